@@ -1,0 +1,82 @@
+"""The sentence, as every reader, engine and store sees it."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple, Self
+
+from msgspec import Struct, structs
+
+Span = tuple[int, int]
+
+
+class Token(NamedTuple):
+    """A stretch of text and the words in it: one, or several for a multiword token."""
+
+    start: int
+    end: int
+    words: range
+
+
+class Sentence(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Words, their labels and where they stand in the text. Stored data holds these fields.
+
+    `spans` are code points in `text`, end exclusive. The words of a multiword token share its
+    span; any other word is `text[start:end]`. A tag is None while its word is unlabelled, and
+    may be partial (see `geiton.labels`).
+    """
+
+    forms: tuple[str, ...]
+    tags: tuple[str | None, ...]
+    text: str
+    spans: tuple[Span, ...]
+    start: int = 0
+    """Where `text` begins in the raw text that it was cut from."""
+    sent_id: str | None = None
+    comments: tuple[str, ...] = ()
+    """The source's comment lines, verbatim and in order, `# sent_id` and `# text` among them."""
+    rows: tuple[str, ...] = ()
+    """The source's CoNLL-U token lines, verbatim, so that writing keeps lemmas and syntax."""
+    space_after: bool = True
+    """False where the next sentence followed with no space between."""
+
+    @classmethod
+    def of(cls, forms: Iterable[str], tags: Iterable[str | None] | None = None) -> Self:
+        """Make a sentence whose text is its words joined by single spaces."""
+        words = tuple(forms)
+        spans, position = [], 0
+        for form in words:
+            spans.append((position, position + len(form)))
+            position += len(form) + 1
+        labels = (None,) * len(words) if tags is None else tuple(tags)
+        return cls(words, labels, " ".join(words), tuple(spans))
+
+    @property
+    def key(self) -> str:
+        return sentence_key(self.forms)
+
+    @property
+    def labelled(self) -> int:
+        """The number of words that have a label, whole or partial."""
+        return len(self.tags) - self.tags.count(None)
+
+    def with_tags(self, tags: Iterable[str | None]) -> Self:
+        return structs.replace(self, tags=tuple(tags))
+
+    def unlabelled(self) -> Self:
+        """Drop the labels, and the source's rows, which repeat them."""
+        return structs.replace(self, tags=(None,) * len(self.forms), rows=())
+
+    def tokens(self) -> Iterator[Token]:
+        first = 0
+        for (start, end), group in groupby(self.spans):
+            last = first + len(list(group))
+            yield Token(start, end, range(first, last))
+            first = last
+
+
+def sentence_key(forms: Sequence[str]) -> str:
+    """Name a sequence of words, whatever its Unicode form. Stored data depends on this."""
+    spelled = unicodedata.normalize("NFC", "\t".join(forms))
+    return hashlib.blake2b(spelled.encode(errors="surrogatepass"), digest_size=10).hexdigest()

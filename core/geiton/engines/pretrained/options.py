@@ -1,0 +1,7 @@
+"""The pretrained engine's part of a model's settings."""
+
+from msgspec import Struct
+
+
+class PretrainedOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Options of the pretrained engine."""

@@ -1,0 +1,46 @@
+"""The kinds of error that a user can cause or mend. Each message names the cause and a way out."""
+
+
+class GeitonError(Exception):
+    """An error whose message is meant for the user."""
+
+
+class InvalidInputError(GeitonError):
+    """A value, setting or file that cannot be used as it is."""
+
+
+class FormatError(InvalidInputError):
+    """A file that cannot be read, with the place where reading stopped."""
+
+    def __init__(self, source: str, line: int | None, cause: str) -> None:
+        super().__init__(f"{source}, line {line}: {cause}" if line else f"{source}: {cause}")
+
+
+class LimitError(InvalidInputError):
+    """Input past one of the stated limits."""
+
+    def __init__(self, subject: str, found: int | None, limit: int, way_out: str) -> None:
+        size = "is over" if found is None else f"is {found:,}, over"
+        super().__init__(f"{subject} {size} the limit of {limit:,}. {way_out}")
+
+
+class NotFoundError(GeitonError):
+    """A name or number that refers to nothing."""
+
+
+class ConflictError(GeitonError):
+    """A sound request that the present state does not allow."""
+
+
+class UnavailableError(GeitonError):
+    """Something that Geiton relies on does not answer; trying later may work."""
+
+
+class MissingExtraError(GeitonError):
+    """A feature whose optional dependencies are not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f"{feature} needs the {extra!r} extra. In Geiton's folder, run "
+            f'`uv sync --extra {extra}` or `pip install ".[{extra}]"`.'
+        )

@@ -1,0 +1,27 @@
+"""The sizes past which the core refuses input. All lie well above real text and real tag sets."""
+
+from collections.abc import Sequence
+
+from geiton.errors import LimitError
+
+MAX_WORD_CHARACTERS = 2_000
+MAX_SENTENCE_WORDS = 2_000
+MAX_TAG_CHARACTERS = 500
+MAX_TAGS = 10_000
+MAX_UNPACKED_MODEL_BYTES = 2 * 1024**3
+
+
+def check_sentence(forms: Sequence[str]) -> None:
+    """Refuse a sentence that has too many words, or too long a word."""
+    if len(forms) > MAX_SENTENCE_WORDS:
+        raise LimitError(
+            "The number of words in a sentence", len(forms), MAX_SENTENCE_WORDS, "Split it."
+        )
+    longest = max(map(len, forms), default=0)
+    if longest > MAX_WORD_CHARACTERS:
+        raise LimitError(
+            "The number of characters in a word",
+            longest,
+            MAX_WORD_CHARACTERS,
+            "Split or remove it.",
+        )

@@ -1,0 +1,65 @@
+"""What tagging returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+
+class Alternative(Struct, frozen=True, gc=False):
+    """A runner-up tag."""
+
+    tag: str
+    confidence: float
+
+
+class Neighbor(Struct, frozen=True, gc=False):
+    """A training example: the word at `index`, counted from 0, of the sentence `words`."""
+
+    form: str
+    tag: str
+    distance: float
+    words: tuple[str, ...]
+    index: int
+    text: str
+    sent_id: str | None = None
+
+
+class TaggedWord(Struct, frozen=True, gc=False):
+    """A word, its tag and how sure the tagger is.
+
+    `confidence` estimates the chance that `tag` is right. `uncertainty` runs from 0 to 1, and
+    higher means "ask a person sooner". `upos` is None for tags of another scheme. Words with one
+    tag share their `feats`, so copy it before changing it.
+    """
+
+    form: str
+    tag: str
+    upos: str | None
+    feats: dict[str, str]
+    confidence: float
+    uncertainty: float
+    known: bool
+    alternatives: tuple[Alternative, ...] = ()
+    neighbors: tuple[Neighbor, ...] = ()
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The likeliest tags of many words, with the sentences laid end to end."""
+
+    tags: tuple[str, ...]
+    """The tag set that `candidates` index."""
+    offsets: NDArray[np.int64]
+    """(sentences + 1,): sentence i has the words offsets[i]:offsets[i + 1]."""
+    candidates: NDArray[np.int32]
+    """(words, width): the chosen tag first, then the runners-up; -1 pads."""
+    probabilities: NDArray[np.float32]
+    """(words, width): each candidate's calibrated probability; 0 pads."""
+    uncertainty: NDArray[np.float32]
+    """(words,)"""
+    known: NDArray[np.bool_]
+    """(words,): whether the form has a labelled example."""
+    vectors: NDArray[np.float32] | None = None
+    """(words, dimensions), of unit length, when asked for: alike words point alike ways."""

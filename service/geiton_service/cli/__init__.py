@@ -1,0 +1,66 @@
+"""The `geiton` command."""
+
+import importlib
+import os
+from typing import Any
+
+import click
+
+from geiton.errors import GeitonError
+
+# A command's module is imported when it is used, so that `geiton tag` loads no web framework.
+COMMANDS = {
+    "serve": "servers:serve",
+    "api": "servers:api",
+    "worker": "servers:worker",
+    "train": "tagging:train",
+    "tag": "tagging:tag",
+    "evaluate": "tagging:evaluate",
+    "pull": "pull:pull",
+    "upload": "remote:upload",
+    "submit": "remote:submit",
+    "follow": "remote:follow",
+    "audit": "audit:audit",
+    "suggest-features": "features:suggest_features",
+    "simulate": "simulate:simulate",
+    "classify": "classify:classify",
+    "compare": "lab:compare",
+    "generate": "lab:generate",
+}
+
+
+class Commands(click.Group):
+    """Loads commands lazily, and turns an error meant for the user into one line."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, name = COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except GeitonError as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}.") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["--help"]})
+@click.version_option(package_name="geiton")
+def geiton() -> None:
+    """Tag words by their nearest labelled neighbours, and learn from few labels."""
+
+
+def main() -> None:
+    # Our matrices are small, and every process would otherwise take a thread per core.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    geiton()
