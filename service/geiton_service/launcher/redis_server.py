@@ -1,0 +1,155 @@
+"""A private, durable Redis on loopback."""
+
+import fcntl
+import os
+import secrets
+import socket
+import subprocess
+import time
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from geiton.errors import ConflictError, InvalidInputError, UnavailableError
+from geiton_service.launcher.child import Child
+from geiton_service.launcher.redis_program import Release, find_program
+
+HOST = "127.0.0.1"
+URL_FILE = "url"
+STOP_SECONDS = 10
+LOCK_SECONDS = 1
+
+
+class RedisServer:
+    """Runs Redis on the data in `folder`.
+
+    After `stop`, or after `process` was killed, `start` brings it back at the same `url`.
+    """
+
+    def __init__(self, folder: Path, *, port: int | None = None) -> None:
+        self.folder = folder.absolute()
+        self.port = port
+        self._password = secrets.token_hex(24)
+        self._child: Child | None = None
+
+    @property
+    def url(self) -> str:
+        if self.port is None:
+            self.port = _free_port()
+        return f"redis://:{self._password}@{HOST}:{self.port}/0"
+
+    @property
+    def process(self) -> subprocess.Popen[bytes]:
+        if self._child is None:
+            raise RuntimeError("Redis has not been started.")
+        return self._child.process
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Return once Redis has loaded its data and answers."""
+        if self._child is not None:
+            self._child.process.kill()
+            self._child.kill()
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.folder / "lock").open("w") as lock:
+            self._take(lock.fileno())
+            program, release = find_program(self._last_writer())
+            _replace(self.folder / URL_FILE, self.url.encode())
+            self._child = self._spawn(program, lock.fileno())
+        try:
+            self._wait_until_ready(self._child)
+            _replace(self.folder / "server.json", msgspec.json.encode(release))
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        if self._child is None:
+            return
+        if self._child.running:
+            (self.folder / URL_FILE).unlink(missing_ok=True)
+        self._child.ask_to_stop()
+        self._child.wait(STOP_SECONDS)
+        self._child.kill()
+
+    def _take(self, lock: int) -> None:
+        """Wait a moment for the lock, since a server that was just killed may still hold it."""
+        deadline = time.monotonic() + LOCK_SECONDS
+        while True:
+            try:
+                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise ConflictError(
+                        f"The data folder {self.folder} is in use by another Geiton. "
+                        "Stop that one, or choose another folder with --data."
+                    ) from None
+                time.sleep(0.05)
+
+    def _last_writer(self) -> Release | None:
+        record = self.folder / "server.json"
+        try:
+            return msgspec.json.decode(record.read_bytes(), type=Release)
+        except FileNotFoundError:
+            return None
+        except msgspec.DecodeError as error:
+            raise InvalidInputError(
+                f"{record} is damaged ({error}). Delete it; it holds only Redis's version."
+            ) from error
+
+    def _spawn(self, program: Path, lock: int) -> Child:
+        # Settings go through a pipe, because anyone can read a command line. Redis inherits the
+        # lock, which therefore lasts exactly as long as something can write to the folder.
+        with (self.folder / "redis.log").open("wb") as log:
+            child = Child(
+                [str(program), "-"],
+                cwd=self.folder,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock],
+            )
+        assert child.process.stdin is not None
+        with child.process.stdin as settings:
+            settings.write(self._settings().encode())
+        return child
+
+    def _settings(self) -> str:
+        return f"""
+            bind {HOST}
+            port {self.port}
+            requirepass {self._password}
+            appendonly yes
+            appendfsync always
+            save ""
+            maxmemory-policy noeviction
+        """
+
+    def _wait_until_ready(self, child: Child) -> None:
+        # No deadline: a large data folder takes long to load, and a failure ends the process.
+        log = self.folder / "redis.log"
+        while b"Ready to accept connections" not in log.read_bytes():
+            if not child.running:
+                last_lines = " ".join(log.read_text(errors="replace").splitlines()[-2:])
+                raise UnavailableError(f"Redis did not start. {log} ends: {last_lines}")
+            time.sleep(0.02)
+
+
+def _free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all, for its owner's eyes only."""
+    draft = path.with_suffix(".new")
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+    draft.replace(path)
