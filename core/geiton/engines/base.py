@@ -1,0 +1,128 @@
+"""What an engine is: an idea of "near", and a search of the labelled examples by it.
+
+Everything else (tags, confidence, evidence, partial labels, the rule that a label on the same
+word of the same sentence decides, valid IOB2 sequences) is `geiton.tagger`'s, for every engine.
+Engines see words in their look-up spelling, and treat a partial label as one more label.
+"""
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.corpus import Sentence
+from geiton.modelfile import Contents, Parts
+from geiton.progress import Progress
+from geiton.settings import EngineName, Settings
+
+Words = Sequence[Sequence[str]]
+"""Sentences, each as its words. None is empty."""
+
+ENGINES: dict[EngineName, str] = {
+    "learned": "geiton.engines.learned.engine:LearnedEngine",
+    "classic": "geiton.engines.classic.engine:ClassicEngine",
+    "pretrained": "geiton.engines.pretrained.engine:PretrainedEngine",
+}
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Sentences, and the labelled words in them, numbered in reading order."""
+
+    sentences: Sequence[Sentence]
+    labels: tuple[str, ...]
+    """Whole and partial labels. A label keeps its number when examples are added."""
+    position: NDArray[np.int64]
+    """(examples,): each example's place among all the words of `sentences`, laid end to end."""
+    label: NDArray[np.int32]
+    """(examples,): an index into `labels`."""
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sentence], labels: Sequence[str] = ()) -> Self:
+        """Number the labels, starting with the given ones; new ones follow in sorted order."""
+        tags = [tag for sentence in sentences for tag in sentence.tags]
+        names = (*labels, *sorted({tag for tag in tags if tag is not None}.difference(labels)))
+        numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
+        label = np.array([numbers.get(tag, -1) for tag in tags], np.int32)
+        position = np.flatnonzero(label >= 0)
+        return cls(sentences, names, position, label[position])
+
+    @property
+    def words(self) -> Words:
+        return [sentence.forms for sentence in self.sentences]
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+
+class Matches(NamedTuple):
+    """The labels that each word's neighbours give it. Words are laid end to end."""
+
+    labels: NDArray[np.int32]
+    """(words, width): distinct label numbers, the engine's choice first; -1 pads.
+    The first is -1 only when no example is left."""
+    scores: NDArray[np.float32]
+    """(words, width): never rising along a row, and scaled so that their softmax is a fair first
+    guess at probabilities. Pads are ignored."""
+    distance: NDArray[np.float32]
+    """(words,): to the nearest example, from 0 to about 1. It informs the confidence."""
+
+
+class Nearest(NamedTuple):
+    """Each word's nearest examples, nearest first."""
+
+    examples: NDArray[np.int32]
+    """(words, count): example numbers; -1 pads."""
+    distances: NDArray[np.float32]
+    """(words, count)"""
+
+
+class Engine(Protocol):
+    """A fitted engine. It never changes, and threads may share it."""
+
+    @classmethod
+    def fit(
+        cls, examples: Examples, settings: Settings, *, progress: Progress, quick: bool
+    ) -> Self:
+        """Learn from at least one example. Some of the sentences may have no label at all."""
+
+    def refit(self, examples: Examples, *, progress: Progress) -> Self:
+        """Replace the examples by all of them, now that the held-out ones have served.
+
+        The result should score as this engine does, since it inherits the calibration; it may
+        reuse whatever `fit` chose or learned. Only an engine straight from `fit` is asked.
+        """
+
+    def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
+        """Change the memory, not the distance, in time that suits the size of the change.
+
+        The added examples (there may be none) take the next numbers, and `added.labels` extends
+        the labels so far. Removed examples keep their numbers but never match again.
+        """
+
+    def match(self, sentences: Words, width: int) -> Matches:
+        """Let the neighbours of every word vote."""
+
+    def nearest(self, sentences: Words, count: int) -> Nearest:
+        """Find the examples to show as evidence."""
+
+    def vectors(self, sentences: Words) -> NDArray[np.float32] | None:
+        """Give (words, dimensions) of unit length, or None if the engine has no such thing."""
+
+    def save(self) -> Contents:
+        """Give what `load` needs. Amendments are not saved here: the tagger replays them."""
+
+    @classmethod
+    def load(cls, parts: Parts, examples: Examples, settings: Settings) -> Self:
+        """Restore an engine from untrusted parts. `examples` are those that it was fitted on,
+        less the sentences that have no label."""
+
+
+def engine_class(name: EngineName) -> type[Engine]:
+    """Import an engine only when it is used: one of them needs PyTorch."""
+    module, _, attribute = ENGINES[name].partition(":")
+    found: type[Engine] = getattr(importlib.import_module(module), attribute)
+    return found
