@@ -1,0 +1,18 @@
+"""A small Greek sample, so that the first request works with no download.
+
+The sentences were written and labelled by a language model in the style of Universal
+Dependencies. They make a toy tagger, and are no gold standard.
+"""
+
+from importlib.resources import files
+
+from geiton import formats
+from geiton.corpus import Sentence
+from geiton.settings import Settings
+
+SAMPLE = "el_demo.conllu"
+
+
+def sentences() -> list[Sentence]:
+    """Read the sample, labelled with UPOS and features."""
+    return formats.read((files(__name__) / SAMPLE).read_bytes(), SAMPLE, Settings(language="el"))
