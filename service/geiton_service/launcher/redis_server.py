@@ -6,6 +6,7 @@ import secrets
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -40,10 +41,14 @@ class RedisServer:
         return f"redis://:{self._password}@{HOST}:{self.port}/0"
 
     @property
-    def process(self) -> subprocess.Popen[bytes]:
+    def child(self) -> Child:
         if self._child is None:
             raise RuntimeError("Redis has not been started.")
-        return self._child.process
+        return self._child
+
+    @property
+    def process(self) -> subprocess.Popen[bytes]:
+        return self.child.process
 
     def __enter__(self) -> Self:
         self.start()
@@ -52,7 +57,7 @@ class RedisServer:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def start(self) -> None:
+    def start(self) -> Child:
         """Return once Redis has loaded its data and answers."""
         if self._child is not None:
             self._child.process.kill()
@@ -69,12 +74,15 @@ class RedisServer:
         except BaseException:
             self.stop()
             raise
+        return self._child
 
     def stop(self) -> None:
         if self._child is None:
             return
-        if self._child.running:
-            (self.folder / URL_FILE).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            # If ours died, another Geiton may have taken the folder since.
+            if (self.folder / URL_FILE).read_text() == self.url:
+                (self.folder / URL_FILE).unlink()
         self._child.ask_to_stop()
         self._child.wait(STOP_SECONDS)
         self._child.kill()

@@ -1,0 +1,55 @@
+"""`geiton pull`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from geiton import treebanks
+from geiton_service.cli.display import progress_bar
+
+LICENCE_LINES = 12
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--to",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    help="Where to make the treebank's folder.  [default: here]",
+)
+@click.option("--release", default=treebanks.RELEASE, show_default=True, help="The UD release.")
+@click.option(
+    "--source",
+    envvar="GEITON_TREEBANK_SOURCE",
+    show_envvar=True,
+    default=treebanks.SOURCE,
+    help="The address of a mirror that holds NAME/RELEASE/FILE.",
+)
+@click.option("--code", help="The language code in the file names, if it cannot be found out.")
+def pull(name: str, folder: Path, release: str, source: str, code: str | None) -> None:
+    """Download the Universal Dependencies treebank NAME, such as UD_Greek-GDT."""
+    with progress_bar() as progress:
+        treebank = treebanks.pull(
+            name, folder, release=release, source=source, code=code, progress=progress
+        )
+    for split, files in treebank.files.items():
+        for file in files or ["none in this treebank"]:
+            click.echo(f"{split:<6}{file}")
+    click.echo(f"\n{_licence(treebank)}")
+    if training := treebank.files["train"]:
+        language, files_given = treebank.language, shlex.join(map(str, training))
+        command = f"geiton upload {language} {files_given} --language {language} --train"
+        click.echo(f"\nTo train a model on a running server:\n  {command}", err=True)
+
+
+def _licence(treebank: treebanks.Treebank) -> str:
+    heading = f"Licence: {treebank.licence_name or ''}".strip()
+    if treebank.licence_file is None:
+        return f"{heading} (no licence file came with it; look up its terms before you use it)"
+    lines = treebank.licence_file.read_text(encoding="utf-8", errors="replace").splitlines()
+    shown = ["".join(filter(str.isprintable, line)) for line in lines if line.strip()]
+    excerpt = "".join(f"  {line}\n" for line in shown[:LICENCE_LINES])
+    return f"{heading}\n{excerpt}The full terms are in {treebank.licence_file}."

@@ -1,0 +1,181 @@
+"""Commands that talk to a running server."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from geiton.errors import InvalidInputError
+from geiton_service.cli.display import progress_bar
+from geiton_service.client import DEFAULT_URL, Client, Json, route
+
+READABLE_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _connect(context: click.Context, parameter: click.Parameter, url: str) -> Client:
+    # The token is no option, because anyone can read a command line.
+    return context.with_resource(Client(url, os.environ.get("GEITON_TOKEN")))
+
+
+def _read_fields(context: click.Context, parameter: click.Parameter, pairs: Iterable[str]) -> Json:
+    """Turn `a.b=1` into {"a": {"b": 1}}. A value that is not JSON is text."""
+    fields: Json = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not (key and equals):
+            raise click.BadParameter(f"{pair!r} is not of the form KEY=VALUE.")
+        *outer, name = key.strip().split(".")
+        holder = fields
+        for part in outer:
+            holder = holder.setdefault(part, {})
+            if not isinstance(holder, dict):
+                raise click.BadParameter(f"{part!r} is given both a value and fields.")
+        try:
+            holder[name] = msgspec.json.decode(text)
+        except msgspec.DecodeError:
+            holder[name] = text
+    return fields
+
+
+def _fields_option(help: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
+        "--set", "fields", metavar="KEY=VALUE", multiple=True, callback=_read_fields, help=help
+    )
+
+
+server_option = click.option(
+    "--url",
+    "client",
+    metavar="URL",
+    envvar="GEITON_URL",
+    show_envvar=True,
+    default=DEFAULT_URL,
+    show_default=True,
+    callback=_connect,
+    help="The server. If it needs a token, set GEITON_TOKEN.",
+)
+"""Gives a command the argument `client`."""
+
+_out_option = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Write the result here, in place of standard output.",
+)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=READABLE_FILE)
+@click.option(
+    "--role",
+    type=click.Choice(["train", "dev", "test"], case_sensitive=False),
+    help="What the sentences are for.  [default: train]",
+)
+@click.option("--language", metavar="CODE", help="The model's language, such as el.")
+@click.option("--encoding", help="The files' encoding, such as windows-1253.  [default: UTF-8]")
+@click.option("--format", "file_format", help="conllu, columns, text or html.  [default: guessed]")
+@_fields_option("A setting of the model, such as task=entities. May be repeated.")
+@click.option("--train", is_flag=True, help="Train the model once the files are in.")
+@server_option
+def upload(
+    model: str,
+    files: tuple[Path, ...],
+    role: str | None,
+    language: str | None,
+    encoding: str | None,
+    file_format: str | None,
+    fields: Json,
+    train: bool,
+    client: Client,
+) -> None:
+    """Add files to the corpus of MODEL on a server, creating the model if it is new."""
+    settings = fields | ({"language": language} if language else {})
+    client.request("PUT", route("models", model), json=settings)
+    options = {"role": role, "encoding": encoding, "format": file_format}
+    for file in files:
+        job = client.request("POST", route("models", model, "corpus"), params=options, file=file)
+        _deliver(client, job, subject=file.name)
+    if train:
+        job = client.request("POST", route("jobs"), json={"kind": "train", "model": model})
+        _deliver(client, job, subject=model)
+
+
+@click.command()
+@click.argument("kind")
+@click.argument("model")
+@click.option("--file", type=READABLE_FILE, help="The file to tag or to evaluate on.")
+@_fields_option("A field of the job, such as count=20. May be repeated.")
+@_out_option
+@click.option("--no-wait", is_flag=True, help="Print the job's id and leave it running.")
+@server_option
+def submit(
+    kind: str,
+    model: str,
+    file: Path | None,
+    fields: Json,
+    out: Path | None,
+    no_wait: bool,
+    client: Client,
+) -> None:
+    """Run a job on a server and print its result.
+
+    KIND is train, tag, evaluate, select, audit, suggest-features, simulate or compare.
+    """
+    if no_wait and out:
+        raise click.UsageError("--no-wait leaves no result for --out. Give --out to `follow`.")
+    _check_folder_of(out)
+    if file:
+        fields["file"] = client.request("POST", route("files"), file=file)["id"]
+    job = client.request("POST", route("jobs"), json=fields | {"kind": kind, "model": model})
+    if no_wait:
+        click.echo(job["id"])
+    else:
+        _deliver(client, job, subject=model, out=out)
+
+
+@click.command()
+@click.argument("job")
+@_out_option
+@server_option
+def follow(job: str, out: Path | None, client: Client) -> None:
+    """Show the progress of the job with the id JOB, then print its result."""
+    _check_folder_of(out)
+    record = client.request("GET", route("jobs", job))
+    _deliver(client, record, subject=record["model"], out=out)
+
+
+def _check_folder_of(out: Path | None) -> None:
+    if out and not out.parent.is_dir():
+        raise InvalidInputError(f"{out} cannot be written: there is no folder {out.parent}.")
+
+
+def _deliver(client: Client, job: Json, *, subject: str, out: Path | None = None) -> None:
+    click.echo(f"{job['kind']} {subject}: job {job['id']}", err=True)
+    try:
+        with progress_bar() as progress:
+            job = client.follow(job["id"], progress)
+    except KeyboardInterrupt:
+        click.echo(f"The job goes on. To pick it up again: geiton follow {job['id']}", err=True)
+        raise
+    if job["kind"] == "tag":
+        with client.download(route("jobs", job["id"], "output")) as pieces:
+            _write(pieces, out)
+    else:
+        _write([msgspec.json.format(msgspec.json.encode(job["result"])), b"\n"], out)
+
+
+def _write(pieces: Iterable[bytes], out: Path | None) -> None:
+    if out is None:
+        click.get_binary_stream("stdout").writelines(pieces)
+        return
+    # A download that breaks off must not replace a whole file with part of one.
+    with tempfile.TemporaryFile() as whole:
+        whole.writelines(pieces)
+        whole.seek(0)
+        with out.open("wb") as file:
+            shutil.copyfileobj(whole, file)

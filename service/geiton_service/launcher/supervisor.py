@@ -1,0 +1,139 @@
+"""Keeping a set of processes running until a signal says to stop."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+from geiton.errors import GeitonError, UnavailableError
+from geiton_service.launcher.child import Child
+
+TICK_SECONDS = 0.05
+LONGEST_PAUSE_SECONDS = 10.0
+
+log = logging.getLogger(__name__)
+
+
+class Stop(BaseException):
+    """Unwinds the main thread after Ctrl-C, SIGTERM or SIGHUP."""
+
+
+@dataclass
+class Part:
+    """One process of the service, and how to start it again."""
+
+    name: str
+    start: Callable[[], Child]
+    child: Child
+    started: float
+    pause: float = 0.0
+    restart_at: float | None = None
+
+
+class Supervisor:
+    """Restarts the parts that die. On leaving, gives them `grace` seconds to finish their work.
+
+    A part that is `last` is stopped after the others, which rely on it.
+    """
+
+    def __init__(self, grace: float) -> None:
+        self._grace = grace
+        self._parts: list[Part] = []
+        self._last: list[Part] = []
+        self._signals = 0
+        self._interruptible = False
+
+    def __enter__(self) -> Self:
+        stop_signals = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Respect nohup.
+            stop_signals.append(signal.SIGHUP)
+        self._handlers = {number: signal.signal(number, self._note) for number in stop_signals}
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        self._stop([part for part in self._parts if part not in self._last])
+        self._stop(self._last)
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        return isinstance(error, Stop)
+
+    def add(self, name: str, start: Callable[[], Child], *, last: bool = False) -> None:
+        part = Part(name, start, start(), time.monotonic())
+        self._parts.append(part)
+        if last:
+            self._last.append(part)
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Let a signal break off slow work. Elsewhere it waits, so no start is left half done."""
+        self._interruptible = True
+        try:
+            if self._signals:
+                raise Stop
+            yield
+        finally:
+            self._interruptible = False
+
+    def wait_until(self, ready: Callable[[], bool]) -> None:
+        """Wait for a first start to finish. A part that dies now would only die again."""
+        with self.interruptible():
+            while not ready():
+                for part in self._parts:
+                    if not part.child.running:
+                        raise UnavailableError(f"{_ending(part)} while starting; see above.")
+                time.sleep(TICK_SECONDS)
+
+    def watch(self) -> None:
+        """Return when a signal has come."""
+        while not self._signals:
+            for part in self._parts:
+                if not part.child.running:
+                    self._revive(part)
+            time.sleep(2 * TICK_SECONDS)
+        log.info("Stopping. Unfinished jobs will run again; press Ctrl-C to stop at once.")
+
+    def _note(self, number: int, frame: object) -> None:
+        self._signals += 1
+        if self._interruptible:
+            self._interruptible = False
+            raise Stop
+
+    def _revive(self, part: Part) -> None:
+        now = time.monotonic()
+        if part.restart_at is None:
+            log.warning("%s; starting it again.", _ending(part))
+            part.child.kill()
+            self._schedule(part, now)
+        elif now >= part.restart_at:
+            part.started, part.restart_at = now, None
+            try:
+                part.child = part.start()
+            except (GeitonError, OSError) as error:
+                log.warning("%s did not start: %s", part.name, error)
+                self._schedule(part, now)
+
+    @staticmethod
+    def _schedule(part: Part, now: float) -> None:
+        """Pause longer each time that a part dies young."""
+        died_young = now - part.started < 3
+        part.pause = min(max(2 * part.pause, 0.2), LONGEST_PAUSE_SECONDS) if died_young else 0
+        part.restart_at = now + part.pause
+
+    def _stop(self, parts: list[Part]) -> None:
+        for part in parts:
+            part.child.ask_to_stop()
+        deadline = time.monotonic() + self._grace
+        while any(part.child.running for part in parts):
+            if time.monotonic() > deadline or self._signals > 1:
+                break
+            time.sleep(TICK_SECONDS)
+        for part in parts:
+            part.child.kill()
+
+
+def _ending(part: Part) -> str:
+    code = part.child.process.returncode
+    return f"{part.name} " + (f"got signal {-code}" if code < 0 else f"ended with status {code}")
