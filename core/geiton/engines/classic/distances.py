@@ -1,0 +1,223 @@
+"""The distance between two values of one feature, learned from the examples."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from geiton.engines.classic import weights
+from geiton.engines.classic.options import Method
+from geiton.errors import LimitError
+from geiton.features.extraction import Column
+
+Kind = Literal["overlap", "mvdm", "numeric"]
+Given = Mapping[tuple[str, str], float]
+"""A user's own distances between pairs of values."""
+
+OVERLAP, MVDM, NUMERIC = range(3)
+MAX_GIVEN_VALUES = 1_000
+_KINDS = {"overlap": OVERLAP, "mvdm": MVDM, "numeric": NUMERIC}
+_TABLED_VALUES = 256
+_UNTABLED = -1.0
+
+
+class Metric(NamedTuple):
+    """Several features' distances, as flat arrays for compiled code."""
+
+    kind: NDArray[np.int64]
+    first_value: NDArray[np.int64]
+    """(features + 1,): where each feature's values begin in `total` and `first_class`."""
+    total: NDArray[np.int64]
+    """(values,): the number of examples with each value."""
+    first_class: NDArray[np.int64]
+    """(values + 1,): where each value's classes begin, in rising order, in the next two."""
+    classes: NDArray[np.int32]
+    counts: NDArray[np.int32]
+    side: NDArray[np.int64]
+    """(features,): the first so many values have their distances in a square of `table`."""
+    first_cell: NDArray[np.int64]
+    table: NDArray[np.float64]
+    min_count: int
+
+
+@dataclass(frozen=True)
+class Scale:
+    """One feature: its weight, and how far apart its values are."""
+
+    weight: float
+    spread: float
+    """What value distances are divided by: the range of numbers, else 1."""
+    codes: dict[str, int]
+    metric: Metric
+
+    @classmethod
+    def learn(
+        cls, column: Column, classes: weights.Codes, kind: Kind, method: Method, given: Given
+    ) -> Self:
+        if kind == "numeric":
+            numbers = np.array(column.values, dtype=np.float64)[column.codes]
+            weight = weights.weight(weights.bins(numbers), classes, method.weights)
+            unused = np.zeros(0, np.int64)
+            metric = _single(NUMERIC, unused, unused, 0, np.zeros((0, 0)), method)
+            return cls(weight, float(np.ptp(numbers)) or 1.0, {}, metric)
+        codes = _number_values(column, given)
+        values = np.array([codes.get(value, -1) for value in column.values])[column.codes]
+        metric = _single(_KINDS[kind], values, classes, len(codes), _table(codes, given), method)
+        return cls(weights.weight(values, classes, method.weights), 1.0, codes, metric)
+
+    @property
+    def numeric(self) -> bool:
+        return bool(self.metric.kind[0] == NUMERIC)
+
+    def encode(self, values: Sequence[str]) -> NDArray[np.float64]:
+        """Number values. A new one gets a number past the others, the same one every time."""
+        if self.numeric:
+            return np.array(values, dtype=np.float64)
+        codes, past = self.codes, len(self.codes)
+        return np.array(
+            [
+                codes[v] if v in codes else past + zlib.crc32(v.encode(errors="surrogatepass"))
+                for v in values
+            ],
+            dtype=np.float64,
+        )
+
+    def tabulated(self) -> Self:
+        """Work out the MVDM of the commonest values once, as they have the most classes."""
+        if self.metric.kind[0] != MVDM:
+            return self
+        given = int(self.metric.side[0])
+        side = max(given, min(len(self.codes), _TABLED_VALUES))
+        table = _all_distances(self.metric, side)
+        metric = self.metric._replace(side=np.array([side]), table=table.ravel())
+        return type(self)(self.weight, self.spread, self.codes, metric)
+
+
+def _number_values(column: Column, given: Given) -> dict[str, int]:
+    """Number the user's values first and the others by frequency, so both fall in the table."""
+    counts = np.bincount(column.codes, minlength=len(column.values))
+    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    ordered = [*(v for pair in given for v in pair), *(column.values[i] for i in commonest)]
+    return {value: code for code, value in enumerate(dict.fromkeys(ordered))}
+
+
+def _table(codes: dict[str, int], given: Given) -> NDArray[np.float64]:
+    side = len({value for pair in given for value in pair})
+    if side > MAX_GIVEN_VALUES:
+        subject = "The number of values in one feature's table of distances"
+        raise LimitError(subject, side, MAX_GIVEN_VALUES, "Leave the rare ones to the metric.")
+    table = np.full((side, side), _UNTABLED)
+    for (one, other), distance in given.items():
+        table[codes[one], codes[other]] = table[codes[other], codes[one]] = distance
+    return table
+
+
+def _single(
+    kind: int,
+    values: weights.Codes,
+    classes: weights.Codes,
+    size: int,
+    table: NDArray[np.float64],
+    method: Method,
+) -> Metric:
+    width = int(classes.max(initial=0)) + 1
+    pairs, counts = np.unique_counts(values.astype(np.int64) * width + classes)
+    return Metric(
+        kind=np.array([kind]),
+        first_value=np.array([0, size]),
+        total=np.bincount(values, minlength=size),
+        first_class=np.searchsorted(pairs, np.arange(size + 1) * width),
+        classes=(pairs % width).astype(np.int32),
+        counts=counts.astype(np.int32),
+        side=np.array([len(table)]),
+        first_cell=np.array([0]),
+        table=table.ravel(),
+        min_count=method.min_count,
+    )
+
+
+def join(scales: Sequence[Scale], method: Method) -> Metric:
+    """Lay the features' arrays end to end."""
+    parts = [scale.metric for scale in scales]
+
+    def chain(field: str, kind: type[np.generic]) -> NDArray:  # type: ignore[type-arg]
+        return np.concatenate([np.zeros(0, kind), *(getattr(part, field) for part in parts)])
+
+    def starts(field: str) -> NDArray[np.int64]:
+        return np.cumsum([0, *(len(getattr(part, field)) for part in parts)], dtype=np.int64)
+
+    offsets = starts("classes")
+    shifted = [part.first_class[:-1] + at for part, at in zip(parts, offsets, strict=False)]
+    return Metric(
+        kind=chain("kind", np.int64),
+        first_value=starts("total"),
+        total=chain("total", np.int64),
+        first_class=np.concatenate([*shifted, offsets[-1:]]),
+        classes=chain("classes", np.int32),
+        counts=chain("counts", np.int32),
+        side=chain("side", np.int64),
+        first_cell=starts("table"),
+        table=chain("table", np.float64),
+        min_count=method.min_count,
+    )
+
+
+# These run in the search's inner loop and allocate nothing, so they go without reference counts.
+@njit(cache=True, nogil=True, _nrt=False, error_model="numpy", forceinline=True)
+def value_distance(metric: Metric, feature: int, asked: float, stored: float, own: int) -> float:
+    """Measure two values. `own` is the class of an example of `asked` to disregard, or -1."""
+    if asked == stored:
+        return 0.0
+    if metric.kind[feature] == NUMERIC:
+        return abs(asked - stored)
+    one, other, side = int(asked), int(stored), metric.side[feature]
+    if one < side and other < side:
+        distance: float = metric.table[metric.first_cell[feature] + one * side + other]
+        if distance != _UNTABLED:
+            return distance
+    first, end = metric.first_value[feature], metric.first_value[feature + 1]
+    if metric.kind[feature] == OVERLAP or first + max(one, other) >= end:
+        return 1.0
+    return _mvdm(metric, first + one, first + other, own)
+
+
+@njit(cache=True, nogil=True, _nrt=False, error_model="numpy", forceinline=True)
+def _mvdm(metric: Metric, one: int, other: int, own: int) -> float:
+    """Halve the sum of |P(c|one) - P(c|other)|, which is 1 less the probability that they share."""
+    one_total, other_total = metric.total[one] - (own >= 0), metric.total[other]
+    if min(one_total, other_total) < metric.min_count:
+        return 1.0
+    i, one_end = metric.first_class[one], metric.first_class[one + 1]
+    j, other_end = metric.first_class[other], metric.first_class[other + 1]
+    shared = 0
+    while i < one_end and j < other_end:
+        left, right = metric.classes[i], metric.classes[j]
+        if left == right:
+            count = metric.counts[i] - (left == own)
+            shared += min(count * other_total, metric.counts[j] * one_total)
+        i += left <= right
+        j += right <= left
+    return float(1 - shared / (one_total * other_total))
+
+
+@njit(cache=True, nogil=True, _nrt=False, error_model="numpy", forceinline=True)
+def is_flat(metric: Metric, feature: int, asked: float) -> bool:
+    """Tell whether every other value is at distance 1 from this one."""
+    if metric.kind[feature] == NUMERIC or asked < metric.side[feature]:
+        return False
+    unseen = metric.first_value[feature] + asked >= metric.first_value[feature + 1]
+    return bool(unseen or metric.kind[feature] == OVERLAP)
+
+
+@njit(cache=True, nogil=True)
+def _all_distances(metric: Metric, side: int) -> NDArray[np.float64]:
+    table = np.zeros((side, side))
+    for one in range(side):
+        for other in range(one):
+            distance = value_distance(metric, 0, float(one), float(other), -1)
+            table[one, other] = table[other, one] = distance
+    return table

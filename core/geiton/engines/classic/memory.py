@@ -1,0 +1,151 @@
+"""A memory of examples under one fixed distance: what both tables and taggers classify with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.engines.classic import trie, votes
+from geiton.engines.classic.distances import Metric, Scale, join
+from geiton.engines.classic.options import Method
+from geiton.engines.classic.votes import Outcome, Queries, Rule
+
+Rows = NDArray[np.float64]
+"""(rows, features): values as the scales encode them."""
+
+_NOBODY = np.array([-1], np.int32)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Examples in a trie. `numbers` are the caller's names for them, in rising order."""
+
+    trie: trie.Trie
+    leaf: NDArray[np.int32]
+    classes: NDArray[np.int32]
+    numbers: NDArray[np.int64]
+    present: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, rows: Rows, classes: NDArray[np.int32], numbers: NDArray[np.int64]) -> Self:
+        return cls(*trie.build(rows, classes), classes, numbers, np.ones(len(classes), np.bool_))
+
+    def without(self, numbers: NDArray[np.int64]) -> Self:
+        if not len(numbers):
+            return self
+        present = self.present & ~np.isin(self.numbers, numbers)
+        count = np.bincount(self.leaf[present], minlength=len(self.trie.count)).astype(np.int32)
+        return replace(self, trie=self.trie._replace(count=count), present=present)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The fitted examples and, on a small shelf of their own, those that came later."""
+
+    scales: tuple[Scale, ...]
+    order: NDArray[np.int64]
+    """The features as the tries go through them."""
+    metric: Metric
+    weights: NDArray[np.float64]
+    """(1, features), in that order."""
+    fitted: Shelf
+    added: Shelf
+    added_rows: Rows
+
+    @classmethod
+    def of(
+        cls,
+        scales: Sequence[Scale],
+        rows: Rows,
+        classes: NDArray[np.int32],
+        numbers: NDArray[np.int64],
+        method: Method,
+    ) -> Self:
+        # The search drops a branch soonest if heavy features come first; among equals, the
+        # feature with fewer values makes fewer branches.
+        ranked = sorted(range(len(scales)), key=lambda i: (-scales[i].weight, len(scales[i].codes)))
+        order = np.array(ranked, np.int64)
+        return cls(
+            tuple(scales),
+            order,
+            join([scales[i] for i in order], method),
+            np.array([[scales[i].weight / scales[i].spread for i in order]], np.float64),
+            Shelf.of(rows[:, order], classes, numbers),
+            Shelf.of(rows[:0], classes[:0], numbers[:0]),
+            rows[:0],
+        )
+
+    def amend(
+        self,
+        rows: Rows,
+        classes: NDArray[np.int32],
+        numbers: NDArray[np.int64],
+        removed: NDArray[np.int64],
+    ) -> Self:
+        """Add and remove examples. The distance stays as it was learned."""
+        kept = ~np.isin(self.added.numbers, removed)
+        rows = np.concatenate([self.added_rows[kept], rows])
+        classes = np.concatenate([self.added.classes[kept], classes])
+        numbers = np.concatenate([self.added.numbers[kept], numbers])
+        added = Shelf.of(rows[:, self.order], classes, numbers)
+        return replace(self, fitted=self.fitted.without(removed), added=added, added_rows=rows)
+
+    @cached_property
+    def frequency(self) -> NDArray[np.int64]:
+        """The number of examples of each class."""
+        present = self.fitted.classes[self.fitted.present]
+        return np.bincount(np.concatenate([present, self.added.classes]))
+
+    def vote(self, rows: Rows, rule: Rule, width: int = 1) -> Outcome:
+        return self._vote(self._queries(rows), rule, width)
+
+    def vote_without_each(self, rows: Rows, weights: Rows, rule: Rule, width: int) -> Outcome:
+        """Classify the fitted rows, each with weights of its own and without itself."""
+        values, weights = (np.ascontiguousarray(part[:, self.order]) for part in (rows, weights))
+        return self._vote(
+            Queries(values, weights, self.fitted.leaf, self.fitted.classes), rule, width
+        )
+
+    def nearest(self, rows: Rows, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Give the numbers and distances of each row's nearest examples; -1 pads."""
+        leaves, distances = votes.nearest_leaves(
+            self._tries, self.metric, self._queries(rows), count
+        )
+        numbers, starts = self._examples_by_leaf
+        # A leaf stands for all its examples: repeat it once for each, until the row is full.
+        ends = np.minimum(
+            np.cumsum(np.where(leaves < 0, 0, np.diff(starts)[leaves]), axis=1), count
+        )
+        taken = np.diff(ends, axis=1, prepend=0)
+        filled = np.arange(count) < ends[:, -1:]
+        shift = np.repeat((starts[leaves] - (ends - taken)).ravel(), taken.ravel())
+        found, apart = np.full(leaves.shape, -1), np.full(leaves.shape, np.inf)
+        found[filled] = numbers[shift + np.nonzero(filled)[1]]
+        apart[filled] = np.repeat(distances.ravel(), taken.ravel())
+        return found, apart
+
+    def _vote(self, queries: Queries, rule: Rule, width: int) -> Outcome:
+        outcome: Outcome = votes.vote(
+            self._tries, self.metric, self.frequency, queries, rule, width
+        )
+        return outcome
+
+    def _queries(self, rows: Rows) -> Queries:
+        return Queries(np.ascontiguousarray(rows[:, self.order]), self.weights, _NOBODY, _NOBODY)
+
+    @property
+    def _tries(self) -> tuple[trie.Trie, trie.Trie]:
+        return self.fitted.trie, self.added.trie
+
+    @cached_property
+    def _examples_by_leaf(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        shelves = (self.fitted, self.added)
+        numbers = [
+            shelf.numbers[shelf.present][np.argsort(shelf.leaf[shelf.present], kind="stable")]
+            for shelf in shelves
+        ]
+        counts = np.concatenate([[0], *(shelf.trie.count for shelf in shelves)])
+        return np.concatenate(numbers), np.cumsum(counts)

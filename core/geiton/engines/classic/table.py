@@ -1,0 +1,153 @@
+"""The classic method on any table of values: IB1, with or without weights and MVDM."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.engines.classic import weights
+from geiton.engines.classic.distances import Given, Kind, Scale
+from geiton.engines.classic.memory import Memory, Rows
+from geiton.engines.classic.options import Method
+from geiton.engines.classic.votes import Outcome, Rule
+from geiton.errors import InvalidInputError
+from geiton.features.extraction import encode
+
+ColumnMetric = Kind | Literal["ignore"]
+Table = Sequence[Sequence[str]]
+_DEFAULT_METHOD = Method()
+
+
+class Verdict(NamedTuple):
+    """One row's class, and the distance to its nearest example."""
+
+    label: str
+    distance: float
+    votes: dict[str, float]
+    """When asked for: the neighbours' classes, in the order in which training first had them."""
+
+
+class TableClassifier:
+    """Classifies rows of text values by the nearest training rows.
+
+    `metrics` gives single columns, counted from 0, another metric than the method's, and
+    `value_distances` gives them distances of the user's own.
+    """
+
+    def __init__(
+        self,
+        rows: Table,
+        classes: Sequence[str],
+        method: Method = _DEFAULT_METHOD,
+        *,
+        metrics: Mapping[int, ColumnMetric] | None = None,
+        value_distances: Mapping[int, Given] | None = None,
+        seed: int = 0,
+    ) -> None:
+        if not rows or len(rows) != len(classes):
+            raise InvalidInputError(
+                f"There are {len(rows)} rows and {len(classes)} classes. "
+                "Give at least one row, and one class for each."
+            )
+        self._method, self._rule, self._width = method, Rule.of(method, seed), len(rows[0])
+        self._names, self._classes = encode(classes)
+        self._kinds = self._column_kinds(metrics or {})
+        self._check(rows)
+        self._scales = [
+            Scale.learn(
+                encode(row[column] for row in rows),
+                self._classes,
+                kind,
+                method,
+                (value_distances or {}).get(column, {}),
+            )
+            for column, kind in self._kinds.items()
+        ]
+        self._rows = self._encode(rows)
+        self._memory = self._remember([scale.tabulated() for scale in self._scales])
+
+    @property
+    def weights(self) -> dict[int, float]:
+        """The weight of each column that is not ignored."""
+        return {column: s.weight for column, s in zip(self._kinds, self._scales, strict=True)}
+
+    def predict(self, rows: Table) -> list[str]:
+        return [verdict.label for verdict in self.classify(rows)]
+
+    def classify(self, rows: Table, *, votes: bool = False) -> list[Verdict]:
+        self._check(rows)
+        width = len(self._names) if votes else 1
+        return self._verdicts(self._memory.vote(self._encode(rows), self._rule, width), votes)
+
+    def leave_one_out(self, *, votes: bool = False) -> list[Verdict]:
+        """Classify each training row by the others, with weights and MVDM learned without it."""
+        if len(self._rows) < 2:
+            raise InvalidInputError("Leaving one out needs at least two rows. Add some.")
+        own_weights = np.empty_like(self._rows)
+        for column, scale in enumerate(self._scales):
+            own_weights[:, column] = self._weights_without_each(self._rows[:, column], scale)
+        memory = self._remember(self._scales)  # MVDM worked out in advance would include the row.
+        width = len(self._names) if votes else 1
+        outcome = memory.vote_without_each(self._rows, own_weights, self._rule, width)
+        return self._verdicts(outcome, votes)
+
+    def _column_kinds(self, metrics: Mapping[int, ColumnMetric]) -> dict[int, Kind]:
+        if outside := [column for column in metrics if not 0 <= column < self._width]:
+            raise InvalidInputError(
+                f"A metric is set for feature {outside[0] + 1}, but rows have {self._width}."
+            )
+        kinds = {column: metrics.get(column, self._method.metric) for column in range(self._width)}
+        return {column: kind for column, kind in kinds.items() if kind != "ignore"}
+
+    def _check(self, rows: Table) -> None:
+        numeric = [column for column, kind in self._kinds.items() if kind == "numeric"]
+        for number, row in enumerate(rows, 1):
+            if len(row) != self._width:
+                raise InvalidInputError(
+                    f"Row {number} has {len(row)} features, and training began with {self._width}."
+                )
+            for column in numeric:
+                if not is_number(row[column]):
+                    raise InvalidInputError(
+                        f"Feature {column + 1} is numeric, but row {number} has {row[column]!r}. "
+                        "Write numbers like -2.5, or give the feature another metric."
+                    )
+
+    def _encode(self, rows: Table) -> Rows:
+        encoded = np.empty((len(rows), len(self._scales)))
+        for at, (column, scale) in enumerate(zip(self._kinds, self._scales, strict=True)):
+            encoded[:, at] = scale.encode([row[column] for row in rows])
+        return encoded
+
+    def _remember(self, scales: list[Scale]) -> Memory:
+        numbers = np.arange(len(self._rows))
+        return Memory.of(scales, self._rows, self._classes, numbers, self._method)
+
+    def _weights_without_each(
+        self, values: NDArray[np.float64], scale: Scale
+    ) -> NDArray[np.float64]:
+        scheme = self._method.weights
+        if not scale.numeric:
+            return weights.weights_without_each(values.astype(np.int64), self._classes, scheme)
+        rising = np.sort(values)
+        lowest = np.where(values == rising[0], rising[1], rising[0])
+        spread = np.where(values == rising[-1], rising[-2], rising[-1]) - lowest
+        binned = weights.binned_weights_without_each(values, self._classes, scheme)
+        return binned / np.where(spread > 0, spread, 1.0)
+
+    def _verdicts(self, outcome: Outcome, with_votes: bool) -> list[Verdict]:
+        verdicts = []
+        for classes, votes, distance in zip(*outcome, strict=True):
+            cast = sorted(zip(classes, votes, strict=True)) if with_votes else []
+            named = {self._names[label]: float(vote) for label, vote in cast if label >= 0}
+            verdicts.append(Verdict(self._names[classes[0]], float(distance), named))
+        return verdicts
+
+
+def is_number(text: str) -> bool:
+    """Accept finite numbers that are small enough to subtract and add up."""
+    try:
+        return abs(float(text)) < 1e150
+    except ValueError:
+        return False

@@ -1,0 +1,225 @@
+"""From neighbours to a class: the votes, and the rules for ties."""
+
+from typing import NamedTuple, Self, get_args
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from geiton.engines.classic.distances import Metric
+from geiton.engines.classic.options import Method, Ties, Votes
+from geiton.engines.classic.trie import SAME, Found, Query, Trie, search, workspace
+
+_MAJORITY, _INVERSE, _LINEAR, _EXPONENTIAL = range(len(get_args(Votes)))
+_FREQUENCY, _PROPORTIONAL, _ORDER = range(len(get_args(Ties)))
+_PRIME = 2_147_483_647
+
+
+class Rule(NamedTuple):
+    """A `Method`'s way of voting, as numbers for compiled code."""
+
+    k: int
+    rings: bool
+    votes: int
+    smoothing: float
+    decay: float
+    power: float
+    ties: int
+    seed: int
+
+    @classmethod
+    def of(cls, method: Method, seed: int) -> Self:
+        return cls(
+            method.k,
+            method.k_counts == "distances",
+            get_args(Votes).index(method.votes),
+            float(method.smoothing),
+            float(method.decay),
+            float(method.power),
+            get_args(Ties).index(method.ties),
+            seed,
+        )
+
+
+class Queries(NamedTuple):
+    """Rows to classify. The other fields have one entry for all of them, or one for each."""
+
+    values: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    own_leaf: NDArray[np.int32]
+    own_class: NDArray[np.int32]
+
+
+class Outcome(NamedTuple):
+    """Each row's best classes."""
+
+    classes: NDArray[np.int32]
+    """(rows, width): the winner, then the other neighbours' classes by falling vote; -1 pads."""
+    votes: NDArray[np.float64]
+    """(rows, width)"""
+    distance: NDArray[np.float64]
+    """(rows,): to the nearest example."""
+
+
+class Ballot(NamedTuple):
+    """One count of the votes."""
+
+    classes: NDArray[np.int32]
+    votes: NDArray[np.float64]
+
+
+@njit(cache=True, nogil=True)
+def vote(
+    tries: tuple[Trie, Trie],
+    metric: Metric,
+    frequency: NDArray[np.int64],
+    queries: Queries,
+    rule: Rule,
+    width: int,
+) -> Outcome:
+    """Classify rows. `frequency` counts each class's examples."""
+    rows, features = queries.values.shape
+    outcome = Outcome(np.full((rows, width), -1, np.int32), np.zeros((rows, width)), np.zeros(rows))
+    found = workspace(len(tries[0].count) + len(tries[1].count), features, rule.k + 1)
+    place = np.full(len(frequency), -1, np.int64)
+    for row in range(rows):
+        query = query_at(queries, row)
+        search(tries, metric, query, rule.k, rule.rings, found)
+        if found.size[0] == 0:
+            continue
+        outcome.distance[row] = found.ring[0]
+        ballot = _count(found, rule, place)
+        if _is_tied(ballot):
+            search(tries, metric, query, rule.k + np.int64(1), rule.rings, found)
+            again = _count(found, rule, place)
+            ballot = ballot if _is_tied(again) else again
+        winner = _winner(ballot, frequency, query, rule)
+        _write(ballot, winner, outcome.classes[row], outcome.votes[row])
+    return outcome
+
+
+@njit(cache=True, nogil=True)
+def query_at(queries: Queries, row: int) -> Query:
+    own = row if len(queries.own_leaf) > 1 else 0
+    return Query(
+        queries.values[row], queries.weights[own], queries.own_leaf[own], queries.own_class[own]
+    )
+
+
+@njit(cache=True, nogil=True)
+def _count(found: Found, rule: Rule, place: NDArray[np.int64]) -> Ballot:
+    """Add up the votes ring by ring, so that equal counts give exactly equal sums."""
+    hits, rings, size = found.size[0], found.size[1], 0
+    classes = np.empty(min(hits, len(place)), np.int32)
+    tally = np.zeros((rings, len(classes)), np.int64)
+    for hit in range(hits):
+        label, ring = found.label[hit], 0
+        if place[label] < 0:
+            place[label], classes[size], size = size, label, size + 1
+        while ring + 1 < rings and found.ring[ring] + SAME < found.distance[hit]:
+            ring += 1
+        tally[ring, place[label]] += found.count[hit]
+    votes = np.zeros(size)
+    for ring in range(rings):
+        worth = _worth(found.ring[ring], found.ring[0], found.ring[rings - 1], rule)
+        for at in range(size):
+            votes[at] += worth * tally[ring, at]
+    for at in range(size):
+        place[classes[at]] = -1
+    return Ballot(classes[:size], votes)
+
+
+@njit(cache=True, nogil=True)
+def _worth(distance: float, nearest: float, farthest: float, rule: Rule) -> float:
+    if rule.votes == _INVERSE:
+        return 1 / (distance + rule.smoothing)
+    if rule.votes == _LINEAR and farthest > nearest:
+        return (farthest - distance) / (farthest - nearest)
+    if rule.votes == _EXPONENTIAL:
+        return float(np.exp(-rule.decay * distance**rule.power))
+    return 1.0
+
+
+@njit(cache=True, nogil=True)
+def _is_tied(ballot: Ballot) -> bool:
+    best, leaders = -1.0, 0
+    for votes in ballot.votes:
+        if votes > best:
+            best, leaders = votes, 0
+        leaders += votes == best
+    return leaders > 1
+
+
+@njit(cache=True, nogil=True)
+def _winner(ballot: Ballot, frequency: NDArray[np.int64], query: Query, rule: Rule) -> int:
+    winner, best = 0, (-1.0, 0.0, 0.0)
+    for at, label in enumerate(ballot.classes):
+        if ballot.votes[at] < best[0]:
+            continue
+        examples = float(frequency[label] - (label == query.own_class))
+        if rule.ties == _ORDER:
+            rank = (ballot.votes[at], examples, -float(label))
+        elif rule.ties == _FREQUENCY:
+            rank = (ballot.votes[at], examples, _chance(query, label, rule.seed))
+        else:  # The highest of these draws falls to each class in proportion to its examples.
+            rank = (ballot.votes[at], np.log(_chance(query, label, rule.seed)) / examples, 0.0)
+        if rank > best:
+            winner, best = at, rank
+    return winner
+
+
+@njit(cache=True, nogil=True)
+def _chance(query: Query, label: int, seed: int) -> float:
+    """Draw from (0, 1) by hashing, so that a row's class never depends on the rows around it."""
+    state = _stir(_stir(1, seed), label)
+    for bits in query.values.view(np.int64):
+        state = _stir(state, bits)
+    return (state + 1) / (_PRIME + 1)
+
+
+@njit(cache=True, nogil=True)
+def _stir(state: int, number: int) -> int:
+    state = (state + number % _PRIME) % _PRIME
+    for _ in range(2):
+        state = ((state ^ (state >> 15)) * 1_597_334_677 + 1) % _PRIME
+    return state
+
+
+@njit(cache=True, nogil=True)
+def _write(
+    ballot: Ballot, winner: int, classes: NDArray[np.int32], votes: NDArray[np.float64]
+) -> None:
+    at = winner
+    for rank in range(min(len(classes), len(ballot.classes))):
+        classes[rank], votes[rank] = ballot.classes[at], ballot.votes[at]
+        ballot.votes[at] = -1.0
+        for other in range(len(ballot.votes)):
+            if (ballot.votes[other], -ballot.classes[other]) > (
+                ballot.votes[at],
+                -ballot.classes[at],
+            ):
+                at = other
+
+
+@njit(cache=True, nogil=True)
+def nearest_leaves(
+    tries: tuple[Trie, Trie], metric: Metric, queries: Queries, count: int
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """List the leaves that hold each row's `count` nearest examples, nearest first; -1 pads."""
+    rows, features = queries.values.shape
+    leaves, distances = np.full((rows, count), -1, np.int32), np.full((rows, count), np.inf)
+    found = workspace(len(tries[0].count) + len(tries[1].count), features, count)
+    for row in range(rows):
+        search(tries, metric, query_at(queries, row), count, False, found)
+        for hit in range(found.size[0]):
+            at = count
+            while at > 0 and found.distance[hit] < distances[row, at - 1]:
+                at -= 1
+                if at + 1 < count:
+                    leaves[row, at + 1], distances[row, at + 1] = (
+                        leaves[row, at],
+                        distances[row, at],
+                    )
+            if at < count:
+                leaves[row, at], distances[row, at] = found.leaf[hit], found.distance[hit]
+    return leaves, distances
