@@ -1,0 +1,54 @@
+"""What line breaks say about a text: paragraphs and headings end sentences, wrapping does not."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
+_LIST_ITEM = re.compile(r"[•▪◦‣*–—-]\s|\d{1,2}[.)]\s")
+_WRAPPED_WIDTHS = range(60, 133)
+_LONGEST_LINKING_WORD = 4
+
+
+class Block(NamedTuple):
+    """A stretch of text that no sentence runs out of."""
+
+    start: int
+    end: int
+    opens_paragraph: bool
+
+
+def blocks(text: str, *, each_line: bool) -> Iterator[Block]:
+    start = end = 0
+    previous, opens_paragraph, after_blank = "", True, False
+    for line_start, line_end, is_paragraph_end in _lines(text):
+        line = text[line_start:line_end].strip()
+        if line:
+            if previous and (each_line or after_blank or _stands_apart(previous, line)):
+                yield Block(start, end, opens_paragraph)
+                start, opens_paragraph = line_start, after_blank
+            previous, end = line, line_end
+        after_blank = not line or is_paragraph_end
+    if previous:
+        yield Block(start, end, opens_paragraph)
+
+
+def _lines(text: str) -> Iterator[tuple[int, int, bool]]:
+    start = 0
+    for found in _BREAK.finditer(text):
+        yield start, found.start(), found[0] in "\f\u2029"
+        start = found.end()
+    yield start, len(text), True
+
+
+def _stands_apart(line: str, following: str) -> bool:
+    """Tell a heading, list item or one-line paragraph from a line that was wrapped."""
+    next_word = following.split(maxsplit=1)[0]
+    is_full = len(line) + len(next_word) >= _WRAPPED_WIDTHS.start
+    if is_full and len(line) < _WRAPPED_WIDTHS.stop:
+        return False
+    if _LIST_ITEM.match(following):
+        return True
+    last_word = line.rsplit(maxsplit=1)[-1]
+    is_linking = last_word.islower() and len(last_word) <= _LONGEST_LINKING_WORD
+    return next_word[0].isupper() and len(last_word) > 1 and not is_linking and line[-1] != ","
