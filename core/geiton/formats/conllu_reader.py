@@ -1,0 +1,143 @@
+"""Reading CoNLL-U, strictly: a row that is out of shape is a fault in the file."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from geiton import entities
+from geiton.corpus import Sentence
+from geiton.errors import FormatError
+from geiton.formats import source
+from geiton.formats.places import (
+    COLUMNS,
+    FEATS,
+    FORM,
+    ID,
+    MISC,
+    MiscKey,
+    Place,
+    misc_key,
+    place_in_file,
+    put_misc,
+)
+from geiton.formats.source import Draft, quoted
+from geiton.labels import NOTHING
+from geiton.settings import Settings
+
+_DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
+_RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
+_EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+_FEATURES = re.compile(r"_|[^|=]+=[^|]+(\|[^|=]+=[^|]+)*")
+
+Row = tuple[int, list[str]]
+
+
+def read(text: str, name: str, settings: Settings, *, labels: bool = True) -> list[Sentence]:
+    place = place_in_file(settings) if labels else None
+    checks_features = labels and settings.task == "morphology" and settings.column is None
+    drafts = []
+    for comments, rows in _blocks(text, name):
+        if checks_features:
+            _check_features(rows, name)
+        drafts.append(_draft(comments, rows, place, name))
+    source.check_tags(drafts, name)
+    if settings.task == "entities":
+        _complete_entities(drafts, place, name)
+    return source.finish(drafts, name)
+
+
+def _blocks(text: str, name: str) -> Iterator[tuple[list[str], list[Row]]]:
+    """Give each sentence's comments and rows. Comments that stand alone go to the next one."""
+    columns: Sequence[str] = COLUMNS
+    comments: list[str] = []
+    rows: list[Row] = []
+    for number, line in source.numbered_lines(text):
+        if not line or line.isspace():
+            if rows:
+                yield comments, rows
+                comments, rows = [], []
+        elif line[0] != "#":
+            rows.append((number, _cells(line, columns, name, number)))
+        elif rows:
+            cause = "A comment stands among a sentence's words. Put an empty line before it."
+            raise FormatError(name, number, cause)
+        elif declared := _DECLARED_COLUMNS.match(line):
+            columns = declared[1].split()
+            if "FORM" not in columns or "ID" not in columns:
+                raise FormatError(name, number, "global.columns must name ID and FORM.")
+        else:
+            comments.append(line.rstrip("\t"))  # Spreadsheets pad every row with tabs.
+    if rows:
+        yield comments, rows
+
+
+def _cells(line: str, columns: Sequence[str], name: str, number: int) -> list[str]:
+    cells = [cell.strip() for cell in line.rstrip().split("\t")]
+    if len(cells) != len(columns):
+        raise FormatError(
+            name,
+            number,
+            f"A CoNLL-U row has {len(columns)} columns with tabs between them, and this one has "
+            f"{len(cells)}. Correct it or, if the file is not CoNLL-U, name its format.",
+        )
+    if "" in cells:
+        empty = columns[cells.index("")]
+        raise FormatError(name, number, f"The column {empty} is empty. Write _ for nothing.")
+    if columns is COLUMNS:
+        return cells
+    named = dict(zip(columns, cells, strict=True))
+    cells = [named.pop(column, NOTHING) for column in COLUMNS]
+    for column, value in named.items():
+        put_misc(cells, misc_key(column), value)
+    return cells
+
+
+def _check_features(rows: Sequence[Row], name: str) -> None:
+    for number, cells in rows:
+        if not _FEATURES.fullmatch(cells[FEATS]):
+            cause = (
+                f"FEATS is {quoted(cells[FEATS])}. Write features like Case=Acc|Number=Sing, or "
+                "choose the task 'upos' to pass over them."
+            )
+            raise FormatError(name, number, cause)
+
+
+def _draft(comments: list[str], rows: Sequence[Row], place: Place | None, name: str) -> Draft:
+    draft = Draft(comments, ["\t".join(cells) for _, cells in rows])
+    covered = range_line = 0  # The last word of the latest multiword token, and its line.
+    for number, cells in rows:
+        expected = len(draft.forms) + 1
+        space_after = "SpaceAfter=No" not in cells[MISC]
+        if cells[ID] == str(expected):
+            draft.lines.append(number)
+            draft.forms.append(cells[FORM])
+            draft.tags.append(place.get(cells) if place else None)
+            if expected > covered:
+                draft.tokens.append((cells[FORM], 1, space_after))
+        elif (span := _RANGE.fullmatch(cells[ID])) and covered < expected == int(span[1]):
+            covered, range_line = int(span[2]), number
+            if covered <= expected:
+                raise FormatError(name, number, f"The range {span[0]} must cover several words.")
+            draft.tokens.append((cells[FORM], covered - expected + 1, space_after))
+        elif not _EMPTY_NODE.fullmatch(cells[ID]):
+            hint = " An empty line goes between sentences." if cells[ID] == "1" else ""
+            cause = f"The ID is {quoted(cells[ID])} where word {expected} should come.{hint}"
+            raise FormatError(name, number, cause)
+    if covered > len(draft.forms):
+        raise FormatError(name, range_line, "The range runs past the sentence's last word.")
+    if not draft.forms:
+        raise FormatError(name, rows[0][0], "The sentence has empty nodes but no words.")
+    return draft
+
+
+def _complete_entities(drafts: Sequence[Draft], place: Place | None, name: str) -> None:
+    tags = source.tag_set(drafts)
+    if tags and entities.OUTSIDE not in tags and isinstance(place, MiscKey):
+        # Some corpora mark only the entities. Ours marks each unlabelled word, with `_`.
+        for draft in drafts:
+            words = (cells for row in draft.rows if (cells := row.split("\t"))[ID].isdigit())
+            draft.tags = [
+                tag if place.key_in(cells) else entities.OUTSIDE
+                for tag, cells in zip(draft.tags, words, strict=True)
+            ]
+    if not (entities.is_iob(tags) and any(tag.startswith("B-") for tag in tags)):
+        source.convert_entities(drafts, name)
