@@ -1,0 +1,67 @@
+"""Geiton labels each word by the labelled words most like it.
+
+    tagger = geiton.load("el.geiton")
+    tagger.tag([["Η", "γάτα"]])
+
+The names here are the library's public surface. Each is imported on first use, so that a command
+that needs none of them starts quickly.
+"""
+
+import importlib
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from geiton.corpus import Sentence
+    from geiton.errors import GeitonError
+    from geiton.evaluation import evaluate
+    from geiton.formats import read_file
+    from geiton.results import Alternative, Neighbor, Prediction, TaggedWord
+    from geiton.settings import Settings, read_settings
+    from geiton.tagger import Tagger
+
+__all__ = [
+    "Alternative",
+    "GeitonError",
+    "Neighbor",
+    "Prediction",
+    "Sentence",
+    "Settings",
+    "TaggedWord",
+    "Tagger",
+    "evaluate",
+    "load",
+    "read_file",
+    "read_settings",
+]
+
+_HOMES = {
+    "Alternative": "results",
+    "GeitonError": "errors",
+    "Neighbor": "results",
+    "Prediction": "results",
+    "Sentence": "corpus",
+    "Settings": "settings",
+    "TaggedWord": "results",
+    "Tagger": "tagger",
+    "evaluate": "evaluation",
+    "read_file": "formats",
+    "read_settings": "settings",
+}
+
+
+def load(path: str | PathLike[str]) -> "Tagger":
+    """Open a model file, as `geiton train` and `Tagger.save` write it."""
+    from geiton.tagger import Tagger
+
+    return Tagger.load(path)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'geiton' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"geiton.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -6,7 +6,7 @@ Engines see words in their look-up spelling, and treat a partial label as one mo
 """
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
@@ -16,10 +16,15 @@ from numpy.typing import NDArray
 from geiton.corpus import Sentence
 from geiton.modelfile import Contents, Parts
 from geiton.progress import Progress
+from geiton.results import Prediction
 from geiton.settings import EngineName, Settings
 
 Words = Sequence[Sequence[str]]
 """Sentences, each as its words. None is empty."""
+
+WIDTH = 8
+"""The labels in the running for each word."""
+BATCH_WORDS = 4_000
 
 ENGINES: dict[EngineName, str] = {
     "learned": "geiton.engines.learned.engine:LearnedEngine",
@@ -39,6 +44,8 @@ class Examples:
     """(examples,): each example's place among all the words of `sentences`, laid end to end."""
     label: NDArray[np.int32]
     """(examples,): an index into `labels`."""
+    guesses: Prediction | None = None
+    """A teacher's view of every word. It may shape an engine's distance, but is never an example."""
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], labels: Sequence[str] = ()) -> Self:
@@ -126,3 +133,13 @@ def engine_class(name: EngineName) -> type[Engine]:
     module, _, attribute = ENGINES[name].partition(":")
     found: type[Engine] = getattr(importlib.import_module(module), attribute)
     return found
+
+
+def batches(sentences: Words, size: int = BATCH_WORDS) -> Iterator[Words]:
+    """Cut sentences into runs of about `size` words, so that working memory stays small."""
+    first = words = 0
+    for end, sentence in enumerate(sentences, 1):
+        words += len(sentence)
+        if words >= size or end == len(sentences):
+            yield sentences[first:end]
+            first, words = end, 0

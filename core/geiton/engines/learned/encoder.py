@@ -1,0 +1,112 @@
+"""A trained encoder: sentences in, a point for each word out."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, chain
+from typing import Self
+
+import numpy as np
+
+from geiton.caches import FormCache
+from geiton.engines.base import Words, batches
+from geiton.engines.learned import kernels, network
+from geiton.engines.learned.hashing import Hashes, Vocabulary, hash_forms, hash_values
+from geiton.engines.learned.kernels import Floats
+from geiton.features.extraction import Extractor, spelled_features
+from geiton.modelfile import Contents, Parts
+from geiton.settings import Settings
+from geiton.spelling import Speller
+
+Dense = Callable[[Words], Floats]
+"""Gives (words, any length): vectors from elsewhere, such as a pretrained model."""
+
+_CHUNK_WORDS = 400
+"""So few that a layer's inputs and outputs stay in the processor's cache."""
+_LARGEST_WEIGHT = 1e4
+
+
+class Reader:
+    """Finds the features of words, by one model's settings."""
+
+    def __init__(self, settings: Settings, dense: Dense | None) -> None:
+        self.dense = dense
+        self.declared = spelled_features(settings)
+        self._speller = Speller(settings.language)
+        self._extractor = Extractor(settings)
+
+    def of_forms(self, forms: Sequence[str]) -> Hashes:
+        """Give (forms, slots): what follows from each form alone."""
+        return hash_forms(forms, self._speller)
+
+    def of_words(self, sentences: Words) -> Hashes:
+        """Give (words, declared features), which may look at other words."""
+        hashes = np.empty((sum(map(len, sentences)), len(self.declared)), np.int64)
+        if self.declared:
+            for number, column in enumerate(self._extractor.columns(self.declared, sentences)):
+                hashes[:, number] = hash_values(column.values, number)[column.codes]
+        return hashes
+
+    def in_capitals(self, form: str) -> str:
+        return self._speller.bare(form).upper()
+
+
+class Encoder:
+    """A vector for each feature, and the network that reads their sums in context."""
+
+    def __init__(
+        self, reader: Reader, vocabulary: Vocabulary, table: Floats, weights: network.Weights
+    ) -> None:
+        self.reader, self.vocabulary, self.table, self.weights = reader, vocabulary, table, weights
+        self._form_vectors = FormCache(self._embed)
+
+    def encode(self, sentences: Words) -> Floats:
+        """Give (words, POINT), of unit length."""
+        outside = self.reader.dense(sentences) if self.reader.dense and sentences else None
+        points, end = np.empty((sum(map(len, sentences)), network.POINT), np.float32), 0
+        for chunk in batches(sentences, _CHUNK_WORDS):
+            packed = bytearray().join(self._form_vectors(list(chain.from_iterable(chunk))))
+            vectors = np.frombuffer(packed, np.float32).reshape(-1, network.WIDTH)
+            here = slice(end, end := end + len(vectors))
+            if self.reader.declared:
+                rows = self.vocabulary.rows(self.reader.of_words(chunk))
+                kernels.add_rows(self.table, rows, vectors)
+            if outside is not None:
+                vectors += outside[here] @ self.weights["dense"]
+            offsets = np.array([0, *accumulate(map(len, chunk))], np.int64)
+            points[here] = network.encode(self.weights, vectors, offsets)[0]
+        return points
+
+    def _embed(self, forms: list[str]) -> list[bytes]:
+        """Sum each form's features. Bytes, because joining them is the quickest way to a matrix."""
+        sums = np.zeros((len(forms), network.WIDTH), np.float32)
+        kernels.add_rows(self.table, self.vocabulary.rows(self.reader.of_forms(forms)), sums)
+        return [row.tobytes() for row in sums]
+
+    def save(self) -> Contents:
+        levels, steps = quantise(self.table)
+        own = {"features": self.vocabulary.hashes, "levels": levels, "steps": steps}
+        return own | {f"weights/{name}": value for name, value in self.weights.items()}
+
+    @classmethod
+    def load(cls, parts: Parts, reader: Reader) -> Self:
+        hashes = parts.array("features", np.int64, (None,), within=(1, 2**63))
+        parts.require((np.diff(hashes) > 0).all(), "its features are out of order")
+        levels = parts.array("levels", np.int8, (len(hashes), network.WIDTH))
+        steps = parts.array("steps", np.float32, (len(hashes), 1), within=(0, _LARGEST_WEIGHT))
+        dense = len(parts.array("weights/dense", np.float32, (None, network.WIDTH)))
+        parts.require(bool(dense) == bool(reader.dense), "its inputs do not suit its engine")
+        bounds = (-_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+        weights = {
+            name: parts.array(f"weights/{name}", np.float32, shape, within=bounds)
+            for name, shape in network.shapes(dense).items()
+        }
+        return cls(reader, Vocabulary(hashes), levels * steps, weights)
+
+
+def quantise(values: Floats) -> tuple[np.ndarray[tuple[int, ...], np.dtype[np.int8]], Floats]:
+    """Give small integers and each row's step, whose product is nearly `values`.
+
+    Steps are powers of two, so that doing this to the product gives the same again.
+    """
+    largest = np.abs(values).max(axis=1, keepdims=True, initial=1e-6)
+    steps = np.exp2(np.ceil(np.log2(largest.astype(np.float64) / 63))).astype(np.float32)
+    return np.rint(values / steps).astype(np.int8), steps

@@ -1,0 +1,220 @@
+"""The encoder's inner loops. Words lie end to end, and `offsets` say where sentences start.
+
+Matrix products are left to BLAS; these are the steps between them, fused to one pass each.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.compiled import kernel
+
+Floats = NDArray[np.float32]
+Offsets = NDArray[np.int64]
+
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+_TINY = np.float32(1e-6)
+
+
+@kernel
+def add_rows(table: Floats, rows: NDArray[np.int32], sums: Floats) -> None:
+    """Add each word's features' vectors to its sum. The row -1 is no feature."""
+    for word in range(rows.shape[0]):
+        for slot in range(rows.shape[1]):
+            row = rows[word, slot]
+            if row >= 0:
+                for k in range(sums.shape[1]):
+                    sums[word, k] += table[row, k]
+
+
+@kernel
+def update_rows(
+    table: Floats, energy: Floats, rows: NDArray[np.int32], gradient: Floats, rate: float
+) -> None:
+    """Take an AdaGrad step, with one step size for each row, on just the rows that were used."""
+    width = gradient.shape[1]
+    for word in range(rows.shape[0]):
+        square = _ZERO
+        for k in range(width):
+            square += gradient[word, k] * gradient[word, k]
+        for slot in range(rows.shape[1]):
+            row = rows[word, slot]
+            if row >= 0:
+                energy[row] += square / np.float32(width)
+                step = np.float32(rate) / np.sqrt(energy[row])
+                for k in range(width):
+                    table[row, k] -= step * gradient[word, k]
+
+
+@kernel
+def adam(
+    weights: Floats, gradient: Floats, mean: Floats, square: Floats, rate: float, decay: float
+) -> None:
+    step, keep = np.float32(rate), np.float32(1 - decay)
+    for k in range(len(weights)):
+        slope = gradient[k] + np.float32(1e-12)  # Keeps idle moments clear of slow denormals.
+        mean[k] += np.float32(0.1) * (slope - mean[k])
+        square[k] += np.float32(0.01) * (slope * slope - square[k])
+        weights[k] = keep * weights[k] - step * mean[k] / (np.sqrt(square[k]) + _TINY)
+
+
+@kernel
+def normalise(values: Floats, out: Floats, scales: Floats, length: float) -> None:
+    """Scale each row to the given length."""
+    for word in range(values.shape[0]):
+        square = _TINY
+        for k in range(values.shape[1]):
+            square += values[word, k] * values[word, k]
+        scale = np.float32(length) / np.sqrt(square)
+        scales[word] = scale
+        for k in range(values.shape[1]):
+            out[word, k] = values[word, k] * scale
+
+
+@kernel
+def normalise_back(out: Floats, scales: Floats, length: float, slope: Floats, into: Floats) -> None:
+    for word in range(out.shape[0]):
+        along = _ZERO
+        for k in range(out.shape[1]):
+            along += out[word, k] * slope[word, k]
+        along /= np.float32(length * length)
+        scale = scales[word]
+        for k in range(out.shape[1]):
+            into[word, k] += scale * (slope[word, k] - along * out[word, k])
+
+
+@kernel
+def mix(thirds: Floats, bias: Floats, offsets: Offsets, out: Floats) -> None:
+    """Sum what a word's left neighbour, itself and its right neighbour offer; then rectify.
+
+    `bias` is in thirds too: the outer ones stand in for a neighbour past the sentence's end.
+    """
+    width = out.shape[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for word in range(first, end):
+            left = thirds[word - 1] if word > first else bias
+            right = thirds[word + 1] if word + 1 < end else bias
+            for k in range(width):
+                middle = np.uint64(width + k)
+                total = (
+                    left[k] + thirds[word, middle] + bias[middle] + right[np.uint64(2 * width + k)]
+                )
+                out[word, k] = total if total > _ZERO else _ZERO
+
+
+@kernel
+def mix_back(out: Floats, slope: Floats, offsets: Offsets, thirds: Floats, bias: Floats) -> None:
+    """Add the slopes to `thirds` and `bias`, which start at zero."""
+    width = out.shape[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for word in range(first, end):
+            left = thirds[word - 1] if word > first else bias
+            right = thirds[word + 1] if word + 1 < end else bias
+            own = thirds[word, width : 2 * width]
+            for k in range(width):
+                own[k] = slope[word, k] if out[word, k] > _ZERO else _ZERO
+            for k in range(width):
+                left[k] += own[k]
+            for k in range(width):
+                bias[np.uint64(width + k)] += own[k]
+            for k in range(width):
+                right[np.uint64(2 * width + k)] += own[k]
+
+
+@kernel
+def _tanh(x: np.float32) -> np.float32:
+    """A rational approximation, good to 1e-4, that the compiler can vectorise."""
+    x = np.float32(4.97) if x > np.float32(4.97) else x
+    x = np.float32(-4.97) if x < np.float32(-4.97) else x
+    s = x * x
+    above = np.float32(135135) + s * (np.float32(17325) + s * (np.float32(378) + s))
+    below = np.float32(135135) + s * (
+        np.float32(62370) + s * (np.float32(3150) + s * np.float32(28))
+    )
+    return x * above / below
+
+
+@kernel
+def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
+    """Add vector @ matrix to `into`. The vector's length is a multiple of eight."""
+    for i in range(len(vector) // 8):
+        v, rows = vector[8 * i : 8 * i + 8], matrix[8 * i : 8 * i + 8]
+        a, b, c, d, e, f, g, h = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
+        for k in range(len(into)):
+            into[k] += (a * rows[0, k] + b * rows[1, k] + c * rows[2, k] + d * rows[3, k]) + (
+                e * rows[4, k] + f * rows[5, k] + g * rows[6, k] + h * rows[7, k]
+            )
+
+
+@kernel
+def recur(
+    gates: Floats,
+    loop: Floats,
+    offsets: Offsets,
+    backwards: bool,
+    before: Floats,
+    cells: Floats,
+    out: Floats,
+) -> None:
+    """Run an LSTM with coupled input and forget gates along each sentence.
+
+    `gates` come as each word's input to the (forget, output, candidate) gates, and leave as their
+    values. `before` gets the state that each word met, and must start at zero.
+    """
+    size = out.shape[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for step in range(end - first):
+            word = end - 1 - step if backwards else first + step
+            last = word + 1 if backwards else word - 1
+            row = gates[word]
+            old = cells[last] if step else before[word]
+            if step:
+                for k in range(size):
+                    before[word, k] = out[last, k]
+                _multiply(loop, before[word], row)
+            for k in range(3 * size):
+                row[k] = _tanh(row[k])
+            show, new = row[size : 2 * size], row[2 * size :]
+            for k in range(size):
+                cells[word, k] = new[k] + (_HALF + _HALF * row[k]) * (old[k] - new[k])
+            for k in range(size):
+                out[word, k] = (_HALF + _HALF * show[k]) * cells[word, k]
+
+
+@kernel
+def recur_back(
+    gates: Floats,
+    loop_t: Floats,
+    offsets: Offsets,
+    backwards: bool,
+    cells: Floats,
+    slope: Floats,
+    carried: Floats,
+) -> None:
+    """Turn `gates` into the slopes of their inputs. `slope` is used up; `carried` is (2, size) zeros."""
+    size = cells.shape[1]
+    cell, nothing = carried[0], carried[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for k in range(size):
+            cell[k] = _ZERO
+        for step in range(end - first - 1, -1, -1):
+            word = end - 1 - step if backwards else first + step
+            last = word + 1 if backwards else word - 1
+            row = gates[word]
+            show, new = row[size : 2 * size], row[2 * size :]
+            old = cells[last] if step else nothing
+            for k in range(size):
+                cell[k] += slope[word, k] * (_HALF + _HALF * show[k])
+            for k in range(size):
+                show[k] = slope[word, k] * cells[word, k] * _HALF * (_ONE - show[k] * show[k])
+            for k in range(size):
+                forget, candidate, total = row[k], new[k], cell[k]
+                kept = _HALF + _HALF * forget
+                row[k] = total * (old[k] - candidate) * _HALF * (_ONE - forget * forget)
+                new[k] = total * (_ONE - kept) * (_ONE - candidate * candidate)
+                cell[k] = total * kept
+            if step:
+                _multiply(loop_t, row, slope[last])

@@ -1,0 +1,286 @@
+"""The tagger: an engine's neighbours, turned into tags, confidence and evidence."""
+
+import dataclasses
+import os
+import uuid
+from collections.abc import Sequence
+from itertools import chain, pairwise, repeat
+from pathlib import Path
+from typing import Annotated, Self
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from geiton import modelfile
+from geiton.compiled import one_thread
+from geiton.confidence import Calibration
+from geiton.corpus import Sentence
+from geiton.engines.base import Engine, Examples, Words, batches, engine_class
+from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
+from geiton.fitting import calibrate, hold_out
+from geiton.labels import agree, is_whole
+from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
+from geiton.memory import Memory, Record, Respeller, records_of
+from geiton.progress import Progress, portion, silent
+from geiton.results import Alternative, Prediction, TaggedWord
+from geiton.settings import Settings
+from geiton.tokenizer import Tokenizer
+from geiton.voting import Voter
+
+MAX_NEIGHBORS = 1_000
+
+
+class _Summary(Struct, frozen=True, forbid_unknown_fields=True):
+    settings: Settings
+    calibration: Calibration
+    held_out_accuracy: Annotated[float, Meta(ge=0, le=1)] | None
+
+
+class Tagger:
+    """A fitted tagger. It never changes, and threads may share it.
+
+    Get one from `Tagger.fit`, `geiton.load` or `Tagger.from_bytes`.
+    """
+
+    def __init__(self, summary: _Summary, tokenizer: Tokenizer, voter: Voter) -> None:
+        self._summary = summary
+        self._voter = voter
+        self.tokenizer = tokenizer
+
+    @property
+    def settings(self) -> Settings:
+        return self._summary.settings
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self._voter.tagset.tags
+
+    @property
+    def examples(self) -> int:
+        """The number of labelled words in memory."""
+        return int(self._voter.memory.counts.sum())
+
+    @property
+    def held_out_accuracy(self) -> float | None:
+        """The accuracy on `dev`, or on the sentences that the fit held out, if there were any."""
+        return self._summary.held_out_accuracy
+
+    @property
+    def engine(self) -> Engine:
+        return self._voter.engine
+
+    def __repr__(self) -> str:
+        return (
+            f"<Tagger: {self.settings.engine}, {self.examples:,} examples, {len(self.tags)} tags>"
+        )
+
+    @classmethod
+    def fit(
+        cls,
+        sentences: Sequence[Sentence],
+        settings: Settings = Settings(),  # noqa: B008 (it is frozen)
+        *,
+        dev: Sequence[Sentence] = (),
+        progress: Progress = silent,
+        quick: bool = False,
+        teacher: "Tagger | None" = None,
+    ) -> Self:
+        """Learn from sentences that are wholly, partly or not at all labelled.
+
+        `dev` calibrates the confidence, and is never learned from. Without it a tenth of the
+        sentences serve first, and are learned from afterwards. A `quick` fit is several times
+        cheaper, and holds nothing out. A `teacher`'s guesses on the unlabelled words train the
+        encoder, but never enter the memory.
+        """
+        records = records_of(sentences)
+        if not any(record.labelled for record in records):
+            raise InvalidInputError(
+                "There is no labelled word to learn from. Label some words, or check that `task` "
+                "and `column` name the column that holds the labels."
+            )
+        respeller = Respeller(settings.language)
+
+        def prepare(chosen: Sequence[Record]) -> tuple[Examples, Memory]:
+            examples = respeller.examples(chosen)
+            guesses = teacher and teacher.predict([record.forms for record in chosen])
+            return dataclasses.replace(examples, guesses=guesses), Memory(
+                chosen, examples, respeller
+            )
+
+        kept, held_out = records, [record for record in records_of(dev) if record.labelled]
+        if not (held_out or quick):
+            kept, held_out = hold_out(records, settings.seed)
+        share = 0.75 if len(kept) < len(records) else 0.98
+        calibration, accuracy = Calibration(), None
+        with one_thread():
+            examples, memory = prepare(kept)
+            engine = engine_class(settings.engine).fit(
+                examples, settings, progress=portion(progress, 0, share), quick=quick
+            )
+            if held_out:
+                progress(share, "calibrating")
+                calibration = calibrate(engine, memory, respeller.examples(held_out))
+                accuracy = _accuracy(Voter(engine, memory, calibration), held_out)
+            if len(kept) < len(records):
+                examples, memory = prepare(records)
+                engine = engine.refit(examples, progress=portion(progress, share, 0.98))
+        tokenizer = Tokenizer.learn(sentences, settings.language)
+        progress(1, "done")
+        summary = _Summary(settings, calibration, accuracy)
+        return cls(summary, tokenizer, Voter(engine, memory, calibration))
+
+    def predict(self, sentences: Words, *, vectors: bool = False) -> Prediction:
+        """Give every word's likeliest tags as arrays: the quick way through much text."""
+        _check(sentences)
+        return self._voter.predict(sentences, vectors=vectors)
+
+    def tag(
+        self, sentences: Words, *, alternatives: int = 0, neighbors: int = 0
+    ) -> list[list[TaggedWord]]:
+        """Tag sentences that are already split into words.
+
+        Each word gets up to so many `alternatives` (there are seven at most), and so many of the
+        training examples nearest to it.
+        """
+        _check(sentences)
+        if min(alternatives, neighbors) < 0:
+            raise InvalidInputError("`alternatives` and `neighbors` cannot be negative.")
+        if neighbors > MAX_NEIGHBORS:
+            raise LimitError("The number of neighbours", neighbors, MAX_NEIGHBORS, "Ask for fewer.")
+        tagged = [self._tag(batch, alternatives, neighbors) for batch in batches(sentences)]
+        return list(chain.from_iterable(tagged))
+
+    def _tag(self, sentences: Words, alternatives: int, neighbors: int) -> list[list[TaggedWord]]:
+        found, tagset = self._voter.predict(sentences), self._voter.tagset
+        chosen = found.candidates[:, 0].tolist()
+        words = list(
+            map(
+                TaggedWord,
+                chain.from_iterable(sentences),
+                map(tagset.tags.__getitem__, chosen),
+                map(tagset.upos.__getitem__, chosen),
+                map(tagset.feats.__getitem__, chosen),
+                _rounded(found.probabilities[:, 0]),
+                _rounded(found.uncertainty),
+                found.known.tolist(),
+                _alternatives(found, alternatives) if alternatives else repeat(()),
+                self._voter.evidence(sentences, neighbors) if neighbors else repeat(()),
+            )
+        )
+        return [words[first:end] for first, end in pairwise(found.offsets.tolist())]
+
+    def amend(self, sentences: Sequence[Sentence]) -> Self:
+        """Give a tagger whose memory has these sentences' labels in place of any that they had.
+
+        Nothing is refitted, so it takes milliseconds. An unlabelled sentence removes its examples.
+        """
+        return self._amend(records_of(sentences))
+
+    def _amend(self, records: Sequence[Record]) -> Self:
+        return (
+            type(self)(self._summary, self.tokenizer, self._voter.amend(records))
+            if records
+            else self
+        )
+
+    def to_bytes(self) -> bytes:
+        memory = self._voter.memory
+        amendments = [
+            record for key in sorted(memory.amendments) for record in memory.amendments[key]
+        ]
+        return modelfile.pack(
+            {
+                "summary": self._summary,
+                "tokenizer": self.tokenizer.to_bytes(),
+                "sentences": memory.fitted,
+                "amendments": amendments,
+                **modelfile.nest("engine", self.engine.save()),
+            }
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str = "the model file") -> Self:
+        """Restore a tagger. The data need not be trusted: all of it is checked, and none is run."""
+        parts = modelfile.unpack(data, name)
+        summary = parts.json("summary", _Summary)
+        stored = [parts.json(part, list[Record]) for part in ("sentences", "amendments")]
+        respeller, tokenizer_data = Respeller(summary.settings.language), parts.bytes("tokenizer")
+        try:
+            tokenizer = Tokenizer.from_bytes(tokenizer_data)
+            records, amendments = map(records_of, stored)
+            examples = respeller.examples(records)
+        except GeitonError as error:
+            raise modelfile.DamagedModelError(name, str(error).rstrip(".")) from error
+        parts.require(len(examples), "it has no examples")
+        settings = summary.settings
+        engine = engine_class(settings.engine).load(parts.under("engine"), examples, settings)
+        voter = Voter(engine, Memory(records, examples, respeller), summary.calibration)
+        return cls(summary, tokenizer, voter)._amend(amendments)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file. A reader finds the old file or the new one, never a part."""
+        target = Path(path)
+        draft = target.parent / f".geiton-{uuid.uuid4().hex}.part"
+        try:
+            draft.write_bytes(self.to_bytes())
+            draft.replace(target)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise InvalidInputError(f"Cannot write {target}: {error.strerror}.") from error
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            size = Path(path).stat().st_size
+            if size > MAX_UNPACKED_MODEL_BYTES:
+                way_out = "Check that it is a model file."
+                raise LimitError(f"The size of {path}", size, MAX_UNPACKED_MODEL_BYTES, way_out)
+            data = Path(path).read_bytes()
+        except FileNotFoundError as error:
+            raise NotFoundError(
+                f"There is no model file {path}. `geiton train` makes one."
+            ) from error
+        except OSError as error:
+            raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
+        return cls.from_bytes(data, str(path))
+
+
+def _check(sentences: Words) -> None:
+    for forms in sentences:
+        if isinstance(forms, str):
+            raise InvalidInputError(
+                f"Give each sentence as a list of words, like [['Η', 'γάτα']], not as the string "
+                f"{forms[:40]!r}. `tagger.tokenizer.split(text)` cuts raw text into words."
+            )
+        check_sentence(forms)
+
+
+def _rounded(values: NDArray[np.float32]) -> list[float]:
+    """Drop the digits that are only noise, which would double the length of a reply."""
+    rounded: list[float] = values.astype(np.float64).round(6).tolist()
+    return rounded
+
+
+def _alternatives(found: Prediction, count: int) -> list[tuple[Alternative, ...]]:
+    tags = found.candidates[:, 1 : count + 1].tolist()
+    shares = map(_rounded, found.probabilities[:, 1 : count + 1])
+    return [
+        tuple(
+            Alternative(found.tags[tag], share) for tag, share in zip(*row, strict=True) if tag >= 0
+        )
+        for row in zip(tags, shares, strict=True)
+    ]
+
+
+def _accuracy(voter: Voter, held_out: Sequence[Record]) -> float:
+    """Score the whole labels, or the partial ones when there are no others."""
+    found = voter.predict([record.forms for record in held_out])
+    given = chain.from_iterable(record.tags for record in held_out)
+    pairs = [
+        (gold, found.tags[guess])
+        for gold, guess in zip(given, found.candidates[:, 0].tolist(), strict=True)
+        if gold is not None
+    ]
+    pairs = [pair for pair in pairs if is_whole(pair[0])] or pairs
+    return sum(agree(*pair) for pair in pairs) / len(pairs)
