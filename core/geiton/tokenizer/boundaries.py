@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -128,7 +129,7 @@ class Boundaries:
         )
         boundaries = cls(language, BoundaryHabits({}, little))
         votes: defaultdict[_Gap, Counter[bool]] = defaultdict(Counter)
-        for sentence, following in zip(sentences, sentences[1:], strict=False):
+        for sentence, following in pairwise(sentences):
             after = len(sentence.text) + sentence.space_after
             forms = (*sentence.forms, following.forms[0])
             spans = (*sentence.spans, (after, after + 1))

@@ -8,6 +8,7 @@ decides first, then what it shows for words of the same shape, and last the rule
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -272,7 +273,7 @@ def _short_words(language: Language, sentences: Sequence[Sentence]) -> frozenset
     words = {
         form
         for sentence in sentences
-        for form, following in zip(sentence.forms, sentence.forms[1:], strict=False)
+        for form, following in pairwise(sentence.forms)
         if len(form) <= SHORT_WORD and following != "." and form.isalpha()
     }
     return frozenset(map(language.fold, words))

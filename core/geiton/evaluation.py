@@ -1,0 +1,266 @@
+"""Scoring tags against gold labels. Every share runs from 0 to 1, and is None if it is of nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
+
+from geiton import entities
+from geiton.corpus import Sentence
+from geiton.errors import InvalidInputError
+from geiton.labels import NOTHING, Label, agree, is_whole, parse
+from geiton.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from geiton.tagger import Tagger
+
+UNIVERSAL_FEATURES = frozenset(
+    [
+        "PronType",
+        "NumType",
+        "Poss",
+        "Reflex",
+        "Foreign",
+        "Abbr",
+        "Gender",
+        "Animacy",
+        "Number",
+        "Case",
+        "Definite",
+        "Degree",
+        "VerbForm",
+        "Mood",
+        "Tense",
+        "Aspect",
+        "Voice",
+        "Evident",
+        "Polarity",
+        "Person",
+        "Polite",
+    ]
+)
+"""The features that UD's official scorer compares."""
+
+_CONFUSIONS = 20
+_EXAMPLES = 3
+_CALIBRATION_BINS = 10
+_SENTENCES_AT_ONCE = 500
+
+
+class Share(Struct, frozen=True):
+    words: int
+    accuracy: float | None
+
+
+class Confusion(Struct, frozen=True):
+    gold: str
+    predicted: str
+    count: int
+    examples: tuple[str, ...]
+
+
+class SpanScore(Struct, frozen=True):
+    """Entities count as right only with the right label and exactly the right words."""
+
+    gold: int
+    predicted: int
+    precision: float
+    recall: float
+    f1: float
+
+
+class Evaluation(Struct, frozen=True, kw_only=True):
+    """Unlabelled words are passed over. A partial label counts for the attributes that it gives."""
+
+    sentences: int
+    words: int
+    """The words behind `accuracy`: those with a whole label or, if there are none, the others."""
+    accuracy: float
+    """Of the whole tag."""
+    upos: float | None
+    """Of the tag without its features."""
+    features: float | None
+    """Of all a word's features together."""
+    universal_features: float | None
+    """The same for the universal features alone: udeval's UFeats."""
+    attributes: dict[str, Share]
+    """Each feature, on the words where either side gives it."""
+    known: Share | None
+    unknown: Share | None
+    confusions: list[Confusion]
+    spans: SpanScore | None
+    spans_by_label: dict[str, SpanScore]
+    auroc: float | None
+    """The chance that a right tag has a higher confidence than a wrong one."""
+    calibration_error: float | None
+    """The mean gap between confidence and accuracy, over ten bins of confidence."""
+
+
+class _Pair(NamedTuple):
+    position: int
+    form: str
+    gold: str
+    predicted: str
+
+
+def evaluate(
+    tagger: "Tagger", gold: Sequence[Sentence], *, progress: Progress = silent
+) -> Evaluation:
+    """Tag the gold sentences' words, and score the result."""
+    labelled = [sentence for sentence in gold if sentence.labelled]
+    predicted: list[list[str]] = []
+    confidence: list[float] = []
+    known: list[bool] = []
+    for first in range(0, len(labelled), _SENTENCES_AT_ONCE):
+        progress(first / len(labelled), "evaluating")
+        batch = labelled[first : first + _SENTENCES_AT_ONCE]
+        found = tagger.predict([sentence.forms for sentence in batch])
+        tags = [found.tags[index] for index in found.candidates[:, 0].tolist()]
+        predicted += [tags[start:end] for start, end in pairwise(found.offsets.tolist())]
+        confidence += found.probabilities[:, 0].tolist()
+        known += found.known.tolist()
+    return score(labelled, predicted, confidence=confidence, known=known)
+
+
+def score(
+    gold: Sequence[Sentence],
+    predicted: Sequence[Sequence[str]],
+    *,
+    confidence: ArrayLike | None = None,
+    known: ArrayLike | None = None,
+) -> Evaluation:
+    """Score any tagger's tags. `confidence` and `known` run over all the words, end to end."""
+    pairs = _pairs(gold, predicted)
+    scored = [pair for pair in pairs if is_whole(pair.gold)] or pairs
+    positions = [pair.position for pair in scored]
+    counts = Counter((pair.gold, pair.predicted) for pair in pairs)
+    agrees = {tags: agree(*tags) for tags in counts}
+    right = np.array([agrees[pair.gold, pair.predicted] for pair in scored])
+    labels = [(parse(truth), parse(guess), count) for (truth, guess), count in counts.items()]
+    is_known = None if known is None else np.asarray(known, dtype=bool)[positions]
+    sureness = None if confidence is None else np.asarray(confidence, dtype=float)[positions]
+    spans, spans_by_label = _span_scores(gold, predicted)
+    return Evaluation(
+        sentences=sum(bool(sentence.labelled) for sentence in gold),
+        words=len(scored),
+        accuracy=float(right.mean()),
+        upos=_weighted((a.head == b.head, n) for a, b, n in labels if a.head is not None).accuracy,
+        features=_features_accuracy(labels, None),
+        universal_features=_features_accuracy(labels, UNIVERSAL_FEATURES),
+        attributes=_attributes(labels),
+        known=None if is_known is None else _share(right[is_known]),
+        unknown=None if is_known is None else _share(right[~is_known]),
+        confusions=_confusions(pair for pair in pairs if not agrees[pair.gold, pair.predicted]),
+        spans=spans,
+        spans_by_label=spans_by_label,
+        auroc=None if sureness is None else auroc(sureness, right),
+        calibration_error=None if sureness is None else calibration_error(sureness, right),
+    )
+
+
+def auroc(scores: NDArray[np.float64], positive: NDArray[np.bool_]) -> float | None:
+    """Give the chance that a positive scores higher than a negative; a tie counts as half."""
+    negatives, positives = np.sort(scores[~positive]), scores[positive]
+    if not (len(negatives) and len(positives)):
+        return None
+    below = np.searchsorted(negatives, positives, "left")
+    not_above = np.searchsorted(negatives, positives, "right")
+    return float((below + not_above).mean() / 2 / len(negatives))
+
+
+def calibration_error(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> float:
+    bins = np.clip((confidence * _CALIBRATION_BINS).astype(int), 0, _CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, weights=confidence - right)).sum() / len(right))
+
+
+def _pairs(gold: Sequence[Sentence], predicted: Sequence[Sequence[str]]) -> list[_Pair]:
+    lengths = [len(sentence.forms) for sentence in gold]
+    if lengths != [len(tags) for tags in predicted]:
+        raise InvalidInputError("Give one predicted tag for every word of every gold sentence.")
+    pairs = [
+        _Pair(start + index, sentence.forms[index], tag, tags[index])
+        for start, sentence, tags in zip(accumulate([0, *lengths]), gold, predicted, strict=False)
+        for index, tag in enumerate(sentence.tags)
+        if tag is not None
+    ]
+    if not pairs:
+        raise InvalidInputError(
+            "There is no labelled word to score against. Check that the file has labels for the "
+            "model's task and column."
+        )
+    return pairs
+
+
+def _share(right: NDArray[np.bool_]) -> Share:
+    return Share(len(right), float(right.mean()) if len(right) else None)
+
+
+def _weighted(outcomes: Iterable[tuple[bool, int]]) -> Share:
+    counts = [0, 0]
+    for is_right, count in outcomes:
+        counts[is_right] += count
+    return Share(sum(counts), counts[True] / sum(counts) if sum(counts) else None)
+
+
+def _features_accuracy(
+    labels: Sequence[tuple[Label, Label, int]], names: frozenset[str] | None
+) -> float | None:
+    def kept(label: Label) -> set[tuple[str, str]]:
+        return {pair for pair in label.features if names is None or pair[0] in names}
+
+    if not any(gold.features or guess.features for gold, guess, _ in labels):
+        return None
+    outcomes = (
+        (kept(gold) == kept(guess), count) for gold, guess, count in labels if not gold.open
+    )
+    return _weighted(outcomes).accuracy
+
+
+def _attributes(labels: Sequence[tuple[Label, Label, int]]) -> dict[str, Share]:
+    outcomes: defaultdict[str, list[tuple[bool, int]]] = defaultdict(list)
+    for gold, guess, count in labels:
+        truth, guessed = dict(gold.features), dict(guess.features)
+        for name in truth if gold.open else truth | guessed:
+            outcomes[name].append((truth.get(name, NOTHING) == guessed.get(name, NOTHING), count))
+    return {name: _weighted(outcomes[name]) for name in sorted(outcomes, key=str.lower)}
+
+
+def _confusions(wrong: Iterable[_Pair]) -> list[Confusion]:
+    forms: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for pair in wrong:
+        forms[pair.gold, pair.predicted][pair.form] += 1
+    commonest = sorted(forms.items(), key=lambda item: (-item[1].total(), item[0]))
+    return [
+        Confusion(*tags, counts.total(), tuple(form for form, _ in counts.most_common(_EXAMPLES)))
+        for tags, counts in commonest[:_CONFUSIONS]
+    ]
+
+
+def _span_scores(
+    gold: Sequence[Sentence], predicted: Sequence[Sequence[str]]
+) -> tuple[SpanScore | None, dict[str, SpanScore]]:
+    """Score entities in the sentences labelled throughout: elsewhere their edges are unknown."""
+    complete = [pair for pair in zip(gold, predicted, strict=True) if None not in pair[0].tags]
+    if not entities.is_iob(tag for sentence, _ in complete for tag in sentence.tags):
+        return None, {}
+    wanted: Counter[str] = Counter()
+    found: Counter[str] = Counter()
+    right: Counter[str] = Counter()
+    for sentence, tags in complete:
+        truth, guessed = set(entities.spans(sentence.tags)), set(entities.spans(tags))
+        for counts, spans in ((wanted, truth), (found, guessed), (right, truth & guessed)):
+            counts.update(label for _, _, label in spans)
+    by_label = {
+        label: _span_score(wanted[label], found[label], right[label])
+        for label in sorted(wanted | found)
+    }
+    return _span_score(wanted.total(), found.total(), right.total()), by_label
+
+
+def _span_score(wanted: int, found: int, right: int) -> SpanScore:
+    f1 = 2 * right / max(wanted + found, 1)
+    return SpanScore(wanted, found, right / max(found, 1), right / max(wanted, 1), f1)
