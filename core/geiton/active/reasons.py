@@ -1,0 +1,82 @@
+"""Why a question is asked, in plain words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton import labels
+from geiton.active.guesses import Guesses
+from geiton.active.words import Positions, Words
+
+SURE = 0.9
+RIVAL = 0.05
+NAMED_WORDS = 3
+AT_RANDOM = "Picked at random."
+
+
+def contrast(first: str, second: str) -> tuple[str, str]:
+    """Name two tags by what sets them apart: `Case=Nom` and `Case=Acc`, or `DET` and `PRON`."""
+    one, other = labels.parse(first), labels.parse(second)
+    if one.head and other.head and one.head != other.head:
+        return one.head, other.head
+    ones, others = (
+        "|".join(f"{name}={value}" for name, value in label.features if (name, value) not in rival)
+        for label, rival in ((one, other.features), (other, one.features))
+    )
+    return (ones, others) if ones and others else (first, second)
+
+
+def quoted(forms: Sequence[str]) -> str:
+    """List forms as in: “το”, “σπίτι” and “μας”."""
+    *leading, last = (f"“{form}”" for form in forms)
+    return f"{', '.join(leading)} and {last}" if leading else last
+
+
+def for_variety(words: Words, targets: Positions) -> str:
+    """Explain a question that was chosen with no tagger to consult."""
+    if len(targets) > 1:
+        return "There is no tagger yet, and this sentence adds common words to a varied start."
+    form = quoted([words.text(targets[0])])
+    return f"There is no tagger yet, and {form} adds variety.{_reach(words, targets[0])}"
+
+
+def for_word(guesses: Guesses, position: int) -> str:
+    form = quoted([guesses.words.text(position)])
+    best, second = guesses.tag(position), guesses.tag(position, 1)
+    chance, rival_chance = guesses.probabilities[position, :2]
+    if best and second and rival_chance >= RIVAL:
+        one, other = contrast(best, second)
+        doubt = f"{form} could be {one} ({chance:.0%}) or {other} ({rival_chance:.0%})."
+    else:
+        doubt = f"The tagger is {'' if chance >= SURE else 'only '}{chance:.0%} sure of {form}."
+    novelty = "" if guesses.known[position] else " It has no labelled example yet."
+    return doubt + novelty + _reach(guesses.words, position)
+
+
+def for_sentence(guesses: Guesses, targets: Positions) -> str:
+    chances = guesses.probabilities[targets, 0]
+    unsure = int((chances < SURE).sum())
+    if len(targets) == 1 or unsure <= 1:
+        return for_word(guesses, targets[chances.argmin()])
+    worst = targets[np.argsort(chances, kind="stable")[: min(unsure, NAMED_WORDS)]]
+    forms = quoted(list(dict.fromkeys(map(guesses.words.text, worst))))
+    new = int((~guesses.known[targets]).sum())
+    novelty = f" {new} {'has' if new == 1 else 'have'} no labelled example yet." if new else ""
+    return f"The tagger is unsure of {unsure} of {len(targets)} words, above all {forms}.{novelty}"
+
+
+def for_committee(words: Words, targets: Positions, ballots: NDArray[np.int32]) -> str:
+    """Give a sentence to put before the tagger's own reason, or nothing if the vote is one."""
+    opinions = [len(set(votes)) for votes in ballots[targets].tolist()]
+    if max(opinions) == 1:
+        return ""
+    form = quoted([words.text(targets[np.argmax(opinions)])])
+    return (
+        f"A committee of {ballots.shape[1]} taggers gives {form} {max(opinions)} different tags. "
+    )
+
+
+def _reach(words: Words, position: int) -> str:
+    count = words.frequency[words.form[position]]
+    return f" Words spelled like it occur {count:,} times." if count > 1 else ""
