@@ -1,0 +1,196 @@
+"""Training several methods on one corpus, and scoring them on the same sentences."""
+
+import os
+import random
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, islice
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from geiton import entities
+from geiton.corpus import Sentence
+from geiton.errors import InvalidInputError, LimitError
+from geiton.evaluation import Evaluation, score
+from geiton.lab import scores
+from geiton.lab.methods import FOR_GENERATED, FOR_TEXT, METHODS, check_methods
+from geiton.lab.scores import Confusion, Estimate, Tags
+from geiton.lab.synthetic import Window
+from geiton.lab.trial import Trial
+from geiton.labels import is_whole
+from geiton.progress import Progress, portion, silent
+from geiton.settings import Settings
+
+__all__ = ["METHODS", "Comparison", "Point", "Result", "compare"]
+
+MAX_SIZES = 20
+TEST_SHARE = 0.2
+
+Measure = Literal["accuracy", "span_f1"]
+
+
+class Point(Struct, frozen=True):
+    """The score after training on so many words."""
+
+    words: int
+    score: Estimate
+
+
+class Result(Struct, frozen=True):
+    """How one method did with the whole training set, and its `curve` on the way there."""
+
+    method: str
+    title: str
+    score: Estimate
+    """By the comparison's `measure`."""
+    gap: Estimate
+    """The best method's score less this one's. An interval that holds 0 is no sure difference."""
+    evaluation: Evaluation
+    """The figures of `geiton evaluate`: known and unknown words, attributes, commonest errors."""
+    cpu_seconds: float
+    """For training and tagging together."""
+    confusion: Confusion
+    """Of the tags without their features."""
+    curve: list[Point]
+
+
+class Comparison(Struct, frozen=True):
+    measure: Measure
+    training_words: int
+    test_words: int
+    held_out: bool
+    """Whether the test sentences were drawn from the training corpus."""
+    skipped_sentences: int
+    """Those with a word that has no whole label. Most of the methods could not learn from them."""
+    results: list[Result]
+    """Best first."""
+
+
+class _Run(NamedTuple):
+    tags: Tags
+    cpu_seconds: float
+
+
+def compare(
+    train: Sequence[Sentence],
+    test: Sequence[Sentence] | None,
+    settings: Settings,
+    *,
+    methods: Sequence[str] | None = None,
+    sizes: Sequence[int] | None = None,
+    window: Window | None = None,
+    progress: Progress = silent,
+) -> Comparison:
+    """Score each method with the whole training set, and with random parts of `sizes` words.
+
+    Without `sizes` the parts are an eighth, a quarter and a half. Without `test`, a fifth of the
+    sentences are held out. Generated sentences need the `window` through which they are seen.
+    """
+    defaults = FOR_GENERATED if window else FOR_TEXT
+    names = check_methods(defaults if methods is None else methods)
+    given, held_out = len(train) + len(test or ()), not test
+    train = _wholly_labelled(train, "training")
+    train, test = (train, _wholly_labelled(test, "test")) if test else _split(train, settings.seed)
+    parts = _parts(train, sizes, settings.seed)
+    judge = _Judge(train, test, settings.seed)
+
+    runs: dict[str, list[_Run]] = {name: [] for name in names}
+    done, total = 0, len(names) * sum(map(_words, parts))
+    for part in parts:
+        for name in names:
+            share = portion(progress, done / total, (done := done + _words(part)) / total)
+            trial = Trial(part, [sentence.forms for sentence in test], settings, window)
+            runs[name].append(_run(name, trial, share))
+
+    best = max((run[-1].tags for run in runs.values()), key=lambda tags: judge.score(tags).value)
+    results = [judge.result(name, runs[name], list(map(_words, parts)), best) for name in names]
+    results.sort(key=lambda result: -result.score.value)
+    skipped = given - len(train) - len(test)
+    return Comparison(judge.measure, _words(train), _words(test), held_out, skipped, results)
+
+
+def _run(name: str, trial: Trial, progress: Progress) -> _Run:
+    step = f"{METHODS[name].title} on {_words(trial.train):,} words"
+    progress(0, step)
+    before = sum(os.times()[:4])
+    if len(trial.tags) == 1:  # Nothing to learn, and some libraries refuse to try.
+        tags = iter(trial.tags * sum(map(len, trial.test)))
+    else:
+        tags = iter(METHODS[name].run(trial, lambda done, _: progress(done, step)))
+    seconds = round(sum(os.times()[:4]) - before, 2)
+    return _Run([list(islice(tags, len(forms))) for forms in trial.test], seconds)
+
+
+class _Judge:
+    """Holds the test labels, which no method sees."""
+
+    def __init__(self, train: Sequence[Sentence], test: Sequence[Sentence], seed: int) -> None:
+        self._gold = [[tag or "" for tag in sentence.tags] for sentence in test]
+        self._seed = seed
+        self._test = test
+        forms = {form for sentence in train for form in sentence.forms}
+        self._known = [form in forms for sentence in test for form in sentence.forms]
+        tags = {tag for sentence in self._gold for tag in sentence}
+        has_spans = entities.is_iob(tags) and any(map(entities.spans, self._gold))
+        self.measure: Measure = "span_f1" if has_spans else "accuracy"
+        self._count = scores.span_counts if has_spans else scores.word_counts
+
+    def score(self, tags: Tags) -> Estimate:
+        return scores.estimate(self._count(self._gold, tags), self._seed)
+
+    def result(self, name: str, runs: Sequence[_Run], sizes: Sequence[int], best: Tags) -> Result:
+        (tags, seconds), gold = runs[-1], self._gold
+        curve = [Point(size, self.score(run.tags)) for size, run in zip(sizes, runs, strict=True)]
+        return Result(
+            method=name,
+            title=METHODS[name].title,
+            score=curve[-1].score,
+            gap=scores.estimate(self._count(gold, best), self._seed, minus=self._count(gold, tags)),
+            evaluation=score(self._test, tags, known=self._known),
+            cpu_seconds=seconds,
+            confusion=scores.confusion(scores.heads(gold), scores.heads(tags)),
+            curve=curve,
+        )
+
+
+def _words(sentences: Sequence[Sentence]) -> int:
+    return sum(len(sentence.forms) for sentence in sentences)
+
+
+def _wholly_labelled(sentences: Sequence[Sentence], role: str) -> list[Sentence]:
+    kept = [s for s in sentences if s.tags and all(tag and is_whole(tag) for tag in s.tags)]
+    if not kept:
+        raise InvalidInputError(
+            f"No {role} sentence has a whole label on every word, as a comparison needs. Label "
+            "some sentences in full, or check that the task names the column with the labels."
+        )
+    return kept
+
+
+def _split(sentences: Sequence[Sentence], seed: int) -> tuple[list[Sentence], list[Sentence]]:
+    """Hold out a random share. The copies of a sentence stay on one side."""
+    keys = list(dict.fromkeys(sentence.key for sentence in sentences))
+    if len(keys) < 2:
+        raise InvalidInputError("One sentence cannot both train and test. Add more, or a test set.")
+    chosen = set(random.Random(seed).sample(keys, max(1, round(TEST_SHARE * len(keys)))))
+    return [s for s in sentences if s.key not in chosen], [s for s in sentences if s.key in chosen]
+
+
+def _parts(
+    train: Sequence[Sentence], sizes: Sequence[int] | None, seed: int
+) -> list[Sequence[Sentence]]:
+    """Give training sets of whole sentences, each within the next, and last of all `train`."""
+    total = _words(train)
+    if sizes is None:
+        sizes = [total // 8, total // 4, total // 2]
+    elif len(sizes) > MAX_SIZES:
+        raise LimitError("The number of training sizes", len(sizes), MAX_SIZES, "Give fewer.")
+    elif wrong := [size for size in sizes if not 1 <= size <= total]:
+        raise InvalidInputError(
+            f"There is no training set of {wrong[0]:,} words. Give sizes from 1 to {total:,}."
+        )
+    order = random.Random(seed).sample(range(len(train)), len(train))
+    ends = list(accumulate(len(train[index].forms) for index in order))
+    counts = {max(1, bisect_right(ends, size)) for size in sizes} | {len(train)}
+    return [[train[index] for index in sorted(order[:count])] for count in sorted(counts)]
