@@ -14,7 +14,7 @@ from scipy import sparse
 
 from geiton.engines.classic.options import Method
 from geiton.engines.classic.table import TableClassifier
-from geiton.lab.trial import Codes, Trial
+from geiton.lab.trial import ENDINGS, FORM, SHAPE, SPELLING, Codes, Trial
 from geiton.progress import Progress, portion
 
 TREES = 10
@@ -43,9 +43,14 @@ def tag_with(learn: Learn, trial: Trial, progress: Progress) -> list[str]:
 
 def nearest_neighbor(trial: Trial, rows: Codes, progress: Progress) -> Predict:
     """IBk with Weka's defaults: overlap, no weights, and a vote of all the nearest examples."""
+    columns = list(range(rows.shape[1])) if trial.window else _strong_columns(trial)
+
+    def as_text(table: Codes) -> list[list[str]]:
+        return [list(map(str, row)) for row in table[:, columns].tolist()]
+
     method = Method(metric="overlap", weights="none", k=1)
-    model = TableClassifier(rows.astype(str).tolist(), trial.labels.astype(str).tolist(), method)
-    return lambda new: np.array(model.predict(new.astype(str).tolist())).astype(np.int32)
+    model = TableClassifier(as_text(rows), list(map(str, trial.labels)), method)
+    return lambda new: np.array(model.predict(as_text(new))).astype(np.int32)
 
 
 def naive_bayes(trial: Trial, rows: Codes, progress: Progress) -> Predict:
@@ -95,8 +100,15 @@ def _rows(trial: Trial, tags: Codes, chosen: NDArray[np.int64]) -> Codes:
         np.where(position >= back, tags.take(chosen - back, mode="clip"), -1) for back in (1, 2)
     ]
     around = np.column_stack([*left, trial.guesses[chosen]])
-    heads = np.where(around < 0, -1, trial.heads[around])
-    return np.hstack([trial.features[chosen], heads + 1, around + 1], dtype=np.int32)
+    return np.hstack([trial.features[chosen], trial.with_heads(around)])
+
+
+def _strong_columns(trial: Trial) -> list[int]:
+    """Where all features count alike, weak ones drown the rest. Keep those of the nearest words."""
+    spelled = [SPELLING.index(feature) for feature in (FORM, FORM.at(-1), SHAPE, *ENDINGS[1:])]
+    width, places = trial.features.shape[1], (-1, -2, 0, 1, 2)  # As `_rows` orders them.
+    around = [width + at for at, place in enumerate(places * 2) if abs(place) < 2]
+    return [*spelled, *range(len(SPELLING), width), *around]
 
 
 def _predictor(model: Any, prepare: Callable[[Codes], Any]) -> Predict:
@@ -107,7 +119,7 @@ def _one_hot(rows: Codes, most: int) -> Callable[[Codes], sparse.csr_array]:
     """Give each of the `most` commonest values a column. A row's other values are left out."""
 
     def keys(table: Codes) -> NDArray[np.int64]:
-        return table.astype(np.int64) * table.shape[1] + np.arange(table.shape[1])
+        return np.asarray(table.astype(np.int64) * table.shape[1] + np.arange(table.shape[1]))
 
     values, counts = np.unique(keys(rows), return_counts=True)
     kept = np.sort(values[np.argsort(-counts, kind="stable")[:most]])

@@ -37,6 +37,8 @@ def conditional_random_field(
         table = np.column_stack(
             [table, *(table[:, a] * base + table[:, b] for a, b in trial.pairs)]
         )
+    if trial.window is None:
+        table = np.hstack([table, trial.with_heads(trial.guesses)])
     known = len(trial.labels)
     with tempfile.TemporaryDirectory(prefix="geiton-crf-") as name:
         folder = Path(name)

@@ -111,6 +111,10 @@ class Trial:
         """(words, 3): the first guesses for the word and the next two, or -1 past the end."""
         return np.column_stack([self.words.shift(self.first_guess, step, -1) for step in range(3)])
 
+    def with_heads(self, tags: Codes) -> Codes:
+        """Make features of columns of tags: their parts of speech, then the tags. 0 is no word."""
+        return np.hstack([np.where(tags < 0, -1, self.heads[tags]), tags], dtype=np.int32) + 1
+
     def named(self, labels: Codes) -> list[str]:
         return [self.tags[label] for label in labels]
 

@@ -36,7 +36,7 @@ def pull(name: str, folder: Path, release: str, source: str, code: str | None) -
             name, folder, release=release, source=source, code=code, progress=progress
         )
     for split, files in treebank.files.items():
-        for file in files or ["none in this treebank"]:
+        for file in list(map(str, files)) or ["none in this treebank"]:
             click.echo(f"{split:<6}{file}")
     click.echo(f"\n{_licence(treebank)}")
     if training := treebank.files["train"]:

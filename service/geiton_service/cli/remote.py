@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -171,7 +172,8 @@ def _deliver(client: Client, job: Json, *, subject: str, out: Path | None = None
 
 def _write(pieces: Iterable[bytes], out: Path | None) -> None:
     if out is None:
-        click.get_binary_stream("stdout").writelines(pieces)
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
         return
     # A download that breaks off must not replace a whole file with part of one.
     with tempfile.TemporaryFile() as whole:

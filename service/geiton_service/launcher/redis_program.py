@@ -17,7 +17,7 @@ from geiton.errors import UnavailableError
 OLDEST_VERSION = (7, 0, 0)
 PACKAGE = "redis-server 8.*"
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("geiton.launcher")
 
 
 class Release(Struct, frozen=True):

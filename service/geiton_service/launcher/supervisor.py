@@ -14,7 +14,7 @@ from geiton_service.launcher.child import Child
 TICK_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 10.0
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("geiton.launcher")
 
 
 class Stop(BaseException):
@@ -39,8 +39,8 @@ class Supervisor:
     A part that is `last` is stopped after the others, which rely on it.
     """
 
-    def __init__(self, grace: float) -> None:
-        self._grace = grace
+    def __init__(self, grace: int) -> None:
+        self.grace = grace
         self._parts: list[Part] = []
         self._last: list[Part] = []
         self._signals = 0
@@ -125,7 +125,7 @@ class Supervisor:
     def _stop(self, parts: list[Part]) -> None:
         for part in parts:
             part.child.ask_to_stop()
-        deadline = time.monotonic() + self._grace
+        deadline = time.monotonic() + self.grace
         while any(part.child.running for part in parts):
             if time.monotonic() > deadline or self._signals > 1:
                 break
