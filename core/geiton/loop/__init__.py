@@ -1,0 +1,1 @@
+"""The annotation loop on a store: asking, claiming, answering, and recording labels."""

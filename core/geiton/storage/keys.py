@@ -1,0 +1,69 @@
+"""Every key that Geiton keeps in Redis. Only ids that Geiton made, or hashes, appear in one."""
+
+import hashlib
+
+FORMAT_VERSION = 1
+PREFIX = "geiton:"
+BROKER_PREFIX = "geiton-broker:"
+"""Celery's keys. They hold only wake-up calls, so a backup needs none of them."""
+
+FORMAT = f"{PREFIX}format"
+DEMO_MADE = f"{PREFIX}demo-made"
+MODEL_IDS = f"{PREFIX}models"
+OPEN_JOBS = f"{PREFIX}jobs:open"
+LISTED_JOBS = f"{PREFIX}jobs:listed"
+JOB_COUNTER = f"{PREFIX}jobs:counter"
+JOB_OUTCOMES = f"{PREFIX}jobs:outcomes"
+WORKERS = f"{PREFIX}workers"
+TOKENS = f"{PREFIX}tokens"
+EVENTS = f"{PREFIX}events"
+
+
+def blob(blob_id: str) -> str:
+    return f"{PREFIX}blob:{blob_id}"
+
+
+def file(file_id: str) -> str:
+    return f"{PREFIX}file:{file_id}"
+
+
+def job(job_id: str) -> str:
+    return f"{PREFIX}job:{job_id}:record"
+
+
+def job_lease(job_id: str) -> str:
+    return f"{PREFIX}job:{job_id}:lease"
+
+
+def job_progress(job_id: str) -> str:
+    return f"{PREFIX}job:{job_id}:progress"
+
+
+def receipt(idempotency_key: str) -> str:
+    hashed = hashlib.sha256(idempotency_key.encode(errors="surrogatepass")).hexdigest()
+    return f"{PREFIX}receipt:{hashed}"
+
+
+class ModelKeys:
+    """One model's keys. They go by its id, so that a name used again starts clean."""
+
+    def __init__(self, model_id: str) -> None:
+        self.record = f"{PREFIX}model:{model_id}"
+        self.changes = f"{self.record}:changes"
+        self.state = f"{self.record}:state"
+        self.version_counter = f"{self.record}:version-counter"
+        self.refits = f"{self.record}:refits"
+        self.versions = f"{self.record}:versions"
+        self.aliases = f"{self.record}:aliases"
+        self.curve = f"{self.record}:curve"
+        self.requests = f"{self.record}:requests"
+        self.request_queue = f"{self.record}:request-queue"
+        self.compared_requests = f"{self.record}:compared-requests"
+        self.blobs = f"{self.record}:blobs"
+        self.jobs = f"{self.record}:jobs"
+
+    def amendments(self, refit: int) -> str:
+        return f"{self.record}:amendments:{refit}"
+
+    def waiting_job(self, kind: str) -> str:
+        return f"{self.record}:waiting:{kind}"

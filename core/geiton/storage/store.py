@@ -1,0 +1,46 @@
+"""All of storage behind one object."""
+
+from collections.abc import Callable
+
+from geiton.storage.blobs import Blobs
+from geiton.storage.connection import Connection
+from geiton.storage.corpora import Corpora
+from geiton.storage.curves import Curves
+from geiton.storage.files import Files
+from geiton.storage.jobs import Jobs
+from geiton.storage.leases import Leases
+from geiton.storage.models import Models
+from geiton.storage.requests import Requests
+from geiton.storage.taggers import Taggers
+from geiton.storage.tokens import Tokens
+from geiton.storage.versions import Versions
+
+
+class Store:
+    """Reads need nothing more. Writes take a transaction: `store.transact(lambda t: ...)`."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        wake: Callable[[str], None] = lambda queue: None,
+        cached_models: int = 8,
+        max_queued_jobs: int = 1000,
+        job_seconds: int = 7 * 24 * 3600,
+        lease_seconds: float = 15,
+    ) -> None:
+        self.connection = connection = Connection(url)
+        self.transact = connection.transact
+        self.blobs = blobs = Blobs(connection)
+        self.files = Files(connection, blobs)
+        self.models = Models(connection)
+        self.corpora = Corpora(connection, blobs, cached_models)
+        self.versions = Versions(connection, blobs)
+        self.taggers = Taggers(connection, blobs, self.models, self.versions, cached_models)
+        self.curves = Curves(connection)
+        self.requests = Requests(connection)
+        self.tokens = Tokens(connection)
+        self.jobs = Jobs(
+            connection, blobs, wake=wake, max_open=max_queued_jobs, keep_seconds=job_seconds
+        )
+        self.leases = Leases(connection, self.jobs, lease_seconds)
