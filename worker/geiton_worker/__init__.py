@@ -1,0 +1,1 @@
+"""Celery workers, which run the jobs that are recorded in Redis."""

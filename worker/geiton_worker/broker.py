@@ -1,0 +1,57 @@
+"""Celery, set up so that a message is only a wake-up call, and the store that sends such calls."""
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+
+from geiton.storage.connection import OUTAGES, TIMEOUT_SECONDS
+from geiton.storage.keys import BROKER_PREFIX
+from geiton.storage.store import Store
+from geiton_worker.config import Config
+from geiton_worker.logs import log
+
+WAKE_TASK = "geiton.wake"
+
+
+def make_celery(config: Config) -> Celery:
+    url = config.required_redis_url()
+    celery = Celery(
+        "geiton", broker=url.replace("unix://", "redis+socket://"), set_as_current=False
+    )
+    celery.conf.update(
+        task_acks_late=True,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_proc_alive_timeout=60,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_channel_error_retry=True,
+        broker_transport_options={
+            "global_keyprefix": BROKER_PREFIX,
+            "socket_connect_timeout": 1,
+            "socket_timeout": TIMEOUT_SECONDS,
+        },
+    )
+    return celery
+
+
+def open_store(config: Config, celery: Celery | None = None) -> Store:
+    sender = celery or make_celery(config)
+
+    def wake(queue: str) -> None:
+        try:
+            with sender.producer_or_acquire() as producer:
+                producer.connection.ensure_connection(max_retries=0)
+                sender.send_task(WAKE_TASK, args=[queue], queue=queue, producer=producer)
+        except (OperationalError, *OUTAGES):
+            log.warning("wake-up call lost; the sweeper will repeat it", queue=queue)
+
+    return Store(
+        config.required_redis_url(),
+        wake=wake,
+        cached_models=config.cached_models,
+        max_queued_jobs=config.max_queued_jobs,
+        job_seconds=config.job_seconds,
+        lease_seconds=config.lease_seconds,
+    )

@@ -1,0 +1,58 @@
+"""The GEITON_* settings that API processes and workers share. docs/settings.md describes each."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+import msgspec
+from msgspec import Meta, Struct
+
+from geiton.errors import InvalidInputError
+
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    redis_url: str | None = None
+    admin_token: str | None = None
+    allowed_hosts: str = ""
+    webhook_hosts: str = ""
+    max_upload_bytes: Positive = 256 * 1024**2
+    max_body_bytes: Positive = 8 * 1024**2
+    max_request_words: Positive = 100_000
+    max_queued_jobs: Positive = 1_000
+    requests_per_minute: Annotated[int, Meta(ge=0)] | None = None
+    cached_models: Positive = 8
+    job_seconds: Positive = 7 * 24 * 3600
+    lease_seconds: Annotated[float, Meta(ge=2)] = 15
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["json", "text"] = "json"
+
+    def __repr__(self) -> str:
+        return "Config(...)"  # It holds secrets, and a repr can end up in a log.
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
+        values = {}
+        for field in msgspec.structs.fields(cls):
+            variable = f"GEITON_{field.name.upper()}"
+            if text := environment.get(variable, "").strip():
+                text = text.lower() if field.name.startswith("log_") else text
+                try:
+                    values[field.name] = msgspec.convert(text, field.type, strict=False)
+                except msgspec.ValidationError as error:
+                    raise InvalidInputError(f"{variable} cannot be {text!r}: {error}.") from error
+        return cls(**values)
+
+    def required_redis_url(self) -> str:
+        if self.redis_url is None:
+            raise InvalidInputError(
+                "Set GEITON_REDIS_URL to the Redis to use, such as redis://127.0.0.1:6379/0, or "
+                "run `geiton serve`, which starts its own."
+            )
+        return self.redis_url
+
+
+def host_names(setting: str) -> frozenset[str]:
+    """Read a list of hosts, separated by commas or spaces."""
+    return frozenset(setting.lower().replace(",", " ").split())

@@ -1,0 +1,106 @@
+"""One attempt at a job: it keeps the lease alive, reports progress and commits the end."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+import msgspec
+
+from geiton import formats
+from geiton.corpus import Sentence
+from geiton.errors import InvalidInputError
+from geiton.settings import Settings
+from geiton.storage.connection import OUTAGES, Transaction
+from geiton.storage.jobs import Job, Output
+from geiton.storage.leases import LeaseLostError
+from geiton.storage.models import Model
+from geiton.storage.store import Store
+from geiton.tokenizer import Tokenizer
+
+T = TypeVar("T")
+HEARTBEAT_SECONDS = 0.5
+PATIENCE_SECONDS = 60
+"""How long finished work waits for Redis to come back before it is left to be done again."""
+
+
+class Run:
+    def __init__(self, store: Store, job: Job) -> None:
+        self.store, self.job = store, job
+        self._progress = (0.0, "starting")
+        self._lost = threading.Event()
+
+    @cached_property
+    def model(self) -> Model:
+        return self.store.models.by_id(self.job.model_id)
+
+    def report(self, done: float, step: str) -> None:
+        """Note the progress, and stop the work if the job is no longer ours."""
+        if self._lost.is_set():
+            raise LeaseLostError(self.job.id)
+        self._progress = (min(max(float(done), self._progress[0]), 1.0), step)
+
+    def file(self) -> tuple[str, bytes]:
+        if self.job.file is None:
+            raise InvalidInputError(f"A {self.job.kind} job needs a file.")
+        return self.job.file.name, self.store.blobs.read(self.job.file.blob)
+
+    def sentences(
+        self, settings: Settings, tokenizer: Tokenizer, format: str | None, encoding: str | None
+    ) -> list[Sentence]:
+        name, data = self.file()
+        return formats.read(
+            data, name, settings, format=format, encoding=encoding, tokenizer=tokenizer
+        )
+
+    def output(self, name: str, media_type: str, data: bytes) -> Output:
+        return Output(name, media_type, (self.patiently(lambda: self.store.blobs.stage(data)),))
+
+    def finish(self, work: Callable[[Transaction], object], output: Output | None = None) -> None:
+        """Commit the job's writes together with its success. `work` returns the job's result."""
+
+        def succeed(transaction: Transaction, job: Job) -> None:
+            self.store.models.hold(transaction, self.model)
+            result: dict[str, Any] = msgspec.to_builtins(work(transaction), str_keys=True)
+            self.store.jobs.close(transaction, job, "succeeded", result=result, output=output)
+
+        self.commit(succeed)
+
+    def fail(self, error: str) -> None:
+        self.commit(lambda t, job: self.store.jobs.close(t, job, "failed", error=error))
+
+    def commit(self, work: Callable[[Transaction, Job], object]) -> None:
+        self.patiently(lambda: self.store.leases.under(self.job, work))
+
+    def patiently(self, action: Callable[[], T]) -> T:
+        """Repeat an action that is safe to repeat while Redis is away."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                return action()
+            except OUTAGES:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(HEARTBEAT_SECONDS)
+
+    @contextmanager
+    def leased(self) -> Iterator[None]:
+        over = threading.Event()
+        heart = threading.Thread(target=self._beat, args=[over], daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            over.set()
+            heart.join()
+
+    def _beat(self, over: threading.Event) -> None:
+        while not over.wait(HEARTBEAT_SECONDS):
+            try:
+                with suppress(*OUTAGES):
+                    self.store.leases.renew(self.job, *self._progress)
+            except LeaseLostError:
+                self._lost.set()
+                return

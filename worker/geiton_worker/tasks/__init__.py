@@ -1,0 +1,19 @@
+"""What each kind of job does. A task takes the run, and the job's parameters as keywords."""
+
+from collections.abc import Callable
+
+from geiton_worker.tasks import importing, reports, reviewing, selecting, tagging, training
+
+TASKS: dict[str, Callable[..., None]] = {
+    "learn": training.learn,
+    "train": training.train,
+    "import": importing.import_file,
+    "tag": tagging.tag,
+    "tag-part": tagging.tag_part,
+    "select": selecting.select_requests,
+    "audit": reviewing.audit_labels,
+    "evaluate": reports.evaluate,
+    "suggest-features": reports.suggest_features,
+    "simulate": reports.simulate,
+    "compare": reports.compare,
+}
