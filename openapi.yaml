@@ -1,0 +1,4010 @@
+info:
+  description: A nearest-neighbour tagger that learns from as few labels as possible.
+  title: Geiton
+  version: 0.1.0
+paths:
+  /health:
+    get:
+      summary: Tell that this process is up
+      tags:
+      - health
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+              example:
+                status: ok
+        default:
+          $ref: '#/components/responses/Problem'
+  /ready:
+    get:
+      summary: Tell that Redis answers, and that each queue has a worker
+      tags:
+      - health
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+              example:
+                status: ready
+        default:
+          $ref: '#/components/responses/Problem'
+  /metrics:
+    get:
+      summary: Give metrics for Prometheus
+      tags:
+      - health
+      responses:
+        '200':
+          description: OK
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
+  /v1/models:
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List the models that your token may use
+      tags:
+      - models
+  /v1/models/{name}:
+    get:
+      summary: Show a model's settings and state
+      tags:
+      - models
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    put:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelDetails'
+        '201':
+          description: Created
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ModelChanges'
+            example:
+              language: el
+      summary: Create a model, or change its settings
+      tags:
+      - models
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    delete:
+      summary: Delete a model with its corpus, history and versions, for good
+      tags:
+      - models
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelSummary'
+        default:
+          $ref: '#/components/responses/Problem'
+  /v1/models/{name}/tag:
+    post:
+      summary: Tag text
+      description: 'Takes JSON, raw text as `text/plain`, or a CoNLL-U file''s words as `text/x-conllu`.
+
+        Options go in the JSON or in the query. Offsets are code points in the text as sent.'
+      tags:
+      - tagging
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TagReply'
+              example:
+                model: el
+                version: 3
+                sentences:
+                - text: Πάω στην Πάτρα.
+                  start: 0
+                  end: 15
+                  uncertainty: 0.08
+                  words:
+                  - form: σ
+                    token: στην
+                    start: 4
+                    end: 8
+                    tag: ADP
+                    upos: ADP
+                    feats: {}
+                    confidence: 0.999
+                    uncertainty: 0.002
+                    known: true
+            text/x-conllu:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
+      parameters:
+      - in: query
+        name: version
+        description: A version's number or alias; `live` by default.
+        schema:
+          type:
+          - integer
+          - string
+          - 'null'
+        required: false
+      - in: query
+        name: alternatives
+        description: Runner-up tags for each word; there are seven at most.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 100
+        required: false
+      - in: query
+        name: neighbors
+        description: Training examples for each word. Needs the scope `annotate`.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 100
+        required: false
+      - in: query
+        name: presegmented
+        description: Whether each line of the text is one sentence.
+        schema:
+          type: boolean
+        required: false
+      - in: query
+        name: output
+        description: '`conllu` is the same as `Accept: text/x-conllu`.'
+        schema:
+          type: string
+          enum:
+          - json
+          - conllu
+        required: false
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TagRequest'
+            example:
+              text: Πάω στην Πάτρα.
+          text/plain:
+            schema:
+              type: string
+          text/x-conllu:
+            schema:
+              type: string
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/corpus:
+    post:
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobStatus'
+              example:
+                id: 5f0c1e9a7b3d42c86a10
+                kind: train
+                model: el
+                state: queued
+                progress: 0
+                step: null
+                result: null
+                error: null
+                output: null
+                parameters: {}
+                background: false
+                attempt: 0
+                created: '2026-05-04T09:30:00Z'
+                started: null
+                finished: null
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Add a file to the corpus
+      description: 'CoNLL-U, columns, raw text or HTML, labelled or not. An `import` job reads it, whole
+        or not at
+
+        all, and reports what was new. Sending a file twice changes nothing.'
+      tags:
+      - corpus
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                file:
+                  type: string
+                  format: binary
+              required:
+              - file
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    get:
+      parameters:
+      - in: query
+        name: format
+        description: '`jsonl` gives a sentence a line, with the history of its labels.'
+        schema:
+          type: string
+          default: conllu
+          enum:
+          - conllu
+          - columns
+          - jsonl
+        required: false
+      - in: query
+        name: role
+        description: By default all, with dev and test sentences marked by a comment.
+        schema:
+          type: string
+          enum:
+          - train
+          - dev
+          - test
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            text/x-conllu:
+              schema:
+                type: string
+            text/plain:
+              schema:
+                type: string
+            application/x-ndjson:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Export the corpus with its current labels
+      tags:
+      - corpus
+  /v1/models/{name}/corpus/changes:
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      - in: query
+        name: source
+        description: Only changes from this source.
+        schema:
+          type: string
+          example: upload
+        required: false
+      - in: query
+        name: by
+        description: Only this person's changes.
+        schema:
+          type: string
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChangeList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List the corpus's changes, newest first; `?source=upload` lists its uploads
+      tags:
+      - corpus
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/corpus/changes/{number}/undo:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Author'
+      summary: Undo a change
+      description: It stays in the history. Undoing an upload, a renaming or a tag set needs the scope
+        `admin`.
+      tags:
+      - corpus
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: number
+      required: true
+      schema:
+        type: integer
+        maximum: 1000000000000
+        minimum: 1
+  /v1/models/{name}/corpus/uploads/{number}:
+    delete:
+      summary: Take back an upload
+      description: 'Its labels no longer count, and its sentences leave, except those that people have
+        labelled or
+
+        that another upload holds too.'
+      tags:
+      - corpus
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: number
+      required: true
+      schema:
+        type: integer
+        maximum: 1000000000000
+        minimum: 1
+  /v1/models/{name}/corpus/sentences:
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      - in: query
+        name: form
+        description: Ignores case and accents; `*` stands for any letters.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 200
+          example: '*ση'
+        required: false
+      - in: query
+        name: tag
+        description: Parts that the label must have.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 500
+          example: NOUN|Case=Gen
+        required: false
+      - in: query
+        name: state
+        description: A partly labelled word counts as unlabelled.
+        schema:
+          type: string
+          enum:
+          - labelled
+          - unlabelled
+        required: false
+      - in: query
+        name: role
+        description: Only sentences of this role.
+        schema:
+          type: string
+          enum:
+          - train
+          - dev
+          - test
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SentenceList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Search the corpus by form or tag
+      tags:
+      - sentences
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewSentence'
+            example:
+              annotator: eleni
+              text: Το είδα.
+              tags:
+              - null
+              - null
+              - PUNCT
+      summary: Label words of any sentence; a new one joins the corpus
+      tags:
+      - sentences
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+  /v1/models/{name}/corpus/sentences/{sentence_id}:
+    get:
+      summary: Show a sentence with the history of its labels
+      tags:
+      - sentences
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CorpusSentence'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: sentence_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/corpus/sentences/{sentence_id}/labels:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Labels'
+            example:
+              annotator: eleni
+              labels:
+              - word: 0
+                tag: ADV
+      summary: Label or correct words
+      tags:
+      - sentences
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: sentence_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/corpus/sentences/{sentence_id}/split-word:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WordSplit'
+            example:
+              word: 1
+              forms:
+              - σ
+              - την
+              multiword: true
+      summary: Split a word
+      description: The new words start unlabelled, the others keep their labels, and the sentence gets
+        a new id.
+      tags:
+      - sentences
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: sentence_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/corpus/sentences/{sentence_id}/merge-words:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WordMerge'
+            example:
+              word: 1
+      summary: Merge neighbouring words into one
+      tags:
+      - sentences
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: sentence_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/corpus/sentences/{sentence_id}/split:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SentenceSplit'
+            example:
+              word: 4
+      summary: Split a sentence in two
+      tags:
+      - sentences
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: sentence_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/corpus/sentences/{sentence_id}/merge:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Author'
+      summary: Merge a sentence with the next
+      tags:
+      - sentences
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: sentence_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/tags:
+    get:
+      summary: List the tag set
+      tags:
+      - tags
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TagList'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    put:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Declaration'
+            example:
+              tags:
+              - O
+              - B-PER
+              - I-PER
+      summary: Declare the tag set
+      description: Replaces the last declaration. Tags that labels already use stay allowed.
+      tags:
+      - tags
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+  /v1/models/{name}/tags/rename:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Renaming'
+            example:
+              old: CONJ
+              new: CCONJ
+      summary: Rename a tag throughout the corpus; naming it as another merges the two
+      tags:
+      - tags
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/jobs:
+    post:
+      summary: Start a job
+      description: 'Once accepted, a job is neither lost nor applied twice. A `tag` or `evaluate` job
+        may also be
+
+        sent as a multipart form, with its file in the field `file`.'
+      tags:
+      - jobs
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobStatus'
+              example:
+                id: 5f0c1e9a7b3d42c86a10
+                kind: train
+                model: el
+                state: queued
+                progress: 0
+                step: null
+                result: null
+                error: null
+                output: null
+                parameters: {}
+                background: false
+                attempt: 0
+                created: '2026-05-04T09:30:00Z'
+                started: null
+                finished: null
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+              - $ref: '#/components/schemas/TrainJob'
+              - $ref: '#/components/schemas/TagJob'
+              - $ref: '#/components/schemas/EvaluateJob'
+              - $ref: '#/components/schemas/SelectJob'
+              - $ref: '#/components/schemas/AuditJob'
+              - $ref: '#/components/schemas/SuggestFeaturesJob'
+              - $ref: '#/components/schemas/SimulateJob'
+              - $ref: '#/components/schemas/CompareJob'
+            example:
+              kind: train
+              model: el
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      - in: query
+        name: model
+        description: Only this model's jobs.
+        schema:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          example: el
+        required: false
+      - in: query
+        name: kind
+        description: Only jobs of this kind.
+        schema:
+          type: string
+          enum:
+          - import
+          - train
+          - tag
+          - evaluate
+          - select
+          - audit
+          - suggest-features
+          - simulate
+          - compare
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List jobs, newest first, without their results
+      tags:
+      - jobs
+  /v1/jobs/{job_id}:
+    get:
+      summary: Follow a job
+      tags:
+      - jobs
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobStatus'
+              example:
+                id: 5f0c1e9a7b3d42c86a10
+                kind: train
+                model: el
+                state: queued
+                progress: 0
+                step: null
+                result: null
+                error: null
+                output: null
+                parameters: {}
+                background: false
+                attempt: 0
+                created: '2026-05-04T09:30:00Z'
+                started: null
+                finished: null
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    delete:
+      summary: Cancel a job; nothing that it has done takes effect
+      tags:
+      - jobs
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobStatus'
+        default:
+          $ref: '#/components/responses/Problem'
+  /v1/jobs/{job_id}/output:
+    get:
+      summary: 'Download a job''s file: tagged text, or a plot'
+      tags:
+      - jobs
+      responses:
+        '200':
+          description: OK
+          content:
+            '*/*':
+              schema:
+                type: string
+                format: binary
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/files:
+    post:
+      summary: Send a file for `tag` and `evaluate` jobs to read; it is kept for a day
+      tags:
+      - jobs
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '201':
+          description: Created
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StoredFile'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                file:
+                  type: string
+                  format: binary
+              required:
+              - file
+  /v1/models/{name}/versions:
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      - in: query
+        name: all
+        description: Also list the versions made by answers.
+        schema:
+          type: boolean
+          default: false
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VersionList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List the refits, oldest first
+      tags:
+      - versions
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    post:
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '201':
+          description: Created
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VersionDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Add a model file, from `geiton train` or from a download, as a version
+      tags:
+      - versions
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                file:
+                  type: string
+                  format: binary
+              required:
+              - file
+    delete:
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Removed'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Remove old refits and the versions built on them, except those with an alias
+      tags:
+      - versions
+  /v1/models/{name}/versions/{number}:
+    get:
+      summary: Show a version
+      tags:
+      - versions
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VersionDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: number
+      required: true
+      schema:
+        type: integer
+        maximum: 1000000000000
+        minimum: 1
+    delete:
+      summary: Remove a version that no alias needs; a refit goes with the versions built on it
+      tags:
+      - versions
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Removed'
+        default:
+          $ref: '#/components/responses/Problem'
+  /v1/models/{name}/versions/{number}/file:
+    get:
+      summary: Download a version as a model file, which holds its training sentences
+      tags:
+      - versions
+      responses:
+        '200':
+          description: OK
+          content:
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: number
+      required: true
+      schema:
+        type: integer
+        maximum: 1000000000000
+        minimum: 1
+  /v1/models/{name}/aliases:
+    get:
+      summary: List the aliases
+      tags:
+      - versions
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AliasList'
+              example:
+                aliases:
+                  live: 3
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/aliases/{alias}:
+    put:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VersionDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AliasTarget'
+            example:
+              version: 3
+      summary: Promote or roll back
+      description: Pointing `live` at an older version pauses automatic refits until the next `train`.
+      tags:
+      - versions
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: alias
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    delete:
+      summary: Remove an alias
+      tags:
+      - versions
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AliasList'
+        default:
+          $ref: '#/components/responses/Problem'
+  /v1/models/{name}/requests/claim:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Claimed'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Claim'
+            example:
+              annotator: eleni
+              count: 5
+      summary: Lease requests that nobody else holds
+      description: 'Answers at once from the queue, and has the queue topped up when it runs low. A request
+        whose
+
+        lease ends goes back to the queue.'
+      tags:
+      - requests
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/requests:
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      - in: query
+        name: kind
+        description: Only requests of this kind.
+        schema:
+          type: string
+          enum:
+          - word
+          - sentence
+          - review
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RequestList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List the open requests without claiming them
+      tags:
+      - requests
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/requests/{request_id}/answer:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Answered'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Answer'
+            example:
+              annotator: eleni
+              tags:
+              - ADV
+      summary: Answer a request
+      description: 'The answer is stored before the reply, counts once however often it is sent, and takes
+        effect
+
+        in tagging within two seconds.'
+      tags:
+      - requests
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: request_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/requests/{request_id}/skip:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Noted'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Annotator'
+            example:
+              annotator: eleni
+      summary: Leave a request to others; you are not asked it again
+      tags:
+      - requests
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: request_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/requests/{request_id}/release:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Noted'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Annotator'
+            example:
+              annotator: eleni
+      summary: End your lease, so that the request goes back to the queue now
+      tags:
+      - requests
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: request_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/requests/{request_id}/undo:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Noted'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Annotator'
+            example:
+              annotator: eleni
+      summary: Take back your answer or skip; the request is yours again
+      tags:
+      - requests
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: request_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/learning:
+    get:
+      summary: Show the learning curve, the stopping signal and how far annotators agree
+      tags:
+      - learning
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Learning'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/features/accept:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/FeatureChoice'
+            example:
+              feature:
+                kind: ending
+                size: 2
+                offset: -1
+      summary: Accept a feature; the next refit uses it
+      tags:
+      - learning
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/features/remove:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/FeatureChoice'
+            example:
+              feature:
+                kind: ending
+                size: 2
+                offset: -1
+      summary: Remove a feature; the next refit goes without it
+      tags:
+      - learning
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/tokens:
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TokenList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List the tokens, without their secrets
+      tags:
+      - tokens
+    post:
+      responses:
+        '201':
+          description: Created
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewToken'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TokenRequest'
+            example:
+              name: eleni
+              scope: annotate
+      summary: Create a token
+      tags:
+      - tokens
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+  /v1/tokens/{token_name}:
+    delete:
+      summary: Revoke a token, at once
+      tags:
+      - tokens
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Token'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: token_name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/caller:
+    get:
+      summary: Show your own token's name, scope and model
+      tags:
+      - tokens
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Token'
+        default:
+          $ref: '#/components/responses/Problem'
+tags:
+- name: health
+  description: Whether the service is up, and its metrics.
+- name: models
+  description: A name, its settings, a corpus and versions.
+- name: tagging
+  description: Text in, tags out.
+- name: corpus
+  description: Uploads, exports and the history of changes.
+- name: sentences
+  description: Working on the corpus directly. Words are counted from 0.
+- name: tags
+  description: The tags that annotators may use.
+- name: jobs
+  description: Work that takes a while.
+- name: versions
+  description: Immutable, numbered versions, and the aliases that name them.
+- name: requests
+  description: Questions for people, and their answers.
+- name: learning
+  description: The learning curve, agreement between annotators, and suggested features.
+- name: tokens
+  description: Who may do what.
+openapi: 3.1.0
+components:
+  schemas:
+    Advice:
+      title: Advice
+      description: Whether to stop labelling, and why.
+      type: object
+      properties:
+        stop:
+          type: boolean
+        reason:
+          type: string
+        expected_gain:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+      required:
+      - stop
+      - reason
+    Agreement:
+      title: Agreement
+      description: Agreement between annotators. The figures are null until a word has two answers.
+      type: object
+      properties:
+        words:
+          type: integer
+        observed:
+          anyOf:
+          - type: number
+          - type: 'null'
+        alpha:
+          anyOf:
+          - type: number
+          - type: 'null'
+      required:
+      - words
+      - observed
+      - alpha
+    AliasList:
+      title: AliasList
+      type: object
+      properties:
+        aliases:
+          type: object
+          additionalProperties:
+            type: integer
+      required:
+      - aliases
+    AliasTarget:
+      type: object
+      properties:
+        version:
+          type: integer
+          minimum: 1
+          maximum: 1000000000000
+          description: The version's number.
+      required:
+      - version
+      additionalProperties: false
+    Alternative:
+      title: Alternative
+      description: A runner-up tag.
+      type: object
+      properties:
+        tag:
+          type: string
+        confidence:
+          type: number
+      required:
+      - tag
+      - confidence
+    Annotator:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+      required:
+      - annotator
+      additionalProperties: false
+    Answer:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        tags:
+          type: array
+          minItems: 1
+          maxItems: 2000
+          description: One for each target. `NOUN|*` gives the part of speech alone.
+          items:
+            type: string
+            minLength: 1
+            maxLength: 500
+            example: NOUN|Case=Acc
+        new_tags:
+          type: boolean
+          default: false
+          description: Lets a tag outside the tag set join it.
+      required:
+      - annotator
+      - tags
+      additionalProperties: false
+    Answered:
+      title: Answered
+      description: An answer that is now stored.
+      type: object
+      properties:
+        id:
+          type: string
+        change:
+          type: integer
+        duplicate:
+          type: boolean
+      required:
+      - id
+      - change
+      - duplicate
+    AuditJob:
+      type: object
+      properties:
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - audit
+        count:
+          type: integer
+          minimum: 1
+          maximum: 5000
+          description: 50 by default.
+      required:
+      - kind
+      - model
+      additionalProperties: false
+    Author:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+      additionalProperties: false
+    ChangeList:
+      title: ChangeList
+      type: object
+      properties:
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/ChangeSummary'
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - changes
+      - next
+    ChangeSummary:
+      title: ChangeSummary
+      description: One change to a corpus. Its number is the revision that it made.
+      type: object
+      properties:
+        change:
+          type: integer
+        source:
+          type: string
+        by:
+          anyOf:
+          - type: string
+          - type: 'null'
+        at:
+          type: string
+        name:
+          anyOf:
+          - type: string
+          - type: 'null'
+        actions:
+          type: array
+          items:
+            type: string
+        sentences:
+          type: integer
+        undone:
+          type: boolean
+      required:
+      - change
+      - source
+      - by
+      - at
+      - name
+      - actions
+      - sentences
+      - undone
+    Claim:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        count:
+          type: integer
+          default: 1
+          minimum: 1
+          maximum: 1000
+          description: How many requests to lease.
+        kinds:
+          type: array
+          description: By default all, reviews first.
+          items:
+            type: string
+            enum:
+            - word
+            - sentence
+            - review
+            description: A kind.
+        resume:
+          type: boolean
+          default: false
+          description: Start with the requests that you still hold.
+        lease_seconds:
+          type: integer
+          minimum: 1
+          maximum: 2592000
+          description: The model's `loop.lease_seconds` by default.
+      required:
+      - annotator
+      additionalProperties: false
+    Claimed:
+      title: Claimed
+      type: object
+      properties:
+        requests:
+          type: array
+          items:
+            $ref: '#/components/schemas/LabelRequest'
+        refilling:
+          type: boolean
+      required:
+      - requests
+      - refilling
+    ClassicOptions:
+      title: ClassicOptions
+      description: The method, with defaults that suit tagging.
+      type: object
+      properties:
+        metric:
+          enum:
+          - mvdm
+          - overlap
+          default: mvdm
+        min_count:
+          type: integer
+          minimum: 1
+          maximum: 1000000
+          default: 1
+        weights:
+          enum:
+          - gain_ratio
+          - information_gain
+          - none
+          default: gain_ratio
+        k:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 15
+        k_counts:
+          enum:
+          - distances
+          - neighbors
+          default: distances
+        votes:
+          enum:
+          - exponential
+          - inverse
+          - linear
+          - majority
+          default: linear
+        smoothing:
+          type: number
+          exclusiveMinimum: 0
+          maximum: 1000
+          default: 0.01
+        decay:
+          type: number
+          exclusiveMinimum: 0
+          maximum: 1000
+          default: 7.0
+        power:
+          type: number
+          exclusiveMinimum: 0
+          maximum: 1000
+          default: 1.0
+        ties:
+          enum:
+          - frequency
+          - order
+          - proportional
+          default: frequency
+        pruning:
+          type: number
+          minimum: 0
+          maximum: 4
+          default: 0.5
+        rare:
+          type: integer
+          minimum: 1
+          default: 5
+        settled:
+          anyOf:
+          - type: integer
+            minimum: 1
+          - type: 'null'
+          default: 10
+        tune:
+          enum:
+          - all
+          - k
+          - none
+          default: none
+        folds:
+          type: integer
+          minimum: 2
+          maximum: 10
+          default: 5
+        value_distances:
+          type: array
+          items:
+            $ref: '#/components/schemas/ValueDistance'
+          maxItems: 20000
+          default: []
+      required: []
+      additionalProperties: false
+    CompareJob:
+      type: object
+      properties:
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - compare
+        methods:
+          type: array
+          minItems: 1
+          maxItems: 50
+          items:
+            type: string
+            enum:
+            - learned
+            - classic
+            - pretrained
+            - most-frequent
+            - brill
+            - hmm
+            - maxent
+            - crf
+            - crf-pairs
+            - naive-bayes
+            - ibk
+            - tree
+            - bagging
+            description: A method.
+        sizes:
+          type: array
+          minItems: 1
+          maxItems: 50
+          description: The numbers of training words at which to measure.
+          items:
+            type: integer
+            minimum: 1
+            maximum: 100000000
+      required:
+      - kind
+      - model
+      additionalProperties: false
+    CorpusSentence:
+      title: CorpusSentence
+      description: A sentence of the corpus. A search adds `matches`, the indices of the words it found.
+      type: object
+      properties:
+        id:
+          type: string
+        sent_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        role:
+          enum:
+          - dev
+          - test
+          - train
+        text:
+          type: string
+        words:
+          type: array
+          items:
+            $ref: '#/components/schemas/CorpusWord'
+        matches:
+          anyOf:
+          - type: array
+            items:
+              type: integer
+          - type: 'null'
+          default: null
+        history:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/LabelEvent'
+          - type: 'null'
+          default: null
+      required:
+      - id
+      - sent_id
+      - role
+      - text
+      - words
+    CorpusSize:
+      title: CorpusSize
+      type: object
+      properties:
+        sentences:
+          type: integer
+        words:
+          type: integer
+        labelled:
+          type: integer
+        partial:
+          type: integer
+      required:
+      - sentences
+      - words
+      - labelled
+      - partial
+    CorpusWord:
+      title: CorpusWord
+      description: A word and its current label. Offsets are code points in its sentence's text.
+      type: object
+      properties:
+        form:
+          type: string
+        start:
+          type: integer
+        end:
+          type: integer
+        tag:
+          anyOf:
+          - type: string
+          - type: 'null'
+        token:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - form
+      - start
+      - end
+      - tag
+    Declaration:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        tags:
+          type: array
+          minItems: 0
+          maxItems: 10000
+          items:
+            type: string
+            minLength: 1
+            maxLength: 500
+            example: NOUN|Case=Acc
+      required:
+      - tags
+      additionalProperties: false
+    Entity:
+      title: Entity
+      description: A named entity. Its confidence is that of its least certain word.
+      type: object
+      properties:
+        start:
+          type: integer
+        end:
+          type: integer
+        label:
+          type: string
+        text:
+          type: string
+        confidence:
+          type: number
+      required:
+      - start
+      - end
+      - label
+      - text
+      - confidence
+    EvaluateJob:
+      type: object
+      properties:
+        format:
+          type: string
+          enum:
+          - conllu
+          - columns
+          - text
+          - html
+          description: By default the file's name decides, or else its content.
+        encoding:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: UTF-8 by default.
+          example: utf-8
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - evaluate
+        file:
+          type: string
+          minLength: 1
+          maxLength: 64
+          description: The id that POST /v1/files gave.
+        version:
+          description: A version's number or alias; `live` by default.
+          type:
+          - integer
+          - string
+          - 'null'
+        role:
+          type: string
+          enum:
+          - train
+          - dev
+          - test
+          description: The sentences to score on.
+      required:
+      - kind
+      - model
+      additionalProperties: false
+    Feature:
+      title: Feature
+      description: One property, `kind`, of the word that stands `offset` places from the one to tag.
+      type: object
+      properties:
+        kind:
+          type: string
+        offset:
+          type: integer
+          default: 0
+        size:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        attribute:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        word_list:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        only:
+          anyOf:
+          - enum:
+            - known
+            - unknown
+          - type: 'null'
+          default: null
+      required:
+      - kind
+      additionalProperties: false
+    FeatureChoice:
+      type: object
+      properties:
+        feature:
+          description: As a `suggest-features` job gives it.
+          type:
+          - object
+          allOf:
+          - $ref: '#/components/schemas/Feature'
+      required:
+      - feature
+      additionalProperties: false
+    Health:
+      title: Health
+      type: object
+      properties:
+        status:
+          type: string
+      required:
+      - status
+    JobList:
+      title: JobList
+      type: object
+      properties:
+        jobs:
+          type: array
+          items:
+            $ref: '#/components/schemas/JobStatus'
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - jobs
+      - next
+    JobStatus:
+      title: JobStatus
+      description: A job. `progress` runs from 0 to 1, and `output` is the address of its file, if it
+        has one.
+      type: object
+      properties:
+        id:
+          type: string
+        kind:
+          type: string
+        model:
+          type: string
+        state:
+          enum:
+          - cancelled
+          - failed
+          - queued
+          - running
+          - succeeded
+        progress:
+          type: number
+        step:
+          anyOf:
+          - type: string
+          - type: 'null'
+        result:
+          anyOf:
+          - type: object
+          - type: 'null'
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
+        output:
+          anyOf:
+          - type: string
+          - type: 'null'
+        parameters:
+          type: object
+        background:
+          type: boolean
+        attempt:
+          type: integer
+        created:
+          type: string
+        started:
+          anyOf:
+          - type: string
+          - type: 'null'
+        finished:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - id
+      - kind
+      - model
+      - state
+      - progress
+      - step
+      - result
+      - error
+      - output
+      - parameters
+      - background
+      - attempt
+      - created
+      - started
+      - finished
+    LabelEvent:
+      title: LabelEvent
+      description: A label that a word was given. `change` is the number by which to undo it.
+      type: object
+      properties:
+        change:
+          type: integer
+        word:
+          type: integer
+        tag:
+          anyOf:
+          - type: string
+          - type: 'null'
+        source:
+          type: string
+        by:
+          anyOf:
+          - type: string
+          - type: 'null'
+        at:
+          type: string
+        undone:
+          type: boolean
+      required:
+      - change
+      - word
+      - tag
+      - source
+      - by
+      - at
+      - undone
+    LabelRequest:
+      title: LabelRequest
+      description: 'A question about the words at `targets`, counted from 0.
+
+
+        `words` are as in a tag reply, so they carry the suggestion; while the model has no version,
+
+        their tag is `_`. `labels` are the words'' present labels.'
+      type: object
+      properties:
+        id:
+          type: string
+        kind:
+          enum:
+          - review
+          - sentence
+          - word
+        sentence:
+          type: string
+        sent_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        text:
+          type: string
+        words:
+          type: array
+          items:
+            $ref: '#/components/schemas/Word'
+        labels:
+          type: array
+          items:
+            anyOf:
+            - type: string
+            - type: 'null'
+        targets:
+          type: array
+          items:
+            type: integer
+        reason:
+          type: string
+        expires:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - id
+      - kind
+      - sentence
+      - sent_id
+      - text
+      - words
+      - labels
+      - targets
+      - reason
+      - expires
+    Labels:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        labels:
+          type: array
+          minItems: 1
+          maxItems: 2000
+          description: A tag of null clears the word's label.
+          items:
+            $ref: '#/components/schemas/WordLabel'
+        new_tags:
+          type: boolean
+          default: false
+          description: Lets a tag outside the tag set join it.
+      required:
+      - labels
+      additionalProperties: false
+    LearnedOptions:
+      title: LearnedOptions
+      description: Options of the learned engine. The defaults serve every language.
+      type: object
+      properties:
+        passes:
+          anyOf:
+          - type: integer
+            minimum: 1
+            maximum: 200
+          - type: 'null'
+          default: null
+        search:
+          enum:
+          - condensed
+          - exact
+          default: condensed
+      required: []
+      additionalProperties: false
+    Learning:
+      title: Learning
+      description: How learning is going, and whether more labels still pay.
+      type: object
+      properties:
+        curve:
+          type: array
+          items:
+            $ref: '#/components/schemas/Measurement'
+        stopping:
+          $ref: '#/components/schemas/Advice'
+        agreement:
+          $ref: '#/components/schemas/Agreement'
+        labels_until_refit:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - curve
+      - stopping
+      - agreement
+      - labels_until_refit
+    LoopSettings:
+      title: LoopSettings
+      description: How a model asks for labels and learns from the answers.
+      type: object
+      properties:
+        unit:
+          anyOf:
+          - enum:
+            - sentence
+            - word
+          - type: 'null'
+          default: null
+        strategy:
+          type: string
+          default: default
+        queue_size:
+          type: integer
+          minimum: 1
+          maximum: 5000
+          default: 50
+        lease_seconds:
+          type: integer
+          minimum: 1
+          maximum: 604800
+          default: 600
+        answers_per_request:
+          type: integer
+          minimum: 1
+          maximum: 20
+          default: 1
+        refit_after:
+          anyOf:
+          - type: integer
+            minimum: 0
+          - type: 'null'
+          default: null
+        keep_refits:
+          type: integer
+          minimum: 1
+          default: 2
+      required: []
+      additionalProperties: false
+    Measurement:
+      title: Measurement
+      description: How good a refit was, and how far it agreed with the one before on unlabelled words.
+      type: object
+      properties:
+        version:
+          type: integer
+        labelled:
+          type: integer
+        accuracy:
+          anyOf:
+          - type: number
+          - type: 'null'
+        held_out:
+          anyOf:
+          - type: number
+          - type: 'null'
+        agreement:
+          anyOf:
+          - type: number
+          - type: 'null'
+      required:
+      - version
+      - labelled
+      - accuracy
+      - held_out
+      - agreement
+    ModelChanges:
+      type: object
+      properties:
+        language:
+          type:
+          - string
+          - 'null'
+          description: For tokenising and spelling.
+          example: el
+        task:
+          type: string
+          enum:
+          - morphology
+          - upos
+          - xpos
+          - entities
+          description: 'The label: UPOS with features, UPOS, XPOS or entities.'
+        column:
+          type:
+          - string
+          - 'null'
+          description: Takes the label from this column.
+        engine:
+          type: string
+          enum:
+          - learned
+          - classic
+          - pretrained
+          description: What makes two words near.
+        seed:
+          type: integer
+          minimum: 0
+          maximum: 4294967295
+          description: The same corpus and seed give the same version.
+        features:
+          description: Replaces the classic engine's own.
+          type:
+          - array
+          - 'null'
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Feature'
+        extra_features:
+          description: Features that any engine uses beside its own.
+          type:
+          - array
+          items:
+            $ref: '#/components/schemas/Feature'
+        word_lists:
+          type: object
+          description: Named lists of words; being on one is a feature.
+          additionalProperties:
+            type: array
+            items:
+              type: string
+        learned:
+          description: Options of the learned engine.
+          type:
+          - object
+          allOf:
+          - $ref: '#/components/schemas/LearnedOptions'
+        classic:
+          description: Options of the classic engine.
+          type:
+          - object
+          allOf:
+          - $ref: '#/components/schemas/ClassicOptions'
+        pretrained:
+          description: Options of the pretrained engine.
+          type:
+          - object
+          allOf:
+          - $ref: '#/components/schemas/PretrainedOptions'
+        loop:
+          description: How the model asks for labels, and when it refits.
+          type:
+          - object
+          allOf:
+          - $ref: '#/components/schemas/LoopSettings'
+      additionalProperties: false
+    ModelDetails:
+      title: ModelDetails
+      description: A model's settings and state.
+      type: object
+      properties:
+        language:
+          anyOf:
+          - type: string
+            pattern: ^[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8}){0,4}$
+          - type: 'null'
+          default: null
+        task:
+          enum:
+          - entities
+          - morphology
+          - upos
+          - xpos
+          default: morphology
+        column:
+          anyOf:
+          - type: string
+            maxLength: 100
+            minLength: 1
+          - type: 'null'
+          default: null
+        engine:
+          enum:
+          - classic
+          - learned
+          - pretrained
+          default: learned
+        seed:
+          type: integer
+          minimum: 0
+          exclusiveMaximum: 4294967296
+          default: 0
+        features:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/Feature'
+            maxItems: 200
+          - type: 'null'
+          default: null
+        extra_features:
+          type: array
+          items:
+            $ref: '#/components/schemas/Feature'
+          maxItems: 200
+          default: []
+        word_lists:
+          type: object
+          additionalProperties:
+            type: array
+            items:
+              type: string
+          maxProperties: 200
+          default: {}
+        learned:
+          $ref: '#/components/schemas/LearnedOptions'
+        classic:
+          $ref: '#/components/schemas/ClassicOptions'
+        pretrained:
+          $ref: '#/components/schemas/PretrainedOptions'
+        name:
+          type: string
+        created:
+          type: string
+        loop:
+          $ref: '#/components/schemas/LoopSettings'
+        live:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        aliases:
+          type: object
+          additionalProperties:
+            type: integer
+        revision:
+          type: integer
+        corpus:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/CorpusSize'
+        open_requests:
+          type: integer
+        refits_paused:
+          type: boolean
+      required:
+      - name
+      - created
+      - loop
+      - live
+      - aliases
+      - revision
+      - corpus
+      - open_requests
+      - refits_paused
+      additionalProperties: false
+    ModelList:
+      title: ModelList
+      type: object
+      properties:
+        models:
+          type: array
+          items:
+            $ref: '#/components/schemas/ModelSummary'
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - models
+      - next
+    ModelSummary:
+      title: ModelSummary
+      type: object
+      properties:
+        name:
+          type: string
+        language:
+          anyOf:
+          - type: string
+          - type: 'null'
+        task:
+          enum:
+          - entities
+          - morphology
+          - upos
+          - xpos
+        engine:
+          enum:
+          - classic
+          - learned
+          - pretrained
+        live:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - name
+      - language
+      - task
+      - engine
+      - live
+    Neighbor:
+      title: Neighbor
+      description: 'A training example: the word at `index`, counted from 0, of the sentence `words`.'
+      type: object
+      properties:
+        form:
+          type: string
+        tag:
+          type: string
+        distance:
+          type: number
+        words:
+          type: array
+          items:
+            type: string
+        index:
+          type: integer
+        text:
+          type: string
+        sent_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - form
+      - tag
+      - distance
+      - words
+      - index
+      - text
+    NewSentence:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        text:
+          type: string
+          description: One sentence, as a tag reply gives it.
+        words:
+          type: array
+          minItems: 1
+          maxItems: 2000
+          description: Its words. Without them, `text` is cut as the model cuts it.
+          items:
+            type: string
+        tags:
+          type: array
+          minItems: 1
+          maxItems: 2000
+          description: A tag or null for each word. Null leaves a word as it is.
+          items:
+            type:
+            - string
+            - 'null'
+            minLength: 1
+            maxLength: 500
+            example: NOUN|Case=Acc
+        role:
+          type: string
+          default: train
+          enum:
+          - train
+          - dev
+          - test
+          description: Where a new sentence goes.
+        new_tags:
+          type: boolean
+          default: false
+          description: Lets a tag outside the tag set join it.
+      required:
+      - tags
+      additionalProperties: false
+    NewToken:
+      title: NewToken
+      description: A token with its secret, which is shown once and never stored.
+      type: object
+      properties:
+        name:
+          type: string
+        scope:
+          enum:
+          - admin
+          - annotate
+          - tag
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        created:
+          type: string
+        token:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - name
+      - scope
+      - token
+    Noted:
+      title: Noted
+      type: object
+      properties:
+        id:
+          type: string
+        change:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+      required:
+      - id
+    PretrainedOptions:
+      title: PretrainedOptions
+      description: Options of the pretrained engine.
+      type: object
+      properties: {}
+      required: []
+      additionalProperties: false
+    Problem:
+      title: Problem
+      description: An error, as RFC 9457 describes it. `detail` names the cause and the way out.
+      type: object
+      properties:
+        type:
+          type: string
+        title:
+          type: string
+        status:
+          type: integer
+        detail:
+          type: string
+      required:
+      - type
+      - title
+      - status
+      - detail
+    Recorded:
+      title: Recorded
+      description: What a write did to the corpus.
+      type: object
+      properties:
+        change:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        sentences:
+          type: array
+          items:
+            type: string
+          default: []
+      required:
+      - change
+    Removed:
+      title: Removed
+      type: object
+      properties:
+        removed:
+          type: array
+          items:
+            type: integer
+      required:
+      - removed
+    Renaming:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        old:
+          type: string
+          minLength: 1
+          maxLength: 500
+          example: NOUN|Case=Acc
+        new:
+          type: string
+          minLength: 1
+          maxLength: 500
+          example: NOUN|Case=Acc
+        part:
+          type: string
+          default: tag
+          enum:
+          - tag
+          - head
+          - feature
+          description: A whole tag; a part of speech or entity type; or a feature, as `Case` or `Case=Dat`.
+      required:
+      - new
+      - old
+      additionalProperties: false
+    RequestList:
+      title: RequestList
+      type: object
+      properties:
+        requests:
+          type: array
+          items:
+            $ref: '#/components/schemas/LabelRequest'
+        total:
+          type: integer
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - requests
+      - total
+      - next
+    Scores:
+      title: Scores
+      description: A refit's accuracy on whole tags, from 0 to 1; null where there was nothing to measure.
+      type: object
+      properties:
+        dev:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        held_out:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        test:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+      required: []
+    SelectJob:
+      type: object
+      properties:
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - select
+        count:
+          type: integer
+          minimum: 1
+          maximum: 5000
+          description: The model's `loop.queue_size` by default, which is 50.
+        unit:
+          type: string
+          enum:
+          - word
+          - sentence
+          description: Single words in context, or whole sentences.
+        strategy:
+          type: string
+          enum:
+          - default
+          - random
+          - least-confidence
+          - margin
+          - entropy
+          - committee
+          description: How to choose.
+        role:
+          type: string
+          enum:
+          - train
+          - dev
+          description: '`dev` asks for a random sample of sentences, to measure on.'
+        replace:
+          type: boolean
+          description: Whether waiting, unclaimed requests go; they do.
+      required:
+      - kind
+      - model
+      additionalProperties: false
+    SentenceList:
+      title: SentenceList
+      type: object
+      properties:
+        sentences:
+          type: array
+          items:
+            $ref: '#/components/schemas/CorpusSentence'
+        total:
+          type: integer
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - sentences
+      - total
+      - next
+    SentenceSplit:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        word:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          description: The first word of the second sentence.
+      required:
+      - word
+      additionalProperties: false
+    Settings:
+      title: Settings
+      description: A tagger's settings. Read untrusted values with `read_settings`, which checks them.
+      type: object
+      properties:
+        language:
+          anyOf:
+          - type: string
+            pattern: ^[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8}){0,4}$
+          - type: 'null'
+          default: null
+        task:
+          enum:
+          - entities
+          - morphology
+          - upos
+          - xpos
+          default: morphology
+        column:
+          anyOf:
+          - type: string
+            maxLength: 100
+            minLength: 1
+          - type: 'null'
+          default: null
+        engine:
+          enum:
+          - classic
+          - learned
+          - pretrained
+          default: learned
+        seed:
+          type: integer
+          minimum: 0
+          exclusiveMaximum: 4294967296
+          default: 0
+        features:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/Feature'
+            maxItems: 200
+          - type: 'null'
+          default: null
+        extra_features:
+          type: array
+          items:
+            $ref: '#/components/schemas/Feature'
+          maxItems: 200
+          default: []
+        word_lists:
+          type: object
+          additionalProperties:
+            type: array
+            items:
+              type: string
+          maxProperties: 200
+          default: {}
+        learned:
+          $ref: '#/components/schemas/LearnedOptions'
+        classic:
+          $ref: '#/components/schemas/ClassicOptions'
+        pretrained:
+          $ref: '#/components/schemas/PretrainedOptions'
+      required: []
+      additionalProperties: false
+    SimulateJob:
+      type: object
+      properties:
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - simulate
+        strategy:
+          type: string
+          enum:
+          - default
+          - random
+          - least-confidence
+          - margin
+          - entropy
+          - committee
+          description: How to choose.
+        unit:
+          type: string
+          enum:
+          - word
+          - sentence
+          description: Single words in context, or whole sentences.
+        budgets:
+          type: array
+          minItems: 1
+          maxItems: 50
+          description: The numbers of labels at which to measure.
+          items:
+            type: integer
+            minimum: 1
+            maximum: 100000000
+        seed:
+          type: integer
+          minimum: 0
+          maximum: 4294967295
+          description: The model's own by default.
+        suggest_features:
+          type: boolean
+          description: Whether to accept suggested features too.
+      required:
+      - kind
+      - model
+      additionalProperties: false
+    StoredFile:
+      title: StoredFile
+      type: object
+      properties:
+        id:
+          type: string
+        name:
+          type: string
+        size:
+          type: integer
+      required:
+      - id
+      - name
+      - size
+    SuggestFeaturesJob:
+      type: object
+      properties:
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - suggest-features
+      required:
+      - kind
+      - model
+      additionalProperties: false
+    TagJob:
+      type: object
+      properties:
+        format:
+          type: string
+          enum:
+          - conllu
+          - columns
+          - text
+          - html
+          description: By default the file's name decides, or else its content.
+        encoding:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: UTF-8 by default.
+          example: utf-8
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - tag
+        file:
+          type: string
+          minLength: 1
+          maxLength: 64
+          description: The id that POST /v1/files gave. Or send the job as a form with the file in it.
+        text:
+          type: string
+          description: Raw text, in place of a file.
+        version:
+          description: A version's number or alias; `live` by default.
+          type:
+          - integer
+          - string
+          - 'null'
+        output:
+          type: string
+          enum:
+          - conllu
+          - json
+          description: CoNLL-U by default.
+        alternatives:
+          type: integer
+          minimum: 0
+          maximum: 100
+          description: Runner-up tags for each word, in JSON.
+      required:
+      - kind
+      - model
+      additionalProperties: false
+    TagList:
+      title: TagList
+      description: The whole tag set, commonest first.
+      type: object
+      properties:
+        tags:
+          type: array
+          items:
+            $ref: '#/components/schemas/TagUse'
+        all_of_ud:
+          type: boolean
+      required:
+      - tags
+      - all_of_ud
+    TagReply:
+      title: TagReply
+      type: object
+      properties:
+        model:
+          type: string
+        version:
+          type: integer
+        sentences:
+          type: array
+          items:
+            $ref: '#/components/schemas/TaggedSentence'
+      required:
+      - model
+      - version
+      - sentences
+    TagRequest:
+      type: object
+      properties:
+        version:
+          description: A version's number or alias; `live` by default.
+          type:
+          - integer
+          - string
+          - 'null'
+        alternatives:
+          type: integer
+          minimum: 0
+          maximum: 100
+          description: Runner-up tags for each word; there are seven at most.
+        neighbors:
+          type: integer
+          minimum: 0
+          maximum: 100
+          description: Training examples for each word. Needs the scope `annotate`.
+        presegmented:
+          type: boolean
+          description: Whether each line of the text is one sentence.
+        output:
+          type: string
+          enum:
+          - json
+          - conllu
+          description: '`conllu` is the same as `Accept: text/x-conllu`.'
+        text:
+          type: string
+          description: Raw text. Give this or `sentences`.
+        sentences:
+          description: Sentences already cut into words.
+          type: array
+          items:
+            type: array
+            items:
+              type: string
+      additionalProperties: false
+    TagUse:
+      title: TagUse
+      type: object
+      properties:
+        tag:
+          type: string
+        count:
+          type: integer
+        declared:
+          type: boolean
+      required:
+      - tag
+      - count
+      - declared
+    TaggedSentence:
+      title: TaggedSentence
+      description: A sentence, with the mean uncertainty of its words. Only IOB2 tags give `spans`.
+      type: object
+      properties:
+        text:
+          type: string
+        start:
+          type: integer
+        end:
+          type: integer
+        uncertainty:
+          type: number
+        words:
+          type: array
+          items:
+            $ref: '#/components/schemas/Word'
+        spans:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/Entity'
+          - type: 'null'
+          default: null
+        sent_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - text
+      - start
+      - end
+      - uncertainty
+      - words
+    Token:
+      title: Token
+      description: Who may do what. With `model` set, the token is for that model alone.
+      type: object
+      properties:
+        name:
+          type: string
+        scope:
+          enum:
+          - admin
+          - annotate
+          - tag
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        created:
+          type: string
+      required:
+      - name
+      - scope
+    TokenList:
+      title: TokenList
+      type: object
+      properties:
+        tokens:
+          type: array
+          items:
+            $ref: '#/components/schemas/Token'
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - tokens
+      - next
+    TokenRequest:
+      type: object
+      properties:
+        name:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: Who or what holds it.
+          example: eleni
+        scope:
+          type: string
+          enum:
+          - tag
+          - annotate
+          - admin
+          description: Each includes those before it.
+        model:
+          type:
+          - string
+          - 'null'
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: Limits the token to one model.
+          example: el
+      required:
+      - name
+      - scope
+      additionalProperties: false
+    TrainJob:
+      type: object
+      properties:
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - train
+        seed:
+          type: integer
+          minimum: 0
+          maximum: 4294967295
+          description: The model's own by default.
+        promote:
+          type: string
+          enum:
+          - unless-worse
+          - always
+          - never
+          description: Whether the version goes live.
+        teacher:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: A model whose guesses on unlabelled words train the encoder.
+          example: xlmr
+      required:
+      - kind
+      - model
+      additionalProperties: false
+    ValueDistance:
+      title: ValueDistance
+      description: A distance between two values of one feature, in place of the metric's.
+      type: object
+      properties:
+        feature:
+          $ref: '#/components/schemas/Feature'
+        values:
+          type: array
+          minItems: 2
+          maxItems: 2
+          prefixItems:
+          - type: string
+          - type: string
+          items: false
+        distance:
+          type: number
+          minimum: 0
+          maximum: 1
+      required:
+      - feature
+      - values
+      - distance
+      additionalProperties: false
+    VersionDetails:
+      title: VersionDetails
+      description: 'A version: the encoder and memory of `refit`, and so many `amendments` from answers.'
+      type: object
+      properties:
+        version:
+          type: integer
+        kind:
+          enum:
+          - answers
+          - refit
+        refit:
+          type: integer
+        origin:
+          enum:
+          - automatic
+          - train
+          - upload
+        aliases:
+          type: array
+          items:
+            type: string
+        created:
+          type: string
+        revision:
+          type: integer
+        amendments:
+          type: integer
+        examples:
+          type: integer
+        tags:
+          type: integer
+        size:
+          type: integer
+        scores:
+          $ref: '#/components/schemas/Scores'
+        settings:
+          $ref: '#/components/schemas/Settings'
+      required:
+      - version
+      - kind
+      - refit
+      - origin
+      - aliases
+      - created
+      - revision
+      - amendments
+      - examples
+      - tags
+      - size
+      - scores
+      - settings
+    VersionList:
+      title: VersionList
+      type: object
+      properties:
+        versions:
+          type: array
+          items:
+            $ref: '#/components/schemas/VersionDetails'
+        aliases:
+          type: object
+          additionalProperties:
+            type: integer
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - versions
+      - aliases
+      - next
+    Word:
+      title: Word
+      description: A tagged word. The text from `start` to `end` is its `token` if it has one, else `form`.
+      type: object
+      properties:
+        form:
+          type: string
+        start:
+          type: integer
+        end:
+          type: integer
+        tag:
+          type: string
+        upos:
+          anyOf:
+          - type: string
+          - type: 'null'
+        feats:
+          type: object
+          additionalProperties:
+            type: string
+        confidence:
+          type: number
+        uncertainty:
+          type: number
+        known:
+          type: boolean
+        token:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        alternatives:
+          type: array
+          items:
+            $ref: '#/components/schemas/Alternative'
+          default: []
+        neighbors:
+          type: array
+          items:
+            $ref: '#/components/schemas/Neighbor'
+          default: []
+      required:
+      - form
+      - start
+      - end
+      - tag
+      - upos
+      - feats
+      - confidence
+      - uncertainty
+      - known
+    WordLabel:
+      type: object
+      properties:
+        word:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          description: The word's index.
+        tag:
+          type:
+          - string
+          - 'null'
+          minLength: 1
+          maxLength: 500
+          example: NOUN|Case=Acc
+      required:
+      - tag
+      - word
+      additionalProperties: false
+    WordMerge:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        word:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          description: The first word to merge.
+        count:
+          type: integer
+          default: 2
+          minimum: 2
+          maximum: 2000
+          description: How many words become one.
+      required:
+      - word
+      additionalProperties: false
+    WordSplit:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        word:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          description: The word to split.
+        forms:
+          type: array
+          minItems: 2
+          maxItems: 2000
+          description: The words that it becomes.
+          items:
+            type: string
+        multiword:
+          type: boolean
+          default: false
+          description: Whether they stay one token, as σ and την in στην.
+      required:
+      - forms
+      - word
+      additionalProperties: false
+  responses:
+    Problem:
+      description: An error. 429 and 503 come with Retry-After.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+security:
+- token: []
+- {}

@@ -1,0 +1,1 @@
+"""The routes under /v1, a module for each subject, each with its schemas."""

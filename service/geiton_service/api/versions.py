@@ -1,0 +1,227 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from flask import Response, g
+from marshmallow import Schema, fields, validate
+from msgspec import Struct, structs
+
+from geiton.errors import ConflictError, NotFoundError
+from geiton.settings import Settings
+from geiton.storage.connection import Transaction
+from geiton.storage.models import Model
+from geiton.storage.versions import LIVE, Origin, Refit, Scores, Version
+from geiton.tagger import Tagger
+from geiton_service.api.fields import LARGEST, NUMBER, PageSchema, about, whole
+from geiton_service.http import bodies
+from geiton_service.http.access import needs
+from geiton_service.http.context import store
+from geiton_service.http.description import BINARY, FILE_BODY, documented
+from geiton_service.http.parsing import Blueprint
+from geiton_service.http.replies import download, returns, writes
+
+blueprint = Blueprint(
+    "versions",
+    __name__,
+    url_prefix="/v1/models/<name>",
+    description="Immutable, numbered versions, and the aliases that name them.",
+)
+VERSION = f"/versions/<{NUMBER}:number>"
+
+
+class VersionQuerySchema(PageSchema):
+    all = fields.Bool(load_default=False, metadata=about("Also list the versions made by answers."))
+
+
+class VersionUploadSchema(Schema):
+    live = fields.Bool(load_default=False, metadata=about("The first version goes live anyway."))
+
+
+class PruningSchema(Schema):
+    keep = fields.Int(
+        required=True,
+        validate=validate.Range(0, LARGEST),
+        metadata=about("How many of the newest refits stay."),
+    )
+
+
+class AliasTargetSchema(Schema):
+    version = whole(1, LARGEST, "The version's number.", required=True)
+
+
+class VersionDetails(Struct, kw_only=True):
+    """A version: the encoder and memory of `refit`, and so many `amendments` from answers."""
+
+    version: int
+    kind: Literal["refit", "answers"]
+    refit: int
+    origin: Origin
+    aliases: list[str]
+    created: datetime
+    revision: int
+    """The corpus revision up to which it holds people's labels."""
+    amendments: int
+    examples: int
+    tags: int
+    size: int
+    scores: Scores
+    settings: Settings
+
+
+class VersionList(Struct):
+    versions: list[VersionDetails]
+    aliases: dict[str, int]
+    next: int | None
+
+
+class AliasList(Struct):
+    aliases: dict[str, int]
+
+
+class Removed(Struct):
+    removed: list[int]
+
+
+@blueprint.get("/versions")
+@needs("tag")
+@blueprint.arguments(VersionQuerySchema, location="query")
+@returns(VersionList)
+def list_versions(query: dict[str, Any], name: str) -> VersionList:
+    """List the refits, oldest first"""
+    model, versions, limit = store().models.get(name), store().versions, query["limit"]
+    if query["all"]:
+        numbers = [version.version for version in versions.after(model, query["cursor"], limit + 1)]
+    else:
+        numbers = [number for number in versions.refit_numbers(model) if number > query["cursor"]]
+    aliases, listed = versions.aliases(model), []
+    for number in numbers[:limit]:
+        try:
+            listed.append(_describe(model, versions.get(model, number), aliases))
+        except NotFoundError:
+            continue  # It was removed as we read.
+    return VersionList(listed, aliases, numbers[limit - 1] if len(numbers) > limit else None)
+
+
+@blueprint.post("/versions")
+@needs("admin")
+@blueprint.doc(requestBody=FILE_BODY)
+@blueprint.arguments(VersionUploadSchema, location="query")
+@writes(VersionDetails, 201)
+def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -> VersionDetails:
+    """Add a model file, from `geiton train` or from a download, as a version"""
+    model, versions = store().models.hold(transaction, store().models.get(name)), store().versions
+    refit = _uploaded_refit(model)
+    transaction.watch(model.keys.aliases)
+    aliases = versions.aliases(model)
+    with store().corpora.open(model) as ledger:
+        version = versions.add_refit(transaction, model, refit, [], 0)
+        if query["live"] or LIVE not in aliases:
+            versions.point(transaction, model, LIVE, version)
+            store().models.note(transaction, model, refit_revision=ledger.revision)
+            aliases[LIVE] = version.version
+    return _describe(model, version, aliases, refit)
+
+
+@blueprint.delete("/versions")
+@needs("admin")
+@blueprint.arguments(PruningSchema, location="query")
+@writes(Removed)
+def prune(transaction: Transaction, query: dict[str, Any], name: str) -> Removed:
+    """Remove old refits and the versions built on them, except those with an alias"""
+    return Removed(store().versions.prune(transaction, store().models.get(name), query["keep"]))
+
+
+@blueprint.get(VERSION)
+@needs("tag")
+@returns(VersionDetails)
+def get_version(name: str, number: int) -> VersionDetails:
+    """Show a version"""
+    model, versions = store().models.get(name), store().versions
+    return _describe(model, versions.get(model, number), versions.aliases(model))
+
+
+@blueprint.get(f"{VERSION}/file")
+@needs("admin")
+@documented({"application/octet-stream": BINARY})
+def download_version(name: str, number: int) -> Response:
+    """Download a version as a model file, which holds its training sentences"""
+    model = store().models.get(name)
+    data = store().taggers.file(model, store().versions.get(model, number))
+    return download([data], f"{name}-{number}.geiton", "application/octet-stream", len(data))
+
+
+@blueprint.delete(VERSION)
+@needs("admin")
+@writes(Removed)
+def remove_version(transaction: Transaction, name: str, number: int) -> Removed:
+    """Remove a version that no alias needs; a refit goes with the versions built on it"""
+    return Removed(store().versions.remove(transaction, store().models.get(name), number))
+
+
+@blueprint.get("/aliases")
+@needs("tag")
+@returns(AliasList, example={"aliases": {"live": 3}})
+def list_aliases(name: str) -> AliasList:
+    """List the aliases"""
+    return AliasList(store().versions.aliases(store().models.get(name)))
+
+
+@blueprint.put("/aliases/<alias>")
+@needs("admin")
+@blueprint.arguments(AliasTargetSchema, example={"version": 3})
+@writes(VersionDetails)
+def move_alias(
+    transaction: Transaction, target: dict[str, Any], name: str, alias: str
+) -> VersionDetails:
+    """Promote or roll back
+
+    Pointing `live` at an older version pauses automatic refits until the next `train`.
+    """
+    model, versions = store().models.hold(transaction, store().models.get(name)), store().versions
+    transaction.watch(model.keys.aliases, model.keys.versions)
+    version, aliases = versions.get(model, target["version"]), versions.aliases(model)
+    if aliases.get(alias) != version.version:
+        versions.point(transaction, model, alias, version)
+        if alias == LIVE and version.version < aliases.get(LIVE, 0):
+            store().models.note(transaction, model, paused=True)
+    return _describe(model, version, aliases | {alias: version.version})
+
+
+@blueprint.delete("/aliases/<alias>")
+@needs("admin")
+@writes(AliasList)
+def drop_alias(transaction: Transaction, name: str, alias: str) -> AliasList:
+    """Remove an alias"""
+    model = store().models.get(name)
+    store().versions.drop_alias(transaction, model, alias)
+    return AliasList({a: n for a, n in store().versions.aliases(model).items() if a != alias})
+
+
+def _uploaded_refit(model: Model) -> Refit:
+    if "refit" not in g:
+        tagger = Tagger.from_bytes(bodies.upload().data, bodies.upload().name)
+        if tagger.settings.task != model.settings.task:
+            raise ConflictError(
+                f"The file's task is {tagger.settings.task!r}, and that of {model.name!r} is "
+                f"{model.settings.task!r}. Upload it to a model with the same task."
+            )
+        scores = Scores(held_out=tagger.held_out_accuracy)
+        g.refit = store().versions.stage(tagger, "upload", 0, scores, bodies.upload().data)
+    refit: Refit = g.refit
+    return refit
+
+
+def _describe(
+    model: Model, version: Version, aliases: dict[str, int], refit: Refit | None = None
+) -> VersionDetails:
+    refit = refit or store().versions.refit(model, version.refit)
+    return VersionDetails(
+        **structs.asdict(version),
+        kind="refit" if version.refit == version.version else "answers",
+        origin=refit.origin,
+        aliases=[alias for alias, number in aliases.items() if number == version.version],
+        examples=refit.examples,
+        tags=len(refit.tags),
+        size=refit.blob.size,
+        scores=refit.scores,
+        settings=refit.settings,
+    )

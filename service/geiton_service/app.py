@@ -1,0 +1,80 @@
+"""Puts the web application together."""
+
+from importlib import import_module, metadata
+
+import yaml
+from flask import Flask, Response
+from flask_swagger_ui import get_swaggerui_blueprint
+
+from geiton.storage.store import Store
+from geiton_service import integrations, web
+from geiton_service.http import monitoring, problems
+from geiton_service.http.access import Gate, public
+from geiton_service.http.description import DescribedApi
+from geiton_service.http.replies import json_reply
+from geiton_worker.broker import open_store
+from geiton_worker.config import Config
+from geiton_worker.logs import configure_logs
+
+API_MODULES = (
+    *("health", "models", "tagging", "corpus", "sentences", "tags"),
+    *("jobs", "versions", "requests", "learning", "tokens"),
+)
+SUMMARY = "A nearest-neighbour tagger that learns from as few labels as possible."
+
+
+def create_app(config: Config | None = None, store: Store | None = None) -> Flask:
+    """Make the WSGI app. Nothing connects to Redis until a request needs it."""
+    if config is None:
+        config = Config.from_environment()
+        configure_logs(config)
+    store = store or open_store(config)
+    app = Flask(__name__, static_folder=None)
+    app.config.update(
+        API_TITLE="Geiton",
+        API_VERSION=metadata.version("geiton"),
+        OPENAPI_VERSION="3.1.0",
+        API_SPEC_OPTIONS={"info": {"description": SUMMARY}},
+        MAX_CONTENT_LENGTH=config.max_upload_bytes,
+        MAX_FORM_MEMORY_SIZE=config.max_body_bytes,
+        MAX_FORM_PARTS=50,
+    )
+    app.url_map.merge_slashes = False
+    app.extensions.update({"geiton.config": config, "geiton.store": store})
+    api = DescribedApi(app)
+    for name in API_MODULES:
+        api.register_blueprint(import_module(f"geiton_service.api.{name}").blueprint)
+    for blueprint in integrations.blueprints():
+        api.register_blueprint(blueprint)
+    web.install(app)
+    _serve_description(app, api)
+    monitoring.install(app)
+    problems.install(app)
+    Gate(config, store.tokens).install(app)
+    app.after_request(_harden)
+    return app
+
+
+def openapi_yaml() -> str:
+    """Give the text of openapi.yaml."""
+    app = create_app(Config(redis_url="redis://unused"))
+    description = app.extensions["geiton.description"]
+    return yaml.safe_dump(description, allow_unicode=True, sort_keys=False, width=100)
+
+
+def _serve_description(app: Flask, api: DescribedApi) -> None:
+    description = app.extensions["geiton.description"] = api.describe()
+    app.add_url_rule("/openapi.json", "openapi", public(lambda: json_reply(description)))
+    # Left to itself, Swagger UI would send the description to a validator on the web.
+    options = {"app_name": "Geiton API", "validatorUrl": None, "layout": "BaseLayout"}
+    app.register_blueprint(get_swaggerui_blueprint("/docs", "/openapi.json", options))
+    for endpoint, view in app.view_functions.items():
+        if endpoint.startswith("swagger_ui."):
+            app.view_functions[endpoint] = public(lambda _view=view, **path: _view(**path))
+
+
+def _harden(response: Response) -> Response:
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Referrer-Policy"] = "same-origin"
+    response.headers.setdefault("Content-Security-Policy", "frame-ancestors 'none'")
+    return response

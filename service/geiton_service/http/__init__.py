@@ -1,0 +1,1 @@
+"""What all routes share: parsing, replies, errors, access, metrics and the API description."""

@@ -1,0 +1,152 @@
+"""Who is calling, and what they may do. A view that declares nothing is for admins alone."""
+
+import hmac
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from cachetools import TTLCache
+from flask import Flask, current_app, g, request
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Forbidden, Unauthorized
+
+from geiton.storage.connection import OUTAGES
+from geiton.storage.taggers import OUTAGE_PAUSE_SECONDS
+from geiton.storage.tokens import Scope, Token, Tokens, fingerprint
+from geiton_service.http.origins import check_origin, is_loopback
+from geiton_service.http.rates import RateLimit
+from geiton_worker.config import Config, host_names
+
+V = TypeVar("V", bound=Callable[..., Any])
+OUTAGE_GRACE_SECONDS = 600
+"""How long after its last check a token still works while Redis is down."""
+PATH_TOKEN = "geiton.path_token"
+LOCAL = Token(name="(local)", scope="admin")
+ADMIN = Token(name="(admin)", scope="admin")
+
+
+class Need(NamedTuple):
+    scope: Scope | None
+    checks_model: bool = False
+
+
+def needs(scope: Scope, *, checks_model: bool = False) -> Callable[[V], V]:
+    """Declare a view's scope. A token for one model passes only if the path's `name` is that
+    model, or if the view says that it `checks_model` itself, with `require` or `may`."""
+    return lambda view: _declare(view, Need(scope, checks_model))
+
+
+def public(view: V) -> V:
+    """Declare a view that shows nothing of any model, and so needs no token."""
+    return _declare(view, Need(None))
+
+
+def need_of(view: Callable[..., Any]) -> Need:
+    return getattr(view, "need", Need("admin"))
+
+
+def caller() -> Token:
+    token: Token = g.caller
+    return token
+
+
+def may(scope: Scope, model: str | None) -> bool:
+    return caller().grants(scope) and caller().model in (None, model)
+
+
+def require(scope: Scope, model: str | None, purpose: str = "This") -> None:
+    token = caller()
+    if not token.grants(scope):
+        raise Forbidden(
+            f"{purpose} needs a token with the scope {scope!r}; yours has {token.scope!r}."
+        )
+    if token.model not in (None, model):
+        raise Forbidden(f"Your token is for the model {token.model!r} alone.")
+
+
+class Gate:
+    """Checks each request's origin, token and rate before its view runs."""
+
+    def __init__(self, config: Config, tokens: Tokens) -> None:
+        self._admin_hash = config.admin_token and fingerprint(config.admin_token)
+        self._allowed_hosts = host_names(config.allowed_hosts)
+        self._rate = RateLimit(config.requests_per_minute)
+        self._tokens = tokens
+        self._checked: TTLCache[str, Token] = TTLCache(10_000, OUTAGE_GRACE_SECONDS)
+        self._lock = threading.Lock()
+        self._ask_again_at = 0.0
+
+    def install(self, app: Flask) -> None:
+        app.before_request(self._admit)
+        app.wsgi_app = _with_path_token(app.wsgi_app)  # type: ignore[method-assign,assignment]
+
+    def _admit(self) -> None:
+        # SERVER_NAME is the address that the server listens on, which no client can choose.
+        is_local = is_loopback(request.environ["SERVER_NAME"]) and is_loopback(
+            request.remote_addr or ""
+        )
+        tokens_on = bool(self._admin_hash) or not is_local
+        check_origin(self._allowed_hosts, tokens_on=tokens_on)
+        if request.endpoint is None:
+            return  # Routing has failed, and Flask is about to say so.
+        need = need_of(current_app.view_functions[request.endpoint])
+        if need.scope is None:
+            return
+        token = self._identify() or (None if tokens_on else LOCAL)
+        self._rate.count(
+            token.name if token else f"from {request.remote_addr}", tokens_on=tokens_on
+        )
+        if token is None:
+            raise Unauthorized(
+                "This needs a valid token. Send it as `Authorization: Bearer TOKEN`.",
+                www_authenticate=WWWAuthenticate("bearer"),
+            )
+        g.caller = token
+        name = (request.view_args or {}).get("name")
+        require(need.scope, token.model if need.checks_model else name)
+
+    def _identify(self) -> Token | None:
+        given = request.authorization
+        in_header = given and (given.token or given.password or given.username)
+        secret = request.environ.get(PATH_TOKEN) or in_header
+        if not secret:
+            return None
+        hashed = fingerprint(secret)
+        if self._admin_hash and hmac.compare_digest(hashed, self._admin_hash):
+            return ADMIN
+        with self._lock:
+            known = self._checked.get(hashed)
+        if known and time.monotonic() < self._ask_again_at:
+            return known
+        try:
+            token = self._tokens.find(secret)
+        except OUTAGES:
+            if known is None:
+                raise
+            self._ask_again_at = time.monotonic() + OUTAGE_PAUSE_SECONDS
+            return known
+        with self._lock:
+            if token is None:
+                self._checked.pop(hashed, None)
+            else:
+                self._checked[hashed] = token
+        return token
+
+
+def _declare(view: V, need: Need) -> V:
+    view.need = need  # type: ignore[attr-defined]
+    return view
+
+
+def _with_path_token(app: WSGIApplication) -> WSGIApplication:
+    """Take `/t/{token}` off the front of the path, for tools that cannot send a header."""
+
+    def strip(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ.get("PATH_INFO", "").startswith("/t/"):
+            environ[PATH_TOKEN], _, rest = environ["PATH_INFO"][3:].partition("/")
+            environ["PATH_INFO"] = f"/{rest}"
+        return app(environ, start_response)
+
+    return strip

@@ -1,0 +1,104 @@
+"""Reads a request's body within the limits: as bytes, as JSON or as an uploaded file."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from flask import g, request
+from werkzeug.exceptions import BadRequest, UnsupportedMediaType
+
+from geiton.errors import InvalidInputError, LimitError
+from geiton.storage.files import File
+from geiton_service.http.context import config, store
+
+MAX_JSON_DEPTH = 32
+MAX_NAME_CHARACTERS = 200
+# curl calls every body a form unless told otherwise.
+JSON_TYPES = ("application/json", "application/x-www-form-urlencoded", "")
+
+
+class Upload(NamedTuple):
+    name: str
+    data: bytes
+
+
+def raw_body(*, large: bool = False) -> bytes:
+    """Read the body. A `large` one may be as big as an upload."""
+    if "body" not in g:
+        limit = config().max_upload_bytes if large else config().max_body_bytes
+        if (request.content_length or 0) <= limit:
+            # Werkzeug cuts a chunked body at its limit in silence, so ask it for one byte more.
+            request.max_content_length = limit + 1
+            g.body = request.get_data(cache=False)
+        if "body" not in g or len(g.body) > limit:
+            g.pop("body", None)
+            way_out = (
+                "Split it (GEITON_MAX_UPLOAD_BYTES)."
+                if large
+                else "Send less at once, or send a file to a job (GEITON_MAX_BODY_BYTES)."
+            )
+            raise LimitError("The body's size in bytes", request.content_length, limit, way_out)
+    body: bytes = g.body
+    return body
+
+
+def json_body(*, large: bool = False) -> Any:
+    """Parse the body as JSON. An empty one stands for `{}`."""
+    data = raw_body(large=large).removeprefix(b"\xef\xbb\xbf")
+    if not data:
+        return {}
+    if request.mimetype not in JSON_TYPES and not request.is_json:
+        raise UnsupportedMediaType(
+            f"This route takes JSON, not {request.mimetype}. Send Content-Type: application/json."
+        )
+    try:
+        value = msgspec.json.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadRequest(f"The body is not valid JSON in UTF-8: {error}.") from error
+    except RecursionError:
+        raise _too_deep() from None
+    if data.count(b"[") + data.count(b"{") > MAX_JSON_DEPTH:
+        _check_depth(value)
+    return value
+
+
+def upload() -> Upload:
+    """Give the file sent as the multipart field `file`, or as the whole body."""
+    if "upload" not in g:
+        if request.mimetype == "multipart/form-data":
+            parts = request.files.getlist("file")
+            if len(parts) != 1:
+                raise InvalidInputError(
+                    f"Send one file in the multipart field `file`, not {len(parts)}. With curl: "
+                    "-F file=@corpus.conllu"
+                )
+            name, data = parts[0].filename, parts[0].read()
+        else:
+            name, data = request.args.get("name"), raw_body(large=True)
+        if not data:
+            raise InvalidInputError("The file is empty. With curl, send one as -F file=@NAME.")
+        name = "".join(filter(str.isprintable, name or "")).replace("\\", "/").rpartition("/")[2]
+        g.upload = Upload(name[-MAX_NAME_CHARACTERS:] or "upload", data)
+    found: Upload = g.upload
+    return found
+
+
+def staged_upload() -> File:
+    """Put the upload in Redis, once per request, for a transaction to keep."""
+    if "staged" not in g:
+        g.staged = File(upload().name, store().blobs.stage(upload().data))
+    staged: File = g.staged
+    return staged
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        containers = [item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return
+        level = [v for c in containers for v in (c.values() if type(c) is dict else c)]
+    raise _too_deep()
+
+
+def _too_deep() -> LimitError:
+    return LimitError("The JSON's nesting", None, MAX_JSON_DEPTH, "Flatten it.")

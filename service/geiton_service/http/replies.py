@@ -1,0 +1,129 @@
+"""Decorators that describe a view's reply, encode it, and make a write safe to repeat."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any
+
+import msgspec
+from flask import Response, g, request
+from flask_smorest import Blueprint
+from werkzeug.utils import secure_filename
+
+from geiton.errors import LimitError
+from geiton.storage.connection import OUTAGES, Transaction
+from geiton.storage.receipts import Receipt, find_receipt, keep_receipt
+from geiton_service.http import bodies
+from geiton_service.http.access import caller
+from geiton_service.http.context import store
+from geiton_service.http.description import documented, idempotency_key, reference
+from geiton_service.http.parsing import View
+
+MAX_KEY_CHARACTERS = 255
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A write's reply, where it needs more than the view's usual status."""
+
+    value: object
+    status: int | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    repeated: object = None
+    """What a repeat gets in place of a `value` that must not be stored."""
+
+
+def json_reply(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, content_type="application/json")
+
+
+def download(
+    pieces: Iterable[bytes] | Iterable[str], name: str, media_type: str, size: int | None = None
+) -> Response:
+    """Send a file as it is made. With its size, a client can tell that a download broke off."""
+    response = Response(pieces, mimetype=media_type.partition(";")[0])
+    response.headers.set("Content-Disposition", "attachment", filename=secure_filename(name))
+    if size is not None:
+        response.content_length = size
+    return response
+
+
+def returns(shape: type, *statuses: int, example: object = None) -> Callable[[View], View]:
+    """Describe a view that reads, and encode what it returns."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def encoded(*arguments: Any, **path: Any) -> Response:
+            value = view(*arguments, **path)
+            return value if isinstance(value, Response) else json_reply(value)
+
+        return _describe(encoded, shape, statuses or (200,), example)
+
+    return decorate
+
+
+def writes(shape: type, *statuses: int, example: object = None) -> Callable[[View], View]:
+    """Run a view in a transaction, which is its first argument. It may run more than once."""
+    statuses = statuses or (200,)
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def committed(*arguments: Any, **path: Any) -> Response:
+            return commit(lambda transaction: view(transaction, *arguments, **path), statuses[0])
+
+        keyed: View = Blueprint.doc(parameters=[idempotency_key])(committed)
+        return _describe(keyed, shape, statuses, example)
+
+    return decorate
+
+
+def commit(work: Callable[[Transaction], object], status: int = 200) -> Response:
+    """Commit a write and its reply together, so that a repeat with the same key gets that reply."""
+    key = request.headers.get("Idempotency-Key")
+    if key and len(key) > MAX_KEY_CHARACTERS:
+        raise LimitError(
+            "The Idempotency-Key's length", len(key), MAX_KEY_CHARACTERS, "Use a UUID."
+        )
+    own_key, fingerprint = (f"{caller().name} {key}", _fingerprint()) if key else (None, "")
+
+    def once(transaction: Transaction) -> Receipt:
+        if own_key and (earlier := find_receipt(transaction, own_key, fingerprint)):
+            return earlier
+        outcome = work(transaction)
+        reply = outcome if isinstance(outcome, Reply) else Reply(outcome)
+
+        def receipt(value: object) -> Receipt:
+            body = msgspec.json.encode(value).decode()
+            return Receipt(fingerprint, reply.status or status, reply.headers, body)
+
+        if own_key:
+            keep_receipt(transaction, own_key, receipt(reply.repeated or reply.value))
+        return receipt(reply.value)
+
+    try:
+        done = store().transact(once)
+    finally:
+        if "staged" in g:
+            with suppress(*OUTAGES):
+                store().blobs.discard(g.staged.blob)
+    return Response(done.body, done.status, done.headers, content_type="application/json")
+
+
+def _fingerprint() -> str:
+    digest = hashlib.sha256(f"{request.method} {request.full_path}".encode(errors="replace"))
+    if (
+        request.mimetype == "multipart/form-data"
+    ):  # Its boundary differs from one sending to the next.
+        digest.update(repr(sorted(request.form.items())).encode() + bodies.upload().data)
+    else:
+        digest.update(bodies.raw_body(large=True))
+    return digest.hexdigest()
+
+
+def _describe(view: View, shape: type, statuses: tuple[int, ...], example: object) -> View:
+    content: dict[str, Any] = {"schema": reference(shape)}
+    if example is not None:
+        content["example"] = example
+    return documented({"application/json": content}, *statuses)(view)

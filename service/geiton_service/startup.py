@@ -1,0 +1,65 @@
+"""What has to be true before the API takes requests."""
+
+import click
+
+from geiton import demo
+from geiton.errors import InvalidInputError
+from geiton.ledger.changes import UPLOAD, Change
+from geiton.ledger.importing import plan_import
+from geiton.ledger.state import Ledger
+from geiton.settings import Settings
+from geiton.storage import keys
+from geiton.storage.connection import Transaction
+from geiton.storage.store import Store
+from geiton.storage.versions import LIVE, Scores
+from geiton.tagger import Tagger
+from geiton_service.http.origins import is_loopback
+from geiton_worker.config import Config
+
+DEMO = "demo"
+MIN_ADMIN_TOKEN_CHARACTERS = 12
+
+
+def prepare(config: Config, host: str, demo: bool) -> None:
+    """Check Redis and access, warn of risks, and create the model `demo` on the first start."""
+    store = Store(config.required_redis_url())
+    with store.connection.explained():
+        store.connection.check_format()
+        risks = store.connection.risks() + _check_access(config, host, store)
+        for risk in risks:
+            click.echo(f"Warning: {risk}", err=True)
+        if demo and not store.connection.client.exists(keys.DEMO_MADE):
+            click.echo("Training the demo model (first start only)...", err=True)
+            _create_demo(store)
+
+
+def _check_access(config: Config, host: str, store: Store) -> list[str]:
+    if config.admin_token:
+        is_short = len(config.admin_token) < MIN_ADMIN_TOKEN_CHARACTERS
+        return ["GEITON_ADMIN_TOKEN is short enough to guess."] if is_short else []
+    if not is_loopback(host) and not store.tokens.exist():
+        raise InvalidInputError(
+            f"Listening on {host} needs tokens. Set GEITON_ADMIN_TOKEN to a long random secret, "
+            "such as the output of `openssl rand -hex 24`."
+        )
+    if is_loopback(host) and config.allowed_hosts:
+        return ["Whoever reaches GEITON_ALLOWED_HOSTS needs no token. Set GEITON_ADMIN_TOKEN."]
+    return []
+
+
+def _create_demo(store: Store) -> None:
+    sentences = demo.sentences()
+    tagger = Tagger.fit(sentences, Settings(language="el"))
+    refit = store.versions.stage(tagger, "train", 1, Scores(held_out=tagger.held_out_accuracy))
+    steps = tuple(plan_import(Ledger(), sentences, "train").steps)
+    change = Change(steps=steps, source=UPLOAD, name="el_demo.conllu (model-labelled)")
+
+    def create(transaction: Transaction) -> None:
+        transaction.write.set(keys.DEMO_MADE, 1)
+        if not transaction.watch(keys.MODEL_IDS).hexists(keys.MODEL_IDS, DEMO):
+            model, _ = store.models.configure(transaction, DEMO, {"language": "el"})
+            store.corpora.append(transaction, model, change)
+            version = store.versions.add_refit(transaction, model, refit, [], 1)
+            store.versions.point(transaction, model, LIVE, version)
+
+    store.transact(create)

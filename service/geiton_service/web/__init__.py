@@ -1,0 +1,7 @@
+"""The web page."""
+
+from flask import Flask
+
+
+def install(app: Flask) -> None:
+    """Serve the page at `/`."""
