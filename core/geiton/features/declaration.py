@@ -1,6 +1,6 @@
 """A named feature of a word in its sentence, declared as data."""
 
-from typing import Self
+from typing import Literal, Self
 
 from msgspec import Struct, structs
 
@@ -49,6 +49,8 @@ class Feature(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     """With `tag` or `ambitag`: one part of the tags, such as `head` or `Case`."""
     word_list: str | None = None
     """With `word_list`: the name of one of the settings' lists."""
+    only: Literal["known", "unknown"] | None = None
+    """Keeps the feature to the classic engine's memory for known words, or for unknown ones."""
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -84,6 +86,10 @@ class Feature(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     @property
     def name(self) -> str:
         """The feature in plain words, such as "last 2 letters of the next word"."""
+        return f"{self._property}, for {self.only} words" if self.only else self._property
+
+    @property
+    def _property(self) -> str:
         word = _place(self.offset)
         letters = "letter" if self.size == 1 else f"{self.size} letters"
         part = {None: "tag", HEAD: "main tag"}.get(self.attribute, self.attribute)
@@ -103,8 +109,12 @@ class Feature(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         }.get(self.kind, f"{self.kind} of {word}")
 
     def at(self, offset: int) -> Self:
-        """Ask the same of another word."""
-        return structs.replace(self, offset=offset)
+        """Ask the same of another word, for known and unknown words alike."""
+        return structs.replace(self, offset=offset, only=None)
+
+    @property
+    def unrestricted(self) -> Self:
+        return self.at(self.offset)
 
 
 def _place(offset: int) -> str:

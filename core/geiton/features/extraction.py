@@ -15,7 +15,7 @@ from geiton.settings import Settings
 from geiton.spelling import Speller
 
 EDGE = "<edge>"
-"""The value of any feature of a place past the end of the sentence."""
+"""The value of a feature of a place past the end of the sentence. Only a length is 0 there."""
 
 
 class Column(NamedTuple):
@@ -32,6 +32,12 @@ def encode(values: Iterable[str]) -> Column:
     return Column(list(numbers), np.array(codes, dtype=np.int32))
 
 
+def spread(values: Iterable[str], codes: NDArray[np.int32]) -> Column:
+    """Make the column in which word i has `values[codes[i]]`, where values may repeat."""
+    distinct, numbers = encode(values)
+    return Column(distinct, numbers[codes])
+
+
 class Words:
     """Sentences laid end to end. Word i has the form `spellings.forms[forms[i]]`."""
 
@@ -42,6 +48,7 @@ class Words:
         self.sentence = np.repeat(np.arange(len(lengths)), lengths)
         self.position = np.arange(len(forms)) - self.offsets[self.sentence]
         self._after = np.array(lengths, dtype=np.int64)[self.sentence] - self.position - 1
+        self._columns: dict[Feature, Column] = {}
 
     def __len__(self) -> int:
         return len(self.forms)
@@ -53,16 +60,20 @@ class Words:
         inside = self.position >= -offset if offset < 0 else self._after >= offset
         return np.where(inside, np.roll(codes, -offset), np.int32(edge))
 
-    def moved(self, column: Column, offset: int) -> Column:
+    def moved(self, column: Column, offset: int, edge: str = EDGE) -> Column:
         """Turn a column about each word itself into one about the word `offset` places on."""
         if offset == 0:
             return column
-        return Column([*column.values, EDGE], self.shift(column.codes, offset, len(column.values)))
+        values = column.values if edge in column.values else [*column.values, edge]
+        return Column(values, self.shift(column.codes, offset, values.index(edge)))
 
     def column(self, feature: Feature) -> Column:
         """Extract a feature that follows from spelling alone."""
-        values, codes = encode(self.spellings.values(feature))
-        return self.moved(Column(values, codes[self.forms]), feature.offset)
+        itself = feature.at(0)
+        if itself not in self._columns:
+            self._columns[itself] = spread(self.spellings.values(itself), self.forms)
+        edge = "0" if feature.kind == "length" else EDGE
+        return self.moved(self._columns[itself], feature.offset, edge)
 
 
 class Extractor:
@@ -103,7 +114,7 @@ def spelled_features(settings: Settings) -> tuple[Feature, ...]:
     they were looked up by, whose learned vector comes to say the same.
     """
     declared = (*(settings.features or ()), *added_features(settings))
-    return tuple(dict.fromkeys(source(f) if f.reads_tags else f for f in declared))
+    return tuple(dict.fromkeys(source(f) if f.reads_tags else f.unrestricted for f in declared))
 
 
 def source(feature: Feature) -> Feature:

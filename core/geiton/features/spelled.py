@@ -51,6 +51,13 @@ class Spellings:
     def bare(self) -> list[str]:
         return [self._speller.bare(form) for form in self.forms]
 
+    def restore_accents(self, accented: Mapping[str, str]) -> None:
+        """Read a word in capitals as the accented one that it may be. Call this before `values`."""
+        self.lower = [
+            accented.get(lower, lower) if len(form) > 1 and form.isupper() else lower
+            for form, lower in zip(self.forms, self.lower, strict=True)
+        ]
+
     def values(self, feature: Feature) -> list[str]:
         """Give one value per form. The feature's offset plays no part."""
         size = feature.size or 0

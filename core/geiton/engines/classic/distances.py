@@ -3,13 +3,13 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from geiton.engines.classic import weights
+from geiton.engines.classic.compiling import exact, inner
 from geiton.engines.classic.options import Method
 from geiton.errors import LimitError
 from geiton.features.extraction import Column
@@ -61,13 +61,18 @@ class Scale:
         if kind == "numeric":
             numbers = np.array(column.values, dtype=np.float64)[column.codes]
             weight = weights.weight(weights.bins(numbers), classes, method.weights)
-            unused = np.zeros(0, np.int64)
-            metric = _single(NUMERIC, unused, unused, 0, np.zeros((0, 0)), method)
-            return cls(weight, float(np.ptp(numbers)) or 1.0, {}, metric)
+            return cls.of_numbers(weight, float(np.ptp(numbers)) or 1.0, method)
         codes = _number_values(column, given)
         values = np.array([codes.get(value, -1) for value in column.values])[column.codes]
         metric = _single(_KINDS[kind], values, classes, len(codes), _table(codes, given), method)
         return cls(weights.weight(values, classes, method.weights), 1.0, codes, metric)
+
+    @classmethod
+    def of_numbers(cls, weight: float, spread: float, method: Method) -> Self:
+        unused = np.zeros(0, np.int64)
+        return cls(
+            weight, spread, {}, _single(NUMERIC, unused, unused, 0, np.zeros((0, 0)), method)
+        )
 
     @property
     def numeric(self) -> bool:
@@ -144,7 +149,7 @@ def join(scales: Sequence[Scale], method: Method) -> Metric:
     """Lay the features' arrays end to end."""
     parts = [scale.metric for scale in scales]
 
-    def chain(field: str, kind: type[np.generic]) -> NDArray:  # type: ignore[type-arg]
+    def chain(field: str, kind: type[np.generic]) -> NDArray[Any]:
         return np.concatenate([np.zeros(0, kind), *(getattr(part, field) for part in parts)])
 
     def starts(field: str) -> NDArray[np.int64]:
@@ -166,8 +171,7 @@ def join(scales: Sequence[Scale], method: Method) -> Metric:
     )
 
 
-# These run in the search's inner loop and allocate nothing, so they go without reference counts.
-@njit(cache=True, nogil=True, _nrt=False, error_model="numpy", forceinline=True)
+@inner
 def value_distance(metric: Metric, feature: int, asked: float, stored: float, own: int) -> float:
     """Measure two values. `own` is the class of an example of `asked` to disregard, or -1."""
     if asked == stored:
@@ -185,26 +189,38 @@ def value_distance(metric: Metric, feature: int, asked: float, stored: float, ow
     return _mvdm(metric, first + one, first + other, own)
 
 
-@njit(cache=True, nogil=True, _nrt=False, error_model="numpy", forceinline=True)
+@inner
 def _mvdm(metric: Metric, one: int, other: int, own: int) -> float:
     """Halve the sum of |P(c|one) - P(c|other)|, which is 1 less the probability that they share."""
     one_total, other_total = metric.total[one] - (own >= 0), metric.total[other]
     if min(one_total, other_total) < metric.min_count:
         return 1.0
-    i, one_end = metric.first_class[one], metric.first_class[one + 1]
-    j, other_end = metric.first_class[other], metric.first_class[other + 1]
-    shared = 0
-    while i < one_end and j < other_end:
-        left, right = metric.classes[i], metric.classes[j]
-        if left == right:
-            count = metric.counts[i] - (left == own)
-            shared += min(count * other_total, metric.counts[j] * one_total)
-        i += left <= right
-        j += right <= left
+    starts = metric.first_class
+    swapped = starts[one + 1] - starts[one] > starts[other + 1] - starts[other]
+    few, many = (other, one) if swapped else (one, other)
+    shared, j, end = 0, starts[many], starts[many + 1]
+    for i in range(starts[few], starts[few + 1]):
+        label = metric.classes[i]
+        j = bisect(metric.classes, j, end, label)
+        if metric.classes[j] == label:
+            mine, theirs = (j, i) if swapped else (i, j)
+            count = metric.counts[mine] - (label == own)
+            shared += min(count * other_total, metric.counts[theirs] * one_total)
     return float(1 - shared / (one_total * other_total))
 
 
-@njit(cache=True, nogil=True, _nrt=False, error_model="numpy", forceinline=True)
+@inner
+def bisect(rising: NDArray[Any], first: int, end: int, wanted: float) -> int:
+    """Find the first place from `first` that holds `wanted` or more, else the last before `end`."""
+    size = end - first
+    while size > 1:
+        half = size >> 1
+        first += half if rising[first + half - 1] < wanted else 0
+        size -= half
+    return first
+
+
+@inner
 def is_flat(metric: Metric, feature: int, asked: float) -> bool:
     """Tell whether every other value is at distance 1 from this one."""
     if metric.kind[feature] == NUMERIC or asked < metric.side[feature]:
@@ -213,7 +229,7 @@ def is_flat(metric: Metric, feature: int, asked: float) -> bool:
     return bool(unseen or metric.kind[feature] == OVERLAP)
 
 
-@njit(cache=True, nogil=True)
+@exact
 def _all_distances(metric: Metric, side: int) -> NDArray[np.float64]:
     table = np.zeros((side, side))
     for one in range(side):

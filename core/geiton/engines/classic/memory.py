@@ -15,6 +15,8 @@ from geiton.engines.classic.votes import Outcome, Queries, Rule
 
 Rows = NDArray[np.float64]
 """(rows, features): values as the scales encode them."""
+Neighbors = tuple[NDArray[np.int64], NDArray[np.float64]]
+"""Two of (rows, count): the nearest examples' numbers, padded with -1, and their distances."""
 
 _NOBODY = np.array([-1], np.int32)
 
@@ -51,6 +53,7 @@ class Memory:
     metric: Metric
     weights: NDArray[np.float64]
     """(1, features), in that order."""
+    reach: NDArray[np.float64]
     fitted: Shelf
     added: Shelf
     added_rows: Rows
@@ -73,6 +76,7 @@ class Memory:
             order,
             join([scales[i] for i in order], method),
             np.array([[scales[i].weight / scales[i].spread for i in order]], np.float64),
+            _reach([scales[i].weight for i in order], method.pruning),
             Shelf.of(rows[:, order], classes, numbers),
             Shelf.of(rows[:0], classes[:0], numbers[:0]),
             rows[:0],
@@ -106,13 +110,13 @@ class Memory:
         """Classify the fitted rows, each with weights of its own and without itself."""
         values, weights = (np.ascontiguousarray(part[:, self.order]) for part in (rows, weights))
         return self._vote(
-            Queries(values, weights, self.fitted.leaf, self.fitted.classes), rule, width
+            Queries(values, weights, self.reach, self.fitted.leaf, self.fitted.classes), rule, width
         )
 
-    def nearest(self, rows: Rows, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """Give the numbers and distances of each row's nearest examples; -1 pads."""
+    def nearest(self, rows: Rows, count: int) -> Neighbors:
+        rule = Rule.of(Method(k=count, k_counts="neighbors"), 0)
         leaves, distances = votes.nearest_leaves(
-            self._tries, self.metric, self._queries(rows), count
+            self._tries, self.metric, self._queries(rows), rule
         )
         numbers, starts = self._examples_by_leaf
         # A leaf stands for all its examples: repeat it once for each, until the row is full.
@@ -134,7 +138,9 @@ class Memory:
         return outcome
 
     def _queries(self, rows: Rows) -> Queries:
-        return Queries(np.ascontiguousarray(rows[:, self.order]), self.weights, _NOBODY, _NOBODY)
+        return Queries(
+            np.ascontiguousarray(rows[:, self.order]), self.weights, self.reach, _NOBODY, _NOBODY
+        )
 
     @property
     def _tries(self) -> tuple[trie.Trie, trie.Trie]:
@@ -149,3 +155,9 @@ class Memory:
         ]
         counts = np.concatenate([[0], *(shelf.trie.count for shelf in shelves)])
         return np.concatenate(numbers), np.cumsum(counts)
+
+
+def _reach(weights: Sequence[float], pruning: float) -> NDArray[np.float64]:
+    """A branch that is far for the weight of its features so far seldom ends up near."""
+    so_far = np.cumsum(weights, dtype=np.float64)
+    return (so_far / so_far[-1]) ** pruning if so_far.any() else np.ones(len(weights))

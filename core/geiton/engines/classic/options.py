@@ -14,6 +14,7 @@ Weights = Literal["none", "information_gain", "gain_ratio"]
 Votes = Literal["majority", "inverse", "linear", "exponential"]
 Ties = Literal["frequency", "proportional", "order"]
 Count = Annotated[int, Meta(ge=1, le=MAX_K)]
+Pruning = Annotated[float, Meta(ge=0, le=4)]
 Positive = Annotated[float, Meta(gt=0, le=1_000)]
 
 
@@ -36,6 +37,8 @@ class Method(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ties: Ties = "order"
     """What settles a tie that k + 1 does not. `frequency`: the commoner class, then chance.
     `order`: the commoner class, then the first. `proportional`: chance, by class frequency."""
+    pruning: Pruning = 0.0
+    """0 searches exactly. More gives up sooner on examples that differ in the heavy features."""
 
 
 class ValueDistance(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,12 +59,16 @@ class ClassicOptions(Method, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """The method, with defaults that suit tagging."""
 
     metric: Literal["overlap", "mvdm"] = "mvdm"
-    k: Count = 9
+    k: Count = 15
     votes: Votes = "linear"
     smoothing: Positive = 0.01
+    decay: Positive = 7.0
+    pruning: Pruning = 0.5
     ties: Ties = "frequency"
     rare: Annotated[int, Meta(ge=1)] = 5
     """Words with up to this many labelled examples make the memory for unknown words."""
+    settled: Annotated[int, Meta(ge=1)] | None = 10
+    """A form with this many examples, all with one tag, takes that tag without a search."""
     tune: Literal["none", "k", "all"] = "none"
     """What cross-validation chooses: k alone, or the metric, weights and votes too."""
     folds: Annotated[int, Meta(ge=2, le=10)] = 5

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from geiton.engines.classic.distances import Metric, is_flat, value_distance
+from geiton.engines.classic.compiling import exact, inner
+from geiton.engines.classic.distances import Metric, bisect, is_flat, value_distance
 
 SAME = 1e-11
 """Distances that are closer than this differ by rounding alone."""
@@ -46,6 +46,9 @@ class Query(NamedTuple):
 
     values: NDArray[np.float64]
     weights: NDArray[np.float64]
+    reach: NDArray[np.float64]
+    """Per feature: the share of the k-th distance that a branch may have used up by then.
+    With all at 1, the search is exact."""
     own_leaf: int
     """When leaving one out: the leaf that holds this very row. Else -1."""
     own_class: int
@@ -69,7 +72,7 @@ class Found(NamedTuple):
     so_far: NDArray[np.float64]
 
 
-@njit(cache=True, nogil=True)
+@exact
 def workspace(leaves: int, features: int, k: int) -> Found:
     return Found(
         np.zeros(2, np.int64),
@@ -84,7 +87,7 @@ def workspace(leaves: int, features: int, k: int) -> Found:
     )
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def search(
     tries: tuple[Trie, Trie], metric: Metric, query: Query, k: int, rings: bool, found: Found
 ) -> None:
@@ -107,7 +110,7 @@ def search(
     found.size[0] = kept
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@inner
 def _walk(
     trie: Trie,
     metric: Metric,
@@ -139,21 +142,15 @@ def _walk(
     return bound
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@inner
 def _enter(trie: Trie, node: int, asked: float, step: NDArray[np.int64]) -> None:
     """Begin at the child most like the query, as an early near hit spares the most work."""
     first, end = trie.first_child[node], trie.first_child[node + 1]
-    low, high = first, end - 1
-    while low < high:
-        middle = (low + high) // 2
-        if trie.value[middle] < asked:
-            low = middle + 1
-        else:
-            high = middle
-    step[0], step[1], step[2], step[3] = first, end, low, end - first
+    likest = bisect(trie.value, first, end, asked)
+    step[0], step[1], step[2], step[3] = first, end, likest, end - first
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@inner
 def _next_child(
     trie: Trie, metric: Metric, query: Query, level: int, found: Found, bound: float
 ) -> int:
@@ -161,6 +158,7 @@ def _next_child(
     step = found.path[level]
     first, end, following, left = step[0], step[1], step[2], step[3]
     asked, weight, so_far = query.values[level], query.weights[level], found.so_far[level]
+    bound *= query.reach[level]
     while left > 0:
         child: int = following
         following, left = child + 1 if child + 1 < end else first, left - 1
@@ -174,7 +172,7 @@ def _next_child(
     return -1
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@inner
 def _add_hit(found: Found, distance: float, leaf: int, label: float, count: int) -> None:
     hit = found.size[0]
     found.distance[hit], found.leaf[hit] = distance, leaf
@@ -182,7 +180,7 @@ def _add_hit(found: Found, distance: float, leaf: int, label: float, count: int)
     found.size[0] = hit + 1
 
 
-@njit(cache=True, nogil=True, _nrt=False, forceinline=True)
+@inner
 def _add_ring(found: Found, distance: float, count: int, k: int, rings: bool) -> float:
     """Count examples at a distance, and give the distance beyond which none can matter."""
     used, at = found.size[1], 0

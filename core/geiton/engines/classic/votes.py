@@ -3,9 +3,9 @@
 from typing import NamedTuple, Self, get_args
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from geiton.engines.classic.compiling import exact, inner
 from geiton.engines.classic.distances import Metric
 from geiton.engines.classic.options import Method, Ties, Votes
 from geiton.engines.classic.trie import SAME, Found, Query, Trie, search, workspace
@@ -42,10 +42,11 @@ class Rule(NamedTuple):
 
 
 class Queries(NamedTuple):
-    """Rows to classify. The other fields have one entry for all of them, or one for each."""
+    """Rows to classify. Weights and what is their own come once for all rows, or once for each."""
 
     values: NDArray[np.float64]
     weights: NDArray[np.float64]
+    reach: NDArray[np.float64]
     own_leaf: NDArray[np.int32]
     own_class: NDArray[np.int32]
 
@@ -68,7 +69,7 @@ class Ballot(NamedTuple):
     votes: NDArray[np.float64]
 
 
-@njit(cache=True, nogil=True)
+@exact
 def vote(
     tries: tuple[Trie, Trie],
     metric: Metric,
@@ -90,7 +91,7 @@ def vote(
         outcome.distance[row] = found.ring[0]
         ballot = _count(found, rule, place)
         if _is_tied(ballot):
-            search(tries, metric, query, rule.k + np.int64(1), rule.rings, found)
+            search(tries, metric, query, rule.k + 1, rule.rings, found)
             again = _count(found, rule, place)
             ballot = ballot if _is_tied(again) else again
         winner = _winner(ballot, frequency, query, rule)
@@ -98,15 +99,19 @@ def vote(
     return outcome
 
 
-@njit(cache=True, nogil=True)
+@exact
 def query_at(queries: Queries, row: int) -> Query:
     own = row if len(queries.own_leaf) > 1 else 0
     return Query(
-        queries.values[row], queries.weights[own], queries.own_leaf[own], queries.own_class[own]
+        queries.values[row],
+        queries.weights[own],
+        queries.reach,
+        queries.own_leaf[own],
+        queries.own_class[own],
     )
 
 
-@njit(cache=True, nogil=True)
+@exact
 def _count(found: Found, rule: Rule, place: NDArray[np.int64]) -> Ballot:
     """Add up the votes ring by ring, so that equal counts give exactly equal sums."""
     hits, rings, size = found.size[0], found.size[1], 0
@@ -129,7 +134,7 @@ def _count(found: Found, rule: Rule, place: NDArray[np.int64]) -> Ballot:
     return Ballot(classes[:size], votes)
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _worth(distance: float, nearest: float, farthest: float, rule: Rule) -> float:
     if rule.votes == _INVERSE:
         return 1 / (distance + rule.smoothing)
@@ -140,7 +145,7 @@ def _worth(distance: float, nearest: float, farthest: float, rule: Rule) -> floa
     return 1.0
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _is_tied(ballot: Ballot) -> bool:
     best, leaders = -1.0, 0
     for votes in ballot.votes:
@@ -150,7 +155,7 @@ def _is_tied(ballot: Ballot) -> bool:
     return leaders > 1
 
 
-@njit(cache=True, nogil=True)
+@exact
 def _winner(ballot: Ballot, frequency: NDArray[np.int64], query: Query, rule: Rule) -> int:
     winner, best = 0, (-1.0, 0.0, 0.0)
     for at, label in enumerate(ballot.classes):
@@ -168,16 +173,16 @@ def _winner(ballot: Ballot, frequency: NDArray[np.int64], query: Query, rule: Ru
     return winner
 
 
-@njit(cache=True, nogil=True)
+@exact
 def _chance(query: Query, label: int, seed: int) -> float:
     """Draw from (0, 1) by hashing, so that a row's class never depends on the rows around it."""
-    state = _stir(_stir(1, seed), label)
+    state = _stir(_stir(seed, seed), int(label))
     for bits in query.values.view(np.int64):
         state = _stir(state, bits)
     return (state + 1) / (_PRIME + 1)
 
 
-@njit(cache=True, nogil=True)
+@exact
 def _stir(state: int, number: int) -> int:
     state = (state + number % _PRIME) % _PRIME
     for _ in range(2):
@@ -185,7 +190,7 @@ def _stir(state: int, number: int) -> int:
     return state
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _write(
     ballot: Ballot, winner: int, classes: NDArray[np.int32], votes: NDArray[np.float64]
 ) -> None:
@@ -201,16 +206,16 @@ def _write(
                 at = other
 
 
-@njit(cache=True, nogil=True)
+@exact
 def nearest_leaves(
-    tries: tuple[Trie, Trie], metric: Metric, queries: Queries, count: int
+    tries: tuple[Trie, Trie], metric: Metric, queries: Queries, rule: Rule
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    """List the leaves that hold each row's `count` nearest examples, nearest first; -1 pads."""
-    rows, features = queries.values.shape
+    """List the leaves that hold each row's k nearest examples, nearest first; -1 pads."""
+    (rows, features), count = queries.values.shape, rule.k
     leaves, distances = np.full((rows, count), -1, np.int32), np.full((rows, count), np.inf)
     found = workspace(len(tries[0].count) + len(tries[1].count), features, count)
     for row in range(rows):
-        search(tries, metric, query_at(queries, row), count, False, found)
+        search(tries, metric, query_at(queries, row), count, rule.rings, found)
         for hit in range(found.size[0]):
             at = count
             while at > 0 and found.distance[hit] < distances[row, at - 1]:

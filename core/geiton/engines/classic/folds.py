@@ -1,0 +1,106 @@
+"""Cross-validation by sentence, for choosing k, the method and the features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.corpus import Sentence
+from geiton.engines.base import Examples
+from geiton.engines.classic.model import Model
+from geiton.engines.classic.options import ClassicOptions
+from geiton.engines.classic.training import Training
+from geiton.features.declaration import Feature
+from geiton.features.extraction import Extractor, Words
+from geiton.labels import agree, is_whole
+from geiton.settings import Settings
+
+MOST_SCORED_WORDS = 9_000
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Sentences to learn from, and others to score on."""
+
+    training: Training
+    held_out: Examples
+    words: Words
+    """The held-out sentences' words, labelled or not."""
+
+
+class Folds:
+    """Labelled sentences dealt into folds. With fewer than two distinct ones, there are none.
+
+    Results have one entry per scored word, fold after fold. Each fold learns from all the
+    others, but in a large corpus only enough are scored to reach `MOST_SCORED_WORDS`.
+    """
+
+    def __init__(self, sentences: Sequence[Sentence], settings: Settings, count: int) -> None:
+        self.settings = settings
+        labelled = [sentence for sentence in sentences if sentence.labelled]
+        self.names = Examples.of(labelled).labels
+        hands = _deal(labelled, count, settings.seed)
+        extractor = Extractor(settings)
+        self.folds: list[Fold] = []
+        for hand in hands if len(hands) > 1 else ():
+            if sum(len(fold.held_out) for fold in self.folds) >= MOST_SCORED_WORDS:
+                break
+            others = [sentence for other in hands if other is not hand for sentence in other]
+            held_out = Examples.of(first_words(hand, MOST_SCORED_WORDS // 2), self.names)
+            training = Training.of(Examples.of(others, self.names), extractor)
+            self.folds.append(Fold(training, held_out, extractor.words(held_out.words)))
+
+    @cached_property
+    def gold(self) -> NDArray[np.int32]:
+        return np.concatenate([np.zeros(0, np.int32), *(f.held_out.label for f in self.folds)])
+
+    def model(self, fold: Fold, features: Sequence[Feature], options: ClassicOptions) -> Model:
+        return Model.learn(fold.training, features, options, self.settings.seed)
+
+    def predict(self, features: Sequence[Feature], options: ClassicOptions) -> NDArray[np.int32]:
+        """Tag every scored word with a model that has not seen its sentence."""
+        tags = (
+            self.model(fold, features, options).tag(fold.words).classes[fold.held_out.position, 0]
+            for fold in self.folds
+        )
+        return np.concatenate([np.zeros(0, np.int32), *tags])
+
+    def right(
+        self, predicted: NDArray[np.int32], gold: NDArray[np.int32] | None = None
+    ) -> NDArray[np.bool_]:
+        """Mark the tags that agree with the label, in so far as both go."""
+        gold = self.gold if gold is None else gold
+        right: NDArray[np.bool_] = predicted == gold
+        if self._has_partial_labels:
+            for word in np.flatnonzero(~right):
+                right[word] = agree(self.names[gold[word]], self.names[predicted[word]])
+        return right
+
+    @cached_property
+    def _has_partial_labels(self) -> bool:
+        return not all(map(is_whole, self.names))
+
+
+def shuffled(sentences: Sequence[Sentence], seed: int) -> list[list[Sentence]]:
+    """Put sentences in a random order. Copies stay together, or one would give the other away."""
+    copies: dict[tuple[str, ...], list[Sentence]] = {}
+    for sentence in sentences:
+        copies.setdefault(sentence.forms, []).append(sentence)
+    groups = list(copies.values())
+    return [groups[index] for index in np.random.default_rng(seed).permutation(len(groups))]
+
+
+def first_words(sentences: Sequence[Sentence], limit: int) -> Sequence[Sentence]:
+    """Take sentences until they hold so many labelled words."""
+    so_far = np.cumsum([sentence.labelled for sentence in sentences])
+    return sentences[: int(np.searchsorted(so_far, limit)) + 1]
+
+
+def _deal(sentences: Sequence[Sentence], count: int, seed: int) -> list[list[Sentence]]:
+    groups = shuffled(sentences, seed)
+    return [
+        [sentence for group in groups[hand::count] for sentence in group]
+        for hand in range(min(count, len(groups)))
+    ]
