@@ -1,4 +1,4 @@
-"""Scoring tags against gold labels. Every share runs from 0 to 1, and is None if it is of nothing."""
+"""Scoring tags against gold labels. Shares run from 0 to 1; a share of nothing is None."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,29 +19,11 @@ if TYPE_CHECKING:
     from geiton.tagger import Tagger
 
 UNIVERSAL_FEATURES = frozenset(
-    [
-        "PronType",
-        "NumType",
-        "Poss",
-        "Reflex",
-        "Foreign",
-        "Abbr",
-        "Gender",
-        "Animacy",
-        "Number",
-        "Case",
-        "Definite",
-        "Degree",
-        "VerbForm",
-        "Mood",
-        "Tense",
-        "Aspect",
-        "Voice",
-        "Evident",
-        "Polarity",
-        "Person",
-        "Polite",
-    ]
+    (
+        *("PronType", "NumType", "Poss", "Reflex", "Foreign", "Abbr", "Gender", "Animacy"),
+        *("Number", "Case", "Definite", "Degree", "VerbForm", "Mood", "Tense", "Aspect"),
+        *("Voice", "Evident", "Polarity", "Person", "Polite"),
+    )
 )
 """The features that UD's official scorer compares."""
 

@@ -12,7 +12,9 @@ INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"
 GREEK = re.compile("[\u0386\u0388-\u03ce\u1f00-\u1fbc\u1fc2-\u1fcc\u1fd0-\u1fdb\u1fe0-\u1ffc]")
 
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
-_LATIN = re.compile("[A-Za-z]")
+_LATIN = re.compile("[A-Za-zó]")
+# Most words are in one plain alphabet, and need no respelling.
+_PLAIN = re.compile("[ -~\u00c0-\u024f]+|[ΆΈ-ΊΌΎ-ΡΣ-ώ]+(?<!σ)")
 _LETTER_RUN = re.compile(r"[^\W\d_]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _MEDIAL_SIGMA_AT_END = re.compile(r"(?<=[^\W\d_])σ$")
@@ -26,7 +28,7 @@ _TYPOGRAPHY = str.maketrans(
     | {"\ufb00": "ff", "\ufb01": "fi", "\ufb02": "fl", "\ufb03": "ffi", "\ufb04": "ffl"}
 )
 _SIGNS_AS_GREEK = str.maketrans("\u00b5\u2206", "μΔ")
-_LATIN_AS_GREEK = str.maketrans("ABEZHIKMNOPTYXovu", "ΑΒΕΖΗΙΚΜΝΟΡΤΥΧονυ")
+_LATIN_AS_GREEK = str.maketrans("ABEZHIKMNOPTYXoóvu", "ΑΒΕΖΗΙΚΜΝΟΡΤΥΧοόνυ")
 _LATIN_AS_CYRILLIC = str.maketrans("ABCEHKMOPTXaceopxy", "АВСЕНКМОРТХасеорху")
 # Whole words in Latin letters are Greek only if they spell one of its little words: not NATO.
 _GREEK_TYPED_IN_LATIN = frozenset(
@@ -48,7 +50,7 @@ class Speller:
 
     def normal(self, form: str) -> str:
         """Give the usual spelling of a word, in the letter case that it has."""
-        if form.isascii():
+        if form.isascii() or _PLAIN.fullmatch(form):
             return form
         word = unicodedata.normalize("NFC", form.translate(_TYPOGRAPHY)) or form
         if GREEK.search(word):

@@ -1,5 +1,6 @@
 """Reading files into sentences. A file that cannot be read is refused whole."""
 
+import codecs
 import re
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,8 @@ from geiton.tokenizer import Tokenizer
 __all__ = ["FORMATS", "columns", "conllu", "decode", "read", "read_file", "replies"]
 
 FORMATS = ("conllu", "columns", "text", "html")
+# Codecs for host names and Python source. The first two also take quadratic time.
+_NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 _NAME_THE_ENCODING = (
     "Save the file as UTF-8, or name its encoding with the option encoding= (--encoding on the "
@@ -40,11 +43,11 @@ def read(
         raise InvalidInputError(f"{format!r} is not a format. Choose from {', '.join(FORMATS)}.")
     text = decode(data, name, encoding)
     format = format or format_by_name(name) or format_by_content(text)
-    if format == "conllu":
-        return conllu.read(text, name, settings, labels=labels)
-    if format == "columns":
-        return columns.read(text, name, settings, labels=labels)
     try:
+        if format == "conllu":
+            return conllu.read(text, name, settings, labels=labels)
+        if format == "columns":
+            return columns.read(text, name, settings, labels=labels)
         text = html.text_of(text) if format == "html" else text
         return (tokenizer or Tokenizer.default(settings.language)).split(text)
     except LimitError as error:
@@ -75,6 +78,8 @@ def read_file(
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """Turn a file's bytes into text, without its byte-order mark."""
     try:
+        if codecs.lookup(encoding or "utf-8").name in _NOT_FOR_FILES:
+            raise LookupError(encoding)
         text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1

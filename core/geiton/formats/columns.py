@@ -35,7 +35,7 @@ def read(text: str, name: str, settings: Settings, *, labels: bool = True) -> li
     table = grid.read_grid(text, name, settings.column)
     word = _find(table, grid.WORD_HEADINGS) if table.header else None
     if word is None:
-        word = int(_is_numbered(table))
+        word = _word_column(table)
     tag = _tag_column(table, word, settings, name, "<utt>" in text) if labels else None
     features = _features_column(table, tag) if settings.task == "morphology" else None
     layout = _Layout(word, tag, features, _find(table, grid.SENTENCE_HEADINGS))
@@ -73,6 +73,25 @@ def _values(table: Grid, column: int) -> set[str]:
     return {line.cells[column] for line in table.lines if line.cells}.difference(_BLANK)
 
 
+def _word_column(table: Grid) -> int:
+    """Find the first column that is neither empty, a count, nor plainly the tags of a later one."""
+    columns = range(_is_numbered(table), table.width)
+    filled = [
+        column
+        for column in columns
+        if any(line.cells[column] for line in table.lines if line.cells)
+    ]
+    if len(filled) == 2:
+        first, second = (_values(table, column) for column in filled)
+        if len(first) > 1 and _are_familiar(first) and not _are_familiar(second):
+            return filled[1]
+    return filled[0] if filled else 0
+
+
+def _are_familiar(tags: set[str]) -> bool:
+    return _are_upos(tags) or entities.is_iob(tags)
+
+
 def _is_numbered(table: Grid) -> bool:
     """Tell whether the first column counts the words."""
     cells = [line.cells[0] for line in table.lines if line.cells]
@@ -86,7 +105,8 @@ def _tag_column(table: Grid, word: int, settings: Settings, name: str, is_mbt: b
         return _named_column(table, settings.column, word, name)
     if (headed := _find(table, _HEADINGS_BY_TASK[settings.task])) is not None:
         return headed
-    values = {column: _values(table, column) for column in range(word + 1, table.width)}
+    candidates = range(word + 1, table.width) or range(_is_numbered(table), word)
+    values = {column: _values(table, column) for column in candidates}
     filled = [column for column, found in values.items() if found - {"-"}]
     iob = [column for column in filled if _are_entities(values[column])]
     upos = [column for column in filled if _are_upos(values[column])]
@@ -133,7 +153,7 @@ def _features_column(table: Grid, tag: int | None) -> int | None:
 
 
 def _are_entities(tags: set[str]) -> bool:
-    return entities.is_entity_scheme(tags) and any(tag[0] in "OoBb" for tag in tags)
+    return entities.is_entity_scheme(tags) and any(tag[0] in "OoBbIi" for tag in tags)
 
 
 def _are_upos(tags: set[str]) -> bool:
@@ -155,7 +175,9 @@ def _respell_upos(drafts: Sequence[Draft], tags: set[str], *, keep_features: boo
 
 def _drafts(table: Grid, layout: _Layout, name: str) -> Iterator[Draft]:
     draft, current = Draft(), ""
-    for number, cells, comment in table.lines:
+    for number, row, comment in table.lines:
+        # Between sentences, a spreadsheet's row may still have its number or a note.
+        cells = row if row and (row[layout.word] or _tag(row, layout)) else ()
         if layout.sentence is None:
             is_new = not cells and (not comment or bool(source.SENT_ID.match(comment)))
         else:

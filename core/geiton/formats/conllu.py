@@ -4,10 +4,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from geiton import entities
 from geiton.corpus import Sentence
 from geiton.formats.conllu_reader import read
-from geiton.formats.places import ID, UPOS, MiscKey, Place, place_in_file, put_misc
-from geiton.formats.source import SENT_ID, TEXT
+from geiton.formats.places import ENTITIES, ID, UPOS, MiscKey, Morphology, Place, place_of, put_misc
+from geiton.formats.source import DECLARED_COLUMNS, SENT_ID, TEXT
 from geiton.labels import NOTHING
 from geiton.results import TaggedWord
 from geiton.settings import Settings
@@ -26,7 +27,7 @@ def write(
 
     Both may be lazy. With `confidence`, each tagged word's MISC says how sure the tagger was.
     """
-    place = place_in_file(settings)
+    place = place_of(settings)
     names = SentenceNames(sentences if isinstance(sentences, Sequence) else ())
     if tagged is None:
         for sentence in sentences:
@@ -68,6 +69,8 @@ def _tagged_rows(
     sentence: Sentence, words: Sequence[TaggedWord], place: Place, confidence: bool
 ) -> list[list[str]]:
     rows = _rows(sentence)
+    if isinstance(place, Morphology) and entities.is_iob(word.tag for word in words):
+        place = ENTITIES  # The model was given entities without being told its task.
     for cells, word in zip(_word_rows(rows), words, strict=True):
         if not sentence.rows:
             cells[UPOS] = word.upos or "X"  # The validator wants one, whatever the task.
@@ -116,7 +119,7 @@ def _clean(form: str) -> str:
 
 
 def _block(sentence: Sentence, rows: list[list[str]], names: SentenceNames) -> str:
-    comments = list(sentence.comments)
+    comments = [line for line in sentence.comments if not DECLARED_COLUMNS.match(line)]
     name = names.give(sentence.sent_id)
     stated = [index for index, line in enumerate(comments) if SENT_ID.match(line)]
     if not stated:

@@ -14,16 +14,16 @@ from geiton.formats.places import (
     ID,
     MISC,
     MiscKey,
+    Morphology,
     Place,
     misc_key,
-    place_in_file,
+    place_of,
     put_misc,
 )
 from geiton.formats.source import Draft, quoted
 from geiton.labels import NOTHING
 from geiton.settings import Settings
 
-_DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 _FEATURES = re.compile(r"_|[^|=]+=[^|]+(\|[^|=]+=[^|]+)*")
@@ -32,8 +32,8 @@ Row = tuple[int, list[str]]
 
 
 def read(text: str, name: str, settings: Settings, *, labels: bool = True) -> list[Sentence]:
-    place = place_in_file(settings) if labels else None
-    checks_features = labels and settings.task == "morphology" and settings.column is None
+    place = place_of(settings) if labels else None
+    checks_features = isinstance(place, Morphology)
     drafts = []
     for comments, rows in _blocks(text, name):
         if checks_features:
@@ -60,7 +60,7 @@ def _blocks(text: str, name: str) -> Iterator[tuple[list[str], list[Row]]]:
         elif rows:
             cause = "A comment stands among a sentence's words. Put an empty line before it."
             raise FormatError(name, number, cause)
-        elif declared := _DECLARED_COLUMNS.match(line):
+        elif declared := source.DECLARED_COLUMNS.match(line):
             columns = declared[1].split()
             if "FORM" not in columns or "ID" not in columns:
                 raise FormatError(name, number, "global.columns must name ID and FORM.")

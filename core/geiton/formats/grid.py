@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from geiton.errors import FormatError
+from geiton.errors import FormatError, LimitError
 from geiton.formats.source import numbered_lines, quoted
 from geiton.spelling import Speller
 
+MAX_COLUMNS = 500
 WORD_HEADINGS = ("form", "word", "token", "words", "tokens", "wordform", "λεξη", "kelime", "sozcuk")
 SENTENCE_HEADINGS = ("sentid", "sentenceid", "sentence", "sent", "sentenceno", "προταση", "cumle")
 UPOS_HEADINGS = ("upos", "upostag", "pos", "postag", "partofspeech", "μεροστουλογου")
@@ -61,10 +62,12 @@ def heading(cell: str) -> str:
 def read_grid(text: str, name: str, column: str | None) -> Grid:
     """Read the lines, each with as many cells as most of them have."""
     separator, width = find_separator(text)
+    if width > MAX_COLUMNS:
+        raise LimitError("The number of columns", width, MAX_COLUMNS, "Put each word on a line.")
     lines = list(_lines(text, name, separator, width))
     header: Sequence[str] = ()
     for index, line in enumerate(islice(lines, _TITLE_LINES)):
-        if _is_header(line.cells, column):
+        if _is_header(line.cells, column) and not _recurs(line.cells, lines):
             header, width = line.cells, len(line.cells)
             lines = [line for line in lines[index + 1 :] if line.cells != header]
             break
@@ -111,7 +114,7 @@ def splitter(separator: str) -> Callable[[str], list[str]]:
     def split(line: str) -> list[str]:
         rows = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
         try:
-            return [cell.strip() for cell in next(rows)]
+            return [cell.strip().replace("\t", " ") for cell in next(rows)]
         except csv.Error:
             return []
 
@@ -153,6 +156,11 @@ def _is_header(cells: Sequence[str], column: str | None) -> bool:
     names = set(map(heading, cells))
     is_label_named = not _OTHER_HEADINGS.isdisjoint(names) or (column and heading(column) in names)
     return bool(is_label_named) and not names.isdisjoint(WORD_HEADINGS)
+
+
+def _recurs(cells: Sequence[str], lines: Sequence[Line]) -> bool:
+    """Tell a word such as `Token` with the tag `NE` from a header: other words have its tag too."""
+    return any(line.cells[1:] == cells[1:] and line.cells != cells for line in lines)
 
 
 def _fitted(line: Line, width: int, name: str, *, pad: bool) -> Line:

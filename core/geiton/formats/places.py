@@ -11,7 +11,6 @@ from geiton.settings import Settings
 COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
 
-_ENTITY_KEY = re.compile(r"(\w+:)?(NER?|name|ner_tag)", re.IGNORECASE)
 _ESCAPES = {"\\": r"\\", "|": r"\p", " ": r"\s"}
 _ESCAPE = str.maketrans(_ESCAPES)
 _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
@@ -28,28 +27,22 @@ class Place(Protocol):
 
 def place_of(settings: Settings) -> Place:
     column = settings.column
-    if column is None:
+    if column is None or column.isdecimal():  # A number counts the columns of a column file.
         if settings.task == "entities":
-            return MiscKey("NER", _ENTITY_KEY)
+            return ENTITIES
         if settings.task == "morphology":
             return Morphology()
         column = settings.task
-    names = {str(number): name for number, name in enumerate(COLUMNS, start=1)}
-    name = names.get(column, column.upper())
+    name = column.upper()
+    if name in ("ID", "FORM", "MISC", "SPACEAFTER"):
+        raise InvalidInputError(
+            f"{column!r} cannot hold the labels. Name one of {', '.join(COLUMNS[LEMMA:MISC])}, "
+            "or a key in MISC such as NER."
+        )
     if name in COLUMNS[LEMMA:MISC]:
         return Column(COLUMNS.index(name))
     key = misc_key(column)
     return MiscKey(key, re.compile(re.escape(key), re.IGNORECASE))
-
-
-def place_in_file(settings: Settings) -> Place:
-    """Like `place_of`, but refuse a column that no CoNLL-U file could hold labels in."""
-    if (settings.column or "").upper() in ("ID", "FORM", "MISC", "SPACEAFTER"):
-        raise InvalidInputError(
-            f"{settings.column!r} cannot hold the labels. Name one of "
-            f"{', '.join(COLUMNS[LEMMA:MISC])}, or a key in MISC such as NER."
-        )
-    return place_of(settings)
 
 
 def misc_key(name: str) -> str:
@@ -125,3 +118,6 @@ class Morphology:
             lacking = [name for name, value in label.features if value == NOTHING]
             put_misc(cells, _UNKNOWN, ",".join(unknown) if is_partial else None)
             put_misc(cells, _LACKS, ",".join(lacking) or None)
+
+
+ENTITIES = MiscKey("NER", re.compile(r"(\w+:)?(NER?|name|ner_tag)", re.IGNORECASE))

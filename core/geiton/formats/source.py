@@ -10,7 +10,8 @@ from geiton.errors import FormatError, InvalidInputError
 from geiton.limits import check_sentence
 
 # Not str.splitlines, which also breaks at characters that a word or a comment may hold.
-LINE_BREAK = re.compile(r"\r*\n|\r")
+LINE_BREAK = re.compile(r"\r{0,2}\n|\r")
+DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
 SENT_ID = re.compile(r"#\s*sent_id\s*=(.*)", re.DOTALL)
 TEXT = re.compile(r"#\s*text\s*=(.*)", re.DOTALL)
 

@@ -1,5 +1,6 @@
 """Raw text to sentences and words, cut as the training corpus cuts them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -20,6 +21,7 @@ from geiton.tokenizer.words import Piece, WordHabits, Words
 __all__ = ["Tokenizer"]
 
 FORMAT = 1
+_PLAIN_WORD = re.compile(r"[^\W_\u02bc\u0e00-\U0010ffff]+")
 _REMEMBERED_CHUNKS = 1 << 16
 _LONGEST_REMEMBERED = 40
 
@@ -111,8 +113,10 @@ class Tokenizer:
         return forms, spans
 
     def _pieces(self, chunk: str, upcoming: str = "") -> Sequence[Piece]:
-        if chunk.isalpha() and max(chunk) < "\u0e00" and "\u02bc" not in chunk:
+        if _PLAIN_WORD.fullmatch(chunk):
             return self._words.split(chunk)
+        if chunk[-1] == "," and _PLAIN_WORD.fullmatch(chunk, 0, len(chunk) - 1):
+            return [*self._words.split(chunk[:-1]), (",", len(chunk) - 1, len(chunk))]
         return [
             (form, offset + start, offset + end)
             for offset, stop in self._marks.cut(chunk, upcoming)

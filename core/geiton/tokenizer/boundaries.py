@@ -27,7 +27,7 @@ _CLOSERS = frozenset(")]}»”’\"'」』）›“")
 _CONTINUERS = frozenset(",;:.!?)]}·\u0387\u037e")
 _DASHES = frozenset("-–—―")
 _DIGIT = re.compile(r"\d")
-_EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]|[:;]-?[()DP]$")
+_EMOJI = re.compile("[\u2600-\u27bf\U0001f1e6-\U0001faff]|[:;]-?[()DP]$")
 _SIGHTINGS_FOR_A_HABIT = 3
 
 
@@ -57,8 +57,12 @@ class Boundaries:
     def ends(self, forms: Sequence[str], spans: Sequence[Span]) -> Iterator[int]:
         """Give the index after each sentence's last word, for all but the last sentence."""
         first = 0
-        for index in [index for index, form in enumerate(forms) if _kind(form)]:
-            if index >= first and (found := self._gap(forms, spans, first, index)):
+        for index in [index for index, form in enumerate(forms) if not form.isalpha()]:
+            if (
+                index >= first
+                and _kind(forms[index])
+                and (found := self._gap(forms, spans, first, index))
+            ):
                 end, gap = found
                 if self.habits.ends.get(_key(gap), _ends_by_rule(gap)):
                     first = end
@@ -83,7 +87,9 @@ class Boundaries:
             return None
         following = self._opening(forms[end])
         if spans[end][0] == spans[end - 1][1] and kind != "wide":
-            following = "glued" if following in ("capital", "opener") else "continuer"
+            if following not in ("capital", "opener"):
+                return None
+            following = "glued"
         return end, _Gap(kind, closed, following)
 
     def _kind_here(self, forms: Sequence[str], first: int, index: int) -> str:

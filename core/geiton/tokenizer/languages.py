@@ -1,6 +1,8 @@
 """What a tokenizer assumes about a language until its corpus says otherwise."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain
 
 from geiton.spelling import GREEK, Speller, primary_language
 
@@ -12,19 +14,19 @@ ENGLISH_CONTRACTIONS = {"cannot": ("can", "not"), "gonna": ("gon", "na"), "wanna
 # close a sentence. Ones with inner dots, such as e.g., need no listing unless they close.
 _ABBREVIATIONS = {
     "el": (
-        "κ κκ κος δρ καθ βλ πρβλ σελ σσ αρ αριθ αριθμ άρθρ παρ κεφ τόμ τευχ εκδ επιμ μτφρ σημ υποσ"
+        "κ κκ δρ καθ βλ πρβλ σελ σσ αρ αριθ αριθμ άρθρ παρ κεφ τόμ τευχ εκδ επιμ μτφρ σημ υποσ"
         " εικ πίν τηλ οδ λεωφ πλ αγ υπ εδ στρ γεν περ δηλ λχ πχ ιαν φεβ φεβρ απρ ιουν ιουλ αυγ"
         " σεπ σεπτ οκτ νοε νοεμ δεκ κων γρ χρ ευ εμμ νικ δημ ιω αθ αλ απ",
         "κλπ κτλ κ.λπ κ.λ.π κ.τ.λ κ.ά κ.ο.κ κ.εξ π.μ μ.μ π.χ μ.χ εκ εκατ δισ τρισ χλμ χιλ δρχ αι",
     ),
     "en": (
-        "mr mrs ms dr prof st mt rev hon gen col lt sgt capt gov sen rep pres vs cf fig figs vol"
+        "mr mrs ms dr prof st mt rev hon gen col lt sgt capt gov sen rep pres vs cf figs vol"
         " pp approx dept est ext tel jan feb apr aug sep sept oct nov dec",
         "etc inc ltd co corp bros jr sr ave blvd a.m p.m",
     ),
     "tr": (
-        "dr prof doç yrd öğr gör arş uzm op sn hz bkz örn krş cad sok mah apt md müd alb org korg"
-        " tuğg yzb çev haz sf tel",
+        "dr prof doç yrd öğr arş uzm op sn hz bkz örn krş cad mah apt md müd alb korg"
+        " tuğg yzb çev sf",
         "vb vs vd yy şti ltd a.ş",
     ),
     "de": ("dr prof hr fr nr str bzw ca vgl ggf evtl inkl sog st abs mio mrd", "usw etc"),
@@ -40,42 +42,34 @@ _LITTLE_WORDS = (
     "ο η το οι τα τον την στο στη στην και αλλά όμως αυτό αυτή δεν θα με σε από για μετά"
     " the it he she we they this that but in bu o ama ve bir"
 )
+# Where an apostrophe ends a word, as in l'homme.
 _ELIDING = frozenset(["fr", "it", "ca", "oc"])
 
 
-class Language(NamedTuple):
+class Language:
     """A language's starting knowledge. Its words are held as `fold` gives them."""
 
-    code: str | None
-    speller: Speller
-    abbreviations: frozenset[str]
-    closing_abbreviations: frozenset[str]
-    little_words: frozenset[str]
+    def __init__(self, code: str | None) -> None:
+        self.code = primary_language(code)
+        self.speller = Speller(code)
+        self.elides = self.code in _ELIDING
+        self.fold = lru_cache(maxsize=1 << 12)(self._fold)
+        # Greek is told by its script, so its lists hold whatever the language is said to be.
+        lists = [_ABBREVIATIONS.get(name, ("", "")) for name in (self.code or "en", "el", "")]
+        self.closing_abbreviations = self._folded(closing for _, closing in lists)
+        self.abbreviations = self._folded(chain.from_iterable(lists))
+        self.little_words = self._folded([_LITTLE_WORDS])
 
-    @property
-    def elides(self) -> bool:
-        """Whether an apostrophe ends a word, as in l'homme."""
-        return self.code in _ELIDING
+    def _fold(self, form: str) -> str:
+        """Spell a word the same in any letter case. Greek capitals drop their accents."""
+        if not form.isascii() and GREEK.search(form):
+            return self.speller.bare(form).replace("ς", "σ")
+        return self.speller.lower(form)
 
-    def fold(self, form: str) -> str:
-        return _fold(self.speller, form)
+    def _folded(self, lists: Iterable[str]) -> frozenset[str]:
+        return frozenset(self._fold(word) for words in lists for word in words.split())
 
 
+@lru_cache(maxsize=32)
 def language_of(code: str | None) -> Language:
-    primary, speller = primary_language(code), Speller(code)
-    # Greek is told by its script, so its lists hold whatever the language is said to be.
-    lists = [_ABBREVIATIONS.get(name, ("", "")) for name in (primary or "en", "el", "")]
-
-    def folded(words: str) -> frozenset[str]:
-        return frozenset(_fold(speller, word) for word in words.split())
-
-    closing = folded(" ".join(closers for _, closers in lists))
-    leading = folded(" ".join(leaders for leaders, _ in lists))
-    return Language(primary, speller, leading | closing, closing, folded(_LITTLE_WORDS))
-
-
-def _fold(speller: Speller, form: str) -> str:
-    """Spell a word the same in any letter case. Greek capitals drop their accents."""
-    if GREEK.search(form):
-        return speller.bare(form).replace("ς", "σ")
-    return speller.lower(form)
+    return Language(code)

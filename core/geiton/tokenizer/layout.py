@@ -19,12 +19,15 @@ class Block(NamedTuple):
 
 
 def blocks(text: str, *, each_line: bool) -> Iterator[Block]:
+    lines = list(_lines(text))
+    overlong = sum(end - start >= _WRAPPED_WIDTHS.stop for start, end, _ in lines)
+    may_wrap = 10 * overlong < len(lines)
     start = end = 0
     previous, opens_paragraph, after_blank = "", True, False
-    for line_start, line_end, is_paragraph_end in _lines(text):
+    for line_start, line_end, is_paragraph_end in lines:
         line = text[line_start:line_end].strip()
         if line:
-            if previous and (each_line or after_blank or _stands_apart(previous, line)):
+            if previous and (each_line or after_blank or _stands_apart(previous, line, may_wrap)):
                 yield Block(start, end, opens_paragraph)
                 start, opens_paragraph = line_start, after_blank
             previous, end = line, line_end
@@ -41,11 +44,11 @@ def _lines(text: str) -> Iterator[tuple[int, int, bool]]:
     yield start, len(text), True
 
 
-def _stands_apart(line: str, following: str) -> bool:
+def _stands_apart(line: str, following: str, may_wrap: bool) -> bool:
     """Tell a heading, list item or one-line paragraph from a line that was wrapped."""
     next_word = following.split(maxsplit=1)[0]
     is_full = len(line) + len(next_word) >= _WRAPPED_WIDTHS.start
-    if is_full and len(line) < _WRAPPED_WIDTHS.stop:
+    if may_wrap and is_full and len(line) < _WRAPPED_WIDTHS.stop:
         return False
     if _LIST_ITEM.match(following):
         return True

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
+from unicodedata import normalize
 
 import regex
 from msgspec import Struct
@@ -65,7 +66,7 @@ class _Site(NamedTuple):
     mark: str
     right: str
     upcoming: str
-    """For a dot before a space, the class of the character after the space."""
+    """For a dot: a comma that follows it, or else the class of the character after its space."""
 
 
 def upcoming_class(text: str, position: int) -> str:
@@ -137,21 +138,23 @@ class Marks:
         shape = self._left_shape(site)
         abbreviated = shape in ("initial", "dotted") or self._is_listed(site)
         if not right:
-            is_ordinal = left.isdigit() and len(left) <= 2 and upcoming == "a"
-            return LEFT if abbreviated or is_ordinal else NEITHER
+            is_brief = shape == "small" or len(left) == 1
+            goes_on = upcoming == "," or (is_brief and upcoming == "a")
+            return LEFT if abbreviated or goes_on else NEITHER
         last = left.rpartition(".")[2]
         if last.isalpha() and right.isalpha() and len(last) <= 2 and len(right) <= 2:
             return BOTH
         if abbreviated and not (shape == "dotted" and right.islower()):
             return LEFT
-        is_address = (left + right).isascii() and right[0].islower() and len(right) <= 4
+        is_ending = (right[0].islower() and len(right) <= 4) or right.lower() in ("com", "org")
+        is_address = is_ending and (left + right).isascii()
         return BOTH if is_address else NEITHER
 
     def _apostrophe_by_rule(self, left: str, right: str) -> int:
         if GREEK.match(left[-1:]):
             # An elided word ends in a consonant; after a vowel or ς, this closes a quotation.
             bare = self._language.speller.bare(left)
-            is_elided = bare[-1] not in "αεηιουως" or bare in ("γι", "δι") or len(left) == 1
+            is_elided = bare[-1] not in "αεηιουως" or bare in ("γι", "δι", "κι") or len(left) == 1
             return LEFT if is_elided or right else NEITHER
         if not left:
             is_clipped = self._language.fold(right) in ("ναι", "χω", "χει", "χα", "χε", "ρθει")
@@ -164,7 +167,7 @@ class Marks:
         left = site.left
         if not left:
             return ""
-        if left[-1].isdigit():
+        if left[-1].isdigit() and not (site.mark == "-" and site.right.isalpha()):
             return "small" if len(left) <= 2 else "number"
         if site.mark != ".":
             return "greek" if site.mark == "'" and GREEK.match(left[-1]) else "word"
@@ -241,7 +244,10 @@ def _site(atoms: Sequence[regex.Match[str]], index: int, token_start: int, upcom
     if not is_last and atoms[index + 1]["word"]:
         right = atoms[index + 1][0][:_LONGEST_CONTEXT]
     mark = _SAME_MARK.get(atom[0], atom[0])
-    return _Site(left, mark, right, upcoming if is_last and mark == "." else "")
+    if not is_last:
+        upcoming = "," if atoms[index + 1][0] == "," else ""
+    left, right = normalize("NFC", left), normalize("NFC", right)
+    return _Site(left, mark, right, upcoming if mark == "." else "")
 
 
 def _examples(sentence: Sentence) -> Iterator[tuple[_Site, int]]:
@@ -260,8 +266,9 @@ def _examples(sentence: Sentence) -> Iterator[tuple[_Site, int]]:
             if not (atom["word"] or atom["unspaced"]):
                 site = _site(atoms, index, token_start, upcoming)
                 hold = (LEFT * (start not in cuts) + RIGHT * (end not in cuts)) & _possible(site)
-                # A dot that ends the sentence too says little about the word before it.
-                if _possible(site) and not (site.mark == "." and hold and end == len(text)):
+                # A dot that ends the sentence too, or numbers it, says little about other dots.
+                is_at_edge = end == len(text) or (site.left.isdigit() and start == len(site.left))
+                if _possible(site) and not (site.mark == "." and hold and is_at_edge):
                     yield site, hold
             if start in cuts and (
                 index == 0 or atoms[index - 1]["word"] is None or not atom["word"]

@@ -5,8 +5,9 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from geiton.corpus import Sentence
 from geiton.spelling import APOSTROPHES
@@ -33,7 +34,7 @@ _STEMS_FOR_A_RULE = 3
 class Split(Struct, frozen=True, array_like=True):
     """The words of a token in lower case, or those of an affix. No words: it stays whole."""
 
-    words: tuple[str, ...] = ()
+    words: tuple[Annotated[str, Meta(min_length=1)], ...] = ()
     shared: bool = True
     """Whether the words share one span, as a multiword token, or each has its own."""
 
@@ -56,12 +57,16 @@ class Words:
     def __init__(self, language: Language, habits: WordHabits) -> None:
         self._language = language
         self.habits = habits
+        has_rules = habits.endings or habits.beginnings
+        longest = max(map(len, habits.tokens), default=0)
+        self._longest_to_split = _LONGEST_TOKEN if has_rules else longest
+        self._last_letters = {ending[-2:] for ending in habits.endings}
 
     def split(self, token: str) -> list[Piece]:
         if token[0] >= "\u0e00" and UNSPACED_RUN.fullmatch(token):
             return list(self._longest_matches(token))
         whole = [(token, 0, len(token))]
-        if len(token) > _LONGEST_TOKEN:
+        if len(token) > (self._longest_to_split if token.isalpha() else _LONGEST_TOKEN):
             return whole
         key = self._language.fold(token)
         split = self.habits.tokens.get(key)
@@ -78,13 +83,12 @@ class Words:
         ]
 
     def _by_affix(self, key: str) -> Split:
-        ending = _longest_rule(self.habits.endings, key)
-        if ending.words:
-            stem = key[: -sum(map(len, ending.words))]
+        may_end = key[-2:] in self._last_letters or key[-1] in self._last_letters
+        ending = _longest_rule(self.habits.endings, key) if may_end else WHOLE
+        if ending.words and (stem := key[: -sum(map(len, ending.words))]):
             return Split((stem, *ending.words), ending.shared)
         beginning = _longest_rule(self.habits.beginnings, key[::-1])
-        if beginning.words:
-            stem = key[sum(map(len, beginning.words)) :]
+        if beginning.words and (stem := key[sum(map(len, beginning.words)) :]):
             return Split((*beginning.words, stem), beginning.shared)
         return WHOLE
 
@@ -130,11 +134,10 @@ class Words:
         beginnings = _affix_rules(language, others, at_end=False)
         forms = {form for sentence in sentences for form in sentence.forms}
         unspaced = frozenset(filter(UNSPACED_RUN.fullmatch, forms))
-        words = cls(language, WordHabits({}, endings, beginnings, unspaced))
-        for key, split in (assumed_tokens | greek | seen).items():
-            if split != words._by_affix(key):
-                words.habits.tokens[key] = split
-        return words
+        by_affix = cls(language, WordHabits({}, endings, beginnings))._by_affix
+        splits = assumed_tokens | greek | seen
+        exceptions = {key: split for key, split in splits.items() if split != by_affix(key)}
+        return cls(language, WordHabits(exceptions, endings, beginnings, unspaced))
 
 
 def _longest_rule(rules: Mapping[str, Split], key: str) -> Split:
@@ -173,7 +176,8 @@ def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str,
     words: tuple[str, ...] = ()
     for start, end, indices in sentence.tokens():
         surface, own = sentence.text[start:end], sentence.forms[indices.start : indices.stop]
-        cut_inside = start == previous_end and token[-1:].isalpha() and surface[:1].isalpha()
+        goes_on = surface[:1].isalpha() or _CLITIC.fullmatch(surface)
+        cut_inside = start == previous_end and token[-1:].isalpha() and goes_on
         if len(token) <= _LONGEST_TOKEN and (cut_inside or _leans(token, surface, is_real)):
             token, words, shared = token + surface, words + own, not is_real
         else:
@@ -230,7 +234,8 @@ def _affix_rules(
             continue
         affix = Split(words[1:] if at_end else words[:-1], split.shared)
         size = sum(map(len, affix.words))
-        if len(key) - size >= 3 or _is_clitic(affix):
+        stem = len(key) - size
+        if (stem >= 3 or _is_clitic(affix)) if at_end else stem > max(size, 2):
             for length in range(size, min(size + _STEM_LETTERS_OF_CONTEXT + 1, len(key))):
                 votes[key[::step][-length:]][affix] += 1
     if not votes:

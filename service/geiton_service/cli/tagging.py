@@ -45,6 +45,8 @@ def train(
     """Learn a model from labelled files: CoNLL-U, or a word and its tag on each line."""
     _check_target(out, [*files, *dev])
     sentences = reader.labelled(files, settings)
+    if (settings.column or "").isdecimal() and all(sentence.rows for sentence in sentences):
+        raise InvalidInputError("CoNLL-U's columns go by name, as in --column XPOS.")
     settings = _with_evident_task(settings, sentences)
     held_out = reader.labelled(dev, settings) if dev else []
     with progress_bar() as progress:

@@ -1,0 +1,88 @@
+import io
+import random
+
+import numpy as np
+import pytest
+from udtools import udeval
+
+from geiton import demo, evaluation
+from geiton.corpus import Sentence
+from geiton.errors import InvalidInputError
+from geiton.evaluation import Confusion, Share, SpanScore
+from geiton.formats import conllu
+from geiton.settings import Settings
+
+WORDS = ["Η", "γάτα", "τρώει", "ψάρι"]
+
+
+def score(gold, predicted, **options):
+    return evaluation.score([Sentence.of(WORDS, gold)], [predicted], **options)
+
+
+def test_accuracy_is_broken_down():
+    result = score(
+        ["DET|Case=Nom", "NOUN|Case=Nom", "VERB", "NOUN|Case=Acc"],
+        ["DET|Case=Nom", "NOUN|Case=Nom", "AUX", "NOUN|Case=Nom"],
+        known=[True, True, True, False],
+    )
+    assert (result.words, result.accuracy, result.upos, result.features) == (4, 0.5, 0.75, 0.75)
+    assert result.attributes == {"Case": Share(3, 2 / 3)}
+    assert (result.known, result.unknown) == (Share(3, 2 / 3), Share(1, 0))
+    assert result.confusions[0] == Confusion("NOUN|Case=Acc", "NOUN|Case=Nom", 1, ("ψάρι",))
+    assert result.spans is None
+
+
+def test_a_partial_label_counts_only_for_what_it_gives():
+    result = score(
+        [None, "NOUN|*", "VERB", "_|Case=Acc|*"],
+        ["X", "NOUN|Case=Nom", "VERB", "ADJ|Case=Nom|Number=Sing"],
+    )
+    assert (result.words, result.accuracy, result.upos) == (1, 1, 1)
+    assert result.attributes == {"Case": Share(1, 0)}
+
+
+def test_partial_labels_alone_still_give_an_accuracy():
+    result = score(["DET|*", "NOUN|*", None, None], ["DET|Case=Nom", "ADJ", "X", "X"])
+    assert (result.words, result.accuracy, result.features) == (2, 0.5, None)
+
+
+def test_nothing_to_score_or_too_few_tags_is_an_error():
+    with pytest.raises(InvalidInputError, match="no labelled word"):
+        score([None] * 4, ["X"] * 4)
+    with pytest.raises(InvalidInputError, match="for every word"):
+        score(["X"] * 4, ["X"] * 3)
+
+
+def test_an_entity_is_right_only_as_a_whole():
+    result = score(["B-PER", "I-PER", "O", "B-LOC"], ["B-PER", "O", "B-ORG", "B-LOC"])
+    assert result.spans == SpanScore(2, 3, 1 / 3, 1 / 2, 0.4)
+    assert {label: found.f1 for label, found in result.spans_by_label.items()} == {
+        "LOC": 1,
+        "ORG": 0,
+        "PER": 0,
+    }
+
+
+def test_confidence_is_scored_for_ranking_and_for_calibration():
+    result = score(["X"] * 4, ["X", "X", "X", "SYM"], confidence=[1, 1, 0.5, 0.5])
+    assert result.auroc == pytest.approx(2.5 / 3)
+    assert result.calibration_error == 0
+    assert score(["X"] * 4, ["X"] * 4, confidence=[0.75] * 4).calibration_error == 0.25
+    assert evaluation.auroc(np.ones(2), np.array([True, True])) is None
+
+
+def test_scores_agree_with_the_official_scorer():
+    gold = [sentence.unlabelled().with_tags(sentence.tags) for sentence in demo.sentences()]
+    tags = sorted({tag for sentence in gold for tag in sentence.tags})
+    choose = random.Random(0).choice
+    predicted = [
+        [choose([tag, tag, f"{tag}|Zest=Yes", choose(tags)]) for tag in sentence.tags]
+        for sentence in gold
+    ]
+    system = [sentence.with_tags(guess) for sentence, guess in zip(gold, predicted, strict=True)]
+    files = (io.StringIO("".join(conllu.write(side, Settings()))) for side in (gold, system))
+    official = udeval.evaluate(*(udeval.load_conllu(file, "file", {}) for file in files))
+    result = evaluation.score(gold, predicted)
+    assert result.upos == pytest.approx(official["UPOS"].f1)
+    assert result.universal_features == pytest.approx(official["UFeats"].f1)
+    assert result.features < result.universal_features < 1

@@ -1,0 +1,104 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+import geiton
+from geiton import demo
+from geiton.formats import conllu
+from geiton.settings import Settings
+from geiton_service.cli import geiton as command
+from tests.core.formats.samples import TREEBANK, read
+
+ENTITIES = "Η O\nΜαρία B-PER\nμένει O\nστη O\nΝέα B-LOC\nΥόρκη I-LOC\n. O\n"
+
+
+def run(*arguments, input=None, fails=False):
+    result = CliRunner().invoke(
+        command, list(map(str, arguments)), input=input, catch_exceptions=False
+    )
+    assert bool(result.exit_code) == fails, result.output
+    return result.stderr if fails else result.stdout
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    path = tmp_path_factory.mktemp("commands") / "corpus.conllu"
+    path.write_text("".join(conllu.write(demo.sentences()[:40], Settings())), encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="module")
+def model(corpus):
+    path = corpus.with_name("el.geiton")
+    assert "Wrote" in run("train", corpus, "--out", path, "--language", "el")
+    return path
+
+
+def test_standard_input_is_tagged_as_raw_text(model):
+    [sentence] = read(run("tag", model, input="Πάω στην Πάτρα."))
+    assert sentence.forms == ("Πάω", "σ", "την", "Πάτρα", ".")
+    assert sentence.tags[-1] == "PUNCT"
+
+
+def test_json_has_offsets_and_evidence(model):
+    options = ["--output", "json", "--neighbors", 2, "--alternatives", 1]
+    _, second = json.loads(run("tag", model, *options, input="Ναι.\r\nΗ Άννα ήρθε."))["sentences"]
+    word = second["words"][1]
+    assert (word["form"], word["start"], len(word["neighbors"])) == ("Άννα", 8, 2)
+    assert json.loads(run("tag", model, *options, input="")) == {"sentences": []}
+
+
+def test_only_a_conllu_file_or_format_keeps_its_words(model, tmp_path):
+    path = tmp_path / "in.conllu"
+    path.write_text(TREEBANK, encoding="utf-8")
+    output = run("tag", model, path)
+    assert "4\tΠάτρα\tΠάτρα\t" in output
+    assert run("tag", model, "--format", "conllu", input=TREEBANK) == output
+    assert "sent_id\t" in run("tag", model, "--output", "columns", input=TREEBANK)
+
+
+def test_evaluation_is_printed_for_people_and_programs(model, corpus):
+    result = json.loads(run("evaluate", model, corpus, "--output", "json"))
+    assert (result["accuracy"], result["sentences"]) == (1, 40)
+    assert "100.00%" in run("evaluate", model, corpus)
+
+
+def test_entities_are_recognised_as_the_task(tmp_path):
+    source, model = tmp_path / "names.txt", tmp_path / "names.geiton"
+    source.write_text(ENTITIES, encoding="windows-1253")
+    run("train", source, "--out", model, "--encoding", "windows-1253")
+    text = "Η Μαρία μένει στη Νέα Υόρκη."
+    assert "NER=B-PER" in run("tag", model, input=text)
+    [sentence] = json.loads(run("tag", model, "--output", "json", input=text))["sentences"]
+    assert [span["text"] for span in sentence["spans"]] == ["Μαρία", "Νέα Υόρκη"]
+    assert "precision" in run("evaluate", model, "-", input=ENTITIES)
+
+
+def test_options_win_over_the_settings_file(tmp_path, corpus):
+    settings, model = tmp_path / "settings.json", tmp_path / "m.geiton"
+    settings.write_text('\ufeff{"task": "upos", "seed": 1}', encoding="utf-8")
+    options = ["--settings", settings, "--seed", 2, "--dev", corpus]
+    assert "dev sentences" in run("train", "-", "--out", model, *options, input=TREEBANK)
+    assert geiton.load(model).settings == Settings(task="upos", seed=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "text", "message"),
+    [
+        ([], "Η γάτα κοιμάται.", "No word has a label. Labels come in"),
+        ([], "", "no words"),
+        (["--task", "entities"], TREEBANK, "label for the task 'entities'"),
+        ([], TREEBANK.replace("\tσε", ""), "standard input, line 7"),
+        (["--language", "Modern Greek"], TREEBANK, "language"),
+        (["--column", "5"], TREEBANK, "go by name"),
+    ],
+    ids=range(6),
+)
+def test_training_refuses_bad_input_and_writes_nothing(options, text, message, tmp_path):
+    assert message in run("train", "-", "--out", tmp_path / "m", *options, input=text, fails=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_training_never_overwrites_its_corpus(corpus):
+    assert "would overwrite" in run("train", corpus, "--out", corpus, fails=True)
