@@ -19,8 +19,6 @@ Table = NDArray[np.float32]
 
 SMOOTHING = 2.0
 MAX_ATTRIBUTES = 16
-SLIPS = (0.6, 0.3, 0.1)
-"""How a wrong label is chosen: among the tags of the same form, of the same ending, or of any."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,10 @@ class Options:
 
     @property
     def label(self) -> Codes:
-        return self.at_label(self.tags).astype(np.int64)
+        return self._at_label(self.tags)
 
-    def at_label(self, table: NDArray[np.generic]) -> NDArray[np.generic]:
-        return table[np.arange(len(self.given)), self.given]
+    def _at_label(self, table: NDArray[np.integer]) -> Codes:
+        return table[np.arange(len(self.given)), self.given].astype(np.int64)
 
     def label_beside(self, offset: int) -> Codes:
         """Give the label at an offset, or -1 where there is none."""
@@ -51,7 +49,7 @@ class Options:
     def others(self, cue: Codes, values: NDArray[np.integer]) -> tuple[Table, Table]:
         """Count the other words with a word's cue: those whose label has each value, and all."""
         pairs = cue[:, None] * (int(values.max()) + 2) + values + 1
-        own = self.at_label(pairs)
+        own = self._at_label(pairs)
         seen, counts = np.unique(own, return_counts=True)
         found = np.minimum(np.searchsorted(seen, pairs), len(seen) - 1)
         alike = np.where(seen[found] == pairs, counts[found], 0) - (pairs == own[:, None])
@@ -78,22 +76,20 @@ def clues(options: Options) -> list[Table]:
     return found
 
 
-def slip_chance(options: Options) -> NDArray[np.float32]:
-    """Give the chance that a person who got a word wrong would have chosen the label that it has.
+def slip_chances(options: Options) -> NDArray[np.float32]:
+    """Give (3, words): the chance that each kind of slip would give a word the label that it has.
 
-    People confuse tags that suit the spelling. So a label that no like word has, and that the
-    tagger could not have guessed, is less often a slip than its rarity suggests.
+    A slip takes another tag of the same form, of the same ending, or of the whole corpus. The
+    first two kinds cannot explain a label that no like word has.
     """
-    label = options.label
-    chance = np.zeros(len(label), np.float32)
-    cues = (options.words.form, options.words.ending(3), np.zeros(len(options.words), np.int64))
-    for share, codes in zip(SLIPS, cues, strict=True):
-        cue = codes[options.positions]
-        pairs = joint(cue, label)
+    chances = []
+    for spelling in (options.words.form, options.words.ending(3)):
+        cue = spelling[options.positions]
+        pairs = joint(cue, options.label)
         variety = np.bincount(cue[np.unique(pairs, return_index=True)[1]])[cue]
-        seen_elsewhere = (np.bincount(pairs)[pairs] > 1) | (codes is cues[-1])
-        chance += share * seen_elsewhere / np.maximum(variety - 1, 1)
-    return chance
+        chances.append((np.bincount(pairs)[pairs] > 1) / np.maximum(variety - 1, 1))
+    chances.append(np.full(len(options.positions), 1 / len(options.names)))
+    return np.array(chances, np.float32)
 
 
 def _lift(options: Options, cue: Codes, values: NDArray[np.integer]) -> Table:

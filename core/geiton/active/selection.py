@@ -32,7 +32,6 @@ _MEASURES = {
 }
 _CANDIDATES = 5
 _TIE_BREAK = 1e-4
-DEFAULT_DOUBT = doubt.margin
 
 
 class Question(Struct, frozen=True):
@@ -144,7 +143,7 @@ def _by_doubt(
     if strategy in _MEASURES:
         scores = _MEASURES[strategy](guesses.probabilities)
         return _Ranking(FixedWorth(_untied(scores, chance)), explain)
-    doubts = _untied(DEFAULT_DOUBT(guesses.probabilities), chance)
+    doubts = _untied(doubt.least_confidence(guesses.probabilities), chance)
     doubts[guesses.candidates[:, 0] < 0] = 0
     tags = np.where(labelled, guesses.labels(), guesses.candidates[:, 0]) + 1
     return _Ranking(SharedWorth(guesses.words, doubts, tags, labelled), explain)

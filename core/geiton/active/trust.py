@@ -8,16 +8,17 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from geiton import labels
-from geiton.active.clues import Options, Table, clues, slip_chance
+from geiton.active.clues import Options, Table, clues, slip_chances
 from geiton.active.guesses import Guesses
 from geiton.active.words import Positions
 
-ERROR_RATE = 0.02
-"""The share of wrong labels that is assumed. It shifts scores, and hardly their order."""
+USUAL_SLIPS = np.array([0.012, 0.006, 0.002], np.float32)
+"""The share of labels that each kind of slip is taken to spoil, until the corpus says more."""
 LEAST_PROBABILITY = 1e-4
 MAX_FITTED_WORDS = 40_000
 STIFFNESS = 10.0
 """Keeps the weights near "believe the tagger" in a corpus too small to teach better ones."""
+_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -35,22 +36,37 @@ def weigh(guesses: Guesses) -> Verdicts:
     options, fits = _options(guesses)
     guessed = np.pad(guesses.probabilities[options.positions], ((0, 0), (0, 1)))
     signals = np.stack([np.log(guessed + LEAST_PROBABILITY), *clues(options)], axis=2)
-    slip = ERROR_RATE * slip_chance(options)
+    chances = slip_chances(options)
     barred = np.where(options.tags < 0, -np.inf, 0).astype(np.float32)
     # The last column exists only because it is the label, and would teach just that.
     fair = np.flatnonzero(fits[:, :-1].any(axis=1))
     fair = fair[:: 1 + len(fair) // MAX_FITTED_WORDS]
-    weights = _fit(signals[fair, :-1], barred[fair, :-1], fits[fair, :-1], slip[fair])
+    slip = USUAL_SLIPS @ chances[:, fair]
+    weights = _fit(signals[fair, :-1], barred[fair, :-1], fits[fair, :-1], slip)
     belief = softmax(signals @ weights + barred, axis=1)
     rivals = np.where(fits | (options.tags < 0), -1, belief)
-    wrong = slip * np.maximum(rivals, 0).sum(axis=1)
-    scores = wrong / (wrong + (belief * fits).sum(axis=1))
+    scores = _chance_of_slip(
+        (belief * fits).sum(axis=1), chances * np.maximum(rivals, 0).sum(axis=1)
+    )
     best = options.tags[np.arange(len(rivals)), rivals.argmax(axis=1)]
     return Verdicts(options.positions, scores, np.where(rivals.max(axis=1) < 0, -1, best))
 
 
+def _chance_of_slip(right: NDArray[np.float32], wrong: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Apply Bayes's rule, estimating by EM how often this corpus slips in each way.
+
+    `right` is (words,) and `wrong` is (kinds, words): how well each account explains the label.
+    """
+    rates = USUAL_SLIPS
+    for _ in range(_ROUNDS):
+        blame = rates[:, None] * wrong / (rates @ wrong + right)
+        rates = (USUAL_SLIPS + 2 * blame.mean(axis=1)) / 3
+    scores: NDArray[np.float32] = blame.sum(axis=0)
+    return scores
+
+
 def _options(guesses: Guesses) -> tuple[Options, NDArray[np.bool_]]:
-    """Give each word's guesses, then its label if they lack it; and mark those that fit the label."""
+    """Give each word's guesses, then its label if they lack it; mark those that fit the label."""
     words, names = guesses.words, guesses.tags
     positions = np.flatnonzero(words.tagged(bool))
     label = guesses.labels()[positions]

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from geiton import demo, formats
+from geiton.settings import Settings
+from geiton_service.cli import geiton
+
+SLIP = "Πάω στην Πάτρα για δύο μέρες."
+
+
+def run(*arguments):
+    return CliRunner().invoke(geiton, [*map(str, arguments), "--engine", "classic"])
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """The sample, with a wrong label on the second word of a multiword token."""
+    sentences = [
+        s.with_tags([*s.tags[:2], s.tags[2].replace("=Acc", "=Gen"), *s.tags[3:]])
+        if s.text == SLIP
+        else s
+        for s in demo.sentences()
+    ]
+    path = tmp_path_factory.mktemp("active") / "corpus.conllu"
+    path.write_text("".join(formats.conllu.write(sentences, Settings())), encoding="utf-8")
+    return path
+
+
+def test_audit_names_a_word_by_its_conllu_ids(corpus):
+    suspects = json.loads(run("audit", corpus, "--output", "json").stdout)
+    [slip] = [s for s in suspects[:10] if (s["sent_id"], s["word"]) == ("demo-004", 3)]
+    assert slip["form"] == "την"
+    assert slip["suggestion"] == slip["tag"].replace("=Gen", "=Acc")
+    assert [s["score"] for s in suspects] == sorted((s["score"] for s in suspects), reverse=True)
+
+
+def test_audit_shows_words_in_context_up_to_a_limit(corpus):
+    result = run("audit", corpus, "--limit", 10)
+    assert "demo-004, word 3: Πάω σ [την] Πάτρα" in result.stdout
+    assert result.stdout.count(" -> ") == 10
+
+
+def test_audit_numbers_sentences_that_have_no_id(tmp_path):
+    path = tmp_path / "words.tsv"
+    path.write_text("το\tDET\nείδα\tVERB\n\n" * 2 + "το\tPRON\nείδα\tVERB\n", encoding="utf-8")
+    first = json.loads(run("audit", path, "--output", "json").stdout)[0]
+    assert (first["sent_id"], first["word"], first["suggestion"]) == ("3", 1, "DET")
+
+
+def test_simulate_writes_json_and_a_plot(corpus, tmp_path):
+    plot = tmp_path / "curve.PNG"
+    options = ["--budgets", "100, 300", "--quick", "--plot", plot, "--output", "json"]
+    points = json.loads(run("simulate", corpus, corpus, *options).stdout)["points"]
+    assert [point["labelled"] for point in points] == [100, 300]
+    assert 0 < points[0]["accuracy"] < points[1]["accuracy"] < 1
+    assert points[0]["read"] > 100
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_simulate_prints_a_table(corpus):
+    result = run("simulate", corpus, corpus, "--budgets", 50, "--strategy", "Random", "--quick")
+    header, row = result.stdout.splitlines()
+    assert (header.split(), row.split()[0]) == (["labelled", "read", "accuracy"], "50")
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "message"),
+    [
+        ("--budgets", "1,000", "like 1000,2000"),
+        ("--budgets", "many", "like 1000,2000"),
+        ("--strategy", "best", "least-confidence"),
+        ("--plot", "curve.gif", ".png, .svg, .pdf"),
+        ("--plot", "nowhere/curve.png", "no folder nowhere"),
+    ],
+)
+def test_simulate_refuses_a_bad_option_before_it_starts(corpus, option, value, message):
+    result = run("simulate", corpus, corpus, option, value)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
