@@ -76,9 +76,8 @@ class Client:
         file: Path | None = None,
     ) -> Any:
         """Return the reply's JSON, or None if it is empty. Parameters of None are left out."""
-        given = {name: value for name, value in (params or {}).items() if value is not None}
         files = {"file": (file.name, file.read_bytes())} if file else None
-        reply = self._send(method, path, json=json, params=given, files=files)
+        reply = self._send(method, path, json=json, params=params, files=files)
         try:
             return reply.json() if reply.content else None
         except ValueError:
@@ -94,6 +93,14 @@ class Client:
                 yield reply.iter_bytes()
             except httpx.TransportError as error:
                 raise UnavailableError(f"The download broke off ({error}). Try again.") from error
+
+    def listed(self, path: str, field: str) -> Iterator[Json]:
+        """Give the items of a list, from all its pages."""
+        cursor = 0
+        while cursor is not None:
+            page = self.request("GET", path, params={"cursor": cursor})
+            yield from page[field]
+            cursor = page["next"]
 
     def follow(self, job_id: str, progress: Progress = silent) -> Json:
         """Wait for a job to end and return it, or raise its error."""
@@ -111,12 +118,20 @@ class Client:
             time.sleep(pause)
             pause = min(pause * 1.5, 0.5)
 
-    def _send(self, method: str, path: str, stream: bool = False, **body: Any) -> httpx.Response:
+    def _send(
+        self,
+        method: str,
+        path: str,
+        params: Mapping[str, Any] | None,
+        stream: bool = False,
+        **body: Any,
+    ) -> httpx.Response:
+        given = {name: value for name, value in (params or {}).items() if value is not None}
         # One key for all attempts: a write whose reply was lost must not happen twice.
         headers = {} if method == "GET" else {"Idempotency-Key": uuid.uuid4().hex}
         started, pause = time.monotonic(), 0.1
         while True:
-            request = self._http.build_request(method, path, headers=headers, **body)
+            request = self._http.build_request(method, path, params=given, headers=headers, **body)
             try:
                 reply = self._http.send(request, stream=stream)
                 self._patience = OUTAGE_SECONDS

@@ -15,6 +15,7 @@ from geiton.errors import InvalidInputError
 from geiton_service.cli.display import progress_bar
 from geiton_service.client import DEFAULT_URL, Client, Json, route
 
+ROLE = click.Choice(["train", "dev", "test"], case_sensitive=False)
 READABLE_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -74,7 +75,7 @@ _out_option = click.option(
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=READABLE_FILE)
 @click.option(
     "--role",
-    type=click.Choice(["train", "dev", "test"], case_sensitive=False),
+    type=ROLE,
     help="What the sentences are for.  [default: train]",
 )
 @click.option("--language", metavar="CODE", help="The model's language, such as el.")
@@ -148,6 +149,29 @@ def follow(job: str, out: Path | None, client: Client) -> None:
     _check_folder_of(out)
     record = client.request("GET", route("jobs", job))
     _deliver(client, record, subject=record["model"], out=out)
+
+
+@click.command()
+@click.argument("model")
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["conllu", "columns", "jsonl"], case_sensitive=False),
+    default="conllu",
+    show_default=True,
+    help="jsonl adds the history of every label.",
+)
+@click.option("--role", type=ROLE, help="Only these sentences.  [default: all]")
+@_out_option
+@server_option
+def export(
+    model: str, file_format: str, role: str | None, out: Path | None, client: Client
+) -> None:
+    """Download the corpus of MODEL with its current labels."""
+    _check_folder_of(out)
+    options = {"format": file_format, "role": role}
+    with client.download(route("models", model, "corpus"), options) as pieces:
+        _write(pieces, out)
 
 
 def _check_folder_of(out: Path | None) -> None:

@@ -1,12 +1,13 @@
 """`geiton serve`, `geiton api` and `geiton worker`."""
 
-import logging
+import shlex
 from pathlib import Path
 
 import click
+import httpx
 import platformdirs
 
-from geiton_service.launcher import parts, service
+from geiton_service.launcher import journal, parts, service
 from geiton_worker.config import Config
 from geiton_worker.logs import configure_logs
 from geiton_worker.queues import QUEUES
@@ -22,33 +23,40 @@ _port_option = click.option(
 )
 
 
-@click.command()
-@_host_option
-@_port_option
-@click.option(
+def _data_folder(context: click.Context, parameter: click.Parameter, given: Path | None) -> Path:
+    return (given or platformdirs.user_data_path("geiton")).expanduser().absolute()
+
+
+data_option = click.option(
     "--data",
     type=click.Path(file_okay=False, path_type=Path),
     envvar="GEITON_DATA",
     show_envvar=True,
-    help="Where Redis keeps everything.  [default: geiton in the user's data folder]",
+    callback=_data_folder,
+    help="The folder of `geiton serve`.  [default: geiton in the user's data folder]",
 )
+
+
+@click.command()
+@_host_option
+@_port_option
+@data_option
 @click.option("--demo/--no-demo", default=True, help="Create the model `demo` on the first start.")
-def serve(host: str, port: int, data: Path | None, demo: bool) -> None:
+def serve(host: str, port: int, data: Path, demo: bool) -> None:
     """Run Redis, the workers, the API and the web page. Ctrl-C stops them all.
 
     If GEITON_REDIS_URL is set, that Redis is used and none is started.
     """
     config = _configure()
-    _speak_plainly()
-    folder = (data or platformdirs.user_data_path("geiton")).expanduser().absolute()
-    place = "the Redis at GEITON_REDIS_URL" if config.redis_url else folder
+    place = "the Redis at GEITON_REDIS_URL" if config.redis_url else data
     click.echo(f"Starting Geiton, with its data in {place}.", err=True)
 
     def announce(url: str) -> None:
-        example = f" Try it:\n\n{_curl_line(url, config)}\n" if demo else ""
+        example = _example(url, config) if demo else ""
+        click.echo(f"Requests and jobs are logged in {data / journal.FILE}.", err=True)
         click.echo(f"Geiton is ready at {url} and stops on Ctrl-C.{example}")
 
-    service.run_everything(config, host, port, folder, demo=demo, announce=announce)
+    service.run_everything(config, host, port, data, demo=demo, announce=announce)
 
 
 @click.command()
@@ -87,7 +95,7 @@ def api(host: str, port: int, processes: int) -> None:
 )
 def worker(queues: tuple[str, ...], concurrency: int) -> None:
     """Run workers alone, against GEITON_REDIS_URL. Each queue gets processes of its own."""
-    service.run_workers(_configure(), dict.fromkeys(queues or QUEUES), concurrency)
+    service.run_workers(_configure(), queues or QUEUES, concurrency)
 
 
 def _configure() -> Config:
@@ -96,14 +104,18 @@ def _configure() -> Config:
     return config
 
 
-def _speak_plainly() -> None:
-    """Show the launcher's few messages as sentences, for the person at the terminal."""
-    log = logging.getLogger("geiton.launcher")
-    log.addHandler(logging.StreamHandler())
-    log.propagate = False
-
-
-def _curl_line(url: str, config: Config) -> str:
-    token = ' -H "Authorization: Bearer $GEITON_ADMIN_TOKEN"' if config.admin_token else ""
-    body = '{"text": "Η γάτα κοιμάται στον ήλιο."}'
-    return f"curl {url}/v1/models/demo/tag{token} -H 'Content-Type: application/json' -d '{body}'"
+def _example(url: str, config: Config) -> str:
+    """Give a curl line, if the model `demo` is there. Trying it first also loads the model."""
+    address, body = f"{url}/v1/models/demo/tag", '{"text": "Η γάτα κοιμάται στον ήλιο."}'
+    headers = {"Content-Type": "application/json"}
+    try:
+        reply = httpx.post(address, content=body, headers=headers, timeout=60, trust_env=False)
+    except httpx.TransportError:
+        return ""
+    options = "-H 'Content-Type: application/json'"
+    if reply.status_code == httpx.codes.UNAUTHORIZED:
+        variable = "GEITON_ADMIN_TOKEN" if config.admin_token else "GEITON_TOKEN"
+        options += f' -H "Authorization: Bearer ${variable}"'
+    elif not reply.is_success:
+        return ""
+    return f" Try it:\n\ncurl {shlex.quote(address)} {options} -d '{body}'\n"

@@ -6,36 +6,41 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from geiton_service.launcher.child import Child
 
-# -P: a file in the user's folder, say `redis.py`, must not take the place of a library.
-_PYTHON = (sys.executable, "-P", "-m")
+
+class Surroundings(NamedTuple):
+    """A process's environment, and the descriptor for its log if that is not standard error."""
+
+    environment: Mapping[str, str]
+    log: int | None = None
+
+    def run(self, module: str, *arguments: str, lent: tuple[int, ...] = ()) -> Child:
+        # -P: a file in the user's folder, say `redis.py`, must not take the place of a library.
+        command = [sys.executable, "-P", "-m", module, *arguments]
+        return Child(command, env=self.environment, stdout=self.log, stderr=self.log, pass_fds=lent)
 
 
-def start_worker(queue: str, concurrency: int, environment: Mapping[str, str]) -> Child:
-    command = [*_PYTHON, "geiton_worker", queue, "--concurrency", str(concurrency)]
-    return Child(command, env=environment)
+def start_worker(queue: str, concurrency: int, surroundings: Surroundings) -> Child:
+    return surroundings.run("geiton_worker", queue, "--concurrency", str(concurrency))
 
 
 def start_api(
-    listener: socket.socket, processes: int, grace: int, environment: Mapping[str, str]
+    listener: socket.socket, processes: int, grace: int, surroundings: Surroundings
 ) -> Child:
     """Run gunicorn on a socket that is already listening."""
-    command = [
-        *(*_PYTHON, "gunicorn", "geiton_service.app:create_app()"),
-        *("--config", "python:geiton_service.launcher.gunicorn_settings"),
-        *("--bind", f"fd://{listener.fileno()}"),
-        *("--workers", str(processes), "--graceful-timeout", str(grace)),
-    ]
-    return Child(command, env=environment, pass_fds=[listener.fileno()])
+    arguments = map(str, (listener.fileno(), processes, grace))
+    return surroundings.run(f"{__package__}.gunicorn_app", *arguments, lent=(listener.fileno(),))
 
 
 @contextmanager
-def api_environment(environment: Mapping[str, str]) -> Iterator[dict[str, str]]:
+def with_metrics(surroundings: Surroundings) -> Iterator[Surroundings]:
     """Give the API processes of one launch an empty folder in which to pool their metrics."""
     with tempfile.TemporaryDirectory(prefix="geiton-metrics-") as folder:
-        yield {**environment, "PROMETHEUS_MULTIPROC_DIR": folder}
+        environment = {**surroundings.environment, "PROMETHEUS_MULTIPROC_DIR": folder}
+        yield surroundings._replace(environment=environment)
 
 
 def default_api_processes() -> int:

@@ -11,12 +11,16 @@ import httpx
 from msgspec import structs
 
 from geiton_service.launcher import parts
+from geiton_service.launcher.journal import Journal
 from geiton_service.launcher.listener import listen, local_url
+from geiton_service.launcher.parts import Surroundings
 from geiton_service.launcher.redis_server import RedisServer
 from geiton_service.launcher.supervisor import Supervisor
 from geiton_worker.config import Config
 from geiton_worker.queues import QUEUES
 
+SERVE_CONCURRENCY = dict.fromkeys(QUEUES, 1) | {"short": 2}
+"""The parts of a large `tag` job run side by side on the short queue."""
 SERVE_GRACE_SECONDS = 5
 """Someone is waiting at the terminal, and a job that is cut short runs again at the next start."""
 GRACE_SECONDS = 25
@@ -31,6 +35,7 @@ def run_everything(
 ) -> None:
     with ExitStack() as cleanup, Supervisor(SERVE_GRACE_SECONDS) as supervisor:
         listener = cleanup.enter_context(listen(host, port))
+        journal = cleanup.enter_context(Journal(data))
         if config.redis_url is None:
             redis = RedisServer(data / "redis")
             cleanup.callback(redis.stop)
@@ -39,9 +44,10 @@ def run_everything(
             config = structs.replace(config, redis_url=redis.url)
         environment = {**os.environ, "GEITON_REDIS_URL": config.required_redis_url()}
         _prepare(supervisor, config, host, demo=False)
-        _add_workers(supervisor, QUEUES, 1, environment)
-        environment = cleanup.enter_context(parts.api_environment(environment))
-        _add_api(supervisor, listener, parts.default_api_processes(), environment)
+        surroundings = Surroundings(environment, journal.descriptor)
+        _add_workers(supervisor, SERVE_CONCURRENCY, surroundings)
+        surroundings = cleanup.enter_context(parts.with_metrics(surroundings))
+        _add_api(supervisor, listener, parts.default_api_processes(), surroundings)
         if demo:
             _prepare(supervisor, config, host, demo=True)
         _serve(supervisor, local_url(listener), "/ready", announce)
@@ -51,11 +57,11 @@ def run_api(config: Config, host: str, port: int, processes: int, *, announce: A
     config.required_redis_url()
     with (
         listen(host, port) as listener,
-        parts.api_environment(os.environ) as environment,
+        parts.with_metrics(Surroundings(os.environ)) as surroundings,
         Supervisor(GRACE_SECONDS) as supervisor,
     ):
         _prepare(supervisor, config, host, demo=False)
-        _add_api(supervisor, listener, processes, environment)
+        _add_api(supervisor, listener, processes, surroundings)
         _serve(supervisor, local_url(listener), "/health", announce)
 
 
@@ -64,7 +70,7 @@ def run_workers(config: Config, queues: Iterable[str], concurrency: int) -> None
 
     open_store(config).connection.check_format()  # One clear error, not one from each worker.
     with Supervisor(GRACE_SECONDS) as supervisor:
-        _add_workers(supervisor, queues, concurrency, os.environ)
+        _add_workers(supervisor, dict.fromkeys(queues, concurrency), Surroundings(os.environ))
         supervisor.watch()
 
 
@@ -76,17 +82,17 @@ def _prepare(supervisor: Supervisor, config: Config, host: str, *, demo: bool) -
 
 
 def _add_workers(
-    supervisor: Supervisor, queues: Iterable[str], concurrency: int, environment: Mapping[str, str]
+    supervisor: Supervisor, concurrencies: Mapping[str, int], surroundings: Surroundings
 ) -> None:
-    for queue in queues:
-        start = partial(parts.start_worker, queue, concurrency, environment)
+    for queue, concurrency in concurrencies.items():
+        start = partial(parts.start_worker, queue, concurrency, surroundings)
         supervisor.add(f"The {queue} worker", start)
 
 
 def _add_api(
-    supervisor: Supervisor, listener: socket.socket, processes: int, environment: Mapping[str, str]
+    supervisor: Supervisor, listener: socket.socket, processes: int, surroundings: Surroundings
 ) -> None:
-    start = partial(parts.start_api, listener, processes, supervisor.grace, environment)
+    start = partial(parts.start_api, listener, processes, supervisor.grace, surroundings)
     supervisor.add("The API", start)
 
 

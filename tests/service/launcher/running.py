@@ -4,9 +4,10 @@ import os
 import re
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
+
+from tests.fixtures import eventually
 
 GEITON = str(Path(sys.executable).with_name("geiton"))
 
@@ -14,14 +15,6 @@ GEITON = str(Path(sys.executable).with_name("geiton"))
 def environment(**variables):
     kept = {name: value for name, value in os.environ.items() if not name.startswith("GEITON_")}
     return kept | variables
-
-
-def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "It did not happen in time."
-        time.sleep(0.1)
-    return result
 
 
 def processes():

@@ -8,7 +8,8 @@ import pytest
 from geiton.errors import UnavailableError
 from geiton_service.launcher.child import Child
 from geiton_service.launcher.supervisor import Supervisor
-from tests.service.launcher.running import eventually, processes
+from tests.fixtures import eventually
+from tests.service.launcher.running import processes
 
 
 def shell(script, *arguments):

@@ -1,0 +1,60 @@
+# Needs GEITON_ADMIN_TOKEN and GEITON_REDIS_PASSWORD, for example in .env. See docs/containers.md.
+name: geiton
+
+x-geiton: &geiton
+  build: .
+  init: true
+  restart: unless-stopped
+  # Geiton gives running requests and jobs 25 seconds.
+  stop_grace_period: 30s
+  depends_on:
+    redis:
+      condition: service_healthy
+
+x-redis-url: &redis-url redis://:${GEITON_REDIS_PASSWORD:?make one with openssl rand -hex 24}@redis:6379/0
+
+services:
+  redis:
+    image: redis:8
+    restart: unless-stopped
+    command:
+      - redis-server
+      - --requirepass
+      - ${GEITON_REDIS_PASSWORD:?make one with openssl rand -hex 24}
+      - --appendonly
+      - "yes"
+      - --appendfsync
+      - always
+      - --maxmemory-policy
+      - noeviction
+    environment:
+      REDISCLI_AUTH: ${GEITON_REDIS_PASSWORD:?make one with openssl rand -hex 24}
+    healthcheck:
+      test: ["CMD-SHELL", "redis-cli ping | grep -q PONG"]
+      interval: 2s
+      start_period: 60s
+    volumes:
+      - data:/data
+
+  api:
+    <<: *geiton
+    command: [api, --host, 0.0.0.0, --port, "8000"]
+    environment:
+      GEITON_REDIS_URL: *redis-url
+      GEITON_ADMIN_TOKEN: ${GEITON_ADMIN_TOKEN:?make one with openssl rand -hex 24}
+      # Other containers of this project call the API by its service name.
+      GEITON_ALLOWED_HOSTS: api,${GEITON_ALLOWED_HOSTS:-}
+    ports:
+      - ${GEITON_PUBLISH:-127.0.0.1:8000}:8000
+
+  worker:
+    <<: *geiton
+    command: [worker]
+    environment:
+      GEITON_REDIS_URL: *redis-url
+    # The image's check asks the API. Whether a worker answers shows at /ready.
+    healthcheck:
+      disable: true
+
+volumes:
+  data:

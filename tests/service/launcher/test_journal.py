@@ -1,0 +1,36 @@
+import os
+import subprocess
+import sys
+
+from geiton_service.launcher import journal
+from geiton_service.launcher.journal import Journal
+
+
+def test_only_trouble_is_shown_and_everything_is_kept(tmp_path, capfd):
+    routine = '{"event": "100% done", "level": "info"}\ntimestamp=\'9\' level=\'debug\'\n'
+    trouble = '{"event": "\\"level\\": \\"info\\"", "level": "error"}\nTraceback: γάτα\n'
+    with Journal(tmp_path) as kept:
+        os.write(kept.descriptor, (routine + trouble).encode())
+    assert capfd.readouterr().err == trouble
+    assert (tmp_path / "geiton.log").read_text("utf-8") == routine + trouble
+
+
+def test_the_files_stay_within_their_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "FILE_BYTES", 1000)
+    with Journal(tmp_path) as kept:
+        for _ in range(1000):
+            kept.write('{"level": "info"}\n')
+    assert 2000 < sum(path.stat().st_size for path in tmp_path.iterdir()) <= 3000
+
+
+def test_a_pipe_that_nobody_reads_holds_nothing_up(tmp_path):
+    script = (
+        "import os, pathlib, sys\n"
+        "from geiton_service.launcher.journal import Journal\n"
+        "with Journal(pathlib.Path(sys.argv[1])) as kept:\n"
+        "    os.write(kept.descriptor, (b'trouble ' * 25 + b'\\n') * 3000)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script, tmp_path], stderr=subprocess.PIPE
+    ) as child:
+        assert child.wait(60) == 0
