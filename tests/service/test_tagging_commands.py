@@ -1,5 +1,6 @@
 import json
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -8,6 +9,7 @@ from geiton import demo
 from geiton.formats import conllu
 from geiton.settings import Settings
 from geiton_service.cli import geiton as command
+from geiton_service.cli.options import settings_options
 from tests.core.formats.samples import TREEBANK, read
 
 ENTITIES = "Η O\nΜαρία B-PER\nμένει O\nστη O\nΝέα B-LOC\nΥόρκη I-LOC\n. O\n"
@@ -81,6 +83,22 @@ def test_options_win_over_the_settings_file(tmp_path, corpus):
     options = ["--settings", settings, "--seed", 2, "--dev", corpus]
     assert "dev sentences" in run("train", "-", "--out", model, *options, input=TREEBANK)
     assert geiton.load(model).settings == Settings(task="upos", seed=2)
+
+
+def test_naming_an_encoder_chooses_the_pretrained_engine():
+    show = click.command()(settings_options(lambda settings: click.echo(repr(settings))))
+    output = CliRunner().invoke(show, ["--encoder", "my/encoder"]).output
+    assert "engine='pretrained'" in output
+    assert "encoder='my/encoder'" in output
+
+
+def test_a_teacher_changes_the_encoder_but_adds_no_examples(model, tmp_path):
+    pool, alone, taught = tmp_path / "pool.txt", tmp_path / "alone", tmp_path / "taught"
+    pool.write_text("Η γάτα πάει στην αυλή. Ο σκύλος τρώει.", encoding="utf-8")
+    run("train", "-", pool, "--out", alone, input=TREEBANK)
+    run("train", "-", pool, "--out", taught, "--teacher", model, input=TREEBANK)
+    assert taught.read_bytes() != alone.read_bytes()
+    assert geiton.load(taught).examples == 7
 
 
 @pytest.mark.parametrize(

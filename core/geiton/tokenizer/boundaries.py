@@ -76,7 +76,7 @@ class Boundaries:
         if not kind:
             return None
         end, closed = index + 1, False
-        while end < min(len(forms), index + 8) and kind != "bracket":
+        while end < min(len(forms), index + 8):
             is_glued = spans[end][0] == spans[end - 1][1]
             if forms[end] in _CLOSERS and (is_glued or forms[end] in ")]”"):
                 closed = True
@@ -100,7 +100,7 @@ class Boundaries:
         if kind == "stop" and index == first + 1 and forms[first].isdigit():
             return "numbering"
         if kind == "bracket":
-            return "aside" if forms[first] in "([" else kind
+            return "aside" if forms[first] in "([" else ""
         if kind == "number":
             return _DIGIT.sub("0", form) if index == first else ""
         if kind == "abbreviation" and index == first:

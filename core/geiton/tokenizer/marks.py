@@ -244,6 +244,8 @@ def _site(atoms: Sequence[regex.Match[str]], index: int, token_start: int, upcom
     if not is_last and atoms[index + 1]["word"]:
         right = atoms[index + 1][0][:_LONGEST_CONTEXT]
     mark = _SAME_MARK.get(atom[0], atom[0])
+    if mark == "'" and not right and atom.string[0] in "'‘":
+        mark = '"'  # It closes the quotation that this stretch opened.
     if not is_last:
         upcoming = "," if atoms[index + 1][0] == "," else ""
     left, right = normalize("NFC", left), normalize("NFC", right)

@@ -43,6 +43,11 @@ _SETTINGS_OPTIONS = {
         type=click.Choice(get_args(EngineName), case_sensitive=False),
         help="How nearness is measured.  [default: learned]",
     ),
+    "encoder": click.option(
+        "--encoder",
+        metavar="NAME",
+        help="A Hugging Face model or folder, for the pretrained engine.",
+    ),
     "seed": click.option("--seed", type=int, help="Fixes every random choice.  [default: 0]"),
 }
 
@@ -60,6 +65,9 @@ def settings_options(command: Command) -> Command:
     def with_settings(*args: Any, settings_file: Path | None, **options: Any) -> Any:
         given = {name: options.pop(name) for name in _SETTINGS_OPTIONS}
         values = _read_json_object(settings_file) if settings_file else {}
+        if (encoder := given.pop("encoder")) is not None:
+            pretrained = msgspec.to_builtins(read_settings(values).pretrained)
+            values |= {"engine": "pretrained", "pretrained": pretrained | {"encoder": encoder}}
         values |= {name: value for name, value in given.items() if value is not None}
         return command(*args, settings=read_settings(values), **options)
 

@@ -37,10 +37,21 @@ _SENTENCES_AT_ONCE = 1_000
 @click.option(
     "--dev", multiple=True, type=FILE, help="Labelled sentences to calibrate on, not to learn from."
 )
+@click.option(
+    "--teacher",
+    type=MODEL,
+    metavar="MODEL",
+    help="A stronger model, whose guesses on the unlabelled words help to train this one.",
+)
 @settings_options
 @input_options
 def train(
-    files: Sequence[Path], out: Path, dev: Sequence[Path], settings: Settings, reader: Reader
+    files: Sequence[Path],
+    out: Path,
+    dev: Sequence[Path],
+    teacher: Path | None,
+    settings: Settings,
+    reader: Reader,
 ) -> None:
     """Learn a model from labelled files: CoNLL-U, or a word and its tag on each line."""
     _check_target(out, [*files, *dev])
@@ -49,8 +60,9 @@ def train(
         raise InvalidInputError("CoNLL-U's columns go by name, as in --column XPOS.")
     settings = _with_evident_task(settings, sentences)
     held_out = reader.labelled(dev, settings) if dev else []
+    guesser = Tagger.load(teacher) if teacher else None
     with progress_bar() as progress:
-        tagger = Tagger.fit(sentences, settings, dev=held_out, progress=progress)
+        tagger = Tagger.fit(sentences, settings, dev=held_out, progress=progress, teacher=guesser)
     tagger.save(out)
     click.echo(f"Wrote {out}: {tagger.examples:,} labelled words, {len(tagger.tags):,} tags.")
     if tagger.held_out_accuracy is not None:
