@@ -1,0 +1,94 @@
+"""The learned engine, with a pretrained encoder's vectors added to what it sees of each word."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
+from geiton import modelfile
+from geiton.engines.base import Examples, Matches, Nearest, Words
+from geiton.engines.corpus_work import corpus_work
+from geiton.engines.learned.engine import LearnedEngine
+from geiton.engines.learned.kernels import Floats
+from geiton.engines.pretrained.options import PretrainedOptions
+from geiton.errors import MissingExtraError
+from geiton.progress import Progress, portion
+from geiton.settings import Settings
+
+try:
+    from geiton.engines.pretrained import inputs, shelf
+except ModuleNotFoundError as error:
+    raise MissingExtraError("The pretrained engine", "pretrained") from error
+
+_ENCODING_SHARE = 0.7
+
+
+class PretrainedEngine:
+    """The pretrained encoder stays frozen, and out of the model file, which only names it."""
+
+    def __init__(self, settings: Settings, source: inputs.Inputs, learned: LearnedEngine) -> None:
+        self.settings = structs.replace(settings, pretrained=source.pinned)
+        """Those given, with the encoder's exact revision and layers."""
+        self._source, self._learned = source, learned
+
+    @classmethod
+    def fit(
+        cls, examples: Examples, settings: Settings, *, progress: Progress, quick: bool
+    ) -> Self:
+        progress(0, "loading the encoder")
+        pinned = shelf.pin(settings.pretrained)
+        with _encoded(examples, pinned, progress) as (vectors, rest):
+            source = inputs.Inputs.fit(pinned, vectors)
+            learned = LearnedEngine.fit(
+                examples, settings, progress=rest, quick=quick, dense=source
+            )
+        return cls(settings, source, learned)
+
+    def refit(self, examples: Examples, *, progress: Progress) -> Self:
+        with _encoded(examples, self._source.pinned, progress) as (_, rest):
+            return self._with(self._learned.refit(examples, progress=rest))
+
+    @corpus_work()
+    def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
+        return self._with(self._learned.amend(added, removed))
+
+    def _with(self, learned: LearnedEngine) -> Self:
+        return type(self)(self.settings, self._source, learned)
+
+    def match(self, sentences: Words, width: int) -> Matches:
+        # Always afresh. `nearest` and `vectors`, which follow for the same words, reuse the work.
+        inputs.hold(sentences, self._source.pinned)
+        return self._learned.match(sentences, width)
+
+    def nearest(self, sentences: Words, count: int) -> Nearest:
+        return self._learned.nearest(sentences, count)
+
+    def vectors(self, sentences: Words) -> Floats:
+        return self._learned.vectors(sentences)
+
+    def save(self) -> modelfile.Contents:
+        return {**self._learned.save(), **modelfile.nest("pretrained", self._source.save())}
+
+    @classmethod
+    def load(cls, parts: modelfile.Parts, examples: Examples, settings: Settings) -> Self:
+        source = inputs.Inputs.load(parts.under("pretrained"))
+        parts.array("weights/dense", np.float32, (source.width, None))
+        return cls(settings, source, LearnedEngine.load(parts, examples, settings, dense=source))
+
+
+@contextmanager
+def _encoded(
+    examples: Examples, pinned: PretrainedOptions, progress: Progress
+) -> Iterator[tuple[NDArray[np.float16], Progress]]:
+    """Hold the vectors of the sentences that teach something. Also gives the progress left."""
+    taught = examples.guesses is not None
+    sentences = [sentence.forms for sentence in examples.sentences if taught or sentence.labelled]
+    try:
+        with corpus_work():
+            vectors = inputs.hold(sentences, pinned, portion(progress, 0, _ENCODING_SHARE))
+            yield vectors, portion(progress, _ENCODING_SHARE, 1)
+    finally:
+        inputs.let_go()

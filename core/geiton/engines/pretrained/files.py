@@ -1,0 +1,164 @@
+"""Finds an encoder's files, in a folder or on the Hugging Face Hub, at an exact revision."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import huggingface_hub
+from huggingface_hub import errors as hub_errors
+
+from geiton.engines.pretrained import environment
+from geiton.errors import InvalidInputError, UnavailableError
+
+CHECKSUM = "sha256:"
+"""Starts the revision of a folder."""
+WANTED = (
+    "config.json",
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "model-*-of-*.safetensors",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "sentencepiece.bpe.model",
+    "spiece.model",
+    "spm.model",
+)
+"""All that is ever fetched or opened. None of it is code or a pickle."""
+
+
+class Files(NamedTuple):
+    encoder: str
+    """A name on the Hub, or an absolute path."""
+    revision: str
+    folder: Path
+
+    @contextmanager
+    def alone(self) -> Iterator[Path]:
+        """Give a folder of the wanted files only, so that no setting leads a loader to others."""
+        with TemporaryDirectory(prefix="geiton-encoder-") as folder:
+            for path in _wanted(self.folder):
+                Path(folder, path.name).symlink_to(path)
+            yield Path(folder)
+
+
+def find(encoder: str, revision: str | None) -> Files:
+    """A folder wins over a name on the Hub, unless the revision is one of the Hub's."""
+    if revision and revision.startswith(CHECKSUM) and (moved := _listed_folder(revision)):
+        return moved
+    folder = _folder(encoder)
+    local = revision.startswith(CHECKSUM) if revision else folder is not None
+    if local or encoder.startswith(("/", ".", "~")):
+        environment.check_allowed(str(folder or encoder))
+        files = _in_folder(encoder, folder, revision)
+    else:
+        environment.check_allowed(encoder)
+        files = _on_hub(encoder, revision)
+    if not (files.folder / "config.json").is_file():
+        raise InvalidInputError(f"{encoder} has no config.json, so it is not an encoder.")
+    if not any(path.suffix == ".safetensors" for path in _wanted(files.folder)):
+        raise InvalidInputError(
+            f"{encoder} has no model.safetensors, and pickled weights such as pytorch_model.bin "
+            "can run code. If you trust it, load it with transformers, write it and its tokenizer "
+            "to a folder with `save_pretrained`, and name that folder."
+        )
+    return files
+
+
+def _folder(encoder: str) -> Path | None:
+    with suppress(OSError, RuntimeError):
+        path = Path(encoder).expanduser().absolute()
+        return path if path.is_dir() else None
+    return None
+
+
+def _listed_folder(revision: str) -> Files | None:
+    """Look for the same files among the listed folders, for a model made on another machine."""
+    for name in environment.listed_encoders():
+        with suppress(InvalidInputError):
+            return _in_folder(name, _folder(name), revision)
+    return None
+
+
+def _wanted(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if any(fnmatchcase(path.name, pattern) for pattern in WANTED) and path.is_file()
+    ]
+
+
+def _in_folder(encoder: str, folder: Path | None, revision: str | None) -> Files:
+    if folder is None:
+        raise InvalidInputError(
+            f"There is no folder {encoder}. Put the encoder's files there or, for a trained model, "
+            "list their folder in GEITON_ENCODERS."
+        )
+    try:
+        stamps = [(path, path.stat().st_size, path.stat().st_ctime_ns) for path in _wanted(folder)]
+        found = _checksum(tuple(stamps))
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read the encoder {folder}: {error.strerror}.") from error
+    if revision not in (None, found):
+        raise InvalidInputError(
+            f"The encoder in {folder} has the revision {found}, not {revision}. Put the earlier "
+            "files back, or train again without a `revision`."
+        )
+    return Files(str(folder), found, folder)
+
+
+@lru_cache(maxsize=16)
+def _checksum(stamps: tuple[tuple[Path, int, int], ...]) -> str:
+    digest = hashlib.sha256()
+    for path, *_ in stamps:
+        with path.open("rb") as file:
+            digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return CHECKSUM + digest.hexdigest()
+
+
+def _on_hub(name: str, revision: str | None) -> Files:
+    """Prefer what was fetched before: refits then need no network, and keep to one revision."""
+
+    def fetch(*, offline: bool) -> Files:
+        folder = huggingface_hub.snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=list(WANTED),
+            ignore_patterns="*/*",
+            local_files_only=offline,
+        )
+        return Files(name, Path(folder).name, Path(folder))
+
+    try:
+        with suppress(hub_errors.LocalEntryNotFoundError):
+            files = fetch(offline=True)
+            if any(path.suffix == ".safetensors" for path in _wanted(files.folder)):
+                return files
+        return fetch(offline=False)
+    except hub_errors.RevisionNotFoundError as error:
+        raise InvalidInputError(
+            f"The encoder {name} has no revision {revision!r}. Name a branch, a tag or a commit."
+        ) from error
+    except (hub_errors.RepositoryNotFoundError, hub_errors.HFValidationError) as error:
+        raise InvalidInputError(
+            f"{name!r} is neither a folder nor an encoder that the Hugging Face Hub lets us read. "
+            "Names look like FacebookAI/xlm-roberta-base; a private one needs HF_TOKEN."
+        ) from error
+    except Exception as error:  # The client lets through errors of HTTP, Xet and the disk alike.
+        raise UnavailableError(
+            f"Cannot fetch the encoder {name} from the Hugging Face Hub ({first_line(error)}). "
+            "Check its name, the network and HF_HUB_OFFLINE, or name a folder that holds it."
+        ) from error
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__
