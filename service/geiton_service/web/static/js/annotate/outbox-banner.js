@@ -1,0 +1,52 @@
+// Tells the person about answers that the service does not have.
+
+import { byId, fill, h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { button } from "../parts/controls.js";
+import { notify } from "../parts/notices.js";
+import { corpusText } from "../parts/text.js";
+import { outbox } from "./outbox.js";
+
+let shown = "";
+let wasDelayed = false;
+
+export function showOutbox() {
+  outbox.addEventListener("change", draw);
+  outbox.addEventListener("discard", draw);
+}
+
+function draw() {
+  const delayed = outbox.trouble ? outbox.waiting.length : 0;
+  const refused = outbox.items.filter((item) => item.refusal);
+  if (wasDelayed && !delayed && !refused.length) notify("Your kept answers have been sent.");
+  wasDelayed = delayed > 0;
+  // A screen reader would read out every redrawing.
+  const state = JSON.stringify([delayed, outbox.trouble, refused]);
+  if (state === shown) return;
+  shown = state;
+  fill(byId("outbox"), delayed > 0 && delay(delayed), refused.map(refusal));
+}
+
+const delay = (waiting) =>
+  h(
+    "div.banner",
+    h(
+      "p",
+      h("b", `${count(waiting, "answer")} not sent yet. `),
+      `${outbox.trouble} Your work is kept in this browser, and will be sent by itself.`,
+    ),
+    button("Send now", () => outbox.flush(), "small"),
+  );
+
+const refusal = (item) =>
+  h(
+    "div.banner",
+    h(
+      "p",
+      h("b", `Your ${item.action} for `, corpusText(item.about), " was refused. "),
+      item.refusal,
+      item.body.tags && ` You gave: ${item.body.tags.join(", ")}`,
+    ),
+    button("Send again", () => outbox.sendAgain(item), "small"),
+    button("Discard", () => outbox.discard(item), "small"),
+  );

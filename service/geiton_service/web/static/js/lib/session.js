@@ -1,0 +1,37 @@
+// What this browser remembers, and who is using it.
+
+import { randomId } from "./dom.js";
+
+const PREFIX = "geiton.";
+const SCOPES = ["tag", "annotate", "admin"];
+
+export const kept = {
+  get: (key) => JSON.parse(localStorage.getItem(PREFIX + key)),
+  set: (key, value) => localStorage.setItem(PREFIX + key, JSON.stringify(value)),
+  remove: (key) => localStorage.removeItem(PREFIX + key),
+  keysUnder: (start) =>
+    Object.keys(localStorage)
+      .filter((key) => key.startsWith(PREFIX + start))
+      .map((key) => key.slice(PREFIX.length))
+      .sort(),
+};
+
+export const session = {
+  /** The token's name, scope and model, from GET /v1/caller. */
+  caller: null,
+
+  may(scope) {
+    return SCOPES.indexOf(this.caller.scope) >= SCOPES.indexOf(scope);
+  },
+
+  get mayCreate() {
+    return this.may("admin") && this.caller.model === null;
+  },
+
+  /** The name that goes into the history. Leases go by it, so no two browsers share a default. */
+  get annotator() {
+    const isPersonal = !this.caller.name.startsWith("(");
+    if (!kept.get("guest")) kept.set("guest", `guest-${randomId().slice(0, 4)}`);
+    return kept.get("annotator") ?? (isPersonal ? this.caller.name : kept.get("guest"));
+  },
+};

@@ -1,0 +1,82 @@
+// The top of the page: which model, which view, and who is here.
+
+import * as api from "./lib/api.js";
+import { byId, fill, h } from "./lib/dom.js";
+import { kept, session } from "./lib/session.js";
+import { askForModel } from "./model/create.js";
+import { button, field, input, select } from "./parts/controls.js";
+import { ask } from "./parts/dialogs.js";
+
+let signingIn = null;
+
+export function showMasthead({ names, model, views, view }) {
+  const choices = [...(model ? [] : [["", "Choose…"]]), ...names.map((name) => [name, name])];
+  const switcher = select("model", choices, model?.name);
+  switcher.ariaLabel = "Current model";
+  switcher.addEventListener("change", () => (location.hash = `#/${switcher.value}/${view.name}`));
+  fill(
+    byId("models"),
+    names.length > 0 && [switcher, session.mayCreate && button("New model", askForModel, "quiet")],
+  );
+  const link = (one) =>
+    h(
+      "a",
+      { href: `#/${model.name}/${one.name}`, "aria-current": one === view && "page" },
+      one.title,
+    );
+  fill(byId("views"), model && views.map(link));
+  const person = button(session.annotator, askForName, "quiet");
+  person.ariaLabel = `Labelling as ${session.annotator}`;
+  fill(byId("person"), h("a.button.quiet.api", { href: "docs/" }, "API"), person);
+}
+
+/** Get a token that the service accepts. Calls that are refused together share one dialog. */
+export function signIn() {
+  const advice = kept.get("token")
+    ? "The token kept in this browser is no longer valid."
+    : "This service needs a token. Ask whoever runs it for one.";
+  const secret = input("token", { type: "password", required: true });
+  signingIn ??= ask({
+    title: "Sign in",
+    content: [h("p", advice), field("Token", secret, "It is kept in this browser.")],
+    confirm: "Sign in",
+    required: true,
+    act: ({ token }) => adopt(token.trim()),
+  }).finally(() => (signingIn = null));
+  return signingIn;
+}
+
+async function adopt(token) {
+  const invalid = new Error("That token is not valid. Check that all of it was copied.");
+  if (!/^[ -~]+$/.test(token)) throw invalid;
+  session.caller = await api.get("caller", {}, { token }).catch((error) => {
+    throw error.status === 401 ? invalid : error;
+  });
+  kept.set("token", token);
+}
+
+async function askForName() {
+  const hasToken = kept.get("token") !== null;
+  const { name, scope } = session.caller;
+  const given = input("name", { value: session.annotator, maxlength: 100, required: true });
+  const signOut = () => {
+    kept.remove("token");
+    kept.remove("annotator");
+    location.reload();
+  };
+  const isRenamed = await ask({
+    title: "Who is labelling?",
+    content: [
+      field("Your name", given, "It goes into the history of each label that you give."),
+      hasToken && h("p.hint", `Signed in with the token ${name}, of the scope “${scope}”.`),
+    ],
+    confirm: "Save",
+    extra: hasToken && button("Sign out", signOut),
+    act(values) {
+      const annotator = values.name.replace(/\p{C}/gu, "").replace(/\s+/g, " ").trim();
+      if (!annotator) throw new Error("Give a name.");
+      kept.set("annotator", annotator);
+    },
+  });
+  if (isRenamed) dispatchEvent(new Event("hashchange"));
+}

@@ -1,0 +1,140 @@
+// Model: scores on sentences that it has not learned from, and which tags it confuses.
+
+import * as api from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, number, percent, time } from "../lib/format.js";
+import { session } from "../lib/session.js";
+import { field, form, scroller, select, submit, table } from "../parts/controls.js";
+import { jobPanel } from "../parts/jobs.js";
+import { complain } from "../parts/notices.js";
+import { allowed, card, empty, figures } from "../parts/states.js";
+import { corpusText, tagView } from "../parts/text.js";
+
+const MOST_IN_MATRIX = 25;
+
+export function evaluationView(page) {
+  if (page.model.live === null) {
+    return empty("There is no version to evaluate", "Train the model first.");
+  }
+  const job = jobPanel(page, "evaluate", { show: report, mayCancel: session.may("admin") });
+  job.resume().catch(complain);
+  const lead = "Score the live version on labelled sentences that it has not learned from.";
+  const start = allowed("admin", "Starting an evaluation", () => starter(page, job));
+  return h("div.stack", card("Evaluate", lead, start), job.element);
+}
+
+function starter(page, job) {
+  const { corpus } = page.model;
+  const roles = ["test", "dev"].filter((role) => corpus[role].labelled + corpus[role].partial);
+  const sources = roles.map((role) => [role, `The ${role} sentences`]);
+  const source = select("source", [...sources, ["file", "A labelled file"]]);
+  const file = h("input", { type: "file", name: "file", required: true });
+  const fileField = field("File", file);
+  const showFile = () => (fileField.hidden = file.disabled = source.value !== "file");
+  source.addEventListener("change", showFile);
+  showFile();
+  const start = async (values) => {
+    if (values.source !== "file") return job.start({ role: values.source });
+    return job.start({ file: (await api.post("files", api.withFile(values.file))).id });
+  };
+  return form(
+    start,
+    h("div.fields", field("On", source), fileField, submit("Evaluate")),
+    !roles.length &&
+      h(
+        "p.hint",
+        "The corpus has no labelled dev or test sentences. Add some under ",
+        h("a", { href: page.link("model/data") }, "Data"),
+        ", or label a dev sample under ",
+        h("a", { href: page.link("annotate") }, "Annotate"),
+        ".",
+      ),
+  );
+}
+
+function report({ result, finished }) {
+  const { version, on, words, known, unknown, spans, confusions } = result;
+  const share = (title, part) =>
+    part?.words > 0 && [title, percent(part.accuracy), count(part.words, "word")];
+  const attributes = Object.entries(result.attributes).map(([name, part]) => [
+    name,
+    number(part.words),
+    percent(part.accuracy),
+  ]);
+  const entities = Object.entries(result.spans_by_label).map(([label, score]) => [
+    label,
+    number(score.gold),
+    ...[score.precision, score.recall, score.f1].map((value) => percent(value)),
+  ]);
+  const confused = confusions.map(({ gold, predicted, count: times, examples }) => [
+    tagView(gold, predicted),
+    tagView(predicted, gold),
+    number(times),
+    corpusText(examples.join(", ")),
+  ]);
+  const listed = (title, headings, rows) =>
+    rows.length > 0 && card(title, null, table(title, headings, rows));
+  return [
+    card(
+      "Scores",
+      `Version ${version} on ${on}, ${time(finished)}.`,
+      figures(
+        spans && ["Entity F1", percent(spans.f1), `${number(spans.gold)} to find`],
+        ["Whole tag", percent(result.accuracy), count(words, "word")],
+        result.features !== null && ["Part of speech", percent(result.upos)],
+        share("Known words", known),
+        share("New words", unknown),
+      ),
+    ),
+    card(
+      "Confusion matrix",
+      "Rows are the labels; columns are what the model said.",
+      matrix(result),
+    ),
+    listed("Commonest mistakes", ["Label", "Tagged as", "#Times", "Words"], confused),
+    listed("By feature", ["Feature", "#Words", "#Accuracy"], attributes),
+    listed("By entity type", ["Type", "#Entities", "#Precision", "#Recall", "#F1"], entities),
+  ];
+}
+
+function matrix(result) {
+  const rows = new Map(
+    Object.entries(result.matrix).map(([gold, row]) => [gold, new Map(Object.entries(row))]),
+  );
+  const cellOf = (gold, said) => rows.get(gold)?.get(said) ?? 0;
+  const total = (gold) => [...(rows.get(gold)?.values() ?? [])].reduce((sum, n) => sum + n, 0);
+  const errors = (gold) => total(gold) - cellOf(gold, gold);
+  const every = [...new Set([...rows].flatMap(([gold, row]) => [gold, ...row.keys()]))];
+  const heads = every
+    .sort((a, b) => errors(b) - errors(a))
+    .slice(0, MOST_IN_MATRIX)
+    .sort();
+  const worst = Math.max(
+    1,
+    ...heads.flatMap((a) => heads.map((b) => (a === b ? 0 : cellOf(a, b)))),
+  );
+
+  function cell(gold, said) {
+    const words = cellOf(gold, said);
+    const classes = { right: gold === said, wrong: gold !== said && words > 0 };
+    const title = `${gold} tagged as ${said}: ${count(words, "word")}`;
+    return h("td", { classes, title, "--share": words / worst }, words ? number(words) : "");
+  }
+
+  const row = (gold) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, gold),
+      heads.map((said) => cell(gold, said)),
+      h("td.recall", total(gold) ? percent(cellOf(gold, gold) / total(gold), 0) : ""),
+    );
+  const columns = [...heads, "Right"].map((head) => h("th", { scope: "col" }, head));
+  return [
+    scroller(
+      "The matrix",
+      h("table.matrix", h("thead", h("tr", h("td"), columns)), h("tbody", heads.map(row))),
+    ),
+    every.length > heads.length &&
+      h("p.hint", `These are the ${heads.length} tags with most mistakes, of ${every.length}.`),
+  ];
+}

@@ -1,0 +1,115 @@
+// Model: how it stands, training, and whether more labels still pay.
+
+import { h } from "../lib/dom.js";
+import { count, number, percent } from "../lib/format.js";
+import { session } from "../lib/session.js";
+import { button, linkButton } from "../parts/controls.js";
+import { jobPanel } from "../parts/jobs.js";
+import { allowed, badge, card, empty, figures, loaded } from "../parts/states.js";
+import { TASKS } from "./create.js";
+import { learningCurve } from "./curve.js";
+
+const WATCH_MS = 4000;
+
+export function overview(page) {
+  const standing = loaded(() => headline(page));
+  const learning = allowed("annotate", "Seeing it", () => loaded(() => progress(page)));
+  const { name, task, language, engine } = page.model;
+  const kind = [TASKS[task], language, `${engine} engine`].filter(Boolean).join(" · ");
+  const onTrained = () => Promise.all([standing.reload(), learning.reload()]);
+  return h(
+    "div.stack",
+    card(name, kind, standing),
+    session.may("annotate") && training(page, onTrained),
+    card("Learning curve", "A point for each training and automatic refit.", learning),
+  );
+}
+
+/** The most telling of a version's scores, and what it was measured on. */
+export function bestScore({ test, dev, held_out }) {
+  if (test !== null) return [test, "on the test sentences"];
+  if (dev !== null) return [dev, "on the dev sentences"];
+  return [held_out, held_out === null ? "not measured yet" : "on held-out training sentences"];
+}
+
+async function headline(page) {
+  const { live, corpus, open_requests, refits_paused } = await page.refresh();
+  const version = live === null ? null : await page.get(`versions/${live}`);
+  const [accuracy, basis] = version ? bestScore(version.scores) : [null, "not measured yet"];
+  const { train, dev, test } = corpus;
+  const partly = train.partial ? `, and ${number(train.partial)} partly` : "";
+  return [
+    figures(
+      ["Live version", live ?? "–", version ? count(version.tags, "tag") : "not trained yet"],
+      ["Accuracy", percent(accuracy), basis],
+      ["Labelled words", number(train.labelled), `of ${number(train.words)}${partly}`],
+      ["Dev words", number(dev.labelled), `and ${count(test.labelled, "test word")}`],
+      ["Open requests", number(open_requests)],
+    ),
+    refits_paused && h("p.caution", "A rollback has paused automatic refits, until you train."),
+  ];
+}
+
+function training(page, onDone) {
+  const { words, labelled, partial } = page.model.corpus.train;
+  if (!labelled && !partial) {
+    const next = words
+      ? linkButton("Start annotating", page.link("annotate"), "primary")
+      : linkButton("Add files", page.link("model/data"), "primary");
+    return card(
+      "Training",
+      null,
+      empty("Nothing to learn from yet", "It takes a few labels.", next),
+    );
+  }
+  const job = jobPanel(page, "train", { show: outcome, onDone, mayCancel: session.may("admin") });
+  watchForRefits(page, job);
+  const start = () =>
+    h(
+      "div.row",
+      button("Train now", () => job.start(), "primary"),
+    );
+  const lead =
+    "Answers take effect within seconds, and start refits by themselves. Train after adding " +
+    "labelled files or changing settings.";
+  return card("Training", lead, allowed("admin", "Training", start), job.element);
+}
+
+async function watchForRefits(page, job) {
+  // A look that fails is simply taken again.
+  do await job.resume({ onlyActive: true }).catch(() => {});
+  while (await page.stays(WATCH_MS));
+}
+
+function outcome({ result }) {
+  const [accuracy, basis] = bestScore(result.scores);
+  return h(
+    "p",
+    { role: "status" },
+    h("b", `Version ${result.version} is ${result.live ? "live" : "not live"}. `),
+    `It learned from ${count(result.examples, "word")}`,
+    accuracy === null ? ". " : `, and scores ${percent(accuracy)} ${basis}. `,
+    result.reason,
+  );
+}
+
+async function progress(page) {
+  const { curve, stopping, agreement, labels_until_refit: remaining } = await page.get("learning");
+  const signal = stopping.stop ? badge("✓ Enough labels", "good") : badge("Keep going", "accent");
+  const alpha = agreement.alpha === null ? "" : ` (Krippendorff's α ${agreement.alpha.toFixed(2)})`;
+  return [
+    h(
+      "p",
+      [signal, " ", stopping.reason],
+      remaining > 0 && ` The next refit starts after ${count(remaining, "more label")}.`,
+    ),
+    learningCurve(curve) ??
+      empty("No points yet", "The curve grows each time the model is refitted."),
+    agreement.words > 0 &&
+      h(
+        "p",
+        h("b", `Annotators agree ${percent(agreement.observed)} of the time`),
+        `${alpha}, on ${count(agreement.words, "word")} that several have labelled.`,
+      ),
+  ];
+}

@@ -1,0 +1,105 @@
+// Model: the tags that annotators may use.
+
+import * as api from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { count, number } from "../lib/format.js";
+import { session } from "../lib/session.js";
+import { button, field, input, select, table } from "../parts/controls.js";
+import { ask } from "../parts/dialogs.js";
+import { notify } from "../parts/notices.js";
+import { allowed, badge, card, empty, loaded } from "../parts/states.js";
+import { tagView } from "../parts/text.js";
+import { OUTSIDE, entityType } from "../tags/labels.js";
+
+const MOST_SHOWN = 100;
+const PARTS = {
+  tag: "A whole tag",
+  head: "A part of speech or entity type, in every tag",
+  feature: "A feature, as Case or Case=Dat, in every tag",
+};
+
+export const tagsView = (page) => loaded((reload) => tagList(page, reload));
+
+async function tagList(page, reload) {
+  const { tags, all_of_ud } = await page.get("tags");
+  const changed = async (message, { change }) => {
+    notify(message, change && (() => page.undo(change).then(reload)));
+    await reload();
+  };
+  const rename = (tag) => askToRename(page, tag, changed);
+  const row = ({ tag, count: uses, declared }) => [
+    [tagView(tag), " ", declared && badge("declared")],
+    uses > 0 && session.may("annotate")
+      ? h("a", { href: page.link("review/search", { tag }) }, number(uses))
+      : number(uses),
+    session.may("admin") && (uses > 0 || declared) && button("Rename…", () => rename(tag), "small"),
+  ];
+  const list = h("div.stack");
+  const filter = input("filter", { type: "search", oninput: draw });
+
+  function draw() {
+    const wanted = filter.value.toLowerCase().split(/[\s|]+/);
+    const found = tags.filter(({ tag }) =>
+      wanted.every((part) => tag.toLowerCase().includes(part)),
+    );
+    fill(
+      list,
+      found.length
+        ? table("Tags", ["Tag", "#Words", ""], found.slice(0, MOST_SHOWN).map(row))
+        : empty("No tags", tags.length ? "None matches." : "Declare some, or add a labelled file."),
+      found.length > MOST_SHOWN &&
+        h("p.hint", `These are the commonest ${MOST_SHOWN} of ${number(found.length)}.`),
+    );
+  }
+
+  draw();
+  const lead = all_of_ud
+    ? "Until tags are declared or uploaded, any tag of Universal Dependencies may be used."
+    : `${count(tags.length, "tag")}. An annotator has to ask explicitly for any other.`;
+  const declare = () => button("Declare the tag set…", () => askToDeclare(page, tags, changed));
+  const tools = h("div.fields", field("Filter", filter), allowed("admin", "Changing it", declare));
+  return card("Tag set", lead, tools, list);
+}
+
+function askToDeclare(page, tags, changed) {
+  const isEntities = page.model.task === "entities";
+  const area = h("textarea", { name: "tags", rows: 10, spellcheck: "false" });
+  area.value = tags
+    .filter((use) => use.declared)
+    .map((use) => use.tag)
+    .sort()
+    .join("\n");
+  const example = isEntities ? "A type such as PER is enough." : "For example: NOUN|Case=Acc.";
+  const spelledOut = (tag) =>
+    isEntities && tag !== OUTSIDE && !entityType(tag) ? [`B-${tag}`, `I-${tag}`] : [tag];
+  return ask({
+    title: "Declare the tag set",
+    content: field("One tag a line", area, `${example} Tags that labels already use stay allowed.`),
+    confirm: "Declare",
+    async act(values) {
+      const lines = values.tags.split("\n").map((line) => line.trim());
+      const body = {
+        annotator: session.annotator,
+        tags: lines.filter(Boolean).flatMap(spelledOut),
+      };
+      await changed("The tag set is declared.", await api.put(page.path("tags"), body));
+    },
+  });
+}
+
+function askToRename(page, tag, changed) {
+  const name = (key) => input(key, { value: tag, required: true });
+  return ask({
+    title: "Rename throughout the corpus",
+    content: [
+      field("What", select("part", PARTS)),
+      field("From", name("old")),
+      field("To", name("new"), "Naming it as another merges the two."),
+    ],
+    confirm: "Rename",
+    async act(values) {
+      const body = { part: values.part, old: values.old.trim(), new: values.new.trim() };
+      await changed("Renamed.", await page.record("tags/rename", body));
+    },
+  });
+}

@@ -1,0 +1,66 @@
+// Model: its versions, and which one serves.
+
+import * as api from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { number, percent, time } from "../lib/format.js";
+import { session } from "../lib/session.js";
+import { button, table } from "../parts/controls.js";
+import { ask } from "../parts/dialogs.js";
+import { notify } from "../parts/notices.js";
+import { badge, card, empty, lacksScope, loaded } from "../parts/states.js";
+
+const ORIGINS = { train: "Trained", automatic: "Automatic refit", upload: "Uploaded" };
+const HEADINGS = ["Version", "Made", "#Examples", "#Held out", "#Dev", "#Test", ""];
+
+export const versionsView = (page) =>
+  card(
+    "Versions",
+    "A version never changes. The live one serves, and new answers are added to it.",
+    loaded((reload) => versionList(page, reload)),
+    !session.may("admin") && h("p.hint", lacksScope("admin", "Promoting or downloading one")),
+  );
+
+async function versionList(page, reload) {
+  const [refits, model] = await Promise.all([
+    api.all(page.path("versions"), "versions"),
+    page.refresh(),
+  ]);
+  if (!refits.length) return empty("No versions yet", "Training makes the first.");
+  const live = model.live === null ? null : await page.get(`versions/${model.live}`);
+  const versions = live?.kind === "answers" ? [...refits, live] : refits;
+
+  const row = (one) => [
+    [h("b", one.version), one.aliases.map((name) => [" ", badge(name, "good")])],
+    [
+      one.kind === "answers" ? `Version ${one.refit} with later answers` : ORIGINS[one.origin],
+      h("small.line", `${time(one.created)} · ${one.settings.engine}`),
+    ],
+    number(one.examples),
+    ...["held_out", "dev", "test"].map((score) => percent(one.scores[score])),
+    session.may("admin") &&
+      h(
+        "div.row.end",
+        one.version !== model.live && mover(page, one, reload),
+        button("Download", () => api.download(page.path(`versions/${one.version}/file`)), "small"),
+      ),
+  ];
+  return table("All versions", HEADINGS, versions.sort((a, b) => b.version - a.version).map(row));
+}
+
+function mover(page, { version }, reload) {
+  const isOlder = version < page.model.live;
+  const verb = isOlder ? "Roll back" : "Promote";
+  const pause = " Automatic refits pause until you next train. No label is lost.";
+  const move = async () => {
+    const isMoved = await ask({
+      title: `${verb}${isOlder ? " to" : ""} version ${version}?`,
+      content: h("p", "It will serve every request from now on.", isOlder && pause),
+      confirm: verb,
+      act: () => api.put(page.path("aliases/live"), { version }),
+    });
+    if (!isMoved) return;
+    notify(`Version ${version} is live.`);
+    await reload();
+  };
+  return button(`${verb}…`, move, "small");
+}

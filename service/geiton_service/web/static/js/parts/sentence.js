@@ -1,0 +1,84 @@
+// A sentence with each word's tag beneath it.
+
+import { h } from "../lib/dom.js";
+import { BLANK, OUTSIDE, entityType, parse } from "../tags/labels.js";
+import { inCorpusLanguage } from "./text.js";
+
+/** A tag less likely than this is marked as doubtful. */
+export const DOUBT_BELOW = 0.8;
+
+/**
+ * `look(word, index)` gives each word's `tag` and any of: `selected`, `doubtful`, `changed`,
+ * `found`, and `context` for a word that cannot be chosen. Arrow keys move among the others,
+ * which share one stop for Tab.
+ */
+export function sentenceView(words, look, onChoose) {
+  const element = h("div.sentence", {
+    ...inCorpusLanguage(),
+    role: "group",
+    onkeydown: (event) => moveFocus(element, event),
+  });
+  words.forEach((word, index) => {
+    const view = wordView(word, look(word, index), (event) => onChoose(index, event));
+    view.dataset.focus = `word ${index}`;
+    if (!word.token) return element.append(view);
+    if (words[index - 1]?.start !== word.start) {
+      element.append(h("span.token", h("small.surface", word.token)));
+    }
+    element.lastChild.append(view);
+  });
+  const stop = ["button.selected", "button.found", "button"]
+    .map((kind) => element.querySelector(kind))
+    .find(Boolean);
+  if (stop) stop.tabIndex = 0;
+  return element;
+}
+
+/** How far an arrow key moves along a sentence, whichever way it is written. */
+export function stepOf(key, sentence) {
+  const step = { ArrowRight: 1, ArrowLeft: -1 }[key] ?? 0;
+  return getComputedStyle(sentence).direction === "rtl" ? -step : step;
+}
+
+function wordView({ form }, { tag, context, ...marks }, onclick) {
+  const isBlank = !tag || tag === BLANK;
+  const { head, open } = parse(tag ?? BLANK);
+  const classes = {
+    ...marks,
+    context,
+    entity: !isBlank && entityType(tag),
+    faint: tag === OUTSIDE,
+  };
+  const content = [
+    h("span.form", form),
+    h(
+      "span.label",
+      { dir: "ltr", lang: "en" },
+      isBlank ? "·" : `${head}${open ? "…" : ""}`,
+      marks.changed ? " ✓" : marks.doubtful && " ?",
+    ),
+  ];
+  if (context) return h("span.word", { classes }, content);
+  const state = marks.changed ? ", changed" : marks.doubtful ? ", doubtful" : "";
+  const attributes = {
+    type: "button",
+    tabindex: -1,
+    title: isBlank ? null : tag,
+    "aria-label": `${form}: ${isBlank ? "no label" : head}${state}`,
+    "aria-pressed": Boolean(marks.selected),
+  };
+  return h("button.word", { ...attributes, classes, onclick }, content);
+}
+
+function moveFocus(sentence, event) {
+  // The annotator's desk moves its own cursor.
+  if (sentence.closest(".desk")) return;
+  const words = [...sentence.querySelectorAll("button")];
+  const step = stepOf(event.key, sentence);
+  const next = step && words[words.indexOf(event.target) + step];
+  if (!next) return;
+  event.preventDefault();
+  event.target.tabIndex = -1;
+  next.tabIndex = 0;
+  next.focus();
+}

@@ -1,0 +1,122 @@
+// Review: where the model goes wrong, and features that would help.
+
+import * as api from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { count, percent, points, time } from "../lib/format.js";
+import { session } from "../lib/session.js";
+import { button } from "../parts/controls.js";
+import { jobPanel } from "../parts/jobs.js";
+import { complain, notify } from "../parts/notices.js";
+import { allowed, badge, card, empty } from "../parts/states.js";
+import { examples, tagView } from "../parts/text.js";
+
+export function featuresView(page) {
+  const study = jobPanel(page, "suggest-features", {
+    show: (job) => report(page, job),
+    mayCancel: session.may("admin"),
+    idle: h(
+      "div.card",
+      empty(
+        "No suggestions yet",
+        "A study tries many features on the labelled words, and lists those that pay.",
+      ),
+    ),
+  });
+  study.resume().catch(complain);
+  const start = () => button("Suggest features", () => study.start(), "primary");
+  return h(
+    "div.stack",
+    h(
+      "div.row.spread",
+      h("p.hint", "A feature is something to compare words by, such as the next word's ending."),
+      allowed("admin", "Starting a study, or accepting a feature,", start),
+    ),
+    study.element,
+  );
+}
+
+function report(page, { result, finished }) {
+  if (!result.words) {
+    return empty("Too few labels to study", "Label words in several sentences, then try again.");
+  }
+  const basis =
+    `The classic engine tags ${percent(result.accuracy)} of ${count(result.words, "word")} ` +
+    `rightly in cross-validation (${time(finished)}). Each gain comes on top of those above it.`;
+  const list = (items, show) =>
+    h(
+      "ul.items",
+      items.map((item) => h("li.stack.tight", show(item))),
+    );
+  const section = (title, lead, items, show) =>
+    items.length > 0 && card(title, lead, list(items, show));
+  return [
+    section("Suggested features", basis, result.suggestions, (one) => suggestion(page, one)) ||
+      card("Suggested features", basis, h("p", "No feature that was tried would help.")),
+    section("Features that could go", "Nothing is lost without them.", result.removable, (one) =>
+      removal(page, one),
+    ),
+    section("Word lists", "What each is worth today.", result.word_lists, (one) => summary(one)),
+    section("Most confused tags", null, result.confusions, confusion),
+    section(
+      "Words that today's features cannot tell apart",
+      "Either a label is wrong, or a feature is missing.",
+      result.indistinguishable,
+      (group) => examples(group.examples),
+    ),
+  ];
+}
+
+const summary = (change, action) => [
+  h(
+    "div.row.spread",
+    h(
+      "div",
+      h("h3", change.name),
+      h("p.hint", h("b", points(change.gain)), ` · fixes ${change.fixed}, breaks ${change.broken}`),
+    ),
+    action,
+  ),
+  change.examples.length > 0 &&
+    h("details", h("summary", "Words that it fixes"), examples(change.examples)),
+];
+
+function suggestion(page, change) {
+  const same = (feature) => JSON.stringify(feature) === JSON.stringify(change.feature);
+  const action = h("div.row");
+  const send = async (verb) => {
+    page.model = await api.post(page.path(`features/${verb}`), { feature: change.feature });
+    if (verb === "accept") notify("Accepted. The next training uses it.");
+    draw();
+  };
+  function draw() {
+    const isAccepted = page.model.extra_features.some(same);
+    const [label, verb] = isAccepted ? ["Remove", "remove"] : ["Accept", "accept"];
+    fill(
+      action,
+      isAccepted && badge("✓ Accepted", "good"),
+      session.may("admin") && button(label, () => send(verb)),
+    );
+  }
+  draw();
+  return summary(change, action);
+}
+
+function removal(page, change) {
+  const action = h("div.row");
+  const remove = async () => {
+    page.model = await api.post(page.path("features/remove"), { feature: change.feature });
+    fill(action, badge("Removed"));
+  };
+  return summary(change, fill(action, session.may("admin") && button("Remove", remove)));
+}
+
+const confusion = ({ tag, predicted, count: times, examples: list }) =>
+  h(
+    "details",
+    h(
+      "summary",
+      [h("b", `${times} × `), tagView(tag, predicted)],
+      [h("span.hint", " taken for "), tagView(predicted, tag)],
+    ),
+    examples(list),
+  );

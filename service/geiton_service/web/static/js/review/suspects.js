@@ -1,0 +1,44 @@
+// Review: labels that the rest of the corpus contradicts.
+
+import { Desk } from "../annotate/desk.js";
+import { outbox } from "../annotate/outbox.js";
+import { fill, h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { button } from "../parts/controls.js";
+import { jobPanel } from "../parts/jobs.js";
+import { complain } from "../parts/notices.js";
+import { empty } from "../parts/states.js";
+
+export async function suspectsView(page) {
+  const whenEmpty = () =>
+    empty(
+      "No suspected errors are waiting",
+      "An audit checks each label against the rest of the corpus. Conflicts between uploads, " +
+        "and between annotators, come here too.",
+    );
+  const desk = await Desk.open(page, { kinds: ["review"], whenEmpty });
+  const waiting = h("p.hint");
+  const recount = () =>
+    page.get("requests", { kind: "review", limit: 1 }).then(
+      ({ total }) => fill(waiting, h("b", count(total, "suspected error")), " waiting"),
+      () => fill(waiting),
+    );
+  const audit = jobPanel(page, "audit", {
+    show: ({ result }) =>
+      !result.queued && h("p.hint", { role: "status" }, "The audit found nothing new to doubt."),
+    onDone: () => Promise.all([recount(), desk.queue.refill()]).then(() => desk.focus()),
+  });
+  outbox.addEventListener("change", recount, { signal: page.signal });
+  recount();
+  audit.resume({ onlyActive: true }).catch(complain);
+  return h(
+    "div.stack",
+    h(
+      "div.row.spread",
+      waiting,
+      button("Audit the labels", () => audit.start(), "primary"),
+    ),
+    audit.element,
+    desk.element,
+  );
+}

@@ -1,0 +1,123 @@
+// The picker's second step: a row for each feature that goes with the part of speech.
+
+import { fill, h, randomId } from "../lib/dom.js";
+import { digitOf, hasModifier, keyOf } from "../lib/keys.js";
+import { keyButton } from "../parts/controls.js";
+import { tagView } from "../parts/text.js";
+import { compose, headOnly } from "./labels.js";
+import { inOrder } from "./tag-set.js";
+import { FEATURES } from "./universal.js";
+
+export function featureStep({ tagSet, head, start, onPick, onBack }) {
+  const id = randomId();
+  const element = h("div.stack.tight", { onkeydown: onKey });
+  /** What the person has chosen, with null for "none". The other rows follow from it. */
+  const chosen = new Map();
+  let showsAll = false;
+  let features = startingFeatures(tagSet, head, start);
+
+  const tag = () => compose(head, features);
+  const rows = () => [...element.querySelectorAll(".feature")];
+  const focusRow = (row) => row?.querySelector("input:checked").focus();
+
+  function choose(name, value) {
+    chosen.set(name, value);
+    if (value === null) features.delete(name);
+    else features.set(name, value);
+    if (!tagSet.isOpen && !showsAll) features = tagSet.nearest(head, chosen, features) ?? features;
+    draw();
+  }
+
+  function row(name) {
+    const current = features.get(name) ?? null;
+    const values = tagSet.valuesOf(name, head, showsAll);
+    if (current !== null && !values.includes(current)) values.push(current);
+    const radio = (value, digit) =>
+      h(
+        "label.value",
+        h("input.unseen", {
+          type: "radio",
+          name: `${id} ${name}`,
+          checked: value === current,
+          "data-focus": `${name}=${value}`,
+          "data-digit": digit,
+          onchange: () => choose(name, value),
+        }),
+        digit <= 9 && h("kbd", { "aria-hidden": true }, digit),
+        value ?? "none",
+      );
+    return h(
+      "div.feature",
+      { role: "radiogroup", "aria-label": name, "data-name": name },
+      h("span.name", name),
+      h(
+        "div.values",
+        values.map((value, index) => radio(value, index + 1)),
+        radio(null, 0),
+      ),
+    );
+  }
+
+  function draw() {
+    const fitting = showsAll ? tagSet.everyFeature : tagSet.featuresOf(head, chosen);
+    const names = [...fitting, ...features.keys(), ...chosen.keys()];
+    const isNew = !tagSet.allows(tag());
+    fill(
+      element,
+      h("div.row.spread", tagView(tag()), keyButton("Back", "Esc", onBack)),
+      h("div.features", inOrder(names, [...FEATURES.keys()]).map(row)),
+      isNew && h("p.caution", "The tag set does not have this combination yet."),
+      h(
+        "div.row",
+        isNew
+          ? keyButton("Add as a new tag", "N", () => onPick(tag()), "primary")
+          : keyButton("Use this tag", "Enter", () => onPick(tag()), "primary"),
+        keyButton("Part of speech only", "P", () => onPick(headOnly(head))),
+        !showsAll && keyButton("All features", "A", showAll),
+      ),
+    );
+  }
+
+  function showAll() {
+    showsAll = true;
+    draw();
+    focusRow(rows()[0]);
+  }
+
+  function onKey(event) {
+    const key = keyOf(event);
+    if (hasModifier(event) || (key === "Enter" && event.target.closest("button"))) return;
+    const here = event.target.closest(".feature");
+    const step = (by) =>
+      focusRow(rows()[rows().findIndex((r) => r.dataset.name === here?.dataset.name) + by]);
+    const confirm = () => event.repeat || onPick(tag());
+    const actions = {
+      ArrowDown: () => step(1),
+      ArrowUp: () => step(-1),
+      Enter: () => tagSet.allows(tag()) && confirm(),
+      n: () => tagSet.allows(tag()) || confirm(),
+      p: () => onPick(headOnly(head)),
+      a: showAll,
+      Escape: onBack,
+      Backspace: onBack,
+    };
+    if (digitOf(key) !== null) {
+      const radio = here?.querySelector(`[data-digit="${key}"]`);
+      radio?.focus();
+      // Sent by hand, since choosing the value that is already there counts too.
+      if (radio?.dispatchEvent(new Event("change"))) step(1);
+    } else if (key in actions) actions[key]();
+    else return;
+    event.preventDefault();
+  }
+
+  draw();
+  return { element, focus: () => focusRow(rows()[0]) };
+}
+
+/** Keep what the likeliest tag says, as far as it goes with this part of speech. */
+function startingFeatures(tagSet, head, start) {
+  if (!tagSet.isOpen) return tagSet.nearest(head, new Map(), start);
+  const fitting = tagSet.featuresOf(head);
+  return new Map([...start].filter(([name]) => fitting.includes(name)));
+}

@@ -1,0 +1,127 @@
+// The picker's first step: a part of speech, or the whole tag where tags have no features.
+
+import { fill, focus, h, randomId } from "../lib/dom.js";
+import { digitOf, hasModifier, keyOf } from "../lib/keys.js";
+import { keyButton } from "../parts/controls.js";
+import { OUTSIDE, compose, entityType, parse } from "./labels.js";
+import { PARTS_OF_SPEECH } from "./universal.js";
+
+const MOST_SHOWN = 60;
+const MOVES = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
+
+export function headStep({ tagSet, current, onHead, onTag, onCancel }) {
+  const id = randomId();
+  const heads = tagSet.heads;
+  const title = ["morphology", "upos"].includes(tagSet.task) ? "Part of speech" : "Tag";
+  /** The Latin letter on each key that has typed something else, so that `νο` finds NOUN. */
+  const latin = new Map();
+  let options = [];
+  let active = -1;
+
+  const list = h("div.options", { id, role: "listbox", "aria-label": title });
+  const note = h("p.hint");
+  const input = h("input", {
+    role: "combobox",
+    "aria-label": title,
+    "aria-controls": id,
+    "aria-expanded": true,
+    placeholder: "Type its first letters",
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+    oninput: filter,
+    onkeydown: onKey,
+  });
+  const element = h(
+    "div.stack.tight",
+    h("div.row", h("strong", title), input, onCancel && keyButton("Close", "Esc", onCancel)),
+    list,
+    note,
+  );
+
+  const hasDigits = () => !input.value && heads.length <= 9;
+
+  function filter() {
+    const typed = input.value.trim();
+    const spellings = [typed, [...typed].map((letter) => latin.get(letter) ?? letter).join("")];
+    const found = search(heads, spellings);
+    options = found.slice(0, MOST_SHOWN).map((head) => ({
+      name: head,
+      gloss: PARTS_OF_SPEECH.get(head),
+      choose: () => onHead(head),
+    }));
+    active = typed ? (found.length ? 0 : -1) : options.findIndex(({ name }) => name === current);
+    if (typed && found[0]?.toLowerCase() !== typed.toLowerCase()) offerTyped(typed);
+    const hidden = found.length - MOST_SHOWN;
+    fill(note, hidden > 0 ? `${hidden} more; keep typing.` : "To add a tag, type it in full.");
+    draw();
+  }
+
+  /** A tag outside the set is never the active option: adding it takes a deliberate step. */
+  function offerTyped(typed) {
+    const { head, features, open } = parse(typed);
+    const isType = tagSet.task === "entities" && typed !== OUTSIDE && !entityType(typed);
+    const tag = isType ? `B-${typed}` : compose(head, features) + (open ? "|*" : "");
+    const isNew = !tagSet.allows(tag);
+    if (options.some(({ name }) => name === tag)) return;
+    if (!isNew && active < 0) active = options.length;
+    options.push({
+      name: tag,
+      gloss: isNew && "add as a new tag",
+      isNew,
+      choose: () => onTag(tag),
+    });
+  }
+
+  function draw() {
+    const option = ({ name, gloss, isNew, choose }, index) =>
+      h(
+        "div.option",
+        {
+          id: `${id}-${index}`,
+          role: "option",
+          "aria-selected": index === active,
+          classes: { new: isNew },
+          onclick: choose,
+        },
+        hasDigits() && h("kbd", { "aria-hidden": true }, index + 1),
+        h("b", name),
+        gloss && [" ", h("small", gloss)],
+      );
+    fill(list, options.map(option));
+    input.setAttribute("aria-activedescendant", active < 0 ? "" : `${id}-${active}`);
+  }
+
+  function onKey(event) {
+    if (hasModifier(event) || event.isComposing) return;
+    const key = keyOf(event);
+    if (event.key.length === 1) latin.set(event.key, key);
+    const movesCaret = input.value && ["ArrowLeft", "ArrowRight"].includes(key);
+    if (key in MOVES && !movesCaret) {
+      active = Math.min(Math.max(active + MOVES[key], 0), options.length - 1);
+      draw();
+    } else if (key === "Enter") {
+      if (!event.repeat) options[active]?.choose();
+    } else if (key === "Escape") onCancel?.();
+    else if (hasDigits() && digitOf(key)) options[digitOf(key) - 1]?.choose();
+    else return;
+    event.preventDefault();
+  }
+
+  filter();
+  // On a phone, focus would bring up a keyboard over the options.
+  return { element, focus: () => focus(matchMedia("(pointer: coarse)").matches ? element : input) };
+}
+
+/** Find the heads that fit any spelling: equal ones, then those that start so, then the rest. */
+function search(heads, spellings) {
+  const wanted = spellings.map((spelling) => spelling.toLowerCase());
+  const tests = [
+    (head, text) => head.toLowerCase() === text,
+    (head, text) => head.toLowerCase().startsWith(text),
+    (head, text) => PARTS_OF_SPEECH.get(head)?.startsWith(text),
+    (head, text) => head.toLowerCase().includes(text),
+  ];
+  const found = tests.flatMap((fits) => heads.filter((head) => wanted.some((w) => fits(head, w))));
+  return [...new Set(found)];
+}
