@@ -132,7 +132,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -143,7 +143,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -262,7 +262,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -435,7 +435,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -465,7 +465,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -597,7 +597,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -656,7 +656,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -704,7 +704,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -746,7 +746,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -788,7 +788,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -828,7 +828,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -894,7 +894,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -924,7 +924,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -947,7 +947,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1092,7 +1092,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1135,7 +1135,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1210,7 +1210,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1242,7 +1242,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1293,7 +1293,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1385,7 +1385,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1409,7 +1409,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1452,7 +1452,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1543,7 +1543,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1579,7 +1579,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1615,7 +1615,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1651,7 +1651,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1711,7 +1711,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1750,7 +1750,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1818,7 +1818,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1830,7 +1830,7 @@ paths:
       parameters:
       - name: Idempotency-Key
         in: header
-        description: A repeat within a day with the same key changes nothing, and gets the same reply.
+        description: A repeat with the same key, within a day, only gets the same reply again.
         schema:
           type: string
           maxLength: 255
@@ -1864,6 +1864,92 @@ paths:
                 $ref: '#/components/schemas/Token'
         default:
           $ref: '#/components/responses/Problem'
+  /v1/webhooks:
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WebhookList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List the webhooks, with how their last delivery went
+      tags:
+      - webhooks
+    post:
+      responses:
+        '201':
+          description: Created
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WebhookStatus'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookRequest'
+      summary: Add a webhook
+      tags:
+      - webhooks
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+  /v1/webhooks/{webhook_id}:
+    delete:
+      summary: Remove a webhook
+      tags:
+      - webhooks
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WebhookStatus'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: webhook_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
 tags:
 - name: health
   description: Whether the service is up, and its metrics.
@@ -1887,6 +1973,8 @@ tags:
   description: The learning curve, agreement between annotators, and suggested features.
 - name: tokens
   description: Who may do what.
+- name: webhooks
+  description: News for other systems.
 openapi: 3.1.0
 components:
   schemas:
@@ -2530,8 +2618,8 @@ components:
       - next
     JobStatus:
       title: JobStatus
-      description: A job. `progress` runs from 0 to 1, and `output` is the address of its file, if it
-        has one.
+      description: A job. `progress` runs from 0 to 1; `output` is the address of its file, if it has
+        one.
       type: object
       properties:
         id:
@@ -3105,13 +3193,16 @@ components:
             maxLength: 500
             example: NOUN|Case=Acc
         role:
-          type: string
-          default: train
+          type:
+          - string
+          - 'null'
+          default: null
           enum:
           - train
           - dev
           - test
-          description: Where a new sentence goes.
+          - null
+          description: By default where the sentence already is, or else `train`.
         new_tags:
           type: boolean
           default: false
@@ -3161,9 +3252,32 @@ components:
       - id
     PretrainedOptions:
       title: PretrainedOptions
-      description: Options of the pretrained engine.
+      description: Options of the pretrained engine. The `learned` options apply to it too.
       type: object
-      properties: {}
+      properties:
+        encoder:
+          type: string
+          maxLength: 1000
+          minLength: 1
+          default: FacebookAI/xlm-roberta-base
+        revision:
+          anyOf:
+          - type: string
+            maxLength: 200
+            pattern: ^\w[\w:-]*([./][\w-]+)*$
+          - type: 'null'
+          default: null
+        layers:
+          anyOf:
+          - type: array
+            items:
+              type: integer
+              minimum: 0
+              maximum: 100
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+          default: null
       required: []
       additionalProperties: false
     Problem:
@@ -3871,6 +3985,95 @@ components:
       - versions
       - aliases
       - next
+    WebhookList:
+      title: WebhookList
+      type: object
+      properties:
+        webhooks:
+          type: array
+          items:
+            $ref: '#/components/schemas/WebhookStatus'
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - webhooks
+      - next
+    WebhookRequest:
+      type: object
+      properties:
+        url:
+          type: string
+          minLength: 1
+          maxLength: 2000
+          description: Its host must be in GEITON_WEBHOOK_HOSTS.
+          example: https://ci.example.org/hook
+        events:
+          type: array
+          minItems: 1
+          maxItems: 10
+          description: All by default.
+          items:
+            type: string
+            enum:
+            - job.finished
+            - version.live
+            - requests.waiting
+            description: An event.
+        model:
+          type:
+          - string
+          - 'null'
+          default: null
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: Only this model's events.
+          example: el
+      required:
+      - url
+      additionalProperties: false
+    WebhookStatus:
+      title: WebhookStatus
+      type: object
+      properties:
+        id:
+          type: string
+        url:
+          type: string
+        events:
+          type: array
+          items:
+            enum:
+            - job.finished
+            - requests.waiting
+            - version.live
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+        created:
+          type: string
+        secret:
+          anyOf:
+          - type: string
+          - type: 'null'
+        delivered:
+          anyOf:
+          - type: string
+          - type: 'null'
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - id
+      - url
+      - events
+      - model
+      - created
+      - secret
+      - delivered
+      - error
     Word:
       title: Word
       description: A tagged word. The text from `start` to `end` is its `token` if it has one, else `form`.

@@ -24,9 +24,11 @@ from geiton_service.app import create_app
 from geiton_service.launcher.child import Child
 from geiton_service.launcher.redis_server import RedisServer
 from geiton_worker.config import Config
+from geiton_worker.logs import configure_logs
 from geiton_worker.runner import run_next
 
 GREEK = Settings(language="el")
+configure_logs(Config(log_level="warning"))
 
 
 def as_conllu(sentences):

@@ -29,7 +29,7 @@ UNIVERSAL_FEATURES = frozenset(
 
 _CONFUSIONS = 20
 _EXAMPLES = 3
-_CALIBRATION_BINS = 10
+_CALIBRATION_BINS = 15
 _SENTENCES_AT_ONCE = 500
 
 
@@ -74,12 +74,14 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     known: Share | None
     unknown: Share | None
     confusions: list[Confusion]
+    matrix: dict[str, dict[str, int]]
+    """Words by gold tag and then predicted tag, both without their features."""
     spans: SpanScore | None
     spans_by_label: dict[str, SpanScore]
     auroc: float | None
     """The chance that a right tag has a higher confidence than a wrong one."""
     calibration_error: float | None
-    """The mean gap between confidence and accuracy, over ten bins of confidence."""
+    """The mean gap between confidence and accuracy, over 15 bins of confidence."""
 
 
 class _Pair(NamedTuple):
@@ -137,11 +139,20 @@ def score(
         known=None if is_known is None else _share(right[is_known]),
         unknown=None if is_known is None else _share(right[~is_known]),
         confusions=_confusions(pair for pair in pairs if not agrees[pair.gold, pair.predicted]),
+        matrix=_matrix(labels),
         spans=spans,
         spans_by_label=spans_by_label,
         auroc=None if sureness is None else auroc(sureness, right),
         calibration_error=None if sureness is None else calibration_error(sureness, right),
     )
+
+
+def _matrix(labels: Iterable[tuple[Label, Label, int]]) -> dict[str, dict[str, int]]:
+    rows: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for gold, predicted, count in labels:
+        if gold.head is not None:
+            rows[gold.head][predicted.head or NOTHING] += count
+    return {head: dict(rows[head].most_common()) for head in sorted(rows)}
 
 
 def auroc(scores: NDArray[np.float64], positive: NDArray[np.bool_]) -> float | None:

@@ -3,7 +3,6 @@
 import os
 import socket
 import sys
-import threading
 from typing import Any
 
 import click
@@ -11,11 +10,11 @@ from celery import signals
 
 from geiton.errors import GeitonError
 from geiton_worker.broker import WAKE_TASK, make_celery, open_store
+from geiton_worker.chores import start_chores
 from geiton_worker.config import Config
 from geiton_worker.logs import configure_logs
 from geiton_worker.queues import QUEUES
 from geiton_worker.runner import run_next
-from geiton_worker.sweeper import sweep_forever
 
 
 @click.command()
@@ -37,14 +36,12 @@ def main(queue: str, concurrency: int) -> None:
     def wake(queue: str) -> None:
         run_next(store, queue)
 
-    def start_sweeper(**_: Any) -> None:
-        # A store of its own, so that a forked child inherits no lock that this thread holds.
-        sweeper = threading.Thread(target=sweep_forever, args=[open_store(config), queue])
-        sweeper.daemon = True
-        sweeper.start()
+    def on_ready(**_: Any) -> None:
+        # A store of their own, so that a forked child inherits no lock that these threads hold.
+        start_chores(open_store(config), config, queue)
 
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Ours is set up already.
-    signals.worker_ready.connect(start_sweeper, weak=False)
+    signals.worker_ready.connect(on_ready, weak=False)
     os.environ.setdefault("C_FORCE_ROOT", "1")  # Its warning is about pickle, which we refuse.
     worker = celery.Worker(
         hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",

@@ -2,14 +2,15 @@
 
 import logging
 import re
-import sys
 from typing import Any
 
 import structlog
 
 from geiton_worker.config import Config
 
-SECRETS = re.compile(r"geiton_[\w-]{43}|(?<=/t/)[^/\s\"'\\]+(?=/)|(?<=://)[^/\s\"'@]*:[^/\s]*(?=@)")
+SECRETS = re.compile(
+    r"geiton_[\w-]{43}|whsec_[\w+/=]+|(?<=/t/)[^/\s\"'\\]+(?=/)|(?<=://)[^/\s\"'@]*:[^/\s]*(?=@)"
+)
 
 
 class _Redacting(structlog.stdlib.ProcessorFormatter):
@@ -40,7 +41,7 @@ def configure_logs(config: Config) -> None:
     )
     formatter = _Redacting(processor=renderer, foreign_pre_chain=shared)
     formatter.admin_token = config.admin_token
-    handler = logging.StreamHandler(sys.stderr)
+    handler = logging.StreamHandler()
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("geiton").setLevel(config.log_level.upper())

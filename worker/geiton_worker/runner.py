@@ -25,6 +25,7 @@ def run_next(store: Store, queue: str) -> bool:
     run, started = Run(store, job), time.monotonic()
     context = {"job_id": job.id, "kind": job.kind, "model": job.model, "attempt": job.attempt}
     with structlog.contextvars.bound_contextvars(**context), run.leased():
+        log.info("job started")
         try:
             _attempt(run)
             log.info("job done", seconds=round(time.monotonic() - started, 3))

@@ -1,11 +1,14 @@
-"""Telling a file's format from its name, or else from its first lines."""
+"""Telling a file's format from its name or its first lines, and its task from its tags."""
 
 import re
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from geiton import entities
+from geiton.corpus import Sentence
 from geiton.formats import grid
-from geiton.labels import UPOS_TAGS
+from geiton.labels import UPOS_TAGS, parse
+from geiton.settings import Settings, Task
 
 _BY_ENDING = (
     dict.fromkeys([".conllu", ".conllup"], "conllu")
@@ -29,6 +32,17 @@ def format_by_content(text: str) -> str:
     if _CONLLU_ROW.fullmatch(sample[0][:5000]) or text.startswith("# global.columns"):
         return "conllu"
     return "columns" if _look_like_columns(text, sample) else "text"
+
+
+def evident_task(settings: Settings, sentences: Sequence[Sentence]) -> Task:
+    """Name the task of a column file whose tags would not be valid in CoNLL-U's UPOS column."""
+    tags = {tag for sentence in sentences for tag in sentence.tags if tag is not None}
+    if settings.task != "morphology" or not tags or any(sentence.rows for sentence in sentences):
+        return settings.task
+    heads = {parse(tag).head or "X" for tag in tags}
+    if 2 * len(heads.intersection(UPOS_TAGS)) > len(heads):
+        return settings.task
+    return "entities" if entities.is_iob(tags) else "xpos"
 
 
 def _look_like_columns(text: str, sample: list[str]) -> bool:

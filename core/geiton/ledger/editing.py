@@ -8,7 +8,7 @@ from msgspec import structs
 
 from geiton.corpus import Sentence, Span
 from geiton.errors import ConflictError, InvalidInputError
-from geiton.ledger.changes import Add, Piece, Reshape, Role, SetLabels, Step, Undo
+from geiton.ledger.changes import ROLES, Add, Piece, Reshape, Role, SetLabels, Step, Undo
 from geiton.ledger.importing import new_id
 from geiton.ledger.state import Entry, Ledger
 from geiton.limits import check_sentence
@@ -25,9 +25,12 @@ def label_words(ledger: Ledger, entry_id: str, tags: Mapping[int, str | None]) -
 
 
 def label_sentences(
-    ledger: Ledger, sentences: Sequence[Sentence], role: Role = "train"
+    ledger: Ledger, sentences: Sequence[Sentence], role: Role | None = None
 ) -> tuple[list[Step], list[str]]:
-    """Record the labels of sentences that may be new. Also returns each sentence's id."""
+    """Record the labels of sentences that may be new. Also returns each sentence's id.
+
+    Without a role, a sentence is labelled wherever the corpus has it; a new one is for training.
+    """
     steps: list[Step] = []
     added: dict[str, str] = {}
     ids = []
@@ -35,10 +38,11 @@ def label_sentences(
         check_sentence(sentence.forms)
         key = sentence.key
         tags: dict[int, str | None] = {word: tag for word, tag in enumerate(sentence.tags) if tag}
-        known = [twin.id for twin in ledger.twins(key, role)] or [*filter(None, [added.get(key)])]
+        known = [twin.id for own in ([role] if role else ROLES) for twin in ledger.twins(key, own)]
+        known += [added[key]] if key in added else []
         if not known:
             added[key] = new_id()
-            steps.append(Add(added[key], sentence, role))
+            steps.append(Add(added[key], sentence, role or "train"))
         elif tags:
             steps += [SetLabels(entry_id, tags) for entry_id in known]
         ids.append(known[0] if known else added[key])

@@ -26,12 +26,11 @@ class TagSet:
         self.declared = ledger.declared_tags()
         self.tags = {*self.declared, *ledger.tag_counts, *taught}
         self.task = settings.task
+        self.undefined = not (self.declared or taught) and not any(
+            r.source == UPLOAD and r.labels_changed and not r.undone for r in ledger.records
+        )
         self.all_of_ud = (
-            self.task in ("morphology", "upos")
-            and not (settings.column or self.declared or taught)
-            and not any(
-                r.source == UPLOAD and r.labels_changed and not r.undone for r in ledger.records
-            )
+            self.undefined and self.task in ("morphology", "upos") and not settings.column
         )
         if self.all_of_ud:
             self.tags.update(labels.UPOS_TAGS)

@@ -59,7 +59,7 @@ def record_sentences(
     source: str,
     by: str | None,
     reference: str | None = None,
-    role: Role = "train",
+    role: Role | None = None,
     new_tags: bool = False,
 ) -> Recorded:
     """Record the labels of sentences, known or new. One transaction takes one such call.

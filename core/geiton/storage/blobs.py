@@ -24,8 +24,8 @@ class Blobs:
     def __init__(self, connection: Connection) -> None:
         self._client = connection.client
 
-    def stage(self, data: bytes) -> Blob:
-        blob = Blob(secrets.token_hex(12), len(data))
+    def stage(self, data: bytes, blob_id: str | None = None) -> Blob:
+        blob = Blob(blob_id or secrets.token_hex(12), len(data))
         for start in range(0, len(data), PIECE_BYTES):
             with self._client.pipeline() as write:
                 write.hset(keys.blob(blob.id), start, data[start : start + PIECE_BYTES])

@@ -50,12 +50,12 @@ class Transaction:
 class Connection:
     """A pool of connections that opens on first use and is safe across threads and forks."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, timeout_seconds: float = TIMEOUT_SECONDS) -> None:
         try:
             # A command that timed out may have been applied, so the client must not send it again.
             self.client: Client = redis.Redis.from_url(
                 url,
-                socket_timeout=TIMEOUT_SECONDS,
+                socket_timeout=timeout_seconds,
                 socket_connect_timeout=1.0,
                 retry=Retry(NoBackoff(), 0),
             )

@@ -8,9 +8,11 @@ from geiton.storage import keys
 from geiton.storage.connection import Transaction
 
 EventType = Literal["job.finished", "version.live", "requests.waiting"]
-KEPT_EVENTS = 1000
+KEPT_EVENTS = 10_000
 
 
 def announce(transaction: Transaction, event: EventType, model: str, data: dict[str, Any]) -> None:
+    if not transaction.watch(keys.WEBHOOKS).exists(keys.WEBHOOKS):
+        return
     fields = {"type": event, "model": model, "data": msgspec.json.encode(data)}
     transaction.write.xadd(keys.EVENTS, fields, maxlen=KEPT_EVENTS)

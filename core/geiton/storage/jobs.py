@@ -234,7 +234,7 @@ class Jobs:
             transaction.watch(keys.job(part_id))
             if (part := self.find(part_id)) and part.is_open:
                 self.close(transaction, part, "cancelled")
-        if kind.listed:
+        if not job.background or job.kind == "train":
             data = {"id": job.id, "kind": job.kind, "state": state, "error": error}
             announce(transaction, "job.finished", job.model, data)
         return job

@@ -17,6 +17,8 @@ JOB_OUTCOMES = f"{PREFIX}jobs:outcomes"
 WORKERS = f"{PREFIX}workers"
 TOKENS = f"{PREFIX}tokens"
 EVENTS = f"{PREFIX}events"
+WEBHOOKS = f"{PREFIX}webhooks"
+DELIVERIES = f"{PREFIX}deliveries"
 
 
 def blob(blob_id: str) -> str:
@@ -39,6 +41,10 @@ def job_progress(job_id: str) -> str:
     return f"{PREFIX}job:{job_id}:progress"
 
 
+def delivery_turn(webhook_id: str) -> str:
+    return f"{DELIVERIES}:{webhook_id}"
+
+
 def receipt(idempotency_key: str) -> str:
     hashed = hashlib.sha256(idempotency_key.encode(errors="surrogatepass")).hexdigest()
     return f"{PREFIX}receipt:{hashed}"
@@ -59,8 +65,21 @@ class ModelKeys:
         self.requests = f"{self.record}:requests"
         self.request_queue = f"{self.record}:request-queue"
         self.compared_requests = f"{self.record}:compared-requests"
+        self.tool_stamps = f"{self.record}:tool-stamps"
+        self.tool_cuts = f"{self.record}:tool-cuts"
         self.blobs = f"{self.record}:blobs"
         self.jobs = f"{self.record}:jobs"
+
+    def lasting(self) -> dict[str, str]:
+        """Give the type of each key that a backup carries, amendments aside."""
+        return {
+            **dict.fromkeys([self.record, self.version_counter], "strings"),
+            **dict.fromkeys([self.changes, self.curve], "lists"),
+            **dict.fromkeys([self.blobs, self.compared_requests], "sets"),
+            **dict.fromkeys([self.state, self.refits, self.aliases, self.requests], "hashes"),
+            **dict.fromkeys([self.tool_stamps, self.tool_cuts], "hashes"),
+            **dict.fromkeys([self.versions, self.request_queue], "sorted_sets"),
+        }
 
     def amendments(self, refit: int) -> str:
         return f"{self.record}:amendments:{refit}"

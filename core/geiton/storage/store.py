@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from geiton.storage.blobs import Blobs
-from geiton.storage.connection import Connection
+from geiton.storage.connection import TIMEOUT_SECONDS, Connection
 from geiton.storage.corpora import Corpora
 from geiton.storage.curves import Curves
 from geiton.storage.files import Files
@@ -14,6 +14,7 @@ from geiton.storage.requests import Requests
 from geiton.storage.taggers import Taggers
 from geiton.storage.tokens import Tokens
 from geiton.storage.versions import Versions
+from geiton.storage.webhooks import Webhooks
 
 
 class Store:
@@ -28,8 +29,9 @@ class Store:
         max_queued_jobs: int = 1000,
         job_seconds: int = 7 * 24 * 3600,
         lease_seconds: float = 15,
+        timeout_seconds: float = TIMEOUT_SECONDS,
     ) -> None:
-        self.connection = connection = Connection(url)
+        self.connection = connection = Connection(url, timeout_seconds)
         self.transact = connection.transact
         self.blobs = blobs = Blobs(connection)
         self.files = Files(connection, blobs)
@@ -40,6 +42,7 @@ class Store:
         self.curves = Curves(connection)
         self.requests = Requests(connection)
         self.tokens = Tokens(connection)
+        self.webhooks = Webhooks(connection)
         self.jobs = Jobs(
             connection, blobs, wake=wake, max_open=max_queued_jobs, keep_seconds=job_seconds
         )

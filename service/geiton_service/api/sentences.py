@@ -79,7 +79,9 @@ class NewSentenceSchema(AuthorSchema):
         validate=validate.Length(1, MAX_SENTENCE_WORDS),
         metadata=about("A tag or null for each word. Null leaves a word as it is."),
     )
-    role = common.role("Where a new sentence goes.", load_default="train")
+    role = common.role(
+        "By default where the sentence already is, or else `train`.", load_default=None
+    )
     new_tags = common.new_tags()
 
     @validates_schema

@@ -22,6 +22,8 @@ COMMANDS = {
     "follow": "remote:follow",
     "export": "remote:export",
     "token": "tokens:token",
+    "backup": "backup:backup",
+    "restore": "backup:restore",
     "label-studio": "label_studio:label_studio",
     "audit": "audit:audit",
     "suggest-features": "features:suggest_features",
@@ -29,6 +31,7 @@ COMMANDS = {
     "classify": "classify:classify",
     "compare": "lab:compare",
     "generate": "lab:generate",
+    "openapi": "openapi:openapi",
 }
 
 

@@ -8,11 +8,11 @@ import click
 import msgspec
 from msgspec import structs
 
-from geiton import entities, evaluation
+from geiton import evaluation
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats import columns, conllu, replies
-from geiton.labels import UPOS_TAGS, parse
+from geiton.formats.detection import evident_task
 from geiton.results import TaggedWord
 from geiton.settings import Settings
 from geiton.tagger import MAX_NEIGHBORS, Tagger
@@ -79,16 +79,10 @@ def _check_target(out: Path, inputs: Sequence[Path]) -> None:
 
 
 def _with_evident_task(settings: Settings, sentences: Sequence[Sentence]) -> Settings:
-    """Name the task of a column file whose tags would not be valid in CoNLL-U's UPOS column."""
-    if settings.task != "morphology" or any(sentence.rows for sentence in sentences):
-        return settings
-    tags = {tag for sentence in sentences for tag in sentence.tags if tag is not None}
-    heads = {parse(tag).head or "X" for tag in tags}
-    if 2 * len(heads.intersection(UPOS_TAGS)) > len(heads):
-        return settings
-    settings = structs.replace(settings, task="entities" if entities.is_iob(tags) else "xpos")
-    click.echo(f"These are not UPOS tags, so the task is {settings.task}.", err=True)
-    return settings
+    task = evident_task(settings, sentences)
+    if task != settings.task:
+        click.echo(f"These are not UPOS tags, so the task is {task}.", err=True)
+    return structs.replace(settings, task=task)
 
 
 @click.command()

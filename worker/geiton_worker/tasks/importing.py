@@ -8,11 +8,13 @@ from msgspec import structs
 
 from geiton.corpus import Sentence
 from geiton.errors import FormatError
+from geiton.formats.detection import evident_task
 from geiton.ledger.changes import UPLOAD, Change, Role
 from geiton.ledger.importing import Conflict, ImportPlan, ImportReport, plan_import
 from geiton.ledger.state import Ledger
 from geiton.loop import asking
 from geiton.loop.labelling import tokenizer_of
+from geiton.settings import Task
 from geiton.storage.connection import Transaction
 from geiton.storage.corpora import Staged
 from geiton.storage.models import Model
@@ -50,7 +52,7 @@ def import_file(
         # A large file takes seconds to plan, so that is done outside the transaction.
         prepared = _prepare(run, sentences, role, change)
         try:
-            return run.finish(partial(_append, run, prepared))
+            return run.finish(partial(_append, run, prepared, evident_task(settings, sentences)))
         except _OutdatedPlanError:
             if prepared.staged and prepared.staged.blob:
                 run.store.blobs.discard(prepared.staged.blob)
@@ -69,7 +71,7 @@ def _prepare(run: Run, sentences: list[Sentence], role: Role | None, change: Cha
         return _Prepared(plan, ledger.revision, staged)
 
 
-def _append(run: Run, prepared: _Prepared, transaction: Transaction) -> ImportReport:
+def _append(run: Run, prepared: _Prepared, task: Task, transaction: Transaction) -> ImportReport:
     store, model, plan = run.store, run.model, prepared.plan
     if prepared.staged is None:
         return plan.report
@@ -77,6 +79,8 @@ def _append(run: Run, prepared: _Prepared, transaction: Transaction) -> ImportRe
         if _is_outdated(ledger, prepared):
             raise _OutdatedPlanError
         store.corpora.append(transaction, model, prepared.staged)
+        if task != model.settings.task and not ledger.tag_counts:
+            store.models.configure(transaction, model.name, {"task": task})
         if plan.conflicts:
             reviews = (_review(model, conflict) for conflict in plan.conflicts)
             asking.enqueue(store, transaction, model, ledger, reviews)

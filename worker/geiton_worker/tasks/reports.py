@@ -6,15 +6,16 @@ import msgspec
 from msgspec import structs
 
 from geiton import evaluation
-from geiton.active import features, plot, simulation
+from geiton.active import features, simulation
 from geiton.active.selection import Unit, usual_unit
 from geiton.corpus import Sentence
+from geiton.engines.corpus_work import corpus_work
 from geiton.errors import ConflictError
-from geiton.lab import comparison, plots
 from geiton.ledger.changes import Role
 from geiton_worker.runs import Run
 
 
+@corpus_work()
 def evaluate(
     run: Run,
     version: int | str | None = None,
@@ -67,6 +68,8 @@ def simulate(
         suggest_features=suggest_features,
         progress=run.report,
     )
+    from geiton.active import plot  # Workers start sooner without matplotlib.
+
     picture = plot.draw({strategy: result.points}, format="png")
     run.finish(lambda _: result, run.output("simulation.png", "image/png", picture))
 
@@ -74,6 +77,8 @@ def simulate(
 def compare(
     run: Run, methods: Sequence[str] | None = None, sizes: Sequence[int] | None = None
 ) -> None:
+    from geiton.lab import comparison, plots
+
     _, train = _gold(run, ["train"])
     test = _labelled(run, "test") or _labelled(run, "dev") or None
     result = comparison.compare(

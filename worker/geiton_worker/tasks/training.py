@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from geiton.active.stopping import agreement
 from geiton.corpus import Sentence
+from geiton.engines.corpus_work import corpus_work
 from geiton.errors import ConflictError
 from geiton.ledger.changes import ROLES
 from geiton.loop import asking, refitting
@@ -75,6 +76,7 @@ def _amend(run: Run, transaction: Transaction) -> dict[str, object]:
     return {"version": live and live.version}
 
 
+@corpus_work()
 def _fit(
     run: Run,
     origin: Origin,

@@ -1,0 +1,282 @@
+import unicodedata
+from collections import Counter
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import structs
+
+from geiton.corpus import Sentence
+from geiton.errors import ConflictError, GeitonError, InvalidInputError
+from geiton.ledger import editing, reading
+from geiton.ledger.changes import UPLOAD, Change, Declare
+from geiton.ledger.importing import plan_import
+from geiton.ledger.state import Ledger
+from geiton.ledger.tagset import TagSet, plan_rename
+from geiton.settings import Settings
+from geiton.spelling import Speller
+from geiton.tokenizer import Tokenizer
+
+
+def sentence(text, sent_id=None):
+    """Read `Η/DET γάτα`, where a word without a slash is unlabelled."""
+    words = [word.partition("/") for word in text.split()]
+    made = Sentence.of([w[0] for w in words], [w[2] or None for w in words])
+    return structs.replace(made, sent_id=sent_id)
+
+
+class Corpus(Ledger):
+    def do(self, *steps, source="edit"):
+        if steps:
+            stored = msgspec.json.encode(Change(steps=steps, source=source, by="eleni"))
+            self.apply(msgspec.json.decode(stored, type=Change))
+        return self.revision
+
+    def upload(self, *sentences, role=None):
+        plan = plan_import(
+            self, [sentence(s) if isinstance(s, str) else s for s in sentences], role
+        )
+        self.do(*plan.steps, source=UPLOAD)
+        return plan
+
+    def label(self, place, tags, source="edit"):
+        return self.do(*editing.label_words(self, self.id(place), tags), source=source)
+
+    def undo(self, number):
+        self.do(*editing.undo(self, number))
+
+    def id(self, place):
+        return list(self.entries)[place]
+
+    def shown(self):
+        return [
+            " ".join(f"{f}/{t}" if t else f for f, t in zip(s.forms, s.tags, strict=True))
+            for s in (entry.sentence for entry in self.entries.values())
+        ]
+
+
+@pytest.fixture
+def corpus():
+    return Corpus()
+
+
+def test_an_unlabelled_sentence_enters_the_pool_once(corpus):
+    report = corpus.upload(
+        "Είναι εδώ", "Είναι εδώ", unicodedata.normalize("NFD", "Είναι εδώ")
+    ).report
+    assert (report.added, report.duplicates) == (1, 2)
+    assert corpus.shown() == ["Είναι εδώ"]
+
+
+def test_labelled_duplicates_are_kept_and_sending_them_again_changes_nothing(corpus):
+    file = [sentence("Ναι/INTJ", "a"), sentence("Ναι/ADV", "b"), sentence("Ναι/INTJ")]
+    corpus.upload(*file)
+    assert corpus.upload(*file).report.duplicates == 3
+    assert (corpus.revision, corpus.shown()) == (1, ["Ναι/INTJ", "Ναι/ADV", "Ναι/INTJ"])
+
+
+def test_labels_for_a_pool_sentence_join_it_and_bring_its_id(corpus):
+    corpus.upload("Η γάτα", "Το σπίτι")
+    assert corpus.upload(sentence("Η/DET γάτα/NOUN", "s1")).report.joined == 1
+    assert corpus.shown() == ["Το σπίτι", "Η/DET γάτα/NOUN"]
+    assert corpus.entries[corpus.id(1)].sentence.sent_id == "s1"
+
+
+def test_a_later_upload_wins_over_an_earlier_one_but_not_over_a_person(corpus):
+    corpus.upload("Το/DET είδα/NOUN")
+    corpus.label(0, {0: "PRON"})
+    plan = corpus.upload("Το/X είδα/VERB")
+    assert corpus.shown() == ["Το/PRON είδα/VERB"]
+    assert [(c.held, c.arrived, c.current) for c in plan.conflicts] == [
+        ("PRON", "X", "PRON"),
+        ("NOUN", "VERB", "VERB"),
+    ]
+
+
+def test_an_import_reports_overlap_with_the_test_sentences(corpus):
+    corpus.upload("Η/DET γάτα/NOUN", "Ναι/INTJ")
+    assert corpus.upload("Η/DET γάτα/NOUN", "Όχι/INTJ", role="test").report.test_overlap == 1
+    assert corpus.upload("Όχι/INTJ", role="dev").report.test_overlap == 1
+
+
+def test_taking_an_upload_back_keeps_what_people_or_other_uploads_hold(corpus):
+    corpus.upload("Α/X Β/X", "Γ/X", "Δ")
+    corpus.label(0, {1: "NOUN"})
+    corpus.upload("Δ", "Ε")
+    corpus.undo(1)
+    assert corpus.shown() == ["Α Β/NOUN", "Δ", "Ε"]
+    assert [[s.tags for s in group] for group in corpus.corrections_since(3)] == [
+        [(None, "NOUN")],
+        [(None,)],
+    ]
+
+
+def test_undoing_a_label_brings_back_the_one_before(corpus):
+    corpus.upload("Το/DET")
+    first, second = corpus.label(0, {0: "PRON"}), corpus.label(0, {0: "X"})
+    corpus.undo(second)
+    assert corpus.shown() == ["Το/PRON"]
+    corpus.undo(first)
+    assert corpus.shown() == ["Το/DET"]
+    events = reading.history(corpus, corpus.entries[corpus.id(0)])
+    assert [(e.tag, e.undone) for e in events] == [("DET", False), ("PRON", True), ("X", True)]
+
+
+def test_a_persons_label_reaches_every_copy_of_the_sentence(corpus):
+    corpus.upload("Ναι/X", "Ναι/ADV")
+    corpus.label(0, {0: "INTJ"})
+    assert corpus.shown() == ["Ναι/INTJ", "Ναι/INTJ"]
+
+
+def test_a_renaming_covers_earlier_labels_only_even_after_an_undo(corpus):
+    corpus.upload("και/CONJ ή/CONJ")
+    correction = corpus.label(0, {0: "X"})
+    corpus.do(plan_rename(corpus, "CONJ", "CCONJ"))
+    corpus.undo(correction)
+    corpus.label(0, {1: "CONJ"})
+    assert corpus.shown() == ["και/CCONJ ή/CONJ"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "part", "expected"),
+    [
+        ("PROPN", "NOUN", "head", "α/NOUN|Case=Dat β/B-PER"),
+        ("PER", "PERSON", "head", "α/PROPN|Case=Dat β/B-PERSON"),
+        ("Case=Dat", "Case=Gen", "feature", "α/PROPN|Case=Gen β/B-PER"),
+        ("Case", "Kasus", "feature", "α/PROPN|Kasus=Dat β/B-PER"),
+    ],
+)
+def test_a_part_of_every_tag_can_be_renamed(corpus, old, new, part, expected):
+    corpus.upload("α/PROPN|Case=Dat β/B-PER")
+    corpus.do(plan_rename(corpus, old, new, part))
+    assert corpus.shown() == [expected]
+
+
+def test_declaring_tags_ends_the_freedom_of_all_ud(corpus):
+    assert TagSet(corpus, Settings()).allows("NOUN|Case=Voc")
+    corpus.do(Declare(("NOUN|Case=Acc",)))
+    allowed = TagSet(corpus, Settings())
+    tags = ["NOUN|Case=Acc", "NOUN|*", "_|Case=Acc|*", "NOUN|Case=Voc", "VERB|*"]
+    assert list(map(allowed.allows, tags)) == [True, True, True, False, False]
+
+
+def test_splitting_and_merging_sentences_keeps_labels_and_their_history(corpus):
+    corpus.upload("Πρώτη", sentence("Ήρθε/VERB Έφυγε/NOUN", "s1"), "Τελευταία")
+    correction = corpus.label(1, {1: "VERB"})
+    corpus.do(editing.split_sentence(corpus, corpus.id(1), 1))
+    assert corpus.shown() == ["Πρώτη", "Ήρθε/VERB", "Έφυγε/VERB", "Τελευταία"]
+    corpus.undo(correction)
+    corpus.do(editing.merge_with_next(corpus, corpus.id(1)))
+    merged = corpus.entries[corpus.id(1)].sentence
+    assert (merged.text, merged.sent_id, merged.tags) == ("Ήρθε Έφυγε", "s1", ("VERB", "NOUN"))
+
+
+def test_a_word_splits_into_parts_or_into_a_multiword_token(corpus):
+    corpus.upload("Πάω/VERB στην/X Πάτρα/PROPN")
+    for multiword, spans in ((False, ((4, 5), (5, 8))), (True, ((4, 8), (4, 8)))):
+        step = editing.respell_words(
+            corpus, corpus.id(0), range(1, 2), ["σ", "την"], multiword=multiword
+        )
+        split = corpus.do(step)
+        assert corpus.shown() == ["Πάω/VERB σ την Πάτρα/PROPN"]
+        assert corpus.entries[corpus.id(0)].sentence.spans[1:3] == spans
+        corpus.undo(split)
+        assert corpus.shown() == ["Πάω/VERB στην/X Πάτρα/PROPN"]
+
+
+def test_half_a_multiword_token_cannot_be_merged_away(corpus):
+    corpus.upload(*Tokenizer.default("el").split("Πάω στην Πάτρα."))
+    with pytest.raises(InvalidInputError, match="half"):
+        editing.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False)
+    corpus.do(editing.respell_words(corpus, corpus.id(0), range(1, 3), None, multiword=False))
+    assert corpus.shown() == ["Πάω στην Πάτρα ."]
+
+
+def test_a_split_with_later_labels_is_not_undone(corpus):
+    corpus.upload("Α Β")
+    split = corpus.do(editing.split_sentence(corpus, corpus.id(0), 1))
+    corpus.label(1, {0: "X"})
+    with pytest.raises(ConflictError, match="changed since"):
+        corpus.undo(split)
+
+
+def test_a_label_is_confirmed_by_a_review_or_by_being_given_again(corpus):
+    corpus.upload("Α/X Β/X Γ/X")
+    corpus.label(0, {0: "X", 1: "NOUN"})
+    corpus.label(0, {2: "VERB"}, source="review")
+    assert reading.confirmed_words(corpus, corpus.entries[corpus.id(0)]) == {0, 2}
+
+
+@pytest.mark.parametrize(
+    ("terms", "expected"),
+    [
+        ({"form": "ΛΥΣΗ"}, [1]),
+        ({"form": "*ση"}, [1, 2]),
+        ({"form": "?"}, [3]),
+        ({"tag": "Case=Nom|noun"}, [1]),
+        ({"state": "unlabelled"}, [0, 3]),
+    ],
+)
+def test_search(corpus, terms, expected):
+    corpus.upload("η/DET|* λύση/NOUN|Case=Nom θέση/NOUN|Case=Acc ?")
+    ((_, words),) = reading.search(corpus.entries.values(), Speller("el"), **terms)
+    assert words == expected
+
+
+small = st.integers(0, 5)
+word = st.sampled_from(["αβ", "γδ/X", "αβ/Y", "εζ/X|*"])
+file = st.lists(st.lists(word, min_size=1, max_size=3).map(" ".join), min_size=1, max_size=3)
+action = st.one_of(
+    st.tuples(st.just("upload"), file, st.sampled_from(["train", "dev"])),
+    st.tuples(
+        st.sampled_from(["label", "split", "merge", "respell", "undo", "rename"]), small, small
+    ),
+)
+
+
+def act(corpus, kind, first, second):
+    if kind == "upload":
+        return corpus.upload(*first, role=second)
+    if kind == "undo":
+        return corpus.undo(corpus.revision - first)
+    if kind == "rename":
+        return corpus.do(plan_rename(corpus, "XY"[first % 2], "YZ"[second % 2]))
+    entry = corpus.id(first % len(corpus.entries)) if corpus.entries else "none"
+    plans = {
+        "label": lambda: editing.label_words(
+            corpus, entry, {second % 3: ["X", "Z", None][first % 3]}
+        ),
+        "split": lambda: [editing.split_sentence(corpus, entry, second % 3)],
+        "merge": lambda: [editing.merge_with_next(corpus, entry)],
+        "respell": lambda: [editing.respell_words(corpus, entry, range(1), "αβ", multiword=False)],
+    }
+    return corpus.do(*plans[kind]())
+
+
+@given(st.lists(action, min_size=5, max_size=25))
+def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
+    corpus, memory = Corpus(), {}
+
+    def training():
+        found = {}
+        for entry in corpus.in_role("train"):
+            if entry.sentence.labelled:
+                found.setdefault(entry.key, set()).add(entry.sentence.tags)
+        return found
+
+    for kind, *arguments in actions:
+        before = corpus.revision
+        try:
+            act(corpus, kind, *arguments)
+        except GeitonError:
+            assert corpus.revision == before
+        if kind == "upload":
+            memory = training()
+        for group in corpus.corrections_since(before):
+            memory[group[0].key] = {s.tags for s in group if s.labelled}
+        assert {key: tags for key, tags in memory.items() if tags} == training()
+        sentences = [entry.sentence for entry in corpus.entries.values()]
+        assert corpus.tag_counts == Counter(tag for s in sentences for tag in s.tags if tag)
+        words = corpus.sizes["train", "words"] + corpus.sizes["dev", "words"]
+        assert words == sum(len(s.forms) for s in sentences)

@@ -1,0 +1,122 @@
+import unicodedata
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from geiton import formats
+from tests.fixtures import GREEK, Service
+
+TAG = "/v1/models/el/tag"
+pytestmark = pytest.mark.usefixtures("el")
+
+
+def words(reply):
+    return [word for sentence in reply["sentences"] for word in sentence["words"]]
+
+
+def test_raw_text_comes_back_with_its_offsets(service):
+    text = "😀 Πάω στην Πάτρα.\r\n" + unicodedata.normalize("NFD", "Η Άννα ήρθε.")
+    reply = service.post(TAG, {"text": text})
+    assert (reply["model"], reply["version"], len(reply["sentences"])) == ("el", 1, 2)
+    assert [(w["form"], w["start"], w["end"]) for w in words(reply) if "token" in w] == [
+        ("σ", 6, 10),
+        ("την", 6, 10),
+    ]
+    for word in words(reply):
+        assert text[word["start"] : word["end"]] == word.get("token", word["form"])
+        assert not word.keys() & {"alternatives", "neighbors"}
+
+
+def test_given_words_are_kept_and_placed_as_if_joined_by_spaces(service):
+    reply = service.post(TAG, {"sentences": [["Κοστίζει", "10 000", "ευρώ"], ["Ναι"]]})
+    assert [(w["start"], w["end"]) for w in words(reply)] == [(0, 8), (9, 15), (16, 20), (21, 24)]
+
+
+def test_alternatives_and_neighbours_come_on_request(service):
+    article = words(service.post(TAG, {"text": "Η θάλασσα", "alternatives": 2, "neighbors": True}))[
+        0
+    ]
+    assert len(article["alternatives"]) == 2
+    assert len(article["neighbors"]) == 3
+    nearest = article["neighbors"][0]
+    assert (nearest["tag"], nearest["words"][nearest["index"]]) == (article["tag"], nearest["form"])
+
+
+@pytest.mark.parametrize(
+    "options", [{"params": {"output": "conllu"}}, {"headers": {"Accept": "text/x-conllu"}}]
+)
+def test_plain_text_in_and_conllu_out(service, options):
+    headers = {"Content-Type": "text/plain; charset=iso-8859-7", **options.get("headers", {})}
+    body = "Πάω στην Πάτρα.".encode("iso-8859-7")
+    reply = service.http.post(TAG, content=body, headers=headers, params=options.get("params"))
+    (sentence,) = formats.read(reply.content, "a.conllu", GREEK)
+    assert (sentence.forms[1:3], sentence.tags[1]) == (("σ", "την"), "ADP")
+    assert reply.headers["Geiton-Version"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("prefix", "content_type"),
+    [(b"\xef\xbb\xbf", "application/json"), (b"", "application/x-www-form-urlencoded")],
+)
+def test_json_as_windows_and_curl_send_it(service, prefix, content_type):
+    body = prefix + '{"text": "Η γάτα"}'.encode()
+    assert len(words(service.post(TAG, content=body, headers={"Content-Type": content_type}))) == 2
+
+
+def test_empty_text_gives_no_sentences(service):
+    assert service.post(TAG, {"text": " \n"})["sentences"] == []
+    assert service.post(TAG, {"sentences": []})["sentences"] == []
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ('{"text": "α", "sentences": [["α"]]}', 422, "either"),
+        ('{"txt": "α"}', 422, "The fields are"),
+        ('{"sentences": ["Η γάτα"]}', 422, "lists of words"),
+        ('{"sentences": [[""]]}', 422, "blank"),
+        ('{"text": "α", "alternatives": 2.7}', 422, "alternatives"),
+        ('{"text": "α", "version": 9}', 404, "latest is 1"),
+        ('{"text": "α", "version": "best"}', 404, "live"),
+        ('{"text": "\\ud83d"}', 400, "JSON"),
+        ('{"text": ', 400, "JSON"),
+        ("[]", 422, "Invalid input"),
+        ("[" * 100_000, 413, "nesting"),
+        ('{"text": ' + "[" * 40 + "]" * 40 + "}", 413, "nesting"),
+        ('{"text": "' + "χα" * 50_000 + '"}', 413, "2,000"),
+        ('{"text": "' + "και μετά " * 5_000 + '", "neighbors": 9}', 413, "neighbours"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_bad_input_gets_a_problem_that_names_the_cause(service, body, status, cause):
+    reply = service.http.post(TAG, content=body, headers={"Content-Type": "application/json"})
+    assert (reply.status_code, reply.json()["status"]) == (status, status)
+    assert reply.headers["Content-Type"] == "application/problem+json"
+    assert cause in reply.json()["detail"]
+
+
+def test_a_model_without_a_version_says_what_to_do(service):
+    reply = service.post(f"/v1/models/{service.create()}/tag", {"text": "α"}, status=409)
+    assert "train" in reply["detail"]
+
+
+def test_the_limits_of_a_request_are_named(service):
+    small = Service(service.url, max_request_words=5, max_body_bytes=1000)
+    assert "limit of 5" in small.post(TAG, {"text": "α β γ δ ε ζ"}, status=413)["detail"]
+    assert "limit of 1,000" in small.post(TAG, {"text": "α" * 1000}, status=413)["detail"]
+
+
+def test_tagging_never_fails_while_versions_come_and_go(service, sample_model):
+    def replace_versions():
+        for _ in range(5):
+            service.install("el", sample_model)
+            service.delete("/v1/models/el/versions", params={"keep": 0})
+
+    seen = []
+    with ThreadPoolExecutor(1) as pool:
+        replacing = pool.submit(replace_versions)
+        while not replacing.done():
+            seen.append(service.post(TAG, {"text": "Η γάτα"})["version"])
+        replacing.result()
+    assert seen == sorted(seen)
+    assert service.post(TAG, {"text": "Η γάτα"})["version"] == 6

@@ -1,0 +1,86 @@
+import io
+
+import pytest
+
+from geiton import formats
+from geiton_worker.runner import run_next
+from geiton_worker.tasks import tagging
+from tests.fixtures import GREEK, as_conllu
+
+
+def tag_file(service, data, name, **options):
+    file = service.post("/v1/files", files={"file": (name, io.BytesIO(data))}, status=201)
+    return service.ended(
+        service.post("/v1/jobs", {"kind": "tag", "model": "el", "file": file["id"], **options})
+    )
+
+
+def download(service, job):
+    assert job["state"] == "succeeded", job["error"]
+    return service.http.get(job["output"])
+
+
+@pytest.fixture
+def text(sample):
+    breaks = ("\r\n\r\n", " ", "\n", " ")
+    return "".join(s.text + breaks[n % 4] for n, s in enumerate(sample[:80])).encode()
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(tagging, "PART_CHARACTERS", 400)
+
+
+@pytest.mark.usefixtures("el", "small_parts")
+def test_a_file_tagged_in_parts_equals_the_same_text_tagged_at_once(service, store, text):
+    job = tag_file(service, text, "a.txt", output="json")
+    assert len(store.jobs.get(job["id"]).parts) > 4
+    at_once = service.post("/v1/models/el/tag", {"text": text.decode()})
+
+    def essentials(reply):
+        return [[(w["form"], w["start"], w["tag"]) for w in s["words"]] for s in reply["sentences"]]
+
+    assert essentials(download(service, job).json()) == essentials(at_once)
+    assert job["result"]["sentences"] == len(at_once["sentences"])
+
+
+@pytest.mark.usefixtures("el", "small_parts")
+def test_parts_give_their_sentences_different_ids(service, text):
+    tagged = formats.read(
+        download(service, tag_file(service, text, "a.txt")).content, "a.conllu", GREEK
+    )
+    assert len({sentence.sent_id for sentence in tagged}) == len(tagged) > 70
+
+
+@pytest.mark.usefixtures("el", "small_parts")
+def test_a_conllu_file_comes_back_in_order_with_its_comments(service, sample):
+    data = as_conllu(sample[:60])
+    assert download(service, tag_file(service, data, "a.conllu")).content == data
+
+
+@pytest.mark.usefixtures("el", "small_parts")
+def test_a_bad_line_in_a_late_part_is_named_by_its_number_in_the_file(service, sample):
+    lines = as_conllu(sample[:60]).split(b"\n")
+    lines[-4] = b"3\tbroken"
+    job = tag_file(service, b"\n".join(lines), "a.conllu")
+    assert job["error"].startswith(f"a.conllu, line {len(lines) - 3}:")
+    assert service.http.get(f"/v1/jobs/{job['id']}/output").status_code == 409
+
+
+@pytest.mark.usefixtures("el", "small_parts")
+def test_cancelling_a_job_cancels_its_parts(service, store, text):
+    job = service.post("/v1/jobs", {"kind": "tag", "model": "el", "text": text.decode()})
+    run_next(store, "short")
+    run_next(store, "short")
+    assert 0 < service.get(f"/v1/jobs/{job['id']}")["progress"] < 1
+    service.delete(f"/v1/jobs/{job['id']}")
+    assert store.jobs.open_tickets() == []
+
+
+@pytest.mark.usefixtures("el")
+def test_a_job_can_bring_its_file_in_a_form(service):
+    files = {"file": ("old.txt", io.BytesIO("Η γάτα.".encode("cp1253")))}
+    form = {"kind": "tag", "model": "el", "encoding": "windows-1253"}
+    reply = download(service, service.ended(service.post("/v1/jobs", data=form, files=files)))
+    assert "\tγάτα\t" in reply.text
+    assert "old.tagged.conllu" in reply.headers["Content-Disposition"]

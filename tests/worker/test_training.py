@@ -1,0 +1,135 @@
+"""Which refits start, and which go live."""
+
+import random
+
+import pytest
+
+from geiton.storage import keys
+from geiton_worker.runs import Run
+from geiton_worker.tasks import training
+from tests.fixtures import as_conllu
+
+
+@pytest.fixture
+def model(service, sample):
+    """A trained model. The classic engine fits in a moment."""
+    name = service.create(engine="classic")
+    service.upload(name, as_conllu(sample[:150]))
+    assert service.run("train", name)["live"]
+    return name
+
+
+def live(service, model):
+    number = service.get(f"/v1/models/{model}")["live"]
+    return service.get(f"/v1/models/{model}/versions/{number}")
+
+
+def teach(service, model, sentence, tags=None):
+    body = {"words": sentence.forms, "tags": tags or sentence.tags, "new_tags": True}
+    return service.post(f"/v1/models/{model}/corpus/sentences", body)
+
+
+def shuffled(sentences):
+    chance = random.Random(0)
+    return [s.with_tags(chance.sample(s.tags, len(s.tags))) for s in sentences]
+
+
+def test_training_needs_labels(service):
+    job = service.post("/v1/jobs", {"kind": "train", "model": service.create()})
+    assert "no labelled training words" in service.ended(job)["error"]
+
+
+def test_the_same_corpus_and_seed_share_their_stored_bytes(service, store, model):
+    assert service.run("train", model)["version"] == 2
+    assert len(store.connection.client.keys(keys.blob("*"))) == 2, "the upload and one model"
+    service.delete(f"/v1/models/{model}/versions/1")
+    assert service.http.get(f"/v1/models/{model}/versions/2/file").content
+
+
+def test_a_refit_that_is_clearly_worse_on_dev_does_not_go_live(service, model, sample):
+    service.upload(model, as_conllu(sample[200:]), role="dev")
+    service.upload(model, as_conllu(shuffled(sample[:150])), "noise.conllu")
+    result = service.run("train", model)
+    assert (result["version"], result["live"], live(service, model)["version"]) == (2, False, 1)
+    assert "on dev" in result["reason"]
+    assert service.run("train", model, promote="always")["live"]
+
+
+def test_dev_and_test_sentences_are_scored_but_not_learned(service, model, sample):
+    examples = live(service, model)["examples"]
+    service.upload(model, as_conllu(sample[150:200]), role="dev")
+    service.upload(model, as_conllu(sample[200:]), role="test")
+    result = service.run("train", model)
+    assert result["examples"] == examples
+    assert 0.4 < result["scores"]["dev"] < 0.99
+    report = service.run("evaluate", model)
+    assert (report["on"], report["accuracy"]) == ("test", pytest.approx(result["scores"]["test"]))
+    curve = service.get(f"/v1/models/{model}/learning")["curve"]
+    assert [point["accuracy"] for point in curve] == [None, result["scores"]["dev"]]
+
+
+def test_answers_start_a_refit_and_imports_do_not(service, model, sample):
+    service.put(f"/v1/models/{model}", {"loop": {"refit_after": 15}})
+    service.upload(model, as_conllu(sample[200:]), "more.conllu")
+    teach(service, model, sample[150], ["X"] + [None] * (len(sample[150].forms) - 1))
+    service.work()
+    assert live(service, model)["refit"] == 1
+    assert service.get(f"/v1/models/{model}/learning")["labels_until_refit"] == 14
+    for sentence in sample[151:155]:
+        teach(service, model, sentence)
+    service.work()
+    assert live(service, model)["origin"] == "automatic"
+    assert len(service.get(f"/v1/models/{model}/versions")["versions"]) == 2
+
+
+def test_answers_that_arrive_during_a_refit_are_in_it(service, store, model, sample, monkeypatch):
+    sentence = sample[220]
+    fit = training.Tagger.fit
+
+    def fit_while_someone_answers(*arguments, **options):
+        teach(service, model, sentence, ["INTJ"] * len(sentence.forms))
+        service.work("answers")
+        return fit(*arguments, **options)
+
+    monkeypatch.setattr(training.Tagger, "fit", fit_while_someone_answers)
+    service.post("/v1/jobs", {"kind": "train", "model": model})
+    training.train(Run(store, store.leases.claim_next("long")))
+    assert (live(service, model)["version"], live(service, model)["kind"]) == (3, "refit")
+    assert set(service.tags(model, sentence.forms)) == {"INTJ"}
+
+
+def test_a_rollback_pauses_refits_until_the_next_train(service, model, sample):
+    service.put(f"/v1/models/{model}", {"loop": {"refit_after": 1}})
+    service.run("train", model, seed=5)
+    service.put(f"/v1/models/{model}/aliases/live", {"version": 1})
+    teach(service, model, sample[220], ["INTJ"] * len(sample[220].forms))
+    service.work()
+    assert (live(service, model)["refit"], live(service, model)["kind"]) == (1, "answers")
+    assert service.get(f"/v1/models/{model}")["refits_paused"]
+    service.run("train", model)
+    teach(service, model, sample[221])
+    service.work()
+    assert live(service, model)["origin"] == "automatic"
+
+
+def test_old_automatic_refits_are_removed(service, model, sample):
+    service.put(f"/v1/models/{model}", {"loop": {"refit_after": 1, "keep_refits": 1}})
+    for sentence in sample[200:203]:
+        teach(service, model, sentence)
+        service.work()
+    versions = service.get(f"/v1/models/{model}/versions")["versions"]
+    assert [version["origin"] for version in versions] == ["train", "automatic"]
+
+
+def test_a_renamed_tag_is_served_at_once(service, model):
+    body = {"old": "PUNCT", "new": "STOP"}
+    service.post(f"/v1/models/{model}/tags/rename", body)
+    service.work("answers")
+    assert service.tags(model, ["Ποτέ", "ξανά", "."])[-1] == "STOP"
+
+
+def test_taking_back_every_label_leaves_a_model_that_still_answers(service, model):
+    service.delete(f"/v1/models/{model}/corpus/uploads/1")
+    service.work()
+    reply = service.http.post(f"/v1/models/{model}/tag", json={"text": "Η γάτα."})
+    assert reply.status_code in (200, 409), reply.text
