@@ -1,23 +1,21 @@
 """Greedy search for features to add and to drop, each step checked by cross-validation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct
 from numpy.typing import NDArray
 
-from geiton.active.feature_candidates import Screen, candidates
+from geiton.active.feature_candidates import Scout
 from geiton.active.feature_faults import Example, examples_of
 from geiton.engines.classic.folds import Folds
-from geiton.engines.classic.training import features_for
 from geiton.features.declaration import Feature
 from geiton.progress import Progress
 
-MOST_ROUNDS = 10
-TRIALS_A_ROUND = 4
-_SCREENED_WORDS = 4_000
+MOST_TRIALS = 24
+MOST_MISSES = 5
 _MOST_REMOVAL_TRIALS = 24
 
 
@@ -67,22 +65,20 @@ class Trials:
 
 
 def additions(trials: Trials, best: Trial, progress: Progress) -> tuple[Change, ...]:
-    """Add the most promising features, keeping those that prove to help, until none does."""
+    """Add the most promising features, keeping those that prove to help, until several do not."""
     found: list[Change] = []
-    failed: set[Feature] = set()
-    for done in range(MOST_ROUNDS):
-        before = len(found)
-        for tried, feature in enumerate(_most_promising(trials.folds, best.features, failed)):
-            progress((done + tried / TRIALS_A_ROUND) / MOST_ROUNDS, "trying new features")
-            trial = trials.run([*best.features, feature])
-            change = trials.change(feature, best, trial)
-            if _is_more_than_luck(change):
-                found.append(change)
-                best = trial
-            else:
-                failed.add(feature)
-        if len(found) == before:
+    scout, misses = Scout(trials.folds, best.features), 0
+    for done in range(MOST_TRIALS):
+        progress(done / MOST_TRIALS, "trying new features")
+        if misses == MOST_MISSES or (feature := scout.most_promising()) is None:
             break
+        trial = trials.run([*best.features, feature])
+        change = trials.change(feature, best, trial)
+        misses += 1
+        if _is_more_than_luck(change):
+            found.append(change)
+            scout.add(feature)
+            best, misses = trial, 0
     return tuple(found)
 
 
@@ -111,35 +107,3 @@ def _stands_for_needed_list(feature: Feature, rest: Sequence[Feature]) -> bool:
 def _is_more_than_luck(change: Change) -> bool:
     """Ask for one standard deviation of a sign test, and for at least two words."""
     return change.fixed - change.broken >= max(2, sqrt(change.fixed + change.broken))
-
-
-def _most_promising(
-    folds: Folds, features: Sequence[Feature], failed: set[Feature]
-) -> list[Feature]:
-    """Screen all the candidates, and take the best few that are not about the same thing."""
-    screens = list(_screens(folds, features))
-    guesses: dict[Feature, int] = {}
-    for feature in candidates(folds.settings, folds.names):
-        known, unknown = (sum(s.gain(feature, side) for s in screens) for side in (True, False))
-        if min(known, unknown) > 0 or (known > 0 and not _serves_unknown(feature)):
-            guesses[feature] = known + unknown
-        else:
-            only = structs.replace(feature, only="known" if known > unknown else "unknown")
-            guesses[only] = max(known, unknown)
-    chosen: dict[object, Feature] = {}
-    for feature in sorted(guesses, key=lambda feature: -guesses[feature]):
-        if guesses[feature] > 0 and feature not in failed:
-            chosen.setdefault((feature.offset, feature.only, feature.reads_tags), feature)
-    return list(chosen.values())[:TRIALS_A_ROUND]
-
-
-def _serves_unknown(feature: Feature) -> bool:
-    return bool(features_for([feature], False))
-
-
-def _screens(folds: Folds, features: Sequence[Feature]) -> Iterator[Screen]:
-    words = 0
-    for fold in folds.folds:
-        if words < _SCREENED_WORDS:
-            yield Screen(folds, fold, features)
-            words += len(fold.held_out)

@@ -12,7 +12,7 @@ from geiton.active.feature_faults import Confusion, Indistinguishable, confusion
 from geiton.active.feature_search import Change, Trials, additions, removals
 from geiton.corpus import Sentence
 from geiton.engines.classic.defaults import DEFAULT_FEATURES, features_of
-from geiton.engines.classic.folds import Folds, first_words, shuffled
+from geiton.engines.classic.folds import Folds, first_words, shuffled_runs
 from geiton.errors import InvalidInputError, LimitError, NotFoundError
 from geiton.features.declaration import Feature
 from geiton.features.extraction import added_features
@@ -26,7 +26,7 @@ MOST_WORDS = 50_000
 """Of a corpus with more labelled words, a random sample is studied."""
 FEWEST_TO_DOUBT_DEFAULTS = 2_000
 _FOLDS = 5
-_PRUNING = 1.0
+_PRUNING = 0.5
 
 
 class FeatureReport(Struct, frozen=True):
@@ -120,7 +120,9 @@ def _sample(sentences: Sequence[Sentence], seed: int) -> Sequence[Sentence]:
         )
     for sentence in labelled:
         check_sentence(sentence.forms)
-    return first_words([s for copies in shuffled(labelled, seed) for s in copies], MOST_WORDS)
+    if sum(sentence.labelled for sentence in labelled) <= MOST_WORDS:
+        return labelled
+    return first_words([s for run in shuffled_runs(labelled, seed) for s in run], MOST_WORDS)
 
 
 def _removable(settings: Settings) -> tuple[Feature, ...]:

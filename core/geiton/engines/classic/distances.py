@@ -33,6 +33,8 @@ class Metric(NamedTuple):
     """(features + 1,): where each feature's values begin in `total` and `first_class`."""
     total: NDArray[np.int64]
     """(values,): the number of examples with each value."""
+    signature: NDArray[np.int64]
+    """(values,): a bit for each class, modulo 63. Most pairs of rare values share none."""
     first_class: NDArray[np.int64]
     """(values + 1,): where each value's classes begin, in rising order, in the next two."""
     classes: NDArray[np.int32]
@@ -131,10 +133,13 @@ def _single(
 ) -> Metric:
     width = int(classes.max(initial=0)) + 1
     pairs, counts = np.unique_counts(values.astype(np.int64) * width + classes)
+    signature = np.zeros(size, np.int64)
+    np.bitwise_or.at(signature, pairs // width, 1 << (pairs % width % 63))
     return Metric(
         kind=np.array([kind]),
         first_value=np.array([0, size]),
         total=np.bincount(values, minlength=size),
+        signature=signature,
         first_class=np.searchsorted(pairs, np.arange(size + 1) * width),
         classes=(pairs % width).astype(np.int32),
         counts=counts.astype(np.int32),
@@ -161,6 +166,7 @@ def join(scales: Sequence[Scale], method: Method) -> Metric:
         kind=chain("kind", np.int64),
         first_value=starts("total"),
         total=chain("total", np.int64),
+        signature=chain("signature", np.int64),
         first_class=np.concatenate([*shifted, offsets[-1:]]),
         classes=chain("classes", np.int32),
         counts=chain("counts", np.int32),
@@ -185,6 +191,8 @@ def value_distance(metric: Metric, feature: int, asked: float, stored: float, ow
             return distance
     first, end = metric.first_value[feature], metric.first_value[feature + 1]
     if metric.kind[feature] == OVERLAP or first + max(one, other) >= end:
+        return 1.0
+    if not metric.signature[first + one] & metric.signature[first + other]:
         return 1.0
     return _mvdm(metric, first + one, first + other, own)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from geiton.labels import agree, is_whole
 from geiton.settings import Settings
 
 MOST_SCORED_WORDS = 9_000
+_RUNS = 60
 
 
 @dataclass(frozen=True)
@@ -83,13 +85,18 @@ class Folds:
         return not all(map(is_whole, self.names))
 
 
-def shuffled(sentences: Sequence[Sentence], seed: int) -> list[list[Sentence]]:
-    """Put sentences in a random order. Copies stay together, or one would give the other away."""
+def shuffled_runs(sentences: Sequence[Sentence], seed: int) -> list[list[Sentence]]:
+    """Cut a corpus into runs of sentences, in a random order.
+
+    Sentences of one document share their rare words, and copies share all: held out apart from
+    each other, they would make unknown words seem fewer than they are.
+    """
     copies: dict[tuple[str, ...], list[Sentence]] = {}
     for sentence in sentences:
         copies.setdefault(sentence.forms, []).append(sentence)
-    groups = list(copies.values())
-    return [groups[index] for index in np.random.default_rng(seed).permutation(len(groups))]
+    groups, length = list(copies.values()), len(copies) // _RUNS + 1
+    starts = np.random.default_rng(seed).permutation(range(0, len(groups), length))
+    return [list(chain.from_iterable(groups[start : start + length])) for start in starts]
 
 
 def first_words(sentences: Sequence[Sentence], limit: int) -> Sequence[Sentence]:
@@ -99,8 +106,5 @@ def first_words(sentences: Sequence[Sentence], limit: int) -> Sequence[Sentence]
 
 
 def _deal(sentences: Sequence[Sentence], count: int, seed: int) -> list[list[Sentence]]:
-    groups = shuffled(sentences, seed)
-    return [
-        [sentence for group in groups[hand::count] for sentence in group]
-        for hand in range(min(count, len(groups)))
-    ]
+    runs = shuffled_runs(sentences, seed)
+    return [list(chain.from_iterable(runs[hand::count])) for hand in range(min(count, len(runs)))]

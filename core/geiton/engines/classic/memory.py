@@ -106,12 +106,13 @@ class Memory:
     def vote(self, rows: Rows, rule: Rule, width: int = 1) -> Outcome:
         return self._vote(self._queries(rows), rule, width)
 
-    def vote_without_each(self, rows: Rows, weights: Rows, rule: Rule, width: int) -> Outcome:
-        """Classify the fitted rows, each with weights of its own and without itself."""
+    def vote_without_each(
+        self, which: slice, rows: Rows, weights: Rows, rule: Rule, width: int
+    ) -> Outcome:
+        """Classify some of the fitted rows, each with weights of its own and without itself."""
         values, weights = (np.ascontiguousarray(part[:, self.order]) for part in (rows, weights))
-        return self._vote(
-            Queries(values, weights, self.reach, self.fitted.leaf, self.fitted.classes), rule, width
-        )
+        own = self.fitted.leaf[which], self.fitted.classes[which]
+        return self._vote(Queries(values, weights, self.reach, *own), rule, width)
 
     def nearest(self, rows: Rows, count: int) -> Neighbors:
         rule = Rule.of(Method(k=count, k_counts="neighbors"), 0)

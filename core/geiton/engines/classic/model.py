@@ -175,10 +175,13 @@ class Model:
 
     def _columns(self, words: Words, tags: Column | None = None) -> dict[Feature, Column]:
         return {
-            feature: training.read(words, feature, self.lexicons.get(feature.at(0)), tags)
+            feature: training.read(words, feature, self._lexicon(feature), tags)
             for feature in dict.fromkeys(self.known.features + self.unknown.features)
             if feature.kind != "tag" or tags is not None
         }
+
+    def _lexicon(self, feature: Feature) -> Lexicon | None:
+        return self.lexicons[feature.at(0)] if feature.kind == "ambitag" else None
 
     def _share_out(self, words: Words, wanted: NDArray[np.bool_]) -> list[Share]:
         """Divide words between the two memories, in the order of their places in sentences."""

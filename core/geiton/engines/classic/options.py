@@ -40,6 +40,11 @@ class Method(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pruning: Pruning = 0.0
     """0 searches exactly. More gives up sooner on examples that differ in the heavy features."""
 
+    def __post_init__(self) -> None:
+        # Python callers pass no other check, and compiled code would trust the number.
+        if not 1 <= self.k <= MAX_K:
+            raise ValueError(f"k is {self.k}, and must be from 1 to {MAX_K:,}")
+
 
 class ValueDistance(Struct, frozen=True, forbid_unknown_fields=True):
     """A distance between two values of one feature, in place of the metric's."""
@@ -60,6 +65,7 @@ class ClassicOptions(Method, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     metric: Literal["overlap", "mvdm"] = "mvdm"
     k: Count = 15
+    k_counts: Literal["distances", "neighbors"] = "neighbors"
     votes: Votes = "linear"
     smoothing: Positive = 0.01
     decay: Positive = 7.0

@@ -1,6 +1,6 @@
 """The classic method on any table of values: IB1, with or without weights and MVDM."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from geiton.features.extraction import encode
 ColumnMetric = Kind | Literal["ignore"]
 Table = Sequence[Sequence[str]]
 _DEFAULT_METHOD = Method()
+_CHUNK = 500
 
 
 class Verdict(NamedTuple):
@@ -32,7 +33,8 @@ class TableClassifier:
     """Classifies rows of text values by the nearest training rows.
 
     `metrics` gives single columns, counted from 0, another metric than the method's, and
-    `value_distances` gives them distances of the user's own.
+    `value_distances` gives them distances of the user's own. With `identical_first`, training rows
+    that have a row's very values vote alone, without others that are at distance 0.
     """
 
     def __init__(
@@ -44,13 +46,15 @@ class TableClassifier:
         metrics: Mapping[int, ColumnMetric] | None = None,
         value_distances: Mapping[int, Given] | None = None,
         seed: int = 0,
+        identical_first: bool = False,
     ) -> None:
         if not rows or len(rows) != len(classes):
             raise InvalidInputError(
                 f"There are {len(rows)} rows and {len(classes)} classes. "
                 "Give at least one row, and one class for each."
             )
-        self._method, self._rule, self._width = method, Rule.of(method, seed), len(rows[0])
+        self._method, self._width = method, len(rows[0])
+        self._rule = Rule.of(method, seed)._replace(identical_first=identical_first)
         self._names, self._classes = encode(classes)
         self._kinds = self._column_kinds(metrics or {})
         self._check(rows)
@@ -77,8 +81,10 @@ class TableClassifier:
 
     def classify(self, rows: Table, *, votes: bool = False) -> list[Verdict]:
         self._check(rows)
-        width = len(self._names) if votes else 1
-        return self._verdicts(self._memory.vote(self._encode(rows), self._rule, width), votes)
+        encoded = self._encode(rows)
+        return self._in_chunks(
+            len(rows), votes, lambda at, width: self._memory.vote(encoded[at], self._rule, width)
+        )
 
     def leave_one_out(self, *, votes: bool = False) -> list[Verdict]:
         """Classify each training row by the others, with weights and MVDM learned without it."""
@@ -88,9 +94,19 @@ class TableClassifier:
         for column, scale in enumerate(self._scales):
             own_weights[:, column] = self._weights_without_each(self._rows[:, column], scale)
         memory = self._remember(self._scales)  # MVDM worked out in advance would include the row.
-        width = len(self._names) if votes else 1
-        outcome = memory.vote_without_each(self._rows, own_weights, self._rule, width)
-        return self._verdicts(outcome, votes)
+
+        def vote(at: slice, width: int) -> Outcome:
+            return memory.vote_without_each(at, self._rows[at], own_weights[at], self._rule, width)
+
+        return self._in_chunks(len(self._rows), votes, vote)
+
+    def _in_chunks(
+        self, rows: int, with_votes: bool, vote: Callable[[slice, int], Outcome]
+    ) -> list[Verdict]:
+        """Keep the votes' arrays small, and let Ctrl-C through between calls to compiled code."""
+        width = len(self._names) if with_votes else 1
+        outcomes = (vote(slice(first, first + _CHUNK), width) for first in range(0, rows, _CHUNK))
+        return [verdict for outcome in outcomes for verdict in self._verdicts(outcome, with_votes)]
 
     def _column_kinds(self, metrics: Mapping[int, ColumnMetric]) -> dict[int, Kind]:
         if outside := [column for column in metrics if not 0 <= column < self._width]:
@@ -139,8 +155,8 @@ class TableClassifier:
     def _verdicts(self, outcome: Outcome, with_votes: bool) -> list[Verdict]:
         verdicts = []
         for classes, votes, distance in zip(*outcome, strict=True):
-            cast = sorted(zip(classes, votes, strict=True)) if with_votes else []
-            named = {self._names[label]: float(vote) for label, vote in cast if label >= 0}
+            cast = sorted(zip(classes[classes >= 0], votes, strict=False)) if with_votes else []
+            named = {self._names[label]: float(vote) for label, vote in cast}
             verdicts.append(Verdict(self._names[classes[0]], float(distance), named))
         return verdicts
 

@@ -101,9 +101,31 @@ def search(
         if len(trie.count):
             bound = _walk(trie, metric, query, k, rings, found, bound, first_leaf)
         first_leaf += len(trie.count)
+    _keep(found, bound, 0, first_leaf)
+
+
+@inner
+def keep_identical(trie: Trie, query: Query, found: Found) -> bool:
+    """Narrow the findings to the examples that have the query's very values, if there are any."""
+    node = 0
+    for asked in query.values:
+        node = bisect(trie.value, trie.first_child[node], trie.first_child[node + 1], asked)
+        if trie.value[node] != asked:
+            return False
+    inner_nodes = len(trie.first_child) - 1
+    first, end = trie.first_child[node] - inner_nodes, trie.first_child[node + 1] - inner_nodes
+    if end - first == 1 and trie.count[first] == (first == query.own_leaf):
+        return False
+    _keep(found, SAME, first, end)
+    found.size[1] = 1
+    return True
+
+
+@inner
+def _keep(found: Found, bound: float, first_leaf: int, end_leaf: int) -> None:
     kept = 0
     for hit in range(found.size[0]):
-        if found.distance[hit] <= bound:
+        if found.distance[hit] <= bound and first_leaf <= found.leaf[hit] < end_leaf:
             found.distance[kept], found.leaf[kept] = found.distance[hit], found.leaf[hit]
             found.label[kept], found.count[kept] = found.label[hit], found.count[hit]
             kept += 1

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from geiton.engines.classic.compiling import exact, inner
 from geiton.engines.classic.distances import Metric
 from geiton.engines.classic.options import Method, Ties, Votes
-from geiton.engines.classic.trie import SAME, Found, Query, Trie, search, workspace
+from geiton.engines.classic.trie import SAME, Found, Query, Trie, keep_identical, search, workspace
 
 _MAJORITY, _INVERSE, _LINEAR, _EXPONENTIAL = range(len(get_args(Votes)))
 _FREQUENCY, _PROPORTIONAL, _ORDER = range(len(get_args(Ties)))
@@ -26,6 +26,8 @@ class Rule(NamedTuple):
     power: float
     ties: int
     seed: int
+    identical_first: bool = False
+    """Lets the examples with the very same values, if there are any, vote alone."""
 
     @classmethod
     def of(cls, method: Method, seed: int) -> Self:
@@ -89,10 +91,11 @@ def vote(
         if found.size[0] == 0:
             continue
         outcome.distance[row] = found.ring[0]
-        ballot = _count(found, rule, place)
+        alone = rule.identical_first and keep_identical(tries[0], query, found)
+        ballot = _count(found, rule, _MAJORITY if alone else rule.votes, place)
         if _is_tied(ballot):
             search(tries, metric, query, rule.k + 1, rule.rings, found)
-            again = _count(found, rule, place)
+            again = _count(found, rule, rule.votes, place)
             ballot = ballot if _is_tied(again) else again
         winner = _winner(ballot, frequency, query, rule)
         _write(ballot, winner, outcome.classes[row], outcome.votes[row])
@@ -112,7 +115,7 @@ def query_at(queries: Queries, row: int) -> Query:
 
 
 @exact
-def _count(found: Found, rule: Rule, place: NDArray[np.int64]) -> Ballot:
+def _count(found: Found, rule: Rule, kind: int, place: NDArray[np.int64]) -> Ballot:
     """Add up the votes ring by ring, so that equal counts give exactly equal sums."""
     hits, rings, size = found.size[0], found.size[1], 0
     classes = np.empty(min(hits, len(place)), np.int32)
@@ -126,7 +129,7 @@ def _count(found: Found, rule: Rule, place: NDArray[np.int64]) -> Ballot:
         tally[ring, place[label]] += found.count[hit]
     votes = np.zeros(size)
     for ring in range(rings):
-        worth = _worth(found.ring[ring], found.ring[0], found.ring[rings - 1], rule)
+        worth = _worth(found.ring[ring], found.ring[0], found.ring[rings - 1], rule, kind)
         for at in range(size):
             votes[at] += worth * tally[ring, at]
     for at in range(size):
@@ -135,12 +138,12 @@ def _count(found: Found, rule: Rule, place: NDArray[np.int64]) -> Ballot:
 
 
 @inner
-def _worth(distance: float, nearest: float, farthest: float, rule: Rule) -> float:
-    if rule.votes == _INVERSE:
+def _worth(distance: float, nearest: float, farthest: float, rule: Rule, kind: int) -> float:
+    if kind == _INVERSE:
         return 1 / (distance + rule.smoothing)
-    if rule.votes == _LINEAR and farthest > nearest:
+    if kind == _LINEAR and farthest > nearest:
         return (farthest - distance) / (farthest - nearest)
-    if rule.votes == _EXPONENTIAL:
+    if kind == _EXPONENTIAL:
         return float(np.exp(-rule.decay * distance**rule.power))
     return 1.0
 

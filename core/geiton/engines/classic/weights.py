@@ -53,16 +53,16 @@ def bins(numbers: Floats) -> Codes:
 
 
 def binned_weights_without_each(numbers: Floats, classes: Codes, scheme: Weights) -> Floats:
-    """Do as `weights_without_each`. Where a number goes with its example, the later ones move."""
+    """Do as `weights_without_each`. Where a number goes with its example, the bins move."""
     weights = weights_without_each(bins(numbers), classes, scheme)
     if scheme == "none":
         return weights
     _, rank, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    edges = _bin_edges(len(counts))
+    edges = _bin_edges(len(counts) - 1)
     ranked = np.sort(classes.astype(np.int64) * len(counts) + rank)
     class_starts = np.arange(classes.max() + 1)[:, None] * len(counts)
     for row in np.flatnonzero(counts[rank] == 1):
-        moved = np.minimum(edges + (edges > rank[row]), len(counts))
+        moved = np.append((edges + (edges > rank[row]))[:-1], len(counts))
         table = np.diff(np.searchsorted(ranked, class_starts + moved))
         table[classes[row], np.searchsorted(moved, rank[row], side="right") - 1] -= 1
         sums = (_n_log_n(part).sum() for part in (table.sum(axis=0), table.sum(axis=1), table))

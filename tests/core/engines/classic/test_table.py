@@ -32,7 +32,7 @@ layouts = st.fixed_dictionaries(
 own_distances = st.sampled_from([{}, {0: {("ος", "ου"): 0.25, ("ες", "α"): 0.0}}])
 
 
-def rows(numbers=15, endings=("ος", "ου", "α", "η")):
+def rows(numbers, endings=("ος", "ου", "α", "η")):
     return st.tuples(
         st.sampled_from(endings),
         st.sampled_from(["ο", "η", "το"]),
@@ -69,7 +69,7 @@ def test_agrees_with_the_obvious_version(table, asked, method, metrics, distance
         assert_agree(verdict, slow.classify(row))
 
 
-@given(tables(15), methods, layouts, own_distances)
+@given(tables(60), methods, layouts, own_distances)
 def test_leaving_one_out_is_training_without_it(table, method, metrics, distances):
     rows, classes = table
     fast = TableClassifier(rows, classes, method, metrics=metrics, value_distances=distances)

@@ -1,0 +1,128 @@
+from functools import reduce
+
+import msgspec
+import pytest
+
+from geiton import demo
+from geiton.active.features import accept_feature, remove_feature, suggest_features
+from geiton.corpus import Sentence
+from geiton.engines.classic.defaults import DEFAULT_FEATURES, features_of
+from geiton.errors import InvalidInputError, NotFoundError
+from geiton.evaluation import evaluate
+from geiton.features.declaration import Feature
+from geiton.settings import Settings
+from geiton.tagger import Tagger
+
+SAMPLE = demo.sentences()
+TEST = SAMPLE[::5]
+TRAIN = [sentence for number, sentence in enumerate(SAMPLE) if number % 5]
+FORM = Feature("form")
+BY_FORM = Settings(engine="classic", language="el", features=(FORM,))
+CITY = Feature("word_list", word_list="cities")
+
+
+@pytest.fixture(scope="module")
+def report():
+    return suggest_features(TRAIN, BY_FORM)
+
+
+def accuracy(settings):
+    return evaluate(Tagger.fit(TRAIN, settings, quick=True), TEST).accuracy
+
+
+def test_accepted_suggestions_take_the_form_alone_close_to_the_default_set(report):
+    better = reduce(accept_feature, (change.feature for change in report.suggestions), BY_FORM)
+    assert accuracy(better) > accuracy(BY_FORM) + 0.08
+    assert accuracy(better) > accuracy(Settings(engine="classic", language="el")) - 0.03
+
+
+def test_gains_add_up_and_come_with_words_that_they_fix(report):
+    so_far = report.accuracy
+    for change in report.suggestions:
+        so_far += change.gain
+        assert change.accuracy == pytest.approx(so_far, abs=1e-4)
+        assert change.fixed > change.broken
+        assert change.examples
+        assert all(e.predicted != e.tag and e.words[e.index] == e.form for e in change.examples)
+
+
+def test_the_commonest_confusions_come_first(report):
+    counts = [confusion.count for confusion in report.confusions]
+    assert counts == sorted(counts, reverse=True) != []
+    for confusion in report.confusions:
+        assert {(e.tag, e.predicted) for e in confusion.examples} == {
+            (confusion.tag, confusion.predicted)
+        }
+
+
+def test_words_that_no_feature_tells_apart_are_shown_until_one_does():
+    corpus = [
+        Sentence.of(["το", "σπίτι"], ["DET", "NOUN"]),
+        Sentence.of(["το", "είδα"], ["PRON", "VERB"]),
+        Sentence.of(["το", "παιδί"], ["DET", "NOUN"]),
+        Sentence.of(["παιδί"], ["NOUN|*"]),
+    ]
+    [group] = suggest_features(corpus, BY_FORM).indistinguishable
+    assert group.tags == {"DET": 2, "PRON": 1}
+    assert group.examples[1].words == ("το", "είδα")
+    assert not suggest_features(corpus, accept_feature(BY_FORM, FORM.at(1))).indistinguishable
+
+
+def test_a_word_list_is_valued_and_tried_on_the_words_around():
+    names = [first + last for first in "ΚΛΜΠ" for last in ("άτρα", "ίνα", "όλη", "ύρα", "έστη")]
+    cities = [name for number, name in enumerate(names) if number % 3]
+    corpus = [
+        Sentence.of([name, "μας"], ["LOC", "OF-CITY"] if name in cities else ["PER", "OF-PERSON"])
+        for name in names
+    ]
+    features = (FORM, Feature("digit"))
+    settings = Settings(features=features, word_lists={"cities": tuple(cities)})
+    report = suggest_features(corpus, settings)
+    assert [(change.feature, change.gain > 0.1) for change in report.word_lists] == [(CITY, True)]
+    assert report.suggestions[0].feature.unrestricted in (CITY.at(-1), Feature("tag", -1))
+    removable = [change.feature for change in report.removable]
+    assert Feature("digit") in removable
+    assert CITY not in removable
+
+
+def test_a_partly_labelled_corpus_is_scored_on_its_labels_alone_and_reproducibly():
+    corpus = [
+        s.with_tags([None, f"{t.split('|')[0]}|*", t][i % 3] for i, t in enumerate(s.tags))
+        for s in TRAIN[:40]
+    ]
+    steps = []
+    report = suggest_features(corpus, Settings(), progress=lambda done, _: steps.append(done))
+    assert report.words == sum(sentence.labelled for sentence in corpus)
+    assert not report.removable
+    assert steps == sorted(steps)
+    assert msgspec.json.encode(suggest_features(corpus, Settings())) == msgspec.json.encode(report)
+
+
+def test_one_sentence_gives_an_empty_report_and_no_label_an_error():
+    report = suggest_features(TRAIN[:1], Settings())
+    assert (report.words, report.accuracy, report.suggestions) == (0, None, ())
+    with pytest.raises(InvalidInputError, match="no labelled word"):
+        suggest_features([TRAIN[0].unlabelled()], Settings())
+
+
+def test_accepting_twice_changes_nothing_and_removing_undoes_it():
+    accepted = accept_feature(Settings(), Feature("shape", 1))
+    assert accepted.extra_features == (Feature("shape", 1),)
+    assert accept_feature(accepted, Feature("shape", 1)) == accepted
+    assert remove_feature(accepted, Feature("shape", 1)) == Settings()
+
+
+def test_only_the_classic_engine_can_lose_a_default_feature():
+    fewer = remove_feature(Settings(engine="classic"), DEFAULT_FEATURES[0])
+    assert features_of(fewer) == DEFAULT_FEATURES[1:]
+    with pytest.raises(NotFoundError, match="no feature “every tag seen with the word”"):
+        remove_feature(Settings(), DEFAULT_FEATURES[0])
+
+
+def test_a_word_list_goes_with_its_feature_unless_another_needs_it():
+    listed = Settings(word_lists={"cities": ("Πάτρα",)})
+    assert remove_feature(listed, CITY) == Settings()
+    with pytest.raises(InvalidInputError, match="Remove that first"):
+        remove_feature(accept_feature(listed, CITY.at(1)), CITY)
+    with pytest.raises(InvalidInputError, match="no word list 'cities'"):
+        accept_feature(Settings(), CITY)
