@@ -137,8 +137,7 @@ class Memory:
         new._added = self._added.copy()
         new._added.places.update(dict.fromkeys(by_key, ()))
         new._added.add(labelled, added)
-        forms = list(chain.from_iterable(gone.words))
-        new._added.forms.subtract(forms[position] for position in gone.position)
+        new._added.forms.subtract(gone.forms)
         return new, added, np.array(removed, np.int64)
 
     def seen(self, spelled: Words) -> NDArray[np.float32]:

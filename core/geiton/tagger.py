@@ -17,6 +17,7 @@ from geiton.compiled import one_thread
 from geiton.confidence import Calibration
 from geiton.corpus import Sentence
 from geiton.engines.base import Engine, Examples, Words, batches, engine_class
+from geiton.engines.corpus_work import corpus_work
 from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
 from geiton.fitting import calibrate, hold_out
 from geiton.labels import agree, is_whole
@@ -76,6 +77,7 @@ class Tagger:
         )
 
     @classmethod
+    @corpus_work()
     def fit(
         cls,
         sentences: Sequence[Sentence],
@@ -127,7 +129,8 @@ class Tagger:
                 engine = engine.refit(examples, progress=portion(progress, share, 0.98))
         tokenizer = Tokenizer.learn(sentences, settings.language)
         progress(1, "done")
-        summary = _Summary(settings, calibration, accuracy)
+        # An engine may have pinned what the settings left open, such as a revision.
+        summary = _Summary(getattr(engine, "settings", settings), calibration, accuracy)
         return cls(summary, tokenizer, Voter(engine, memory, calibration))
 
     def predict(self, sentences: Words, *, vectors: bool = False) -> Prediction:

@@ -8,6 +8,7 @@ Engines see words in their look-up spelling, and treat a partial label as one mo
 import importlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -45,7 +46,7 @@ class Examples:
     label: NDArray[np.int32]
     """(examples,): an index into `labels`."""
     guesses: Prediction | None = None
-    """A teacher's view of every word. It may shape an engine's distance, but is never an example."""
+    """A teacher's view of every word. It may shape a distance, but is never an example."""
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], labels: Sequence[str] = ()) -> Self:
@@ -60,6 +61,12 @@ class Examples:
     @property
     def words(self) -> Words:
         return [sentence.forms for sentence in self.sentences]
+
+    @property
+    def forms(self) -> list[str]:
+        """Each example's own word."""
+        forms = list(chain.from_iterable(self.words))
+        return list(map(forms.__getitem__, self.position.tolist()))
 
     def __len__(self) -> int:
         return len(self.label)

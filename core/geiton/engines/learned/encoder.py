@@ -1,52 +1,20 @@
 """A trained encoder: sentences in, a point for each word out."""
 
-from collections.abc import Callable, Sequence
 from itertools import accumulate, chain
 from typing import Self
 
 import numpy as np
-
 from geiton.caches import FormCache
 from geiton.engines.base import Words, batches
 from geiton.engines.learned import kernels, network
-from geiton.engines.learned.hashing import Hashes, Vocabulary, hash_forms, hash_values
+from geiton.engines.learned.hashing import Vocabulary
 from geiton.engines.learned.kernels import Floats
-from geiton.features.extraction import Extractor, spelled_features
+from geiton.engines.learned.reader import Reader
 from geiton.modelfile import Contents, Parts
-from geiton.settings import Settings
-from geiton.spelling import Speller
-
-Dense = Callable[[Words], Floats]
-"""Gives (words, any length): vectors from elsewhere, such as a pretrained model."""
+from numpy.typing import NDArray
 
 _CHUNK_WORDS = 400
 """So few that a layer's inputs and outputs stay in the processor's cache."""
-_LARGEST_WEIGHT = 1e4
-
-
-class Reader:
-    """Finds the features of words, by one model's settings."""
-
-    def __init__(self, settings: Settings, dense: Dense | None) -> None:
-        self.dense = dense
-        self.declared = spelled_features(settings)
-        self._speller = Speller(settings.language)
-        self._extractor = Extractor(settings)
-
-    def of_forms(self, forms: Sequence[str]) -> Hashes:
-        """Give (forms, slots): what follows from each form alone."""
-        return hash_forms(forms, self._speller)
-
-    def of_words(self, sentences: Words) -> Hashes:
-        """Give (words, declared features), which may look at other words."""
-        hashes = np.empty((sum(map(len, sentences)), len(self.declared)), np.int64)
-        if self.declared:
-            for number, column in enumerate(self._extractor.columns(self.declared, sentences)):
-                hashes[:, number] = hash_values(column.values, number)[column.codes]
-        return hashes
-
-    def in_capitals(self, form: str) -> str:
-        return self._speller.bare(form).upper()
 
 
 class Encoder:
@@ -91,10 +59,12 @@ class Encoder:
         hashes = parts.array("features", np.int64, (None,), within=(1, 2**63))
         parts.require((np.diff(hashes) > 0).all(), "its features are out of order")
         levels = parts.array("levels", np.int8, (len(hashes), network.WIDTH))
-        steps = parts.array("steps", np.float32, (len(hashes), 1), within=(0, _LARGEST_WEIGHT))
+        steps = parts.array(
+            "steps", np.float32, (len(hashes), 1), within=(0, network.LARGEST_WEIGHT)
+        )
         dense = len(parts.array("weights/dense", np.float32, (None, network.WIDTH)))
         parts.require(bool(dense) == bool(reader.dense), "its inputs do not suit its engine")
-        bounds = (-_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+        bounds = (-network.LARGEST_WEIGHT, network.LARGEST_WEIGHT)
         weights = {
             name: parts.array(f"weights/{name}", np.float32, shape, within=bounds)
             for name, shape in network.shapes(dense).items()
@@ -102,7 +72,7 @@ class Encoder:
         return cls(reader, Vocabulary(hashes), levels * steps, weights)
 
 
-def quantise(values: Floats) -> tuple[np.ndarray[tuple[int, ...], np.dtype[np.int8]], Floats]:
+def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
     """Give small integers and each row's step, whose product is nearly `values`.
 
     Steps are powers of two, so that doing this to the product gives the same again.

@@ -4,33 +4,44 @@ import copy
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
-
 from geiton.engines.base import Examples, Matches, Nearest, Words
-from geiton.engines.learned import network
-from geiton.engines.learned.encoder import Dense, Encoder, Reader
+from geiton.engines.learned.condensing import condense
+from geiton.engines.learned.directions import Directions
+from geiton.engines.learned.encoder import Encoder
 from geiton.engines.learned.kernels import Floats
-from geiton.engines.learned.search import Index, condense
+from geiton.engines.learned.network import POINT
+from geiton.engines.learned.reader import Dense, Reader
+from geiton.engines.learned.scanning import Numbers
+from geiton.engines.learned.search import Index
 from geiton.engines.learned.training import Trained, train
 from geiton.modelfile import Contents, Parts
 from geiton.progress import Progress
 from geiton.settings import Settings
+from geiton.tagset import tags_for
+from numpy.typing import NDArray
 
-QUICK_EFFORT = 0.25
-REFIT_EFFORT = 0.3
+QUICK_EFFORT = 0.3
+REFIT_EFFORT = 0.4
 
 
 class LearnedEngine:
-    """An encoder and the points that it gave the examples.
+    """An encoder, and the points that it gave the examples.
 
     `dense` adds vectors from elsewhere to each word's own, in training and in tagging alike.
     """
 
     def __init__(
-        self, settings: Settings, encoder: Encoder, index: Index, trained: Trained | None = None
+        self,
+        examples: Examples,
+        settings: Settings,
+        trained: Trained,
+        points: Floats,
+        voters: Numbers,
     ) -> None:
-        self._settings, self._encoder, self._index = settings, encoder, index
-        self._trained = trained
+        self.settings, self._trained, self._encoder = settings, trained, trained.encoder
+        directions = trained.directions.of(examples.labels)
+        exact = settings.learned.search == "exact"
+        self._index = Index(points, examples.label, examples.forms, directions, voters, exact=exact)
 
     @classmethod
     def fit(
@@ -42,67 +53,65 @@ class LearnedEngine:
         quick: bool,
         dense: Dense | None = None,
     ) -> Self:
-        effort = QUICK_EFFORT if quick else 1
-        return cls._train(examples, settings, Reader(settings, dense), effort, progress, None)
+        return cls._train(examples, settings, dense, QUICK_EFFORT if quick else 1, progress, None)
 
     def refit(self, examples: Examples, *, progress: Progress) -> Self:
-        reader = self._encoder.reader
-        return self._train(examples, self._settings, reader, REFIT_EFFORT, progress, self._trained)
+        dense = self._encoder.reader.dense
+        return self._train(examples, self.settings, dense, REFIT_EFFORT, progress, self._trained)
 
     @classmethod
     def _train(
         cls,
         examples: Examples,
         settings: Settings,
-        reader: Reader,
+        dense: Dense | None,
         effort: float,
         progress: Progress,
         start: Trained | None,
     ) -> Self:
         trained = train(
             examples,
-            reader,
+            Reader(examples, settings, dense),
             passes=settings.learned.passes,
             effort=effort,
-            seed=settings.seed + bool(start),
+            seed=settings.seed,
             progress=progress,
             start=start,
         )
-        # Rounded now as the model file will round them, so that a loaded tagger is this one.
         points = _points(trained.encoder, examples).astype(np.float16).astype(np.float32)
-        kept = condense(points, examples.label)
-        index = Index(points, examples.label, kept, settings.learned.search == "exact")
-        return cls(settings, trained.encoder, index, trained)
+        return cls(examples, settings, trained, points, condense(points, examples.label))
 
     def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
+        points = _points(self._encoder, added)
+        directions = self._trained.directions.of(added.labels[self._index.labels :])
         new = copy.copy(self)
-        new._index = self._index.amend(_points(self._encoder, added), added.label, removed)
+        new._index = self._index.amend(points, added.label, added.forms, directions, removed)
         return new
 
     def match(self, sentences: Words, width: int) -> Matches:
-        return self._index.match(self._encoder.encode(sentences), width)
+        return self._index.match(self._encoder.encode(sentences), sentences, width)
 
     def nearest(self, sentences: Words, count: int) -> Nearest:
-        return self._index.nearest(self._encoder.encode(sentences), count)
+        return self._index.nearest(self._encoder.encode(sentences), sentences, count)
 
     def vectors(self, sentences: Words) -> Floats:
         return self._encoder.encode(sentences)
 
     def save(self) -> Contents:
-        memory = {"points": self._index.points.astype(np.float16), "kept": self._index.kept}
-        return {**self._encoder.save(), **memory}
+        memory = {"points": self._index.points.astype(np.float16), "voters": self._index.voters}
+        return {**self._encoder.save(), **self._trained.directions.save(), **memory}
 
     @classmethod
     def load(
         cls, parts: Parts, examples: Examples, settings: Settings, dense: Dense | None = None
     ) -> Self:
-        encoder = Encoder.load(parts, Reader(settings, dense))
-        shape = (len(examples), network.POINT)
-        points = parts.array("points", np.float16, shape, within=(-1.01, 1.01)).astype(np.float32)
-        kept = parts.array("kept", np.int32, (None,), within=(0, len(examples)))
-        parts.require(0 < len(kept) == len(np.unique(kept)), "its voters are wrong")
-        exact = settings.learned.search == "exact"
-        return cls(settings, encoder, Index(points, examples.label, kept, exact))
+        encoder = Encoder.load(parts, Reader(examples, settings, dense))
+        directions = Directions.load(parts, tags_for(examples.labels))
+        points = parts.array("points", np.float16, (len(examples), POINT), within=(-1.01, 1.01))
+        voters = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
+        parts.require(0 < len(voters) == len(np.unique(voters)), "its voters are wrong")
+        trained = Trained(encoder, directions, np.ones(len(encoder.vocabulary), np.float32))
+        return cls(examples, settings, trained, points.astype(np.float32), voters)
 
 
 def _points(encoder: Encoder, examples: Examples) -> Floats:

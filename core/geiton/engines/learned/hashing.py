@@ -5,68 +5,61 @@ Stored models depend on these numbers: changing how they are made needs a new mo
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-
 from geiton.compiled import kernel
-from geiton.features.spelled import shape
-from geiton.spelling import Speller
+from numpy.typing import NDArray
 
 Hashes = NDArray[np.int64]
 NO_FEATURE = 0
+BARE_FORM, ACCENTED_FORM, SHAPE = range(3)
+"""The first three slots. They also number a form's three spellings."""
 
-_BARE, _ACCENTED, _SHAPE = range(3)
-_WHOLE = 1 << 20
-
-
-def _slots() -> NDArray[np.int64]:
-    """List each feature as (spelling, kind, start, end, shortest word that has it).
-
-    Negative places count from just past the word's end, so that -1 is the end itself.
-    """
-    return np.array(
-        [
-            (_BARE, 1, 0, -1, 0),
-            (_ACCENTED, 2, 0, -1, 1),
-            (_SHAPE, 3, 0, -1, 0),
-            *((_BARE, 4, -1 - size, -1, size) for size in range(1, 7)),
-            *((_ACCENTED, 5, -1 - size, -1, size) for size in range(2, 5)),
-            *((_BARE, 6, 0, size, size + 1) for size in range(1, 7)),
-            *((_BARE, 6, 0, -1 - cut, cut + 7) for cut in range(0, 5)),
-            *((_BARE, 7, -4 - cut, -1 - cut, cut + 4) for cut in range(1, 7)),
-        ],
-        np.int64,
-    )
+# Each slot is (spelling, kind, start, end, the shortest word that has it). Negative places count
+# from just past the word's end, so -1 is the end itself. Slots of one kind share their features:
+# a stem is a beginning, wherever the word goes on to end.
+_SLOTS = np.array(
+    [
+        (BARE_FORM, 1, 0, -1, 0),
+        (ACCENTED_FORM, 2, 0, -1, 1),
+        (SHAPE, 3, 0, -1, 0),
+        *((BARE_FORM, 4, -1 - size, -1, size) for size in range(1, 7)),  # Endings.
+        *((ACCENTED_FORM, 5, -1 - size, -1, size) for size in range(2, 5)),
+        *((BARE_FORM, 6, 0, size, size + 1) for size in range(1, 7)),  # Beginnings.
+        *((BARE_FORM, 6, 0, -1 - cut, cut + 7) for cut in range(5)),  # Longer stems.
+        *((BARE_FORM, 7, -4 - cut, -1 - cut, cut + 4) for cut in range(1, 7)),  # Inner trigrams.
+    ],
+    np.int64,
+)
+_FIRST_DECLARED_KIND = 100
 
 
-_SLOTS = _slots()
+class Texts(NamedTuple):
+    """Strings as compiled code reads them: text i is `letters[offsets[i]:offsets[i + 1]]`."""
+
+    letters: NDArray[np.uint32]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Texts":
+        letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+        return cls(letters, np.array([0, *accumulate(map(len, texts))], np.int64))
 
 
-def hash_forms(forms: Sequence[str], speller: Speller) -> Hashes:
+def hash_forms(bare: Sequence[str], accented: Sequence[str], shapes: Sequence[str]) -> Hashes:
     """Give (forms, slots), with NO_FEATURE where a form is too short for a slot."""
-    spellings = []
-    for form in forms:
-        # Capitals may have lost their accents, so their having none says nothing.
-        accented = "" if len(form) > 1 and form.isupper() else speller.lower(form)
-        spellings += (speller.bare(form), accented, shape(form))
-    letters, offsets = _code_points(spellings)
-    hashes = np.zeros((len(forms), len(_SLOTS)), np.int64)
-    _hash_slots(letters, offsets, _SLOTS, 3, hashes)
+    hashes = np.zeros((len(bare), len(_SLOTS)), np.int64)
+    _hash_slots(*Texts.of([*bare, *accented, *shapes]), _SLOTS, hashes)
     return hashes
 
 
 def hash_values(values: Sequence[str], feature: int) -> Hashes:
     """Give (values,) for the values of the declared feature with this number."""
-    letters, offsets = _code_points(values)
     hashes = np.zeros((len(values), 1), np.int64)
-    _hash_slots(letters, offsets, np.array([(0, 100 + feature, 0, -1, 0)], np.int64), 1, hashes)
+    whole = np.array([(0, _FIRST_DECLARED_KIND + feature, 0, -1, 0)], np.int64)
+    _hash_slots(*Texts.of(values), whole, hashes)
     return hashes[:, 0]
-
-
-def _code_points(texts: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-    letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
-    return letters, np.array([0, *accumulate(map(len, texts))], np.int64)
 
 
 class Vocabulary:
@@ -91,26 +84,32 @@ class Vocabulary:
 
 
 @kernel
+def stir(value: int, more: int) -> int:
+    """Hash two numbers into a positive one."""
+    return (((value ^ (value >> 29) ^ (more << 1)) * 0x1E3779B97F4A7C15) & 0x7FFFFFFFFFFFFFFF) | 1
+
+
+@kernel
+def stir_letters(value: int, letters: NDArray[np.uint32], start: int, end: int) -> int:
+    value = stir(value, end - start)
+    for place in range(start, end):
+        value = stir(value, int(np.int64(letters[place])))
+    return value
+
+
+@kernel
 def _hash_slots(
-    letters: NDArray[np.uint32],
-    offsets: NDArray[np.int64],
-    slots: NDArray[np.int64],
-    spellings: int,
-    hashes: Hashes,
+    letters: NDArray[np.uint32], offsets: NDArray[np.int64], slots: Hashes, hashes: Hashes
 ) -> None:
-    for form in range(hashes.shape[0]):
+    for form in range(len(hashes)):
         for slot in range(len(slots)):
-            text = form * spellings + slots[slot, 0]
+            text = slots[slot, 0] * len(hashes) + form
             first, after = offsets[text], offsets[text + 1]
-            if after - first < slots[slot, 4]:
-                continue
-            start, end = slots[slot, 2], slots[slot, 3]
-            start += first if start >= 0 else after + 1
-            end += first if end >= 0 else after + 1
-            value = slots[slot, 1] * 0x2545F4914F6CDD1D
-            for place in range(start, end):
-                value = (value ^ (value >> 29) ^ letters[place]) * 0x1E3779B97F4A7C15
-            hashes[form, slot] = (value & 0x7FFFFFFFFFFFFFFF) | 1
+            if after - first >= slots[slot, 4]:
+                start, end = slots[slot, 2], slots[slot, 3]
+                start += first if start >= 0 else after + 1
+                end += first if end >= 0 else after + 1
+                hashes[form, slot] = stir_letters(slots[slot, 1] << 40, letters, start, end)
 
 
 @kernel

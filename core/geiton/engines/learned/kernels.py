@@ -4,9 +4,8 @@ Matrix products are left to BLAS; these are the steps between them, fused to one
 """
 
 import numpy as np
-from numpy.typing import NDArray
-
 from geiton.compiled import kernel
+from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Offsets = NDArray[np.int64]
@@ -47,9 +46,17 @@ def update_rows(
 
 @kernel
 def adam(
-    weights: Floats, gradient: Floats, mean: Floats, square: Floats, rate: float, decay: float
+    weights: Floats,
+    gradient: Floats,
+    mean: Floats,
+    square: Floats,
+    steps: int,
+    rate: float,
+    decay: float,
 ) -> None:
-    step, keep = np.float32(rate), np.float32(1 - decay)
+    """Take the AdamW step with this number, counted from 1."""
+    step = np.float32(rate * np.sqrt(1 - 0.99**steps) / (1 - 0.9**steps))
+    keep = np.float32(1 - rate * decay)
     for k in range(len(weights)):
         slope = gradient[k] + np.float32(1e-12)  # Keeps idle moments clear of slow denormals.
         mean[k] += np.float32(0.1) * (slope - mean[k])

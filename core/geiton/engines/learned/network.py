@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
-
 from geiton.engines.learned import kernels
 from geiton.engines.learned.kernels import Floats, Offsets
 
@@ -19,6 +18,8 @@ Dropout = Callable[[tuple[int, ...]], Floats]
 WIDTH = 128
 POINT = 64
 LAYERS = "rm"
+LARGEST_WEIGHT = 1e4
+"""Far above any that training gives; a model file with more is damaged."""
 
 
 def shapes(dense: int) -> dict[str, tuple[int, ...]]:
@@ -33,10 +34,9 @@ def shapes(dense: int) -> dict[str, tuple[int, ...]]:
     return found | {"out": (WIDTH, POINT)}
 
 
-def initial(shape: tuple[int, ...], name: str, rng: np.random.Generator) -> Floats:
-    if name.endswith("bias") or name == "dense":
-        return np.zeros(shape, np.float32)
-    return rng.standard_normal(shape, np.float32) * np.float32(0.5 / math.sqrt(shape[-2]))
+def initial_spread(name: str, shape: tuple[int, ...]) -> float:
+    """Give the standard deviation that a weight starts with."""
+    return 0 if name.endswith("bias") or name == "dense" else 0.5 / math.sqrt(shape[-2])
 
 
 def encode(
@@ -44,6 +44,9 @@ def encode(
 ) -> tuple[Floats, Back]:
     """Give (words, POINT) of unit length."""
     steps = []
+    first_mask = dropout(vectors.shape) if dropout else None
+    if first_mask is not None:
+        vectors = vectors * first_mask
     for number, kind in enumerate(LAYERS):
         vectors, back = _residual(_KINDS[kind], str(number), weights, vectors, offsets, dropout)
         steps.append(back)
@@ -59,7 +62,7 @@ def encode(
             slope *= mask
         for step in reversed(steps):
             slope = step(slope, slopes)
-        return slope
+        return slope if first_mask is None else slope * first_mask
 
     return points, back
 

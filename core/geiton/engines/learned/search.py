@@ -1,182 +1,171 @@
-"""The memory of points, and the search for each label's nearest example."""
+"""The memory of points, and the search for each label's nearest example.
+
+A word's nearness to an example has two terms: how alike their points are, and how well the word's
+point suits the direction of the example's label. With the first alone, a stray example in the
+midst of another label's cluster would win every word around it.
+
+    nearness = POINT_WEIGHT * (word . example) + word . direction(example's label)
+"""
 
 import copy
-from typing import Self
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
+from typing import NamedTuple, Self
 
 import numpy as np
+from geiton.engines.base import Matches, Nearest, Words
+from geiton.engines.learned import scanning
+from geiton.engines.learned.kernels import Floats
+from geiton.engines.learned.scanning import NOWHERE, POINT_WEIGHT, Numbers
 from numpy.typing import NDArray
 
-from geiton.compiled import kernel
-from geiton.engines.base import Matches, Nearest
-from geiton.engines.learned.kernels import Floats
-
-Numbers = NDArray[np.int32]
-
-KEPT_PER_LABEL = 24
-SHARPNESS = 20.0
-_NOWHERE = np.float32(-4)
-"""Below any similarity."""
-_CELLS = 1 << 20
-"""The similarities worked out at a time."""
+_TEMPERATURE = np.float32(1.6)
+"""About what calibration finds on treebanks. It serves the fits that hold nothing out."""
+_CACHED_CELLS = 1 << 16
+_EXACT_CELLS = 1 << 22
 
 
-def condense(points: Floats, label: Numbers) -> Numbers:
-    """Choose for each label a few examples that stand for the rest: the medoids of its clusters."""
-    order = np.argsort(label, kind="stable").astype(np.int32)
-    groups = np.split(order, np.flatnonzero(np.diff(label[order])) + 1)
-    return np.sort(np.concatenate([group[_medoids(points[group])] for group in groups]))
+class _Amendments(NamedTuple):
+    """Examples that came after the fit. All of them vote."""
 
-
-def _medoids(points: Floats) -> NDArray[np.int64]:
-    if len(points) <= KEPT_PER_LABEL:
-        return np.arange(len(points))
-    chosen = [int(np.argmax(points @ points.sum(axis=0)))]
-    nearness = points @ points[chosen[0]]
-    for _ in range(KEPT_PER_LABEL - 1):
-        chosen.append(int(nearness.argmin()))
-        np.maximum(nearness, points @ points[chosen[-1]], out=nearness)
-    centres = points[chosen]
-    for _ in range(2):
-        members = np.eye(len(centres), dtype=np.float32)[(points @ centres.T).argmax(axis=1)]
-        centres = members.T @ points
-        centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9
-    return np.unique((points @ centres.T).argmax(axis=0))
+    points: Floats
+    label: Numbers
+    number: Numbers
+    form: Numbers
+    rarity: Floats
+    """1 / (1 + the fitted examples of the form): how little the encoder can know about it."""
 
 
 class Index:
-    """Every example's point, of which a few for each label, and all amendments, take part in votes."""
+    """Every fitted example's point, the voters among them, and the amendments."""
 
-    def __init__(self, points: Floats, label: Numbers, kept: Numbers, exact: bool) -> None:
-        self.points, self.kept, self._label, self._exact = points, kept, label, exact
-        self._labels = int(label.max()) + 1
+    def __init__(
+        self,
+        points: Floats,
+        label: Numbers,
+        forms: Iterable[str],
+        directions: Floats,
+        voters: Numbers,
+        *,
+        exact: bool,
+    ) -> None:
+        self.points, self.voters, self._label, self._exact = points, voters, label, exact
+        self._directions = np.ascontiguousarray(directions.T)
+        self._form_counts = Counter(map(str.lower, forms))
         self._alive = np.ones(len(points), np.bool_)
-        self._added = np.empty((0, points.shape[1]), np.float32)
-        self._added_label = self._added_number = np.empty(0, np.int32)
+        self._added = _Amendments(points[:0], label[:0], label[:0], label[:0], points[:0, 0])
+        self._added_forms: dict[str, int] = {}
         self._next_number = len(points)
-        self._arrange(np.arange(len(points), dtype=np.int32) if exact else kept)
-        centres = np.zeros((self._labels, points.shape[1]), np.float32)
-        np.add.at(centres, label, points)
-        self._centres = (centres / (np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9)).T.copy()
+        self._fitted_labels = len(directions)
+        self._seat(np.arange(len(points), dtype=np.int32) if exact else voters)
 
-    def _arrange(self, voters: Numbers) -> None:
-        self._voters = voters[np.argsort(self._label[voters], kind="stable")]
-        self._voter_points = self.points[self._voters]
-        self._starts = np.searchsorted(self._label[self._voters], np.arange(self._labels + 1))
+    @property
+    def labels(self) -> int:
+        return int(self._directions.shape[1])
 
-    def amend(self, points: Floats, label: Numbers, removed: NDArray[np.int64]) -> Self:
-        new = copy.copy(self)
-        staying = ~np.isin(self._added_number, removed)
-        numbers = np.arange(len(points), dtype=np.int32) + self._next_number
-        new._added = np.concatenate([self._added[staying], points])
-        new._added_label = np.concatenate([self._added_label[staying], label])
-        new._added_number = np.concatenate([self._added_number[staying], numbers])
+    def _seat(self, voters: Numbers) -> None:
+        self._seated = voters[np.argsort(self._label[voters], kind="stable")]
+        self._seated_points = self.points[self._seated]
+        self._starts = np.searchsorted(self._label[self._seated], range(self._fitted_labels + 1))
+
+    def amend(
+        self,
+        points: Floats,
+        label: Numbers,
+        forms: Sequence[str],
+        new_directions: Floats,
+        removed: NDArray[np.int64],
+    ) -> Self:
+        new, keys = copy.copy(self), [form.lower() for form in forms]
+        new._added_forms = numbers = self._added_forms.copy()
+        fresh = _Amendments(
+            points,
+            label,
+            np.arange(len(points), dtype=np.int32) + self._next_number,
+            np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int32),
+            np.array([1 / (1 + self._form_counts[key]) for key in keys], np.float32),
+        )
+        staying = ~np.isin(self._added.number, removed)
+        columns = zip(self._added, fresh, strict=True)
+        new._added = _Amendments._make(
+            np.concatenate([old[staying], more]) for old, more in columns
+        )
         new._next_number += len(points)
+        if len(new_directions):
+            new._directions = np.ascontiguousarray(np.hstack([self._directions, new_directions.T]))
         if len(fitted := removed[removed < len(self.points)]):
             new._alive = self._alive.copy()
             new._alive[fitted] = False
-            if not new._alive[self._voters].all():
-                new._arrange(new._living_voters())
+            if not new._alive[self._seated].all():
+                new._seat(new._living_voters())
         return new
 
     def _living_voters(self) -> Numbers:
-        """Let the living example nearest to a removed voter take its place."""
-        voters = self._voters.copy()
-        for place in np.flatnonzero(~self._alive[voters]):
-            peers = np.flatnonzero((self._label == self._label[voters[place]]) & self._alive)
-            nearness = self.points[peers] @ self.points[voters[place]]
-            voters[place] = peers[nearness.argmax()] if len(peers) else -1
-        return np.unique(voters[voters >= 0])
+        """Let the living example nearest to each removed voter take its place."""
+        if self._exact:
+            return np.flatnonzero(self._alive).astype(np.int32)
+        voters = self.voters.copy()
+        gone = np.flatnonzero(~self._alive[voters])
+        for label in np.unique(self._label[voters[gone]]):
+            peers = np.flatnonzero((self._label == label) & self._alive)
+            seats = gone[self._label[self.voters[gone]] == label]
+            likeness = self.points[voters[seats]] @ self.points[peers].T
+            voters[seats] = peers[likeness.argmax(axis=1)] if len(peers) else -1
+        return voters[voters >= 0]
 
-    def match(self, queries: Floats, width: int) -> Matches:
+    def match(self, queries: Floats, sentences: Words, width: int) -> Matches:
         labels = np.full((len(queries), width), -1, np.int32)
-        nearness = np.full((len(queries), width), _NOWHERE, np.float32)
-        step = max(_CELLS // 8 // (self._labels + len(self._added)), 16)
-        shortlist = np.empty(self._labels if self._exact else width, np.int32)
-        for first in range(0, len(queries), step):
-            here = slice(first, first + step)
-            rough, added = queries[here] @ self._centres, queries[here] @ self._added.T
-            _match(
-                queries[here], rough, shortlist, self._voter_points, self._starts,
-                added, self._added_label, labels[here], nearness[here],
-            )  # fmt: skip
-        return Matches(labels, nearness * np.float32(SHARPNESS), 1 - nearness[:, 0])
+        nearness, likeness = np.full((2, len(queries), width), NOWHERE, np.float32)
+        forms = self._forms_of(sentences)
+        for here in _steps(len(queries), _CACHED_CELLS // (self.labels + len(self._added.label))):
+            fit = queries[here] @ self._directions
+            best = labels[here], nearness[here], likeness[here]
+            scanning.poll(queries[here], fit, self._seated_points, self._starts, self._exact, *best)
+            if len(self._added.label):
+                alike, near = self._amendments(queries[here], forms[here], fit, nearness[here, 0])
+                scanning.admit(near, alike, self._added.label, *best)
+        distance = np.sqrt(np.minimum(np.maximum(1 - likeness[:, 0], 0), 1))
+        return Matches(labels, nearness / _TEMPERATURE, distance)
 
-    def nearest(self, queries: Floats, count: int) -> Nearest:
-        """Search every example exactly."""
-        numbers = np.concatenate([np.arange(len(self.points), dtype=np.int32), self._added_number])
+    def nearest(self, queries: Floats, sentences: Words, count: int) -> Nearest:
+        """Search every example, exactly."""
+        numbers = np.concatenate([np.arange(len(self.points), dtype=np.int32), self._added.number])
         found = np.full((len(queries), count), -1, np.int32)
-        nearness = np.full((len(queries), count), _NOWHERE, np.float32)
-        step = max(4 * _CELLS // len(numbers), 1)
-        for first in range(0, len(queries), step):
-            here = slice(first, first + step)
-            every = np.hstack([queries[here] @ self.points.T, queries[here] @ self._added.T])
-            every[:, np.flatnonzero(~self._alive)] = _NOWHERE
-            _keep_best(every, numbers, found[here], nearness[here])
-        return Nearest(found, np.maximum(1 - nearness, 0))
+        nearness = np.full((len(queries), count), NOWHERE, np.float32)
+        forms, dead = self._forms_of(sentences), np.flatnonzero(~self._alive)
+        for here in _steps(len(queries), _EXACT_CELLS // len(numbers)):
+            fit = queries[here] @ self._directions
+            near = (queries[here] * POINT_WEIGHT) @ self.points.T
+            near += fit.take(self._label, axis=1)
+            near[:, dead] = NOWHERE
+            if len(self._added.label):
+                added = self._amendments(queries[here], forms[here], fit, near.max(axis=1))[1]
+                near = np.hstack([near, added])
+            scanning.keep_best(near, numbers, found[here], nearness[here])
+            # No fitted example can be nearer than one at the same point, with the best label.
+            nearness[here] -= fit[:, : self._fitted_labels].max(axis=1, keepdims=True)
+        return Nearest(found, np.maximum(1 - nearness / POINT_WEIGHT, 0))
+
+    def _forms_of(self, sentences: Words) -> Numbers:
+        if not len(self._added.label):
+            return self._added.form
+        keys = map(str.lower, chain.from_iterable(sentences))
+        return np.fromiter(map(self._added_forms.get, keys, repeat(-1)), np.int32)
+
+    def _amendments(
+        self, queries: Floats, forms: Numbers, fit: Floats, to_beat: Floats
+    ) -> tuple[Floats, Floats]:
+        """Give (words, amendments) twice: the likeness of their points, and their nearness."""
+        added = self._added
+        likeness = queries @ added.points.T
+        nearness = np.empty_like(likeness)
+        scanning.weigh_amendments(
+            likeness, fit, forms, to_beat.copy(), added.label, added.form, added.rarity, nearness
+        )
+        return likeness, nearness
 
 
-@kernel
-def _insert(item: int, value: np.float32, items: Numbers, values: Floats, place: int) -> None:
-    """Put an item among the best so far, in order, in place of the one at `place`."""
-    while place and values[place - 1] < value:
-        items[place], values[place] = items[place - 1], values[place - 1]
-        place -= 1
-    items[place], values[place] = item, value
-
-
-@kernel
-def _keep_best(nearness: Floats, numbers: Numbers, found: Numbers, best: Floats) -> None:
-    last = found.shape[1] - 1
-    for word in range(len(nearness)):
-        for column in range(len(numbers)):
-            if nearness[word, column] > best[word, last]:
-                _insert(
-                    np.int64(numbers[column]), nearness[word, column], found[word], best[word], last
-                )
-
-
-@kernel
-def _match(
-    queries: Floats,
-    rough: Floats,
-    shortlist: Numbers,
-    voters: Floats,
-    starts: NDArray[np.int64],
-    added: Floats,
-    added_label: Numbers,
-    labels: Numbers,
-    nearness: Floats,
-) -> None:
-    """Shortlist labels by their centres, then find each one's nearest voter or amendment."""
-    last, listed = labels.shape[1] - 1, len(shortlist) - 1
-    values = np.empty(len(shortlist), np.float32)
-    for word in range(len(queries)):
-        for place in range(len(shortlist)):
-            shortlist[place], values[place] = -1, _NOWHERE
-        for label in range(rough.shape[1]):
-            if rough[word, label] > values[listed] and starts[label] < starts[label + 1]:
-                _insert(label, rough[word, label], shortlist, values, listed)
-        for label in shortlist:
-            if label < 0:
-                break
-            best = _NOWHERE
-            for voter in range(starts[label], starts[label + 1]):
-                total = np.float32(0)
-                for k in range(queries.shape[1]):
-                    total += queries[word, k] * voters[np.uint64(voter), k]
-                best = total if total > best else best
-            if best > nearness[word, last]:
-                _insert(np.int64(label), best, labels[word], nearness[word], last)
-        for example in range(len(added_label)):
-            if added[word, example] > nearness[word, last]:
-                place = 0
-                while place < last and labels[word, place] != added_label[example]:
-                    place += 1
-                if added[word, example] > nearness[word, place]:
-                    _insert(
-                        np.int64(added_label[example]),
-                        added[word, example],
-                        labels[word],
-                        nearness[word],
-                        place,
-                    )
+def _steps(words: int, size: int) -> Iterator[slice]:
+    size = max(size, 16)
+    return (slice(first, first + size) for first in range(0, words, size))

@@ -1,114 +1,130 @@
 """Train the encoder on a corpus."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-
 from geiton.engines.base import Examples
 from geiton.engines.learned import kernels, network
-from geiton.engines.learned.encoder import Encoder, Reader, quantise
-from geiton.engines.learned.hashing import NO_FEATURE, Vocabulary
-from geiton.engines.learned.kernels import Floats, Offsets
+from geiton.engines.learned.directions import Directions
+from geiton.engines.learned.encoder import Encoder, quantise
+from geiton.engines.learned.kernels import Floats
+from geiton.engines.learned.lessons import Batch, Lessons
 from geiton.engines.learned.objective import Objective
-from geiton.features.extraction import encode
+from geiton.engines.learned.reader import Reader
 from geiton.progress import Progress
 
-RATE = 0.004
-TABLE_RATE = 0.15
-ENERGY = 1e-4
-DECAY = 0.02
-DROPOUT = 0.25
-FEATURE_DROPOUT = 0.15
-HIDING = 1.0
-CAPITALS = 0.02
-BATCH = 400
-INIT = 0.03
-_NOISE = 1 << 20
-
-
-class Lessons:
-    """A corpus as arrays of features, served in shuffled batches with some features hidden."""
-
-    def __init__(self, examples: Examples, reader: Reader, weight: Floats) -> None:
-        lengths = np.array([len(words) for words in examples.words])
-        starts = np.cumsum(lengths) - lengths
-        useful = np.add.reduceat(weight, starts) > 0
-        sentences = [words for words, keep in zip(examples.words, useful, strict=True) if keep]
-        self.words = np.flatnonzero(np.repeat(useful, lengths))
-        """Each word's place in the whole corpus, which may have sentences that teach nothing."""
-        self.lengths = lengths[useful]
-        self.starts = np.cumsum(self.lengths) - self.lengths
-        forms, self._form = encode(form for words in sentences for form in words)
-        own, declared = reader.of_forms(forms), reader.of_words(sentences)
-        capitals = reader.of_forms([reader.in_capitals(form) for form in forms])
-        hashes = np.unique(np.concatenate([own.ravel(), capitals[:, 2], declared.ravel()]))
-        self.vocabulary = Vocabulary(hashes[hashes != NO_FEATURE])
-        self._rows = self.vocabulary.rows(np.concatenate([own, capitals]))
-        self._declared = self.vocabulary.rows(declared)
-        self.dense = reader.dense(sentences) if reader.dense else None
-
-        # A form that is hidden loses the features that no other form has, as an unknown word would.
-        rows = self._rows[: len(forms)]
-        _, kind = np.unique(own[:, 0], return_inverse=True)
-        first = np.unique(kind, return_index=True)[1]
-        lone = np.bincount(rows[first].ravel() + 1, minlength=len(hashes) + 1) <= 1
-        lone[self._rows[:, 2] + 1] = False
-        self._hidden_rows = np.where(lone[self._rows + 1], np.int32(-1), self._rows)
-        self._hiding = HIDING / (HIDING + np.bincount(kind[self._form])[kind])
-
-    def batches(
-        self, size: int, rng: np.random.Generator
-    ) -> Iterator[tuple[NDArray[np.int64], Offsets, NDArray[np.int32]]]:
-        """Make one pass: each batch's words, its sentences' offsets, and its feature rows."""
-        order = rng.permutation(len(self.lengths))
-        ends = np.cumsum(self.lengths[order])
-        count = math.ceil(ends[-1] / size)
-        cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * ends[-1] / count))
-        for chosen in np.split(order, cuts[cuts > 0]):
-            lengths = self.lengths[chosen]
-            offsets = np.append(0, np.cumsum(lengths))
-            words = np.repeat(self.starts[chosen] - offsets[:-1], lengths) + np.arange(offsets[-1])
-            forms = self._form[words]
-            hidden = rng.random(len(words)) < self._hiding[forms]
-            forms = forms + len(self._hiding) * np.repeat(
-                rng.random(len(chosen)) < CAPITALS, lengths
-            )
-            rows = np.where(hidden[:, None], self._hidden_rows[forms], self._rows[forms])
-            rows = np.hstack([rows, self._declared[words]])
-            rows[rng.random(rows.shape, np.float32) < FEATURE_DROPOUT] = -1
-            yield words, offsets, rows
+RATE = 0.007
+TABLE_RATE = 0.03
+WEIGHT_DECAY = 0.02
+DROPOUT = 0.2
+PASSES = 12
+BATCH_WORDS = 400
+USUAL_WORDS = 40_000
+"""The size of corpus that gets PASSES and BATCH_WORDS. A smaller one gets more, smaller steps."""
+_WARM_UP_STEPS = 20
+_FIRST_ENERGY = 1e-4
+_STEPS_PER_REPORT = 16
+FREE = 0
 
 
 class Trained(NamedTuple):
-    """An encoder, and what else more training would start from."""
-
     encoder: Encoder
-    directions: Mapping[str, Floats]
+    directions: Directions
     energy: Floats
+    """(features,): how much each has been taught, which further training starts from."""
 
 
-class _Noise:
-    """Dropout masks, cut at random from one long draw: drawing each anew would cost far more."""
+class _Dropout:
+    """Masks, cut at random from one long draw: drawing each anew would cost far more."""
 
-    def __init__(self, rate: float, rng: np.random.Generator) -> None:
-        self._rng, self._rate = rng, rate
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
         self._pool = np.empty(0, np.float32)
 
     def __call__(self, shape: tuple[int, ...]) -> Floats:
         size = math.prod(shape)
-        if len(self._pool) < 2 * size:
-            kept = self._rng.random(4 * size, np.float32) >= self._rate
-            self._pool = kept / np.float32(1 - self._rate)
+        if len(self._pool) <= 2 * size:
+            kept = self._rng.random(4 * size + 1, np.float32) >= DROPOUT
+            self._pool = kept / np.float32(1 - DROPOUT)
         start = self._rng.integers(len(self._pool) - size)
         return self._pool[start : start + size].reshape(shape)
 
 
-def _views(flat: Floats, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Floats]:
-    pieces = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
-    return {name: piece.reshape(shapes[name]) for name, piece in zip(shapes, pieces, strict=True)}
+class Learner:
+    """The weights in training: Adam for the network, AdaGrad for the features' vectors."""
+
+    def __init__(self, lessons: Lessons, objective: Objective, rng: np.random.Generator) -> None:
+        self._vocabulary, self._objective, self._dropout = (
+            lessons.vocabulary,
+            objective,
+            _Dropout(rng),
+        )
+        shapes = network.shapes(lessons.dense.shape[1])
+        shapes["parts"] = (len(objective.names), network.POINT)
+        size = sum(map(math.prod, shapes.values()))
+        self._flat, self._gradient, self._mean, self._square = np.zeros((4, size), np.float32)
+        self.weights, self._slopes = _views(self._flat, shapes), _views(self._gradient, shapes)
+        for name, shape in shapes.items():
+            spread = 0.03 if name == "parts" else network.initial_spread(name, shape)
+            self.weights[name][:] = rng.standard_normal(shape, np.float32) * spread
+        self._table = np.zeros((len(lessons.vocabulary), network.WIDTH), np.float32)
+        if TINIT:
+            self._table[:] = rng.standard_normal(self._table.shape, np.float32) * TINIT
+        self._energy = np.full(len(self._table), _FIRST_ENERGY, np.float32)
+        self.steps = 0
+
+    def resume(self, earlier: Trained) -> None:
+        """Take over all that was learned before, on a corpus with fewer features and tags."""
+        for name, value in earlier.encoder.weights.items():
+            self.weights[name][:] = value
+        for name, part in zip(self._objective.names, self.weights["parts"], strict=True):
+            part[:] = earlier.directions.parts.get(name, part)
+        rows = self._vocabulary.rows(earlier.encoder.vocabulary.hashes)
+        self._table[rows[rows >= 0]] = earlier.encoder.table[rows >= 0]
+        self._energy[rows[rows >= 0]] = earlier.energy[rows >= 0]
+
+    def step(self, batch: Batch, pace: float) -> None:
+        vectors = np.zeros((len(batch.words), network.WIDTH), np.float32)
+        kernels.add_rows(self._table, batch.rows, vectors)
+        if batch.dense.size:
+            dense = batch.dense * self._dropout(batch.dense.shape)
+            vectors += dense @ self.weights["dense"]
+        if FREE:
+            vectors += (
+                self.pert[batch.words] * np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+            )
+        points, back = network.encode(self.weights, vectors, batch.offsets, self._dropout)
+        slope, for_parts = self._objective.slopes(points, batch.words, self.weights["parts"])
+        self._slopes["parts"][:] = for_parts
+        slope = back(slope, self._slopes)
+        if FREE:
+            self.pert[batch.words] = (
+                slope
+                * (np.float32(FREE) / (np.sqrt(np.einsum("ij,ij->i", slope, slope)) + 1e-12))[
+                    :, None
+                ]
+            )
+        if batch.dense.size:
+            np.matmul(dense.T, slope, out=self._slopes["dense"])
+        self.steps += 1
+        pace *= min(self.steps / _WARM_UP_STEPS, 1)
+        kernels.update_rows(self._table, self._energy, batch.rows, slope, TABLE_RATE * pace)
+        moments = self._mean, self._square, self.steps
+        kernels.adam(self._flat, self._gradient, *moments, RATE * pace, WEIGHT_DECAY)
+
+    def finish(self, reader: Reader) -> Trained:
+        weights = {name: value.copy() for name, value in self.weights.items()}
+        directions = Directions(self._objective.names, weights.pop("parts"), self._objective.tags)
+        # Rounded now as the model file will round it, so that a loaded tagger is this very one.
+        np.multiply(*quantise(self._table), out=self._table)
+        encoder = Encoder(reader, self._vocabulary, self._table, weights)
+        return Trained(encoder, directions, self._energy)
+
+
+TINIT = 0.01
+RESUME = 0.5
 
 
 def train(
@@ -121,57 +137,28 @@ def train(
     progress: Progress,
     start: Trained | None = None,
 ) -> Trained:
-    """Train from scratch, or on from `start`, for `effort` times the usual passes."""
-    rng = np.random.default_rng(seed)
+    """Train from scratch, or on from `start`, for `effort` times the passes."""
+    rng = np.random.default_rng([seed, start is not None])
     objective = Objective(examples)
-    lessons = Lessons(examples, reader, objective.weight)
-    shapes = network.shapes(0 if lessons.dense is None else lessons.dense.shape[1])
-    shapes["directions"] = (len(objective.names), network.POINT)
-    flat, gradient, mean, square = np.zeros((4, sum(map(math.prod, shapes.values()))), np.float32)
-    weights, slopes = _views(flat, shapes), _views(gradient, shapes)
-    for name, shape in shapes.items():
-        weights[name][:] = network.initial(shape, name, rng)
-    weights["directions"][:] = rng.standard_normal(shapes["directions"], np.float32) * INIT
-    table = np.zeros((len(lessons.vocabulary), network.WIDTH), np.float32)
-    energy = np.full(len(table), ENERGY, np.float32)
+    lessons = Lessons(examples.words, objective.weight > 0, reader)
+    learner = Learner(lessons, objective, rng)
+    if FREE:
+        learner.pert = np.zeros((len(objective.weight), network.WIDTH), np.float32)
     if start:
-        for name, value in start.encoder.weights.items():
-            weights[name][:] = value
-        for name, direction in zip(objective.names, weights["directions"], strict=True):
-            direction[:] = start.directions.get(name, direction)
-        rows = lessons.vocabulary.rows(start.encoder.vocabulary.hashes)
-        table[rows[rows >= 0]] = start.encoder.table[rows >= 0]
-        energy[rows[rows >= 0]] = start.energy[rows >= 0]
-    else:
-        table[:] = rng.standard_normal(table.shape, np.float32) * 0.01
-
-    words = len(lessons.words)
-    passes = math.ceil(effort * (passes or min(max(24 * (40_000 / words) ** 0.25, 10), 80)))
-    size = int(min(max(BATCH * (words / 40_000) ** 0.5, 50), BATCH))
-    dropout, step, done = _Noise(DROPOUT, rng), 0, 0
+        learner.resume(start)
+    scale = len(lessons) / USUAL_WORDS
+    passes = math.ceil(effort * (passes or min(max(PASSES * scale**-0.25, 8), 60)))
+    size = int(min(max(BATCH_WORDS * scale**0.5, 50), BATCH_WORDS))
+    done = 0.0
     for _ in range(passes):
-        for batch, offsets, rows in lessons.batches(size, rng):
-            if step % 16 == 0:
-                progress(done / (passes * words), "training")
-            vectors = np.zeros((len(batch), network.WIDTH), np.float32)
-            kernels.add_rows(table, rows, vectors)
-            if lessons.dense is not None:
-                outside = lessons.dense[batch] * dropout((len(batch), lessons.dense.shape[1]))
-                vectors += outside @ weights["dense"]
-            points, back = network.encode(weights, vectors, offsets, dropout)
-            slope, slopes["directions"][:] = objective.slopes(
-                points, lessons.words[batch], weights["directions"]
-            )
-            slope = back(slope, slopes)
-            if lessons.dense is not None:
-                np.matmul(outside.T, slope, out=slopes["dense"])
-            step += 1
-            pace = min(step / 20, 1) * (1 - done / (passes * words)) * (0.5 if start else 1)
-            done += len(batch)
-            kernels.update_rows(table, energy, rows, slope, TABLE_RATE * pace)
-            unbiased = math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
-            kernels.adam(flat, gradient, mean, square, RATE * pace * unbiased, RATE * pace * DECAY)
-    directions = dict(zip(objective.names, weights.pop("directions").copy(), strict=True))
-    levels, steps = quantise(table)
-    kept = {name: value.copy() for name, value in weights.items()}
-    return Trained(Encoder(reader, lessons.vocabulary, levels * steps, kept), directions, energy)
+        for batch in lessons.batches(size, rng):
+            if learner.steps % _STEPS_PER_REPORT == 0:
+                progress(done, "training")
+            learner.step(batch, (1 - done) * (RESUME if start else 1))
+            done += len(batch.words) / (passes * len(lessons))
+    return learner.finish(reader)
+
+
+def _views(flat: Floats, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Floats]:
+    pieces = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
+    return {name: piece.reshape(shapes[name]) for name, piece in zip(shapes, pieces, strict=True)}

@@ -1,0 +1,90 @@
+"""A corpus as arrays of features, served in shuffled batches with some features hidden."""
+
+import math
+from collections.abc import Iterator
+from itertools import chain, compress
+from typing import NamedTuple
+
+import numpy as np
+from geiton.engines.base import Words
+from geiton.engines.learned.hashing import BARE_FORM, NO_FEATURE, SHAPE, Vocabulary
+from geiton.engines.learned.kernels import Floats, Offsets
+from geiton.engines.learned.reader import Reader
+from geiton.features.extraction import encode
+from numpy.typing import NDArray
+
+FEATURE_DROPOUT = 0.15
+HIDING = 1.0
+"""A form with n examples poses as an unknown word HIDING / (HIDING + n) of the time."""
+CAPITALS = 0.02
+"""The share of sentences that are shown in capitals."""
+
+
+class Batch(NamedTuple):
+    words: NDArray[np.int64]
+    """(words,): their places in the corpus."""
+    offsets: Offsets
+    rows: NDArray[np.int32]
+    """(words, slots): their features' rows, or -1."""
+    dense: Floats
+    """(words, 0 or more): their vectors from elsewhere."""
+
+
+class Lessons:
+    def __init__(self, corpus: Words, taught: NDArray[np.bool_], reader: Reader) -> None:
+        """`taught` marks the words that have something to teach. The rest are only context."""
+        lengths = np.array([len(words) for words in corpus])
+        useful = np.logical_or.reduceat(taught, np.cumsum(lengths) - lengths)
+        sentences = list(compress(corpus, useful))
+        self._words = np.flatnonzero(np.repeat(useful, lengths))
+        self._lengths = lengths[useful]
+        self._starts = np.cumsum(self._lengths) - self._lengths
+        no_vectors = np.empty((len(self), 0), np.float32)
+        self.dense = reader.dense(sentences) if reader.dense else no_vectors
+
+        forms, self._form = encode(chain.from_iterable(sentences))
+        taught = taught[self._words]
+        own, declared = reader.of_forms(forms), reader.of_words(sentences)
+        capitals = reader.of_forms([reader.in_capitals(form) for form in forms])
+        # A feature that only context has would look known in tagging, yet say nothing of a tag.
+        counts = np.bincount(self._form[taught], minlength=len(forms))
+        seen = [own[counts > 0].ravel(), capitals[:, SHAPE], declared[taught].ravel()]
+        hashes = np.unique(np.concatenate(seen))
+        self.vocabulary = Vocabulary(hashes[hashes != NO_FEATURE])
+        self._rows = self.vocabulary.rows(np.concatenate([own, capitals]))
+        self._declared = self.vocabulary.rows(declared)
+        self._plan_hiding(np.unique(own[:, BARE_FORM], return_inverse=True)[1], counts)
+
+    def _plan_hiding(self, word_type: NDArray[np.int64], counts: NDArray[np.int64]) -> None:
+        """A hidden form loses every feature that no other has, and so looks as a new word would."""
+        taught = np.flatnonzero(counts)
+        one_of_each = taught[np.unique(word_type[taught], return_index=True)[1]]
+        rows = self._rows[one_of_each]
+        shared = np.bincount(rows[rows >= 0], minlength=len(self.vocabulary)) > 1
+        self._hidden_rows = np.where(shared[self._rows], self._rows, np.int32(-1))
+        self._hiding = HIDING / (HIDING + np.maximum(np.bincount(word_type, counts), 1)[word_type])
+
+    def __len__(self) -> int:
+        return len(self._words)
+
+    def batches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """Make one pass, in batches of about `size` words."""
+        order = rng.permutation(len(self._lengths))
+        count = math.ceil(len(self) / size)
+        ends = np.cumsum(self._lengths[order])
+        cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * len(self) / count))
+        return (self._batch(chosen, rng) for chosen in np.split(order, cuts[cuts > 0]))
+
+    def _batch(self, sentences: NDArray[np.int64], rng: np.random.Generator) -> Batch:
+        lengths = self._lengths[sentences]
+        offsets = np.append(0, np.cumsum(lengths))
+        words = np.repeat(self._starts[sentences] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        forms = self._form[words]
+        hidden = rng.random(len(words)) < self._hiding[forms]
+        shouted = np.repeat(rng.random(len(sentences)) < CAPITALS, lengths)
+        spellings = forms + len(self._hiding) * shouted
+        rows = np.where(hidden[:, None], self._hidden_rows[spellings], self._rows[spellings])
+        rows = np.hstack([rows, self._declared[words]])
+        np.putmask(rows, rng.random(rows.shape, np.float32) < FEATURE_DROPOUT, -1)
+        rows[:, SHAPE] = self._rows[spellings, SHAPE]  # The only sign of a capital letter.
+        return Batch(self._words[words], offsets, rows, self.dense[words])

@@ -1,0 +1,143 @@
+"""The search's inner loops."""
+
+import numpy as np
+from geiton.compiled import kernel
+from geiton.engines.learned.kernels import Floats
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.int32]
+
+POINT_WEIGHT = np.float32(12)
+NOWHERE = np.float32(-1e9)
+"""Below any nearness."""
+
+_IN_THE_RUNNING = np.float32(9)
+"""A label that fits a word this much worse than the best is heard through one voter alone."""
+_SAME_FORM_BONUS = np.float32(12)
+_REACH = np.float32(0.08)
+_STEEPNESS = np.float32(100)
+
+
+@kernel
+def poll(
+    queries: Floats,
+    fit: Floats,
+    voters: Floats,
+    starts: NDArray[np.int64],
+    exact: bool,
+    labels: Numbers,
+    nearness: Floats,
+    likeness: Floats,
+) -> None:
+    """Shortlist the labels that fit each word best, and find each one's nearest voter."""
+    size = len(starts) - 1 if exact else labels.shape[1]
+    listed, fits = np.empty(size, np.int32), np.empty(size, np.float32)
+    for word in range(len(queries)):
+        for place in range(size):
+            listed[place], fits[place] = -1, NOWHERE
+        worst = NOWHERE
+        for label in range(len(starts) - 1):
+            if fit[word, label] > worst and starts[label] < starts[label + 1]:
+                place = size - 1
+                while place and fits[place - 1] < fit[word, label]:
+                    listed[place], fits[place] = listed[place - 1], fits[place - 1]
+                    place -= 1
+                listed[place], fits[place] = label, fit[word, label]
+                worst = fits[size - 1]
+        for rank in range(size):
+            label = listed[rank]
+            if label < 0:
+                break
+            heard = exact or fits[rank] > fits[0] - _IN_THE_RUNNING
+            best = NOWHERE
+            for voter in range(starts[label], starts[label + 1] if heard else starts[label] + 1):
+                total = np.float32(0)
+                for k in range(queries.shape[1]):
+                    total += queries[word, k] * voters[np.uint64(voter), k]
+                best = total if total > best else best
+            near = fits[rank] + POINT_WEIGHT * best
+            if near > nearness[word, -1]:
+                _promote(word, labels.shape[1] - 1, label, near, best, labels, nearness, likeness)
+
+
+@kernel
+def weigh_amendments(
+    likeness: Floats,
+    fit: Floats,
+    word_form: Numbers,
+    to_beat: Floats,
+    label: Numbers,
+    form: Numbers,
+    rarity: Floats,
+    nearness: Floats,
+) -> None:
+    """Give each word's nearness to each amendment.
+
+    The encoder has yet to learn from amendments, so one with the word's own form is moved nearer,
+    and within a small reach it outdoes every fitted example. Both effects shrink for common
+    forms: one slip on an article must not retag them all.
+    """
+    for word in range(len(likeness)):
+        for example in range(len(label)):
+            alike = likeness[word, example]
+            near = fit[word, label[example]] + POINT_WEIGHT * alike
+            if form[example] == word_form[word]:
+                near += _SAME_FORM_BONUS * rarity[example]
+                within = alike - np.float32(1) + _REACH * rarity[example]
+                near = max(near, to_beat[word] + _STEEPNESS * within)
+            nearness[word, example] = near
+
+
+@kernel
+def admit(
+    near: Floats, alike: Floats, label: Numbers, labels: Numbers, nearness: Floats, likeness: Floats
+) -> None:
+    """Let more examples, at `near` from each word, better their labels' places."""
+    last = labels.shape[1] - 1
+    for word in range(len(near)):
+        for example in range(len(label)):
+            value = near[word, example]
+            if value > nearness[word, last]:
+                place = 0
+                while place < last and labels[word, place] != label[example]:
+                    place += 1
+                if value > nearness[word, place]:
+                    own = alike[word, example]
+                    _promote(word, place, label[example], value, own, labels, nearness, likeness)
+
+
+@kernel
+def _promote(
+    word: int,
+    place: int,
+    label: int,
+    near: np.float32,
+    alike: np.float32,
+    labels: Numbers,
+    nearness: Floats,
+    likeness: Floats,
+) -> None:
+    """Put a label among a word's best, in order, instead of the one at `place`."""
+    while place and nearness[word, place - 1] < near:
+        labels[word, place] = labels[word, place - 1]
+        nearness[word, place] = nearness[word, place - 1]
+        likeness[word, place] = likeness[word, place - 1]
+        place -= 1
+    labels[word, place], nearness[word, place], likeness[word, place] = label, near, alike
+
+
+@kernel
+def keep_best(near: Floats, numbers: Numbers, found: Numbers, nearness: Floats) -> None:
+    """Fill `found` and `nearness` with each word's nearest examples, in order."""
+    last = found.shape[1] - 1
+    for word in range(len(near)):
+        worst = nearness[word, last]
+        for example in range(len(numbers)):
+            if near[word, example] > worst:
+                place = last
+                while place and nearness[word, place - 1] < near[word, example]:
+                    found[word, place] = found[word, place - 1]
+                    nearness[word, place] = nearness[word, place - 1]
+                    place -= 1
+                found[word, place], nearness[word, place] = numbers[example], near[word, example]
+                worst = nearness[word, last]
