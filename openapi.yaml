@@ -1950,6 +1950,599 @@ paths:
       schema:
         type: string
         minLength: 1
+  /integrations/label-studio/{name}/health:
+    get:
+      summary: Tell Label Studio that the model is there
+      tags:
+      - label-studio
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BackendState'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/label-studio/{name}/setup:
+    post:
+      summary: Tell Label Studio the model's version
+      description: The body holds Label Studio's own token, and is never read.
+      tags:
+      - label-studio
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BackendState'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/label-studio/{name}/versions:
+    get:
+      summary: List the model's refits for Label Studio
+      tags:
+      - label-studio
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BackendVersions'
+        default:
+          $ref: '#/components/responses/Problem'
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/label-studio/{name}/config:
+    get:
+      parameters:
+      - in: query
+        name: features
+        description: False offers the heads alone.
+        schema:
+          type: boolean
+          default: true
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/xml:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Generate a labelling config from the tag set
+      tags:
+      - label-studio
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/label-studio/{name}/predict:
+    post:
+      summary: Predict for Label Studio's tasks
+      description: 'Remembers how each text was cut, so that its annotation is read against the same words.
+        Tasks
+
+        past the limit of words get no prediction, and Label Studio asks for them the next time.'
+      tags:
+      - label-studio
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TaskPredictions'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              tasks:
+              - data:
+                  text: Πάω στην Πάτρα.
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/label-studio/{name}/webhook:
+    post:
+      summary: Take an event from Label Studio
+      description: An event may come twice or late. START_TRAINING starts a refit.
+      tags:
+      - label-studio
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Received'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              action: ANNOTATIONS_DELETED
+              project:
+                id: 2
+              annotations:
+              - id: 7
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/label-studio/{name}/train:
+    post:
+      summary: Take annotated tasks and start a refit, for a Label Studio that trains this older way
+      tags:
+      - label-studio
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Received'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              project: '2.1798211847'
+              label_config: <View/>
+              annotations: []
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/label-studio/{name}/annotations:
+    get:
+      parameters:
+      - in: query
+        name: project
+        description: The project's id and the second in which it was made.
+        schema:
+          type: string
+          pattern: ^[0-9]{1,19}\.[0-9]{1,19}$
+          example: '2.1798211847'
+        required: true
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/HeldAnnotations'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List the annotations that have come from a project, to compare with its export
+      tags:
+      - label-studio
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/inception/{name}/predict:
+    post:
+      summary: Suggest labels for one of INCEpTION's documents
+      description: 'Each span gets its best value and the runner-up. With the scope `annotate`, the nearest
+
+        training examples are the explanation.'
+      tags:
+      - inception
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recommendation'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              typeSystem: <typeSystemDescription/>
+              metadata:
+                layer: de.tudarmstadt.ukp.dkpro.core.api.lexmorph.type.pos.POS
+                feature: PosValue
+              document:
+                xmi: <xmi:XMI/>
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/inception/{name}/train:
+    post:
+      summary: Take an annotator's documents into the corpus
+      description: 'They replace what came before from that project, document, annotator and feature.
+        The reply is
+
+        204, or a report if some spans gave no label. After 20 seconds it is 429, which INCEpTION takes
+
+        as "busy", and its next call carries on from there.'
+      tags:
+      - inception
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Received'
+        '204':
+          description: Every annotation was taken.
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              typeSystem: <typeSystemDescription/>
+              metadata:
+                layer: de.tudarmstadt.ukp.dkpro.core.api.lexmorph.type.pos.POS
+                feature: PosValue
+              documents: []
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/doccano/{name}:
+    post:
+      parameters:
+      - in: query
+        name: layer
+        description: 'What a span''s label is: `pos`, `tag`, `features`, or a feature''s name.'
+        schema:
+          type: string
+          default: pos
+        required: false
+      - in: query
+        name: offsets
+        description: doccano's editor counts in UTF-16, or in graphemes if the project says so.
+        schema:
+          type: string
+          default: utf-16
+          enum:
+          - utf-16
+          - code-points
+          - graphemes
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AutoLabels'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AutoLabel'
+      summary: Label a text for doccano's auto-labelling
+      description: With the scope `annotate`, it remembers how the text was cut, for the import that follows.
+      tags:
+      - doccano
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /integrations/doccano/{name}/corpus:
+    get:
+      parameters:
+      - in: query
+        name: layer
+        description: 'What a span''s label is: `pos`, `tag`, `features`, or a feature''s name.'
+        schema:
+          type: string
+          default: pos
+        required: false
+      - in: query
+        name: offsets
+        description: doccano's editor counts in UTF-16, or in graphemes if the project says so.
+        schema:
+          type: string
+          default: utf-16
+          enum:
+          - utf-16
+          - code-points
+          - graphemes
+        required: false
+      - in: query
+        name: role
+        description: Which sentences.
+        schema:
+          type: string
+          default: train
+          enum:
+          - train
+          - dev
+          - test
+        required: false
+      - in: query
+        name: requests
+        description: Only the sentences of the first so many open requests, in their order.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000000000000
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/x-ndjson:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Export sentences and their labels as doccano's JSONL
+      tags:
+      - doccano
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    post:
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JsonlImport'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Add doccano's JSONL export to the corpus
+      description: 'It becomes an upload like any other: an `import` job adds it, conflicts go to review,
+        and
+
+        sending it twice changes nothing.'
+      tags:
+      - doccano
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                file:
+                  type: string
+                  format: binary
+              required:
+              - file
+  /integrations/udpipe/models:
+    get:
+      summary: List the models that can tag, as UDPipe does
+      tags:
+      - udpipe
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UDPipeModels'
+        4XX:
+          description: The cause.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
+    post:
+      summary: List the models that can tag, as UDPipe does
+      tags:
+      - udpipe
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UDPipeModels'
+        4XX:
+          description: The cause.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
+  /integrations/udpipe/process:
+    get:
+      summary: Tokenize and tag, as UDPipe does
+      tags:
+      - udpipe
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UDPipeResult'
+        4XX:
+          description: The cause.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
+      parameters:
+      - in: query
+        name: data
+        schema:
+          type: string
+          description: The text.
+      - in: query
+        name: model
+        schema:
+          type: string
+          description: A model's name or language; /models gives the default.
+      - in: query
+        name: tokenizer
+        schema:
+          type: string
+          description: 'If present, `data` is raw text. Options: presegmented;ranges;normalized_spaces.'
+      - in: query
+        name: input
+        schema:
+          type: string
+          description: 'Without `tokenizer`, one of: conllu, horizontal, vertical, generic_tokenizer.'
+      - in: query
+        name: tagger
+        schema:
+          type: string
+          description: If present, the words are tagged.
+      - in: query
+        name: output
+        schema:
+          type: string
+          description: 'One of: conllu, horizontal, vertical, plaintext.'
+    post:
+      summary: Tokenize and tag a form's text, as UDPipe does
+      tags:
+      - udpipe
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UDPipeResult'
+        4XX:
+          description: The cause.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema:
+              type: object
+              properties:
+                data:
+                  type: string
+                  description: The text.
+                model:
+                  type: string
+                  description: A model's name or language; /models gives the default.
+                tokenizer:
+                  type: string
+                  description: 'If present, `data` is raw text. Options: presegmented;ranges;normalized_spaces.'
+                input:
+                  type: string
+                  description: 'Without `tokenizer`, one of: conllu, horizontal, vertical, generic_tokenizer.'
+                tagger:
+                  type: string
+                  description: If present, the words are tagged.
+                output:
+                  type: string
+                  description: 'One of: conllu, horizontal, vertical, plaintext.'
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                data:
+                  type: string
+                  description: The text.
+                model:
+                  type: string
+                  description: A model's name or language; /models gives the default.
+                tokenizer:
+                  type: string
+                  description: 'If present, `data` is raw text. Options: presegmented;ranges;normalized_spaces.'
+                input:
+                  type: string
+                  description: 'Without `tokenizer`, one of: conllu, horizontal, vertical, generic_tokenizer.'
+                tagger:
+                  type: string
+                  description: If present, the words are tagged.
+                output:
+                  type: string
+                  description: 'One of: conllu, horizontal, vertical, plaintext.'
 tags:
 - name: health
   description: Whether the service is up, and its metrics.
@@ -1975,6 +2568,14 @@ tags:
   description: Who may do what.
 - name: webhooks
   description: News for other systems.
+- name: label-studio
+  description: Label Studio's ML backend. `geiton label-studio` connects a project to it.
+- name: inception
+  description: INCEpTION's external recommender. Needs the `inception` extra.
+- name: doccano
+  description: doccano's auto-labelling, and its JSONL files.
+- name: udpipe
+  description: UDPipe's REST API, without the parser. Errors are plain text, as UDPipe's are.
 openapi: 3.1.0
 components:
   schemas:
@@ -2132,6 +2733,52 @@ components:
           description: Who is labelling; it goes into the history.
           example: eleni
       additionalProperties: false
+    AutoLabel:
+      type: object
+      properties:
+        text:
+          type: string
+          description: The example's text.
+          example: Πάω στην Πάτρα.
+      required:
+      - text
+      additionalProperties: false
+    AutoLabels:
+      title: AutoLabels
+      type: object
+      properties:
+        version:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        spans:
+          type: array
+          items:
+            $ref: '#/components/schemas/DoccanoSpan'
+      required:
+      - version
+      - spans
+    BackendState:
+      title: BackendState
+      type: object
+      properties:
+        status:
+          type: string
+        model_version:
+          type: string
+      required:
+      - status
+      - model_version
+    BackendVersions:
+      title: BackendVersions
+      type: object
+      properties:
+        versions:
+          type: array
+          items:
+            type: string
+      required:
+      - versions
     ChangeList:
       title: ChangeList
       type: object
@@ -2263,7 +2910,7 @@ components:
           enum:
           - distances
           - neighbors
-          default: distances
+          default: neighbors
         votes:
           enum:
           - exponential
@@ -2477,6 +3124,20 @@ components:
       required:
       - tags
       additionalProperties: false
+    DoccanoSpan:
+      title: DoccanoSpan
+      type: object
+      properties:
+        start:
+          type: integer
+        end:
+          type: integer
+        label:
+          type: string
+      required:
+      - start
+      - end
+      - label
     Entity:
       title: Entity
       description: A named entity. Its confidence is that of its least certain word.
@@ -2601,6 +3262,16 @@ components:
           type: string
       required:
       - status
+    HeldAnnotations:
+      title: HeldAnnotations
+      type: object
+      properties:
+        annotations:
+          type: array
+          items:
+            type: integer
+      required:
+      - annotations
     JobList:
       title: JobList
       type: object
@@ -2685,6 +3356,23 @@ components:
       - created
       - started
       - finished
+    JsonlImport:
+      title: JsonlImport
+      description: The import job, and the first spans that gave no label or only part of one.
+      type: object
+      properties:
+        job:
+          $ref: '#/components/schemas/JobStatus'
+        unplaced_count:
+          type: integer
+        unplaced:
+          type: array
+          items:
+            $ref: '#/components/schemas/Unplaced'
+      required:
+      - job
+      - unplaced_count
+      - unplaced
     LabelEvent:
       title: LabelEvent
       description: A label that a word was given. `change` is the number by which to undo it.
@@ -3250,6 +3938,22 @@ components:
           default: null
       required:
       - id
+    Prediction:
+      title: Prediction
+      type: object
+      properties:
+        model_version:
+          type: string
+        score:
+          type: number
+        result:
+          type: array
+          items:
+            type: object
+      required:
+      - model_version
+      - score
+      - result
     PretrainedOptions:
       title: PretrainedOptions
       description: Options of the pretrained engine. The `learned` options apply to it too.
@@ -3298,6 +4002,37 @@ components:
       - title
       - status
       - detail
+    Received:
+      title: Received
+      description: What became of a tool's annotations.
+      type: object
+      properties:
+        recorded:
+          type: integer
+          default: 0
+        unchanged:
+          type: integer
+          default: 0
+        withdrawn:
+          type: integer
+          default: 0
+        unplaced_count:
+          type: integer
+          default: 0
+        unplaced:
+          type: array
+          items:
+            $ref: '#/components/schemas/Unplaced'
+          default: []
+      required: []
+    Recommendation:
+      title: Recommendation
+      type: object
+      properties:
+        document:
+          type: string
+      required:
+      - document
     Recorded:
       title: Recorded
       description: What a write did to the corpus.
@@ -3793,6 +4528,21 @@ components:
       - end
       - uncertainty
       - words
+    TaskPredictions:
+      title: TaskPredictions
+      description: 'For each task, in order: its prediction, or an empty list.'
+      type: object
+      properties:
+        results:
+          type: array
+          items:
+            anyOf:
+            - type: array
+              items:
+                $ref: '#/components/schemas/Prediction'
+            - $ref: '#/components/schemas/Prediction'
+      required:
+      - results
     Token:
       title: Token
       description: Who may do what. With `model` set, the token is for that model alone.
@@ -3889,6 +4639,60 @@ components:
       - kind
       - model
       additionalProperties: false
+    UDPipeModels:
+      title: UDPipeModels
+      type: object
+      properties:
+        models:
+          type: object
+          additionalProperties:
+            type: array
+            items:
+              type: string
+        default_model:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - models
+      - default_model
+    UDPipeResult:
+      title: UDPipeResult
+      type: object
+      properties:
+        model:
+          type: string
+        acknowledgements:
+          type: array
+          items:
+            type: string
+        result:
+          type: string
+      required:
+      - model
+      - acknowledgements
+      - result
+    Unplaced:
+      title: Unplaced
+      description: A span that gave no label, or only part of one.
+      type: object
+      properties:
+        where:
+          type: string
+        start:
+          type: integer
+        end:
+          type: integer
+        text:
+          type: string
+        reason:
+          type: string
+      required:
+      - where
+      - start
+      - end
+      - text
+      - reason
     ValueDistance:
       title: ValueDistance
       description: A distance between two values of one feature, in place of the metric's.

@@ -1,0 +1,101 @@
+"""API processes and workers on loopback that share nothing but a Redis."""
+
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+import httpx
+
+from geiton.storage.store import Store
+from geiton_service.launcher.child import Child
+from geiton_service.launcher.parts import Surroundings, start_api
+from geiton_service.launcher.redis_server import RedisServer
+
+T = TypeVar("T")
+WORKER = "from geiton_worker.__main__ import main; main()"
+
+
+def wait_for(check: Callable[[], T], what: str, seconds: float = 180) -> T:
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Gave up waiting for {what}.")
+        time.sleep(0.02)
+    return value
+
+
+class Part:
+    """A process group that can be killed and started again, with a log of its own."""
+
+    def __init__(self, log: Path, start: Callable[[int], Child]) -> None:
+        self.log, self._start = log, start
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("ab") as log:
+            self.child = self._start(log.fileno())
+
+    def signal(self, number: int) -> None:
+        os.killpg(self.child.process.pid, number)
+
+    def kill_children(self) -> None:
+        """Kill the processes that do the work, and leave their parent to replace them."""
+        pid = self.child.process.pid
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            with suppress(ProcessLookupError, FileNotFoundError):
+                for child in listing.read_text().split():
+                    os.kill(int(child), signal.SIGKILL)
+
+
+class Cluster:
+    def __init__(self, folder: Path, settings: Mapping[str, str] | None = None) -> None:
+        self.folder = folder
+        self.redis = RedisServer(folder / "redis")
+        self.store = Store(self.redis.url)
+        self.environment = {name: v for name, v in os.environ.items() if "GEITON_" not in name}
+        self.environment |= {"GEITON_REDIS_URL": self.redis.url, "OPENBLAS_NUM_THREADS": "1"}
+        self.environment |= settings or {}
+        self.apis: list[tuple[Part, str]] = []
+        self.workers: list[tuple[Part, str]] = []
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._cleanup.enter_context(self.redis)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for part, _name in (*self.apis, *self.workers):
+            part.child.kill()
+        self._cleanup.close()
+
+    def add_api(self) -> str:
+        listener = self._cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+        part = Part(
+            self.folder / f"api-{len(self.apis)}.log",
+            lambda log: start_api(listener, 1, 5, Surroundings(self.environment, log)),
+        )
+        self.apis.append((part, f"http://127.0.0.1:{listener.getsockname()[1]}"))
+        return self.apis[-1][1]
+
+    def add_worker(self, queue: str, prelude: str = "") -> Part:
+        command = [sys.executable, "-c", f"{prelude}\n{WORKER}", queue]
+        part = Part(
+            self.folder / f"worker-{len(self.workers)}-{queue}.log",
+            lambda log: Child(command, env=self.environment, stdout=log, stderr=log),
+        )
+        self.workers.append((part, queue))
+        return part
+
+    def wait_until_ready(self, path: str = "/ready") -> None:
+        def answers(url: str) -> bool:
+            with suppress(httpx.TransportError):
+                return httpx.get(url + path, timeout=5, trust_env=False).is_success
+            return False
+
+        wait_for(lambda: all(answers(url) for _, url in self.apis), "the service to be ready")

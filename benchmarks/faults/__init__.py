@@ -1,0 +1,1 @@
+"""Runs real processes under steady traffic, breaks them, and checks that nothing was lost."""

@@ -1,0 +1,113 @@
+"""One seeded run: traffic, faults, and then the service's state against the clients' ledger."""
+
+import json
+import random
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.cluster import Cluster, wait_for
+from benchmarks.faults.injection import Faults
+from benchmarks.faults.traffic import MODEL, PROBE, Traffic
+from geiton.tagger import Tagger
+from geiton_worker.config import Config
+
+LEASE_SECONDS = 4
+RERUN_SECONDS = 30
+WITHOUT_FENCE = """
+from geiton.storage.leases import Leases
+Leases.under = lambda self, job, work: self._connection.transact(lambda t: work(t, job))
+"""
+"""Lets a worker commit a job that is no longer its own, to show that the run can fail."""
+
+
+def run(folder: Path, count: int, seed: int, *, fence: bool = True) -> dict[str, Any]:
+    chance = random.Random(seed)
+    with Cluster(folder, {"GEITON_LEASE_SECONDS": str(LEASE_SECONDS)}) as cluster:
+        traffic = Traffic([cluster.add_api(), cluster.add_api()], seed)
+        for queue in ("answers", "short", "long", "long"):
+            cluster.add_worker(queue, "" if fence else WITHOUT_FENCE)
+        cluster.wait_until_ready()
+        traffic.set_up()
+        for client in traffic.clients:
+            traffic.tag(client)
+        faults, injected = Faults(cluster, traffic, chance), Counter[str]()
+        traffic.start()
+        try:
+            while injected.total() < count:
+                # In shuffled rounds, so that even a short run has every kind.
+                for fault in chance.sample(faults.kinds, len(faults.kinds))[
+                    : count - injected.total()
+                ]:
+                    time.sleep(chance.uniform(0.2, 1))
+                    fault()
+                    injected[fault.__name__] += 1
+        finally:
+            traffic.stop()
+        wait_for(lambda: not cluster.store.jobs.open_tickets(), "all jobs to end")
+        ledger = traffic.ledger
+        broken = [*ledger.faults, *_jobs(cluster, traffic), *_answers(traffic), *_versions(traffic)]
+    rerun = faults.longest_rerun - LEASE_SECONDS + Config().lease_seconds
+    if rerun > RERUN_SECONDS:
+        broken.append(f"With the default lease, a job would have waited {rerun:.0f} seconds.")
+    return {
+        "faults": dict(injected),
+        "answers": len(ledger.answers),
+        "jobs": dict(Counter(ledger.jobs.values())),
+        "tag_requests": ledger.tag_requests,
+        "versions_served": len(ledger.tags_by_version),
+        "longest_rerun_seconds": round(faults.longest_rerun, 1),
+        "broken_promises": broken,
+    }
+
+
+def _jobs(cluster: Cluster, traffic: Traffic) -> Iterator[str]:
+    """Every accepted job ended well, and once."""
+    for job_id in traffic.ledger.jobs:
+        if (job := traffic.finish(job_id))["state"] != "succeeded":
+            yield f"A {job['kind']} job {job['state']}: {job['error']}"
+    outcomes, accepted = cluster.store.jobs.outcomes(), Counter(traffic.ledger.jobs.values())
+    for kind, count in accepted.items():
+        if (ended := outcomes.get((kind, "succeeded"))) != count:
+            yield f"{count} {kind} jobs were accepted, and {ended} succeeded."
+    model = cluster.store.models.get("el")
+    if (refits := len(cluster.store.versions.refit_numbers(model))) != accepted["train"]:
+        yield f"{accepted['train']} trainings made {refits} versions."
+    sentences = traffic.send("GET", MODEL).json()["corpus"]["train"]["sentences"]
+    if sentences != traffic.ledger.uploaded_sentences:
+        yield f"{traffic.ledger.uploaded_sentences} sentences were sent; the corpus has {sentences}."
+
+
+def _answers(traffic: Traffic) -> Iterator[str]:
+    """Every acknowledged answer is in the history once, and decides its word on every API."""
+    lines = traffic.send("GET", f"{MODEL}/corpus?format=jsonl").text.splitlines()
+    stored = Counter(
+        (sentence["id"], event["word"], event["by"], event["tag"])
+        for sentence in map(json.loads, lines)
+        for event in sentence.get("history", [])
+        if event["source"] == "answer"
+    )
+    answers = traffic.ledger.answers
+    acknowledged = Counter((*place, by, tag) for place, (by, tag, _) in answers.items())
+    yield from (f"An answer was lost: {answer}" for answer in acknowledged - stored)
+    yield from (
+        f"An answer was stored once too often: {answer}" for answer in stored - acknowledged
+    )
+    sentences = [forms for _, _, forms in answers.values()]
+    for client in traffic.clients:
+        tagged = client.post(f"{MODEL}/tag", json={"sentences": sentences}).json()["sentences"]
+        for ((_, word), (_, tag, _)), sentence in zip(answers.items(), tagged, strict=True):
+            if sentence["words"][word]["tag"] != tag:
+                yield f"The live version lacks the answer on {sentence['text']!r}."
+
+
+def _versions(traffic: Traffic) -> Iterator[str]:
+    """A version that was served is whole: its file, loaded afresh, gives the tags that we saw."""
+    seen = sorted(traffic.ledger.tags_by_version.items())
+    for number, tags in seen[:: max(len(seen) // 40, 1)]:
+        tagger = Tagger.from_bytes(traffic.send("GET", f"{MODEL}/versions/{number}/file").content)
+        forms = tagger.tokenizer.split(PROBE["text"])[0].forms
+        if [word.tag for word in tagger.tag([forms])[0]] != tags:
+            yield f"Version {number} was served with other tags than its file gives."
