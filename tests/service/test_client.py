@@ -101,6 +101,12 @@ def test_follow_outlasts_a_restart_and_fails_with_the_job(server):
     assert "The train job failed: No labels yet." in result.stderr
 
 
+def test_a_forgotten_model_name_does_not_make_a_model_of_a_file(server):
+    result = CliRunner().invoke(geiton, ["upload", __file__, __file__, "--url", server.url])
+    assert "The model's name comes first" in result.stderr
+    assert server.seen == []
+
+
 def test_set_gives_numbers_lists_text_and_nested_fields(server):
     server.replies = [job("queued")]
     pairs = ["count=5", "sizes=[1,2]", "unit=λέξη", "settings.learned.epochs=3"]

@@ -96,6 +96,8 @@ def upload(
     client: Client,
 ) -> None:
     """Add files to the corpus of MODEL on a server, creating the model if it is new."""
+    if "/" in model or (Path(model).suffix and Path(model).is_file()):
+        raise click.UsageError(f"{model!r} looks like a file. The model's name comes first.")
     settings = fields | ({"language": language} if language else {})
     client.request("PUT", route("models", model), json=settings)
     options = {"role": role, "encoding": encoding, "format": file_format}
@@ -111,7 +113,7 @@ def upload(
 @click.argument("kind")
 @click.argument("model")
 @click.option("--file", type=READABLE_FILE, help="The file to tag or to evaluate on.")
-@_fields_option("A field of the job, such as count=20. May be repeated.")
+@_fields_option("A field of the job, such as count=20 or 'sizes=[500,1000]'. May be repeated.")
 @_out_option
 @click.option("--no-wait", is_flag=True, help="Print the job's id and leave it running.")
 @server_option

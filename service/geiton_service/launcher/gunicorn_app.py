@@ -3,6 +3,7 @@
 Its own command would read a stray gunicorn.conf.py, and import from the current folder first.
 """
 
+import gc
 import sys
 from typing import Any
 
@@ -37,7 +38,9 @@ class _Application(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        return create_app()
+        app = create_app()
+        gc.freeze()  # Left alone by the collector, the libraries stay shared, and exits are quick.
+        return app
 
 
 def _share_our_log(server: Any) -> None:

@@ -14,7 +14,10 @@ FILE = "geiton.log"
 FILE_BYTES = 10 * 1024**2
 OLD_FILES = 2
 
-_ROUTINE = re.compile(r'^\{.*"level": "(info|debug)"|^timestamp=\S+ level=\'(info|debug)\'')
+_ROUTINE = re.compile(
+    r'^\{.*"level": "(info|debug)"|^timestamp=\S+ level=\'(info|debug)\''
+    r"|^(worker: Warm shutdown.*)?$"
+)
 
 
 class Journal:

@@ -1,5 +1,6 @@
 """Running the whole service, or one side of it, until a signal comes."""
 
+import gc
 import os
 import socket
 from collections.abc import Callable, Iterable, Mapping
@@ -100,6 +101,7 @@ def _serve(supervisor: Supervisor, url: str, probe: str, announce: Announce) -> 
     with httpx.Client(base_url=url, timeout=2, trust_env=False) as client:
         supervisor.wait_until(partial(_answers, client, probe))
     announce(url)
+    gc.freeze()  # Collecting the imported libraries would take most of a second at exit.
     supervisor.watch()
 
 
