@@ -11,6 +11,7 @@ from gunicorn.app.base import BaseApplication
 from prometheus_client import multiprocess
 
 from geiton_service.app import create_app
+from geiton_service.warming import keep_warm
 
 
 class _Application(BaseApplication):
@@ -32,6 +33,7 @@ class _Application(BaseApplication):
             "accesslog": None,
             "control_socket_disable": True,
             "on_starting": _share_our_log,
+            "post_worker_init": lambda worker: keep_warm(worker.wsgi),
             "child_exit": _forget_metrics,
         }
         for name, value in settings.items():
