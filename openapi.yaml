@@ -3008,9 +3008,9 @@ components:
             description: A method.
         sizes:
           type: array
-          minItems: 1
+          minItems: 0
           maxItems: 50
-          description: The numbers of training words at which to measure.
+          description: The numbers of training words at which to measure; `[]` for no curve.
           items:
             type: integer
             minimum: 1
@@ -4306,7 +4306,7 @@ components:
           description: Single words in context, or whole sentences.
         budgets:
           type: array
-          minItems: 1
+          minItems: 0
           maxItems: 50
           description: The numbers of labels at which to measure.
           items:

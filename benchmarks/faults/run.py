@@ -77,7 +77,7 @@ def _jobs(cluster: Cluster, traffic: Traffic) -> Iterator[str]:
         yield f"{accepted['train']} trainings made {refits} versions."
     sentences = traffic.send("GET", MODEL).json()["corpus"]["train"]["sentences"]
     if sentences != traffic.ledger.uploaded_sentences:
-        yield f"{traffic.ledger.uploaded_sentences} sentences were sent; the corpus has {sentences}."
+        yield f"{traffic.ledger.uploaded_sentences} sentences were sent, and {sentences} kept."
 
 
 def _answers(traffic: Traffic) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A steady mix of uploads, answers, training and tagging, with a ledger of what was acknowledged."""
+"""Steady uploads, answers, training and tagging, and a ledger of what was acknowledged."""
 
 import itertools
 import random

@@ -8,10 +8,15 @@ from tests.fixtures import Server
 from tests.needs import package
 
 OPENAPI = Path(__file__).parents[2] / "openapi.yaml"
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS = (
+    "not_a_server_error,status_code_conformance,content_type_conformance,"
+    "response_schema_conformance"
+)
 # Requests go to a model that exists, so that they get past the 404, and it must stay in place.
+# Generated idempotency keys repeat, which would get most writes refused unread.
 SETTINGS = """
 [parameters]
+"header.Idempotency-Key" = ""
 "path.name" = "demo"
 "path.sentence_id" = "{sentence}"
 "path.request_id" = "{request}"

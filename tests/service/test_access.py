@@ -15,14 +15,14 @@ from tests.fixtures import Service
 ADMIN = "an-admin-token-for-tests"
 TAG = "/v1/models/el/tag"
 TEXT = {"text": "Η γάτα"}
-PUBLIC = re.compile(r"/(health|ready|openapi\.json|docs/.*|page/.*)?")
+PUBLIC = re.compile(r"/(health|ready|openapi\.json|docs/.*|assets/.*)?")
 """Every route that needs no token. Nothing here shows anything of a model."""
 TAG_SCOPE = {
     "GET": r"/metrics|/v1/(caller|jobs|jobs/<job_id>(/output)?|models)"
     r"|/v1/models/<name>(/tags|/aliases|/versions(/<[^>]*>)?)?"
-    r"|/integrations/(udpipe/\w+|label-studio/<name>/(health|versions))",
+    r"|/integrations/(udpipe/\w+|label-studio/<name>/(health|versions|config))",
     "POST": r"/v1/(files|jobs|models/<name>/tag)"
-    r"|/integrations/(udpipe/\w+|[\w-]+/<name>/(predict|setup|label|auto-label))",
+    r"|/integrations/(udpipe/\w+|doccano/<name>|[\w-]+/<name>/(predict|setup))",
     "DELETE": r"/v1/jobs/<job_id>",
 }
 """Every route that a token which may only tag can call."""

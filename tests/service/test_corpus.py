@@ -75,6 +75,12 @@ def test_an_exported_pool_comes_back_labelled_into_the_same_sentences(service, m
     assert (report["added"], report["joined"]) == (0, 2)
 
 
+def test_a_first_file_of_entity_tags_sets_the_task(service, model):
+    service.upload(model, "Νέα\tB-LOC\nΥόρκη\tI-LOC\n!\tO\n", "a.iob2")
+    assert service.get("/v1/models/el")["task"] == "entities"
+    assert b"NER=I-LOC" in exported(service)
+
+
 def test_a_conflicting_upload_goes_to_review(service, model):
     service.upload(model, "Το\tDET\nείδα\tVERB\n", "a.tsv")
     assert service.upload(model, "Το\tPRON\nείδα\tVERB\n", "b.tsv")["conflicts"] == 1

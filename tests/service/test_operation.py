@@ -11,6 +11,7 @@ from geiton.storage.kinds import QUEUES
 from geiton.storage.store import Store
 from geiton_service.launcher.redis_server import RedisServer
 from geiton_service.startup import prepare
+from geiton_service.warming import warm
 from geiton_worker.chores import sweep
 from geiton_worker.config import Config
 from tests.fixtures import Service
@@ -39,6 +40,15 @@ def test_tagging_outlives_redis_and_writes_are_told_to_retry(tmp_path, sample_mo
 
         redis.start()
         service.put("/v1/models/other", {}, status=201)
+
+
+def test_a_process_that_had_no_request_yet_also_outlives_redis(tmp_path, sample_model):
+    with RedisServer(tmp_path) as redis:
+        busy, idle = Service(redis.url), Service(redis.url, admin_token="admin")
+        busy.install(busy.create("el"), sample_model)
+        secret = busy.post("/v1/tokens", {"name": "system", "scope": "tag"})["token"]
+        assert warm(idle.store, idle.app.extensions["geiton.gate"])
+    assert idle.post(f"/t/{secret}/v1/models/el/tag", TEXT)["version"] == 1
 
 
 def test_a_full_redis_refuses_writes_whole_and_keeps_serving(service, el):

@@ -1,12 +1,15 @@
 """Runs one queue's Celery worker. `geiton worker` and `geiton serve` start these."""
 
+import gc
 import os
 import socket
 import sys
+import warnings
 from typing import Any
 
 import click
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from geiton.errors import GeitonError
 from geiton_worker.broker import WAKE_TASK, make_celery, open_store
@@ -42,7 +45,8 @@ def main(queue: str, concurrency: int) -> None:
 
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Ours is set up already.
     signals.worker_ready.connect(on_ready, weak=False)
-    os.environ.setdefault("C_FORCE_ROOT", "1")  # Its warning is about pickle, which we refuse.
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # About root, once per worker.
+    gc.freeze()  # Left alone by the collector, the libraries stay shared with the pool's children.
     worker = celery.Worker(
         hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
         queues=[queue],

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct
 
 from geiton.corpus import Sentence
-from geiton.errors import NotFoundError
 from geiton.ledger import editing
 from geiton.ledger.changes import Change, Role, Step, Undo
 from geiton.ledger.state import Ledger
@@ -15,7 +14,6 @@ from geiton.ledger.tagset import TagSet
 from geiton.storage.connection import Transaction
 from geiton.storage.models import Model
 from geiton.storage.store import Store
-from geiton.storage.versions import Refit
 from geiton.tokenizer import Tokenizer
 
 
@@ -114,7 +112,7 @@ def withdraw(
 
 def tag_set(store: Store, model: Model, ledger: Ledger) -> TagSet:
     """Give the model's tag set. An uploaded version brings its tags, having no corpus here."""
-    refit = _live_refit(store, model)
+    refit = store.versions.live_refit(model)
     return TagSet(ledger, model.settings, refit.tags if refit and refit.origin == "upload" else ())
 
 
@@ -122,11 +120,3 @@ def tokenizer_of(store: Store, model: Model) -> Tokenizer:
     """Give the tokenizer that the live version has learned, or else the language's usual one."""
     live = store.taggers.live(model)
     return live.tagger.tokenizer if live else Tokenizer.default(model.settings.language)
-
-
-def _live_refit(store: Store, model: Model) -> Refit | None:
-    try:
-        live = store.versions.live(model)
-        return store.versions.refit(model, live.refit) if live else None
-    except NotFoundError:  # A refit replaced it as we read, and that one came from this corpus.
-        return None

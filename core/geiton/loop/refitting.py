@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from geiton import labels
 from geiton.corpus import Sentence
 from geiton.ledger.state import Ledger
-from geiton.storage.models import LoopSettings, LoopState
+from geiton.storage.models import Model
+from geiton.storage.store import Store
 from geiton.storage.versions import Scores
 from geiton.tagger import Tagger
 
@@ -21,13 +22,16 @@ MIN_HELD_OUT_DROP = 0.15
 MIN_HELD_OUT_EXAMPLES = 2_000
 
 
-def labels_until_refit(loop: LoopSettings, state: LoopState, ledger: Ledger) -> int | None:
+def labels_until_refit(store: Store, model: Model, ledger: Ledger) -> int | None:
     """Count the labels still needed to start a refit; None if refits are off or paused."""
-    if state.paused or loop.refit_after == 0:
+    state, live = store.models.state(model), store.versions.live_refit(model)
+    if state.paused or model.loop.refit_after == 0:
         return None
     fresh = ledger.labels_since(state.refit_revision)
-    needed = loop.refit_after or min(max((ledger.training_labels - fresh) // 10, 20), 1000)
-    return max(needed - fresh, 0)
+    tenth = min(max((ledger.training_labels - fresh) // 10, 20), 1000)
+    # An uploaded version learned from sentences that are not here; a refit would forget them.
+    to_catch_up = live.examples - ledger.training_labels if live and live.origin == "upload" else 0
+    return max((model.loop.refit_after or tenth) - fresh, to_catch_up, 0)
 
 
 def hits(tagger: Tagger, gold: Sequence[Sentence]) -> NDArray[np.bool_]:

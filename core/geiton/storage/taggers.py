@@ -46,6 +46,7 @@ class Taggers:
         self._models, self._versions = models, versions
         self._families = Slots(cached, _Family)
         self._names = Slots(cached, _Name)
+        self._room = cached
         self._ask_again_at = 0.0
 
     def serving(self, name: str, wanted: int | str | None = None) -> Served:
@@ -73,6 +74,10 @@ class Taggers:
             return self.serving(model.name)
         except ConflictError:
             return None
+
+    def worth_loading(self, names: list[str]) -> list[str]:
+        """Choose the models to load ahead of requests: all if they fit, else none."""
+        return names if len(names) <= self._room else []
 
     def load(self, model: Model, version: Version) -> Tagger:
         family = self._families.get((model.id, version.refit))

@@ -48,7 +48,11 @@ class Tokens:
         return bool(self._client.exists(keys.TOKENS))
 
     def all(self) -> list[Token]:
-        return sorted(self._by_hash().values(), key=lambda token: token.name)
+        return sorted(self.by_fingerprint().values(), key=lambda token: token.name)
+
+    def by_fingerprint(self) -> dict[str, Token]:
+        stored = self._client.hgetall(keys.TOKENS).items()
+        return {hashed.decode(): msgspec.json.decode(item, type=Token) for hashed, item in stored}
 
     def create(self, transaction: Transaction, token: Token) -> str:
         """Store a token, and give its secret, which nobody can look up later."""
@@ -62,12 +66,8 @@ class Tokens:
 
     def revoke(self, transaction: Transaction, name: str) -> Token:
         transaction.watch(keys.TOKENS)
-        for hashed, token in self._by_hash().items():
+        for hashed, token in self.by_fingerprint().items():
             if token.name == name:
                 transaction.write.hdel(keys.TOKENS, hashed)
                 return token
         raise NotFoundError(f"There is no token {name[:80]!r}. List them with GET /v1/tokens.")
-
-    def _by_hash(self) -> dict[bytes, Token]:
-        stored = self._client.hgetall(keys.TOKENS).items()
-        return {hashed: msgspec.json.decode(item, type=Token) for hashed, item in stored}

@@ -7,6 +7,7 @@ plus the first so many of its amendments, one corrected sentence each.
 import hashlib
 import zlib
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
@@ -75,6 +76,12 @@ class Versions:
     def live(self, model: Model) -> Version | None:
         number = self.alias(model, LIVE)
         return None if number is None else self.get(model, number)
+
+    def live_refit(self, model: Model) -> Refit | None:
+        with suppress(NotFoundError):  # It may be replaced and removed as we read.
+            if live := self.live(model):
+                return self.refit(model, live.refit)
+        return None
 
     def get(self, model: Model, number: int) -> Version:
         found = self._client.zrangebyscore(model.keys.versions, number, number)

@@ -22,7 +22,7 @@ def _file(description: str, **options: bool) -> fields.Str:
 
 def _sizes(description: str) -> fields.List[int]:
     size = fields.Int(strict=True, validate=validate.Range(1, 10**8))
-    return fields.List(size, validate=validate.Length(1, 50), metadata=about(description))
+    return fields.List(size, validate=validate.Length(0, 50), metadata=about(description))
 
 
 def _seed() -> fields.Int:
@@ -102,7 +102,7 @@ class CompareJobSchema(JobSchema):
 
     kind = _kind("compare")
     methods = fields.List(choice(METHODS, "A method."), validate=validate.Length(1, 50))
-    sizes = _sizes("The numbers of training words at which to measure.")
+    sizes = _sizes("The numbers of training words at which to measure; `[]` for no curve.")
 
 
 class JobKind(NamedTuple):

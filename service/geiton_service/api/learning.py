@@ -49,14 +49,14 @@ class Learning(Struct):
 def get_learning(name: str) -> Learning:
     """Show the learning curve, the stopping signal and how far annotators agree"""
     model = store().models.get(name)
-    curve, state = store().curves.get(model), store().models.state(model)
+    curve = store().curves.get(model)
     words = (
         tags
         for request in store().requests.compared(model)
         for tags in zip(*(answer.tags for answer in request.answers.values()), strict=True)
     )
     with store().corpora.open(model) as ledger:
-        remaining = refitting.labels_until_refit(model.loop, state, ledger)
+        remaining = refitting.labels_until_refit(store(), model, ledger)
     return Learning(
         curve,
         advise([CurvePoint(point.labelled, point.accuracy, point.agreement) for point in curve]),

@@ -109,10 +109,11 @@ def list_versions(query: dict[str, Any], name: str) -> VersionList:
 def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -> VersionDetails:
     """Add a model file, from `geiton train` or from a download, as a version"""
     model, versions = store().models.hold(transaction, store().models.get(name)), store().versions
-    refit = _uploaded_refit(model)
+    refit = _uploaded_refit()
     transaction.watch(model.keys.aliases)
     aliases = versions.aliases(model)
     with store().corpora.open(model) as ledger:
+        _match_task(transaction, model, refit.settings, is_blank=not (aliases or ledger.tag_counts))
         version = versions.add_refit(transaction, model, refit, [], 0)
         if query["live"] or LIVE not in aliases:
             versions.point(transaction, model, LIVE, version)
@@ -196,14 +197,24 @@ def drop_alias(transaction: Transaction, name: str, alias: str) -> AliasList:
     return AliasList({a: n for a, n in store().versions.aliases(model).items() if a != alias})
 
 
-def _uploaded_refit(model: Model) -> Refit:
+def _match_task(
+    transaction: Transaction, model: Model, settings: Settings, *, is_blank: bool
+) -> None:
+    """Give a blank model the file's task, and its language if it has none."""
+    if is_blank:
+        language = model.settings.language or settings.language
+        taken = {"task": settings.task, "column": settings.column, "language": language}
+        store().models.configure(transaction, model.name, taken)
+    elif settings.task != model.settings.task:
+        raise ConflictError(
+            f"The file's task is {settings.task!r}, and that of {model.name!r} is "
+            f"{model.settings.task!r}. Upload it to a model with the same task."
+        )
+
+
+def _uploaded_refit() -> Refit:
     if "refit" not in g:
         tagger = Tagger.from_bytes(bodies.upload().data, bodies.upload().name)
-        if tagger.settings.task != model.settings.task:
-            raise ConflictError(
-                f"The file's task is {tagger.settings.task!r}, and that of {model.name!r} is "
-                f"{model.settings.task!r}. Upload it to a model with the same task."
-            )
         scores = Scores(held_out=tagger.held_out_accuracy)
         g.refit = store().versions.stage(tagger, "upload", 0, scores, bodies.upload().data)
     refit: Refit = g.refit

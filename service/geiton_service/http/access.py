@@ -79,8 +79,15 @@ class Gate:
         self._ask_again_at = 0.0
 
     def install(self, app: Flask) -> None:
+        app.extensions["geiton.gate"] = self
         app.before_request(self._admit)
         app.wsgi_app = _with_path_token(app.wsgi_app)  # type: ignore[method-assign,assignment]
+
+    def recheck_tokens(self) -> None:
+        tokens = self._tokens.by_fingerprint()
+        with self._lock:
+            self._checked.clear()
+            self._checked.update(tokens)
 
     def _admit(self) -> None:
         # SERVER_NAME is the address that the server listens on, which no client can choose.

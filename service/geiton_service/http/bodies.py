@@ -23,20 +23,18 @@ class Upload(NamedTuple):
 
 def raw_body(*, large: bool = False) -> bytes:
     """Read the body. A `large` one may be as big as an upload."""
-    if "body" not in g:
-        limit = config().max_upload_bytes if large else config().max_body_bytes
-        if (request.content_length or 0) <= limit:
-            # Werkzeug cuts a chunked body at its limit in silence, so ask it for one byte more.
-            request.max_content_length = limit + 1
-            g.body = request.get_data(cache=False)
-        if "body" not in g or len(g.body) > limit:
-            g.pop("body", None)
-            way_out = (
-                "Split it (GEITON_MAX_UPLOAD_BYTES)."
-                if large
-                else "Send less at once, or send a file to a job (GEITON_MAX_BODY_BYTES)."
-            )
-            raise LimitError("The body's size in bytes", request.content_length, limit, way_out)
+    limit = config().max_upload_bytes if large else config().max_body_bytes
+    if "body" not in g and (request.content_length or 0) <= limit:
+        # Werkzeug cuts a chunked body at its limit in silence, so ask it for one byte more.
+        request.max_content_length = limit + 1
+        g.body = request.get_data(cache=False)
+    if "body" not in g or len(g.body) > limit:
+        way_out = (
+            "Split it (GEITON_MAX_UPLOAD_BYTES)."
+            if large
+            else "Send less at once, or send a file to a job (GEITON_MAX_BODY_BYTES)."
+        )
+        raise LimitError("The body's size in bytes", request.content_length, limit, way_out)
     body: bytes = g.body
     return body
 

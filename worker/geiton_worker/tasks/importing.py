@@ -82,7 +82,7 @@ def _append(run: Run, prepared: _Prepared, task: Task, transaction: Transaction)
         if task != model.settings.task and not ledger.tag_counts:
             store.models.configure(transaction, model.name, {"task": task})
         if plan.conflicts:
-            reviews = (_review(model, conflict) for conflict in plan.conflicts)
+            reviews = (_review(model, conflict) for conflict in plan.conflicts[: asking.MAX_BATCH])
             asking.enqueue(store, transaction, model, ledger, reviews)
         if plan.report.labelled < plan.report.words:
             store.jobs.ensure(transaction, "select", model)

@@ -68,7 +68,7 @@ def _amend(run: Run, transaction: Transaction) -> dict[str, object]:
                 transaction, model, live, corrections, ledger.revision
             )
             store.versions.point(transaction, model, LIVE, live)
-        remaining = refitting.labels_until_refit(model.loop, state, ledger)
+        remaining = refitting.labels_until_refit(store, model, ledger)
         lacks_version = live is None and ledger.labels_since(state.refit_revision)
         if ledger.training_labels and (remaining == 0 or lacks_version):
             store.jobs.ensure(transaction, "train", model)
