@@ -19,12 +19,13 @@ _CLASS_HEADINGS = frozenset(["class", "label", "tag", "target", "category"])
 _GAP = re.compile("[ \t]+")
 _ARFF_CELL = re.compile(r"""[ \t]*+(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")[ \t]*+(?=,|$)|[^,]*""")
 _SAMPLE_LINES = 100
+_FEWEST_TO_DOUBT = 5
 
 _Line = tuple[int, str]
 
 
 class Table(NamedTuple):
-    """Examples, with their values composed (NFC) so that equal text is equal."""
+    """Examples. Their values are composed (NFC) and unquoted, so that equal text is equal."""
 
     format: str
     rows: list[list[str]]
@@ -45,10 +46,12 @@ def read_table(
     if format == "ARFF":
         lines = list(_arff_data(lines, name))
     examples = [(number, _cells(line, format)) for number, line in lines]
+    if all(len(cells) > 1 and not cells[-1] for _, cells in examples):  # Each ends in a separator.
+        examples = [(number, cells[:-1]) for number, cells in examples]
     _check(examples, name, format)
-    if _is_header(examples):
+    if _has_header(examples, name):
         del examples[0]
-    values = [[unicodedata.normalize("NFC", cell) for cell in cells] for _, cells in examples]
+    values = [[_value(cell) for cell in cells] for _, cells in examples]
     return Table(
         format,
         [cells[:-1] for cells in values],
@@ -129,13 +132,35 @@ def _check(examples: list[tuple[int, list[str]]], name: str, format: str) -> Non
                 "it, or name another format."
             )
         elif not cells[-1]:
-            cause = "The class, which comes last, is empty. Write ? for one that is not known."
+            cause = (
+                "The class, which comes last, is empty. Write ? for one that is not known, or "
+                "remove the line if it is a title or a total."
+            )
         else:
             continue
         raise FormatError(name, number, cause)
 
 
-def _is_header(examples: list[tuple[int, list[str]]]) -> bool:
-    heading = examples[0][1][-1]
-    is_alone = len(examples) > 1 and all(cells[-1] != heading for _, cells in examples[1:])
-    return is_alone and heading.strip('"').lower() in _CLASS_HEADINGS
+def _has_header(examples: list[tuple[int, list[str]]], name: str) -> bool:
+    """Tell a header by a heading such as `class` above a last column that never repeats it."""
+    (number, first), *rest = examples
+    named = [cell for cell in first if _value(cell).lower() in _CLASS_HEADINGS]
+    if not named or any(cells[-1] == first[-1] for _, cells in rest):
+        return False
+    if first[-1] != named[-1]:
+        if len(rest) < _FEWEST_TO_DOUBT or any(_share_a_value(first, cells) for _, cells in rest):
+            return False  # It may be an example about the word "class".
+        cause = f"This seems a header, but {quoted(named[-1])} is not last. Move the class there."
+        raise FormatError(name, number, cause)
+    if not rest:
+        raise FormatError(name, number, "There are no examples below this header.")
+    return True
+
+
+def _share_a_value(one: list[str], other: list[str]) -> bool:
+    return any(map(str.__eq__, one, other))
+
+
+def _value(cell: str) -> str:
+    is_quoted = len(cell) > 2 and cell[0] == cell[-1] == '"'
+    return unicodedata.normalize("NFC", cell[1:-1] if is_quoted else cell)

@@ -92,7 +92,7 @@ def _echo_changes(title: str, changes: Sequence[Change], *, examples: bool = Tru
         declaration = msgspec.json.encode(change.feature).decode()
         click.echo(f"{100 * change.gain:+7.2f}  {change.name}  {declaration}")
         for example in change.examples[:2] if examples else ():
-            click.echo(f"         {_in_context(example)}: {example.predicted} -> {example.tag}")
+            click.echo(f"         {_in_context(example)}: {example.tag}, not {example.predicted}")
 
 
 def _in_context(example: Example) -> str:

@@ -34,6 +34,8 @@ def read(text, **options):
         unicodedata.normalize("NFD", CLEAN),
         "before,form,length,Class\n" + CLEAN,
         ARFF + CLEAN,
+        CLEAN.replace("\n", ",\n"),
+        '"ο","δρόμος","6","NOUN"\n"θα","έρθει",5,"VERB"\n',
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(text):
@@ -51,9 +53,13 @@ def test_punctuation_can_be_a_value_or_a_class():
     assert read("10 000\tευρώ\tNUM\nτο\tσπίτι\tDET\n").rows[0] == ["10 000", "ευρώ"]
 
 
+def test_the_word_class_is_no_header():
+    assert read("the,class,NOUN\n" + "the,old,ADJ\n" * 9).rows[0] == ["the", "class"]
+
+
 def test_arff_quotes_protect_commas():
     table = read(ARFF + "',', 'απ\\', το' ,\"a,b\",PUNCT\n")
-    assert table.rows == [["','", "'απ\\', το'", '"a,b"']]
+    assert table.rows == [["','", "'απ\\', το'", "a,b"]]
 
 
 def test_a_named_format_is_obeyed_in_any_letter_case():
@@ -71,6 +77,8 @@ def test_another_encoding_must_be_named():
     ("text", "message"),
     [
         ("\n \n", "no examples"),
+        ("form,class\n", "no examples below this header"),
+        ("class,before,form,length\n" + CLEAN * 3, "'class' is not last"),
         ("Endings\n" + CLEAN, "line 1: Read as C4.5, the line that starts with 'Endings' has 1 "),
         (CLEAN + "η,NOUN\n", "line 3: .* has 2 values, and most lines have 4"),
         (CLEAN.replace(",", "|"), "parted by commas or spaces"),

@@ -19,5 +19,9 @@ def inner(function: Function) -> Function:
 
     So it may neither allocate nor return an array: its caller would release one too often.
     """
-    options = _OPTIONS | {"_nrt": False, "forceinline": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {
+        "_nrt": False,
+        "forceinline": True,
+        "no_cfunc_wrapper": True,
+    }
     return cast(Function, numba.njit(**options)(function))

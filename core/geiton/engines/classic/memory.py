@@ -39,8 +39,8 @@ class Shelf:
         if not len(numbers):
             return self
         present = self.present & ~np.isin(self.numbers, numbers)
-        count = np.bincount(self.leaf[present], minlength=len(self.trie.count)).astype(np.int32)
-        return replace(self, trie=self.trie._replace(count=count), present=present)
+        count = np.bincount(self.leaf[present], minlength=len(self.trie.examples)).astype(np.int32)
+        return replace(self, trie=self.trie._replace(examples=count), present=present)
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class Memory:
             shelf.numbers[shelf.present][np.argsort(shelf.leaf[shelf.present], kind="stable")]
             for shelf in shelves
         ]
-        counts = np.concatenate([[0], *(shelf.trie.count for shelf in shelves)])
+        counts = np.concatenate([[0], *(shelf.trie.examples for shelf in shelves)])
         return np.concatenate(numbers), np.cumsum(counts)
 
 

@@ -91,8 +91,7 @@ class Model:
         for side, places, rows in self._steps(words, self._share_out(words, chosen < 0)):
             side.fill_in_tags(rows, words, places, chosen)
             voted = side.memory.vote(rows, self.rule, width)
-            for whole, piece in zip(outcome, voted, strict=True):
-                whole[places] = piece
+            outcome.classes[places], outcome.votes[places], outcome.distance[places] = voted
         return outcome
 
     def nearest(self, words: Words, tags: Tags, count: int) -> Neighbors:

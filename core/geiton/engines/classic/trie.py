@@ -18,7 +18,7 @@ class Trie(NamedTuple):
     value: NDArray[np.float64]
     first_child: NDArray[np.int32]
     """(inner nodes + 1,): a node's children follow one another, in rising order of value."""
-    count: NDArray[np.int32]
+    examples: NDArray[np.int32]
     """(leaves,): how many examples have the leaf's values and class."""
 
 
@@ -63,7 +63,7 @@ class Found(NamedTuple):
     """Per hit. A hit is a leaf that was near enough when the search came to it."""
     leaf: NDArray[np.int32]
     label: NDArray[np.int32]
-    count: NDArray[np.int32]
+    examples: NDArray[np.int32]
     ring: NDArray[np.float64]
     """The smallest distinct distances, in rising order."""
     ring_count: NDArray[np.int64]
@@ -98,9 +98,9 @@ def search(
     found.size[0] = found.size[1] = 0
     bound, first_leaf = np.inf, 0
     for trie in tries:
-        if len(trie.count):
+        if len(trie.examples):
             bound = _walk(trie, metric, query, k, rings, found, bound, first_leaf)
-        first_leaf += len(trie.count)
+        first_leaf += len(trie.examples)
     _keep(found, bound, 0, first_leaf)
 
 
@@ -114,7 +114,7 @@ def keep_identical(trie: Trie, query: Query, found: Found) -> bool:
             return False
     inner_nodes = len(trie.first_child) - 1
     first, end = trie.first_child[node] - inner_nodes, trie.first_child[node + 1] - inner_nodes
-    if end - first == 1 and trie.count[first] == (first == query.own_leaf):
+    if end - first == 1 and trie.examples[first] == (first == query.own_leaf):
         return False
     _keep(found, SAME, first, end)
     found.size[1] = 1
@@ -127,7 +127,7 @@ def _keep(found: Found, bound: float, first_leaf: int, end_leaf: int) -> None:
     for hit in range(found.size[0]):
         if found.distance[hit] <= bound and first_leaf <= found.leaf[hit] < end_leaf:
             found.distance[kept], found.leaf[kept] = found.distance[hit], found.leaf[hit]
-            found.label[kept], found.count[kept] = found.label[hit], found.count[hit]
+            found.label[kept], found.examples[kept] = found.label[hit], found.examples[hit]
             kept += 1
     found.size[0] = kept
 
@@ -149,7 +149,7 @@ def _walk(
         if node >= 0 and level == depth:
             for child in range(trie.first_child[node], trie.first_child[node + 1]):
                 leaf = child - len(trie.first_child) + 1
-                count = trie.count[leaf] - (first_leaf + leaf == query.own_leaf)
+                count = trie.examples[leaf] - (first_leaf + leaf == query.own_leaf)
                 if count > 0:
                     _add_hit(
                         found, found.so_far[level], first_leaf + leaf, trie.value[child], count
@@ -198,7 +198,7 @@ def _next_child(
 def _add_hit(found: Found, distance: float, leaf: int, label: float, count: int) -> None:
     hit = found.size[0]
     found.distance[hit], found.leaf[hit] = distance, leaf
-    found.label[hit], found.count[hit] = int(label), count
+    found.label[hit], found.examples[hit] = int(label), count
     found.size[0] = hit + 1
 
 

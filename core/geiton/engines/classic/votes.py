@@ -83,7 +83,7 @@ def vote(
     """Classify rows. `frequency` counts each class's examples."""
     rows, features = queries.values.shape
     outcome = Outcome(np.full((rows, width), -1, np.int32), np.zeros((rows, width)), np.zeros(rows))
-    found = workspace(len(tries[0].count) + len(tries[1].count), features, rule.k + 1)
+    found = workspace(len(tries[0].examples) + len(tries[1].examples), features, rule.k + 1)
     place = np.full(len(frequency), -1, np.int64)
     for row in range(rows):
         query = query_at(queries, row)
@@ -126,7 +126,7 @@ def _count(found: Found, rule: Rule, kind: int, place: NDArray[np.int64]) -> Bal
             place[label], classes[size], size = size, label, size + 1
         while ring + 1 < rings and found.ring[ring] + SAME < found.distance[hit]:
             ring += 1
-        tally[ring, place[label]] += found.count[hit]
+        tally[ring, place[label]] += found.examples[hit]
     votes = np.zeros(size)
     for ring in range(rings):
         worth = _worth(found.ring[ring], found.ring[0], found.ring[rings - 1], rule, kind)
@@ -216,7 +216,7 @@ def nearest_leaves(
     """List the leaves that hold each row's k nearest examples, nearest first; -1 pads."""
     (rows, features), count = queries.values.shape, rule.k
     leaves, distances = np.full((rows, count), -1, np.int32), np.full((rows, count), np.inf)
-    found = workspace(len(tries[0].count) + len(tries[1].count), features, count)
+    found = workspace(len(tries[0].examples) + len(tries[1].examples), features, count)
     for row in range(rows):
         search(tries, metric, query_at(queries, row), count, rule.rings, found)
         for hit in range(found.size[0]):
