@@ -1,0 +1,1 @@
+"""doccano: auto-labelling, and its JSONL files in both directions."""

@@ -1,0 +1,1 @@
+"""INCEpTION: an external recommender."""

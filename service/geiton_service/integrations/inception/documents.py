@@ -1,0 +1,149 @@
+"""INCEpTION's documents, which are UIMA XMI, through dkpro-cassis. It converts UTF-16 offsets."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from geiton.corpus import Sentence, Span
+from geiton.errors import GeitonError, InvalidInputError, MissingExtraError
+from geiton.limits import check_sentence
+from geiton.tokenizer import Tokenizer
+from geiton_service.integrations import safe_xml
+from geiton_service.integrations.spans import Words
+
+DKPRO = "de.tudarmstadt.ukp.dkpro.core.api"
+SENTENCE = f"{DKPRO}.segmentation.type.Sentence"
+TOKEN = f"{DKPRO}.segmentation.type.Token"
+PREDICTED = "inception_internal_predicted"
+
+
+class Annotation(NamedTuple):
+    start: int
+    end: int
+    value: str
+
+
+class Suggestion(NamedTuple):
+    start: int
+    end: int
+    value: str
+    score: float
+    explanation: str | None = None
+
+
+def library() -> ModuleType:
+    try:
+        import cassis
+    except ImportError as error:
+        raise MissingExtraError("The INCEpTION recommender", "inception") from error
+    module: ModuleType = cassis
+    return module
+
+
+class Reader:
+    """Reads the documents of one call: their type system, and one feature of one layer."""
+
+    def __init__(self, type_system: str, layer: str, feature: str, tokenizer: Tokenizer) -> None:
+        cassis = library()
+        with _explained("The type system"):
+            self.types = cassis.load_typesystem(safe_xml.vetted(type_system, "The type system"))
+            for name in (SENTENCE, TOKEN):
+                self.types.get_type(name)
+            self.layer = self.types.get_type(layer)
+        self.declared = {declared.name: declared for declared in self.layer.all_features}
+        self.feature = {"type": "type_", "self": "self_"}.get(feature, feature)  # As cassis does.
+        found = self.declared.get(self.feature)
+        is_text = found and self.types.is_instance_of(found.rangeType.name, "uima.cas.String")
+        if not (is_text and "begin" in self.declared):
+            raise InvalidInputError(
+                f"The layer {layer!r:.200} has no string feature {feature!r:.60} on spans. Give "
+                "the recommender a span layer and one of its string features."
+            )
+        self.words_of = cache(lambda token: _words_of(token, tokenizer))
+
+    def read(self, xmi: str, name: str) -> "Document":
+        with _explained(name):
+            cas = library().load_cas_from_xmi(safe_xml.vetted(xmi, name), typesystem=self.types)
+            return Document(self, cas)
+
+
+class Document:
+    def __init__(self, reader: Reader, cas: Any) -> None:
+        self._reader, self._cas = reader, cas
+        text = cas.sofa_string or ""
+        tokens = list(_apart(text, self._spans(TOKEN)))
+        starts = [start for start, _ in tokens]
+        groups = (
+            tokens[bisect_left(starts, start) : bisect_left(starts, end)]
+            for start, end in _apart(text, self._spans(SENTENCE))
+        )
+        self.words = Words(text, [_sentence(text, g, reader.words_of) for g in groups if g])
+        self.annotations = [
+            Annotation(int(found.begin), int(found.end), found.get(reader.feature) or "")
+            for found in cas.select(reader.layer)
+            if not (PREDICTED in reader.declared and found.get(PREDICTED))
+        ]
+
+    def with_suggestions(self, suggestions: Sequence[Suggestion]) -> str:
+        """Give the document's XMI with suggestions added, in such features as are declared."""
+        feature, declared = self._reader.feature, self._reader.declared
+        stem = feature.removesuffix("_")
+        with _explained("The document"):
+            for start, end, value, score, explanation in suggestions:
+                values = {feature: value, PREDICTED: True, f"{stem}_score": round(score, 4)}
+                values[f"{stem}_score_explanation"] = explanation
+                known = {name: given for name, given in values.items() if name in declared}
+                self._cas.add(self._reader.layer(begin=start, end=end, **known))
+            return str(self._cas.to_xmi())
+
+    def _spans(self, type_name: str) -> list[Span]:
+        return sorted((int(found.begin), int(found.end)) for found in self._cas.select(type_name))
+
+
+def _apart(text: str, spans: Sequence[Span]) -> Iterator[Span]:
+    """Keep the spans that hold some text and do not overlap the one before."""
+    position = 0
+    for start, end in spans:
+        if position <= start and end <= len(text) and text[start:end].strip():
+            yield start, end
+            position = end
+
+
+def _words_of(token: str, tokenizer: Tokenizer) -> tuple[str, ...]:
+    """INCEpTION's tokens stand. Only one that the model knows as several words is looked into."""
+    check_sentence([token])
+    parts = tokenizer.split(token)
+    if len(parts) == 1 and (token.isalpha() or set(parts[0].spans) == {(0, len(token))}):
+        return parts[0].forms
+    return (" ".join(token.split()),)
+
+
+def _sentence(
+    text: str, tokens: Sequence[Span], words_of: Callable[[str], Sequence[str]]
+) -> Sentence:
+    offset = tokens[0][0]
+    forms: list[str] = []
+    spans: list[Span] = []
+    for start, end in tokens:
+        words = words_of(text[start:end])
+        forms += words
+        spans += [(start - offset, end - offset)] * len(words)
+    check_sentence(forms)
+    surface = text[offset : tokens[-1][1]]
+    return Sentence(tuple(forms), (None,) * len(forms), surface, tuple(spans), start=offset)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except GeitonError:
+        raise
+    except Exception as error:  # cassis fails on bad input with whatever error comes first.
+        cause = f"{type(error).__name__}: {error!s:.200}"
+        raise InvalidInputError(
+            f"{name} is not UIMA's XML as INCEpTION sends it ({cause})."
+        ) from error

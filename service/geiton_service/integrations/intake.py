@@ -1,0 +1,146 @@
+"""Takes a tool's annotations into the corpus: each once, and only its latest state."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+import msgspec
+from flask_smorest import Blueprint
+from msgspec import Struct, structs
+
+from geiton.errors import InvalidInputError
+from geiton.loop.labelling import record_sentences, withdraw
+from geiton.storage.connection import Transaction
+from geiton.storage.models import Model
+from geiton.storage.tools import Stamp, Stamps
+from geiton_service.http import bodies
+from geiton_service.http.context import store
+from geiton_service.http.parsing import View
+from geiton_service.integrations.spans import Placed, Unplaced
+from geiton_worker.logs import log
+
+T = TypeVar("T")
+MAX_LISTED = 200
+
+
+class Received(Struct):
+    """What became of a tool's annotations."""
+
+    recorded: int = 0
+    unchanged: int = 0
+    """Those that had come before, in this state or a later one."""
+    withdrawn: int = 0
+    unplaced_count: int = 0
+    unplaced: list[Unplaced] = []
+    """The first spans that gave no label, or only part of one. The others were all taken."""
+
+    def report(self, unplaced: Sequence[Unplaced]) -> None:
+        for span in unplaced[: MAX_LISTED - len(self.unplaced)]:
+            log.warning("span not placed", **structs.asdict(span))
+            self.unplaced.append(span)
+        self.unplaced_count += len(unplaced)
+
+
+@dataclass(frozen=True)
+class Item:
+    """Labels that a tool sends, changes and deletes as one."""
+
+    reference: str
+    stamp: Stamp
+    by: str | None
+    read: Callable[[], Placed]
+
+
+class Intake:
+    def __init__(self, model: Model, source: str) -> None:
+        self._model, self._source = model, source
+        self.stamps = Stamps(store().connection, model)
+        self.received = Received()
+
+    def take(self, item: Item, then: Callable[[Transaction], None] = lambda _: None) -> None:
+        """Record an item in place of its earlier state. If it is news, `then` commits with it."""
+        is_news, unplaced = store().transact(lambda t: self._take(t, item, then))
+        self.received.recorded += is_news
+        self.received.unchanged += not is_news
+        self.received.report(unplaced)
+
+    def note(self, reference: str, stamp: Stamp) -> None:
+        """Stamp something that has no labels of its own."""
+
+        def work(transaction: Transaction) -> None:
+            store().models.hold(transaction, self._model)
+            self.stamps.put(transaction, reference, stamp)
+
+        store().transact(work)
+
+    def delete(self, references: Iterable[str], within: str) -> None:
+        """Withdraw items and those that they own. Whatever comes of them later comes too late."""
+        named = set(references)
+
+        def work(transaction: Transaction) -> int:
+            store().models.hold(transaction, self._model)
+            stamps = self.stamps.under(within, transaction)
+            held = [r for r, s in stamps.items() if named & {r, s.owner} and not s.deleted]
+            withdraw(store(), transaction, self._model, held, source=self._source, by=None)
+            for reference in named.union(held):
+                self.stamps.put(transaction, reference, Stamp(deleted=True))
+            return len(held)
+
+        self.received.withdrawn += store().transact(work)
+
+    def _take(
+        self, transaction: Transaction, item: Item, then: Callable[[Transaction], None]
+    ) -> tuple[bool, list[Unplaced]]:
+        store().models.hold(transaction, self._model)
+        last = self.stamps.get(item.reference, transaction) or Stamp()
+        owner = self.stamps.get(item.stamp.owner) if item.stamp.owner else None
+        if last.deleted or (owner and owner.deleted) or _is_before(item.stamp.at, last.at):
+            return False, []
+        is_repeat = item.stamp.digest == last.digest
+        # A repeat is read again only in case the tag set now has what it lacked. Otherwise it
+        # would overrule whatever has been undone, renamed or mended in Geiton since.
+        placed = Placed() if is_repeat and not last.unplaced else item.read()
+        if is_repeat and len(placed.unplaced) >= last.unplaced:
+            if item.stamp.at != last.at:
+                newer = structs.replace(last, at=item.stamp.at)
+                self.stamps.put(transaction, item.reference, newer)
+            return False, placed.unplaced
+        record_sentences(
+            store(),
+            transaction,
+            self._model,
+            [sentence for sentence in placed.sentences if sentence.labelled],
+            source=self._source,
+            by=item.by,
+            reference=item.reference,
+            new_tags=True,  # The vocabulary has checked them.
+        )
+        stamp = structs.replace(item.stamp, unplaced=len(placed.unplaced))
+        self.stamps.put(transaction, item.reference, stamp)
+        then(transaction)
+        return True, placed.unplaced
+
+
+def digest(*content: object) -> str:
+    return hashlib.blake2b(msgspec.json.encode(content), digest_size=12).hexdigest()
+
+
+def message(shape: type[T], tool: str) -> T:
+    """Read the request's body as one of a tool's messages, ignoring fields that we don't use."""
+    try:
+        return msgspec.convert(bodies.json_body(large=True), shape)
+    except msgspec.ValidationError as error:
+        raise InvalidInputError(f"This is not what {tool} sends here: {error}.") from error
+
+
+def message_body(**example: object) -> Callable[[View], View]:
+    """Describe a body whose shape is the tool's to define."""
+    content = {"application/json": {"schema": {"type": "object"}, "example": example}}
+    described: Callable[[View], View] = Blueprint.doc(requestBody={"content": content})
+    return described
+
+
+def _is_before(one: datetime | None, other: datetime | None) -> bool:
+    return one is not None and other is not None and one < other

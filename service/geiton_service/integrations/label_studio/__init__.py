@@ -1,0 +1,1 @@
+"""Label Studio: the ML backend that it calls, and the connector that calls it."""

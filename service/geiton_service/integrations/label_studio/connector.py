@@ -1,0 +1,243 @@
+"""Connects a Label Studio project to a model, and keeps the two in step. Each step may repeat."""
+
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from geiton.errors import GeitonError
+from geiton_service.client import Client, Json, route
+from geiton_service.integrations.label_studio import messages
+from geiton_service.integrations.label_studio.api import LabelStudio
+from geiton_service.integrations.label_studio.messages import OWN_KEY
+
+BATCH = 50
+LEASE_SECONDS = 7 * 24 * 3600
+SELECTION_SECONDS = 120
+MAX_CLAIM = 1000
+REACH_HINT = (
+    "Label Studio must be able to reach Geiton at that address (--backend-url). For a local or "
+    "private one, start it with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false."
+)
+
+
+@dataclass
+class Synced:
+    tasks: list[Json]
+    replies: list[Json]
+
+    def total(self, name: str) -> int:
+        return sum(reply[name] for reply in self.replies)
+
+
+class Connector:
+    def __init__(self, geiton: Client, studio: LabelStudio, model: str) -> None:
+        self._geiton, self._studio, self._model = geiton, studio, model
+        self._base = f"/integrations/label-studio/{quote(model, safe='')}"
+        self.project: Json = {}
+
+    def version(self) -> str:
+        return str(self._geiton.request("GET", f"{self._base}/health")["model_version"])
+
+    def open_project(self, number: int | None, *, features: bool, replace_config: bool) -> None:
+        """Find the project, or make it. One that already labels spans keeps its config."""
+        title = f"Geiton: {self._model}"[:50]
+        if number is None:
+            number = next((p["id"] for p in self._studio.projects() if p["title"] == title), None)
+        if number is None:
+            values = {"title": title, "label_config": self._config(features)}
+            number = self._studio.request("POST", "/api/projects/", values)["id"]
+        self.project = self._studio.request("GET", f"/api/projects/{number}/")
+        if replace_config or not self.project["parsed_label_config"]:
+            self._change_project(label_config=self._config(features))
+
+    def attach(self, backend_url: str, token: str | None) -> bool:
+        """Make Geiton the project's backend, with its webhook. Tell whether anything was amiss."""
+        url = backend_url.rstrip("/") + self._base
+        backend, hook = self._find("/api/ml/", url), self._find("/api/webhooks/", f"{url}/webhook")
+        is_sound = backend and backend["state"] == "CO" and hook and hook["is_active"]
+        if is_sound and hook and (not token or "Authorization" in hook["headers"]):
+            return False
+        issued = self._issue_token() if token else None
+        try:
+            self._attach(url, backend, issued["token"] if issued else token)
+        except GeitonError as error:
+            if issued:
+                self._geiton.request("DELETE", route("tokens", issued["name"]))
+            raise GeitonError(f"{error}\n{REACH_HINT}") from error
+        return True
+
+    def sync(self) -> Synced:
+        """Send the whole export as events, which count once, so as to make up for lost ones."""
+        self.project = self._studio.request("GET", self._project_path())
+        # Asked first, so that an annotation made during the export does not seem deleted.
+        held = self._geiton.request(
+            "GET", f"{self._base}/annotations", params={"project": self._key()}
+        )["annotations"]
+        tasks = self._studio.request(
+            "GET", self._project_path("export"), exportType="JSON", download_all_tasks="true"
+        )
+        pairs = [(a, {"id": t["id"], "data": t["data"]}) for t in tasks for a in t["annotations"]]
+        pairs.sort(key=lambda pair: pair[0]["updated_at"])
+        replies = [
+            self._tell("ANNOTATIONS_CREATED", annotation=[a for a, _ in b], task=[t for _, t in b])
+            for b in _batches(pairs)
+        ]
+        if gone := set(held) - {annotation["id"] for annotation, _ in pairs}:
+            deleted = [{"id": number} for number in sorted(gone)]
+            replies.append(self._tell("ANNOTATIONS_DELETED", annotations=deleted))
+        return Synced(tasks, replies)
+
+    def top_up(self, tasks: Sequence[Json], count: int) -> list[int]:
+        """Send requests until `count` wait in the project, and give the new tasks' ids."""
+        sent = {
+            r: bool(t["annotations"]) for t in tasks for r in messages.asked_in(t["data"]).requests
+        }
+        answered = {
+            (task["data"].get(self._text_key()), span)
+            for task in tasks
+            if task["annotations"]
+            for span in messages.asked_in(task["data"]).targets
+        }
+        wanted = count - sum(not is_done for is_done in sent.values())
+        by_sentence: dict[str, list[Json]] = defaultdict(list)
+        for request in self._claim(wanted, set(sent), answered):
+            by_sentence[request["sentence"]].append(request)
+        if not by_sentence:
+            return []
+        new = [{"data": self._task_data(requests)} for requests in by_sentence.values()]
+        reply = self._studio.request(
+            "POST", self._project_path("import"), new, return_task_ids="true"
+        )
+        return list(reply["task_ids"])
+
+    def predict(self, task_ids: Sequence[int], *, sortable: bool) -> None:
+        """Have Label Studio fetch predictions for the tasks that lack the live refit's."""
+        for batch in _batches(task_ids):
+            chosen = {"selectedItems": {"all": False, "included": batch}}
+            action = {"id": "retrieve_tasks_predictions", "project": self.project["id"]}
+            self._studio.request("POST", "/api/dm/actions/", chosen, **action)
+        # A project that names a version sorts by that version's scores, and shows only its
+        # predictions. So one that does must be moved on to the newest.
+        shown, none_yet = self.project["model_version"] or "", f"{self._model}-v0"
+        is_pinned = shown.removeprefix(f"{self._model}-v").isdigit()
+        if (sortable or is_pinned) and task_ids and self.version() not in (shown, none_yet):
+            self._change_project(model_version=self.version())
+
+    def _attach(self, url: str, backend: Json | None, secret: str | None) -> None:
+        values = {"project": self.project["id"], "url": url}
+        login = {"basic_auth_user": "geiton", "basic_auth_pass": secret}
+        fields = values | ({"auth_method": "BASIC_AUTH", **login} if secret else {})
+        if backend:
+            self._studio.request("PATCH", f"/api/ml/{backend['id']}", fields)
+        else:
+            self._studio.request("POST", "/api/ml/", fields | {"title": f"Geiton {self._model}"})
+        # Events carry no Basic authentication, and a refused attempt leaves no webhook at all.
+        headers = {"Authorization": f"Bearer {secret}"} if secret else {}
+        fields = values | {"url": f"{url}/webhook", "headers": headers, "is_active": True}
+        fields |= {"send_payload": True, "send_for_all_actions": True}
+        if hook := self._find("/api/webhooks/", f"{url}/webhook"):
+            self._studio.request("PATCH", f"/api/webhooks/{hook['id']}/", fields)
+        else:
+            self._studio.request("POST", "/api/webhooks/", fields)
+
+    def _issue_token(self) -> Json | None:
+        """Label Studio shows its users a webhook's headers, so it never gets an admin token."""
+        caller = self._geiton.request("GET", route("caller"))
+        if caller["scope"] != "admin":
+            return None
+        name = f"label-studio-{self.project['id']}-{secrets.token_hex(3)}"
+        wanted = {"name": name, "scope": "annotate", "model": self._model}
+        issued: Json = self._geiton.request("POST", route("tokens"), json=wanted)
+        return issued
+
+    def _claim(self, wanted: int, sent: set[str], answered: set[Any]) -> list[Json]:
+        """Lease requests that the project has not seen, renewing the leases of those that wait."""
+        annotator = {"annotator": messages.annotator_of(self._key())}
+        found: dict[str, Json] = {}
+        deadline, count = time.monotonic() + SELECTION_SECONDS, MAX_CLAIM
+        while len(found) < wanted and time.monotonic() < deadline:
+            count = min(wanted + len(sent), count)
+            asked = annotator | {"count": count, "resume": True, "lease_seconds": LEASE_SECONDS}
+            reply = self._geiton.request(
+                "POST", route("models", self._model, "requests", "claim"), json=asked
+            )
+            requests = [r for r in reply["requests"] if r["id"] not in sent]
+            repeats = [r for r in requests if _is_repeat(r, answered)]
+            fresh = [r for r in requests if r not in repeats]
+            for verb, unwanted in (("skip", repeats), ("release", fresh[wanted:])):
+                for request in unwanted:
+                    path = route("requests", request["id"], verb)
+                    self._geiton.request("POST", path, json=annotator)
+            found = {request["id"]: request for request in fresh[:wanted]}
+            if found or not (reply["refilling"] or repeats):
+                break
+            time.sleep(0.5)
+        return list(found.values())
+
+    def _task_data(self, requests: Sequence[Json]) -> Json:
+        asked = messages.Asked(
+            [request["id"] for request in requests],
+            sorted(set(chain.from_iterable(map(_targets, requests)))),
+        )
+        question = " ".join(map(_question, requests))
+        return {self._text_key(): requests[0]["text"], "question": question} | {
+            OWN_KEY: msgspec.to_builtins(asked)
+        }
+
+    def _text_key(self) -> str:
+        controls = self.project["parsed_label_config"].values()
+        shown = (item for c in controls if c["type"] == "Labels" for item in c["inputs"])
+        return next((item["value"] for item in shown if item["type"] == "Text"), "text")
+
+    def _tell(self, action: str, **payload: object) -> Json:
+        project = {name: self.project[name] for name in ("id", "created_at", "label_config")}
+        event = {"action": action, "project": project, **payload}
+        reply: Json = self._geiton.request("POST", f"{self._base}/webhook", json=event)
+        return reply
+
+    def _config(self, features: bool) -> str:
+        with self._geiton.download(f"{self._base}/config", {"features": features}) as pieces:
+            return b"".join(pieces).decode()
+
+    def _find(self, path: str, url: str) -> Json | None:
+        listed = self._studio.request("GET", path, project=self.project["id"])
+        return next((item for item in listed if item["url"].rstrip("/") == url), None)
+
+    def _change_project(self, **values: object) -> None:
+        self.project = self._studio.request("PATCH", self._project_path(), values)
+
+    def _project_path(self, part: str = "") -> str:
+        return f"/api/projects/{self.project['id']}/{part}"
+
+    def _key(self) -> str:
+        return msgspec.convert(self.project, messages.Project).key
+
+
+def _targets(request: Json) -> list[tuple[int, int]]:
+    words = (request["words"][target] for target in request["targets"])
+    return [(word["start"], word["end"]) for word in words]
+
+
+def _is_repeat(request: Json, answered: set[Any]) -> bool:
+    """A project for part of the tag leaves its words in the pool, but has had its say on them."""
+    spans = _targets(request)
+    return request["kind"] != "review" and all((request["text"], s) in answered for s in spans)
+
+
+def _question(request: Json) -> str:
+    if request["kind"] == "sentence":
+        return f"Label the sentence. {request['reason']}"
+    forms = ", ".join(f"«{request['words'][word]['form']}»" for word in request["targets"])
+    return f"{'Check' if request['kind'] == 'review' else 'Label'} {forms}. {request['reason']}"
+
+
+def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    listed = list(items)
+    return (listed[start : start + BATCH] for start in range(0, len(listed), BATCH))

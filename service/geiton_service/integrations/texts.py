@@ -1,0 +1,59 @@
+"""Cuts a tool's texts into words, the same way on the way out and on the way back."""
+
+from functools import cached_property
+
+from msgspec import structs
+
+from geiton.corpus import Sentence
+from geiton.loop.labelling import tokenizer_of
+from geiton.storage.connection import Transaction
+from geiton.storage.models import Model
+from geiton.storage.tools import Cuts
+from geiton.tokenizer import Tokenizer
+from geiton_service.api.tagging import split_text
+from geiton_service.http.context import store
+from geiton_service.integrations.spans import Words
+
+
+class Texts:
+    """Cuts texts for one request.
+
+    The corpus's words come first, since a person may have mended them. Then comes the cut that a
+    tool was once given, since a refit may have changed the tokenizer while someone annotated.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._cuts = Cuts(store().connection, model)
+        self._new: dict[str, list[Sentence]] = {}
+
+    def words(self, text: str) -> Words:
+        """Cut a text. Sentences that the corpus holds come with their labels."""
+        if whole := self._known.get(text.strip()):
+            return Words(text, [structs.replace(whole, start=len(text) - len(text.lstrip()))])
+        sentences = self._cuts.get(text)
+        if sentences is None:
+            sentences = self._new[text] = split_text(self._tokenizer, text)
+        return Words(text, [self._as_known(sentence) for sentence in sentences])
+
+    def remember(self) -> None:
+        """Have the texts that were new be cut this way from now on."""
+
+        def keep(transaction: Transaction) -> None:
+            store().models.hold(transaction, self._model)
+            self._cuts.keep(transaction, self._new)
+
+        if self._new:
+            store().transact(keep)
+
+    def _as_known(self, sentence: Sentence) -> Sentence:
+        return structs.replace(self._known.get(sentence.text, sentence), start=sentence.start)
+
+    @cached_property
+    def _known(self) -> dict[str, Sentence]:
+        with store().corpora.open(self._model) as ledger:
+            return {e.sentence.text: e.sentence for e in reversed(ledger.entries.values())}
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return tokenizer_of(store(), self._model)

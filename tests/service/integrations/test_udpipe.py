@@ -1,0 +1,124 @@
+import pytest
+
+from tests import needs
+from tests.fixtures import as_conllu
+from tests.service.integrations.helpers import TEXT, bearer, token
+from tests.service.integrations.loopback import listening
+
+PROCESS = "/integrations/udpipe/process"
+
+
+def process(service, data, **parameters):
+    return service.post(PROCESS, data={"data": data, **parameters})["result"]
+
+
+def rows(result):
+    return [line.split("\t") for line in result.split("\n") if line[:1].isdigit()]
+
+
+def test_udapi_needs_only_the_address(guarded, sample_model):
+    udapi = needs.package("udapi")
+    from udapi.tool.udpipeonline import UDPipeOnline
+
+    guarded.install(guarded.create("el"), sample_model)
+    with listening(guarded.app) as address:
+        client = UDPipeOnline("el", f"{address}/t/{token(guarded, 'tag')}/integrations/udpipe")
+        assert client.list_models() == ["el"]
+        assert client.segment_text(TEXT) == ["😀 Καλημέρα.", "Η γάτα κοιμάται στην αυλή."]
+
+        tree = udapi.Document().create_bundle().create_tree()
+        tree.text = "Η γάτα κοιμάται στην αυλή."
+        client.tokenize_tag_parse_tree(tree, parse=False)
+        tags = [node.upos for node in tree.descendants]
+        assert tags == ["DET", "NOUN", "VERB", "ADP", "DET", "NOUN", "PUNCT"]
+        assert [token.form for token in tree.multiword_tokens] == ["στην"]
+
+        tree.descendants[1].feats = None
+        client.tag_parse_tree(tree, parse=False)
+        assert tree.descendants[1].feats["Case"] == "Nom"
+        multipart = client.perform_request({"data": "Η γάτα", "tokenizer": "", "tagger": ""})
+        assert rows(multipart)[1][1:4] == ["γάτα", "_", "NOUN"]
+
+
+def test_ranges_count_code_points_through_the_whole_text(service, el):
+    found = rows(process(service, TEXT, tokenizer="ranges", tagger=""))
+    ranged = [(row[1], row[9].partition("TokenRange=")[2].split(":")) for row in found]
+    tokens = [(form, TEXT[int(span[0]) : int(span[1])]) for form, span in ranged if span != [""]]
+    assert [form for form, _ in tokens] == [spelled for _, spelled in tokens]
+    assert [form for form, span in ranged if span == [""]] == ["σ", "την"]
+
+
+def test_without_a_parser_there_is_no_tree_and_without_the_tagger_no_tag(service, el):
+    result = process(service, " Ναι.\r\n#Όχι", tokenizer="presegmented")
+    assert result.startswith("# newdoc\n# newpar\n# sent_id = 1\n# text = Ναι.\n")
+    assert {cell for row in rows(result) for cell in row[2:9]} == {"_"}
+    assert [row[9] for row in rows(result)[:2]] == [
+        r"SpaceAfter=No|SpacesBefore=\s",
+        r"SpacesAfter=\r\n",
+    ]
+    assert "Spaces" not in process(service, " Ναι.\r\nΌχι", tokenizer="normalized_spaces")
+
+
+def test_conllu_keeps_its_words_and_other_columns(service, el, sample):
+    given = as_conllu(sample[:2]).decode()
+    assert process(service, given) == given
+    tagged = rows(process(service, given.replace("\tNOUN\t", "\t_\t"), tagger="1"))
+    assert [row[:4] + row[6:] for row in tagged] == [row[:4] + row[6:] for row in rows(given)]
+
+
+@pytest.mark.parametrize(
+    ("source", "data"),
+    [
+        ("horizontal", "\ufeffΚοστίζει  10\u00a0000\r\n\r\nστην"),
+        ("vertical", "Κοστίζει\tVERB\r\n10 000\n\n\nστην\n"),
+    ],
+)
+def test_words_that_come_cut_stay_as_they_are(service, el, source, data):
+    assert process(service, data, input=source, output="vertical") == "Κοστίζει\n10 000\n\nστην\n\n"
+    assert (
+        process(service, data, input=source, output="horizontal") == "Κοστίζει 10\u00a0000\nστην\n"
+    )
+
+
+def test_a_query_and_a_file_part_are_read_alike(service, el):
+    options = {"tokenizer": "", "tagger": "", "parser": "none"}
+    by_file = service.post(PROCESS, data=options, files={"data": TEXT.encode()})
+    assert service.get(PROCESS, data=TEXT, **options) == by_file
+    assert process(service, "", **options) == ""
+
+
+def test_a_model_is_found_by_its_prefix_or_language(service, sample_model):
+    for name in ("demo", "greek-gdt"):
+        service.install(service.create(name), sample_model)
+    service.create("untrained")
+    listed = service.get("/integrations/udpipe/models")
+    assert (list(listed["models"]), listed["default_model"]) == (["greek-gdt", "demo"], "greek-gdt")
+    for wanted in ("", "greek", "el"):
+        assert service.get(PROCESS, data="", model=wanted)["model"] == "greek-gdt"
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("data=Ναι&tokenizer&tagger&parser", "has no parser"),
+        ("tokenizer", "`data` is missing"),
+        ("data=Ναι", "add the parameter `tokenizer`"),
+        ("data=Ναι&tokenizer&model=fr", "no model 'fr'. These can tag: el."),
+        ("data=Ναι&tokenizer&output=epe", "conllu, horizontal, vertical, plaintext"),
+        ("data=%CD%E1%E9&tokenizer", "UTF-8"),
+    ],
+)
+def test_a_refusal_is_a_400_in_plain_text(service, el, query, cause):
+    reply = service.http.get(f"{PROCESS}?{query}")
+    assert (reply.status_code, reply.headers["Content-Type"]) == (400, "text/plain; charset=utf-8")
+    assert cause in reply.text
+
+
+def test_a_token_for_one_model_sees_no_other(guarded, sample_model):
+    for name in ("el", "own"):
+        guarded.install(guarded.create(name), sample_model)
+    guarded.http.headers.update(bearer(token(guarded, "tag", "own")))
+    assert list(guarded.get("/integrations/udpipe/models")["models"]) == ["own"]
+    assert guarded.get(PROCESS, data="")["model"] == "own"
+    assert guarded.get(PROCESS, data="", model="el")["model"] == "own"  # By its language.
+    guarded.call("GET", f"{PROCESS}?data=&model=other", status=403)
