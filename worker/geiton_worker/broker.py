@@ -29,6 +29,9 @@ def make_celery(config: Config) -> Celery:
         broker_channel_error_retry=True,
         broker_transport_options={
             "global_keyprefix": BROKER_PREFIX,
+            # The sweeper repeats lost calls. With kombu's own bookkeeping, an acknowledgement that
+            # meets a Redis outage fails, keeps its prefetch slot, and leaves the worker deaf.
+            "ack_emulation": False,
             "socket_connect_timeout": 1,
             "socket_timeout": TIMEOUT_SECONDS,
         },

@@ -83,10 +83,13 @@ class Leases:
         self._jobs.save(transaction, structs.replace(job, parts=tuple(p.id for p in parts)))
         transaction.write.delete(keys.job_lease(job.id))
 
+    def has_call_waiting(self, queue: str) -> bool:
+        return bool(self._client.llen(keys.BROKER_PREFIX + queue))
+
     def call_workers(self, queues: Sequence[str] = QUEUES) -> None:
         """Wake a worker for each queue that has a job to run and no call waiting."""
         for queue in queues:
-            if not self._client.llen(keys.BROKER_PREFIX + queue) and self.runnable(queue):
+            if not self.has_call_waiting(queue) and self.runnable(queue):
                 self._jobs.wake(queue)
 
     def report_worker(self, queue: str) -> None:
