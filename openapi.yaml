@@ -3725,6 +3725,9 @@ components:
           default: []
         word_lists:
           type: object
+          propertyNames:
+            maxLength: 100
+            minLength: 1
           additionalProperties:
             type: array
             items:
@@ -4262,6 +4265,9 @@ components:
           default: []
         word_lists:
           type: object
+          propertyNames:
+            maxLength: 100
+            minLength: 1
           additionalProperties:
             type: array
             items:

@@ -16,6 +16,7 @@ Task = Literal["morphology", "upos", "xpos", "entities"]
 EngineName = Literal["learned", "classic", "pretrained"]
 LANGUAGE_PATTERN = r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8}){0,4}$"
 MAX_FEATURES = 200
+ListName = Annotated[str, Meta(min_length=1, max_length=100)]
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -33,11 +34,18 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The classic engine's features, in place of its default set."""
     extra_features: Annotated[tuple[Feature, ...], Meta(max_length=MAX_FEATURES)] = ()
     """Features that any engine uses beside its own. Accepted suggestions go here."""
-    word_lists: Annotated[dict[str, tuple[str, ...]], Meta(max_length=MAX_FEATURES)] = {}
+    word_lists: Annotated[dict[ListName, tuple[str, ...]], Meta(max_length=MAX_FEATURES)] = {}
     """Named lists of words. Being on a list is a feature for any engine."""
     learned: LearnedOptions = field(default_factory=LearnedOptions)
     classic: ClassicOptions = field(default_factory=ClassicOptions)
     pretrained: PretrainedOptions = field(default_factory=PretrainedOptions)
+
+    def __post_init__(self) -> None:
+        for feature in (*(self.features or ()), *self.extra_features):
+            if feature.word_list is not None and feature.word_list not in self.word_lists:
+                raise InvalidInputError(
+                    f"The settings have no word list {feature.word_list!r}. Add it to `word_lists`."
+                )
 
 
 def read_settings(values: Mapping[str, Any]) -> Settings:

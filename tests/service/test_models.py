@@ -36,6 +36,7 @@ def test_put_creates_a_model_and_then_changes_only_what_it_gives(service):
         ("el", {"seed": 2.7}, "seed"),
         ("el", {"loop": {"strategy": "clever"}}, "margin"),
         ("el", {"features": [{"kind": "code"}]}, "ending"),
+        ("el", {"features": [{"kind": "word_list", "word_list": "towns"}]}, "towns"),
     ],
 )
 def test_bad_settings_create_nothing(service, name, body, cause):

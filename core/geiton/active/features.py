@@ -75,10 +75,6 @@ def suggest_features(
 
 def accept_feature(settings: Settings, feature: Feature) -> Settings:
     """Give settings under which every engine uses the feature. Accepting twice changes nothing."""
-    if feature.word_list is not None and feature.word_list not in settings.word_lists:
-        raise InvalidInputError(
-            f"The settings have no word list {feature.word_list!r}. Add it to `word_lists` first."
-        )
     if feature in (*(settings.features or ()), *added_features(settings)):
         return settings
     if (count := len(settings.extra_features) + 1) > MAX_FEATURES:
