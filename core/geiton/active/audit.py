@@ -15,6 +15,7 @@ from geiton.active.stages import stage
 from geiton.active.trust import weigh
 from geiton.active.words import Places, Words, encode
 from geiton.corpus import Sentence
+from geiton.engines.corpus_work import corpus_work
 from geiton.errors import InvalidInputError
 from geiton.progress import Progress, silent
 from geiton.results import Neighbor
@@ -45,6 +46,7 @@ class Suspect(Struct, frozen=True):
     """Like examples from other sentences whose labels disagree with `tag`."""
 
 
+@corpus_work()
 def audit(
     sentences: Sequence[Sentence],
     settings: Settings,
@@ -99,7 +101,7 @@ def _guess_out_of_fold(
         rest = np.flatnonzero((folds >= 0) & (folds != fold))
         name = f"Training without part {fold + 1} of {count}"
         taggers[fold] = Tagger.fit(
-            [guesses.words.sentences[index] for index in rest],
+            [guesses.words.sentences[index] for index in rest.tolist()],
             settings,
             progress=stage(progress, 0.9 * fold / count, 0.9 * (fold + 1) / count, name),
             quick=True,
@@ -165,7 +167,7 @@ def _suspect(
     reason = f"{quoted([word.form])} is labelled {given}, but "
     if conflict:
         phrase = " ".join(word.words[max(word.index - REACH, 0) : word.index + REACH + 1])
-        times = "once" if conflict.count == 1 else f"{conflict.count:,} times"
+        times = "once" if conflict.times == 1 else f"{conflict.times:,} times"
         reason += f"in the same phrase, {quoted([phrase])}, it is {better} {times}."
         against = [_example(words, rival) for rival in conflict.rivals]
     elif backers := sum(neighbor.tag == suggestion for neighbor in nearest):

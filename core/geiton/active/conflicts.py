@@ -18,7 +18,7 @@ class Conflict(NamedTuple):
 
     rivals: list[int]
     """The positions of a few occurrences with the commonest other tag."""
-    count: int
+    times: int
     """How many have that tag."""
     share: float
     """Their share of all the other occurrences."""

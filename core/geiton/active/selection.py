@@ -14,8 +14,9 @@ from geiton.active import batch, committee, doubt, reasons
 from geiton.active.guesses import Guesses
 from geiton.active.stages import stage
 from geiton.active.words import Places, Positions, Words
-from geiton.active.worth import FixedWorth, SharedWorth, Worth
+from geiton.active.worth import BY_SENTENCE, BY_WORD, FIRST_BATCH, FixedWorth, SharedWorth, Worth
 from geiton.corpus import Sentence
+from geiton.engines.corpus_work import corpus_work
 from geiton.errors import InvalidInputError
 from geiton.progress import Progress, portion, silent
 from geiton.settings import Settings
@@ -62,6 +63,7 @@ def check_choices(strategy: str, unit: str) -> None:
             )
 
 
+@corpus_work()
 def select(
     tagger: Tagger | None,
     sentences: Sequence[Sentence],
@@ -106,7 +108,7 @@ def select(
                 guesses, labelled, settings, chance, portion(progress, 0.4, 0.9)
             )
         else:
-            ranking = _by_doubt(guesses, labelled, strategy, chance)
+            ranking = _by_doubt(guesses, labelled, strategy, unit, chance)
     progress(0.9, "Choosing questions")
     ranking.worth.ask(np.flatnonzero(asked & ~labelled))
     if unit == "sentence":
@@ -132,12 +134,16 @@ def _for_variety(
     words: Words, labelled: NDArray[np.bool_], chance: np.random.Generator
 ) -> _Ranking:
     doubts = _untied(np.ones(len(words), np.float32), chance)
-    worth = SharedWorth(words, doubts, np.zeros(len(words), np.int64), labelled)
+    worth = SharedWorth(words, doubts, np.zeros(len(words), np.int64), labelled, FIRST_BATCH)
     return _Ranking(worth, partial(reasons.for_variety, words))
 
 
 def _by_doubt(
-    guesses: Guesses, labelled: NDArray[np.bool_], strategy: str, chance: np.random.Generator
+    guesses: Guesses,
+    labelled: NDArray[np.bool_],
+    strategy: str,
+    unit: Unit,
+    chance: np.random.Generator,
 ) -> _Ranking:
     explain = partial(reasons.for_sentence, guesses)
     if strategy in _MEASURES:
@@ -146,7 +152,8 @@ def _by_doubt(
     doubts = _untied(doubt.least_confidence(guesses.probabilities), chance)
     doubts[guesses.candidates[:, 0] < 0] = 0
     tags = np.where(labelled, guesses.labels(), guesses.candidates[:, 0]) + 1
-    return _Ranking(SharedWorth(guesses.words, doubts, tags, labelled), explain)
+    balance = BY_WORD if unit == "word" else BY_SENTENCE
+    return _Ranking(SharedWorth(guesses.words, doubts, tags, labelled, balance), explain)
 
 
 def _by_committee(

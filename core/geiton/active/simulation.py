@@ -9,6 +9,7 @@ from geiton.active import features, stopping
 from geiton.active.selection import Question, Unit, check_choices, select, usual_unit
 from geiton.active.stages import stage
 from geiton.corpus import Sentence
+from geiton.engines.corpus_work import corpus_work
 from geiton.errors import InvalidInputError, LimitError
 from geiton.evaluation import evaluate
 from geiton.progress import Progress, portion, silent
@@ -68,6 +69,7 @@ class Annotator:
         self.sentences[question.sentence] = answered
 
 
+@corpus_work()
 def simulate(
     pool: Sequence[Sentence],
     test: Sequence[Sentence],

@@ -9,6 +9,7 @@ from msgspec import Struct
 from geiton.active.guesses import Guesses
 from geiton.active.words import Words
 from geiton.corpus import Sentence
+from geiton.engines.corpus_work import corpus_work
 from geiton.tagger import Tagger
 
 STOP_SET_SENTENCES = 1_000
@@ -39,6 +40,7 @@ class Advice(Struct, frozen=True):
     """The accuracy that 1,000 more labels should add, where the curve can tell."""
 
 
+@corpus_work()
 def agreement(before: Tagger, after: Tagger, sentences: Sequence[Sentence]) -> float | None:
     """Give Cohen's kappa between two taggers on the unlabelled words of a fixed sample.
 

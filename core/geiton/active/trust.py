@@ -89,7 +89,7 @@ def _fit(
     signals: NDArray[np.float32], barred: Table, fits: NDArray[np.bool_], slip: NDArray[np.float32]
 ) -> NDArray[np.float32]:
     """Find the weights that make the labels likeliest, allowing that some are slips."""
-    start = np.eye(signals.shape[2])[0]
+    start: NDArray[np.float64] = np.eye(signals.shape[2])[0]
     if not len(signals):
         return start.astype(np.float32)
     flat = signals.reshape(-1, len(start))

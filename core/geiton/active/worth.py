@@ -1,6 +1,6 @@
 """What a label on each word would be worth, given the words that are asked about already."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,12 +8,23 @@ from numpy.typing import NDArray
 from geiton.active.doubt import Scores
 from geiton.active.words import Codes, Positions, Words, joint
 
-OWN_WORTH = 1.0
-DOUBT_POWER = 1.0
-REACH_POWER = 1.0
-ASKED_WEIGHT = 2.0
-"""A word in the batch counts for more than a label: the doubts don't reflect its answer yet."""
-WEIGHTS = [1.0, 0.5, 0.3, 0.3, 0.3]
+
+class Balance(NamedTuple):
+    """The powers to which a word's doubt, reach and novelty in the batch are raised."""
+
+    doubt: float
+    reach: float
+    novelty: float
+
+
+FIRST_BATCH = Balance(doubt=1, reach=1, novelty=0)
+BY_WORD = Balance(doubt=1, reach=0.5, novelty=0.2)
+BY_SENTENCE = Balance(doubt=0.5, reach=0.2, novelty=0.2)
+"""Every word of a sentence gets paid for, so many fair doubts beat one great one."""
+
+_GROUP_WEIGHTS = np.array([1, 0.3, 1], np.float32)
+_ASKED_WEIGHT = 2
+"""A question counts for more than a label, since the doubts do not reflect its answer yet."""
 
 
 class Worth(Protocol):
@@ -38,48 +49,48 @@ class FixedWorth:
 
 
 class SharedWorth:
-    """A word's own doubt, times the doubt about other words that its label would help to settle.
+    """A word's own doubt, times its reach: the doubt about others that its label would settle.
 
-    A word belongs to several groups, such as its form and its ending. A group's expected errors
-    are shared among the labels that it has, so a common and neglected group is worth most, and
-    each question makes its like worth less. This extends the expected errors per form of
-    Chaudhary et al. (TACL 2021). With every word equally in doubt, it picks a varied sample.
+    A word belongs to three groups: its form, its stem, and its ending with its likely tag. A
+    group's expected errors count for less with each label or question that it has, so a common
+    and neglected group is worth most. This extends the expected errors per form of Chaudhary et
+    al. (TACL 2021). With every word equally in doubt, it picks a common and varied sample.
     """
 
     def __init__(
-        self, words: Words, doubt: Scores, tags: Codes, labelled: NDArray[np.bool_]
+        self,
+        words: Words,
+        doubt: Scores,
+        tags: Codes,
+        labelled: NDArray[np.bool_],
+        balance: Balance,
     ) -> None:
-        groups = _groups(words, tags)
+        groups = [words.form, words.beginning(5), joint(words.ending(3), tags)]
         firsts = np.cumsum([0, *(codes.max() + 1 for codes in groups)])
         self._groups = (np.array(groups) + firsts[:-1, None]).astype(np.int32)
-        self._weights = np.array(WEIGHTS, np.float32)
+        self._balance = balance
         # Saying a word again and again in one sentence does not make it matter.
         in_sentence = joint(words.form, words.sentence)
-        self._doubt = np.where(labelled, 0, doubt / np.bincount(in_sentence)[in_sentence] ** 0.5)
-        self._doubt = self._doubt.astype(np.float32)
+        repeats = np.bincount(in_sentence)[in_sentence]
+        self._doubt = np.where(labelled, 0, doubt / repeats**0.5).astype(np.float32)
         self._errors = _totals(groups, self._doubt)
         self._labels = _totals(groups, labelled.astype(np.float32))
+        self._asked = np.zeros_like(self._labels)
 
     def of(self, positions: Positions) -> NDArray[np.float32]:
         groups, doubt = self._groups[:, positions], self._doubt[positions]
-        shares = np.maximum(self._errors[groups] - doubt, 0) / (1 + self._labels[groups])
+        asked, balance = self._asked[groups], self._balance
+        others = np.maximum(self._errors[groups] - doubt, 0)
+        reach = 1 + _GROUP_WEIGHTS @ (
+            others / (1 + self._labels[groups] + _ASKED_WEIGHT * asked) ** 2
+        )
         worth: NDArray[np.float32] = (
-            doubt**DOUBT_POWER * (OWN_WORTH + self._weights @ shares) ** REACH_POWER
+            doubt**balance.doubt * reach**balance.reach / (1 + asked[0]) ** balance.novelty
         )
         return worth
 
     def ask(self, positions: Positions) -> None:
-        np.add.at(self._labels, self._groups[:, positions].ravel(), ASKED_WEIGHT)
-
-
-def _groups(words: Words, tags: Codes) -> list[Codes]:
-    return [
-        words.form,
-        words.beginning(5),
-        joint(words.ending(3), tags),
-        joint(words.beside(words.form, -1), tags),
-        joint(words.ending(1), tags),
-    ]
+        np.add.at(self._asked, self._groups[:, positions].ravel(), 1)
 
 
 def _totals(groups: list[Codes], amounts: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -7,13 +7,15 @@ from hypothesis import strategies as st
 
 from geiton.active import batch
 from geiton.active.words import Words
-from geiton.active.worth import FixedWorth, SharedWorth
+from geiton.active.worth import BY_WORD, FixedWorth, SharedWorth
 from geiton.corpus import Sentence
 
 
 def shared_worth(words):
     doubt = np.random.default_rng(0).random(len(words), np.float32)
-    return SharedWorth(words, doubt, np.zeros(len(words), np.int64), np.zeros(len(words), bool))
+    return SharedWorth(
+        words, doubt, np.zeros(len(words), np.int64), np.zeros(len(words), bool), BY_WORD
+    )
 
 
 @pytest.mark.parametrize("shortlist", [4, 4_000])

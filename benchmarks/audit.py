@@ -1,0 +1,74 @@
+"""Swap 3% of a treebank's labels, and see how near the top the audit puts them.
+
+python benchmarks/audit.py [CORPORA] [--engine E] [--swaps plausible|any] [--seeds N]
+"""
+
+import random
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+from classic import timed
+from selection import parser, treebanks
+
+from geiton.active.audit import audit
+from geiton.corpus import Sentence
+from geiton.settings import Settings
+
+SWAP_RATE = 0.03
+
+
+def swap_labels(sentences, seed, kind):
+    """Swap labels for another that the form has, or failing that its last three letters.
+
+    The kind "any" takes the tag of a word drawn from the whole corpus instead.
+    """
+    by_form, by_ending = defaultdict(set), defaultdict(set)
+    for sentence in sentences:
+        for form, tag in zip(sentence.forms, sentence.tags, strict=True):
+            by_form[form.lower()].add(tag)
+            by_ending[form.lower()[-3:]].add(tag)
+    everything = [tag for sentence in sentences for tag in sentence.tags]
+    places = [
+        (n, index) for n, sentence in enumerate(sentences) for index in range(len(sentence.forms))
+    ]
+    chance = random.Random(seed)
+    chance.shuffle(places)
+    tags, swapped = [list(sentence.tags) for sentence in sentences], set()
+    for number, index in places:
+        form, own = sentences[number].forms[index].lower(), {tags[number][index]}
+        plausible = by_form[form] - own or by_ending[form[-3:]] - own
+        others = plausible if kind == "plausible" else {chance.choice(everything)} - own
+        if others and len(swapped) < SWAP_RATE * len(places):
+            tags[number][index] = chance.choice(sorted(others))
+            swapped.add((number, index))
+    return list(map(Sentence.with_tags, sentences, tags)), swapped
+
+
+def measure(suspects, swapped):
+    """A swap that is not listed at all adds nothing to the average precision."""
+    hits = np.array([(suspect.sentence, suspect.word) in swapped for suspect in suspects])
+    precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
+    return precision[hits].sum() / len(swapped), hits[:100].mean(), hits.sum() / len(swapped)
+
+
+def main():
+    options = parser(__doc__)
+    options.add_argument("--swaps", choices=["plausible", "any"], default="plausible")
+    given = options.parse_args()
+    print("language  average precision  of the first 100  swaps listed  labels listed  CPU s")
+    for language, train, _ in treebanks(given):
+        rows = []
+        for seed in range(given.seeds):
+            spoiled, swapped = swap_labels(train, seed, given.swaps)
+            settings = Settings(language=language, engine=given.engine, seed=seed)
+            suspects, seconds = timed(partial(audit, spoiled, settings))
+            listed = len(suspects) / sum(sentence.labelled for sentence in train)
+            rows.append([*measure(suspects, swapped), listed, seconds])
+        print(
+            language.ljust(8), "{:18.3f}{:18.2f}{:14.1%}{:15.1%}{:7.0f}".format(*np.mean(rows, 0))
+        )
+
+
+if __name__ == "__main__":
+    main()
