@@ -27,7 +27,7 @@ POLICY = "; ".join(
 def install(app: Flask) -> None:
     """Serve the page at `/`."""
     app.add_url_rule("/", "page", _send)
-    app.add_url_rule("/page/<path:file>", "page_file", _send)
+    app.add_url_rule("/assets/<path:file>", "page_file", _send)
 
 
 @public

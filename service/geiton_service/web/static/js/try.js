@@ -7,7 +7,7 @@ import { session } from "./lib/session.js";
 import { candidatesOf, choiceList, neighbourFinder } from "./parts/choices.js";
 import { button, form, keyButton, linkButton, submit } from "./parts/controls.js";
 import { complain, notify } from "./parts/notices.js";
-import { DOUBT_BELOW, sentenceView } from "./parts/sentence.js";
+import { isDoubtful, sentenceView } from "./parts/sentence.js";
 import { allowed, badge, empty } from "./parts/states.js";
 import { corpusText, inCorpusLanguage } from "./parts/text.js";
 import { openPicker } from "./tags/picker.js";
@@ -28,6 +28,12 @@ export function tryView(page) {
     session.may("admin") && linkButton("Add files", page.link("model/data"), "primary"),
     session.may("annotate") && linkButton("Annotate", page.link("annotate")),
   );
+}
+
+function firstDoubt({ sentences }) {
+  const indices = sentences.slice(0, SENTENCES_AT_ONCE).map((s) => s.words.findIndex(isDoubtful));
+  const row = indices.findIndex((index) => index >= 0);
+  return row < 0 ? null : { row, index: indices[row] };
 }
 
 class Trial {
@@ -68,29 +74,37 @@ class Trial {
     this.text = text;
     const reply = await this.tagged();
     if (text !== this.text) return;
-    Object.assign(this, { reply, chosen: null, shown: SENTENCES_AT_ONCE });
+    Object.assign(this, { reply, chosen: firstDoubt(reply), shown: SENTENCES_AT_ONCE });
     this.corrected.clear();
     this.draw();
   }
 
   tagged() {
-    return this.page.tag({ text: this.text, alternatives: 4 });
+    return this.page.tag({ text: this.text, alternatives: 3 });
   }
 
   get word() {
     return this.chosen && this.reply.sentences[this.chosen.row].words[this.chosen.index];
   }
 
+  get isPicking() {
+    return this.inspector.querySelector(".picker") !== null;
+  }
+
   draw() {
+    this.drawResults();
+    this.drawInspector();
+  }
+
+  drawResults() {
     const sentences = this.reply?.sentences ?? [];
     this.rows = sentences.slice(0, this.shown).map((_, row) => fill(h("div"), this.sentence(row)));
-    this.drawInspector();
     if (!sentences.length) {
       fill(this.results, empty("Nothing tagged yet", "Each word will show its tag here."));
       return;
     }
     const words = sentences.flatMap((sentence) => sentence.words);
-    const doubts = words.filter((word) => word.confidence < DOUBT_BELOW).length;
+    const doubts = words.filter(isDoubtful).length;
     const more = () => {
       this.shown += SENTENCES_AT_ONCE;
       this.draw();
@@ -110,7 +124,7 @@ class Trial {
   sentence(row) {
     const look = (word, index) => ({
       tag: word.tag,
-      doubtful: word.confidence < DOUBT_BELOW,
+      doubtful: isDoubtful(word),
       changed: this.corrected.has(`${row} ${index}`),
       selected: row === this.chosen?.row && index === this.chosen.index,
     });
@@ -190,6 +204,7 @@ class Trial {
     };
     this.corrected.add(`${row} ${index}`);
     notify(["Saved the label of ", corpusText(words[index].form), "."], undo);
+    this.drawInspector();
     this.focusChosen();
     await this.showLearned();
   }
@@ -207,13 +222,13 @@ class Trial {
     const shape = ({ sentences }) => sentences.map(({ words }) => words.length).join();
     if (shape(reply) !== shape(this.reply)) this.chosen = null;
     this.reply = reply;
-    this.draw();
+    this.drawResults();
+    if (!this.isPicking || !this.chosen) this.drawInspector();
     if (hadFocus) this.focusChosen();
   }
 
   onKey(key) {
-    if (!this.word || !session.may("annotate") || this.editor.querySelector(".picker"))
-      return false;
+    if (!this.word || !session.may("annotate") || this.isPicking) return false;
     const candidate = candidatesOf(this.word)[digitOf(key) - 1];
     if (candidate) this.correct(candidate.tag).catch(complain);
     else if (key === "e") this.edit().catch(complain);

@@ -16,6 +16,12 @@ import { Queue, about } from "./queue.js";
 
 const KINDS = { word: "One word", sentence: "Whole sentence", review: "Suspected error" };
 
+/** A double click would answer the next request too, unread. */
+function ignoreSecondClick(event) {
+  if (event.detail > 1 && event.target.closest(".choice, .option, .primary"))
+    event.stopPropagation();
+}
+
 export class Desk {
   draft = null;
   isPicking = false;
@@ -33,6 +39,7 @@ export class Desk {
     Object.assign(this, { page, tagSet, whenEmpty });
     this.queue = new Queue(page, kinds, () => this.#onQueue());
     this.element = h("div.split", h("div.stack.tight", this.#card, this.#last), this.#evidence);
+    this.#card.addEventListener("click", ignoreSecondClick, { capture: true });
     shortcuts(page.signal, (key, event) => this.#onKey(key, event));
     this.queue.restart();
   }
@@ -82,7 +89,7 @@ export class Desk {
       this.#actions(),
     );
     // Enter must accept next, and not press whichever button was last clicked.
-    if (hadFocus) focus(this.#card.querySelector("button.selected") ?? this.#card);
+    if (hadFocus) focus(this.#card.querySelector(`[data-focus="word ${draft.cursor}"]`));
     if (picking) this.#openPicker(place);
     this.#drawEvidence();
   }
@@ -110,13 +117,18 @@ export class Desk {
     if (!draft.choices.length) {
       return h("p.hint", "The model has no suggestion yet. It learns from your first answers.");
     }
-    return choiceList(draft.choices, { current: draft.chosen, onChoose: (tag) => this.#set(tag) });
+    const lacksTypes = draft.marksSpans && !this.tagSet.entityTypes.length;
+    return [
+      choiceList(draft.choices, { current: draft.chosen, onChoose: (tag) => this.#set(tag) }),
+      lacksTypes && h("p.hint", "There are no entity types yet. Add one with “Another tag…”."),
+    ];
   }
 
   #actions() {
     const { draft, isPicking } = this;
     const isBlank = draft.firstBlank !== undefined;
     const accept = draft.isSentence ? "Accept the sentence" : "Accept";
+    const skip = () => this.queue.skip();
     const extend = () => this.#moved(() => draft.move(1, true));
     return h(
       "footer.row.foot",
@@ -127,7 +139,7 @@ export class Desk {
         draft.tag !== BLANK && keyButton("Another tag…", "E", () => this.#draw({ picking: true })),
         this.#headAlone && keyButton("Part of speech only", "P", () => this.#set(this.#headAlone)),
       ],
-      keyButton("Skip", "S", () => this.queue.skip()),
+      isPicking ? button("Skip", skip) : keyButton("Skip", "S", skip),
       draft.isSentence && !isPicking && this.#movingTip(),
     );
   }
@@ -223,7 +235,11 @@ export class Desk {
 
   #onKey(key, event) {
     const { draft } = this;
-    if (this.isPicking) return false;
+    if (this.isPicking) {
+      // The picker handles its own keys, unless a click has taken the focus out of it.
+      if (key === "Escape") this.#draw();
+      return key === "Escape";
+    }
     const action = key === "u" ? () => this.#undo() : draft && this.#actionFor(key, event);
     action?.();
     return Boolean(action);

@@ -1,7 +1,7 @@
 // An answer in the making: a tag for each target, and a cursor among them.
 
 import { candidatesOf } from "../parts/choices.js";
-import { DOUBT_BELOW } from "../parts/sentence.js";
+import { isDoubtful } from "../parts/sentence.js";
 import { BLANK, OUTSIDE, entityType } from "../tags/labels.js";
 
 export class Draft {
@@ -63,8 +63,7 @@ export class Draft {
   }
 
   isDoubtful(word) {
-    const { tag, confidence } = this.request.words[word];
-    return this.isSentence && tag !== BLANK && confidence < DOUBT_BELOW && !this.changed.has(word);
+    return this.isSentence && isDoubtful(this.request.words[word]) && !this.changed.has(word);
   }
 
   moveTo(word, extend = false) {

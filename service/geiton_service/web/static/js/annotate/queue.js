@@ -20,7 +20,7 @@ export class Queue {
   #isDue = false;
   #timer = null;
 
-  /** `kinds` limits the requests; `onChange` is called when the desk may need redrawing. */
+  /** `kinds` are those to claim; `onChange` is called when the desk may need redrawing. */
   constructor(page, kinds, onChange) {
     Object.assign(this, { page, kinds, onChange });
     for (const { action, request } of outbox.items) {
@@ -75,12 +75,15 @@ export class Queue {
     if (this.#isClaiming || this.page.signal.aborted) return;
     this.#isClaiming = true;
     clearTimeout(this.#timer);
+    // Whether anything is left to ask is known only once the answers on their way are in.
+    const isSending = outbox.waiting.length > 0;
     try {
       const count = Math.min(HELD + outbox.items.length, 1000);
       const body = { annotator: session.annotator, count, resume: true, kinds: this.kinds };
       const claimed = await api.post(this.page.path("requests/claim"), body, { key: null });
       this.#merge(claimed.requests.filter(({ id }) => !this.#settled.has(id)));
-      this.state = claimed.refilling ? "selecting" : "empty";
+      if (claimed.refilling) this.state = "selecting";
+      else this.state = isSending ? "loading" : "empty";
     } catch (error) {
       this.state = error;
     }

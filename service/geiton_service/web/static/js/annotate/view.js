@@ -3,11 +3,12 @@
 import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { session } from "../lib/session.js";
+import { askForText } from "../model/data.js";
 import { button, field, linkButton, numberInput, select } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { complain } from "../parts/notices.js";
 import { jobPanel } from "../parts/jobs.js";
-import { badge, empty } from "../parts/states.js";
+import { badge, empty, loaded } from "../parts/states.js";
 import { Desk } from "./desk.js";
 import { outbox } from "./outbox.js";
 
@@ -18,7 +19,9 @@ const SELECTIONS = {
 };
 
 export async function annotateView(page) {
-  const desk = await Desk.open(page, { whenEmpty: () => nothingToAsk(page) });
+  const whenEmpty = () => loaded(() => nothingToAsk(page, desk));
+  // Reviews have their own view: here the habit of accepting would overwrite good labels.
+  const desk = await Desk.open(page, { kinds: ["word", "sentence"], whenEmpty });
   const selecting = jobPanel(page, "select", {
     show: ({ result }) => h("p.hint", `Queued ${count(result.queued, "request")}.`),
     onDone: () => desk.queue.restart().then(() => desk.focus()),
@@ -27,43 +30,56 @@ export async function annotateView(page) {
   return h(
     "div.stack",
     h("div.row.spread", progress(page, desk.queue), button("Choose what to ask…", choose, "small")),
+    reviewsWaiting(page),
     selecting.element,
     desk.element,
   );
 }
 
 function progress(page, queue) {
-  const element = h("p.hint");
-  let isAsking = false;
+  const [answered, standing] = [h("b"), h("span")];
+  let latest = null;
 
   async function update() {
-    if (isAsking || outbox.trouble) return;
-    isAsking = true;
+    fill(answered, `${number(queue.past.filter(({ tags }) => tags).length)} answered`);
+    if (outbox.trouble) return;
     // These figures are an aside, and the desk reports an outage by itself.
-    const found = await Promise.all([page.refresh(), page.get("learning")]).catch(() => null);
-    isAsking = false;
-    if (!found) return;
+    const asked = (latest = Promise.all([page.refresh(), page.get("learning")]).catch(() => null));
+    const found = await asked;
+    if (!found || asked !== latest) return;
     const [{ corpus }, { stopping, labels_until_refit: remaining }] = found;
-    const answered = queue.past.filter(({ tags }) => tags).length;
     fill(
-      element,
-      h("b", `${number(answered)} answered`),
+      standing,
       ` · ${number(corpus.train.labelled)} of ${count(corpus.train.words, "word")} labelled`,
-      remaining !== null &&
-        (remaining ? ` · refit in ${count(remaining, "label")}` : " · refitting"),
+      remaining > 0 && ` · refit in ${count(remaining, "label")}`,
       stopping.stop && [" ", badge("✓ Enough labels", "good"), ` ${stopping.reason}`],
     );
   }
 
   outbox.addEventListener("change", update, { signal: page.signal });
   update();
+  return h("p.hint", answered, standing);
+}
+
+function reviewsWaiting(page) {
+  const element = h("div");
+  const link = (total) =>
+    h("a", { href: page.link("review/errors") }, count(total, "suspected error"));
+  page.get("requests", { kind: "review", limit: 1 }).then(({ total }) => {
+    if (total) fill(element, h("p.hint", "Waiting under Review: ", link(total)));
+  }, complain);
   return element;
 }
 
-function nothingToAsk(page) {
-  const { words, labelled } = page.model.corpus.train;
-  const addText =
-    session.may("admin") && linkButton("Add text", page.link("model/data"), "primary");
+async function nothingToAsk(page, desk) {
+  const { words, labelled } = (await page.refresh()).corpus.train;
+  const paste = async () => {
+    if (await askForText(page)) await desk.queue.restart().then(() => desk.focus());
+  };
+  const addText = session.may("admin") && [
+    button("Paste text…", paste, "primary"),
+    linkButton("Add files", page.link("model/data")),
+  ];
   if (words > labelled) {
     const advice = "The words that are left have been skipped, or are with other annotators.";
     return empty("Nothing to ask just now", advice, addText);

@@ -4,17 +4,26 @@ import * as api from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
-import * as controls from "../parts/controls.js";
+import {
+  button,
+  field,
+  form,
+  input,
+  linkButton,
+  select,
+  submit,
+  table,
+} from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { follow, mishap } from "../parts/jobs.js";
+import { notify } from "../parts/notices.js";
 import { allowed, badge, card, loaded, loading } from "../parts/states.js";
 import { inCorpusLanguage } from "../parts/text.js";
 
-const { button, field, form, input, linkButton, select, submit, table } = controls;
 const ROLES = {
-  "": "Training, or as the file is marked",
-  dev: "Dev: steers, is not trained on",
-  test: "Test: only reports",
+  "": "Training",
+  dev: "Dev, to steer training",
+  test: "Test, only to report on",
 };
 const ENCODINGS = ["utf-8", "utf-16", "windows-1253", "iso-8859-7", "windows-1252", "windows-1254"];
 const FORMATS = { conllu: "CoNLL-U", columns: "Columns", jsonl: "JSON lines, with history" };
@@ -39,8 +48,8 @@ function uploader(page, onAdded) {
   const role = select("role", ROLES);
   const encoding = input("encoding", { list: "encodings", placeholder: "utf-8" });
 
-  async function add(files, options = { encoding: encoding.value.trim() }) {
-    const query = { role: role.value, ...options };
+  async function add(files) {
+    const query = { role: role.value, encoding: encoding.value.trim() };
     for (const file of files) {
       const outcome = h("div.stack.tight", loading("Sending…"));
       reports.prepend(h("li.stack.tight", h("h3", h("bdi", file.name)), outcome));
@@ -65,28 +74,48 @@ function uploader(page, onAdded) {
     };
     document.addEventListener(type, listener, { signal: page.signal });
   }
-  const pasted = h("textarea.corpus", {
-    ...inCorpusLanguage(),
-    name: "text",
-    rows: 4,
-    required: true,
-  });
-  const paste = form(
-    ({ text }) => add([new File([text], "Pasted text")], {}),
-    field("Text", pasted),
-    h("div.row", submit("Add the text")),
-  );
+  const paste = async () => {
+    if (await askForText(page, role.value)) await onAdded();
+  };
   return [
-    h("div.fields", field("Use as", role), field("Encoding", encoding)),
+    h(
+      "div.fields",
+      field("Use as", role, "Dev and test sentences are never trained on."),
+      field("Encoding", encoding, "Only for a file that is not UTF-8."),
+    ),
     h(
       "datalist",
       { id: "encodings" },
       ENCODINGS.map((value) => h("option", { value })),
     ),
     zone,
-    h("details", h("summary", "Or paste text"), paste),
+    h("div.row", button("Paste text…", paste, "small")),
     reports,
   ];
+}
+
+/** Add typed or pasted text to the corpus. Tells whether the person did. */
+export function askForText(page, role) {
+  const area = h("textarea.corpus", {
+    ...inCorpusLanguage(),
+    name: "text",
+    rows: 8,
+    required: true,
+  });
+  const progress = h("div");
+  return ask({
+    title: "Add text to the corpus",
+    content: [field("Text", area), progress],
+    confirm: "Add",
+    async act({ text }) {
+      const file = api.withFile(new File([text], "Pasted text"));
+      const accepted = await api.post(page.path("corpus"), file, { query: { role } });
+      const job = await follow(page, accepted, progress, { mayCancel: false });
+      fill(progress);
+      if (job?.state === "failed") throw new Error(job.error);
+      if (job?.result) notify(`Added ${count(job.result.added, "new sentence")}.`);
+    },
+  });
 }
 
 async function importFile(page, file, query, place) {

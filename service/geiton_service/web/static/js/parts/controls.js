@@ -65,18 +65,24 @@ export function select(name, choices, current) {
 /** A heading that starts with `#` is a column of figures. An empty one holds actions. */
 export function table(name, headings, rows) {
   const kinds = headings.map((text) => ({ figure: text.startsWith("#"), actions: !text }));
+  const titles = headings.map((text) => text.replace("#", ""));
   const heading = (text, column) =>
-    h(
-      "th",
-      { scope: "col", classes: kinds[column] },
-      text.replace("#", "") || h("span.unseen", "Actions"),
-    );
-  const cell = (content, column) => h("td", { classes: kinds[column] }, content);
+    h("th", { scope: "col", classes: kinds[column] }, text || h("span.unseen", "Actions"));
+  const cell = (content, column) =>
+    h("td", { classes: kinds[column], "data-heading": titles[column] }, content);
   const body = h(
     "tbody",
     rows.map((cells) => h("tr", cells.map(cell))),
   );
-  return scroller(name, h("table", h("thead", h("tr", headings.map(heading))), body));
+  return scroller(
+    name,
+    h(
+      "table",
+      { classes: { wide: headings.length > 3 } },
+      h("thead", h("tr", titles.map(heading))),
+      body,
+    ),
+  );
 }
 
 /** Let something wide scroll by itself, with the keyboard too. */

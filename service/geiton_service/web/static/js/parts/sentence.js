@@ -4,8 +4,9 @@ import { h } from "../lib/dom.js";
 import { BLANK, OUTSIDE, entityType, parse } from "../tags/labels.js";
 import { inCorpusLanguage } from "./text.js";
 
-/** A tag less likely than this is marked as doubtful. */
-export const DOUBT_BELOW = 0.8;
+const DOUBT_BELOW = 0.8;
+
+export const isDoubtful = ({ tag, confidence }) => tag !== BLANK && confidence < DOUBT_BELOW;
 
 /**
  * `look(word, index)` gives each word's `tag` and any of: `selected`, `doubtful`, `changed`,
@@ -21,11 +22,14 @@ export function sentenceView(words, look, onChoose) {
   words.forEach((word, index) => {
     const view = wordView(word, look(word, index), (event) => onChoose(index, event));
     view.dataset.focus = `word ${index}`;
-    if (!word.token) return element.append(view);
-    if (words[index - 1]?.start !== word.start) {
-      element.append(h("span.token", h("small.surface", word.token)));
+    const before = words[index - 1];
+    // What is written without spaces stays on one line, so that no line begins with a full stop.
+    if (!before || before.end < word.start) element.append(h("span.run"));
+    const run = element.lastChild;
+    if (word.token && before?.start !== word.start) {
+      run.append(h("span.token", h("small.surface", word.token)));
     }
-    element.lastChild.append(view);
+    (word.token ? run.lastChild : run).append(view);
   });
   const stop = ["button.selected", "button.found", "button"]
     .map((kind) => element.querySelector(kind))
@@ -51,6 +55,7 @@ function wordView({ form }, { tag, context, ...marks }, onclick) {
   };
   const content = [
     h("span.form", form),
+    " ",
     h(
       "span.label",
       { dir: "ltr", lang: "en" },

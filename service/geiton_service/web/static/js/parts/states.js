@@ -16,13 +16,13 @@ export const loading = (message = "Loading…") =>
   h("p.loading", { role: "status" }, h("span.spinner"), message);
 
 export const empty = (title, advice, ...actions) =>
-  h("div.empty", h("h3", title), h("p", advice), actions.some(Boolean) && h("div.row", actions));
+  h("div.empty", h("h2", title), h("p", advice), actions.some(Boolean) && h("div.row", actions));
 
 export const failure = (error, retry) =>
   h(
     "div.empty",
     { role: "alert" },
-    h("h3", "That did not work"),
+    h("h2", "This could not be loaded"),
     h("p", error.message),
     h("div.row", button("Try again", retry)),
   );

@@ -10,7 +10,7 @@ import { FEATURES } from "./universal.js";
 
 export function featureStep({ tagSet, head, start, onPick, onBack }) {
   const id = randomId();
-  const element = h("div.stack.tight", { onkeydown: onKey });
+  const element = h("div.stack.tight", { tabindex: -1, onkeydown: onKey });
   /** What the person has chosen, with null for "none". The other rows follow from it. */
   const chosen = new Map();
   let showsAll = false;
