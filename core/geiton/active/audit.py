@@ -170,9 +170,10 @@ def _suspect(
         times = "once" if conflict.times == 1 else f"{conflict.times:,} times"
         reason += f"in the same phrase, {quoted([phrase])}, it is {better} {times}."
         against = [_example(words, rival) for rival in conflict.rivals]
-    elif backers := sum(neighbor.tag == suggestion for neighbor in nearest):
-        verb = "is" if backers == 1 else "are"
-        reason += f"{backers} of its {len(nearest)} nearest examples {verb} {better}."
+    elif (backers := sum(neighbor.tag == suggestion for neighbor in nearest)) > 1:
+        reason += f"{backers} of its {len(nearest)} nearest examples are {better}."
+    elif backers:
+        reason += f"one of its nearest examples is {better}."
     else:
         reason += f"{better} suits its spelling and the labels around it."
     against.sort(key=lambda neighbor: neighbor.tag != suggestion)

@@ -22,7 +22,6 @@ class Guesses:
         self.candidates = np.full((len(words), width), -1, np.int32)
         """(words, width): indices into `tags`, the chosen tag first; -1 pads."""
         self.probabilities = np.zeros((len(words), width), np.float32)
-        self.known = np.zeros(len(words), bool)
 
     def fill(
         self, tagger: Tagger, sentences: NDArray[np.int64], progress: Progress = silent
@@ -36,7 +35,6 @@ class Guesses:
             numbers = self._numbers(prediction.tags)
             self.candidates[positions, :width] = numbers[prediction.candidates[:, :width]]
             self.probabilities[positions, :width] = prediction.probabilities[:, :width]
-            self.known[positions] = prediction.known
             done += len(chunk)
 
     def labels(self) -> Codes:

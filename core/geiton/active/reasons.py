@@ -12,6 +12,7 @@ from geiton.active.words import Positions, Words
 SURE = 0.9
 RIVAL = 0.05
 NAMED_WORDS = 3
+NAMED_FEATURES = 3
 AT_RANDOM = "Picked at random."
 
 
@@ -20,11 +21,12 @@ def contrast(first: str, second: str) -> tuple[str, str]:
     one, other = labels.parse(first), labels.parse(second)
     if one.head and other.head and one.head != other.head:
         return one.head, other.head
-    ones, others = (
-        "|".join(f"{name}={value}" for name, value in label.features if (name, value) not in rival)
-        for label, rival in ((one, other.features), (other, one.features))
-    )
-    return (ones, others) if ones and others else (first, second)
+    ones, others = dict(one.features), dict(other.features)
+    names = [name for name in ones if others.get(name, ones[name]) != ones[name]][:NAMED_FEATURES]
+    if not names:
+        return first, second
+    own, rival = ("|".join(f"{name}={tag[name]}" for name in names) for tag in (ones, others))
+    return own, rival
 
 
 def quoted(forms: Sequence[str]) -> str:
@@ -50,7 +52,7 @@ def for_word(guesses: Guesses, position: int) -> str:
         doubt = f"{form} could be {one} ({chance:.0%}) or {other} ({rival_chance:.0%})."
     else:
         doubt = f"The tagger is {'' if chance >= SURE else 'only '}{chance:.0%} sure of {form}."
-    novelty = "" if guesses.known[position] else " It has no labelled example yet."
+    novelty = "" if guesses.words.known[position] else " It has no labelled example yet."
     return doubt + novelty + _reach(guesses.words, position)
 
 
@@ -61,7 +63,7 @@ def for_sentence(guesses: Guesses, targets: Positions) -> str:
         return for_word(guesses, targets[chances.argmin()])
     worst = targets[np.argsort(chances, kind="stable")[: min(unsure, NAMED_WORDS)]]
     forms = quoted(list(dict.fromkeys(map(guesses.words.text, worst))))
-    new = int((~guesses.known[targets]).sum())
+    new = int((~guesses.words.known[targets]).sum())
     novelty = f" {new} {'has' if new == 1 else 'have'} no labelled example yet." if new else ""
     return f"The tagger is unsure of {unsure} of {len(targets)} words, above all {forms}.{novelty}"
 

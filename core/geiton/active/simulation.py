@@ -188,7 +188,7 @@ class _Loop:
                 annotator.answer(question)
             else:
                 passed_over = True
-        return bool(questions) and not passed_over
+        return annotator.labelled >= goal or (bool(questions) and not passed_over)
 
 
 def _check(pool: Sequence[Sentence], test: Sequence[Sentence], budgets: Sequence[int]) -> None:

@@ -52,6 +52,11 @@ class Words:
         return np.bincount(self.form)
 
     @cached_property
+    def known(self) -> NDArray[np.bool_]:
+        """Whether each word's form has a label somewhere in the corpus."""
+        return np.isin(self.form, self.form[self.tagged(bool)])
+
+    @cached_property
     def _bare(self) -> list[str]:
         return [self._speller.bare(spelling) for spelling in self._spellings]
 
