@@ -77,6 +77,6 @@ class Sentence(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 def sentence_key(forms: Sequence[str]) -> str:
-    """Name a sequence of words, whatever its Unicode form. Stored data depends on this."""
-    spelled = unicodedata.normalize("NFC", "\t".join(forms))
+    """Name a sequence of words, whatever its Unicode form. Equal keys mean equally many words."""
+    spelled = unicodedata.normalize("NFC", "\t".join([*forms, str(len(forms))]))
     return hashlib.blake2b(spelled.encode(errors="surrogatepass"), digest_size=10).hexdigest()

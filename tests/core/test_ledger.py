@@ -10,7 +10,7 @@ from msgspec import structs
 from geiton.corpus import Sentence
 from geiton.errors import ConflictError, GeitonError, InvalidInputError
 from geiton.ledger import editing, reading
-from geiton.ledger.changes import UPLOAD, Change, Declare
+from geiton.ledger.changes import UPLOAD, Change, Declare, Move
 from geiton.ledger.importing import plan_import
 from geiton.ledger.state import Ledger
 from geiton.ledger.tagset import TagSet, plan_rename
@@ -73,7 +73,7 @@ def test_labelled_duplicates_are_kept_and_sending_them_again_changes_nothing(cor
     file = [sentence("Ναι/INTJ", "a"), sentence("Ναι/ADV", "b"), sentence("Ναι/INTJ")]
     corpus.upload(*file)
     assert corpus.upload(*file).report.duplicates == 3
-    assert (corpus.revision, corpus.shown()) == (1, ["Ναι/INTJ", "Ναι/ADV", "Ναι/INTJ"])
+    assert corpus.shown() == ["Ναι/INTJ", "Ναι/ADV", "Ναι/INTJ"]
 
 
 def test_labels_for_a_pool_sentence_join_it_and_bring_its_id(corpus):
@@ -110,6 +110,56 @@ def test_taking_an_upload_back_keeps_what_people_or_other_uploads_hold(corpus):
         [(None, "NOUN")],
         [(None,)],
     ]
+
+
+def test_a_newer_upload_keeps_its_labels_when_an_older_is_taken_back(corpus):
+    corpus.upload("και/CONJ ή/CONJ")
+    corpus.do(plan_rename(corpus, "CONJ", "CCONJ"))
+    assert corpus.upload("και/CONJ ή/CONJ", "Ναι/INTJ").report.conflicts == 0
+    assert corpus.shown() == ["και/CCONJ ή/CCONJ", "Ναι/INTJ"]
+    corpus.undo(1)
+    assert corpus.shown() == ["και/CONJ ή/CONJ", "Ναι/INTJ"]
+
+
+def test_a_persons_label_also_decides_for_a_copy_uploaded_later(corpus):
+    corpus.upload(sentence("Το/DET είδα/VERB", "a"))
+    corpus.label(0, {0: "PRON"})
+    corpus.upload(sentence("Το/DET είδα/VERB", "b"))
+    assert [s.tags[0] for s in corpus.sentences("train")] == ["PRON", "PRON"]
+
+
+def test_a_dev_sample_of_the_pool_stays_aside_when_its_labels_come_in_a_file(corpus):
+    corpus.upload("Ένα", "Δύο")
+    drawn = corpus.do(Move(corpus.id(0), "dev"))
+    corpus.upload("Ένα/NUM", "Δύο/NUM")
+    assert [[s.tags for s in corpus.sentences(role)] for role in ("train", "dev")] == [
+        [("NUM",)]
+    ] * 2
+    corpus.undo(drawn)
+    assert len(corpus.sentences("train")) == 2
+
+
+def test_words_merge_across_a_tab_or_line_break_with_a_space(corpus):
+    corpus.upload(*Tokenizer.default("el").split("στη μεγάλη\tπόλη"))
+    corpus.do(editing.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False))
+    (merged,) = corpus.sentences("train")
+    assert (merged.forms[-1], merged.text) == ("μεγάλη πόλη", "στη μεγάλη πόλη")
+    assert Sentence.of(["α\tβ"]).key != Sentence.of(["α", "β"]).key
+
+
+def test_a_sentence_kept_only_by_a_label_survives_losing_it_to_a_merge(corpus):
+    corpus.upload("Α Β")
+    corpus.label(0, {0: "X"})
+    corpus.undo(1)
+    corpus.do(editing.respell_words(corpus, corpus.id(0), range(2), None, multiword=False))
+    assert corpus.shown() == ["Α Β"]
+
+
+def test_each_split_gives_a_new_sent_id(corpus):
+    corpus.upload(sentence("Α Β Γ", "s"))
+    for word in (2, 1):
+        corpus.do(editing.split_sentence(corpus, corpus.id(0), word))
+    assert [s.sent_id for s in corpus.sentences("train")] == ["s", "s.3", "s.2"]
 
 
 def test_undoing_a_label_brings_back_the_one_before(corpus):
@@ -260,9 +310,9 @@ def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
 
     def training():
         found = {}
-        for entry in corpus.in_role("train"):
-            if entry.sentence.labelled:
-                found.setdefault(entry.key, set()).add(entry.sentence.tags)
+        for taught in corpus.sentences("train"):
+            if taught.labelled:
+                found.setdefault(taught.key, set()).add(taught.tags)
         return found
 
     for kind, *arguments in actions:

@@ -80,6 +80,16 @@ def test_a_backup_is_not_restored_over_data(service, backup):
         restore(service.store, backup, "backup")
 
 
+def test_a_backup_replaces_the_untouched_demo_that_it_came_from(service, sample, sample_model):
+    service.upload(service.create("demo"), as_conllu(sample[:3]))
+    service.install("demo", sample_model)
+    service.store.connection.client.set(keys.DEMO_MADE, 1)
+    file = io.BytesIO()
+    back_up(service.store, file)
+    restore(service.store, file, "backup")
+    assert service.http.get("/v1/models/demo/versions/1/file").content == sample_model
+
+
 def test_a_damaged_or_newer_backup_changes_nothing(store, backup):
     store.connection.client.flushall()
     damaged = bytearray(backup.getvalue())

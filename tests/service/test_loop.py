@@ -130,6 +130,33 @@ def test_a_partial_answer_fixes_only_what_it_gives(service, pool):
     assert service.get("/v1/models/el")["corpus"]["train"]["partial"] == 1
 
 
+def test_a_partly_answered_word_is_asked_again_only_on_request(service, el):
+    service.upload(el, "Καλή μέρα", "a.txt")
+    for request in service.claim(el, "eleni", 5):
+        service.answer(request, "eleni", ["NOUN|*"])
+    assert service.claim(el, "eleni") == []
+    service.work()
+    assert service.claim(el, "eleni") == []
+    assert service.run("select", el)["queued"] == 2
+
+
+def test_waiting_requests_follow_a_change_of_settings(service, pool):
+    service.put("/v1/models/el", {"loop": {"unit": "sentence"}})
+    service.work()
+    assert {request["kind"] for request in service.claim(pool, "eleni", 50)} == {"sentence"}
+    reply = service.post("/v1/models/el/requests/claim", {"annotator": "a", "kinds": ["word"]})
+    assert reply == {"requests": [], "refilling": False}
+
+
+def test_a_second_annotator_of_a_dev_sentence_sees_no_labels(service, pool):
+    service.put("/v1/models/el", {"loop": {"answers_per_request": 2}})
+    service.run("select", pool, role="dev", count=1)
+    (request,) = service.claim(pool, "eleni")
+    service.answer(request, "eleni", ["ADV"] * len(request["targets"]))
+    (again,) = service.claim(pool, "nikos")
+    assert (again["id"], set(again["labels"])) == (request["id"], {None})
+
+
 def test_a_skipped_request_goes_to_others_only(service, pool):
     (request,) = service.claim(pool, "eleni")
     service.post(f"/v1/requests/{request['id']}/skip", {"annotator": "eleni"})

@@ -112,6 +112,17 @@ def test_a_rollback_pauses_refits_until_the_next_train(service, model, sample):
     assert live(service, model)["origin"] == "automatic"
 
 
+def test_promoting_a_held_back_refit_keeps_later_answers_and_is_no_rollback(service, model, sample):
+    held_back = service.run("train", model, promote="never", seed=1)["version"]
+    teach(service, model, sample[220], ["INTJ"] * len(sample[220].forms))
+    service.work()
+    service.put(f"/v1/models/{model}/aliases/live", {"version": held_back})
+    service.work()
+    assert live(service, model)["refit"] == held_back
+    assert set(service.tags(model, sample[220].forms)) == {"INTJ"}
+    assert not service.get(f"/v1/models/{model}")["refits_paused"]
+
+
 def test_a_few_answers_do_not_refit_an_uploaded_version_away(service, el, sample):
     service.put("/v1/models/el", {"loop": {"refit_after": 1}})
     teach(service, el, sample[220])

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from itertools import count
 
 from msgspec import structs
 
 from geiton.corpus import Sentence, Span
 from geiton.errors import ConflictError, InvalidInputError
 from geiton.ledger.changes import ROLES, Add, Piece, Reshape, Role, SetLabels, Step, Undo
+from geiton.ledger.entries import Entry
 from geiton.ledger.importing import new_id
-from geiton.ledger.state import Entry, Ledger
+from geiton.ledger.state import Ledger
 from geiton.limits import check_sentence
 
 OWN_COMMENT = re.compile(r"#\s*(sent_id|text)\s*=")
@@ -54,7 +56,7 @@ def undo(ledger: Ledger, number: int) -> list[Step]:
     record = ledger.record(number)
     if record.undone:
         return []
-    if set(record.actions) <= {"undo", "move"}:
+    if set(record.actions) == {"undo"}:
         raise ConflictError(f"Change {number} cannot be undone. Make the change you want anew.")
     if record.replaced:
         pieces = [ledger.entries.get(entry_id) for entry_id in record.made]
@@ -82,6 +84,8 @@ def respell_words(
     if shares_token and old.spans[words.start] != old.spans[words.stop - 1]:
         raise InvalidInputError("That would join half a multiword token to another word.")
     if forms is None:
+        surface = re.sub(r"\s", " ", surface)  # A word may hold a space, but no tab or line break.
+        old = structs.replace(old, text=old.text[: span[0]] + surface + old.text[span[1] :])
         forms = ["".join(old.forms[words.start : words.stop]) if shares_token else surface]
     spans = None if multiword or shares_token else _locate(forms, surface, span[0])
     if spans is None and any(character.isspace() for character in surface):
@@ -116,7 +120,7 @@ def split_sentence(ledger: Ledger, entry_id: str, word: int) -> Reshape:
         space_after=old.spans[word - 1][1] < old.spans[word][0],
     )
     tail = structs.replace(
-        _cut(old, second), sent_id=old.sent_id and f"{old.sent_id}b", space_after=old.space_after
+        _cut(old, second), sent_id=_unused_id(ledger, old.sent_id), space_after=old.space_after
     )
     pieces = (
         Piece(new_id(), sentence, tuple((0, w) for w in words))
@@ -180,6 +184,11 @@ def _locate(forms: Sequence[str], surface: str, start: int) -> list[Span] | None
         spans.append((start + position, start + position + len(form)))
         position += len(form)
     return spans if position == len(surface) else None
+
+
+def _unused_id(ledger: Ledger, sent_id: str | None) -> str | None:
+    used = {entry.sentence.sent_id for entry in ledger.entries.values()}
+    return sent_id and next(new for n in count(2) if (new := f"{sent_id}.{n}") not in used)
 
 
 def _cut(sentence: Sentence, words: range) -> Sentence:

@@ -10,7 +10,8 @@ from geiton import labels
 from geiton.corpus import Sentence
 from geiton.errors import LimitError
 from geiton.ledger.changes import ROLES, UPLOAD, Add, Join, Role, SetLabels, Step
-from geiton.ledger.state import Entry, Ledger
+from geiton.ledger.entries import Entry
+from geiton.ledger.state import Ledger
 from geiton.limits import MAX_TAGS
 
 ROLE_COMMENTS: dict[Role, str] = {role: f"# geiton_role = {role}" for role in ("dev", "test")}
@@ -72,7 +73,7 @@ def plan_import(ledger: Ledger, sentences: Sequence[Sentence], role: Role | None
     """Plan an upload. Without a role, sentences are for training unless an export marked them."""
     check_tag_count({tag for s in sentences for tag in s.tags if tag} | ledger.tag_counts.keys())
     plan = ImportPlan()
-    arriving = [(s.key, *_unmarked(s, role)) for s in sentences]
+    arriving = [_placed(ledger, sentence, role) for sentence in sentences]
     seen = {(key, own_role) for key, sentence, own_role in arriving if sentence.labelled}
     in_file = {(key, own_role) for key, _, own_role in arriving}
     matched: set[str] = set()
@@ -94,17 +95,22 @@ def plan_import(ledger: Ledger, sentences: Sequence[Sentence], role: Role | None
         plan.report.labelled += sentence.labelled
     plan.report.sentences = len(sentences)
     plan.report.conflicts = len(plan.conflicts)
-    if not (plan.report.added or plan.report.joined):
-        plan.steps = []
     return plan
 
 
-def _unmarked(sentence: Sentence, role: Role | None) -> tuple[Sentence, Role]:
+def _placed(ledger: Ledger, sentence: Sentence, role: Role | None) -> tuple[str, Sentence, Role]:
+    """Give a sentence's key, the sentence without an export's mark, and its role."""
+    key = sentence.key
     for marked, comment in ROLE_COMMENTS.items():
         if comment in sentence.comments:
             comments = tuple(line for line in sentence.comments if line != comment)
-            return structs.replace(sentence, comments=comments), role or marked
-    return sentence, role or "train"
+            return key, structs.replace(sentence, comments=comments), role or marked
+    if role is None and not ledger.twins(key, "train"):
+        # One that was set aside unlabelled, as a dev sample of the pool is, must stay aside.
+        for twin in (*ledger.twins(key, "dev"), *ledger.twins(key, "test")):
+            if all(ledger.record(number).source != UPLOAD for number, _ in ledger.standing(twin)):
+                return key, sentence, twin.role
+    return key, sentence, role or "train"
 
 
 def _add(plan: ImportPlan, sentence: Sentence, role: Role) -> str:
@@ -133,9 +139,9 @@ def _plan_labelled(
     matched.add(known.id)
     gains_details = known.sentence.sent_id is None and bool(sentence.sent_id or sentence.rows)
     plan.steps.append(Join(known.id, sentence if gains_details else None))
-    news = _news(ledger, known, sentence)
-    if news:
-        plan.steps.append(SetLabels(known.id, news))
+    # All its labels are recorded, so that they stand if an earlier upload is taken back.
+    plan.steps.append(SetLabels(known.id, {w: tag for w, tag in enumerate(sentence.tags) if tag}))
+    if news := _news(ledger, known, sentence):
         plan.report.joined += 1
         _note_conflicts(plan, known.id, known, news, ledger.tags_after_upload(known, news))
     else:

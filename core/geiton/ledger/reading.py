@@ -11,8 +11,9 @@ from msgspec import Struct, structs
 from geiton import labels
 from geiton.corpus import Sentence
 from geiton.ledger.changes import REVIEW, UPLOAD, Role
+from geiton.ledger.entries import Entry
 from geiton.ledger.importing import ROLE_COMMENTS
-from geiton.ledger.state import Entry, Ledger
+from geiton.ledger.state import Ledger
 from geiton.spelling import Speller
 
 

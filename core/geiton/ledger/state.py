@@ -2,57 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from datetime import datetime
 from heapq import merge
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from geiton import labels
 from geiton.corpus import Sentence
 from geiton.errors import NotFoundError
 from geiton.ledger import changes
 from geiton.ledger.changes import UPLOAD, Change, Role, Step
-
-Labelling = tuple[int, dict[int, str | None]]
-"""A change's number, and the labels that it gave to one sentence's words."""
-
-
-class Entry(Struct, frozen=True, gc=False):
-    """A sentence of the corpus. `sentence.tags` are its current labels."""
-
-    id: str
-    key: str
-    sentence: Sentence
-    role: Role
-    holders: tuple[int, ...]
-    """The changes that brought it. It leaves when all are undone, unless it still has labels."""
-    history: tuple[Labelling, ...] = ()
-
-
-@dataclass
-class Record:
-    """What is remembered of a change once it has been applied."""
-
-    number: int
-    source: str
-    by: str | None
-    at: datetime
-    name: str | None
-    reference: str | None
-    digest: str | None
-    actions: tuple[str, ...]
-    undone: bool = False
-    entries: set[str] = field(default_factory=set)
-    """The sentences that it brought or labelled, and those since made from them."""
-    labels_changed: int = 0
-    """How many training labels it changed."""
-    retaught: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """The key and words of each training sentence whose labels it changed, unless an upload."""
-    replaced: tuple[Entry, ...] = ()
-    """The sentences that it reshaped, as they were."""
-    made: tuple[str, ...] = ()
-    """The ids of the sentences that took their place."""
+from geiton.ledger.entries import Entry, Labelling, Record, inherit
 
 
 class Ledger:
@@ -98,7 +57,11 @@ class Ledger:
         return [entry for entry in self.entries.values() if entry.role == role]
 
     def sentences(self, role: Role) -> list[Sentence]:
-        return [entry.sentence for entry in self.in_role(role)]
+        return self._as_taught(self.in_role(role))
+
+    def labelled_by_people(self, entry: Entry) -> set[int]:
+        given = (tags for n, tags in self.standing(entry) if self.record(n).source != UPLOAD)
+        return {word for tags in given for word in tags}
 
     def standing(self, entry: Entry) -> list[Labelling]:
         """List a sentence's labellings that have not been undone, oldest first."""
@@ -127,7 +90,7 @@ class Ledger:
         for record in self.records[revision:]:
             changed.update(record.retaught)
         return [
-            [entry.sentence for entry in self.twins(key, "train")] or [Sentence.of(forms)]
+            self._as_taught(self.twins(key, "train")) or [Sentence.of(forms)]
             for key, forms in changed.items()
         ]
 
@@ -149,6 +112,20 @@ class Ledger:
         if change.reference is not None:
             self.references[change.reference] = record.number
 
+    def _as_taught(self, entries: list[Entry]) -> list[Sentence]:
+        """Let a person's label on one copy of a sentence decide for copies uploaded since."""
+        decided: dict[str, dict[int, str | None]] = {}
+        for entry in entries:
+            if len(self._by_key[entry.key]) > 1:
+                tags = {word: entry.sentence.tags[word] for word in self.labelled_by_people(entry)}
+                decided.setdefault(entry.key, {}).update(tags)
+        return [
+            e.sentence.with_tags(decided[e.key].get(w, t) for w, t in enumerate(e.sentence.tags))
+            if e.key in decided
+            else e.sentence
+            for e in entries
+        ]
+
     def _take(self, step: Step, record: Record) -> None:
         match step:
             case changes.Add(entry_id, sentence, role):
@@ -156,6 +133,7 @@ class Ledger:
                 history = ((record.number, given),) if given else ()
                 self._put(Entry(entry_id, sentence.key, sentence, role, (record.number,), history))
                 record.entries.add(entry_id)
+                record.has_labels |= bool(given)
             case changes.Join(entry_id, details):
                 self._join(self.entries[entry_id], details, record)
             case changes.SetLabels(entry_id, tags):
@@ -164,12 +142,18 @@ class Ledger:
                     structs.replace(entry, history=(*entry.history, (record.number, tags)))
                 )
                 record.entries.add(entry_id)
+                record.has_labels = True
             case changes.Reshape(old_ids, pieces):
                 record.replaced = tuple(self.entries[entry_id] for entry_id in old_ids)
-                self._swap(old_ids, [_inherit(piece, record.replaced) for piece in pieces])
+                holders = {number for entry in record.replaced for number in entry.holders}
+                standing = {number for number in holders if not self.record(number).undone}
+                # With its uploads taken back, only its labels kept it, and it may now lose them.
+                holders = holders if standing else {record.number}
+                self._swap(old_ids, [inherit(piece, record.replaced, holders) for piece in pieces])
                 record.made = tuple(piece.id for piece in pieces)
             case changes.Move(entry_id, role):
                 self._put(structs.replace(self.entries[entry_id], role=role))
+                record.entries.add(entry_id)
             case changes.Rename(names):
                 self._renames.append((record.number, names))
                 self._refresh_all(self.entries)
@@ -192,6 +176,9 @@ class Ledger:
             del self.references[record.reference]
         if record.replaced:
             self._swap(record.made, record.replaced)
+        elif "move" in record.actions:  # Sentences only ever move out of the pool.
+            for entry_id in sorted(record.entries & self.entries.keys()):
+                self._put(structs.replace(self.entries[entry_id], role="train"))
         else:
             self._refresh_all(self.entries if "rename" in record.actions else record.entries)
 
@@ -225,6 +212,7 @@ class Ledger:
     def _current_tags(self, length: int, standing: list[Labelling]) -> list[str | None]:
         tags: list[str | None] = [None] * length
         by_people: set[int] = set()
+        in_files: dict[int, str | None] = {}
         renames = dict(self._standing_renames(after=0))
         for number, given in merge(standing, ((n, {}) for n in renames), key=lambda item: item[0]):
             if number in renames:
@@ -232,12 +220,13 @@ class Ledger:
             uploaded = number > self.revision or self.record(number).source == UPLOAD
             for word, tag in given.items():
                 held = tags[word]
+                if uploaded and in_files.get(word) == tag:
+                    continue  # It only seconds an earlier file, and undoes no renaming since.
                 if uploaded and held and word in by_people:
                     tags[word] = labels.overlay(tag, held)  # A file never overrules a person.
                 else:
                     tags[word] = tag and labels.overlay(held, tag)
-            if not uploaded:
-                by_people.update(given)
+            (in_files if uploaded else by_people).update(given)
         return tags
 
     def _standing_renames(self, after: int) -> Iterator[tuple[int, dict[str, str]]]:
@@ -280,18 +269,3 @@ class Ledger:
             self.tag_counts[tag] += sign
             if not self.tag_counts[tag]:
                 del self.tag_counts[tag]
-
-
-def _inherit(piece: changes.Piece, old: tuple[Entry, ...]) -> Entry:
-    places = {origin: word for word, origin in enumerate(piece.origins) if origin}
-    history: dict[int, dict[int, str | None]] = {}
-    for position, entry in enumerate(old):
-        for number, given in entry.history:
-            for word, tag in given.items():
-                if (position, word) in places:
-                    history.setdefault(number, {})[places[position, word]] = tag
-    holders = tuple(sorted({number for entry in old for number in entry.holders}))
-    sentence = piece.sentence
-    return Entry(
-        piece.id, sentence.key, sentence, old[0].role, holders, tuple(sorted(history.items()))
-    )

@@ -27,7 +27,7 @@ class TagSet:
         self.tags = {*self.declared, *ledger.tag_counts, *taught}
         self.task = settings.task
         self.undefined = not (self.declared or taught) and not any(
-            r.source == UPLOAD and r.labels_changed and not r.undone for r in ledger.records
+            r.source == UPLOAD and r.has_labels and not r.undone for r in ledger.records
         )
         self.all_of_ud = (
             self.undefined and self.task in ("morphology", "upos") and not settings.column
@@ -70,7 +70,11 @@ def plan_rename(ledger: Ledger, old: str, new: str, part: Part = "tag") -> Renam
     """Rename a whole tag, a head such as `PROPN`, or a feature: `Case` or `Case=Dat`."""
     if part == "tag":
         old = labels.canonical(old)
-    tags = {*ledger.declared_tags(), *ledger.tag_counts}
+    # An undo can bring back a tag that is now only in the history.
+    past = (
+        tag for e in ledger.entries.values() for _, given in e.history for tag in given.values()
+    )
+    tags = {*ledger.declared_tags(), *ledger.tag_counts, *filter(None, past)}
     renamed = {tag: _renamed(tag, old, new, part) for tag in sorted(tags)}
     names = {tag: labels.canonical(name) for tag, name in renamed.items() if name != tag}
     if not names:

@@ -9,7 +9,8 @@ from geiton import labels
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError
 from geiton.ledger import editing
 from geiton.ledger.changes import REVIEW
-from geiton.ledger.state import Entry, Ledger
+from geiton.ledger.entries import Entry
+from geiton.ledger.state import Ledger
 from geiton.loop import asking
 from geiton.loop.labelling import record, tag_set
 from geiton.storage.connection import Transaction
@@ -52,12 +53,13 @@ def claim(
     enough = count + (model.loop.queue_size + 1) // 2
     own: list[Request] = []
     free: list[Request] = []
+    wants_selected = kinds is None or bool(set(kinds) - {"review"})
     with store.corpora.open(model) as ledger:
         for request in store.requests.queue(model, transaction):
             if asking.is_stale(ledger, request):
                 store.requests.withdraw(transaction, model, request)
             elif kinds is not None and request.kind not in kinds:
-                continue
+                wants_selected &= request.kind == "review"  # A top-up would bring more of these.
             elif request.is_free_for(annotator, clock):
                 free.append(request)
             elif resume and annotator in request.holders(clock):
@@ -68,7 +70,7 @@ def claim(
         for request in taken:
             request.claims[annotator] = clock + (seconds or model.loop.lease_seconds)
             store.requests.save(transaction, model, request)
-        running_low = len(free) < enough and set(kinds or ()) != {"review"}
+        running_low = wants_selected and len(free) < enough
         refilling = running_low and asking.top_up(store, transaction, model, ledger)
         return Claim([(request, ledger.entries[request.entry]) for request in taken], refilling)
 

@@ -145,5 +145,14 @@ def top_up(store: Store, transaction: Transaction, model: Model, ledger: Ledger)
     return True
 
 
+def follow_settings(store: Store, transaction: Transaction, before: Model, after: Model) -> None:
+    """Have the waiting requests chosen anew if the way of asking has changed."""
+    ways = {(m.loop.unit, m.loop.strategy, m.loop.answers_per_request) for m in (before, after)}
+    if len(ways) > 1:
+        store.models.note(transaction, after, selection={}, selected_with=-1, exhausted_revision=-1)
+        if store.requests.count_open(after):
+            store.jobs.ensure(transaction, "select", after)
+
+
 def _subjects(request: Request) -> list[tuple[bool, str, int]]:
     return [(request.kind == "review", request.entry, target) for target in request.targets]

@@ -105,7 +105,7 @@ def restore(store: Store, file: IO[bytes], name: str, progress: Progress = silen
     def put_in_place(transaction: Transaction) -> None:
         transaction.watch(keys.MODEL_IDS, keys.TOKENS)
         for demo in _replaceable(store):
-            store.models.delete(transaction, demo)
+            store.models.delete(transaction, demo, sparing={blob.id for blob in blobs})
         for blob in blobs:
             store.blobs.keep(transaction, blob)
         _write(transaction.write, shared, keys.PREFIX)
@@ -124,8 +124,9 @@ def _save_model(store: Store, model: Model, archive: zipfile.ZipFile) -> tuple[K
     for _ in range(ATTEMPTS):
         refits = store.versions.refit_numbers(store.models.by_id(model.id))
         types = own.lasting() | dict.fromkeys(map(own.amendments, refits), "lists")
+        was_learning = store.jobs.has_open(model, "learn")
         snapshot = _read(client, types, own.record)
-        is_learning = any(t[1:3] == ("learn", model.id) for t in store.jobs.open_tickets())
+        is_learning = was_learning or store.jobs.has_open(model, "learn")
         stored_refits = snapshot.hashes.get(own.refits.removeprefix(own.record), {})
         # A refit that came or went as we read leaves the snapshot short of something.
         if sorted(map(int, stored_refits)) == refits and all(
@@ -194,7 +195,10 @@ def _stage_blobs(
     blobs = []
     for done, blob_id in enumerate(ids):
         progress(done / len(ids), "restoring")
-        blobs.append(store.blobs.stage(archive.read(f"blobs/{blob_id}"), blob_id))
+        data = archive.read(f"blobs/{blob_id}")
+        # The demo that is being replaced may be this very one, and must not start to expire.
+        is_kept = store.connection.client.ttl(keys.blob(blob_id)) == -1
+        blobs.append(Blob(blob_id, len(data)) if is_kept else store.blobs.stage(data, blob_id))
     return blobs
 
 

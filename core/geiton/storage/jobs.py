@@ -193,6 +193,9 @@ class Jobs:
         stored = self._client.zrange(keys.OPEN_JOBS, 0, -1)
         return [Ticket(*item.decode().split(",")) for item in stored]
 
+    def has_open(self, model: Model, kind: str) -> bool:
+        return any((t.model_id, t.kind) == (model.id, kind) for t in self.open_tickets())
+
     def depths(self) -> Counter[str]:
         """Count the open jobs of each queue."""
         return Counter(KINDS[t.kind].queue for t in self.open_tickets() if t.kind in KINDS)

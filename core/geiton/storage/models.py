@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -109,8 +109,6 @@ class Models:
         else:
             model = self.hold(transaction, self.get(name))
         values = dict(given)
-        if values.get("loop", {}).keys() & {"unit", "strategy"}:
-            self.note(transaction, model, selection={})
         loop = _read_loop(msgspec.to_builtins(model.loop) | values.pop("loop", {}))
         merged = msgspec.to_builtins(model.settings)
         for engine in ("learned", "classic", "pretrained"):
@@ -122,10 +120,12 @@ class Models:
     def save(self, transaction: Transaction, model: Model) -> None:
         transaction.write.set(model.keys.record, msgspec.json.encode(model))
 
-    def delete(self, transaction: Transaction, model: Model) -> None:
+    def delete(self, transaction: Transaction, model: Model, sparing: Collection[str] = ()) -> None:
         own = model.keys
         read = transaction.watch(own.record, own.blobs, own.refits)
-        blobs = [keys.blob(blob_id.decode()) for blob_id in read.smembers(own.blobs)]
+        blobs = [
+            keys.blob(i.decode()) for i in read.smembers(own.blobs) if i.decode() not in sparing
+        ]
         amendments = [own.amendments(int(refit)) for refit in read.hkeys(own.refits)]
         transaction.write.unlink(*vars(own).values(), *blobs, *amendments)
         transaction.write.hdel(keys.MODEL_IDS, model.name)

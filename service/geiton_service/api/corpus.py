@@ -11,7 +11,7 @@ from geiton.errors import NotFoundError
 from geiton.formats import columns, conllu
 from geiton.ledger import reading
 from geiton.ledger.changes import UPLOAD
-from geiton.ledger.state import Record
+from geiton.ledger.entries import Record
 from geiton.loop.answering import undo_change
 from geiton.loop.labelling import Recorded
 from geiton.storage.connection import Transaction

@@ -11,6 +11,7 @@ from geiton.engines.pretrained.options import PretrainedOptions
 from geiton.errors import ConflictError, NotFoundError
 from geiton.features.declaration import Feature
 from geiton.ledger.changes import ROLES
+from geiton.loop import asking
 from geiton.settings import EngineName, Settings, Task
 from geiton.storage.connection import Transaction
 from geiton.storage.models import LoopSettings, Model
@@ -114,7 +115,9 @@ def put_model(transaction: Transaction, changes: dict[str, Any], name: str) -> R
     model, is_new = store().models.configure(transaction, name, changes)
     check_choices(model.loop.strategy, model.loop.unit or "word")
     if not is_new:
-        _check_same_labels(transaction, store().models.get(name), model)
+        before = store().models.get(name)
+        _check_same_labels(transaction, before, model)
+        asking.follow_settings(store(), transaction, before, model)
     return Reply(details(model), 201 if is_new else 200)
 
 

@@ -5,7 +5,7 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton.formats import replies
-from geiton.ledger.state import Entry
+from geiton.ledger.entries import Entry
 from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.loop import answering, asking
 from geiton.loop.answering import Answered
@@ -194,8 +194,8 @@ def present(requests: list[tuple[Request, Entry]], live: Served | None) -> list[
         labels = list(sentence.tags)
         for target, word in zip(request.targets, request.suggestion, strict=False):
             words[target] = word
-            if request.kind != "review":
-                labels[target] = None  # Each annotator answers without seeing the others.
+        for target in request.targets if request.needed > 1 else ():
+            labels[target] = None  # Each annotator answers without seeing the others.
         until = max(request.claims.values(), default=0)
         shown.append(
             LabelRequest(

@@ -119,6 +119,8 @@ def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -
             versions.point(transaction, model, LIVE, version)
             store().models.note(transaction, model, refit_revision=ledger.revision)
             aliases[LIVE] = version.version
+            if ledger.labels_since(0):
+                store().jobs.ensure(transaction, "learn", model)
     return _describe(model, version, aliases, refit)
 
 
@@ -181,8 +183,13 @@ def move_alias(
     transaction.watch(model.keys.aliases, model.keys.versions)
     version, aliases = versions.get(model, target["version"]), versions.aliases(model)
     if aliases.get(alias) != version.version:
+        live = versions.live(model)
         versions.point(transaction, model, alias, version)
-        if alias == LIVE and version.version < aliases.get(LIVE, 0):
+        if alias == LIVE and live and version.refit > live.refit:
+            store().jobs.ensure(transaction, "learn", model)  # It lacks the answers given since.
+        elif (
+            alias == LIVE and live and (version.refit, version.version) < (live.refit, live.version)
+        ):
             store().models.note(transaction, model, paused=True)
     return _describe(model, version, aliases | {alias: version.version})
 

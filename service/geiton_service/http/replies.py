@@ -116,7 +116,8 @@ def _fingerprint() -> str:
     if (
         request.mimetype == "multipart/form-data"
     ):  # Its boundary differs from one sending to the next.
-        digest.update(repr(sorted(request.form.items())).encode() + bodies.upload().data)
+        digest.update(repr(sorted(request.form.items())).encode())
+        digest.update(bodies.upload().data if request.files else b"")
     else:
         digest.update(bodies.raw_body(large=True))
     return digest.hexdigest()

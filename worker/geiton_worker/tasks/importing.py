@@ -6,9 +6,11 @@ from functools import partial
 
 from msgspec import structs
 
+from geiton import formats
 from geiton.corpus import Sentence
 from geiton.errors import FormatError
 from geiton.formats.detection import evident_task
+from geiton.formats.source import LINE_BREAK
 from geiton.ledger.changes import UPLOAD, Change, Role
 from geiton.ledger.importing import Conflict, ImportPlan, ImportReport, plan_import
 from geiton.ledger.state import Ledger
@@ -31,6 +33,7 @@ class _Prepared:
     plan: ImportPlan
     revision: int
     staged: Staged | None
+    keys: set[str]
 
 
 def import_file(
@@ -45,7 +48,8 @@ def import_file(
     sentences = run.sentences(settings, tokenizer_of(run.store, run.model), format, encoding)
     if not sentences:
         raise FormatError(name, None, "The file holds no words.")
-    digest = hashlib.sha256(repr((role or "train", format, encoding)).encode() + data).hexdigest()
+    text = LINE_BREAK.sub("\n", formats.decode(data, name, encoding)).strip()
+    digest = hashlib.sha256(f"{role or 'train'} {format} {text}".encode()).hexdigest()
     change = Change(steps=(), source=UPLOAD, by=by, name=name, reference=f"{UPLOAD} {digest}")
     while True:
         run.report(0.6, "comparing with the corpus")
@@ -68,7 +72,7 @@ def _prepare(run: Run, sentences: list[Sentence], role: Role | None, change: Cha
             plan = ImportPlan(report=repeat)
         change = structs.replace(change, steps=tuple(plan.steps))
         staged = run.store.corpora.stage(change) if plan.steps else None
-        return _Prepared(plan, ledger.revision, staged)
+        return _Prepared(plan, ledger.revision, staged, {s.key for s in sentences})
 
 
 def _append(run: Run, prepared: _Prepared, task: Task, transaction: Transaction) -> ImportReport:
@@ -90,10 +94,13 @@ def _append(run: Run, prepared: _Prepared, task: Task, transaction: Transaction)
 
 
 def _is_outdated(ledger: Ledger, prepared: _Prepared) -> bool:
-    """Answers about other sentences leave a plan valid; anything else may not."""
-    involved = {getattr(step, "id", None) for step in prepared.plan.steps}
+    """Labels on other sentences leave a plan valid; anything else may not."""
     return ledger.revision < prepared.revision or any(
-        record.actions != ("label",) or not record.entries.isdisjoint(involved)
+        not set(record.actions) <= {"label", "add"}
+        or any(
+            i not in ledger.entries or ledger.entries[i].key in prepared.keys
+            for i in record.entries
+        )
         for record in ledger.records[prepared.revision :]
     )
 

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from geiton.active.audit import Suspect, audit
+from geiton.ledger.entries import Entry
 from geiton.ledger.reading import confirmed_words
-from geiton.ledger.state import Entry
 from geiton.loop import asking
 from geiton.results import Neighbor
 from geiton.storage.connection import Transaction

@@ -8,8 +8,10 @@ from functools import partial
 from msgspec import Struct
 
 from geiton.active.selection import Unit, select, usual_unit
+from geiton.active.words import Places
 from geiton.ledger.changes import Change, Move
-from geiton.ledger.state import Entry
+from geiton.ledger.entries import Entry
+from geiton.ledger.state import Ledger
 from geiton.loop import asking
 from geiton.progress import portion
 from geiton.results import TaggedWord
@@ -53,6 +55,7 @@ def select_requests(
     strategy = strategy or model.loop.strategy
     with store.corpora.open(model) as ledger:
         revision, entries = ledger.revision, ledger.in_role("train")
+        answered = _partly_answered(ledger, entries, background=run.job.background)
     staying = [r for r in waiting if not (replace and r.is_replaceable(clock))]
     questions = select(
         live.tagger if live else None,
@@ -62,7 +65,7 @@ def select_requests(
         strategy=strategy,
         seed=model.settings.seed,
         settings=model.settings,
-        exclude=_places(entries, staying),
+        exclude=_places(entries, staying, answered),
         progress=portion(run.report, 0, 0.95),
     )
     tagger = live.tagger if live else None
@@ -90,9 +93,20 @@ def select_requests(
     run.finish(queue)
 
 
-def _places(entries: Sequence[Entry], requests: Iterable[Request]) -> dict[int, set[int]]:
+def _partly_answered(ledger: Ledger, entries: Sequence[Entry], *, background: bool) -> Places:
+    """Find the words of which people have said what they could. Only a `select` job that finds no
+    unlabelled word left asks for the rest."""
+    partial = ledger.sizes["train", "partial"]
+    if not partial or not (background or asking.pool_size(ledger) > partial):
+        return {}
+    return {p: ledger.labelled_by_people(e) for p, e in enumerate(entries) if e.history}
+
+
+def _places(entries: Sequence[Entry], requests: Iterable[Request], others: Places) -> Places:
     positions = {entry.id: position for position, entry in enumerate(entries)}
     places: defaultdict[int, set[int]] = defaultdict(set)
+    for position, words in others.items():
+        places[position].update(words)
     for request in requests:
         if request.entry in positions:
             places[positions[request.entry]].update(request.targets)

@@ -22,6 +22,8 @@ from geiton_worker.runs import Run
 
 FIRST_FIT_LABELS = 500
 """A first version from so few labels is fitted on the spot, so that answers take effect at once."""
+FIRST_FIT_SENTENCES = 1000
+"""The unlabelled sentences that it reads, however large the pool."""
 
 
 class Trained(Struct):
@@ -94,6 +96,8 @@ def _fit(
             f"Model {model.name!r} has no labelled training words. Upload a labelled file, or "
             "answer some requests."
         )
+    if quick:
+        sentences = [s for n, s in enumerate(sentences) if s.labelled or n < FIRST_FIT_SENTENCES]
     tagger = Tagger.fit(
         sentences,
         model.settings if seed is None else structs.replace(model.settings, seed=seed),
@@ -178,5 +182,7 @@ def _verdict(run: Run, candidate: _Candidate, promote: str, *, paused: bool) -> 
 
 
 def _prune(run: Run) -> None:
+    if run.store.jobs.has_open(run.model, "tag"):
+        return  # That job's parts name a version; the next refit will tidy up.
     keep = run.model.loop.keep_refits
     run.store.transact(lambda t: run.store.versions.prune(t, run.model, keep, "automatic"))
