@@ -124,7 +124,8 @@ class Intake:
 
 
 def digest(*content: object) -> str:
-    return hashlib.blake2b(msgspec.json.encode(content), digest_size=12).hexdigest()
+    encoded = msgspec.json.encode(content, order="deterministic")
+    return hashlib.blake2b(encoded, digest_size=12).hexdigest()
 
 
 def message(shape: type[T], tool: str) -> T:

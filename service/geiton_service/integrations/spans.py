@@ -1,5 +1,6 @@
 """Between words and spans of text, in both directions. Offsets here are code points."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from geiton_service.integrations.vocabulary import Vocabulary
 
 QUOTED_CHARACTERS = 60
 QUOTED_WORDS = 4
+_VISIBLE = re.compile(r"\S")
 
 
 class Mark(NamedTuple):
@@ -184,9 +186,8 @@ class _Placing:
     def _leaves_sentence(self, mark: Mark, found: range) -> bool:
         words = self._words
         sentence = words.sentences[bisect_right(words.bounds, found[0]) - 1]
-        before = words.text[mark.start : sentence.start]
-        after = words.text[sentence.start + len(sentence.text) : mark.end]
-        return bool(before.strip() or after.strip())
+        beyond = (mark.start, sentence.start), (sentence.start + len(sentence.text), mark.end)
+        return any(_VISIBLE.search(words.text, start, end) for start, end in beyond)
 
     def _settled(self, mark: Mark) -> str | None:
         if mark.label.head == "":

@@ -1,6 +1,6 @@
 """The round trip with a real Label Studio, on loopback and with tokens on. It is not run in CI:
 
-    LABEL_STUDIO_PROGRAM=/path/to/label-studio pytest tests/service/integrations/real_label_studio.py
+    LABEL_STUDIO_PROGRAM=/path/label-studio pytest tests/service/integrations/real_label_studio.py
 
 LABEL_STUDIO_BASE_DATA_DIR keeps its database, whose first migration takes minutes.
 RECORD_EXCHANGES=1 writes the exchanges that test_label_studio_replay.py replays.
@@ -28,7 +28,16 @@ LEGACY_TOKEN = "0123456789abcdef0123456789abcdef01234567"
 SECRET_KEYS = {"token", "access_token", "access", "refresh", "basic_auth_pass", "Authorization"}
 LEFT_OUT_KEYS = {
     *("control_weights", "created_by", "data_types", "labels_attrs", "expert_instruction"),
-    *("schema", "hostname", "created_username", "created_ago", "unique_id", "task_data_password"),
+    *(
+        "schema",
+        "hostname",
+        "predictions",
+        "drafts",
+        "created_username",
+        "created_ago",
+        "unique_id",
+        "task_data_password",
+    ),
 }
 PROJECT_KEYS = {"id", "title", "created_at", "label_config", "model_version", "token"}
 
@@ -228,6 +237,7 @@ def story(geiton, studio, command, recorder):
     eventually(lambda: geiton.tags("el", words)[5] != "PUNCT")
 
     recorder.step = None
+    studio.call("PATCH", f"/api/projects/{project}/", {"model_version": backend["title"]})
     studio.call("PATCH", f"/api/webhooks/{hook['id']}/", {"is_active": False})
     start = TEXT.index("Καλημέρα")
     regions = [(start, start + 8, "ADV"), (TEXT.index("γάτα"), TEXT.index("γάτα") + 2, "NOUN")]
@@ -238,7 +248,7 @@ def story(geiton, studio, command, recorder):
     ]
     studio.post(f"/api/tasks/{task}/annotations/", {"result": result})
     assert labelled(geiton, "el").get("Καλημέρα") != "ADV"
-    output = command("sync a lost event")
+    output = command("sync a lost event", "--count", "0")
     assert "1 recorded" in output
     assert "'γά': It begins or ends inside a word" in output
     assert labelled(geiton, "el")["Καλημέρα"] == "ADV"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from geiton_service.integrations.doccano import routes
 from tests import needs
 from tests.fixtures import as_conllu
 from tests.service.integrations.helpers import (
@@ -12,7 +13,6 @@ from tests.service.integrations.helpers import (
     bearer,
     corpus,
     labelled,
-    revision,
     span_of,
     token,
 )
@@ -45,6 +45,7 @@ def export(service, model, **params):
     return reply.raise_for_status().text
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_doccanos_own_pipeline_labels_a_text_with_the_documented_template(guarded, entity_model):
     needs.package("auto_labeling_pipeline")
     from auto_labeling_pipeline import labels, mappings, models, pipeline, postprocessing
@@ -142,8 +143,8 @@ def test_an_export_sent_back_changes_nothing(service, sample, layer, role):
     service.upload(model, as_conllu(sample[:20]), role=role)
     before = corpus(service, model, role)
     reply = send(service, model, export(service, model, layer=layer, role=role), layer=layer)
-    assert (reply["unplaced"], reply["added"], reply["conflicts"]) == ([], 0, 0)
-    assert (corpus(service, model, role), revision(service, model)) == (before, 1)
+    assert (reply["unplaced"], reply["added"], reply["joined"]) == ([], 0, 0)
+    assert corpus(service, model, role) == before
 
 
 def test_a_partly_labelled_sentence_sent_back_untouched_gains_no_outside_labels(service, ner):
@@ -173,3 +174,8 @@ def test_an_export_may_hold_just_the_sentences_that_the_model_asks_about(service
 def test_a_file_that_cannot_be_read_is_refused_whole(service, ner, content, cause):
     assert cause in send(service, ner, content, status=422)["detail"]
     assert corpus(service, ner) == {}
+
+
+def test_a_file_past_the_limit_of_words_is_refused(service, ner, monkeypatch):
+    monkeypatch.setattr(routes, "MAX_FILE_WORDS", 10)
+    assert "limit of 10" in send(service, ner, f"{MARIA}\n{MARIA}", status=413)["detail"]

@@ -38,7 +38,7 @@ def read(example: Example, words: Words, layer: Layer, unit: Unit, unmarked: str
     for span in example.spans:
         start, end = offsets.from_tool(span.start), offsets.from_tool(span.end)
         if start is None or end is None:
-            reason = f"Counted in {unit}, it lies outside the text or splits a character."
+            reason = f"In {unit} it lies outside the text or splits a character. See `offsets`."
             misfits.append(Unplaced(where, span.start, span.end, "", reason))
         else:
             marks.append(Mark(start, end, layer.label(span.label)))

@@ -8,7 +8,7 @@ from geiton import formats
 from geiton.corpus import Sentence
 from geiton.errors import FormatError, LimitError
 from geiton.formats import conllu
-from geiton.ledger.state import Entry
+from geiton.ledger.entries import Entry
 from geiton.loop import asking
 from geiton.storage.connection import Transaction
 from geiton.storage.files import File
@@ -37,6 +37,8 @@ blueprint = Blueprint(
     url_prefix="/integrations/doccano/<name>",
     description="doccano's auto-labelling, and its JSONL files.",
 )
+MAX_FILE_WORDS = 2_000_000
+"""The reply reports on every span, so the API process reads the file itself."""
 
 
 class LayerOptionsSchema(Schema):
@@ -177,12 +179,14 @@ def _read_upload(model: Model, options: dict[str, Any], received: Received) -> l
     if data.startswith(b"PK\x03\x04"):
         raise FormatError(name, None, "This is a zip file. Unpack it, and send the .jsonl in it.")
     layer = Layer(options["layer"], Vocabulary.of(model, new_tags=options["new_tags"]))
-    texts, sentences = Texts(model), []
+    texts, sentences, count = Texts(model), [], 0
     for example in jsonl.read(formats.decode(data, name, options.get("encoding")), name):
         try:
             words = texts.words(example.text)
         except LimitError as error:
             raise FormatError(name, example.line, str(error)) from error
+        if (count := count + len(words.spans)) > MAX_FILE_WORDS:
+            raise LimitError("The number of words in the file", None, MAX_FILE_WORDS, "Split it.")
         placed = examples.read(example, words, layer, options["offsets"], options["unmarked"])
         sentences += placed.sentences
         received.report(placed.unplaced)

@@ -29,14 +29,15 @@ def write_config(vocabulary: Vocabulary, *, features: bool = True) -> str:
     offer = SubElement(view, "Labels", name=main, toName="text")
     for head in sorted(vocabulary.heads):
         SubElement(offer, "Label", value=head)
-    SubElement(view, "Text", name="text", value="$text")
+    SubElement(view, "Text", name="text", value="$text", showLabels="true")
     for name in sorted(vocabulary.features, key=str.lower) if features else ():
         heads = sorted(head for head, names in vocabulary.heads.items() if name in names)
         when = {"visibleWhen": "region-selected", "whenTagName": main}
-        row = SubElement(view, "View", when | {"whenLabelValue": ",".join(heads)})
-        SubElement(row, "Header", value=name, size="6")
+        when["whenLabelValue"] = ",".join(heads)
+        row = SubElement(view, "View", when, style="display: flex; align-items: baseline")
+        SubElement(row, "Header", value=name, style="font-size: 1rem; margin: 0; min-width: 7rem")
         # Named in the control too, so that a word that changes its head loses these features.
-        choices = SubElement(row, "Choices", row.attrib, name=name, toName="text")
+        choices = SubElement(row, "Choices", when, name=name, toName="text")
         choices.attrib.update(perRegion="true", showInline="true")
         for value in sorted(vocabulary.features[name]):
             SubElement(choices, "Choice", value=value)

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -17,6 +17,8 @@ from geiton_service.integrations.label_studio import messages
 from geiton_service.integrations.label_studio.api import LabelStudio
 from geiton_service.integrations.label_studio.messages import OWN_KEY
 
+Target = tuple[str, tuple[int, int]]
+"""A text, and the span of a token in it."""
 BATCH = 50
 LEASE_SECONDS = 7 * 24 * 3600
 SELECTION_SECONDS = 120
@@ -96,18 +98,16 @@ class Connector:
 
     def top_up(self, tasks: Sequence[Json], count: int) -> list[int]:
         """Send requests until `count` wait in the project, and give the new tasks' ids."""
-        sent = {
-            r: bool(t["annotations"]) for t in tasks for r in messages.asked_in(t["data"]).requests
-        }
-        answered = {
-            (task["data"].get(self._text_key()), span)
-            for task in tasks
-            if task["annotations"]
-            for span in messages.asked_in(task["data"]).targets
-        }
-        wanted = count - sum(not is_done for is_done in sent.values())
+        waiting: set[str] = set()
+        answered: set[Target] = set()
+        for task in tasks:
+            asked = messages.asked_in(task["data"])
+            if task["annotations"]:
+                answered.update((str(task["data"].get(self._text_key())), t) for t in asked.targets)
+            else:
+                waiting.update(asked.requests)
         by_sentence: dict[str, list[Json]] = defaultdict(list)
-        for request in self._claim(wanted, set(sent), answered):
+        for request in self._claim(count, waiting, answered) if count else ():
             by_sentence[request["sentence"]].append(request)
         if not by_sentence:
             return []
@@ -157,29 +157,24 @@ class Connector:
         issued: Json = self._geiton.request("POST", route("tokens"), json=wanted)
         return issued
 
-    def _claim(self, wanted: int, sent: set[str], answered: set[Any]) -> list[Json]:
-        """Lease requests that the project has not seen, renewing the leases of those that wait."""
+    def _claim(self, count: int, waiting: set[str], answered: set[Target]) -> list[Json]:
+        """Renew the leases of the requests that wait, and lease new ones to make up the number."""
         annotator = {"annotator": messages.annotator_of(self._key())}
-        found: dict[str, Json] = {}
-        deadline, count = time.monotonic() + SELECTION_SECONDS, MAX_CLAIM
-        while len(found) < wanted and time.monotonic() < deadline:
-            count = min(wanted + len(sent), count)
-            asked = annotator | {"count": count, "resume": True, "lease_seconds": LEASE_SECONDS}
-            reply = self._geiton.request(
-                "POST", route("models", self._model, "requests", "claim"), json=asked
-            )
-            requests = [r for r in reply["requests"] if r["id"] not in sent]
-            repeats = [r for r in requests if _is_repeat(r, answered)]
-            fresh = [r for r in requests if r not in repeats]
+        asked = annotator | {"count": count, "resume": True, "lease_seconds": LEASE_SECONDS}
+        wanted, deadline = max(count - len(waiting), 0), time.monotonic() + SELECTION_SECONDS
+        while True:
+            path = route("models", self._model, "requests", "claim")
+            reply = self._geiton.request("POST", path, json=asked)
+            new = [request for request in reply["requests"] if request["id"] not in waiting]
+            repeats = [request for request in new if _is_repeat(request, answered)]
+            fresh = [request for request in new if not _is_repeat(request, answered)]
             for verb, unwanted in (("skip", repeats), ("release", fresh[wanted:])):
-                for request in unwanted:
-                    path = route("requests", request["id"], verb)
+                for path in (route("requests", request["id"], verb) for request in unwanted):
                     self._geiton.request("POST", path, json=annotator)
-            found = {request["id"]: request for request in fresh[:wanted]}
-            if found or not (reply["refilling"] or repeats):
-                break
+            may_be_more = (reply["refilling"] or repeats) and time.monotonic() < deadline
+            if len(fresh) >= wanted or not may_be_more:
+                return fresh[:wanted]
             time.sleep(0.5)
-        return list(found.values())
 
     def _task_data(self, requests: Sequence[Json]) -> Json:
         asked = messages.Asked(
@@ -225,19 +220,20 @@ def _targets(request: Json) -> list[tuple[int, int]]:
     return [(word["start"], word["end"]) for word in words]
 
 
-def _is_repeat(request: Json, answered: set[Any]) -> bool:
+def _is_repeat(request: Json, answered: set[Target]) -> bool:
     """A project for part of the tag leaves its words in the pool, but has had its say on them."""
     spans = _targets(request)
     return request["kind"] != "review" and all((request["text"], s) in answered for s in spans)
 
 
 def _question(request: Json) -> str:
+    """Name the words, since a model with no version cannot mark them."""
+    reason = str(request["reason"])
     if request["kind"] == "sentence":
-        return f"Label the sentence. {request['reason']}"
-    forms = ", ".join(f"«{request['words'][word]['form']}»" for word in request["targets"])
-    return f"{'Check' if request['kind'] == 'review' else 'Label'} {forms}. {request['reason']}"
+        return f"Label the sentence. {reason}"
+    forms = ", ".join(f"“{request['words'][word]['form']}”" for word in request["targets"])
+    return reason if reason.startswith(forms) else f"Label {forms}. {reason}"
 
 
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
-    listed = list(items)
-    return (listed[start : start + BATCH] for start in range(0, len(listed), BATCH))
+def _batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from geiton.limits import MAX_SENTENCE_WORDS
+
 Id = Annotated[int, Meta(ge=0, le=10**18)]
 Moment = Annotated[datetime, Meta(tz=True)]
 PROJECT_KEY = r"^[0-9]{1,19}\.[0-9]{1,19}$"
@@ -17,8 +19,8 @@ OWN_KEY = "geiton"
 class Asked(Struct):
     """The requests that a task stands for, and their words' tokens as spans of its text."""
 
-    requests: list[str] = []
-    targets: list[tuple[int, int]] = []
+    requests: Annotated[list[str], Meta(max_length=MAX_SENTENCE_WORDS)] = []
+    targets: Annotated[list[tuple[int, int]], Meta(max_length=MAX_SENTENCE_WORDS)] = []
 
 
 class Person(Struct):

@@ -13,6 +13,7 @@ from msgspec import Struct
 from geiton import labels
 from geiton.errors import InvalidInputError
 from geiton.labels import Label
+from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.results import TaggedWord
 from geiton_service.integrations.label_studio.config import Path, Scheme
 from geiton_service.integrations.label_studio.messages import Asked, Task
@@ -54,7 +55,7 @@ def predict(
     """Suggest tags for the words asked about, or all. Submitting makes each suggestion a label."""
     flat = list(chain.from_iterable(tagged))
     wanted: Sequence[int] = range(len(flat))
-    if not scheme.vocabulary.is_entities and 0 < len(asked.targets) <= len(flat):
+    if asked.targets and len(flat) <= MAX_SENTENCE_WORDS and not scheme.vocabulary.is_entities:
         wanted = sorted({word for span in asked.targets for word in words.touching(*span)})
     tags: list[str | None] = [None] * len(flat)
     for word in wanted:

@@ -127,8 +127,6 @@ def predict(name: str) -> TaskPredictions:
         except InvalidInputError as error:
             log.warning("task not predicted", task=task.id, reason=str(error))
             continue
-        finally:
-            allowance -= 1
         asked = messages.asked_in(task.data)
         reply.results[position] = regions.predict(words, tagged, scheme, asked, version)
         allowance -= len(words.spans)
