@@ -1,0 +1,126 @@
+"""A real Chromium, and a person at the page."""
+
+from contextlib import contextmanager
+
+from tests import needs
+from tests.fixtures import eventually
+
+sync_api = needs.package("playwright.sync_api")
+expect = sync_api.expect
+
+PATIENCE_MS = 120_000
+GREEK_KEYS = dict(zip("abcdefghijklmnopqrstuvwxyz", "αβψδεφγηιξκλμνοπ;ρστθωςχυζ", strict=True))
+SERVER_REFUSALS = "Failed to load resource"
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+class Visitor:
+    def __init__(self, page, url):
+        self.page = page
+        self.url = url
+        self.faults = []
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: self.faults.append(error.stack))
+        page.on("console", self._note_console)
+        page.on("request", self._note_request)
+
+    def open(self, route=""):
+        address = f"{self.url}/#/{route}"
+        if self.page.url == address:
+            self.page.reload()
+        else:
+            # Nothing of the view before may be taken for the new one.
+            self.page.evaluate("document.querySelector('main')?.replaceChildren()")
+            self.page.goto(address)
+        return self
+
+    def settle(self):
+        expect(self.page.locator("main > *:not(noscript)").first).to_be_attached()
+        expect(self.page.locator(".loading, progress")).to_have_count(0)
+
+    def click(self, name, role="button", within=None):
+        (within or self.page).get_by_role(role, name=name, exact=True).first.click()
+
+    def confirm(self, name):
+        self.click(name, within=self.page.get_by_role("dialog"))
+        expect(self.page.get_by_role("dialog")).to_have_count(0)
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True).last
+
+    def sees(self, text):
+        expect(self.page.get_by_text(text).first).to_be_visible()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def press_in_greek(self, letters):
+        """Press the keys that bear these Latin letters, with a Greek layout switched on."""
+        keyboard = self.page.context.new_cdp_session(self.page)
+        for letter in letters:
+            key = {"key": GREEK_KEYS[letter], "code": f"Key{letter.upper()}"}
+            keyboard.send("Input.dispatchKeyEvent", {"type": "keyDown", "text": key["key"], **key})
+            keyboard.send("Input.dispatchKeyEvent", {"type": "keyUp", **key})
+        keyboard.detach()
+
+    def add_file(self, name, content):
+        data = content.encode() if isinstance(content, str) else content
+        file = {"name": name, "mimeType": "text/plain", "buffer": data}
+        self.page.locator("input[type=file]").set_input_files(file)
+
+    def download(self, name="Download"):
+        with self.page.expect_download() as started:
+            self.click(name)
+        return started.value.suggested_filename, started.value.path().read_bytes()
+
+    def request_id(self, *, after=None):
+        """Wait for a request on the desk, other than `after`."""
+        desk = self.page.locator(f".desk[data-request]:not([data-request='{after}'])")
+        return desk.get_attribute("data-request")
+
+    def _note_console(self, message):
+        if message.type == "error" and not message.text.startswith(SERVER_REFUSALS):
+            self.faults.append(message.text)
+
+    def _note_request(self, request):
+        if not request.url.removeprefix("blob:").startswith(self.url):
+            self.faults.append(f"The page called {request.url}")
+
+
+@contextmanager
+def visiting(browser, url, **options):
+    """Any script error, broken policy or call to another address fails the test."""
+    with browser.new_context(**options) as context:
+        visitor = Visitor(context.new_page(), url.rstrip("/"))
+        yield visitor
+        assert visitor.faults == []
+
+
+def on_desk(server, model, person, after=None):
+    wanted = person.request_id(after=after)
+    listed = server.get(f"/v1/models/{model}/requests", limit=1000)["requests"]
+    return next(request for request in listed if request["id"] == wanted)
+
+
+def labels_of(server, model, request):
+    sentence = server.get(f"/v1/models/{model}/corpus/sentences/{request['sentence']}")
+    return [sentence["words"][target]["tag"] for target in request["targets"]]
+
+
+def answer_to(server, model, request):
+    return eventually(lambda: all(found := labels_of(server, model, request)) and found)
+
+
+def target_of(request):
+    return request["words"][request["targets"][0]]
+
+
+def answers(server, model):
+    return server.get(f"/v1/models/{model}/corpus/changes", source="answer")["changes"]
+
+
+def pick(person, head):
+    person.page.get_by_role("combobox", name="Part of speech").fill(head)
+    person.press("Enter")

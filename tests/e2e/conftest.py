@@ -1,0 +1,28 @@
+import pytest
+
+from tests import needs
+from tests.fixtures import as_conllu
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = needs.program("chromium")
+    with needs.package("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def person(browser, server):
+    from tests.e2e.browsing import visiting  # Importing it skips without Playwright.
+
+    with visiting(browser, server.url) as visitor:
+        yield visitor
+
+
+@pytest.fixture
+def pooled(server, sample, sample_model):
+    """A model that can tag, with unlabelled sentences to ask about."""
+    name = server.create(loop={"refit_after": 0})
+    server.post(f"/v1/models/{name}/versions", files={"file": ("model.geiton", sample_model)})
+    server.upload(name, as_conllu(sentence.unlabelled() for sentence in sample[200:230]))
+    return name
