@@ -1,6 +1,7 @@
 """The labelled sentences behind a tagger: what its examples are, and where each came from."""
 
 import copy
+import re
 import sys
 from bisect import bisect_right
 from collections import Counter
@@ -20,6 +21,8 @@ from geiton.labels import canonical, overlay
 from geiton.limits import MAX_TAGS, check_sentence
 from geiton.results import Neighbor
 from geiton.spelling import Speller
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
@@ -45,6 +48,11 @@ def records_of(sentences: Iterable[Sentence | Record]) -> list[Record]:
             raise InvalidInputError(
                 f"The sentence {sentence.text[:60]!r} has {len(sentence.forms)} words and "
                 f"{len(sentence.tags)} tags. Give one tag for each word, or None."
+            )
+        if _SURROGATE.search(" ".join([*sentence.forms, sentence.text, sentence.sent_id or ""])):
+            raise InvalidInputError(
+                f"The sentence {sentence.text[:60]!r} holds half of a surrogate pair, which is "
+                "not text. Remove it."
             )
         spelled.update(
             {t: canonical(t) for t in sentence.tags if t is not None and t not in spelled}

@@ -1,10 +1,11 @@
 """Choose the few examples of each label that stand for the rest in a vote."""
 
 import numpy as np
-from geiton.engines.learned.kernels import Floats
 from numpy.typing import NDArray
 
-VOTERS_PER_LABEL = 24
+from geiton.engines.learned.kernels import Floats
+
+VOTERS_PER_LABEL = 16
 _ROUNDS = 2
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.network import LARGEST_WEIGHT, POINT
 from geiton.entities import OUTSIDE, is_iob

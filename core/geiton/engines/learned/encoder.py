@@ -4,6 +4,8 @@ from itertools import accumulate, chain
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
+
 from geiton.caches import FormCache
 from geiton.engines.base import Words, batches
 from geiton.engines.learned import kernels, network
@@ -11,8 +13,9 @@ from geiton.engines.learned.hashing import Vocabulary
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.reader import Reader
 from geiton.modelfile import Contents, Parts
-from numpy.typing import NDArray
 
+_BITS = 6
+_TOP_LEVEL = 2**_BITS - 1
 _CHUNK_WORDS = 400
 """So few that a layer's inputs and outputs stay in the processor's cache."""
 
@@ -78,5 +81,5 @@ def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
     Steps are powers of two, so that doing this to the product gives the same again.
     """
     largest = np.abs(values).max(axis=1, keepdims=True, initial=1e-6)
-    steps = np.exp2(np.ceil(np.log2(largest.astype(np.float64) / 63))).astype(np.float32)
-    return np.rint(values / steps).astype(np.int8), steps
+    steps = np.ldexp(np.float32(1), np.frexp(largest)[1] - _BITS)
+    return np.rint(values / steps).clip(-_TOP_LEVEL, _TOP_LEVEL).astype(np.int8), steps

@@ -4,6 +4,8 @@ import copy
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
+
 from geiton.engines.base import Examples, Matches, Nearest, Words
 from geiton.engines.learned.condensing import condense
 from geiton.engines.learned.directions import Directions
@@ -18,7 +20,6 @@ from geiton.modelfile import Contents, Parts
 from geiton.progress import Progress
 from geiton.settings import Settings
 from geiton.tagset import tags_for
-from numpy.typing import NDArray
 
 QUICK_EFFORT = 0.3
 REFIT_EFFORT = 0.4

@@ -8,8 +8,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from geiton.compiled import kernel
 from numpy.typing import NDArray
+
+from geiton.compiled import kernel
 
 Hashes = NDArray[np.int64]
 NO_FEATURE = 0
@@ -25,7 +26,7 @@ _SLOTS = np.array(
         (ACCENTED_FORM, 2, 0, -1, 1),
         (SHAPE, 3, 0, -1, 0),
         *((BARE_FORM, 4, -1 - size, -1, size) for size in range(1, 7)),  # Endings.
-        *((ACCENTED_FORM, 5, -1 - size, -1, size) for size in range(2, 5)),
+        *((ACCENTED_FORM, 5, -1 - size, -1, size) for size in range(1, 5)),
         *((BARE_FORM, 6, 0, size, size + 1) for size in range(1, 7)),  # Beginnings.
         *((BARE_FORM, 6, 0, -1 - cut, cut + 7) for cut in range(5)),  # Longer stems.
         *((BARE_FORM, 7, -4 - cut, -1 - cut, cut + 4) for cut in range(1, 7)),  # Inner trigrams.

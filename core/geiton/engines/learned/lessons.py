@@ -6,12 +6,13 @@ from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
 from geiton.engines.base import Words
 from geiton.engines.learned.hashing import BARE_FORM, NO_FEATURE, SHAPE, Vocabulary
 from geiton.engines.learned.kernels import Floats, Offsets
 from geiton.engines.learned.reader import Reader
 from geiton.features.extraction import encode
-from numpy.typing import NDArray
 
 FEATURE_DROPOUT = 0.15
 HIDING = 1.0

@@ -1,12 +1,13 @@
 """What the encoder is trained for: that each word's point suits its own tag's direction best."""
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
 from geiton.engines.base import Examples
 from geiton.engines.learned.directions import ingredients
 from geiton.engines.learned.kernels import Floats
 from geiton.tagset import TagSet
-from numpy.typing import NDArray
-from scipy import sparse
 
 GUESS_WEIGHT = 0.5
 """What a teacher's guess counts for, beside a label."""

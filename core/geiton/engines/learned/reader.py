@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+
 from geiton.engines.base import Examples, Words
 from geiton.engines.learned.hashing import Hashes, hash_forms, hash_values
 from geiton.engines.learned.kernels import Floats
@@ -14,9 +15,6 @@ from geiton.spelling import Speller
 
 Dense = Callable[[Words], Floats]
 """Gives (words, any length): vectors from elsewhere, such as a pretrained model."""
-
-
-CASE = []
 
 
 class Reader:
@@ -38,10 +36,6 @@ class Reader:
         # Capitals may have lost their accents, so their having none says nothing.
         accented = ["" if f.isupper() and len(f) > 1 else self._speller.lower(f) for f in forms]
         spelled = hash_forms(bare, accented, list(map(_shape, forms)))
-        if CASE:
-            cap = np.array([f[:1].isupper() for f in forms], bool)[:, None]
-            extra = np.where(cap & (spelled[:, CASE] > 0), spelled[:, CASE] ^ 0x1555555555555550, 0)
-            spelled = np.hstack([spelled, extra])
         return np.concatenate([spelled, self._relatives.hashes(bare)], axis=1)
 
     def of_words(self, sentences: Words) -> Hashes:

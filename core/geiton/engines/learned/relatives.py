@@ -12,10 +12,11 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 import numpy as np
+from numpy.typing import NDArray
+
 from geiton.compiled import kernel
 from geiton.engines.learned.hashing import Hashes, Texts, stir, stir_letters
 from geiton.labels import parse
-from numpy.typing import NDArray
 
 _RELATIVES = 2
 _FEATURES_EACH = 4

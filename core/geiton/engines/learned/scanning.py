@@ -1,17 +1,20 @@
 """The search's inner loops."""
 
 import numpy as np
+from numpy.typing import NDArray
+
 from geiton.compiled import kernel
 from geiton.engines.learned.kernels import Floats
-from numpy.typing import NDArray
+from geiton.engines.learned.network import POINT
 
 Numbers = NDArray[np.int32]
 
 POINT_WEIGHT = np.float32(12)
 NOWHERE = np.float32(-1e9)
 """Below any nearness."""
+LANES = 32
 
-_IN_THE_RUNNING = np.float32(9)
+_IN_THE_RUNNING = np.float32(6)
 """A label that fits a word this much worse than the best is heard through one voter alone."""
 _SAME_FORM_BONUS = np.float32(12)
 _REACH = np.float32(0.08)
@@ -25,39 +28,48 @@ def poll(
     voters: Floats,
     starts: NDArray[np.int64],
     exact: bool,
+    scratch: Floats,
     labels: Numbers,
     nearness: Floats,
     likeness: Floats,
 ) -> None:
-    """Shortlist the labels that fit each word best, and find each one's nearest voter."""
-    size = len(starts) - 1 if exact else labels.shape[1]
-    listed, fits = np.empty(size, np.int32), np.empty(size, np.float32)
+    """Shortlist the labels that fit each word best, and find each one's nearest voter.
+
+    `scratch` holds NOWHERE, for LANES and then the labels, rounded up to a multiple of LANES.
+    """
+    count, last = len(starts) - 1, labels.shape[1] - 1
+    lanes, living = scratch[:LANES], scratch[LANES:]
     for word in range(len(queries)):
-        for place in range(size):
-            listed[place], fits[place] = -1, NOWHERE
-        worst = NOWHERE
-        for label in range(len(starts) - 1):
-            if fit[word, label] > worst and starts[label] < starts[label + 1]:
-                place = size - 1
-                while place and fits[place - 1] < fit[word, label]:
-                    listed[place], fits[place] = listed[place - 1], fits[place - 1]
-                    place -= 1
-                listed[place], fits[place] = label, fit[word, label]
-                worst = fits[size - 1]
-        for rank in range(size):
-            label = listed[rank]
-            if label < 0:
-                break
-            heard = exact or fits[rank] > fits[0] - _IN_THE_RUNNING
-            best = NOWHERE
-            for voter in range(starts[label], starts[label + 1] if heard else starts[label] + 1):
-                total = np.float32(0)
-                for k in range(queries.shape[1]):
-                    total += queries[word, k] * voters[np.uint64(voter), k]
-                best = total if total > best else best
-            near = fits[rank] + POINT_WEIGHT * best
-            if near > nearness[word, -1]:
-                _promote(word, labels.shape[1] - 1, label, near, best, labels, nearness, likeness)
+        # Labels are dealt into lanes. The eighth best of the lanes' bests cuts off a shortlist of
+        # eight or a few more, with none of the unpredictable branches of keeping one in order.
+        for label in range(count):
+            living[label] = fit[word, label] if starts[label] < starts[label + 1] else NOWHERE
+        for lane in range(LANES):
+            lanes[lane] = NOWHERE
+        for block in range(len(living) // LANES):
+            for lane in range(LANES):
+                value = living[np.uint64(block * LANES + lane)]
+                lanes[lane] = value if value > lanes[lane] else lanes[lane]
+        cut = top = NOWHERE / 2
+        for lane in range(0 if exact else LANES):
+            as_good = np.int32(0)
+            for other in range(LANES):
+                as_good = np.int32(as_good + np.int32(lanes[other] >= lanes[lane]))
+            cut, top = max(cut, lanes[lane] if as_good > last else cut), max(top, lanes[lane])
+        for label in range(count):
+            if living[label] >= cut:
+                heard = living[label] > top - _IN_THE_RUNNING
+                best = NOWHERE
+                for voter in range(
+                    starts[label], starts[label + 1] if heard else starts[label] + 1
+                ):
+                    total = np.float32(0)
+                    for k in range(POINT):
+                        total += queries[word, k] * voters[np.uint64(voter), k]
+                    best = total if total > best else best
+                near = living[label] + POINT_WEIGHT * best
+                if near > nearness[word, last]:
+                    _promote(word, last, label, near, best, labels, nearness, likeness)
 
 
 @kernel

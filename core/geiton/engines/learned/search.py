@@ -14,14 +14,15 @@ from itertools import chain, repeat
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
+
 from geiton.engines.base import Matches, Nearest, Words
 from geiton.engines.learned import scanning
 from geiton.engines.learned.kernels import Floats
-from geiton.engines.learned.scanning import NOWHERE, POINT_WEIGHT, Numbers
-from numpy.typing import NDArray
+from geiton.engines.learned.scanning import LANES, NOWHERE, POINT_WEIGHT, Numbers
 
-_TEMPERATURE = np.float32(1.6)
-"""About what calibration finds on treebanks. It serves the fits that hold nothing out."""
+_TEMPERATURE, _WARMING = np.float32(1.6), np.float32(1.2)
+"""About what calibration finds on treebanks. They serve the fits that hold nothing out."""
 _CACHED_CELLS = 1 << 16
 _EXACT_CELLS = 1 << 22
 
@@ -118,15 +119,19 @@ class Index:
         labels = np.full((len(queries), width), -1, np.int32)
         nearness, likeness = np.full((2, len(queries), width), NOWHERE, np.float32)
         forms = self._forms_of(sentences)
+        scratch = np.full((self._fitted_labels // LANES + 2) * LANES, NOWHERE, np.float32)
         for here in _steps(len(queries), _CACHED_CELLS // (self.labels + len(self._added.label))):
             fit = queries[here] @ self._directions
             best = labels[here], nearness[here], likeness[here]
-            scanning.poll(queries[here], fit, self._seated_points, self._starts, self._exact, *best)
+            scanning.poll(
+                queries[here], fit, self._seated_points, self._starts, self._exact, scratch, *best
+            )
             if len(self._added.label):
                 alike, near = self._amendments(queries[here], forms[here], fit, nearness[here, 0])
                 scanning.admit(near, alike, self._added.label, *best)
         distance = np.sqrt(np.minimum(np.maximum(1 - likeness[:, 0], 0), 1))
-        return Matches(labels, nearness / _TEMPERATURE, distance)
+        temperature = _TEMPERATURE * np.exp(_WARMING * distance)
+        return Matches(labels, nearness / temperature[:, None], distance)
 
     def nearest(self, queries: Floats, sentences: Words, count: int) -> Nearest:
         """Search every example, exactly."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+
 from geiton.engines.base import Examples
 from geiton.engines.learned import kernels, network
 from geiton.engines.learned.directions import Directions
@@ -15,7 +16,7 @@ from geiton.engines.learned.objective import Objective
 from geiton.engines.learned.reader import Reader
 from geiton.progress import Progress
 
-RATE = 0.007
+RATE = 0.004
 TABLE_RATE = 0.03
 WEIGHT_DECAY = 0.02
 DROPOUT = 0.2
@@ -26,7 +27,9 @@ USUAL_WORDS = 40_000
 _WARM_UP_STEPS = 20
 _FIRST_ENERGY = 1e-4
 _STEPS_PER_REPORT = 16
-FREE = 0
+_FIRST_SPREAD = np.float32(0.05)
+_FIRST_PART_SPREAD = 0.03
+_RESUMED_PACE = 0.5
 
 
 class Trained(NamedTuple):
@@ -67,11 +70,10 @@ class Learner:
         self._flat, self._gradient, self._mean, self._square = np.zeros((4, size), np.float32)
         self.weights, self._slopes = _views(self._flat, shapes), _views(self._gradient, shapes)
         for name, shape in shapes.items():
-            spread = 0.03 if name == "parts" else network.initial_spread(name, shape)
+            spread = _FIRST_PART_SPREAD if name == "parts" else network.initial_spread(name, shape)
             self.weights[name][:] = rng.standard_normal(shape, np.float32) * spread
-        self._table = np.zeros((len(lessons.vocabulary), network.WIDTH), np.float32)
-        if TINIT:
-            self._table[:] = rng.standard_normal(self._table.shape, np.float32) * TINIT
+        self._table = rng.standard_normal((len(self._vocabulary), network.WIDTH), np.float32)
+        self._table *= _FIRST_SPREAD
         self._energy = np.full(len(self._table), _FIRST_ENERGY, np.float32)
         self.steps = 0
 
@@ -91,21 +93,10 @@ class Learner:
         if batch.dense.size:
             dense = batch.dense * self._dropout(batch.dense.shape)
             vectors += dense @ self.weights["dense"]
-        if FREE:
-            vectors += (
-                self.pert[batch.words] * np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-            )
         points, back = network.encode(self.weights, vectors, batch.offsets, self._dropout)
         slope, for_parts = self._objective.slopes(points, batch.words, self.weights["parts"])
         self._slopes["parts"][:] = for_parts
         slope = back(slope, self._slopes)
-        if FREE:
-            self.pert[batch.words] = (
-                slope
-                * (np.float32(FREE) / (np.sqrt(np.einsum("ij,ij->i", slope, slope)) + 1e-12))[
-                    :, None
-                ]
-            )
         if batch.dense.size:
             np.matmul(dense.T, slope, out=self._slopes["dense"])
         self.steps += 1
@@ -123,10 +114,6 @@ class Learner:
         return Trained(encoder, directions, self._energy)
 
 
-TINIT = 0.01
-RESUME = 0.5
-
-
 def train(
     examples: Examples,
     reader: Reader,
@@ -142,8 +129,6 @@ def train(
     objective = Objective(examples)
     lessons = Lessons(examples.words, objective.weight > 0, reader)
     learner = Learner(lessons, objective, rng)
-    if FREE:
-        learner.pert = np.zeros((len(objective.weight), network.WIDTH), np.float32)
     if start:
         learner.resume(start)
     scale = len(lessons) / USUAL_WORDS
@@ -154,7 +139,7 @@ def train(
         for batch in lessons.batches(size, rng):
             if learner.steps % _STEPS_PER_REPORT == 0:
                 progress(done, "training")
-            learner.step(batch, (1 - done) * (RESUME if start else 1))
+            learner.step(batch, (1 - done) * (_RESUMED_PACE if start else 1))
             done += len(batch.words) / (passes * len(lessons))
     return learner.finish(reader)
 

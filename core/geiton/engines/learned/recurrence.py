@@ -1,0 +1,112 @@
+"""An LSTM whose input gate is one less its forget gate (Greff et al., 2017), and its gradient.
+
+A gate's value is (1 + tanh) / 2, so that one function serves the gates and the candidate.
+"""
+
+import numpy as np
+
+from geiton.compiled import kernel
+from geiton.engines.learned.kernels import Floats, Offsets
+
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+
+
+@kernel
+def _tanh(x: np.float32) -> np.float32:
+    """A rational approximation, good to 1e-4, that the compiler can vectorise."""
+    x = np.float32(4.97) if x > np.float32(4.97) else x
+    x = np.float32(-4.97) if x < np.float32(-4.97) else x
+    s = x * x
+    above = np.float32(135135) + s * (np.float32(17325) + s * (np.float32(378) + s))
+    below = np.float32(135135) + s * (
+        np.float32(62370) + s * (np.float32(3150) + s * np.float32(28))
+    )
+    return x * above / below
+
+
+@kernel
+def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
+    """Add vector @ matrix to `into`. The vector's length is a multiple of eight."""
+    for i in range(len(vector) // 8):
+        v, rows = vector[8 * i : 8 * i + 8], matrix[8 * i : 8 * i + 8]
+        a, b, c, d, e, f, g, h = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
+        for k in range(len(into)):
+            into[k] += (a * rows[0, k] + b * rows[1, k] + c * rows[2, k] + d * rows[3, k]) + (
+                e * rows[4, k] + f * rows[5, k] + g * rows[6, k] + h * rows[7, k]
+            )
+
+
+@kernel
+def run(
+    gates: Floats,
+    loop: Floats,
+    offsets: Offsets,
+    step: int,
+    before: Floats,
+    cells: Floats,
+    out: Floats,
+) -> None:
+    """Read each sentence forwards (`step` is 1) or backwards (-1).
+
+    `gates` come as each word's input to the (forget, output, candidate) gates, and leave as their
+    values. `before` gets the state that each word met, and must start at zero.
+    """
+    size = out.shape[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for count in range(end - first):
+            word = first + count if step > 0 else end - 1 - count
+            last = word - step
+            row = gates[word]
+            old = cells[last] if count else before[word]
+            if count:
+                for k in range(size):
+                    before[word, k] = out[last, k]
+                _multiply(loop, before[word], row)
+            for k in range(3 * size):
+                row[k] = _tanh(row[k])
+            show, new = row[size : 2 * size], row[2 * size :]
+            for k in range(size):
+                cells[word, k] = new[k] + (_HALF + _HALF * row[k]) * (old[k] - new[k])
+            for k in range(size):
+                out[word, k] = (_HALF + _HALF * show[k]) * cells[word, k]
+
+
+@kernel
+def run_back(
+    gates: Floats,
+    turned_loop: Floats,
+    offsets: Offsets,
+    step: int,
+    cells: Floats,
+    slope: Floats,
+    carried: Floats,
+) -> None:
+    """Turn `gates` into the slopes of their inputs.
+
+    `slope` is used up, and `carried` is (2, size) zeros to work in.
+    """
+    size = cells.shape[1]
+    cell, nothing = carried[0], carried[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for k in range(size):
+            cell[k] = _ZERO
+        for count in range(end - first - 1, -1, -1):
+            word = first + count if step > 0 else end - 1 - count
+            last = word - step
+            row = gates[word]
+            show, new = row[size : 2 * size], row[2 * size :]
+            old = cells[last] if count else nothing
+            for k in range(size):
+                cell[k] += slope[word, k] * (_HALF + _HALF * show[k])
+            for k in range(size):
+                show[k] = slope[word, k] * cells[word, k] * _HALF * (_ONE - show[k] * show[k])
+            for k in range(size):
+                forget, candidate, total = row[k], new[k], cell[k]
+                kept = _HALF + _HALF * forget
+                row[k] = total * (old[k] - candidate) * _HALF * (_ONE - forget * forget)
+                new[k] = total * (_ONE - kept) * (_ONE - candidate * candidate)
+                cell[k] = total * kept
+            if count:
+                _multiply(turned_loop, row, slope[last])

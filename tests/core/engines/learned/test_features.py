@@ -1,0 +1,59 @@
+import hashlib
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from geiton.engines.learned.encoder import quantise
+from geiton.engines.learned.hashing import NO_FEATURE, Vocabulary, hash_forms
+from geiton.engines.learned.relatives import Relatives
+
+LEXICON = [("δρομος", "NOUN|Gender=Masc"), ("γραφω", "VERB"), ("κηπος", "NOUN|Gender=Masc")]
+
+
+def features(form):
+    return set(hash_forms([form], [""], [form])[0].tolist()) - {NO_FEATURE}
+
+
+def test_words_share_the_features_of_their_common_ending_or_stem_and_no_others():
+    assert len(features("δρομος") & features("κηπος")) == 2
+    assert len(features("γραφω") & features("γραφει")) == 5
+    assert not features("γατα") & features("σκυλος")
+
+
+def test_words_that_differ_from_like_relatives_in_like_ways_look_alike():
+    road, garden, writes, stranger = Relatives(LEXICON).hashes(
+        ["δρομου", "κηπου", "γραφει", "ξυλο"]
+    )
+    assert road[1:].tolist() == garden[1:].tolist()
+    assert not set(road[:4]) & set(writes[:4])
+    assert np.count_nonzero(stranger) == 1
+
+
+def test_a_form_is_not_its_own_relative():
+    known, stranger = Relatives(LEXICON).hashes(["δρομος", "ξυλο"])
+    assert known.tolist() == stranger.tolist()
+
+
+def test_the_numbers_that_stored_models_depend_on_do_not_change():
+    spelled = hash_forms(["παραδρομος"], ["παράδρομος"], ["x"])
+    related = Relatives(LEXICON).hashes(["δρομου"])
+    numbers = str([spelled.tolist(), related.tolist()]).encode()
+    assert hashlib.sha256(numbers).hexdigest()[:16] == "e3eb45a1025d8b37"
+
+
+@given(st.sets(st.integers(1, 2**63 - 1)), st.lists(st.integers(0, 2**63 - 1)))
+def test_the_vocabulary_finds_just_what_it_holds(held, others):
+    rows = {value: row for row, value in enumerate(sorted(held))}
+    wanted = [*held, *others]
+    found = Vocabulary(np.array(sorted(held), np.int64)).rows(np.array(wanted, np.int64))
+    assert found.tolist() == [rows.get(value, -1) for value in wanted]
+
+
+@given(st.lists(st.floats(-100, 100, width=32), min_size=1, max_size=8))
+def test_rounding_the_table_is_close_and_settles_at_once(row):
+    values = np.array([row], np.float32)
+    levels, steps = quantise(values)
+    assert np.abs(levels * steps - values).max() <= np.abs(values).max() / 60 + 1e-5
+    again = quantise(levels * steps)
+    assert (again[0].tolist(), again[1].tolist()) == (levels.tolist(), steps.tolist())

@@ -1,0 +1,114 @@
+import contextlib
+import hashlib
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import geiton
+from geiton import Tagger, modelfile
+from geiton.errors import InvalidInputError, LimitError, NotFoundError
+from tests.core.tagger.conftest import words_of
+
+
+@pytest.fixture(scope="module")
+def data(tiny):
+    return tiny.to_bytes()
+
+
+@pytest.fixture(scope="module")
+def parts(data):
+    return modelfile.unpack(data, "the sample")._arrays
+
+
+def sealed(body, version=modelfile.FORMAT, size=None):
+    """Make a file whose checksum is right, whatever it holds."""
+    header = struct.pack("<8sIQ", modelfile.MAGIC, version, len(body) if size is None else size)
+    stream = zlib.compress(body)
+    return header + hashlib.sha256(header + stream).digest() + stream
+
+
+def test_a_saved_tagger_comes_back_the_same(greek, unseen, tmp_path):
+    greek.save(tmp_path / "el.geiton")
+    loaded = geiton.load(tmp_path / "el.geiton")
+    options = {"alternatives": 2, "neighbors": 2}
+    assert loaded.tag(words_of(unseen), **options) == greek.tag(words_of(unseen), **options)
+    assert (loaded.settings, loaded.held_out_accuracy) == (greek.settings, greek.held_out_accuracy)
+    assert loaded.to_bytes() == greek.to_bytes()
+    assert [path.name for path in tmp_path.iterdir()] == ["el.geiton"]
+
+
+def test_a_wrong_path_is_named(tiny, tmp_path):
+    with pytest.raises(NotFoundError, match="nowhere"):
+        geiton.load(tmp_path / "nowhere")
+    with pytest.raises(InvalidInputError, match="Cannot read"):
+        geiton.load(tmp_path)
+    with pytest.raises(InvalidInputError, match="Cannot write"):
+        tiny.save(tmp_path / "nowhere" / "el.geiton")
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        (b"", "not a Geiton model"),
+        (b"# text = a corpus\n", "not a Geiton model"),
+        (sealed(b"", version=modelfile.FORMAT + 1), "Upgrade Geiton"),
+        (sealed(bytes(10**6), size=100), "size is not the one"),
+        (sealed(b"short"), "table of contents"),
+        (sealed(struct.pack("<Q", 32) + b'{"a":{"kind":"|O","shape":[1]}} '), "table of contents"),
+        (sealed(struct.pack("<Q", 32) + b'{"a":{"kind":"<f4","shape":[9]}}'), "table of contents"),
+        (modelfile.pack({}), "summary is missing"),
+    ],
+    ids=range(8),
+)
+def test_what_is_not_a_model_is_refused_with_its_cause(file, message):
+    with pytest.raises(InvalidInputError, match=rf"el\.geiton.*{message}"):
+        Tagger.from_bytes(file, "el.geiton")
+
+
+def test_a_file_that_would_unpack_too_far_is_refused_unread():
+    with pytest.raises(LimitError, match="unpacked size"):
+        Tagger.from_bytes(sealed(b"", size=2**40))
+
+
+@given(st.floats(0, 1, exclude_max=True))
+def test_a_changed_bit_or_a_cut_is_noticed(data, share):
+    at = int(share * len(data))
+    for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]):
+        with pytest.raises(InvalidInputError, match=r"checksum|not a Geiton model"):
+            Tagger.from_bytes(damaged)
+
+
+@pytest.mark.parametrize(
+    ("part", "change"),
+    [
+        ("engine/voters", lambda voters: voters + 10_000),
+        ("engine/voters", lambda voters: -voters - 1),
+        ("engine/points", lambda points: points[:-1]),
+        ("engine/points", lambda points: points * np.float16("nan")),
+        ("engine/features", lambda hashes: hashes[::-1]),
+        ("engine/features", lambda hashes: -hashes),
+        ("engine/levels", lambda levels: levels[:, :-1]),
+        ("engine/directions", lambda directions: directions.astype(np.float64)),
+        ("sentences", lambda _: [[["γάτα"], [], "", None]]),
+        ("sentences", lambda _: []),
+        ("summary", lambda _: b"[" * 100_000),
+        ("tokenizer", lambda _: b"\xff"),
+    ],
+)
+def test_wrong_contents_under_a_right_checksum_are_refused(parts, part, change):
+    with pytest.raises(InvalidInputError, match="damaged"):
+        Tagger.from_bytes(modelfile.pack(parts | {part: change(parts[part])}))
+
+
+def test_any_part_may_be_missing_empty_or_zero_without_a_crash(parts):
+    for part, value in parts.items():
+        with pytest.raises(InvalidInputError, match="missing"):
+            Tagger.from_bytes(modelfile.pack({k: v for k, v in parts.items() if k != part}))
+        for changed in (value[:0], np.zeros_like(value)):
+            with contextlib.suppress(modelfile.DamagedModelError):
+                tagger = Tagger.from_bytes(modelfile.pack(parts | {part: changed}))
+                assert 0 <= tagger.tag([["γάτα"]], neighbors=1)[0][0].confidence <= 1

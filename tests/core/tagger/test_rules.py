@@ -1,0 +1,93 @@
+"""Partial labels in the vote, calibration and IOB2 decoding, each against an obvious version."""
+
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+
+from geiton import Settings, Tagger
+from geiton.confidence import Calibration
+from geiton.decoding import EntityDecoder
+from geiton.engines.base import Matches
+from geiton.labels import agree, compose
+from geiton.tagset import TagSet, agreement
+from tests.core.tagger.conftest import labelled, tags_of
+
+IOB = ("B-LOC", "B-PER", "I-LOC", "I-PER", "O")
+HEADS = st.sampled_from(["NOUN", "VERB"])
+FEATURES = st.dictionaries(st.sampled_from(["Case", "Gender"]), st.sampled_from(["A", "B", "_"]))
+
+
+@given(HEADS | st.none(), FEATURES, st.booleans(), HEADS, FEATURES)
+def test_the_table_of_fitting_tags_agrees_with_comparing_them(head, known, is_open, own, features):
+    partial, tag = compose(head, known, open=is_open), compose(own, features)
+    assert agreement([partial], [tag])[0, 0] == agree(partial, tag)
+
+
+def test_a_partial_label_votes_for_the_tags_that_fit_it():
+    labels = ["NOUN|*", "VERB", "NOUN|Case=Acc", "NOUN|Case=Nom"]
+    tagset = TagSet(labels, np.ones(4, np.int64))
+    votes = np.array([[0.4, 0.3, 0.2, 0.1]], np.float32)
+    tags, shares = tagset.vote(np.arange(4, dtype=np.int32)[None], votes)
+    assert [tagset.tags[tag] for tag in tags[0, :3]] == ["NOUN|Case=Acc", "VERB", "NOUN|Case=Nom"]
+    assert shares[0] == pytest.approx([0.2 + 0.4 * 2 / 3, 0.3, 0.1 + 0.4 / 3, 0])
+
+
+def test_calibration_recovers_true_probabilities_from_overconfident_scores():
+    rng = np.random.default_rng(0)
+    scores = -np.sort(rng.normal(0, 6, (4000, 4)).astype(np.float32), axis=1)
+    seen = rng.integers(0, 2, 4000).astype(np.float32)
+    truth = softmax(scores / np.where(seen, 2, 5)[:, None], axis=1)
+    right = rng.multinomial(1, truth / truth.sum(axis=1, keepdims=True)).astype(bool)
+    matches = Matches(np.tile(np.arange(4), (4000, 1)), scores, np.zeros(4000, np.float32))
+    found = Calibration.fit(matches, seen, right).probabilities(matches, seen)
+    assert np.abs(found - truth).mean() < 0.01
+
+
+def valid(tags):
+    return all(tag[0] != "I" or tag[1:] == last[1:] for last, tag in pairwise(["O", *tags]))
+
+
+@given(st.integers(0, 10**6), st.integers(1, 4))
+def test_decoding_agrees_with_trying_every_sequence(seed, length):
+    odds = np.random.default_rng(seed).dirichlet(np.ones(5), length).astype(np.float32)
+    paths = [p for p in product(range(5), repeat=length) if valid([IOB[tag] for tag in p])]
+    chances = np.array([odds[range(length), path].prod() for path in paths])
+    best = np.array(paths[chances.argmax()])
+    marginals = chances @ (np.array(paths) == best) / chances.sum()
+    candidates = np.tile(np.arange(5, dtype=np.int32), (2 * length, 1))
+    tags, shares = EntityDecoder(IOB).decode(
+        candidates, np.tile(odds, (2, 1)), np.arange(3) * length, np.zeros(2 * length, bool)
+    )
+    assert tags[:, 0].tolist() == [*best, *best]
+    assert shares[:, 0] == pytest.approx([*marginals, *marginals], abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def entities():
+    places = ["New/B-LOC York/I-LOC", "Athens/B-LOC", "San/B-LOC Diego/I-LOC", "Patras/B-LOC"]
+    people = ["Ann/B-PER Lee/I-PER", "Maria/B-PER", "John/B-PER Smith/I-PER"]
+    corpus = [labelled(f"{who} lives/O in/O {where} ./O") for who in people for where in places]
+    return Tagger.fit(corpus, Settings(task="entities"))
+
+
+def test_new_names_are_found_by_their_context(entities):
+    expected = ["B-PER", "I-PER", "O", "O", "B-LOC", "I-LOC", "O"]
+    assert tags_of(entities, "Bob Jones lives in Cape Town .") == expected
+
+
+@given(st.lists(st.sampled_from(["York", "Lee", "in", "New", "Diego", ".", "Ann"]), min_size=1))
+def test_entity_tags_always_make_a_valid_sequence(entities, words):
+    assert valid(tags_of(entities, " ".join(words)))
+
+
+def test_a_label_inside_an_entity_pulls_the_word_before_it_in(entities):
+    assert tags_of(entities.amend([labelled("in York/I-PER")]), "in York") == ["B-PER", "I-PER"]
+
+
+def test_labels_stand_even_when_they_break_the_rules(entities):
+    amended = entities.amend([labelled("Lee/I-PER in/O York/I-LOC " * 30)])
+    assert tags_of(amended, "Lee in York " * 30) == ["I-PER", "O", "I-LOC"] * 30
