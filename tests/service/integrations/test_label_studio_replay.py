@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 from click.testing import CliRunner
+from structlog.testing import capture_logs
 from werkzeug import Request, Response
 
 from geiton_service.cli import geiton
@@ -141,6 +142,17 @@ def test_a_word_that_the_project_has_labelled_in_part_is_not_sent_again(guarded,
     tasks = studio.sent["POST", "/api/projects/N/import"]
     sent = [request for task in tasks for request in task["data"]["geiton"]["requests"]]
     assert (len(sent), best["id"] in sent) == (3, False)
+
+
+def test_neither_sides_token_reaches_the_log_or_the_terminal(studio):
+    with capture_logs() as logged:
+        output = (
+            studio.run("connect").output + studio.run("sync a lost event", "--count", "0").output
+        )
+        studio.call("predict")
+    assert "span not placed" in str(logged)
+    for secret in ("(secret)", studio.secret, ADMIN, PERSONAL_TOKEN):
+        assert secret not in str(logged) + output
 
 
 def test_a_refused_backend_leaves_no_token_behind_and_names_the_switches(guarded, studio):

@@ -120,5 +120,4 @@ def test_a_token_for_one_model_sees_no_other(guarded, sample_model):
     guarded.http.headers.update(bearer(token(guarded, "tag", "own")))
     assert list(guarded.get("/integrations/udpipe/models")["models"]) == ["own"]
     assert guarded.get(PROCESS, data="")["model"] == "own"
-    assert guarded.get(PROCESS, data="", model="el")["model"] == "own"  # By its language.
-    guarded.call("GET", f"{PROCESS}?data=&model=other", status=403)
+    guarded.call("GET", f"{PROCESS}?data=&model=el", status=403)

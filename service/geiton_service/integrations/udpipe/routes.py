@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -183,16 +184,13 @@ def _decoded(form: bytes) -> dict[str, str]:
 def _served(wanted: str) -> Served:
     """Find a model by its name, the part of its name before a hyphen, or its language."""
     wanted = wanted or caller().model or ""
-    if wanted and may("tag", wanted):
-        try:
-            return store().taggers.serving(wanted)
-        except NotFoundError:
-            pass
+    require("tag", wanted)
+    with suppress(NotFoundError):
+        return store().taggers.serving(wanted)
     languages = _languages()
     for name, language in languages.items():
         if wanted in ("", language) or name.startswith(f"{wanted}-"):
             return store().taggers.serving(name)
-    require("tag", wanted)
     known = f"These can tag: {', '.join(languages)}." if languages else "None can tag yet."
     raise NotFoundError(f"There is no model {wanted!r:.80}. {known}" if wanted else known)
 
