@@ -4,9 +4,10 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -42,7 +43,8 @@ class Part:
             self.child = self._start(log.fileno())
 
     def signal(self, number: int) -> None:
-        os.killpg(self.child.process.pid, number)
+        with suppress(ProcessLookupError):
+            os.killpg(self.child.process.pid, number)
 
     def kill_children(self) -> None:
         """Kill the processes that do the work, and leave their parent to replace them."""
@@ -91,6 +93,26 @@ class Cluster:
         )
         self.workers.append((part, queue))
         return part
+
+    @contextmanager
+    def supervised(self) -> Iterator[None]:
+        """Start again any worker that has ended, as `geiton worker` does."""
+        over = threading.Event()
+
+        def watch() -> None:
+            while not over.wait(0.2):
+                for worker, _ in self.workers:
+                    if not worker.child.running:
+                        worker.child.kill()
+                        worker.start()
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
 
     def wait_until_ready(self, path: str = "/ready") -> None:
         def answers(url: str) -> bool:

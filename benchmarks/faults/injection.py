@@ -32,9 +32,7 @@ class Faults:
         ]
 
     def kill_worker(self) -> None:
-        worker, _ = self._chance.choice(self._cluster.workers)
-        worker.child.kill()
-        worker.start()
+        self._chance.choice(self._cluster.workers)[0].signal(signal.SIGKILL)
 
     def kill_worker_child(self) -> None:
         self._chance.choice(self._cluster.workers)[0].kill_children()
@@ -42,8 +40,7 @@ class Faults:
     def kill_training(self) -> None:
         worker, job_id, attempt = self._catch_training()
         killed = time.monotonic()
-        worker.child.kill()
-        worker.start()
+        worker.signal(signal.SIGKILL)
         wait_for(lambda: self._job(job_id)["attempt"] > attempt, "the job to run again")
         self.longest_rerun = max(self.longest_rerun, time.monotonic() - killed)
 

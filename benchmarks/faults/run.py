@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -25,7 +26,8 @@ Leases.under = lambda self, job, work: self._connection.transact(lambda t: work(
 
 def run(folder: Path, count: int, seed: int, *, fence: bool = True) -> dict[str, Any]:
     chance = random.Random(seed)
-    with Cluster(folder, {"GEITON_LEASE_SECONDS": str(LEASE_SECONDS)}) as cluster:
+    settings = {"GEITON_LEASE_SECONDS": str(LEASE_SECONDS)}
+    with Cluster(folder, settings) as cluster, cluster.supervised():
         traffic = Traffic([cluster.add_api(), cluster.add_api()], seed)
         for queue in ("answers", "short", "long", "long"):
             cluster.add_worker(queue, "" if fence else WITHOUT_FENCE)
@@ -41,9 +43,10 @@ def run(folder: Path, count: int, seed: int, *, fence: bool = True) -> dict[str,
                 for fault in chance.sample(faults.kinds, len(faults.kinds))[
                     : count - injected.total()
                 ]:
-                    time.sleep(chance.uniform(0.2, 1))
+                    time.sleep(chance.uniform(0.1, 0.6))
                     fault()
                     injected[fault.__name__] += 1
+                    print(f"{injected.total()}/{count} {fault.__name__}", file=sys.stderr)
         finally:
             traffic.stop()
         wait_for(lambda: not cluster.store.jobs.open_tickets(), "all jobs to end")

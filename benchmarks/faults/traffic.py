@@ -64,19 +64,21 @@ class Traffic:
 
     def set_up(self) -> None:
         loop = {"refit_after": 0, "lease_seconds": 3600, "queue_size": 20}
-        self.send("PUT", MODEL, json={"language": "el", "engine": "classic", "loop": loop})
+        features = [{"kind": "form"}, {"kind": "ending", "size": 2}]  # So that fits are short.
+        settings = {"language": "el", "engine": "classic", "features": features, "loop": loop}
+        self.send("PUT", MODEL, json=settings)
         labelled = "".join(conllu.write(self._sample[:150], Settings()))
         self._upload("sample.conllu", labelled, 150)
         self.finish(self.submit("train"))
 
     def start(self) -> None:
         habits: list[tuple[Callable[[random.Random], None], float]] = [
-            (self._upload_text, 1.5),
-            (lambda chance: self._annotate(chance, "eleni"), 0.5),
-            (lambda chance: self._annotate(chance, "nikos"), 0.5),
-            (lambda _: self.finish(self.submit("train", promote="always")), 2),
-            (lambda _: self.finish(self.submit("tag", **PROBE)), 1),
-            (lambda chance: self.tag(chance.choice(self.clients)), 0.1),
+            (self._upload_text, 3),
+            (lambda chance: self._annotate(chance, "eleni"), 1),
+            (lambda chance: self._annotate(chance, "nikos"), 1),
+            (lambda _: self.finish(self.submit("train", promote="always")), 8),
+            (lambda _: self.finish(self.submit("tag", **PROBE)), 2),
+            (lambda chance: self.tag(chance.choice(self.clients)), 0.2),
         ]
         for number, (habit, pause) in enumerate(habits):
             chance = random.Random(f"{self.seed} {number}")

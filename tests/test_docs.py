@@ -1,0 +1,82 @@
+"""The docs keep up with the product."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from geiton.settings import Settings
+from geiton.storage.models import LoopSettings
+from geiton_service.cli import COMMANDS
+from geiton_worker.config import Config
+from tests.fixtures import Server
+from tests.needs import program
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def read(page):
+    return (ROOT / page).read_text("utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", read(page), re.DOTALL)
+
+
+def test_every_setting_is_described():
+    variables = [f"GEITON_{name.upper()}" for name in Config.__struct_fields__]
+    names = [*variables, *Settings.__struct_fields__, *LoopSettings.__struct_fields__]
+    assert [name for name in names if f"`{name}`" not in read("docs/settings.md")] == []
+
+
+def test_every_variable_that_the_source_reads_is_in_the_docs():
+    source = "".join(
+        map(read, (p for d in ("core", "worker", "service") for p in (ROOT / d).rglob("*.py")))
+    )
+    docs = "".join(map(read, PAGES))
+    assert {name for name in re.findall(r"GEITON_[A-Z_]+", source) if name not in docs} == set()
+
+
+def test_every_command_is_described():
+    assert [name for name in COMMANDS if f"`{name}`" not in read("docs/command-line.md")] == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert [p.name for p in PAGES[1:] if f"({p.relative_to(ROOT)})" not in read("README.md")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", read(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_examples_of_the_api_and_the_library_run(tmp_path):
+    curl = f'curl() {{ "{program("curl")}" --fail-with-body --silent --noproxy "*" "$@"; }}\n'
+    examples = "".join(blocks("docs/api.md", "sh") + blocks("docs/annotating.md", "sh"))
+    with Server(tmp_path) as server:
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        done = subprocess.run(
+            [
+                shutil.which("bash"),
+                "-ec",
+                curl + examples.replace("http://127.0.0.1:8000", server.url),
+            ],
+            cwd=tmp_path,
+            env=os.environ | {"GEITON_URL": server.url, "PATH": path},
+            capture_output=True,
+            text=True,
+        )
+    assert done.returncode == 0, done.stdout[-1000:] + done.stderr
+    (example,) = blocks("docs/command-line.md", "python")
+    printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
+    assert "γάτα NOUN" in printed
