@@ -1,5 +1,7 @@
 """Answering requests in a real Chromium, against a real `geiton serve`."""
 
+import re
+
 from tests.e2e.browsing import answer_to, answers, expect, labels_of, on_desk, pick, target_of
 from tests.fixtures import eventually
 
@@ -137,12 +139,13 @@ def test_a_double_click_answers_one_request(person, server, pooled):
     assert len(answers(server, pooled)) == 1
 
 
-def test_pasted_text_is_asked_about_and_drawn_on_for_a_dev_sample(person, server):
-    name = server.create()
+def test_pasted_text_is_asked_about_and_drawn_on_for_a_dev_sample(person, server, sample):
+    name = server.create(loop={"queue_size": 2})
     person.open(f"{name}/annotate").click("Paste text…")
-    person.field("Text").fill("Η γάτα κοιμάται. Ο σκύλος τρέχει. Βρέχει πολύ.")
+    person.field("Text").fill("\n\n".join(sentence.text for sentence in sample[:40]))
     person.confirm("Add")
     assert on_desk(server, name, person)["kind"] == "word"
+    person.sees(re.compile(r"0 of \d{3} words labelled"))
     person.click("Choose what to ask…")
     person.field("Ask about").select_option("dev")
     person.field("How many").fill("1")

@@ -18,18 +18,29 @@ const SELECTIONS = {
   dev: "A random sample for the dev set, to measure accuracy on",
 };
 
+const NONE_QUEUED =
+  "Nothing was queued: what has no label is being asked about already. Add more text.";
+
 export async function annotateView(page) {
-  const whenEmpty = () => loaded(() => nothingToAsk(page, desk));
+  const whenEmpty = () => loaded(() => nothingToAsk(page, restart));
   // Reviews have their own view: here the habit of accepting would overwrite good labels.
   const desk = await Desk.open(page, { kinds: ["word", "sentence"], whenEmpty });
+  const standing = progress(page, desk.queue);
+  const restart = () =>
+    Promise.all([desk.queue.restart(), standing.update()]).then(() => desk.focus());
   const selecting = jobPanel(page, "select", {
-    show: ({ result }) => h("p.hint", `Queued ${count(result.queued, "request")}.`),
-    onDone: () => desk.queue.restart().then(() => desk.focus()),
+    show: ({ result }) =>
+      h(
+        "p.hint",
+        { role: "status" },
+        result.queued ? `Queued ${count(result.queued, "request")}.` : NONE_QUEUED,
+      ),
+    onDone: restart,
   });
   const choose = () => askForSelection(page, desk.queue, selecting);
   return h(
     "div.stack",
-    h("div.row.spread", progress(page, desk.queue), button("Choose what to ask…", choose, "small")),
+    h("div.row.spread", standing.element, button("Choose what to ask…", choose, "small")),
     reviewsWaiting(page),
     selecting.element,
     desk.element,
@@ -58,7 +69,7 @@ function progress(page, queue) {
 
   outbox.addEventListener("change", update, { signal: page.signal });
   update();
-  return h("p.hint", answered, standing);
+  return { element: h("p.hint", answered, standing), update };
 }
 
 function reviewsWaiting(page) {
@@ -71,10 +82,10 @@ function reviewsWaiting(page) {
   return element;
 }
 
-async function nothingToAsk(page, desk) {
+async function nothingToAsk(page, onAdded) {
   const { words, labelled } = (await page.refresh()).corpus.train;
   const paste = async () => {
-    if (await askForText(page)) await desk.queue.restart().then(() => desk.focus());
+    if (await askForText(page)) await onAdded();
   };
   const addText = session.may("admin") && [
     button("Paste text…", paste, "primary"),
