@@ -48,11 +48,11 @@ def _check_access(config: Config, host: str, store: Store) -> list[str]:
 
 
 def _create_demo(store: Store) -> None:
-    sentences = demo.sentences()
+    sentences = demo.sentences() + demo.pool()
     tagger = Tagger.fit(sentences, Settings(language="el"))
     refit = store.versions.stage(tagger, "train", 1, Scores(held_out=tagger.held_out_accuracy))
     steps = tuple(plan_import(Ledger(), sentences, "train").steps)
-    change = Change(steps=steps, source=UPLOAD, name="el_demo.conllu (model-labelled)")
+    change = Change(steps=steps, source=UPLOAD, name="The Greek sample (model-labelled)")
 
     def create(transaction: Transaction) -> None:
         transaction.write.set(keys.DEMO_MADE, 1)
@@ -61,5 +61,6 @@ def _create_demo(store: Store) -> None:
             store.corpora.append(transaction, model, change)
             version = store.versions.add_refit(transaction, model, refit, [], 1)
             store.versions.point(transaction, model, LIVE, version)
+            store.jobs.ensure(transaction, "select", model)
 
     store.transact(create)

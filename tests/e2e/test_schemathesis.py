@@ -35,7 +35,6 @@ def test_no_request_gets_a_server_error_or_an_undescribed_reply(tmp_path):
     package("schemathesis")
     with Server(tmp_path) as server:
         server.put("/v1/models/demo", {"loop": {"refit_after": 0}})
-        server.upload("demo", "Η γάτα κοιμάται στον ήλιο. Ο σκύλος γαβγίζει.", "a.txt")
         server.run("select", "demo")
         (request,) = server.claim("demo", "eleni")
         settings = SETTINGS.format(sentence=request["sentence"], request=request["id"])

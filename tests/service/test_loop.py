@@ -226,6 +226,12 @@ def test_dev_sentences_are_drawn_at_random_and_never_learned(service, pool):
     assert service.tags(pool, forms(request)) != ["ADV"] * len(request["words"])
 
 
+def test_a_dev_sample_is_also_drawn_from_sentences_that_selection_wants(service, el):
+    service.upload(el, "Καλή μέρα.", "a.txt")
+    assert service.run("select", el, role="dev")["queued"] == 1
+    assert [request["kind"] for request in service.claim(el, "eleni", 5)] == ["sentence"]
+
+
 def test_an_audit_raises_a_wrong_label_until_a_person_confirms_it(service, sample):
     model = service.create(engine="classic")
     victim = next(s for s in sample if "και" in s.forms)

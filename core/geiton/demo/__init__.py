@@ -11,8 +11,14 @@ from geiton.corpus import Sentence
 from geiton.settings import Settings
 
 SAMPLE = "el_demo.conllu"
+POOL = "el_pool.txt"
 
 
 def sentences() -> list[Sentence]:
     """Read the sample, labelled with UPOS and features."""
     return formats.read((files(__name__) / SAMPLE).read_bytes(), SAMPLE, Settings(language="el"))
+
+
+def pool() -> list[Sentence]:
+    """Read a few more sentences that have no labels, so that there is something to ask about."""
+    return formats.read((files(__name__) / POOL).read_bytes(), POOL, Settings(language="el"))

@@ -103,8 +103,11 @@ def enqueue(
     """
     clock = store.requests.clock()
     asked: set[tuple[bool, str, int]] = set()
+    requests = list(requests)
+    now_dev = {request.entry for request in requests if request.for_dev}
     for waiting in list(store.requests.queue(model, transaction)):
-        if is_stale(ledger, waiting) or (replace and waiting.is_replaceable(clock)):
+        gives_way = (replace or waiting.entry in now_dev) and waiting.is_replaceable(clock)
+        if gives_way or is_stale(ledger, waiting):
             store.requests.withdraw(transaction, model, waiting)
         else:
             asked.update(_subjects(waiting))

@@ -127,7 +127,8 @@ def _fixed_suggestion(
 def _ask_for_dev(run: Run, count: int, transaction: Transaction) -> Selected:
     """Ask about unlabelled dev sentences, and move a random sample there to make up the number."""
     store, model = run.store, run.model
-    asked = {r.entry for r in store.requests.queue(model, transaction)}
+    clock, waiting = store.requests.clock(), store.requests.queue(model, transaction)
+    asked = {request.entry for request in waiting if not request.is_replaceable(clock)}
     with store.corpora.open(model, transaction) as ledger:
         chosen = [e for e in ledger.in_role("dev") if None in e.sentence.tags and e.id not in asked]
         pool = [e for e in ledger.in_role("train") if not e.history and e.id not in asked]
