@@ -53,7 +53,7 @@ class Api:
     def call(self, method, path, json=None, *, status=None, **options):
         reply = self.http.request(method, path, json=json, **options)
         assert reply.status_code == status if status else reply.is_success, reply.text
-        return reply.json() if "json" in reply.headers["Content-Type"].split("/")[1][-5:] else reply
+        return reply.json() if reply.headers["Content-Type"].endswith(("/json", "+json")) else reply
 
     def get(self, path, **params):
         return self.call("GET", path, params=params)
