@@ -84,7 +84,8 @@ def measure_peer(corpus, make):
 
 def cells(result, seconds, rates):
     unknown = result.unknown and result.unknown.accuracy
-    shares = (result.upos, result.accuracy, unknown, result.spans and result.spans.f1)
+    upos = None if result.spans else result.upos
+    shares = (upos, result.accuracy, unknown, result.spans and result.spans.f1)
     yield from ("" if share is None else f"{100 * share:.2f}" for share in shares)
     yield from ("" if x is None else f"{x:.3f}" for x in (result.auroc, result.calibration_error))
     yield f"{seconds:.1f}"

@@ -32,15 +32,18 @@ class _OneThread:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._inside = 0
-        self._controller: Any = None
-        self._limit: Any = None
+        self._libraries: list[Any] | None = None
+        self._usual: list[tuple[Any, int]] = []
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
-            self._controller = self._controller or ThreadpoolController().select(user_api="blas")
+            if self._libraries is None:
+                self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if not self._inside:
-                self._limit = self._controller.limit(limits=1)
+                self._usual = [(library, library.get_num_threads()) for library in self._libraries]
+                for library, _ in self._usual:
+                    library.set_num_threads(1)
             self._inside += 1
         try:
             yield
@@ -48,7 +51,8 @@ class _OneThread:
             with self._lock:
                 self._inside -= 1
                 if not self._inside:
-                    self._limit.restore_original_limits()
+                    for library, threads in self._usual:
+                        library.set_num_threads(threads)
 
 
 one_thread = _OneThread()

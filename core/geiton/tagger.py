@@ -105,7 +105,7 @@ class Tagger:
 
         def prepare(chosen: Sequence[Record]) -> tuple[Examples, Memory]:
             examples = respeller.examples(chosen)
-            guesses = teacher and teacher.predict([record.forms for record in chosen])
+            guesses = teacher.predict([record.forms for record in chosen]) if teacher else None
             return dataclasses.replace(examples, guesses=guesses), Memory(
                 chosen, examples, respeller
             )

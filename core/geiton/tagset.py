@@ -66,7 +66,7 @@ class TagSet:
         self.row_of = np.array([*(self.rows.get(label, -1) for label in labels), -1], np.int32)
         self.tag_of = np.array([*(self.numbers.get(label, -1) for label in labels), -1], np.int32)
         self._simplest = np.argsort([len(feats) for feats in self.feats], kind="stable")
-        for number in np.flatnonzero(self.row_of >= 0):
+        for number in np.flatnonzero(self.row_of >= 0).tolist():
             self.tag_of[number] = self.plainest(labels[number])
 
     def plainest(self, partial: str) -> int:

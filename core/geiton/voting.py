@@ -3,7 +3,6 @@
 import copy
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from functools import cache
 from itertools import accumulate, chain
 from typing import Self
@@ -22,8 +21,6 @@ from geiton.tagset import TagSet
 _Tags = NDArray[np.int32]
 _Shares = NDArray[np.float32]
 _STAND_IN_SHAPE = (4096, 32)
-_FEW_WORDS = 16
-"""Below this, BLAS keeps to one thread by itself."""
 
 
 class Voter:
@@ -51,7 +48,7 @@ class Voter:
         words = int(offsets[-1])
         tags, shares = np.empty((words, WIDTH), np.int32), np.empty((words, WIDTH), np.float32)
         known, points, end = np.empty(words, np.bool_), None, 0
-        with one_thread() if words > _FEW_WORDS else nullcontext():
+        with one_thread():
             for batch in batches([forms for forms in sentences if len(forms)]):
                 spelled = self.memory.respeller.words(batch)
                 seen = self.memory.seen(spelled)
@@ -142,7 +139,7 @@ def _offsets(sentences: Words) -> NDArray[np.int64]:
 def _directions(names: Sequence[str]) -> NDArray[np.float32]:
     """Give each name a random direction of its own."""
     codes = [zlib.crc32(name.encode(errors="surrogatepass")) for name in names]
-    return _random_table()[np.array(codes) % _STAND_IN_SHAPE[0]]
+    return _random_table().take([code % _STAND_IN_SHAPE[0] for code in codes], axis=0)
 
 
 @cache

@@ -17,6 +17,9 @@ from geiton.features.extraction import encode
 FEATURE_DROPOUT = 0.15
 HIDING = 1.0
 """A form with n examples poses as an unknown word HIDING / (HIDING + n) of the time."""
+BLANKING = 0.6
+"""The share of those poses in which it keeps only its shape, when the tags are entities: a name's
+spelling is easy to learn by heart, but it is context that finds the next name."""
 CAPITALS = 0.02
 """The share of sentences that are shown in capitals."""
 
@@ -32,8 +35,11 @@ class Batch(NamedTuple):
 
 
 class Lessons:
-    def __init__(self, corpus: Words, taught: NDArray[np.bool_], reader: Reader) -> None:
+    def __init__(
+        self, corpus: Words, taught: NDArray[np.bool_], reader: Reader, *, entities: bool
+    ) -> None:
         """`taught` marks the words that have something to teach. The rest are only context."""
+        self._entities = entities
         lengths = np.array([len(words) for words in corpus])
         useful = np.logical_or.reduceat(taught, np.cumsum(lengths) - lengths)
         sentences = list(compress(corpus, useful))
@@ -85,6 +91,8 @@ class Lessons:
         shouted = np.repeat(rng.random(len(sentences)) < CAPITALS, lengths)
         spellings = forms + len(self._hiding) * shouted
         rows = np.where(hidden[:, None], self._hidden_rows[spellings], self._rows[spellings])
+        if self._entities:
+            rows[hidden & (rng.random(len(words)) < BLANKING)] = -1
         rows = np.hstack([rows, self._declared[words]])
         np.putmask(rows, rng.random(rows.shape, np.float32) < FEATURE_DROPOUT, -1)
         rows[:, SHAPE] = self._rows[spellings, SHAPE]  # The only sign of a capital letter.

@@ -14,12 +14,15 @@ from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.lessons import Batch, Lessons
 from geiton.engines.learned.objective import Objective
 from geiton.engines.learned.reader import Reader
+from geiton.entities import is_iob
 from geiton.progress import Progress
 
-RATE = 0.004
+RATE = 0.003
 TABLE_RATE = 0.03
 WEIGHT_DECAY = 0.02
 DROPOUT = 0.2
+NUDGE = 0.1
+"""How far a word's vector is moved against its tag, as a share of its length."""
 PASSES = 12
 BATCH_WORDS = 400
 USUAL_WORDS = 40_000
@@ -50,7 +53,7 @@ class _Dropout:
         size = math.prod(shape)
         if len(self._pool) <= 2 * size:
             kept = self._rng.random(4 * size + 1, np.float32) >= DROPOUT
-            self._pool = kept / np.float32(1 - DROPOUT)
+            self._pool = np.divide(kept, 1 - DROPOUT, dtype=np.float32)
         start = self._rng.integers(len(self._pool) - size)
         return self._pool[start : start + size].reshape(shape)
 
@@ -75,6 +78,7 @@ class Learner:
         self._table = rng.standard_normal((len(self._vocabulary), network.WIDTH), np.float32)
         self._table *= _FIRST_SPREAD
         self._energy = np.full(len(self._table), _FIRST_ENERGY, np.float32)
+        self._worst_way = np.zeros((len(objective.weight), network.WIDTH), np.int8)
         self.steps = 0
 
     def resume(self, earlier: Trained) -> None:
@@ -93,10 +97,14 @@ class Learner:
         if batch.dense.size:
             dense = batch.dense * self._dropout(batch.dense.shape)
             vectors += dense @ self.weights["dense"]
+        # Adversarial training (Miyato et al., 2017) for free: the way that hurt each word most
+        # when it was last seen is still nearly the worst.
+        vectors += self._worst_way[batch.words] * (_lengths(vectors) * np.float32(NUDGE / 127))
         points, back = network.encode(self.weights, vectors, batch.offsets, self._dropout)
         slope, for_parts = self._objective.slopes(points, batch.words, self.weights["parts"])
         self._slopes["parts"][:] = for_parts
         slope = back(slope, self._slopes)
+        self._worst_way[batch.words] = np.rint(slope * (127 / (_lengths(slope) + 1e-12)))
         if batch.dense.size:
             np.matmul(dense.T, slope, out=self._slopes["dense"])
         self.steps += 1
@@ -127,7 +135,7 @@ def train(
     """Train from scratch, or on from `start`, for `effort` times the passes."""
     rng = np.random.default_rng([seed, start is not None])
     objective = Objective(examples)
-    lessons = Lessons(examples.words, objective.weight > 0, reader)
+    lessons = Lessons(examples.words, objective.weight > 0, reader, entities=is_iob(objective.tags))
     learner = Learner(lessons, objective, rng)
     if start:
         learner.resume(start)
@@ -142,6 +150,11 @@ def train(
             learner.step(batch, (1 - done) * (_RESUMED_PACE if start else 1))
             done += len(batch.words) / (passes * len(lessons))
     return learner.finish(reader)
+
+
+def _lengths(rows: Floats) -> Floats:
+    lengths: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return lengths[:, None]
 
 
 def _views(flat: Floats, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Floats]:
