@@ -50,6 +50,8 @@ def _check_access(config: Config, host: str, store: Store) -> list[str]:
 def _create_demo(store: Store) -> None:
     sentences = demo.sentences() + demo.pool()
     tagger = Tagger.fit(sentences, Settings(language="el"))
+    # Compile now what the first answer and the first question of "why?" would wait for.
+    tagger.amend(sentences[:1]).tag([sentences[0].forms], neighbors=1)
     refit = store.versions.stage(tagger, "train", 1, Scores(held_out=tagger.held_out_accuracy))
     steps = tuple(plan_import(Ledger(), sentences, "train").steps)
     change = Change(steps=steps, source=UPLOAD, name="The Greek sample (model-labelled)")

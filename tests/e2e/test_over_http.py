@@ -79,6 +79,13 @@ def test_a_large_file_is_tagged_in_order(server, sample):
     assert " ".join(sentence.text for sentence in read) == " ".join(texts)
 
 
+def test_a_chunked_body_is_read_whole(server):
+    pieces = iter(["Η γάτα".encode(), b" " * 200_000, "κοιμάται".encode()])
+    headers = {"Content-Type": "text/plain"}
+    (sentence,) = server.post("/v1/models/demo/tag", content=pieces, headers=headers)["sentences"]
+    assert [word["form"] for word in sentence["words"]] == ["Η", "γάτα", "κοιμάται"]
+
+
 def test_a_chunked_body_past_the_limit_is_refused_rather_than_cut(server):
     address = httpx.URL(server.url)
     head = b"POST /v1/models/demo/tag HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/plain\r\n"

@@ -39,7 +39,8 @@ class Record:
     undone: bool = False
     entries: set[str] = field(default_factory=set)
     """The sentences that it brought or labelled, and those since made from them."""
-    has_labels: bool = False
+    teaches: bool = False
+    """Whether it gave any training label."""
     labels_changed: int = 0
     """How many training labels it changed."""
     retaught: dict[str, tuple[str, ...]] = field(default_factory=dict)

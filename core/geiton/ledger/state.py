@@ -133,7 +133,7 @@ class Ledger:
                 history = ((record.number, given),) if given else ()
                 self._put(Entry(entry_id, sentence.key, sentence, role, (record.number,), history))
                 record.entries.add(entry_id)
-                record.has_labels |= bool(given)
+                record.teaches |= bool(given) and role == "train"
             case changes.Join(entry_id, details):
                 self._join(self.entries[entry_id], details, record)
             case changes.SetLabels(entry_id, tags):
@@ -142,7 +142,7 @@ class Ledger:
                     structs.replace(entry, history=(*entry.history, (record.number, tags)))
                 )
                 record.entries.add(entry_id)
-                record.has_labels = True
+                record.teaches |= entry.role == "train"
             case changes.Reshape(old_ids, pieces):
                 record.replaced = tuple(self.entries[entry_id] for entry_id in old_ids)
                 holders = {number for entry in record.replaced for number in entry.holders}

@@ -19,7 +19,7 @@ Part = Literal["tag", "head", "feature"]
 class TagSet:
     """The tags declared, those in use, and those that the live version knows.
 
-    A UD model that was given neither tags nor a labelled file starts with all of UD's.
+    A UD model that was given neither tags nor a labelled training file starts with all of UD's.
     """
 
     def __init__(self, ledger: Ledger, settings: Settings, taught: Iterable[str] = ()) -> None:
@@ -27,7 +27,7 @@ class TagSet:
         self.tags = {*self.declared, *ledger.tag_counts, *taught}
         self.task = settings.task
         self.undefined = not (self.declared or taught) and not any(
-            r.source == UPLOAD and r.has_labels and not r.undone for r in ledger.records
+            r.source == UPLOAD and r.teaches and not r.undone for r in ledger.records
         )
         self.all_of_ud = (
             self.undefined and self.task in ("morphology", "upos") and not settings.column

@@ -1,5 +1,6 @@
 """Reads a request's body within the limits: as bytes, as JSON or as an uploaded file."""
 
+from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,6 +11,7 @@ from geiton.errors import InvalidInputError, LimitError
 from geiton.storage.files import File
 from geiton_service.http.context import config, store
 
+PIECE_BYTES = 1 << 16
 MAX_JSON_DEPTH = 32
 MAX_NAME_CHARACTERS = 200
 # curl calls every body a form unless told otherwise.
@@ -27,8 +29,9 @@ def raw_body(*, large: bool = False) -> bytes:
     if "body" not in g and (request.content_length or 0) <= limit:
         # Werkzeug cuts a chunked body at its limit in silence, so ask it for one byte more.
         request.max_content_length = limit + 1
-        g.body = request.get_data(cache=False)
-    if "body" not in g or len(g.body) > limit:
+        is_chunked = request.content_length is None
+        g.body = _chunked_body(limit) if is_chunked else request.get_data(cache=False)
+    if g.get("body") is None or len(g.body) > limit:
         way_out = (
             "Split it (GEITON_MAX_UPLOAD_BYTES)."
             if large
@@ -86,6 +89,17 @@ def staged_upload() -> File:
         g.staged = File(upload().name, store().blobs.stage(upload().data))
     staged: File = g.staged
     return staged
+
+
+def _chunked_body(limit: int) -> bytes | None:
+    """Gather a body of unknown length on disk, so that one past the limit never fills memory."""
+    with SpooledTemporaryFile(PIECE_BYTES) as spool:
+        while piece := request.stream.read(PIECE_BYTES):
+            spool.write(piece)
+            if spool.tell() > limit:
+                return None
+        spool.seek(0)
+        return spool.read()
 
 
 def _check_depth(value: Any) -> None:
