@@ -73,7 +73,7 @@ def test_partial_labels_teach_without_erasing_features(seen, unseen):
     few = Tagger.fit(seen[:30], GREEK, quick=True)
     more = Tagger.fit([*seen[:30], *map(heads_only, seen[30:])], GREEK, quick=True)
     assert evaluate(more, unseen).upos > evaluate(few, unseen).upos + 0.05
-    assert evaluate(more, unseen).accuracy > evaluate(few, unseen).accuracy - 0.05
+    assert evaluate(more, unseen).accuracy > evaluate(few, unseen).accuracy
     assert "NOUN" not in more.tags
 
 

@@ -11,6 +11,8 @@ from geiton.tagset import TagSet
 
 GUESS_WEIGHT = 0.5
 """What a teacher's guess counts for, beside a label."""
+PARTIAL_WEIGHT = np.float32(0.15)
+"""What a partial label counts for. Many at full weight would crowd out what they do not say."""
 _FLOOR = -30
 """Smaller log odds than this teach nothing, and would breed slow denormal numbers."""
 
@@ -34,7 +36,7 @@ class Objective:
             shares = guesses.probabilities * (guessed >= 0) * np.float32(GUESS_WEIGHT)
             self._targets = np.hstack([self._targets, guessed])
             self._shares = np.hstack([self._shares, shares])
-        self.weight: Floats = self._shares.sum(axis=1) + (self._partial >= 0)
+        self.weight: Floats = self._shares.sum(axis=1) + PARTIAL_WEIGHT * (self._partial >= 0)
         """(words,): how much each word teaches; 0 for one that is only context."""
 
         recipes = [ingredients(tag) for tag in self.tags]
@@ -58,7 +60,7 @@ class Objective:
         if len(partial := np.flatnonzero(self._partial[words] >= 0)):
             # Any tag that fits will do, so the target is the model's own belief among them.
             fitting = slope[partial] * self._fitting[self._partial[words[partial]]]
-            slope[partial] -= fitting / fitting.sum(axis=1, keepdims=True)
+            slope[partial] -= fitting * (PARTIAL_WEIGHT / fitting.sum(axis=1, keepdims=True))
         rows = np.arange(len(words))
         for target, share in zip(self._targets[words].T, self._shares[words].T, strict=True):
             slope[rows, target] -= share

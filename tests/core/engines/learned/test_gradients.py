@@ -8,7 +8,7 @@ from geiton import Sentence
 from geiton.engines.base import Examples
 from geiton.engines.learned import network
 from geiton.engines.learned.directions import Directions
-from geiton.engines.learned.objective import Objective
+from geiton.engines.learned.objective import PARTIAL_WEIGHT, Objective
 
 SHAPES = {name: shape for name, shape in network.shapes(0).items() if name != "dense"}
 OFFSETS = np.array([0, 1, 5, 7])
@@ -54,6 +54,6 @@ def test_the_objective_is_the_likelihood_of_whole_and_partial_labels(which):
     def loss():
         directions = Directions(objective.names, parts, objective.tags).of(objective.tags)
         odds = log_softmax(points.astype(float) @ directions.T, axis=1)
-        return -(odds[0, 0] + odds[1, 1] + odds[3, 2] + logsumexp(odds[4, 1:]))
+        return -(odds[0, 0] + odds[1, 1] + odds[3, 2] + PARTIAL_WEIGHT * logsumexp(odds[4, 1:]))
 
     check(loss, (points, parts)[which], objective.slopes(points, np.arange(5), parts)[which], rng)
