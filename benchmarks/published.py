@@ -29,7 +29,7 @@ BY_SET = {"2": (100,) * 5, "3": (52, 52, 100, 100, 100), "4": (100,) * 5}
 
 
 def measure(name, sentences, test_sentences, options):
-    """Give each method's accuracy, J48's if it is asked for, and what the rules themselves score."""
+    """Give each method's accuracy, J48's if asked for, and what the rules themselves score."""
     window = Window(load_rules(name))
     train = generate(window.rules, sentences, seed=options.seed)
     test = generate(window.rules, test_sentences, seed=options.seed + 1)

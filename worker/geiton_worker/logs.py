@@ -2,9 +2,11 @@
 
 import logging
 import re
+import sys
 from typing import Any
 
 import structlog
+from structlog.typing import EventDict
 
 from geiton_worker.config import Config
 
@@ -13,35 +15,33 @@ SECRETS = re.compile(
 )
 
 
-class _Redacting(structlog.stdlib.ProcessorFormatter):
-    admin_token: str | None = None
-
-    def format(self, record: logging.LogRecord) -> str:
-        line = SECRETS.sub("[secret]", super().format(record))
-        return line.replace(self.admin_token, "[secret]") if self.admin_token else line
-
-
 def configure_logs(config: Config) -> None:
-    shared: list[Any] = [
-        structlog.contextvars.merge_contextvars,
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso"),
-        structlog.processors.format_exc_info,
-    ]
-    structlog.configure(
-        processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
-        logger_factory=structlog.stdlib.LoggerFactory(),
-        wrapper_class=structlog.make_filtering_bound_logger(config.log_level),
-    )
     # Both renderers quote values, so a user's line break cannot forge a line of the log.
     renderer = (
         structlog.processors.JSONRenderer(ensure_ascii=False)
         if config.log_format == "json"
         else structlog.processors.KeyValueRenderer(key_order=["timestamp", "level", "event"])
     )
-    formatter = _Redacting(processor=renderer, foreign_pre_chain=shared)
-    formatter.admin_token = config.admin_token
-    handler = logging.StreamHandler()
+
+    def render(logger: Any, method: str, event: EventDict) -> str:
+        line = SECRETS.sub("[secret]", str(renderer(logger, method, event)))
+        return line.replace(config.admin_token, "[secret]") if config.admin_token else line
+
+    shared: list[Any] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+    ]
+    # Our own lines bypass `logging`, which would cost a short request a tenth of its time.
+    stream = structlog.WriteLogger(sys.stderr)
+    structlog.configure(
+        processors=[*shared, render],
+        logger_factory=lambda *_: stream,
+        wrapper_class=structlog.make_filtering_bound_logger(config.log_level),
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    formatter = structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=shared)
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("geiton").setLevel(config.log_level.upper())

@@ -1,6 +1,8 @@
 """The connection to Redis, and the one way in which Geiton writes to it."""
 
+import os
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -65,6 +67,21 @@ class Connection:
                 "The Redis address is not valid. Write it as redis://:PASSWORD@HOST:PORT/0."
             ) from error
         self.address = parts.netloc.rpartition("@")[2] or parts.path
+        self._own = threading.local()
+
+    def peek(self, key: str, field: str) -> bytes | None:
+        """HGET for the tagging path, on the thread's own connection: the pool costs three times
+        what the command does."""
+        if getattr(self._own, "process", None) != os.getpid():
+            pool = self.client.connection_pool
+            self._own.connection = pool.connection_class(**pool.connection_kwargs)
+            self._own.process = os.getpid()
+        try:
+            self._own.connection.send_command("HGET", key, field)
+            value: bytes | None = self._own.connection.read_response()
+        except redis.ConnectionError:  # It may only have gone stale, and a read is safe to repeat.
+            value = self.client.hget(key, field)
+        return value
 
     def transact(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` until it commits with no watched key changed. It may run several times."""

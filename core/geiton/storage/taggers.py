@@ -101,7 +101,8 @@ class Taggers:
 
     def _still_current(self, known: Served, wanted: int | str) -> bool:
         if isinstance(wanted, str):
-            return self._versions.alias(known.model, wanted) == known.version.version
+            number = self._connection.peek(known.model.keys.aliases, wanted)
+            return number == b"%d" % known.version.version
         return bool(self._connection.client.zcount(known.model.keys.versions, wanted, wanted))
 
     def _find(self, name: str, wanted: int | str) -> Served:
