@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from geiton.compiled import kernel
 from geiton.engines.learned.kernels import Floats
-from geiton.engines.learned.network import POINT
 
 Numbers = NDArray[np.int32]
 
@@ -28,48 +27,58 @@ def poll(
     voters: Floats,
     starts: NDArray[np.int64],
     exact: bool,
-    scratch: Floats,
+    lane_count: int,
     labels: Numbers,
     nearness: Floats,
     likeness: Floats,
 ) -> None:
     """Shortlist the labels that fit each word best, and find each one's nearest voter.
 
-    `scratch` holds NOWHERE, for LANES and then the labels, rounded up to a multiple of LANES.
+    `lane_count` is an argument because numba unrolls a loop of known length, and does not
+    vectorise it.
     """
     count, last = len(starts) - 1, labels.shape[1] - 1
-    lanes, living = scratch[:LANES], scratch[LANES:]
+    lanes, living = np.empty(lane_count, np.float32), np.empty(count + lane_count, np.float32)
+    shortlist, ceiling = np.empty(count + 1, np.int64), np.empty(count + lane_count, np.float32)
+    for label in range(count + lane_count):
+        has_voters = label < count and starts[label] < starts[label + 1]
+        living[label], ceiling[label] = NOWHERE, -NOWHERE if has_voters else NOWHERE
     for word in range(len(queries)):
         # Labels are dealt into lanes. The eighth best of the lanes' bests cuts off a shortlist of
         # eight or a few more, with none of the unpredictable branches of keeping one in order.
         for label in range(count):
-            living[label] = fit[word, label] if starts[label] < starts[label + 1] else NOWHERE
-        for lane in range(LANES):
+            own, most = fit[word, label], ceiling[label]
+            living[label] = own if own < most else most
+        for lane in range(lane_count):
             lanes[lane] = NOWHERE
-        for block in range(len(living) // LANES):
-            for lane in range(LANES):
-                value = living[np.uint64(block * LANES + lane)]
+        for block in range(len(living) // lane_count):
+            for lane in range(lane_count):
+                value = living[np.uint64(block * lane_count + lane)]
                 lanes[lane] = value if value > lanes[lane] else lanes[lane]
         cut = top = NOWHERE / 2
-        for lane in range(0 if exact else LANES):
-            as_good = np.int32(0)
-            for other in range(LANES):
-                as_good = np.int32(as_good + np.int32(lanes[other] >= lanes[lane]))
-            cut, top = max(cut, lanes[lane] if as_good > last else cut), max(top, lanes[lane])
-        for label in range(count):
-            if living[label] >= cut:
-                heard = living[label] > top - _IN_THE_RUNNING
-                best = NOWHERE
-                for voter in range(
-                    starts[label], starts[label + 1] if heard else starts[label] + 1
-                ):
-                    total = np.float32(0)
-                    for k in range(POINT):
-                        total += queries[word, k] * voters[np.uint64(voter), k]
-                    best = total if total > best else best
-                near = living[label] + POINT_WEIGHT * best
-                if near > nearness[word, last]:
-                    _promote(word, last, label, near, best, labels, nearness, likeness)
+        for lane in range(0 if exact else lane_count):
+            as_good, own = np.float32(0), lanes[lane]
+            for other in range(lane_count):
+                as_good += np.float32(1) if lanes[other] >= own else np.float32(0)
+            cut, top = max(cut, own if as_good > last else cut), max(top, own)
+        listed = 0
+        for lane in range(lane_count):
+            if lanes[lane] >= cut:
+                for label in range(lane, count, lane_count):
+                    shortlist[listed] = label
+                    listed += living[np.uint64(label)] >= cut
+        for rank in range(listed):
+            label = shortlist[rank]
+            heard = living[label] > top - _IN_THE_RUNNING
+            best = NOWHERE
+            for voter in range(starts[label], starts[label + 1] if heard else starts[label] + 1):
+                total = np.float32(0)
+                for k in range(queries.shape[1]):
+                    total += queries[word, k] * voters[np.uint64(voter), k]
+                best = total if total > best else best
+            near = living[label] + POINT_WEIGHT * best
+            if near > nearness[word, last]:
+                _promote(word, last, label, near, best, labels, nearness, likeness)
 
 
 @kernel

@@ -119,12 +119,11 @@ class Index:
         labels = np.full((len(queries), width), -1, np.int32)
         nearness, likeness = np.full((2, len(queries), width), NOWHERE, np.float32)
         forms = self._forms_of(sentences)
-        scratch = np.full((self._fitted_labels // LANES + 2) * LANES, NOWHERE, np.float32)
         for here in _steps(len(queries), _CACHED_CELLS // (self.labels + len(self._added.label))):
             fit = queries[here] @ self._directions
             best = labels[here], nearness[here], likeness[here]
             scanning.poll(
-                queries[here], fit, self._seated_points, self._starts, self._exact, scratch, *best
+                queries[here], fit, self._seated_points, self._starts, self._exact, LANES, *best
             )
             if len(self._added.label):
                 alike, near = self._amendments(queries[here], forms[here], fit, nearness[here, 0])
