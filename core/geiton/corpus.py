@@ -76,7 +76,12 @@ class Sentence(Struct, frozen=True, omit_defaults=True, gc=False):
             first = last
 
 
+def wording(forms: Sequence[str]) -> str:
+    """Spell out a sequence of words, whatever its Unicode form. Equal means equally many words."""
+    return unicodedata.normalize("NFC", "\t".join([*forms, str(len(forms))]))
+
+
 def sentence_key(forms: Sequence[str]) -> str:
-    """Name a sequence of words, whatever its Unicode form. Equal keys mean equally many words."""
-    spelled = unicodedata.normalize("NFC", "\t".join([*forms, str(len(forms))]))
-    return hashlib.blake2b(spelled.encode(errors="surrogatepass"), digest_size=10).hexdigest()
+    """Give a short name for a sentence's wording."""
+    spelled = wording(forms).encode(errors="surrogatepass")
+    return hashlib.blake2b(spelled, digest_size=10).hexdigest()

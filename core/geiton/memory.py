@@ -5,7 +5,7 @@ import re
 import sys
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain, repeat
 from typing import Self
 
@@ -14,7 +14,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from geiton.caches import FormCache
-from geiton.corpus import Sentence, sentence_key
+from geiton.corpus import Sentence, wording
 from geiton.engines.base import Examples, Words
 from geiton.errors import InvalidInputError, LimitError
 from geiton.labels import canonical, overlay
@@ -95,7 +95,7 @@ class _Shelf:
     def add(self, records: Sequence[Record], examples: Examples) -> None:
         for record, spelled in zip(records, examples.sentences, strict=True):
             if labelled := record.labelled:
-                key = sentence_key(record.forms)
+                key = wording(record.forms)
                 self.places[key] = (*self.places.get(key, ()), len(self.records))
                 self.records.append(record)
                 self.starts.append(self.starts[-1] + len(labelled))
@@ -128,7 +128,7 @@ class Memory:
         """Give the new memory, the examples that it gained, and the numbers of those it lost."""
         by_key: dict[str, list[Record]] = {}
         for record in records:
-            by_key.setdefault(sentence_key(record.forms), []).append(record)
+            by_key.setdefault(wording(record.forms), []).append(record)
         lost = [(shelf, place) for key in by_key for shelf, place in self._places(key)]
         removed = [n for shelf, at in lost for n in range(shelf.starts[at], shelf.starts[at + 1])]
         labelled = [record for record in records if record.labelled]
@@ -159,7 +159,7 @@ class Memory:
     def labels_of(self, forms: Sequence[str]) -> dict[int, str]:
         """Give the labels that this very sentence has, by word. Of two, the later decides."""
         labels: dict[int, str] = {}
-        for shelf, place in self._places(sentence_key(forms)):
+        for shelf, place in self._places(wording(forms)):
             for index, tag in enumerate(shelf.records[place].tags[: len(forms)]):
                 if tag is not None:
                     merged = overlay(labels.get(index), tag)
@@ -170,7 +170,7 @@ class Memory:
         """Give the latest example that each word of this very sentence is."""
         return {
             index: shelf.starts[place] + rank
-            for shelf, place in self._places(sentence_key(forms))
+            for shelf, place in self._places(wording(forms))
             for rank, index in enumerate(shelf.records[place].labelled)
         }
 
@@ -186,6 +186,6 @@ class Memory:
     def _has(self, label: str) -> bool:
         return label in self.labels and bool(self.counts[self.labels.index(label)])
 
-    def _places(self, key: str) -> Iterator[tuple[_Shelf, int]]:
+    def _places(self, key: str) -> Iterable[tuple[_Shelf, int]]:
         shelf = self._added if key in self._added.places else self._fitted
-        return zip(repeat(shelf), shelf.places.get(key, ()))
+        return zip(repeat(shelf), shelf.places[key]) if key in shelf.places else ()

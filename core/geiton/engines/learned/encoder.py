@@ -27,30 +27,36 @@ class Encoder:
         self, reader: Reader, vocabulary: Vocabulary, table: Floats, weights: network.Weights
     ) -> None:
         self.reader, self.vocabulary, self.table, self.weights = reader, vocabulary, table, weights
-        self._form_vectors = FormCache(self._embed)
+        self._plain = not (reader.declared or reader.dense)
+        self._by_form = FormCache(self._embed)
 
     def encode(self, sentences: Words) -> Floats:
         """Give (words, POINT), of unit length."""
         outside = self.reader.dense(sentences) if self.reader.dense and sentences else None
         points, end = np.empty((sum(map(len, sentences)), network.POINT), np.float32), 0
         for chunk in batches(sentences, _CHUNK_WORDS):
-            packed = bytearray().join(self._form_vectors(list(chain.from_iterable(chunk))))
-            vectors = np.frombuffer(packed, np.float32).reshape(-1, network.WIDTH)
-            here = slice(end, end := end + len(vectors))
+            packed = bytearray().join(self._by_form(list(chain.from_iterable(chunk))))
+            width = network.CUE if self._plain else network.WIDTH
+            own = np.frombuffer(packed, np.float32).reshape(-1, width)
+            here = slice(end, end := end + len(own))
             if self.reader.declared:
                 rows = self.vocabulary.rows(self.reader.of_words(chunk))
-                kernels.add_rows(self.table, rows, vectors)
+                kernels.add_rows(self.table, rows, own)
             if outside is not None:
-                vectors += outside[here] @ self.weights["dense"]
+                own += outside[here] @ self.weights["dense"]
+            cues = own if self._plain else network.cue(self.weights, own)
             offsets = np.array([0, *accumulate(map(len, chunk))], np.int64)
-            points[here] = network.encode(self.weights, vectors, offsets)[0]
+            points[here] = network.encode_cues(self.weights, cues, offsets)
         return points
 
     def _embed(self, forms: list[str]) -> list[bytes]:
-        """Sum each form's features. Bytes, because joining them is the quickest way to a matrix."""
+        """Sum each form's features, and go on to its cue if nothing else is added to the sum.
+
+        Bytes, because joining them is the quickest way to a matrix.
+        """
         sums = np.zeros((len(forms), network.WIDTH), np.float32)
         kernels.add_rows(self.table, self.vocabulary.rows(self.reader.of_forms(forms)), sums)
-        return [row.tobytes() for row in sums]
+        return [row.tobytes() for row in (network.cue(self.weights, sums) if self._plain else sums)]
 
     def save(self) -> Contents:
         levels, steps = quantise(self.table)

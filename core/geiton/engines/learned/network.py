@@ -21,6 +21,7 @@ Dropout = Callable[[tuple[int, ...]], Floats]
 _Layer = Callable[[Weights, Floats, Offsets], tuple[Floats, Back]]
 
 WIDTH = 96
+CUE = 4 * WIDTH
 POINT = 64
 LARGEST_WEIGHT = 1e4
 """Far above any that training gives; a model file with more is damaged."""
@@ -62,6 +63,22 @@ def encode(
         return undrop_first(unrecur(unmix(slope, slopes), slopes))
 
     return points, back
+
+
+def cue(weights: Weights, vectors: Floats) -> Floats:
+    """Do the part of `encode` that needs no context, and so can be cached: (words, CUE)."""
+    cues = np.empty((len(vectors), CUE), np.float32)
+    cues[:, :WIDTH], cues[:, WIDTH:] = vectors, weights["gates.bias"].ravel()
+    recurrence.feed(_normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], cues)
+    return cues
+
+
+def encode_cues(weights: Weights, cues: Floats, offsets: Offsets) -> Floats:
+    """Do the rest of `encode`, for tagging. It uses up `cues`."""
+    vectors, state = np.empty((len(cues), WIDTH), np.float32), np.empty((2, WIDTH // 2), np.float32)
+    recurrence.read(cues, weights["loop"], offsets, state, vectors)
+    vectors += _mixing(weights, _normalise(vectors, math.sqrt(WIDTH))[0], offsets)[0]
+    return _normalise(vectors @ weights["out"], 1.0)[0]
 
 
 def _drop(values: Floats, dropout: Dropout | None) -> tuple[Floats, Callable[[Floats], Floats]]:

@@ -73,6 +73,50 @@ def run(
 
 
 @kernel
+def feed(vectors: Floats, matrices: Floats, cues: Floats) -> None:
+    """Add each word's input to the gates into its row of `cues`.
+
+    Not by BLAS, whose last bits depend on the other rows, and so would on what was cached when.
+    """
+    width, size = matrices.shape[1:]
+    for way in range(2):
+        start = width + way * size
+        for word in range(len(vectors)):
+            _multiply(matrices[way], vectors[word], cues[word, start : start + size])
+
+
+@kernel
+def read(cues: Floats, loop: Floats, offsets: Offsets, state: Floats, out: Floats) -> None:
+    """Do what `run` does in both directions, keeping nothing for the way back.
+
+    A row of `cues` is a word's vector, then its input to the forward gates and the backward ones.
+    `out` gets the vector plus the two directions' states. `state` is (2, size) to work in.
+    """
+    size, width = state.shape[1], out.shape[1]
+    cell, shown = state[0], state[1]
+    for way in range(2):
+        start, own, weights = width + 3 * size * way, size * way, loop[way]
+        for sentence in range(len(offsets) - 1):
+            first, end = offsets[sentence], offsets[sentence + 1]
+            for k in range(size):
+                cell[k] = _ZERO
+            for count in range(end - first):
+                word = end - 1 - count if way else first + count
+                row = cues[word, start : start + 3 * size]
+                if count:
+                    _multiply(weights, shown, row)
+                for k in range(3 * size):
+                    row[k] = _tanh(row[k])
+                show, new = row[size : 2 * size], row[2 * size :]
+                for k in range(size):
+                    cell[k] = new[k] + (_HALF + _HALF * row[k]) * (cell[k] - new[k])
+                    shown[k] = (_HALF + _HALF * show[k]) * cell[k]
+                for k in range(size):
+                    place = np.uint64(own + k)
+                    out[word, place] = cues[word, place] + shown[k]
+
+
+@kernel
 def run_back(
     gates: Floats,
     turned_loop: Floats,

@@ -39,6 +39,7 @@ def poll(
     """
     count, last = len(starts) - 1, labels.shape[1] - 1
     lanes, living = np.empty(lane_count, np.float32), np.empty(count + lane_count, np.float32)
+    as_good = np.empty(lane_count, np.float32)
     shortlist, ceiling = np.empty(count + 1, np.int64), np.empty(count + lane_count, np.float32)
     for label in range(count + lane_count):
         has_voters = label < count and starts[label] < starts[label + 1]
@@ -56,11 +57,15 @@ def poll(
                 value = living[np.uint64(block * lane_count + lane)]
                 lanes[lane] = value if value > lanes[lane] else lanes[lane]
         cut = top = NOWHERE / 2
+        for lane in range(lane_count):
+            as_good[lane] = 0
+        for other in range(lane_count):
+            rival = lanes[other]
+            for lane in range(lane_count):
+                as_good[lane] += np.float32(1) if rival >= lanes[lane] else np.float32(0)
         for lane in range(0 if exact else lane_count):
-            as_good, own = np.float32(0), lanes[lane]
-            for other in range(lane_count):
-                as_good += np.float32(1) if lanes[other] >= own else np.float32(0)
-            cut, top = max(cut, own if as_good > last else cut), max(top, own)
+            own = lanes[lane]
+            cut, top = max(cut, own if as_good[lane] > last else cut), max(top, own)
         listed = 0
         for lane in range(lane_count):
             if lanes[lane] >= cut:

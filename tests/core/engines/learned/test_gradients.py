@@ -43,6 +43,14 @@ def test_the_network_carries_slopes_back(name, with_dropout):
     check(lambda: (run()[0] * wanted).sum(dtype=float), weights[name], slopes[name], rng)
 
 
+def test_tagging_takes_a_shorter_way_to_the_points_of_training():
+    rng = np.random.default_rng(0)
+    weights = {key: rng.standard_normal(shape, np.float32) / 10 for key, shape in SHAPES.items()}
+    vectors = rng.standard_normal((7, network.WIDTH), np.float32)
+    points = network.encode_cues(weights, network.cue(weights, vectors), OFFSETS)
+    assert points == pytest.approx(network.encode(weights, vectors, OFFSETS)[0], abs=1e-5)
+
+
 @pytest.mark.parametrize("which", [0, 1])
 def test_the_objective_is_the_likelihood_of_whole_and_partial_labels(which):
     rng = np.random.default_rng(0)
