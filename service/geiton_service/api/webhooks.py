@@ -91,5 +91,5 @@ def remove_webhook(transaction: Transaction, webhook_id: str) -> WebhookStatus:
 
 def _status(webhook: Webhook) -> WebhookStatus:
     delivery = store().webhooks.delivery(webhook)
-    public = structs.asdict(webhook) | {"secret": None}
+    public: dict[str, Any] = structs.asdict(webhook) | {"secret": None}
     return WebhookStatus(**public, delivered=delivery.delivered, error=delivery.error)
