@@ -39,7 +39,8 @@ def poll(
     """
     count, last = len(starts) - 1, labels.shape[1] - 1
     lanes, living = np.empty(lane_count, np.float32), np.empty(count + lane_count, np.float32)
-    as_good = np.empty(lane_count, np.float32)
+    as_good, hot_lanes = np.empty(lane_count, np.float32), np.empty(lane_count, np.int64)
+    near, alike = np.empty(count, np.float32), np.empty(count, np.float32)
     shortlist, ceiling = np.empty(count + 1, np.int64), np.empty(count + lane_count, np.float32)
     for label in range(count + lane_count):
         has_voters = label < count and starts[label] < starts[label + 1]
@@ -66,12 +67,15 @@ def poll(
         for lane in range(0 if exact else lane_count):
             own = lanes[lane]
             cut, top = max(cut, own if as_good[lane] > last else cut), max(top, own)
-        listed = 0
+        hot = listed = 0
         for lane in range(lane_count):
-            if lanes[lane] >= cut:
-                for label in range(lane, count, lane_count):
-                    shortlist[listed] = label
-                    listed += living[np.uint64(label)] >= cut
+            hot_lanes[np.uint64(hot)] = lane
+            hot += lanes[lane] >= cut
+        for block in range(len(living) // lane_count):
+            for rank in range(hot):
+                label = block * lane_count + hot_lanes[rank]
+                shortlist[np.uint64(listed)] = label
+                listed += living[np.uint64(label)] >= cut
         for rank in range(listed):
             label = shortlist[rank]
             heard = living[label] > top - _IN_THE_RUNNING
@@ -81,9 +85,14 @@ def poll(
                 for k in range(queries.shape[1]):
                     total += queries[word, k] * voters[np.uint64(voter), k]
                 best = total if total > best else best
-            near = living[label] + POINT_WEIGHT * best
-            if near > nearness[word, last]:
-                _promote(word, last, label, near, best, labels, nearness, likeness)
+            alike[rank], near[rank] = best, living[label] + POINT_WEIGHT * best
+        for rank in range(listed):
+            place = 0
+            for other in range(listed):
+                place += (near[other] > near[rank]) | ((near[other] == near[rank]) & (other < rank))
+            if place <= last:
+                labels[word, place] = shortlist[rank]
+                nearness[word, place], likeness[word, place] = near[rank], alike[rank]
 
 
 @kernel
