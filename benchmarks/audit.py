@@ -1,19 +1,18 @@
 """Swap 3% of a treebank's labels, and see how near the top the audit puts them.
 
-python benchmarks/audit.py [CORPORA] [--engine E] [--swaps plausible|any] [--seeds N]
+python -m benchmarks.audit [--engine E] [--swaps plausible|any] [--seeds N]
 """
 
 import random
 from collections import defaultdict
-from functools import partial
 
 import numpy as np
-from classic import timed
-from selection import parser, treebanks
+from msgspec import structs
 
+from benchmarks.corpora import chosen, count_words, parser
+from benchmarks.measuring import Table, timed
 from geiton.active.audit import audit
 from geiton.corpus import Sentence
-from geiton.settings import Settings
 
 SWAP_RATE = 0.03
 
@@ -55,19 +54,21 @@ def measure(suspects, swapped):
 def main():
     options = parser(__doc__)
     options.add_argument("--swaps", choices=["plausible", "any"], default="plausible")
+    options.add_argument("--engine", default="learned")
+    options.add_argument("--seeds", type=int, default=3)
     given = options.parse_args()
-    print("language  average precision  of the first 100  swaps listed  labels listed  CPU s")
-    for language, train, _ in treebanks(given):
+    table = Table(
+        "Data", "Average precision", "Of the first 100", "Swaps listed", "Labels listed", "CPU s"
+    )
+    for name, (settings, train, _) in chosen(given):
         rows = []
         for seed in range(given.seeds):
             spoiled, swapped = swap_labels(train, seed, given.swaps)
-            settings = Settings(language=language, engine=given.engine, seed=seed)
-            suspects, seconds = timed(partial(audit, spoiled, settings))
-            listed = len(suspects) / sum(sentence.labelled for sentence in train)
-            rows.append([*measure(suspects, swapped), listed, seconds])
-        print(
-            language.ljust(8), "{:18.3f}{:18.2f}{:14.1%}{:15.1%}{:7.0f}".format(*np.mean(rows, 0))
-        )
+            seeded = structs.replace(settings, engine=given.engine, seed=seed)
+            suspects, seconds = timed(audit, spoiled, seeded)
+            rows.append([*measure(suspects, swapped), len(suspects) / count_words(train), seconds])
+        precision, *shares, seconds = np.mean(rows, 0)
+        table.add(name, f"{precision:.3f}", *(f"{x:.0%}" for x in shares), f"{seconds:.0f}")
 
 
 if __name__ == "__main__":

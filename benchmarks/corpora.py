@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,12 +43,26 @@ SOURCES = {
 }
 
 
-def add_folder_argument(parser: argparse.ArgumentParser) -> None:
-    default = os.environ.get("GEITON_CORPORA")
-    explanation = "the folder of corpora (default: GEITON_CORPORA)"
-    parser.add_argument(
-        "--corpora", type=Path, default=default, required=not default, help=explanation
+def parser(description: str, data: Iterable[str] = ("gdt", "imst")) -> argparse.ArgumentParser:
+    """Start a benchmark's options with those that choose its corpora."""
+    options = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    folder = os.environ.get("GEITON_CORPORA")
+    explanation = "the folder of corpora (default: GEITON_CORPORA)"
+    options.add_argument(
+        "--corpora", type=Path, default=folder, required=not folder, help=explanation
+    )
+    options.add_argument("--data", nargs="+", choices=SOURCES, default=list(data))
+    options.add_argument("--split", choices=["dev", "test"], default="test")
+    return options
+
+
+def chosen(given: argparse.Namespace) -> Iterator[tuple[str, Corpus]]:
+    """Read each corpus in turn, leaving out one that would be scored on its own training file."""
+    for name in given.data:
+        if SOURCES[name].train != given.split:
+            yield name, SOURCES[name].read(given.corpora, given.split)
 
 
 def first_words(sentences: list[Sentence], limit: int) -> list[Sentence]:

@@ -1,21 +1,18 @@
 """Selecting from a million words, beside tagging them: CPU seconds and the process's peak memory.
 
-python benchmarks/pool.py [CORPORA] [--engine E] [--words N] [--languages el]
+python -m benchmarks.pool [--engine E] [--words N]
 
 The pool joins halves of the treebank's sentences at random, so that its sentences differ.
 """
 
 import random
-import resource
-import sys
-from functools import partial
 
-from classic import timed
-from selection import parser, treebanks
+from msgspec import structs
 
+from benchmarks.corpora import chosen, parser
+from benchmarks.measuring import Table, peak_megabytes, timed
 from geiton.active.selection import UNITS, select
 from geiton.corpus import Sentence
-from geiton.settings import Settings
 from geiton.tagger import Tagger
 
 LABELLED_SENTENCES = 300
@@ -38,30 +35,23 @@ def tag_all(tagger, pool):
         tagger.tag([sentence.forms for sentence in pool[first : first + 1_000]])
 
 
-def peak_megabytes():
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (1e6 if sys.platform == "darwin" else 1e3)
-
-
 def main():
-    options = parser(__doc__)
+    options = parser(__doc__, ["gdt"])
     options.add_argument("--words", type=int, default=1_000_000)
-    options.set_defaults(languages=["el"])
+    options.add_argument("--engine", default="learned")
     given = options.parse_args()
-    for language, train, _ in treebanks(given):
+    table = Table("Data", "Work", "CPU s", "Against tagging", "Peak so far, MB")
+    for name, (settings, train, _) in chosen(given):
         labelled, pool = train[:LABELLED_SENTENCES], make_pool(train, given.words)
-        tagger = Tagger.fit(labelled, Settings(language=language, engine=given.engine), quick=True)
+        tagger = Tagger.fit(labelled, structs.replace(settings, engine=given.engine), quick=True)
         tag_all(tagger, train)  # Compiles, and fills the caches for both.
-        _, tagging = timed(partial(tag_all, tagger, pool))
-        print(f"{language} tagging {tagging:22.1f} CPU s {'':12} peak {peak_megabytes():.0f} MB")
-        for model, name in ((tagger, "selecting"), (None, "first batch")):
+        tagging = timed(tag_all, tagger, pool)[1]
+        table.add(name, "tagging", f"{tagging:.1f}", "1", f"{peak_megabytes():.0f}")
+        for model, work in ((tagger, "selecting"), (None, "first batch")):
             for unit in UNITS:
-                work = partial(select, model, labelled + pool, count=QUESTIONS, unit=unit)
-                seconds = timed(work)[1]
-                print(
-                    f"{language} {f'{name} by {unit}':24}{seconds:6.1f} CPU s "
-                    f"{seconds / tagging:5.2f} times  peak {peak_megabytes():.0f} MB"
-                )
+                seconds = timed(select, model, labelled + pool, count=QUESTIONS, unit=unit)[1]
+                figures = f"{seconds:.1f}", f"{seconds / tagging:.2f}", f"{peak_megabytes():.0f}"
+                table.add(name, f"{work} by {unit}", *figures)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Repeat the two tables of Amasyalı and Bilgin, and print them beside the published figures.
 
-    python benchmarks/published.py [--weka] [--seed N]
+    python -m benchmarks.published [--weka] [--seed N]
 
 With --weka, Weka's own J48 is also run, on the ARFF that Geiton exports.
 """

@@ -1,157 +1,127 @@
 """Geiton and its peers side by side: accuracy, training time and speed, on one core.
 
-    python -m benchmarks.tagging [--data gdt,imst] [--systems geiton,mbt] [--growth]
+    python -m benchmarks.tagging [--data gdt imst] [--systems geiton mbt]
 
 Times are CPU seconds, those of child processes included. Speed includes feature extraction, and
-excludes loading the model.
+excludes loading the model. The systems are timed in turn, so that a machine's moods fall on all.
 """
 
-import argparse
-import random
 import tempfile
-import tracemalloc
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from resource import RUSAGE_CHILDREN, getrusage
-from time import process_time
+from statistics import median
+from typing import NamedTuple
 
 from msgspec import structs
 
-from benchmarks.corpora import SOURCES, add_folder_argument, count_words
+from benchmarks.corpora import SOURCES, chosen, count_words, parser
+from benchmarks.measuring import Table, percent, timed
 from benchmarks.peers import PEERS
-from geiton.corpus import Sentence
+from geiton.engines.classic.options import ClassicOptions
 from geiton.engines.learned.options import LearnedOptions
-from geiton.evaluation import evaluate, score
+from geiton.evaluation import Evaluation, evaluate, score
 from geiton.tagger import Tagger
 
-GEITON = {"geiton": LearnedOptions(), "geiton-exact": LearnedOptions(search="exact")}
-TIMING_SECONDS = 2
+GEITON = {
+    "geiton": {},
+    "geiton-exact": {"learned": LearnedOptions(search="exact")},
+    "classic": {"engine": "classic"},
+    "classic-exact": {"engine": "classic", "classic": ClassicOptions(pruning=0, settled=None)},
+}
+ROUNDS = 5
+TURN_SECONDS = 0.5
 COLUMNS = (
     *("Data", "System", "UPOS", "Whole tag", "Unknown words", "Span F1", "AUROC"),
-    *("Calibration error", "Training, s", "Words/s", "On first sight", "A sentence a call"),
+    *("Calibration error", "Training, s", "Words/s", "Against MBT", "On first sight"),
 )
 
 
-def timed(work, *arguments):
-    def now():
-        children = getrusage(RUSAGE_CHILDREN)
-        return process_time() + children.ru_utime + children.ru_stime
-
-    start = now()
-    result = work(*arguments)
-    return result, now() - start
+class Entrant(NamedTuple):
+    result: Evaluation
+    training_seconds: float
+    rate: Callable[[], float]
+    first_sight_rate: Callable[[], float] | None = None
 
 
 def rate(tag, sentences):
-    """Tag the text over and over. What a one-word call costs, as in starting MBT, is taken off."""
+    """Tag the text until the turn is up. What a one-word call costs, as in starting MBT, is off."""
     words = [sentence.forms for sentence in sentences]
-    overhead = min(timed(tag, [words[0][:1]])[1] for _ in range(3))
-    copies, done, seconds = 1, 0, 0.0
-    while seconds < TIMING_SECONDS:
-        seconds += timed(tag, words * copies)[1] - overhead
-        done += count_words(sentences) * copies
-        copies = min(2 * copies, 8)
+    overhead = min(timed(tag, [words[0][:1]])[1] for _ in range(2))
+    done, seconds = 0, 0.0
+    while seconds < TURN_SECONDS:
+        seconds += timed(tag, words)[1] - overhead
+        done += count_words(sentences)
     return done / seconds
 
 
-def first_sight_rate(tagger, sentences):
-    """Tag the text once with empty caches: the median of five freshly loaded taggers."""
-    data, words = tagger.to_bytes(), [sentence.forms for sentence in sentences]
-    seconds = sorted(timed(Tagger.from_bytes(data).tag, words)[1] for _ in range(5))
-    return count_words(sentences) / seconds[2]
+def first_sight_rate(model_file, sentences):
+    """Tag the text once, with a freshly loaded tagger and so with empty caches."""
+    tagger = Tagger.from_bytes(model_file)
+    return count_words(sentences) / timed(tagger.tag, [s.forms for s in sentences])[1]
 
 
-def fit(corpus, options):
-    settings = structs.replace(corpus.settings, learned=options)
-    Tagger.fit(corpus.train[:30], settings).tag([["compiled"]])  # Compiling is not training.
-    return timed(Tagger.fit, corpus.train, settings)
+def fit(sentences, settings):
+    Tagger.fit(sentences[:30], settings).tag([["compiled"]])  # Compiling is not training.
+    return timed(Tagger.fit, sentences, settings)
 
 
-def measure_geiton(corpus, options):
-    tagger, seconds = fit(corpus, options)
-    one_by_one = rate(lambda batch: [tagger.tag([forms]) for forms in batch], corpus.test)
-    rates = rate(tagger.tag, corpus.test), first_sight_rate(tagger, corpus.test), one_by_one
-    return evaluate(tagger, corpus.test), seconds, rates
+def enter_geiton(corpus, changes):
+    tagger, seconds = fit(corpus.train, structs.replace(corpus.settings, **changes))
+    fresh = partial(first_sight_rate, tagger.to_bytes(), corpus.test)
+    result = evaluate(tagger, corpus.test)
+    return Entrant(result, seconds, partial(rate, tagger.tag, corpus.test), fresh)
 
 
-def measure_peer(corpus, make):
+def enter_peer(corpus, make, folder):
     seen = {form for sentence in corpus.train for form in sentence.forms}
     known = [form in seen for sentence in corpus.test for form in sentence.forms]
-    with tempfile.TemporaryDirectory() as folder:
-        peer, seconds = timed(make, corpus.train, Path(folder))
-        tags = peer.tag([sentence.forms for sentence in corpus.test])
-        return score(corpus.test, tags, known=known), seconds, (rate(peer.tag, corpus.test),)
+    folder.mkdir()
+    peer, seconds = timed(make, corpus.train, folder)
+    result = score(corpus.test, peer.tag([s.forms for s in corpus.test]), known=known)
+    return Entrant(result, seconds, partial(rate, peer.tag, corpus.test))
 
 
-def cells(result, seconds, rates):
-    unknown = result.unknown and result.unknown.accuracy
-    upos = None if result.spans else result.upos
-    shares = (upos, result.accuracy, unknown, result.spans and result.spans.f1)
-    yield from ("" if share is None else f"{100 * share:.2f}" for share in shares)
+def race(entrants):
+    """Give the median rate of each way of tagging. A slow one gets fewer turns."""
+    turns = {way: [] for e in entrants for way in (e.rate, e.first_sight_rate) if way}
+    spent = dict.fromkeys(turns, 0.0)
+    for _ in range(ROUNDS):
+        for way, rates in turns.items():
+            if spent[way] < 4 * ROUNDS * TURN_SECONDS:
+                words_per_second, seconds = timed(way)
+                rates.append(words_per_second)
+                spent[way] += seconds
+    return {way: median(rates) for way, rates in turns.items()}
+
+
+def cells(entrant, rates, mbt):
+    result, unknown, spans = entrant.result, entrant.result.unknown, entrant.result.spans
+    shares = None if spans else result.upos, result.accuracy, unknown and unknown.accuracy
+    yield from map(percent, (*shares, spans and spans.f1))
     yield from ("" if x is None else f"{x:.3f}" for x in (result.auroc, result.calibration_error))
-    yield f"{seconds:.1f}"
-    yield from (f"{round(words, -2):,.0f}" for words in rates)
-
-
-def print_row(values, columns):
-    values = list(values)
-    print("|", " | ".join([*values, *[""] * (columns - len(values))]), "|", flush=True)
-
-
-def enlarged(sentences, times):
-    """Repeat a corpus. Each copy respells half of its long words, so the vocabulary grows too."""
-    rng, copies = random.Random(0), list(sentences)
-    long = sorted({form for sentence in sentences for form in sentence.forms if len(form) > 5})
-    for _ in range(times - 1):
-        new = {f: f[0] + "".join(rng.choices(f, k=2)) + f[1:] for f in long if rng.random() < 0.5}
-        copies += [Sentence.of([new.get(f, f) for f in s.forms], s.tags) for s in sentences]
-    return copies
-
-
-def print_growth(corpus):
-    columns = ("Training words", "Training, s", "Loaded model, MB", "File, MB", "Words/s")
-    print_row(columns, len(columns))
-    print("|---" * len(columns) + "|")
-    for times in (1, 10):
-        train = enlarged(corpus.train, times)
-        tagger, seconds = fit(corpus._replace(train=train), LearnedOptions())
-        data = tagger.to_bytes()
-        tracemalloc.start()
-        tagger = Tagger.from_bytes(data)
-        held = tracemalloc.get_traced_memory()[0]
-        tracemalloc.stop()
-        speed = round(rate(tagger.tag, corpus.test), -2)
-        figures = count_words(train), seconds, held / 1e6, len(data) / 1e6, speed
-        print_row((f"{figure:,.0f}" for figure in figures), len(columns))
-
-
-def names_from(choices):
-    def parse(text):
-        if strangers := [name for name in text.split(",") if name not in choices]:
-            raise argparse.ArgumentTypeError(f"{strangers[0]!r} is not one of {', '.join(choices)}")
-        return text.split(",")
-
-    return parse
+    yield f"{entrant.training_seconds:.1f}"
+    yield f"{round(rates[entrant.rate], -2):,.0f}"
+    for way in (entrant.rate, entrant.first_sight_rate):
+        yield f"{rates[way] / rates[mbt.rate]:.2f}×" if way and mbt else ""
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    add_folder_argument(parser)
-    systems = [*GEITON, *PEERS]
-    parser.add_argument("--data", type=names_from(SOURCES), default=list(SOURCES))
-    parser.add_argument("--systems", type=names_from(systems), default=systems)
-    parser.add_argument("--growth", action="store_true", help="Geiton at ten times GDT's size")
-    given = parser.parse_args()
-    if given.growth:
-        print_growth(SOURCES["gdt"].read(given.corpora))
-        return
-    print_row(COLUMNS, len(COLUMNS))
-    print("|---" * len(COLUMNS) + "|")
-    for data in given.data:
-        corpus = SOURCES[data].read(given.corpora)
-        for system in given.systems:
-            measure = measure_geiton if system in GEITON else measure_peer
-            figures = measure(corpus, (GEITON | PEERS)[system])
-            print_row((data, system, *cells(*figures)), len(COLUMNS))
+    options, systems = parser(__doc__, SOURCES), [*GEITON, *PEERS]
+    options.add_argument("--systems", nargs="+", choices=systems, default=systems)
+    given = options.parse_args()
+    table = Table(*COLUMNS)
+    for name, corpus in chosen(given):
+        with tempfile.TemporaryDirectory() as folder:
+            entrants = {
+                system: enter_geiton(corpus, GEITON[system])
+                if system in GEITON
+                else enter_peer(corpus, PEERS[system], Path(folder) / system)
+                for system in given.systems
+            }
+            rates = race(entrants.values())
+        for system, entrant in entrants.items():
+            table.add(name, system, *cells(entrant, rates, entrants.get("mbt")))
 
 
 if __name__ == "__main__":
