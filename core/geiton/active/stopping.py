@@ -20,7 +20,9 @@ MIN_GROWTH = 1.25
 MIN_LABELS = 500
 NEXT_LABELS = 1_000
 MIN_GAIN = 0.001
-SURE = 0.8
+TOSS_UP = 0.2
+"""A word is a toss-up when each tagger gives the other's tag at least this probability."""
+_CANDIDATES = 5
 
 
 class CurvePoint(Struct, frozen=True):
@@ -44,9 +46,9 @@ class Advice(Struct, frozen=True):
 def agreement(before: Tagger, after: Tagger, sentences: Sequence[Sentence]) -> float | None:
     """Give Cohen's kappa between two taggers on the unlabelled words of a fixed sample.
 
-    This is the "stabilising predictions" of Bloodgood and Vijay-Shanker (2009), except that a
-    changed tag counts only if one of the taggers is sure: two fits on the very same labels settle
-    toss-ups differently. Without unlabelled words there is nothing to measure, and None comes back.
+    This is the "stabilising predictions" of Bloodgood and Vijay-Shanker (2009), except that
+    toss-ups do not count as changes: two fits on the very same labels settle them differently.
+    Without unlabelled words there is nothing to measure, and None comes back.
     """
     unfinished = [sentence for sentence in sentences if None in sentence.tags]
     sample = unfinished[:: max(1, math.ceil(len(unfinished) / STOP_SET_SENTENCES))]
@@ -55,14 +57,20 @@ def agreement(before: Tagger, after: Tagger, sentences: Sequence[Sentence]) -> f
     words = Words(sample, after.settings.language)
     unlabelled = ~words.tagged(bool)
     tags = list(dict.fromkeys([*before.tags, *after.tags]))
-    chosen, sure = [], np.zeros(unlabelled.sum(), bool)
+    views = []
     for tagger in (before, after):
-        guesses = Guesses(words, 1, tags)
+        guesses = Guesses(words, _CANDIDATES, tags)
         guesses.fill(tagger, np.arange(len(sample)))
         tags = guesses.tags
-        chosen.append(guesses.candidates[unlabelled, 0] + 1)
-        sure |= guesses.probabilities[unlabelled, 0] >= SURE
-    changed = float(np.mean((chosen[0] != chosen[1]) & sure))
+        views.append((guesses.candidates[unlabelled], guesses.probabilities[unlabelled]))
+    chosen = [candidates[:, 0] + 1 for candidates, _ in views]
+    least_for_the_other = np.minimum(
+        *(
+            (shares * (candidates + 1 == other[:, None])).sum(axis=1)
+            for (candidates, shares), other in zip(views, chosen[::-1], strict=True)
+        )
+    )
+    changed = float(np.mean((chosen[0] != chosen[1]) & (least_for_the_other < TOSS_UP)))
     first, second = (np.bincount(tag, minlength=len(tags) + 1) / len(tag) for tag in chosen)
     return 1 - changed / (1 - float(first @ second)) if changed else 1.0
 
