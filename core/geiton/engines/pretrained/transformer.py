@@ -22,6 +22,7 @@ Halves = NDArray[np.float16]
 LONGEST_WINDOW = 512
 CPU_BATCH_PIECES = 512
 GPU_BATCH_PIECES = 8_192
+_NO_FINAL_NORM = frozenset(["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
@@ -164,6 +165,9 @@ def _check_tokenizer(encoder: str, tokenizer: Any, config: Any) -> None:
 
 
 def _drop_layers_above(config: Any, depth: int) -> None:
+    # Many encoders normalise the last layer's result, so the highest that is used must not be last.
+    if config.model_type not in _NO_FINAL_NORM:
+        depth = min(depth + 1, config.num_hidden_layers)
     config.num_hidden_layers = depth
     if getattr(config, "layer_types", None):
         config.layer_types = config.layer_types[:depth]

@@ -14,7 +14,7 @@ from geiton.errors import InvalidInputError
 from geiton.evaluation import evaluate
 from geiton.tagger import Tagger
 from tests.core.engines.pretrained.tiny import save_encoder, settings_for, torch
-from tests.fixtures import GREEK, as_conllu
+from tests.fixtures import GREEK, Server, as_conllu
 
 CAT = ["Η", "γάτα", "κοιμάται", "."]
 
@@ -161,12 +161,15 @@ def test_a_forked_child_tags_after_its_parent_has_used_threads(tagger, sample):
     assert child.exitcode == 0
 
 
-def test_the_service_trains_tags_and_shows_the_revision(service, encoder, sample):
-    model = service.create(engine="pretrained", pretrained={"encoder": str(encoder)})
-    service.upload(model, as_conllu(sample[:20]))
-    service.run("train", model)
-    assert service.tags(model, CAT)[-1] == "PUNCT"
-    [version] = service.get(f"/v1/models/{model}/versions")["versions"]
+def test_a_worker_trains_and_the_api_tags_and_shows_the_revision(encoder, sample, tmp_path):
+    with Server(tmp_path) as server:
+        model = server.create(engine="pretrained", pretrained={"encoder": str(encoder)})
+        server.upload(model, as_conllu(sample[:20]))
+        server.run("train", model)
+        with ThreadPoolExecutor(4) as pool:
+            tagged = list(pool.map(server.tags, [model] * 4, [CAT] * 4))
+        [version] = server.get(f"/v1/models/{model}/versions")["versions"]
+    assert [tags[-1] for tags in tagged] == ["PUNCT"] * 4
     assert version["settings"]["pretrained"]["revision"].startswith("sha256:")
 
 

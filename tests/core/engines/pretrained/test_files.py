@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -146,6 +148,32 @@ def test_a_layer_that_is_not_there_is_named(encoder, fit):
 def test_a_name_that_cannot_be_one_is_explained(publish, fit):
     with pytest.raises(InvalidInputError, match="neither a folder nor an encoder"):
         fit("XLM-R base")
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "error", "cause"),
+    [
+        (404, "RepoNotFound", InvalidInputError, "neither a folder nor an encoder"),
+        (404, "RevisionNotFound", InvalidInputError, "has no revision 'v2'"),
+        (403, "GatedRepo", InvalidInputError, "needs HF_TOKEN"),
+        (403, "", UnavailableError, "Cannot fetch the encoder tests/tiny"),
+    ],
+)
+def test_a_refusal_by_the_hub_is_explained(publish, fit, monkeypatch, status, code, error, cause):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.send_header("X-Error-Code", code)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as hub:
+        threading.Thread(target=hub.handle_request, daemon=True).start()
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(
+            "huggingface_hub.constants.ENDPOINT", f"http://127.0.0.1:{hub.server_port}"
+        )
+        with pytest.raises(error, match=cause):
+            fit("tests/tiny", revision="v2")
 
 
 @pytest.mark.parametrize("revision", ["../../main", "a/../b", "/main", ""])

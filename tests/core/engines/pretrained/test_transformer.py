@@ -28,13 +28,14 @@ def plain_vectors(encoder, forms, layers):
     pieces = tokenizer(forms, is_split_into_words=True, return_tensors="pt")
     with torch.no_grad():
         model = transformers.AutoModel.from_pretrained(encoder)
+        model = model.encoder if model.config.is_encoder_decoder else model
         states = model(pieces.input_ids, output_hidden_states=True).hidden_states
     mean = sum(states[layer][0] for layer in layers).numpy() / len(layers)
     spans = [pieces.word_to_tokens(word) for word in range(len(forms))]
     return np.array([[*mean[first], *mean[end - 1]] for first, end in spans])
 
 
-@pytest.mark.parametrize("kind", ["Bert", "XLMRoberta", "Electra"])
+@pytest.mark.parametrize("kind", ["Bert", "XLMRoberta", "DistilBert", "ModernBert", "T5"])
 def test_a_word_is_its_first_and_last_piece_whatever_shares_its_batch(tmp_path, kind):
     encoder = save_encoder(tmp_path, kind=kind)
     found = load(encoder, layers=(1, 2)).encode([["Ναι"], CAT, CAT * 3])
