@@ -1,9 +1,12 @@
 import pytest
 
+from benchmarks.audit import swap_labels
 from geiton import labels
 from geiton.active.audit import audit
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
+from geiton.formats import read_file
+from tests import needs
 from tests.core.active.conftest import CLASSIC, GREEK
 
 SLIPS = {
@@ -32,11 +35,20 @@ def suspects(request, spoiled):
     return audit(spoiled[0], request.param)
 
 
-def test_slips_come_near_the_top_with_the_right_suggestion(suspects, spoiled, gold):
-    top = {(suspect.sentence, suspect.word): suspect for suspect in suspects[:40]}
+def test_slips_are_listed_early_with_the_right_suggestion(suspects, spoiled, gold):
+    # In so small a corpus, rare but right uses are as suspect as slips.
+    tenth = sum(sentence.labelled for sentence in gold) // 10
+    top = {(suspect.sentence, suspect.word): suspect for suspect in suspects[:tenth]}
     for sentence, index in spoiled[1]:
         assert top[sentence, index].suggestion == gold[sentence].tags[index]
         assert top[sentence, index].neighbors[0].tag == gold[sentence].tags[index]
+
+
+def test_in_a_treebank_the_first_suspects_are_mostly_slips():
+    sentences = read_file(needs.corpus_file("UD_Greek-GDT/el_gdt-ud-dev.conllu"), GREEK)
+    spoiled, swapped = swap_labels(sentences, 0, "plausible")
+    first = audit(spoiled, GREEK, limit=100)
+    assert sum((suspect.sentence, suspect.word) in swapped for suspect in first) >= 70
 
 
 def test_suspects_are_ranked_and_backed_by_other_sentences(suspects, spoiled):
