@@ -1,9 +1,8 @@
 """How the numerical code is run: compiled once, and on one thread."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
 
 import numba
 from threadpoolctl import ThreadpoolController
@@ -35,24 +34,26 @@ class _OneThread:
         self._libraries: list[Any] | None = None
         self._usual: list[tuple[Any, int]] = []
 
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __call__(self) -> Self:
+        return self
+
+    def __enter__(self) -> None:
         with self._lock:
             if self._libraries is None:
                 self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if not self._inside:
-                self._usual = [(library, library.get_num_threads()) for library in self._libraries]
+                counts = ((library, library.get_num_threads()) for library in self._libraries)
+                self._usual = [(library, threads) for library, threads in counts if threads != 1]
                 for library, _ in self._usual:
                     library.set_num_threads(1)
             self._inside += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._inside -= 1
-                if not self._inside:
-                    for library, threads in self._usual:
-                        library.set_num_threads(threads)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                for library, threads in self._usual:
+                    library.set_num_threads(threads)
 
 
 one_thread = _OneThread()

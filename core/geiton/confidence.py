@@ -4,12 +4,14 @@ This is temperature scaling (Guo et al., 2017) with two additions. The temperatu
 familiar the word is, and some probability is kept for a tag that no neighbour suggested.
 """
 
+import math
 from typing import Annotated, Self
 
 import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from geiton.compiled import kernel
 from geiton.engines.base import Matches
 
 _LARGEST_WEIGHT = 30.0
@@ -33,7 +35,8 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
 
         default = cls()
         prior = np.array([*default.sharpness, *default.elsewhere])
-        signs, gaps = _signs(matches, seen).astype(np.float64), _gaps(matches)
+        signs = np.array(list(map(_signs, seen.tolist(), matches.distance.tolist())))
+        gaps = _gaps(matches)
         outcomes = np.column_stack([right, ~right.any(axis=1)])
 
         def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -55,12 +58,9 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
 
     def probabilities(self, matches: Matches, seen: NDArray[np.float32]) -> NDArray[np.float32]:
         """Give (words, width). `seen` counts each word's form among the examples."""
-        weights = np.array([self.sharpness, self.elsewhere], np.float32)
-        factors = np.exp(np.minimum(_signs(matches, seen) @ weights.T, 30))
-        odds: NDArray[np.float32] = np.exp(_gaps(matches) * factors[:, :1])
-        odds *= matches.labels >= 0
-        odds /= odds.sum(axis=1, keepdims=True) + factors[:, 1:] + np.float32(1e-30)
-        return odds
+        shares = np.empty(matches.labels.shape, np.float32)
+        _soften(*matches, seen, self.sharpness, self.elsewhere, shares)
+        return shares
 
 
 def uncertainty(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -69,10 +69,32 @@ def uncertainty(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.maximum(np.minimum(doubt, 1), 0)
 
 
-def _signs(matches: Matches, seen: NDArray[np.float32]) -> NDArray[np.float32]:
-    signs = np.ones((4, len(seen)), np.float32)
-    signs[1], signs[2], signs[3] = seen == 0, (1 + seen) ** -0.5, np.minimum(matches.distance, 2)
-    return signs.T
+@kernel
+def _signs(seen: float, distance: float) -> _Weights:
+    return 1.0, 1.0 if seen == 0 else 0.0, 1 / math.sqrt(1.0 + seen), min(distance, 2.0)
+
+
+@kernel
+def _soften(
+    labels: NDArray[np.int32],
+    scores: NDArray[np.float32],
+    distance: NDArray[np.float32],
+    seen: NDArray[np.float32],
+    sharpness: _Weights,
+    elsewhere: _Weights,
+    shares: NDArray[np.float32],
+) -> None:
+    for word in range(len(labels)):
+        signs, sharp, other = _signs(seen[word], distance[word]), 0.0, 0.0
+        for k in range(len(signs)):
+            sharp, other = sharp + signs[k] * sharpness[k], other + signs[k] * elsewhere[k]
+        factor, total = np.float32(math.exp(min(sharp, 30))), math.exp(min(other, 30)) + 1e-30
+        for k in range(labels.shape[1]):
+            gap = scores[word, k] - scores[word, 0]
+            shares[word, k] = math.exp(gap * factor) if labels[word, k] >= 0 else 0
+            total += shares[word, k]
+        for k in range(labels.shape[1]):
+            shares[word, k] /= total
 
 
 def _gaps(matches: Matches) -> NDArray[np.float32]:

@@ -18,6 +18,8 @@ _IN_THE_RUNNING = np.float32(6)
 _SAME_FORM_BONUS = np.float32(12)
 _REACH = np.float32(0.08)
 _STEEPNESS = np.float32(100)
+_TEMPERATURE, _WARMING = np.float32(1.6), np.float32(1.2)
+"""About what calibration finds on treebanks. They serve the fits that hold nothing out."""
 
 
 @kernel
@@ -93,6 +95,16 @@ def poll(
             if place <= last:
                 labels[word, place] = shortlist[rank]
                 nearness[word, place], likeness[word, place] = near[rank], alike[rank]
+
+
+@kernel
+def temper(nearness: Floats, likeness: Floats, distance: Floats) -> None:
+    """Give each word's distance from its nearest example, and flatten its scores if that is far."""
+    for word in range(len(nearness)):
+        distance[word] = np.sqrt(min(max(1 - likeness[word, 0], 0), 1))
+        temperature = _TEMPERATURE * np.exp(_WARMING * distance[word])
+        for place in range(nearness.shape[1]):
+            nearness[word, place] /= temperature
 
 
 @kernel

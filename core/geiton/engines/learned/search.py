@@ -21,8 +21,6 @@ from geiton.engines.learned import scanning
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.scanning import LANES, NOWHERE, POINT_WEIGHT, Numbers
 
-_TEMPERATURE, _WARMING = np.float32(1.6), np.float32(1.2)
-"""About what calibration finds on treebanks. They serve the fits that hold nothing out."""
 _CACHED_CELLS = 1 << 16
 _EXACT_CELLS = 1 << 22
 
@@ -128,9 +126,9 @@ class Index:
             if len(self._added.label):
                 alike, near = self._amendments(queries[here], forms[here], fit, nearness[here, 0])
                 scanning.admit(near, alike, self._added.label, *best)
-        distance = np.sqrt(np.minimum(np.maximum(1 - likeness[:, 0], 0), 1))
-        temperature = _TEMPERATURE * np.exp(_WARMING * distance)
-        return Matches(labels, nearness / temperature[:, None], distance)
+        distance = np.empty(len(queries), np.float32)
+        scanning.temper(nearness, likeness, distance)
+        return Matches(labels, nearness, distance)
 
     def nearest(self, queries: Floats, sentences: Words, count: int) -> Nearest:
         """Search every example, exactly."""
