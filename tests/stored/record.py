@@ -1,0 +1,75 @@
+"""Records a backup in today's format, and what it shows: `python -m tests.stored.record`.
+
+Run it once, when the format number rises. The folders of earlier formats never change.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+from geiton import demo
+from geiton.storage.backup import back_up
+from geiton.storage.keys import FORMAT_VERSION
+from geiton_service.launcher.redis_server import RedisServer
+from tests.fixtures import Service, as_conllu
+
+MODELS = ("learned", "classic")
+TEXT = "Ο γείτονας ήρθε στην αυλή με τα παιδιά. Ωραία!"
+
+
+def shown(service, model):
+    """What a user can see of a model, and must go on seeing."""
+    base = f"/v1/models/{model}"
+    versions = [v["version"] for v in service.get(f"{base}/versions", all=True)["versions"]]
+    replies = [service.post(f"{base}/tag", {"text": TEXT, "version": v}) for v in versions]
+    return {
+        "corpus": service.get(f"{base}/corpus").text,
+        "history": [
+            [event["change"], event["word"], event["tag"], event["by"], event["undone"]]
+            for line in service.get(f"{base}/corpus", format="jsonl").text.splitlines()
+            for event in json.loads(line)["history"]
+            if event["source"] != "upload"
+        ],
+        "aliases": service.get(f"{base}/aliases")["aliases"],
+        "requests": [request["id"] for request in service.get(f"{base}/requests")["requests"]],
+        "tags": {
+            str(reply["version"]): [w["tag"] for s in reply["sentences"] for w in s["words"]]
+            for reply in replies
+        },
+    }
+
+
+def fill(service, model):
+    """Make one of every kind of change."""
+    base, sample = f"/v1/models/{model}", demo.sentences()
+    service.create(model, engine=model, loop={"queue_size": 4, "refit_after": 0})
+    service.upload(model, as_conllu(sample[:20]))
+    service.upload(model, as_conllu(sample[19:21]), "again.conllu")
+    service.run("train", model)
+    service.put(f"{base}/aliases/first", {"version": 1})
+    service.upload(model, "Το πλοίο άργησε. Φύγαμε νωρίς. Βρέχει πολύ. Ποιος ήρθε;", "pool.txt")
+    service.run("select", model, role="dev", count=1)
+    service.put(f"{base}/tags", {"tags": ["INTJ"]})
+    service.post(f"{base}/corpus/sentences", {"text": "Ωραία!", "tags": ["INTJ", "PUNCT|*"]})
+    kept, undone = service.claim(model, "a", 2, kinds=["word"])
+    for request in (kept, undone):
+        service.answer(request, "a", ["INTJ"])
+    service.post(f"/v1/requests/{undone['id']}/undo", {"annotator": "a"})
+    first = service.get(f"{base}/corpus/sentences")["sentences"][0]
+    service.post(f"{base}/corpus/sentences/{first['id']}/merge")
+    service.post(f"{base}/tags/rename", {"old": "ADP", "new": "SCONJ"})
+    service.work()
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as data, RedisServer(Path(data)) as redis:
+        recorded = Service(redis.url)
+        for name in MODELS:
+            fill(recorded, name)
+        recorded.post("/v1/tokens", {"name": "kept", "scope": "annotate", "model": "learned"})
+        with (folder / "backup.zip").open("wb") as file:
+            back_up(recorded.store, file)
+        expected = {name: shown(recorded, name) for name in MODELS}
+    (folder / "expected.json").write_text(json.dumps(expected, ensure_ascii=False) + "\n", "utf-8")

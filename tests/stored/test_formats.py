@@ -1,0 +1,27 @@
+"""What users stored with any release opens, whole, in this one.
+
+A backup holds Redis's values and model files as they were stored, so it stands for all three.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from geiton.storage.backup import restore
+from geiton.storage.keys import FORMAT_VERSION
+from tests.stored.record import shown
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT_VERSION + 1))
+def test_stored_data_opens_and_can_be_worked_on(service, number):
+    folder = Path(__file__).parent / f"format-{number}"
+    expected = json.loads((folder / "expected.json").read_text("utf-8"))
+    with (folder / "backup.zip").open("rb") as file:
+        restore(service.store, file, "backup.zip")
+    assert {model: shown(service, model) for model in expected} == expected
+    assert [token["name"] for token in service.get("/v1/tokens")["tokens"]] == ["kept"]
+    for model in expected:
+        service.post(f"/v1/models/{model}/corpus/sentences", {"words": ["Ε"], "tags": ["INTJ"]})
+        service.work("answers")
+        assert service.tags(model, ["Ε"]) == ["INTJ"]
