@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from geiton import evaluate
 from geiton.storage import keys
 from geiton_worker.runs import Run
 from geiton_worker.tasks import training
@@ -66,6 +67,23 @@ def test_dev_and_test_sentences_are_scored_but_not_learned(service, model, sampl
     assert (report["on"], report["accuracy"]) == ("test", pytest.approx(result["scores"]["test"]))
     curve = service.get(f"/v1/models/{model}/learning")["curve"]
     assert [point["accuracy"] for point in curve] == [None, result["scores"]["dev"]]
+
+
+def test_automatic_refits_keep_a_teacher_for_as_long_as_it_exists(service, store, model, sample):
+    pupil = service.create(loop={"refit_after": 1})
+    service.upload(pupil, as_conllu(sample[:5]))
+    service.upload(pupil, as_conllu([s.unlabelled() for s in sample[8:60]]), "pool.conllu")
+    service.run("train", pupil, teacher=model)
+
+    def accuracy_after_answering(sentence):
+        teach(service, pupil, sentence)
+        service.work()
+        assert live(service, pupil)["origin"] == "automatic"
+        return evaluate(store.taggers.serving(pupil).tagger, sample[8:60]).accuracy
+
+    taught = accuracy_after_answering(sample[5])
+    service.delete(f"/v1/models/{model}")
+    assert taught > accuracy_after_answering(sample[6]) + 0.03
 
 
 def test_answers_start_a_refit_and_imports_do_not(service, model, sample):

@@ -58,6 +58,8 @@ class LoopState(Struct, kw_only=True):
     """The revision at which selection last found nothing to ask."""
     selected_with: int = 0
     """The refit that chose the requests now waiting."""
+    teacher: str | None = None
+    """The teacher of the last refit that went live. Automatic refits keep it."""
     selection: dict[str, Any] = {}
     """The unit and strategy that someone last asked for, which top-ups repeat."""
 

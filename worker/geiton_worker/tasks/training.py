@@ -1,6 +1,7 @@
 """The two speeds of learning: answers join the memory at once, and a refit comes now and then."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +10,7 @@ from msgspec import Struct, structs
 from geiton.active.stopping import agreement
 from geiton.corpus import Sentence
 from geiton.engines.corpus_work import corpus_work
-from geiton.errors import ConflictError
+from geiton.errors import ConflictError, NotFoundError
 from geiton.ledger.changes import ROLES
 from geiton.loop import asking, refitting
 from geiton.progress import portion
@@ -39,14 +40,26 @@ class _Candidate:
     refit: Refit
     objection: str | None
     agreement: float | None
+    teacher: str | None
 
 
 def train(
     run: Run, seed: int | None = None, promote: str = "unless-worse", teacher: str | None = None
 ) -> None:
     origin: Origin = "automatic" if run.job.background else "train"
+    if origin == "automatic":
+        teacher = _standing_teacher(run)
     candidate = _fit(run, origin, seed=seed, teacher=teacher)
     run.finish(partial(_publish, run, candidate, promote))
+
+
+def _standing_teacher(run: Run) -> str | None:
+    """A refit without the teacher would forget what it taught; but a teacher may have gone."""
+    name = run.store.models.state(run.model).teacher
+    with suppress(NotFoundError):
+        if name and run.store.versions.live(run.store.models.get(name)):
+            return name
+    return None
 
 
 def learn(run: Run) -> None:
@@ -118,7 +131,7 @@ def _fit(
     stability = agreement(live.tagger, tagger, sentences) if live else None
     run.report(0.97, "saving")
     refit = run.patiently(lambda: store.versions.stage(tagger, origin, revision, scores))
-    return _Candidate(refit, objection, stability)
+    return _Candidate(refit, objection, stability, teacher)
 
 
 def _objection(
@@ -143,6 +156,7 @@ def _publish(run: Run, candidate: _Candidate, promote: str, transaction: Transac
         goes_live, reason = _verdict(run, candidate, promote, paused=state.paused)
         if goes_live:
             store.versions.point(transaction, model, LIVE, version)
+            store.models.note(transaction, model, teacher=candidate.teacher)
             if store.requests.count_open(model):
                 asking.top_up(store, transaction, model, ledger)
     store.models.note(
