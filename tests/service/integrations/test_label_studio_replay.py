@@ -4,13 +4,17 @@ import base64
 import json
 import re
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 from structlog.testing import capture_logs
 from werkzeug import Request, Response
 
+from geiton.errors import UnavailableError
 from geiton_service.cli import geiton
+from geiton_service.cli import label_studio as command
+from geiton_service.integrations.label_studio.connector import Connector, Synced
 from tests.fixtures import as_conllu
 from tests.service.integrations.helpers import ADMIN, corpus, labelled, revision
 from tests.service.integrations.loopback import listening
@@ -142,6 +146,41 @@ def test_a_word_that_the_project_has_labelled_in_part_is_not_sent_again(guarded,
     tasks = studio.sent["POST", "/api/projects/N/import"]
     sent = [request for task in tasks for request in task["data"]["geiton"]["requests"]]
     assert (len(sent), best["id"] in sent) == (3, False)
+
+
+def test_a_project_of_ones_own_keeps_its_config_unless_told_otherwise(studio):
+    studio.run("connect")
+    with_features = studio.config
+    studio.config = with_features.replace("<View", '<View className="mine"', 1)
+    _, _, project, *rest = studio.step("sync a lost event")
+    options = ["--project", str(project["reply"]["id"]), "--count", "0"]
+    assert studio.run([project, *rest], *options, key="legacy").exit_code == 0
+    assert "mine" in studio.config
+
+    replacing = [project, project | {"method": "PATCH"}, *rest]
+    studio.run(replacing, *options, "--replace-config", "--no-features", key="legacy")
+    assert "NOUN" in studio.config
+    assert ("Gender" in with_features, "Gender" in studio.config) == (True, False)
+
+
+def test_a_running_connector_syncs_again_and_outlives_an_outage(studio, monkeypatch):
+    def pause(seconds):
+        if next(turns, None) is None:
+            raise KeyboardInterrupt
+
+    def sync(connector):
+        if next(outcomes):
+            return Synced([], [])
+        raise UnavailableError("No Label Studio answers.")
+
+    studio.run("connect")
+    turns, outcomes = iter([1, 2]), iter([True, False, True])
+    monkeypatch.setattr(command, "time", SimpleNamespace(sleep=pause))
+    monkeypatch.setattr(Connector, "sync", sync)
+    recorded = studio.step("sync a lost event")
+    attached = max(n for n, e in enumerate(recorded) if e["path"].startswith("/api/webhooks/"))
+    output = studio.run(recorded[: attached + 1], "--count", "0", "--every", "7").output
+    assert (output.count("Annotations:"), output.count("again in 7 seconds")) == (2, 1)
 
 
 def test_neither_sides_token_reaches_the_log_or_the_terminal(studio):
