@@ -59,13 +59,9 @@ class Mbt:
 
 
 class UDPipe:
-    """UDPipe 1's tagger alone, with no lemmas, at its usual 20 iterations.
+    """UDPipe 1's tagger alone, with no lemmas, at its usual 20 iterations."""
 
-    With as many tags as Turkish has, 20 would take half an hour, so there it gets 5.
-    """
-
-    OPTIONS = "models=1;iterations={};use_lemma=0;provide_lemma=0;use_xpostag=0;provide_xpostag=0"
-    MANY_TAGS = 600
+    OPTIONS = "models=1;iterations=20;use_lemma=0;provide_lemma=0;use_xpostag=0;provide_xpostag=0"
 
     def __init__(self, sentences, folder):
         from ufal import udpipe
@@ -79,10 +75,8 @@ class UDPipe:
                 word.lemma = form
                 word.upostag, _, word.feats = tag.partition("|")
             examples.append(example)
-        tags = {tag for sentence in sentences for tag in sentence.tags}
-        options = self.OPTIONS.format(5 if len(tags) > self.MANY_TAGS else 20)
         model = udpipe.Trainer.train(
-            "morphodita_parsito", examples, udpipe.Sentences(), "none", options, "none", error
+            "morphodita_parsito", examples, udpipe.Sentences(), "none", self.OPTIONS, "none", error
         )
         if error.occurred():
             raise RuntimeError(error.message)

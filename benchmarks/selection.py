@@ -20,7 +20,7 @@ from geiton.active.simulation import Point, simulate
 from geiton.features.declaration import Feature
 
 WORDS = 15_300
-SHARES = {"word": (0.35, 0.45), "sentence": (0.65, 0.8)}
+SHARES = {"word": (0.3, 0.45, 0.6), "sentence": (0.65, 0.8, 0.95)}
 THESIS_BUDGETS = (1_000, 2_000, 4_000, 8_000, WORDS)
 FIRST_FEATURES = (
     Feature("form"),

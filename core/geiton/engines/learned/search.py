@@ -21,7 +21,7 @@ from geiton.engines.learned import scanning
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.scanning import LANES, NOWHERE, POINT_WEIGHT, Numbers
 
-_CACHED_CELLS = 1 << 16
+_CACHED_CELLS = 1 << 17
 _EXACT_CELLS = 1 << 22
 
 
