@@ -77,6 +77,6 @@ def test_the_examples_of_the_api_and_the_library_run(tmp_path):
             text=True,
         )
     assert done.returncode == 0, done.stdout[-1000:] + done.stderr
-    (example,) = blocks("docs/command-line.md", "python")
-    printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
+    python = "".join(block for page in ROOT.glob("docs/*.md") for block in blocks(page, "python"))
+    printed = subprocess.check_output([sys.executable, "-c", python], cwd=tmp_path, text=True)
     assert "γάτα NOUN" in printed
