@@ -34,6 +34,8 @@ _SLOTS = np.array(
     np.int64,
 )
 _FIRST_DECLARED_KIND = 100
+_MULTIPLIER = np.uint64(0x1E3779B97F4A7C15)
+_POSITIVE = np.uint64(0x7FFFFFFFFFFFFFFF)
 
 
 class Texts(NamedTuple):
@@ -87,7 +89,9 @@ class Vocabulary:
 @kernel
 def stir(value: int, more: int) -> int:
     """Hash two numbers into a positive one."""
-    return (((value ^ (value >> 29) ^ (more << 1)) * 0x1E3779B97F4A7C15) & 0x7FFFFFFFFFFFFFFF) | 1
+    # Unsigned, since compiled signed overflow is undefined and differs between processors.
+    mixed = np.uint64(value ^ (value >> 29)) ^ (np.uint64(more) << np.uint64(1))
+    return int(np.int64((mixed * _MULTIPLIER) & _POSITIVE)) | 1
 
 
 @kernel
