@@ -106,10 +106,8 @@ def test_taking_an_upload_back_keeps_what_people_or_other_uploads_hold(corpus):
     corpus.upload("Δ", "Ε")
     corpus.undo(1)
     assert corpus.shown() == ["Α Β/NOUN", "Δ", "Ε"]
-    assert [[s.tags for s in group] for group in corpus.corrections_since(3)] == [
-        [(None, "NOUN")],
-        [(None,)],
-    ]
+    corrections = {s.forms: s.tags for (s,) in corpus.corrections_since(3)}
+    assert corrections == {("Α", "Β"): (None, "NOUN"), ("Γ",): (None,)}
 
 
 def test_a_newer_upload_keeps_its_labels_when_an_older_is_taken_back(corpus):

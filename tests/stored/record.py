@@ -15,6 +15,7 @@ from tests.fixtures import Service, as_conllu
 
 MODELS = ("learned", "classic")
 TEXT = "Ο γείτονας ήρθε στην αυλή με τα παιδιά. Ωραία!"
+UNSEEN = "Οι παραδοσιακές ταβέρνες του νησιού ανοίγουν νωρίς, αλλά οι επισκέπτες κοιμούνται ακόμη."
 
 
 def shown(service, model):
@@ -37,6 +38,12 @@ def shown(service, model):
             for reply in replies
         },
     }
+
+
+def confidences(service, model):
+    """Those of new text: they move with any change in how a stored model's numbers are read."""
+    reply = service.post(f"/v1/models/{model}/tag", {"text": UNSEEN, "version": 1})
+    return [word["confidence"] for sentence in reply["sentences"] for word in sentence["words"]]
 
 
 def fill(service, model):
@@ -71,5 +78,8 @@ if __name__ == "__main__":
         recorded.post("/v1/tokens", {"name": "kept", "scope": "annotate", "model": "learned"})
         with (folder / "backup.zip").open("wb") as file:
             back_up(recorded.store, file)
-        expected = {name: shown(recorded, name) for name in MODELS}
+        expected = {
+            name: shown(recorded, name) | {"confidences": confidences(recorded, name)}
+            for name in MODELS
+        }
     (folder / "expected.json").write_text(json.dumps(expected, ensure_ascii=False) + "\n", "utf-8")

@@ -10,7 +10,7 @@ import pytest
 
 from geiton.storage.backup import restore
 from geiton.storage.keys import FORMAT_VERSION
-from tests.stored.record import shown
+from tests.stored.record import confidences, shown
 
 
 @pytest.mark.parametrize("number", range(1, FORMAT_VERSION + 1))
@@ -19,6 +19,8 @@ def test_stored_data_opens_and_can_be_worked_on(service, number):
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
     with (folder / "backup.zip").open("rb") as file:
         restore(service.store, file, "backup.zip")
+    for model, recorded in expected.items():
+        assert confidences(service, model) == pytest.approx(recorded.pop("confidences"), abs=0.005)
     assert {model: shown(service, model) for model in expected} == expected
     assert [token["name"] for token in service.get("/v1/tokens")["tokens"]] == ["kept"]
     for model in expected:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import geiton
 from geiton import caches
 from geiton.errors import InvalidInputError, LimitError
-from tests.core.tagger.conftest import GREEK, labelled, tags_of, words_of
+from tests.core.tagger.conftest import tags_of, words_of
 
 
 def heads(tagger, text):
@@ -51,11 +51,11 @@ def test_capitals_without_accents_are_understood(greek):
     assert heads(greek, "Η ΒΟΥΛΗ ΨΗΦΙΣΕ ΤΟΝ ΝΟΜΟ") == ["DET", "NOUN", "VERB", "DET", "NOUN"]
 
 
-def test_an_accent_tells_two_words_apart():
-    corpus = ["η/DET γάτα/NOUN ή/CCONJ σκύλος/NOUN", "πού/ADV πας/VERB", "που/PRON ήρθε/VERB"]
-    tagger = geiton.Tagger.fit([labelled(text) for text in corpus] * 3, GREEK)
-    assert [heads(tagger, f"{word} Άννα")[0] for word in ("η", "ή")] == ["DET", "CCONJ"]
-    assert [heads(tagger, f"{word} μένει")[0] for word in ("που", "πού")] == ["PRON", "ADV"]
+def test_an_accent_tells_two_words_apart(greek):
+    assert heads(greek, "Ήρθε ο Νίκος ή η Άννα ;")[3:5] == ["CCONJ", "DET"]
+    assert heads(greek, "Θέλεις καφέ ή τσάι ;")[2] == "CCONJ"
+    assert heads(greek, "Το σπίτι που μένει .")[2] == "PRON"
+    assert heads(greek, "Πού μένει ;")[0] == "ADV"
 
 
 def test_a_word_is_known_when_its_form_has_an_example(greek):

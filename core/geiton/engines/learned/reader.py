@@ -1,5 +1,6 @@
 """Everything that the encoder is told about a word."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.relatives import Relatives
 from geiton.features.extraction import Extractor, spelled_features
 from geiton.features.spelled import shape
+from geiton.labels import parse
 from geiton.settings import Settings
 from geiton.spelling import Speller
 
@@ -27,15 +29,17 @@ class Reader:
         self._extractor = Extractor(settings)
         forms = examples.forms
         bare = {form: self._speller.bare(form) for form in set(forms)}
-        labels = map(examples.labels.__getitem__, examples.label.tolist())
+        labels = list(map(examples.labels.__getitem__, examples.label.tolist()))
         self._relatives = Relatives(zip(map(bare.__getitem__, forms), labels, strict=True))
+        self._apart = _told_by_accent(Counter(zip(forms, labels, strict=True)), bare, self._speller)
 
     def of_forms(self, forms: Sequence[str]) -> Hashes:
         """Give (forms, slots): what follows from each form alone."""
         bare = list(map(self._speller.bare, forms))
         # Capitals may have lost their accents, so their having none says nothing.
         accented = ["" if f.isupper() and len(f) > 1 else self._speller.lower(f) for f in forms]
-        spelled = hash_forms(bare, accented, list(map(_shape, forms)))
+        plain = [a if a in self._apart else b for a, b in zip(accented, bare, strict=True)]
+        spelled = hash_forms(plain, accented, list(map(_shape, forms)))
         return np.concatenate([spelled, self._relatives.hashes(bare)], axis=1)
 
     def of_words(self, sentences: Words) -> Hashes:
@@ -48,6 +52,24 @@ class Reader:
 
     def in_capitals(self, form: str) -> str:
         return self._speller.bare(form).upper()
+
+
+def _told_by_accent(
+    counts: Counter[tuple[str, str]], bare: dict[str, str], speller: Speller
+) -> set[str]:
+    """Find the words that are another part of speech than a commoner one with the same letters.
+
+    They keep their accents in every feature, or a few examples of `ή` would be lost among `η`'s.
+    """
+    by_letters: dict[str, str | None] = {}
+    met, apart = set(), set()
+    for (form, label), _ in counts.most_common():
+        if not form.isupper() and (spelling := speller.lower(form)) not in met:
+            met.add(spelling)
+            head = parse(label).head
+            if by_letters.setdefault(bare[form], head) != head:
+                apart.add(spelling)
+    return apart
 
 
 def _shape(form: str) -> str:

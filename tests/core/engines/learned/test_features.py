@@ -1,11 +1,15 @@
 import hashlib
+from functools import reduce
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from geiton import Sentence, Settings
+from geiton.engines.base import Examples
 from geiton.engines.learned.encoder import quantise
-from geiton.engines.learned.hashing import NO_FEATURE, Vocabulary, hash_forms
+from geiton.engines.learned.hashing import BARE_FORM, NO_FEATURE, Vocabulary, hash_forms
+from geiton.engines.learned.reader import Reader
 from geiton.engines.learned.relatives import Relatives
 
 LEXICON = [("δρομος", "NOUN|Gender=Masc"), ("γραφω", "VERB"), ("κηπος", "NOUN|Gender=Masc")]
@@ -39,7 +43,24 @@ def test_the_numbers_that_stored_models_depend_on_do_not_change():
     spelled = hash_forms(["παραδρομος"], ["παράδρομος"], ["x"])
     related = Relatives(LEXICON).hashes(["δρομου"])
     numbers = str([spelled.tolist(), related.tolist()]).encode()
-    assert hashlib.sha256(numbers).hexdigest()[:16] == "e3eb45a1025d8b37"
+    assert hashlib.sha256(numbers).hexdigest()[:16] == "c9a07ec18bdb9742"
+
+
+@given(st.text(min_size=1, max_size=40))
+def test_compiled_hashing_gives_what_exact_arithmetic_does(form):
+    def stir(value, more):
+        return (value ^ (value >> 29) ^ (more << 1)) * 0x1E3779B97F4A7C15 % 2**63 | 1
+
+    expected = reduce(stir, [len(form), *map(ord, form)], 1 << 40)
+    assert hash_forms([form], [form], ["x"])[0, 0] == expected
+
+
+def test_only_a_word_that_its_accent_makes_another_part_of_speech_stands_apart():
+    forms = ["η", "η", "ή", "νόμος", "νόμος", "νομός"]
+    corpus = [Sentence.of(forms, ["DET", "DET", "CCONJ", "NOUN", "NOUN", "NOUN"])]
+    reader = Reader(Examples.of(corpus), Settings(), None)
+    the, either, law, county = reader.of_forms(["η", "ή", "νόμος", "νομός"])[:, BARE_FORM]
+    assert (the != either, law == county) == (True, True)
 
 
 @given(st.sets(st.integers(1, 2**63 - 1)), st.lists(st.integers(0, 2**63 - 1)))
