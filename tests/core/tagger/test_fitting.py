@@ -1,3 +1,6 @@
+import random
+from itertools import product
+
 import pytest
 from msgspec import structs
 
@@ -86,13 +89,12 @@ def test_a_teacher_trains_the_encoder_but_adds_no_example(greek, seen, unseen):
 
 
 def test_a_word_list_tells_apart_what_spelling_cannot():
-    names = [f"{a}{b}{c}ς" for a in "κλμνπ" for b in "αεο" for c in "ρτ"]
-    towns = names[::3] + names[1::7]
-    corpus = [labelled(f"είδα/V {n}/{'TOWN' if n in towns else 'MAN'}") for n in names[:24]]
+    names = list(map("".join, product("κλμνπ", "αεο", "ρτδ", "ιυω")))
+    random.Random(0).shuffle(names)
+    towns, new = names[::2], names[120:]
+    corpus = [labelled(f"είδα/V {n}/{'TOWN' if n in towns else 'MAN'}") for n in names[:120]]
     tagger = Tagger.fit(corpus, read_settings({"word_lists": {"towns": towns}}))
-    assert [n for n in names[24:] if tags_of(tagger, f"είδα {n}")[1] == "TOWN"] == [
-        n for n in names[24:] if n in towns
-    ]
+    assert [n for n in new if tags_of(tagger, f"είδα {n}")[1] == "TOWN"] == new[::2]
 
 
 def test_progress_rises_to_the_end_and_can_cancel(seen):
