@@ -13,7 +13,7 @@ from typing import Self, TypeVar
 
 import httpx
 
-from geiton.storage.store import Store
+from geiton.server.storage.store import Store
 from geiton_service.launcher.child import Child
 from geiton_service.launcher.parts import Surroundings, start_api
 from geiton_service.launcher.redis_server import RedisServer

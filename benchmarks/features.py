@@ -13,7 +13,7 @@ from benchmarks.corpora import chosen, parser
 from benchmarks.measuring import Table, percent, timed
 from geiton.active.features import accept_feature, suggest_features
 from geiton.evaluation import evaluate
-from geiton.features.declaration import Feature
+from geiton.settings.features import Feature
 from geiton.tagger import Tagger
 
 

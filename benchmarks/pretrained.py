@@ -14,8 +14,8 @@ from msgspec import structs
 from benchmarks.corpora import chosen, count_words, parser
 from benchmarks.measuring import Table, percent, timed
 from geiton.engines.corpus_work import corpus_work
-from geiton.engines.pretrained.options import PretrainedOptions
 from geiton.evaluation import evaluate
+from geiton.settings.pretrained import PretrainedOptions
 from geiton.tagger import Tagger
 
 

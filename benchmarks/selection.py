@@ -17,7 +17,7 @@ from benchmarks.measuring import Table, percent
 from geiton.active.plot import draw
 from geiton.active.selection import STRATEGIES, UNITS
 from geiton.active.simulation import Point, simulate
-from geiton.features.declaration import Feature
+from geiton.settings.features import Feature
 
 WORDS = 15_300
 SHARES = {"word": (0.3, 0.45, 0.6), "sentence": (0.65, 0.8, 0.95)}

@@ -18,9 +18,9 @@ from msgspec import structs
 from benchmarks.corpora import SOURCES, chosen, count_words, parser
 from benchmarks.measuring import Table, percent, timed
 from benchmarks.peers import PEERS
-from geiton.engines.classic.options import ClassicOptions
-from geiton.engines.learned.options import LearnedOptions
 from geiton.evaluation import Evaluation, evaluate, score
+from geiton.settings.classic import ClassicOptions
+from geiton.settings.learned import LearnedOptions
 from geiton.tagger import Tagger
 
 GEITON = {

@@ -12,7 +12,7 @@ from benchmarks.corpora import SOURCES, chosen, count_words, parser
 from benchmarks.measuring import timed
 from geiton import formats
 from geiton.settings import Settings
-from geiton.tokenizer import Tokenizer
+from geiton.text.tokenizer import Tokenizer
 
 
 def raw_text(sentences, paragraphs):

@@ -16,9 +16,9 @@ import pytest
 
 from geiton import demo
 from geiton.formats import conllu
+from geiton.server.storage.kinds import QUEUES
+from geiton.server.storage.store import Store
 from geiton.settings import Settings
-from geiton.storage.kinds import QUEUES
-from geiton.storage.store import Store
 from geiton.tagger import Tagger
 from geiton_service.app import create_app
 from geiton_service.launcher.child import Child

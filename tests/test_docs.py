@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from geiton.server.storage.models import LoopSettings
 from geiton.settings import Settings
-from geiton.storage.models import LoopSettings
 from geiton_service.cli import COMMANDS
 from geiton_worker.config import Config
 from tests.fixtures import Server

@@ -10,7 +10,7 @@ import httpx
 
 from benchmarks.cluster import Cluster, Part, wait_for
 from benchmarks.faults.traffic import MODEL, Traffic
-from geiton.storage.connection import OUTAGES
+from geiton.server.storage.connection import OUTAGES
 
 QUICK_SECONDS = 5
 

@@ -18,7 +18,7 @@ from geiton_worker.config import Config
 LEASE_SECONDS = 4
 RERUN_SECONDS = 30
 WITHOUT_FENCE = """
-from geiton.storage.leases import Leases
+from geiton.server.storage.leases import Leases
 Leases.under = lambda self, job, work: self._connection.transact(lambda t: work(t, job))
 """
 """Lets a worker commit a job that is no longer its own, to show that the run can fail."""

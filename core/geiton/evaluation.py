@@ -9,11 +9,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
-from geiton import entities
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
-from geiton.labels import NOTHING, Label, agree, is_whole, parse
-from geiton.progress import Progress, silent
+from geiton.labels import NOTHING, Label, agree, entities, is_whole, parse
+from geiton.runtime.progress import Progress, silent
 
 if TYPE_CHECKING:
     from geiton.tagger import Tagger

@@ -12,22 +12,22 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from geiton import modelfile
-from geiton.compiled import one_thread
-from geiton.confidence import Calibration
 from geiton.corpus import Sentence
 from geiton.engines.base import Engine, Examples, Words, batches, engine_class
 from geiton.engines.corpus_work import corpus_work
 from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
-from geiton.fitting import calibrate, hold_out
 from geiton.labels import agree, is_whole
-from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
-from geiton.memory import Memory, Record, Respeller, records_of
-from geiton.progress import Progress, portion, silent
 from geiton.results import Alternative, Prediction, TaggedWord
+from geiton.runtime import modelfile
+from geiton.runtime.compiled import one_thread
+from geiton.runtime.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
+from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
-from geiton.tokenizer import Tokenizer
-from geiton.voting import Voter
+from geiton.tagging.confidence import Calibration
+from geiton.tagging.fitting import calibrate, hold_out
+from geiton.tagging.memory import Memory, Record, Respeller, records_of
+from geiton.tagging.voting import Voter
+from geiton.text.tokenizer import Tokenizer
 
 MAX_NEIGHBORS = 1_000
 

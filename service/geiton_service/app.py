@@ -6,7 +6,7 @@ import yaml
 from flask import Flask, Response
 from flask_swagger_ui import get_swaggerui_blueprint
 
-from geiton.storage.store import Store
+from geiton.server.storage.store import Store
 from geiton_service import integrations, web
 from geiton_service.http import monitoring, problems
 from geiton_service.http.access import Gate, public

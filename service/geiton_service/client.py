@@ -18,7 +18,7 @@ from geiton.errors import (
     NotFoundError,
     UnavailableError,
 )
-from geiton.progress import Progress, silent
+from geiton.runtime.progress import Progress, silent
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 FIRST_CONTACT_SECONDS = 1.0

@@ -4,14 +4,14 @@ import click
 
 from geiton import demo
 from geiton.errors import InvalidInputError
-from geiton.ledger.changes import UPLOAD, Change
-from geiton.ledger.importing import plan_import
-from geiton.ledger.state import Ledger
+from geiton.server.ledger.changes import UPLOAD, Change
+from geiton.server.ledger.importing import plan_import
+from geiton.server.ledger.state import Ledger
+from geiton.server.storage import keys
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.store import Store
+from geiton.server.storage.versions import LIVE, Scores
 from geiton.settings import Settings
-from geiton.storage import keys
-from geiton.storage.connection import Transaction
-from geiton.storage.store import Store
-from geiton.storage.versions import LIVE, Scores
 from geiton.tagger import Tagger
 from geiton_service.http.origins import is_loopback
 from geiton_worker.config import Config

@@ -11,8 +11,8 @@ from contextlib import suppress
 from flask import Flask
 
 from geiton.errors import GeitonError
-from geiton.storage.connection import OUTAGES
-from geiton.storage.store import Store
+from geiton.server.storage.connection import OUTAGES
+from geiton.server.storage.store import Store
 from geiton_service.http.access import Gate
 from geiton_worker.logs import log
 

@@ -1,6 +1,6 @@
 import pytest
 
-from geiton import entities
+from geiton.labels import entities
 
 
 def test_spans_end_where_the_next_entity_begins():

@@ -9,14 +9,14 @@ from msgspec import structs
 
 from geiton.corpus import Sentence
 from geiton.errors import ConflictError, GeitonError, InvalidInputError
-from geiton.ledger import editing, reading
-from geiton.ledger.changes import UPLOAD, Change, Declare, Move
-from geiton.ledger.importing import plan_import
-from geiton.ledger.state import Ledger
-from geiton.ledger.tagset import TagSet, plan_rename
+from geiton.server.ledger import editing, reading
+from geiton.server.ledger.changes import UPLOAD, Change, Declare, Move
+from geiton.server.ledger.importing import plan_import
+from geiton.server.ledger.state import Ledger
+from geiton.server.ledger.tagset import TagSet, plan_rename
 from geiton.settings import Settings
-from geiton.spelling import Speller
-from geiton.tokenizer import Tokenizer
+from geiton.text.spelling import Speller
+from geiton.text.tokenizer import Tokenizer
 
 
 def sentence(text, sent_id=None):

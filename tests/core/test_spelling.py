@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.spelling import Speller
+from geiton.text.spelling import Speller
 
 GREEK = Speller("el")
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError, LimitError
-from geiton.limits import MAX_SENTENCE_WORDS
-from geiton.tokenizer import Tokenizer
+from geiton.runtime.limits import MAX_SENTENCE_WORDS
+from geiton.text.tokenizer import Tokenizer
 
 GREEK = Tokenizer.default("el")
 

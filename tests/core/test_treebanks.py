@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from click.testing import CliRunner
 
-from geiton import treebanks
+from geiton.catalog import treebanks
 from geiton.errors import InvalidInputError, LimitError, NotFoundError, UnavailableError
 from geiton_service.cli import geiton
 

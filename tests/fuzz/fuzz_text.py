@@ -14,7 +14,7 @@ with atheris.instrument_imports(include=["geiton"]):
     from geiton import formats
     from geiton.errors import GeitonError
     from geiton.settings import Settings
-    from geiton.tokenizer import Tokenizer
+    from geiton.text.tokenizer import Tokenizer
 
 SETTINGS = [
     Settings(language="el"),

@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from geiton.errors import ConflictError, FormatError
-from geiton.storage import keys
-from geiton.storage.backup import back_up, restore
-from geiton.storage.store import Store
+from geiton.server.storage import keys
+from geiton.server.storage.backup import back_up, restore
+from geiton.server.storage.store import Store
 from geiton_service.cli import geiton
 from geiton_service.launcher.child import Child
 from geiton_service.launcher.redis_server import RedisServer

@@ -2,7 +2,7 @@
 
 import pytest
 
-from geiton.storage.requests import Requests
+from geiton.server.storage.requests import Requests
 from tests.fixtures import as_conllu
 
 

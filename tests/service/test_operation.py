@@ -6,9 +6,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from geiton.errors import ConflictError, InvalidInputError
-from geiton.storage import keys
-from geiton.storage.kinds import QUEUES
-from geiton.storage.store import Store
+from geiton.server.storage import keys
+from geiton.server.storage.kinds import QUEUES
+from geiton.server.storage.store import Store
 from geiton_service.launcher.redis_server import RedisServer
 from geiton_service.startup import prepare
 from geiton_service.warming import warm

@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from geiton import demo
-from geiton.storage.backup import back_up
-from geiton.storage.keys import FORMAT_VERSION
+from geiton.server.storage.backup import back_up
+from geiton.server.storage.keys import FORMAT_VERSION
 from geiton_service.launcher.redis_server import RedisServer
 from tests.fixtures import Service, as_conllu
 

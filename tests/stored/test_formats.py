@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from geiton.storage.backup import restore
-from geiton.storage.keys import FORMAT_VERSION
+from geiton.server.storage.backup import restore
+from geiton.server.storage.keys import FORMAT_VERSION
 from tests.stored.record import confidences, shown
 
 

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from geiton.storage import keys
-from geiton.storage.leases import MAX_ATTEMPTS, LeaseLostError
-from geiton.storage.store import Store
+from geiton.server.storage import keys
+from geiton.server.storage.leases import MAX_ATTEMPTS, LeaseLostError
+from geiton.server.storage.store import Store
 from geiton_worker import runner
 from geiton_worker.chores import sweep
 from geiton_worker.runs import Run

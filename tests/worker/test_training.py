@@ -5,7 +5,7 @@ import random
 import pytest
 
 from geiton import evaluate
-from geiton.storage import keys
+from geiton.server.storage import keys
 from geiton_worker.runs import Run
 from geiton_worker.tasks import training
 from tests.fixtures import as_conllu

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from msgspec import structs
 
-from geiton.storage import keys
+from geiton.server.storage import keys
 from geiton_worker.webhooks import MAX_TRIES, deliver_all
 from tests.fixtures import Service
 

@@ -3,9 +3,9 @@
 from celery import Celery
 from kombu.exceptions import OperationalError
 
-from geiton.storage.connection import OUTAGES, TIMEOUT_SECONDS
-from geiton.storage.keys import BROKER_PREFIX
-from geiton.storage.store import Store
+from geiton.server.storage.connection import OUTAGES, TIMEOUT_SECONDS
+from geiton.server.storage.keys import BROKER_PREFIX
+from geiton.server.storage.store import Store
 from geiton_worker.config import Config
 from geiton_worker.logs import log
 

@@ -8,8 +8,8 @@ from functools import partial
 
 from celery.worker import state
 
-from geiton.storage.connection import OUTAGES
-from geiton.storage.store import Store
+from geiton.server.storage.connection import OUTAGES
+from geiton.server.storage.store import Store
 from geiton_worker.config import Config
 from geiton_worker.logs import log
 from geiton_worker.webhooks import deliver_all

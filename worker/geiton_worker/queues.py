@@ -1,5 +1,5 @@
 """The queues. Each has its own workers, so that answers and tagging never wait for training."""
 
-from geiton.storage.kinds import QUEUES
+from geiton.server.storage.kinds import QUEUES
 
 __all__ = ["QUEUES"]

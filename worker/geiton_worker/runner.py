@@ -6,9 +6,9 @@ from contextlib import suppress
 import structlog
 
 from geiton.errors import GeitonError
-from geiton.storage.connection import OUTAGES
-from geiton.storage.leases import LeaseLostError
-from geiton.storage.store import Store
+from geiton.server.storage.connection import OUTAGES
+from geiton.server.storage.leases import LeaseLostError
+from geiton.server.storage.store import Store
 from geiton_worker.logs import log
 from geiton_worker.runs import Run
 from geiton_worker.tasks import TASKS

@@ -12,13 +12,13 @@ import msgspec
 from geiton import formats
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
+from geiton.server.storage.connection import OUTAGES, Transaction
+from geiton.server.storage.jobs import Job, Output
+from geiton.server.storage.leases import LeaseLostError
+from geiton.server.storage.models import Model
+from geiton.server.storage.store import Store
 from geiton.settings import Settings
-from geiton.storage.connection import OUTAGES, Transaction
-from geiton.storage.jobs import Job, Output
-from geiton.storage.leases import LeaseLostError
-from geiton.storage.models import Model
-from geiton.storage.store import Store
-from geiton.tokenizer import Tokenizer
+from geiton.text.tokenizer import Tokenizer
 
 T = TypeVar("T")
 HEARTBEAT_SECONDS = 0.5

@@ -12,9 +12,9 @@ import httpx
 import msgspec
 
 from geiton.errors import InvalidInputError
-from geiton.ledger.changes import now
-from geiton.storage.store import Store
-from geiton.storage.webhooks import Event, Webhook
+from geiton.server.ledger.changes import now
+from geiton.server.storage.store import Store
+from geiton.server.storage.webhooks import Event, Webhook
 from geiton_worker.config import Config, host_names
 from geiton_worker.logs import log
 

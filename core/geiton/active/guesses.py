@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.active.words import Codes, Positions, Words
-from geiton.progress import Progress, silent
+from geiton.runtime.progress import Progress, silent
 from geiton.tagger import Tagger
 
 CHUNK_WORDS = 20_000

@@ -12,7 +12,7 @@ from geiton.corpus import Sentence
 from geiton.engines.corpus_work import corpus_work
 from geiton.errors import InvalidInputError, LimitError
 from geiton.evaluation import evaluate
-from geiton.progress import Progress, portion, silent
+from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 

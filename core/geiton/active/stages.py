@@ -1,6 +1,6 @@
 """Progress for work that trains many taggers, whose own steps would only be noise."""
 
-from geiton.progress import Progress, portion
+from geiton.runtime.progress import Progress, portion
 
 
 def stage(progress: Progress, start: float, end: float, name: str) -> Progress:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
-from geiton.spelling import Speller
+from geiton.text.spelling import Speller
 
 Codes = NDArray[np.int64]
 """Numbers from 0 that stand for values: equal values have equal codes."""

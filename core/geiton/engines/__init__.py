@@ -1,0 +1,1 @@
+"""The three ideas of "near". `base` says what an engine must provide."""

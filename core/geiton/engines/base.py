@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.corpus import Sentence
-from geiton.modelfile import Contents, Parts
-from geiton.progress import Progress
 from geiton.results import Prediction
+from geiton.runtime.modelfile import Contents, Parts
+from geiton.runtime.progress import Progress
 from geiton.settings import EngineName, Settings
 
 Words = Sequence[Sequence[str]]

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton import labels
-from geiton.features.declaration import HEAD
 from geiton.features.extraction import Column, encode
+from geiton.settings.features import HEAD
 
 UNKNOWN = "<unknown>"
 """The ambitag of a spelling that has no labelled example, and the tag of an unlabelled word."""

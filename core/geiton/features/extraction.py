@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.features.declaration import Feature
 from geiton.features.spelled import Spellings
 from geiton.settings import Settings
-from geiton.spelling import Speller
+from geiton.settings.features import Feature
+from geiton.text.spelling import Speller
 
 EDGE = "<edge>"
 """The value of a feature of a place past the end of the sentence. Only a length is 0 there."""

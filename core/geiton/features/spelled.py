@@ -7,8 +7,8 @@ from itertools import groupby
 import regex
 
 from geiton.errors import InvalidInputError
-from geiton.features.declaration import Feature
-from geiton.spelling import Speller
+from geiton.settings.features import Feature
+from geiton.text.spelling import Speller
 
 YES, NO = "yes", "no"
 _MARKS = {

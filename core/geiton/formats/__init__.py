@@ -11,7 +11,7 @@ from geiton.formats import columns, conllu, html, replies
 from geiton.formats.detection import format_by_content, format_by_name
 from geiton.formats.source import LINE_BREAK
 from geiton.settings import Settings
-from geiton.tokenizer import Tokenizer
+from geiton.text.tokenizer import Tokenizer
 
 __all__ = ["FORMATS", "columns", "conllu", "decode", "read", "read_file", "replies"]
 

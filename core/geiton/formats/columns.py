@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from geiton import entities
 from geiton.corpus import Sentence
 from geiton.errors import FormatError
 from geiton.formats import grid, source
 from geiton.formats.grid import Grid
 from geiton.formats.source import Draft, quoted
-from geiton.labels import NOTHING, UPOS_TAGS, compose, parse
+from geiton.labels import NOTHING, UPOS_TAGS, compose, entities, parse
 from geiton.settings import Settings
 
 _BLANK = ("", NOTHING)

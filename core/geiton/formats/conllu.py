@@ -4,12 +4,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from geiton import entities
 from geiton.corpus import Sentence
 from geiton.formats.conllu_reader import read
 from geiton.formats.places import ENTITIES, ID, UPOS, MiscKey, Morphology, Place, place_of, put_misc
 from geiton.formats.source import DECLARED_COLUMNS, SENT_ID, TEXT
-from geiton.labels import NOTHING
+from geiton.labels import NOTHING, entities
 from geiton.results import TaggedWord
 from geiton.settings import Settings
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from geiton import entities
 from geiton.corpus import Sentence
 from geiton.errors import FormatError
 from geiton.formats import source
@@ -21,7 +20,7 @@ from geiton.formats.places import (
     put_misc,
 )
 from geiton.formats.source import Draft, quoted
-from geiton.labels import NOTHING
+from geiton.labels import NOTHING, entities
 from geiton.settings import Settings
 
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")

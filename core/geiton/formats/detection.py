@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from geiton import entities
 from geiton.corpus import Sentence
 from geiton.formats import grid
-from geiton.labels import UPOS_TAGS, parse
+from geiton.labels import UPOS_TAGS, entities, parse
 from geiton.settings import Settings, Task
 
 _BY_ENDING = (

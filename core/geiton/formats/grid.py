@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from geiton.errors import FormatError, LimitError
 from geiton.formats.source import numbered_lines, quoted
-from geiton.spelling import Speller
+from geiton.text.spelling import Speller
 
 MAX_COLUMNS = 500
 WORD_HEADINGS = ("form", "word", "token", "words", "tokens", "wordform", "λεξη", "kelime", "sozcuk")

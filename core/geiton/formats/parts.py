@@ -10,7 +10,7 @@ from geiton import formats
 from geiton.corpus import Sentence
 from geiton.formats.source import LINE_BREAK
 from geiton.tagger import Tagger
-from geiton.tokenizer.layout import blocks
+from geiton.text.tokenizer.layout import blocks
 
 _EMPTY_LINE = re.compile(r"\n\r?\n")
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from geiton import entities
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats.source import quoted
-from geiton.limits import check_sentence
+from geiton.labels import entities
 from geiton.results import Alternative, Neighbor, TaggedWord
+from geiton.runtime.limits import check_sentence
 
 
 class Word(Struct, frozen=True, omit_defaults=True, gc=False):

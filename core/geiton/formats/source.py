@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from geiton import entities, labels
+from geiton import labels
 from geiton.corpus import Sentence, Span
 from geiton.errors import FormatError, InvalidInputError
-from geiton.limits import check_sentence
+from geiton.labels import entities
+from geiton.runtime.limits import check_sentence
 
 # Not str.splitlines, which also breaks at characters that a word or a comment may hold.
 LINE_BREAK = re.compile(r"\r{0,2}\n|\r")

@@ -12,7 +12,7 @@ from nltk.tag import BrillTaggerTrainer, TnT, brill
 from geiton.features.extraction import Column
 from geiton.lab.trial import ENDINGS, FORM, Trial
 from geiton.labels import parse
-from geiton.progress import Progress
+from geiton.runtime.progress import Progress
 
 MAX_RULES = 1_000
 BEAM = 100

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from geiton.engines.classic.options import Method
 from geiton.engines.classic.table import TableClassifier
 from geiton.lab.trial import ENDINGS, FORM, SHAPE, SPELLING, Codes, Trial
-from geiton.progress import Progress, portion
+from geiton.runtime.progress import Progress, portion
+from geiton.settings.classic import Method
 
 TREES = 10
 MAX_WEIGHTS = 12_000_000

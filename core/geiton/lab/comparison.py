@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from geiton import entities
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError, LimitError
 from geiton.evaluation import Evaluation, score
@@ -18,8 +17,8 @@ from geiton.lab.methods import FOR_GENERATED, FOR_TEXT, METHODS, check_methods
 from geiton.lab.scores import Confusion, Estimate, Tags
 from geiton.lab.synthetic import Window
 from geiton.lab.trial import Trial
-from geiton.labels import is_whole
-from geiton.progress import Progress, portion, silent
+from geiton.labels import entities, is_whole
+from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
 
 __all__ = ["METHODS", "Comparison", "Point", "Result", "compare"]

@@ -17,7 +17,7 @@ import pycrfsuite
 from numpy.typing import NDArray
 
 from geiton.errors import GeitonError
-from geiton.progress import Progress
+from geiton.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from geiton.lab.trial import Trial

@@ -11,7 +11,7 @@ from msgspec import structs
 from geiton.errors import InvalidInputError, MissingExtraError
 from geiton.lab import classifiers
 from geiton.lab.trial import Trial
-from geiton.progress import Progress, portion
+from geiton.runtime.progress import Progress, portion
 from geiton.settings import EngineName
 
 Run = Callable[[Trial, Progress], list[str]]

@@ -7,8 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from geiton import entities
-from geiton.labels import parse
+from geiton.labels import entities, parse
 
 RESAMPLES = 1_000
 MAX_LABELS = 40

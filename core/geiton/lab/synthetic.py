@@ -15,7 +15,7 @@ from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError, LimitError
 from geiton.features.extraction import Column, encode
 from geiton.lab.rules import Condition, RuleSet
-from geiton.limits import MAX_SENTENCE_WORDS
+from geiton.runtime.limits import MAX_SENTENCE_WORDS
 
 LENGTH = 20
 FULL_STOP = "."

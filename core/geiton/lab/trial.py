@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from geiton.corpus import Sentence
-from geiton.features.declaration import Feature
 from geiton.features.extraction import Extractor, Words, encode, spelled_features
 from geiton.lab.synthetic import Window
 from geiton.labels import parse
 from geiton.settings import Settings
+from geiton.settings.features import Feature
 
 Codes = NDArray[np.int32]
 

@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from geiton.errors import NotFoundError
 from geiton.formats import columns, conllu
-from geiton.ledger import reading
-from geiton.ledger.changes import UPLOAD
-from geiton.ledger.entries import Record
-from geiton.loop.answering import undo_change
-from geiton.loop.labelling import Recorded
-from geiton.storage.connection import Transaction
-from geiton.storage.models import Model
+from geiton.server.annotation.answering import undo_change
+from geiton.server.annotation.labelling import Recorded
+from geiton.server.ledger import reading
+from geiton.server.ledger.changes import UPLOAD
+from geiton.server.ledger.entries import Record
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
 from geiton_service.api import fields as common
 from geiton_service.api.fields import NUMBER, FileOptionsSchema, PageSchema, about, choice, page_of
 from geiton_service.api.jobs import EXAMPLE as JOB_EXAMPLE

@@ -8,9 +8,9 @@ import msgspec
 from marshmallow import Schema, ValidationError, fields, validate
 
 from geiton.formats import FORMATS
-from geiton.ledger.changes import ROLES
-from geiton.limits import MAX_TAG_CHARACTERS
-from geiton.storage.models import NAME_PATTERN
+from geiton.runtime.limits import MAX_TAG_CHARACTERS
+from geiton.server.ledger.changes import ROLES
+from geiton.server.storage.models import NAME_PATTERN
 from geiton_service.http.description import reference
 
 T = TypeVar("T")

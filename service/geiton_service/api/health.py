@@ -3,7 +3,7 @@ from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from geiton.errors import UnavailableError
-from geiton.storage.kinds import QUEUES
+from geiton.server.storage.kinds import QUEUES
 from geiton_service.http import monitoring
 from geiton_service.http.access import needs, public
 from geiton_service.http.context import store

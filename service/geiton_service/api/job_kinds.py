@@ -6,7 +6,7 @@ from marshmallow import Schema, fields, validate
 
 from geiton.active.selection import STRATEGIES, UNITS
 from geiton.lab.methods import METHODS
-from geiton.storage.tokens import Scope
+from geiton.server.storage.tokens import Scope
 from geiton_service.api import fields as common
 from geiton_service.api.fields import FileOptionsSchema, VersionField, about, choice, whole
 

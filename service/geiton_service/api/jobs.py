@@ -7,9 +7,9 @@ from msgspec import Struct, structs
 
 from geiton.errors import ConflictError, InvalidInputError
 from geiton.lab.methods import check_methods
-from geiton.storage.connection import Transaction
-from geiton.storage.files import File
-from geiton.storage.jobs import Job, State
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.files import File
+from geiton.server.storage.jobs import Job, State
 from geiton_service.api import fields as common
 from geiton_service.api.fields import PageSchema, choice
 from geiton_service.api.job_kinds import JOB_KINDS

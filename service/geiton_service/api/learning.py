@@ -7,12 +7,12 @@ from msgspec import Struct, structs
 
 from geiton.active.features import accept_feature, remove_feature
 from geiton.active.stopping import Advice, CurvePoint, advise
-from geiton.features.declaration import Feature
-from geiton.loop import refitting
-from geiton.loop.agreement import Agreement, measure_agreement
+from geiton.server import promotion
+from geiton.server.annotation.agreement import Agreement, measure_agreement
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.curves import Measurement
 from geiton.settings import Settings
-from geiton.storage.connection import Transaction
-from geiton.storage.curves import Measurement
+from geiton.settings.features import Feature
 from geiton_service.api.fields import Shaped
 from geiton_service.api.models import ModelDetails, details
 from geiton_service.http.access import needs
@@ -56,7 +56,7 @@ def get_learning(name: str) -> Learning:
         for tags in zip(*(answer.tags for answer in request.answers.values()), strict=True)
     )
     with store().corpora.open(model) as ledger:
-        remaining = refitting.labels_until_refit(store(), model, ledger)
+        remaining = promotion.labels_until_refit(store(), model, ledger)
     return Learning(
         curve,
         advise([CurvePoint(point.labelled, point.accuracy, point.agreement) for point in curve]),

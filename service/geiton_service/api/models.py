@@ -5,17 +5,17 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton.active.selection import check_choices
-from geiton.engines.classic.options import ClassicOptions
-from geiton.engines.learned.options import LearnedOptions
-from geiton.engines.pretrained.options import PretrainedOptions
 from geiton.errors import ConflictError, NotFoundError
-from geiton.features.declaration import Feature
-from geiton.ledger.changes import ROLES
-from geiton.loop import asking
+from geiton.server.annotation import asking
+from geiton.server.ledger.changes import ROLES
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import LoopSettings, Model
+from geiton.server.storage.versions import LIVE
 from geiton.settings import EngineName, Settings, Task
-from geiton.storage.connection import Transaction
-from geiton.storage.models import LoopSettings, Model
-from geiton.storage.versions import LIVE
+from geiton.settings.classic import ClassicOptions
+from geiton.settings.features import Feature
+from geiton.settings.learned import LearnedOptions
+from geiton.settings.pretrained import PretrainedOptions
 from geiton_service.api.fields import PageSchema, Shaped, about, choice, page_of, whole
 from geiton_service.http.access import may, needs
 from geiton_service.http.context import store

@@ -5,14 +5,14 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton.formats import replies
-from geiton.ledger.entries import Entry
-from geiton.limits import MAX_SENTENCE_WORDS
-from geiton.loop import answering, asking
-from geiton.loop.answering import Answered
-from geiton.storage.connection import Transaction
-from geiton.storage.models import Model
-from geiton.storage.requests import Request, RequestKind, model_id_of
-from geiton.storage.taggers import Served
+from geiton.runtime.limits import MAX_SENTENCE_WORDS
+from geiton.server.annotation import answering, asking
+from geiton.server.annotation.answering import Answered
+from geiton.server.ledger.entries import Entry
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
+from geiton.server.storage.requests import Request, RequestKind, model_id_of
+from geiton.server.storage.taggers import Served
 from geiton_service.api import fields as common
 from geiton_service.api.fields import PageSchema, about, choice, page_of, whole
 from geiton_service.http.access import needs, require

@@ -7,14 +7,20 @@ from msgspec import Struct, structs
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats import replies
-from geiton.ledger import editing, reading
-from geiton.ledger.changes import Reshape
-from geiton.ledger.reading import CorpusSentence
-from geiton.ledger.state import Ledger
-from geiton.limits import MAX_SENTENCE_WORDS
-from geiton.loop.labelling import Recorded, record, record_sentences, tag_set, tokenizer_of
-from geiton.spelling import Speller
-from geiton.storage.connection import Transaction
+from geiton.runtime.limits import MAX_SENTENCE_WORDS
+from geiton.server.annotation.labelling import (
+    Recorded,
+    record,
+    record_sentences,
+    tag_set,
+    tokenizer_of,
+)
+from geiton.server.ledger import editing, reading
+from geiton.server.ledger.changes import Reshape
+from geiton.server.ledger.reading import CorpusSentence
+from geiton.server.ledger.state import Ledger
+from geiton.server.storage.connection import Transaction
+from geiton.text.spelling import Speller
 from geiton_service.api import fields as common
 from geiton_service.api.corpus import AuthorSchema, author
 from geiton_service.api.fields import PageSchema, about, choice, page_of, whole

@@ -10,8 +10,8 @@ from geiton.corpus import Sentence
 from geiton.errors import LimitError
 from geiton.formats import conllu, replies
 from geiton.results import TaggedWord
-from geiton.storage.taggers import Served
-from geiton.tokenizer import Tokenizer
+from geiton.server.storage.taggers import Served
+from geiton.text.tokenizer import Tokenizer
 from geiton_service.api.fields import VersionField, Words, about, choice
 from geiton_service.http import bodies, monitoring
 from geiton_service.http.access import needs, require

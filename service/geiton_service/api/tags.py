@@ -4,12 +4,12 @@ from marshmallow import fields, validate
 from msgspec import Struct
 
 from geiton import labels
-from geiton.ledger.changes import Declare
-from geiton.ledger.importing import check_tag_count
-from geiton.ledger.tagset import plan_rename
-from geiton.limits import MAX_TAGS
-from geiton.loop.labelling import Recorded, record, tag_set
-from geiton.storage.connection import Transaction
+from geiton.runtime.limits import MAX_TAGS
+from geiton.server.annotation.labelling import Recorded, record, tag_set
+from geiton.server.ledger.changes import Declare
+from geiton.server.ledger.importing import check_tag_count
+from geiton.server.ledger.tagset import plan_rename
+from geiton.server.storage.connection import Transaction
 from geiton_service.api import fields as common
 from geiton_service.api.corpus import AuthorSchema, author
 from geiton_service.api.sentences import EDIT

@@ -3,8 +3,8 @@ from typing import Any
 from marshmallow import Schema
 from msgspec import Struct, structs
 
-from geiton.storage.connection import Transaction
-from geiton.storage.tokens import SCOPES, Token
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.tokens import SCOPES, Token
 from geiton_service.api import fields as common
 from geiton_service.api.fields import PageSchema, page_of
 from geiton_service.http.access import caller, needs

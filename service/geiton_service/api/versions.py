@@ -6,10 +6,10 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton.errors import ConflictError, NotFoundError
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
+from geiton.server.storage.versions import LIVE, Origin, Refit, Scores, Version
 from geiton.settings import Settings
-from geiton.storage.connection import Transaction
-from geiton.storage.models import Model
-from geiton.storage.versions import LIVE, Origin, Refit, Scores, Version
 from geiton.tagger import Tagger
 from geiton_service.api.fields import LARGEST, NUMBER, PageSchema, about, whole
 from geiton_service.http import bodies

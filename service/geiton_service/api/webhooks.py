@@ -5,9 +5,9 @@ from typing import Any, get_args
 from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
-from geiton.storage.connection import Transaction
-from geiton.storage.events import EventType
-from geiton.storage.webhooks import Webhook
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.events import EventType
+from geiton.server.storage.webhooks import Webhook
 from geiton_service.api import fields as common
 from geiton_service.api.fields import PageSchema, about, page_of
 from geiton_service.http.access import needs

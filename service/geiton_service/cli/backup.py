@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from geiton.errors import ConflictError, NotFoundError
-from geiton.storage import backup as backups
-from geiton.storage.store import Store
+from geiton.server.storage import backup as backups
+from geiton.server.storage.store import Store
 from geiton_service.cli.display import progress_bar
 from geiton_service.cli.servers import data_option
 from geiton_service.launcher.redis_server import URL_FILE, RedisServer

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from geiton.engines.classic import timbl
-from geiton.engines.classic.options import MAX_K, Method
 from geiton.engines.classic.table import ColumnMetric, TableClassifier, Verdict, is_number
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats.source import quoted
 from geiton.formats.tables import SEPARATORS, Table, read_table
+from geiton.settings.classic import MAX_K, Method
 
 LEAVE_ONE_OUT = "leave_one_out"
 _FLAGS = "-f -t -o -m -w -k -d -L -F -R -a0 +v"

@@ -8,7 +8,7 @@ import msgspec
 from rich import progress as bars
 from rich.console import Console
 
-from geiton.progress import Progress
+from geiton.runtime.progress import Progress
 
 
 @contextmanager

@@ -8,8 +8,8 @@ import click
 import msgspec
 
 from geiton.active import features
-from geiton.active.feature_faults import Example
 from geiton.active.features import Change, FeatureReport
+from geiton.active.features.faults import Example
 from geiton.settings import Settings
 from geiton_service.cli.display import echo_json, progress_bar
 from geiton_service.cli.options import (

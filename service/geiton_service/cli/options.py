@@ -17,7 +17,7 @@ from geiton.formats.detection import format_by_content, format_by_name
 from geiton.settings import EngineName, Settings, Task, read_settings
 
 if TYPE_CHECKING:
-    from geiton.tokenizer import Tokenizer
+    from geiton.text.tokenizer import Tokenizer
 
 Command = Callable[..., Any]
 

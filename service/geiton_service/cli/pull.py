@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from geiton import treebanks
+from geiton.catalog import treebanks
 from geiton_service.cli.display import progress_bar
 
 LICENCE_LINES = 12

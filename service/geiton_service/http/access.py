@@ -12,9 +12,9 @@ from flask import Flask, current_app, g, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
-from geiton.storage.connection import OUTAGES
-from geiton.storage.taggers import OUTAGE_PAUSE_SECONDS
-from geiton.storage.tokens import Scope, Token, Tokens, fingerprint
+from geiton.server.storage.connection import OUTAGES
+from geiton.server.storage.taggers import OUTAGE_PAUSE_SECONDS
+from geiton.server.storage.tokens import Scope, Token, Tokens, fingerprint
 from geiton_service.http.origins import check_origin, is_loopback
 from geiton_service.http.rates import RateLimit
 from geiton_worker.config import Config, host_names

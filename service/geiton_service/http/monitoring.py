@@ -13,9 +13,9 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, mul
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from geiton.storage.connection import OUTAGES
-from geiton.storage.kinds import QUEUES
-from geiton.storage.store import Store
+from geiton.server.storage.connection import OUTAGES
+from geiton.server.storage.kinds import QUEUES
+from geiton.server.storage.store import Store
 from geiton_worker.logs import log
 
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)

@@ -8,8 +8,8 @@ from msgspec import Struct
 from werkzeug import exceptions
 
 from geiton import errors
-from geiton.storage.connection import OUTAGES
-from geiton.storage.jobs import QueueFullError
+from geiton.server.storage.connection import OUTAGES
+from geiton.server.storage.jobs import QueueFullError
 from geiton_service.http.context import config, store
 from geiton_worker.logs import log
 

@@ -13,8 +13,8 @@ from flask_smorest import Blueprint
 from werkzeug.utils import secure_filename
 
 from geiton.errors import LimitError
-from geiton.storage.connection import OUTAGES, Transaction
-from geiton.storage.receipts import Receipt, find_receipt, keep_receipt
+from geiton.server.storage.connection import OUTAGES, Transaction
+from geiton.server.storage.receipts import Receipt, find_receipt, keep_receipt
 from geiton_service.http import bodies
 from geiton_service.http.access import caller
 from geiton_service.http.context import store

@@ -11,10 +11,10 @@ from flask_smorest import Blueprint
 from msgspec import Struct, structs
 
 from geiton.errors import InvalidInputError
-from geiton.loop.labelling import record_sentences, withdraw
-from geiton.storage.connection import Transaction
-from geiton.storage.models import Model
-from geiton.storage.tools import Stamp, Stamps
+from geiton.server.annotation.labelling import record_sentences, withdraw
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
+from geiton.server.storage.tools import Stamp, Stamps
 from geiton_service.http import bodies
 from geiton_service.http.context import store
 from geiton_service.http.parsing import View

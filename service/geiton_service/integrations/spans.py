@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from geiton import entities, labels
+from geiton import labels
 from geiton.corpus import Sentence, Span
-from geiton.labels import Label
+from geiton.labels import Label, entities
 from geiton_service.integrations.vocabulary import Vocabulary
 
 QUOTED_CHARACTERS = 60

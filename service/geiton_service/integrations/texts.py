@@ -5,11 +5,11 @@ from functools import cached_property
 from msgspec import structs
 
 from geiton.corpus import Sentence
-from geiton.loop.labelling import tokenizer_of
-from geiton.storage.connection import Transaction
-from geiton.storage.models import Model
-from geiton.storage.tools import Cuts
-from geiton.tokenizer import Tokenizer
+from geiton.server.annotation.labelling import tokenizer_of
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
+from geiton.server.storage.tools import Cuts
+from geiton.text.tokenizer import Tokenizer
 from geiton_service.api.tagging import split_text
 from geiton_service.http.context import store
 from geiton_service.integrations.spans import Words

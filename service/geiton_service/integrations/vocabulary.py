@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
-from geiton import entities, labels
+from geiton import labels
 from geiton.errors import InvalidInputError
-from geiton.labels import NOTHING, Label
-from geiton.ledger.tagset import TagSet
-from geiton.loop.labelling import tag_set
-from geiton.storage.models import Model
+from geiton.labels import NOTHING, Label, entities
+from geiton.server.annotation.labelling import tag_set
+from geiton.server.ledger.tagset import TagSet
+from geiton.server.storage.models import Model
 from geiton_service.http.context import store
 
 _NOMINAL = ("ADJ", "DET", "NOUN", "NUM", "PRON", "PROPN")

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.active import batch
+from geiton.active.selection import batch
+from geiton.active.selection.acquisition import BY_WORD, FixedWorth, SharedWorth
 from geiton.active.words import Words
-from geiton.active.worth import BY_WORD, FixedWorth, SharedWorth
 from geiton.corpus import Sentence
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from geiton.active import doubt
+from geiton.active.selection import doubt
 
 SURE, TORN, SPREAD = [1.0, 0, 0], [0.5, 0.5, 0], [0.4, 0.3, 0.3]
 PROBABILITIES = np.array([SURE, TORN, SPREAD], np.float32)

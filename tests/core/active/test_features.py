@@ -9,8 +9,8 @@ from geiton.corpus import Sentence
 from geiton.engines.classic.defaults import DEFAULT_FEATURES, features_of
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.evaluation import evaluate
-from geiton.features.declaration import Feature
 from geiton.settings import Settings
+from geiton.settings.features import Feature
 from geiton.tagger import Tagger
 
 SAMPLE = demo.sentences()

@@ -6,8 +6,8 @@ from geiton.active.selection import UNITS
 from geiton.active.simulation import Point, simulate
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
-from geiton.features.declaration import Feature
 from geiton.settings import Settings
+from geiton.settings.features import Feature
 from tests.core.active.conftest import CLASSIC
 
 

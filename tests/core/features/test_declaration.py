@@ -3,8 +3,8 @@ import pytest
 
 from geiton.engines.classic.defaults import DEFAULT_FEATURES
 from geiton.errors import InvalidInputError
-from geiton.features.declaration import Feature
 from geiton.settings import Settings, read_settings
+from geiton.settings.features import Feature
 
 
 @pytest.mark.parametrize(

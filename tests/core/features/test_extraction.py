@@ -5,9 +5,9 @@ import pytest
 
 from geiton.errors import InvalidInputError
 from geiton.features.ambitags import UNKNOWN, Lexicon, ambitag, part
-from geiton.features.declaration import Feature
 from geiton.features.extraction import EDGE, Column, Extractor, encode, spelled_features
 from geiton.settings import Settings
+from geiton.settings.features import Feature
 
 SETTINGS = Settings(language="el", word_lists={"cities": ("ΠΑΤΡΑ", " Βόλος ")})
 SENTENCES = [["Η", "Πάτρα", "απ’"], ["3,5", "COVID-19"]]

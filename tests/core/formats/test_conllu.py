@@ -11,7 +11,7 @@ from geiton.corpus import Sentence
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats import conllu
 from geiton.settings import Settings
-from geiton.tokenizer import Tokenizer
+from geiton.text.tokenizer import Tokenizer
 from tests.core.formats.samples import TREEBANK, contents, read, tagged_as
 
 

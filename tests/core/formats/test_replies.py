@@ -3,7 +3,7 @@ import pytest
 
 from geiton.errors import InvalidInputError
 from geiton.formats import replies
-from geiton.tokenizer import Tokenizer
+from geiton.text.tokenizer import Tokenizer
 from tests.core.formats.samples import tagged_as
 
 

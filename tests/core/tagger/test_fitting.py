@@ -6,9 +6,9 @@ from msgspec import structs
 
 from geiton import Sentence, Settings, Tagger, evaluate, read_settings
 from geiton.errors import InvalidInputError
-from geiton.fitting import hold_out
 from geiton.labels import parse
-from geiton.memory import records_of
+from geiton.tagging.fitting import hold_out
+from geiton.tagging.memory import records_of
 from tests.core.tagger.conftest import GREEK, labelled, tags_of
 
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from geiton import Settings, Tagger
-from geiton.confidence import Calibration
-from geiton.decoding import EntityDecoder
 from geiton.engines.base import Matches
 from geiton.labels import agree, compose
-from geiton.tagset import TagSet, agreement
+from geiton.labels.tagset import TagSet, agreement
+from geiton.tagging.confidence import Calibration
+from geiton.tagging.decoding import EntityDecoder
 from tests.core.tagger.conftest import labelled, tags_of
 
 IOB = ("B-LOC", "B-PER", "I-LOC", "I-PER", "O")

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geiton
-from geiton import caches
 from geiton.errors import InvalidInputError, LimitError
+from geiton.runtime import caches
 from tests.core.tagger.conftest import tags_of, words_of
 
 

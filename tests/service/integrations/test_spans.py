@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 
 from geiton.corpus import Sentence
 from geiton.labels import Label
-from geiton.ledger.changes import Change, Declare
-from geiton.ledger.state import Ledger
-from geiton.ledger.tagset import TagSet
+from geiton.server.ledger.changes import Change, Declare
+from geiton.server.ledger.state import Ledger
+from geiton.server.ledger.tagset import TagSet
 from geiton.settings import Settings
-from geiton.tokenizer import Tokenizer
+from geiton.text.tokenizer import Tokenizer
 from geiton_service.integrations.offsets import Offsets
 from geiton_service.integrations.spans import Mark, Words, own_spans
 from geiton_service.integrations.vocabulary import Vocabulary

@@ -11,16 +11,16 @@ from geiton.corpus import Sentence
 from geiton.errors import FormatError
 from geiton.formats.detection import evident_task
 from geiton.formats.source import LINE_BREAK
-from geiton.ledger.changes import UPLOAD, Change, Role
-from geiton.ledger.importing import Conflict, ImportPlan, ImportReport, plan_import
-from geiton.ledger.state import Ledger
-from geiton.loop import asking
-from geiton.loop.labelling import tokenizer_of
+from geiton.server.annotation import asking
+from geiton.server.annotation.labelling import tokenizer_of
+from geiton.server.ledger.changes import UPLOAD, Change, Role
+from geiton.server.ledger.importing import Conflict, ImportPlan, ImportReport, plan_import
+from geiton.server.ledger.state import Ledger
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.corpora import Staged
+from geiton.server.storage.models import Model
+from geiton.server.storage.requests import Request
 from geiton.settings import Task
-from geiton.storage.connection import Transaction
-from geiton.storage.corpora import Staged
-from geiton.storage.models import Model
-from geiton.storage.requests import Request
 from geiton_worker.runs import Run
 
 

@@ -11,7 +11,7 @@ from geiton.active.selection import Unit, usual_unit
 from geiton.corpus import Sentence
 from geiton.engines.corpus_work import corpus_work
 from geiton.errors import ConflictError
-from geiton.ledger.changes import Role
+from geiton.server.ledger.changes import Role
 from geiton_worker.runs import Run
 
 

@@ -3,13 +3,13 @@
 from msgspec import Struct
 
 from geiton.active.audit import Suspect, audit
-from geiton.ledger.entries import Entry
-from geiton.ledger.reading import confirmed_words
-from geiton.loop import asking
 from geiton.results import Neighbor
-from geiton.storage.connection import Transaction
-from geiton.storage.models import Model
-from geiton.storage.requests import Request
+from geiton.server.annotation import asking
+from geiton.server.ledger.entries import Entry
+from geiton.server.ledger.reading import confirmed_words
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
+from geiton.server.storage.requests import Request
 from geiton_worker.runs import Run
 
 

@@ -9,14 +9,14 @@ from msgspec import Struct
 
 from geiton.active.selection import Unit, select, usual_unit
 from geiton.active.words import Places
-from geiton.ledger.changes import Change, Move
-from geiton.ledger.entries import Entry
-from geiton.ledger.state import Ledger
-from geiton.loop import asking
-from geiton.progress import portion
 from geiton.results import TaggedWord
-from geiton.storage.connection import Transaction
-from geiton.storage.requests import Request
+from geiton.runtime.progress import portion
+from geiton.server.annotation import asking
+from geiton.server.ledger.changes import Change, Move
+from geiton.server.ledger.entries import Entry
+from geiton.server.ledger.state import Ledger
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.requests import Request
 from geiton.tagger import Tagger
 from geiton_worker.runs import Run
 

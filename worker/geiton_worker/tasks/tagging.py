@@ -15,10 +15,10 @@ from geiton.formats import conllu, replies
 from geiton.formats.detection import format_by_content, format_by_name
 from geiton.formats.parts import Place, cut
 from geiton.results import TaggedWord
-from geiton.storage.connection import Transaction
-from geiton.storage.files import File
-from geiton.storage.jobs import Job, Output
-from geiton.storage.taggers import Served
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.files import File
+from geiton.server.storage.jobs import Job, Output
+from geiton.server.storage.taggers import Served
 from geiton_worker.runs import Run
 
 PART_CHARACTERS = 250_000

@@ -11,13 +11,14 @@ from geiton.active.stopping import agreement
 from geiton.corpus import Sentence
 from geiton.engines.corpus_work import corpus_work
 from geiton.errors import ConflictError, NotFoundError
-from geiton.ledger.changes import ROLES
-from geiton.loop import asking, refitting
-from geiton.progress import portion
-from geiton.storage.connection import Transaction
-from geiton.storage.curves import Measurement
-from geiton.storage.taggers import Served
-from geiton.storage.versions import LIVE, Origin, Refit, Scores
+from geiton.runtime.progress import portion
+from geiton.server import promotion
+from geiton.server.annotation import asking
+from geiton.server.ledger.changes import ROLES
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.curves import Measurement
+from geiton.server.storage.taggers import Served
+from geiton.server.storage.versions import LIVE, Origin, Refit, Scores
 from geiton.tagger import Tagger
 from geiton_worker.runs import Run
 
@@ -83,7 +84,7 @@ def _amend(run: Run, transaction: Transaction) -> dict[str, object]:
                 transaction, model, live, corrections, ledger.revision
             )
             store.versions.point(transaction, model, LIVE, live)
-        remaining = refitting.labels_until_refit(store, model, ledger)
+        remaining = promotion.labels_until_refit(store, model, ledger)
         lacks_version = live is None and ledger.labels_since(state.refit_revision)
         if ledger.training_labels and (remaining == 0 or lacks_version):
             store.jobs.ensure(transaction, "train", model)
@@ -120,11 +121,11 @@ def _fit(
         teacher=store.taggers.serving(teacher).tagger if teacher else None,
     )
     run.report(0.9, "scoring")
-    on_dev = refitting.accuracy(refitting.hits(tagger, dev))
+    on_dev = promotion.accuracy(promotion.hits(tagger, dev))
     scores = Scores(
         dev=on_dev,
         held_out=tagger.held_out_accuracy if on_dev is None else None,
-        test=refitting.accuracy(refitting.hits(tagger, test)),
+        test=promotion.accuracy(promotion.hits(tagger, test)),
     )
     live = run.patiently(lambda: store.taggers.live(model))
     objection = _objection(run, tagger, scores, live, dev) if live else None
@@ -138,11 +139,11 @@ def _objection(
     run: Run, tagger: Tagger, scores: Scores, live: Served, dev: Sequence[Sentence]
 ) -> str | None:
     if scores.dev is not None:
-        return refitting.objection_on_dev(
-            refitting.hits(tagger, dev), refitting.hits(live.tagger, dev)
+        return promotion.objection_on_dev(
+            promotion.hits(tagger, dev), promotion.hits(live.tagger, dev)
         )
     before = run.patiently(lambda: run.store.versions.refit(run.model, live.version.refit))
-    return refitting.objection_without_dev(scores, before.scores, before.examples)
+    return promotion.objection_without_dev(scores, before.scores, before.examples)
 
 
 def _publish(run: Run, candidate: _Candidate, promote: str, transaction: Transaction) -> Trained:

@@ -1,4 +1,4 @@
-"""How the search is compiled. Unlike `geiton.compiled`, it keeps sums exact: ties depend on it."""
+"""How the search is compiled. Unlike `runtime.compiled`, it keeps sums exact, as ties need."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

@@ -1,8 +1,8 @@
 """The features that the classic engine uses unless told otherwise, for any language."""
 
-from geiton.features.declaration import Feature
 from geiton.features.extraction import added_features
 from geiton.settings import Settings
+from geiton.settings.features import Feature
 
 DEFAULT_FEATURES = (
     Feature("ambitag"),

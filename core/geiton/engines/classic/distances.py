@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from geiton.engines.classic import weights
 from geiton.engines.classic.compiling import exact, inner
-from geiton.engines.classic.options import Method
 from geiton.errors import LimitError
 from geiton.features.extraction import Column
+from geiton.settings.classic import Method
 
 Kind = Literal["overlap", "mvdm", "numeric"]
 Given = Mapping[tuple[str, str], float]

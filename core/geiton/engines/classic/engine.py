@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from geiton.engines.base import Examples, Matches, Nearest, Words
 from geiton.engines.classic.defaults import features_of
 from geiton.engines.classic.model import Model
-from geiton.engines.classic.options import ClassicOptions
 from geiton.engines.classic.training import FORM, Training
 from geiton.engines.classic.tuning import tune
 from geiton.features import extraction
-from geiton.features.declaration import Feature
-from geiton.modelfile import Contents, Parts
-from geiton.progress import Progress, portion
+from geiton.runtime.modelfile import Contents, Parts
+from geiton.runtime.progress import Progress, portion
 from geiton.settings import MAX_FEATURES, Settings
+from geiton.settings.classic import ClassicOptions
+from geiton.settings.features import Feature
 
 FORMAT = 1
 _LEAST_SHARE = 1e-3

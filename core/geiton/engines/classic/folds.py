@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from geiton.corpus import Sentence
 from geiton.engines.base import Examples
 from geiton.engines.classic.model import Model
-from geiton.engines.classic.options import ClassicOptions
 from geiton.engines.classic.training import Training
-from geiton.features.declaration import Feature
 from geiton.features.extraction import Extractor, Words
 from geiton.labels import agree, is_whole
 from geiton.settings import Settings
+from geiton.settings.classic import ClassicOptions
+from geiton.settings.features import Feature
 
 MOST_SCORED_WORDS = 9_000
 _RUNS = 60

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from geiton.engines.classic import trie, votes
 from geiton.engines.classic.distances import Metric, Scale, join
-from geiton.engines.classic.options import Method
 from geiton.engines.classic.votes import Outcome, Queries, Rule
+from geiton.settings.classic import Method
 
 Rows = NDArray[np.float64]
 """(rows, features): values as the scales encode them."""

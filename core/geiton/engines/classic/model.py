@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from geiton.engines.base import Examples
 from geiton.engines.classic import training
 from geiton.engines.classic.memory import Memory, Neighbors, Rows
-from geiton.engines.classic.options import ClassicOptions
 from geiton.engines.classic.training import AMBITAG, FORM, Training
 from geiton.engines.classic.votes import Outcome, Rule
 from geiton.features.ambitags import UNKNOWN, Lexicon, part
-from geiton.features.declaration import Feature
 from geiton.features.extraction import EDGE, Column, Words, source
 from geiton.features.spelled import Spellings
+from geiton.settings.classic import ClassicOptions
+from geiton.settings.features import Feature
 
 Places = NDArray[np.int64]
 Tags = NDArray[np.int32]

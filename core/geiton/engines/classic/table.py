@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from geiton.engines.classic import weights
 from geiton.engines.classic.distances import Given, Kind, Scale
 from geiton.engines.classic.memory import Memory, Rows
-from geiton.engines.classic.options import Method
 from geiton.engines.classic.votes import Outcome, Rule
 from geiton.errors import InvalidInputError
 from geiton.features.extraction import encode
+from geiton.settings.classic import Method
 
 ColumnMetric = Kind | Literal["ignore"]
 Table = Sequence[Sequence[str]]

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from geiton.engines.classic.options import Weights
 from geiton.engines.classic.table import ColumnMetric, Verdict
 from geiton.errors import InvalidInputError
+from geiton.settings.classic import Weights
 
 _METRICS: dict[str, ColumnMetric] = {"O": "overlap", "M": "mvdm", "N": "numeric", "I": "ignore"}
 _WEIGHTS: dict[str, Weights] = {"nw": "none", "gr": "gain_ratio", "ig": "information_gain"}

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from geiton.engines.base import Examples
 from geiton.engines.classic.distances import Scale
 from geiton.engines.classic.memory import Memory, Rows
-from geiton.engines.classic.options import ClassicOptions
 from geiton.features.ambitags import UNKNOWN, Lexicon, part
-from geiton.features.declaration import Feature
 from geiton.features.extraction import Column, Extractor, Words, encode, source, spread
+from geiton.settings.classic import ClassicOptions
+from geiton.settings.features import Feature
 
 FORM = Feature("form")
 AMBITAG = Feature("ambitag")

@@ -8,9 +8,9 @@ from msgspec import structs
 from geiton.corpus import Sentence
 from geiton.engines.classic.defaults import features_of
 from geiton.engines.classic.folds import Folds
-from geiton.engines.classic.options import ClassicOptions
-from geiton.progress import Progress
+from geiton.runtime.progress import Progress
 from geiton.settings import Settings
+from geiton.settings.classic import ClassicOptions
 
 _K = ("k", (1, 3, 5, 7, 9, 15, 25))
 _CHOICES: dict[str, tuple[tuple[str, tuple[Any, ...]], ...]] = {

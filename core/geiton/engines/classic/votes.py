@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from geiton.engines.classic.compiling import exact, inner
 from geiton.engines.classic.distances import Metric
-from geiton.engines.classic.options import Method, Ties, Votes
 from geiton.engines.classic.trie import SAME, Found, Query, Trie, keep_identical, search, workspace
+from geiton.settings.classic import Method, Ties, Votes
 
 _MAJORITY, _INVERSE, _LINEAR, _EXPONENTIAL = range(len(get_args(Votes)))
 _FREQUENCY, _PROPORTIONAL, _ORDER = range(len(get_args(Ties)))

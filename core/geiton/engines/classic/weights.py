@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from geiton.engines.classic.options import Weights
+from geiton.settings.classic import Weights
 
 BINS = 20
 _NOISE = 1e-12

@@ -11,10 +11,10 @@ import numpy as np
 
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.network import LARGEST_WEIGHT, POINT
-from geiton.entities import OUTSIDE, is_iob
 from geiton.labels import is_whole
-from geiton.modelfile import Contents, Parts
-from geiton.tagset import agreement, attributes
+from geiton.labels.entities import OUTSIDE, is_iob
+from geiton.labels.tagset import agreement, attributes
+from geiton.runtime.modelfile import Contents, Parts
 
 SCALE = 6.0
 """A word's fit to a tag, in nats, is this times its point's product with the direction."""

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.caches import FormCache
 from geiton.engines.base import Words, batches
 from geiton.engines.learned import kernels, network
 from geiton.engines.learned.hashing import Vocabulary
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.reader import Reader
-from geiton.modelfile import Contents, Parts
+from geiton.runtime.caches import FormCache
+from geiton.runtime.modelfile import Contents, Parts
 
 _BITS = 6
 _TOP_LEVEL = 2**_BITS - 1

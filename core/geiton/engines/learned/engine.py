@@ -16,10 +16,10 @@ from geiton.engines.learned.reader import Dense, Reader
 from geiton.engines.learned.scanning import Numbers
 from geiton.engines.learned.search import Index
 from geiton.engines.learned.training import Trained, train
-from geiton.modelfile import Contents, Parts
-from geiton.progress import Progress
+from geiton.labels.tagset import tags_for
+from geiton.runtime.modelfile import Contents, Parts
+from geiton.runtime.progress import Progress
 from geiton.settings import Settings
-from geiton.tagset import tags_for
 
 QUICK_EFFORT = 0.3
 REFIT_EFFORT = 0.4

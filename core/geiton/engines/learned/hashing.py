@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.compiled import kernel
+from geiton.runtime.compiled import kernel
 
 Hashes = NDArray[np.int64]
 NO_FEATURE = 0

@@ -8,7 +8,7 @@ could not vectorise the loop.
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.compiled import kernel
+from geiton.runtime.compiled import kernel
 
 Floats = NDArray[np.float32]
 Offsets = NDArray[np.int64]

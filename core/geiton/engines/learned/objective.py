@@ -7,7 +7,7 @@ from scipy import sparse
 from geiton.engines.base import Examples
 from geiton.engines.learned.directions import ingredients
 from geiton.engines.learned.kernels import Floats
-from geiton.tagset import TagSet
+from geiton.labels.tagset import TagSet
 
 GUESS_WEIGHT = 0.5
 """What a teacher's guess counts for, beside a label."""

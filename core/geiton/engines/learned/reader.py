@@ -13,7 +13,7 @@ from geiton.features.extraction import Extractor, spelled_features
 from geiton.features.spelled import shape
 from geiton.labels import parse
 from geiton.settings import Settings
-from geiton.spelling import Speller
+from geiton.text.spelling import Speller
 
 Dense = Callable[[Words], Floats]
 """Gives (words, any length): vectors from elsewhere, such as a pretrained model."""

@@ -5,8 +5,8 @@ A gate's value is (1 + tanh) / 2, so that one function serves the gates and the 
 
 import numpy as np
 
-from geiton.compiled import kernel
 from geiton.engines.learned.kernels import Floats, Offsets
+from geiton.runtime.compiled import kernel
 
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 

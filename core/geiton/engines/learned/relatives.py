@@ -14,9 +14,9 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.compiled import kernel
 from geiton.engines.learned.hashing import Hashes, Texts, stir, stir_letters
 from geiton.labels import parse
+from geiton.runtime.compiled import kernel
 
 _RELATIVES = 2
 _FEATURES_EACH = 4

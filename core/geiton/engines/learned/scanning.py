@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.compiled import kernel
 from geiton.engines.learned.kernels import Floats
+from geiton.runtime.compiled import kernel
 
 Numbers = NDArray[np.int32]
 

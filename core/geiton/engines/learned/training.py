@@ -14,8 +14,8 @@ from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.lessons import Batch, Lessons
 from geiton.engines.learned.objective import Objective
 from geiton.engines.learned.reader import Reader
-from geiton.entities import is_iob
-from geiton.progress import Progress
+from geiton.labels.entities import is_iob
+from geiton.runtime.progress import Progress
 
 RATE = 0.003
 TABLE_RATE = 0.03

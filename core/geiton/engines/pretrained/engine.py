@@ -8,15 +8,15 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from geiton import modelfile
 from geiton.engines.base import Examples, Matches, Nearest, Words
 from geiton.engines.corpus_work import corpus_work
 from geiton.engines.learned.engine import LearnedEngine
 from geiton.engines.learned.kernels import Floats
-from geiton.engines.pretrained.options import PretrainedOptions
 from geiton.errors import MissingExtraError
-from geiton.progress import Progress, portion
+from geiton.runtime import modelfile
+from geiton.runtime.progress import Progress, portion
 from geiton.settings import Settings
+from geiton.settings.pretrained import PretrainedOptions
 
 try:
     from geiton.engines.pretrained import inputs, shelf

@@ -8,11 +8,11 @@ import numpy as np
 from geiton.engines.base import Words
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.pretrained import shelf
-from geiton.engines.pretrained.options import PretrainedOptions
 from geiton.engines.pretrained.transformer import Halves
 from geiton.engines.pretrained.vectors import by_sentence, vectors_of
-from geiton.modelfile import Contents, Parts
-from geiton.progress import Progress, silent
+from geiton.runtime.modelfile import Contents, Parts
+from geiton.runtime.progress import Progress, silent
+from geiton.settings.pretrained import PretrainedOptions
 
 SPREAD = 0.3
 """The standard deviation that each dimension is given."""

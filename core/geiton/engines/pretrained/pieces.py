@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.caches import FormCache
+from geiton.runtime.caches import FormCache
 
 MAX_WORD_PIECES = 24
 """A longer word, such as an address, loses its middle."""

@@ -8,9 +8,9 @@ from cachetools import LRUCache
 from msgspec import structs
 
 from geiton.engines.pretrained import environment, files
-from geiton.engines.pretrained.options import PretrainedOptions
 from geiton.engines.pretrained.transformer import Transformer
 from geiton.errors import InvalidInputError
+from geiton.settings.pretrained import PretrainedOptions
 
 MAX_LOADED = 3
 

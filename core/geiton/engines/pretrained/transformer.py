@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from geiton.engines.base import Words
 from geiton.engines.pretrained.files import Files, first_line
-from geiton.engines.pretrained.options import MAX_LAYER
 from geiton.engines.pretrained.pieces import Cutter, windows
 from geiton.errors import GeitonError, InvalidInputError, LimitError
+from geiton.settings.pretrained import MAX_LAYER
 
 Halves = NDArray[np.float16]
 

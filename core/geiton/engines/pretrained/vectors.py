@@ -12,9 +12,9 @@ from geiton.engines.base import Words, batches
 from geiton.engines.corpus_work import is_corpus_work
 from geiton.engines.pretrained import environment, shelf
 from geiton.engines.pretrained.cache import VectorCache
-from geiton.engines.pretrained.options import PretrainedOptions
 from geiton.engines.pretrained.transformer import Halves
-from geiton.progress import Progress, silent
+from geiton.runtime.progress import Progress, silent
+from geiton.settings.pretrained import PretrainedOptions
 
 RECIPE = 1
 """Part of every key. Raise it when the same encoder and words would give other vectors."""

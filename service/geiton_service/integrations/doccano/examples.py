@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec import structs
 
 from geiton.corpus import Sentence
-from geiton.ledger.importing import ROLE_COMMENTS
-from geiton.ledger.state import Ledger
+from geiton.server.ledger.importing import ROLE_COMMENTS
+from geiton.server.ledger.state import Ledger
 from geiton_service.integrations.doccano.jsonl import Example, LabelledSpan
 from geiton_service.integrations.offsets import Offsets, Unit
 from geiton_service.integrations.spans import Mark, Placed, Unplaced, Words

@@ -8,11 +8,11 @@ from geiton import formats
 from geiton.corpus import Sentence
 from geiton.errors import FormatError, LimitError
 from geiton.formats import conllu
-from geiton.ledger.entries import Entry
-from geiton.loop import asking
-from geiton.storage.connection import Transaction
-from geiton.storage.files import File
-from geiton.storage.models import Model
+from geiton.server.annotation import asking
+from geiton.server.ledger.entries import Entry
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.files import File
+from geiton.server.storage.models import Model
 from geiton_service.api import fields as common
 from geiton_service.api.corpus import JSON_LINES, author
 from geiton_service.api.fields import about, choice

@@ -10,9 +10,9 @@ from msgspec import Meta, Struct
 from werkzeug.exceptions import TooManyRequests
 
 from geiton.errors import InvalidInputError
-from geiton.loop.labelling import tokenizer_of
-from geiton.storage.models import Model
-from geiton.storage.tools import Stamp
+from geiton.server.annotation.labelling import tokenizer_of
+from geiton.server.storage.models import Model
+from geiton.server.storage.tools import Stamp
 from geiton_service.api.tagging import MAX_NEIGHBORS_PER_REPLY, tag_sentences
 from geiton_service.http.access import may, needs
 from geiton_service.http.context import store

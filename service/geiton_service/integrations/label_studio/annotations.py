@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from geiton.errors import InvalidInputError, NotFoundError
-from geiton.loop import answering
-from geiton.storage.connection import Transaction
-from geiton.storage.models import Model
-from geiton.storage.tools import Stamp
+from geiton.server.annotation import answering
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
+from geiton.server.storage.tools import Stamp
 from geiton_service.http.context import store
 from geiton_service.integrations.intake import Intake, Item, Received, digest
 from geiton_service.integrations.label_studio import regions

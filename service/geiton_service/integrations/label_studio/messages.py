@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from geiton.limits import MAX_SENTENCE_WORDS
+from geiton.runtime.limits import MAX_SENTENCE_WORDS
 
 Id = Annotated[int, Meta(ge=0, le=10**18)]
 Moment = Annotated[datetime, Meta(tz=True)]

@@ -13,8 +13,8 @@ from msgspec import Struct
 from geiton import labels
 from geiton.errors import InvalidInputError
 from geiton.labels import Label
-from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.results import TaggedWord
+from geiton.runtime.limits import MAX_SENTENCE_WORDS
 from geiton_service.integrations.label_studio.config import Path, Scheme
 from geiton_service.integrations.label_studio.messages import Asked, Task
 from geiton_service.integrations.spans import Mark, Placed, Region, Words

@@ -5,8 +5,8 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct
 
 from geiton.errors import ConflictError, InvalidInputError
-from geiton.storage.connection import Transaction
-from geiton.storage.models import Model
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
 from geiton_service.api.fields import about
 from geiton_service.api.tagging import tag_sentences
 from geiton_service.http.access import needs

@@ -10,8 +10,8 @@ from geiton import formats
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.formats import conllu
-from geiton.storage.taggers import Served
-from geiton.storage.versions import LIVE
+from geiton.server.storage.taggers import Served
+from geiton.server.storage.versions import LIVE
 from geiton_service.api.tagging import count_words, split_text, tag_sentences
 from geiton_service.http import bodies, problems
 from geiton_service.http.access import caller, may, needs, require

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.engines.classic.options import Method
 from geiton.engines.classic.table import TableClassifier
 from geiton.errors import InvalidInputError, LimitError
+from geiton.settings.classic import Method
 
 from .obvious import Obvious
 

@@ -3,8 +3,8 @@
 from itertools import chain
 
 from geiton import demo
-from geiton.engines.pretrained.options import PretrainedOptions
 from geiton.settings import Settings
+from geiton.settings.pretrained import PretrainedOptions
 from tests import needs
 
 torch = needs.package("torch")

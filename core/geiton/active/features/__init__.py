@@ -1,0 +1,144 @@
+"""Stage 2: where the features fail, and which others would help.
+
+Everything is measured with the classic engine, by cross-validation, whichever engine the model
+uses: it is quick to refit, and its features have names.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, structs
+
+from geiton.active.features.faults import (
+    Confusion,
+    Indistinguishable,
+    confusions,
+    indistinguishable,
+)
+from geiton.active.features.search import Change, Trials, additions, removals
+from geiton.corpus import Sentence
+from geiton.engines.classic.defaults import DEFAULT_FEATURES, features_of
+from geiton.engines.classic.folds import Folds, first_words, shuffled_runs
+from geiton.errors import InvalidInputError, LimitError, NotFoundError
+from geiton.features.extraction import added_features
+from geiton.runtime.limits import check_sentence
+from geiton.runtime.progress import Progress, portion, silent
+from geiton.settings import MAX_FEATURES, Settings
+from geiton.settings.features import Feature
+
+__all__ = ["Change", "FeatureReport", "accept_feature", "remove_feature", "suggest_features"]
+
+MOST_WORDS = 50_000
+"""Of a corpus with more labelled words, a random sample is studied."""
+FEWEST_TO_DOUBT_DEFAULTS = 2_000
+_FOLDS = 5
+_PRUNING = 0.5
+
+
+class FeatureReport(Struct, frozen=True):
+    """Accuracies are cross-validated, of the whole tag, and run from 0 to 1."""
+
+    words: int
+    """The labelled words that were scored. A single sentence cannot be cross-validated."""
+    accuracy: float | None
+    features: tuple[Feature, ...]
+    """Today's features."""
+    confusions: tuple[Confusion, ...]
+    indistinguishable: tuple[Indistinguishable, ...]
+    suggestions: tuple[Change, ...]
+    """Features to add. Each one's gain comes on top of those before it."""
+    removable: tuple[Change, ...]
+    """Today's features that can all go at no loss."""
+    word_lists: tuple[Change, ...]
+    """What each of the settings' word lists is worth today."""
+
+
+def suggest_features(
+    sentences: Sequence[Sentence], settings: Settings, *, progress: Progress = silent
+) -> FeatureReport:
+    """Study the labelled words of a corpus, which may be only partly labelled."""
+    sample = _sample(sentences, settings.seed)
+    features = features_of(settings)
+    progress(0, "cross-validating today's features")
+    twins = indistinguishable(sample, settings, features)
+    hasty = structs.replace(settings.classic, pruning=max(settings.classic.pruning, _PRUNING))
+    trials = Trials(Folds(sample, structs.replace(settings, classic=hasty), _FOLDS))
+    if not trials.words:
+        return FeatureReport(0, None, features, (), twins, (), (), ())
+    today = trials.run(features)
+    lists = (Feature("word_list", word_list=name) for name in settings.word_lists)
+    return FeatureReport(
+        trials.words,
+        today.accuracy,
+        features,
+        confusions(trials.folds, today.predicted),
+        twins,
+        additions(trials, today, portion(progress, 0.1, 0.75)),
+        removals(trials, today, _in_doubt(settings, trials.words), portion(progress, 0.75, 1)),
+        tuple(trials.change(f, trials.run(_without(features, f)), today) for f in lists),
+    )
+
+
+def accept_feature(settings: Settings, feature: Feature) -> Settings:
+    """Give settings under which every engine uses the feature. Accepting twice changes nothing."""
+    if feature in (*(settings.features or ()), *added_features(settings)):
+        return settings
+    if (count := len(settings.extra_features) + 1) > MAX_FEATURES:
+        raise LimitError("The number of extra features", count, MAX_FEATURES, "Remove one first.")
+    return structs.replace(settings, extra_features=(*settings.extra_features, feature))
+
+
+def remove_feature(settings: Settings, feature: Feature) -> Settings:
+    """Give settings without the feature. A word list goes with the feature that it stands for."""
+    if feature not in _removable(settings):
+        names = "; ".join(f.name for f in _removable(settings)) or "none"
+        raise NotFoundError(f"The settings have no feature “{feature.name}”. They have: {names}.")
+    own = settings.features
+    if own is None and settings.engine == "classic" and feature in DEFAULT_FEATURES:
+        own = DEFAULT_FEATURES
+    changed = structs.replace(
+        settings,
+        features=None if own is None else _without(own, feature),
+        extra_features=_without(settings.extra_features, feature),
+    )
+    if feature not in added_features(changed):
+        return changed
+    others = _without(features_of(changed), feature)
+    if users := [other for other in others if other.word_list == feature.word_list]:
+        raise InvalidInputError(
+            f"The word list {feature.word_list!r} would go with this feature, but "
+            f"“{users[0].name}” uses it too. Remove that first."
+        )
+    kept = {name: words for name, words in changed.word_lists.items() if name != feature.word_list}
+    return structs.replace(changed, word_lists=kept)
+
+
+def _sample(sentences: Sequence[Sentence], seed: int) -> Sequence[Sentence]:
+    labelled = [sentence for sentence in sentences if sentence.labelled]
+    if not labelled:
+        raise InvalidInputError(
+            "There is no labelled word to study. Label some words, or check that `task` and "
+            "`column` name the column that holds the labels."
+        )
+    for sentence in labelled:
+        check_sentence(sentence.forms)
+    if sum(sentence.labelled for sentence in labelled) <= MOST_WORDS:
+        return labelled
+    return first_words([s for run in shuffled_runs(labelled, seed) for s in run], MOST_WORDS)
+
+
+def _removable(settings: Settings) -> tuple[Feature, ...]:
+    """Other engines have no use for the classic one's defaults, so cannot lose them."""
+    return features_of(settings) if settings.engine == "classic" else _declared(settings)
+
+
+def _declared(settings: Settings) -> tuple[Feature, ...]:
+    return tuple(dict.fromkeys([*(settings.features or ()), *added_features(settings)]))
+
+
+def _in_doubt(settings: Settings, words: int) -> tuple[Feature, ...]:
+    """A small corpus shows no use for features that a larger one will need."""
+    return _removable(settings) if words >= FEWEST_TO_DOUBT_DEFAULTS else _declared(settings)
+
+
+def _without(features: Sequence[Feature], unwanted: Feature) -> tuple[Feature, ...]:
+    return tuple(feature for feature in features if feature != unwanted)

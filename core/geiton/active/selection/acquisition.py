@@ -1,0 +1,97 @@
+"""What a label on each word would be worth, given the words that are asked about already."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.active.selection.doubt import Scores
+from geiton.active.words import Codes, Positions, Words, joint
+
+
+class Balance(NamedTuple):
+    """The powers to which a word's doubt, reach and novelty in the batch are raised."""
+
+    doubt: float
+    reach: float
+    novelty: float
+
+
+FIRST_BATCH = Balance(doubt=1, reach=1, novelty=0)
+BY_WORD = Balance(doubt=1, reach=0.5, novelty=0.2)
+BY_SENTENCE = Balance(doubt=0.5, reach=0.2, novelty=0.2)
+"""Every word of a sentence gets paid for, so many fair doubts beat one great one."""
+
+_GROUP_WEIGHTS = np.array([1, 0.3, 1], np.float32)
+_ASKED_WEIGHT = 2
+"""A question counts for more than a label, since the doubts do not reflect its answer yet."""
+
+
+class Worth(Protocol):
+    def of(self, positions: Positions) -> NDArray[np.float32]:
+        """Score words. A score never rises."""
+
+    def ask(self, positions: Positions) -> None:
+        """Take note that these words will get a label."""
+
+
+class FixedWorth:
+    """Scores that take no account of the rest of the batch."""
+
+    def __init__(self, scores: Scores) -> None:
+        self._scores = scores
+
+    def of(self, positions: Positions) -> NDArray[np.float32]:
+        return self._scores[positions]
+
+    def ask(self, positions: Positions) -> None:
+        pass
+
+
+class SharedWorth:
+    """A word's own doubt, times its reach: the doubt about others that its label would settle.
+
+    A word belongs to three groups: its form, its stem, and its ending with its likely tag. A
+    group's expected errors count for less with each label or question that it has, so a common
+    and neglected group is worth most. This extends the expected errors per form of Chaudhary et
+    al. (TACL 2021). With every word equally in doubt, it picks a common and varied sample.
+    """
+
+    def __init__(
+        self,
+        words: Words,
+        doubt: Scores,
+        tags: Codes,
+        labelled: NDArray[np.bool_],
+        balance: Balance,
+    ) -> None:
+        groups = [words.form, words.beginning(5), joint(words.ending(3), tags)]
+        firsts = np.cumsum([0, *(codes.max() + 1 for codes in groups)])
+        self._groups = (np.array(groups) + firsts[:-1, None]).astype(np.int32)
+        self._balance = balance
+        # Saying a word again and again in one sentence does not make it matter.
+        in_sentence = joint(words.form, words.sentence)
+        repeats = np.bincount(in_sentence)[in_sentence]
+        self._doubt = np.where(labelled, 0, doubt / repeats**0.5).astype(np.float32)
+        self._errors = _totals(groups, self._doubt)
+        self._labels = _totals(groups, labelled.astype(np.float32))
+        self._asked = np.zeros_like(self._labels)
+
+    def of(self, positions: Positions) -> NDArray[np.float32]:
+        groups, doubt = self._groups[:, positions], self._doubt[positions]
+        asked, balance = self._asked[groups], self._balance
+        others = np.maximum(self._errors[groups] - doubt, 0)
+        reach = 1 + _GROUP_WEIGHTS @ (
+            others / (1 + self._labels[groups] + _ASKED_WEIGHT * asked) ** 2
+        )
+        worth: NDArray[np.float32] = (
+            doubt**balance.doubt * reach**balance.reach / (1 + asked[0]) ** balance.novelty
+        )
+        return worth
+
+    def ask(self, positions: Positions) -> None:
+        np.add.at(self._asked, self._groups[:, positions].ravel(), 1)
+
+
+def _totals(groups: list[Codes], amounts: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.concatenate([np.bincount(codes, amounts) for codes in groups]).astype(np.float32)

@@ -1,0 +1,101 @@
+"""Filling a batch greedily with the words or sentences that are worth most, and not alike."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.active.selection.acquisition import Worth
+from geiton.active.words import Positions, Words, ranges
+
+SHORTLIST = 4_000
+NEAR_DUPLICATE_OVERLAP = 0.7
+
+Pick = tuple[Positions, float]
+"""The words of one question, and its score."""
+
+
+def best_words(
+    words: Words, pool: Positions, worth: Worth, widen: Callable[[int], range]
+) -> Iterator[Pick]:
+    """Yield words, best first, but never the same word between the same two words again.
+
+    `widen` gives the stretch of words that has to be asked about along with a word.
+    """
+    ranked = pool[np.argsort(-worth.of(pool), kind="stable")]
+    distinct = ranked[np.sort(np.unique(words.window(1)[ranked], return_index=True)[1])]
+    free = np.zeros(len(words), bool)
+    free[pool] = True
+    for (position,), score in _by_worth(distinct, np.arange(len(distinct) + 1), worth):
+        if free[position]:
+            targets = np.array([other for other in widen(position) if free[other]])
+            free[targets] = False
+            worth.ask(targets)
+            yield targets, score
+
+
+def best_sentences(words: Words, pool: Positions, worth: Worth) -> Iterator[Pick]:
+    """Yield each sentence's share of the pool, best first, but no near-duplicate of another."""
+    starts = np.unique(words.sentence[pool], return_index=True)[1]
+    chosen = _ChosenSentences(words)
+    for targets, score in _by_worth(pool, np.append(starts, len(pool)), worth):
+        if chosen.admit(words.sentence[targets[0]]):
+            worth.ask(targets)
+            yield targets, score
+
+
+def _by_worth(positions: Positions, bounds: NDArray[np.int64], worth: Worth) -> Iterator[Pick]:
+    """Yield the items `positions[bounds[i]:bounds[i + 1]]` by their mean worth at the time.
+
+    Worth only falls, so an item is scored again only when it comes to the top (Minoux's lazy
+    greedy). A shortlist keeps that in Python's reach; the rest is rescored all at once.
+    """
+    waiting = np.ones(len(bounds) - 1, bool)
+    size = SHORTLIST
+    while len(items := np.flatnonzero(waiting)):
+        starts, ends = bounds[items], bounds[items + 1]
+        sizes = ends - starts
+        values = worth.of(positions[ranges(starts, ends)]).astype(float)
+        scores = np.add.reduceat(values, np.cumsum(sizes) - sizes) / sizes
+        order = np.argsort(-scores, kind="stable")
+        best_left_out = scores[order[size]] if size < len(order) else -np.inf
+        heap = list(
+            zip((-scores[order[:size]]).tolist(), items[order[:size]].tolist(), strict=True)
+        )
+        while heap and -heap[0][0] >= best_left_out:
+            earlier, item = heapq.heappop(heap)
+            targets = positions[bounds[item] : bounds[item + 1]]
+            score = float(worth.of(targets).sum(dtype=float)) / len(targets)
+            if score < -earlier * (1 - 1e-4):
+                heapq.heappush(heap, (-score, item))
+            else:
+                waiting[item] = False
+                yield targets, -earlier
+        size += size // 4
+
+
+class _ChosenSentences:
+    """Tells whether a sentence shares most of its forms (Jaccard's index) with a chosen one."""
+
+    def __init__(self, words: Words) -> None:
+        self._words = words
+        self._by_rare_form: defaultdict[int, list[frozenset[int]]] = defaultdict(list)
+
+    def admit(self, sentence: int) -> bool:
+        start, end = self._words.offsets[sentence : sentence + 2]
+        distinct = np.unique(self._words.form[start:end])
+        by_rarity = distinct[np.argsort(self._words.frequency[distinct], kind="stable")].tolist()
+        forms = frozenset(by_rarity)
+        # Two sets cannot overlap that much unless their rarest members do.
+        rarest = by_rarity[: len(forms) - int(NEAR_DUPLICATE_OVERLAP * len(forms)) + 1]
+        if any(
+            len(forms & other) >= NEAR_DUPLICATE_OVERLAP * len(forms | other)
+            for form in rarest
+            for other in self._by_rare_form.get(form, ())
+        ):
+            return False
+        for form in rarest:
+            self._by_rare_form[form].append(forms)
+        return True

@@ -1,0 +1,1 @@
+"""Public treebanks, and the ready models that are built from them."""

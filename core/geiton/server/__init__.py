@@ -1,0 +1,1 @@
+"""State that the workers and the service share. The library never imports it."""

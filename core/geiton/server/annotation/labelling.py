@@ -1,0 +1,122 @@
+"""Records people's changes to a corpus, from our own routes and from annotation tools alike."""
+
+import hashlib
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+
+from geiton.corpus import Sentence
+from geiton.server.ledger import editing
+from geiton.server.ledger.changes import Change, Role, Step, Undo
+from geiton.server.ledger.state import Ledger
+from geiton.server.ledger.tagset import TagSet
+from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
+from geiton.server.storage.store import Store
+from geiton.text.tokenizer import Tokenizer
+
+
+class Recorded(Struct):
+    """What a write did to the corpus."""
+
+    change: int | None
+    """The number by which to undo it; null if there was nothing to change."""
+    sentences: list[str] = []
+    """The ids of the sentences that it labelled or made."""
+
+
+def record(
+    store: Store,
+    transaction: Transaction,
+    model: Model,
+    ledger: Ledger,
+    steps: Sequence[Step],
+    *,
+    source: str,
+    by: str | None,
+    reference: str | None = None,
+    digest: str | None = None,
+) -> int | None:
+    """Append steps planned on a ledger opened in this transaction, and have them learned."""
+    if not steps:
+        return None
+    store.models.hold(transaction, model)
+    change = Change(steps=tuple(steps), source=source, by=by, reference=reference, digest=digest)
+    store.corpora.append(transaction, model, change)
+    store.jobs.ensure(transaction, "learn", model)
+    return ledger.revision + 1
+
+
+def record_sentences(
+    store: Store,
+    transaction: Transaction,
+    model: Model,
+    sentences: Sequence[Sentence],
+    *,
+    source: str,
+    by: str | None,
+    reference: str | None = None,
+    role: Role | None = None,
+    new_tags: bool = False,
+) -> Recorded:
+    """Record the labels of sentences, known or new. One transaction takes one such call.
+
+    Under a `reference`, the same labels count once however often they come, and other labels
+    replace the earlier ones.
+    """
+    with store.corpora.open(model, transaction) as ledger:
+        allowed = tag_set(store, model, ledger)
+        checked = [
+            s.with_tags(tag and allowed.check(tag, new=new_tags) for tag in s.tags)
+            for s in sentences
+        ]
+        steps, ids = editing.label_sentences(ledger, checked, role)
+        digest = None
+        if reference is not None:
+            content = msgspec.json.encode([(s.key, s.tags) for s in checked])
+            digest = hashlib.sha256(content).hexdigest()[:32]
+            if (earlier := ledger.references.get(reference)) is not None:
+                if ledger.record(earlier).digest == digest:
+                    return Recorded(None, ids)
+                steps.append(Undo(earlier))
+        change = record(
+            store,
+            transaction,
+            model,
+            ledger,
+            steps,
+            source=source,
+            by=by,
+            reference=reference,
+            digest=digest,
+        )
+        return Recorded(change, ids)
+
+
+def withdraw(
+    store: Store,
+    transaction: Transaction,
+    model: Model,
+    references: Sequence[str],
+    *,
+    source: str,
+    by: str | None,
+) -> int | None:
+    """Undo whatever stands under these references."""
+    with store.corpora.open(model, transaction) as ledger:
+        numbers = sorted({ledger.references[r] for r in references if r in ledger.references})
+        steps = [Undo(number) for number in numbers]
+        return record(store, transaction, model, ledger, steps, source=source, by=by)
+
+
+def tag_set(store: Store, model: Model, ledger: Ledger) -> TagSet:
+    """Give the model's tag set. An uploaded version brings its tags, having no corpus here."""
+    refit = store.versions.live_refit(model)
+    return TagSet(ledger, model.settings, refit.tags if refit and refit.origin == "upload" else ())
+
+
+def tokenizer_of(store: Store, model: Model) -> Tokenizer:
+    """Give the tokenizer that the live version has learned, or else the language's usual one."""
+    live = store.taggers.live(model)
+    return live.tagger.tokenizer if live else Tokenizer.default(model.settings.language)

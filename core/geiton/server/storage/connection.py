@@ -1,0 +1,152 @@
+"""The connection to Redis, and the one way in which Geiton writes to it."""
+
+import os
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from geiton.errors import ConflictError, InvalidInputError, UnavailableError
+from geiton.server.storage import keys
+
+T = TypeVar("T")
+Client = Any
+"""redis-py types each reply as "a value or an awaitable", which says nothing here."""
+
+TIMEOUT_SECONDS = 3.0
+MAX_CONTENTION_SECONDS = 20.0
+OUTAGES = (UnavailableError, redis.RedisError)
+"""Catch these to ride out a Redis that is down, loading or full."""
+
+
+class Transaction:
+    """Reads and writes that take effect together, and only if nothing watched has changed."""
+
+    def __init__(self, client: Client, watcher: Client) -> None:
+        self._watcher = watcher
+        self._client = client
+        self.write: Client = client.pipeline()
+        self.afterwards: list[Callable[[], None]] = []
+
+    def watch(self, *watched: str) -> Client:
+        """Watch keys, and give the client with which to read them."""
+        self._watcher.watch(*watched)
+        return self._client
+
+    def commit(self) -> None:
+        if not self.write.command_stack:
+            return
+        self._watcher.multi()
+        for arguments, options in self.write.command_stack:
+            self._watcher.execute_command(*arguments, **options)
+        self._watcher.execute()
+
+
+class Connection:
+    """A pool of connections that opens on first use and is safe across threads and forks."""
+
+    def __init__(self, url: str, timeout_seconds: float = TIMEOUT_SECONDS) -> None:
+        try:
+            # A command that timed out may have been applied, so the client must not send it again.
+            self.client: Client = redis.Redis.from_url(
+                url,
+                socket_timeout=timeout_seconds,
+                socket_connect_timeout=1.0,
+                retry=Retry(NoBackoff(), 0),
+            )
+            parts = urlsplit(url)
+        except ValueError as error:
+            raise InvalidInputError(
+                "The Redis address is not valid. Write it as redis://:PASSWORD@HOST:PORT/0."
+            ) from error
+        self.address = parts.netloc.rpartition("@")[2] or parts.path
+        self._own = threading.local()
+
+    def peek(self, key: str, field: str) -> bytes | None:
+        """HGET for the tagging path, on the thread's own connection: the pool costs three times
+        what the command does."""
+        if getattr(self._own, "process", None) != os.getpid():
+            pool = self.client.connection_pool
+            self._own.connection = pool.connection_class(**pool.connection_kwargs)
+            self._own.process = os.getpid()
+        try:
+            self._own.connection.send_command("HGET", key, field)
+            value: bytes | None = self._own.connection.read_response()
+        except redis.ConnectionError:  # It may only have gone stale, and a read is safe to repeat.
+            value = self.client.hget(key, field)
+        return value
+
+    def transact(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` until it commits with no watched key changed. It may run several times."""
+        deadline = time.monotonic() + MAX_CONTENTION_SECONDS
+        while time.monotonic() < deadline:
+            with self.client.pipeline() as watcher:
+                transaction = Transaction(self.client, watcher)
+                try:
+                    result = work(transaction)
+                    transaction.commit()
+                except redis.WatchError as error:
+                    # redis-py reports a lost connection this way too, when EXEC may have run.
+                    if error.__context__ is not None:
+                        raise self.unavailable(error.__context__) from error
+                    time.sleep(random.uniform(0, 0.01))
+                    continue
+            for action in transaction.afterwards:
+                action()
+            return result
+        raise UnavailableError("Too many others are changing the same thing. Try again.")
+
+    def unavailable(self, cause: BaseException) -> UnavailableError:
+        if isinstance(cause, UnavailableError):
+            return cause
+        if isinstance(cause, redis.AuthenticationError):
+            return UnavailableError(f"Redis at {self.address} refused the password.")
+        if isinstance(cause, redis.OutOfMemoryError):
+            return UnavailableError("Redis is out of memory. Remove old versions or give it more.")
+        if isinstance(cause, redis.ResponseError):
+            return UnavailableError(f"Redis at {self.address} refused a command: {cause}")
+        return UnavailableError(f"Redis at {self.address} does not answer. Check that it runs.")
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn redis-py's errors into one for the user."""
+        try:
+            yield
+        except redis.RedisError as error:
+            raise self.unavailable(error) from error
+
+    def check_format(self) -> None:
+        """Mark an empty Redis as ours, and refuse one that a newer Geiton has written."""
+        with self.explained():
+            if not self.client.exists(keys.FORMAT):
+                self.client.set(keys.FORMAT, keys.FORMAT_VERSION, nx=True)
+            found = int(self.client.get(keys.FORMAT))
+        if found > keys.FORMAT_VERSION:
+            raise ConflictError(
+                f"Redis at {self.address} holds data of format {found}, and this Geiton reads "
+                f"format {keys.FORMAT_VERSION}. Upgrade Geiton."
+            )
+
+    def risks(self) -> list[str]:
+        """Name the server's settings that could lose annotations."""
+        with self.explained():
+            info = self.client.info()  # Hosted servers often forbid CONFIG, but allow INFO.
+        found = []
+        if not info.get("aof_enabled"):
+            found.append(
+                "Redis has no append-only file, so a crash loses recent annotations. "
+                "Set `appendonly yes` and `appendfsync always`."
+            )
+        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+            found.append(
+                f"Redis evicts keys when full ({policy}), which can delete annotations and models. "
+                "Set `maxmemory-policy noeviction`."
+            )
+        return found

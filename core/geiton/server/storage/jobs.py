@@ -1,0 +1,270 @@
+"""Job records. They are the truth about a job; a Celery message only wakes a worker."""
+
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct, field, structs
+
+from geiton.errors import ConflictError, GeitonError, NotFoundError
+from geiton.server.ledger.changes import now
+from geiton.server.storage import keys
+from geiton.server.storage.blobs import Blob, Blobs
+from geiton.server.storage.connection import Connection, Transaction
+from geiton.server.storage.events import announce
+from geiton.server.storage.files import FILE_SECONDS, File
+from geiton.server.storage.kinds import KINDS
+from geiton.server.storage.models import Model
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+BACKGROUND_SECONDS = 3600
+
+
+class QueueFullError(GeitonError):
+    """Too many jobs are waiting."""
+
+
+class Output(Struct, frozen=True):
+    """A job's file to download: these blobs, end to end."""
+
+    name: str
+    media_type: str
+    blobs: tuple[Blob, ...]
+
+
+class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    number: int
+    """Its place in the order of arrival."""
+    kind: str
+    model: str
+    model_id: str
+    parameters: dict[str, Any] = {}
+    file: File | None = None
+    background: bool = False
+    """Whether the service started it. Such a job is not kept for long."""
+    state: State = "queued"
+    attempt: int = 0
+    parts: tuple[str, ...] = ()
+    """Jobs among which the work was shared out. This one goes on when they have ended."""
+    parent: str | None = None
+    result: dict[str, Any] | None = None
+    error: str | None = None
+    output: Output | None = None
+    created: datetime = field(default_factory=now)
+    started: datetime | None = None
+    finished: datetime | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("queued", "running")
+
+    @property
+    def ticket(self) -> "Ticket":
+        return Ticket(self.id, self.kind, self.model_id, self.parent or "")
+
+
+class Ticket(NamedTuple):
+    """An open job's entry: enough to tell whether it may run without reading its record."""
+
+    id: str
+    kind: str
+    model_id: str
+    parent: str
+
+    def __str__(self) -> str:
+        return ",".join(self)
+
+
+class Jobs:
+    def __init__(
+        self,
+        connection: Connection,
+        blobs: Blobs,
+        *,
+        wake: Callable[[str], None],
+        max_open: int,
+        keep_seconds: int,
+    ) -> None:
+        self._connection, self._client, self._blobs = connection, connection.client, blobs
+        self.wake, self._max_open, self._keep_seconds = wake, max_open, keep_seconds
+
+    def get(self, job_id: str) -> Job:
+        job = self.find(job_id)
+        if job is None:
+            raise NotFoundError(f"There is no job {job_id!r}; finished jobs expire after a time.")
+        return job
+
+    def find(self, job_id: str) -> Job | None:
+        stored = self._client.get(keys.job(job_id))
+        return None if stored is None else msgspec.json.decode(stored, type=Job)
+
+    def progress(self, job: Job) -> tuple[float, str | None]:
+        """Give the share done and the name of the step."""
+        if job.state == "succeeded":
+            return 1.0, None
+        if job.parts and job.is_open:
+            waiting = sum(ticket.parent == job.id for ticket in self.open_tickets())
+            return 0.99 * (1 - waiting / len(job.parts)), "working in parts"
+        stored = self._client.get(keys.job_progress(job.id))
+        return msgspec.json.decode(stored, type=tuple[float, str]) if stored else (0.0, None)
+
+    def newest_first(
+        self, model: Model | None, *, below: int | None, kind: str | None
+    ) -> Iterator[Job]:
+        index = model.keys.jobs if model else keys.LISTED_JOBS
+        top = "+inf" if below is None else f"({below}"
+        while page := self._client.zrevrangebyscore(index, top, "-inf", 0, 100, withscores=True):
+            jobs = (self.find(job_id.decode()) for job_id, _ in page)
+            yield from (job for job in jobs if job and kind in (None, job.kind))
+            top = f"({page[-1][1]}"
+
+    def submit(
+        self,
+        transaction: Transaction,
+        kind: str,
+        model: Model,
+        parameters: dict[str, Any] | None = None,
+        *,
+        file: File | None = None,
+        background: bool = False,
+        parent: str | None = None,
+    ) -> Job:
+        if not background and self._client.zcard(keys.OPEN_JOBS) >= self._max_open:
+            raise QueueFullError(
+                f"The limit of {self._max_open:,} waiting jobs (GEITON_MAX_QUEUED_JOBS) is "
+                "reached. Wait for some to finish, or cancel them."
+            )
+        job = Job(
+            id=secrets.token_hex(10),
+            number=self._client.incr(keys.JOB_COUNTER),
+            kind=kind,
+            model=model.name,
+            model_id=model.id,
+            parameters=parameters or {},
+            file=file,
+            background=background,
+            parent=parent,
+        )
+        if file is not None:
+            self._blobs.keep(transaction, file.blob)
+        self.save(transaction, job)
+        transaction.write.zadd(keys.OPEN_JOBS, {str(job.ticket): job.number})
+        if KINDS[kind].listed:
+            transaction.write.zadd(keys.LISTED_JOBS, {job.id: job.number})
+            transaction.write.zadd(model.keys.jobs, {job.id: job.number})
+        transaction.afterwards.append(lambda: self.wake(KINDS[kind].queue))
+        return job
+
+    def ensure(
+        self,
+        transaction: Transaction,
+        kind: str,
+        model: Model,
+        parameters: dict[str, Any] | None = None,
+    ) -> None:
+        """Queue a background job, unless one of its kind has yet to start and will see our work."""
+        waiting = model.keys.waiting_job(kind)
+        if not transaction.watch(waiting).exists(waiting):
+            job = self.submit(transaction, kind, model, parameters, background=True)
+            transaction.write.set(waiting, job.id)
+
+    def cancel(self, transaction: Transaction, job_id: str) -> Job:
+        transaction.watch(keys.job(job_id))
+        job = self.get(job_id)
+        if job.state == "cancelled":
+            return job
+        if not job.is_open:
+            raise ConflictError(f"Job {job_id} has already {job.state}, so it cannot be cancelled.")
+        return self.close(transaction, job, "cancelled")
+
+    def cancel_all(self, transaction: Transaction, model: Model) -> None:
+        transaction.watch(keys.OPEN_JOBS)
+        for ticket in self.open_tickets():
+            if ticket.model_id == model.id and not ticket.parent:
+                transaction.watch(keys.job(ticket.id))
+                if (job := self.find(ticket.id)) and job.is_open:
+                    self.close(transaction, job, "cancelled")
+
+    def open_tickets(self) -> list[Ticket]:
+        stored = self._client.zrange(keys.OPEN_JOBS, 0, -1)
+        return [Ticket(*item.decode().split(",")) for item in stored]
+
+    def has_open(self, model: Model, kind: str) -> bool:
+        return any((t.model_id, t.kind) == (model.id, kind) for t in self.open_tickets())
+
+    def depths(self) -> Counter[str]:
+        """Count the open jobs of each queue."""
+        return Counter(KINDS[t.kind].queue for t in self.open_tickets() if t.kind in KINDS)
+
+    def outcomes(self) -> dict[tuple[str, str], int]:
+        """Count the jobs that have ended, by kind and state."""
+        stored = self._client.hgetall(keys.JOB_OUTCOMES)
+        return {tuple(name.decode().split()): int(count) for name, count in stored.items()}
+
+    def close(
+        self,
+        transaction: Transaction,
+        job: Job,
+        state: State,
+        *,
+        result: dict[str, Any] | None = None,
+        error: str | None = None,
+        output: Output | None = None,
+    ) -> Job:
+        """End a job, whose record the transaction watches, and any parts that it still has."""
+        job = structs.replace(
+            job, state=state, result=result, error=error, output=output, finished=now()
+        )
+        kind = KINDS[job.kind]
+        seconds = BACKGROUND_SECONDS if job.background and not job.parent else self._keep_seconds
+        write = transaction.write
+        if kind.listed or job.parent or state != "succeeded":
+            write.set(keys.job(job.id), msgspec.json.encode(job), ex=seconds)
+        else:
+            write.delete(keys.job(job.id))
+        write.delete(keys.job_lease(job.id), keys.job_progress(job.id))
+        write.zrem(keys.OPEN_JOBS, str(job.ticket))
+        write.hincrby(keys.JOB_OUTCOMES, f"{job.kind} {state}", 1)
+        self.stop_waiting(transaction, job)
+        self._release_file(transaction, job)
+        for blob in output.blobs if output else ():
+            self._blobs.keep(transaction, blob, seconds)
+        for part_id in job.parts:
+            transaction.watch(keys.job(part_id))
+            if (part := self.find(part_id)) and part.is_open:
+                self.close(transaction, part, "cancelled")
+        if not job.background or job.kind == "train":
+            data = {"id": job.id, "kind": job.kind, "state": state, "error": error}
+            announce(transaction, "job.finished", job.model, data)
+        return job
+
+    def forget_expired(self) -> None:
+        """Drop from the lists the oldest jobs, whose records have expired."""
+        model_ids = self._client.hvals(keys.MODEL_IDS)
+        for index in (keys.LISTED_JOBS, *(keys.ModelKeys(i.decode()).jobs for i in model_ids)):
+            ids = self._client.zrange(index, 0, 999)
+            records = (
+                self._client.mget([keys.job(job_id.decode()) for job_id in ids]) if ids else []
+            )
+            if gone := [job_id for job_id, record in zip(ids, records, strict=True) if not record]:
+                self._client.zrem(index, *gone)
+
+    def save(self, transaction: Transaction, job: Job) -> None:
+        transaction.write.set(keys.job(job.id), msgspec.json.encode(job))
+
+    def stop_waiting(self, transaction: Transaction, job: Job) -> None:
+        waiting = keys.ModelKeys(job.model_id).waiting_job(job.kind)
+        if job.background and transaction.watch(waiting).get(waiting) == job.id.encode():
+            transaction.write.delete(waiting)
+
+    def _release_file(self, transaction: Transaction, job: Job) -> None:
+        if job.file is None:
+            return
+        if job.file.shared:
+            transaction.write.expire(keys.blob(job.file.blob.id), self._keep_seconds + FILE_SECONDS)
+        else:
+            self._blobs.delete(transaction, job.file.blob)

@@ -1,0 +1,49 @@
+"""All of storage behind one object."""
+
+from collections.abc import Callable
+
+from geiton.server.storage.blobs import Blobs
+from geiton.server.storage.connection import TIMEOUT_SECONDS, Connection
+from geiton.server.storage.corpora import Corpora
+from geiton.server.storage.curves import Curves
+from geiton.server.storage.files import Files
+from geiton.server.storage.jobs import Jobs
+from geiton.server.storage.leases import Leases
+from geiton.server.storage.models import Models
+from geiton.server.storage.requests import Requests
+from geiton.server.storage.taggers import Taggers
+from geiton.server.storage.tokens import Tokens
+from geiton.server.storage.versions import Versions
+from geiton.server.storage.webhooks import Webhooks
+
+
+class Store:
+    """Reads need nothing more. Writes take a transaction: `store.transact(lambda t: ...)`."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        wake: Callable[[str], None] = lambda queue: None,
+        cached_models: int = 8,
+        max_queued_jobs: int = 1000,
+        job_seconds: int = 7 * 24 * 3600,
+        lease_seconds: float = 15,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+    ) -> None:
+        self.connection = connection = Connection(url, timeout_seconds)
+        self.transact = connection.transact
+        self.blobs = blobs = Blobs(connection)
+        self.files = Files(connection, blobs)
+        self.models = Models(connection)
+        self.corpora = Corpora(connection, blobs, cached_models)
+        self.versions = Versions(connection, blobs)
+        self.taggers = Taggers(connection, blobs, self.models, self.versions, cached_models)
+        self.curves = Curves(connection)
+        self.requests = Requests(connection)
+        self.tokens = Tokens(connection)
+        self.webhooks = Webhooks(connection)
+        self.jobs = Jobs(
+            connection, blobs, wake=wake, max_open=max_queued_jobs, keep_seconds=job_seconds
+        )
+        self.leases = Leases(connection, self.jobs, lease_seconds)

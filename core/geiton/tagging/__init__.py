@@ -1,0 +1,1 @@
+"""From an engine's neighbours to tags: the memory, the vote, confidence and decoding."""

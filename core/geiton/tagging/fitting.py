@@ -1,0 +1,56 @@
+"""The steps of a fit that are the same for every engine: holding out, calibrating, teaching."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from geiton.corpus import sentence_key
+from geiton.engines.base import WIDTH, Engine, Examples, Matches, batches
+from geiton.labels import agree
+from geiton.tagging.confidence import Calibration
+from geiton.tagging.memory import Memory, Record
+
+HELD_OUT_SHARE = 0.1
+MOST_HELD_OUT_WORDS = 6_000
+FEWEST_HELD_OUT_WORDS = 20
+
+
+def hold_out(records: Sequence[Record], seed: int) -> tuple[list[Record], list[Record]]:
+    """Split into sentences to learn from and sentences to calibrate on; too few give none.
+
+    Copies of a sentence stay together. The order is a hash's, so a growing corpus keeps much the
+    same sentences aside, and its learning curve is the steadier for it.
+    """
+    keys = [sentence_key(record.forms) for record in records]
+    sizes: dict[str, int] = {}
+    for key, record in zip(keys, records, strict=True):
+        sizes[key] = sizes.get(key, 0) + len(record.labelled)
+    room = min(HELD_OUT_SHARE * sum(sizes.values()), MOST_HELD_OUT_WORDS)
+    chosen, words = set(), 0
+    for key in sorted(sizes, key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest()):
+        if sizes[key] and words + sizes[key] <= room:
+            chosen.add(key)
+            words += sizes[key]
+    if words < FEWEST_HELD_OUT_WORDS:
+        return list(records), []
+    kept = [record for key, record in zip(keys, records, strict=True) if key not in chosen]
+    return kept, [record for key, record in zip(keys, records, strict=True) if key in chosen]
+
+
+def calibrate(engine: Engine, memory: Memory, held_out: Examples) -> Calibration:
+    """Fit the confidence on labelled words that the engine has not seen."""
+    found = [engine.match(batch, WIDTH) for batch in batches(held_out.words)]
+    matches = Matches(
+        *(np.concatenate(part)[held_out.position] for part in zip(*found, strict=True))
+    )
+    pairs = np.stack(np.broadcast_arrays(held_out.label[:, None], matches.labels), axis=-1)
+    distinct, inverse = np.unique(pairs.reshape(-1, 2), axis=0, return_inverse=True)
+    agreed = np.array(
+        [
+            guess >= 0 and agree(held_out.labels[gold], memory.labels[guess])
+            for gold, guess in distinct.tolist()
+        ]
+    )
+    seen = memory.seen(held_out.words)[held_out.position]
+    return Calibration.fit(matches, seen, agreed[inverse].reshape(matches.labels.shape))

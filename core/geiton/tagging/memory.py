@@ -1,0 +1,191 @@
+"""The labelled sentences behind a tagger: what its examples are, and where each came from."""
+
+import copy
+import re
+import sys
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain, repeat
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from geiton.corpus import Sentence, wording
+from geiton.engines.base import Examples, Words
+from geiton.errors import InvalidInputError, LimitError
+from geiton.labels import canonical, overlay
+from geiton.results import Neighbor
+from geiton.runtime.caches import FormCache
+from geiton.runtime.limits import MAX_TAGS, check_sentence
+from geiton.text.spelling import Speller
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Record(Struct, frozen=True, array_like=True, gc=False):
+    """As much of a sentence as a model keeps. Model files hold these fields, in this order."""
+
+    forms: tuple[str, ...]
+    tags: tuple[str | None, ...]
+    text: str
+    sent_id: str | None
+
+    @property
+    def labelled(self) -> list[int]:
+        return [index for index, tag in enumerate(self.tags) if tag is not None]
+
+
+def records_of(sentences: Iterable[Sentence | Record]) -> list[Record]:
+    """Check sentences that came from outside, and give each tag its one spelling."""
+    spelled: dict[str | None, str | None] = {None: None}
+    records = []
+    for sentence in sentences:
+        check_sentence(sentence.forms)
+        if len(sentence.tags) != len(sentence.forms):
+            raise InvalidInputError(
+                f"The sentence {sentence.text[:60]!r} has {len(sentence.forms)} words and "
+                f"{len(sentence.tags)} tags. Give one tag for each word, or None."
+            )
+        if _SURROGATE.search(" ".join([*sentence.forms, sentence.text, sentence.sent_id or ""])):
+            raise InvalidInputError(
+                f"The sentence {sentence.text[:60]!r} holds half of a surrogate pair, which is "
+                "not text. Remove it."
+            )
+        spelled.update(
+            {t: canonical(t) for t in sentence.tags if t is not None and t not in spelled}
+        )
+        forms, tags = map(sys.intern, sentence.forms), map(spelled.__getitem__, sentence.tags)
+        records.append(Record(tuple(forms), tuple(tags), sentence.text, sentence.sent_id))
+    return [record for record in records if record.forms]
+
+
+class Respeller:
+    """Gives sentences in their look-up spelling."""
+
+    def __init__(self, language: str | None) -> None:
+        self._speller = Speller(language)
+        self._normal = FormCache(lambda forms: list(map(self._speller.normal, forms)))
+
+    def words(self, sentences: Words) -> Words:
+        forms = self._normal(list(chain.from_iterable(map(self._speller.sentence, sentences))))
+        ends = accumulate(map(len, sentences))
+        return [forms[end - len(words) : end] for words, end in zip(sentences, ends, strict=True)]
+
+    def examples(self, records: Sequence[Record], labels: Sequence[str] = ()) -> Examples:
+        spelled = zip(self.words([record.forms for record in records]), records, strict=True)
+        examples = Examples.of([Sentence(tuple(w), r.tags, "", ()) for w, r in spelled], labels)
+        if len(examples.labels) > MAX_TAGS:
+            way_out = "Check that the labels come from the right column."
+            raise LimitError("The number of tags", len(examples.labels), MAX_TAGS, way_out)
+        return examples
+
+
+class _Shelf:
+    """Records in order of arrival, with the number of each one's first example."""
+
+    def __init__(self, first_example: int) -> None:
+        self.records: list[Record] = []
+        self.starts = [first_example]
+        self.places: dict[str, tuple[int, ...]] = {}
+        self.forms: Counter[str] = Counter()
+
+    def add(self, records: Sequence[Record], examples: Examples) -> None:
+        for record, spelled in zip(records, examples.sentences, strict=True):
+            if labelled := record.labelled:
+                key = wording(record.forms)
+                self.places[key] = (*self.places.get(key, ()), len(self.records))
+                self.records.append(record)
+                self.starts.append(self.starts[-1] + len(labelled))
+                self.forms.update(spelled.forms[index] for index in labelled)
+
+    def copy(self) -> "_Shelf":
+        twin = _Shelf(0)
+        twin.records, twin.starts = self.records.copy(), self.starts.copy()
+        twin.places, twin.forms = self.places.copy(), self.forms.copy()
+        return twin
+
+
+class Memory:
+    """The fitted examples, which amended memories share, and the amendments since."""
+
+    def __init__(self, records: Sequence[Record], examples: Examples, respeller: Respeller) -> None:
+        self.respeller = respeller
+        self.labels = examples.labels
+        self.counts = np.bincount(examples.label, minlength=len(self.labels))
+        """(labels,): the examples that each has now."""
+        self.amendments: dict[str, tuple[Record, ...]] = {}
+        self._fitted, self._added = _Shelf(0), _Shelf(len(examples))
+        self._fitted.add(records, examples)
+
+    @property
+    def fitted(self) -> list[Record]:
+        return self._fitted.records
+
+    def amend(self, records: Sequence[Record]) -> tuple[Self, Examples, NDArray[np.int64]]:
+        """Give the new memory, the examples that it gained, and the numbers of those it lost."""
+        by_key: dict[str, list[Record]] = {}
+        for record in records:
+            by_key.setdefault(wording(record.forms), []).append(record)
+        lost = [(shelf, place) for key in by_key for shelf, place in self._places(key)]
+        removed = [n for shelf, at in lost for n in range(shelf.starts[at], shelf.starts[at + 1])]
+        labelled = [record for record in records if record.labelled]
+        added = self.respeller.examples(labelled, self.labels)
+        gone = self.respeller.examples([shelf.records[at] for shelf, at in lost], added.labels)
+
+        new = copy.copy(self)
+        new.labels, size = added.labels, len(added.labels)
+        new.counts = np.bincount(added.label, minlength=size) - np.bincount(
+            gone.label, minlength=size
+        )
+        new.counts[: len(self.counts)] += self.counts
+        new.amendments = self.amendments | {key: tuple(group) for key, group in by_key.items()}
+        new._added = self._added.copy()
+        new._added.places.update(dict.fromkeys(by_key, ()))
+        new._added.add(labelled, added)
+        new._added.forms.subtract(gone.forms)
+        return new, added, np.array(removed, np.int64)
+
+    def seen(self, spelled: Words) -> NDArray[np.float32]:
+        """Count the examples of each word's form."""
+        forms = list(chain.from_iterable(spelled))
+        counts = np.fromiter(map(self._fitted.forms.get, forms, repeat(0)), np.float32, len(forms))
+        if self._added.forms:
+            counts += np.fromiter(map(self._added.forms.get, forms, repeat(0)), np.float32)
+        return counts
+
+    def labels_of(self, forms: Sequence[str]) -> dict[int, str]:
+        """Give the labels that this very sentence has, by word. Of two, the later decides."""
+        labels: dict[int, str] = {}
+        for shelf, place in self._places(wording(forms)):
+            for index, tag in enumerate(shelf.records[place].tags[: len(forms)]):
+                if tag is not None:
+                    merged = overlay(labels.get(index), tag)
+                    labels[index] = merged if merged == tag or self._has(merged) else tag
+        return labels
+
+    def own_examples(self, forms: Sequence[str]) -> dict[int, int]:
+        """Give the latest example that each word of this very sentence is."""
+        return {
+            index: shelf.starts[place] + rank
+            for shelf, place in self._places(wording(forms))
+            for rank, index in enumerate(shelf.records[place].labelled)
+        }
+
+    def neighbor(self, example: int, distance: float) -> Neighbor:
+        shelf = self._added if example >= self._added.starts[0] else self._fitted
+        place = bisect_right(shelf.starts, example) - 1
+        record, index = shelf.records[place], example - shelf.starts[place]
+        if None in record.tags:
+            index = record.labelled[index]
+        form, tag = record.forms[index], record.tags[index] or ""
+        return Neighbor(form, tag, distance, record.forms, index, record.text, record.sent_id)
+
+    def _has(self, label: str) -> bool:
+        return label in self.labels and bool(self.counts[self.labels.index(label)])
+
+    def _places(self, key: str) -> Iterable[tuple[_Shelf, int]]:
+        shelf = self._added if key in self._added.places else self._fitted
+        return zip(repeat(shelf), shelf.places[key]) if key in shelf.places else ()

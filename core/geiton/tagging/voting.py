@@ -1,0 +1,147 @@
+"""From an engine's neighbours to each word's tags and evidence."""
+
+import copy
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import accumulate, chain
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.engines.base import WIDTH, Engine, Words, batches
+from geiton.labels.tagset import TagSet
+from geiton.results import Neighbor, Prediction
+from geiton.runtime.compiled import one_thread
+from geiton.tagging.confidence import Calibration, uncertainty
+from geiton.tagging.decoding import EntityDecoder
+from geiton.tagging.memory import Memory, Record
+
+_Tags = NDArray[np.int32]
+_Shares = NDArray[np.float32]
+_STAND_IN_SHAPE = (4096, 32)
+
+
+class Voter:
+    """An engine, the memory that it searches, and the rules that make tags of what it finds."""
+
+    def __init__(self, engine: Engine, memory: Memory, calibration: Calibration) -> None:
+        self.engine, self.memory, self._calibration = engine, memory, calibration
+        self._list_tags()
+
+    def _list_tags(self) -> None:
+        self.tagset = TagSet(self.memory.labels, self.memory.counts)
+        self._decoder = EntityDecoder.of(self.tagset.tags)
+
+    def amend(self, records: Sequence[Record]) -> Self:
+        new = copy.copy(self)
+        new.memory, added, removed = self.memory.amend(records)
+        with one_thread():
+            new.engine = self.engine.amend(added, removed)
+        if not np.array_equal(new.memory.counts > 0, self.memory.counts > 0):
+            new._list_tags()
+        return new
+
+    def predict(self, sentences: Words, *, vectors: bool = False) -> Prediction:
+        offsets = _offsets(sentences)
+        words = int(offsets[-1])
+        tags, shares = np.empty((words, WIDTH), np.int32), np.empty((words, WIDTH), np.float32)
+        known, points, end = np.empty(words, np.bool_), None, 0
+        with one_thread():
+            for batch in batches([forms for forms in sentences if len(forms)]):
+                spelled = self.memory.respeller.words(batch)
+                seen = self.memory.seen(spelled)
+                here = slice(end, end := end + len(seen))
+                tags[here], shares[here] = self._choose(batch, spelled, seen)
+                known[here] = seen > 0
+                if vectors:
+                    found = self._vectors(spelled, tags[here], shares[here])
+                    if points is None:
+                        points = np.empty((words, found.shape[1]), np.float32)
+                    points[here] = found
+        if vectors and points is None:
+            points = np.empty((0, 0), np.float32)
+        return Prediction(
+            self.tagset.tags, offsets, tags, shares, uncertainty(shares), known, points
+        )
+
+    def _choose(self, sentences: Words, spelled: Words, seen: _Shares) -> tuple[_Tags, _Shares]:
+        matches = self.engine.match(spelled, WIDTH)
+        shares = self._calibration.probabilities(matches, seen)
+        tags, shares = self.tagset.vote(matches.labels, shares)
+        np.maximum(tags[:, 0], 0, out=tags[:, 0])  # With every example gone, any tag will do.
+        fixed = np.zeros(len(seen), np.bool_)
+        for word, label in self._own_labels(sentences):
+            fixed[word] = True
+            self._obey(label, tags[word], shares[word])
+        if self._decoder:
+            return self._decoder.decode(tags, shares, _offsets(sentences), fixed)
+        return tags, shares
+
+    def _own_labels(self, sentences: Words) -> Iterator[tuple[int, str]]:
+        first = 0
+        for forms in sentences:
+            for index, label in self.memory.labels_of(forms).items():
+                yield first + index, label
+            first += len(forms)
+
+    def _obey(self, label: str, tags: _Tags, shares: _Shares) -> None:
+        """Make one word's candidates agree with the label that it has in this very sentence."""
+        if label in self.tagset.rows:
+            fits = self.tagset.fitting[self.tagset.rows[label], tags] & (tags >= 0)
+            kept = tags[fits] if fits.any() else [self.tagset.plainest(label)]
+            open_question = self.tagset.fitting[self.tagset.rows[label]].sum() > len(kept)
+            elsewhere = max(1 - shares.sum(), 1e-6) if open_question else 0
+            odds = shares[fits] + 1e-9 if fits.any() else np.array([elsewhere / 2 or 1])
+            tags[:], shares[:] = -1, 0
+            tags[: len(kept)], shares[: len(kept)] = kept, odds / (odds.sum() + elsewhere)
+        else:
+            tags[:], shares[:] = -1, 0
+            tags[0], shares[0] = self.tagset.numbers[label], 1
+
+    def _vectors(self, spelled: Words, tags: _Tags, shares: _Shares) -> NDArray[np.float32]:
+        """Give the engine's vectors, or else ones that are alike for like tags and spelling."""
+        vectors = self.engine.vectors(spelled)
+        if vectors is not None:
+            return vectors
+        forms = [form.lower() for form in chain.from_iterable(spelled)]
+        mixed = np.einsum("wk,wkd->wd", np.sqrt(shares), _directions(self.tagset.tags)[tags])
+        mixed += 0.4 * (_directions(forms) + _directions([f"-{form[-2:]}" for form in forms]))
+        unit: NDArray[np.float32] = mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
+        return unit
+
+    def evidence(self, sentences: Words, count: int) -> list[tuple[Neighbor, ...]]:
+        """List each word's nearest examples. Its own label in this very sentence is the nearest."""
+        sentences = [forms for forms in sentences if len(forms)]
+        if not sentences:
+            return []
+        with one_thread():
+            nearest = self.engine.nearest(self.memory.respeller.words(sentences), count)
+        distances = nearest.distances.astype(np.float64).round(6).tolist()
+        rows = zip(nearest.examples.tolist(), distances, strict=True)
+        evidence = []
+        for forms in sentences:
+            own = self.memory.own_examples(forms)
+            for index in range(len(forms)):
+                found = dict(zip(*next(rows), strict=True))
+                if index in own:
+                    found = {own[index]: 0.0} | found | {own[index]: 0.0}
+                found.pop(-1, None)
+                evidence.append(tuple(map(self.memory.neighbor, found, found.values()))[:count])
+        return evidence
+
+
+def _offsets(sentences: Words) -> NDArray[np.int64]:
+    return np.array([0, *accumulate(map(len, sentences))], np.int64)
+
+
+def _directions(names: Sequence[str]) -> NDArray[np.float32]:
+    """Give each name a random direction of its own."""
+    codes = [zlib.crc32(name.encode(errors="surrogatepass")) for name in names]
+    return _random_table().take([code % _STAND_IN_SHAPE[0] for code in codes], axis=0)
+
+
+@cache
+def _random_table() -> NDArray[np.float32]:
+    return np.random.default_rng(0).standard_normal(_STAND_IN_SHAPE, np.float32)

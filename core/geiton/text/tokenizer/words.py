@@ -1,0 +1,262 @@
+"""Taking a token apart into words: στην into σ and την, don't into do and n't."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from geiton.corpus import Sentence
+from geiton.text.spelling import APOSTROPHES
+from geiton.text.tokenizer.languages import (
+    ENGLISH_CLITICS,
+    ENGLISH_CONTRACTIONS,
+    GREEK_ARTICLES_AFTER_SIGMA,
+    Language,
+)
+from geiton.text.tokenizer.marks import UNSPACED_RUN
+
+Piece = tuple[str, int, int]
+"""A word, and the start and end of the text that it stands for."""
+
+_CLITIC = re.compile(f"(?i)n?[{APOSTROPHES}][a-z]{{1,2}}")
+_KANA_OR_CHARACTER = re.compile(r"[\u30a0-\u30ff]+|[\u0e00-\u109f\u1780-\u17ff]{1,4}|.")
+_LONGEST_TOKEN = 60
+_LONGEST_AFFIX_CONTEXT = 12
+_LONGEST_UNSPACED_WORD = 12
+_STEM_LETTERS_OF_CONTEXT = 4
+_STEMS_FOR_A_RULE = 3
+
+
+class Split(Struct, frozen=True, array_like=True):
+    """The words of a token in lower case, or those of an affix. No words: it stays whole."""
+
+    words: tuple[Annotated[str, Meta(min_length=1)], ...] = ()
+    shared: bool = True
+    """Whether the words share one span, as a multiword token, or each has its own."""
+
+
+WHOLE = Split()
+
+
+class WordHabits(Struct, frozen=True):
+    """How the corpus splits tokens. Stored models hold these fields."""
+
+    tokens: dict[str, Split] = {}
+    endings: dict[str, Split] = {}
+    beginnings: dict[str, Split] = {}
+    """Keyed by a token's first letters, backwards."""
+    unspaced: frozenset[str] = frozenset()
+    """The words of scripts that are written without spaces."""
+
+
+class Words:
+    def __init__(self, language: Language, habits: WordHabits) -> None:
+        self._language = language
+        self.habits = habits
+        has_rules = habits.endings or habits.beginnings
+        longest = max(map(len, habits.tokens), default=0)
+        self._longest_to_split = _LONGEST_TOKEN if has_rules else longest
+        self._last_letters = {ending[-2:] for ending in habits.endings}
+
+    def split(self, token: str) -> list[Piece]:
+        if token[0] >= "\u0e00" and UNSPACED_RUN.fullmatch(token):
+            return list(self._longest_matches(token))
+        whole = [(token, 0, len(token))]
+        if len(token) > (self._longest_to_split if token.isalpha() else _LONGEST_TOKEN):
+            return whole
+        key = self._language.fold(token)
+        split = self.habits.tokens.get(key)
+        if split is None:
+            split = self._by_affix(key)
+        if not split.words:
+            return whole
+        ends = self._ends(token, split.words)
+        if ends is None:
+            return [(word, 0, len(token)) for word in _cased_like(token, split.words)]
+        return [
+            (token[start:end], *((0, len(token)) if split.shared else (start, end)))
+            for start, end in pairwise([0, *ends])
+        ]
+
+    def _by_affix(self, key: str) -> Split:
+        may_end = key[-2:] in self._last_letters or key[-1] in self._last_letters
+        ending = _longest_rule(self.habits.endings, key) if may_end else WHOLE
+        if ending.words and (stem := key[: -sum(map(len, ending.words))]):
+            return Split((stem, *ending.words), ending.shared)
+        beginning = _longest_rule(self.habits.beginnings, key[::-1])
+        if beginning.words and (stem := key[sum(map(len, beginning.words)) :]):
+            return Split((*beginning.words, stem), beginning.shared)
+        return WHOLE
+
+    def _ends(self, token: str, words: Sequence[str]) -> list[int] | None:
+        """Find where each word ends in the token as typed; None if they do not spell it."""
+        fold = self._language.fold
+        if "".join(map(fold, words)) != fold(token):
+            return None
+        ends, start = [], 0
+        for word in words[:-1]:
+            wanted = fold(word)
+            fits = (
+                end
+                for end in range(start + 1, len(token))
+                if fold(token[start:end]) == wanted and not unicodedata.combining(token[end])
+            )
+            start = next(fits, 0)
+            if not start:
+                return None
+            ends.append(start)
+        return [*ends, len(token)]
+
+    def _longest_matches(self, run: str) -> Iterator[Piece]:
+        start = 0
+        while unknown := _KANA_OR_CHARACTER.match(run, start):
+            ends = range(min(len(run), start + _LONGEST_UNSPACED_WORD), start, -1)
+            known = (end for end in ends if run[start:end] in self.habits.unspaced)
+            end = next(known, unknown.end())
+            while end < len(run) and unicodedata.category(run[end]).startswith("M"):
+                end += 1
+            yield run[start:end], start, end
+            start = end
+
+    @classmethod
+    def learn(
+        cls, language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
+    ) -> "Words":
+        seen = _usual_splits(language, sentences, real)
+        greek = _greek_contractions(seen)
+        others = {key: split for key, split in seen.items() if key not in greek}
+        assumed_tokens, assumed_endings = _english_contractions(language, seen)
+        endings = assumed_endings | _affix_rules(language, others, at_end=True)
+        beginnings = _affix_rules(language, others, at_end=False)
+        forms = {form for sentence in sentences for form in sentence.forms}
+        unspaced = frozenset(filter(UNSPACED_RUN.fullmatch, forms))
+        by_affix = cls(language, WordHabits({}, endings, beginnings))._by_affix
+        splits = assumed_tokens | greek | seen
+        exceptions = {key: split for key, split in splits.items() if split != by_affix(key)}
+        return cls(language, WordHabits(exceptions, endings, beginnings, unspaced))
+
+
+def _longest_rule(rules: Mapping[str, Split], key: str) -> Split:
+    if rules:
+        for length in range(min(len(key) - 1, _LONGEST_AFFIX_CONTEXT), 0, -1):
+            if (rule := rules.get(key[-length:])) is not None:
+                return rule
+    return WHOLE
+
+
+def _cased_like(token: str, words: Sequence[str]) -> Sequence[str]:
+    if token.isupper() and len(token) > 1:
+        return [word.upper() for word in words]
+    return [words[0].capitalize(), *words[1:]] if token[0].isupper() else words
+
+
+def _usual_splits(
+    language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
+) -> dict[str, Split]:
+    """Give each token of the corpus its commonest treatment."""
+    counts: Counter[tuple[str, tuple[str, ...], bool]] = Counter()
+    for sentence, is_real in zip(sentences, real, strict=True):
+        counts.update(_tokens(sentence, is_real))
+    votes: defaultdict[str, Counter[Split]] = defaultdict(Counter)
+    for (token, words, shared), count in counts.items():
+        if len(token) <= _LONGEST_TOKEN and not UNSPACED_RUN.match(token):
+            lowered = tuple(map(language.speller.lower, words))
+            split = Split(lowered, shared) if len(words) > 1 else WHOLE
+            votes[language.fold(token)][split] += count
+    return {key: splits.most_common(1)[0][0] for key, splits in votes.items()}
+
+
+def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str, ...], bool]]:
+    """Give each token with its words, putting together those that were cut inside a word."""
+    token, previous_end, shared = "", -1, True
+    words: tuple[str, ...] = ()
+    for start, end, indices in sentence.tokens():
+        surface, own = sentence.text[start:end], sentence.forms[indices.start : indices.stop]
+        goes_on = surface[:1].isalpha() or _CLITIC.fullmatch(surface)
+        cut_inside = start == previous_end and token[-1:].isalpha() and goes_on
+        if len(token) <= _LONGEST_TOKEN and (cut_inside or _leans(token, surface, is_real)):
+            token, words, shared = token + surface, words + own, not is_real
+        else:
+            if token:
+                yield token, words, shared
+            token, words, shared = surface, own, True
+        previous_end = end
+    if token:
+        yield token, words, shared
+
+
+def _leans(before: str, word: str, is_real: bool) -> bool:
+    """Tell whether two words with a space between them can only have been written as one."""
+    if before in ("σ", "Σ"):
+        return word.lower() in GREEK_ARTICLES_AFTER_SIGMA
+    return not is_real and before.isalpha() and bool(_CLITIC.fullmatch(word))
+
+
+def _greek_contractions(seen: Mapping[str, Split]) -> dict[str, Split]:
+    """Treat all of στο, στην, στους and the rest as the corpus treats most of those it has."""
+    articles = {f"σ{article}".replace("ς", "σ"): article for article in GREEK_ARTICLES_AFTER_SIGMA}
+    habits = Counter((seen[key].words[:1], seen[key].shared) for key in articles if key in seen)
+    first, shared = habits.most_common(1)[0][0] if habits else (("σ",), True)
+    return {
+        key: Split((*first, key[2:] if first == ("στ",) else article), shared) if first else WHOLE
+        for key, article in articles.items()
+    }
+
+
+def _english_contractions(
+    language: Language, seen: Mapping[str, Split]
+) -> tuple[dict[str, Split], dict[str, Split]]:
+    """Assume the usual tokens and endings, unless the corpus keeps contractions whole."""
+    splits = [split for key, split in seen.items() if key.endswith(ENGLISH_CLITICS)]
+    parted = [split for split in splits if split.words]
+    if language.code not in ("en", "eng") or 2 * len(parted) < len(splits):
+        return {}, {}
+    shared = 2 * sum(split.shared for split in parted) >= len(parted)
+    return (
+        {token: Split(words, shared) for token, words in ENGLISH_CONTRACTIONS.items()},
+        {clitic: Split((clitic,), shared) for clitic in ENGLISH_CLITICS},
+    )
+
+
+def _affix_rules(
+    language: Language, seen: Mapping[str, Split], *, at_end: bool
+) -> dict[str, Split]:
+    """Find the last (or first) letters that tell how an unseen token splits."""
+    step = 1 if at_end else -1
+    votes: defaultdict[str, Counter[Split]] = defaultdict(Counter)
+    for key, split in seen.items():
+        words = tuple(map(language.fold, split.words))
+        if not words or "".join(words) != key:
+            continue
+        affix = Split(words[1:] if at_end else words[:-1], split.shared)
+        size = sum(map(len, affix.words))
+        stem = len(key) - size
+        if (stem >= 3 or _is_clitic(affix)) if at_end else stem > max(size, 2):
+            for length in range(size, min(size + _STEM_LETTERS_OF_CONTEXT + 1, len(key))):
+                votes[key[::step][-length:]][affix] += 1
+    if not votes:
+        return {}
+    totals = Counter(
+        context
+        for key in seen
+        for length in range(1, min(len(key), _LONGEST_AFFIX_CONTEXT + 1))
+        if (context := key[::step][-length:]) in votes
+    )
+    rules: dict[str, Split] = {}
+    for context in sorted(totals, key=len):
+        affix, count = votes[context].most_common(1)[0]
+        if 2 * count > totals[context] and (count >= _STEMS_FOR_A_RULE or _is_clitic(affix)):
+            rules[context] = affix
+        elif totals[context] - count >= _STEMS_FOR_A_RULE and _longest_rule(rules, context).words:
+            rules[context] = WHOLE
+    return rules
+
+
+def _is_clitic(affix: Split) -> bool:
+    """An apostrophe makes an affix plain enough to be learned from one example."""
+    spelled = "".join(affix.words)
+    return "'" in spelled and len(spelled) > 1
