@@ -25,7 +25,7 @@ from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
 from geiton.tagging.confidence import Calibration
 from geiton.tagging.fitting import calibrate, hold_out
-from geiton.tagging.memory import Memory, Record, Respeller, records_of
+from geiton.tagging.memory import Memory, Respeller, StoredSentence, records_of
 from geiton.tagging.voting import Voter
 from geiton.text.tokenizer import Tokenizer
 
@@ -103,7 +103,7 @@ class Tagger:
             )
         respeller = Respeller(settings.language)
 
-        def prepare(chosen: Sequence[Record]) -> tuple[Examples, Memory]:
+        def prepare(chosen: Sequence[StoredSentence]) -> tuple[Examples, Memory]:
             examples = respeller.examples(chosen)
             guesses = teacher.predict([record.forms for record in chosen]) if teacher else None
             return dataclasses.replace(examples, guesses=guesses), Memory(
@@ -180,7 +180,7 @@ class Tagger:
         """
         return self._amend(records_of(sentences))
 
-    def _amend(self, records: Sequence[Record]) -> Self:
+    def _amend(self, records: Sequence[StoredSentence]) -> Self:
         return (
             type(self)(self._summary, self.tokenizer, self._voter.amend(records))
             if records
@@ -207,7 +207,7 @@ class Tagger:
         """Restore a tagger. The data need not be trusted: all of it is checked, and none is run."""
         parts = modelfile.unpack(data, name)
         summary = parts.json("summary", _Summary)
-        stored = [parts.json(part, list[Record]) for part in ("sentences", "amendments")]
+        stored = [parts.json(part, list[StoredSentence]) for part in ("sentences", "amendments")]
         respeller, tokenizer_data = Respeller(summary.settings.language), parts.bytes("tokenizer")
         try:
             tokenizer = Tokenizer.from_bytes(tokenizer_data)
@@ -276,7 +276,7 @@ def _alternatives(found: Prediction, count: int) -> list[tuple[Alternative, ...]
     ]
 
 
-def _accuracy(voter: Voter, held_out: Sequence[Record]) -> float:
+def _accuracy(voter: Voter, held_out: Sequence[StoredSentence]) -> float:
     """Score the whole labels, or the partial ones when there are no others."""
     found = voter.predict([record.forms for record in held_out])
     given = chain.from_iterable(record.tags for record in held_out)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.active.words import Codes, Positions, Words
+from geiton.active.words import Codes, FlatCorpus, Positions
 from geiton.runtime.progress import Progress, silent
 from geiton.tagger import Tagger
 
@@ -15,7 +15,7 @@ CHUNK_WORDS = 20_000
 class Guesses:
     """Each word's likeliest tags. Several taggers may each fill in their own sentences."""
 
-    def __init__(self, words: Words, width: int, tags: Sequence[str] = ()) -> None:
+    def __init__(self, words: FlatCorpus, width: int, tags: Sequence[str] = ()) -> None:
         self.words = words
         self.tags = list(dict.fromkeys([*tags, *filter(None, words.tags[1])]))
         """The given tags, the corpus's labels, and whatever else the taggers know."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from geiton import labels
 from geiton.active.guesses import Guesses
-from geiton.active.words import Positions, Words
+from geiton.active.words import FlatCorpus, Positions
 
 SURE = 0.9
 RIVAL = 0.05
@@ -35,7 +35,7 @@ def quoted(forms: Sequence[str]) -> str:
     return f"{', '.join(leading)} and {last}" if leading else last
 
 
-def for_variety(words: Words, targets: Positions) -> str:
+def for_variety(words: FlatCorpus, targets: Positions) -> str:
     """Explain a question that was chosen with no tagger to consult."""
     if len(targets) > 1:
         return "There is no tagger yet, and this sentence adds common words to a varied start."
@@ -68,7 +68,7 @@ def for_sentence(guesses: Guesses, targets: Positions) -> str:
     return f"The tagger is unsure of {unsure} of {len(targets)} words, above all {forms}.{novelty}"
 
 
-def for_committee(words: Words, targets: Positions, ballots: NDArray[np.int32]) -> str:
+def for_committee(words: FlatCorpus, targets: Positions, ballots: NDArray[np.int32]) -> str:
     """Give a sentence to put before the tagger's own reason, or nothing if the vote is one."""
     opinions = [len(set(votes)) for votes in ballots[targets].tolist()]
     if max(opinions) == 1:
@@ -79,6 +79,6 @@ def for_committee(words: Words, targets: Positions, ballots: NDArray[np.int32]) 
     )
 
 
-def _reach(words: Words, position: int) -> str:
+def _reach(words: FlatCorpus, position: int) -> str:
     count = words.frequency[words.form[position]]
     return f" Words spelled like it occur {count:,} times." if count > 1 else ""

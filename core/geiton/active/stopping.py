@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from geiton.active.guesses import Guesses
-from geiton.active.words import Words
+from geiton.active.words import FlatCorpus
 from geiton.corpus import Sentence
 from geiton.engines.corpus_work import corpus_work
 from geiton.tagger import Tagger
@@ -54,7 +54,7 @@ def agreement(before: Tagger, after: Tagger, sentences: Sequence[Sentence]) -> f
     sample = unfinished[:: max(1, math.ceil(len(unfinished) / STOP_SET_SENTENCES))]
     if not sample:
         return None
-    words = Words(sample, after.settings.language)
+    words = FlatCorpus(sample, after.settings.language)
     unlabelled = ~words.tagged(bool)
     tags = list(dict.fromkeys([*before.tags, *after.tags]))
     views = []

@@ -24,7 +24,7 @@ T = TypeVar("T", bound=Hashable)
 _DIGITS = re.compile(r"\d+")
 
 
-class Words:
+class FlatCorpus:
     """Each word's sentence and spelling. Letter case and the value of a number make no odds."""
 
     def __init__(self, sentences: Sequence[Sentence], language: str | None) -> None:

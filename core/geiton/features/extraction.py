@@ -38,7 +38,7 @@ def spread(values: Iterable[str], codes: NDArray[np.int32]) -> Column:
     return Column(distinct, numbers[codes])
 
 
-class Words:
+class EncodedWords:
     """Sentences laid end to end. Word i has the form `spellings.forms[forms[i]]`."""
 
     def __init__(self, spellings: Spellings, forms: NDArray[np.int32], lengths: list[int]) -> None:
@@ -89,9 +89,9 @@ class Extractor:
     def spellings(self, forms: list[str]) -> Spellings:
         return Spellings(forms, self._speller, self._word_lists)
 
-    def words(self, sentences: Sequence[Sequence[str]]) -> Words:
+    def words(self, sentences: Sequence[Sequence[str]]) -> EncodedWords:
         forms, codes = encode(f for words in sentences for f in self._speller.sentence(words))
-        return Words(self.spellings(forms), codes, [len(words) for words in sentences])
+        return EncodedWords(self.spellings(forms), codes, [len(words) for words in sentences])
 
     def columns(
         self, features: Iterable[Feature], sentences: Sequence[Sequence[str]]

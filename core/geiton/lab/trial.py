@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from geiton.corpus import Sentence
-from geiton.features.extraction import Extractor, Words, encode, spelled_features
+from geiton.features.extraction import EncodedWords, Extractor, encode, spelled_features
 from geiton.lab.synthetic import Window
 from geiton.labels import parse
 from geiton.settings import Settings
@@ -64,7 +64,7 @@ class Trial:
         return encode(parse(tag).head or "" for tag in self.tags).codes
 
     @cached_property
-    def words(self) -> Words:
+    def words(self) -> EncodedWords:
         return Extractor(self.settings).words(self._forms)
 
     @property

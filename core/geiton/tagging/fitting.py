@@ -9,14 +9,16 @@ from geiton.corpus import sentence_key
 from geiton.engines.base import WIDTH, Engine, Examples, Matches, batches
 from geiton.labels import agree
 from geiton.tagging.confidence import Calibration
-from geiton.tagging.memory import Memory, Record
+from geiton.tagging.memory import Memory, StoredSentence
 
 HELD_OUT_SHARE = 0.1
 MOST_HELD_OUT_WORDS = 6_000
 FEWEST_HELD_OUT_WORDS = 20
 
 
-def hold_out(records: Sequence[Record], seed: int) -> tuple[list[Record], list[Record]]:
+def hold_out(
+    records: Sequence[StoredSentence], seed: int
+) -> tuple[list[StoredSentence], list[StoredSentence]]:
     """Split into sentences to learn from and sentences to calibrate on; too few give none.
 
     Copies of a sentence stay together. The order is a hash's, so a growing corpus keeps much the

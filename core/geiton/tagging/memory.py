@@ -25,7 +25,7 @@ from geiton.text.spelling import Speller
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class Record(Struct, frozen=True, array_like=True, gc=False):
+class StoredSentence(Struct, frozen=True, array_like=True, gc=False):
     """As much of a sentence as a model keeps. Model files hold these fields, in this order."""
 
     forms: tuple[str, ...]
@@ -38,7 +38,7 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
         return [index for index, tag in enumerate(self.tags) if tag is not None]
 
 
-def records_of(sentences: Iterable[Sentence | Record]) -> list[Record]:
+def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSentence]:
     """Check sentences that came from outside, and give each tag its one spelling."""
     spelled: dict[str | None, str | None] = {None: None}
     records = []
@@ -58,7 +58,7 @@ def records_of(sentences: Iterable[Sentence | Record]) -> list[Record]:
             {t: canonical(t) for t in sentence.tags if t is not None and t not in spelled}
         )
         forms, tags = map(sys.intern, sentence.forms), map(spelled.__getitem__, sentence.tags)
-        records.append(Record(tuple(forms), tuple(tags), sentence.text, sentence.sent_id))
+        records.append(StoredSentence(tuple(forms), tuple(tags), sentence.text, sentence.sent_id))
     return [record for record in records if record.forms]
 
 
@@ -74,7 +74,7 @@ class Respeller:
         ends = accumulate(map(len, sentences))
         return [forms[end - len(words) : end] for words, end in zip(sentences, ends, strict=True)]
 
-    def examples(self, records: Sequence[Record], labels: Sequence[str] = ()) -> Examples:
+    def examples(self, records: Sequence[StoredSentence], labels: Sequence[str] = ()) -> Examples:
         spelled = zip(self.words([record.forms for record in records]), records, strict=True)
         examples = Examples.of([Sentence(tuple(w), r.tags, "", ()) for w, r in spelled], labels)
         if len(examples.labels) > MAX_TAGS:
@@ -83,16 +83,16 @@ class Respeller:
         return examples
 
 
-class _Shelf:
+class _Segment:
     """Records in order of arrival, with the number of each one's first example."""
 
     def __init__(self, first_example: int) -> None:
-        self.records: list[Record] = []
+        self.records: list[StoredSentence] = []
         self.starts = [first_example]
         self.places: dict[str, tuple[int, ...]] = {}
         self.forms: Counter[str] = Counter()
 
-    def add(self, records: Sequence[Record], examples: Examples) -> None:
+    def add(self, records: Sequence[StoredSentence], examples: Examples) -> None:
         for record, spelled in zip(records, examples.sentences, strict=True):
             if labelled := record.labelled:
                 key = wording(record.forms)
@@ -101,8 +101,8 @@ class _Shelf:
                 self.starts.append(self.starts[-1] + len(labelled))
                 self.forms.update(spelled.forms[index] for index in labelled)
 
-    def copy(self) -> "_Shelf":
-        twin = _Shelf(0)
+    def copy(self) -> "_Segment":
+        twin = _Segment(0)
         twin.records, twin.starts = self.records.copy(), self.starts.copy()
         twin.places, twin.forms = self.places.copy(), self.forms.copy()
         return twin
@@ -111,29 +111,33 @@ class _Shelf:
 class Memory:
     """The fitted examples, which amended memories share, and the amendments since."""
 
-    def __init__(self, records: Sequence[Record], examples: Examples, respeller: Respeller) -> None:
+    def __init__(
+        self, records: Sequence[StoredSentence], examples: Examples, respeller: Respeller
+    ) -> None:
         self.respeller = respeller
         self.labels = examples.labels
         self.counts = np.bincount(examples.label, minlength=len(self.labels))
         """(labels,): the examples that each has now."""
-        self.amendments: dict[str, tuple[Record, ...]] = {}
-        self._fitted, self._added = _Shelf(0), _Shelf(len(examples))
+        self.amendments: dict[str, tuple[StoredSentence, ...]] = {}
+        self._fitted, self._added = _Segment(0), _Segment(len(examples))
         self._fitted.add(records, examples)
 
     @property
-    def fitted(self) -> list[Record]:
+    def fitted(self) -> list[StoredSentence]:
         return self._fitted.records
 
-    def amend(self, records: Sequence[Record]) -> tuple[Self, Examples, NDArray[np.int64]]:
+    def amend(self, records: Sequence[StoredSentence]) -> tuple[Self, Examples, NDArray[np.int64]]:
         """Give the new memory, the examples that it gained, and the numbers of those it lost."""
-        by_key: dict[str, list[Record]] = {}
+        by_key: dict[str, list[StoredSentence]] = {}
         for record in records:
             by_key.setdefault(wording(record.forms), []).append(record)
-        lost = [(shelf, place) for key in by_key for shelf, place in self._places(key)]
-        removed = [n for shelf, at in lost for n in range(shelf.starts[at], shelf.starts[at + 1])]
+        lost = [(segment, place) for key in by_key for segment, place in self._places(key)]
+        removed = [
+            n for segment, at in lost for n in range(segment.starts[at], segment.starts[at + 1])
+        ]
         labelled = [record for record in records if record.labelled]
         added = self.respeller.examples(labelled, self.labels)
-        gone = self.respeller.examples([shelf.records[at] for shelf, at in lost], added.labels)
+        gone = self.respeller.examples([segment.records[at] for segment, at in lost], added.labels)
 
         new = copy.copy(self)
         new.labels, size = added.labels, len(added.labels)
@@ -159,8 +163,8 @@ class Memory:
     def labels_of(self, forms: Sequence[str]) -> dict[int, str]:
         """Give the labels that this very sentence has, by word. Of two, the later decides."""
         labels: dict[int, str] = {}
-        for shelf, place in self._places(wording(forms)):
-            for index, tag in enumerate(shelf.records[place].tags[: len(forms)]):
+        for segment, place in self._places(wording(forms)):
+            for index, tag in enumerate(segment.records[place].tags[: len(forms)]):
                 if tag is not None:
                     merged = overlay(labels.get(index), tag)
                     labels[index] = merged if merged == tag or self._has(merged) else tag
@@ -169,15 +173,15 @@ class Memory:
     def own_examples(self, forms: Sequence[str]) -> dict[int, int]:
         """Give the latest example that each word of this very sentence is."""
         return {
-            index: shelf.starts[place] + rank
-            for shelf, place in self._places(wording(forms))
-            for rank, index in enumerate(shelf.records[place].labelled)
+            index: segment.starts[place] + rank
+            for segment, place in self._places(wording(forms))
+            for rank, index in enumerate(segment.records[place].labelled)
         }
 
     def neighbor(self, example: int, distance: float) -> Neighbor:
-        shelf = self._added if example >= self._added.starts[0] else self._fitted
-        place = bisect_right(shelf.starts, example) - 1
-        record, index = shelf.records[place], example - shelf.starts[place]
+        segment = self._added if example >= self._added.starts[0] else self._fitted
+        place = bisect_right(segment.starts, example) - 1
+        record, index = segment.records[place], example - segment.starts[place]
         if None in record.tags:
             index = record.labelled[index]
         form, tag = record.forms[index], record.tags[index] or ""
@@ -186,6 +190,6 @@ class Memory:
     def _has(self, label: str) -> bool:
         return label in self.labels and bool(self.counts[self.labels.index(label)])
 
-    def _places(self, key: str) -> Iterable[tuple[_Shelf, int]]:
-        shelf = self._added if key in self._added.places else self._fitted
-        return zip(repeat(shelf), shelf.places[key]) if key in shelf.places else ()
+    def _places(self, key: str) -> Iterable[tuple[_Segment, int]]:
+        segment = self._added if key in self._added.places else self._fitted
+        return zip(repeat(segment), segment.places[key]) if key in segment.places else ()

@@ -16,7 +16,7 @@ from geiton.results import Neighbor, Prediction
 from geiton.runtime.compiled import one_thread
 from geiton.tagging.confidence import Calibration, uncertainty
 from geiton.tagging.decoding import EntityDecoder
-from geiton.tagging.memory import Memory, Record
+from geiton.tagging.memory import Memory, StoredSentence
 
 _Tags = NDArray[np.int32]
 _Shares = NDArray[np.float32]
@@ -34,7 +34,7 @@ class Voter:
         self.tagset = TagSet(self.memory.labels, self.memory.counts)
         self._decoder = EntityDecoder.of(self.tagset.tags)
 
-    def amend(self, records: Sequence[Record]) -> Self:
+    def amend(self, records: Sequence[StoredSentence]) -> Self:
         new = copy.copy(self)
         new.memory, added, removed = self.memory.amend(records)
         with one_thread():

@@ -13,7 +13,7 @@ from geiton.server.annotation.answering import undo_change
 from geiton.server.annotation.labelling import Recorded
 from geiton.server.ledger import reading
 from geiton.server.ledger.changes import UPLOAD
-from geiton.server.ledger.entries import Record
+from geiton.server.ledger.entries import ChangeRecord
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
 from geiton_service.api import fields as common
@@ -164,7 +164,7 @@ def author(body: dict[str, Any] | None = None) -> str | None:
     return (body or {}).get("annotator") or (None if token.startswith("(") else token)
 
 
-def _summary(record: Record) -> ChangeSummary:
+def _summary(record: ChangeRecord) -> ChangeSummary:
     return ChangeSummary(
         *(record.number, record.source, record.by, record.at, record.name, record.actions),
         sentences=len(record.entries) or len(record.made),

@@ -107,7 +107,7 @@ class Shaped(fields.Field[Any]):
         return value
 
 
-class Words(fields.Field[list[list[str]]]):
+class SentencesField(fields.Field[list[list[str]]]):
     """Sentences as lists of words. marshmallow's own lists would cost more than the tagging."""
 
     def __init__(self, **options: Any) -> None:

@@ -12,7 +12,7 @@ from geiton.formats import conllu, replies
 from geiton.results import TaggedWord
 from geiton.server.storage.taggers import Served
 from geiton.text.tokenizer import Tokenizer
-from geiton_service.api.fields import VersionField, Words, about, choice
+from geiton_service.api.fields import SentencesField, VersionField, about, choice
 from geiton_service.http import bodies, monitoring
 from geiton_service.http.access import needs, require
 from geiton_service.http.context import config, store
@@ -62,7 +62,7 @@ class TagOptionsSchema(Schema):
 
 class TagRequestSchema(TagOptionsSchema):
     text = fields.Str(metadata=about("Raw text. Give this or `sentences`."))
-    sentences = Words()
+    sentences = SentencesField()
 
     @validates_schema
     def has_one_input(self, values: dict[str, Any], **_: Any) -> None:

@@ -69,7 +69,7 @@ def own_spans(sentence: Sentence) -> Iterator[Span]:
             yield from pairwise([*range(start, start + len(words)), end])
 
 
-class Words:
+class AlignedWords:
     """The words of one text, laid end to end, each with its span in that text."""
 
     def __init__(self, text: str, sentences: Sequence[Sentence]) -> None:
@@ -115,7 +115,7 @@ class Words:
 
 
 class _Placing:
-    def __init__(self, words: Words, vocabulary: Vocabulary, where: str) -> None:
+    def __init__(self, words: AlignedWords, vocabulary: Vocabulary, where: str) -> None:
         self._words, self._vocabulary, self._where = words, vocabulary, where
         self.tags: list[str | None] = [None] * len(words.spans)
         self.unplaced: list[Unplaced] = []

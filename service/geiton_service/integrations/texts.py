@@ -12,7 +12,7 @@ from geiton.server.storage.tools import Cuts
 from geiton.text.tokenizer import Tokenizer
 from geiton_service.api.tagging import split_text
 from geiton_service.http.context import store
-from geiton_service.integrations.spans import Words
+from geiton_service.integrations.spans import AlignedWords
 
 
 class Texts:
@@ -27,14 +27,16 @@ class Texts:
         self._cuts = Cuts(store().connection, model)
         self._new: dict[str, list[Sentence]] = {}
 
-    def words(self, text: str) -> Words:
+    def words(self, text: str) -> AlignedWords:
         """Cut a text. Sentences that the corpus holds come with their labels."""
         if whole := self._known.get(text.strip()):
-            return Words(text, [structs.replace(whole, start=len(text) - len(text.lstrip()))])
+            return AlignedWords(
+                text, [structs.replace(whole, start=len(text) - len(text.lstrip()))]
+            )
         sentences = self._cuts.get(text)
         if sentences is None:
             sentences = self._new[text] = split_text(self._tokenizer, text)
-        return Words(text, [self._as_known(sentence) for sentence in sentences])
+        return AlignedWords(text, [self._as_known(sentence) for sentence in sentences])
 
     def remember(self) -> None:
         """Have the texts that were new be cut this way from now on."""

@@ -8,7 +8,7 @@ from geiton import labels
 from geiton.errors import InvalidInputError
 from geiton.labels import NOTHING, Label, entities
 from geiton.server.annotation.labelling import tag_set
-from geiton.server.ledger.tagset import TagSet
+from geiton.server.ledger.tagset import AllowedTags
 from geiton.server.storage.models import Model
 from geiton_service.http.context import store
 
@@ -37,7 +37,7 @@ WAY_OUT = "Correct it, or declare it with PUT /v1/models/{name}/tags, and send i
 class Vocabulary:
     """The heads and features of a tag set. An entity's type counts as a head."""
 
-    def __init__(self, tags: TagSet, *, new_tags: bool = False) -> None:
+    def __init__(self, tags: AllowedTags, *, new_tags: bool = False) -> None:
         self._tags = tags
         self._takes_any = new_tags or (tags.undefined and not tags.all_of_ud)
         self.is_entities = tags.task == "entities" or entities.is_iob(tags.tags)

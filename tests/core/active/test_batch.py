@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from geiton.active.selection import batch
 from geiton.active.selection.acquisition import BY_WORD, FixedWorth, SharedWorth
-from geiton.active.words import Words
+from geiton.active.words import FlatCorpus
 from geiton.corpus import Sentence
 
 
@@ -21,7 +21,7 @@ def shared_worth(words):
 @pytest.mark.parametrize("shortlist", [4, 4_000])
 def test_the_lazy_search_picks_what_rescoring_everything_would(gold, monkeypatch, shortlist):
     monkeypatch.setattr(batch, "SHORTLIST", shortlist)
-    words = Words(gold, "el")
+    words = FlatCorpus(gold, "el")
     pool = np.sort(np.unique(words.window(1), return_index=True)[1])
     picks = batch.best_words(words, pool, shared_worth(words), lambda at: range(at, at + 1))
     worth = shared_worth(words)
@@ -37,7 +37,7 @@ def test_a_sentence_is_left_out_only_for_being_like_a_chosen_one(sentences):
     def alike(one, other):
         return len(set(one) & set(other)) >= 0.7 * len(set(one) | set(other))
 
-    words = Words([Sentence.of(forms) for forms in sentences], None)
+    words = FlatCorpus([Sentence.of(forms) for forms in sentences], None)
     worth = FixedWorth(np.ones(len(words), np.float32))
     picks = batch.best_sentences(words, np.arange(len(words)), worth)
     chosen = [sentences[words.sentence[targets[0]]] for targets, _ in picks]

@@ -10,7 +10,7 @@ from geiton.server.ledger.tagset import TagSet
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
 from geiton_service.integrations.offsets import Offsets
-from geiton_service.integrations.spans import Mark, Words, own_spans
+from geiton_service.integrations.spans import AlignedWords, Mark, own_spans
 from geiton_service.integrations.vocabulary import Vocabulary
 from tests.service.integrations.helpers import ENTITY_TEXT, TEXT, span_of
 
@@ -30,7 +30,7 @@ GREEK = Tokenizer.default("el")
 
 def place(text, tags, *marks, complete=True):
     marked = [Mark(*span_of(text, part), tags.read(value)) for part, value in marks]
-    placed = Words(text, GREEK.split(text)).place(marked, tags, "here", complete=complete)
+    placed = AlignedWords(text, GREEK.split(text)).place(marked, tags, "here", complete=complete)
     found = {f: t for s in placed.sentences for f, t in zip(s.forms, s.tags, strict=True) if t}
     return found, [span.reason for span in placed.unplaced]
 
@@ -50,7 +50,7 @@ def test_each_word_of_a_multiword_token_gets_letters_of_its_own(token, forms, sp
 
 
 def test_words_that_share_one_letter_are_told_apart_by_their_place():
-    words = Words("à", [Sentence(("a", "a"), (None, None), "à", ((0, 1), (0, 1)))])
+    words = AlignedWords("à", [Sentence(("a", "a"), (None, None), "à", ((0, 1), (0, 1)))])
     second = Mark(0, 1, MORPHOLOGY.read("DET"), place=1)
     assert words.place([second], MORPHOLOGY, "").sentences[0].tags == (None, "DET|*")
     unsure = words.place([second._replace(place=None)], MORPHOLOGY, "")
@@ -122,7 +122,7 @@ texts = st.lists(
 
 @given(texts, st.data())
 def test_tags_come_back_from_their_regions_unchanged(text, data):
-    words = Words(text, GREEK.split(text))
+    words = AlignedWords(text, GREEK.split(text))
     choices = st.sampled_from([None, "NOUN|*", "DET|Case=Acc|Number=Plur"])
     tags = [data.draw(choices) for _ in words.spans]
     regions = words.regions(tags, MORPHOLOGY)
@@ -134,7 +134,7 @@ def test_tags_come_back_from_their_regions_unchanged(text, data):
 
 @given(texts, st.lists(st.tuples(st.integers(-2, 30), st.integers(-2, 30)), unique=True))
 def test_each_marked_entity_is_either_taken_or_reported(text, spans):
-    words = Words(text, GREEK.split(text))
+    words = AlignedWords(text, GREEK.split(text))
     marks = {words.touching(*span) or span: Mark(*span, Label("LOC", ())) for span in spans}
     placed = words.place(marks.values(), ENTITIES, "", complete=True)
     taken = sum(sentence.tags.count("B-LOC") for sentence in placed.sentences)

@@ -13,7 +13,7 @@ from geiton.active.audit.trust import weigh
 from geiton.active.guesses import Guesses
 from geiton.active.reasons import contrast, quoted
 from geiton.active.stages import stage
-from geiton.active.words import Places, Words, encode
+from geiton.active.words import FlatCorpus, Places, encode
 from geiton.corpus import Sentence
 from geiton.engines.corpus_work import corpus_work
 from geiton.errors import InvalidInputError
@@ -62,7 +62,7 @@ def audit(
     """
     if limit is not None and limit < 0:
         raise InvalidInputError(f"The limit is {limit}; it must be 0 or more.")
-    words = Words(sentences, settings.language)
+    words = FlatCorpus(sentences, settings.language)
     settled = words.mark(confirmed or {})
     guesses = Guesses(words, _CANDIDATES)
     if len(guesses.tags) < 2:
@@ -130,7 +130,7 @@ def _doubted(guesses: Guesses, conflicts: dict[int, Conflict]) -> dict[int, tupl
 
 
 def _nearest(
-    words: Words,
+    words: FlatCorpus,
     positions: Sequence[int],
     folds: NDArray[np.int64],
     taggers: dict[int, Tagger],
@@ -154,7 +154,7 @@ def _nearest(
 
 
 def _suspect(
-    words: Words,
+    words: FlatCorpus,
     position: int,
     score: float,
     suggestion: str,
@@ -181,7 +181,7 @@ def _suspect(
     return Suspect(*words.place(position), word.tag, suggestion, round(score, 6), reason, neighbors)
 
 
-def _example(words: Words, position: int) -> Neighbor:
+def _example(words: FlatCorpus, position: int) -> Neighbor:
     number, index = words.place(position)
     sentence = words.sentences[number]
     form, tag = sentence.forms[index], str(sentence.tags[index])

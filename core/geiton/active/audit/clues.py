@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton import labels
-from geiton.active.words import Codes, Positions, Words, encode, joint
+from geiton.active.words import Codes, FlatCorpus, Positions, encode, joint
 
 Table = NDArray[np.float32]
 """(words, options)"""
@@ -25,7 +25,7 @@ MAX_ATTRIBUTES = 16
 class Options:
     """The tags that each labelled word might have."""
 
-    words: Words
+    words: FlatCorpus
     positions: Positions
     names: Sequence[str]
     tags: NDArray[np.int32]

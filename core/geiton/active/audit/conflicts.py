@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geiton import labels
-from geiton.active.words import Words, joint
+from geiton.active.words import FlatCorpus, joint
 
 REACH = 2
 """The words on each side that must be the same."""
@@ -24,7 +24,7 @@ class Conflict(NamedTuple):
     """Their share of all the other occurrences."""
 
 
-def find_conflicts(words: Words) -> dict[int, Conflict]:
+def find_conflicts(words: FlatCorpus) -> dict[int, Conflict]:
     """Give, by position, the labels that a contrary tag matches or outnumbers in their phrase."""
     codes, tags = words.tags
     labelled = np.flatnonzero(words.tagged(bool))

@@ -13,7 +13,7 @@ from geiton.corpus import Sentence
 from geiton.engines.base import Examples
 from geiton.engines.classic.folds import Folds
 from geiton.engines.classic.training import Training, features_for, read
-from geiton.features.extraction import Extractor, Words
+from geiton.features.extraction import EncodedWords, Extractor
 from geiton.labels import agree
 from geiton.settings import Settings
 from geiton.settings.features import Feature
@@ -35,7 +35,11 @@ class Example(Struct, frozen=True):
 
     @classmethod
     def at(
-        cls, sentences: Sequence[Sentence], words: Words, place: int, predicted: str | None = None
+        cls,
+        sentences: Sequence[Sentence],
+        words: EncodedWords,
+        place: int,
+        predicted: str | None = None,
     ) -> Self:
         sentence, index = sentences[words.sentence[place]], int(words.position[place])
         tag = sentence.tags[index] or ""

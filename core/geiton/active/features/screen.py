@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from geiton.engines.classic.compiling import exact
 from geiton.engines.classic.distances import Metric, Scale, value_distance
 from geiton.engines.classic.folds import Fold, Folds
-from geiton.engines.classic.memory import Memory
+from geiton.engines.classic.memory import InstanceBase
 from geiton.engines.classic.model import Share, Side
 from geiton.engines.classic.training import AMBITAG, given_tags, labels_by_word, read
 from geiton.features.extraction import Column
@@ -74,7 +74,7 @@ class Screen:
         found = memory.nearest(np.column_stack([rows, lots.random(len(rows))]), length)
         return Shortlist(share.places[gold >= 0], gold[gold >= 0], *found)
 
-    def _memory_with_lots(self, side: Side, known: bool, lots: np.random.Generator) -> Memory:
+    def _memory_with_lots(self, side: Side, known: bool, lots: np.random.Generator) -> InstanceBase:
         """Add a faint random feature.
 
         With few features thousands of examples are equally near, and the shortlist must be a fair
@@ -84,7 +84,7 @@ class Screen:
         places = data.labelled[data.examples(known, self._options)]
         rows = np.column_stack([data.rows(side.features, scales, places), lots.random(len(places))])
         faint = Scale.of_numbers(_FAINT, 1, self._options)
-        return Memory.of([*scales, faint], rows, data.label[places], places, self._options)
+        return InstanceBase.of([*scales, faint], rows, data.label[places], places, self._options)
 
 
 def _encode(scale: Scale, column: Column) -> NDArray[np.float64]:

@@ -22,7 +22,7 @@ from geiton.active.selection.acquisition import (
     Worth,
 )
 from geiton.active.stages import stage
-from geiton.active.words import Places, Positions, Words
+from geiton.active.words import FlatCorpus, Places, Positions
 from geiton.corpus import Sentence
 from geiton.engines.corpus_work import corpus_work
 from geiton.errors import InvalidInputError
@@ -96,7 +96,7 @@ def select(
     check_choices(strategy, unit)
     if count < 0 or seed < 0:
         raise InvalidInputError(f"The count ({count}) and the seed ({seed}) must be 0 or more.")
-    words = Words(sentences, settings.language)
+    words = FlatCorpus(sentences, settings.language)
     labelled, asked = words.tagged(labels.is_whole), words.mark(exclude or {})
     pool = np.flatnonzero(~labelled & ~asked)
     if not (count and len(pool)):
@@ -127,20 +127,20 @@ def select(
     return [_question(words, *pick, ranking) for pick in islice(picks, count)]
 
 
-def _question(words: Words, targets: Positions, score: float, ranking: _Ranking) -> Question:
+def _question(words: FlatCorpus, targets: Positions, score: float, ranking: _Ranking) -> Question:
     sentence = int(words.sentence[targets[0]])
     indices = tuple((targets - words.offsets[sentence]).tolist())
     return Question(sentence, indices, ranking.explain(targets), score)
 
 
-def _at_random(words: Words, unit: Unit, chance: np.random.Generator) -> _Ranking:
+def _at_random(words: FlatCorpus, unit: Unit, chance: np.random.Generator) -> _Ranking:
     draws = chance.random(max(len(words), len(words.sentences)), np.float32)
     scores = draws[words.sentence] if unit == "sentence" else draws
     return _Ranking(FixedWorth(scores), lambda _: reasons.AT_RANDOM)
 
 
 def _for_variety(
-    words: Words, labelled: NDArray[np.bool_], chance: np.random.Generator
+    words: FlatCorpus, labelled: NDArray[np.bool_], chance: np.random.Generator
 ) -> _Ranking:
     doubts = _untied(np.ones(len(words), np.float32), chance)
     worth = SharedWorth(words, doubts, np.zeros(len(words), np.int64), labelled, FIRST_BATCH)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.active.selection.doubt import Scores
-from geiton.active.words import Codes, Positions, Words, joint
+from geiton.active.words import Codes, FlatCorpus, Positions, joint
 
 
 class Balance(NamedTuple):
@@ -59,7 +59,7 @@ class SharedWorth:
 
     def __init__(
         self,
-        words: Words,
+        words: FlatCorpus,
         doubt: Scores,
         tags: Codes,
         labelled: NDArray[np.bool_],

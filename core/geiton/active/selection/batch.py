@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.active.selection.acquisition import Worth
-from geiton.active.words import Positions, Words, ranges
+from geiton.active.words import FlatCorpus, Positions, ranges
 
 SHORTLIST = 4_000
 NEAR_DUPLICATE_OVERLAP = 0.7
@@ -18,7 +18,7 @@ Pick = tuple[Positions, float]
 
 
 def best_words(
-    words: Words, pool: Positions, worth: Worth, widen: Callable[[int], range]
+    words: FlatCorpus, pool: Positions, worth: Worth, widen: Callable[[int], range]
 ) -> Iterator[Pick]:
     """Yield words, best first, but never the same word between the same two words again.
 
@@ -36,7 +36,7 @@ def best_words(
             yield targets, score
 
 
-def best_sentences(words: Words, pool: Positions, worth: Worth) -> Iterator[Pick]:
+def best_sentences(words: FlatCorpus, pool: Positions, worth: Worth) -> Iterator[Pick]:
     """Yield each sentence's share of the pool, best first, but no near-duplicate of another."""
     starts = np.unique(words.sentence[pool], return_index=True)[1]
     chosen = _ChosenSentences(words)
@@ -79,7 +79,7 @@ def _by_worth(positions: Positions, bounds: NDArray[np.int64], worth: Worth) -> 
 class _ChosenSentences:
     """Tells whether a sentence shares most of its forms (Jaccard's index) with a chosen one."""
 
-    def __init__(self, words: Words) -> None:
+    def __init__(self, words: FlatCorpus) -> None:
         self._words = words
         self._by_rare_form: defaultdict[int, list[frozenset[int]]] = defaultdict(list)
 

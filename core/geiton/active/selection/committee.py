@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from geiton.active.guesses import Guesses
 from geiton.active.stages import stage
-from geiton.active.words import Words
+from geiton.active.words import FlatCorpus
 from geiton.runtime.progress import Progress
 from geiton.settings import Settings
 from geiton.tagger import Tagger
@@ -53,7 +53,7 @@ def votes(
     return ballots
 
 
-def _first(sentences: NDArray[np.int64], words: Words, limit: int) -> NDArray[np.int64]:
+def _first(sentences: NDArray[np.int64], words: FlatCorpus, limit: int) -> NDArray[np.int64]:
     """Keep the leading sentences, up to the one that reaches a number of words."""
     lengths = np.diff(words.offsets)[sentences]
     return sentences[: np.searchsorted(np.cumsum(lengths), limit) + 1]

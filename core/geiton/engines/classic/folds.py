@@ -12,7 +12,7 @@ from geiton.corpus import Sentence
 from geiton.engines.base import Examples
 from geiton.engines.classic.model import Model
 from geiton.engines.classic.training import Training
-from geiton.features.extraction import Extractor, Words
+from geiton.features.extraction import EncodedWords, Extractor
 from geiton.labels import agree, is_whole
 from geiton.settings import Settings
 from geiton.settings.classic import ClassicOptions
@@ -28,7 +28,7 @@ class Fold:
 
     training: Training
     held_out: Examples
-    words: Words
+    words: EncodedWords
     """The held-out sentences' words, labelled or not."""
 
 

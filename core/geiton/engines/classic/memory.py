@@ -44,7 +44,7 @@ class Shelf:
 
 
 @dataclass(frozen=True)
-class Memory:
+class InstanceBase:
     """The fitted examples and, on a small shelf of their own, those that came later."""
 
     scales: tuple[Scale, ...]

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from geiton.engines.base import Examples
 from geiton.engines.classic import training
-from geiton.engines.classic.memory import Memory, Neighbors, Rows
+from geiton.engines.classic.memory import InstanceBase, Neighbors, Rows
 from geiton.engines.classic.training import AMBITAG, FORM, Training
 from geiton.engines.classic.votes import Outcome, Rule
 from geiton.features.ambitags import UNKNOWN, Lexicon, part
-from geiton.features.extraction import EDGE, Column, Words, source
+from geiton.features.extraction import EDGE, Column, EncodedWords, source
 from geiton.features.spelled import Spellings
 from geiton.settings.classic import ClassicOptions
 from geiton.settings.features import Feature
@@ -28,13 +28,13 @@ class Side:
     """The memory for known words, or the one for unknown words."""
 
     features: tuple[Feature, ...]
-    memory: Memory
+    memory: InstanceBase
     names: Sequence[str]
 
     def encode(self, columns: Mapping[Feature, Column], places: Places) -> Rows:
         return training.encode_rows(self.features, self.memory.scales, columns, places)
 
-    def fill_in_tags(self, rows: Rows, words: Words, places: Places, tags: Tags) -> None:
+    def fill_in_tags(self, rows: Rows, words: EncodedWords, places: Places, tags: Tags) -> None:
         position = words.position[places]
         for at, offset, codes in self.earlier_tags:
             earlier = tags[np.maximum(places + offset, 0)]
@@ -83,7 +83,7 @@ class Model:
         rule = Rule.of(options, seed)
         return cls(sides[0], sides[1], lexicons, data.accented, rule, options.settled)
 
-    def tag(self, words: Words, width: int = 1) -> Outcome:
+    def tag(self, words: EncodedWords, width: int = 1) -> Outcome:
         """Let each word's neighbours vote."""
         words.spellings.restore_accents(self.accented)
         outcome = self._by_form_alone(words, width)
@@ -94,7 +94,7 @@ class Model:
             outcome.classes[places], outcome.votes[places], outcome.distance[places] = voted
         return outcome
 
-    def nearest(self, words: Words, tags: Tags, count: int) -> Neighbors:
+    def nearest(self, words: EncodedWords, tags: Tags, count: int) -> Neighbors:
         """Find the nearest examples of words that `tag` has given these tags."""
         examples = np.full((len(words), count), -1, np.int64)
         distances = np.full((len(words), count), np.inf)
@@ -102,7 +102,7 @@ class Model:
             examples[places], distances[places] = side.memory.nearest(rows, count)
         return examples, distances
 
-    def describe(self, words: Words, tags: Tags) -> list[Share]:
+    def describe(self, words: EncodedWords, tags: Tags) -> list[Share]:
         """Give the values of words that `tag` has tagged: the known ones, then the unknown."""
         shares = self._share_out(words, np.ones(len(words), np.bool_))
         for side, places, rows in shares:
@@ -117,7 +117,7 @@ class Model:
         tags, stored = self.lexicons[AMBITAG].ambitag(form), self._stored_ambitags
         return stored is not None and tags != UNKNOWN and tags not in stored
 
-    def example_rows(self, words: Words, examples: Examples) -> tuple[Rows, Rows]:
+    def example_rows(self, words: EncodedWords, examples: Examples) -> tuple[Rows, Rows]:
         """Encode new examples for the known side and for the unknown one."""
         words.spellings.restore_accents(self.accented)
         label = training.labels_by_word(examples, words)
@@ -143,7 +143,7 @@ class Model:
         )
         return replace(self, known=known, unknown=unknown)
 
-    def _by_form_alone(self, words: Words, width: int) -> Outcome:
+    def _by_form_alone(self, words: EncodedWords, width: int) -> Outcome:
         """Let a form's own examples vote where a search could not do better. Others get -1."""
         forms, lexicon = words.column(FORM), self.lexicons[AMBITAG]
         classes = np.full((len(forms.values), width), -1, np.int32)
@@ -172,7 +172,7 @@ class Model:
     def _numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.known.names)}
 
-    def _columns(self, words: Words, tags: Column | None = None) -> dict[Feature, Column]:
+    def _columns(self, words: EncodedWords, tags: Column | None = None) -> dict[Feature, Column]:
         return {
             feature: training.read(words, feature, self._lexicon(feature), tags)
             for feature in dict.fromkeys(self.known.features + self.unknown.features)
@@ -182,7 +182,7 @@ class Model:
     def _lexicon(self, feature: Feature) -> Lexicon | None:
         return self.lexicons[feature.at(0)] if feature.kind == "ambitag" else None
 
-    def _share_out(self, words: Words, wanted: NDArray[np.bool_]) -> list[Share]:
+    def _share_out(self, words: EncodedWords, wanted: NDArray[np.bool_]) -> list[Share]:
         """Divide words between the two memories, in the order of their places in sentences."""
         forms, columns = words.column(FORM), self._columns(words)
         seen = [bool(self.lexicons[AMBITAG].seen(form)) for form in forms.values]
@@ -194,7 +194,7 @@ class Model:
             for side, own in ((self.known, places[known]), (self.unknown, places[~known]))
         ]
 
-    def _steps(self, words: Words, shares: list[Share]) -> Iterator[Share]:
+    def _steps(self, words: EncodedWords, shares: list[Share]) -> Iterator[Share]:
         """Take the first words of all the sentences together, then the second words, and so on."""
         longest = int(words.position.max(initial=-1)) + 1
         in_turn = self.known.earlier_tags or self.unknown.earlier_tags

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from geiton.engines.classic import weights
 from geiton.engines.classic.distances import Given, Kind, Scale
-from geiton.engines.classic.memory import Memory, Rows
+from geiton.engines.classic.memory import InstanceBase, Rows
 from geiton.engines.classic.votes import Outcome, Rule
 from geiton.errors import InvalidInputError
 from geiton.features.extraction import encode
@@ -136,9 +136,9 @@ class TableClassifier:
             encoded[:, at] = scale.encode([row[column] for row in rows])
         return encoded
 
-    def _remember(self, scales: list[Scale]) -> Memory:
+    def _remember(self, scales: list[Scale]) -> InstanceBase:
         numbers = np.arange(len(self._rows))
-        return Memory.of(scales, self._rows, self._classes, numbers, self._method)
+        return InstanceBase.of(scales, self._rows, self._classes, numbers, self._method)
 
     def _weights_without_each(
         self, values: NDArray[np.float64], scale: Scale

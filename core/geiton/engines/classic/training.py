@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from geiton.engines.base import Examples
 from geiton.engines.classic.distances import Scale
-from geiton.engines.classic.memory import Memory, Rows
+from geiton.engines.classic.memory import InstanceBase, Rows
 from geiton.features.ambitags import UNKNOWN, Lexicon, part
-from geiton.features.extraction import Column, Extractor, Words, encode, source, spread
+from geiton.features.extraction import Column, EncodedWords, Extractor, encode, source, spread
 from geiton.settings.classic import ClassicOptions
 from geiton.settings.features import Feature
 
@@ -29,21 +29,25 @@ def _needs_own_form(feature: Feature) -> bool:
     return feature.kind in ("form", "ambitag") and source(feature) == FORM
 
 
-def labels_by_word(examples: Examples, words: Words) -> NDArray[np.int32]:
+def labels_by_word(examples: Examples, words: EncodedWords) -> NDArray[np.int32]:
     """Give every word's label, or -1."""
     label = np.full(len(words), -1, np.int32)
     label[examples.position] = examples.label
     return label
 
 
-def given_tags(words: Words, names: Sequence[str], label: NDArray[np.int32], by: Lexicon) -> Column:
+def given_tags(
+    words: EncodedWords, names: Sequence[str], label: NDArray[np.int32], by: Lexicon
+) -> Column:
     """Give each word its label. An unlabelled one takes the commonest tag of its form."""
     forms = words.column(FORM)
     guesses = [by.commonest(form) for form in forms.values]
     return spread([*names, *guesses], np.where(label >= 0, label, len(names) + forms.codes))
 
 
-def read(words: Words, feature: Feature, lexicon: Lexicon | None, tags: Column | None) -> Column:
+def read(
+    words: EncodedWords, feature: Feature, lexicon: Lexicon | None, tags: Column | None
+) -> Column:
     """Extract any feature: an ambitag needs its lexicon, and an earlier tag the words' tags."""
     if lexicon is not None:
         spellings = words.column(source(feature.at(0)))
@@ -74,7 +78,7 @@ def encode_rows(
 class Training:
     """Words and their labels: `label[i]` indexes `names`, or is -1 for an unlabelled word."""
 
-    def __init__(self, words: Words, names: Sequence[str], label: NDArray[np.int32]) -> None:
+    def __init__(self, words: EncodedWords, names: Sequence[str], label: NDArray[np.int32]) -> None:
         self.words, self.names, self.label = words, names, label
         self.labelled = np.flatnonzero(label >= 0)
         """Each example's place among the words."""
@@ -95,11 +99,13 @@ class Training:
         # Rare words are the most like unknown ones. Where none is rare, the rarest have to do.
         return np.flatnonzero(self._times <= max(options.rare, self._times.min()))
 
-    def memory(self, features: Sequence[Feature], known: bool, options: ClassicOptions) -> Memory:
+    def memory(
+        self, features: Sequence[Feature], known: bool, options: ClassicOptions
+    ) -> InstanceBase:
         examples = self.examples(known, options)
         places = self.labelled[examples]
         scales = [self.scale(feature, known, options) for feature in features]
-        return Memory.of(
+        return InstanceBase.of(
             scales, self.rows(features, scales, places), self.label[places], examples, options
         )
 

@@ -10,7 +10,7 @@ from geiton.corpus import Sentence
 from geiton.server.ledger import editing
 from geiton.server.ledger.changes import Change, Role, Step, Undo
 from geiton.server.ledger.state import Ledger
-from geiton.server.ledger.tagset import TagSet
+from geiton.server.ledger.tagset import AllowedTags
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
 from geiton.server.storage.store import Store
@@ -110,10 +110,12 @@ def withdraw(
         return record(store, transaction, model, ledger, steps, source=source, by=by)
 
 
-def tag_set(store: Store, model: Model, ledger: Ledger) -> TagSet:
+def tag_set(store: Store, model: Model, ledger: Ledger) -> AllowedTags:
     """Give the model's tag set. An uploaded version brings its tags, having no corpus here."""
     refit = store.versions.live_refit(model)
-    return TagSet(ledger, model.settings, refit.tags if refit and refit.origin == "upload" else ())
+    return AllowedTags(
+        ledger, model.settings, refit.tags if refit and refit.origin == "upload" else ()
+    )
 
 
 def tokenizer_of(store: Store, model: Model) -> Tokenizer:

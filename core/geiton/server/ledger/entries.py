@@ -25,7 +25,7 @@ class Entry(Struct, frozen=True, gc=False):
 
 
 @dataclass
-class Record:
+class ChangeRecord:
     """What is remembered of a change once it has been applied."""
 
     number: int

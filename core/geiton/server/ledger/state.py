@@ -11,7 +11,7 @@ from geiton.corpus import Sentence
 from geiton.errors import NotFoundError
 from geiton.server.ledger import changes
 from geiton.server.ledger.changes import UPLOAD, Change, Role, Step
-from geiton.server.ledger.entries import Entry, Labelling, Record, inherit
+from geiton.server.ledger.entries import ChangeRecord, Entry, Labelling, inherit
 
 
 class Ledger:
@@ -19,7 +19,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
-        self.records: list[Record] = []
+        self.records: list[ChangeRecord] = []
         self.references: dict[str, int] = {}
         self.tag_counts: Counter[str] = Counter()
         self.sizes: Counter[tuple[Role, str]] = Counter()
@@ -43,7 +43,7 @@ class Ledger:
             )
         return self.entries[entry_id]
 
-    def record(self, number: int) -> Record:
+    def record(self, number: int) -> ChangeRecord:
         if not 1 <= number <= self.revision:
             raise NotFoundError(f"The corpus has no change {number}; it has {self.revision}.")
         return self.records[number - 1]
@@ -100,7 +100,7 @@ class Ledger:
 
     def apply(self, change: Change) -> None:
         actions = dict.fromkeys(str(step.__struct_config__.tag) for step in change.steps)
-        record = Record(
+        record = ChangeRecord(
             self.revision + 1,
             *(change.source, change.by, change.at, change.name, change.reference, change.digest),
             actions=tuple(actions),
@@ -126,7 +126,7 @@ class Ledger:
             for e in entries
         ]
 
-    def _take(self, step: Step, record: Record) -> None:
+    def _take(self, step: Step, record: ChangeRecord) -> None:
         match step:
             case changes.Add(entry_id, sentence, role):
                 given: dict[int, str | None] = {i: t for i, t in enumerate(sentence.tags) if t}
@@ -162,7 +162,7 @@ class Ledger:
             case changes.Undo(number):
                 self._undo(self.record(number))
 
-    def _join(self, entry: Entry, details: Sentence | None, record: Record) -> None:
+    def _join(self, entry: Entry, details: Sentence | None, record: ChangeRecord) -> None:
         entry = structs.replace(entry, holders=(*entry.holders, record.number))
         if details is not None:
             entry = structs.replace(entry, sentence=details.with_tags(entry.sentence.tags))
@@ -170,7 +170,7 @@ class Ledger:
         self._put(entry)
         record.entries.add(entry.id)
 
-    def _undo(self, record: Record) -> None:
+    def _undo(self, record: ChangeRecord) -> None:
         record.undone = True
         if record.reference and self.references.get(record.reference) == record.number:
             del self.references[record.reference]

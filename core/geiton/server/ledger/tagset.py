@@ -16,7 +16,7 @@ UD_FEATURE = re.compile(r"[A-Z][A-Za-z0-9]*(\[[a-z0-9]+\])?=(_|[A-Z0-9][A-Za-z0-
 Part = Literal["tag", "head", "feature"]
 
 
-class TagSet:
+class AllowedTags:
     """The tags declared, those in use, and those that the live version knows.
 
     A UD model that was given neither tags nor a labelled training file starts with all of UD's.

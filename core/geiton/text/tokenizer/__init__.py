@@ -16,7 +16,7 @@ from geiton.text.tokenizer.evidence import with_real_text
 from geiton.text.tokenizer.languages import language_of
 from geiton.text.tokenizer.layout import Block, blocks
 from geiton.text.tokenizer.marks import CHUNK, MarkHabits, Marks, upcoming_class
-from geiton.text.tokenizer.words import Piece, WordHabits, Words
+from geiton.text.tokenizer.words import Piece, WordHabits, WordSplitter
 
 __all__ = ["Tokenizer"]
 
@@ -41,7 +41,7 @@ class Tokenizer:
         language = language_of(stored.language)
         self._stored = stored
         self._marks = Marks(language, stored.marks)
-        self._words = Words(language, stored.words)
+        self._words = WordSplitter(language, stored.words)
         self._boundaries = Boundaries(language, stored.boundaries)
         self._remembered_pieces = lru_cache(_REMEMBERED_CHUNKS)(self._pieces)
 
@@ -61,7 +61,7 @@ class Tokenizer:
         known, real = language_of(language), with_real_text(corpus)
         written = [sentence for sentence, is_real in zip(corpus, real, strict=True) if is_real]
         marks = Marks.learn(known, corpus, real).habits
-        words = Words.learn(known, corpus, real).habits
+        words = WordSplitter.learn(known, corpus, real).habits
         return cls(_Stored(FORMAT, language, marks, words, Boundaries.learn(known, written).habits))
 
     def to_bytes(self) -> bytes:

@@ -53,7 +53,7 @@ class WordHabits(Struct, frozen=True):
     """The words of scripts that are written without spaces."""
 
 
-class Words:
+class WordSplitter:
     def __init__(self, language: Language, habits: WordHabits) -> None:
         self._language = language
         self.habits = habits
@@ -125,7 +125,7 @@ class Words:
     @classmethod
     def learn(
         cls, language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
-    ) -> "Words":
+    ) -> "WordSplitter":
         seen = _usual_splits(language, sentences, real)
         greek = _greek_contractions(seen)
         others = {key: split for key, split in seen.items() if key not in greek}

@@ -9,12 +9,12 @@ from geiton.server.ledger.importing import ROLE_COMMENTS
 from geiton.server.ledger.state import Ledger
 from geiton_service.integrations.doccano.jsonl import Example, LabelledSpan
 from geiton_service.integrations.offsets import Offsets, Unit
-from geiton_service.integrations.spans import Mark, Placed, Unplaced, Words
+from geiton_service.integrations.spans import AlignedWords, Mark, Placed, Unplaced
 from geiton_service.integrations.vocabulary import Layer
 
 
 def spans_of(
-    words: Words, tags: Sequence[str | None], layer: Layer, unit: Unit
+    words: AlignedWords, tags: Sequence[str | None], layer: Layer, unit: Unit
 ) -> list[LabelledSpan]:
     """Give the layer's spans. doccano drops overlaps, so words that share a letter get none."""
     offsets, spans = Offsets(words.text, unit), []
@@ -25,11 +25,11 @@ def spans_of(
     return spans
 
 
-def current_spans(words: Words, layer: Layer, unit: Unit) -> list[LabelledSpan]:
+def current_spans(words: AlignedWords, layer: Layer, unit: Unit) -> list[LabelledSpan]:
     return spans_of(words, [tag for s in words.sentences for tag in s.tags], layer, unit)
 
 
-def read(example: Example, words: Words, layer: Layer, unit: Unit, unmarked: str) -> Placed:
+def read(example: Example, words: AlignedWords, layer: Layer, unit: Unit, unmarked: str) -> Placed:
     where, offsets = f"line {example.line}", Offsets(example.text, unit)
     # A line whose spans are just those that we hold, or none, may never have been looked at.
     if unmarked != "outside" and sorted(example.spans) == current_spans(words, layer, unit):

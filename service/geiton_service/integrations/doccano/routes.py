@@ -27,7 +27,7 @@ from geiton_service.http.replies import Reply, commit, download, returns
 from geiton_service.integrations.doccano import examples, jsonl
 from geiton_service.integrations.intake import Received
 from geiton_service.integrations.offsets import Unit
-from geiton_service.integrations.spans import Unplaced, Words
+from geiton_service.integrations.spans import AlignedWords, Unplaced
 from geiton_service.integrations.texts import Texts
 from geiton_service.integrations.vocabulary import Layer, Vocabulary
 
@@ -130,7 +130,7 @@ def export(options: dict[str, Any], name: str) -> Response:
 
     def line(entry: Entry) -> bytes:
         text = entry.sentence.text
-        words = Words(text, [structs.replace(entry.sentence, start=0)])
+        words = AlignedWords(text, [structs.replace(entry.sentence, start=0)])
         spans = examples.current_spans(words, layer, options["offsets"])
         return jsonl.write(text, spans, entry.sentence.sent_id or entry.id)
 

@@ -12,7 +12,7 @@ from geiton.errors import GeitonError, InvalidInputError, MissingExtraError
 from geiton.runtime.limits import check_sentence
 from geiton.text.tokenizer import Tokenizer
 from geiton_service.integrations import safe_xml
-from geiton_service.integrations.spans import Words
+from geiton_service.integrations.spans import AlignedWords
 
 DKPRO = "de.tudarmstadt.ukp.dkpro.core.api"
 SENTENCE = f"{DKPRO}.segmentation.type.Sentence"
@@ -80,7 +80,7 @@ class Document:
             tokens[bisect_left(starts, start) : bisect_left(starts, end)]
             for start, end in _apart(text, self._spans(SENTENCE))
         )
-        self.words = Words(text, [_sentence(text, g, reader.words_of) for g in groups if g])
+        self.words = AlignedWords(text, [_sentence(text, g, reader.words_of) for g in groups if g])
         self.annotations = [
             Annotation(int(found.begin), int(found.end), found.get(reader.feature) or "")
             for found in cas.select(reader.layer)

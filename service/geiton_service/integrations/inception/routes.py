@@ -28,7 +28,7 @@ from geiton_service.integrations.intake import (
     message,
     message_body,
 )
-from geiton_service.integrations.spans import Placed, Words
+from geiton_service.integrations.spans import AlignedWords, Placed
 from geiton_service.integrations.vocabulary import Layer, Vocabulary
 
 blueprint = Blueprint(
@@ -201,7 +201,7 @@ def _news(
         annotations = annotated.get(sentence.start, [])
         stamp = Stamp(digest=digest(sentence.text, annotations))
         if stamps.get(name) != stamp and (annotations or name in stamps):
-            words = Words(document.words.text, [sentence])
+            words = AlignedWords(document.words.text, [sentence])
             yield Item(
                 name, stamp, source.user_id, partial(_read, words, annotations, layer, where)
             )
@@ -223,7 +223,7 @@ def _by_sentence(document: Document) -> dict[int, list[Annotation]]:
     return grouped
 
 
-def _read(words: Words, annotations: list[Annotation], layer: Layer, where: str) -> Placed:
+def _read(words: AlignedWords, annotations: list[Annotation], layer: Layer, where: str) -> Placed:
     # Nobody says when a sentence is finished, so one that has an entity is taken to have them all.
     marks = [mark for found in annotations for mark in suggestions.marks(words, found, layer)]
     return words.place(marks, layer.vocabulary, where, complete=bool(marks))

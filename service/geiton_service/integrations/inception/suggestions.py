@@ -12,7 +12,7 @@ from geiton.corpus import Span
 from geiton.labels import NOTHING, Label
 from geiton.results import Neighbor, TaggedWord
 from geiton_service.integrations.inception.documents import Annotation, Suggestion
-from geiton_service.integrations.spans import Mark, Words
+from geiton_service.integrations.spans import AlignedWords, Mark
 from geiton_service.integrations.vocabulary import Layer
 
 JOINER = "+"
@@ -22,7 +22,7 @@ Choice = tuple[str, float]
 
 
 def suggest(
-    words: Words,
+    words: AlignedWords,
     tagged: Sequence[Sequence[TaggedWord]],
     layer: Layer,
     *,
@@ -51,7 +51,7 @@ def suggest(
                 yield Suggestion(anchors[group[0]][0], anchors[group[-1]][1], value, score, reason)
 
 
-def marks(words: Words, annotation: Annotation, layer: Layer) -> list[Mark]:
+def marks(words: AlignedWords, annotation: Annotation, layer: Layer) -> list[Mark]:
     start, end, value = annotation
     if layer.vocabulary.is_entities:
         return [Mark(start, end, Label(value.strip(), ()))]
@@ -66,7 +66,7 @@ def marks(words: Words, annotation: Annotation, layer: Layer) -> list[Mark]:
     ]
 
 
-def _token_spans(words: Words) -> list[Span]:
+def _token_spans(words: AlignedWords) -> list[Span]:
     return [(s.start + start, s.start + end) for s in words.sentences for start, end in s.spans]
 
 

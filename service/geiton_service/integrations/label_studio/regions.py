@@ -17,7 +17,7 @@ from geiton.results import TaggedWord
 from geiton.runtime.limits import MAX_SENTENCE_WORDS
 from geiton_service.integrations.label_studio.config import Path, Scheme
 from geiton_service.integrations.label_studio.messages import Asked, Task
-from geiton_service.integrations.spans import Mark, Placed, Region, Words
+from geiton_service.integrations.spans import AlignedWords, Mark, Placed, Region
 
 _OWN_ID = re.compile(r"w[0-9]+-([0-9]{1,4})")
 _UNNAMED_KEY = "$undefined$"
@@ -50,7 +50,11 @@ def text_of(task: Task, scheme: Scheme) -> str:
 
 
 def predict(
-    words: Words, tagged: Sequence[Sequence[TaggedWord]], scheme: Scheme, asked: Asked, version: str
+    words: AlignedWords,
+    tagged: Sequence[Sequence[TaggedWord]],
+    scheme: Scheme,
+    asked: Asked,
+    version: str,
 ) -> Prediction:
     """Suggest tags for the words asked about, or all. Submitting makes each suggestion a label."""
     flat = list(chain.from_iterable(tagged))
@@ -69,7 +73,9 @@ def predict(
     return Prediction(version, round(score, 4), result)
 
 
-def read(words: Words, result: Sequence[dict[str, Any]], scheme: Scheme, where: str) -> Placed:
+def read(
+    words: AlignedWords, result: Sequence[dict[str, Any]], scheme: Scheme, where: str
+) -> Placed:
     """Read an annotation. The items of one region share its id, and make one label together."""
     parts: dict[tuple[str, int, int], list[Label]] = defaultdict(list)
     unreadable = []
@@ -94,7 +100,9 @@ def read(words: Words, result: Sequence[dict[str, Any]], scheme: Scheme, where: 
     return Placed(placed.sentences, unreadable + placed.unplaced)
 
 
-def _items(words: Words, region: Region, score: float, scheme: Scheme) -> Iterator[dict[str, Any]]:
+def _items(
+    words: AlignedWords, region: Region, score: float, scheme: Scheme
+) -> Iterator[dict[str, Any]]:
     start, end = region.start, region.end
     place = region.words[0] - words.touching(start, end).start
     for control, paths in scheme.show(region.tag):
