@@ -4,7 +4,7 @@ import hashlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec import Struct, structs
 
@@ -40,9 +40,16 @@ class Sentence(Struct, frozen=True, omit_defaults=True, gc=False):
     """The source's CoNLL-U token lines, verbatim, so that writing keeps lemmas and syntax."""
     space_after: bool = True
     """False where the next sentence followed with no space between."""
+    lemmas: tuple[str | None, ...] = ()
+    """A lemma or None for each word, or empty when no word has one. See `word_lemmas`."""
 
     @classmethod
-    def of(cls, forms: Iterable[str], tags: Iterable[str | None] | None = None) -> Self:
+    def of(
+        cls,
+        forms: Iterable[str],
+        tags: Iterable[str | None] | None = None,
+        lemmas: Iterable[str | None] | None = None,
+    ) -> Self:
         """Make a sentence whose text is its words joined by single spaces."""
         words = tuple(forms)
         spans, position = [], 0
@@ -50,7 +57,7 @@ class Sentence(Struct, frozen=True, omit_defaults=True, gc=False):
             spans.append((position, position + len(form)))
             position += len(form) + 1
         labels = (None,) * len(words) if tags is None else tuple(tags)
-        return cls(words, labels, " ".join(words), tuple(spans))
+        return cls(words, labels, " ".join(words), tuple(spans)).with_lemmas(lemmas or ())
 
     @property
     def key(self) -> str:
@@ -64,9 +71,18 @@ class Sentence(Struct, frozen=True, omit_defaults=True, gc=False):
     def with_tags(self, tags: Iterable[str | None]) -> Self:
         return structs.replace(self, tags=tuple(tags))
 
+    @property
+    def word_lemmas(self) -> tuple[str | None, ...]:
+        """A lemma or None for each word, even when the sentence has no lemmas."""
+        return self.lemmas or (None,) * len(self.forms)
+
+    def with_lemmas(self, lemmas: Iterable[str | None]) -> Self:
+        given = tuple(lemmas)
+        return structs.replace(self, lemmas=given if any(given) else ())
+
     def unlabelled(self) -> Self:
         """Drop the labels, and the source's rows, which repeat them."""
-        return structs.replace(self, tags=(None,) * len(self.forms), rows=())
+        return structs.replace(self, tags=(None,) * len(self.forms), lemmas=(), rows=())
 
     def tokens(self) -> Iterator[Token]:
         first = 0
@@ -74,6 +90,17 @@ class Sentence(Struct, frozen=True, omit_defaults=True, gc=False):
             last = first + len(list(group))
             yield Token(start, end, range(first, last))
             first = last
+
+
+class Document(Struct, frozen=True, omit_defaults=True):
+    """Sentences in order, as a file, a `# newdoc` line or a record of a table groups them."""
+
+    id: str
+    sentences: tuple[Sentence, ...]
+    metadata: dict[str, Any] = {}
+    """What came with the text: a record's other fields, or a document's attributes."""
+    file: str | None = None
+    """The name of the file that it came from."""
 
 
 def wording(forms: Sequence[str]) -> str:

@@ -24,6 +24,21 @@ class Neighbor(Struct, frozen=True, gc=False):
     index: int
     text: str
     sent_id: str | None = None
+    vote: float = 0.0
+    """Its share of the word's vote. The shares of all who voted add up to 1."""
+    stands_for: int = 1
+    """The number of examples that it votes for, itself included."""
+    source: str | None = None
+    """The base that it comes from; None for the model's own corpus."""
+
+
+class LemmaNeighbor(Struct, frozen=True, gc=False):
+    """A labelled form whose lemma, or edit rule, voted for a word's lemma."""
+
+    form: str
+    lemma: str
+    tag: str | None
+    vote: float
 
 
 class TaggedWord(Struct, frozen=True, gc=False):
@@ -43,6 +58,12 @@ class TaggedWord(Struct, frozen=True, gc=False):
     known: bool
     alternatives: tuple[Alternative, ...] = ()
     neighbors: tuple[Neighbor, ...] = ()
+    lemma: str | None = None
+    """None when the model has learned no lemmas."""
+    lemma_confidence: float | None = None
+    lemma_neighbors: tuple[LemmaNeighbor, ...] = ()
+    decided_by: str | None = None
+    """The rule that gave the tag in place of the vote, such as `label` or `sequence`."""
 
 
 @dataclass(frozen=True)
