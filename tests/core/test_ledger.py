@@ -13,7 +13,7 @@ from geiton.server.ledger import editing, reading
 from geiton.server.ledger.changes import UPLOAD, Change, Declare, Move
 from geiton.server.ledger.importing import plan_import
 from geiton.server.ledger.state import Ledger
-from geiton.server.ledger.tagset import TagSet, plan_rename
+from geiton.server.ledger.tagset import AllowedTags, plan_rename
 from geiton.settings import Settings
 from geiton.text.spelling import Speller
 from geiton.text.tokenizer import Tokenizer
@@ -202,9 +202,9 @@ def test_a_part_of_every_tag_can_be_renamed(corpus, old, new, part, expected):
 
 
 def test_declaring_tags_ends_the_freedom_of_all_ud(corpus):
-    assert TagSet(corpus, Settings()).allows("NOUN|Case=Voc")
+    assert AllowedTags(corpus, Settings()).allows("NOUN|Case=Voc")
     corpus.do(Declare(("NOUN|Case=Acc",)))
-    allowed = TagSet(corpus, Settings())
+    allowed = AllowedTags(corpus, Settings())
     tags = ["NOUN|Case=Acc", "NOUN|*", "_|Case=Acc|*", "NOUN|Case=Voc", "VERB|*"]
     assert list(map(allowed.allows, tags)) == [True, True, True, False, False]
 
