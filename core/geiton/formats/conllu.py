@@ -6,7 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from geiton.corpus import Sentence
 from geiton.formats.conllu_reader import read
-from geiton.formats.places import ENTITIES, ID, UPOS, MiscKey, Morphology, Place, place_of, put_misc
+from geiton.formats.places import (
+    ENTITIES,
+    ID,
+    LEMMA,
+    UPOS,
+    MiscKey,
+    Morphology,
+    Place,
+    place_of,
+    put_misc,
+)
 from geiton.formats.source import DECLARED_COLUMNS, SENT_ID, TEXT
 from geiton.labels import NOTHING, entities
 from geiton.results import TaggedWord
@@ -21,10 +31,12 @@ def write(
     *,
     tagged: Iterable[Sequence[TaggedWord]] | None = None,
     confidence: bool = False,
+    replace_lemmas: bool = False,
 ) -> Iterator[str]:
     """Give each sentence as CoNLL-U, with its own tags or else those of `tagged`.
 
     Both may be lazy. With `confidence`, each tagged word's MISC says how sure the tagger was.
+    The tagger's lemmas fill the empty ones, and with `replace_lemmas` take the others' place.
     """
     place = place_of(settings)
     names = SentenceNames(sentences if isinstance(sentences, Sequence) else ())
@@ -33,7 +45,8 @@ def write(
             yield _block(sentence, _labelled_rows(sentence, place), names)
     else:
         for sentence, words in zip(sentences, tagged, strict=True):
-            yield _block(sentence, _tagged_rows(sentence, words, place, confidence), names)
+            rows = _tagged_rows(sentence, words, place, confidence, replace_lemmas)
+            yield _block(sentence, rows, names)
 
 
 class SentenceNames:
@@ -65,7 +78,11 @@ def _labelled_rows(sentence: Sentence, place: Place) -> list[list[str]]:
 
 
 def _tagged_rows(
-    sentence: Sentence, words: Sequence[TaggedWord], place: Place, confidence: bool
+    sentence: Sentence,
+    words: Sequence[TaggedWord],
+    place: Place,
+    confidence: bool,
+    replace_lemmas: bool,
 ) -> list[list[str]]:
     rows = _rows(sentence)
     if isinstance(place, Morphology) and entities.is_iob(word.tag for word in words):
@@ -73,6 +90,8 @@ def _tagged_rows(
     for cells, word in zip(_word_rows(rows), words, strict=True):
         if not sentence.rows:
             cells[UPOS] = word.upos or "X"  # The validator wants one, whatever the task.
+        if word.lemma and (replace_lemmas or cells[LEMMA] == NOTHING):
+            cells[LEMMA] = _clean(word.lemma)
         place.put(cells, word.tag)
         if confidence:
             put_misc(cells, "Confidence", f"{word.confidence:.3f}")
@@ -84,6 +103,15 @@ def _word_rows(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _rows(sentence: Sentence) -> list[list[str]]:
+    rows = _source_rows(sentence)
+    if sentence.lemmas:
+        for cells, lemma in zip(_word_rows(rows), sentence.lemmas, strict=True):
+            if lemma and lemma != cells[LEMMA]:
+                cells[LEMMA] = _clean(lemma)
+    return rows
+
+
+def _source_rows(sentence: Sentence) -> list[list[str]]:
     if sentence.rows:
         return [row.split("\t") for row in sentence.rows]
     rows = []

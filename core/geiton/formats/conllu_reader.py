@@ -11,6 +11,7 @@ from geiton.formats.places import (
     FEATS,
     FORM,
     ID,
+    LEMMA,
     MISC,
     MiscKey,
     Morphology,
@@ -105,11 +106,12 @@ def _draft(comments: list[str], rows: Sequence[Row], place: Place | None, name: 
     covered = range_line = 0  # The last word of the latest multiword token, and its line.
     for number, cells in rows:
         expected = len(draft.forms) + 1
-        space_after = "SpaceAfter=No" not in cells[MISC]
+        space_after = "SpaceAfter=No" not in cells[MISC].split("|")
         if cells[ID] == str(expected):
             draft.lines.append(number)
             draft.forms.append(cells[FORM])
             draft.tags.append(place.get(cells) if place else None)
+            draft.lemmas.append(cells[LEMMA] if place and cells[LEMMA] != NOTHING else None)
             if expected > covered:
                 draft.tokens.append((cells[FORM], 1, space_after))
         elif (span := _RANGE.fullmatch(cells[ID])) and covered < expected == int(span[1]):

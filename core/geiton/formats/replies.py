@@ -8,7 +8,7 @@ from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats.source import quoted
 from geiton.labels import entities
-from geiton.results import Alternative, Neighbor, TaggedWord
+from geiton.results import Alternative, LemmaNeighbor, Neighbor, TaggedWord
 from geiton.runtime.limits import check_sentence
 
 
@@ -27,6 +27,10 @@ class Word(Struct, frozen=True, omit_defaults=True, gc=False):
     token: str | None = None
     alternatives: tuple[Alternative, ...] = ()
     neighbors: tuple[Neighbor, ...] = ()
+    lemma: str | None = None
+    lemma_confidence: float | None = None
+    lemma_neighbors: tuple[LemmaNeighbor, ...] = ()
+    decided_by: str | None = None
 
 
 class Entity(Struct, frozen=True, gc=False):
@@ -95,6 +99,10 @@ def _sentence(sentence: Sentence, tagged: Sequence[TaggedWord]) -> TaggedSentenc
             sentence.text[span[0] : span[1]] if span in (before, after) else None,
             word.alternatives,
             word.neighbors,
+            word.lemma,
+            word.lemma_confidence,
+            word.lemma_neighbors,
+            word.decided_by,
         )
         for form, word, span, before, after in zip(
             sentence.forms, tagged, spans, (None, *spans[:-1]), (*spans[1:], None), strict=True

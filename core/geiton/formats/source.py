@@ -26,6 +26,7 @@ class Draft:
     lines: list[int] = field(default_factory=list)
     forms: list[str] = field(default_factory=list)
     tags: list[str | None] = field(default_factory=list)
+    lemmas: list[str | None] = field(default_factory=list)
     tokens: list[tuple[str, int, bool]] = field(default_factory=list)
     """Each token's surface, number of words, and whether a space follows."""
 
@@ -96,6 +97,7 @@ def finish(drafts: Iterable[Draft], name: str) -> list[Sentence]:
             comments=tuple(draft.comments),
             rows=tuple(draft.rows),
             space_after=draft.tokens[-1][2],
+            lemmas=tuple(draft.lemmas) if any(draft.lemmas) else (),
         )
         sentences.append(sentence)
         start += len(text) + 1

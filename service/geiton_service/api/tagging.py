@@ -28,7 +28,7 @@ MAX_NEIGHBORS_PER_REPLY = 20_000
 USE_A_JOB = "Send less at once, or use a `tag` job (GEITON_MAX_REQUEST_WORDS)."
 _EXAMPLE_WORD = {
     **{"form": "σ", "token": "στην", "start": 4, "end": 8, "tag": "ADP", "upos": "ADP"},
-    **{"feats": {}, "confidence": 0.999, "uncertainty": 0.002, "known": True},
+    **{"feats": {}, "lemma": "σε", "confidence": 0.999, "uncertainty": 0.002, "known": True},
 }
 _EXAMPLE_SENTENCE = {"text": "Πάω στην Πάτρα.", "start": 0, "end": 15, "uncertainty": 0.08}
 EXAMPLE = {
