@@ -1,19 +1,86 @@
 """The steps of a fit that are the same for every engine: holding out, calibrating, teaching."""
 
+import dataclasses
 import hashlib
 from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from geiton.corpus import sentence_key
-from geiton.engines.base import WIDTH, Engine, Examples, Matches, batches
-from geiton.labels import agree
+from geiton.corpus import Sentence, sentence_key
+from geiton.engines.base import WIDTH, Engine, Examples, Matches, Words, batches, engine_class
+from geiton.errors import InvalidInputError
+from geiton.labels import agree, is_whole
+from geiton.results import Prediction
+from geiton.runtime.compiled import one_thread
+from geiton.runtime.progress import Progress, portion
+from geiton.settings import Settings
 from geiton.tagging.confidence import Calibration
-from geiton.tagging.memory import Memory, StoredSentence
+from geiton.tagging.memory import Memory, Respeller, StoredSentence, records_of
+from geiton.tagging.voting import Voter
 
 HELD_OUT_SHARE = 0.1
 MOST_HELD_OUT_WORDS = 6_000
 FEWEST_HELD_OUT_WORDS = 20
+
+
+class Teacher(Protocol):
+    """Whatever guesses tags for unlabelled words: a tagger, or its stored guesses."""
+
+    def predict(self, sentences: Words) -> Prediction: ...
+
+
+class Fitted(NamedTuple):
+    settings: Settings
+    """Those given, with whatever the engine has pinned, such as a revision."""
+    engine: Engine
+    memory: Memory
+    calibration: Calibration
+    held_out_accuracy: float | None
+
+
+def fit(
+    sentences: Sequence[Sentence],
+    settings: Settings,
+    *,
+    dev: Sequence[Sentence],
+    progress: Progress,
+    quick: bool,
+    teacher: Teacher | None,
+) -> Fitted:
+    """Fit an engine and calibrate it. `Tagger.fit` explains the arguments."""
+    records = records_of(sentences)
+    if not any(record.labelled for record in records):
+        raise InvalidInputError(
+            "There is no labelled word to learn from. Label some words, or check that `task` "
+            "and `column` name the column that holds the labels."
+        )
+    respeller = Respeller(settings.language)
+
+    def prepare(chosen: Sequence[StoredSentence]) -> tuple[Examples, Memory]:
+        examples = respeller.examples(chosen)
+        guesses = teacher.predict([record.forms for record in chosen]) if teacher else None
+        return dataclasses.replace(examples, guesses=guesses), Memory(chosen, examples, respeller)
+
+    kept, held_out = records, [record for record in records_of(dev) if record.labelled]
+    if not (held_out or quick):
+        kept, held_out = hold_out(records, settings.seed)
+    share = 0.75 if len(kept) < len(records) else 0.98
+    calibration, accuracy = Calibration(), None
+    with one_thread():
+        examples, memory = prepare(kept)
+        engine = engine_class(settings.engine).fit(
+            examples, settings, progress=portion(progress, 0, share), quick=quick
+        )
+        if held_out:
+            progress(share, "calibrating")
+            calibration = calibrate(engine, memory, respeller.examples(held_out))
+            accuracy = _accuracy(Voter(engine, memory, calibration), held_out)
+        if len(kept) < len(records):
+            examples, memory = prepare(records)
+            engine = engine.refit(examples, progress=portion(progress, share, 0.98))
+    return Fitted(getattr(engine, "settings", settings), engine, memory, calibration, accuracy)
 
 
 def hold_out(
@@ -56,3 +123,16 @@ def calibrate(engine: Engine, memory: Memory, held_out: Examples) -> Calibration
     )
     seen = memory.seen(held_out.words)[held_out.position]
     return Calibration.fit(matches, seen, agreed[inverse].reshape(matches.labels.shape))
+
+
+def _accuracy(voter: Voter, held_out: Sequence[StoredSentence]) -> float:
+    """Score the whole labels, or the partial ones when there are no others."""
+    found = voter.predict([record.forms for record in held_out])
+    given = chain.from_iterable(record.tags for record in held_out)
+    pairs = [
+        (gold, found.tags[guess])
+        for gold, guess in zip(given, found.candidates[:, 0].tolist(), strict=True)
+        if gold is not None
+    ]
+    pairs = [pair for pair in pairs if is_whole(pair[0])] or pairs
+    return sum(agree(*pair) for pair in pairs) / len(pairs)
