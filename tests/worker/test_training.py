@@ -31,8 +31,8 @@ def teach(service, model, sentence, tags=None):
 
 
 def shuffled(sentences):
-    chance = random.Random(0)
-    return [s.with_tags(chance.sample(s.tags, len(s.tags))) for s in sentences]
+    rng = random.Random(0)
+    return [s.with_tags(rng.sample(s.tags, len(s.tags))) for s in sentences]
 
 
 def test_training_needs_labels(service):

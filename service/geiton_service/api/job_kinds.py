@@ -7,8 +7,8 @@ from marshmallow import Schema, fields, validate
 from geiton.active.selection import STRATEGIES, UNITS
 from geiton.lab.methods import METHODS
 from geiton.server.storage.tokens import Scope
-from geiton_service.api import fields as common
-from geiton_service.api.fields import FileOptionsSchema, VersionField, about, choice, whole
+from geiton_service.http import fields as common
+from geiton_service.http.fields import FileOptionsSchema, VersionField, about, choice, whole
 
 
 def _kind(name: str) -> fields.Str:

@@ -1,4 +1,3 @@
-from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
@@ -9,26 +8,21 @@ from geiton.errors import ConflictError, InvalidInputError
 from geiton.lab.methods import check_methods
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.files import File
-from geiton.server.storage.jobs import Job, State
-from geiton_service.api import fields as common
-from geiton_service.api.fields import PageSchema, choice
+from geiton.server.storage.jobs import Job
 from geiton_service.api.job_kinds import JOB_KINDS
 from geiton_service.http import bodies
+from geiton_service.http import fields as common
 from geiton_service.http.access import caller, needs, require
 from geiton_service.http.context import store
 from geiton_service.http.description import BINARY, FILE_BODY, documented
+from geiton_service.http.fields import PageSchema, choice
+from geiton_service.http.jobs import EXAMPLE, JobStatus, accepted, status
 from geiton_service.http.parsing import Blueprint, load
 from geiton_service.http.replies import Reply, download, returns, writes
-from geiton_worker.logs import log
 
+__all__ = ["EXAMPLE", "JobStatus", "accepted", "blueprint", "status"]
 blueprint = Blueprint("jobs", __name__, url_prefix="/v1", description="Work that takes a while.")
 
-EXAMPLE = {
-    **{"id": "5f0c1e9a7b3d42c86a10", "kind": "train", "model": "el", "state": "queued"},
-    **{"progress": 0, "step": None, "result": None, "error": None, "output": None},
-    **{"parameters": {}, "background": False, "attempt": 0, "created": "2026-05-04T09:30:00Z"},
-    **{"started": None, "finished": None},
-}
 _BODY = {
     "schema": {"oneOf": [kind.schema for kind in JOB_KINDS.values()]},
     "example": {"kind": "train", "model": "el"},
@@ -38,26 +32,6 @@ _BODY = {
 class JobQuerySchema(PageSchema):
     model = common.name("Only this model's jobs.", "el")
     kind = choice(["import", *JOB_KINDS], "Only jobs of this kind.")
-
-
-class JobStatus(Struct, kw_only=True):
-    """A job. `progress` runs from 0 to 1; `output` is the address of its file, if it has one."""
-
-    id: str
-    kind: str
-    model: str
-    state: State
-    progress: float
-    step: str | None
-    result: dict[str, Any] | None
-    error: str | None
-    output: str | None
-    parameters: dict[str, Any]
-    background: bool
-    attempt: int
-    created: datetime
-    started: datetime | None
-    finished: datetime | None
 
 
 class JobList(Struct):
@@ -163,18 +137,6 @@ def store_file(transaction: Transaction) -> StoredFile:
     file = structs.replace(bodies.staged_upload(), shared=True)
     store().files.offer(transaction, file)
     return StoredFile(file.blob.id, file.name, file.blob.size)
-
-
-def status(job: Job) -> JobStatus:
-    progress, step = store().jobs.progress(job)
-    shared = {f: getattr(job, f) for f in JobStatus.__struct_fields__ if f in Job.__struct_fields__}
-    shared["output"] = f"/v1/jobs/{job.id}/output" if job.output else None
-    return JobStatus(**shared, progress=progress, step=step)
-
-
-def accepted(job: Job) -> Reply:
-    log.info("job submitted", job_id=job.id, kind=job.kind, model=job.model)
-    return Reply(status(job), 202, {"Location": f"/v1/jobs/{job.id}"})
 
 
 def _readable(job_id: str) -> Job:

@@ -13,10 +13,10 @@ from geiton.server.storage.connection import Transaction
 from geiton.server.storage.curves import Measurement
 from geiton.settings import Settings
 from geiton.settings.features import Feature
-from geiton_service.api.fields import Shaped
 from geiton_service.api.models import ModelDetails, details
 from geiton_service.http.access import needs
 from geiton_service.http.context import store
+from geiton_service.http.fields import Shaped
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns, writes
 

@@ -16,9 +16,9 @@ from geiton.settings.classic import ClassicOptions
 from geiton.settings.features import Feature
 from geiton.settings.learned import LearnedOptions
 from geiton.settings.pretrained import PretrainedOptions
-from geiton_service.api.fields import PageSchema, Shaped, about, choice, page_of, whole
 from geiton_service.http.access import may, needs
 from geiton_service.http.context import store
+from geiton_service.http.fields import PageSchema, Shaped, about, choice, page_of, whole
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import Reply, returns, writes
 

@@ -11,11 +11,11 @@ from geiton.server.storage.models import Model
 from geiton.server.storage.versions import LIVE, Origin, Refit, Scores, Version
 from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton_service.api.fields import LARGEST, NUMBER, PageSchema, about, whole
 from geiton_service.http import bodies
 from geiton_service.http.access import needs
 from geiton_service.http.context import store
 from geiton_service.http.description import BINARY, FILE_BODY, documented
+from geiton_service.http.fields import LARGEST, NUMBER, PageSchema, about, whole
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import download, returns, writes
 

@@ -132,8 +132,8 @@ def _ask_for_dev(run: Run, count: int, transaction: Transaction) -> Selected:
     with store.corpora.open(model, transaction) as ledger:
         chosen = [e for e in ledger.in_role("dev") if None in e.sentence.tags and e.id not in asked]
         pool = [e for e in ledger.in_role("train") if not e.history and e.id not in asked]
-        draw = random.Random(f"{model.settings.seed} {ledger.revision}")
-        moving = draw.sample(pool, min(max(count - len(chosen), 0), len(pool)))
+        rng = random.Random(f"{model.settings.seed} {ledger.revision}")
+        moving = rng.sample(pool, min(max(count - len(chosen), 0), len(pool)))
         if moving:
             steps = tuple(Move(entry.id, "dev") for entry in moving)
             store.corpora.append(transaction, model, Change(steps=steps, source="select"))

@@ -28,7 +28,7 @@ FIRST_FIT_SENTENCES = 1000
 """The unlabelled sentences that it reads, however large the pool."""
 
 
-class Trained(Struct):
+class TrainResult(Struct):
     version: int
     live: bool
     reason: str
@@ -146,7 +146,9 @@ def _objection(
     return promotion.objection_without_dev(scores, before.scores, before.examples)
 
 
-def _publish(run: Run, candidate: _Candidate, promote: str, transaction: Transaction) -> Trained:
+def _publish(
+    run: Run, candidate: _Candidate, promote: str, transaction: Transaction
+) -> TrainResult:
     store, model, refit = run.store, run.model, candidate.refit
     # An answer that reaches the old live version meanwhile moves this alias, and we go round again.
     transaction.watch(model.keys.aliases, model.keys.state)
@@ -177,7 +179,7 @@ def _publish(run: Run, candidate: _Candidate, promote: str, transaction: Transac
     if refit.origin == "automatic":
         # Pruning must see the alias where this transaction leaves it.
         transaction.afterwards.append(partial(_prune, run))
-    return Trained(version.version, goes_live, reason, refit.examples, refit.scores)
+    return TrainResult(version.version, goes_live, reason, refit.examples, refit.scores)
 
 
 def _verdict(run: Run, candidate: _Candidate, promote: str, *, paused: bool) -> tuple[bool, str]:

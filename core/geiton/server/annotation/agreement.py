@@ -29,6 +29,6 @@ def measure_agreement(words: Iterable[Sequence[str]]) -> Agreement:
         return Agreement(0, None, None)
     answers = totals.total()
     observed = matching / answers
-    by_chance = sum(n * (n - 1) for n in totals.values()) / (answers * (answers - 1))
-    alpha = None if by_chance == 1 else (observed - by_chance) / (1 - by_chance)
+    expected = sum(n * (n - 1) for n in totals.values()) / (answers * (answers - 1))
+    alpha = None if expected == 1 else (observed - expected) / (1 - expected)
     return Agreement(compared, observed, alpha)
