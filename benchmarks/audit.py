@@ -31,15 +31,15 @@ def swap_labels(sentences, seed, kind):
     places = [
         (n, index) for n, sentence in enumerate(sentences) for index in range(len(sentence.forms))
     ]
-    chance = random.Random(seed)
-    chance.shuffle(places)
+    rng = random.Random(seed)
+    rng.shuffle(places)
     tags, swapped = [list(sentence.tags) for sentence in sentences], set()
     for number, index in places:
         form, own = sentences[number].forms[index].lower(), {tags[number][index]}
         plausible = by_form[form] - own or by_ending[form[-3:]] - own
-        others = plausible if kind == "plausible" else {chance.choice(everything)} - own
+        others = plausible if kind == "plausible" else {rng.choice(everything)} - own
         if others and len(swapped) < SWAP_RATE * len(places):
-            tags[number][index] = chance.choice(sorted(others))
+            tags[number][index] = rng.choice(sorted(others))
             swapped.add((number, index))
     return list(map(Sentence.with_tags, sentences, tags)), swapped
 

@@ -16,7 +16,7 @@ from benchmarks.corpora import SOURCES, chosen, parser
 from benchmarks.measuring import Table, percent
 from geiton.active.plot import draw
 from geiton.active.selection import STRATEGIES, UNITS
-from geiton.active.simulation import Point, simulate
+from geiton.active.simulation import SimulationPoint, simulate
 from geiton.settings.features import Feature
 
 WORDS = 15_300
@@ -38,7 +38,10 @@ def mean_curve(table, name, corpus, seeds, **options):
         for seed in range(seeds)
     ]
     means = np.mean([[(p.labelled, p.read, p.accuracy) for p in run] for run in runs], axis=0)
-    curve = [Point(round(labelled), round(read), accuracy) for labelled, read, accuracy in means]
+    curve = [
+        SimulationPoint(round(labelled), round(read), accuracy)
+        for labelled, read, accuracy in means
+    ]
     for point, seeded in zip(curve, zip(*runs, strict=True), strict=True):
         each = " ".join(percent(p.accuracy) for p in seeded)
         table.add(name, f"{point.labelled:,}", f"{point.read:,}", percent(point.accuracy), each)

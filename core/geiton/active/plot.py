@@ -7,10 +7,12 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from geiton.active.simulation import Point
+from geiton.active.simulation import SimulationPoint
 
 
-def draw(curves: Mapping[str, Sequence[Point]], *, title: str = "", format: str = "png") -> bytes:
+def draw(
+    curves: Mapping[str, Sequence[SimulationPoint]], *, title: str = "", format: str = "png"
+) -> bytes:
     """Draw one line for each named curve, and give the image file's bytes."""
     image = BytesIO()
     # Names come from users, and a pair of dollar signs would otherwise be read as TeX.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton import labels
-from geiton.active.guesses import Guesses
+from geiton.active.predictions import CorpusPredictions
 from geiton.active.words import FlatCorpus, Positions
 
 SURE = 0.9
@@ -43,40 +43,41 @@ def for_variety(words: FlatCorpus, targets: Positions) -> str:
     return f"There is no tagger yet, and {form} adds variety.{_reach(words, targets[0])}"
 
 
-def for_word(guesses: Guesses, position: int) -> str:
-    form = quoted([guesses.words.text(position)])
-    best, second = guesses.tag(position), guesses.tag(position, 1)
-    chance, rival_chance = guesses.probabilities[position, :2]
-    if best and second and rival_chance >= RIVAL:
+def for_word(predictions: CorpusPredictions, position: int) -> str:
+    form = quoted([predictions.words.text(position)])
+    best, second = predictions.tag(position), predictions.tag(position, 1)
+    confidence, rival_confidence = predictions.probabilities[position, :2]
+    if best and second and rival_confidence >= RIVAL:
         one, other = contrast(best, second)
-        doubt = f"{form} could be {one} ({chance:.0%}) or {other} ({rival_chance:.0%})."
+        doubt = f"{form} could be {one} ({confidence:.0%}) or {other} ({rival_confidence:.0%})."
     else:
-        doubt = f"The tagger is {'' if chance >= SURE else 'only '}{chance:.0%} sure of {form}."
-    novelty = "" if guesses.words.known[position] else " It has no labelled example yet."
-    return doubt + novelty + _reach(guesses.words, position)
+        doubt = (
+            f"The tagger is {'' if confidence >= SURE else 'only '}{confidence:.0%} sure of {form}."
+        )
+    novelty = "" if predictions.words.known[position] else " It has no labelled example yet."
+    return doubt + novelty + _reach(predictions.words, position)
 
 
-def for_sentence(guesses: Guesses, targets: Positions) -> str:
-    chances = guesses.probabilities[targets, 0]
-    unsure = int((chances < SURE).sum())
+def for_sentence(predictions: CorpusPredictions, targets: Positions) -> str:
+    confidences = predictions.probabilities[targets, 0]
+    unsure = int((confidences < SURE).sum())
     if len(targets) == 1 or unsure <= 1:
-        return for_word(guesses, targets[chances.argmin()])
-    worst = targets[np.argsort(chances, kind="stable")[: min(unsure, NAMED_WORDS)]]
-    forms = quoted(list(dict.fromkeys(map(guesses.words.text, worst))))
-    new = int((~guesses.words.known[targets]).sum())
+        return for_word(predictions, targets[confidences.argmin()])
+    worst = targets[np.argsort(confidences, kind="stable")[: min(unsure, NAMED_WORDS)]]
+    forms = quoted(list(dict.fromkeys(map(predictions.words.text, worst))))
+    new = int((~predictions.words.known[targets]).sum())
     novelty = f" {new} {'has' if new == 1 else 'have'} no labelled example yet." if new else ""
     return f"The tagger is unsure of {unsure} of {len(targets)} words, above all {forms}.{novelty}"
 
 
-def for_committee(words: FlatCorpus, targets: Positions, ballots: NDArray[np.int32]) -> str:
+def for_committee(words: FlatCorpus, targets: Positions, member_tags: NDArray[np.int32]) -> str:
     """Give a sentence to put before the tagger's own reason, or nothing if the vote is one."""
-    opinions = [len(set(votes)) for votes in ballots[targets].tolist()]
+    opinions = [len(set(votes)) for votes in member_tags[targets].tolist()]
     if max(opinions) == 1:
         return ""
     form = quoted([words.text(targets[np.argmax(opinions)])])
-    return (
-        f"A committee of {ballots.shape[1]} taggers gives {form} {max(opinions)} different tags. "
-    )
+    size = member_tags.shape[1]
+    return f"A committee of {size} taggers gives {form} {max(opinions)} different tags. "
 
 
 def _reach(words: FlatCorpus, position: int) -> str:

@@ -22,7 +22,7 @@ ROUND_GROWTH = 1.3
 MAX_BUDGETS = 200
 
 
-class Point(Struct, frozen=True):
+class SimulationPoint(Struct, frozen=True):
     """The state of the loop at one budget."""
 
     labelled: int
@@ -42,10 +42,10 @@ class Simulation(Struct, frozen=True):
     strategy: str
     unit: Unit
     seed: int
-    points: list[Point]
+    points: list[SimulationPoint]
 
 
-class Annotator:
+class Oracle:
     """Keeps the gold labels to itself, and gives out only those that it is asked for."""
 
     def __init__(self, gold: Sequence[Sentence]) -> None:
@@ -91,16 +91,16 @@ def simulate(
     unit = unit or usual_unit(settings)
     check_choices(strategy, unit)
     _check(pool, test, budgets)
-    loop = _Loop(Annotator([s for s in pool if s.labelled]), settings, strategy, unit, seed)
-    points: list[Point] = []
+    loop = _Loop(Oracle([s for s in pool if s.labelled]), settings, strategy, unit, seed)
+    points: list[SimulationPoint] = []
     ordered = sorted(set(budgets))
     for index, budget in enumerate(ordered):
         start, end = (sum(ordered[:last]) / sum(ordered) for last in (index, index + 1))
         part = portion(progress, start, end)
         loop.label_up_to(budget, stage(part, 0, 0.5, f"Labelling up to {budget:,} words"))
-        labelled = loop.annotator.labelled
+        labelled = loop.oracle.labelled
         if not labelled:
-            points.append(Point(0, 0, 0.0))
+            points.append(SimulationPoint(0, 0, 0.0))
         elif points and points[-1].labelled == labelled:
             points.append(points[-1])
         else:
@@ -115,9 +115,9 @@ class _Loop:
     """The service's cycle of selecting, answering and refitting."""
 
     def __init__(
-        self, annotator: Annotator, settings: Settings, strategy: str, unit: Unit, seed: int
+        self, oracle: Oracle, settings: Settings, strategy: str, unit: Unit, seed: int
     ) -> None:
-        self.annotator = annotator
+        self.oracle = oracle
         self.settings = settings
         self._strategy, self._unit, self._seed = strategy, unit, seed
         self._tagger: Tagger | None = None
@@ -126,37 +126,37 @@ class _Loop:
         self._added: tuple[str, ...] = ()
 
     def add_features(self, progress: Progress) -> None:
-        report = features.suggest_features(
-            self.annotator.sentences, self.settings, progress=progress
-        )
+        report = features.suggest_features(self.oracle.sentences, self.settings, progress=progress)
         for suggestion in report.suggestions:
             self.settings = features.accept_feature(self.settings, suggestion.feature)
             self._added += (suggestion.name,)
 
-    def measure(self, test: Sequence[Sentence], progress: Progress, *, quick: bool) -> Point:
+    def measure(
+        self, test: Sequence[Sentence], progress: Progress, *, quick: bool
+    ) -> SimulationPoint:
         earlier, tagger = self._measured, self._refit(progress, quick=quick)
         self._measured = tagger
         scores = evaluate(tagger, test)
-        return Point(
-            self.annotator.labelled,
-            self.annotator.read,
+        return SimulationPoint(
+            self.oracle.labelled,
+            self.oracle.read,
             scores.accuracy,
-            stopping.agreement(earlier, tagger, self.annotator.sentences) if earlier else None,
+            stopping.agreement(earlier, tagger, self.oracle.sentences) if earlier else None,
             scores.spans.f1 if scores.spans else None,
             self._added,
         )
 
     def _refit(self, progress: Progress, *, quick: bool) -> Tagger:
         self._tagger = Tagger.fit(
-            self.annotator.sentences, self.settings, progress=progress, quick=quick
+            self.oracle.sentences, self.settings, progress=progress, quick=quick
         )
-        self._fitted_on = self.annotator.labelled
+        self._fitted_on = self.oracle.labelled
         return self._tagger
 
     def label_up_to(self, budget: int, progress: Progress) -> None:
         """Run rounds until the budget is spent, or no question fits what is left of it."""
-        start = self.annotator.labelled
-        while (labelled := self.annotator.labelled) < budget:
+        start = self.oracle.labelled
+        while (labelled := self.oracle.labelled) < budget:
             done = (labelled - start) / (budget - start)
             goal = max(FIRST_ROUND, int(labelled * ROUND_GROWTH))
             # A last round of a few words would not repay its refit.
@@ -168,27 +168,27 @@ class _Loop:
 
     def _round(self, goal: int, budget: int, progress: Progress) -> bool:
         """Ask until the goal is reached, and tell whether another round could add to that."""
-        annotator = self.annotator
+        oracle = self.oracle
         questions = select(
             self._tagger,
-            annotator.sentences,
-            count=goal - annotator.labelled,
+            oracle.sentences,
+            count=goal - oracle.labelled,
             unit=self._unit,
             strategy=self._strategy,
             seed=self._seed,
             settings=self.settings,
-            exclude=annotator.asked,
+            exclude=oracle.asked,
             progress=progress,
         )
         passed_over = False
         for question in questions:
-            if annotator.labelled >= goal:
+            if oracle.labelled >= goal:
                 return True
-            if annotator.labelled + len(question.targets) <= budget:
-                annotator.answer(question)
+            if oracle.labelled + len(question.targets) <= budget:
+                oracle.answer(question)
             else:
                 passed_over = True
-        return annotator.labelled >= goal or (bool(questions) and not passed_over)
+        return oracle.labelled >= goal or (bool(questions) and not passed_over)
 
 
 def _check(pool: Sequence[Sentence], test: Sequence[Sentence], budgets: Sequence[int]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from geiton.active.guesses import Guesses
+from geiton.active.predictions import CorpusPredictions
 from geiton.active.words import FlatCorpus
 from geiton.corpus import Sentence
 from geiton.engines.corpus_work import corpus_work
@@ -59,10 +59,10 @@ def agreement(before: Tagger, after: Tagger, sentences: Sequence[Sentence]) -> f
     tags = list(dict.fromkeys([*before.tags, *after.tags]))
     views = []
     for tagger in (before, after):
-        guesses = Guesses(words, _CANDIDATES, tags)
-        guesses.fill(tagger, np.arange(len(sample)))
-        tags = guesses.tags
-        views.append((guesses.candidates[unlabelled], guesses.probabilities[unlabelled]))
+        predictions = CorpusPredictions(words, _CANDIDATES, tags)
+        predictions.fill(tagger, np.arange(len(sample)))
+        tags = predictions.tags
+        views.append((predictions.candidates[unlabelled], predictions.probabilities[unlabelled]))
     chosen = [candidates[:, 0] + 1 for candidates, _ in views]
     least_for_the_other = np.minimum(
         *(

@@ -8,8 +8,8 @@ import click
 import msgspec
 
 from geiton.active import features
-from geiton.active.features import Change, FeatureReport
-from geiton.active.features.faults import Example
+from geiton.active.features import FeatureChange, FeatureReport
+from geiton.active.features.error_analysis import WordInContext
 from geiton.settings import Settings
 from geiton_service.cli.display import echo_json, progress_bar
 from geiton_service.cli.options import (
@@ -86,7 +86,7 @@ def _heading(title: str, contents: Sequence[object]) -> None:
         click.secho(f"\n{title}", bold=True)
 
 
-def _echo_changes(title: str, changes: Sequence[Change], *, examples: bool = True) -> None:
+def _echo_changes(title: str, changes: Sequence[FeatureChange], *, examples: bool = True) -> None:
     _heading(title, changes)
     for change in changes:
         declaration = msgspec.json.encode(change.feature).decode()
@@ -95,7 +95,7 @@ def _echo_changes(title: str, changes: Sequence[Change], *, examples: bool = Tru
             click.echo(f"         {_in_context(example)}: {example.tag}, not {example.predicted}")
 
 
-def _in_context(example: Example) -> str:
+def _in_context(example: WordInContext) -> str:
     before = example.words[max(example.index - _CONTEXT, 0) : example.index]
     after = example.words[example.index + 1 : example.index + 1 + _CONTEXT]
     text = " ".join([*before, f"[{example.form}]", *after])

@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton.active.selection import batch
-from geiton.active.selection.acquisition import BY_WORD, FixedWorth, SharedWorth
+from geiton.active.selection.acquisition import BY_WORD, ExpectedErrorScore, StaticScore
 from geiton.active.words import FlatCorpus
 from geiton.corpus import Sentence
 
 
-def shared_worth(words):
-    doubt = np.random.default_rng(0).random(len(words), np.float32)
-    return SharedWorth(
-        words, doubt, np.zeros(len(words), np.int64), np.zeros(len(words), bool), BY_WORD
+def expected_error_score(words):
+    uncertainty = np.random.default_rng(0).random(len(words), np.float32)
+    return ExpectedErrorScore(
+        words, uncertainty, np.zeros(len(words), np.int64), np.zeros(len(words), bool), BY_WORD
     )
 
 
@@ -23,12 +23,12 @@ def test_the_lazy_search_picks_what_rescoring_everything_would(gold, monkeypatch
     monkeypatch.setattr(batch, "SHORTLIST", shortlist)
     words = FlatCorpus(gold, "el")
     pool = np.sort(np.unique(words.window(1), return_index=True)[1])
-    picks = batch.best_words(words, pool, shared_worth(words), lambda at: range(at, at + 1))
-    worth = shared_worth(words)
+    picks = batch.best_words(words, pool, expected_error_score(words), lambda at: range(at, at + 1))
+    acquisition = expected_error_score(words)
     for targets, score in islice(picks, 80):
-        assert worth.of(targets)[0] == pytest.approx(worth.of(pool).max(), rel=1e-3)
-        assert score == pytest.approx(worth.of(targets)[0], rel=1e-3)
-        worth.ask(targets)
+        assert acquisition.of(targets)[0] == pytest.approx(acquisition.of(pool).max(), rel=1e-3)
+        assert score == pytest.approx(acquisition.of(targets)[0], rel=1e-3)
+        acquisition.mark_asked(targets)
         pool = pool[pool != targets[0]]
 
 
@@ -38,8 +38,8 @@ def test_a_sentence_is_left_out_only_for_being_like_a_chosen_one(sentences):
         return len(set(one) & set(other)) >= 0.7 * len(set(one) | set(other))
 
     words = FlatCorpus([Sentence.of(forms) for forms in sentences], None)
-    worth = FixedWorth(np.ones(len(words), np.float32))
-    picks = batch.best_sentences(words, np.arange(len(words)), worth)
+    acquisition = StaticScore(np.ones(len(words), np.float32))
+    picks = batch.best_sentences(words, np.arange(len(words)), acquisition)
     chosen = [sentences[words.sentence[targets[0]]] for targets, _ in picks]
     assert not any(alike(*pair) for pair in combinations(chosen, 2))
     assert all(any(alike(forms, other) for other in chosen) for forms in sentences)

@@ -3,7 +3,7 @@ from msgspec import structs
 
 from geiton.active import plot, simulation
 from geiton.active.selection import UNITS
-from geiton.active.simulation import Point, simulate
+from geiton.active.simulation import SimulationPoint, simulate
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.settings import Settings
@@ -69,7 +69,7 @@ def test_a_budget_past_the_pool_labels_all_of_it(gold, unit):
 
 
 def test_a_budget_below_every_sentence_labels_nothing(gold):
-    assert points(gold, unit="sentence", budgets=[1]) == [Point(0, 0, 0.0)]
+    assert points(gold, unit="sentence", budgets=[1]) == [SimulationPoint(0, 0, 0.0)]
 
 
 def test_stage_two_improves_on_the_form_alone(gold):
@@ -100,5 +100,5 @@ def test_a_pool_without_labels_is_refused(gold, corpus):
 
 
 def test_names_in_a_plot_stay_text():
-    image = plot.draw({r"_$\oops$": [Point(10, 20, 0.5)]}, title="$^$", format="svg")
+    image = plot.draw({r"_$\oops$": [SimulationPoint(10, 20, 0.5)]}, title="$^$", format="svg")
     assert rb"_$\oops$" in image

@@ -8,9 +8,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from geiton import labels
-from geiton.active.audit.conflicts import REACH, Conflict, find_conflicts
-from geiton.active.audit.trust import weigh
-from geiton.active.guesses import Guesses
+from geiton.active.audit.noise_model import estimate_errors
+from geiton.active.audit.variation import FRINGE, Variation, find_variations
+from geiton.active.predictions import CorpusPredictions
 from geiton.active.reasons import contrast, quoted
 from geiton.active.stages import stage
 from geiton.active.words import FlatCorpus, Places, encode
@@ -64,21 +64,21 @@ def audit(
         raise InvalidInputError(f"The limit is {limit}; it must be 0 or more.")
     words = FlatCorpus(sentences, settings.language)
     settled = words.mark(confirmed or {})
-    guesses = Guesses(words, _CANDIDATES)
-    if len(guesses.tags) < 2:
+    predictions = CorpusPredictions(words, _CANDIDATES)
+    if len(predictions.tags) < 2:
         return []
     folds = _folds(sentences, settings.seed)
-    taggers = _guess_out_of_fold(guesses, folds, settings, progress)
+    taggers = _predict_out_of_fold(predictions, folds, settings, progress)
     progress(0.9, "Weighing the evidence")
-    conflicts = find_conflicts(words)
-    doubted = _doubted(guesses, conflicts)
+    variations = find_variations(words)
+    doubted = _doubted(predictions, variations)
     ranked = sorted(doubted, key=lambda position: (-doubted[position][0], position))
     ranked = [position for position in ranked if not settled[position]][:limit]
     nearest = _nearest(
         words, ranked, folds, taggers, stage(progress, 0.93, 1, "Finding neighbours")
     )
     return [
-        _suspect(words, position, *doubted[position], nearest[position], conflicts.get(position))
+        _suspect(words, position, *doubted[position], nearest[position], variations.get(position))
         for position in ranked
     ]
 
@@ -92,8 +92,8 @@ def _folds(sentences: Sequence[Sentence], seed: int) -> NDArray[np.int64]:
     return folds
 
 
-def _guess_out_of_fold(
-    guesses: Guesses, folds: NDArray[np.int64], settings: Settings, progress: Progress
+def _predict_out_of_fold(
+    predictions: CorpusPredictions, folds: NDArray[np.int64], settings: Settings, progress: Progress
 ) -> dict[int, Tagger]:
     count = int(folds.max()) + 1
     taggers = {}
@@ -101,31 +101,33 @@ def _guess_out_of_fold(
         rest = np.flatnonzero((folds >= 0) & (folds != fold))
         name = f"Training without part {fold + 1} of {count}"
         taggers[fold] = Tagger.fit(
-            [guesses.words.sentences[index] for index in rest.tolist()],
+            [predictions.words.sentences[index] for index in rest.tolist()],
             settings,
             progress=stage(progress, 0.9 * fold / count, 0.9 * (fold + 1) / count, name),
             quick=True,
         )
-        guesses.fill(taggers[fold], np.flatnonzero(folds == fold))
+        predictions.fill(taggers[fold], np.flatnonzero(folds == fold))
     return taggers
 
 
-def _doubted(guesses: Guesses, conflicts: dict[int, Conflict]) -> dict[int, tuple[float, str]]:
+def _doubted(
+    predictions: CorpusPredictions, variations: dict[int, Variation]
+) -> dict[int, tuple[float, str]]:
     """Give each doubted label's score and suggestion, by position."""
-    verdicts = weigh(guesses)
-    listed = verdicts.scores >= LEAST_SCORE
+    errors = estimate_errors(predictions)
+    listed = errors.scores >= LEAST_SCORE
     doubted = {
-        int(position): (float(score), guesses.tags[suggestion])
+        int(position): (float(score), predictions.tags[suggestion])
         for position, score, suggestion in zip(
-            verdicts.positions[listed],
-            verdicts.scores[listed],
-            verdicts.suggestions[listed],
+            errors.positions[listed],
+            errors.scores[listed],
+            errors.suggestions[listed],
             strict=True,
         )
     }
-    for position, conflict in conflicts.items():
-        score = max(doubted.get(position, (0.0,))[0], CONFLICT_SCORE * conflict.share)
-        doubted[position] = score, _example(guesses.words, conflict.rivals[0]).tag
+    for position, variation in variations.items():
+        score = max(doubted.get(position, (0.0,))[0], CONFLICT_SCORE * variation.share)
+        doubted[position] = score, _example(predictions.words, variation.rivals[0]).tag
     return doubted
 
 
@@ -159,17 +161,17 @@ def _suspect(
     score: float,
     suggestion: str,
     nearest: Sequence[Neighbor],
-    conflict: Conflict | None,
+    variation: Variation | None,
 ) -> Suspect:
     word = _example(words, position)
     given, better = contrast(word.tag, suggestion)
     against = [neighbor for neighbor in nearest if not labels.agree(neighbor.tag, word.tag)]
     reason = f"{quoted([word.form])} is labelled {given}, but "
-    if conflict:
-        phrase = " ".join(word.words[max(word.index - REACH, 0) : word.index + REACH + 1])
-        times = "once" if conflict.times == 1 else f"{conflict.times:,} times"
+    if variation:
+        phrase = " ".join(word.words[max(word.index - FRINGE, 0) : word.index + FRINGE + 1])
+        times = "once" if variation.times == 1 else f"{variation.times:,} times"
         reason += f"in the same phrase, {quoted([phrase])}, it is {better} {times}."
-        against = [_example(words, rival) for rival in conflict.rivals]
+        against = [_example(words, rival) for rival in variation.rivals]
     elif (backers := sum(neighbor.tag == suggestion for neighbor in nearest)) > 1:
         reason += f"{backers} of its {len(nearest)} nearest examples are {better}."
     elif backers:

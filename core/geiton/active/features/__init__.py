@@ -8,13 +8,18 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from geiton.active.features.faults import (
-    Confusion,
+from geiton.active.features.error_analysis import (
+    ConfusedPair,
     Indistinguishable,
     confusions,
     indistinguishable,
 )
-from geiton.active.features.search import Change, Trials, additions, removals
+from geiton.active.features.search import (
+    CrossValidation,
+    FeatureChange,
+    backward_elimination,
+    forward_selection,
+)
 from geiton.corpus import Sentence
 from geiton.engines.classic.defaults import DEFAULT_FEATURES, features_of
 from geiton.engines.classic.folds import Folds, first_words, shuffled_runs
@@ -25,7 +30,7 @@ from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import MAX_FEATURES, Settings
 from geiton.settings.features import Feature
 
-__all__ = ["Change", "FeatureReport", "accept_feature", "remove_feature", "suggest_features"]
+__all__ = ["FeatureChange", "FeatureReport", "accept_feature", "remove_feature", "suggest_features"]
 
 MOST_WORDS = 50_000
 """Of a corpus with more labelled words, a random sample is studied."""
@@ -42,13 +47,13 @@ class FeatureReport(Struct, frozen=True):
     accuracy: float | None
     features: tuple[Feature, ...]
     """Today's features."""
-    confusions: tuple[Confusion, ...]
+    confusions: tuple[ConfusedPair, ...]
     indistinguishable: tuple[Indistinguishable, ...]
-    suggestions: tuple[Change, ...]
+    suggestions: tuple[FeatureChange, ...]
     """Features to add. Each one's gain comes on top of those before it."""
-    removable: tuple[Change, ...]
+    removable: tuple[FeatureChange, ...]
     """Today's features that can all go at no loss."""
-    word_lists: tuple[Change, ...]
+    word_lists: tuple[FeatureChange, ...]
     """What each of the settings' word lists is worth today."""
 
 
@@ -61,7 +66,7 @@ def suggest_features(
     progress(0, "cross-validating today's features")
     twins = indistinguishable(sample, settings, features)
     hasty = structs.replace(settings.classic, pruning=max(settings.classic.pruning, _PRUNING))
-    trials = Trials(Folds(sample, structs.replace(settings, classic=hasty), _FOLDS))
+    trials = CrossValidation(Folds(sample, structs.replace(settings, classic=hasty), _FOLDS))
     if not trials.words:
         return FeatureReport(0, None, features, (), twins, (), (), ())
     today = trials.run(features)
@@ -72,8 +77,10 @@ def suggest_features(
         features,
         confusions(trials.folds, today.predicted),
         twins,
-        additions(trials, today, portion(progress, 0.1, 0.75)),
-        removals(trials, today, _in_doubt(settings, trials.words), portion(progress, 0.75, 1)),
+        forward_selection(trials, today, portion(progress, 0.1, 0.75)),
+        backward_elimination(
+            trials, today, _in_doubt(settings, trials.words), portion(progress, 0.75, 1)
+        ),
         tuple(trials.change(f, trials.run(_without(features, f)), today) for f in lists),
     )
 

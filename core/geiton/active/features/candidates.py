@@ -7,7 +7,7 @@ from itertools import product
 from msgspec import structs
 
 from geiton import labels
-from geiton.active.features.screen import Screen
+from geiton.active.features.screening import FeatureScreen
 from geiton.engines.classic.folds import Folds
 from geiton.engines.classic.training import features_for
 from geiton.settings import Settings
@@ -48,7 +48,7 @@ def _attributes(tags: Sequence[str]) -> list[str]:
     return [HEAD, *common] if counts else []
 
 
-class Scout:
+class CandidateRanker:
     """Names each candidate at most once, the likeliest to help first."""
 
     def __init__(self, folds: Folds, features: Sequence[Feature]) -> None:
@@ -56,11 +56,11 @@ class Scout:
         self._candidates = list(candidates(folds.settings, folds.names))
         self._named: set[Feature] = set()
         self._screens = list(self._new_screens())
-        self._guesses = self._guess()
+        self._estimates = self._estimate_gains()
 
     def most_promising(self) -> Feature | None:
-        fresh = (f for f, gain in self._guesses.items() if gain > 0 and f not in self._named)
-        best = max(fresh, key=self._guesses.__getitem__, default=None)
+        fresh = (f for f, gain in self._estimates.items() if gain > 0 and f not in self._named)
+        best = max(fresh, key=self._estimates.__getitem__, default=None)
         self._named.update([best] if best else [])
         return best
 
@@ -74,25 +74,25 @@ class Scout:
         else:
             for screen, known in product(self._screens, sides):
                 screen.add(feature.unrestricted, known)
-        self._guesses = self._guess()
+        self._estimates = self._estimate_gains()
 
-    def _guess(self) -> dict[Feature, float]:
+    def _estimate_gains(self) -> dict[Feature, float]:
         """Guess each candidate's gain, keeping it to known or unknown words if that is better."""
         now = {known: self._score(known, None) for known in (True, False)}
-        guesses = {}
+        estimates = {}
         for feature in self._candidates:
             gains = {
                 side: self._score(side, feature) - now[side]
                 for side in self._sides_open_to(feature)
             }
             if all(gain >= 0 for gain in gains.values()):
-                guesses[feature] = sum(gains.values())
+                estimates[feature] = sum(gains.values())
             else:
                 known = max(gains, key=gains.__getitem__)
-                guesses[structs.replace(feature, only="known" if known else "unknown")] = gains[
+                estimates[structs.replace(feature, only="known" if known else "unknown")] = gains[
                     known
                 ]
-        return guesses
+        return estimates
 
     def _score(self, known: bool, feature: Feature | None) -> float:
         return sum(screen.score(known, feature) for screen in self._screens)
@@ -105,9 +105,9 @@ class Scout:
             != features_for(self._features, known)
         ]
 
-    def _new_screens(self) -> Iterator[Screen]:
+    def _new_screens(self) -> Iterator[FeatureScreen]:
         words = 0
         for fold in self._folds.folds:
             if words < _SCREENED_WORDS:
-                yield Screen(self._folds, fold, self._features)
+                yield FeatureScreen(self._folds, fold, self._features)
                 words += len(fold.held_out)

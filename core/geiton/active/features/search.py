@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from geiton.active.features.candidates import Scout
-from geiton.active.features.faults import Example, examples_of
+from geiton.active.features.candidates import CandidateRanker
+from geiton.active.features.error_analysis import WordInContext, examples_of
 from geiton.engines.classic.folds import Folds
 from geiton.runtime.progress import Progress
 from geiton.settings.features import Feature
@@ -19,7 +19,7 @@ MOST_MISSES = 5
 _MOST_REMOVAL_TRIALS = 24
 
 
-class Change(Struct, frozen=True):
+class FeatureChange(Struct, frozen=True):
     """What adding or removing a feature does to the cross-validated tags."""
 
     feature: Feature
@@ -29,11 +29,11 @@ class Change(Struct, frozen=True):
     """With this change and those listed before it."""
     fixed: int
     broken: int
-    examples: tuple[Example, ...]
+    examples: tuple[WordInContext, ...]
     """Some of the words that it fixes, with the tag that they had."""
 
 
-class Trial(NamedTuple):
+class FeatureTrial(NamedTuple):
     """A set of features, and how it tags the scored words."""
 
     features: tuple[Feature, ...]
@@ -45,46 +45,48 @@ class Trial(NamedTuple):
         return round(float(self.right.mean()), 6)
 
 
-class Trials:
+class CrossValidation:
     """Runs and compares feature sets on the same folds."""
 
     def __init__(self, folds: Folds) -> None:
         self.folds = folds
         self.words = len(folds.gold)
 
-    def run(self, features: Sequence[Feature]) -> Trial:
+    def run(self, features: Sequence[Feature]) -> FeatureTrial:
         predicted = self.folds.predict(features, self.folds.settings.classic)
-        return Trial(tuple(features), predicted, self.folds.right(predicted))
+        return FeatureTrial(tuple(features), predicted, self.folds.right(predicted))
 
-    def change(self, feature: Feature, before: Trial, after: Trial) -> Change:
+    def change(self, feature: Feature, before: FeatureTrial, after: FeatureTrial) -> FeatureChange:
         fixes = after.right & ~before.right
         fixed, broken = int(fixes.sum()), int((before.right & ~after.right).sum())
         gain = round((fixed - broken) / self.words, 6)
         examples = examples_of(self.folds, fixes, before.predicted)
-        return Change(feature, feature.name, gain, after.accuracy, fixed, broken, examples)
+        return FeatureChange(feature, feature.name, gain, after.accuracy, fixed, broken, examples)
 
 
-def additions(trials: Trials, best: Trial, progress: Progress) -> tuple[Change, ...]:
+def forward_selection(
+    trials: CrossValidation, best: FeatureTrial, progress: Progress
+) -> tuple[FeatureChange, ...]:
     """Add the most promising features, keeping those that prove to help, until several do not."""
-    found: list[Change] = []
-    scout, misses = Scout(trials.folds, best.features), 0
+    found: list[FeatureChange] = []
+    ranker, misses = CandidateRanker(trials.folds, best.features), 0
     for done in range(MOST_TRIALS):
         progress(done / MOST_TRIALS, "trying new features")
-        if misses == MOST_MISSES or (feature := scout.most_promising()) is None:
+        if misses == MOST_MISSES or (feature := ranker.most_promising()) is None:
             break
         trial = trials.run([*best.features, feature])
         change = trials.change(feature, best, trial)
         misses += 1
-        if _is_more_than_luck(change):
+        if _passes_sign_test(change):
             found.append(change)
-            scout.add(feature)
+            ranker.add(feature)
             best, misses = trial, 0
     return tuple(found)
 
 
-def removals(
-    trials: Trials, best: Trial, doubted: Sequence[Feature], progress: Progress
-) -> tuple[Change, ...]:
+def backward_elimination(
+    trials: CrossValidation, best: FeatureTrial, doubted: Sequence[Feature], progress: Progress
+) -> tuple[FeatureChange, ...]:
     """Drop features one after another, the latest first, as long as nothing is lost."""
     found = []
     queue = doubted[::-1][:_MOST_REMOVAL_TRIALS]
@@ -104,6 +106,6 @@ def _stands_for_needed_list(feature: Feature, rest: Sequence[Feature]) -> bool:
     return feature == feature.at(0) and any(other.word_list == feature.word_list for other in rest)
 
 
-def _is_more_than_luck(change: Change) -> bool:
+def _passes_sign_test(change: FeatureChange) -> bool:
     """Ask for one standard deviation of a sign test, and for at least two words."""
     return change.fixed - change.broken >= max(2, sqrt(change.fixed + change.broken))

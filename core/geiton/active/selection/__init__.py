@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from geiton import labels
 from geiton.active import reasons
-from geiton.active.guesses import Guesses
-from geiton.active.selection import batch, committee, doubt
+from geiton.active.predictions import CorpusPredictions
+from geiton.active.selection import batch, committee, uncertainty
 from geiton.active.selection.acquisition import (
     BY_SENTENCE,
     BY_WORD,
     FIRST_BATCH,
-    FixedWorth,
-    SharedWorth,
-    Worth,
+    AcquisitionScore,
+    ExpectedErrorScore,
+    StaticScore,
 )
 from geiton.active.stages import stage
 from geiton.active.words import FlatCorpus, Places, Positions
@@ -36,9 +36,9 @@ UNITS: tuple[Unit, ...] = get_args(Unit)
 STRATEGIES = ("default", "random", "least-confidence", "margin", "entropy", "committee")
 
 _MEASURES = {
-    "least-confidence": doubt.least_confidence,
-    "margin": doubt.margin,
-    "entropy": doubt.entropy,
+    "least-confidence": uncertainty.least_confidence,
+    "margin": uncertainty.margin,
+    "entropy": uncertainty.entropy,
 }
 _CANDIDATES = 5
 _TIE_BREAK = 1e-4
@@ -55,7 +55,7 @@ class Question(Struct, frozen=True):
 
 
 class _Ranking(NamedTuple):
-    worth: Worth
+    acquisition: AcquisitionScore
     explain: Callable[[Positions], str]
 
 
@@ -102,28 +102,28 @@ def select(
     if not (count and len(pool)):
         return []
     # A later batch with the same seed must not repeat the draws of an earlier one.
-    chance = np.random.default_rng([seed, len(pool)])
-    guesses = None
+    rng = np.random.default_rng([seed, len(pool)])
+    predictions = None
     if strategy == "random":
-        ranking = _at_random(words, unit, chance)
+        ranking = _at_random(words, unit, rng)
     elif tagger is None:
-        ranking = _for_variety(words, labelled, chance)
+        ranking = _for_variety(words, labelled, rng)
     else:
-        guesses = Guesses(words, _CANDIDATES)
+        predictions = CorpusPredictions(words, _CANDIDATES)
         tagging = stage(progress, 0, 0.4 if strategy == "committee" else 0.9, "Tagging the pool")
-        guesses.fill(tagger, np.unique(words.sentence[pool]), tagging)
+        predictions.fill(tagger, np.unique(words.sentence[pool]), tagging)
         if strategy == "committee":
             ranking = _by_committee(
-                guesses, labelled, settings, chance, portion(progress, 0.4, 0.9)
+                predictions, labelled, settings, rng, portion(progress, 0.4, 0.9)
             )
         else:
-            ranking = _by_doubt(guesses, labelled, strategy, unit, chance)
+            ranking = _by_uncertainty(predictions, labelled, strategy, unit, rng)
     progress(0.9, "Choosing questions")
-    ranking.worth.ask(np.flatnonzero(asked & ~labelled))
+    ranking.acquisition.mark_asked(np.flatnonzero(asked & ~labelled))
     if unit == "sentence":
-        picks = batch.best_sentences(words, pool, ranking.worth)
+        picks = batch.best_sentences(words, pool, ranking.acquisition)
     else:
-        picks = batch.best_words(words, pool, ranking.worth, _widener(guesses))
+        picks = batch.best_words(words, pool, ranking.acquisition, _widener(predictions))
     return [_question(words, *pick, ranking) for pick in islice(picks, count)]
 
 
@@ -133,72 +133,76 @@ def _question(words: FlatCorpus, targets: Positions, score: float, ranking: _Ran
     return Question(sentence, indices, ranking.explain(targets), score)
 
 
-def _at_random(words: FlatCorpus, unit: Unit, chance: np.random.Generator) -> _Ranking:
-    draws = chance.random(max(len(words), len(words.sentences)), np.float32)
+def _at_random(words: FlatCorpus, unit: Unit, rng: np.random.Generator) -> _Ranking:
+    draws = rng.random(max(len(words), len(words.sentences)), np.float32)
     scores = draws[words.sentence] if unit == "sentence" else draws
-    return _Ranking(FixedWorth(scores), lambda _: reasons.AT_RANDOM)
+    return _Ranking(StaticScore(scores), lambda _: reasons.AT_RANDOM)
 
 
 def _for_variety(
-    words: FlatCorpus, labelled: NDArray[np.bool_], chance: np.random.Generator
+    words: FlatCorpus, labelled: NDArray[np.bool_], rng: np.random.Generator
 ) -> _Ranking:
-    doubts = _untied(np.ones(len(words), np.float32), chance)
-    worth = SharedWorth(words, doubts, np.zeros(len(words), np.int64), labelled, FIRST_BATCH)
-    return _Ranking(worth, partial(reasons.for_variety, words))
+    uncertainties = _untied(np.ones(len(words), np.float32), rng)
+    acquisition = ExpectedErrorScore(
+        words, uncertainties, np.zeros(len(words), np.int64), labelled, FIRST_BATCH
+    )
+    return _Ranking(acquisition, partial(reasons.for_variety, words))
 
 
-def _by_doubt(
-    guesses: Guesses,
+def _by_uncertainty(
+    predictions: CorpusPredictions,
     labelled: NDArray[np.bool_],
     strategy: str,
     unit: Unit,
-    chance: np.random.Generator,
+    rng: np.random.Generator,
 ) -> _Ranking:
-    explain = partial(reasons.for_sentence, guesses)
+    explain = partial(reasons.for_sentence, predictions)
     if strategy in _MEASURES:
-        scores = _MEASURES[strategy](guesses.probabilities)
-        return _Ranking(FixedWorth(_untied(scores, chance)), explain)
-    doubts = _untied(doubt.least_confidence(guesses.probabilities), chance)
-    doubts[guesses.candidates[:, 0] < 0] = 0
-    tags = np.where(labelled, guesses.labels(), guesses.candidates[:, 0]) + 1
-    balance = BY_WORD if unit == "word" else BY_SENTENCE
-    return _Ranking(SharedWorth(guesses.words, doubts, tags, labelled, balance), explain)
+        scores = _MEASURES[strategy](predictions.probabilities)
+        return _Ranking(StaticScore(_untied(scores, rng)), explain)
+    uncertainties = _untied(uncertainty.least_confidence(predictions.probabilities), rng)
+    uncertainties[predictions.candidates[:, 0] < 0] = 0
+    tags = np.where(labelled, predictions.labels(), predictions.candidates[:, 0]) + 1
+    exponents = BY_WORD if unit == "word" else BY_SENTENCE
+    return _Ranking(
+        ExpectedErrorScore(predictions.words, uncertainties, tags, labelled, exponents), explain
+    )
 
 
 def _by_committee(
-    guesses: Guesses,
+    predictions: CorpusPredictions,
     labelled: NDArray[np.bool_],
     settings: Settings,
-    chance: np.random.Generator,
+    rng: np.random.Generator,
     progress: Progress,
 ) -> _Ranking:
-    own_doubt = doubt.margin(guesses.probabilities)
-    own_doubt[labelled | (guesses.candidates[:, 0] < 0)] = 0
-    ballots = committee.votes(guesses, own_doubt, settings, chance, progress)
+    own_uncertainty = uncertainty.margin(predictions.probabilities)
+    own_uncertainty[labelled | (predictions.candidates[:, 0] < 0)] = 0
+    member_tags = committee.votes(predictions, own_uncertainty, settings, rng, progress)
     # So few voters tie often, and then the tagger's own doubt decides.
-    scores = 0.9 * doubt.vote_entropy(ballots) + 0.1 * own_doubt
+    scores = 0.9 * uncertainty.vote_entropy(member_tags) + 0.1 * own_uncertainty
 
     def explain(targets: Positions) -> str:
-        dissent = reasons.for_committee(guesses.words, targets, ballots)
-        return dissent + reasons.for_sentence(guesses, targets)
+        dissent = reasons.for_committee(predictions.words, targets, member_tags)
+        return dissent + reasons.for_sentence(predictions, targets)
 
-    return _Ranking(FixedWorth(_untied(scores, chance)), explain)
+    return _Ranking(StaticScore(_untied(scores, rng)), explain)
 
 
-def _untied(scores: doubt.Scores, chance: np.random.Generator) -> doubt.Scores:
+def _untied(scores: uncertainty.WordScores, rng: np.random.Generator) -> uncertainty.WordScores:
     """Settle ties by the seed, not by the order of the corpus."""
-    return scores * (1 - _TIE_BREAK) + _TIE_BREAK * chance.random(len(scores), np.float32)
+    return scores * (1 - _TIE_BREAK) + _TIE_BREAK * rng.random(len(scores), np.float32)
 
 
-def _widener(guesses: Guesses | None) -> Callable[[int], range]:
+def _widener(predictions: CorpusPredictions | None) -> Callable[[int], range]:
     """With entity tags, a question about a word takes in the entity that it seems to be part of."""
-    if guesses is None or not entities.is_iob(guesses.tags):
+    if predictions is None or not entities.is_iob(predictions.tags):
         return lambda position: range(position, position + 1)
 
     def widen(position: int) -> range:
-        sentence = guesses.words.sentence[position]
-        start, end = guesses.words.offsets[sentence : sentence + 2]
-        suggested = [guesses.tag(other) or "O" for other in range(start, end)]
+        sentence = predictions.words.sentence[position]
+        start, end = predictions.words.offsets[sentence : sentence + 2]
+        suggested = [predictions.tag(other) or "O" for other in range(start, end)]
         spans = (range(start + first, start + last) for first, last, _ in entities.spans(suggested))
         return next((span for span in spans if position in span), range(position, position + 1))
 

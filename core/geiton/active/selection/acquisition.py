@@ -5,21 +5,21 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.active.selection.doubt import Scores
+from geiton.active.selection.uncertainty import WordScores
 from geiton.active.words import Codes, FlatCorpus, Positions, joint
 
 
-class Balance(NamedTuple):
+class Exponents(NamedTuple):
     """The powers to which a word's doubt, reach and novelty in the batch are raised."""
 
-    doubt: float
-    reach: float
-    novelty: float
+    uncertainty: float
+    density: float
+    diversity: float
 
 
-FIRST_BATCH = Balance(doubt=1, reach=1, novelty=0)
-BY_WORD = Balance(doubt=1, reach=0.5, novelty=0.2)
-BY_SENTENCE = Balance(doubt=0.5, reach=0.2, novelty=0.2)
+FIRST_BATCH = Exponents(uncertainty=1, density=1, diversity=0)
+BY_WORD = Exponents(uncertainty=1, density=0.5, diversity=0.2)
+BY_SENTENCE = Exponents(uncertainty=0.5, density=0.2, diversity=0.2)
 """Every word of a sentence gets paid for, so many fair doubts beat one great one."""
 
 _GROUP_WEIGHTS = np.array([1, 0.3, 1], np.float32)
@@ -27,28 +27,28 @@ _ASKED_WEIGHT = 2
 """A question counts for more than a label, since the doubts do not reflect its answer yet."""
 
 
-class Worth(Protocol):
+class AcquisitionScore(Protocol):
     def of(self, positions: Positions) -> NDArray[np.float32]:
         """Score words. A score never rises."""
 
-    def ask(self, positions: Positions) -> None:
+    def mark_asked(self, positions: Positions) -> None:
         """Take note that these words will get a label."""
 
 
-class FixedWorth:
+class StaticScore:
     """Scores that take no account of the rest of the batch."""
 
-    def __init__(self, scores: Scores) -> None:
+    def __init__(self, scores: WordScores) -> None:
         self._scores = scores
 
     def of(self, positions: Positions) -> NDArray[np.float32]:
         return self._scores[positions]
 
-    def ask(self, positions: Positions) -> None:
+    def mark_asked(self, positions: Positions) -> None:
         pass
 
 
-class SharedWorth:
+class ExpectedErrorScore:
     """A word's own doubt, times its reach: the doubt about others that its label would settle.
 
     A word belongs to three groups: its form, its stem, and its ending with its likely tag. A
@@ -60,36 +60,38 @@ class SharedWorth:
     def __init__(
         self,
         words: FlatCorpus,
-        doubt: Scores,
+        uncertainty: WordScores,
         tags: Codes,
         labelled: NDArray[np.bool_],
-        balance: Balance,
+        exponents: Exponents,
     ) -> None:
         groups = [words.form, words.beginning(5), joint(words.ending(3), tags)]
         firsts = np.cumsum([0, *(codes.max() + 1 for codes in groups)])
         self._groups = (np.array(groups) + firsts[:-1, None]).astype(np.int32)
-        self._balance = balance
+        self._exponents = exponents
         # Saying a word again and again in one sentence does not make it matter.
         in_sentence = joint(words.form, words.sentence)
         repeats = np.bincount(in_sentence)[in_sentence]
-        self._doubt = np.where(labelled, 0, doubt / repeats**0.5).astype(np.float32)
-        self._errors = _totals(groups, self._doubt)
+        self._uncertainty = np.where(labelled, 0, uncertainty / repeats**0.5).astype(np.float32)
+        self._errors = _totals(groups, self._uncertainty)
         self._labels = _totals(groups, labelled.astype(np.float32))
         self._asked = np.zeros_like(self._labels)
 
     def of(self, positions: Positions) -> NDArray[np.float32]:
-        groups, doubt = self._groups[:, positions], self._doubt[positions]
-        asked, balance = self._asked[groups], self._balance
-        others = np.maximum(self._errors[groups] - doubt, 0)
-        reach = 1 + _GROUP_WEIGHTS @ (
+        groups, uncertainty = self._groups[:, positions], self._uncertainty[positions]
+        asked, exponents = self._asked[groups], self._exponents
+        others = np.maximum(self._errors[groups] - uncertainty, 0)
+        density = 1 + _GROUP_WEIGHTS @ (
             others / (1 + self._labels[groups] + _ASKED_WEIGHT * asked) ** 2
         )
-        worth: NDArray[np.float32] = (
-            doubt**balance.doubt * reach**balance.reach / (1 + asked[0]) ** balance.novelty
+        acquisition: NDArray[np.float32] = (
+            uncertainty**exponents.uncertainty
+            * density**exponents.density
+            / (1 + asked[0]) ** exponents.diversity
         )
-        return worth
+        return acquisition
 
-    def ask(self, positions: Positions) -> None:
+    def mark_asked(self, positions: Positions) -> None:
         np.add.at(self._asked, self._groups[:, positions].ravel(), 1)
 
 

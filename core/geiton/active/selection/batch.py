@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.active.selection.acquisition import Worth
+from geiton.active.selection.acquisition import AcquisitionScore
 from geiton.active.words import FlatCorpus, Positions, ranges
 
 SHORTLIST = 4_000
@@ -18,35 +18,39 @@ Pick = tuple[Positions, float]
 
 
 def best_words(
-    words: FlatCorpus, pool: Positions, worth: Worth, widen: Callable[[int], range]
+    words: FlatCorpus, pool: Positions, acquisition: AcquisitionScore, widen: Callable[[int], range]
 ) -> Iterator[Pick]:
     """Yield words, best first, but never the same word between the same two words again.
 
     `widen` gives the stretch of words that has to be asked about along with a word.
     """
-    ranked = pool[np.argsort(-worth.of(pool), kind="stable")]
+    ranked = pool[np.argsort(-acquisition.of(pool), kind="stable")]
     distinct = ranked[np.sort(np.unique(words.window(1)[ranked], return_index=True)[1])]
     free = np.zeros(len(words), bool)
     free[pool] = True
-    for (position,), score in _by_worth(distinct, np.arange(len(distinct) + 1), worth):
+    for (position,), score in _lazy_greedy(distinct, np.arange(len(distinct) + 1), acquisition):
         if free[position]:
             targets = np.array([other for other in widen(position) if free[other]])
             free[targets] = False
-            worth.ask(targets)
+            acquisition.mark_asked(targets)
             yield targets, score
 
 
-def best_sentences(words: FlatCorpus, pool: Positions, worth: Worth) -> Iterator[Pick]:
+def best_sentences(
+    words: FlatCorpus, pool: Positions, acquisition: AcquisitionScore
+) -> Iterator[Pick]:
     """Yield each sentence's share of the pool, best first, but no near-duplicate of another."""
     starts = np.unique(words.sentence[pool], return_index=True)[1]
     chosen = _ChosenSentences(words)
-    for targets, score in _by_worth(pool, np.append(starts, len(pool)), worth):
-        if chosen.admit(words.sentence[targets[0]]):
-            worth.ask(targets)
+    for targets, score in _lazy_greedy(pool, np.append(starts, len(pool)), acquisition):
+        if chosen.add_if_new(words.sentence[targets[0]]):
+            acquisition.mark_asked(targets)
             yield targets, score
 
 
-def _by_worth(positions: Positions, bounds: NDArray[np.int64], worth: Worth) -> Iterator[Pick]:
+def _lazy_greedy(
+    positions: Positions, bounds: NDArray[np.int64], acquisition: AcquisitionScore
+) -> Iterator[Pick]:
     """Yield the items `positions[bounds[i]:bounds[i + 1]]` by their mean worth at the time.
 
     Worth only falls, so an item is scored again only when it comes to the top (Minoux's lazy
@@ -57,7 +61,7 @@ def _by_worth(positions: Positions, bounds: NDArray[np.int64], worth: Worth) -> 
     while len(items := np.flatnonzero(waiting)):
         starts, ends = bounds[items], bounds[items + 1]
         sizes = ends - starts
-        values = worth.of(positions[ranges(starts, ends)]).astype(float)
+        values = acquisition.of(positions[ranges(starts, ends)]).astype(float)
         scores = np.add.reduceat(values, np.cumsum(sizes) - sizes) / sizes
         order = np.argsort(-scores, kind="stable")
         best_left_out = scores[order[size]] if size < len(order) else -np.inf
@@ -67,7 +71,7 @@ def _by_worth(positions: Positions, bounds: NDArray[np.int64], worth: Worth) -> 
         while heap and -heap[0][0] >= best_left_out:
             earlier, item = heapq.heappop(heap)
             targets = positions[bounds[item] : bounds[item + 1]]
-            score = float(worth.of(targets).sum(dtype=float)) / len(targets)
+            score = float(acquisition.of(targets).sum(dtype=float)) / len(targets)
             if score < -earlier * (1 - 1e-4):
                 heapq.heappush(heap, (-score, item))
             else:
@@ -83,7 +87,7 @@ class _ChosenSentences:
         self._words = words
         self._by_rare_form: defaultdict[int, list[frozenset[int]]] = defaultdict(list)
 
-    def admit(self, sentence: int) -> bool:
+    def add_if_new(self, sentence: int) -> bool:
         start, end = self._words.offsets[sentence : sentence + 2]
         distinct = np.unique(self._words.form[start:end])
         by_rarity = distinct[np.argsort(self._words.frequency[distinct], kind="stable")].tolist()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from geiton import labels
 from geiton.active.words import Codes, FlatCorpus, Positions, encode, joint
 
-Table = NDArray[np.float32]
+FeatureMatrix = NDArray[np.float32]
 """(words, options)"""
 
 SMOOTHING = 2.0
@@ -22,7 +22,7 @@ MAX_ATTRIBUTES = 16
 
 
 @dataclass(frozen=True)
-class Options:
+class CandidateTags:
     """The tags that each labelled word might have."""
 
     words: FlatCorpus
@@ -46,7 +46,9 @@ class Options:
         everywhere[self.positions] = self.label + 1
         return np.maximum(self.words.beside(everywhere, offset)[self.positions] - 2, -1)
 
-    def others(self, cue: Codes, values: NDArray[np.integer]) -> tuple[Table, Table]:
+    def others(
+        self, cue: Codes, values: NDArray[np.integer]
+    ) -> tuple[FeatureMatrix, FeatureMatrix]:
         """Count the other words with a word's cue: those whose label has each value, and all."""
         pairs = cue[:, None] * (int(values.max()) + 2) + values + 1
         own = self._at_label(pairs)
@@ -56,54 +58,58 @@ class Options:
         return alike.astype(np.float32), (np.bincount(cue)[cue, None] - 1).astype(np.float32)
 
 
-def clues(options: Options) -> list[Table]:
+def context_features(options: CandidateTags) -> list[FeatureMatrix]:
     """Give log-odds of several kinds. Higher speaks for a tag; the audit learns their weights."""
     words, here = options.words, options.positions
     heads = encode(labels.parse(name).head for name in options.names)[0]
     attributes = _attributes(options.names)
     spelling = (words.form, words.ending(2), words.ending(4), words.beginning(5), words.window(1))
-    found = [_lift(options, cue[here], options.tags) for cue in spelling]
+    found = [_pmi(options, cue[here], options.tags) for cue in spelling]
     found.append(np.log1p(options.others(np.zeros(len(here), np.int64), options.tags)[0]))
-    found.append(_lift(options, words.beginning(5)[here], heads[options.tags]))
+    found.append(_pmi(options, words.beginning(5)[here], heads[options.tags]))
     for offset in (-2, -1, 1, 2):
         beside = options.label_beside(offset)
         head_beside = np.where(beside < 0, 0, heads[beside] + 1)
         found.append(_agreement(options, beside, head_beside, heads, attributes))
         if abs(offset) == 1:
-            found.append(_lift(options, beside + 1, options.tags))
-            found.append(_lift(options, head_beside, heads[options.tags]))
-            found.append(_lift(options, words.beside(words.form, offset)[here], options.tags))
+            found.append(_pmi(options, beside + 1, options.tags))
+            found.append(_pmi(options, head_beside, heads[options.tags]))
+            found.append(_pmi(options, words.beside(words.form, offset)[here], options.tags))
     return found
 
 
-def slip_chances(options: Options) -> NDArray[np.float32]:
+def noise_likelihoods(options: CandidateTags) -> NDArray[np.float32]:
     """Give (3, words): the chance that each kind of slip would give a word the label that it has.
 
     A slip takes another tag of the same form, of the same ending, or of the whole corpus. The
     first two kinds cannot explain a label that no like word has.
     """
-    chances = []
+    likelihoods = []
     for spelling in (options.words.form, options.words.ending(3)):
         cue = spelling[options.positions]
         pairs = joint(cue, options.label)
         variety = np.bincount(cue[np.unique(pairs, return_index=True)[1]])[cue]
-        chances.append((np.bincount(pairs)[pairs] > 1) / np.maximum(variety - 1, 1))
-    chances.append(np.full(len(options.positions), 1 / len(options.names)))
-    return np.array(chances, np.float32)
+        likelihoods.append((np.bincount(pairs)[pairs] > 1) / np.maximum(variety - 1, 1))
+    likelihoods.append(np.full(len(options.positions), 1 / len(options.names)))
+    return np.array(likelihoods, np.float32)
 
 
-def _lift(options: Options, cue: Codes, values: NDArray[np.integer]) -> Table:
+def _pmi(options: CandidateTags, cue: Codes, values: NDArray[np.integer]) -> FeatureMatrix:
     """How much likelier each value is with the word's cue than without."""
     overall, total = options.others(np.zeros_like(cue), values)
     prior = (overall + 1) / (total + 2)
     alike, among = options.others(cue, values)
-    lift: Table = np.log((alike / prior + SMOOTHING) / (among + SMOOTHING))
-    return lift
+    pmi: FeatureMatrix = np.log((alike / prior + SMOOTHING) / (among + SMOOTHING))
+    return pmi
 
 
 def _agreement(
-    options: Options, beside: Codes, head_beside: Codes, heads: Codes, attributes: NDArray[np.int64]
-) -> Table:
+    options: CandidateTags,
+    beside: Codes,
+    head_beside: Codes,
+    heads: Codes,
+    attributes: NDArray[np.int64],
+) -> FeatureMatrix:
     """How usual it is for two such parts of speech to differ in just these attributes."""
     clashes = np.zeros(options.tags.shape, np.int64)
     for values in attributes:
@@ -112,7 +118,7 @@ def _agreement(
     head = heads[options.tags]
     alike = options.others(head_beside, clashes * (heads.max() + 1) + head)[0]
     among = options.others(head_beside, head)[0]
-    agreement: Table = np.log((alike + 1) / (among + 1))
+    agreement: FeatureMatrix = np.log((alike + 1) / (among + 1))
     return agreement
 
 

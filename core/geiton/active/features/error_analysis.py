@@ -22,7 +22,7 @@ MOST_LISTED = 10
 MOST_EXAMPLES = 3
 
 
-class Example(Struct, frozen=True):
+class WordInContext(Struct, frozen=True):
     """A labelled word: the one at `index`, counted from 0, of the sentence `words`."""
 
     form: str
@@ -46,13 +46,13 @@ class Example(Struct, frozen=True):
         return cls(sentence.forms[index], tag, sentence.forms, index, sentence.sent_id, predicted)
 
 
-class Confusion(Struct, frozen=True):
+class ConfusedPair(Struct, frozen=True):
     """Words labelled `tag` were tagged `predicted`, `count` times."""
 
     tag: str
     predicted: str
     count: int
-    examples: tuple[Example, ...]
+    examples: tuple[WordInContext, ...]
 
 
 class Indistinguishable(Struct, frozen=True):
@@ -60,20 +60,20 @@ class Indistinguishable(Struct, frozen=True):
 
     tags: dict[str, int]
     """How many have each label, commonest first."""
-    examples: tuple[Example, ...]
+    examples: tuple[WordInContext, ...]
     """One for each of the commonest labels."""
 
 
 def examples_of(
     folds: Folds, chosen: NDArray[np.bool_], predicted: NDArray[np.int32]
-) -> tuple[Example, ...]:
+) -> tuple[WordInContext, ...]:
     """Show a few of the scored words, with different forms as far as possible."""
-    found: dict[str, Example] = {}
+    found: dict[str, WordInContext] = {}
     first = 0
     for fold in folds.folds:
         for word in np.flatnonzero(chosen[first : first + len(fold.held_out)]):
             place, tag = fold.held_out.position[word], folds.names[predicted[first + word]]
-            example = Example.at(fold.held_out.sentences, fold.words, place, tag)
+            example = WordInContext.at(fold.held_out.sentences, fold.words, place, tag)
             found.setdefault(example.form, example)
             if len(found) == MOST_EXAMPLES:
                 return tuple(found.values())
@@ -81,11 +81,11 @@ def examples_of(
     return tuple(found.values())
 
 
-def confusions(folds: Folds, predicted: NDArray[np.int32]) -> tuple[Confusion, ...]:
+def confusions(folds: Folds, predicted: NDArray[np.int32]) -> tuple[ConfusedPair, ...]:
     wrong = ~folds.right(predicted)
     pairs = Counter(zip(folds.gold[wrong].tolist(), predicted[wrong].tolist(), strict=True))
     return tuple(
-        Confusion(
+        ConfusedPair(
             folds.names[gold],
             folds.names[guess],
             count,
@@ -117,7 +117,10 @@ def indistinguishable(
     return tuple(
         Indistinguishable(
             {data.names[data.label[places[0]]]: len(places) for places in group[:MOST_LISTED]},
-            tuple(Example.at(sentences, data.words, places[0]) for places in group[:MOST_EXAMPLES]),
+            tuple(
+                WordInContext.at(sentences, data.words, places[0])
+                for places in group[:MOST_EXAMPLES]
+            ),
         )
         for group in mixed[:MOST_LISTED]
     )

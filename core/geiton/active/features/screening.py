@@ -18,11 +18,11 @@ from geiton.settings.features import Feature
 SHORTLIST = 40
 _BLIND_SHORTLIST = 300
 """With no feature yet, the neighbours are any examples at all, so it takes more of them."""
-_SHARPNESS = 6.0
+_INVERSE_TEMPERATURE = 6.0
 _FAINT = 1e-4
 
 
-class Shortlist(NamedTuple):
+class NeighborLists(NamedTuple):
     """Held-out words that fall to one memory, and the examples that are now nearest to each."""
 
     places: NDArray[np.int64]
@@ -32,7 +32,7 @@ class Shortlist(NamedTuple):
     distances: NDArray[np.float64]
 
 
-class Screen:
+class FeatureScreen:
     """Lets a feature reorder each word's present neighbours, and scores their vote.
 
     That is far cheaper than tagging again, and good enough to choose what to try.
@@ -45,7 +45,9 @@ class Screen:
         self._tags = given_tags(fold.words, folds.names, tags, fold.training.counted(AMBITAG))
         known, unknown = model.describe(fold.words, tags)
         self._lists = {True: self._shortlist(known, True), False: self._shortlist(unknown, False)}
-        self._decay = _SHARPNESS / (fold.training.scale(AMBITAG, True, self._options).weight or 1)
+        self._decay = _INVERSE_TEMPERATURE / (
+            fold.training.scale(AMBITAG, True, self._options).weight or 1
+        )
 
     def score(self, known: bool, feature: Feature | None = None) -> float:
         """Guess how many known words, or unknown words, would be right with one more feature."""
@@ -55,7 +57,7 @@ class Screen:
     def add(self, feature: Feature, known: bool) -> None:
         self._lists[known] = self._with(feature, known)
 
-    def _with(self, feature: Feature, known: bool) -> Shortlist:
+    def _with(self, feature: Feature, known: bool) -> NeighborLists:
         data, shortlist = self._fold.training, self._lists[known]
         scale = data.scale(feature, known, self._options)
         held_out = read(self._fold.words, feature, data.lexicon(feature), self._tags)
@@ -65,16 +67,16 @@ class Screen:
             distances=shortlist.distances + scale.weight / scale.spread * apart
         )
 
-    def _shortlist(self, share: Share, known: bool) -> Shortlist:
+    def _shortlist(self, share: Share, known: bool) -> NeighborLists:
         gold = labels_by_word(self._fold.held_out, self._fold.words)[share.places]
         rows = share.rows[gold >= 0]
-        lots = np.random.default_rng(self._folds.settings.seed)
-        memory = self._memory_with_lots(share.side, known, lots)
+        rng = np.random.default_rng(self._folds.settings.seed)
+        memory = self._memory_with_noise(share.side, known, rng)
         length = SHORTLIST if share.side.features else _BLIND_SHORTLIST
-        found = memory.nearest(np.column_stack([rows, lots.random(len(rows))]), length)
-        return Shortlist(share.places[gold >= 0], gold[gold >= 0], *found)
+        found = memory.nearest(np.column_stack([rows, rng.random(len(rows))]), length)
+        return NeighborLists(share.places[gold >= 0], gold[gold >= 0], *found)
 
-    def _memory_with_lots(self, side: Side, known: bool, lots: np.random.Generator) -> InstanceBase:
+    def _memory_with_noise(self, side: Side, known: bool, rng: np.random.Generator) -> InstanceBase:
         """Add a faint random feature.
 
         With few features thousands of examples are equally near, and the shortlist must be a fair
@@ -82,7 +84,7 @@ class Screen:
         """
         data, scales = self._fold.training, side.memory.scales
         places = data.labelled[data.examples(known, self._options)]
-        rows = np.column_stack([data.rows(side.features, scales, places), lots.random(len(places))])
+        rows = np.column_stack([data.rows(side.features, scales, places), rng.random(len(places))])
         faint = Scale.of_numbers(_FAINT, 1, self._options)
         return InstanceBase.of([*scales, faint], rows, data.label[places], places, self._options)
 
@@ -93,7 +95,10 @@ def _encode(scale: Scale, column: Column) -> NDArray[np.float64]:
 
 @exact
 def _value_distances(
-    shortlist: Shortlist, metric: Metric, asked: NDArray[np.float64], stored: NDArray[np.float64]
+    shortlist: NeighborLists,
+    metric: Metric,
+    asked: NDArray[np.float64],
+    stored: NDArray[np.float64],
 ) -> NDArray[np.float64]:
     apart = np.zeros(shortlist.distances.shape)
     for word, place in enumerate(shortlist.places):
@@ -104,7 +109,7 @@ def _value_distances(
 
 
 @exact
-def _expected_right(shortlist: Shortlist, label: NDArray[np.int32], decay: float) -> float:
+def _expected_right(shortlist: NeighborLists, label: NDArray[np.int32], decay: float) -> float:
     """Count the words whose label wins the vote. A near thing counts in part, which is steadier."""
     right, votes = 0.0, np.zeros(label.max() + 1)
     for word, gold in enumerate(shortlist.gold):

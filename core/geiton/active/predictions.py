@@ -12,7 +12,7 @@ from geiton.tagger import Tagger
 CHUNK_WORDS = 20_000
 
 
-class Guesses:
+class CorpusPredictions:
     """Each word's likeliest tags. Several taggers may each fill in their own sentences."""
 
     def __init__(self, words: FlatCorpus, width: int, tags: Sequence[str] = ()) -> None:

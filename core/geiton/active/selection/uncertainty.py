@@ -8,31 +8,33 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
-Scores = NDArray[np.float32]
+WordScores = NDArray[np.float32]
 
 
-def least_confidence(probabilities: Scores) -> Scores:
+def least_confidence(probabilities: WordScores) -> WordScores:
     """The chance that the chosen tag is wrong."""
     return 1 - probabilities[:, 0]
 
 
-def margin(probabilities: Scores) -> Scores:
+def margin(probabilities: WordScores) -> WordScores:
     """How narrowly the chosen tag won: the nearness to a class boundary."""
     runner_up = probabilities[:, 1:].max(axis=1, initial=0)
-    scores: Scores = 1 - np.maximum(probabilities[:, 0] - runner_up, 0)
+    scores: WordScores = 1 - np.maximum(probabilities[:, 0] - runner_up, 0)
     return scores
 
 
-def entropy(probabilities: Scores) -> Scores:
+def entropy(probabilities: WordScores) -> WordScores:
     """How thinly the probability is spread. What the candidates leave is one more outcome."""
     rest = np.maximum(1 - probabilities.sum(axis=1), 0)
     spread = entr(probabilities).sum(axis=1) + entr(rest)
-    scores: Scores = (spread / np.log(probabilities.shape[1] + 1)).astype(np.float32)
+    scores: WordScores = (spread / np.log(probabilities.shape[1] + 1)).astype(np.float32)
     return scores
 
 
-def vote_entropy(votes: NDArray[np.int32]) -> Scores:
+def vote_entropy(votes: NDArray[np.int32]) -> WordScores:
     """How far a committee of two or more is from one mind: (words, members) -> (words,)."""
     share = (votes[:, :, None] == votes[:, None, :]).mean(axis=2)
-    scores: Scores = (np.log(1 / share).mean(axis=1) / np.log(votes.shape[1])).astype(np.float32)
+    scores: WordScores = (np.log(1 / share).mean(axis=1) / np.log(votes.shape[1])).astype(
+        np.float32
+    )
     return scores

@@ -8,12 +8,12 @@ import numpy as np
 from geiton import labels
 from geiton.active.words import FlatCorpus, joint
 
-REACH = 2
+FRINGE = 2
 """The words on each side that must be the same."""
 MAX_RIVALS = 3
 
 
-class Conflict(NamedTuple):
+class Variation(NamedTuple):
     """What the other occurrences of a phrase say against the label of one."""
 
     rivals: list[int]
@@ -24,17 +24,17 @@ class Conflict(NamedTuple):
     """Their share of all the other occurrences."""
 
 
-def find_conflicts(words: FlatCorpus) -> dict[int, Conflict]:
+def find_variations(words: FlatCorpus) -> dict[int, Variation]:
     """Give, by position, the labels that a contrary tag matches or outnumbers in their phrase."""
     codes, tags = words.tags
     labelled = np.flatnonzero(words.tagged(bool))
-    phrase = words.window(REACH)[labelled]
+    phrase = words.window(FRINGE)[labelled]
     readings = phrase[np.unique(joint(phrase, codes[labelled]), return_index=True)[1]]
     varied = np.bincount(readings)[phrase] > 1
     phrases: defaultdict[int, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for position, number in zip(labelled[varied].tolist(), phrase[varied].tolist(), strict=True):
         phrases[number][str(tags[codes[position]])].append(position)
-    conflicts = {}
+    variations = {}
     for by_tag in phrases.values():
         commonest = sorted(by_tag, key=lambda tag: -len(by_tag[tag]))
         others = sum(map(len, by_tag.values())) - 1
@@ -43,6 +43,6 @@ def find_conflicts(words: FlatCorpus) -> dict[int, Conflict]:
                 (by_tag[other] for other in commonest if not labels.agree(tag, other)), []
             )
             if len(rivals) >= len(positions):
-                conflict = Conflict(rivals[:MAX_RIVALS], len(rivals), len(rivals) / others)
-                conflicts.update(dict.fromkeys(positions, conflict))
-    return conflicts
+                variation = Variation(rivals[:MAX_RIVALS], len(rivals), len(rivals) / others)
+                variations.update(dict.fromkeys(positions, variation))
+    return variations
