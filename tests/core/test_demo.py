@@ -16,6 +16,21 @@ def test_every_word_of_the_sample_has_a_whole_tag():
     assert all(labels.is_whole(tag) for sentence in sentences for tag in sentence.tags)
 
 
+def test_every_word_of_the_sample_has_a_lemma():
+    lemmas = {
+        form: lemma
+        for sentence in demo.sentences()
+        for form, lemma in zip(sentence.forms, sentence.lemmas, strict=True)
+    }
+    assert None not in lemmas.values()
+    assert [lemmas[form] for form in ("σ", "την", "ήρθε", "Πάω")] == [
+        "σε",
+        "ο",
+        "έρχομαι",
+        "πηγαίνω",
+    ]
+
+
 def test_the_sample_shows_every_part_of_speech():
     heads = {labels.parse(tag).head for sentence in demo.sentences() for tag in sentence.tags}
     assert heads == set(labels.UPOS_TAGS)

@@ -15,7 +15,7 @@ POOL = "el_pool.txt"
 
 
 def sentences() -> list[Sentence]:
-    """Read the sample, labelled with UPOS and features."""
+    """Read the sample, labelled with UPOS, features and lemmas."""
     return formats.read((files(__name__) / SAMPLE).read_bytes(), SAMPLE, Settings(language="el"))
 
 
