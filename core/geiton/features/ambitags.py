@@ -38,7 +38,7 @@ def ambitag(counts: Mapping[str, int], without: str | None = None) -> str:
 
 
 @dataclass(frozen=True)
-class Lexicon:
+class AmbitagLexicon:
     """How often each spelling has each tag. Changes lie over the counts, which are shared."""
 
     counts: Mapping[str, Mapping[str, int]]

@@ -21,7 +21,7 @@ _PRIOR_STRENGTH = 1.0
 
 
 class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
-    """Two linear functions of a word's signs: a constant, unknown, rarity, and distance."""
+    """Two linear functions of a word's predictors: a constant, unknown, rarity, and distance."""
 
     sharpness: _Weights = (0.0, 0.0, 0.0, 0.0)
     """The logarithm of the inverse temperature."""
@@ -35,18 +35,20 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
 
         default = cls()
         prior = np.array([*default.sharpness, *default.elsewhere])
-        signs = np.array(list(map(_signs, seen.tolist(), matches.distance.tolist())))
+        predictors = np.array(list(map(_predictors, seen.tolist(), matches.distance.tolist())))
         gaps = _gaps(matches)
         outcomes = np.column_stack([right, ~right.any(axis=1)])
 
         def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-            sharpness, elsewhere = np.clip(weights.reshape(2, -1) @ signs.T, -30, 30)
+            sharpness, elsewhere = np.clip(weights.reshape(2, -1) @ predictors.T, -30, 30)
             scaled = gaps * np.exp(sharpness)[:, None]
             odds = np.column_stack([np.exp(scaled) * (matches.labels >= 0), np.exp(elsewhere)])
             wanted = (odds + 1e-12) * outcomes
             total, hit = odds.sum(axis=1, keepdims=True), wanted.sum(axis=1, keepdims=True)
-            slope = odds / total - odds * outcomes / hit
-            gradient = np.stack([(slope[:, :-1] * scaled).sum(axis=1), slope[:, -1]]) @ signs
+            d_logits = odds / total - odds * outcomes / hit
+            gradient = (
+                np.stack([(d_logits[:, :-1] * scaled).sum(axis=1), d_logits[:, -1]]) @ predictors
+            )
             drift = weights - prior
             value = np.log(total / hit).sum() + _PRIOR_STRENGTH * drift @ drift / 2
             return value, gradient.ravel() + _PRIOR_STRENGTH * drift
@@ -59,7 +61,7 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     def probabilities(self, matches: Matches, seen: NDArray[np.float32]) -> NDArray[np.float32]:
         """Give (words, width). `seen` counts each word's form among the examples."""
         shares = np.empty(matches.labels.shape, np.float32)
-        _soften(*matches, seen, self.sharpness, self.elsewhere, shares)
+        _softmax(*matches, seen, self.sharpness, self.elsewhere, shares)
         return shares
 
 
@@ -70,12 +72,12 @@ def uncertainty(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 @kernel
-def _signs(seen: float, distance: float) -> _Weights:
+def _predictors(seen: float, distance: float) -> _Weights:
     return 1.0, 1.0 if seen == 0 else 0.0, 1 / math.sqrt(1.0 + seen), min(distance, 2.0)
 
 
 @kernel
-def _soften(
+def _softmax(
     labels: NDArray[np.int32],
     scores: NDArray[np.float32],
     distance: NDArray[np.float32],
@@ -85,9 +87,12 @@ def _soften(
     shares: NDArray[np.float32],
 ) -> None:
     for word in range(len(labels)):
-        signs, sharp, other = _signs(seen[word], distance[word]), 0.0, 0.0
-        for k in range(len(signs)):
-            sharp, other = sharp + signs[k] * sharpness[k], other + signs[k] * elsewhere[k]
+        predictors, sharp, other = _predictors(seen[word], distance[word]), 0.0, 0.0
+        for k in range(len(predictors)):
+            sharp, other = (
+                sharp + predictors[k] * sharpness[k],
+                other + predictors[k] * elsewhere[k],
+            )
         factor, total = np.float32(math.exp(min(sharp, 30))), math.exp(min(other, 30)) + 1e-30
         for k in range(labels.shape[1]):
             gap = scores[word, k] - scores[word, 0]

@@ -40,13 +40,15 @@ class EntityDecoder:
         A `fixed` word keeps its first candidate.
         """
         words, width = candidates.shape
-        odds = np.full((words, len(self._opener) + 1), _UNSUGGESTED)
-        odds[fixed] = 0
-        np.put_along_axis(odds, candidates, probabilities + _UNSUGGESTED, axis=1)
-        odds = np.ascontiguousarray(odds[:, :-1])  # The last column took the pads.
-        path, marginals = np.empty(words, np.int64), np.empty_like(odds)
-        _best_path(odds, self._opener, offsets, np.empty(odds.shape, np.int64), path, marginals)
-        _marginals(odds, self._opener, offsets, np.empty_like(odds), marginals)
+        emissions = np.full((words, len(self._opener) + 1), _UNSUGGESTED)
+        emissions[fixed] = 0
+        np.put_along_axis(emissions, candidates, probabilities + _UNSUGGESTED, axis=1)
+        emissions = np.ascontiguousarray(emissions[:, :-1])  # The last column took the pads.
+        path, marginals = np.empty(words, np.int64), np.empty_like(emissions)
+        _viterbi(
+            emissions, self._opener, offsets, np.empty(emissions.shape, np.int64), path, marginals
+        )
+        _forward_backward(emissions, self._opener, offsets, np.empty_like(emissions), marginals)
         marginals *= probabilities.sum(axis=1, keepdims=True) / marginals.sum(axis=1, keepdims=True)
         rank = -marginals
         rank[np.arange(words), path] = -2
@@ -59,11 +61,11 @@ class EntityDecoder:
 
 
 @kernel
-def _best_path(
-    odds: NDArray[np.float64],
+def _viterbi(
+    emissions: NDArray[np.float64],
     opener: NDArray[np.int32],
     offsets: NDArray[np.int64],
-    came_from: NDArray[np.int64],
+    backpointers: NDArray[np.int64],
     path: NDArray[np.int64],
     best: NDArray[np.float64],
 ) -> None:
@@ -81,20 +83,20 @@ def _best_path(
                     )
                     if best[word - 1, inside] > reach * best[word - 1, previous]:
                         source, reach = inside, best[word - 1, inside] / best[word - 1, previous]
-                came_from[word, tag], best[word, tag] = source, reach * odds[word, tag]
+                backpointers[word, tag], best[word, tag] = source, reach * emissions[word, tag]
                 if best[word, tag] > best[word, leader]:
                     leader = tag
         for word in range(end - 1, first - 1, -1):
             path[word] = leader
-            leader = came_from[word, leader]
+            leader = backpointers[word, leader]
 
 
 @kernel
-def _marginals(
-    odds: NDArray[np.float64],
+def _forward_backward(
+    emissions: NDArray[np.float64],
     opener: NDArray[np.int32],
     offsets: NDArray[np.int64],
-    after: NDArray[np.float64],
+    backward: NDArray[np.float64],
     marginals: NDArray[np.float64],
 ) -> None:
     """The forward-backward algorithm. Each word's result is right up to a factor."""
@@ -108,19 +110,21 @@ def _marginals(
                 reach = 1.0 if opener[tag] < 0 else _FORBIDDEN
                 if opener[tag] >= 0 and word > first:
                     reach += (marginals[word - 1, tag] + marginals[word - 1, opener[tag]]) / before
-                marginals[word, tag] = reach * odds[word, tag]
+                marginals[word, tag] = reach * emissions[word, tag]
                 total += marginals[word, tag]
         for word in range(end - 1, first - 1, -1):
             free, total = 0.0, 0.0
             for tag in range(tags):
-                after[word, tag] = 0
+                backward[word, tag] = 0
             for tag in range(tags):
-                onward = odds[word + 1, tag] * after[word + 1, tag] if word + 1 < end else 1.0
+                onward = (
+                    emissions[word + 1, tag] * backward[word + 1, tag] if word + 1 < end else 1.0
+                )
                 total += onward
                 free += onward if opener[tag] < 0 or word + 1 == end else _FORBIDDEN * onward
                 if opener[tag] >= 0 and word + 1 < end:
-                    after[word, tag] += onward
-                    after[word, opener[tag]] += onward
+                    backward[word, tag] += onward
+                    backward[word, opener[tag]] += onward
             for tag in range(tags):
-                after[word, tag] = (after[word, tag] + free) / total
-                marginals[word, tag] *= after[word, tag]
+                backward[word, tag] = (backward[word, tag] + free) / total
+                marginals[word, tag] *= backward[word, tag]

@@ -47,7 +47,7 @@ class Voter:
         offsets = _offsets(sentences)
         words = int(offsets[-1])
         tags, shares = np.empty((words, WIDTH), np.int32), np.empty((words, WIDTH), np.float32)
-        known, points, end = np.empty(words, np.bool_), None, 0
+        known, embeddings, end = np.empty(words, np.bool_), None, 0
         with one_thread():
             for batch in batches([forms for forms in sentences if len(forms)]):
                 spelled = self.memory.respeller.words(batch)
@@ -57,13 +57,13 @@ class Voter:
                 known[here] = seen > 0
                 if vectors:
                     found = self._vectors(spelled, tags[here], shares[here])
-                    if points is None:
-                        points = np.empty((words, found.shape[1]), np.float32)
-                    points[here] = found
-        if vectors and points is None:
-            points = np.empty((0, 0), np.float32)
+                    if embeddings is None:
+                        embeddings = np.empty((words, found.shape[1]), np.float32)
+                    embeddings[here] = found
+        if vectors and embeddings is None:
+            embeddings = np.empty((0, 0), np.float32)
         return Prediction(
-            self.tagset.tags, offsets, tags, shares, uncertainty(shares), known, points
+            self.tagset.tags, offsets, tags, shares, uncertainty(shares), known, embeddings
         )
 
     def _choose(self, sentences: Words, spelled: Words, seen: _Shares) -> tuple[_Tags, _Shares]:
@@ -106,8 +106,10 @@ class Voter:
         if vectors is not None:
             return vectors
         forms = [form.lower() for form in chain.from_iterable(spelled)]
-        mixed = np.einsum("wk,wkd->wd", np.sqrt(shares), _directions(self.tagset.tags)[tags])
-        mixed += 0.4 * (_directions(forms) + _directions([f"-{form[-2:]}" for form in forms]))
+        mixed = np.einsum("wk,wkd->wd", np.sqrt(shares), _random_vectors(self.tagset.tags)[tags])
+        mixed += 0.4 * (
+            _random_vectors(forms) + _random_vectors([f"-{form[-2:]}" for form in forms])
+        )
         unit: NDArray[np.float32] = mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
         return unit
 
@@ -136,8 +138,8 @@ def _offsets(sentences: Words) -> NDArray[np.int64]:
     return np.array([0, *accumulate(map(len, sentences))], np.int64)
 
 
-def _directions(names: Sequence[str]) -> NDArray[np.float32]:
-    """Give each name a random direction of its own."""
+def _random_vectors(names: Sequence[str]) -> NDArray[np.float32]:
+    """Give each name a random vector of its own."""
     codes = [zlib.crc32(name.encode(errors="surrogatepass")) for name in names]
     return _random_table().take([code % _STAND_IN_SHAPE[0] for code in codes], axis=0)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from geiton.errors import InvalidInputError
-from geiton.features.ambitags import UNKNOWN, Lexicon, ambitag, part
+from geiton.features.ambitags import UNKNOWN, AmbitagLexicon, ambitag, part
 from geiton.features.extraction import EDGE, Column, Extractor, encode, spelled_features
 from geiton.settings import Settings
 from geiton.settings.features import Feature
@@ -82,7 +82,7 @@ def test_an_encoder_gets_spellings_in_place_of_tags():
 def test_a_training_words_ambitag_leaves_its_own_label_out():
     forms = encode(["το", "το", "το", "σπίτι", "το"])
     tags = Column(["DET", "PRON", "NOUN"], np.array([0, 0, 1, 2, -1], np.int32))
-    lexicon = Lexicon.count(forms, tags)
+    lexicon = AmbitagLexicon.count(forms, tags)
     names, codes = lexicon.without_each(forms, tags)
     assert [names[code] for code in codes] == ["DET PRON", "DET PRON", "DET", UNKNOWN, "DET PRON"]
     amended = lexicon.amend([("σπίτι", "NOUN", -1), ("το", "PRON", -1)])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Matches, Nearest, Words
 from geiton.engines.classic.defaults import features_of
-from geiton.engines.classic.model import Model
+from geiton.engines.classic.model import ClassicModel
 from geiton.engines.classic.training import FORM, Training
 from geiton.engines.classic.tuning import tune
 from geiton.features import extraction
@@ -38,7 +38,7 @@ _Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class _Roll:
+class _ExampleTable:
     """Each example's form and label, by its number."""
 
     fitted: list[_Pair]
@@ -76,10 +76,10 @@ class ClassicEngine:
         self._settings = settings
         self._extractor = extraction.Extractor(settings)
         training = Training.of(examples, self._extractor)
-        self._fitted = self._model = Model.learn(
+        self._fitted = self._model = ClassicModel.learn(
             training, recipe.features, recipe.options, settings.seed
         )
-        self._roll = _Roll.of(_taught(training.words, training.labelled, examples))
+        self._table = _ExampleTable.of(_taught(training.words, training.labelled, examples))
 
     @classmethod
     def fit(
@@ -100,15 +100,15 @@ class ClassicEngine:
         words = self._extractor.words(added.words)
         # Rows are read by the fitted lexicon, so that the order of amendments cannot matter.
         rows = self._fitted.example_rows(words, added)
-        come, gone = _taught(words, added.position, added), [self._roll[n] for n in removed]
+        come, gone = _taught(words, added.position, added), [self._table[n] for n in removed]
         model = self._model.recount(
             self._extractor.spellings([form for form, _ in come + gone]),
             [tag for _, tag in come + gone],
             [1] * len(come) + [-1] * len(gone),
         )
         new = copy.copy(self)
-        new._model = model.amend(rows, added, len(self._roll) + np.arange(len(added)), removed)
-        new._roll = self._roll.amend(come, removed.tolist())
+        new._model = model.amend(rows, added, len(self._table) + np.arange(len(added)), removed)
+        new._table = self._table.amend(come, removed.tolist())
         return new
 
     def match(self, sentences: Words, width: int) -> Matches:
@@ -124,7 +124,7 @@ class ClassicEngine:
         forms = words.column(FORM)
         for code, form in enumerate(forms.values):
             if self._model.stands_alone(form):  # Its own examples voted, so they are the evidence.
-                own, rows = self._roll.examples_of(form)[:count], forms.codes == code
+                own, rows = self._table.examples_of(form)[:count], forms.codes == code
                 examples[rows] = own + [-1] * (count - len(own))
                 distances[rows] = 0
         return Nearest(examples.astype(np.int32), distances.astype(np.float32))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from geiton.corpus import Sentence
 from geiton.engines.base import Examples
-from geiton.engines.classic.model import Model
+from geiton.engines.classic.model import ClassicModel
 from geiton.engines.classic.training import Training
 from geiton.features.extraction import EncodedWords, Extractor
 from geiton.labels import agree, is_whole
@@ -58,8 +58,10 @@ class Folds:
     def gold(self) -> NDArray[np.int32]:
         return np.concatenate([np.zeros(0, np.int32), *(f.held_out.label for f in self.folds)])
 
-    def model(self, fold: Fold, features: Sequence[Feature], options: ClassicOptions) -> Model:
-        return Model.learn(fold.training, features, options, self.settings.seed)
+    def model(
+        self, fold: Fold, features: Sequence[Feature], options: ClassicOptions
+    ) -> ClassicModel:
+        return ClassicModel.learn(fold.training, features, options, self.settings.seed)
 
     def predict(self, features: Sequence[Feature], options: ClassicOptions) -> NDArray[np.int32]:
         """Tag every scored word with a model that has not seen its sentence."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from geiton.engines.classic import trie, votes
 from geiton.engines.classic.distances import Metric, Scale, join
-from geiton.engines.classic.votes import Outcome, Queries, Rule
+from geiton.engines.classic.votes import Outcome, Queries, VoteRule
 from geiton.settings.classic import Method
 
 Rows = NDArray[np.float64]
@@ -18,11 +18,11 @@ Rows = NDArray[np.float64]
 Neighbors = tuple[NDArray[np.int64], NDArray[np.float64]]
 """Two of (rows, count): the nearest examples' numbers, padded with -1, and their distances."""
 
-_NOBODY = np.array([-1], np.int32)
+_NO_EXAMPLE = np.array([-1], np.int32)
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ExampleTrie:
     """Examples in a trie. `numbers` are the caller's names for them, in rising order."""
 
     trie: trie.Trie
@@ -45,7 +45,7 @@ class Shelf:
 
 @dataclass(frozen=True)
 class InstanceBase:
-    """The fitted examples and, on a small shelf of their own, those that came later."""
+    """The fitted examples and, in a small trie of their own, those that came later."""
 
     scales: tuple[Scale, ...]
     order: NDArray[np.int64]
@@ -54,8 +54,8 @@ class InstanceBase:
     weights: NDArray[np.float64]
     """(1, features), in that order."""
     reach: NDArray[np.float64]
-    fitted: Shelf
-    added: Shelf
+    fitted: ExampleTrie
+    added: ExampleTrie
     added_rows: Rows
 
     @classmethod
@@ -77,8 +77,8 @@ class InstanceBase:
             join([scales[i] for i in order], method),
             np.array([[scales[i].weight / scales[i].spread for i in order]], np.float64),
             _reach([scales[i].weight for i in order], method.pruning),
-            Shelf.of(rows[:, order], classes, numbers),
-            Shelf.of(rows[:0], classes[:0], numbers[:0]),
+            ExampleTrie.of(rows[:, order], classes, numbers),
+            ExampleTrie.of(rows[:0], classes[:0], numbers[:0]),
             rows[:0],
         )
 
@@ -94,7 +94,7 @@ class InstanceBase:
         rows = np.concatenate([self.added_rows[kept], rows])
         classes = np.concatenate([self.added.classes[kept], classes])
         numbers = np.concatenate([self.added.numbers[kept], numbers])
-        added = Shelf.of(rows[:, self.order], classes, numbers)
+        added = ExampleTrie.of(rows[:, self.order], classes, numbers)
         return replace(self, fitted=self.fitted.without(removed), added=added, added_rows=rows)
 
     @cached_property
@@ -103,11 +103,11 @@ class InstanceBase:
         present = self.fitted.classes[self.fitted.present]
         return np.bincount(np.concatenate([present, self.added.classes]))
 
-    def vote(self, rows: Rows, rule: Rule, width: int = 1) -> Outcome:
+    def vote(self, rows: Rows, rule: VoteRule, width: int = 1) -> Outcome:
         return self._vote(self._queries(rows), rule, width)
 
     def vote_without_each(
-        self, which: slice, rows: Rows, weights: Rows, rule: Rule, width: int
+        self, which: slice, rows: Rows, weights: Rows, rule: VoteRule, width: int
     ) -> Outcome:
         """Classify some of the fitted rows, each with weights of its own and without itself."""
         values, weights = (np.ascontiguousarray(part[:, self.order]) for part in (rows, weights))
@@ -115,7 +115,7 @@ class InstanceBase:
         return self._vote(Queries(values, weights, self.reach, *own), rule, width)
 
     def nearest(self, rows: Rows, count: int) -> Neighbors:
-        rule = Rule.of(Method(k=count, k_counts="neighbors"), 0)
+        rule = VoteRule.of(Method(k=count, k_counts="neighbors"), 0)
         leaves, distances = votes.nearest_leaves(
             self._tries, self.metric, self._queries(rows), rule
         )
@@ -132,7 +132,7 @@ class InstanceBase:
         apart[filled] = np.repeat(distances.ravel(), taken.ravel())
         return found, apart
 
-    def _vote(self, queries: Queries, rule: Rule, width: int) -> Outcome:
+    def _vote(self, queries: Queries, rule: VoteRule, width: int) -> Outcome:
         outcome: Outcome = votes.vote(
             self._tries, self.metric, self.frequency, queries, rule, width
         )
@@ -140,7 +140,11 @@ class InstanceBase:
 
     def _queries(self, rows: Rows) -> Queries:
         return Queries(
-            np.ascontiguousarray(rows[:, self.order]), self.weights, self.reach, _NOBODY, _NOBODY
+            np.ascontiguousarray(rows[:, self.order]),
+            self.weights,
+            self.reach,
+            _NO_EXAMPLE,
+            _NO_EXAMPLE,
         )
 
     @property
@@ -149,12 +153,12 @@ class InstanceBase:
 
     @cached_property
     def _examples_by_leaf(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        shelves = (self.fitted, self.added)
+        tries = (self.fitted, self.added)
         numbers = [
-            shelf.numbers[shelf.present][np.argsort(shelf.leaf[shelf.present], kind="stable")]
-            for shelf in shelves
+            part.numbers[part.present][np.argsort(part.leaf[part.present], kind="stable")]
+            for part in tries
         ]
-        counts = np.concatenate([[0], *(shelf.trie.examples for shelf in shelves)])
+        counts = np.concatenate([[0], *(part.trie.examples for part in tries)])
         return np.concatenate(numbers), np.cumsum(counts)
 
 

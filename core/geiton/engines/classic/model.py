@@ -12,8 +12,8 @@ from geiton.engines.base import Examples
 from geiton.engines.classic import training
 from geiton.engines.classic.memory import InstanceBase, Neighbors, Rows
 from geiton.engines.classic.training import AMBITAG, FORM, Training
-from geiton.engines.classic.votes import Outcome, Rule
-from geiton.features.ambitags import UNKNOWN, Lexicon, part
+from geiton.engines.classic.votes import Outcome, VoteRule
+from geiton.features.ambitags import UNKNOWN, AmbitagLexicon, part
 from geiton.features.extraction import EDGE, Column, EncodedWords, source
 from geiton.features.spelled import Spellings
 from geiton.settings.classic import ClassicOptions
@@ -59,15 +59,15 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model:
+class ClassicModel:
     """Everything that tagging needs."""
 
     known: Side
     unknown: Side
-    lexicons: Mapping[Feature, Lexicon]
+    lexicons: Mapping[Feature, AmbitagLexicon]
     accented: Mapping[str, str]
     """For forms in capitals, which drop accents: the known spelling that each may stand for."""
-    rule: Rule
+    rule: VoteRule
     settled: int | None
 
     @classmethod
@@ -80,7 +80,7 @@ class Model:
             sides.append(Side(used, data.memory(used, known, options), data.names))
         ambitags = [AMBITAG, *(f.at(0) for f in features if f.kind == "ambitag")]
         lexicons = {feature: data.counted(feature) for feature in ambitags}
-        rule = Rule.of(options, seed)
+        rule = VoteRule.of(options, seed)
         return cls(sides[0], sides[1], lexicons, data.accented, rule, options.settled)
 
     def tag(self, words: EncodedWords, width: int = 1) -> Outcome:
@@ -179,7 +179,7 @@ class Model:
             if feature.kind != "tag" or tags is not None
         }
 
-    def _lexicon(self, feature: Feature) -> Lexicon | None:
+    def _lexicon(self, feature: Feature) -> AmbitagLexicon | None:
         return self.lexicons[feature.at(0)] if feature.kind == "ambitag" else None
 
     def _share_out(self, words: EncodedWords, wanted: NDArray[np.bool_]) -> list[Share]:

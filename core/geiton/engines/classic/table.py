@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from geiton.engines.classic import weights
 from geiton.engines.classic.distances import Given, Kind, Scale
 from geiton.engines.classic.memory import InstanceBase, Rows
-from geiton.engines.classic.votes import Outcome, Rule
+from geiton.engines.classic.votes import Outcome, VoteRule
 from geiton.errors import InvalidInputError
 from geiton.features.extraction import encode
 from geiton.settings.classic import Method
@@ -54,7 +54,7 @@ class TableClassifier:
                 "Give at least one row, and one class for each."
             )
         self._method, self._width = method, len(rows[0])
-        self._rule = Rule.of(method, seed)._replace(identical_first=identical_first)
+        self._rule = VoteRule.of(method, seed)._replace(identical_first=identical_first)
         self._names, self._classes = encode(classes)
         self._kinds = self._column_kinds(metrics or {})
         self._check(rows)

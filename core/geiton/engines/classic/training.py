@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from geiton.engines.base import Examples
 from geiton.engines.classic.distances import Scale
 from geiton.engines.classic.memory import InstanceBase, Rows
-from geiton.features.ambitags import UNKNOWN, Lexicon, part
+from geiton.features.ambitags import UNKNOWN, AmbitagLexicon, part
 from geiton.features.extraction import Column, EncodedWords, Extractor, encode, source, spread
 from geiton.settings.classic import ClassicOptions
 from geiton.settings.features import Feature
@@ -37,7 +37,7 @@ def labels_by_word(examples: Examples, words: EncodedWords) -> NDArray[np.int32]
 
 
 def given_tags(
-    words: EncodedWords, names: Sequence[str], label: NDArray[np.int32], by: Lexicon
+    words: EncodedWords, names: Sequence[str], label: NDArray[np.int32], by: AmbitagLexicon
 ) -> Column:
     """Give each word its label. An unlabelled one takes the commonest tag of its form."""
     forms = words.column(FORM)
@@ -46,7 +46,7 @@ def given_tags(
 
 
 def read(
-    words: EncodedWords, feature: Feature, lexicon: Lexicon | None, tags: Column | None
+    words: EncodedWords, feature: Feature, lexicon: AmbitagLexicon | None, tags: Column | None
 ) -> Column:
     """Extract any feature: an ambitag needs its lexicon, and an earlier tag the words' tags."""
     if lexicon is not None:
@@ -82,7 +82,7 @@ class Training:
         self.words, self.names, self.label = words, names, label
         self.labelled = np.flatnonzero(label >= 0)
         """Each example's place among the words."""
-        self._lexicons: dict[Feature, Lexicon] = {}
+        self._lexicons: dict[Feature, AmbitagLexicon] = {}
         self._columns: dict[Feature, Column] = {}
         self._scales: dict[object, Scale] = {}
 
@@ -114,13 +114,13 @@ class Training:
     ) -> Rows:
         return encode_rows(features, scales, {f: self.column(f) for f in features}, places)
 
-    def lexicon(self, feature: Feature) -> Lexicon | None:
+    def lexicon(self, feature: Feature) -> AmbitagLexicon | None:
         """Count the tags that an ambitag is made of. Other features need no lexicon."""
         return self.counted(feature.at(0)) if feature.kind == "ambitag" else None
 
-    def counted(self, ambitag: Feature) -> Lexicon:
+    def counted(self, ambitag: Feature) -> AmbitagLexicon:
         if ambitag not in self._lexicons:
-            self._lexicons[ambitag] = Lexicon.count(*self._spellings_and_tags(ambitag))
+            self._lexicons[ambitag] = AmbitagLexicon.count(*self._spellings_and_tags(ambitag))
         return self._lexicons[ambitag]
 
     @cached_property

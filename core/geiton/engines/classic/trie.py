@@ -54,7 +54,7 @@ class Query(NamedTuple):
     own_class: int
 
 
-class Found(NamedTuple):
+class SearchState(NamedTuple):
     """A search's findings and working space, reused from one query to the next."""
 
     size: NDArray[np.int64]
@@ -73,8 +73,8 @@ class Found(NamedTuple):
 
 
 @exact
-def workspace(leaves: int, features: int, k: int) -> Found:
-    return Found(
+def workspace(leaves: int, features: int, k: int) -> SearchState:
+    return SearchState(
         np.zeros(2, np.int64),
         np.empty(leaves),
         np.empty(leaves, np.int32),
@@ -89,7 +89,7 @@ def workspace(leaves: int, features: int, k: int) -> Found:
 
 @inner
 def search(
-    tries: tuple[Trie, Trie], metric: Metric, query: Query, k: int, rings: bool, found: Found
+    tries: tuple[Trie, Trie], metric: Metric, query: Query, k: int, rings: bool, found: SearchState
 ) -> None:
     """Find the leaves within the k nearest examples or, with `rings`, distinct distances.
 
@@ -105,7 +105,7 @@ def search(
 
 
 @inner
-def keep_identical(trie: Trie, query: Query, found: Found) -> bool:
+def keep_identical(trie: Trie, query: Query, found: SearchState) -> bool:
     """Narrow the findings to the examples that have the query's very values, if there are any."""
     node = 0
     for asked in query.values:
@@ -122,7 +122,7 @@ def keep_identical(trie: Trie, query: Query, found: Found) -> bool:
 
 
 @inner
-def _keep(found: Found, bound: float, first_leaf: int, end_leaf: int) -> None:
+def _keep(found: SearchState, bound: float, first_leaf: int, end_leaf: int) -> None:
     kept = 0
     for hit in range(found.size[0]):
         if found.distance[hit] <= bound and first_leaf <= found.leaf[hit] < end_leaf:
@@ -139,7 +139,7 @@ def _walk(
     query: Query,
     k: int,
     rings: bool,
-    found: Found,
+    found: SearchState,
     bound: float,
     first_leaf: int,
 ) -> float:
@@ -174,7 +174,7 @@ def _enter(trie: Trie, node: int, asked: float, step: NDArray[np.int64]) -> None
 
 @inner
 def _next_child(
-    trie: Trie, metric: Metric, query: Query, level: int, found: Found, bound: float
+    trie: Trie, metric: Metric, query: Query, level: int, found: SearchState, bound: float
 ) -> int:
     """Go on round one node's children to the next that is within the bound, or give -1."""
     step = found.path[level]
@@ -195,7 +195,7 @@ def _next_child(
 
 
 @inner
-def _add_hit(found: Found, distance: float, leaf: int, label: float, count: int) -> None:
+def _add_hit(found: SearchState, distance: float, leaf: int, label: float, count: int) -> None:
     hit = found.size[0]
     found.distance[hit], found.leaf[hit] = distance, leaf
     found.label[hit], found.examples[hit] = int(label), count
@@ -203,7 +203,7 @@ def _add_hit(found: Found, distance: float, leaf: int, label: float, count: int)
 
 
 @inner
-def _add_ring(found: Found, distance: float, count: int, k: int, rings: bool) -> float:
+def _add_ring(found: SearchState, distance: float, count: int, k: int, rings: bool) -> float:
     """Count examples at a distance, and give the distance beyond which none can matter."""
     used, at = found.size[1], 0
     while at < used and found.ring[at] < distance - SAME:

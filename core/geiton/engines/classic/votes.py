@@ -7,7 +7,15 @@ from numpy.typing import NDArray
 
 from geiton.engines.classic.compiling import exact, inner
 from geiton.engines.classic.distances import Metric
-from geiton.engines.classic.trie import SAME, Found, Query, Trie, keep_identical, search, workspace
+from geiton.engines.classic.trie import (
+    SAME,
+    Query,
+    SearchState,
+    Trie,
+    keep_identical,
+    search,
+    workspace,
+)
 from geiton.settings.classic import Method, Ties, Votes
 
 _MAJORITY, _INVERSE, _LINEAR, _EXPONENTIAL = range(len(get_args(Votes)))
@@ -15,7 +23,7 @@ _FREQUENCY, _PROPORTIONAL, _ORDER = range(len(get_args(Ties)))
 _PRIME = 2_147_483_647
 
 
-class Rule(NamedTuple):
+class VoteRule(NamedTuple):
     """A `Method`'s way of voting, as numbers for compiled code."""
 
     k: int
@@ -64,7 +72,7 @@ class Outcome(NamedTuple):
     """(rows,): to the nearest example."""
 
 
-class Ballot(NamedTuple):
+class Tally(NamedTuple):
     """One count of the votes."""
 
     classes: NDArray[np.int32]
@@ -77,7 +85,7 @@ def vote(
     metric: Metric,
     frequency: NDArray[np.int64],
     queries: Queries,
-    rule: Rule,
+    rule: VoteRule,
     width: int,
 ) -> Outcome:
     """Classify rows. `frequency` counts each class's examples."""
@@ -92,13 +100,13 @@ def vote(
             continue
         outcome.distance[row] = found.ring[0]
         alone = rule.identical_first and keep_identical(tries[0], query, found)
-        ballot = _count(found, rule, _MAJORITY if alone else rule.votes, place)
-        if _is_tied(ballot):
+        tally = _count(found, rule, _MAJORITY if alone else rule.votes, place)
+        if _is_tied(tally):
             search(tries, metric, query, rule.k + 1, rule.rings, found)
             again = _count(found, rule, rule.votes, place)
-            ballot = ballot if _is_tied(again) else again
-        winner = _winner(ballot, frequency, query, rule)
-        _write(ballot, winner, outcome.classes[row], outcome.votes[row])
+            tally = tally if _is_tied(again) else again
+        winner = _winner(tally, frequency, query, rule)
+        _write(tally, winner, outcome.classes[row], outcome.votes[row])
     return outcome
 
 
@@ -115,30 +123,32 @@ def query_at(queries: Queries, row: int) -> Query:
 
 
 @exact
-def _count(found: Found, rule: Rule, kind: int, place: NDArray[np.int64]) -> Ballot:
+def _count(found: SearchState, rule: VoteRule, kind: int, place: NDArray[np.int64]) -> Tally:
     """Add up the votes ring by ring, so that equal counts give exactly equal sums."""
     hits, rings, size = found.size[0], found.size[1], 0
     classes = np.empty(min(hits, len(place)), np.int32)
-    tally = np.zeros((rings, len(classes)), np.int64)
+    counts = np.zeros((rings, len(classes)), np.int64)
     for hit in range(hits):
         label, ring = found.label[hit], 0
         if place[label] < 0:
             place[label], classes[size], size = size, label, size + 1
         while ring + 1 < rings and found.ring[ring] + SAME < found.distance[hit]:
             ring += 1
-        tally[ring, place[label]] += found.examples[hit]
+        counts[ring, place[label]] += found.examples[hit]
     votes = np.zeros(size)
     for ring in range(rings):
-        worth = _worth(found.ring[ring], found.ring[0], found.ring[rings - 1], rule, kind)
+        weight = _vote_weight(found.ring[ring], found.ring[0], found.ring[rings - 1], rule, kind)
         for at in range(size):
-            votes[at] += worth * tally[ring, at]
+            votes[at] += weight * counts[ring, at]
     for at in range(size):
         place[classes[at]] = -1
-    return Ballot(classes[:size], votes)
+    return Tally(classes[:size], votes)
 
 
 @inner
-def _worth(distance: float, nearest: float, farthest: float, rule: Rule, kind: int) -> float:
+def _vote_weight(
+    distance: float, nearest: float, farthest: float, rule: VoteRule, kind: int
+) -> float:
     if kind == _INVERSE:
         return 1 / (distance + rule.smoothing)
     if kind == _LINEAR and farthest > nearest:
@@ -149,9 +159,9 @@ def _worth(distance: float, nearest: float, farthest: float, rule: Rule, kind: i
 
 
 @inner
-def _is_tied(ballot: Ballot) -> bool:
+def _is_tied(tally: Tally) -> bool:
     best, leaders = -1.0, 0
-    for votes in ballot.votes:
+    for votes in tally.votes:
         if votes > best:
             best, leaders = votes, 0
         leaders += votes == best
@@ -159,34 +169,34 @@ def _is_tied(ballot: Ballot) -> bool:
 
 
 @exact
-def _winner(ballot: Ballot, frequency: NDArray[np.int64], query: Query, rule: Rule) -> int:
+def _winner(tally: Tally, frequency: NDArray[np.int64], query: Query, rule: VoteRule) -> int:
     winner, best = 0, (-1.0, 0.0, 0.0)
-    for at, label in enumerate(ballot.classes):
-        if ballot.votes[at] < best[0]:
+    for at, label in enumerate(tally.classes):
+        if tally.votes[at] < best[0]:
             continue
         examples = float(frequency[label] - (label == query.own_class))
         if rule.ties == _ORDER:
-            rank = (ballot.votes[at], examples, -float(label))
+            rank = (tally.votes[at], examples, -float(label))
         elif rule.ties == _FREQUENCY:
-            rank = (ballot.votes[at], examples, _chance(query, label, rule.seed))
+            rank = (tally.votes[at], examples, _random_draw(query, label, rule.seed))
         else:  # The highest of these draws falls to each class in proportion to its examples.
-            rank = (ballot.votes[at], np.log(_chance(query, label, rule.seed)) / examples, 0.0)
+            rank = (tally.votes[at], np.log(_random_draw(query, label, rule.seed)) / examples, 0.0)
         if rank > best:
             winner, best = at, rank
     return winner
 
 
 @exact
-def _chance(query: Query, label: int, seed: int) -> float:
+def _random_draw(query: Query, label: int, seed: int) -> float:
     """Draw from (0, 1) by hashing, so that a row's class never depends on the rows around it."""
-    state = _stir(_stir(seed, seed), int(label))
+    state = _mix_hash(_mix_hash(seed, seed), int(label))
     for bits in query.values.view(np.int64):
-        state = _stir(state, bits)
+        state = _mix_hash(state, bits)
     return (state + 1) / (_PRIME + 1)
 
 
 @exact
-def _stir(state: int, number: int) -> int:
+def _mix_hash(state: int, number: int) -> int:
     state = (state + number % _PRIME) % _PRIME
     for _ in range(2):
         state = ((state ^ (state >> 15)) * 1_597_334_677 + 1) % _PRIME
@@ -195,23 +205,23 @@ def _stir(state: int, number: int) -> int:
 
 @inner
 def _write(
-    ballot: Ballot, winner: int, classes: NDArray[np.int32], votes: NDArray[np.float64]
+    tally: Tally, winner: int, classes: NDArray[np.int32], votes: NDArray[np.float64]
 ) -> None:
     at = winner
-    for rank in range(min(len(classes), len(ballot.classes))):
-        classes[rank], votes[rank] = ballot.classes[at], ballot.votes[at]
-        ballot.votes[at] = -1.0
-        for other in range(len(ballot.votes)):
-            if (ballot.votes[other], -ballot.classes[other]) > (
-                ballot.votes[at],
-                -ballot.classes[at],
+    for rank in range(min(len(classes), len(tally.classes))):
+        classes[rank], votes[rank] = tally.classes[at], tally.votes[at]
+        tally.votes[at] = -1.0
+        for other in range(len(tally.votes)):
+            if (tally.votes[other], -tally.classes[other]) > (
+                tally.votes[at],
+                -tally.classes[at],
             ):
                 at = other
 
 
 @exact
 def nearest_leaves(
-    tries: tuple[Trie, Trie], metric: Metric, queries: Queries, rule: Rule
+    tries: tuple[Trie, Trie], metric: Metric, queries: Queries, rule: VoteRule
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """List the leaves that hold each row's k nearest examples, nearest first; -1 pads."""
     (rows, features), count = queries.values.shape, rule.k

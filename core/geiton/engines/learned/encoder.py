@@ -1,4 +1,4 @@
-"""A trained encoder: sentences in, a point for each word out."""
+"""A trained encoder: sentences in, an embedding for each word out."""
 
 from itertools import accumulate, chain
 from typing import Self
@@ -31,12 +31,15 @@ class Encoder:
         self._by_form = FormCache(self._embed)
 
     def encode(self, sentences: Words) -> Floats:
-        """Give (words, POINT), of unit length."""
+        """Give (words, EMBEDDING_SIZE), of unit length."""
         outside = self.reader.dense(sentences) if self.reader.dense and sentences else None
-        points, end = np.empty((sum(map(len, sentences)), network.POINT), np.float32), 0
+        embeddings, end = (
+            np.empty((sum(map(len, sentences)), network.EMBEDDING_SIZE), np.float32),
+            0,
+        )
         for chunk in batches(sentences, _CHUNK_WORDS):
             packed = bytearray().join(self._by_form(list(chain.from_iterable(chunk))))
-            width = network.CUE if self._plain else network.WIDTH
+            width = network.LSTM_INPUT_SIZE if self._plain else network.WIDTH
             own = np.frombuffer(packed, np.float32).reshape(-1, width)
             here = slice(end, end := end + len(own))
             if self.reader.declared:
@@ -44,19 +47,22 @@ class Encoder:
                 kernels.add_rows(self.table, rows, own)
             if outside is not None:
                 own += outside[here] @ self.weights["dense"]
-            cues = own if self._plain else network.cue(self.weights, own)
+            inputs = own if self._plain else network.lstm_inputs(self.weights, own)
             offsets = np.array([0, *accumulate(map(len, chunk))], np.int64)
-            points[here] = network.encode_cues(self.weights, cues, offsets)
-        return points
+            embeddings[here] = network.encode_in_context(self.weights, inputs, offsets)
+        return embeddings
 
     def _embed(self, forms: list[str]) -> list[bytes]:
-        """Sum each form's features, and go on to its cue if nothing else is added to the sum.
+        """Sum each form's features, and go on to its LSTM inputs if nothing else is added.
 
         Bytes, because joining them is the quickest way to a matrix.
         """
         sums = np.zeros((len(forms), network.WIDTH), np.float32)
         kernels.add_rows(self.table, self.vocabulary.rows(self.reader.of_forms(forms)), sums)
-        return [row.tobytes() for row in (network.cue(self.weights, sums) if self._plain else sums)]
+        return [
+            row.tobytes()
+            for row in (network.lstm_inputs(self.weights, sums) if self._plain else sums)
+        ]
 
     def save(self) -> Contents:
         levels, steps = quantise(self.table)

@@ -30,7 +30,7 @@ def add_rows(table: Floats, rows: NDArray[np.int32], sums: Floats) -> None:
 
 @kernel
 def update_rows(
-    table: Floats, energy: Floats, rows: NDArray[np.int32], gradient: Floats, rate: float
+    table: Floats, adagrad_state: Floats, rows: NDArray[np.int32], gradient: Floats, rate: float
 ) -> None:
     """Take an AdaGrad step, with one step size for each row, on just the rows that were used."""
     width = gradient.shape[1]
@@ -41,8 +41,8 @@ def update_rows(
         for slot in range(rows.shape[1]):
             row = rows[word, slot]
             if row >= 0:
-                energy[row] += square / np.float32(width)
-                step = np.float32(rate) / np.sqrt(energy[row])
+                adagrad_state[row] += square / np.float32(width)
+                step = np.float32(rate) / np.sqrt(adagrad_state[row])
                 for k in range(width):
                     table[row, k] -= step * gradient[word, k]
 
@@ -61,9 +61,9 @@ def adam(
     step = np.float32(rate * np.sqrt(1 - 0.99**steps) / (1 - 0.9**steps))
     keep = np.float32(1 - rate * decay)
     for k in range(len(weights)):
-        slope = gradient[k] + np.float32(1e-12)  # Keeps idle moments clear of slow denormals.
-        mean[k] += np.float32(0.1) * (slope - mean[k])
-        square[k] += np.float32(0.01) * (slope * slope - square[k])
+        g = gradient[k] + np.float32(1e-12)  # Keeps idle moments clear of slow denormals.
+        mean[k] += np.float32(0.1) * (g - mean[k])
+        square[k] += np.float32(0.01) * (g * g - square[k])
         weights[k] = keep * weights[k] - step * mean[k] / (np.sqrt(square[k]) + _TINY)
 
 
@@ -81,19 +81,21 @@ def normalise(values: Floats, out: Floats, scales: Floats, length: float) -> Non
 
 
 @kernel
-def normalise_back(out: Floats, scales: Floats, length: float, slope: Floats, into: Floats) -> None:
+def normalise_backward(
+    out: Floats, scales: Floats, length: float, gradient: Floats, into: Floats
+) -> None:
     for word in range(out.shape[0]):
         along = _ZERO
         for k in range(out.shape[1]):
-            along += out[word, k] * slope[word, k]
+            along += out[word, k] * gradient[word, k]
         along /= np.float32(length * length)
         scale = scales[word]
         for k in range(out.shape[1]):
-            into[word, k] += scale * (slope[word, k] - along * out[word, k])
+            into[word, k] += scale * (gradient[word, k] - along * out[word, k])
 
 
 @kernel
-def mix(thirds: Floats, bias: Floats, offsets: Offsets, out: Floats) -> None:
+def mix(projected: Floats, bias: Floats, offsets: Offsets, out: Floats) -> None:
     """Sum what a word's left neighbour, itself and its right neighbour offer; then rectify.
 
     `bias` is in thirds too: the outer ones stand in for a neighbour past the sentence's end.
@@ -102,28 +104,33 @@ def mix(thirds: Floats, bias: Floats, offsets: Offsets, out: Floats) -> None:
     for sentence in range(len(offsets) - 1):
         first, end = offsets[sentence], offsets[sentence + 1]
         for word in range(first, end):
-            left = thirds[word - 1] if word > first else bias
-            right = thirds[word + 1] if word + 1 < end else bias
+            left = projected[word - 1] if word > first else bias
+            right = projected[word + 1] if word + 1 < end else bias
             for k in range(width):
                 middle = np.uint64(width + k)
                 total = (
-                    left[k] + thirds[word, middle] + bias[middle] + right[np.uint64(2 * width + k)]
+                    left[k]
+                    + projected[word, middle]
+                    + bias[middle]
+                    + right[np.uint64(2 * width + k)]
                 )
                 out[word, k] = total if total > _ZERO else _ZERO
 
 
 @kernel
-def mix_back(out: Floats, slope: Floats, offsets: Offsets, thirds: Floats, bias: Floats) -> None:
-    """Add the slopes to `thirds` and `bias`, which start at zero."""
+def mix_backward(
+    out: Floats, gradient: Floats, offsets: Offsets, projected: Floats, bias: Floats
+) -> None:
+    """Add the gradients to `projected` and `bias`, which start at zero."""
     width = out.shape[1]
     for sentence in range(len(offsets) - 1):
         first, end = offsets[sentence], offsets[sentence + 1]
         for word in range(first, end):
-            left = thirds[word - 1] if word > first else bias
-            right = thirds[word + 1] if word + 1 < end else bias
-            own = thirds[word, width : 2 * width]
+            left = projected[word - 1] if word > first else bias
+            right = projected[word + 1] if word + 1 < end else bias
+            own = projected[word, width : 2 * width]
             for k in range(width):
-                own[k] = slope[word, k] if out[word, k] > _ZERO else _ZERO
+                own[k] = gradient[word, k] if out[word, k] > _ZERO else _ZERO
             for k in range(width):
                 left[k] += own[k]
             for k in range(width):

@@ -39,7 +39,7 @@ def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
 @kernel
 def run(
     gates: Floats,
-    loop: Floats,
+    recurrent: Floats,
     offsets: Offsets,
     step: int,
     before: Floats,
@@ -62,73 +62,73 @@ def run(
             if count:
                 for k in range(size):
                     before[word, k] = out[last, k]
-                _multiply(loop, before[word], row)
+                _multiply(recurrent, before[word], row)
             for k in range(3 * size):
                 row[k] = _tanh(row[k])
-            show, new = row[size : 2 * size], row[2 * size :]
+            output_gate, new = row[size : 2 * size], row[2 * size :]
             for k in range(size):
                 cells[word, k] = new[k] + (_HALF + _HALF * row[k]) * (old[k] - new[k])
             for k in range(size):
-                out[word, k] = (_HALF + _HALF * show[k]) * cells[word, k]
+                out[word, k] = (_HALF + _HALF * output_gate[k]) * cells[word, k]
 
 
 @kernel
-def feed(vectors: Floats, matrices: Floats, cues: Floats) -> None:
-    """Add each word's input to the gates into its row of `cues`.
+def feed(vectors: Floats, matrices: Floats, inputs: Floats) -> None:
+    """Add each word's input to the gates into its row of `inputs`.
 
     Not by BLAS, whose last bits depend on the other rows, and so would on what was cached when.
     """
     width, size = matrices.shape[1:]
-    for way in range(2):
-        start = width + way * size
+    for side in range(2):
+        start = width + side * size
         for word in range(len(vectors)):
-            _multiply(matrices[way], vectors[word], cues[word, start : start + size])
+            _multiply(matrices[side], vectors[word], inputs[word, start : start + size])
 
 
 @kernel
-def read(cues: Floats, loop: Floats, offsets: Offsets, state: Floats, out: Floats) -> None:
-    """Do what `run` does in both directions, keeping nothing for the way back.
+def read(inputs: Floats, recurrent: Floats, offsets: Offsets, state: Floats, out: Floats) -> None:
+    """Do what `run` does in both directions, keeping nothing for the backward pass.
 
-    A row of `cues` is a word's vector, then its input to the forward gates and the backward ones.
+    A row of `inputs` is a word's vector, then its input to the forward gates and the backward ones.
     `out` gets the vector plus the two directions' states. `state` is (2, size) to work in.
     """
     size, width = state.shape[1], out.shape[1]
-    cell, shown = state[0], state[1]
-    for way in range(2):
-        start, own, weights = width + 3 * size * way, size * way, loop[way]
+    cell, hidden = state[0], state[1]
+    for side in range(2):
+        start, own, weights = width + 3 * size * side, size * side, recurrent[side]
         for sentence in range(len(offsets) - 1):
             first, end = offsets[sentence], offsets[sentence + 1]
             for k in range(size):
                 cell[k] = _ZERO
             for count in range(end - first):
-                word = end - 1 - count if way else first + count
-                row = cues[word, start : start + 3 * size]
+                word = end - 1 - count if side else first + count
+                row = inputs[word, start : start + 3 * size]
                 if count:
-                    _multiply(weights, shown, row)
+                    _multiply(weights, hidden, row)
                 for k in range(3 * size):
                     row[k] = _tanh(row[k])
-                show, new = row[size : 2 * size], row[2 * size :]
+                output_gate, new = row[size : 2 * size], row[2 * size :]
                 for k in range(size):
                     cell[k] = new[k] + (_HALF + _HALF * row[k]) * (cell[k] - new[k])
-                    shown[k] = (_HALF + _HALF * show[k]) * cell[k]
+                    hidden[k] = (_HALF + _HALF * output_gate[k]) * cell[k]
                 for k in range(size):
                     place = np.uint64(own + k)
-                    out[word, place] = cues[word, place] + shown[k]
+                    out[word, place] = inputs[word, place] + hidden[k]
 
 
 @kernel
-def run_back(
+def run_backward(
     gates: Floats,
-    turned_loop: Floats,
+    recurrent_t: Floats,
     offsets: Offsets,
     step: int,
     cells: Floats,
-    slope: Floats,
+    gradient: Floats,
     carried: Floats,
 ) -> None:
-    """Turn `gates` into the slopes of their inputs.
+    """Turn `gates` into the gradients of their inputs.
 
-    `slope` is used up, and `carried` is (2, size) zeros to work in.
+    `gradient` is used up, and `carried` is (2, size) zeros to work in.
     """
     size = cells.shape[1]
     cell, nothing = carried[0], carried[1]
@@ -140,12 +140,17 @@ def run_back(
             word = first + count if step > 0 else end - 1 - count
             last = word - step
             row = gates[word]
-            show, new = row[size : 2 * size], row[2 * size :]
+            output_gate, new = row[size : 2 * size], row[2 * size :]
             old = cells[last] if count else nothing
             for k in range(size):
-                cell[k] += slope[word, k] * (_HALF + _HALF * show[k])
+                cell[k] += gradient[word, k] * (_HALF + _HALF * output_gate[k])
             for k in range(size):
-                show[k] = slope[word, k] * cells[word, k] * _HALF * (_ONE - show[k] * show[k])
+                output_gate[k] = (
+                    gradient[word, k]
+                    * cells[word, k]
+                    * _HALF
+                    * (_ONE - output_gate[k] * output_gate[k])
+                )
             for k in range(size):
                 forget, candidate, total = row[k], new[k], cell[k]
                 kept = _HALF + _HALF * forget
@@ -153,4 +158,4 @@ def run_back(
                 new[k] = total * (_ONE - kept) * (_ONE - candidate * candidate)
                 cell[k] = total * kept
             if count:
-                _multiply(turned_loop, row, slope[last])
+                _multiply(recurrent_t, row, gradient[last])
