@@ -84,6 +84,13 @@ class Matches(NamedTuple):
     distance: NDArray[np.float32]
     """(words,): to the nearest example, from 0 to about 1. It informs the confidence."""
 
+    @classmethod
+    def join(cls, batches: Sequence["Matches"]) -> "Matches":
+        return cls(*map(np.concatenate, zip(*batches, strict=True)))
+
+    def take(self, words: NDArray[np.int64]) -> "Matches":
+        return Matches(*(column[words] for column in self))
+
 
 class Nearest(NamedTuple):
     """Each word's nearest examples, nearest first."""
@@ -96,6 +103,10 @@ class Nearest(NamedTuple):
 
 class Engine(Protocol):
     """A fitted engine. It never changes, and threads may share it."""
+
+    @property
+    def settings(self) -> Settings:
+        """Those that it was given, with whatever it has pinned, such as an encoder's revision."""
 
     @classmethod
     def fit(
@@ -115,6 +126,13 @@ class Engine(Protocol):
 
         The added examples (there may be none) take the next numbers, and `added.labels` extends
         the labels so far. Removed examples keep their numbers but never match again.
+        """
+
+    def for_corpus(self) -> Self:
+        """Give an engine that may cache what it makes of sentences, since they will come again.
+
+        Text that is only tagged leaves no trace, and so cannot crowd a corpus out of a cache.
+        `fit`, `refit` and `amend` may always cache. An engine with no such cache gives itself.
         """
 
     def match(self, sentences: Words, width: int) -> Matches:

@@ -34,6 +34,11 @@ class Voter:
         self.tagset = TagSet(self.memory.labels, self.memory.counts)
         self._decoder = EntityDecoder.of(self.tagset.tags)
 
+    def for_corpus(self) -> Self:
+        new = copy.copy(self)
+        new.engine = self.engine.for_corpus()
+        return new
+
     def amend(self, records: Sequence[StoredSentence]) -> Self:
         new = copy.copy(self)
         new.memory, added, removed = self.memory.amend(records)

@@ -73,7 +73,7 @@ class ClassicEngine:
 
     def __init__(self, examples: Examples, settings: Settings, recipe: Recipe) -> None:
         self.recipe = recipe
-        self._settings = settings
+        self.settings = settings
         self._extractor = extraction.Extractor(settings)
         training = Training.of(examples, self._extractor)
         self._fitted = self._model = ClassicModel.learn(
@@ -94,7 +94,7 @@ class ClassicEngine:
 
     def refit(self, examples: Examples, *, progress: Progress) -> Self:
         progress(0, "storing examples")
-        return type(self)(examples, self._settings, self.recipe)
+        return type(self)(examples, self.settings, self.recipe)
 
     def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
         words = self._extractor.words(added.words)
@@ -110,6 +110,9 @@ class ClassicEngine:
         new._model = model.amend(rows, added, len(self._table) + np.arange(len(added)), removed)
         new._table = self._table.amend(come, removed.tolist())
         return new
+
+    def for_corpus(self) -> Self:
+        return self
 
     def match(self, sentences: Words, width: int) -> Matches:
         labels, votes, distance = self._model.tag(self._extractor.words(sentences), width)

@@ -16,10 +16,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.engines.base import Matches, Nearest, Words
+from geiton.engines.base import Examples, Matches, Nearest, Words
 from geiton.engines.learned import scanning
+from geiton.engines.learned.condensing import condense
 from geiton.engines.learned.kernels import Floats
+from geiton.engines.learned.network import EMBEDDING_SIZE
 from geiton.engines.learned.scanning import LANES, NOWHERE, POINT_WEIGHT, Numbers
+from geiton.runtime.modelfile import Contents, Parts
+from geiton.settings.learned import LearnedOptions
 
 _CACHED_CELLS = 1 << 17
 _EXACT_CELLS = 1 << 22
@@ -58,6 +62,39 @@ class Index:
         self._next_number = len(points)
         self._fitted_labels = len(directions)
         self._seat(np.arange(len(points), dtype=np.int32) if exact else voters)
+
+    @classmethod
+    def build(
+        cls, embeddings: Floats, examples: Examples, tag_embeddings: Floats, options: LearnedOptions
+    ) -> Self:
+        """Index the examples' embeddings, rounded as the model file will round them."""
+        points = embeddings.astype(np.float16).astype(np.float32)
+        voters, exact = condense(points, examples.label), options.search == "exact"
+        return cls(points, examples.label, examples.forms, tag_embeddings, voters, exact=exact)
+
+    def save(self) -> Contents:
+        return {"points": self.points.astype(np.float16), "voters": self.voters}
+
+    @classmethod
+    def load(
+        cls, parts: Parts, examples: Examples, tag_embeddings: Floats, options: LearnedOptions
+    ) -> Self:
+        shape = (len(examples), EMBEDDING_SIZE)
+        points = parts.array("points", np.float16, shape, within=(-1.01, 1.01)).astype(np.float32)
+        voters = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
+        parts.require(0 < len(voters) == len(np.unique(voters)), "its voters are wrong")
+        exact = options.search == "exact"
+        return cls(points, examples.label, examples.forms, tag_embeddings, voters, exact=exact)
+
+    def amended(
+        self,
+        embeddings: Floats,
+        added: Examples,
+        tag_embeddings: Floats,
+        removed: NDArray[np.int64],
+    ) -> Self:
+        """Add and remove examples. `tag_embeddings` are those of the labels that are new."""
+        return self.amend(embeddings, added.label, added.forms, tag_embeddings, removed)
 
     @property
     def labels(self) -> int:
