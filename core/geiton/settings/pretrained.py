@@ -19,3 +19,5 @@ class PretrainedOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields
     """A branch, tag or commit; for a folder, its checksum. A trained model has the exact one."""
     layers: Annotated[tuple[Layer, ...], Meta(min_length=1, max_length=MAX_LAYER)] | None = None
     """The layers whose mean is used; 0 is the embeddings. Left out, they follow from the depth."""
+    quantised: bool | None = None
+    """Whether a CPU that is quick at it encodes in 8 bits. Left out, it does."""

@@ -4,6 +4,7 @@ import threading
 from typing import Self
 
 import numpy as np
+from msgspec import structs
 
 from geiton.engines.base import Words
 from geiton.engines.learned.kernels import Floats
@@ -75,6 +76,7 @@ class Inputs:
         parts.require(options.revision and options.layers, "it does not say which encoder it needs")
         centre = parts.array("centre", np.float32, (None,), within=(-_LARGEST, _LARGEST))
         scale = parts.array("scale", np.float32, centre.shape, within=(0, 100))
-        pinned = shelf.pin(options)
+        # A file that does not say was trained before there was a choice.
+        pinned = shelf.pin(structs.replace(options, quantised=bool(options.quantised)))
         parts.require(len(centre) == shelf.transformer(pinned).width, "it does not fit its encoder")
         return cls(pinned, centre, scale)

@@ -25,6 +25,7 @@ class _Shelf:
     def pin(self, options: PretrainedOptions) -> PretrainedOptions:
         found = files.find(options.encoder, options.revision)
         options = structs.replace(options, encoder=found.encoder, revision=found.revision)
+        options = structs.replace(options, quantised=options.quantised is not False)
         with self._loading:
             if options not in self._layers:
                 self._layers[options] = self._load(options, found).layers
@@ -45,7 +46,8 @@ class _Shelf:
     def _load(self, options: PretrainedOptions, found: files.Files) -> Transformer:
         if loaded := self._look_up(options):
             return loaded
-        loaded = Transformer(found, options.layers, "cpu" if self._forked else choose_device())
+        device = "cpu" if self._forked else choose_device()
+        loaded = Transformer(found, options.layers, device, quantised=bool(options.quantised))
         with self._looking:
             return self._loaded.setdefault(structs.replace(options, layers=loaded.layers), loaded)
 

@@ -12,6 +12,7 @@ import transformers
 from numpy.typing import NDArray
 
 from geiton.engines.base import Words
+from geiton.engines.pretrained import quantising
 from geiton.engines.pretrained.files import Files, first_line
 from geiton.engines.pretrained.pieces import Cutter, windows
 from geiton.errors import GeitonError, InvalidInputError, LimitError
@@ -22,6 +23,7 @@ Halves = NDArray[np.float16]
 LONGEST_WINDOW = 512
 CPU_BATCH_PIECES = 512
 GPU_BATCH_PIECES = 8_192
+_SAMPLE_SHAPE = (8, 32)
 _NO_FINAL_NORM = frozenset(["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
@@ -37,7 +39,9 @@ class _Reading(NamedTuple):
 class Transformer:
     """Threads may share it; they take turns, a batch at a time."""
 
-    def __init__(self, files: Files, layers: Sequence[int] | None, device: str) -> None:
+    def __init__(
+        self, files: Files, layers: Sequence[int] | None, device: str, *, quantised: bool
+    ) -> None:
         with files.alone() as folder, _loading(files.encoder):
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
             loader = _loader(files.encoder, config)
@@ -57,6 +61,19 @@ class Transformer:
             self._batch_pieces = CPU_BATCH_PIECES if device == "cpu" else GPU_BATCH_PIECES
             none = np.zeros(1, np.int64)
             self.width = 2 * self._read([_Reading([self._cutter.padding], none, none)]).shape[1]
+            self.quantised = quantised and device == "cpu" and quantising.is_fast()
+            if self.quantised:
+                quantising.quantise(
+                    self._model, lambda: self._read(self._sample(config.vocab_size))
+                )
+
+    def _sample(self, vocabulary: int) -> list[_Reading]:
+        """Give pieces from all over the vocabulary: they show the large channels as text would."""
+        rows, length = _SAMPLE_SHAPE
+        ids = np.linspace(0, vocabulary - 1, rows * length + 2)[1:-1].astype(int).reshape(rows, -1)
+        opening, closing, none = self._cutter.opening, self._cutter.closing, np.zeros(1, np.int64)
+        windows = ids[:, : self._window].tolist()
+        return [_Reading([*opening, *window, *closing], none, none) for window in windows]
 
     def encode(self, sentences: Words) -> Halves:
         """Give (words, width): each word's first piece, then its last.

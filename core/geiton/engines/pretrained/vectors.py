@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 
 import msgspec
 import numpy as np
+from msgspec import structs
 
 from geiton.engines.base import Words, batches
 from geiton.engines.corpus_work import is_corpus_work
@@ -30,6 +31,7 @@ def vectors_of(sentences: Words, pinned: PretrainedOptions, progress: Progress =
     if not is_corpus_work():
         return transformer.encode(sentences)
     cache = _cache(environment.cache_folder(), environment.cache_bytes())
+    pinned = structs.replace(pinned, quantised=transformer.quantised)  # As it is on this machine.
     keys = [_key(pinned, forms) for forms in sentences]
     distinct = dict(zip(keys, sentences, strict=True))
     found = cache.get(distinct)
