@@ -11,12 +11,17 @@ import msgspec
 from geiton.corpus import Sentence, Span
 from geiton.errors import InvalidInputError, LimitError
 from geiton.runtime.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from geiton.text.tokenizer.boundaries import Boundaries, BoundaryHabits
 from geiton.text.tokenizer.evidence import with_real_text
 from geiton.text.tokenizer.languages import language_of
 from geiton.text.tokenizer.layout import Block, blocks
-from geiton.text.tokenizer.marks import CHUNK, MarkHabits, Marks, upcoming_class
-from geiton.text.tokenizer.words import Piece, WordHabits, WordSplitter
+from geiton.text.tokenizer.multiword import MultiwordExpander, MultiwordRules, Piece
+from geiton.text.tokenizer.punctuation import (
+    CHUNK,
+    PunctuationRules,
+    PunctuationSplitter,
+    upcoming_class,
+)
+from geiton.text.tokenizer.sentences import SentenceRules, SentenceSplitter
 
 __all__ = ["Tokenizer"]
 
@@ -26,23 +31,23 @@ _REMEMBERED_CHUNKS = 1 << 16
 _LONGEST_REMEMBERED = 40
 
 
-class _Stored(msgspec.Struct, frozen=True):
+class _StoredTokenizer(msgspec.Struct, frozen=True):
     format: int
     language: str | None
-    marks: MarkHabits
-    words: WordHabits
-    boundaries: BoundaryHabits
+    marks: PunctuationRules
+    words: MultiwordRules
+    boundaries: SentenceRules
 
 
 class Tokenizer:
     """Cuts text. Get one from `default`, `learn` or `from_bytes`; threads may share it."""
 
-    def __init__(self, stored: _Stored) -> None:
+    def __init__(self, stored: _StoredTokenizer) -> None:
         language = language_of(stored.language)
         self._stored = stored
-        self._marks = Marks(language, stored.marks)
-        self._words = WordSplitter(language, stored.words)
-        self._boundaries = Boundaries(language, stored.boundaries)
+        self._punctuation = PunctuationSplitter(language, stored.marks)
+        self._multiword = MultiwordExpander(language, stored.words)
+        self._sentences = SentenceSplitter(language, stored.boundaries)
         self._remembered_pieces = lru_cache(_REMEMBERED_CHUNKS)(self._pieces)
 
     @classmethod
@@ -60,9 +65,13 @@ class Tokenizer:
         corpus = [sentence for sentence in corpus if sentence.rows or sentence.labelled] or corpus
         known, real = language_of(language), with_real_text(corpus)
         written = [sentence for sentence, is_real in zip(corpus, real, strict=True) if is_real]
-        marks = Marks.learn(known, corpus, real).habits
-        words = WordSplitter.learn(known, corpus, real).habits
-        return cls(_Stored(FORMAT, language, marks, words, Boundaries.learn(known, written).habits))
+        marks = PunctuationSplitter.learn(known, corpus, real).rules
+        words = MultiwordExpander.learn(known, corpus, real).rules
+        return cls(
+            _StoredTokenizer(
+                FORMAT, language, marks, words, SentenceSplitter.learn(known, written).rules
+            )
+        )
 
     def to_bytes(self) -> bytes:
         return msgspec.json.encode(self._stored, order="deterministic")
@@ -70,7 +79,7 @@ class Tokenizer:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         try:
-            stored = msgspec.json.decode(data, type=_Stored)
+            stored = msgspec.json.decode(data, type=_StoredTokenizer)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InvalidInputError(f"The model's tokenizer is damaged: {error}.") from error
         if stored.format > FORMAT:
@@ -88,7 +97,7 @@ class Tokenizer:
         sentences: list[Sentence] = []
         for block in blocks(text, each_line=presegmented):
             forms, spans = self._words_of(text, block)
-            ends = [] if presegmented else self._boundaries.ends(forms, spans)
+            ends = [] if presegmented else self._sentences.ends(forms, spans)
             for first, end in _within_limit([0, *ends, len(forms)], spans):
                 opens_paragraph = block.opens_paragraph and first == 0
                 sentences.append(
@@ -114,13 +123,13 @@ class Tokenizer:
 
     def _pieces(self, chunk: str, upcoming: str = "") -> Sequence[Piece]:
         if _PLAIN_WORD.fullmatch(chunk):
-            return self._words.split(chunk)
+            return self._multiword.split(chunk)
         if chunk[-1] == "," and _PLAIN_WORD.fullmatch(chunk, 0, len(chunk) - 1):
-            return [*self._words.split(chunk[:-1]), (",", len(chunk) - 1, len(chunk))]
+            return [*self._multiword.split(chunk[:-1]), (",", len(chunk) - 1, len(chunk))]
         return [
             (form, offset + start, offset + end)
-            for offset, stop in self._marks.cut(chunk, upcoming)
-            for form, start, end in self._words.split(chunk[offset:stop])
+            for offset, stop in self._punctuation.cut(chunk, upcoming)
+            for form, start, end in self._multiword.split(chunk[offset:stop])
         ]
 
 

@@ -13,7 +13,7 @@ from geiton.corpus import Sentence, Span
 from geiton.text.spelling import GREEK
 from geiton.text.tokenizer.evidence import outvotes
 from geiton.text.tokenizer.languages import Language
-from geiton.text.tokenizer.marks import SHORT_WORD
+from geiton.text.tokenizer.punctuation import SHORT_WORD
 
 _KINDS = (
     dict.fromkeys(".।॥۔։።။", "stop")
@@ -28,10 +28,10 @@ _CONTINUERS = frozenset(",;:.!?)]}·\u0387\u037e")
 _DASHES = frozenset("-–—―")
 _DIGIT = re.compile(r"\d")
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f1e6-\U0001faff]|[:;]-?[()DP]$")
-_SIGHTINGS_FOR_A_HABIT = 3
+_SIGHTINGS_FOR_A_RULE = 3
 
 
-class BoundaryHabits(Struct, frozen=True):
+class SentenceRules(Struct, frozen=True):
     """Where the corpus departs from the rules. Stored models hold these fields."""
 
     ends: dict[str, bool] = {}
@@ -48,11 +48,11 @@ class _Gap(NamedTuple):
     following: str
 
 
-class Boundaries:
-    def __init__(self, language: Language, habits: BoundaryHabits) -> None:
+class SentenceSplitter:
+    def __init__(self, language: Language, rules: SentenceRules) -> None:
         self._language = language
-        self.habits = habits
-        self._little_words = habits.little_words | language.little_words
+        self.rules = rules
+        self._little_words = rules.little_words | language.little_words
 
     def ends(self, forms: Sequence[str], spans: Sequence[Span]) -> Iterator[int]:
         """Give the index after each sentence's last word, for all but the last sentence."""
@@ -64,7 +64,7 @@ class Boundaries:
                 and (found := self._gap(forms, spans, first, index))
             ):
                 end, gap = found
-                if self.habits.ends.get(_key(gap), _ends_by_rule(gap)):
+                if self.rules.ends.get(_key(gap), _ends_by_rule(gap)):
                     first = end
                     yield end
 
@@ -125,7 +125,7 @@ class Boundaries:
         return "dash" if character in _DASHES else "bracket" if character in "([" else "other"
 
     @classmethod
-    def learn(cls, language: Language, sentences: Sequence[Sentence]) -> "Boundaries":
+    def learn(cls, language: Language, sentences: Sequence[Sentence]) -> "SentenceSplitter":
         """Learn from sentences with real text, taking each to be followed by the next."""
         counts = Counter(form for sentence in sentences for form in sentence.forms[1:])
         little = frozenset(
@@ -133,20 +133,20 @@ class Boundaries:
             for form, count in counts.items()
             if len(form) <= SHORT_WORD and form.islower() and count > 2 * counts[form.title()] + 1
         )
-        boundaries = cls(language, BoundaryHabits({}, little))
+        splitter = cls(language, SentenceRules({}, little))
         votes: defaultdict[_Gap, Counter[bool]] = defaultdict(Counter)
         for sentence, following in pairwise(sentences):
             after = len(sentence.text) + sentence.space_after
             forms = (*sentence.forms, following.forms[0])
             spans = (*sentence.spans, (after, after + 1))
             for index, form in enumerate(sentence.forms):
-                if _kind(form) and (found := boundaries._gap(forms, spans, 0, index)):
+                if _kind(form) and (found := splitter._gap(forms, spans, 0, index)):
                     votes[found[1]][found[0] == len(sentence.forms)] += 1
         for gap, counted in votes.items():
-            ends = outvotes(counted, _ends_by_rule(gap), _SIGHTINGS_FOR_A_HABIT)
+            ends = outvotes(counted, _ends_by_rule(gap), _SIGHTINGS_FOR_A_RULE)
             if ends is not None:
-                boundaries.habits.ends[_key(gap)] = ends
-        return boundaries
+                splitter.rules.ends[_key(gap)] = ends
+        return splitter
 
 
 def _kind(form: str) -> str:

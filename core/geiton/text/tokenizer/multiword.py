@@ -17,7 +17,7 @@ from geiton.text.tokenizer.languages import (
     GREEK_ARTICLES_AFTER_SIGMA,
     Language,
 )
-from geiton.text.tokenizer.marks import UNSPACED_RUN
+from geiton.text.tokenizer.punctuation import UNSPACED_RUN
 
 Piece = tuple[str, int, int]
 """A word, and the start and end of the text that it stands for."""
@@ -31,7 +31,7 @@ _STEM_LETTERS_OF_CONTEXT = 4
 _STEMS_FOR_A_RULE = 3
 
 
-class Split(Struct, frozen=True, array_like=True):
+class Expansion(Struct, frozen=True, array_like=True):
     """The words of a token in lower case, or those of an affix. No words: it stays whole."""
 
     words: tuple[Annotated[str, Meta(min_length=1)], ...] = ()
@@ -39,28 +39,28 @@ class Split(Struct, frozen=True, array_like=True):
     """Whether the words share one span, as a multiword token, or each has its own."""
 
 
-WHOLE = Split()
+WHOLE = Expansion()
 
 
-class WordHabits(Struct, frozen=True):
+class MultiwordRules(Struct, frozen=True):
     """How the corpus splits tokens. Stored models hold these fields."""
 
-    tokens: dict[str, Split] = {}
-    endings: dict[str, Split] = {}
-    beginnings: dict[str, Split] = {}
+    tokens: dict[str, Expansion] = {}
+    endings: dict[str, Expansion] = {}
+    beginnings: dict[str, Expansion] = {}
     """Keyed by a token's first letters, backwards."""
     unspaced: frozenset[str] = frozenset()
     """The words of scripts that are written without spaces."""
 
 
-class WordSplitter:
-    def __init__(self, language: Language, habits: WordHabits) -> None:
+class MultiwordExpander:
+    def __init__(self, language: Language, rules: MultiwordRules) -> None:
         self._language = language
-        self.habits = habits
-        has_rules = habits.endings or habits.beginnings
-        longest = max(map(len, habits.tokens), default=0)
+        self.rules = rules
+        has_rules = rules.endings or rules.beginnings
+        longest = max(map(len, rules.tokens), default=0)
         self._longest_to_split = _LONGEST_TOKEN if has_rules else longest
-        self._last_letters = {ending[-2:] for ending in habits.endings}
+        self._last_letters = {ending[-2:] for ending in rules.endings}
 
     def split(self, token: str) -> list[Piece]:
         if token[0] >= "\u0e00" and UNSPACED_RUN.fullmatch(token):
@@ -69,7 +69,7 @@ class WordSplitter:
         if len(token) > (self._longest_to_split if token.isalpha() else _LONGEST_TOKEN):
             return whole
         key = self._language.fold(token)
-        split = self.habits.tokens.get(key)
+        split = self.rules.tokens.get(key)
         if split is None:
             split = self._by_affix(key)
         if not split.words:
@@ -82,14 +82,14 @@ class WordSplitter:
             for start, end in pairwise([0, *ends])
         ]
 
-    def _by_affix(self, key: str) -> Split:
+    def _by_affix(self, key: str) -> Expansion:
         may_end = key[-2:] in self._last_letters or key[-1] in self._last_letters
-        ending = _longest_rule(self.habits.endings, key) if may_end else WHOLE
+        ending = _longest_rule(self.rules.endings, key) if may_end else WHOLE
         if ending.words and (stem := key[: -sum(map(len, ending.words))]):
-            return Split((stem, *ending.words), ending.shared)
-        beginning = _longest_rule(self.habits.beginnings, key[::-1])
+            return Expansion((stem, *ending.words), ending.shared)
+        beginning = _longest_rule(self.rules.beginnings, key[::-1])
         if beginning.words and (stem := key[sum(map(len, beginning.words)) :]):
-            return Split((*beginning.words, stem), beginning.shared)
+            return Expansion((*beginning.words, stem), beginning.shared)
         return WHOLE
 
     def _ends(self, token: str, words: Sequence[str]) -> list[int] | None:
@@ -115,7 +115,7 @@ class WordSplitter:
         start = 0
         while unknown := _KANA_OR_CHARACTER.match(run, start):
             ends = range(min(len(run), start + _LONGEST_UNSPACED_WORD), start, -1)
-            known = (end for end in ends if run[start:end] in self.habits.unspaced)
+            known = (end for end in ends if run[start:end] in self.rules.unspaced)
             end = next(known, unknown.end())
             while end < len(run) and unicodedata.category(run[end]).startswith("M"):
                 end += 1
@@ -125,7 +125,7 @@ class WordSplitter:
     @classmethod
     def learn(
         cls, language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
-    ) -> "WordSplitter":
+    ) -> "MultiwordExpander":
         seen = _usual_splits(language, sentences, real)
         greek = _greek_contractions(seen)
         others = {key: split for key, split in seen.items() if key not in greek}
@@ -134,13 +134,13 @@ class WordSplitter:
         beginnings = _affix_rules(language, others, at_end=False)
         forms = {form for sentence in sentences for form in sentence.forms}
         unspaced = frozenset(filter(UNSPACED_RUN.fullmatch, forms))
-        by_affix = cls(language, WordHabits({}, endings, beginnings))._by_affix
+        by_affix = cls(language, MultiwordRules({}, endings, beginnings))._by_affix
         splits = assumed_tokens | greek | seen
         exceptions = {key: split for key, split in splits.items() if split != by_affix(key)}
-        return cls(language, WordHabits(exceptions, endings, beginnings, unspaced))
+        return cls(language, MultiwordRules(exceptions, endings, beginnings, unspaced))
 
 
-def _longest_rule(rules: Mapping[str, Split], key: str) -> Split:
+def _longest_rule(rules: Mapping[str, Expansion], key: str) -> Expansion:
     if rules:
         for length in range(min(len(key) - 1, _LONGEST_AFFIX_CONTEXT), 0, -1):
             if (rule := rules.get(key[-length:])) is not None:
@@ -156,16 +156,16 @@ def _cased_like(token: str, words: Sequence[str]) -> Sequence[str]:
 
 def _usual_splits(
     language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
-) -> dict[str, Split]:
+) -> dict[str, Expansion]:
     """Give each token of the corpus its commonest treatment."""
     counts: Counter[tuple[str, tuple[str, ...], bool]] = Counter()
     for sentence, is_real in zip(sentences, real, strict=True):
         counts.update(_tokens(sentence, is_real))
-    votes: defaultdict[str, Counter[Split]] = defaultdict(Counter)
+    votes: defaultdict[str, Counter[Expansion]] = defaultdict(Counter)
     for (token, words, shared), count in counts.items():
         if len(token) <= _LONGEST_TOKEN and not UNSPACED_RUN.match(token):
             lowered = tuple(map(language.speller.lower, words))
-            split = Split(lowered, shared) if len(words) > 1 else WHOLE
+            split = Expansion(lowered, shared) if len(words) > 1 else WHOLE
             votes[language.fold(token)][split] += count
     return {key: splits.most_common(1)[0][0] for key, splits in votes.items()}
 
@@ -196,20 +196,22 @@ def _leans(before: str, word: str, is_real: bool) -> bool:
     return not is_real and before.isalpha() and bool(_CLITIC.fullmatch(word))
 
 
-def _greek_contractions(seen: Mapping[str, Split]) -> dict[str, Split]:
+def _greek_contractions(seen: Mapping[str, Expansion]) -> dict[str, Expansion]:
     """Treat all of στο, στην, στους and the rest as the corpus treats most of those it has."""
     articles = {f"σ{article}".replace("ς", "σ"): article for article in GREEK_ARTICLES_AFTER_SIGMA}
-    habits = Counter((seen[key].words[:1], seen[key].shared) for key in articles if key in seen)
-    first, shared = habits.most_common(1)[0][0] if habits else (("σ",), True)
+    votes = Counter((seen[key].words[:1], seen[key].shared) for key in articles if key in seen)
+    first, shared = votes.most_common(1)[0][0] if votes else (("σ",), True)
     return {
-        key: Split((*first, key[2:] if first == ("στ",) else article), shared) if first else WHOLE
+        key: Expansion((*first, key[2:] if first == ("στ",) else article), shared)
+        if first
+        else WHOLE
         for key, article in articles.items()
     }
 
 
 def _english_contractions(
-    language: Language, seen: Mapping[str, Split]
-) -> tuple[dict[str, Split], dict[str, Split]]:
+    language: Language, seen: Mapping[str, Expansion]
+) -> tuple[dict[str, Expansion], dict[str, Expansion]]:
     """Assume the usual tokens and endings, unless the corpus keeps contractions whole."""
     splits = [split for key, split in seen.items() if key.endswith(ENGLISH_CLITICS)]
     parted = [split for split in splits if split.words]
@@ -217,22 +219,22 @@ def _english_contractions(
         return {}, {}
     shared = 2 * sum(split.shared for split in parted) >= len(parted)
     return (
-        {token: Split(words, shared) for token, words in ENGLISH_CONTRACTIONS.items()},
-        {clitic: Split((clitic,), shared) for clitic in ENGLISH_CLITICS},
+        {token: Expansion(words, shared) for token, words in ENGLISH_CONTRACTIONS.items()},
+        {clitic: Expansion((clitic,), shared) for clitic in ENGLISH_CLITICS},
     )
 
 
 def _affix_rules(
-    language: Language, seen: Mapping[str, Split], *, at_end: bool
-) -> dict[str, Split]:
+    language: Language, seen: Mapping[str, Expansion], *, at_end: bool
+) -> dict[str, Expansion]:
     """Find the last (or first) letters that tell how an unseen token splits."""
     step = 1 if at_end else -1
-    votes: defaultdict[str, Counter[Split]] = defaultdict(Counter)
+    votes: defaultdict[str, Counter[Expansion]] = defaultdict(Counter)
     for key, split in seen.items():
         words = tuple(map(language.fold, split.words))
         if not words or "".join(words) != key:
             continue
-        affix = Split(words[1:] if at_end else words[:-1], split.shared)
+        affix = Expansion(words[1:] if at_end else words[:-1], split.shared)
         size = sum(map(len, affix.words))
         stem = len(key) - size
         if (stem >= 3 or _is_clitic(affix)) if at_end else stem > max(size, 2):
@@ -246,7 +248,7 @@ def _affix_rules(
         for length in range(1, min(len(key), _LONGEST_AFFIX_CONTEXT + 1))
         if (context := key[::step][-length:]) in votes
     )
-    rules: dict[str, Split] = {}
+    rules: dict[str, Expansion] = {}
     for context in sorted(totals, key=len):
         affix, count = votes[context].most_common(1)[0]
         if 2 * count > totals[context] and (count >= _STEMS_FOR_A_RULE or _is_clitic(affix)):
@@ -256,7 +258,7 @@ def _affix_rules(
     return rules
 
 
-def _is_clitic(affix: Split) -> bool:
+def _is_clitic(affix: Expansion) -> bool:
     """An apostrophe makes an affix plain enough to be learned from one example."""
     spelled = "".join(affix.words)
     return "'" in spelled and len(spelled) > 1

@@ -1,6 +1,6 @@
 """Cutting a stretch of text without spaces into tokens.
 
-The stretch is a row of atoms: runs of letters or digits, addresses, and marks. A mark holds on
+The stretch is a row of atoms: runs of letters or digits, addresses, and marks. A mark attaches
 to the word on its left, on its right, both or neither. What the corpus shows for that very word
 decides first, then what it shows for words of the same shape, and last the rules below.
 """
@@ -46,10 +46,10 @@ _NEXT_VISIBLE = re.compile(r"\s{1,4}(\S)")
 _SAME_MARK = dict.fromkeys(APOSTROPHES + "\u0384\u00b4", "'") | dict.fromkeys("\u2010\u2011", "-")
 _LONGEST_CONTEXT = 24
 _LONGEST_EXAMPLE = 200
-_WORD_TYPES_FOR_A_HABIT = 3
+_WORD_TYPES_FOR_A_RULE = 3
 
 
-class MarkHabits(Struct, frozen=True):
+class PunctuationRules(Struct, frozen=True):
     """Where the corpus departs from the rules. Stored models hold these fields."""
 
     by_shape: dict[str, int] = {}
@@ -59,7 +59,7 @@ class MarkHabits(Struct, frozen=True):
     """Short words seen without a dot, which are therefore no abbreviations."""
 
 
-class _Site(NamedTuple):
+class _MarkContext(NamedTuple):
     """A mark and the words that touch it."""
 
     left: str
@@ -83,44 +83,47 @@ def _character_class(character: str) -> str:
     return ""
 
 
-class Marks:
-    def __init__(self, language: Language, habits: MarkHabits) -> None:
+class PunctuationSplitter:
+    def __init__(self, language: Language, rules: PunctuationRules) -> None:
         self._language = language
-        self.habits = habits
+        self.rules = rules
 
     def cut(self, chunk: str, upcoming: str) -> list[Span]:
         """Find the tokens of a stretch without spaces."""
         atoms = list(_ATOM.finditer(chunk))
         starts: list[int] = []
-        held = False
+        attached = False
         for index, atom in enumerate(atoms):
-            hold = NEITHER
+            attachment = NEITHER
             if not (atom["word"] or atom["unspaced"]):
-                site = _site(atoms, index, starts[-1] if starts else 0, upcoming)
-                hold = self._hold(site) & _possible(site)
-            if not (held or hold & LEFT):
+                context = _context(atoms, index, starts[-1] if starts else 0, upcoming)
+                attachment = self._attachment(context) & _possible(context)
+            if not (attached or attachment & LEFT):
                 starts.append(atom.start())
-            held = bool(hold & RIGHT)
+            attached = bool(attachment & RIGHT)
         return list(zip(starts, [*starts[1:], len(chunk)], strict=True))
 
-    def _hold(self, site: _Site) -> int:
-        if not (site.left or site.right):
+    def _attachment(self, context: _MarkContext) -> int:
+        if not (context.left or context.right):
             return NEITHER
-        hold = self.habits.by_left.get(self._left_key(site))
-        if hold is None:
-            hold = self.habits.by_right.get(self._right_key(site))
-        if hold is None and not self._is_listed(site):
-            hold = self.habits.by_shape.get(self._shape_key(site))
-        return self._by_rule(site) if hold is None else hold
+        attachment = self.rules.by_left.get(self._left_key(context))
+        if attachment is None:
+            attachment = self.rules.by_right.get(self._right_key(context))
+        if attachment is None and not self._is_listed(context):
+            attachment = self.rules.by_shape.get(self._shape_key(context))
+        return self._by_rule(context) if attachment is None else attachment
 
-    def _is_listed(self, site: _Site) -> bool:
-        return site.mark == "." and self._language.fold(site.left) in self._language.abbreviations
+    def _is_listed(self, context: _MarkContext) -> bool:
+        return (
+            context.mark == "."
+            and self._language.fold(context.left) in self._language.abbreviations
+        )
 
-    def _by_rule(self, site: _Site) -> int:
-        left, mark, right, _ = site
+    def _by_rule(self, context: _MarkContext) -> int:
+        left, mark, right, _ = context
         between_digits = left[-1:].isdigit() and right[:1].isdigit()
         if mark == ".":
-            return BOTH if between_digits else self._dot_by_rule(site)
+            return BOTH if between_digits else self._dot_by_rule(context)
         if mark == "'":
             return self._apostrophe_by_rule(left, right)
         if mark in ",:/–" and between_digits:
@@ -131,12 +134,12 @@ class Marks:
             return BOTH
         return BOTH if mark in "-&" and left and right else NEITHER
 
-    def _dot_by_rule(self, site: _Site) -> int:
-        left, _, right, upcoming = site
+    def _dot_by_rule(self, context: _MarkContext) -> int:
+        left, _, right, upcoming = context
         if not left:
             return RIGHT if right[0].isdigit() else NEITHER
-        shape = self._left_shape(site)
-        abbreviated = shape in ("initial", "dotted") or self._is_listed(site)
+        shape = self._left_shape(context)
+        abbreviated = shape in ("initial", "dotted") or self._is_listed(context)
         if not right:
             is_brief = shape == "small" or len(left) == 1
             goes_on = upcoming == "," or (is_brief and upcoming == "a")
@@ -163,79 +166,86 @@ class Marks:
             return NEITHER
         return LEFT if self._language.elides and len(left) <= 6 else BOTH
 
-    def _left_shape(self, site: _Site) -> str:
-        left = site.left
+    def _left_shape(self, context: _MarkContext) -> str:
+        left = context.left
         if not left:
             return ""
-        if left[-1].isdigit() and not (site.mark == "-" and site.right.isalpha()):
+        if left[-1].isdigit() and not (context.mark == "-" and context.right.isalpha()):
             return "small" if len(left) <= 2 else "number"
-        if site.mark != ".":
-            return "greek" if site.mark == "'" and GREEK.match(left[-1]) else "word"
+        if context.mark != ".":
+            return "greek" if context.mark == "'" and GREEK.match(left[-1]) else "word"
         if len(left) == 1 and left.isupper():
             return "initial"
         parts = left.split(".")
         if len(parts) > 1 and all(part.isalpha() and len(part) <= 2 for part in parts):
             return "dotted"
-        is_new = self._language.fold(left) not in self.habits.short_words
+        is_new = self._language.fold(left) not in self.rules.short_words
         return "short" if len(left) <= SHORT_WORD and left.isalpha() and is_new else "word"
 
-    def _shape_key(self, site: _Site) -> str:
-        right = _character_class(site.right[:1])
-        if site.mark != ".":
+    def _shape_key(self, context: _MarkContext) -> str:
+        right = _character_class(context.right[:1])
+        if context.mark != ".":
             right = right.lower()
-        elif 0 < len(site.right) <= 2:
+        elif 0 < len(context.right) <= 2:
             right += "."
-        return f"{self._left_shape(site)} {site.mark} {right} {site.upcoming}"
+        return f"{self._left_shape(context)} {context.mark} {right} {context.upcoming}"
 
-    def _left_key(self, site: _Site) -> str:
-        left = self._language.fold(_DIGIT.sub("0", site.left))
-        right = _character_class(site.right[:1]).lower()
+    def _left_key(self, context: _MarkContext) -> str:
+        left = self._language.fold(_DIGIT.sub("0", context.left))
+        right = _character_class(context.right[:1]).lower()
         if not left:
-            return f" {site.mark} {self._language.fold(_DIGIT.sub('0', site.right))}"
-        return f"{left} {site.mark} {right} {site.upcoming if left[-1] == '0' else ''}"
+            return f" {context.mark} {self._language.fold(_DIGIT.sub('0', context.right))}"
+        return f"{left} {context.mark} {right} {context.upcoming if left[-1] == '0' else ''}"
 
-    def _right_key(self, site: _Site) -> str:
-        if not (site.left and site.right.isalpha()):
+    def _right_key(self, context: _MarkContext) -> str:
+        if not (context.left and context.right.isalpha()):
             return ""
-        return f"{site.mark} {self._language.fold(site.right)}"
+        return f"{context.mark} {self._language.fold(context.right)}"
 
     @classmethod
     def learn(
         cls, language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
-    ) -> "Marks":
+    ) -> "PunctuationSplitter":
         """Learn from general to particular, each table holding what those before it get wrong."""
-        habits = MarkHabits({}, {}, {}, _short_words(language, sentences))
-        marks = cls(language, habits)
-        written: Counter[tuple[_Site, int]] = Counter()
-        bare: Counter[tuple[_Site, int]] = Counter()
+        rules = PunctuationRules({}, {}, {}, _short_words(language, sentences))
+        splitter = cls(language, rules)
+        written: Counter[tuple[_MarkContext, int]] = Counter()
+        bare: Counter[tuple[_MarkContext, int]] = Counter()
         for sentence, is_real in zip(sentences, real, strict=True):
             (written if is_real else bare).update(_examples(sentence))
-        types = Counter(example for example in written if not marks._is_listed(example[0]))
-        habits.by_shape.update(marks._departures(types, marks._shape_key, _WORD_TYPES_FOR_A_HABIT))
-        habits.by_right.update(marks._departures(types, marks._right_key, 2))
-        habits.by_left.update(marks._departures(written + bare, marks._left_key, 1))
-        return marks
+        types = Counter(example for example in written if not splitter._is_listed(example[0]))
+        rules.by_shape.update(
+            splitter._departures(types, splitter._shape_key, _WORD_TYPES_FOR_A_RULE)
+        )
+        rules.by_right.update(splitter._departures(types, splitter._right_key, 2))
+        rules.by_left.update(splitter._departures(written + bare, splitter._left_key, 1))
+        return splitter
 
     def _departures(
-        self, examples: Counter[tuple[_Site, int]], key_of: Callable[[_Site], str], margin: int
+        self,
+        examples: Counter[tuple[_MarkContext, int]],
+        key_of: Callable[[_MarkContext], str],
+        margin: int,
     ) -> dict[str, int]:
         """Find the keys under which one answer would be right `margin` times more than now."""
         votes: defaultdict[str, Counter[int]] = defaultdict(Counter)
         as_now = -1
-        for (site, hold), count in examples.items():
-            if key := key_of(site):
-                votes[key][hold] += count
-                if self._hold(site) & _possible(site) == hold:
+        for (context, attachment), count in examples.items():
+            if key := key_of(context):
+                votes[key][attachment] += count
+                if self._attachment(context) & _possible(context) == attachment:
                     votes[key][as_now] += count
         winners = {key: outvotes(counts, as_now, margin) for key, counts in votes.items()}
-        return {key: hold for key, hold in winners.items() if hold is not None}
+        return {key: attachment for key, attachment in winners.items() if attachment is not None}
 
 
-def _possible(site: _Site) -> int:
-    return LEFT * bool(site.left) + RIGHT * bool(site.right)
+def _possible(context: _MarkContext) -> int:
+    return LEFT * bool(context.left) + RIGHT * bool(context.right)
 
 
-def _site(atoms: Sequence[regex.Match[str]], index: int, token_start: int, upcoming: str) -> _Site:
+def _context(
+    atoms: Sequence[regex.Match[str]], index: int, token_start: int, upcoming: str
+) -> _MarkContext:
     atom = atoms[index]
     left = right = ""
     if index and atoms[index - 1]["word"]:
@@ -249,11 +259,11 @@ def _site(atoms: Sequence[regex.Match[str]], index: int, token_start: int, upcom
     if not is_last:
         upcoming = "," if atoms[index + 1][0] == "," else ""
     left, right = normalize("NFC", left), normalize("NFC", right)
-    return _Site(left, mark, right, upcoming if mark == "." else "")
+    return _MarkContext(left, mark, right, upcoming if mark == "." else "")
 
 
-def _examples(sentence: Sentence) -> Iterator[tuple[_Site, int]]:
-    """Give each mark of a sentence with the hold that the sentence's tokens show."""
+def _examples(sentence: Sentence) -> Iterator[tuple[_MarkContext, int]]:
+    """Give each mark of a sentence with the attachment that the sentence's tokens show."""
     text = sentence.text
     cuts = {position for span in sentence.spans for position in span}
     for chunk in CHUNK.finditer(text):
@@ -266,12 +276,16 @@ def _examples(sentence: Sentence) -> Iterator[tuple[_Site, int]]:
         for index, atom in enumerate(atoms):
             start, end = chunk.start() + atom.start(), chunk.start() + atom.end()
             if not (atom["word"] or atom["unspaced"]):
-                site = _site(atoms, index, token_start, upcoming)
-                hold = (LEFT * (start not in cuts) + RIGHT * (end not in cuts)) & _possible(site)
+                context = _context(atoms, index, token_start, upcoming)
+                attachment = (LEFT * (start not in cuts) + RIGHT * (end not in cuts)) & _possible(
+                    context
+                )
                 # A dot that ends the sentence too, or numbers it, says little about other dots.
-                is_at_edge = end == len(text) or (site.left.isdigit() and start == len(site.left))
-                if _possible(site) and not (site.mark == "." and hold and is_at_edge):
-                    yield site, hold
+                is_at_edge = end == len(text) or (
+                    context.left.isdigit() and start == len(context.left)
+                )
+                if _possible(context) and not (context.mark == "." and attachment and is_at_edge):
+                    yield context, attachment
             if start in cuts and (
                 index == 0 or atoms[index - 1]["word"] is None or not atom["word"]
             ):
