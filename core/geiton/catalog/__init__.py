@@ -1,1 +1,108 @@
-"""Public treebanks, and the ready models that are built from them."""
+"""Public treebanks, and the ready models that are built from them.
+
+This module only finds built models by name, and imports nothing heavy. `building` makes them.
+"""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+from platformdirs import user_cache_path
+
+from geiton.catalog.names import treebank_name
+from geiton.errors import InvalidInputError, NotFoundError
+
+__all__ = ["GREEK", "GREEK_COMMERCIAL", "ReadyModel", "cached", "ready_models", "resolve"]
+
+GREEK = "el"
+GREEK_COMMERCIAL = "el-commercial"
+
+
+class ReadyModel(Struct, frozen=True):
+    name: str
+    language: str | None
+    description: str
+    licences: tuple[str, ...] = ()
+    """Those of its treebanks, where they are known before the model is opened."""
+    commercial: bool = False
+    """Whether it is known to be free for commercial use."""
+    path: Path | None = None
+    """The model file, once it has been built."""
+
+
+def model_name(name: str, *, commercial: bool = False) -> str:
+    """Give the one name under which a language's or a treebank's model is kept."""
+    spelled = name.strip().lower()
+    if spelled in (GREEK, "greek", GREEK_COMMERCIAL):
+        return GREEK_COMMERCIAL if commercial or spelled == GREEK_COMMERCIAL else GREEK
+    return str(treebank_name(name))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("GEITON_MODELS") or user_cache_path("geiton") / "models")
+
+
+def model_file(name: str) -> Path:
+    """Give the place in the cache for a name that `model_name` gave."""
+    return cache_folder() / f"{name}.geiton"
+
+
+def cached(name: str) -> Path | None:
+    """Find a built model. `el` falls back on `el-commercial`, but never the other way round."""
+    try:
+        kept = model_name(name)
+    except InvalidInputError:
+        return None
+    paths = map(model_file, [kept, GREEK_COMMERCIAL] if kept == GREEK else [kept])
+    return next(filter(Path.is_file, paths), None)
+
+
+def resolve(name: str | os.PathLike[str]) -> Path:
+    """Give the file that a path or a ready model's name stands for. An existing file wins."""
+    path, spelled = Path(name), os.fspath(name)
+    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+        return path
+    if found := cached(spelled):
+        return found
+    if _is_ready_name(spelled):
+        raise NotFoundError(
+            f"There is no model file {spelled}, and the ready model of that name has not been "
+            f"built. Run `geiton download {spelled}`."
+        )
+    return path
+
+
+def ready_models() -> list[ReadyModel]:
+    """List the two Greek models, built or not, and then the other models in the cache."""
+    built = {path.stem: path for path in sorted(cache_folder().glob("*.geiton"))}
+    return [
+        ReadyModel(
+            GREEK,
+            "el",
+            "Greek, from the GDT and GUD treebanks and Geiton's everyday sentences",
+            ("CC BY-NC-SA 3.0", "CC BY-SA 4.0"),
+            path=built.get(GREEK),
+        ),
+        ReadyModel(
+            GREEK_COMMERCIAL,
+            "el",
+            "Greek for commercial use, from the GUD treebank and Geiton's everyday sentences",
+            ("CC BY-SA 4.0",),
+            commercial=True,
+            path=built.get(GREEK_COMMERCIAL),
+        ),
+        *(
+            ReadyModel(name, treebank_name(name).code, f"Trained on {name}", path=path)
+            for name, path in built.items()
+            if name.startswith("UD_") and _is_ready_name(name)
+        ),
+    ]
+
+
+def _is_ready_name(name: str) -> bool:
+    try:
+        kept = model_name(name)
+    except InvalidInputError:
+        return False
+    # Any two words with a hyphen between them have the shape of a treebank's name.
+    return kept in (GREEK, GREEK_COMMERCIAL) or treebank_name(kept).code is not None

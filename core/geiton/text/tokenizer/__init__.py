@@ -17,6 +17,7 @@ from geiton.text.tokenizer.layout import Block, blocks
 from geiton.text.tokenizer.multiword import MultiwordExpander, MultiwordRules, Piece
 from geiton.text.tokenizer.punctuation import (
     CHUNK,
+    UNSPACED_RUN,
     PunctuationRules,
     PunctuationSplitter,
     upcoming_class,
@@ -104,6 +105,12 @@ class Tokenizer:
                     _sentence(text, forms[first:end], spans[first:end], opens_paragraph)
                 )
         return sentences
+
+    def words_of(self, token: str) -> tuple[str, ...]:
+        """Give the words of a multiword token, such as σ and το for στο. Any other stays whole."""
+        if not token or UNSPACED_RUN.match(token):
+            return (token,)
+        return tuple([form for form, _, _ in self._multiword.split(token)])
 
     def _words_of(self, text: str, block: Block) -> tuple[list[str], list[Span]]:
         forms: list[str] = []
