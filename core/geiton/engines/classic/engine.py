@@ -145,7 +145,9 @@ class ClassicEngine:
         return cls(examples, settings, recipe)
 
 
-def _taught(words: extraction.Words, places: NDArray[np.int64], examples: Examples) -> list[_Pair]:
+def _taught(
+    words: extraction.EncodedWords, places: NDArray[np.int64], examples: Examples
+) -> list[_Pair]:
     forms, codes = words.column(FORM)
     pairs = zip(codes[places].tolist(), examples.label.tolist(), strict=True)
     return [(forms[form], examples.labels[label]) for form, label in pairs]
