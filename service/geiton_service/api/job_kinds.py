@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from marshmallow import Schema, fields, validate
+from msgspec import Struct
 
 from geiton.active.selection import STRATEGIES, UNITS
 from geiton.lab.methods import METHODS
 from geiton.server.storage.tokens import Scope
 from geiton_service.http import fields as common
-from geiton_service.http.fields import FileOptionsSchema, VersionField, about, choice, whole
+from geiton_service.http.fields import FileOptionsSchema, Shaped, VersionField, about, choice, whole
 
 
 def _kind(name: str) -> fields.Str:
@@ -27,6 +28,13 @@ def _sizes(description: str) -> fields.List[int]:
 
 def _seed() -> fields.Int:
     return whole(0, 2**32 - 1, "The model's own by default.")
+
+
+class JobText(Struct):
+    """A text to tag. Its id and any other fields come through to the output."""
+
+    text: str
+    id: str | int | None = None
 
 
 class JobSchema(Schema):
@@ -49,7 +57,9 @@ class TagJobSchema(JobSchema, FileOptionsSchema):
     file = _file("The id that POST /v1/files gave. Or send the job as a form with the file in it.")
     text = fields.Str(metadata=about("Raw text, in place of a file."))
     version = VersionField()
-    output = choice(["conllu", "json"], "CoNLL-U by default.")
+    documents = Shaped(JobText, "Texts with their ids, in place of a file.", many=True)
+    output = choice(["conllu", "json", "jsonl"], "CoNLL-U by default.")
+    replace_lemmas = fields.Bool(metadata=about("Also replace the lemmas that the file has."))
     alternatives = whole(0, 100, "Runner-up tags for each word, in JSON.")
 
 

@@ -1,6 +1,7 @@
 from itertools import chain, islice
 from typing import Any
 
+import msgspec
 from flask import Response, g, request
 from msgspec import Struct, structs
 
@@ -75,7 +76,9 @@ def submit(transaction: Transaction) -> Reply:
         check_methods(parameters["methods"])
     file = _file(parameters, is_form=is_form) if "file" in schema.fields else None
     if name == "tag" and file is None:
-        raise InvalidInputError("A tag job needs `text`, or a `file` that was sent to /v1/files.")
+        raise InvalidInputError(
+            "A tag job needs `text`, `documents`, or a `file` that was sent to /v1/files."
+        )
     return accepted(store().jobs.submit(transaction, name, model, parameters, file=file))
 
 
@@ -156,11 +159,16 @@ def _form_values() -> dict[str, Any]:
 
 def _file(parameters: dict[str, Any], *, is_form: bool) -> File | None:
     file_id, text = parameters.pop("file", None), parameters.pop("text", None)
-    if (file_id is not None) + (text is not None) + (is_form and "file" in request.files) > 1:
-        raise InvalidInputError("Give the job one input: a file or `text`.")
+    documents = parameters.pop("documents", None)
+    given = [file_id, text, documents]
+    if sum(item is not None for item in given) + (is_form and "file" in request.files) > 1:
+        raise InvalidInputError("Give the job one input: a file, `text` or `documents`.")
     if text is not None:
         parameters.setdefault("format", "text")
         g.upload = bodies.Upload("text.txt", text.encode())
+    elif documents is not None:
+        parameters["format"] = "jsonl"
+        g.upload = bodies.Upload("documents.jsonl", msgspec.json.Encoder().encode_lines(documents))
     elif not (is_form and "file" in request.files):
         return store().files.get(file_id) if file_id else None
     return bodies.staged_upload()

@@ -127,6 +127,15 @@ class FileOptionsSchema(Schema):
     encoding = fields.Str(
         validate=validate.Length(1, 40), metadata=about("UTF-8 by default.", "utf-8")
     )
+    text_field = fields.Str(
+        validate=validate.Length(1, 100),
+        metadata=about("The field or column that holds a record's text.", "body"),
+    )
+    id_field = fields.Str(
+        validate=validate.Length(1, 100),
+        metadata=about("The field or column that holds a record's id.", "id"),
+    )
+    skip_bad = fields.Bool(metadata=about("Pass over records that cannot be read, and name them."))
 
 
 class PageSchema(Schema):

@@ -12,16 +12,25 @@ class Kind(NamedTuple):
     listed: bool = True
 
 
+_CORPUS = ("import", "settle")
+"""Jobs that read the corpus wait until it holds all that was sent before them."""
+
 KINDS = {
     "learn": Kind("answers", ("learn",), listed=False),
-    "import": Kind("short", ("import",)),
+    "import": Kind("short", _CORPUS),
+    "settle": Kind("short", _CORPUS, listed=False),
     "tag": Kind("short"),
     "tag-part": Kind("short", listed=False),
-    "select": Kind("short", ("import", "select")),
-    "train": Kind("long", ("import", "train")),
-    "evaluate": Kind("long", ("import", "train")),
-    "audit": Kind("long", ("import", "audit")),
-    "suggest-features": Kind("long", ("import",)),
-    "simulate": Kind("long", ("import",)),
-    "compare": Kind("long", ("import",)),
+    "select": Kind("short", (*_CORPUS, "select", "base")),
+    "select-part": Kind("short", listed=False),
+    "download": Kind("long", ("download",)),
+    "base": Kind("long", (*_CORPUS, "download", "base", "train")),
+    "train": Kind("long", (*_CORPUS, "download", "base", "train", "teach")),
+    "teach": Kind("long", (*_CORPUS, "download", "base", "train", "teach")),
+    "teach-part": Kind("long", listed=False),
+    "evaluate": Kind("long", (*_CORPUS, "download", "base", "train", "teach")),
+    "audit": Kind("long", (*_CORPUS, "audit")),
+    "suggest-features": Kind("long", _CORPUS),
+    "simulate": Kind("long", _CORPUS),
+    "compare": Kind("long", _CORPUS),
 }
