@@ -1,6 +1,5 @@
 """The tagger: an engine's neighbours, turned into tags, confidence and evidence."""
 
-import dataclasses
 import os
 import uuid
 from collections.abc import Sequence
@@ -13,18 +12,16 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from geiton.corpus import Sentence
-from geiton.engines.base import Engine, Examples, Words, batches, engine_class
+from geiton.engines.base import Engine, Words, batches, engine_class
 from geiton.engines.corpus_work import corpus_work
 from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
-from geiton.labels import agree, is_whole
 from geiton.results import Alternative, Prediction, TaggedWord
 from geiton.runtime import modelfile
-from geiton.runtime.compiled import one_thread
 from geiton.runtime.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
-from geiton.runtime.progress import Progress, portion, silent
+from geiton.runtime.progress import Progress, silent
 from geiton.settings import Settings
+from geiton.tagging import fitting
 from geiton.tagging.confidence import Calibration
-from geiton.tagging.fitting import calibrate, hold_out
 from geiton.tagging.memory import Memory, Respeller, StoredSentence, records_of
 from geiton.tagging.voting import Voter
 from geiton.text.tokenizer import Tokenizer
@@ -95,43 +92,13 @@ class Tagger:
         cheaper, and holds nothing out. A `teacher`'s guesses on the unlabelled words train the
         encoder, but never enter the memory.
         """
-        records = records_of(sentences)
-        if not any(record.labelled for record in records):
-            raise InvalidInputError(
-                "There is no labelled word to learn from. Label some words, or check that `task` "
-                "and `column` name the column that holds the labels."
-            )
-        respeller = Respeller(settings.language)
-
-        def prepare(chosen: Sequence[StoredSentence]) -> tuple[Examples, Memory]:
-            examples = respeller.examples(chosen)
-            guesses = teacher.predict([record.forms for record in chosen]) if teacher else None
-            return dataclasses.replace(examples, guesses=guesses), Memory(
-                chosen, examples, respeller
-            )
-
-        kept, held_out = records, [record for record in records_of(dev) if record.labelled]
-        if not (held_out or quick):
-            kept, held_out = hold_out(records, settings.seed)
-        share = 0.75 if len(kept) < len(records) else 0.98
-        calibration, accuracy = Calibration(), None
-        with one_thread():
-            examples, memory = prepare(kept)
-            engine = engine_class(settings.engine).fit(
-                examples, settings, progress=portion(progress, 0, share), quick=quick
-            )
-            if held_out:
-                progress(share, "calibrating")
-                calibration = calibrate(engine, memory, respeller.examples(held_out))
-                accuracy = _accuracy(Voter(engine, memory, calibration), held_out)
-            if len(kept) < len(records):
-                examples, memory = prepare(records)
-                engine = engine.refit(examples, progress=portion(progress, share, 0.98))
+        fitted = fitting.fit(
+            sentences, settings, dev=dev, progress=progress, quick=quick, teacher=teacher
+        )
         tokenizer = Tokenizer.learn(sentences, settings.language)
         progress(1, "done")
-        # An engine may have pinned what the settings left open, such as a revision.
-        summary = _Summary(getattr(engine, "settings", settings), calibration, accuracy)
-        return cls(summary, tokenizer, Voter(engine, memory, calibration))
+        summary = _Summary(fitted.settings, fitted.calibration, fitted.held_out_accuracy)
+        return cls(summary, tokenizer, Voter(fitted.engine, fitted.memory, fitted.calibration))
 
     def predict(self, sentences: Words, *, vectors: bool = False) -> Prediction:
         """Give every word's likeliest tags as arrays: the quick way through much text."""
@@ -274,16 +241,3 @@ def _alternatives(found: Prediction, count: int) -> list[tuple[Alternative, ...]
         )
         for row in zip(tags, shares, strict=True)
     ]
-
-
-def _accuracy(voter: Voter, held_out: Sequence[StoredSentence]) -> float:
-    """Score the whole labels, or the partial ones when there are no others."""
-    found = voter.predict([record.forms for record in held_out])
-    given = chain.from_iterable(record.tags for record in held_out)
-    pairs = [
-        (gold, found.tags[guess])
-        for gold, guess in zip(given, found.candidates[:, 0].tolist(), strict=True)
-        if gold is not None
-    ]
-    pairs = [pair for pair in pairs if is_whole(pair[0])] or pairs
-    return sum(agree(*pair) for pair in pairs) / len(pairs)
