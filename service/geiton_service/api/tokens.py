@@ -5,10 +5,10 @@ from msgspec import Struct, structs
 
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.tokens import SCOPES, Token
-from geiton_service.api import fields as common
-from geiton_service.api.fields import PageSchema, page_of
+from geiton_service.http import fields as common
 from geiton_service.http.access import caller, needs
 from geiton_service.http.context import store
+from geiton_service.http.fields import PageSchema, page_of
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import Reply, returns, writes
 

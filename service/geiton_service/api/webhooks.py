@@ -8,10 +8,10 @@ from msgspec import Struct, structs
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.events import EventType
 from geiton.server.storage.webhooks import Webhook
-from geiton_service.api import fields as common
-from geiton_service.api.fields import PageSchema, about, page_of
+from geiton_service.http import fields as common
 from geiton_service.http.access import needs
 from geiton_service.http.context import config, store
+from geiton_service.http.fields import PageSchema, about, page_of
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import Reply, returns, writes
 from geiton_worker.webhooks import check_url, new_secret

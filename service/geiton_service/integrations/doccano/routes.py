@@ -13,15 +13,15 @@ from geiton.server.ledger.entries import Entry
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.files import File
 from geiton.server.storage.models import Model
-from geiton_service.api import fields as common
 from geiton_service.api.corpus import JSON_LINES, author
-from geiton_service.api.fields import about, choice
-from geiton_service.api.jobs import JobStatus, accepted, status
 from geiton_service.api.tagging import tag_sentences
 from geiton_service.http import bodies
+from geiton_service.http import fields as common
 from geiton_service.http.access import may, needs
 from geiton_service.http.context import store
 from geiton_service.http.description import FILE_BODY, TEXT, documented, idempotency_key
+from geiton_service.http.fields import about, choice
+from geiton_service.http.jobs import JobStatus, accepted, status
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import Reply, commit, download, returns
 from geiton_service.integrations.doccano import examples, jsonl
