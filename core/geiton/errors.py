@@ -32,6 +32,10 @@ class ConflictError(GeitonError):
     """A sound request that the present state does not allow."""
 
 
+class NeedsConfirmationError(ConflictError):
+    """A change that loses or risks something. It goes ahead when sent again with `confirm`."""
+
+
 class UnavailableError(GeitonError):
     """Something that Geiton relies on does not answer; trying later may work."""
 

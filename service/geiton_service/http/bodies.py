@@ -16,6 +16,7 @@ MAX_JSON_DEPTH = 32
 MAX_NAME_CHARACTERS = 200
 # curl calls every body a form unless told otherwise.
 JSON_TYPES = ("application/json", "application/x-www-form-urlencoded", "")
+_WITH_CURL = "With curl: -F file=@corpus.conllu"
 
 
 class Upload(NamedTuple):
@@ -31,6 +32,12 @@ def raw_body(*, large: bool = False) -> bytes:
         request.max_content_length = limit + 1
         is_chunked = request.content_length is None
         g.body = _chunked_body(limit) if is_chunked else request.get_data(cache=False)
+        # Gunicorn ends the stream in silence when the client hangs up.
+        if not is_chunked and len(g.body) < (request.content_length or 0):
+            raise BadRequest(
+                f"The body ended after {len(g.pop('body')):,} of its {request.content_length:,} "
+                "bytes, so nothing was changed. Send it again."
+            )
     if g.get("body") is None or len(g.body) > limit:
         way_out = (
             "Split it (GEITON_MAX_UPLOAD_BYTES)."
@@ -62,25 +69,29 @@ def json_body(*, large: bool = False) -> Any:
     return value
 
 
-def upload() -> Upload:
-    """Give the file sent as the multipart field `file`, or as the whole body."""
-    if "upload" not in g:
+def uploads() -> list[Upload]:
+    """Give the files sent in the multipart field `file`, or the one that is the whole body."""
+    if "uploads" not in g:
         if request.mimetype == "multipart/form-data":
-            parts = request.files.getlist("file")
-            if len(parts) != 1:
-                raise InvalidInputError(
-                    f"Send one file in the multipart field `file`, not {len(parts)}. With curl: "
-                    "-F file=@corpus.conllu"
-                )
-            name, data = parts[0].filename, parts[0].read()
+            sent = [(part.filename, part.read()) for part in request.files.getlist("file")]
         else:
-            name, data = request.args.get("name"), raw_body(large=True)
-        if not data:
-            raise InvalidInputError("The file is empty. With curl, send one as -F file=@NAME.")
-        name = "".join(filter(str.isprintable, name or "")).replace("\\", "/").rpartition("/")[2]
-        g.upload = Upload(name[-MAX_NAME_CHARACTERS:] or "upload", data)
-    found: Upload = g.upload
+            sent = [(request.args.get("name"), raw_body(large=True))]
+        if not sent:
+            raise InvalidInputError(f"Send a file in the multipart field `file`. {_WITH_CURL}")
+        if not any(data for _, data in sent):
+            raise InvalidInputError("The file is empty. Choose one that holds text.")
+        g.uploads = [Upload(_file_name(name), data) for name, data in sent]
+    found: list[Upload] = g.uploads
     return found
+
+
+def upload() -> Upload:
+    """Give the file of a route that takes just one."""
+    if (count := len(uploads())) > 1:
+        raise InvalidInputError(
+            f"Send one file in the multipart field `file`, not {count}. {_WITH_CURL}"
+        )
+    return uploads()[0]
 
 
 def staged_upload() -> File:
@@ -89,6 +100,11 @@ def staged_upload() -> File:
         g.staged = File(upload().name, store().blobs.stage(upload().data))
     staged: File = g.staged
     return staged
+
+
+def _file_name(sent: str | None) -> str:
+    name = "".join(filter(str.isprintable, sent or "")).replace("\\", "/").rpartition("/")[2]
+    return name[-MAX_NAME_CHARACTERS:] or "upload"
 
 
 def _chunked_body(limit: int) -> bytes | None:

@@ -15,6 +15,7 @@ from geiton_worker.logs import log
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SECONDS = 2
+NEEDS_CONFIRMATION = "/problems/needs-confirmation"
 STATUSES: dict[type[Exception], int] = {
     errors.LimitError: 413,
     errors.NotFoundError: 404,
@@ -34,11 +35,13 @@ class Problem(Struct):
     detail: str
 
 
-def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+def problem(
+    status: int, detail: str, headers: dict[str, str] | None = None, kind: str = "about:blank"
+) -> Response:
     title = HTTPStatus(status).phrase
     # A detail can quote a path or a header that is not valid text.
     detail = detail.encode(errors="replace").decode()
-    body = msgspec.json.encode(Problem("about:blank", title, status, detail))
+    body = msgspec.json.encode(Problem(kind, title, status, detail))
     response = Response(body, status, headers, content_type=MEDIA_TYPE)
     if status in (429, 503):
         response.headers.setdefault("Retry-After", str(RETRY_SECONDS))
@@ -52,6 +55,8 @@ def explain(error: Exception) -> Response:
     if isinstance(error, exceptions.HTTPException):
         headers = {name: value for name, value in error.get_headers() if name != "Content-Type"}
         return problem(error.code or 500, _detail(error), headers)
+    if isinstance(error, errors.NeedsConfirmationError):
+        return problem(409, str(error), kind=NEEDS_CONFIRMATION)
     for kind, status in STATUSES.items():
         if isinstance(error, kind):
             return problem(status, str(error))

@@ -117,7 +117,8 @@ def _fingerprint() -> str:
         request.mimetype == "multipart/form-data"
     ):  # Its boundary differs from one sending to the next.
         digest.update(repr(sorted(request.form.items())).encode())
-        digest.update(bodies.upload().data if request.files else b"")
+        for upload in bodies.uploads() if request.files else ():
+            digest.update(upload.data)
     else:
         digest.update(bodies.raw_body(large=True))
     return digest.hexdigest()
