@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.labels import NOTHING, Label, agree, entities, is_whole, parse
+from geiton.results import Prediction
 from geiton.runtime.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -81,6 +83,18 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     """The chance that a right tag has a higher confidence than a wrong one."""
     calibration_error: float | None
     """The mean gap between confidence and accuracy, over 15 bins of confidence."""
+    lemmas: Share | None = None
+    """On the words that have a gold lemma, if the tagger gives lemmas."""
+    unknown_lemmas: Share | None = None
+
+
+class Labelled(Protocol):
+    """A sentence's words and their labels."""
+
+    @property
+    def forms(self) -> Sequence[str]: ...
+    @property
+    def tags(self) -> Sequence[str | None]: ...
 
 
 class _Pair(NamedTuple):
@@ -88,6 +102,32 @@ class _Pair(NamedTuple):
     form: str
     gold: str
     predicted: str
+
+
+_agree = lru_cache(maxsize=1 << 16)(agree)
+
+
+def hits(gold: Sequence[Labelled], predicted: Prediction) -> NDArray[np.bool_]:
+    """Tell for each scored word whether its predicted tag is right. Their mean is the accuracy.
+
+    Words with a whole label are scored; those with a partial one only if there are no others.
+    """
+    if all(tag is None for sentence in gold for tag in sentence.tags):
+        return np.zeros(0, np.bool_)
+    return _hits(_scored(_pairs(gold, _tags_of(predicted))))
+
+
+def _scored(pairs: list[_Pair]) -> list[_Pair]:
+    return [pair for pair in pairs if is_whole(pair.gold)] or pairs
+
+
+def _hits(pairs: Iterable[_Pair]) -> NDArray[np.bool_]:
+    return np.array([_agree(pair.gold, pair.predicted) for pair in pairs], np.bool_)
+
+
+def _tags_of(found: Prediction) -> list[list[str]]:
+    tags = [found.tags[index] for index in found.candidates[:, 0].tolist()]
+    return [tags[start:end] for start, end in pairwise(found.offsets.tolist())]
 
 
 def evaluate(
@@ -102,8 +142,7 @@ def evaluate(
         progress(first / len(labelled), "evaluating")
         batch = labelled[first : first + _SENTENCES_AT_ONCE]
         found = tagger.predict([sentence.forms for sentence in batch])
-        tags = [found.tags[index] for index in found.candidates[:, 0].tolist()]
-        predicted += [tags[start:end] for start, end in pairwise(found.offsets.tolist())]
+        predicted += _tags_of(found)
         confidence += found.probabilities[:, 0].tolist()
         known += found.known.tolist()
     return score(labelled, predicted, confidence=confidence, known=known)
@@ -118,11 +157,10 @@ def score(
 ) -> Evaluation:
     """Score any tagger's tags. `confidence` and `known` run over all the words, end to end."""
     pairs = _pairs(gold, predicted)
-    scored = [pair for pair in pairs if is_whole(pair.gold)] or pairs
+    scored = _scored(pairs)
     positions = [pair.position for pair in scored]
     counts = Counter((pair.gold, pair.predicted) for pair in pairs)
-    agrees = {tags: agree(*tags) for tags in counts}
-    right = np.array([agrees[pair.gold, pair.predicted] for pair in scored])
+    right = _hits(scored)
     labels = [(parse(truth), parse(guess), count) for (truth, guess), count in counts.items()]
     is_known = None if known is None else np.asarray(known, dtype=bool)[positions]
     sureness = None if confidence is None else np.asarray(confidence, dtype=float)[positions]
@@ -137,7 +175,7 @@ def score(
         attributes=_attributes(labels),
         known=None if is_known is None else _share(right[is_known]),
         unknown=None if is_known is None else _share(right[~is_known]),
-        confusions=_confusions(pair for pair in pairs if not agrees[pair.gold, pair.predicted]),
+        confusions=_confusions(pair for pair in pairs if not _agree(pair.gold, pair.predicted)),
         matrix=_matrix(labels),
         spans=spans,
         spans_by_label=spans_by_label,
@@ -169,7 +207,7 @@ def calibration_error(confidence: NDArray[np.float64], right: NDArray[np.bool_])
     return float(np.abs(np.bincount(bins, weights=confidence - right)).sum() / len(right))
 
 
-def _pairs(gold: Sequence[Sentence], predicted: Sequence[Sequence[str]]) -> list[_Pair]:
+def _pairs(gold: Sequence[Labelled], predicted: Sequence[Sequence[str]]) -> list[_Pair]:
     lengths = [len(sentence.forms) for sentence in gold]
     if lengths != [len(tags) for tags in predicted]:
         raise InvalidInputError("Give one predicted tag for every word of every gold sentence.")

@@ -6,6 +6,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+DECIDED_BY = (None, "label", "sequence", "correction", "spelling")
+"""The rules that can give a tag. None is the plain vote."""
+
 
 class Alternative(Struct, frozen=True, gc=False):
     """A runner-up tag."""
@@ -30,6 +33,8 @@ class Neighbor(Struct, frozen=True, gc=False):
     """The number of examples that it votes for, itself included."""
     source: str | None = None
     """The base that it comes from; None for the model's own corpus."""
+    label: str | None = None
+    """Its own label, when that is partial. `tag` is then the tag that it voted for."""
 
 
 class LemmaNeighbor(Struct, frozen=True, gc=False):
@@ -64,6 +69,8 @@ class TaggedWord(Struct, frozen=True, gc=False):
     lemma_neighbors: tuple[LemmaNeighbor, ...] = ()
     decided_by: str | None = None
     """The rule that gave the tag in place of the vote, such as `label` or `sequence`."""
+    foreign: bool = False
+    """Whether its sentence is unlike the corpus, as one in another script is."""
 
 
 @dataclass(frozen=True)
@@ -84,3 +91,9 @@ class Prediction:
     """(words,): whether the form has a labelled example."""
     vectors: NDArray[np.float32] | None = None
     """(words, dimensions), of unit length, when asked for: alike words point alike ways."""
+    decided_by: NDArray[np.int8] | None = None
+    """(words,): an index into `DECIDED_BY`."""
+    foreign: NDArray[np.bool_] | None = None
+    """(words,): whether the word's sentence is unlike the corpus."""
+    neighbors: list[tuple[Neighbor, ...]] | None = None
+    """Each word's neighbours, when asked for."""

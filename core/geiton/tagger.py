@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from geiton.corpus import Sentence
 from geiton.engines.base import Engine, Words, batches, engine_class
-from geiton.engines.corpus_work import corpus_work
 from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
 from geiton.results import Alternative, Prediction, TaggedWord
 from geiton.runtime import modelfile
@@ -74,7 +73,6 @@ class Tagger:
         )
 
     @classmethod
-    @corpus_work()
     def fit(
         cls,
         sentences: Sequence[Sentence],
@@ -99,6 +97,13 @@ class Tagger:
         progress(1, "done")
         summary = _Summary(fitted.settings, fitted.calibration, fitted.held_out_accuracy)
         return cls(summary, tokenizer, Voter(fitted.engine, fitted.memory, fitted.calibration))
+
+    def for_corpus(self) -> Self:
+        """Give this tagger, free to cache what it makes of sentences that will come again."""
+        return self._with(voter=self._voter.for_corpus())
+
+    def _with(self, *, voter: Voter) -> Self:
+        return type(self)(self._summary, self.tokenizer, voter)
 
     def predict(self, sentences: Words, *, vectors: bool = False) -> Prediction:
         """Give every word's likeliest tags as arrays: the quick way through much text."""

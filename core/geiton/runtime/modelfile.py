@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from geiton.errors import InvalidInputError, LimitError
 from geiton.runtime.limits import MAX_UNPACKED_MODEL_BYTES
 
-FORMAT = 1
+FORMAT = 2
 MAGIC = b"\x89GEITON\n"
 _HEADER = struct.Struct("<8sIQ")
 _LENGTH = struct.Struct("<Q")
@@ -50,9 +50,9 @@ class DamagedModelError(InvalidInputError):
 class Parts:
     """The contents of a model file. Each is checked as it is taken out."""
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], name: str) -> None:
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], name: str, format: int = FORMAT) -> None:
         self._arrays = arrays
-        self.name = name
+        self.name, self.format = name, format
 
     def __contains__(self, part: str) -> bool:
         return part in self._arrays
@@ -95,7 +95,7 @@ class Parts:
         """Take the parts that `nest` put under a prefix."""
         start = f"{prefix}/"
         inner = {k.removeprefix(start): v for k, v in self._arrays.items() if k.startswith(start)}
-        return Parts(inner, self.name)
+        return Parts(inner, self.name, self.format)
 
 
 def nest(prefix: str, contents: Contents) -> Contents:
@@ -108,6 +108,9 @@ def pack(contents: Contents) -> bytes:
         {part: {"kind": array.dtype.str, "shape": array.shape} for part, array in arrays.items()}
     )
     body = b"".join([_LENGTH.pack(len(table)), table, *(a.tobytes() for a in arrays.values())])
+    if len(body) > MAX_UNPACKED_MODEL_BYTES:  # It could be stored, but never loaded.
+        way_out = "Train on fewer words."
+        raise LimitError("The model's size in bytes", len(body), MAX_UNPACKED_MODEL_BYTES, way_out)
     header, stream = _HEADER.pack(MAGIC, FORMAT, len(body)), zlib.compress(body, level=3)
     return header + _checksum(header, stream) + stream
 
@@ -124,7 +127,7 @@ def unpack(data: bytes, name: str) -> Parts:
             position += flat.nbytes
     except (struct.error, msgspec.DecodeError, ValueError, OverflowError) as error:
         raise DamagedModelError(name, "its table of contents is wrong") from error
-    return Parts(arrays, name)
+    return Parts(arrays, name, _HEADER.unpack_from(data)[1])
 
 
 def _as_array(value: object) -> NDArray[Any]:
@@ -150,10 +153,10 @@ def _inflate(data: bytes, name: str) -> bytes:
     if checksum != _checksum(header, stream):
         raise DamagedModelError(name, "its checksum is wrong")
     _, version, size = _HEADER.unpack(header)
-    if version != FORMAT:
+    if not 1 <= version <= FORMAT:
         raise InvalidInputError(
-            f"Cannot use {name}: it has model format {version}, and this Geiton reads format "
-            f"{FORMAT}. Upgrade Geiton."
+            f"Cannot use {name}: it has model format {version}, and this Geiton reads formats "
+            f"1 to {FORMAT}. Upgrade Geiton."
         )
     if size > MAX_UNPACKED_MODEL_BYTES:
         raise LimitError(
