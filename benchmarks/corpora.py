@@ -2,7 +2,9 @@
 
 import argparse
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +25,12 @@ class Source(NamedTuple):
     train: str = "train"
     words: int | None = None
 
-    def read(self, folder: Path, split: str = "test") -> Corpus:
+    def read(self, folder: Path, split: str = "dev") -> Corpus:
+        """Where the dev file is the training file, its last fifth stands in for dev data."""
+        if split == self.train:
+            sentences = read_file(folder / self.files.format(split), self.settings)
+            cut = len(sentences) * 4 // 5
+            return Corpus(self.settings, sentences[:cut], sentences[cut:])
         train, test = (
             read_file(folder / self.files.format(part), self.settings)
             for part in (self.train, split)
@@ -54,15 +61,23 @@ def parser(description: str, data: Iterable[str] = ("gdt", "imst")) -> argparse.
         "--corpora", type=Path, default=folder, required=not folder, help=explanation
     )
     options.add_argument("--data", nargs="+", choices=SOURCES, default=list(data))
-    options.add_argument("--split", choices=["dev", "test"], default="test")
+    options.add_argument("--split", choices=["dev", "test"], default="dev")
+    explanation = "a folder that keeps trained peers for the next run"
+    options.add_argument("--keep", type=Path, help=explanation)
     return options
 
 
 def chosen(given: argparse.Namespace) -> Iterator[tuple[str, Corpus]]:
-    """Read each corpus in turn, leaving out one that would be scored on its own training file."""
     for name in given.data:
-        if SOURCES[name].train != given.split:
-            yield name, SOURCES[name].read(given.corpora, given.split)
+        yield name, SOURCES[name].read(given.corpora, given.split)
+
+
+@contextmanager
+def peer_folder(given: argparse.Namespace, name: str) -> Iterator[Path]:
+    """Give the folder for one corpus's peers: under `--keep`, or else a temporary one."""
+    with tempfile.TemporaryDirectory() as scratch:
+        is_cut = SOURCES[name].train == given.split
+        yield (given.keep or Path(scratch)) / (f"{name}-cut" if is_cut else name)
 
 
 def first_words(sentences: list[Sentence], limit: int) -> list[Sentence]:
@@ -71,7 +86,8 @@ def first_words(sentences: list[Sentence], limit: int) -> list[Sentence]:
     for sentence in sentences:
         if limit <= 0:
             break
-        kept.append(Sentence.of(sentence.forms[:limit], sentence.tags[:limit]))
+        cut = Sentence.of(sentence.forms[:limit], sentence.tags[:limit], sentence.lemmas[:limit])
+        kept.append(sentence if len(sentence.forms) <= limit else cut)
         limit -= len(sentence.forms)
     return kept
 

@@ -1,14 +1,17 @@
-"""Other taggers, each behind the same two calls. All learn the whole tag from gold words alone.
+"""Other taggers, each behind the same calls. All learn from the same gold words.
 
 They need Debian's `mbt`, and the `benchmarks` dependency group.
 """
 
 import subprocess
+import sys
 from collections import Counter
+from contextlib import redirect_stdout
 from functools import partial
 
+from benchmarks.measuring import timed
 from geiton.features.spelled import shape
-from geiton.labels import compose, parse
+from geiton.labels import compose, entities, parse
 
 # The best of 16 settings on GDT's dev file: MVDM, k = 9 and inverse linear votes.
 MBT_TUNED = ("-p", "ddfa", "-P", "dFapsssshcn", "-OK: -a0 -mM -k9 -dIL U: -a0 -mM -k9 -dIL")
@@ -61,38 +64,150 @@ class Mbt:
 class UDPipe:
     """UDPipe 1's tagger alone, with no lemmas, at its usual 20 iterations."""
 
-    OPTIONS = "models=1;iterations=20;use_lemma=0;provide_lemma=0;use_xpostag=0;provide_xpostag=0"
+    TAGGER = "models=1;iterations=20;use_lemma=0;provide_lemma=0;use_xpostag=0;provide_xpostag=0"
+    TOKENIZER = "none"
 
     def __init__(self, sentences, folder):
         from ufal import udpipe
 
         self._api = udpipe
-        examples, error = udpipe.Sentences(), udpipe.ProcessingError()
+        if not (folder / "model").exists():
+            (folder / "model").write_bytes(self._train(sentences))
+        self._model = udpipe.Model.load(str(folder / "model"))
+
+    def _train(self, sentences):
+        examples, error = self._api.Sentences(), self._api.ProcessingError()
         for sentence in sentences:
-            example = udpipe.Sentence()
-            for form, tag in zip(sentence.forms, sentence.tags, strict=True):
-                word = example.addWord(form)
-                word.lemma = form
-                word.upostag, _, word.feats = tag.partition("|")
-            examples.append(example)
-        model = udpipe.Trainer.train(
-            "morphodita_parsito", examples, udpipe.Sentences(), "none", self.OPTIONS, "none", error
+            examples.append(self._example(sentence))
+        options = self.TOKENIZER, self.TAGGER, "none"
+        model = self._api.Trainer.train(
+            "morphodita_parsito", examples, self._api.Sentences(), *options, error
         )
         if error.occurred():
             raise RuntimeError(error.message)
-        (folder / "model").write_bytes(model)
-        self._model = udpipe.Model.load(str(folder / "model"))
+        return model
+
+    def _example(self, sentence):
+        example = self._api.Sentence()
+        for form, tag in zip(sentence.forms, sentence.tags, strict=True):
+            word = example.addWord(form)
+            word.lemma = form
+            word.upostag, _, word.feats = tag.partition("|")
+        return example
 
     def tag(self, sentences):
-        return [self._tag(forms) for forms in sentences]
+        return [
+            [compose(w.upostag, dict(parse(f"_|{w.feats or '_'}").features)) for w in words]
+            for words in map(self._analyse, sentences)
+        ]
 
-    def _tag(self, forms):
+    def _analyse(self, forms):
         sentence = self._api.Sentence()
         for form in forms:
             sentence.addWord(form)
         self._model.tag(sentence, self._api.Model.DEFAULT)
-        words = list(sentence.words)[1:]  # The first is an artificial root.
-        return [compose(w.upostag, dict(parse(f"_|{w.feats or '_'}").features)) for w in words]
+        return list(sentence.words)[1:]  # The first is an artificial root.
+
+
+class UDPipeLemmas(UDPipe):
+    """UDPipe 1's lemmatizer, as its published models have it: a second tagger, without features."""
+
+    TAGGER = (
+        "models=1;iterations=20;templates=lemmatizer;guesser_suffix_rules=8;"
+        "guesser_enrich_dictionary=6;guesser_prefixes_max=4;use_lemma=1;provide_lemma=1;"
+        "use_xpostag=0;provide_xpostag=0;use_feats=0;provide_feats=0"
+    )
+
+    def _example(self, sentence):
+        reader, example = self._api.InputFormat.newConlluInputFormat(), self._api.Sentence()
+        reader.setText("\n".join([*sentence.rows, "", ""]))
+        reader.nextSentence(example)
+        return example
+
+    def lemmatize(self, sentences):
+        return [word.lemma for forms in sentences for word in self._analyse(forms)]
+
+
+class UDPipePipeline(UDPipeLemmas):
+    """UDPipe 1's tokenizer, tagger and lemmatizer. It is for timing, so it trains only briefly."""
+
+    TOKENIZER = "epochs=3;dimension=24"
+    TAGGER = (
+        "models=2;iterations=2;use_xpostag=0;provide_xpostag=0;templates_1=tagger;use_lemma_1=0;"
+        "provide_lemma_1=0;templates_2=lemmatizer;guesser_prefixes_max_2=4;use_lemma_2=1;"
+        "provide_lemma_2=1;use_feats_2=0;provide_feats_2=0"
+    )
+
+    def process(self, text):
+        """Turn raw text into CoNLL-U."""
+        pipeline = self._api.Pipeline
+        return pipeline(self._model, "tokenize", pipeline.DEFAULT, pipeline.NONE, "conllu").process(
+            text
+        )
+
+
+class Spacy:
+    """spaCy's CPU pipeline for 20 epochs: a morphologizer and a lemmatizer, or else entities."""
+
+    EPOCHS = 20
+
+    def __init__(self, sentences, folder, language="xx"):
+        import spacy
+
+        self._entities = entities.is_iob(tag for sentence in sentences for tag in sentence.tags)
+        if not (folder / "model-last").exists():
+            self._train(sentences, folder, language)
+        self._nlp = spacy.load(folder / "model-last")
+
+    def _train(self, sentences, folder, language):
+        import spacy
+        from spacy.cli.init_config import init_config
+        from spacy.cli.train import train
+        from spacy.tokens import DocBin
+
+        vocab = spacy.blank(language).vocab
+        docs = [self._example(vocab, sentence) for sentence in sentences]
+        DocBin(docs=docs).to_disk(folder / "train.spacy")
+        DocBin(docs=docs[:10]).to_disk(folder / "dev.spacy")  # Required, but it steers nothing.
+        steps = ["ner"] if self._entities else ["morphologizer", "trainable_lemmatizer"]
+        config = init_config(lang=language, pipeline=steps, optimize="efficiency")
+        config["training"] |= {"max_epochs": self.EPOCHS, "patience": 0}
+        for part in ("train", "dev"):
+            config["paths"][part] = str(folder / f"{part}.spacy")
+            config["corpora"][part]["gold_preproc"] = True
+        config.to_disk(folder / "config.cfg")
+        with redirect_stdout(sys.stderr):
+            train(folder / "config.cfg", folder)
+
+    def _example(self, vocab, sentence):
+        from spacy.tokens import Doc
+
+        words = list(sentence.forms)
+        if self._entities:
+            return Doc(vocab, words, ents=list(sentence.tags))
+        heads, _, features = zip(*(tag.partition("|") for tag in sentence.tags), strict=True)
+        lemmas = [lemma or "" for lemma in sentence.word_lemmas]
+        return Doc(vocab, words, pos=list(heads), morphs=list(features), lemmas=lemmas)
+
+    def _analyse(self, sentences, **options):
+        from spacy.tokens import Doc
+
+        return self._nlp.pipe((Doc(self._nlp.vocab, list(forms)) for forms in sentences), **options)
+
+    def tag(self, sentences):
+        docs = self._analyse(sentences, disable=["trainable_lemmatizer"])
+        if self._entities:
+            return [[f"{w.ent_iob_}-{w.ent_type_}".removesuffix("-") for w in doc] for doc in docs]
+        return [[compose(w.pos_, w.morph.to_dict()) for w in doc] for doc in docs]
+
+    def lemmatize(self, sentences):
+        return [word.lemma_ for doc in self._analyse(sentences) for word in doc]
+
+    def process(self, text):
+        """Cut, tag and lemmatize raw text, a line at a time. It writes no CoNLL-U."""
+        if "sentencizer" not in self._nlp.pipe_names:
+            self._nlp.add_pipe("sentencizer", first=True)
+        return sum(map(len, self._nlp.pipe(text.splitlines())))
 
 
 class CRFsuite:
@@ -134,4 +249,21 @@ PEERS = {
     "mbt-tuned": partial(Mbt, options=MBT_TUNED, recode=True),
     "crfsuite": CRFsuite,
     "udpipe": UDPipe,
+    "spacy": Spacy,
 }
+OTHER_PEERS = {"udpipe-lemmas": UDPipeLemmas, "udpipe-pipeline": UDPipePipeline}
+
+
+def trained(name, corpus, folder):
+    """Give a peer and the CPU seconds that its training took.
+
+    UDPipe and spaCy train for minutes, so they use a model that `folder` has from an earlier run.
+    """
+    folder = folder / name
+    folder.mkdir(parents=True, exist_ok=True)
+    options = {"language": corpus.settings.language} if name == "spacy" else {}
+    peer, seconds = timed((PEERS | OTHER_PEERS)[name], corpus.train, folder, **options)
+    record = folder / "seconds"
+    if not record.exists():
+        record.write_text(str(seconds))
+    return peer, float(record.read_text())

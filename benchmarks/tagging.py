@@ -6,18 +6,16 @@ Times are CPU seconds, those of child processes included. Speed includes feature
 excludes loading the model. The systems are timed in turn, so that a machine's moods fall on all.
 """
 
-import tempfile
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from msgspec import structs
 
-from benchmarks.corpora import SOURCES, chosen, count_words, parser
+from benchmarks.corpora import SOURCES, chosen, count_words, parser, peer_folder
 from benchmarks.measuring import Table, percent, timed
-from benchmarks.peers import PEERS
+from benchmarks.peers import PEERS, trained
 from geiton.evaluation import Evaluation, evaluate, score
 from geiton.settings.classic import ClassicOptions
 from geiton.settings.learned import LearnedOptions
@@ -73,11 +71,10 @@ def enter_geiton(corpus, changes):
     return Entrant(result, seconds, partial(rate, tagger.tag, corpus.test), fresh)
 
 
-def enter_peer(corpus, make, folder):
+def enter_peer(corpus, system, folder):
     seen = {form for sentence in corpus.train for form in sentence.forms}
     known = [form in seen for sentence in corpus.test for form in sentence.forms]
-    folder.mkdir()
-    peer, seconds = timed(make, corpus.train, folder)
+    peer, seconds = trained(system, corpus, folder)
     result = score(corpus.test, peer.tag([s.forms for s in corpus.test]), known=known)
     return Entrant(result, seconds, partial(rate, peer.tag, corpus.test))
 
@@ -112,11 +109,11 @@ def main():
     given = options.parse_args()
     table = Table(*COLUMNS)
     for name, corpus in chosen(given):
-        with tempfile.TemporaryDirectory() as folder:
+        with peer_folder(given, name) as folder:
             entrants = {
                 system: enter_geiton(corpus, GEITON[system])
                 if system in GEITON
-                else enter_peer(corpus, PEERS[system], Path(folder) / system)
+                else enter_peer(corpus, system, folder)
                 for system in given.systems
             }
             rates = race(entrants.values())
