@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Matches, Nearest, Words
 from geiton.engines.learned.condensing import condense
-from geiton.engines.learned.directions import Directions
 from geiton.engines.learned.encoder import Encoder
 from geiton.engines.learned.kernels import Floats
-from geiton.engines.learned.network import POINT
-from geiton.engines.learned.reader import Dense, Reader
+from geiton.engines.learned.network import EMBEDDING_SIZE
+from geiton.engines.learned.reader import Dense, Featuriser
 from geiton.engines.learned.scanning import Numbers
 from geiton.engines.learned.search import Index
+from geiton.engines.learned.tag_embeddings import TagEmbeddings
 from geiton.engines.learned.training import Trained, train
 from geiton.labels.tagset import tags_for
 from geiton.runtime.modelfile import Contents, Parts
@@ -26,7 +26,7 @@ REFIT_EFFORT = 0.4
 
 
 class LearnedEngine:
-    """An encoder, and the points that it gave the examples.
+    """An encoder, and the embeddings that it gave the examples.
 
     `dense` adds vectors from elsewhere to each word's own, in training and in tagging alike.
     """
@@ -36,13 +36,15 @@ class LearnedEngine:
         examples: Examples,
         settings: Settings,
         trained: Trained,
-        points: Floats,
+        embeddings: Floats,
         voters: Numbers,
     ) -> None:
         self.settings, self._trained, self._encoder = settings, trained, trained.encoder
-        directions = trained.directions.of(examples.labels)
+        tag_embeddings = trained.tag_embeddings.of(examples.labels)
         exact = settings.learned.search == "exact"
-        self._index = Index(points, examples.label, examples.forms, directions, voters, exact=exact)
+        self._index = Index(
+            embeddings, examples.label, examples.forms, tag_embeddings, voters, exact=exact
+        )
 
     @classmethod
     def fit(
@@ -72,21 +74,23 @@ class LearnedEngine:
     ) -> Self:
         trained = train(
             examples,
-            Reader(examples, settings, dense),
+            Featuriser(examples, settings, dense),
             passes=settings.learned.passes,
             effort=effort,
             seed=settings.seed,
             progress=progress,
             start=start,
         )
-        points = _points(trained.encoder, examples).astype(np.float16).astype(np.float32)
-        return cls(examples, settings, trained, points, condense(points, examples.label))
+        embeddings = _embed(trained.encoder, examples).astype(np.float16).astype(np.float32)
+        return cls(examples, settings, trained, embeddings, condense(embeddings, examples.label))
 
     def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
-        points = _points(self._encoder, added)
-        directions = self._trained.directions.of(added.labels[self._index.labels :])
+        embeddings = _embed(self._encoder, added)
+        tag_embeddings = self._trained.tag_embeddings.of(added.labels[self._index.labels :])
         new = copy.copy(self)
-        new._index = self._index.amend(points, added.label, added.forms, directions, removed)
+        new._index = self._index.amend(
+            embeddings, added.label, added.forms, tag_embeddings, removed
+        )
         return new
 
     def match(self, sentences: Words, width: int) -> Matches:
@@ -100,22 +104,24 @@ class LearnedEngine:
 
     def save(self) -> Contents:
         memory = {"points": self._index.points.astype(np.float16), "voters": self._index.voters}
-        return {**self._encoder.save(), **self._trained.directions.save(), **memory}
+        return {**self._encoder.save(), **self._trained.tag_embeddings.save(), **memory}
 
     @classmethod
     def load(
         cls, parts: Parts, examples: Examples, settings: Settings, dense: Dense | None = None
     ) -> Self:
-        encoder = Encoder.load(parts, Reader(examples, settings, dense))
-        directions = Directions.load(parts, tags_for(examples.labels))
-        points = parts.array("points", np.float16, (len(examples), POINT), within=(-1.01, 1.01))
+        encoder = Encoder.load(parts, Featuriser(examples, settings, dense))
+        tag_embeddings = TagEmbeddings.load(parts, tags_for(examples.labels))
+        embeddings = parts.array(
+            "points", np.float16, (len(examples), EMBEDDING_SIZE), within=(-1.01, 1.01)
+        )
         voters = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
         parts.require(0 < len(voters) == len(np.unique(voters)), "its voters are wrong")
-        trained = Trained(encoder, directions, np.ones(len(encoder.vocabulary), np.float32))
-        return cls(examples, settings, trained, points.astype(np.float32), voters)
+        trained = Trained(encoder, tag_embeddings, np.ones(len(encoder.vocabulary), np.float32))
+        return cls(examples, settings, trained, embeddings.astype(np.float32), voters)
 
 
-def _points(encoder: Encoder, examples: Examples) -> Floats:
+def _embed(encoder: Encoder, examples: Examples) -> Floats:
     """Encode the labelled words, skipping the sentences that have none."""
     labelled = [sentence for sentence in examples.sentences if sentence.labelled]
     chosen = np.array([tag is not None for sentence in labelled for tag in sentence.tags], np.bool_)

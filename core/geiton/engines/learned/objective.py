@@ -1,12 +1,12 @@
-"""What the encoder is trained for: that each word's point suits its own tag's direction best."""
+"""What the encoder is trained for: cross-entropy over logits of word and tag embeddings."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from geiton.engines.base import Examples
-from geiton.engines.learned.directions import ingredients
 from geiton.engines.learned.kernels import Floats
+from geiton.engines.learned.tag_embeddings import components
 from geiton.labels.tagset import TagSet
 
 GUESS_WEIGHT = 0.5
@@ -39,31 +39,35 @@ class Objective:
         self.weight: Floats = self._shares.sum(axis=1) + PARTIAL_WEIGHT * (self._partial >= 0)
         """(words,): how much each word teaches; 0 for one that is only context."""
 
-        recipes = [ingredients(tag) for tag in self.tags]
-        self.names = sorted({name for recipe in recipes for name in recipe})
+        sums = [components(tag) for tag in self.tags]
+        self.names = sorted({name for terms in sums for name in terms})
         columns = {name: column for column, name in enumerate(self.names)}
-        cells = np.array([(row, columns[name]) for row, r in enumerate(recipes) for name in r])
-        amounts = np.array([amount for recipe in recipes for amount in recipe.values()], np.float32)
-        self._made_of = sparse.csr_array((amounts, tuple(cells.T)))
-        self._part_of = self._made_of.T.tocsr()
+        cells = np.array([(row, columns[name]) for row, r in enumerate(sums) for name in r])
+        amounts = np.array([amount for terms in sums for amount in terms.values()], np.float32)
+        self._composition = sparse.csr_array((amounts, tuple(cells.T)))
+        self._composition_t = self._composition.T.tocsr()
 
-    def slopes(
-        self, points: Floats, words: NDArray[np.int64], parts: Floats
+    def gradients(
+        self, embeddings: Floats, words: NDArray[np.int64], attributes: Floats
     ) -> tuple[Floats, Floats]:
-        """Give the loss's slopes for the `points` of these words, and for the directions' parts."""
+        """Give the loss's gradients for these words' embeddings, and for the attributes'."""
         taught = np.flatnonzero(self.weight[words])
-        words, own, directions = words[taught], points[taught], self._made_of @ parts
-        slope = own @ directions.T
-        slope -= slope.max(axis=1, keepdims=True)
-        np.exp(np.maximum(slope, _FLOOR, out=slope), out=slope)
-        slope *= self.weight[words, None] / slope.sum(axis=1, keepdims=True)
+        words, own, tag_embeddings = (
+            words[taught],
+            embeddings[taught],
+            self._composition @ attributes,
+        )
+        gradient = own @ tag_embeddings.T
+        gradient -= gradient.max(axis=1, keepdims=True)
+        np.exp(np.maximum(gradient, _FLOOR, out=gradient), out=gradient)
+        gradient *= self.weight[words, None] / gradient.sum(axis=1, keepdims=True)
         if len(partial := np.flatnonzero(self._partial[words] >= 0)):
             # Any tag that fits will do, so the target is the model's own belief among them.
-            fitting = slope[partial] * self._fitting[self._partial[words[partial]]]
-            slope[partial] -= fitting * (PARTIAL_WEIGHT / fitting.sum(axis=1, keepdims=True))
+            fitting = gradient[partial] * self._fitting[self._partial[words[partial]]]
+            gradient[partial] -= fitting * (PARTIAL_WEIGHT / fitting.sum(axis=1, keepdims=True))
         rows = np.arange(len(words))
         for target, share in zip(self._targets[words].T, self._shares[words].T, strict=True):
-            slope[rows, target] -= share
-        for_points = np.zeros_like(points)
-        for_points[taught] = slope @ directions
-        return for_points, self._part_of @ (slope.T @ own)
+            gradient[rows, target] -= share
+        d_embeddings = np.zeros_like(embeddings)
+        d_embeddings[taught] = gradient @ tag_embeddings
+        return d_embeddings, self._composition_t @ (gradient.T @ own)

@@ -19,7 +19,7 @@ Dense = Callable[[Words], Floats]
 """Gives (words, any length): vectors from elsewhere, such as a pretrained model."""
 
 
-class Reader:
+class Featuriser:
     """Finds the features of words, by one model's settings and examples."""
 
     def __init__(self, examples: Examples, settings: Settings, dense: Dense | None) -> None:
@@ -74,3 +74,6 @@ def _told_by_accent(
 
 def _shape(form: str) -> str:
     return "x" if form.isalpha() and form.islower() else shape(form)  # Most words, quickly.
+
+
+Reader = Featuriser

@@ -19,7 +19,7 @@ from geiton.settings import Settings
 from geiton.settings.pretrained import PretrainedOptions
 
 try:
-    from geiton.engines.pretrained import inputs, shelf
+    from geiton.engines.pretrained import inputs, registry
 except ModuleNotFoundError as error:
     raise MissingExtraError("The pretrained engine", "pretrained") from error
 
@@ -29,7 +29,9 @@ _ENCODING_SHARE = 0.7
 class PretrainedEngine:
     """The pretrained encoder stays frozen, and out of the model file, which only names it."""
 
-    def __init__(self, settings: Settings, source: inputs.Inputs, learned: LearnedEngine) -> None:
+    def __init__(
+        self, settings: Settings, source: inputs.PretrainedInputs, learned: LearnedEngine
+    ) -> None:
         self.settings = structs.replace(settings, pretrained=source.pinned)
         """Those given, with the encoder's exact revision and layers."""
         self._source, self._learned = source, learned
@@ -39,9 +41,9 @@ class PretrainedEngine:
         cls, examples: Examples, settings: Settings, *, progress: Progress, quick: bool
     ) -> Self:
         progress(0, "loading the encoder")
-        pinned = shelf.pin(settings.pretrained)
+        pinned = registry.pin(settings.pretrained)
         with _encoded(examples, pinned, progress) as (vectors, rest):
-            source = inputs.Inputs.fit(pinned, vectors)
+            source = inputs.PretrainedInputs.fit(pinned, vectors)
             learned = LearnedEngine.fit(
                 examples, settings, progress=rest, quick=quick, dense=source
             )
@@ -74,7 +76,7 @@ class PretrainedEngine:
 
     @classmethod
     def load(cls, parts: modelfile.Parts, examples: Examples, settings: Settings) -> Self:
-        source = inputs.Inputs.load(parts.under("pretrained"))
+        source = inputs.PretrainedInputs.load(parts.under("pretrained"))
         parts.array("weights/dense", np.float32, (source.width, None))
         return cls(settings, source, LearnedEngine.load(parts, examples, settings, dense=source))
 
@@ -91,4 +93,4 @@ def _encoded(
             vectors = inputs.hold(sentences, pinned, portion(progress, 0, _ENCODING_SHARE))
             yield vectors, portion(progress, _ENCODING_SHARE, 1)
     finally:
-        inputs.let_go()
+        inputs.release()

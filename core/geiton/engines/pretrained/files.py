@@ -36,7 +36,7 @@ WANTED = (
 """All that is ever fetched or opened. None of it is code or a pickle."""
 
 
-class Files(NamedTuple):
+class EncoderFiles(NamedTuple):
     encoder: str
     """A name on the Hub, or an absolute path."""
     revision: str
@@ -51,7 +51,7 @@ class Files(NamedTuple):
             yield Path(folder)
 
 
-def find(encoder: str, revision: str | None) -> Files:
+def find(encoder: str, revision: str | None) -> EncoderFiles:
     """A folder wins over a name on the Hub, unless the revision is one of the Hub's."""
     if revision and revision.startswith(CHECKSUM) and (moved := _listed_folder(revision)):
         return moved
@@ -81,7 +81,7 @@ def _folder(encoder: str) -> Path | None:
     return None
 
 
-def _listed_folder(revision: str) -> Files | None:
+def _listed_folder(revision: str) -> EncoderFiles | None:
     """Look for the same files among the listed folders, for a model made on another machine."""
     for name in environment.listed_encoders():
         with suppress(InvalidInputError):
@@ -97,7 +97,7 @@ def _wanted(folder: Path) -> list[Path]:
     ]
 
 
-def _in_folder(encoder: str, folder: Path | None, revision: str | None) -> Files:
+def _in_folder(encoder: str, folder: Path | None, revision: str | None) -> EncoderFiles:
     if folder is None:
         raise InvalidInputError(
             f"There is no folder {encoder}. Put the encoder's files there or, for a trained model, "
@@ -113,7 +113,7 @@ def _in_folder(encoder: str, folder: Path | None, revision: str | None) -> Files
             f"The encoder in {folder} has the revision {found}, not {revision}. Put the earlier "
             "files back, or train again without a `revision`."
         )
-    return Files(str(folder), found, folder)
+    return EncoderFiles(str(folder), found, folder)
 
 
 @lru_cache(maxsize=16)
@@ -125,10 +125,10 @@ def _checksum(stamps: tuple[tuple[Path, int, int], ...]) -> str:
     return CHECKSUM + digest.hexdigest()
 
 
-def _on_hub(name: str, revision: str | None) -> Files:
+def _on_hub(name: str, revision: str | None) -> EncoderFiles:
     """Prefer what was fetched before: refits then need no network, and keep to one revision."""
 
-    def fetch(*, offline: bool) -> Files:
+    def fetch(*, offline: bool) -> EncoderFiles:
         folder = huggingface_hub.snapshot_download(
             name,
             revision=revision,
@@ -136,7 +136,7 @@ def _on_hub(name: str, revision: str | None) -> Files:
             ignore_patterns="*/*",
             local_files_only=offline,
         )
-        return Files(name, Path(folder).name, Path(folder))
+        return EncoderFiles(name, Path(folder).name, Path(folder))
 
     try:
         with suppress(hub_errors.LocalEntryNotFoundError):

@@ -8,14 +8,14 @@ from msgspec import structs
 
 from geiton.engines.base import Words
 from geiton.engines.learned.kernels import Floats
-from geiton.engines.pretrained import shelf
+from geiton.engines.pretrained import registry
 from geiton.engines.pretrained.transformer import Halves
 from geiton.engines.pretrained.vectors import by_sentence, vectors_of
 from geiton.runtime.modelfile import Contents, Parts
 from geiton.runtime.progress import Progress, silent
 from geiton.settings.pretrained import PretrainedOptions
 
-SPREAD = 0.3
+STD = 0.3
 """The standard deviation that each dimension is given."""
 _LARGEST = 1e5
 
@@ -32,18 +32,18 @@ _held = _Held()
 
 def hold(sentences: Words, pinned: PretrainedOptions, progress: Progress = silent) -> Halves:
     """Make the sentences' vectors, and keep them at hand in place of those held before."""
-    let_go()
+    release()
     vectors = vectors_of(sentences, pinned, progress)
     _held.pinned = pinned
     _held.vectors = dict(zip(map(tuple, sentences), by_sentence(vectors, sentences), strict=True))
     return vectors
 
 
-def let_go() -> None:
+def release() -> None:
     _held.vectors = {}
 
 
-class Inputs:
+class PretrainedInputs:
     def __init__(self, pinned: PretrainedOptions, centre: Floats, scale: Floats) -> None:
         self.pinned, self._centre, self._scale = pinned, centre, scale
         self.width = len(centre)
@@ -55,7 +55,7 @@ class Inputs:
         spread = sample.std(axis=0)
         # A handful of words would make some spreads look like nothing.
         floor = max(float(np.median(spread)) / 2, 0.01)
-        return cls(pinned, sample.mean(axis=0), SPREAD / np.maximum(spread, floor))
+        return cls(pinned, sample.mean(axis=0), STD / np.maximum(spread, floor))
 
     def __call__(self, sentences: Words) -> Floats:
         held = _held.vectors if _held.pinned == self.pinned else {}
@@ -77,6 +77,8 @@ class Inputs:
         centre = parts.array("centre", np.float32, (None,), within=(-_LARGEST, _LARGEST))
         scale = parts.array("scale", np.float32, centre.shape, within=(0, 100))
         # A file that does not say was trained before there was a choice.
-        pinned = shelf.pin(structs.replace(options, quantised=bool(options.quantised)))
-        parts.require(len(centre) == shelf.transformer(pinned).width, "it does not fit its encoder")
+        pinned = registry.pin(structs.replace(options, quantised=bool(options.quantised)))
+        parts.require(
+            len(centre) == registry.transformer(pinned).width, "it does not fit its encoder"
+        )
         return cls(pinned, centre, scale)

@@ -13,24 +13,24 @@ MAX_WORD_PIECES = 24
 """A longer word, such as an address, loses its middle."""
 
 
-class Window(NamedTuple):
+class PieceRange(NamedTuple):
     """A run of a sentence's pieces that is read together, and the part that it reads best."""
 
     read: range
     kept: range
 
 
-def windows(length: int, size: int) -> Iterator[Window]:
+def windows(length: int, size: int) -> Iterator[PieceRange]:
     """Cover so many pieces. Each is kept once, with context on every side that has some."""
     margin, done = size // 4, 0
     while done < length:
         start = max(min(done - margin, length - size), 0)
         end = min(start + size, length)
         kept = range(done, done := end if end == length else end - margin)
-        yield Window(range(start, end), kept)
+        yield PieceRange(range(start, end), kept)
 
 
-class Cutter:
+class SubwordTokenizer:
     """Cuts each word by itself, so that no piece spans two. Threads may share it."""
 
     def __init__(self, tokenizer: Any) -> None:

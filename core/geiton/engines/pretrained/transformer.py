@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from geiton.engines.base import Words
 from geiton.engines.pretrained import quantising
-from geiton.engines.pretrained.files import Files, first_line
-from geiton.engines.pretrained.pieces import Cutter, windows
+from geiton.engines.pretrained.files import EncoderFiles, first_line
+from geiton.engines.pretrained.pieces import SubwordTokenizer, windows
 from geiton.errors import GeitonError, InvalidInputError, LimitError
 from geiton.settings.pretrained import MAX_LAYER
 
@@ -28,7 +28,7 @@ _NO_FINAL_NORM = frozenset(["bert", "distilbert", "electra", "roberta", "xlm-rob
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
-class _Reading(NamedTuple):
+class _Window(NamedTuple):
     """One window: its pieces, the places whose vectors are wanted, and where those go."""
 
     ids: list[int]
@@ -40,7 +40,7 @@ class Transformer:
     """Threads may share it; they take turns, a batch at a time."""
 
     def __init__(
-        self, files: Files, layers: Sequence[int] | None, device: str, *, quantised: bool
+        self, files: EncoderFiles, layers: Sequence[int] | None, device: str, *, quantised: bool
     ) -> None:
         with files.alone() as folder, _loading(files.encoder):
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -50,30 +50,34 @@ class Transformer:
                 folder, trust_remote_code=False, add_prefix_space=True
             )
             _check_tokenizer(files.encoder, tokenizer, config)
-            self._cutter = Cutter(tokenizer)
+            self._subwords = SubwordTokenizer(tokenizer)
             _drop_layers_above(config, max(*self.layers, 1))
             self._model = _load_weights(files.encoder, loader, config, folder).to(device).eval()
             # RoBERTa and its kin keep two positions for themselves.
             positions = getattr(config, "max_position_embeddings", LONGEST_WINDOW + 2) - 2
-            frame = len(self._cutter.opening) + len(self._cutter.closing)
+            frame = len(self._subwords.opening) + len(self._subwords.closing)
             self._window = max(min(positions, LONGEST_WINDOW) - frame, 1)
             self._device, self._turn = device, threading.Lock()
             self._batch_pieces = CPU_BATCH_PIECES if device == "cpu" else GPU_BATCH_PIECES
             none = np.zeros(1, np.int64)
-            self.width = 2 * self._read([_Reading([self._cutter.padding], none, none)]).shape[1]
+            self.width = 2 * self._read([_Window([self._subwords.padding], none, none)]).shape[1]
             self.quantised = quantised and device == "cpu" and quantising.is_fast()
             if self.quantised:
                 quantising.quantise(
                     self._model, lambda: self._read(self._sample(config.vocab_size))
                 )
 
-    def _sample(self, vocabulary: int) -> list[_Reading]:
+    def _sample(self, vocabulary: int) -> list[_Window]:
         """Give pieces from all over the vocabulary: they show the large channels as text would."""
         rows, length = _SAMPLE_SHAPE
         ids = np.linspace(0, vocabulary - 1, rows * length + 2)[1:-1].astype(int).reshape(rows, -1)
-        opening, closing, none = self._cutter.opening, self._cutter.closing, np.zeros(1, np.int64)
-        windows = ids[:, : self._window].tolist()
-        return [_Reading([*opening, *window, *closing], none, none) for window in windows]
+        opening, closing, none = (
+            self._subwords.opening,
+            self._subwords.closing,
+            np.zeros(1, np.int64),
+        )
+        samples = ids[:, : self._window].tolist()
+        return [_Window([*opening, *pieces, *closing], none, none) for pieces in samples]
 
     def encode(self, sentences: Words) -> Halves:
         """Give (words, width): each word's first piece, then its last.
@@ -81,7 +85,7 @@ class Transformer:
         Half precision is what the cache keeps, so that a vector is the same from either source.
         """
         ends = np.empty((2 * sum(map(len, sentences)), self.width // 2), np.float16)
-        readings = sorted(self._readings(sentences), key=lambda reading: -len(reading.ids))
+        readings = sorted(self._windows(sentences), key=lambda reading: -len(reading.ids))
         done = 0
         while done < len(readings):
             count = max(self._batch_pieces // len(readings[done].ids), 1)
@@ -89,21 +93,21 @@ class Transformer:
             ends[np.concatenate([reading.rows for reading in batch])] = self._read(batch)
         return ends.reshape(-1, self.width)
 
-    def _readings(self, sentences: Words) -> Iterator[_Reading]:
-        opening, closing, first_row = self._cutter.opening, self._cutter.closing, 0
+    def _windows(self, sentences: Words) -> Iterator[_Window]:
+        opening, closing, first_row = self._subwords.opening, self._subwords.closing, 0
         for forms in sentences:
-            ids, ends = self._cutter.cut(forms)
+            ids, ends = self._subwords.cut(forms)
             places = ends.ravel()
             for read, kept in windows(len(ids), self._window):
                 rows = np.arange(*np.searchsorted(places, [kept.start, kept.stop]))
                 framed = [*opening, *ids[read.start : read.stop], *closing]
-                yield _Reading(framed, places[rows] - read.start + len(opening), first_row + rows)
+                yield _Window(framed, places[rows] - read.start + len(opening), first_row + rows)
             first_row += len(places)
 
-    def _read(self, batch: Sequence[_Reading]) -> Halves:
+    def _read(self, batch: Sequence[_Window]) -> Halves:
         lengths = np.array([len(reading.ids) for reading in batch])
         mask = np.arange(lengths.max()) < lengths[:, None]
-        ids = np.full(mask.shape, self._cutter.padding)
+        ids = np.full(mask.shape, self._subwords.padding)
         ids[mask] = np.concatenate([reading.ids for reading in batch])
         wanted = np.concatenate([r.places + row * mask.shape[1] for row, r in enumerate(batch)])
         with self._turn, torch.inference_mode():

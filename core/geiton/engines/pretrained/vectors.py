@@ -11,7 +11,7 @@ from msgspec import structs
 
 from geiton.engines.base import Words, batches
 from geiton.engines.corpus_work import is_corpus_work
-from geiton.engines.pretrained import environment, shelf
+from geiton.engines.pretrained import environment, registry
 from geiton.engines.pretrained.cache import VectorCache
 from geiton.engines.pretrained.transformer import Halves
 from geiton.runtime.progress import Progress, silent
@@ -27,7 +27,7 @@ _cache = lru_cache(maxsize=4)(VectorCache)
 
 def vectors_of(sentences: Words, pinned: PretrainedOptions, progress: Progress = silent) -> Halves:
     """Give (words, width). Only work on a corpus reads or fills the cache."""
-    transformer = shelf.transformer(pinned)
+    transformer = registry.transformer(pinned)
     if not is_corpus_work():
         return transformer.encode(sentences)
     cache = _cache(environment.cache_folder(), environment.cache_bytes())

@@ -9,7 +9,7 @@ from geiton import Sentence, Settings
 from geiton.engines.base import Examples
 from geiton.engines.learned.encoder import quantise
 from geiton.engines.learned.hashing import BARE_FORM, NO_FEATURE, Vocabulary, hash_forms
-from geiton.engines.learned.reader import Reader
+from geiton.engines.learned.reader import Featuriser
 from geiton.engines.learned.relatives import Relatives
 
 LEXICON = [("δρομος", "NOUN|Gender=Masc"), ("γραφω", "VERB"), ("κηπος", "NOUN|Gender=Masc")]
@@ -58,8 +58,8 @@ def test_compiled_hashing_gives_what_exact_arithmetic_does(form):
 def test_only_a_word_that_its_accent_makes_another_part_of_speech_stands_apart():
     forms = ["η", "η", "ή", "νόμος", "νόμος", "νομός"]
     corpus = [Sentence.of(forms, ["DET", "DET", "CCONJ", "NOUN", "NOUN", "NOUN"])]
-    reader = Reader(Examples.of(corpus), Settings(), None)
-    the, either, law, county = reader.of_forms(["η", "ή", "νόμος", "νομός"])[:, BARE_FORM]
+    featuriser = Featuriser(Examples.of(corpus), Settings(), None)
+    the, either, law, county = featuriser.of_forms(["η", "ή", "νόμος", "νομός"])[:, BARE_FORM]
     assert (the != either, law == county) == (True, True)
 
 

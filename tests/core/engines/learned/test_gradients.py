@@ -7,8 +7,8 @@ from scipy.special import log_softmax, logsumexp
 from geiton import Sentence
 from geiton.engines.base import Examples
 from geiton.engines.learned import network
-from geiton.engines.learned.directions import Directions
 from geiton.engines.learned.objective import PARTIAL_WEIGHT, Objective
+from geiton.engines.learned.tag_embeddings import TagEmbeddings
 
 SHAPES = {name: shape for name, shape in network.shapes(0).items() if name != "dense"}
 OFFSETS = np.array([0, 1, 5, 7])
@@ -60,8 +60,10 @@ def test_the_objective_is_the_likelihood_of_whole_and_partial_labels(which):
     parts = rng.standard_normal((len(objective.names), network.POINT), np.float32) / 8
 
     def loss():
-        directions = Directions(objective.names, parts, objective.tags).of(objective.tags)
-        odds = log_softmax(points.astype(float) @ directions.T, axis=1)
+        tag_embeddings = TagEmbeddings(objective.names, parts, objective.tags).of(objective.tags)
+        odds = log_softmax(points.astype(float) @ tag_embeddings.T, axis=1)
         return -(odds[0, 0] + odds[1, 1] + odds[3, 2] + PARTIAL_WEIGHT * logsumexp(odds[4, 1:]))
 
-    check(loss, (points, parts)[which], objective.slopes(points, np.arange(5), parts)[which], rng)
+    check(
+        loss, (points, parts)[which], objective.gradients(points, np.arange(5), parts)[which], rng
+    )

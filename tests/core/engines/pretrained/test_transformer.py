@@ -13,13 +13,13 @@ from tests.core.engines.pretrained.tiny import (
     transformers,
 )
 
-from geiton.engines.pretrained import shelf  # isort: skip (only where PyTorch is installed)
+from geiton.engines.pretrained import registry  # isort: skip (only where PyTorch is installed)
 
 CAT = ["Η", "γάτα", "κοιμάται", "."]
 
 
 def load(encoder, **options):
-    return shelf.transformer(shelf.pin(settings_for(encoder, **options).pretrained))
+    return registry.transformer(registry.pin(settings_for(encoder, **options).pretrained))
 
 
 def plain_vectors(encoder, forms, layers):
@@ -86,12 +86,12 @@ def test_any_words_get_a_vector_each(encoder, forms):
 
 def test_a_gpu_is_chosen_when_there_is_one(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert shelf.choose_device() == "cuda"
+    assert registry.choose_device() == "cuda"
     monkeypatch.setenv("GEITON_ENCODER_DEVICE", "CPU")
-    assert shelf.choose_device() == "cpu"
+    assert registry.choose_device() == "cpu"
 
 
 def test_a_device_that_is_not_there_is_named(monkeypatch):
     monkeypatch.setenv("GEITON_ENCODER_DEVICE", "gpu")
     with pytest.raises(InvalidInputError, match=r"cannot be 'gpu'. PyTorch finds cpu"):
-        shelf.choose_device()
+        registry.choose_device()

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from geiton.engines.base import Words
 from geiton.engines.learned.hashing import BARE_FORM, NO_FEATURE, SHAPE, Vocabulary
 from geiton.engines.learned.kernels import Floats, Offsets
-from geiton.engines.learned.reader import Reader
+from geiton.engines.learned.reader import Featuriser
 from geiton.features.extraction import encode
 
 FEATURE_DROPOUT = 0.15
-HIDING = 1.0
-"""A form with n examples poses as an unknown word HIDING / (HIDING + n) of the time."""
+WORD_DROPOUT = 1.0
+"""A form with n examples poses as an unknown word a / (a + n) of the time, where a is this
+(Kiperwasser and Goldberg, 2016)."""
 BLANKING = 0.6
 """The share of those poses in which it keeps only its shape, when the tags are entities: a name's
 spelling is easy to learn by heart, but it is context that finds the next name."""
@@ -34,42 +35,49 @@ class Batch(NamedTuple):
     """(words, 0 or more): their vectors from elsewhere."""
 
 
-class Lessons:
+class TrainingBatches:
     def __init__(
-        self, corpus: Words, taught: NDArray[np.bool_], reader: Reader, *, entities: bool
+        self,
+        corpus: Words,
+        supervised: NDArray[np.bool_],
+        featuriser: Featuriser,
+        *,
+        entities: bool,
     ) -> None:
-        """`taught` marks the words that have something to teach. The rest are only context."""
+        """`supervised` marks the words that have something to teach. The rest are only context."""
         self._entities = entities
         lengths = np.array([len(words) for words in corpus])
-        useful = np.logical_or.reduceat(taught, np.cumsum(lengths) - lengths)
+        useful = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
         sentences = list(compress(corpus, useful))
         self._words = np.flatnonzero(np.repeat(useful, lengths))
         self._lengths = lengths[useful]
         self._starts = np.cumsum(self._lengths) - self._lengths
         no_vectors = np.empty((len(self), 0), np.float32)
-        self.dense = reader.dense(sentences) if reader.dense else no_vectors
+        self.dense = featuriser.dense(sentences) if featuriser.dense else no_vectors
 
         forms, self._form = encode(chain.from_iterable(sentences))
-        taught = taught[self._words]
-        own, declared = reader.of_forms(forms), reader.of_words(sentences)
-        capitals = reader.of_forms([reader.in_capitals(form) for form in forms])
+        supervised = supervised[self._words]
+        own, declared = featuriser.of_forms(forms), featuriser.of_words(sentences)
+        capitals = featuriser.of_forms([featuriser.in_capitals(form) for form in forms])
         # A feature that only context has would look known in tagging, yet say nothing of a tag.
-        counts = np.bincount(self._form[taught], minlength=len(forms))
-        seen = [own[counts > 0].ravel(), capitals[:, SHAPE], declared[taught].ravel()]
+        counts = np.bincount(self._form[supervised], minlength=len(forms))
+        seen = [own[counts > 0].ravel(), capitals[:, SHAPE], declared[supervised].ravel()]
         hashes = np.unique(np.concatenate(seen))
         self.vocabulary = Vocabulary(hashes[hashes != NO_FEATURE])
         self._rows = self.vocabulary.rows(np.concatenate([own, capitals]))
         self._declared = self.vocabulary.rows(declared)
-        self._plan_hiding(np.unique(own[:, BARE_FORM], return_inverse=True)[1], counts)
+        self._plan_word_dropout(np.unique(own[:, BARE_FORM], return_inverse=True)[1], counts)
 
-    def _plan_hiding(self, word_type: NDArray[np.int64], counts: NDArray[np.int64]) -> None:
+    def _plan_word_dropout(self, word_type: NDArray[np.int64], counts: NDArray[np.int64]) -> None:
         """A hidden form loses every feature that no other has, and so looks as a new word would."""
-        taught = np.flatnonzero(counts)
-        one_of_each = taught[np.unique(word_type[taught], return_index=True)[1]]
+        supervised = np.flatnonzero(counts)
+        one_of_each = supervised[np.unique(word_type[supervised], return_index=True)[1]]
         rows = self._rows[one_of_each]
         shared = np.bincount(rows[rows >= 0], minlength=len(self.vocabulary)) > 1
         self._hidden_rows = np.where(shared[self._rows], self._rows, np.int32(-1))
-        self._hiding = HIDING / (HIDING + np.maximum(np.bincount(word_type, counts), 1)[word_type])
+        self._word_dropout = WORD_DROPOUT / (
+            WORD_DROPOUT + np.maximum(np.bincount(word_type, counts), 1)[word_type]
+        )
 
     def __len__(self) -> int:
         return len(self._words)
@@ -87,9 +95,9 @@ class Lessons:
         offsets = np.append(0, np.cumsum(lengths))
         words = np.repeat(self._starts[sentences] - offsets[:-1], lengths) + np.arange(offsets[-1])
         forms = self._form[words]
-        hidden = rng.random(len(words)) < self._hiding[forms]
+        hidden = rng.random(len(words)) < self._word_dropout[forms]
         shouted = np.repeat(rng.random(len(sentences)) < CAPITALS, lengths)
-        spellings = forms + len(self._hiding) * shouted
+        spellings = forms + len(self._word_dropout) * shouted
         rows = np.where(hidden[:, None], self._hidden_rows[spellings], self._rows[spellings])
         if self._entities:
             rows[hidden & (rng.random(len(words)) < BLANKING)] = -1

@@ -15,7 +15,7 @@ from geiton.settings.pretrained import PretrainedOptions
 MAX_LOADED = 3
 
 
-class _Shelf:
+class _Registry:
     def __init__(self, *, forked: bool) -> None:
         self._forked = forked
         self._loaded = LRUCache[PretrainedOptions, Transformer](MAX_LOADED)
@@ -43,7 +43,7 @@ class _Shelf:
         with self._looking:
             return self._loaded.get(pinned)
 
-    def _load(self, options: PretrainedOptions, found: files.Files) -> Transformer:
+    def _load(self, options: PretrainedOptions, found: files.EncoderFiles) -> Transformer:
         if loaded := self._look_up(options):
             return loaded
         device = "cpu" if self._forked else choose_device()
@@ -68,13 +68,13 @@ def choose_device() -> str:
     return wanted
 
 
-_shelves = [_Shelf(forked=False)]
+_registries = [_Registry(forked=False)]
 
 
 def _after_fork() -> None:
     """A child has none of its parent's threads, and cannot use or even free its GPU's memory."""
     torch.set_num_threads(1)
-    _shelves.append(_Shelf(forked=True))
+    _registries.append(_Registry(forked=True))
 
 
 if hasattr(os, "register_at_fork"):
@@ -83,8 +83,8 @@ if hasattr(os, "register_at_fork"):
 
 def pin(options: PretrainedOptions) -> PretrainedOptions:
     """Give options that name the exact encoder, revision and layers."""
-    return _shelves[-1].pin(options)
+    return _registries[-1].pin(options)
 
 
 def transformer(pinned: PretrainedOptions) -> Transformer:
-    return _shelves[-1].transformer(pinned)
+    return _registries[-1].transformer(pinned)
