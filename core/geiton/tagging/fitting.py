@@ -75,12 +75,12 @@ def fit(
         )
         if held_out:
             progress(share, "calibrating")
-            calibration = calibrate(engine, memory, respeller.examples(held_out))
-            accuracy = _accuracy(Voter(engine, memory, calibration), held_out)
+            calibration = calibrate(engine.for_corpus(), memory, respeller.examples(held_out))
+            accuracy = _accuracy(Voter(engine.for_corpus(), memory, calibration), held_out)
         if len(kept) < len(records):
             examples, memory = prepare(records)
             engine = engine.refit(examples, progress=portion(progress, share, 0.98))
-    return Fitted(getattr(engine, "settings", settings), engine, memory, calibration, accuracy)
+    return Fitted(engine.settings, engine, memory, calibration, accuracy)
 
 
 def hold_out(
@@ -110,9 +110,7 @@ def hold_out(
 def calibrate(engine: Engine, memory: Memory, held_out: Examples) -> Calibration:
     """Fit the confidence on labelled words that the engine has not seen."""
     found = [engine.match(batch, WIDTH) for batch in batches(held_out.words)]
-    matches = Matches(
-        *(np.concatenate(part)[held_out.position] for part in zip(*found, strict=True))
-    )
+    matches = Matches.join(found).take(held_out.position)
     pairs = np.stack(np.broadcast_arrays(held_out.label[:, None], matches.labels), axis=-1)
     distinct, inverse = np.unique(pairs.reshape(-1, 2), axis=0, return_inverse=True)
     agreed = np.array(

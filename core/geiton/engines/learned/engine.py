@@ -1,18 +1,14 @@
 """The default engine: words are near when an encoder, trained on the corpus, puts them near."""
 
-import copy
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Matches, Nearest, Words
-from geiton.engines.learned.condensing import condense
 from geiton.engines.learned.encoder import Encoder
 from geiton.engines.learned.kernels import Floats
-from geiton.engines.learned.network import EMBEDDING_SIZE
 from geiton.engines.learned.reader import Dense, Featuriser
-from geiton.engines.learned.scanning import Numbers
 from geiton.engines.learned.search import Index
 from geiton.engines.learned.tag_embeddings import TagEmbeddings
 from geiton.engines.learned.training import Trained, train
@@ -31,20 +27,9 @@ class LearnedEngine:
     `dense` adds vectors from elsewhere to each word's own, in training and in tagging alike.
     """
 
-    def __init__(
-        self,
-        examples: Examples,
-        settings: Settings,
-        trained: Trained,
-        embeddings: Floats,
-        voters: Numbers,
-    ) -> None:
-        self.settings, self._trained, self._encoder = settings, trained, trained.encoder
-        tag_embeddings = trained.tag_embeddings.of(examples.labels)
-        exact = settings.learned.search == "exact"
-        self._index = Index(
-            embeddings, examples.label, examples.forms, tag_embeddings, voters, exact=exact
-        )
+    def __init__(self, settings: Settings, trained: Trained, index: Index) -> None:
+        self.settings, self._trained, self._index = settings, trained, index
+        self._encoder = trained.encoder
 
     @classmethod
     def fit(
@@ -81,17 +66,17 @@ class LearnedEngine:
             progress=progress,
             start=start,
         )
-        embeddings = _embed(trained.encoder, examples).astype(np.float16).astype(np.float32)
-        return cls(examples, settings, trained, embeddings, condense(embeddings, examples.label))
+        embeddings = _embed(trained.encoder, examples)
+        tags = trained.tag_embeddings.of(examples.labels)
+        return cls(settings, trained, Index.build(embeddings, examples, tags, settings.learned))
 
     def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
-        embeddings = _embed(self._encoder, added)
-        tag_embeddings = self._trained.tag_embeddings.of(added.labels[self._index.labels :])
-        new = copy.copy(self)
-        new._index = self._index.amend(
-            embeddings, added.label, added.forms, tag_embeddings, removed
-        )
-        return new
+        tags = self._trained.tag_embeddings.of(added.labels[self._index.labels :])
+        index = self._index.amended(_embed(self._encoder, added), added, tags, removed)
+        return type(self)(self.settings, self._trained, index)
+
+    def for_corpus(self) -> Self:
+        return self
 
     def match(self, sentences: Words, width: int) -> Matches:
         return self._index.match(self._encoder.encode(sentences), sentences, width)
@@ -103,8 +88,7 @@ class LearnedEngine:
         return self._encoder.encode(sentences)
 
     def save(self) -> Contents:
-        memory = {"points": self._index.points.astype(np.float16), "voters": self._index.voters}
-        return {**self._encoder.save(), **self._trained.tag_embeddings.save(), **memory}
+        return {**self._encoder.save(), **self._trained.tag_embeddings.save(), **self._index.save()}
 
     @classmethod
     def load(
@@ -112,13 +96,9 @@ class LearnedEngine:
     ) -> Self:
         encoder = Encoder.load(parts, Featuriser(examples, settings, dense))
         tag_embeddings = TagEmbeddings.load(parts, tags_for(examples.labels))
-        embeddings = parts.array(
-            "points", np.float16, (len(examples), EMBEDDING_SIZE), within=(-1.01, 1.01)
-        )
-        voters = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
-        parts.require(0 < len(voters) == len(np.unique(voters)), "its voters are wrong")
+        index = Index.load(parts, examples, tag_embeddings.of(examples.labels), settings.learned)
         trained = Trained(encoder, tag_embeddings, np.ones(len(encoder.vocabulary), np.float32))
-        return cls(examples, settings, trained, embeddings.astype(np.float32), voters)
+        return cls(settings, trained, index)
 
 
 def _embed(encoder: Encoder, examples: Examples) -> Floats:

@@ -1,5 +1,6 @@
 """The learned engine, with a pretrained encoder's vectors added to what it sees of each word."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -9,12 +10,11 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Matches, Nearest, Words
-from geiton.engines.corpus_work import corpus_work
 from geiton.engines.learned.engine import LearnedEngine
 from geiton.engines.learned.kernels import Floats
 from geiton.errors import MissingExtraError
 from geiton.runtime import modelfile
-from geiton.runtime.progress import Progress, portion
+from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
 from geiton.settings.pretrained import PretrainedOptions
 
@@ -34,7 +34,7 @@ class PretrainedEngine:
     ) -> None:
         self.settings = structs.replace(settings, pretrained=source.pinned)
         """Those given, with the encoder's exact revision and layers."""
-        self._source, self._learned = source, learned
+        self._source, self._learned, self._cached = source, learned, False
 
     @classmethod
     def fit(
@@ -53,16 +53,23 @@ class PretrainedEngine:
         with _encoded(examples, self._source.pinned, progress) as (_, rest):
             return self._with(self._learned.refit(examples, progress=rest))
 
-    @corpus_work()
     def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
-        return self._with(self._learned.amend(added, removed))
+        with _encoded(added, self._source.pinned, silent):
+            return self._with(self._learned.amend(added, removed))
+
+    def for_corpus(self) -> Self:
+        new = copy.copy(self)
+        new._cached = True
+        return new
 
     def _with(self, learned: LearnedEngine) -> Self:
-        return type(self)(self.settings, self._source, learned)
+        new = copy.copy(self)
+        new._learned = learned
+        return new
 
     def match(self, sentences: Words, width: int) -> Matches:
         # Always afresh. `nearest` and `vectors`, which follow for the same words, reuse the work.
-        inputs.hold(sentences, self._source.pinned)
+        inputs.hold(sentences, self._source.pinned, cached=self._cached)
         return self._learned.match(sentences, width)
 
     def nearest(self, sentences: Words, count: int) -> Nearest:
@@ -89,8 +96,7 @@ def _encoded(
     taught = examples.guesses is not None
     sentences = [sentence.forms for sentence in examples.sentences if taught or sentence.labelled]
     try:
-        with corpus_work():
-            vectors = inputs.hold(sentences, pinned, portion(progress, 0, _ENCODING_SHARE))
-            yield vectors, portion(progress, _ENCODING_SHARE, 1)
+        vectors = inputs.hold(sentences, pinned, portion(progress, 0, _ENCODING_SHARE), cached=True)
+        yield vectors, portion(progress, _ENCODING_SHARE, 1)
     finally:
         inputs.release()

@@ -30,10 +30,12 @@ class _Held(threading.local):
 _held = _Held()
 
 
-def hold(sentences: Words, pinned: PretrainedOptions, progress: Progress = silent) -> Halves:
+def hold(
+    sentences: Words, pinned: PretrainedOptions, progress: Progress = silent, *, cached: bool
+) -> Halves:
     """Make the sentences' vectors, and keep them at hand in place of those held before."""
     release()
-    vectors = vectors_of(sentences, pinned, progress)
+    vectors = vectors_of(sentences, pinned, progress, cached=cached)
     _held.pinned = pinned
     _held.vectors = dict(zip(map(tuple, sentences), by_sentence(vectors, sentences), strict=True))
     return vectors
@@ -62,7 +64,7 @@ class PretrainedInputs:
         if sentences and all(tuple(forms) in held for forms in sentences):
             vectors = np.concatenate([held[tuple(forms)] for forms in sentences], dtype=np.float32)
         else:
-            vectors = vectors_of(sentences, self.pinned).astype(np.float32)
+            vectors = vectors_of(sentences, self.pinned, cached=False).astype(np.float32)
         vectors -= self._centre
         vectors *= self._scale
         return vectors

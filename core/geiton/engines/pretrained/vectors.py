@@ -10,7 +10,6 @@ import numpy as np
 from msgspec import structs
 
 from geiton.engines.base import Words, batches
-from geiton.engines.corpus_work import is_corpus_work
 from geiton.engines.pretrained import environment, registry
 from geiton.engines.pretrained.cache import VectorCache
 from geiton.engines.pretrained.transformer import Halves
@@ -25,10 +24,12 @@ _STEP_WORDS = 1_500
 _cache = lru_cache(maxsize=4)(VectorCache)
 
 
-def vectors_of(sentences: Words, pinned: PretrainedOptions, progress: Progress = silent) -> Halves:
-    """Give (words, width). Only work on a corpus reads or fills the cache."""
+def vectors_of(
+    sentences: Words, pinned: PretrainedOptions, progress: Progress = silent, *, cached: bool
+) -> Halves:
+    """Give (words, width). Only a corpus is `cached`: text that is just tagged leaves no trace."""
     transformer = registry.transformer(pinned)
-    if not is_corpus_work():
+    if not cached:
         return transformer.encode(sentences)
     cache = _cache(environment.cache_folder(), environment.cache_bytes())
     pinned = structs.replace(pinned, quantised=transformer.quantised)  # As it is on this machine.
