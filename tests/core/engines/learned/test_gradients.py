@@ -14,41 +14,41 @@ SHAPES = {name: shape for name, shape in network.shapes(0).items() if name != "d
 OFFSETS = np.array([0, 1, 5, 7])
 
 
-def check(loss, values, slope, rng):
-    """Move `values` each way along a direction that is part the slope and part chance."""
-    direction = np.sign(slope) * rng.random(values.shape, np.float32)
+def check(loss, values, gradient, rng):
+    """Move `values` each way along a direction that is part the gradient and part chance."""
+    direction = np.sign(gradient) * rng.random(values.shape, np.float32)
     direction *= 0.01 / np.linalg.norm(direction)
     start = values.copy()
     values[:] = start + direction
     higher = loss()
     values[:] = start - direction
-    assert (higher - loss()) / 2 == pytest.approx((slope * direction).sum(), rel=0.02)
+    assert (higher - loss()) / 2 == pytest.approx((gradient * direction).sum(), rel=0.02)
 
 
 @pytest.mark.parametrize("name", [*SHAPES, "input"])
 @pytest.mark.parametrize("with_dropout", [False, True])
-def test_the_network_carries_slopes_back(name, with_dropout):
+def test_the_network_carries_gradients_back(name, with_dropout):
     rng = np.random.default_rng(0)
     weights = {key: rng.standard_normal(shape, np.float32) / 10 for key, shape in SHAPES.items()}
     weights["input"] = rng.standard_normal((7, network.WIDTH), np.float32)
-    wanted = rng.standard_normal((7, network.POINT), np.float32)
+    wanted = rng.standard_normal((7, network.EMBEDDING_SIZE), np.float32)
     mask = (rng.random((7, network.WIDTH)) > 0.2) / np.float32(0.8)
     dropout = (lambda shape: mask) if with_dropout else None
 
     def run():
         return network.encode(weights, weights["input"], OFFSETS, dropout)
 
-    slopes = {key: np.full_like(value, np.nan) for key, value in weights.items()}
-    slopes["input"] = run()[1](wanted.copy(), slopes)
-    check(lambda: (run()[0] * wanted).sum(dtype=float), weights[name], slopes[name], rng)
+    gradients = {key: np.full_like(value, np.nan) for key, value in weights.items()}
+    gradients["input"] = run()[1](wanted.copy(), gradients)
+    check(lambda: (run()[0] * wanted).sum(dtype=float), weights[name], gradients[name], rng)
 
 
-def test_tagging_takes_a_shorter_way_to_the_points_of_training():
+def test_tagging_takes_a_shorter_way_to_the_embeddings_of_training():
     rng = np.random.default_rng(0)
     weights = {key: rng.standard_normal(shape, np.float32) / 10 for key, shape in SHAPES.items()}
     vectors = rng.standard_normal((7, network.WIDTH), np.float32)
-    points = network.encode_cues(weights, network.cue(weights, vectors), OFFSETS)
-    assert points == pytest.approx(network.encode(weights, vectors, OFFSETS)[0], abs=1e-5)
+    embeddings = network.encode_in_context(weights, network.lstm_inputs(weights, vectors), OFFSETS)
+    assert embeddings == pytest.approx(network.encode(weights, vectors, OFFSETS)[0], abs=1e-5)
 
 
 @pytest.mark.parametrize("which", [0, 1])
@@ -56,14 +56,17 @@ def test_the_objective_is_the_likelihood_of_whole_and_partial_labels(which):
     rng = np.random.default_rng(0)
     tags = ["DET|Case=Acc", "NOUN|Case=Acc", None, "NOUN|Case=Nom", "NOUN|*"]
     objective = Objective(Examples.of([Sentence.of(["τη", "γάτα", "η", "κυρία", "Άννα"], tags)]))
-    points = rng.standard_normal((5, network.POINT), np.float32) / 8
-    parts = rng.standard_normal((len(objective.names), network.POINT), np.float32) / 8
+    embeddings = rng.standard_normal((5, network.EMBEDDING_SIZE), np.float32) / 8
+    parts = rng.standard_normal((len(objective.names), network.EMBEDDING_SIZE), np.float32) / 8
 
     def loss():
         tag_embeddings = TagEmbeddings(objective.names, parts, objective.tags).of(objective.tags)
-        odds = log_softmax(points.astype(float) @ tag_embeddings.T, axis=1)
+        odds = log_softmax(embeddings.astype(float) @ tag_embeddings.T, axis=1)
         return -(odds[0, 0] + odds[1, 1] + odds[3, 2] + PARTIAL_WEIGHT * logsumexp(odds[4, 1:]))
 
     check(
-        loss, (points, parts)[which], objective.gradients(points, np.arange(5), parts)[which], rng
+        loss,
+        (embeddings, parts)[which],
+        objective.gradients(embeddings, np.arange(5), parts)[which],
+        rng,
     )
