@@ -1,13 +1,17 @@
 """Everything that the encoder is told about a word."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 
 from geiton.engines.base import Examples, Words
 from geiton.engines.learned.hashing import Hashes, hash_forms, hash_values
 from geiton.engines.learned.kernels import Floats
+from geiton.engines.learned.network import WIDTH
+from geiton.engines.learned.profiles import Profiles
 from geiton.engines.learned.relatives import Relatives
 from geiton.features.extraction import Extractor, spelled_features
 from geiton.features.spelled import shape
@@ -22,8 +26,17 @@ Dense = Callable[[Words], Floats]
 class Featuriser:
     """Finds the features of words, by one model's settings and examples."""
 
-    def __init__(self, examples: Examples, settings: Settings, dense: Dense | None) -> None:
-        self.dense = dense
+    def __init__(
+        self,
+        examples: Examples,
+        settings: Settings,
+        dense: Dense | None,
+        profiles: Profiles | None = None,
+    ) -> None:
+        self.dense, self.profiles = dense, profiles
+        self.projection = np.zeros((profiles.size if profiles else 0, WIDTH), np.float32)
+        """From a form's profile to its part of the input vector."""
+        self._source = np.zeros(WIDTH, np.float32)
         self.declared = spelled_features(settings)
         self._speller = Speller(settings.language)
         self._extractor = Extractor(settings)
@@ -32,6 +45,22 @@ class Featuriser:
         labels = list(map(examples.labels.__getitem__, examples.label.tolist()))
         self._relatives = Relatives(zip(map(bare.__getitem__, forms), labels, strict=True))
         self._apart = _told_by_accent(Counter(zip(forms, labels, strict=True)), bare, self._speller)
+
+    def trained(self, projection: Floats, source: Floats) -> Self:
+        """Give a featuriser with these weights, for the sentences of one source."""
+        new = copy.copy(self)
+        new.projection, new._source = projection, source
+        return new
+
+    def profiles_of(self, forms: Sequence[str]) -> Floats:
+        return self.profiles(forms) if self.profiles else np.empty((len(forms), 0), np.float32)
+
+    def input_vectors(self, forms: Sequence[str]) -> Floats:
+        """Give (forms, WIDTH): what each form's input holds before its features are added."""
+        vectors = np.tile(self._source, (len(forms), 1))
+        if self.profiles:
+            self.profiles.add_to(vectors, forms, self.projection)
+        return vectors
 
     def of_forms(self, forms: Sequence[str]) -> Hashes:
         """Give (forms, slots): what follows from each form alone."""

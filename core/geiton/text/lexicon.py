@@ -1,0 +1,258 @@
+"""A list of a language's word forms, held in a few bytes a form.
+
+It is a blocked Bloom filter (Putze et al., 2007): about one form in 2,000 that is not on the list
+seems to be. Stored models depend on how forms are folded and hashed here.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from os.path import commonprefix
+from typing import Annotated, Self
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from geiton.errors import InvalidInputError, LimitError
+from geiton.runtime import modelfile
+from geiton.runtime.compiled import kernel
+
+MAX_FORMS = 5_000_000
+MAX_FILTERS = 4
+"""The lists that a union keeps apart. Each makes a look-up slower."""
+ENDINGS = 96
+LONGEST_ENDING = 4
+SHORTEST_STEM = 3
+PARADIGM_SIZE = (LONGEST_ENDING + 1) * ENDINGS + 3
+
+_BITS_PER_KEY = 20
+_SAMPLED_FORMS = 60_000
+_FORMS_AT_ONCE = 50_000
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_FOLDED, _EXACT = np.uint64(1), np.uint64(2)
+
+_Filter = NDArray[np.uint64]
+"""(blocks, 2): a key sets five bits in each half of one block."""
+
+
+class _Header(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    forms: Annotated[int, Meta(ge=0, lt=2**40)]
+    endings: Annotated[tuple[Annotated[str, Meta(max_length=16)], ...], Meta(max_length=ENDINGS)]
+    filters: Annotated[int, Meta(ge=1, le=MAX_FILTERS)]
+
+
+class Lexicon:
+    """Tells whether a form is on the list, and which other endings its stems take there.
+
+    Get one from `Lexicon.of` or `geiton.read_lexicon`. It never changes.
+    """
+
+    def __init__(
+        self, name: str, forms: int, endings: Sequence[str], filters: Sequence[_Filter]
+    ) -> None:
+        self.name, self._forms, self._filters = name, forms, tuple(filters)
+        self.endings = tuple(endings)
+        """Those that most often tell two similar forms apart."""
+        self._ending_letters = _letters(self.endings)
+
+    @classmethod
+    def of(cls, forms: Iterable[str], name: str = "word list") -> Self:
+        if isinstance(forms, str):
+            raise InvalidInputError(
+                f"Give a word list as a list of forms, not as the string {forms[:40]!r}. "
+                "`geiton.read_lexicon(path)` reads one from a file."
+            )
+        distinct = sorted(dict.fromkeys(form for form in forms if form))
+        if not distinct:
+            raise InvalidInputError(f"There is no word in {name}. Give a form on each line.")
+        if len(distinct) > MAX_FORMS:
+            way_out = "Keep the commonest ones."
+            raise LimitError(f"The number of forms in {name}", len(distinct), MAX_FORMS, way_out)
+        bits = np.zeros((2 * len(distinct) * _BITS_PER_KEY // 128 + 8, 2), np.uint64)
+        folded: set[str] = set()
+        for first in range(0, len(distinct), _FORMS_AT_ONCE):
+            chunk = distinct[first : first + _FORMS_AT_ONCE]
+            plain = fold(chunk)
+            folded.update(plain)
+            _insert(*_letters(_composed(chunk)), _EXACT, bits)
+            _insert(*_letters(plain), _FOLDED, bits)
+        return cls(name, len(distinct), _common_endings(sorted(folded)), [bits])
+
+    def __len__(self) -> int:
+        return self._forms
+
+    def __repr__(self) -> str:
+        return f"<Lexicon: {self.name}, {len(self):,} forms>"
+
+    def __contains__(self, form: str) -> bool:
+        return bool(self.has([form])[0])
+
+    def __or__(self, other: "Lexicon") -> "Lexicon":
+        """Join two lists. The first one's endings stay, so what was learned of them still holds."""
+        new = [b for b in other._filters if not any(np.array_equal(a, b) for a in self._filters)]
+        if not new:
+            return self
+        older = sorted(self._filters, key=len, reverse=True)[: MAX_FILTERS - len(new)]
+        return Lexicon(self.name, len(self) + len(other), self.endings, [*older, *new])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(bits.nbytes for bits in self._filters)
+
+    def has(self, forms: Sequence[str]) -> NDArray[np.bool_]:
+        """Tell which forms are on the list, with their accents and letter case."""
+        return self._find(_composed(forms), _EXACT)
+
+    def paradigms(self, forms: Sequence[str]) -> NDArray[np.bool_]:
+        """Give (forms, PARADIGM_SIZE).
+
+        For each way of cutting a common ending off a form, these mark the endings that its stem
+        takes on the list. The last three say whether the form is there in any spelling, in lower
+        case, and with a capital.
+        """
+        found, plain = np.zeros((len(forms), PARADIGM_SIZE), np.bool_), fold(forms)
+        letters = _letters(plain)
+        for bits in self._filters:
+            _mark_endings(*letters, *self._ending_letters, bits, found)
+        found[:, -3] = self._find(plain, _FOLDED)
+        found[:, -2] = self.has([form.lower() for form in forms])
+        found[:, -1] = self.has([form.capitalize() for form in forms])
+        return found
+
+    def _find(self, keys: Sequence[str], kind: np.uint64) -> NDArray[np.bool_]:
+        found, letters = np.zeros(len(keys), np.bool_), _letters(keys)
+        for bits in self._filters:
+            _look_up(*letters, kind, bits, found)
+        return found
+
+    def save(self) -> modelfile.Contents:
+        header = _Header(self.name, len(self), self.endings, len(self._filters))
+        return {"header": header} | {f"filter-{n}": bits for n, bits in enumerate(self._filters)}
+
+    @classmethod
+    def load(cls, parts: modelfile.Parts) -> Self:
+        header = parts.json("header", _Header)
+        filters = [parts.array(f"filter-{n}", np.uint64, (None, 2)) for n in range(header.filters)]
+        parts.require(all(map(len, filters)), "its word list is empty")
+        return cls(header.name, header.forms, header.endings, filters)
+
+    def to_bytes(self) -> bytes:
+        return modelfile.pack(self.save())
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str = "the word list") -> Self:
+        return cls.load(modelfile.unpack(data, name))
+
+
+def fold(forms: Sequence[str]) -> list[str]:
+    """Give forms in lower case and without accents, by rules that need no language."""
+    text = "\n".join([form.replace("\n", " ") for form in forms]).lower().replace("ı", "i")
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFD", text))
+    return unicodedata.normalize("NFC", plain).split("\n") if forms else []
+
+
+def _composed(forms: Sequence[str]) -> list[str]:
+    return [unicodedata.normalize("NFC", form) for form in forms]
+
+
+def _common_endings(folded: Sequence[str]) -> list[str]:
+    """Count how neighbours in the alphabet differ after their shared stem (Gaussier, 1999)."""
+    counts: Counter[str] = Counter()
+    step = 1 + len(folded) // _SAMPLED_FORMS
+    for first in range(0, len(folded), step):
+        for other in folded[first + 1 : first + 4]:
+            pair = folded[first], other
+            stem = len(commonprefix(pair))  # noqa: RUF071 (letters, not paths)
+            if stem >= SHORTEST_STEM and max(map(len, pair)) - stem <= LONGEST_ENDING:
+                counts.update([form[stem:] for form in pair])
+    return [ending for ending, _ in counts.most_common(ENDINGS)]
+
+
+def _letters(texts: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """Lay texts end to end: text i is `letters[offsets[i]:offsets[i + 1]]`."""
+    letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+    return letters, np.cumsum([0, *map(len, texts)], dtype=np.int64)
+
+
+@kernel
+def _extend(value: np.uint64, letters: NDArray[np.uint32], start: int, end: int) -> np.uint64:
+    """A polynomial hash: that of a stem and an ending follows from theirs in one step."""
+    for place in range(start, end):
+        value = (value + np.uint64(letters[place])) * _MULTIPLIER
+    return value
+
+
+@kernel
+def _place(value: np.uint64, blocks: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """Give a key's block, and its bits in each half."""
+    value = (value ^ (value >> np.uint64(31))) * _MULTIPLIER
+    block = ((value >> np.uint64(32)) * np.uint64(blocks)) >> np.uint64(32)
+    value = (value ^ (value >> np.uint64(29))) * _MULTIPLIER
+    low, high = np.uint64(0), np.uint64(0)
+    for k in range(5):
+        low |= np.uint64(1) << ((value >> np.uint64(4 + 6 * k)) & np.uint64(63))
+        high |= np.uint64(1) << ((value >> np.uint64(34 + 6 * k)) & np.uint64(63))
+    return block, low, high
+
+
+@kernel
+def _holds(bits: _Filter, value: np.uint64) -> bool:
+    block, low, high = _place(value, len(bits))
+    return bool(((bits[block, 0] & low) == low) & ((bits[block, 1] & high) == high))
+
+
+@kernel
+def _insert(
+    letters: NDArray[np.uint32], offsets: NDArray[np.int64], kind: np.uint64, bits: _Filter
+) -> None:
+    for key in range(len(offsets) - 1):
+        value = _extend(kind * _MULTIPLIER, letters, offsets[key], offsets[key + 1])
+        block, low, high = _place(value, len(bits))
+        bits[block, 0] |= low
+        bits[block, 1] |= high
+
+
+@kernel
+def _look_up(
+    letters: NDArray[np.uint32],
+    offsets: NDArray[np.int64],
+    kind: np.uint64,
+    bits: _Filter,
+    found: NDArray[np.bool_],
+) -> None:
+    for key in range(len(found)):
+        value = _extend(kind * _MULTIPLIER, letters, offsets[key], offsets[key + 1])
+        found[key] |= _holds(bits, value)
+
+
+@kernel
+def _mark_endings(
+    letters: NDArray[np.uint32],
+    offsets: NDArray[np.int64],
+    endings: NDArray[np.uint32],
+    ending_offsets: NDArray[np.int64],
+    bits: _Filter,
+    found: NDArray[np.bool_],
+) -> None:
+    count = len(ending_offsets) - 1
+    sums, powers = np.empty(count, np.uint64), np.ones(count, np.uint64)
+    for ending in range(count):
+        start, end = ending_offsets[ending], ending_offsets[ending + 1]
+        sums[ending] = _extend(np.uint64(0), endings, start, end)
+        for _ in range(start, end):
+            powers[ending] *= _MULTIPLIER
+    for form in range(len(found)):
+        first, end = offsets[form], offsets[form + 1]
+        for cut in range(min(LONGEST_ENDING, end - first - SHORTEST_STEM) + 1):
+            own, is_common = _extend(np.uint64(0), letters, end - cut, end), cut == 0
+            for ending in range(count):
+                is_common |= sums[ending] == own
+            if is_common:
+                stem = _extend(_FOLDED * _MULTIPLIER, letters, first, end - cut)
+                for ending in range(count):
+                    whole = stem * powers[ending] + sums[ending]
+                    found[form, cut * ENDINGS + ending] |= _holds(bits, whole)
