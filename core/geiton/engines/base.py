@@ -19,6 +19,7 @@ from geiton.results import Prediction
 from geiton.runtime.modelfile import Contents, Parts
 from geiton.runtime.progress import Progress
 from geiton.settings import EngineName, Settings
+from geiton.text.lexicon import Lexicon
 
 Words = Sequence[Sequence[str]]
 """Sentences, each as its words. None is empty."""
@@ -47,6 +48,14 @@ class Examples:
     """(examples,): an index into `labels`."""
     guesses: Prediction | None = None
     """A teacher's view of every word. It may shape a distance, but is never an example."""
+    source: tuple[str | None, ...] = ()
+    """(sentences,): the base that each comes from, or None for the user's. Empty with no base."""
+    raw_text: Words = ()
+    """Unlabelled sentences, for an engine that learns from the words' company."""
+    lexicon: Lexicon | None = None
+    """The forms of the language. `load` is given the one that `fit` was."""
+    start: "Engine | None" = None
+    """An engine of this kind that has learned the bases, or from a teacher, to go on from."""
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], labels: Sequence[str] = ()) -> Self:
@@ -61,6 +70,14 @@ class Examples:
     @property
     def words(self) -> Words:
         return [sentence.forms for sentence in self.sentences]
+
+    @property
+    def own(self) -> NDArray[np.bool_]:
+        """(examples,): whether each is the user's, and not a base's."""
+        if not self.source:
+            return np.ones(len(self), np.bool_)
+        own = np.array([name is None for name in self.source])
+        return np.repeat(own, list(map(len, self.words)))[self.position]
 
     @property
     def forms(self) -> list[str]:

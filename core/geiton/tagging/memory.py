@@ -1,6 +1,7 @@
 """The labelled sentences behind a tagger: what its examples are, and where each came from."""
 
 import copy
+import dataclasses
 import re
 import sys
 from bisect import bisect_right
@@ -32,6 +33,8 @@ class StoredSentence(Struct, frozen=True, array_like=True, gc=False):
     tags: tuple[str | None, ...]
     text: str
     sent_id: str | None
+    source: str | None = None
+    """The base that it comes from; None for the user's own."""
 
     @property
     def labelled(self) -> list[int]:
@@ -58,7 +61,10 @@ def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSen
             {t: canonical(t) for t in sentence.tags if t is not None and t not in spelled}
         )
         forms, tags = map(sys.intern, sentence.forms), map(spelled.__getitem__, sentence.tags)
-        records.append(StoredSentence(tuple(forms), tuple(tags), sentence.text, sentence.sent_id))
+        source = sentence.source if isinstance(sentence, StoredSentence) else None
+        records.append(
+            StoredSentence(tuple(forms), tuple(tags), sentence.text, sentence.sent_id, source)
+        )
     return [record for record in records if record.forms]
 
 
@@ -80,7 +86,8 @@ class Respeller:
         if len(examples.labels) > MAX_TAGS:
             way_out = "Check that the labels come from the right column."
             raise LimitError("The number of tags", len(examples.labels), MAX_TAGS, way_out)
-        return examples
+        source = tuple(record.source for record in records)
+        return dataclasses.replace(examples, source=source) if any(source) else examples
 
 
 class _Segment:
@@ -95,8 +102,9 @@ class _Segment:
     def add(self, records: Sequence[StoredSentence], examples: Examples) -> None:
         for record, spelled in zip(records, examples.sentences, strict=True):
             if labelled := record.labelled:
-                key = wording(record.forms)
-                self.places[key] = (*self.places.get(key, ()), len(self.records))
+                if record.source is None:  # A base's label neither decides a word nor is amended.
+                    key = wording(record.forms)
+                    self.places[key] = (*self.places.get(key, ()), len(self.records))
                 self.records.append(record)
                 self.starts.append(self.starts[-1] + len(labelled))
                 self.forms.update(spelled.forms[index] for index in labelled)
@@ -118,6 +126,7 @@ class Memory:
         self.labels = examples.labels
         self.counts = np.bincount(examples.label, minlength=len(self.labels))
         """(labels,): the examples that each has now."""
+        self.base_examples = len(examples) - int(examples.own.sum())
         self.amendments: dict[str, tuple[StoredSentence, ...]] = {}
         self._fitted, self._added = _Segment(0), _Segment(len(examples))
         self._fitted.add(records, examples)
@@ -125,6 +134,14 @@ class Memory:
     @property
     def fitted(self) -> list[StoredSentence]:
         return self._fitted.records
+
+    def records(self) -> list[StoredSentence]:
+        """Give the labelled sentences as they stand now: the user's, and then the bases'."""
+        if not self.amendments:
+            return self.fitted
+        amended = chain.from_iterable(self.amendments[key] for key in sorted(self.amendments))
+        kept = (r for r in self.fitted if not r.source and wording(r.forms) not in self.amendments)
+        return [*kept, *(r for r in amended if r.labelled), *(r for r in self.fitted if r.source)]
 
     def amend(self, records: Sequence[StoredSentence]) -> tuple[Self, Examples, NDArray[np.int64]]:
         """Give the new memory, the examples that it gained, and the numbers of those it lost."""
@@ -185,7 +202,16 @@ class Memory:
         if None in record.tags:
             index = record.labelled[index]
         form, tag = record.forms[index], record.tags[index] or ""
-        return Neighbor(form, tag, distance, record.forms, index, record.text, record.sent_id)
+        return Neighbor(
+            form,
+            tag,
+            distance,
+            record.forms,
+            index,
+            record.text,
+            record.sent_id,
+            source=record.source,
+        )
 
     def _has(self, label: str) -> bool:
         return label in self.labels and bool(self.counts[self.labels.index(label)])

@@ -10,7 +10,7 @@ from geiton.engines.base import Words, batches
 from geiton.engines.learned import kernels, network
 from geiton.engines.learned.hashing import Vocabulary
 from geiton.engines.learned.kernels import Floats
-from geiton.engines.learned.reader import Reader
+from geiton.engines.learned.reader import Featuriser
 from geiton.runtime.caches import FormCache
 from geiton.runtime.modelfile import Contents, Parts
 
@@ -24,7 +24,7 @@ class Encoder:
     """A vector for each feature, and the network that reads their sums in context."""
 
     def __init__(
-        self, reader: Reader, vocabulary: Vocabulary, table: Floats, weights: network.Weights
+        self, reader: Featuriser, vocabulary: Vocabulary, table: Floats, weights: network.Weights
     ) -> None:
         self.reader, self.vocabulary, self.table, self.weights = reader, vocabulary, table, weights
         self._plain = not (reader.declared or reader.dense)
@@ -57,7 +57,7 @@ class Encoder:
 
         Bytes, because joining them is the quickest way to a matrix.
         """
-        sums = np.zeros((len(forms), network.WIDTH), np.float32)
+        sums = self.reader.input_vectors(forms)
         kernels.add_rows(self.table, self.vocabulary.rows(self.reader.of_forms(forms)), sums)
         return [
             row.tobytes()
@@ -70,7 +70,7 @@ class Encoder:
         return own | {f"weights/{name}": value for name, value in self.weights.items()}
 
     @classmethod
-    def load(cls, parts: Parts, reader: Reader) -> Self:
+    def load(cls, parts: Parts, reader: Featuriser) -> Self:
         hashes = parts.array("features", np.int64, (None,), within=(1, 2**63))
         parts.require((np.diff(hashes) > 0).all(), "its features are out of order")
         levels = parts.array("levels", np.int8, (len(hashes), network.WIDTH))
