@@ -15,7 +15,7 @@ from msgspec import structs
 from benchmarks.corpora import SOURCES, chosen, parser
 from benchmarks.measuring import Table, percent
 from geiton.active.plot import draw
-from geiton.active.selection import STRATEGIES, UNITS
+from geiton.active.selection import STRATEGIES, TAG_UNITS
 from geiton.active.simulation import SimulationPoint, simulate
 from geiton.settings.features import Feature
 
@@ -96,7 +96,7 @@ def draw_thesis(table, given):
 def main():
     options = parser(__doc__)
     options.add_argument("--strategy", choices=STRATEGIES, default="default")
-    options.add_argument("--units", nargs="+", choices=UNITS, default=UNITS)
+    options.add_argument("--units", nargs="+", choices=TAG_UNITS, default=TAG_UNITS)
     options.add_argument("--engine", default="learned")
     options.add_argument("--seeds", type=int, default=3)
     options.add_argument("--quick", action="store_true", help="score quick fits")

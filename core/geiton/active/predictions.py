@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.active.words import Codes, FlatCorpus, Positions
+from geiton.engines.base import Words
 from geiton.runtime.progress import Progress, silent
 from geiton.tagger import Tagger
 
@@ -30,12 +31,15 @@ class CorpusPredictions:
         done = 0
         for chunk, positions in self._chunks(sentences):
             progress(done / len(sentences), "Tagging")
-            prediction = tagger.predict([self.words.sentences[index].forms for index in chunk])
-            width = min(self.candidates.shape[1], prediction.candidates.shape[1])
-            numbers = self._numbers(prediction.tags)
-            self.candidates[positions, :width] = numbers[prediction.candidates[:, :width]]
-            self.probabilities[positions, :width] = prediction.probabilities[:, :width]
+            self._store(tagger, [self.words.sentences[index].forms for index in chunk], positions)
             done += len(chunk)
+
+    def _store(self, tagger: Tagger, sentences: Words, positions: Positions) -> None:
+        prediction = tagger.predict(sentences)
+        width = min(self.candidates.shape[1], prediction.candidates.shape[1])
+        numbers = self._numbers(prediction.tags)
+        self.candidates[positions, :width] = numbers[prediction.candidates[:, :width]]
+        self.probabilities[positions, :width] = prediction.probabilities[:, :width]
 
     def labels(self) -> Codes:
         """Give each word's own label as an index into `tags`, or -1."""
@@ -59,3 +63,12 @@ class CorpusPredictions:
         for chunk in np.split(sentences, cuts):
             if len(chunk):
                 yield chunk.tolist(), self.words.of_sentences(chunk)
+
+
+class LemmaPredictions(CorpusPredictions):
+    """Each word's chosen tag, with the probability of its lemma: 0 where there is none to give."""
+
+    def _store(self, tagger: Tagger, sentences: Words, positions: Positions) -> None:
+        tagged = [word for sentence in tagger.tag(sentences) for word in sentence]
+        self.candidates[positions, 0] = self._numbers([word.tag for word in tagged])[:-1]
+        self.probabilities[positions, 0] = [word.lemma_confidence or 0 for word in tagged]

@@ -6,14 +6,67 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton import labels
-from geiton.active.predictions import CorpusPredictions
 from geiton.active.words import FlatCorpus, Positions
+from geiton.results import TaggedWord
 
 SURE = 0.9
 RIVAL = 0.05
 NAMED_WORDS = 3
 NAMED_FEATURES = 3
 AT_RANDOM = "Picked at random."
+
+
+def explain(
+    words: Sequence[TaggedWord], targets: Sequence[int], note: str = "", *, unit: str = "word"
+) -> str:
+    """Word a question's reason from its sentence's tagged `words` and its `note`.
+
+    A model learns while a question waits, so call this again on the words that are shown with it.
+    """
+    asked = [words[target] for target in targets]
+    doubt = _lemma_doubt(asked[0]) if unit == "lemma" else _tag_doubt(asked)
+    return f"{doubt} {note}".strip()
+
+
+def _tag_doubt(asked: Sequence[TaggedWord]) -> str:
+    least_sure = sorted(asked, key=lambda word: word.confidence)
+    unsure = [word for word in least_sure if word.confidence < SURE]
+    if len(unsure) <= 1:
+        return _word_doubt(least_sure[0])
+    forms = quoted(list(dict.fromkeys(word.form for word in unsure[:NAMED_WORDS])))
+    new = sum(not word.known for word in asked)
+    novelty = f" {new} {'has' if new == 1 else 'have'} no labelled example yet." if new else ""
+    among = f"{len(unsure)} of {len(asked)}" if len(unsure) < len(asked) else len(unsure)
+    above_all = ", above all" if len(unsure) > NAMED_WORDS else ":"
+    return f"The tagger is unsure of {among} words{above_all} {forms}.{novelty}"
+
+
+def _word_doubt(word: TaggedWord) -> str:
+    form, novelty = quoted([word.form]), "" if word.known else " It has no labelled example yet."
+    if not word.alternatives or (rival := word.alternatives[0]).confidence < RIVAL:
+        return f"The tagger is {_sure(word.confidence)} of {form}.{novelty}"
+    one, other = contrast(word.tag, rival.tag)
+    first, second = percent(word.confidence), percent(rival.confidence)
+    return f"{form} could be {one} ({first}) or {other} ({second}).{novelty}"
+
+
+def _lemma_doubt(word: TaggedWord) -> str:
+    form = quoted([word.form])
+    if word.lemma is None or word.lemma_confidence is None:
+        return f"The tagger has no lemma for {form} yet."
+    lemma = quoted([word.lemma])
+    return f"The tagger is {_sure(word.lemma_confidence)} that the lemma of {form} is {lemma}."
+
+
+def _sure(confidence: float) -> str:
+    return f"{'' if confidence >= SURE else 'only '}{percent(confidence)} sure"
+
+
+def percent(probability: float) -> str:
+    """Round as the page does: halves go up, and nothing is certain or impossible."""
+    if probability > 0.99:
+        return ">99%"
+    return "<1%" if probability < 0.01 else f"{int(100 * probability + 0.5)}%"
 
 
 def contrast(first: str, second: str) -> tuple[str, str]:
@@ -35,51 +88,26 @@ def quoted(forms: Sequence[str]) -> str:
     return f"{', '.join(leading)} and {last}" if leading else last
 
 
-def for_variety(words: FlatCorpus, targets: Positions) -> str:
+def frequency(words: FlatCorpus, targets: Positions) -> str:
+    """Say how common a lone target is. `words` may be only a sample of the corpus."""
+    count = words.frequency[words.form[targets[0]]]
+    if len(targets) > 1 or count == 1:
+        return ""
+    return f"Words spelled like it occur at least {count:,} times."
+
+
+def cold_start(words: FlatCorpus, targets: Positions) -> str:
     """Explain a question that was chosen with no tagger to consult."""
     if len(targets) > 1:
         return "There is no tagger yet, and this sentence adds common words to a varied start."
     form = quoted([words.text(targets[0])])
-    return f"There is no tagger yet, and {form} adds variety.{_reach(words, targets[0])}"
+    return f"There is no tagger yet, and {form} adds variety. {frequency(words, targets)}".strip()
 
 
-def for_word(predictions: CorpusPredictions, position: int) -> str:
-    form = quoted([predictions.words.text(position)])
-    best, second = predictions.tag(position), predictions.tag(position, 1)
-    confidence, rival_confidence = predictions.probabilities[position, :2]
-    if best and second and rival_confidence >= RIVAL:
-        one, other = contrast(best, second)
-        doubt = f"{form} could be {one} ({confidence:.0%}) or {other} ({rival_confidence:.0%})."
-    else:
-        doubt = (
-            f"The tagger is {'' if confidence >= SURE else 'only '}{confidence:.0%} sure of {form}."
-        )
-    novelty = "" if predictions.words.known[position] else " It has no labelled example yet."
-    return doubt + novelty + _reach(predictions.words, position)
-
-
-def for_sentence(predictions: CorpusPredictions, targets: Positions) -> str:
-    confidences = predictions.probabilities[targets, 0]
-    unsure = int((confidences < SURE).sum())
-    if len(targets) == 1 or unsure <= 1:
-        return for_word(predictions, targets[confidences.argmin()])
-    worst = targets[np.argsort(confidences, kind="stable")[: min(unsure, NAMED_WORDS)]]
-    forms = quoted(list(dict.fromkeys(map(predictions.words.text, worst))))
-    new = int((~predictions.words.known[targets]).sum())
-    novelty = f" {new} {'has' if new == 1 else 'have'} no labelled example yet." if new else ""
-    return f"The tagger is unsure of {unsure} of {len(targets)} words, above all {forms}.{novelty}"
-
-
-def for_committee(words: FlatCorpus, targets: Positions, member_tags: NDArray[np.int32]) -> str:
-    """Give a sentence to put before the tagger's own reason, or nothing if the vote is one."""
-    opinions = [len(set(votes)) for votes in member_tags[targets].tolist()]
+def disagreement(words: FlatCorpus, targets: Positions, votes: NDArray[np.int32]) -> str:
+    """Name the target that divides a committee most, if any does."""
+    opinions = [len(set(row)) for row in votes[targets].tolist()]
     if max(opinions) == 1:
         return ""
     form = quoted([words.text(targets[np.argmax(opinions)])])
-    size = member_tags.shape[1]
-    return f"A committee of {size} taggers gives {form} {max(opinions)} different tags. "
-
-
-def _reach(words: FlatCorpus, position: int) -> str:
-    count = words.frequency[words.form[position]]
-    return f" Words spelled like it occur {count:,} times." if count > 1 else ""
+    return f"A committee of {votes.shape[1]} taggers gave {form} {max(opinions)} different tags."

@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from geiton.active.predictions import CorpusPredictions
 from geiton.active.words import FlatCorpus
 from geiton.corpus import Sentence
-from geiton.engines.corpus_work import corpus_work
+from geiton.labels import entities
 from geiton.tagger import Tagger
+
+Metric = Literal["accuracy", "f1"]
 
 STOP_SET_SENTENCES = 1_000
 STABLE_AGREEMENT = 0.99
@@ -23,13 +28,15 @@ MIN_GAIN = 0.001
 TOSS_UP = 0.2
 """A word is a toss-up when each tagger gives the other's tag at least this probability."""
 _CANDIDATES = 5
+_METRIC_NAMES: dict[Metric, str] = {"accuracy": "Accuracy", "f1": "Span F1"}
 
 
 class CurvePoint(Struct, frozen=True):
-    """One refit: its labelled words, accuracy on dev, and agreement with the refit before."""
+    """One refit: its labelled words, score on dev, and agreement with the refit before."""
 
     labelled: int
     accuracy: float | None = None
+    """Or span F1, for entities."""
     agreement: float | None = None
 
 
@@ -39,52 +46,70 @@ class Advice(Struct, frozen=True):
     stop: bool
     reason: str
     expected_gain: float | None = None
-    """The accuracy that 1,000 more labels should add, where the curve can tell."""
+    """What 1,000 more labels should add to the score, where the curve can tell."""
 
 
-@corpus_work()
 def agreement(before: Tagger, after: Tagger, sentences: Sequence[Sentence]) -> float | None:
     """Give Cohen's kappa between two taggers on the unlabelled words of a fixed sample.
 
-    This is the "stabilising predictions" of Bloodgood and Vijay-Shanker (2009), except that
+    This is the "stabilizing predictions" of Bloodgood and Vijay-Shanker (2009), except that
     toss-ups do not count as changes: two fits on the very same labels settle them differently.
-    Without unlabelled words there is nothing to measure, and None comes back.
+    For entities it is the span F1 of one tagger against the other. None means that there was
+    nothing to measure: no unlabelled word, or no entity.
     """
     unfinished = [sentence for sentence in sentences if None in sentence.tags]
     sample = unfinished[:: max(1, math.ceil(len(unfinished) / STOP_SET_SENTENCES))]
     if not sample:
         return None
     words = FlatCorpus(sample, after.settings.language)
-    unlabelled = ~words.tagged(bool)
     tags = list(dict.fromkeys([*before.tags, *after.tags]))
-    views = []
-    for tagger in (before, after):
-        predictions = CorpusPredictions(words, _CANDIDATES, tags)
-        predictions.fill(tagger, np.arange(len(sample)))
-        tags = predictions.tags
-        views.append((predictions.candidates[unlabelled], predictions.probabilities[unlabelled]))
-    chosen = [candidates[:, 0] + 1 for candidates, _ in views]
-    least_for_the_other = np.minimum(
-        *(
-            (shares * (candidates + 1 == other[:, None])).sum(axis=1)
-            for (candidates, shares), other in zip(views, chosen[::-1], strict=True)
-        )
+    old, new = (CorpusPredictions(words, _CANDIDATES, tags) for _ in range(2))
+    for predictions, tagger in ((old, before), (new, after)):
+        predictions.fill(tagger.for_corpus(), np.arange(len(sample)))
+    first, second = old.candidates[:, 0], new.candidates[:, 0]
+    toss_up = np.minimum(_probability(old, second), _probability(new, first)) >= TOSS_UP
+    unlabelled = ~words.tagged(bool)
+    changed = (first != second) & ~toss_up & unlabelled
+    if after.settings.task == "entities" or entities.is_iob(tags):
+        return _span_f1(words, tags, first, np.where(changed, second, first))
+    if not changed.any():
+        return 1.0
+    shares = [np.bincount(t[unlabelled], minlength=len(tags)) for t in (first, second)]
+    by_chance = float(shares[0] @ shares[1]) / int(unlabelled.sum()) ** 2
+    return 1 - float(changed[unlabelled].mean()) / (1 - by_chance)
+
+
+def _probability(predictions: CorpusPredictions, tags: NDArray[np.int32]) -> NDArray[np.float32]:
+    matching = predictions.candidates == tags[:, None]
+    found: NDArray[np.float32] = (predictions.probabilities * matching).sum(axis=1)
+    return found
+
+
+def _span_f1(words: FlatCorpus, names: Sequence[str], *taggings: NDArray[np.int32]) -> float | None:
+    """Compare the entities of two taggings, but for those that are wholly labelled."""
+    labelled = words.tagged(bool)
+    first, second = (
+        {
+            (start + span[0], start + span[1], span[2])
+            for start, end in pairwise(words.offsets.tolist())
+            for span in entities.spans([names[tag] for tag in tags[start:end].tolist()])
+            if not labelled[start + span[0] : start + span[1]].all()
+        }
+        for tags in taggings
     )
-    changed = float(np.mean((chosen[0] != chosen[1]) & (least_for_the_other < TOSS_UP)))
-    first, second = (np.bincount(tag, minlength=len(tags) + 1) / len(tag) for tag in chosen)
-    return 1 - changed / (1 - float(first @ second)) if changed else 1.0
+    return 2 * len(first & second) / (len(first) + len(second)) if first or second else None
 
 
-def advise(curve: Sequence[CurvePoint]) -> Advice:
-    """Read a learning curve, oldest refit first. Accuracy on dev outranks agreement."""
+def advise(curve: Sequence[CurvePoint], metric: Metric = "accuracy") -> Advice:
+    """Read a learning curve, oldest refit first. The score on dev outranks agreement."""
     if not curve or curve[-1].labelled < MIN_LABELS:
         return Advice(False, f"It is too early to tell with fewer than {MIN_LABELS} labels.")
     gain = _expected_gain(_recent([point for point in curve if point.accuracy is not None], 2))
     if gain is not None:
         outlook = f"{NEXT_LABELS:,} more labels should add about {100 * gain:.2f} points"
         if gain < MIN_GAIN:
-            return Advice(True, f"Accuracy has levelled off: {outlook}.", gain)
-        return Advice(False, f"Accuracy is still rising: {outlook}.", gain)
+            return Advice(True, f"{_METRIC_NAMES[metric]} has levelled off: {outlook}.", gain)
+        return Advice(False, f"{_METRIC_NAMES[metric]} is still rising: {outlook}.", gain)
     recent = _recent(curve, MIN_GROWTH)
     agreements = [point.agreement for point in recent[1:] if point.agreement is not None]
     if len(agreements) < STABLE_REFITS:
@@ -112,7 +137,7 @@ def _recent(curve: Sequence[CurvePoint], growth: float) -> Sequence[CurvePoint]:
 
 
 def _expected_gain(points: Sequence[CurvePoint]) -> float | None:
-    """Extend the curve as a power law: the error falls by a like share whenever labels double."""
+    """Extend the curve as a power law: the error falls by the same share whenever labels double."""
     if not points:
         return None
     sizes = np.log([point.labelled for point in points])

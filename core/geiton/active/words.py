@@ -25,7 +25,7 @@ _DIGITS = re.compile(r"\d+")
 
 
 class FlatCorpus:
-    """Each word's sentence and spelling. Letter case and the value of a number make no odds."""
+    """Each word's sentence and spelling. Letter case and the values of numbers are ignored."""
 
     def __init__(self, sentences: Sequence[Sentence], language: str | None) -> None:
         self.sentences = sentences
@@ -52,9 +52,13 @@ class FlatCorpus:
         return np.bincount(self.form)
 
     @cached_property
-    def known(self) -> NDArray[np.bool_]:
-        """Whether each word's form has a label somewhere in the corpus."""
-        return np.isin(self.form, self.form[self.tagged(bool)])
+    def lemmas(self) -> tuple[Codes, list[str | None]]:
+        return encode(chain.from_iterable(sentence.word_lemmas for sentence in self.sentences))
+
+    @property
+    def lemmatised(self) -> NDArray[np.bool_]:
+        codes, lemmas = self.lemmas
+        return np.array([lemma is not None for lemma in lemmas], bool)[codes]
 
     @cached_property
     def _bare(self) -> list[str]:
@@ -96,16 +100,22 @@ class FlatCorpus:
         return ranges(self.offsets[sentences], self.offsets[sentences + 1])
 
     def mark(self, places: Places) -> NDArray[np.bool_]:
+        check_places(self.sentences, places)
         marked = np.zeros(len(self), bool)
         for sentence, indices in places.items():
-            exists = 0 <= sentence < len(self.sentences)
-            for index in indices:
-                if not (exists and 0 <= index < len(self.sentences[sentence].forms)):
-                    raise InvalidInputError(
-                        f"The corpus has no word {index} in sentence {sentence}; both count from 0."
-                    )
-                marked[self.offsets[sentence] + index] = True
+            if indices:
+                marked[self.offsets[sentence] + np.fromiter(indices, np.int64)] = True
         return marked
+
+
+def check_places(sentences: Sequence[Sentence], places: Places) -> None:
+    for sentence, indices in places.items():
+        length = len(sentences[sentence].forms) if 0 <= sentence < len(sentences) else 0
+        for index in indices:
+            if not 0 <= index < length:
+                raise InvalidInputError(
+                    f"The corpus has no word {index} in sentence {sentence}; both count from 0."
+                )
 
 
 def encode(values: Iterable[T]) -> tuple[Codes, list[T]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from geiton.active import simulation
-from geiton.active.selection import STRATEGIES, UNITS, Unit
+from geiton.active.selection import STRATEGIES, TAG_UNITS, Unit
 from geiton.active.simulation import Simulation
 from geiton.settings import Settings
 from geiton_service.cli.display import echo_json, progress_bar
@@ -38,14 +38,14 @@ def _check_plot(
 @click.argument("test", type=FILE)
 @click.option(
     "--strategy",
-    type=click.Choice(STRATEGIES, case_sensitive=False),
+    type=click.Choice(list(STRATEGIES), case_sensitive=False),
     default="default",
     show_default=True,
     help="How questions are chosen.",
 )
 @click.option(
     "--unit",
-    type=click.Choice(UNITS, case_sensitive=False),
+    type=click.Choice(TAG_UNITS, case_sensitive=False),
     help="What a question is about.  [default: word, or sentence for entities]",
 )
 @click.option(

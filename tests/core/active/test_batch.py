@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton.active.selection import batch
-from geiton.active.selection.acquisition import BY_WORD, ExpectedErrorScore, StaticScore
+from geiton.active.selection.acquisition import EXPONENTS, ExpectedErrorScore, StaticScore
 from geiton.active.words import FlatCorpus
 from geiton.corpus import Sentence
 
@@ -14,7 +14,11 @@ from geiton.corpus import Sentence
 def expected_error_score(words):
     uncertainty = np.random.default_rng(0).random(len(words), np.float32)
     return ExpectedErrorScore(
-        words, uncertainty, np.zeros(len(words), np.int64), np.zeros(len(words), bool), BY_WORD
+        words,
+        uncertainty,
+        np.zeros(len(words), np.int64),
+        np.zeros(len(words), bool),
+        EXPONENTS["word"],
     )
 
 
@@ -23,7 +27,7 @@ def test_the_lazy_search_picks_what_rescoring_everything_would(gold, monkeypatch
     monkeypatch.setattr(batch, "SHORTLIST", shortlist)
     words = FlatCorpus(gold, "el")
     pool = np.sort(np.unique(words.window(1), return_index=True)[1])
-    picks = batch.best_words(words, pool, expected_error_score(words), lambda at: range(at, at + 1))
+    picks = batch.best_words(pool, words.window(1), expected_error_score(words), lambda at: at)
     acquisition = expected_error_score(words)
     for targets, score in islice(picks, 80):
         assert acquisition.of(targets)[0] == pytest.approx(acquisition.of(pool).max(), rel=1e-3)
@@ -39,7 +43,7 @@ def test_a_sentence_is_left_out_only_for_being_like_a_chosen_one(sentences):
 
     words = FlatCorpus([Sentence.of(forms) for forms in sentences], None)
     acquisition = StaticScore(np.ones(len(words), np.float32))
-    picks = batch.best_sentences(words, np.arange(len(words)), acquisition)
+    picks = batch.best_sentences(words, np.arange(len(words)), acquisition, lambda at: at)
     chosen = [sentences[words.sentence[targets[0]]] for targets, _ in picks]
     assert not any(alike(*pair) for pair in combinations(chosen, 2))
     assert all(any(alike(forms, other) for other in chosen) for forms in sentences)

@@ -1,10 +1,14 @@
 import unicodedata
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from geiton.active.selection import STRATEGIES, UNITS, select
+from geiton.active.reasons import explain, percent
+from geiton.active.selection import STRATEGIES, TAG_UNITS, select, whole_spans
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
+from geiton.labels import entities
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from tests.core.active.conftest import CLASSIC, GREEK
@@ -28,7 +32,7 @@ def error_rate(tagger, questions, gold):
     return sum(wrong) / len(wrong)
 
 
-@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("unit", TAG_UNITS)
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_questions_are_distinct_unlabelled_explained_and_best_first(tagger, corpus, strategy, unit):
     questions = select(tagger, corpus, count=12, unit=unit, strategy=strategy, settings=CLASSIC)
@@ -40,7 +44,8 @@ def test_questions_are_distinct_unlabelled_explained_and_best_first(tagger, corp
     assert scores == sorted(scores, reverse=True)
     for question in questions:
         whole = len(corpus[question.sentence].forms)
-        assert len(question.targets) == (whole if unit == "sentence" else 1)
+        sizes = {"word": [1], "sentence": [whole], "partial": range(1, whole)}
+        assert len(question.targets) in sizes[unit]
 
 
 @pytest.mark.parametrize("engine", ["learned", "classic"])
@@ -120,7 +125,7 @@ def test_a_reason_names_the_word_and_the_rival_tags(tagger, corpus):
     assert question.reason.startswith(f"“{form}” could be ")
 
 
-@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("unit", TAG_UNITS)
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("tags", [["X", "X"], ["DET", "NOUN"], ["NOUN|*", None], [None, None]])
 def test_a_model_with_next_to_no_labels_still_asks(tags, strategy, unit):
@@ -149,6 +154,8 @@ def test_entities_are_asked_by_sentence_and_never_in_part():
     [
         ({"strategy": "best"}, "no strategy 'best'. Use one of: default, random"),
         ({"unit": "page"}, "no unit 'page'. Use one of: word, sentence"),
+        ({"within": [999]}, "`within` must index the 265 sentences"),
+        ({"sample_words": 0}, "at least one word"),
         ({"count": -1}, r"count \(-1\)"),
         ({"exclude": {0: [99]}}, "no word 99 in sentence 0"),
     ],
@@ -156,3 +163,88 @@ def test_entities_are_asked_by_sentence_and_never_in_part():
 def test_a_bad_option_is_named(corpus, options, message):
     with pytest.raises(InvalidInputError, match=message):
         select(None, corpus, **{"count": 1} | options)
+
+
+def test_partial_asks_about_the_words_that_are_likeliest_wrong(tagger, corpus, gold):
+    questions = select(tagger, corpus, count=40, unit="partial")
+    assert len({question.sentence for question in questions}) == 40
+    tagged = tagger.tag([sentence.forms for sentence in gold])
+    assert all(tagged[s][i].confidence < 0.95 for s, i in places(questions))
+    left = [
+        tagged[q.sentence][i].tag != tag
+        for q in questions
+        for i, tag in enumerate(gold[q.sentence].tags)
+        if i not in q.targets
+    ]
+    assert error_rate(tagger, questions, gold) > sum(left) / len(left) + 0.2
+
+
+@pytest.mark.parametrize("unit", TAG_UNITS)
+@pytest.mark.parametrize("strategy", ["default", "random"])
+def test_a_repeated_sentence_is_asked_about_once(tagger, strategy, unit):
+    text = "Βρέχει στην Άρτα"
+    pool = unlabelled(text, unicodedata.normalize("NFD", text), text)
+    exclude, asked = {}, []
+    while questions := select(tagger, pool, count=1, unit=unit, strategy=strategy, exclude=exclude):
+        exclude.setdefault(questions[0].sentence, set()).update(questions[0].targets)
+        asked += places(questions)
+    assert sorted(asked) == [(0, 0), (0, 1), (0, 2)]
+    answered = [*pool[:2], pool[2].with_tags(["VERB", "ADP", None])]
+    assert places(select(tagger, answered, count=9, unit=unit, strategy=strategy)) == [(0, 2)]
+
+
+def test_questions_can_be_limited_to_some_sentences(tagger, corpus):
+    questions = select(tagger, corpus, count=99, unit="sentence", within=[3, 70, 71])
+    assert sorted(question.sentence for question in questions) == [70, 71]
+
+
+def test_of_a_large_pool_only_a_sample_is_tagged_and_each_batch_has_a_new_one(
+    tagger, corpus, monkeypatch
+):
+    real_predict, tagged = Tagger.predict, []
+
+    def watched(self, sentences):
+        tagged.append(sum(map(len, sentences)))
+        return real_predict(self, sentences)
+
+    monkeypatch.setattr(Tagger, "predict", watched)
+    first = select(tagger, corpus, count=99, unit="sentence", sample_words=200)
+    assert 200 <= tagged[0] < 230
+    assert all(corpus[q.sentence].labelled == 0 for q in first)
+    assert all(len(q.targets) == len(corpus[q.sentence].forms) for q in first)
+    exclude = {first[0].sentence: first[0].targets}
+    second = select(tagger, corpus, count=99, unit="sentence", sample_words=200, exclude=exclude)
+    assert len({q.sentence for q in first} & {q.sentence for q in second}) < len(first) / 2
+
+
+def test_a_reason_follows_the_tagger_that_is_shown(tagger, corpus, gold):
+    later = Tagger.fit(gold[:90], GREEK, quick=True)
+    for question in select(tagger, corpus, count=20, within=range(90, len(corpus))):
+        for shown in (tagger, later):
+            [words] = shown.tag([corpus[question.sentence].forms], alternatives=4)
+            reason = explain(words, question.targets, question.note)
+            assert percent(words[question.targets[0]].confidence) in reason
+            assert shown is later or reason == question.reason
+
+
+def test_a_question_takes_in_the_labelled_part_of_an_entity_and_avoids_an_asked_one():
+    tags = ["O", "O", "B-LOC", "I-LOC"]
+    known = [Sentence.of([verb, "στη", "Νέα", "Υόρκη"], tags) for verb in ("Ζει", "Πήγε", "Μένω")]
+    tagger = Tagger.fit(known, Settings(task="entities", engine="classic"), quick=True)
+    half = Sentence.of(["Ζούμε", "στη", "Νέα", "Υόρκη"], ["O", "O", "B-LOC", None])
+    for unit in TAG_UNITS:
+        for strategy in ("default", "random"):
+            options = {"count": 9, "unit": unit, "strategy": strategy}
+            assert [q.targets for q in select(tagger, [half], **options)] == [(2, 3)]
+            questions = select(tagger, [half.unlabelled()], exclude={0: [2]}, **options)
+            assert {index for _, index in places(questions)} <= {0, 1}
+
+
+@given(
+    st.lists(st.sampled_from(["O", "B-LOC", "I-LOC", "I-PER", None]), min_size=8, max_size=8),
+    st.sets(st.integers(0, 7)),
+)
+def test_widened_targets_cut_no_entity(tags, targets):
+    widened = set(whole_spans(tags, targets))
+    spans = [set(range(start, end)) for start, end, _ in entities.spans(tags)]
+    assert widened == targets.union(*(span for span in spans if span & targets))

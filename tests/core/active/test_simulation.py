@@ -1,9 +1,9 @@
 import pytest
 from msgspec import structs
 
-from geiton.active import plot, simulation
-from geiton.active.selection import UNITS
-from geiton.active.simulation import SimulationPoint, simulate
+from geiton.active import plot
+from geiton.active.selection import TAG_UNITS
+from geiton.active.simulation import SimulationPoint, rounds, simulate
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.settings import Settings
@@ -15,7 +15,7 @@ def points(gold, settings=CLASSIC, **options):
     return simulate(gold[:200], gold[200:], settings, quick=True, **options).points
 
 
-@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("unit", TAG_UNITS)
 @pytest.mark.parametrize("strategy", ["default", "random"])
 def test_budgets_are_spent_but_never_exceeded_and_accuracy_rises(gold, strategy, unit):
     small, large = points(gold, strategy=strategy, unit=unit, budgets=[600, 50])
@@ -37,7 +37,7 @@ def test_a_seed_repeats_a_run(gold):
 
 
 def test_selection_sees_only_the_labels_that_it_asked_for(gold, monkeypatch):
-    real_select, asked, seen = simulation.select, set(), []
+    real_select, asked, seen = rounds.select, set(), []
 
     def watched(tagger, sentences, **options):
         known = {(n, i) for n, s in enumerate(sentences) for i, tag in enumerate(s.tags) if tag}
@@ -49,13 +49,13 @@ def test_selection_sees_only_the_labels_that_it_asked_for(gold, monkeypatch):
         asked.update((question.sentence, i) for question in questions for i in question.targets)
         return questions
 
-    monkeypatch.setattr(simulation, "select", watched)
+    monkeypatch.setattr(rounds, "select", watched)
     points(gold, budgets=[450])
     assert seen[0] == 0
     assert len(seen) > 2
 
 
-@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("unit", TAG_UNITS)
 def test_a_budget_past_the_pool_labels_all_of_it(gold, unit):
     pool = [
         *gold[:4],
@@ -64,7 +64,8 @@ def test_a_budget_past_the_pool_labels_all_of_it(gold, unit):
         gold[5].unlabelled(),
     ]
     result = simulate(pool, gold[:4], CLASSIC, unit=unit, budgets=[500, 900], quick=True)
-    assert [point.labelled for point in result.points] == [sum(s.labelled for s in pool)] * 2
+    but_for_the_repeat = sum(sentence.labelled for sentence in pool) - gold[0].labelled
+    assert [point.labelled for point in result.points] == [but_for_the_repeat] * 2
     assert result.points[0].accuracy == 1
 
 

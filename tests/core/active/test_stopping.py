@@ -3,6 +3,7 @@ from msgspec import structs
 
 from geiton.active.stopping import CurvePoint, advise, agreement
 from geiton.corpus import Sentence
+from geiton.settings import Settings
 from geiton.tagger import Tagger
 from tests.core.active.conftest import GREEK
 
@@ -66,3 +67,21 @@ def test_refits_on_few_new_labels_prove_nothing(sizes):
 
 def test_an_empty_curve_says_go_on():
     assert not advise([]).stop
+
+
+def test_entity_taggers_agree_by_their_spans_not_by_the_words_outside_them():
+    def fitted(*tags):
+        known = [Sentence.of([verb, "Άρτα", "Πάτρα"], ["O", *tags]) for verb in "αβγδε"]
+        return Tagger.fit(known, Settings(task="entities", engine="classic"), quick=True)
+
+    pool = [Sentence.of(["ζ", "Άρτα", "Πάτρα"])]
+    both, one, none = fitted("B-LOC", "B-LOC"), fitted("B-LOC", "O"), fitted("O", "O")
+    assert agreement(both, both, pool) == 1
+    assert agreement(both, one, pool) == pytest.approx(2 / 3)
+    assert agreement(none, none, pool) is None
+
+
+def test_advice_names_its_metric():
+    assert advise(by_accuracy(0.2, 0.3, 0.4, 0.5), "f1").reason.startswith(
+        "Span F1 is still rising"
+    )

@@ -15,7 +15,6 @@ from geiton.active.reasons import contrast, quoted
 from geiton.active.stages import stage
 from geiton.active.words import FlatCorpus, Places, encode
 from geiton.corpus import Sentence
-from geiton.engines.corpus_work import corpus_work
 from geiton.errors import InvalidInputError
 from geiton.results import Neighbor
 from geiton.runtime.progress import Progress, silent
@@ -46,7 +45,6 @@ class Suspect(Struct, frozen=True):
     """Like examples from other sentences whose labels disagree with `tag`."""
 
 
-@corpus_work()
 def audit(
     sentences: Sequence[Sentence],
     settings: Settings,
@@ -105,7 +103,7 @@ def _predict_out_of_fold(
             settings,
             progress=stage(progress, 0.9 * fold / count, 0.9 * (fold + 1) / count, name),
             quick=True,
-        )
+        ).for_corpus()
         predictions.fill(taggers[fold], np.flatnonzero(folds == fold))
     return taggers
 

@@ -1,47 +1,37 @@
 """Stage 3: choose the words or sentences whose labels would teach the tagger most."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
-from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from geiton import labels
 from geiton.active import reasons
-from geiton.active.predictions import CorpusPredictions
-from geiton.active.selection import batch, committee, uncertainty
-from geiton.active.selection.acquisition import (
-    BY_SENTENCE,
-    BY_WORD,
-    FIRST_BATCH,
-    AcquisitionScore,
-    ExpectedErrorScore,
-    StaticScore,
-)
-from geiton.active.stages import stage
-from geiton.active.words import FlatCorpus, Places, Positions
+from geiton.active.selection import batch
+from geiton.active.selection.acquisition import AcquisitionScore
+from geiton.active.selection.pool import SAMPLE_WORDS, Pool
+from geiton.active.selection.strategies import STRATEGIES, Ranking, cold_start
+from geiton.active.selection.targets import doubtful_words, entity_widener
+from geiton.active.selection.units import TAG_UNITS, UNITS, Unit, usual_unit, whole_spans
+from geiton.active.words import Places, joint
 from geiton.corpus import Sentence
-from geiton.engines.corpus_work import corpus_work
 from geiton.errors import InvalidInputError
-from geiton.labels import entities
 from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 
-Unit = Literal["word", "sentence"]
-UNITS: tuple[Unit, ...] = get_args(Unit)
-STRATEGIES = ("default", "random", "least-confidence", "margin", "entropy", "committee")
-
-_MEASURES = {
-    "least-confidence": uncertainty.least_confidence,
-    "margin": uncertainty.margin,
-    "entropy": uncertainty.entropy,
-}
-_CANDIDATES = 5
-_TIE_BREAK = 1e-4
+__all__ = [
+    "SAMPLE_WORDS",
+    "STRATEGIES",
+    "TAG_UNITS",
+    "UNITS",
+    "Question",
+    "Unit",
+    "check_choices",
+    "select",
+    "usual_unit",
+    "whole_spans",
+]
 
 
 class Question(Struct, frozen=True):
@@ -52,16 +42,9 @@ class Question(Struct, frozen=True):
     reason: str
     score: float
     """Higher means "ask sooner". Scores compare only within one batch."""
-
-
-class _Ranking(NamedTuple):
-    acquisition: AcquisitionScore
-    explain: Callable[[Positions], str]
-
-
-def usual_unit(settings: Settings) -> Unit:
-    """Entities are marked a sentence at a time: a lone word shows neither their ends nor a miss."""
-    return "sentence" if settings.task == "entities" else "word"
+    note: str | None = None
+    """The part of `reason` that stays true as the tagger learns, for `reasons.explain`.
+    None if all of it does."""
 
 
 def check_choices(strategy: str, unit: str) -> None:
@@ -72,7 +55,6 @@ def check_choices(strategy: str, unit: str) -> None:
             )
 
 
-@corpus_work()
 def select(
     tagger: Tagger | None,
     sentences: Sequence[Sentence],
@@ -83,127 +65,85 @@ def select(
     seed: int = 0,
     settings: Settings | None = None,
     exclude: Places | None = None,
+    within: Collection[int] | None = None,
+    sample_words: int = SAMPLE_WORDS,
     progress: Progress = silent,
 ) -> list[Question]:
     """Choose up to `count` questions, best first and with no near-duplicates among them.
 
-    `sentences` is the whole training corpus; its words without a whole label are the pool.
-    `exclude` names words that were asked about already. With no tagger, every strategy but
-    `random` picks common and varied words. `settings` are the tagger's unless given.
+    `sentences` is the training corpus. Its words without a whole label (or, for the unit `lemma`,
+    without a lemma) are the pool, of which a sample of `sample_words` is searched. `exclude` names
+    words that were asked about already, and `within` limits the questions to the sentences with
+    those indices. With no tagger, every strategy but `random` picks common and varied words.
+    `settings` are the tagger's unless given.
     """
     settings = settings or (tagger.settings if tagger else Settings())
     unit = unit or usual_unit(settings)
     check_choices(strategy, unit)
     if count < 0 or seed < 0:
         raise InvalidInputError(f"The count ({count}) and the seed ({seed}) must be 0 or more.")
-    words = FlatCorpus(sentences, settings.language)
-    labelled, asked = words.tagged(labels.is_whole), words.mark(exclude or {})
-    pool = np.flatnonzero(~labelled & ~asked)
-    if not (count and len(pool)):
+    if sample_words < 1:
+        raise InvalidInputError(f"The sample must have at least one word, not {sample_words}.")
+    tagger = tagger.for_corpus() if tagger else None
+    pool = Pool(
+        tagger,
+        sentences,
+        settings,
+        unit=unit,
+        exclude=exclude or {},
+        within=within,
+        seed=seed,
+        sample_words=sample_words,
+        progress=portion(progress, 0, 0.9),
+    )
+    if not (count and len(pool.positions)):
         return []
-    # A later batch with the same seed must not repeat the draws of an earlier one.
-    rng = np.random.default_rng([seed, len(pool)])
-    predictions = None
-    if strategy == "random":
-        ranking = _at_random(words, unit, rng)
-    elif tagger is None:
-        ranking = _for_variety(words, labelled, rng)
-    else:
-        predictions = CorpusPredictions(words, _CANDIDATES)
-        tagging = stage(progress, 0, 0.4 if strategy == "committee" else 0.9, "Tagging the pool")
-        predictions.fill(tagger, np.unique(words.sentence[pool]), tagging)
-        if strategy == "committee":
-            ranking = _by_committee(
-                predictions, labelled, settings, rng, portion(progress, 0.4, 0.9)
-            )
-        else:
-            ranking = _by_uncertainty(predictions, labelled, strategy, unit, rng)
+    chosen = STRATEGIES[strategy]
+    ranking = cold_start(pool) if chosen.uses_tagger and not tagger else chosen.rank(pool)
+    ranking.acquisition.mark_asked(np.flatnonzero(pool.asked & ~pool.labelled))
+    picks = list(islice(_picks(pool, ranking.acquisition), count))
     progress(0.9, "Choosing questions")
-    ranking.acquisition.mark_asked(np.flatnonzero(asked & ~labelled))
-    if unit == "sentence":
-        picks = batch.best_sentences(words, pool, ranking.acquisition)
-    else:
-        picks = batch.best_words(words, pool, ranking.acquisition, _widener(predictions))
-    return [_question(words, *pick, ranking) for pick in islice(picks, count)]
+    return _questions(pool, picks, ranking, tagger if chosen.uses_tagger else None)
 
 
-def _question(words: FlatCorpus, targets: Positions, score: float, ranking: _Ranking) -> Question:
-    sentence = int(words.sentence[targets[0]])
-    indices = tuple((targets - words.offsets[sentence]).tolist())
-    return Question(sentence, indices, ranking.explain(targets), score)
+def _picks(pool: Pool, acquisition: AcquisitionScore) -> Iterator[batch.Pick]:
+    words, positions = pool.words, pool.positions
+    if pool.unit == "lemma":
+        # One answer gives its lemma to every use of that form and tag.
+        own = pool.predictions.labels()
+        types = joint(words.form, np.where(own < 0, pool.predictions.candidates[:, 0], own) + 1)
+        unasked = positions[~np.isin(types[positions], types[pool.asked])]
+        return batch.best_words(unasked, types, acquisition, lambda targets: targets)
+    widen = entity_widener(pool)
+    if pool.unit == "word":
+        return batch.best_words(positions, words.window(1), acquisition, widen)
+    if pool.unit == "partial" and pool.tagger:
+        confidence = pool.predictions.probabilities[:, 0]
+        return batch.best_sentences(
+            words,
+            positions,
+            acquisition,
+            lambda at: widen(doubtful_words(at, confidence, acquisition)),
+        )
+    return batch.best_sentences(words, positions, acquisition, widen)
 
 
-def _at_random(words: FlatCorpus, unit: Unit, rng: np.random.Generator) -> _Ranking:
-    draws = rng.random(max(len(words), len(words.sentences)), np.float32)
-    scores = draws[words.sentence] if unit == "sentence" else draws
-    return _Ranking(StaticScore(scores), lambda _: reasons.AT_RANDOM)
-
-
-def _for_variety(
-    words: FlatCorpus, labelled: NDArray[np.bool_], rng: np.random.Generator
-) -> _Ranking:
-    uncertainties = _untied(np.ones(len(words), np.float32), rng)
-    acquisition = ExpectedErrorScore(
-        words, uncertainties, np.zeros(len(words), np.int64), labelled, FIRST_BATCH
-    )
-    return _Ranking(acquisition, partial(reasons.for_variety, words))
-
-
-def _by_uncertainty(
-    predictions: CorpusPredictions,
-    labelled: NDArray[np.bool_],
-    strategy: str,
-    unit: Unit,
-    rng: np.random.Generator,
-) -> _Ranking:
-    explain = partial(reasons.for_sentence, predictions)
-    if strategy in _MEASURES:
-        scores = _MEASURES[strategy](predictions.probabilities)
-        return _Ranking(StaticScore(_untied(scores, rng)), explain)
-    uncertainties = _untied(uncertainty.least_confidence(predictions.probabilities), rng)
-    uncertainties[predictions.candidates[:, 0] < 0] = 0
-    tags = np.where(labelled, predictions.labels(), predictions.candidates[:, 0]) + 1
-    exponents = BY_WORD if unit == "word" else BY_SENTENCE
-    return _Ranking(
-        ExpectedErrorScore(predictions.words, uncertainties, tags, labelled, exponents), explain
-    )
-
-
-def _by_committee(
-    predictions: CorpusPredictions,
-    labelled: NDArray[np.bool_],
-    settings: Settings,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> _Ranking:
-    own_uncertainty = uncertainty.margin(predictions.probabilities)
-    own_uncertainty[labelled | (predictions.candidates[:, 0] < 0)] = 0
-    member_tags = committee.votes(predictions, own_uncertainty, settings, rng, progress)
-    # So few voters tie often, and then the tagger's own doubt decides.
-    scores = 0.9 * uncertainty.vote_entropy(member_tags) + 0.1 * own_uncertainty
-
-    def explain(targets: Positions) -> str:
-        dissent = reasons.for_committee(predictions.words, targets, member_tags)
-        return dissent + reasons.for_sentence(predictions, targets)
-
-    return _Ranking(StaticScore(_untied(scores, rng)), explain)
-
-
-def _untied(scores: uncertainty.WordScores, rng: np.random.Generator) -> uncertainty.WordScores:
-    """Settle ties by the seed, not by the order of the corpus."""
-    return scores * (1 - _TIE_BREAK) + _TIE_BREAK * rng.random(len(scores), np.float32)
-
-
-def _widener(predictions: CorpusPredictions | None) -> Callable[[int], range]:
-    """With entity tags, a question about a word takes in the entity that it seems to be part of."""
-    if predictions is None or not entities.is_iob(predictions.tags):
-        return lambda position: range(position, position + 1)
-
-    def widen(position: int) -> range:
-        sentence = predictions.words.sentence[position]
-        start, end = predictions.words.offsets[sentence : sentence + 2]
-        suggested = [predictions.tag(other) or "O" for other in range(start, end)]
-        spans = (range(start + first, start + last) for first, last, _ in entities.spans(suggested))
-        return next((span for span in spans if position in span), range(position, position + 1))
-
-    return widen
+def _questions(
+    pool: Pool, picks: Sequence[batch.Pick], ranking: Ranking, tagger: Tagger | None
+) -> list[Question]:
+    """Word each reason from the very tags and confidences that a person would be shown."""
+    words = pool.words
+    numbers = [int(words.sentence[targets[0]]) for targets, _ in picks]
+    distinct = list(dict.fromkeys(numbers))
+    forms = [words.sentences[number].forms for number in distinct]
+    tagged = dict(zip(distinct, tagger.tag(forms, alternatives=1), strict=True)) if tagger else {}
+    questions = []
+    for number, (positions, score) in zip(numbers, picks, strict=True):
+        sentence, note = pool.indices[number], ranking.note(positions)
+        targets = tuple((positions - words.offsets[number]).tolist())
+        if tagger:
+            reason = reasons.explain(tagged[number], targets, note, unit=pool.unit)
+            questions.append(Question(sentence, targets, reason, score, note))
+        else:
+            questions.append(Question(sentence, targets, note, score))
+    return questions

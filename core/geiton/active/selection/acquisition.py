@@ -1,4 +1,4 @@
-"""What a label on each word would be worth, given the words that are asked about already."""
+"""Acquisition scores: the value of labelling each word, given those asked about already."""
 
 from typing import NamedTuple, Protocol
 
@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.active.selection.uncertainty import WordScores
+from geiton.active.selection.units import Unit
 from geiton.active.words import Codes, FlatCorpus, Positions, joint
 
 
 class Exponents(NamedTuple):
-    """The powers to which a word's doubt, reach and novelty in the batch are raised."""
+    """The powers to which the three factors of `ExpectedErrorScore` are raised."""
 
     uncertainty: float
     density: float
@@ -18,13 +19,17 @@ class Exponents(NamedTuple):
 
 
 FIRST_BATCH = Exponents(uncertainty=1, density=1, diversity=0)
-BY_WORD = Exponents(uncertainty=1, density=0.5, diversity=0.2)
-BY_SENTENCE = Exponents(uncertainty=0.5, density=0.2, diversity=0.2)
-"""Every word of a sentence gets paid for, so many fair doubts beat one great one."""
+EXPONENTS: dict[Unit, Exponents] = {
+    "word": Exponents(uncertainty=1, density=0.5, diversity=0.2),
+    "lemma": Exponents(uncertainty=1, density=0.5, diversity=0.2),
+    "partial": Exponents(uncertainty=1, density=0.5, diversity=0.2),
+    # Every word of a sentence is paid for, so many fairly uncertain ones beat one very uncertain.
+    "sentence": Exponents(uncertainty=0.5, density=0.2, diversity=0.2),
+}
 
 _GROUP_WEIGHTS = np.array([1, 0.3, 1], np.float32)
 _ASKED_WEIGHT = 2
-"""A question counts for more than a label, since the doubts do not reflect its answer yet."""
+"""A question counts for more than a label, since no uncertainty reflects its answer yet."""
 
 
 class AcquisitionScore(Protocol):
@@ -49,12 +54,11 @@ class StaticScore:
 
 
 class ExpectedErrorScore:
-    """A word's own doubt, times its reach: the doubt about others that its label would settle.
+    """Uncertainty times density (Settles and Craven, 2008) times diversity within the batch.
 
-    A word belongs to three groups: its form, its stem, and its ending with its likely tag. A
-    group's expected errors count for less with each label or question that it has, so a common
-    and neglected group is worth most. This extends the expected errors per form of Chaudhary et
-    al. (TACL 2021). With every word equally in doubt, it picks a common and varied sample.
+    Density is the expected errors among like words, as in Chaudhary et al. (2021). A word is in
+    three groups: its form, its stem, and its ending with its likely tag. A group's errors count for
+    less with each label or question that it has, so a common and neglected group scores highest.
     """
 
     def __init__(

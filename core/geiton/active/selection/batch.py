@@ -1,4 +1,4 @@
-"""Filling a batch greedily with the words or sentences that are worth most, and not alike."""
+"""Filling a batch greedily with the words or sentences that score highest, and not alike."""
 
 import heapq
 from collections import defaultdict
@@ -8,42 +8,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.active.selection.acquisition import AcquisitionScore
-from geiton.active.words import FlatCorpus, Positions, ranges
+from geiton.active.words import Codes, FlatCorpus, Positions, ranges
 
 SHORTLIST = 4_000
 NEAR_DUPLICATE_OVERLAP = 0.7
 
 Pick = tuple[Positions, float]
 """The words of one question, and its score."""
+TargetChooser = Callable[[Positions], Positions]
+"""Turns the words that were scored into those that are asked about, which may be none."""
 
 
 def best_words(
-    words: FlatCorpus, pool: Positions, acquisition: AcquisitionScore, widen: Callable[[int], range]
+    pool: Positions, contexts: Codes, acquisition: AcquisitionScore, targets_of: TargetChooser
 ) -> Iterator[Pick]:
-    """Yield words, best first, but never the same word between the same two words again.
-
-    `widen` gives the stretch of words that has to be asked about along with a word.
-    """
+    """Yield words, best first, but never two that have the same code in `contexts`."""
     ranked = pool[np.argsort(-acquisition.of(pool), kind="stable")]
-    distinct = ranked[np.sort(np.unique(words.window(1)[ranked], return_index=True)[1])]
-    free = np.zeros(len(words), bool)
-    free[pool] = True
-    for (position,), score in _lazy_greedy(distinct, np.arange(len(distinct) + 1), acquisition):
-        if free[position]:
-            targets = np.array([other for other in widen(position) if free[other]])
-            free[targets] = False
+    distinct = ranked[np.sort(np.unique(contexts[ranked], return_index=True)[1])]
+    taken = np.zeros(len(contexts), bool)
+    for word, score in _lazy_greedy(distinct, np.arange(len(distinct) + 1), acquisition):
+        if not taken[word[0]] and len(targets := targets_of(word)):
+            taken[targets] = True
             acquisition.mark_asked(targets)
             yield targets, score
 
 
 def best_sentences(
-    words: FlatCorpus, pool: Positions, acquisition: AcquisitionScore
+    words: FlatCorpus, pool: Positions, acquisition: AcquisitionScore, targets_of: TargetChooser
 ) -> Iterator[Pick]:
-    """Yield each sentence's share of the pool, best first, but no near-duplicate of another."""
+    """Yield sentences by their words in the pool, best first, but no near-duplicate of another."""
     starts = np.unique(words.sentence[pool], return_index=True)[1]
     chosen = _ChosenSentences(words)
-    for targets, score in _lazy_greedy(pool, np.append(starts, len(pool)), acquisition):
-        if chosen.add_if_new(words.sentence[targets[0]]):
+    for open_words, score in _lazy_greedy(pool, np.append(starts, len(pool)), acquisition):
+        targets = targets_of(open_words)
+        if len(targets) and chosen.add_if_new(words.sentence[targets[0]]):
             acquisition.mark_asked(targets)
             yield targets, score
 
@@ -51,10 +49,10 @@ def best_sentences(
 def _lazy_greedy(
     positions: Positions, bounds: NDArray[np.int64], acquisition: AcquisitionScore
 ) -> Iterator[Pick]:
-    """Yield the items `positions[bounds[i]:bounds[i + 1]]` by their mean worth at the time.
+    """Yield the items `positions[bounds[i]:bounds[i + 1]]` by their mean score at the time.
 
-    Worth only falls, so an item is scored again only when it comes to the top (Minoux's lazy
-    greedy). A shortlist keeps that in Python's reach; the rest is rescored all at once.
+    Scores only fall, so an item is scored again only when it comes to the top (lazy greedy;
+    Minoux, 1978). Only a shortlist goes through the heap; the rest is rescored all at once.
     """
     waiting = np.ones(len(bounds) - 1, bool)
     size = SHORTLIST

@@ -1,4 +1,4 @@
-"""Query by committee: taggers that learn from different samples vote on the pool."""
+"""Query by bagging (Abe and Mamitsuka, 1998): taggers trained on samples vote on the pool."""
 
 import numpy as np
 from msgspec import structs
@@ -26,7 +26,7 @@ def votes(
 ) -> NDArray[np.int32]:
     """Give (words, voters) tag numbers. The tagger behind `predictions` votes first.
 
-    The others read only the sentences most in doubt, and are taken to agree on the rest.
+    The others read only the most uncertain sentences, and are taken to agree on the rest.
     """
     words = predictions.words
     member_tags = np.repeat(predictions.candidates[:, :1], MEMBERS + 1, axis=1)
@@ -48,7 +48,7 @@ def votes(
             ),
             quick=True,
         )
-        member_predictions.fill(tagger, voted)
+        member_predictions.fill(tagger.for_corpus(), voted)
         member_tags[positions, member + 1] = member_predictions.candidates[positions, 0]
     return member_tags
 
