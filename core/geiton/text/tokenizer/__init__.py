@@ -1,55 +1,63 @@
 """Raw text to sentences and words, cut as the training corpus cuts them."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import pairwise
 from typing import Self
 
 import msgspec
+from msgspec import structs
 
 from geiton.corpus import Sentence, Span
 from geiton.errors import InvalidInputError, LimitError
 from geiton.runtime.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+from geiton.text.tokenizer.ambiguity import AmbiguityRules, learn_ambiguity
+from geiton.text.tokenizer.atoms import CHUNK
 from geiton.text.tokenizer.evidence import with_real_text
 from geiton.text.tokenizer.languages import language_of
-from geiton.text.tokenizer.layout import Block, blocks
-from geiton.text.tokenizer.multiword import MultiwordExpander, MultiwordRules, Piece
-from geiton.text.tokenizer.punctuation import (
-    CHUNK,
-    UNSPACED_RUN,
-    PunctuationRules,
-    PunctuationSplitter,
-    upcoming_class,
+from geiton.text.tokenizer.layout import LINE_CONTEXT, blocks
+from geiton.text.tokenizer.multiword import (
+    MultiwordExpander,
+    MultiwordRules,
+    count_expansions,
+    expansions,
 )
+from geiton.text.tokenizer.punctuation import PunctuationRules, PunctuationSplitter
+from geiton.text.tokenizer.segmentation import SegmenterRules, WordSegmenter, learn_segmenter
 from geiton.text.tokenizer.sentences import SentenceRules, SentenceSplitter
+from geiton.text.tokenizer.unspaced import is_unspaced
+from geiton.text.tokenizer.words import WordCutter
 
 __all__ = ["Tokenizer"]
 
-FORMAT = 1
-_PLAIN_WORD = re.compile(r"[^\W_\u02bc\u0e00-\U0010ffff]+")
-_REMEMBERED_CHUNKS = 1 << 16
-_LONGEST_REMEMBERED = 40
+FORMAT = 2
+WINDOW = 1 << 16
+"""The number of characters that `stream` cuts at a time."""
 
 
-class _StoredTokenizer(msgspec.Struct, frozen=True):
+class _StoredTokenizer(msgspec.Struct, frozen=True, omit_defaults=True):
     format: int
     language: str | None
     marks: PunctuationRules
     words: MultiwordRules
     boundaries: SentenceRules
+    ambiguity: AmbiguityRules = AmbiguityRules()
+    segmenter: SegmenterRules | None = None
 
 
 class Tokenizer:
     """Cuts text. Get one from `default`, `learn` or `from_bytes`; threads may share it."""
 
     def __init__(self, stored: _StoredTokenizer) -> None:
-        language = language_of(stored.language)
+        language = language_of(stored.language, stored.format)
         self._stored = stored
-        self._punctuation = PunctuationSplitter(language, stored.marks)
-        self._multiword = MultiwordExpander(language, stored.words)
-        self._sentences = SentenceSplitter(language, stored.boundaries)
-        self._remembered_pieces = lru_cache(_REMEMBERED_CHUNKS)(self._pieces)
+        self._cutter = WordCutter(
+            language,
+            PunctuationSplitter(language, stored.marks),
+            MultiwordExpander(language, stored.words),
+            stored.ambiguity,
+            WordSegmenter(language, stored.segmenter) if stored.segmenter else None,
+        )
+        self._splitter = SentenceSplitter(language, stored.boundaries)
 
     @classmethod
     def default(cls, language: str | None = None) -> Self:
@@ -57,22 +65,31 @@ class Tokenizer:
 
     @classmethod
     def learn(cls, sentences: Iterable[Sentence], language: str | None = None) -> Self:
-        """Take on a corpus's habits.
+        """Learn how a corpus cuts its text.
 
         Sentences that came unlabelled from raw text were cut by a tokenizer, so they count only
         in a corpus that has no others.
         """
         corpus = [sentence for sentence in sentences if sentence.forms]
         corpus = [sentence for sentence in corpus if sentence.rows or sentence.labelled] or corpus
-        known, real = language_of(language), with_real_text(corpus)
+        known, real = language_of(language, FORMAT), with_real_text(corpus)
         written = [sentence for sentence, is_real in zip(corpus, real, strict=True) if is_real]
-        marks = PunctuationSplitter.learn(known, corpus, real).rules
-        words = MultiwordExpander.learn(known, corpus, real).rules
-        return cls(
-            _StoredTokenizer(
-                FORMAT, language, marks, words, SentenceSplitter.learn(known, written).rules
-            )
+        votes = count_expansions(known, corpus, real)
+        treatments = (expansions(known, *pair) for pair in zip(corpus, real, strict=True))
+        stored = _StoredTokenizer(
+            FORMAT,
+            language,
+            PunctuationSplitter.learn(known, corpus, real).rules,
+            MultiwordExpander.learn(known, votes).rules,
+            SentenceSplitter.learn(known, written).rules,
+            learn_ambiguity(known, treatments, votes),
         )
+        cutter = cls(stored)._cutter
+        segmenter = learn_segmenter(known, corpus, lambda text: cutter.units(text, 0, len(text)))
+        if segmenter:
+            return cls(structs.replace(stored, segmenter=segmenter))
+        unspaced = frozenset(filter(is_unspaced, {form for s in corpus for form in s.forms}))
+        return cls(structs.replace(stored, words=structs.replace(stored.words, unspaced=unspaced)))
 
     def to_bytes(self) -> bytes:
         return msgspec.json.encode(self._stored, order="deterministic")
@@ -95,57 +112,55 @@ class Tokenizer:
 
     def split(self, text: str, *, presegmented: bool = False) -> list[Sentence]:
         """Cut text into unlabelled sentences. With `presegmented`, each line is one sentence."""
-        sentences: list[Sentence] = []
-        for block in blocks(text, each_line=presegmented):
-            forms, spans = self._words_of(text, block)
-            ends = [] if presegmented else self._sentences.ends(forms, spans)
-            for first, end in _within_limit([0, *ends, len(forms)], spans):
-                opens_paragraph = block.opens_paragraph and first == 0
-                sentences.append(
-                    _sentence(text, forms[first:end], spans[first:end], opens_paragraph)
-                )
-        return sentences
+        return self._split(text, presegmented, 0, 0)
+
+    def stream(self, parts: Iterable[str], *, presegmented: bool = False) -> Iterator[Sentence]:
+        """Cut a text that arrives in parts of any size, holding only a window of it in memory."""
+        text, origin, resume, wanted = "", 0, 0, WINDOW
+        for part in parts:
+            for first in range(0, len(part), WINDOW):
+                text += part[first : first + WINDOW]
+                if len(text) < wanted:
+                    continue
+                sentences = self._split(text, presegmented, origin, resume)
+                # The last sentence is unfinished, and where it starts may depend on the rest.
+                yield from sentences[:-2]
+                if len(sentences) > 2:
+                    resume = sentences[-2].start - origin
+                    spent = max(resume - LINE_CONTEXT, 0)
+                    text, origin, resume = text[spent:], origin + spent, resume - spent
+                wanted = max(WINDOW, 2 * len(text))
+        yield from self._split(text, presegmented, origin, resume)
 
     def words_of(self, token: str) -> tuple[str, ...]:
         """Give the words of a multiword token, such as σ and το for στο. Any other stays whole."""
-        if not token or UNSPACED_RUN.match(token):
-            return (token,)
-        return tuple([form for form, _, _ in self._multiword.split(token)])
+        return self._cutter.words_of(token) if token else (token,)
 
-    def _words_of(self, text: str, block: Block) -> tuple[list[str], list[Span]]:
-        forms: list[str] = []
-        spans: list[Span] = []
-        for found in CHUNK.finditer(text, block.start, block.end):
-            chunk, offset = found[0], found.start()
-            if len(chunk) > _LONGEST_REMEMBERED:
-                pieces = _checked(self._pieces(chunk, ""), offset)
-            elif chunk[-1] == ".":
-                pieces = self._remembered_pieces(chunk, upcoming_class(text, found.end()) or "A")
-            else:
-                pieces = self._remembered_pieces(chunk)
-            for form, start, end in pieces:
-                forms.append(form)
-                spans.append((offset + start, offset + end))
-        return forms, spans
-
-    def _pieces(self, chunk: str, upcoming: str = "") -> Sequence[Piece]:
-        if _PLAIN_WORD.fullmatch(chunk):
-            return self._multiword.split(chunk)
-        if chunk[-1] == "," and _PLAIN_WORD.fullmatch(chunk, 0, len(chunk) - 1):
-            return [*self._multiword.split(chunk[:-1]), (",", len(chunk) - 1, len(chunk))]
-        return [
-            (form, offset + start, offset + end)
-            for offset, stop in self._punctuation.cut(chunk, upcoming)
-            for form, start, end in self._multiword.split(chunk[offset:stop])
-        ]
+    def _split(self, text: str, presegmented: bool, origin: int, resume: int) -> list[Sentence]:
+        """Cut a text from `resume` on. It stands at `origin` in the whole."""
+        sentences: list[Sentence] = []
+        for start, end, opens_paragraph in blocks(text, each_line=presegmented):
+            if end <= resume:
+                continue
+            if start < resume and CHUNK.search(text, start, resume):
+                start, opens_paragraph = resume, False
+            forms, spans = self._cutter.words(text, start, end)
+            if end - start > MAX_WORD_CHARACTERS:
+                _check_lengths(forms, spans, origin)
+            ends = [] if presegmented else self._splitter.ends(forms, spans)
+            for first, last in _within_limit([0, *ends, len(forms)], spans):
+                is_first = opens_paragraph and first == 0
+                sentences.append(
+                    _sentence(text, forms[first:last], spans[first:last], is_first, origin)
+                )
+        return sentences
 
 
-def _checked(pieces: Sequence[Piece], offset: int) -> Sequence[Piece]:
-    for form, start, _ in pieces:
-        if len(form) > MAX_WORD_CHARACTERS:
-            subject = f"The length of the word {form[:12] + '…'!r} at character {offset + start:,}"
-            raise LimitError(subject, len(form), MAX_WORD_CHARACTERS, "Split or remove it.")
-    return pieces
+def _check_lengths(forms: Sequence[str], spans: Sequence[Span], origin: int) -> None:
+    if len(longest := max(forms, key=len, default="")) > MAX_WORD_CHARACTERS:
+        start = origin + spans[forms.index(longest)][0]
+        subject = f"The length of the word {longest[:12] + '…'!r} at character {start:,}"
+        raise LimitError(subject, len(longest), MAX_WORD_CHARACTERS, "Split or remove it.")
 
 
 def _within_limit(ends: Sequence[int], spans: Sequence[Span]) -> Iterator[tuple[int, int]]:
@@ -161,14 +176,16 @@ def _within_limit(ends: Sequence[int], spans: Sequence[Span]) -> Iterator[tuple[
             yield first, end
 
 
-def _sentence(text: str, forms: list[str], spans: list[Span], opens_paragraph: bool) -> Sentence:
+def _sentence(
+    text: str, forms: list[str], spans: list[Span], opens_paragraph: bool, origin: int
+) -> Sentence:
     offset, stop = spans[0][0], spans[-1][1]
     return Sentence(
         tuple(forms),
         (None,) * len(forms),
         text[offset:stop],
         tuple([(start - offset, end - offset) for start, end in spans]),
-        start=offset,
+        start=origin + offset,
         comments=("# newpar",) if opens_paragraph else (),
         space_after=not CHUNK.match(text[stop : stop + 1]),
     )

@@ -9,6 +9,8 @@ from geiton.corpus import Sentence
 
 Choice = TypeVar("Choice")
 _NEVER_AFTER_A_SPACE = frozenset(".,")
+_FEWEST_YESES = 3
+_SMALLEST_SHARE = 0.01
 
 
 def outvotes(votes: Counter[Choice], usual: Choice, margin: int) -> Choice | None:
@@ -33,3 +35,12 @@ def with_real_text(sentences: Sequence[Sentence]) -> list[bool]:
     if sum(glued) <= sum(spaced):
         return glued
     return [not is_spaced for is_spaced in spaced]
+
+
+def telling_kinds(answers: Counter[tuple[str, bool]]) -> frozenset[str]:
+    """Give the kinds of place where the answer is yes often enough to be worth a model's time."""
+    return frozenset(
+        kind
+        for (kind, answer), count in answers.items()
+        if answer and count >= max(_FEWEST_YESES, _SMALLEST_SHARE * answers[kind, False])
+    )

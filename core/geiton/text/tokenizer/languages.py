@@ -1,5 +1,7 @@
 """What a tokenizer assumes about a language until its corpus says otherwise."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
@@ -38,6 +40,22 @@ _ABBREVIATIONS = {
     "ru": ("г гг ул им проф акад см стр рис", "др пр руб тыс млн млрд т.д т.п"),
     "": ("mr mrs dr prof vs", "etc"),
 }
+_ABBREVIATIONS_SINCE_FORMAT_2 = (
+    "αρθ πρωτ εδαφ περιπτ στοιχ παραγρ υποπαρ αποφ εγκ νομ διατ τομ φυλλ στιχ υποσημ διευθ ταχ"
+    " κωδ εσωτ κιν τεμ"
+)
+# No Greek word is a lone consonant, so one with a dot is short for something: ν. for νόμος.
+_GREEK_CONSONANTS = "βγδζθκλμνξπρστφχψ"
+_UNACCENTED_GREEK = re.compile(f"[{_GREEK_CONSONANTS}][α-ω]+")
+_GREEK_MONOSYLLABLES = (
+    "το τα τη την τον τις του της των τους στο στα στη στην στον στις στους να θα δε δεν μη μην"
+    " με σε για και κι που πως τι μου σου μας σας μια δυο πιο πριν προς σαν μα ποιος ποια ποιο"
+    " γεια χθες χτες τρεις φως"
+)
+_PLAIN_GREEK = re.compile("[ΆΈ-ΊΌΎ-ΡΣ-ώ]+")
+_GREEK_FOLDED = [
+    unicodedata.normalize("NFD", chr(code).lower())[0].replace("ς", "σ") for code in range(0x3CF)
+]
 _LITTLE_WORDS = (
     "ο η το οι τα τον την στο στη στην και αλλά όμως αυτό αυτή δεν θα με σε από για μετά"
     " the it he she we they this that but in bu o ama ve bir"
@@ -47,9 +65,13 @@ _ELIDING = frozenset(["fr", "it", "ca", "oc"])
 
 
 class Language:
-    """A language's starting knowledge. Its words are held as `fold` gives them."""
+    """A language's starting knowledge. Its words are held as `fold` gives them.
 
-    def __init__(self, code: str | None) -> None:
+    A stored tokenizer goes on cutting as it did, so it gets the knowledge of its own `format`.
+    """
+
+    def __init__(self, code: str | None, format: int) -> None:
+        self.format = format
         self.code = primary_language(code)
         self.speller = Speller(code)
         self.elides = self.code in _ELIDING
@@ -58,10 +80,26 @@ class Language:
         lists = [_ABBREVIATIONS.get(name, ("", "")) for name in (self.code or "en", "el", "")]
         self.closing_abbreviations = self._folded(closing for _, closing in lists)
         self.abbreviations = self._folded(chain.from_iterable(lists))
+        self.abbreviated_letters: frozenset[str] = frozenset()
+        if format > 1:
+            self.abbreviations |= self._folded([_ABBREVIATIONS_SINCE_FORMAT_2])
+            self.abbreviated_letters = frozenset(_GREEK_CONSONANTS)
+        self._monosyllables = frozenset(_GREEK_MONOSYLLABLES.split())
         self.little_words = self._folded([_LITTLE_WORDS])
+
+    def is_clipped(self, word: str) -> bool:
+        """Tell whether an apostrophe before a word stands for lost letters: 'ρθω, 'κανα, 's."""
+        if self.format == 1:
+            return False
+        if f"'{word.lower()}" in ENGLISH_CLITICS or self.fold(word).startswith("ρθ"):
+            return True
+        # A Greek word loses its accent along with its first vowel.
+        return bool(_UNACCENTED_GREEK.fullmatch(word)) and word not in self._monosyllables
 
     def _fold(self, form: str) -> str:
         """Spell a word the same in any letter case. Greek capitals drop their accents."""
+        if _PLAIN_GREEK.fullmatch(form):
+            return form.translate(_GREEK_FOLDED)
         if not form.isascii() and GREEK.search(form):
             return self.speller.bare(form).replace("ς", "σ")
         return self.speller.lower(form)
@@ -71,5 +109,5 @@ class Language:
 
 
 @lru_cache(maxsize=32)
-def language_of(code: str | None) -> Language:
-    return Language(code)
+def language_of(code: str | None, format: int) -> Language:
+    return Language(code, format)

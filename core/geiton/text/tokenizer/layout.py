@@ -8,6 +8,8 @@ _BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
 _LIST_ITEM = re.compile(r"[•▪◦‣*–—-]\s|\d{1,2}[.)]\s")
 _WRAPPED_WIDTHS = range(60, 133)
 _LONGEST_LINKING_WORD = 4
+LINE_CONTEXT = 4 * _WRAPPED_WIDTHS.stop
+"""So many characters before a place are enough to tell what the line breaks after it mean."""
 
 
 class Block(NamedTuple):

@@ -17,16 +17,14 @@ from geiton.text.tokenizer.languages import (
     GREEK_ARTICLES_AFTER_SIGMA,
     Language,
 )
-from geiton.text.tokenizer.punctuation import UNSPACED_RUN
+from geiton.text.tokenizer.unspaced import UNSPACED_RUN
 
 Piece = tuple[str, int, int]
 """A word, and the start and end of the text that it stands for."""
 
 _CLITIC = re.compile(f"(?i)n?[{APOSTROPHES}][a-z]{{1,2}}")
-_KANA_OR_CHARACTER = re.compile(r"[\u30a0-\u30ff]+|[\u0e00-\u109f\u1780-\u17ff]{1,4}|.")
 _LONGEST_TOKEN = 60
 _LONGEST_AFFIX_CONTEXT = 12
-_LONGEST_UNSPACED_WORD = 12
 _STEM_LETTERS_OF_CONTEXT = 4
 _STEMS_FOR_A_RULE = 3
 
@@ -50,7 +48,7 @@ class MultiwordRules(Struct, frozen=True):
     beginnings: dict[str, Expansion] = {}
     """Keyed by a token's first letters, backwards."""
     unspaced: frozenset[str] = frozenset()
-    """The words of scripts that are written without spaces."""
+    """The words of scripts that are written without spaces, if no segmenter was trained."""
 
 
 class MultiwordExpander:
@@ -59,21 +57,20 @@ class MultiwordExpander:
         self.rules = rules
         has_rules = rules.endings or rules.beginnings
         longest = max(map(len, rules.tokens), default=0)
-        self._longest_to_split = _LONGEST_TOKEN if has_rules else longest
+        self.longest_word = _LONGEST_TOKEN if has_rules else longest
         self._last_letters = {ending[-2:] for ending in rules.endings}
 
-    def split(self, token: str) -> list[Piece]:
-        if token[0] >= "\u0e00" and UNSPACED_RUN.fullmatch(token):
-            return list(self._longest_matches(token))
-        whole = [(token, 0, len(token))]
-        if len(token) > (self._longest_to_split if token.isalpha() else _LONGEST_TOKEN):
-            return whole
+    def usual(self, token: str) -> Expansion:
+        """Give the corpus's commonest treatment of a token, or of its affix."""
+        if len(token) > (self.longest_word if token.isalpha() else _LONGEST_TOKEN):
+            return WHOLE
         key = self._language.fold(token)
-        split = self.rules.tokens.get(key)
-        if split is None:
-            split = self._by_affix(key)
+        expansion = self.rules.tokens.get(key)
+        return self._by_affix(key) if expansion is None else expansion
+
+    def expand(self, token: str, split: Expansion) -> list[Piece]:
         if not split.words:
-            return whole
+            return [(token, 0, len(token))]
         ends = self._ends(token, split.words)
         if ends is None:
             return [(word, 0, len(token)) for word in _cased_like(token, split.words)]
@@ -111,33 +108,20 @@ class MultiwordExpander:
             ends.append(start)
         return [*ends, len(token)]
 
-    def _longest_matches(self, run: str) -> Iterator[Piece]:
-        start = 0
-        while unknown := _KANA_OR_CHARACTER.match(run, start):
-            ends = range(min(len(run), start + _LONGEST_UNSPACED_WORD), start, -1)
-            known = (end for end in ends if run[start:end] in self.rules.unspaced)
-            end = next(known, unknown.end())
-            while end < len(run) and unicodedata.category(run[end]).startswith("M"):
-                end += 1
-            yield run[start:end], start, end
-            start = end
-
     @classmethod
     def learn(
-        cls, language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
+        cls, language: Language, votes: Mapping[str, Counter[Expansion]]
     ) -> "MultiwordExpander":
-        seen = _usual_splits(language, sentences, real)
+        seen = {key: counts.most_common(1)[0][0] for key, counts in votes.items()}
         greek = _greek_contractions(seen)
         others = {key: split for key, split in seen.items() if key not in greek}
         assumed_tokens, assumed_endings = _english_contractions(language, seen)
         endings = assumed_endings | _affix_rules(language, others, at_end=True)
         beginnings = _affix_rules(language, others, at_end=False)
-        forms = {form for sentence in sentences for form in sentence.forms}
-        unspaced = frozenset(filter(UNSPACED_RUN.fullmatch, forms))
         by_affix = cls(language, MultiwordRules({}, endings, beginnings))._by_affix
         splits = assumed_tokens | greek | seen
         exceptions = {key: split for key, split in splits.items() if split != by_affix(key)}
-        return cls(language, MultiwordRules(exceptions, endings, beginnings, unspaced))
+        return cls(language, MultiwordRules(exceptions, endings, beginnings))
 
 
 def _longest_rule(rules: Mapping[str, Expansion], key: str) -> Expansion:
@@ -154,20 +138,32 @@ def _cased_like(token: str, words: Sequence[str]) -> Sequence[str]:
     return [words[0].capitalize(), *words[1:]] if token[0].isupper() else words
 
 
-def _usual_splits(
+def count_expansions(
     language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
-) -> dict[str, Expansion]:
-    """Give each token of the corpus its commonest treatment."""
+) -> dict[str, Counter[Expansion]]:
+    """Count the corpus's treatments of each token."""
     counts: Counter[tuple[str, tuple[str, ...], bool]] = Counter()
     for sentence, is_real in zip(sentences, real, strict=True):
         counts.update(_tokens(sentence, is_real))
     votes: defaultdict[str, Counter[Expansion]] = defaultdict(Counter)
     for (token, words, shared), count in counts.items():
-        if len(token) <= _LONGEST_TOKEN and not UNSPACED_RUN.match(token):
-            lowered = tuple(map(language.speller.lower, words))
-            split = Expansion(lowered, shared) if len(words) > 1 else WHOLE
-            votes[language.fold(token)][split] += count
-    return {key: splits.most_common(1)[0][0] for key, splits in votes.items()}
+        if len(token) <= _LONGEST_TOKEN and not UNSPACED_RUN.search(token):
+            votes[language.fold(token)][_expansion(language, words, shared)] += count
+    return votes
+
+
+def expansions(
+    language: Language, sentence: Sentence, is_real: bool
+) -> list[tuple[str, Expansion]]:
+    """Give a sentence's tokens, each with its treatment there."""
+    return [
+        (token, _expansion(language, words, shared))
+        for token, words, shared in _tokens(sentence, is_real)
+    ]
+
+
+def _expansion(language: Language, words: Sequence[str], shared: bool) -> Expansion:
+    return Expansion(tuple(map(language.speller.lower, words)), shared) if len(words) > 1 else WHOLE
 
 
 def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str, ...], bool]]:

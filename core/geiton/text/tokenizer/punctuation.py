@@ -7,45 +7,33 @@ decides first, then what it shows for words of the same shape, and last the rule
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
-from unicodedata import normalize
 
-import regex
 from msgspec import Struct
 
 from geiton.corpus import Sentence, Span
-from geiton.text.spelling import APOSTROPHES, GREEK
+from geiton.text.spelling import GREEK
+from geiton.text.tokenizer.atoms import ATOM
 from geiton.text.tokenizer.evidence import outvotes
 from geiton.text.tokenizer.languages import Language
-
-NEITHER, LEFT, RIGHT, BOTH = range(4)
-SHORT_WORD = 4
-CHUNK = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]+")
-
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-UNSPACED_RUN = regex.compile(rf"(?V1)[[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+")
-_ATOM = regex.compile(
-    rf"""(?V1x)
-    (?P<word>
-        (?i:https?://|ftp://|www\.) [^<>"«»“”]* [^<>"«»“”.,;:!?)\]'’…·\u037e\u0387]
-      | \w [\w.+\-]{{0,63}} @ \w [\w\-]{{0,63}} (?:\.\w[\w\-]{{0,63}}){{0,8}}
-      | [[\p{{L}}\p{{N}}]--[\u02bc{_UNSPACED}]]
-        [[\p{{L}}\p{{N}}\p{{M}}_\u00ad\u200c\u200d\u2060]--[\u02bc{_UNSPACED}]]*
-    )
-    | (?P<unspaced> [[{_UNSPACED}]&&\p{{L}}] [[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]* )
-    | ^[:;=]-?[()DPp]$ | [:;]-[()] | \.{{2,200}} | [!?]{{2,200}}
-    | (?P<repeated>[\-=*_~+<>$\#/\\;—]) (?P=repeated){{1,199}}
-    | \p{{RI}}{{2}} | . [\p{{M}}\p{{EMod}}\U000e0020-\U000e007f]*
-      (?: \u200d \p{{So}} [\p{{M}}\p{{EMod}}]* ){{0,8}}
-    """
+from geiton.text.tokenizer.marks import (
+    BOTH,
+    LEFT,
+    NEITHER,
+    RIGHT,
+    MarkContext,
+    attachments_in,
+    character_class,
+    is_quoted,
+    mark_context,
+    possible_attachments,
 )
+
+SHORT_WORD = 4
+
+_LONG_WORD = re.compile("[A-Za-zΆΈ-ΊΌΎ-ΡΣ-ώ]{5,24}")
 _DIGIT = re.compile(r"\d")
-_NEXT_VISIBLE = re.compile(r"\s{1,4}(\S)")
-_SAME_MARK = dict.fromkeys(APOSTROPHES + "\u0384\u00b4", "'") | dict.fromkeys("\u2010\u2011", "-")
-_LONGEST_CONTEXT = 24
-_LONGEST_EXAMPLE = 200
 _WORD_TYPES_FOR_A_RULE = 3
 
 
@@ -59,30 +47,6 @@ class PunctuationRules(Struct, frozen=True):
     """Short words seen without a dot, which are therefore no abbreviations."""
 
 
-class _MarkContext(NamedTuple):
-    """A mark and the words that touch it."""
-
-    left: str
-    mark: str
-    right: str
-    upcoming: str
-    """For a dot: a comma that follows it, or else the class of the character after its space."""
-
-
-def upcoming_class(text: str, position: int) -> str:
-    """Class the first character after the spaces at `position`."""
-    found = _NEXT_VISIBLE.match(text, position)
-    return _character_class(found[1]) if found else ""
-
-
-def _character_class(character: str) -> str:
-    if character.isdigit():
-        return "0"
-    if character.isalpha():
-        return "A" if character.isupper() else "a"
-    return ""
-
-
 class PunctuationSplitter:
     def __init__(self, language: Language, rules: PunctuationRules) -> None:
         self._language = language
@@ -90,36 +54,58 @@ class PunctuationSplitter:
 
     def cut(self, chunk: str, upcoming: str) -> list[Span]:
         """Find the tokens of a stretch without spaces."""
-        atoms = list(_ATOM.finditer(chunk))
+        if chunk[-1] == "." and _LONG_WORD.fullmatch(word := chunk[:-1]):
+            # The commonest case by far, decided as below but without looking for atoms.
+            attachment = self._attachment(MarkContext(word, ".", "", upcoming))
+            return (
+                [(0, len(chunk))]
+                if attachment & LEFT
+                else [(0, len(word)), (len(word), len(chunk))]
+            )
+        atoms = list(ATOM.finditer(chunk))
         starts: list[int] = []
         attached = False
         for index, atom in enumerate(atoms):
             attachment = NEITHER
             if not (atom["word"] or atom["unspaced"]):
-                context = _context(atoms, index, starts[-1] if starts else 0, upcoming)
-                attachment = self._attachment(context) & _possible(context)
+                context = mark_context(atoms, index, starts[-1] if starts else 0, upcoming)
+                is_clipped = self._is_clipped(context) and not is_quoted(atoms, index)
+                attachment = (
+                    RIGHT
+                    if is_clipped
+                    else self._attachment(context) & possible_attachments(context)
+                )
             if not (attached or attachment & LEFT):
                 starts.append(atom.start())
             attached = bool(attachment & RIGHT)
         return list(zip(starts, [*starts[1:], len(chunk)], strict=True))
 
-    def _attachment(self, context: _MarkContext) -> int:
+    def _attachment(self, context: MarkContext) -> int:
         if not (context.left or context.right):
             return NEITHER
-        attachment = self.rules.by_left.get(self._left_key(context))
+        attachment = self.rules.by_left.get(self._left_key(context)) if self.rules.by_left else None
         if attachment is None:
             attachment = self.rules.by_right.get(self._right_key(context))
         if attachment is None and not self._is_listed(context):
             attachment = self.rules.by_shape.get(self._shape_key(context))
         return self._by_rule(context) if attachment is None else attachment
 
-    def _is_listed(self, context: _MarkContext) -> bool:
-        return (
-            context.mark == "."
-            and self._language.fold(context.left) in self._language.abbreviations
+    def _is_listed(self, context: MarkContext) -> bool:
+        language, left = self._language, context.left
+        return context.mark == "." and (
+            left in language.abbreviated_letters or language.fold(left) in language.abbreviations
         )
 
-    def _by_rule(self, context: _MarkContext) -> int:
+    def _is_clipped(self, context: MarkContext) -> bool:
+        """Tell an apostrophe that opens a word, as in `να 'ρθω` or `U.S.'s`."""
+        left, mark, right, _ = context
+        if mark not in "'‘" or not right or (left and left[-1] not in "αουύάό"):
+            return False
+        return self._language.is_clipped(right) and (
+            self.rules.by_left.get(self._left_key(context), RIGHT) == RIGHT
+        )
+
+    def _by_rule(self, context: MarkContext) -> int:
         left, mark, right, _ = context
         between_digits = left[-1:].isdigit() and right[:1].isdigit()
         if mark == ".":
@@ -134,7 +120,7 @@ class PunctuationSplitter:
             return BOTH
         return BOTH if mark in "-&" and left and right else NEITHER
 
-    def _dot_by_rule(self, context: _MarkContext) -> int:
+    def _dot_by_rule(self, context: MarkContext) -> int:
         left, _, right, upcoming = context
         if not left:
             return RIGHT if right[0].isdigit() else NEITHER
@@ -166,7 +152,7 @@ class PunctuationSplitter:
             return NEITHER
         return LEFT if self._language.elides and len(left) <= 6 else BOTH
 
-    def _left_shape(self, context: _MarkContext) -> str:
+    def _left_shape(self, context: MarkContext) -> str:
         left = context.left
         if not left:
             return ""
@@ -182,22 +168,22 @@ class PunctuationSplitter:
         is_new = self._language.fold(left) not in self.rules.short_words
         return "short" if len(left) <= SHORT_WORD and left.isalpha() and is_new else "word"
 
-    def _shape_key(self, context: _MarkContext) -> str:
-        right = _character_class(context.right[:1])
+    def _shape_key(self, context: MarkContext) -> str:
+        right = character_class(context.right[:1])
         if context.mark != ".":
             right = right.lower()
         elif 0 < len(context.right) <= 2:
             right += "."
         return f"{self._left_shape(context)} {context.mark} {right} {context.upcoming}"
 
-    def _left_key(self, context: _MarkContext) -> str:
+    def _left_key(self, context: MarkContext) -> str:
         left = self._language.fold(_DIGIT.sub("0", context.left))
-        right = _character_class(context.right[:1]).lower()
+        right = character_class(context.right[:1]).lower()
         if not left:
             return f" {context.mark} {self._language.fold(_DIGIT.sub('0', context.right))}"
         return f"{left} {context.mark} {right} {context.upcoming if left[-1] == '0' else ''}"
 
-    def _right_key(self, context: _MarkContext) -> str:
+    def _right_key(self, context: MarkContext) -> str:
         if not (context.left and context.right.isalpha()):
             return ""
         return f"{context.mark} {self._language.fold(context.right)}"
@@ -209,10 +195,10 @@ class PunctuationSplitter:
         """Learn from general to particular, each table holding what those before it get wrong."""
         rules = PunctuationRules({}, {}, {}, _short_words(language, sentences))
         splitter = cls(language, rules)
-        written: Counter[tuple[_MarkContext, int]] = Counter()
-        bare: Counter[tuple[_MarkContext, int]] = Counter()
+        written: Counter[tuple[MarkContext, int]] = Counter()
+        bare: Counter[tuple[MarkContext, int]] = Counter()
         for sentence, is_real in zip(sentences, real, strict=True):
-            (written if is_real else bare).update(_examples(sentence))
+            (written if is_real else bare).update(attachments_in(sentence))
         types = Counter(example for example in written if not splitter._is_listed(example[0]))
         rules.by_shape.update(
             splitter._departures(types, splitter._shape_key, _WORD_TYPES_FOR_A_RULE)
@@ -223,8 +209,8 @@ class PunctuationSplitter:
 
     def _departures(
         self,
-        examples: Counter[tuple[_MarkContext, int]],
-        key_of: Callable[[_MarkContext], str],
+        examples: Counter[tuple[MarkContext, int]],
+        key_of: Callable[[MarkContext], str],
         margin: int,
     ) -> dict[str, int]:
         """Find the keys under which one answer would be right `margin` times more than now."""
@@ -233,63 +219,10 @@ class PunctuationSplitter:
         for (context, attachment), count in examples.items():
             if key := key_of(context):
                 votes[key][attachment] += count
-                if self._attachment(context) & _possible(context) == attachment:
+                if self._attachment(context) & possible_attachments(context) == attachment:
                     votes[key][as_now] += count
         winners = {key: outvotes(counts, as_now, margin) for key, counts in votes.items()}
         return {key: attachment for key, attachment in winners.items() if attachment is not None}
-
-
-def _possible(context: _MarkContext) -> int:
-    return LEFT * bool(context.left) + RIGHT * bool(context.right)
-
-
-def _context(
-    atoms: Sequence[regex.Match[str]], index: int, token_start: int, upcoming: str
-) -> _MarkContext:
-    atom = atoms[index]
-    left = right = ""
-    if index and atoms[index - 1]["word"]:
-        left = atom.string[max(token_start, atom.start() - _LONGEST_CONTEXT) : atom.start()]
-    is_last = index + 1 == len(atoms)
-    if not is_last and atoms[index + 1]["word"]:
-        right = atoms[index + 1][0][:_LONGEST_CONTEXT]
-    mark = _SAME_MARK.get(atom[0], atom[0])
-    if mark == "'" and not right and atom.string[0] in "'‘":
-        mark = '"'  # It closes the quotation that this stretch opened.
-    if not is_last:
-        upcoming = "," if atoms[index + 1][0] == "," else ""
-    left, right = normalize("NFC", left), normalize("NFC", right)
-    return _MarkContext(left, mark, right, upcoming if mark == "." else "")
-
-
-def _examples(sentence: Sentence) -> Iterator[tuple[_MarkContext, int]]:
-    """Give each mark of a sentence with the attachment that the sentence's tokens show."""
-    text = sentence.text
-    cuts = {position for span in sentence.spans for position in span}
-    for chunk in CHUNK.finditer(text):
-        if chunk[0].isalpha() or len(chunk[0]) > _LONGEST_EXAMPLE:
-            continue
-        atoms = list(_ATOM.finditer(chunk[0]))
-        is_last = chunk.end() == len(text)
-        upcoming = "A" if is_last else upcoming_class(text, chunk.end())
-        token_start = 0
-        for index, atom in enumerate(atoms):
-            start, end = chunk.start() + atom.start(), chunk.start() + atom.end()
-            if not (atom["word"] or atom["unspaced"]):
-                context = _context(atoms, index, token_start, upcoming)
-                attachment = (LEFT * (start not in cuts) + RIGHT * (end not in cuts)) & _possible(
-                    context
-                )
-                # A dot that ends the sentence too, or numbers it, says little about other dots.
-                is_at_edge = end == len(text) or (
-                    context.left.isdigit() and start == len(context.left)
-                )
-                if _possible(context) and not (context.mark == "." and attachment and is_at_edge):
-                    yield context, attachment
-            if start in cuts and (
-                index == 0 or atoms[index - 1]["word"] is None or not atom["word"]
-            ):
-                token_start = atom.start()
 
 
 def _short_words(language: Language, sentences: Sequence[Sentence]) -> frozenset[str]:

@@ -1,183 +1,201 @@
-"""Finding where sentences end in a row of words."""
+"""Finding where sentences end in a row of words.
 
-import re
+Rules judge each gap after a mark. Logistic regression, with the rules as its prior, then weighs the
+words around the gap (Gillick, 2009). It also judges gaps without a mark, of the kinds at which the
+corpus's sentences do end, as after a heading or a dateline.
+"""
+
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from geiton.corpus import Sentence, Span
-from geiton.text.spelling import GREEK
-from geiton.text.tokenizer.evidence import outvotes
+from geiton.text.tokenizer.evidence import outvotes, telling_kinds
+from geiton.text.tokenizer.gaps import Gap, GapFinder, closing, mark_kind, shape
 from geiton.text.tokenizer.languages import Language
+from geiton.text.tokenizer.linear import Decision, LinearModel
 from geiton.text.tokenizer.punctuation import SHORT_WORD
 
-_KINDS = (
-    dict.fromkeys(".।॥۔։።။", "stop")
-    | dict.fromkeys("?!؟‼⁇⁈⁉\u037e", "question")
-    | dict.fromkeys("。？！｡", "wide")
-    | dict.fromkeys("·\u0387", "teleia")
-    | {"…": "ellipsis", ":": "colon", ";": "semicolon", ")": "bracket", "]": "bracket"}
-)
-_TERMINAL = frozenset(["stop", "question", "wide", "ellipsis"])
-_CLOSERS = frozenset(")]}»”’\"'」』）›“")
-_CONTINUERS = frozenset(",;:.!?)]}·\u0387\u037e")
-_DASHES = frozenset("-–—―")
-_DIGIT = re.compile(r"\d")
-_EMOJI = re.compile("[\u2600-\u27bf\U0001f1e6-\U0001faff]|[:;]-?[()DP]$")
 _SIGHTINGS_FOR_A_RULE = 3
+_FEWEST_ERRORS_FOR_A_MODEL = 10
+_MAX_TRAINING_SENTENCES = 20_000
+_RULE_LOGIT = 2.0
+_L2_PENALTY = 1.5
+_UNMARKED = "after "
+_UNMARKED_MARGIN = 0.5
+"""A wrong cut in running text costs the tagger more than a heading that is left joined."""
 
 
-class SentenceRules(Struct, frozen=True):
+class SentenceRules(Struct, frozen=True, omit_defaults=True):
     """Where the corpus departs from the rules. Stored models hold these fields."""
 
     ends: dict[str, bool] = {}
     little_words: frozenset[str] = frozenset()
     """Words usually in lower case, whose capital therefore marks the start of a sentence."""
+    common_words: frozenset[str] = frozenset()
+    """The longer words of that kind."""
+    doubtful: frozenset[str] = frozenset()
+    """The kinds of gap that `model` judges: those at which the rules err in the corpus."""
+    model: LinearModel | None = None
 
 
-class _Gap(NamedTuple):
-    """A place where a sentence might end."""
+class _Candidate(NamedTuple):
+    """A gap among words. The sentence would run from `first` to `end`."""
 
-    kind: str
-    closed: bool
-    """Whether quotation marks or brackets close after the mark."""
-    following: str
+    gap: Gap
+    forms: Sequence[str]
+    first: int
+    last: int
+    """The word that the gap is named for, which closing brackets may follow."""
+    end: int
 
 
 class SentenceSplitter:
     def __init__(self, language: Language, rules: SentenceRules) -> None:
         self._language = language
         self.rules = rules
-        self._little_words = rules.little_words | language.little_words
+        self._finder = GapFinder(language, rules.little_words)
+        self._opening = lru_cache(maxsize=1 << 14)(self._fine_opening)
+        self._may_matter = lru_cache(maxsize=1 << 14)(self._matters)
+        self._openings = {kind.split()[-1] for kind in rules.doubtful if kind.startswith(_UNMARKED)}
 
     def ends(self, forms: Sequence[str], spans: Sequence[Span]) -> Iterator[int]:
         """Give the index after each sentence's last word, for all but the last sentence."""
-        first = 0
-        for index in [index for index, form in enumerate(forms) if not form.isalpha()]:
-            if (
-                index >= first
-                and _kind(forms[index])
-                and (found := self._gap(forms, spans, first, index))
-            ):
-                end, gap = found
-                if self.rules.ends.get(_key(gap), _ends_by_rule(gap)):
-                    first = end
-                    yield end
+        marked = (
+            index for index, form in enumerate(forms) if not (form.isalpha() and form.islower())
+        )
+        places = [index for index in marked if self._may_matter(forms[index])]
+        return self._scan(forms, spans, places, self._is_end)
 
-    def _gap(
-        self, forms: Sequence[str], spans: Sequence[Span], first: int, index: int
-    ) -> tuple[int, _Gap] | None:
-        """Describe the gap after the word at `index`, in the sentence that starts at `first`."""
-        kind = self._kind_here(forms, first, index)
-        if not kind:
-            return None
-        end, closed = index + 1, False
-        while end < min(len(forms), index + 8):
-            is_glued = spans[end][0] == spans[end - 1][1]
-            if forms[end] in _CLOSERS and (is_glued or forms[end] in ")]”"):
-                closed = True
-            elif not (kind in _TERMINAL and _EMOJI.match(forms[end])):
-                break
-            end += 1
-        if end == len(forms) or spans[end] == spans[end - 1]:
-            return None
-        following = self._opening(forms[end])
-        if spans[end][0] == spans[end - 1][1] and kind != "wide":
-            if following not in ("capital", "opener"):
-                return None
-            following = "glued"
-        return end, _Gap(kind, closed, following)
+    def _matters(self, form: str) -> bool:
+        return bool(mark_kind(form)) or self._opening(form) in self._openings
 
-    def _kind_here(self, forms: Sequence[str], first: int, index: int) -> str:
-        form = forms[index]
-        kind = _kind(form)
-        if kind == "semicolon" and any(map(GREEK.search, forms[max(first, index - 4) : index + 2])):
-            return "question"
-        if kind == "stop" and index == first + 1 and forms[first].isdigit():
-            return "numbering"
-        if kind == "bracket":
-            return "aside" if forms[first] in "([" else ""
-        if kind == "number":
-            return _DIGIT.sub("0", form) if index == first else ""
-        if kind == "abbreviation" and index == first:
-            return ""
-        if kind == "abbreviation":
-            key = self._language.fold(form[:-1])
-            if key in self._language.closing_abbreviations:
-                is_greek_for_example = key == "π.χ" and form[-2] == "χ"
-                return "title" if is_greek_for_example else "etcetera"
-            return "title" if key in self._language.abbreviations else kind
-        return kind
+    def _scan(
+        self,
+        forms: Sequence[str],
+        spans: Sequence[Span],
+        places: Iterable[int],
+        is_end: Callable[[_Candidate], bool],
+    ) -> Iterator[int]:
+        """Put to `is_end` the gap before each of `places`, and the gap after each mark there."""
+        first = judged = 0
+        for index in places:
+            form = forms[index]
+            is_spaced = spans[index - 1][1] < spans[index][0]
+            if index > judged and is_spaced and (following := self._opening(form)):
+                gap = Gap(_UNMARKED + closing(forms[index - 1]), False, following)
+                if is_end(_Candidate(gap, forms, first, index - 1, index)):
+                    first = index
+                    yield index
+            if index < first or not mark_kind(form):
+                continue
+            if found := self._finder.after_mark(forms, spans, first, index):
+                judged, gap = found
+                if is_end(_Candidate(gap, forms, first, index, judged)):
+                    first = judged
+                    yield judged
 
-    def _opening(self, form: str) -> str:
-        character = form[0]
-        if character.isupper():
-            is_little = len(form) <= SHORT_WORD and self._language.fold(form) in self._little_words
-            return "opener" if is_little or form == "Σ" else "capital"
-        if character.isalnum():
-            return "lower" if character.islower() else "digit" if character.isdigit() else "other"
-        if character in _CONTINUERS and not form.startswith(".."):
-            return "continuer"
-        return "dash" if character in _DASHES else "bracket" if character in "([" else "other"
+    def _fine_opening(self, form: str) -> str:
+        """Class a word by how it would open a sentence. Lower case and most marks would not."""
+        opening = self._finder.opening(form)
+        if form.isupper() and len(form) > 1:
+            return "capital"
+        if opening == "capital" and self._language.fold(form) in self.rules.common_words:
+            return "common"
+        if opening == "digit":
+            return shape(form)
+        return "" if opening in ("lower", "continuer") else opening
+
+    def _by_rule(self, gap: Gap) -> bool:
+        return self.rules.ends.get(gap.key, gap.ends_by_rule())
+
+    def _prior(self, gap: Gap) -> float:
+        return _RULE_LOGIT if self._by_rule(gap) else -_RULE_LOGIT
+
+    def _is_end(self, candidate: _Candidate) -> bool:
+        model = self.rules.model
+        if model is None or candidate.gap.key not in self.rules.doubtful:
+            return self._by_rule(candidate.gap)
+        logit = self._prior(candidate.gap) + model.logit(self._features(candidate))
+        return logit > _UNMARKED_MARGIN * candidate.gap.kind.startswith(_UNMARKED)
+
+    def _features(self, candidate: _Candidate) -> list[str]:
+        gap, forms, first, last, end = candidate
+        fold, kind, following = self._language.fold, gap.kind, forms[end]
+        # Before a mark that stands alone, it is the word before that tells.
+        word = forms[last] if forms[last][0].isalnum() else forms[max(last - 1, first)]
+        later = forms[end + 1] if end + 1 < len(forms) else "."
+        size = min(end - first, 32).bit_length()
+        features = [
+            f"{kind} opens {self._opening(following)}",
+            f"{kind} size {size}",
+            f"{kind} word {fold(word)}",
+            f"{kind} word is {_case(word)} {min(len(word), 5)}",
+            f"{kind} cases {_case(word)} {_case(following)} {_case(later)}",
+            f"{kind} next {following}",
+            f"{kind} first {shape(forms[first])} {size}",
+        ]
+        return [gap.key, *features]
 
     @classmethod
     def learn(cls, language: Language, sentences: Sequence[Sentence]) -> "SentenceSplitter":
         """Learn from sentences with real text, taking each to be followed by the next."""
         counts = Counter(form for sentence in sentences for form in sentence.forms[1:])
-        little = frozenset(
-            language.fold(form)
-            for form, count in counts.items()
-            if len(form) <= SHORT_WORD and form.islower() and count > 2 * counts[form.title()] + 1
-        )
-        splitter = cls(language, SentenceRules({}, little))
-        votes: defaultdict[_Gap, Counter[bool]] = defaultdict(Counter)
-        for sentence, following in pairwise(sentences):
-            after = len(sentence.text) + sentence.space_after
-            forms = (*sentence.forms, following.forms[0])
-            spans = (*sentence.spans, (after, after + 1))
-            for index, form in enumerate(sentence.forms):
-                if _kind(form) and (found := splitter._gap(forms, spans, 0, index)):
-                    votes[found[1]][found[0] == len(sentence.forms)] += 1
+        lower = [f for f, n in counts.items() if f.islower() and n > 2 * counts[f.title()] + 1]
+        little = frozenset(language.fold(form) for form in lower if len(form) <= SHORT_WORD)
+        common = frozenset(language.fold(form) for form in lower if len(form) > SHORT_WORD)
+        splitter = cls(language, SentenceRules({}, little, common))
+        examples = splitter._examples(sentences[:_MAX_TRAINING_SENTENCES])
+        votes: defaultdict[Gap, Counter[bool]] = defaultdict(Counter)
+        for candidate, answer in examples:
+            if not candidate.gap.kind.startswith(_UNMARKED):
+                votes[candidate.gap][answer] += 1
         for gap, counted in votes.items():
-            ends = outvotes(counted, _ends_by_rule(gap), _SIGHTINGS_FOR_A_RULE)
-            if ends is not None:
-                splitter.rules.ends[_key(gap)] = ends
-        return splitter
+            if (ends := outvotes(counted, gap.ends_by_rule(), _SIGHTINGS_FOR_A_RULE)) is not None:
+                splitter.rules.ends[gap.key] = ends
+        errors = Counter((c.gap.key, splitter._by_rule(c.gap) != answer) for c, answer in examples)
+        kinds = telling_kinds(errors)
+        judged = [(c, answer) for c, answer in examples if c.gap.key in kinds]
+        if sum(errors[kind, True] for kind in kinds) < _FEWEST_ERRORS_FOR_A_MODEL:
+            return cls(language, structs.replace(splitter.rules, common_words=frozenset()))
+        from geiton.text.tokenizer.training import fit
+
+        decisions = (
+            Decision(splitter._features(candidate), answer, splitter._prior(candidate.gap))
+            for candidate, answer in judged
+        )
+        model = fit(decisions, _L2_PENALTY)
+        return cls(language, structs.replace(splitter.rules, doubtful=kinds, model=model))
+
+    def _examples(self, sentences: Sequence[Sentence]) -> list[tuple[_Candidate, bool]]:
+        """Give each gap of the corpus, and whether a sentence ends there."""
+        examples: list[tuple[_Candidate, bool]] = []
+
+        def note(candidate: _Candidate) -> bool:
+            size = len(sentence.forms)
+            # Where a paragraph ends, a real text has a line break to show it.
+            is_shown = candidate.end == size and candidate.gap.kind.startswith(_UNMARKED) and opens
+            if candidate.end <= size and not is_shown:
+                examples.append((candidate, candidate.end == size))
+            return False
+
+        for sentence, following in pairwise(sentences):
+            opens = any(line.startswith(("# newpar", "# newdoc")) for line in following.comments)
+            after = len(sentence.text) + sentence.space_after
+            forms = (*sentence.forms, *following.forms[:2])
+            spans = [*sentence.spans, (after, after + 1), (after + 2, after + 3)]
+            places = (
+                index for index, form in enumerate(forms) if not (form.isalpha() and form.islower())
+            )
+            list(self._scan(forms, spans, places, note))
+        return examples
 
 
-def _kind(form: str) -> str:
-    return "" if form[-1].isalpha() else _kind_of_mark(form[-12:])
-
-
-@lru_cache(maxsize=4096)
-def _kind_of_mark(form: str) -> str:
-    if form.endswith(".."):
-        return "ellipsis"
-    if form[-1].isdigit():
-        return "number"
-    if _EMOJI.match(form):
-        return "emoji"
-    if form[0].isalnum():
-        return "abbreviation" if form[-1] == "." else ""
-    return _KINDS.get(form[-1], "")
-
-
-def _key(gap: _Gap) -> str:
-    return f"{gap.kind} {'closed ' * gap.closed}{gap.following}"
-
-
-def _ends_by_rule(gap: _Gap) -> bool:
-    kind, closed, following = gap
-    if following == "continuer":
-        return False
-    if kind == "wide":
-        return True
-    if kind in ("stop", "question"):
-        return not closed or following not in ("lower", "dash", "bracket")
-    if kind in ("ellipsis", "etcetera"):
-        return following in ("opener", "capital")
-    return kind in ("abbreviation", "emoji", "aside") and following == "opener"
+def _case(form: str) -> str:
+    if not form[0].isalpha():
+        return "0" if form[0].isdigit() else form[0]
+    return "a" if not form[0].isupper() else "AA" if form.isupper() and len(form) > 1 else "A"

@@ -1,5 +1,5 @@
+import itertools
 import pickle
-import re
 import unicodedata
 
 import pytest
@@ -10,37 +10,9 @@ from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError, LimitError
 from geiton.runtime.limits import MAX_SENTENCE_WORDS
 from geiton.text.tokenizer import Tokenizer
+from tests.core.text.cutting import cut, learned, places, written
 
 GREEK = Tokenizer.default("el")
-
-
-def cut(tokenizer, text, **options):
-    """Show words apart by spaces and sentences by ` // `."""
-    return " // ".join(" ".join(sentence.forms) for sentence in tokenizer.split(text, **options))
-
-
-def places(tokenizer, text):
-    return [
-        (form, sentence.start + start, sentence.start + end)
-        for sentence in tokenizer.split(text)
-        for form, (start, end) in zip(sentence.forms, sentence.spans, strict=True)
-    ]
-
-
-def written(markup):
-    """Make a labelled sentence: `|` cuts without a space, and `{token=word+word}` is multiword."""
-    text, forms, spans = "", [], []
-    for piece in re.findall(r"[^ |]+| ", markup):
-        token, _, words = piece.strip("{}").partition("=")
-        for form in (words or token).strip().split("+") if token != " " else []:
-            forms.append(form)
-            spans.append((len(text), len(text) + len(token)))
-        text += token
-    return Sentence(tuple(forms), ("X",) * len(forms), text, tuple(spans))
-
-
-def learned(language, *sentences):
-    return Tokenizer.learn([written(markup) for markup in sentences], language)
 
 
 @pytest.mark.parametrize("language", ["el", None])
@@ -65,6 +37,21 @@ def learned(language, *sentences):
         ("Μήλα, αχλάδια κλπ. Όλα ώριμα.", "Μήλα , αχλάδια κλπ. // Όλα ώριμα ."),
         ("Ο Γ. Σεφέρης (βλ. ΣΕΛ. 3) έγραψε…", "Ο Γ. Σεφέρης ( βλ. ΣΕΛ. 3 ) έγραψε …"),
         ("καλημέρα. τι κάνεις", "καλημέρα . // τι κάνεις"),
+        (
+            "Ισχύει το άρθρο 14 του ν. 4412/2016 για όλους.",
+            "Ισχύει το άρθρο 14 του ν. 4412/2016 για όλους .",
+        ),
+        (
+            "Βλ. Ν. 4412/2016, ν.3528/2007 και π.δ. 80/2016.",
+            "Βλ. Ν. 4412/2016 , ν. 3528/2007 και π.δ. 80/2016 .",
+        ),
+        ("Το άρθ. 5 (σ. 12, τ. Β) ισχύει.", "Το άρθ. 5 ( σ. 12 , τ. Β ) ισχύει ."),
+        *[(f"Λες να {a}ρθω;", f"Λες να {a}ρθω ;") for a in "'‘\u2019\u02bc\u1fbd"],
+        ("Μου 'πε πως θα'ρθεις και το 'κανα.", "Μου 'πε πως θα 'ρθεις και το 'κανα ."),
+        (
+            "Είπε 'το είδα' και 'φως' και 'καλό βράδυ'.",
+            "Είπε ' το είδα ' και ' φως ' και ' καλό βράδυ ' .",
+        ),
         ("1. Εισαγωγή", "1 . Εισαγωγή"),
         (
             "Δες https://example.gr/a?b=1, a.b@example.gr και #Αθήνα.",
@@ -87,6 +74,10 @@ def test_greek_is_cut_with_no_corpus(language, text, expected):
             "Dr. Lee ca n’t pay $ 3.50 . // IT 'S late .",
         ),
         ("en", "The U.S. Army left the U.S. It won.", "The U.S. Army left the U.S. // It won ."),
+        ("en", "The U.S.'s plan is Yahoo!’s.", "The U.S. 's plan is Yahoo ! ’s ."),
+        ("fr", "« Tu viens ? » Il part.", "« Tu viens ? » // Il part ."),
+        ("de", "Er ging. »Warum?«", "Er ging . // » Warum ? «"),
+        ("zh", "他走了。“好。”", "他 走 了 。 // “ 好 。 ”"),
         ("tr", "Prof. Ak 19. yüzyılı İzmir'de anlattı.", "Prof. Ak 19. yüzyılı İzmir'de anlattı ."),
         ("fr", "L'homme est là.", "L' homme est là ."),
         ("hi", "यह किताब है। वह घर है।", "यह किताब है । // वह घर है ।"),
@@ -232,11 +223,29 @@ def test_a_stored_tokenizer_cuts_the_same():
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [(b"{", b"[", "damaged"), (b'"format":1', b'"format":2', "Upgrade")],
+    [(b"{", b"[", "damaged"), (b'"format":2', b'"format":3', "Upgrade")],
 )
 def test_a_damaged_or_newer_tokenizer_is_refused(old, new, cause):
     with pytest.raises(InvalidInputError, match=cause):
         Tokenizer.from_bytes(GREEK.to_bytes().replace(old, new))
+
+
+def test_a_tokenizer_of_format_1_cuts_as_it_did():
+    stored = Tokenizer.from_bytes(
+        b'{"format":1,"language":"el","marks":{"by_shape":{},"by_right":{},"by_left":{},'
+        b'"short_words":[]},"words":{"tokens":{},"endings":{},"beginnings":{},"unspaced":'
+        b'["\\u5317\\u4eac"]},"boundaries":{"ends":{},"little_words":[]}}'
+    )
+    for copy in (stored, Tokenizer.from_bytes(stored.to_bytes())):
+        assert cut(copy, "του ν. 4412 να 'ρθω 在北京") == "του ν . // 4412 να ' ρθω 在 北京"
+
+
+@pytest.mark.parametrize(
+    ("token", "words"),
+    [("Στο", ("Σ", "το")), ("σπίτι", ("σπίτι",)), ("10 000", ("10 000",)), ("北京", ("北京",))],
+)
+def test_a_token_that_another_tool_cut_gives_its_words(token, words):
+    assert GREEK.words_of(token) == words
 
 
 def test_decomposed_text_is_cut_like_composed():
@@ -249,6 +258,25 @@ PIECES = [
     *["στην", "κ", "π.χ.", "don't", "Α", "12", "www.", "我", "😀"],
     *" \n.,;'’-«»()!\u0301\u00a0@#",
 ]
+
+
+LINES = ["Ο καιρός\n", "\n\n", "Ναι. ", "Πάω στο σπίτι, ", "«Πού;» ", "κ. Νίκου ", "Η γάτα. " * 30]
+
+
+@given(
+    st.lists(st.sampled_from(LINES), max_size=40).map("".join), st.integers(1, 300), st.booleans()
+)
+def test_a_stream_is_cut_as_the_whole_text_is(text, size, presegmented):
+    text = "Τίτλος\n" * 90 + text
+    parts = [text[first : first + size] for first in range(0, len(text), size)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("geiton.text.tokenizer.WINDOW", 700)
+        streamed = list(GREEK.stream(parts, presegmented=presegmented))
+    assert streamed == GREEK.split(text, presegmented=presegmented)
+
+
+def test_a_stream_gives_sentences_before_its_text_ends():
+    assert next(GREEK.stream(itertools.repeat("Πάω σπίτι. "))).forms == ("Πάω", "σπίτι", ".")
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
