@@ -2,23 +2,32 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Sequence
-from itertools import chain
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import pairwise
+from operator import or_
+from typing import Protocol
 
 import numpy as np
+from msgspec import structs
 
+from geiton import evaluation
 from geiton.corpus import Sentence, sentence_key
 from geiton.engines.base import WIDTH, Engine, Examples, Matches, Words, batches, engine_class
 from geiton.errors import InvalidInputError
-from geiton.labels import agree, is_whole
+from geiton.labels import agree
+from geiton.labels.entities import is_iob
 from geiton.results import Prediction
+from geiton.runtime import modelfile
 from geiton.runtime.compiled import one_thread
-from geiton.runtime.progress import Progress, portion
+from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
+from geiton.tagging import bases, raw_text
+from geiton.tagging.bases import Base, Fitted, Footing, HasFit, Source
 from geiton.tagging.confidence import Calibration
 from geiton.tagging.memory import Memory, Respeller, StoredSentence, records_of
 from geiton.tagging.voting import Voter
+from geiton.text.lexicon import Lexicon
 
 HELD_OUT_SHARE = 0.1
 MOST_HELD_OUT_WORDS = 6_000
@@ -31,56 +40,204 @@ class Teacher(Protocol):
     def predict(self, sentences: Words) -> Prediction: ...
 
 
-class Fitted(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    """All that a fit has beside its labelled sentences."""
+
     settings: Settings
-    """Those given, with whatever the engine has pinned, such as a revision."""
-    engine: Engine
-    memory: Memory
-    calibration: Calibration
-    held_out_accuracy: float | None
+    raw_text: Words
+    lexicon: Lexicon | None
+    dev: Sequence[StoredSentence] = ()
+    holds_out: bool = False
+    quick: bool = False
+    teacher: Teacher | None = None
 
 
 def fit(
     sentences: Sequence[Sentence],
     settings: Settings,
     *,
-    dev: Sequence[Sentence],
-    progress: Progress,
-    quick: bool,
-    teacher: Teacher | None,
+    dev: Sequence[Sentence] = (),
+    progress: Progress = silent,
+    quick: bool = False,
+    teacher: Teacher | None = None,
+    base: Sequence[Base] = (),
+    lexicon: Lexicon | Iterable[str] | None = None,
+    start: HasFit | None = None,
+    sources: Sequence[Source] = (),
 ) -> Fitted:
     """Fit an engine and calibrate it. `Tagger.fit` explains the arguments."""
-    records = records_of(sentences)
-    if not any(record.labelled for record in records):
+    footings = [bases.footing(item, settings) for item in base]
+    pool = [sentence for sentence in sentences if not sentence.labelled]
+    guessed = raw_text.up_to(pool, raw_text.MOST_WORDS, settings.seed) if teacher else []
+    own = records_of([*(sentence for sentence in sentences if sentence.labelled), *guessed])
+    if not (footings or any(record.labelled for record in own)):
         raise InvalidInputError(
             "There is no labelled word to learn from. Label some words, or check that `task` "
             "and `column` name the column that holds the labels."
         )
+    bases.check_kinds(own, footings)
+    listed = lexicon if lexicon is None or isinstance(lexicon, Lexicon) else Lexicon.of(lexicon)
+    text = raw_text.sample(pool, settings, quick=quick)
+    earlier = start.fitted if start else None
+    models = [model for model in (earlier, *(item.model for item in footings)) if model]
+    lists = [*(model.lexicon for model in models), listed, raw_text.vocabulary(text)]
+    job = _Job(
+        settings,
+        text,
+        reduce(or_, present) if (present := [item for item in lists if item]) else None,
+        [record for record in records_of(dev) if record.labelled],
+        holds_out=not quick,
+        quick=quick,
+        teacher=teacher,
+    )
+    with one_thread():
+        fitted = _fit_on_bases(own, footings, earlier, job, progress)
+    recorded = [
+        *sources,
+        *(source for item in footings for source in item.sources),
+        *([Source(listed.name, "lexicon", len(listed))] if listed else []),
+        *(earlier.sources if earlier else ()),
+        *(teacher.fitted.sources if isinstance(teacher, HasFit) else ()),
+    ]
+    return fitted._replace(sources=bases.distinct(recorded))
+
+
+def _fit_on_bases(
+    own: list[StoredSentence],
+    footings: Sequence[Footing],
+    start: Fitted | None,
+    job: _Job,
+    progress: Progress,
+) -> Fitted:
+    """Learn the bases first, unless a model has, and go on from there with the user's labels."""
+    borrowed = [record for item in footings for record in item.records]
+    start = start if start and _can_continue(start, job) else None
+    if not any(record.labelled for record in own):
+        return _fit_bases_alone(own, footings, start, job, progress)
+    if job.settings.engine == "classic":
+        borrowed = bases.without_conflicts(borrowed, own, Respeller(job.settings.language))
+    elif footings and not start:
+        start = footings[0].model
+        if not (start and _can_continue(start, job) and len(footings) == 1):
+            plain = _Job(job.settings, job.raw_text, job.lexicon, quick=job.quick)
+            share = 0.6
+            start = _fit_bases_alone([], footings, None, plain, portion(progress, 0, share))
+            job, progress = dataclasses.replace(job, raw_text=()), portion(progress, share, 1)
+    return _fit(own, borrowed, start, job, progress)
+
+
+def _fit_bases_alone(
+    unlabelled: list[StoredSentence],
+    footings: Sequence[Footing],
+    start: Fitted | None,
+    job: _Job,
+    progress: Progress,
+) -> Fitted:
+    """Let the first base stand in for the user's corpus, and then give it back its name."""
+    first, *others = footings
+    name, model = first.records[0].source, first.model
+    if (
+        model
+        and not (others or start or job.raw_text or job.teacher or job.dev)
+        and not model.memory.amendments
+        and model.lexicon is job.lexicon
+        and _same_recipe(model.settings, job.settings)
+    ):
+        return _relabelled(model, first.records, job.settings)
+    if model and not start and _can_continue(model, job):
+        start = model
+    own = [structs.replace(r, source=None) for r in first.records if r.source == name]
+    if nested := [record for record in first.records if record.source != name]:
+        others.insert(0, Footing(nested, None, ()))
+    fitted = _fit_on_bases([*own, *unlabelled], others, start, job, progress)
+    records = [structs.replace(r, source=r.source or name) for r in fitted.memory.fitted]
+    return _relabelled(fitted, records, job.settings)
+
+
+def _relabelled(fitted: Fitted, records: Sequence[StoredSentence], settings: Settings) -> Fitted:
+    """Give the same engine, whose examples are now all a base's. Its scores were the base's too."""
     respeller = Respeller(settings.language)
+    examples = dataclasses.replace(respeller.examples(records), lexicon=fitted.lexicon)
+    parts = modelfile.unpack(modelfile.pack(fitted.engine.save()), "the base")
+    engine = engine_class(settings.engine).load(parts, examples, settings)
+    memory = Memory(records, examples, respeller)
+    return Fitted(engine, memory, fitted.calibration, lexicon=fitted.lexicon)
+
+
+def _can_continue(model: Fitted, job: _Job) -> bool:
+    earlier, settings = model.settings, job.settings
+    if settings.engine == "classic" or earlier.engine != settings.engine:
+        return False
+    if model.lexicon and job.lexicon and model.lexicon.endings != job.lexicon.endings:
+        return False
+    return settings.engine == "learned" or _same_encoder(earlier, settings)
+
+
+def _same_encoder(pinned: Settings, settings: Settings) -> bool:
+    pairs = zip(*map(structs.astuple, (pinned.pretrained, settings.pretrained)), strict=True)
+    return all(wanted in (None, found) for found, wanted in pairs)
+
+
+def _same_recipe(earlier: Settings, settings: Settings) -> bool:
+    """Tell whether a model reads words as one with these settings would."""
+    names = "engine", "language", "features", "extra_features", "word_lists", "classic"
+    same = all(getattr(earlier, name) == getattr(settings, name) for name in names)
+    return same and (settings.engine != "pretrained" or _same_encoder(earlier, settings))
+
+
+def _fit(
+    own: list[StoredSentence],
+    borrowed: Sequence[StoredSentence],
+    start: Fitted | None,
+    job: _Job,
+    progress: Progress,
+) -> Fitted:
+    """Fit, calibrate on sentences that were held out, and then learn from those too."""
+    settings, respeller = job.settings, Respeller(job.settings.language)
 
     def prepare(chosen: Sequence[StoredSentence]) -> tuple[Examples, Memory]:
-        examples = respeller.examples(chosen)
-        guesses = teacher.predict([record.forms for record in chosen]) if teacher else None
-        return dataclasses.replace(examples, guesses=guesses), Memory(chosen, examples, respeller)
-
-    kept, held_out = records, [record for record in records_of(dev) if record.labelled]
-    if not (held_out or quick):
-        kept, held_out = hold_out(records, settings.seed)
-    share = 0.75 if len(kept) < len(records) else 0.98
-    calibration, accuracy = Calibration(), None
-    with one_thread():
-        examples, memory = prepare(kept)
-        engine = engine_class(settings.engine).fit(
-            examples, settings, progress=portion(progress, 0, share), quick=quick
+        records = [*chosen, *borrowed]
+        guesses = job.teacher.predict([record.forms for record in chosen]) if job.teacher else None
+        examples = dataclasses.replace(
+            respeller.examples(records),
+            guesses=guesses,
+            raw_text=job.raw_text,
+            lexicon=job.lexicon,
+            start=start.engine if start else None,
         )
-        if held_out:
-            progress(share, "calibrating")
-            calibration = calibrate(engine.for_corpus(), memory, respeller.examples(held_out))
-            accuracy = _accuracy(Voter(engine.for_corpus(), memory, calibration), held_out)
-        if len(kept) < len(records):
-            examples, memory = prepare(records)
-            engine = engine.refit(examples, progress=portion(progress, share, 0.98))
-    return Fitted(engine.settings, engine, memory, calibration, accuracy)
+        return examples, Memory(records, examples, respeller)
+
+    kept, held_out = own, job.dev
+    if job.holds_out and not held_out:
+        kept, held_out = hold_out(own, settings.seed)
+    share = 0.75 if len(kept) < len(own) else 0.98
+    examples, memory = prepare(kept)
+    engine = engine_class(settings.engine).fit(
+        examples, settings, progress=portion(progress, 0, share), quick=job.quick
+    )
+    fitted = Fitted(engine, memory, Calibration(), lexicon=job.lexicon)
+    if held_out:
+        progress(share, "calibrating")
+        fitted = _calibrated(fitted, held_out)
+    if len(kept) < len(own):
+        examples, memory = prepare(own)
+        engine = engine.refit(examples, progress=portion(progress, share, 0.98))
+    return fitted._replace(engine=engine, memory=memory)
+
+
+def _calibrated(fitted: Fitted, held_out: Sequence[StoredSentence]) -> Fitted:
+    engine, memory = fitted.engine.for_corpus(), fitted.memory
+    calibration = calibrate(engine, memory, memory.respeller.examples(held_out))
+    found = Voter(engine, memory, calibration).predict([record.forms for record in held_out])
+    accuracy = float(evaluation.hits(held_out, found).mean())
+    f1 = None
+    if is_iob(memory.labels):
+        tags = [found.tags[tag] for tag in found.candidates[:, 0].tolist()]
+        predicted = [tags[first:end] for first, end in pairwise(found.offsets.tolist())]
+        spans = evaluation.score([Sentence.of(r.forms, r.tags) for r in held_out], predicted).spans
+        f1 = spans.f1 if spans and spans.gold else None
+    return fitted._replace(calibration=calibration, held_out_accuracy=accuracy, held_out_f1=f1)
 
 
 def hold_out(
@@ -121,16 +278,3 @@ def calibrate(engine: Engine, memory: Memory, held_out: Examples) -> Calibration
     )
     seen = memory.seen(held_out.words)[held_out.position]
     return Calibration.fit(matches, seen, agreed[inverse].reshape(matches.labels.shape))
-
-
-def _accuracy(voter: Voter, held_out: Sequence[StoredSentence]) -> float:
-    """Score the whole labels, or the partial ones when there are no others."""
-    found = voter.predict([record.forms for record in held_out])
-    given = chain.from_iterable(record.tags for record in held_out)
-    pairs = [
-        (gold, found.tags[guess])
-        for gold, guess in zip(given, found.candidates[:, 0].tolist(), strict=True)
-        if gold is not None
-    ]
-    pairs = [pair for pair in pairs if is_whole(pair[0])] or pairs
-    return sum(agree(*pair) for pair in pairs) / len(pairs)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.engines.base import Words
+from geiton.engines.base import Examples
 from geiton.engines.learned.hashing import BARE_FORM, NO_FEATURE, SHAPE, Vocabulary
 from geiton.engines.learned.kernels import Floats, Offsets
 from geiton.engines.learned.reader import Featuriser
@@ -32,37 +32,50 @@ class Batch(NamedTuple):
     rows: NDArray[np.int32]
     """(words, slots): their features' rows, or -1."""
     dense: Floats
-    """(words, 0 or more): their vectors from elsewhere."""
+    """(words, 0 or more): their vectors from a pretrained encoder."""
+    profiles: Floats
+    """(words, 0 or more): what raw text and a word list say about their forms."""
+    source: NDArray[np.int64]
+    """(words,): an index into the sources."""
 
 
 class TrainingBatches:
     def __init__(
         self,
-        corpus: Words,
+        examples: Examples,
+        repeats: NDArray[np.float64],
         supervised: NDArray[np.bool_],
         featuriser: Featuriser,
         *,
         entities: bool,
+        known: Vocabulary | None,
+        with_sources: bool,
     ) -> None:
-        """`supervised` marks the words that have something to teach. The rest are only context."""
-        self._entities = entities
-        lengths = np.array([len(words) for words in corpus])
-        useful = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
-        sentences = list(compress(corpus, useful))
+        """`supervised` marks the words that have something to teach; the rest are only context.
+
+        The features that are `known` from an earlier training stay in the vocabulary.
+        """
+        self._entities, useful = entities, repeats > 0
+        lengths = np.array([len(words) for words in examples.words])
+        sentences = list(compress(examples.words, useful))
         self._words = np.flatnonzero(np.repeat(useful, lengths))
-        self._lengths = lengths[useful]
+        self._lengths, self._repeats = lengths[useful], repeats[useful]
         self._starts = np.cumsum(self._lengths) - self._lengths
-        no_vectors = np.empty((len(self), 0), np.float32)
+        no_vectors = np.empty((len(self._words), 0), np.float32)
         self.dense = featuriser.dense(sentences) if featuriser.dense else no_vectors
+        names = list(compress(examples.source or [None] * len(lengths), useful))
+        self.sources = list(dict.fromkeys([None, *names])) if with_sources else []
+        self._source = np.array([self.sources.index(n) if n else 0 for n in names], np.int64)
 
         forms, self._form = encode(chain.from_iterable(sentences))
         supervised = supervised[self._words]
         own, declared = featuriser.of_forms(forms), featuriser.of_words(sentences)
         capitals = featuriser.of_forms([featuriser.in_capitals(form) for form in forms])
+        self.profiles = featuriser.profiles_of(forms).astype(np.float16)
         # A feature that only context has would look known in tagging, yet say nothing of a tag.
         counts = np.bincount(self._form[supervised], minlength=len(forms))
         seen = [own[counts > 0].ravel(), capitals[:, SHAPE], declared[supervised].ravel()]
-        hashes = np.unique(np.concatenate(seen))
+        hashes = np.unique(np.concatenate([*seen, known.hashes] if known else seen))
         self.vocabulary = Vocabulary(hashes[hashes != NO_FEATURE])
         self._rows = self.vocabulary.rows(np.concatenate([own, capitals]))
         self._declared = self.vocabulary.rows(declared)
@@ -79,16 +92,20 @@ class TrainingBatches:
             WORD_DROPOUT + np.maximum(np.bincount(word_type, counts), 1)[word_type]
         )
 
-    def __len__(self) -> int:
-        return len(self._words)
-
-    def batches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-        """Make one pass, in batches of about `size` words."""
-        order = rng.permutation(len(self._lengths))
-        count = math.ceil(len(self) / size)
+    def batches(self, size: int, rng: np.random.Generator) -> Iterator[tuple[float, Batch]]:
+        """Make one epoch, in batches of about `size` words, each with the share done before it."""
+        times = self._repeats.astype(np.int64)
+        if (chances := self._repeats - times).any():
+            times += rng.random(len(times)) < chances
+        order = rng.permutation(np.repeat(np.arange(len(times)), times))
         ends = np.cumsum(self._lengths[order])
-        cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * len(self) / count))
-        return (self._batch(chosen, rng) for chosen in np.split(order, cuts[cuts > 0]))
+        count = math.ceil(ends[-1] / size)
+        cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * ends[-1] / count))
+        done = 0
+        for chosen in np.split(order, cuts[cuts > 0]):
+            batch = self._batch(chosen, rng)
+            yield done / ends[-1], batch
+            done += len(batch.words)
 
     def _batch(self, sentences: NDArray[np.int64], rng: np.random.Generator) -> Batch:
         lengths = self._lengths[sentences]
@@ -104,4 +121,6 @@ class TrainingBatches:
         rows = np.hstack([rows, self._declared[words]])
         np.putmask(rows, rng.random(rows.shape, np.float32) < FEATURE_DROPOUT, -1)
         rows[:, SHAPE] = self._rows[spellings, SHAPE]  # The only sign of a capital letter.
-        return Batch(self._words[words], offsets, rows, self.dense[words])
+        profiles = self.profiles[forms].astype(np.float32)
+        source = np.repeat(self._source[sentences], lengths)
+        return Batch(self._words[words], offsets, rows, self.dense[words], profiles, source)

@@ -106,7 +106,7 @@ class ContextVectors:
 
 
 TRUST = 1.0
-SCALE = 2.0
+SCALE = 5.0
 WHITEN = 0.0
 
 

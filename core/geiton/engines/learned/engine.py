@@ -1,19 +1,26 @@
 """The default engine: words are near when an encoder, trained on the corpus, puts them near."""
 
+from collections.abc import Iterable
+from itertools import groupby, repeat
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from geiton.corpus import Sentence
 from geiton.engines.base import Examples, Matches, Nearest, Words
 from geiton.engines.learned.encoder import Encoder
 from geiton.engines.learned.kernels import Floats
+from geiton.engines.learned.network import LARGEST_WEIGHT, WIDTH
+from geiton.engines.learned.profiles import Profiles
 from geiton.engines.learned.reader import Dense, Featuriser
 from geiton.engines.learned.search import Index
+from geiton.engines.learned.sources import SourceEmbeddings
 from geiton.engines.learned.tag_embeddings import TagEmbeddings
 from geiton.engines.learned.training import Trained, train
 from geiton.labels.tagset import tags_for
-from geiton.runtime.modelfile import Contents, Parts
+from geiton.runtime.modelfile import Contents, Parts, nest
 from geiton.runtime.progress import Progress
 from geiton.settings import Settings
 
@@ -41,38 +48,46 @@ class LearnedEngine:
         quick: bool,
         dense: Dense | None = None,
     ) -> Self:
-        return cls._train(examples, settings, dense, QUICK_EFFORT if quick else 1, progress, None)
+        earlier = examples.start
+        # AdaGrad's state is left behind, so that a model goes on as its file would.
+        start = earlier._trained._replace(adagrad_state=None) if isinstance(earlier, cls) else None
+        profiles = Profiles.fit(examples, start.encoder.reader.profiles if start else None)
+        featuriser = Featuriser(examples, settings, dense, profiles)
+        return cls._train(
+            examples, settings, featuriser, QUICK_EFFORT if quick else 1, progress, start
+        )
 
     def refit(self, examples: Examples, *, progress: Progress) -> Self:
-        dense = self._encoder.reader.dense
-        return self._train(examples, self.settings, dense, REFIT_EFFORT, progress, self._trained)
+        earlier, settings = self._encoder.reader, self.settings
+        featuriser = Featuriser(examples, settings, earlier.dense, earlier.profiles)
+        return self._train(examples, settings, featuriser, REFIT_EFFORT, progress, self._trained)
 
     @classmethod
     def _train(
         cls,
         examples: Examples,
         settings: Settings,
-        dense: Dense | None,
+        featuriser: Featuriser,
         effort: float,
         progress: Progress,
         start: Trained | None,
     ) -> Self:
         trained = train(
             examples,
-            Featuriser(examples, settings, dense),
+            featuriser,
             passes=settings.learned.passes,
             effort=effort,
             seed=settings.seed,
             progress=progress,
             start=start,
         )
-        embeddings = _embed(trained.encoder, examples)
+        embeddings = _embed_by_source(trained, examples)
         tags = trained.tag_embeddings.of(examples.labels)
         return cls(settings, trained, Index.build(embeddings, examples, tags, settings.learned))
 
     def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
         tags = self._trained.tag_embeddings.of(added.labels[self._index.labels :])
-        index = self._index.amended(_embed(self._encoder, added), added, tags, removed)
+        index = self._index.amended(_embed(self._encoder, added.sentences), added, tags, removed)
         return type(self)(self.settings, self._trained, index)
 
     def for_corpus(self) -> Self:
@@ -88,21 +103,44 @@ class LearnedEngine:
         return self._encoder.encode(sentences)
 
     def save(self) -> Contents:
-        return {**self._encoder.save(), **self._trained.tag_embeddings.save(), **self._index.save()}
+        trained, featuriser = self._trained, self._encoder.reader
+        contents = {**trained.encoder.save(), **trained.tag_embeddings.save(), **self._index.save()}
+        if featuriser.profiles:
+            contents |= nest("profiles", featuriser.profiles.save())
+            contents["projection"] = featuriser.projection
+        return {**contents, **trained.sources.save()}
 
     @classmethod
     def load(
         cls, parts: Parts, examples: Examples, settings: Settings, dense: Dense | None = None
     ) -> Self:
-        encoder = Encoder.load(parts, Featuriser(examples, settings, dense))
+        sources, profiles = SourceEmbeddings.load(parts), None
+        projection = np.empty((0, WIDTH), np.float32)
+        if examples.lexicon:
+            profiles = Profiles.load(parts.under("profiles"), examples.lexicon)
+            shape, bounds = (profiles.size, WIDTH), (-LARGEST_WEIGHT, LARGEST_WEIGHT)
+            projection = parts.array("projection", np.float32, shape, within=bounds)
+        parts.require(profiles or "projection" not in parts, "its word list is missing")
+        featuriser = Featuriser(examples, settings, dense, profiles)
+        encoder = Encoder.load(parts, featuriser.trained(projection, sources[None]))
         tag_embeddings = TagEmbeddings.load(parts, tags_for(examples.labels))
         index = Index.load(parts, examples, tag_embeddings.of(examples.labels), settings.learned)
-        trained = Trained(encoder, tag_embeddings, np.ones(len(encoder.vocabulary), np.float32))
-        return cls(settings, trained, index)
+        return cls(settings, Trained(encoder, tag_embeddings, sources), index)
 
 
-def _embed(encoder: Encoder, examples: Examples) -> Floats:
+def _embed(encoder: Encoder, sentences: Iterable[Sentence]) -> Floats:
     """Encode the labelled words, skipping the sentences that have none."""
-    labelled = [sentence for sentence in examples.sentences if sentence.labelled]
+    labelled = [sentence for sentence in sentences if sentence.labelled]
     chosen = np.array([tag is not None for sentence in labelled for tag in sentence.tags], np.bool_)
     return encoder.encode([sentence.forms for sentence in labelled])[chosen]
+
+
+def _embed_by_source(trained: Trained, examples: Examples) -> Floats:
+    """Read each base in its own conventions, so that its words lie among those tagged alike."""
+    own, found = trained.encoder, []
+    pairs = zip(examples.source or repeat(None), examples.sentences, strict=False)
+    for name, group in groupby(pairs, itemgetter(0)):
+        featuriser = own.reader.trained(own.reader.projection, trained.sources[name])
+        encoder = Encoder(featuriser, own.vocabulary, own.table, own.weights)
+        found.append(_embed(encoder, map(itemgetter(1), group)))
+    return np.concatenate(found)

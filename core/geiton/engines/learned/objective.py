@@ -32,8 +32,10 @@ class Objective:
             numbers = np.array(
                 [*(tagset.numbers.get(tag, -1) for tag in guesses.tags), -1], np.int32
             )
-            guessed = np.where(label[:, None] < 0, numbers[guesses.candidates], -1)
-            shares = guesses.probabilities * (guessed >= 0) * np.float32(GUESS_WEIGHT)
+            rest = (0, len(label) - len(guesses.candidates)), (0, 0)  # The bases' words follow.
+            candidates = np.pad(guesses.candidates, rest, constant_values=-1)
+            guessed = np.where(label[:, None] < 0, numbers[candidates], -1)
+            shares = np.pad(guesses.probabilities, rest) * (guessed >= 0) * np.float32(GUESS_WEIGHT)
             self._targets = np.hstack([self._targets, guessed])
             self._shares = np.hstack([self._shares, shares])
         self.weight: Floats = self._shares.sum(axis=1) + PARTIAL_WEIGHT * (self._partial >= 0)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from geiton.engines.base import Examples
-from geiton.engines.learned import kernels, network
+from geiton.engines.learned import kernels, network, schedule
 from geiton.engines.learned.batching import Batch, TrainingBatches
 from geiton.engines.learned.encoder import Encoder, quantise
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.objective import Objective
 from geiton.engines.learned.reader import Featuriser
+from geiton.engines.learned.sources import SourceEmbeddings
 from geiton.engines.learned.tag_embeddings import TagEmbeddings
 from geiton.labels.entities import is_iob
 from geiton.runtime.progress import Progress
@@ -23,23 +24,26 @@ WEIGHT_DECAY = 0.02
 DROPOUT = 0.2
 ADVERSARIAL_EPSILON = 0.1
 """The length of the perturbation of a word's input vector, as a share of the vector's."""
-PASSES = 12
-BATCH_WORDS = 400
-USUAL_WORDS = 40_000
-"""The size of corpus that gets PASSES and BATCH_WORDS. A smaller one gets more, smaller steps."""
+FINE_TUNING_ADAGRAD_STATE = 0.1
+"""Another model's features start with this, since a model file does not keep their own."""
+SOURCE_SCALE = np.float32(4)
+"""A source's embedding is this times its weights, so it learns so much faster than they do."""
 _WARM_UP_STEPS = 20
 _INITIAL_ADAGRAD_STATE = 1e-4
 _STEPS_PER_REPORT = 16
 _INITIAL_TABLE_STD = np.float32(0.05)
-_INITIAL_ATTRIBUTE_STD = 0.03
-_RESUMED_LEARNING_RATE_SCALE = 0.5
+_INITIAL_STD = {"attributes": 0.03, "profiles": 0.0, "sources": 0.0}
+_REFIT_LEARNING_RATE_SCALE = 0.5
+FINE_LR = 1.0
+SOURCE_NOISE = 0.0
 
 
 class Trained(NamedTuple):
     encoder: Encoder
     tag_embeddings: TagEmbeddings
-    adagrad_state: Floats
-    """(features,): each one's sum of squared gradients, which further training starts from."""
+    sources: SourceEmbeddings
+    adagrad_state: Floats | None = None
+    """(features,): each one's sum of squared gradients, for a refit on much the same corpus."""
 
 
 class _Dropout:
@@ -64,21 +68,18 @@ class Trainer:
     def __init__(
         self, data: TrainingBatches, objective: Objective, rng: np.random.Generator
     ) -> None:
-        self._vocabulary, self._objective, self._dropout = (
-            data.vocabulary,
-            objective,
-            _Dropout(rng),
-        )
+        self._vocabulary, self._sources = data.vocabulary, data.sources
+        self._objective, self._dropout, self._rng = objective, _Dropout(rng), rng
         shapes = network.shapes(data.dense.shape[1])
         shapes["attributes"] = (len(objective.names), network.EMBEDDING_SIZE)
+        shapes["profiles"] = (data.profiles.shape[1], network.WIDTH)
+        shapes["sources"] = (len(data.sources), network.WIDTH)
         size = sum(map(math.prod, shapes.values()))
         self._flat, self._gradient, self._mean, self._square = np.zeros((4, size), np.float32)
         self.weights, self._gradients = _views(self._flat, shapes), _views(self._gradient, shapes)
         for name, shape in shapes.items():
             std = (
-                _INITIAL_ATTRIBUTE_STD
-                if name == "attributes"
-                else network.initial_spread(name, shape)
+                _INITIAL_STD[name] if name in _INITIAL_STD else network.initial_spread(name, shape)
             )
             self.weights[name][:] = rng.standard_normal(shape, np.float32) * std
         self._table = rng.standard_normal((len(self._vocabulary), network.WIDTH), np.float32)
@@ -88,58 +89,63 @@ class Trainer:
         self.steps = 0
 
     def resume(self, earlier: Trained) -> None:
-        """Take over all that was learned before, on a corpus with fewer features and tags."""
-        for name, value in earlier.encoder.weights.items():
-            self.weights[name][:] = value
+        """Take over all that was learned before, perhaps with fewer features, inputs and tags."""
+        encoder = earlier.encoder
+        for name, value in {**encoder.weights, "profiles": encoder.reader.projection}.items():
+            self.weights[name][: len(value)] = value
         for name, row in zip(self._objective.names, self.weights["attributes"], strict=True):
             row[:] = earlier.tag_embeddings.of_attributes.get(name, row)
-        rows = self._vocabulary.rows(earlier.encoder.vocabulary.hashes)
-        self._table[rows[rows >= 0]] = earlier.encoder.table[rows >= 0]
-        self._adagrad_state[rows[rows >= 0]] = earlier.adagrad_state[rows >= 0]
+        for source, row in zip(self._sources, self.weights["sources"], strict=True):
+            row[:] = earlier.sources[source] / SOURCE_SCALE
+            if earlier.adagrad_state is None and source is None:
+                row += self._rng.standard_normal(row.shape) * SOURCE_NOISE / SOURCE_SCALE
+        rows = self._vocabulary.rows(encoder.vocabulary.hashes)
+        self._table[rows] = encoder.table
+        state = earlier.adagrad_state
+        self._adagrad_state[rows] = FINE_TUNING_ADAGRAD_STATE if state is None else state
 
     def step(self, batch: Batch, learning_rate_scale: float) -> None:
         vectors = np.zeros((len(batch.words), network.WIDTH), np.float32)
         kernels.add_rows(self._table, batch.rows, vectors)
-        if batch.dense.size:
-            dense = batch.dense * self._dropout(batch.dense.shape)
-            vectors += dense @ self.weights["dense"]
+        inputs = {
+            name: values * self._dropout(values.shape)
+            for name, values in (("dense", batch.dense), ("profiles", batch.profiles))
+            if values.size
+        }
+        if self._sources:
+            inputs["sources"] = np.eye(len(self._sources), dtype=np.float32)[batch.source]
+            inputs["sources"] *= SOURCE_SCALE
+        for name, values in inputs.items():
+            vectors += values @ self.weights[name]
         # Adversarial training (Miyato et al., 2017) for free: a word's gradient from the
         # epoch before is still nearly the worst perturbation.
-        vectors += self._perturbation[batch.words] * (
-            _norms(vectors) * np.float32(ADVERSARIAL_EPSILON / 127)
-        )
+        size = _norms(vectors) * np.float32(ADVERSARIAL_EPSILON / 127)
+        vectors += self._perturbation[batch.words] * size
         embeddings, backward = network.encode(self.weights, vectors, batch.offsets, self._dropout)
-        gradient, d_attributes = self._objective.gradients(
+        gradient, self._gradients["attributes"][:] = self._objective.gradients(
             embeddings, batch.words, self.weights["attributes"]
         )
-        self._gradients["attributes"][:] = d_attributes
         gradient = backward(gradient, self._gradients)
         self._perturbation[batch.words] = np.rint(gradient * (127 / (_norms(gradient) + 1e-12)))
-        if batch.dense.size:
-            np.matmul(dense.T, gradient, out=self._gradients["dense"])
+        for name, values in inputs.items():
+            np.matmul(values.T, gradient, out=self._gradients[name])
         self.steps += 1
-        learning_rate_scale *= min(self.steps / _WARM_UP_STEPS, 1)
-        kernels.update_rows(
-            self._table,
-            self._adagrad_state,
-            batch.rows,
-            gradient,
-            TABLE_LEARNING_RATE * learning_rate_scale,
-        )
+        scale = learning_rate_scale * min(self.steps / _WARM_UP_STEPS, 1)
+        table = self._table, self._adagrad_state
+        kernels.update_rows(*table, batch.rows, gradient, TABLE_LEARNING_RATE * scale)
         moments = self._mean, self._square, self.steps
-        kernels.adam(
-            self._flat, self._gradient, *moments, LEARNING_RATE * learning_rate_scale, WEIGHT_DECAY
-        )
+        kernels.adam(self._flat, self._gradient, *moments, LEARNING_RATE * scale, WEIGHT_DECAY)
 
     def finish(self, featuriser: Featuriser) -> Trained:
         weights = {name: value.copy() for name, value in self.weights.items()}
-        tag_embeddings = TagEmbeddings(
-            self._objective.names, weights.pop("attributes"), self._objective.tags
-        )
+        objective = self._objective
+        tag_embeddings = TagEmbeddings(objective.names, weights.pop("attributes"), objective.tags)
+        sources = SourceEmbeddings(self._sources, weights.pop("sources") * SOURCE_SCALE)
+        featuriser = featuriser.trained(weights.pop("profiles"), sources[None])
         # Rounded now as the model file will round it, so that a loaded tagger is this very one.
         np.multiply(*quantise(self._table), out=self._table)
         encoder = Encoder(featuriser, self._vocabulary, self._table, weights)
-        return Trained(encoder, tag_embeddings, self._adagrad_state)
+        return Trained(encoder, tag_embeddings, sources, self._adagrad_state)
 
 
 def train(
@@ -155,22 +161,29 @@ def train(
     """Train from scratch, or on from `start`, for `effort` times the passes."""
     rng = np.random.default_rng([seed, start is not None])
     objective = Objective(examples)
+    lengths = np.array(list(map(len, examples.words)))
+    supervised = objective.weight > 0
+    useful = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
+    repeats, epochs, size = schedule.plan(examples, useful, passes, effort)
     data = TrainingBatches(
-        examples.words, objective.weight > 0, featuriser, entities=is_iob(objective.tags)
+        examples,
+        repeats,
+        supervised,
+        featuriser,
+        entities=is_iob(objective.tags),
+        known=start.encoder.vocabulary if start else None,
+        with_sources=bool(examples.source or (start and start.sources)),
     )
-    trainer = Trainer(data, objective, rng)
+    trainer, peak = Trainer(data, objective, rng), 1.0
     if start:
         trainer.resume(start)
-    scale = len(data) / USUAL_WORDS
-    passes = math.ceil(effort * (passes or min(max(PASSES * scale**-0.25, 8), 60)))
-    size = int(min(max(BATCH_WORDS * scale**0.5, 50), BATCH_WORDS))
-    done = 0.0
-    for _ in range(passes):
-        for batch in data.batches(size, rng):
+        peak = FINE_LR if start.adagrad_state is None else _REFIT_LEARNING_RATE_SCALE
+    for epoch in range(epochs):
+        for share, batch in data.batches(size, rng):
+            done = (epoch + share) / epochs
             if trainer.steps % _STEPS_PER_REPORT == 0:
                 progress(done, "training")
-            trainer.step(batch, (1 - done) * (_RESUMED_LEARNING_RATE_SCALE if start else 1))
-            done += len(batch.words) / (passes * len(data))
+            trainer.step(batch, (1 - done) * peak)
     return trainer.finish(featuriser)
 
 

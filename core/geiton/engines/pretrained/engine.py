@@ -1,6 +1,7 @@
 """The learned engine, with a pretrained encoder's vectors added to what it sees of each word."""
 
 import copy
+import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -43,7 +44,12 @@ class PretrainedEngine:
         progress(0, "loading the encoder")
         pinned = registry.pin(settings.pretrained)
         with _encoded(examples, pinned, progress) as (vectors, rest):
-            source = inputs.PretrainedInputs.fit(pinned, vectors)
+            earlier = examples.start
+            if isinstance(earlier, cls) and earlier._source.pinned == pinned:
+                source, start = earlier._source, earlier._learned
+            else:
+                source, start = inputs.PretrainedInputs.fit(pinned, vectors), None
+            examples = dataclasses.replace(examples, start=start)
             learned = LearnedEngine.fit(
                 examples, settings, progress=rest, quick=quick, dense=source
             )
