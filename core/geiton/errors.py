@@ -36,6 +36,10 @@ class NeedsConfirmationError(ConflictError):
     """A change that loses or risks something. It goes ahead when sent again with `confirm`."""
 
 
+class StaleWriteError(ConflictError):
+    """A write that rests on something which has changed since. The message says what."""
+
+
 class UnavailableError(GeitonError):
     """Something that Geiton relies on does not answer; trying later may work."""
 

@@ -16,6 +16,7 @@ from geiton_worker.logs import log
 MEDIA_TYPE = "application/problem+json"
 RETRY_SECONDS = 2
 NEEDS_CONFIRMATION = "/problems/needs-confirmation"
+STALE = "/problems/stale"
 STATUSES: dict[type[Exception], int] = {
     errors.LimitError: 413,
     errors.NotFoundError: 404,
@@ -57,6 +58,8 @@ def explain(error: Exception) -> Response:
         return problem(error.code or 500, _detail(error), headers)
     if isinstance(error, errors.NeedsConfirmationError):
         return problem(409, str(error), kind=NEEDS_CONFIRMATION)
+    if isinstance(error, errors.StaleWriteError):
+        return problem(409, str(error), kind=STALE)
     for kind, status in STATUSES.items():
         if isinstance(error, kind):
             return problem(status, str(error))
