@@ -12,40 +12,54 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from geiton.bases import read_base
     from geiton.corpus import Sentence
     from geiton.errors import GeitonError
     from geiton.evaluation import evaluate
     from geiton.formats import read_file
+    from geiton.formats.wordlists import read_lexicon
     from geiton.results import Alternative, Neighbor, Prediction, TaggedWord
     from geiton.settings import Settings, read_settings
     from geiton.tagger import Tagger
+    from geiton.tagging.bases import Base, Source
+    from geiton.text.lexicon import Lexicon
 
 __all__ = [
     "Alternative",
+    "Base",
     "GeitonError",
+    "Lexicon",
     "Neighbor",
     "Prediction",
     "Sentence",
     "Settings",
+    "Source",
     "TaggedWord",
     "Tagger",
     "evaluate",
     "load",
+    "read_base",
     "read_file",
+    "read_lexicon",
     "read_settings",
 ]
 
 _HOMES = {
     "Alternative": "results",
+    "Base": "tagging.bases",
     "GeitonError": "errors",
+    "Lexicon": "text.lexicon",
     "Neighbor": "results",
     "Prediction": "results",
     "Sentence": "corpus",
     "Settings": "settings",
+    "Source": "tagging.bases",
     "TaggedWord": "results",
     "Tagger": "tagger",
     "evaluate": "evaluation",
+    "read_base": "bases",
     "read_file": "formats",
+    "read_lexicon": "formats.wordlists",
     "read_settings": "settings",
 }
 

@@ -1,8 +1,9 @@
 """The tagger: an engine's neighbours, turned into tags, confidence and evidence."""
 
+import dataclasses
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import Annotated, Self
@@ -19,19 +20,24 @@ from geiton.runtime import modelfile
 from geiton.runtime.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
 from geiton.runtime.progress import Progress, silent
 from geiton.settings import Settings
-from geiton.tagging import fitting
+from geiton.tagging import bases, fitting
+from geiton.tagging.bases import Fitted, Source
 from geiton.tagging.confidence import Calibration
 from geiton.tagging.memory import Memory, Respeller, StoredSentence, records_of
 from geiton.tagging.voting import Voter
+from geiton.text.lexicon import Lexicon
 from geiton.text.tokenizer import Tokenizer
 
 MAX_NEIGHBORS = 1_000
+_TOKENIZER_WORDS = 2_000
 
 
 class _Summary(Struct, frozen=True, forbid_unknown_fields=True):
     settings: Settings
     calibration: Calibration
     held_out_accuracy: Annotated[float, Meta(ge=0, le=1)] | None
+    held_out_f1: Annotated[float, Meta(ge=0, le=1)] | None = None
+    sources: tuple[Source, ...] = ()
 
 
 class Tagger:
@@ -40,10 +46,14 @@ class Tagger:
     Get one from `Tagger.fit`, `geiton.load` or `Tagger.from_bytes`.
     """
 
-    def __init__(self, summary: _Summary, tokenizer: Tokenizer, voter: Voter) -> None:
+    def __init__(
+        self, summary: _Summary, tokenizer: Tokenizer, voter: Voter, lexicon: Lexicon | None
+    ) -> None:
         self._summary = summary
         self._voter = voter
         self.tokenizer = tokenizer
+        self.lexicon = lexicon
+        """The forms of the word lists and raw text that it has learned from."""
 
     @property
     def settings(self) -> Settings:
@@ -55,8 +65,31 @@ class Tagger:
 
     @property
     def examples(self) -> int:
-        """The number of labelled words in memory."""
-        return int(self._voter.memory.counts.sum())
+        """The number of the user's labelled words in memory. A base's do not count."""
+        return int(self._voter.memory.counts.sum()) - self.base_examples
+
+    @property
+    def base_examples(self) -> int:
+        return self._voter.memory.base_examples
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """What it was made from, with the licences that were given."""
+        return self._summary.sources
+
+    @property
+    def fitted(self) -> Fitted:
+        """What another fit takes from it, when it is a base or a start."""
+        summary, voter = self._summary, self._voter
+        scores = summary.held_out_accuracy, summary.held_out_f1
+        return Fitted(
+            voter.engine, voter.memory, summary.calibration, *scores, self.lexicon, self.sources
+        )
+
+    @property
+    def held_out_f1(self) -> float | None:
+        """For entities, the span F1 on the sentences that `held_out_accuracy` is of."""
+        return self._summary.held_out_f1
 
     @property
     def held_out_accuracy(self) -> float | None:
@@ -81,7 +114,11 @@ class Tagger:
         dev: Sequence[Sentence] = (),
         progress: Progress = silent,
         quick: bool = False,
-        teacher: "Tagger | None" = None,
+        teacher: fitting.Teacher | None = None,
+        base: Sequence[bases.BaseLike] = (),
+        lexicon: Lexicon | Iterable[str] | None = None,
+        start: "Tagger | None" = None,
+        sources: Sequence[Source] = (),
     ) -> Self:
         """Learn from sentences that are wholly, partly or not at all labelled.
 
@@ -89,21 +126,39 @@ class Tagger:
         sentences serve first, and are learned from afterwards. A `quick` fit is several times
         cheaper, and holds nothing out. A `teacher`'s guesses on the unlabelled words train the
         encoder, but never enter the memory.
+
+        Unlabelled sentences are raw text, and `lexicon` is a list of the language's forms: both
+        help with words that have no label. Each `base` is a tagger, a list of sentences or a
+        `Base`; it is learned from, but the conventions of `sentences` win. With a base, no label
+        is needed. The encoder goes on from that of `start`, whose sentences are not used.
+        `sources` are recorded in the model, beside those of the bases.
         """
+        named = bases.named(base)
         fitted = fitting.fit(
-            sentences, settings, dev=dev, progress=progress, quick=quick, teacher=teacher
+            sentences,
+            settings,
+            dev=dev,
+            progress=progress,
+            quick=quick,
+            teacher=teacher.for_corpus() if isinstance(teacher, Tagger) else teacher,
+            base=named,
+            lexicon=lexicon,
+            start=start,
+            sources=sources,
         )
-        tokenizer = Tokenizer.learn(sentences, settings.language)
+        tokenizer = _learn_tokenizer(sentences, named, settings)
         progress(1, "done")
-        summary = _Summary(fitted.settings, fitted.calibration, fitted.held_out_accuracy)
-        return cls(summary, tokenizer, Voter(fitted.engine, fitted.memory, fitted.calibration))
+        scores = fitted.held_out_accuracy, fitted.held_out_f1
+        summary = _Summary(fitted.settings, fitted.calibration, *scores, fitted.sources)
+        voter = Voter(fitted.engine, fitted.memory, fitted.calibration)
+        return cls(summary, tokenizer, voter, fitted.lexicon)
 
     def for_corpus(self) -> Self:
         """Give this tagger, free to cache what it makes of sentences that will come again."""
         return self._with(voter=self._voter.for_corpus())
 
     def _with(self, *, voter: Voter) -> Self:
-        return type(self)(self._summary, self.tokenizer, voter)
+        return type(self)(self._summary, self.tokenizer, voter, self.lexicon)
 
     def predict(self, sentences: Words, *, vectors: bool = False) -> Prediction:
         """Give every word's likeliest tags as arrays: the quick way through much text."""
@@ -171,6 +226,7 @@ class Tagger:
                 "sentences": memory.fitted,
                 "amendments": amendments,
                 **modelfile.nest("engine", self.engine.save()),
+                **modelfile.nest("lexicon", self.lexicon.save() if self.lexicon else {}),
             }
         )
 
@@ -188,10 +244,11 @@ class Tagger:
         except GeitonError as error:
             raise modelfile.DamagedModelError(name, str(error).rstrip(".")) from error
         parts.require(len(examples), "it has no examples")
-        settings = summary.settings
+        lexicon = Lexicon.load(parts.under("lexicon")) if "lexicon/header" in parts else None
+        examples, settings = dataclasses.replace(examples, lexicon=lexicon), summary.settings
         engine = engine_class(settings.engine).load(parts.under("engine"), examples, settings)
         voter = Voter(engine, Memory(records, examples, respeller), summary.calibration)
-        return cls(summary, tokenizer, voter)._amend(amendments)
+        return cls(summary, tokenizer, voter, lexicon)._amend(amendments)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. A reader finds the old file or the new one, never a part."""
@@ -219,6 +276,19 @@ class Tagger:
         except OSError as error:
             raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
         return cls.from_bytes(data, str(path))
+
+
+def _learn_tokenizer(
+    sentences: Sequence[Sentence], named: Sequence[bases.Base], settings: Settings
+) -> Tokenizer:
+    """Cut words as the user's corpus does; while it is small, as the first base does."""
+    if named and sum(len(s.forms) for s in sentences if s.labelled) < _TOKENIZER_WORDS:
+        first = named[0].content
+        if isinstance(first, Tagger):
+            return first.tokenizer
+        if isinstance(first, Sequence):
+            sentences = [*first, *sentences]
+    return Tokenizer.learn(sentences, settings.language)
 
 
 def _check(sentences: Words) -> None:
