@@ -79,3 +79,14 @@ def test_simulate_refuses_a_bad_option_before_it_starts(corpus, option, value, m
     result = run("simulate", corpus, corpus, option, value)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_audit_finds_a_form_with_conflicting_lemmas(tmp_path):
+    path = tmp_path / "lemmas.conllu"
+    rows = (f"1\tγάτες\t{lemma}\tNOUN\t_\t_\t_\t_\t_\t_\n\n" for lemma in ("γάτα", "γάτα", "γάτος"))
+    path.write_text("".join(rows), encoding="utf-8")
+    [found] = json.loads(run("audit", path, "--output", "json").stdout)
+    assert (found["sent_id"], found["kind"], found["lemma_suggestion"]) == ("3", "lemma", "γάτα")
+    assert found["tag"] == found["suggestion"] == "NOUN"
+    assert "lemma γάτος -> γάτα" in run("audit", path).stdout
+    assert run("audit", path, "--no-lemmas").stdout == ""

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from geiton import labels
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.text.spelling import Speller
@@ -50,6 +51,12 @@ class FlatCorpus:
     def frequency(self) -> NDArray[np.int64]:
         """How often each code of `form` occurs."""
         return np.bincount(self.form)
+
+    @cached_property
+    def parts_of_speech(self) -> Codes:
+        """The code of each word's label without its features."""
+        codes, tags = self.tags
+        return encode(tag and labels.parse(tag).head for tag in tags)[0][codes]
 
     @cached_property
     def lemmas(self) -> tuple[Codes, list[str | None]]:

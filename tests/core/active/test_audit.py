@@ -1,19 +1,35 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import structs
 
 from benchmarks.audit import swap_labels
 from geiton import labels
 from geiton.active.audit import audit
+from geiton.active.audit.spans import mended_span
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats import read_file
+from geiton.labels import entities
+from geiton.settings import Settings
 from tests import needs
 from tests.core.active.conftest import CLASSIC, GREEK
 
 SLIPS = {
-    ("Η Άννα διαβάζει ένα ενδιαφέρον βιβλίο.", 0): ("Case=Nom", "Case=Acc"),
-    ("Κλείσε την πόρτα, σε παρακαλώ.", 1): ("Gender=Fem", "Gender=Masc"),
-    ("Ο ήλιος λάμπει και η θάλασσα είναι ήρεμη.", 3): ("CCONJ", "ADP"),
+    "και": ("CCONJ", "ADP"),
+    "την": ("Gender=Fem", "Gender=Masc"),
+    "Ο": ("Case=Nom", "Case=Acc"),
+    "η": ("Number=Sing", "Number=Plur"),
+    "να": ("AUX", "SCONJ"),
+    "τις": ("Case=Acc", "Case=Dat"),
+    "από": ("ADP", "ADV"),
+    "δεν": ("PART", "PRON"),
+    "τη": ("Case=Acc", "Case=Gen"),
+    "θα": ("AUX", "PART"),
+    "σ": ("ADP", "CCONJ"),
+    "για": ("ADP", "NOUN"),
 }
+"""One use of each of these forms, which are common and have one tag each, gets a wrong label."""
 
 
 def relabel(sentence, index, tag):
@@ -22,10 +38,13 @@ def relabel(sentence, index, tag):
 
 @pytest.fixture(scope="module")
 def spoiled(gold):
-    sentences, places = list(gold), []
-    for (text, index), change in SLIPS.items():
-        number = [sentence.text for sentence in gold].index(text)
-        sentences[number] = relabel(gold[number], index, gold[number].tags[index].replace(*change))
+    sentences, places = [s.unlabelled().with_tags(s.tags) for s in gold], []
+    for form, change in SLIPS.items():
+        uses = [(n, s.forms.index(form)) for n, s in enumerate(gold) if form in s.forms]
+        number, index = uses[len(uses) // 2]
+        assert change[0] in gold[number].tags[index]
+        wrong = gold[number].tags[index].replace(*change)
+        sentences[number] = relabel(sentences[number], index, wrong)
         places.append((number, index))
     return sentences, places
 
@@ -37,11 +56,9 @@ def suspects(request, spoiled):
 
 def test_slips_are_listed_early_with_the_right_suggestion(suspects, spoiled, gold):
     # In so small a corpus, rare but right uses are as suspect as slips.
-    tenth = sum(sentence.labelled for sentence in gold) // 10
-    top = {(suspect.sentence, suspect.word): suspect for suspect in suspects[:tenth]}
-    found = top.keys() & spoiled[1]
-    assert len(found) >= len(SLIPS) - 1
-    for sentence, index in found:
+    twentieth = sum(sentence.labelled for sentence in gold) // 20
+    top = {(suspect.sentence, suspect.word): suspect for suspect in suspects[:twentieth]}
+    for sentence, index in spoiled[1]:
         assert top[sentence, index].suggestion == gold[sentence].tags[index]
         assert top[sentence, index].neighbors[0].tag == gold[sentence].tags[index]
 
@@ -122,3 +139,87 @@ def test_a_tag_seen_once_and_unlabelled_words_are_no_trouble(corpus):
 def test_a_negative_limit_is_refused(gold):
     with pytest.raises(InvalidInputError, match="limit is -1"):
         audit(gold, GREEK, limit=-1)
+
+
+@pytest.mark.parametrize("settings", [GREEK, CLASSIC], ids=["learned", "classic"])
+@pytest.mark.parametrize("ending", [[], ["."]], ids=["a copy", "another sentence"])
+def test_the_one_wrong_label_leads_among_many_copies_that_are_right(settings, ending):
+    sentences = [
+        *[Sentence.of(["η", "γάτα"], ["DET", "NOUN"])] * 20,
+        Sentence.of(["η", "γάτα", *ending], ["DET", "VERB", *(["PUNCT"] if ending else [])]),
+        Sentence.of(["αχ"], ["INTJ"]),
+    ]
+    first, *rest = audit(sentences, settings)
+    assert (first.sentence, first.word, first.suggestion) == (20, 1, "NOUN")
+    assert all(suspect.sentence >= 20 for suspect in rest)
+
+
+def with_relations(forms, tags, relations):
+    rows = (
+        f"{number}\t{form}\t_\t{tag}\t_\t_\t{int(number > 1)}\t{relation}\t_\t_"
+        for number, (form, tag, relation) in enumerate(zip(forms, tags, relations, strict=True), 1)
+    )
+    return structs.replace(Sentence.of(forms, tags), rows=tuple(rows))
+
+
+def test_a_label_that_does_not_suit_its_relation_is_found_where_the_words_cannot_tell():
+    uses = [("ADP", "case"), ("ADV", "advmod")] * 150 + [("ADP", "advmod")]
+    sentences = [
+        with_relations([f"ρ{chr(0x4E00 + number)}", "πριν"], ["VERB", tag], ["root", relation])
+        for number, (tag, relation) in enumerate(uses)
+    ]
+    first, *rest = audit(sentences, CLASSIC)
+    assert (first.sentence, first.word, first.suggestion) == (300, 1, "ADV")
+    assert all(suspect.score < first.score for suspect in rest)
+
+
+def lemma_conflicts(*words, **options):
+    sentences = [Sentence.of([form], [tag], [lemma]) for form, tag, lemma in words]
+    found = audit(sentences, CLASSIC, **options)
+    return [(s.sentence, s.lemma, s.lemma_suggestion) for s in found if s.kind == "lemma"]
+
+
+def test_a_form_with_conflicting_lemmas_is_found_unless_confirmed():
+    words = [("γάτες", "NOUN", "γάτα")] * 3 + [("Γάτες", "NOUN", "γάτος")]
+    assert lemma_conflicts(*words) == [(3, "γάτος", "γάτα")]
+    assert lemma_conflicts(*words, confirmed_lemmas={3: [0]}) == []
+    assert lemma_conflicts(*words, lemmas=False) == []
+    assert len(lemma_conflicts(("γάτες", None, "γάτα"), ("γάτες", None, "Γάτα"))) == 2
+
+
+def test_lemmas_may_differ_with_the_part_of_speech_the_capitals_or_the_number():
+    assert not lemma_conflicts(
+        ("το", "DET", "ο"),
+        ("το", "PRON", "εγώ"),
+        ("Βουλή", "NOUN", "Βουλή"),
+        ("βουλή", "NOUN", "βουλή"),
+        ("βουλή", "NOUN", None),
+        ("1", "NUM", "1"),
+        ("2", "NUM", "2"),
+    )
+
+
+def test_a_wrong_entity_is_one_suspect():
+    sentences = [
+        Sentence.of([f"ρ{letter}", "στον", "Άγιο", "Νικόλαο"], ["O", "O", "B-LOC", "I-LOC"])
+        for letter in "αβγδεζηθικλμ"
+    ]
+    sentences[4] = sentences[4].with_tags(["O", "O", "B-PER", "I-PER"])
+    [suspect] = audit(sentences, Settings(task="entities", engine="classic"))
+    assert suspect.sentence == 4
+    assert [structs.astuple(word) for word in suspect.span] == [
+        (2, "B-PER", "B-LOC"),
+        (3, "I-PER", "I-LOC"),
+    ]
+
+
+ENTITY_TAG = st.sampled_from(["O", "B-LOC", "I-LOC", "B-PER", "I-PER"])
+SEQUENCE = st.lists(ENTITY_TAG, min_size=7, max_size=7).map(entities.to_iob2)
+
+
+@given(SEQUENCE, SEQUENCE, st.integers(0, 6), ENTITY_TAG)
+def test_a_mended_span_leaves_a_valid_sequence(labelled, predicted, word, suggestion):
+    span = {w.word: w.suggestion for w in mended_span(labelled, predicted, word, suggestion)}
+    mended = [span.get(index, tag) for index, tag in enumerate(labelled)]
+    assert word in span
+    assert entities.to_iob2(mended) == mended

@@ -59,29 +59,29 @@ class CandidateTags:
 
 
 def context_features(options: CandidateTags) -> list[FeatureMatrix]:
-    """Give log-odds of several kinds. Higher speaks for a tag; the audit learns their weights."""
+    """Give features that speak for a tag when high. The first is of the word's own form."""
     words, here = options.words, options.positions
     heads = encode(labels.parse(name).head for name in options.names)[0]
     attributes = _attributes(options.names)
     spelling = (words.form, words.ending(2), words.ending(4), words.beginning(5), words.window(1))
-    found = [_pmi(options, cue[here], options.tags) for cue in spelling]
+    found = [pmi(options, cue[here], options.tags) for cue in spelling]
     found.append(np.log1p(options.others(np.zeros(len(here), np.int64), options.tags)[0]))
-    found.append(_pmi(options, words.beginning(5)[here], heads[options.tags]))
+    found.append(pmi(options, words.beginning(5)[here], heads[options.tags]))
     for offset in (-2, -1, 1, 2):
         beside = options.label_beside(offset)
         head_beside = np.where(beside < 0, 0, heads[beside] + 1)
         found.append(_agreement(options, beside, head_beside, heads, attributes))
         if abs(offset) == 1:
-            found.append(_pmi(options, beside + 1, options.tags))
-            found.append(_pmi(options, head_beside, heads[options.tags]))
-            found.append(_pmi(options, words.beside(words.form, offset)[here], options.tags))
+            found.append(pmi(options, beside + 1, options.tags))
+            found.append(pmi(options, head_beside, heads[options.tags]))
+            found.append(pmi(options, words.beside(words.form, offset)[here], options.tags))
     return found
 
 
 def noise_likelihoods(options: CandidateTags) -> NDArray[np.float32]:
-    """Give (3, words): the chance that each kind of slip would give a word the label that it has.
+    """Give (3, words): the probability that each kind of noise would give a word its label.
 
-    A slip takes another tag of the same form, of the same ending, or of the whole corpus. The
+    Noise takes another tag of the same form, of the same ending, or of the whole corpus. The
     first two kinds cannot explain a label that no like word has.
     """
     likelihoods = []
@@ -90,17 +90,18 @@ def noise_likelihoods(options: CandidateTags) -> NDArray[np.float32]:
         pairs = joint(cue, options.label)
         variety = np.bincount(cue[np.unique(pairs, return_index=True)[1]])[cue]
         likelihoods.append((np.bincount(pairs)[pairs] > 1) / np.maximum(variety - 1, 1))
-    likelihoods.append(np.full(len(options.positions), 1 / len(options.names)))
+    shares = np.bincount(options.label)[options.label] / len(options.positions)
+    likelihoods.append((shares + 1 / len(options.names)) / 2)
     return np.array(likelihoods, np.float32)
 
 
-def _pmi(options: CandidateTags, cue: Codes, values: NDArray[np.integer]) -> FeatureMatrix:
-    """How much likelier each value is with the word's cue than without."""
+def pmi(options: CandidateTags, cue: Codes, values: NDArray[np.integer]) -> FeatureMatrix:
+    """Give the smoothed pointwise mutual information of each value with the word's cue."""
     overall, total = options.others(np.zeros_like(cue), values)
     prior = (overall + 1) / (total + 2)
     alike, among = options.others(cue, values)
-    pmi: FeatureMatrix = np.log((alike / prior + SMOOTHING) / (among + SMOOTHING))
-    return pmi
+    logarithm: FeatureMatrix = np.log((alike / prior + SMOOTHING) / (among + SMOOTHING))
+    return logarithm
 
 
 def _agreement(
