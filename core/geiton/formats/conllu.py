@@ -5,11 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from geiton.corpus import Sentence
+from geiton.formats import comments, predictions, trees
+from geiton.formats.comments import DECLARED_COLUMNS, SENT_ID, TEXT
 from geiton.formats.conllu_reader import read
 from geiton.formats.places import (
+    DEPS,
     ENTITIES,
+    HEAD,
     ID,
     LEMMA,
+    MISC,
     UPOS,
     MiscKey,
     Morphology,
@@ -17,12 +22,13 @@ from geiton.formats.places import (
     place_of,
     put_misc,
 )
-from geiton.formats.source import DECLARED_COLUMNS, SENT_ID, TEXT
 from geiton.labels import NOTHING, entities
 from geiton.results import TaggedWord
 from geiton.settings import Settings
 
 __all__ = ["read", "write"]
+
+_REMEMBERED_NAMES = 500_000
 
 
 def write(
@@ -41,18 +47,21 @@ def write(
     place = place_of(settings)
     names = SentenceNames(sentences if isinstance(sentences, Sequence) else ())
     if tagged is None:
-        for sentence in sentences:
-            yield _block(sentence, _labelled_rows(sentence, place), names)
-    else:
-        for sentence, words in zip(sentences, tagged, strict=True):
-            rows = _tagged_rows(sentence, words, place, confidence, replace_lemmas)
-            yield _block(sentence, rows, names)
+        yield from (labelled_block(sentence, place, names) for sentence in sentences)
+        return
+    for sentence, words in zip(sentences, tagged, strict=True):
+        rows = tagged_rows(sentence, words, place, confidence, replace_lemmas)
+        before, after = around_name(sentence, names.give(sentence.sent_id))
+        yield before + after + rows
 
 
 class SentenceNames:
-    """Gives each sentence of one file a `sent_id` of its own, keeping those that it can."""
+    """Gives each sentence of one file a `sent_id` of its own, keeping those that it can.
 
-    def __init__(self, sentences: Iterable[Sentence]) -> None:
+    Its memory is bounded: it forgets the names of a very long file's earlier sentences.
+    """
+
+    def __init__(self, sentences: Iterable[Sentence] = ()) -> None:
         self._reserved = {sentence.sent_id for sentence in sentences}
         self._given: set[str] = set()
         self._last_number: Counter[str] = Counter()
@@ -65,37 +74,91 @@ class SentenceNames:
             while (name := f"{stem}{number}") in self._given or name in self._reserved:
                 number += 1
             self._last_number[stem] = number
+        if len(self._given) >= _REMEMBERED_NAMES:
+            self._given, self._last_number = set(), Counter(s=self._last_number["s"])
         self._given.add(name)
         return name
 
 
-def _labelled_rows(sentence: Sentence, place: Place) -> list[list[str]]:
+def labelled_block(
+    sentence: Sentence,
+    place: Place,
+    names: SentenceNames,
+    guesses: Sequence[TaggedWord] = (),
+    *,
+    release: bool = False,
+) -> str:
+    """Write a sentence with its own labels, and with `guesses`, marked, in their gaps."""
     rows = _rows(sentence)
-    for cells, tag in zip(_word_rows(rows), sentence.tags, strict=True):
+    words = _word_rows(rows)
+    was_placeholder = trees.is_placeholder(words)
+    parts_of_speech = [cells[UPOS] for cells in words]
+    for cells, tag in zip(words, sentence.tags, strict=True):
         if (tag is None and isinstance(place, MiscKey)) or place.get(cells) != tag:
             place.put(cells, tag)
-    return rows
+    for cells, tag, guess in zip(words, sentence.tags, guesses, strict=False):
+        predictions.fill(cells, tag, guess, place)
+    if release:
+        for cells in words:
+            predictions.fill_part_of_speech(cells)
+    is_relabelled = parts_of_speech != [cells[UPOS] for cells in words]
+    has_gaps = any(cells[HEAD] == NOTHING for cells in words)
+    if place.name in ("HEAD", "DEPREL"):
+        pass  # The tree is the label.
+    elif not sentence.rows or (was_placeholder and (release or is_relabelled)):
+        trees.plant(words)
+    elif release and has_gaps:
+        trees.complete(words)
+        rows = [cells for cells in rows if "." not in cells[ID] or cells[DEPS] != NOTHING]
+    block = "".join(around_name(sentence, names.give(sentence.sent_id))) + _joined(rows)
+    return unicodedata.normalize("NFC", block) if release else block
 
 
-def _tagged_rows(
+def tagged_rows(
     sentence: Sentence,
-    words: Sequence[TaggedWord],
+    tagged: Sequence[TaggedWord],
     place: Place,
-    confidence: bool,
-    replace_lemmas: bool,
-) -> list[list[str]]:
+    confidence: bool = False,
+    replace_lemmas: bool = False,
+) -> str:
+    """Write the rows of a sentence with a tagger's labels, and the empty line after them."""
     rows = _rows(sentence)
-    if isinstance(place, Morphology) and entities.is_iob(word.tag for word in words):
+    words = _word_rows(rows)
+    if isinstance(place, Morphology) and entities.is_iob(word.tag for word in tagged):
         place = ENTITIES  # The model was given entities without being told its task.
-    for cells, word in zip(_word_rows(rows), words, strict=True):
-        if not sentence.rows:
+    if not sentence.rows:
+        for cells, word in zip(words, tagged, strict=True):
             cells[UPOS] = word.upos or "X"  # The validator wants one, whatever the task.
+        trees.plant(words)
+    for cells, word in zip(words, tagged, strict=True):
         if word.lemma and (replace_lemmas or cells[LEMMA] == NOTHING):
-            cells[LEMMA] = _clean(word.lemma)
+            cells[LEMMA] = clean(word.lemma)
         place.put(cells, word.tag)
         if confidence:
             put_misc(cells, "Confidence", f"{word.confidence:.3f}")
-    return rows
+    return _joined(rows)
+
+
+def around_name(sentence: Sentence, name: str | None) -> tuple[str, str]:
+    """Give the comments up to the `sent_id` and those after it. A `name` is put in the first."""
+    lines = [line for line in sentence.comments if not DECLARED_COLUMNS.match(line)]
+    stated = next((index for index, line in enumerate(lines) if SENT_ID.match(line)), len(lines))
+    before, after = lines[:stated], lines[stated + 1 :]
+    if name is not None:
+        is_kept = comments.value_of(lines[stated:], SENT_ID) == name
+        before.append(lines[stated] if is_kept else f"# sent_id = {name}")
+    if not any(map(TEXT.match, lines)):
+        text = "".join(surface + " " * space for surface, _, space in _surfaces(sentence))
+        after.append(f"# text = {text.rstrip()}")
+    return "".join(line + "\n" for line in before), "".join(line + "\n" for line in after)
+
+
+def clean(form: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(form.split())) or NOTHING
+
+
+def _joined(rows: list[list[str]]) -> str:
+    return "\n".join([*map("\t".join, rows), "", ""])
 
 
 def _word_rows(rows: list[list[str]]) -> list[list[str]]:
@@ -103,32 +166,24 @@ def _word_rows(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _rows(sentence: Sentence) -> list[list[str]]:
-    rows = _source_rows(sentence)
+    rows = [row.split("\t") for row in sentence.rows] or _new_rows(sentence)
     if sentence.lemmas:
         for cells, lemma in zip(_word_rows(rows), sentence.lemmas, strict=True):
             if lemma and lemma != cells[LEMMA]:
-                cells[LEMMA] = _clean(lemma)
+                cells[LEMMA] = clean(lemma)
     return rows
 
 
-def _source_rows(sentence: Sentence) -> list[list[str]]:
-    if sentence.rows:
-        return [row.split("\t") for row in sentence.rows]
-    rows = []
+def _new_rows(sentence: Sentence) -> list[list[str]]:
+    rows, blank = [], [NOTHING] * (MISC - LEMMA)
     for surface, words, space_after in _surfaces(sentence):
         misc = NOTHING if space_after else "SpaceAfter=No"
         if len(words) > 1:
-            rows.append([f"{words.start + 1}-{words.stop}", surface, *[NOTHING] * 7, misc])
-            rows += [_new_row(index, _clean(sentence.forms[index]), NOTHING) for index in words]
+            rows.append([f"{words.start + 1}-{words.stop}", surface, *blank, misc])
+            rows += [[str(n + 1), clean(sentence.forms[n]), *blank, NOTHING] for n in words]
         else:
-            rows.append(_new_row(words.start, surface, misc))
+            rows.append([str(words.stop), surface, *blank, misc])
     return rows
-
-
-def _new_row(index: int, form: str, misc: str) -> list[str]:
-    # UD's validator and scorer refuse a sentence without a tree, so words hang from the first.
-    head, relation = ("1", "dep") if index else ("0", "root")
-    return [str(index + 1), form, "_", "_", "_", "_", head, relation, "_", misc]
 
 
 def _surfaces(sentence: Sentence) -> Iterator[tuple[str, range, bool]]:
@@ -138,22 +193,4 @@ def _surfaces(sentence: Sentence) -> Iterator[tuple[str, range, bool]]:
         is_last = words.stop == len(spans)
         space_after = sentence.space_after if is_last else spans[words.stop][0] > end
         surface = sentence.text[start:end] if len(words) > 1 else sentence.forms[words.start]
-        yield _clean(surface), words, space_after
-
-
-def _clean(form: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(form.split())) or NOTHING
-
-
-def _block(sentence: Sentence, rows: list[list[str]], names: SentenceNames) -> str:
-    comments = [line for line in sentence.comments if not DECLARED_COLUMNS.match(line)]
-    name = names.give(sentence.sent_id)
-    stated = [index for index, line in enumerate(comments) if SENT_ID.match(line)]
-    if not stated:
-        comments.append(f"# sent_id = {name}")
-    elif comments[stated[0]].partition("=")[2].strip() != name:
-        comments[stated[0]] = f"# sent_id = {name}"
-    if not any(map(TEXT.match, comments)):
-        text = "".join(surface + " " * space for surface, _, space in _surfaces(sentence))
-        comments.append(f"# text = {text.rstrip()}")
-    return "\n".join([*comments, *map("\t".join, rows), "", ""])
+        yield clean(surface), words, space_after

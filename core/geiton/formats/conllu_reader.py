@@ -1,11 +1,14 @@
 """Reading CoNLL-U, strictly: a row that is out of shape is a fault in the file."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from geiton.corpus import Sentence
 from geiton.errors import FormatError
-from geiton.formats import source
+from geiton.formats import drafts, predictions, schemes, source
+from geiton.formats.comments import DECLARED_COLUMNS
+from geiton.formats.drafts import Draft
+from geiton.formats.passages import Passage, ReadContext
 from geiton.formats.places import (
     COLUMNS,
     FEATS,
@@ -20,8 +23,8 @@ from geiton.formats.places import (
     place_of,
     put_misc,
 )
-from geiton.formats.source import Draft, quoted
-from geiton.labels import NOTHING, entities
+from geiton.formats.source import quoted
+from geiton.labels import NOTHING, entities, without_stray_spaces
 from geiton.settings import Settings
 
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
@@ -32,35 +35,50 @@ Row = tuple[int, list[str]]
 
 
 def read(text: str, name: str, settings: Settings, *, labels: bool = True) -> list[Sentence]:
-    place = place_of(settings) if labels else None
-    checks_features = isinstance(place, Morphology)
-    drafts = []
-    for comments, rows in _blocks(text, name):
-        if checks_features:
+    found = _drafts(source.numbered_lines(text), name, settings, labels)
+    return [s for passage in drafts.finish(found, name) for s in passage.sentences]
+
+
+def read_passages(context: ReadContext) -> Iterator[Passage]:
+    found = _drafts(context.source.lines(), context.name, context.settings, context.labels)
+    return drafts.finish(found, context.name)
+
+
+def _drafts(
+    lines: Iterable[tuple[int, str]], name: str, settings: Settings, labels: bool
+) -> Iterable[Draft]:
+    if not labels:
+        return (_draft(notes, rows, None, name) for notes, rows in _blocks(lines, name))
+    place, found = place_of(settings), []
+    for notes, rows in _blocks(lines, name):
+        if isinstance(place, Morphology):
             _check_features(rows, name)
-        drafts.append(_draft(comments, rows, place, name))
-    source.check_tags(drafts, name)
+        found.append(_draft(notes, rows, place, name))
+    schemes.check_tags(found, name)
     if settings.task == "entities":
-        _complete_entities(drafts, place, name)
-    return source.finish(drafts, name)
+        _complete_entities(found, place, name)
+    return found
 
 
-def _blocks(text: str, name: str) -> Iterator[tuple[list[str], list[Row]]]:
+def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[list[str], list[Row]]]:
     """Give each sentence's comments and rows. Comments that stand alone go to the next one."""
     columns: Sequence[str] = COLUMNS
     comments: list[str] = []
     rows: list[Row] = []
-    for number, line in source.numbered_lines(text):
+    for number, line in lines:
         if not line or line.isspace():
             if rows:
                 yield comments, rows
                 comments, rows = [], []
         elif line[0] != "#":
-            rows.append((number, _cells(line, columns, name, number)))
+            cells = _cells(line, columns, name, number)
+            if predictions.MARK in cells[MISC]:
+                predictions.remove(cells)
+            rows.append((number, cells))
         elif rows:
             cause = "A comment stands among a sentence's words. Put an empty line before it."
             raise FormatError(name, number, cause)
-        elif declared := source.DECLARED_COLUMNS.match(line):
+        elif declared := DECLARED_COLUMNS.match(line):
             columns = declared[1].split()
             if "FORM" not in columns or "ID" not in columns:
                 raise FormatError(name, number, "global.columns must name ID and FORM.")
@@ -93,6 +111,8 @@ def _cells(line: str, columns: Sequence[str], name: str, number: int) -> list[st
 
 def _check_features(rows: Sequence[Row], name: str) -> None:
     for number, cells in rows:
+        if " " in cells[FEATS]:
+            cells[FEATS] = without_stray_spaces(cells[FEATS])
         if not _FEATURES.fullmatch(cells[FEATS]):
             cause = (
                 f"FEATS is {quoted(cells[FEATS])}. Write features like Case=Acc|Number=Sing, or "
@@ -130,15 +150,15 @@ def _draft(comments: list[str], rows: Sequence[Row], place: Place | None, name: 
     return draft
 
 
-def _complete_entities(drafts: Sequence[Draft], place: Place | None, name: str) -> None:
-    tags = source.tag_set(drafts)
+def _complete_entities(found: Sequence[Draft], place: Place | None, name: str) -> None:
+    tags = schemes.tag_set(found)
     if tags and entities.OUTSIDE not in tags and isinstance(place, MiscKey):
         # Some corpora mark only the entities. Ours marks each unlabelled word, with `_`.
-        for draft in drafts:
+        for draft in found:
             words = (cells for row in draft.rows if (cells := row.split("\t"))[ID].isdigit())
             draft.tags = [
                 tag if place.key_in(cells) else entities.OUTSIDE
                 for tag, cells in zip(draft.tags, words, strict=True)
             ]
     if not (entities.is_iob(tags) and any(tag.startswith("B-") for tag in tags)):
-        source.convert_entities(drafts, name)
+        schemes.convert_entities(found, name)

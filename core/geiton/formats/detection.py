@@ -1,64 +1,151 @@
-"""Telling a file's format from its name or its first lines, and its task from its tags."""
+"""Telling a file's format from its name and its first lines."""
 
 import re
-from collections.abc import Sequence
-from pathlib import PurePath
+from collections import Counter
 
-from geiton.corpus import Sentence
-from geiton.formats import grid
-from geiton.labels import UPOS_TAGS, entities, parse
-from geiton.settings import Settings, Task
+from geiton.errors import FormatError
+from geiton.formats import grid, registry, slashed, texts, unread
+from geiton.formats.schemes import are_entities, evident_task
+from geiton.formats.source import Source, numbered_lines, unpacked_name
+from geiton.labels import UPOS_TAGS, entities
 
-_BY_ENDING = (
-    dict.fromkeys([".conllu", ".conllup"], "conllu")
-    | dict.fromkeys([".iob", ".iob2", ".bio", ".bioes", ".csv", ".tsv", ".tab"], "columns")
-    | dict.fromkeys([".html", ".htm", ".xhtml"], "html")
-)
-_HTML = re.compile(r"\s*<(!doctype\s+html|html|head|body)\b", re.IGNORECASE)
+__all__ = ["detect", "evident_task", "format_by_content", "format_by_name"]
+
+_PROLOGUE = r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
+_HTML = re.compile(_PROLOGUE + r"<(!doctype\s+html|html|head|body)\b", re.IGNORECASE | re.DOTALL)
+_HTML_FRAGMENT = re.compile(r"\s*<(p|div|h[1-6]|ul|table|section)[ >]", re.IGNORECASE)
+_JSON = re.compile(r'\s*(\{\s*("[^"\n]*"\s*:|\})|\[[\s\[]*(\{\s*"|"[^\n]*"\s*[,\]]|\]\s*$))')
+_JSON_LINE = re.compile(r'^\{\s*"[^"\n]*"\s*:.*\}\s*$', re.MULTILINE)
+_WEBANNO = re.compile(r"\s*#FORMAT=WebAnno TSV 3|(#.*\n|\s)*+1-1\t\d+-\d+\t")
 _CONLLU_ROW = re.compile(r"1(-\d+)?(\t[^\t]*){9}\s*|1(-\d+)?(\s+\S+){8}\s+(_|\S+=\S+)\s*")
+_TABLE_ENDINGS = (".csv", ".tsv", ".tab")
+
+
+def detect(source: Source, text_field: str | None = None) -> str:
+    """Name the format to read a file in, or refuse one that we do not read."""
+    text, by_name = source.sample, format_by_name(source.name)
+    if by_name in ("conllu", "html", "vertical") and not unread.named(text):
+        return by_name
+    is_table = unpacked_name(source.name).suffix.lower() in _TABLE_ENDINGS
+    try:
+        found = _by_content(text, text_field, is_table=is_table or text_field is not None)
+    except _UnreadError as error:
+        kind, way_out = error.args
+        cause = (
+            f"This is {kind}, which Geiton does not read. {way_out} To take it as prose all the "
+            "same, choose the format text."
+        )
+        raise FormatError(source.name, None, cause) from None
+    if found != "text" or not text.strip():
+        return found
+    return "columns" if is_table else by_name or found
 
 
 def format_by_name(name: str) -> str | None:
-    return _BY_ENDING.get(PurePath(name).suffix.lower())
+    ending = unpacked_name(name).suffix.lower()
+    if ending in _TABLE_ENDINGS:
+        return "columns"
+    known = (format for format in registry.REGISTRY.values() if ending in format.endings)
+    return next((format.name for format in known if format.name != "text"), None)
 
 
 def format_by_content(text: str) -> str:
+    return detect(Source(text[:200_000].encode(), "the text"))
+
+
+class _UnreadError(Exception):
+    """Its arguments are a format's name, and what to do about it."""
+
+
+def _by_content(text: str, text_field: str | None, *, is_table: bool) -> str:
+    if kind := unread.named(text):
+        raise _UnreadError(*kind)
+    if _JSON.match(text) or 2 * len(_JSON_LINE.findall(text)) >= text.strip().count("\n") + 1:
+        return "jsonl"
     if _HTML.match(text):
         return "html"
+    if _WEBANNO.match(text):
+        return "webanno"
     sample = [line for line in grid.sample_lines(text) if not line.startswith("# ")]
-    if not sample:
-        return "text"
-    if _CONLLU_ROW.fullmatch(sample[0][:5000]) or text.startswith("# global.columns"):
+    if sample and (_CONLLU_ROW.fullmatch(sample[0][:5000]) or _declares_conllu(text)):
         return "conllu"
-    return "columns" if _look_like_columns(text, sample) else "text"
+    if _looks_vertical(text, sample):
+        return "vertical"
+    are_columns = bool(sample) and _look_like_columns(text, sample)
+    is_slashed = not (are_columns and "\t" in text) and slashed.looks_slashed(text)
+    has_tags = is_slashed or (are_columns and "\t" not in text)
+    if texts.looks_like_texts(text, text_field, is_table=is_table and not has_tags):
+        return "csv"
+    if is_slashed:
+        return "slashed"
+    if are_columns:
+        return "columns"
+    if _HTML_FRAGMENT.match(text) and not re.search(r"<(w|s|tok|token|seg)[ >]", text):
+        return "html"
+    if kind := unread.markup(text):
+        raise _UnreadError(*kind)
+    if not is_table and _looks_like_data(sample):
+        raise _UnreadError(
+            "a table, or other data", "Give it a header such as id,text or word,tag."
+        )
+    return "text"
 
 
-def evident_task(settings: Settings, sentences: Sequence[Sentence]) -> Task:
-    """Name the task of a column file whose tags would not be valid in CoNLL-U's UPOS column."""
-    tags = {tag for sentence in sentences for tag in sentence.tags if tag is not None}
-    if settings.task != "morphology" or not tags or any(sentence.rows for sentence in sentences):
-        return settings.task
-    heads = {parse(tag).head or "X" for tag in tags}
-    if 2 * len(heads.intersection(UPOS_TAGS)) > len(heads):
-        return settings.task
-    return "entities" if entities.is_iob(tags) else "xpos"
+def _declares_conllu(text: str) -> bool:
+    return bool(re.match(r"# global\.columns\s*=\s*ID\s", text))
+
+
+def _looks_vertical(text: str, sample: list[str]) -> bool:
+    """Markup on lines of its own, around lines that each hold one word."""
+    lines = (line.strip() for _, line in numbered_lines(text[:20_000]))
+    elements = {
+        found["name"].lower() for line in lines if (found := grid.STRUCTURE.fullmatch(line))
+    }
+    words = [line.split("\t")[0] for line in sample if not line.startswith("<?xml")]
+    single = sum(len(word.split()) == 1 and not re.search("<[/A-Za-z]", word) for word in words)
+    return bool(elements - {"utt"}) and single > 0.8 * len(words) > 0
 
 
 def _look_like_columns(text: str, sample: list[str]) -> bool:
-    """Short lines of prose can have two words each, so the last ones must look like tags."""
+    """Short lines of prose can have two words each, so some column must look like tags."""
     separator, width = grid.find_separator(text)
     if width < 2:
         return False
     rows = [cells for line in sample if len(cells := grid.splitter(separator)(line)) == width]
+    if separator != " " and len(rows) > 1 and grid.is_header(rows[0], None):
+        return f"{separator} " not in sample[0] or _has_tags(rows)
     if len(rows) < 0.7 * len(sample):
         return False
     if separator == "\t":
         # Prose has tabs too, as indents or after a line's number.
+        filled = [row[1:] for row in rows] if width > 2 and not any(r[0] for r in rows) else rows
         return sum(
-            bool(row[0]) and max(cell.count(" ") for cell in row) < 3 for row in rows
+            bool(row[0]) and max(cell.count(" ") for cell in row) < 3 for row in filled
         ) >= 0.7 * len(rows)
-    tags = [row[-1] for row in rows]
+    return "<utt>" in text or _has_tags(rows)
+
+
+def _has_tags(rows: list[list[str]]) -> bool:
+    width = len(rows[0])
+    inner = range(1, width) if len(rows) > 1 else [width - 1]
+    return any(_look_like_tags([row[column] for row in rows]) for column in inner)
+
+
+def _look_like_tags(tags: list[str]) -> bool:
     familiar = sum(tag.split("|")[0] in UPOS_TAGS or entities.is_iob([tag]) for tag in tags)
     in_capitals = sum(tag.isupper() and tag.isascii() for tag in tags)
     repeats = len(tags) >= 8 and len(set(tags)) <= 0.7 * len(tags)
-    return 2 * familiar > len(tags) or (repeats and 2 * in_capitals > len(tags)) or "<utt>" in text
+    if 2 * familiar > len(tags) or (repeats and 2 * in_capitals > len(tags)):
+        return True
+    return len(tags) > 2 and are_entities(set(tags))
+
+
+def _looks_like_data(sample: list[str]) -> bool:
+    """Prose puts a space after a comma, and seldom has as many in every line."""
+    lines = sample[:-1] if len(sample) > 5 else sample
+    for separator in ",;|":
+        tight = re.compile(rf"[{separator}](?=[^\s\d])|(?<=\D)[{separator}](?=\d)")
+        counts = Counter(line.count(separator) for line in lines if tight.search(line))
+        if len(lines) >= 4 and max(counts.values(), default=0) >= 0.9 * len(lines):
+            return True
+    return False

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from geiton.errors import LimitError
+from geiton.formats import passages
+from geiton.formats.passages import Passage, ReadContext
 
 MAX_NESTING = 5_000
 
@@ -23,6 +25,11 @@ _NEVER_NESTS = re.compile(
 )
 _TAG = re.compile(r"<(/?)([A-Za-z][^\s/<>]*)")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
+
+
+def read(context: ReadContext) -> Iterator[Passage]:
+    page = Passage(context.name, passages.default_id(context.name))
+    return passages.of_text(page, [text_of(context.source.whole())], context.tokenizer)
 
 
 def text_of(page: str) -> str:

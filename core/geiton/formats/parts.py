@@ -9,13 +9,14 @@ from msgspec import Struct, structs
 from geiton import formats
 from geiton.corpus import Sentence
 from geiton.formats.source import LINE_BREAK
-from geiton.tagger import Tagger
+from geiton.settings import Settings
+from geiton.text.tokenizer import Tokenizer
 from geiton.text.tokenizer.layout import blocks
 
 _EMPTY_LINE = re.compile(r"\n\r?\n")
 
 
-class Place(Struct, frozen=True):
+class PartPlace(Struct, frozen=True):
     """Where a part stood in its file."""
 
     number: int = 0
@@ -24,15 +25,17 @@ class Place(Struct, frozen=True):
     lines_before: int = 0
     opens_paragraph: bool = True
 
-    def read(self, text: str, name: str, format: str, tagger: Tagger) -> list[Sentence]:
+    def read(
+        self, text: str, name: str, format: str, settings: Settings, tokenizer: Tokenizer
+    ) -> list[Sentence]:
         """Read the part, with the offsets and line numbers of the whole."""
         padding = "\n" * self.lines_before if format == "conllu" else ""
         sentences = formats.read(
             (padding + text).encode(),
             name,
-            tagger.settings,
+            settings,
             format=format,
-            tokenizer=tagger.tokenizer,
+            tokenizer=tokenizer,
             labels=False,
         )
         if sentences and not self.opens_paragraph:
@@ -51,7 +54,7 @@ class Place(Struct, frozen=True):
         ]
 
 
-def cut(text: str, format: str | None, size: int) -> list[tuple[str, Place]]:
+def cut(text: str, format: str | None, size: int) -> list[tuple[str, PartPlace]]:
     """Cut raw text or CoNLL-U into parts of about `size` characters. Other formats stay whole."""
     starts = [(0, True)]
     if format == "conllu":
@@ -63,7 +66,7 @@ def cut(text: str, format: str | None, size: int) -> list[tuple[str, Place]]:
     ends = [start for start, _ in starts[1:]] + [len(text)]
     for number, ((start, opens_paragraph), end) in enumerate(zip(starts, ends, strict=True)):
         parts.append(
-            (text[start:end], Place(number, end == len(text), start, lines, opens_paragraph))
+            (text[start:end], PartPlace(number, end == len(text), start, lines, opens_paragraph))
         )
         lines += len(LINE_BREAK.findall(text, start, end)) if format == "conllu" else 0
     return parts

@@ -20,6 +20,9 @@ _UNKNOWN, _LACKS = "Unknown", "Lacks"
 
 
 class Place(Protocol):
+    name: str
+    """The column, or the key of MISC."""
+
     def get(self, cells: list[str]) -> str | None: ...
 
     def put(self, cells: list[str], tag: str | None) -> None: ...
@@ -67,7 +70,7 @@ def put_misc(cells: list[str], key: str, value: str | None) -> None:
 
 class Column:
     def __init__(self, index: int) -> None:
-        self._index = index
+        self._index, self.name = index, COLUMNS[index]
 
     def get(self, cells: list[str]) -> str | None:
         return None if cells[self._index] == NOTHING else cells[self._index]
@@ -80,22 +83,24 @@ class MiscKey:
     """A key of MISC, under any name that `names` matches. `_` marks an unlabelled word."""
 
     def __init__(self, key: str, names: re.Pattern[str]) -> None:
-        self._key, self._names = key, names
+        self.name, self._names = key, names
 
     def key_in(self, cells: list[str]) -> str | None:
         keys = (entry.partition("=")[0] for entry in cells[MISC].split("|"))
         return next(filter(self._names.fullmatch, keys), None)
 
     def get(self, cells: list[str]) -> str | None:
-        value = get_misc(cells, self.key_in(cells) or self._key)
+        value = get_misc(cells, self.key_in(cells) or self.name)
         return None if value in ("", NOTHING) else value
 
     def put(self, cells: list[str], tag: str | None) -> None:
-        put_misc(cells, self.key_in(cells) or self._key, tag or NOTHING)
+        put_misc(cells, self.key_in(cells) or self.name, tag or NOTHING)
 
 
 class Morphology:
     """UPOS and FEATS together."""
+
+    name = "UPOS"
 
     def get(self, cells: list[str]) -> str | None:
         unknown = (get_misc(cells, _UNKNOWN) or "").split(",")

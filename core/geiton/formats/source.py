@@ -1,34 +1,111 @@
-"""What the readers of labelled files share: lines, comments, labels and the sentence's text."""
+"""A file as text: unpacked, decoded and handed out in pieces or lines, in bounded memory."""
 
+import bz2
+import codecs
+import gzip
+import io
+import lzma
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import PurePath
+from typing import IO, Any
 
-from geiton import labels
-from geiton.corpus import Sentence, Span
-from geiton.errors import FormatError, InvalidInputError
-from geiton.labels import entities
-from geiton.runtime.limits import check_sentence
+from geiton.errors import FormatError, InvalidInputError, LimitError
+from geiton.runtime.limits import MAX_RECORD_CHARACTERS, MAX_UNPACKED_UPLOAD_BYTES
 
 # Not str.splitlines, which also breaks at characters that a word or a comment may hold.
 LINE_BREAK = re.compile(r"\r{0,2}\n|\r")
-DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
-SENT_ID = re.compile(r"#\s*sent_id\s*=(.*)", re.DOTALL)
-TEXT = re.compile(r"#\s*text\s*=(.*)", re.DOTALL)
+NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+SAMPLE_CHARACTERS = 100_000
+
+_READ_BYTES = 1 << 16
+_PACKED_ENDINGS = (".gz", ".gzip", ".bz2", ".xz")
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+_BINARY_KINDS = {
+    rb"%PDF-": "a PDF file",
+    rb"PK\x03\x04": "a ZIP archive, or an Office or OpenDocument file",
+    rb"\xd0\xcf\x11\xe0": "a Word or Excel file",
+    rb"PAR1[\x00-\x1f]": "a Parquet file",
+    rb"SQLite format 3\x00": "an SQLite database",
+    rb"(?s:.{257})ustar[\x00 ]": "a tar archive",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
+}
+# Codecs for host names and Python source. The first two also take quadratic time.
+_NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
+_NAME_THE_ENCODING = (
+    "Save the file as UTF-8, or name its encoding with the option encoding= (--encoding on the "
+    "command line), such as windows-1253, iso-8859-7 or utf-16."
+)
 
 
-@dataclass
-class Draft:
-    """A sentence as its lines are read."""
+class Source:
+    """The text of one file. `sample` looks at its start; the rest can be read once."""
 
-    comments: list[str] = field(default_factory=list)
-    rows: list[str] = field(default_factory=list)
-    lines: list[int] = field(default_factory=list)
-    forms: list[str] = field(default_factory=list)
-    tags: list[str | None] = field(default_factory=list)
-    lemmas: list[str | None] = field(default_factory=list)
-    tokens: list[tuple[str, int, bool]] = field(default_factory=list)
-    """Each token's surface, number of words, and whether a space follows."""
+    def __init__(self, data: bytes | IO[bytes], name: str, encoding: str | None = None) -> None:
+        self.name = name
+        self._unread = _decoded(_unpacked(data, name), name, encoding)
+        self._sampled: deque[str] = deque()
+
+    @cached_property
+    def sample(self) -> str:
+        size = 0
+        while size < SAMPLE_CHARACTERS and (piece := next(self._unread, None)) is not None:
+            self._sampled.append(piece)
+            size += len(piece)
+        return "".join(self._sampled)
+
+    def pieces(self) -> Iterator[str]:
+        while self._sampled:
+            yield self._sampled.popleft()
+        yield from self._unread
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Give each line with its number, as `numbered_lines` would."""
+        number, begun, size = 1, [], 0
+        for piece in self.pieces():
+            lines = LINE_BREAK.split(piece) if "\r" in piece else piece.split("\n")
+            begun.append(lines[0])
+            size += len(lines[0])
+            if size > MAX_RECORD_CHARACTERS:
+                raise self._too_long(f"The length of line {number:,}")
+            if len(lines) > 1:
+                lines[0] = "".join(begun)
+                begun = [lines.pop()]
+                size = len(begun[0])
+                yield from enumerate([line.removeprefix("\ufeff") for line in lines], number)
+                number += len(lines)
+        yield number, "".join(begun).removeprefix("\ufeff")
+
+    def whole(self) -> str:
+        pieces, size = [], 0
+        for piece in self.pieces():
+            pieces.append(piece)
+            size += len(piece)
+            if size > MAX_RECORD_CHARACTERS:
+                raise self._too_long("The number of characters")
+        return "".join(pieces)
+
+    def _too_long(self, subject: str) -> LimitError:
+        way_out = "Split it, or save it as plain text or JSON Lines, which may be of any size."
+        return LimitError(subject, None, MAX_RECORD_CHARACTERS, way_out)
+
+
+def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+    """Turn a file's bytes into text, without its byte-order mark."""
+    return "".join(Source(data, name, encoding).pieces())
+
+
+def unpacked_name(name: str) -> PurePath:
+    """Give a file's name as it was before it was compressed."""
+    path = PurePath(name)
+    return path.with_suffix("") if path.suffix.lower() in _PACKED_ENDINGS else path
 
 
 def numbered_lines(text: str) -> Iterable[tuple[int, str]]:
@@ -41,95 +118,75 @@ def quoted(value: str) -> str:
     return repr(value if len(value) <= 40 else value[:40] + "…")
 
 
-def check_tags(drafts: Sequence[Draft], name: str) -> None:
-    """Give every tag its one spelling, or refuse the file at the first bad one."""
-    spelled: dict[str | None, str | None] = {None: None}
-    for draft in drafts:
-        for line, tag in zip(draft.lines, draft.tags, strict=True):
-            if tag is not None and tag not in spelled:
-                try:
-                    spelled[tag] = labels.canonical(tag)
-                except InvalidInputError as error:
-                    raise FormatError(name, line, str(error)) from error
-        draft.tags = [spelled[tag] for tag in draft.tags]
+class _Rewound(io.RawIOBase):
+    """A stream, such as a pipe, with the bytes that were taken from it put back in front."""
+
+    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def read(self, size: int = -1) -> bytes:
+        return self._head.read(size) or self._rest.read(size)
 
 
-def tag_set(drafts: Sequence[Draft]) -> set[str]:
-    return {tag for draft in drafts for tag in draft.tags if tag is not None}
+def _unpacked(data: bytes | IO[bytes], name: str) -> Iterator[bytes]:
+    file: Any = io.BytesIO(data) if isinstance(data, bytes) else data
+    block, limit, size = file.read(_READ_BYTES), None, 0
+    try:
+        for magic, unpack in _UNPACKERS.items():
+            if re.match(magic, block):
+                limit = MAX_UNPACKED_UPLOAD_BYTES if isinstance(data, bytes) else None
+                file = unpack(_Rewound(block, file))  # type: ignore[arg-type]
+                block = file.read(_READ_BYTES)
+                break
+        for magic, kind in _BINARY_KINDS.items():
+            if re.match(magic, block):
+                cause = f"This is {kind}, not text. Unpack it, or save it as plain text or CSV."
+                raise FormatError(name, 1, cause)
+        while block:
+            size += len(block)
+            if limit and size > limit:
+                raise LimitError(f"The unpacked size of {name}", None, limit, "Split the file.")
+            yield block
+            block = file.read(_READ_BYTES)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise FormatError(name, None, f"It is damaged or cut short ({error}).") from error
 
 
-def convert_entities(drafts: Sequence[Draft], name: str) -> None:
-    """Rewrite entity tags of any common scheme as IOB2."""
-    tags = tag_set(drafts)
-    strangers = {tag for tag in tags if not entities.is_entity_scheme([tag])}
-    are_bare_labels = strangers and strangers == tags - {entities.OUTSIDE} != tags
-    for draft in drafts:
-        for line, tag in zip(draft.lines, draft.tags, strict=True):
-            if tag is not None and tag in strangers and not are_bare_labels:
-                cause = (
-                    f"{quoted(tag)} is not an entity tag like O, B-LOC or I-LOC. Correct it, or "
-                    "choose another task or column."
-                )
-                raise FormatError(name, line, cause)
-        draft.tags = entities.to_iob2(draft.tags)
-
-
-def finish(drafts: Iterable[Draft], name: str) -> list[Sentence]:
-    """Make the sentences, placed as if their texts were joined by single spaces."""
-    sentences, start = [], 0
-    for draft in drafts:
+def _decoded(blocks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[str]:
+    """Decode piece by piece. No piece but the last ends amid a line break."""
+    decoder, line, held, is_first = _decoder(encoding), 1, "", True
+    unread = iter(blocks)
+    while True:
+        block = next(unread, b"")
         try:
-            check_sentence(draft.forms)
-        except InvalidInputError as error:
-            cause = f"{error} (An empty line ends a sentence.)"
-            raise FormatError(name, draft.lines[0], cause) from error
-        text = _comment(draft, TEXT) or ""
-        spans = _find_tokens(draft, text)
-        if spans is None:
-            text, spans = _spell_out(draft)
-        sentence = Sentence(
-            forms=tuple(draft.forms),
-            tags=tuple(draft.tags),
-            text=text,
-            spans=tuple(spans),
-            start=start,
-            sent_id=_comment(draft, SENT_ID),
-            comments=tuple(draft.comments),
-            rows=tuple(draft.rows),
-            space_after=draft.tokens[-1][2],
-            lemmas=tuple(draft.lemmas) if any(draft.lemmas) else (),
-        )
-        sentences.append(sentence)
-        start += len(text) + 1
-    return sentences
+            piece = held + decoder.decode(block, final=not block)
+        except UnicodeError as error:
+            line += block.count(b"\n", 0, getattr(error, "start", 0))
+            cause = f"This is not {encoding or 'UTF-8'} text. {_NAME_THE_ENCODING}"
+            raise FormatError(name, line, cause) from error
+        if stray := NOT_TEXT.search(piece):
+            line += len(LINE_BREAK.findall(piece, 0, stray.start()))
+            cause = f"This holds {stray[0]!r}, so it is not text. {_NAME_THE_ENCODING}"
+            raise FormatError(name, line, cause)
+        line += piece.count("\n")
+        if is_first and piece:
+            piece, is_first = piece.removeprefix("\ufeff"), False
+        if not block:
+            yield piece
+            return
+        end = max(len(piece.rstrip("\r")), len(piece) - 2)
+        held = piece[end:]
+        yield piece[:end]
 
 
-def _comment(draft: Draft, pattern: re.Pattern[str]) -> str | None:
-    values = (found[1].strip() for line in draft.comments if (found := pattern.match(line)))
-    return next(values, None) or None
-
-
-def _find_tokens(draft: Draft, text: str) -> list[Span] | None:
-    """Place the words in the sentence's stated text; None if they do not spell it."""
-    spans: list[Span] = []
-    end = 0
-    for surface, words, _ in draft.tokens:
-        start = end
-        while text[start : start + 1].isspace():
-            start += 1
-        if not text.startswith(surface, start):
-            return None
-        end = start + len(surface)
-        spans += [(start, end)] * words
-    return spans if end == len(text) else None
-
-
-def _spell_out(draft: Draft) -> tuple[str, list[Span]]:
-    parts: list[str] = []
-    spans: list[Span] = []
-    start = 0
-    for surface, words, space_after in draft.tokens:
-        spans += [(start, start + len(surface))] * words
-        parts.append(surface + " " * space_after)
-        start += len(parts[-1])
-    return "".join(parts)[: spans[-1][1]], spans
+def _decoder(encoding: str | None) -> codecs.IncrementalDecoder:
+    try:
+        codec = codecs.lookup(encoding or "utf-8")
+        if codec.name in _NOT_FOR_FILES:
+            raise LookupError(encoding)
+        "".encode(codec.name)  # Refuses codecs, such as zip, that are not for text.
+        return codecs.getincrementaldecoder(codec.name)()
+    except (LookupError, ValueError) as error:
+        raise InvalidInputError(
+            f"{encoding!r} is not a text encoding. Try utf-8, utf-16, windows-1253 or iso-8859-7."
+        ) from error

@@ -9,6 +9,7 @@ A partial one leaves some attributes unknown, which differs from absent:
     NOUN|Case=_|*     a noun that is known to have no case
 """
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -71,7 +72,7 @@ def canonical(tag: str) -> str:
     """Check a tag that came from outside, and give it its one spelling."""
     if len(tag) > MAX_TAG_CHARACTERS:
         raise LimitError("The length of a tag", len(tag), MAX_TAG_CHARACTERS, "Shorten it.")
-    label = parse(tag.strip())
+    label = parse(without_stray_spaces(tag) if "=" in tag else tag.strip())
     if label.head == "" or (label.head is None and not label.features):
         raise InvalidInputError(f"{tag!r} is not a tag. Write one like 'NOUN|Case=Acc' or 'B-LOC'.")
     if not tag.strip().isprintable():
@@ -79,6 +80,11 @@ def canonical(tag: str) -> str:
     if len(dict(label.features)) < len(label.features):
         raise InvalidInputError(f"The tag {tag!r} gives one feature twice.")
     return str(label)
+
+
+def without_stray_spaces(features: str) -> str:
+    """Mend `Case= Acc | Gender=Fem, Neut`, as a hand may type it."""
+    return "".join(piece.strip() for piece in re.split("([=|,])", features))
 
 
 def is_whole(tag: str) -> bool:

@@ -4,8 +4,19 @@ import re
 from collections.abc import Iterable, Sequence
 
 OUTSIDE = "O"
+UNNAMED = "ENT"
+"""The type of entities whose tags, a bare `B` and `I`, name none."""
 _IOB2 = re.compile(r"O|[BI]-.+")
-_ANY_SCHEME = re.compile(r"O|[BIESLU]-.+", re.IGNORECASE)
+_ANY_SCHEME = re.compile(r"O|[BIESLUMW]-.+", re.IGNORECASE)
+_OTHER_SPELLINGS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?P<place>[BIESLUMW])[-_:.](?P<type>.+)",
+        r"(?P<type>.+)[-_:.](?P<place>[BIESLUMW])",
+        r"(?P<place>[BIESLUMW])(?P<type>)",
+    )
+]
+_OUTSIDE_SPELLINGS = frozenset(["O", "o", "0", "Ο"])  # The last is a Greek omicron.
 
 
 def is_iob(tags: Iterable[str | None]) -> bool:
@@ -14,8 +25,19 @@ def is_iob(tags: Iterable[str | None]) -> bool:
 
 
 def is_entity_scheme(tags: Iterable[str | None]) -> bool:
-    """Tell whether a tag set is IOB1, IOB2, BIOES or BILOU, in any letter case."""
+    """Tell whether a tag set is IOB1, IOB2, BIOES, BILOU or BMEWO, in any letter case."""
     return _all_match(_ANY_SCHEME, tags)
+
+
+def respelling(tags: set[str]) -> dict[str, str] | None:
+    """Map tags such as `B_LOC`, `LOC-B` or a bare `B` to `B-LOC`; None unless all are of a kind."""
+    inside = tags - _OUTSIDE_SPELLINGS
+    for spelling in _OTHER_SPELLINGS:
+        found = [match for tag in inside if (match := spelling.fullmatch(tag))]
+        if found and len(found) == len(inside):
+            names = {tag[0]: f"{tag['place']}-{tag['type'] or UNNAMED}" for tag in found}
+            return dict.fromkeys(tags - inside, OUTSIDE) | names
+    return None
 
 
 def _all_match(pattern: re.Pattern[str], tags: Iterable[str | None]) -> bool:
@@ -40,7 +62,7 @@ def spans(tags: Sequence[str | None]) -> list[tuple[int, int, str]]:
 
 
 def to_iob2(tags: Sequence[str | None]) -> list[str | None]:
-    """Convert one sentence from IOB1, BIOES, BILOU or bare labels such as `LOC`."""
+    """Convert one sentence from IOB1, BIOES, BILOU, BMEWO or bare labels such as `LOC`."""
     converted: list[str | None] = []
     open_label: str | None = ""  # None after an unlabelled word, which may have begun anything.
     for tag in tags:
@@ -51,7 +73,7 @@ def to_iob2(tags: Sequence[str | None]) -> list[str | None]:
         if not _ANY_SCHEME.fullmatch(tag):
             tag = f"I-{tag}"
         prefix, label = (tag.upper() if tag[0].islower() else tag).split("-", 1)
-        continues = prefix in "IEL" and open_label in (label, None)
+        continues = prefix in "IELM" and open_label in (label, None)
         converted.append(f"{'I' if continues else 'B'}-{label}")
-        open_label = label if prefix in "BI" else ""
+        open_label = label if prefix in "BIM" else ""
     return converted

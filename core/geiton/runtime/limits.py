@@ -9,6 +9,10 @@ MAX_SENTENCE_WORDS = 2_000
 MAX_TAG_CHARACTERS = 500
 MAX_TAGS = 10_000
 MAX_UNPACKED_MODEL_BYTES = 2 * 1024**3
+MAX_UNPACKED_UPLOAD_BYTES = 256 * 1024**2
+"""For compressed data that is handed over in memory. A file that streams may be of any size."""
+MAX_RECORD_CHARACTERS = 30_000_000
+"""For what is parsed in one piece: a line, a cell, a web page, or JSON that is not in lines."""
 
 
 def check_sentence(forms: Sequence[str]) -> None:

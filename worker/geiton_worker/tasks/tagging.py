@@ -13,7 +13,7 @@ from geiton.corpus import Sentence
 from geiton.errors import GeitonError
 from geiton.formats import conllu, replies
 from geiton.formats.detection import format_by_content, format_by_name
-from geiton.formats.parts import Place, cut
+from geiton.formats.parts import PartPlace, cut
 from geiton.results import TaggedWord
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.files import File
@@ -45,7 +45,7 @@ def tag(
     # JSON offsets into a file of words depend on all the words before, so it stays in one part.
     parts = cut(text, format if format == "text" or output == "conllu" else None, PART_CHARACTERS)
     if len(parts) == 1:
-        _tag(run, text, Place(), number, output, format, alternatives)
+        _tag(run, text, PartPlace(), number, output, format, alternatives)
         return
     files = [File(name, run.store.blobs.stage(part.encode())) for part, _ in parts]
 
@@ -64,15 +64,17 @@ def tag_part(
     run: Run, place: dict[str, object], version: int, output: str, format: str, alternatives: int
 ) -> None:
     text = run.file()[1].decode()
-    _tag(run, text, msgspec.convert(place, Place), version, output, format, alternatives)
+    _tag(run, text, msgspec.convert(place, PartPlace), version, output, format, alternatives)
 
 
 def _tag(
-    run: Run, text: str, place: Place, version: int, output: str, format: str, alternatives: int
+    run: Run, text: str, place: PartPlace, version: int, output: str, format: str, alternatives: int
 ) -> None:
     assert run.job.file is not None
     served = run.store.taggers.serving(run.model.name, version)
-    sentences = place.read(text, run.job.file.name, format, served.tagger)
+    sentences = place.read(
+        text, run.job.file.name, format, served.tagger.settings, served.tagger.tokenizer
+    )
     tagged = chain.from_iterable(_batches(run, served, sentences, alternatives))
     if output == "json":
         data = _json(served, place, replies.describe(sentences, tagged))
@@ -94,7 +96,7 @@ def _batches(
         yield served.tagger.tag(batch, alternatives=alternatives)
 
 
-def _json(served: Served, place: Place, sentences: list[replies.TaggedSentence]) -> bytes:
+def _json(served: Served, place: PartPlace, sentences: list[replies.TaggedSentence]) -> bytes:
     """Write this part's share of one JSON document, shaped like a tag reply."""
     head = {"model": served.model.name, "version": served.version.version, "sentences": []}
     opening = msgspec.json.encode(head).removesuffix(b"]}") if place.number == 0 else b","

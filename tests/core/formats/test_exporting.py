@@ -1,0 +1,148 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec import structs
+
+from geiton import formats
+from geiton.corpus import Document, Sentence
+from geiton.errors import InvalidInputError
+from geiton.formats import trees
+from geiton.results import TaggedWord
+from geiton.settings import Settings
+from geiton.text.tokenizer import Tokenizer
+from tests.core.formats.samples import TREEBANK, read
+
+RAW = Tokenizer.default("el").split("«Πάω στο σπίτι», είπε. Ναι.")
+GUESS = "NOUN|Case=Acc|Number=Sing"
+SCHEMES = {
+    "morphology": [
+        None,
+        "ADP",
+        GUESS,
+        "NOUN|*",
+        "VERB|*",
+        "_|Case=Nom|*",
+        "_|Case=Acc",
+        "NOUN|Case=_|*",
+    ],
+    "entities": [None, "O", "B-LOC"],
+    "xpos": [None, "NNS", "$,"],
+}
+METADATA = st.dictionaries(
+    st.sampled_from(["speaker", "τόπος"]),
+    st.sampled_from(["Άννα Λ.", "1999", 1999, "", " a\nb", None, ["x"], "1.10", '"a"']),
+)
+
+
+def guessing(tag):
+    def fill(sentences):
+        return [
+            [
+                TaggedWord(
+                    form,
+                    tag if form.isalpha() or "|" not in tag else "PUNCT",
+                    None,
+                    {},
+                    1,
+                    0,
+                    True,
+                    lemma="λ",
+                )
+                for form in forms
+            ]
+            for forms in sentences
+        ]
+
+    return fill
+
+
+def export(documents, format="conllu", task="morphology", **options):
+    return "".join(formats.write_documents(documents, Settings(task=task), format, **options))
+
+
+def essentials(documents):
+    return [
+        (
+            d.id,
+            d.metadata,
+            [(s.forms, s.tags, s.lemmas, "# geiton_role = dev" in s.comments) for s in d.sentences],
+        )
+        for d in documents
+    ]
+
+
+def again(text, task="morphology"):
+    return list(formats.read_documents(text.encode(), "export", Settings(task=task)))
+
+
+@st.composite
+def corpora(draw, task):
+    def labelled(sentence):
+        tags = [draw(st.sampled_from(SCHEMES[task])) for _ in sentence.forms]
+        lemmas = [draw(st.sampled_from([None, "ο", "Νέα Υόρκη"])) for _ in sentence.forms]
+        role = ("# geiton_role = dev",) * draw(st.booleans())
+        return structs.replace(sentence.with_tags(tags).with_lemmas(lemmas), comments=role)
+
+    return [Document(name, tuple(map(labelled, RAW)), draw(METADATA)) for name in ("α", "b 2")]
+
+
+@pytest.mark.parametrize("task", SCHEMES)
+@pytest.mark.parametrize("format", formats.EXPORT_FORMATS)
+@settings(max_examples=15)
+@given(data=st.data())
+def test_every_export_reads_back_as_it_was(format, task, data):
+    corpus = data.draw(corpora(task))
+    assert essentials(again(export(corpus, format, task), task)) == essentials(corpus)
+    if format != "columns":
+        filled = export(corpus, format, task, fill=guessing({"morphology": GUESS}.get(task, "O")))
+        assert essentials(again(filled, task)) == essentials(corpus)
+
+
+@pytest.mark.parametrize("format", ["conllu", "jsonl"])
+def test_syntax_comments_and_multiword_tokens_survive(format):
+    assert export(again(export(again(TREEBANK), format))) == TREEBANK
+
+
+def test_a_lone_file_comes_back_without_a_heading_and_parts_share_one():
+    plain = TREEBANK.partition("\n")[2]
+    assert export(again(plain)) == plain
+    parts = [Document("tale", (sentence,)) for sentence in RAW]
+    assert export(parts).count("# newdoc") == 1
+
+
+def test_a_prediction_that_someone_has_corrected_is_a_label():
+    document = Document("a", (Sentence.of(["Η", "γάτα", "τρώει"], ["DET", None, None]),))
+    filled = export([document], fill=guessing(GUESS))
+    assert [line.split("\t")[9].split("|")[0] for line in filled.split("\n")[3:6]] == [
+        "Predicted=LEMMA",
+        "Predicted=LEMMA,UPOS,FEATS",
+        "Predicted=LEMMA,UPOS,FEATS",
+    ]
+    [sentence] = read(
+        filled.replace("γάτα\tλ", "γάτα\tγάτα").replace("τρώει\tλ\tNOUN", "τρώει\tλ\tVERB")
+    )
+    assert sentence.tags == ("DET", None, "VERB|Case=Acc|Number=Sing")
+    assert sentence.lemmas == (None, "γάτα", None)
+    assert not trees.has_syntax(sentence.rows)
+
+
+def test_columns_refuse_predictions():
+    with pytest.raises(InvalidInputError, match="cannot tell predictions"):
+        formats.write_documents([], Settings(), "columns", fill=guessing(GUESS))
+
+
+@pytest.mark.parametrize(("task", "guess"), [("morphology", "NOUN"), ("entities", "O")])
+def test_a_release_passes_the_validator_at_every_level(task, guess, tmp_path):
+    no_tree = read("1\tΑ\u0301ννα" + "\t_" * 8 + "\n2\tήρθε" + "\t_" * 8 + "\n")
+    uploaded_again = again(export([Document("x", tuple(RAW))]))[0].sentences
+    corpus = [Document("a", tuple(RAW), {"by": "Άννα"}), Document("b", (*no_tree, *uploaded_again))]
+    path = tmp_path / "release.conllu"
+    fill = guessing(f"{guess}|Case=Acc" if task == "morphology" else guess)
+    path.write_text(export(corpus, task=task, fill=fill), encoding="utf-8")
+    validator = Path(sys.executable).with_name("udvalidate")
+    result = subprocess.run([validator, "--lang", "el", path], capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
