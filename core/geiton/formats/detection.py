@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from geiton.errors import FormatError
-from geiton.formats import grid, registry, slashed, texts, unread
+from geiton.formats import grid, headings, registry, slashed, texts, unread
 from geiton.formats.schemes import are_entities, evident_task
 from geiton.formats.source import Source, numbered_lines, unpacked_name
 from geiton.labels import UPOS_TAGS, entities
@@ -112,7 +112,8 @@ def _look_like_columns(text: str, sample: list[str]) -> bool:
     if width < 2:
         return False
     rows = [cells for line in sample if len(cells := grid.splitter(separator)(line)) == width]
-    if separator != " " and len(rows) > 1 and grid.is_header(rows[0], None):
+    is_headed = len(rows) > 1 and headings.find(rows[0], headings.WORD) is not None
+    if separator != " " and is_headed and grid.is_header(rows[0], None):
         return f"{separator} " not in sample[0] or _has_tags(rows)
     if len(rows) < 0.7 * len(sample):
         return False

@@ -50,8 +50,7 @@ def looks_like_texts(text: str, text_field: str | None, *, is_table: bool) -> bo
     if tags is not None and tags < len(columns) and not any(" " in c for c in columns[named]):
         values = set(columns[tags]) - {""}
         return not (schemes.are_entities(values) or all(map(str.isupper, values)))
-    is_even = all(len(row) == len(shape.header) for row in shape.rows[:2])
-    return is_table or (len(shape.header) > 1 and is_even)
+    return is_table or width == len(shape.header) > 1
 
 
 def read(context: ReadContext) -> Iterator[Passage]:
