@@ -13,7 +13,7 @@ from geiton.text.lexicon import Lexicon
 
 MOST_WORDS = 2_000_000
 MOST_QUICK_WORDS = 100_000
-FEWEST_WORDS = 10**9
+FEWEST_WORDS = 5_000
 """Less text says too little about too few forms to be worth its place in a model."""
 
 
