@@ -89,24 +89,53 @@ class Examples:
         return len(self.label)
 
 
+class Voters(NamedTuple):
+    """The examples that vote for each word, nearest first. Arrays are (words, at most 32)."""
+
+    examples: NDArray[np.int32]
+    """Example numbers; -1 pads."""
+    labels: NDArray[np.int32]
+    votes: NDArray[np.float32]
+    """A row adds up to 1, and pads are 0."""
+    distances: NDArray[np.float32]
+    stands_for: NDArray[np.int32]
+    """The examples that each votes for, itself included."""
+    corrected: NDArray[np.bool_]
+    """(words,): whether only the amendments of the word's own form voted."""
+
+    @classmethod
+    def none(cls, words: int, width: int) -> "Voters":
+        examples, labels = np.full((2, words, width), -1, np.int32)
+        votes, distances = np.zeros((2, words, width), np.float32)
+        stands_for, corrected = np.zeros((words, width), np.int32), np.zeros(words, np.bool_)
+        return cls(examples, labels, votes, distances, stands_for, corrected)
+
+    def take(self, words: slice | NDArray[np.int64]) -> "Voters":
+        return Voters._make([column[words] for column in self])
+
+
 class Matches(NamedTuple):
-    """The labels that each word's neighbours give it. Words are laid end to end."""
+    """What a search finds. The voters give the tag, and the rest informs its confidence."""
 
     labels: NDArray[np.int32]
-    """(words, width): distinct label numbers, the engine's choice first; -1 pads.
-    The first is -1 only when no example is left."""
+    """(words, width): distinct label numbers, the likeliest first; -1 pads. Their order settles a
+    tied vote. The first is -1 only when no example is left."""
     scores: NDArray[np.float32]
     """(words, width): never rising along a row, and scaled so that their softmax is a fair first
     guess at probabilities. Pads are ignored."""
     distance: NDArray[np.float32]
-    """(words,): to the nearest example, from 0 to about 1. It informs the confidence."""
+    """(words,): to the nearest example, from 0 to about 1."""
+    voters: Voters
 
     @classmethod
     def join(cls, batches: Sequence["Matches"]) -> "Matches":
-        return cls(*map(np.concatenate, zip(*batches, strict=True)))
+        labels, scores, distance, voters = zip(*batches, strict=True)
+        joined = Voters._make(map(np.concatenate, zip(*voters, strict=True)))
+        return cls(np.concatenate(labels), np.concatenate(scores), np.concatenate(distance), joined)
 
     def take(self, words: NDArray[np.int64]) -> "Matches":
-        return Matches(*(column[words] for column in self))
+        labels, scores, distance, voters = self
+        return Matches(labels[words], scores[words], distance[words], voters.take(words))
 
 
 class Nearest(NamedTuple):
@@ -153,10 +182,10 @@ class Engine(Protocol):
         """
 
     def match(self, sentences: Words, width: int) -> Matches:
-        """Let the neighbours of every word vote."""
+        """Find the voters of every word, and score the `width` likeliest labels."""
 
     def nearest(self, sentences: Words, count: int) -> Nearest:
-        """Find the examples to show as evidence."""
+        """Find the nearest examples, voters or not. This may be slow."""
 
     def vectors(self, sentences: Words) -> NDArray[np.float32] | None:
         """Give (words, dimensions) of unit length, or None if the engine has no such thing."""

@@ -9,6 +9,7 @@ from geiton.labels import NOTHING, UPOS_TAGS, compose, is_whole, parse
 from geiton.runtime.compiled import kernel
 
 _HEAD = ""  # No feature has an empty name.
+_TIE = 1e-6
 
 
 def attributes(tag: str) -> list[tuple[str, str]]:
@@ -65,6 +66,7 @@ class TagSet:
         # The last entry of these two answers for the label -1.
         self.row_of = np.array([*(self.rows.get(label, -1) for label in labels), -1], np.int32)
         self.tag_of = np.array([*(self.numbers.get(label, -1) for label in labels), -1], np.int32)
+        self._merged = len(set(labels)) < len(labels)
         self._simplest = np.argsort([len(feats) for feats in self.feats], kind="stable")
         for number in np.flatnonzero(self.row_of >= 0).tolist():
             self.tag_of[number] = self.plainest(labels[number])
@@ -73,7 +75,7 @@ class TagSet:
         """Find the tag that fits a partial label and adds the least to it."""
         return int(self._simplest[self.fitting[self.rows[partial], self._simplest].argmax()])
 
-    def vote(
+    def share_out(
         self, labels: NDArray[np.int32], shares: NDArray[np.float32]
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """Give (words, width) tags and their probabilities, best first.
@@ -82,11 +84,31 @@ class TagSet:
         their own: it is silent about what it does not know.
         """
         tags = self.tag_of[labels]
-        if self.rows:
+        if self.rows or self._merged:
             _share_out(tags, shares, self.row_of[labels], self.fitting)
             order = np.argsort(np.where(tags < 0, 1, -shares), axis=1, kind="stable")
             return np.take_along_axis(tags, order, 1), np.take_along_axis(shares, order, 1)
         return tags, shares
+
+    def tally(
+        self,
+        labels: NDArray[np.int32],
+        votes: NDArray[np.float32],
+        candidates: NDArray[np.int32],
+        shares: NDArray[np.float32],
+        share_weight: float,
+    ) -> NDArray[np.int32]:
+        """Put the tag with the most votes first among each word's candidates, in place.
+
+        Gives the tag that each voter voted for. A partial label votes for the leading tag that
+        fits it. The candidates' order settles ties, and `share_weight` is their shares' say.
+        """
+        voted = self.tag_of[labels]
+        if self.rows:
+            totals = np.zeros(len(self.tags) + 1, np.float32)
+            _complete(voted, votes, self.row_of[labels], self.fitting, candidates, totals)
+        _elect(voted, votes, candidates, shares, share_weight, np.zeros(len(self.tags) + 1))
+        return voted
 
 
 def _upos(tag: str) -> str | None:
@@ -104,6 +126,17 @@ def _share_out(
     words, width = tags.shape
     for word in range(words):
         for giver in range(width):
+            for taker in range(giver):  # After a rename, two labels may have one name.
+                if (
+                    rows[word, giver]
+                    == rows[word, taker]
+                    < 0
+                    <= tags[word, giver]
+                    == tags[word, taker]
+                ):
+                    shares[word, taker] += shares[word, giver]
+                    tags[word, giver], shares[word, giver] = -1, 0
+        for giver in range(width):
             row = rows[word, giver]
             if row < 0:
                 continue
@@ -120,3 +153,71 @@ def _share_out(
                         shares[word, giver] * (shares[word, taker] + 1e-12) / total
                     )
             tags[word, giver], shares[word, giver] = -1, 0
+
+
+@kernel
+def _complete(
+    voted: NDArray[np.int32],
+    votes: NDArray[np.float32],
+    rows: NDArray[np.int32],
+    fitting: NDArray[np.bool_],
+    candidates: NDArray[np.int32],
+    totals: NDArray[np.float32],
+) -> None:
+    """Let each partial label vote for the tag that fits it and has the most whole labels' votes.
+
+    When no whole voter fits, it takes the first candidate that does, or stays its plainest tag.
+    """
+    words, width = voted.shape
+    for word in range(words):
+        for voter in range(width):
+            totals[voted[word, voter]] += votes[word, voter] if rows[word, voter] < 0 else 0
+        for voter in range(width):
+            row = rows[word, voter]
+            if row < 0:
+                continue
+            for rank in range(candidates.shape[1] - 1, -1, -1):
+                tag = candidates[word, rank]
+                if tag >= 0 and fitting[row, tag]:
+                    voted[word, voter] = tag
+            for other in range(width):
+                tag = voted[word, other]
+                if tag >= 0 and fitting[row, tag] and totals[tag] > totals[voted[word, voter]]:
+                    voted[word, voter] = tag
+        for voter in range(width):
+            totals[voted[word, voter]] = 0
+
+
+@kernel
+def _elect(
+    voted: NDArray[np.int32],
+    votes: NDArray[np.float32],
+    candidates: NDArray[np.int32],
+    shares: NDArray[np.float32],
+    share_weight: float,
+    totals: NDArray[np.float64],
+) -> None:
+    """A winner that was not the likeliest candidate splits their two shares evenly with it."""
+    last = candidates.shape[1] - 1
+    for word in range(len(voted)):
+        winner = candidates[word, 0]
+        totals[winner] = share_weight
+        for voter in range(voted.shape[1]):
+            totals[voted[word, voter]] += (1 - share_weight) * votes[word, voter]
+        if totals[winner] < 0.5:
+            for rank in range(1, last + 1 + voted.shape[1]):
+                tag = candidates[word, rank] if rank <= last else voted[word, rank - last - 1]
+                winner = tag if totals[tag] > totals[winner] + _TIE else winner
+        totals[candidates[word, 0]] = 0
+        for voter in range(voted.shape[1]):
+            totals[voted[word, voter]] = 0
+        place = 0
+        while place < last and candidates[word, place] != winner and candidates[word, place] >= 0:
+            place += 1
+        if place:
+            even = (shares[word, 0] + shares[word, place] * (candidates[word, place] == winner)) / 2
+            shares[word, 0] = even * (1 - _TIE)
+            for rank in range(place, 0, -1):
+                candidates[word, rank] = candidates[word, rank - 1]
+                shares[word, rank] = min(shares[word, rank - 1], shares[word, 0])
+            candidates[word, 0], shares[word, 0] = winner, even

@@ -8,7 +8,7 @@ import math
 from typing import Annotated, Self
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
 from geiton.engines.base import Matches
@@ -27,6 +27,12 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     """The logarithm of the inverse temperature."""
     elsewhere: _Weights = (-7.0, 1.0, 2.0, 0.0)
     """The log odds of "none of these" against the best label."""
+    say: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    """The probabilities' say in the tag, beside the vote's. It is 1 in models of format 1."""
+
+    def of_format_1(self) -> Self:
+        """Keep the tags and confidences that a model had when the likeliest tag always won."""
+        return structs.replace(self, say=1.0)
 
     @classmethod
     def fit(cls, matches: Matches, seen: NDArray[np.float32], right: NDArray[np.bool_]) -> Self:
@@ -61,7 +67,7 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     def probabilities(self, matches: Matches, seen: NDArray[np.float32]) -> NDArray[np.float32]:
         """Give (words, width). `seen` counts each word's form among the examples."""
         shares = np.empty(matches.labels.shape, np.float32)
-        _softmax(*matches, seen, self.sharpness, self.elsewhere, shares)
+        _softmax(*matches[:3], seen, self.sharpness, self.elsewhere, shares)
         return shares
 
 

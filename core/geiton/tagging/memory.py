@@ -8,7 +8,8 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain, repeat
-from typing import Self
+from operator import itemgetter
+from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
@@ -196,22 +197,31 @@ class Memory:
         }
 
     def neighbor(self, example: int, distance: float) -> Neighbor:
+        record, index = self._find(example)
+        form, tag, source = record.forms[index], record.tags[index] or "", record.source
+        return Neighbor(
+            form, tag, distance, record.forms, index, record.text, record.sent_id, source=source
+        )
+
+    def describe(self, examples: NDArray[np.int32]) -> list[list[Any]]:
+        """Give many examples' forms, sentences' words, indices, texts, ids and sources."""
+        wanted = np.zeros(self._added.starts[-1], np.bool_)
+        wanted[examples] = True
+        distinct = np.flatnonzero(wanted)
+        found = list(map(self._find, distinct.tolist()))
+        fields = [(r.forms[i], r.forms, i, r.text, r.sent_id, r.source) for r, i in found]
+        rank = np.empty(len(wanted), np.int64)
+        rank[distinct] = np.arange(len(distinct))
+        rank = rank[examples]
+        columns = (np.fromiter(map(itemgetter(n), fields), object, len(fields)) for n in range(6))
+        return [column.take(rank).tolist() for column in columns]
+
+    def _find(self, example: int) -> tuple[StoredSentence, int]:
         segment = self._added if example >= self._added.starts[0] else self._fitted
         place = bisect_right(segment.starts, example) - 1
         record, index = segment.records[place], example - segment.starts[place]
-        if None in record.tags:
-            index = record.labelled[index]
-        form, tag = record.forms[index], record.tags[index] or ""
-        return Neighbor(
-            form,
-            tag,
-            distance,
-            record.forms,
-            index,
-            record.text,
-            record.sent_id,
-            source=record.source,
-        )
+        whole = segment.starts[place + 1] - segment.starts[place] == len(record.forms)
+        return record, index if whole else record.labelled[index]
 
     def _has(self, label: str) -> bool:
         return label in self.labels and bool(self.counts[self.labels.index(label)])

@@ -5,15 +5,17 @@ import zlib
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate, chain
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.engines.base import WIDTH, Engine, Words, batches
+from geiton.engines.base import WIDTH, Engine, Voters, Words, batches
 from geiton.labels.tagset import TagSet
-from geiton.results import Neighbor, Prediction
+from geiton.results import DECIDED_BY, Neighbor, Prediction
 from geiton.runtime.compiled import one_thread
+from geiton.settings.learned import MAX_VOTERS
+from geiton.tagging import evidence
 from geiton.tagging.confidence import Calibration, uncertainty
 from geiton.tagging.decoding import EntityDecoder
 from geiton.tagging.memory import Memory, StoredSentence
@@ -21,6 +23,20 @@ from geiton.tagging.memory import Memory, StoredSentence
 _Tags = NDArray[np.int32]
 _Shares = NDArray[np.float32]
 _STAND_IN_SHAPE = (4096, 32)
+_LABEL, _SEQUENCE, _CORRECTION = map(DECIDED_BY.index, ("label", "sequence", "correction"))
+
+
+class _Choice(NamedTuple):
+    """The tags of one batch of words, and how they came about."""
+
+    tags: _Tags
+    shares: _Shares
+    decided_by: NDArray[np.int8]
+    voters: Voters
+    voted: _Tags
+    """(words, voters): the tag that each voted for."""
+    winners: _Tags
+    """(words,): the vote's own tag, before any other rule."""
 
 
 class Voter:
@@ -48,18 +64,23 @@ class Voter:
             new._list_tags()
         return new
 
-    def predict(self, sentences: Words, *, vectors: bool = False) -> Prediction:
+    def predict(self, sentences: Words, *, vectors: bool = False, neighbors: int = 0) -> Prediction:
         offsets = _offsets(sentences)
         words = int(offsets[-1])
         tags, shares = np.empty((words, WIDTH), np.int32), np.empty((words, WIDTH), np.float32)
-        known, embeddings, end = np.empty(words, np.bool_), None, 0
+        known, decided_by = np.empty(words, np.bool_), np.empty(words, np.int8)
+        embeddings, end = None, 0
+        listed: list[evidence.Neighbors] = []
         with one_thread():
             for batch in batches([forms for forms in sentences if len(forms)]):
                 spelled = self.memory.respeller.words(batch)
                 seen = self.memory.seen(spelled)
                 here = slice(end, end := end + len(seen))
-                tags[here], shares[here] = self._choose(batch, spelled, seen)
+                choice = self._choose(batch, spelled, seen)
+                tags[here], shares[here], decided_by[here] = choice[:3]
                 known[here] = seen > 0
+                if neighbors:
+                    listed += self._neighbors(batch, spelled, choice, neighbors)
                 if vectors:
                     found = self._vectors(spelled, tags[here], shares[here])
                     if embeddings is None:
@@ -68,21 +89,46 @@ class Voter:
         if vectors and embeddings is None:
             embeddings = np.empty((0, 0), np.float32)
         return Prediction(
-            self.tagset.tags, offsets, tags, shares, uncertainty(shares), known, embeddings
+            *(self.tagset.tags, offsets, tags, shares, uncertainty(shares), known, embeddings),
+            decided_by=decided_by,
+            neighbors=listed if neighbors else None,
         )
 
-    def _choose(self, sentences: Words, spelled: Words, seen: _Shares) -> tuple[_Tags, _Shares]:
+    def _choose(self, sentences: Words, spelled: Words, seen: _Shares) -> _Choice:
         matches = self.engine.match(spelled, WIDTH)
-        shares = self._calibration.probabilities(matches, seen)
-        tags, shares = self.tagset.vote(matches.labels, shares)
+        voters, shares = matches.voters, self._calibration.probabilities(matches, seen)
+        tags, shares = self.tagset.share_out(matches.labels, shares)
         np.maximum(tags[:, 0], 0, out=tags[:, 0])  # With every example gone, any tag will do.
-        fixed = np.zeros(len(seen), np.bool_)
+        voted = self.tagset.tally(voters.labels, voters.votes, tags, shares, self._calibration.say)
+        winners, decided_by = tags[:, 0].copy(), voters.corrected * np.int8(_CORRECTION)
         for word, label in self._own_labels(sentences):
-            fixed[word] = True
+            decided_by[word] = _LABEL
             self._obey(label, tags[word], shares[word])
         if self._decoder:
-            return self._decoder.decode(tags, shares, _offsets(sentences), fixed)
-        return tags, shares
+            free, before = decided_by != _LABEL, tags[:, 0]
+            tags, shares = self._decoder.decode(tags, shares, _offsets(sentences), ~free)
+            decided_by[tags[:, 0] != before] = _SEQUENCE
+        return _Choice(tags, shares, decided_by, voters, voted, winners)
+
+    def _neighbors(
+        self, sentences: Words, spelled: Words, choice: _Choice, count: int
+    ) -> list[evidence.Neighbors]:
+        """List each word's voters. Its own label in this very sentence is the nearest of all."""
+        memory, tags = self.memory, self.tagset.tags
+        listed = evidence.list_voters(
+            memory, choice.voters, choice.voted, tags, choice.winners, count
+        )
+        if count > MAX_VOTERS:
+            listed = evidence.add_nearest(
+                memory, listed, self.engine.nearest(spelled, count), count
+            )
+        if (choice.decided_by == _LABEL).any():
+            chosen = choice.tags[:, 0].tolist()
+            for first, forms in zip(_offsets(sentences).tolist(), sentences, strict=False):
+                for index, example in memory.own_examples(forms).items():
+                    word, own = first + index, memory.neighbor(example, 0.0)
+                    listed[word] = evidence.led_by(own, tags[chosen[word]], listed[word], count)
+        return listed
 
     def _own_labels(self, sentences: Words) -> Iterator[tuple[int, str]]:
         first = 0
@@ -119,24 +165,7 @@ class Voter:
         return unit
 
     def evidence(self, sentences: Words, count: int) -> list[tuple[Neighbor, ...]]:
-        """List each word's nearest examples. Its own label in this very sentence is the nearest."""
-        sentences = [forms for forms in sentences if len(forms)]
-        if not sentences:
-            return []
-        with one_thread():
-            nearest = self.engine.nearest(self.memory.respeller.words(sentences), count)
-        distances = nearest.distances.astype(np.float64).round(6).tolist()
-        rows = zip(nearest.examples.tolist(), distances, strict=True)
-        evidence = []
-        for forms in sentences:
-            own = self.memory.own_examples(forms)
-            for index in range(len(forms)):
-                found = dict(zip(*next(rows), strict=True))
-                if index in own:
-                    found = {own[index]: 0.0} | found | {own[index]: 0.0}
-                found.pop(-1, None)
-                evidence.append(tuple(map(self.memory.neighbor, found, found.values()))[:count])
-        return evidence
+        return self.predict(sentences, neighbors=count).neighbors or []
 
 
 def _offsets(sentences: Words) -> NDArray[np.int64]:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from geiton import Settings, Tagger
-from geiton.engines.base import Matches
+from geiton.engines.base import Matches, Voters
 from geiton.labels import agree, compose
 from geiton.labels.tagset import TagSet, agreement
 from geiton.tagging.confidence import Calibration
@@ -31,7 +31,7 @@ def test_a_partial_label_votes_for_the_tags_that_fit_it():
     labels = ["NOUN|*", "VERB", "NOUN|Case=Acc", "NOUN|Case=Nom"]
     tagset = TagSet(labels, np.ones(4, np.int64))
     votes = np.array([[0.4, 0.3, 0.2, 0.1]], np.float32)
-    tags, shares = tagset.vote(np.arange(4, dtype=np.int32)[None], votes)
+    tags, shares = tagset.share_out(np.arange(4, dtype=np.int32)[None], votes)
     assert [tagset.tags[tag] for tag in tags[0, :3]] == ["NOUN|Case=Acc", "VERB", "NOUN|Case=Nom"]
     assert shares[0] == pytest.approx([0.2 + 0.4 * 2 / 3, 0.3, 0.1 + 0.4 / 3, 0])
 
@@ -42,7 +42,9 @@ def test_calibration_recovers_true_probabilities_from_overconfident_scores():
     seen = rng.integers(0, 2, 4000).astype(np.float32)
     truth = softmax(scores / np.where(seen, 2, 5)[:, None], axis=1)
     right = rng.multinomial(1, truth / truth.sum(axis=1, keepdims=True)).astype(bool)
-    matches = Matches(np.tile(np.arange(4), (4000, 1)), scores, np.zeros(4000, np.float32))
+    matches = Matches(
+        np.tile(np.arange(4), (4000, 1)), scores, np.zeros(4000, np.float32), Voters.none(4000, 0)
+    )
     found = Calibration.fit(matches, seen, right).probabilities(matches, seen)
     assert np.abs(found - truth).mean() < 0.01
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.classic import weights
-from geiton.engines.classic.compiling import exact, inner
+from geiton.engines.classic.compiling import borrowed, exact, inner
 from geiton.errors import LimitError
 from geiton.features.extraction import Column
 from geiton.settings.classic import Method
@@ -239,7 +239,7 @@ def is_flat(metric: Metric, feature: int, asked: float) -> bool:
 
 @exact
 def _all_distances(metric: Metric, side: int) -> NDArray[np.float64]:
-    table = np.zeros((side, side))
+    table, metric = np.zeros((side, side)), borrowed(metric)
     for one in range(side):
         for other in range(one):
             distance = value_distance(metric, 0, float(one), float(other), -1)

@@ -1,24 +1,28 @@
 """The classic engine: overlap or MVDM over named features, weighted by what they tell."""
 
 import copy
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from geiton.engines.base import Examples, Matches, Nearest, Words
+from geiton.engines.base import Examples, Matches, Nearest, Voters, Words
 from geiton.engines.classic.defaults import features_of
 from geiton.engines.classic.model import ClassicModel
 from geiton.engines.classic.training import FORM, Training
 from geiton.engines.classic.tuning import tune
 from geiton.features import extraction
+from geiton.runtime.caches import FormCache
 from geiton.runtime.modelfile import Contents, Parts
 from geiton.runtime.progress import Progress, portion
 from geiton.settings import MAX_FEATURES, Settings
 from geiton.settings.classic import ClassicOptions
 from geiton.settings.features import Feature
+from geiton.settings.learned import MAX_VOTERS
 
 FORMAT = 1
 _LEAST_SHARE = 1e-3
@@ -48,10 +52,7 @@ class _ExampleTable:
 
     @classmethod
     def of(cls, fitted: list[_Pair]) -> Self:
-        by_form: dict[str, list[int]] = {}
-        for number, (form, _) in enumerate(fitted):
-            by_form.setdefault(form, []).append(number)
-        return cls(fitted, by_form)
+        return cls(fitted, _by_form(fitted, 0))
 
     def __len__(self) -> int:
         return len(self.fitted) + len(self.later)
@@ -64,8 +65,44 @@ class _ExampleTable:
         return replace(self, later=(*self.later, *added), removed=self.removed.union(removed))
 
     def examples_of(self, form: str) -> list[int]:
-        later = (n for n, (own, _) in enumerate(self.later, len(self.fitted)) if own == form)
-        return [n for n in (*self.fitted_by_form.get(form, ()), *later) if n not in self.removed]
+        numbers = (*self.fitted_by_form.get(form, ()), *self._later_by_form.get(form, ()))
+        return [number for number in numbers if number not in self.removed]
+
+    @cached_property
+    def _later_by_form(self) -> dict[str, list[int]]:
+        return _by_form(self.later, len(self.fitted))
+
+
+def _by_form(pairs: Iterable[_Pair], first: int) -> dict[str, list[int]]:
+    by_form: dict[str, list[int]] = {}
+    for number, (form, _) in enumerate(pairs, first):
+        by_form.setdefault(form, []).append(number)
+    return by_form
+
+
+def _own_voters(
+    table: _ExampleTable, labels: Sequence[str], k: int
+) -> FormCache[NDArray[np.int32]]:
+    """List the examples of a form that needs no search, as rows of numbers, labels and sizes.
+
+    They all vote alike. About k are listed, and share the rest out among them.
+    """
+
+    def listed(form: str) -> NDArray[np.int32]:
+        by_label: dict[str, list[int]] = {}
+        for number in table.examples_of(form):
+            by_label.setdefault(table[number][1], []).append(number)
+        each = max(min(k, MAX_VOTERS) // max(len(by_label), 1), 1)
+        rows = [
+            (number, labels.index(label), len(numbers[rank::each]))
+            for label, numbers in sorted(
+                by_label.items(), key=lambda item: (-len(item[1]), item[0])
+            )
+            for rank, number in enumerate(numbers[:each])
+        ]
+        return np.array([*rows, *[(-1, -1, 0)] * MAX_VOTERS][:MAX_VOTERS], np.int32).T
+
+    return FormCache(lambda forms: list(map(listed, forms)))
 
 
 class ClassicEngine:
@@ -80,6 +117,7 @@ class ClassicEngine:
             training, recipe.features, recipe.options, settings.seed
         )
         self._table = _ExampleTable.of(_taught(training.words, training.labelled, examples))
+        self._own_voters = _own_voters(self._table, examples.labels, recipe.options.k)
 
     @classmethod
     def fit(
@@ -109,27 +147,32 @@ class ClassicEngine:
         new = copy.copy(self)
         new._model = model.amend(rows, added, len(self._table) + np.arange(len(added)), removed)
         new._table = self._table.amend(come, removed.tolist())
+        new._own_voters = _own_voters(new._table, added.labels, self.recipe.options.k)
         return new
 
     def for_corpus(self) -> Self:
         return self
 
     def match(self, sentences: Words, width: int) -> Matches:
-        labels, votes, distance = self._model.tag(self._extractor.words(sentences), width)
+        words = self._extractor.words(sentences)
+        voters = Voters.none(len(words), MAX_VOTERS)
+        labels, votes, distance = self._model.tag(words, width, voters)
+        if len(unsearched := np.flatnonzero(voters.examples[:, 0] < 0)):
+            forms, codes = words.column(FORM)
+            distinct, inverse = np.unique_inverse(codes[unsearched])
+            own = np.stack(self._own_voters([forms[code] for code in distinct.tolist()]), axis=1)
+            examples, own_labels, sizes = own[:, inverse]
+            voters.examples[unsearched], voters.labels[unsearched] = examples, own_labels
+            voters.stands_for[unsearched] = sizes
+            voters.votes[unsearched] = sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1)
         shares = votes / np.maximum(votes.sum(axis=1, keepdims=True), np.finfo(np.float64).tiny)
         scores = np.log(shares + _LEAST_SHARE)
-        return Matches(labels, scores.astype(np.float32), distance.astype(np.float32))
+        return Matches(labels, scores.astype(np.float32), distance.astype(np.float32), voters)
 
     def nearest(self, sentences: Words, count: int) -> Nearest:
         words = self._extractor.words(sentences)
         tags = self._model.tag(words).classes[:, 0]
         examples, distances = self._model.nearest(words, tags, count)
-        forms = words.column(FORM)
-        for code, form in enumerate(forms.values):
-            if self._model.stands_alone(form):  # Its own examples voted, so they are the evidence.
-                own, rows = self._table.examples_of(form)[:count], forms.codes == code
-                examples[rows] = own + [-1] * (count - len(own))
-                distances[rows] = 0
         return Nearest(examples.astype(np.int32), distances.astype(np.float32))
 
     def vectors(self, sentences: Words) -> None:

@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from geiton.engines.base import Voters
 from geiton.engines.classic import trie, votes
 from geiton.engines.classic.distances import Metric, Scale, join
-from geiton.engines.classic.votes import Outcome, Queries, VoteRule
+from geiton.engines.classic.votes import Listing, Outcome, Queries, VoteRule
 from geiton.settings.classic import Method
 
 Rows = NDArray[np.float64]
@@ -19,6 +20,7 @@ Neighbors = tuple[NDArray[np.int64], NDArray[np.float64]]
 """Two of (rows, count): the nearest examples' numbers, padded with -1, and their distances."""
 
 _NO_EXAMPLE = np.array([-1], np.int32)
+_NO_LISTING = Listing(Voters.none(0, 0), *np.zeros((3, 0), np.int64))
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,13 @@ class InstanceBase:
     def vote(self, rows: Rows, rule: VoteRule, width: int = 1) -> Outcome:
         return self._vote(self._queries(rows), rule, width)
 
+    def vote_and_list(
+        self, rows: Rows, rule: VoteRule, width: int, voters: Voters, places: NDArray[np.int64]
+    ) -> Outcome:
+        """Vote, and write the voters of the rows at these places in `voters`."""
+        listing = Listing(voters, places, *self._examples_by_leaf)
+        return self._vote(self._queries(rows), rule, width, listing)
+
     def vote_without_each(
         self, which: slice, rows: Rows, weights: Rows, rule: VoteRule, width: int
     ) -> Outcome:
@@ -132,9 +141,11 @@ class InstanceBase:
         apart[filled] = np.repeat(distances.ravel(), taken.ravel())
         return found, apart
 
-    def _vote(self, queries: Queries, rule: VoteRule, width: int) -> Outcome:
+    def _vote(
+        self, queries: Queries, rule: VoteRule, width: int, listing: Listing = _NO_LISTING
+    ) -> Outcome:
         outcome: Outcome = votes.vote(
-            self._tries, self.metric, self.frequency, queries, rule, width
+            self._tries, self.metric, self.frequency, queries, rule, width, listing
         )
         return outcome
 

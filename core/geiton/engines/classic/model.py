@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.engines.base import Examples
+from geiton.engines.base import Examples, Voters
 from geiton.engines.classic import training
 from geiton.engines.classic.memory import InstanceBase, Neighbors, Rows
 from geiton.engines.classic.training import AMBITAG, FORM, Training
@@ -83,14 +83,17 @@ class ClassicModel:
         rule = VoteRule.of(options, seed)
         return cls(sides[0], sides[1], lexicons, data.accented, rule, options.settled)
 
-    def tag(self, words: EncodedWords, width: int = 1) -> Outcome:
-        """Let each word's neighbours vote."""
+    def tag(self, words: EncodedWords, width: int = 1, voters: Voters | None = None) -> Outcome:
+        """Let each word's neighbours vote. `voters` gets those of the words that need a search."""
         words.spellings.restore_accents(self.accented)
         outcome = self._by_form_alone(words, width)
         chosen = outcome.classes[:, 0]
         for side, places, rows in self._steps(words, self._share_out(words, chosen < 0)):
             side.fill_in_tags(rows, words, places, chosen)
-            voted = side.memory.vote(rows, self.rule, width)
+            if voters is None:
+                voted = side.memory.vote(rows, self.rule, width)
+            else:
+                voted = side.memory.vote_and_list(rows, self.rule, width, voters, places)
             outcome.classes[places], outcome.votes[places], outcome.distance[places] = voted
         return outcome
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.engines.classic.compiling import exact, inner
+from geiton.engines.classic.compiling import borrowed, exact, inner
 from geiton.engines.classic.distances import Metric, bisect, is_flat, value_distance
 
 SAME = 1e-11
@@ -87,7 +87,7 @@ def workspace(leaves: int, features: int, k: int) -> SearchState:
     )
 
 
-@inner
+@exact
 def search(
     tries: tuple[Trie, Trie], metric: Metric, query: Query, k: int, rings: bool, found: SearchState
 ) -> None:
@@ -95,6 +95,7 @@ def search(
 
     The second trie holds later additions, whose leaves are numbered after the first one's.
     """
+    tries, metric, query, found = borrowed((tries, metric, query, found))
     found.size[0] = found.size[1] = 0
     bound, first_leaf = np.inf, 0
     for trie in tries:

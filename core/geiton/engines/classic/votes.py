@@ -5,6 +5,7 @@ from typing import NamedTuple, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from geiton.engines.base import Voters
 from geiton.engines.classic.compiling import exact, inner
 from geiton.engines.classic.distances import Metric
 from geiton.engines.classic.trie import (
@@ -79,6 +80,18 @@ class Tally(NamedTuple):
     votes: NDArray[np.float64]
 
 
+class Listing(NamedTuple):
+    """Where to list each row's voters."""
+
+    voters: Voters
+    """With a width of 0, nobody is listed."""
+    places: NDArray[np.int64]
+    """(rows,): each row's place in `voters`."""
+    numbers: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    """(leaves + 1,): leaf i holds the examples `numbers[starts[i]:starts[i + 1]]`."""
+
+
 @exact
 def vote(
     tries: tuple[Trie, Trie],
@@ -87,6 +100,7 @@ def vote(
     queries: Queries,
     rule: VoteRule,
     width: int,
+    listing: Listing,
 ) -> Outcome:
     """Classify rows. `frequency` counts each class's examples."""
     rows, features = queries.values.shape
@@ -104,8 +118,13 @@ def vote(
         if _is_tied(tally):
             search(tries, metric, query, rule.k + 1, rule.rings, found)
             again = _count(found, rule, rule.votes, place)
-            tally = tally if _is_tied(again) else again
+            if not _is_tied(again):
+                tally = again
+            elif len(listing.places):
+                search(tries, metric, query, rule.k, rule.rings, found)
         winner = _winner(tally, frequency, query, rule)
+        if len(listing.places):
+            _list_voters(found, rule, tally, winner, place, listing, listing.places[row])
         _write(tally, winner, outcome.classes[row], outcome.votes[row])
     return outcome
 
@@ -143,6 +162,48 @@ def _count(found: SearchState, rule: VoteRule, kind: int, place: NDArray[np.int6
     for at in range(size):
         place[classes[at]] = -1
     return Tally(classes[:size], votes)
+
+
+@exact
+def _list_voters(
+    found: SearchState,
+    rule: VoteRule,
+    tally: Tally,
+    winner: int,
+    place: NDArray[np.int64],
+    listing: Listing,
+    row: int,
+) -> None:
+    """List the voters, nearest first, keeping a place for each class.
+
+    When places run short, the last one listed of a class stands for the rest of that class.
+    """
+    (examples, labels, votes, distances, stands_for, _), _, numbers, starts = listing
+    rings, width, total = found.size[1], examples.shape[1], tally.votes.sum()
+    used, unlisted, chosen = 0, len(tally.classes), tally.classes[winner]
+    for ring in range(rings):
+        distance = found.ring[ring]
+        low = found.ring[ring - 1] + SAME if ring else -np.inf
+        high = distance + SAME if ring + 1 < rings else np.inf
+        weight = _vote_weight(distance, found.ring[0], found.ring[rings - 1], rule, rule.votes)
+        share = weight / total if total else 0.0
+        for hit in range(found.size[0]):
+            if not low < found.distance[hit] <= high:
+                continue
+            label, first, left = found.label[hit], starts[found.leaf[hit]], found.examples[hit]
+            for example in range(first, first + left):
+                is_new = place[label] < 0
+                kept = int(place[chosen] < 0 and label != chosen) if is_new else unlisted
+                if used + kept >= width:
+                    break
+                examples[row, used], labels[row, used] = numbers[example], label
+                votes[row, used], distances[row, used], stands_for[row, used] = share, distance, 1
+                place[label], used, unlisted, left = used, used + 1, unlisted - is_new, left - 1
+            if place[label] >= 0:
+                votes[row, place[label]] += left * share
+                stands_for[row, place[label]] += left
+    for label in tally.classes:
+        place[label] = -1
 
 
 @inner

@@ -1,90 +1,122 @@
-"""The memory of points, and the search for each label's nearest example.
+"""The examples' embeddings, and the vote of the k that are nearest to a word by cosine distance.
 
-A word's nearness to an example has two terms: how alike their points are, and how well the word's
-point suits the direction of the example's label. With the first alone, a stray example in the
-midst of another label's cluster would win every word around it.
-
-    nearness = POINT_WEIGHT * (word . example) + word . direction(example's label)
+The word's logits shortlist the cells that are searched, and inform its confidence. They have no
+part in the distance or the vote.
 """
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
-from typing import NamedTuple, Self
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain, compress, repeat
+from typing import Annotated, Self, get_args
 
 import numpy as np
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from geiton.engines.base import Examples, Matches, Nearest, Words
+from geiton.engines.base import Examples, Matches, Nearest, Voters, Words
 from geiton.engines.learned import scanning
-from geiton.engines.learned.condensing import condense
+from geiton.engines.learned.cells import FITTED, Numbers, Rows, file_in_cells
+from geiton.engines.learned.condensing import Halves, Prototypes
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.network import EMBEDDING_SIZE
-from geiton.engines.learned.scanning import LANES, NOWHERE, POINT_WEIGHT, Numbers
+from geiton.engines.learned.scanning import COSINE_SCALE, LANES, NEG_INF, Candidates
 from geiton.runtime.modelfile import Contents, Parts
-from geiton.settings.learned import LearnedOptions
+from geiton.settings.learned import LearnedOptions, Votes
 
-_CACHED_CELLS = 1 << 17
-_EXACT_CELLS = 1 << 22
+_Fraction = Annotated[float, Meta(ge=0, le=1)]
+_CACHED_LOGITS = 1 << 16
+_CACHED_CANDIDATES = 1 << 14
+_EXACT_COSINES = 1 << 22
+_MOST_BASE_COUNT = 3
+"""A base's habits yield to the user's: its examples of a form count as so many at most."""
+_NEAREST_TAKES_ALL = 1e9
 
 
-class _Amendments(NamedTuple):
-    """Examples that came after the fit. All of them vote."""
+class Weighting(Struct, frozen=True, forbid_unknown_fields=True):
+    """The numbers of a vote that are not settings. A model file keeps its own."""
 
-    points: Floats
-    label: Numbers
-    number: Numbers
-    form: Numbers
-    rarity: Floats
-    """1 / (1 + the fitted examples of the form): how little the encoder can know about it."""
+    base_weight: Annotated[float, Meta(ge=1e-3, le=1)] = 0.25
+    """What a base's example counts for, beside one of the user's."""
+    logit_weight: _Fraction = 0.0
+    """1 in models of format 1, whose nearest example by logit and cosine together gave the tag."""
 
 
 class Index:
-    """Every fitted example's point, the voters among them, and the amendments."""
+    """Every fitted example's embedding, the prototypes among them, and the amendments."""
 
     def __init__(
         self,
-        points: Floats,
-        label: Numbers,
-        forms: Iterable[str],
-        directions: Floats,
-        voters: Numbers,
-        *,
-        exact: bool,
+        embeddings: Halves,
+        examples: Examples,
+        tag_embeddings: Floats,
+        prototypes: Prototypes,
+        options: LearnedOptions,
+        weighting: Weighting,
     ) -> None:
-        self.points, self.voters, self._label, self._exact = points, voters, label, exact
-        self._directions = np.ascontiguousarray(directions.T)
-        self._form_counts = Counter(map(str.lower, forms))
-        self._alive = np.ones(len(points), np.bool_)
-        self._added = _Amendments(points[:0], label[:0], label[:0], label[:0], points[:0, 0])
+        self._embeddings, self._label, self._group = embeddings, examples.label, _groups(examples)
+        self._options, self._weighting, self._exact = options, weighting, options.search == "exact"
+        self._tag_embeddings = self._fitted_tags = np.ascontiguousarray(tag_embeddings.T)
+        self._form_counts = _FormCounts(examples)
+        self._chosen = self._prototypes = prototypes
+        self._alive = np.ones(len(embeddings), np.bool_)
+        self._fitted = self._fitted_rows()
+        self._added = Rows._make(column[:0] for column in self._fitted)
         self._added_forms: dict[str, int] = {}
-        self._next_number = len(points)
-        self._fitted_labels = len(directions)
-        self._seat(np.arange(len(points), dtype=np.int32) if exact else voters)
+        self._next_number = len(embeddings)
+        self._cells = file_in_cells(self._fitted, self._added, self.labels, 0)
 
     @classmethod
     def build(
         cls, embeddings: Floats, examples: Examples, tag_embeddings: Floats, options: LearnedOptions
     ) -> Self:
         """Index the examples' embeddings, rounded as the model file will round them."""
-        points = embeddings.astype(np.float16).astype(np.float32)
-        voters, exact = condense(points, examples.label), options.search == "exact"
-        return cls(points, examples.label, examples.forms, tag_embeddings, voters, exact=exact)
+        halves = embeddings.astype(np.float16)
+        prototypes = Prototypes.choose(halves, _groups(examples))
+        return cls(halves, examples, tag_embeddings, prototypes, options, Weighting())
 
     def save(self) -> Contents:
-        return {"points": self.points.astype(np.float16), "voters": self.voters}
+        numbers, sizes = self._chosen
+        return {
+            "points": self._embeddings,
+            "voters": numbers,
+            "sizes": sizes,
+            "vote": self._weighting,
+        }
 
     @classmethod
     def load(
         cls, parts: Parts, examples: Examples, tag_embeddings: Floats, options: LearnedOptions
     ) -> Self:
         shape = (len(examples), EMBEDDING_SIZE)
-        points = parts.array("points", np.float16, shape, within=(-1.01, 1.01)).astype(np.float32)
-        voters = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
-        parts.require(0 < len(voters) == len(np.unique(voters)), "its voters are wrong")
-        exact = options.search == "exact"
-        return cls(points, examples.label, examples.forms, tag_embeddings, voters, exact=exact)
+        embeddings = parts.array("points", np.float16, shape, within=(-1.01, 1.01))
+        numbers = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
+        parts.require(0 < len(numbers) == len(np.unique(numbers)), "its prototypes are wrong")
+        sizes, weighting = np.ones_like(numbers), Weighting(logit_weight=1)
+        if "vote" in parts or "sizes" in parts:
+            sizes = parts.array("sizes", np.int32, numbers.shape, within=(1, len(examples) + 1))
+            weighting = parts.json("vote", Weighting)
+        prototypes = Prototypes(numbers, sizes)
+        return cls(embeddings, examples, tag_embeddings, prototypes, options, weighting)
+
+    @property
+    def labels(self) -> int:
+        return int(self._tag_embeddings.shape[1])
+
+    def _fitted_rows(self) -> Rows:
+        numbers, sizes = self._prototypes
+        if self._exact:
+            numbers, sizes = (
+                np.arange(len(self._alive), dtype=np.int32),
+                self._alive.astype(np.int32),
+            )
+        numbers, sizes = numbers[sizes > 0], sizes[sizes > 0]
+        weight = sizes.astype(np.float32)
+        weight[self._group[numbers] % 2 == 1] *= self._weighting.base_weight
+        embeddings, label = self._embeddings[numbers].astype(np.float32), self._label[numbers]
+        form, rarity = np.full_like(label, FITTED), np.zeros_like(weight)
+        return Rows(embeddings, numbers, label, label, form, rarity, sizes, weight)
 
     def amended(
         self,
@@ -94,117 +126,110 @@ class Index:
         removed: NDArray[np.int64],
     ) -> Self:
         """Add and remove examples. `tag_embeddings` are those of the labels that are new."""
-        return self.amend(embeddings, added.label, added.forms, tag_embeddings, removed)
-
-    @property
-    def labels(self) -> int:
-        return int(self._directions.shape[1])
-
-    def _seat(self, voters: Numbers) -> None:
-        self._seated = voters[np.argsort(self._label[voters], kind="stable")]
-        self._seated_points = self.points[self._seated]
-        self._starts = np.searchsorted(self._label[self._seated], range(self._fitted_labels + 1))
-
-    def amend(
-        self,
-        points: Floats,
-        label: Numbers,
-        forms: Sequence[str],
-        new_directions: Floats,
-        removed: NDArray[np.int64],
-    ) -> Self:
-        new, keys = copy.copy(self), [form.lower() for form in forms]
-        new._added_forms = numbers = self._added_forms.copy()
-        fresh = _Amendments(
-            points,
-            label,
-            np.arange(len(points), dtype=np.int32) + self._next_number,
-            np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int32),
-            np.array([1 / (1 + self._form_counts[key]) for key in keys], np.float32),
+        new, keys = copy.copy(self), [form.lower() for form in added.forms]
+        new._added_forms = forms = self._added_forms.copy()
+        fresh = Rows(
+            embeddings,
+            np.arange(len(added), dtype=np.int32) + self._next_number,
+            added.label,
+            (embeddings @ self._fitted_tags).argmax(axis=1).astype(np.int32),
+            np.array([forms.setdefault(key, len(forms)) for key in keys], np.int32),
+            np.array(list(map(self._form_counts.rarity, keys)), np.float32),
+            np.ones(len(added), np.int32),
+            np.ones(len(added), np.float32),
         )
-        staying = ~np.isin(self._added.number, removed)
+        staying = ~np.isin(self._added.example, removed)
         columns = zip(self._added, fresh, strict=True)
-        new._added = _Amendments._make(
-            np.concatenate([old[staying], more]) for old, more in columns
-        )
-        new._next_number += len(points)
-        if len(new_directions):
-            new._directions = np.ascontiguousarray(np.hstack([self._directions, new_directions.T]))
-        if len(fitted := removed[removed < len(self.points)]):
-            new._alive = self._alive.copy()
-            new._alive[fitted] = False
-            if not new._alive[self._seated].all():
-                new._seat(new._living_voters())
+        new._added = Rows._make(np.concatenate([old[staying], more]) for old, more in columns)
+        new._next_number += len(added)
+        if len(tag_embeddings):
+            widened = np.hstack([self._tag_embeddings, tag_embeddings.T])
+            new._tag_embeddings = np.ascontiguousarray(widened)
+        if len(fitted := removed[removed < len(self._alive)]):
+            new._remove(fitted)
+        new._cells = file_in_cells(new._fitted, new._added, new.labels, len(forms))
         return new
 
-    def _living_voters(self) -> Numbers:
-        """Let the living example nearest to each removed voter take its place."""
-        if self._exact:
-            return np.flatnonzero(self._alive).astype(np.int32)
-        voters = self.voters.copy()
-        gone = np.flatnonzero(~self._alive[voters])
-        for label in np.unique(self._label[voters[gone]]):
-            peers = np.flatnonzero((self._label == label) & self._alive)
-            seats = gone[self._label[self.voters[gone]] == label]
-            likeness = self.points[voters[seats]] @ self.points[peers].T
-            voters[seats] = peers[likeness.argmax(axis=1)] if len(peers) else -1
-        return voters[voters >= 0]
+    def _remove(self, examples: NDArray[np.int64]) -> None:
+        self._alive = self._alive.copy()
+        self._alive[examples] = False
+        # From the first choice, so that the order in which examples go cannot matter.
+        changed = np.unique(self._group[examples])
+        fresh = self._chosen.among(self._alive, changed, self._embeddings, self._group)
+        again = np.isin(self._group[self._chosen.numbers], changed)
+        self._prototypes = Prototypes._make(map(np.where, repeat(again), fresh, self._prototypes))
+        self._fitted = self._fitted_rows()
 
     def match(self, queries: Floats, sentences: Words, width: int) -> Matches:
-        labels = np.full((len(queries), width), -1, np.int32)
-        nearness, likeness = np.full((2, len(queries), width), NOWHERE, np.float32)
-        forms = self._forms_of(sentences)
-        for here in _steps(len(queries), _CACHED_CELLS // (self.labels + len(self._added.label))):
-            fit = queries[here] @ self._directions
-            best = labels[here], nearness[here], likeness[here]
-            scanning.poll(
-                queries[here], fit, self._seated_points, self._starts, self._exact, LANES, *best
-            )
-            if len(self._added.label):
-                alike, near = self._amendments(queries[here], forms[here], fit, nearness[here, 0])
-                scanning.admit(near, alike, self._added.label, *best)
-        distance = np.empty(len(queries), np.float32)
-        scanning.temper(nearness, likeness, distance)
-        return Matches(labels, nearness, distance)
+        words, cells, forms = len(queries), self._cells, self._forms_of(sentences, len(queries))
+        labels, scores = np.full((words, width), -1, np.int32), np.zeros((words, width), np.float32)
+        distance, voters = np.empty(words, np.float32), Voters.none(words, self._options.k)
+        room, step = _CACHED_CANDIDATES + len(cells.label), max(_CACHED_LOGITS // self.labels, 16)
+        found = Candidates(
+            np.zeros(step + 1, np.int64), np.empty(room, np.int32), *np.empty((2, room), np.float32)
+        )
+        rule = self._rule()
+        for chunk in _steps(words, step):
+            logits, done = queries[chunk] @ self._tag_embeddings, chunk.start
+            while len(logits):
+                count = scanning.shortlist(logits, forms[done:], cells, self._exact, LANES, found)
+                here = slice(done, done := done + count)
+                scanning.compare(queries[here], cells.embeddings, found)
+                scanning.score(logits[:count], forms[here], cells, found)
+                best = labels[here], scores[here], distance[here]
+                scanning.top_labels(cells.label, self.labels, found, *best)
+                scanning.vote(forms[here], cells, found, rule, voters.take(here))
+                logits = logits[count:]
+        return Matches(labels, scores, distance, voters)
+
+    def _rule(self) -> tuple[int, float, float]:
+        options, logit_weight = self._options, float(self._weighting.logit_weight)
+        decay = options.decay + logit_weight * _NEAREST_TAKES_ALL
+        return get_args(Votes).index(options.votes), decay, logit_weight
 
     def nearest(self, queries: Floats, sentences: Words, count: int) -> Nearest:
-        """Search every example, exactly."""
-        numbers = np.concatenate([np.arange(len(self.points), dtype=np.int32), self._added.number])
+        """Search every living example, exactly."""
+        fitted, added = np.flatnonzero(self._alive).astype(np.int32), self._added
+        numbers = np.concatenate([fitted, added.example])
+        label = np.concatenate([self._label[fitted], added.label])
+        embeddings = np.concatenate([self._embeddings[fitted], added.embeddings], dtype=np.float32)
         found = np.full((len(queries), count), -1, np.int32)
-        nearness = np.full((len(queries), count), NOWHERE, np.float32)
-        forms, dead = self._forms_of(sentences), np.flatnonzero(~self._alive)
-        for here in _steps(len(queries), _EXACT_CELLS // len(numbers)):
-            fit = queries[here] @ self._directions
-            near = (queries[here] * POINT_WEIGHT) @ self.points.T
-            near += fit.take(self._label, axis=1)
-            near[:, dead] = NOWHERE
-            if len(self._added.label):
-                added = self._amendments(queries[here], forms[here], fit, near.max(axis=1))[1]
-                near = np.hstack([near, added])
-            scanning.keep_best(near, numbers, found[here], nearness[here])
-            # No fitted example can be nearer than one at the same point, with the best label.
-            nearness[here] -= fit[:, : self._fitted_labels].max(axis=1, keepdims=True)
-        return Nearest(found, np.maximum(1 - nearness / POINT_WEIGHT, 0))
+        best = np.full((len(queries), count), NEG_INF, np.float32)
+        for here in _steps(len(queries), max(_EXACT_COSINES // (len(numbers) + 1), 16)):
+            cosines = queries[here] @ embeddings.T
+            if weight := self._weighting.logit_weight:
+                logits = queries[here] @ self._tag_embeddings * (weight / COSINE_SCALE)
+                cosines += (logits - logits.max(axis=1, keepdims=True)).take(label, axis=1)
+            scanning.keep_best(cosines, numbers, found[here], best[here])
+        return Nearest(found, np.maximum(1 - best, 0))
 
-    def _forms_of(self, sentences: Words) -> Numbers:
-        if not len(self._added.label):
-            return self._added.form
+    def _forms_of(self, sentences: Words, words: int) -> Numbers:
+        if not self._added_forms:
+            return np.full(words, -1, np.int32)
         keys = map(str.lower, chain.from_iterable(sentences))
-        return np.fromiter(map(self._added_forms.get, keys, repeat(-1)), np.int32)
+        return np.fromiter(map(self._added_forms.get, keys, repeat(-1)), np.int32, words)
 
-    def _amendments(
-        self, queries: Floats, forms: Numbers, fit: Floats, to_beat: Floats
-    ) -> tuple[Floats, Floats]:
-        """Give (words, amendments) twice: the likeness of their points, and their nearness."""
-        added = self._added
-        likeness = queries @ added.points.T
-        nearness = np.empty_like(likeness)
-        scanning.weigh_amendments(
-            likeness, fit, forms, to_beat.copy(), added.label, added.form, added.rarity, nearness
-        )
-        return likeness, nearness
+
+class _FormCounts:
+    """The fitted examples of each form. They are counted when the first amendment comes."""
+
+    def __init__(self, examples: Examples) -> None:
+        self._forms, self._own = examples.forms, examples.own
+
+    def rarity(self, form: str) -> float:
+        own, base = self._counts
+        return 1 / (1 + own[form] + min(base[form], _MOST_BASE_COUNT))
+
+    @cached_property
+    def _counts(self) -> list[Counter[str]]:
+        chosen = (compress(self._forms, mask.tolist()) for mask in (self._own, ~self._own))
+        return [Counter(map(str.lower, forms)) for forms in chosen]
+
+
+def _groups(examples: Examples) -> Numbers:
+    """Number the groups that are condensed apart: a label's own examples, then its bases'."""
+    return (2 * examples.label + ~examples.own).astype(np.int32)
 
 
 def _steps(words: int, size: int) -> Iterator[slice]:
-    size = max(size, 16)
     return (slice(first, first + size) for first in range(0, words, size))

@@ -1,66 +1,125 @@
 """The compiled search against a slow, obvious one."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.engines.learned.condensing import VOTERS_PER_LABEL, condense
-from geiton.engines.learned.network import POINT
-from geiton.engines.learned.scanning import POINT_WEIGHT
+from geiton.corpus import Sentence
+from geiton.engines.base import Examples
+from geiton.engines.learned.condensing import PROTOTYPES_PER_LABEL
+from geiton.engines.learned.network import EMBEDDING_SIZE
 from geiton.engines.learned.search import Index
+from geiton.settings.learned import LearnedOptions
+
+NOTHING = np.arange(0)
 
 
 def around(centres, rng):
-    points = centres + rng.standard_normal(centres.shape, np.float32) * 1.5
-    return points / np.linalg.norm(points, axis=1, keepdims=True)
+    spread = centres + rng.standard_normal(centres.shape, np.float32) * 1.5
+    unit = spread / np.linalg.norm(spread, axis=1, keepdims=True)
+    return unit.astype(np.float16).astype(np.float32)
 
 
 def world(seed, examples, labels):
     rng = np.random.default_rng(seed)
-    centres = rng.standard_normal((labels, POINT), np.float32)
+    centres = rng.standard_normal((labels, EMBEDDING_SIZE), np.float32)
     label = rng.permutation(np.arange(examples, dtype=np.int32) % labels)
     queries = around(centres[rng.integers(labels, size=200)], rng)
-    directions = 0.5 * centres
-    return around(centres[label], rng), label, directions, queries
+    return around(centres[label], rng), label, 0.5 * centres, queries
 
 
-def slow_nearness(points, label, directions, queries):
-    return POINT_WEIGHT * queries @ points.T + queries @ directions[label].T
+def examples_of(label, tag_embeddings):
+    names = [f"T{number:02}" for number in range(len(tag_embeddings))]
+    return Examples.of([Sentence.of(["α"], [names[number]]) for number in label], names)
 
 
-@given(st.integers(0, 10**6), st.integers(1, 12), st.integers(0, 20))
-def test_exact_search_finds_the_nearest_living_examples(seed, labels, removed):
-    points, label, directions, queries = world(seed, 60, labels)
-    queries, words = queries[:10], [["λέξη"] * 10]
-    index = Index(points[:40], label[:40], ["α"] * 40, directions, label[:1], exact=True)
-    index = index.amend(points[40:], label[40:], ["β"] * 20, directions[:0], np.arange(0))
-    gone = np.arange(removed) * 3
-    index = index.amend(points[:0], label[:0], [], directions[:0], gone)
-    nearness = slow_nearness(points, label, directions, queries)
-    nearness[:, gone] = -np.inf
-    order = np.argsort(-nearness, axis=1)[:, : 60 - removed]
-    found = index.nearest(queries, words, 5).examples
-    assert np.allclose(
-        *(np.take_along_axis(nearness, x, 1) for x in (found, order[:, :5])), atol=1e-3
+def index_of(embeddings, label, tag_embeddings, **options):
+    examples = examples_of(label, tag_embeddings)
+    return Index.build(embeddings, examples, tag_embeddings, LearnedOptions(**options))
+
+
+def without(index, tag_embeddings, removed):
+    nothing = np.zeros((0, EMBEDDING_SIZE), np.float32)
+    return index.amended(nothing, examples_of([], tag_embeddings), nothing, removed)
+
+
+def voters_of(index, queries):
+    return index.match(queries, [["λέξη"] * len(queries)], 8).voters
+
+
+@given(st.integers(0, 10**6), st.integers(1, 12), st.integers(0, 20), st.integers(1, 32))
+def test_exact_search_finds_the_nearest_living_examples_by_cosine(seed, labels, removed, k):
+    embeddings, label, tags, queries = world(seed, 60, labels)
+    queries, gone = queries[:10], np.arange(removed) * 3
+    index = index_of(embeddings[:40], label[:40], tags, search="exact", k=k)
+    index = index.amended(embeddings[40:], examples_of(label[40:], tags), tags[:0], NOTHING)
+    index = without(index, tags, gone)
+    distances = 1 - queries @ embeddings.T
+    distances[:, gone] = np.inf
+    expected = pytest.approx(np.sort(distances)[:, :k], abs=1e-5)
+    for found in (voters_of(index, queries), index.nearest(queries, [], k)):
+        assert found.distances == expected
+        assert np.take_along_axis(distances, found.examples, 1) == expected
+
+
+@pytest.mark.parametrize(
+    ("votes", "weigh"),
+    [
+        ("exponential", lambda distances: np.exp(-7 * distances)),
+        ("inverse", lambda distances: 1 / (distances + 0.01)),
+        ("majority", np.ones_like),
+    ],
+)
+def test_a_vote_follows_from_the_distance_and_the_cluster_alone(votes, weigh):
+    embeddings, label, tags, queries = world(0, 600, 5)
+    voters = voters_of(index_of(embeddings, label, tags, votes=votes, decay=7), queries)
+    distances = 1 - np.take_along_axis(queries @ embeddings.T, voters.examples, 1)
+    weights = weigh(distances) * voters.stands_for
+    assert voters.votes == pytest.approx(weights / weights.sum(axis=1, keepdims=True), abs=1e-4)
+    assert (voters.labels == label[voters.examples]).all()
+
+
+def test_logits_have_no_part_in_the_vote_of_an_exact_search():
+    embeddings, label, tags, queries = world(0, 300, 12)
+    true, misleading = (
+        voters_of(index_of(embeddings, label, each, search="exact"), queries)
+        for each in (tags, -20 * tags)
     )
-    for found, row in zip(index.match(queries, words, 3).labels.tolist(), order, strict=True):
-        assert found == [*dict.fromkeys(label[row].tolist()), -1, -1][:3]
+    assert (true.examples == misleading.examples).all()
+    assert (true.votes == misleading.votes).all()
 
 
-def test_a_condensed_memory_is_small_and_votes_nearly_as_the_whole_would():
-    points, label, directions, queries = world(0, 6000, 20)
-    voters = condense(points, label)
-    assert np.bincount(label[voters]).max() <= VOTERS_PER_LABEL
-    index = Index(points, label, [], directions, voters, exact=False)
-    exact = label[slow_nearness(points, label, directions, queries).argmax(axis=1)]
-    assert (index.match(queries, [], 8).labels[:, 0] == exact).mean() > 0.98
+def test_a_condensed_memory_is_small_stands_for_every_example_and_votes_as_the_whole_would():
+    embeddings, label, tags, queries = world(0, 6000, 20)
+    condensed, exact = (index_of(embeddings, label, tags, search=s) for s in ("condensed", "exact"))
+    stored = condensed.save()
+    assert np.bincount(label[stored["voters"]]).max() <= PROTOTYPES_PER_LABEL
+    assert (np.bincount(label[stored["voters"]], stored["sizes"]) == np.bincount(label)).all()
+    assert (winners(condensed, queries) == winners(exact, queries)).mean() > 0.95
 
 
-def test_a_label_keeps_its_voice_when_all_its_voters_are_removed():
-    points, label, directions, queries = world(0, 600, 3)
-    voters = condense(points, label)
-    index = Index(points, label, [], directions, voters, exact=False)
-    without = index.amend(points[:0], label[:0], [], directions[:0], voters.astype(np.int64))
-    before, after = (each.match(queries, [], 3).labels for each in (index, without))
-    assert (after >= 0).all()
-    assert (before[:, 0] == after[:, 0]).mean() > 0.98
+def winners(index, queries):
+    voters = voters_of(index, queries)
+    rows = zip(voters.labels, voters.votes, strict=True)
+    return np.array([np.bincount(labels, votes).argmax() for labels, votes in rows])
+
+
+def test_living_examples_replace_removed_prototypes_in_whatever_order_they_go():
+    embeddings, label, tags, queries = world(0, 600, 2)
+    index = index_of(embeddings, label, tags, k=32)
+    gone = index.save()["voters"].astype(np.int64)
+    at_once = without(index, tags, gone)
+    voters = voters_of(at_once, queries)
+    assert not np.isin(voters.examples, gone).any()
+    assert voters.stands_for.sum(axis=1).max() == 600 - len(gone)
+    in_turn = voters_of(without(without(index, tags, gone[::2]), tags, gone[1::2]), queries)
+    assert (in_turn.votes == voters.votes).all()
+
+
+def test_an_amendment_is_found_by_the_words_like_it_whatever_its_label():
+    embeddings, label, tags, queries = world(0, 2000, 40)
+    unlikely = (queries @ tags.T).argmin(axis=1)
+    index = index_of(embeddings, label, tags)
+    index = index.amended(queries, examples_of(unlikely, tags), tags[:0], NOTHING)
+    assert voters_of(index, queries).examples[:, 0].tolist() == list(range(2000, 2200))
