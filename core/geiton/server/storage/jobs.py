@@ -3,6 +3,7 @@
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from geiton.errors import ConflictError, GeitonError, NotFoundError
 from geiton.server.ledger.changes import now
 from geiton.server.storage import keys
 from geiton.server.storage.blobs import Blob, Blobs
-from geiton.server.storage.connection import Connection, Transaction
+from geiton.server.storage.connection import OUTAGES, Connection, Transaction
 from geiton.server.storage.events import announce
 from geiton.server.storage.files import FILE_SECONDS, File
 from geiton.server.storage.kinds import KINDS
@@ -21,6 +22,13 @@ from geiton.server.storage.models import Model
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 BACKGROUND_SECONDS = 3600
+_SUBMIT_UNLESS_WAITING = """
+if redis.call('SET', KEYS[1], ARGV[1], 'NX') then
+    redis.call('SET', KEYS[2], ARGV[2])
+    redis.call('ZADD', KEYS[3], ARGV[3], ARGV[4])
+    for index = 4, #KEYS do redis.call('ZADD', KEYS[index], ARGV[3], ARGV[1]) end
+end
+"""
 
 
 class QueueFullError(GeitonError):
@@ -138,24 +146,15 @@ class Jobs:
                 f"The limit of {self._max_open:,} waiting jobs (GEITON_MAX_QUEUED_JOBS) is "
                 "reached. Wait for some to finish, or cancel them."
             )
-        job = Job(
-            id=secrets.token_hex(10),
-            number=self._client.incr(keys.JOB_COUNTER),
-            kind=kind,
-            model=model.name,
-            model_id=model.id,
-            parameters=parameters or {},
-            file=file,
-            background=background,
-            parent=parent,
+        job = structs.replace(
+            self._new(kind, model, parameters), file=file, background=background, parent=parent
         )
         if file is not None:
             self._blobs.keep(transaction, file.blob)
         self.save(transaction, job)
         transaction.write.zadd(keys.OPEN_JOBS, {str(job.ticket): job.number})
-        if KINDS[kind].listed:
-            transaction.write.zadd(keys.LISTED_JOBS, {job.id: job.number})
-            transaction.write.zadd(model.keys.jobs, {job.id: job.number})
+        for index in _listings(job):
+            transaction.write.zadd(index, {job.id: job.number})
         transaction.afterwards.append(lambda: self.wake(KINDS[kind].queue))
         return job
 
@@ -167,10 +166,19 @@ class Jobs:
         parameters: dict[str, Any] | None = None,
     ) -> None:
         """Queue a background job, unless one of its kind has yet to start and will see our work."""
-        waiting = model.keys.waiting_job(kind)
-        if not transaction.watch(waiting).exists(waiting):
-            job = self.submit(transaction, kind, model, parameters, background=True)
-            transaction.write.set(waiting, job.id)
+        job = structs.replace(self._new(kind, model, parameters), background=True)
+        touched = [model.keys.waiting_job(kind), keys.job(job.id), keys.OPEN_JOBS, *_listings(job)]
+        values = [job.id, msgspec.json.encode(job), job.number, str(job.ticket)]
+        # Redis decides as we commit. Watching the key would restart every answer in flight each
+        # time that a job is queued or begins.
+        transaction.write.eval(_SUBMIT_UNLESS_WAITING, len(touched), *touched, *values)
+
+        def wake() -> None:
+            with suppress(*OUTAGES):  # The sweeper repeats a lost call.
+                if self._client.exists(keys.job(job.id)):
+                    self.wake(KINDS[kind].queue)
+
+        transaction.afterwards.append(wake)
 
     def cancel(self, transaction: Transaction, job_id: str) -> Job:
         transaction.watch(keys.job(job_id))
@@ -261,6 +269,16 @@ class Jobs:
         if job.background and transaction.watch(waiting).get(waiting) == job.id.encode():
             transaction.write.delete(waiting)
 
+    def _new(self, kind: str, model: Model, parameters: dict[str, Any] | None) -> Job:
+        return Job(
+            id=secrets.token_hex(10),
+            number=self._client.incr(keys.JOB_COUNTER),
+            kind=kind,
+            model=model.name,
+            model_id=model.id,
+            parameters=parameters or {},
+        )
+
     def _release_file(self, transaction: Transaction, job: Job) -> None:
         if job.file is None:
             return
@@ -268,3 +286,7 @@ class Jobs:
             transaction.write.expire(keys.blob(job.file.blob.id), self._keep_seconds + FILE_SECONDS)
         else:
             self._blobs.delete(transaction, job.file.blob)
+
+
+def _listings(job: Job) -> list[str]:
+    return [keys.LISTED_JOBS, keys.ModelKeys(job.model_id).jobs] if KINDS[job.kind].listed else []
