@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
 from geiton.corpus import Sentence
 from geiton.engines.base import Engine, Words, batches, engine_class
 from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
-from geiton.results import Alternative, Prediction, TaggedWord
+from geiton.results import DECIDED_BY, Alternative, Prediction, TaggedWord
 from geiton.runtime import modelfile
 from geiton.runtime.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
 from geiton.runtime.progress import Progress, silent
@@ -182,8 +182,8 @@ class Tagger:
         return list(chain.from_iterable(tagged))
 
     def _tag(self, sentences: Words, alternatives: int, neighbors: int) -> list[list[TaggedWord]]:
-        found, tagset = self._voter.predict(sentences), self._voter.tagset
-        chosen = found.candidates[:, 0].tolist()
+        found, tagset = self._voter.predict(sentences, neighbors=neighbors), self._voter.tagset
+        chosen, rules = found.candidates[:, 0].tolist(), found.decided_by
         words = list(
             map(
                 TaggedWord,
@@ -195,7 +195,10 @@ class Tagger:
                 _rounded(found.uncertainty),
                 found.known.tolist(),
                 _alternatives(found, alternatives) if alternatives else repeat(()),
-                self._voter.evidence(sentences, neighbors) if neighbors else repeat(()),
+                found.neighbors or repeat(()),
+                *(repeat(None), repeat(None), repeat(())),
+                repeat(None) if rules is None else map(DECIDED_BY.__getitem__, rules.tolist()),
+                repeat(False) if found.foreign is None else found.foreign.tolist(),
             )
         )
         return [words[first:end] for first, end in pairwise(found.offsets.tolist())]
@@ -235,6 +238,8 @@ class Tagger:
         """Restore a tagger. The data need not be trusted: all of it is checked, and none is run."""
         parts = modelfile.unpack(data, name)
         summary = parts.json("summary", _Summary)
+        if parts.format == 1:
+            summary = structs.replace(summary, calibration=summary.calibration.of_format_1())
         stored = [parts.json(part, list[StoredSentence]) for part in ("sentences", "amendments")]
         respeller, tokenizer_data = Respeller(summary.settings.language), parts.bytes("tokenizer")
         try:
