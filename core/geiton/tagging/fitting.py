@@ -65,12 +65,14 @@ def fit(
     lexicon: Lexicon | Iterable[str] | None = None,
     start: HasFit | None = None,
     sources: Sequence[Source] = (),
+    words_of: raw_text.Splitter = lambda token: (token,),
 ) -> Fitted:
     """Fit an engine and calibrate it. `Tagger.fit` explains the arguments."""
     footings = [bases.footing(item, settings) for item in base]
     pool = [sentence for sentence in sentences if not sentence.labelled]
     guessed = raw_text.up_to(pool, raw_text.MOST_WORDS, settings.seed) if teacher else []
-    own = records_of([*(sentence for sentence in sentences if sentence.labelled), *guessed])
+    own = records_of([sentence for sentence in sentences if sentence.labelled])
+    own += records_of(map(Sentence.of, raw_text.as_the_corpus_splits(guessed, words_of)))
     if not (footings or any(record.labelled for record in own)):
         raise InvalidInputError(
             "There is no labelled word to learn from. Label some words, or check that `task` "
@@ -78,7 +80,7 @@ def fit(
         )
     bases.check_kinds(own, footings)
     listed = lexicon if lexicon is None or isinstance(lexicon, Lexicon) else Lexicon.of(lexicon)
-    text = raw_text.sample(pool, settings, quick=quick)
+    text = raw_text.sample(pool, settings, words_of, quick=quick)
     earlier = start.fitted if start else None
     models = [model for model in (earlier, *(item.model for item in footings)) if model]
     lists = [*(model.lexicon for model in models), listed, raw_text.vocabulary(text)]

@@ -1,12 +1,13 @@
 """The unlabelled sentences that a fit reads as raw text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 
 import numpy as np
 
 from geiton.corpus import Sentence
 from geiton.engines.base import Words
+from geiton.runtime.limits import MAX_SENTENCE_WORDS
 from geiton.settings import Settings
 from geiton.tagging.memory import Respeller, records_of
 from geiton.text.lexicon import Lexicon
@@ -16,8 +17,13 @@ MOST_QUICK_WORDS = 100_000
 FEWEST_WORDS = 5_000
 """Less text says too little about too few forms to be worth its place in a model."""
 
+Splitter = Callable[[str], tuple[str, ...]]
+"""Gives the words of a token: several for a multiword token of the corpus."""
 
-def sample(pool: Sequence[Sentence], settings: Settings, *, quick: bool) -> Words:
+
+def sample(
+    pool: Sequence[Sentence], settings: Settings, words_of: Splitter, *, quick: bool
+) -> Words:
     """Give sentences that have no label, in their look-up spelling, up to a bound.
 
     A labelled word's own sentence stays out, or its context vector would know more than that of a
@@ -25,11 +31,21 @@ def sample(pool: Sequence[Sentence], settings: Settings, *, quick: bool) -> Word
     """
     if settings.engine == "classic":
         return []
-    chosen = records_of(up_to(pool, MOST_QUICK_WORDS if quick else MOST_WORDS, settings.seed))
-    distinct = list(dict.fromkeys(record.forms for record in chosen))
+    chosen = up_to(pool, MOST_QUICK_WORDS if quick else MOST_WORDS, settings.seed)
+    distinct = as_the_corpus_splits(chosen, words_of)
     if sum(map(len, distinct)) < FEWEST_WORDS:
         return []
     return Respeller(settings.language).words(distinct)
+
+
+def as_the_corpus_splits(
+    sentences: Sequence[Sentence], words_of: Splitter
+) -> list[tuple[str, ...]]:
+    """Give each distinct sentence once. Another tokenizer may have left `στο` in one piece."""
+    distinct = dict.fromkeys(record.forms for record in records_of(sentences))
+    parts = {form: words_of(form) for form in set(chain.from_iterable(distinct))}
+    split = (tuple(chain.from_iterable(map(parts.__getitem__, forms))) for forms in distinct)
+    return list(dict.fromkeys(forms[:MAX_SENTENCE_WORDS] for forms in split))
 
 
 def up_to(sentences: Sequence[Sentence], words: int, seed: int) -> list[Sentence]:

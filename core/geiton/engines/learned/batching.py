@@ -21,6 +21,8 @@ WORD_DROPOUT = 1.0
 BLANKING = 0.6
 """The share of those poses in which it keeps only its shape, when the tags are entities: a name's
 spelling is easy to learn by heart, but it is context that finds the next name."""
+FEWEST_GUESSES = 3
+"""A feature that only guessed words have needs so many, or rare ones would fill the model."""
 CAPITALS = 0.02
 """The share of sentences that are shown in capitals."""
 
@@ -74,7 +76,13 @@ class TrainingBatches:
         self.profiles = featuriser.profiles_of(forms).astype(np.float16)
         # A feature that only context has would look known in tagging, yet say nothing of a tag.
         counts = np.bincount(self._form[supervised], minlength=len(forms))
-        seen = [own[counts > 0].ravel(), capitals[:, SHAPE], declared[supervised].ravel()]
+        labelled = np.isin(self._words, examples.position)
+        evidence = np.bincount(
+            self._form[supervised], np.where(labelled, FEWEST_GUESSES, 1)[supervised], len(forms)
+        )
+        hashes, feature = np.unique(own.ravel(), return_inverse=True)
+        enough = np.bincount(feature, np.repeat(evidence, own.shape[1])) >= FEWEST_GUESSES
+        seen = [hashes[enough], capitals[:, SHAPE], declared[supervised].ravel()]
         hashes = np.unique(np.concatenate([*seen, known.hashes] if known else seen))
         self.vocabulary = Vocabulary(hashes[hashes != NO_FEATURE])
         self._rows = self.vocabulary.rows(np.concatenate([own, capitals]))
