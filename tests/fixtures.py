@@ -113,8 +113,12 @@ class Service(Api):
     def __init__(self, url, **config):
         self.url = url
         self.config = Config(redis_url=url, **config)
-        self.store = Store(url, max_queued_jobs=self.config.max_queued_jobs)
-        self.worker_store = Store(url)
+        self.store = Store(
+            url,
+            max_queued_jobs=self.config.max_queued_jobs,
+            corpus_limits=self.config.corpus_limits,
+        )
+        self.worker_store = Store(url, corpus_limits=self.config.corpus_limits)
         self.app = create_app(self.config, self.store)
         transport = httpx.WSGITransport(app=self.app)
         super().__init__(httpx.Client(transport=transport, base_url="http://127.0.0.1:8000"))

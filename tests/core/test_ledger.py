@@ -9,7 +9,7 @@ from msgspec import structs
 
 from geiton.corpus import Sentence
 from geiton.errors import ConflictError, GeitonError, InvalidInputError
-from geiton.server.ledger import editing, reading
+from geiton.server.ledger import editing, reading, reshaping, searching
 from geiton.server.ledger.changes import UPLOAD, Change, Declare, Move
 from geiton.server.ledger.importing import plan_import
 from geiton.server.ledger.state import Ledger
@@ -31,7 +31,13 @@ class Corpus(Ledger):
         if steps:
             stored = msgspec.json.encode(Change(steps=steps, source=source, by="eleni"))
             self.apply(msgspec.json.decode(stored, type=Change))
-        return self.revision
+            while any(sweep for _, sweep in self.tables.sweeps.changes()):
+                self.settle()
+        return self.latest
+
+    @property
+    def latest(self):
+        return len(self.tables.records.changed)
 
     def upload(self, *sentences, role=None):
         plan = plan_import(
@@ -61,12 +67,12 @@ def corpus():
     return Corpus()
 
 
-def test_an_unlabelled_sentence_enters_the_pool_once(corpus):
+def test_a_repeated_sentence_is_kept_but_enters_the_pool_once(corpus):
     report = corpus.upload(
         "Είναι εδώ", "Είναι εδώ", unicodedata.normalize("NFD", "Είναι εδώ")
     ).report
-    assert (report.added, report.duplicates) == (1, 2)
-    assert corpus.shown() == ["Είναι εδώ"]
+    assert (report.added, report.repeats) == (3, 2)
+    assert (len(corpus.shown()), len(corpus.pool(10))) == (3, 1)
 
 
 def test_labelled_duplicates_are_kept_and_sending_them_again_changes_nothing(corpus):
@@ -79,8 +85,8 @@ def test_labelled_duplicates_are_kept_and_sending_them_again_changes_nothing(cor
 def test_labels_for_a_pool_sentence_join_it_and_bring_its_id(corpus):
     corpus.upload("Η γάτα", "Το σπίτι")
     assert corpus.upload(sentence("Η/DET γάτα/NOUN", "s1")).report.joined == 1
-    assert corpus.shown() == ["Το σπίτι", "Η/DET γάτα/NOUN"]
-    assert corpus.entries[corpus.id(1)].sentence.sent_id == "s1"
+    assert corpus.shown() == ["Η/DET γάτα/NOUN", "Το σπίτι"]
+    assert corpus.entries[corpus.id(0)].sentence.sent_id == "s1"
 
 
 def test_a_later_upload_wins_over_an_earlier_one_but_not_over_a_person(corpus):
@@ -139,7 +145,7 @@ def test_a_dev_sample_of_the_pool_stays_aside_when_its_labels_come_in_a_file(cor
 
 def test_words_merge_across_a_tab_or_line_break_with_a_space(corpus):
     corpus.upload(*Tokenizer.default("el").split("στη μεγάλη\tπόλη"))
-    corpus.do(editing.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False))
+    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False))
     (merged,) = corpus.sentences("train")
     assert (merged.forms[-1], merged.text) == ("μεγάλη πόλη", "στη μεγάλη πόλη")
     assert Sentence.of(["α\tβ"]).key != Sentence.of(["α", "β"]).key
@@ -149,14 +155,14 @@ def test_a_sentence_kept_only_by_a_label_survives_losing_it_to_a_merge(corpus):
     corpus.upload("Α Β")
     corpus.label(0, {0: "X"})
     corpus.undo(1)
-    corpus.do(editing.respell_words(corpus, corpus.id(0), range(2), None, multiword=False))
+    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(2), None, multiword=False))
     assert corpus.shown() == ["Α Β"]
 
 
 def test_each_split_gives_a_new_sent_id(corpus):
     corpus.upload(sentence("Α Β Γ", "s"))
     for word in (2, 1):
-        corpus.do(editing.split_sentence(corpus, corpus.id(0), word))
+        corpus.do(reshaping.split_sentence(corpus, corpus.id(0), word))
     assert [s.sent_id for s in corpus.sentences("train")] == ["s", "s.3", "s.2"]
 
 
@@ -212,10 +218,10 @@ def test_declaring_tags_ends_the_freedom_of_all_ud(corpus):
 def test_splitting_and_merging_sentences_keeps_labels_and_their_history(corpus):
     corpus.upload("Πρώτη", sentence("Ήρθε/VERB Έφυγε/NOUN", "s1"), "Τελευταία")
     correction = corpus.label(1, {1: "VERB"})
-    corpus.do(editing.split_sentence(corpus, corpus.id(1), 1))
+    corpus.do(reshaping.split_sentence(corpus, corpus.id(1), 1))
     assert corpus.shown() == ["Πρώτη", "Ήρθε/VERB", "Έφυγε/VERB", "Τελευταία"]
     corpus.undo(correction)
-    corpus.do(editing.merge_with_next(corpus, corpus.id(1)))
+    corpus.do(reshaping.merge_with_next(corpus, corpus.id(1)))
     merged = corpus.entries[corpus.id(1)].sentence
     assert (merged.text, merged.sent_id, merged.tags) == ("Ήρθε Έφυγε", "s1", ("VERB", "NOUN"))
 
@@ -223,7 +229,7 @@ def test_splitting_and_merging_sentences_keeps_labels_and_their_history(corpus):
 def test_a_word_splits_into_parts_or_into_a_multiword_token(corpus):
     corpus.upload("Πάω/VERB στην/X Πάτρα/PROPN")
     for multiword, spans in ((False, ((4, 5), (5, 8))), (True, ((4, 8), (4, 8)))):
-        step = editing.respell_words(
+        step = reshaping.respell_words(
             corpus, corpus.id(0), range(1, 2), ["σ", "την"], multiword=multiword
         )
         split = corpus.do(step)
@@ -236,14 +242,14 @@ def test_a_word_splits_into_parts_or_into_a_multiword_token(corpus):
 def test_half_a_multiword_token_cannot_be_merged_away(corpus):
     corpus.upload(*Tokenizer.default("el").split("Πάω στην Πάτρα."))
     with pytest.raises(InvalidInputError, match="half"):
-        editing.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False)
-    corpus.do(editing.respell_words(corpus, corpus.id(0), range(1, 3), None, multiword=False))
+        reshaping.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False)
+    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(1, 3), None, multiword=False))
     assert corpus.shown() == ["Πάω στην Πάτρα ."]
 
 
 def test_a_split_with_later_labels_is_not_undone(corpus):
     corpus.upload("Α Β")
-    split = corpus.do(editing.split_sentence(corpus, corpus.id(0), 1))
+    split = corpus.do(reshaping.split_sentence(corpus, corpus.id(0), 1))
     corpus.label(1, {0: "X"})
     with pytest.raises(ConflictError, match="changed since"):
         corpus.undo(split)
@@ -268,7 +274,7 @@ def test_a_label_is_confirmed_by_a_review_or_by_being_given_again(corpus):
 )
 def test_search(corpus, terms, expected):
     corpus.upload("η/DET|* λύση/NOUN|Case=Nom θέση/NOUN|Case=Acc ?")
-    ((_, words),) = reading.search(corpus.entries.values(), Speller("el"), **terms)
+    ((_, words),) = searching.search(corpus, searching.Query(**terms), Speller("el"), 0, 9).hits
     assert words == expected
 
 
@@ -287,7 +293,7 @@ def act(corpus, kind, first, second):
     if kind == "upload":
         return corpus.upload(*first, role=second)
     if kind == "undo":
-        return corpus.undo(corpus.revision - first)
+        return corpus.undo(corpus.latest - first)
     if kind == "rename":
         return corpus.do(plan_rename(corpus, "XY"[first % 2], "YZ"[second % 2]))
     entry = corpus.id(first % len(corpus.entries)) if corpus.entries else "none"
@@ -295,9 +301,9 @@ def act(corpus, kind, first, second):
         "label": lambda: editing.label_words(
             corpus, entry, {second % 3: ["X", "Z", None][first % 3]}
         ),
-        "split": lambda: [editing.split_sentence(corpus, entry, second % 3)],
-        "merge": lambda: [editing.merge_with_next(corpus, entry)],
-        "respell": lambda: [editing.respell_words(corpus, entry, range(1), "αβ", multiword=False)],
+        "split": lambda: [reshaping.split_sentence(corpus, entry, second % 3)],
+        "merge": lambda: [reshaping.merge_with_next(corpus, entry)],
+        "respell": lambda: [reshaping.respell_words(corpus, entry, range(1), "αβ", multiword=False)],
     }
     return corpus.do(*plans[kind]())
 

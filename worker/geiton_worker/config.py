@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from geiton.errors import InvalidInputError
+from geiton.server.storage.quotas import DEFAULT_LIMITS, CorpusLimits
 
 Positive = Annotated[int, Meta(ge=1)]
 
@@ -20,6 +21,9 @@ class Config(Struct, frozen=True, kw_only=True):
     max_upload_bytes: Positive = 256 * 1024**2
     max_body_bytes: Positive = 8 * 1024**2
     max_request_words: Positive = 100_000
+    max_corpus_words: Positive = DEFAULT_LIMITS.words
+    max_labelled_words: Positive = DEFAULT_LIMITS.labelled_words
+    max_corpus_bytes: Positive = DEFAULT_LIMITS.bytes
     max_queued_jobs: Positive = 1_000
     requests_per_minute: Annotated[int, Meta(ge=0)] | None = None
     cached_models: Positive = 8
@@ -43,6 +47,10 @@ class Config(Struct, frozen=True, kw_only=True):
                 except msgspec.ValidationError as error:
                     raise InvalidInputError(f"{variable} cannot be {text!r}: {error}.") from error
         return cls(**values)
+
+    @property
+    def corpus_limits(self) -> CorpusLimits:
+        return CorpusLimits(self.max_corpus_words, self.max_labelled_words, self.max_corpus_bytes)
 
     def required_redis_url(self) -> str:
         if self.redis_url is None:

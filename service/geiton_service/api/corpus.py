@@ -1,51 +1,65 @@
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
-import msgspec
-from flask import Response
+from flask import Response, g, request
+from geiton.formats.registry import EXPORT_FORMATS, REGISTRY
 from marshmallow import RAISE, Schema, fields
 from msgspec import Struct
 
+from geiton import formats
 from geiton.errors import NotFoundError
-from geiton.formats import columns, conllu
 from geiton.server.annotation.answering import undo_change
-from geiton.server.annotation.labelling import Recorded
-from geiton.server.ledger import reading
-from geiton.server.ledger.changes import UPLOAD
-from geiton.server.ledger.entries import ChangeRecord
+from geiton.server.annotation.labelling import Recorded, record
+from geiton.server.ledger import history
+from geiton.server.ledger.changes import UPLOAD, Step
+from geiton.server.ledger.exporting import Selection
+from geiton.server.ledger.history import ChangeSummary
+from geiton.server.ledger.state import Ledger
 from geiton.server.storage.connection import Transaction
+from geiton.server.storage.files import File
 from geiton.server.storage.models import Model
-from geiton_service.api import fields as common
-from geiton_service.api.fields import NUMBER, FileOptionsSchema, PageSchema, about, choice, page_of
-from geiton_service.api.jobs import EXAMPLE as JOB_EXAMPLE
-from geiton_service.api.jobs import JobStatus, accepted
-from geiton_service.api.tagging import CONLLU
 from geiton_service.http import bodies
+from geiton_service.http import fields as common
 from geiton_service.http.access import caller, needs, require
 from geiton_service.http.context import store
 from geiton_service.http.description import FILE_BODY, TEXT, documented
+from geiton_service.http.fields import NUMBER, FileOptionsSchema, PageSchema, about, choice
+from geiton_service.http.jobs import EXAMPLE as JOB_EXAMPLE
+from geiton_service.http.jobs import JobStatus, accepted
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import Reply, download, returns, writes
 
 blueprint = Blueprint(
     "corpus", __name__, url_prefix="/v1", description="Uploads, exports and the history of changes."
 )
-JSON_LINES = "application/x-ndjson"
+JSON_LINES = REGISTRY["jsonl"].media_type
+EDIT = "edit"
+SENTENCES_A_WRITE = 50
+ADMINS_ACTIONS = {"rename", "declare"}
 
 
 class UploadOptionsSchema(FileOptionsSchema):
     role = common.role("`dev` sentences steer and `test` ones report; neither is trained on.")
     name = fields.Str(metadata=about("The file's name, when the body is the file itself."))
+    dry_run = fields.Bool(metadata=about("Report how it would be read, and change nothing."))
 
 
 class ExportSchema(Schema):
     format = choice(
-        ["conllu", "columns", "jsonl"],
+        EXPORT_FORMATS,
         "`jsonl` gives a sentence a line, with the history of its labels.",
         load_default="conllu",
     )
     role = common.role("By default all, with dev and test sentences marked by a comment.")
+    document = fields.Str(metadata=about("Only this document. It may be given several times."))
+    finished = fields.Bool(
+        load_default=False, metadata=about("Only sentences whose words all have a whole tag.")
+    )
+    fill = fields.Bool(
+        load_default=False,
+        metadata=about("Fill the gaps with the live version's predictions, marked as such."),
+    )
 
 
 class ChangeQuerySchema(PageSchema):
@@ -53,21 +67,13 @@ class ChangeQuerySchema(PageSchema):
     by = fields.Str(metadata=about("Only this person's changes."))
 
 
+def confirmation(description: str) -> fields.Bool:
+    """A field that answers a problem of the type `needs-confirmation`."""
+    return fields.Bool(load_default=False, metadata=about(description))
+
+
 class AuthorSchema(Schema):
     annotator = common.annotator()
-
-
-class ChangeSummary(Struct):
-    """One change to a corpus. Its number is the revision that it made."""
-
-    change: int
-    source: str
-    by: str | None
-    at: datetime
-    name: str | None
-    actions: tuple[str, ...]
-    sentences: int
-    undone: bool
 
 
 class ChangeList(Struct):
@@ -81,13 +87,20 @@ class ChangeList(Struct):
 @blueprint.arguments(UploadOptionsSchema, location="query", unknown=RAISE)
 @writes(JobStatus, 202, example=JOB_EXAMPLE)
 def upload(transaction: Transaction, options: dict[str, Any], name: str) -> Reply:
-    """Add a file to the corpus
+    """Add files to the corpus
 
-    CoNLL-U, columns, raw text or HTML, labelled or not. An `import` job reads it, whole or not at
-    all, and reports what was new. Sending a file twice changes nothing.
+    One or several, labelled or not, in any format that Geiton reads. An `import` job reads them,
+    all or none, and reports what was new. Sending a file twice changes nothing.
     """
     model = store().models.hold(transaction, store().models.get(name))
-    parameters = {key: value for key, value in options.items() if key != "name"} | {"by": author()}
+    parameters = {key: value for key, value in options.items() if key != "name"}
+    parameters |= {"by": author(), "token": token_name()}
+    sent = bodies.uploads()
+    if len(sent) > 1:
+        parameters["files"] = [(file.name, len(file.data)) for file in sent]
+        if "staged" not in g:
+            blob = store().blobs.stage(b"".join(file.data for file in sent))
+            g.staged = File(f"{sent[0].name} and {len(sent) - 1:,} more", blob)
     file = bodies.staged_upload()
     return accepted(store().jobs.submit(transaction, "import", model, parameters, file=file))
 
@@ -95,18 +108,31 @@ def upload(transaction: Transaction, options: dict[str, Any], name: str) -> Repl
 @blueprint.get("/models/<name>/corpus")
 @needs("annotate")
 @blueprint.arguments(ExportSchema, location="query")
-@documented({CONLLU: TEXT, "text/plain": TEXT, JSON_LINES: TEXT})
+@documented({REGISTRY[format].media_type: TEXT for format in EXPORT_FORMATS})
 def export(query: dict[str, Any], name: str) -> Response:
-    """Export the corpus with its current labels"""
-    model = store().models.get(name)
-    if query["format"] == "jsonl":
-        return download(_json_lines(model, query.get("role")), f"{name}.jsonl", JSON_LINES)
+    """Export the corpus with its current labels
+
+    With `finished` or `fill` it is a release, written so that UD's validator accepts it.
+    """
+    model, format = store().models.get(name), REGISTRY[query["format"]]
     with store().corpora.open(model) as ledger:
-        entries = ledger.in_role(query["role"]) if "role" in query else ledger.entries.values()
-        sentences = [reading.for_export(entry, marked="role" not in query) for entry in entries]
-    if query["format"] == "columns":
-        return download(columns.write(sentences), f"{name}.tsv", "text/plain")
-    return download(conllu.write(sentences, model.settings), f"{name}.conllu", CONLLU)
+        selection = Selection(
+            ledger,
+            query.get("role"),
+            chosen_documents(),
+            finished=query["finished"],
+            with_history=format.name == "jsonl",
+        )
+    pieces = formats.write_documents(
+        selection.documents(),
+        model.settings,
+        format.name,
+        fill=store().taggers.serving(name).tagger.tag if query["fill"] else None,
+        release=query["finished"],
+        extras=selection.extras() if format.name == "jsonl" else None,
+    )
+    batches = iter(lambda: "".join(islice(pieces, SENTENCES_A_WRITE)), "")
+    return download(batches, name + format.endings[0], format.media_type)
 
 
 @blueprint.get("/models/<name>/corpus/changes")
@@ -116,13 +142,11 @@ def export(query: dict[str, Any], name: str) -> Response:
 def list_changes(query: dict[str, Any], name: str) -> ChangeList:
     """List the corpus's changes, newest first; `?source=upload` lists its uploads"""
     with store().corpora.open(store().models.get(name)) as ledger:
-        wanted = (
-            record
-            for record in reversed(ledger.records)
-            if query.get("source") in (None, record.source) and query.get("by") in (None, record.by)
+        skip, limit = query["cursor"], query["limit"]
+        found = history.newest_first(
+            ledger, skip, limit + 1, source=query.get("source"), by=query.get("by")
         )
-        records, cursor = page_of(wanted, query)
-        return ChangeList(list(map(_summary, records)), cursor)
+    return ChangeList(found[:limit], skip + limit if len(found) > limit else None)
 
 
 @blueprint.post(f"/models/<name>/corpus/changes/<{NUMBER}:number>/undo")
@@ -136,8 +160,8 @@ def undo(transaction: Transaction, body: dict[str, Any], name: str, number: int)
     """
     model = store().models.get(name)
     with store().corpora.open(model) as ledger:
-        record = ledger.record(number)
-    if record.source == UPLOAD or {"rename", "declare"} & set(record.actions):
+        change = ledger.record(number)
+    if change.source == UPLOAD or ADMINS_ACTIONS & set(change.actions):
         require("admin", name, "Undoing this change")
     return Recorded(undo_change(store(), transaction, model, number, author(body)))
 
@@ -149,31 +173,38 @@ def take_back(transaction: Transaction, name: str, number: int) -> Recorded:
     """Take back an upload
 
     Its labels no longer count, and its sentences leave, except those that people have labelled or
-    that another upload holds too.
+    that another upload holds too. If it set the model's task, the one before comes back.
     """
     model = store().models.get(name)
     with store().corpora.open(model) as ledger:
         if ledger.record(number).source != UPLOAD:
-            raise NotFoundError(f"Change {number} is not an upload. See changes?source=upload.")
+            raise NotFoundError(f"Change {number} is not an upload. The history lists those.")
     return Recorded(undo_change(store(), transaction, model, number, author()))
 
 
 def author(body: dict[str, Any] | None = None) -> str | None:
     """Name who makes a change: the annotator given, or else the token."""
-    token = caller().name
-    return (body or {}).get("annotator") or (None if token.startswith("(") else token)
+    return (body or {}).get("annotator") or token_name()
 
 
-def _summary(record: ChangeRecord) -> ChangeSummary:
-    return ChangeSummary(
-        *(record.number, record.source, record.by, record.at, record.name, record.actions),
-        sentences=len(record.entries) or len(record.made),
-        undone=record.undone,
-    )
+def token_name() -> str | None:
+    """Name the request's access token, if it came with one that has a name."""
+    name = caller().name
+    return None if name.startswith("(") else name
 
 
-def _json_lines(model: Model, role: str | None) -> Iterator[bytes]:
-    with store().corpora.open(model) as ledger:
-        entries = [entry for entry in ledger.entries.values() if role in (None, entry.role)]
-    described = (reading.describe(entry, reading.history(ledger, entry)) for entry in entries)
-    return (msgspec.json.encode(sentence) + b"\n" for sentence in described)
+def chosen_documents() -> list[str]:
+    """Give every `document` of the query, of which a schema sees only the first."""
+    return request.args.getlist("document")
+
+
+def edit(
+    transaction: Transaction,
+    model: Model,
+    ledger: Ledger,
+    steps: Sequence[Step],
+    body: dict[str, Any],
+) -> int | None:
+    """Record the caller's direct change to a corpus."""
+    by, token = author(body), token_name()
+    return record(store(), transaction, model, ledger, steps, source=EDIT, by=by, token=token)

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
@@ -8,62 +8,89 @@ from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats import replies
 from geiton.runtime.limits import MAX_SENTENCE_WORDS
-from geiton.server.annotation.labelling import (
-    Recorded,
-    record,
-    record_sentences,
-    tag_set,
-    tokenizer_of,
-)
-from geiton.server.ledger import editing, reading
-from geiton.server.ledger.changes import Reshape
-from geiton.server.ledger.reading import CorpusSentence
-from geiton.server.ledger.state import Ledger
+from geiton.server.annotation.labelling import Recorded, record_sentences, tag_set, tokenizer_of
+from geiton.server.ledger import editing, reading, reshaping, searching
+from geiton.server.ledger.changes import Remove
+from geiton.server.ledger.entries import Entry
+from geiton.server.ledger.reading import CorpusSentence, WordSuggestion
 from geiton.server.storage.connection import Transaction
+from geiton.server.storage.models import Model
 from geiton.text.spelling import Speller
-from geiton_service.api import fields as common
-from geiton_service.api.corpus import AuthorSchema, author
-from geiton_service.api.fields import PageSchema, about, choice, page_of, whole
+from geiton_service.api.corpus import (
+    EDIT,
+    AuthorSchema,
+    author,
+    chosen_documents,
+    confirmation,
+    edit,
+    token_name,
+)
 from geiton_service.api.tagging import split_text
+from geiton_service.http import fields as common
 from geiton_service.http.access import needs
 from geiton_service.http.context import store
+from geiton_service.http.fields import PageSchema, about, choice, whole
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns, writes
 
 blueprint = Blueprint(
     "sentences",
     __name__,
-    url_prefix="/v1/models/<name>/corpus/sentences",
+    url_prefix="/v1/models/<name>/corpus",
     description="Working on the corpus directly. Words are counted from 0.",
 )
-EDIT = "edit"
+MAX_LABELS_AT_ONCE = 5_000
 
 
-def _word(description: str) -> fields.Int:
+def word_field(description: str) -> fields.Int:
     return whole(0, MAX_SENTENCE_WORDS, description, required=True)
 
 
-def _forms(least: int, description: str, **options: Any) -> fields.List[str]:
+def forms_field(least: int, description: str, **options: Any) -> fields.List[str]:
     length = validate.Length(least, MAX_SENTENCE_WORDS)
     return fields.List(fields.Str(), validate=length, metadata=about(description), **options)
+
+
+def _per_word(item: fields.Str, description: str, **options: Any) -> fields.List[str]:
+    length = validate.Length(1, MAX_SENTENCE_WORDS)
+    return fields.List(item, validate=length, metadata=about(description), **options)
 
 
 class SearchSchema(PageSchema):
     form = fields.Str(
         validate=validate.Length(1, 200),
-        metadata=about("Ignores case and accents; `*` stands for any letters.", "*ση"),
+        metadata=about(
+            "A word, a multiword token or a phrase. Ignores case and accents; `*` is any letters.",
+            "*ση",
+        ),
     )
     tag = fields.Str(
         validate=validate.Length(1, 500),
         metadata=about("Parts that the label must have.", "NOUN|Case=Gen"),
     )
+    exact = fields.Bool(metadata=about("Whether `tag` must be the whole label."))
+    lemma = fields.Str(validate=validate.Length(1, 200), metadata=about("Matched as `form` is."))
     state = choice(["labelled", "unlabelled"], "A partly labelled word counts as unlabelled.")
     role = common.role("Only sentences of this role.")
+    document = fields.Str(metadata=about("Only this document. It may be given several times."))
+    suggest = fields.Bool(metadata=about("Adds the live version's suggestion to each word."))
 
 
 class WordLabelSchema(Schema):
-    word = _word("The word's index.")
-    tag = common.tag(required=True, allow_none=True)
+    word = word_field("The word's index.")
+    tag = common.tag(allow_none=True)
+    lemma = fields.Str(allow_none=True)
+    was = fields.Str(allow_none=True, metadata=about("The tag that you saw; refused if stale."))
+    was_lemma = fields.Str(allow_none=True, metadata=about("The lemma that you saw."))
+
+    @validates_schema
+    def says_something(self, values: dict[str, Any], **_: Any) -> None:
+        if not values.keys() & {"tag", "lemma"}:
+            raise ValidationError("Give `tag`, `lemma` or both.")
+
+
+class PlacedLabelSchema(WordLabelSchema):
+    sentence = fields.Str(required=True, metadata=about("The sentence's id."))
 
 
 class LabelsSchema(AuthorSchema):
@@ -71,71 +98,72 @@ class LabelsSchema(AuthorSchema):
         fields.Nested(WordLabelSchema),
         required=True,
         validate=validate.Length(1, MAX_SENTENCE_WORDS),
-        metadata=about("A tag of null clears the word's label."),
+        metadata=about("Null clears a word's tag or lemma; one that is left out stays."),
     )
     new_tags = common.new_tags()
+    confirm = confirmation("Has no effect here, where the sentence and its role are known.")
+
+
+class ManyLabelsSchema(LabelsSchema):
+    labels = fields.List(
+        fields.Nested(PlacedLabelSchema),
+        required=True,
+        validate=validate.Length(1, MAX_LABELS_AT_ONCE),
+        metadata=about("Null clears a word's tag or lemma; one that is left out stays."),
+    )
 
 
 class NewSentenceSchema(AuthorSchema):
     text = fields.Str(metadata=about("One sentence, as a tag reply gives it."))
-    words = _forms(1, "Its words. Without them, `text` is cut as the model cuts it.")
-    tags = fields.List(
-        common.tag(allow_none=True),
-        required=True,
-        validate=validate.Length(1, MAX_SENTENCE_WORDS),
-        metadata=about("A tag or null for each word. Null leaves a word as it is."),
+    words = forms_field(1, "Its words. Without them, `text` is cut as the model cuts it.")
+    tags = _per_word(
+        common.tag(allow_none=True), "A tag or null for each word. Null leaves a word as it is."
     )
+    lemmas = _per_word(fields.Str(allow_none=True), "A lemma or null for each word.")
     role = common.role(
         "By default where the sentence already is, or else `train`.", load_default=None
     )
     new_tags = common.new_tags()
+    confirm = confirmation("Go ahead although it changes a test sentence.")
 
     @validates_schema
     def has_words(self, values: dict[str, Any], **_: Any) -> None:
         if not values.keys() & {"text", "words"}:
             raise ValidationError("Give `text`, `words` or both.")
-
-
-class WordSplitSchema(AuthorSchema):
-    word = _word("The word to split.")
-    forms = _forms(2, "The words that it becomes.", required=True)
-    multiword = fields.Bool(
-        load_default=False, metadata=about("Whether they stay one token, as σ and την in στην.")
-    )
-
-
-class WordMergeSchema(AuthorSchema):
-    word = _word("The first word to merge.")
-    count = whole(2, MAX_SENTENCE_WORDS, "How many words become one.", load_default=2)
-
-
-class SentenceSplitSchema(AuthorSchema):
-    word = _word("The first word of the second sentence.")
+        if not values.keys() & {"tags", "lemmas"}:
+            raise ValidationError("Give `tags`, `lemmas` or both.")
 
 
 class SentenceList(Struct):
     sentences: list[CorpusSentence]
     total: int
     next: int | None
+    total_is_exact: bool
+    """False where a large corpus was searched only until the page was full."""
 
 
-@blueprint.get("")
+@blueprint.get("/sentences")
 @needs("annotate")
 @blueprint.arguments(SearchSchema, location="query")
 @returns(SentenceList)
 def search(query: dict[str, Any], name: str) -> SentenceList:
-    """Search the corpus by form or tag"""
-    model = store().models.get(name)
+    """Search the corpus by form, tag or lemma, or read a document in order"""
+    model, skip, limit = store().models.get(name), query["cursor"], query["limit"]
+    terms = {t: query[t] for t in ("form", "tag", "exact", "lemma", "state", "role") if t in query}
+    wanted = searching.Query(**terms, documents=chosen_documents())
     with store().corpora.open(model) as ledger:
-        entries = [e for e in ledger.entries.values() if query.get("role") in (None, e.role)]
-    terms = {term: query.get(term) for term in ("form", "tag", "state")}
-    found = list(reading.search(entries, Speller(model.settings.language), **terms))
-    page, cursor = page_of(found, query)
-    sentences = [structs.replace(reading.describe(entry), matches=words) for entry, words in page]
-    return SentenceList(sentences, len(found), cursor)
+        found = searching.search(ledger, wanted, Speller(model.settings.language), skip, limit)
+    entries = [entry for entry, _ in found.hits]
+    suggested = _suggestions(model, entries) if query.get("suggest") else {}
+    sentences = [
+        structs.replace(reading.describe(entry, suggested.get(entry.id, ())), matches=words)
+        for entry, words in found.hits
+    ]
+    cursor = skip + limit if found.total > skip + limit else None
+    return SentenceList(sentences, found.total, cursor, found.is_exact)
 
 
-@blueprint.post("")
+@blueprint.post("/sentences")
 @needs("annotate")
 @blueprint.arguments(
     NewSentenceSchema,
@@ -145,35 +173,57 @@ def search(query: dict[str, Any], name: str) -> SentenceList:
 def label_text(transaction: Transaction, body: dict[str, Any], name: str) -> Recorded:
     """Label words of any sentence; a new one joins the corpus"""
     model = store().models.get(name)
-    sentence = _sentence_of(body, name)
-    if len(body["tags"]) != len(sentence.forms):
-        raise InvalidInputError(
-            f"There are {len(body['tags'])} tag(s) for the {len(sentence.forms)} word(s) "
-            f"{list(sentence.forms[:50])}. Give a tag or null for each."
-        )
+    sentence = _sentence_of(body, model)
+    nothing = [None] * len(sentence.forms)
+    for noun in ("tag", "lemma"):
+        if len(given := body.get(f"{noun}s", nothing)) != len(nothing):
+            raise InvalidInputError(
+                f"There are {len(given)} {noun}(s) for the {len(nothing)} word(s) "
+                f"{list(sentence.forms[:50])}. Give a {noun} or null for each."
+            )
+    sentence = sentence.with_tags(body.get("tags", nothing)).with_lemmas(body.get("lemmas", ()))
+    if not (body["role"] or body["confirm"]):
+        with store().corpora.open(model, transaction) as ledger:
+            editing.warn_of_test_sentence(ledger, sentence)
     return record_sentences(
         store(),
         transaction,
         model,
-        [sentence.with_tags(body["tags"])],
+        [sentence],
         source=EDIT,
         by=author(body),
+        token=token_name(),
         role=body["role"],
         new_tags=body["new_tags"],
     )
 
 
-@blueprint.get("/<sentence_id>")
+@blueprint.get("/sentences/<sentence_id>")
 @needs("annotate")
 @returns(CorpusSentence)
 def get_sentence(name: str, sentence_id: str) -> CorpusSentence:
     """Show a sentence with the history of its labels"""
     with store().corpora.open(store().models.get(name)) as ledger:
         entry = ledger.entry(sentence_id)
-        return reading.describe(entry, reading.history(ledger, entry))
+        tags, lemmas = (reading.history(ledger, entry, field) for field in ("tag", "lemma"))
+        return structs.replace(reading.describe(entry), history=tags, lemma_history=lemmas)
 
 
-@blueprint.post("/<sentence_id>/labels")
+@blueprint.delete("/sentences/<sentence_id>")
+@needs("annotate")
+@blueprint.arguments(AuthorSchema, required=False)
+@writes(Recorded)
+def remove_sentence(
+    transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str
+) -> Recorded:
+    """Remove a sentence; undoing the change brings it back with its labels"""
+    model = store().models.get(name)
+    with store().corpora.open(model, transaction) as ledger:
+        step = Remove(ledger.entry(sentence_id).id)
+        return Recorded(edit(transaction, model, ledger, [step], body), [sentence_id])
+
+
+@blueprint.post("/sentences/<sentence_id>/labels")
 @needs("annotate")
 @blueprint.arguments(
     LabelsSchema, example={"annotator": "eleni", "labels": [{"word": 0, "tag": "ADV"}]}
@@ -181,96 +231,64 @@ def get_sentence(name: str, sentence_id: str) -> CorpusSentence:
 @writes(Recorded)
 def label(transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str) -> Recorded:
     """Label or correct words"""
-    model = store().models.get(name)
+    return _label(transaction, body, name, {sentence_id: body["labels"]})
+
+
+@blueprint.post("/labels")
+@needs("annotate")
+@blueprint.arguments(
+    ManyLabelsSchema, example={"labels": [{"sentence": "5f0c…", "word": 0, "lemma": "εγώ"}]}
+)
+@writes(Recorded)
+def label_many(transaction: Transaction, body: dict[str, Any], name: str) -> Recorded:
+    """Label words of many sentences, as one change"""
+    by_sentence: dict[str, list[dict[str, Any]]] = {}
+    for item in body["labels"]:
+        by_sentence.setdefault(item["sentence"], []).append(item)
+    return _label(transaction, body, name, by_sentence)
+
+
+def _label(
+    transaction: Transaction,
+    body: dict[str, Any],
+    name: str,
+    given: dict[str, list[dict[str, Any]]],
+) -> Recorded:
+    model, steps = store().models.get(name), []
     with store().corpora.open(model, transaction) as ledger:
         allowed = tag_set(store(), model, ledger)
-        tags = {
-            item["word"]: item["tag"] and allowed.check(item["tag"], new=body["new_tags"])
-            for item in body["labels"]
-        }
-        steps = editing.label_words(ledger, sentence_id, tags)
-        change = record(store(), transaction, model, ledger, steps, source=EDIT, by=author(body))
-    return Recorded(change, [sentence_id])
+        ledger.tables.twins.load(entry.key for entry in ledger.fetch(given).values())
+        seen = {}
+        for sentence_id, items in given.items():
+            tags, lemmas, *seen[sentence_id] = (
+                {item["word"]: item[key] for item in items if key in item}
+                for key in ("tag", "lemma", "was", "was_lemma")
+            )
+            tags = {w: tag and allowed.check(tag, new=body["new_tags"]) for w, tag in tags.items()}
+            lemmas = {w: None if v is None else editing.check_lemma(v) for w, v in lemmas.items()}
+            steps += editing.label_words(ledger, sentence_id, tags, lemmas)
+        if editing.is_repeat(ledger, steps, EDIT, author(body)):
+            return Recorded(None, list(given))
+        for sentence_id, labels in seen.items():
+            editing.check_unchanged(ledger, sentence_id, *labels)
+        return Recorded(edit(transaction, model, ledger, steps, body), list(given))
 
 
-@blueprint.post("/<sentence_id>/split-word")
-@needs("annotate")
-@blueprint.arguments(WordSplitSchema, example={"word": 1, "forms": ["σ", "την"], "multiword": True})
-@writes(Recorded)
-def split_word(
-    transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str
-) -> Recorded:
-    """Split a word
-
-    The new words start unlabelled, the others keep their labels, and the sentence gets a new id.
-    """
-    forms = replies.of_words([body["forms"]])[0].forms
-    words = range(body["word"], body["word"] + 1)
-    return _reshape(
-        transaction,
-        name,
-        body,
-        lambda ledger: editing.respell_words(
-            ledger, sentence_id, words, forms, multiword=body["multiword"]
-        ),
-    )
+def _suggestions(model: Model, entries: Sequence[Entry]) -> dict[str, list[WordSuggestion]]:
+    if (live := store().taggers.live(model)) is None:
+        return {}
+    tagged = live.tagger.tag([entry.sentence.forms for entry in entries])
+    return {
+        entry.id: [WordSuggestion(word.tag, word.lemma, word.confidence) for word in words]
+        for entry, words in zip(entries, tagged, strict=True)
+    }
 
 
-@blueprint.post("/<sentence_id>/merge-words")
-@needs("annotate")
-@blueprint.arguments(WordMergeSchema, example={"word": 1})
-@writes(Recorded)
-def merge_words(
-    transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str
-) -> Recorded:
-    """Merge neighbouring words into one"""
-    words = range(body["word"], body["word"] + body["count"])
-    return _reshape(
-        transaction,
-        name,
-        body,
-        lambda ledger: editing.respell_words(ledger, sentence_id, words, None, multiword=False),
-    )
-
-
-@blueprint.post("/<sentence_id>/split")
-@needs("annotate")
-@blueprint.arguments(SentenceSplitSchema, example={"word": 4})
-@writes(Recorded)
-def split(transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str) -> Recorded:
-    """Split a sentence in two"""
-    word = body["word"]
-    return _reshape(
-        transaction, name, body, lambda ledger: editing.split_sentence(ledger, sentence_id, word)
-    )
-
-
-@blueprint.post("/<sentence_id>/merge")
-@needs("annotate")
-@blueprint.arguments(AuthorSchema, required=False)
-@writes(Recorded)
-def merge(transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str) -> Recorded:
-    """Merge a sentence with the next"""
-    return _reshape(
-        transaction, name, body, lambda ledger: editing.merge_with_next(ledger, sentence_id)
-    )
-
-
-def _reshape(
-    transaction: Transaction, name: str, body: dict[str, Any], plan: Callable[[Ledger], Reshape]
-) -> Recorded:
-    model = store().models.get(name)
-    with store().corpora.open(model, transaction) as ledger:
-        step = plan(ledger)
-        change = record(store(), transaction, model, ledger, [step], source=EDIT, by=author(body))
-    return Recorded(change, [piece.id for piece in step.new])
-
-
-def _sentence_of(body: dict[str, Any], name: str) -> Sentence:
+def _sentence_of(body: dict[str, Any], model: Model) -> Sentence:
     """Cut the text as the model does, unless the caller has cut it otherwise."""
     given = replies.of_words([body["words"]])[0] if "words" in body else None
-    tokenizer = tokenizer_of(store(), store().models.get(name))
-    cut = editing.joined(split_text(tokenizer, body.get("text", "")))
+    tokenizer = tokenizer_of(store(), model)
+    cut = reshaping.joined(split_text(tokenizer, body.get("text", "")))
     if cut and (given is None or given.forms == cut.forms):
         return cut
     if given is None:

@@ -4,15 +4,15 @@ from marshmallow import fields, validate
 from msgspec import Struct
 
 from geiton import labels
+from geiton.errors import ConflictError
 from geiton.runtime.limits import MAX_TAGS
-from geiton.server.annotation.labelling import Recorded, record, tag_set
+from geiton.server.annotation.labelling import Recorded, tag_set, tags_from_elsewhere
 from geiton.server.ledger.changes import Declare
 from geiton.server.ledger.importing import check_tag_count
 from geiton.server.ledger.tagset import plan_rename
 from geiton.server.storage.connection import Transaction
-from geiton_service.api import fields as common
-from geiton_service.api.corpus import AuthorSchema, author
-from geiton_service.api.sentences import EDIT
+from geiton_service.api.corpus import AuthorSchema, confirmation, edit
+from geiton_service.http import fields as common
 from geiton_service.http.access import needs
 from geiton_service.http.context import store
 from geiton_service.http.parsing import Blueprint
@@ -25,6 +25,11 @@ blueprint = Blueprint(
 
 class DeclarationSchema(AuthorSchema):
     tags = fields.List(common.tag(), required=True, validate=validate.Length(0, MAX_TAGS))
+    was = fields.List(
+        common.tag(),
+        validate=validate.Length(0, MAX_TAGS),
+        metadata=common.about("The declared tags that you saw; refused if they have changed."),
+    )
 
 
 class RenamingSchema(AuthorSchema):
@@ -35,6 +40,7 @@ class RenamingSchema(AuthorSchema):
         "A whole tag; a part of speech or entity type; or a feature, as `Case` or `Case=Dat`.",
         load_default="tag",
     )
+    confirm = confirmation("Go ahead although it makes two features one.")
 
 
 class TagUse(Struct):
@@ -60,7 +66,8 @@ def list_tags(name: str) -> TagList:
     with store().corpora.open(model) as ledger:
         allowed = tag_set(store(), model, ledger)
         declared = set(allowed.declared)
-        uses = [TagUse(tag, ledger.tag_counts[tag], tag in declared) for tag in allowed.tags]
+        counts = ledger.tag_counts
+        uses = [TagUse(tag, counts[tag], tag in declared) for tag in allowed.tags]
     return TagList(sorted(uses, key=lambda use: (-use.count, use.tag)), allowed.all_of_ud)
 
 
@@ -77,9 +84,17 @@ def declare_tags(transaction: Transaction, body: dict[str, Any], name: str) -> R
     tags = tuple(dict.fromkeys(map(labels.canonical, body["tags"])))
     with store().corpora.open(model, transaction) as ledger:
         check_tag_count({*tags, *ledger.tag_counts})
+        declared = set(ledger.declared_tags())
+        if differing := sorted(declared ^ set(body.get("was", declared))):
+            said = (
+                f"{tag} was {'added' if tag in declared else 'removed'}" for tag in differing[:5]
+            )
+            raise ConflictError(
+                f"The declared tags have changed since you saw them: {', '.join(said)}. Nothing "
+                "was saved; look at them again."
+            )
         steps = [] if tags == ledger.declared_tags() else [Declare(tags)]
-        by = author(body)
-        return Recorded(record(store(), transaction, model, ledger, steps, source=EDIT, by=by))
+        return Recorded(edit(transaction, model, ledger, steps, body))
 
 
 @blueprint.post("/models/<name>/tags/rename")
@@ -90,6 +105,7 @@ def rename_tag(transaction: Transaction, body: dict[str, Any], name: str) -> Rec
     """Rename a tag throughout the corpus; naming it as another merges the two"""
     model = store().models.get(name)
     with store().corpora.open(model, transaction) as ledger:
-        steps = [plan_rename(ledger, body["old"], body["new"], body["part"])]
-        by = author(body)
-        return Recorded(record(store(), transaction, model, ledger, steps, source=EDIT, by=by))
+        names = (body["old"], body["new"], body["part"])
+        taught = tags_from_elsewhere(store(), model)
+        steps = [plan_rename(ledger, *names, taught=taught, confirmed=body["confirm"])]
+        return Recorded(edit(transaction, model, ledger, steps, body))

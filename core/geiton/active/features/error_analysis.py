@@ -32,8 +32,6 @@ class WordInContext(Struct, frozen=True):
     sent_id: str | None
     predicted: str | None = None
     """The wrong tag that it gets, where that is the point."""
-    text: str = ""
-    """The sentence as it was written."""
 
     @classmethod
     def at(
@@ -45,8 +43,7 @@ class WordInContext(Struct, frozen=True):
     ) -> Self:
         sentence, index = sentences[words.sentence[place]], int(words.position[place])
         tag = sentence.tags[index] or ""
-        form = sentence.forms[index]
-        return cls(form, tag, sentence.forms, index, sentence.sent_id, predicted, sentence.text)
+        return cls(sentence.forms[index], tag, sentence.forms, index, sentence.sent_id, predicted)
 
 
 class ConfusedPair(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from geiton.corpus import Sentence
 from geiton.server.ledger import editing
-from geiton.server.ledger.changes import Change, Role, Step, Undo
+from geiton.server.ledger.changes import ADDED, Change, Role, Step, Undo
 from geiton.server.ledger.state import Ledger
 from geiton.server.ledger.tagset import AllowedTags
 from geiton.server.storage.connection import Transaction
@@ -37,15 +37,17 @@ def record(
     by: str | None,
     reference: str | None = None,
     digest: str | None = None,
+    token: str | None = None,
 ) -> int | None:
     """Append steps planned on a ledger opened in this transaction, and have them learned."""
     if not steps:
         return None
     store.models.hold(transaction, model)
-    change = Change(steps=tuple(steps), source=source, by=by, reference=reference, digest=digest)
-    store.corpora.append(transaction, model, change)
+    change = Change(
+        steps=tuple(steps), source=source, by=by, token=token, reference=reference, digest=digest
+    )
     store.jobs.ensure(transaction, "learn", model)
-    return ledger.revision + 1
+    return store.corpora.append(transaction, model, change)
 
 
 def record_sentences(
@@ -59,6 +61,8 @@ def record_sentences(
     reference: str | None = None,
     role: Role | None = None,
     new_tags: bool = False,
+    token: str | None = None,
+    document: str = ADDED,
 ) -> Recorded:
     """Record the labels of sentences, known or new. One transaction takes one such call.
 
@@ -68,18 +72,22 @@ def record_sentences(
     with store.corpora.open(model, transaction) as ledger:
         allowed = tag_set(store, model, ledger)
         checked = [
-            s.with_tags(tag and allowed.check(tag, new=new_tags) for tag in s.tags)
+            s.with_tags(tag and allowed.check(tag, new=new_tags) for tag in s.tags).with_lemmas(
+                lemma and editing.check_lemma(lemma) for lemma in s.lemmas
+            )
             for s in sentences
         ]
-        steps, ids = editing.label_sentences(ledger, checked, role)
+        steps, ids = editing.label_sentences(ledger, checked, role, document)
         digest = None
         if reference is not None:
-            content = msgspec.json.encode([(s.key, s.tags) for s in checked])
+            content = msgspec.json.encode([(s.key, s.tags, *s.lemmas) for s in checked])
             digest = hashlib.sha256(content).hexdigest()[:32]
             if (earlier := ledger.references.get(reference)) is not None:
                 if ledger.record(earlier).digest == digest:
                     return Recorded(None, ids)
                 steps.append(Undo(earlier))
+        elif editing.is_repeat(ledger, steps, source, by):
+            return Recorded(None, ids)
         change = record(
             store,
             transaction,
@@ -90,6 +98,7 @@ def record_sentences(
             by=by,
             reference=reference,
             digest=digest,
+            token=token,
         )
         return Recorded(change, ids)
 
@@ -102,20 +111,23 @@ def withdraw(
     *,
     source: str,
     by: str | None,
+    token: str | None = None,
 ) -> int | None:
     """Undo whatever stands under these references."""
     with store.corpora.open(model, transaction) as ledger:
         numbers = sorted({ledger.references[r] for r in references if r in ledger.references})
         steps = [Undo(number) for number in numbers]
-        return record(store, transaction, model, ledger, steps, source=source, by=by)
+        return record(store, transaction, model, ledger, steps, source=source, by=by, token=token)
 
 
 def tag_set(store: Store, model: Model, ledger: Ledger) -> AllowedTags:
-    """Give the model's tag set. An uploaded version brings its tags, having no corpus here."""
+    return AllowedTags(ledger, model.settings, tags_from_elsewhere(store, model))
+
+
+def tags_from_elsewhere(store: Store, model: Model) -> Sequence[str]:
+    """Give the live version's tags if it learned from sentences that are not in this corpus."""
     refit = store.versions.live_refit(model)
-    return AllowedTags(
-        ledger, model.settings, refit.tags if refit and refit.origin == "upload" else ()
-    )
+    return refit.tags if refit and refit.origin == "upload" else ()
 
 
 def tokenizer_of(store: Store, model: Model) -> Tokenizer:

@@ -1,1 +1,1 @@
-"""A corpus as the sum of an append-only list of changes, so that no label is ever lost."""
+"""A corpus and its history: every label keeps the change that gave it, so any can be undone."""

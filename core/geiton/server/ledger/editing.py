@@ -1,33 +1,46 @@
-"""Plans people's changes to a corpus. Each function checks, then returns steps; none applies."""
+"""Plans people's labels and undos. Each function checks, then returns steps; none applies."""
 
-import re
 from collections.abc import Mapping, Sequence
-from functools import reduce
-from itertools import count
 
-from msgspec import structs
-
-from geiton.corpus import Sentence, Span
-from geiton.errors import ConflictError, InvalidInputError
-from geiton.runtime.limits import check_sentence
-from geiton.server.ledger.changes import ROLES, Add, Piece, Reshape, Role, SetLabels, Step, Undo
-from geiton.server.ledger.entries import Entry
-from geiton.server.ledger.importing import new_id
+from geiton import labels
+from geiton.corpus import Sentence
+from geiton.errors import ConflictError, InvalidInputError, LimitError, NeedsConfirmationError
+from geiton.runtime.limits import MAX_WORD_CHARACTERS, check_sentence
+from geiton.server.ledger import resolving
+from geiton.server.ledger.changes import (
+    ADDED,
+    ROLES,
+    UPLOAD,
+    Add,
+    Role,
+    SetLabels,
+    Step,
+    Undo,
+    WordLabels,
+    new_id,
+)
+from geiton.server.ledger.entries import LAYERS, ChangeRecord, Entry, Labelling, Layer, check_word
+from geiton.server.ledger.notes import named, quoted
 from geiton.server.ledger.state import Ledger
 
-OWN_COMMENT = re.compile(r"#\s*(sent_id|text)\s*=")
+Given = Mapping[int, str | None]
+MAX_BLOCKERS_NAMED = 3
 
 
-def label_words(ledger: Ledger, entry_id: str, tags: Mapping[int, str | None]) -> list[Step]:
+def label_words(
+    ledger: Ledger, entry_id: str, tags: Given, lemmas: Given | None = None
+) -> list[Step]:
     """Label words of a sentence, and of its twins, so that the corpus gives them one answer."""
-    entry = ledger.entry(entry_id)
-    for word in tags:
-        _check_word(entry, word)
-    return [SetLabels(twin.id, dict(tags)) for twin in ledger.twins(entry.key, entry.role)]
+    entry, given = ledger.entry(entry_id), dict(lemmas or {})
+    for word in (*tags, *given):
+        check_word(entry, word)
+    whole = _with_whole_spans(entry.sentence, tags) if ledger.entities else dict(tags)
+    others = (twin.id for twin in ledger.twins(entry.key, entry.role) if twin.id != entry.id)
+    return [SetLabels(i, whole, given, copied=i != entry.id) for i in (entry.id, *others)]
 
 
 def label_sentences(
-    ledger: Ledger, sentences: Sequence[Sentence], role: Role | None = None
+    ledger: Ledger, sentences: Sequence[Sentence], role: Role | None = None, document: str = ADDED
 ) -> tuple[list[Step], list[str]]:
     """Record the labels of sentences that may be new. Also returns each sentence's id.
 
@@ -36,19 +49,88 @@ def label_sentences(
     steps: list[Step] = []
     added: dict[str, str] = {}
     ids = []
+    ledger.tables.twins.load(sentence.key for sentence in sentences)
     for sentence in sentences:
         check_sentence(sentence.forms)
         key = sentence.key
-        tags: dict[int, str | None] = {word: tag for word, tag in enumerate(sentence.tags) if tag}
-        known = [twin.id for own in ([role] if role else ROLES) for twin in ledger.twins(key, own)]
-        known += [added[key]] if key in added else []
-        if not known:
+        tags, lemmas = (resolving.given_labels(sentence, layer) for layer in LAYERS)
+        known = [e.id for own in ([role] if role else ROLES) for e in ledger.twins(key, own)[:1]]
+        if known:
+            steps += [
+                s for i in known if tags or lemmas for s in label_words(ledger, i, tags, lemmas)
+            ]
+        elif key in added:
+            steps += [SetLabels(added[key], tags, lemmas)] if tags or lemmas else []
+        else:
+            if ledger.entities:
+                _with_whole_spans(sentence.unlabelled(), tags)
             added[key] = new_id()
-            steps.append(Add(added[key], sentence, role or "train"))
-        elif tags:
-            steps += [SetLabels(entry_id, tags) for entry_id in known]
+            steps.append(
+                Add(added[key], sentence, role or "train", _open_document(ledger, document))
+            )
         ids.append(known[0] if known else added[key])
     return steps, ids
+
+
+def check_lemma(lemma: str) -> str:
+    """Give a lemma as it is stored, or refuse it."""
+    if len(lemma) > MAX_WORD_CHARACTERS:
+        raise LimitError("The length of a lemma", len(lemma), MAX_WORD_CHARACTERS, "Shorten it.")
+    if not lemma.strip() or any(character < " " for character in lemma.strip()):
+        raise InvalidInputError(f"The lemma {lemma!r} is empty, or holds a tab or line break.")
+    return " ".join(lemma.split())
+
+
+def last_labelling(entry: Entry, word: int, layer: Layer = "tags") -> Labelling | None:
+    """Find the standing labelling that last spoke of a word's tag or lemma."""
+    return next((i for i in reversed(resolving.standing(entry)) if word in i.of(layer)), None)
+
+
+def check_unchanged(
+    ledger: Ledger, entry_id: str, tags: Given | None = None, lemmas: Given | None = None
+) -> None:
+    """Refuse a write that rests on labels which are no longer the words' own."""
+    entry = ledger.entry(entry_id)
+    layers: dict[Layer, Given] = {"tags": tags or {}, "lemmas": lemmas or {}}
+    for layer, seen in layers.items():
+        for word, was in seen.items():
+            check_word(entry, word)
+            if (now := resolving.labels_of(entry.sentence, layer)[word]) != was:
+                raise ConflictError(
+                    f"The {layer[:-1]} of {quoted(entry.sentence.forms[word])} has changed from "
+                    f"{was or 'none'} to {now or 'none'} since you saw it"
+                    f"{_blame(entry, word, layer, now)}. Nothing was saved; look at it again."
+                )
+
+
+def warn_of_test_sentence(ledger: Ledger, sentence: Sentence) -> None:
+    """Ask before labels given to a text change the test sentence that has its words."""
+    for entry in ledger.twins(sentence.key, "test")[:1]:
+        for layer in LAYERS:
+            held = resolving.labels_of(entry.sentence, layer)
+            for word, value in resolving.given_labels(sentence, layer).items():
+                if value != held[word]:
+                    raise NeedsConfirmationError(
+                        f"This is a test sentence, in the document {entry.document}. Saving "
+                        f"changes its gold {layer[:-1]} for {quoted(sentence.forms[word])} from "
+                        f"{held[word] or 'none'} to {value}, and the model learns nothing from it."
+                    )
+
+
+def is_repeat(ledger: Ledger, steps: Sequence[Step], source: str, by: str | None) -> bool:
+    """Tell whether the steps only say again what the same person last said of those words."""
+    for step in steps:
+        if not isinstance(step, SetLabels) or (entry := ledger.entries.get(step.id)) is None:
+            return False
+        for layer in LAYERS:
+            for word, value in getattr(step, layer).items():
+                held = resolving.labels_of(entry.sentence, layer)[word]
+                last = last_labelling(entry, word, layer)
+                is_own = last is not None and (last.source, last.by) == (source, by)
+                after = labels.overlay(held, value) if value and layer == "tags" else value
+                if after != held or not (is_own or value is None):
+                    return False
+    return True
 
 
 def undo(ledger: Ledger, number: int) -> list[Step]:
@@ -58,150 +140,61 @@ def undo(ledger: Ledger, number: int) -> list[Step]:
         return []
     if set(record.actions) == {"undo"}:
         raise ConflictError(f"Change {number} cannot be undone. Make the change you want anew.")
-    if record.replaced:
-        pieces = [ledger.entries.get(entry_id) for entry_id in record.made]
-        if any(not p or any(n > number for n, _ in ledger.standing(p)) for p in pieces):
-            raise ConflictError(
-                f"The sentences of change {number} have changed since. Undo those changes first."
-            )
+    if ledger.arrival and ledger.arrival.change == number:
+        raise ConflictError(f"Upload {number} is still being imported. Cancel its job instead.")
+    if blockers := _blockers(ledger, record):
+        listed = "; ".join(named(ledger.record(n)) for n in blockers[:MAX_BLOCKERS_NAMED])
+        rest = len(blockers) - MAX_BLOCKERS_NAMED
+        raise ConflictError(
+            f"The sentences of change {number} have changed since. First undo {listed}"
+            f"{f'; and {rest} more' * (rest > 0)}."
+        )
+    if len(ledger.fetch(record.made)) < len(record.made):
+        raise ConflictError(f"The sentences of change {number} are no longer in the corpus.")
     return [Undo(number)]
 
 
-def respell_words(
-    ledger: Ledger, entry_id: str, words: range, forms: Sequence[str] | None, *, multiword: bool
-) -> Reshape:
-    """Replace words by others over the same text: `forms`, or else one word. They start unlabelled.
-
-    Forms that do not spell out the text, as `de` and `le` for `du`, make a multiword token.
-    """
-    entry = ledger.entry(entry_id)
-    old = entry.sentence
-    for word in (words.start, words.stop - 1):
-        _check_word(entry, word)
-    span = (old.spans[words.start][0], old.spans[words.stop - 1][1])
-    surface = old.text[span[0] : span[1]]
-    shares_token = _inside_token(old, words.start) or _inside_token(old, words.stop)
-    if shares_token and old.spans[words.start] != old.spans[words.stop - 1]:
-        raise InvalidInputError("That would join half a multiword token to another word.")
-    if forms is None:
-        surface = re.sub(r"\s", " ", surface)  # A word may hold a space, but no tab or line break.
-        old = structs.replace(old, text=old.text[: span[0]] + surface + old.text[span[1] :])
-        forms = ["".join(old.forms[words.start : words.stop]) if shares_token else surface]
-    spans = None if multiword or shares_token else _locate(forms, surface, span[0])
-    if spans is None and any(character.isspace() for character in surface):
-        raise InvalidInputError(f"The words {list(forms)} do not spell out {surface!r}.")
-    before, after = range(words.start), range(words.stop, len(old.forms))
-    new_forms = (*old.forms[: words.start], *forms, *old.forms[words.stop :])
-    new_spans = (
-        *old.spans[: words.start],
-        *(spans or [span] * len(forms)),
-        *old.spans[words.stop :],
-    )
-    check_sentence(new_forms)
-    sentence = structs.replace(old, forms=new_forms, spans=new_spans).unlabelled()
-    origins = (*((0, w) for w in before), *[None] * len(forms), *((0, w) for w in after))
-    return Reshape((entry.id,), (Piece(new_id(), sentence, origins),))
+def _blockers(ledger: Ledger, record: ChangeRecord) -> list[int]:
+    """List the standing changes that were built on a split or a join, newest first."""
+    later = set(record.built_on_by)
+    for piece in filter(None, map(ledger.tables.entries.get, record.made)):
+        later.update(number for number in piece.changes if number > record.number)
+        if document := ledger.tables.documents.get(piece.document):
+            later.update(number for number, edit in document.edits if edit.removed)
+    return sorted((n for n in later if not ledger.record(n).undone), reverse=True)
 
 
-def split_sentence(ledger: Ledger, entry_id: str, word: int) -> Reshape:
-    """Start a new sentence at `word`."""
-    entry = ledger.entry(entry_id)
-    old = entry.sentence
-    _check_word(entry, word)
-    if word == 0 or _inside_token(old, word):
-        raise InvalidInputError(
-            f"A sentence cannot be split at word {word}: it is the first, or inside a token."
-        )
-    first, second = range(word), range(word, len(old.forms))
-    head = structs.replace(
-        _cut(old, first),
-        sent_id=old.sent_id,
-        comments=_other_comments(old),
-        space_after=old.spans[word - 1][1] < old.spans[word][0],
-    )
-    tail = structs.replace(
-        _cut(old, second), sent_id=_unused_id(ledger, old.sent_id), space_after=old.space_after
-    )
-    pieces = (
-        Piece(new_id(), sentence, tuple((0, w) for w in words))
-        for sentence, words in ((head, first), (tail, second))
-    )
-    return Reshape((entry.id,), tuple(pieces))
+def _blame(entry: Entry, word: int, layer: Layer, now: str | None) -> str:
+    last = last_labelling(entry, word, layer)
+    if last is None or last.of(layer)[word] != now:
+        return ", by an undo or a renaming"
+    who = "an upload" if last.source == UPLOAD else last.by or "someone else"
+    return f", by {who} in change {last.change}"
 
 
-def merge_with_next(ledger: Ledger, entry_id: str) -> Reshape:
-    entry = ledger.entry(entry_id)
-    order = ledger.in_role(entry.role)
-    place = next(place for place, other in enumerate(order) if other.id == entry_id)
-    if place + 1 == len(order):
-        raise ConflictError("This is the last sentence, so there is none to merge it with.")
-    follower = order[place + 1]
-    one, other = entry.sentence, follower.sentence
-    sentence = _join_two(one, other)
-    origins = tuple((n, w) for n, part in enumerate((one, other)) for w in range(len(part.forms)))
-    return Reshape((entry.id, follower.id), (Piece(new_id(), sentence, origins),))
+def _open_document(ledger: Ledger, name: str) -> str:
+    """Choose the document for a sentence that came on its own, passing over removed ones."""
+    document_id, number = name, 1
+    while (document := ledger.tables.documents.get(document_id)) and document.removed:
+        number += 1
+        document_id = f"{name}-{number}"
+    return document_id
 
 
-def joined(sentences: Sequence[Sentence]) -> Sentence | None:
-    """Make one sentence of what a tokenizer took for several."""
-    check_sentence([form for sentence in sentences for form in sentence.forms])
-    return reduce(_join_two, sentences) if sentences else None
-
-
-def _join_two(one: Sentence, other: Sentence) -> Sentence:
-    lead = one.text + " " * one.space_after
-    check_sentence(one.forms + other.forms)
-    return structs.replace(
-        one,
-        forms=one.forms + other.forms,
-        text=lead + other.text,
-        spans=(*one.spans, *((a + len(lead), b + len(lead)) for a, b in other.spans)),
-        comments=_other_comments(one),
-        space_after=other.space_after,
-    ).unlabelled()
-
-
-def _check_word(entry: Entry, word: int) -> None:
-    length = len(entry.sentence.forms)
-    if not 0 <= word < length:
-        raise InvalidInputError(
-            f"The sentence has no word {word}; they run from 0 to {length - 1}."
-        )
-
-
-def _inside_token(sentence: Sentence, word: int) -> bool:
-    """Tell whether the boundary before this word lies within a multiword token."""
-    return 0 < word < len(sentence.forms) and sentence.spans[word - 1] == sentence.spans[word]
-
-
-def _locate(forms: Sequence[str], surface: str, start: int) -> list[Span] | None:
-    spans, position = [], 0
-    for form in forms:
-        while surface[position : position + 1].isspace():
-            position += 1
-        if not surface.startswith(form, position):
-            return None
-        spans.append((start + position, start + position + len(form)))
-        position += len(form)
-    return spans if position == len(surface) else None
-
-
-def _unused_id(ledger: Ledger, sent_id: str | None) -> str | None:
-    used = {entry.sentence.sent_id for entry in ledger.entries.values()}
-    return sent_id and next(new for n in count(2) if (new := f"{sent_id}.{n}") not in used)
-
-
-def _cut(sentence: Sentence, words: range) -> Sentence:
-    spans = sentence.spans[words.start : words.stop]
-    start, end = spans[0][0], spans[-1][1]
-    return Sentence(
-        forms=sentence.forms[words.start : words.stop],
-        tags=(None,) * len(words),
-        text=sentence.text[start:end],
-        spans=tuple((a - start, b - start) for a, b in spans),
-        start=sentence.start + start,
-    )
-
-
-def _other_comments(sentence: Sentence) -> tuple[str, ...]:
-    return tuple(line for line in sentence.comments if not OWN_COMMENT.match(line))
+def _with_whole_spans(sentence: Sentence, tags: Given) -> WordLabels:
+    """Add the tags that keep the entities valid, or refuse those that cannot be."""
+    given: WordLabels = dict(tags)
+    after = [given.get(word, tag) for word, tag in enumerate(sentence.tags)]
+    while stray := resolving.stray_continuations(after):
+        word = stray[0]
+        tag, before = str(after[word]), after[word - 1] if word else None
+        if word in tags:
+            follows = f"follows {before}" if word else "begins the sentence"
+            raise InvalidInputError(
+                f"{quoted(sentence.forms[word])} cannot be {tag}, since it {follows}. An entity "
+                f"begins with B{tag[1:]}, and all its words have one type."
+            )
+        # An entity whose type changed takes its other words along; one cut short begins anew.
+        is_retyped = before is not None and before[:2] in ("B-", "I-")
+        given[word] = after[word] = f"I{str(before)[1:]}" if is_retyped else f"B{tag[1:]}"
+    return given

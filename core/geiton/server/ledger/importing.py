@@ -1,21 +1,27 @@
-"""Works out what a file adds to a corpus."""
+"""Works out what a file adds to a corpus, a batch of sentences at a time."""
 
-import secrets
-from collections.abc import Sequence
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 
 from geiton import labels
-from geiton.corpus import Sentence
+from geiton.corpus import Document, Sentence
 from geiton.errors import LimitError
 from geiton.runtime.limits import MAX_TAGS
-from geiton.server.ledger.changes import ROLES, UPLOAD, Add, Join, Role, SetLabels, Step
-from geiton.server.ledger.entries import Entry
+from geiton.server.ledger import changes, resolving, rows
+from geiton.server.ledger.changes import ROLES, UPLOAD, Role, Step, WordLabels, new_id
+from geiton.server.ledger.entries import LAYERS, Entry, Labelling
+from geiton.server.ledger.matching import ROLE_COMMENTS, Incoming, Matcher
 from geiton.server.ledger.state import Ledger
 
-ROLE_COMMENTS: dict[Role, str] = {role: f"# geiton_role = {role}" for role in ("dev", "test")}
-"""An export marks these, so that uploading it again does not train on them."""
+__all__ = ["ROLE_COMMENTS"]
+
+MAX_DOCUMENT_ID_CHARACTERS = 200
+MAX_LISTED_DOCUMENTS = 100
 
 
 class ImportReport(Struct, kw_only=True):
@@ -24,18 +30,40 @@ class ImportReport(Struct, kw_only=True):
     sentences: int = 0
     words: int = 0
     labelled: int = 0
+    lemmas: int = 0
+    documents: int = 0
+    document_ids: list[str] = []
+    """The first hundred documents' ids in the corpus."""
     added: int = 0
-    """Sentences that were new."""
+    """Sentences that were new to their document."""
+    repeats: int = 0
+    """Those of `added` whose words the corpus had already."""
     joined: int = 0
-    """Known sentences that got labels."""
+    """Known sentences that got tags or lemmas."""
+    enriched: int = 0
+    """Known sentences that got other columns, such as syntax, or comments."""
+    revised: int = 0
+    """Known sentences that came cut into other words, and were replaced."""
     duplicates: int = 0
     """Sentences that brought nothing new."""
     conflicts: int = 0
-    """Words whose label differs from one in the corpus; they go to review."""
+    """Words whose tag differs from one in the corpus; they go to review."""
+    lemma_conflicts: int = 0
+    """Words whose lemma differs from a person's, which stays."""
     test_overlap: int = 0
     """Sentences that are both among the test sentences and outside them."""
     upload: int | None = None
     """The change's number, for taking it back. None if nothing changed."""
+    task: str | None = None
+    task_set: bool = False
+    """Whether it made `task` the model's task."""
+    dry_run: bool = False
+    skipped: int = 0
+    """Bad records that were left out."""
+    warnings: list[str] = []
+    files: list[dict[str, Any]] = []
+    """How each of the first hundred files was read."""
+    sample: list[dict[str, Any]] = []
 
 
 class Conflict(Struct, frozen=True):
@@ -48,15 +76,29 @@ class Conflict(Struct, frozen=True):
     """The word's label once the upload is in."""
 
 
+class Part(NamedTuple):
+    """A document, or a stretch of a long one."""
+
+    document: Document
+    continues: bool = False
+
+
+class Position(Struct):
+    """Where an import stands in the document that it is reading."""
+
+    home: str | None = None
+    """The corpus's document that takes its new sentences."""
+    is_known: bool = False
+    """Whether it is another version of sentences that the corpus has."""
+    after: str | None = None
+
+
 @dataclass
 class ImportPlan:
     steps: list[Step] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     report: ImportReport = field(default_factory=ImportReport)
-
-
-def new_id() -> str:
-    return secrets.token_hex(8)
+    position: Position = field(default_factory=Position)
 
 
 def check_tag_count(tags: set[str]) -> None:
@@ -69,121 +111,216 @@ def check_tag_count(tags: set[str]) -> None:
         )
 
 
-def plan_import(ledger: Ledger, sentences: Sequence[Sentence], role: Role | None) -> ImportPlan:
-    """Plan an upload. Without a role, sentences are for training unless an export marked them."""
+def plan_import(
+    ledger: Ledger, content: Sequence[Document] | Sequence[Sentence], role: Role | None
+) -> ImportPlan:
+    """Plan a whole upload. Without a role, sentences are for training unless marked otherwise."""
+    documents = [item for item in content if isinstance(item, Document)]
+    if loose := tuple(item for item in content if isinstance(item, Sentence)):
+        documents.append(Document(UPLOAD, loose, file=UPLOAD))
+    return plan_batch(ledger, map(Part, documents), role, ImportPlan())
+
+
+def plan_batch(
+    ledger: Ledger,
+    parts: Iterable[Part],
+    role: Role | None,
+    plan: ImportPlan,
+    *,
+    is_trial: bool = False,
+) -> ImportPlan:
+    """Add to a plan, whose report and position are those that the batches before left.
+
+    In a trial, those batches were not stored.
+    """
+    parts = [Part(structs.replace(d, id=usable_id(d.id)), continues) for d, continues in parts]
+    sentences = [sentence for part in parts for sentence in part.document.sentences]
     check_tag_count({tag for s in sentences for tag in s.tags if tag} | ledger.tag_counts.keys())
-    plan = ImportPlan()
-    arriving = [_placed(ledger, sentence, role) for sentence in sentences]
-    seen = {(key, own_role) for key, sentence, own_role in arriving if sentence.labelled}
-    in_file = {(key, own_role) for key, _, own_role in arriving}
-    matched: set[str] = set()
-    for key, sentence, own_role in arriving:
-        twins = ledger.twins(key, own_role)
-        if sentence.labelled:
-            _plan_labelled(plan, ledger, sentence, own_role, twins, matched)
-        elif twins or (key, own_role) in seen:
-            plan.report.duplicates += 1
-            plan.steps += [Join(twins[0].id)] if twins and (key, own_role) not in seen else []
-        else:
-            _add(plan, sentence, own_role)
-        seen.add((key, own_role))
-        others = [other for other in ROLES if (other == "test") != (own_role == "test")]
-        plan.report.test_overlap += any(
-            ledger.twins(key, other) or (key, other) in in_file for other in others
-        )
-        plan.report.words += len(sentence.forms)
-        plan.report.labelled += sentence.labelled
-    plan.report.sentences = len(sentences)
-    plan.report.conflicts = len(plan.conflicts)
+    ledger.tables.twins.load(sentence.key for sentence in sentences)
+    ledger.tables.documents.load(part.document.id for part in parts)
+    planner = _Planner(ledger, plan, role)
+    if is_trial and plan.position.home:
+        planner.new_documents.add(plan.position.home)
+    for part in parts:
+        planner.take(part)
+    plan.report.conflicts += len(plan.conflicts)
     return plan
 
 
-def _placed(ledger: Ledger, sentence: Sentence, role: Role | None) -> tuple[str, Sentence, Role]:
-    """Give a sentence's key, the sentence without an export's mark, and its role."""
-    key = sentence.key
-    for marked, comment in ROLE_COMMENTS.items():
-        if comment in sentence.comments:
-            comments = tuple(line for line in sentence.comments if line != comment)
-            return key, structs.replace(sentence, comments=comments), role or marked
-    if role is None and not ledger.twins(key, "train"):
-        # One that was set aside unlabelled, as a dev sample of the pool is, must stay aside.
-        for twin in (*ledger.twins(key, "dev"), *ledger.twins(key, "test")):
-            if all(ledger.record(number).source != UPLOAD for number, _ in ledger.standing(twin)):
-                return key, sentence, twin.role
-    return key, sentence, role or "train"
+def usable_id(name: str) -> str:
+    plain = "".join(filter(str.isprintable, re.sub(r"\s+", " ", name)))
+    return plain[:MAX_DOCUMENT_ID_CHARACTERS].strip() or UPLOAD
 
 
-def _add(plan: ImportPlan, sentence: Sentence, role: Role) -> str:
-    step = Add(new_id(), sentence, role)
-    plan.steps.append(step)
-    plan.report.added += 1
-    return step.id
+def unused_id(name: str, is_free: Callable[[str], bool]) -> str:
+    """Find `name`, `name-2` or the like, in few look-ups however many are taken."""
+
+    def numbered(number: int) -> str:
+        return f"{name}-{number}" if number > 1 else name
+
+    limit = 1
+    while not is_free(numbered(limit)):
+        limit *= 2
+    first = bisect_left(range(limit), True, limit // 2 + 1, key=lambda n: is_free(numbered(n)))
+    return numbered(first)
 
 
-def _plan_labelled(
-    plan: ImportPlan,
-    ledger: Ledger,
-    sentence: Sentence,
-    role: Role,
-    twins: list[Entry],
-    matched: set[str],
-) -> None:
-    known = _match(sentence, twins, matched)
-    if known is None:
-        entry_id = _add(plan, sentence, role)
-        if twins:
-            _note_conflicts(
-                plan, entry_id, twins[-1], dict(enumerate(sentence.tags)), sentence.tags
+class _Planner:
+    def __init__(self, ledger: Ledger, plan: ImportPlan, role: Role | None) -> None:
+        self._ledger, self._plan, self._report = ledger, plan, plan.report
+        self._matcher = Matcher(ledger, role, plan.report.upload)
+        self.new_documents: set[str] = set()
+        self._new_wordings: set[tuple[str, Role]] = set()
+
+    def take(self, part: Part) -> None:
+        plan, document = self._plan, part.document
+        arriving = self._matcher.match(document)
+        if not part.continues:
+            plan.position = self._begin(document, arriving)
+        for incoming in arriving:
+            if incoming.known and (incoming.is_certain or plan.position.is_known):
+                self._join(incoming, incoming.known)
+            else:
+                self._add(incoming, document)
+            self._count(incoming)
+        if not (arriving or plan.position.home or part.continues):
+            self._home(document)
+
+    def _begin(self, document: Document, arriving: list[Incoming]) -> Position:
+        self._report.documents += 1
+        is_known, home = self._matcher.judge(document, arriving)
+        if home is None:
+            return Position(is_known=is_known)
+        self._list(home.id)
+        news = {k: v for k, v in document.metadata.items() if home.first_metadata.get(k) != v}
+        if news := {
+            key: value for key, value in news.items() if _differs(home.metadata, key, value)
+        }:
+            self._plan.steps.append(changes.EditDocument(home.id, news))
+        return Position(home.id, is_known=True, after="")
+
+    def _home(self, document: Document) -> str:
+        """Give the document that takes new sentences, and make it if this is the first."""
+        position = self._plan.position
+        if position.home is None or self._is_gone(position.home):
+            position.home, position.after = unused_id(document.id, self._is_gone), None
+            self.new_documents.add(position.home)
+            self._list(position.home)
+            self._plan.steps.append(
+                changes.AddDocument(
+                    position.home,
+                    document.id,
+                    document.file,
+                    document.metadata,
+                    textless=not document.sentences,
+                )
             )
-        return
-    matched.add(known.id)
-    gains_details = known.sentence.sent_id is None and bool(sentence.sent_id or sentence.rows)
-    plan.steps.append(Join(known.id, sentence if gains_details else None))
-    # All its labels are recorded, so that they stand if an earlier upload is taken back.
-    plan.steps.append(SetLabels(known.id, {w: tag for w, tag in enumerate(sentence.tags) if tag}))
-    if news := _news(ledger, known, sentence):
-        plan.report.joined += 1
-        _note_conflicts(plan, known.id, known, news, ledger.tags_after_upload(known, news))
-    else:
-        plan.report.duplicates += 1
+        return position.home
+
+    def _is_gone(self, document_id: str) -> bool:
+        is_ours = document_id in self.new_documents
+        return not is_ours and self._ledger.tables.documents.get(document_id) is None
+
+    def _list(self, document_id: str) -> None:
+        if len(self._report.document_ids) < MAX_LISTED_DOCUMENTS:
+            self._report.document_ids.append(document_id)
+
+    def _add(self, incoming: Incoming, document: Document) -> None:
+        ledger, position, sentence = self._ledger, self._plan.position, incoming.sentence
+        home, twin_ids = self._home(document), ledger.twin_ids(incoming.key, incoming.role)
+        twin = ledger.entries.get(twin_ids[0].id) if twin_ids else None
+        after = position.after
+        if after and after not in ledger.entries and after not in self._matcher.taken:
+            after = None  # It was split or removed while the upload was arriving.
+        is_raw = not (sentence.labelled or sentence.lemmas)
+        repeats = twin.id if twin and is_raw and twin.history else None
+        step = changes.Add(new_id(), sentence, incoming.role, home, after, repeats)
+        self._plan.steps.append(step)
+        self._matcher.taken.add(step.id)
+        position.after = None if after is None else step.id
+        if incoming.replaces:
+            self._plan.steps.append(changes.Remove(incoming.replaces.id))
+            self._report.revised += 1
+        else:
+            self._report.added += 1
+            self._report.repeats += (
+                bool(twin) or (incoming.key, incoming.role) in self._new_wordings
+            )
+        self._new_wordings.add((incoming.key, incoming.role))
+        if twin and not is_raw:
+            self._note_conflicts(step.id, twin, dict(enumerate(sentence.tags)), sentence.tags)
+            if not twin.history:  # Else people would be asked what the file has just answered.
+                self._plan.steps.append(self._labels(twin, sentence, copied=True))
+
+    def _join(self, incoming: Incoming, known: Entry) -> None:
+        plan, report, sentence = self._plan, self._report, incoming.sentence
+        if known.document == plan.position.home:
+            plan.position.after = known.id
+        if sentence.key != known.key:  # Raw text, whose words someone has since cut otherwise.
+            plan.steps.append(changes.Join(known.id))
+            report.duplicates += 1
+            return
+        # The document that it stays in keeps its own header.
+        own = tuple(line for line in sentence.comments if not rows.DOCUMENT_COMMENT.match(line))
+        details = structs.replace(sentence, comments=own)
+        bare = structs.replace(details, tags=(), lemmas=())
+        has_details = rows.brings_details(known.sentence, details)
+        plan.steps.append(changes.Join(known.id, bare if has_details else None))
+        report.enriched += has_details
+        # All its labels are recorded, so that they stand if an earlier upload is taken back.
+        step = self._labels(known, sentence)
+        plan.steps += [step] if step.tags or step.lemmas else []
+        given = Labelling(10**18, UPLOAD, None, step.tags, step.lemmas)
+        history, length = [*resolving.standing(known), given], len(sentence.forms)
+        renames = [rename for rename in self._ledger.renames if rename.undone_by is None]
+        lemmas = resolving.current_labels(length, history, "lemmas")
+        news = _news(known, step.tags)
+        if news or tuple(lemmas) != known.sentence.word_lemmas:
+            report.joined += 1
+            outcome = resolving.current_labels(length, history, "tags", renames)
+            self._note_conflicts(known.id, known, news, outcome)
+        elif not has_details:
+            report.duplicates += 1
+        report.lemma_conflicts += sum(lemmas[word] != new for word, new in step.lemmas.items())
+
+    @staticmethod
+    def _labels(known: Entry, sentence: Sentence, *, copied: bool = False) -> changes.SetLabels:
+        tags, lemmas = (resolving.given_labels(sentence, layer) for layer in LAYERS)
+        return changes.SetLabels(known.id, tags, lemmas, copied)
+
+    def _count(self, incoming: Incoming) -> None:
+        report, sentence = self._report, incoming.sentence
+        report.sentences += 1
+        report.words += len(sentence.forms)
+        report.labelled += sentence.labelled
+        report.lemmas += len(sentence.lemmas) - sentence.lemmas.count(None)
+        report.test_overlap += any(
+            self._ledger.twin_ids(incoming.key, other)
+            or (incoming.key, other) in self._new_wordings
+            for other in ROLES
+            if (other == "test") != (incoming.role == "test")
+        )
+
+    def _note_conflicts(
+        self, entry_id: str, known: Entry, arrived: WordLabels, outcome: Sequence[str | None]
+    ) -> None:
+        for word, tag in arrived.items():
+            held, form = known.sentence.tags[word], known.sentence.forms[word]
+            if tag and held and not labels.agree(held, tag):
+                conflict = Conflict(entry_id, word, form, held, tag, outcome[word] or tag)
+                self._plan.conflicts.append(conflict)
 
 
-def _match(sentence: Sentence, twins: list[Entry], matched: set[str]) -> Entry | None:
-    """Find the known sentence that this one is. A labelled twin with another id is another one."""
-    fallback = None
-    for twin in twins:
-        if twin.id in matched:
-            continue
-        own_id = twin.sentence.sent_id
-        if sentence.sent_id in (own_id, twin.id):
-            return twin
-        if None in (own_id, sentence.sent_id) or not twin.sentence.labelled:
-            fallback = fallback or twin
-    return fallback
+def _differs(metadata: dict[str, Any], key: str, value: object) -> bool:
+    """A number that has been through a CoNLL-U comment comes back as text, and is no news."""
+    return key not in metadata or value not in (metadata[key], str(metadata[key]))
 
 
-def _news(ledger: Ledger, known: Entry, sentence: Sentence) -> dict[int, str | None]:
-    """Keep the labels that are neither current nor what the last upload already said."""
-    uploaded: dict[int, str | None] = {}
-    for number, given in ledger.standing(known):
-        if ledger.record(number).source == UPLOAD:
-            uploaded.update(given)
+def _news(known: Entry, tags: WordLabels) -> WordLabels:
+    """Keep the tags that are neither current nor what the last upload already said."""
+    uploaded: WordLabels = {}
+    for item in resolving.standing(known):
+        uploaded.update(item.tags if item.source == UPLOAD else {})
     return {
-        word: tag
-        for word, tag in enumerate(sentence.tags)
-        if tag not in (None, uploaded.get(word), known.sentence.tags[word])
+        w: tag for w, tag in tags.items() if tag not in (uploaded.get(w), known.sentence.tags[w])
     }
-
-
-def _note_conflicts(
-    plan: ImportPlan,
-    entry_id: str,
-    known: Entry,
-    arrived: dict[int, str | None],
-    outcome: Sequence[str | None],
-) -> None:
-    for word, tag in arrived.items():
-        held = known.sentence.tags[word]
-        if tag and held and not labels.agree(held, tag):
-            form = known.sentence.forms[word]
-            plan.conflicts.append(Conflict(entry_id, word, form, held, tag, outcome[word] or tag))

@@ -1,34 +1,39 @@
-"""Views of a corpus: searching it, a sentence's history, and what an export holds."""
+"""A sentence and its history, as the API shows them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Sequence
 from datetime import datetime
-from fnmatch import fnmatchcase
-from functools import cache
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from geiton import labels
-from geiton.corpus import Sentence
-from geiton.server.ledger.changes import REVIEW, UPLOAD, Role
+from geiton.server.ledger import resolving
+from geiton.server.ledger.changes import REVIEW, UPLOAD, Role, WordLabels
 from geiton.server.ledger.entries import Entry
-from geiton.server.ledger.importing import ROLE_COMMENTS
 from geiton.server.ledger.state import Ledger
-from geiton.text.spelling import Speller
+
+
+class WordSuggestion(Struct):
+    """What the live version would give a word."""
+
+    tag: str
+    lemma: str | None
+    confidence: float
 
 
 class CorpusWord(Struct, kw_only=True, omit_defaults=True):
-    """A word and its current label. Offsets are code points in its sentence's text."""
+    """A word and its current labels. Offsets are code points in its sentence's text."""
 
     form: str
     start: int
     end: int
     tag: str | None
+    lemma: str | None = None
     token: str | None = None
+    suggestion: WordSuggestion | None = None
 
 
 class LabelEvent(Struct):
-    """A label that a word was given. `change` is the number by which to undo it."""
+    """A tag or a lemma that a word was given. `change` is the number by which to undo it."""
 
     change: int
     word: int
@@ -37,6 +42,10 @@ class LabelEvent(Struct):
     by: str | None
     at: datetime
     undone: bool
+    field: Literal["tag", "lemma"] = "tag"
+    lemma: str | None = None
+    token: str | None = None
+    """The name of the access token that the change was sent with."""
 
 
 class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
@@ -44,22 +53,27 @@ class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
 
     id: str
     sent_id: str | None
+    document: str
     role: Role
     text: str
     words: list[CorpusWord]
     matches: list[int] | None = None
     history: list[LabelEvent] | None = None
+    """The tags that its words were given."""
+    lemma_history: list[LabelEvent] | None = None
 
 
-def describe(entry: Entry, history: list[LabelEvent] | None = None) -> CorpusSentence:
-    sentence = entry.sentence
+def describe(entry: Entry, suggestions: Sequence[WordSuggestion] = ()) -> CorpusSentence:
+    sentence, lemmas = entry.sentence, entry.sentence.word_lemmas
     words = [
         CorpusWord(
             form=sentence.forms[word],
             start=start,
             end=end,
             tag=sentence.tags[word],
+            lemma=lemmas[word],
             token=sentence.text[start:end] if len(members) > 1 else None,
+            suggestion=suggestions[word] if suggestions else None,
         )
         for start, end, members in sentence.tokens()
         for word in members
@@ -67,83 +81,41 @@ def describe(entry: Entry, history: list[LabelEvent] | None = None) -> CorpusSen
     return CorpusSentence(
         id=entry.id,
         sent_id=sentence.sent_id,
+        document=entry.document,
         role=entry.role,
         text=sentence.text,
         words=words,
-        history=history,
     )
 
 
-def history(ledger: Ledger, entry: Entry) -> list[LabelEvent]:
+def history(
+    ledger: Ledger, entry: Entry, field: Literal["tag", "lemma"] = "tag"
+) -> list[LabelEvent]:
+    ledger.tables.records.load(str(item.change) for item in entry.history)
     return [
-        LabelEvent(number, word, tag, record.source, record.by, record.at, record.undone)
-        for number, given in entry.history
-        for record in [ledger.record(number)]
-        for word, tag in given.items()
+        LabelEvent(
+            *(item.change, word, value if field == "tag" else None),
+            *(item.source, item.by, record.at, item.undone, field),
+            lemma=value if field == "lemma" else None,
+            token=record.token,
+        )
+        for item in entry.history
+        for record in [ledger.record(item.change)]
+        for word, value in (item.tags if field == "tag" else item.lemmas).items()
     ]
 
 
-def confirmed_words(ledger: Ledger, entry: Entry) -> set[int]:
-    """Find the words whose label a person has reviewed, or has given a second time."""
-    said: dict[int, str | None] = {}
+def confirmed_words(_: Ledger, entry: Entry) -> set[int]:
+    """Find the words whose tag a person has reviewed, or has given a second time."""
+    said: WordLabels = {}
     confirmed: set[int] = set()
-    for number, given in ledger.standing(entry):
-        source = ledger.record(number).source
-        if source != UPLOAD:
-            confirmed -= given.keys()
-            confirmed |= {w for w, tag in given.items() if source == REVIEW or said.get(w) == tag}
-        said.update(given)
+    for item in resolving.standing(entry):
+        if item.source != UPLOAD:
+            confirmed -= item.tags.keys()
+            confirmed |= {
+                word
+                for word, tag in item.tags.items()
+                if item.source == REVIEW or said.get(word) == tag
+            }
+        said.update(item.tags)
     return confirmed
-
-
-def for_export(entry: Entry, *, marked: bool) -> Sentence:
-    """Give a sentence an id that lasts, and if asked, a mark if it is not for training."""
-    sentence = entry.sentence
-    mark = [ROLE_COMMENTS[entry.role]] if marked and entry.role != "train" else []
-    return structs.replace(
-        sentence, sent_id=sentence.sent_id or entry.id, comments=(*sentence.comments, *mark)
-    )
-
-
-def search(
-    entries: Iterable[Entry],
-    speller: Speller,
-    *,
-    form: str | None = None,
-    tag: str | None = None,
-    state: Literal["labelled", "unlabelled"] | None = None,
-) -> Iterator[tuple[Entry, list[int]]]:
-    """Find sentences with words that fit all the terms given, and those words.
-
-    `form` ignores case and accents, and `*` in it stands for any letters. `tag` lists parts that
-    a label must have, as `NOUN` or `NOUN|Case=Gen` or `Case=Gen`.
-    """
-    if form is None and tag is None and state is None:
-        yield from ((entry, []) for entry in entries)
-        return
-    form_fits, tag_fits = _form_test(form, speller), _tag_test(tag, state)
-    for entry in entries:
-        words = enumerate(zip(entry.sentence.forms, entry.sentence.tags, strict=True))
-        if found := [word for word, (f, t) in words if tag_fits(t) and form_fits(f)]:
-            yield entry, found
-
-
-def _form_test(form: str | None, speller: Speller) -> Callable[[str], bool]:
-    if form is None:
-        return lambda _: True
-    # Only the star is special: a question mark or a bracket is a word that people search for.
-    pattern = speller.bare(form).replace("[", "[[]").replace("?", "[?]")
-    return cache(lambda found: fnmatchcase(speller.bare(found), pattern))
-
-
-def _tag_test(tag: str | None, state: str | None) -> Callable[[str | None], bool]:
-    wanted = set(tag.casefold().split("|")) if tag else set()
-
-    @cache
-    def fits(found: str | None) -> bool:
-        labelled = found is not None and labels.is_whole(found)
-        if state is not None and labelled != (state == "labelled"):
-            return False
-        return wanted <= set((found or "").casefold().split("|"))
-
-    return fits

@@ -1,271 +1,300 @@
-"""The present state of a corpus, worked out from its changes."""
+"""A corpus, read by sentence and by document as it is needed."""
 
+import random
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import merge
+from itertools import accumulate, chain, islice
 
-from msgspec import structs
+import msgspec
 
-from geiton import labels
 from geiton.corpus import Sentence
 from geiton.errors import NotFoundError
-from geiton.server.ledger import changes
-from geiton.server.ledger.changes import UPLOAD, Change, Role, Step
-from geiton.server.ledger.entries import ChangeRecord, Entry, Labelling, inherit
+from geiton.server.ledger import applying, resolving
+from geiton.server.ledger.changes import Change, Role
+from geiton.server.ledger.entries import (
+    Arrival,
+    ChangeRecord,
+    DocumentRecord,
+    Entry,
+    JournalItem,
+    Renaming,
+    TagHistory,
+    Twin,
+)
+from geiton.server.ledger.indexing import text_key
+from geiton.server.ledger.tables import LAST, PAGE, Backend, Table, Tables
+
+TWINS_COMPARED = 20
+"""How many sentences with the same words are read to find one with exactly a given text."""
 
 
 class Ledger:
-    """A corpus at one revision. Steps are checked when they are planned, so applying is sure."""
+    """A corpus. Steps are checked when they are planned, so applying is sure.
 
-    def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
-        self.records: list[ChangeRecord] = []
-        self.references: dict[str, int] = {}
-        self.tag_counts: Counter[str] = Counter()
-        self.sizes: Counter[tuple[Role, str]] = Counter()
-        self._by_key: dict[str, list[str]] = {}
-        self._renames: list[tuple[int, dict[str, str]]] = []
-        self._declarations: list[tuple[int, tuple[str, ...]]] = []
+    Without a backend it is an empty corpus in memory. `entities` says that its tags are IOB2.
+    """
+
+    def __init__(self, backend: Backend | None = None, *, entities: bool = False) -> None:
+        self.tables = Tables(backend or Backend())
+        self.entities = entities
+
+    @property
+    def entries(self) -> Mapping[str, Entry]:
+        return _EntryView(self)
+
+    @property
+    def references(self) -> Mapping[str, int]:
+        return _ReferenceView(self.tables.references)
 
     @property
     def revision(self) -> int:
-        return len(self.records)
+        return self.tables.backend.revision + len(self.tables.journal)
+
+    @property
+    def arrival(self) -> Arrival | None:
+        return self.tables.arrivals.get(applying.ONLY)
+
+    @property
+    def sizes(self) -> Counter[tuple[str, str]]:
+        """Counts by role and by one of `indexing.COUNTS`."""
+        counts = self.tables.sizes.all()
+        counts.subtract(self.arrival.sizes if self.arrival else {})
+        return Counter({name.partition(" ")[::2]: count for name, count in counts.items()})
+
+    @property
+    def tag_counts(self) -> Counter[str]:
+        return +self.tables.tags.all()
 
     @property
     def training_labels(self) -> int:
-        return self.sizes["train", "labelled"] + self.sizes["train", "partial"]
+        sizes = self.sizes
+        return sizes["train", "labelled"] + sizes["train", "partial"]
+
+    @property
+    def renames(self) -> tuple[Renaming, ...]:
+        return (self.tables.tag_history.get(applying.ONLY) or TagHistory()).renames
+
+    def apply(self, change: Change) -> int:
+        """Make a change, and give its number. A large one leaves sweeps for `settle`."""
+        return applying.apply(self.tables, change, entities=self.entities)
+
+    def settle(self) -> bool:
+        """Take a step of the work that large changes have left. False if there is none."""
+        return applying.settle(self.tables, entities=self.entities)
 
     def entry(self, entry_id: str) -> Entry:
-        if entry_id not in self.entries:
+        if (entry := self.entries.get(entry_id)) is None:
             raise NotFoundError(
-                f"The corpus has no sentence {entry_id!r}; it may have been split, merged or "
-                "taken back. Search the corpus for its words."
+                f"The corpus has no sentence {entry_id[:80]!r}; it may have been split, merged, "
+                "removed or taken back. Search the corpus for its words."
             )
-        return self.entries[entry_id]
+        return entry
+
+    def fetch(self, entry_ids: Iterable[str]) -> dict[str, Entry]:
+        """Read those of these sentences that are in the corpus, in one round trip."""
+        wanted = list(entry_ids)
+        self.tables.entries.load(wanted)
+        return {entry.id: entry for entry in map(self.entries.get, wanted) if entry}
 
     def record(self, number: int) -> ChangeRecord:
-        if not 1 <= number <= self.revision:
-            raise NotFoundError(f"The corpus has no change {number}; it has {self.revision}.")
-        return self.records[number - 1]
+        if (record := self.tables.records.get(str(number))) is None:
+            raise NotFoundError(f"The corpus has no change {number}. Its history lists them.")
+        return record
+
+    def document(self, document_id: str) -> DocumentRecord:
+        document = self.tables.documents.get(document_id)
+        if document is None or document.removed:
+            raise NotFoundError(
+                f"The corpus has no document {document_id[:80]!r}; it may have been removed or "
+                "taken back. See the list of documents."
+            )
+        return document
+
+    def twin_ids(self, key: str, role: Role) -> list[Twin]:
+        return [twin for twin in self.tables.twins.get(key) or () if twin.role == role]
 
     def twins(self, key: str, role: Role) -> list[Entry]:
         """Find the sentences of one role that have the same words."""
-        found = (self.entries[entry_id] for entry_id in self._by_key.get(key, ()))
-        return [entry for entry in found if entry.role == role]
+        return list(self.fetch(twin.id for twin in self.twin_ids(key, role)).values())
+
+    def with_text(self, texts: Iterable[str]) -> dict[str, Entry]:
+        """Find, for each text, the first sentence that is spelled exactly so."""
+        wanted = {text_key(text): text for text in texts}
+        keys = [key for key in self.tables.texts.peek(list(wanted)) if key]
+        copies = (twins[:TWINS_COMPARED] for twins in self.tables.twins.peek(keys) if twins)
+        found = reversed(self.fetch(twin.id for twin in chain(*copies)).values())
+        return {e.sentence.text: e for e in found if text_key(e.sentence.text) in wanted}
+
+    def scan(
+        self, role: Role | None = None, documents: Sequence[str] | None = None
+    ) -> Iterator[Entry]:
+        """Go through the sentences in order, holding few at a time."""
+        shelf = role if role in ("dev", "test") else "order"
+        entries = self.read(self.members([str(shelf)], documents))
+        return (entry for entry in entries if role in (None, entry.role))
 
     def in_role(self, role: Role) -> list[Entry]:
-        return [entry for entry in self.entries.values() if entry.role == role]
+        return list(self.scan(role))
 
     def sentences(self, role: Role) -> list[Sentence]:
-        return self._as_taught(self.in_role(role))
+        return resolving.as_taught(self.in_role(role))
 
-    def labelled_by_people(self, entry: Entry) -> set[int]:
-        given = (tags for n, tags in self.standing(entry) if self.record(n).source != UPLOAD)
-        return {word for tags in given for word in tags}
+    def labelled(self, role: Role = "train") -> list[Entry]:
+        """List the sentences that have any tag or lemma, at no cost from the pool's size."""
+        entries = self.read(self.members(["labelled" if role == "train" else role]))
+        return [entry for entry in entries if entry.sentence.labelled or entry.sentence.lemmas]
 
-    def standing(self, entry: Entry) -> list[Labelling]:
-        """List a sentence's labellings that have not been undone, oldest first."""
-        return [item for item in entry.history if not self.record(item[0]).undone]
+    def taught(self, role: Role = "train") -> list[Sentence]:
+        return resolving.as_taught(self.labelled(role))
 
-    def tags_after_upload(self, entry: Entry, tags: dict[int, str | None]) -> list[str | None]:
-        """Foresee a sentence's labels if the next change were an upload of these."""
-        history = [*self.standing(entry), (self.revision + 1, tags)]
-        return self._current_tags(len(entry.sentence.forms), history)
+    def pool(
+        self, limit: int, seed: int = 0, documents: Sequence[str] | None = None
+    ) -> list[Entry]:
+        """Give training sentences that lack a whole tag somewhere, one of each wording, in order.
+
+        Where there are more than `limit`, they are a random sample of so many.
+        """
+        index, rng = self.tables.shelves["pool"], random.Random(seed)
+        stretches = [index.ranks(*bounds) for bounds in self.bounds(documents)]
+        starts = [0, *accumulate(map(len, stretches))]
+        if starts[-1] <= limit or index.changed:
+            members = list(self.members(["pool"], documents))
+            members = rng.sample(members, min(limit, len(members)))
+        else:
+            drawn = sorted(rng.sample(range(starts[-1]), limit))
+            placed = ((bisect_right(starts, n) - 1, n) for n in drawn)
+            members = index.at([stretches[at][n - starts[at]] for at, n in placed])
+        first: dict[str, Entry] = {}
+        for entry in self.read(sorted(members)):
+            first.setdefault(entry.key, entry)
+        return list(first.values())
+
+    def pool_part(
+        self, part: int, parts: int, documents: Sequence[str] | None = None
+    ) -> Iterator[Entry]:
+        """Go through one of `parts` equal shares of the pool."""
+        index = self.tables.shelves["pool"]
+        for low, high in self.bounds(documents):
+            ranks = index.ranks(low, high)
+            share = ranks[len(ranks) * part // parts : len(ranks) * (part + 1) // parts]
+            for first in index.at(share[:1]):
+                yield from self.read(islice(index.between(first, high), len(share)))
+
+    def bounds(self, documents: Sequence[str] | None) -> list[tuple[str, str]]:
+        """Give the ranges of places that these documents, or else all, take up."""
+        if not documents:
+            return [("", LAST)]
+        self.tables.documents.load(documents)
+        prefixes = sorted({self.document(document).prefix for document in documents})
+        return [(prefix, prefix + LAST) for prefix in prefixes]
+
+    def members(
+        self, shelves: Sequence[str], documents: Sequence[str] | None = None, start: str = ""
+    ) -> Iterator[str]:
+        indexes = [self.tables.shelves[shelf] for shelf in shelves]
+        return chain.from_iterable(
+            merge(*(index.between(max(low, start), high) for index in indexes))
+            for low, high in self.bounds(documents)
+        )
+
+    def read(self, members: Iterable[str]) -> Iterator[Entry]:
+        """Read the sentences of index members, a page at a time, and remember none."""
+        hidden = self.arrival and self.arrival.change
+        ids, size = (member.partition(" ")[2] for member in members), 32
+        while page := list(islice(ids, size)):
+            entries = self.tables.entries.peek(page)
+            yield from (e for e in entries if e and not e.removed and e.added_by != hidden)
+            size = min(2 * size, PAGE)
+
+    standing = staticmethod(resolving.standing)
+    labelled_by_people = staticmethod(resolving.words_labelled_by_people)
 
     def declared_tags(self) -> tuple[str, ...]:
-        standing = [item for item in self._declarations if not self.record(item[0]).undone]
-        if not standing:
-            return ()
-        declared_at, tags = standing[-1]
-        for _, names in self._standing_renames(after=declared_at):
-            tags = tuple(dict.fromkeys(names.get(tag, tag) for tag in tags))
+        history = self.tables.tag_history.get(applying.ONLY) or TagHistory()
+        declared_at, tags = history.declarations[-1] if history.declarations else (0, ())
+        for number, names, undone_by in history.renames:
+            if number > declared_at and undone_by is None:
+                tags = tuple(dict.fromkeys(names.get(tag, tag) for tag in tags))
         return tags
 
-    def corrections_since(self, revision: int) -> list[list[Sentence]]:
+    def corrections_since(self, revision: int, *, renames: bool = True) -> list[list[Sentence]]:
         """Give each training sentence that people changed since then, grouped with its twins.
 
         A sentence that has left the corpus comes unlabelled, which takes it out of a memory.
+        Without `renames`, those that only a rename changed are left out.
         """
         changed: dict[str, tuple[str, ...]] = {}
-        for record in self.records[revision:]:
-            changed.update(record.retaught)
+        for item in self._journal(revision):
+            changed.update(item.retaught if renames or not item.only_renames else {})
+        self.tables.twins.load(changed)
+        self.fetch(twin.id for key in changed for twin in self.twin_ids(key, "train"))
         return [
-            self._as_taught(self.twins(key, "train")) or [Sentence.of(forms)]
+            resolving.as_taught(self.twins(key, "train")) or [Sentence.of(forms)]
             for key, forms in changed.items()
         ]
 
+    def touched_since(self, revision: int) -> set[str]:
+        """Name the sentences with people's labels that changed since then, renames aside."""
+        return {entry_id for item in self._journal(revision) for entry_id in item.touched}
+
+    def renames_since(self, revision: int) -> list[tuple[dict[str, str], bool]]:
+        """List in order the renames made since then and, with True, those undone."""
+        return [rename for item in self._journal(revision) for rename in item.renamed]
+
     def labels_since(self, revision: int) -> int:
-        """Count the training labels that people have changed since then."""
-        return sum(r.labels_changed for r in self.records[revision:] if r.source != UPLOAD)
-
-    def apply(self, change: Change) -> None:
-        actions = dict.fromkeys(str(step.__struct_config__.tag) for step in change.steps)
-        record = ChangeRecord(
-            self.revision + 1,
-            *(change.source, change.by, change.at, change.name, change.reference, change.digest),
-            actions=tuple(actions),
+        """Count the training labels that people have changed since then, and not changed back."""
+        items = self._journal(revision)
+        made = {item.change for item in items if item.labels_changed}
+        undone = {number for item in items for number in item.undoes}
+        return sum(
+            item.labels_changed
+            for item in items
+            if item.change not in undone and not (item.only_undoes and made >= set(item.undoes))
         )
-        self.records.append(record)
-        # Undoing comes last, so that it removes no sentence that the other steps go on to label.
-        for step in sorted(change.steps, key=lambda step: isinstance(step, changes.Undo)):
-            self._take(step, record)
-        if change.reference is not None:
-            self.references[change.reference] = record.number
 
-    def _as_taught(self, entries: list[Entry]) -> list[Sentence]:
-        """Let a person's label on one copy of a sentence decide for copies uploaded since."""
-        decided: dict[str, dict[int, str | None]] = {}
-        for entry in entries:
-            if len(self._by_key[entry.key]) > 1:
-                tags = {word: entry.sentence.tags[word] for word in self.labelled_by_people(entry)}
-                decided.setdefault(entry.key, {}).update(tags)
-        return [
-            e.sentence.with_tags(decided[e.key].get(w, t) for w, t in enumerate(e.sentence.tags))
-            if e.key in decided
-            else e.sentence
-            for e in entries
-        ]
+    def _journal(self, revision: int) -> list[JournalItem]:
+        backend = self.tables.backend
+        stored = [msgspec.msgpack.decode(i, type=JournalItem) for i in backend.journal(revision)]
+        return stored + self.tables.journal[max(revision - backend.revision, 0) :]
 
-    def _take(self, step: Step, record: ChangeRecord) -> None:
-        match step:
-            case changes.Add(entry_id, sentence, role):
-                given: dict[int, str | None] = {i: t for i, t in enumerate(sentence.tags) if t}
-                history = ((record.number, given),) if given else ()
-                self._put(Entry(entry_id, sentence.key, sentence, role, (record.number,), history))
-                record.entries.add(entry_id)
-                record.teaches |= bool(given) and role == "train"
-            case changes.Join(entry_id, details):
-                self._join(self.entries[entry_id], details, record)
-            case changes.SetLabels(entry_id, tags):
-                entry = self.entries[entry_id]
-                self._refresh(
-                    structs.replace(entry, history=(*entry.history, (record.number, tags)))
-                )
-                record.entries.add(entry_id)
-                record.teaches |= entry.role == "train"
-            case changes.Reshape(old_ids, pieces):
-                record.replaced = tuple(self.entries[entry_id] for entry_id in old_ids)
-                holders = {number for entry in record.replaced for number in entry.holders}
-                standing = {number for number in holders if not self.record(number).undone}
-                # With its uploads taken back, only its labels kept it, and it may now lose them.
-                holders = holders if standing else {record.number}
-                self._swap(old_ids, [inherit(piece, record.replaced, holders) for piece in pieces])
-                record.made = tuple(piece.id for piece in pieces)
-            case changes.Move(entry_id, role):
-                self._put(structs.replace(self.entries[entry_id], role=role))
-                record.entries.add(entry_id)
-            case changes.Rename(names):
-                self._renames.append((record.number, names))
-                self._refresh_all(self.entries)
-            case changes.Declare(declared):
-                self._declarations.append((record.number, declared))
-            case changes.Undo(number):
-                self._undo(self.record(number))
 
-    def _join(self, entry: Entry, details: Sentence | None, record: ChangeRecord) -> None:
-        entry = structs.replace(entry, holders=(*entry.holders, record.number))
-        if details is not None:
-            entry = structs.replace(entry, sentence=details.with_tags(entry.sentence.tags))
-            self.entries[entry.id] = self.entries.pop(entry.id)  # It takes its place in the file.
-        self._put(entry)
-        record.entries.add(entry.id)
+class _EntryView(Mapping[str, Entry]):
+    """The corpus's sentences by id. Going through it reads the whole corpus."""
 
-    def _undo(self, record: ChangeRecord) -> None:
-        record.undone = True
-        if record.reference and self.references.get(record.reference) == record.number:
-            del self.references[record.reference]
-        if record.replaced:
-            self._swap(record.made, record.replaced)
-        elif "move" in record.actions:  # Sentences only ever move out of the pool.
-            for entry_id in sorted(record.entries & self.entries.keys()):
-                self._put(structs.replace(self.entries[entry_id], role="train"))
-        else:
-            self._refresh_all(self.entries if "rename" in record.actions else record.entries)
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
 
-    def _swap(self, old_ids: Iterable[str], new: Iterable[Entry]) -> None:
-        """Put `new` where the first of the old sentences stood."""
-        order, leaving, arriving = list(self.entries), list(old_ids), list(new)
-        for entry_id in leaving:
-            self._drop(entry_id)
-        for entry in arriving:
-            self._refresh(entry)
-            for number in (*entry.holders, *(number for number, _ in entry.history)):
-                self.record(number).entries.add(entry.id)
-        place = order.index(leaving[0])
-        order[place:place] = [entry.id for entry in arriving]
-        self.entries = {i: self.entries[i] for i in order if i in self.entries}
+    def __getitem__(self, entry_id: str) -> Entry:
+        entry = self._ledger.tables.entries.get(entry_id)
+        if entry is None or entry.removed:
+            raise KeyError(entry_id)
+        return entry
 
-    def _refresh_all(self, entry_ids: Iterable[str]) -> None:
-        for entry_id in sorted(entry_ids):
-            if entry_id in self.entries:
-                self._refresh(self.entries[entry_id])
+    def __iter__(self) -> Iterator[str]:
+        return (entry.id for entry in self._ledger.scan())
 
-    def _refresh(self, entry: Entry) -> None:
-        """Work out a sentence's labels from its history, and whether it still belongs here."""
-        standing = self.standing(entry)
-        if standing or not all(self.record(number).undone for number in entry.holders):
-            tags = self._current_tags(len(entry.sentence.forms), standing)
-            self._put(structs.replace(entry, sentence=entry.sentence.with_tags(tags)))
-        elif entry.id in self.entries:
-            self._drop(entry.id)
+    def values(self) -> list[Entry]:  # type: ignore[override]
+        return list(self._ledger.scan())
 
-    def _current_tags(self, length: int, standing: list[Labelling]) -> list[str | None]:
-        tags: list[str | None] = [None] * length
-        by_people: set[int] = set()
-        in_files: dict[int, str | None] = {}
-        renames = dict(self._standing_renames(after=0))
-        for number, given in merge(standing, ((n, {}) for n in renames), key=lambda item: item[0]):
-            if number in renames:
-                tags = [tag and renames[number].get(tag, tag) for tag in tags]
-            uploaded = number > self.revision or self.record(number).source == UPLOAD
-            for word, tag in given.items():
-                held = tags[word]
-                if uploaded and in_files.get(word) == tag:
-                    continue  # It only seconds an earlier file, and undoes no renaming since.
-                if uploaded and held and word in by_people:
-                    tags[word] = labels.overlay(tag, held)  # A file never overrules a person.
-                else:
-                    tags[word] = tag and labels.overlay(held, tag)
-            (in_files if uploaded else by_people).update(given)
-        return tags
+    def __len__(self) -> int:
+        return sum(count for (_, name), count in self._ledger.sizes.items() if name == "sentences")
 
-    def _standing_renames(self, after: int) -> Iterator[tuple[int, dict[str, str]]]:
-        return (r for r in self._renames if r[0] > after and not self.record(r[0]).undone)
 
-    def _put(self, entry: Entry) -> None:
-        before = self.entries.get(entry.id)
-        if before is None:
-            self._by_key.setdefault(entry.key, []).append(entry.id)
-        self.entries[entry.id] = entry
-        self._account(before, entry)
+class _ReferenceView(Mapping[str, int]):
+    """The standing change under each reference."""
 
-    def _drop(self, entry_id: str) -> None:
-        entry = self.entries.pop(entry_id)
-        self._by_key[entry.key].remove(entry_id)
-        self._account(entry, None)
+    def __init__(self, table: Table[int]) -> None:
+        self._table = table
 
-    def _account(self, before: Entry | None, after: Entry | None) -> None:
-        """Keep the counts true, and note what a tagger's memory would have to change."""
-        for entry, sign in ((before, -1), (after, 1)):
-            if entry is not None:
-                self._count(entry, sign)
-        either = before or after
-        assert either is not None
-        nothing = (None,) * len(either.sentence.forms)
-        old, new = (
-            e.sentence.tags if e and e.role == "train" else nothing for e in (before, after)
-        )
-        if old != new:
-            record = self.records[-1]
-            record.labels_changed += sum(a != b for a, b in zip(old, new, strict=True))
-            if record.source != UPLOAD:
-                record.retaught[either.key] = either.sentence.forms
+    def __getitem__(self, reference: str) -> int:
+        if (number := self._table.get(reference)) is None:
+            raise KeyError(reference)
+        return number
 
-    def _count(self, entry: Entry, sign: int) -> None:
-        self.sizes[entry.role, "sentences"] += sign
-        self.sizes[entry.role, "words"] += sign * len(entry.sentence.forms)
-        for tag in filter(None, entry.sentence.tags):
-            self.sizes[entry.role, "labelled" if labels.is_whole(tag) else "partial"] += sign
-            self.tag_counts[tag] += sign
-            if not self.tag_counts[tag]:
-                del self.tag_counts[tag]
+    def __iter__(self) -> Iterator[str]:
+        return (reference for reference, _ in self._table.values())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

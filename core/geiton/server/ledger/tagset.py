@@ -6,10 +6,13 @@ from collections.abc import Iterable
 from typing import Literal
 
 from geiton import labels
-from geiton.errors import InvalidInputError, NotFoundError
-from geiton.server.ledger.changes import UPLOAD, Rename
+from geiton.errors import InvalidInputError, NeedsConfirmationError, NotFoundError
+from geiton.labels import entities
+from geiton.server.ledger.applying import TEACHING_UPLOADS
+from geiton.server.ledger.changes import Rename
 from geiton.server.ledger.importing import check_tag_count
 from geiton.server.ledger.state import Ledger
+from geiton.server.ledger.universal import misspelt_feature
 from geiton.settings import Settings
 
 UD_FEATURE = re.compile(r"[A-Z][A-Za-z0-9]*(\[[a-z0-9]+\])?=(_|[A-Z0-9][A-Za-z0-9,]*)")
@@ -26,8 +29,8 @@ class AllowedTags:
         self.declared = ledger.declared_tags()
         self.tags = {*self.declared, *ledger.tag_counts, *taught}
         self.task = settings.task
-        self.undefined = not (self.declared or taught) and not any(
-            r.source == UPLOAD and r.teaches and not r.undone for r in ledger.records
+        self.undefined = not (
+            self.declared or taught or ledger.tables.sizes.all()[TEACHING_UPLOADS]
         )
         self.all_of_ud = (
             self.undefined and self.task in ("morphology", "upos") and not settings.column
@@ -47,10 +50,15 @@ class AllowedTags:
             self.tags.add(tag)
             check_tag_count(self.tags)
             return tag
+        if self.all_of_ud and (slip := self._slip(tag)):
+            raise InvalidInputError(
+                f"{slip[0]} is not in the tag set. Did you mean {slip[1]}? "
+                "If not, add it as a new tag."
+            )
         alike = difflib.get_close_matches(tag, self.tags, n=3, cutoff=0.5)
         hint = f" The closest are {', '.join(map(repr, alike))}." if alike else ""
         raise InvalidInputError(
-            f"{tag!r} is not in the tag set.{hint} To add it, send `new_tags: true` or declare it."
+            f"{tag!r} is not in the tag set.{hint} If it is meant, add it as a new tag."
         )
 
     def allows(self, tag: str) -> bool:
@@ -58,30 +66,81 @@ class AllowedTags:
             return True
         label = labels.parse(tag)
         if self.all_of_ud and self.task == "morphology":
-            return label.head in (None, *labels.UPOS_TAGS) and all(
-                UD_FEATURE.fullmatch(f"{name}={value}") for name, value in label.features
+            return (
+                label.head in (None, *labels.UPOS_TAGS)
+                and all(UD_FEATURE.fullmatch(f"{name}={value}") for name, value in label.features)
+                and not self._slip(tag)
             )
         return not label.whole and any(
             labels.is_whole(whole) and labels.agree(tag, whole) for whole in self.tags
         )
 
+    def _slip(self, tag: str) -> tuple[str, str] | None:
+        """Find a feature that nobody has used and that is nearly one of UD's, and that one."""
+        used = {feature for known in self.tags for feature in labels.parse(known).features}
+        new = (feature for feature in labels.parse(tag).features if feature not in used)
+        slips = ((f"{name}={value}", misspelt_feature(name, value)) for name, value in new)
+        return next(((found, meant) for found, meant in slips if meant), None)
 
-def plan_rename(ledger: Ledger, old: str, new: str, part: Part = "tag") -> Rename:
-    """Rename a whole tag, a head such as `PROPN`, or a feature: `Case` or `Case=Dat`."""
-    if part == "tag":
-        old = labels.canonical(old)
-    # An undo can bring back a tag that is now only in the history.
-    past = (
-        tag for e in ledger.entries.values() for _, given in e.history for tag in given.values()
-    )
-    tags = {*ledger.declared_tags(), *ledger.tag_counts, *filter(None, past)}
+
+def plan_rename(
+    ledger: Ledger,
+    old: str,
+    new: str,
+    part: Part = "tag",
+    *,
+    taught: Iterable[str] = (),
+    confirmed: bool = False,
+) -> Rename:
+    """Rename a whole tag, a head such as `PROPN`, or a feature: `Case` or `Case=Dat`.
+
+    An entity type is renamed whole. Making two features one must be `confirmed`.
+    """
+    old, new = (labels.canonical(old) if part == "tag" else old.strip()), new.strip()
+    # An undo can bring back a tag that is now only in the history, where its count is 0.
+    tags = {*ledger.declared_tags(), *ledger.tables.tags.all(), *taught}
+    if part != "feature" and (ledger.entities or entities.is_iob(tags)):
+        old, new, part = *_entity_types(old, new), "head"
+    if any(character.isspace() for character in new) and not (
+        part == "head" and entities.is_iob(tags)
+    ):
+        raise InvalidInputError(f"{new!r} holds a space, which CoNLL-U allows in no tag.")
     renamed = {tag: _renamed(tag, old, new, part) for tag in sorted(tags)}
-    names = {tag: labels.canonical(name) for tag, name in renamed.items() if name != tag}
+    names = {tag: name for tag, name in renamed.items() if name != tag}
     if not names:
         raise NotFoundError(
             f"No tag would change: none has the {part} {old!r}, or the new name is the same."
         )
-    return Rename(names)
+    if part == "feature":
+        _check_features(names, {*ledger.declared_tags(), *ledger.tag_counts}, old, new, confirmed)
+    return Rename({tag: labels.canonical(name) for tag, name in names.items()})
+
+
+def _entity_types(old: str, new: str) -> tuple[str, str]:
+    """Give the types that two tags or types name, since a span's words must keep one type."""
+    edges = {name[:2] for name in (old, new) if name[:2] in ("B-", "I-")}
+    if len(edges) > 1 or old == entities.OUTSIDE:
+        raise InvalidInputError(
+            f"Renaming {old} to {new} would break entities apart. Rename a type, as LOC to PLACE."
+        )
+    return (old.removeprefix(min(edges)), new.removeprefix(min(edges))) if edges else (old, new)
+
+
+def _check_features(
+    names: dict[str, str], in_use: set[str], old: str, new: str, confirmed: bool
+) -> None:
+    old_name, new_name = old.partition("=")[0], new.partition("=")[0]
+    if old_name == new_name:
+        return
+    for tag in names:
+        if new_name in dict(labels.parse(tag).features):
+            raise InvalidInputError(
+                f"{tag} has both {old_name} and {new_name}, so they cannot become one feature."
+            )
+    if not confirmed and any(new_name in dict(labels.parse(tag).features) for tag in in_use):
+        raise NeedsConfirmationError(
+            f"{new_name} is a feature already. Renaming {old} to {new} makes the two one feature."
+        )
 
 
 def _renamed(tag: str, old: str, new: str, part: Part) -> str:
@@ -90,7 +149,7 @@ def _renamed(tag: str, old: str, new: str, part: Part) -> str:
         return new if tag == old else tag
     if part == "head":
         if tag[:2] in ("B-", "I-") and tag[2:] == old:
-            return tag[:2] + new
+            return new if new == entities.OUTSIDE else tag[:2] + new
         return str(label._replace(head=new)) if label.head == old else tag
     if ("=" in old) != ("=" in new):
         raise InvalidInputError(

@@ -18,6 +18,7 @@ from geiton.runtime.progress import Progress, silent
 from geiton.server.storage import keys
 from geiton.server.storage.blobs import PIECE_BYTES, Blob
 from geiton.server.storage.connection import Client, Transaction
+from geiton.server.storage.migration import migrate
 from geiton.server.storage.models import Model
 from geiton.server.storage.store import Store
 
@@ -116,6 +117,7 @@ def restore(store: Store, file: IO[bytes], name: str, progress: Progress = silen
                 store.jobs.ensure(transaction, "learn", Model(id=model_id, name=model_name))
 
     store.transact(put_in_place)
+    migrate(store, lambda step: progress(1.0, step))
     return list(manifest.models)
 
 
@@ -213,7 +215,8 @@ def _replaceable(store: Store) -> list[Model]:
     client = store.connection.client
     is_demo = client.exists(keys.DEMO_MADE) and all(
         model.name == "demo"
-        and client.llen(model.keys.changes) == client.zcard(model.keys.versions) == 1
+        and client.llen(model.keys.changes) + client.llen(model.keys.journal) == 1
+        and client.zcard(model.keys.versions) == 1
         for model in models
     )
     if store.tokens.exist() or (models and not is_demo):

@@ -1,7 +1,10 @@
 """Large values, in pieces so that no write stalls other clients."""
 
+import io
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import Any
 
 from msgspec import Struct
 
@@ -51,14 +54,41 @@ class Blobs:
             self._client.unlink(keys.blob(blob.id))
 
     def pieces(self, blob: Blob) -> Iterator[bytes]:
-        for start in range(0, blob.size, PIECE_BYTES):
-            piece = self._client.hget(keys.blob(blob.id), start)
-            if piece is None:
-                raise _gone()
-            yield piece
+        return (self._piece(blob, start) for start in range(0, blob.size, PIECE_BYTES))
+
+    def streams(self, blob: Blob, sizes: list[int]) -> Iterator[io.BufferedReader]:
+        """Give the files that lie end to end in a blob, each read a piece at a time."""
+        piece_at, start = lru_cache(1)(partial(self._piece, blob)), 0
+        for size in sizes:
+            yield io.BufferedReader(_Stretch(piece_at, start, start + size))
+            start += size
 
     def read(self, blob: Blob) -> bytes:
         return b"".join(self.pieces(blob))
+
+    def _piece(self, blob: Blob, start: int) -> bytes:
+        piece: bytes | None = self._client.hget(keys.blob(blob.id), start)
+        if piece is None:
+            raise _gone()
+        return piece
+
+
+class _Stretch(io.RawIOBase):
+    def __init__(self, piece_at: Callable[[int], bytes], start: int, end: int) -> None:
+        self._piece_at, self._position, self._end = piece_at, start, end
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        wanted, offset = min(len(buffer), self._end - self._position), self._position % PIECE_BYTES
+        data = self._piece_at(self._position - offset)[offset : offset + wanted] if wanted else b""
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 def _gone() -> NotFoundError:

@@ -1,90 +1,157 @@
-"""Each model's corpus: a list of changes in Redis, and a process's reading of it."""
+"""Each model's corpus, which stays in Redis: processes read the parts of it that they need."""
 
-import threading
-import zlib
+import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from functools import partial
+from weakref import WeakKeyDictionary
 
-import msgspec
+from msgspec import structs
 
-from geiton.server.ledger.changes import Change
+from geiton.errors import GeitonError
+from geiton.server.ledger import applying
+from geiton.server.ledger.changes import ROLES, UPLOAD, Change, Undo
+from geiton.server.ledger.entries import Arrival
 from geiton.server.ledger.state import Ledger
-from geiton.server.storage.blobs import Blob, Blobs
-from geiton.server.storage.cache import Slots
-from geiton.server.storage.connection import Connection, Transaction
-from geiton.server.storage.models import Model
+from geiton.server.storage import replay
+from geiton.server.storage.blobs import Blobs
+from geiton.server.storage.connection import OUTAGES, Connection, Transaction
+from geiton.server.storage.corpus_backend import STORED_BYTES, RedisBackend, flush
+from geiton.server.storage.jobs import Jobs
+from geiton.server.storage.models import Model, Models
+from geiton.server.storage.quotas import CorpusLimits
 
-INLINE_BYTES = 64 * 1024
-BLOB_MARK = b"@"
-PAGE = 1000
-
-
-@dataclass(frozen=True)
-class Staged:
-    """A change ready to append: itself if small, else a pointer to a blob of it, compressed."""
-
-    item: bytes
-    blob: Blob | None
-
-
-@dataclass
-class _Reading:
-    ledger: Ledger = field(default_factory=Ledger)
-    last_item: bytes | None = None
-    lock: threading.RLock = field(default_factory=threading.RLock)
+PROMPT_SECONDS = 10.0
+"""How long the writer of a large change works at it before it leaves the rest to a job."""
 
 
 class Corpora:
-    def __init__(self, connection: Connection, blobs: Blobs, cached: int) -> None:
-        self._client, self._blobs = connection.client, blobs
-        self._readings = Slots(cached, _Reading)
-        self._decoder = msgspec.json.Decoder(Change)
+    def __init__(
+        self, connection: Connection, blobs: Blobs, models: Models, jobs: Jobs, limits: CorpusLimits
+    ) -> None:
+        self._connection, self._blobs, self._models, self._jobs = connection, blobs, models, jobs
+        self.limits = limits
+        self._opened: WeakKeyDictionary[Transaction, dict[str, Ledger]] = WeakKeyDictionary()
 
     @contextmanager
     def open(self, model: Model, transaction: Transaction | None = None) -> Iterator[Ledger]:
-        """Lend the up-to-date corpus. Other threads wait, so take what you need and leave.
+        """Lend the corpus. With a transaction, that commits only if what was read still holds."""
+        if transaction is None:
+            yield self._ledger(model, None)
+            return
+        ledgers = self._opened.setdefault(transaction, {})
+        if model.id not in ledgers:
+            ledgers[model.id] = self._ledger(model, transaction)
+        yield ledgers[model.id]
 
-        With a transaction, that commits only if the corpus is still at this revision.
-        """
-        reading = self._readings.get(model.id)
-        with reading.lock:
-            if transaction is not None:
-                transaction.watch(model.keys.changes)
-            self._catch_up(model, reading)
-            yield reading.ledger
+    def append(self, transaction: Transaction, model: Model, change: Change) -> int:
+        """Make a change that was planned on this transaction's ledger, and give its number."""
+        with self.open(model, transaction) as ledger:
+            number = ledger.apply(change)
+            self._write(transaction, model, ledger)
+            if any(sweep for _, sweep in ledger.tables.sweeps.changes()):
+                self._jobs.ensure(transaction, "settle", model)
+                transaction.afterwards.append(partial(self._settle_promptly, model))
+            else:
+                self._restore_task(transaction, model, ledger, ledger.record(number).undoes)
+        return number
 
-    def stage(self, change: Change) -> Staged:
-        item = msgspec.json.encode(change)
-        if len(item) <= INLINE_BYTES:
-            return Staged(item, None)
-        blob = self._blobs.stage(zlib.compress(item, 3))
-        return Staged(BLOB_MARK + msgspec.json.encode(blob), blob)
+    def append_batch(
+        self, transaction: Transaction, model: Model, change: Change, job: str, state: bytes | None
+    ) -> int:
+        """Store a batch of an upload. Readers see none until one comes without a `state`."""
+        with self.open(model, transaction) as ledger:
+            begun = ledger.arrival
+            number = applying.apply(
+                ledger.tables,
+                change,
+                entities=ledger.entities,
+                number=begun and begun.change,
+                is_last=state is None,
+            )
+            if state is not None and begun is None:
+                # It runs when the import has ended, and clears up if that came to nothing.
+                self._jobs.submit(transaction, "settle", model, background=True)
+            arrival = None if state is None else Arrival(number, job, state, {})
+            _note_arrival(ledger, arrival)
+            self._write(transaction, model, ledger)
+        return number
 
-    def append(self, transaction: Transaction, model: Model, change: Change | Staged) -> None:
-        """Add a change that was planned on the corpus as this transaction opened it."""
-        staged = self.stage(change) if isinstance(change, Change) else change
-        if staged.blob is not None:
-            self._blobs.keep(transaction, staged.blob)
-            transaction.write.sadd(model.keys.blobs, staged.blob.id)
-        transaction.write.rpush(model.keys.changes, staged.item)
+    def abandon_upload(self, transaction: Transaction, model: Model) -> None:
+        """Begin to take out an upload that will not be finished; `settle` does the rest."""
+        with self.open(model, transaction) as ledger:
+            if (arrival := ledger.arrival) and not ledger.record(arrival.change).undone:
+                undo = Change(steps=(Undo(arrival.change),), source=UPLOAD)
+                applying.apply(ledger.tables, undo, entities=ledger.entities, is_last=False)
+                _note_arrival(ledger, arrival)
+                self._write(transaction, model, ledger)
 
-    def _catch_up(self, model: Model, reading: _Reading) -> None:
-        while True:
-            revision = reading.ledger.revision
-            first = max(revision - 1, 0)
-            items = self._client.lrange(model.keys.changes, first, first + PAGE)
-            if revision and items[:1] != [reading.last_item]:
-                # Redis went back to a backup or an older snapshot, so what we read is void.
-                reading.ledger, reading.last_item = Ledger(), None
-                continue
-            for item in items[revision - first :]:
-                reading.ledger.apply(self._decode(item))
-                reading.last_item = item
-            if len(items) <= PAGE:
-                return
+    def settle(self, transaction: Transaction, model: Model) -> bool:
+        """Do a batch of the work that large changes have left. False if there was none."""
+        model = self._models.hold(transaction, model)
+        with self.open(model, transaction) as ledger:
+            arrival, had_work = ledger.arrival, ledger.settle()
+            ended = [name for name, sweep in ledger.tables.sweeps.changes() if sweep is None]
+            targets = [int(name.split()[1]) for name in ended]
+            if arrival and ledger.record(arrival.change).undone:
+                _note_arrival(ledger, arrival if had_work else None)
+                targets += [] if had_work else [arrival.change]
+            if ledger.tables.journal:
+                self._jobs.ensure(transaction, "learn", model)
+            self._write(transaction, model, ledger)
+            self._restore_task(transaction, model, ledger, targets)
+        return had_work
 
-    def _decode(self, item: bytes) -> Change:
-        if item.startswith(BLOB_MARK):
-            item = zlib.decompress(self._blobs.read(msgspec.json.decode(item[1:], type=Blob)))
-        return self._decoder.decode(item)
+    def migrate(self, model: Model) -> Iterator[float]:
+        """Bring a corpus of format 1 into today's, and give the share done after each step."""
+        return replay.steps(self._connection, self._blobs, model)
+
+    def _ledger(self, model: Model, transaction: Transaction | None) -> Ledger:
+        client = self._connection.client
+        with client.pipeline(transaction=False) as reads:
+            is_old, revision = reads.exists(model.keys.changes).llen(model.keys.journal).execute()
+        if is_old:
+            for _ in self.migrate(model):
+                pass
+            revision = client.llen(model.keys.journal)
+        backend = RedisBackend(client, model.keys, revision, transaction)
+        return Ledger(backend, entities=model.settings.task == "entities")
+
+    def _write(self, transaction: Transaction, model: Model, ledger: Ledger) -> None:
+        growth = Counter(ledger.tables.sizes.pending())
+        flush(ledger.tables, model.keys, transaction.write)
+        words = [f"{role} words" for role in ROLES]
+        labelled = [f"{role} {kind}" for role in ROLES for kind in ("labelled", "partial")]
+        grows = [sum(growth[name] for name in names) > 0 for names in (words, labelled)]
+        if any(grows) and not ledger.tables.sweeps.changed:  # An undo is never refused.
+            sizes = ledger.tables.sizes.all()
+            self.limits.check(
+                grows[0] * sum(sizes[name] for name in words),
+                grows[1] * sum(sizes[name] for name in labelled),
+                grows[0] * sizes[STORED_BYTES],
+            )
+
+    def _settle_promptly(self, model: Model) -> None:
+        deadline = time.monotonic() + PROMPT_SECONDS
+        with suppress(GeitonError, *OUTAGES):  # The job will see to it.
+            while time.monotonic() < deadline:
+                if not self._connection.transact(lambda t: self.settle(t, model)):
+                    return
+
+    def _restore_task(
+        self, transaction: Transaction, model: Model, ledger: Ledger, undone: list[int]
+    ) -> None:
+        """Give back the task that an upload replaced, once no label of the new one is left."""
+        for record in map(ledger.record, undone):
+            if record.undone and record.task_before and not ledger.tag_counts:
+                self._models.configure(transaction, model.name, {"task": record.task_before})
+
+
+def _note_arrival(ledger: Ledger, arrival: Arrival | None) -> None:
+    """Store how far an upload has come, with all that it has added to the corpus's sizes."""
+    if arrival is not None:
+        sizes = Counter(ledger.arrival.sizes if ledger.arrival else {})
+        sizes.update(ledger.tables.sizes.pending())
+        arrival = structs.replace(arrival, sizes=dict(sizes))
+    ledger.tables.arrivals.put(applying.ONLY, arrival)

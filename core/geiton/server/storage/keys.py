@@ -2,10 +2,15 @@
 
 import hashlib
 
-FORMAT_VERSION = 1
+from geiton.server.ledger.tables import Backend, Tables
+
+FORMAT_VERSION = 2
 PREFIX = "geiton:"
 BROKER_PREFIX = "geiton-broker:"
 """Celery's keys. They hold only wake-up calls, so a backup needs none of them."""
+
+CORPUS_PARTS = Tables(Backend()).names()
+"""The type of each of the structures that hold a corpus."""
 
 FORMAT = f"{PREFIX}format"
 DEMO_MADE = f"{PREFIX}demo-made"
@@ -56,6 +61,10 @@ class ModelKeys:
     def __init__(self, model_id: str) -> None:
         self.record = f"{PREFIX}model:{model_id}"
         self.changes = f"{self.record}:changes"
+        """Format 1's corpus. It is gone once `migration` has been through it."""
+        self.migration = f"{self.record}:migration"
+        self.journal = f"{self.record}:journal"
+        self.change_counter = f"{self.record}:change-counter"
         self.state = f"{self.record}:state"
         self.version_counter = f"{self.record}:version-counter"
         self.refits = f"{self.record}:refits"
@@ -69,17 +78,24 @@ class ModelKeys:
         self.tool_cuts = f"{self.record}:tool-cuts"
         self.blobs = f"{self.record}:blobs"
         self.jobs = f"{self.record}:jobs"
+        # Deleting a model deletes the key in each attribute.
+        vars(self).update({f"corpus {part}": self.corpus(part) for part in CORPUS_PARTS})
 
     def lasting(self) -> dict[str, str]:
         """Give the type of each key that a backup carries, amendments aside."""
         return {
             **dict.fromkeys([self.record, self.version_counter], "strings"),
-            **dict.fromkeys([self.changes, self.curve], "lists"),
+            **dict.fromkeys([self.change_counter, self.migration], "strings"),
+            **{self.corpus(name): kind for name, kind in CORPUS_PARTS.items()},
+            **dict.fromkeys([self.changes, self.journal, self.curve], "lists"),
             **dict.fromkeys([self.blobs, self.compared_requests], "sets"),
             **dict.fromkeys([self.state, self.refits, self.aliases, self.requests], "hashes"),
             **dict.fromkeys([self.tool_stamps, self.tool_cuts], "hashes"),
             **dict.fromkeys([self.versions, self.request_queue], "sorted_sets"),
         }
+
+    def corpus(self, part: str) -> str:
+        return f"{self.record}:corpus:{part}"
 
     def amendments(self, refit: int) -> str:
         return f"{self.record}:amendments:{refit}"

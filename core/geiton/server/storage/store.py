@@ -10,6 +10,7 @@ from geiton.server.storage.files import Files
 from geiton.server.storage.jobs import Jobs
 from geiton.server.storage.leases import Leases
 from geiton.server.storage.models import Models
+from geiton.server.storage.quotas import DEFAULT_LIMITS, CorpusLimits
 from geiton.server.storage.requests import Requests
 from geiton.server.storage.taggers import Taggers
 from geiton.server.storage.tokens import Tokens
@@ -30,13 +31,13 @@ class Store:
         job_seconds: int = 7 * 24 * 3600,
         lease_seconds: float = 15,
         timeout_seconds: float = TIMEOUT_SECONDS,
+        corpus_limits: CorpusLimits = DEFAULT_LIMITS,
     ) -> None:
         self.connection = connection = Connection(url, timeout_seconds)
         self.transact = connection.transact
         self.blobs = blobs = Blobs(connection)
         self.files = Files(connection, blobs)
         self.models = Models(connection)
-        self.corpora = Corpora(connection, blobs, cached_models)
         self.versions = Versions(connection, blobs)
         self.taggers = Taggers(connection, blobs, self.models, self.versions, cached_models)
         self.curves = Curves(connection)
@@ -46,4 +47,5 @@ class Store:
         self.jobs = Jobs(
             connection, blobs, wake=wake, max_open=max_queued_jobs, keep_seconds=job_seconds
         )
+        self.corpora = Corpora(connection, blobs, self.models, self.jobs, corpus_limits)
         self.leases = Leases(connection, self.jobs, lease_seconds)
