@@ -1,7 +1,7 @@
-"""A small Greek sample, so that the first request works with no download.
+"""Greek samples: a small one, so that the first request needs no download, and a larger one.
 
 The sentences were written and labelled by a language model in the style of Universal
-Dependencies. They make a toy tagger, and are no gold standard.
+Dependencies, with the conventions of the Greek Dependency Treebank. They are no gold standard.
 """
 
 from importlib.resources import files
@@ -12,13 +12,29 @@ from geiton.settings import Settings
 
 SAMPLE = "el_demo.conllu"
 POOL = "el_pool.txt"
+EVERYDAY = "el_everyday.conllu"
+EVERYDAY_TEST = "el_everyday_test.conllu"
 
 
 def sentences() -> list[Sentence]:
     """Read the sample, labelled with UPOS, features and lemmas."""
-    return formats.read((files(__name__) / SAMPLE).read_bytes(), SAMPLE, Settings(language="el"))
+    return _read(SAMPLE)
 
 
 def pool() -> list[Sentence]:
     """Read a few more sentences that have no labels, so that there is something to ask about."""
-    return formats.read((files(__name__) / POOL).read_bytes(), POOL, Settings(language="el"))
+    return _read(POOL)
+
+
+def everyday() -> list[Sentence]:
+    """Read the larger sample: questions, commands, dialogue and chat, which treebanks lack."""
+    return _read(EVERYDAY)
+
+
+def everyday_test() -> list[Sentence]:
+    """Read the sentences of that kind that no model is trained on, for measuring."""
+    return _read(EVERYDAY_TEST)
+
+
+def _read(name: str) -> list[Sentence]:
+    return formats.read((files(__name__) / name).read_bytes(), name, Settings(language="el"))
