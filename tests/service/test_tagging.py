@@ -120,3 +120,16 @@ def test_tagging_never_fails_while_versions_come_and_go(service, sample_model):
         replacing.result()
     assert seen == sorted(seen)
     assert service.post(TAG, {"text": "Η γάτα"})["version"] == 6
+
+
+@pytest.mark.usefixtures("el")
+def test_documents_come_back_under_their_ids(service):
+    sent = [{"id": 7, "text": "Ναι. Όχι.", "topic": "α"}, {"id": "b", "text": ""}]
+    first, second = service.post("/v1/models/el/tag", {"documents": sent})["documents"]
+    assert (first["id"], first["metadata"]) == (7, {"topic": "α"})
+    assert [sentence["start"] for sentence in first["sentences"]] == [0, 5]
+    assert second == {"id": "b", "sentences": []}
+    reply = service.http.post("/v1/models/el/tag", json={"documents": sent, "output": "conllu"})
+    assert reply.text.startswith("# newdoc id = 7\n# meta::topic = α\n# newpar\n# sent_id = 7-1\n")
+    bad = service.http.post("/v1/models/el/tag", json={"documents": [{"id": 1, "body": "a"}]})
+    assert (bad.status_code, "`text`" in bad.text) == (422, True)

@@ -51,13 +51,14 @@ def test_json_has_offsets_and_evidence(model):
     assert json.loads(run("tag", model, *options, input="")) == {"sentences": []}
 
 
-def test_only_a_conllu_file_or_format_keeps_its_words(model, tmp_path):
+def test_a_conllu_file_keeps_its_words_unless_it_is_called_text(model, tmp_path):
     path = tmp_path / "in.conllu"
     path.write_text(TREEBANK, encoding="utf-8")
     output = run("tag", model, path)
     assert "4\tΠάτρα\tΠάτρα\t" in output
-    assert run("tag", model, "--format", "conllu", input=TREEBANK) == output
-    assert "sent_id\t" in run("tag", model, "--output", "columns", input=TREEBANK)
+    assert run("tag", model, input=TREEBANK) == output
+    as_prose = run("tag", model, "--format", "text", "--output", "columns", input=TREEBANK)
+    assert "sent_id\t" in as_prose
 
 
 def test_evaluation_is_printed_for_people_and_programs(model, corpus):
@@ -120,3 +121,21 @@ def test_training_refuses_bad_input_and_writes_nothing(options, text, message, t
 
 def test_training_never_overwrites_its_corpus(corpus):
     assert "would overwrite" in run("train", corpus, "--out", corpus, fails=True)
+
+
+def test_a_base_and_a_word_list_are_learned_from(model, corpus, tmp_path):
+    words, out = tmp_path / "words.txt", tmp_path / "m"
+    words.write_text("γάτα\nγάτες\n", encoding="utf-8")
+    options = ["--out", out, "--base", model, "--lexicon", words]
+    assert "7 labelled words and" in run("train", "-", *options, input=TREEBANK)
+    tagger = geiton.load(out)
+    assert (tagger.settings.language, "γάτες" in tagger.lexicon) == ("el", True)
+    assert tagger.base_examples == geiton.load(model).examples
+    assert "would overwrite" in run("train", corpus, "--base", out, "--out", out, fails=True)
+
+
+def test_training_says_how_it_read_each_file(tmp_path):
+    arguments = ["train", "-", "--out", str(tmp_path / "m"), "--engine", "classic"]
+    said = CliRunner().invoke(command, arguments, input=ENTITIES).stderr
+    assert "standard input: columns, task entities: 1 document, 1 sentence, 7 words" in said
+    assert "Η/O Μαρία/B-PER" in said

@@ -1,8 +1,11 @@
+import gzip
 import io
+import json
 
 import pytest
 
 from geiton import formats
+from geiton.formats import passages
 from geiton_worker.runner import run_next
 from geiton_worker.tasks import tagging
 from tests.fixtures import GREEK, as_conllu
@@ -29,6 +32,7 @@ def text(sample):
 @pytest.fixture
 def small_parts(monkeypatch):
     monkeypatch.setattr(tagging, "PART_CHARACTERS", 400)
+    monkeypatch.setattr(passages, "PASSAGE_CHARACTERS", 200)
 
 
 @pytest.mark.usefixtures("el", "small_parts")
@@ -84,3 +88,38 @@ def test_a_job_can_bring_its_file_in_a_form(service):
     reply = download(service, service.ended(service.post("/v1/jobs", data=form, files=files)))
     assert "\tγάτα\t" in reply.text
     assert "old.tagged.conllu" in reply.headers["Content-Disposition"]
+
+
+@pytest.mark.usefixtures("el", "small_parts")
+@pytest.mark.parametrize("output", ["json", "jsonl"])
+def test_records_are_shared_out_and_keep_their_ids(service, store, text, output):
+    texts = ["", text.decode()[:1500], " ", "Ναι.", text.decode()[:700]]
+    lines = [json.dumps({"key": n, "text": t, "n": 10**30}) for n, t in enumerate(texts)]
+    data = gzip.compress("\n".join([*lines, "{"]).encode())
+    job = tag_file(service, data, "a.jsonl.gz", output=output, id_field="key", skip_bad=True)
+    assert len(store.jobs.get(job["id"]).parts) > 3
+    reply = download(service, job)
+    found = reply.json()["documents"] if output == "json" else map(json.loads, reply.iter_lines())
+    sent = [{"id": n, "text": t} for n, t in enumerate(texts)]
+    at_once = service.post("/v1/models/el/tag", {"documents": sent})["documents"]
+
+    def essentials(document):
+        return document["id"], [(s["start"], s["text"]) for s in document["sentences"]]
+
+    assert list(map(essentials, found)) == list(map(essentials, at_once))
+    assert (job["result"]["documents"], job["result"]["skipped"]) == (5, 1)
+    assert "line 6" in job["result"]["bad_records"][0]
+
+
+@pytest.mark.usefixtures("el", "small_parts")
+@pytest.mark.parametrize("format", ["conllu", "columns", "html"])
+def test_every_kind_of_file_is_shared_out(service, store, sample, format):
+    data = {
+        "conllu": as_conllu(sample[:40]),
+        "columns": "".join(formats.columns.write(sample[:40])).encode(),
+        "html": "".join(f"<p>{sentence.text}</p>" for sentence in sample[:40]).encode(),
+    }[format]
+    job = tag_file(service, data, "a", output="json")
+    assert len(store.jobs.get(job["id"]).parts) > 2
+    starts = [sentence["start"] for sentence in download(service, job).json()["sentences"]]
+    assert starts == [s.start for s in formats.read(data, "a", GREEK)]

@@ -9,7 +9,7 @@ from geiton.formats.schemes import are_entities, evident_task
 from geiton.formats.source import Source, numbered_lines, unpacked_name
 from geiton.labels import UPOS_TAGS, entities
 
-__all__ = ["detect", "evident_task", "format_by_content", "format_by_name"]
+__all__ = ["detect", "evident_task", "format_by_name"]
 
 _PROLOGUE = r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
 _HTML = re.compile(_PROLOGUE + r"<(!doctype\s+html|html|head|body)\b", re.IGNORECASE | re.DOTALL)
@@ -47,10 +47,6 @@ def format_by_name(name: str) -> str | None:
         return "columns"
     known = (format for format in registry.REGISTRY.values() if ending in format.endings)
     return next((format.name for format in known if format.name != "text"), None)
-
-
-def format_by_content(text: str) -> str:
-    return detect(Source(text[:200_000].encode(), "the text"))
 
 
 class _UnreadError(Exception):

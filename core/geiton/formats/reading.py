@@ -36,6 +36,13 @@ class SampleSentence(Struct, frozen=True):
     forms: tuple[str, ...]
     tags: tuple[str | None, ...]
 
+    def shown(self, words: int) -> str:
+        """Spell out the first words, as `Dogs/NNS bark/VBP`."""
+        pairs = zip(self.forms[:words], self.tags, strict=False)
+        spelled = " ".join(form if tag is None else f"{form}/{tag}" for form, tag in pairs)
+        printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in spelled)
+        return printable + " …" * (len(self.forms) > words)
+
 
 class Inspection(Struct):
     """How a file is read: its format, the task that its tags suit, counts and a sample."""
@@ -101,7 +108,7 @@ class Reading:
         )
         self._found = Inspection(self.format.name, settings.task, warnings=self._context.warnings)
         self._tags: set[str | None] = set()
-        self._from_conllu = False
+        self._from_conllu = self._is_read = False
         self._rows: list[str] = []
 
     def passages(self) -> Iterator[Passage]:
@@ -135,7 +142,7 @@ class Reading:
     def inspection(self) -> Inspection:
         """Describe what has been read so far."""
         tags, settings = set(filter(None, self._tags)), self._context.settings
-        if self._rows and not tags and self._context.labels:
+        if self._rows and not tags and self._context.labels and self._is_read:
             self._point_to_labels()
         task = schemes.task_of(settings, tags, from_conllu=self._from_conllu)
         return structs.replace(self._found, task=task)
@@ -149,19 +156,14 @@ class Reading:
     def _counted(self) -> Iterator[tuple[Passage, list[Sentence]]]:
         found, has_words = self._found, False
         for passage in self.passages():
-            try:
-                sentences = passage.split(self._context.tokenizer())
-            except FormatError as error:
-                if passage.line is None or not (passage.opens_document and passage.closes_document):
-                    raise
-                self._bad_record(error)
-                continue
+            sentences = passage.split(self._context.tokenizer())
             has_words = bool(sentences) or (has_words and not passage.opens_document)
             found.documents += passage.closes_document and (has_words or passage.is_named)
             found.sentences += len(sentences)
             for sentence in sentences:
                 self._count(sentence)
             yield passage, sentences
+        self._is_read = True
 
     def _count(self, sentence: Sentence) -> None:
         found = self._found

@@ -10,6 +10,7 @@ from geiton.formats.drafts import Draft, Heading
 from geiton.formats.passages import Passage, ReadContext
 from geiton.formats.source import NOT_TEXT, quoted
 from geiton.labels import UPOS_TAGS, entities
+from geiton.runtime.limits import MAX_WORD_CHARACTERS
 
 Record = dict[str, Any]
 Numbered = tuple[int, Record | FormatError]
@@ -138,6 +139,8 @@ def _texts(
                 raise record
             name = fields.id_of(record)
             text = fields.text_of(record)
+            if max(map(len, text.split()), default=0) > MAX_WORD_CHARACTERS:
+                context.tokenizer().split(text)  # Only here can a record still be skipped.
         except InvalidInputError as error:
             _bad(context, line, error, name)
             continue

@@ -20,6 +20,8 @@ class Format(NamedTuple):
     reader: str
     writer: str | None = None
     media_type: str = "text/plain"
+    has_records: bool = False
+    """Whether a file is a list of texts with ids, which tagging keeps apart."""
 
     @property
     def readable(self) -> bool:
@@ -66,8 +68,9 @@ _ALL = (
         "json_lines:read",
         "exporting:as_json_lines",
         "application/x-ndjson",
+        has_records=True,
     ),
-    Format("csv", "A table of texts", (".csv", ".tsv"), "texts:read"),
+    Format("csv", "A table of texts", (".csv", ".tsv"), "texts:read", has_records=True),
     Format("vertical", "Vertical text", (".vrt", ".vert"), "columns:read_vertical"),
     Format("slashed", "Text with word/TAG", (), "slashed:read"),
     Format("webanno", "WebAnno TSV 3", (), "webanno:read"),

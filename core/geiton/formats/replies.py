@@ -1,8 +1,9 @@
 """Tagged sentences as JSON shows them, to a client or on the command line."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
@@ -53,12 +54,29 @@ class TaggedSentence(Struct, frozen=True, omit_defaults=True, gc=False):
     words: list[Word]
     spans: list[Entity] | None = None
     sent_id: str | None = None
+    foreign: bool = False
+    """Whether the text is unlike the model's corpus, as in another language or script."""
+
+
+class TaggedDocument(Struct, frozen=True):
+    """A text of a request, under the id that it was sent with. Offsets count in that text."""
+
+    id: str | int
+    sentences: list[TaggedSentence]
+    metadata: dict[str, Any] | UnsetType = UNSET
 
 
 def describe(
     sentences: Iterable[Sentence], tagged: Iterable[Sequence[TaggedWord]]
 ) -> list[TaggedSentence]:
     return [_sentence(sentence, words) for sentence, words in zip(sentences, tagged, strict=True)]
+
+
+def foreign_warning(foreign: int, sentences: int) -> str:
+    return (
+        f"{foreign:,} of {sentences:,} sentences {'is' if foreign == 1 else 'are'} unlike the "
+        "model's corpus, as in another language or script. Do not rely on the tags there."
+    )
 
 
 def of_words(sentences: Iterable[Sequence[str]]) -> list[Sentence]:
@@ -118,6 +136,7 @@ def _sentence(sentence: Sentence, tagged: Sequence[TaggedWord]) -> TaggedSentenc
         words,
         _entities(sentence, words) if has_entities else None,
         sentence.sent_id,
+        tagged[0].foreign,
     )
 
 

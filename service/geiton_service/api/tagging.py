@@ -1,31 +1,46 @@
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
+import msgspec
 from flask import Response, request
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from geiton import formats
-from geiton.corpus import Sentence
-from geiton.errors import LimitError
-from geiton.formats import conllu, replies
-from geiton.results import TaggedWord
+from geiton.corpus import Document, Sentence
+from geiton.errors import InvalidInputError, LimitError
+from geiton.formats import comments, conllu, replies
+from geiton.formats.source import quoted
 from geiton.server.storage.taggers import Served
-from geiton.text.tokenizer import Tokenizer
 from geiton_service.api.fields import SentencesField, VersionField, about, choice
-from geiton_service.http import bodies, monitoring
+from geiton_service.http import bodies
 from geiton_service.http.access import needs, require
-from geiton_service.http.context import config, store
+from geiton_service.http.context import store
 from geiton_service.http.description import TEXT, documented
 from geiton_service.http.parsing import Blueprint, load
 from geiton_service.http.replies import returns
+from geiton_service.http.tagging import (
+    CHARACTERS_PER_WORD,
+    CONLLU,
+    MAX_NEIGHBORS_PER_REPLY,
+    check_length,
+    count_words,
+    split_text,
+    tag_sentences,
+)
+
+__all__ = [
+    "CONLLU",
+    "MAX_NEIGHBORS_PER_REPLY",
+    "blueprint",
+    "count_words",
+    "split_text",
+    "tag_sentences",
+]
 
 blueprint = Blueprint("tagging", __name__, url_prefix="/v1", description="Text in, tags out.")
 
-CONLLU = "text/x-conllu"
-CHARACTERS_PER_WORD = 12
-MAX_NEIGHBORS_PER_REPLY = 20_000
-USE_A_JOB = "Send less at once, or use a `tag` job (GEITON_MAX_REQUEST_WORDS)."
 _EXAMPLE_WORD = {
     **{"form": "σ", "token": "στην", "start": 4, "end": 8, "tag": "ADP", "upos": "ADP"},
     **{"feats": {}, "lemma": "σε", "confidence": 0.999, "uncertainty": 0.002, "known": True},
@@ -52,28 +67,69 @@ class Count(fields.Int):
         return super()._deserialize(value, *arguments, **options)
 
 
+class _Text(NamedTuple):
+    id: str | int
+    text: str | None
+    metadata: dict[str, Any]
+
+
+class _SentText(Struct):
+    id: str | int
+    text: str | None
+
+
+class DocumentsField(fields.Field[list[_Text]]):
+    """Texts with their ids, and whatever other fields the client wants back."""
+
+    def __init__(self) -> None:
+        properties = {"id": {"type": ["string", "integer"]}, "text": {"type": ["string", "null"]}}
+        items = {"type": "object", "properties": properties, "required": ["id", "text"]}
+        described = "Several texts. Other fields of each come back as its `metadata`."
+        super().__init__(metadata=about(described, type="array", items=items))
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> list[_Text]:
+        try:
+            msgspec.convert(value, list[_SentText])
+        except msgspec.ValidationError as error:
+            raise ValidationError(
+                f'{error}. Give a list like [{{"id": 1, "text": "Ναι."}}].'
+            ) from error
+        return [
+            _Text(
+                sent["id"], sent["text"], {k: v for k, v in sent.items() if k not in ("id", "text")}
+            )
+            for sent in value
+        ]
+
+
 class TagOptionsSchema(Schema):
     version = VersionField()
     alternatives = Count(100, "Runner-up tags for each word; there are seven at most.")
     neighbors = Count(100, "Training examples for each word. Needs the scope `annotate`.")
     presegmented = fields.Bool(metadata=about("Whether each line of the text is one sentence."))
+    replace_lemmas = fields.Bool(metadata=about("Also replace the lemmas of a CoNLL-U body."))
     output = choice(["json", "conllu"], f"`conllu` is the same as `Accept: {CONLLU}`.")
 
 
 class TagRequestSchema(TagOptionsSchema):
-    text = fields.Str(metadata=about("Raw text. Give this or `sentences`."))
+    text = fields.Str(metadata=about("Raw text. Give this, `sentences` or `documents`."))
     sentences = SentencesField()
+    documents = DocumentsField()
 
     @validates_schema
     def has_one_input(self, values: dict[str, Any], **_: Any) -> None:
-        if ("text" in values) == ("sentences" in values):
-            raise ValidationError("Give either `text` or `sentences`.")
+        if len(values.keys() & {"text", "sentences", "documents"}) != 1:
+            raise ValidationError("Give either `text` or `sentences`, or else `documents`.")
 
 
 class TagReply(Struct):
+    """Has `documents` if the request had, and otherwise `sentences`."""
+
     model: str
     version: int
-    sentences: list[replies.TaggedSentence]
+    sentences: list[replies.TaggedSentence] | UnsetType = UNSET
+    documents: list[replies.TaggedDocument] | UnsetType = UNSET
+    warnings: list[str] | UnsetType = UNSET
 
 
 _options, _request = TagOptionsSchema(), TagRequestSchema()
@@ -104,48 +160,61 @@ def tag(name: str) -> TagReply | Response:
     if asked.get("neighbors"):
         require("annotate", name, "Neighbours show training sentences, so asking for them")
     served = store().taggers.serving(name, asked.get("version"))
-    sentences = _read(served, asked)
+    documents = _split_documents(served, asked) if "documents" in asked else None
+    if documents is None:
+        sentences = _read(served, asked)
+    else:
+        sentences = [sentence for document in documents for sentence in document.sentences]
     tagged = tag_sentences(
         served, sentences, asked.get("alternatives", 0), asked.get("neighbors", 0)
     )
-    if not _wants_conllu(asked):
-        return TagReply(name, served.version.version, replies.describe(sentences, tagged))
-    blocks = conllu.write(sentences, served.tagger.settings, tagged=tagged)
-    headers = {"Geiton-Version": str(served.version.version)}
-    return Response("".join(blocks), headers=headers, mimetype=CONLLU)
-
-
-def split_text(tokenizer: Tokenizer, text: str, *, presegmented: bool = False) -> list[Sentence]:
-    """Cut a request's text, after a quick look at its size."""
-    limit = CHARACTERS_PER_WORD * config().max_request_words
-    if len(text) > limit:
-        raise LimitError("The number of characters in the text", len(text), limit, USE_A_JOB)
-    return tokenizer.split(text, presegmented=presegmented)
-
-
-def count_words(sentences: Iterable[Sequence[str]]) -> int:
-    """Count a request's words, and refuse too many."""
-    words, limit = sum(map(len, sentences)), config().max_request_words
-    if words > limit:
-        raise LimitError("The number of words in the request", words, limit, USE_A_JOB)
-    return words
-
-
-def tag_sentences(
-    served: Served, sentences: Sequence[Sentence], alternatives: int = 0, neighbors: int = 0
-) -> list[list[TaggedWord]]:
-    """Tag for a request: within its limits, and counted in the metrics."""
-    forms = [sentence.forms for sentence in sentences]
-    words = count_words(forms)
-    if words * neighbors > MAX_NEIGHBORS_PER_REPLY:
-        raise LimitError(
-            "The number of neighbours in the reply",
-            words * neighbors,
-            MAX_NEIGHBORS_PER_REPLY,
-            "Send fewer words, or ask for fewer neighbours.",
+    reply = TagReply(name, served.version.version)
+    if foreign := sum(words[0].foreign for words in tagged):
+        reply.warnings = [replies.foreign_warning(foreign, len(sentences))]
+    if _wants_conllu(asked):
+        blocks = conllu.write(
+            sentences if documents is None else list(_with_headings(documents)),
+            served.tagger.settings,
+            tagged=tagged,
+            replace_lemmas=asked.get("replace_lemmas", False),
         )
-    monitoring.WORDS_TAGGED.labels(served.model.name).inc(words)
-    return served.tagger.tag(forms, alternatives=alternatives, neighbors=neighbors)
+        headers = [("Geiton-Version", str(reply.version))]
+        headers += [("Geiton-Warning", warning) for warning in reply.warnings or ()]
+        return Response("".join(blocks), headers=headers, mimetype=CONLLU)
+    described = iter(replies.describe(sentences, tagged))
+    if documents is None:
+        return structs.replace(reply, sentences=list(described))
+    reply.documents = [
+        replies.TaggedDocument(
+            sent.id, list(islice(described, len(cut.sentences))), cut.metadata or UNSET
+        )
+        for sent, cut in zip(asked["documents"], documents, strict=True)
+    ]
+    return reply
+
+
+def _split_documents(served: Served, asked: dict[str, Any]) -> list[Document]:
+    records, presegmented = asked["documents"], asked.get("presegmented", False)
+    check_length(sum(len(record.text or "") + CHARACTERS_PER_WORD for record in records))
+    documents = []
+    for record in records:
+        try:
+            sentences = served.tagger.tokenizer.split(record.text or "", presegmented=presegmented)
+        except LimitError as error:
+            raise InvalidInputError(f"In the document {quoted(str(record.id))}: {error}") from error
+        documents.append(Document(str(record.id), tuple(sentences), record.metadata))
+    return documents
+
+
+def _with_headings(documents: Sequence[Document]) -> Iterator[Sentence]:
+    for document in documents:
+        stem, heading = (
+            "-".join(document.id.split()),
+            comments.heading_of(document.id, document.metadata),
+        )
+        for number, sentence in enumerate(document.sentences, start=1):
+            lines = (*(heading if number == 1 else ()), *sentence.comments)
+            yield structs.replace(sentence, sent_id=f"{stem}-{number}", comments=lines)
 
 
 def _read(served: Served, asked: dict[str, Any]) -> list[Sentence]:

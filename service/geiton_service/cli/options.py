@@ -1,9 +1,9 @@
 """Options that several commands share."""
 
 import functools
-import sys
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -12,17 +12,31 @@ import msgspec
 
 from geiton import formats
 from geiton.corpus import Sentence
-from geiton.errors import FormatError, InvalidInputError
-from geiton.formats.detection import format_by_content, format_by_name
+from geiton.errors import FormatError, GeitonError, InvalidInputError
 from geiton.settings import EngineName, Settings, Task, read_settings
+from geiton_service.cli.inputs import FILE, STANDARD_INPUT, name_of, opened
 
 if TYPE_CHECKING:
     from geiton.text.tokenizer import Tokenizer
 
+__all__ = [
+    "FILE",
+    "MODEL",
+    "STANDARD_INPUT",
+    "Reader",
+    "input_options",
+    "output_option",
+    "settings_options",
+]
+
 Command = Callable[..., Any]
 
-FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
-STANDARD_INPUT = Path("-")
+MODEL = click.Path(path_type=Path)
+"""A model file, or the name of a ready model, which a folder may have too."""
+MAX_RAW_WORDS = 2_000_000
+
+_RAW_FORMATS = ("text", "html", "csv", "jsonl")
+_READER_OPTIONS = ("format", "encoding", "text_field", "id_field", "skip_bad")
 
 _SETTINGS_OPTIONS = {
     "language": click.option(
@@ -77,6 +91,21 @@ def settings_options(command: Command) -> Command:
     return decorated
 
 
+def reading_options(command: Command) -> Command:
+    """Add those of the `settings_options` that decide how a file is read."""
+    names = ("language", "task", "column")
+
+    @functools.wraps(command)
+    def with_settings(*args: Any, **options: Any) -> Any:
+        given = {name: value for name in names if (value := options.pop(name)) is not None}
+        return command(*args, settings=read_settings(given), **options)
+
+    decorated: Command = with_settings
+    for name in reversed(names):
+        decorated = _SETTINGS_OPTIONS[name](decorated)
+    return decorated
+
+
 def _read_json_object(path: Path) -> dict[str, Any]:
     try:
         return msgspec.json.decode(
@@ -93,39 +122,71 @@ class Reader:
 
     format: str | None = None
     encoding: str | None = None
+    text_field: str | None = None
+    id_field: str | None = None
+    skip_bad: bool = False
+    verbose: bool = False
+    """Whether to say how each file was read."""
 
-    def read(self, path: Path, settings: Settings) -> list[Sentence]:
-        name, data = _contents(path)
-        return formats.read(data, name, settings, format=self.format, encoding=self.encoding)
+    @contextmanager
+    def open(
+        self,
+        path: Path,
+        settings: Settings,
+        tokenizer: "Tokenizer | None" = None,
+        *,
+        labels: bool = True,
+    ) -> Iterator[formats.Reading]:
+        with opened(path) as file:
+            yield formats.Reading(
+                file,
+                name_of(path),
+                settings,
+                format=self.format,
+                encoding=self.encoding,
+                tokenizer=tokenizer,
+                labels=labels,
+                text_field=self.text_field,
+                id_field=self.id_field,
+                skip_bad=self.skip_bad,
+                on_skip=echo_skipped,
+            )
+
+    def read(self, path: Path, settings: Settings, raw_words: int | None = None) -> list[Sentence]:
+        """Read a file, or no more than about `raw_words` of one that starts without labels."""
+        sentences: list[Sentence] = []
+        with self.open(path, settings) as reading:
+            for part, _ in reading.parts():
+                sentences += part.sentences
+                found = reading.inspection()
+                is_raw = found.format in _RAW_FORMATS and not found.labelled
+                if is_raw and raw_words is not None and found.words >= raw_words:
+                    found.warnings.append("That is enough raw text, so the rest is not read.")
+                    break
+            echo_reading(name_of(path), reading.inspection(), verbose=self.verbose)
+        return sentences
 
     def labelled(self, paths: Iterable[Path], settings: Settings) -> list[Sentence]:
         """Read files of which at least one has labels."""
         paths = list(paths)
         sentences = [sentence for path in paths for sentence in self.read(path, settings)]
-        if not any(sentence.labelled for sentence in sentences):
-            names = ", ".join(map(_name, paths))
-            raise InvalidInputError(f"{names}: {_why_no_labels(sentences, settings)}")
+        _require_labels(sentences, paths, settings)
         return sentences
 
-    def to_tag(self, path: Path, settings: Settings, tokenizer: "Tokenizer") -> list[Sentence]:
-        """Read words without labels. All but CoNLL-U files and web pages are taken as raw text."""
-        name, data = _contents(path)
-        format = self.format or format_by_name(name)
-        if self.format is None and format in (None, "columns"):
-            format = "text"
-            likely = format_by_content(formats.decode(data, name, self.encoding))
-            if likely != format:
-                hint = f"Reading {name} as raw text, though it looks like --format {likely}."
-                click.echo(hint, err=True)
-        return formats.read(
-            data,
-            name,
-            settings,
-            format=format,
-            encoding=self.encoding,
-            tokenizer=tokenizer,
-            labels=False,
-        )
+    def for_training(
+        self, paths: Sequence[Path], settings: Settings, *, needs_labels: bool
+    ) -> list[Sentence]:
+        """Read labelled files whole, and as much raw text as a fit can use."""
+        sentences: list[Sentence] = []
+        wanted = MAX_RAW_WORDS
+        for path in paths:
+            found = replace(self, verbose=True).read(path, settings, raw_words=max(wanted, 0))
+            if wanted > 0 or any(sentence.labelled for sentence in found):
+                sentences += found
+                wanted -= sum(len(sentence.forms) for sentence in found if not sentence.labelled)
+        if needs_labels:
+            _require_labels(sentences, paths, settings)
+        return sentences
 
 
 def input_options(command: Command) -> Command:
@@ -134,14 +195,34 @@ def input_options(command: Command) -> Command:
     @click.option(
         "--format",
         type=click.Choice(formats.FORMATS, case_sensitive=False),
-        help="The input's format, where its name does not tell.",
+        help="The input's format.  [default: told from its name and first lines]",
     )
     @click.option("--encoding", metavar="NAME", help="Such as windows-1253.  [default: utf-8]")
+    @click.option(
+        "--text-field", metavar="F", help="The field or column with the text (JSON, CSV)."
+    )
+    @click.option("--id-field", metavar="F", help="The field or column with the id (JSON, CSV).")
+    @click.option("--skip-bad", is_flag=True, help="Name a bad record and go on, rather than stop.")
     @functools.wraps(command)
-    def with_reader(*args: Any, format: str | None, encoding: str | None, **options: Any) -> Any:
-        return command(*args, reader=Reader(format, encoding), **options)
+    def with_reader(*args: Any, **options: Any) -> Any:
+        given = {name: options.pop(name) for name in _READER_OPTIONS}
+        return command(*args, reader=Reader(**given), **options)
 
     return with_reader
+
+
+def echo_skipped(error: GeitonError) -> None:
+    click.echo(f"Skipped: {error}", err=True)
+
+
+def echo_reading(name: str, found: formats.Inspection, *, verbose: bool = True) -> None:
+    """Say in brief, on standard error, how a file was read."""
+    if verbose:
+        click.echo(f"{name}: {found.summary()}", err=True)
+        for sentence in found.sample[:1]:
+            click.echo(f"  {sentence.shown(words=8)}", err=True)
+    for warning in found.warnings:
+        click.echo(f"{name}: {warning}", err=True)
 
 
 def output_option(default: str, *others: str) -> Callable[[Command], Command]:
@@ -154,12 +235,10 @@ def output_option(default: str, *others: str) -> Callable[[Command], Command]:
     )
 
 
-def _name(path: Path) -> str:
-    return "standard input" if path == STANDARD_INPUT else str(path)
-
-
-def _contents(path: Path) -> tuple[str, bytes]:
-    return _name(path), sys.stdin.buffer.read() if path == STANDARD_INPUT else path.read_bytes()
+def _require_labels(sentences: list[Sentence], paths: Sequence[Path], settings: Settings) -> None:
+    if not any(sentence.labelled for sentence in sentences):
+        names = ", ".join(map(name_of, paths[:10]))
+        raise InvalidInputError(f"{names}: {_why_no_labels(sentences, settings)}")
 
 
 def _why_no_labels(sentences: list[Sentence], settings: Settings) -> str:

@@ -40,6 +40,9 @@ def _accuracies(result: Evaluation) -> Iterator[list[str]]:
         yield ["UPOS", _percent(result.upos), ""]
         yield ["all features", _percent(result.features), ""]
         yield ["universal features (UFeats)", _percent(result.universal_features), ""]
+    for name, share in (("lemma", result.lemmas), ("  unknown words", result.unknown_lemmas)):
+        if share is not None:
+            yield [name, _percent(share.accuracy), f"{share.words:,}"]
 
 
 def _span_row(named: tuple[str, SpanScore]) -> list[str]:

@@ -1,0 +1,53 @@
+"""Tagging within a request: its limits and its metrics. The API and the integrations share it."""
+
+from collections.abc import Iterable, Sequence
+
+from geiton.corpus import Sentence
+from geiton.errors import LimitError
+from geiton.results import TaggedWord
+from geiton.server.storage.taggers import Served
+from geiton.text.tokenizer import Tokenizer
+from geiton_service.http import monitoring
+from geiton_service.http.context import config
+
+CONLLU = "text/x-conllu"
+CHARACTERS_PER_WORD = 12
+MAX_NEIGHBORS_PER_REPLY = 20_000
+USE_A_JOB = "Send less at once, or use a `tag` job (GEITON_MAX_REQUEST_WORDS)."
+
+
+def split_text(tokenizer: Tokenizer, text: str, *, presegmented: bool = False) -> list[Sentence]:
+    """Cut a request's text, after a quick look at its size."""
+    check_length(len(text))
+    return tokenizer.split(text, presegmented=presegmented)
+
+
+def check_length(characters: int) -> None:
+    limit = CHARACTERS_PER_WORD * config().max_request_words
+    if characters > limit:
+        raise LimitError("The number of characters in the text", characters, limit, USE_A_JOB)
+
+
+def count_words(sentences: Iterable[Sequence[str]]) -> int:
+    """Count a request's words, and refuse too many."""
+    words, limit = sum(map(len, sentences)), config().max_request_words
+    if words > limit:
+        raise LimitError("The number of words in the request", words, limit, USE_A_JOB)
+    return words
+
+
+def tag_sentences(
+    served: Served, sentences: Sequence[Sentence], alternatives: int = 0, neighbors: int = 0
+) -> list[list[TaggedWord]]:
+    """Tag for a request: within its limits, and counted in the metrics."""
+    forms = [sentence.forms for sentence in sentences]
+    words = count_words(forms)
+    if words * neighbors > MAX_NEIGHBORS_PER_REPLY:
+        raise LimitError(
+            "The number of neighbours in the reply",
+            words * neighbors,
+            MAX_NEIGHBORS_PER_REPLY,
+            "Send fewer words, or ask for fewer neighbours.",
+        )
+    monitoring.WORDS_TAGGED.labels(served.model.name).inc(words)
+    return served.tagger.tag(forms, alternatives=alternatives, neighbors=neighbors)
