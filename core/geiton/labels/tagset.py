@@ -52,10 +52,15 @@ def tags_for(labels: Collection[str]) -> tuple[str, ...]:
 class TagSet:
     """Turns votes for labels into votes for tags."""
 
-    def __init__(self, labels: Sequence[str], counts: NDArray[np.int64]) -> None:
-        """`counts` are the examples that each label has. One with none gives no tag."""
+    def __init__(
+        self, labels: Sequence[str], counts: NDArray[np.int64], extra: str | None = None
+    ) -> None:
+        """`counts` are the examples that each label has. One with none gives no tag.
+
+        `extra` is a tag that a rule may give, though no example has it.
+        """
         live = [label for label, count in zip(labels, counts.tolist(), strict=True) if count]
-        self.tags = tags_for(live or labels)
+        self.tags = tags_for([*(live or labels), *([extra] if extra else [])])
         self.numbers = {tag: number for number, tag in enumerate(self.tags)}
         self.upos = [_upos(tag) for tag in self.tags]
         self.feats = [dict(parse(tag).features) for tag in self.tags]

@@ -6,13 +6,13 @@ import re
 import sys
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain, repeat
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain, compress, repeat
 from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from geiton.corpus import Sentence, wording
@@ -22,6 +22,7 @@ from geiton.labels import canonical, overlay
 from geiton.results import Neighbor
 from geiton.runtime.caches import FormCache
 from geiton.runtime.limits import MAX_TAGS, check_sentence
+from geiton.runtime.modelfile import Contents
 from geiton.text.spelling import Speller
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -124,17 +125,63 @@ class Memory:
         self, records: Sequence[StoredSentence], examples: Examples, respeller: Respeller
     ) -> None:
         self.respeller = respeller
-        self.labels = examples.labels
+        self.labels = self._taught_labels = examples.labels
+        """By number. After a rename two may be alike, and the engine keeps the names it learned."""
+        self._fitted_label, self._added_label = examples.label, examples.label[:0]
         self.counts = np.bincount(examples.label, minlength=len(self.labels))
         """(labels,): the examples that each has now."""
         self.base_examples = len(examples) - int(examples.own.sum())
         self.amendments: dict[str, tuple[StoredSentence, ...]] = {}
         self._fitted, self._added = _Segment(0), _Segment(len(examples))
         self._fitted.add(records, examples)
+        self._taught = self._fitted.records
 
     @property
     def fitted(self) -> list[StoredSentence]:
         return self._fitted.records
+
+    def save(self) -> Contents:
+        """Give the sentences as the engine learned them, and the changes to replay on them."""
+        fitted = int(self._fitted_label.max(initial=-1)) + 1
+        pairs = zip(self._taught_labels[:fitted], self.labels, strict=False)
+        names = {old: new for old, new in pairs if old != new}
+        amended = [record for key in sorted(self.amendments) for record in self.amendments[key]]
+        return {"sentences": self._taught, "amendments": amended} | (
+            {"names": names} if names else {}
+        )
+
+    @property
+    def is_renamed(self) -> bool:
+        """Whether the engine knows some label by another name than the records give it."""
+        return self.labels != self._taught_labels
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Give some labels other names. Two may get the same one."""
+        checked: dict[str | None, str] = {canonical(a): canonical(b) for a, b in names.items()}
+
+        def rename(record: StoredSentence) -> StoredSentence:
+            return structs.replace(record, tags=tuple(map(checked.get, record.tags, record.tags)))
+
+        new = copy.copy(self)
+        new.labels = tuple(map(checked.get, self.labels, self.labels))
+        new.amendments = {key: tuple(map(rename, group)) for key, group in self.amendments.items()}
+        new._fitted, new._added = copy.copy(self._fitted), copy.copy(self._added)
+        for segment in (new._fitted, new._added):
+            segment.records = list(map(rename, segment.records))
+        return new
+
+    def changes(self, records: Sequence[StoredSentence]) -> list[StoredSentence]:
+        """Leave out the sentences that the memory already has with just these labels."""
+        differing = []
+        for key, group in _by_wording(records).items():
+            held = [segment.records[place].tags for segment, place in self._places(key)]
+            if held != [record.tags for record in group if record.labelled]:
+                differing += group
+        return differing
+
+    def forms(self) -> Counter[str]:
+        """Count the examples of every form."""
+        return self._fitted.forms + self._added.forms if self._added.forms else self._fitted.forms
 
     def records(self) -> list[StoredSentence]:
         """Give the labelled sentences as they stand now: the user's, and then the bases'."""
@@ -146,29 +193,40 @@ class Memory:
 
     def amend(self, records: Sequence[StoredSentence]) -> tuple[Self, Examples, NDArray[np.int64]]:
         """Give the new memory, the examples that it gained, and the numbers of those it lost."""
-        by_key: dict[str, list[StoredSentence]] = {}
-        for record in records:
-            by_key.setdefault(wording(record.forms), []).append(record)
+        by_key = _by_wording(records)
         lost = [(segment, place) for key in by_key for segment, place in self._places(key)]
-        removed = [
-            n for segment, at in lost for n in range(segment.starts[at], segment.starts[at + 1])
-        ]
-        labelled = [record for record in records if record.labelled]
-        added = self.respeller.examples(labelled, self.labels)
-        gone = self.respeller.examples([segment.records[at] for segment, at in lost], added.labels)
-
-        new = copy.copy(self)
-        new.labels, size = added.labels, len(added.labels)
-        new.counts = np.bincount(added.label, minlength=size) - np.bincount(
-            gone.label, minlength=size
+        removed = np.array(
+            [n for segment, at in lost for n in range(segment.starts[at], segment.starts[at + 1])],
+            np.int64,
         )
+        labelled = [record for record in records if record.labelled]
+        new = copy.copy(self)
+        new.labels, added = self._teach(labelled)
+        new._taught_labels, size = added.labels, len(added.labels)
+        new._added_label = np.concatenate([self._added_label, added.label])
+        label = np.concatenate([self._fitted_label, self._added_label])[removed]
+        new.counts = np.bincount(added.label, minlength=size) - np.bincount(label, minlength=size)
         new.counts[: len(self.counts)] += self.counts
         new.amendments = self.amendments | {key: tuple(group) for key, group in by_key.items()}
         new._added = self._added.copy()
         new._added.places.update(dict.fromkeys(by_key, ()))
         new._added.add(labelled, added)
-        new._added.forms.subtract(gone.forms)
-        return new, added, np.array(removed, np.int64)
+        new._added.forms.subtract(self.respeller.examples([s.records[at] for s, at in lost]).forms)
+        return new, added, removed
+
+    def _teach(self, records: Sequence[StoredSentence]) -> tuple[tuple[str, ...], Examples]:
+        """Give the labels with these records' new ones, and the examples in the engine's names."""
+        fresh = sorted(
+            {t for r in records for t in r.tags if t is not None}.difference(self.labels)
+        )
+        labels, taught = (*self.labels, *fresh), list(self._taught_labels)
+        for name in fresh:
+            while name in taught:  # It has been renamed away, and is now in use again.
+                name = f"~{name}"
+            taught.append(name)
+        names: dict[str | None, str] = dict(zip(labels[::-1], taught[::-1], strict=True))
+        records = [structs.replace(r, tags=tuple(map(names.get, r.tags))) for r in records]
+        return labels, self.respeller.examples(records, taught)
 
     def seen(self, spelled: Words) -> NDArray[np.float32]:
         """Count the examples of each word's form."""
@@ -224,8 +282,15 @@ class Memory:
         return record, index if whole else record.labelled[index]
 
     def _has(self, label: str) -> bool:
-        return label in self.labels and bool(self.counts[self.labels.index(label)])
+        return label in compress(self.labels, self.counts.tolist())
 
     def _places(self, key: str) -> Iterable[tuple[_Segment, int]]:
         segment = self._added if key in self._added.places else self._fitted
         return zip(repeat(segment), segment.places[key]) if key in segment.places else ()
+
+
+def _by_wording(records: Iterable[StoredSentence]) -> dict[str, list[StoredSentence]]:
+    groups: dict[str, list[StoredSentence]] = {}
+    for record in records:
+        groups.setdefault(wording(record.forms), []).append(record)
+    return groups

@@ -2,9 +2,9 @@
 
 import copy
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from geiton.engines.base import WIDTH, Engine, Voters, Words, batches
 from geiton.labels.tagset import TagSet
-from geiton.results import DECIDED_BY, Neighbor, Prediction
+from geiton.results import DECIDED_BY, Prediction
 from geiton.runtime.compiled import one_thread
 from geiton.settings.learned import MAX_VOTERS
-from geiton.tagging import evidence
+from geiton.tagging import evidence, foreign, symbols
 from geiton.tagging.confidence import Calibration, uncertainty
 from geiton.tagging.decoding import EntityDecoder
 from geiton.tagging.memory import Memory, StoredSentence
@@ -23,7 +23,8 @@ from geiton.tagging.memory import Memory, StoredSentence
 _Tags = NDArray[np.int32]
 _Shares = NDArray[np.float32]
 _STAND_IN_SHAPE = (4096, 32)
-_LABEL, _SEQUENCE, _CORRECTION = map(DECIDED_BY.index, ("label", "sequence", "correction"))
+_LABEL, _SEQUENCE = DECIDED_BY.index("label"), DECIDED_BY.index("sequence")
+_CORRECTION, _SPELLING = DECIDED_BY.index("correction"), DECIDED_BY.index("spelling")
 
 
 class _Choice(NamedTuple):
@@ -45,10 +46,26 @@ class Voter:
     def __init__(self, engine: Engine, memory: Memory, calibration: Calibration) -> None:
         self.engine, self.memory, self._calibration = engine, memory, calibration
         self._list_tags()
+        self._study_forms()
 
     def _list_tags(self) -> None:
-        self.tagset = TagSet(self.memory.labels, self.memory.counts)
+        labels, counts = self.memory.labels, self.memory.counts
+        live = list(compress(labels, counts.tolist()))
+        self._symbol = None if self._calibration.say else symbols.default_tag(live)
+        self.tagset = TagSet(labels, counts, self._symbol)
         self._decoder = EntityDecoder.of(self.tagset.tags)
+
+    def _take(self, memory: Memory) -> None:
+        same = memory.labels == self.memory.labels
+        same = same and np.array_equal(memory.counts > 0, self.memory.counts > 0)
+        self.memory = memory
+        if not same:
+            self._list_tags()
+        self._study_forms()
+
+    def _study_forms(self) -> None:
+        self._symbols = symbols.SymbolRule(self.memory, self._symbol)
+        self._is_foreign = foreign.ForeignTest(self.memory)
 
     def for_corpus(self) -> Self:
         new = copy.copy(self)
@@ -57,18 +74,22 @@ class Voter:
 
     def amend(self, records: Sequence[StoredSentence]) -> Self:
         new = copy.copy(self)
-        new.memory, added, removed = self.memory.amend(records)
+        memory, added, removed = self.memory.amend(records)
         with one_thread():
             new.engine = self.engine.amend(added, removed)
-        if not np.array_equal(new.memory.counts > 0, self.memory.counts > 0):
-            new._list_tags()
+        new._take(memory)
+        return new
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        new = copy.copy(self)
+        new._take(self.memory.renamed(names))
         return new
 
     def predict(self, sentences: Words, *, vectors: bool = False, neighbors: int = 0) -> Prediction:
         offsets = _offsets(sentences)
         words = int(offsets[-1])
         tags, shares = np.empty((words, WIDTH), np.int32), np.empty((words, WIDTH), np.float32)
-        known, decided_by = np.empty(words, np.bool_), np.empty(words, np.int8)
+        (known, unlike), decided_by = np.empty((2, words), np.bool_), np.empty(words, np.int8)
         embeddings, end = None, 0
         listed: list[evidence.Neighbors] = []
         with one_thread():
@@ -79,6 +100,7 @@ class Voter:
                 choice = self._choose(batch, spelled, seen)
                 tags[here], shares[here], decided_by[here] = choice[:3]
                 known[here] = seen > 0
+                unlike[here] = self._is_foreign(spelled, known[here])
                 if neighbors:
                     listed += self._neighbors(batch, spelled, choice, neighbors)
                 if vectors:
@@ -88,9 +110,12 @@ class Voter:
                     embeddings[here] = found
         if vectors and embeddings is None:
             embeddings = np.empty((0, 0), np.float32)
+        if unlike.any() and not self._calibration.say:
+            shares[unlike & ~known & (decided_by != _SPELLING)] *= foreign.CONFIDENCE
         return Prediction(
             *(self.tagset.tags, offsets, tags, shares, uncertainty(shares), known, embeddings),
             decided_by=decided_by,
+            foreign=unlike,
             neighbors=listed if neighbors else None,
         )
 
@@ -101,6 +126,10 @@ class Voter:
         np.maximum(tags[:, 0], 0, out=tags[:, 0])  # With every example gone, any tag will do.
         voted = self.tagset.tally(voters.labels, voters.votes, tags, shares, self._calibration.say)
         winners, decided_by = tags[:, 0].copy(), voters.corrected * np.int8(_CORRECTION)
+        for word, tag, share in self._by_spelling(spelled, seen):
+            if tag != tags[word, 0]:
+                decided_by[word] = _SPELLING
+                _put_first(tag, share, tags[word], shares[word])
         for word, label in self._own_labels(sentences):
             decided_by[word] = _LABEL
             self._obey(label, tags[word], shares[word])
@@ -129,6 +158,14 @@ class Voter:
                     word, own = first + index, memory.neighbor(example, 0.0)
                     listed[word] = evidence.led_by(own, tags[chosen[word]], listed[word], count)
         return listed
+
+    def _by_spelling(self, spelled: Words, seen: _Shares) -> Iterator[tuple[int, int, float]]:
+        if not self._calibration.say:
+            unknown = seen == 0
+            forms = list(compress(chain.from_iterable(spelled), unknown.tolist()))
+            words = np.flatnonzero(unknown)
+            for place, tag, share in self._symbols.tags(forms):
+                yield int(words[place]), self.tagset.numbers[tag], share
 
     def _own_labels(self, sentences: Words) -> Iterator[tuple[int, str]]:
         first = 0
@@ -164,8 +201,12 @@ class Voter:
         unit: NDArray[np.float32] = mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
         return unit
 
-    def evidence(self, sentences: Words, count: int) -> list[tuple[Neighbor, ...]]:
-        return self.predict(sentences, neighbors=count).neighbors or []
+
+def _put_first(tag: int, share: float, tags: _Tags, shares: _Shares) -> None:
+    """Give one word a tag with this probability. Its other candidates share what is left."""
+    others = np.flatnonzero(tags != tag)[: len(tags) - 1]
+    tags[1:], shares[1:] = tags[others], shares[others] * min(share, 1 - share)
+    tags[0], shares[0] = tag, share
 
 
 def _offsets(sentences: Words) -> NDArray[np.int64]:

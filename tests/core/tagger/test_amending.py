@@ -1,3 +1,6 @@
+import gc
+import tracemalloc
+
 import pytest
 from msgspec import structs
 
@@ -89,3 +92,43 @@ def test_amending_in_steps_at_once_or_through_a_file_tags_alike(tagger, seen, un
     assert all_tags(stepwise, unseen) == expected
     assert all_tags(Tagger.from_bytes(stepwise.to_bytes()), unseen) == expected
     assert stepwise.to_bytes() == tagger.amend(changes).to_bytes()
+
+
+def test_labels_that_the_memory_already_has_change_nothing(tagger, seen):
+    assert tagger.amend([*seen[:5], labelled("Κάτι νέο")]).to_bytes() == tagger.to_bytes()
+
+
+def test_a_rename_changes_names_only_through_files_and_later_amendments(tagger, seen, unseen):
+    names = {tag: tag.replace("NOUN", "N") for tag in tagger.tags} | {"ADP": "ADV", "ADV": "ADP"}
+    changes = [*unseen[:5], *(sentence.unlabelled() for sentence in seen[:5])]
+    renamed_changes = [s.with_tags(map(names.get, s.tags, s.tags)) for s in changes]
+    expected = [names.get(tag, tag) for tag in all_tags(tagger.amend(changes), unseen)]
+    reloaded = Tagger.from_bytes(tagger.renamed(names).to_bytes())
+    for renamed in (reloaded.amend(renamed_changes), tagger.amend(changes).renamed(names)):
+        assert all_tags(renamed, unseen) == expected
+        assert all_tags(Tagger.from_bytes(renamed.to_bytes()), unseen) == expected
+    stored = {tag for record in reloaded.fitted.memory.records() for tag in record.tags}
+    assert stored == {names[tag] for sentence in seen for tag in sentence.tags}
+
+
+def test_merged_tags_pool_their_votes_and_a_freed_name_can_be_used_anew(tagger, unseen):
+    merged = tagger.renamed({tag: tag.split("|")[0] for tag in tagger.tags} | {"ADP": "ADV"})
+    for words in merged.tag(words_of(unseen[:20]), alternatives=7, neighbors=32):
+        for word in words:
+            tags = [word.tag, *(other.tag for other in word.alternatives)]
+            sums = [sum(n.vote for n in word.neighbors if n.tag == tag) for tag in merged.tags]
+            assert len(set(tags)) == len(tags)
+            assert merged.tags[sums.index(max(sums))] == word.tag
+    anew = merged.amend([labelled("Είδα τον Ζορμπά/ADP")])
+    assert tags_of(anew, "Ήρθε από τον Ζορμπά")[1::2] == ["ADV", "ADP"]
+
+
+def test_the_estimate_of_memory_is_near_what_loading_takes(tagger):
+    data = tagger.to_bytes()
+    Tagger.from_bytes(data)
+    tracemalloc.start()
+    loaded = Tagger.from_bytes(data)
+    gc.collect()
+    taken = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert 0.6 < loaded.nbytes / taken < 1.8

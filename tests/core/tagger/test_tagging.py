@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import geiton
 from geiton.errors import InvalidInputError, LimitError
 from geiton.runtime import caches
+from geiton.settings import read_settings
 from tests.core.tagger.conftest import tags_of, words_of
 
 
@@ -70,7 +71,7 @@ def test_alternatives_are_other_tags_in_falling_order(greek):
         assert sum(shares) <= 1.00001
 
 
-def test_neighbours_are_real_examples_and_the_nearest_has_the_tag(greek, seen, unseen):
+def test_neighbours_are_real_examples_in_order_of_distance(greek, seen, unseen):
     real = {(s.forms, s.text, s.sent_id, *pair) for s in seen for pair in enumerate(s.tags)}
     words = [word for sentence in greek.tag(words_of(unseen), neighbors=3) for word in sentence]
     for word in words:
@@ -80,7 +81,13 @@ def test_neighbours_are_real_examples_and_the_nearest_has_the_tag(greek, seen, u
         for n in word.neighbors:
             assert (n.words, n.text, n.sent_id, n.index, n.tag) in real
             assert n.form == n.words[n.index]
-    assert np.mean([word.tag == word.neighbors[0].tag for word in words]) > 0.97
+
+
+def test_with_one_voter_the_nearest_example_gives_the_tag(seen, unseen):
+    settings = read_settings({"language": "el", "learned": {"k": 1}})
+    tagged = geiton.Tagger.fit(seen[:40], settings, quick=True).tag(words_of(unseen), neighbors=3)
+    for word in (word for words in tagged for word in words if not word.decided_by):
+        assert [(n.tag, n.vote) for n in word.neighbors] == [(word.tag, 1)]
 
 
 def test_asking_for_more_neighbours_than_exist_gives_them_all(tiny):

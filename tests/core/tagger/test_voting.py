@@ -48,7 +48,8 @@ def test_the_tag_with_the_largest_sum_of_listed_votes_is_the_words(tagger, seen,
     for each in (tagger, tagger.amend(changes)):
         for word in flat(each, [*unseen[:60], *seen[120:160]]):
             totals = sums(word)
-            assert len(totals) == 32 or sum(totals.values()) == pytest.approx(1, abs=1e-4)
+            if len({n.label or n.tag for n in word.neighbors}) < 32:  # Else some found no place.
+                assert sum(totals.values()) == pytest.approx(1, abs=1e-4)
             assert totals.pop(word.tag) > max(totals.values(), default=0)
 
 
