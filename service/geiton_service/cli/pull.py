@@ -30,7 +30,10 @@ LICENCE_LINES = 12
 )
 @click.option("--code", help="The language code in the file names, if it cannot be found out.")
 def pull(name: str, folder: Path, release: str, source: str, code: str | None) -> None:
-    """Download the Universal Dependencies treebank NAME, such as UD_Greek-GDT."""
+    """Download the Universal Dependencies treebank NAME, such as UD_Greek-GDT.
+
+    A language's code or name, such as el or Turkish, stands for its usual treebank.
+    """
     with progress_bar() as progress:
         treebank = treebanks.pull(
             name, folder, release=release, source=source, code=code, progress=progress
@@ -38,18 +41,24 @@ def pull(name: str, folder: Path, release: str, source: str, code: str | None) -
     for split, files in treebank.files.items():
         for file in list(map(str, files)) or ["none in this treebank"]:
             click.echo(f"{split:<6}{file}")
-    click.echo(f"\n{_licence(treebank)}")
-    if training := treebank.files["train"]:
+    click.echo(f"\n{licence_text(treebank)}")
+    if not treebank.has_words:
+        click.echo(
+            f"\nWarning: {treebank.name} has `_` in place of its words, whose text is licensed "
+            "apart. No tagger can learn from it until you fill them in, as its README explains.",
+            err=True,
+        )
+    elif training := treebank.files["train"]:
         language, files_given = treebank.language, shlex.join(map(str, training))
         command = f"geiton upload {language} {files_given} --language {language} --train"
         click.echo(f"\nTo train a model on a running server:\n  {command}", err=True)
 
 
-def _licence(treebank: treebanks.Treebank) -> str:
+def licence_text(treebank: treebanks.Treebank, lines: int = LICENCE_LINES) -> str:
     heading = f"Licence: {treebank.licence_name or ''}".strip()
     if treebank.licence_file is None:
         return f"{heading} (no licence file came with it; look up its terms before you use it)"
-    lines = treebank.licence_file.read_text(encoding="utf-8", errors="replace").splitlines()
-    shown = ["".join(filter(str.isprintable, line)) for line in lines if line.strip()]
-    excerpt = "".join(f"  {line}\n" for line in shown[:LICENCE_LINES])
+    terms = treebank.licence_file.read_text(encoding="utf-8", errors="replace").splitlines()
+    shown = ["".join(filter(str.isprintable, line)) for line in terms if line.strip()]
+    excerpt = "".join(f"  {line}\n" for line in shown[:lines])
     return f"{heading}\n{excerpt}The full terms are in {treebank.licence_file}."

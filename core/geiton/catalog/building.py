@@ -1,0 +1,185 @@
+"""Building a ready model from public treebanks, and keeping it in the cache."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from geiton import catalog, demo
+from geiton.catalog import treebanks
+from geiton.catalog.licences import allows_commercial_use
+from geiton.catalog.treebanks import Treebank
+from geiton.corpus import Sentence
+from geiton.errors import GeitonError, InvalidInputError, NotFoundError
+from geiton.formats import read_file
+from geiton.runtime.progress import Progress, portion, silent
+from geiton.settings import Settings
+from geiton.tagger import Tagger
+from geiton.tagging.bases import Base, Source
+
+MAX_TRAINING_WORDS = 400_000
+"""A larger treebank is cut short, so that any model is built in a few minutes."""
+
+_GDT, _GUD = "UD_Greek-GDT", "UD_Greek-GUD"
+_SAMPLE = "Geiton's Greek samples"
+
+
+class Built(NamedTuple):
+    tagger: Tagger
+    path: Path
+    is_new: bool
+    """False if the cache already had the model of these very files."""
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return self.tagger.sources
+
+
+def build(
+    name: str,
+    *,
+    commercial: bool = False,
+    folder: Path | None = None,
+    progress: Progress = silent,
+    announce: Callable[[Treebank], None] = lambda treebank: None,
+) -> Built:
+    """Give the ready model of a language or a treebank, building it unless the cache has it.
+
+    Treebanks are downloaded, or else found among the `UD_*` folders in `folder`. Each is passed
+    to `announce` before training starts.
+    """
+    kept = catalog.model_name(name, commercial=commercial)
+    commercial = commercial or kept == catalog.GREEK_COMMERCIAL
+    if folder is None and (local := os.environ.get("GEITON_TREEBANKS")):
+        folder = Path(local)
+    path = catalog.model_file(kept)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    names = {catalog.GREEK: [_GDT, _GUD], catalog.GREEK_COMMERCIAL: [_GUD]}.get(kept, [kept])
+    with FileLock(path.with_suffix(".lock")):
+        found = [
+            _treebank(wanted, folder, portion(progress, 0.05 * index, 0.05 * (index + 1)))
+            for index, wanted in enumerate(names)
+        ]
+        for treebank in found:
+            _check(treebank, commercial)
+            announce(treebank)
+        record, fingerprint = path.with_suffix(".inputs"), _fingerprint(found)
+        if record.is_file() and record.read_bytes() == fingerprint and (tagger := _opened(path)):
+            return Built(tagger, path, is_new=False)
+        fit = _fit_treebank if kept in names else _fit_greek
+        tagger = fit(found, portion(progress, 0.1, 1))
+        record.unlink(missing_ok=True)
+        tagger.save(path)
+        record.write_bytes(fingerprint)
+    return Built(tagger, path, is_new=True)
+
+
+def _treebank(name: str, folder: Path | None, progress: Progress) -> Treebank:
+    if folder is not None:
+        return treebanks.find(name, folder)
+    downloads = catalog.cache_folder() / "treebanks" / treebanks.RELEASE
+    source = os.environ.get("GEITON_TREEBANK_SOURCE") or treebanks.SOURCE
+    try:
+        return treebanks.find(name, downloads)
+    except NotFoundError:
+        return treebanks.pull(name, downloads, source=source, keep_readme=True, progress=progress)
+
+
+def _check(treebank: Treebank, commercial: bool) -> None:
+    if not treebank.has_words:
+        raise InvalidInputError(
+            f"{treebank.name} has `_` in place of its words, whose text is licensed apart, so no "
+            "model can be built from it. Choose another treebank of the language."
+        )
+    if commercial and not allows_commercial_use(treebank.licence_name):
+        terms = f"is under {treebank.licence_name}" if treebank.licence_name else "names no licence"
+        raise InvalidInputError(
+            f"{treebank.name} {terms}, so it is not known to allow commercial use. Choose "
+            "another treebank of the language; https://universaldependencies.org lists their terms."
+        )
+
+
+def _fingerprint(found: Sequence[Treebank]) -> bytes:
+    """Name all that a model is made of, so that it is built again when any of that changes."""
+    digest = hashlib.sha256(version("geiton").encode())
+    for sample in (demo.SAMPLE, demo.EVERYDAY):
+        digest.update((files(demo) / sample).read_bytes())
+    for treebank in found:
+        digest.update(f"{treebank.licence_name}".encode())
+        for path in (path for paths in treebank.files.values() for path in paths):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest().encode()
+
+
+def _opened(path: Path) -> Tagger | None:
+    try:
+        return Tagger.load(path)
+    except GeitonError:
+        return None
+
+
+def _fit_greek(found: Sequence[Treebank], progress: Progress) -> Tagger:
+    """Follow GDT's conventions, which our samples share. GUD has its own, so it is a base."""
+    settings = Settings(language="el")
+    *own, gud = found
+    sentences, sources = [], []
+    for treebank in own:
+        read = _read([*treebank.files["train"], *treebank.files["dev"]], settings)
+        sentences += read
+        sources.append(_source(treebank, read))
+    sample = [*demo.sentences(), *demo.everyday()]
+    sources.append(Source(_SAMPLE, words=_count(sample), credit="model-labelled, part of Geiton"))
+    borrowed = _read([*gud.files["train"], *gud.files["dev"]], settings)
+    terms = _source(gud, borrowed)
+    base = Base(gud.name, borrowed, terms.licence, terms.url, terms.credit)
+    return Tagger.fit(sentences + sample, settings, base=[base], sources=sources, progress=progress)
+
+
+def _fit_treebank(found: Sequence[Treebank], progress: Progress) -> Tagger:
+    """Learn from the training files. A small treebank has none, and gives its dev or test file."""
+    (treebank,) = found
+    settings = Settings(language=treebank.language)
+    split = training_split(treebank)
+    sentences = _read(treebank.files[split], settings)
+    dev = (
+        _read(treebank.files["dev"], settings, MAX_TRAINING_WORDS // 10) if split == "train" else []
+    )
+    sources = [_source(treebank, sentences)]
+    return Tagger.fit(sentences, settings, dev=dev, sources=sources, progress=progress)
+
+
+def training_split(treebank: Treebank) -> str:
+    return next(split for split, paths in treebank.files.items() if paths)
+
+
+def _read(
+    paths: Sequence[Path], settings: Settings, limit: int = MAX_TRAINING_WORDS
+) -> list[Sentence]:
+    sentences = []
+    for path in paths:
+        for sentence in read_file(path, settings):
+            sentences.append(sentence)
+            limit -= len(sentence.forms)
+            if limit <= 0:
+                return sentences
+    return sentences
+
+
+def _source(treebank: Treebank, sentences: Sequence[Sentence]) -> Source:
+    return Source(
+        treebank.name,
+        words=_count(sentences),
+        licence=treebank.licence_name,
+        url=f"https://github.com/UniversalDependencies/{treebank.name}",
+        credit=treebank.contributors,
+    )
+
+
+def _count(sentences: Sequence[Sentence]) -> int:
+    return sum(len(sentence.forms) for sentence in sentences)
