@@ -1,0 +1,102 @@
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+import geiton
+from geiton import catalog, demo
+from geiton.catalog import building, treebanks
+from geiton.errors import NotFoundError
+from geiton_service.cli.download import download
+from tests.core.catalog.mirror import SENTENCE
+
+
+@pytest.fixture(autouse=True)
+def _small_samples(monkeypatch):
+    small, everyday = demo.sentences()[:5], demo.everyday()[:5]
+    monkeypatch.setattr(demo, "sentences", lambda: small)
+    monkeypatch.setattr(demo, "everyday", lambda: everyday)
+
+
+def run(*arguments):
+    return CliRunner().invoke(download, list(map(str, arguments)))
+
+
+def test_greek_is_downloaded_built_once_and_known_by_name(mirror):
+    with pytest.raises(NotFoundError, match="Run `geiton download el`"):
+        geiton.load("el")
+    first = run("el")
+    assert "Licence: CC BY-NC-SA 3.0" in first.stdout
+    assert "not free for commercial use" in first.stdout
+    tagger = geiton.load("el")
+    assert tagger.tag([["Θέλεις", "λίγη", "σούπα", ";"]])[0][0].upos == "VERB"
+    assert [(source.name, source.role, source.licence) for source in tagger.sources] == [
+        ("UD_Greek-GDT", "corpus", "CC BY-NC-SA 3.0"),
+        ("Geiton's Greek samples", "corpus", None),
+        ("UD_Greek-GUD", "base", "CC BY-SA 4.0"),
+    ]
+    assert [model.path is not None for model in catalog.ready_models()] == [True, False]
+    mirror.asked.clear()
+    assert "Already built" in run("el").stdout
+    assert mirror.asked == []
+
+
+def test_the_commercial_model_leaves_gdt_out(mirror, tmp_path):
+    result = run("el", "--commercial", "--out", tmp_path / "shop.geiton")
+    assert "not free" not in result.stdout
+    assert not any("GDT" in path for path in mirror.asked)
+    assert {source.licence for source in geiton.load(tmp_path / "shop.geiton").sources} == {
+        "CC BY-SA 4.0",
+        None,
+    }
+    assert catalog.cached("el") == catalog.cached("el-commercial") is not None
+
+
+def test_a_model_is_built_again_when_its_files_change_or_it_is_damaged(mirror, tmp_path):
+    mirror.publish("UD_Turkish-IMST", "tr_imst", "train test")
+    (train,) = treebanks.pull("tr", tmp_path, source=mirror.url).files["train"]
+    mirror.asked.clear()
+    path = building.build("Turkish", folder=tmp_path).path
+    assert catalog.resolve("tr") == catalog.resolve("UD_Turkish-IMST") == path
+    assert not building.build("tr", folder=tmp_path).is_new
+    path.write_bytes(b"half a model")
+    assert building.build("tr", folder=tmp_path).is_new
+    train.write_bytes(SENTENCE.replace(b"INTJ", b"NOUN"))
+    assert building.build("tr", folder=tmp_path).tagger.tags == ("NOUN",)
+    assert mirror.asked == []
+
+
+def test_a_treebank_with_only_a_test_file_says_what_it_learns_from(mirror):
+    mirror.publish("UD_Breton-KEB", "br_keb", "test")
+    assert "learns from its test file" in run("br").stdout
+    assert catalog.ready_models()[-1].language == "br"
+
+
+def test_what_cannot_be_built_is_refused_and_nothing_is_cached(mirror, tmp_path):
+    blank = SENTENCE.replace("Γεια".encode(), b"_")
+    mirror.publish("UD_Arabic-NYUAD", "ar_nyuad", "train test", content=blank)
+    for arguments, cause in [
+        (["UD_Greek-GDT", "--commercial"], "is under CC BY-NC-SA 3.0"),
+        (["UD_Arabic-NYUAD"], "`_` in place of its words"),
+        (["el", "--from", tmp_path], "has no folder UD_Greek-GDT"),
+        (["xx"], "neither a treebank's name nor a language"),
+    ]:
+        assert cause in str(run(*arguments).exception)
+    assert "cannot write" in run("el", "--out", tmp_path / "absent" / "el.geiton").stderr
+    assert list(catalog.cache_folder().glob("*.geiton")) == []
+
+
+def test_a_file_wins_over_a_name_and_other_paths_are_left_alone(mirror, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "el").write_bytes(b"")
+    assert [str(catalog.resolve(name)) for name in ("el", "my-model", "a/b")] == [
+        "el",
+        "my-model",
+        "a/b",
+    ]
+
+
+def test_finding_a_model_imports_nothing_heavy():
+    code = "import sys, geiton.catalog; print({'httpx', 'numpy', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

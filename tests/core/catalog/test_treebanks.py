@@ -1,0 +1,118 @@
+import pytest
+from click.testing import CliRunner
+
+from geiton.catalog import licences, treebanks
+from geiton.errors import InvalidInputError, LimitError, NotFoundError, UnavailableError
+from geiton_service.cli import geiton
+from tests.core.catalog.mirror import BROKEN, CUT_OFF, SENTENCE
+
+GDT = "/UD_Greek-GDT/r2.17/"
+
+
+def test_the_command_saves_every_split_and_shows_the_licence(mirror, tmp_path):
+    arguments = ["pull", "UD_Greek-GDT", "--to", str(tmp_path)]
+    result = CliRunner().invoke(geiton, arguments)
+    assert result.exit_code == 0
+    assert "Licence: CC BY-NC-SA 3.0\n  The terms.\n" in result.stdout
+    assert (tmp_path / "UD_Greek-GDT" / "el_gdt-ud-dev.conllu").read_bytes() == SENTENCE
+    assert sorted(path.name for path in tmp_path.rglob("*")) == [
+        "LICENSE.txt",
+        "UD_Greek-GDT",
+        "el_gdt-ud-dev.conllu",
+        "el_gdt-ud-test.conllu",
+        "el_gdt-ud-train.conllu",
+    ]
+
+
+def test_a_missing_split_is_no_error(mirror, tmp_path):
+    del mirror.files[f"{GDT}el_gdt-ud-dev.conllu"]
+    treebank = treebanks.pull("Greek-GDT", tmp_path, release="2.17", source=mirror.url + "/")
+    assert [len(files) for files in treebank.files.values()] == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "stem", "training"),
+    [
+        ("UD_Russian-SynTagRus", "ru_syntagrus", "train-a train-b train-c"),
+        ("UD_Russian-Taiga", "ru_taiga", "train-a train-b train-c train-d train-e"),
+        ("UD_German-HDT", "de_hdt", "train-a-1 train-a-2 train-b-1 train-b-2"),
+        ("UD_Czech-PDTC", "cs_pdtc", "train-ca train-ft train-lt train-va train-wt0 train-wt2"),
+        ("UD_Old_East_Slavic-TOROT", "orv_torot", "train"),
+        ("UD_Welsh-CCG", "cy_ccg", "train"),
+    ],
+)
+def test_any_language_and_training_files_in_parts_are_found(mirror, tmp_path, name, stem, training):
+    mirror.publish(name, stem, f"{training} dev test")
+    del mirror.files[f"/{name}/master/eval.log"]
+    treebank = treebanks.pull(name, tmp_path, source=mirror.url)
+    expected = [tmp_path / name / f"{stem}-ud-{part}.conllu" for part in training.split()]
+    assert treebank.files["train"] == expected
+    assert all(path.read_bytes() == SENTENCE for path in expected)
+    assert treebank.language == stem.partition("_")[0]
+
+
+@pytest.mark.parametrize("name", ["el", "Greek", "ud_greek-gdt", "UD_Greek-GDT/"])
+def test_a_language_or_another_spelling_names_the_treebank(mirror, tmp_path, name):
+    assert treebanks.pull(name, tmp_path, source=mirror.url).name == "UD_Greek-GDT"
+
+
+def test_a_newer_language_has_its_code_from_the_log_or_from_the_user(mirror, tmp_path):
+    name = "UD_Swahili-OPUSGV"
+    mirror.publish(name, "sw_opusgv", "test")
+    assert treebanks.pull(name, tmp_path, source=mirror.url).language == "sw"
+    del mirror.files[f"/{name}/master/eval.log"]
+    with pytest.raises(NotFoundError, match="--code"):
+        treebanks.pull(name, tmp_path, source=mirror.url)
+    assert treebanks.pull(name, tmp_path, source=mirror.url, code="sw").files["test"]
+
+
+def test_a_treebank_without_its_words_is_warned_of(mirror, tmp_path):
+    blank = SENTENCE.replace("Γεια".encode(), b"_")
+    mirror.publish("UD_Arabic-NYUAD", "ar_nyuad", "train test", content=blank)
+    result = CliRunner().invoke(geiton, ["pull", "UD_Arabic-NYUAD", "--to", str(tmp_path)])
+    assert "`_` in place of its words" in result.stderr
+    assert "geiton upload" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("terms", "name", "is_commercial"),
+    [
+        (
+            "a CreativeCommons Attribution-NonCommercial-ShareAlike 3.0 license",
+            "CC BY-NC-SA 3.0",
+            False,
+        ),
+        ("Attribution-ShareAlike 4.0 International", "CC BY-SA 4.0", True),
+        ("See http://creativecommons.org/licenses/by/4.0/legalcode", "CC BY 4.0", True),
+        ("See https://creativecommons.org/licenses/by-nc-nd/4.0/", "CC BY-NC-ND 4.0", False),
+        ("Ask the authors.", None, False),
+    ],
+)
+def test_a_licence_is_told_from_its_terms(terms, name, is_commercial):
+    assert licences.licence_name("", terms) == name
+    assert licences.allows_commercial_use(name) is is_commercial
+
+
+@pytest.mark.parametrize("fault", [CUT_OFF, BROKEN])
+def test_a_failed_download_leaves_nothing(mirror, tmp_path, fault):
+    mirror.files[f"{GDT}el_gdt-ud-test.conllu"] = fault
+    with pytest.raises(UnavailableError, match="Nothing was saved"):
+        treebanks.pull("UD_Greek-GDT", tmp_path, source=mirror.url)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_oversized_file_is_refused(mirror, tmp_path, monkeypatch):
+    monkeypatch.setattr(treebanks, "MAX_FILE_BYTES", 10)
+    with pytest.raises(LimitError, match="limit of 10"):
+        treebanks.pull("UD_Greek-GDT", tmp_path, source=mirror.url)
+
+
+def test_an_unknown_treebank_is_named(mirror, tmp_path):
+    with pytest.raises(NotFoundError, match="has no treebank UD_Greek-GTD"):
+        treebanks.pull("UD_Greek-GTD", tmp_path, source=mirror.url)
+
+
+@pytest.mark.parametrize("name", ["Klingon", "../UD_Greek-GDT", "UD_Greek-GDT/x", ""])
+def test_what_is_not_a_name_is_refused(mirror, tmp_path, name):
+    with pytest.raises(InvalidInputError, match="as in UD_Greek-GDT"):
+        treebanks.pull(name, tmp_path, source=mirror.url)
