@@ -57,4 +57,5 @@ def open_store(config: Config, celery: Celery | None = None) -> Store:
         max_queued_jobs=config.max_queued_jobs,
         job_seconds=config.job_seconds,
         lease_seconds=config.lease_seconds,
+        corpus_limits=config.corpus_limits,
     )

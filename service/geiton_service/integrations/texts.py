@@ -29,14 +29,17 @@ class Texts:
 
     def words(self, text: str) -> AlignedWords:
         """Cut a text. Sentences that the corpus holds come with their labels."""
-        if whole := self._known.get(text.strip()):
+        if whole := self._known([text.strip()]).get(text.strip()):
             return AlignedWords(
                 text, [structs.replace(whole, start=len(text) - len(text.lstrip()))]
             )
         sentences = self._cuts.get(text)
         if sentences is None:
             sentences = self._new[text] = split_text(self._tokenizer, text)
-        return AlignedWords(text, [self._as_known(sentence) for sentence in sentences])
+        known = self._known([sentence.text for sentence in sentences])
+        return AlignedWords(
+            text, [structs.replace(known.get(s.text, s), start=s.start) for s in sentences]
+        )
 
     def remember(self) -> None:
         """Have the texts that were new be cut this way from now on."""
@@ -48,13 +51,9 @@ class Texts:
         if self._new:
             store().transact(keep)
 
-    def _as_known(self, sentence: Sentence) -> Sentence:
-        return structs.replace(self._known.get(sentence.text, sentence), start=sentence.start)
-
-    @cached_property
-    def _known(self) -> dict[str, Sentence]:
+    def _known(self, texts: list[str]) -> dict[str, Sentence]:
         with store().corpora.open(self._model) as ledger:
-            return {e.sentence.text: e.sentence for e in reversed(ledger.entries.values())}
+            return {text: entry.sentence for text, entry in ledger.with_text(texts).items()}
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
