@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from geiton.bases import read_base
     from geiton.corpus import Sentence
+    from geiton.documents import TaggedDocument
     from geiton.errors import GeitonError
     from geiton.evaluation import evaluate
     from geiton.formats import read_file
     from geiton.formats.wordlists import read_lexicon
-    from geiton.results import Alternative, Neighbor, Prediction, TaggedWord
+    from geiton.results import Alternative, LemmaNeighbor, Neighbor, Prediction, TaggedWord
     from geiton.settings import Settings, read_settings
     from geiton.tagger import Tagger
     from geiton.tagging.bases import Base, Source
@@ -28,12 +29,14 @@ __all__ = [
     "Alternative",
     "Base",
     "GeitonError",
+    "LemmaNeighbor",
     "Lexicon",
     "Neighbor",
     "Prediction",
     "Sentence",
     "Settings",
     "Source",
+    "TaggedDocument",
     "TaggedWord",
     "Tagger",
     "evaluate",
@@ -48,12 +51,14 @@ _HOMES = {
     "Alternative": "results",
     "Base": "tagging.bases",
     "GeitonError": "errors",
+    "LemmaNeighbor": "results",
     "Lexicon": "text.lexicon",
     "Neighbor": "results",
     "Prediction": "results",
     "Sentence": "corpus",
     "Settings": "settings",
     "Source": "tagging.bases",
+    "TaggedDocument": "documents",
     "TaggedWord": "results",
     "Tagger": "tagger",
     "evaluate": "evaluation",
@@ -65,10 +70,11 @@ _HOMES = {
 
 
 def load(path: str | PathLike[str]) -> "Tagger":
-    """Open a model file, as `geiton train` and `Tagger.save` write it."""
+    """Open a model file, or by its name a ready model that `geiton download` has built."""
+    from geiton import catalog
     from geiton.tagger import Tagger
 
-    return Tagger.load(path)
+    return Tagger.load(catalog.resolve(path))
 
 
 def __getattr__(name: str) -> Any:

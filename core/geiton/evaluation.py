@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -114,7 +114,7 @@ def hits(gold: Sequence[Labelled], predicted: Prediction) -> NDArray[np.bool_]:
     """
     if all(tag is None for sentence in gold for tag in sentence.tags):
         return np.zeros(0, np.bool_)
-    return _hits(_scored(_pairs(gold, _tags_of(predicted))))
+    return _hits(_scored(_pairs(gold, predicted.chosen())))
 
 
 def _scored(pairs: list[_Pair]) -> list[_Pair]:
@@ -123,11 +123,6 @@ def _scored(pairs: list[_Pair]) -> list[_Pair]:
 
 def _hits(pairs: Iterable[_Pair]) -> NDArray[np.bool_]:
     return np.array([_agree(pair.gold, pair.predicted) for pair in pairs], np.bool_)
-
-
-def _tags_of(found: Prediction) -> list[list[str]]:
-    tags = [found.tags[index] for index in found.candidates[:, 0].tolist()]
-    return [tags[start:end] for start, end in pairwise(found.offsets.tolist())]
 
 
 def evaluate(
@@ -142,10 +137,11 @@ def evaluate(
         progress(first / len(labelled), "evaluating")
         batch = labelled[first : first + _SENTENCES_AT_ONCE]
         found = tagger.predict([sentence.forms for sentence in batch])
-        predicted += _tags_of(found)
+        predicted += found.chosen()
         confidence += found.probabilities[:, 0].tolist()
         known += found.known.tolist()
-    return score(labelled, predicted, confidence=confidence, known=known)
+    lemmas = tagger.lemmatize(labelled, predicted)[0] if tagger.has_lemmas else None
+    return score(labelled, predicted, confidence=confidence, known=known, lemmas=lemmas)
 
 
 def score(
@@ -154,8 +150,9 @@ def score(
     *,
     confidence: ArrayLike | None = None,
     known: ArrayLike | None = None,
+    lemmas: Sequence[str] | None = None,
 ) -> Evaluation:
-    """Score any tagger's tags. `confidence` and `known` run over all the words, end to end."""
+    """Score any tagger's tags. The other arguments run over all the words, end to end."""
     pairs = _pairs(gold, predicted)
     scored = _scored(pairs)
     positions = [pair.position for pair in scored]
@@ -165,7 +162,10 @@ def score(
     is_known = None if known is None else np.asarray(known, dtype=bool)[positions]
     sureness = None if confidence is None else np.asarray(confidence, dtype=float)[positions]
     spans, spans_by_label = _span_scores(gold, predicted)
+    all_lemmas, unknown_lemmas = _lemma_scores(gold, lemmas, known)
     return Evaluation(
+        lemmas=all_lemmas,
+        unknown_lemmas=unknown_lemmas,
         sentences=sum(bool(sentence.labelled) for sentence in gold),
         words=len(scored),
         accuracy=float(right.mean()),
@@ -182,6 +182,19 @@ def score(
         auroc=None if sureness is None else auroc(sureness, right),
         calibration_error=None if sureness is None else calibration_error(sureness, right),
     )
+
+
+def _lemma_scores(
+    gold: Sequence[Sentence], lemmas: Sequence[str] | None, known: ArrayLike | None
+) -> tuple[Share | None, Share | None]:
+    """Score the words that have a gold lemma, and those of them whose form is unknown."""
+    wanted = [lemma for sentence in gold for lemma in sentence.word_lemmas]
+    if lemmas is None or not any(wanted):
+        return None, None
+    given = np.array([lemma is not None for lemma in wanted])
+    right = np.array([a == b for a, b in zip(wanted, lemmas, strict=True)])
+    unknown = None if known is None else _share(right[given & ~np.asarray(known, dtype=bool)])
+    return _share(right[given]), unknown
 
 
 def _matrix(labels: Iterable[tuple[Label, Label, int]]) -> dict[str, dict[str, int]]:

@@ -1,6 +1,7 @@
 """What tagging returns."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
@@ -71,6 +72,8 @@ class TaggedWord(Struct, frozen=True, gc=False):
     """The rule that gave the tag in place of the vote, such as `label` or `sequence`."""
     foreign: bool = False
     """Whether its sentence is unlike the corpus, as one in another script is."""
+    parts: tuple["TaggedWord", ...] = ()
+    """The words of a multiword token that came in one piece. Its own tag is the first one's."""
 
 
 @dataclass(frozen=True)
@@ -97,3 +100,10 @@ class Prediction:
     """(words,): whether the word's sentence is unlike the corpus."""
     neighbors: list[tuple[Neighbor, ...]] | None = None
     """Each word's neighbours, when asked for."""
+    lemmas: list[str] | None = None
+    """Each word's lemma, when asked for and the model has any."""
+
+    def chosen(self) -> list[list[str]]:
+        """Give each sentence's tags."""
+        tags = list(map(self.tags.__getitem__, self.candidates[:, 0].tolist()))
+        return [tags[start:end] for start, end in pairwise(self.offsets.tolist())]

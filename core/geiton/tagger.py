@@ -3,30 +3,34 @@
 import dataclasses
 import os
 import uuid
-from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise, repeat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache, partial
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-import numpy as np
 from msgspec import Meta, Struct, structs
-from numpy.typing import NDArray
 
 from geiton.corpus import Sentence
-from geiton.engines.base import Engine, Words, batches, engine_class
+from geiton.engines.base import Engine, batches, engine_class
 from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
-from geiton.results import DECIDED_BY, Alternative, Prediction, TaggedWord
+from geiton.results import Prediction, TaggedWord
 from geiton.runtime import modelfile
-from geiton.runtime.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
+from geiton.runtime.limits import MAX_UNPACKED_MODEL_BYTES
 from geiton.runtime.progress import Progress, silent
 from geiton.settings import Settings
-from geiton.tagging import bases, fitting
+from geiton.tagging import bases, fitting, words
 from geiton.tagging.bases import Fitted, Source
 from geiton.tagging.confidence import Calibration
+from geiton.tagging.lemmas import Lemmatizer
 from geiton.tagging.memory import Memory, Respeller, StoredSentence, records_of
 from geiton.tagging.voting import Voter
+from geiton.tagging.words import Sentences, word_lists
 from geiton.text.lexicon import Lexicon
 from geiton.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from geiton.documents import TaggedDocument
 
 MAX_NEIGHBORS = 1_000
 _TOKENIZER_WORDS = 2_000
@@ -47,10 +51,16 @@ class Tagger:
     """
 
     def __init__(
-        self, summary: _Summary, tokenizer: Tokenizer, voter: Voter, lexicon: Lexicon | None
+        self,
+        summary: _Summary,
+        tokenizer: Tokenizer,
+        voter: Voter,
+        lexicon: Lexicon | None,
+        lemmatizer: Lemmatizer,
     ) -> None:
         self._summary = summary
         self._voter = voter
+        self._lemmatizer = lemmatizer
         self.tokenizer = tokenizer
         self.lexicon = lexicon
         """The forms of the word lists and raw text that it has learned from."""
@@ -97,6 +107,10 @@ class Tagger:
         return self._summary.held_out_accuracy
 
     @property
+    def has_lemmas(self) -> bool:
+        return bool(self._lemmatizer)
+
+    @property
     def engine(self) -> Engine:
         return self._voter.engine
 
@@ -133,7 +147,8 @@ class Tagger:
         is needed. The encoder goes on from that of `start`, whose sentences are not used.
         `sources` are recorded in the model, beside those of the bases.
         """
-        named = bases.named(base)
+        sentences, named = list(sentences), bases.named(base)
+        tokenizer = _learn_tokenizer(sentences, named, settings)
         fitted = fitting.fit(
             sentences,
             settings,
@@ -145,77 +160,107 @@ class Tagger:
             lexicon=lexicon,
             start=start,
             sources=sources,
+            words_of=tokenizer.words_of,
         )
-        tokenizer = _learn_tokenizer(sentences, named, settings)
-        progress(1, "done")
         scores = fitted.held_out_accuracy, fitted.held_out_f1
         summary = _Summary(fitted.settings, fitted.calibration, *scores, fitted.sources)
         voter = Voter(fitted.engine, fitted.memory, fitted.calibration)
-        return cls(summary, tokenizer, voter, fitted.lexicon)
+        inherited = [_lemmas_of(base) for base in named]
+        lemmatizer = Lemmatizer.fit(
+            sentences, inherited, partial(words.tags, voter), settings.language, fitted.lexicon
+        )
+        progress(1, "done")
+        return cls(summary, tokenizer, voter, fitted.lexicon, lemmatizer)
 
     def for_corpus(self) -> Self:
         """Give this tagger, free to cache what it makes of sentences that will come again."""
-        return self._with(voter=self._voter.for_corpus())
+        return self._with(self._voter.for_corpus(), self._lemmatizer)
 
-    def _with(self, *, voter: Voter) -> Self:
-        return type(self)(self._summary, self.tokenizer, voter, self.lexicon)
+    def _with(self, voter: Voter, lemmatizer: Lemmatizer) -> Self:
+        return type(self)(self._summary, self.tokenizer, voter, self.lexicon, lemmatizer)
 
-    def predict(self, sentences: Words, *, vectors: bool = False) -> Prediction:
+    def has_learned(self, forms: Sequence[str]) -> bool:
+        """Tell whether this very sentence has a label in memory."""
+        return bool(self._voter.memory.labels_of(forms))
+
+    def predict(
+        self, sentences: Sentences, *, vectors: bool = False, lemmas: bool = False
+    ) -> Prediction:
         """Give every word's likeliest tags as arrays: the quick way through much text."""
-        _check(sentences)
-        return self._voter.predict(sentences, vectors=vectors)
+        listed = word_lists(sentences)
+        found = self._voter.predict(listed, vectors=vectors)
+        if not (lemmas and self.has_lemmas):
+            return found
+        tags = map(found.tags.__getitem__, found.candidates[:, 0].tolist())
+        answers = self._lemmatizer.lemmatize(listed, tags)
+        return dataclasses.replace(found, lemmas=[answer[0] for answer in answers])
 
     def tag(
-        self, sentences: Words, *, alternatives: int = 0, neighbors: int = 0
+        self, sentences: Sentences, *, alternatives: int = 0, neighbors: int = 0
     ) -> list[list[TaggedWord]]:
-        """Tag sentences that are already split into words.
+        """Tag sentences that are already split into words: lists of forms, or `Sentence`s.
 
         Each word gets up to so many `alternatives` (there are seven at most), and so many of the
-        training examples nearest to it.
+        `neighbors` that voted for its tag and for its lemma.
         """
-        _check(sentences)
+        listed = word_lists(sentences)
         if min(alternatives, neighbors) < 0:
             raise InvalidInputError("`alternatives` and `neighbors` cannot be negative.")
         if neighbors > MAX_NEIGHBORS:
             raise LimitError("The number of neighbours", neighbors, MAX_NEIGHBORS, "Ask for fewer.")
-        tagged = [self._tag(batch, alternatives, neighbors) for batch in batches(sentences)]
-        return list(chain.from_iterable(tagged))
-
-    def _tag(self, sentences: Words, alternatives: int, neighbors: int) -> list[list[TaggedWord]]:
-        found, tagset = self._voter.predict(sentences, neighbors=neighbors), self._voter.tagset
-        chosen, rules = found.candidates[:, 0].tolist(), found.decided_by
-        words = list(
-            map(
-                TaggedWord,
-                chain.from_iterable(sentences),
-                map(tagset.tags.__getitem__, chosen),
-                map(tagset.upos.__getitem__, chosen),
-                map(tagset.feats.__getitem__, chosen),
-                _rounded(found.probabilities[:, 0]),
-                _rounded(found.uncertainty),
-                found.known.tolist(),
-                _alternatives(found, alternatives) if alternatives else repeat(()),
-                found.neighbors or repeat(()),
-                *(repeat(None), repeat(None), repeat(())),
-                repeat(None) if rules is None else map(DECIDED_BY.__getitem__, rules.tolist()),
-                repeat(False) if found.foreign is None else found.foreign.tolist(),
-            )
+        tag = partial(
+            words.tag, self._voter, self._lemmatizer, alternatives=alternatives, neighbors=neighbors
         )
-        return [words[first:end] for first, end in pairwise(found.offsets.tolist())]
+        # An entity's tag belongs to the whole token, and its parts could disagree.
+        if self.settings.task != "entities":
+            tag = partial(words.with_multiword_tokens, tag, self.tokenizer.words_of)
+        return list(chain.from_iterable(map(tag, batches(listed))))
+
+    def lemmatize(
+        self, sentences: Sentences, tags: Iterable[Iterable[str]] | None = None
+    ) -> tuple[list[str], list[float]]:
+        """Give the lemmas of all the words, end to end, and their confidences.
+
+        The lemmas suit the given `tags`, or else the tagger's own.
+        """
+        if not self.has_lemmas:
+            raise InvalidInputError("This model has no lemmas. Train it on a corpus that has some.")
+        listed = word_lists(sentences)
+        given = words.tags(self._voter, listed) if tags is None else list(map(list, tags))
+        if list(map(len, given)) != list(map(len, listed)):
+            raise InvalidInputError("Give one tag for every word of every sentence.")
+        answers = self._lemmatizer.lemmatize(listed, chain.from_iterable(given))
+        return [answer[0] for answer in answers], [answer[1] for answer in answers]
+
+    def annotate(self, text: str, *, alternatives: int = 0, neighbors: int = 0) -> "TaggedDocument":
+        """Cut raw text into sentences and words, and tag them."""
+        return next(self.pipe([text], alternatives=alternatives, neighbors=neighbors))
+
+    def pipe(
+        self, texts: Iterable[str | Mapping[str, Any]], *, alternatives: int = 0, neighbors: int = 0
+    ) -> Iterator["TaggedDocument"]:
+        """Annotate texts lazily and in order. A mapping gives a `text`, an `id` and metadata."""
+        from geiton import documents  # With it come the writers, which tagging does not need.
+
+        tag = partial(self.tag, alternatives=alternatives, neighbors=neighbors)
+        return documents.pipe(texts, self.tokenizer.split, tag, self.settings)
 
     def amend(self, sentences: Sequence[Sentence]) -> Self:
         """Give a tagger whose memory has these sentences' labels in place of any that they had.
 
         Nothing is refitted, so it takes milliseconds. An unlabelled sentence removes its examples.
         """
-        return self._amend(records_of(sentences))
+        if not (records := records_of(sentences := list(sentences))):
+            return self
+        voter = self._voter.amend(records)
+        return self._with(voter, self._lemmatizer.amend(sentences, partial(words.tags, voter)))
 
-    def _amend(self, records: Sequence[StoredSentence]) -> Self:
-        return (
-            type(self)(self._summary, self.tokenizer, self._voter.amend(records))
-            if records
-            else self
-        )
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unpickle, (self._pickled,)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return self.to_bytes()  # Kept, since a process pool sends the tagger with every task.
 
     def to_bytes(self) -> bytes:
         memory = self._voter.memory
@@ -229,6 +274,7 @@ class Tagger:
                 "sentences": memory.fitted,
                 "amendments": amendments,
                 **modelfile.nest("engine", self.engine.save()),
+                **modelfile.nest("lemmas", self._lemmatizer.save()),
                 **modelfile.nest("lexicon", self.lexicon.save() if self.lexicon else {}),
             }
         )
@@ -253,7 +299,9 @@ class Tagger:
         examples, settings = dataclasses.replace(examples, lexicon=lexicon), summary.settings
         engine = engine_class(settings.engine).load(parts.under("engine"), examples, settings)
         voter = Voter(engine, Memory(records, examples, respeller), summary.calibration)
-        return cls(summary, tokenizer, voter, lexicon)._amend(amendments)
+        lemmatizer = Lemmatizer.load(parts.under("lemmas"), settings.language, lexicon)
+        voter = voter.amend(amendments) if amendments else voter
+        return cls(summary, tokenizer, voter, lexicon, lemmatizer)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. A reader finds the old file or the new one, never a part."""
@@ -283,6 +331,12 @@ class Tagger:
         return cls.from_bytes(data, str(path))
 
 
+def _lemmas_of(base: bases.Base) -> Lemmatizer | Sequence[Sentence]:
+    if isinstance(base.content, Tagger):
+        return base.content._lemmatizer
+    return base.content if isinstance(base.content, Sequence) else ()
+
+
 def _learn_tokenizer(
     sentences: Sequence[Sentence], named: Sequence[bases.Base], settings: Settings
 ) -> Tokenizer:
@@ -296,28 +350,6 @@ def _learn_tokenizer(
     return Tokenizer.learn(sentences, settings.language)
 
 
-def _check(sentences: Words) -> None:
-    for forms in sentences:
-        if isinstance(forms, str):
-            raise InvalidInputError(
-                f"Give each sentence as a list of words, like [['Η', 'γάτα']], not as the string "
-                f"{forms[:40]!r}. `tagger.tokenizer.split(text)` cuts raw text into words."
-            )
-        check_sentence(forms)
-
-
-def _rounded(values: NDArray[np.float32]) -> list[float]:
-    """Drop the digits that are only noise, which would double the length of a reply."""
-    rounded: list[float] = values.astype(np.float64).round(6).tolist()
-    return rounded
-
-
-def _alternatives(found: Prediction, count: int) -> list[tuple[Alternative, ...]]:
-    tags = found.candidates[:, 1 : count + 1].tolist()
-    shares = map(_rounded, found.probabilities[:, 1 : count + 1])
-    return [
-        tuple(
-            Alternative(found.tags[tag], share) for tag, share in zip(*row, strict=True) if tag >= 0
-        )
-        for row in zip(tags, shares, strict=True)
-    ]
+@lru_cache(maxsize=1)
+def _unpickle(data: bytes) -> Tagger:
+    return Tagger.from_bytes(data)

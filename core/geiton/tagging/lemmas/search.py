@@ -1,0 +1,310 @@
+"""The lemma of a new form, from the labelled forms most like it.
+
+Forms that end like it vote for what their edit rules make of it, and forms that begin like it for
+their own lemmas. A log-linear model then weighs the votes, and favours lemmas that are known.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.runtime.compiled import kernel
+from geiton.tagging.lemmas.records import (
+    ACUTE,
+    DIGRAPH,
+    ENDING_LETTERS,
+    LETTER_BITS,
+    PLAIN,
+    Integers,
+    Letters,
+    Records,
+    ending_cell,
+    ending_key,
+    text_hash,
+)
+
+Floats = NDArray[np.float64]
+
+K = 32
+"""The forms that vote in each of three groups: of the word's tag, of its head, and of any tag."""
+STEM_NEIGHBORS = 5
+"""The forms on each side of a word in alphabetical order that may propose their own lemmas."""
+MAX_VOTERS = 1 + 2 * STEM_NEIGHBORS + 3 * K
+MAX_CANDIDATES = 24
+LONGEST_CHANGE = 40
+"""A rule that adds more letters than this is not applied to other forms."""
+
+# A candidate's features. A vote adds to one of the first six.
+TAG_VOTE, HEAD_VOTE, ANY_VOTE, UNCHANGED, STEM_SAME_HEAD, STEM_OTHER_HEAD = range(6)
+HAS_STEM, KNOWN, KNOWN_SAME_HEAD, KNOWN_LENGTH, KNOWN_AND_VOTED, NEW_LETTERS = range(6, 12)
+SHORT_ENDING, LONG_ENDING, FEATURES = range(12, 15)
+
+
+@kernel
+def guess(
+    words: Records,
+    word_letters: Letters,
+    word_plain: Letters,
+    rows: Records,
+    letters: Letters,
+    plain: Letters,
+    places: Integers,
+    best: Records,
+    listed: Records,
+    lemmas: Records,
+    rules: Records,
+    endings: Records,
+    lemma_endings: NDArray[np.float32],
+    table: Letters,
+    weights: Floats,
+    spelled: Letters,
+    candidates: Records,
+    voters: Records,
+    features: Floats,
+) -> None:
+    """Fill in the best candidates of the words that `look_up` left, and list their voters.
+
+    New lemmas are written to `spelled`. The last of the `weights` scores "none of these".
+    The last three arrays are working space.
+    """
+    width = LONGEST_CHANGE + (words["end"] - words["start"]).max()
+    texts = np.empty((MAX_CANDIDATES + 2) * width, np.uint32)
+    bare = texts[-width:]
+    # A proposal is a rule, a lemma or the word itself. Each is worked out once for a word.
+    last_word = np.full(len(rules) + len(lemmas) + 1, -1, np.int32)
+    choice_of, written = np.empty(len(last_word), np.int32), 0
+    for number in range(len(words)):
+        if best[number, 0]["lemma"] >= 0:
+            continue
+        word, found = words[number], 0
+        start, size = word["start"], word["end"] - word["start"]
+        count = _nearest(
+            word, word_letters, word_plain, places[number], rows, plain, endings, voters
+        )
+        for index in range(count):
+            voter, row = voters[index], rows[voters[index]["row"]]
+            kind = voter["kind"]
+            proposal = row["rule"] if kind < UNCHANGED else len(rules) + row["lemma"]
+            proposal = len(last_word) - 1 if kind == UNCHANGED else proposal
+            if last_word[proposal] != number:
+                at = found * width
+                if kind < UNCHANGED:
+                    length = _apply(
+                        rules[proposal], letters, word_letters, start, size, table, texts, at
+                    )
+                elif kind == UNCHANGED:
+                    length = _copy(word_letters, start, start + size, texts, at, width)
+                else:
+                    lemma = lemmas[row["lemma"]]
+                    length = _copy(letters, lemma["start"], lemma["end"], texts, at, width)
+                shared = 0
+                for k in range(length):
+                    letter = texts[at + k]
+                    bare[k] = table[PLAIN, letter] if letter < table.shape[1] else letter
+                    shared += shared == k and k < size and bare[k] == word_plain[start + k]
+                choice = -1
+                if length:
+                    known = _find_lemma(text_hash(bare, 0, length), word["head"], lemmas)
+                    new = candidates[found]
+                    new["start"], new["end"] = at, at + length
+                    new["lemma"] = (
+                        known if known >= 0 and lemmas[known]["head"] == word["head"] else -1
+                    )
+                    new["identity"] = (
+                        ~known if new["lemma"] >= 0 else text_hash(texts, at, at + length)
+                    )
+                    choice = 0
+                    while candidates[choice]["identity"] != new["identity"]:
+                        choice += 1
+                    if choice == found < MAX_CANDIDATES:
+                        for feature in range(FEATURES):
+                            features[choice, feature] = 0
+                        features[choice, KNOWN] = known >= 0
+                        features[choice, NEW_LETTERS] = min(length - shared, 5) / 5
+                        key = ending_key(texts, at, at + length)
+                        for feature, last in ((SHORT_ENDING, 2), (LONG_ENDING, 4)):
+                            features[choice, feature] = lemma_endings[
+                                ending_cell(key, word["head"], last)
+                            ]
+                        found += 1
+                last_word[proposal], choice_of[proposal] = number, choice if choice < found else -1
+            voter["choice"] = choice_of[proposal]
+            if kind < UNCHANGED and rules[proposal]["start_cut"] < rules[proposal]["start_added"]:
+                voter["vote"] *= 4  # If its rule applies, it begins like the word too.
+        _score(voters, count, candidates, found, weights, features)
+        for rank in range(min(found, best.shape[1])):
+            top = 0
+            for other in range(found):
+                if candidates[other]["probability"] > candidates[top]["probability"]:
+                    top = other
+            kept, chosen = best[number, rank], candidates[top]
+            kept["lemma"], kept["probability"] = chosen["lemma"], chosen["probability"]
+            kept["identity"], kept["start"], chosen["probability"] = top, written, -1
+            if chosen["lemma"] < 0:
+                written += _copy(texts, chosen["start"], chosen["end"], spelled, written, width)
+            kept["end"] = written
+        for index in range(1, count if listed.shape[1] else 0):
+            listed[number, index] = voters[index]
+
+
+@kernel
+def _nearest(
+    word: Any,
+    word_letters: Letters,
+    word_plain: Letters,
+    place: int,
+    rows: Records,
+    plain: Letters,
+    endings: Records,
+    voters: Records,
+) -> int:
+    """List the word's voters and give their number. The first stands for the word unchanged."""
+    count, start, size = 1, word["start"], word["end"] - word["start"]
+    voters[0]["row"], voters[0]["kind"], voters[0]["vote"] = 0, UNCHANGED, 1
+    for number in range(max(place - STEM_NEIGHBORS, 0), min(place + STEM_NEIGHBORS, len(rows))):
+        at, length, same = rows[number]["start"], rows[number]["end"] - rows[number]["start"], 0
+        while same < min(size, length) and plain[at + same] == word_plain[start + same]:
+            same += 1
+        if same >= 3 or same == size == length:
+            voter, same_head = voters[count], rows[number]["head"] == word["head"]
+            voter["kind"] = STEM_SAME_HEAD if same_head else STEM_OTHER_HEAD
+            voter["row"], voter["vote"], count = number, same / max(size, length), count + 1
+    key = ending_key(word_letters, start, start + size)
+    count = _by_ending(key, endings, word["tag_first"], word["tag_end"], TAG_VOTE, voters, count)
+    count = _by_ending(key, endings, word["head_first"], word["head_end"], HEAD_VOTE, voters, count)
+    return _by_ending(key, endings, word["all_first"], word["all_end"], ANY_VOTE, voters, count)
+
+
+@kernel
+def _by_ending(
+    key: int, endings: Records, first: int, end: int, kind: int, voters: Records, count: int
+) -> int:
+    """Add the K forms with the longest shared ending. Each shared letter doubles a form's vote."""
+    right, high = first, end
+    while right < high:
+        middle = (right + high) // 2
+        right, high = (middle + 1, high) if endings[middle]["key"] < key else (right, middle)
+    left, wanted, shared = right - 1, count + min(K, end - first), ENDING_LETTERS
+    while count < wanted:
+        shift = (ENDING_LETTERS - shared) * LETTER_BITS
+        on_right = right < end and (endings[right]["key"] ^ key) >> shift == 0
+        on_left = left >= first and (endings[left]["key"] ^ key) >> shift == 0
+        if on_right and (count % 2 or not on_left):
+            taken, right = right, right + 1
+        elif on_left:
+            taken, left = left, left - 1
+        else:
+            shared -= 1
+            continue
+        voter, count = voters[count], count + 1
+        voter["row"], voter["kind"], voter["vote"] = endings[taken]["row"], kind, 1 << shared
+    return count
+
+
+@kernel
+def _score(
+    voters: Records,
+    count: int,
+    candidates: Records,
+    found: int,
+    weights: Floats,
+    features: Floats,
+) -> None:
+    """Turn votes into shares and features, and those into each candidate's probability."""
+    for kind in range(UNCHANGED):
+        features[MAX_CANDIDATES, kind] = 1  # The totals, with one vote for "none of these".
+    for index in range(count):
+        if voters[index]["choice"] >= 0 and voters[index]["kind"] < UNCHANGED:
+            features[MAX_CANDIDATES, voters[index]["kind"]] += voters[index]["vote"]
+    for index in range(count):
+        voter = voters[index]
+        choice, kind = voter["choice"], voter["kind"]
+        if choice >= 0 and kind < UNCHANGED:
+            voter["vote"] /= features[MAX_CANDIDATES, kind]
+            features[choice, kind] += voter["vote"]
+        elif choice >= 0:
+            features[choice, kind] = max(features[choice, kind], voter["vote"])
+    total = math.exp(weights[FEATURES])
+    for choice in range(found):
+        candidate, known = candidates[choice], candidates[choice]["lemma"] >= 0
+        voted = features[choice, TAG_VOTE] + features[choice, HEAD_VOTE] > 0
+        features[choice, HAS_STEM] = features[choice, STEM_SAME_HEAD] > 0
+        features[choice, KNOWN_SAME_HEAD], features[choice, KNOWN_AND_VOTED] = (
+            known,
+            known and voted,
+        )
+        features[choice, KNOWN_LENGTH] = known * min(candidate["end"] - candidate["start"], 7) / 7
+        score = 0.0
+        for feature in range(FEATURES):
+            score += weights[feature] * features[choice, feature]
+        candidate["probability"] = math.exp(score)
+        total += candidate["probability"]
+    for choice in range(found):
+        candidates[choice]["probability"] /= total
+
+
+@kernel
+def _copy(source: Letters, start: int, end: int, target: Letters, at: int, room: int) -> int:
+    """Copy a text and give its length, or 0 if it has no room."""
+    length = end - start if end - start <= room else 0
+    for k in range(length):
+        target[at + k] = source[start + k]
+    return length
+
+
+@kernel
+def _apply(
+    rule: Any,
+    letters: Letters,
+    word_letters: Letters,
+    start: int,
+    size: int,
+    table: Letters,
+    texts: Letters,
+    at: int,
+) -> int:
+    """Write what a rule makes of a word at `texts[at:]`. Give its length, or 0 if it cannot."""
+    front, back = rule["start_added"] - rule["start_cut"], rule["end_added"] - rule["end_cut"]
+    added = rule["end_cut"] - rule["start_added"] + rule["end"] - rule["end_added"]
+    fits = front + back < size and added <= LONGEST_CHANGE
+    for k in range(front if fits else 0):
+        fits &= word_letters[start + k] == letters[rule["start_cut"] + k]
+    for k in range(back if fits else 0):
+        fits &= word_letters[start + size - back + k] == letters[rule["end_cut"] + k]
+    if not fits:
+        return 0
+    end = at
+    for k in range(rule["start_added"], rule["end_cut"]):
+        texts[end], end = letters[k], end + 1
+    for k in range(start + front, start + size - back):
+        texts[end], end = word_letters[k], end + 1
+    for k in range(rule["end_added"], rule["end"]):
+        texts[end], end = letters[k], end + 1
+    vowels, chosen, after = 0, -1, 0
+    for k in range(end - 1, at - 1 if rule["accent"] else end, -1):
+        letter = texts[k] if texts[k] < table.shape[1] else 0
+        if table[ACUTE, letter]:
+            texts[k] = table[PLAIN, letter]
+            if not (table[DIGRAPH, texts[k]] == 1 and after == 2):
+                vowels += 1
+                chosen = k if vowels <= rule["accent"] else chosen
+        after = table[DIGRAPH, letter]
+    if chosen >= 0:
+        texts[chosen] = table[ACUTE, texts[chosen]]
+    return end - at
+
+
+@kernel
+def _find_lemma(wanted: int, head: int, lemmas: Records) -> int:
+    """Find the commonest lemma with this hash, under this head if there is one there; else -1."""
+    low, high = 0, len(lemmas)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if lemmas[middle]["hash"] < wanted else (low, middle)
+    while high < len(lemmas) and lemmas[high]["hash"] == wanted:
+        if lemmas[high]["head"] == head:
+            return high
+        high += 1
+    return low if high > low else -1
