@@ -73,12 +73,20 @@ def _echo_report(report: FeatureReport) -> None:
             click.echo(f"{group.tags[example.tag]:7,}  {example.tag}: {_in_context(example)}")
         click.echo()
     _echo_changes(
-        "Features to add (each gain, in points, is on top of the last)", report.suggestions
+        f"Features to add (gains of the {report.engine} engine in points, each on top of the last)",
+        report.suggestions,
     )
     if report.words and not report.suggestions:
-        click.echo("\nNo other feature helps by more than chance would.")
-    _echo_changes("Features that could go", report.removable, examples=False)
-    _echo_changes("What the word lists are worth", report.word_lists)
+        click.echo(f"\nNo other feature helps the {report.engine} engine more than chance would.")
+    _heading("Features that helped only the classic engine", report.unconfirmed)
+    for change in report.unconfirmed:
+        if change.classic_gain is None:
+            click.echo(f"{100 * change.gain:+7.2f}  {change.name} ({report.engine}: not tried)")
+        else:
+            own = f"{report.engine}: {100 * change.gain:+.2f}, within chance or worse"
+            click.echo(f"{100 * change.classic_gain:+7.2f}  {change.name} ({own})")
+    _echo_changes("Features that the classic engine can spare", report.removable, examples=False)
+    _echo_changes("What the word lists are worth to the classic engine", report.word_lists)
 
 
 def _heading(title: str, contents: Sequence[object]) -> None:

@@ -8,6 +8,7 @@ import click
 from geiton.active import simulation
 from geiton.active.selection import STRATEGIES, TAG_UNITS, Unit
 from geiton.active.simulation import Simulation
+from geiton.bases import read_base
 from geiton.settings import Settings
 from geiton_service.cli.display import echo_json, progress_bar
 from geiton_service.cli.options import FILE, Reader, input_options, output_option, settings_options
@@ -56,6 +57,13 @@ def _check_plot(
     callback=_read_budgets,
     help="The numbers of labelled words at which to measure.",
 )
+@click.option(
+    "--base",
+    "bases",
+    metavar="MODEL_OR_CORPUS",
+    multiple=True,
+    help="Start from this model or labelled file, as `geiton train --base` does.",
+)
 @click.option("--suggest-features", is_flag=True, help="Accept suggested features at each budget.")
 @click.option("--quick", is_flag=True, help="Score quick fits, which are a little less accurate.")
 @click.option(
@@ -73,6 +81,7 @@ def simulate(
     strategy: str,
     unit: Unit | None,
     budgets: list[int],
+    bases: tuple[str, ...],
     suggest_features: bool,
     quick: bool,
     plot: Path | None,
@@ -82,6 +91,7 @@ def simulate(
 ) -> None:
     """Replay the labelling loop, with POOL's labels as the answers, and score it on TEST."""
     gold, held_out = reader.labelled([pool], settings), reader.labelled([test], settings)
+    base = [read_base(name, settings, reader.read) for name in bases]
     with progress_bar() as progress:
         result = simulation.simulate(
             gold,
@@ -93,6 +103,7 @@ def simulate(
             seed=settings.seed,
             suggest_features=suggest_features,
             quick=quick,
+            base=base,
             progress=progress,
         )
     (echo_json if output == "json" else _echo_curve)(result)

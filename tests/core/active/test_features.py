@@ -1,3 +1,4 @@
+import random
 from functools import reduce
 
 import msgspec
@@ -76,7 +77,7 @@ def test_a_word_list_is_valued_and_tried_on_the_words_around():
         for name in names
     ]
     features = (FORM, Feature("digit"))
-    settings = Settings(features=features, word_lists={"cities": tuple(cities)})
+    settings = Settings(engine="classic", features=features, word_lists={"cities": tuple(cities)})
     report = suggest_features(corpus, settings)
     assert [(change.feature, change.gain > 0.1) for change in report.word_lists] == [(CITY, True)]
     assert report.suggestions[0].feature.unrestricted in (CITY.at(-1), Feature("tag", -1))
@@ -90,12 +91,12 @@ def test_a_partly_labelled_corpus_is_scored_on_its_labels_alone_and_reproducibly
         s.with_tags([None, f"{t.split('|')[0]}|*", t][i % 3] for i, t in enumerate(s.tags))
         for s in TRAIN[:40]
     ]
-    steps = []
-    report = suggest_features(corpus, Settings(), progress=lambda done, _: steps.append(done))
+    steps, classic = [], Settings(engine="classic")
+    report = suggest_features(corpus, classic, progress=lambda done, _: steps.append(done))
     assert report.words == sum(sentence.labelled for sentence in corpus)
     assert not report.removable
     assert steps == sorted(steps)
-    assert msgspec.json.encode(suggest_features(corpus, Settings())) == msgspec.json.encode(report)
+    assert msgspec.json.encode(suggest_features(corpus, classic)) == msgspec.json.encode(report)
 
 
 def test_one_sentence_gives_an_empty_report_and_no_label_an_error():
@@ -126,3 +127,22 @@ def test_a_word_list_goes_with_its_feature_unless_another_needs_it():
         remove_feature(accept_feature(listed, CITY.at(1)), CITY)
     with pytest.raises(InvalidInputError, match="no word list 'cities'"):
         accept_feature(Settings(), CITY)
+
+
+def test_a_gain_of_the_classic_engine_alone_is_not_suggested_for_another():
+    # The learned engine reads endings already, so the classic engine's best find is nothing new.
+    report = suggest_features(TRAIN[:50], Settings(language="el", features=(FORM,)))
+    ending = report.unconfirmed[0]
+    assert (report.engine, ending.engine) == ("learned", "learned")
+    assert ending.gain < 0.03 < ending.classic_gain
+    assert ending.feature not in [change.feature for change in report.suggestions]
+
+
+def test_a_gain_that_holds_is_given_as_the_model_s_own_engine_measures_it():
+    rng = random.Random(0)
+    forms = ["".join(rng.choices("αβγδεζηθικλμνξοπ", k=14 + n % 2)) for n in range(100)]
+    corpus = [Sentence.of([form], [f"SIZE{len(form)}"]) for form in forms]
+    [change] = suggest_features(corpus, Settings(features=(FORM,))).suggestions
+    assert (change.feature.kind, change.engine) == ("length", "learned")
+    assert change.gain > 0.2
+    assert change.examples[0].text == " ".join(change.examples[0].words)

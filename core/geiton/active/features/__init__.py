@@ -1,13 +1,14 @@
 """Stage 2: where the features fail, and which others would help.
 
-Everything is measured with the classic engine, by cross-validation, whichever engine the model
-uses: it is quick to refit, and its features have names.
+The search uses the classic engine, by cross-validation: it is quick to refit, and its features have
+names. What it finds is then confirmed with the model's own engine.
 """
 
 from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
+from geiton.active.features.confirmation import confirm
 from geiton.active.features.error_analysis import (
     ConfusedPair,
     Indistinguishable,
@@ -27,7 +28,7 @@ from geiton.errors import InvalidInputError, LimitError, NotFoundError
 from geiton.features.extraction import added_features
 from geiton.runtime.limits import check_sentence
 from geiton.runtime.progress import Progress, portion, silent
-from geiton.settings import MAX_FEATURES, Settings
+from geiton.settings import MAX_FEATURES, EngineName, Settings
 from geiton.settings.features import Feature
 
 __all__ = ["FeatureChange", "FeatureReport", "accept_feature", "remove_feature", "suggest_features"]
@@ -45,16 +46,21 @@ class FeatureReport(Struct, frozen=True):
     words: int
     """The labelled words that were scored. A single sentence cannot be cross-validated."""
     accuracy: float | None
+    """Of the classic engine, with today's features."""
     features: tuple[Feature, ...]
     """Today's features."""
     confusions: tuple[ConfusedPair, ...]
     indistinguishable: tuple[Indistinguishable, ...]
     suggestions: tuple[FeatureChange, ...]
-    """Features to add. Each one's gain comes on top of those before it."""
+    """Features that help the model's engine. Each one's gain comes on top of those before it."""
     removable: tuple[FeatureChange, ...]
     """Today's features that can all go at no loss."""
     word_lists: tuple[FeatureChange, ...]
     """What each of the settings' word lists is worth today."""
+    engine: EngineName = "classic"
+    """The model's engine."""
+    unconfirmed: tuple[FeatureChange, ...] = ()
+    """Features that help the classic engine, but were not shown to help the model's."""
 
 
 def suggest_features(
@@ -68,20 +74,29 @@ def suggest_features(
     hasty = structs.replace(settings.classic, pruning=max(settings.classic.pruning, _PRUNING))
     trials = CrossValidation(Folds(sample, structs.replace(settings, classic=hasty), _FOLDS))
     if not trials.words:
-        return FeatureReport(0, None, features, (), twins, (), (), ())
+        return FeatureReport(0, None, features, (), twins, (), (), (), settings.engine)
     today = trials.run(features)
     lists = (Feature("word_list", word_list=name) for name in settings.word_lists)
+    searching = progress if settings.engine == "classic" else portion(progress, 0, 0.4)
+    suggestions = forward_selection(trials, today, portion(searching, 0.1, 0.75))
+    doubted = _in_doubt(settings, trials.words)
+    removable = backward_elimination(trials, today, doubted, portion(searching, 0.75, 1))
+    unconfirmed: tuple[FeatureChange, ...] = ()
+    if settings.engine != "classic":
+        suggestions, unconfirmed = confirm(
+            suggestions, trials, sample, settings, accept_feature, portion(progress, 0.4, 1)
+        )
     return FeatureReport(
         trials.words,
         today.accuracy,
         features,
         confusions(trials.folds, today.predicted),
         twins,
-        forward_selection(trials, today, portion(progress, 0.1, 0.75)),
-        backward_elimination(
-            trials, today, _in_doubt(settings, trials.words), portion(progress, 0.75, 1)
-        ),
+        suggestions,
+        removable,
         tuple(trials.change(f, trials.run(_without(features, f)), today) for f in lists),
+        settings.engine,
+        unconfirmed,
     )
 
 

@@ -32,6 +32,8 @@ class WordInContext(Struct, frozen=True):
     sent_id: str | None
     predicted: str | None = None
     """The wrong tag that it gets, where that is the point."""
+    text: str = ""
+    """The sentence as it was written."""
 
     @classmethod
     def at(
@@ -43,7 +45,8 @@ class WordInContext(Struct, frozen=True):
     ) -> Self:
         sentence, index = sentences[words.sentence[place]], int(words.position[place])
         tag = sentence.tags[index] or ""
-        return cls(sentence.forms[index], tag, sentence.forms, index, sentence.sent_id, predicted)
+        form = sentence.forms[index]
+        return cls(form, tag, sentence.forms, index, sentence.sent_id, predicted, sentence.text)
 
 
 class ConfusedPair(Struct, frozen=True):

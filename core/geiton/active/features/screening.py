@@ -1,4 +1,4 @@
-"""A cheap guess at what a feature would gain."""
+"""A cheap estimate of what a feature would gain."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

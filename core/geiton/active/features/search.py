@@ -1,4 +1,4 @@
-"""Greedy search for features to add and to drop, each step checked by cross-validation."""
+"""Wrapper feature selection (Kohavi and John, 1997): greedy steps, each cross-validated."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -10,8 +10,12 @@ from numpy.typing import NDArray
 
 from geiton.active.features.candidates import CandidateRanker
 from geiton.active.features.error_analysis import WordInContext, examples_of
+from geiton.corpus import Sentence
 from geiton.engines.classic.folds import Folds
+from geiton.evaluation import hits
+from geiton.results import Prediction
 from geiton.runtime.progress import Progress
+from geiton.settings import EngineName
 from geiton.settings.features import Feature
 
 MOST_TRIALS = 24
@@ -31,6 +35,10 @@ class FeatureChange(Struct, frozen=True):
     broken: int
     examples: tuple[WordInContext, ...]
     """Some of the words that it fixes, with the tag that they had."""
+    engine: EngineName = "classic"
+    """The engine that these figures were measured with."""
+    classic_gain: float | None = None
+    """The classic engine's gain, where `engine` is another."""
 
 
 class FeatureTrial(NamedTuple):
@@ -39,10 +47,7 @@ class FeatureTrial(NamedTuple):
     features: tuple[Feature, ...]
     predicted: NDArray[np.int32]
     right: NDArray[np.bool_]
-
-    @property
-    def accuracy(self) -> float:
-        return round(float(self.right.mean()), 6)
+    accuracy: float
 
 
 class CrossValidation:
@@ -51,15 +56,24 @@ class CrossValidation:
     def __init__(self, folds: Folds) -> None:
         self.folds = folds
         self.words = len(folds.gold)
+        forms = [form for fold in folds.folds for form in fold.held_out.forms]
+        self._gold = Sentence.of(forms, [folds.names[label] for label in folds.gold.tolist()])
 
     def run(self, features: Sequence[Feature]) -> FeatureTrial:
-        predicted = self.folds.predict(features, self.folds.settings.classic)
-        return FeatureTrial(tuple(features), predicted, self.folds.right(predicted))
+        """Cross-validate the classic engine with these features."""
+        return self.score(features, self.folds.predict(features, self.folds.settings.classic))
+
+    def score(self, features: Sequence[Feature], predicted: NDArray[np.int32]) -> FeatureTrial:
+        sure = np.ones((self.words, 1), np.float32)
+        bounds, known = np.array([0, self.words]), np.ones(self.words, np.bool_)
+        tags = Prediction(self.folds.names, bounds, predicted[:, None], sure, 1 - sure[:, 0], known)
+        accuracy = round(float(hits([self._gold], tags).mean()), 6)
+        return FeatureTrial(tuple(features), predicted, self.folds.right(predicted), accuracy)
 
     def change(self, feature: Feature, before: FeatureTrial, after: FeatureTrial) -> FeatureChange:
         fixes = after.right & ~before.right
         fixed, broken = int(fixes.sum()), int((before.right & ~after.right).sum())
-        gain = round((fixed - broken) / self.words, 6)
+        gain = round(after.accuracy - before.accuracy, 6)
         examples = examples_of(self.folds, fixes, before.predicted)
         return FeatureChange(feature, feature.name, gain, after.accuracy, fixed, broken, examples)
 
@@ -77,7 +91,7 @@ def forward_selection(
         trial = trials.run([*best.features, feature])
         change = trials.change(feature, best, trial)
         misses += 1
-        if _passes_sign_test(change):
+        if is_gain(change):
             found.append(change)
             ranker.add(feature)
             best, misses = trial, 0
@@ -106,6 +120,7 @@ def _stands_for_needed_list(feature: Feature, rest: Sequence[Feature]) -> bool:
     return feature == feature.at(0) and any(other.word_list == feature.word_list for other in rest)
 
 
-def _passes_sign_test(change: FeatureChange) -> bool:
-    """Ask for one standard deviation of a sign test, and for at least two words."""
-    return change.fixed - change.broken >= max(2, sqrt(change.fixed + change.broken))
+def is_gain(change: FeatureChange, deviations: float = 1) -> bool:
+    """Ask for so many standard deviations of McNemar's test, and for at least two words."""
+    needed = max(2, deviations * sqrt(change.fixed + change.broken))
+    return change.gain > 0 and change.fixed - change.broken >= needed

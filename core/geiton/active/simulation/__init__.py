@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from geiton.active import features, stopping
 from geiton.active.selection import SAMPLE_WORDS, TAG_UNITS, Unit, check_choices, usual_unit
@@ -15,6 +15,7 @@ from geiton.evaluation import evaluate
 from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
 from geiton.tagger import Tagger
+from geiton.tagging.bases import Base
 
 MAX_BUDGETS = 200
 
@@ -53,19 +54,26 @@ def simulate(
     seed: int = 0,
     suggest_features: bool = False,
     quick: bool = False,
+    base: Sequence[Base | Tagger | Sequence[Sentence]] = (),
     sample_words: int = SAMPLE_WORDS,
     progress: Progress = silent,
 ) -> Simulation:
     """Start with no labels, label what `select` asks for, and score on `test` at each budget.
 
     `suggest_features` adds stage 2: at each budget, its suggestions are accepted. The rounds
-    between budgets use quick fits; with `quick`, so do the taggers that are scored.
+    between budgets use quick fits; with `quick`, so do the taggers that are scored. Every fit
+    starts from `base`, which is as in `Tagger.fit`; its labels do not count against the budgets.
     """
     unit = unit or usual_unit(settings)
     check_choices(strategy, unit)
     _check(pool, test, unit, budgets)
     oracle = Oracle([sentence for sentence in pool if sentence.labelled])
-    loop = LabellingLoop(oracle, settings, strategy, unit, seed, sample_words)
+    ready = None
+    if base:
+        learning = stage(progress, 0, 0.2, "Learning the base")
+        ready = Tagger.fit([], settings, base=base, progress=learning, quick=quick)
+        progress = portion(progress, 0.2, 1)
+    loop = LabellingLoop(oracle, settings, strategy, unit, seed, sample_words, ready)
     points: list[SimulationPoint] = []
     added: tuple[str, ...] = ()
     earlier: Tagger | None = None
@@ -76,7 +84,7 @@ def simulate(
         loop.label_up_to(budget, stage(part, 0, 0.5, f"Labelling up to {budget:,} words"))
         labelled = oracle.labelled
         if not labelled:
-            points.append(SimulationPoint(0, 0, 0.0))
+            points.append(_measure(ready, test, oracle) if ready else SimulationPoint(0, 0, 0.0))
         elif points and points[-1].labelled == labelled:
             points.append(points[-1])
         else:
@@ -84,14 +92,17 @@ def simulate(
                 searching = stage(part, 0.5, 0.7, f"Finding features in {labelled:,} words")
                 added += _add_features(loop, searching)
             tagger = loop.refit(stage(part, 0.7, 1, f"Training on {labelled:,} words"), quick=quick)
-            scores = evaluate(tagger.for_corpus(), test)
             agreement = stopping.agreement(earlier, tagger, oracle.sentences) if earlier else None
-            span_f1 = scores.spans.f1 if scores.spans else None
-            points.append(
-                SimulationPoint(labelled, oracle.read, scores.accuracy, agreement, span_f1, added)
-            )
+            point = _measure(tagger, test, oracle)
+            points.append(structs.replace(point, agreement=agreement, features=added))
             earlier = tagger
     return Simulation(strategy, unit, seed, points)
+
+
+def _measure(tagger: Tagger, test: Sequence[Sentence], oracle: Oracle) -> SimulationPoint:
+    scores = evaluate(tagger.for_corpus(), test)
+    span_f1 = scores.spans.f1 if scores.spans else None
+    return SimulationPoint(oracle.labelled, oracle.read, scores.accuracy, span_f1=span_f1)
 
 
 def _add_features(loop: LabellingLoop, progress: Progress) -> tuple[str, ...]:

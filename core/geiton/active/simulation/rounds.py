@@ -26,14 +26,24 @@ class LabellingLoop:
     unit: Unit
     seed: int
     sample_words: int
+    base: Tagger | None = None
+    """A tagger that has learned the bases, and none of the answers."""
     tagger: Tagger | None = field(default=None, init=False)
     _fitted_on: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self.tagger = self.base
 
     def refit(self, progress: Progress, *, quick: bool) -> Tagger:
         sentences = self.oracle.sentences
         teacher = self_teacher(self.tagger, sentences) if self.unit == "partial" else None
         self.tagger = Tagger.fit(
-            sentences, self.settings, progress=progress, quick=quick, teacher=teacher
+            sentences,
+            self.settings,
+            progress=progress,
+            quick=quick,
+            teacher=teacher,
+            base=[self.base] if self.base else [],
         )
         self._fitted_on = self.oracle.labelled
         return self.tagger
