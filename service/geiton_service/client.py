@@ -1,12 +1,12 @@
-"""A small client of Geiton's HTTP API."""
+"""A client of Geiton's HTTP API. `Client.model` gives typed methods, and `request` any route."""
 
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -19,6 +19,9 @@ from geiton.errors import (
     UnavailableError,
 )
 from geiton.runtime.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from geiton_service.model_client import RemoteModel
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 FIRST_CONTACT_SECONDS = 1.0
@@ -64,7 +67,16 @@ class Client:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._http.close()
+
+    def model(self, name: str) -> "RemoteModel":
+        """Give the methods for one model, which need not exist yet."""
+        from geiton_service.model_client import RemoteModel
+
+        return RemoteModel(self, name)
 
     def request(
         self,
@@ -73,10 +85,11 @@ class Client:
         *,
         json: object = None,
         params: Mapping[str, Any] | None = None,
-        file: Path | None = None,
+        file: Path | Sequence[Path] | None = None,
     ) -> Any:
         """Return the reply's JSON, or None if it is empty. Parameters of None are left out."""
-        files = {"file": (file.name, file.read_bytes())} if file else None
+        paths = [file] if isinstance(file, Path) else file or ()
+        files = [("file", (one.name, one.read_bytes())) for one in paths] or None
         reply = self._send(method, path, json=json, params=params, files=files)
         try:
             return reply.json() if reply.content else None
@@ -94,11 +107,13 @@ class Client:
             except httpx.TransportError as error:
                 raise UnavailableError(f"The download broke off ({error}). Try again.") from error
 
-    def listed(self, path: str, field: str) -> Iterator[Json]:
+    def listed(
+        self, path: str, field: str, params: Mapping[str, Any] | None = None
+    ) -> Iterator[Json]:
         """Give the items of a list, from all its pages."""
         cursor = 0
         while cursor is not None:
-            page = self.request("GET", path, params={"cursor": cursor})
+            page = self.request("GET", path, params={**(params or {}), "cursor": cursor})
             yield from page[field]
             cursor = page["next"]
 

@@ -47,7 +47,7 @@ def write(
     place = place_of(settings)
     names = SentenceNames(sentences if isinstance(sentences, Sequence) else ())
     if tagged is None:
-        yield from (labelled_block(sentence, place, names) for sentence in sentences)
+        yield from (labelled_block(sentence, place, names, flat=True) for sentence in sentences)
         return
     for sentence, words in zip(sentences, tagged, strict=True):
         rows = tagged_rows(sentence, words, place, confidence, replace_lemmas)
@@ -87,8 +87,12 @@ def labelled_block(
     guesses: Sequence[TaggedWord] = (),
     *,
     release: bool = False,
+    flat: bool = False,
 ) -> str:
-    """Write a sentence with its own labels, and with `guesses`, marked, in their gaps."""
+    """Write a sentence with its own labels, and with `guesses`, marked, in their gaps.
+
+    A `flat` placeholder tree hangs every word from the first, whatever its part of speech.
+    """
     rows = _rows(sentence)
     words = _word_rows(rows)
     was_placeholder = trees.is_placeholder(words)
@@ -106,7 +110,7 @@ def labelled_block(
     if place.name in ("HEAD", "DEPREL"):
         pass  # The tree is the label.
     elif not sentence.rows or (was_placeholder and (release or is_relabelled)):
-        trees.plant(words)
+        trees.plant(words, flat=flat)
     elif release and has_gaps:
         trees.complete(words)
         rows = [cells for cells in rows if "." not in cells[ID] or cells[DEPS] != NOTHING]

@@ -54,8 +54,12 @@ def as_conllu(export: Export) -> Iterator[str]:
     known = export.documents if isinstance(export.documents, Sequence) else ()
     names = conllu.SentenceNames(s for document in known for s in document.sentences)
     headed = _headed(export.documents, is_implied=lambda sentence: bool(sentence.rows))
-    for (_, sentence), guesses in _with_guesses(headed, export.fill):
-        yield conllu.labelled_block(sentence, place, names, guesses, release=export.release)
+    for (document, sentence), guesses in _with_guesses(headed, export.fill):
+        # A corpus that has no documents of its own is written as stored format 1 wrote it.
+        flat = not (document.id or export.release)
+        yield conllu.labelled_block(
+            sentence, place, names, guesses, release=export.release, flat=flat
+        )
 
 
 def as_columns(export: Export) -> Iterator[str]:

@@ -28,8 +28,9 @@ def is_placeholder(words: Sequence[Sequence[str]]) -> bool:
     return tree in flat and all(cells[DEPS] == NOTHING for cells in words)
 
 
-def plant(words: Sequence[list[str]]) -> None:
-    for cells, edge in zip(words, placeholder([cells[UPOS] for cells in words]), strict=True):
+def plant(words: Sequence[list[str]], *, flat: bool = False) -> None:
+    tree = placeholder([None if flat else cells[UPOS] for cells in words])
+    for cells, edge in zip(words, tree, strict=True):
         cells[HEAD], cells[DEPREL] = edge
 
 

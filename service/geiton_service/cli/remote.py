@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from geiton.errors import InvalidInputError
+from geiton.formats.registry import EXPORT_FORMATS
 from geiton_service.cli.display import progress_bar
 from geiton_service.client import DEFAULT_URL, Client, Json, route
 
@@ -44,7 +45,7 @@ def _read_fields(context: click.Context, parameter: click.Parameter, pairs: Iter
     return fields
 
 
-def _fields_option(help: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def fields_option(help: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return click.option(
         "--set", "fields", metavar="KEY=VALUE", multiple=True, callback=_read_fields, help=help
     )
@@ -71,49 +72,10 @@ _out_option = click.option(
 
 
 @click.command()
-@click.argument("model")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=READABLE_FILE)
-@click.option(
-    "--role",
-    type=ROLE,
-    help="What the sentences are for.  [default: train]",
-)
-@click.option("--language", metavar="CODE", help="The model's language, such as el.")
-@click.option("--encoding", help="The files' encoding, such as windows-1253.  [default: UTF-8]")
-@click.option("--format", "file_format", help="conllu, columns, text or html.  [default: guessed]")
-@_fields_option("A setting of the model, such as task=entities. May be repeated.")
-@click.option("--train", is_flag=True, help="Train the model once the files are in.")
-@server_option
-def upload(
-    model: str,
-    files: tuple[Path, ...],
-    role: str | None,
-    language: str | None,
-    encoding: str | None,
-    file_format: str | None,
-    fields: Json,
-    train: bool,
-    client: Client,
-) -> None:
-    """Add files to the corpus of MODEL on a server, creating the model if it is new."""
-    if "/" in model or (Path(model).suffix and Path(model).is_file()):
-        raise click.UsageError(f"{model!r} looks like a file. The model's name comes first.")
-    settings = fields | ({"language": language} if language else {})
-    client.request("PUT", route("models", model), json=settings)
-    options = {"role": role, "encoding": encoding, "format": file_format}
-    for file in files:
-        job = client.request("POST", route("models", model, "corpus"), params=options, file=file)
-        _deliver(client, job, subject=file.name)
-    if train:
-        job = client.request("POST", route("jobs"), json={"kind": "train", "model": model})
-        _deliver(client, job, subject=model)
-
-
-@click.command()
 @click.argument("kind")
 @click.argument("model")
 @click.option("--file", type=READABLE_FILE, help="The file to tag or to evaluate on.")
-@_fields_option("A field of the job, such as count=20 or 'sizes=[500,1000]'. May be repeated.")
+@fields_option("A field of the job, such as count=20 or 'sizes=[500,1000]'. May be repeated.")
 @_out_option
 @click.option("--no-wait", is_flag=True, help="Print the job's id and leave it running.")
 @server_option
@@ -128,7 +90,8 @@ def submit(
 ) -> None:
     """Run a job on a server and print its result.
 
-    KIND is train, tag, evaluate, select, audit, suggest-features, simulate or compare.
+    KIND is train, tag, evaluate, select, audit, suggest-features, simulate, compare, teach or
+    download.
     """
     if no_wait and out:
         raise click.UsageError("--no-wait leaves no result for --out. Give --out to `follow`.")
@@ -139,7 +102,7 @@ def submit(
     if no_wait:
         click.echo(job["id"])
     else:
-        _deliver(client, job, subject=model, out=out)
+        deliver(client, job, subject=model, out=out)
 
 
 @click.command()
@@ -150,7 +113,7 @@ def follow(job: str, out: Path | None, client: Client) -> None:
     """Show the progress of the job with the id JOB, then print its result."""
     _check_folder_of(out)
     record = client.request("GET", route("jobs", job))
-    _deliver(client, record, subject=record["model"], out=out)
+    deliver(client, record, subject=record["model"], out=out)
 
 
 @click.command()
@@ -158,20 +121,33 @@ def follow(job: str, out: Path | None, client: Client) -> None:
 @click.option(
     "--format",
     "file_format",
-    type=click.Choice(["conllu", "columns", "jsonl"], case_sensitive=False),
+    type=click.Choice(EXPORT_FORMATS, case_sensitive=False),
     default="conllu",
     show_default=True,
     help="jsonl adds the history of every label.",
 )
 @click.option("--role", type=ROLE, help="Only these sentences.  [default: all]")
+@click.option(
+    "--document", "documents", metavar="ID", multiple=True, help="Only this one. May be repeated."
+)
+@click.option("--finished", is_flag=True, help="Only sentences whose words all have whole tags.")
+@click.option("--fill", is_flag=True, help="Fill the gaps with predictions, marked as such.")
 @_out_option
 @server_option
 def export(
-    model: str, file_format: str, role: str | None, out: Path | None, client: Client
+    model: str,
+    file_format: str,
+    role: str | None,
+    documents: tuple[str, ...],
+    finished: bool,
+    fill: bool,
+    out: Path | None,
+    client: Client,
 ) -> None:
     """Download the corpus of MODEL with its current labels."""
     _check_folder_of(out)
-    options = {"format": file_format, "role": role}
+    options: Json = {"format": file_format, "role": role, "document": list(documents)}
+    options |= {"finished": finished or None, "fill": fill or None}
     with client.download(route("models", model, "corpus"), options) as pieces:
         _write(pieces, out)
 
@@ -181,7 +157,8 @@ def _check_folder_of(out: Path | None) -> None:
         raise InvalidInputError(f"{out} cannot be written: there is no folder {out.parent}.")
 
 
-def _deliver(client: Client, job: Json, *, subject: str, out: Path | None = None) -> None:
+def deliver(client: Client, job: Json, *, subject: str, out: Path | None = None) -> Json:
+    """Follow a job, write its result, and give it as it ended."""
     click.echo(f"{job['kind']} {subject}: job {job['id']}", err=True)
     try:
         with progress_bar() as progress:
@@ -192,8 +169,11 @@ def _deliver(client: Client, job: Json, *, subject: str, out: Path | None = None
     if job["kind"] == "tag":
         with client.download(route("jobs", job["id"], "output")) as pieces:
             _write(pieces, out)
+        for note in (*job["result"].get("bad_records", ()), *job["result"].get("warnings", ())):
+            click.echo(f"Warning: {note}", err=True)
     else:
         _write([msgspec.json.format(msgspec.json.encode(job["result"])), b"\n"], out)
+    return job
 
 
 def _write(pieces: Iterable[bytes], out: Path | None) -> None:

@@ -1,8 +1,10 @@
 """`geiton train` and `evaluate`: making a model file and scoring it, with no server."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec import structs
@@ -17,89 +19,142 @@ from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton_service.cli.display import echo_json, progress_bar
 from geiton_service.cli.inputs import FILE, FILE_OR_FOLDER, STANDARD_INPUT, files_in
-from geiton_service.cli.options import MODEL, Reader, input_options, output_option, settings_options
+from geiton_service.cli.options import (
+    MODEL,
+    Command,
+    Reader,
+    input_options,
+    output_option,
+    settings_options,
+)
 from geiton_service.cli.scores import echo_evaluation
+
+_INPUT_OPTIONS = (
+    *("files", "out", "dev", "teacher", "base"),
+    *("lexicon", "lexicon_encoding", "settings", "reader"),
+)
+
+
+@dataclass(frozen=True)
+class TrainingInputs:
+    """All that the options of a command that trains a model have named, read and checked."""
+
+    out: Path
+    sentences: list[Sentence]
+    settings: Settings
+    dev: list[Sentence]
+    teacher: Tagger | None
+    base: list[geiton.Base]
+    lexicon: geiton.Lexicon | None
+
+
+def training_options(command: Command) -> Command:
+    """Add the arguments and options that make up the command's argument `inputs`."""
+
+    @click.argument("files", metavar="FILE...", nargs=-1, type=FILE_OR_FOLDER)
+    @click.option(
+        "--out",
+        required=True,
+        type=click.Path(dir_okay=False, path_type=Path),
+        metavar="MODEL",
+        help="The model file to write.",
+    )
+    @click.option(
+        "--dev",
+        multiple=True,
+        type=FILE,
+        help="Labelled sentences to calibrate on, not to learn from.",
+    )
+    @click.option(
+        "--teacher",
+        type=MODEL,
+        metavar="MODEL",
+        help="A stronger model, whose guesses on the unlabelled words help to train this one.",
+    )
+    @click.option(
+        "--base",
+        multiple=True,
+        metavar="MODEL_OR_CORPUS",
+        help="A model or corpus to learn from too; your conventions win. May be repeated.",
+    )
+    @click.option(
+        "--lexicon",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="A list of the language's forms, one a line, or a Hunspell .dic file.",
+    )
+    @click.option("--lexicon-encoding", metavar="NAME", help="[default: its .aff file's, or utf-8]")
+    @settings_options
+    @input_options
+    @functools.wraps(command)
+    def with_inputs(**options: Any) -> Any:
+        given = {name: options.pop(name) for name in _INPUT_OPTIONS}
+        return command(inputs=_read_inputs(**given), **options)
+
+    return with_inputs
 
 
 @click.command()
-@click.argument("files", metavar="FILE...", nargs=-1, type=FILE_OR_FOLDER)
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="MODEL",
-    help="The model file to write.",
-)
-@click.option(
-    "--dev", multiple=True, type=FILE, help="Labelled sentences to calibrate on, not to learn from."
-)
-@click.option(
-    "--teacher",
-    type=MODEL,
-    metavar="MODEL",
-    help="A stronger model, whose guesses on the unlabelled words help to train this one.",
-)
-@click.option(
-    "--base",
-    "base_names",
-    multiple=True,
-    metavar="MODEL_OR_CORPUS",
-    help="A model or corpus to learn from too. Your labels and conventions win. May be repeated.",
-)
-@click.option(
-    "--lexicon",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A list of the language's forms, one a line, or a Hunspell .dic file.",
-)
-@settings_options
-@input_options
-def train(
+@training_options
+def train(inputs: TrainingInputs) -> None:
+    """Learn a model from labelled files or folders. Unlabelled files are raw text to learn from."""
+    with progress_bar() as progress:
+        tagger = Tagger.fit(
+            inputs.sentences,
+            inputs.settings,
+            dev=inputs.dev,
+            progress=progress,
+            teacher=inputs.teacher,
+            base=inputs.base,
+            lexicon=inputs.lexicon,
+        )
+    save_and_report(tagger, inputs)
+
+
+def save_and_report(tagger: Tagger, inputs: TrainingInputs) -> None:
+    tagger.save(inputs.out)
+    borrowed = f" and {tagger.base_examples:,} from the base" if inputs.base else ""
+    words = f"{tagger.examples:,} labelled words{borrowed}"
+    click.echo(f"Wrote {inputs.out}: {words}, {len(tagger.tags):,} tags.")
+    if tagger.held_out_accuracy is not None:
+        where = "the dev sentences" if inputs.dev else "held-out sentences"
+        click.echo(f"Accuracy on {where}: {tagger.held_out_accuracy:.2%}.")
+    if tagger.held_out_f1 is not None:
+        click.echo(f"F1 of whole entities there: {tagger.held_out_f1:.2%}.")
+
+
+def _read_inputs(
+    *,
     files: Sequence[Path],
     out: Path,
     dev: Sequence[Path],
     teacher: Path | None,
-    base_names: Sequence[str],
+    base: Sequence[str],
     lexicon: Path | None,
+    lexicon_encoding: str | None,
     settings: Settings,
     reader: Reader,
-) -> None:
-    """Learn a model from labelled files or folders. Unlabelled files are raw text to learn from."""
-    if not (files or base_names):
+) -> TrainingInputs:
+    if not (files or base):
         raise click.UsageError("Name a FILE to learn from.")
     files = files_in(files)
-    others = [Path(name) for name in base_names] + [path for path in (lexicon, teacher) if path]
-    _check_target(out, [*files, *dev, *others])
-    bases = [read_base(name, settings, _read_base_corpus) for name in base_names]
+    _check_target(out, [*files, *dev, *map(Path, base), *filter(None, [lexicon])])
+    bases = [read_base(name, settings, _read_base_corpus) for name in base]
     settings = _inherited(settings, bases)
     sentences = reader.for_training(files, settings, needs_labels=not bases)
-    has_rows = [bool(sentence.rows) for sentence in sentences if sentence.labelled]
-    if (settings.column or "").isdecimal() and has_rows and all(has_rows):
+    labelled = [sentence for sentence in sentences if sentence.labelled]
+    if (settings.column or "").isdecimal() and labelled and all(s.rows for s in labelled):
         raise InvalidInputError("CoNLL-U's columns go by name, as in --column XPOS.")
-    corpora = [s for base in bases if not isinstance(base.content, Tagger) for s in base.content]
-    settings = _with_evident_task(settings, sentences if has_rows else corpora)
-    held_out = replace(reader, verbose=True).labelled(dev, settings) if dev else []
-    guesser = geiton.load(teacher) if teacher else None
-    forms = geiton.read_lexicon(lexicon) if lexicon else None
-    with progress_bar() as progress:
-        tagger = Tagger.fit(
-            sentences,
-            settings,
-            dev=held_out,
-            progress=progress,
-            teacher=guesser,
-            base=bases,
-            lexicon=forms,
-        )
-    tagger.save(out)
-    borrowed = f" and {tagger.base_examples:,} from the base" if bases else ""
-    click.echo(
-        f"Wrote {out}: {tagger.examples:,} labelled words{borrowed}, {len(tagger.tags):,} tags."
+    corpora = [s for one in bases if not isinstance(one.content, Tagger) for s in one.content]
+    settings = _with_evident_task(settings, labelled or corpora)
+    return TrainingInputs(
+        out,
+        sentences,
+        settings,
+        replace(reader, verbose=True).labelled(dev, settings) if dev else [],
+        geiton.load(teacher) if teacher else None,
+        bases,
+        geiton.read_lexicon(lexicon, lexicon_encoding) if lexicon else None,
     )
-    if tagger.held_out_accuracy is not None:
-        where = "the dev sentences" if dev else "held-out sentences"
-        click.echo(f"Accuracy on {where}: {tagger.held_out_accuracy:.2%}.")
-        if tagger.held_out_f1 is not None:
-            click.echo(f"F1 of whole entities there: {tagger.held_out_f1:.2%}.")
 
 
 def _read_base_corpus(path: Path, settings: Settings) -> list[Sentence]:
@@ -108,9 +163,12 @@ def _read_base_corpus(path: Path, settings: Settings) -> list[Sentence]:
 
 
 def _inherited(settings: Settings, bases: Sequence[geiton.Base]) -> Settings:
-    """Take the language from a base that is a model, if none is given."""
-    languages = (b.content.settings.language for b in bases if isinstance(b.content, Tagger))
-    return structs.replace(settings, language=settings.language or next(languages, None))
+    """Take the language and the task from a base that is a model, where none is given."""
+    models = (base.content.settings for base in bases if isinstance(base.content, Tagger))
+    first = next(models, settings)
+    is_task_given = click.get_current_context().params["task"] or settings.task != "morphology"
+    task = settings.task if is_task_given else first.task
+    return structs.replace(settings, language=settings.language or first.language, task=task)
 
 
 def _check_target(out: Path, inputs: Sequence[Path]) -> None:

@@ -1,0 +1,85 @@
+"""The Python client and the remote commands, against the real API and its jobs."""
+
+import json
+
+import httpx
+import pytest
+
+from geiton.errors import NotFoundError
+from geiton_service import client as client_module
+from geiton_service import model_client
+from geiton_service.client import Client
+from tests.service.test_tagging_commands import run
+
+
+@pytest.fixture
+def client(service, monkeypatch):
+    """Sends to the application in this process, and runs each job when it is first asked about."""
+
+    def forward(request):
+        if request.method == "GET" and request.url.path.startswith("/v1/jobs/"):
+            service.ended({"id": request.url.path.split("/")[3]})
+        path, body = request.url.raw_path.decode(), request.read()
+        return service.http.request(request.method, path, content=body, headers=request.headers)
+
+    real = httpx.Client
+    transport = httpx.MockTransport(forward)
+    monkeypatch.setattr(client_module.httpx, "Client", lambda **o: real(transport=transport, **o))
+    with Client() as client:
+        yield client
+
+
+@pytest.fixture
+def tales(tmp_path):
+    (tmp_path / "fox.txt").write_text("Η αλεπού πήγε στο δάσος. Ναι.", encoding="utf-8")
+    (tmp_path / "more.csv").write_text("id,text\nwolf,Ο λύκος κοιμάται.\n", encoding="utf-8")
+    return tmp_path
+
+
+@pytest.mark.usefixtures("el")
+def test_the_client_tags_text_words_and_streams_of_texts(client, monkeypatch):
+    model = client.model("el")
+    [sentence] = model.tag("Πάω στην Πάτρα.", neighbors=2)
+    assert (sentence.words[1].token, sentence.words[1].upos) == ("στην", "ADP")
+    assert sentence.words[1].neighbors[0].form == "σ"
+    assert model.tag([["Η", "γάτα"]])[0].text == "Η γάτα"
+    monkeypatch.setattr(model_client, "_CHARACTERS_PER_REQUEST", 100)
+    found = model.pipe(text for text in ["Ναι. Όχι.", "", ("x", "Ναι."), "Ίσως."])
+    assert [(d.id, len(d.sentences)) for d in found] == [(0, 2), (1, 0), ("x", 1), (3, 1)]
+    with pytest.raises(NotFoundError, match="nobody"):
+        client.model("nobody").tag("Ναι.")
+
+
+@pytest.mark.usefixtures("el")
+def test_the_client_goes_round_the_loop(client, tales):
+    model = client.model("el")
+    assert model.upload(tales / "fox.txt", tales / "more.csv")["document_ids"] == ["fox", "wolf"]
+    model.run("select", count=5, unit="word")
+    first, second = model.claim("eleni", count=2)
+    model.skip(second, "eleni")
+
+    def labelled():
+        return sum(d.labelled for d in model.documents() if d.id in ("fox", "wolf"))
+
+    change = model.answer(first, "eleni", first.suggestions)
+    assert labelled() == 1
+    model.undo(change)
+    assert labelled() == 0
+    assert "Predicted=" in model.export(documents=["wolf"], fill=True)
+
+
+@pytest.mark.usefixtures("client")
+def test_a_folder_is_uploaded_and_its_documents_are_managed(service, tales):
+    assert '"format": "csv"' in run("upload", "tales", tales, "--dry-run")
+    assert service.get("/v1/models")["models"] == []
+    assert json.loads(run("upload", "tales", tales, "--language", "el"))["documents"] == 2
+    assert json.loads(run("upload", "tales", tales, "--dry-run"))["duplicates"] == 3
+    run("documents", "edit", "tales", "wolf", "--role", "dev", "--set", "speaker=Άννα")
+    assert "# meta::speaker = Άννα" in run("export", "tales", "--document", "wolf")
+    assert "foks" in run("documents", "remove", "tales", "wolf", "foks", fails=True)
+    change = run("documents", "remove", "tales", "fox").split()[-1]
+    assert run("documents", "list", "tales").split()[6:] == ["1", "4", "0", "0", "dev", "wolf"]
+    run("undo", "tales", change)
+    listed = json.loads(run("documents", "list", "tales", "--search", "fox", "--output", "json"))
+    assert [document["id"] for document in listed["documents"]] == ["fox"]
+    assert run("export", "tales", "--finished") == ""
