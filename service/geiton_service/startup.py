@@ -3,14 +3,15 @@
 import click
 
 from geiton import demo
+from geiton.corpus import Document
 from geiton.errors import InvalidInputError
+from geiton.server import promotion, scoring
 from geiton.server.ledger.changes import UPLOAD, Change
 from geiton.server.ledger.importing import plan_import
 from geiton.server.ledger.state import Ledger
-from geiton.server.storage import keys
 from geiton.server.storage.connection import Transaction
+from geiton.server.storage.migration import migrate
 from geiton.server.storage.store import Store
-from geiton.server.storage.versions import LIVE, Scores
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton_service.http.origins import is_loopback
@@ -25,10 +26,11 @@ def prepare(config: Config, host: str, demo: bool) -> None:
     store = Store(config.required_redis_url())
     with store.connection.explained():
         store.connection.check_format()
+        migrate(store, lambda line: click.echo(line, err=True))
         risks = store.connection.risks() + _check_access(config, host, store)
         for risk in risks:
             click.echo(f"Warning: {risk}", err=True)
-        if demo and not store.connection.client.exists(keys.DEMO_MADE):
+        if demo and not store.models.demo_made():
             click.echo("Training the demo model (first start only)...", err=True)
             _create_demo(store)
 
@@ -48,21 +50,23 @@ def _check_access(config: Config, host: str, store: Store) -> list[str]:
 
 
 def _create_demo(store: Store) -> None:
-    sentences = demo.sentences() + demo.pool()
+    store.transact(store.models.announce_demo)
+    sample, pool = demo.sentences(), demo.pool()
+    sentences = sample + pool
     tagger = Tagger.fit(sentences, Settings(language="el"))
     # Compile now what the first answer and the first question of "why?" would wait for.
     tagger.amend(sentences[:1]).tag([sentences[0].forms], neighbors=1)
-    refit = store.versions.stage(tagger, "train", 1, Scores(held_out=tagger.held_out_accuracy))
-    steps = tuple(plan_import(Ledger(), sentences, "train").steps)
+    refit = store.versions.stage(tagger, "train", 1, scoring.scores_of(tagger))
+    documents = [Document("sample", tuple(sample)), Document("pool", tuple(pool))]
+    steps = tuple(plan_import(Ledger(), documents, "train").steps)
     change = Change(steps=steps, source=UPLOAD, name="The Greek sample (model-labelled)")
 
     def create(transaction: Transaction) -> None:
-        transaction.write.set(keys.DEMO_MADE, 1)
-        if not transaction.watch(keys.MODEL_IDS).hexists(keys.MODEL_IDS, DEMO):
+        store.models.mark_demo_made(transaction)
+        if not store.models.exists(DEMO, transaction):
             model, _ = store.models.configure(transaction, DEMO, {"language": "el"})
             store.corpora.append(transaction, model, change)
-            version = store.versions.add_refit(transaction, model, refit, [], 1)
-            store.versions.point(transaction, model, LIVE, version)
+            promotion.add_upload(store, transaction, model, refit, live=True)
             store.jobs.ensure(transaction, "select", model)
 
     store.transact(create)

@@ -30,9 +30,9 @@ def warm(store: Store, gate: Gate) -> bool:
     """Bring the caches up to date, and tell whether every model loaded."""
     gate.recheck_tokens()
     loaded = True
-    for name in store.taggers.worth_loading(store.models.names()):
+    for name in store.models.names():
         try:
-            store.taggers.live(store.models.get(name))
+            store.taggers.warm(name)
         except OUTAGES:
             raise
         except GeitonError:

@@ -6,14 +6,6 @@ from geiton.server.storage.requests import Requests
 from tests.fixtures import as_conllu
 
 
-@pytest.fixture
-def pool(service, el, sample):
-    """The model `el` with unlabelled sentences to ask about, and automatic refits off."""
-    service.put("/v1/models/el", {"loop": {"refit_after": 0}})
-    service.upload(el, as_conllu(s.unlabelled() for s in sample[200:]))
-    return el
-
-
 def forms(request):
     return [word["form"] for word in request["words"]]
 
@@ -110,7 +102,7 @@ def test_a_new_tag_has_to_be_asked_for(service, pool):
     (request,) = service.claim(pool, "eleni")
     refusal = service.answer(request, "eleni", ["ADVB"], status=422)["detail"]
     assert "'ADV'" in refusal
-    assert "new_tags" in refusal
+    assert "new tag" in refusal
     assert history(service, request) == []
     service.answer(request, "eleni", ["ADVB"], new_tags=True)
     service.work("answers")
@@ -227,9 +219,11 @@ def test_dev_sentences_are_drawn_at_random_and_never_learned(service, pool):
 
 
 def test_a_dev_sample_is_also_drawn_from_sentences_that_selection_wants(service, el):
-    service.upload(el, "Καλή μέρα.", "a.txt")
+    service.upload(el, "Καλή μέρα. Καλή νύχτα.", "a.txt")
     assert service.run("select", el, role="dev")["queued"] == 1
-    assert [request["kind"] for request in service.claim(el, "eleni", 5)] == ["sentence"]
+    dev, *others = service.claim(el, "eleni", 9)
+    assert (dev["kind"], [r["kind"] for r in others]) == ("sentence", ["word"] * len(others))
+    assert dev["sentence"] not in [request["sentence"] for request in others]
 
 
 def test_an_audit_raises_a_wrong_label_until_a_person_confirms_it(service, sample):

@@ -107,3 +107,21 @@ def test_a_refused_write_leaves_its_key_free(service):
     service.post("/v1/jobs", body, headers=key, status=404)
     service.create("el")
     service.post("/v1/jobs", body, headers=key, status=202)
+
+
+def test_saving_settings_does_not_bring_back_a_deleted_model(service):
+    expected = {"id": service.put("/v1/models/el", {"expected": {"id": None}})["id"]}
+    service.put("/v1/models/el", {"expected": {"id": None}}, status=409)
+    service.delete("/v1/models/el")
+    service.put("/v1/models/el", {"seed": 1, "expected": expected}, status=404)
+    assert service.get("/v1/models")["models"] == []
+    service.create("el")
+    service.put("/v1/models/el", {"seed": 1, "expected": expected}, status=404)
+
+
+def test_saving_settings_does_not_overrule_a_newer_change_unawares(service):
+    seen = service.put("/v1/models/el", {"language": "el"})
+    service.put("/v1/models/el", {"loop": {"unit": "sentence"}})
+    save = {"loop": seen["loop"], "expected": {"id": seen["id"], "loop": seen["loop"]}}
+    assert 'loop.unit is now "sentence"' in service.put("/v1/models/el", save, status=409)["detail"]
+    assert service.put("/v1/models/el", {"seed": 1, "expected": {"seed": 0}})["seed"] == 1

@@ -5,7 +5,9 @@ import random
 import pytest
 
 from geiton import evaluate
+from geiton.formats import conllu
 from geiton.server.storage import keys
+from geiton.settings import Settings
 from geiton_worker.runs import Run
 from geiton_worker.tasks import training
 from tests.fixtures import as_conllu
@@ -169,3 +171,82 @@ def test_taking_back_every_label_leaves_a_model_that_still_answers(service, mode
     service.work()
     reply = service.http.post(f"/v1/models/{model}/tag", json={"text": "Η γάτα."})
     assert reply.status_code in (200, 409), reply.text
+
+
+def test_a_rename_changes_names_only(service, sample):
+    model = service.create()
+    service.upload(model, as_conllu(sample[:100]))
+    service.run("train", model)
+
+    def served():
+        reply = service.post(
+            f"/v1/models/{model}/tag", {"sentences": [s.forms for s in sample[200:]]}
+        )
+        return [(w["tag"], w["confidence"]) for s in reply["sentences"] for w in s["words"]]
+
+    before = served()
+    body = {"old": "NOUN", "new": "ΟΥΣ", "part": "head", "confirm": True}
+    change = service.post(f"/v1/models/{model}/tags/rename", body)["change"]
+    service.work()
+    assert served() == [(tag.replace("NOUN", "ΟΥΣ"), sure) for tag, sure in before] != before
+    service.post(f"/v1/models/{model}/corpus/changes/{change}/undo")
+    service.work()
+    assert [tag for tag, _ in served()] == [tag for tag, _ in before]
+
+
+def test_the_list_keeps_the_version_that_a_rollback_left(service, model, sample):
+    newer = service.run("train", model, seed=5)["version"]
+    teach(service, model, sample[220])
+    service.work()
+    left = live(service, model)["version"]
+    service.put(f"/v1/models/{model}/aliases/live", {"version": 1})
+    teach(service, model, sample[221])
+    service.work()
+    versions = service.get(f"/v1/models/{model}/versions")["versions"]
+    moves = {version["version"]: version["move"] for version in versions}
+    assert moves == {1: "rollback", newer: "promotion", left: "promotion"}
+    assert live(service, model)["move"] == "live"
+
+
+def test_versions_and_evaluation_score_lemmas_and_know_the_training_file(service, model, sample):
+    service.upload(model, as_conllu(sample[200:]), role="dev")
+    scores, report = service.run("train", model)["scores"], service.run("evaluate", model)
+    assert 0.5 < scores["lemmas_dev"] == report["lemmas"]["accuracy"] < 1
+    assert (scores["metric"], report["trained_on"]) == ("accuracy", 0)
+    files = {"file": ("corpus.conllu", as_conllu(sample[140:160]))}
+    job = service.post("/v1/jobs", data={"kind": "evaluate", "model": model}, files=files)
+    assert service.result(job)["trained_on"] == 10
+
+
+def with_names(sentences, share):
+    """Make entities of the proper nouns, in a share of the sentences."""
+    tagged = [
+        s.with_tags(
+            "B-NAME" if tag.startswith("PROPN") and n < share * len(sentences) else "O"
+            for tag in s.tags
+        ).with_lemmas(())
+        for n, s in enumerate(sentences)
+    ]
+    return "".join(conllu.write(tagged, Settings(task="entities")))
+
+
+def test_an_entity_model_is_scored_and_promoted_by_span_f1(service, sample):
+    model = service.create(engine="classic", task="entities")
+    service.upload(model, with_names(sample[::2], 1))
+    service.upload(model, with_names(sample[1::2], 1), role="dev")
+    scores, report = service.run("train", model)["scores"], service.run("evaluate", model)
+    assert (scores["metric"], scores["dev"]) == ("f1", report["spans"]["f1"])
+    assert scores["dev"] < report["accuracy"] - 0.05
+    learning = service.get(f"/v1/models/{model}/learning")
+    assert (learning["metric"], learning["curve"][0]["accuracy"]) == ("f1", scores["dev"])
+    service.upload(model, with_names(sample[::2], 0), "none.conllu")
+    result = service.run("train", model)
+    assert not result["live"]
+    assert "span F1" in result["reason"]
+
+
+def test_a_model_too_large_to_load_is_not_saved(service, model, monkeypatch):
+    monkeypatch.setattr("geiton.runtime.modelfile.MAX_UNPACKED_MODEL_BYTES", 1000)
+    job = service.ended(service.post("/v1/jobs", {"kind": "train", "model": model}))
+    assert "limit of 1,000" in job["error"]
+    assert len(service.get(f"/v1/models/{model}/versions")["versions"]) == 1

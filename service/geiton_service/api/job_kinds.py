@@ -5,8 +5,9 @@ from typing import NamedTuple
 from marshmallow import Schema, fields, validate
 from msgspec import Struct
 
-from geiton.active.selection import STRATEGIES, UNITS
+from geiton.active.selection import STRATEGIES, TAG_UNITS, UNITS
 from geiton.lab.methods import METHODS
+from geiton.server.storage.models import MAX_DOCUMENTS
 from geiton.server.storage.tokens import Scope
 from geiton_service.http import fields as common
 from geiton_service.http.fields import FileOptionsSchema, Shaped, VersionField, about, choice, whole
@@ -30,6 +31,10 @@ def _seed() -> fields.Int:
     return whole(0, 2**32 - 1, "The model's own by default.")
 
 
+def _promote() -> fields.Str:
+    return choice(["unless-worse", "always", "never"], "Whether the version goes live.")
+
+
 class JobText(Struct):
     """A text to tag. Its id and any other fields come through to the output."""
 
@@ -46,8 +51,20 @@ class TrainJobSchema(JobSchema):
 
     kind = _kind("train")
     seed = _seed()
-    promote = choice(["unless-worse", "always", "never"], "Whether the version goes live.")
+    promote = _promote()
     teacher = common.name("A model whose guesses on unlabelled words train the encoder.", "xlmr")
+
+
+class TeachJobSchema(JobSchema):
+    """Have a slow, accurate model tag the pool, and train the model's fast engine on that."""
+
+    kind = _kind("teach")
+    teacher = common.name("A model to learn from. By default a pretrained one is trained.", "xlmr")
+    encoder = fields.Str(
+        validate=validate.Length(1, 200), metadata=about("The encoder of that pretrained model.")
+    )
+    words = whole(1000, 2_000_000, "How much of the pool is tagged; 1,000,000 by default.")
+    promote = _promote()
 
 
 class TagJobSchema(JobSchema, FileOptionsSchema):
@@ -77,10 +94,26 @@ class SelectJobSchema(JobSchema):
 
     kind = _kind("select")
     count = whole(1, 5000, "The model's `loop.queue_size` by default, which is 50.")
-    unit = choice(UNITS, "Single words in context, or whole sentences.")
+    unit = choice(UNITS, "Words, whole sentences, the doubtful words of sentences, or lemmas.")
     strategy = choice(STRATEGIES, "How to choose.")
     role = choice(["train", "dev"], "`dev` asks for a random sample of sentences, to measure on.")
     replace = fields.Bool(metadata=about("Whether waiting, unclaimed requests go; they do."))
+    documents = fields.List(
+        fields.Str(validate=validate.Length(1, 500)),
+        validate=validate.Length(0, MAX_DOCUMENTS),
+        metadata=about("The ids of the documents to ask about; `[]` for all."),
+    )
+    whole_pool = fields.Bool(
+        metadata=about("Have the workers go through all of a large pool, not a sample of it.")
+    )
+
+
+class DownloadJobSchema(JobSchema):
+    """Build a ready model from public treebanks, and serve it. The model is created if need be."""
+
+    kind = _kind("download")
+    name = common.name("`el`, a language code or a treebank; by default the model's name.", "el")
+    commercial = fields.Bool(metadata=about("Use only what may be used commercially."))
 
 
 class AuditJobSchema(JobSchema):
@@ -101,7 +134,7 @@ class SimulateJobSchema(JobSchema):
 
     kind = _kind("simulate")
     strategy = choice(STRATEGIES, "How to choose.")
-    unit = choice(UNITS, "Single words in context, or whole sentences.")
+    unit = choice(TAG_UNITS, "Words, whole sentences, or the doubtful words of sentences.")
     budgets = _sizes("The numbers of labels at which to measure.")
     seed = _seed()
     suggest_features = fields.Bool(metadata=about("Whether to accept suggested features too."))
@@ -126,6 +159,7 @@ JOB_KINDS = {
     "train": JobKind(TrainJobSchema, "admin", "annotate"),
     "tag": JobKind(TagJobSchema, "tag", "tag"),
     "evaluate": JobKind(EvaluateJobSchema, "admin", "annotate"),
+    "download": JobKind(DownloadJobSchema, "admin", "annotate"),
     "select": JobKind(SelectJobSchema, "annotate", "annotate"),
     "audit": JobKind(AuditJobSchema, "annotate", "annotate"),
     "suggest-features": JobKind(SuggestFeaturesJobSchema, "admin", "annotate"),

@@ -5,12 +5,16 @@ import msgspec
 from flask import Response, g, request
 from msgspec import Struct, structs
 
+from geiton import catalog
 from geiton.errors import ConflictError, InvalidInputError
 from geiton.lab.methods import check_methods
+from geiton.server import ready
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.files import File
 from geiton.server.storage.jobs import Job
+from geiton.server.storage.models import Model
 from geiton_service.api.job_kinds import JOB_KINDS
+from geiton_service.api.models import check_documents
 from geiton_service.http import bodies
 from geiton_service.http import fields as common
 from geiton_service.http.access import caller, needs, require
@@ -32,7 +36,7 @@ _BODY = {
 
 class JobQuerySchema(PageSchema):
     model = common.name("Only this model's jobs.", "el")
-    kind = choice(["import", *JOB_KINDS], "Only jobs of this kind.")
+    kind = choice(["import", "base", *JOB_KINDS], "Only jobs of this kind.")
 
 
 class JobList(Struct):
@@ -66,7 +70,14 @@ def submit(transaction: Transaction) -> Reply:
     del parameters["kind"]
     model_name = parameters.pop("model")
     require(JOB_KINDS[name].start, model_name, f"A {name} job")
-    model = store().models.hold(transaction, store().models.get(model_name))
+    if name == "download":
+        model = _model_to_fill(transaction, model_name, parameters)
+    else:
+        if name == "tag" and not store().models.exists(model_name):
+            ready.provide(store(), model_name)
+        model = store().models.hold(transaction, store().models.get(model_name))
+    if name == "select":
+        check_documents(model, parameters.get("documents", ()))
     if "teacher" in parameters:
         require("tag", parameters["teacher"])
         store().versions.resolve(store().models.get(parameters["teacher"]), None)
@@ -140,6 +151,13 @@ def store_file(transaction: Transaction) -> StoredFile:
     file = structs.replace(bodies.staged_upload(), shared=True)
     store().files.offer(transaction, file)
     return StoredFile(file.blob.id, file.name, file.blob.size)
+
+
+def _model_to_fill(transaction: Transaction, name: str, parameters: dict[str, Any]) -> Model:
+    catalog.model_name(parameters.get("name", name))  # It refuses what names no ready model.
+    if store().models.exists(name, transaction):
+        return store().models.hold(transaction, store().models.get(name))
+    return store().models.configure(transaction, name, {})[0]
 
 
 def _readable(job_id: str) -> Job:

@@ -7,10 +7,12 @@ from msgspec import Struct, structs
 
 from geiton.active.features import accept_feature, remove_feature
 from geiton.active.stopping import Advice, CurvePoint, advise
-from geiton.server import promotion
+from geiton.server import refitting, scoring
 from geiton.server.annotation.agreement import Agreement, measure_agreement
+from geiton.server.annotation.freshness import follow_renames
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.curves import Measurement
+from geiton.server.storage.versions import Metric
 from geiton.settings import Settings
 from geiton.settings.features import Feature
 from geiton_service.api.models import ModelDetails, details
@@ -41,6 +43,8 @@ class Learning(Struct):
     agreement: Agreement
     labels_until_refit: int | None
     """How many more labels start a refit; null if none will."""
+    metric: Metric
+    """What the curve measures: the accuracy of whole tags, or span F1 for entities."""
 
 
 @blueprint.get("/learning")
@@ -49,20 +53,19 @@ class Learning(Struct):
 def get_learning(name: str) -> Learning:
     """Show the learning curve, the stopping signal and how far annotators agree"""
     model = store().models.get(name)
-    curve = store().curves.get(model)
+    metric, compared = scoring.metric_of(model.settings), store().requests.compared(model)
+    curve = [_in_metric(point, metric) for point in store().curves.get(model)]
+    with store().corpora.open(model) as ledger:
+        remaining = refitting.labels_until_refit(store(), model, ledger)
+        for request in compared:
+            follow_renames(ledger, request)
     words = (
         tags
-        for request in store().requests.compared(model)
-        for tags in zip(*(answer.tags for answer in request.answers.values()), strict=True)
+        for request in compared
+        for tags in zip(*(a.tags for a in request.answers.values() if a.tags), strict=True)
     )
-    with store().corpora.open(model) as ledger:
-        remaining = promotion.labels_until_refit(store(), model, ledger)
-    return Learning(
-        curve,
-        advise([CurvePoint(point.labelled, point.accuracy, point.agreement) for point in curve]),
-        measure_agreement(words),
-        remaining,
-    )
+    points = [CurvePoint(point.labelled, point.accuracy, point.agreement) for point in curve]
+    return Learning(curve, advise(points, metric), measure_agreement(words), remaining, metric)
 
 
 @blueprint.post("/features/accept")
@@ -81,6 +84,13 @@ def accept(transaction: Transaction, body: dict[str, Any], name: str) -> ModelDe
 def remove(transaction: Transaction, body: dict[str, Any], name: str) -> ModelDetails:
     """Remove a feature; the next refit goes without it"""
     return _change(transaction, name, body, remove_feature)
+
+
+def _in_metric(point: Measurement, metric: Metric) -> Measurement:
+    """Blank a score of another kind: format 1 scored entity models by accuracy."""
+    if point.metric == metric:
+        return point
+    return structs.replace(point, accuracy=None, held_out=None, metric=metric)
 
 
 def _change(

@@ -1,22 +1,26 @@
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, get_args
 
-from marshmallow import Schema, fields, validate
+import msgspec
+from flask import g
+from marshmallow import Schema, ValidationError, fields, validate
 from msgspec import Struct, structs
 
 from geiton.active.selection import check_choices
-from geiton.errors import ConflictError, NotFoundError
+from geiton.errors import ConflictError, InvalidInputError, NotFoundError, StaleWriteError
+from geiton.server import bases, ready
 from geiton.server.annotation import asking
 from geiton.server.ledger.changes import ROLES
 from geiton.server.storage.connection import Transaction
-from geiton.server.storage.models import LoopSettings, Model
+from geiton.server.storage.models import MAX_BASES, BaseKind, LoopSettings, Model, StoredBase
 from geiton.server.storage.versions import LIVE
 from geiton.settings import EngineName, Settings, Task
 from geiton.settings.classic import ClassicOptions
 from geiton.settings.features import Feature
 from geiton.settings.learned import LearnedOptions
 from geiton.settings.pretrained import PretrainedOptions
-from geiton_service.http.access import may, needs
+from geiton_service.http.access import may, needs, require
 from geiton_service.http.context import store
 from geiton_service.http.fields import PageSchema, Shaped, about, choice, page_of, whole
 from geiton_service.http.parsing import Blueprint
@@ -25,6 +29,21 @@ from geiton_service.http.replies import Reply, returns, writes
 blueprint = Blueprint(
     "models", __name__, url_prefix="/v1", description="A name, its settings, a corpus and versions."
 )
+
+
+class BaseNames(fields.Field[list[str]]):
+    """A name or a list of them. A base as `GET` shows it stands for its name."""
+
+    def __init__(self, description: str) -> None:
+        kinds = {"type": ["string", "array", "null"], "items": {"type": ["string", "object"]}}
+        super().__init__(metadata=about(description, **kinds), allow_none=True)
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> list[str]:
+        items = value if isinstance(value, list) else [value]
+        names = [item.get("name") if isinstance(item, dict) else item for item in items]
+        if len(names) > MAX_BASES or not all(isinstance(name, str) and name for name in names):
+            raise ValidationError(f"Give a model's name, or a list of up to {MAX_BASES} names.")
+        return list(dict.fromkeys(names))
 
 
 class ModelChangesSchema(Schema):
@@ -46,6 +65,14 @@ class ModelChangesSchema(Schema):
     classic = Shaped(ClassicOptions, "Options of the classic engine.")
     pretrained = Shaped(PretrainedOptions, "Options of the pretrained engine.")
     loop = Shaped(LoopSettings, "How the model asks for labels, and when it refits.")
+    base = BaseNames("Models to learn from, or bases that it has already. It is refitted at once.")
+    expected = fields.Dict(
+        fields.Str(),
+        metadata=about(
+            "Any part of the model as you last read it. If it is no longer so, nothing changes. "
+            'Give `id` so as not to create a model anew, or `{"id": null}` only to create one.'
+        ),
+    )
 
 
 class CorpusSize(Struct):
@@ -55,10 +82,25 @@ class CorpusSize(Struct):
     partial: int
 
 
+class BaseSummary(Struct):
+    name: str
+    kind: BaseKind
+    words: int
+
+
+class LexiconSummary(Struct):
+    name: str
+    forms: int
+
+
 class ModelDetails(Settings, frozen=True, kw_only=True):
     """A model's settings and state."""
 
     name: str
+    id: str
+    """Tells it from an earlier model of the same name."""
+    base: list[BaseSummary]
+    lexicon: LexiconSummary | None
     created: datetime
     loop: LoopSettings
     live: int | None
@@ -112,13 +154,24 @@ def get_model(name: str) -> ModelDetails:
 @writes(ModelDetails, 200, 201)
 def put_model(transaction: Transaction, changes: dict[str, Any], name: str) -> Reply:
     """Create a model, or change its settings"""
-    model, is_new = store().models.configure(transaction, name, changes)
+    before = None
+    if store().models.exists(name, transaction):
+        before = store().models.hold(transaction, store().models.get(name))
+    _check_expected(name, before, changes.get("expected", {}))
+    settings = {key: value for key, value in changes.items() if key not in ("base", "expected")}
+    model, is_new = store().models.configure(transaction, name, settings)
     check_choices(model.loop.strategy, model.loop.unit or "word")
-    if not is_new:
-        before = store().models.get(name)
+    if before is None or model.loop.documents != before.loop.documents:
+        check_documents(model, model.loop.documents)
+    if before is not None:
         _check_same_labels(transaction, before, model)
         asking.follow_settings(store(), transaction, before, model)
-    return Reply(details(model), 201 if is_new else 200)
+    chosen = _named_bases(model, changes["base"] or []) if "base" in changes else model.base
+    if chosen and "task" not in changes and is_blank(model):
+        model = structs.replace(
+            model, settings=structs.replace(model.settings, task=chosen[0].task)
+        )
+    return Reply(with_bases(transaction, model, chosen), 201 if is_new else 200)
 
 
 @blueprint.delete("/models/<name>")
@@ -143,6 +196,9 @@ def details(model: Model) -> ModelDetails:
     return ModelDetails(
         **structs.asdict(model.settings),
         name=model.name,
+        id=model.id,
+        base=[BaseSummary(base.name, base.kind, base.words) for base in model.base],
+        lexicon=LexiconSummary(model.lexicon.name, model.lexicon.forms) if model.lexicon else None,
         created=model.created,
         loop=model.loop,
         live=aliases.get(LIVE),
@@ -152,6 +208,70 @@ def details(model: Model) -> ModelDetails:
         open_requests=store().requests.count_open(model),
         refits_paused=store().models.state(model).paused,
     )
+
+
+def with_bases(
+    transaction: Transaction, model: Model, chosen: Sequence[StoredBase]
+) -> ModelDetails:
+    changed = bases.set_bases(store(), transaction, model, chosen)
+    first = ready.serve_base(store(), transaction, changed) if changed.base != model.base else None
+    if first is None:
+        return details(changed)
+    return structs.replace(details(changed), live=first.version, aliases={LIVE: first.version})
+
+
+def is_blank(model: Model) -> bool:
+    """Tell whether nothing has settled a model's task yet, so that a base may."""
+    is_default = model.settings.task == Settings().task and not model.settings.column
+    with store().corpora.open(model) as ledger:
+        is_empty = not (ledger.tag_counts or model.base or store().versions.aliases(model))
+    return is_default and is_empty
+
+
+def check_documents(model: Model, documents: Iterable[str]) -> None:
+    with store().corpora.open(model) as ledger:
+        for document in documents:
+            ledger.document(document)
+
+
+def _named_bases(model: Model, names: Sequence[str]) -> list[StoredBase]:
+    # A transaction may run again, and need not copy the models again.
+    known: dict[str, StoredBase] = g.setdefault("bases", {})
+    present = {base.name: base for base in model.base}
+    for name in names:
+        if name not in present and name not in known:
+            if name == model.name:
+                raise InvalidInputError("A model cannot be its own base. Name another.")
+            # The new model shows the base's sentences, and its file holds them.
+            require("admin", name, "Taking a model as a base")
+            known[name] = bases.stage_model(store(), name)
+    return [present.get(name) or known[name] for name in names]
+
+
+def _check_expected(name: str, model: Model | None, expected: Mapping[str, Any]) -> None:
+    if not expected or (model is None and expected == {"id": None}):
+        return
+    if model is not None and expected.get("id", model.id) is None:
+        raise ConflictError(f"There is a model {name!r} already. Choose another name.")
+    if model is None or expected.get("id", model.id) != model.id:
+        raise NotFoundError(f"The model {name!r} that you were changing has been deleted.")
+    present = msgspec.json.decode(msgspec.json.encode(details(model)))
+    if changed := list(_differences(expected, present, "")):
+        raise StaleWriteError(
+            f"Someone has changed the model since you read it: {'; '.join(changed[:10])}. Nothing "
+            "was saved. Look at the settings again."
+        )
+
+
+def _differences(
+    expected: Mapping[str, Any], present: Mapping[str, Any], path: str
+) -> Iterator[str]:
+    for key, value in expected.items():
+        now = present.get(key)
+        if isinstance(value, dict) and isinstance(now, dict):
+            yield from _differences(value, now, f"{path}{key}.")
+        elif value != now:
+            yield f"{path}{key} is now {msgspec.json.encode(now).decode()[:200]}"
 
 
 def _summary(model: Model) -> ModelSummary:

@@ -4,15 +4,18 @@ from typing import Any, get_args
 from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
+from geiton.active.reasons import explain
 from geiton.formats import replies
-from geiton.runtime.limits import MAX_SENTENCE_WORDS
-from geiton.server.annotation import answering, asking
-from geiton.server.annotation.answering import Answered
-from geiton.server.ledger.entries import Entry
+from geiton.runtime.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+from geiton.server.annotation import answering, claiming, questions
+from geiton.server.annotation.answering import Answered, Submission
+from geiton.server.annotation.freshness import refresh
+from geiton.server.ledger.entries import Entry, Layer
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
 from geiton.server.storage.requests import Request, RequestKind, model_id_of
 from geiton.server.storage.taggers import Served
+from geiton_service.api.corpus import token_name
 from geiton_service.http import fields as common
 from geiton_service.http.access import needs, require
 from geiton_service.http.context import store
@@ -40,14 +43,37 @@ class ClaimSchema(AnnotatorSchema):
     lease_seconds = whole(1, 30 * 24 * 3600, "The model's `loop.lease_seconds` by default.")
 
 
+def _lemma(**options: Any) -> fields.Str:
+    return fields.Str(validate=validate.Length(1, MAX_WORD_CHARACTERS), **options)
+
+
+class OtherWordSchema(Schema):
+    word = whole(0, MAX_SENTENCE_WORDS, "The word's index.", required=True)
+    tag = common.tag()
+    lemma = _lemma()
+
+
 class AnswerSchema(AnnotatorSchema):
     tags = fields.List(
         common.tag(),
-        required=True,
         validate=validate.Length(1, MAX_SENTENCE_WORDS),
         metadata=about("One for each target. `NOUN|*` gives the part of speech alone."),
     )
+    lemmas = fields.List(
+        _lemma(allow_none=True),
+        validate=validate.Length(1, MAX_SENTENCE_WORDS),
+        metadata=about("One for each target, or null. Enough alone if the request asks lemmas."),
+    )
+    others = fields.List(
+        fields.Nested(OtherWordSchema),
+        validate=validate.Length(0, MAX_SENTENCE_WORDS),
+        metadata=about("Labels for other words of the sentence, stored and undone with the rest."),
+    )
     new_tags = common.new_tags()
+    overwrite = fields.Bool(
+        load_default=False,
+        metadata=about("Overrule a label that someone else has given since you claimed."),
+    )
 
 
 class RequestQuerySchema(PageSchema):
@@ -58,26 +84,35 @@ class LabelRequest(Struct, kw_only=True):
     """A question about the words at `targets`, counted from 0.
 
     `words` are as in a tag reply, so they carry the suggestion; while the model has no version,
-    their tag is `_`. `labels` are the words' present labels.
+    their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now.
     """
 
     id: str
     kind: RequestKind
+    asks: Layer
+    document: str
     sentence: str
     sent_id: str | None
     text: str
     words: list[replies.Word]
     labels: list[str | None]
+    lemmas: list[str | None]
     targets: tuple[int, ...]
     reason: str
     expires: datetime | None
     """When the last lease on it ends."""
 
 
-class Claimed(Struct):
+class Claimed(Struct, omit_defaults=True):
     requests: list[LabelRequest]
     refilling: bool
     """Whether more are being selected, so that claiming again shortly may bring some."""
+    skipped: int = 0
+    """If the claim came short: how many open requests you have skipped. Absent when none."""
+
+
+class Counted(Struct):
+    count: int
 
 
 class RequestList(Struct):
@@ -103,17 +138,38 @@ def claim(transaction: Transaction, body: dict[str, Any], name: str) -> Claimed:
     """
     model = store().models.get(name)
     live = store().taggers.live(model)
-    leased = answering.claim(
+    leased = claiming.claim(
         store(),
         transaction,
         model,
         body["annotator"],
         body["count"],
+        tagger=live.tagger if live else None,
         kinds=body.get("kinds"),
         resume=body["resume"],
         seconds=body.get("lease_seconds"),
     )
-    return Claimed(present(leased.requests, live), leased.refilling)
+    return Claimed(present(leased.requests, live), leased.refilling, leased.skipped)
+
+
+@blueprint.post("/models/<name>/requests/release")
+@needs("annotate")
+@blueprint.arguments(AnnotatorSchema, example={"annotator": "eleni"})
+@writes(Counted)
+def release_all(transaction: Transaction, body: dict[str, Any], name: str) -> Counted:
+    """End all your leases, as when you stop or change your name"""
+    model = store().models.get(name)
+    return Counted(claiming.release_all(store(), transaction, model, body["annotator"]))
+
+
+@blueprint.post("/models/<name>/requests/unskip")
+@needs("annotate")
+@blueprint.arguments(AnnotatorSchema, example={"annotator": "eleni"})
+@writes(Counted)
+def unskip(transaction: Transaction, body: dict[str, Any], name: str) -> Counted:
+    """Be asked again what you have skipped"""
+    model = store().models.get(name)
+    return Counted(claiming.unskip_all(store(), transaction, model, body["annotator"]))
 
 
 @blueprint.get("/models/<name>/requests")
@@ -125,7 +181,8 @@ def list_requests(query: dict[str, Any], name: str) -> RequestList:
     model = store().models.get(name)
     waiting = [r for r in store().requests.queue(model) if query.get("kind") in (None, r.kind)]
     with store().corpora.open(model) as ledger:
-        fresh = [(r, ledger.entries[r.entry]) for r in waiting if not asking.is_stale(ledger, r)]
+        entries = ledger.fetch([request.entry for request in waiting])
+        fresh = [(r, entries[r.entry]) for r in waiting if refresh(store(), model, ledger, r)]
     page, cursor = page_of(fresh, query)
     return RequestList(present(page, store().taggers.live(model)), len(fresh), cursor)
 
@@ -138,17 +195,21 @@ def answer(transaction: Transaction, body: dict[str, Any], request_id: str) -> A
     """Answer a request
 
     The answer is stored before the reply, counts once however often it is sent, and takes effect
-    in tagging within two seconds.
+    in tagging within two seconds. It gets 409 if it would overrule a label that someone else has
+    given since you claimed the request.
     """
-    return answering.answer(
-        store(),
-        transaction,
-        _model_of(request_id),
-        request_id,
+    others = body.get("others", [])
+    sent = Submission(
         body["annotator"],
-        body["tags"],
+        tags=body.get("tags", ()),
+        lemmas=body.get("lemmas", ()),
+        other_tags={item["word"]: item["tag"] for item in others if "tag" in item},
+        other_lemmas={item["word"]: item["lemma"] for item in others if "lemma" in item},
         new_tags=body["new_tags"],
+        overwrite=body["overwrite"],
+        token=token_name(),
     )
+    return answering.answer(store(), transaction, _model_of(request_id), request_id, sent)
 
 
 @blueprint.post("/requests/<request_id>/skip")
@@ -156,8 +217,8 @@ def answer(transaction: Transaction, body: dict[str, Any], request_id: str) -> A
 @blueprint.arguments(AnnotatorSchema, example={"annotator": "eleni"})
 @writes(Noted)
 def skip(transaction: Transaction, body: dict[str, Any], request_id: str) -> Noted:
-    """Leave a request to others; you are not asked it again"""
-    answering.skip(store(), transaction, _model_of(request_id), request_id, body["annotator"])
+    """Leave a request to others; you are not asked it again until you `unskip`"""
+    claiming.skip(store(), transaction, _model_of(request_id), request_id, body["annotator"])
     return Noted(request_id)
 
 
@@ -167,7 +228,7 @@ def skip(transaction: Transaction, body: dict[str, Any], request_id: str) -> Not
 @writes(Noted)
 def release(transaction: Transaction, body: dict[str, Any], request_id: str) -> Noted:
     """End your lease, so that the request goes back to the queue now"""
-    answering.release(store(), transaction, _model_of(request_id), request_id, body["annotator"])
+    claiming.release(store(), transaction, _model_of(request_id), request_id, body["annotator"])
     return Noted(request_id)
 
 
@@ -178,7 +239,9 @@ def release(transaction: Transaction, body: dict[str, Any], request_id: str) -> 
 def undo(transaction: Transaction, body: dict[str, Any], request_id: str) -> Noted:
     """Take back your answer or skip; the request is yours again"""
     model = _model_of(request_id)
-    change = answering.undo_answer(store(), transaction, model, request_id, body["annotator"])
+    change = answering.undo_answer(
+        store(), transaction, model, request_id, body["annotator"], token_name()
+    )
     return Noted(request_id, change)
 
 
@@ -188,26 +251,34 @@ def present(requests: list[tuple[Request, Entry]], live: Served | None) -> list[
     if live:
         tagged = live.tagger.tag(forms, alternatives=ALTERNATIVES)
     else:
-        tagged = [list(map(asking.blank, words)) for words in forms]
+        tagged = [list(map(questions.blank, words)) for words in forms]
     shown = []
     for (request, entry), sentence, words in zip(requests, sentences, tagged, strict=True):
-        labels = list(sentence.tags)
+        labels, lemmas = list(sentence.tags), list(sentence.word_lemmas)
         for target, word in zip(request.targets, request.suggestion, strict=False):
             words[target] = word
         for target in request.targets if request.needed > 1 else ():
-            labels[target] = None  # Each annotator answers without seeing the others.
+            # Each annotator answers without seeing the others.
+            lemmas[target] = None
+            labels[target] = None if request.asks == "tags" else labels[target]
+        reason = request.reason
+        if request.note is not None and request.kind != "review":
+            reason = explain(words, request.targets, request.note, unit=request.kind)
         until = max(request.claims.values(), default=0)
         shown.append(
             LabelRequest(
                 id=request.id,
                 kind=request.kind,
+                asks=request.asks,
+                document=entry.document,
                 sentence=entry.id,
                 sent_id=sentence.sent_id,
                 text=sentence.text,
                 words=replies.describe([sentence], [words])[0].words,
                 labels=labels,
+                lemmas=lemmas,
                 targets=request.targets,
-                reason=request.reason,
+                reason=reason,
                 expires=datetime.fromtimestamp(until, UTC) if until else None,
             )
         )

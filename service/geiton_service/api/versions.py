@@ -6,6 +6,8 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton.errors import ConflictError, NotFoundError
+from geiton.server import promotion, scoring
+from geiton.server.promotion import Direction
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
 from geiton.server.storage.versions import LIVE, Origin, Refit, Scores, Version
@@ -56,11 +58,14 @@ class VersionDetails(Struct, kw_only=True):
     refit: int
     origin: Origin
     aliases: list[str]
+    move: Direction
+    """What pointing `live` at it would be; `live` if that is where it points."""
     created: datetime
     revision: int
     """The corpus revision up to which it holds people's labels."""
     amendments: int
     examples: int
+    """The labelled words that the refit learned from, those of its bases aside."""
     tags: int
     size: int
     scores: Scores
@@ -86,16 +91,17 @@ class Removed(Struct):
 @blueprint.arguments(VersionQuerySchema, location="query")
 @returns(VersionList)
 def list_versions(query: dict[str, Any], name: str) -> VersionList:
-    """List the refits, oldest first"""
+    """List the refits, and the versions that rollbacks left, oldest first"""
     model, versions, limit = store().models.get(name), store().versions, query["limit"]
     if query["all"]:
         numbers = [version.version for version in versions.after(model, query["cursor"], limit + 1)]
     else:
-        numbers = [number for number in versions.refit_numbers(model) if number > query["cursor"]]
-    aliases, listed = versions.aliases(model), []
+        shown = {*versions.refit_numbers(model), *store().models.state(model).left}
+        numbers = sorted(number for number in shown if number > query["cursor"])
+    aliases, live, listed = versions.aliases(model), versions.live(model), []
     for number in numbers[:limit]:
         try:
-            listed.append(_describe(model, versions.get(model, number), aliases))
+            listed.append(_describe(model, versions.get(model, number), aliases, live))
         except NotFoundError:
             continue  # It was removed as we read.
     return VersionList(listed, aliases, numbers[limit - 1] if len(numbers) > limit else None)
@@ -110,18 +116,14 @@ def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -
     """Add a model file, from `geiton train` or from a download, as a version"""
     model, versions = store().models.hold(transaction, store().models.get(name)), store().versions
     refit = _uploaded_refit()
-    transaction.watch(model.keys.aliases)
+    versions.hold(transaction, model)
     aliases = versions.aliases(model)
     with store().corpora.open(model) as ledger:
         _match_task(transaction, model, refit.settings, is_blank=not (aliases or ledger.tag_counts))
-        version = versions.add_refit(transaction, model, refit, [], 0)
-        if query["live"] or LIVE not in aliases:
-            versions.point(transaction, model, LIVE, version)
-            store().models.note(transaction, model, refit_revision=ledger.revision)
-            aliases[LIVE] = version.version
-            if ledger.labels_since(0):
-                store().jobs.ensure(transaction, "learn", model)
-    return _describe(model, version, aliases, refit)
+    version, is_live = promotion.add_upload(store(), transaction, model, refit, live=query["live"])
+    if is_live:
+        return _describe(model, version, aliases | {LIVE: version.version}, version, refit)
+    return _describe(model, version, aliases, versions.live(model), refit)
 
 
 @blueprint.delete("/versions")
@@ -139,7 +141,9 @@ def prune(transaction: Transaction, query: dict[str, Any], name: str) -> Removed
 def get_version(name: str, number: int) -> VersionDetails:
     """Show a version"""
     model, versions = store().models.get(name), store().versions
-    return _describe(model, versions.get(model, number), versions.aliases(model))
+    return _describe(
+        model, versions.get(model, number), versions.aliases(model), versions.live(model)
+    )
 
 
 @blueprint.get(f"{VERSION}/file")
@@ -180,18 +184,14 @@ def move_alias(
     Pointing `live` at an older version pauses automatic refits until the next `train`.
     """
     model, versions = store().models.hold(transaction, store().models.get(name)), store().versions
-    transaction.watch(model.keys.aliases, model.keys.versions)
+    versions.hold(transaction, model)
     version, aliases = versions.get(model, target["version"]), versions.aliases(model)
-    if aliases.get(alias) != version.version:
-        live = versions.live(model)
+    if alias == LIVE:
+        promotion.make_live(store(), transaction, model, version)
+    else:
         versions.point(transaction, model, alias, version)
-        if alias == LIVE and live and version.refit > live.refit:
-            store().jobs.ensure(transaction, "learn", model)  # It lacks the answers given since.
-        elif (
-            alias == LIVE and live and (version.refit, version.version) < (live.refit, live.version)
-        ):
-            store().models.note(transaction, model, paused=True)
-    return _describe(model, version, aliases | {alias: version.version})
+    live = version if alias == LIVE else versions.live(model)
+    return _describe(model, version, aliases | {alias: version.version}, live)
 
 
 @blueprint.delete("/aliases/<alias>")
@@ -222,14 +222,18 @@ def _match_task(
 def _uploaded_refit() -> Refit:
     if "refit" not in g:
         tagger = Tagger.from_bytes(bodies.upload().data, bodies.upload().name)
-        scores = Scores(held_out=tagger.held_out_accuracy)
+        scores = scoring.scores_of(tagger)
         g.refit = store().versions.stage(tagger, "upload", 0, scores, bodies.upload().data)
     refit: Refit = g.refit
     return refit
 
 
 def _describe(
-    model: Model, version: Version, aliases: dict[str, int], refit: Refit | None = None
+    model: Model,
+    version: Version,
+    aliases: dict[str, int],
+    live: Version | None,
+    refit: Refit | None = None,
 ) -> VersionDetails:
     refit = refit or store().versions.refit(model, version.refit)
     return VersionDetails(
@@ -237,6 +241,7 @@ def _describe(
         kind="refit" if version.refit == version.version else "answers",
         origin=refit.origin,
         aliases=[alias for alias, number in aliases.items() if number == version.version],
+        move=promotion.direction_of(version, live),
         examples=refit.examples,
         tags=len(refit.tags),
         size=refit.blob.size,

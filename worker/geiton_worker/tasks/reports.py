@@ -1,39 +1,37 @@
 """Jobs that measure a model or its corpus, and change nothing."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 from msgspec import structs
 
-from geiton import evaluation
+from geiton import evaluation, formats
 from geiton.active import features, simulation
 from geiton.active.selection import Unit, usual_unit
 from geiton.corpus import Sentence
-from geiton.engines.corpus_work import corpus_work
 from geiton.errors import ConflictError
 from geiton.server.ledger.changes import Role
 from geiton_worker.runs import Run
 
 
-@corpus_work()
 def evaluate(
     run: Run,
     version: int | str | None = None,
     role: Role | None = None,
-    format: str | None = None,
-    encoding: str | None = None,
+    **reading: Any,
 ) -> None:
     served = run.store.taggers.serving(run.model.name, version)
-    tagger = served.tagger
+    tagger = served.tagger.for_corpus()
     if run.job.file is not None:
-        on, gold = (
-            run.job.file.name,
-            run.sentences(tagger.settings, tagger.tokenizer, format, encoding),
-        )
+        on, data = run.file()
+        gold = formats.read(data, on, tagger.settings, tokenizer=tagger.tokenizer, **reading)
     else:
         on, gold = _gold(run, [role] if role else ["test", "dev"])
     scores = msgspec.to_builtins(evaluation.evaluate(tagger, gold, progress=run.report))
-    run.finish(lambda _: {"version": served.version.version, "on": on, **scores})
+    trained_on = sum(tagger.has_learned(sentence.forms) for sentence in gold if sentence.labelled)
+    about = {"version": served.version.version, "on": on, "trained_on": trained_on}
+    run.finish(lambda _: about | scores)
 
 
 def suggest_features(run: Run) -> None:
@@ -90,7 +88,7 @@ def compare(
 
 def _labelled(run: Run, role: Role) -> list[Sentence]:
     with run.store.corpora.open(run.model) as ledger:
-        return [sentence for sentence in ledger.sentences(role) if sentence.labelled]
+        return [sentence for sentence in ledger.taught(role) if sentence.labelled]
 
 
 def _gold(run: Run, roles: Sequence[Role]) -> tuple[str, list[Sentence]]:
@@ -100,5 +98,5 @@ def _gold(run: Run, roles: Sequence[Role]) -> tuple[str, list[Sentence]]:
             return role, sentences
     raise ConflictError(
         f"Model {run.model.name!r} has no labelled {' or '.join(roles)} sentences. Upload some to "
-        f"its corpus with ?role={roles[0]}."
+        f"its corpus, with the role {roles[0]}."
     )

@@ -1,32 +1,52 @@
 """Fills a model's queue with the requests that would teach it most."""
 
-import random
+import math
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from operator import itemgetter
 
 from msgspec import Struct
 
-from geiton.active.selection import Unit, select, usual_unit
+from geiton.active.selection import SAMPLE_WORDS, Question, Unit, select, usual_unit
 from geiton.active.words import Places
+from geiton.errors import GeitonError
 from geiton.results import TaggedWord
-from geiton.runtime.progress import portion
-from geiton.server.annotation import asking
-from geiton.server.ledger.changes import Change, Move
+from geiton.runtime.progress import Progress, portion, silent
+from geiton.server.annotation import asking, questions
+from geiton.server.annotation.sampling import existing, in_chunks, sample_pool
 from geiton.server.ledger.entries import Entry
 from geiton.server.ledger.state import Ledger
 from geiton.server.storage.connection import Transaction
+from geiton.server.storage.jobs import Job
 from geiton.server.storage.requests import Request
 from geiton.tagger import Tagger
 from geiton_worker.runs import Run
+from geiton_worker.tasks.dev_sample import ask_for_dev
 
-DEV_REASON = "Drawn at random for the dev set, which measures how good the model is."
+MOST_PARTS = 64
 
 
-class Selected(Struct):
+class Selected(Struct, omit_defaults=True):
     queued: int
     unit: Unit
     strategy: str
+    documents: Sequence[str] = ()
+    skipped: int = 0
+    """How many waiting requests someone has skipped."""
+
+
+@dataclass(frozen=True)
+class _Order:
+    """What to select."""
+
+    count: int
+    unit: Unit
+    strategy: str
+    documents: Sequence[str]
 
 
 def select_requests(
@@ -34,83 +54,191 @@ def select_requests(
     count: int | None = None,
     unit: Unit | None = None,
     strategy: str | None = None,
+    documents: Sequence[str] | None = None,
     role: str = "train",
     replace: bool = True,
+    whole_pool: bool = False,
 ) -> None:
     store, model = run.store, run.model
     count = count or model.loop.queue_size
     if role == "dev":
-        run.finish(partial(_ask_for_dev, run, count))
+        limited = model.loop.documents if documents is None else documents
+        ask = partial(ask_for_dev, run, count, limited)
+        run.finish(lambda t: Selected(ask(t), "sentence", "random", limited))
         return
     state, live = store.models.state(model), store.taggers.live(model)
-    refit = live.version.refit if live else 0
+    tagger, refit = (live.tagger, live.version.refit) if live else (None, 0)
     clock, waiting = store.requests.clock(), list(store.requests.queue(model))
     if run.job.background:
-        unit, strategy = state.selection.get("unit"), state.selection.get("strategy")
+        unit, strategy, documents = map(state.selection.get, ("unit", "strategy", "documents"))
         untouched = sum(request.is_replaceable(clock) for request in waiting)
         replace = refit != state.selected_with
         count = max(count, untouched) if replace else max(count - untouched, 0)
-    asked_for = {"unit": unit, "strategy": strategy}
-    unit = unit or model.loop.unit or usual_unit(model.settings)
-    strategy = strategy or model.loop.strategy
-    with store.corpora.open(model) as ledger:
-        revision, entries = ledger.revision, ledger.in_role("train")
-        answered = _partly_answered(ledger, entries, background=run.job.background)
-    staying = [r for r in waiting if not (replace and r.is_replaceable(clock))]
-    questions = select(
-        live.tagger if live else None,
-        [entry.sentence for entry in entries],
-        count=count,
-        unit=unit,
-        strategy=strategy,
-        seed=model.settings.seed,
-        settings=model.settings,
-        exclude=_places(entries, staying, answered),
-        progress=portion(run.report, 0, 0.95),
+    asked_for = {"unit": unit, "strategy": strategy, "documents": documents}
+    order = _Order(
+        count,
+        unit or model.loop.unit or usual_unit(model.settings),
+        strategy or model.loop.strategy,
+        model.loop.documents if documents is None else documents,
     )
-    tagger = live.tagger if live else None
+    if whole_pool and not run.job.parts and _share_out(run, order):
+        return
+    leaving = [r for r in waiting if replace and r.is_replaceable(clock)]
+    staying = [r for r in waiting if not (replace and r.is_replaceable(clock))]
+    with store.corpora.open(model) as ledger:
+        revision, renames = ledger.revision, questions.standing_renames(ledger)
+        # The sentences that were best so far compete with a fresh sample.
+        kept = [*(r.entry for r in (*leaving, *staying) if not r.for_dev), *_shortlisted(run)]
+        seed = zlib.crc32(f"{model.settings.seed} {revision} {len(staying)}".encode())
+        entries = _candidates(ledger, order, kept, seed) if count else []
+        excluded = _excluded(ledger, entries, order, staying, background=run.job.background)
+    chosen = _select(
+        run, tagger, order, entries, _within(entries, order), excluded, portion(run.report, 0, 0.95)
+    )
     requests = [
-        asking.question(
+        questions.question(
             model,
-            unit,
-            entries[question.sentence].id,
+            order.unit,
+            entries[question.sentence],
             question.targets,
             question.reason,
+            renames=renames,
+            note=question.note,
             suggestion=_fixed_suggestion(run, tagger, entries[question.sentence], question.targets),
         )
-        for question in questions
+        for question in chosen
     ]
 
     def queue(transaction: Transaction) -> Selected:
+        if asking.way_of_asking(store.models.by_id(model.id)) != asking.way_of_asking(model):
+            store.jobs.ensure(transaction, "select", model)
+            return Selected(0, order.unit, order.strategy, order.documents)
         with store.corpora.open(model) as ledger:
             queued = asking.enqueue(store, transaction, model, ledger, requests, replace=replace)
-        exhausted = revision if count and not questions else -1
+        exhausted = revision if count and not chosen else -1
         store.models.note(transaction, model, exhausted_revision=exhausted, selected_with=refit)
         if not run.job.background:
             store.models.note(transaction, model, selection=asked_for)
-        return Selected(queued, unit, strategy)
+        skipped = sum(bool(request.skipped_by) for request in staying)
+        return Selected(queued, order.unit, order.strategy, order.documents, skipped)
 
     run.finish(queue)
 
 
-def _partly_answered(ledger: Ledger, entries: Sequence[Entry], *, background: bool) -> Places:
-    """Find the words of which people have said what they could. Only a `select` job that finds no
-    unlabelled word left asks for the rest."""
-    partial = ledger.sizes["train", "partial"]
-    if not partial or not (background or asking.pool_size(ledger) > partial):
-        return {}
-    return {p: ledger.labelled_by_people(e) for p, e in enumerate(entries) if e.history}
+def select_part(
+    run: Run, part: int, parts: int, count: int, unit: Unit, strategy: str, documents: list[str]
+) -> None:
+    """Shortlist the best sentences of one stretch of the pool."""
+    order, live = _Order(count, unit, strategy, documents), run.store.taggers.live(run.model)
+    best: list[tuple[str, float]] = []
+    with run.store.corpora.open(run.model) as ledger:
+        labelled = ledger.labelled()
+        stretch = ledger.pool_part(part, parts, documents or None)
+        for chunk in in_chunks((e for e in stretch if not e.history), SAMPLE_WORDS):
+            run.report(0.5, "Tagging the pool")
+            entries = labelled + chunk
+            # The labelled sentences are candidates in the last round anyway.
+            within = range(len(labelled), len(entries))
+            chosen = _select(run, live.tagger if live else None, order, entries, within, {})
+            best += [(entries[question.sentence].id, question.score) for question in chosen]
+            best = sorted(best, key=itemgetter(1), reverse=True)[:count]
+    run.finish(lambda _: {"best": best})
 
 
-def _places(entries: Sequence[Entry], requests: Iterable[Request], others: Places) -> Places:
-    positions = {entry.id: position for position, entry in enumerate(entries)}
-    places: defaultdict[int, set[int]] = defaultdict(set)
-    for position, words in others.items():
-        places[position].update(words)
-    for request in requests:
-        if request.entry in positions:
-            places[positions[request.entry]].update(request.targets)
+def _share_out(run: Run, order: _Order) -> bool:
+    """Have the workers go through the whole pool, unless one sample would hold it all."""
+    with run.store.corpora.open(run.model) as ledger:
+        parts = min(math.ceil(asking.pool_size(ledger) / SAMPLE_WORDS), MOST_PARTS)
+    if parts < 2:
+        return False
+
+    def share_out(transaction: Transaction, job: Job) -> None:
+        submit = partial(run.store.jobs.submit, background=True, parent=job.id)
+        given = [{**vars(order), "part": part, "parts": parts} for part in range(parts)]
+        jobs = [submit(transaction, "select-part", run.model, parameters) for parameters in given]
+        run.store.leases.share_out(transaction, job, jobs)
+
+    run.commit(share_out)
+    return True
+
+
+def _shortlisted(run: Run) -> list[str]:
+    """Give the ids of the sentences that this job's parts found best."""
+    found = []
+    for part in map(run.store.jobs.get, run.job.parts):
+        if part.result is None:
+            raise GeitonError(part.error or "A part of the job was cancelled.")
+        found += part.result["best"]
+    return [entry_id for entry_id, _ in sorted(found, key=itemgetter(1), reverse=True)]
+
+
+def _candidates(ledger: Ledger, order: _Order, kept: Sequence[str], seed: int) -> list[Entry]:
+    """Give the labelled sentences, the `kept` ones, and a sample of the rest of the pool."""
+    found = ledger.fetch(list(dict.fromkeys(kept))[: SAMPLE_WORDS // 10])
+    training = (found[i] for i in dict.fromkeys(kept) if i in found and found[i].role == "train")
+    best = next(in_chunks(training, SAMPLE_WORDS // 2), [])
+    room = SAMPLE_WORDS - sum(len(entry.sentence.forms) for entry in best)
+    documents = existing(ledger, order.documents)
+    is_empty = order.documents and not documents
+    sample = [] if is_empty else sample_pool(ledger, room, seed, documents)
+    return list({entry.id: entry for entry in chain(ledger.labelled(), sample, best)}.values())
+
+
+def _within(entries: Sequence[Entry], order: _Order) -> list[int] | None:
+    chosen = set(order.documents)
+    return [n for n, entry in enumerate(entries) if entry.document in chosen] if chosen else None
+
+
+def _excluded(
+    ledger: Ledger,
+    entries: Sequence[Entry],
+    order: _Order,
+    waiting: Sequence[Request],
+    *,
+    background: bool,
+) -> Places:
+    """Find the words not to ask about, as they are being asked or have been."""
+    asks = "lemmas" if order.unit == "lemma" else "tags"
+    asked = defaultdict(set)
+    of_requests = ledger.fetch([request.entry for request in waiting])
+    for request in waiting:
+        if request.asks == asks and (entry := of_requests.get(request.entry)):
+            asked[entry.key, entry.role].update(request.targets)
+    # People have said what they could of a partly labelled word. Only a `select` job that finds no
+    # unlabelled word left asks for the rest.
+    partial = ledger.sizes["train", "partial"] if asks == "tags" else 0
+    spares_partial = partial and (background or asking.pool_size(ledger) > partial)
+    places: dict[int, set[int]] = {}
+    for place, entry in enumerate(entries):
+        words = set(asked.get((entry.key, entry.role), ()))
+        if spares_partial and entry.history:
+            words.update(ledger.labelled_by_people(entry))
+        if words:
+            places[place] = words
     return places
+
+
+def _select(
+    run: Run,
+    tagger: Tagger | None,
+    order: _Order,
+    entries: Sequence[Entry],
+    within: Sequence[int] | None,
+    excluded: Places,
+    progress: Progress = silent,
+) -> list[Question]:
+    return select(
+        tagger,
+        [entry.sentence for entry in entries],
+        count=order.count,
+        unit=order.unit,
+        strategy=order.strategy,
+        seed=run.model.settings.seed,
+        settings=run.model.settings,
+        exclude=excluded,
+        within=within,
+        progress=progress,
+    )
 
 
 def _fixed_suggestion(
@@ -120,33 +248,5 @@ def _fixed_suggestion(
     if run.model.loop.answers_per_request == 1:
         return []
     forms = entry.sentence.forms
-    words = tagger.tag([forms], alternatives=4)[0] if tagger else list(map(asking.blank, forms))
+    words = tagger.tag([forms], alternatives=4)[0] if tagger else list(map(questions.blank, forms))
     return [words[target] for target in targets]
-
-
-def _ask_for_dev(run: Run, count: int, transaction: Transaction) -> Selected:
-    """Ask about unlabelled dev sentences, and move a random sample there to make up the number."""
-    store, model = run.store, run.model
-    clock, waiting = store.requests.clock(), store.requests.queue(model, transaction)
-    asked = {request.entry for request in waiting if not request.is_replaceable(clock)}
-    with store.corpora.open(model, transaction) as ledger:
-        chosen = [e for e in ledger.in_role("dev") if None in e.sentence.tags and e.id not in asked]
-        pool = [e for e in ledger.in_role("train") if not e.history and e.id not in asked]
-        rng = random.Random(f"{model.settings.seed} {ledger.revision}")
-        moving = rng.sample(pool, min(max(count - len(chosen), 0), len(pool)))
-        if moving:
-            steps = tuple(Move(entry.id, "dev") for entry in moving)
-            store.corpora.append(transaction, model, Change(steps=steps, source="select"))
-        requests = [
-            asking.question(
-                model,
-                "sentence",
-                entry.id,
-                (word for word, tag in enumerate(entry.sentence.tags) if tag is None),
-                DEV_REASON,
-                for_dev=True,
-            )
-            for entry in (chosen + moving)[:count]
-        ]
-        queued = asking.enqueue(store, transaction, model, ledger, requests)
-    return Selected(queued, "sentence", "random")

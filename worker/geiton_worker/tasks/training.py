@@ -1,57 +1,126 @@
 """The two speeds of learning: answers join the memory at once, and a refit comes now and then."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
-from msgspec import Struct, structs
+from msgspec import structs
 
+from geiton.active.self_training import SelfTeacher, self_teacher
 from geiton.active.stopping import agreement
-from geiton.corpus import Sentence
-from geiton.engines.corpus_work import corpus_work
 from geiton.errors import ConflictError, NotFoundError
 from geiton.runtime.progress import portion
-from geiton.server import promotion
-from geiton.server.annotation import asking
-from geiton.server.ledger.changes import ROLES
+from geiton.server import promotion, refitting, scoring
+from geiton.server.annotation import asking, disputes
+from geiton.server.promotion import Contender, Policy
+from geiton.server.refitting import FitInputs
 from geiton.server.storage.connection import Transaction
-from geiton.server.storage.curves import Measurement
-from geiton.server.storage.taggers import Served
-from geiton.server.storage.versions import LIVE, Origin, Refit, Scores
+from geiton.server.storage.versions import LIVE, Origin
 from geiton.tagger import Tagger
 from geiton_worker.runs import Run
 
 FIRST_FIT_LABELS = 500
 """A first version from so few labels is fitted on the spot, so that answers take effect at once."""
-FIRST_FIT_SENTENCES = 1000
-"""The unlabelled sentences that it reads, however large the pool."""
-
-
-class TrainResult(Struct):
-    version: int
-    live: bool
-    reason: str
-    examples: int
-    scores: Scores
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    refit: Refit
-    objection: str | None
-    agreement: float | None
-    teacher: str | None
+FIRST_FIT_RAW_WORDS = 15_000
+TAUGHT = "taught"
+"""The alias of the version that a `teach` job made, whose encoder later refits start from."""
 
 
 def train(
-    run: Run, seed: int | None = None, promote: str = "unless-worse", teacher: str | None = None
+    run: Run, seed: int | None = None, promote: Policy = "unless-worse", teacher: str | None = None
 ) -> None:
     origin: Origin = "automatic" if run.job.background else "train"
     if origin == "automatic":
         teacher = _standing_teacher(run)
-    candidate = _fit(run, origin, seed=seed, teacher=teacher)
-    run.finish(partial(_publish, run, candidate, promote))
+    _refit(run, origin, promote, seed=seed, teacher=teacher)
+
+
+def train_on_base(run: Run) -> None:
+    """Refit after a change of base. It is a person's wish, so a rollback does not hold it back."""
+    _refit(run, "train", "unless-worse", teacher=_standing_teacher(run))
+
+
+def learn(run: Run) -> None:
+    """Bring people's newest labels into the live version, and start a refit if one is due."""
+    store, model = run.store, run.model
+    run.commit(lambda transaction, _: disputes.settle(store, transaction, model))
+    with store.corpora.open(model) as ledger:
+        is_small = 0 < ledger.training_labels <= FIRST_FIT_LABELS and not model.base
+        starts = is_small and store.versions.alias(model, LIVE) is None and ledger.labels_since(0)
+    if starts:
+        _refit(run, "automatic", "if-first", quick=True)
+    else:
+        run.finish(partial(_amend, run))
+
+
+def conclude(
+    run: Run,
+    tagger: Tagger,
+    inputs: FitInputs,
+    promote: Policy = "unless-worse",
+    *,
+    alias: str | None = None,
+    origin: Origin = "train",
+    teacher: str | None = None,
+) -> None:
+    """Score and store a tagger that was fitted on `inputs`, offer it as live, and end the job."""
+    store, model, tagger = run.store, run.model, tagger.for_corpus()
+    run.report(0.9, "scoring")
+    scores = scoring.scores_of(tagger, inputs.dev, inputs.test)
+    objection = run.patiently(lambda: promotion.objection(store, model, tagger, scores, inputs.dev))
+    live = run.patiently(lambda: store.taggers.live(model))
+    stability = agreement(live.tagger, tagger, inputs.sentences) if live else None
+    run.report(0.97, "saving")
+    refit = run.patiently(lambda: store.versions.stage(tagger, origin, inputs.revision, scores))
+    refit = structs.replace(refit, renames=inputs.renames)
+    contender = Contender(refit, objection, stability, teacher)
+    run.finish(lambda t: promotion.publish(store, t, model, contender, promote, alias))
+
+
+def _amend(run: Run, transaction: Transaction) -> dict[str, object]:
+    store, model = run.store, run.model
+    since = store.models.state(model).refit_revision
+    with store.corpora.open(model) as ledger:
+        live = promotion.catch_up(store, transaction, model, ledger)
+        remaining = refitting.labels_until_refit(store, model, ledger)
+        lacks_version = live is None and not model.base and ledger.labels_since(since)
+        if ledger.training_labels and (remaining == 0 or lacks_version):
+            store.jobs.ensure(transaction, "train", model)
+            store.models.note(transaction, model, refit_revision=ledger.revision)
+    return {"version": live and live.version}
+
+
+def _refit(
+    run: Run,
+    origin: Origin,
+    promote: Policy,
+    *,
+    seed: int | None = None,
+    teacher: str | None = None,
+    quick: bool = False,
+) -> None:
+    store, model = run.store, run.model
+    raw_words = FIRST_FIT_RAW_WORDS if quick else refitting.RAW_WORDS
+    share = 0.5 if model.base else 0.05
+    inputs = refitting.gather(
+        store, model, raw_words=raw_words, progress=portion(run.report, 0, share)
+    )
+    if not (inputs.base or any(sentence.labelled for sentence in inputs.sentences)):
+        raise ConflictError(
+            f"Model {model.name!r} has no labelled training words. Upload a labelled file, answer "
+            "some requests, or give it a base."
+        )
+    tagger = Tagger.fit(
+        inputs.sentences,
+        inputs.settings if seed is None else structs.replace(inputs.settings, seed=seed),
+        dev=inputs.dev,
+        progress=portion(run.report, share, 0.9),
+        quick=quick,
+        teacher=store.taggers.serving(teacher).tagger if teacher else _self_teacher(run, inputs),
+        base=inputs.base,
+        lexicon=inputs.lexicon,
+        start=_taught(run),
+    )
+    conclude(run, tagger, inputs, promote, origin=origin, teacher=teacher)
 
 
 def _standing_teacher(run: Run) -> str | None:
@@ -63,143 +132,18 @@ def _standing_teacher(run: Run) -> str | None:
     return None
 
 
-def learn(run: Run) -> None:
-    """Bring people's newest labels into the live version, and start a refit if one is due."""
-    with run.store.corpora.open(run.model) as ledger:
-        can_start = 0 < ledger.training_labels <= FIRST_FIT_LABELS and ledger.labels_since(0)
-    if can_start and run.store.versions.alias(run.model, LIVE) is None:
-        candidate = _fit(run, "automatic", quick=True)
-        run.finish(partial(_publish, run, candidate, "if-first"))
-    else:
-        run.finish(partial(_amend, run))
+def _self_teacher(run: Run, inputs: FitInputs) -> SelfTeacher | None:
+    """Under the unit `partial`, the words that people read and were not asked about teach too."""
+    if asking.current_unit(run.model, run.store.models.state(run.model)) != "partial":
+        return None
+    live = run.store.taggers.live(run.model)
+    return self_teacher(live.tagger if live else None, inputs.sentences)
 
 
-def _amend(run: Run, transaction: Transaction) -> dict[str, object]:
-    store, model = run.store, run.model
-    transaction.watch(model.keys.aliases)
-    live, state = store.versions.live(model), store.models.state(model)
-    with store.corpora.open(model) as ledger:
-        if live and (corrections := ledger.corrections_since(live.revision)):
-            live = store.versions.add_corrections(
-                transaction, model, live, corrections, ledger.revision
-            )
-            store.versions.point(transaction, model, LIVE, live)
-        remaining = promotion.labels_until_refit(store, model, ledger)
-        lacks_version = live is None and ledger.labels_since(state.refit_revision)
-        if ledger.training_labels and (remaining == 0 or lacks_version):
-            store.jobs.ensure(transaction, "train", model)
-            store.models.note(transaction, model, refit_revision=ledger.revision)
-    return {"version": live and live.version}
-
-
-@corpus_work()
-def _fit(
-    run: Run,
-    origin: Origin,
-    *,
-    seed: int | None = None,
-    teacher: str | None = None,
-    quick: bool = False,
-) -> _Candidate:
-    store, model = run.store, run.model
-    with store.corpora.open(model) as ledger:
-        revision = ledger.revision
-        sentences, dev, test = (ledger.sentences(role) for role in ROLES)
-    if not any(sentence.labelled for sentence in sentences):
-        raise ConflictError(
-            f"Model {model.name!r} has no labelled training words. Upload a labelled file, or "
-            "answer some requests."
-        )
-    if quick:
-        sentences = [s for n, s in enumerate(sentences) if s.labelled or n < FIRST_FIT_SENTENCES]
-    tagger = Tagger.fit(
-        sentences,
-        model.settings if seed is None else structs.replace(model.settings, seed=seed),
-        dev=dev,
-        progress=portion(run.report, 0, 0.9),
-        quick=quick,
-        teacher=store.taggers.serving(teacher).tagger if teacher else None,
-    )
-    run.report(0.9, "scoring")
-    on_dev = promotion.accuracy(promotion.hits(tagger, dev))
-    scores = Scores(
-        dev=on_dev,
-        held_out=tagger.held_out_accuracy if on_dev is None else None,
-        test=promotion.accuracy(promotion.hits(tagger, test)),
-    )
-    live = run.patiently(lambda: store.taggers.live(model))
-    objection = _objection(run, tagger, scores, live, dev) if live else None
-    stability = agreement(live.tagger, tagger, sentences) if live else None
-    run.report(0.97, "saving")
-    refit = run.patiently(lambda: store.versions.stage(tagger, origin, revision, scores))
-    return _Candidate(refit, objection, stability, teacher)
-
-
-def _objection(
-    run: Run, tagger: Tagger, scores: Scores, live: Served, dev: Sequence[Sentence]
-) -> str | None:
-    if scores.dev is not None:
-        return promotion.objection_on_dev(
-            promotion.hits(tagger, dev), promotion.hits(live.tagger, dev)
-        )
-    before = run.patiently(lambda: run.store.versions.refit(run.model, live.version.refit))
-    return promotion.objection_without_dev(scores, before.scores, before.examples)
-
-
-def _publish(
-    run: Run, candidate: _Candidate, promote: str, transaction: Transaction
-) -> TrainResult:
-    store, model, refit = run.store, run.model, candidate.refit
-    # An answer that reaches the old live version meanwhile moves this alias, and we go round again.
-    transaction.watch(model.keys.aliases, model.keys.state)
-    state = store.models.state(model)
-    with store.corpora.open(model) as ledger:
-        corrections = ledger.corrections_since(refit.revision)
-        version = store.versions.add_refit(transaction, model, refit, corrections, ledger.revision)
-        goes_live, reason = _verdict(run, candidate, promote, paused=state.paused)
-        if goes_live:
-            store.versions.point(transaction, model, LIVE, version)
-            store.models.note(transaction, model, teacher=candidate.teacher)
-            if store.requests.count_open(model):
-                asking.top_up(store, transaction, model, ledger)
-    store.models.note(
-        transaction,
-        model,
-        refit_revision=max(refit.revision, state.refit_revision),
-        paused=state.paused and refit.origin == "automatic",
-    )
-    point = Measurement(
-        version=version.version,
-        labelled=refit.examples,
-        accuracy=refit.scores.dev,
-        held_out=refit.scores.held_out,
-        agreement=candidate.agreement,
-    )
-    store.curves.extend(transaction, model, point)
-    if refit.origin == "automatic":
-        # Pruning must see the alias where this transaction leaves it.
-        transaction.afterwards.append(partial(_prune, run))
-    return TrainResult(version.version, goes_live, reason, refit.examples, refit.scores)
-
-
-def _verdict(run: Run, candidate: _Candidate, promote: str, *, paused: bool) -> tuple[bool, str]:
-    if promote == "never":
-        return False, "It was trained with `promote: never`."
-    if run.store.versions.alias(run.model, LIVE) is None:
-        return True, "It is the first to go live."
-    if promote == "always":
-        return True, "It was trained with `promote: always`."
-    if promote == "if-first":
-        return False, "Another version went live first."
-    if paused and candidate.refit.origin == "automatic":
-        return False, "A rollback has paused automatic refits."
-    if candidate.objection:
-        return False, f"{candidate.objection} To serve it all the same, point `live` at it."
-    return True, "It is not clearly worse than the version before."
-
-
-def _prune(run: Run) -> None:
-    if run.store.jobs.has_open(run.model, "tag"):
-        return  # That job's parts name a version; the next refit will tidy up.
-    keep = run.model.loop.keep_refits
-    run.store.transact(lambda t: run.store.versions.prune(t, run.model, keep, "automatic"))
+def _taught(run: Run) -> Tagger | None:
+    if (
+        run.model.settings.engine != "learned"
+        or run.store.versions.alias(run.model, TAUGHT) is None
+    ):
+        return None
+    return run.store.taggers.serving(run.model.name, TAUGHT).tagger

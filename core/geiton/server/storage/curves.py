@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from geiton.server.storage.connection import Connection, Transaction
 from geiton.server.storage.models import Model
+from geiton.server.storage.versions import Metric
 
 
 class Measurement(Struct, frozen=True, kw_only=True):
@@ -13,10 +14,11 @@ class Measurement(Struct, frozen=True, kw_only=True):
     version: int
     labelled: int
     accuracy: float | None
-    """On the dev sentences; null without any."""
+    """On the dev sentences; null without any. For entities, it is the span F1."""
     held_out: float | None
     """On training sentences set aside. Selection picks hard words, so this runs low."""
     agreement: float | None
+    metric: Metric = "accuracy"
 
 
 class Curves:

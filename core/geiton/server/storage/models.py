@@ -10,14 +10,20 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field, structs
 
+from geiton.active.selection import Unit
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.server.ledger.changes import now
 from geiton.server.storage import keys
+from geiton.server.storage.blobs import Blob
 from geiton.server.storage.connection import Connection, Transaction
-from geiton.settings import Settings, read_settings
+from geiton.settings import Settings, Task, read_settings
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
-Unit = Literal["word", "sentence"]
+DEMO_PREPARING = f"{keys.PREFIX}demo-preparing"
+DEMO_SECONDS = 300
+MAX_BASES = 10
+MAX_DOCUMENTS = 1000
+BaseKind = Literal["model", "file"]
 
 
 class LoopSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -26,6 +32,8 @@ class LoopSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     unit: Unit | None = None
     """What a request asks about. By default a word, or a sentence for entities."""
     strategy: str = "default"
+    documents: Annotated[tuple[str, ...], Meta(max_length=MAX_DOCUMENTS)] = ()
+    """The ids of the documents to ask about; all by default."""
     queue_size: Annotated[int, Meta(ge=1, le=5000)] = 50
     lease_seconds: Annotated[int, Meta(ge=1, le=7 * 24 * 3600)] = 600
     answers_per_request: Annotated[int, Meta(ge=1, le=20)] = 1
@@ -35,12 +43,39 @@ class LoopSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     """How many automatic refits to keep. Those asked for, or with an alias, always stay."""
 
 
+class StoredBase(Struct, frozen=True, kw_only=True):
+    """A copy of a base, which lasts whatever becomes of the file or model that it came from."""
+
+    name: str
+    kind: BaseKind
+    task: Task
+    content: Literal["tagger", "sentences"]
+    words: int
+    blob: Blob
+
+
+class StoredLexicon(Struct, frozen=True, kw_only=True):
+    name: str
+    forms: int
+    blob: Blob
+
+
+class FittedBase(Struct, frozen=True):
+    """A tagger fitted on the bases alone, from which each refit starts."""
+
+    digest: str
+    """A hash of the bases, word list and settings that it was fitted with."""
+    blob: Blob
+
+
 class Model(Struct, frozen=True, kw_only=True, dict=True):
     id: str
     name: str
     settings: Settings = field(default_factory=Settings)
     loop: LoopSettings = field(default_factory=LoopSettings)
     created: datetime = field(default_factory=now)
+    base: tuple[StoredBase, ...] = ()
+    lexicon: StoredLexicon | None = None
 
     @cached_property
     def keys(self) -> keys.ModelKeys:
@@ -61,7 +96,12 @@ class LoopState(Struct, kw_only=True):
     teacher: str | None = None
     """The teacher of the last refit that went live. Automatic refits keep it."""
     selection: dict[str, Any] = {}
-    """The unit and strategy that someone last asked for, which top-ups repeat."""
+    """The unit, strategy and documents that someone last asked for, which top-ups repeat."""
+    left: list[int] = []
+    """The versions that were live when someone rolled back."""
+    settled_revision: int | None = None
+    """The revision up to which annotators' disagreements have their reviews."""
+    fitted_base: FittedBase | None = None
 
 
 def check_name(kind: str, name: str) -> None:
@@ -78,6 +118,11 @@ class Models:
 
     def names(self) -> list[str]:
         return sorted(name.decode() for name in self._client.hkeys(keys.MODEL_IDS))
+
+    def exists(self, name: str, transaction: Transaction | None = None) -> bool:
+        if transaction is not None:
+            transaction.watch(keys.MODEL_IDS)
+        return bool(self._client.hexists(keys.MODEL_IDS, name))
 
     def get(self, name: str) -> Model:
         model_id = self._client.hget(keys.MODEL_IDS, name)
@@ -104,10 +149,11 @@ class Models:
     ) -> tuple[Model, bool]:
         """Create a model, or change the settings given. Also tells whether it is new."""
         check_name("a model", name)
-        is_new = not transaction.watch(keys.MODEL_IDS).hexists(keys.MODEL_IDS, name)
+        is_new = not self.exists(name, transaction)
         if is_new:
             model = Model(id=secrets.token_hex(6), name=name)
             transaction.write.hset(keys.MODEL_IDS, name, model.id)
+            self.note(transaction, model, settled_revision=0)
         else:
             model = self.hold(transaction, self.get(name))
         values = dict(given)
@@ -132,7 +178,31 @@ class Models:
         transaction.write.unlink(*vars(own).values(), *blobs, *amendments)
         transaction.write.hdel(keys.MODEL_IDS, model.name)
 
-    def state(self, model: Model) -> LoopState:
+    def adopt(self, transaction: Transaction, model: Model, blob: Blob) -> None:
+        """Count a kept blob as the model's, so that it is backed up and deleted with it."""
+        transaction.write.sadd(model.keys.blobs, blob.id)
+
+    def drop_blob(self, transaction: Transaction, model: Model, blob: Blob) -> None:
+        transaction.write.srem(model.keys.blobs, blob.id)
+        transaction.write.unlink(keys.blob(blob.id))
+
+    def demo_made(self) -> bool:
+        return bool(self._client.exists(keys.DEMO_MADE))
+
+    def mark_demo_made(self, transaction: Transaction) -> None:
+        transaction.write.set(keys.DEMO_MADE, 1)
+        transaction.write.delete(DEMO_PREPARING)
+
+    def demo_preparing(self) -> bool:
+        return bool(self._client.exists(DEMO_PREPARING))
+
+    def announce_demo(self, transaction: Transaction) -> None:
+        """Say that the demo is on its way. The word lapses, in case its maker is killed."""
+        transaction.write.set(DEMO_PREPARING, 1, ex=DEMO_SECONDS)
+
+    def state(self, model: Model, transaction: Transaction | None = None) -> LoopState:
+        if transaction is not None:
+            transaction.watch(model.keys.state)
         stored = self._client.hgetall(model.keys.state)
         values = {name.decode(): msgspec.json.decode(value) for name, value in stored.items()}
         return msgspec.convert(values, LoopState)

@@ -1,18 +1,21 @@
 """Stored versions as taggers, cached in the process."""
 
-import threading
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 
 from geiton.errors import ConflictError, NotFoundError, UnavailableError
+from geiton.server.storage import amendments
 from geiton.server.storage.blobs import Blobs
-from geiton.server.storage.cache import Slots
 from geiton.server.storage.connection import OUTAGES, Connection
 from geiton.server.storage.models import Model, Models
+from geiton.server.storage.tagger_cache import DEFAULT_BYTES, RefitId, TaggerCache
 from geiton.server.storage.versions import LIVE, Version, Versions
 from geiton.tagger import Tagger
 
 OUTAGE_PAUSE_SECONDS = 1.0
+MAX_NAMES = 256
 
 
 @dataclass(frozen=True)
@@ -21,52 +24,35 @@ class Served:
     version: Version
     tagger: Tagger
 
-
-@dataclass
-class _Family:
-    """A refit's tagger, and the last version that was built on it."""
-
-    base: Tagger | None = None
-    latest: tuple[Version, Tagger] | None = None
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
-@dataclass
-class _Name:
-    """What a model's name and a version or alias last stood for."""
-
-    served: Served | None = None
+    @property
+    def refit_id(self) -> RefitId:
+        return self.model.id, self.version.refit
 
 
 class Taggers:
     def __init__(
-        self, connection: Connection, blobs: Blobs, models: Models, versions: Versions, cached: int
+        self,
+        connection: Connection,
+        blobs: Blobs,
+        models: Models,
+        versions: Versions,
+        cached: int,
+        cached_bytes: int = DEFAULT_BYTES,
     ) -> None:
         self._connection, self._blobs = connection, blobs
         self._models, self._versions = models, versions
-        self._families = Slots(cached, _Family)
-        self._names = Slots(cached, _Name)
-        self._room = cached
+        self.cache = TaggerCache(
+            cached_bytes, cached, exists=versions.has_refit, on_evict=self._forget
+        )
+        self.provide: Callable[[str], object] = lambda name: None
+        """Is given the name of a model that is asked for and does not exist, and may make it."""
+        self._last_served: dict[tuple[str, int | str], Served] = {}
         self._ask_again_at = 0.0
 
     def serving(self, name: str, wanted: int | str | None = None) -> Served:
         """Give a model's version, live by default. While Redis is down, the last one seen."""
-        wanted = LIVE if wanted is None else wanted
-        last = self._names.peek((name, wanted))
-        known = last.served if last else None
-        if known and time.monotonic() < self._ask_again_at:
-            return known
-        try:
-            if known and self._still_current(known, wanted):
-                return known
-            served = self._find(name, wanted)
-        except OUTAGES:
-            if known is None:
-                raise
-            # Spare the next requests the wait for a timeout.
-            self._ask_again_at = time.monotonic() + OUTAGE_PAUSE_SECONDS
-            return known
-        self._names.get((name, wanted)).served = served
+        served = self._current(name, LIVE if wanted is None else wanted)
+        self.cache.touch(served.refit_id)
         return served
 
     def live(self, model: Model) -> Served | None:
@@ -75,22 +61,30 @@ class Taggers:
         except ConflictError:
             return None
 
-    def worth_loading(self, names: list[str]) -> list[str]:
-        """Choose the models to load ahead of requests: all if they fit, else none."""
-        return names if len(names) <= self._room else []
+    def warm(self, name: str) -> None:
+        """Load a live version ahead of requests, unless it would push out another model."""
+        if (name, LIVE) in self._last_served or self.cache.has_room():
+            with suppress(ConflictError):
+                self._current(name, LIVE, may_provide=False)
 
     def load(self, model: Model, version: Version) -> Tagger:
-        family = self._families.get((model.id, version.refit))
-        with family.lock:
-            if family.base is None:
+        loaded = self.cache.slot((model.id, version.refit))
+        with loaded.lock:
+            if loaded.fitted is None:
                 data = self._blobs.read(self._versions.refit(model, version.refit).blob)
-                family.base = Tagger.from_bytes(data, f"version {version.refit}")
-            tagger, held = family.base, 0
-            if family.latest and family.latest[0].amendments <= version.amendments:
-                tagger, held = family.latest[1], family.latest[0].amendments
+                loaded.fitted = Tagger.from_bytes(data, f"version {version.refit}")
+                loaded.measure()
+                self.cache.shrink(sparing=(model.id, version.refit))
+            tagger, held = loaded.fitted, 0
+            if loaded.latest and loaded.latest[0].amendments <= version.amendments:
+                tagger, held = loaded.latest[1], loaded.latest[0].amendments
             if held < version.amendments:
-                tagger = tagger.amend(self._versions.amendments(model, version, held))
-                family.latest = version, tagger
+                lacking = self._versions.amendments(model, version, held)
+                if held and amendments.undone_renamings(lacking):
+                    # Tags that were merged cannot be told apart again, so start over.
+                    tagger, lacking = loaded.fitted, self._versions.amendments(model, version, 0)
+                tagger = amendments.replay(tagger, lacking)
+                loaded.latest = version, tagger
             return tagger
 
     def file(self, model: Model, version: Version) -> bytes:
@@ -99,13 +93,41 @@ class Taggers:
             return self.load(model, version).to_bytes()
         return self._blobs.read(self._versions.refit(model, version.refit).blob)
 
+    def _current(self, name: str, wanted: int | str, *, may_provide: bool = True) -> Served:
+        known = self._last_served.get((name, wanted))
+        if known and time.monotonic() < self._ask_again_at:
+            return known
+        try:
+            if known and self._still_current(known, wanted):
+                return known
+            served = self._find(name, wanted, may_provide=may_provide)
+        except OUTAGES:
+            if known is None:
+                raise
+            # Spare the next requests the wait for a timeout.
+            self._ask_again_at = time.monotonic() + OUTAGE_PAUSE_SECONDS
+            return known
+        if len(self._last_served) >= MAX_NAMES:
+            self._last_served = {k: v for k, v in self._last_served.copy().items() if k[1] == LIVE}
+        self._last_served[name, wanted] = served
+        if served.refit_id not in self.cache:  # It was evicted as we built on it.
+            self._forget(served.refit_id)
+        return served
+
+    def _forget(self, refit: RefitId) -> None:
+        for key, served in self._last_served.copy().items():
+            if served.refit_id == refit:
+                self._last_served.pop(key, None)
+
     def _still_current(self, known: Served, wanted: int | str) -> bool:
         if isinstance(wanted, str):
             number = self._connection.peek(known.model.keys.aliases, wanted)
             return number == b"%d" % known.version.version
         return bool(self._connection.client.zcount(known.model.keys.versions, wanted, wanted))
 
-    def _find(self, name: str, wanted: int | str) -> Served:
+    def _find(self, name: str, wanted: int | str, *, may_provide: bool) -> Served:
+        if may_provide and not self._models.exists(name):
+            self.provide(name)
         for _ in range(3):
             model = self._models.get(name)
             before = self._versions.alias(model, wanted) if isinstance(wanted, str) else None

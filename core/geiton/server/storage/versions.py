@@ -1,11 +1,10 @@
 """Immutable, numbered versions, and the aliases that name them.
 
 A refit stores a whole model file. The versions that answers make share it: each is the refit
-plus the first so many of its amendments, one corrected sentence each.
+plus the first so many of its amendments (see `amendments`).
 """
 
 import hashlib
-import zlib
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -14,9 +13,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field, structs
 
-from geiton.corpus import Sentence
 from geiton.errors import ConflictError, NotFoundError
 from geiton.server.ledger.changes import now
+from geiton.server.storage import keys
+from geiton.server.storage.amendments import Amendment, TagRenaming, pack, unpack
 from geiton.server.storage.blobs import Blob, Blobs
 from geiton.server.storage.connection import Connection, Transaction
 from geiton.server.storage.events import announce
@@ -28,13 +28,20 @@ LIVE = "live"
 Origin = Literal["train", "automatic", "upload"]
 
 
+Metric = Literal["accuracy", "f1"]
+
+
 class Scores(Struct, frozen=True, kw_only=True):
-    """A refit's accuracy on whole tags, from 0 to 1; null where there was nothing to measure."""
+    """A refit's scores, from 0 to 1; null where there was nothing to measure."""
 
     dev: float | None = None
     held_out: float | None = None
     """On training sentences that were set aside at first, for want of dev sentences."""
     test: float | None = None
+    metric: Metric = "accuracy"
+    """What those three measure: the accuracy of whole tags, or span F1 for entities."""
+    lemmas_dev: float | None = None
+    lemmas_test: float | None = None
 
 
 class Refit(Struct, frozen=True, kw_only=True):
@@ -44,11 +51,20 @@ class Refit(Struct, frozen=True, kw_only=True):
     settings: Settings
     revision: int
     """The corpus revision that it was trained on."""
+    renames: tuple[int, ...] = ()
+    """The corpus's renames, by change number, that stood then."""
     examples: int
+    """The user's labelled words."""
+    base_examples: int = 0
     tags: tuple[str, ...]
     scores: Scores
     blob: Blob
     checksum: str
+
+    @property
+    def foreign_tags(self) -> bool:
+        """Whether it has learned from sentences that the corpus lacks."""
+        return self.origin == "upload" or self.base_examples > 0
 
 
 class Version(Struct, frozen=True, kw_only=True):
@@ -64,6 +80,10 @@ class Version(Struct, frozen=True, kw_only=True):
 class Versions:
     def __init__(self, connection: Connection, blobs: Blobs) -> None:
         self._client, self._blobs = connection.client, blobs
+
+    def hold(self, transaction: Transaction, model: Model) -> None:
+        """Make the transaction depend on the model's versions and aliases staying as they are."""
+        transaction.watch(model.keys.aliases, model.keys.versions)
 
     def aliases(self, model: Model) -> dict[str, int]:
         stored = self._client.hgetall(model.keys.aliases)
@@ -119,15 +139,22 @@ class Versions:
             raise NotFoundError(f"Version {number} of model {model.name!r} has been removed.")
         return msgspec.json.decode(stored, type=Refit)
 
-    def amendments(self, model: Model, version: Version, first: int) -> list[Sentence]:
-        """Give a version's amendments from `first` on, the last word on each sentence only."""
+    def has_refit(self, refit: tuple[str, int]) -> bool:
+        model_id, number = refit
+        return bool(self._client.hexists(keys.ModelKeys(model_id).refits, number))
+
+    def amendments(self, model: Model, version: Version, first: int) -> list[Amendment]:
+        """Give a version's amendments from `first` on."""
         key = model.keys.amendments(version.refit)
         items = self._client.lrange(key, first, version.amendments - 1)
         if len(items) < version.amendments - first:
             raise NotFoundError(f"Version {version.version} of {model.name!r} has been removed.")
-        groups = (msgspec.json.decode(zlib.decompress(i), type=list[Sentence]) for i in items)
-        latest = {group[0].key: group for group in groups}
-        return [sentence for group in latest.values() for sentence in group]
+        return list(map(unpack, items))
+
+    def renamings(self, model: Model, refit: int) -> list[TagRenaming]:
+        """List the renamings that any version of a refit has."""
+        stored = map(unpack, self._client.lrange(model.keys.amendments(refit), 0, -1))
+        return [amendment for amendment in stored if isinstance(amendment, TagRenaming)]
 
     def stage(
         self,
@@ -144,6 +171,7 @@ class Versions:
             settings=tagger.settings,
             revision=revision,
             examples=tagger.examples,
+            base_examples=tagger.base_examples,
             tags=tagger.tags,
             scores=scores,
             blob=self._blobs.stage(data),
@@ -155,7 +183,7 @@ class Versions:
         transaction: Transaction,
         model: Model,
         refit: Refit,
-        corrections: Sequence[Sequence[Sentence]],
+        corrections: Sequence[Amendment],
         revision: int,
     ) -> Version:
         """Publish a refit whose blob is staged, with the corrections made since it began."""
@@ -176,7 +204,7 @@ class Versions:
         transaction: Transaction,
         model: Model,
         base: Version,
-        corrections: Sequence[Sequence[Sentence]],
+        corrections: Sequence[Amendment],
         revision: int,
     ) -> Version:
         """Publish a version that has `base`'s encoder and these further corrections."""
@@ -203,7 +231,7 @@ class Versions:
 
     def remove(self, transaction: Transaction, model: Model, number: int) -> list[int]:
         """Remove a version; a refit goes with all the versions built on it."""
-        transaction.watch(model.keys.aliases, model.keys.versions)
+        self.hold(transaction, model)
         version = self.get(model, number)
         for alias, named in self._aliased(model).items():
             if number in (named.version, named.refit):
@@ -216,10 +244,14 @@ class Versions:
         return [number]
 
     def prune(
-        self, transaction: Transaction, model: Model, keep: int, origin: Origin | None = None
+        self,
+        transaction: Transaction,
+        model: Model,
+        keep: int,
+        origin: Origin | None = None,
     ) -> list[int]:
         """Remove all but the newest `keep` refits (of one origin, if given) and those in use."""
-        transaction.watch(model.keys.aliases, model.keys.versions)
+        self.hold(transaction, model)
         numbers = [n for n, refit in self._refits(model).items() if origin in (None, refit.origin)]
         in_use = {version.refit for version in self._aliased(model).values()}
         old = set(numbers[: max(len(numbers) - keep, 0)]) - in_use
@@ -261,18 +293,13 @@ class Versions:
         model: Model,
         number: int,
         refit: int,
-        corrections: Sequence[Sequence[Sentence]],
+        corrections: Sequence[Amendment],
         revision: int,
     ) -> Version:
         key = model.keys.amendments(refit)
         total = transaction.watch(key).llen(key) + len(corrections)
         if corrections:
-            transaction.write.rpush(key, *map(_packed, corrections))
+            transaction.write.rpush(key, *map(pack, corrections))
         version = Version(version=number, refit=refit, revision=revision, amendments=total)
         transaction.write.zadd(model.keys.versions, {msgspec.json.encode(version): number})
         return version
-
-
-def _packed(twins: Sequence[Sentence]) -> bytes:
-    bare = [structs.replace(sentence, comments=(), rows=()) for sentence in twins]
-    return zlib.compress(msgspec.json.encode(bare))
