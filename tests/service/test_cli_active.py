@@ -59,6 +59,16 @@ def test_simulate_writes_json_and_a_plot(corpus, tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_simulate_starts_from_a_base(corpus):
+    options = ["--budgets", 20, "--unit", "partial", "--quick", "--output", "json"]
+    [alone], [helped] = (
+        json.loads(run("simulate", corpus, corpus, *options, *base).stdout)["points"]
+        for base in ([], ["--base", corpus])
+    )
+    assert helped["labelled"] <= 20
+    assert helped["accuracy"] > alone["accuracy"] + 0.3
+
+
 def test_simulate_prints_a_table(corpus):
     result = run("simulate", corpus, corpus, "--budgets", 50, "--strategy", "Random", "--quick")
     header, row = result.stdout.splitlines()

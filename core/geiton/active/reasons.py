@@ -96,6 +96,12 @@ def frequency(words: FlatCorpus, targets: Positions) -> str:
     return f"Words spelled like it occur at least {count:,} times."
 
 
+def from_base(words: FlatCorpus, targets: Positions) -> str:
+    """Name the targets whose tag rests on the base alone."""
+    forms = list(dict.fromkeys(map(words.text, targets[:NAMED_WORDS])))
+    return f"The base's tag for {quoted(forms)} may not be yours." if forms else ""
+
+
 def cold_start(words: FlatCorpus, targets: Positions) -> str:
     """Explain a question that was chosen with no tagger to consult."""
     if len(targets) > 1:

@@ -5,7 +5,6 @@ the encoder, as pseudo-labels (Zhang et al., 2023).
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -34,8 +33,8 @@ class SelfTeacher:
         candidates = np.full((lengths.sum(), 1), -1, np.int32)
         candidates[positions, 0] = found.candidates[confident, 0]
         guessed = candidates >= 0
-        return replace(
-            found,
+        return Prediction(
+            found.tags,
             offsets=np.append(0, np.cumsum(lengths)),
             candidates=candidates,
             probabilities=guessed.astype(np.float32),

@@ -35,10 +35,19 @@ class FlatCorpus:
         self.sentence = np.repeat(np.arange(len(sentences)), lengths)
         self._speller = Speller(language)
         typed, forms = encode(chain.from_iterable(sentence.forms for sentence in sentences))
-        spelled, self._spellings = encode(
-            _DIGITS.sub("0", self._speller.lower(form)) for form in forms
-        )
+        spelled, self._spellings = encode(map(self._spell, forms))
         self.form = spelled[typed]
+
+    def _spell(self, form: str) -> str:
+        return _DIGITS.sub("0", self._speller.lower(form))
+
+    def code_of(self, form: str) -> int | None:
+        """Give the code that a form has in `form`, if the corpus has it."""
+        return self._codes.get(self._spell(form))
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {spelling: code for code, spelling in enumerate(self._spellings)}
 
     def __len__(self) -> int:
         return len(self.form)

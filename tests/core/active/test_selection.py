@@ -1,11 +1,14 @@
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton.active.reasons import explain, percent
 from geiton.active.selection import STRATEGIES, TAG_UNITS, select, whole_spans
+from geiton.active.selection.acquisition import StaticScore
+from geiton.active.selection.strategies import Ranking, Strategy
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
 from geiton.labels import entities
@@ -248,3 +251,67 @@ def test_widened_targets_cut_no_entity(tags, targets):
     widened = set(whole_spans(tags, targets))
     spans = [set(range(start, end)) for start, end, _ in entities.spans(tags)]
     assert widened == targets.union(*(span for span in spans if span & targets))
+
+
+def test_with_a_base_a_common_word_is_checked_however_sure_the_base_is(gold):
+    sentences = [sentence.unlabelled() for sentence in gold[150:]]
+    based = Tagger.fit([], CLASSIC, base=[gold[:150]])
+    questions = select(based, sentences, count=15)
+    full_stop = questions[forms(questions, sentences).index(".")]
+    assert "The base's tag for “.” may not be yours." in full_stop.reason
+    own = Tagger.fit(gold[:150], CLASSIC)
+    assert "." not in forms(select(own, sentences, count=15), sentences)
+
+
+def test_a_base_is_doubted_most_in_the_tags_that_answers_have_contradicted():
+    def pairs(tag, *words):
+        return [Sentence.of([word, "."], [tag, "PUNCT"]) for word in words]
+
+    base = (pairs("PART", "δεν", "μην", "όχι") + pairs("ADP", "από", "για", "με")) * 9
+    answers = pairs("ADV", "δεν", "μην") + pairs("ADP", "από", "για")
+    pool = [Sentence.of(["με", "."], [None, "PUNCT"]), Sentence.of(["όχι", "."], [None, "PUNCT"])]
+    tagger = Tagger.fit(answers, CLASSIC, base=[base], quick=True)
+    first, second = select(tagger, pool + answers, count=2)
+    assert first.sentence == 1
+    assert first.score > 1.5 * second.score
+
+
+def test_lemma_questions_are_about_wrong_lemmas_and_take_each_form_once(gold):
+    tagger = Tagger.fit(gold[:100], CLASSIC, quick=True)
+    sentences = [*gold[:100], *(sentence.with_lemmas(()) for sentence in gold[100:])]
+    tagged = tagger.tag([sentence.forms for sentence in gold])
+
+    def wrong(questions):
+        found = [tagged[s][i].lemma != gold[s].lemmas[i] for s, i in places(questions)]
+        return sum(found) / len(found)
+
+    questions = select(tagger, sentences, count=50, unit="lemma")
+    drawn = select(tagger, sentences, count=400, unit="lemma", strategy="random")
+    assert wrong(questions) > wrong(drawn) + 0.15
+    assert all(s >= 100 for s, _ in places(questions))
+    assert len({(gold[s].forms[i].lower(), gold[s].tags[i]) for s, i in places(drawn)}) == 400
+    [(sentence, index)] = places(questions[:1])
+    assert f"is “{tagged[sentence][index].lemma}”." in questions[0].reason
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("with_tagger", [True, False])
+def test_lemmas_can_be_asked_for_before_any_is_known(strategy, with_tagger):
+    corpus = [Sentence.of([form, "γάτα"], ["DET", "NOUN"]) for form in ("η", "μια")]
+    tagger = Tagger.fit(corpus, CLASSIC, quick=True) if with_tagger else None
+    options = {"count": 9, "unit": "lemma", "strategy": strategy}
+    assert sorted(forms(select(tagger, corpus, **options), corpus)) == ["γάτα", "η", "μια"]
+    assert "γάτα" not in forms(select(tagger, corpus, exclude={0: [1]}, **options), corpus)
+
+
+def test_a_new_strategy_needs_only_an_entry_in_the_registry(tagger, corpus, monkeypatch):
+    longest_first = Strategy(
+        "Longest",
+        "the longest words",
+        lambda pool: Ranking(
+            StaticScore(np.array([len(f) for s in pool.words.sentences for f in s.forms], "f"))
+        ),
+    )
+    monkeypatch.setitem(STRATEGIES, "longest", longest_first)
+    [form] = forms(select(tagger, corpus, count=1, strategy="longest"), corpus)
+    assert len(form) == max(len(form) for sentence in corpus[60:] for form in sentence.forms)

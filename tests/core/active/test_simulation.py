@@ -95,6 +95,24 @@ def test_bad_budgets_are_refused(gold, budgets):
         points(gold, budgets=budgets)
 
 
+def test_lemmas_cannot_be_simulated(gold):
+    with pytest.raises(InvalidInputError, match="word, sentence, partial"):
+        points(gold, unit="lemma", budgets=[10])
+
+
+def test_a_base_helps_from_the_start_and_costs_no_labels(gold):
+    options = {"budgets": [50], "quick": True}
+    [alone] = simulate(gold[150:200], gold[200:], CLASSIC, **options).points
+    [helped] = simulate(gold[150:200], gold[200:], CLASSIC, base=[gold[:150]], **options).points
+    assert helped.labelled == alone.labelled == 50
+    assert helped.accuracy > alone.accuracy + 0.1
+
+
+def test_a_small_sample_of_the_pool_still_spends_the_budget(gold):
+    [point] = points(gold, budgets=[60], sample_words=500)
+    assert point.labelled == 60
+
+
 def test_a_pool_without_labels_is_refused(gold, corpus):
     with pytest.raises(InvalidInputError, match="pool has no labels"):
         simulate(corpus[60:], gold, CLASSIC, budgets=[10])

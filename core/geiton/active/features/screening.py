@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.engines.classic.compiling import exact
+from geiton.engines.classic.compiling import borrowed, exact
 from geiton.engines.classic.distances import Metric, Scale, value_distance
 from geiton.engines.classic.folds import Fold, Folds
 from geiton.engines.classic.memory import InstanceBase
@@ -100,6 +100,7 @@ def _value_distances(
     asked: NDArray[np.float64],
     stored: NDArray[np.float64],
 ) -> NDArray[np.float64]:
+    metric = borrowed(metric)
     apart = np.zeros(shortlist.distances.shape)
     for word, place in enumerate(shortlist.places):
         for rank, example in enumerate(shortlist.examples[word]):

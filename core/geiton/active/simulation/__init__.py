@@ -15,7 +15,7 @@ from geiton.evaluation import evaluate
 from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton.tagging.bases import Base
+from geiton.tagging.bases import BaseLike
 
 MAX_BUDGETS = 200
 
@@ -54,7 +54,7 @@ def simulate(
     seed: int = 0,
     suggest_features: bool = False,
     quick: bool = False,
-    base: Sequence[Base | Tagger | Sequence[Sentence]] = (),
+    base: Sequence[BaseLike] = (),
     sample_words: int = SAMPLE_WORDS,
     progress: Progress = silent,
 ) -> Simulation:
