@@ -13,6 +13,15 @@ from geiton.results import Alternative, LemmaNeighbor, Neighbor, TaggedWord
 from geiton.runtime.limits import check_sentence
 
 
+class WordPart(Struct, frozen=True, omit_defaults=True, gc=False):
+    form: str
+    tag: str
+    upos: str | None
+    feats: dict[str, str]
+    confidence: float
+    lemma: str | None = None
+
+
 class Word(Struct, frozen=True, omit_defaults=True, gc=False):
     """A tagged word. The text from `start` to `end` is its `token` if it has one, else `form`."""
 
@@ -32,6 +41,8 @@ class Word(Struct, frozen=True, omit_defaults=True, gc=False):
     lemma_confidence: float | None = None
     lemma_neighbors: tuple[LemmaNeighbor, ...] = ()
     decided_by: str | None = None
+    parts: tuple[WordPart, ...] = ()
+    """The words of a multiword token that was sent in one piece. It has the first one's tag."""
 
 
 class Entity(Struct, frozen=True, gc=False):
@@ -121,6 +132,7 @@ def _sentence(sentence: Sentence, tagged: Sequence[TaggedWord]) -> TaggedSentenc
             word.lemma_confidence,
             word.lemma_neighbors,
             word.decided_by,
+            word.parts and tuple(map(_part, word.parts)),
         )
         for form, word, span, before, after in zip(
             sentence.forms, tagged, spans, (None, *spans[:-1]), (*spans[1:], None), strict=True
@@ -138,6 +150,10 @@ def _sentence(sentence: Sentence, tagged: Sequence[TaggedWord]) -> TaggedSentenc
         sentence.sent_id,
         tagged[0].foreign,
     )
+
+
+def _part(word: TaggedWord) -> WordPart:
+    return WordPart(word.form, word.tag, word.upos, word.feats, word.confidence, word.lemma)
 
 
 def _entities(sentence: Sentence, words: Sequence[Word]) -> list[Entity]:

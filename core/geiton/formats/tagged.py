@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
+from typing import Any, Literal, Protocol, get_args
 
 import msgspec
 from msgspec import Struct, structs
@@ -18,9 +18,7 @@ from geiton.results import Prediction, TaggedWord
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
 
-if TYPE_CHECKING:
-    from geiton.engines.base import Words
-
+Words = Sequence[Sequence[str]]
 OutputFormat = Literal["conllu", "json", "jsonl", "columns"]
 OUTPUT_FORMATS: tuple[OutputFormat, ...] = get_args(OutputFormat)
 
@@ -36,10 +34,10 @@ class Annotator(Protocol):
     @property
     def settings(self) -> Settings: ...
 
-    def predict(self, sentences: "Words") -> Prediction: ...
+    def predict(self, sentences: Words, *, lemmas: bool = False) -> Prediction: ...
 
     def tag(
-        self, sentences: "Words", *, alternatives: int = 0, neighbors: int = 0
+        self, sentences: Words, *, alternatives: int = 0, neighbors: int = 0
     ) -> list[list[TaggedWord]]: ...
 
 
@@ -106,11 +104,10 @@ def _written(
 ) -> tuple[list[tuple[str, str | None, bytes]], list[bool]]:
     forms, place = [sentence.forms for sentence in sentences], place_of(tagger.settings)
     if options.format == "conllu" and is_raw and not options.confidence and quick_rows.suits(place):
-        found = tagger.predict(forms)
+        found = tagger.predict(forms, lemmas=True)
         if isinstance(place, Morphology) and entities.is_iob(found.tags):
             place = ENTITIES
-        lemmas = [word.lemma for words in tagger.tag(forms) for word in words]
-        rows = quick_rows.write(sentences, found.tags, found.candidates[:, 0], lemmas, place)
+        rows = quick_rows.write(sentences, found.tags, found.candidates[:, 0], found.lemmas, place)
         heads = ("# newpar\n" if sentence.comments else "" for sentence in sentences)
         foreign = [] if found.foreign is None else found.foreign[found.offsets[:-1]].tolist()
         return [(head, None, own.encode()) for head, own in zip(heads, rows, strict=True)], foreign

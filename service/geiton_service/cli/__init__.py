@@ -18,6 +18,7 @@ COMMANDS = {
     "evaluate": "training:evaluate",
     "inspect": "inspecting:inspect",
     "pull": "pull:pull",
+    "download": "download:download",
     "upload": "uploading:upload",
     "submit": "remote:submit",
     "follow": "remote:follow",
