@@ -17,6 +17,9 @@ from geiton.tagging.confidence import Calibration
 from geiton.tagging.memory import Memory, Respeller, StoredSentence, records_of
 from geiton.text.lexicon import Lexicon
 
+CONVENTION_LABELS, AMBIGUOUS_CONVENTION_LABELS = 3, 10
+"""So many labels of a form, all unlike a base's, show that the user's convention is another."""
+
 SourceRole = Literal["corpus", "base", "text", "lexicon", "teacher"]
 
 
@@ -157,22 +160,40 @@ def _kind(records: Iterable[StoredSentence]) -> str | None:
 def without_conflicts(
     base: Sequence[StoredSentence], own: Sequence[StoredSentence], respeller: Respeller
 ) -> list[StoredSentence]:
-    """Drop a base's labels for a form that the user has labelled, but never in that way.
+    """Drop a base's labels for the forms that the user plainly tags by another convention.
 
-    It is for an engine that cannot tell sources apart, where the larger corpus would win.
+    Otherwise the base's hundreds of examples of a common word would outweigh the user's few.
     """
-    habits: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for record, forms in zip(own, respeller.words([r.forms for r in own]), strict=True):
-        for index in record.labelled:
-            habits[forms[index].lower()][record.tags[index] or ""] += 1
+    users, bases = _labels_by_form(own, respeller), _labels_by_form(base, respeller)
+    overruled = {form for form in users.keys() & bases.keys() if _differ(users[form], bases[form])}
+    if not overruled:
+        return list(base)
+    kept = []
+    for record, forms in zip(base, respeller.words([r.forms for r in base]), strict=True):
+        pairs = zip(forms, record.tags, strict=True)
+        tags = tuple(None if form.lower() in overruled else tag for form, tag in pairs)
+        kept.append(structs.replace(record, tags=tags))
+    return [record for record in kept if record.labelled]
 
-    def kept(form: str, tag: str | None) -> str | None:
-        given = habits.get(form.lower())
-        return tag if tag is None or not given or any(agree(t, tag) for t in given) else None
 
-    spelled = respeller.words([record.forms for record in base])
-    records = (
-        structs.replace(record, tags=tuple(map(kept, forms, record.tags)))
-        for record, forms in zip(base, spelled, strict=True)
-    )
-    return [record for record in records if record.labelled]
+def _labels_by_form(
+    records: Sequence[StoredSentence], respeller: Respeller
+) -> dict[str, Counter[str]]:
+    labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for record, forms in zip(records, respeller.words([r.forms for r in records]), strict=True):
+        for form, tag in zip(forms, record.tags, strict=True):
+            if tag is not None:
+                labels[form.lower()][tag] += 1
+    return labels
+
+
+def _differ(users: Counter[str], bases: Counter[str]) -> bool:
+    """People are asked about odd uses first, so an ambiguous form needs more answers to be sure."""
+    heads: Counter[str | None] = Counter()
+    for tag, count in bases.items():
+        heads[parse(tag).head] += count
+    is_plain = max(heads.values()) >= 0.98 * heads.total()
+    if users.total() < (CONVENTION_LABELS if is_plain else AMBIGUOUS_CONVENTION_LABELS):
+        return False
+    shared = sum(n for tag, n in bases.items() if any(agree(label, tag) for label in users))
+    return shared <= 0.02 * bases.total()

@@ -32,6 +32,7 @@ from geiton.text.lexicon import Lexicon
 HELD_OUT_SHARE = 0.1
 MOST_HELD_OUT_WORDS = 6_000
 FEWEST_HELD_OUT_WORDS = 20
+_BASE_SHARE = 0.6
 
 
 class Teacher(Protocol):
@@ -117,15 +118,14 @@ def _fit_on_bases(
     start = start if start and _can_continue(start, job) else None
     if not any(record.labelled for record in own):
         return _fit_bases_alone(own, footings, start, job, progress)
-    if job.settings.engine == "classic":
+    if borrowed:
         borrowed = bases.without_conflicts(borrowed, own, Respeller(job.settings.language))
-    elif footings and not start:
+    if footings and not start and job.settings.engine != "classic":
         start = footings[0].model
         if not (start and _can_continue(start, job) and len(footings) == 1):
             plain = _Job(job.settings, job.raw_text, job.lexicon, quick=job.quick)
-            share = 0.6
-            start = _fit_bases_alone([], footings, None, plain, portion(progress, 0, share))
-            job, progress = dataclasses.replace(job, raw_text=()), portion(progress, share, 1)
+            start = _fit_bases_alone([], footings, None, plain, portion(progress, 0, _BASE_SHARE))
+            job, progress = dataclasses.replace(job, raw_text=()), portion(progress, _BASE_SHARE, 1)
     return _fit(own, borrowed, start, job, progress)
 
 
@@ -142,7 +142,7 @@ def _fit_bases_alone(
     if (
         model
         and not (others or start or job.raw_text or job.teacher or job.dev)
-        and not model.memory.amendments
+        and not (model.memory.amendments or model.memory.is_renamed)
         and model.lexicon is job.lexicon
         and _same_recipe(model.settings, job.settings)
     ):
