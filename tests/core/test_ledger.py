@@ -303,7 +303,9 @@ def act(corpus, kind, first, second):
         ),
         "split": lambda: [reshaping.split_sentence(corpus, entry, second % 3)],
         "merge": lambda: [reshaping.merge_with_next(corpus, entry)],
-        "respell": lambda: [reshaping.respell_words(corpus, entry, range(1), "αβ", multiword=False)],
+        "respell": lambda: [
+            reshaping.respell_words(corpus, entry, range(1), "αβ", multiword=False)
+        ],
     }
     return corpus.do(*plans[kind]())
 

@@ -3,12 +3,12 @@ from itertools import islice
 from typing import Any
 
 from flask import Response, g, request
-from geiton.formats.registry import EXPORT_FORMATS, REGISTRY
 from marshmallow import RAISE, Schema, fields
 from msgspec import Struct
 
 from geiton import formats
 from geiton.errors import NotFoundError
+from geiton.formats.registry import EXPORT_FORMATS, REGISTRY
 from geiton.server.annotation.answering import undo_change
 from geiton.server.annotation.labelling import Recorded, record
 from geiton.server.ledger import history

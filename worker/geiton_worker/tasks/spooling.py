@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import IO, Unpack
 
 import msgspec
-from geiton.formats.reading import SAMPLE_SENTENCES, Inspection, ReadOptions
 from msgspec import structs
 
 from geiton import formats
 from geiton.corpus import Document
 from geiton.errors import FormatError, InvalidInputError
+from geiton.formats.reading import SAMPLE_SENTENCES, Inspection, ReadOptions
 from geiton.server.annotation.labelling import tokenizer_of
 from geiton.server.ledger.importing import ImportReport, Part
 from geiton.server.ledger.matching import is_named

@@ -62,7 +62,10 @@ def settle(tables: Tables, *, entities: bool) -> bool:
         return False
     if (sweep := tables.sweeps.get(name)) and (record := tables.records.get(str(sweep.cause))):
         write = Write(tables, record, entities=entities)
-        write.sweep(sweep)
+        if sweep.copies:
+            write.copy_labels(sweep.copies)
+        else:
+            write.sweep(sweep)
         write.finish()
         if write.item.retaught or write.item.touched:
             write.item.undoes = record.undoes
@@ -73,12 +76,17 @@ def settle(tables: Tables, *, entities: bool) -> bool:
 class _Steps(Write):
     def take_all(self, steps: tuple[Step, ...]) -> None:
         tables = self.tables
-        known = (s.id for s in steps if isinstance(s, changes.Join | changes.SetLabels))
-        tables.entries.load(known)
+        copies = [step for step in steps if isinstance(step, changes.SetLabels) and step.copied]
+        own = [s for s in steps if not (isinstance(s, changes.SetLabels) and s.copied)]
+        tables.entries.load(s.id for s in own if isinstance(s, changes.Join | changes.SetLabels))
         tables.twins.load(s.sentence.key for s in steps if isinstance(s, changes.Add))
         self._notes = notes.Notes(self.record)
         # Undoing comes last, so that it removes no sentence that the other steps go on to label.
-        for step in sorted(steps, key=lambda step: isinstance(step, changes.Undo)):
+        for step in (step for step in own if not isinstance(step, changes.Undo)):
+            self._take(step)
+        if copies:
+            self.copy_labels(copies)
+        for step in (step for step in own if isinstance(step, changes.Undo)):
             self._take(step)
 
     def _take(self, step: Step) -> None:
@@ -92,11 +100,10 @@ class _Steps(Write):
                 self._add(step)
             case changes.Join():
                 self._join(step)
-            case changes.SetLabels(entry_id, tags, lemmas, copied):
+            case changes.SetLabels(entry_id, tags, lemmas):
                 entry = self._entry(entry_id)
-                history = (*entry.history, self._labelling(entry, tags, lemmas, copied=copied))
-                after = self._touch(entry, structs.replace(entry, history=history), copied=copied)
-                if after and not copied:
+                history = (*entry.history, self._labelling(entry, tags, lemmas))
+                if after := self._touch(entry, structs.replace(entry, history=history)):
                     self._notes.labelled(entry.sentence, after, tags, lemmas)
             case changes.Reshape():
                 self._reshape(step)
@@ -129,30 +136,27 @@ class _Steps(Write):
         assert entry is not None
         return entry
 
-    def _touch(self, before: Entry | None, draft: Entry, *, copied: bool = False) -> Entry | None:
+    def _touch(self, before: Entry | None, draft: Entry) -> Entry | None:
         """Save a sentence that this change has a part in."""
         if self.record.source == UPLOAD:
             self.link(self.record.number, DOCUMENT, draft.document)
         else:
             self.link(self.record.number, SENTENCE, draft.id)
-        if not copied:
-            self._notes.touched(draft)
+        self._notes.touched(draft)
         return self.save(before, draft)
 
     def _amend(self, entry_id: str, amendment: Amendment) -> None:
         entry = self._entry(entry_id)
         self._touch(entry, structs.replace(entry, amendments=(*entry.amendments, amendment)))
 
-    def _labelling(
-        self, entry: Entry, tags: WordLabels, lemmas: WordLabels, *, copied: bool = False
-    ) -> Labelling:
+    def _labelling(self, entry: Entry, tags: WordLabels, lemmas: WordLabels) -> Labelling:
         record = self.record
         # A tag stays listed at a count of 0, since an undo can bring it back for a rename to find.
         self.tables.tags.added.update(dict.fromkeys(filter(None, tags.values()), 0))
         if record.source == UPLOAD and tags and entry.role == "train" and not record.teaches:
             record.teaches = True
             self.tables.sizes.added[TEACHING_UPLOADS] += 1
-        return Labelling(record.number, record.source, record.by, tags, lemmas, copied)
+        return Labelling(record.number, record.source, record.by, tags, lemmas)
 
     def _add_document(self, step: changes.AddDocument) -> DocumentRecord:
         serial = (self.tables.serials.get("documents") or 0) + 1

@@ -35,7 +35,7 @@ def label_words(
     for word in (*tags, *given):
         check_word(entry, word)
     whole = _with_whole_spans(entry.sentence, tags) if ledger.entities else dict(tags)
-    others = (twin.id for twin in ledger.twins(entry.key, entry.role) if twin.id != entry.id)
+    others = (twin.id for twin in ledger.twin_ids(entry.key, entry.role) if twin.id != entry.id)
     return [SetLabels(i, whole, given, copied=i != entry.id) for i in (entry.id, *others)]
 
 
@@ -54,7 +54,7 @@ def label_sentences(
         check_sentence(sentence.forms)
         key = sentence.key
         tags, lemmas = (resolving.given_labels(sentence, layer) for layer in LAYERS)
-        known = [e.id for own in ([role] if role else ROLES) for e in ledger.twins(key, own)[:1]]
+        known = [t.id for own in ([role] if role else ROLES) for t in ledger.twin_ids(key, own)[:1]]
         if known:
             steps += [
                 s for i in known if tags or lemmas for s in label_words(ledger, i, tags, lemmas)
@@ -105,7 +105,7 @@ def check_unchanged(
 
 def warn_of_test_sentence(ledger: Ledger, sentence: Sentence) -> None:
     """Ask before labels given to a text change the test sentence that has its words."""
-    for entry in ledger.twins(sentence.key, "test")[:1]:
+    for entry in ledger.fetch(t.id for t in ledger.twin_ids(sentence.key, "test")[:1]).values():
         for layer in LAYERS:
             held = resolving.labels_of(entry.sentence, layer)
             for word, value in resolving.given_labels(sentence, layer).items():
@@ -119,7 +119,7 @@ def warn_of_test_sentence(ledger: Ledger, sentence: Sentence) -> None:
 
 def is_repeat(ledger: Ledger, steps: Sequence[Step], source: str, by: str | None) -> bool:
     """Tell whether the steps only say again what the same person last said of those words."""
-    for step in steps:
+    for step in (s for s in steps if not (isinstance(s, SetLabels) and s.copied)):
         if not isinstance(step, SetLabels) or (entry := ledger.entries.get(step.id)) is None:
             return False
         for layer in LAYERS:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from geiton.corpus import Sentence
 from geiton.errors import InvalidInputError
-from geiton.server.ledger.changes import EditDocument, Role, WordLabels
+from geiton.server.ledger.changes import EditDocument, Role, SetLabels, WordLabels
 from geiton.settings import Task
 
 Layer = Literal["tags", "lemmas"]
@@ -213,6 +213,8 @@ class Sweep(Struct, frozen=True, omit_defaults=True):
     link: str = ""
     place: str = ""
     """With `link`, how far it has come."""
+    copies: tuple[SetLabels, ...] = ()
+    """If any, its work is instead to give these labels to repeats of a sentence."""
 
 
 class Arrival(Struct, frozen=True):

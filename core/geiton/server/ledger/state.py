@@ -159,7 +159,7 @@ class Ledger:
         index, rng = self.tables.shelves["pool"], random.Random(seed)
         stretches = [index.ranks(*bounds) for bounds in self.bounds(documents)]
         starts = [0, *accumulate(map(len, stretches))]
-        if starts[-1] <= limit or index.changed:
+        if starts[-1] <= limit:
             members = list(self.members(["pool"], documents))
             members = rng.sample(members, min(limit, len(members)))
         else:
@@ -168,7 +168,8 @@ class Ledger:
             members = index.at([stretches[at][n - starts[at]] for at, n in placed])
         first: dict[str, Entry] = {}
         for entry in self.read(sorted(members)):
-            first.setdefault(entry.key, entry)
+            if entry.role == "train":
+                first.setdefault(entry.key, entry)
         return list(first.values())
 
     def pool_part(

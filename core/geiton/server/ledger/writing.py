@@ -1,6 +1,6 @@
 """One write to a corpus: it brings sentences up to date and notes what a tagger must relearn."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from heapq import merge
 from itertools import islice
@@ -8,12 +8,13 @@ from itertools import islice
 from msgspec import structs
 
 from geiton.server.ledger import resolving, rows
-from geiton.server.ledger.changes import UPLOAD
+from geiton.server.ledger.changes import UPLOAD, SetLabels
 from geiton.server.ledger.entries import (
     ChangeRecord,
     DocumentRecord,
     Entry,
     JournalItem,
+    Labelling,
     Sweep,
     TagHistory,
 )
@@ -106,6 +107,21 @@ class Write:
         for document in passed:
             self._drop_if_empty(document)
         tables.sweeps.put(f"{sweep.cause:010d} {sweep.target}", left)
+
+    def copy_labels(self, steps: Sequence[SetLabels]) -> None:
+        """Give a batch of repeats the labels of this change, and leave the rest to a sweep."""
+        tables, record = self.tables, self.record
+        tables.entries.load(step.id for step in steps[:BATCH])
+        for step in steps[:BATCH]:
+            if entry := tables.entries.get(step.id):
+                item = Labelling(
+                    record.number, record.source, record.by, step.tags, step.lemmas, True
+                )
+                history = sorted((*entry.history, item), key=lambda item: item.change)
+                self.link(record.number, SENTENCE, entry.id)
+                self.save(entry, structs.replace(entry, history=tuple(history)))
+        rest = Sweep(record.number, 0, copies=tuple(steps[BATCH:]))
+        tables.sweeps.put(f"{record.number:010d} 0", rest if rest.copies else None)
 
     def finish(self) -> None:
         self._indexer.finish()

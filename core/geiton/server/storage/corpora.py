@@ -93,7 +93,7 @@ class Corpora:
         with self.open(model, transaction) as ledger:
             arrival, had_work = ledger.arrival, ledger.settle()
             ended = [name for name, sweep in ledger.tables.sweeps.changes() if sweep is None]
-            targets = [int(name.split()[1]) for name in ended]
+            targets = [number for name in ended if (number := int(name.split()[1]))]
             if arrival and ledger.record(arrival.change).undone:
                 _note_arrival(ledger, arrival if had_work else None)
                 targets += [] if had_work else [arrival.change]
