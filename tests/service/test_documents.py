@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -65,19 +66,10 @@ def send_many(service, files, **params):
     return service.ended(service.post(CORPUS, files=parts, params=params))
 
 
-def validate(text, folder, level=2):
+def validate(text, folder):
     (folder / "release.conllu").write_text(text, "utf-8")
-    script = "from udtools.cli import main; raise SystemExit(main())"
-    command = [
-        sys.executable,
-        "-c",
-        script,
-        "--lang",
-        "el",
-        "--level",
-        str(level),
-        "release.conllu",
-    ]
+    validator = Path(sys.executable).with_name("udvalidate")
+    command = [validator, "--lang", "el", "--level", "2", "release.conllu"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
 
@@ -223,7 +215,10 @@ def test_a_later_upload_adds_columns_and_taking_it_back_removes_them(service, mo
     before = exported(service)
     report = service.upload(model, TALES[TALES.index("# sent_id = wolf-2") :], "parsed.conllu")
     assert (report["added"], report["joined"], report["enriched"]) == (0, 1, 1)
-    assert exported(service) == "# newdoc id = wolf\n" + TALES[TALES.index("# sent_id = wolf-2") :]
+    assert (
+        exported(service)
+        == "# newdoc id = wolf\n# newpar\n" + TALES[TALES.index("# sent_id = wolf-2") :]
+    )
     service.delete(f"{CORPUS}/uploads/{report['upload']}")
     assert exported(service) == before
 

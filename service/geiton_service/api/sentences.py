@@ -258,19 +258,17 @@ def _label(
     with store().corpora.open(model, transaction) as ledger:
         allowed = tag_set(store(), model, ledger)
         ledger.tables.twins.load(entry.key for entry in ledger.fetch(given).values())
-        seen = {}
         for sentence_id, items in given.items():
-            tags, lemmas, *seen[sentence_id] = (
+            tags, lemmas, was, was_lemma = (
                 {item["word"]: item[key] for item in items if key in item}
                 for key in ("tag", "lemma", "was", "was_lemma")
             )
+            editing.check_unchanged(ledger, sentence_id, was, was_lemma, wanted=(tags, lemmas))
             tags = {w: tag and allowed.check(tag, new=body["new_tags"]) for w, tag in tags.items()}
             lemmas = {w: None if v is None else editing.check_lemma(v) for w, v in lemmas.items()}
             steps += editing.label_words(ledger, sentence_id, tags, lemmas)
         if editing.is_repeat(ledger, steps, EDIT, author(body)):
             return Recorded(None, list(given))
-        for sentence_id, labels in seen.items():
-            editing.check_unchanged(ledger, sentence_id, *labels)
         return Recorded(edit(transaction, model, ledger, steps, body), list(given))
 
 

@@ -169,6 +169,7 @@ class _Steps(Write):
             file=step.file,
             migrated=step.migrated,
             textless=step.textless,
+            verbatim=step.verbatim,
             first_metadata=step.metadata,
         )
         self.tables.documents.put(step.id, document)

@@ -42,6 +42,8 @@ class AddDocument(Struct, frozen=True, tag="add-document"):
     migrated: bool = False
     """Whether it is from format 1, whose exports had no `# newdoc` but the uploaded ones."""
     textless: bool = False
+    verbatim: bool = False
+    """Whether it came as CoNLL-U, and so is exported without a header if it had none."""
 
 
 class EditDocument(Struct, frozen=True, tag="document"):

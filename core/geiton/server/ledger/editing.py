@@ -87,15 +87,23 @@ def last_labelling(entry: Entry, word: int, layer: Layer = "tags") -> Labelling 
 
 
 def check_unchanged(
-    ledger: Ledger, entry_id: str, tags: Given | None = None, lemmas: Given | None = None
+    ledger: Ledger,
+    entry_id: str,
+    tags: Given | None = None,
+    lemmas: Given | None = None,
+    *,
+    wanted: tuple[Given, Given] = ({}, {}),
 ) -> None:
-    """Refuse a write that rests on labels which are no longer the words' own."""
+    """Refuse a write that rests on labels which are no longer the words' own.
+
+    A label that has meanwhile become the one `wanted` is no obstacle.
+    """
     entry = ledger.entry(entry_id)
-    layers: dict[Layer, Given] = {"tags": tags or {}, "lemmas": lemmas or {}}
-    for layer, seen in layers.items():
+    for layer, seen, new in zip(LAYERS, (tags or {}, lemmas or {}), wanted, strict=True):
         for word, was in seen.items():
             check_word(entry, word)
-            if (now := resolving.labels_of(entry.sentence, layer)[word]) != was:
+            now = resolving.labels_of(entry.sentence, layer)[word]
+            if now not in (was, new.get(word, was)):
                 raise ConflictError(
                     f"The {layer[:-1]} of {quoted(entry.sentence.forms[word])} has changed from "
                     f"{was or 'none'} to {now or 'none'} since you saw it"

@@ -92,6 +92,7 @@ class DocumentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     file: str | None = None
     migrated: bool = False
     textless: bool = False
+    verbatim: bool = False
     serial: int = 0
     """How many sentences have ever been added to it."""
     tail: int = 0

@@ -43,33 +43,33 @@ class Selection:
         """Give the documents; a long one comes as several, one after another, with one id."""
         for document_id, group in groupby(self._entries, key=lambda entry: entry.document):
             (record,) = self._ledger.tables.documents.peek([document_id])
-            name = None
-            while piece := list(islice(group, PAGE)):
-                name = self._name(record, piece[0].sentence) if name is None else name
-                if self._extras is not None:
-                    self._extras.extend(map(self._describe, piece))
-                    self._ledger.tables.records.forget()
-                sentences = tuple(for_export(entry, marked=self._is_marked) for entry in piece)
-                yield Document(
-                    name, sentences, record.metadata if record else {}, record and record.file
-                )
+            yield from self._pieces(record or _unlisted(document_id), group)
 
     def extras(self) -> Iterator[dict[str, Any]]:
         """Give each sentence's id and history, in step with `documents`."""
         while self._extras:
             yield self._extras.popleft()
 
-    def _name(self, record: DocumentRecord | None, opening: Sentence) -> str:
+    def _pieces(self, record: DocumentRecord, entries: Iterator[Entry]) -> Iterator[Document]:
+        name = None
+        while piece := list(islice(entries, PAGE)):
+            if self._extras is not None:
+                self._extras.extend(map(self._describe, piece))
+                self._ledger.tables.records.forget()
+            sentences = [for_export(entry, marked=self._is_marked) for entry in piece]
+            if name is None and (name := self._name(record, sentences[0])):
+                sentences[0] = sentences[0] if record.verbatim else _headed(sentences[0], name)
+            yield Document(name, tuple(sentences), record.metadata, record.file)
+
+    def _name(self, record: DocumentRecord, opening: Sentence) -> str:
         """Give the id to write, or "" to leave the sentences' own comments as they came."""
-        if record is None:
-            return ""
         if self._extras is not None or record.metadata != record.first_metadata:
             return record.id
         is_stated = any(
             rows.NEW_DOCUMENT.match(line) and line.partition("=")[2].strip() == record.name
             for line in opening.comments
         )
-        is_implied = self._is_one_document and bool(opening.rows) and not record.metadata
+        is_implied = self._is_one_document and record.verbatim and not record.metadata
         is_as_it_came = (record.migrated or is_stated or is_implied) and not self._is_chosen
         return "" if is_as_it_came else record.id
 
@@ -81,6 +81,18 @@ class Selection:
         }
         lemmas = reading.history(self._ledger, entry, "lemma")
         return extras | ({"lemma_history": lemmas} if lemmas else {})
+
+
+def _unlisted(document_id: str) -> DocumentRecord:
+    """Stand in for a document that was taken back while it was being exported."""
+    return DocumentRecord(id=document_id, name=document_id, prefix="", added_by=0)
+
+
+def _headed(sentence: Sentence, name: str) -> Sentence:
+    """Say where a document begins, which a writer takes as implied once its sentences have rows."""
+    if not sentence.rows or any(map(rows.NEW_DOCUMENT.match, sentence.comments)):
+        return sentence
+    return structs.replace(sentence, comments=(f"# newdoc id = {name}", *sentence.comments))
 
 
 def for_export(entry: Entry, *, marked: bool) -> Sentence:

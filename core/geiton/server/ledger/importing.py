@@ -213,6 +213,7 @@ class _Planner:
                     document.file,
                     document.metadata,
                     textless=not document.sentences,
+                    verbatim=any(sentence.rows for sentence in document.sentences[:1]),
                 )
             )
         return position.home

@@ -15,11 +15,9 @@ from geiton.server.ledger.changes import Piece, Reshape, new_id
 from geiton.server.ledger.entries import Entry, check_word
 from geiton.server.ledger.indexing import BLOCK_DIGITS, member
 from geiton.server.ledger.notes import quoted
-from geiton.server.ledger.rows import DOCUMENT_COMMENT, OWN_COMMENT
+from geiton.server.ledger.rows import DOCUMENT_COMMENT, NEW_PARAGRAPH, OWN_COMMENT
 from geiton.server.ledger.state import Ledger
 from geiton.server.ledger.tables import LAST
-
-_NEW_PARAGRAPH = re.compile(r"#\s*newpar\b")
 
 
 def respell_words(
@@ -108,12 +106,12 @@ def merge_with_next(ledger: Ledger, entry_id: str, *, across_documents: bool = F
     one, other = entry.sentence, follower.sentence
     own = _other_comments(one)
     # What only marked the second sentence's start has no place in the middle of another.
-    marks = [c for c in other.comments if DOCUMENT_COMMENT.match(c) or _NEW_PARAGRAPH.match(c)]
+    marks = [c for c in other.comments if DOCUMENT_COMMENT.match(c) or NEW_PARAGRAPH.match(c)]
     kept = [line for line in _other_comments(other) if line not in (*own, *marks)]
     sentence = structs.replace(_join_two(one, other), comments=(*own, *kept))
     origins = tuple((n, w) for n, part in enumerate((one, other)) for w in range(len(part.forms)))
     step = _reshape([entry, follower], [Piece(new_id(), sentence, origins)])
-    lost = [f"the comment {quoted(line)}" for line in marks if _NEW_PARAGRAPH.match(line)]
+    lost = [f"the comment {quoted(line)}" for line in marks if NEW_PARAGRAPH.match(line)]
     lost += [f"the id {other.sent_id}"] * any(map(OWN_COMMENT.match, other.comments))
     return structs.replace(step, losses=(*step.losses, *lost))
 

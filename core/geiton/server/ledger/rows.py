@@ -12,6 +12,7 @@ from geiton.labels import NOTHING
 OWN_COMMENT = re.compile(r"#\s*(sent_id|text)\s*=")
 NEW_DOCUMENT = re.compile(r"#\s*newdoc\b")
 DOCUMENT_COMMENT = re.compile(r"#\s*(newdoc\b|meta::)")
+NEW_PARAGRAPH = re.compile(r"#\s*newpar\b")
 TREE = (HEAD, DEPREL, DEPS)
 _LABEL_MARKS = ("SpaceAfter", "Unknown", "Lacks", "NER")
 """Keys of MISC that an export writes from what the corpus holds anyway."""
@@ -44,7 +45,7 @@ def enriched(old: Sentence, new: Sentence) -> Sentence:
     kept = [line for line in old.comments if _comment_key(line) not in restated]
     if new.rows:
         kept = [line for line in kept if not OWN_COMMENT.match(line)]
-    leading = [line for line in kept if DOCUMENT_COMMENT.match(line)]
+    leading = [line for line in kept if DOCUMENT_COMMENT.match(line) or NEW_PARAGRAPH.match(line)]
     comments = (*leading, *new.comments, *(line for line in kept if line not in leading))
     if not new.rows:
         return structs.replace(old, sent_id=sent_id, comments=comments)
@@ -88,8 +89,8 @@ def _details(sentence: Sentence, columns: list[int]) -> tuple[set[str], set[tupl
 
 
 def _comment_key(line: str) -> str:
-    if NEW_DOCUMENT.match(line):
-        return "newdoc"
+    if mark := NEW_DOCUMENT.match(line) or NEW_PARAGRAPH.match(line):
+        return mark[0].strip("# ")
     key, equals, _ = line.partition("=")
     return key.strip("# ") if equals else line
 

@@ -5,6 +5,7 @@ is nearly one of these.
 """
 
 import difflib
+from functools import partial
 
 from geiton.labels import NOTHING
 
@@ -12,8 +13,8 @@ _LISTED = {
     "Abbr": "Yes",
     "Animacy": "Anim Hum Inan Nhum",
     "Aspect": "Hab Imp Iter Perf Prog Prosp",
-    "Case": "Abe Abl Abs Acc Add Ade All Ben Cau Cmp Cns Com Dat Del Dis Ela Equ Erg Ess Gen Ill "
-    "Ine Ins Lat Loc Nom Par Per Sbe Sbl Spl Sub Sup Tem Ter Tra Voc",
+    "Case": "Nom Gen Acc Dat Voc Loc Ins Abl Erg Abs Abe Add Ade All Ben Cau Cmp Cns Com Del Dis "
+    "Ela Equ Ess Ill Ine Lat Par Per Sbe Sbl Spl Sub Sup Tem Ter Tra",
     "Clusivity": "Ex In",
     "Definite": "Com Cons Def Ind Spec",
     "Degree": "Abs Aug Cmp Dim Equ Pos Sup",
@@ -47,8 +48,11 @@ def misspelt_feature(name: str, value: str) -> str | None:
         return f"{near[0]}={value}" if is_slip and value in FEATURES[near[0]] else None
     for part in value.split(","):
         if part != NOTHING and part not in FEATURES[name]:
-            alike = [v for v in FEATURES[name] if v[0] == part[0]]
-            near = difflib.get_close_matches(part, alike, 1, cutoff=0)
-            if near and abs(len(near[0]) - len(part)) < 2:
-                return f"{name}={near[0]}"
+            alike = [v for v in FEATURES[name] if v[0] == part[0] and abs(len(v) - len(part)) < 2]
+            if alike:  # Of equally near ones, the first listed is the commonest.
+                return f"{name}={max(alike, key=partial(_similarity, part))}"
     return None
+
+
+def _similarity(one: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, one, other).ratio()

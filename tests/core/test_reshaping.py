@@ -1,0 +1,117 @@
+"""Splits and joins keep CoNLL-U's other columns, and a valid tree."""
+
+import random
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from geiton import formats
+from geiton.errors import GeitonError
+from geiton.formats import conllu
+from geiton.server.ledger import reshaping
+from geiton.settings import Settings
+from tests.core.test_ledger import Corpus
+from tests.needs import corpus_file
+
+PARSED = """\
+# sent_id = a
+# text = Ann eats figs and Bo dates
+1 Ann Ann PROPN NNP _ 2 nsubj 2:nsubj _
+2 eats eat VERB VBZ _ 0 root 0:root _
+3 figs fig NOUN NNS _ 2 obj 2:obj Gloss=fig
+4 and and CCONJ CC _ 5 cc 5.1:cc _
+5 Bo Bo PROPN NNP _ 2 conj 5.1:nsubj _
+5.1 eats eat VERB VBZ _ _ _ 2:conj _
+6 dates date NOUN NNS _ 5 orphan 5.1:obj _
+
+# sent_id = b
+# note = overheard
+# text = Don't
+1-2 Don't _ _ _ _ _ _ _ _
+1 Do do AUX VB _ 0 root 0:root _
+2 n't not PART RB _ 1 advmod 1:advmod _
+"""
+
+
+@pytest.fixture
+def corpus():
+    lines = [line if line[:1] == "#" else line.replace(" ", "\t") for line in PARSED.splitlines()]
+    corpus = Corpus()
+    corpus.upload(*formats.read("\n".join(lines).encode(), "a.conllu", Settings()))
+    return corpus
+
+
+def rows(corpus, place, *columns):
+    cells = [row.split("\t") for row in corpus.entries[corpus.id(place)].sentence.rows]
+    return [" ".join(row[column] for column in columns) for row in cells]
+
+
+def test_a_split_sentence_gets_two_trees_and_names_the_links_that_it_cuts(corpus):
+    step = reshaping.split_sentence(corpus, corpus.id(0), 3)
+    corpus.do(step)
+    assert step.losses == ("the link conj from “eats” to “Bo”", "the enhanced link conj to “eats”")
+    assert rows(corpus, 0, 2, 4, 6, 9) == ["Ann NNP 2 _", "eat VBZ 0 _", "fig NNS 2 Gloss=fig"]
+    assert rows(corpus, 1, 0, 6, 7, 8) == [
+        "1 2 cc 2.1:cc",
+        "2 0 root 0:root",
+        "2.1 _ _ 2:dep",
+        "3 2 orphan 2.1:obj",
+    ]
+
+
+def test_joined_sentences_keep_their_columns_tokens_and_comments(corpus):
+    corpus.do(reshaping.merge_with_next(corpus, corpus.id(0)))
+    assert rows(corpus, 0, 0, 2, 6, 7)[-3:] == ["7-8 _ _ _", "7 do 2 parataxis", "8 not 7 advmod"]
+    sentence = corpus.entries[corpus.id(0)].sentence
+    assert (sentence.comments, sentence.lemmas[-2:]) == (("# note = overheard",), ("do", "not"))
+
+
+def test_joined_words_take_the_place_of_the_one_nearest_the_root(corpus):
+    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(3, 5), None, multiword=False))
+    assert rows(corpus, 0, 0, 1, 6, 7)[3:] == [
+        "4 and Bo 2 conj",
+        "4.1 eats _ _",
+        "5 dates 4 orphan",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("language", "path"),
+    [("el", "UD_Greek-GDT/el_gdt-ud-dev.conllu"), ("en", "UD_English-EWT/en_ewt-ud-dev.conllu")],
+)
+def test_a_treebank_stays_valid_through_random_splits_and_joins(language, path, tmp_path):
+    sentences = formats.read_file(corpus_file(path), Settings())
+    # Those with empty nodes are the hardest.
+    hard = [s for s in sentences if any("." in row.partition("\t")[0] for row in s.rows)]
+    corpus, rng = Corpus(), random.Random(0)
+    corpus.upload(*hard[:10], *sentences[100:125])
+    original, made = corpus.sentences("train"), []
+    for _ in range(120):
+        entry = rng.choice(corpus.in_role("train"))
+        word = rng.randrange(len(entry.sentence.forms))
+        halves = [entry.sentence.forms[word][:1], entry.sentence.forms[word][1:].strip()]
+        plans = [
+            (reshaping.split_sentence, [word], {}),
+            (reshaping.merge_with_next, [], {}),
+            (reshaping.respell_words, [range(word, word + 2), None], {"multiword": False}),
+            (
+                reshaping.respell_words,
+                [range(word, word + 1), halves],
+                {"multiword": rng.random() < 0.5},
+            ),
+        ]
+        plan, arguments, options = rng.choice(plans if all(halves) else plans[:3])
+        with suppress(GeitonError):
+            made.append(corpus.do(plan(corpus, entry.id, *arguments, **options)))
+    tagged = [s.with_tags(tag or "X" for tag in s.tags) for s in corpus.sentences("train")]
+    (tmp_path / "a.conllu").write_text("".join(conllu.write(tagged, Settings())), "utf-8")
+    validator = Path(sys.executable).with_name("udvalidate")
+    command = [validator, "--lang", language, "--level", "2", tmp_path / "a.conllu"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (len(made) > 80, done.returncode) == (True, 0), done.stderr
+    for number in reversed(made):
+        corpus.undo(number)
+    assert corpus.sentences("train") == original
