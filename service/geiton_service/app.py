@@ -18,7 +18,7 @@ from geiton_worker.logs import configure_logs
 
 API_MODULES = (
     *("health", "models", "tagging", "corpus", "documents", "sentences", "boundaries", "tags"),
-    *("jobs", "versions", "requests", "learning", "tokens", "webhooks"),
+    *("jobs", "versions", "requests", "learning", "bases", "capabilities", "tokens", "webhooks"),
 )
 SUMMARY = "A nearest-neighbour tagger that learns from as few labels as possible."
 

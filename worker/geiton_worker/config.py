@@ -26,7 +26,8 @@ class Config(Struct, frozen=True, kw_only=True):
     max_corpus_bytes: Positive = DEFAULT_LIMITS.bytes
     max_queued_jobs: Positive = 1_000
     requests_per_minute: Annotated[int, Meta(ge=0)] | None = None
-    cached_models: Positive = 8
+    cached_models: Positive = 100
+    cached_model_bytes: Positive = 1024**3
     job_seconds: Positive = 7 * 24 * 3600
     lease_seconds: Annotated[float, Meta(ge=2)] = 15
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -163,7 +163,7 @@ def undo(transaction: Transaction, body: dict[str, Any], name: str, number: int)
         change = ledger.record(number)
     if change.source == UPLOAD or ADMINS_ACTIONS & set(change.actions):
         require("admin", name, "Undoing this change")
-    return Recorded(undo_change(store(), transaction, model, number, author(body)))
+    return Recorded(undo_change(store(), transaction, model, number, author(body), token_name()))
 
 
 @blueprint.delete(f"/models/<name>/corpus/uploads/<{NUMBER}:number>")
@@ -179,7 +179,7 @@ def take_back(transaction: Transaction, name: str, number: int) -> Recorded:
     with store().corpora.open(model) as ledger:
         if ledger.record(number).source != UPLOAD:
             raise NotFoundError(f"Change {number} is not an upload. The history lists those.")
-    return Recorded(undo_change(store(), transaction, model, number, author()))
+    return Recorded(undo_change(store(), transaction, model, number, author(), token_name()))
 
 
 def author(body: dict[str, Any] | None = None) -> str | None:

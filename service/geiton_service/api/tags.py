@@ -106,6 +106,6 @@ def rename_tag(transaction: Transaction, body: dict[str, Any], name: str) -> Rec
     model = store().models.get(name)
     with store().corpora.open(model, transaction) as ledger:
         names = (body["old"], body["new"], body["part"])
-        taught = tags_from_elsewhere(store(), model)
+        taught = tags_from_elsewhere(store(), model, ledger)
         steps = [plan_rename(ledger, *names, taught=taught, confirmed=body["confirm"])]
         return Recorded(edit(transaction, model, ledger, steps, body))

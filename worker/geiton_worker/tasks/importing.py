@@ -10,10 +10,9 @@ from functools import partial
 import msgspec
 from msgspec import Struct, structs
 
-from geiton.server.annotation import asking
+from geiton.server.annotation import asking, questions
 from geiton.server.ledger.changes import UPLOAD, Change, Role
 from geiton.server.ledger.importing import (
-    Conflict,
     ImportPlan,
     ImportReport,
     Part,
@@ -24,7 +23,6 @@ from geiton.server.ledger.state import Ledger
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.jobs import Job
 from geiton.server.storage.models import Model
-from geiton.server.storage.requests import Request
 from geiton_worker.runs import Run
 from geiton_worker.tasks.spooling import READING_SHARE, Spool
 
@@ -169,8 +167,10 @@ class _Import:
             if change.steps or number or not is_last:
                 job = self._run.job.id
                 report.upload = store.corpora.append_batch(transaction, model, change, job, state)
-            if 0 < len(plan.conflicts) > report.conflicts - asking.MAX_BATCH:
-                reviews = (_review(model, conflict) for conflict in plan.conflicts)
+            if 0 < len(plan.conflicts) > report.conflicts - questions.MAX_BATCH:
+                reviews = (
+                    questions.upload_review(model, ledger, conflict) for conflict in plan.conflicts
+                )
                 asking.enqueue(store, transaction, model, ledger, reviews)
             if is_last and report.labelled < report.words:
                 store.jobs.ensure(transaction, "select", model)
@@ -186,9 +186,3 @@ class _Import:
         }
         warnings = [note for note, applies in notes.items() if applies]
         return structs.replace(report, warnings=[*warnings, *report.warnings])
-
-
-def _review(model: Model, conflict: Conflict) -> Request:
-    reason = f"The corpus had {conflict.held}, and an upload says {conflict.arrived}."
-    offer = asking.offered(conflict.form, conflict.current, [conflict.held, conflict.arrived], 0.5)
-    return asking.review(model, conflict.entry, conflict.word, conflict.current, reason, offer)

@@ -121,13 +121,19 @@ def withdraw(
 
 
 def tag_set(store: Store, model: Model, ledger: Ledger) -> AllowedTags:
-    return AllowedTags(ledger, model.settings, tags_from_elsewhere(store, model))
+    return AllowedTags(ledger, model.settings, tags_from_elsewhere(store, model, ledger))
 
 
-def tags_from_elsewhere(store: Store, model: Model) -> Sequence[str]:
+def tags_from_elsewhere(store: Store, model: Model, ledger: Ledger) -> Sequence[str]:
     """Give the live version's tags if it learned from sentences that are not in this corpus."""
     refit = store.versions.live_refit(model)
-    return refit.tags if refit and refit.origin == "upload" else ()
+    if refit is None or not refit.foreign_tags:
+        return ()
+    tags = list(refit.tags)
+    for number, names, undone_by in ledger.renames:
+        if undone_by is None and number not in refit.renames:
+            tags = [names.get(tag, tag) for tag in tags]
+    return tags
 
 
 def tokenizer_of(store: Store, model: Model) -> Tokenizer:

@@ -12,6 +12,7 @@ from geiton.server.storage.leases import Leases
 from geiton.server.storage.models import Models
 from geiton.server.storage.quotas import DEFAULT_LIMITS, CorpusLimits
 from geiton.server.storage.requests import Requests
+from geiton.server.storage.tagger_cache import DEFAULT_BYTES
 from geiton.server.storage.taggers import Taggers
 from geiton.server.storage.tokens import Tokens
 from geiton.server.storage.versions import Versions
@@ -26,7 +27,8 @@ class Store:
         url: str,
         *,
         wake: Callable[[str], None] = lambda queue: None,
-        cached_models: int = 8,
+        cached_models: int = 100,
+        cached_model_bytes: int = DEFAULT_BYTES,
         max_queued_jobs: int = 1000,
         job_seconds: int = 7 * 24 * 3600,
         lease_seconds: float = 15,
@@ -39,7 +41,9 @@ class Store:
         self.files = Files(connection, blobs)
         self.models = Models(connection)
         self.versions = Versions(connection, blobs)
-        self.taggers = Taggers(connection, blobs, self.models, self.versions, cached_models)
+        self.taggers = Taggers(
+            connection, blobs, self.models, self.versions, cached_models, cached_model_bytes
+        )
         self.curves = Curves(connection)
         self.requests = Requests(connection)
         self.tokens = Tokens(connection)
