@@ -29,15 +29,15 @@ def make_component(nlp: Language, name: str, model: str | None) -> "GeitonCompon
 
 
 class GeitonComponent:
-    """Sets on spaCy's own tokens what its model has learned. `token._.geiton` has the confidence.
+    """Sets on spaCy's own tokens what its model has learned.
 
-    A saved pipeline holds the model itself.
+    `token._.geiton_confidence` has the confidence of the tag. A saved pipeline holds the model.
     """
 
     def __init__(self, model: str | None) -> None:
         self._model = model
         self._tagger: Tagger | None = None
-        Token.set_extension("geiton", default=None, force=True)
+        Token.set_extension("geiton_confidence", default=None, force=True)
 
     @property
     def tagger(self) -> Tagger:
@@ -76,7 +76,8 @@ class GeitonComponent:
         found, finds_entities = [], entities.is_iob(self.tagger.tags)
         for tokens, words in zip(sentences, tagged, strict=True):
             for token, word in zip(tokens, words, strict=True):
-                token._.geiton = {"tag": word.tag, "confidence": word.confidence}
+                if not finds_entities or token._.geiton_confidence is None:
+                    token._.geiton_confidence = word.confidence
                 if word.lemma is not None:
                     token.lemma_ = word.lemma
                 if word.upos is not None:

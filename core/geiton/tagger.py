@@ -18,6 +18,7 @@ from geiton.results import Prediction, TaggedWord
 from geiton.runtime import modelfile
 from geiton.runtime.limits import MAX_UNPACKED_MODEL_BYTES
 from geiton.runtime.progress import Progress, silent
+from geiton.runtime.sizes import estimate_bytes
 from geiton.settings import Settings
 from geiton.tagging import bases, fitting, words
 from geiton.tagging.bases import Fitted, Source
@@ -109,6 +110,11 @@ class Tagger:
     @property
     def has_lemmas(self) -> bool:
         return bool(self._lemmatizer)
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate of its memory, with its caches as they are now."""
+        return estimate_bytes(self)
 
     @property
     def engine(self) -> Engine:
@@ -250,10 +256,20 @@ class Tagger:
 
         Nothing is refitted, so it takes milliseconds. An unlabelled sentence removes its examples.
         """
-        if not (records := records_of(sentences := list(sentences))):
-            return self
-        voter = self._voter.amend(records)
-        return self._with(voter, self._lemmatizer.amend(sentences, partial(words.tags, voter)))
+        sentences, voter = list(sentences), self._voter
+        if changes := voter.memory.changes(records_of(sentences)):
+            voter = voter.amend(changes)
+        lemmatizer = self._lemmatizer.amend(sentences, partial(words.tags, voter))
+        return (
+            self._with(voter, lemmatizer) if changes or lemmatizer is not self._lemmatizer else self
+        )
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Give a tagger with the same neighbours and votes, whose labels go by other names.
+
+        `names` maps old labels, whole or partial, to new ones. Two may get the same name.
+        """
+        return self._with(self._voter.renamed(names), self._lemmatizer.renamed(names))
 
     def __reduce__(self) -> tuple[object, ...]:
         return _unpickle, (self._pickled,)
@@ -263,16 +279,11 @@ class Tagger:
         return self.to_bytes()  # Kept, since a process pool sends the tagger with every task.
 
     def to_bytes(self) -> bytes:
-        memory = self._voter.memory
-        amendments = [
-            record for key in sorted(memory.amendments) for record in memory.amendments[key]
-        ]
         return modelfile.pack(
             {
                 "summary": self._summary,
                 "tokenizer": self.tokenizer.to_bytes(),
-                "sentences": memory.fitted,
-                "amendments": amendments,
+                **self._voter.memory.save(),
                 **modelfile.nest("engine", self.engine.save()),
                 **modelfile.nest("lemmas", self._lemmatizer.save()),
                 **modelfile.nest("lexicon", self.lexicon.save() if self.lexicon else {}),
@@ -298,7 +309,10 @@ class Tagger:
         lexicon = Lexicon.load(parts.under("lexicon")) if "lexicon/header" in parts else None
         examples, settings = dataclasses.replace(examples, lexicon=lexicon), summary.settings
         engine = engine_class(settings.engine).load(parts.under("engine"), examples, settings)
-        voter = Voter(engine, Memory(records, examples, respeller), summary.calibration)
+        memory = Memory(records, examples, respeller)
+        if "names" in parts:
+            memory = memory.renamed(parts.json("names", dict[str, str]))
+        voter = Voter(engine, memory, summary.calibration)
         lemmatizer = Lemmatizer.load(parts.under("lemmas"), settings.language, lexicon)
         voter = voter.amend(amendments) if amendments else voter
         return cls(summary, tokenizer, voter, lexicon, lemmatizer)

@@ -33,7 +33,6 @@ _Labelled = tuple[LemmaEntry | None, ...]
 """A sentence's entries, with None for each word that has no lemma."""
 MAX_NEIGHBORS = 32
 _NOT_IN_A_LEMMA = re.compile("[\t\n\r\ud800-\udfff]")
-_BYTES_PER_ENTRY, _BYTES_PER_ANSWER = 900, 350
 
 
 class Lemmatizer:
@@ -82,12 +81,6 @@ class Lemmatizer:
 
     def __bool__(self) -> bool:
         return self._table is not None
-
-    @property
-    def nbytes(self) -> int:
-        return _BYTES_PER_ENTRY * len(self._entries) + _BYTES_PER_ANSWER * sum(
-            map(len, self._answers.values())
-        )
 
     def amend(self, sentences: Iterable[Sentence], tagging: Tagging) -> Self:
         """Replace these sentences' lemmas. A new one outranks the others of its form and tag."""
