@@ -157,6 +157,7 @@ class JobKind(NamedTuple):
 
 JOB_KINDS = {
     "train": JobKind(TrainJobSchema, "admin", "annotate"),
+    "teach": JobKind(TeachJobSchema, "admin", "annotate"),
     "tag": JobKind(TagJobSchema, "tag", "tag"),
     "evaluate": JobKind(EvaluateJobSchema, "admin", "annotate"),
     "download": JobKind(DownloadJobSchema, "admin", "annotate"),

@@ -9,6 +9,7 @@ from geiton_worker.tasks import (
     reviewing,
     selecting,
     tagging,
+    teaching,
     training,
 )
 
@@ -17,6 +18,8 @@ TASKS: dict[str, Callable[..., None]] = {
     "train": training.train,
     "base": training.train_on_base,
     "download": downloading.download,
+    "teach": teaching.teach,
+    "teach-part": teaching.teach_part,
     "import": importing.import_file,
     "settle": importing.settle,
     "tag": tagging.tag,
