@@ -243,3 +243,9 @@ def test_a_dispute_over_one_name_is_one_review(service, name_request):
     (review,) = reviews(service)
     assert (review["targets"], suggested(review)) == ([2, 3], ["B-LOC", "I-LOC"])
     assert "babis chose B-PER I-PER" in review["reason"]
+
+
+def test_an_upload_that_differs_over_one_name_raises_one_review(service, name_request):
+    other = Sentence.of(NAMES[0][0].split(), "OOOOO")
+    service.upload("el", "".join(conllu.write([other], Settings(task="entities"))), "b.conllu")
+    assert [review["targets"] for review in reviews(service)] == [[2, 3]]

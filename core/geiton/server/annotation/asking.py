@@ -1,17 +1,15 @@
 """Puts questions in a model's queue, and keeps the queue topped up."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from geiton.active.selection import Unit, usual_unit
-from geiton.results import Alternative, TaggedWord
 from geiton.server.annotation import questions
 from geiton.server.annotation.freshness import refresh
 from geiton.server.ledger.state import Ledger
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.events import announce
 from geiton.server.storage.models import LoopState, Model
-from geiton.server.storage.requests import Request, new_request_id
+from geiton.server.storage.requests import Request
 from geiton.server.storage.store import Store
 
 SELECTION = ""
@@ -115,22 +113,6 @@ def _subjects(ledger: Ledger, request: Request) -> Sequence[tuple[object, ...]]:
         return []
     sentence = request.kind == "review", request.asks, entry.key, entry.role
     return [(*sentence, target) for target in request.targets]
-
-
-# The former names, until the import job and the integrations have moved on.
-MAX_BATCH = questions.MAX_BATCH
-
-
-def offered(form: str, tag: str, rivals: Iterable[str], confidence: float) -> TaggedWord:
-    return questions.offered(form, tag, confidence, [Alternative(r, confidence) for r in rivals])
-
-
-def review(
-    model: Model, entry: str, word: int, doubted: str, reason: str, offer: TaggedWord
-) -> Request:
-    shared: dict[str, Any] = {"doubted": (doubted,), "suggestion": (offer,), "place": 0}
-    name = new_request_id(model)
-    return Request(id=name, kind="review", entry=entry, targets=(word,), reason=reason, **shared)
 
 
 def is_stale(ledger: Ledger, request: Request) -> bool:

@@ -7,12 +7,11 @@ request, that request has all the answers it needs, and they differ.
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple, get_args
 
 from geiton import labels
-from geiton.labels import entities
 from geiton.results import Alternative, TaggedWord
 from geiton.server.annotation import questions
 from geiton.server.ledger.changes import UPLOAD
@@ -63,7 +62,11 @@ def reviews_of(store: Store, model: Model, ledger: Ledger, entry: Entry) -> list
             changes = {item.change for item in given}
             words = [w for w in newest if newest[w] in changes and _differ(opinions, w, asks)]
             is_span = asks == "tags" and model.settings.task == "entities"
-            groups = _spans(entry, opinions, words) if is_span else ([w] for w in sorted(words))
+            groups = (
+                questions.entity_groups(entry, [o.said for o in opinions], words)
+                if is_span
+                else ([w] for w in sorted(words))
+            )
             for targets in groups:
                 review = _review(model, ledger, entry, targets, opinions, asks)
                 review.parent = request_id
@@ -145,22 +148,6 @@ def _opinion(ledger: Ledger, answer: Labelling, asks: Layer) -> _Opinion:
 def _differ(opinions: Sequence[_Opinion], word: int, asks: Layer) -> bool:
     said = {opinion.said[word] for opinion in opinions if word in opinion.said}
     return any(asks == "lemmas" or not labels.agree(*pair) for pair in combinations(said, 2))
-
-
-def _spans(entry: Entry, opinions: Sequence[_Opinion], words: Sequence[int]) -> Iterator[list[int]]:
-    """Group disputed words so that no annotator's entity is cut."""
-    tags = entry.sentence.tags
-    views = [[opinion.said.get(word, tag) for word, tag in enumerate(tags)] for opinion in opinions]
-    inner = {
-        word
-        for view in (*views, tags)
-        for first, end, _ in entities.spans(view)
-        for word in range(first + 1, end)
-    }
-    starts = [word for word in range(len(tags)) if word not in inner]
-    for first, end in zip(starts, [*starts[1:], len(tags)], strict=True):
-        if any(first <= word < end for word in words):
-            yield list(range(first, end))
 
 
 def _review(

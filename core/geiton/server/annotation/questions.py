@@ -1,11 +1,12 @@
 """Makes requests, their suggestions, and their places in the queue."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 
 from msgspec import structs
 
 from geiton import labels
+from geiton.labels import entities
 from geiton.results import Alternative, Neighbor, TaggedWord
 from geiton.server.ledger.entries import Entry, Layer
 from geiton.server.ledger.importing import Conflict
@@ -90,11 +91,36 @@ def review(
 
 def upload_review(model: Model, ledger: Ledger, conflict: Conflict) -> Request:
     """Make the review of a word on which an upload and the corpus differ."""
-    reason = f"The corpus had {conflict.held}, and an upload says {conflict.arrived}."
+    entry, targets = ledger.entry(conflict.entry), [conflict.word]
+    if model.settings.task == "entities":
+        (targets,) = entity_groups(entry, [item.tags for item in ledger.standing(entry)], targets)
+    where = f" at “{conflict.form}”" if len(targets) > 1 else ""
+    reason = f"The corpus had {conflict.held}{where}, and an upload says {conflict.arrived}."
     sides = [Alternative(tag, 0.5) for tag in (conflict.held, conflict.arrived)]
-    offer = offered(conflict.form, conflict.current, 0.5, sides)
-    entry, renames = ledger.entry(conflict.entry), standing_renames(ledger)
-    return review(model, entry, [conflict.word], reason, [offer], renames=renames)
+    forms, tags = entry.sentence.forms, entry.sentence.tags
+    offers = [
+        offered(forms[w], tags[w] or labels.NOTHING, 0.5, sides if w == conflict.word else ())
+        for w in targets
+    ]
+    return review(model, entry, targets, reason, offers, renames=standing_renames(ledger))
+
+
+def entity_groups(
+    entry: Entry, readings: Sequence[Mapping[int, str | None]], words: Sequence[int]
+) -> Iterator[list[int]]:
+    """Group and widen words so that no entity is cut, in the corpus or in any other reading."""
+    tags = entry.sentence.tags
+    views = [[reading.get(word, tag) for word, tag in enumerate(tags)] for reading in readings]
+    inner = {
+        word
+        for view in (*views, tags)
+        for first, end, _ in entities.spans(view)
+        for word in range(first + 1, end)
+    }
+    starts = [word for word in range(len(tags)) if word not in inner]
+    for first, end in zip(starts, [*starts[1:], len(tags)], strict=True):
+        if any(first <= word < end for word in words):
+            yield list(range(first, end))
 
 
 def offered(
