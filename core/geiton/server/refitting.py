@@ -40,13 +40,17 @@ def labels_until_refit(store: Store, model: Model, ledger: Ledger) -> int | None
     state, live = store.models.state(model), store.versions.live_refit(model)
     if state.paused or model.loop.refit_after == 0:
         return None
+    # An uploaded version learned from sentences that are not here, and a refit would forget them.
+    is_foreign = live is not None and live.origin == "upload" and not model.base
+    behind = (
+        live.examples + live.base_examples - ledger.training_labels if live and is_foreign else 0
+    )
+    if behind >= (model.loop.refit_after or MOST_FRESH_LABELS):
+        return behind  # That spares each answer a count of all the answers before it.
     fresh = ledger.labels_since(state.refit_revision)
     tenth = (ledger.training_labels - fresh) // 10
     due = model.loop.refit_after or min(max(tenth, FEWEST_FRESH_LABELS), MOST_FRESH_LABELS)
-    if live and live.origin == "upload" and not model.base:
-        # It learned from sentences that are not here, and a refit would forget them.
-        return max(due - fresh, live.examples + live.base_examples - ledger.training_labels, 0)
-    return max(due - fresh, 0)
+    return max(due - fresh, behind, 0)
 
 
 def gather(store: Store, model: Model, *, raw_words: int, progress: Progress = silent) -> FitInputs:

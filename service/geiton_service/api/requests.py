@@ -56,12 +56,12 @@ class OtherWordSchema(Schema):
 class AnswerSchema(AnnotatorSchema):
     tags = fields.List(
         common.tag(),
-        validate=validate.Length(1, MAX_SENTENCE_WORDS),
+        validate=validate.Length(0, MAX_SENTENCE_WORDS),
         metadata=about("One for each target. `NOUN|*` gives the part of speech alone."),
     )
     lemmas = fields.List(
         _lemma(allow_none=True),
-        validate=validate.Length(1, MAX_SENTENCE_WORDS),
+        validate=validate.Length(0, MAX_SENTENCE_WORDS),
         metadata=about("One for each target, or null. Enough alone if the request asks lemmas."),
     )
     others = fields.List(

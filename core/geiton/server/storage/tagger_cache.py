@@ -37,7 +37,7 @@ class LoadedRefit:
     def measure(self) -> None:
         # A version shares nearly all its arrays with its refit.
         taggers = [self.fitted, self.latest and self.latest[1]]
-        self.nbytes = max((getattr(tagger, "nbytes", 0) for tagger in taggers if tagger), default=0)
+        self.nbytes = max((tagger.nbytes for tagger in taggers if tagger), default=0)
 
 
 class TaggerCache:
