@@ -11,6 +11,7 @@ from geiton.results import TaggedWord
 
 SURE = 0.9
 RIVAL = 0.05
+COMMON = 3
 NAMED_WORDS = 3
 NAMED_FEATURES = 3
 AT_RANDOM = "Picked at random."
@@ -88,12 +89,16 @@ def quoted(forms: Sequence[str]) -> str:
     return f"{', '.join(leading)} and {last}" if leading else last
 
 
+def times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
+
+
 def frequency(words: FlatCorpus, targets: Positions) -> str:
     """Say how common a lone target is. `words` may be only a sample of the corpus."""
     count = words.frequency[words.form[targets[0]]]
-    if len(targets) > 1 or count == 1:
+    if len(targets) > 1 or count < COMMON:
         return ""
-    return f"Words spelled like it occur at least {count:,} times."
+    return f"Words spelled like it occur at least {times(int(count))}."
 
 
 def from_base(words: FlatCorpus, targets: Positions) -> str:

@@ -6,9 +6,9 @@ from itertools import chain
 
 import numpy as np
 
-from geiton.active.audit.suspects import Suspect, example_at, times
+from geiton.active.audit.suspects import Suspect, example_at
 from geiton.active.audit.variation import Variation, minorities
-from geiton.active.reasons import quoted
+from geiton.active.reasons import quoted, times
 from geiton.active.words import FlatCorpus, encode, joint
 from geiton.text.spelling import Speller
 

@@ -44,7 +44,3 @@ def example_at(words: FlatCorpus, position: int) -> Neighbor:
     sentence = words.sentences[number]
     form, tag = sentence.forms[index], sentence.tags[index] or NOTHING
     return Neighbor(form, tag, 0.0, sentence.forms, index, sentence.text, sentence.sent_id)
-
-
-def times(count: int) -> str:
-    return "once" if count == 1 else f"{count:,} times"

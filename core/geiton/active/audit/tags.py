@@ -12,10 +12,10 @@ from geiton.active.audit.columns import column_cues
 from geiton.active.audit.cross_validation import OutOfFold
 from geiton.active.audit.noise_model import estimate_errors
 from geiton.active.audit.spans import mended_span
-from geiton.active.audit.suspects import MAX_NEIGHBORS, SpanWord, Suspect, example_at, times
+from geiton.active.audit.suspects import MAX_NEIGHBORS, SpanWord, Suspect, example_at
 from geiton.active.audit.variation import FRINGE, Variation, find_variations
 from geiton.active.predictions import CorpusPredictions
-from geiton.active.reasons import contrast, quoted
+from geiton.active.reasons import contrast, quoted, times
 from geiton.active.stages import stage
 from geiton.active.words import FlatCorpus
 from geiton.labels import entities
