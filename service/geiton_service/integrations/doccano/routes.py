@@ -8,7 +8,7 @@ from geiton import formats
 from geiton.corpus import Sentence
 from geiton.errors import FormatError, LimitError
 from geiton.formats import conllu
-from geiton.server.annotation import asking
+from geiton.server.annotation.freshness import refresh
 from geiton.server.ledger.entries import Entry
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.files import File
@@ -169,7 +169,7 @@ def _entries(model: Model, options: dict[str, Any]) -> list[Entry]:
     with store().corpora.open(model) as ledger:
         if "requests" not in options:
             return ledger.in_role(options["role"])
-        fresh = [r for r in store().requests.queue(model) if not asking.is_stale(ledger, r)]
+        fresh = [r for r in store().requests.queue(model) if refresh(store(), model, ledger, r)]
         wanted = dict.fromkeys(request.entry for request in fresh[: options["requests"]])
         return [ledger.entries[entry_id] for entry_id in wanted]
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from geiton.errors import InvalidInputError, NotFoundError
-from geiton.server.annotation import answering
+from geiton.server.annotation import claiming
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
 from geiton.server.storage.tools import Stamp
@@ -92,7 +92,7 @@ class Annotations:
             with suppress(NotFoundError):
                 if annotation.was_cancelled:
                     annotator = annotator_of(self._project)
-                    answering.skip(store(), transaction, self._model, request_id, annotator)
+                    claiming.skip(store(), transaction, self._model, request_id, annotator)
                 else:
                     request = store().requests.get(self._model, request_id, transaction)
                     store().requests.withdraw(transaction, self._model, request)
