@@ -28,6 +28,7 @@ COMPONENTS = 61
 SIZE = COMPONENTS + 3
 """The components, how often the form was seen, and its shares in lower case and with a capital."""
 SIDES = (-1, 1)
+_SCALE = 5.0
 _LEVELS = 31
 _EDGE = "\n"
 
@@ -67,7 +68,7 @@ class ContextVectors:
         roots = (sparse.diags_array(1 / counts) @ roots).sqrt().astype(np.float32)
         basis = earlier._basis if earlier else _principal_components(roots, counts)
         capital = np.array([s[:1].isupper() for s in spellings])[spelling]
-        trust = counts / (counts + TRUST)
+        trust = counts / (counts + 1)  # One sighting is weak evidence.
         vectors = np.column_stack(
             [
                 (roots @ basis[1:] - basis[0]) * trust[:, None],
@@ -103,11 +104,6 @@ class ContextVectors:
         basis = parts.array("basis", np.float32, shape, within=(-1e3, 1e3))
         parts.require(_EDGE in header.contexts, "its raw text has no contexts")
         return cls(header.forms, levels, header.contexts, basis)
-
-
-TRUST = 1.0
-SCALE = 5.0
-WHITEN = 0.0
 
 
 def _ending(form: str) -> str:
@@ -148,8 +144,7 @@ def _principal_components(roots: sparse.csr_array, counts: NDArray[np.int64]) ->
     weights = np.minimum(counts, 20) / np.minimum(counts, 20).sum()
     mean = weights @ roots
     covariance = (roots.T @ sparse.diags_array(weights) @ roots).toarray() - np.outer(mean, mean)
-    variances, axes = np.linalg.eigh(covariance)
-    axes = axes * SCALE * (variances.clip(1e-4) / 0.01) ** -WHITEN
+    axes = np.linalg.eigh(covariance)[1] * _SCALE
     projection = np.zeros((len(mean), COMPONENTS))
     projection[:, : len(mean)] = axes[:, ::-1][:, :COMPONENTS]
     return np.vstack([mean @ projection, projection]).astype(np.float32)

@@ -103,6 +103,3 @@ def _told_by_accent(
 
 def _shape(form: str) -> str:
     return "x" if form.isalpha() and form.islower() else shape(form)  # Most words, quickly.
-
-
-Reader = Featuriser

@@ -24,7 +24,7 @@ WEIGHT_DECAY = 0.02
 DROPOUT = 0.2
 ADVERSARIAL_EPSILON = 0.1
 """The length of the perturbation of a word's input vector, as a share of the vector's."""
-FINE_TUNING_ADAGRAD_STATE = 0.1
+FINE_TUNING_ADAGRAD_STATE = 1.0
 """Another model's features start with this, since a model file does not keep their own."""
 SOURCE_SCALE = np.float32(4)
 """A source's embedding is this times its weights, so it learns so much faster than they do."""
@@ -34,8 +34,6 @@ _STEPS_PER_REPORT = 16
 _INITIAL_TABLE_STD = np.float32(0.05)
 _INITIAL_STD = {"attributes": 0.03, "profiles": 0.0, "sources": 0.0}
 _REFIT_LEARNING_RATE_SCALE = 0.5
-FINE_LR = 1.0
-SOURCE_NOISE = 0.0
 
 
 class Trained(NamedTuple):
@@ -69,7 +67,7 @@ class Trainer:
         self, data: TrainingBatches, objective: Objective, rng: np.random.Generator
     ) -> None:
         self._vocabulary, self._sources = data.vocabulary, data.sources
-        self._objective, self._dropout, self._rng = objective, _Dropout(rng), rng
+        self._objective, self._dropout = objective, _Dropout(rng)
         shapes = network.shapes(data.dense.shape[1])
         shapes["attributes"] = (len(objective.names), network.EMBEDDING_SIZE)
         shapes["profiles"] = (data.profiles.shape[1], network.WIDTH)
@@ -97,8 +95,6 @@ class Trainer:
             row[:] = earlier.tag_embeddings.of_attributes.get(name, row)
         for source, row in zip(self._sources, self.weights["sources"], strict=True):
             row[:] = earlier.sources[source] / SOURCE_SCALE
-            if earlier.adagrad_state is None and source is None:
-                row += self._rng.standard_normal(row.shape) * SOURCE_NOISE / SOURCE_SCALE
         rows = self._vocabulary.rows(encoder.vocabulary.hashes)
         self._table[rows] = encoder.table
         state = earlier.adagrad_state
@@ -177,7 +173,7 @@ def train(
     trainer, peak = Trainer(data, objective, rng), 1.0
     if start:
         trainer.resume(start)
-        peak = FINE_LR if start.adagrad_state is None else _REFIT_LEARNING_RATE_SCALE
+        peak = 1.0 if start.adagrad_state is None else _REFIT_LEARNING_RATE_SCALE
     for epoch in range(epochs):
         for share, batch in data.batches(size, rng):
             done = (epoch + share) / epochs

@@ -1,0 +1,168 @@
+"""What a base, raw text, a word list and a teacher each gain; and Greek entities.
+
+python -m benchmarks.learning bases|text|teaching|entities [--split test]
+
+`text` needs a Greek word list (--lexicon; Debian's hunspell-el by default). `teaching` encodes
+elNER's text once, which takes 13 CPU minutes in 8 bits; the vector cache keeps it for later runs.
+"""
+
+import gzip
+import os
+import random
+from itertools import accumulate
+from pathlib import Path
+from statistics import mean
+
+from msgspec import structs
+
+from benchmarks.corpora import count_words, parser
+from benchmarks.measuring import Table, percent, timed
+from geiton import Base, Settings, Tagger, evaluate, formats, read_lexicon, teaching
+from geiton.active.selection import select
+from geiton.text.tokenizer import Tokenizer
+
+GREEK = Settings(language="el")
+PRETRAINED = Settings(language="el", engine="pretrained")
+ENTITIES = Settings(language="el", task="entities")
+
+
+def treebank(given, name, part):
+    path = given.corpora / f"UD_Greek-{name}" / f"el_{name.lower()}-ud-{part}.conllu"
+    return formats.read_file(path, GREEK)
+
+
+def elner(given, part):
+    data = gzip.decompress((given.corpora / "elNER4" / f"{part}.iob2.gz").read_bytes())
+    return formats.read(data, f"{part}.iob2", ENTITIES)
+
+
+def news(given, tokenizer):
+    """Give elNER's 640,000 words as raw text, cut into words as GDT's are."""
+    lines = (" ".join(s.forms) for part in ("train", "dev", "test") for s in elner(given, part))
+    return tokenizer.split("\n".join(lines), presegmented=True)
+
+
+def first(sentences, words):
+    """Give the sentences that fit in so many words."""
+    ends = accumulate(len(sentence.forms) for sentence in sentences)
+    return [sentence for sentence, end in zip(sentences, ends, strict=True) if end <= words]
+
+
+def rate(tagger, test):
+    """Give words per CPU second on first sight: the best of five freshly loaded copies."""
+    data, words = tagger.to_bytes(), [sentence.forms for sentence in test]
+    seconds = min(timed(Tagger.from_bytes(data).tag, words)[1] for _ in range(5))
+    return f"{round(count_words(test) / seconds, -3):,.0f}"
+
+
+def megabytes(tagger):
+    return f"{len(tagger.to_bytes()) / 1e6:.1f}"
+
+
+def bases(given):
+    """Cretan's test file is tiny, so `--split test` scores it with dev. GUD has no dev file."""
+    gdt, seconds = timed(Tagger.fit, [], GREEK, base=[Base("gdt", treebank(given, "GDT", "train"))])
+    print(f"Learned the base in {seconds:.0f} CPU s.\n")
+    cretan, gud = (treebank(given, name, "train") for name in ("Cretan", "GUD"))
+    cretan_test = treebank(given, "Cretan", "dev")
+    if given.split == "test":
+        cretan_test, gud_test = (
+            cretan_test + treebank(given, "Cretan", "test"),
+            treebank(given, "GUD", "test"),
+        )
+    else:
+        gud, gud_test = gud[: len(gud) * 4 // 5], gud[len(gud) * 4 // 5 :]
+    samples = [first(random.Random(seed).sample(cretan, len(cretan)), 1_000) for seed in range(3)]
+    table = Table("Labels", "Base alone", "Labels alone", "Labels and base", "Training, s")
+    for name, corpora, test in [
+        ("Cretan, 1,000 words (mean of 3 samples)", samples, cretan_test),
+        (f"Cretan, all {count_words(cretan):,}", [cretan], cretan_test),
+        (f"GUD, {count_words(gud):,}", [gud], gud_test),
+    ]:
+        alone = [Tagger.fit(corpus, GREEK) for corpus in corpora]
+        both = [timed(Tagger.fit, corpus, GREEK, base=[gdt]) for corpus in corpora]
+        groups = [gdt], alone, [tagger for tagger, _ in both]
+        scores = (percent(mean(evaluate(t, test).accuracy for t in group)) for group in groups)
+        table.add(name, *scores, f"{mean(seconds for _, seconds in both):.0f}")
+
+
+def text(given):
+    train, test = treebank(given, "GDT", "train"), treebank(given, "GDT", given.split)
+    raw = news(given, Tokenizer.learn(train, "el"))
+    lexicon, seconds = timed(read_lexicon, given.lexicon)
+    print(f"Read {len(lexicon):,} forms in {seconds:.0f} CPU s; {count_words(raw):,} raw words.\n")
+    columns = "Whole tag", "Unknown words", "Their lemmas", "Training, s", "MB", "Words/s"
+    table = Table("Labelled words", "With", *columns)
+    choices = [("neither", [], None), ("raw text", raw, None), ("word list", [], lexicon)]
+    for labelled in (first(train, 3_000), train):
+        for name, more, forms in [*choices, ("both", raw, lexicon)]:
+            tagger, seconds = timed(Tagger.fit, labelled + more, GREEK, lexicon=forms)
+            found = evaluate(tagger, test)
+            shares = found.accuracy, found.unknown.accuracy, found.unknown_lemmas.accuracy
+            costs = f"{seconds:.0f}", megabytes(tagger), rate(tagger, test)
+            table.add(f"{tagger.examples:,}", name, *map(percent, shares), *costs)
+
+
+def choose_labels(train, budget, settings):
+    """Run the loop with single words, answering each from the gold labels."""
+    sentences, tagger, asked = [s.unlabelled() for s in train], None, 0
+    while asked < budget:
+        count = min(max(asked // 3, 100), budget - asked)
+        for question in select(tagger, sentences, count=count, unit="word", settings=settings):
+            gold, tags = train[question.sentence].tags, list(sentences[question.sentence].tags)
+            for word in question.targets:
+                tags[word] = gold[word]
+            sentences[question.sentence] = sentences[question.sentence].with_tags(tags)
+        asked += count
+        if asked < budget:
+            tagger = Tagger.fit([s for s in sentences if s.labelled], settings, quick=True)
+    return sentences
+
+
+def taught(given):
+    train, test = treebank(given, "GDT", "train"), treebank(given, "GDT", given.split)
+    raw = news(given, Tokenizer.learn(train, "el"))
+    columns = "UPOS", "Whole tag", "Lemmas", "Training, s", "MB", "Words/s"
+    table = Table("Labelled words", "Model", *columns)
+
+    def report(name, tagger, seconds):
+        found = evaluate(tagger.for_corpus(), test)
+        shares = found.upos, found.accuracy, found.lemmas and found.lemmas.accuracy
+        costs = [megabytes(tagger), rate(tagger, test)] if name != "teacher" else []
+        table.add(f"{tagger.examples:,}", name, *map(percent, shares), f"{seconds:.0f}", *costs)
+
+    for sentences in (train, choose_labels(train, 1_500, PRETRAINED)):
+        report("default", *timed(Tagger.fit, [s for s in sentences if s.labelled], GREEK))
+        teacher, seconds = timed(teaching.Course(sentences + raw, GREEK).fit_teacher)
+        report("teacher", teacher, seconds)
+        cached = teacher.for_corpus()
+        report("taught", *timed(teaching.teach, sentences + raw, GREEK, teacher=cached))
+
+
+def entities(given):
+    train, test = elner(given, "train"), elner(given, given.split)
+    train = first(train, given.words) if given.words else train
+    table = Table("Labelled words", "Engine", "Precision", "Recall", "Span F1", "Training, s")
+    for engine in given.engines:
+        tagger, seconds = timed(Tagger.fit, train, structs.replace(ENTITIES, engine=engine))
+        spans = evaluate(tagger.for_corpus(), test).spans
+        scores = map(percent, (spans.precision, spans.recall, spans.f1))
+        table.add(f"{tagger.examples:,}", engine, *scores, f"{seconds:.0f}")
+
+
+PARTS = {"bases": bases, "text": text, "teaching": taught, "entities": entities}
+
+
+def main():
+    options = parser(__doc__, ["gdt"])
+    options.add_argument("part", choices=PARTS)
+    options.add_argument("--lexicon", type=Path, default="/usr/share/hunspell/el_GR.dic")
+    options.add_argument("--engines", nargs="+", default=["learned"], help="for entities")
+    options.add_argument("--words", type=int, help="for entities: train on the first so many")
+    given = options.parse_args()
+    PARTS[given.part](given)
+
+
+if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "1"  # PyTorch reads it when the engine is first used.
+    main()
