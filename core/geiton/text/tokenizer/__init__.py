@@ -157,7 +157,8 @@ class Tokenizer:
 
 
 def _check_lengths(forms: Sequence[str], spans: Sequence[Span], origin: int) -> None:
-    if len(longest := max(forms, key=len, default="")) > MAX_WORD_CHARACTERS:
+    if max(map(len, forms), default=0) > MAX_WORD_CHARACTERS:
+        longest = max(forms, key=len)
         start = origin + spans[forms.index(longest)][0]
         subject = f"The length of the word {longest[:12] + '…'!r} at character {start:,}"
         raise LimitError(subject, len(longest), MAX_WORD_CHARACTERS, "Split or remove it.")

@@ -6,7 +6,8 @@ import regex
 
 from geiton.text.tokenizer.unspaced import UNSPACED
 
-CHUNK = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]+")
+SEPARATORS = r"\s\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff"
+CHUNK = re.compile(f"[^{SEPARATORS}]+")
 """A stretch of text without spaces."""
 
 ATOM = regex.compile(

@@ -58,6 +58,7 @@ class MultiwordExpander:
         has_rules = rules.endings or rules.beginnings
         longest = max(map(len, rules.tokens), default=0)
         self.longest_word = _LONGEST_TOKEN if has_rules else longest
+        """No longer run of letters or digits is ever split."""
         self._last_letters = {ending[-2:] for ending in rules.endings}
 
     def usual(self, token: str) -> Expansion:

@@ -65,10 +65,12 @@ class SentenceSplitter:
 
     def ends(self, forms: Sequence[str], spans: Sequence[Span]) -> Iterator[int]:
         """Give the index after each sentence's last word, for all but the last sentence."""
-        marked = (
-            index for index, form in enumerate(forms) if not (form.isalpha() and form.islower())
-        )
-        places = [index for index in marked if self._may_matter(forms[index])]
+        matters = self._may_matter
+        places = [
+            index
+            for index, form in enumerate(forms)
+            if not (form.islower() and form.isalpha()) and matters(form)
+        ]
         return self._scan(forms, spans, places, self._is_end)
 
     def _matters(self, form: str) -> bool:
@@ -85,8 +87,8 @@ class SentenceSplitter:
         first = judged = 0
         for index in places:
             form = forms[index]
-            is_spaced = spans[index - 1][1] < spans[index][0]
-            if index > judged and is_spaced and (following := self._opening(form)):
+            is_open = index > judged and spans[index - 1][1] < spans[index][0]
+            if is_open and (following := self._opening(form)):
                 gap = Gap(_UNMARKED + closing(forms[index - 1]), False, following)
                 if is_end(_Candidate(gap, forms, first, index - 1, index)):
                     first = index
