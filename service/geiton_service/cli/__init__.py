@@ -14,6 +14,7 @@ COMMANDS = {
     "api": "servers:api",
     "worker": "servers:worker",
     "train": "training:train",
+    "teach": "teach:teach",
     "tag": "tagging:tag",
     "evaluate": "training:evaluate",
     "inspect": "inspecting:inspect",
