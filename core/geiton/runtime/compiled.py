@@ -5,20 +5,52 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
 import numba
+from numba import types
+from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
+
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "nnan"},
+}
 
 
 def kernel(function: Function) -> Function:
     """Compile a loop on first use, and keep the result on disk. It checks no index."""
-    compile_ = numba.njit(
-        cache=True,
-        nogil=True,
-        error_model="numpy",
-        fastmath={"reassoc", "contract", "arcp", "nsz", "nnan"},
+    return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile part of a kernel's inner loop. It is quick when its arrays are `borrowed`."""
+    return cast(Function, numba.njit(**_OPTIONS, forceinline=True)(function))
+
+
+def _without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        field = context.data_model_manager[kind].get_field_position("meminfo")
+        return builder.insert_value(value, value.type.elements[field](None), field)
+    for place, part in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        inside = _without_owner(context, builder, part, builder.extract_value(value, place))
+        value = builder.insert_value(value, inside, place)
+    return value
+
+
+@intrinsic
+def _borrowed(_: Any, kind: Any) -> Any:
+    return kind(kind), lambda context, builder, _, args: _without_owner(
+        context, builder, kind, *args
     )
-    return cast(Function, compile_(function))
+
+
+borrowed: Callable[[Value], Value] = _borrowed
+"""In compiled code, view arrays, or tuples of them, as `numba.carray` would: with no owner, and so
+with no reference counts to update at every call, which would take most of a search's time.
+Borrow only a function's arguments, which outlive it, and never return the view."""
 
 
 class _OneThread:

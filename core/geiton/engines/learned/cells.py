@@ -31,8 +31,6 @@ class Rows(NamedTuple):
     """1 / (1 + the fitted examples of its form): how little the encoder can know about it."""
     size: Numbers
     """The number of examples that it stands for."""
-    weight: Floats
-    """What its vote is multiplied by."""
 
 
 class Cells(NamedTuple):
@@ -44,7 +42,6 @@ class Cells(NamedTuple):
     form: Numbers
     rarity: Floats
     size: Numbers
-    weight: Floats
     members: Numbers
     starts: Offsets
     """(labels + forms + 1,): cell i has the rows `members[starts[i]:starts[i + 1]]`."""

@@ -14,49 +14,74 @@ PROTOTYPES_PER_LABEL = 16
 _ROUNDS = 2
 
 
+class Clusters(NamedTuple):
+    """The fitted examples as compiled code reads them."""
+
+    halves: NDArray[np.uint16]
+    """(examples, dimensions): the bits of their embeddings."""
+    group: Numbers
+    """(examples,): twice the label, plus 1 for a base's example."""
+    cluster: Numbers
+    members: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    """Cluster i has the examples `members[starts[i]:starts[i + 1]]`."""
+
+
 class Prototypes(NamedTuple):
-    """Example numbers, group by group. Each group's most central one comes first."""
+    """The examples that stand for clusters."""
 
     numbers: Numbers
-    sizes: Numbers
-    """The living examples of its group that are nearest to each, itself included."""
+    """(clusters,): group by group, and each group's most central one first."""
+    cluster: Numbers
+    """(examples,): the nearest prototype of its group, or `len(numbers)` for none."""
 
     @classmethod
     def choose(cls, embeddings: Halves, group: Numbers) -> Self:
         """Cluster each group of examples, and take the clusters' medoids."""
         order = np.argsort(group, kind="stable").astype(np.int32)
-        numbers, sizes = [], []
+        numbers, cluster = list[int](), np.empty_like(order)
         for members in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
             own = embeddings[members].astype(np.float32)
             medoids = _medoids(own)
-            numbers.append(members[medoids])
-            sizes.append(_cluster_sizes(own, own[medoids]))
-        return cls(np.concatenate(numbers), np.concatenate(sizes))
+            cluster[members] = len(numbers) + _nearest_medoids(own, medoids)
+            numbers += members[medoids].tolist()
+        return cls(np.array(numbers, np.int32), cluster)
 
     def among(
-        self, alive: NDArray[np.bool_], changed: Numbers, embeddings: Halves, group: Numbers
+        self, alive: NDArray[np.bool_], changed: Numbers, first: Self, clusters: Clusters
     ) -> Self:
-        """Choose anew in the `changed` groups: the nearest living example replaces a dead one.
+        """Let the nearest living example replace each dead prototype of the `changed` groups.
 
-        A size of 0 marks a prototype that nothing replaces.
+        It starts from the `first` choice, so that the order in which examples go cannot matter.
         """
-        numbers, sizes, own_group = self.numbers.copy(), self.sizes.copy(), group[self.numbers]
+        embeddings, group = clusters.halves.view(np.float16), clusters.group
+        numbers, cluster = self.numbers.copy(), np.where(alive, self.cluster, len(self.numbers))
         for each in changed.tolist():
-            places, members = np.flatnonzero(own_group == each), np.flatnonzero(group == each)
-            members, sizes[places] = members[alive[members]], 0
+            places = np.flatnonzero(group[first.numbers] == each)
+            members = np.flatnonzero((group == each) & alive)
             if len(members) and len(places):
-                own = embeddings[members].astype(np.float32)
-                dead = places[~alive[numbers[places]]]
-                cosines = embeddings[numbers[dead]].astype(np.float32) @ own.T
-                numbers[dead] = members[cosines.argmax(axis=1)]
-                places = places[np.sort(np.unique(numbers[places], return_index=True)[1])]
-                sizes[places] = _cluster_sizes(own, embeddings[numbers[places]].astype(np.float32))
-        return type(self)(numbers, sizes)
+                own, chosen = embeddings[members].astype(np.float32), first.numbers[places]
+                dead = ~alive[chosen]
+                medoids = np.searchsorted(members, chosen)
+                medoids[dead] = (embeddings[chosen[dead]].astype(np.float32) @ own.T).argmax(axis=1)
+                numbers[places] = members[medoids]
+                cluster[members] = places[_nearest_medoids(own, medoids)]
+        return type(self)(numbers, cluster)
+
+    def clusters(self, embeddings: Halves, group: Numbers) -> Clusters:
+        count = len(self.numbers)
+        # numpy sorts small integers in linear time.
+        members = np.argsort(self.cluster.astype(np.min_scalar_type(count)), kind="stable")
+        starts = np.append(0, np.cumsum(np.bincount(self.cluster, minlength=count)[:count]))
+        return Clusters(embeddings.view(np.uint16), group, self.cluster, members, starts)
 
 
-def _cluster_sizes(members: Floats, prototypes: Floats) -> Numbers:
-    nearest = (members @ prototypes.T).argmax(axis=1)
-    return np.maximum(np.bincount(nearest, minlength=len(prototypes)), 1).astype(np.int32)
+def _nearest_medoids(embeddings: Floats, medoids: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A medoid is its own nearest. One that is listed twice counts in its first place."""
+    distinct, places = np.unique(medoids, return_index=True)
+    nearest: NDArray[np.int64] = places[(embeddings @ embeddings[distinct].T).argmax(axis=1)]
+    nearest[distinct] = places
+    return nearest
 
 
 def _medoids(embeddings: Floats) -> NDArray[np.int64]:

@@ -16,18 +16,18 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Matches, Nearest, Voters, Words
-from geiton.engines.learned import scanning
+from geiton.engines.learned import neighbors, scanning
 from geiton.engines.learned.cells import FITTED, Numbers, Rows, file_in_cells
 from geiton.engines.learned.condensing import Halves, Prototypes
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.network import EMBEDDING_SIZE
-from geiton.engines.learned.scanning import COSINE_SCALE, LANES, NEG_INF, Candidates
+from geiton.engines.learned.scanning import COSINE_SCALE, Candidates
 from geiton.runtime.modelfile import Contents, Parts
 from geiton.settings.learned import LearnedOptions, Votes
 
 _Fraction = Annotated[float, Meta(ge=0, le=1)]
-_CACHED_LOGITS = 1 << 16
-_CACHED_CANDIDATES = 1 << 14
+_CACHED_LOGITS = 1 << 17
+_CACHED_CANDIDATES = 1 << 16
 _EXACT_COSINES = 1 << 22
 _MOST_BASE_COUNT = 3
 """A base's habits yield to the user's: its examples of a form count as so many at most."""
@@ -61,6 +61,7 @@ class Index:
         self._form_counts = _FormCounts(examples)
         self._chosen = self._prototypes = prototypes
         self._alive = np.ones(len(embeddings), np.bool_)
+        self._clusters = prototypes.clusters(embeddings, self._group)
         self._fitted = self._fitted_rows()
         self._added = Rows._make(column[:0] for column in self._fitted)
         self._added_forms: dict[str, int] = {}
@@ -77,11 +78,11 @@ class Index:
         return cls(halves, examples, tag_embeddings, prototypes, options, Weighting())
 
     def save(self) -> Contents:
-        numbers, sizes = self._chosen
+        numbers, cluster = self._chosen
         return {
             "points": self._embeddings,
             "voters": numbers,
-            "sizes": sizes,
+            "clusters": cluster,
             "vote": self._weighting,
         }
 
@@ -93,11 +94,13 @@ class Index:
         embeddings = parts.array("points", np.float16, shape, within=(-1.01, 1.01))
         numbers = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
         parts.require(0 < len(numbers) == len(np.unique(numbers)), "its prototypes are wrong")
-        sizes, weighting = np.ones_like(numbers), Weighting(logit_weight=1)
-        if "vote" in parts or "sizes" in parts:
-            sizes = parts.array("sizes", np.int32, numbers.shape, within=(1, len(examples) + 1))
+        cluster = np.full(len(examples), len(numbers), np.int32)
+        weighting = Weighting(logit_weight=1)
+        if "vote" in parts or "clusters" in parts:
+            cluster = parts.array("clusters", np.int32, cluster.shape, within=(0, len(numbers) + 1))
             weighting = parts.json("vote", Weighting)
-        prototypes = Prototypes(numbers, sizes)
+        cluster[numbers] = np.arange(len(numbers))
+        prototypes = Prototypes(numbers, cluster)
         return cls(embeddings, examples, tag_embeddings, prototypes, options, weighting)
 
     @property
@@ -105,18 +108,16 @@ class Index:
         return int(self._tag_embeddings.shape[1])
 
     def _fitted_rows(self) -> Rows:
-        numbers, sizes = self._prototypes
+        numbers, sizes = self._prototypes.numbers, np.diff(self._clusters.starts).astype(np.int32)
         if self._exact:
             numbers, sizes = (
                 np.arange(len(self._alive), dtype=np.int32),
                 self._alive.astype(np.int32),
             )
         numbers, sizes = numbers[sizes > 0], sizes[sizes > 0]
-        weight = sizes.astype(np.float32)
-        weight[self._group[numbers] % 2 == 1] *= self._weighting.base_weight
         embeddings, label = self._embeddings[numbers].astype(np.float32), self._label[numbers]
-        form, rarity = np.full_like(label, FITTED), np.zeros_like(weight)
-        return Rows(embeddings, numbers, label, label, form, rarity, sizes, weight)
+        form, rarity = np.full_like(label, FITTED), np.zeros(len(label), np.float32)
+        return Rows(embeddings, numbers, label, label, form, rarity, sizes)
 
     def amended(
         self,
@@ -136,7 +137,6 @@ class Index:
             np.array([forms.setdefault(key, len(forms)) for key in keys], np.int32),
             np.array(list(map(self._form_counts.rarity, keys)), np.float32),
             np.ones(len(added), np.int32),
-            np.ones(len(added), np.float32),
         )
         staying = ~np.isin(self._added.example, removed)
         columns = zip(self._added, fresh, strict=True)
@@ -153,11 +153,11 @@ class Index:
     def _remove(self, examples: NDArray[np.int64]) -> None:
         self._alive = self._alive.copy()
         self._alive[examples] = False
-        # From the first choice, so that the order in which examples go cannot matter.
         changed = np.unique(self._group[examples])
-        fresh = self._chosen.among(self._alive, changed, self._embeddings, self._group)
-        again = np.isin(self._group[self._chosen.numbers], changed)
-        self._prototypes = Prototypes._make(map(np.where, repeat(again), fresh, self._prototypes))
+        self._prototypes = self._prototypes.among(
+            self._alive, changed, self._chosen, self._clusters
+        )
+        self._clusters = self._prototypes.clusters(self._embeddings, self._group)
         self._fitted = self._fitted_rows()
 
     def match(self, queries: Floats, sentences: Words, width: int) -> Matches:
@@ -172,20 +172,29 @@ class Index:
         for chunk in _steps(words, step):
             logits, done = queries[chunk] @ self._tag_embeddings, chunk.start
             while len(logits):
-                count = scanning.shortlist(logits, forms[done:], cells, self._exact, LANES, found)
+                count = scanning.shortlist(logits, forms[done:], cells, self._exact, found)
                 here = slice(done, done := done + count)
                 scanning.compare(queries[here], cells.embeddings, found)
                 scanning.score(logits[:count], forms[here], cells, found)
                 best = labels[here], scores[here], distance[here]
                 scanning.top_labels(cells.label, self.labels, found, *best)
-                scanning.vote(forms[here], cells, found, rule, voters.take(here))
+                neighbors.vote(
+                    queries[here],
+                    forms[here],
+                    cells,
+                    self._clusters,
+                    found,
+                    *rule,
+                    voters.take(here),
+                )
                 logits = logits[count:]
         return Matches(labels, scores, distance, voters)
 
-    def _rule(self) -> tuple[int, float, float]:
+    def _rule(self) -> tuple[neighbors.Rule, float]:
         options, logit_weight = self._options, float(self._weighting.logit_weight)
         decay = options.decay + logit_weight * _NEAREST_TAKES_ALL
-        return get_args(Votes).index(options.votes), decay, logit_weight
+        scheme = get_args(Votes).index(options.votes)
+        return (scheme, decay, float(self._weighting.base_weight)), logit_weight
 
     def nearest(self, queries: Floats, sentences: Words, count: int) -> Nearest:
         """Search every living example, exactly."""
@@ -193,15 +202,20 @@ class Index:
         numbers = np.concatenate([fitted, added.example])
         label = np.concatenate([self._label[fitted], added.label])
         embeddings = np.concatenate([self._embeddings[fitted], added.embeddings], dtype=np.float32)
-        found = np.full((len(queries), count), -1, np.int32)
-        best = np.full((len(queries), count), NEG_INF, np.float32)
+        found = Nearest(
+            np.full((len(queries), count), -1, np.int32), np.ones((len(queries), count), np.float32)
+        )
+        listed = min(count, len(numbers))
         for here in _steps(len(queries), max(_EXACT_COSINES // (len(numbers) + 1), 16)):
             cosines = queries[here] @ embeddings.T
             if weight := self._weighting.logit_weight:
                 logits = queries[here] @ self._tag_embeddings * (weight / COSINE_SCALE)
                 cosines += (logits - logits.max(axis=1, keepdims=True)).take(label, axis=1)
-            scanning.keep_best(cosines, numbers, found[here], best[here])
-        return Nearest(found, np.maximum(1 - best, 0))
+            best = np.argpartition(-cosines, max(listed - 1, 0), axis=1)[:, :listed]
+            best = np.take_along_axis(best, np.argsort(-np.take_along_axis(cosines, best, 1)), 1)
+            found.examples[here, :listed] = numbers[best]
+            found.distances[here, :listed] -= np.minimum(np.take_along_axis(cosines, best, 1), 1)
+        return found
 
     def _forms_of(self, sentences: Words, words: int) -> Numbers:
         if not self._added_forms:

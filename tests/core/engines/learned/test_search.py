@@ -95,8 +95,20 @@ def test_a_condensed_memory_is_small_stands_for_every_example_and_votes_as_the_w
     condensed, exact = (index_of(embeddings, label, tags, search=s) for s in ("condensed", "exact"))
     stored = condensed.save()
     assert np.bincount(label[stored["voters"]]).max() <= PROTOTYPES_PER_LABEL
-    assert (np.bincount(label[stored["voters"]], stored["sizes"]) == np.bincount(label)).all()
+    assert (label[stored["voters"][stored["clusters"]]] == label).all()
     assert (winners(condensed, queries) == winners(exact, queries)).mean() > 0.95
+
+
+def test_a_close_call_is_settled_by_the_nearest_single_examples():
+    embeddings, label, tags, _ = world(0, 900, 2)
+    between = around(np.tile(tags.sum(axis=0), (200, 1)), np.random.default_rng(1))
+    condensed, exact = (
+        voters_of(index_of(embeddings, label, tags, search=search, k=32), between)
+        for search in ("condensed", "exact")
+    )
+    opened = condensed.stands_for.max(axis=1) == 1
+    assert 20 < opened.sum() < 200
+    assert condensed.distances[opened] == pytest.approx(exact.distances[opened], abs=1e-5)
 
 
 def winners(index, queries):

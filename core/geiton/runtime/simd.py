@@ -1,0 +1,116 @@
+"""Vectors of 16 floats for compiled code, for the loops that the compiler cannot vectorise itself.
+
+They are LLVM's own vector types, so each processor gets the widest instructions that it has.
+None of these functions can be called from Python, and none checks an index.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+Vector = Any
+
+_FLOATS, _INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
+_INDICES = ir.VectorType(_INDEX, LANES)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("geiton.Vector")
+
+
+_VECTOR = _VectorType()
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _operation(signature: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a compiled function of `emit`, which takes an LLVM builder and the arguments."""
+
+    def typed(*_: Any) -> Any:
+        return signature, lambda _context, builder, _signature, args: emit(builder, *args)
+
+    # numba reads the number of arguments off the function.
+    by_count = (
+        lambda _, a: typed(),
+        lambda _, a, b: typed(),
+        lambda _, a, b, c: typed(),
+        lambda _, a, b, c, d: typed(),
+    )
+    operation: Callable[..., Any] = intrinsic(by_count[len(signature.args) - 1])
+    return operation
+
+
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any = _FLOATS) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """Read 16 numbers of a contiguous float32 array, as if it were flat."""
+    return _VECTOR(array, types.intp), lambda *call: call[1].load(_pointer(*call), align=4)
+
+
+@intrinsic
+def load_halves(_: Any, array: Any, start: Any) -> Any:
+    """Read 16 finite float16 numbers from an array of their bits, since numba has no such type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # By integers, because some processors have no instruction for it.
+        shorts = _pointer(context, builder, signature, args, ir.VectorType(ir.IntType(16), LANES))
+        bits = builder.shl(builder.sext(builder.load(shorts, align=2), _INDICES), _INDICES(13))
+        small = builder.bitcast(builder.and_(bits, _INDICES(0x8FFFE000 - 2**32)), _FLOATS)
+        return builder.fmul(small, _FLOATS(2.0**112))
+
+    return _VECTOR(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(context, builder, signature, args), align=4)
+
+    return types.void(array, types.intp, _VECTOR), emit
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_FLOATS(ir.Undefined), value, _INDEX(0))
+    return builder.shuffle_vector(first, first, _INDICES([0] * LANES))
+
+
+def _mask(builder: Any, a: Any, b: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
+def _total(builder: Any, vector: Any) -> Any:
+    for half in (8, 4, 2, 1):
+        turned = _INDICES([(lane + half) % LANES for lane in range(LANES)])
+        vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, turned))
+    return builder.extract_element(vector, _INDEX(0))
+
+
+total = _operation(types.float32(_VECTOR), _total)
+splat = _operation(_VECTOR(types.float32), _splat)
+last = _operation(types.float32(_VECTOR), lambda b, v: b.extract_element(v, _INDEX(LANES - 1)))
+shifted = _operation(
+    _VECTOR(_VECTOR, _VECTOR),
+    lambda b, before, v: b.shuffle_vector(before, v, _INDICES([*range(LANES - 1, 2 * LANES - 1)])),
+)
+"""shifted(before, v): the last lane of `before`, and then all but the last of `v`."""
+where_greater = _operation(
+    _VECTOR(_VECTOR, _VECTOR, _VECTOR, _VECTOR),
+    lambda b, one, other, x, y: b.select(b.fcmp_ordered(">", one, other), x, y),
+)
+"""where_greater(a, b, x, y): x in the lanes where a > b, and y in the others."""
+at_least = _operation(types.int64(_VECTOR, _VECTOR), _mask)
+"""at_least(a, b): a bit for each lane where a >= b."""
+lowest_bit = _operation(types.int64(types.int64), lambda b, bits: b.cttz(bits, ir.IntType(1)(1)))
+multiply_add = _operation(
+    _VECTOR(_VECTOR, _VECTOR, _VECTOR),
+    lambda b, x, y, z: b.fadd(b.fmul(x, y, flags=["contract"]), z, flags=["contract"]),
+)
