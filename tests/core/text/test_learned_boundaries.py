@@ -11,7 +11,7 @@ from geiton.corpus import Sentence
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer, training
 from geiton.text.tokenizer.linear import LinearModel
-from tests.core.text.cutting import cut, learned, places
+from tests.core.text.cutting import cut, learned, places, written
 from tests.needs import corpus_file
 
 
@@ -113,3 +113,21 @@ def test_a_treebank_s_words_are_found(file, language, floor):
         for gold in corpus[:held_out]
     ]
     assert 2 * sum(len(a & b) for a, b in pairs) > floor * sum(len(a) + len(b) for a, b in pairs)
+
+
+def test_a_base_fills_in_what_the_corpus_does_not_show():
+    base = learned("pt", "O adv. Rui vai {à=a+a} casa {do=de+o} pai|.")
+    tokenizer = Tokenizer.learn([written("Gosto do mar|.")], "pt", base)
+    assert cut(tokenizer, "O adv. Lima vai à casa do pai") == "O adv. Lima vai a a casa do pai"
+    assert Tokenizer.learn(base.split("Texto sem etiquetas."), "pt", base) is base
+
+
+def test_a_base_settles_greek_contractions_until_the_corpus_has_one():
+    base = learned("el", "Πάω στην Πάτρα|.")
+    assert cut(Tokenizer.learn([written("Ναι|.")], "el", base), "στο") == "στο"
+    assert cut(Tokenizer.learn([written("{στα=σε+τα}|.")], "el", base), "στο") == "σε το"
+
+
+def test_a_small_corpus_keeps_its_base_s_segmenter():
+    tokenizer = Tokenizer.learn([written("猫|だ|。")], "ja", learned("ja", *JAPANESE))
+    assert cut(tokenizer, "社長は雑誌を見た。") == "社長 は 雑誌 を 見 た 。"

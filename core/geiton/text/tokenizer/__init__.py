@@ -22,7 +22,12 @@ from geiton.text.tokenizer.multiword import (
     expansions,
 )
 from geiton.text.tokenizer.punctuation import PunctuationRules, PunctuationSplitter
-from geiton.text.tokenizer.segmentation import SegmenterRules, WordSegmenter, learn_segmenter
+from geiton.text.tokenizer.segmentation import (
+    SegmenterRules,
+    WordSegmenter,
+    learn_segmenter,
+    merged,
+)
 from geiton.text.tokenizer.sentences import SentenceRules, SentenceSplitter
 from geiton.text.tokenizer.unspaced import is_unspaced
 from geiton.text.tokenizer.words import WordCutter
@@ -42,6 +47,9 @@ class _StoredTokenizer(msgspec.Struct, frozen=True, omit_defaults=True):
     boundaries: SentenceRules
     ambiguity: AmbiguityRules = AmbiguityRules()
     segmenter: SegmenterRules | None = None
+
+
+_NOTHING = _StoredTokenizer(FORMAT, None, PunctuationRules(), MultiwordRules(), SentenceRules())
 
 
 class Tokenizer:
@@ -64,14 +72,20 @@ class Tokenizer:
         return cls.learn((), language)
 
     @classmethod
-    def learn(cls, sentences: Iterable[Sentence], language: str | None = None) -> Self:
-        """Learn how a corpus cuts its text.
+    def learn(
+        cls, sentences: Iterable[Sentence], language: str | None = None, base: Self | None = None
+    ) -> Self:
+        """Learn how a corpus cuts its text. Where it shows nothing, follow `base` or the language.
 
         Sentences that came unlabelled from raw text were cut by a tokenizer, so they count only
-        in a corpus that has no others.
+        when there is nothing else to learn from.
         """
-        corpus = [sentence for sentence in sentences if sentence.forms]
-        corpus = [sentence for sentence in corpus if sentence.rows or sentence.labelled] or corpus
+        given = [sentence for sentence in sentences if sentence.forms]
+        corpus = [sentence for sentence in given if sentence.rows or sentence.labelled]
+        if base and not corpus:
+            return base
+        corpus = corpus or given
+        earlier = base._stored if base else _NOTHING
         known, real = language_of(language, FORMAT), with_real_text(corpus)
         written = [sentence for sentence, is_real in zip(corpus, real, strict=True) if is_real]
         votes = count_expansions(known, corpus, real)
@@ -79,16 +93,17 @@ class Tokenizer:
         stored = _StoredTokenizer(
             FORMAT,
             language,
-            PunctuationSplitter.learn(known, corpus, real).rules,
-            MultiwordExpander.learn(known, votes).rules,
-            SentenceSplitter.learn(known, written).rules,
-            learn_ambiguity(known, treatments, votes),
+            PunctuationSplitter.learn(known, corpus, real, earlier.marks).rules,
+            MultiwordExpander.learn(known, votes, earlier.words if base else None).rules,
+            SentenceSplitter.learn(known, written, earlier.boundaries).rules,
+            learn_ambiguity(known, treatments, votes, earlier.ambiguity),
         )
         cutter = cls(stored)._cutter
-        segmenter = learn_segmenter(known, corpus, lambda text: cutter.units(text, 0, len(text)))
-        if segmenter:
+        own = learn_segmenter(known, corpus, lambda text: cutter.units(text, 0, len(text)))
+        if segmenter := merged(own, earlier.segmenter):
             return cls(structs.replace(stored, segmenter=segmenter))
-        unspaced = frozenset(filter(is_unspaced, {form for s in corpus for form in s.forms}))
+        forms = {form for sentence in corpus for form in sentence.forms}
+        unspaced = earlier.words.unspaced | frozenset(filter(is_unspaced, forms))
         return cls(structs.replace(stored, words=structs.replace(stored.words, unspaced=unspaced)))
 
     def to_bytes(self) -> bytes:

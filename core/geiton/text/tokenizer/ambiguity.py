@@ -10,6 +10,7 @@ from geiton.text.tokenizer.linear import Decision, LinearModel
 from geiton.text.tokenizer.multiword import Expansion
 
 _FEWEST_EXCEPTIONS = 3
+_FEWEST_TO_OVERRULE = 20
 _SMALLEST_SHARE = 0.02
 _MAX_TRAINING_TOKENS = 100_000
 _PRIOR = -1.0
@@ -36,6 +37,7 @@ def learn_ambiguity(
     language: Language,
     sentences: Iterable[Sequence[tuple[str, Expansion]]],
     votes: Mapping[str, Counter[Expansion]],
+    base: AmbiguityRules,
 ) -> AmbiguityRules:
     """Learn from each sentence's tokens and their treatments, which `votes` has counted."""
     alternatives = {}
@@ -44,8 +46,20 @@ def learn_ambiguity(
             (_, usual), (rarer, count) = counts.most_common(2)
             if count >= max(_FEWEST_EXCEPTIONS, _SMALLEST_SHARE * usual):
                 alternatives[key] = rarer
+    # The base's choices go on for the tokens of which this corpus has too few to tell.
+    kept = {
+        key: rarer
+        for key, rarer in base.alternatives.items()
+        if key not in votes
+        or (votes[key].total() < _FEWEST_TO_OVERRULE and rarer not in votes[key])
+    }
+    inherited = {
+        name: weight
+        for name, weight in base.model.weights.items()
+        if name.partition(" ")[0] in kept
+    }
     if not alternatives:
-        return AmbiguityRules()
+        return AmbiguityRules(kept, LinearModel(inherited))
     from geiton.text.tokenizer.training import fit
 
     def decisions() -> Iterator[Decision]:
@@ -59,7 +73,8 @@ def learn_ambiguity(
                     features = _features(language, tokens, index)
                     yield Decision(features, expansion == alternatives[key], _PRIOR)
 
-    return AmbiguityRules(alternatives, fit(decisions(), _L2_PENALTY))
+    weights = fit(decisions(), _L2_PENALTY).weights
+    return AmbiguityRules(kept | alternatives, LinearModel(inherited | weights))
 
 
 def _features(language: Language, tokens: Sequence[str], index: int) -> list[str]:

@@ -111,14 +111,21 @@ class MultiwordExpander:
 
     @classmethod
     def learn(
-        cls, language: Language, votes: Mapping[str, Counter[Expansion]]
+        cls,
+        language: Language,
+        votes: Mapping[str, Counter[Expansion]],
+        base: MultiwordRules | None,
     ) -> "MultiwordExpander":
         seen = {key: counts.most_common(1)[0][0] for key, counts in votes.items()}
-        greek = _greek_contractions(seen)
+        greek = _greek_contractions(seen, base)
         others = {key: split for key, split in seen.items() if key not in greek}
         assumed_tokens, assumed_endings = _english_contractions(language, seen)
+        if base:
+            assumed_tokens, assumed_endings = base.tokens, base.endings
         endings = assumed_endings | _affix_rules(language, others, at_end=True)
-        beginnings = _affix_rules(language, others, at_end=False)
+        beginnings = (base.beginnings if base else {}) | _affix_rules(
+            language, others, at_end=False
+        )
         by_affix = cls(language, MultiwordRules({}, endings, beginnings))._by_affix
         splits = assumed_tokens | greek | seen
         exceptions = {key: split for key, split in splits.items() if split != by_affix(key)}
@@ -193,9 +200,13 @@ def _leans(before: str, word: str, is_real: bool) -> bool:
     return not is_real and before.isalpha() and bool(_CLITIC.fullmatch(word))
 
 
-def _greek_contractions(seen: Mapping[str, Expansion]) -> dict[str, Expansion]:
+def _greek_contractions(
+    seen: Mapping[str, Expansion], base: MultiwordRules | None
+) -> dict[str, Expansion]:
     """Treat all of στο, στην, στους and the rest as the corpus treats most of those it has."""
     articles = {f"σ{article}".replace("ς", "σ"): article for article in GREEK_ARTICLES_AFTER_SIGMA}
+    if base and articles.keys().isdisjoint(seen):
+        seen = {key: base.tokens.get(key, WHOLE) for key in articles}
     votes = Counter((seen[key].words[:1], seen[key].shared) for key in articles if key in seen)
     first, shared = votes.most_common(1)[0][0] if votes else (("σ",), True)
     return {

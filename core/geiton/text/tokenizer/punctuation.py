@@ -190,10 +190,17 @@ class PunctuationSplitter:
 
     @classmethod
     def learn(
-        cls, language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
+        cls,
+        language: Language,
+        sentences: Sequence[Sentence],
+        real: Sequence[bool],
+        base: PunctuationRules,
     ) -> "PunctuationSplitter":
         """Learn from general to particular, each table holding what those before it get wrong."""
-        rules = PunctuationRules({}, {}, {}, _short_words(language, sentences))
+        short_words = base.short_words | _short_words(language, sentences)
+        rules = PunctuationRules(
+            {**base.by_shape}, {**base.by_right}, {**base.by_left}, short_words
+        )
         splitter = cls(language, rules)
         written: Counter[tuple[MarkContext, int]] = Counter()
         bare: Counter[tuple[MarkContext, int]] = Counter()

@@ -113,6 +113,18 @@ def learn_segmenter(
     return SegmenterRules(kinds, _dictionary(total), fit(decisions(), _L2_PENALTY))
 
 
+def merged(own: SegmenterRules | None, base: SegmenterRules | None) -> SegmenterRules | None:
+    """Keep the segmenter that has seen more words, and give it the other's words too."""
+    if not (own and base):
+        return own or base
+    smaller, larger = sorted([base, own], key=lambda rules: len(rules.dictionary.words))
+    dictionary = SegmenterDictionary(
+        larger.dictionary.words | smaller.dictionary.words,
+        smaller.dictionary.roles | larger.dictionary.roles,
+    )
+    return SegmenterRules(larger.kinds, dictionary, larger.model)
+
+
 def _labelled(
     language: Language, sentence: Sentence, cut_units: Callable[[str], Cut]
 ) -> tuple[_Units, list[bool]]:

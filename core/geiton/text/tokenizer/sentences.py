@@ -144,26 +144,39 @@ class SentenceSplitter:
         return [gap.key, *features]
 
     @classmethod
-    def learn(cls, language: Language, sentences: Sequence[Sentence]) -> "SentenceSplitter":
+    def learn(
+        cls, language: Language, sentences: Sequence[Sentence], base: SentenceRules
+    ) -> "SentenceSplitter":
         """Learn from sentences with real text, taking each to be followed by the next."""
         counts = Counter(form for sentence in sentences for form in sentence.forms[1:])
         lower = [f for f, n in counts.items() if f.islower() and n > 2 * counts[f.title()] + 1]
         little = frozenset(language.fold(form) for form in lower if len(form) <= SHORT_WORD)
         common = frozenset(language.fold(form) for form in lower if len(form) > SHORT_WORD)
-        splitter = cls(language, SentenceRules({}, little, common))
+        splitter = cls(language, SentenceRules({**base.ends}, little | base.little_words, common))
         examples = splitter._examples(sentences[:_MAX_TRAINING_SENTENCES])
         votes: defaultdict[Gap, Counter[bool]] = defaultdict(Counter)
         for candidate, answer in examples:
             if not candidate.gap.kind.startswith(_UNMARKED):
                 votes[candidate.gap][answer] += 1
         for gap, counted in votes.items():
-            if (ends := outvotes(counted, gap.ends_by_rule(), _SIGHTINGS_FOR_A_RULE)) is not None:
+            if (
+                ends := outvotes(counted, splitter._by_rule(gap), _SIGHTINGS_FOR_A_RULE)
+            ) is not None:
                 splitter.rules.ends[gap.key] = ends
         errors = Counter((c.gap.key, splitter._by_rule(c.gap) != answer) for c, answer in examples)
         kinds = telling_kinds(errors)
         judged = [(c, answer) for c, answer in examples if c.gap.key in kinds]
         if sum(errors[kind, True] for kind in kinds) < _FEWEST_ERRORS_FOR_A_MODEL:
-            return cls(language, structs.replace(splitter.rules, common_words=frozenset()))
+            # The base's model serves, except at the kinds of gap that this corpus has settled.
+            settled = {gap.key for gap, n in votes.items() if n.total() >= _SIGHTINGS_FOR_A_RULE}
+            rules = splitter.rules
+            doubtful = base.doubtful - settled
+            return cls(
+                language,
+                SentenceRules(
+                    rules.ends, rules.little_words, base.common_words, doubtful, base.model
+                ),
+            )
         from geiton.text.tokenizer.training import fit
 
         decisions = (
