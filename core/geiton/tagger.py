@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from geiton.documents import TaggedDocument
 
 MAX_NEIGHBORS = 1_000
-_TOKENIZER_WORDS = 2_000
 
 
 class _Summary(Struct, frozen=True, forbid_unknown_fields=True):
@@ -354,14 +353,13 @@ def _lemmas_of(base: bases.Base) -> Lemmatizer | Sequence[Sentence]:
 def _learn_tokenizer(
     sentences: Sequence[Sentence], named: Sequence[bases.Base], settings: Settings
 ) -> Tokenizer:
-    """Cut words as the user's corpus does; while it is small, as the first base does."""
-    if named and sum(len(s.forms) for s in sentences if s.labelled) < _TOKENIZER_WORDS:
-        first = named[0].content
-        if isinstance(first, Tagger):
-            return first.tokenizer
-        if isinstance(first, Sequence):
-            sentences = [*first, *sentences]
-    return Tokenizer.learn(sentences, settings.language)
+    """Cut text as the user's corpus does, and where it shows nothing, as the first base does."""
+    first, base = named[0].content if named else None, None
+    if isinstance(first, Tagger):
+        base = first.tokenizer
+    elif isinstance(first, Sequence):
+        base = Tokenizer.learn(first, settings.language)
+    return Tokenizer.learn(sentences, settings.language, base)
 
 
 @lru_cache(maxsize=1)
