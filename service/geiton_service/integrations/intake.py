@@ -111,7 +111,7 @@ class Intake:
             store(),
             transaction,
             self._model,
-            [sentence for sentence in placed.sentences if sentence.labelled],
+            [sentence for sentence in placed.sentences if sentence.labelled or sentence.lemmas],
             source=self._source,
             by=item.by,
             reference=item.reference,

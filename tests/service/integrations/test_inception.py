@@ -7,7 +7,7 @@ import pytest
 
 from geiton_service.integrations.inception import routes
 from geiton_service.integrations.inception.documents import PREDICTED, SENTENCE, TOKEN
-from geiton_service.integrations.inception.routes import ENTITY, FEATURES, POS
+from geiton_service.integrations.inception.routes import ENTITY, FEATURES, LEMMA, POS
 from tests import needs
 from tests.service.integrations.helpers import (
     ENTITY_TEXT,
@@ -21,7 +21,13 @@ from tests.service.integrations.helpers import (
 
 cassis = needs.package("cassis")
 CUSTOM = "webanno.custom.Word"
-FEATURE_OF = {POS: "coarseValue", FEATURES: "value", ENTITY: "value", CUSTOM: "case"}
+FEATURE_OF = {
+    POS: "coarseValue",
+    FEATURES: "value",
+    ENTITY: "value",
+    CUSTOM: "case",
+    LEMMA: "value",
+}
 
 
 @cache
@@ -90,6 +96,29 @@ def test_a_multiword_token_gets_joined_labels_or_sub_spans(service, el):
     assert predict(service, el, FEATURES)["στην"][0]["value"].startswith("_+Case=Acc|")
     found = predict(service, el, POS, anchoringMode="characters")
     assert [found[word][0]["coarseValue"] for word in ("σ", "την")] == ["ADP", "DET"]
+
+
+def test_the_lemma_layer_gets_lemmas(service, el):
+    found = predict(service, el, LEMMA)
+    assert [found[word][0]["value"] for word in ("Η", "γάτα", "στην")] == ["ο", "γάτα", "σε+ο"]
+    assert "→ ο" in found["Η"][0]["value_score_explanation"]
+
+
+def test_a_corrected_lemma_is_learned_and_one_that_fits_no_word_is_reported(service, el):
+    reply = train(service, el, LEMMA, ("γάτα", "γάτος"), ("στην", "σε"), status=200)
+    assert [span["text"] for span in reply["unplaced"]] == ["στην"]
+    service.work("answers")
+    found = predict(service, el, LEMMA, text="Η γάτα τρώει στην αυλή.")
+    assert [found[word][0]["value"] for word in ("γάτα", "στην")] == ["γάτος", "σε+ο"]
+
+
+def test_the_reply_is_the_document_with_suggestions_added(service, el):
+    body = call(POS) | {"document": {"xmi": xmi(ENTITY, ("γάτα", "PER"))}}
+    reply = service.post(f"/integrations/inception/{el}/predict", body)
+    cas = cassis.load_cas_from_xmi(reply["document"], typesystem=type_system())
+    assert [found.get_covered_text() for found in cas.select(ENTITY)] == ["γάτα"]
+    suggested = {(found.get_covered_text(), found.coarseValue) for found in cas.select(POS)}
+    assert ("γάτα", "NOUN") in suggested
 
 
 def test_features_are_suggested_whole_or_one_by_one(service, el):

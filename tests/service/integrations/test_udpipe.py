@@ -37,7 +37,25 @@ def test_udapi_needs_only_the_address(guarded, sample_model):
         client.tag_parse_tree(tree, parse=False)
         assert tree.descendants[1].feats["Case"] == "Nom"
         multipart = client.perform_request({"data": "Η γάτα", "tokenizer": "", "tagger": ""})
-        assert rows(multipart)[1][1:4] == ["γάτα", "_", "NOUN"]
+        assert rows(multipart)[1][1:4] == ["γάτα", "γάτα", "NOUN"]
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("horizontal", "Ναι .\nΌχι .\nΊσως .\n"),
+        ("horizontal=paragraphs", "Ναι .\nΌχι .\n\nΊσως .\n"),
+        ("vertical=paragraphs", "Ναι\n.\n\nΌχι\n.\n\n\nΊσως\n.\n\n"),
+    ],
+)
+def test_paragraphs_are_set_apart_when_asked(service, el, output, expected):
+    assert process(service, "Ναι. Όχι.\n\nΊσως.", tokenizer="", output=output) == expected
+
+
+def test_the_tagger_overwrites_lemmas_as_udpipe_does(service, el):
+    given = "1\tΗ\tλάθος\t_\t_\t_\t_\t_\t_\t_\n2\tγάτα\t_\t_\t_\t_\t_\t_\t_\t_\n\n"
+    assert [row[2] for row in rows(process(service, given, tagger=""))] == ["ο", "γάτα"]
+    assert [row[2] for row in rows(process(service, given))] == ["λάθος", "_"]
 
 
 def test_ranges_count_code_points_through_the_whole_text(service, el):

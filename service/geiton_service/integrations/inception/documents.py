@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import accumulate
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ DKPRO = "de.tudarmstadt.ukp.dkpro.core.api"
 SENTENCE = f"{DKPRO}.segmentation.type.Sentence"
 TOKEN = f"{DKPRO}.segmentation.type.Token"
 PREDICTED = "inception_internal_predicted"
+_CAS, _ID = "http:///uima/cas.ecore", "{http://www.omg.org/XMI}id"
 
 
 class Annotation(NamedTuple):
@@ -67,12 +69,12 @@ class Reader:
     def read(self, xmi: str, name: str) -> "Document":
         with _explained(name):
             cas = library().load_cas_from_xmi(safe_xml.vetted(xmi, name), typesystem=self.types)
-            return Document(self, cas)
+            return Document(self, cas, xmi)
 
 
 class Document:
-    def __init__(self, reader: Reader, cas: Any) -> None:
-        self._reader, self._cas = reader, cas
+    def __init__(self, reader: Reader, cas: Any, xmi: str) -> None:
+        self._reader, self._cas, self._xmi = reader, cas, xmi
         text = cas.sofa_string or ""
         tokens = list(_apart(text, self._spans(TOKEN)))
         starts = [start for start, _ in tokens]
@@ -89,15 +91,32 @@ class Document:
 
     def with_suggestions(self, suggestions: Sequence[Suggestion]) -> str:
         """Give the document's XMI with suggestions added, in such features as are declared."""
-        feature, declared = self._reader.feature, self._reader.declared
-        stem = feature.removesuffix("_")
+        from lxml import etree  # It comes with cassis, whose own writer takes ten times as long.
+
+        feature, declared = self._reader.feature.removesuffix("_"), self._reader.declared
+        extras = PREDICTED, f"{feature}_score", f"{feature}_score_explanation"
+        package, _, layer = self._reader.layer.name.rpartition(".")
+        namespace = f"http:///{(package or 'uima.noNamespace').replace('.', '/')}.ecore"
+        units = list(accumulate((1 + (letter > "\uffff") for letter in self.words.text), initial=0))
         with _explained("The document"):
-            for start, end, value, score, explanation in suggestions:
-                values = {feature: value, PREDICTED: True, f"{stem}_score": round(score, 4)}
-                values[f"{stem}_score_explanation"] = explanation
-                known = {name: given for name, given in values.items() if name in declared}
-                self._cas.add(self._reader.layer(begin=start, end=end, **known))
-            return str(self._cas.to_xmi())
+            parser = etree.XMLParser(huge_tree=True, resolve_entities=False)
+            root = etree.parse(safe_xml.vetted(self._xmi, "The document"), parser).getroot()
+            sofa = str(self._cas.get_sofa().xmiID)
+            view = root.find(f"{{{_CAS}}}View[@sofa='{sofa}']")
+            if view is None:
+                view = etree.SubElement(root, f"{{{_CAS}}}View", sofa=sofa)
+            first = 1 + max(int(element.get(_ID, 0)) for element in root.iterfind("*"))
+            for number, (start, end, value, score, reason) in enumerate(suggestions, first):
+                place = {_ID: str(number), "sofa": sofa, feature: value}
+                place |= {"begin": str(units[start]), "end": str(units[end])}
+                given = zip(extras, ("true", str(round(score, 4)), reason), strict=True)
+                place |= {name: text for name, text in given if text and name in declared}
+                view.addprevious(etree.Element(f"{{{namespace}}}{layer}", place))
+            added = map(str, range(first, first + len(suggestions)))
+            view.set("members", " ".join([*view.get("members", "").split(), *added]))
+            prefixes = {} if namespace in root.nsmap.values() else {"suggested": namespace}
+            etree.cleanup_namespaces(root, top_nsmap=prefixes)
+            return str(etree.tostring(root, encoding="UTF-8", xml_declaration=True).decode())
 
     def _spans(self, type_name: str) -> list[Span]:
         return sorted((int(found.begin), int(found.end)) for found in self._cas.select(type_name))

@@ -13,12 +13,12 @@ from geiton.errors import InvalidInputError
 from geiton.server.annotation.labelling import tokenizer_of
 from geiton.server.storage.models import Model
 from geiton.server.storage.tools import Stamp
-from geiton_service.api.tagging import MAX_NEIGHBORS_PER_REPLY, tag_sentences
 from geiton_service.http.access import may, needs
 from geiton_service.http.context import store
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns
-from geiton_service.integrations.inception import documents, suggestions
+from geiton_service.http.tagging import MAX_NEIGHBORS_PER_REPLY, tag_sentences
+from geiton_service.integrations.inception import documents, lemmas, suggestions
 from geiton_service.integrations.inception.documents import DKPRO, Annotation, Document, Reader
 from geiton_service.integrations.intake import (
     Intake,
@@ -41,6 +41,7 @@ TOOL, SOURCE = "INCEpTION", "inception"
 POS = f"{DKPRO}.lexmorph.type.pos.POS"
 FEATURES = f"{DKPRO}.lexmorph.type.morph.MorphologicalFeatures"
 ENTITY = f"{DKPRO}.ner.type.NamedEntity"
+LEMMA = f"{DKPRO}.segmentation.type.Lemma"
 ALTERNATIVES, NEIGHBORS = 7, 3
 TRAINING_SECONDS = 20.0
 """INCEpTION waits 30 seconds for a reply."""
@@ -120,7 +121,10 @@ def predict(name: str) -> Recommendation:
     document = _reader(call, model).read(call.document.xmi, "The document")
     words = document.words
     neighbors = min(NEIGHBORS, MAX_NEIGHBORS_PER_REPLY // max(len(words.spans), 1))
-    tagged = tag_sentences(served, words.sentences, ALTERNATIVES, neighbors * may("annotate", name))
+    alternatives = ALTERNATIVES if layer else 0
+    tagged = tag_sentences(served, words.sentences, alternatives, neighbors * may("annotate", name))
+    if layer is None:
+        return Recommendation(document.with_suggestions(list(lemmas.suggest(words, tagged))))
     on_characters = call.metadata.anchoring_mode == "characters"
     found = suggestions.suggest(
         words, tagged, layer, on_characters=on_characters, allowed=call.allowed()
@@ -161,7 +165,10 @@ def _reader(call: _Call, model: Model) -> Reader:
     return Reader(call.type_system, layer, feature, tokenizer_of(store(), model))
 
 
-def _layer(metadata: _Metadata, model: Model) -> Layer:
+def _layer(metadata: _Metadata, model: Model) -> Layer | None:
+    """Give the part of a tag that the recommender is for, or None if it is for lemmas."""
+    if metadata.layer == LEMMA or metadata.feature.casefold() == "lemma":
+        return None
     vocabulary = Vocabulary.of(model)
     fits = {
         POS: not vocabulary.is_entities,
@@ -179,7 +186,7 @@ def _layer(metadata: _Metadata, model: Model) -> Layer:
 
 
 def _news(
-    source: _Source, metadata: _Metadata, reader: Reader, layer: Layer, intake: Intake
+    source: _Source, metadata: _Metadata, reader: Reader, layer: Layer | None, intake: Intake
 ) -> Iterator[Item]:
     """Give the document's changed sentences, and once they are in, stamp the document.
 
@@ -223,7 +230,11 @@ def _by_sentence(document: Document) -> dict[int, list[Annotation]]:
     return grouped
 
 
-def _read(words: AlignedWords, annotations: list[Annotation], layer: Layer, where: str) -> Placed:
+def _read(
+    words: AlignedWords, annotations: list[Annotation], layer: Layer | None, where: str
+) -> Placed:
+    if layer is None:
+        return lemmas.place(words, annotations, where)
     # Nobody says when a sentence is finished, so one that has an entity is taken to have them all.
     marks = [mark for found in annotations for mark in suggestions.marks(words, found, layer)]
     return words.place(marks, layer.vocabulary, where, complete=bool(marks))

@@ -30,11 +30,17 @@ def read_vertical(data: str) -> list[Sentence]:
     return replies.of_words([list(group) for is_word, group in groupby(words, bool) if is_word])
 
 
-def write_words(sentences: Sequence[Sentence], *, vertical: bool) -> str:
-    if vertical:
-        return "".join("\n".join(sentence.forms) + "\n\n" for sentence in sentences)
-    lines = ([form.replace(" ", NO_BREAK_SPACE) for form in s.forms] for s in sentences)
-    return "".join(" ".join(forms) + "\n" for forms in lines)
+def write_words(sentences: Sequence[Sentence], *, vertical: bool, paragraphs: bool) -> str:
+    """With `paragraphs`, an empty line stands before each new paragraph or document."""
+    written = []
+    for number, sentence in enumerate(sentences):
+        opens = any(line.startswith(("# newdoc", "# newpar")) for line in sentence.comments)
+        written.append("\n" * (paragraphs and opens and number > 0))
+        if vertical:
+            written.append("\n".join(sentence.forms) + "\n\n")
+        else:
+            written.append(" ".join(f.replace(" ", NO_BREAK_SPACE) for f in sentence.forms) + "\n")
+    return "".join(written)
 
 
 def write_plain(sentences: Sequence[Sentence]) -> str:
@@ -60,8 +66,10 @@ def write_conllu(
         )
         for number, sentence in enumerate(sentences, start=1)
     ]
+    # UDPipe's tagger overwrites the lemmas that it is given, as it does the tags.
+    written = conllu.write(numbered, settings, tagged=tagged, replace_lemmas=True)
     gaps = _gaps(sentences, spaces_of)
-    blocks = zip(sentences, conllu.write(numbered, settings, tagged=tagged), strict=True)
+    blocks = zip(sentences, written, strict=True)
     return "".join(
         block if sentence.rows else _restyled(block, sentence, gaps, ranges)
         for sentence, block in blocks

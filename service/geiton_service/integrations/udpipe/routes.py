@@ -12,13 +12,13 @@ from geiton.errors import InvalidInputError, NotFoundError
 from geiton.formats import conllu
 from geiton.server.storage.taggers import Served
 from geiton.server.storage.versions import LIVE
-from geiton_service.api.tagging import count_words, split_text, tag_sentences
 from geiton_service.http import bodies, problems
 from geiton_service.http.access import caller, may, needs, require
 from geiton_service.http.context import config, store
 from geiton_service.http.description import TEXT
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns
+from geiton_service.http.tagging import count_words, split_text, tag_sentences
 from geiton_service.integrations.udpipe import documents
 from geiton_service.startup import DEMO
 
@@ -41,7 +41,7 @@ _PARAMETERS = {
     "model": "A model's name or language; /models gives the default.",
     "tokenizer": "If present, `data` is raw text. Options: presegmented;ranges;normalized_spaces.",
     "input": f"Without `tokenizer`, one of: {', '.join(INPUTS)}.",
-    "tagger": "If present, the words are tagged.",
+    "tagger": "If present, the words get tags, and lemmas if the model has them.",
     "output": f"One of: {', '.join(OUTPUTS)}.",
 }
 _PROPERTIES = {name: {"type": "string", "description": text} for name, text in _PARAMETERS.items()}
@@ -136,7 +136,9 @@ def _process(asked: dict[str, str]) -> UDPipeResult:
             ranges="ranges" in options,
         )
     elif output != "plaintext":
-        result = documents.write_words(sentences, vertical=output == "vertical")
+        result = documents.write_words(
+            sentences, vertical=output == "vertical", paragraphs="paragraphs" in output_options
+        )
     elif spaces_of is None or "normalized_spaces" in output_options:
         result = documents.write_plain(sentences)
     else:
