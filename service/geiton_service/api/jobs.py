@@ -129,7 +129,7 @@ def cancel(transaction: Transaction, job_id: str) -> JobStatus:
 
 @blueprint.get("/jobs/<job_id>/output")
 @needs("tag", checks_model=True)
-@documented({"*/*": BINARY})
+@documented({"application/octet-stream": BINARY, "*/*": BINARY})
 def get_output(job_id: str) -> Response:
     """Download a job's file: tagged text, or a plot"""
     job = _readable(job_id)

@@ -1,5 +1,6 @@
 """The OpenAPI description: requests from marshmallow's schemas, replies from msgspec's types."""
 
+import re
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
@@ -58,19 +59,48 @@ class DescribedApi(Api):  # type: ignore[misc]
             "description": "An error. 429 and 503 come with Retry-After.",
             "content": {MEDIA_TYPE: {"schema": reference(Problem)}},
         }
-        for path in description["paths"].values():
-            for operation in (item for item in path.values() if isinstance(item, dict)):
+        names = self._operation_ids()
+        for route, path in description["paths"].items():
+            for method, operation in path.items():
+                if not isinstance(operation, dict):
+                    continue
+                operation["operationId"] = names[route, method]
                 responses = operation.get("responses", {})
                 successes = {str(s): r for s, r in responses.items() if str(s) != "422"}
                 operation["responses"] = successes | {"default": _PROBLEM_RESPONSE}
         description["components"] = {
-            "schemas": dict(sorted((schemas | shapes).items())),
+            "schemas": _plain_tuples(dict(sorted((schemas | shapes).items()))),
             "responses": {"Problem": error},
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         }
         description["security"] = [{"token": []}, {}]
         plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(description))
         return plain
+
+    def _operation_ids(self) -> dict[tuple[str, str], str]:
+        """Name each operation for its blueprint and view, as generated clients will."""
+        names = {}
+        for rule in self._app.url_map.iter_rules():
+            route = re.sub(r"<(?:[^:>]+:)?([^>]+)>", r"{\1}", rule.rule)
+            methods = sorted(rule.methods - {"HEAD", "OPTIONS"})
+            name = re.sub(r"\W", "_", rule.endpoint)
+            for method in map(str.lower, methods):
+                names[route, method] = name if len(methods) == 1 else f"{name}_{method}"
+        return names
+
+
+def _plain_tuples(schema: Any) -> Any:
+    """Describe a tuple as an array of fixed length. Client generators fail on `items: false`."""
+    if isinstance(schema, list):
+        return list(map(_plain_tuples, schema))
+    if not isinstance(schema, dict):
+        return schema
+    plain = {key: _plain_tuples(value) for key, value in schema.items()}
+    if plain.get("items") is False:
+        members = plain.pop("prefixItems")
+        kinds = [kind for index, kind in enumerate(members) if kind not in members[:index]]
+        plain["items"] = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
+    return plain
 
 
 _SMOREST = ("Error", "PaginationMetadata")
