@@ -21,7 +21,7 @@ from geiton.server.storage.files import File
 from geiton.server.storage.models import Model
 from geiton_service.http import bodies
 from geiton_service.http import fields as common
-from geiton_service.http.access import caller, needs, require
+from geiton_service.http.access import author, needs, require, token_name
 from geiton_service.http.context import store
 from geiton_service.http.description import FILE_BODY, TEXT, documented
 from geiton_service.http.fields import NUMBER, FileOptionsSchema, PageSchema, about, choice
@@ -180,17 +180,6 @@ def take_back(transaction: Transaction, name: str, number: int) -> Recorded:
         if ledger.record(number).source != UPLOAD:
             raise NotFoundError(f"Change {number} is not an upload. The history lists those.")
     return Recorded(undo_change(store(), transaction, model, number, author(), token_name()))
-
-
-def author(body: dict[str, Any] | None = None) -> str | None:
-    """Name who makes a change: the annotator given, or else the token."""
-    return (body or {}).get("annotator") or token_name()
-
-
-def token_name() -> str | None:
-    """Name the request's access token, if it came with one that has a name."""
-    name = caller().name
-    return None if name.startswith("(") else name
 
 
 def chosen_documents() -> list[str]:

@@ -30,11 +30,11 @@ def health() -> Health:
 @public
 @returns(Health, example={"status": "ready"})
 def ready() -> Health:
-    """Tell that Redis answers, and that each queue has a worker"""
+    """Tell that Redis answers, and that a task has just run on each queue"""
     staffed = store().leases.staffed_queues()
     if unstaffed := [queue for queue in QUEUES if queue not in staffed]:
         raise UnavailableError(
-            f"No worker is running for: {', '.join(unstaffed)}. Start one with `geiton worker`."
+            f"No worker runs tasks for: {', '.join(unstaffed)}. Start one with `geiton worker`."
         )
     return Health("ready")
 

@@ -15,9 +15,8 @@ from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
 from geiton.server.storage.requests import Request, RequestKind, model_id_of
 from geiton.server.storage.taggers import Served
-from geiton_service.api.corpus import token_name
 from geiton_service.http import fields as common
-from geiton_service.http.access import needs, require
+from geiton_service.http.access import needs, require, token_name
 from geiton_service.http.context import store
 from geiton_service.http.fields import PageSchema, about, choice, page_of, whole
 from geiton_service.http.parsing import Blueprint

@@ -16,18 +16,10 @@ from geiton.server.ledger.reading import CorpusSentence, WordSuggestion
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
 from geiton.text.spelling import Speller
-from geiton_service.api.corpus import (
-    EDIT,
-    AuthorSchema,
-    author,
-    chosen_documents,
-    confirmation,
-    edit,
-    token_name,
-)
+from geiton_service.api.corpus import EDIT, AuthorSchema, chosen_documents, confirmation, edit
 from geiton_service.api.tagging import split_text
 from geiton_service.http import fields as common
-from geiton_service.http.access import needs
+from geiton_service.http.access import author, needs, token_name
 from geiton_service.http.context import store
 from geiton_service.http.fields import PageSchema, about, choice, whole
 from geiton_service.http.parsing import Blueprint

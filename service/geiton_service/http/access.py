@@ -52,6 +52,17 @@ def caller() -> Token:
     return token
 
 
+def author(body: dict[str, Any] | None = None) -> str | None:
+    """Name who makes a change: the annotator given, or else the token."""
+    return (body or {}).get("annotator") or token_name()
+
+
+def token_name() -> str | None:
+    """Name the request's access token, if it came with one that has a name."""
+    name = caller().name
+    return None if name.startswith("(") else name
+
+
 def may(scope: Scope, model: str | None) -> bool:
     return caller().grants(scope) and caller().model in (None, model)
 

@@ -10,8 +10,8 @@ from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
 from geiton.server.storage.tools import Cuts
 from geiton.text.tokenizer import Tokenizer
-from geiton_service.api.tagging import split_text
 from geiton_service.http.context import store
+from geiton_service.http.tagging import split_text
 from geiton_service.integrations.spans import AlignedWords
 
 

@@ -8,22 +8,22 @@ from geiton import formats
 from geiton.corpus import Sentence
 from geiton.errors import FormatError, LimitError
 from geiton.formats import conllu
+from geiton.formats.registry import REGISTRY
 from geiton.server.annotation.freshness import refresh
 from geiton.server.ledger.entries import Entry
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.files import File
 from geiton.server.storage.models import Model
-from geiton_service.api.corpus import JSON_LINES, author
-from geiton_service.api.tagging import tag_sentences
 from geiton_service.http import bodies
 from geiton_service.http import fields as common
-from geiton_service.http.access import may, needs
+from geiton_service.http.access import author, may, needs
 from geiton_service.http.context import store
 from geiton_service.http.description import FILE_BODY, TEXT, documented, idempotency_key
 from geiton_service.http.fields import about, choice
 from geiton_service.http.jobs import JobStatus, accepted, status
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import Reply, commit, download, returns
+from geiton_service.http.tagging import tag_sentences
 from geiton_service.integrations.doccano import examples, jsonl
 from geiton_service.integrations.intake import Received
 from geiton_service.integrations.offsets import Unit
@@ -31,6 +31,7 @@ from geiton_service.integrations.spans import AlignedWords, Unplaced
 from geiton_service.integrations.texts import Texts
 from geiton_service.integrations.vocabulary import Layer, Vocabulary
 
+JSON_LINES = REGISTRY["jsonl"].media_type
 blueprint = Blueprint(
     "doccano",
     __name__,

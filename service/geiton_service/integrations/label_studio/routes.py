@@ -7,13 +7,13 @@ from msgspec import Struct
 from geiton.errors import ConflictError, InvalidInputError
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
-from geiton_service.api.tagging import tag_sentences
 from geiton_service.http.access import needs
 from geiton_service.http.context import config, store
 from geiton_service.http.description import TEXT, documented
 from geiton_service.http.fields import about
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns
+from geiton_service.http.tagging import tag_sentences
 from geiton_service.integrations.intake import Received, message, message_body
 from geiton_service.integrations.label_studio import messages, regions
 from geiton_service.integrations.label_studio.annotations import Annotations
