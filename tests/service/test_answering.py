@@ -35,7 +35,7 @@ def stored_tag(service, request):
 @pytest.fixture
 def disputed(service, el):
     """A request to which Anna has answered ADV, and Babis CCONJ."""
-    service.put(M, {"loop": {"answers_per_request": 2, "refit_after": 0}})
+    service.put(M, {"loop": {"unit": "word", "answers_per_request": 2, "refit_after": 0}})
     service.upload(el, "Ο σκύλος γαβγίζει δυνατά στην αυλή μας.", "a.txt")
     (request,) = service.claim(el, "anna")
     service.claim(el, "babis")
@@ -147,7 +147,7 @@ def test_other_words_are_mended_and_undone_with_the_answer(service, pool):
 
 
 def test_undone_and_refused_answers_bring_no_refit_nearer(service, sample):
-    model = service.create(engine="classic")
+    model = service.create(engine="classic", loop={"unit": "word"})
     service.upload(model, as_conllu([*sample[:20], *(s.unlabelled() for s in sample[20:30])]))
     service.run("train", model)
     before = service.get(f"/v1/models/{model}/learning")["labels_until_refit"]
@@ -183,7 +183,7 @@ def test_a_lemma_answer_reaches_the_other_uses_of_the_form_until_undone(service,
 
 
 def test_annotators_who_differ_on_a_lemma_are_sent_to_review(service, el):
-    service.put(M, {"loop": {"answers_per_request": 2}})
+    service.put(M, {"loop": {"unit": "word", "answers_per_request": 2}})
     service.upload(el, "Καλή μέρα", "a.txt")
     (request,) = service.claim(el, "anna")
     service.answer(request, "anna", ["ADV"], lemmas=["καλός"])

@@ -62,6 +62,7 @@ def test_a_repeated_sentence_is_asked_about_once(service, el):
 
 
 def test_skipped_requests_can_be_asked_again(service, el):
+    service.put(M, {"loop": {"unit": "word"}})
     service.upload(el, "Καλή μέρα", "a.txt")
     for request in service.claim(el, "anna", 5):
         service.post(f"/v1/requests/{request['id']}/skip", {"annotator": "anna"})
@@ -122,6 +123,12 @@ def test_the_unit_partial_stores_only_the_words_that_it_asks_about(service, samp
     live = service.get(f"{M}/versions/{service.get(M)['live']}")
     assert (live["origin"], live["examples"]) == ("automatic", given + asked)
     assert service.get(M)["corpus"]["train"]["labelled"] == given + asked
+
+
+def test_a_client_that_knows_no_partial_requests_still_gets_work(service, el):
+    service.upload(el, "Ο σκύλος γαβγίζει. Τα παιδιά έπαιζαν στην αυλή.", "a.txt")
+    kinds = [service.claim(el, "anna", kinds=[kind])[0]["kind"] for kind in ("word", "partial")]
+    assert (kinds, service.get(M)["unit"]) == (["word", "partial"], "partial")
 
 
 def test_a_top_up_reads_a_sample_of_a_large_pool(service, pool, monkeypatch):

@@ -42,7 +42,7 @@ def test_a_model_as_base_helps_from_the_first_request_and_stays_out_of_the_corpu
 
 
 def test_refits_count_the_users_labels_and_outlive_the_base_model(service, el):
-    service.put(M, {"language": "el", "base": [el], "loop": {"refit_after": 3}})
+    service.put(M, {"language": "el", "base": [el], "loop": {"refit_after": 3, "unit": "word"}})
     service.delete(f"/v1/models/{el}")
     service.upload("mine", "Δεν ήρθε κανείς.", "a.txt")
     assert service.get(f"{M}/learning")["labels_until_refit"] == 3

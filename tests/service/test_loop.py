@@ -123,6 +123,7 @@ def test_a_partial_answer_fixes_only_what_it_gives(service, pool):
 
 
 def test_a_partly_answered_word_is_asked_again_only_on_request(service, el):
+    service.put("/v1/models/el", {"loop": {"unit": "word"}})
     service.upload(el, "Καλή μέρα", "a.txt")
     for request in service.claim(el, "eleni", 5):
         service.answer(request, "eleni", ["NOUN|*"])
@@ -197,7 +198,7 @@ def test_annotators_who_differ_are_sent_to_review(service, pool):
 
 
 def test_a_model_starts_from_no_labels_at_all(service, sample):
-    model = service.create()
+    model = service.create(loop={"unit": "word"})
     service.upload(model, " ".join(sentence.text for sentence in sample[:40]), "text.txt")
     (request,) = service.claim(model, "eleni")
     assert suggested(request) == ["_"]
@@ -219,6 +220,7 @@ def test_dev_sentences_are_drawn_at_random_and_never_learned(service, pool):
 
 
 def test_a_dev_sample_is_also_drawn_from_sentences_that_selection_wants(service, el):
+    service.put("/v1/models/el", {"loop": {"unit": "word"}})
     service.upload(el, "Καλή μέρα. Καλή νύχτα.", "a.txt")
     assert service.run("select", el, role="dev")["queued"] == 1
     dev, *others = service.claim(el, "eleni", 9)

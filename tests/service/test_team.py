@@ -16,6 +16,7 @@ from tests.fixtures import as_conllu
 M = "/v1/models/team"
 PEOPLE = ("anna", "babis", "chara")
 POOL = ["αλφα βητα γαμα δελτα", "εψιλον ζητα ητα"]
+LOOP = {"unit": "word", "answers_per_request": 2, "refit_after": 0}
 STEPS = 70
 
 
@@ -200,7 +201,7 @@ WEIGHTS = {
 def play(service, seed):
     rng = random.Random(seed)
     team = Team(service, rng)
-    service.create("team", engine="classic", loop={"answers_per_request": 2, "refit_after": 0})
+    service.create("team", engine="classic", loop=LOOP)
     service.upload("team", as_conllu([Sentence.of(["πολύ", "από", "να"], team.tags)]))
     service.run("train", "team")
     service.upload("team", as_conllu(Sentence.of(text.split()) for text in POOL), "pool.conllu")

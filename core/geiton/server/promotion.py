@@ -65,9 +65,12 @@ def publish(
 ) -> TrainResult:
     """Add a refit as a version, with the answers given meanwhile, and make it live if it may."""
     refit = contender.refit
-    # An answer that reaches the old live version meanwhile moves the alias, and we go round again.
+    with store.corpora.open(model) as ledger:
+        read_at, earlier = ledger.revision, _corrections(ledger, refit.revision)
+    # An answer that reaches the old live version from here on moves the alias, and we go round
+    # again. So the long read came first, or a busy team would never let us through.
     store.versions.hold(transaction, model)
-    state = store.models.state(model, transaction)
+    state = store.models.state(model)
     is_automatic = refit.origin == "automatic"
     goes_live, reason = _verdict(
         contender,
@@ -77,7 +80,7 @@ def publish(
     )
     with store.corpora.open(model) as ledger:
         revision = ledger.revision
-        lacking = [*_renamings(ledger, refit, []), *_corrections(ledger, refit.revision)]
+        lacking = [*_renamings(ledger, refit, []), *earlier, *_corrections(ledger, read_at)]
         version = store.versions.add_refit(transaction, model, refit, lacking, revision)
         if goes_live:
             store.versions.point(transaction, model, LIVE, version)

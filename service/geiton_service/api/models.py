@@ -7,7 +7,7 @@ from flask import g
 from marshmallow import Schema, ValidationError, fields, validate
 from msgspec import Struct, structs
 
-from geiton.active.selection import check_choices
+from geiton.active.selection import Unit, check_choices
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError, StaleWriteError
 from geiton.server import bases, ready
 from geiton.server.annotation import asking
@@ -43,7 +43,7 @@ class BaseNames(fields.Field[list[str]]):
         names = [item.get("name") if isinstance(item, dict) else item for item in items]
         if len(names) > MAX_BASES or not all(isinstance(name, str) and name for name in names):
             raise ValidationError(f"Give a model's name, or a list of up to {MAX_BASES} names.")
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys(map(str, names)))
 
 
 class ModelChangesSchema(Schema):
@@ -103,6 +103,8 @@ class ModelDetails(Settings, frozen=True, kw_only=True):
     lexicon: LexiconSummary | None
     created: datetime
     loop: LoopSettings
+    unit: Unit
+    """What requests ask about now: as the last `select` job or `loop.unit` says, or the default."""
     live: int | None
     aliases: dict[str, int]
     revision: int
@@ -192,7 +194,7 @@ def details(model: Model) -> ModelDetails:
             role: CorpusSize(*(ledger.sizes[role, count] for count in CorpusSize.__struct_fields__))
             for role in ROLES
         }
-    aliases = store().versions.aliases(model)
+    aliases, state = store().versions.aliases(model), store().models.state(model)
     return ModelDetails(
         **structs.asdict(model.settings),
         name=model.name,
@@ -201,12 +203,13 @@ def details(model: Model) -> ModelDetails:
         lexicon=LexiconSummary(model.lexicon.name, model.lexicon.forms) if model.lexicon else None,
         created=model.created,
         loop=model.loop,
+        unit=asking.current_unit(model, state),
         live=aliases.get(LIVE),
         aliases=aliases,
         revision=revision,
         corpus=sizes,
         open_requests=store().requests.count_open(model),
-        refits_paused=store().models.state(model).paused,
+        refits_paused=state.paused,
     )
 
 

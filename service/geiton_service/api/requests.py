@@ -137,6 +137,8 @@ def claim(transaction: Transaction, body: dict[str, Any], name: str) -> Claimed:
     """
     model = store().models.get(name)
     live = store().taggers.live(model)
+    kinds = body.get("kinds")
+    stand_in = _stand_in_for_partial(model, kinds)
     leased = claiming.claim(
         store(),
         transaction,
@@ -144,11 +146,14 @@ def claim(transaction: Transaction, body: dict[str, Any], name: str) -> Claimed:
         body["annotator"],
         body["count"],
         tagger=live.tagger if live else None,
-        kinds=body.get("kinds"),
+        kinds=[*kinds, "partial"] if kinds and stand_in else kinds,
         resume=body["resume"],
         seconds=body.get("lease_seconds"),
     )
-    return Claimed(present(leased.requests, live), leased.refilling, leased.skipped)
+    shown = present(leased.requests, live)
+    for request in shown:
+        request.kind = stand_in if stand_in and request.kind == "partial" else request.kind
+    return Claimed(shown, leased.refilling, leased.skipped)
 
 
 @blueprint.post("/models/<name>/requests/release")
@@ -282,6 +287,15 @@ def present(requests: list[tuple[Request, Entry]], live: Served | None) -> list[
             )
         )
     return shown
+
+
+def _stand_in_for_partial(model: Model, kinds: list[RequestKind] | None) -> RequestKind | None:
+    """A client that names only the older kinds still gets work when nobody has chosen a unit."""
+    if kinds is None or "partial" in kinds or model.loop.unit:
+        return None
+    if store().models.state(model).selection.get("unit"):
+        return None
+    return "sentence" if "sentence" in kinds else "word" if "word" in kinds else None
 
 
 def _model_of(request_id: str) -> Model:

@@ -11,7 +11,7 @@ from operator import itemgetter
 
 from msgspec import Struct
 
-from geiton.active.selection import SAMPLE_WORDS, Question, Unit, select, usual_unit
+from geiton.active.selection import SAMPLE_WORDS, Question, Unit, select
 from geiton.active.words import Places
 from geiton.errors import GeitonError
 from geiton.results import TaggedWord
@@ -77,7 +77,7 @@ def select_requests(
     asked_for = {"unit": unit, "strategy": strategy, "documents": documents}
     order = _Order(
         count,
-        unit or model.loop.unit or usual_unit(model.settings),
+        unit or model.default_unit,
         strategy or model.loop.strategy,
         model.loop.documents if documents is None else documents,
     )

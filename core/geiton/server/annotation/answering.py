@@ -244,6 +244,3 @@ def _check_unchanged(
                 f"The labels behind this review have changed since it was raised. Of “{form}”, "
                 f"{state}. Your answer, {value}, was not saved."
             )
-
-
-skip = claiming.skip  # The former name, until the integrations have moved on.

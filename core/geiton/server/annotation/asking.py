@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from geiton.active.selection import Unit, usual_unit
+from geiton.active.selection import Unit
 from geiton.server.annotation import questions
 from geiton.server.annotation.freshness import refresh
 from geiton.server.ledger.state import Ledger
@@ -69,7 +69,7 @@ def pool_size(ledger: Ledger, unit: Unit = "word") -> int:
 
 def current_unit(model: Model, state: LoopState) -> Unit:
     """Give the unit that top-ups ask in."""
-    return state.selection.get("unit") or model.loop.unit or usual_unit(model.settings)
+    return state.selection.get("unit") or model.default_unit
 
 
 def top_up(store: Store, transaction: Transaction, model: Model, ledger: Ledger) -> bool:
@@ -113,8 +113,3 @@ def _subjects(ledger: Ledger, request: Request) -> Sequence[tuple[object, ...]]:
         return []
     sentence = request.kind == "review", request.asks, entry.key, entry.role
     return [(*sentence, target) for target in request.targets]
-
-
-def is_stale(ledger: Ledger, request: Request) -> bool:
-    entry = ledger.entries.get(request.entry)
-    return entry is None or all(entry.sentence.tags[target] for target in request.targets)

@@ -34,7 +34,7 @@ def refresh(store: Store, model: Model, ledger: Ledger, request: Request) -> boo
         return current == request.doubted
     if request.answers:
         return True
-    if entry.role != "train" and not request.for_dev:
+    if entry.role != ("dev" if request.for_dev else "train"):
         return False
     return not all(
         label and (request.asks == "lemmas" or labels.is_whole(label)) for label in current

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field, structs
 
-from geiton.active.selection import Unit
+from geiton.active.selection import Unit, usual_unit
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.server.ledger.changes import now
 from geiton.server.storage import keys
@@ -30,7 +30,7 @@ class LoopSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     """How a model asks for labels and learns from the answers."""
 
     unit: Unit | None = None
-    """What a request asks about. By default a word, or a sentence for entities."""
+    """What a request asks about. By default `partial`, or `sentence` for entities."""
     strategy: str = "default"
     documents: Annotated[tuple[str, ...], Meta(max_length=MAX_DOCUMENTS)] = ()
     """The ids of the documents to ask about; all by default."""
@@ -76,6 +76,14 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
     created: datetime = field(default_factory=now)
     base: tuple[StoredBase, ...] = ()
     lexicon: StoredLexicon | None = None
+    predates_partial: bool = True
+    """Whether it was made in format 1, when the default unit was `word`. It keeps that default."""
+
+    @property
+    def default_unit(self) -> Unit:
+        """The unit of its requests, unless a `select` job asks for another."""
+        usual = usual_unit(self.settings)
+        return self.loop.unit or ("word" if usual == "partial" and self.predates_partial else usual)
 
     @cached_property
     def keys(self) -> keys.ModelKeys:
@@ -151,7 +159,7 @@ class Models:
         check_name("a model", name)
         is_new = not self.exists(name, transaction)
         if is_new:
-            model = Model(id=secrets.token_hex(6), name=name)
+            model = Model(id=secrets.token_hex(6), name=name, predates_partial=False)
             transaction.write.hset(keys.MODEL_IDS, name, model.id)
             self.note(transaction, model, settled_revision=0)
         else:

@@ -15,7 +15,8 @@ from geiton.server.storage.versions import LIVE, Version, Versions
 from geiton.tagger import Tagger
 
 OUTAGE_PAUSE_SECONDS = 1.0
-MAX_NAMES = 256
+MAX_OTHER_VERSIONS = 16
+"""How many versions that are not live stay ready to serve. Each holds its own amendments."""
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,9 @@ class Taggers:
             # Spare the next requests the wait for a timeout.
             self._ask_again_at = time.monotonic() + OUTAGE_PAUSE_SECONDS
             return known
-        if len(self._last_served) >= MAX_NAMES:
-            self._last_served = {k: v for k, v in self._last_served.copy().items() if k[1] == LIVE}
+        others = [key for key in self._last_served.copy() if key[1] != LIVE]
+        for key in others[:-MAX_OTHER_VERSIONS]:
+            self._last_served.pop(key, None)
         self._last_served[name, wanted] = served
         if served.refit_id not in self.cache:  # It was evicted as we built on it.
             self._forget(served.refit_id)
