@@ -70,6 +70,17 @@ def load_halves(_: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
+def load_bytes(_: Any, array: Any, start: Any) -> Any:
+    """Read 16 numbers of an int8 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bytes_ = _pointer(context, builder, signature, args, ir.VectorType(ir.IntType(8), LANES))
+        return builder.sitofp(builder.load(bytes_, align=1), _FLOATS)
+
+    return _VECTOR(array, types.intp), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _pointer(context, builder, signature, args), align=4)

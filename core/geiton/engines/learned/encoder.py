@@ -1,7 +1,7 @@
 """A trained encoder: sentences in, an embedding for each word out."""
 
 from itertools import accumulate, chain
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,23 +20,40 @@ _CHUNK_WORDS = 400
 """So few that a layer's inputs and outputs stay in the processor's cache."""
 
 
+class Quantised(NamedTuple):
+    """The features' vectors in 8 bits: row i is `levels[i] * steps[i]`.
+
+    A new form's features are scattered over the table, so its size sets the time to read them.
+    """
+
+    levels: NDArray[np.int8]
+    steps: Floats
+
+
 class Encoder:
     """A vector for each feature, and the network that reads their sums in context."""
 
     def __init__(
-        self, reader: Featuriser, vocabulary: Vocabulary, table: Floats, weights: network.Weights
+        self,
+        reader: Featuriser,
+        vocabulary: Vocabulary,
+        table: Floats | Quantised,
+        weights: network.Weights,
     ) -> None:
-        self.reader, self.vocabulary, self.table, self.weights = reader, vocabulary, table, weights
+        self.reader, self.vocabulary, self.weights = reader, vocabulary, weights
+        self.quantised = table if isinstance(table, Quantised) else quantise(table)
         self._plain = not (reader.declared or reader.dense)
         self._by_form = FormCache(self._embed)
+
+    @property
+    def table(self) -> Floats:
+        return self.quantised.levels * self.quantised.steps
 
     def encode(self, sentences: Words) -> Floats:
         """Give (words, EMBEDDING_SIZE), of unit length."""
         outside = self.reader.dense(sentences) if self.reader.dense and sentences else None
-        embeddings, end = (
-            np.empty((sum(map(len, sentences)), network.EMBEDDING_SIZE), np.float32),
-            0,
-        )
+        embeddings = np.empty((sum(map(len, sentences)), network.EMBEDDING_SIZE), np.float32)
+        end = 0
         for chunk in batches(sentences, _CHUNK_WORDS):
             packed = bytearray().join(self._by_form(list(chain.from_iterable(chunk))))
             width = network.LSTM_INPUT_SIZE if self._plain else network.WIDTH
@@ -44,7 +61,7 @@ class Encoder:
             here = slice(end, end := end + len(own))
             if self.reader.declared:
                 rows = self.vocabulary.rows(self.reader.of_words(chunk))
-                kernels.add_rows(self.table, rows, own)
+                kernels.add_quantised_rows(*self.quantised, rows, own)
             if outside is not None:
                 own += outside[here] @ self.weights["dense"]
             inputs = own if self._plain else network.lstm_inputs(self.weights, own)
@@ -58,14 +75,14 @@ class Encoder:
         Bytes, because joining them is the quickest way to a matrix.
         """
         sums = self.reader.input_vectors(forms)
-        kernels.add_rows(self.table, self.vocabulary.rows(self.reader.of_forms(forms)), sums)
-        return [
-            row.tobytes()
-            for row in (network.lstm_inputs(self.weights, sums) if self._plain else sums)
-        ]
+        rows = self.vocabulary.rows(self.reader.of_forms(forms))
+        kernels.add_quantised_rows(*self.quantised, rows, sums)
+        vectors = network.lstm_inputs(self.weights, sums) if self._plain else sums
+        packed: list[bytes] = vectors.view(f"V{vectors.strides[0]}").ravel().tolist()
+        return packed
 
     def save(self) -> Contents:
-        levels, steps = quantise(self.table)
+        levels, steps = self.quantised
         own = {"features": self.vocabulary.hashes, "levels": levels, "steps": steps}
         return own | {f"weights/{name}": value for name, value in self.weights.items()}
 
@@ -84,14 +101,14 @@ class Encoder:
             name: parts.array(f"weights/{name}", np.float32, shape, within=bounds)
             for name, shape in network.shapes(dense).items()
         }
-        return cls(reader, Vocabulary(hashes), levels * steps, weights)
+        return cls(reader, Vocabulary(hashes), Quantised(levels, steps), weights)
 
 
-def quantise(values: Floats) -> tuple[NDArray[np.int8], Floats]:
+def quantise(values: Floats) -> Quantised:
     """Give small integers and each row's step, whose product is nearly `values`.
 
     Steps are powers of two, so that doing this to the product gives the same again.
     """
     largest = np.abs(values).max(axis=1, keepdims=True, initial=1e-6)
     steps = np.ldexp(np.float32(1), np.frexp(largest)[1] - _BITS)
-    return np.rint(values / steps).clip(-_TOP_LEVEL, _TOP_LEVEL).astype(np.int8), steps
+    return Quantised(np.rint(values / steps).clip(-_TOP_LEVEL, _TOP_LEVEL).astype(np.int8), steps)

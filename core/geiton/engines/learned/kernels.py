@@ -8,6 +8,7 @@ could not vectorise the loop.
 import numpy as np
 from numpy.typing import NDArray
 
+from geiton.runtime import simd
 from geiton.runtime.compiled import kernel
 
 Floats = NDArray[np.float32]
@@ -26,6 +27,23 @@ def add_rows(table: Floats, rows: NDArray[np.int32], sums: Floats) -> None:
             if row >= 0:
                 for k in range(sums.shape[1]):
                     sums[word, k] += table[row, k]
+
+
+@kernel
+def add_quantised_rows(
+    levels: NDArray[np.int8], steps: Floats, rows: NDArray[np.int32], sums: Floats
+) -> None:
+    """Do as `add_rows` with the table `levels * steps`, whose width is a multiple of 16."""
+    width = sums.shape[1]
+    for word in range(rows.shape[0] if len(levels) else 0):
+        for k in range(0, width, simd.LANES):
+            total = simd.load(sums, word * width + k)
+            for slot in range(rows.shape[1]):
+                row = max(rows[word, slot], 0)
+                step = steps[np.uint64(row), 0] * np.float32(rows[word, slot] >= 0)
+                level = simd.load_bytes(levels, row * width + k)
+                total = simd.multiply_add(level, simd.splat(step), total)
+            simd.store(sums, word * width + k, total)
 
 
 @kernel
