@@ -141,6 +141,6 @@ def _embed_by_source(trained: Trained, examples: Examples) -> Floats:
     pairs = zip(examples.source or repeat(None), examples.sentences, strict=False)
     for name, group in groupby(pairs, itemgetter(0)):
         featuriser = own.reader.trained(own.reader.projection, trained.sources[name])
-        encoder = Encoder(featuriser, own.vocabulary, own.table, own.weights)
+        encoder = Encoder(featuriser, own.vocabulary, own.quantised, own.weights)
         found.append(_embed(encoder, map(itemgetter(1), group)))
     return np.concatenate(found)

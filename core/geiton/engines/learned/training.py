@@ -139,8 +139,7 @@ class Trainer:
         sources = SourceEmbeddings(self._sources, weights.pop("sources") * SOURCE_SCALE)
         featuriser = featuriser.trained(weights.pop("profiles"), sources[None])
         # Rounded now as the model file will round it, so that a loaded tagger is this very one.
-        np.multiply(*quantise(self._table), out=self._table)
-        encoder = Encoder(featuriser, self._vocabulary, self._table, weights)
+        encoder = Encoder(featuriser, self._vocabulary, quantise(self._table), weights)
         return Trained(encoder, tag_embeddings, sources, self._adagrad_state)
 
 
