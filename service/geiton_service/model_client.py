@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from geiton.errors import InvalidInputError
-from geiton.formats.replies import TaggedDocument, TaggedSentence, Word
+from geiton.formats.replies import TaggedSentence, TaggedText, Word
 from geiton.runtime.progress import Progress, silent
 from geiton_service.client import Client, Json, route
 
@@ -27,7 +27,7 @@ class TagOptions(TypedDict, total=False):
     presegmented: bool
 
 
-class Question(Struct, frozen=True, kw_only=True):
+class ClaimedRequest(Struct, frozen=True, kw_only=True):
     """A request for labels: for the `words` at `targets`, which carry the model's suggestion."""
 
     id: str
@@ -80,14 +80,14 @@ class RemoteModel:
 
     def pipe(
         self, texts: Iterable[str | tuple[str | int, str]], **options: Unpack[TagOptions]
-    ) -> Iterator[TaggedDocument]:
+    ) -> Iterator[TaggedText]:
         """Tag any number of texts, or pairs of an id and a text, in order and with one version."""
         if isinstance(texts, str):
             raise InvalidInputError("`pipe` takes several texts. For one, call `tag`.")
         for batch in _batches(texts):
             reply = self._send("POST", "tag", json={"documents": batch, **options})
             options["version"] = reply["version"]
-            yield from msgspec.convert(reply["documents"], list[TaggedDocument])
+            yield from msgspec.convert(reply["documents"], list[TaggedText])
 
     def upload(
         self, *paths: str | PathLike[str], progress: Progress = silent, **options: Any
@@ -109,15 +109,15 @@ class RemoteModel:
     def train(self, *, progress: Progress = silent, **fields: Any) -> Json:
         return self.run("train", progress=progress, **fields)
 
-    def claim(self, annotator: str, count: int = 1) -> list[Question]:
+    def claim(self, annotator: str, count: int = 1) -> list[ClaimedRequest]:
         """Lease up to `count` requests. There may be none while more are being selected."""
         body = {"annotator": annotator, "count": count}
         reply = self._send("POST", "requests", "claim", json=body)
-        return msgspec.convert(reply["requests"], list[Question])
+        return msgspec.convert(reply["requests"], list[ClaimedRequest])
 
     def answer(
         self,
-        question: Question,
+        request: ClaimedRequest,
         annotator: str,
         tags: Sequence[str] | None = None,
         lemmas: Sequence[str | None] | None = None,
@@ -127,11 +127,11 @@ class RemoteModel:
         """Give a tag, a lemma or both for each target. Returns the change's number, for `undo`."""
         given = {"tags": tags, "lemmas": lemmas, "annotator": annotator, "new_tags": new_tags}
         body = {name: value for name, value in given.items() if value is not None}
-        reply = self.client.request("POST", route("requests", question.id, "answer"), json=body)
+        reply = self.client.request("POST", route("requests", request.id, "answer"), json=body)
         return int(reply["change"])
 
-    def skip(self, question: Question, annotator: str) -> None:
-        path = route("requests", question.id, "skip")
+    def skip(self, request: ClaimedRequest, annotator: str) -> None:
+        path = route("requests", request.id, "skip")
         self.client.request("POST", path, json={"annotator": annotator})
 
     def undo(self, change: int) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 from geiton.errors import FormatError
 from geiton.formats import grid, headings, registry, slashed, texts, unread
 from geiton.formats.schemes import are_entities, evident_task
-from geiton.formats.source import Source, numbered_lines, unpacked_name
+from geiton.formats.source import TextSource, numbered_lines, unpacked_name
 from geiton.labels import UPOS_TAGS, entities
 
 __all__ = ["detect", "evident_task", "format_by_name"]
@@ -21,7 +21,7 @@ _CONLLU_ROW = re.compile(r"1(-\d+)?(\t[^\t]*){9}\s*|1(-\d+)?(\s+\S+){8}\s+(_|\S+
 _TABLE_ENDINGS = (".csv", ".tsv", ".tab")
 
 
-def detect(source: Source, text_field: str | None = None) -> str:
+def detect(source: TextSource, text_field: str | None = None) -> str:
     """Name the format to read a file in, or refuse one that we do not read."""
     text, by_name = source.sample, format_by_name(source.name)
     if by_name in ("conllu", "html", "vertical") and not unread.named(text):

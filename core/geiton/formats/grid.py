@@ -11,7 +11,7 @@ from typing import NamedTuple
 from geiton.errors import FormatError, LimitError
 from geiton.formats import comments, headings
 from geiton.formats.headings import heading
-from geiton.formats.source import SAMPLE_CHARACTERS, Source, numbered_lines, quoted
+from geiton.formats.source import SAMPLE_CHARACTERS, TextSource, numbered_lines, quoted
 
 MAX_COLUMNS = 500
 GLUE = "<g/>"
@@ -53,7 +53,7 @@ class Grid(NamedTuple):
     is_vertical: bool = False
 
 
-def read_grid(source: Source, column: str | None, *, whole: bool) -> Grid:
+def read_grid(source: TextSource, column: str | None, *, whole: bool) -> Grid:
     """Read the lines, each with as many cells as most of them have. `whole` leaves no `rest`."""
     separator, width = find_separator(source.sample)
     if width > MAX_COLUMNS:
@@ -134,7 +134,7 @@ def _unquoted(cell: str) -> str:
     return found[1].replace('""', '"') if found else cell
 
 
-def _lines(source: Source, separator: str, width: int) -> Iterator[Line]:
+def _lines(source: TextSource, separator: str, width: int) -> Iterator[Line]:
     split = splitter(separator)
     documents = next((n for n in _DOCUMENTS if re.search(rf"<{n}[ >]", source.sample, re.I)), "doc")
     for number, line in _joined(source.lines(), separator, width):

@@ -12,7 +12,7 @@ from geiton.errors import FormatError
 from geiton.formats import comments, records
 from geiton.formats.passages import Passage, ReadContext
 from geiton.formats.records import Numbered, Record
-from geiton.formats.source import Source, numbered_lines, quoted
+from geiton.formats.source import TextSource, numbered_lines, quoted
 from geiton.results import TaggedWord
 
 _LISTS = ("documents", "data", "rows", "records", "examples", "items", "annotations", "results")
@@ -59,7 +59,7 @@ def _prediction(word: TaggedWord | None) -> dict[str, Any] | None:
     return word and {"tag": word.tag, "lemma": word.lemma, "confidence": word.confidence}
 
 
-def _is_in_lines(source: Source) -> bool:
+def _is_in_lines(source: TextSource) -> bool:
     """Tell JSON Lines, whose first line may be the bad one, from JSON laid out over many."""
     lines = [line for _, line in numbered_lines(source.sample) if line.strip()]
     if len(lines) > 1 and lines[0].strip() not in ("[", "{", "[{", "[["):
@@ -68,13 +68,13 @@ def _is_in_lines(source: Source) -> bool:
     return len(lines) <= 1 and not is_list
 
 
-def _lines(source: Source) -> Iterator[Numbered]:
+def _lines(source: TextSource) -> Iterator[Numbered]:
     for number, line in source.lines():
         if line.strip():
             yield from _parsed(line, source.name, number)
 
 
-def _list(source: Source) -> Iterator[Numbered]:
+def _list(source: TextSource) -> Iterator[Numbered]:
     """Read one JSON value. If it is a list, note the line on which each of its items starts."""
     text = source.whole()
     start, line, counted = len(text) - len(text.lstrip()), 1, 0

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from geiton.corpus import Sentence
 from geiton.errors import FormatError, LimitError
-from geiton.formats.source import Source, unpacked_name
+from geiton.formats.source import TextSource, unpacked_name
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
 
@@ -56,7 +56,7 @@ class Passage(Struct, frozen=True, omit_defaults=True):
 class ReadContext:
     """What a format's reader is given."""
 
-    source: Source
+    source: TextSource
     settings: Settings
     tokenizer: Callable[[], Tokenizer]
     bad_record: Callable[[FormatError], None]

@@ -43,7 +43,7 @@ def place_of(settings: Settings) -> Place:
             "or a key in MISC such as NER."
         )
     if name in COLUMNS[LEMMA:MISC]:
-        return Column(COLUMNS.index(name))
+        return FixedColumn(COLUMNS.index(name))
     key = misc_key(column)
     return MiscKey(key, re.compile(re.escape(key), re.IGNORECASE))
 
@@ -68,7 +68,7 @@ def put_misc(cells: list[str], key: str, value: str | None) -> None:
     cells[MISC] = "|".join(kept + added) or NOTHING
 
 
-class Column:
+class FixedColumn:
     def __init__(self, index: int) -> None:
         self._index, self.name = index, COLUMNS[index]
 

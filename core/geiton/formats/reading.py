@@ -11,7 +11,7 @@ from geiton.errors import FormatError, LimitError
 from geiton.formats import detection, registry, schemes
 from geiton.formats.passages import Passage, ReadContext
 from geiton.formats.places import ENTITIES, XPOS
-from geiton.formats.source import Source
+from geiton.formats.source import TextSource
 from geiton.settings import Settings, Task
 from geiton.text.tokenizer import Tokenizer
 
@@ -96,7 +96,7 @@ class Reading:
         skip_bad: bool = False,
         on_skip: Callable[[FormatError], None] | None = None,
     ) -> None:
-        source = Source(data, name, encoding)
+        source = TextSource(data, name, encoding)
         try:
             self.format = registry.format_named(format or detection.detect(source, text_field))
         except LimitError as error:

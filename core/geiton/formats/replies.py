@@ -69,7 +69,7 @@ class TaggedSentence(Struct, frozen=True, omit_defaults=True, gc=False):
     """Whether the text is unlike the model's corpus, as in another language or script."""
 
 
-class TaggedDocument(Struct, frozen=True):
+class TaggedText(Struct, frozen=True):
     """A text of a request, under the id that it was sent with. Offsets count in that text."""
 
     id: str | int

@@ -45,7 +45,7 @@ _NAME_THE_ENCODING = (
 )
 
 
-class Source:
+class TextSource:
     """The text of one file. `sample` looks at its start; the rest can be read once."""
 
     def __init__(self, data: bytes | IO[bytes], name: str, encoding: str | None = None) -> None:
@@ -99,7 +99,7 @@ class Source:
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """Turn a file's bytes into text, without its byte-order mark."""
-    return "".join(Source(data, name, encoding).pieces())
+    return "".join(TextSource(data, name, encoding).pieces())
 
 
 def unpacked_name(name: str) -> PurePath:

@@ -13,11 +13,11 @@ from geiton.errors import InvalidInputError, LimitError
 from geiton.formats import comments, conllu, replies
 from geiton.formats.source import quoted
 from geiton.server.storage.taggers import Served
-from geiton_service.api.fields import SentencesField, VersionField, about, choice
 from geiton_service.http import bodies
 from geiton_service.http.access import needs, require
 from geiton_service.http.context import store
 from geiton_service.http.description import TEXT, documented
+from geiton_service.http.fields import SentencesField, VersionField, about, choice
 from geiton_service.http.parsing import Blueprint, load
 from geiton_service.http.replies import returns
 from geiton_service.http.tagging import (
@@ -128,7 +128,7 @@ class TagReply(Struct):
     model: str
     version: int
     sentences: list[replies.TaggedSentence] | UnsetType = UNSET
-    documents: list[replies.TaggedDocument] | UnsetType = UNSET
+    documents: list[replies.TaggedText] | UnsetType = UNSET
     warnings: list[str] | UnsetType = UNSET
 
 
@@ -185,7 +185,7 @@ def tag(name: str) -> TagReply | Response:
     if documents is None:
         return structs.replace(reply, sentences=list(described))
     reply.documents = [
-        replies.TaggedDocument(
+        replies.TaggedText(
             sent.id, list(islice(described, len(cut.sentences))), cut.metadata or UNSET
         )
         for sent, cut in zip(asked["documents"], documents, strict=True)

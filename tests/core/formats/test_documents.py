@@ -136,7 +136,7 @@ def test_a_long_text_is_cut_where_the_whole_would_be(gaps):
 def test_lines_are_the_same_wherever_the_blocks_end(text, size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(source, "_READ_BYTES", size)
-        lines = list(source.Source(("x" + text).encode(), "a").lines())
+        lines = list(source.TextSource(("x" + text).encode(), "a").lines())
     assert lines == list(source.numbered_lines("x" + text))
 
 
