@@ -95,8 +95,7 @@ def labelled_block(
     """
     rows = _rows(sentence)
     words = _word_rows(rows)
-    was_placeholder = trees.is_placeholder(words)
-    parts_of_speech = [cells[UPOS] for cells in words]
+    is_replanted = not sentence.rows or (release and trees.is_placeholder(words))
     for cells, tag in zip(words, sentence.tags, strict=True):
         if (tag is None and isinstance(place, MiscKey)) or place.get(cells) != tag:
             place.put(cells, tag)
@@ -105,11 +104,10 @@ def labelled_block(
     if release:
         for cells in words:
             predictions.fill_part_of_speech(cells)
-    is_relabelled = parts_of_speech != [cells[UPOS] for cells in words]
     has_gaps = any(cells[HEAD] == NOTHING for cells in words)
     if place.name in ("HEAD", "DEPREL"):
         pass  # The tree is the label.
-    elif not sentence.rows or (was_placeholder and (release or is_relabelled)):
+    elif is_replanted:
         trees.plant(words, flat=flat)
     elif release and has_gaps:
         trees.complete(words)

@@ -28,7 +28,7 @@ class _Entity(NamedTuple):
     text: str | None = None
 
 
-class _Word(NamedTuple):
+class _PlacedWord(NamedTuple):
     form: str
     start: int
     end: int
@@ -137,15 +137,15 @@ def _outermost(spans: list[_Entity], text: str, context: ReadContext) -> list[_E
     return kept
 
 
-def _cut(sentences: Sequence[Sentence]) -> list[_Word]:
+def _cut(sentences: Sequence[Sentence]) -> list[_PlacedWord]:
     return [
-        _Word(form, sentence.start + start, sentence.start + end, number)
+        _PlacedWord(form, sentence.start + start, sentence.start + end, number)
         for number, sentence in enumerate(sentences)
         for form, (start, end) in zip(sentence.forms, sentence.spans, strict=True)
     ]
 
 
-def _given_words(tokens: Any, text: str) -> list[_Word]:
+def _given_words(tokens: Any, text: str) -> list[_PlacedWord]:
     """Take the record's own tokens, if it has any and they spell its text."""
     words, end = [], 0
     for token in tokens if isinstance(tokens, list) else ():
@@ -160,12 +160,14 @@ def _given_words(tokens: Any, text: str) -> list[_Word]:
                 end += 1
             if not text.startswith(form, end):
                 return []
-            words.append(_Word(form, end, end + len(form), 0))
+            words.append(_PlacedWord(form, end, end + len(form), 0))
             end += len(form)
     return [] if text[end:].strip() else words
 
 
-def _split_at(words: Sequence[_Word], edges: Sequence[int], text: str) -> Iterator[_Word]:
+def _split_at(
+    words: Sequence[_PlacedWord], edges: Sequence[int], text: str
+) -> Iterator[_PlacedWord]:
     done = 0
     for word in words:
         inside = edges[bisect_right(edges, word.start) : bisect_left(edges, word.end)]
@@ -173,12 +175,12 @@ def _split_at(words: Sequence[_Word], edges: Sequence[int], text: str) -> Iterat
             yield word
         elif word.end > done:  # The words of a multiword token share their span.
             pieces: Iterator[Span] = pairwise([word.start, *inside, word.end])
-            yield from (_Word(text[a:b], a, b, word.sentence) for a, b in pieces)
+            yield from (_PlacedWord(text[a:b], a, b, word.sentence) for a, b in pieces)
             done = word.end
 
 
 def _sentences(
-    words: Sequence[_Word], tags: Sequence[str | None], text: str, line: int
+    words: Sequence[_PlacedWord], tags: Sequence[str | None], text: str, line: int
 ) -> Iterator[Draft]:
     draft, first, before = Draft(), 0, None
     for word, tag in zip(words, tags, strict=True):

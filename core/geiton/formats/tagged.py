@@ -129,7 +129,7 @@ def _written(
     return written, foreign
 
 
-class Position(Struct):
+class OutputState(Struct):
     """How far the output has come: all that writing the next passage depends on."""
 
     has_documents: bool = False
@@ -146,9 +146,9 @@ class Joiner:
     """Joins rendered passages into one file, or from `position` into the `part`-th share of one."""
 
     def __init__(
-        self, options: OutputOptions, position: Position | None = None, part: int | None = None
+        self, options: OutputOptions, position: OutputState | None = None, part: int | None = None
     ) -> None:
-        self._options, self._position = options, position or Position()
+        self._options, self._position = options, position or OutputState()
         self._prefix = "" if part is None else f"p{part}s"
         self._names = conllu.SentenceNames()
         self._in_document = self.sentences = self.words = self.foreign = self.empty = 0
@@ -179,7 +179,7 @@ class Joiner:
             self.empty += passage.closes_document and not self._position.has_sentences
         return b"".join(pieces)
 
-    def _json(self, rendered: Rendered, before: Position) -> Iterator[bytes]:
+    def _json(self, rendered: Rendered, before: OutputState) -> Iterator[bytes]:
         passage, is_lines = rendered.passage, self._options.format == "jsonl"
         has_documents = is_lines or self._options.by_document
         gap = b"" if is_lines else b"\n"

@@ -14,7 +14,7 @@ from geiton.errors import GeitonError
 from geiton.formats import replies, tagged
 from geiton.formats.passages import Passage
 from geiton.formats.source import unpacked_name
-from geiton.formats.tagged import Joiner, OutputFormat, OutputOptions, Position
+from geiton.formats.tagged import Joiner, OutputFormat, OutputOptions, OutputState
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.files import File
 from geiton.server.storage.jobs import Job, Output
@@ -35,7 +35,7 @@ class _Share(Struct):
 
     version: int
     options: OutputOptions
-    position: Position
+    position: OutputState
     number: int = 0
     is_last: bool = True
     skipped: int = 0
@@ -62,7 +62,7 @@ def tag(
     options = OutputOptions(
         output, reading.format.has_records, alternatives, replace_lemmas=replace_lemmas
     )
-    parts = _parts(reading, _Share(number, options, Position()), tagger)
+    parts = _parts(reading, _Share(number, options, OutputState()), tagger)
     first = next(parts)
     if first[0].is_last:
         _tag(run, *first)
@@ -114,7 +114,7 @@ def _older_part(
     """Read a part that was queued in stored format 1, where it is a stretch of the file itself."""
     number = place.get("number", 0)
     options = OutputOptions(job["output"], alternatives=job["alternatives"])
-    position = Position(number > 0, number > 0)
+    position = OutputState(number > 0, number > 0)
     share = _Share(job["version"], options, position, number, place.get("is_last", True))
     if format != "text":
         reading = formats.Reading(data, name, run.model.settings, format=format, labels=False)
