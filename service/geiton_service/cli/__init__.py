@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 from typing import Any
 
 import click
@@ -74,4 +75,20 @@ def main() -> None:
     # Our matrices are small, and every process would otherwise take a thread per core.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    if sys.argv[1:2] == ["tag"]:
+        _tag_and_exit()
     geiton()
+
+
+def _tag_and_exit() -> None:
+    """Run the one command that scripts start again and again, with no needless work."""
+    from geiton_service.cli import quick_start
+
+    quick_start.collect_rarely()
+    quick_start.defer_compiler()
+    try:
+        geiton()
+    except SystemExit as ending:
+        if ending.code == 0:
+            quick_start.leave()
+        raise
