@@ -1,6 +1,6 @@
 """Word and sentence F1 on raw text by UD's official scorer, and speed beside UDPipe's rules.
 
-python -m benchmarks.tokenizing
+python -m benchmarks.tokenizing [--split test]
 """
 
 import io
@@ -8,11 +8,17 @@ import io
 from udtools import udeval
 from ufal import udpipe
 
-from benchmarks.corpora import SOURCES, chosen, count_words, parser
-from benchmarks.measuring import timed
-from geiton import formats
+from benchmarks.corpora import SOURCES, Source, count_words, parser
+from benchmarks.measuring import Table, timed
+from geiton.formats import conllu
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
+
+TREEBANKS = {
+    **{name: SOURCES[name] for name in ("gdt", "imst", "ewt")},
+    "zh": Source("UD_Chinese-GSDSimp/zh_gsdsimp-ud-{}.conllu", Settings(language="zh"), "dev"),
+    "vi": Source("UD_Vietnamese-VTB/vi_vtb-ud-{}.conllu", Settings(language="vi")),
+}
 
 
 def raw_text(sentences, paragraphs):
@@ -24,11 +30,11 @@ def raw_text(sentences, paragraphs):
     return "".join(pieces[1:])
 
 
-def f1(gold_path, sentences):
-    written = io.StringIO("".join(formats.conllu.write(sentences, Settings())))
-    system = udeval.load_conllu(written, "system", {})
-    scores = udeval.evaluate(udeval.load_conllu_file(str(gold_path), {}), system)
-    return [100 * scores[name].f1 for name in ("Tokens", "Words", "Sentences")]
+def f1(gold, found):
+    """Give the F1 of words and of sentences."""
+    files = (io.StringIO("".join(conllu.write(side, Settings()))) for side in (gold, found))
+    scores = udeval.evaluate(*(udeval.load_conllu(file, "", {}) for file in files))
+    return [f"{100 * scores[name].f1:.2f}" for name in ("Words", "Sentences")]
 
 
 def udpipe_split(text):
@@ -39,33 +45,32 @@ def udpipe_split(text):
 
 
 def speed(tokenizer, text, words):
-    """Give words a second: at first sight of the text, at second sight, and UDPipe's."""
+    """Give words a second at first sight of the text, and the ratio to UDPipe's."""
     fresh = [Tokenizer.from_bytes(tokenizer.to_bytes()) for _ in range(5)]
-    cold, warm = (min(timed(copy.split, text)[1] for copy in fresh) for _ in range(2))
+    seconds = min(timed(copy.split, text)[1] for copy in fresh)
     peer = min(timed(udpipe_split, text)[1] for _ in fresh)
-    return [words / seconds for seconds in (cold, warm, peer)]
-
-
-def report(corpus, gold_path):
-    language, gold = corpus.settings.language, corpus.test
-    learned = Tokenizer.learn(corpus.train, language)
-    print(f"{gold_path.name:<44} tokens   words  sentences")
-    for name, tokenizer in (("no corpus", Tokenizer.default(language)), ("the corpus", learned)):
-        for layout, paragraphs in (("one line", False), ("paragraphs", True)):
-            figures = f1(gold_path, tokenizer.split(raw_text(gold, paragraphs)))
-            print(f"  from {name:<12} text as {layout:<16}", *(f"{x:7.2f}" for x in figures))
-    words = count_words(gold)
-    cold, warm, peer = speed(learned, raw_text(gold, paragraphs=True), words)
-    print(
-        f"  words a second: {cold:,.0f} cold, {warm:,.0f} warm; "
-        f"{cold / peer:.2f} and {warm / peer:.2f} times UDPipe's generic tokenizer"
-    )
+    return f"{words / seconds:,.0f}", f"{peer / seconds:.2f}"
 
 
 def main():
-    given = parser(__doc__, ["gdt", "imst", "ewt"]).parse_args()
-    for name, corpus in chosen(given):
-        report(corpus, given.corpora / SOURCES[name].files.format(given.split))
+    options = parser(__doc__, [])
+    options.add_argument("--treebanks", nargs="+", choices=TREEBANKS, default=list(TREEBANKS))
+    given = options.parse_args()
+    table = Table(
+        *("Treebank", "Learned from", "Words", "Sentences", "With paragraphs"),
+        *("Learning, s", "Words a second", "× UDPipe"),
+    )
+    for name in given.data or given.treebanks:
+        # Vietnamese is scored without a dev file, on the last fifth of its training file.
+        split = "train" if (name, given.split) == ("vi", "dev") else given.split
+        corpus = (TREEBANKS | SOURCES)[name].read(given.corpora, split)
+        language, gold = corpus.settings.language, corpus.test
+        line, paragraphs = (raw_text(gold, paragraphs) for paragraphs in (False, True))
+        for label, sentences in (("the corpus", corpus.train), ("nothing", [])):
+            tokenizer, seconds = timed(Tokenizer.learn, sentences, language)
+            scores = *f1(gold, tokenizer.split(line)), f1(gold, tokenizer.split(paragraphs))[1]
+            rates = speed(tokenizer, paragraphs, count_words(gold)) if sentences else ()
+            table.add(name, label, *scores, f"{seconds:.1f}", *rates)
 
 
 if __name__ == "__main__":

@@ -11,22 +11,15 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from geiton import catalog, demo
-from geiton.catalog import treebanks
+from geiton.catalog import recipes, treebanks
 from geiton.catalog.licences import allows_commercial_use
 from geiton.catalog.treebanks import Treebank
-from geiton.corpus import Sentence
 from geiton.errors import GeitonError, InvalidInputError, NotFoundError
-from geiton.formats import read_file
 from geiton.runtime.progress import Progress, portion, silent
-from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton.tagging.bases import Base, Source
-
-MAX_TRAINING_WORDS = 400_000
-"""A larger treebank is cut short, so that any model is built in a few minutes."""
+from geiton.tagging.bases import Source
 
 _GDT, _GUD = "UD_Greek-GDT", "UD_Greek-GUD"
-_SAMPLE = "Geiton's Greek samples"
 
 
 class Built(NamedTuple):
@@ -45,13 +38,15 @@ def build(
     *,
     commercial: bool = False,
     folder: Path | None = None,
+    dictionary: bool = True,
     progress: Progress = silent,
     announce: Callable[[Treebank], None] = lambda treebank: None,
 ) -> Built:
     """Give the ready model of a language or a treebank, building it unless the cache has it.
 
     Treebanks are downloaded, or else found among the `UD_*` folders in `folder`. Each is passed
-    to `announce` before training starts.
+    to `announce` before training starts. With `dictionary`, Greek also learns from the
+    system's spelling dictionary, if it has one.
     """
     kept = catalog.model_name(name, commercial=commercial)
     commercial = commercial or kept == catalog.GREEK_COMMERCIAL
@@ -68,11 +63,15 @@ def build(
         for treebank in found:
             _check(treebank, commercial)
             announce(treebank)
-        record, fingerprint = path.with_suffix(".inputs"), _fingerprint(found)
+        is_greek = kept not in names
+        word_list = recipes.greek_dictionary() if is_greek and dictionary else None
+        record, fingerprint = path.with_suffix(".inputs"), _fingerprint(found, word_list)
         if record.is_file() and record.read_bytes() == fingerprint and (tagger := _opened(path)):
             return Built(tagger, path, is_new=False)
-        fit = _fit_treebank if kept in names else _fit_greek
-        tagger = fit(found, portion(progress, 0.1, 1))
+        if is_greek:
+            tagger = recipes.fit_greek(found, word_list, portion(progress, 0.1, 1))
+        else:
+            tagger = recipes.fit_treebank(found[0], portion(progress, 0.1, 1))
         record.unlink(missing_ok=True)
         tagger.save(path)
         record.write_bytes(fingerprint)
@@ -104,11 +103,12 @@ def _check(treebank: Treebank, commercial: bool) -> None:
         )
 
 
-def _fingerprint(found: Sequence[Treebank]) -> bytes:
+def _fingerprint(found: Sequence[Treebank], word_list: Path | None) -> bytes:
     """Name all that a model is made of, so that it is built again when any of that changes."""
     digest = hashlib.sha256(version("geiton").encode())
     for sample in (demo.SAMPLE, demo.EVERYDAY):
         digest.update((files(demo) / sample).read_bytes())
+    digest.update(word_list.read_bytes() if word_list else b"")
     for treebank in found:
         digest.update(f"{treebank.licence_name}".encode())
         for path in (path for paths in treebank.files.values() for path in paths):
@@ -122,64 +122,3 @@ def _opened(path: Path) -> Tagger | None:
         return Tagger.load(path)
     except GeitonError:
         return None
-
-
-def _fit_greek(found: Sequence[Treebank], progress: Progress) -> Tagger:
-    """Follow GDT's conventions, which our samples share. GUD has its own, so it is a base."""
-    settings = Settings(language="el")
-    *own, gud = found
-    sentences, sources = [], []
-    for treebank in own:
-        read = _read([*treebank.files["train"], *treebank.files["dev"]], settings)
-        sentences += read
-        sources.append(_source(treebank, read))
-    sample = [*demo.sentences(), *demo.everyday()]
-    sources.append(Source(_SAMPLE, words=_count(sample), credit="model-labelled, part of Geiton"))
-    borrowed = _read([*gud.files["train"], *gud.files["dev"]], settings)
-    terms = _source(gud, borrowed)
-    base = Base(gud.name, borrowed, terms.licence, terms.url, terms.credit)
-    return Tagger.fit(sentences + sample, settings, base=[base], sources=sources, progress=progress)
-
-
-def _fit_treebank(found: Sequence[Treebank], progress: Progress) -> Tagger:
-    """Learn from the training files. A small treebank has none, and gives its dev or test file."""
-    (treebank,) = found
-    settings = Settings(language=treebank.language)
-    split = training_split(treebank)
-    sentences = _read(treebank.files[split], settings)
-    dev = (
-        _read(treebank.files["dev"], settings, MAX_TRAINING_WORDS // 10) if split == "train" else []
-    )
-    sources = [_source(treebank, sentences)]
-    return Tagger.fit(sentences, settings, dev=dev, sources=sources, progress=progress)
-
-
-def training_split(treebank: Treebank) -> str:
-    return next(split for split, paths in treebank.files.items() if paths)
-
-
-def _read(
-    paths: Sequence[Path], settings: Settings, limit: int = MAX_TRAINING_WORDS
-) -> list[Sentence]:
-    sentences = []
-    for path in paths:
-        for sentence in read_file(path, settings):
-            sentences.append(sentence)
-            limit -= len(sentence.forms)
-            if limit <= 0:
-                return sentences
-    return sentences
-
-
-def _source(treebank: Treebank, sentences: Sequence[Sentence]) -> Source:
-    return Source(
-        treebank.name,
-        words=_count(sentences),
-        licence=treebank.licence_name,
-        url=f"https://github.com/UniversalDependencies/{treebank.name}",
-        credit=treebank.contributors,
-    )
-
-
-def _count(sentences: Sequence[Sentence]) -> int:
-    return sum(len(sentence.forms) for sentence in sentences)

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from geiton import catalog
-from geiton.catalog import building
+from geiton.catalog import building, recipes
 from geiton.catalog.licences import allows_commercial_use
 from geiton.catalog.treebanks import Treebank
 from geiton_service.cli.display import progress_bar
@@ -28,7 +28,15 @@ from geiton_service.cli.pull import licence_text
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write the model here too."
 )
-def download(name: str, commercial: bool, folder: Path | None, out: Path | None) -> None:
+@click.option(
+    "--dictionary/--no-dictionary",
+    default=True,
+    show_default=True,
+    help="For Greek, learn from the system's spelling dictionary (el_GR.dic), if it has one.",
+)
+def download(
+    name: str, commercial: bool, folder: Path | None, out: Path | None, dictionary: bool
+) -> None:
     """Build the ready model NAME from public treebanks, and keep it in the cache.
 
     NAME is el for Greek, another language's code or name, or a treebank such as UD_Turkish-IMST.
@@ -38,7 +46,12 @@ def download(name: str, commercial: bool, folder: Path | None, out: Path | None)
         raise click.BadParameter(f"cannot write in the folder {out.parent}.", param_hint="--out")
     with progress_bar() as progress:
         built = building.build(
-            name, commercial=commercial, folder=folder, progress=progress, announce=_announce
+            name,
+            commercial=commercial,
+            folder=folder,
+            dictionary=dictionary,
+            progress=progress,
+            announce=_announce,
         )
     if out:
         built.tagger.save(out)
@@ -46,11 +59,17 @@ def download(name: str, commercial: bool, folder: Path | None, out: Path | None)
     for source in built.sources:
         terms = source.licence or (source.credit if source.url is None else "licence unknown")
         click.echo(f"  {source.name}: {source.words:,} words, {terms}")
-        if source.words >= building.MAX_TRAINING_WORDS:
+        if source.url and source.words >= recipes.MAX_TRAINING_WORDS:
             click.echo("  That is its first part only. `geiton train` can learn from all of it.")
+    is_greek = built.path.stem in (catalog.GREEK, catalog.GREEK_COMMERCIAL)
+    if is_greek and dictionary and not recipes.greek_dictionary():
+        click.echo(
+            "It would be more accurate with Hunspell's Greek dictionary. Install that (hunspell-el "
+            "on Debian and Fedora) and run this again.",
+            err=True,
+        )
     public = [source for source in built.sources if source.url]
     if not all(allows_commercial_use(source.licence) for source in public):
-        is_greek = built.path.stem == catalog.GREEK
         way_out = " `geiton download el --commercial` builds one that is." if is_greek else ""
         click.echo(f"This model is not free for commercial use.{way_out}")
     click.echo(
@@ -60,5 +79,5 @@ def download(name: str, commercial: bool, folder: Path | None, out: Path | None)
 
 def _announce(treebank: Treebank) -> None:
     click.echo(f"{treebank.name}\n{licence_text(treebank, lines=4)}\n")
-    if (split := building.training_split(treebank)) != "train":
+    if (split := recipes.training_split(treebank)) != "train":
         click.echo(f"It has no training file, so the model learns from its {split} file.\n")

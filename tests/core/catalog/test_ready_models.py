@@ -13,7 +13,10 @@ from tests.core.catalog.mirror import SENTENCE
 
 
 @pytest.fixture(autouse=True)
-def _small_samples(monkeypatch):
+def _small_samples(monkeypatch, tmp_path_factory):
+    dictionaries = tmp_path_factory.mktemp("hunspell")
+    (dictionaries / "el_GR.dic").write_text("2\nσούπα\nσούπες\n", encoding="utf-8")
+    monkeypatch.setenv("DICPATH", str(dictionaries))
     small, everyday = demo.sentences()[:5], demo.everyday()[:5]
     monkeypatch.setattr(demo, "sentences", lambda: small)
     monkeypatch.setattr(demo, "everyday", lambda: everyday)
@@ -34,6 +37,7 @@ def test_greek_is_downloaded_built_once_and_known_by_name(mirror):
     assert [(source.name, source.role, source.licence) for source in tagger.sources] == [
         ("UD_Greek-GDT", "corpus", "CC BY-NC-SA 3.0"),
         ("Geiton's Greek samples", "corpus", None),
+        ("el_GR.dic", "lexicon", "MPL 1.1, GPL 2 or LGPL 2.1"),
         ("UD_Greek-GUD", "base", "CC BY-SA 4.0"),
     ]
     assert [model.path is not None for model in catalog.ready_models()] == [True, False]
@@ -43,7 +47,7 @@ def test_greek_is_downloaded_built_once_and_known_by_name(mirror):
 
 
 def test_the_commercial_model_leaves_gdt_out(mirror, tmp_path):
-    result = run("el", "--commercial", "--out", tmp_path / "shop.geiton")
+    result = run("el", "--commercial", "--no-dictionary", "--out", tmp_path / "shop.geiton")
     assert "not free" not in result.stdout
     assert not any("GDT" in path for path in mirror.asked)
     assert {source.licence for source in geiton.load(tmp_path / "shop.geiton").sources} == {
