@@ -1,7 +1,8 @@
 """A bounded cache of what follows from a word's form alone."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from itertools import filterfalse
+from typing import Generic, TypeVar, cast
 
 Value = TypeVar("Value")
 
@@ -25,10 +26,12 @@ class FormCache(Generic[Value]):
         try:
             return list(map(values.__getitem__, forms))
         except KeyError:
-            missing = [form for form in dict.fromkeys(forms) if form not in values]
+            missing = list(dict.fromkeys(filterfalse(values.__contains__, forms)))
         fresh = dict(zip(missing, self._compute(missing) if missing else (), strict=True))
-        found = [fresh[form] if form in fresh else values[form] for form in forms]
+        found = list(map(fresh.get, forms, map(values.get, forms)))
         if len(values) + len(fresh) > MAX_FORMS:
             values = self._values = {}
-        values.update((f, fresh[f]) for f in missing[:MAX_FORMS] if len(f) <= LONGEST_CACHED_FORM)
-        return found
+        if len(fresh) > MAX_FORMS or max(map(len, missing), default=0) > LONGEST_CACHED_FORM:
+            fresh = {f: fresh[f] for f in missing[:MAX_FORMS] if len(f) <= LONGEST_CACHED_FORM}
+        values.update(fresh)
+        return cast(list[Value], found)

@@ -1,21 +1,31 @@
 """Vectors of 16 floats for compiled code, for the loops that the compiler cannot vectorise itself.
 
 They are LLVM's own vector types, so each processor gets the widest instructions that it has.
-None of these functions can be called from Python, and none checks an index.
+Only `aligned` can be called from Python, and nothing checks an index.
 """
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
+from numpy.typing import NDArray
 
 LANES = 16
 Vector = Any
 
 _FLOATS, _INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 _INDICES = ir.VectorType(_INDEX, LANES)
+
+
+def aligned(array: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Copy an array to the start of a cache line. A vector across two lines takes twice as long."""
+    room = np.empty(array.size + LANES, np.float32)
+    start = -room.ctypes.data // room.itemsize % LANES
+    room[start : start + array.size] = array.ravel()
+    return room[start : start + array.size].reshape(array.shape)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -86,6 +96,19 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
         builder.store(args[2], _pointer(context, builder, signature, args), align=4)
 
     return types.void(array, types.intp, _VECTOR), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Start bringing an item of a contiguous array into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _pointer(context, builder, signature, args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(array, types.intp), emit
 
 
 def _splat(builder: Any, value: Any) -> Any:

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import re
 import sys
+import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -59,9 +60,8 @@ def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSen
                 f"The sentence {sentence.text[:60]!r} holds half of a surrogate pair, which is "
                 "not text. Remove it."
             )
-        spelled.update(
-            {t: canonical(t) for t in sentence.tags if t is not None and t not in spelled}
-        )
+        for tag in set(sentence.tags).difference(spelled):
+            spelled[tag] = canonical(tag or "")
         forms, tags = map(sys.intern, sentence.forms), map(spelled.__getitem__, sentence.tags)
         source = sentence.source if isinstance(sentence, StoredSentence) else None
         records.append(
@@ -100,6 +100,7 @@ class _Segment:
         self.starts = [first_example]
         self.places: dict[str, tuple[int, ...]] = {}
         self.forms: Counter[str] = Counter()
+        self.hints: set[tuple[int, str]] = set()
 
     def add(self, records: Sequence[StoredSentence], examples: Examples) -> None:
         for record, spelled in zip(records, examples.sentences, strict=True):
@@ -107,6 +108,7 @@ class _Segment:
                 if record.source is None:  # A base's label neither decides a word nor is amended.
                     key = wording(record.forms)
                     self.places[key] = (*self.places.get(key, ()), len(self.records))
+                    self.hints.add(_hint(record.forms))
                 self.records.append(record)
                 self.starts.append(self.starts[-1] + len(labelled))
                 self.forms.update(spelled.forms[index] for index in labelled)
@@ -115,6 +117,7 @@ class _Segment:
         twin = _Segment(0)
         twin.records, twin.starts = self.records.copy(), self.starts.copy()
         twin.places, twin.forms = self.places.copy(), self.forms.copy()
+        twin.hints = self.hints.copy()
         return twin
 
 
@@ -239,6 +242,8 @@ class Memory:
     def labels_of(self, forms: Sequence[str]) -> dict[int, str]:
         """Give the labels that this very sentence has, by word. Of two, the later decides."""
         labels: dict[int, str] = {}
+        if (hint := _hint(forms)) not in self._fitted.hints and hint not in self._added.hints:
+            return labels
         for segment, place in self._places(wording(forms)):
             for index, tag in enumerate(segment.records[place].tags[: len(forms)]):
                 if tag is not None:
@@ -287,6 +292,12 @@ class Memory:
     def _places(self, key: str) -> Iterable[tuple[_Segment, int]]:
         segment = self._added if key in self._added.places else self._fitted
         return zip(repeat(segment), segment.places[key]) if key in segment.places else ()
+
+
+def _hint(forms: Sequence[str]) -> tuple[int, str]:
+    """Give a key that rules most sentences out much sooner than their wording can."""
+    middle = len(forms) // 2
+    return len(forms), unicodedata.normalize("NFC", "\t".join(forms[middle : middle + 2]))
 
 
 def _by_wording(records: Iterable[StoredSentence]) -> dict[str, list[StoredSentence]]:

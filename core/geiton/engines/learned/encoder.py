@@ -1,5 +1,6 @@
 """A trained encoder: sentences in, an embedding for each word out."""
 
+from collections.abc import Iterator
 from itertools import accumulate, chain
 from typing import NamedTuple, Self
 
@@ -11,6 +12,7 @@ from geiton.engines.learned import kernels, network
 from geiton.engines.learned.hashing import Vocabulary
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.reader import Featuriser
+from geiton.runtime import simd
 from geiton.runtime.caches import FormCache
 from geiton.runtime.modelfile import Contents, Parts
 
@@ -40,7 +42,8 @@ class Encoder:
         table: Floats | Quantised,
         weights: network.Weights,
     ) -> None:
-        self.reader, self.vocabulary, self.weights = reader, vocabulary, weights
+        self.reader, self.vocabulary = reader, vocabulary
+        self.weights = {name: simd.aligned(value) for name, value in weights.items()}
         self.quantised = table if isinstance(table, Quantised) else quantise(table)
         self._plain = not (reader.declared or reader.dense)
         self._by_form = FormCache(self._embed)
@@ -53,10 +56,8 @@ class Encoder:
         """Give (words, EMBEDDING_SIZE), of unit length."""
         outside = self.reader.dense(sentences) if self.reader.dense and sentences else None
         embeddings = np.empty((sum(map(len, sentences)), network.EMBEDDING_SIZE), np.float32)
-        end = 0
-        for chunk in batches(sentences, _CHUNK_WORDS):
-            packed = bytearray().join(self._by_form(list(chain.from_iterable(chunk))))
-            width = network.LSTM_INPUT_SIZE if self._plain else network.WIDTH
+        width, end = network.LSTM_INPUT_SIZE if self._plain else network.WIDTH, 0
+        for chunk, packed in self._chunks(sentences):
             own = np.frombuffer(packed, np.float32).reshape(-1, width)
             here = slice(end, end := end + len(own))
             if self.reader.declared:
@@ -68,6 +69,13 @@ class Encoder:
             offsets = np.array([0, *accumulate(map(len, chunk))], np.int64)
             embeddings[here] = network.encode_in_context(self.weights, inputs, offsets)
         return embeddings
+
+    def _chunks(self, sentences: Words) -> Iterator[tuple[Words, bytearray]]:
+        """Give a few sentences at a time, with their forms' vectors. New forms go in bulk."""
+        for batch in batches(sentences):
+            vectors, end = self._by_form(list(chain.from_iterable(batch))), 0
+            for chunk in batches(batch, _CHUNK_WORDS):
+                yield chunk, bytearray().join(vectors[end : (end := end + sum(map(len, chunk)))])
 
     def _embed(self, forms: list[str]) -> list[bytes]:
         """Sum each form's features, and go on to its LSTM inputs if nothing else is added.

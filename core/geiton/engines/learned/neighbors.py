@@ -23,6 +23,8 @@ _CLOSE_CALL = np.float32(0.8)
 _PROBES, _MOST_OPENED = 24, 1_000
 """The clusters that a second vote opens, and the most examples that it compares."""
 _ROOM = _MOST_OPENED + 2 * MAX_VOTERS
+_AHEAD = 16
+"""Members are scattered in memory, and are fetched this many turns before they are needed."""
 _SET_ASIDE = np.float32(4)
 """Ranks an example behind all others, whatever their cosines."""
 _SMOOTHING = np.float32(0.01)
@@ -182,24 +184,30 @@ def _open_clusters(
         if not opened[word]:
             continue
         _keep_best(cosines, first, end, MAX_VOTERS, best)
-        for probe in range(min(max(k, _PROBES), end - first)):
+        probes = min(max(k, _PROBES), end - first)
+        for probe in range(probes):
             row = rows[first + np.int64(best[1, probe])]
-            own, taken = example[row], min(size[row], _MOST_OPENED - count)
-            met[count], met_label[count], near[count] = own, label[row], best[0, probe]
-            count, own_label, start = (
-                count + 1,
-                label[row],
-                starts[cluster[own]] if taken > 1 else 0,
-            )
-            for rank in range(taken if taken > 1 else 0):
-                member, sums = members[np.uint64(start + rank)], simd.splat(_ZERO)
-                for d in range(0, EMBEDDING_SIZE, simd.LANES):
-                    stored = simd.load_halves(halves, member * EMBEDDING_SIZE + d)
-                    asked = simd.load(queries, word * EMBEDDING_SIZE + d)
-                    sums = simd.multiply_add(asked, stored, sums)
-                place = np.uint64(count)
-                met[place], met_label[place], near[place] = member, own_label, simd.total(sums)
-                count += member != own
+            met[probe], met_label[probe], near[probe] = example[row], label[row], best[0, probe]
+            taken = min(size[row] if size[row] > 1 else 0, _MOST_OPENED - count)
+            start = starts[cluster[example[row]]] if taken else 0
+            for rank in range(taken):
+                place, member = np.uint64(probes + count), members[np.uint64(start + rank)]
+                met[place], met_label[place] = member, label[row]
+                count += member != example[row]
+        listed, count, to_beat = probes + count, probes, best[0, k - 1]
+        for at in range(probes, listed):
+            ahead = np.int64(met[np.uint64(min(at + _AHEAD, listed - 1))]) * EMBEDDING_SIZE
+            simd.prefetch(halves, ahead)
+            simd.prefetch(halves, ahead + EMBEDDING_SIZE // 2)
+            simd.prefetch(halves, ahead + EMBEDDING_SIZE - 1)
+            member, sums = np.int64(met[np.uint64(at)]), simd.splat(_ZERO)
+            for d in range(0, EMBEDDING_SIZE, simd.LANES):
+                stored = simd.load_halves(halves, member * EMBEDDING_SIZE + d)
+                asked = simd.load(queries, word * EMBEDDING_SIZE + d)
+                sums = simd.multiply_add(asked, stored, sums)
+            place, cosine = np.uint64(count), simd.total(sums)
+            met[place], met_label[place], near[place] = member, met_label[np.uint64(at)], cosine
+            count += cosine > to_beat
         _keep_best(near, 0, count, k, best)
         for rank in range(min(k, count)):
             at = np.int64(best[1, rank])

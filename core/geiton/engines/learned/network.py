@@ -23,7 +23,6 @@ _Layer = Callable[[Weights, Floats, Offsets], tuple[Floats, Backward]]
 WIDTH = 96
 LSTM_INPUT_SIZE = 4 * WIDTH
 EMBEDDING_SIZE = 64
-POINT = EMBEDDING_SIZE
 LARGEST_WEIGHT = 1e4
 """Far above any that training gives; a model file with more is damaged."""
 

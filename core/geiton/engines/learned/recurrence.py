@@ -6,7 +6,8 @@ A gate's value is (1 + tanh) / 2, so that one function serves the gates and the 
 import numpy as np
 
 from geiton.engines.learned.kernels import Floats, Offsets
-from geiton.runtime.compiled import kernel
+from geiton.runtime import simd
+from geiton.runtime.compiled import borrowed, inlined, kernel
 
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
@@ -34,6 +35,28 @@ def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
             into[k] += (a * rows[0, k] + b * rows[1, k] + c * rows[2, k] + d * rows[3, k]) + (
                 e * rows[4, k] + f * rows[5, k] + g * rows[6, k] + h * rows[7, k]
             )
+
+
+@inlined
+def _multiply_wide(matrix: Floats, vector: Floats, into: Floats) -> None:
+    """Do as `_multiply` where `into` has 144 items, all of which stay in registers."""
+    n = simd.LANES
+    a, b, c = simd.load(into, 0), simd.load(into, n), simd.load(into, 2 * n)
+    d, e, f = simd.load(into, 3 * n), simd.load(into, 4 * n), simd.load(into, 5 * n)
+    g, h, i = simd.load(into, 6 * n), simd.load(into, 7 * n), simd.load(into, 8 * n)
+    for row in range(len(vector)):
+        x, at = simd.splat(vector[row]), 9 * n * row
+        a = simd.multiply_add(x, simd.load(matrix, at), a)
+        b = simd.multiply_add(x, simd.load(matrix, at + n), b)
+        c = simd.multiply_add(x, simd.load(matrix, at + 2 * n), c)
+        d = simd.multiply_add(x, simd.load(matrix, at + 3 * n), d)
+        e = simd.multiply_add(x, simd.load(matrix, at + 4 * n), e)
+        f = simd.multiply_add(x, simd.load(matrix, at + 5 * n), f)
+        g = simd.multiply_add(x, simd.load(matrix, at + 6 * n), g)
+        h = simd.multiply_add(x, simd.load(matrix, at + 7 * n), h)
+        i = simd.multiply_add(x, simd.load(matrix, at + 8 * n), i)
+    for part, total in enumerate((a, b, c, d, e, f, g, h, i)):
+        simd.store(into, part * n, total)
 
 
 @kernel
@@ -78,11 +101,12 @@ def feed(vectors: Floats, matrices: Floats, inputs: Floats) -> None:
 
     Not by BLAS, whose last bits depend on the other rows, and so would on what was cached when.
     """
+    vectors, matrices, inputs = borrowed((vectors, matrices, inputs))
     width, size = matrices.shape[1:]
     for side in range(2):
         start = width + side * size
         for word in range(len(vectors)):
-            _multiply(matrices[side], vectors[word], inputs[word, start : start + size])
+            _multiply_wide(matrices[side], vectors[word], inputs[word, start : start + size])
 
 
 @kernel
@@ -92,6 +116,7 @@ def read(inputs: Floats, recurrent: Floats, offsets: Offsets, state: Floats, out
     A row of `inputs` is a word's vector, then its input to the forward gates and the backward ones.
     `out` gets the vector plus the two directions' states. `state` is (2, size) to work in.
     """
+    inputs, recurrent, state, out = borrowed((inputs, recurrent, state, out))
     size, width = state.shape[1], out.shape[1]
     cell, hidden = state[0], state[1]
     for side in range(2):
@@ -104,7 +129,7 @@ def read(inputs: Floats, recurrent: Floats, offsets: Offsets, state: Floats, out
                 word = end - 1 - count if side else first + count
                 row = inputs[word, start : start + 3 * size]
                 if count:
-                    _multiply(weights, hidden, row)
+                    _multiply_wide(weights, hidden, row)
                 for k in range(3 * size):
                     row[k] = _tanh(row[k])
                 output_gate, new = row[size : 2 * size], row[2 * size :]

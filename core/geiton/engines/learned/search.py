@@ -91,7 +91,10 @@ class Index:
         cls, parts: Parts, examples: Examples, tag_embeddings: Floats, options: LearnedOptions
     ) -> Self:
         shape = (len(examples), EMBEDDING_SIZE)
-        embeddings = parts.array("points", np.float16, shape, within=(-1.01, 1.01))
+        embeddings = parts.array("points", np.float16, shape)
+        # Sizes are compared by their bits, since numpy is slow at float16.
+        largest = (embeddings.view(np.uint16) & 0x7FFF).max().view(np.float16)
+        parts.require(largest < 1.01, "points holds values out of range")
         numbers = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
         parts.require(0 < len(numbers) == len(np.unique(numbers)), "its prototypes are wrong")
         cluster = np.full(len(examples), len(numbers), np.int32)
