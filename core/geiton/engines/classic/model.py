@@ -50,7 +50,7 @@ class Side:
         ]
 
 
-class Share(NamedTuple):
+class SideQueries(NamedTuple):
     """The words that fall to one side, and their values."""
 
     side: Side
@@ -105,7 +105,7 @@ class ClassicModel:
             examples[places], distances[places] = side.memory.nearest(rows, count)
         return examples, distances
 
-    def describe(self, words: EncodedWords, tags: Tags) -> list[Share]:
+    def describe(self, words: EncodedWords, tags: Tags) -> list[SideQueries]:
         """Give the values of words that `tag` has tagged: the known ones, then the unknown."""
         shares = self._share_out(words, np.ones(len(words), np.bool_))
         for side, places, rows in shares:
@@ -185,7 +185,7 @@ class ClassicModel:
     def _lexicon(self, feature: Feature) -> AmbitagLexicon | None:
         return self.lexicons[feature.at(0)] if feature.kind == "ambitag" else None
 
-    def _share_out(self, words: EncodedWords, wanted: NDArray[np.bool_]) -> list[Share]:
+    def _share_out(self, words: EncodedWords, wanted: NDArray[np.bool_]) -> list[SideQueries]:
         """Divide words between the two memories, in the order of their places in sentences."""
         forms, columns = words.column(FORM), self._columns(words)
         seen = [bool(self.lexicons[AMBITAG].seen(form)) for form in forms.values]
@@ -193,11 +193,11 @@ class ClassicModel:
         known = np.array(seen, np.bool_)[forms.codes[places]]
         known |= not self.unknown.memory.frequency.any()  # Its examples may all have been removed.
         return [
-            Share(side, own, side.encode(columns, own))
+            SideQueries(side, own, side.encode(columns, own))
             for side, own in ((self.known, places[known]), (self.unknown, places[~known]))
         ]
 
-    def _steps(self, words: EncodedWords, shares: list[Share]) -> Iterator[Share]:
+    def _steps(self, words: EncodedWords, shares: list[SideQueries]) -> Iterator[SideQueries]:
         """Take the first words of all the sentences together, then the second words, and so on."""
         longest = int(words.position.max(initial=-1)) + 1
         in_turn = self.known.earlier_tags or self.unknown.earlier_tags
@@ -206,4 +206,7 @@ class ClassicModel:
         for step in range(len(cuts) - 1):
             for (side, places, rows), start in zip(shares, starts, strict=True):
                 if (first := start[step]) < (end := start[step + 1]):
-                    yield Share(side, places[first:end], rows[first:end])
+                    yield SideQueries(side, places[first:end], rows[first:end])
+
+
+Share = SideQueries
