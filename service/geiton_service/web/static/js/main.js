@@ -3,32 +3,42 @@
 import { annotateView } from "./annotate/view.js";
 import { outbox } from "./annotate/outbox.js";
 import { showOutbox } from "./annotate/outbox-banner.js";
+import { documentsView } from "./documents/list.js";
 import * as api from "./lib/api.js";
+import { loadCapabilities } from "./lib/capabilities.js";
+import { ignoreSecondClicks } from "./lib/clicks.js";
 import { byId, fill, focus, h } from "./lib/dom.js";
 import { Page } from "./lib/page.js";
-import { kept, session } from "./lib/session.js";
+import { kept, session, whenPersonChanges } from "./lib/session.js";
 import { showMasthead, signIn } from "./masthead.js";
 import { welcome } from "./model/create.js";
 import { dataView } from "./model/data.js";
 import { evaluationView } from "./model/evaluation.js";
 import { overview } from "./model/overview.js";
 import { settingsView } from "./model/settings.js";
+import { sourcesView } from "./model/sources.js";
 import { tagsView } from "./model/tags.js";
 import { versionsView } from "./model/versions.js";
 import { linkButton } from "./parts/controls.js";
 import { dismiss } from "./parts/notices.js";
 import { empty, failure, lacksScope, loading } from "./parts/states.js";
 import { setCorpusLanguage } from "./parts/text.js";
+import { concordanceView } from "./review/concordance.js";
 import { featuresView } from "./review/features.js";
 import { historyView } from "./review/history.js";
 import { searchView } from "./review/search.js";
 import { suspectsView } from "./review/suspects.js";
-import { tryView } from "./try.js";
+import { tryView } from "./try/view.js";
 
 const tab = (name, title, scope, show) => ({ name, title, scope, show });
 const VIEWS = [
   { name: "try", title: "Try", tabs: [tab("", "Try", "tag", tryView)] },
   { name: "annotate", title: "Annotate", tabs: [tab("", "Annotate", "annotate", annotateView)] },
+  {
+    name: "documents",
+    title: "Documents",
+    tabs: [tab("", "Documents", "annotate", documentsView)],
+  },
   {
     name: "review",
     title: "Review",
@@ -36,6 +46,7 @@ const VIEWS = [
       tab("errors", "Suspected errors", "annotate", suspectsView),
       tab("features", "Features", "annotate", featuresView),
       tab("search", "Search", "annotate", searchView),
+      tab("concordance", "Concordance", "annotate", concordanceView),
       tab("history", "History", "annotate", historyView),
     ],
   },
@@ -45,6 +56,7 @@ const VIEWS = [
     tabs: [
       tab("overview", "Overview", "tag", overview),
       tab("data", "Data", "annotate", dataView),
+      tab("sources", "Head start", "admin", sourcesView),
       tab("tags", "Tags", "tag", tagsView),
       tab("evaluation", "Evaluation", "annotate", evaluationView),
       tab("versions", "Versions", "tag", versionsView),
@@ -69,15 +81,16 @@ async function route() {
 async function open(signal) {
   const [path, query] = location.hash.slice(2).split("?");
   const [wanted, viewName, tabName] = path.split("/");
-  session.caller = await api.get("caller");
-  const names = (await api.all("models", "models")).map(({ name }) => name);
+  session.know(await api.get("caller"));
+  const [models] = await Promise.all([api.all("models", "models"), loadCapabilities()]);
+  const names = models.map(({ name }) => name);
   const name = wanted || (names.includes(kept.get("model")) ? kept.get("model") : names[0]);
   const model = names.includes(name) ? await api.get(`models/${name}`) : null;
   if (signal.aborted) return null;
   const view = VIEWS.find((one) => one.name === viewName) ?? VIEWS[0];
   showMasthead({ names, model, views: VIEWS, view });
   document.title = model ? `${view.title} · ${name} · Geiton` : "Geiton";
-  if (!names.length) return welcome();
+  if (!names.length) return welcome(signal, route);
   if (!model) {
     const advice = "It may have been deleted, or your token may be for another.";
     return empty(`There is no model “${name}”`, advice, linkButton("Open another", "#/"));
@@ -105,9 +118,13 @@ async function framed(page, view, tabName) {
 }
 
 api.whenUnauthorised(signIn);
+whenPersonChanges(route);
+ignoreSecondClicks();
 byId("skip").addEventListener("click", () => main.focus());
 addEventListener("hashchange", () => {
   dismiss();
+  // A question that belongs to the view before must not act on this one.
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   route();
 });
 showOutbox();

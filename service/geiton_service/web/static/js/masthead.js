@@ -25,7 +25,7 @@ export function showMasthead({ names, model, views, view }) {
       one.title,
     );
   fill(byId("views"), model && views.map(link));
-  const person = button(session.annotator, askForName, "quiet");
+  const person = button(session.annotator, () => askForName(model), "quiet");
   person.ariaLabel = `Labelling as ${session.annotator}`;
   fill(byId("person"), h("a.button.quiet.api", { href: "docs/" }, "API"), person);
 }
@@ -36,30 +36,41 @@ export function signIn() {
     ? "The token kept in this browser is no longer valid."
     : "This service needs a token. Ask whoever runs it for one.";
   const secret = input("token", { type: "password", required: true });
+  const before = session.caller?.name;
   signingIn ??= ask({
     title: "Sign in",
     content: [h("p", advice), field("Token", secret, "It is kept in this browser.")],
     confirm: "Sign in",
     required: true,
     act: ({ token }) => adopt(token.trim()),
-  }).finally(() => (signingIn = null));
+  }).then(() => {
+    signingIn = null;
+    if (before && before !== session.caller.name) dispatchEvent(new Event("hashchange"));
+  });
   return signingIn;
 }
 
 async function adopt(token) {
   const invalid = new Error("That token is not valid. Check that all of it was copied.");
   if (!/^[ -~]+$/.test(token)) throw invalid;
-  session.caller = await api.get("caller", {}, { token }).catch((error) => {
+  const caller = await api.get("caller", {}, { token }).catch((error) => {
     throw error.status === 401 ? invalid : error;
   });
-  kept.set("token", token);
+  session.adopt(token, caller);
 }
 
-async function askForName() {
+async function askForName(model) {
   const hasToken = kept.get("token") !== null;
   const { name, scope } = session.caller;
   const given = input("name", { value: session.annotator, maxlength: 100, required: true });
-  const signOut = () => {
+  // Requests that the old name holds would be asked of nobody until their leases end.
+  const handBack = async () => {
+    if (!model || !session.may("annotate")) return;
+    await api.post(`models/${model.name}/requests/release`, { annotator: session.annotator });
+  };
+  const signOut = async () => {
+    await handBack().catch(() => {}); // Signing out must work offline too.
+    sessionStorage.clear();
     kept.remove("token");
     kept.remove("annotator");
     location.reload();
@@ -72,9 +83,10 @@ async function askForName() {
     ],
     confirm: "Save",
     extra: hasToken && button("Sign out", signOut),
-    act(values) {
+    async act(values) {
       const annotator = values.name.replace(/\p{C}/gu, "").replace(/\s+/g, " ").trim();
       if (!annotator) throw new Error("Give a name.");
+      if (annotator !== session.annotator) await handBack();
       kept.set("annotator", annotator);
     },
   });

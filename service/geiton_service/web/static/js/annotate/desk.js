@@ -2,30 +2,26 @@
 
 import { fill, focus, h } from "../lib/dom.js";
 import { digitOf, shortcuts } from "../lib/keys.js";
-import { choiceList, neighbourFinder } from "../parts/choices.js";
-import { button, keyButton } from "../parts/controls.js";
+import { choiceList } from "../parts/choices.js";
+import { button, keyButton, keyTips } from "../parts/controls.js";
+import { evidenceFinder } from "../parts/evidence.js";
+import { lemmaInput, lemmaLine, openLemmaEditor, takesLemmas } from "../parts/lemma.js";
 import { announce, complain } from "../parts/notices.js";
-import { sentenceView, stepOf } from "../parts/sentence.js";
+import { stepOf } from "../parts/sentence.js";
 import { badge, failure, loading } from "../parts/states.js";
-import { corpusText, examples, tagView } from "../parts/text.js";
+import { corpusText, tagView } from "../parts/text.js";
 import { BLANK, headOnly, parse } from "../tags/labels.js";
 import { openPicker } from "../tags/picker.js";
 import { TagSet } from "../tags/tag-set.js";
 import { Draft } from "./draft.js";
 import { Queue, about } from "./queue.js";
-
-const KINDS = { word: "One word", sentence: "Whole sentence", review: "Suspected error" };
-
-/** A double click would answer the next request too, unread. */
-function ignoreSecondClick(event) {
-  if (event.detail > 1 && event.target.closest(".choice, .option, .primary"))
-    event.stopPropagation();
-}
+import { kindOf, presentLabels, requestEvidence, requestSentence } from "./request-parts.js";
 
 export class Desk {
   draft = null;
-  isPicking = false;
-  #card = h("section.card.stack.desk", { "aria-label": "Request", "data-first": true });
+  /** What stands in place of the likely tags: null, or "tag" or "lemma" for its editor. */
+  editing = null;
+  #card = h("section.card.desk", { "aria-label": "Request", "data-first": true });
   #evidence = h("aside.card.stack", { "aria-label": "Nearest training examples" });
   #last = h("div.row.last");
   #shownState = null;
@@ -39,151 +35,146 @@ export class Desk {
     Object.assign(this, { page, tagSet, whenEmpty });
     this.queue = new Queue(page, kinds, () => this.#onQueue());
     this.element = h("div.split", h("div.stack.tight", this.#card, this.#last), this.#evidence);
-    this.#card.addEventListener("click", ignoreSecondClick, { capture: true });
-    shortcuts(page.signal, (key, event) => this.#onKey(key, event));
+    const typing = () =>
+      this.draft && !this.editing && !this.draft.asksLemma
+        ? { tagSet, open: (letters) => this.#draw("tag", letters) }
+        : null;
+    shortcuts(page.signal, (key, event) => this.#actionFor(key, event), typing);
+    // The picker grows from step to step.
+    new ResizeObserver(() => this.#keepInSight()).observe(this.#card);
     this.queue.restart();
   }
 
   focus() {
-    focus(this.#card);
+    focus(this.#card.querySelector("[name=lemma]") ?? this.#card);
   }
 
   #onQueue() {
-    const { current, state } = this.queue;
+    const { current, state, skipped } = this.queue;
     this.#drawLast();
     if (current && current === this.draft?.request) return;
     if (current) return this.#begin(current);
-    if (!this.draft && String(state) === this.#shownState) return;
-    [this.draft, this.isPicking, this.#shownState] = [null, false, String(state)];
+    if (!this.draft && `${state} ${skipped}` === this.#shownState) return;
+    [this.draft, this.editing, this.#shownState] = [null, null, `${state} ${skipped}`];
     this.#evidence.hidden = true;
     delete this.#card.dataset.request;
-    if (state instanceof Error)
-      fill(
-        this.#card,
-        failure(state, () => this.queue.refill()),
-      );
-    else if (state === "empty") fill(this.#card, this.whenEmpty());
+    const retry = () => this.queue.refill();
+    if (state instanceof Error) fill(this.#card, failure(state, retry));
+    else if (state === "empty") fill(this.#card, this.whenEmpty(this.queue));
     else fill(this.#card, loading(state === "selecting" ? "Choosing what to ask…" : undefined));
   }
 
   #begin(request) {
-    this.draft = new Draft(request, this.tagSet);
-    this.neighboursOf = neighbourFinder(this.page, request.words);
+    const draft = (this.draft = new Draft(request, this.tagSet));
+    this.evidenceOf = evidenceFinder(this.page, request.words);
     this.#card.dataset.request = request.id;
     this.#draw();
-    const suggestion = this.draft.tag === BLANK ? "No suggestion" : `Suggested: ${this.draft.tag}`;
-    announce(`${KINDS[request.kind]}: ${about(request)}. ${suggestion}.`);
+    const offer = draft.asksLemma ? draft.lemma.value : draft.tag !== BLANK && draft.tag;
+    announce(
+      `${kindOf(draft)}: ${about(request)}. ${offer ? `Suggested: ${offer}` : "No suggestion"}.`,
+    );
   }
 
-  #draw({ picking = false } = {}) {
+  #draw(editing = null, letters = "") {
     const { draft } = this;
-    const { request } = draft;
     const hadFocus = this.#card.contains(document.activeElement);
-    this.isPicking = picking;
-    const place = h("div.stack.tight", !picking && this.#choices());
+    this.editing = editing;
+    const place = h("div.stack.tight.answering", !editing && this.#offers());
+    const choose = (word, event) => this.#moved(() => draft.moveTo(word, event.shiftKey));
     fill(
       this.#card,
-      h("header.row", badge(KINDS[request.kind], "accent"), h("p.hint.reason", request.reason)),
-      this.#sentence(),
+      h("header.row", badge(kindOf(draft), "accent"), h("p.hint.reason", draft.request.reason)),
+      requestSentence(draft, choose),
       place,
       this.#actions(),
     );
     // Enter must accept next, and not press whichever button was last clicked.
     if (hadFocus) focus(this.#card.querySelector(`[data-focus="word ${draft.cursor}"]`));
-    if (picking) this.#openPicker(place);
+    if (editing === "tag") this.#openPicker(place, letters);
+    else if (editing === "lemma") this.#openLemma(place);
+    else if (draft.asksLemma && !matchMedia("(pointer: coarse)").matches) this.focus();
     this.#drawEvidence();
+    this.#keepInSight();
   }
 
-  #sentence() {
-    const { draft } = this;
-    const { words, labels, kind } = draft.request;
-    const selection = new Set(draft.selection);
-    const look = (word, index) => {
-      if (!draft.tags.has(index)) return { tag: labels[index] ?? word.tag, context: true };
-      return {
-        tag: kind === "review" ? labels[index] : draft.tags.get(index),
-        selected: selection.has(index),
-        doubtful: draft.isDoubtful(index),
-        changed: draft.changed.has(index),
-      };
-    };
-    return sentenceView(words, look, (index, event) => {
-      this.#moved(() => draft.moveTo(index, event.shiftKey));
-    });
+  #keepInSight() {
+    if (!this.draft) return;
+    this.#card.querySelector(`[data-focus="word ${this.draft.cursor}"]`).scrollIntoView(NEAREST);
+    this.#card.scrollIntoView(NEAREST);
   }
 
-  #choices() {
+  #offers() {
     const { draft } = this;
-    if (!draft.choices.length) {
-      return h("p.hint", "The model has no suggestion yet. It learns from your first answers.");
+    if (draft.asksLemma) {
+      const keys = { onSave: () => this.#accept(), onCancel: () => focus(this.#card) };
+      const field = lemmaInput(draft.lemma.value ?? draft.word.form, keys);
+      field.addEventListener("input", () => draft.setLemma(field.value.trim()));
+      return [h("p", tagView(draft.tag)), presentLabels(draft), field];
     }
     const lacksTypes = draft.marksSpans && !this.tagSet.entityTypes.length;
+    const lemma = { confidence: draft.word.lemma_confidence, onEdit: () => this.#draw("lemma") };
     return [
-      choiceList(draft.choices, { current: draft.chosen, onChoose: (tag) => this.#set(tag) }),
+      presentLabels(draft),
+      draft.choices.length > 0
+        ? choiceList(draft.choices, { current: draft.chosen, onChoose: (tag) => this.#set(tag) })
+        : h("p.hint", "The model has no suggestion yet. It learns from your first answers."),
       lacksTypes && h("p.hint", "There are no entity types yet. Add one with “Another tag…”."),
+      takesLemmas(this.tagSet) && lemmaLine({ ...draft.lemma, ...lemma }),
     ];
   }
 
   #actions() {
-    const { draft, isPicking } = this;
-    const isBlank = draft.firstBlank !== undefined;
-    const accept = draft.isSentence ? "Accept the sentence" : "Accept";
+    const { draft, editing } = this;
     const skip = () => this.queue.skip();
+    if (editing) return h("footer.row.foot", button("Skip", skip));
+    const { asksLemma, request } = draft;
+    const all = { sentence: "Accept the sentence", partial: "Accept the marked words" };
+    const isBlank = !asksLemma && draft.firstBlank !== undefined;
+    const accept = isBlank ? "Choose a tag" : (all[request.kind] ?? "Accept");
     const extend = () => this.#moved(() => draft.move(1, true));
     return h(
       "footer.row.foot",
-      !isPicking && [
-        keyButton(isBlank ? "Choose a tag" : accept, "Enter", () => this.#accept(), "primary"),
-        this.#presentLabel && keyButton("Keep its label", "K", () => this.#set(this.#presentLabel)),
-        draft.marksSpans && button("Add the next word", extend),
-        draft.tag !== BLANK && keyButton("Another tag…", "E", () => this.#draw({ picking: true })),
-        this.#headAlone && keyButton("Part of speech only", "P", () => this.#set(this.#headAlone)),
-      ],
-      isPicking ? button("Skip", skip) : keyButton("Skip", "S", skip),
-      draft.isSentence && !isPicking && this.#movingTip(),
+      keyButton(accept, "Enter", () => this.#accept(), "primary"),
+      draft.isReview &&
+        keyButton(`Keep its ${asksLemma ? "lemma" : "label"}`, "K", () => this.#keep()),
+      draft.marksSpans && button("Add the next word", extend, "repeatable"),
+      !asksLemma && draft.tag !== BLANK && keyButton("Another tag…", "E", () => this.#draw("tag")),
+      this.#headAlone && keyButton("Part of speech only", "P", () => this.#set(this.#headAlone)),
+      keyButton("Skip", "S", skip),
+      draft.roams && this.#movingTip(),
+      asksLemma && keyTips({ Esc: "leaves the field, for the other keys" }),
     );
   }
 
   #movingTip() {
-    const [shift, doubt] = [h("kbd", "Shift"), h("kbd", "D")];
-    return h(
-      "p.hint.keys.tip",
-      [h("kbd", "←"), " ", h("kbd", "→"), " another word · ", doubt, " next doubtful word"],
-      this.draft.marksSpans && [" · with ", shift, " several words"],
-    );
-  }
-
-  get #presentLabel() {
-    const { request, cursor } = this.draft;
-    return request.kind === "review" ? request.labels[cursor] : null;
+    return keyTips({
+      "← →": "another word",
+      ...(this.draft.marksSpans && { "Shift+← →": "more or fewer words" }),
+      ...(this.draft.isSentence && { D: "next doubtful word" }),
+    });
   }
 
   get #headAlone() {
-    const { head, features } = parse(this.draft.tag);
-    return features.size && this.draft.request.kind !== "review" ? headOnly(head) : null;
+    const { tag, isReview, asksLemma } = this.draft;
+    const { head, features } = parse(tag);
+    return features.size && !isReview && !asksLemma ? headOnly(head) : null;
   }
 
   #drawEvidence() {
-    const { request, word, cursor } = this.draft;
-    const isReview = request.kind === "review";
+    const { draft } = this;
     // Where several people answer, the neighbours would give away what the others have said.
-    const isBlind = !isReview && this.page.model.loop.answers_per_request > 1;
-    this.#evidence.hidden = isBlind || word.tag === BLANK;
-    if (this.#evidence.hidden) return;
-    const against = this.#presentLabel ?? word.tag;
-    fill(
-      this.#evidence,
-      h("h2", "Nearest training examples"),
-      isReview && h("p.hint", "Compared with its present label."),
-      word.neighbors ? examples(word.neighbors, against) : this.neighboursOf(cursor, against),
-    );
+    const isBlind = !draft.isReview && this.page.model.loop.answers_per_request > 1;
+    this.#evidence.hidden = isBlind || draft.word.tag === BLANK;
+    if (!this.#evidence.hidden) fill(this.#evidence, requestEvidence(draft, this.evidenceOf));
   }
 
   #drawLast() {
-    const { request, tags } = this.queue.past.at(-1) ?? {};
+    const { request, answer } = this.queue.past.at(-1) ?? {};
     if (this.#last.dataset.request === (request?.id ?? "")) return;
     this.#last.dataset.request = request?.id ?? "";
-    const outcome = tags ? (tags.length === 1 ? tagView(tags[0]) : "labelled") : "skipped";
+    const given =
+      answer?.tags?.map((tag) => tagView(tag)) ?? answer?.lemmas.map((one) => corpusText(one));
+    const outcome = given ? (given.length === 1 ? given : "labelled") : "skipped";
     fill(
       this.#last,
       request && [
@@ -198,65 +189,87 @@ export class Desk {
     this.focus();
   }
 
-  #openPicker(place) {
+  #openPicker(place, letters) {
     const { draft } = this;
     openPicker(place, {
       tagSet: this.tagSet,
       hints: [draft.tag, draft.request.labels[draft.cursor], ...draft.choices.map((c) => c.tag)],
+      letters,
       onPick: (tag, isNew) => this.#set(tag, isNew),
       onCancel: () => this.#draw(),
     });
   }
 
+  #openLemma(place) {
+    const { draft } = this;
+    openLemmaEditor(place, draft.lemma.value ?? draft.word.form, {
+      onSave: (lemma) => this.#moved(() => draft.setLemma(lemma)),
+      onCancel: () => this.#draw(),
+    });
+  }
+
   #moved(move) {
-    move();
+    guarded(move);
     this.#draw();
   }
 
   #set(tag, isNew = false) {
     const { draft } = this;
-    draft.set(tag, isNew);
-    if (draft.isSentence) this.#draw({ picking: draft.tag === BLANK });
-    else this.#accept();
+    const isAnswer = draft.isOneChoice;
+    guarded(() => draft.set(tag, isNew));
+    if (isAnswer) this.#accept();
+    else this.#draw(draft.tag === BLANK ? "tag" : null);
+  }
+
+  #keep() {
+    this.draft.keepLabels();
+    guarded(() => this.queue.answer(this.draft));
   }
 
   #accept() {
     const { draft } = this;
-    if (draft.firstBlank !== undefined) {
+    if (draft.asksLemma) {
+      const lemma = this.#card.querySelector("[name=lemma]").value.trim();
+      if (!lemma) return this.focus();
+      guarded(() => draft.setLemma(lemma));
+    } else if (draft.firstBlank !== undefined) {
       if (draft.tag !== BLANK) draft.moveTo(draft.firstBlank);
-      return this.#draw({ picking: true });
+      return this.#draw("tag");
     }
-    try {
-      this.queue.answer([...draft.tags.values()], draft.addsTags);
-    } catch (error) {
-      complain(error); // The browser's storage is full, so the request stays on the desk.
-    }
-  }
-
-  #onKey(key, event) {
-    const { draft } = this;
-    if (this.isPicking) {
-      // The picker handles its own keys, unless a click has taken the focus out of it.
-      if (key === "Escape") this.#draw();
-      return key === "Escape";
-    }
-    const action = key === "u" ? () => this.#undo() : draft && this.#actionFor(key, event);
-    action?.();
-    return Boolean(action);
+    guarded(() => this.queue.answer(draft));
   }
 
   #actionFor(key, event) {
     const { draft } = this;
-    const choice = draft.choices[digitOf(key) - 1]?.tag;
-    const tag = choice ?? { k: this.#presentLabel, p: this.#headAlone }[key];
+    // An editor handles its own keys, unless a click has taken the focus out of it.
+    if (this.editing) return key === "Escape" && (() => this.#draw());
+    if (key === "u") return () => this.#undo();
+    if (!draft) return null;
+    const common = {
+      Enter: () => this.#accept(),
+      s: () => this.queue.skip(),
+      k: draft.isReview && (() => this.#keep()),
+    }[key];
+    if (common || draft.asksLemma) return common || (/^[a-z]$/.test(key) && (() => this.focus()));
+    const tag = key === "p" ? this.#headAlone : draft.choices[digitOf(key) - 1]?.tag;
     if (tag) return () => this.#set(tag);
-    const step = draft.isSentence && stepOf(key, this.#card.querySelector(".sentence"));
+    const step = draft.roams && stepOf(key, this.#card.querySelector(".sentence"));
     if (step) return () => this.#moved(() => draft.move(step, event.shiftKey));
     return {
-      Enter: () => this.#accept(),
-      e: () => this.#draw({ picking: true }),
-      s: () => this.queue.skip(),
-      d: () => this.#moved(() => draft.moveToNextDoubt()),
+      e: () => this.#draw("tag"),
+      l: takesLemmas(this.tagSet) && (() => this.#draw("lemma")),
+      d: draft.isSentence && (() => this.#moved(() => draft.moveToNextDoubt())),
     }[key];
+  }
+}
+
+const NEAREST = { block: "nearest" };
+
+/** If the browser's storage is full, say so; the request stays on the desk. */
+function guarded(act) {
+  try {
+    act();
+  } catch (error) {
+    complain(error);
   }
 }

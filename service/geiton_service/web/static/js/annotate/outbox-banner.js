@@ -2,10 +2,11 @@
 
 import { byId, fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
+import { session } from "../lib/session.js";
 import { button } from "../parts/controls.js";
 import { notify } from "../parts/notices.js";
 import { corpusText } from "../parts/text.js";
-import { outbox } from "./outbox.js";
+import { isOthers, outbox } from "./outbox.js";
 
 let shown = "";
 let wasDelayed = false;
@@ -38,15 +39,24 @@ const delay = (waiting) =>
     button("Send now", () => outbox.flush(), "small"),
   );
 
-const refusal = (item) =>
-  h(
+function refusal(item) {
+  const { annotator, tags = [], lemmas = [] } = item.body;
+  const given = [...tags, ...lemmas].filter(Boolean).join(", ");
+  const send = (label, changes) => button(label, () => outbox.sendAgain(item, changes), "small");
+  const ways = isOthers(item)
+    ? [annotator, session.annotator].map((name) => send(`Send as ${name}`, { annotator: name }))
+    : item.isStale
+      ? send("Use mine all the same", { overwrite: true })
+      : send("Send again");
+  return h(
     "div.banner",
     h(
       "p",
       h("b", `Your ${item.action} for `, corpusText(item.about), " was refused. "),
       item.refusal,
-      item.body.tags && ` You gave: ${item.body.tags.join(", ")}`,
+      given && ` You gave: ${given}`,
     ),
-    button("Send again", () => outbox.sendAgain(item), "small"),
+    ways,
     button("Discard", () => outbox.discard(item), "small"),
   );
+}

@@ -29,7 +29,8 @@ class Outbox extends EventTarget {
   add(action, request, about, body = {}) {
     this.#clock = Math.max(Date.now(), this.#clock + 1);
     const key = `outbox.${this.#clock}.${randomId()}`;
-    kept.set(key, { key, action, request, about, body: { annotator: session.annotator, ...body } });
+    const signed = { signer: session.caller.name, body: { annotator: session.annotator, ...body } };
+    kept.set(key, { key, action, request, about, ...signed });
     this.flush();
   }
 
@@ -38,8 +39,10 @@ class Outbox extends EventTarget {
     this.#tell("discard", item);
   }
 
-  sendAgain(item) {
-    kept.set(item.key, { ...item, refusal: null });
+  /** Send a refused item again, with any `changes` to its body. */
+  sendAgain(item, changes) {
+    const body = { ...item.body, ...changes };
+    kept.set(item.key, { ...item, body, signer: session.caller.name, refusal: null });
     return this.flush();
   }
 
@@ -62,13 +65,14 @@ class Outbox extends EventTarget {
 
   async #send(item) {
     try {
+      if (isOthers(item)) throw new Error(`It was given while ${item.signer} was signed in.`);
       await api.post(`requests/${item.request}/${item.action}`, item.body, { key: item.key });
       kept.remove(item.key);
     } catch (error) {
       if (error.isPassing) throw error;
       // A refused skip loses nobody's work.
       if (item.action === "skip") kept.remove(item.key);
-      else kept.set(item.key, { ...item, refusal: error.message });
+      else kept.set(item.key, { ...item, refusal: error.message, isStale: error.isStale });
     }
   }
 
@@ -76,6 +80,10 @@ class Outbox extends EventTarget {
     this.dispatchEvent(new CustomEvent(type, { detail: item }));
   }
 }
+
+/** Whether the token has changed hands since, so that it is not clear whose work this is. */
+export const isOthers = ({ signer }) =>
+  Boolean(signer) && !signer.startsWith("(") && signer !== (session.caller?.name ?? signer);
 
 export const outbox = new Outbox();
 

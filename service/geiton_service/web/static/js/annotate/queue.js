@@ -2,6 +2,7 @@
 
 import * as api from "../lib/api.js";
 import { session } from "../lib/session.js";
+import { drafts } from "./drafts.js";
 import { outbox } from "./outbox.js";
 
 const HELD = 5;
@@ -14,6 +15,8 @@ export class Queue {
   past = [];
   /** Why there may be no request: "loading", "selecting", "empty", or an error. */
   state = "loading";
+  /** How many open requests this annotator has skipped. */
+  skipped = 0;
   /** Requests dealt with here. A claim may cross with the answer, and bring one back. */
   #settled = new Set();
   #isClaiming = false;
@@ -36,8 +39,16 @@ export class Queue {
     return this.requests[0];
   }
 
-  answer(tags, addsTags) {
-    this.#settle("answer", { tags, new_tags: addsTags });
+  /** How many answers of this visit stand: neither undone nor refused. */
+  get answered() {
+    const refused = outbox.items.filter((item) => item.refusal).map((item) => item.request);
+    return this.past.filter(({ request, answer }) => answer && !refused.includes(request.id))
+      .length;
+  }
+
+  answer({ request, answer, saved }) {
+    this.#settle("answer", answer, saved);
+    drafts.drop(request);
   }
 
   skip() {
@@ -46,21 +57,34 @@ export class Queue {
 
   undo() {
     if (!this.past.length) return;
-    const { request, tags, new_tags } = this.past.at(-1);
+    const { request, saved } = this.past.at(-1);
+    if (saved) drafts.keep(request, saved);
     outbox.add("undo", request.id, about(request));
     this.past.pop();
     outbox.items
       .filter((item) => item.request === request.id && item.refusal)
       .forEach((item) => outbox.discard(item));
     this.#settled.delete(request.id);
-    this.requests.unshift({ ...request, given: tags, addsTags: new_tags });
+    this.requests.unshift({ ...request, isBack: true });
     this.onChange();
   }
 
   /** Hand back what is held, so that a new selection comes first. */
-  async release() {
-    const body = { annotator: session.annotator };
-    await Promise.all(this.requests.map(({ id }) => api.post(`requests/${id}/release`, body)));
+  release() {
+    return this.page.record("requests/release");
+  }
+
+  /** Have what was skipped asked again. */
+  async unskip() {
+    await this.page.record("requests/unskip");
+    this.past = this.past.filter(({ answer }) => answer);
+    this.#settled = new Set([...this.#settled].filter((id) => this.#isAnswered(id)));
+    await this.restart();
+  }
+
+  #isAnswered(id) {
+    const isSent = this.past.some(({ request }) => request.id === id);
+    return isSent || outbox.items.some((item) => item.request === id && item.action === "answer");
   }
 
   restart() {
@@ -82,6 +106,7 @@ export class Queue {
       const body = { annotator: session.annotator, count, resume: true, kinds: this.kinds };
       const claimed = await api.post(this.page.path("requests/claim"), body, { key: null });
       this.#merge(claimed.requests.filter(({ id }) => !this.#settled.has(id)));
+      this.skipped = claimed.skipped;
       if (claimed.refilling) this.state = "selecting";
       else this.state = isSending ? "loading" : "empty";
     } catch (error) {
@@ -100,17 +125,17 @@ export class Queue {
     const fresh = new Map(claimed.map((request) => [request.id, request]));
     // What the person is reading, or has come back to, must not change under their eyes.
     const held = this.requests
-      .map((old, place) => (place === 0 || old.given ? old : fresh.get(old.id)))
+      .map((old, place) => (place === 0 || old.isBack ? old : fresh.get(old.id)))
       .filter(Boolean);
     const ids = new Set(held.map(({ id }) => id));
     this.requests = [...held, ...claimed.filter(({ id }) => !ids.has(id))];
   }
 
-  #settle(action, body) {
+  #settle(action, answer, saved) {
     const request = this.current;
-    outbox.add(action, request.id, about(request), body);
+    outbox.add(action, request.id, about(request), answer);
     this.#settled.add(request.id);
-    this.past.push({ request, ...body });
+    this.past.push({ request, answer, saved });
     this.requests.shift();
     if (!this.current && !(this.state instanceof Error)) this.state = "loading";
     this.onChange();
@@ -124,5 +149,5 @@ export class Queue {
   }
 }
 
-export const about = ({ targets, words, text }) =>
-  targets.length === 1 ? words[targets[0]].form : text;
+export const about = ({ kind, targets, words, text }) =>
+  kind === "sentence" ? text : targets.map((word) => words[word].form).join(" ");

@@ -1,31 +1,27 @@
 // Annotate: the desk, how far the work has come, and what to ask about next.
 
+import { offered } from "../lib/capabilities.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { askForText } from "../model/data.js";
+import { unitsOf } from "../model/settings.js";
 import { button, field, linkButton, numberInput, select } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { complain } from "../parts/notices.js";
 import { jobPanel } from "../parts/jobs.js";
 import { badge, empty, loaded } from "../parts/states.js";
 import { Desk } from "./desk.js";
+import { skippedOnly, unskipButton } from "./skipped.js";
 import { outbox } from "./outbox.js";
 
-const SELECTIONS = {
-  word: "Single words, which teach most for each label",
-  sentence: "Whole sentences",
-  dev: "A random sample for the dev set, to measure accuracy on",
-};
-
-const NONE_QUEUED =
-  "Nothing was queued: what has no label is being asked about already. Add more text.";
+const DEV_SAMPLE = "A random sample for the dev set, to measure accuracy on";
 
 export async function annotateView(page) {
-  const whenEmpty = () => loaded(() => nothingToAsk(page, restart));
+  const whenEmpty = (queue) => loaded(() => nothingToAsk(page, queue, restart));
   // Reviews have their own view: here the habit of accepting would overwrite good labels.
-  const desk = await Desk.open(page, { kinds: ["word", "sentence"], whenEmpty });
-  const standing = progress(page, desk.queue);
+  const desk = await Desk.open(page, { kinds: offered.units.map(({ name }) => name), whenEmpty });
+  const standing = progress(page, desk.queue, () => selecting.start({ documents: [] }));
   const restart = () =>
     Promise.all([desk.queue.restart(), standing.update()]).then(() => desk.focus());
   const selecting = jobPanel(page, "select", {
@@ -33,7 +29,9 @@ export async function annotateView(page) {
       h(
         "p.hint",
         { role: "status" },
-        result.queued ? `Queued ${count(result.queued, "request")}.` : NONE_QUEUED,
+        result.queued
+          ? `Queued ${count(result.queued, "request")}.`
+          : "There is nothing new to ask.",
       ),
     onDone: restart,
   });
@@ -47,22 +45,33 @@ export async function annotateView(page) {
   );
 }
 
-function progress(page, queue) {
+function progress(page, queue, askAboutAll) {
   const [answered, standing] = [h("b"), h("span")];
   let latest = null;
 
   async function update() {
-    fill(answered, `${number(queue.past.filter(({ tags }) => tags).length)} answered`);
+    fill(answered, `${number(queue.answered)} answered`);
     if (outbox.trouble) return;
     // These figures are an aside, and the desk reports an outage by itself.
     const asked = (latest = Promise.all([page.refresh(), page.get("learning")]).catch(() => null));
     const found = await asked;
     if (!found || asked !== latest) return;
-    const [{ corpus }, { stopping, labels_until_refit: remaining }] = found;
+    const [{ corpus, loop }, { stopping, labels_until_refit: remaining }] = found;
     fill(
       standing,
       ` · ${number(corpus.train.labelled)} of ${count(corpus.train.words, "word")} labelled`,
       remaining > 0 && ` · refit in ${count(remaining, "label")}`,
+      loop.documents.length > 0 && [
+        " · asking only about ",
+        h(
+          "bdi",
+          loop.documents.length > 3
+            ? count(loop.documents.length, "document")
+            : loop.documents.join(", "),
+        ),
+        " ",
+        button("Ask about all", askAboutAll, "small"),
+      ],
       stopping.stop && [" ", badge("✓ Enough labels", "good"), ` ${stopping.reason}`],
     );
   }
@@ -82,8 +91,9 @@ function reviewsWaiting(page) {
   return element;
 }
 
-async function nothingToAsk(page, onAdded) {
-  const { words, labelled } = (await page.refresh()).corpus.train;
+async function nothingToAsk(page, queue, onAdded) {
+  const { corpus, loop } = await page.refresh();
+  const { words, labelled } = corpus.train;
   const paste = async () => {
     if (await askForText(page)) await onAdded();
   };
@@ -91,8 +101,11 @@ async function nothingToAsk(page, onAdded) {
     button("Paste text…", paste, "primary"),
     linkButton("Add files", page.link("model/data")),
   ];
+  if (queue.skipped) return skippedOnly(queue);
   if (words > labelled) {
-    const advice = "The words that are left have been skipped, or are with other annotators.";
+    const advice = loop.documents.length
+      ? "The chosen documents have no word left, except any that are with other annotators."
+      : "The words that are left are with other annotators.";
     return empty("Nothing to ask just now", advice, addText);
   }
   return empty(
@@ -104,14 +117,16 @@ async function nothingToAsk(page, onAdded) {
 }
 
 function askForSelection(page, queue, selecting) {
-  const usual = page.model.loop.unit ?? (page.model.task === "entities" ? "sentence" : "word");
+  const usual = queue.current?.kind ?? page.model.loop.unit;
+  const choices = [...unitsOf(page.model), ["dev", DEV_SAMPLE]];
   return ask({
     title: "Choose what to ask",
     content: [
-      field("Ask about", select("about", SELECTIONS, usual)),
+      field("Ask about", select("about", choices, usual)),
       field("How many", numberInput("count", page.model.loop.queue_size, 1, 5000)),
     ],
     confirm: "Select",
+    extra: queue.skipped > 0 && unskipButton(queue, "quiet"),
     async act({ about, count: many }) {
       await queue.release();
       const what = about === "dev" ? { role: "dev" } : { unit: about };

@@ -1,15 +1,25 @@
 // Calls the API. Addresses are relative, so the page also works under a proxy's prefix.
 
 import { h, randomId } from "./dom.js";
-import { kept } from "./session.js";
+import { kept, session } from "./session.js";
 
 const PATIENCE_MS = 60_000;
 
 export class ApiError extends Error {
   /** The status is 0 when no reply came. */
-  constructor(status, detail) {
+  constructor(status, detail, type = "") {
     super(detail);
-    this.status = status;
+    Object.assign(this, { status, type });
+  }
+
+  /** Whether the message is a question, and the call may be made again once it is answered. */
+  get isQuestion() {
+    return this.type.endsWith("/needs-confirmation");
+  }
+
+  /** Whether the call rests on something that has changed since. */
+  get isStale() {
+    return this.type.endsWith("/stale");
   }
 
   /** Whether the same call may succeed later. */
@@ -28,7 +38,8 @@ export function whenUnauthorised(handler) {
 export const get = (path, query, options) => call("GET", path, { query, ...options });
 export const post = (path, body, options) => call("POST", path, { body, ...options });
 export const put = (path, body) => call("PUT", path, { body });
-export const remove = (path) => call("DELETE", path);
+export const patch = (path, body) => call("PATCH", path, { body });
+export const remove = (path, body) => call("DELETE", path, { body });
 
 /** Gather a paged list to its end. */
 export async function all(path, field, query = {}) {
@@ -67,7 +78,9 @@ async function send(method, path, options) {
   if (token) headers.set("Authorization", `Bearer ${token}`);
   if (body && !isFile) headers.set("Content-Type", "application/json");
   if (method !== "GET" && key) headers.set("Idempotency-Key", key);
-  const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  const given = Object.entries(query)
+    .flatMap(([name, values]) => [values].flat().map((value) => [name, value]))
+    .filter(([, value]) => (value ?? "") !== "");
   const reply = await fetch(`v1/${path}${given.length ? "?" : ""}${new URLSearchParams(given)}`, {
     method,
     headers,
@@ -76,12 +89,24 @@ async function send(method, path, options) {
   }).catch(unreachable);
   if (reply.ok) return reply;
   if (reply.status === 401 && !options.token) {
+    const before = session.caller?.name;
     await signIn();
+    // A write names its author, who may not be the person that has signed in now.
+    if (body?.annotator && session.caller.name !== before) {
+      throw new ApiError(
+        403,
+        `${before} was signed in for this, and now ${session.caller.name} is.`,
+      );
+    }
     return send(method, path, { ...options, key });
   }
   // A proxy in front of the service sends errors of its own, which are not JSON.
   const problem = await reply.json().catch(() => ({}));
-  throw new ApiError(reply.status, problem.detail ?? `The server answered ${reply.status}.`);
+  throw new ApiError(
+    reply.status,
+    problem.detail ?? `The server answered ${reply.status}.`,
+    problem.type,
+  );
 }
 
 function unreachable() {

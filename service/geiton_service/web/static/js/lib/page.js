@@ -1,6 +1,8 @@
 // One visit to one view of a model.
 
+import { Declined, ask } from "../parts/dialogs.js";
 import * as api from "./api.js";
+import { h } from "./dom.js";
 import { session } from "./session.js";
 
 export class Page {
@@ -14,20 +16,37 @@ export class Page {
   }
 
   link(view, query) {
-    return `#/${this.model.name}/${view}${query ? `?${new URLSearchParams(query)}` : ""}`;
+    const search = String(new URLSearchParams(query));
+    return `#/${this.model.name}/${view}${search && "?"}${search}`;
   }
 
   get(rest, query) {
     return api.get(this.path(rest), query);
   }
 
-  /** Change the corpus, in the annotator's name. */
-  record(rest, body) {
-    return api.post(this.path(rest), { annotator: session.annotator, ...body });
+  /**
+   * Write in the annotator's name. Where the service has a warning, the person is asked, and the
+   * reply then has `confirm` set.
+   */
+  async record(rest, body, send = api.post) {
+    const signed = { annotator: session.annotator, ...body };
+    try {
+      return await send(this.path(rest), signed);
+    } catch (error) {
+      if (!error.isQuestion) throw error;
+      const question = { title: "Are you sure?", content: h("p", error.message), confirm: "Go on" };
+      if (!(await ask(question))) throw new Declined();
+      return { ...(await send(this.path(rest), { ...signed, confirm: true })), confirm: true };
+    }
   }
 
   undo(change) {
     return this.record(`corpus/changes/${change}/undo`);
+  }
+
+  /** What a notice's Undo does; nothing, if the write has changed nothing. */
+  undoing(change, reload) {
+    return change ? () => this.undo(change).then(() => reload()) : null;
   }
 
   tag(body) {

@@ -16,9 +16,39 @@ export const kept = {
       .sort(),
 };
 
+/** What one tab remembers through a reload. Its room is apart from that of unsent answers. */
+export const keptInTab = {
+  get: (key) => JSON.parse(sessionStorage.getItem(PREFIX + key)),
+  set(key, value) {
+    try {
+      sessionStorage.setItem(PREFIX + key, JSON.stringify(value));
+    } catch {
+      sessionStorage.removeItem(PREFIX + key); // Too large: none is better than an older one.
+    }
+  },
+};
+
+/** Call `act` when another tab changes the token or the name. */
+export function whenPersonChanges(act) {
+  const keys = [`${PREFIX}token`, `${PREFIX}annotator`];
+  addEventListener("storage", ({ key }) => keys.includes(key) && act());
+}
+
 export const session = {
   /** The token's name, scope and model, from GET /v1/caller. */
   caller: null,
+
+  /** Take up a token. A name that was typed for another token does not pass to its holder. */
+  adopt(token, caller) {
+    if (kept.get("signer") !== caller.name) kept.remove("annotator");
+    this.know(caller);
+    kept.set("token", token);
+  },
+
+  know(caller) {
+    this.caller = caller;
+    kept.set("signer", caller.name);
+  },
 
   may(scope) {
     return SCOPES.indexOf(this.caller.scope) >= SCOPES.indexOf(scope);

@@ -1,24 +1,20 @@
 // Creates a model.
 
 import * as api from "../lib/api.js";
+import { offered, titles } from "../lib/capabilities.js";
 import { session } from "../lib/session.js";
 import { button, field, input, select } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { empty } from "../parts/states.js";
+import { readyButton } from "./ready.js";
 
-export const TASKS = {
-  morphology: "Part of speech and features",
-  upos: "Part of speech alone",
-  entities: "Named entities",
-  xpos: "Tags of your own (XPOS)",
-};
-const ENGINES = {
-  learned: "Learned: accurate and quick",
-  classic: "Classic: named features, as in TiMBL",
-  pretrained: "Pretrained: best with few labels; an extra",
-};
+const DEMO_POLL_MS = 2000;
 
-export const engineField = (engine) => field("Engine", select("engine", ENGINES, engine));
+/** Engines that are not installed are left out, unless the model has one already. */
+export function engineField(current) {
+  const engines = offered.engines.filter(({ name, installed }) => installed || name === current);
+  return field("Engine", select("engine", titles(engines), current));
+}
 
 export const languageField = (value) =>
   field(
@@ -27,7 +23,14 @@ export const languageField = (value) =>
     "A code such as el, en or tr. It chooses the rules for cutting text, and may be left empty.",
   );
 
-export function welcome() {
+/** What a service without models shows. While the demo is being made, `lookAgain` is called. */
+export function welcome(signal, lookAgain) {
+  if (offered.demo === "preparing") {
+    const look = () => (signal.aborted || document.querySelector("dialog") ? wait() : lookAgain());
+    const wait = () => signal.aborted || setTimeout(look, DEMO_POLL_MS);
+    wait();
+    return empty("The demo model is being trained", "It opens here in a moment.");
+  }
   if (!session.mayCreate) {
     return empty(
       "There is no model for your token",
@@ -38,6 +41,7 @@ export function welcome() {
     "Welcome to Geiton",
     "Create a model, give it some text, and answer the few questions that teach it most.",
     button("New model", askForModel, "primary"),
+    readyButton(),
   );
 }
 
@@ -48,20 +52,21 @@ export function askForModel() {
     content: [
       field("Name", name, "Latin letters, digits, dots, hyphens and underscores."),
       languageField(),
-      field("What it labels", select("task", TASKS)),
+      field("What it labels", select("task", titles(offered.tasks))),
       engineField(),
     ],
     confirm: "Create",
+    extra: readyButton("quiet"),
     act: create,
   });
 }
 
 async function create({ name, language, task, engine }) {
-  // The same call would change the settings of a model that exists.
-  const models = await api.all("models", "models");
-  if (models.some((model) => model.name === name)) {
+  // Without `expected`, the same call would change the settings of a model that exists.
+  const settings = { language: language || null, task, engine, expected: { id: null } };
+  await api.put(`models/${name}`, settings).catch((error) => {
+    if (error.status !== 409) throw error;
     throw new Error(`There is a model “${name}” already. Choose another name.`);
-  }
-  await api.put(`models/${name}`, { language: language || null, task, engine });
+  });
   location.hash = `#/${name}/model/data`;
 }

@@ -6,15 +6,20 @@ import { table } from "../parts/controls.js";
 
 const HEIGHT = 270;
 const MARGIN = { left: 48, right: 24, top: 12, bottom: 44 };
-const SERIES = [
-  { field: "accuracy", title: "Accuracy on dev", marker: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0" },
-  { field: "held_out", title: "Accuracy on held-out sentences", marker: "M-3.5-3.5h7v7h-7z" },
+
+/** Most words are in no entity, so accuracy would flatter a model of entities. */
+export const metricTitle = (metric) => (metric === "f1" ? "Entity F1" : "Accuracy");
+
+const seriesOf = (score) => [
+  { field: "accuracy", title: `${score} on dev`, marker: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0" },
+  { field: "held_out", title: `${score} on held-out sentences`, marker: "M-3.5-3.5h7v7h-7z" },
   { field: "agreement", title: "Agreement with the refit before", marker: "M0-5l4.5 8h-9z" },
 ];
 
 /** Gives null if nothing has been measured. */
-export function learningCurve(curve) {
-  const series = SERIES.filter(({ field }) => curve.some((point) => point[field] !== null));
+export function learningCurve(curve, metric) {
+  const isMeasured = ({ field }) => curve.some((point) => point[field] !== null);
+  const series = seriesOf(metricTitle(metric)).filter(isMeasured);
   if (!series.length) return null;
   const place = h("div.chart");
   // Drawn at its true size, so that the text stays legible on a phone.

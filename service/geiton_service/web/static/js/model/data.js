@@ -1,33 +1,19 @@
 // Model: files in, and the corpus out.
 
+import { exporter } from "../documents/export.js";
 import * as api from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
-import {
-  button,
-  field,
-  form,
-  input,
-  linkButton,
-  select,
-  submit,
-  table,
-} from "../parts/controls.js";
+import { button, field, table } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
-import { follow, mishap } from "../parts/jobs.js";
-import { notify } from "../parts/notices.js";
-import { allowed, badge, card, loaded, loading } from "../parts/states.js";
+import { follow } from "../parts/jobs.js";
+import { complain, notify } from "../parts/notices.js";
+import { allowed, badge, card, loaded } from "../parts/states.js";
 import { inCorpusLanguage } from "../parts/text.js";
+import { trayOf } from "./uploads.js";
 
-const ROLES = {
-  "": "Training",
-  dev: "Dev, to steer training",
-  test: "Test, only to report on",
-};
 const ENCODINGS = ["utf-8", "utf-16", "windows-1253", "iso-8859-7", "windows-1252", "windows-1254"];
-const FORMATS = { conllu: "CoNLL-U", columns: "Columns", jsonl: "JSON lines, with history" };
-const PARTS = { "": "Everything", train: "Training", dev: "Dev", test: "Test" };
 
 export function dataView(page) {
   const uploads = loaded((reload) => uploadList(page, reload));
@@ -35,32 +21,32 @@ export function dataView(page) {
     "div.stack",
     card(
       "Add files",
-      "CoNLL-U, columns, plain text or HTML, labelled or not. Sending a file twice changes nothing.",
+      "Plain text or labelled files. You see how each is read before it is added.",
       allowed("admin", "Adding files", () => uploader(page, uploads.reload)),
     ),
     card("Uploads", null, uploads),
-    card("Export", "The corpus with its current labels.", exporter(page)),
+    card(
+      "Export",
+      "The corpus with its current labels. Single documents are under Documents.",
+      exporter(page),
+    ),
   );
 }
 
+/** Suggestions for any field with `list="encodings"`. */
+export const encodingList = () =>
+  h(
+    "datalist",
+    { id: "encodings" },
+    ENCODINGS.map((value) => h("option", { value })),
+  );
+
 function uploader(page, onAdded) {
-  const reports = h("ul.items.reports");
-  const role = select("role", ROLES);
-  const encoding = input("encoding", { list: "encodings", placeholder: "utf-8" });
-
-  async function add(files) {
-    const query = { role: role.value, encoding: encoding.value.trim() };
-    for (const file of files) {
-      const outcome = h("div.stack.tight", loading("Sending…"));
-      reports.prepend(h("li.stack.tight", h("h3", h("bdi", file.name)), outcome));
-      await importFile(page, file, query, outcome);
-    }
-    await onAdded();
-  }
-
+  const { signal } = page;
+  const tray = trayOf(page);
   const chooser = h("input.unseen", { type: "file", multiple: true });
   chooser.addEventListener("change", () => {
-    add([...chooser.files]);
+    tray.offer([...chooser.files]);
     chooser.value = "";
   });
   const zone = h("label.drop", chooser, h("b", "Drop files here"), h("span", "or choose them"));
@@ -70,32 +56,27 @@ function uploader(page, onAdded) {
       if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault();
       zone.classList.toggle("over", type === "dragover");
-      if (type === "drop") add([...event.dataTransfer.files]);
+      if (type === "drop") tray.offer([...event.dataTransfer.files]);
     };
-    document.addEventListener(type, listener, { signal: page.signal });
+    document.addEventListener(type, listener, { signal });
   }
   const paste = async () => {
-    if (await askForText(page, role.value)) await onAdded();
+    if (await askForText(page)) await onAdded();
   };
-  return [
-    h(
-      "div.fields",
-      field("Use as", role, "Dev and test sentences are never trained on."),
-      field("Encoding", encoding, "Only for a file that is not UTF-8."),
-    ),
-    h(
-      "datalist",
-      { id: "encodings" },
-      ENCODINGS.map((value) => h("option", { value })),
-    ),
-    zone,
-    h("div.row", button("Paste text…", paste, "small")),
-    reports,
-  ];
+  const all = h("div");
+  const drawAll = () => {
+    const { ready } = tray;
+    const add = () => ready.forEach((upload) => upload.add());
+    fill(all, ready.length > 1 && button(`Add all ${ready.length}`, add, "primary"));
+  };
+  drawAll();
+  tray.addEventListener("change", drawAll, { signal });
+  tray.addEventListener("added", onAdded, { signal });
+  return [encodingList(), zone, h("div.row", all, button("Paste text…", paste)), tray.element];
 }
 
 /** Add typed or pasted text to the corpus. Tells whether the person did. */
-export function askForText(page, role) {
+export function askForText(page) {
   const area = h("textarea.corpus", {
     ...inCorpusLanguage(),
     name: "text",
@@ -107,47 +88,30 @@ export function askForText(page, role) {
     title: "Add text to the corpus",
     content: [field("Text", area), progress],
     confirm: "Add",
-    async act({ text }) {
+    abortable: true,
+    async act({ text }, left) {
       const file = api.withFile(new File([text], "Pasted text"));
-      const accepted = await api.post(page.path("corpus"), file, { query: { role } });
+      const accepted = await api.post(page.path("corpus"), file);
+      const cancel = () => withdraw(page, accepted).catch(complain);
+      if (left.aborted) return cancel();
+      left.addEventListener("abort", cancel);
       const job = await follow(page, accepted, progress, { mayCancel: false });
       fill(progress);
+      if (left.aborted) return;
       if (job?.state === "failed") throw new Error(job.error);
       if (job?.result) notify(`Added ${count(job.result.added, "new sentence")}.`);
     },
   });
 }
 
-async function importFile(page, file, query, place) {
-  try {
-    const accepted = await api.post(page.path("corpus"), api.withFile(file), { query });
-    const job = await follow(page, accepted, place);
-    if (job) fill(place, job.state === "succeeded" ? importReport(page, job.result) : mishap(job));
-  } catch (error) {
-    fill(place, mishap({ state: "failed", error: error.message }));
-  }
-}
-
-function importReport(page, report) {
-  const { sentences, words, labelled, added, joined, duplicates, conflicts } = report;
-  const parts = [
-    `${count(sentences, "sentence")} and ${count(words, "word")}, ${number(labelled)} labelled.`,
-    added > 0 && `${number(added)} new.`,
-    joined > 0 && `${count(joined, "known sentence")} got labels.`,
-    duplicates > 0 && `${count(duplicates, "duplicate")}.`,
-    conflicts > 0 && `${count(conflicts, "label")} in conflict with the corpus.`,
-  ];
-  const overlap = `Both among the test sentences and outside them: ${number(report.test_overlap)}.`;
-  return [
-    h("p", { role: "status" }, parts.filter(Boolean).join(" ")),
-    report.test_overlap > 0 && h("p.caution", overlap),
-    h(
-      "div.row",
-      labelled > 0 && linkButton("Go on to training", page.link("model/overview"), "small"),
-      labelled < words && linkButton("Start annotating", page.link("annotate"), "small"),
-      conflicts > 0 && linkButton("Review the conflicts", page.link("review/errors"), "small"),
-    ),
-  ];
+/** Stop an import, or take it back if it was quicker than the person. */
+async function withdraw(page, { id }) {
+  await api.remove(`jobs/${id}`).catch((error) => {
+    if (error.status !== 409) throw error;
+  });
+  const { result } = await api.get(`jobs/${id}`);
+  if (result?.upload) await api.remove(page.path(`corpus/uploads/${result.upload}`));
+  notify("Cancelled; the text is not in the corpus.");
 }
 
 async function uploadList(page, reload) {
@@ -178,14 +142,3 @@ export async function askToTakeBack(page, upload, onDone) {
   });
   if (isDone) await onDone();
 }
-
-const exporter = (page) =>
-  form(
-    (query) => api.download(page.path("corpus"), query),
-    h(
-      "div.fields",
-      field("Format", select("format", FORMATS)),
-      field("Sentences", select("role", PARTS)),
-      submit("Download", "plain"),
-    ),
-  );

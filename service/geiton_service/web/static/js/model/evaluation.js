@@ -1,4 +1,4 @@
-// Model: scores on sentences that it has not learned from, and which tags it confuses.
+// Model: scores on labelled sentences, and which tags it confuses.
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -18,7 +18,7 @@ export function evaluationView(page) {
   }
   const job = jobPanel(page, "evaluate", { show: report, mayCancel: session.may("admin") });
   job.resume().catch(complain);
-  const lead = "Score the live version on labelled sentences that it has not learned from.";
+  const lead = "Score the live version on labelled sentences. Only unseen ones give a fair score.";
   const start = allowed("admin", "Starting an evaluation", () => starter(page, job));
   return h("div.stack", card("Evaluate", lead, start), job.element);
 }
@@ -78,10 +78,17 @@ function report({ result, finished }) {
     card(
       "Scores",
       `Version ${version} on ${on}, ${time(finished)}.`,
+      result.trained_on > 0 &&
+        h(
+          "p.caution",
+          `The model has learned from ${number(result.trained_on)} of these ` +
+            `${count(result.sentences, "sentence")}, so it will do worse on new text.`,
+        ),
       figures(
         spans && ["Entity F1", percent(spans.f1), `${number(spans.gold)} to find`],
         ["Whole tag", percent(result.accuracy), count(words, "word")],
         result.features !== null && ["Part of speech", percent(result.upos)],
+        share("Lemmas", result.lemmas),
         share("Known words", known),
         share("New words", unknown),
       ),

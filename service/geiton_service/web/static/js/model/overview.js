@@ -1,13 +1,13 @@
 // Model: how it stands, training, and whether more labels still pay.
 
+import { offered, titleOf } from "../lib/capabilities.js";
 import { h } from "../lib/dom.js";
 import { count, number, percent } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, linkButton } from "../parts/controls.js";
 import { jobPanel } from "../parts/jobs.js";
 import { allowed, badge, card, empty, figures, loaded } from "../parts/states.js";
-import { TASKS } from "./create.js";
-import { learningCurve } from "./curve.js";
+import { learningCurve, metricTitle } from "./curve.js";
 
 const WATCH_MS = 4000;
 
@@ -15,7 +15,9 @@ export function overview(page) {
   const standing = loaded(() => headline(page));
   const learning = allowed("annotate", "Seeing it", () => loaded(() => progress(page)));
   const { name, task, language, engine } = page.model;
-  const kind = [TASKS[task], language, `${engine} engine`].filter(Boolean).join(" · ");
+  const kind = [titleOf(offered.tasks, task), language, `${engine} engine`]
+    .filter(Boolean)
+    .join(" · ");
   const onTrained = () => Promise.all([standing.reload(), learning.reload()]);
   return h(
     "div.stack",
@@ -36,12 +38,18 @@ async function headline(page) {
   const { live, corpus, open_requests, refits_paused } = await page.refresh();
   const version = live === null ? null : await page.get(`versions/${live}`);
   const [accuracy, basis] = version ? bestScore(version.scores) : [null, "not measured yet"];
+  const lemmas = version?.scores.lemmas_test ?? version?.scores.lemmas_dev ?? null;
   const { train, dev, test } = corpus;
   const partly = train.partial ? `, and ${number(train.partial)} partly` : "";
   return [
     figures(
       ["Live version", live ?? "–", version ? count(version.tags, "tag") : "not trained yet"],
-      ["Accuracy", percent(accuracy), basis],
+      [
+        metricTitle(version?.scores.metric ?? (page.model.task === "entities" && "f1")),
+        percent(accuracy),
+        basis,
+      ],
+      lemmas !== null && ["Lemmas right", percent(lemmas)],
       ["Labelled words", number(train.labelled), `of ${number(train.words)}${partly}`],
       ["Dev words", number(dev.labelled), `and ${count(test.labelled, "test word")}`],
       ["Open requests", number(open_requests)],
@@ -52,7 +60,7 @@ async function headline(page) {
 
 function training(page, onDone) {
   const { words, labelled, partial } = page.model.corpus.train;
-  if (!labelled && !partial) {
+  if (!labelled && !partial && !page.model.base.length) {
     const next = words
       ? linkButton("Start annotating", page.link("annotate"), "primary")
       : linkButton("Add files", page.link("model/data"), "primary");
@@ -62,7 +70,7 @@ function training(page, onDone) {
       empty("Nothing to learn from yet", "It takes a few labels.", next),
     );
   }
-  const job = jobPanel(page, "train", { show: outcome, onDone, mayCancel: session.may("admin") });
+  const job = jobPanel(page, "train", { show: trained, onDone, mayCancel: session.may("admin") });
   watchForRefits(page, job);
   const start = () =>
     h(
@@ -81,20 +89,29 @@ async function watchForRefits(page, job) {
   while (await page.stays(WATCH_MS));
 }
 
-function outcome({ result }) {
+/** What a training job has come to. */
+export function trained({ result }) {
   const [accuracy, basis] = bestScore(result.scores);
   return h(
     "p",
     { role: "status" },
     h("b", `Version ${result.version} is ${result.live ? "live" : "not live"}. `),
     `It learned from ${count(result.examples, "word")}`,
-    accuracy === null ? ". " : `, and scores ${percent(accuracy)} ${basis}. `,
+    accuracy === null
+      ? ". "
+      : `, and scores ${result.scores.metric === "f1" ? "an entity F1 of " : ""}${percent(accuracy)} ${basis}. `,
     result.reason,
   );
 }
 
 async function progress(page) {
-  const { curve, stopping, agreement, labels_until_refit: remaining } = await page.get("learning");
+  const {
+    curve,
+    metric,
+    stopping,
+    agreement,
+    labels_until_refit: remaining,
+  } = await page.get("learning");
   const signal = stopping.stop ? badge("✓ Enough labels", "good") : badge("Keep going", "accent");
   const alpha = agreement.alpha === null ? "" : ` (Krippendorff's α ${agreement.alpha.toFixed(2)})`;
   return [
@@ -103,7 +120,7 @@ async function progress(page) {
       [signal, " ", stopping.reason],
       remaining > 0 && ` The next refit starts after ${count(remaining, "more label")}.`,
     ),
-    learningCurve(curve) ??
+    learningCurve(curve, metric) ??
       empty("No points yet", "The curve grows each time the model is refitted."),
     agreement.words > 0 &&
       h(

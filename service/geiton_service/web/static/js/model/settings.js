@@ -1,27 +1,20 @@
 // Model: its settings, and deleting it.
 
 import * as api from "../lib/api.js";
+import { offered, titles } from "../lib/capabilities.js";
 import { h } from "../lib/dom.js";
 import { button, field, form, input, numberInput, select, submit } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
+import { takesLemmas } from "../parts/lemma.js";
 import { notify } from "../parts/notices.js";
 import { card } from "../parts/states.js";
 import { engineField, languageField } from "./create.js";
 
-const UNITS = { "": "As suits the task", word: "Single words", sentence: "Whole sentences" };
-const STRATEGIES = {
-  default: "Doubtful, common and varied",
-  margin: "Narrowest margin",
-  "least-confidence": "Least confidence",
-  entropy: "Highest entropy",
-  committee: "A committee's disagreement",
-  random: "At random",
-};
-
 export function settingsView(page) {
   const { language, engine, loop } = page.model;
   const save = async (changes, message) => {
-    page.model = await api.put(page.path(), changes);
+    const expected = { id: page.model.id, ...present(page.model, changes) };
+    page.model = await api.put(page.path(), { ...changes, expected });
     notify(message);
   };
   const learning = form(
@@ -34,8 +27,11 @@ export function settingsView(page) {
     (values) => save({ loop: loopSettings(values) }, "Saved."),
     h(
       "div.fields",
-      field("Ask about", select("unit", UNITS, loop.unit ?? "")),
-      field("Choose by", select("strategy", STRATEGIES, loop.strategy)),
+      field(
+        "Ask about",
+        select("unit", [["", "As suits the task"], ...unitsOf(page.model)], loop.unit ?? ""),
+      ),
+      field("Choose by", select("strategy", titles(offered.strategies), loop.strategy)),
     ),
     h(
       "div.fields",
@@ -66,6 +62,18 @@ export function settingsView(page) {
     ),
   );
 }
+
+export const unitsOf = (model) =>
+  titles(offered.units.filter(({ name }) => name !== "lemma" || takesLemmas(model)));
+
+/** The values that `changes` would replace, so that a change made elsewhere is not overwritten. */
+const present = (settings, changes) =>
+  Object.fromEntries(
+    Object.entries(changes).map(([name, value]) => [
+      name,
+      value?.constructor === Object ? present(settings[name], value) : settings[name],
+    ]),
+  );
 
 const loopSettings = ({ unit, strategy, answers, refit }) => ({
   unit: unit || null,

@@ -5,16 +5,18 @@ import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, field, input, select, table } from "../parts/controls.js";
-import { ask } from "../parts/dialogs.js";
+import { Declined, ask } from "../parts/dialogs.js";
 import { notify } from "../parts/notices.js";
 import { allowed, badge, card, empty, loaded } from "../parts/states.js";
 import { tagView } from "../parts/text.js";
 import { OUTSIDE, entityType } from "../tags/labels.js";
+import { isMeant } from "../tags/new-tag.js";
+import { TagSet } from "../tags/tag-set.js";
 
 const MOST_SHOWN = 100;
 const PARTS = {
   tag: "A whole tag",
-  head: "A part of speech or entity type, in every tag",
+  head: "A part of speech, in every tag",
   feature: "A feature, as Case or Case=Dat, in every tag",
 };
 
@@ -23,14 +25,14 @@ export const tagsView = (page) => loaded((reload) => tagList(page, reload));
 async function tagList(page, reload) {
   const { tags, all_of_ud } = await page.get("tags");
   const changed = async (message, { change }) => {
-    notify(message, change && (() => page.undo(change).then(reload)));
+    notify(message, page.undoing(change, reload));
     await reload();
   };
   const rename = (tag) => askToRename(page, tag, changed);
   const row = ({ tag, count: uses, declared }) => [
     [tagView(tag), " ", declared && badge("declared")],
     uses > 0 && session.may("annotate")
-      ? h("a", { href: page.link("review/search", { tag }) }, number(uses))
+      ? h("a", { href: page.link("review/search", { tag, exact: true }) }, number(uses))
       : number(uses),
     session.may("admin") && (uses > 0 || declared) && button("Rename…", () => rename(tag), "small"),
   ];
@@ -61,14 +63,15 @@ async function tagList(page, reload) {
   return card("Tag set", lead, tools, list);
 }
 
+async function checkSpelling(page, tags) {
+  if (!(await isMeant(await TagSet.of(page), tags))) throw new Declined();
+}
+
 function askToDeclare(page, tags, changed) {
   const isEntities = page.model.task === "entities";
   const area = h("textarea", { name: "tags", rows: 10, spellcheck: "false" });
-  area.value = tags
-    .filter((use) => use.declared)
-    .map((use) => use.tag)
-    .sort()
-    .join("\n");
+  const was = tags.filter((use) => use.declared).map((use) => use.tag);
+  area.value = was.toSorted().join("\n");
   const example = isEntities ? "A type such as PER is enough." : "For example: NOUN|Case=Acc.";
   const spelledOut = (tag) =>
     isEntities && tag !== OUTSIDE && !entityType(tag) ? [`B-${tag}`, `I-${tag}`] : [tag];
@@ -78,27 +81,28 @@ function askToDeclare(page, tags, changed) {
     confirm: "Declare",
     async act(values) {
       const lines = values.tags.split("\n").map((line) => line.trim());
-      const body = {
-        annotator: session.annotator,
-        tags: lines.filter(Boolean).flatMap(spelledOut),
-      };
-      await changed("The tag set is declared.", await api.put(page.path("tags"), body));
+      const body = { tags: lines.filter(Boolean).flatMap(spelledOut), was };
+      await checkSpelling(page, body.tags);
+      await changed("The tag set is declared.", await page.record("tags", body, api.put));
     },
   });
 }
 
 function askToRename(page, tag, changed) {
-  const name = (key) => input(key, { value: tag, required: true });
+  // An entity's type is renamed in its B- and I- tags alike.
+  const type = page.model.task === "entities" && entityType(tag);
+  const name = (key) => input(key, { value: type || tag, required: true });
   return ask({
     title: "Rename throughout the corpus",
     content: [
-      field("What", select("part", PARTS)),
+      !type && field("What", select("part", PARTS)),
       field("From", name("old")),
       field("To", name("new"), "Naming it as another merges the two."),
     ],
     confirm: "Rename",
     async act(values) {
-      const body = { part: values.part, old: values.old.trim(), new: values.new.trim() };
+      const body = { part: values.part ?? "head", old: values.old.trim(), new: values.new.trim() };
+      await checkSpelling(page, [body.part === "feature" ? `_|${body.new}` : body.new]);
       await changed("Renamed.", await page.record("tags/rename", body));
     },
   });

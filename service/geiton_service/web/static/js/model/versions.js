@@ -2,12 +2,13 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { number, percent, time } from "../lib/format.js";
+import { capitalised, number, percent, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, table } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { notify } from "../parts/notices.js";
 import { badge, card, empty, lacksScope, loaded } from "../parts/states.js";
+import { metricTitle } from "./curve.js";
 
 const ORIGINS = { train: "Trained", automatic: "Automatic refit", upload: "Uploaded" };
 const HEADINGS = ["Version", "Made", "#Examples", "#Held out", "#Dev", "#Test", ""];
@@ -27,12 +28,15 @@ async function versionList(page, reload) {
   ]);
   if (!refits.length) return empty("No versions yet", "Training makes the first.");
   const live = model.live === null ? null : await page.get(`versions/${model.live}`);
-  const versions = live?.kind === "answers" ? [...refits, live] : refits;
+  const isListed = !live || refits.some(({ version }) => version === live.version);
+  const versions = isListed ? refits : [...refits, live];
 
   const row = (one) => [
     [h("b", one.version), one.aliases.map((name) => [" ", badge(name, "good")])],
     [
-      one.kind === "answers" ? `Version ${one.refit} with later answers` : ORIGINS[one.origin],
+      one.kind === "answers"
+        ? `Version ${one.refit} with later answers`
+        : (ORIGINS[one.origin] ?? capitalised(one.origin)),
       h("small.line", `${time(one.created)} · ${one.settings.engine}`),
     ],
     number(one.examples),
@@ -40,15 +44,18 @@ async function versionList(page, reload) {
     session.may("admin") &&
       h(
         "div.row.end",
-        one.version !== model.live && mover(page, one, reload),
+        one.move !== "live" && mover(page, one, reload),
         button("Download", () => api.download(page.path(`versions/${one.version}/file`)), "small"),
       ),
   ];
-  return table("All versions", HEADINGS, versions.sort((a, b) => b.version - a.version).map(row));
+  return [
+    table("All versions", HEADINGS, versions.sort((a, b) => b.version - a.version).map(row)),
+    h("p.hint", `Scores: ${metricTitle(versions[0].scores.metric)}.`),
+  ];
 }
 
-function mover(page, { version }, reload) {
-  const isOlder = version < page.model.live;
+function mover(page, { version, move: direction }, reload) {
+  const isOlder = direction === "rollback";
   const verb = isOlder ? "Roll back" : "Promote";
   const pause = " Automatic refits pause until you next train. No label is lost.";
   const move = async () => {

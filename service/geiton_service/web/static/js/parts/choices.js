@@ -1,12 +1,9 @@
-// The likeliest tags of a word, and the training sentences behind them.
+// The likeliest tags of a word.
 
 import { h } from "../lib/dom.js";
 import { chance } from "../lib/format.js";
 import { BLANK } from "../tags/labels.js";
-import { loaded } from "./states.js";
-import { examples, tagView } from "./text.js";
-
-const NEIGHBOURS = 5;
+import { tagView } from "./text.js";
 
 /** A tagged word's own tag and its runners-up. */
 export const candidatesOf = (word) =>
@@ -38,19 +35,4 @@ export function choiceList(choices, { current, onChoose }) {
     return h("li", h("button.choice", { ...attributes, classes }, content));
   };
   return h("ol.choices", { "aria-label": "Likely tags" }, choices.map(item));
-}
-
-/** Gives a function that shows any word's neighbours. The sentence is asked about once. */
-export function neighbourFinder(page, words) {
-  let asked = null;
-  return (index, against) =>
-    loaded(async () => {
-      asked ??= page.tag({ sentences: [words.map(({ form }) => form)], neighbors: NEIGHBOURS });
-      const reply = await asked.catch((error) => {
-        asked = null;
-        throw error;
-      });
-      const { neighbors } = reply.sentences[0].words[index];
-      return neighbors ? examples(neighbors, against) : h("p.hint", "No example is near it.");
-    });
 }

@@ -30,7 +30,7 @@ export function form(act, ...children) {
     event.preventDefault();
     fill(problem);
     whileBusy(event.submitter ?? element, () => act(valuesOf(element))).catch((error) =>
-      fill(problem, h("p.problem", error.message)),
+      fill(problem, !error.isDeclined && h("p.problem", error.message)),
     );
   });
   return element;
@@ -54,6 +54,16 @@ export const input = (name, attributes) =>
 
 export const numberInput = (name, value, min, max, attributes) =>
   input(name, { type: "number", value, min, max, required: true, ...attributes });
+
+export const checkbox = (name, label, checked) =>
+  h("label.row.check", h("input", { type: "checkbox", name, value: "true", checked }), label);
+
+/** A line that says what each key does. */
+export const keyTips = (tips) =>
+  h(
+    "p.hint.keys.tip",
+    Object.entries(tips).map(([key, use], place) => [place > 0 && " · ", h("kbd", key), ` ${use}`]),
+  );
 
 /** `choices` maps each value to its label; a list of pairs keeps numeric values in order. */
 export function select(name, choices, current) {

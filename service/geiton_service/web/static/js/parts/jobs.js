@@ -61,5 +61,5 @@ export function jobPanel(page, kind, { show, onDone, mayCancel, idle }) {
   }
 
   const start = async (parameters) => watch(await page.startJob(kind, parameters));
-  return { element, start, resume };
+  return { element, start, resume, watch };
 }

@@ -19,6 +19,7 @@ export function notify(message, undo) {
 
 /** Report a failure. It stays until it is dismissed or replaced. */
 export function complain(error) {
+  if (error.isDeclined) return;
   show(h("div.notice.failed", h("span", h("b", "That did not work. "), error.message)));
 }
 

@@ -10,7 +10,7 @@ export const isDoubtful = ({ tag, confidence }) => tag !== BLANK && confidence <
 
 /**
  * `look(word, index)` gives each word's `tag` and any of: `selected`, `doubtful`, `changed`,
- * `found`, and `context` for a word that cannot be chosen. Arrow keys move among the others,
+ * `found`, `unasked`, a `lemma`, `inFull` to show its features too, and `context` for a word that cannot be chosen. Arrow keys move among the others,
  * which share one stop for Tab.
  */
 export function sentenceView(words, look, onChoose) {
@@ -44,9 +44,9 @@ export function stepOf(key, sentence) {
   return getComputedStyle(sentence).direction === "rtl" ? -step : step;
 }
 
-function wordView({ form }, { tag, context, ...marks }, onclick) {
+function wordView({ form }, { tag, lemma, context, inFull, ...marks }, onclick) {
   const isBlank = !tag || tag === BLANK;
-  const { head, open } = parse(tag ?? BLANK);
+  const { head, features, open } = parse(tag ?? BLANK);
   const classes = {
     ...marks,
     context,
@@ -62,6 +62,8 @@ function wordView({ form }, { tag, context, ...marks }, onclick) {
       isBlank ? "·" : `${head}${open ? "…" : ""}`,
       marks.changed ? " ✓" : marks.doubtful && " ?",
     ),
+    lemma && h("span.lemma-of", lemma),
+    inFull && h("span.values-of", { dir: "ltr", lang: "en" }, [...features.values()].join(" ")),
   ];
   if (context) return h("span.word", { classes }, content);
   const state = marks.changed ? ", changed" : marks.doubtful ? ", doubtful" : "";

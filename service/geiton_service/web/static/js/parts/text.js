@@ -3,7 +3,6 @@
 import { h } from "../lib/dom.js";
 import { BLANK, parse } from "../tags/labels.js";
 
-const CONTEXT_WORDS = 7;
 let language = "";
 
 export function setCorpusLanguage(code) {
@@ -32,40 +31,4 @@ export function tagView(tag, rival) {
     [...features].map(feature),
     open && [" ", h("i", "features to come")],
   );
-}
-
-/** A word of a training sentence, marked amid its nearest words. */
-export function inContext({ words, index }) {
-  const first = Math.max(index - CONTEXT_WORDS, 0);
-  const end = index + 1 + CONTEXT_WORDS;
-  const spaced = (form) => (/^[.,;:!?·»)\]…]+$/.test(form) ? form : ` ${form}`);
-  return corpusText(
-    first > 0 && "…",
-    words.slice(first, index).map(spaced).join(""),
-    " ",
-    h("mark", words[index]),
-    words
-      .slice(index + 1, end)
-      .map(spaced)
-      .join(""),
-    end < words.length && " …",
-  );
-}
-
-/** Training examples, each saying in words whether it has the tag `against`. */
-export function examples(list, against) {
-  const verdict = (agrees) =>
-    h("span.verdict", { classes: { agrees } }, agrees ? "✓ agrees" : "≠ differs");
-  const item = (example) =>
-    h(
-      "li",
-      h("p", inContext(example)),
-      h(
-        "p.under",
-        tagView(example.tag, example.predicted ?? against),
-        example.predicted && h("span.hint", "was tagged ", tagView(example.predicted, example.tag)),
-        against && verdict(example.tag === against),
-      ),
-    );
-  return h("ul.examples", list.map(item));
 }

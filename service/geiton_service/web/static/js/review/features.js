@@ -5,10 +5,11 @@ import { fill, h } from "../lib/dom.js";
 import { count, percent, points, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button } from "../parts/controls.js";
+import { examples } from "../parts/evidence.js";
 import { jobPanel } from "../parts/jobs.js";
 import { complain, notify } from "../parts/notices.js";
 import { allowed, badge, card, empty } from "../parts/states.js";
-import { examples, tagView } from "../parts/text.js";
+import { tagView } from "../parts/text.js";
 
 export function featuresView(page) {
   const study = jobPanel(page, "suggest-features", {
@@ -41,7 +42,10 @@ function report(page, { result, finished }) {
   }
   const basis =
     `The classic engine tags ${percent(result.accuracy)} of ${count(result.words, "word")} ` +
-    `rightly in cross-validation (${time(finished)}). Each gain comes on top of those above it.`;
+    `rightly in cross-validation (${time(finished)}). ` +
+    (result.engine === "classic"
+      ? "Each gain comes on top of those above it."
+      : `It finds the candidates. The gains are measured with this model's ${result.engine} engine.`);
   const list = (items, show) =>
     h(
       "ul.items",
@@ -52,10 +56,16 @@ function report(page, { result, finished }) {
   return [
     section("Suggested features", basis, result.suggestions, (one) => suggestion(page, one)) ||
       card("Suggested features", basis, h("p", "No feature that was tried would help.")),
-    section("Features that could go", "Nothing is lost without them.", result.removable, (one) =>
+    section(
+      "Features that would not help this model",
+      "They help the classic engine, but not the one that this model uses.",
+      result.unconfirmed,
+      (one) => h("h3", one.name),
+    ),
+    section("Features that could go", "The classic engine loses nothing without them.", result.removable, (one) =>
       removal(page, one),
     ),
-    section("Word lists", "What each is worth today.", result.word_lists, (one) => summary(one)),
+    section("Word lists", "What each is worth to the classic engine.", result.word_lists, (one) => summary(one)),
     section("Most confused tags", null, result.confusions, confusion),
     section(
       "Words that today's features cannot tell apart",

@@ -1,67 +1,66 @@
 // Review: every change to the corpus, and a way to undo each.
 
 import { h } from "../lib/dom.js";
-import { number, time } from "../lib/format.js";
+import { count, number, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
+import { askToTakeBack } from "../model/data.js";
 import { button, table } from "../parts/controls.js";
 import { notify } from "../parts/notices.js";
+import { Pager } from "../parts/paging.js";
 import { badge, card, empty, loaded } from "../parts/states.js";
-import { askToTakeBack } from "../model/data.js";
+import { corpusText, tagView } from "../parts/text.js";
 
-const PAGE_SIZE = 50;
-const SOURCES = {
-  answer: "Answered a request",
-  review: "Reviewed a label",
-  undo: "Undid a change",
-};
-const ACTIONS = {
-  add: "Added a sentence",
-  label: "Changed labels",
-  reshape: "Split or joined",
-  rename: "Renamed a tag",
-  declare: "Declared the tag set",
-  move: "Drew a dev sample",
-};
+const HEADINGS = ["#No.", "What", "#Words", "#Sentences", "By", "When", ""];
 
 export function historyView(page) {
-  let cursor = 0;
+  const pager = new Pager(50);
   const list = loaded(async (reload) => {
-    const { changes, next } = await page.get("corpus/changes", { cursor, limit: PAGE_SIZE });
-    if (!changes.length)
+    const { changes, next } = await page.get("corpus/changes", pager.query);
+    if (!changes.length) {
       return empty("Nothing has happened yet", "Uploads and labels are listed here.");
-    const turn = (to) => {
-      cursor = to;
-      return reload();
-    };
+    }
     const row = (change) => [
       change.change,
-      describe(change),
+      [h("bdi", change.summary), edits(change)],
+      number(change.words),
       number(change.sentences),
-      change.by ?? "–",
+      authorOf(change),
       time(change.at),
       undoing(page, change, reload),
     ];
     return [
-      table("Changes", ["#No.", "What", "#Sentences", "By", "When", ""], changes.map(row)),
-      h(
-        "div.row",
-        cursor > 0 && button("Newer", () => turn(cursor - PAGE_SIZE)),
-        next !== null && button("Older", () => turn(next)),
-      ),
+      table("Changes", HEADINGS, changes.map(row)),
+      pager.buttons(next, reload, ["Newer", "Older"]),
     ];
   });
   return card("History", "Nothing is overwritten: an undone change stays on the list.", list);
 }
 
-function describe({ source, name, actions }) {
-  if (source === "upload") return ["Uploaded ", h("bdi", name)];
-  return SOURCES[source] ?? ACTIONS[actions[0]] ?? source;
+/** Anyone can type any name, so a token's own name is shown where it differs. */
+export const authorOf = ({ by, token }) => [
+  h("bdi", by ?? token ?? "–"),
+  by && token && token !== by && h("small.line", `with the token ${token}`),
+];
+
+function edits({ edits: list, words, source }) {
+  if (!list.length || source === "upload") return null;
+  if (list.length === 1) return h("small.line", corpusText(list[0].text));
+  const value = (field, text, rival) =>
+    field === "tag" ? tagView(text, rival) : text ? corpusText(text) : h("i", "no lemma");
+  const item = ({ form, field, old, new: now }) =>
+    h("li", corpusText(form), ": ", value(field, old, now), " → ", value(field, now, old));
+  const sentence = ([text, items]) => [h("small.line", corpusText(text)), h("ul", items.map(item))];
+  return h(
+    "details",
+    h("summary", list.length < words ? `The first of ${count(words, "word")}` : "Each word"),
+    [...Map.groupBy(list, ({ text }) => text)].map(sentence),
+  );
 }
 
 function undoing(page, change, reload) {
   const { source, actions } = change;
   if (change.undone) return badge("undone");
-  if (actions.every((action) => ["undo", "move"].includes(action))) return null;
+  if (source === "undo" || actions.every((action) => action === "undo")) return null;
   const isWide = source === "upload" || actions.some((one) => ["rename", "declare"].includes(one));
   if (isWide && !session.may("admin")) return null;
   if (source === "upload") {

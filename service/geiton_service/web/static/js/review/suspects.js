@@ -2,6 +2,7 @@
 
 import { Desk } from "../annotate/desk.js";
 import { outbox } from "../annotate/outbox.js";
+import { skippedOnly } from "../annotate/skipped.js";
 import { fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { button } from "../parts/controls.js";
@@ -10,12 +11,14 @@ import { complain } from "../parts/notices.js";
 import { empty } from "../parts/states.js";
 
 export async function suspectsView(page) {
-  const whenEmpty = () =>
-    empty(
-      "No suspected errors are waiting",
-      "An audit checks each label against the rest of the corpus. Conflicts between uploads, " +
-        "and between annotators, come here too.",
-    );
+  const whenEmpty = (queue) =>
+    queue.skipped
+      ? skippedOnly(queue)
+      : empty(
+          "No suspected errors are waiting",
+          "An audit checks each label against the rest of the corpus. Conflicts between uploads, " +
+            "and between annotators, come here too.",
+        );
   const desk = await Desk.open(page, { kinds: ["review"], whenEmpty });
   const waiting = h("p.hint");
   const recount = () =>

@@ -4,12 +4,13 @@ import { fill, focus, h, randomId } from "../lib/dom.js";
 import { digitOf, hasModifier, keyOf } from "../lib/keys.js";
 import { keyButton } from "../parts/controls.js";
 import { OUTSIDE, compose, entityType, parse } from "./labels.js";
+import { DIGITS } from "./tag-set.js";
 import { PARTS_OF_SPEECH } from "./universal.js";
 
 const MOST_SHOWN = 60;
 const MOVES = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
 
-export function headStep({ tagSet, current, onHead, onTag, onCancel }) {
+export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) {
   const id = randomId();
   const heads = tagSet.heads;
   const title = ["morphology", "upos"].includes(tagSet.task) ? "Part of speech" : "Tag";
@@ -25,6 +26,7 @@ export function headStep({ tagSet, current, onHead, onTag, onCancel }) {
     "aria-label": title,
     "aria-controls": id,
     "aria-expanded": true,
+    value: letters,
     placeholder: "Type its first letters",
     autocomplete: "off",
     autocapitalize: "off",
@@ -39,7 +41,7 @@ export function headStep({ tagSet, current, onHead, onTag, onCancel }) {
     note,
   );
 
-  const hasDigits = () => !input.value && heads.length <= 9;
+  const hasDigits = () => !input.value && heads.length <= DIGITS;
 
   function filter() {
     const typed = input.value.trim();
@@ -110,7 +112,9 @@ export function headStep({ tagSet, current, onHead, onTag, onCancel }) {
 
   filter();
   // On a phone, focus would bring up a keyboard over the options.
-  return { element, focus: () => focus(matchMedia("(pointer: coarse)").matches ? element : input) };
+  const first = !letters && matchMedia("(pointer: coarse)").matches ? element : input;
+  input.setSelectionRange(input.value.length, input.value.length);
+  return { element, focus: () => focus(first) };
 }
 
 /** Find the heads that fit any spelling: equal ones, then those that start so, then the rest. */
@@ -118,6 +122,7 @@ function search(heads, spellings) {
   const wanted = spellings.map((spelling) => spelling.toLowerCase());
   const tests = [
     (head, text) => head.toLowerCase() === text,
+    (head, text) => (entityType(head) ?? head).toLowerCase().startsWith(text),
     (head, text) => head.toLowerCase().startsWith(text),
     (head, text) => PARTS_OF_SPEECH.get(head)?.startsWith(text),
     (head, text) => head.toLowerCase().includes(text),

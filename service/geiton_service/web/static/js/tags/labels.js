@@ -33,4 +33,4 @@ export function isWhole(tag) {
   return head !== BLANK && !open;
 }
 
-export const entityType = (tag) => (/^[BI]-./.test(tag) ? tag.slice(2) : null);
+export const entityType = (tag) => (/^[BI]-./.test(tag ?? "") ? tag.slice(2) : null);

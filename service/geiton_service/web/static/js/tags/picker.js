@@ -4,23 +4,29 @@ import { fill, h } from "../lib/dom.js";
 import { featureStep } from "./feature-step.js";
 import { headStep } from "./head-step.js";
 import { BLANK, parse } from "./labels.js";
+import { isMeant } from "./new-tag.js";
 
 /**
  * Show the picker inside `place`. `hints` are likely tags, best first. `onPick` gets the tag, and
- * whether the person has asked to add it to the tag set. Without `onCancel` it cannot be closed.
+ * whether the person has asked to add it to the tag set. `letters` have been typed already.
+ * Without `onCancel` it cannot be closed.
  */
-export function openPicker(place, { tagSet, hints, onPick, onCancel }) {
+export function openPicker(place, { tagSet, hints, letters, onPick, onCancel }) {
   const likely = hints.filter((tag) => tag && tag !== BLANK).map(parse);
   const element = h("div.picker", { role: "group", "aria-label": "Choose a tag" });
-  const pick = (tag) => onPick(tag, !tagSet.allows(tag));
+
+  async function pick(tag) {
+    const isNew = !tagSet.allows(tag);
+    if (!isNew || (await isMeant(tagSet, [tag]))) onPick(tag, isNew);
+  }
 
   function show(step) {
     fill(element, step.element);
     step.focus();
   }
 
-  function showHeads(current) {
-    show(headStep({ tagSet, current, onHead: showFeatures, onTag: pick, onCancel }));
+  function showHeads(current, letters) {
+    show(headStep({ tagSet, current, letters, onHead: showFeatures, onTag: pick, onCancel }));
   }
 
   function showFeatures(head) {
@@ -30,5 +36,5 @@ export function openPicker(place, { tagSet, hints, onPick, onCancel }) {
   }
 
   fill(place, element);
-  showHeads(likely[0]?.head);
+  showHeads(likely[0]?.head, letters);
 }

@@ -1,15 +1,19 @@
 // A model's tag set, and which features go with which part of speech.
 
-import { OUTSIDE, entityType, isWhole, parse } from "./labels.js";
+import { kept } from "../lib/session.js";
+import { BLANK, OUTSIDE, entityType, isWhole, parse } from "./labels.js";
 import { FEATURES, PARTS_OF_SPEECH, USUAL_FEATURES } from "./universal.js";
+
+/** So many can each have a digit key. */
+export const DIGITS = 9;
 
 export class TagSet {
   static async of(page) {
-    return new TagSet(await page.get("tags"), page.model.task);
+    return new TagSet(await page.get("tags"), page.model);
   }
 
-  constructor({ tags, all_of_ud }, task) {
-    this.task = task;
+  constructor({ tags, all_of_ud }, { name, task }) {
+    Object.assign(this, { name, task });
     /** Whether any features of UD may be put together, rather than only the listed tags. */
     this.isOpen = all_of_ud && task === "morphology";
     /** Whole tags, commonest first. */
@@ -27,21 +31,45 @@ export class TagSet {
   allows(tag) {
     if (this.labels.has(tag)) return true;
     const { head, features, open } = parse(tag);
-    if (this.isOpen) return PARTS_OF_SPEECH.has(head);
+    if (this.isOpen) return PARTS_OF_SPEECH.has(head) && !this.unknownFeatures(features).length;
     return open && this.matching(head, features).length > 0;
   }
 
   get heads() {
-    const heads = new Set([...this.labels.values()].map((label) => label.head));
-    const key = (head) => {
-      if (this.task !== "entities") return head;
-      return head === OUTSIDE ? "" : `${entityType(head)} ${head}`;
-    };
-    return [...heads].sort((a, b) => key(a).localeCompare(key(b)));
+    if (this.task === "entities") {
+      return [OUTSIDE, ...this.entityTypes.flatMap((type) => [`B-${type}`, `I-${type}`])];
+    }
+    const heads = [...new Set([...this.labels.values()].map((label) => label.head))];
+    return heads.length > DIGITS ? heads.sort() : this.#inKeyOrder(heads);
   }
 
   get entityTypes() {
-    return [...new Set(this.heads.map(entityType).filter(Boolean))];
+    return this.#inKeyOrder([...new Set([...this.labels.keys()].map(entityType))].filter(Boolean));
+  }
+
+  /** Whether these letters begin the name of a head or an entity type. */
+  hasNameFrom(letters) {
+    return this.heads.some((head) => (entityType(head) ?? head).toLowerCase().startsWith(letters));
+  }
+
+  /** The [name, value] pairs that neither UD nor this tag set has. */
+  unknownFeatures(features) {
+    const isKnown = ([name, value]) => {
+      const known = this.valuesOf(name, null, true);
+      return [BLANK, ...known].includes(value) || value.split(",").every((v) => known.includes(v));
+    };
+    return [...features].filter((pair) => !isKnown(pair));
+  }
+
+  /** Put names in the order that their digit keys have had in this browser; new ones go last. */
+  #inKeyOrder(names) {
+    const before = kept.get(`keys.${this.name}`) ?? [];
+    const added = names.filter((name) => !before.includes(name)).sort();
+    // A name that has gone, as by a rename, leaves its key to a new one.
+    const order = before.map((name) => (names.includes(name) ? name : added.shift()));
+    const now = [...order.filter(Boolean), ...added];
+    if (String(now) !== String(before)) kept.set(`keys.${this.name}`, now);
+    return now;
   }
 
   /** The tags with this head and these values; a value of null asks for the feature's absence. */
@@ -55,12 +83,12 @@ export class TagSet {
 
   /** Of those tags, the features of the one most like `wanted`; null if there is none. */
   nearest(head, values, wanted) {
-    const likeness = ({ features }) =>
+    const similarity = ({ features }) =>
       [...features].reduce(
         (sum, [name, value]) => sum + (wanted.get(name) === value ? 2 : -0.1),
         0,
       );
-    const [best] = this.matching(head, values).sort((a, b) => likeness(b) - likeness(a));
+    const [best] = this.matching(head, values).sort((a, b) => similarity(b) - similarity(a));
     return best ? new Map(best.features) : null;
   }
 

@@ -1,0 +1,87 @@
+// A document's metadata and role, and removing it.
+
+import * as api from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { session } from "../lib/session.js";
+import { button, field, input, select } from "../parts/controls.js";
+import { ask } from "../parts/dialogs.js";
+import { notify } from "../parts/notices.js";
+
+export const ROLES = {
+  train: "Training",
+  dev: "Dev, to steer training",
+  test: "Test, only to report on",
+};
+
+export const documentPath = (id) => `documents/${encodeURIComponent(id)}`;
+
+/** Its file and metadata, on one line. */
+export function facts({ file, metadata }) {
+  const parts = [file, ...Object.entries(metadata).map((pair) => pair.join(": "))].filter(Boolean);
+  return h(
+    "small.line",
+    parts.map((text, place) => [place > 0 && " · ", h("bdi", text)]),
+  );
+}
+
+/** Change a document as it was seen, and offer to undo that. */
+export async function changeDocument(page, { id, revision }, changes, message, reload) {
+  const { change } = await page.record(documentPath(id), { ...changes, revision }, api.patch);
+  notify(message, page.undoing(change, reload));
+  await reload();
+}
+
+export function askForDetails(page, about, reload) {
+  const pair = ([name, value]) =>
+    h(
+      "div.row.pair-of-fields",
+      input("name", { value: name, placeholder: "Name", "aria-label": "Name" }),
+      input("value", { value, placeholder: "Value", "aria-label": name || "Value", dir: "auto" }),
+    );
+  const pairs = h("div.stack.tight", [...Object.entries(about.metadata), ["", ""]].map(pair));
+  const roles = about.role in ROLES ? ROLES : { [about.role]: "Several, as they are", ...ROLES };
+
+  function changedMetadata() {
+    const typed = [...pairs.children].map((row) => [...row.children].map((f) => f.value.trim()));
+    if (typed.some(([name, value]) => value && !name)) throw new Error("A value lacks its name.");
+    const now = new Map(typed.filter(([, value]) => value));
+    const removed = Object.keys(about.metadata).filter((name) => !now.has(name));
+    return Object.fromEntries([...removed.map((name) => [name, null]), ...now]);
+  }
+
+  return ask({
+    title: h("bdi", about.id),
+    content: [
+      session.may("admin") &&
+        field("Use as", select("role", roles, about.role), "Dev and test are never trained on."),
+      h("h3", "Metadata"),
+      pairs,
+      h(
+        "div.row.spread",
+        h("small", "An empty value removes its name."),
+        button("Another field", () => pairs.append(pair(["", ""])), "small.repeatable"),
+      ),
+    ],
+    confirm: "Save",
+    act({ role = about.role }) {
+      const changes = { metadata: changedMetadata(), ...(role !== about.role && { role }) };
+      return changeDocument(page, about, changes, "Saved.", reload);
+    },
+  });
+}
+
+export function askToRemove(page, { id, sentences, labelled }, reload) {
+  const loss = `${count(sentences, "sentence")} and ${count(labelled, "label")}`;
+  return ask({
+    title: ["Remove ", h("bdi", id), "?"],
+    content: h("p", `It leaves the corpus, with ${loss}. This can be undone.`),
+    confirm: "Remove",
+    kind: "danger",
+    async act() {
+      const { change } = await page.record(documentPath(id), {}, api.remove);
+      notify("The document is removed.", page.undoing(change, reload));
+      await reload();
+    },
+  });
+}

@@ -1,0 +1,50 @@
+// The corpus, or some of its documents, as a file.
+
+import * as api from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { offered, titles } from "../lib/capabilities.js";
+import { field, form, select, submit } from "../parts/controls.js";
+import { ask } from "../parts/dialogs.js";
+
+const PARTS = { "": "Everything", train: "Training", dev: "Dev", test: "Test" };
+const GAPS = {
+  "": "Leave them empty",
+  finished: "Leave their sentences out",
+  fill: "Fill them with the model's guesses",
+};
+
+function exportFields(page) {
+  const gaps = Object.entries(GAPS).filter(([way]) => way !== "fill" || page.model.live !== null);
+  return [
+    field("Format", select("format", titles(offered.export_formats))),
+    field("Sentences", select("role", PARTS)),
+    field(
+      "Words without a label",
+      select("gaps", gaps),
+      "For a release, leave them out or fill them. Guesses are marked as such.",
+    ),
+  ];
+}
+
+const download = (page, { gaps, ...query }, documents) =>
+  api.download(page.path("corpus"), {
+    ...query,
+    ...(gaps && { [gaps]: true }),
+    document: documents,
+  });
+
+export const exporter = (page) =>
+  form(
+    (values) => download(page, values),
+    h("div.fields", exportFields(page), submit("Download", "plain")),
+  );
+
+/** `documents` are ids; none stands for all. */
+export const askToExport = (page, documents) =>
+  ask({
+    title: `Export ${documents.length ? count(documents.length, "document") : "all documents"}`,
+    content: exportFields(page),
+    confirm: "Download",
+    act: (values) => download(page, values, documents),
+  });

@@ -1,0 +1,75 @@
+// How a file will be read, and what came of adding it.
+
+import { offered, titleOf } from "../lib/capabilities.js";
+import { h } from "../lib/dom.js";
+import { count, number } from "../lib/format.js";
+import { linkButton } from "../parts/controls.js";
+import { inCorpusLanguage } from "../parts/text.js";
+
+const SAMPLE_WORDS = 25;
+
+export function preview(report) {
+  const format = titleOf(offered.import_formats, report.files[0].format);
+  const word = (tags) => (form, at) =>
+    h(
+      "span.word",
+      h("span.form", form),
+      h("span.label", { dir: "ltr", title: tags[at] }, tags[at]?.split("|")[0] ?? "·"),
+    );
+  const sentence = ({ forms, tags }) =>
+    h(
+      "div.sentence",
+      inCorpusLanguage(),
+      forms.slice(0, SAMPLE_WORDS).map(word(tags)),
+      forms.length > SAMPLE_WORDS && "…",
+    );
+  return [
+    h(
+      "p",
+      { role: "status" },
+      h("b", "Not added yet. "),
+      `It reads as ${format}: ${counts(report)}`,
+    ),
+    cautions(report),
+    h("div.panel.stack.tight.sample", report.sample.map(sentence)),
+  ];
+}
+
+export function importReport(page, report) {
+  const { labelled, words, conflicts } = report;
+  return [
+    h("p", { role: "status" }, h("b", "Added. "), counts(report)),
+    cautions(report),
+    h(
+      "div.row",
+      labelled > 0 && linkButton("Go on to training", page.link("model/overview"), "small"),
+      labelled < words && linkButton("Start annotating", page.link("annotate"), "small"),
+      conflicts > 0 && linkButton("Review the conflicts", page.link("review/errors"), "small"),
+    ),
+  ];
+}
+
+function counts(report) {
+  const { documents, sentences, words, labelled, lemmas, added, joined, enriched } = report;
+  const { duplicates, conflicts, skipped } = report;
+  return [
+    `${count(sentences, "sentence")} and ${count(words, "word")}, ${number(labelled)} labelled.`,
+    lemmas > 0 && `${count(lemmas, "lemma")}.`,
+    documents > 1 && `${count(documents, "document")}.`,
+    added > 0 && `${count(added, "new sentence")}.`,
+    joined > 0 && `Labels for ${count(joined, "known sentence")}.`,
+    enriched > 0 && `Syntax or comments for ${count(enriched, "known sentence")}.`,
+    duplicates > 0 && `${count(duplicates, "duplicate")}.`,
+    conflicts > 0 && `${count(conflicts, "label")} in conflict with the corpus.`,
+    skipped > 0 && `${count(skipped, "bad record")} skipped.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+const cautions = ({ task, task_set: setsTask, test_overlap: overlap, warnings }) =>
+  [
+    setsTask && `This file sets what the model labels: ${titleOf(offered.tasks, task)}.`,
+    overlap > 0 && `Both among the test sentences and outside them: ${number(overlap)}.`,
+    ...warnings,
+  ].map((text) => text && h("p.caution", text));

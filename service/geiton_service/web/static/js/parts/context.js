@@ -1,0 +1,43 @@
+// A word amid its neighbours in the sentence, spelled and spaced as the text has them.
+
+import { h } from "../lib/dom.js";
+import { corpusText } from "./text.js";
+
+const CONTEXT_WORDS = 7;
+
+/** The text before, of and after the words `first` to `last`, cut to a few words each side. */
+export function around(text, forms, first, last = first) {
+  const spans = locate(text, forms);
+  const [from, to] = [first - CONTEXT_WORDS, last + CONTEXT_WORDS];
+  const [start, end] = [spans[first][0], spans[last][1]];
+  return [
+    from > 0 ? `… ${text.slice(spans[from][0], start)}` : text.slice(0, start),
+    text.slice(start, end),
+    to < forms.length - 1 ? `${text.slice(end, spans[to][1])} …` : text.slice(end),
+  ];
+}
+
+/** A word of a training sentence, marked. */
+export function inContext({ words, index, text }) {
+  const [before, word, after] = around(text ?? words.join(" "), words, index);
+  return corpusText(before, h("mark", word), after);
+}
+
+/** Find each word in the text. Words that do not spell their token, as di la, share its span. */
+function locate(text, forms) {
+  const spans = [];
+  const endOf = (pattern, at) => {
+    pattern.lastIndex = at;
+    return at + (pattern.exec(text)?.[0].length ?? 0);
+  };
+  for (let end = 0; spans.length < forms.length;) {
+    const start = endOf(/\s+/y, end);
+    const isSpelled = text.startsWith(forms[spans.length], start);
+    end = isSpelled ? start + forms[spans.length].length : endOf(/[\p{L}\p{M}]+|./uy, start);
+    spans.push([start, end]);
+    const next = endOf(/\s+/y, end);
+    while (!isSpelled && spans.length < forms.length && !text.startsWith(forms[spans.length], next))
+      spans.push([start, end]);
+  }
+  return spans;
+}

@@ -1,0 +1,96 @@
+// Why a word has its tag and lemma: the examples that voted, or the rule that overruled them.
+
+import { h } from "../lib/dom.js";
+import { chance, count, number } from "../lib/format.js";
+import { inContext } from "./context.js";
+import { badge, loaded } from "./states.js";
+import { corpusText, tagView } from "./text.js";
+
+/** With this many asked for, all who voted are listed. */
+const ALL_VOTERS = 32;
+const SHOWN_AT_FIRST = 4;
+const RULES = {
+  label: "A person has labelled this very word, and that decides.",
+  sequence: "The vote was overruled, so that the sentence's entities form a valid sequence.",
+  correction: "This rare form has been corrected, so only its corrected examples voted.",
+  spelling: "The corpus has no symbol or address of this kind, so its spelling decides.",
+};
+
+/**
+ * Gives a function that shows any word's evidence, each example compared with the tag `against`.
+ * The sentence is asked about once, of the given `version` or else the live one.
+ */
+export function evidenceFinder(page, words, version) {
+  let asked = null;
+  const sentences = [words.map(({ form }) => form)];
+  return (index, against) =>
+    loaded(async () => {
+      asked ??= page.tag({ sentences, neighbors: ALL_VOTERS, version });
+      const reply = await asked.catch((error) => {
+        asked = null;
+        throw error;
+      });
+      const word = reply.sentences[0].words[index];
+      return [
+        word.tag !== words[index].tag &&
+          h("p.hint", "The model has learned since, and now says ", tagView(word.tag), "."),
+        voters(word, against),
+        lemmaVoters(word),
+      ];
+    });
+}
+
+function voters({ tag, neighbors = [], decided_by: rule }, against) {
+  const voted = neighbors.filter(({ vote }) => vote > 0);
+  const agreeing = voted.filter((one) => one.tag === tag);
+  const share = agreeing.reduce((sum, { vote }) => sum + vote, 0);
+  const rest = voted.slice(SHOWN_AT_FIRST);
+  const tally = `${agreeing.length} of ${count(voted.length, "example")} voted for this tag`;
+  return [
+    rule && h("p.caution.rule", RULES[rule] ?? `The rule “${rule}” decided, in place of the vote.`),
+    voted.length > 0 && h("p.hint.tally", `${tally}, with ${chance(share)} of the vote.`),
+    !rule && !voted.length && h("p.hint", "No example is near it."),
+    examples(voted.slice(0, SHOWN_AT_FIRST), against),
+    rest.length > 0 &&
+      h("details", h("summary", `${rest.length} more who voted`), examples(rest, against)),
+  ];
+}
+
+function lemmaVoters({ lemma, lemma_neighbors: forms = [] }) {
+  const item = (one) =>
+    h("li", h("p.under", corpusText(one.form, " → ", one.lemma), h("span.vote", chance(one.vote))));
+  return (
+    forms.length > 0 && [
+      h("h3", "Forms behind the lemma ", corpusText(lemma)),
+      h("ul.examples.lemmas", forms.slice(0, SHOWN_AT_FIRST).map(item)),
+    ]
+  );
+}
+
+/** Training examples, each saying in words whether it has the tag `against`. */
+export function examples(list, against) {
+  const verdict = (agrees) =>
+    h("span.verdict", { classes: { agrees } }, agrees ? "✓ agrees" : "≠ differs");
+  const item = (example) =>
+    h(
+      "li",
+      h("p", inContext(example)),
+      h(
+        "p.under",
+        tagView(example.tag, example.predicted ?? against),
+        example.predicted && h("span.hint", "was tagged ", tagView(example.predicted, example.tag)),
+        against && verdict(example.tag === against),
+      ),
+      example.vote > 0 && standing(example),
+    );
+  return h("ul.examples", list.map(item));
+}
+
+const standing = ({ vote, stands_for: many, source }) =>
+  h(
+    "p.under.standing",
+    h("span.meter", { "--share": vote }),
+    h("span.vote", `${chance(vote)} of the vote`),
+    many > 1 && h("span", `stands for ${number(many)} examples`),
+    source && badge(["from ", h("bdi", source)]),
+  );

@@ -1,0 +1,206 @@
+// Review: the uses of a word, one a line, confirmed and mended together as one change.
+
+import { fill, h } from "../lib/dom.js";
+import { editsOf, merged } from "../lib/edits.js";
+import { count } from "../lib/format.js";
+import { digitOf } from "../lib/keys.js";
+import { keptInTab } from "../lib/session.js";
+import { choiceList } from "../parts/choices.js";
+import { around } from "../parts/context.js";
+import { checkbox, keyButton, keyTips } from "../parts/controls.js";
+import { takesLemmas } from "../parts/lemma.js";
+import { notify } from "../parts/notices.js";
+import { Pager } from "../parts/paging.js";
+import { badge, empty, loaded } from "../parts/states.js";
+import { corpusText, inCorpusLanguage } from "../parts/text.js";
+import { WordTable, shownIn } from "../parts/word-table.js";
+import { DIGITS, TagSet } from "../tags/tag-set.js";
+import { noMatch, searchForm, termsOf } from "./search-form.js";
+
+const wordOf = ({ sentence, index }) => sentence.words[index];
+const keyOf = ({ sentence, index }) => `${sentence.id} ${index}`;
+
+export const concordanceView = async (page) => new Concordance(page, await TagSet.of(page)).element;
+
+class Concordance {
+  pager = new Pager(20);
+  /** The tags on the lines, commonest first, for the digits to choose. */
+  tags = [];
+  saving = h("div.row");
+  withLemmas = checkbox("lemmas", "Confirm their lemmas too");
+
+  constructor(page, tagSet) {
+    Object.assign(this, { page, tagSet });
+    /** What has been done to each line and not saved: `tag`, `lemma`, `isNew`, `isTicked`. */
+    this.mends = keptInTab.get(`concordance.${page.model.name}`) ?? {};
+    this.table = new WordTable(page, tagSet, {
+      name: "Concordance",
+      kind: "concordance",
+      headings: [h("span.unseen", "To be saved"), "Before", "Word", "After"],
+      lead: (row) => this.lead(row),
+      valueOf: (row, field) => this.valueOf(row, field),
+      onEdit: (row, field, value, isNew) => this.mend(row, field, value, isNew),
+      actionFor: (key) => this.actionFor(key),
+    });
+    this.results = loaded(() => this.load());
+    const search = async () => {
+      this.pager.rewind();
+      await this.reload();
+    };
+    this.element = h("div.stack", searchForm(page, "review/concordance", search), this.results);
+  }
+
+  async reload() {
+    await this.results.reload();
+    this.table.focus();
+  }
+
+  async load() {
+    const terms = termsOf(this.page);
+    if (!["form", "lemma", "tag", "state"].some((name) => name in terms)) {
+      const advice = "Search for a word, to see its uses together and label them at one go.";
+      return empty("A concordance", advice);
+    }
+    const query = { ...terms, ...this.pager.query, suggest: true };
+    const { sentences, next } = await this.page.get("corpus/sentences", query);
+    const rows = sentences.flatMap((one) => one.matches.map((index) => ({ sentence: one, index })));
+    if (!rows.length && !this.pager.offset && next === null) return noMatch();
+    // Lines with one tag stand together, so that the odd one is seen.
+    const groups = [...Map.groupBy(rows, (row) => shownIn(wordOf(row), "tag"))];
+    groups.sort(([, a], [, b]) => b.length - a.length);
+    this.tags = groups.flatMap(([tag]) => tag ?? []).slice(0, DIGITS);
+    this.table.show(groups.flatMap(([, lines]) => lines));
+    this.drawSaving();
+    const onChoose = (tag) => this.choose(tag);
+    return [
+      h("div.card.stack", this.table.element, this.saving, this.tips()),
+      this.tags.length > 1 &&
+        choiceList(
+          this.tags.map((tag) => ({ tag })),
+          { onChoose },
+        ),
+      this.pager.buttons(next, () => this.reload()),
+    ];
+  }
+
+  tips() {
+    return keyTips({
+      "↑ ↓": "another line",
+      Space: "tick or untick",
+      "1–9": "a tag from the list below",
+      E: "any other tag",
+    });
+  }
+
+  lead(row) {
+    const { text, words, role } = row.sentence;
+    const [before, word, after] = around(
+      text,
+      words.map(({ form }) => form),
+      row.index,
+    );
+    const tick = h("input", {
+      type: "checkbox",
+      tabindex: -1,
+      checked: this.isTicked(row),
+      "aria-label": `Save: ${before}${word}${after}`,
+      onchange: () => this.toggle(row),
+    });
+    return [
+      h("td.tick", tick),
+      h("td.before", h("div", corpusText(before))),
+      h(
+        "td.hit",
+        inCorpusLanguage(),
+        h("mark.corpus", wordOf(row).form),
+        role !== "train" && badge(role),
+      ),
+      h("td.after", h("div", corpusText(after))),
+    ];
+  }
+
+  valueOf(row, field) {
+    const mended = this.mends[keyOf(row)]?.[field];
+    const word = wordOf(row);
+    const value = mended ?? shownIn(word, field);
+    return { value, isGuess: !mended && !word[field], isMended: Boolean(mended) };
+  }
+
+  /** Guesses start ticked, except where the model is measured. */
+  isTicked(row) {
+    const { tag, suggestion } = wordOf(row);
+    const isOpen = !tag && Boolean(suggestion) && row.sentence.role === "train";
+    return this.mends[keyOf(row)]?.isTicked ?? isOpen;
+  }
+
+  note(row, facts) {
+    this.mends[keyOf(row)] = { ...this.mends[keyOf(row)], ...facts };
+    this.keep();
+    this.table.redraw((other) => other === row);
+    this.drawSaving();
+  }
+
+  keep() {
+    keptInTab.set(`concordance.${this.page.model.name}`, this.mends);
+  }
+
+  toggle(row) {
+    this.note(row, { isTicked: !this.isTicked(row) });
+  }
+
+  mend(row, field, value, isNew) {
+    this.note(row, { [field]: value, isTicked: true, ...(isNew && { isNew }) });
+  }
+
+  choose(tag) {
+    this.mend(this.table.row, "tag", tag);
+    this.table.moveTo(this.table.at + 1);
+  }
+
+  get ticked() {
+    return this.table.rows.filter((row) => this.isTicked(row));
+  }
+
+  drawSaving() {
+    const label = `Save ${count(this.ticked.length, "ticked line")}`;
+    const save = keyButton(label, "Enter", () => this.save(), "primary");
+    fill(this.saving, save, takesLemmas(this.tagSet) && this.withLemmas);
+  }
+
+  editsFor(row) {
+    const hasLemmas = this.withLemmas.querySelector("input").checked;
+    return this.table.fields.flatMap((field) => {
+      const { value, isGuess, isMended } = this.valueOf(row, field);
+      const isSaid = isMended || (value && isGuess && (field === "tag" || hasLemmas));
+      return isSaid ? editsOf(this.tagSet, row.sentence, row.index, field, value) : [];
+    });
+  }
+
+  async save() {
+    const rows = this.ticked;
+    // Within one entity, what was mended overrules what was only confirmed.
+    const isMended = (row) => this.valueOf(row, "tag").isMended;
+    const ordered = rows.toSorted((a, b) => isMended(a) - isMended(b));
+    const labels = merged(ordered.flatMap((row) => this.editsFor(row)));
+    if (!labels.length) return notify("No ticked line has anything new.");
+    const body = { labels, new_tags: rows.some((row) => this.mends[keyOf(row)]?.isNew) };
+    const { change } = await this.page.record("corpus/labels", body).catch((error) => {
+      if (error.status === 409) this.reload();
+      throw error;
+    });
+    for (const row of rows) delete this.mends[keyOf(row)];
+    this.keep();
+    const undo = change && (() => this.page.undo(change).then(() => this.reload()));
+    notify(`Saved ${count(labels.length, "label")}, as one change.`, undo);
+    await this.reload();
+  }
+
+  actionFor(key) {
+    const tag = this.tags[digitOf(key) - 1];
+    if (tag) return () => this.choose(tag);
+    return {
+      " ": () => this.toggle(this.table.row),
+      Enter: () => this.saving.querySelector("button").click(),
+    }[key];
+  }
+}
