@@ -1,5 +1,7 @@
 """A real Chromium, and a person at the page."""
 
+import re
+import time
 from contextlib import contextmanager
 
 from tests import needs
@@ -11,6 +13,7 @@ expect = sync_api.expect
 PATIENCE_MS = 120_000
 GREEK_KEYS = dict(zip("abcdefghijklmnopqrstuvwxyz", "αβψδεφγηιξκλμνοπ;ρστθωςχυζ", strict=True))
 SERVER_REFUSALS = "Failed to load resource"
+PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -65,10 +68,42 @@ class Visitor:
             keyboard.send("Input.dispatchKeyEvent", {"type": "keyUp", **key})
         keyboard.detach()
 
-    def add_file(self, name, content):
+    def double_tap(self, locator):
+        """Tap twice, a fifth of a second apart by the events' own clock."""
+        box, screen = locator.bounding_box(), self.page.context.new_cdp_session(self.page)
+        point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        for start in (now := time.time(), now + 0.2):
+            for kind, points, at in (("Start", [point], start), ("End", [], start + 0.05)):
+                event = {"type": f"touch{kind}", "touchPoints": points, "timestamp": at}
+                screen.send("Input.dispatchTouchEvent", event)
+        screen.detach()
+
+    def tag_text(self, text):
+        self.settle()
+        self.field("Text to tag").fill(text)
+        self.press("Control+Enter")
+        expect(self.page.locator("form[aria-busy]")).to_have_count(0)
+        self.settle()
+
+    def unsent(self):
+        return self.page.evaluate("Object.keys(localStorage).filter(k => /outbox/.test(k)).length")
+
+    def offer_file(self, name, content):
+        """Choose a file for the corpus, and give its entry in the list of uploads."""
+        self.choose_file(name, content)
+        return self.page.get_by_role("listitem", name=name, exact=True)
+
+    def add_file(self, name, content, role=None):
+        upload = self.offer_file(name, content)
+        if role:
+            upload.get_by_label("Use as").select_option(role)
+        self.click("Add", within=upload)
+        expect(upload).to_contain_text("Added.")
+
+    def choose_file(self, name, content, within=None):
         data = content.encode() if isinstance(content, str) else content
         file = {"name": name, "mimeType": "text/plain", "buffer": data}
-        self.page.locator("input[type=file]").set_input_files(file)
+        (within or self.page).locator("input[type=file]").set_input_files(file)
 
     def download(self, name="Download"):
         with self.page.expect_download() as started:
@@ -124,3 +159,16 @@ def answers(server, model):
 def pick(person, head):
     person.page.get_by_role("combobox", name="Part of speech").fill(head)
     person.press("Enter")
+
+
+def word(person, form):
+    return person.page.get_by_role("button", name=re.compile(f"^{form}: ")).first
+
+
+def corpus_words(server, model, form):
+    """The words of the first sentence that holds this form or phrase."""
+    return server.get(f"/v1/models/{model}/corpus/sentences", form=form)["sentences"][0]["words"]
+
+
+def corpus_tags(server, model, form):
+    return [word["tag"] for word in corpus_words(server, model, form)]

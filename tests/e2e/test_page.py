@@ -20,8 +20,10 @@ from tests.fixtures import Server, as_conllu, eventually
 
 MARKUP = "<img/src=x/onerror=alert(1)>"
 ADMIN_TOKEN = "a-secret-for-this-test-only"
+OUT_OF_PLACE = r"did not work|could not be loaded|curl|\?role=|new_tags|undefined|NaN"
 VIEWS = (
-    *("try", "annotate", "review/errors", "review/features", "review/search", "review/history"),
+    *("try", "annotate", "documents", "review/concordance?form=η", "model/sources"),
+    *("review/errors", "review/features", "review/search", "review/history"),
     *(f"model/{tab}" for tab in ("overview", "data", "tags", "evaluation", "versions", "settings")),
 )
 
@@ -34,10 +36,9 @@ def test_a_person_takes_an_empty_model_to_a_better_one(person, server, sample):
     person.field("What it labels").select_option("upos")
     person.confirm("Create")
     person.sees("No file has been added yet.")
-    person.field("Use as").select_option("dev")
-    person.add_file("dev.conllu", as_conllu(sample[200:]))
+    server.put("/v1/models/mine", {"loop": {"unit": "word"}})
+    person.add_file("dev.conllu", as_conllu(sample[200:]), role="dev")
     expect(person.page.get_by_role("cell", name="dev.conllu")).to_be_visible()
-    person.field("Use as").select_option("")
     person.add_file("pool.conllu", as_conllu(sentence.unlabelled() for sentence in pool))
     person.click("Start annotating", "link")
 
@@ -139,7 +140,10 @@ def test_search_mends_labels_and_splits_and_the_history_undoes_them(person, serv
     person.page.get_by_role("button", name="καναπέ: ADJ").wait_for()
     person.click("Split the word…")
     person.field("Its words, with spaces between").fill("κανα πέ")
-    person.confirm("Split")
+    person.press("Enter")
+    person.sees("The tag ADJ of")
+    person.click("Go on")
+    expect(person.page.get_by_role("dialog")).to_have_count(0)
     assert words("πέ")[-3:-1] == [("κανα", None), ("πέ", None)]
     person.click("κανα: no label")
     person.click("Join with the next word")
@@ -166,19 +170,6 @@ def test_a_tag_is_renamed_throughout(person, server, sample):
     assert tags & {"ADP", "PREP"} == {"PREP"}
 
 
-def test_a_file_in_another_encoding_is_explained_read_and_taken_back(person, server):
-    name, data = server.create(), "Η γάτα κοιμάται.".encode("cp1253")
-    person.open(f"{name}/model/data").add_file("old.txt", data)
-    expect(person.page.locator(".problem")).to_contain_text("encoding")
-    person.field("Encoding").fill("windows-1253")
-    person.add_file("old.txt", data)
-    person.sees("1 sentence and 4 words, 0 labelled.")
-    person.click("Take back…")
-    person.confirm("Take back")
-    person.sees("taken back")
-    assert server.get(f"/v1/models/{name}")["corpus"]["train"]["words"] == 0
-
-
 def test_markup_in_a_corpus_stays_text(person, server):
     name = server.create(task="xpos", engine="classic")
     rows = f"{MARKUP}\t<b>\nλέξη\t__proto__\n\n{MARKUP}\t<b>\nάλλη\tconstructor\n"
@@ -193,17 +184,8 @@ def test_markup_in_a_corpus_stays_text(person, server):
     expect(person.page.locator(".sentence[lang=el][dir=auto] .form").first).to_have_text(MARKUP)
 
 
-def test_a_dropped_file_is_added(person, server):
-    name = server.create()
-    person.open(f"{name}/model/data").settle()
-    files = person.page.evaluate_handle("new DataTransfer()")
-    files.evaluate("files => files.items.add(new File(['Βρέχει.'], 'rain.txt'))")
-    person.page.locator(".drop").dispatch_event("drop", {"dataTransfer": files})
-    person.sees("1 sentence and 2 words")
-
-
 def test_a_version_is_scored_on_a_file_and_downloaded(person, pooled, sample, sample_model):
-    person.open(f"{pooled}/model/evaluation").add_file("gold.conllu", as_conllu(sample[230:]))
+    person.open(f"{pooled}/model/evaluation").choose_file("gold.conllu", as_conllu(sample[230:]))
     person.click("Evaluate")
     person.sees("Version 1 on gold.conllu")
     person.click("Versions", "link")
@@ -247,12 +229,12 @@ def test_every_view_fits_a_phone_and_names_its_controls(browser, server, pooled,
     name = pooled if state == "trained" else server.create()
     phone = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "color_scheme": "dark"}
     with visiting(browser, server.url, **phone) as person:
-        for view in VIEWS:
+        for view in (*VIEWS, *["documents?id=corpus"] * (state == "trained")):
             person.open(f"{name}/{view}").settle()
             assert person.page.evaluate("document.documentElement.scrollWidth") <= 375, view
             outline = person.page.locator("body").aria_snapshot()
             assert not re.search(r"- (button|link|textbox|combobox|spinbutton)(:|$)", outline, re.M)
-            assert not re.search("did not work|could not be loaded", outline), view
+            assert not re.search(OUT_OF_PLACE, outline), view
 
 
 def test_a_view_that_cannot_load_says_so_and_tries_again(person, pooled):
@@ -267,7 +249,7 @@ def test_with_tokens_on_the_page_asks_once_and_keeps_to_the_scope(browser, tmp_p
     env = {**os.environ, "GEITON_ADMIN_TOKEN": ADMIN_TOKEN}
     with Server(tmp_path, "--no-demo", env=env) as server, visiting(browser, server.url) as person:
         server.http.headers["Authorization"] = f"Bearer {ADMIN_TOKEN}"
-        server.create("el")
+        server.create("el", loop={"unit": "word"})
         server.post("/v1/models/el/versions", files={"file": ("model.geiton", sample_model)})
         server.upload("el", "Η γάτα κοιμάται στον ήλιο.", "one.txt")
 
@@ -292,6 +274,26 @@ def test_with_tokens_on_the_page_asks_once_and_keeps_to_the_scope(browser, tmp_p
         assert eventually(lambda: answers(server, "el"))[0]["by"] == "eleni"
         person.open("el/model/data").sees("Adding files needs a token with the scope “admin”")
         assert "γάτα" in person.download()[1].decode()
+
+        person.open("el/annotate").click("Labelling as eleni")
+        person.field("Your name").fill("Ελένη")
+        person.confirm("Save")
+        person.page.get_by_role("button", name="Labelling as Ελένη").wait_for()
+        person.request_id()
+        person.press("Enter")
+        eventually(lambda: len(answers(server, "el")) == 2)
+        person.open("el/review/history").sees("with the token eleni")
+
+        # Another person finds the token revoked, and brings her own.
+        person.open("el/annotate").request_id()
+        server.delete("/v1/tokens/eleni")
+        person.press("Enter")
+        sign_in("maria", "annotate")
+        person.page.get_by_role("button", name="Labelling as maria").wait_for()
+        assert len(answers(server, "el")) == 2
+        person.click("Send as maria")
+        eventually(lambda: len(answers(server, "el")) == 3)
+        assert [answers(server, "el")[0][key] for key in ("by", "token")] == ["maria", "maria"]
 
 
 def test_the_page_may_load_only_its_own_files(service):

@@ -79,6 +79,22 @@ def test_a_whole_sentence_is_answered_with_one_word_changed(person, server, pool
     assert answer_to(server, pooled, request) == expected
 
 
+def test_doubtful_words_are_answered_and_the_other_guesses_stay_guesses(person, server, pooled):
+    server.put(f"/v1/models/{pooled}", {"loop": {"unit": "partial"}})
+    person.open(f"{pooled}/annotate")
+    request = on_desk(server, pooled, person)
+    targets = request["targets"]
+    expect(person.page.locator(".desk .doubtful")).to_have_count(len(targets))
+    other, *rest = (n for n in range(len(request["words"])) if n not in targets)
+    person.page.locator(".desk .word").nth(other).click()
+    person.press("e")
+    pick(person, "INTJ")
+    person.press("Enter")
+    assert answer_to(server, pooled, request) == [request["words"][n]["tag"] for n in targets]
+    unasked = labels_of(server, pooled, {**request, "targets": [other, *rest]})
+    assert unasked == ["INTJ", *[None] * len(rest)]
+
+
 def test_entities_are_declared_by_type_and_marked_as_runs_of_words(person, server):
     name = server.create(task="entities")
     server.upload(name, "Η Μαρία Κάλλας ήρθε από την Αθήνα.", "one.txt")
@@ -120,10 +136,11 @@ def test_answers_given_offline_outlive_a_reload_and_count_once(person, server, p
 def test_a_refused_answer_is_shown_until_it_is_discarded(person, server, pooled):
     person.open(f"{pooled}/annotate")
     request = on_desk(server, pooled, person)
-    split = {"word": 0, "forms": ["α", "β"]}
+    split = {"word": 0, "forms": ["α", "β"], "multiword": True}
     server.post(f"/v1/models/{pooled}/corpus/sentences/{request['sentence']}/split-word", split)
     person.press("Enter")
     person.sees("has been split, merged or taken back")
+    person.sees("0 answered")
     person.page.reload()
     person.sees(f"You gave: {target_of(request)['tag']}")
     person.click("Discard")
@@ -140,7 +157,7 @@ def test_a_double_click_answers_one_request(person, server, pooled):
 
 
 def test_pasted_text_is_asked_about_and_drawn_on_for_a_dev_sample(person, server, sample):
-    name = server.create(loop={"queue_size": 2})
+    name = server.create(loop={"queue_size": 2, "unit": "word"})
     person.open(f"{name}/annotate").click("Paste text…")
     person.field("Text").fill("\n\n".join(sentence.text for sentence in sample[:40]))
     person.confirm("Add")

@@ -1,0 +1,75 @@
+"""Files and pasted text on their way into a corpus, in a real Chromium."""
+
+import re
+
+from tests.e2e.browsing import corpus_tags, expect
+from tests.fixtures import eventually
+
+
+def words_in(server, name):
+    return server.get(f"/v1/models/{name}")["corpus"]["train"]["words"]
+
+
+def test_a_file_is_previewed_and_only_then_added(person, server):
+    name = server.create()
+    upload = person.open(f"{name}/model/data").offer_file("names.tsv", "Άννα B-PER\nήρθε O\n")
+    expect(upload.locator(".sample .label")).to_have_text(["B-PER", "O"])
+    expect(upload).to_contain_text("sets what the model labels: Named entities")
+    assert (words_in(server, name), server.get(f"/v1/models/{name}")["task"]) == (0, "morphology")
+    person.click("Add", within=upload)
+    expect(upload).to_contain_text("Added.")
+    assert corpus_tags(server, name, "Άννα") == ["B-PER", "O"]
+
+
+def test_an_encoding_belongs_to_one_file(person, server):
+    name = server.create()
+    old = person.open(f"{name}/model/data").offer_file("old.txt", "Η γάτα τρώει.".encode("cp1253"))
+    expect(old.locator(".problem")).to_contain_text("encoding")
+    old.get_by_label("Encoding").fill("windows-1253")
+    person.press("Tab")
+    expect(old.locator(".sample")).to_contain_text("γάτα")
+    expect(person.offer_file("new.txt", "Βρέχει.").locator(".sample")).to_contain_text("Βρέχει")
+    person.click("Add all 2")
+    eventually(lambda: words_in(server, name) == 6)
+    assert corpus_tags(server, name, "Βρέχει") == [None, None]
+
+    person.click("Take back…", within=person.page.get_by_role("row", name="old.txt"))
+    person.confirm("Take back")
+    person.sees("taken back")
+    assert words_in(server, name) == 2
+
+
+def test_a_refusal_waits_for_someone_who_has_left_the_tab(person, server):
+    name, held = server.create(), []
+    person.open(f"{name}/model/data").settle()
+    person.page.route("**/corpus?*", lambda route: held.append(route))
+    person.offer_file("old.txt", "Η γάτα.".encode("cp1253"))
+    person.click("Try", "link")
+    person.sees("This model cannot tag yet")
+    held[0].continue_()
+    person.sees("old.txt was refused")
+    person.open(f"{name}/model/data")
+    expect(person.page.locator(".reports .problem")).to_contain_text("encoding")
+
+
+def test_cancel_after_add_keeps_pasted_text_out(person, server):
+    name, held = server.create(), []
+    person.open(f"{name}/model/data").click("Paste text…")
+    person.page.route("**/corpus", lambda route: held.append(route))
+    person.field("Text").fill("Η γάτα κοιμάται.")
+    person.click("Add")
+    person.confirm("Cancel")
+    # The import is through before the page even hears of it.
+    reply = held[0].fetch()
+    server.result(reply.json())
+    held[0].fulfill(response=reply)
+    person.sees(re.compile("Cancelled"))
+    assert words_in(server, name) == 0
+
+
+def test_a_dropped_file_is_read(person, server):
+    person.open(f"{server.create()}/model/data").settle()
+    files = person.page.evaluate_handle("new DataTransfer()")
+    files.evaluate("files => files.items.add(new File(['Βρέχει.'], 'rain.txt'))")
+    person.page.locator(".drop").dispatch_event("drop", {"dataTransfer": files})
+    person.sees("1 sentence and 2 words")

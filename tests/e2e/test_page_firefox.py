@@ -1,0 +1,157 @@
+"""The page's main path in a real Firefox, whose files are dragged in from another program."""
+
+import os
+import re
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from geiton import labels
+from tests import needs
+from tests.fixtures import as_conllu, eventually
+
+webdriver = needs.package("selenium.webdriver")
+errors = needs.package("selenium.common.exceptions")
+
+ENTER = webdriver.Keys.ENTER
+# A small window in the screen's corner, from which a file can be dragged as from a file manager.
+DRAG_SOURCE = """
+package require tkdnd
+wm overrideredirect . 1
+wm geometry . 80x80+1310+810
+tkdnd::drag_source register . DND_Files
+bind . <<DragInitCmd>> {list copy DND_Files [list $env(DRAGGED)]}
+update
+puts ready
+flush stdout
+"""
+
+
+@contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, text=True, stdout=subprocess.PIPE, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+class Firefox:
+    def __init__(self, driver, env):
+        self.driver, self.env = driver, env
+
+    def all(self, selector):
+        return self.driver.find_elements(
+            "xpath" if selector[0] == "/" else "css selector", selector
+        )
+
+    def on(self, selector, act):
+        """Do something to an element, once it is there and has stopped being redrawn."""
+
+        def attempt():
+            try:
+                return [act(element) for element in self.all(selector)[:1]]
+            except errors.StaleElementReferenceException:
+                return None
+
+        return eventually(attempt)[0]
+
+    def click(self, name, within=""):
+        selector = f"{within}//*[self::a or self::button][normalize-space()='{name}']"
+        self.on(selector, lambda element: element.click())
+
+    def choose(self, name, value):
+        self.on(f"[name={name}] option[value={value}]", lambda option: option.click())
+
+    def type(self, *keys):
+        webdriver.ActionChains(self.driver).send_keys(*keys).perform()
+
+    def sees(self, pattern):
+        eventually(lambda: re.search(pattern, self.on("body", lambda body: body.text)))
+
+    def drop(self, path):
+        def mouse(*steps):
+            subprocess.run([needs.program("xdotool"), *map(str, steps)], env=self.env, check=True)
+
+        def hover():
+            mouse("mousemove", 601, 401, "mousemove", 600, 400)
+            return self.all(".drop.over")
+
+        self.sees("Drop files here")
+        env = self.env | {"DRAGGED": str(path)}
+        with running([needs.program("wish")], stdin=subprocess.PIPE, env=env) as source:
+            print(DRAG_SOURCE, file=source.stdin, flush=True)
+            assert source.stdout.readline() == "ready\n"
+            mouse("mousemove", 1380, 880, "mousedown", 1)
+            mouse("mousemove", 1350, 850, "mousemove", 1320, 820)
+            eventually(hover)
+            hover()
+            mouse("mouseup", 1)
+            self.sees(f"(?s){re.escape(path.name)}.*Not added yet")
+
+
+@pytest.fixture
+def firefox():
+    options = webdriver.FirefoxOptions()
+    options.binary_location = needs.program("firefox-esr")
+    screen = ["-displayfd", "1", "-screen", "0", "1400x900x24", "-nolisten", "tcp"]
+    with running([needs.program("Xvfb"), *screen]) as display:
+        env = os.environ | {"DISPLAY": f":{display.stdout.readline().strip()}"}
+        service = webdriver.FirefoxService(needs.program("geckodriver"), env=env)
+        with webdriver.Firefox(options, service) as driver:
+            driver.set_window_rect(0, 0, 1280, 800)
+            yield Firefox(driver, env)
+
+
+def test_a_person_takes_an_empty_model_to_a_better_one(firefox, server, sample, tmp_path):
+    gold = {sentence.text: sentence for sentence in sample}
+    (tmp_path / "dev.conllu").write_bytes(as_conllu(sample[200:]))
+    (tmp_path / "pool.conllu").write_bytes(as_conllu(one.unlabelled() for one in sample[:60]))
+    firefox.driver.get(server.url)
+    firefox.click("New model")
+    firefox.type("fox", webdriver.Keys.TAB, "el")
+    firefox.choose("task", "upos")
+    firefox.click("Create")
+    firefox.drop(tmp_path / "dev.conllu")
+    server.put("/v1/models/fox", {"loop": {"unit": "word"}})
+    firefox.choose("role", "dev")
+    firefox.click("Add")
+    firefox.click("Dismiss")
+    firefox.drop(tmp_path / "pool.conllu")
+    firefox.click("Add")
+    firefox.click("Start annotating")
+
+    asked = None
+    for _ in range(25):
+        desk = f".desk[data-request]:not([data-request='{asked}'])"
+        asked = firefox.on(desk, lambda element: element.get_attribute("data-request"))
+        waiting = server.get("/v1/models/fox/requests", limit=1000)["requests"]
+        request = next(one for one in waiting if one["id"] == asked)
+        tag = gold[request["text"]].tags[request["targets"][0]]
+        firefox.type("e", labels.parse(tag).head, ENTER)
+    firefox.sees("25 answered")
+
+    def curve():
+        return server.get("/v1/models/fox/learning")["curve"]
+
+    eventually(curve)
+    firefox.click("Model")
+    firefox.click("Train now")
+    firefox.sees(r"Version \d+ is live. It learned from 25 words")
+    assert curve()[-1]["accuracy"] > curve()[0]["accuracy"] + 0.1
+    eventually(lambda: len(firefox.all(".chart .accuracy path")) == len(curve()))
+    firefox.click("Evaluation")
+    firefox.click("Evaluate")
+    firefox.sees("Confusion matrix")
+    firefox.click("Versions")
+    firefox.click("Roll back…", within="//tbody/tr[last()]")
+    firefox.click("Roll back", within="//dialog")
+    eventually(lambda: server.get("/v1/models/fox")["live"] == curve()[0]["version"])
+
+    firefox.click("Documents")
+    firefox.click("pool")
+    firefox.sees("guess")
+    firefox.type(webdriver.Keys.RIGHT, "λήμμα", ENTER)
+    firefox.sees("1 with a lemma")
+    assert "\tλήμμα\t" in server.get("/v1/models/fox/corpus").text
