@@ -25,6 +25,8 @@ export class Desk {
   #evidence = h("aside.card.stack", { "aria-label": "Nearest training examples" });
   #last = h("div.row.last");
   #shownState = null;
+  /** The picker grows from step to step, at the cost of the sentence's room. */
+  #resizes = new ResizeObserver(() => this.#keepInSight());
 
   /** `whenEmpty` gives what to show when there is nothing to ask. */
   static async open(page, options) {
@@ -40,8 +42,6 @@ export class Desk {
         ? { tagSet, open: (letters) => this.#draw("tag", letters) }
         : null;
     shortcuts(page.signal, (key, event) => this.#actionFor(key, event), typing);
-    // The picker grows from step to step.
-    new ResizeObserver(() => this.#keepInSight()).observe(this.#card);
     this.queue.restart();
   }
 
@@ -94,7 +94,8 @@ export class Desk {
     else if (editing === "lemma") this.#openLemma(place);
     else if (draft.asksLemma && !matchMedia("(pointer: coarse)").matches) this.focus();
     this.#drawEvidence();
-    this.#keepInSight();
+    this.#resizes.disconnect();
+    this.#resizes.observe(place);
   }
 
   #keepInSight() {
