@@ -274,7 +274,7 @@ def test_a_label_is_confirmed_by_a_review_or_by_being_given_again(corpus):
 )
 def test_search(corpus, terms, expected):
     corpus.upload("η/DET|* λύση/NOUN|Case=Nom θέση/NOUN|Case=Acc ?")
-    ((_, words),) = searching.search(corpus, searching.Query(**terms), Speller("el"), 0, 9).hits
+    ((_, words),) = searching.search(corpus, searching.SearchQuery(**terms), Speller("el"), 0, 9).hits
     assert words == expected
 
 

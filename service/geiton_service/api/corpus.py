@@ -13,7 +13,7 @@ from geiton.server.annotation.answering import undo_change
 from geiton.server.annotation.labelling import Recorded, record
 from geiton.server.ledger import history
 from geiton.server.ledger.changes import UPLOAD, Step
-from geiton.server.ledger.exporting import Selection
+from geiton.server.ledger.exporting import ExportSelection
 from geiton.server.ledger.history import ChangeSummary
 from geiton.server.ledger.state import Ledger
 from geiton.server.storage.connection import Transaction
@@ -116,7 +116,7 @@ def export(query: dict[str, Any], name: str) -> Response:
     """
     model, format = store().models.get(name), REGISTRY[query["format"]]
     with store().corpora.open(model) as ledger:
-        selection = Selection(
+        selection = ExportSelection(
             ledger,
             query.get("role"),
             chosen_documents(),

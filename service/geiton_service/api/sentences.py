@@ -142,7 +142,7 @@ def search(query: dict[str, Any], name: str) -> SentenceList:
     """Search the corpus by form, tag or lemma, or read a document in order"""
     model, skip, limit = store().models.get(name), query["cursor"], query["limit"]
     terms = {t: query[t] for t in ("form", "tag", "exact", "lemma", "state", "role") if t in query}
-    wanted = searching.Query(**terms, documents=chosen_documents())
+    wanted = searching.SearchQuery(**terms, documents=chosen_documents())
     with store().corpora.open(model) as ledger:
         found = searching.search(ledger, wanted, Speller(model.settings.language), skip, limit)
     entries = [entry for entry, _ in found.hits]

@@ -13,10 +13,10 @@ from msgspec import Struct, structs
 from geiton.server.annotation import asking, questions
 from geiton.server.ledger.changes import UPLOAD, Change, Role
 from geiton.server.ledger.importing import (
+    DocumentPart,
     ImportPlan,
+    ImportPosition,
     ImportReport,
-    Part,
-    Position,
     plan_batch,
 )
 from geiton.server.ledger.state import Ledger
@@ -34,7 +34,7 @@ class _Progress(Struct):
     """Names the batches, which a newer tokenizer could cut otherwise on a second attempt."""
     report: ImportReport
     batches: int = 0
-    position: Position = msgspec.field(default_factory=Position)
+    position: ImportPosition = msgspec.field(default_factory=ImportPosition)
 
 
 def import_file(
@@ -126,7 +126,7 @@ class _Import:
                 run.finish(store)
 
     def _foresee(self, *, is_repeat: bool) -> ImportReport:
-        run, report, position = self._run, self._spool.report(), Position()
+        run, report, position = self._run, self._spool.report(), ImportPosition()
         for number, parts in enumerate(self._spool.batches()):
             run.report(
                 READING_SHARE + (1 - READING_SHARE) * number / self._spool.count, "comparing"
@@ -144,7 +144,7 @@ class _Import:
         return self._spool.task != model.settings.task and not ledger.tag_counts
 
     def _store(
-        self, number: int, parts: list[Part], transaction: Transaction, _: Job | None = None
+        self, number: int, parts: list[DocumentPart], transaction: Transaction, _: Job | None = None
     ) -> ImportReport:
         store, change = self._run.store, self._change
         model = store.models.hold(transaction, self._run.model)

@@ -13,7 +13,7 @@ from geiton.corpus import Document
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats.reading import SAMPLE_SENTENCES, Inspection, ReadOptions
 from geiton.server.annotation.labelling import tokenizer_of
-from geiton.server.ledger.importing import ImportReport, Part
+from geiton.server.ledger.importing import DocumentPart, ImportReport
 from geiton.server.ledger.matching import is_named
 from geiton.settings import Task
 from geiton_worker.runs import Run
@@ -30,7 +30,7 @@ class Spool:
     def __init__(self, scratch: IO[bytes]) -> None:
         self._scratch = scratch
         self._content, self._cut = hashlib.sha256(), hashlib.sha256()
-        self._batch: list[Part] = []
+        self._batch: list[DocumentPart] = []
         self._held = Counter[str]()
         self._readings: list[tuple[str, Inspection]] = []
         self._skipped = 0
@@ -78,10 +78,10 @@ class Spool:
         self.task = next(iter(tasks), settings.task)
         self._write_batch()
 
-    def batches(self) -> Iterator[list[Part]]:
+    def batches(self) -> Iterator[list[DocumentPart]]:
         self._scratch.seek(0)
         while length := int.from_bytes(self._scratch.read(LENGTH_BYTES)):
-            yield msgspec.msgpack.decode(self._scratch.read(length), type=list[Part])
+            yield msgspec.msgpack.decode(self._scratch.read(length), type=list[DocumentPart])
 
     def report(self) -> ImportReport:
         """Begin a report with how the files were read."""
@@ -128,11 +128,11 @@ class Spool:
             self._held.update(sentences=1, words=len(sentence.forms))
             if self._is_full() and end < len(document.sentences):
                 piece = structs.replace(document, sentences=document.sentences[start:end])
-                self._batch.append(Part(piece, continues or start > 0))
+                self._batch.append(DocumentPart(piece, continues or start > 0))
                 self._write_batch()
                 start = end
         piece = structs.replace(document, sentences=document.sentences[start:])
-        self._batch.append(Part(piece, continues or start > 0))
+        self._batch.append(DocumentPart(piece, continues or start > 0))
 
     def _is_full(self, coming: int = 0) -> bool:
         sentences = max(self._held["sentences"] + coming, len(self._batch))

@@ -16,8 +16,8 @@ from geiton.server.ledger.entries import (
     Sweep,
 )
 from geiton.server.ledger.indexing import PREFIX_DIGITS, SERIAL_DIGITS
-from geiton.server.ledger.tables import Tables
-from geiton.server.ledger.writing import DOCUMENT, HEADER, LABELS, ONLY, SENTENCE, Write
+from geiton.server.ledger.tables import CorpusTables
+from geiton.server.ledger.writing import DOCUMENT, HEADER, LABELS, ONLY, SENTENCE, CorpusWrite
 
 __all__ = ["ONLY", "TEACHING_UPLOADS", "apply", "settle"]
 
@@ -27,7 +27,7 @@ INSERTED = "~"
 
 
 def apply(
-    tables: Tables,
+    tables: CorpusTables,
     change: Change,
     *,
     entities: bool,
@@ -55,13 +55,13 @@ def apply(
     return record.number
 
 
-def settle(tables: Tables, *, entities: bool) -> bool:
+def settle(tables: CorpusTables, *, entities: bool) -> bool:
     """Do a batch of the oldest sweep. False if there is none."""
     name = min((name for name, _ in tables.sweeps.values()), default=None)
     if name is None:
         return False
     if (sweep := tables.sweeps.get(name)) and (record := tables.records.get(str(sweep.cause))):
-        write = Write(tables, record, entities=entities)
+        write = CorpusWrite(tables, record, entities=entities)
         if sweep.copies:
             write.copy_labels(sweep.copies)
         else:
@@ -73,14 +73,14 @@ def settle(tables: Tables, *, entities: bool) -> bool:
     return True
 
 
-class _Steps(Write):
+class _Steps(CorpusWrite):
     def take_all(self, steps: tuple[Step, ...]) -> None:
         tables = self.tables
         copies = [step for step in steps if isinstance(step, changes.SetLabels) and step.copied]
         own = [s for s in steps if not (isinstance(s, changes.SetLabels) and s.copied)]
         tables.entries.load(s.id for s in own if isinstance(s, changes.Join | changes.SetLabels))
         tables.twins.load(s.sentence.key for s in steps if isinstance(s, changes.Add))
-        self._notes = notes.Notes(self.record)
+        self._notes = notes.ChangeNotes(self.record)
         # Undoing comes last, so that it removes no sentence that the other steps go on to label.
         for step in (step for step in own if not isinstance(step, changes.Undo)):
             self._take(step)

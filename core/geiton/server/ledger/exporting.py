@@ -19,7 +19,7 @@ from geiton.server.ledger.state import Ledger
 from geiton.server.ledger.tables import PAGE
 
 
-class Selection:
+class ExportSelection:
     """The sentences to export. With `finished`, only those whose words all have a whole tag."""
 
     def __init__(

@@ -76,14 +76,14 @@ class Conflict(Struct, frozen=True):
     """The word's label once the upload is in."""
 
 
-class Part(NamedTuple):
+class DocumentPart(NamedTuple):
     """A document, or a stretch of a long one."""
 
     document: Document
     continues: bool = False
 
 
-class Position(Struct):
+class ImportPosition(Struct):
     """Where an import stands in the document that it is reading."""
 
     home: str | None = None
@@ -98,7 +98,7 @@ class ImportPlan:
     steps: list[Step] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     report: ImportReport = field(default_factory=ImportReport)
-    position: Position = field(default_factory=Position)
+    position: ImportPosition = field(default_factory=ImportPosition)
 
 
 def check_tag_count(tags: set[str]) -> None:
@@ -118,12 +118,12 @@ def plan_import(
     documents = [item for item in content if isinstance(item, Document)]
     if loose := tuple(item for item in content if isinstance(item, Sentence)):
         documents.append(Document(UPLOAD, loose, file=UPLOAD))
-    return plan_batch(ledger, map(Part, documents), role, ImportPlan())
+    return plan_batch(ledger, map(DocumentPart, documents), role, ImportPlan())
 
 
 def plan_batch(
     ledger: Ledger,
-    parts: Iterable[Part],
+    parts: Iterable[DocumentPart],
     role: Role | None,
     plan: ImportPlan,
     *,
@@ -133,7 +133,9 @@ def plan_batch(
 
     In a trial, those batches were not stored.
     """
-    parts = [Part(structs.replace(d, id=usable_id(d.id)), continues) for d, continues in parts]
+    parts = [
+        DocumentPart(structs.replace(d, id=usable_id(d.id)), continues) for d, continues in parts
+    ]
     sentences = [sentence for part in parts for sentence in part.document.sentences]
     check_tag_count({tag for s in sentences for tag in s.tags if tag} | ledger.tag_counts.keys())
     ledger.tables.twins.load(sentence.key for sentence in sentences)
@@ -172,7 +174,7 @@ class _Planner:
         self.new_documents: set[str] = set()
         self._new_wordings: set[tuple[str, Role]] = set()
 
-    def take(self, part: Part) -> None:
+    def take(self, part: DocumentPart) -> None:
         plan, document = self._plan, part.document
         arriving = self._matcher.match(document)
         if not part.continues:
@@ -186,18 +188,18 @@ class _Planner:
         if not (arriving or plan.position.home or part.continues):
             self._home(document)
 
-    def _begin(self, document: Document, arriving: list[Incoming]) -> Position:
+    def _begin(self, document: Document, arriving: list[Incoming]) -> ImportPosition:
         self._report.documents += 1
         is_known, home = self._matcher.judge(document, arriving)
         if home is None:
-            return Position(is_known=is_known)
+            return ImportPosition(is_known=is_known)
         self._list(home.id)
         news = {k: v for k, v in document.metadata.items() if home.first_metadata.get(k) != v}
         if news := {
             key: value for key, value in news.items() if _differs(home.metadata, key, value)
         }:
             self._plan.steps.append(changes.EditDocument(home.id, news))
-        return Position(home.id, is_known=True, after="")
+        return ImportPosition(home.id, is_known=True, after="")
 
     def _home(self, document: Document) -> str:
         """Give the document that takes new sentences, and make it if this is the first."""

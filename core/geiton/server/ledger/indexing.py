@@ -7,7 +7,7 @@ from functools import lru_cache
 from geiton import labels
 from geiton.corpus import Sentence
 from geiton.server.ledger.entries import Entry, Twin
-from geiton.server.ledger.tables import Tables
+from geiton.server.ledger.tables import CorpusTables
 from geiton.text.spelling import Speller
 
 PREFIX_DIGITS = 6
@@ -51,7 +51,7 @@ def is_finished(sentence: Sentence) -> bool:
 class Indexer:
     """Call `finish` after the last `replace`."""
 
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: CorpusTables) -> None:
         self._tables = tables
         self._blocks: defaultdict[str, set[str]] = defaultdict(set)
 

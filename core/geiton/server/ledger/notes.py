@@ -49,7 +49,7 @@ def named(record: ChangeRecord) -> str:
     return f"change {record.number}{by} ({summary(record).removesuffix('.')})"
 
 
-class Notes:
+class ChangeNotes:
     def __init__(self, record: ChangeRecord) -> None:
         self._record = record
         self._seen: set[str] = set()

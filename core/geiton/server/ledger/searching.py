@@ -25,7 +25,7 @@ Hit = tuple[Entry, list[int]]
 
 
 @dataclass(frozen=True)
-class Query:
+class SearchQuery:
     """Words must fit all the terms given.
 
     `form` and `lemma` ignore case and accents, and `*` stands for any letters. A `form` is also a
@@ -46,14 +46,16 @@ class Query:
         return any((self.form, self.tag, self.lemma, self.state))
 
 
-class Found(NamedTuple):
+class SearchPage(NamedTuple):
     hits: list[Hit]
     total: int
     """The sentences that fit, or unless `is_exact`, those that were found before stopping."""
     is_exact: bool
 
 
-def search(ledger: Ledger, query: Query, speller: Speller, skip: int, limit: int) -> Found:
+def search(
+    ledger: Ledger, query: SearchQuery, speller: Speller, skip: int, limit: int
+) -> SearchPage:
     """Give a page of the sentences that have words which fit, and those words."""
     if not (query.is_about_words or query.role == "train" or ledger.arrival):
         return _listed(ledger, query, skip, limit)
@@ -63,11 +65,11 @@ def search(ledger: Ledger, query: Query, speller: Speller, skip: int, limit: int
         if skip < total <= skip + limit:
             hits.append(hit)
         elif total > skip + limit and size > MAX_COUNTED_SENTENCES:
-            return Found(hits, total, is_exact=False)
-    return Found(hits, total, is_exact=True)
+            return SearchPage(hits, total, is_exact=False)
+    return SearchPage(hits, total, is_exact=True)
 
 
-def matching(entries: Iterable[Entry], query: Query, speller: Speller) -> Iterator[Hit]:
+def matching(entries: Iterable[Entry], query: SearchQuery, speller: Speller) -> Iterator[Hit]:
     phrase = [_spelling_test(part, speller) for part in (query.form or "").split()]
     whole = _spelling_test(query.form, speller) if len(phrase) > 1 else None
     tag_fits = _tag_test(query)
@@ -89,7 +91,7 @@ def matching(entries: Iterable[Entry], query: Query, speller: Speller) -> Iterat
             yield entry, found
 
 
-def _listed(ledger: Ledger, query: Query, skip: int, limit: int) -> Found:
+def _listed(ledger: Ledger, query: SearchQuery, skip: int, limit: int) -> SearchPage:
     """Page through sentences by their position in the index, reading only those of the page."""
     index = ledger.tables.shelves[query.role or "order"]
     ranks: list[int] = []
@@ -97,10 +99,10 @@ def _listed(ledger: Ledger, query: Query, skip: int, limit: int) -> Found:
     for stretch in (index.ranks(*bounds) for bounds in ledger.bounds(query.documents)):
         ranks += stretch[max(skip - total, 0) : max(skip + limit - total, 0)]
         total += len(stretch)
-    return Found([(entry, []) for entry in ledger.read(index.at(ranks))], total, is_exact=True)
+    return SearchPage([(entry, []) for entry in ledger.read(index.at(ranks))], total, is_exact=True)
 
 
-def _candidates(ledger: Ledger, query: Query) -> tuple[Iterator[str], int]:
+def _candidates(ledger: Ledger, query: SearchQuery) -> tuple[Iterator[str], int]:
     """Choose the fewest sentences that hold all hits. Also gives about how many those are."""
     shelves = ["order"]
     if query.role in ("dev", "test"):
@@ -177,7 +179,7 @@ def _spelling_test(wanted: str | None, speller: Speller) -> Test:
     return cache(lambda found: found is not None and fnmatchcase(plain(found), pattern))
 
 
-def _tag_test(query: Query) -> Test:
+def _tag_test(query: SearchQuery) -> Test:
     wanted = set(query.tag.casefold().split("|")) if query.tag else set()
 
     @cache

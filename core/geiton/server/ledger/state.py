@@ -24,7 +24,7 @@ from geiton.server.ledger.entries import (
     Twin,
 )
 from geiton.server.ledger.indexing import text_key
-from geiton.server.ledger.tables import LAST, PAGE, Backend, Table, Tables
+from geiton.server.ledger.tables import LAST, PAGE, CorpusBackend, CorpusTable, CorpusTables
 
 TWINS_COMPARED = 20
 """How many sentences with the same words are read to find one with exactly a given text."""
@@ -36,8 +36,8 @@ class Ledger:
     Without a backend it is an empty corpus in memory. `entities` says that its tags are IOB2.
     """
 
-    def __init__(self, backend: Backend | None = None, *, entities: bool = False) -> None:
-        self.tables = Tables(backend or Backend())
+    def __init__(self, backend: CorpusBackend | None = None, *, entities: bool = False) -> None:
+        self.tables = CorpusTables(backend or CorpusBackend())
         self.entities = entities
 
     @property
@@ -286,7 +286,7 @@ class _EntryView(Mapping[str, Entry]):
 class _ReferenceView(Mapping[str, int]):
     """The standing change under each reference."""
 
-    def __init__(self, table: Table[int]) -> None:
+    def __init__(self, table: CorpusTable[int]) -> None:
         self._table = table
 
     def __getitem__(self, reference: str) -> int:

@@ -32,7 +32,7 @@ FIELD_BYTES = 100
 """About what Redis spends on a field, beside its value."""
 
 
-class Backend:
+class CorpusBackend:
     """Where a corpus is stored. This one holds nothing; storage reads Redis in its place."""
 
     revision = 0
@@ -63,11 +63,11 @@ class Backend:
         return self._number
 
 
-class Table(Generic[T]):
+class CorpusTable(Generic[T]):
     """Values by name, as MessagePack."""
 
     def __init__(
-        self, backend: Backend, name: str, shape: Any, guard: Guard, *, packed: bool = False
+        self, backend: CorpusBackend, name: str, shape: Any, guard: Guard, *, packed: bool = False
     ) -> None:
         self._backend, self._shape, self._packed = backend, shape, packed
         self.name, self.guard = name, guard
@@ -149,7 +149,7 @@ def _footprint(data: bytes | None) -> int:
 class Counters:
     """Counts by name. Writers add to them without reading, so they never conflict."""
 
-    def __init__(self, backend: Backend, name: str) -> None:
+    def __init__(self, backend: CorpusBackend, name: str) -> None:
         self._backend, self.name = backend, name
         self._stored: dict[str, int] | None = None
         self.added: Counter[str] = Counter()
@@ -180,7 +180,7 @@ class Counters:
 class SortedIndex:
     """Strings in order. A range runs from `low` to before `high`."""
 
-    def __init__(self, backend: Backend, name: str) -> None:
+    def __init__(self, backend: CorpusBackend, name: str) -> None:
         self._backend, self.name = backend, name
         self.changed: dict[str, bool] = {}
         """Whether each member that we added or removed is now in it."""
@@ -225,22 +225,30 @@ SHELVES = ("order", "pool", "labelled", "dev", "test", "removed")
 """Indexes of sentences, whose members are a place, a space and an id."""
 
 
-class Tables:
+class CorpusTables:
     """Everything that is stored of one corpus."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: CorpusBackend) -> None:
         self.backend = backend
-        self.entries: Table[Entry] = Table(backend, "entries", Entry, "field", packed=True)
-        self.twins: Table[list[Twin]] = Table(backend, "twins", list[Twin], "field")
-        self.texts: Table[str] = Table(backend, "texts", str, None)
-        self.postings: Table[bytes] = Table(backend, "postings", bytes, "table")
-        self.documents: Table[DocumentRecord] = Table(backend, "documents", DocumentRecord, "field")
-        self.serials: Table[int] = Table(backend, "serials", int, "field")
-        self.records: Table[ChangeRecord] = Table(backend, "records", ChangeRecord, "field")
-        self.references: Table[int] = Table(backend, "references", int, "field")
-        self.tag_history: Table[TagHistory] = Table(backend, "tag-history", TagHistory, "field")
-        self.sweeps: Table[Sweep] = Table(backend, "sweeps", Sweep, "field")
-        self.arrivals: Table[Arrival] = Table(backend, "arrivals", Arrival, None)
+        self.entries: CorpusTable[Entry] = CorpusTable(
+            backend, "entries", Entry, "field", packed=True
+        )
+        self.twins: CorpusTable[list[Twin]] = CorpusTable(backend, "twins", list[Twin], "field")
+        self.texts: CorpusTable[str] = CorpusTable(backend, "texts", str, None)
+        self.postings: CorpusTable[bytes] = CorpusTable(backend, "postings", bytes, "table")
+        self.documents: CorpusTable[DocumentRecord] = CorpusTable(
+            backend, "documents", DocumentRecord, "field"
+        )
+        self.serials: CorpusTable[int] = CorpusTable(backend, "serials", int, "field")
+        self.records: CorpusTable[ChangeRecord] = CorpusTable(
+            backend, "records", ChangeRecord, "field"
+        )
+        self.references: CorpusTable[int] = CorpusTable(backend, "references", int, "field")
+        self.tag_history: CorpusTable[TagHistory] = CorpusTable(
+            backend, "tag-history", TagHistory, "field"
+        )
+        self.sweeps: CorpusTable[Sweep] = CorpusTable(backend, "sweeps", Sweep, "field")
+        self.arrivals: CorpusTable[Arrival] = CorpusTable(backend, "arrivals", Arrival, None)
         self.sizes = Counters(backend, "sizes")
         self.tags = Counters(backend, "tags")
         self.progress = Counters(backend, "progress")
@@ -260,8 +268,8 @@ class Tables:
         indexes = [index.name for index in self.all_indexes()]
         return dict.fromkeys(hashes, "hashes") | dict.fromkeys(indexes, "sorted_sets")
 
-    def all_tables(self) -> list[Table[Any]]:
-        return [part for part in vars(self).values() if isinstance(part, Table)]
+    def all_tables(self) -> list[CorpusTable[Any]]:
+        return [part for part in vars(self).values() if isinstance(part, CorpusTable)]
 
     def all_counters(self) -> list[Counters]:
         return [self.sizes, self.tags, self.progress]

@@ -16,7 +16,7 @@ from geiton.server.ledger.universal import misspelt_feature
 from geiton.settings import Settings
 
 UD_FEATURE = re.compile(r"[A-Z][A-Za-z0-9]*(\[[a-z0-9]+\])?=(_|[A-Z0-9][A-Za-z0-9,]*)")
-Part = Literal["tag", "head", "feature"]
+TagPart = Literal["tag", "head", "feature"]
 
 
 class AllowedTags:
@@ -87,7 +87,7 @@ def plan_rename(
     ledger: Ledger,
     old: str,
     new: str,
-    part: Part = "tag",
+    part: TagPart = "tag",
     *,
     taught: Iterable[str] = (),
     confirmed: bool = False,
@@ -143,7 +143,7 @@ def _check_features(
         )
 
 
-def _renamed(tag: str, old: str, new: str, part: Part) -> str:
+def _renamed(tag: str, old: str, new: str, part: TagPart) -> str:
     label = labels.parse(tag)
     if part == "tag":
         return new if tag == old else tag

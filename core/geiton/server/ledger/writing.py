@@ -19,7 +19,7 @@ from geiton.server.ledger.entries import (
     TagHistory,
 )
 from geiton.server.ledger.indexing import PROGRESS, Indexer
-from geiton.server.ledger.tables import LAST, Tables
+from geiton.server.ledger.tables import LAST, CorpusTables
 
 ONLY = "only"
 """The field of a table that holds one value."""
@@ -29,10 +29,10 @@ BATCH = 500
 SENTENCE, DOCUMENT, HEADER, LABELS = "s", "d", "h", "l"
 
 
-class Write:
+class CorpusWrite:
     """The work done for one change in one transaction. Call `finish` at its end."""
 
-    def __init__(self, tables: Tables, record: ChangeRecord, *, entities: bool) -> None:
+    def __init__(self, tables: CorpusTables, record: ChangeRecord, *, entities: bool) -> None:
         self.tables, self.record, self._entities = tables, record, entities
         self.item = JournalItem(
             record.number,

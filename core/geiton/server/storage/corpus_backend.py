@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from geiton.server.ledger.tables import Backend, Guard, Tables
+from geiton.server.ledger.tables import CorpusBackend, CorpusTables, Guard
 from geiton.server.storage.connection import Client, Transaction
 from geiton.server.storage.keys import ModelKeys
 
@@ -18,7 +18,7 @@ STORED_BYTES = "all bytes"
 """Among the sizes: about how much of Redis's memory the corpus takes."""
 
 
-class RedisBackend(Backend):
+class RedisBackend(CorpusBackend):
     """With a transaction, what is read must stay unchanged until that commits.
 
     Redis watches whole keys, and all sentences are in one. So a reader watches a key named after
@@ -76,7 +76,7 @@ class RedisBackend(Backend):
         return int(self._client.incr(self._keys.change_counter))
 
 
-def flush(tables: Tables, keys: ModelKeys, write: Client) -> None:
+def flush(tables: CorpusTables, keys: ModelKeys, write: Client) -> None:
     """Queue the writes for what has changed since the last flush."""
     touched: list[bytes] = []
     grown = 0

@@ -2,14 +2,14 @@
 
 import hashlib
 
-from geiton.server.ledger.tables import Backend, Tables
+from geiton.server.ledger.tables import CorpusBackend, CorpusTables
 
 FORMAT_VERSION = 2
 PREFIX = "geiton:"
 BROKER_PREFIX = "geiton-broker:"
 """Celery's keys. They hold only wake-up calls, so a backup needs none of them."""
 
-CORPUS_PARTS = Tables(Backend()).names()
+CORPUS_PARTS = CorpusTables(CorpusBackend()).names()
 """The type of each of the structures that hold a corpus."""
 
 FORMAT = f"{PREFIX}format"
