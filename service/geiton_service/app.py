@@ -17,7 +17,17 @@ from geiton_worker.config import Config
 from geiton_worker.logs import configure_logs
 
 API_MODULES = (
-    *("health", "models", "tagging", "corpus", "documents", "sentences", "boundaries", "tags"),
+    *(
+        "health",
+        "models",
+        "tagging",
+        "corpus",
+        "documents",
+        "sentences",
+        "labels",
+        "boundaries",
+        "tags",
+    ),
     *("jobs", "versions", "requests", "learning", "bases", "capabilities", "tokens", "webhooks"),
 )
 SUMMARY = "A nearest-neighbour tagger that learns from as few labels as possible."

@@ -11,7 +11,7 @@ from geiton.server.ledger.changes import Reshape
 from geiton.server.ledger.state import Ledger
 from geiton.server.storage.connection import Transaction
 from geiton_service.api.corpus import AuthorSchema, confirmation, edit
-from geiton_service.api.sentences import forms_field, word_field
+from geiton_service.api.labels import forms_field, word_field
 from geiton_service.http.access import needs
 from geiton_service.http.context import store
 from geiton_service.http.fields import about, whole

@@ -12,11 +12,11 @@ from msgspec import Struct, structs
 
 from geiton.server.annotation import asking, questions
 from geiton.server.ledger.changes import UPLOAD, Change, Role
+from geiton.server.ledger.import_report import ImportReport
 from geiton.server.ledger.importing import (
     DocumentPart,
     ImportPlan,
     ImportPosition,
-    ImportReport,
     plan_batch,
 )
 from geiton.server.ledger.state import Ledger
@@ -94,12 +94,12 @@ def _clear_up(run: Run, keeping: str | None = None) -> None:
 
 
 def _stored_progress(ledger: Ledger) -> _Progress | None:
-    return ledger.arrival and msgspec.msgpack.decode(ledger.arrival.state, type=_Progress)
+    return msgspec.msgpack.decode(ledger.arrival.state, type=_Progress) if ledger.arrival else None
 
 
 def _stored_cut(ledger: Ledger) -> str | None:
     stored = _stored_progress(ledger)
-    return stored and stored.cut
+    return stored.cut if stored else None
 
 
 class _Import:
@@ -157,7 +157,7 @@ class _Import:
                 store.models.configure(transaction, model.name, {"task": self._spool.task})
                 change = structs.replace(change, task_before=model.settings.task)
                 report.task_set = True
-            report.upload = ledger.arrival and ledger.arrival.change
+            report.upload = ledger.arrival.change if ledger.arrival else None
             plan = ImportPlan(report=report, position=progress.position)
             plan_batch(ledger, parts, self._role, plan)
             is_last = number + 1 == self._spool.count

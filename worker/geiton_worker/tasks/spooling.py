@@ -13,7 +13,8 @@ from geiton.corpus import Document
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats.reading import SAMPLE_SENTENCES, Inspection, ReadOptions
 from geiton.server.annotation.labelling import tokenizer_of
-from geiton.server.ledger.importing import DocumentPart, ImportReport
+from geiton.server.ledger.import_report import ImportReport
+from geiton.server.ledger.importing import DocumentPart
 from geiton.server.ledger.matching import is_named
 from geiton.settings import Task
 from geiton_worker.runs import Run

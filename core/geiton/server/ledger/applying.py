@@ -9,21 +9,20 @@ from geiton.server.ledger.entries import (
     LAYERS,
     Amendment,
     ChangeRecord,
-    DocumentRecord,
     Entry,
     Labelling,
     Renaming,
     Sweep,
+    TagHistory,
 )
-from geiton.server.ledger.indexing import PREFIX_DIGITS, SERIAL_DIGITS
+from geiton.server.ledger.placing import DocumentWrite
 from geiton.server.ledger.tables import CorpusTables
-from geiton.server.ledger.writing import DOCUMENT, HEADER, LABELS, ONLY, SENTENCE, CorpusWrite
+from geiton.server.ledger.writing import DOCUMENT, LABELS, ONLY, SENTENCE, CorpusWrite
 
 __all__ = ["ONLY", "TEACHING_UPLOADS", "apply", "settle"]
 
 TEACHING_UPLOADS = "all teaching-uploads"
 """Among the sizes: how many standing uploads gave training tags."""
-INSERTED = "~"
 
 
 def apply(
@@ -73,45 +72,44 @@ def settle(tables: CorpusTables, *, entities: bool) -> bool:
     return True
 
 
-class _Steps(CorpusWrite):
+class _Steps(DocumentWrite):
     def take_all(self, steps: tuple[Step, ...]) -> None:
         tables = self.tables
         copies = [step for step in steps if isinstance(step, changes.SetLabels) and step.copied]
         own = [s for s in steps if not (isinstance(s, changes.SetLabels) and s.copied)]
         tables.entries.load(s.id for s in own if isinstance(s, changes.Join | changes.SetLabels))
         tables.twins.load(s.sentence.key for s in steps if isinstance(s, changes.Add))
-        self._notes = notes.ChangeNotes(self.record)
         # Undoing comes last, so that it removes no sentence that the other steps go on to label.
         for step in (step for step in own if not isinstance(step, changes.Undo)):
             self._take(step)
         if copies:
             self.copy_labels(copies)
-        for step in (step for step in own if isinstance(step, changes.Undo)):
-            self._take(step)
+        for undo in (step for step in own if isinstance(step, changes.Undo)):
+            self._take(undo)
 
     def _take(self, step: Step) -> None:
         number = self.record.number
         match step:
             case changes.AddDocument():
-                self._add_document(step)
+                self.add_document(step)
             case changes.EditDocument():
-                self._edit_document(step)
+                self.edit_document(step)
             case changes.Add():
                 self._add(step)
             case changes.Join():
                 self._join(step)
             case changes.SetLabels(entry_id, tags, lemmas):
-                entry = self._entry(entry_id)
+                entry = self.entry(entry_id)
                 history = (*entry.history, self._labelling(entry, tags, lemmas))
                 if after := self._touch(entry, structs.replace(entry, history=history)):
-                    self._notes.labelled(entry.sentence, after, tags, lemmas)
+                    self.notes.labelled(entry.sentence, after, tags, lemmas)
             case changes.Reshape():
                 self._reshape(step)
             case changes.Move(entry_id, role):
                 self._amend(entry_id, Amendment(number, role=role))
                 self.record.note = f"Set sentences aside as {role}"
             case changes.Remove(entry_id):
-                self._notes.removed(self._entry(entry_id))
+                self.notes.removed(self.entry(entry_id))
                 self._amend(entry_id, Amendment(number, removed=True))
                 self.tables.serials.put("removal", number)
             case changes.Rename(names):
@@ -120,21 +118,17 @@ class _Steps(CorpusWrite):
                     ONLY, structs.replace(self.tag_history, renames=renames)
                 )
                 self.item.renamed.append((names, False))
-                self._notes.renamed(names)
+                self.notes.renamed(names)
                 self.link(number, LABELS)
                 self._sweep_later(number)
             case changes.Declare(declared):
                 declarations = (*self.tag_history.declarations, (number, declared))
-                history = structs.replace(self.tag_history, declarations=declarations)
-                self.tables.tag_history.put(ONLY, history)
+                self.tables.tag_history.put(
+                    ONLY, TagHistory(self.tag_history.renames, declarations)
+                )
                 self.record.note = f"Declared {notes.counted(len(declared), 'tag')}"
             case changes.Undo(undone):
                 self._undo(undone)
-
-    def _entry(self, entry_id: str) -> Entry:
-        entry = self.tables.entries.get(entry_id)
-        assert entry is not None
-        return entry
 
     def _touch(self, before: Entry | None, draft: Entry) -> Entry | None:
         """Save a sentence that this change has a part in."""
@@ -142,11 +136,11 @@ class _Steps(CorpusWrite):
             self.link(self.record.number, DOCUMENT, draft.document)
         else:
             self.link(self.record.number, SENTENCE, draft.id)
-        self._notes.touched(draft)
+        self.notes.touched(draft)
         return self.save(before, draft)
 
     def _amend(self, entry_id: str, amendment: Amendment) -> None:
-        entry = self._entry(entry_id)
+        entry = self.entry(entry_id)
         self._touch(entry, structs.replace(entry, amendments=(*entry.amendments, amendment)))
 
     def _labelling(self, entry: Entry, tags: WordLabels, lemmas: WordLabels) -> Labelling:
@@ -158,67 +152,9 @@ class _Steps(CorpusWrite):
             self.tables.sizes.added[TEACHING_UPLOADS] += 1
         return Labelling(record.number, record.source, record.by, tags, lemmas)
 
-    def _add_document(self, step: changes.AddDocument) -> DocumentRecord:
-        serial = (self.tables.serials.get("documents") or 0) + 1
-        self.tables.serials.put("documents", serial)
-        document = DocumentRecord(
-            id=step.id,
-            name=step.name,
-            prefix=f"{serial:0{PREFIX_DIGITS}x}",
-            added_by=self.record.number,
-            file=step.file,
-            migrated=step.migrated,
-            textless=step.textless,
-            verbatim=step.verbatim,
-            first_metadata=step.metadata,
-        )
-        self.tables.documents.put(step.id, document)
-        self.tables.document_order.set(f"{document.prefix} {step.id}")
-        self.link(self.record.number, DOCUMENT if self.record.source == UPLOAD else HEADER, step.id)
-        self._notes.in_document(step.id)
-        return document
-
-    def _edit_document(self, step: changes.EditDocument) -> None:
-        number, document = self.record.number, self.tables.documents.get(step.id)
-        assert document is not None
-        edits = (*document.edits, (number, step))
-        self.tables.documents.put(step.id, structs.replace(document, edits=edits))
-        reaches_sentences = bool(step.role or step.removed)
-        self.link(number, DOCUMENT if reaches_sentences else HEADER, step.id)
-        sizes = [f"sentences {step.id}", f"words {step.id}"]
-        self._notes.edited(
-            step, *(self.tables.progress.some(sizes) if reaches_sentences else (0, 0))
-        )
-        if step.removed:
-            self.tables.serials.put("removal", number)
-        if reaches_sentences:
-            self.sweep(Sweep(number, number))
-
-    def _place(self, document_id: str, after: str | None) -> tuple[str, str | None]:
-        """Give a new sentence its place, at the document's end or after another, and its id."""
-        document = self.tables.documents.get(document_id) or self._add_document(
-            changes.AddDocument(document_id, document_id)
-        )
-        serial = f"{document.serial + 1:0{SERIAL_DIGITS}x}"
-        anchor = self._entry(after) if after else None
-        stem = anchor.place if anchor else document.prefix + "0" * SERIAL_DIGITS
-        tail = f"{document.prefix}{document.tail:0{SERIAL_DIGITS}x}"
-        if after is None or stem == tail:
-            place, document = (
-                document.prefix + serial,
-                structs.replace(document, tail=int(serial, 16)),
-            )
-        elif anchor and anchor.added_by == self.record.number and INSERTED in stem:
-            place = f"{stem.rpartition(INSERTED)[0]}{INSERTED}{serial}"
-        else:
-            place = f"{stem}{INSERTED}{serial}"
-        self.tables.documents.put(document_id, structs.replace(document, serial=int(serial, 16)))
-        numbered = f"{document.stem}-{document.serial + 1}"
-        return place, None if document.migrated else numbered
-
     def _add(self, step: changes.Add) -> None:
         number, sentence = self.record.number, step.sentence
-        place, sent_id = self._place(step.document, step.after)
+        place, sent_id = self.place(step.document, step.after)
         sentence = structs.replace(sentence, sent_id=sentence.sent_id or sent_id)
         entry = Entry(
             *(step.id, sentence.key, sentence, step.role, step.document, place),
@@ -226,7 +162,7 @@ class _Steps(CorpusWrite):
             first_role=step.role,
             holders=(number,),
         )
-        shared = resolving.standing(self._entry(step.repeats)) if step.repeats else []
+        shared = resolving.standing(self.entry(step.repeats)) if step.repeats else []
         history = [structs.replace(item, copied=True) for item in shared]
         self._relink(entry, {item.change for item in history})
         tags, lemmas = {}, {}
@@ -234,13 +170,13 @@ class _Steps(CorpusWrite):
             tags, lemmas = (resolving.given_labels(sentence, layer) for layer in LAYERS)
             history.append(self._labelling(entry, tags, lemmas))
         if after := self._touch(None, structs.replace(entry, history=tuple(history))):
-            self._notes.labelled(sentence.unlabelled(), after, tags, lemmas)
+            self.notes.labelled(sentence.unlabelled(), after, tags, lemmas)
 
     def _join(self, step: changes.Join) -> None:
-        entry = self._entry(step.id)
+        entry = self.entry(step.id)
         draft = structs.replace(entry, holders=(*entry.holders, self.record.number))
         if step.details and step.document:
-            place, _ = self._place(step.document, None)
+            place, _ = self.place(step.document, None)
             sentence = step.details.with_tags(entry.sentence.tags).with_lemmas(
                 entry.sentence.lemmas
             )
@@ -252,7 +188,7 @@ class _Steps(CorpusWrite):
         self._touch(entry, draft)
 
     def _reshape(self, step: changes.Reshape) -> None:
-        record, old = self.record, tuple(map(self._entry, step.old))
+        record, old = self.record, tuple(map(self.entry, step.old))
         record.replaced, record.made = old, tuple(piece.id for piece in step.new)
         for entry in old:
             self.replace(entry, None)
@@ -276,7 +212,7 @@ class _Steps(CorpusWrite):
             )
             self._relink(draft, draft.changes)
             self._touch(None, draft)
-        self._notes.reshaped(old, step)
+        self.notes.reshaped(old, step)
 
     def _relink(self, entry: Entry, numbers: set[int]) -> None:
         """Have earlier changes reach a new sentence."""
@@ -292,7 +228,7 @@ class _Steps(CorpusWrite):
         target.undone_by = self.record.number
         tables.records.put(str(number), target)
         self.item.undoes.append(number)
-        self._notes.undid(target)
+        self.notes.undid(target)
         tables.sizes.added[TEACHING_UPLOADS] -= target.teaches
         if target.reference and tables.references.get(target.reference) == number:
             tables.references.put(target.reference, None)
@@ -309,7 +245,7 @@ class _Steps(CorpusWrite):
             for r in history.renames
         )
         declarations = tuple(item for item in history.declarations if item[0] != number)
-        tables.tag_history.put(ONLY, type(history)(renames, declarations))
+        tables.tag_history.put(ONLY, TagHistory(renames, declarations))
         self.item.renamed += [(r.names, True) for r in history.renames if r.change == number]
         if "rename" in target.actions:
             self._sweep_later(number)

@@ -1,6 +1,8 @@
 """Listing a corpus's documents with their progress, and planning changes to them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Literal
 
@@ -8,13 +10,14 @@ import msgspec
 from msgspec import Struct
 
 from geiton.errors import ConflictError, InvalidInputError, LimitError
-from geiton.server.ledger.changes import EditDocument, Role, Step
+from geiton.server.ledger.changes import UPLOAD, EditDocument, Role, Step
 from geiton.server.ledger.entries import DocumentRecord
 from geiton.server.ledger.indexing import PROGRESS, search_term
 from geiton.server.ledger.notes import named
 from geiton.server.ledger.state import Ledger
 
 MAX_METADATA_BYTES = 64 * 1024
+MAX_DOCUMENT_ID_CHARACTERS = 200
 PAGE = 128
 
 
@@ -34,6 +37,24 @@ class DocumentSummary(Struct):
     """Whether someone has marked it finished."""
     revision: int
     """The last change to its metadata, role or mark. An edit may name the one that it rests on."""
+
+
+def usable_id(name: str) -> str:
+    plain = "".join(filter(str.isprintable, re.sub(r"\s+", " ", name)))
+    return plain[:MAX_DOCUMENT_ID_CHARACTERS].strip() or UPLOAD
+
+
+def unused_id(name: str, is_free: Callable[[str], bool]) -> str:
+    """Find `name`, `name-2` or the like, in few look-ups however many are taken."""
+
+    def numbered(number: int) -> str:
+        return f"{name}-{number}" if number > 1 else name
+
+    limit = 1
+    while not is_free(numbered(limit)):
+        limit *= 2
+    first = bisect_left(range(limit), True, limit // 2 + 1, key=lambda n: is_free(numbered(n)))
+    return numbered(first)
 
 
 def summaries(ledger: Ledger, documents: Sequence[DocumentRecord]) -> Iterator[DocumentSummary]:

@@ -63,7 +63,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     @property
     def changes(self) -> set[int]:
         """The numbers of the changes on which it depends."""
-        return {*self.holders, *(item.change for item in (*self.history, *self.amendments))}
+        labellings = (item.change for item in self.history)
+        return {*self.holders, *labellings, *(item.change for item in self.amendments)}
 
 
 def check_word(entry: Entry, word: int) -> None:

@@ -59,7 +59,7 @@ class ExportSelection:
             sentences = [for_export(entry, marked=self._is_marked) for entry in piece]
             if name is None and (name := self._name(record, sentences[0])):
                 sentences[0] = sentences[0] if record.verbatim else _headed(sentences[0], name)
-            yield Document(name, tuple(sentences), record.metadata, record.file)
+            yield Document(name or "", tuple(sentences), record.metadata, record.file)
 
     def _name(self, record: DocumentRecord, opening: Sentence) -> str:
         """Give the id to write, or "" to leave the sentences' own comments as they came."""

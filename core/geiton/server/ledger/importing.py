@@ -1,8 +1,6 @@
 """Works out what a file adds to a corpus, a batch of sentences at a time."""
 
-import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,56 +12,15 @@ from geiton.errors import LimitError
 from geiton.runtime.limits import MAX_TAGS
 from geiton.server.ledger import changes, resolving, rows
 from geiton.server.ledger.changes import ROLES, UPLOAD, Role, Step, WordLabels, new_id
+from geiton.server.ledger.documents import unused_id, usable_id
 from geiton.server.ledger.entries import LAYERS, Entry, Labelling
+from geiton.server.ledger.import_report import ImportReport
 from geiton.server.ledger.matching import ROLE_COMMENTS, Incoming, Matcher
 from geiton.server.ledger.state import Ledger
 
 __all__ = ["ROLE_COMMENTS"]
 
-MAX_DOCUMENT_ID_CHARACTERS = 200
 MAX_LISTED_DOCUMENTS = 100
-
-
-class ImportReport(Struct, kw_only=True):
-    """What an upload held, and what became of it."""
-
-    sentences: int = 0
-    words: int = 0
-    labelled: int = 0
-    lemmas: int = 0
-    documents: int = 0
-    document_ids: list[str] = []
-    """The first hundred documents' ids in the corpus."""
-    added: int = 0
-    """Sentences that were new to their document."""
-    repeats: int = 0
-    """Those of `added` whose words the corpus had already."""
-    joined: int = 0
-    """Known sentences that got tags or lemmas."""
-    enriched: int = 0
-    """Known sentences that got other columns, such as syntax, or comments."""
-    revised: int = 0
-    """Known sentences that came cut into other words, and were replaced."""
-    duplicates: int = 0
-    """Sentences that brought nothing new."""
-    conflicts: int = 0
-    """Words whose tag differs from one in the corpus; they go to review."""
-    lemma_conflicts: int = 0
-    """Words whose lemma differs from a person's, which stays."""
-    test_overlap: int = 0
-    """Sentences that are both among the test sentences and outside them."""
-    upload: int | None = None
-    """The change's number, for taking it back. None if nothing changed."""
-    task: str | None = None
-    task_set: bool = False
-    """Whether it made `task` the model's task."""
-    dry_run: bool = False
-    skipped: int = 0
-    """Bad records that were left out."""
-    warnings: list[str] = []
-    files: list[dict[str, Any]] = []
-    """How each of the first hundred files was read."""
-    sample: list[dict[str, Any]] = []
 
 
 class Conflict(Struct, frozen=True):
@@ -147,24 +104,6 @@ def plan_batch(
         planner.take(part)
     plan.report.conflicts += len(plan.conflicts)
     return plan
-
-
-def usable_id(name: str) -> str:
-    plain = "".join(filter(str.isprintable, re.sub(r"\s+", " ", name)))
-    return plain[:MAX_DOCUMENT_ID_CHARACTERS].strip() or UPLOAD
-
-
-def unused_id(name: str, is_free: Callable[[str], bool]) -> str:
-    """Find `name`, `name-2` or the like, in few look-ups however many are taken."""
-
-    def numbered(number: int) -> str:
-        return f"{name}-{number}" if number > 1 else name
-
-    limit = 1
-    while not is_free(numbered(limit)):
-        limit *= 2
-    first = bisect_left(range(limit), True, limit // 2 + 1, key=lambda n: is_free(numbered(n)))
-    return numbered(first)
 
 
 class _Planner:

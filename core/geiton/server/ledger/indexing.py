@@ -132,7 +132,7 @@ class Indexer:
 
 
 def _twin(entry: Entry | None) -> Twin | None:
-    return entry and Twin(entry.id, entry.role, entry.document)
+    return Twin(entry.id, entry.role, entry.document) if entry else None
 
 
 def _shelved(entry: Entry | None) -> set[tuple[str, str]]:

@@ -94,8 +94,14 @@ def history(
     ledger.tables.records.load(str(item.change) for item in entry.history)
     return [
         LabelEvent(
-            *(item.change, word, value if field == "tag" else None),
-            *(item.source, item.by, record.at, item.undone, field),
+            change=item.change,
+            word=word,
+            tag=value if field == "tag" else None,
+            source=item.source,
+            by=item.by,
+            at=record.at,
+            undone=item.undone,
+            field=field,
             lemma=value if field == "lemma" else None,
             token=record.token,
         )

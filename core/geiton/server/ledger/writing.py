@@ -19,6 +19,7 @@ from geiton.server.ledger.entries import (
     TagHistory,
 )
 from geiton.server.ledger.indexing import PROGRESS, Indexer
+from geiton.server.ledger.notes import ChangeNotes
 from geiton.server.ledger.tables import LAST, CorpusTables
 
 ONLY = "only"
@@ -39,11 +40,17 @@ class CorpusWrite:
             only_undoes=record.actions == ("undo",),
             only_renames=record.actions == ("rename",),
         )
+        self.notes = ChangeNotes(record)
         self._indexer = Indexer(tables)
 
     @property
     def tag_history(self) -> TagHistory:
         return self.tables.tag_history.get(ONLY) or TagHistory()
+
+    def entry(self, entry_id: str) -> Entry:
+        entry = self.tables.entries.get(entry_id)
+        assert entry is not None
+        return entry
 
     def link(self, number: int, kind: str, name: str = "") -> None:
         self.tables.links.set(f"{number:010d} {kind}{name}")

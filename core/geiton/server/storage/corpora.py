@@ -67,7 +67,7 @@ class Corpora:
                 ledger.tables,
                 change,
                 entities=ledger.entities,
-                number=begun and begun.change,
+                number=begun.change if begun else None,
                 is_last=state is None,
             )
             if state is not None and begun is None:

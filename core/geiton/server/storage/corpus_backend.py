@@ -78,7 +78,7 @@ class RedisBackend(CorpusBackend):
 
 def flush(tables: CorpusTables, keys: ModelKeys, write: Client) -> None:
     """Queue the writes for what has changed since the last flush."""
-    touched: list[bytes] = []
+    touched: list[str] = []
     grown = 0
     for table in (table for table in tables.all_tables() if table.pending):
         key, (values, growth) = keys.corpus(table.name), table.take_pending()
@@ -112,9 +112,9 @@ def flush(tables: CorpusTables, keys: ModelKeys, write: Client) -> None:
         tables.journal_written = len(tables.journal)
 
 
-def _guards(key: str, fields: Sequence[str], guard: Guard) -> list[bytes]:
+def _guards(key: str, fields: Sequence[str], guard: Guard) -> list[str]:
     names = fields if guard == "field" else [""] * (guard == "table")
-    return [_raw(f"{key}:{name}") for name in names]
+    return [f"{key}:{name}" for name in names]
 
 
 def _raw(text: str) -> bytes:

@@ -28,7 +28,7 @@ from geiton.server.ledger.changes import (
     SetLabels,
     Step,
 )
-from geiton.server.ledger.importing import unused_id, usable_id
+from geiton.server.ledger.documents import unused_id, usable_id
 from geiton.server.ledger.state import Ledger
 from geiton.server.storage.blobs import Blob, Blobs
 from geiton.server.storage.connection import Connection, Transaction
@@ -65,7 +65,7 @@ class _Replay:
         keys, client = self._model.keys, self._client
         stored = transaction.watch(keys.changes, keys.migration).get(keys.migration)
         at = msgspec.json.decode(stored, type=_Bookmark) if stored else _Bookmark()
-        if not (total := client.llen(keys.changes)):
+        if not (total := int(client.llen(keys.changes))):
             return None
         if at.done == total:
             self._finish(transaction, total)
