@@ -1,5 +1,6 @@
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 
 import msgspec
 import pytest
@@ -9,8 +10,8 @@ from msgspec import structs
 
 from geiton.corpus import Sentence
 from geiton.errors import ConflictError, GeitonError, InvalidInputError
-from geiton.server.ledger import editing, reading, reshaping, searching
-from geiton.server.ledger.changes import UPLOAD, Change, Declare, Move
+from geiton.server.ledger import documents, editing, reading, reshaping, searching
+from geiton.server.ledger.changes import ROLES, UPLOAD, Change, Declare, EditDocument, Move, Remove
 from geiton.server.ledger.importing import plan_import
 from geiton.server.ledger.state import Ledger
 from geiton.server.ledger.tagset import AllowedTags, plan_rename
@@ -274,17 +275,24 @@ def test_a_label_is_confirmed_by_a_review_or_by_being_given_again(corpus):
 )
 def test_search(corpus, terms, expected):
     corpus.upload("η/DET|* λύση/NOUN|Case=Nom θέση/NOUN|Case=Acc ?")
-    ((_, words),) = searching.search(corpus, searching.SearchQuery(**terms), Speller("el"), 0, 9).hits
+    ((_, words),) = searching.search(
+        corpus, searching.SearchQuery(**terms), Speller("el"), 0, 9
+    ).hits
     assert words == expected
 
 
+DOCUMENT_ACTIONS = ("lemma", "remove", "remove-document", "role")
 small = st.integers(0, 5)
 word = st.sampled_from(["αβ", "γδ/X", "αβ/Y", "εζ/X|*"])
 file = st.lists(st.lists(word, min_size=1, max_size=3).map(" ".join), min_size=1, max_size=3)
 action = st.one_of(
     st.tuples(st.just("upload"), file, st.sampled_from(["train", "dev"])),
     st.tuples(
-        st.sampled_from(["label", "split", "merge", "respell", "undo", "rename"]), small, small
+        st.sampled_from(
+            ["label", "split", "merge", "respell", "undo", "rename", *DOCUMENT_ACTIONS]
+        ),
+        small,
+        small,
     ),
 )
 
@@ -301,8 +309,14 @@ def act(corpus, kind, first, second):
         "label": lambda: editing.label_words(
             corpus, entry, {second % 3: ["X", "Z", None][first % 3]}
         ),
+        "lemma": lambda: editing.label_words(
+            corpus, entry, {}, {second % 3: ["λ", None][first % 2]}
+        ),
+        "remove": lambda: [Remove(corpus.entry(entry).id)],
+        "remove-document": lambda: [EditDocument(corpus.entry(entry).document, removed=True)],
+        "role": lambda: [EditDocument(corpus.entry(entry).document, role=ROLES[second % 2])],
         "split": lambda: [reshaping.split_sentence(corpus, entry, second % 3)],
-        "merge": lambda: [reshaping.merge_with_next(corpus, entry)],
+        "merge": lambda: [reshaping.merge_with_next(corpus, entry, across_documents=second > 2)],
         "respell": lambda: [
             reshaping.respell_words(corpus, entry, range(1), "αβ", multiword=False)
         ],
@@ -336,3 +350,36 @@ def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
         assert corpus.tag_counts == Counter(tag for s in sentences for tag in s.tags if tag)
         words = corpus.sizes["train", "words"] + corpus.sizes["dev", "words"]
         assert words == sum(len(s.forms) for s in sentences)
+        check_indexes(corpus)
+
+
+def check_indexes(corpus):
+    entries = list(corpus.scan())
+    train = [entry for entry in entries if entry.role == "train"]
+    assert corpus.labelled() == [e for e in train if e.sentence.labelled or e.sentence.lemmas]
+    assert corpus.in_role("dev") == [entry for entry in entries if entry.role == "dev"]
+    gaps = {e.key for e in train if {None, "X|*"} & set(e.sentence.tags)}
+    assert {entry.key for entry in corpus.pool(1000)} == gaps
+    assert all(entry in corpus.twins(entry.key, entry.role) for entry in entries)
+    listed = {summary.id: summary.sentences for _, summary in documents.listed(corpus)}
+    assert listed == Counter(entry.document for entry in entries)
+    page = searching.search(corpus, searching.SearchQuery(form="β"), Speller(), 0, 1000)
+    assert [entry for entry, _ in page.hits] == [e for e in entries if "β" in e.sentence.forms]
+
+
+@given(st.lists(action, min_size=5, max_size=15))
+def test_undoing_changes_from_the_last_restores_each_earlier_state(actions):
+    corpus, states = Corpus(), []
+
+    def state():
+        return [(e.id, e.document, e.role, e.sentence) for e in corpus.scan()]
+
+    for kind, *arguments in (item for item in actions if item[0] != "undo"):
+        before, latest = state(), corpus.latest
+        with suppress(GeitonError):
+            act(corpus, kind, *arguments)
+        states += [(corpus.latest, before)] * (corpus.latest > latest)
+    for number, before in reversed(states):
+        corpus.undo(number)
+        assert state() == before
+    assert not any(entry for _, entry in corpus.tables.entries.changes())

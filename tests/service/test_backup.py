@@ -111,3 +111,16 @@ def test_the_commands_move_data_into_a_new_data_folder(service, el, tmp_path):
     assert restored.exit_code == 0, restored.output
     with RedisServer(data / "redis") as redis:
         assert Store(redis.url).taggers.serving(el).version.version == 1
+
+
+def test_a_data_folder_that_cannot_be_written_is_rescued(tmp_path):
+    folder, file = tmp_path / "data" / "redis", tmp_path / "backup.zip"
+    with RedisServer(folder) as redis:
+        Service(redis.url).create("el")
+    # Permissions do not bind root, but nobody can open a link that leads nowhere.
+    (folder / "lock").unlink()
+    (folder / "lock").symlink_to(tmp_path / "missing" / "lock")
+    folder.chmod(0o500)
+    saved = CliRunner().invoke(geiton, ["backup", str(file), "--data", str(folder.parent)])
+    folder.chmod(0o700)
+    assert "Saved 1 model(s)" in saved.output

@@ -185,6 +185,12 @@ def test_every_change_to_a_document_can_be_undone(service, model):
         assert state() == states.pop()
 
 
+def test_documents_that_number_their_sentences_alike_read_back_as_themselves(service, model):
+    data = TALES.replace("fox-1", "1").replace("wolf-1", "1")
+    assert service.upload(model, data)["added"] == 3
+    assert service.upload(model, exported(service))["duplicates"] == 3
+
+
 def test_a_removed_document_can_be_uploaded_again(service, model):
     service.upload(model, FOX, "fox.txt")
     service.delete(f"{DOCUMENTS}/fox")
@@ -270,7 +276,11 @@ def test_every_export_reads_back_with_its_roles(service, model, sample, format, 
 
 
 def test_records_keep_their_ids_and_fields_and_a_bad_one_stops_or_is_skipped(service, model):
-    lines = [{"key": "a/1", "body": FOX, "year": 1950}, {"key": "b", "body": ""}, {"key": "c"}]
+    lines = [
+        {"key": "a/1", "body": FOX, "year": 1950},
+        {"key": "b", "body": "", "n": 10**30},
+        {"key": "c"},
+    ]
     files = {
         "tales.jsonl.gz": gzip.compress("\n".join(map(json.dumps, lines)).encode()),
         "more.csv": "key,body,teller\nd,Ναι.,Nikos\n".encode(),
@@ -282,7 +292,7 @@ def test_records_keep_their_ids_and_fields_and_a_bad_one_stops_or_is_skipped(ser
     assert (report["skipped"], "line 3" in report["warnings"][0]) == (1, True)
     assert {name: (d["sentences"], d["metadata"]) for name, d in documents(service).items()} == {
         "a/1": (4, {"year": 1950}),
-        "b": (0, {}),
+        "b": (0, {"n": str(10**30)}),
         "d": (1, {"teller": "Nikos"}),
     }
     assert service.get(f"{DOCUMENTS}/a/1")["file"] == "tales.jsonl.gz"

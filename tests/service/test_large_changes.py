@@ -20,6 +20,7 @@ from tests.service.test_documents import CORPUS, DOCUMENTS, MODEL, documents, ex
 def small_batches(monkeypatch):
     monkeypatch.setattr(spooling, "BATCH_SENTENCES", 7)
     monkeypatch.setattr(writing, "BATCH", 7)
+    monkeypatch.setattr(indexing, "MAX_LISTED_TWINS", 3)
 
 
 @pytest.fixture
@@ -130,6 +131,13 @@ def test_one_label_reaches_every_repeat_however_many(service, model):
         assert (len(ledger.taught()), ledger.labels_since(0)) == (1, 1)
     undo(service, change)
     assert found(service, tag="INTJ") == []
+    before = exported(service)
+    assert service.upload(model, before)["duplicates"] == 20
+    assert service.upload(model, "Ναι. " * 23, "yes.txt")["added"] == 3
+    assert exported(service).startswith(before)
+    for upload in service.get(f"{CORPUS}/changes", source="upload")["changes"]:
+        undo(service, upload["change"])
+    assert not corpus_keys(service) & {"entries", "twins", "repeats", "texts"}
 
 
 def test_a_search_pages_through_a_word_that_is_too_common_to_index_whole(

@@ -1,5 +1,6 @@
 """`geiton backup` and `geiton restore`."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,7 +25,8 @@ TIMEOUT_SECONDS = 120
 def backup(file: Path, data: Path) -> None:
     """Save every corpus, label history, version, alias and token to FILE.
 
-    Reads the Redis at GEITON_REDIS_URL, or else that of `geiton serve`, running or not.
+    Reads the Redis at GEITON_REDIS_URL, or else that of `geiton serve`, running or not. A data
+    folder that is read-only, or on a full disk, is read through a temporary copy.
     """
     if not (Config.from_environment().redis_url or data.exists()):
         raise NotFoundError(f"{data} holds no data. Give --data, or set GEITON_REDIS_URL.")
@@ -32,7 +34,11 @@ def backup(file: Path, data: Path) -> None:
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".geiton-") as folder:
         draft = Path(folder) / file.name
         draft.touch(mode=0o600)
-        with _store(data) as store, draft.open("wb") as stream, progress_bar() as progress:
+        with (
+            _store(data, only_reads=True) as store,
+            draft.open("wb") as stream,
+            progress_bar() as progress,
+        ):
             names = backups.back_up(store, stream, progress)
         draft.replace(file)
     click.echo(f"Saved {len(names)} model(s) to {file}: {', '.join(names) or 'none'}.")
@@ -52,14 +58,28 @@ def restore(file: Path, data: Path) -> None:
 
 
 @contextmanager
-def _store(data: Path) -> Iterator[Store]:
+def _store(data: Path, *, only_reads: bool = False) -> Iterator[Store]:
     with ExitStack() as cleanup:
         url = Config.from_environment().redis_url
         if url is None:
             try:
-                url = cleanup.enter_context(RedisServer(data / "redis")).url
+                url = _start_redis(data / "redis", cleanup, only_reads=only_reads)
             except ConflictError:  # `geiton serve` is running on this folder.
                 url = (data / "redis" / URL_FILE).read_text()
         store = Store(url, timeout_seconds=TIMEOUT_SECONDS)
         with store.connection.explained():
             yield store
+
+
+def _start_redis(folder: Path, cleanup: ExitStack, *, only_reads: bool) -> str:
+    try:
+        return cleanup.enter_context(RedisServer(folder)).url
+    except OSError:
+        if not only_reads:
+            raise
+    # Redis cannot start where it cannot write. The copies must not take over the permissions.
+    copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("lock"), dirs_exist_ok=True)
+    for path in (copy, *copy.rglob("*")):
+        path.chmod(0o700)
+    return cleanup.enter_context(RedisServer(copy)).url

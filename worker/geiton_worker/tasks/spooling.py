@@ -13,6 +13,7 @@ from geiton.corpus import Document
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats.reading import SAMPLE_SENTENCES, Inspection, ReadOptions
 from geiton.server.annotation.labelling import tokenizer_of
+from geiton.server.ledger.documents import storable
 from geiton.server.ledger.import_report import ImportReport
 from geiton.server.ledger.importing import DocumentPart
 from geiton.server.ledger.matching import is_named
@@ -113,6 +114,7 @@ class Spool:
         self._warnings += notes[: MAX_LISTED - len(self._warnings)]
 
     def _take(self, document: Document, *, continues: bool) -> None:
+        document = structs.replace(document, metadata=storable(document.metadata))
         if not continues and (is_named(document) or document.metadata):
             self._content.update(msgspec.json.encode([document.id, document.metadata]))
         # A document is told from its first part, so that should not be a few sentences cut off.

@@ -57,6 +57,15 @@ def unused_id(name: str, is_free: Callable[[str], bool]) -> str:
     return numbered(first)
 
 
+def storable(value: Any) -> Any:
+    """Write as text the whole numbers of some metadata that are too long for MessagePack."""
+    if isinstance(value, dict):
+        return {key: storable(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(storable, value))
+    return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value
+
+
 def summaries(ledger: Ledger, documents: Sequence[DocumentRecord]) -> Iterator[DocumentSummary]:
     names = [f"{name} {document.id}" for document in documents for name in PROGRESS]
     counts = iter(ledger.tables.progress.some(names))
@@ -111,7 +120,9 @@ def plan_edit(
         )
     (summary,) = summaries(ledger, [document])
     news = {
-        key: value for key, value in (metadata or {}).items() if summary.metadata.get(key) != value
+        key: value
+        for key, value in storable(metadata or {}).items()
+        if summary.metadata.get(key) != value
     }
     _check_metadata(news, summary.metadata)
     step = EditDocument(

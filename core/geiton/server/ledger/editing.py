@@ -54,7 +54,7 @@ def label_sentences(
         check_sentence(sentence.forms)
         key = sentence.key
         tags, lemmas = (resolving.given_labels(sentence, layer) for layer in LAYERS)
-        known = [t.id for own in ([role] if role else ROLES) for t in ledger.twin_ids(key, own)[:1]]
+        known = [t.id for own in ([role] if role else ROLES) for t in ledger.twin_ids(key, own, 1)]
         if known:
             steps += [
                 s for i in known if tags or lemmas for s in label_words(ledger, i, tags, lemmas)
@@ -113,7 +113,7 @@ def check_unchanged(
 
 def warn_of_test_sentence(ledger: Ledger, sentence: Sentence) -> None:
     """Ask before labels given to a text change the test sentence that has its words."""
-    for entry in ledger.fetch(t.id for t in ledger.twin_ids(sentence.key, "test")[:1]).values():
+    for entry in ledger.fetch(t.id for t in ledger.twin_ids(sentence.key, "test", 1)).values():
         for layer in LAYERS:
             held = resolving.labels_of(entry.sentence, layer)
             for word, value in resolving.given_labels(sentence, layer).items():

@@ -83,6 +83,13 @@ class Twin(NamedTuple):
     document: str
 
 
+class Twins(Struct, array_like=True):
+    """The sentences of one wording. Past the first few, they are counted here and indexed apart."""
+
+    listed: list[Twin] = []
+    more: dict[Role, int] = {}
+
+
 class DocumentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A document. `metadata`, `finished` and `removed` follow from its standing edits."""
 

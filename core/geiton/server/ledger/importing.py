@@ -115,7 +115,7 @@ class _Planner:
 
     def take(self, part: DocumentPart) -> None:
         plan, document = self._plan, part.document
-        arriving = self._matcher.match(document)
+        arriving = self._matcher.match(document, plan.position.after if part.continues else None)
         if not part.continues:
             plan.position = self._begin(document, arriving)
         for incoming in arriving:
@@ -169,7 +169,7 @@ class _Planner:
 
     def _add(self, incoming: Incoming, document: Document) -> None:
         ledger, position, sentence = self._ledger, self._plan.position, incoming.sentence
-        home, twin_ids = self._home(document), ledger.twin_ids(incoming.key, incoming.role)
+        home, twin_ids = self._home(document), ledger.twin_ids(incoming.key, incoming.role, 1)
         twin = ledger.entries.get(twin_ids[0].id) if twin_ids else None
         after = position.after
         if after and after not in ledger.entries and after not in self._matcher.taken:
@@ -237,7 +237,7 @@ class _Planner:
         report.labelled += sentence.labelled
         report.lemmas += len(sentence.lemmas) - sentence.lemmas.count(None)
         report.test_overlap += any(
-            self._ledger.twin_ids(incoming.key, other)
+            self._ledger.twin_ids(incoming.key, other, 1)
             or (incoming.key, other) in self._new_wordings
             for other in ROLES
             if (other == "test") != (incoming.role == "test")

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from geiton import labels
 from geiton.corpus import Sentence
-from geiton.server.ledger.entries import Entry, Twin
+from geiton.server.ledger.entries import Entry, Twin, Twins
 from geiton.server.ledger.tables import CorpusTables
 from geiton.text.spelling import Speller
 
@@ -17,6 +17,7 @@ BLOCK_DIGITS = PREFIX_DIGITS + SERIAL_DIGITS - 1
 BLOCK_BYTES = BLOCK_DIGITS // 2
 MAX_POSTINGS = 256
 """A term lists the first blocks that hold it. Past so many it is common enough to scan for."""
+MAX_LISTED_TWINS = 32
 COUNTS = ("sentences", "words", "labelled", "partial", "lemmas")
 PROGRESS = ("sentences", "words", "labelled", "lemmas", "dev", "test")
 """What is counted for each document; the last two are its sentences of those roles."""
@@ -64,8 +65,8 @@ class Indexer:
         for shelf, name in old_places ^ new_places:
             tables.shelves[shelf].set(name, present=(shelf, name) in new_places)
         old, new = (None if entry is None or entry.removed else entry for entry in (before, after))
-        if _twin(old) != _twin(new):
-            self._list_among_twins(either, _twin(old), _twin(new))
+        if not (old and new and (old.role, old.place) == (new.role, new.place)) and (old or new):
+            self._list_among_twins(either.key, old, new)
         if new and (not old or (old.place, old.sentence.text) != (new.place, new.sentence.text)):
             self._index_words(new)
         for entry, sign in ((old, -1), (new, 1)):
@@ -90,17 +91,28 @@ class Indexer:
                 postings.put(term, kept)
         self._blocks.clear()
 
-    def _list_among_twins(self, entry: Entry, listed: Twin | None, now: Twin | None) -> None:
+    def _list_among_twins(self, key: str, old: Entry | None, new: Entry | None) -> None:
         tables = self._tables
-        twins = tables.twins.get(entry.key) or []
-        if listed and listed in twins:
-            position = twins.index(listed)
-            twins[position : position + 1] = [now] if now else []
-        elif now:
-            twins.append(now)
-        tables.twins.put(entry.key, twins or None)
-        if not twins:
-            tables.texts.put(text_key(entry.sentence.text), None)
+        twins = tables.twins.get(key) or Twins()
+        position = len(twins.listed)
+        if old and _twin(old) in twins.listed:
+            position = twins.listed.index(_twin(old))
+            del twins.listed[position]
+        elif old:
+            self._count_repeat(twins, old, -1)
+        if new and len(twins.listed) < MAX_LISTED_TWINS:
+            twins.listed.insert(position, _twin(new))
+        elif new:
+            self._count_repeat(twins, new, 1)
+        is_empty = not (twins.listed or any(twins.more.values()))
+        tables.twins.put(key, None if is_empty else twins)
+        if is_empty and old:
+            tables.texts.put(text_key(old.sentence.text), None)
+
+    def _count_repeat(self, twins: Twins, entry: Entry, sign: int) -> None:
+        name = f"{entry.key} {entry.role} {entry.document}\t{member(entry)}"
+        self._tables.repeats.set(name, present=sign > 0)
+        twins.more[entry.role] = twins.more.get(entry.role, 0) + sign
 
     def _index_words(self, entry: Entry) -> None:
         sentence = entry.sentence
@@ -131,8 +143,8 @@ class Indexer:
                 tables.progress.added[f"{name} {entry.document}"] += sign * count
 
 
-def _twin(entry: Entry | None) -> Twin | None:
-    return Twin(entry.id, entry.role, entry.document) if entry else None
+def _twin(entry: Entry) -> Twin:
+    return Twin(entry.id, entry.role, entry.document)
 
 
 def _shelved(entry: Entry | None) -> set[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 from msgspec import structs
 
@@ -15,8 +16,8 @@ from geiton.server.ledger.state import Ledger
 
 ROLE_COMMENTS: dict[Role, str] = {role: f"# geiton_role = {role}" for role in ("dev", "test")}
 """An export marks these, so that uploading it again does not train on them."""
-MAX_COMPARED = 200
-"""How many sentences of other documents with the same words are looked at."""
+SPARE_CANDIDATES = 32
+"""How many more twins are read than a document has sentences of their wording."""
 
 
 @dataclass
@@ -39,10 +40,14 @@ class Matcher:
         self._ledger, self._role, self._upload = ledger, role, upload
         self.taken: set[str] = set()
 
-    def match(self, document: Document) -> list[Incoming]:
+    def match(self, document: Document, after: str | None) -> list[Incoming]:
+        """Match a document or, `after` the sentence with which its last part ended, a part."""
         arriving = [self._placed(sentence) for sentence in document.sentences]
-        wordings = {(incoming.key, incoming.role): incoming for incoming in arriving}
-        candidates = {name: self._candidates(last, document) for name, last in wordings.items()}
+        copies: dict[tuple[str, Role], list[Incoming]] = {}
+        for incoming in arriving:
+            copies.setdefault((incoming.key, incoming.role), []).append(incoming)
+        last = self._ledger.entries.get(after) if after else None
+        candidates = {name: self._candidates(all_, document, last) for name, all_ in copies.items()}
         found = self._ledger.fetch(i for ids in candidates.values() for i in ids)
         free = {
             wording: [found[i] for i in ids if i in found and self._upload not in found[i].holders]
@@ -82,21 +87,29 @@ class Matcher:
                 comments = tuple(line for line in sentence.comments if line != comment)
                 plain = structs.replace(sentence, comments=comments)
                 return Incoming(key, plain, self._role or marked)
-        if self._role is None and not ledger.twin_ids(key, "train"):
+        if self._role is None and not ledger.twin_ids(key, "train", 1):
             # One that was set aside, as a dev sample of the pool is, must stay aside.
             for role in ROLE_COMMENTS:
-                for twin in ledger.fetch(t.id for t in ledger.twin_ids(key, role)[:1]).values():
+                for twin in ledger.fetch(t.id for t in ledger.twin_ids(key, role, 1)).values():
                     is_raw = all(item.source != UPLOAD for item in resolving.standing(twin))
                     if is_raw or twin.first_role == "train":
                         return Incoming(key, sentence, role)
         return Incoming(key, sentence, self._role or "train")
 
-    def _candidates(self, incoming: Incoming, document: Document) -> list[str]:
-        sentence, twins = incoming.sentence, self._ledger.twin_ids(incoming.key, incoming.role)
-        homes = {home for home in {t.document for t in twins} if self._is_namesake(home, document)}
-        elsewhere = [twin.id for twin in twins[:MAX_COMPARED] if twin.document not in homes]
-        is_raw = not (sentence.labelled or sentence.lemmas or sentence.sent_id)
-        return [twin.id for twin in twins if twin.document in homes] + ([] if is_raw else elsewhere)
+    def _candidates(
+        self, copies: list[Incoming], document: Document, last: Entry | None
+    ) -> list[str]:
+        """Name the twins worth reading, those of the document's own earlier version first."""
+        ledger, key, role = self._ledger, copies[0].key, copies[0].role
+        listed = ledger.listed_twins(key, role)
+        own = [twin for twin in listed if self._is_namesake(twin.document, document)]
+        home, place = (last.document, f"{last.place}!") if last else (document.id, "")
+        if self._is_namesake(home, document):
+            own += islice(ledger.repeats(key, role, home, place), len(copies) + SPARE_CANDIDATES)
+        sentences = (incoming.sentence for incoming in copies)
+        is_raw = not any(s.labelled or s.lemmas or s.sent_id for s in sentences)
+        elsewhere = [] if is_raw else ledger.twin_ids(key, role, len(copies) + SPARE_CANDIDATES)
+        return list(dict.fromkeys(twin.id for twin in (*own, *elsewhere)))
 
     def _is_namesake(self, document_id: str, document: Document) -> bool:
         if not document_id.startswith(document.id):
@@ -116,14 +129,15 @@ class Matcher:
         )
 
     def _could_be(self, sentence: Sentence, twin: Entry, document: Document) -> bool:
-        """A labelled twin with another id is another sentence."""
+        """Outside its own document, a labelled twin with another id is another sentence."""
         own = twin.sentence
         is_numbered = not own.rows and (own.sent_id or "").startswith(self._stem(twin))
         has_other_id = sentence.sent_id and own.sent_id and not is_numbered
+        # An export renames a sentence whose id another document has used.
+        if self._is_namesake(twin.document, document):
+            return not (has_other_id and own.labelled) or is_named(document)
         if has_other_id and own.labelled:
             return False
-        if self._is_namesake(twin.document, document):
-            return True
         return bool(sentence.labelled or sentence.lemmas) and not (
             has_other_id and is_named(document)
         )

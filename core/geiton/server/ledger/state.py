@@ -22,12 +22,10 @@ from geiton.server.ledger.entries import (
     Renaming,
     TagHistory,
     Twin,
+    Twins,
 )
 from geiton.server.ledger.indexing import text_key
 from geiton.server.ledger.tables import LAST, PAGE, CorpusBackend, CorpusTable, CorpusTables
-
-TWINS_COMPARED = 20
-"""How many sentences with the same words are read to find one with exactly a given text."""
 
 
 class Ledger:
@@ -112,8 +110,25 @@ class Ledger:
             )
         return document
 
-    def twin_ids(self, key: str, role: Role) -> list[Twin]:
-        return [twin for twin in self.tables.twins.get(key) or () if twin.role == role]
+    def twin_ids(self, key: str, role: Role, limit: int | None = None) -> list[Twin]:
+        """Name the sentences of one role that have the same words, or the first so many."""
+        return list(islice(chain(self.listed_twins(key, role), self.repeats(key, role)), limit))
+
+    def listed_twins(self, key: str, role: Role) -> list[Twin]:
+        return [
+            twin for twin in (self.tables.twins.get(key) or Twins()).listed if twin.role == role
+        ]
+
+    def repeats(
+        self, key: str, role: Role, document: str | None = None, after: str = ""
+    ) -> Iterator[Twin]:
+        """Go through the twins past the listed ones: all, or one document's after a place."""
+        if (self.tables.twins.get(key) or Twins()).more.get(role):
+            group = f"{key} {role} "
+            start = group if document is None else f"{group}{document}\t"
+            for name in self.tables.repeats.between(start + after, start + LAST):
+                home, _, member = name.removeprefix(group).partition("\t")
+                yield Twin(member.partition(" ")[2], role, home)
 
     def twins(self, key: str, role: Role) -> list[Entry]:
         """Find the sentences of one role that have the same words."""
@@ -123,7 +138,7 @@ class Ledger:
         """Find, for each text, the first sentence that is spelled exactly so."""
         wanted = {text_key(text): text for text in texts}
         keys = [key for key in self.tables.texts.peek(list(wanted)) if key]
-        copies = (twins[:TWINS_COMPARED] for twins in self.tables.twins.peek(keys) if twins)
+        copies = (twins.listed for twins in self.tables.twins.peek(keys) if twins)
         found = reversed(self.fetch(twin.id for twin in chain(*copies)).values())
         return {e.sentence.text: e for e in found if text_key(e.sentence.text) in wanted}
 

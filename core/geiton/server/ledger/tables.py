@@ -19,7 +19,7 @@ from geiton.server.ledger.entries import (
     JournalItem,
     Sweep,
     TagHistory,
-    Twin,
+    Twins,
 )
 
 T = TypeVar("T")
@@ -233,7 +233,7 @@ class CorpusTables:
         self.entries: CorpusTable[Entry] = CorpusTable(
             backend, "entries", Entry, "field", packed=True
         )
-        self.twins: CorpusTable[list[Twin]] = CorpusTable(backend, "twins", list[Twin], "field")
+        self.twins: CorpusTable[Twins] = CorpusTable(backend, "twins", Twins, "field")
         self.texts: CorpusTable[str] = CorpusTable(backend, "texts", str, None)
         self.postings: CorpusTable[bytes] = CorpusTable(backend, "postings", bytes, "table")
         self.documents: CorpusTable[DocumentRecord] = CorpusTable(
@@ -253,6 +253,8 @@ class CorpusTables:
         self.tags = Counters(backend, "tags")
         self.progress = Counters(backend, "progress")
         self.shelves = {name: SortedIndex(backend, name) for name in SHELVES}
+        self.repeats = SortedIndex(backend, "repeats")
+        """The twins that are not listed, by wording, role, document and place."""
         self.document_order = SortedIndex(backend, "document-order")
         self.links = SortedIndex(backend, "links")
         """For each change, the sentences and documents that undoing it would affect."""
@@ -275,4 +277,4 @@ class CorpusTables:
         return [self.sizes, self.tags, self.progress]
 
     def all_indexes(self) -> list[SortedIndex]:
-        return [*self.shelves.values(), self.document_order, self.links, self.log]
+        return [*self.shelves.values(), self.repeats, self.document_order, self.links, self.log]

@@ -7,8 +7,9 @@ Each model is read at one instant, so the service can keep running. Jobs are not
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import IO, Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -22,6 +23,7 @@ from geiton.server.storage.migration import migrate
 from geiton.server.storage.models import Model
 from geiton.server.storage.store import Store
 
+T = TypeVar("T")
 MANIFEST = "manifest.json"
 ATTEMPTS = 5
 ID = re.compile(r"[0-9a-f]{1,64}")
@@ -167,14 +169,21 @@ def _write(write: Client, values: Keys, prefix: str) -> None:
     for key, string in values.strings.items():
         write.set(prefix + key, string)
     for key, items in values.lists.items():
-        for first in range(0, len(items), BATCH):
-            write.rpush(prefix + key, *items[first : first + BATCH])
+        for batch in _batches(items):
+            write.rpush(prefix + key, *batch)
     for key, members in values.sets.items():
         write.sadd(prefix + key, *members)
     for key, fields in values.hashes.items():
-        write.hset(prefix + key, mapping=fields)
+        for pairs in _batches(fields.items()):
+            write.hset(prefix + key, mapping=dict(pairs))
     for key, scored in values.sorted_sets.items():
-        write.zadd(prefix + key, dict(scored))
+        for ranked in _batches(scored):
+            write.zadd(prefix + key, dict(ranked))
+
+
+def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, BATCH)), [])
 
 
 def _manifest(archive: zipfile.ZipFile, name: str) -> Manifest:

@@ -75,6 +75,7 @@ class ModelKeys:
         self.request_queue = f"{self.record}:request-queue"
         self.compared_requests = f"{self.record}:compared-requests"
         self.tool_stamps = f"{self.record}:tool-stamps"
+        self.tool_stamp_index = f"{self.record}:tool-stamp-index"
         self.tool_cuts = f"{self.record}:tool-cuts"
         self.blobs = f"{self.record}:blobs"
         self.jobs = f"{self.record}:jobs"
@@ -91,7 +92,9 @@ class ModelKeys:
             **dict.fromkeys([self.blobs, self.compared_requests], "sets"),
             **dict.fromkeys([self.state, self.refits, self.aliases, self.requests], "hashes"),
             **dict.fromkeys([self.tool_stamps, self.tool_cuts], "hashes"),
-            **dict.fromkeys([self.versions, self.request_queue], "sorted_sets"),
+            **dict.fromkeys(
+                [self.versions, self.request_queue, self.tool_stamp_index], "sorted_sets"
+            ),
         }
 
     def corpus(self, part: str) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 
 from geiton.server.storage import keys
 from geiton.server.storage.store import Store
+from geiton.server.storage.tools import Stamps
 
 REPORT_SECONDS = 5.0
 
@@ -27,6 +28,7 @@ def migrate(store: Store, say: Callable[[str], None]) -> None:
                     say(f"  {model.name}: {done:.0%}")
                     said = time.monotonic()
             say(f"Upgraded {model.name!r}.")
+        Stamps(store.connection, model).index()
         with store.corpora.open(model) as ledger:
             is_unsettled = ledger.arrival or any(ledger.tables.sweeps.values())
         if is_unsettled:  # A backup carries half-done work, but not the job that would finish it.

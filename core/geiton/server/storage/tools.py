@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
@@ -31,21 +31,49 @@ class Stamps:
 
     def __init__(self, connection: Connection, model: Model) -> None:
         self._client, self._key = connection.client, model.keys.tool_stamps
+        self._index = model.keys.tool_stamp_index
+        """Sorts each reference, and each owner with a tab and a reference that it owns."""
 
     def get(self, reference: str, transaction: Transaction | None = None) -> Stamp | None:
-        if transaction is not None:
-            transaction.watch(self._key)
-        stored = self._client.hget(self._key, reference)
-        return None if stored is None else msgspec.json.decode(stored, type=Stamp)
+        return self._read([reference], transaction).get(reference)
 
     def under(self, prefix: str, transaction: Transaction | None = None) -> dict[str, Stamp]:
         if transaction is not None:
             transaction.watch(self._key)
-        found = self._client.hscan_iter(self._key, match=f"{prefix} *", count=5000)
-        return {name.decode(): msgspec.json.decode(item, type=Stamp) for name, item in found}
+        return self._read([name for name in self._listed(f"{prefix} ") if "\t" not in name])
+
+    def with_owned(self, references: Collection[str], transaction: Transaction) -> dict[str, Stamp]:
+        """Give the stamps of these items, and of those that they own."""
+        transaction.watch(self._key)
+        owned = (name.partition("\t")[2] for r in references for name in self._listed(f"{r}\t"))
+        found = self._read([*references, *owned])
+        return {r: s for r, s in found.items() if r in references or s.owner in references}
 
     def put(self, transaction: Transaction, reference: str, stamp: Stamp) -> None:
         transaction.write.hset(self._key, reference, msgspec.json.encode(stamp))
+        transaction.write.zadd(self._index, _members(reference, stamp))
+
+    def index(self) -> None:
+        """List the stamps that format 1 stored without an index."""
+        if self._client.zcard(self._index) < self._client.hlen(self._key):
+            members: dict[str, int] = {}
+            for name, item in self._client.hscan_iter(self._key, count=5000):
+                members |= _members(name.decode(), msgspec.json.decode(item, type=Stamp))
+            self._client.zadd(self._index, members)
+
+    def _listed(self, start: str) -> list[str]:
+        low = f"[{start}".encode()
+        return [name.decode() for name in self._client.zrangebylex(self._index, low, low + b"\xff")]
+
+    def _read(self, names: list[str], transaction: Transaction | None = None) -> dict[str, Stamp]:
+        if transaction is not None:
+            transaction.watch(self._key)
+        stored = zip(names, self._client.hmget(self._key, names) if names else (), strict=True)
+        return {name: msgspec.json.decode(item, type=Stamp) for name, item in stored if item}
+
+
+def _members(reference: str, stamp: Stamp) -> dict[str, int]:
+    return dict.fromkeys([reference, *[f"{stamp.owner}\t{reference}"] * bool(stamp.owner)], 0)
 
 
 class Cuts:
