@@ -7,6 +7,7 @@ halves of that file's sentences at random, with a rare new word now and then. Ea
 runs in a new process, as after a restart. Its CPU seconds include those of Redis.
 """
 
+import os
 import random
 import re
 import tempfile
@@ -24,6 +25,7 @@ from benchmarks.corpora import chosen, parser
 from benchmarks.measuring import Table, timed
 from geiton.formats import conllu
 from geiton.server.storage.store import Store
+from geiton.tagger import Tagger
 from geiton_service.app import create_app
 from geiton_worker.config import Config
 from geiton_worker.logs import configure_logs
@@ -32,7 +34,7 @@ from geiton_worker.runner import run_next
 MODEL = "/v1/models/pool"
 FILE_WORDS = 6_000_000
 QUESTIONS = 25
-ANSWERS = 400
+ANSWERS = 300
 NEEDLE = "σπανιότατο"
 
 
@@ -110,8 +112,19 @@ def with_peak(step, *arguments):
     return figures, int(peak[1]) / 1000
 
 
+def service_seconds(cluster):
+    """Add up the CPU time of Redis and of the API's processes."""
+    parent = cluster.apis[0][0].child.process.pid
+    children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+    stats = (
+        Path(f"/proc/{pid}/stat").read_text() for pid in (*children, cluster.redis.process.pid)
+    )
+    ticks = sum(int(n) for stat in stats for n in stat.rpartition(")")[2].split()[11:13])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def annotate(cluster, clients):
-    """Give the answers a second, the statuses of failed calls, and the slowest tag request."""
+    """Give the answers a second, the CPU time of each, failed calls, and the slowest tagging."""
     url, failed, slowest = cluster.apis[0][1], Counter(), 0.0
     with httpx.Client(base_url=url, timeout=600, trust_env=False) as http:
         job = {"kind": "select", "model": "pool", "count": ANSWERS, "strategy": "random"}
@@ -131,16 +144,17 @@ def annotate(cluster, clients):
                     yield call(f"/v1/requests/{request['id']}/answer", annotator=name, tags=tags)
 
         call(f"{MODEL}/tag", text="Η γάτα κοιμάται.")
-        start = time.monotonic()
+        start, used = time.monotonic(), service_seconds(cluster)
         with ThreadPoolExecutor(clients) as threads:
             running = [threads.submit(list, answer(f"{clients}-{n}")) for n in range(clients)]
             while not all(future.done() for future in running):
                 asked = time.monotonic()
                 call(f"{MODEL}/tag", text="Η γάτα κοιμάται.")
                 slowest = max(slowest, time.monotonic() - asked)
-                time.sleep(0.1)
+                time.sleep(0.5)
         answers = sum(len(future.result()) for future in running)
-    return answers / (time.monotonic() - start), dict(failed), slowest
+    cost = (service_seconds(cluster) - used) / answers
+    return answers / (time.monotonic() - start), cost, dict(failed), slowest
 
 
 def main():
@@ -150,6 +164,9 @@ def main():
     given, rng = options.parse_args(), random.Random(0)
     configure_logs(Config(log_level="warning"))
     ((_, (settings, train, _)),) = chosen(given)
+    # Compile now, or the smallest pool would be charged for it.
+    warm = Tagger.fit([*train[:60], *(s.unlabelled() for s in train[60:120])], settings)
+    warm.amend(train[:1]).tag([sentence.forms for sentence in train[120:200]], neighbors=3)
     table = Table("Pool, words", "Work", "CPU s", "Process, MB")
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
         url, redis, size = cluster.redis.url, cluster.store.connection.client, 0
@@ -194,11 +211,21 @@ def main():
             cluster.wait_until_ready("/health")
             print()
             table = Table(
-                "Annotators", "Answers a second", "Failed calls", "Slowest tag request, s"
+                "Annotators",
+                "Answers a second",
+                "CPU ms each",
+                "Failed calls",
+                "Slowest tag request, s",
             )
             for clients in (1, 20):
-                rate, failed, slowest = annotate(cluster, clients)
-                table.add(str(clients), f"{rate:.0f}", str(failed or "none"), f"{slowest:.2f}")
+                rate, cost, failed, slowest = annotate(cluster, clients)
+                table.add(
+                    str(clients),
+                    f"{rate:.1f}",
+                    f"{1000 * cost:.0f}",
+                    str(failed or "none"),
+                    f"{slowest:.2f}",
+                )
 
 
 if __name__ == "__main__":

@@ -65,13 +65,11 @@ class ExportSelection:
         """Give the id to write, or "" to leave the sentences' own comments as they came."""
         if self._extras is not None or record.metadata != record.first_metadata:
             return record.id
-        is_stated = any(
-            rows.NEW_DOCUMENT.match(line) and line.partition("=")[2].strip() == record.name
-            for line in opening.comments
-        )
-        is_implied = self._is_one_document and record.verbatim and not record.metadata
-        is_as_it_came = (record.migrated or is_stated or is_implied) and not self._is_chosen
-        return "" if is_as_it_came else record.id
+        if any(map(rows.NEW_DOCUMENT.match, opening.comments)):
+            is_as_it_came = record.name != record.id  # Another file had used the same id.
+        else:
+            is_as_it_came = self._is_one_document and record.verbatim and not record.metadata
+        return "" if (is_as_it_came or record.migrated) and not self._is_chosen else record.id
 
     def _describe(self, entry: Entry) -> dict[str, Any]:
         extras = {

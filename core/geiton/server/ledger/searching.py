@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
-from itertools import chain
+from itertools import chain, compress, count
 from typing import Literal, NamedTuple
 
 from geiton import labels
@@ -154,20 +154,22 @@ def _postings(ledger: Ledger, form: str) -> tuple[set[str], str | None]:
 
 def _phrase_words(sentence: Sentence, phrase: Sequence[Test], whole: Test | None) -> list[int]:
     """Find the words of each place where the phrase stands, read as words or as tokens."""
-    readings = [[(form, range(word, word + 1)) for word, form in enumerate(sentence.forms)]]
+    forms, length = sentence.forms, len(phrase)
+    found = set(compress(count(), map(whole, forms))) if whole else set()
+    found.update(word for start in _starts(forms, phrase) for word in range(start, start + length))
     if len(set(sentence.spans)) < len(sentence.spans):
-        readings.append(
-            [(sentence.text[start:end], words) for start, end, words in sentence.tokens()]
-        )
-    found = {word for word, form in enumerate(sentence.forms) if whole(form)} if whole else set()
-    for units in readings:
-        for start in (n for n, (form, _) in enumerate(units) if phrase[0](form)):
-            stretch = units[start : start + len(phrase)]
-            if len(stretch) == len(phrase) and all(
-                fits(form) for fits, (form, _) in zip(phrase, stretch, strict=True)
-            ):
-                found.update(word for _, words in stretch for word in words)
+        spans = list(dict.fromkeys(sentence.spans))
+        for start in _starts([sentence.text[a:b] for a, b in spans], phrase):
+            stretch = spans[start : start + length]
+            found.update(word for word, span in enumerate(sentence.spans) if span in stretch)
     return sorted(found)
+
+
+def _starts(forms: Sequence[str], phrase: Sequence[Test]) -> list[int]:
+    starts = list(compress(range(len(forms) - len(phrase) + 1), map(phrase[0], forms)))
+    for offset, fits in enumerate(phrase[1:], 1):
+        starts = [start for start in starts if fits(forms[start + offset])]
+    return starts
 
 
 def _spelling_test(wanted: str | None, speller: Speller) -> Test:
