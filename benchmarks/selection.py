@@ -27,7 +27,7 @@ from geiton.tagger import Tagger
 
 WORDS = 15_300
 RUNS = ("random:word", "default:word", "default:sentence", "default:partial")
-SHARES = {"word": (0.3, 0.4, 0.55), "sentence": (0.65, 0.8, 0.95), "partial": (0.4, 0.5, 0.65)}
+SHARES = {"word": (0.3, 0.45), "sentence": (0.7, 0.9), "partial": (0.35, 0.5)}
 RANDOM_SHARES = (0.8, 1.0)
 BASE_BUDGETS = (300, 1_000)
 THESIS_BUDGETS = (1_000, 2_000, 4_000, 8_000, WORDS)
