@@ -51,7 +51,17 @@ def test_audit_numbers_sentences_that_have_no_id(tmp_path):
 
 def test_simulate_writes_json_and_a_plot(corpus, tmp_path):
     plot = tmp_path / "curve.PNG"
-    options = ["--budgets", "100, 300", "--quick", "--plot", plot, "--output", "json"]
+    options = [
+        "--unit",
+        "word",
+        "--budgets",
+        "100, 300",
+        "--quick",
+        "--plot",
+        plot,
+        "--output",
+        "json",
+    ]
     points = json.loads(run("simulate", corpus, corpus, *options).stdout)["points"]
     assert [point["labelled"] for point in points] == [100, 300]
     assert 0 < points[0]["accuracy"] < points[1]["accuracy"] < 1
@@ -70,7 +80,18 @@ def test_simulate_starts_from_a_base(corpus):
 
 
 def test_simulate_prints_a_table(corpus):
-    result = run("simulate", corpus, corpus, "--budgets", 50, "--strategy", "Random", "--quick")
+    result = run(
+        "simulate",
+        corpus,
+        corpus,
+        "--budgets",
+        50,
+        "--strategy",
+        "Random",
+        "--unit",
+        "Word",
+        "--quick",
+    )
     header, row = result.stdout.splitlines()
     assert (header.split(), row.split()[0]) == (["labelled", "read", "accuracy"], "50")
 

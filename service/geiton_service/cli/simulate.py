@@ -47,7 +47,7 @@ def _check_plot(
 @click.option(
     "--unit",
     type=click.Choice(TAG_UNITS, case_sensitive=False),
-    help="What a question is about.  [default: word, or sentence for entities]",
+    help="What a question is about.  [default: partial, or sentence for entities]",
 )
 @click.option(
     "--budgets",

@@ -56,8 +56,8 @@ def test_questions_are_distinct_unlabelled_explained_and_best_first(tagger, corp
 def test_a_strategy_finds_more_errors_than_chance(gold, corpus, tagger, strategy, engine):
     if engine == "classic":
         tagger = Tagger.fit(corpus, CLASSIC, quick=True)
-    chosen = select(tagger, corpus, count=60, strategy=strategy)
-    drawn = select(tagger, corpus, count=600, strategy="random")
+    chosen = select(tagger, corpus, unit="word", count=60, strategy=strategy)
+    drawn = select(tagger, corpus, unit="word", count=600, strategy="random")
     assert error_rate(tagger, chosen, gold) > error_rate(tagger, drawn, gold) + 0.15
 
 
@@ -79,8 +79,8 @@ def test_random_sentences_are_of_every_length():
 
 def test_a_first_batch_is_common_and_varied(gold):
     pool = [sentence.unlabelled() for sentence in gold]
-    varied = select(None, pool, count=100, settings=GREEK)
-    drawn = select(None, pool, count=100, strategy="random")
+    varied = select(None, pool, unit="word", count=100, settings=GREEK)
+    drawn = select(None, pool, unit="word", count=100, strategy="random")
     assert {"το", "και", "."} <= {form.lower() for form in forms(varied, pool)[:30]}
     assert len({gold[s].tags[i] for s, i in places(varied)}) > len(
         {gold[s].tags[i] for s, i in places(drawn)}
@@ -90,7 +90,7 @@ def test_a_first_batch_is_common_and_varied(gold):
 def test_a_common_unknown_word_comes_before_a_rare_one(tagger):
     starts = ["Είδα", "Βρήκαμε", "Θέλει", "Πήρε", "Ζητούν", "Έφερε"]
     pool = unlabelled("Είδα κουκουβάγιες .", *(f"{start} καρακάξες ." for start in starts))
-    asked = forms(select(tagger, pool, count=20), pool)
+    asked = forms(select(tagger, pool, unit="word", count=20), pool)
     assert asked.index("καρακάξες") < asked.index("κουκουβάγιες")
 
 
@@ -106,12 +106,12 @@ def test_a_batch_holds_no_near_duplicates(tagger, strategy):
 
 
 def test_words_that_were_asked_about_are_not_asked_again(tagger, corpus):
-    first = select(tagger, corpus, count=30)
+    first = select(tagger, corpus, unit="word", count=30)
     exclude = {}
     for sentence, index in places(first):
         exclude.setdefault(sentence, set()).add(index)
-    second = select(tagger, corpus, count=30, exclude=exclude)
-    at_once = select(tagger, corpus, count=60)
+    second = select(tagger, corpus, unit="word", count=30, exclude=exclude)
+    at_once = select(tagger, corpus, unit="word", count=60)
     assert not set(places(first)) & set(places(second))
     assert len(set(places(second)) & set(places(at_once))) >= 25
 
@@ -123,7 +123,7 @@ def test_a_sentence_question_covers_what_is_not_yet_wholly_known(tagger):
 
 
 def test_a_reason_names_the_word_and_the_rival_tags(tagger, corpus):
-    [question] = select(tagger, corpus, count=1, strategy="margin")
+    [question] = select(tagger, corpus, unit="word", count=1, strategy="margin")
     [form] = forms([question], corpus)
     assert question.reason.startswith(f"“{form}” could be ")
 
@@ -168,8 +168,8 @@ def test_a_bad_option_is_named(corpus, options, message):
         select(None, corpus, **{"count": 1} | options)
 
 
-def test_partial_asks_about_the_words_that_are_likeliest_wrong(tagger, corpus, gold):
-    questions = select(tagger, corpus, count=40, unit="partial")
+def test_the_usual_unit_asks_a_sentence_once_about_its_likeliest_errors(tagger, corpus, gold):
+    questions = select(tagger, corpus, count=40)
     assert len({question.sentence for question in questions}) == 40
     tagged = tagger.tag([sentence.forms for sentence in gold])
     assert all(tagged[s][i].confidence < 0.95 for s, i in places(questions))
@@ -222,7 +222,7 @@ def test_of_a_large_pool_only_a_sample_is_tagged_and_each_batch_has_a_new_one(
 
 def test_a_reason_follows_the_tagger_that_is_shown(tagger, corpus, gold):
     later = Tagger.fit(gold[:90], GREEK, quick=True)
-    for question in select(tagger, corpus, count=20, within=range(90, len(corpus))):
+    for question in select(tagger, corpus, unit="word", count=20, within=range(90, len(corpus))):
         for shown in (tagger, later):
             [words] = shown.tag([corpus[question.sentence].forms], alternatives=4)
             reason = explain(words, question.targets, question.note)
@@ -256,11 +256,11 @@ def test_widened_targets_cut_no_entity(tags, targets):
 def test_with_a_base_a_common_word_is_checked_however_sure_the_base_is(gold):
     sentences = [sentence.unlabelled() for sentence in gold[150:]]
     based = Tagger.fit([], CLASSIC, base=[gold[:150]])
-    questions = select(based, sentences, count=15)
+    questions = select(based, sentences, unit="word", count=15)
     full_stop = questions[forms(questions, sentences).index(".")]
     assert "The base's tag for “.” may not be yours." in full_stop.reason
     own = Tagger.fit(gold[:150], CLASSIC)
-    assert "." not in forms(select(own, sentences, count=15), sentences)
+    assert "." not in forms(select(own, sentences, unit="word", count=15), sentences)
 
 
 def test_a_base_is_doubted_most_in_the_tags_that_answers_have_contradicted():
@@ -271,7 +271,7 @@ def test_a_base_is_doubted_most_in_the_tags_that_answers_have_contradicted():
     answers = pairs("ADV", "δεν", "μην") + pairs("ADP", "από", "για")
     pool = [Sentence.of(["με", "."], [None, "PUNCT"]), Sentence.of(["όχι", "."], [None, "PUNCT"])]
     tagger = Tagger.fit(answers, CLASSIC, base=[base], quick=True)
-    first, second = select(tagger, pool + answers, count=2)
+    first, second = select(tagger, pool + answers, unit="word", count=2)
     assert first.sentence == 1
     assert first.score > 1.5 * second.score
 
@@ -313,5 +313,5 @@ def test_a_new_strategy_needs_only_an_entry_in_the_registry(tagger, corpus, monk
         ),
     )
     monkeypatch.setitem(STRATEGIES, "longest", longest_first)
-    [form] = forms(select(tagger, corpus, count=1, strategy="longest"), corpus)
+    [form] = forms(select(tagger, corpus, unit="word", count=1, strategy="longest"), corpus)
     assert len(form) == max(len(form) for sentence in corpus[60:] for form in sentence.forms)

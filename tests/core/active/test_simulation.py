@@ -26,13 +26,15 @@ def test_budgets_are_spent_but_never_exceeded_and_accuracy_rises(gold, strategy,
 
 
 def test_the_default_strategy_beats_chance(gold):
-    [chosen] = points(gold, budgets=[500])
+    [chosen] = points(gold, unit="word", budgets=[500])
     [drawn] = points(gold, strategy="random", unit="sentence", budgets=[500])
     assert chosen.accuracy > drawn.accuracy
 
 
 def test_a_seed_repeats_a_run(gold):
-    first, again, other = (points(gold, budgets=[300], seed=seed) for seed in (1, 1, 2))
+    first, again, other = (
+        points(gold, unit="word", budgets=[300], seed=seed) for seed in (1, 1, 2)
+    )
     assert first == again != other
 
 
@@ -101,7 +103,7 @@ def test_lemmas_cannot_be_simulated(gold):
 
 
 def test_a_base_helps_from_the_start_and_costs_no_labels(gold):
-    options = {"budgets": [50], "quick": True}
+    options = {"unit": "word", "budgets": [50], "quick": True}
     [alone] = simulate(gold[150:200], gold[200:], CLASSIC, **options).points
     [helped] = simulate(gold[150:200], gold[200:], CLASSIC, base=[gold[:150]], **options).points
     assert helped.labelled == alone.labelled == 50
@@ -109,7 +111,7 @@ def test_a_base_helps_from_the_start_and_costs_no_labels(gold):
 
 
 def test_a_small_sample_of_the_pool_still_spends_the_budget(gold):
-    [point] = points(gold, budgets=[60], sample_words=500)
+    [point] = points(gold, unit="word", budgets=[60], sample_words=500)
     assert point.labelled == 60
 
 

@@ -19,8 +19,11 @@ TAG_UNITS: tuple[Unit, ...] = ("word", "sentence", "partial")
 
 
 def usual_unit(settings: Settings) -> Unit:
-    """Entities are marked a sentence at a time: a lone word shows neither their ends nor a miss."""
-    return "sentence" if settings.task == "entities" else "word"
+    """Give `partial`, which saves both labels and reading.
+
+    Entities are marked a sentence at a time, since the tagger may be sure of one that it misses.
+    """
+    return "sentence" if settings.task == "entities" else "partial"
 
 
 def whole_spans(tags: Sequence[str | None], targets: Iterable[int]) -> tuple[int, ...]:
