@@ -75,14 +75,14 @@ class Intake:
 
         store().transact(work)
 
-    def delete(self, references: Iterable[str], within: str) -> None:
+    def delete(self, references: Iterable[str]) -> None:
         """Withdraw items and those that they own. Whatever comes of them later comes too late."""
         named = set(references)
 
         def work(transaction: Transaction) -> int:
             store().models.hold(transaction, self._model)
-            stamps = self.stamps.under(within, transaction)
-            held = [r for r, s in stamps.items() if named & {r, s.owner} and not s.deleted]
+            stamps = self.stamps.with_owned(named, transaction)
+            held = [reference for reference, stamp in stamps.items() if not stamp.deleted]
             withdraw(store(), transaction, self._model, held, source=self._source, by=None)
             for reference in named.union(held):
                 self.stamps.put(transaction, reference, Stamp(deleted=True))

@@ -42,9 +42,9 @@ class Annotations:
         if event.action == "TASKS_CREATED":
             return self.take_tasks(event.tasks)
         if event.action == "ANNOTATIONS_DELETED":
-            self._intake.delete((self._name(a) for a in event.annotations), self._prefix)
+            self._intake.delete(map(self._name, event.annotations))
         elif event.action == "TASKS_DELETED":
-            self._intake.delete((self._name(task) for task in event.tasks), self._prefix)
+            self._intake.delete(map(self._name, event.tasks))
         return self._intake.received
 
     def take_tasks(self, tasks: Iterable[Task]) -> Received:
