@@ -4,7 +4,7 @@ import os
 import random
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ from geiton.lab.trial import Trial
 from geiton.labels import entities, is_whole
 from geiton.runtime.progress import Progress, portion, silent
 from geiton.settings import Settings
+from geiton.tagging.lemmas import Lemmatizer
 
 __all__ = ["METHODS", "Comparison", "Point", "Result", "compare"]
 
@@ -92,7 +93,7 @@ def compare(
     train = _wholly_labelled(train, "training")
     train, test = (train, _wholly_labelled(test, "test")) if test else _split(train, settings.seed)
     parts = _parts(train, sizes, settings.seed)
-    judge = _Judge(train, test, settings.seed)
+    judge = _Judge(train, test, settings)
 
     runs: dict[str, list[_Run]] = {name: [] for name in names}
     done, total = 0, len(names) * sum(map(_words, parts))
@@ -124,9 +125,11 @@ def _run(name: str, trial: Trial, progress: Progress) -> _Run:
 class _Judge:
     """Holds the test labels, which no method sees."""
 
-    def __init__(self, train: Sequence[Sentence], test: Sequence[Sentence], seed: int) -> None:
+    def __init__(
+        self, train: Sequence[Sentence], test: Sequence[Sentence], settings: Settings
+    ) -> None:
         self._gold = [[tag or "" for tag in sentence.tags] for sentence in test]
-        self._seed = seed
+        self._seed = settings.seed
         self._test = test
         forms = {form for sentence in train for form in sentence.forms}
         self._known = [form in forms for sentence in test for form in sentence.forms]
@@ -134,6 +137,14 @@ class _Judge:
         has_spans = entities.is_iob(tags) and any(map(entities.spans, self._gold))
         self.measure: Measure = "span_f1" if has_spans else "accuracy"
         self._count = scores.span_counts if has_spans else scores.word_counts
+        self._lemmatizer = Lemmatizer.fit(train, (), lambda _: (), settings.language, None)
+
+    def _lemmas(self, tags: Tags) -> list[str] | None:
+        """Give the lemmas that follow from a method's tags. All methods share one lemmatizer."""
+        if not self._lemmatizer:
+            return None
+        words = [sentence.forms for sentence in self._test]
+        return [answer[0] for answer in self._lemmatizer.lemmatize(words, chain(*tags))]
 
     def score(self, tags: Tags) -> Estimate:
         return scores.estimate(self._count(self._gold, tags), self._seed)
@@ -146,7 +157,7 @@ class _Judge:
             title=METHODS[name].title,
             score=curve[-1].score,
             gap=scores.estimate(self._count(gold, best), self._seed, minus=self._count(gold, tags)),
-            evaluation=score(self._test, tags, known=self._known),
+            evaluation=score(self._test, tags, known=self._known, lemmas=self._lemmas(tags)),
             cpu_seconds=seconds,
             confusion=scores.confusion(scores.heads(gold), scores.heads(tags)),
             curve=curve,

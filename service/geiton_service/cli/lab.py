@@ -171,6 +171,7 @@ def _echo_comparison(found: Comparison) -> None:
         "behind the best",
         "UPOS",
         "unknown",
+        "Lemmas, %",
         "CPU s",
     ]
     _echo_table([header, *(_row(result, result is found.results[0]) for result in found.results)])
@@ -187,6 +188,7 @@ def _row(result: Result, is_best: bool) -> list[str]:
         "" if is_best else _with_interval(result.gap),
         _percent(figures.upos if figures.attributes else None),
         _percent(figures.unknown.accuracy if figures.unknown else None),
+        _percent(figures.lemmas.accuracy if figures.lemmas else None),
         f"{result.cpu_seconds:.1f}",
     ]
 

@@ -50,6 +50,7 @@ def test_every_method_learns_greek():
         assert result.score.low < result.score.value < result.score.high
         assert result.score.value == pytest.approx(result.evaluation.accuracy)
         assert result.evaluation.upos > 0.5, result.method
+        assert 0.6 < result.evaluation.lemmas.accuracy < 1, result.method
         counts = np.array(result.confusion.counts)
         assert counts.sum() == found.test_words
         assert counts.trace() / counts.sum() == pytest.approx(result.evaluation.upos)

@@ -88,7 +88,10 @@ def test_each_token_gets_its_part_of_speech_with_a_score_and_a_runner_up(service
     best, runner_up = found["Καλημέρα"]
     assert best["coarseValue"] != runner_up["coarseValue"]
     assert 0 <= float(runner_up["coarseValue_score"]) <= 1 - float(best["coarseValue_score"]) + 1e-3
-    assert "[γάτα]" in found["γάτα"][0]["coarseValue_score_explanation"]
+    body = {"sentences": [["Η", "γάτα", "κοιμάται", "σ", "την", "αυλή", "."]], "neighbors": 3}
+    voters = service.post(f"/v1/models/{el}/tag", body)["sentences"][0]["words"][1]["neighbors"]
+    explanation = found["γάτα"][0]["coarseValue_score_explanation"]
+    assert re.findall(r"\[(.*?)\]", explanation) == [voter["form"] for voter in voters] != []
 
 
 def test_a_multiword_token_gets_joined_labels_or_sub_spans(service, el):

@@ -190,6 +190,7 @@ class Lemmatizer:
         parts.require(in_range, "its lemmas are out of range")
         loaded = cls(entries, counts, sentences, language, lexicon)
         loaded._amendments = parts.json("amendments", dict[str, _Labelled])
+        bool(loaded)  # Sorts the table now, so that the first request does not wait for it.
         return loaded
 
 
