@@ -9,7 +9,7 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 from spacy.util import filter_spans, minibatch
 
-import geiton
+from geiton import catalog
 from geiton.errors import InvalidInputError
 from geiton.labels import entities
 from geiton.results import TaggedWord
@@ -45,7 +45,7 @@ class GeitonComponent:
         if self._tagger is None:
             if self._model is None:
                 raise InvalidInputError('Name a model: add_pipe("geiton", config={"model": "el"}).')
-            self._tagger = geiton.load(self._model)
+            self._tagger = Tagger.load(catalog.resolve(self._model))
         return self._tagger
 
     def __call__(self, doc: Doc) -> Doc:
