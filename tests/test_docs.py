@@ -5,10 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import pytest
 
+from geiton import formats
+from geiton.formats import registry
 from geiton.server.storage.models import LoopSettings
 from geiton.settings import Settings
 from geiton_service.cli import COMMANDS
@@ -80,3 +83,16 @@ def test_the_examples_of_the_api_and_the_library_run(tmp_path):
     python = "".join(block for page in ROOT.glob("docs/*.md") for block in blocks(page, "python"))
     printed = subprocess.check_output([sys.executable, "-c", python], cwd=tmp_path, text=True)
     assert "γάτα NOUN" in printed
+
+
+def test_the_worked_format_reads_its_file(monkeypatch):
+    source, entry = blocks("docs/extending.md", "py")
+    module = types.ModuleType("geiton.formats.subtitles")
+    exec(source, vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setitem(registry.REGISTRY, "srt", eval(entry, vars(registry)))
+    film = (
+        "1\n00:00:01,000 --> 00:00:02,000\nΠού πας;\n\n2\n00:00:03,000 --> 00:00:04,000\nΣπίτι.\n"
+    )
+    found = formats.read(film.encode(), "film.srt", Settings(language="el"), format="srt")
+    assert [sentence.text for sentence in found] == ["Πού πας;", "Σπίτι."]
