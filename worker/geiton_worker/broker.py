@@ -1,8 +1,11 @@
 """Celery, set up so that a message is only a wake-up call, and the store that sends such calls."""
 
+from typing import Any
+
 from celery import Celery
 from kombu.exceptions import OperationalError
 
+from geiton.server.storage.address import broker_options
 from geiton.server.storage.connection import OUTAGES, TIMEOUT_SECONDS
 from geiton.server.storage.keys import BROKER_PREFIX
 from geiton.server.storage.store import Store
@@ -13,11 +16,11 @@ WAKE_TASK = "geiton.wake"
 
 
 def make_celery(config: Config) -> Celery:
-    url = config.required_redis_url()
-    celery = Celery(
-        "geiton", broker=url.replace("unix://", "redis+socket://"), set_as_current=False
-    )
+    url, tls = broker_options(config.required_redis_url())
+    celery = Celery("geiton", broker=url, set_as_current=False)
     celery.conf.update(
+        imports=["geiton_worker.wake"],
+        broker_use_ssl=tls,
         task_acks_late=True,
         task_ignore_result=True,
         task_publish_retry=False,
@@ -39,14 +42,24 @@ def make_celery(config: Config) -> Celery:
     return celery
 
 
+def _disconnect(producer: Any) -> None:
+    """After a failover the connection is still open, but leads to a read-only replica."""
+    if producer.connection.connected:
+        producer.connection.default_channel.pool.disconnect()
+
+
 def open_store(config: Config, celery: Celery | None = None) -> Store:
     sender = celery or make_celery(config)
 
     def wake(queue: str) -> None:
         try:
             with sender.producer_or_acquire() as producer:
-                producer.connection.ensure_connection(max_retries=0)
-                sender.send_task(WAKE_TASK, args=[queue], queue=queue, producer=producer)
+                try:
+                    producer.connection.ensure_connection(max_retries=0)
+                    sender.send_task(WAKE_TASK, args=[queue], queue=queue, producer=producer)
+                except (OperationalError, *OUTAGES):
+                    _disconnect(producer)
+                    raise
         except (OperationalError, *OUTAGES):
             log.warning("wake-up call lost; the sweeper will repeat it", queue=queue)
 

@@ -13,8 +13,9 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from geiton.errors import ConflictError, InvalidInputError, UnavailableError
+from geiton.errors import ConflictError, UnavailableError
 from geiton.server.storage import keys
+from geiton.server.storage.address import READ_ONLY, connection_options, following_failovers
 
 T = TypeVar("T")
 Client = Any
@@ -53,19 +54,12 @@ class Connection:
     """A pool of connections that opens on first use and is safe across threads and forks."""
 
     def __init__(self, url: str, timeout_seconds: float = TIMEOUT_SECONDS) -> None:
-        try:
-            # A command that timed out may have been applied, so the client must not send it again.
-            self.client: Client = redis.Redis.from_url(
-                url,
-                socket_timeout=timeout_seconds,
-                socket_connect_timeout=1.0,
-                retry=Retry(NoBackoff(), 0),
-            )
-            parts = urlsplit(url)
-        except ValueError as error:
-            raise InvalidInputError(
-                "The Redis address is not valid. Write it as redis://:PASSWORD@HOST:PORT/0."
-            ) from error
+        # A command that timed out may have been applied, so the client must not send it again.
+        options: dict[str, Any] = {"socket_timeout": timeout_seconds, "socket_connect_timeout": 1.0}
+        options |= connection_options(url) | {"retry": Retry(NoBackoff(), 0)}
+        options["connection_class"] = following_failovers(options["connection_class"])
+        self.client: Client = redis.Redis(connection_pool=redis.ConnectionPool(**options))
+        parts = urlsplit(url)
         self.address = parts.netloc.rpartition("@")[2] or parts.path
         self._own = threading.local()
 
@@ -77,6 +71,7 @@ class Connection:
             self._own.connection = pool.connection_class(**pool.connection_kwargs)
             self._own.process = os.getpid()
         try:
+            self._own.connection.connect()
             self._own.connection.send_command("HGET", key, field)
             value: bytes | None = self._own.connection.read_response()
         except redis.ConnectionError:  # It may only have gone stale, and a read is safe to repeat.
@@ -110,6 +105,20 @@ class Connection:
             return UnavailableError(f"Redis at {self.address} refused the password.")
         if isinstance(cause, redis.OutOfMemoryError):
             return UnavailableError("Redis is out of memory. Remove old versions or give it more.")
+        if READ_ONLY in str(cause):
+            return UnavailableError(
+                f"Redis at {self.address} takes no writes: {READ_ONLY}. During a failover, try "
+                "again; otherwise point GEITON_REDIS_URL at the primary."
+            )
+        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            return UnavailableError(
+                f"The certificate of Redis at {self.address} is not trusted, or is for another "
+                "host. Name its authority's file with ?ssl_ca_certs=FILE in GEITON_REDIS_URL."
+            )
+        if "No space left on device" in str(cause):
+            return UnavailableError(
+                f"The disk of Redis at {self.address} is full. Free some space."
+            )
         if isinstance(cause, redis.ResponseError):
             return UnavailableError(f"Redis at {self.address} refused a command: {cause}")
         return UnavailableError(f"Redis at {self.address} does not answer. Check that it runs.")
