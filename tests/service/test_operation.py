@@ -64,10 +64,11 @@ def test_a_full_redis_refuses_writes_whole_and_keeps_serving(service, el):
     assert service.get("/v1/jobs")["jobs"] == []
 
 
-def test_ready_needs_a_worker_for_each_queue(service, store):
+def test_ready_needs_a_task_to_have_run_on_each_queue(service, store):
     for queue in QUEUES:
+        sweep(store, queue)  # A worker that is up, but whose tasks do not run, is not enough.
         assert queue in service.call("GET", "/ready", status=503)["detail"]
-        sweep(store, queue)
+        store.leases.report_worker(queue)
     assert service.get("/ready") == {"status": "ready"}
 
 

@@ -12,12 +12,11 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 
 from geiton.errors import GeitonError
-from geiton_worker.broker import WAKE_TASK, make_celery, open_store
+from geiton_worker.broker import make_celery, open_store
 from geiton_worker.chores import start_chores
 from geiton_worker.config import Config
 from geiton_worker.logs import configure_logs
 from geiton_worker.queues import QUEUES
-from geiton_worker.runner import run_next
 
 
 @click.command()
@@ -27,25 +26,18 @@ def main(queue: str, concurrency: int) -> None:
     try:
         config = Config.from_environment()
         celery = make_celery(config)
-        store = open_store(config, celery)
-        store.connection.check_format()
+        open_store(config, celery).connection.check_format()
     except GeitonError as error:
         raise click.ClickException(str(error)) from error
     configure_logs(config)
-    if sys.platform == "darwin":
-        os.environ.setdefault("OBJC_DISABLE_INITIALIZE_FORK_SAFETY", "YES")
-
-    @celery.task(name=WAKE_TASK)
-    def wake(queue: str) -> None:
-        run_next(store, queue)
 
     def on_ready(**_: Any) -> None:
         # A store of their own, so that a forked child inherits no lock that these threads hold.
         start_chores(open_store(config), config, queue)
 
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # Ours is set up already.
     signals.worker_ready.connect(on_ready, weak=False)
     warnings.filterwarnings("ignore", category=SecurityWarning)  # About root, once per worker.
+    celery.loader.import_default_modules()
     gc.freeze()  # Left alone by the collector, the libraries stay shared with the pool's children.
     worker = celery.Worker(
         hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",

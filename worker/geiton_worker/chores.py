@@ -33,8 +33,8 @@ def start_chores(store: Store, config: Config, queue: str) -> None:
 
 def sweep(store: Store, queue: str) -> None:
     """Wake a worker for any job whose call, or whose worker, was lost."""
-    store.leases.report_worker(queue)
     store.leases.call_workers([queue])
+    store.leases.probe(queue)
 
 
 class _DeafnessCheck:

@@ -20,7 +20,9 @@ class Surroundings(NamedTuple):
     def run(self, module: str, *arguments: str, lent: tuple[int, ...] = ()) -> Child:
         # -P: a file in the user's folder, say `redis.py`, must not take the place of a library.
         command = [sys.executable, "-P", "-m", module, *arguments]
-        return Child(command, env=self.environment, stdout=self.log, stderr=self.log, pass_fds=lent)
+        # macOS reads this as a program starts. Without it, gunicorn's forked processes can abort.
+        environment = {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES", **self.environment}
+        return Child(command, env=environment, stdout=self.log, stderr=self.log, pass_fds=lent)
 
 
 def start_worker(queue: str, concurrency: int, surroundings: Surroundings) -> Child:

@@ -19,6 +19,7 @@ from geiton.server.storage.kinds import KINDS, QUEUES
 
 T = TypeVar("T")
 MAX_ATTEMPTS = 5
+REPORT_SECONDS = 3
 WORKER_SILENCE_SECONDS = 10
 
 
@@ -96,11 +97,16 @@ class Leases:
         seconds, _ = self._client.time()
         self._client.hset(keys.WORKERS, queue, seconds)
 
-    def staffed_queues(self) -> set[str]:
-        """Name the queues whose workers have reported lately."""
+    def probe(self, queue: str) -> None:
+        """Wake a queue that has run no task lately, so that it shows that it still can."""
+        if queue not in self.staffed_queues(REPORT_SECONDS) and not self.has_call_waiting(queue):
+            self._jobs.wake(queue)
+
+    def staffed_queues(self, within: int = WORKER_SILENCE_SECONDS) -> set[str]:
+        """Name the queues on which a task has run in the last so many seconds."""
         seconds, _ = self._client.time()
         reports = self._client.hgetall(keys.WORKERS).items()
-        return {q.decode() for q, at in reports if seconds - int(at) <= WORKER_SILENCE_SECONDS}
+        return {q.decode() for q, at in reports if seconds - int(at) <= within}
 
     def _claim(self, transaction: Transaction, job_id: str) -> Job | None:
         lease = keys.job_lease(job_id)
