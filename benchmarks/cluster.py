@@ -1,9 +1,11 @@
 """API processes and workers on loopback that share nothing but a Redis."""
 
 import os
+import shutil
 import signal
 import socket
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -31,6 +33,36 @@ def wait_for(check: Callable[[], T], what: str, seconds: float = 180) -> T:
     return value
 
 
+@contextmanager
+def movable_address(target_port: Callable[[], int]) -> Iterator[int]:
+    """Stand in for a name that a failover moves: open connections stay where they lead."""
+
+    def carry(source: socket.socket, target: socket.socket) -> None:
+        with suppress(OSError):
+            source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(1 << 16):
+                target.sendall(data)
+        with suppress(OSError):
+            target.shutdown(socket.SHUT_RDWR)
+        source.close()
+
+    def accept() -> None:
+        with suppress(OSError):
+            while client := listener.accept()[0]:
+                try:
+                    server = socket.create_connection(("127.0.0.1", target_port()))
+                except OSError:
+                    client.close()
+                    continue
+                for ends in ((client, server), (server, client)):
+                    threading.Thread(target=carry, args=ends, daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, daemon=True).start()
+        yield listener.getsockname()[1]
+        listener.shutdown(socket.SHUT_RDWR)
+
+
 class Part:
     """A process group that can be killed and started again, with a log of its own."""
 
@@ -56,16 +88,25 @@ class Part:
 
 
 class Cluster:
-    def __init__(self, folder: Path, settings: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        settings: Mapping[str, str] | None = None,
+        *,
+        behind_a_name: bool = False,
+    ) -> None:
         self.folder = folder
         self.redis = RedisServer(folder / "redis")
-        self.store = Store(self.redis.url)
+        self.url, self._cleanup = self.redis.url, ExitStack()
+        if behind_a_name:
+            port = self._cleanup.enter_context(movable_address(lambda: self.redis.port))
+            self.url = self.url.replace(f":{self.redis.port}/", f":{port}/")
+        self.store = Store(self.url)
         self.environment = {name: v for name, v in os.environ.items() if "GEITON_" not in name}
-        self.environment |= {"GEITON_REDIS_URL": self.redis.url, "OPENBLAS_NUM_THREADS": "1"}
+        self.environment |= {"GEITON_REDIS_URL": self.url, "OPENBLAS_NUM_THREADS": "1"}
         self.environment |= settings or {}
         self.apis: list[tuple[Part, str]] = []
         self.workers: list[tuple[Part, str]] = []
-        self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         self._cleanup.enter_context(self.redis)
@@ -75,6 +116,27 @@ class Cluster:
         for part, _name in (*self.apis, *self.workers):
             part.child.kill()
         self._cleanup.close()
+
+    @contextmanager
+    def failover(self) -> Iterator[None]:
+        """Promote a new replica and move the name to it. Inside, the old primary follows it."""
+        old = self.redis
+        new = RedisServer(Path(tempfile.mkdtemp(dir=self.folder)), password=old.password)
+        self._cleanup.enter_context(new)
+        primary, replica = (Store(server.url).connection.client for server in (old, new))
+        for client in (primary, replica):
+            client.config_set("masterauth", old.password, "repl-diskless-sync-delay", 0)
+        replica.replicaof("127.0.0.1", old.port)
+        wait_for(lambda: "online" in str(primary.info("replication").get("slave0")), "a replica")
+        wait_for(lambda: not replica.info()["aof_rewrite_in_progress"], "its append-only file")
+        primary.execute_command("FAILOVER")
+        wait_for(lambda: replica.info("replication")["role"] == "master", "the failover")
+        self.redis = new
+        try:
+            yield
+        finally:
+            old.stop()
+            shutil.rmtree(old.folder)
 
     def add_api(self) -> str:
         listener = self._cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))

@@ -2,22 +2,24 @@
 
 import random
 import signal
+import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import httpx
 
 from benchmarks.cluster import Cluster, Part, wait_for
-from benchmarks.faults.traffic import MODEL, Traffic
+from benchmarks.faults.traffic import MODEL, PROBE, Traffic
 from geiton.server.storage.connection import OUTAGES
 
 QUICK_SECONDS = 5
 
 
 class Faults:
-    def __init__(self, cluster: Cluster, traffic: Traffic, chance: random.Random) -> None:
-        self._cluster, self._traffic, self._chance = cluster, traffic, chance
+    def __init__(self, cluster: Cluster, traffic: Traffic, rng: random.Random) -> None:
+        self._cluster, self._traffic, self._rng = cluster, traffic, rng
         self._broken = traffic.ledger.faults.append
         self.longest_rerun = 0.0
         """The most seconds between a worker's death and its job's next attempt."""
@@ -29,13 +31,15 @@ class Faults:
             self.kill_api,
             self.kill_redis,
             self.fill_redis,
+            self.fail_over,
+            self.cut_upload,
         ]
 
     def kill_worker(self) -> None:
-        self._chance.choice(self._cluster.workers)[0].signal(signal.SIGKILL)
+        self._rng.choice(self._cluster.workers)[0].signal(signal.SIGKILL)
 
     def kill_worker_child(self) -> None:
-        self._chance.choice(self._cluster.workers)[0].kill_children()
+        self._rng.choice(self._cluster.workers)[0].kill_children()
 
     def kill_training(self) -> None:
         worker, job_id, attempt = self._catch_training()
@@ -53,10 +57,10 @@ class Faults:
         wait_for(lambda: worker.log.read_text().count(job_id) > lines, "the worker to come round")
 
     def kill_api(self) -> None:
-        place = self._chance.randrange(len(self._cluster.apis))
+        place = self._rng.randrange(len(self._cluster.apis))
         (api, _), client = self._cluster.apis[place], self._traffic.clients[place]
         self._traffic.excused.add(client)
-        if self._chance.random() < 0.5:
+        if self._rng.random() < 0.5:
             api.kill_children()
         else:
             api.child.kill()
@@ -76,6 +80,26 @@ class Faults:
         self._check_outage("full")
         client.config_set("maxmemory", 0)
 
+    def fail_over(self) -> None:
+        """Every API must write again while the old primary is still there, as a replica."""
+        with self._cluster.failover():
+            for client in self._traffic.clients:
+                write = partial(client.put, MODEL, json={"seed": 0})
+                wait_for(lambda: write().is_success, "writes to work again", 30)  # noqa: B023
+            self._traffic.finish(self._traffic.submit("tag", **PROBE))
+
+    def cut_upload(self) -> None:
+        """Hang up in the middle of a file. The final count of sentences shows if any got in."""
+        url = self._rng.choice(self._traffic.clients).base_url
+        body = "Αυτό δεν πρέπει να μπει. ".encode() * 200
+        fields = f"Host: {url.host}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}"
+        with socket.create_connection((url.host, url.port), 60) as connection:
+            connection.sendall(f"POST {MODEL}/corpus HTTP/1.1\r\n{fields}\r\n\r\n".encode())
+            connection.sendall(body[: self._rng.randrange(len(body))])
+            connection.shutdown(socket.SHUT_WR)
+            if not (reply := connection.recv(12)).endswith((b"400", b"503")):
+                self._broken(f"An upload that was cut off got {reply!r}.")
+
     def _check_outage(self, state: str) -> None:
         for client in self._traffic.clients:
             self._traffic.tag(client)
@@ -84,7 +108,7 @@ class Faults:
                 self._broken(f"With Redis {state}, a write got {reply.status_code}.")
             if reply.elapsed.total_seconds() > QUICK_SECONDS:
                 self._broken(f"With Redis {state}, a write took {reply.elapsed}.")
-        time.sleep(self._chance.uniform(0.2, 1.5))
+        time.sleep(self._rng.uniform(0.2, 1.5))
 
     def _catch_training(self) -> tuple[Part, str, int]:
         """Stop a worker in the middle of a training job."""

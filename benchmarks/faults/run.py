@@ -25,9 +25,9 @@ Leases.under = lambda self, job, work: self._connection.transact(lambda t: work(
 
 
 def run(folder: Path, count: int, seed: int, *, fence: bool = True) -> dict[str, Any]:
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     settings = {"GEITON_LEASE_SECONDS": str(LEASE_SECONDS)}
-    with Cluster(folder, settings) as cluster, cluster.supervised():
+    with Cluster(folder, settings, behind_a_name=True) as cluster, cluster.supervised():
         traffic = Traffic([cluster.add_api(), cluster.add_api()], seed)
         for queue in ("answers", "short", "long", "long"):
             cluster.add_worker(queue, "" if fence else WITHOUT_FENCE)
@@ -35,15 +35,15 @@ def run(folder: Path, count: int, seed: int, *, fence: bool = True) -> dict[str,
         traffic.set_up()
         for client in traffic.clients:
             traffic.tag(client)
-        faults, injected = Faults(cluster, traffic, chance), Counter[str]()
+        faults, injected = Faults(cluster, traffic, rng), Counter[str]()
         traffic.start()
         try:
             while injected.total() < count:
                 # In shuffled rounds, so that even a short run has every kind.
-                for fault in chance.sample(faults.kinds, len(faults.kinds))[
+                for fault in rng.sample(faults.kinds, len(faults.kinds))[
                     : count - injected.total()
                 ]:
-                    time.sleep(chance.uniform(0.1, 0.6))
+                    time.sleep(rng.uniform(0.1, 0.6))
                     fault()
                     injected[fault.__name__] += 1
                     print(f"{injected.total()}/{count} {fault.__name__}", file=sys.stderr)
@@ -51,7 +51,13 @@ def run(folder: Path, count: int, seed: int, *, fence: bool = True) -> dict[str,
             traffic.stop()
         wait_for(lambda: not cluster.store.jobs.open_tickets(), "all jobs to end")
         ledger = traffic.ledger
-        broken = [*ledger.faults, *_jobs(cluster, traffic), *_answers(traffic), *_versions(traffic)]
+        broken = [
+            *ledger.faults,
+            *_jobs(cluster, traffic),
+            *_documents(traffic),
+            *_answers(traffic),
+            *_versions(traffic),
+        ]
     rerun = faults.longest_rerun - LEASE_SECONDS + Config().lease_seconds
     if rerun > RERUN_SECONDS:
         broken.append(f"With the default lease, a job would have waited {rerun:.0f} seconds.")
@@ -78,22 +84,32 @@ def _jobs(cluster: Cluster, traffic: Traffic) -> Iterator[str]:
     model = cluster.store.models.get("el")
     if (refits := len(cluster.store.versions.refit_numbers(model))) != accepted["train"]:
         yield f"{accepted['train']} trainings made {refits} versions."
-    sentences = traffic.send("GET", MODEL).json()["corpus"]["train"]["sentences"]
-    if sentences != traffic.ledger.uploaded_sentences:
-        yield f"{traffic.ledger.uploaded_sentences} sentences were sent, and {sentences} kept."
+
+
+def _documents(traffic: Traffic) -> Iterator[str]:
+    """Every accepted file is one whole document, and nothing else is."""
+    kept, page = {}, {"next": ""}
+    while page.get("next") is not None:
+        cursor = {"cursor": page["next"]} if page["next"] else {}
+        page = traffic.send("GET", f"{MODEL}/documents", params=cursor).json()
+        kept |= {document["id"]: document["sentences"] for document in page["documents"]}
+    if differences := set(kept.items()) ^ set(traffic.ledger.documents.items()):
+        yield f"These documents were sent or kept, but not both: {sorted(differences)}"
 
 
 def _answers(traffic: Traffic) -> Iterator[str]:
     """Every acknowledged answer is in the history once, and decides its word on every API."""
     lines = traffic.send("GET", f"{MODEL}/corpus?format=jsonl").text.splitlines()
     stored = Counter(
-        (sentence["id"], event["word"], event["by"], event["tag"])
+        (sentence["id"], event["word"], event["by"], event.get("tag") or event["lemma"])
         for sentence in map(json.loads, lines)
         for event in sentence.get("history", [])
         if event["source"] == "answer"
     )
     answers = traffic.ledger.answers
     acknowledged = Counter((*place, by, tag) for place, (by, tag, _) in answers.items())
+    lemmas = traffic.ledger.lemmas
+    acknowledged.update((*place, answers[place][0], lemma) for place, lemma in lemmas.items())
     yield from (f"An answer was lost: {answer}" for answer in acknowledged - stored)
     yield from (
         f"An answer was stored once too often: {answer}" for answer in stored - acknowledged
@@ -101,8 +117,9 @@ def _answers(traffic: Traffic) -> Iterator[str]:
     sentences = [forms for _, _, forms in answers.values()]
     for client in traffic.clients:
         tagged = client.post(f"{MODEL}/tag", json={"sentences": sentences}).json()["sentences"]
-        for ((_, word), (_, tag, _)), sentence in zip(answers.items(), tagged, strict=True):
-            if sentence["words"][word]["tag"] != tag:
+        for (place, (_, tag, _)), sentence in zip(answers.items(), tagged, strict=True):
+            word = sentence["words"][place[1]]
+            if (word["tag"], word.get("lemma")) != (tag, lemmas[place]):
                 yield f"The live version lacks the answer on {sentence['text']!r}."
 
 

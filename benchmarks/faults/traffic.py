@@ -25,7 +25,9 @@ class Ledger:
     """What the service said that it had taken on, and what it showed."""
 
     jobs: dict[str, str] = field(default_factory=dict)
-    uploaded_sentences: int = 0
+    documents: dict[str, int] = field(default_factory=dict)
+    """The sentences of each, by its id."""
+    lemmas: dict[tuple[str, int], str] = field(default_factory=dict)
     answers: dict[tuple[str, int], tuple[str, str, list[str]]] = field(default_factory=dict)
     """By sentence and word: the annotator, the tag, and the sentence's words."""
     tags_by_version: dict[int, list[str]] = field(default_factory=dict)
@@ -63,7 +65,7 @@ class Traffic:
         raise TimeoutError(f"{method} {path} got no answer.")
 
     def set_up(self) -> None:
-        loop = {"refit_after": 0, "lease_seconds": 3600, "queue_size": 20}
+        loop = {"refit_after": 0, "lease_seconds": 3600, "queue_size": 20, "unit": "word"}
         features = [{"kind": "form"}, {"kind": "ending", "size": 2}]  # So that fits are short.
         settings = {"language": "el", "engine": "classic", "features": features, "loop": loop}
         self.send("PUT", MODEL, json=settings)
@@ -74,15 +76,15 @@ class Traffic:
     def start(self) -> None:
         habits: list[tuple[Callable[[random.Random], None], float]] = [
             (self._upload_text, 3),
-            (lambda chance: self._annotate(chance, "eleni"), 1),
-            (lambda chance: self._annotate(chance, "nikos"), 1),
+            (lambda rng: self._annotate(rng, "eleni"), 1),
+            (lambda rng: self._annotate(rng, "nikos"), 1),
             (lambda _: self.finish(self.submit("train", promote="always")), 8),
             (lambda _: self.finish(self.submit("tag", **PROBE)), 2),
-            (lambda chance: self.tag(chance.choice(self.clients)), 0.2),
+            (lambda rng: self.tag(rng.choice(self.clients)), 0.2),
         ]
         for number, (habit, pause) in enumerate(habits):
-            chance = random.Random(f"{self.seed} {number}")
-            self._threads.append(threading.Thread(target=self._keep, args=[habit, pause, chance]))
+            rng = random.Random(f"{self.seed} {number}")
+            self._threads.append(threading.Thread(target=self._keep, args=[habit, pause, rng]))
             self._threads[-1].start()
 
     def stop(self) -> None:
@@ -120,33 +122,39 @@ class Traffic:
         return True
 
     def _keep(
-        self, habit: Callable[[random.Random], None], pause: float, chance: random.Random
+        self, habit: Callable[[random.Random], None], pause: float, rng: random.Random
     ) -> None:
-        while not self._over.wait(chance.uniform(0, 2 * pause)):
+        while not self._over.wait(rng.uniform(0, 2 * pause)):
             try:
-                habit(chance)
+                habit(rng)
             except (httpx.HTTPError, TimeoutError) as error:
                 self.ledger.faults.append(f"A client gave up: {error!r}")
 
     def _upload(self, name: str, text: str, sentences: int) -> None:
         job = self.send("POST", f"{MODEL}/corpus", files={"file": (name, text.encode())}).json()
         self.ledger.jobs[job["id"]] = "import"
-        self.ledger.uploaded_sentences += sentences
+        self.ledger.documents[name.partition(".")[0]] = sentences
 
-    def _upload_text(self, chance: random.Random) -> None:
+    def _upload_text(self, rng: random.Random) -> None:
         # A number of its own makes each sentence new.
-        new = [[str(next(self._numbers)), *s.forms] for s in chance.sample(self._sample, 3)]
-        self._upload("pool.tsv", "".join("\t_\n".join([*forms, "\n"]) for forms in new), len(new))
+        new = [[str(next(self._numbers)), *s.forms] for s in rng.sample(self._sample, 3)]
+        self._upload(
+            f"pool-{new[0][0]}.tsv",
+            "".join("\t_\n".join([*forms, "\n"]) for forms in new),
+            len(new),
+        )
 
-    def _annotate(self, chance: random.Random, annotator: str) -> None:
+    def _annotate(self, rng: random.Random, annotator: str) -> None:
         claim = self.send("POST", f"{MODEL}/requests/claim", json={"annotator": annotator})
         for request in claim.json()["requests"]:
-            tag = chance.choice(["ADV", "ADP", "CCONJ"])
-            answer = {"annotator": annotator, "tags": [tag]}
-            for _ in range(chance.choice([1, 2])):  # With no key, and sometimes twice.
+            tag = rng.choice(["ADV", "ADP", "CCONJ"])
+            lemma = f"λήμμα{next(self._numbers)}"
+            answer = {"annotator": annotator, "tags": [tag], "lemmas": [lemma]}
+            for _ in range(rng.choice([1, 2])):  # With no key, and sometimes twice.
                 self.send("POST", f"/v1/requests/{request['id']}/answer", keyed=False, json=answer)
             forms = [word["form"] for word in request["words"]]
             place = (request["sentence"], request["targets"][0])
+            self.ledger.lemmas[place] = lemma
             if self.ledger.answers.setdefault(place, (annotator, tag, forms))[:2] != (
                 annotator,
                 tag,

@@ -31,9 +31,9 @@ TASKS["import"] = imported
 
 
 def test_nothing_is_lost_or_doubled_under_every_kind_of_fault(tmp_path):
-    report = run(tmp_path, count=7, seed=1)
+    report = run(tmp_path, count=9, seed=1)
     assert report["broken_promises"] == []
-    assert len(report["faults"]) == 7
+    assert len(report["faults"]) == 9
     assert min(report["answers"], report["versions_served"], *report["jobs"].values()) > 0
 
 
