@@ -72,13 +72,15 @@ def test_a_bad_line_in_a_late_part_is_named_by_its_number_in_the_file(service, s
 
 
 @pytest.mark.usefixtures("el", "small_parts")
-def test_cancelling_a_job_cancels_its_parts(service, store, text):
+def test_cancelling_a_job_cancels_its_parts_and_frees_their_output(service, store, text):
     job = service.post("/v1/jobs", {"kind": "tag", "model": "el", "text": text.decode()})
     run_next(store, "short")
     run_next(store, "short")
     assert 0 < service.get(f"/v1/jobs/{job['id']}")["progress"] < 1
     service.delete(f"/v1/jobs/{job['id']}")
     assert store.jobs.open_tickets() == []
+    client = store.connection.client
+    assert [key for key in client.scan_iter("geiton:blob:*") if client.ttl(key) > 0] == []
 
 
 @pytest.mark.usefixtures("el")

@@ -22,6 +22,8 @@ from geiton.server.storage.models import Model
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 BACKGROUND_SECONDS = 3600
+RESUMED_KINDS = ("teach",)
+"""The next job of these kinds takes up the parts that a cancelled one had finished."""
 _SUBMIT_UNLESS_WAITING = """
 if redis.call('SET', KEYS[1], ARGV[1], 'NX') then
     redis.call('SET', KEYS[2], ARGV[2])
@@ -245,6 +247,10 @@ class Jobs:
             transaction.watch(keys.job(part_id))
             if (part := self.find(part_id)) and part.is_open:
                 self.close(transaction, part, "cancelled")
+            elif part and state != "succeeded" and job.kind not in RESUMED_KINDS:
+                write.delete(keys.job(part.id))
+                for blob in part.output.blobs if part.output else ():
+                    self._blobs.delete(transaction, blob)
         if not job.background or job.kind == "train":
             data = {"id": job.id, "kind": job.kind, "state": state, "error": error}
             announce(transaction, "job.finished", job.model, data)
