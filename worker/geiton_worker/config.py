@@ -15,12 +15,14 @@ Positive = Annotated[int, Meta(ge=1)]
 
 class Config(Struct, frozen=True, kw_only=True):
     redis_url: str | None = None
+    redis_folder: str | None = None
     admin_token: str | None = None
     allowed_hosts: str = ""
     webhook_hosts: str = ""
     max_upload_bytes: Positive = 256 * 1024**2
     max_body_bytes: Positive = 8 * 1024**2
     max_request_words: Positive = 100_000
+    client_seconds: Annotated[float, Meta(ge=1)] = 30
     max_corpus_words: Positive = DEFAULT_LIMITS.words
     max_labelled_words: Positive = DEFAULT_LIMITS.labelled_words
     max_corpus_bytes: Positive = DEFAULT_LIMITS.bytes

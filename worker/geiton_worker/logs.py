@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict
 
+from geiton.server.storage.connection import OUTAGES
 from geiton_worker.config import Config
 
 SECRETS = re.compile(
@@ -43,8 +44,17 @@ def configure_logs(config: Config) -> None:
     handler = logging.StreamHandler(sys.stderr)
     formatter = structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=shared)
     handler.setFormatter(formatter)
+    handler.addFilter(_shorten_outages)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("geiton").setLevel(config.log_level.upper())
+
+
+def _shorten_outages(record: logging.LogRecord) -> bool:
+    """Celery logs each lost connection with tracebacks, which say no more than its first line."""
+    error = record.exc_info[1] if record.exc_info else None
+    if record.name.startswith(("celery", "kombu")) and isinstance(error, (OSError, *OUTAGES)):
+        record.msg, record.args, record.exc_info = f"{record.getMessage()} ({error})", (), None
+    return True
 
 
 log = structlog.get_logger("geiton")

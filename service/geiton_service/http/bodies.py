@@ -32,12 +32,6 @@ def raw_body(*, large: bool = False) -> bytes:
         request.max_content_length = limit + 1
         is_chunked = request.content_length is None
         g.body = _chunked_body(limit) if is_chunked else request.get_data(cache=False)
-        # Gunicorn ends the stream in silence when the client hangs up.
-        if not is_chunked and len(g.body) < (request.content_length or 0):
-            raise BadRequest(
-                f"The body ended after {len(g.pop('body')):,} of its {request.content_length:,} "
-                "bytes, so nothing was changed. Send it again."
-            )
     if g.get("body") is None or len(g.body) > limit:
         way_out = (
             "Split it (GEITON_MAX_UPLOAD_BYTES)."

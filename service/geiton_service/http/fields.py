@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from marshmallow import Schema, ValidationError, fields, validate
 
+from geiton.errors import LimitError
 from geiton.formats import FORMATS
 from geiton.runtime.limits import MAX_TAG_CHARACTERS
 from geiton.server.ledger.changes import ROLES
@@ -47,7 +48,11 @@ def name(description: str, example: str, **options: Any) -> fields.Str:
 
 
 def tag(**options: Any) -> fields.Str:
-    limits = validate.Length(1, MAX_TAG_CHARACTERS)
+    def within_limit(value: str) -> None:
+        if len(value) > MAX_TAG_CHARACTERS:
+            raise LimitError("The length of a tag", len(value), MAX_TAG_CHARACTERS, "Shorten it.")
+
+    limits = [within_limit, validate.Length(1, MAX_TAG_CHARACTERS)]
     return fields.Str(validate=limits, metadata={"example": "NOUN|Case=Acc"}, **options)
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from werkzeug import exceptions
 
 from geiton import errors
+from geiton.server.storage.address import full_disk
 from geiton.server.storage.connection import OUTAGES
 from geiton.server.storage.jobs import QueueFullError
 from geiton_service.http.context import config, store
@@ -52,7 +53,8 @@ def problem(
 def explain(error: Exception) -> Response:
     """Give the reply to any error. An integration may restyle it for its tool."""
     if isinstance(error, OUTAGES):
-        return problem(503, str(store().connection.unavailable(error)))
+        cause = store().connection.unavailable(error)
+        return problem(503, full_disk(config().redis_folder) or str(cause))
     if isinstance(error, exceptions.HTTPException):
         headers = {name: value for name, value in error.get_headers() if name != "Content-Type"}
         return problem(error.code or 500, _detail(error), headers)
@@ -77,6 +79,8 @@ def _detail(error: exceptions.HTTPException) -> str:
         return str(error.description)
     if isinstance(error, exceptions.NotFound):
         return "There is no such route. /docs lists them."
+    if isinstance(error, exceptions.ClientDisconnected):
+        return "The body was cut off or came too slowly, so nothing was changed. Send it again."
     if isinstance(error, exceptions.MethodNotAllowed):
         methods = ", ".join(sorted(error.valid_methods or ()))
         return f"This route takes {methods}, not {request.method}."

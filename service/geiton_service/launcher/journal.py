@@ -5,6 +5,7 @@ import os
 import queue
 import re
 import threading
+import time
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -18,6 +19,13 @@ _ROUTINE = re.compile(
     r'^\{.*"level": "(info|debug)"|^timestamp=\S+ level=\'(info|debug)\''
     r"|^(worker: Warm shutdown.*)?$"
 )
+_CHANGING = re.compile(r"\d+")
+REPEAT_SECONDS = 60
+
+
+class _LogFile(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        """On a full disk the line is lost, rather than a traceback shown for it."""
 
 
 class Journal:
@@ -28,7 +36,8 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._file = RotatingFileHandler(folder / FILE, "a", FILE_BYTES, OLD_FILES, "utf-8")
+        self._shown: dict[str, float] = {}
+        self._file = _LogFile(folder / FILE, "a", FILE_BYTES, OLD_FILES, "utf-8")
         self._source, self.descriptor = os.pipe()
         self._unshown: queue.Queue[str] = queue.Queue(1_000)
         self._threads = [
@@ -50,13 +59,20 @@ class Journal:
         os.close(self.descriptor)
         for thread in self._threads:
             thread.join(1)
-        self._file.close()
+        with suppress(OSError):
+            self._file.close()
 
     def write(self, line: str) -> None:
         self._file.handle(logging.makeLogRecord({"msg": line.rstrip("\n")}))
-        if not _ROUTINE.match(line):
+        if not _ROUTINE.match(line) and self._is_news(line):
             with suppress(queue.Full):
                 self._unshown.put_nowait(line)
+
+    def _is_news(self, line: str) -> bool:
+        """Show an outage's repeated lines once a minute. The file has them all."""
+        now, kind = time.monotonic(), _CHANGING.sub("", line)
+        self._shown = {k: at for k, at in self._shown.copy().items() if now - at < REPEAT_SECONDS}
+        return self._shown.setdefault(kind, now) == now
 
     def _read(self) -> None:
         with os.fdopen(self._source, encoding="utf-8", errors="replace") as lines:

@@ -1,6 +1,7 @@
 """A private, durable Redis on loopback."""
 
 import fcntl
+import logging
 import os
 import secrets
 import socket
@@ -13,13 +14,17 @@ from typing import Self
 import msgspec
 
 from geiton.errors import ConflictError, InvalidInputError, UnavailableError
+from geiton.server.storage.address import full_disk
 from geiton_service.launcher.child import Child
 from geiton_service.launcher.redis_program import Release, find_program
 
 HOST = "127.0.0.1"
 URL_FILE = "url"
+SIZES_FILE = "sizes.json"
 STOP_SECONDS = 10
 LOCK_SECONDS = 1
+
+log = logging.getLogger("geiton.launcher")
 
 
 class RedisServer:
@@ -28,17 +33,19 @@ class RedisServer:
     After `stop`, or after `process` was killed, `start` brings it back at the same `url`.
     """
 
-    def __init__(self, folder: Path, *, port: int | None = None) -> None:
+    def __init__(
+        self, folder: Path, *, port: int | None = None, password: str | None = None
+    ) -> None:
         self.folder = folder.absolute()
         self.port = port
-        self._password = secrets.token_hex(24)
+        self.password = password or secrets.token_hex(24)
         self._child: Child | None = None
 
     @property
     def url(self) -> str:
         if self.port is None:
             self.port = _free_port()
-        return f"redis://:{self._password}@{HOST}:{self.port}/0"
+        return f"redis://:{self.password}@{HOST}:{self.port}/0"
 
     @property
     def child(self) -> Child:
@@ -62,15 +69,19 @@ class RedisServer:
         if self._child is not None:
             self._child.process.kill()
             self._child.kill()
+        if cause := full_disk(self.folder):
+            raise UnavailableError(cause)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self.folder / "lock").open("w") as lock:
             self._take(lock.fileno())
             program, release = find_program(self._last_writer())
+            missing = self._missing_bytes()
             _replace(self.folder / URL_FILE, self.url.encode())
             self._child = self._spawn(program, lock.fileno())
         try:
             self._wait_until_ready(self._child)
             _replace(self.folder / "server.json", msgspec.json.encode(release))
+            self._warn_of_loss(missing)
         except BaseException:
             self.stop()
             raise
@@ -83,9 +94,43 @@ class RedisServer:
             # If ours died, another Geiton may have taken the folder since.
             if (self.folder / URL_FILE).read_text() == self.url:
                 (self.folder / URL_FILE).unlink()
+        was_running = self._child.running
         self._child.ask_to_stop()
         self._child.wait(STOP_SECONDS)
         self._child.kill()
+        if was_running:
+            with suppress(OSError):
+                _replace(self.folder / SIZES_FILE, msgspec.json.encode(self._sizes()))
+
+    def _sizes(self) -> dict[str, int]:
+        return {path.name: path.stat().st_size for path in self.folder.glob("appendonlydir/*.aof")}
+
+    def _missing_bytes(self) -> int:
+        """Compare the append-only files with their sizes at the last stop, which count only once.
+
+        Redis itself notices nothing when a file was cut between two commands.
+        """
+        record, sizes = self.folder / SIZES_FILE, self._sizes()
+        try:
+            before = msgspec.json.decode(record.read_bytes(), type=dict[str, int])
+        except (FileNotFoundError, msgspec.DecodeError):
+            return 0
+        record.unlink()
+        return sum(max(size - sizes.get(name, size), 0) for name, size in before.items())
+
+    def _warn_of_loss(self, missing: int) -> None:
+        if missing:
+            log.warning(
+                f"Warning: the data in {self.folder} is {missing:,} bytes shorter than when Geiton "
+                "last stopped, so the latest labels are lost. Check the corpus's history, or "
+                "restore a backup."
+            )
+        elif b"aof-load-truncated is enabled" in (self.folder / "redis.log").read_bytes():
+            log.warning(
+                f"Warning: the data in {self.folder} ended in half a write, which was dropped. "
+                "After a crash or a full disk, that write was never acknowledged. If the folder "
+                "was copied or damaged, the latest labels are lost: check the corpus's history."
+            )
 
     def _take(self, lock: int) -> None:
         """Wait a moment for the lock, since a server that was just killed may still hold it."""
@@ -115,13 +160,13 @@ class RedisServer:
     def _spawn(self, program: Path, lock: int) -> Child:
         # Settings go through a pipe, because anyone can read a command line. Redis inherits the
         # lock, which therefore lasts exactly as long as something can write to the folder.
-        with (self.folder / "redis.log").open("wb") as log:
+        with (self.folder / "redis.log").open("wb") as output:
             child = Child(
                 [str(program), "-"],
                 cwd=self.folder,
                 stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 pass_fds=[lock],
             )
         assert child.process.stdin is not None
@@ -133,7 +178,7 @@ class RedisServer:
         return f"""
             bind {HOST}
             port {self.port}
-            requirepass {self._password}
+            requirepass {self.password}
             appendonly yes
             appendfsync always
             save ""
@@ -142,11 +187,12 @@ class RedisServer:
 
     def _wait_until_ready(self, child: Child) -> None:
         # No deadline: a large data folder takes long to load, and a failure ends the process.
-        log = self.folder / "redis.log"
-        while b"Ready to accept connections" not in log.read_bytes():
+        output = self.folder / "redis.log"
+        while b"Ready to accept connections" not in output.read_bytes():
             if not child.running:
-                last_lines = " ".join(log.read_text(errors="replace").splitlines()[-2:])
-                raise UnavailableError(f"Redis did not start. {log} ends: {last_lines}")
+                last_lines = " ".join(output.read_text(errors="replace").splitlines()[-2:])
+                cause = f"Redis did not start. {output} ends: {last_lines}"
+                raise UnavailableError(full_disk(self.folder) or cause)
             time.sleep(0.02)
 
 

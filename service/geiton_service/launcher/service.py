@@ -42,8 +42,9 @@ def run_everything(
             cleanup.callback(redis.stop)
             with supervisor.interruptible():  # The first start may have to fetch it.
                 supervisor.add("Redis", redis.start, last=True)
-            config = structs.replace(config, redis_url=redis.url)
+            config = structs.replace(config, redis_url=redis.url, redis_folder=str(redis.folder))
         environment = {**os.environ, "GEITON_REDIS_URL": config.required_redis_url()}
+        environment["GEITON_REDIS_FOLDER"] = config.redis_folder or ""
         _prepare(supervisor, config, host, demo=False)
         surroundings = Surroundings(environment, journal.descriptor)
         _add_workers(supervisor, SERVE_CONCURRENCY, surroundings)

@@ -34,3 +34,11 @@ def test_a_pipe_that_nobody_reads_holds_nothing_up(tmp_path):
         [sys.executable, "-c", script, tmp_path], stderr=subprocess.PIPE
     ) as child:
         assert child.wait(60) == 0
+
+
+def test_an_outage_that_repeats_its_line_shows_it_once(tmp_path, capfd):
+    with Journal(tmp_path) as kept:
+        for second in range(50):
+            kept.write(f'{{"level": "error", "event": "Cannot connect", "at": {second}}}\n')
+    assert capfd.readouterr().err.count("Cannot connect") == 1
+    assert (tmp_path / "geiton.log").read_text("utf-8").count("Cannot connect") == 50

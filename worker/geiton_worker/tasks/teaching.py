@@ -8,7 +8,6 @@ import hashlib
 from itertools import islice
 
 import msgspec
-from geiton.server.refitting import FitInputs
 from msgspec import structs
 
 from geiton import teaching
@@ -16,6 +15,7 @@ from geiton.errors import ConflictError, GeitonError
 from geiton.runtime.progress import portion
 from geiton.server import refitting
 from geiton.server.promotion import Policy
+from geiton.server.refitting import FitInputs
 from geiton.server.storage.blobs import Blob
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.files import FILE_SECONDS, File
