@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from geiton.errors import ConflictError, NotFoundError
+from geiton.errors import ConflictError, NotFoundError, UnavailableError
 from geiton.server.storage import backup as backups
 from geiton.server.storage.store import Store
 from geiton_service.cli.display import progress_bar
@@ -74,7 +74,7 @@ def _store(data: Path, *, only_reads: bool = False) -> Iterator[Store]:
 def _start_redis(folder: Path, cleanup: ExitStack, *, only_reads: bool) -> str:
     try:
         return cleanup.enter_context(RedisServer(folder)).url
-    except OSError:
+    except (OSError, UnavailableError):  # A read-only folder, or a full disk.
         if not only_reads:
             raise
     # Redis cannot start where it cannot write. The copies must not take over the permissions.
