@@ -14,7 +14,7 @@ from geiton.errors import InvalidInputError, LimitError
 from geiton.evaluation import Evaluation, score
 from geiton.lab import scores
 from geiton.lab.methods import FOR_GENERATED, FOR_TEXT, METHODS, check_methods
-from geiton.lab.scores import Confusion, Estimate, Tags
+from geiton.lab.scores import ConfusionMatrix, Estimate, Tags
 from geiton.lab.synthetic import Window
 from geiton.lab.trial import Trial
 from geiton.labels import entities, is_whole
@@ -50,7 +50,7 @@ class Result(Struct, frozen=True):
     """The figures of `geiton evaluate`: known and unknown words, attributes, commonest errors."""
     cpu_seconds: float
     """For training and tagging together."""
-    confusion: Confusion
+    confusion: ConfusionMatrix
     """Of the tags without their features."""
     curve: list[Point]
 

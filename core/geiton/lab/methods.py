@@ -18,7 +18,7 @@ Run = Callable[[Trial, Progress], list[str]]
 """Learns from a trial's training set, and returns the tags of its test words, end to end."""
 
 
-class Method(NamedTuple):
+class ComparedMethod(NamedTuple):
     title: str
     run: Run
     package: str | None = None
@@ -52,23 +52,31 @@ def _classifier(learn: classifiers.Learn) -> Run:
 
 
 METHODS = {
-    "learned": Method("Geiton, learned", partial(_engine, "learned")),
-    "classic": Method("Geiton, classic", partial(_engine, "classic")),
-    "pretrained": Method("Geiton, pretrained", partial(_engine, "pretrained"), "transformers"),
-    "most-frequent": Method("Most frequent tag", _most_frequent),
-    "brill": Method("Brill's rules", _imported("baselines", "brill_rules"), "nltk"),
-    "hmm": Method("Second-order HMM", _imported("baselines", "hidden_markov_model"), "nltk"),
-    "maxent": Method("Maximum entropy", _classifier(classifiers.maximum_entropy), "sklearn"),
-    "crf": Method("CRF", _imported("crf", "conditional_random_field"), "pycrfsuite"),
-    "crf-pairs": Method(
+    "learned": ComparedMethod("Geiton, learned", partial(_engine, "learned")),
+    "classic": ComparedMethod("Geiton, classic", partial(_engine, "classic")),
+    "pretrained": ComparedMethod(
+        "Geiton, pretrained", partial(_engine, "pretrained"), "transformers"
+    ),
+    "most-frequent": ComparedMethod("Most frequent tag", _most_frequent),
+    "brill": ComparedMethod("Brill's rules", _imported("baselines", "brill_rules"), "nltk"),
+    "hmm": ComparedMethod(
+        "Second-order HMM", _imported("baselines", "hidden_markov_model"), "nltk"
+    ),
+    "maxent": ComparedMethod(
+        "Maximum entropy", _classifier(classifiers.maximum_entropy), "sklearn"
+    ),
+    "crf": ComparedMethod("CRF", _imported("crf", "conditional_random_field"), "pycrfsuite"),
+    "crf-pairs": ComparedMethod(
         "CRF, paired features",
         _imported("crf", "conditional_random_field", paired=True),
         "pycrfsuite",
     ),
-    "naive-bayes": Method("Naive Bayes", _classifier(classifiers.naive_bayes), "sklearn"),
-    "ibk": Method("IBk", _classifier(classifiers.nearest_neighbor)),
-    "tree": Method("Decision tree (CART)", _classifier(classifiers.decision_tree), "sklearn"),
-    "bagging": Method("Bagged trees", _classifier(classifiers.bagging), "sklearn"),
+    "naive-bayes": ComparedMethod("Naive Bayes", _classifier(classifiers.naive_bayes), "sklearn"),
+    "ibk": ComparedMethod("IBk", _classifier(classifiers.nearest_neighbor)),
+    "tree": ComparedMethod(
+        "Decision tree (CART)", _classifier(classifiers.decision_tree), "sklearn"
+    ),
+    "bagging": ComparedMethod("Bagged trees", _classifier(classifiers.bagging), "sklearn"),
 }
 FOR_TEXT = tuple(name for name in METHODS if name not in ("pretrained", "crf-pairs"))
 FOR_GENERATED = ("crf", "naive-bayes", "ibk", "bagging", "tree", "crf-pairs")

@@ -26,7 +26,7 @@ class Estimate(Struct, frozen=True):
     high: float
 
 
-class Confusion(Struct, frozen=True):
+class ConfusionMatrix(Struct, frozen=True):
     """`counts[i][j]` words that are `labels[i]` were tagged `labels[j]`."""
 
     labels: list[str]
@@ -71,7 +71,7 @@ def heads(tags: Tags) -> list[list[str]]:
     return [[parse(tag).head or tag for tag in sentence] for sentence in tags]
 
 
-def confusion(gold: Tags, predicted: Tags) -> Confusion:
+def confusion(gold: Tags, predicted: Tags) -> ConfusionMatrix:
     """Cross the commonest labels; the rest share a row and a column."""
     pairs = Counter(
         pair for both in zip(gold, predicted, strict=True) for pair in zip(*both, strict=True)
@@ -84,7 +84,7 @@ def confusion(gold: Tags, predicted: Tags) -> Confusion:
     counts = [[0] * len(labels) for _ in labels]
     for (right, given), count in pairs.items():
         counts[places.get(right, -1)][places.get(given, -1)] += count
-    return Confusion(labels, counts)
+    return ConfusionMatrix(labels, counts)
 
 
 def _ratio(counts: Counts, weights: NDArray[np.int64]) -> float:

@@ -4,7 +4,7 @@ from marshmallow import Schema
 from msgspec import Struct, structs
 
 from geiton.server.storage.connection import Transaction
-from geiton.server.storage.tokens import SCOPES, Token
+from geiton.server.storage.tokens import SCOPES, AccessToken
 from geiton_service.http import fields as common
 from geiton_service.http.access import caller, needs
 from geiton_service.http.context import store
@@ -21,14 +21,14 @@ class TokenRequestSchema(Schema):
     model = common.name("Limits the token to one model.", "el", allow_none=True)
 
 
-class NewToken(Token, frozen=True, kw_only=True):
+class NewToken(AccessToken, frozen=True, kw_only=True):
     """A token with its secret, which is shown once and never stored."""
 
     token: str | None
 
 
 class TokenList(Struct):
-    tokens: list[Token]
+    tokens: list[AccessToken]
     next: int | None
 
 
@@ -47,7 +47,7 @@ def list_tokens(query: dict[str, Any]) -> TokenList:
 @writes(NewToken, 201)
 def create_token(transaction: Transaction, body: dict[str, Any]) -> Reply:
     """Create a token"""
-    token = Token(**body)
+    token = AccessToken(**body)
     secret = store().tokens.create(transaction, token)
     created = NewToken(**structs.asdict(token), token=secret)
     return Reply(created, repeated=structs.replace(created, token=None))
@@ -55,15 +55,15 @@ def create_token(transaction: Transaction, body: dict[str, Any]) -> Reply:
 
 @blueprint.delete("/tokens/<token_name>")
 @needs("admin")
-@writes(Token)
-def revoke_token(transaction: Transaction, token_name: str) -> Token:
+@writes(AccessToken)
+def revoke_token(transaction: Transaction, token_name: str) -> AccessToken:
     """Revoke a token, at once"""
     return store().tokens.revoke(transaction, token_name)
 
 
 @blueprint.get("/caller")
 @needs("tag", checks_model=True)
-@returns(Token)
-def get_caller() -> Token:
+@returns(AccessToken)
+def get_caller() -> AccessToken:
     """Show your own token's name, scope and model"""
     return caller()

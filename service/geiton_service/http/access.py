@@ -14,7 +14,7 @@ from werkzeug.exceptions import Forbidden, Unauthorized
 
 from geiton.server.storage.connection import OUTAGES
 from geiton.server.storage.taggers import OUTAGE_PAUSE_SECONDS
-from geiton.server.storage.tokens import Scope, Token, Tokens, fingerprint
+from geiton.server.storage.tokens import AccessToken, Scope, Tokens, fingerprint
 from geiton_service.http.origins import check_origin, is_loopback
 from geiton_service.http.rates import RateLimit
 from geiton_worker.config import Config, host_names
@@ -23,8 +23,8 @@ V = TypeVar("V", bound=Callable[..., Any])
 OUTAGE_GRACE_SECONDS = 600
 """How long after its last check a token still works while Redis is down."""
 PATH_TOKEN = "geiton.path_token"
-LOCAL = Token(name="(local)", scope="admin")
-ADMIN = Token(name="(admin)", scope="admin")
+LOCAL = AccessToken(name="(local)", scope="admin")
+ADMIN = AccessToken(name="(admin)", scope="admin")
 
 
 class Need(NamedTuple):
@@ -47,8 +47,8 @@ def need_of(view: Callable[..., Any]) -> Need:
     return getattr(view, "need", Need("admin"))
 
 
-def caller() -> Token:
-    token: Token = g.caller
+def caller() -> AccessToken:
+    token: AccessToken = g.caller
     return token
 
 
@@ -85,7 +85,7 @@ class Gate:
         self._allowed_hosts = host_names(config.allowed_hosts)
         self._rate = RateLimit(config.requests_per_minute)
         self._tokens = tokens
-        self._checked: TTLCache[str, Token] = TTLCache(10_000, OUTAGE_GRACE_SECONDS)
+        self._checked: TTLCache[str, AccessToken] = TTLCache(10_000, OUTAGE_GRACE_SECONDS)
         self._lock = threading.Lock()
         self._ask_again_at = 0.0
 
@@ -125,7 +125,7 @@ class Gate:
         name = (request.view_args or {}).get("name")
         require(need.scope, token.model if need.checks_model else name)
 
-    def _identify(self) -> Token | None:
+    def _identify(self) -> AccessToken | None:
         given = request.authorization
         in_header = given and (given.token or given.password or given.username)
         secret = request.environ.get(PATH_TOKEN) or in_header

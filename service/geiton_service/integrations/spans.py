@@ -12,7 +12,7 @@ from msgspec import Struct
 from geiton import labels
 from geiton.corpus import Sentence, Span
 from geiton.labels import Label, entities
-from geiton_service.integrations.vocabulary import Vocabulary
+from geiton_service.integrations.vocabulary import TagParts
 
 QUOTED_CHARACTERS = 60
 QUOTED_WORDS = 4
@@ -84,7 +84,7 @@ class AlignedWords:
             return range(0)
         return range(bisect_right(self._ends, start), bisect_left(self._starts, end))
 
-    def regions(self, tags: Sequence[str | None], vocabulary: Vocabulary) -> Iterator[Region]:
+    def regions(self, tags: Sequence[str | None], vocabulary: TagParts) -> Iterator[Region]:
         """Give a region for each tagged word, or for each entity."""
         if not vocabulary.is_entities:
             for word, tag in enumerate(tags):
@@ -97,7 +97,7 @@ class AlignedWords:
                 yield Region(self._starts[words[0]], self._ends[words[-1]], f"B-{kind}", words)
 
     def place(
-        self, marks: Iterable[Mark], vocabulary: Vocabulary, where: str, *, complete: bool = False
+        self, marks: Iterable[Mark], vocabulary: TagParts, where: str, *, complete: bool = False
     ) -> Placed:
         """Turn marks into labels. If they are `complete`, unmarked words lie outside any entity."""
         placing = _Placing(self, vocabulary, where)
@@ -115,7 +115,7 @@ class AlignedWords:
 
 
 class _Placing:
-    def __init__(self, words: AlignedWords, vocabulary: Vocabulary, where: str) -> None:
+    def __init__(self, words: AlignedWords, vocabulary: TagParts, where: str) -> None:
         self._words, self._vocabulary, self._where = words, vocabulary, where
         self.tags: list[str | None] = [None] * len(words.spans)
         self.unplaced: list[Unplaced] = []

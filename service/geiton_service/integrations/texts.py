@@ -15,7 +15,7 @@ from geiton_service.http.tagging import split_text
 from geiton_service.integrations.spans import AlignedWords
 
 
-class Texts:
+class ToolTexts:
     """Cuts texts for one request.
 
     The corpus's words come first, since a person may have mended them. Then comes the cut that a

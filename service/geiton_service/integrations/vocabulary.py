@@ -34,7 +34,7 @@ UD_FEATURES = {
 WAY_OUT = "Correct it, or declare it with PUT /v1/models/{name}/tags, and send it again."
 
 
-class Vocabulary:
+class TagParts:
     """The heads and features of a tag set. An entity's type counts as a head."""
 
     def __init__(self, tags: AllowedTags, *, new_tags: bool = False) -> None:
@@ -55,7 +55,7 @@ class Vocabulary:
         self.settle = cache(self._settle)
 
     @classmethod
-    def of(cls, model: Model, *, new_tags: bool = False) -> "Vocabulary":
+    def of(cls, model: Model, *, new_tags: bool = False) -> "TagParts":
         with store().corpora.open(model) as ledger:
             return cls(tag_set(store(), model, ledger), new_tags=new_tags)
 
@@ -128,7 +128,7 @@ class Layer:
     """The one attribute that a tool shows: `pos`, `features`, a feature's name, or the `tag`."""
 
     name: str
-    vocabulary: Vocabulary
+    vocabulary: TagParts
 
     def __post_init__(self) -> None:
         names = ["pos", "tag"]

@@ -22,7 +22,7 @@ class Stop(BaseException):
 
 
 @dataclass
-class Part:
+class SupervisedProcess:
     """One process of the service, and how to start it again."""
 
     name: str
@@ -41,8 +41,8 @@ class Supervisor:
 
     def __init__(self, grace: int) -> None:
         self.grace = grace
-        self._parts: list[Part] = []
-        self._last: list[Part] = []
+        self._parts: list[SupervisedProcess] = []
+        self._last: list[SupervisedProcess] = []
         self._signals = 0
         self._interruptible = False
 
@@ -61,7 +61,7 @@ class Supervisor:
         return isinstance(error, Stop)
 
     def add(self, name: str, start: Callable[[], Child], *, last: bool = False) -> None:
-        part = Part(name, start, start(), time.monotonic())
+        part = SupervisedProcess(name, start, start(), time.monotonic())
         self._parts.append(part)
         if last:
             self._last.append(part)
@@ -101,7 +101,7 @@ class Supervisor:
             self._interruptible = False
             raise Stop
 
-    def _revive(self, part: Part) -> None:
+    def _revive(self, part: SupervisedProcess) -> None:
         now = time.monotonic()
         if part.restart_at is None:
             log.warning("%s; starting it again.", _ending(part))
@@ -116,13 +116,13 @@ class Supervisor:
                 self._schedule(part, now)
 
     @staticmethod
-    def _schedule(part: Part, now: float) -> None:
+    def _schedule(part: SupervisedProcess, now: float) -> None:
         """Pause longer each time that a part dies young."""
         died_young = now - part.started < 3
         part.pause = min(max(2 * part.pause, 0.2), LONGEST_PAUSE_SECONDS) if died_young else 0
         part.restart_at = now + part.pause
 
-    def _stop(self, parts: list[Part]) -> None:
+    def _stop(self, parts: list[SupervisedProcess]) -> None:
         for part in parts:
             part.child.ask_to_stop()
         deadline = time.monotonic() + self.grace
@@ -134,6 +134,6 @@ class Supervisor:
             part.child.kill()
 
 
-def _ending(part: Part) -> str:
+def _ending(part: SupervisedProcess) -> str:
     code = part.child.process.returncode
     return f"{part.name} " + (f"got signal {-code}" if code < 0 else f"ended with status {code}")

@@ -11,14 +11,14 @@ from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
 from geiton_service.integrations.offsets import Offsets
 from geiton_service.integrations.spans import AlignedWords, Mark, own_spans
-from geiton_service.integrations.vocabulary import Vocabulary
+from geiton_service.integrations.vocabulary import TagParts
 from tests.service.integrations.helpers import ENTITY_TEXT, TEXT, span_of
 
 
 def vocabulary(task, *tags):
     ledger = Ledger()
     ledger.apply(Change(steps=(Declare(tags),), source="edit"))
-    return Vocabulary(TagSet(ledger, Settings(task=task)))
+    return TagParts(TagSet(ledger, Settings(task=task)))
 
 
 MORPHOLOGY = vocabulary(

@@ -19,7 +19,7 @@ SCOPES: tuple[Scope, ...] = ("tag", "annotate", "admin")
 """Each scope includes those before it."""
 
 
-class Token(Struct, frozen=True, kw_only=True):
+class AccessToken(Struct, frozen=True, kw_only=True):
     """Who may do what. With `model` set, the token is for that model alone."""
 
     name: str
@@ -40,21 +40,23 @@ class Tokens:
     def __init__(self, connection: Connection) -> None:
         self._client = connection.client
 
-    def find(self, secret: str) -> Token | None:
+    def find(self, secret: str) -> AccessToken | None:
         stored = self._client.hget(keys.TOKENS, fingerprint(secret))
-        return None if stored is None else msgspec.json.decode(stored, type=Token)
+        return None if stored is None else msgspec.json.decode(stored, type=AccessToken)
 
     def exist(self) -> bool:
         return bool(self._client.exists(keys.TOKENS))
 
-    def all(self) -> list[Token]:
+    def all(self) -> list[AccessToken]:
         return sorted(self.by_fingerprint().values(), key=lambda token: token.name)
 
-    def by_fingerprint(self) -> dict[str, Token]:
+    def by_fingerprint(self) -> dict[str, AccessToken]:
         stored = self._client.hgetall(keys.TOKENS).items()
-        return {hashed.decode(): msgspec.json.decode(item, type=Token) for hashed, item in stored}
+        return {
+            hashed.decode(): msgspec.json.decode(item, type=AccessToken) for hashed, item in stored
+        }
 
-    def create(self, transaction: Transaction, token: Token) -> str:
+    def create(self, transaction: Transaction, token: AccessToken) -> str:
         """Store a token, and give its secret, which nobody can look up later."""
         check_name("a token", token.name)
         transaction.watch(keys.TOKENS)
@@ -64,7 +66,7 @@ class Tokens:
         transaction.write.hset(keys.TOKENS, fingerprint(secret), msgspec.json.encode(token))
         return secret
 
-    def revoke(self, transaction: Transaction, name: str) -> Token:
+    def revoke(self, transaction: Transaction, name: str) -> AccessToken:
         transaction.watch(keys.TOKENS)
         for hashed, token in self.by_fingerprint().items():
             if token.name == name:

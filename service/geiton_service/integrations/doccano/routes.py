@@ -28,8 +28,8 @@ from geiton_service.integrations.doccano import examples, jsonl
 from geiton_service.integrations.intake import Received
 from geiton_service.integrations.offsets import Unit
 from geiton_service.integrations.spans import AlignedWords, Unplaced
-from geiton_service.integrations.texts import Texts
-from geiton_service.integrations.vocabulary import Layer, Vocabulary
+from geiton_service.integrations.texts import ToolTexts
+from geiton_service.integrations.vocabulary import Layer, TagParts
 
 JSON_LINES = REGISTRY["jsonl"].media_type
 blueprint = Blueprint(
@@ -109,7 +109,7 @@ def auto_label(options: dict[str, Any], body: dict[str, Any], name: str) -> Auto
     With the scope `annotate`, it remembers how the text was cut, for the import that follows.
     """
     model = store().models.get(name)
-    layer, texts = Layer(options["layer"], Vocabulary.of(model)), Texts(model)
+    layer, texts = Layer(options["layer"], TagParts.of(model)), ToolTexts(model)
     if (served := store().taggers.live(model)) is None:
         return AutoLabels(None, [])
     words = texts.words(body["text"])
@@ -127,7 +127,7 @@ def auto_label(options: dict[str, Any], body: dict[str, Any], name: str) -> Auto
 def export(options: dict[str, Any], name: str) -> Response:
     """Export sentences and their labels as doccano's JSONL"""
     model = store().models.get(name)
-    layer = Layer(options["layer"], Vocabulary.of(model))
+    layer = Layer(options["layer"], TagParts.of(model))
 
     def line(entry: Entry) -> bytes:
         text = entry.sentence.text
@@ -179,8 +179,8 @@ def _read_upload(model: Model, options: dict[str, Any], received: Received) -> l
     name, data = bodies.upload()
     if data.startswith(b"PK\x03\x04"):
         raise FormatError(name, None, "This is a zip file. Unpack it, and send the .jsonl in it.")
-    layer = Layer(options["layer"], Vocabulary.of(model, new_tags=options["new_tags"]))
-    texts, sentences, count = Texts(model), [], 0
+    layer = Layer(options["layer"], TagParts.of(model, new_tags=options["new_tags"]))
+    texts, sentences, count = ToolTexts(model), [], 0
     for example in jsonl.read(formats.decode(data, name, options.get("encoding")), name):
         try:
             words = texts.words(example.text)

@@ -22,7 +22,7 @@ PREDICTED = "inception_internal_predicted"
 _CAS, _ID = "http:///uima/cas.ecore", "{http://www.omg.org/XMI}id"
 
 
-class Annotation(NamedTuple):
+class CasAnnotation(NamedTuple):
     start: int
     end: int
     value: str
@@ -45,7 +45,7 @@ def library() -> ModuleType:
     return module
 
 
-class Reader:
+class CasReader:
     """Reads the documents of one call: their type system, and one feature of one layer."""
 
     def __init__(self, type_system: str, layer: str, feature: str, tokenizer: Tokenizer) -> None:
@@ -66,14 +66,14 @@ class Reader:
             )
         self.words_of = cache(lambda token: _words_of(token, tokenizer))
 
-    def read(self, xmi: str, name: str) -> "Document":
+    def read(self, xmi: str, name: str) -> "CasDocument":
         with _explained(name):
             cas = library().load_cas_from_xmi(safe_xml.vetted(xmi, name), typesystem=self.types)
-            return Document(self, cas, xmi)
+            return CasDocument(self, cas, xmi)
 
 
-class Document:
-    def __init__(self, reader: Reader, cas: Any, xmi: str) -> None:
+class CasDocument:
+    def __init__(self, reader: CasReader, cas: Any, xmi: str) -> None:
         self._reader, self._cas, self._xmi = reader, cas, xmi
         text = cas.sofa_string or ""
         tokens = list(_apart(text, self._spans(TOKEN)))
@@ -84,7 +84,7 @@ class Document:
         )
         self.words = AlignedWords(text, [_sentence(text, g, reader.words_of) for g in groups if g])
         self.annotations = [
-            Annotation(int(found.begin), int(found.end), found.get(reader.feature) or "")
+            CasAnnotation(int(found.begin), int(found.end), found.get(reader.feature) or "")
             for found in cas.select(reader.layer)
             if not (PREDICTED in reader.declared and found.get(PREDICTED))
         ]

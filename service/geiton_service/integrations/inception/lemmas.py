@@ -7,7 +7,7 @@ from math import prod
 from geiton.errors import InvalidInputError
 from geiton.results import TaggedWord
 from geiton.server.ledger.editing import check_lemma
-from geiton_service.integrations.inception.documents import Annotation, Suggestion
+from geiton_service.integrations.inception.documents import CasAnnotation, Suggestion
 from geiton_service.integrations.inception.suggestions import JOINER
 from geiton_service.integrations.spans import AlignedWords, Placed
 
@@ -26,7 +26,7 @@ def suggest(words: AlignedWords, tagged: Sequence[Sequence[TaggedWord]]) -> Iter
                 yield Suggestion(*place, value, score, reason if voters else None)
 
 
-def place(words: AlignedWords, annotations: Iterable[Annotation], where: str) -> Placed:
+def place(words: AlignedWords, annotations: Iterable[CasAnnotation], where: str) -> Placed:
     """Turn annotations into the lemmas of their tokens' words."""
     tokens = {
         (sentence.start + start, sentence.start + end): range(first + own.start, first + own.stop)

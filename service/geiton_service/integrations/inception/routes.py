@@ -19,7 +19,12 @@ from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns
 from geiton_service.http.tagging import MAX_NEIGHBORS_PER_REPLY, tag_sentences
 from geiton_service.integrations.inception import documents, lemmas, suggestions
-from geiton_service.integrations.inception.documents import DKPRO, Annotation, Document, Reader
+from geiton_service.integrations.inception.documents import (
+    DKPRO,
+    CasAnnotation,
+    CasDocument,
+    CasReader,
+)
 from geiton_service.integrations.intake import (
     Intake,
     Item,
@@ -29,7 +34,7 @@ from geiton_service.integrations.intake import (
     message_body,
 )
 from geiton_service.integrations.spans import AlignedWords, Placed
-from geiton_service.integrations.vocabulary import Layer, Vocabulary
+from geiton_service.integrations.vocabulary import Layer, TagParts
 
 blueprint = Blueprint(
     "inception",
@@ -160,16 +165,16 @@ def train(name: str) -> Received | Response:
     return intake.received if intake.received.unplaced else Response(status=204)
 
 
-def _reader(call: _Call, model: Model) -> Reader:
+def _reader(call: _Call, model: Model) -> CasReader:
     layer, feature = call.metadata.layer, call.metadata.feature
-    return Reader(call.type_system, layer, feature, tokenizer_of(store(), model))
+    return CasReader(call.type_system, layer, feature, tokenizer_of(store(), model))
 
 
 def _layer(metadata: _Metadata, model: Model) -> Layer | None:
     """Give the part of a tag that the recommender is for, or None if it is for lemmas."""
     if metadata.layer == LEMMA or metadata.feature.casefold() == "lemma":
         return None
-    vocabulary = Vocabulary.of(model)
+    vocabulary = TagParts.of(model)
     fits = {
         POS: not vocabulary.is_entities,
         FEATURES: vocabulary.is_morphology,
@@ -186,7 +191,7 @@ def _layer(metadata: _Metadata, model: Model) -> Layer | None:
 
 
 def _news(
-    source: _Source, metadata: _Metadata, reader: Reader, layer: Layer | None, intake: Intake
+    source: _Source, metadata: _Metadata, reader: CasReader, layer: Layer | None, intake: Intake
 ) -> Iterator[Item]:
     """Give the document's changed sentences, and once they are in, stamp the document.
 
@@ -219,7 +224,7 @@ def _news(
         intake.note(reference, whole)
 
 
-def _by_sentence(document: Document) -> dict[int, list[Annotation]]:
+def _by_sentence(document: CasDocument) -> dict[int, list[CasAnnotation]]:
     """Group annotations under the start of each sentence in which they begin or end."""
     starts = [sentence.start for sentence in document.words.sentences]
     grouped = defaultdict(list)
@@ -231,7 +236,7 @@ def _by_sentence(document: Document) -> dict[int, list[Annotation]]:
 
 
 def _read(
-    words: AlignedWords, annotations: list[Annotation], layer: Layer | None, where: str
+    words: AlignedWords, annotations: list[CasAnnotation], layer: Layer | None, where: str
 ) -> Placed:
     if layer is None:
         return lemmas.place(words, annotations, where)

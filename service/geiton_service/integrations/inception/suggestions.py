@@ -11,7 +11,7 @@ from math import prod
 from geiton.corpus import Span
 from geiton.labels import NOTHING, Label
 from geiton.results import Neighbor, TaggedWord
-from geiton_service.integrations.inception.documents import Annotation, Suggestion
+from geiton_service.integrations.inception.documents import CasAnnotation, Suggestion
 from geiton_service.integrations.spans import AlignedWords, Mark
 from geiton_service.integrations.vocabulary import Layer
 
@@ -51,7 +51,7 @@ def suggest(
                 yield Suggestion(anchors[group[0]][0], anchors[group[-1]][1], value, score, reason)
 
 
-def marks(words: AlignedWords, annotation: Annotation, layer: Layer) -> list[Mark]:
+def marks(words: AlignedWords, annotation: CasAnnotation, layer: Layer) -> list[Mark]:
     start, end, value = annotation
     if layer.vocabulary.is_entities:
         return [Mark(start, end, Label(value.strip(), ()))]

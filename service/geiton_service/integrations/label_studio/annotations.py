@@ -16,15 +16,15 @@ from geiton_service.integrations.label_studio.config import Scheme
 from geiton_service.integrations.label_studio.messages import (
     SOURCE,
     Annotation,
-    Event,
     Person,
     Task,
+    WebhookCall,
     annotator_of,
     asked_in,
 )
 from geiton_service.integrations.spans import Placed, Unplaced
-from geiton_service.integrations.texts import Texts
-from geiton_service.integrations.vocabulary import Vocabulary
+from geiton_service.integrations.texts import ToolTexts
+from geiton_service.integrations.vocabulary import TagParts
 
 SAVED = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED")
 
@@ -34,9 +34,9 @@ class Annotations:
         self._model, self._project, self._config = model, project, label_config
         self._prefix = f"{SOURCE} {project}"
         self._intake = Intake(model, SOURCE)
-        self._texts = Texts(model)
+        self._texts = ToolTexts(model)
 
-    def apply(self, event: Event) -> Received:
+    def apply(self, event: WebhookCall) -> Received:
         if event.action in SAVED:
             return self.take(_with_tasks(event))
         if event.action == "TASKS_CREATED":
@@ -74,7 +74,7 @@ class Annotations:
     def _scheme(self) -> Scheme:
         if self._config is None:
             raise InvalidInputError("The event's `project` has no `label_config`.")
-        return Scheme(self._config, Vocabulary.of(self._model))
+        return Scheme(self._config, TagParts.of(self._model))
 
     def _read(self, annotation: Annotation, task: Task) -> Placed:
         if annotation.was_cancelled:
@@ -98,7 +98,7 @@ class Annotations:
                     store().requests.withdraw(transaction, self._model, request)
 
 
-def _with_tasks(event: Event) -> list[tuple[Annotation, Task]]:
+def _with_tasks(event: WebhookCall) -> list[tuple[Annotation, Task]]:
     if event.annotation is None or event.task is None:
         raise InvalidInputError(
             f"{event.action} needs `annotation` and `task`. Have the webhook send its payload."

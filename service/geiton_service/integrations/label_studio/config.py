@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from geiton.errors import ConflictError, InvalidInputError, LimitError
 from geiton.labels import Label
 from geiton_service.integrations import safe_xml
-from geiton_service.integrations.vocabulary import Vocabulary
+from geiton_service.integrations.vocabulary import TagParts
 
 Path = tuple[str, ...]
 """One value of a control. Only a taxonomy's has several steps."""
@@ -16,7 +16,7 @@ MAX_CONFIG_CHARACTERS = 1_000_000
 _KINDS = ("labels", "choices", "taxonomy")
 
 
-def write_config(vocabulary: Vocabulary, *, features: bool = True) -> str:
+def write_config(vocabulary: TagParts, *, features: bool = True) -> str:
     """Offer the heads as labels, and for a chosen word the features that go with its head."""
     if not vocabulary.heads:
         raise ConflictError(
@@ -58,7 +58,7 @@ class Control:
 class Scheme:
     """What a project's config means for one model. Controls for other models are left alone."""
 
-    def __init__(self, config: str, vocabulary: Vocabulary) -> None:
+    def __init__(self, config: str, vocabulary: TagParts) -> None:
         if len(config) > MAX_CONFIG_CHARACTERS:
             subject = "The number of characters in the labelling config"
             raise LimitError(subject, len(config), MAX_CONFIG_CHARACTERS, "Shorten it.")

@@ -52,7 +52,7 @@ class Project(Struct):
         return f"{self.id}.{int(self.created_at.timestamp()) if self.created_at else 0}"
 
 
-class Event(Struct):
+class WebhookCall(Struct):
     action: str
     project: Project | None = None
     annotation: Annotation | list[Annotation] | None = None

@@ -24,7 +24,7 @@ _UNNAMED_KEY = "$undefined$"
 """Where Label Studio puts each line of an imported text file."""
 
 
-class Prediction(Struct):
+class TaskPrediction(Struct):
     model_version: str
     score: float
     """The mean confidence of the words asked about. Label Studio sorts the lowest first."""
@@ -55,7 +55,7 @@ def predict(
     scheme: Scheme,
     asked: Asked,
     version: str,
-) -> Prediction:
+) -> TaskPrediction:
     """Suggest tags for the words asked about, or all. Submitting makes each suggestion a label."""
     flat = list(chain.from_iterable(tagged))
     wanted: Sequence[int] = range(len(flat))
@@ -70,7 +70,7 @@ def predict(
         for item in _items(words, region, min(flat[w].confidence for w in region.words), scheme)
     ]
     score = fmean(flat[word].confidence for word in wanted) if wanted else 1.0
-    return Prediction(version, round(score, 4), result)
+    return TaskPrediction(version, round(score, 4), result)
 
 
 def read(

@@ -18,8 +18,8 @@ from geiton_service.integrations.intake import Received, message, message_body
 from geiton_service.integrations.label_studio import messages, regions
 from geiton_service.integrations.label_studio.annotations import Annotations
 from geiton_service.integrations.label_studio.config import Scheme, write_config
-from geiton_service.integrations.texts import Texts
-from geiton_service.integrations.vocabulary import Vocabulary
+from geiton_service.integrations.texts import ToolTexts
+from geiton_service.integrations.vocabulary import TagParts
 from geiton_worker.logs import log
 
 blueprint = Blueprint(
@@ -56,7 +56,7 @@ class BackendVersions(Struct):
 class TaskPredictions(Struct):
     """For each task, in order: its prediction, or an empty list."""
 
-    results: list[regions.Prediction | list[regions.Prediction]]
+    results: list[regions.TaskPrediction | list[regions.TaskPrediction]]
 
 
 class HeldAnnotations(Struct):
@@ -97,7 +97,7 @@ def versions(name: str) -> BackendVersions:
 @documented({"application/xml": TEXT})
 def labelling_config(options: dict[str, Any], name: str) -> Response:
     """Generate a labelling config from the tag set"""
-    vocabulary = Vocabulary.of(store().models.get(name))
+    vocabulary = TagParts.of(store().models.get(name))
     return Response(write_config(vocabulary, **options), mimetype="application/xml")
 
 
@@ -115,7 +115,7 @@ def predict(name: str) -> TaskPredictions:
     reply = TaskPredictions([[] for _ in call.tasks])
     if (served := store().taggers.live(model)) is None:
         return reply
-    vocabulary, texts = Vocabulary.of(model), Texts(model)
+    vocabulary, texts = TagParts.of(model), ToolTexts(model)
     scheme = Scheme(call.label_config or write_config(vocabulary), vocabulary)
     version, allowance = _version_name(name, served.version.refit), config().max_request_words
     for position, task in enumerate(call.tasks):
@@ -143,7 +143,7 @@ def webhook(name: str) -> Received:
 
     An event may come twice or late. START_TRAINING starts a refit.
     """
-    event, model = message(messages.Event, TOOL), store().models.get(name)
+    event, model = message(messages.WebhookCall, TOOL), store().models.get(name)
     if event.action == "START_TRAINING":
         _refit(model)
     elif event.project is not None:
