@@ -26,6 +26,7 @@ MAGIC = b"\x89GEITON\n"
 _HEADER = struct.Struct("<8sIQ")
 _LENGTH = struct.Struct("<Q")
 _CHECKSUM_BYTES = 32
+_LEVEL = 3
 
 Contents = Mapping[str, Any]
 """Parts by name: numpy arrays, bytes, or anything that msgspec writes as JSON."""
@@ -76,7 +77,7 @@ class Parts:
             wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
         )
         self.require(fits and array.dtype == kind, f"{part} has the wrong type or shape")
-        self.require(np.isfinite(array).all(), f"{part} holds values that are not numbers")
+        self.require(_is_finite(array), f"{part} holds values that are not numbers")
         if within and array.size:
             inside = within[0] <= array.min().item() and array.max().item() < within[1]
             self.require(inside, f"{part} holds values out of range")
@@ -98,6 +99,12 @@ class Parts:
         return Parts(inner, self.name, self.format)
 
 
+def _is_finite(array: NDArray[Any]) -> bool:
+    if array.dtype == np.float16:  # numpy is slow at these; an exponent of all ones is not finite.
+        return bool((array.view(np.uint16) & 0x7FFF).max(initial=0) < 0x7C00)
+    return bool(np.isfinite(array).all())
+
+
 def nest(prefix: str, contents: Contents) -> Contents:
     return {f"{prefix}/{part}": value for part, value in contents.items()}
 
@@ -107,12 +114,26 @@ def pack(contents: Contents) -> bytes:
     table = msgspec.json.encode(
         {part: {"kind": array.dtype.str, "shape": array.shape} for part, array in arrays.items()}
     )
-    body = b"".join([_LENGTH.pack(len(table)), table, *(a.tobytes() for a in arrays.values())])
-    if len(body) > MAX_UNPACKED_MODEL_BYTES:  # It could be stored, but never loaded.
+    pieces = [(_LENGTH.pack(len(table)) + table, _LEVEL)]
+    # Weights hardly shrink, and unpacking them would be a good part of the time to load a model.
+    pieces += [(a.tobytes(), 0 if a.dtype.kind == "f" else _LEVEL) for a in arrays.values()]
+    size = sum(len(piece) for piece, _ in pieces)
+    if size > MAX_UNPACKED_MODEL_BYTES:  # It could be stored, but never loaded.
         way_out = "Train on fewer words."
-        raise LimitError("The model's size in bytes", len(body), MAX_UNPACKED_MODEL_BYTES, way_out)
-    header, stream = _HEADER.pack(MAGIC, FORMAT, len(body)), zlib.compress(body, level=3)
+        raise LimitError("The model's size in bytes", size, MAX_UNPACKED_MODEL_BYTES, way_out)
+    header, stream = _HEADER.pack(MAGIC, FORMAT, size), _deflate(pieces)
     return header + _checksum(header, stream) + stream
+
+
+def _deflate(pieces: list[tuple[bytes, int]]) -> bytes:
+    """Make one zlib stream (RFC 1950) of pieces that each have their own level of compression."""
+    blocks, checksum = [b"\x78\x01"], zlib.adler32(b"")
+    for piece, level in pieces:
+        deflater = zlib.compressobj(level, wbits=-zlib.MAX_WBITS)
+        blocks += [deflater.compress(piece), deflater.flush(zlib.Z_SYNC_FLUSH)]
+        checksum = zlib.adler32(piece, checksum)
+    last = zlib.compressobj(wbits=-zlib.MAX_WBITS).flush()
+    return b"".join([*blocks, last, checksum.to_bytes(4, "big")])
 
 
 def unpack(data: bytes, name: str) -> Parts:
