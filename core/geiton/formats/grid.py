@@ -11,7 +11,9 @@ from typing import NamedTuple
 from geiton.errors import FormatError, LimitError
 from geiton.formats import comments, headings
 from geiton.formats.headings import heading
+from geiton.formats.schemes import are_upos
 from geiton.formats.source import SAMPLE_CHARACTERS, TextSource, numbered_lines, quoted
+from geiton.labels.entities import is_iob
 
 MAX_COLUMNS = 500
 GLUE = "<g/>"
@@ -65,6 +67,8 @@ def read_grid(source: TextSource, column: str | None, *, whole: bool) -> Grid:
         if is_header(line.cells, column) and not _recurs(line.cells, lines):
             header, width, lines = line.cells, len(line.cells), lines[index + 1 :]
             break
+    else:
+        lines = lines[_unnamed_heading(lines) :]
 
     def fitted(unfitted: Iterable[Line]) -> Iterator[Line]:
         for line in unfitted:
@@ -208,6 +212,23 @@ def is_header(cells: Sequence[str], column: str | None) -> bool:
     names = {heading(cell[:100]) for cell in cells}
     is_label_named = not _OTHER_HEADINGS.isdisjoint(names) or (column and heading(column) in names)
     return bool(is_label_named) and not names.isdisjoint(chain(headings.WORD, ["text"]))
+
+
+def _unnamed_heading(lines: Sequence[Line]) -> int:
+    """Count the lines of a title, or of a header in other words, above rows that plainly differ."""
+    rows = [(n, line.cells) for n, line in enumerate(lines[:_SAMPLE_LINES]) if line.cells]
+    rows = [(n, cells) for n, cells in rows if cells[0] != "#"]
+    numbered = [cells[0].isdecimal() and len(cells) > 1 for _, cells in rows]
+    for count in (1, 2, 3):
+        if len(rows) >= count + 3 and all(numbered[count:]) and not any(numbered[:count]):
+            return rows[count - 1][0] + 1
+    if len(rows) < 3 or len(rows[0][1]) < 2:
+        return 0
+    first, tags = rows[0][1][-1], {cells[-1] for _, cells in rows[1:]}
+    is_known = next((test for test in (are_upos, is_iob) if test(tags)), None)
+    # A mistyped tag is in capitals, and should be reported.
+    is_heading = is_known and first.isalpha() and not (first.isupper() or is_known({first}))
+    return rows[0][0] + 1 if is_heading else 0
 
 
 def _recurs(cells: Sequence[str], lines: Sequence[Line]) -> bool:

@@ -10,7 +10,7 @@ from geiton.errors import FormatError
 from geiton.formats import headings
 from geiton.formats.grid import Grid
 from geiton.formats.plausibility import resembles
-from geiton.formats.schemes import are_entities, are_upos
+from geiton.formats.schemes import are_entities, are_mostly_entities, are_upos
 from geiton.formats.source import quoted
 from geiton.labels import NOTHING, entities, parse
 from geiton.settings import Settings
@@ -128,7 +128,7 @@ class _Columns:
         known = [lemma, self.headed(headings.SENTENCE), self.headed(headings.DOCUMENT)]
         candidates = range(word + 1, self._table.width) or range(self._leading, word)
         filled = [c for c in candidates if c not in known and self._values(c) - {"-"}]
-        iob = [column for column in filled if are_entities(self._values(column))]
+        iob = [column for column in filled if _hold_entities(self._values(column))]
         upos = [column for column in filled if are_upos(self._values(column))]
         others = [column for column in filled if column not in iob + upos]
         others = [c for c in others if not all(map(str.isdecimal, self._values(c)))] or others
@@ -186,6 +186,10 @@ class _Columns:
             if values and all(parse(f"X|{value}").head == "X" for value in values):
                 return column
         return None
+
+
+def _hold_entities(tags: set[str]) -> bool:
+    return are_entities(tags) or are_mostly_entities(tags)
 
 
 def _are_familiar(tags: set[str]) -> bool:

@@ -36,12 +36,12 @@ class SampleSentence(Struct, frozen=True):
     forms: tuple[str, ...]
     tags: tuple[str | None, ...]
 
-    def shown(self, words: int) -> str:
+    def shown(self, width: int = 96) -> str:
         """Spell out the first words, as `Dogs/NNS bark/VBP`."""
-        pairs = zip(self.forms[:words], self.tags, strict=False)
+        pairs = zip(self.forms, self.tags, strict=True)
         spelled = " ".join(form if tag is None else f"{form}/{tag}" for form, tag in pairs)
-        printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in spelled)
-        return printable + " …" * (len(self.forms) > words)
+        printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in spelled[:width])
+        return printable + "…" * (len(spelled) > width)
 
 
 class Inspection(Struct):

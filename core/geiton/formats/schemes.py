@@ -42,6 +42,12 @@ def are_entities(tags: set[str]) -> bool:
     return "O" in places or (places == set("BI") and any(tag[1:2] == "_" for tag in tags))
 
 
+def are_mostly_entities(tags: set[str]) -> bool:
+    """Tell entity tags with a few stray values, which are faults, from tags of another kind."""
+    right = {tag for tag in tags if entities.is_iob([tag])}
+    return entities.OUTSIDE in right and len(right) > 1 and len(right) >= 2 * len(tags - right)
+
+
 def check_tags(drafts: Sequence[Draft], name: str) -> None:
     """Give every tag its one spelling, or refuse the file at the first bad one."""
     spelled: dict[str | None, str | None] = {None: None}
@@ -100,7 +106,7 @@ def stands_in_conllu(sentence: Sentence) -> bool:
 def _are_evidently_entities(drafts: Sequence[Draft], tags: set[str], settings: Settings) -> bool:
     if settings.task == "xpos":
         return entities.is_entity_scheme(tags) and are_entities(tags)
-    if are_entities(tags):
+    if are_entities(tags) or are_mostly_entities(tags):
         return True
     # Bare labels, as Stanford's tools write them: PERSON PERSON O O.
     outside = sum(draft.tags.count(entities.OUTSIDE) for draft in drafts)

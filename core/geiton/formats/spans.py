@@ -120,7 +120,9 @@ def _misfit(span: _Entity, text: str) -> int:
     if not is_inside or (span.text is not None and span.text.strip() != covered.strip()):
         return 1_000
     cuts = [text[edge - 1 : edge + 1] for edge in span[:2] if 0 < edge < len(text)]
-    cuts_a_word = any(pair.isalpha() and max(pair) < _FIRST_IDEOGRAPH for pair in cuts)
+    cuts_a_word = any(
+        (pair.isalpha() or pair.isdigit()) and max(pair) < _FIRST_IDEOGRAPH for pair in cuts
+    )
     return 1_000 if cuts_a_word and span.text is None else int(covered != covered.strip())
 
 

@@ -137,7 +137,7 @@ def _records(context: ReadContext) -> Iterator[Numbered]:
         is_filled = any(map(str.strip, row))
         if to_skip:
             to_skip -= is_filled
-        elif (is_filled or row == [""]) and row != shape.header:
+        elif (is_filled or len(row) == len(names) == 1) and row != shape.header:
             fits = len(row) in (len(names), max(width, len(names)))
             if fits and not any(map(str.strip, row[len(names) :])):
                 pairs = zip(names, row, strict=False)

@@ -30,6 +30,6 @@ def inspect(file: Path, output: str, settings: Settings, reader: Reader) -> None
         click.echo(f"{name:<12}{getattr(found, name):,}")
     click.echo()
     for sentence in found.sample:
-        click.echo(sentence.shown(words=12))
+        click.echo(sentence.shown())
     for warning in found.warnings:
         click.echo(f"Warning: {warning}", err=True)

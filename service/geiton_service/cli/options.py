@@ -220,7 +220,7 @@ def echo_reading(name: str, found: formats.Inspection, *, verbose: bool = True) 
     if verbose:
         click.echo(f"{name}: {found.summary()}", err=True)
         for sentence in found.sample[:1]:
-            click.echo(f"  {sentence.shown(words=8)}", err=True)
+            click.echo(f"  {sentence.shown()}", err=True)
     for warning in found.warnings:
         click.echo(f"{name}: {warning}", err=True)
 

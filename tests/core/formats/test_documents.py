@@ -46,13 +46,14 @@ def texts(found):
         ("," + CSV.replace("\n1", "\n,1").replace("\n2", "\n,2").replace("\n3", "\n,3"), "a.csv"),
         (gzip.compress(CSV.encode()), "a.csv.gz"),
         (bz2.compress(LINES.encode()), "a.jsonl.bz2"),
+        (CSV.replace("\n2", "\n  \n2"), "a.csv"),
         (LINES, "a.txt"),
         (LINES.replace('"text": ""', '"text": NaN').replace("\n", "\n\n"), "a.jsonl"),
         (json.dumps(RECORDS), "a.json"),
         (json.dumps(RECORDS, indent=2), "a.json"),
         (json.dumps({"documents": RECORDS}, indent=2), "a.json"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_each_record_is_a_document_with_its_id_and_other_fields(text, name):
     found = documents(text, name)
