@@ -3,8 +3,9 @@
     python -m benchmarks.pipeline [--release FOLDER] [--peers] [--copies 15]
 
 The model learns from GDT's training file, and the text is elNER's, which it has never seen. MBT
-gets the same words ready cut, and writes no lemmas. Rates count the wall-clock time of a new
-process, so the machine must be idle, and have two cores for the row with two jobs.
+gets the words ready cut, and writes no lemmas. It slows down on a long input, so it gets every
+tenth sentence, and its time is scaled up. Rates count the wall-clock time of a new process, so the
+machine must be idle, and have two cores for the row with two jobs.
 """
 
 import os
@@ -76,8 +77,20 @@ def raw_text(sentences):
 def compare_rates(given, corpus, sentences, folder):
     words, model, text = sum(map(len, sentences)), folder / "el.geiton", folder / "text.txt"
     (folder / "words.json").write_bytes(msgspec.json.encode(sentences))
-    peers.trained("mbt", corpus, folder)[0].tag(sentences)  # This leaves its input file.
-    mbt = ("mbt", "-s", "settings", "-t", "input", "-o", "output")
+    mbt, sample = peers.trained("mbt", corpus, folder)[0], sentences[::10]
+    mbt.tag(sample)  # This leaves its input file.
+    (folder / "mbt" / "nothing").write_text("a <utt>\n", encoding="ascii")
+
+    def scaled_mbt():
+        command = partial(run, "mbt", "-s", "settings", "-o", "output", "-t")
+        whole, start = (
+            command(name, cwd=folder / "mbt", stderr=subprocess.DEVNULL)
+            for name in ("input", "nothing")
+        )
+        scale = words / sum(map(len, sample))
+        return Usage(
+            *(b + (a - b) * scale for a, b in zip(whole[:2], start[:2], strict=True)), 0, 0
+        )
 
     def library():
         command = [sys.executable, "-c", FIRST_SIGHT, model, folder / "words.json"]
@@ -87,9 +100,7 @@ def compare_rates(given, corpus, sentences, folder):
     found = medians(
         given.turns,
         **{
-            "MBT, ready-cut words": partial(
-                run, *mbt, cwd=folder / "mbt", stderr=subprocess.DEVNULL
-            ),
+            "MBT, ready-cut words": scaled_mbt,
             "`geiton tag`": partial(run, *GEITON, "tag", model, text),
             "`geiton tag --jobs 2`": partial(run, *GEITON, "tag", model, text, "--jobs", 2),
             "`geiton tag --output jsonl`": partial(

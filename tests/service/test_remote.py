@@ -10,6 +10,7 @@ from geiton_service import client as client_module
 from geiton_service import model_client
 from geiton_service.client import Client
 from tests.service.test_tagging_commands import run
+from tests.test_docs import blocks
 
 
 @pytest.fixture
@@ -83,3 +84,11 @@ def test_a_folder_is_uploaded_and_its_documents_are_managed(service, tales):
     listed = json.loads(run("documents", "list", "tales", "--search", "fox", "--output", "json"))
     assert [document["id"] for document in listed["documents"]] == ["fox"]
     assert run("export", "tales", "--finished") == ""
+
+
+@pytest.mark.usefixtures("el")
+def test_the_documented_example_runs(client, tales, capsys):
+    client.model("el").upload(tales / "fox.txt")
+    [example] = blocks("docs/api.md", "py")
+    exec(example.replace('"demo"', '"el"'), {})
+    assert "σ ADP σε\n" in capsys.readouterr().out
