@@ -109,3 +109,16 @@ def test_a_valid_sequence_that_overrules_the_vote_says_so():
 def test_a_vote_that_cannot_be_held_or_listed_is_refused(options):
     with pytest.raises(InvalidInputError, match=f"learned.{next(iter(options))}"):
         read_settings({"learned": options})
+
+
+def test_several_answers_overrule_a_bases_habit_and_one_slip_does_not(greek, seen, unseen):
+    based = Tagger.fit([], greek.settings, base=[greek])
+
+    def share_retagged(form, count):
+        having = [sentence for sentence in seen if form in sentence.forms][:count]
+        answers = [s.with_tags("X" if f == form else None for f in s.forms) for s in having]
+        tags = [w.tag for w in flat(based.amend(answers), unseen) if w.form == form]
+        return tags.count("X") / len(tags)
+
+    assert share_retagged("και", 11) == 1
+    assert share_retagged("το", 1) < 0.3

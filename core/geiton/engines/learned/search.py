@@ -6,7 +6,7 @@ part in the distance or the vote.
 
 import copy
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, compress, repeat
 from typing import Annotated, Self, get_args
@@ -22,6 +22,7 @@ from geiton.engines.learned.condensing import Halves, Prototypes
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.network import EMBEDDING_SIZE
 from geiton.engines.learned.scanning import COSINE_SCALE, Candidates
+from geiton.labels import is_whole
 from geiton.runtime.modelfile import Contents, Parts
 from geiton.settings.learned import LearnedOptions, Votes
 
@@ -37,7 +38,7 @@ _NEAREST_TAKES_ALL = 1e9
 class Weighting(Struct, frozen=True, forbid_unknown_fields=True):
     """The numbers of a vote that are not settings. A model file keeps its own."""
 
-    base_weight: Annotated[float, Meta(ge=1e-3, le=1)] = 0.25
+    base_weight: Annotated[float, Meta(ge=1e-3, le=1)] = 0.05
     """What a base's example counts for, beside one of the user's."""
     logit_weight: _Fraction = 0.0
     """1 in models of format 1, whose nearest example by logit and cosine together gave the tag."""
@@ -150,8 +151,23 @@ class Index:
             new._tag_embeddings = np.ascontiguousarray(widened)
         if len(fitted := removed[removed < len(self._alive)]):
             new._remove(fitted)
-        new._cells = file_in_cells(new._fitted, new._added, new.labels, len(forms))
+        amendments = new._against_bases(added.labels)
+        new._cells = file_in_cells(new._fitted, amendments, new.labels, len(forms))
         return new
+
+    def _against_bases(self, labels: Sequence[str]) -> Rows:
+        """Strengthen a form's amendments by as many as contradict a base, less those that agree.
+
+        One such answer may be an exception, but several are the user's own convention.
+        """
+        rows = self._added
+        if not self._form_counts.has_base:
+            return rows
+        whole = np.array(list(map(is_whole, labels)))[rows.label]
+        against = np.where(rows.guess == rows.label, -1, whole)
+        net = np.bincount(rows.form, against, len(self._added_forms)).astype(np.float32)
+        net *= list(map(self._form_counts.is_bases_alone, self._added_forms))
+        return rows._replace(rarity=rows.rarity * np.maximum(net, 1)[rows.form])
 
     def _remove(self, examples: NDArray[np.int64]) -> None:
         self._alive = self._alive.copy()
@@ -197,7 +213,9 @@ class Index:
         options, logit_weight = self._options, float(self._weighting.logit_weight)
         decay = options.decay + logit_weight * _NEAREST_TAKES_ALL
         scheme = get_args(Votes).index(options.votes)
-        return (scheme, decay, float(self._weighting.base_weight)), logit_weight
+        # Until the user's own examples are fitted, one slip must not outweigh a whole base.
+        base_weight = self._weighting.base_weight if self._form_counts.has_own else 1
+        return (scheme, decay, float(base_weight)), logit_weight
 
     def nearest(self, queries: Floats, sentences: Words, count: int) -> Nearest:
         """Search every living example, exactly."""
@@ -232,6 +250,11 @@ class _FormCounts:
 
     def __init__(self, examples: Examples) -> None:
         self._forms, self._own = examples.forms, examples.own
+        self.has_own, self.has_base = self._own.any(), not self._own.all()
+
+    def is_bases_alone(self, form: str) -> bool:
+        own, base = self._counts
+        return form in base and form not in own
 
     def rarity(self, form: str) -> float:
         own, base = self._counts
