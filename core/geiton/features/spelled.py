@@ -23,6 +23,8 @@ _MARKS = {
 
 def shape(word: str) -> str:
     """Reduce a word to its runs of character classes: "Ab-12" gives "Xx-9"."""
+    if word.isalpha() and word[0].isupper() and word[1:].islower():
+        return "Xx"
     classes = (
         "X" if c.isupper() else "x" if c.isalpha() else "9" if c.isdigit() else c for c in word
     )
