@@ -131,3 +131,35 @@ def test_a_base_settles_greek_contractions_until_the_corpus_has_one():
 def test_a_small_corpus_keeps_its_base_s_segmenter():
     tokenizer = Tokenizer.learn([written("猫|だ|。")], "ja", learned("ja", *JAPANESE))
     assert cut(tokenizer, "社長は雑誌を見た。") == "社長 は 雑誌 を 見 た 。"
+
+
+@pytest.fixture(scope="module")
+def japanese():
+    return learned("ja", *JAPANESE)
+
+
+UNITS = [
+    "学",
+    "生",
+    "は",
+    "コ",
+    "ー",
+    "。",
+    "“",
+    "”",
+    "12",
+    "ab",
+    "กิ",
+    "😀",
+    ".",
+    " ",
+    "\n",
+    "\u3000",
+]
+
+
+@given(text=st.lists(st.sampled_from(UNITS), max_size=30).map("".join))
+def test_a_segmenter_s_words_spell_out_the_text(japanese, text):
+    found = places(japanese, text)
+    assert all(text[start:end] == form for form, start, end in found)
+    assert "".join(form for form, _, _ in found) == "".join(text.split())

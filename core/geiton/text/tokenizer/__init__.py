@@ -18,8 +18,6 @@ from geiton.text.tokenizer.layout import LINE_CONTEXT, blocks
 from geiton.text.tokenizer.multiword import (
     MultiwordExpander,
     MultiwordRules,
-    count_expansions,
-    expansions,
 )
 from geiton.text.tokenizer.punctuation import PunctuationRules, PunctuationSplitter
 from geiton.text.tokenizer.segmentation import (
@@ -29,6 +27,7 @@ from geiton.text.tokenizer.segmentation import (
     merged,
 )
 from geiton.text.tokenizer.sentences import SentenceRules, SentenceSplitter
+from geiton.text.tokenizer.treatments import count_expansions, expansions
 from geiton.text.tokenizer.unspaced import is_unspaced
 from geiton.text.tokenizer.words import WordCutter
 

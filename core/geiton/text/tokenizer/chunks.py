@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import accumulate, chain
 from operator import itemgetter
+from typing import cast
 
 from geiton.text.tokenizer.atoms import CHUNK, SEPARATORS
 from geiton.text.tokenizer.marks import upcoming_class
@@ -67,7 +68,8 @@ class ChunkCache(dict[str, _Entry | None]):
             position += sum(map(len, keys[index:dotted]))
             index = dotted
             entries[index - 1] = self[f"{keys[index - 1]} {upcoming_class(text, position) or 'A'}"]
-        forms = list(chain.from_iterable(map(itemgetter(0), entries)))
-        bounds = accumulate(chain.from_iterable(map(itemgetter(1), entries)), initial=start)
+        settled = cast(list[_Entry], entries)
+        forms = list(chain.from_iterable(map(itemgetter(0), settled)))
+        bounds = accumulate(chain.from_iterable(map(itemgetter(1), settled)), initial=start)
         next(bounds)
         return forms, list(zip(bounds, bounds, strict=True))

@@ -1,29 +1,24 @@
 """Taking a token apart into words: στην into σ and την, don't into do and n't."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from geiton.corpus import Sentence
-from geiton.text.spelling import APOSTROPHES
 from geiton.text.tokenizer.languages import (
     ENGLISH_CLITICS,
     ENGLISH_CONTRACTIONS,
     GREEK_ARTICLES_AFTER_SIGMA,
     Language,
 )
-from geiton.text.tokenizer.unspaced import UNSPACED_RUN
 
 Piece = tuple[str, int, int]
 """A word, and the start and end of the text that it stands for."""
 
-_CLITIC = re.compile(f"(?i)n?[{APOSTROPHES}][a-z]{{1,2}}")
-_LONGEST_TOKEN = 60
+LONGEST_TOKEN = 60
 _LONGEST_AFFIX_CONTEXT = 12
 _STEM_LETTERS_OF_CONTEXT = 4
 _STEMS_FOR_A_RULE = 3
@@ -57,13 +52,13 @@ class MultiwordExpander:
         self.rules = rules
         has_rules = rules.endings or rules.beginnings
         longest = max(map(len, rules.tokens), default=0)
-        self.longest_word = _LONGEST_TOKEN if has_rules else longest
+        self.longest_word = LONGEST_TOKEN if has_rules else longest
         """No longer run of letters or digits is ever split."""
         self._last_letters = {ending[-2:] for ending in rules.endings}
 
     def usual(self, token: str) -> Expansion:
         """Give the corpus's commonest treatment of a token, or of its affix."""
-        if len(token) > (self.longest_word if token.isalpha() else _LONGEST_TOKEN):
+        if len(token) > (self.longest_word if token.isalpha() else LONGEST_TOKEN):
             return WHOLE
         key = self._language.fold(token)
         expansion = self.rules.tokens.get(key)
@@ -144,60 +139,6 @@ def _cased_like(token: str, words: Sequence[str]) -> Sequence[str]:
     if token.isupper() and len(token) > 1:
         return [word.upper() for word in words]
     return [words[0].capitalize(), *words[1:]] if token[0].isupper() else words
-
-
-def count_expansions(
-    language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
-) -> dict[str, Counter[Expansion]]:
-    """Count the corpus's treatments of each token."""
-    counts: Counter[tuple[str, tuple[str, ...], bool]] = Counter()
-    for sentence, is_real in zip(sentences, real, strict=True):
-        counts.update(_tokens(sentence, is_real))
-    votes: defaultdict[str, Counter[Expansion]] = defaultdict(Counter)
-    for (token, words, shared), count in counts.items():
-        if len(token) <= _LONGEST_TOKEN and not UNSPACED_RUN.search(token):
-            votes[language.fold(token)][_expansion(language, words, shared)] += count
-    return votes
-
-
-def expansions(
-    language: Language, sentence: Sentence, is_real: bool
-) -> list[tuple[str, Expansion]]:
-    """Give a sentence's tokens, each with its treatment there."""
-    return [
-        (token, _expansion(language, words, shared))
-        for token, words, shared in _tokens(sentence, is_real)
-    ]
-
-
-def _expansion(language: Language, words: Sequence[str], shared: bool) -> Expansion:
-    return Expansion(tuple(map(language.speller.lower, words)), shared) if len(words) > 1 else WHOLE
-
-
-def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str, ...], bool]]:
-    """Give each token with its words, putting together those that were cut inside a word."""
-    token, previous_end, shared = "", -1, True
-    words: tuple[str, ...] = ()
-    for start, end, indices in sentence.tokens():
-        surface, own = sentence.text[start:end], sentence.forms[indices.start : indices.stop]
-        goes_on = surface[:1].isalpha() or _CLITIC.fullmatch(surface)
-        cut_inside = start == previous_end and token[-1:].isalpha() and goes_on
-        if len(token) <= _LONGEST_TOKEN and (cut_inside or _leans(token, surface, is_real)):
-            token, words, shared = token + surface, words + own, not is_real
-        else:
-            if token:
-                yield token, words, shared
-            token, words, shared = surface, own, True
-        previous_end = end
-    if token:
-        yield token, words, shared
-
-
-def _leans(before: str, word: str, is_real: bool) -> bool:
-    """Tell whether two words with a space between them can only have been written as one."""
-    if before in ("σ", "Σ"):
-        return word.lower() in GREEK_ARTICLES_AFTER_SIGMA
-    return not is_real and before.isalpha() and bool(_CLITIC.fullmatch(word))
 
 
 def _greek_contractions(
