@@ -47,7 +47,7 @@ def test_a_generated_client_uploads_tags_and_answers(generated, service, el):
         assert (word.upos, word.lemma, word.neighbors[0].vote > 0) == ("NOUN", "γάτα", True)
 
         file = generated("types").File(io.BytesIO("Το πλοίο άργησε.".encode()), "pool.txt")
-        job = call("corpus_upload", el, body=models.CorpusUploadBody(file=file))
+        job = call("corpus_upload", el, body=models.CorpusUploadBody(file=file), encoding="utf-8")
         service.work()
         assert call("jobs_get_job", job.id).state == "succeeded"
         call("jobs_submit", body=models.SelectJob.from_dict({"kind": "select", "model": el}))

@@ -18,6 +18,8 @@ FILE_FORM = {
 }
 FILE_BODY = {"required": True, "content": {"multipart/form-data": FILE_FORM}}
 
+IDEMPOTENT = "x-idempotent"
+"""Marks a write. Giving `doc` its header as a parameter would hide those of the query."""
 idempotency_key = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -65,6 +67,8 @@ class DescribedApi(Api):  # type: ignore[misc]
                 if not isinstance(operation, dict):
                     continue
                 operation["operationId"] = names[route, method]
+                if operation.pop(IDEMPOTENT, False):
+                    operation["parameters"] = [*operation.get("parameters", ()), idempotency_key]
                 responses = operation.get("responses", {})
                 successes = {str(s): r for s, r in responses.items() if str(s) != "422"}
                 operation["responses"] = successes | {"default": _PROBLEM_RESPONSE}

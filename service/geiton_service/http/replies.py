@@ -18,7 +18,7 @@ from geiton.server.storage.receipts import Receipt, find_receipt, keep_receipt
 from geiton_service.http import bodies
 from geiton_service.http.access import caller
 from geiton_service.http.context import store
-from geiton_service.http.description import documented, idempotency_key, reference
+from geiton_service.http.description import IDEMPOTENT, documented, reference
 from geiton_service.http.parsing import View
 
 MAX_KEY_CHARACTERS = 255
@@ -73,7 +73,7 @@ def writes(shape: type, *statuses: int, example: object = None) -> Callable[[Vie
         def committed(*arguments: Any, **path: Any) -> Response:
             return commit(lambda transaction: view(transaction, *arguments, **path), statuses[0])
 
-        keyed: View = Blueprint.doc(parameters=[idempotency_key])(committed)
+        keyed: View = Blueprint.doc(**{IDEMPOTENT: True})(committed)
         return _describe(keyed, shape, statuses, example)
 
     return decorate

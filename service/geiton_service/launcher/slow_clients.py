@@ -32,6 +32,8 @@ class ClientSocket(socket.socket):
         self.patience = seconds
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
+        if self.patience <= 0:
+            return b""
         receive = super().recv
         data = self._when_ready(selectors.EVENT_READ, lambda: receive(size, socket.MSG_DONTWAIT))
         self._renew(len(data or b""))
@@ -62,13 +64,15 @@ class ClientSocket(socket.socket):
         self.patience = 0
 
     def _renew(self, size: int) -> None:
-        if self.patience < self._most:
+        if 0 < self.patience < self._most:
             self.patience = min(self.patience + size / SLOWEST_BYTES_PER_SECOND, self._most)
 
     def _when_ready(self, event: int, attempt: Callable[[], T]) -> T | None:
-        while self.patience > 0:
+        while True:
             with suppress(BlockingIOError):
                 return attempt()
+            if self.patience <= 0:
+                return None
             started = time.monotonic()
             self._turns.release()
             try:
@@ -78,7 +82,8 @@ class ClientSocket(socket.socket):
                 self.patience = self.patience - (time.monotonic() - started) if ready else 0
             finally:
                 self._turns.acquire()
-        return None
+            if not ready:
+                return None
 
 
 class PatientWorker(ThreadWorker):
