@@ -10,7 +10,7 @@ from geiton.engines.classic.compiling import borrowed, exact
 from geiton.engines.classic.distances import Metric, Scale, value_distance
 from geiton.engines.classic.folds import Fold, Folds
 from geiton.engines.classic.memory import InstanceBase
-from geiton.engines.classic.model import Share, Side
+from geiton.engines.classic.model import Side, SideQueries
 from geiton.engines.classic.training import AMBITAG, given_tags, labels_by_word, read
 from geiton.features.extraction import Column
 from geiton.settings.features import Feature
@@ -67,7 +67,7 @@ class FeatureScreen:
             distances=shortlist.distances + scale.weight / scale.spread * apart
         )
 
-    def _shortlist(self, share: Share, known: bool) -> NeighborLists:
+    def _shortlist(self, share: SideQueries, known: bool) -> NeighborLists:
         gold = labels_by_word(self._fold.held_out, self._fold.words)[share.places]
         rows = share.rows[gold >= 0]
         rng = np.random.default_rng(self._folds.settings.seed)
