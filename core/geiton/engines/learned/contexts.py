@@ -7,18 +7,20 @@ and Collobert, 2014). Stored models depend on how contexts are named here.
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, repeat
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
-from scipy import sparse
 
 from geiton.engines.base import Words
 from geiton.engines.learned.kernels import Floats
 from geiton.features.extraction import encode
 from geiton.runtime.modelfile import Contents, Parts
 from geiton.text.lexicon import fold
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 MAX_FORMS = 100_000
 """The commonest so many get a vector."""
@@ -58,6 +60,8 @@ class ContextVectors:
         position = np.arange(len(form)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         remaining = np.repeat(lengths, lengths) - position - 1
         columns = _context_columns(forms, contexts)[form]
+        from scipy import sparse  # Slow to import, and tagging has no need of it.
+
         roots = sparse.hstack(
             [
                 _count_side(form, columns, side, position if side < 0 else remaining, contexts)
@@ -131,18 +135,22 @@ def _count_side(
     side: int,
     room: NDArray[np.int64],
     contexts: Sequence[str],
-) -> sparse.csr_array:
+) -> "sparse.csr_array":
     """Give (forms, contexts). `room` counts the words on this side of each, in its sentence."""
     seen = np.where(room >= abs(side), np.roll(columns, -side), contexts.index(_EDGE))
     cells = form[seen >= 0], seen[seen >= 0]
+    from scipy import sparse  # Slow to import, and tagging has no need of it.
+
     return sparse.csr_array((np.ones(len(cells[0])), cells), (form.max() + 1, len(contexts)))
 
 
-def _principal_components(roots: sparse.csr_array, counts: NDArray[np.int64]) -> Floats:
+def _principal_components(roots: "sparse.csr_array", counts: NDArray[np.int64]) -> Floats:
     """Give (1 + contexts, COMPONENTS): the mean's image, then the projection."""
     # The profile of a form that was seen once or twice is mostly chance.
     weights = np.minimum(counts, 20) / np.minimum(counts, 20).sum()
     mean = weights @ roots
+    from scipy import sparse  # Slow to import, and tagging has no need of it.
+
     covariance = (roots.T @ sparse.diags_array(weights) @ roots).toarray() - np.outer(mean, mean)
     axes = np.linalg.eigh(covariance)[1] * _SCALE
     projection = np.zeros((len(mean), COMPONENTS))

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from geiton.engines.base import Examples
 from geiton.engines.learned.kernels import Floats
@@ -46,6 +45,8 @@ class Objective:
         columns = {name: column for column, name in enumerate(self.names)}
         cells = np.array([(row, columns[name]) for row, r in enumerate(sums) for name in r])
         amounts = np.array([amount for terms in sums for amount in terms.values()], np.float32)
+        from scipy import sparse  # Slow to import, and tagging has no need of it.
+
         self._composition = sparse.csr_array((amounts, tuple(cells.T)))
         self._composition_t = self._composition.T.tocsr()
 
