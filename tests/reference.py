@@ -4,6 +4,7 @@ import ast
 import importlib
 import inspect
 import itertools
+import re
 import textwrap
 
 import geiton
@@ -18,7 +19,8 @@ Every name here keeps working in later releases. [The library](library.md) has e
 SECTIONS = {
     "Functions": dict.fromkeys(
         ["load", "read_file", "read_base", "read_lexicon", "read_settings", "evaluate"], ""
-    ),
+    )
+    | {"formats.reading.ReadOptions": ""},
     "Tagging": {
         "Tagger": "fit annotate pipe tag predict lemmatize amend renamed save to_bytes from_bytes "
         "settings tags has_lemmas examples sources held_out_accuracy"
@@ -40,12 +42,20 @@ def definition(name):
     return ast.parse(textwrap.dedent(inspect.getsource(found))).body[0]
 
 
+def plain(annotation):
+    """Drop the quotes around a forward reference, and the names of inner modules."""
+    return re.sub(
+        r"'([A-Z][^']*|pandas.DataFrame)'", r"\1", re.sub(r"\b(fitting|bases)\.", "", annotation)
+    )
+
+
 def signature(node, prefix):
-    node.args.args = [given for given in node.args.args if given.arg not in ("self", "cls")]
-    result = ast.unparse(node.returns).strip("'")
-    line = f"{prefix}{node.name}({ast.unparse(node.args)}) -> {result}"
-    if len(line) > 100:
-        line = "\n    ".join(textwrap.wrap(line.replace(": ", ":\0"), 96)).replace("\0", " ")
+    arguments = [a.strip() for a in re.split(r", (?=\*|\w+:)", ast.unparse(node.args))]
+    arguments = [plain(a).replace("=", " = ") for a in arguments if a not in ("self", "cls", "")]
+    line = f"{prefix}{node.name}({', '.join(arguments)})"
+    if len(line) > 70:
+        line = "\n    ".join([f"{prefix}{node.name}(", *(f"{a}," for a in arguments)]) + "\n)"
+    line += f" -> {plain(ast.unparse(node.returns))}"
     return f"```text\n{line}\n```\n\n{ast.get_docstring(node) or ''}".rstrip()
 
 
@@ -68,8 +78,11 @@ def entry(name, members):
         yield signature(node, "geiton.")
         return
     yield f"### `geiton.{name}`\n\n{ast.get_docstring(node)}"
+    # A reply's word is a tagged word with offsets.
+    same = fields(definition("TaggedWord"), ()) if node.name == "Word" else ()
+    meanings = {field: meaning for field, _, meaning in same}
     rows = [
-        f"`{field}`\t`{ast.unparse(kind)}`\t{' '.join(meaning.split())}"
+        f"`{field}`\t`{plain(ast.unparse(kind))}`\t{' '.join((meaning or meanings.get(field, '')).split())}"
         for field, kind, meaning in fields(node, members)
     ]
     if rows:

@@ -28,7 +28,7 @@ RELEASED = {
         ],
         "",
     ),
-    "read_file": "path settings format encoding tokenizer labels",
+    "read_file": "path settings",
     "Tagger.fit": "sentences settings dev quick teacher progress",
     "Tagger.tag": "sentences alternatives neighbors",
     "Tagger.predict": "sentences vectors",
@@ -55,6 +55,13 @@ def test_a_released_name_still_imports_and_takes_its_arguments(name, arguments):
 @pytest.mark.parametrize(("name", "fields"), RELEASED_FIELDS.items())
 def test_released_fields_keep_their_places(name, fields):
     assert getattr(geiton, name).__struct_fields__[: len(fields.split())] == tuple(fields.split())
+
+
+def test_read_file_takes_its_released_options(tmp_path):
+    (tmp_path / "a").write_text("Ναι\tINTJ\n", "cp1253")
+    options = {"format": "columns", "encoding": "cp1253", "tokenizer": None, "labels": False}
+    (sentence,) = geiton.read_file(tmp_path / "a", geiton.Settings(), **options)
+    assert (sentence.forms, sentence.tags) == (("Ναι",), (None,))
 
 
 def test_released_commands_remain():

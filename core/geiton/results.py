@@ -24,9 +24,11 @@ class Neighbor(Struct, frozen=True, gc=False):
     form: str
     tag: str
     distance: float
+    """From the tagged word, by the engine's measure; 0 is the nearest."""
     words: tuple[str, ...]
     index: int
     text: str
+    """The text of its sentence."""
     sent_id: str | None = None
     vote: float = 0.0
     """Its share of the word's vote. The shares of all who voted add up to 1."""
@@ -45,31 +47,38 @@ class LemmaNeighbor(Struct, frozen=True, gc=False):
     lemma: str
     tag: str | None
     vote: float
+    """Its share of the votes that are listed for the lemma."""
 
 
 class TaggedWord(Struct, frozen=True, gc=False):
-    """A word, its tag and how sure the tagger is.
-
-    `confidence` estimates the chance that `tag` is right. `uncertainty` runs from 0 to 1, and
-    higher means "ask a person sooner". `upos` is None for tags of another scheme. Words with one
-    tag share their `feats`, so copy it before changing it.
-    """
+    """A word, its tag and how sure the tagger is."""
 
     form: str
+    """The word as it was given."""
     tag: str
+    """The whole label, such as `NOUN|Case=Acc`, `ADP` or `B-LOC`."""
     upos: str | None
+    """The universal part of speech; None for tags of another scheme."""
     feats: dict[str, str]
+    """The tag's features. Words with one tag share this, so copy it before changing it."""
     confidence: float
+    """The estimated chance that `tag` is right."""
     uncertainty: float
+    """From 0 to 1; higher means "ask a person sooner"."""
     known: bool
+    """Whether some labelled example has this form."""
     alternatives: tuple[Alternative, ...] = ()
+    """The runners-up, likeliest first, when asked for."""
     neighbors: tuple[Neighbor, ...] = ()
+    """The examples that voted for the tag, nearest first, when asked for."""
     lemma: str | None = None
     """None when the model has learned no lemmas."""
     lemma_confidence: float | None = None
+    """The estimated chance that `lemma` is right."""
     lemma_neighbors: tuple[LemmaNeighbor, ...] = ()
+    """The forms that voted for the lemma, when `neighbors` are asked for."""
     decided_by: str | None = None
-    """The rule that gave the tag in place of the vote, such as `label` or `sequence`."""
+    """None for the plain vote; else the rule: `label`, `sequence`, `correction` or `spelling`."""
     foreign: bool = False
     """Whether its sentence is unlike the corpus, as one in another script is."""
     parts: tuple["TaggedWord", ...] = ()
@@ -89,13 +98,13 @@ class Prediction:
     probabilities: NDArray[np.float32]
     """(words, width): each candidate's calibrated probability; 0 pads."""
     uncertainty: NDArray[np.float32]
-    """(words,)"""
+    """(words,): from 0 to 1."""
     known: NDArray[np.bool_]
     """(words,): whether the form has a labelled example."""
     vectors: NDArray[np.float32] | None = None
     """(words, dimensions), of unit length, when asked for: alike words point alike ways."""
     decided_by: NDArray[np.int8] | None = None
-    """(words,): an index into `DECIDED_BY`."""
+    """(words,): an index into `geiton.results.DECIDED_BY`."""
     foreign: NDArray[np.bool_] | None = None
     """(words,): whether the word's sentence is unlike the corpus."""
     neighbors: list[tuple[Neighbor, ...]] | None = None

@@ -71,6 +71,7 @@ class Tagger:
 
     @property
     def tags(self) -> tuple[str, ...]:
+        """The whole tags that it can give."""
         return self._voter.tagset.tags
 
     @property
@@ -108,6 +109,7 @@ class Tagger:
 
     @property
     def has_lemmas(self) -> bool:
+        """Whether it has learned any lemma."""
         return bool(self._lemmatizer)
 
     @property
@@ -278,6 +280,7 @@ class Tagger:
         return self.to_bytes()  # Kept, since a process pool sends the tagger with every task.
 
     def to_bytes(self) -> bytes:
+        """Give the contents of the model file."""
         return modelfile.pack(
             {
                 "summary": self._summary,

@@ -49,6 +49,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def read_settings(values: Mapping[str, Any]) -> Settings:
+    """Make settings from plain data, such as parsed JSON, and check them."""
     try:
         return msgspec.convert(values, Settings)
     except msgspec.ValidationError as error:

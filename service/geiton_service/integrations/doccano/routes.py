@@ -18,7 +18,7 @@ from geiton_service.http import bodies
 from geiton_service.http import fields as common
 from geiton_service.http.access import author, may, needs
 from geiton_service.http.context import store
-from geiton_service.http.description import FILE_BODY, TEXT, documented, idempotency_key
+from geiton_service.http.description import FILE_BODY, IDEMPOTENT, TEXT, documented
 from geiton_service.http.fields import about, choice
 from geiton_service.http.jobs import JobStatus, accepted, status
 from geiton_service.http.parsing import Blueprint
@@ -140,7 +140,7 @@ def export(options: dict[str, Any], name: str) -> Response:
 
 @blueprint.post("/corpus")
 @needs("admin")
-@blueprint.doc(requestBody=FILE_BODY, parameters=[idempotency_key])
+@blueprint.doc(requestBody=FILE_BODY, **{IDEMPOTENT: True})
 @blueprint.arguments(JsonlImportSchema, location="query", unknown=RAISE)
 @returns(JsonlImport, 202)
 def upload(options: dict[str, Any], name: str) -> Response:
