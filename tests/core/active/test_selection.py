@@ -276,6 +276,19 @@ def test_a_base_is_doubted_most_in_the_tags_that_answers_have_contradicted():
     assert first.score > 1.5 * second.score
 
 
+def test_partial_asks_about_a_base_s_sure_word_once_an_answer_has_contradicted_its_tag():
+    forms = ["από", "όχι", "για", "."]
+    base = [
+        *(Sentence.of([word, "."], ["PART", "PUNCT"]) for word in ("δεν", "όχι")),
+        *(Sentence.of([word, "."], ["ADP", "PUNCT"]) for word in ("από", "για")),
+    ]
+    answers = [Sentence.of(["δεν", "."], ["ADV", "PUNCT"]), *base[2:]]
+    tagger = Tagger.fit(answers, CLASSIC, base=[base * 9], quick=True)
+    [question] = select(tagger, [Sentence.of(forms), *answers], count=1, unit="partial")
+    assert 1 in question.targets
+    assert "The base's tag for “όχι” may not be yours." in question.reason
+
+
 def test_lemma_questions_are_about_wrong_lemmas_and_take_each_form_once(gold):
     tagger = Tagger.fit(gold[:100], CLASSIC, quick=True)
     sentences = [*gold[:100], *(sentence.with_lemmas(()) for sentence in gold[100:])]

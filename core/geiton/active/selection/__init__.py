@@ -118,12 +118,11 @@ def _picks(pool: Pool, acquisition: AcquisitionScore) -> Iterator[batch.Pick]:
     if pool.unit == "word":
         return batch.best_words(positions, words.window(1), acquisition, widen)
     if pool.unit == "partial" and pool.tagger:
-        confidence = pool.predictions.probabilities[:, 0]
         return batch.best_sentences(
             words,
             positions,
             acquisition,
-            lambda at: widen(doubtful_words(at, confidence, acquisition)),
+            lambda at: widen(doubtful_words(pool, at, acquisition)),
         )
     return batch.best_sentences(words, positions, acquisition, widen)
 

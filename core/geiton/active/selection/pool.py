@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from geiton import labels
 from geiton.active.predictions import CorpusPredictions, LemmaPredictions
+from geiton.active.selection.base_errors import base_error_probabilities
 from geiton.active.selection.units import Unit
 from geiton.active.stages import stage
 from geiton.active.words import FlatCorpus, Places, Positions, check_places
@@ -84,6 +85,18 @@ class Pool:
                 self.tagger, sentences, stage(self.progress, 0, 0.5, "Tagging the pool")
             )
         return predictions
+
+    @cached_property
+    def base_errors(self) -> NDArray[np.float32]:
+        """The probability that the user would overrule a base's tag for each word."""
+        if self.tagger and self.tagger.base_examples and self.unit != "lemma":
+            return base_error_probabilities(self.tagger, self.predictions)
+        return np.zeros(len(self.words), np.float32)
+
+    @cached_property
+    def confidence(self) -> NDArray[np.float32]:
+        """The probability that each word's prediction is right by the user's conventions."""
+        return self.predictions.probabilities[:, 0] * (1 - self.base_errors)
 
 
 def _has_open_word(sentence: Sentence, unit: Unit) -> bool:

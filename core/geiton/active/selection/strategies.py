@@ -14,7 +14,6 @@ from geiton.active.selection.acquisition import (
     ExpectedErrorScore,
     StaticScore,
 )
-from geiton.active.selection.base_errors import base_error_probabilities
 from geiton.active.selection.pool import Pool
 from geiton.active.selection.uncertainty import WordScores
 from geiton.active.words import Positions
@@ -55,17 +54,13 @@ def expected_errors(pool: Pool) -> Ranking:
     """Rank words by the errors that their label should mend, theirs and those of like words."""
     words, predictions = pool.words, pool.predictions
     predicted = predictions.candidates[:, 0]
-    errors = _untied(uncertainty.least_confidence(predictions.probabilities), pool.rng)
-    base_errors = np.zeros_like(errors)
-    if pool.tagger and pool.tagger.base_examples and pool.unit != "lemma":
-        base_errors = base_error_probabilities(pool.tagger, predictions)
-    errors += (1 - errors) * base_errors
+    errors = _untied(1 - pool.confidence, pool.rng)
     errors[predicted < 0] = 0
     tags = np.where(pool.labelled, predictions.labels(), predicted) + 1
     score = ExpectedErrorScore(words, errors, tags, pool.labelled, EXPONENTS[pool.unit])
 
     def note(targets: Positions) -> str:
-        unchecked = reasons.from_base(words, targets[base_errors[targets] > 0])
+        unchecked = reasons.from_base(words, targets[pool.base_errors[targets] > 0])
         return f"{unchecked} {reasons.frequency(words, targets)}".strip()
 
     return Ranking(score, note)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from geiton.active.selection.acquisition import AcquisitionScore
 from geiton.active.selection.pool import Pool
@@ -16,18 +15,22 @@ CONFIDENT = 0.95
 """The unit `partial` asks about no word whose tag is this likely."""
 MAX_ASKED_SHARE = 0.55
 """Nor about more than this share of a sentence: a young tagger doubts nearly every word."""
+MAX_ASKED_SHARE_WITH_BASE = 0.35
+"""A tagger with a base gets most words right from the start."""
 
 
-def doubtful_words(
-    positions: Positions, confidence: NDArray[np.float32], acquisition: AcquisitionScore
-) -> Positions:
+def doubtful_words(pool: Pool, positions: Positions, acquisition: AcquisitionScore) -> Positions:
     """Keep the words of a sentence that are worth a label, and at least one.
 
     This is partial annotation (Tomanek and Hahn, 2009; Zhang et al., 2023).
     """
-    sure = confidence[positions] >= CONFIDENT
-    order = np.lexsort((confidence[positions], -acquisition.of(positions), sure))
-    count = min(math.ceil(MAX_ASKED_SHARE * len(positions)), max(int((~sure).sum()), 1))
+    share = (
+        MAX_ASKED_SHARE_WITH_BASE if pool.tagger and pool.tagger.base_examples else MAX_ASKED_SHARE
+    )
+    confidence = pool.confidence[positions]
+    sure = confidence >= CONFIDENT
+    order = np.lexsort((confidence, -acquisition.of(positions), sure))
+    count = min(math.ceil(share * len(positions)), max(int((~sure).sum()), 1))
     return np.sort(positions[order[:count]])
 
 
