@@ -159,6 +159,15 @@ def test_a_repeat_that_comes_later_shares_the_answer_until_it_is_undone(service,
     assert found(service, lemma="ναι") == found(service, state="labelled") == []
 
 
+def test_a_labelled_repeat_fills_the_gaps_of_a_known_sentence_and_changes_nothing_else(
+    service, model
+):
+    service.upload(model, "Ναι\tINTJ\n.\t_\n", "fox.tsv")
+    service.upload(model, "Ναι\tADV\n.\tPUNCT\n\nΌχι\tADV\n\nΊσως\tADV\n", "wolf.tsv")
+    copies = [[word["tag"] for word in s["words"]] for s in found(service, form="ναι")]
+    assert copies == [["INTJ", "PUNCT"], ["ADV", "PUNCT"]]
+
+
 def test_every_change_to_a_document_can_be_undone(service, model):
     service.upload(model, TALES)
     last = found(service, form="λύκος")[0]["id"]

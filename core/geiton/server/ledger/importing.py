@@ -191,8 +191,7 @@ class _Planner:
         self._new_wordings.add((incoming.key, incoming.role))
         if twin and not is_raw:
             self._note_conflicts(step.id, twin, dict(enumerate(sentence.tags)), sentence.tags)
-            if not twin.history:  # Else people would be asked what the file has just answered.
-                self._plan.steps.append(self._labels(twin, sentence, copied=True))
+            self._fill_gaps(incoming.known or twin, sentence)
 
     def _join(self, incoming: Incoming, known: Entry) -> None:
         plan, report, sentence = self._plan, self._report, incoming.sentence
@@ -210,7 +209,8 @@ class _Planner:
         plan.steps.append(changes.Join(known.id, bare if has_details else None))
         report.enriched += has_details
         # All its labels are recorded, so that they stand if an earlier upload is taken back.
-        step = self._labels(known, sentence)
+        tags, own_lemmas = (resolving.given_labels(sentence, layer) for layer in LAYERS)
+        step = changes.SetLabels(known.id, tags, own_lemmas)
         plan.steps += [step] if step.tags or step.lemmas else []
         given = Labelling(10**18, UPLOAD, None, step.tags, step.lemmas)
         history, length = [*resolving.standing(known), given], len(sentence.forms)
@@ -225,10 +225,18 @@ class _Planner:
             report.duplicates += 1
         report.lemma_conflicts += sum(lemmas[word] != new for word, new in step.lemmas.items())
 
-    @staticmethod
-    def _labels(known: Entry, sentence: Sentence, *, copied: bool = False) -> changes.SetLabels:
-        tags, lemmas = (resolving.given_labels(sentence, layer) for layer in LAYERS)
-        return changes.SetLabels(known.id, tags, lemmas, copied)
+    def _fill_gaps(self, twin: Entry, sentence: Sentence) -> None:
+        """Share a repeat's labels, or people would be asked what the file has just answered."""
+        tags, lemmas = (
+            {
+                word: value
+                for word, value in resolving.given_labels(sentence, layer).items()
+                if resolving.labels_of(twin.sentence, layer)[word] is None
+            }
+            for layer in LAYERS
+        )
+        if tags or lemmas:
+            self._plan.steps.append(changes.SetLabels(twin.id, tags, lemmas, copied=True))
 
     def _count(self, incoming: Incoming) -> None:
         report, sentence = self._report, incoming.sentence

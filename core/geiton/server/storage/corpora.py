@@ -49,7 +49,7 @@ class Corpora:
         """Make a change that was planned on this transaction's ledger, and give its number."""
         with self.open(model, transaction) as ledger:
             number = ledger.apply(change)
-            self._write(transaction, model, ledger)
+            self._write_within_limits(transaction, model, ledger, change)
             if any(sweep for _, sweep in ledger.tables.sweeps.changes()):
                 self._jobs.ensure(transaction, "settle", model)
                 transaction.afterwards.append(partial(self._settle_promptly, model))
@@ -75,7 +75,7 @@ class Corpora:
                 self._jobs.submit(transaction, "settle", model, background=True)
             arrival = None if state is None else Arrival(number, job, state, {})
             _note_arrival(ledger, arrival)
-            self._write(transaction, model, ledger)
+            self._write_within_limits(transaction, model, ledger, change)
         return number
 
     def abandon_upload(self, transaction: Transaction, model: Model) -> None:
@@ -85,7 +85,7 @@ class Corpora:
                 undo = Change(steps=(Undo(arrival.change),), source=UPLOAD)
                 applying.apply(ledger.tables, undo, entities=ledger.entities, is_last=False)
                 _note_arrival(ledger, arrival)
-                self._write(transaction, model, ledger)
+                flush(ledger.tables, model.keys, transaction.write)
 
     def settle(self, transaction: Transaction, model: Model) -> bool:
         """Do a batch of the work that large changes have left. False if there was none."""
@@ -99,7 +99,7 @@ class Corpora:
                 targets += [] if had_work else [arrival.change]
             if ledger.tables.journal:
                 self._jobs.ensure(transaction, "learn", model)
-            self._write(transaction, model, ledger)
+            flush(ledger.tables, model.keys, transaction.write)
             self._restore_task(transaction, model, ledger, targets)
         return had_work
 
@@ -118,26 +118,36 @@ class Corpora:
         backend = RedisBackend(client, model.keys, revision, transaction)
         return Ledger(backend, entities=model.settings.task == "entities")
 
-    def _write(self, transaction: Transaction, model: Model, ledger: Ledger) -> None:
+    def _write_within_limits(
+        self, transaction: Transaction, model: Model, ledger: Ledger, change: Change
+    ) -> None:
+        """Refuse a change that adds to what is over its limit. An undo is never refused."""
         growth = Counter(ledger.tables.sizes.pending())
         flush(ledger.tables, model.keys, transaction.write)
-        words = [f"{role} words" for role in ROLES]
-        labelled = [f"{role} {kind}" for role in ROLES for kind in ("labelled", "partial")]
-        grows = [sum(growth[name] for name in names) > 0 for names in (words, labelled)]
-        if any(grows) and not ledger.tables.sweeps.changed:  # An undo is never refused.
-            sizes = ledger.tables.sizes.all()
-            self.limits.check(
-                grows[0] * sum(sizes[name] for name in words),
-                grows[1] * sum(sizes[name] for name in labelled),
-                grows[0] * sizes[STORED_BYTES],
-            )
+        if all(isinstance(step, Undo) for step in change.steps):
+            return
+        sizes = ledger.tables.sizes.all()
+
+        def if_grown(*counts: str) -> int:
+            names = [f"{role} {count}" for role in ROLES for count in counts]
+            return sum(sizes[name] for name in names) * (sum(growth[name] for name in names) > 0)
+
+        adds_text = change.source == UPLOAD or if_grown("words") > 0
+        self.limits.check(
+            if_grown("words"), if_grown("labelled", "partial"), sizes[STORED_BYTES] * adds_text
+        )
 
     def _settle_promptly(self, model: Model) -> None:
+        def step(transaction: Transaction) -> bool:
+            with self.open(model, transaction) as ledger:
+                # Only jobs, which take turns, may finish taking out an abandoned upload.
+                is_left = ledger.arrival and ledger.record(ledger.arrival.change).undone
+            return not is_left and self.settle(transaction, model)
+
         deadline = time.monotonic() + PROMPT_SECONDS
         with suppress(GeitonError, *OUTAGES):  # The job will see to it.
-            while time.monotonic() < deadline:
-                if not self._connection.transact(lambda t: self.settle(t, model)):
-                    return
+            while time.monotonic() < deadline and self._connection.transact(step):
+                pass
 
     def _restore_task(
         self, transaction: Transaction, model: Model, ledger: Ledger, undone: list[int]
