@@ -98,6 +98,18 @@ class Speller:
         plain = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
         return unicodedata.normalize("NFC", plain) or word
 
+    def lower_and_bare(self, forms: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Give `lower` and `bare` of many forms at once, which is about twice as quick."""
+        text = "\n".join(map(self.normal, forms))
+        if self._dotless_i:
+            text = text.replace("I", "ı")
+        text = text.replace("İ", "i").lower()
+        plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
+        lower, bare = text.split("\n"), plain.split("\n")
+        if len(lower) != len(forms) or "" in bare:
+            return list(map(self.lower, forms)), list(map(self.bare, forms))
+        return lower, bare
+
 
 def _usual_greek(word: str) -> str:
     word = word.translate(_SIGNS_AS_GREEK)
