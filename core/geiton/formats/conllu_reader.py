@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from geiton.corpus import Sentence
 from geiton.errors import FormatError
@@ -30,6 +31,7 @@ from geiton.settings import Settings
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 _FEATURES = re.compile(r"_|[^|=]+=[^|]+(\|[^|=]+=[^|]+)*")
+_SENTENCES_AT_ONCE = 1_000
 
 Row = tuple[int, list[str]]
 
@@ -49,15 +51,24 @@ def _drafts(
 ) -> Iterable[Draft]:
     if not labels:
         return (_draft(notes, rows, None, name) for notes, rows in _blocks(lines, name))
-    place, found = place_of(settings), []
-    for notes, rows in _blocks(lines, name):
-        if isinstance(place, Morphology):
-            _check_features(rows, name)
-        found.append(_draft(notes, rows, place, name))
-    schemes.check_tags(found, name)
-    if settings.task == "entities":
-        _complete_entities(found, place, name)
+    place = place_of(settings)
+    labelled = _labelled_drafts(_blocks(lines, name), place, name)
+    if settings.task != "entities":
+        return labelled
+    found = list(labelled)  # Only the whole file shows which scheme its entities follow.
+    _complete_entities(found, place, name)
     return found
+
+
+def _labelled_drafts(
+    blocks: Iterator[tuple[list[str], list[Row]]], place: Place, name: str
+) -> Iterator[Draft]:
+    while batch := list(islice(blocks, _SENTENCES_AT_ONCE)):
+        for _, rows in batch if isinstance(place, Morphology) else ():
+            _check_features(rows, name)
+        found = [_draft(notes, rows, place, name) for notes, rows in batch]
+        schemes.check_tags(found, name)
+        yield from found
 
 
 def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[list[str], list[Row]]]:

@@ -24,15 +24,18 @@ _TABLE_ENDINGS = (".csv", ".tsv", ".tab")
 def detect(source: TextSource, text_field: str | None = None) -> str:
     """Name the format to read a file in, or refuse one that we do not read."""
     text, by_name = source.sample, format_by_name(source.name)
-    if by_name in ("conllu", "html", "vertical") and not unread.named(text):
+    if by_name in ("conllu", "html") and not unread.named(text):
         return by_name
-    is_table = unpacked_name(source.name).suffix.lower() in _TABLE_ENDINGS
+    ending = unpacked_name(source.name).suffix.lower()
+    is_table = ending in _TABLE_ENDINGS
     try:
         found = _by_content(text, text_field, is_table=is_table or text_field is not None)
+        if found == "text" and text.strip() and (kind := unread.by_ending(ending)):
+            raise _UnreadError(*kind)
     except _UnreadError as error:
-        kind, way_out = error.args
+        name, way_out = error.args
         cause = (
-            f"This is {kind}, which Geiton does not read. {way_out} To take it as prose all the "
+            f"This is {name}, which Geiton does not read. {way_out} To take it as prose all the "
             "same, choose the format text."
         )
         raise FormatError(source.name, None, cause) from None
@@ -81,6 +84,8 @@ def _by_content(text: str, text_field: str | None, *, is_table: bool) -> str:
     if kind := unread.markup(text):
         raise _UnreadError(*kind)
     if not is_table and _looks_like_data(sample):
+        if texts.looks_like_texts(text, text_field, is_table=True):
+            return "csv"
         raise _UnreadError(
             "a table, or other data", "Give it a header such as id,text or word,tag."
         )
@@ -99,7 +104,14 @@ def _looks_vertical(text: str, sample: list[str]) -> bool:
     }
     words = [line.split("\t")[0] for line in sample if not line.startswith("<?xml")]
     single = sum(len(word.split()) == 1 and not re.search("<[/A-Za-z]", word) for word in words)
-    return bool(elements - {"utt"}) and single > 0.8 * len(words) > 0
+    if not (elements - {"utt"} and words) or re.search("<[/A-Za-z]", words[0]):
+        return False
+    rows = [word.split() for word in words]
+    is_spaced = len(set(map(len, rows))) == 1 and 1 < len(rows[0]) < 6
+    has_codes = is_spaced and any(
+        all(c == c.upper() for c in cells) for cells in zip(*rows, strict=True)
+    )
+    return single > 0.8 * len(words) or has_codes
 
 
 def _look_like_columns(text: str, sample: list[str]) -> bool:
@@ -142,7 +154,9 @@ def _looks_like_data(sample: list[str]) -> bool:
     lines = sample[:-1] if len(sample) > 5 else sample
     for separator in ",;|":
         tight = re.compile(rf"[{separator}](?=[^\s\d])|(?<=\D)[{separator}](?=\d)")
-        counts = Counter(line.count(separator) for line in lines if tight.search(line))
-        if len(lines) >= 4 and max(counts.values(), default=0) >= 0.9 * len(lines):
+        rows = [grid.splitter(separator)(line) for line in lines if tight.search(line)]
+        has_keys = all(row and row[0].isascii() and " " not in row[0] for row in rows)
+        even = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+        if len(lines) >= (2 if has_keys else 4) and even >= 0.9 * len(lines):
             return True
     return False

@@ -44,7 +44,12 @@ def describe(
             }
             words.append(word | {name: value for name, value in optional.items() if value})
     role = comments.value_of(sentence.comments, comments.ROLE) or "train"
-    line = {"sent_id": sentence.sent_id, "role": role, "text": sentence.text, "words": words}
+    line: dict[str, Any] = {
+        "sent_id": sentence.sent_id,
+        "role": role,
+        "text": sentence.text,
+        "words": words,
+    }
     extras = {
         "document": document.id,
         "metadata": document.metadata,
@@ -56,7 +61,9 @@ def describe(
 
 
 def _prediction(word: TaggedWord | None) -> dict[str, Any] | None:
-    return word and {"tag": word.tag, "lemma": word.lemma, "confidence": word.confidence}
+    if word is None:
+        return None
+    return {"tag": word.tag, "lemma": word.lemma, "confidence": word.confidence}
 
 
 def _is_in_lines(source: TextSource) -> bool:
@@ -65,7 +72,8 @@ def _is_in_lines(source: TextSource) -> bool:
     if len(lines) > 1 and lines[0].strip() not in ("[", "{", "[{", "[["):
         return any(line.lstrip()[0] in "{[" and line.rstrip()[-1] in "}]" for line in lines[:-1])
     is_list = re.match(r"\s*\[\s*([{\]]|\[\s*\[|\[.*?,\s*\{)", source.sample[:10_000])
-    return len(lines) <= 1 and not is_list
+    is_list_of_texts = re.match(r'\s*\[\s*"[^"]* [^"]*"\s*(,\s*"|\])', source.sample[:10_000])
+    return len(lines) <= 1 and not (is_list or is_list_of_texts)
 
 
 def _lines(source: TextSource) -> Iterator[Numbered]:
@@ -134,16 +142,25 @@ def _as_record(value: Any) -> Record | None:
     """Give the other shapes in which tools write an example the shape of a flat record."""
     match value:
         case {"data": dict() as data, **rest} if "text" not in rest:
-            return {"id": rest.get("id"), **data, **_label_studio_spans(rest.get("annotations"))}
+            fields = {str(name): field for name, field in data.items()}
+            return {"id": rest.get("id"), **fields, **_label_studio_spans(rest.get("annotations"))}
         case {"row": dict() as row, "row_idx": int()}:
             return row
         case {"data": str() as text, **rest} if "text" not in rest:
-            return {"text": text, **rest}  # Older versions of doccano.
+            return {"text": text} | {
+                str(name): field for name, field in rest.items()
+            }  # Older versions of doccano.
         case dict():
             return value
         case [str() as text, dict() as annotations]:
             return {"text": text, **annotations}  # spaCy's training examples.
-        case [[str(), str()], *_]:
+        case str():
+            return {"text": value}
+        case [[str(), str() as tag], *_] if tag == tag.upper():
+            return {"tokens": value}
+        case [[str(), *_], *_]:
+            return {"sentences": value}
+        case [str(), *_]:
             return {"tokens": value}
     return None
 

@@ -16,7 +16,10 @@ from geiton.labels import NOTHING, entities, parse
 from geiton.settings import Settings
 
 BLANK = ("", NOTHING)
-_INDEX = re.compile(r"[^\W\d]{0,10}[ :_#-]{0,2}\d{1,9}([-._:]\w{1,9}){0,3}|")
+_INDEX = re.compile(r"[^\W\d]{0,10}[ :_#-]{0,2}\d{1,9}([-._:]\w{1,9}){0,3}[.)]?|")
+_SENTENCE_HEADING = re.compile(
+    r"(sent|sentence|utt|utterance|satz|phrase|frase|προταση|cumle)s?(id|idx|index|n|nr|no|num\w*)?"
+)
 _PHRASES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _PHRASES |= {"NC", "VC", "PC"}
 _SAMPLE_ROWS = 2_000
@@ -41,7 +44,7 @@ def find_layout(table: Grid, settings: Settings, name: str, *, labels: bool, mbt
     if word is None:
         word = columns.word()
     number, sentence = columns.counters(word)
-    if (headed := columns.headed(headings.SENTENCE)) is not None:
+    if (headed := columns.sentence()) is not None:
         sentence = headed
     layout = Layout(word, None, None, None, number, sentence, columns.headed(headings.DOCUMENT))
     if not labels:
@@ -62,6 +65,11 @@ class _Columns:
 
     def headed(self, wanted: Iterable[str]) -> int | None:
         return headings.find(self._table.header, wanted)
+
+    def sentence(self) -> int | None:
+        names = map(headings.heading, self._table.header)
+        alike = [name for name in names if _SENTENCE_HEADING.fullmatch(name)]
+        return self.headed([*headings.SENTENCE, *alike])
 
     def _count_indexes(self) -> int:
         """Count the first columns that are empty, or that number the rows or the sentences."""
@@ -102,7 +110,9 @@ class _Columns:
         filled = [column for column in columns if any(row[column] for row in self._rows)]
         if len(filled) == 2:
             first, second = map(self._values, filled)
-            if len(first) > 1 and _are_familiar(first) and not _are_familiar(second):
+            are_codes = all(map(str.isupper, first)) and not any(map(str.isupper, second))
+            is_reversed = _are_familiar(first) or (are_codes and len(first) < len(second))
+            if len(first) > 1 and is_reversed and not _are_familiar(second):
                 return filled[1]
         return filled[0] if filled else 0
 
@@ -118,6 +128,9 @@ class _Columns:
         # A column that repeats the word, or lowers its case, is not the lemma if another may be.
         copies = {c for c in others if all(row[c].lower() == row[word].lower() for row in rows)}
         likely = [c for c in others if 2 * alike[c] >= len(lettered) > 0]
+        if not likely and self._table.is_vertical and len(others) == 2:
+            in_lower_case = [c for c in others if all(row[c].islower() for row in lettered)]
+            likely = in_lower_case if len(in_lower_case) == 1 else []
         return min(likely, key=copies.__contains__, default=None)
 
     def tag(self, word: int, lemma: int | None, settings: Settings, mbt: bool) -> int | None:
@@ -125,7 +138,7 @@ class _Columns:
             return self._named(settings.column, word)
         if (headed := self.headed(headings.BY_TASK[settings.task])) is not None:
             return headed
-        known = [lemma, self.headed(headings.SENTENCE), self.headed(headings.DOCUMENT)]
+        known = [lemma, self.sentence(), self.headed(headings.DOCUMENT)]
         candidates = range(word + 1, self._table.width) or range(self._leading, word)
         filled = [c for c in candidates if c not in known and self._values(c) - {"-"}]
         iob = [column for column in filled if _hold_entities(self._values(column))]

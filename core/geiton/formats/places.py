@@ -1,6 +1,7 @@
 """Where a word's label stands in a CoNLL-U row, for reading it and for writing it."""
 
 import re
+from functools import lru_cache
 from typing import Protocol
 
 from geiton import labels
@@ -23,19 +24,25 @@ class Place(Protocol):
     name: str
     """The column, or the key of MISC."""
 
+    def __hash__(self) -> int: ...
+
     def get(self, cells: list[str]) -> str | None: ...
 
     def put(self, cells: list[str], tag: str | None) -> None: ...
 
 
 def place_of(settings: Settings) -> Place:
-    column = settings.column
+    return _place(settings.task, settings.column)
+
+
+@lru_cache(maxsize=64)
+def _place(task: str, column: str | None) -> Place:
     if column is None or column.isdecimal():  # A number counts the columns of a column file.
-        if settings.task == "entities":
+        if task == "entities":
             return ENTITIES
-        if settings.task == "morphology":
+        if task == "morphology":
             return Morphology()
-        column = settings.task
+        column = task
     name = column.upper()
     if name in ("ID", "FORM", "MISC", "SPACEAFTER"):
         raise InvalidInputError(

@@ -11,7 +11,7 @@ from geiton.formats.source import quoted
 from geiton.settings import Settings
 from geiton.text.spelling import Speller
 
-_COUNTER = re.compile(r"\D{0,10}(?:\d{1,9}[-._:])?(\d{1,9})")
+_COUNTER = re.compile(r"\D{0,10}(?:\d{1,9}[-._:])?(\d{1,9})[.)]?")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _SAMPLE_WORDS = 20_000
 _SPELLER = Speller()
@@ -59,15 +59,18 @@ def _fault_of_tags(labelled: Sequence[tuple[str, str]]) -> str | None:
     if schemes.are_upos(tags) or schemes.are_entities(tags):
         return None
     example = f"{quoted(labelled[0][1])} for {quoted(labelled[0][0])}"
-    if 2 * sum(tag.count(" ") >= 2 and not tag.isupper() for _, tag in labelled) > len(labelled):
+    spaces = 1 if len(tags) == len(labelled) > 1 else 2
+    phrases = sum(tag.count(" ") >= spaces and not tag.isupper() for _, tag in labelled)
+    if 2 * phrases > len(labelled):
         return f"The tags would be whole sentences, such as {example}. {_AS_TEXTS}"
     if len(forms) >= 3 and 2 * sum(resembles(*pair) for pair in set(labelled)) > len(forms):
         return f"The tags would be lemmas or spellings of the words, such as {example}. {_CHOOSE}"
     are_many = len(tags) > 0.8 * len(forms)
     if all(map(_NUMBER.fullmatch, tags)) and (len(tags) > 100 or (are_many and len(tags) >= 8)):
         return f"The tags would be counts, scores or offsets, such as {example}. {_CHOOSE}"
-    are_words = 2 * sum(tag[1:].islower() and tag.isalpha() for tag in tags) > len(tags)
-    if are_many and len(tags) >= (20 if are_words else 100):
+    are_words = 2 * sum(tag[3:].islower() and tag.isalpha() for tag in tags) > len(tags)
+    fewest = 8 if are_words else 20 if len(tags) >= len(forms) else 60
+    if are_many and len(tags) >= fewest:
         return (
             f"There would be {len(tags):,} different tags for {len(forms):,} different words, such "
             f"as {example}. They are probably lemmas, translations or ids, or the columns are the "

@@ -1,7 +1,7 @@
 """Records, from JSON or from a table: each a text to cut, or words with or without labels."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from geiton.errors import FormatError, InvalidInputError
@@ -16,15 +16,16 @@ Record = dict[str, Any]
 Numbered = tuple[int, Record | FormatError]
 """A record with its line, or what is wrong with that line."""
 
-_RECORDS_TO_JUDGE_BY = 200
+_RECORDS_TO_JUDGE_BY = 1_000
+_CHARACTERS_TO_JUDGE_BY = 5_000_000
 
 
 def read(records: Iterable[Numbered], context: ReadContext) -> Iterator[Passage]:
-    rest = iter(records)
-    first = list(islice(rest, None if context.labels else _RECORDS_TO_JUDGE_BY))
+    rest = _with_nested_fields(records, context)
+    first = list(_first(rest, _CHARACTERS_TO_JUDGE_BY // (1 if context.labels else 50)))
     sample = [record for _, record in first if isinstance(record, dict)]
     numbered = enumerate(chain(first, rest), start=1)
-    has_spans = context.labels and any(map(spans.has_spans, sample))
+    has_spans = context.labels and any(spans.has_spans(record, context) for record in sample)
     has_words = not has_spans and word_records.have_words(sample, context)
     fields = _Fields(sample, context, needs_text=not has_words)
     if not (has_spans or has_words):
@@ -41,6 +42,28 @@ def read(records: Iterable[Numbered], context: ReadContext) -> Iterator[Passage]
     return drafts.finish(labelled, context.name)
 
 
+def _first(records: Iterator[Numbered], characters: int) -> Iterator[Numbered]:
+    """Take the records that show what kind the file has, but not too much of a long file."""
+    for line, record in records:
+        yield line, record
+        if (characters := characters - len(str(record))) < 0:
+            return
+
+
+def _with_nested_fields(records: Iterable[Numbered], context: ReadContext) -> Iterator[Numbered]:
+    """Let `text_field` and `id_field` reach into a record, as `payload.text` does."""
+    paths = [name for name in (context.text_field, context.id_field) if name and "." in name]
+    for line, record in records:
+        for path in paths:
+            *outer, last = path.split(".")
+            holder: object = record
+            for name in outer:
+                holder = holder.get(name) if isinstance(holder, dict) else None
+            if isinstance(record, dict) and isinstance(holder, dict) and last in holder:
+                record[path] = holder.pop(last)
+        yield line, record
+
+
 class _Fields:
     """Knows which of the records' fields hold the text and the id."""
 
@@ -48,8 +71,13 @@ class _Fields:
         self._context = context
         names = list(dict.fromkeys(chain.from_iterable(sample[:_RECORDS_TO_JUDGE_BY])))
         self.needs_text = needs_text
+        self.tags = None if needs_text else word_records.tag_field(sample, context)
         self.id = self._chosen(names, context.id_field, headings.ID, "id_field")
-        strings = [n for n in names if any(isinstance(r.get(n), str) for r in sample[:1000])]
+        strings = [
+            n
+            for n in names
+            if any(isinstance(r.get(n), str) for r in sample[:_RECORDS_TO_JUDGE_BY])
+        ]
         usual = headings.TEXT if needs_text else ["text"]
         self.text = self._chosen(names, context.text_field, usual, "text_field", strings)
         if self.text is None and needs_text and sample:
@@ -75,7 +103,11 @@ class _Fields:
         return None
 
     def _only_prose(self, strings: list[str], sample: list[Record], names: list[str]) -> str:
-        prose = [name for name in strings if is_prose([r.get(name) for r in sample[:1000]])]
+        prose = [
+            name
+            for name in strings
+            if is_prose([r.get(name) for r in sample[:_RECORDS_TO_JUDGE_BY]])
+        ]
         if len(prose) != 1:
             cause = f"It is not clear which field holds the text. {_choose('text_field', names)}"
             raise FormatError(self._context.name, None, cause)
@@ -137,6 +169,8 @@ def _texts(
         try:
             if isinstance(record, FormatError):
                 raise record
+            if context.labels and spans.has_spans(record, context):
+                context.warn("Spans are read only from a file whose first records have some.")
             name = fields.id_of(record)
             text = fields.text_of(record)
             if max(map(len, text.split()), default=0) > MAX_WORD_CHARACTERS:
@@ -163,7 +197,7 @@ def _drafts(
                 found = spans.drafts_of(fields.text_of(record), record, line, context)
                 used: Iterable[str] = spans.FIELDS
             else:
-                found, used = word_records.drafts_of(record, line, context)
+                found, used = word_records.drafts_of(record, fields.tags, line, context)
         except InvalidInputError as error:
             _bad(context, line, error, name)
             continue

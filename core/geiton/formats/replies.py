@@ -132,7 +132,7 @@ def _sentence(sentence: Sentence, tagged: Sequence[TaggedWord]) -> TaggedSentenc
             word.lemma_confidence,
             word.lemma_neighbors,
             word.decided_by,
-            word.parts and tuple(map(_part, word.parts)),
+            tuple(map(_part, word.parts)) if word.parts else (),
         )
         for form, word, span, before, after in zip(
             sentence.forms, tagged, spans, (None, *spans[:-1]), (*spans[1:], None), strict=True

@@ -1,4 +1,4 @@
-"""Text whose words carry their tags: `Dogs/NNS bark/VBP ./.`, or with `_` or `|` for the slash."""
+"""Text whose words carry their tags: `Dogs/NNS bark/VBP ./.`, or with another mark."""
 
 import re
 from collections import Counter
@@ -11,8 +11,9 @@ from geiton.formats import columns, grid, schemes
 from geiton.formats.grid import Grid, Line
 from geiton.formats.passages import Passage, ReadContext
 from geiton.formats.source import quoted
+from geiton.labels import UPOS_TAGS
 
-_MARKS = "/_|\\"
+_MARKS = "/_|\\#:"
 _BREAK = re.compile(r"<utt>|</?s>|={5,}")
 _CHUNK_BRACKETS = ("[", "]")
 _TAG = re.compile(r"[^\W\d_][\w$*+:.=|,-]*|[^\w\s]{1,2}|\$.|-[A-Z]{3,4}-")
@@ -30,13 +31,15 @@ def looks_slashed(text: str) -> bool:
     """Tell tags from paths, dates and `και/ή`: nearly all words have one, and they are few."""
     tokens = _sample(text)
     style = _style(tokens)
-    if len(tokens) < 2 or style.share < 0.75:
+    if style.share < 0.75:
         return False
     rows = [cells for token in tokens if (cells := _cells(token, style))]
+    if len(tokens) == 1:
+        return rows[0][-1] in UPOS_TAGS
     for column in range(1, style.width):
         tags = [row[column] for row in rows]
         lettered = [tag for tag in tags if any(map(str.isalpha, tag))]
-        in_capitals = sum(tag.split("|")[0].isupper() for tag in lettered)
+        in_capitals = sum(map(_is_code, lettered))
         repeat = len(tags) >= 8 and len(set(lettered)) <= 0.7 * len(lettered)
         has_stop = any(row[0] == "." for row in rows)
         is_prose = 2 * len(grid.sample_lines(text)) < len(tokens)
@@ -54,6 +57,14 @@ def read(context: ReadContext) -> Iterator[Passage]:
     rest = _lines(context, style)
     lines = list(islice(rest, None if context.labels else _SAMPLE_WORDS))
     return columns.of_grid(Grid((), lines, style.width, rest), context)
+
+
+def _is_code(tag: str) -> bool:
+    """Tell NNS, or NoCm, from a word."""
+    head = tag.split("|")[0]
+    return head.isupper() or (
+        head[:1].isupper() and sum(map(str.isupper, head)) > 1 and len(head) < 9
+    )
 
 
 def _sample(text: str) -> list[str]:

@@ -35,8 +35,13 @@ class _PlacedWord(NamedTuple):
     sentence: int
 
 
-def has_spans(record: Mapping[str, Any]) -> bool:
+def has_spans(record: Mapping[str, Any], context: ReadContext) -> bool:
     """Tell spans, which come with a text, from a text's classes or its words' tags."""
+    match record.get("tokens"):
+        case [{"pos": str()} | {"tag": str()}, *_] if context.settings.task != "entities":
+            return False
+        case list() if not isinstance(record.get(context.text_field or "text"), str):
+            return False
     has_tags = any(
         isinstance(tags := record.get(name), list) and tags and isinstance(tags[0], str)
         for name in ("ner_tags", "tags")

@@ -91,7 +91,9 @@ def _shape(text: str, text_field: str | None) -> _Shape:
         shape._replace(rows=shape.rows[index + 1 :], header=row, skipped=index + 1)
         for shape in shapes
         for index, row in enumerate(shape.rows[:_TITLE_ROWS])
-        if headings.find(row, wanted) is not None and not is_prose([max(row, key=len)])
+        if headings.find(row, wanted) is not None
+        and row[0][:1] != "<"
+        and not is_prose([max(row, key=len)])
     ]
     if headed:
         # Tabs win a draw: in a lone column of texts, commas are more likely a part of them.

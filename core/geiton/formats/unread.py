@@ -41,6 +41,16 @@ _OPENINGS = {
         "Write it as JSON.",
     ),
 }
+_INLINE_LABEL = re.compile(r"\]\([A-Z]{3,}\)|\[[A-Z]{3,} [^\[\]\n]{1,80}\]|(?<=\w)<[A-Z]{2,}>")
+_BY_ENDING = {
+    **dict.fromkeys([".yaml", ".yml", ".toml", ".ini"], "a file of settings"),
+    **dict.fromkeys([".css", ".js", ".py", ".sql"], "a program"),
+    **{".xml": "XML", ".ann": "brat's standoff format (.ann)", ".tex": "LaTeX"},
+}
+
+
+def by_ending(ending: str) -> tuple[str, str] | None:
+    return (_BY_ENDING[ending], _CONVERT) if ending in _BY_ENDING else None
 
 
 def named(text: str) -> tuple[str, str] | None:
@@ -50,6 +60,10 @@ def named(text: str) -> tuple[str, str] | None:
             return kind
     if re.match(r"\s*[\[{]", text) and '"paragraphs"' in text and '"orth"' in text:
         return "spaCy's JSON training format", _CONVERT
+    if _ELEMENT.match(text):
+        for pattern, name in _XML_KINDS.items():
+            if re.search(pattern, text):
+                return name, _CONVERT
     rows = [line.split() for line in grid.sample_lines(text)[:2]]
     if rows and all(_is_conll_2009(row, number) for number, row in enumerate(rows, start=1)):
         return "CoNLL-2009", "Convert it to CoNLL-U."
@@ -58,6 +72,8 @@ def named(text: str) -> tuple[str, str] | None:
 
 def markup(text: str) -> tuple[str, str] | None:
     """Name the markup of a file that is neither a web page nor a vertical file, if it has any."""
+    if 50 * len(labels := _INLINE_LABEL.findall(text)) > text.count(" ") and len(labels) > 1:
+        return "text with labels in brackets", _CONVERT
     tags = _MARKUP.findall(text)
     opens_with_one = _ELEMENT.match(text) and (tags or text.lstrip()[1] in "?!")
     if not opens_with_one and (len(tags) < 2 or 50 * sum(map(len, tags)) <= len(text)):

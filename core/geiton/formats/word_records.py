@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from geiton.errors import InvalidInputError
+from geiton.errors import FormatError, InvalidInputError
 from geiton.formats import comments, headings, schemes
 from geiton.formats.drafts import Draft, Heading
 from geiton.formats.passages import ReadContext
 from geiton.formats.places import COLUMNS
 from geiton.formats.source import NOT_TEXT, quoted
+from geiton.formats.tag_fields import choose_tags
 from geiton.labels import NOTHING
 from geiton.runtime.limits import check_sentence
 
 _WORD_LISTS = ("words", "tokens", "forms", "token", "word", "sentence", "text")
 _FORMS = ("form", "text", "word", "token", "orth")
 _PYTHON_STRING = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|(-?\d+)""")
+_RECORDS_TO_JUDGE_BY = 1_000
 _BLANK = (None, "", NOTHING)
 
 Record = Mapping[str, Any]
@@ -42,15 +45,45 @@ def document_of(record: Record) -> Heading | None:
     return Heading(name, metadata if isinstance(metadata := record.get("metadata"), dict) else {})
 
 
-def drafts_of(record: Record, line: int, context: ReadContext) -> tuple[list[Draft], list[str]]:
+def tag_field(sample: Sequence[Record], context: ReadContext) -> str | None:
+    """Choose the list that holds the tags, once for the whole file."""
+    if not context.labels:
+        return None
+    values: dict[str, list[Any]] = {}
+    for record in sample[:_RECORDS_TO_JUDGE_BY]:
+        for sentence in _sentences(record):
+            with suppress(InvalidInputError):
+                for name, items in _columns(sentence)[1].items():
+                    values.setdefault(name, []).extend(items)
+    try:
+        return choose_tags(values, context.settings)
+    except InvalidInputError as error:
+        raise FormatError(context.name, None, str(error)) from error
+
+
+def drafts_of(
+    record: Record, tags: str | None, line: int, context: ReadContext
+) -> tuple[list[Draft], list[str]]:
     """Give the record's sentences, and the fields that they were read from."""
-    if _holds_sentences(record):
-        inner = [s if isinstance(s, dict) else {"words": s} for s in record["sentences"]]
-        found = [drafts_of(sentence, line, context)[0] for sentence in inner]
-        return [draft for drafts in found for draft in drafts], ["sentences"]
+    drafts = []
+    for sentence in _sentences(record):
+        if not any(sentence.get(name) == [] for name in _WORD_LISTS):
+            forms, lists = _columns(sentence)
+            drafts.append(_draft(forms, lists, tags, line, context))
+            _add_context(drafts[-1], sentence, lists)
+    words = _words(record)
+    return drafts, [words[0]] if words else ["sentences", *_WORD_LISTS]
+
+
+def _sentences(record: Record) -> list[Record]:
+    if not _holds_sentences(record):
+        return [record]
+    return [item if isinstance(item, dict) else {"words": item} for item in record["sentences"]]
+
+
+def _columns(record: Record) -> tuple[list[Any], dict[str, list[Any]]]:
+    """Give the forms, and every other list of the record or field of its words."""
     if not (words := _words(record)):
-        if any(record.get(name) == [] for name in _WORD_LISTS):
-            return [], list(_WORD_LISTS)
         raise InvalidInputError("The record has no list of tokens, as the others have.")
     name, items = words
     if all(isinstance(item, list) and item and isinstance(item[0], str) for item in items):
@@ -58,16 +91,25 @@ def drafts_of(record: Record, line: int, context: ReadContext) -> tuple[list[Dra
     if all(isinstance(item, dict) for item in items):
         keys = dict.fromkeys(key for item in items for key in item)
         lists = {key: [item.get(key) for item in items] for key in keys}
-        forms, used = _forms_of(lists, record), [name]
-    else:
-        listed = {key: _listed(value) for key, value in record.items() if key != name}
-        lists = {key: values for key, values in listed.items() if values is not None}
-        forms, used = items, [name]
-        if isinstance(record[name], str):
-            lists |= {key: v.split() for key, v in record.items() if _is_tag_string(key, v, items)}
-    draft = _draft(forms, lists, line, context)
-    _add_context(draft, record, lists)
-    return [draft], used
+        return _forms_of(lists, record), lists
+    listed = {key: _listed(value) for key, value in record.items() if key != name}
+    lists = {key: values for key, values in listed.items() if values is not None}
+    if isinstance(record[name], str):
+        lists |= {key: v.split() for key, v in record.items() if _is_tag_string(key, v, items)}
+    if all(isinstance(span, dict) and "token_start" in span for span in lists.get("spans", [0])):
+        lists["ner"] = _tags_of_spans(lists.pop("spans"), len(items))
+    return items, lists
+
+
+def _tags_of_spans(spans: list[Record], count: int) -> list[str]:
+    """Turn Prodigy's spans of tokens, whose end is their last token, into tags."""
+    tags = ["O"] * count
+    for span in spans:
+        first, last, label = span["token_start"], span.get("token_end"), span.get("label")
+        if not (type(first) is type(last) is int and 0 <= first <= last < count and label):
+            raise InvalidInputError(f"The span {quoted(str(span))} does not fit the tokens.")
+        tags[first : last + 1] = [f"B-{label}"] + [f"I-{label}"] * (last - first)
+    return tags
 
 
 def _holds_sentences(record: Record) -> bool:
@@ -120,13 +162,18 @@ def _forms_of(lists: Mapping[str, list[Any]], record: Record) -> list[Any]:
 
 
 def _draft(
-    forms: list[Any], lists: Mapping[str, list[Any]], line: int, context: ReadContext
+    forms: list[Any],
+    lists: Mapping[str, list[Any]],
+    tag_name: str | None,
+    line: int,
+    context: ReadContext,
 ) -> Draft:
     nothing: list[Any] = [None] * len(forms)
     tags = lemmas = nothing
     if context.labels:
         names = list(lists)
-        tags = _tags(lists, len(forms), context) or nothing
+        if tag_name in lists:
+            tags = _tags(lists, tag_name or "", len(forms), context)
         if (found := headings.find(names, headings.LEMMA)) is not None:
             lemmas = _strings(names[found], lists, len(forms))
     draft = Draft()
@@ -141,27 +188,9 @@ def _draft(
     return draft
 
 
-def _tags(lists: Mapping[str, list[Any]], count: int, context: ReadContext) -> list[Any] | None:
+def _tags(lists: Mapping[str, list[Any]], name: str, count: int, context: ReadContext) -> list[Any]:
     settings, names = context.settings, list(lists)
-    if settings.column is not None and not settings.column.isdecimal():
-        wanted = [headings.heading(settings.column), "tag"]
-    elif "feats" in lists and "tag" in lists and "form" in lists:
-        wanted = ["tag"]  # A reply of ours, whose tag is whole.
-    elif "pos" in lists and "tag" in lists:  # As spaCy names the coarse and the fine tag.
-        wanted = ["tag" if settings.task == "xpos" else "pos"]
-    else:
-        wanted = list(headings.BY_TASK[settings.task])
-        wanted += headings.ENTITY + headings.XPOS if settings.task == "morphology" else ()
-    found = headings.find(names, wanted)
-    if found is None:
-        unread = [name for name in names if "tag" in name.lower() or "label" in name.lower()]
-        if unread or settings.column is not None:
-            raise InvalidInputError(
-                f"It is not clear which field has the tags for the task {settings.task!r}. Choose "
-                f"among {', '.join(map(quoted, (unread or names)[:20]))} with the setting 'column'."
-            )
-        return None
-    tags = _strings(names[found], lists, count)
+    tags = _strings(name, lists, count)
     features = headings.find(names, headings.FEATURES)
     if features is None or settings.task != "morphology" or any("|" in (t or "") for t in tags):
         return tags
@@ -176,11 +205,7 @@ def _strings(name: str, lists: Mapping[str, list[Any]], count: int) -> list[Any]
     if len(values) != count:
         raise InvalidInputError(f"There are {count} tokens, but {len(values)} in {quoted(name)}.")
     if not all(isinstance(value, str | None) for value in values):
-        raise InvalidInputError(
-            f"{quoted(name)} holds numbers or other values in place of labels, and the file does "
-            "not say what they stand for. Write the labels' names, such as B-PER. A Hugging Face "
-            f"data set has them in dataset.features[{quoted(name)}].feature.names."
-        )
+        raise InvalidInputError(f"{quoted(name)} holds a value that is not text.")
     return [None if value in _BLANK else value for value in values]
 
 

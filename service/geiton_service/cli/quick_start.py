@@ -26,13 +26,14 @@ def defer_compiler() -> None:
     It otherwise does so before it loads the first kernel from its cache, which imports much of
     itself and of SciPy. A cached kernel needs only numba's runtime.
     """
-    from numba.core import event, registry, runtime
+    from numba.core import event, registry
+    from numba.core.runtime.nrt import rtsys
 
     context = registry.cpu_target.target_context
     if "refresh" in vars(context):
         return
 
-    class Restorer(event.Listener):  # type: ignore[misc]
+    class Restorer(event.Listener):
         def on_start(self, _: object) -> None:
             if vars(context).pop("refresh", None):
                 context.refresh()
@@ -40,5 +41,5 @@ def defer_compiler() -> None:
         def on_end(self, _: object) -> None:
             pass
 
-    event.register("numba:compile", Restorer())
-    context.refresh = lambda: runtime.rtsys.initialize(context)
+    event.register("numba:compile", Restorer())  # type: ignore[no-untyped-call]
+    context.refresh = lambda: rtsys.initialize(context)

@@ -144,7 +144,7 @@ def _read_inputs(
     labelled = [sentence for sentence in sentences if sentence.labelled]
     if (settings.column or "").isdecimal() and labelled and all(s.rows for s in labelled):
         raise InvalidInputError("CoNLL-U's columns go by name, as in --column XPOS.")
-    corpora = [s for one in bases if not isinstance(one.content, Tagger) for s in one.content]
+    corpora = [s for one in bases if isinstance(one.content, list) for s in one.content]
     settings = _with_evident_task(settings, labelled or corpora)
     return TrainingInputs(
         out,

@@ -72,6 +72,11 @@ def test_the_fields_can_be_named():
         documents(text, "a.csv", text_field="body")
 
 
+def test_a_nested_field_can_be_named():
+    [found] = documents('{"a": {"n": 3, "say": "Ναι."}}', "a", text_field="a.say", id_field="a.n")
+    assert texts([found]) == [("3", ["Ναι."])]
+
+
 def test_rows_without_a_header_or_ids_are_documents_too():
     assert texts(documents("7,Η γάτα τρώει ψάρι.\n9,Ο σκύλος τρέχει έξω.\n", "a.csv"))[1][0] == "9"
     found = documents('text\n"Ναι, ήρθε."\nΌχι, έφυγε.\n', "my notes.csv")
