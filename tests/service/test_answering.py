@@ -249,3 +249,12 @@ def test_an_upload_that_differs_over_one_name_raises_one_review(service, name_re
     other = Sentence.of(NAMES[0][0].split(), "OOOOO")
     service.upload("el", "".join(conllu.write([other], Settings(task="entities"))), "b.conllu")
     assert [review["targets"] for review in reviews(service)] == [[2, 3]]
+
+
+def test_a_review_takes_a_tag_that_it_offers_though_no_word_has_it(service):
+    service.create("el")
+    for tag in ("VERB", "NOUN"):
+        service.upload("el", as_conllu([Sentence.of(["Βρέχει"], [tag])]), f"{tag}.conllu")
+    (review,) = service.claim("el", "anna")
+    service.answer(review, "anna", ["VERB"])
+    assert stored_tag(service, review) == "VERB"

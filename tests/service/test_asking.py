@@ -44,6 +44,7 @@ def test_selection_keeps_to_the_chosen_documents(service, el, sample):
     service.work()
     topped_up = service.claim(el, "anna", 4)
     assert [request["document"] for request in first + topped_up] == ["two"] * 8
+    assert service.get(M)["documents"] == ["two"]
     service.put(M, {"loop": {"documents": ["one"]}})
     service.work()
     assert {request["document"] for request in waiting(service)} == {"one"}

@@ -105,6 +105,8 @@ class ModelDetails(Settings, frozen=True, kw_only=True):
     loop: LoopSettings
     unit: Unit
     """What requests ask about now: as the last `select` job or `loop.unit` says, or the default."""
+    documents: list[str]
+    """The documents that are asked about now, in the same way; empty for all."""
     live: int | None
     aliases: dict[str, int]
     revision: int
@@ -204,6 +206,7 @@ def details(model: Model) -> ModelDetails:
         created=model.created,
         loop=model.loop,
         unit=asking.current_unit(model, state),
+        documents=list(asking.current_documents(model, state)),
         live=aliases.get(LIVE),
         aliases=aliases,
         revision=revision,

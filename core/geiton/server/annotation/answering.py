@@ -176,6 +176,10 @@ def _checked(
 ) -> tuple[dict[int, str | None], dict[int, str | None]]:
     """Give the tags and the lemmas by word, each in its one spelling."""
     allowed = tag_set(store, model, ledger)
+    # A review may offer a tag that no word has any longer.
+    allowed.tags.update(filter(None, request.doubted if request.asks == "tags" else ()))
+    for word in request.suggestion:
+        allowed.tags.update([word.tag, *(other.tag for other in word.alternatives)])
 
     def checked(tag: str) -> str:
         tag = labels.canonical(tag)

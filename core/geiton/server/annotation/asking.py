@@ -72,6 +72,12 @@ def current_unit(model: Model, state: LoopState) -> Unit:
     return state.selection.get("unit") or model.default_unit
 
 
+def current_documents(model: Model, state: LoopState) -> Sequence[str]:
+    """Give the documents that top-ups keep to; none means all."""
+    chosen: Sequence[str] | None = state.selection.get("documents")
+    return model.loop.documents if chosen is None else chosen
+
+
 def top_up(store: Store, transaction: Transaction, model: Model, ledger: Ledger) -> bool:
     """Have more requests selected if there may be any, and tell whether they are on their way."""
     state = store.models.state(model)
