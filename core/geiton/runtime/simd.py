@@ -5,25 +5,27 @@ Only `aligned` can be called from Python, and nothing checks an index.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
 LANES = 16
 Vector = Any
+Scalar = TypeVar("Scalar", bound=np.generic)
 
+_LINE_BYTES = 64
 _FLOATS, _INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 _INDICES = ir.VectorType(_INDEX, LANES)
 
 
-def aligned(array: NDArray[np.float32]) -> NDArray[np.float32]:
+def aligned(array: NDArray[Scalar]) -> NDArray[Scalar]:
     """Copy an array to the start of a cache line. A vector across two lines takes twice as long."""
-    room = np.empty(array.size + LANES, np.float32)
-    start = -room.ctypes.data // room.itemsize % LANES
+    room = np.empty(array.size + _LINE_BYTES, array.dtype)
+    start = -room.ctypes.data % _LINE_BYTES // room.itemsize
     room[start : start + array.size] = array.ravel()
     return room[start : start + array.size].reshape(array.shape)
 
@@ -70,7 +72,12 @@ def load_halves(_: Any, array: Any, start: Any) -> Any:
     """Read 16 finite float16 numbers from an array of their bits, since numba has no such type."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # By integers, because some processors have no instruction for it.
+        if config.CPU_NAME is None and binding.get_host_cpu_features().get("f16c"):
+            halves = _pointer(
+                context, builder, signature, args, ir.VectorType(ir.HalfType(), LANES)
+            )
+            return builder.fpext(builder.load(halves, align=2), _FLOATS)
+        # By integers, where the processor may have no instruction for it.
         shorts = _pointer(context, builder, signature, args, ir.VectorType(ir.IntType(16), LANES))
         bits = builder.shl(builder.sext(builder.load(shorts, align=2), _INDICES), _INDICES(13))
         small = builder.bitcast(builder.and_(bits, _INDICES(0x8FFFE000 - 2**32)), _FLOATS)
@@ -123,8 +130,8 @@ def _mask(builder: Any, a: Any, b: Any) -> Any:
 
 def _total(builder: Any, vector: Any) -> Any:
     for half in (8, 4, 2, 1):
-        turned = _INDICES([(lane + half) % LANES for lane in range(LANES)])
-        vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, turned))
+        lanes = (ir.VectorType(_INDEX, half)([*range(at, at + half)]) for at in (0, half))
+        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, part) for part in lanes))
     return builder.extract_element(vector, _INDEX(0))
 
 

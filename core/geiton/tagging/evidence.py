@@ -8,6 +8,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from geiton.engines.base import Nearest, Voters
+from geiton.labels import is_whole
 from geiton.results import Neighbor
 from geiton.runtime.compiled import kernel
 from geiton.tagging.memory import Memory
@@ -34,7 +35,7 @@ def list_voters(
     listed = voters.examples >= 0
     listed[:, count:] = False
     chosen = np.array(tags, object)[voted[listed]]
-    own = np.array(memory.labels, object)[voters.labels[listed]]
+    partial = np.array([None if is_whole(label) else label for label in memory.labels], object)
     forms, words, indices, texts, sent_ids, sources = memory.describe(voters.examples[listed])
     flat = tuple(
         map(
@@ -49,7 +50,7 @@ def list_voters(
             (units[listed] / _UNITS).tolist(),
             voters.stands_for[listed].tolist(),
             sources,
-            np.where(own == chosen, None, own).tolist(),  # type: ignore[call-overload]
+            partial[voters.labels[listed]].tolist(),
         )
     )
     ends = accumulate(listed.sum(axis=1).tolist(), initial=0)

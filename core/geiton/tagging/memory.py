@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, chain, compress, repeat
-from operator import itemgetter
+from operator import attrgetter, getitem
 from typing import Any, Self
 
 import numpy as np
@@ -100,6 +100,7 @@ class _Segment:
         self.starts = [first_example]
         self.places: dict[str, tuple[int, ...]] = {}
         self.forms: Counter[str] = Counter()
+        self._arrays = np.zeros(0, np.int64), np.zeros(0, np.int32)
         self.hints: set[tuple[int, str]] = set()
 
     def add(self, records: Sequence[StoredSentence], examples: Examples) -> None:
@@ -112,6 +113,16 @@ class _Segment:
                 self.records.append(record)
                 self.starts.append(self.starts[-1] + len(labelled))
                 self.forms.update(spelled.forms[index] for index in labelled)
+
+    def find(self, examples: NDArray[np.int64]) -> tuple[list[Any], list[Any]]:
+        """Give each example's record, and its word's index there."""
+        if len(self._arrays[0]) < len(self.starts):
+            labelled = chain.from_iterable(record.labelled for record in self.records)
+            self._arrays = np.array(self.starts), np.fromiter(labelled, np.int32)
+        starts, indices = self._arrays
+        places = np.searchsorted(starts, examples, side="right") - 1
+        records = list(map(self.records.__getitem__, places.tolist()))
+        return records, indices[examples - starts[0]].tolist()
 
     def copy(self) -> "_Segment":
         twin = _Segment(0)
@@ -260,7 +271,11 @@ class Memory:
         }
 
     def neighbor(self, example: int, distance: float) -> Neighbor:
-        record, index = self._find(example)
+        segment = self._added if example >= self._added.starts[0] else self._fitted
+        place = bisect_right(segment.starts, example) - 1
+        record, index = segment.records[place], example - segment.starts[place]
+        if segment.starts[place + 1] - segment.starts[place] < len(record.forms):
+            index = record.labelled[index]
         form, tag, source = record.forms[index], record.tags[index] or "", record.source
         return Neighbor(
             form, tag, distance, record.forms, index, record.text, record.sent_id, source=source
@@ -271,20 +286,16 @@ class Memory:
         wanted = np.zeros(self._added.starts[-1], np.bool_)
         wanted[examples] = True
         distinct = np.flatnonzero(wanted)
-        found = list(map(self._find, distinct.tolist()))
-        fields = [(r.forms[i], r.forms, i, r.text, r.sent_id, r.source) for r, i in found]
         rank = np.empty(len(wanted), np.int64)
         rank[distinct] = np.arange(len(distinct))
-        rank = rank[examples]
-        columns = (np.fromiter(map(itemgetter(n), fields), object, len(fields)) for n in range(6))
-        return [column.take(rank).tolist() for column in columns]
-
-    def _find(self, example: int) -> tuple[StoredSentence, int]:
-        segment = self._added if example >= self._added.starts[0] else self._fitted
-        place = bisect_right(segment.starts, example) - 1
-        record, index = segment.records[place], example - segment.starts[place]
-        whole = segment.starts[place + 1] - segment.starts[place] == len(record.forms)
-        return record, index if whole else record.labelled[index]
+        rank, later = rank[examples], distinct >= self._added.starts[0]
+        found = self._fitted.find(distinct[~later]), self._added.find(distinct[later])
+        records, indices = (one + other for one, other in zip(*found, strict=True))
+        words, texts, ids, sources = (
+            list(map(attrgetter(name), records)) for name in ("forms", "text", "sent_id", "source")
+        )
+        columns = map(getitem, words, indices), words, indices, texts, ids, sources
+        return [np.fromiter(c, object, len(records)).take(rank).tolist() for c in columns]
 
     def _has(self, label: str) -> bool:
         return label in compress(self.labels, self.counts.tolist())

@@ -207,6 +207,3 @@ class ClassicModel:
             for (side, places, rows), start in zip(shares, starts, strict=True):
                 if (first := start[step]) < (end := start[step + 1]):
                     yield SideQueries(side, places[first:end], rows[first:end])
-
-
-Share = SideQueries

@@ -9,12 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.learned.kernels import Floats, Offsets
+from geiton.runtime import simd
 
 Numbers = NDArray[np.int32]
 
 FITTED = -2
 """A fitted example's `form`. A word whose form has no amendment has -1, and so matches no row."""
-_MOST_BRIEF = 16
+_CONFIRMING = 8
+"""The amendments in a cell that are always compared, of those that agree with the encoder."""
+_BRIEF_AMENDMENTS = 2
+_COMMON = 0.1
+"""The rarity below which a form's bonus is too small to matter, unless it has been corrected."""
 
 
 class Rows(NamedTuple):
@@ -47,23 +52,36 @@ class Cells(NamedTuple):
     """(labels + forms + 1,): cell i has the rows `members[starts[i]:starts[i + 1]]`."""
     brief: Offsets
     """(labels,): how many of a cell's first members are enough to score an unlikely label."""
+    usual: Offsets
+    """(labels,): how many are enough for a word whose tag is in little doubt."""
 
 
-def file_in_cells(prototypes: Rows, amendments: Rows, labels: int, forms: int) -> Cells:
-    """Put each label's first prototype at the head of its cell, and then its amendments."""
+def file_in_cells(
+    prototypes: Rows, amendments: Rows, labels: int, forms: int, *, thorough: bool
+) -> Cells:
+    """Order each label's cell: its first prototype, the corrections, the other prototypes, and
+    then the amendments that agree with the encoder. A `thorough` search skips no amendment."""
     rows = Rows._make(map(np.concatenate, zip(prototypes, amendments, strict=True)))
     everyone, fitted = np.arange(len(rows.label), dtype=np.int32), len(prototypes.label)
-    misjudged = everyone[rows.guess != rows.label]
-    members = np.concatenate([everyone, misjudged, everyone[fitted:]])
-    cell = np.concatenate([rows.label, rows.guess[misjudged], labels + amendments.form])
+    wrong = amendments.guess != amendments.label
+    by_form = thorough | (amendments.rarity >= _COMMON)
+    by_form |= np.isin(amendments.form, amendments.form[wrong])
+    added = everyone[fitted:]
+    members = np.concatenate([everyone, added[wrong], added[by_form]])
+    cell = np.concatenate([rows.label, amendments.guess[wrong], labels + amendments.form[by_form]])
     rank = np.full(len(members), 2)
-    rank[fitted : len(everyone)] = 1
+    rank[added] = np.where(wrong | thorough, 1, 3)
     rank[np.unique(prototypes.label, return_index=True)[1]] = 0
-    sizes = np.bincount(cell, minlength=labels + forms)
-    added = np.bincount(amendments.label, minlength=labels)
+    # Amendments are ordered by a coordinate, so that the order of their coming cannot matter.
+    order = np.lexsort((rows.embeddings[members, 0] * (members >= fitted), 4 * cell + rank))
+    counts = np.bincount(4 * cell + rank, minlength=4 * (labels + forms)).reshape(-1, 4)
+    sizes, (first, early, rest, late) = counts.sum(axis=1), counts[:labels].T
+    brief = 1 + (early if thorough else np.minimum(early, _BRIEF_AMENDMENTS))
     return Cells(
-        *(getattr(rows, name) for name in Cells._fields[:-3]),
-        members[np.argsort(3 * cell + rank, kind="stable")],
+        simd.aligned(rows.embeddings),
+        *(getattr(rows, name) for name in Cells._fields[1:-4]),
+        members[order],
         np.append(0, np.cumsum(sizes)),
-        np.minimum(1 + np.minimum(added, _MOST_BRIEF), sizes[:labels]),
+        np.minimum(brief, sizes[:labels]),
+        first + early + rest + np.minimum(late, _CONFIRMING),
     )

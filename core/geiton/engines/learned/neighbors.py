@@ -8,7 +8,7 @@ from geiton.engines.learned.cells import Cells, Numbers
 from geiton.engines.learned.condensing import Clusters
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.network import EMBEDDING_SIZE
-from geiton.engines.learned.scanning import COSINE_SCALE, NEG_INF, Candidates
+from geiton.engines.learned.scanning import COSINE_SCALE, NEG_INF, Candidates, query_vectors
 from geiton.runtime import simd
 from geiton.runtime.compiled import borrowed, inlined, kernel
 from geiton.runtime.simd import Vector
@@ -195,16 +195,15 @@ def _open_clusters(
                 met[place], met_label[place] = member, label[row]
                 count += member != example[row]
         listed, count, to_beat = probes + count, probes, best[0, k - 1]
+        query = query_vectors(queries, word)
         for at in range(probes, listed):
             ahead = np.int64(met[np.uint64(min(at + _AHEAD, listed - 1))]) * EMBEDDING_SIZE
             simd.prefetch(halves, ahead)
             simd.prefetch(halves, ahead + EMBEDDING_SIZE // 2)
-            simd.prefetch(halves, ahead + EMBEDDING_SIZE - 1)
             member, sums = np.int64(met[np.uint64(at)]), simd.splat(_ZERO)
-            for d in range(0, EMBEDDING_SIZE, simd.LANES):
-                stored = simd.load_halves(halves, member * EMBEDDING_SIZE + d)
-                asked = simd.load(queries, word * EMBEDDING_SIZE + d)
-                sums = simd.multiply_add(asked, stored, sums)
+            for part in range(len(query)):
+                stored = simd.load_halves(halves, member * EMBEDDING_SIZE + part * simd.LANES)
+                sums = simd.multiply_add(query[part], stored, sums)
             place, cosine = np.uint64(count), simd.total(sums)
             met[place], met_label[place], near[place] = member, met_label[np.uint64(at)], cosine
             count += cosine > to_beat

@@ -9,9 +9,10 @@ import numpy as np
 
 from geiton.engines.learned.cells import FITTED, Cells, Numbers
 from geiton.engines.learned.kernels import Floats, Offsets
+from geiton.engines.learned.network import EMBEDDING_SIZE
 from geiton.runtime import simd
 from geiton.runtime.compiled import borrowed, inlined, kernel
-from geiton.runtime.simd import LANES
+from geiton.runtime.simd import LANES, Vector
 
 COSINE_SCALE = np.float32(12)
 """What a cosine counts for in a score, beside a logit."""
@@ -20,6 +21,8 @@ NEG_INF = np.float32(-1e9)
 _SHORTLIST = 8
 _LOGIT_MARGIN = np.float32(6)
 """Of a cell whose logit is this far below the best, only the first few members are compared."""
+_CLEAR_LEAD = np.float32(3)
+"""With such a lead in the logits, most of the amendments that only confirm a tag are skipped."""
 _SAME_FORM_BONUS = np.float32(12)
 _REACH = np.float32(0.08)
 _STEEPNESS = np.float32(100)
@@ -45,7 +48,7 @@ def shortlist(
 
     Gives the number of words that there was room for.
     """
-    members, starts, brief, ends, rows = borrowed((*cells[-3:], found.ends, found.rows))
+    members, starts, brief, usual, ends, rows = borrowed((*cells[-4:], found.ends, found.rows))
     count, listed = len(brief), 0
     padded = -(-count // (2 * LANES)) * 2 * LANES
     living, ceiling = np.full(padded, NEG_INF, np.float32), np.empty(count, np.float32)
@@ -59,7 +62,7 @@ def shortlist(
         for cell in range(count):
             own, most = logits[word, cell], ceiling[cell]
             living[cell] = own if own < most else most
-        cut, top = (NEG_INF / 2, NEG_INF) if exact else _cut_off(living, best)
+        cut, second, top = (NEG_INF / 2, NEG_INF, NEG_INF) if exact else _cut_off(living, best)
         size, floor = 0, simd.splat(cut)
         for block in range(0, padded, 2 * LANES):
             bits = simd.at_least(simd.load(living, block), floor)
@@ -73,6 +76,8 @@ def shortlist(
             first, end = starts[cell], starts[cell + np.uint64(1)]
             if rank < size and living[cell] <= top - _LOGIT_MARGIN:
                 end = first + brief[cell]
+            elif rank < size and second <= top - _CLEAR_LEAD:
+                end = first + usual[cell]
             for at in range(first, end):
                 row = members[np.uint64(at)]
                 rows[np.uint64(listed)] = row
@@ -83,8 +88,8 @@ def shortlist(
 
 
 @inlined
-def _cut_off(logits: Floats, best: Floats) -> tuple[np.float32, np.float32]:
-    """Give a logit that eight cells or a few more reach, and the largest.
+def _cut_off(logits: Floats, best: Floats) -> tuple[np.float32, np.float32, np.float32]:
+    """Give a logit that eight cells or a few more reach, and the two largest of the lanes.
 
     Cells are dealt into 32 lanes, and the eighth best of the lanes' bests is the cut.
     """
@@ -100,18 +105,28 @@ def _cut_off(logits: Floats, best: Floats) -> tuple[np.float32, np.float32]:
         entering = simd.where_greater(new, moved, moved, new)
         leaders = simd.where_greater(entering, leaders, entering, leaders)
     simd.store(best, 0, leaders)
-    return best[_SHORTLIST - 1], best[0]
+    return best[_SHORTLIST - 1], best[1], best[0]
+
+
+@inlined
+def query_vectors(queries: Floats, word: int) -> tuple[Vector, Vector, Vector, Vector]:
+    """Hold one embedding, of 64 numbers, in registers."""
+    at = word * EMBEDDING_SIZE
+    one, two = simd.load(queries, at), simd.load(queries, at + LANES)
+    return one, two, simd.load(queries, at + 2 * LANES), simd.load(queries, at + 3 * LANES)
 
 
 @kernel
 def compare(queries: Floats, embeddings: Floats, found: Candidates) -> None:
-    ends, rows, cosines, _ = found
+    queries, embeddings, (ends, rows, cosines, _) = borrowed((queries, embeddings, found))
     for word in range(len(queries)):
+        query = query_vectors(queries, word)
         for at in range(ends[word], ends[word + 1]):
-            row, total = np.uint64(rows[np.uint64(at)]), _ZERO
-            for k in range(queries.shape[1]):
-                total += queries[word, k] * embeddings[row, k]
-            cosines[np.uint64(at)] = total
+            start, sums = rows[np.uint64(at)] * EMBEDDING_SIZE, simd.splat(_ZERO)
+            for part in range(len(query)):
+                stored = simd.load(embeddings, start + part * LANES)
+                sums = simd.multiply_add(query[part], stored, sums)
+            cosines[np.uint64(at)] = simd.total(sums)
 
 
 @kernel

@@ -23,6 +23,7 @@ from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.network import EMBEDDING_SIZE
 from geiton.engines.learned.scanning import COSINE_SCALE, Candidates
 from geiton.labels import is_whole
+from geiton.runtime import simd
 from geiton.runtime.modelfile import Contents, Parts
 from geiton.settings.learned import LearnedOptions, Votes
 
@@ -56,7 +57,8 @@ class Index:
         options: LearnedOptions,
         weighting: Weighting,
     ) -> None:
-        self._embeddings, self._label, self._group = embeddings, examples.label, _groups(examples)
+        self._embeddings = embeddings = simd.aligned(embeddings)
+        self._label, self._group = examples.label, _groups(examples)
         self._options, self._weighting, self._exact = options, weighting, options.search == "exact"
         self._tag_embeddings = self._fitted_tags = np.ascontiguousarray(tag_embeddings.T)
         self._form_counts = _FormCounts(examples)
@@ -67,7 +69,7 @@ class Index:
         self._added = Rows._make(column[:0] for column in self._fitted)
         self._added_forms: dict[str, int] = {}
         self._next_number = len(embeddings)
-        self._cells = file_in_cells(self._fitted, self._added, self.labels, 0)
+        self._cells = file_in_cells(self._fitted, self._added, self.labels, 0, thorough=True)
 
     @classmethod
     def build(
@@ -151,8 +153,11 @@ class Index:
             new._tag_embeddings = np.ascontiguousarray(widened)
         if len(fitted := removed[removed < len(self._alive)]):
             new._remove(fitted)
+        thorough = self._exact or self._weighting.logit_weight > 0
         amendments = new._against_bases(added.labels)
-        new._cells = file_in_cells(new._fitted, amendments, new.labels, len(forms))
+        new._cells = file_in_cells(
+            new._fitted, amendments, new.labels, len(forms), thorough=thorough
+        )
         return new
 
     def _against_bases(self, labels: Sequence[str]) -> Rows:
