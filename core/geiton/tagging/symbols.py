@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress, count
+from operator import not_
 
 from geiton.labels import is_whole
 from geiton.labels.entities import OUTSIDE, is_iob
@@ -48,15 +50,15 @@ class SymbolRule:
 
     def tags(self, forms: Sequence[str]) -> Iterator[tuple[int, str, float]]:
         """Give the place, tag and confidence of each of these unknown forms that it decides."""
-        for place, form in enumerate(forms):
-            if form.isalpha() or not (kind := kind_of(form)):
+        for place in compress(count(), map(not_, map(str.isalnum, forms))):
+            if not (kind := kind_of(forms[place])):
                 continue
             if not (habit := self._habits.get(kind)):
                 if self._default:
                     yield place, self._default, _CONFIDENCE
             elif self._default != OUTSIDE:  # Whether it is in an entity depends on its context.
-                [(tag, count)] = habit.most_common(1)
-                yield place, tag, _CONFIDENCE * count / habit.total()
+                [(tag, times)] = habit.most_common(1)
+                yield place, tag, _CONFIDENCE * times / habit.total()
 
     @cached_property
     def _habits(self) -> dict[str, Counter[str]]:

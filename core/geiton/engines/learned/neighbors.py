@@ -22,7 +22,7 @@ _CLOSE_CALL = np.float32(0.8)
 """A vote is held again among single examples when the nearest's label has less of it than this."""
 _PROBES, _MOST_OPENED = 24, 1_000
 """The clusters that a second vote opens, and the most examples that it compares."""
-_ROOM = _MOST_OPENED + 2 * MAX_VOTERS
+_ROOM = _MOST_OPENED + MAX_VOTERS
 _AHEAD = 16
 """Members are scattered in memory, and are fetched this many turns before they are needed."""
 _SET_ASIDE = np.float32(4)
@@ -177,38 +177,39 @@ def _open_clusters(
     best, near = np.empty((2, MAX_VOTERS), np.float32), np.empty(_ROOM, np.float32)
     met, met_label = np.empty(_ROOM, np.int32), np.empty(_ROOM, np.int32)
     for word in range(len(queries)):
-        agreed, first, end, count = _ZERO, ends[word], ends[word + 1], 0
+        agreed, first, end = _ZERO, ends[word], ends[word + 1]
         for rank in range(k):
             agreed += votes[word, rank] if labels[word, rank] == labels[word, 0] else _ZERO
         opened[word] = agreed < _CLOSE_CALL and first < end
         if not opened[word]:
             continue
         _keep_best(cosines, first, end, MAX_VOTERS, best)
-        probes = min(max(k, _PROBES), end - first)
+        count = probes = min(max(k, _PROBES), end - first)
         for probe in range(probes):
             row = rows[first + np.int64(best[1, probe])]
-            met[probe], met_label[probe], near[probe] = example[row], label[row], best[0, probe]
-            taken = min(size[row] if size[row] > 1 else 0, _MOST_OPENED - count)
-            start = starts[cluster[example[row]]] if taken else 0
+            taken = min(size[row] if size[row] > 1 else 0, probes + _MOST_OPENED - count)
+            own, start = label[row], starts[cluster[example[row]]] if taken else 0
+            # The prototype of an opened cluster is among its members.
+            met[probe], met_label[probe] = example[row], own
+            near[probe] = NEG_INF if taken else best[0, probe]
             for rank in range(taken):
-                place, member = np.uint64(probes + count), members[np.uint64(start + rank)]
-                met[place], met_label[place] = member, label[row]
-                count += member != example[row]
-        listed, count, to_beat = probes + count, probes, best[0, k - 1]
+                place = np.uint64(count + rank)
+                met[place], met_label[place] = members[np.uint64(start + rank)], own
+            count += taken
         query = query_vectors(queries, word)
-        for at in range(probes, listed):
-            ahead = np.int64(met[np.uint64(min(at + _AHEAD, listed - 1))]) * EMBEDDING_SIZE
+        for at in range(probes, count):
+            ahead = np.int64(met[np.uint64(min(at + _AHEAD, count - 1))]) * EMBEDDING_SIZE
             simd.prefetch(halves, ahead)
             simd.prefetch(halves, ahead + EMBEDDING_SIZE // 2)
             member, sums = np.int64(met[np.uint64(at)]), simd.splat(_ZERO)
             for part in range(len(query)):
                 stored = simd.load_halves(halves, member * EMBEDDING_SIZE + part * simd.LANES)
                 sums = simd.multiply_add(query[part], stored, sums)
-            place, cosine = np.uint64(count), simd.total(sums)
-            met[place], met_label[place], near[place] = member, met_label[np.uint64(at)], cosine
-            count += cosine > to_beat
+            near[np.uint64(at)] = simd.total(sums)
         _keep_best(near, 0, count, k, best)
-        for rank in range(min(k, count)):
+        for rank in range(k):
+            if best[0, rank] == NEG_INF:
+                break
             at = np.int64(best[1, rank])
             examples[word, rank], labels[word, rank] = met[at], met_label[at]
             distances[word, rank], stands_for[word, rank] = max(_ONE - near[at], _ZERO), 1
