@@ -69,7 +69,9 @@ def guess(
     New lemmas are written to `spelled`. The last of the `weights` scores "none of these".
     The last three arrays are working space.
     """
-    width = LONGEST_CHANGE + (words["end"] - words["start"]).max()
+    width = LONGEST_CHANGE
+    for one in words:  # With an array's max(), loading this kernel would import SciPy.
+        width = max(width, LONGEST_CHANGE + one["end"] - one["start"])
     texts = np.empty((MAX_CANDIDATES + 2) * width, np.uint32)
     bare = texts[-width:]
     # A proposal is a rule, a lemma or the word itself. Each is worked out once for a word.
