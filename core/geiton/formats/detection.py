@@ -5,7 +5,7 @@ from collections import Counter
 
 from geiton.errors import FormatError
 from geiton.formats import grid, headings, registry, slashed, texts, unread
-from geiton.formats.schemes import are_entities, evident_task
+from geiton.formats.schemes import are_entities, are_upos, evident_task
 from geiton.formats.source import TextSource, numbered_lines, unpacked_name
 from geiton.labels import UPOS_TAGS, entities
 
@@ -126,6 +126,9 @@ def _look_like_columns(text: str, sample: list[str]) -> bool:
     if len(rows) < 0.7 * len(sample):
         return False
     if separator == "\t":
+        cells = [cell for row in rows for cell in row[1:]]
+        if len(rows) < 3 and not any(c == c.upper() or "=" in c or are_upos({c}) for c in cells):
+            return False
         # Prose has tabs too, as indents or after a line's number.
         filled = [row[1:] for row in rows] if width > 2 and not any(r[0] for r in rows) else rows
         return sum(

@@ -15,10 +15,11 @@ from geiton.formats import replies, tagged
 from geiton.formats.passages import Passage
 from geiton.formats.tagged import Joiner, OutputFormat, OutputOptions, Rendered
 from geiton.tagger import MAX_NEIGHBORS, Tagger
-from geiton_service.cli.inputs import FILE_OR_FOLDER, STANDARD_INPUT, files_in, short_names
+from geiton_service.cli.inputs import FILE_OR_FOLDER, STANDARD_INPUT, files_in, name_of, short_names
 from geiton_service.cli.options import MODEL, Reader, echo_skipped, input_options, output_option
 
 MAX_JOBS = 256
+_WORD_FORMATS = ("columns", "vertical", "slashed")
 
 
 @click.command()
@@ -103,6 +104,9 @@ def _passages(
         try:
             with reader.open(file, tagger.settings, tagger.tokenizer, labels=False) as reading:
                 has_records = reading.format.has_records
+                if reader.format is None and reading.format.name in _WORD_FORMATS:
+                    note = f"{reading.format.name}, for its words only. --format text reads prose."
+                    click.echo(f"Reading {name_of(file)} as {note}", err=True)
                 for passage in reading.passages():
                     is_closed, is_first = passage.closes_document, False
                     yield (

@@ -281,6 +281,7 @@ def test_texts_forced_into_columns_are_refused():
         "Plan B\n",
         "I am\nI was\nO no\n",
         "Καλημέρα",
+        "Η Μαρία\tήρθε χθες.",
         "12:30 13:45\n",
         "#Αθήνα #ΕΛΛΑΔΑ\n",
         "TCP/IP\n",
