@@ -96,9 +96,11 @@ def _check(treebank: Treebank, commercial: bool) -> None:
             "model can be built from it. Choose another treebank of the language."
         )
     if commercial and not allows_commercial_use(treebank.licence_name):
-        terms = f"is under {treebank.licence_name}" if treebank.licence_name else "names no licence"
+        terms = (
+            f"is under {treebank.licence_name}" if treebank.licence_name else "has no known licence"
+        )
         raise InvalidInputError(
-            f"{treebank.name} {terms}, so it is not known to allow commercial use. Choose "
+            f"{treebank.name} {terms}, and is not free for commercial use. Choose "
             "another treebank of the language; https://universaldependencies.org lists their terms."
         )
 
