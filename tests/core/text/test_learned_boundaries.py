@@ -163,3 +163,16 @@ def test_a_segmenter_s_words_spell_out_the_text(japanese, text):
     found = places(japanese, text)
     assert all(text[start:end] == form for form, start, end in found)
     assert "".join(form for form, _, _ in found) == "".join(text.split())
+
+
+def test_french_elisions_and_inverted_pronouns_follow_the_corpus():
+    tokenizer = learned(
+        "fr",
+        "Y a|-t-il un grand-père jusqu'|{au=à+le} rendez-vous aujourd'hui ?",
+        "Jean-Paul a un porte-clés|, un tire-bouchon et un week-end au-dessus|, peut-être|.",
+        "Mange|-t-il|, dit|-elle|, et viens|-tu ? Part|-elle|, et sais|-tu ?",
+    )
+    text = "Chante-t-il aujourd’hui, demande-t-il, qu'au Saint-Denis dors-tu ?"
+    assert cut(tokenizer, text) == (
+        "Chante -t-il aujourd’hui , demande -t-il , qu' à le Saint-Denis dors -tu ?"
+    )

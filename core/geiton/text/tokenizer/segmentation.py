@@ -226,8 +226,20 @@ def _features(units: _Units, chain: range, dictionary: SegmenterDictionary) -> I
         left, right = roles[at - 1], roles[at]
         known = f"{inside[at] > 0:d}"
         known_before, known_after = f"{inside[at - 1] > 0:d}", f"{inside[at + 1] > 0:d}"
+        # One hiragana says less than one Han character, so it is seen in longer n-grams.
+        kana = (
+            (
+                f"abc {a} {b} {c}",
+                f"bcd {b} {c} {d}",
+                f"Bcd {classes[at - 1]} {c} {d}",
+                f"abC {a} {b} {classes[at]}",
+            )
+            if "g" in classes[at - 1 : at + 1]
+            else ()
+        )
         yield [
             "bias",
+            *kana,
             *(f"a {a}", f"b {b}", f"c {c}", f"d {d}"),
             *(f"ab {a} {b}", f"bc {b} {c}", f"cd {c} {d}"),
             *(f"bC {b} {classes[at]}", f"Bc {classes[at - 1]} {c}"),
