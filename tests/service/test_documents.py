@@ -146,6 +146,9 @@ def test_a_repeat_stays_in_its_document_under_its_speaker(service, model):
     wolf = documents(service)["wolf"]
     assert [wolf[key] for key in ("sentences", "words", "labelled", "lemmas")] == [2, 5, 5, 5]
     service.call("GET", CORPUS, params={"document": "bear"}, status=404)
+    service.delete(f"{CORPUS}/sentences/{found(service, document='wolf')[0]['id']}")
+    assert "# newdoc id = wolf\n# speaker = Nikos\n# sent_id = wolf-2" in exported(service)
+    assert list(documents(service, q="nikos")) == ["wolf"]
 
 
 def test_a_repeat_that_comes_later_shares_the_answer_until_it_is_undone(service, model):

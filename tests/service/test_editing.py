@@ -114,7 +114,8 @@ def test_a_join_across_documents_asks_first(service, wolf):
     assert (problem["type"], "begins wolf" in problem["detail"]) == (NEEDS_CONFIRMATION, True)
     change = service.post(route, {"confirm": True})["change"]
     assert [s["document"] for s in found(service)] == ["fox", "wolf"]
-    assert "# newdoc id = wolf\n# sent_id = wolf-2" in exported(service)
+    assert "# newdoc id = wolf\n# speaker = Nikos\n# sent_id = wolf-2" in exported(service)
+    assert exported(service).count("Nikos") == 1
     undo(service, change)
     assert exported(service) == TALES
 

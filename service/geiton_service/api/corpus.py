@@ -156,12 +156,14 @@ def list_changes(query: dict[str, Any], name: str) -> ChangeList:
 def undo(transaction: Transaction, body: dict[str, Any], name: str, number: int) -> Recorded:
     """Undo a change
 
-    It stays in the history. Undoing an upload, a renaming or a tag set needs the scope `admin`.
+    It stays in the history. Undoing an upload, a renaming, a tag set, or a document's removal or
+    role needs the scope `admin`.
     """
     model = store().models.get(name)
     with store().corpora.open(model) as ledger:
         change = ledger.record(number)
-    if change.source == UPLOAD or ADMINS_ACTIONS & set(change.actions):
+    moves_document = "document" in change.actions and change.sentences > 0
+    if change.source == UPLOAD or moves_document or ADMINS_ACTIONS & set(change.actions):
         require("admin", name, "Undoing this change")
     return Recorded(undo_change(store(), transaction, model, number, author(body), token_name()))
 

@@ -41,6 +41,8 @@ class AddDocument(Struct, frozen=True, tag="add-document"):
     metadata: dict[str, Any] = {}
     migrated: bool = False
     """Whether it is from format 1, whose exports had no `# newdoc` but the uploaded ones."""
+    preamble: tuple[str, ...] = ()
+    """The comments under its `# newdoc` line, which outlast its first sentence."""
     textless: bool = False
     verbatim: bool = False
     """Whether it came as CoNLL-U, and so is exported without a header if it had none."""

@@ -148,6 +148,7 @@ def _check_metadata(news: Mapping[str, Any], present: Mapping[str, Any]) -> None
 def _mentions(document: DocumentRecord, term: str) -> bool:
     if not term.strip():
         return True
-    text = " ".join([document.id, document.file or "", *map(str, document.metadata.values())])
+    values = map(str, document.metadata.values())
+    text = " ".join([document.id, document.file or "", *values, *document.preamble])
     plain = " ".join(map(search_term, text.split()))
     return all(search_term(word) in plain for word in term.split())

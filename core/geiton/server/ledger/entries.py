@@ -99,6 +99,7 @@ class DocumentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     added_by: int
     file: str | None = None
     migrated: bool = False
+    preamble: tuple[str, ...] = ()
     textless: bool = False
     verbatim: bool = False
     serial: int = 0

@@ -58,7 +58,7 @@ class ExportSelection:
                 self._ledger.tables.records.forget()
             sentences = [for_export(entry, marked=self._is_marked) for entry in piece]
             if name is None and (name := self._name(record, sentences[0])):
-                sentences[0] = sentences[0] if record.verbatim else _headed(sentences[0], name)
+                sentences[0] = _headed(sentences[0], record)
             yield Document(name or "", tuple(sentences), record.metadata, record.file)
 
     def _name(self, record: DocumentRecord, opening: Sentence) -> str:
@@ -68,7 +68,11 @@ class ExportSelection:
         if any(map(rows.NEW_DOCUMENT.match, opening.comments)):
             is_as_it_came = record.name != record.id  # Another file had used the same id.
         else:
-            is_as_it_came = self._is_one_document and record.verbatim and not record.metadata
+            is_as_it_came = (
+                self._is_one_document
+                and record.verbatim
+                and not (record.metadata or record.preamble)
+            )
         return "" if (is_as_it_came or record.migrated) and not self._is_chosen else record.id
 
     def _describe(self, entry: Entry) -> dict[str, Any]:
@@ -86,11 +90,14 @@ def _unlisted(document_id: str) -> DocumentRecord:
     return DocumentRecord(id=document_id, name=document_id, prefix="", added_by=0)
 
 
-def _headed(sentence: Sentence, name: str) -> Sentence:
-    """Say where a document begins, which a writer takes as implied once its sentences have rows."""
-    if not sentence.rows or any(map(rows.NEW_DOCUMENT.match, sentence.comments)):
-        return sentence
-    return structs.replace(sentence, comments=(f"# newdoc id = {name}", *sentence.comments))
+def _headed(opening: Sentence, record: DocumentRecord) -> Sentence:
+    """Give a document's header to the first sentence exported, which may not be its first."""
+    # A writer takes the header of a lone document with rows as implied.
+    is_implied = not record.preamble and (record.verbatim or not opening.rows)
+    if is_implied or any(map(rows.NEW_DOCUMENT.match, opening.comments)):
+        return opening
+    own = (line for line in opening.comments if line not in record.preamble)
+    return structs.replace(opening, comments=(f"# newdoc id = {record.id}", *record.preamble, *own))
 
 
 def for_export(entry: Entry, *, marked: bool) -> Sentence:

@@ -153,6 +153,7 @@ class _Planner:
                     document.id,
                     document.file,
                     document.metadata,
+                    preamble=rows.preamble(document.sentences[0]) if document.sentences else (),
                     textless=not document.sentences,
                     verbatim=any(sentence.rows for sentence in document.sentences[:1]),
                 )

@@ -23,6 +23,7 @@ class DocumentWrite(CorpusWrite):
             added_by=self.record.number,
             file=step.file,
             migrated=step.migrated,
+            preamble=step.preamble,
             textless=step.textless,
             verbatim=step.verbatim,
             first_metadata=step.metadata,

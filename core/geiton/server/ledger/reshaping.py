@@ -107,6 +107,8 @@ def merge_with_next(ledger: Ledger, entry_id: str, *, across_documents: bool = F
     own = _other_comments(one)
     # What only marked the second sentence's start has no place in the middle of another.
     marks = [c for c in other.comments if DOCUMENT_COMMENT.match(c) or NEW_PARAGRAPH.match(c)]
+    if follower.document != entry.document:
+        marks += ledger.document(follower.document).preamble
     kept = [line for line in _other_comments(other) if line not in (*own, *marks)]
     sentence = structs.replace(_join_two(one, other), comments=(*own, *kept))
     origins = tuple((n, w) for n, part in enumerate((one, other)) for w in range(len(part.forms)))

@@ -1,6 +1,7 @@
 """Merges the CoNLL-U columns and comments that two uploads gave for one sentence."""
 
 import re
+from itertools import dropwhile, takewhile
 
 from msgspec import structs
 
@@ -36,6 +37,15 @@ def misc_of(cells: Cells) -> dict[str, str]:
 def notes_in(cells: Cells) -> list[str]:
     """Give the entries of MISC that are somebody's own."""
     return [item for key, item in misc_of(cells).items() if key not in _LABEL_MARKS]
+
+
+def preamble(opening: Sentence) -> tuple[str, ...]:
+    """Give the comments, such as a speaker, between `# newdoc` and the sentence's own."""
+    lines = dropwhile(lambda line: not NEW_DOCUMENT.match(line), opening.comments)
+    above = takewhile(
+        lambda line: not (OWN_COMMENT.match(line) or NEW_PARAGRAPH.match(line)), lines
+    )
+    return tuple(line for line in above if not DOCUMENT_COMMENT.match(line))
 
 
 def enriched(old: Sentence, new: Sentence) -> Sentence:

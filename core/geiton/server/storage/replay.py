@@ -149,7 +149,9 @@ def _updated(
         at.document = unused_id(name, is_free)
         made.add(at.document)
         metadata = comments.metadata_of(sentence.comments) if is_opening else {}
-        yield AddDocument(at.document, name, change.name, metadata, migrated=True)
+        yield AddDocument(
+            at.document, name, change.name, metadata, rows.preamble(sentence), migrated=True
+        )
     sentence = _with_row_lemmas(sentence)
     if isinstance(step, Add):
         yield structs.replace(step, sentence=sentence, document=at.document)
