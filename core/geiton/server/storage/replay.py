@@ -150,7 +150,12 @@ def _updated(
         made.add(at.document)
         metadata = comments.metadata_of(sentence.comments) if is_opening else {}
         yield AddDocument(
-            at.document, name, change.name, metadata, rows.preamble(sentence), migrated=True
+            at.document,
+            name,
+            change.name,
+            metadata,
+            preamble=rows.preamble(sentence),
+            migrated=True,
         )
     sentence = _with_row_lemmas(sentence)
     if isinstance(step, Add):
