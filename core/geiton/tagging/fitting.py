@@ -1,22 +1,16 @@
-"""The steps of a fit that are the same for every engine: holding out, calibrating, teaching."""
+"""The steps of a fit that are the same for every engine: bases, raw text and holding out."""
 
 import dataclasses
-import hashlib
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from itertools import pairwise
 from operator import or_
 from typing import Protocol
 
-import numpy as np
 from msgspec import structs
 
-from geiton import evaluation
-from geiton.corpus import Sentence, sentence_key
-from geiton.engines.base import WIDTH, Engine, Examples, Matches, Words, batches, engine_class
+from geiton.corpus import Sentence
+from geiton.engines.base import Examples, Words, engine_class
 from geiton.errors import InvalidInputError
-from geiton.labels import agree
-from geiton.labels.entities import is_iob
 from geiton.results import Prediction
 from geiton.runtime import modelfile
 from geiton.runtime.compiled import one_thread
@@ -25,14 +19,12 @@ from geiton.settings import Settings
 from geiton.tagging import bases, raw_text
 from geiton.tagging.bases import Base, Fitted, Footing, HasFit, Source
 from geiton.tagging.confidence import Calibration
+from geiton.tagging.holding_out import calibrated, hold_out
 from geiton.tagging.memory import Memory, Respeller, StoredSentence, records_of
-from geiton.tagging.voting import Voter
 from geiton.text.lexicon import Lexicon
 
-HELD_OUT_SHARE = 0.1
-MOST_HELD_OUT_WORDS = 6_000
-FEWEST_HELD_OUT_WORDS = 20
 _BASE_SHARE = 0.6
+"""Of the progress, for learning the bases."""
 
 
 class Teacher(Protocol):
@@ -154,7 +146,10 @@ def _fit_bases_alone(
         others.insert(0, Footing(nested, None, ()))
     fitted = _fit_on_bases([*own, *unlabelled], others, start, job, progress)
     records = [structs.replace(r, source=r.source or name) for r in fitted.memory.fitted]
-    return _relabelled(fitted, records, job.settings)
+    relabelled = _relabelled(fitted, records, job.settings)
+    if job.dev:  # These scores are the user's own.
+        return fitted._replace(engine=relabelled.engine, memory=relabelled.memory)
+    return relabelled
 
 
 def _relabelled(fitted: Fitted, records: Sequence[StoredSentence], settings: Settings) -> Fitted:
@@ -221,62 +216,8 @@ def _fit(
     fitted = Fitted(engine, memory, Calibration(), lexicon=job.lexicon)
     if held_out:
         progress(share, "calibrating")
-        fitted = _calibrated(fitted, held_out)
+        fitted = calibrated(fitted, held_out)
     if len(kept) < len(own):
         examples, memory = prepare(own)
         engine = engine.refit(examples, progress=portion(progress, share, 0.98))
     return fitted._replace(engine=engine, memory=memory)
-
-
-def _calibrated(fitted: Fitted, held_out: Sequence[StoredSentence]) -> Fitted:
-    engine, memory = fitted.engine.for_corpus(), fitted.memory
-    calibration = calibrate(engine, memory, memory.respeller.examples(held_out))
-    found = Voter(engine, memory, calibration).predict([record.forms for record in held_out])
-    accuracy = float(evaluation.hits(held_out, found).mean())
-    f1 = None
-    if is_iob(memory.labels):
-        tags = [found.tags[tag] for tag in found.candidates[:, 0].tolist()]
-        predicted = [tags[first:end] for first, end in pairwise(found.offsets.tolist())]
-        spans = evaluation.score([Sentence.of(r.forms, r.tags) for r in held_out], predicted).spans
-        f1 = spans.f1 if spans and spans.gold else None
-    return fitted._replace(calibration=calibration, held_out_accuracy=accuracy, held_out_f1=f1)
-
-
-def hold_out(
-    records: Sequence[StoredSentence], seed: int
-) -> tuple[list[StoredSentence], list[StoredSentence]]:
-    """Split into sentences to learn from and sentences to calibrate on; too few give none.
-
-    Copies of a sentence stay together. The order is a hash's, so a growing corpus keeps much the
-    same sentences aside, and its learning curve is the steadier for it.
-    """
-    keys = [sentence_key(record.forms) for record in records]
-    sizes: dict[str, int] = {}
-    for key, record in zip(keys, records, strict=True):
-        sizes[key] = sizes.get(key, 0) + len(record.labelled)
-    room = min(HELD_OUT_SHARE * sum(sizes.values()), MOST_HELD_OUT_WORDS)
-    chosen, words = set(), 0
-    for key in sorted(sizes, key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest()):
-        if sizes[key] and words + sizes[key] <= room:
-            chosen.add(key)
-            words += sizes[key]
-    if words < FEWEST_HELD_OUT_WORDS:
-        return list(records), []
-    kept = [record for key, record in zip(keys, records, strict=True) if key not in chosen]
-    return kept, [record for key, record in zip(keys, records, strict=True) if key in chosen]
-
-
-def calibrate(engine: Engine, memory: Memory, held_out: Examples) -> Calibration:
-    """Fit the confidence on labelled words that the engine has not seen."""
-    found = [engine.match(batch, WIDTH) for batch in batches(held_out.words)]
-    matches = Matches.join(found).take(held_out.position)
-    pairs = np.stack(np.broadcast_arrays(held_out.label[:, None], matches.labels), axis=-1)
-    distinct, inverse = np.unique(pairs.reshape(-1, 2), axis=0, return_inverse=True)
-    agreed = np.array(
-        [
-            guess >= 0 and agree(held_out.labels[gold], memory.labels[guess])
-            for gold, guess in distinct.tolist()
-        ]
-    )
-    seen = memory.seen(held_out.words)[held_out.position]
-    return Calibration.fit(matches, seen, agreed[inverse].reshape(matches.labels.shape))

@@ -7,7 +7,7 @@ from msgspec import structs
 from geiton import Sentence, Settings, Tagger, evaluate, read_settings
 from geiton.errors import InvalidInputError
 from geiton.labels import parse
-from geiton.tagging.fitting import hold_out
+from geiton.tagging.holding_out import hold_out
 from geiton.tagging.memory import records_of
 from tests.core.tagger.conftest import GREEK, labelled, tags_of
 
