@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from geiton.engines.base import Examples
 from geiton.engines.learned.hashing import BARE_FORM, NO_FEATURE, SHAPE, Vocabulary
 from geiton.engines.learned.kernels import Floats, Offsets
+from geiton.engines.learned.profiles import OF_THE_FORM_ITSELF
 from geiton.engines.learned.reader import Featuriser
+from geiton.engines.learned.schedule import Schedule
 from geiton.features.extraction import encode
 
 FEATURE_DROPOUT = 0.15
@@ -45,7 +47,7 @@ class TrainingBatches:
     def __init__(
         self,
         examples: Examples,
-        repeats: NDArray[np.float64],
+        schedule: Schedule,
         supervised: NDArray[np.bool_],
         featuriser: Featuriser,
         *,
@@ -57,11 +59,12 @@ class TrainingBatches:
 
         The features that are `known` from an earlier training stay in the vocabulary.
         """
-        self._entities, useful = entities, repeats > 0
+        self._entities = entities
+        self._schedule, useful = schedule, schedule.repeats > 0
         lengths = np.array([len(words) for words in examples.words])
         sentences = list(compress(examples.words, useful))
         self._words = np.flatnonzero(np.repeat(useful, lengths))
-        self._lengths, self._repeats = lengths[useful], repeats[useful]
+        self._lengths, self._repeats = lengths[useful], schedule.repeats[useful]
         self._starts = np.cumsum(self._lengths) - self._lengths
         no_vectors = np.empty((len(self._words), 0), np.float32)
         self.dense = featuriser.dense(sentences) if featuriser.dense else no_vectors
@@ -77,6 +80,7 @@ class TrainingBatches:
         # A feature that only context has would look known in tagging, yet say nothing of a tag.
         counts = np.bincount(self._form[supervised], minlength=len(forms))
         labelled = np.isin(self._words, examples.position)
+        self._guessed = supervised & ~labelled
         evidence = np.bincount(
             self._form[supervised], np.where(labelled, FEWEST_GUESSES, 1)[supervised], len(forms)
         )
@@ -100,14 +104,14 @@ class TrainingBatches:
             WORD_DROPOUT + np.maximum(np.bincount(word_type, counts), 1)[word_type]
         )
 
-    def batches(self, size: int, rng: np.random.Generator) -> Iterator[tuple[float, Batch]]:
-        """Make one epoch, in batches of about `size` words, each with the share done before it."""
+    def batches(self, rng: np.random.Generator) -> Iterator[tuple[float, Batch]]:
+        """Make one epoch, in batches of about one size, each with the share done before it."""
         times = self._repeats.astype(np.int64)
         if (chances := self._repeats - times).any():
             times += rng.random(len(times)) < chances
         order = rng.permutation(np.repeat(np.arange(len(times)), times))
         ends = np.cumsum(self._lengths[order])
-        count = math.ceil(ends[-1] / size)
+        count = math.ceil(ends[-1] / self._schedule.batch_words)
         cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * ends[-1] / count))
         done = 0
         for chosen in np.split(order, cuts[cuts > 0]):
@@ -127,8 +131,11 @@ class TrainingBatches:
         if self._entities:
             rows[hidden & (rng.random(len(words)) < BLANKING)] = -1
         rows = np.hstack([rows, self._declared[words]])
-        np.putmask(rows, rng.random(rows.shape, np.float32) < FEATURE_DROPOUT, -1)
+        rate = FEATURE_DROPOUT * self._schedule.dropout_scale
+        np.putmask(rows, rng.random(rows.shape, np.float32) < rate, -1)
         rows[:, SHAPE] = self._rows[spellings, SHAPE]  # The only sign of a capital letter.
         profiles = self.profiles[forms].astype(np.float32)
+        # A guessed word is in the raw text itself, which a new word is not.
+        profiles[hidden & self._guessed[words], OF_THE_FORM_ITSELF:] = 0
         source = np.repeat(self._source[sentences], lengths)
         return Batch(self._words[words], offsets, rows, self.dense[words], profiles, source)

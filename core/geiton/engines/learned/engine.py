@@ -53,9 +53,8 @@ class LearnedEngine:
         start = earlier._trained._replace(adagrad_state=None) if isinstance(earlier, cls) else None
         profiles = Profiles.fit(examples, start.encoder.reader.profiles if start else None)
         featuriser = Featuriser(examples, settings, dense, profiles)
-        return cls._train(
-            examples, settings, featuriser, QUICK_EFFORT if quick else 1, progress, start
-        )
+        effort = QUICK_EFFORT if quick else REFIT_EFFORT if start and start.knows(examples) else 1
+        return cls._train(examples, settings, featuriser, effort, progress, start)
 
     def refit(self, examples: Examples, *, progress: Progress) -> Self:
         earlier, settings = self._encoder.reader, self.settings

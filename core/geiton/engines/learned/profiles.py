@@ -14,6 +14,8 @@ from geiton.runtime.modelfile import Contents, Parts, nest
 from geiton.text.lexicon import PARADIGM_SIZE, Lexicon
 
 PARADIGM_SCALE = 0.5
+OF_THE_FORM_ITSELF = PARADIGM_SIZE - 3
+"""From this column on, a profile is empty unless the very form has been seen."""
 
 
 class Profiles:

@@ -19,7 +19,7 @@ FEWEST_BASE_WORDS = 1_000
 LABELLED_SHARE = 0.15
 """The least share of an epoch that goes to labelled sentences, beside a teacher's guesses."""
 MOST_REPEATS = 8
-MOST_GUESSED_STEPS = 4_000_000
+MOST_GUESSED_WORDS = 4_000_000
 """The guessed words that a whole fit may show, counting each showing."""
 FEWEST_EPOCHS = 8
 
@@ -29,6 +29,8 @@ class Schedule(NamedTuple):
     """(sentences,): the times that each is shown in an epoch, on average."""
     epochs: int
     batch_words: int
+    dropout_scale: float
+    """Below 1 with many guesses: a small network then underfits more than it overfits."""
 
 
 def plan(
@@ -50,6 +52,7 @@ def plan(
     scale = (repeats @ lengths) / USUAL_WORDS
     epochs = passes or min(max(EPOCHS * scale**-0.25, FEWEST_EPOCHS), 60)
     if guessed_words and not passes:
-        epochs = min(epochs, max(MOST_GUESSED_STEPS / guessed_words, 2))
+        epochs = min(epochs, max(MOST_GUESSED_WORDS / guessed_words, 2))
     batch_words = int(min(max(BATCH_WORDS * scale**0.5, 50), BATCH_WORDS))
-    return Schedule(repeats, math.ceil(effort * epochs), batch_words)
+    dropout_scale = max((USUAL_WORDS / max(guessed_words, USUAL_WORDS)) ** 0.4, 0.3)
+    return Schedule(repeats, math.ceil(effort * epochs), batch_words, float(dropout_scale))

@@ -24,6 +24,9 @@ class SourceEmbeddings:
     def __len__(self) -> int:
         return len(self._by_name)
 
+    def __contains__(self, name: str | None) -> bool:
+        return name in self._by_name
+
     def __getitem__(self, name: str | None) -> Floats:
         """A model that becomes a base gets a new name, and so keeps its own embedding."""
         own = self._by_name.get(None, np.zeros(WIDTH, np.float32))

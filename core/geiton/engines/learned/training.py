@@ -43,19 +43,23 @@ class Trained(NamedTuple):
     adagrad_state: Floats | None = None
     """(features,): each one's sum of squared gradients, for a refit on much the same corpus."""
 
+    def knows(self, examples: Examples) -> bool:
+        """Tell whether the examples are in conventions that it has learned, and need less work."""
+        return all(name in self.sources for name in set(examples.source) - {None})
+
 
 class _Dropout:
     """Masks, cut at random from one long draw: drawing each anew would cost far more."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._rng = rng
+    def __init__(self, rate: float, rng: np.random.Generator) -> None:
+        self._rate, self._rng = rate, rng
         self._pool = np.empty(0, np.float32)
 
     def __call__(self, shape: tuple[int, ...]) -> Floats:
         size = math.prod(shape)
         if len(self._pool) <= 2 * size:
-            kept = self._rng.random(4 * size + 1, np.float32) >= DROPOUT
-            self._pool = np.divide(kept, 1 - DROPOUT, dtype=np.float32)
+            kept = self._rng.random(4 * size + 1, np.float32) >= self._rate
+            self._pool = np.divide(kept, 1 - self._rate, dtype=np.float32)
         start = self._rng.integers(len(self._pool) - size)
         return self._pool[start : start + size].reshape(shape)
 
@@ -64,10 +68,10 @@ class Trainer:
     """The weights in training: AdamW for the network, AdaGrad for the feature embeddings."""
 
     def __init__(
-        self, data: TrainingBatches, objective: Objective, rng: np.random.Generator
+        self, data: TrainingBatches, objective: Objective, dropout: float, rng: np.random.Generator
     ) -> None:
         self._vocabulary, self._sources = data.vocabulary, data.sources
-        self._objective, self._dropout = objective, _Dropout(rng)
+        self._objective, self._dropout = objective, _Dropout(dropout, rng)
         shapes = network.shapes(data.dense.shape[1])
         shapes["attributes"] = (len(objective.names), network.EMBEDDING_SIZE)
         shapes["profiles"] = (data.profiles.shape[1], network.WIDTH)
@@ -159,23 +163,23 @@ def train(
     lengths = np.array(list(map(len, examples.words)))
     supervised = objective.weight > 0
     useful = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
-    repeats, epochs, size = schedule.plan(examples, useful, passes, effort)
+    plan = schedule.plan(examples, useful, passes, effort)
     data = TrainingBatches(
         examples,
-        repeats,
+        plan,
         supervised,
         featuriser,
         entities=is_iob(objective.tags),
         known=start.encoder.vocabulary if start else None,
         with_sources=bool(examples.source or (start and start.sources)),
     )
-    trainer, peak = Trainer(data, objective, rng), 1.0
+    trainer = Trainer(data, objective, DROPOUT * plan.dropout_scale, rng)
     if start:
         trainer.resume(start)
-        peak = 1.0 if start.adagrad_state is None else _REFIT_LEARNING_RATE_SCALE
-    for epoch in range(epochs):
-        for share, batch in data.batches(size, rng):
-            done = (epoch + share) / epochs
+    peak = _REFIT_LEARNING_RATE_SCALE if start and start.knows(examples) else 1
+    for epoch in range(plan.epochs):
+        for share, batch in data.batches(rng):
+            done = (epoch + share) / plan.epochs
             if trainer.steps % _STEPS_PER_REPORT == 0:
                 progress(done, "training")
             trainer.step(batch, (1 - done) * peak)

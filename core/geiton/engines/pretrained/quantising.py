@@ -13,7 +13,7 @@ _TOP_LEVEL = 127
 _TINY = 1e-5
 
 
-class QuantisedLinear(torch.nn.Module):
+class QuantisedLinear(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, layer: torch.nn.Linear, largest_input: torch.Tensor) -> None:
         super().__init__()
         weight = layer.weight.detach()
