@@ -24,6 +24,8 @@ from geiton.text.tokenizer import Tokenizer
 GREEK = Settings(language="el")
 PRETRAINED = Settings(language="el", engine="pretrained")
 ENTITIES = Settings(language="el", task="entities")
+CALIBRATION_SENTENCES = 200
+"""From the dev file, for the long fits: they then hold nothing out, and need no second round."""
 
 
 def treebank(given, name, part):
@@ -36,10 +38,10 @@ def elner(given, part):
     return formats.read(data, f"{part}.iob2", ENTITIES)
 
 
-def news(given, tokenizer):
+def news(given, train):
     """Give elNER's 640,000 words as raw text, cut into words as GDT's are."""
     lines = (" ".join(s.forms) for part in ("train", "dev", "test") for s in elner(given, part))
-    return tokenizer.split("\n".join(lines), presegmented=True)
+    return Tokenizer.learn(train, "el").split("\n".join(lines), presegmented=True)
 
 
 def first(sentences, words):
@@ -49,9 +51,9 @@ def first(sentences, words):
 
 
 def rate(tagger, test):
-    """Give words per CPU second on first sight: the best of five freshly loaded copies."""
+    """Give words per CPU second on first sight: the best of three freshly loaded copies."""
     data, words = tagger.to_bytes(), [sentence.forms for sentence in test]
-    seconds = min(timed(Tagger.from_bytes(data).tag, words)[1] for _ in range(5))
+    seconds = min(timed(Tagger.from_bytes(data).tag, words)[1] for _ in range(3))
     return f"{round(count_words(test) / seconds, -3):,.0f}"
 
 
@@ -88,14 +90,15 @@ def bases(given):
 
 def text(given):
     train, test = treebank(given, "GDT", "train"), treebank(given, "GDT", given.split)
-    raw = news(given, Tokenizer.learn(train, "el"))
+    raw = news(given, train)
     lexicon, seconds = timed(read_lexicon, given.lexicon)
     print(f"Read {len(lexicon):,} forms in {seconds:.0f} CPU s; {count_words(raw):,} raw words.\n")
     columns = "Whole tag", "Unknown words", "Their lemmas", "Training, s", "MB", "Words/s"
     table = Table("Labelled words", "With", *columns)
     choices = [("neither", [], None), ("raw text", raw, None), ("word list", [], lexicon)]
-    for labelled in (first(train, 3_000), train):
-        for name, more, forms in [*choices, ("both", raw, lexicon)]:
+    choices.append(("both", raw, lexicon))
+    for labelled, chosen in ((first(train, 3_000), choices), (train, choices[::3])):
+        for name, more, forms in chosen:
             tagger, seconds = timed(Tagger.fit, labelled + more, GREEK, lexicon=forms)
             found = evaluate(tagger, test)
             shares = found.accuracy, found.unknown.accuracy, found.unknown_lemmas.accuracy
@@ -121,7 +124,9 @@ def choose_labels(train, budget, settings):
 
 def taught(given):
     train, test = treebank(given, "GDT", "train"), treebank(given, "GDT", given.split)
-    raw = news(given, Tokenizer.learn(train, "el"))
+    raw = [s for n, s in enumerate(news(given, train)) if n % 10 < given.tenths]
+    dev = treebank(given, "GDT", "dev")[:CALIBRATION_SENTENCES]
+    print(f"{count_words(raw):,} raw words.\n")
     columns = "UPOS", "Whole tag", "Lemmas", "Training, s", "MB", "Words/s"
     table = Table("Labelled words", "Model", *columns)
 
@@ -131,20 +136,21 @@ def taught(given):
         costs = [megabytes(tagger), rate(tagger, test)] if name != "teacher" else []
         table.add(f"{tagger.examples:,}", name, *map(percent, shares), f"{seconds:.0f}", *costs)
 
-    for sentences in (train, choose_labels(train, 1_500, PRETRAINED)):
-        report("default", *timed(Tagger.fit, [s for s in sentences if s.labelled], GREEK))
-        teacher, seconds = timed(teaching.Course(sentences + raw, GREEK).fit_teacher)
+    for budget in given.labels:
+        sentences = choose_labels(train, budget, PRETRAINED) if budget else train
+        teacher, seconds = timed(teaching.Course(sentences + raw, GREEK, dev).fit_teacher)
         report("teacher", teacher, seconds)
         cached = teacher.for_corpus()
-        report("taught", *timed(teaching.teach, sentences + raw, GREEK, teacher=cached))
+        report("taught", *timed(teaching.teach, sentences + raw, GREEK, dev=dev, teacher=cached))
 
 
 def entities(given):
-    train, test = elner(given, "train"), elner(given, given.split)
+    train, dev, test = (elner(given, part) for part in ("train", "dev", given.split))
     train = first(train, given.words) if given.words else train
     table = Table("Labelled words", "Engine", "Precision", "Recall", "Span F1", "Training, s")
     for engine in given.engines:
-        tagger, seconds = timed(Tagger.fit, train, structs.replace(ENTITIES, engine=engine))
+        settings = structs.replace(ENTITIES, engine=engine)
+        tagger, seconds = timed(Tagger.fit, train, settings, dev=dev[:CALIBRATION_SENTENCES])
         spans = evaluate(tagger.for_corpus(), test).spans
         scores = map(percent, (spans.precision, spans.recall, spans.f1))
         table.add(f"{tagger.examples:,}", engine, *scores, f"{seconds:.0f}")
@@ -159,6 +165,10 @@ def main():
     options.add_argument("--lexicon", type=Path, default="/usr/share/hunspell/el_GR.dic")
     options.add_argument("--engines", nargs="+", default=["learned"], help="for entities")
     options.add_argument("--words", type=int, help="for entities: train on the first so many")
+    explanation = "for teaching: the share of the raw text to use"
+    options.add_argument("--tenths", type=int, default=10, help=explanation)
+    explanation = "for teaching: the labels to choose; 0 takes all of GDT's"
+    options.add_argument("--labels", type=int, nargs="+", default=[0, 1_500], help=explanation)
     given = options.parse_args()
     PARTS[given.part](given)
 

@@ -118,8 +118,12 @@ def _finished_parts(run: Run) -> dict[str, Job]:
 
 def _fit_pupil(run: Run, parts: list[Job], promote: Policy) -> None:
     store = run.store
-    teachers = {msgspec.convert(part.parameters["teacher"], Blob) for part in parts}
-    run.commit(lambda t, _: [store.blobs.delete(t, blob) for blob in teachers])
+
+    def drop_teachers(transaction: Transaction, _: Job) -> None:
+        for blob in {msgspec.convert(part.parameters["teacher"], Blob) for part in parts}:
+            store.blobs.delete(transaction, blob)
+
+    run.commit(drop_teachers)
     if failure := next((part for part in parts if part.state != "succeeded"), None):
         raise GeitonError(failure.error or "A part of the job was cancelled.")
     guesses = (store.blobs.read(part.output.blobs[0]) for part in parts if part.output)
