@@ -1,14 +1,13 @@
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, get_args
 
-import msgspec
 from flask import g
 from marshmallow import Schema, ValidationError, fields, validate
 from msgspec import Struct, structs
 
 from geiton.active.selection import Unit, check_choices
-from geiton.errors import ConflictError, InvalidInputError, NotFoundError, StaleWriteError
+from geiton.errors import ConflictError, InvalidInputError, NotFoundError
 from geiton.server import bases, ready
 from geiton.server.annotation import asking
 from geiton.server.ledger.changes import ROLES
@@ -20,6 +19,7 @@ from geiton.settings.classic import ClassicOptions
 from geiton.settings.features import Feature
 from geiton.settings.learned import LearnedOptions
 from geiton.settings.pretrained import PretrainedOptions
+from geiton_service.api.expectations import check_expected
 from geiton_service.http.access import may, needs, require
 from geiton_service.http.context import store
 from geiton_service.http.fields import PageSchema, Shaped, about, choice, page_of, whole
@@ -161,7 +161,8 @@ def put_model(transaction: Transaction, changes: dict[str, Any], name: str) -> R
     before = None
     if store().models.exists(name, transaction):
         before = store().models.hold(transaction, store().models.get(name))
-    _check_expected(name, before, changes.get("expected", {}))
+    if expected := changes.get("expected"):
+        check_expected(name, details(before) if before else None, expected)
     settings = {key: value for key, value in changes.items() if key not in ("base", "expected")}
     model, is_new = store().models.configure(transaction, name, settings)
     check_choices(model.loop.strategy, model.loop.unit or "word")
@@ -252,32 +253,6 @@ def _named_bases(model: Model, names: Sequence[str]) -> list[StoredBase]:
             require("admin", name, "Taking a model as a base")
             known[name] = bases.stage_model(store(), name)
     return [present.get(name) or known[name] for name in names]
-
-
-def _check_expected(name: str, model: Model | None, expected: Mapping[str, Any]) -> None:
-    if not expected or (model is None and expected == {"id": None}):
-        return
-    if model is not None and expected.get("id", model.id) is None:
-        raise ConflictError(f"There is a model {name!r} already. Choose another name.")
-    if model is None or expected.get("id", model.id) != model.id:
-        raise NotFoundError(f"The model {name!r} that you were changing has been deleted.")
-    present = msgspec.json.decode(msgspec.json.encode(details(model)))
-    if changed := list(_differences(expected, present, "")):
-        raise StaleWriteError(
-            f"Someone has changed the model since you read it: {'; '.join(changed[:10])}. Nothing "
-            "was saved. Look at the settings again."
-        )
-
-
-def _differences(
-    expected: Mapping[str, Any], present: Mapping[str, Any], path: str
-) -> Iterator[str]:
-    for key, value in expected.items():
-        now = present.get(key)
-        if isinstance(value, dict) and isinstance(now, dict):
-            yield from _differences(value, now, f"{path}{key}.")
-        elif value != now:
-            yield f"{path}{key} is now {msgspec.json.encode(now).decode()[:200]}"
 
 
 def _summary(model: Model) -> ModelSummary:
