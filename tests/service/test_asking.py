@@ -2,12 +2,14 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from geiton.active.selection import STRATEGIES, UNITS
 from geiton.formats import FORMATS
+from geiton.server.storage.backup import restore
 from geiton_worker.tasks import selecting
 from tests.fixtures import as_conllu
-from tests.service.test_loop import corrected, forms
+from tests.service.test_loop import corrected, forms, tagged_targets
 
 M = "/v1/models/el"
 
@@ -169,3 +171,13 @@ def test_annotators_who_work_at_once_get_their_own_requests(service, pool):
     with ThreadPoolExecutor(10) as threads:
         ids = [i for own in threads.map(work, "abcdefghij") for i in own]
     assert len(set(ids)) == service.get(M)["corpus"]["train"]["labelled"] == 40
+
+
+def test_requests_of_format_1_can_be_answered_and_their_model_keeps_its_unit(service):
+    with (Path(__file__).parents[1] / "stored/format-1/backup.zip").open("rb") as file:
+        restore(service.store, file, "backup.zip")
+    request = service.claim("classic", "anna", kinds=["word"])[0]
+    service.answer(request, "anna", corrected(request))
+    service.work("answers")
+    assert tagged_targets(service, request, "classic") == corrected(request)
+    assert service.get("/v1/models/classic")["unit"] == "word"

@@ -5,7 +5,7 @@ import io
 import pytest
 
 from geiton import catalog
-from geiton.server.storage import keys
+from geiton.server.storage import backup, keys
 from geiton_worker.tasks import training
 from tests.fixtures import as_conllu
 from tests.service.test_loop import suggested
@@ -93,6 +93,19 @@ def test_a_renamed_tag_of_the_base_stays_renamed_after_a_refit(service, el):
 def test_a_base_that_cannot_serve_is_refused(service, el, changes, status, cause):
     assert cause in service.put(M, changes, status=status)["detail"]
     service.call("GET", M, status=404)
+
+
+def test_a_backup_carries_bases_and_the_word_list(service, store, sample):
+    service.create("mine", engine="classic")
+    send(service, "POST", f"{M}/base", "standard.conllu", as_conllu(sample[:20]))
+    send(service, "PUT", f"{M}/lexicon", "words.txt", "γάτα\n")
+    service.work()
+    file = io.BytesIO()
+    backup.back_up(store, file)
+    store.connection.client.flushall()
+    backup.restore(store, file, "backup.zip")
+    service.put(M, {"seed": 1})
+    assert service.run("train", "mine")["live"]
 
 
 def test_raw_text_is_no_base(service):
