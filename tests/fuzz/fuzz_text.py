@@ -51,7 +51,7 @@ def run(data):
     if len(data) < 2:
         return
     settings = SETTINGS[data[0] % len(SETTINGS)]
-    format = [None, *formats.FORMATS][data[1] % 5]
+    format = [None, *formats.FORMATS][data[1] % (len(formats.FORMATS) + 1)]
     text = "".join(PIECES[byte % len(PIECES)] for byte in data[2:])
     sentences = []
     with contextlib.suppress(GeitonError):

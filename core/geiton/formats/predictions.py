@@ -54,13 +54,14 @@ def _mark(cells: list[str], filled: list[str]) -> None:
 
 def remove(cells: list[str]) -> None:
     """Take a row's predictions out again, but for those that have been corrected since."""
-    if (marked := get_misc(cells, MARK)) is None:
-        return
-    filled = marked.split(",")
+    filled, then = (get_misc(cells, MARK) or "").split(","), get_misc(cells, CHECKSUM)
+    if then is not None:
+        put_misc(cells, CHECKSUM, None)
+    if filled == [""] or (then is None and set(filled).isdisjoint(COLUMNS)):
+        return  # Someone has accepted it, or the key is another tool's.
     now = _checksum(cells, filled)
-    then = get_misc(cells, CHECKSUM) or now
+    then = then or now
     put_misc(cells, MARK, None)
-    put_misc(cells, CHECKSUM, None)
     if "LEMMA" in filled and now[4:] == then[4:]:
         cells[LEMMA] = NOTHING
     tagged = [name for name in filled if name != "LEMMA"]

@@ -130,6 +130,14 @@ def test_a_prediction_that_someone_has_corrected_is_a_label():
     assert not trees.has_syntax(sentence.rows)
 
 
+def test_an_accepted_prediction_is_a_label_and_another_tools_key_stays():
+    filled = export([Document("a", (Sentence.of(["γάτα"]),))], fill=guessing(GUESS))
+    [accepted] = read(filled.replace("Predicted=LEMMA,UPOS,FEATS|", ""))
+    assert (accepted.tags, accepted.rows[0][-2:]) == ((GUESS,), "\t_")
+    foreign = TREEBANK.replace("Gloss=Patras", "Predicted=Yes")
+    assert export(again(foreign)) == foreign
+
+
 def test_columns_refuse_predictions():
     with pytest.raises(InvalidInputError, match="cannot tell predictions"):
         formats.write_documents([], Settings(), "columns", fill=guessing(GUESS))

@@ -1,12 +1,15 @@
 """Files as people in the field have them. Each is read rightly or refused with its cause."""
 
+import contextlib
 import gzip
 import json
+import random
+import re
 
 import pytest
 
 from geiton import formats
-from geiton.errors import FormatError
+from geiton.errors import FormatError, InvalidInputError
 from geiton.settings import Settings
 from tests.core.formats.samples import TREEBANK, read
 
@@ -290,3 +293,24 @@ def test_texts_forced_into_columns_are_refused():
 )
 def test_prose_stays_prose(text):
     assert inspect(text, "a.txt").format == "text"
+
+
+def test_a_damaged_file_is_read_or_refused_but_never_crashes_the_reader():
+    rng = random.Random(0)
+    samples = [spelled(text) for text, _ in (*ENTITY_FILES, *TAGGED_FILES)] + [TREEBANK]
+    pieces = [*'\t\n ,"[]{}:|/#<>_-0', "null", "[]", "{}", '""', "1", "true", "\\", "😀", "\n\n"]
+    for _ in range(1_500):
+        text = rng.choice(samples)
+        for _ in range(rng.randint(1, 3)):
+            cuts = [found.start() for found in re.finditer(r"\b|\W|$", text)]
+            first = rng.randrange(len(cuts))
+            end = cuts[min(first + rng.randint(0, 5), len(cuts) - 1)]
+            text = text[: cuts[first]] + rng.choice(["", *pieces]) + text[end:]
+        options = {"format": rng.choice([None] * 20 + list(formats.FORMATS))}
+        options |= {"labels": rng.random() < 0.8, "skip_bad": rng.random() < 0.3}
+        with contextlib.suppress(InvalidInputError):
+            found = read(text, rng.choice(["a.txt", "a.csv"]), options=options)
+            written = "".join(formats.conllu.write(found, Settings()))
+            assert [len(s.forms) for s in read(written, task="upos")] == [
+                len(s.forms) for s in found
+            ]
