@@ -1,5 +1,6 @@
 """Changes that take several transactions, with batches made small enough for a test."""
 
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import redis
 
 from geiton.server.ledger import editing, indexing, searching, writing
 from geiton.server.ledger.changes import Change
+from geiton.server.ledger.state import Ledger
 from geiton.server.storage import corpora
 from geiton.server.storage.corpora import Corpora
 from geiton_worker.runner import run_next
@@ -59,6 +61,17 @@ def test_an_upload_shows_nothing_until_it_is_whole(service, model, sample, monke
     assert seen == [("", {}, [], 0)]
     assert (report["added"], report["documents"], exported(service)) == (30, 1, data.decode())
     assert [c["sentences"] for c in service.get(f"{CORPUS}/changes")["changes"]] == [30]
+
+
+def test_no_batch_stays_in_memory(service, model, sample, monkeypatch):
+    def ledgers():
+        gc.collect()
+        return sum(type(item) is Ledger for item in gc.get_objects())
+
+    before, held = ledgers(), []
+    before_batch(monkeypatch, 10, lambda: held.append(ledgers() - before))
+    service.upload(model, as_conllu(sample[:80]))
+    assert 1 <= held[0] <= 3
 
 
 def test_an_interrupted_upload_goes_on_where_it_was(service, model, sample, monkeypatch):

@@ -1,5 +1,6 @@
 """A corpus's tables as Redis hashes and sorted sets, and how transactions depend on them."""
 
+import weakref
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TypeVar
@@ -28,14 +29,16 @@ class RedisBackend(CorpusBackend):
     def __init__(
         self, client: Client, keys: ModelKeys, revision: int, transaction: Transaction | None
     ) -> None:
-        self._client, self._keys, self._transaction = client, keys, transaction
+        self._client, self._keys = client, keys
+        # Its ledger is kept for as long as the transaction lives, so must not keep that alive.
+        self._transaction = weakref.ref(transaction) if transaction else lambda: None
         self.revision = revision
 
     def get(self, table: str, fields: Sequence[str], guard: Guard) -> list[bytes | None]:
         found: list[bytes | None] = []
         for part in _chunks(fields):
-            if self._transaction and guard:
-                self._transaction.watch(*_guards(self._keys.corpus(table), part, guard))
+            if guard and (transaction := self._transaction()):
+                transaction.watch(*_guards(self._keys.corpus(table), part, guard))
             found += self._client.hmget(self._keys.corpus(table), [_raw(field) for field in part])
         return found
 
