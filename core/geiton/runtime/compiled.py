@@ -34,7 +34,8 @@ def _without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if isinstance(kind, types.Array):
         field = context.data_model_manager[kind].get_field_position("meminfo")
         return builder.insert_value(value, value.type.elements[field](None), field)
-    for place, part in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+    parts: Any = kind if isinstance(kind, types.BaseTuple) else ()
+    for place, part in enumerate(parts):
         inside = _without_owner(context, builder, part, builder.extract_value(value, place))
         value = builder.insert_value(value, inside, place)
     return value
@@ -47,7 +48,7 @@ def _borrowed(_: Any, kind: Any) -> Any:
     )
 
 
-borrowed: Callable[[Value], Value] = _borrowed
+borrowed = cast("Callable[[Value], Value]", _borrowed)
 """In compiled code, view arrays, or tuples of them, as `numba.carray` would: with no owner, and so
 with no reference counts to update at every call, which would take most of a search's time.
 Borrow only a function's arguments, which outlive it, and never return the view."""

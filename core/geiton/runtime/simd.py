@@ -4,12 +4,13 @@ They are LLVM's own vector types, so each processor gets the widest instructions
 Only `aligned` can be called from Python, and nothing checks an index.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, types
+from numba import types
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
@@ -17,6 +18,7 @@ LANES = 16
 Vector = Any
 Scalar = TypeVar("Scalar", bound=np.generic)
 
+_FOR_THIS_CPU = "NUMBA_CPU_NAME" not in os.environ and "NUMBA_CPU_FEATURES" not in os.environ
 _LINE_BYTES = 64
 _FLOATS, _INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 _INDICES = ir.VectorType(_INDEX, LANES)
@@ -30,13 +32,16 @@ def aligned(array: NDArray[Scalar]) -> NDArray[Scalar]:
     return room[start : start + array.size].reshape(array.shape)
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):
     def __init__(self) -> None:
         super().__init__("geiton.Vector")
 
 
 _VECTOR = _VectorType()
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+_primitive_model: Any = models.PrimitiveModel
+register_model(_VectorType)(lambda manager, kind: _primitive_model(manager, kind, _FLOATS))
+# Callers leave out the typing context that is the first argument of an intrinsic's definition.
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 def _operation(signature: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,8 +57,7 @@ def _operation(signature: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
         lambda _, a, b, c: typed(),
         lambda _, a, b, c, d: typed(),
     )
-    operation: Callable[..., Any] = intrinsic(by_count[len(signature.args) - 1])
-    return operation
+    return _intrinsic(by_count[len(signature.args) - 1])
 
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any = _FLOATS) -> Any:
@@ -61,18 +65,18 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any = 
     return builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Read 16 numbers of a contiguous float32 array, as if it were flat."""
     return _VECTOR(array, types.intp), lambda *call: call[1].load(_pointer(*call), align=4)
 
 
-@intrinsic
+@_intrinsic
 def load_halves(_: Any, array: Any, start: Any) -> Any:
     """Read 16 finite float16 numbers from an array of their bits, since numba has no such type."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if config.CPU_NAME is None and binding.get_host_cpu_features().get("f16c"):
+        if _FOR_THIS_CPU and binding.get_host_cpu_features().get("f16c"):
             halves = _pointer(
                 context, builder, signature, args, ir.VectorType(ir.HalfType(), LANES)
             )
@@ -86,7 +90,7 @@ def load_halves(_: Any, array: Any, start: Any) -> Any:
     return _VECTOR(array, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def load_bytes(_: Any, array: Any, start: Any) -> Any:
     """Read 16 numbers of an int8 array."""
 
@@ -97,7 +101,7 @@ def load_bytes(_: Any, array: Any, start: Any) -> Any:
     return _VECTOR(array, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _pointer(context, builder, signature, args), align=4)
@@ -105,7 +109,7 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     return types.void(array, types.intp, _VECTOR), emit
 
 
-@intrinsic
+@_intrinsic
 def prefetch(_: Any, array: Any, start: Any) -> Any:
     """Start bringing an item of a contiguous array into the cache."""
 

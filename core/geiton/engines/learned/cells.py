@@ -79,7 +79,7 @@ def file_in_cells(
     brief = 1 + (early if thorough else np.minimum(early, _BRIEF_AMENDMENTS))
     return Cells(
         simd.aligned(rows.embeddings),
-        *(getattr(rows, name) for name in Cells._fields[1:-4]),
+        *(rows.example, rows.label, rows.form, rows.rarity, rows.size),
         members[order],
         np.append(0, np.cumsum(sizes)),
         np.minimum(brief, sizes[:labels]),

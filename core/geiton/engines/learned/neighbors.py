@@ -210,7 +210,7 @@ def _open_clusters(
         for rank in range(k):
             if best[0, rank] == NEG_INF:
                 break
-            at = np.int64(best[1, rank])
+            at = int(best[1, rank])
             examples[word, rank], labels[word, rank] = met[at], met_label[at]
             distances[word, rank], stands_for[word, rank] = max(_ONE - near[at], _ZERO), 1
 

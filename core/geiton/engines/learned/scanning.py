@@ -72,8 +72,8 @@ def shortlist(
                 size, bits = size + 1, bits & bits - 1
         chosen[size] = count + word_form[word]
         for rank in range(size + (word_form[word] >= 0)):
-            cell = np.uint64(chosen[rank])
-            first, end = starts[cell], starts[cell + np.uint64(1)]
+            cell = chosen[rank]
+            first, end = starts[np.uint64(cell)], starts[np.uint64(cell + 1)]
             if rank < size and living[cell] <= top - _LOGIT_MARGIN:
                 end = first + brief[cell]
             elif rank < size and second <= top - _CLEAR_LEAD:
