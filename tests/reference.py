@@ -80,10 +80,10 @@ def entry(name, members):
     yield f"### `geiton.{name}`\n\n{ast.get_docstring(node)}"
     # A reply's word is a tagged word with offsets.
     same = fields(definition("TaggedWord"), ()) if node.name == "Word" else ()
-    meanings = {field: meaning for field, _, meaning in same}
+    meanings = {field: meaning for field, _, meaning in [*same, *fields(node, members)] if meaning}
     rows = [
-        f"`{field}`\t`{plain(ast.unparse(kind))}`\t{' '.join((meaning or meanings.get(field, '')).split())}"
-        for field, kind, meaning in fields(node, members)
+        f"`{field}`\t`{plain(ast.unparse(kind))}`\t{' '.join(meanings.get(field, '').split())}"
+        for field, kind, _ in fields(node, members)
     ]
     if rows:
         lines = ["Field\tType\tMeaning", "---\t---\t---", *rows]
