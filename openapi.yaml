@@ -19,9 +19,10 @@ paths:
                 status: ok
         default:
           $ref: '#/components/responses/Problem'
+      operationId: health_health
   /ready:
     get:
-      summary: Tell that Redis answers, and that each queue has a worker
+      summary: Tell that Redis answers, and that a task has just run on each queue
       tags:
       - health
       responses:
@@ -35,6 +36,7 @@ paths:
                 status: ready
         default:
           $ref: '#/components/responses/Problem'
+      operationId: health_ready
   /metrics:
     get:
       summary: Give metrics for Prometheus
@@ -49,6 +51,7 @@ paths:
                 type: string
         default:
           $ref: '#/components/responses/Problem'
+      operationId: health_metrics
   /v1/models:
     get:
       parameters:
@@ -81,6 +84,7 @@ paths:
       summary: List the models that your token may use
       tags:
       - models
+      operationId: models_list_models
   /v1/models/{name}:
     get:
       summary: Show a model's settings and state
@@ -95,6 +99,7 @@ paths:
                 $ref: '#/components/schemas/ModelDetails'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: models_get_model
     parameters:
     - in: path
       name: name
@@ -129,6 +134,7 @@ paths:
       summary: Create a model, or change its settings
       tags:
       - models
+      operationId: models_put_model
       parameters:
       - name: Idempotency-Key
         in: header
@@ -140,13 +146,6 @@ paths:
       summary: Delete a model with its corpus, history and versions, for good
       tags:
       - models
-      parameters:
-      - name: Idempotency-Key
-        in: header
-        description: A repeat with the same key, within a day, only gets the same reply again.
-        schema:
-          type: string
-          maxLength: 255
       responses:
         '200':
           description: OK
@@ -156,6 +155,14 @@ paths:
                 $ref: '#/components/schemas/ModelSummary'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: models_delete_model
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
   /v1/models/{name}/tag:
     post:
       summary: Tag text
@@ -187,6 +194,7 @@ paths:
                     tag: ADP
                     upos: ADP
                     feats: {}
+                    lemma: σε
                     confidence: 0.999
                     uncertainty: 0.002
                     known: true
@@ -228,6 +236,12 @@ paths:
           type: boolean
         required: false
       - in: query
+        name: replace_lemmas
+        description: Also replace the lemmas of a CoNLL-U body.
+        schema:
+          type: boolean
+        required: false
+      - in: query
         name: output
         description: '`conllu` is the same as `Accept: text/x-conllu`.'
         schema:
@@ -250,6 +264,7 @@ paths:
           text/x-conllu:
             schema:
               type: string
+      operationId: tagging_tag
     parameters:
     - in: path
       name: name
@@ -260,6 +275,77 @@ paths:
   /v1/models/{name}/corpus:
     post:
       parameters:
+      - in: query
+        name: format
+        description: By default the file's name decides, or else its content.
+        schema:
+          type: string
+          enum:
+          - conllu
+          - columns
+          - text
+          - html
+          - jsonl
+          - csv
+          - vertical
+          - slashed
+          - webanno
+        required: false
+      - in: query
+        name: encoding
+        description: UTF-8 by default.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: utf-8
+        required: false
+      - in: query
+        name: text_field
+        description: The field or column that holds a record's text.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+          example: body
+        required: false
+      - in: query
+        name: id_field
+        description: The field or column that holds a record's id.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+          example: id
+        required: false
+      - in: query
+        name: skip_bad
+        description: Pass over records that cannot be read, and name them.
+        schema:
+          type: boolean
+        required: false
+      - in: query
+        name: role
+        description: '`dev` sentences steer and `test` ones report; neither is trained on.'
+        schema:
+          type: string
+          enum:
+          - train
+          - dev
+          - test
+        required: false
+      - in: query
+        name: name
+        description: The file's name, when the body is the file itself.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: dry_run
+        description: Report how it would be read, and change nothing.
+        schema:
+          type: boolean
+        required: false
       - name: Idempotency-Key
         in: header
         description: A repeat with the same key, within a day, only gets the same reply again.
@@ -291,11 +377,11 @@ paths:
                 finished: null
         default:
           $ref: '#/components/responses/Problem'
-      summary: Add a file to the corpus
-      description: 'CoNLL-U, columns, raw text or HTML, labelled or not. An `import` job reads it, whole
-        or not at
+      summary: Add files to the corpus
+      description: 'One or several, labelled or not, in any format that Geiton reads. An `import` job
+        reads them,
 
-        all, and reports what was new. Sending a file twice changes nothing.'
+        all or none, and reports what was new. Sending a file twice changes nothing.'
       tags:
       - corpus
       requestBody:
@@ -310,6 +396,7 @@ paths:
                   format: binary
               required:
               - file
+      operationId: corpus_upload
     parameters:
     - in: path
       name: name
@@ -340,6 +427,26 @@ paths:
           - dev
           - test
         required: false
+      - in: query
+        name: document
+        description: Only this document. It may be given several times.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: finished
+        description: Only sentences whose words all have a whole tag.
+        schema:
+          type: boolean
+          default: false
+        required: false
+      - in: query
+        name: fill
+        description: Fill the gaps with the live version's predictions, marked as such.
+        schema:
+          type: boolean
+          default: false
+        required: false
       responses:
         '200':
           description: OK
@@ -356,8 +463,10 @@ paths:
         default:
           $ref: '#/components/responses/Problem'
       summary: Export the corpus with its current labels
+      description: With `finished` or `fill` it is a release, written so that UD's validator accepts it.
       tags:
       - corpus
+      operationId: corpus_export
   /v1/models/{name}/corpus/changes:
     get:
       parameters:
@@ -403,6 +512,7 @@ paths:
       summary: List the corpus's changes, newest first; `?source=upload` lists its uploads
       tags:
       - corpus
+      operationId: corpus_list_changes
     parameters:
     - in: path
       name: name
@@ -428,10 +538,13 @@ paths:
             schema:
               $ref: '#/components/schemas/Author'
       summary: Undo a change
-      description: It stays in the history. Undoing an upload, a renaming or a tag set needs the scope
-        `admin`.
+      description: 'It stays in the history. Undoing an upload, a renaming, a tag set, or a document''s
+        removal or
+
+        role needs the scope `admin`.'
       tags:
       - corpus
+      operationId: corpus_undo
       parameters:
       - name: Idempotency-Key
         in: header
@@ -459,16 +572,9 @@ paths:
       description: 'Its labels no longer count, and its sentences leave, except those that people have
         labelled or
 
-        that another upload holds too.'
+        that another upload holds too. If it set the model''s task, the one before comes back.'
       tags:
       - corpus
-      parameters:
-      - name: Idempotency-Key
-        in: header
-        description: A repeat with the same key, within a day, only gets the same reply again.
-        schema:
-          type: string
-          maxLength: 255
       responses:
         '200':
           description: OK
@@ -478,6 +584,14 @@ paths:
                 $ref: '#/components/schemas/Recorded'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: corpus_take_back
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
     parameters:
     - in: path
       name: name
@@ -492,6 +606,154 @@ paths:
         type: integer
         maximum: 1000000000000
         minimum: 1
+  /v1/models/{name}/documents:
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      - in: query
+        name: q
+        description: Words to find in the id, the file's name or the metadata.
+        schema:
+          type: string
+          minLength: 0
+          maxLength: 200
+        required: false
+      - in: query
+        name: role
+        description: Only documents whose sentences all have this role.
+        schema:
+          type: string
+          enum:
+          - train
+          - dev
+          - test
+        required: false
+      - in: query
+        name: finished
+        description: Only those that are, or are not, marked finished.
+        schema:
+          type: boolean
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DocumentList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List the documents in order, with their progress
+      tags:
+      - documents
+      operationId: documents_list_documents
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/documents/{document_id}:
+    get:
+      summary: Show a document's metadata and progress
+      tags:
+      - documents
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DocumentSummary'
+        default:
+          $ref: '#/components/responses/Problem'
+      operationId: documents_get_document
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    - in: path
+      name: document_id
+      required: true
+      schema:
+        type: string
+    patch:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DocumentEdit'
+            example:
+              metadata:
+                speaker: Eleni
+      summary: Set a document's metadata or role, or mark it finished
+      tags:
+      - documents
+      operationId: documents_edit_document
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+    delete:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Author'
+      summary: Remove a document; undoing the change brings it back with its labels
+      tags:
+      - documents
+      operationId: documents_remove_document
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
   /v1/models/{name}/corpus/sentences:
     get:
       parameters:
@@ -514,7 +776,7 @@ paths:
         required: false
       - in: query
         name: form
-        description: Ignores case and accents; `*` stands for any letters.
+        description: A word, a multiword token or a phrase. Ignores case and accents; `*` is any letters.
         schema:
           type: string
           minLength: 1
@@ -529,6 +791,20 @@ paths:
           minLength: 1
           maxLength: 500
           example: NOUN|Case=Gen
+        required: false
+      - in: query
+        name: exact
+        description: Whether `tag` must be the whole label.
+        schema:
+          type: boolean
+        required: false
+      - in: query
+        name: lemma
+        description: Matched as `form` is.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 200
         required: false
       - in: query
         name: state
@@ -549,6 +825,18 @@ paths:
           - dev
           - test
         required: false
+      - in: query
+        name: document
+        description: Only this document. It may be given several times.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: suggest
+        description: Adds the live version's suggestion to each word.
+        schema:
+          type: boolean
+        required: false
       responses:
         '200':
           description: OK
@@ -558,9 +846,10 @@ paths:
                 $ref: '#/components/schemas/SentenceList'
         default:
           $ref: '#/components/responses/Problem'
-      summary: Search the corpus by form or tag
+      summary: Search the corpus by form, tag or lemma, or read a document in order
       tags:
       - sentences
+      operationId: sentences_search
     parameters:
     - in: path
       name: name
@@ -593,7 +882,8 @@ paths:
               - PUNCT
       summary: Label words of any sentence; a new one joins the corpus
       tags:
-      - sentences
+      - labels
+      operationId: labels_label_text
       parameters:
       - name: Idempotency-Key
         in: header
@@ -615,6 +905,7 @@ paths:
                 $ref: '#/components/schemas/CorpusSentence'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: sentences_get_sentence
     parameters:
     - in: path
       name: name
@@ -628,6 +919,33 @@ paths:
       schema:
         type: string
         minLength: 1
+    delete:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Author'
+      summary: Remove a sentence; undoing the change brings it back with its labels
+      tags:
+      - sentences
+      operationId: sentences_remove_sentence
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
   /v1/models/{name}/corpus/sentences/{sentence_id}/labels:
     post:
       responses:
@@ -652,7 +970,8 @@ paths:
                 tag: ADV
       summary: Label or correct words
       tags:
-      - sentences
+      - labels
+      operationId: labels_label
       parameters:
       - name: Idempotency-Key
         in: header
@@ -673,7 +992,7 @@ paths:
       schema:
         type: string
         minLength: 1
-  /v1/models/{name}/corpus/sentences/{sentence_id}/split-word:
+  /v1/models/{name}/corpus/labels:
     post:
       responses:
         '200':
@@ -682,6 +1001,46 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ManyLabels'
+            example:
+              labels:
+              - sentence: 5f0c…
+                word: 0
+                lemma: εγώ
+      summary: Label words of many sentences, as one change
+      tags:
+      - labels
+      operationId: labels_label_many
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/corpus/sentences/{sentence_id}/split-word:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Reshaped'
         default:
           $ref: '#/components/responses/Problem'
       requestBody:
@@ -700,7 +1059,8 @@ paths:
       description: The new words start unlabelled, the others keep their labels, and the sentence gets
         a new id.
       tags:
-      - sentences
+      - boundaries
+      operationId: boundaries_split_word
       parameters:
       - name: Idempotency-Key
         in: header
@@ -729,7 +1089,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Recorded'
+                $ref: '#/components/schemas/Reshaped'
         default:
           $ref: '#/components/responses/Problem'
       requestBody:
@@ -742,7 +1102,8 @@ paths:
               word: 1
       summary: Merge neighbouring words into one
       tags:
-      - sentences
+      - boundaries
+      operationId: boundaries_merge_words
       parameters:
       - name: Idempotency-Key
         in: header
@@ -771,7 +1132,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Recorded'
+                $ref: '#/components/schemas/Reshaped'
         default:
           $ref: '#/components/responses/Problem'
       requestBody:
@@ -784,7 +1145,8 @@ paths:
               word: 4
       summary: Split a sentence in two
       tags:
-      - sentences
+      - boundaries
+      operationId: boundaries_split
       parameters:
       - name: Idempotency-Key
         in: header
@@ -813,7 +1175,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Recorded'
+                $ref: '#/components/schemas/Reshaped'
         default:
           $ref: '#/components/responses/Problem'
       requestBody:
@@ -821,10 +1183,11 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Author'
+              $ref: '#/components/schemas/Reshaping'
       summary: Merge a sentence with the next
       tags:
-      - sentences
+      - boundaries
+      operationId: boundaries_merge
       parameters:
       - name: Idempotency-Key
         in: header
@@ -859,6 +1222,7 @@ paths:
                 $ref: '#/components/schemas/TagList'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: tags_list_tags
     parameters:
     - in: path
       name: name
@@ -891,6 +1255,7 @@ paths:
       description: Replaces the last declaration. Tags that labels already use stay allowed.
       tags:
       - tags
+      operationId: tags_declare_tags
       parameters:
       - name: Idempotency-Key
         in: header
@@ -921,6 +1286,7 @@ paths:
       summary: Rename a tag throughout the corpus; naming it as another merges the two
       tags:
       - tags
+      operationId: tags_rename_tag
       parameters:
       - name: Idempotency-Key
         in: header
@@ -944,13 +1310,6 @@ paths:
         sent as a multipart form, with its file in the field `file`.'
       tags:
       - jobs
-      parameters:
-      - name: Idempotency-Key
-        in: header
-        description: A repeat with the same key, within a day, only gets the same reply again.
-        schema:
-          type: string
-          maxLength: 255
       responses:
         '202':
           description: Accepted
@@ -983,8 +1342,10 @@ paths:
             schema:
               oneOf:
               - $ref: '#/components/schemas/TrainJob'
+              - $ref: '#/components/schemas/TeachJob'
               - $ref: '#/components/schemas/TagJob'
               - $ref: '#/components/schemas/EvaluateJob'
+              - $ref: '#/components/schemas/DownloadJob'
               - $ref: '#/components/schemas/SelectJob'
               - $ref: '#/components/schemas/AuditJob'
               - $ref: '#/components/schemas/SuggestFeaturesJob'
@@ -993,6 +1354,14 @@ paths:
             example:
               kind: train
               model: el
+      operationId: jobs_submit
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
     get:
       parameters:
       - in: query
@@ -1027,9 +1396,12 @@ paths:
           type: string
           enum:
           - import
+          - base
           - train
+          - teach
           - tag
           - evaluate
+          - download
           - select
           - audit
           - suggest-features
@@ -1048,6 +1420,7 @@ paths:
       summary: List jobs, newest first, without their results
       tags:
       - jobs
+      operationId: jobs_list_jobs
   /v1/jobs/{job_id}:
     get:
       summary: Follow a job
@@ -1078,6 +1451,7 @@ paths:
                 finished: null
         default:
           $ref: '#/components/responses/Problem'
+      operationId: jobs_get_job
     parameters:
     - in: path
       name: job_id
@@ -1089,13 +1463,6 @@ paths:
       summary: Cancel a job; nothing that it has done takes effect
       tags:
       - jobs
-      parameters:
-      - name: Idempotency-Key
-        in: header
-        description: A repeat with the same key, within a day, only gets the same reply again.
-        schema:
-          type: string
-          maxLength: 255
       responses:
         '200':
           description: OK
@@ -1105,6 +1472,14 @@ paths:
                 $ref: '#/components/schemas/JobStatus'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: jobs_cancel
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
   /v1/jobs/{job_id}/output:
     get:
       summary: 'Download a job''s file: tagged text, or a plot'
@@ -1114,12 +1489,17 @@ paths:
         '200':
           description: OK
           content:
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
             '*/*':
               schema:
                 type: string
                 format: binary
         default:
           $ref: '#/components/responses/Problem'
+      operationId: jobs_get_output
     parameters:
     - in: path
       name: job_id
@@ -1132,13 +1512,6 @@ paths:
       summary: Send a file for `tag` and `evaluate` jobs to read; it is kept for a day
       tags:
       - jobs
-      parameters:
-      - name: Idempotency-Key
-        in: header
-        description: A repeat with the same key, within a day, only gets the same reply again.
-        schema:
-          type: string
-          maxLength: 255
       responses:
         '201':
           description: Created
@@ -1160,6 +1533,14 @@ paths:
                   format: binary
               required:
               - file
+      operationId: jobs_store_file
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
   /v1/models/{name}/versions:
     get:
       parameters:
@@ -1196,9 +1577,10 @@ paths:
                 $ref: '#/components/schemas/VersionList'
         default:
           $ref: '#/components/responses/Problem'
-      summary: List the refits, oldest first
+      summary: List the refits, and the versions that rollbacks left, oldest first
       tags:
       - versions
+      operationId: versions_list_versions
     parameters:
     - in: path
       name: name
@@ -1208,6 +1590,13 @@ paths:
         minLength: 1
     post:
       parameters:
+      - in: query
+        name: live
+        description: The first version goes live anyway.
+        schema:
+          type: boolean
+          default: false
+        required: false
       - name: Idempotency-Key
         in: header
         description: A repeat with the same key, within a day, only gets the same reply again.
@@ -1238,8 +1627,17 @@ paths:
                   format: binary
               required:
               - file
+      operationId: versions_upload_version
     delete:
       parameters:
+      - in: query
+        name: keep
+        description: How many of the newest refits stay.
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 1000000000000
+        required: true
       - name: Idempotency-Key
         in: header
         description: A repeat with the same key, within a day, only gets the same reply again.
@@ -1258,6 +1656,7 @@ paths:
       summary: Remove old refits and the versions built on them, except those with an alias
       tags:
       - versions
+      operationId: versions_prune
   /v1/models/{name}/versions/{number}:
     get:
       summary: Show a version
@@ -1272,6 +1671,7 @@ paths:
                 $ref: '#/components/schemas/VersionDetails'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: versions_get_version
     parameters:
     - in: path
       name: name
@@ -1290,13 +1690,6 @@ paths:
       summary: Remove a version that no alias needs; a refit goes with the versions built on it
       tags:
       - versions
-      parameters:
-      - name: Idempotency-Key
-        in: header
-        description: A repeat with the same key, within a day, only gets the same reply again.
-        schema:
-          type: string
-          maxLength: 255
       responses:
         '200':
           description: OK
@@ -1306,6 +1699,14 @@ paths:
                 $ref: '#/components/schemas/Removed'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: versions_remove_version
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
   /v1/models/{name}/versions/{number}/file:
     get:
       summary: Download a version as a model file, which holds its training sentences
@@ -1321,6 +1722,7 @@ paths:
                 format: binary
         default:
           $ref: '#/components/responses/Problem'
+      operationId: versions_download_version
     parameters:
     - in: path
       name: name
@@ -1352,6 +1754,7 @@ paths:
                   live: 3
         default:
           $ref: '#/components/responses/Problem'
+      operationId: versions_list_aliases
     parameters:
     - in: path
       name: name
@@ -1382,6 +1785,7 @@ paths:
       description: Pointing `live` at an older version pauses automatic refits until the next `train`.
       tags:
       - versions
+      operationId: versions_move_alias
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1406,13 +1810,6 @@ paths:
       summary: Remove an alias
       tags:
       - versions
-      parameters:
-      - name: Idempotency-Key
-        in: header
-        description: A repeat with the same key, within a day, only gets the same reply again.
-        schema:
-          type: string
-          maxLength: 255
       responses:
         '200':
           description: OK
@@ -1422,6 +1819,14 @@ paths:
                 $ref: '#/components/schemas/AliasList'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: versions_drop_alias
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
   /v1/models/{name}/requests/claim:
     post:
       responses:
@@ -1449,6 +1854,81 @@ paths:
         lease ends goes back to the queue.'
       tags:
       - requests
+      operationId: requests_claim
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/requests/release:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Counted'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Annotator'
+            example:
+              annotator: eleni
+      summary: End all your leases, as when you stop or change your name
+      tags:
+      - requests
+      operationId: requests_release_all
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/requests/unskip:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Counted'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Annotator'
+            example:
+              annotator: eleni
+      summary: Be asked again what you have skipped
+      tags:
+      - requests
+      operationId: requests_unskip
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1491,6 +1971,8 @@ paths:
           enum:
           - word
           - sentence
+          - partial
+          - lemma
           - review
         required: false
       responses:
@@ -1505,6 +1987,7 @@ paths:
       summary: List the open requests without claiming them
       tags:
       - requests
+      operationId: requests_list_requests
     parameters:
     - in: path
       name: name
@@ -1537,9 +2020,12 @@ paths:
       description: 'The answer is stored before the reply, counts once however often it is sent, and takes
         effect
 
-        in tagging within two seconds.'
+        in tagging within two seconds. It gets 409 if it would overrule a label that someone else has
+
+        given since you claimed the request.'
       tags:
       - requests
+      operationId: requests_answer
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1573,9 +2059,10 @@ paths:
               $ref: '#/components/schemas/Annotator'
             example:
               annotator: eleni
-      summary: Leave a request to others; you are not asked it again
+      summary: Leave a request to others; you are not asked it again until you `unskip`
       tags:
       - requests
+      operationId: requests_skip
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1612,6 +2099,7 @@ paths:
       summary: End your lease, so that the request goes back to the queue now
       tags:
       - requests
+      operationId: requests_release
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1648,6 +2136,7 @@ paths:
       summary: Take back your answer or skip; the request is yours again
       tags:
       - requests
+      operationId: requests_undo
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1676,6 +2165,7 @@ paths:
                 $ref: '#/components/schemas/Learning'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: learning_get_learning
     parameters:
     - in: path
       name: name
@@ -1708,6 +2198,7 @@ paths:
       summary: Accept a feature; the next refit uses it
       tags:
       - learning
+      operationId: learning_accept
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1747,6 +2238,7 @@ paths:
       summary: Remove a feature; the next refit goes without it
       tags:
       - learning
+      operationId: learning_remove
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1761,6 +2253,187 @@ paths:
       schema:
         type: string
         minLength: 1
+  /v1/models/{name}/base:
+    post:
+      parameters:
+      - in: query
+        name: format
+        description: By default the file's name decides, or else its content.
+        schema:
+          type: string
+          enum:
+          - conllu
+          - columns
+          - text
+          - html
+          - jsonl
+          - csv
+          - vertical
+          - slashed
+          - webanno
+        required: false
+      - in: query
+        name: encoding
+        description: UTF-8 by default.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: utf-8
+        required: false
+      - in: query
+        name: text_field
+        description: The field or column that holds a record's text.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+          example: body
+        required: false
+      - in: query
+        name: id_field
+        description: The field or column that holds a record's id.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+          example: id
+        required: false
+      - in: query
+        name: skip_bad
+        description: Pass over records that cannot be read, and name them.
+        schema:
+          type: boolean
+        required: false
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '201':
+          description: Created
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Add a labelled file or a model file as a base
+      description: 'The model learns from it, and its sentences stay out of the corpus. It replaces a
+        base of the
+
+        same name. A `base` job then refits the model.'
+      tags:
+      - bases
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                file:
+                  type: string
+                  format: binary
+              required:
+              - file
+      operationId: bases_add_base
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/lexicon:
+    put:
+      parameters:
+      - in: query
+        name: encoding
+        description: UTF-8, or what the .aff file says.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+        required: false
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Set the word list, which the next refit learns from
+      description: Send a file with a form on each line, or a Hunspell .dic file with or without its .aff
+        file.
+      tags:
+      - bases
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                file:
+                  type: string
+                  format: binary
+              required:
+              - file
+      operationId: bases_put_lexicon
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    delete:
+      summary: Remove the word list; the next refit goes without it
+      tags:
+      - bases
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelDetails'
+        default:
+          $ref: '#/components/responses/Problem'
+      operationId: bases_remove_lexicon
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+  /v1/capabilities:
+    get:
+      summary: List the engines, tasks, strategies, formats and ready models
+      tags:
+      - capabilities
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Capabilities'
+        default:
+          $ref: '#/components/responses/Problem'
+      operationId: capabilities_get_capabilities
   /v1/tokens:
     get:
       parameters:
@@ -1793,6 +2466,7 @@ paths:
       summary: List the tokens, without their secrets
       tags:
       - tokens
+      operationId: tokens_list_tokens
     post:
       responses:
         '201':
@@ -1815,6 +2489,7 @@ paths:
       summary: Create a token
       tags:
       - tokens
+      operationId: tokens_create_token
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1827,6 +2502,16 @@ paths:
       summary: Revoke a token, at once
       tags:
       - tokens
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AccessToken'
+        default:
+          $ref: '#/components/responses/Problem'
+      operationId: tokens_revoke_token
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1834,15 +2519,6 @@ paths:
         schema:
           type: string
           maxLength: 255
-      responses:
-        '200':
-          description: OK
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Token'
-        default:
-          $ref: '#/components/responses/Problem'
     parameters:
     - in: path
       name: token_name
@@ -1861,9 +2537,10 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Token'
+                $ref: '#/components/schemas/AccessToken'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: tokens_get_caller
   /v1/webhooks:
     get:
       parameters:
@@ -1896,6 +2573,7 @@ paths:
       summary: List the webhooks, with how their last delivery went
       tags:
       - webhooks
+      operationId: webhooks_list_webhooks
     post:
       responses:
         '201':
@@ -1915,6 +2593,7 @@ paths:
       summary: Add a webhook
       tags:
       - webhooks
+      operationId: webhooks_add_webhook
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1927,13 +2606,6 @@ paths:
       summary: Remove a webhook
       tags:
       - webhooks
-      parameters:
-      - name: Idempotency-Key
-        in: header
-        description: A repeat with the same key, within a day, only gets the same reply again.
-        schema:
-          type: string
-          maxLength: 255
       responses:
         '200':
           description: OK
@@ -1943,6 +2615,14 @@ paths:
                 $ref: '#/components/schemas/WebhookStatus'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: webhooks_remove_webhook
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
     parameters:
     - in: path
       name: webhook_id
@@ -1964,6 +2644,7 @@ paths:
                 $ref: '#/components/schemas/BackendState'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: label_studio_health
     parameters:
     - in: path
       name: name
@@ -1986,6 +2667,7 @@ paths:
                 $ref: '#/components/schemas/BackendState'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: label_studio_setup
     parameters:
     - in: path
       name: name
@@ -2007,6 +2689,7 @@ paths:
                 $ref: '#/components/schemas/BackendVersions'
         default:
           $ref: '#/components/responses/Problem'
+      operationId: label_studio_versions
     parameters:
     - in: path
       name: name
@@ -2036,6 +2719,7 @@ paths:
       summary: Generate a labelling config from the tag set
       tags:
       - label-studio
+      operationId: label_studio_labelling_config
     parameters:
     - in: path
       name: name
@@ -2070,6 +2754,7 @@ paths:
               tasks:
               - data:
                   text: Πάω στην Πάτρα.
+      operationId: label_studio_predict
     parameters:
     - in: path
       name: name
@@ -2103,6 +2788,7 @@ paths:
                 id: 2
               annotations:
               - id: 7
+      operationId: label_studio_webhook
     parameters:
     - in: path
       name: name
@@ -2133,6 +2819,7 @@ paths:
               project: '2.1798211847'
               label_config: <View/>
               annotations: []
+      operationId: label_studio_train
     parameters:
     - in: path
       name: name
@@ -2163,6 +2850,7 @@ paths:
       summary: List the annotations that have come from a project, to compare with its export
       tags:
       - label-studio
+      operationId: label_studio_held_annotations
     parameters:
     - in: path
       name: name
@@ -2199,6 +2887,7 @@ paths:
                 feature: PosValue
               document:
                 xmi: <xmi:XMI/>
+      operationId: inception_predict
     parameters:
     - in: path
       name: name
@@ -2239,6 +2928,7 @@ paths:
                 layer: de.tudarmstadt.ukp.dkpro.core.api.lexmorph.type.pos.POS
                 feature: PosValue
               documents: []
+      operationId: inception_train
     parameters:
     - in: path
       name: name
@@ -2286,6 +2976,7 @@ paths:
       description: With the scope `annotate`, it remembers how the text was cut, for the import that follows.
       tags:
       - doccano
+      operationId: doccano_auto_label
     parameters:
     - in: path
       name: name
@@ -2345,6 +3036,7 @@ paths:
       summary: Export sentences and their labels as doccano's JSONL
       tags:
       - doccano
+      operationId: doccano_export
     parameters:
     - in: path
       name: name
@@ -2354,6 +3046,67 @@ paths:
         minLength: 1
     post:
       parameters:
+      - in: query
+        name: layer
+        description: 'What a span''s label is: `pos`, `tag`, `features`, or a feature''s name.'
+        schema:
+          type: string
+          default: pos
+        required: false
+      - in: query
+        name: offsets
+        description: doccano's editor counts in UTF-16, or in graphemes if the project says so.
+        schema:
+          type: string
+          default: utf-16
+          enum:
+          - utf-16
+          - code-points
+          - graphemes
+        required: false
+      - in: query
+        name: role
+        description: By default a known sentence stays where it is, and a new one trains.
+        schema:
+          type: string
+          enum:
+          - train
+          - dev
+          - test
+        required: false
+      - in: query
+        name: unmarked
+        description: 'For entities, what a word under no span is. `auto`: outside, if the line''s spans
+          are new.'
+        schema:
+          type: string
+          default: auto
+          enum:
+          - auto
+          - outside
+          - unknown
+        required: false
+      - in: query
+        name: new_tags
+        description: Lets a tag outside the tag set join it.
+        schema:
+          type: boolean
+          default: false
+        required: false
+      - in: query
+        name: encoding
+        description: UTF-8 by default.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+        required: false
+      - in: query
+        name: name
+        description: The file's name, when the body is the file itself.
+        schema:
+          type: string
+        required: false
       - name: Idempotency-Key
         in: header
         description: A repeat with the same key, within a day, only gets the same reply again.
@@ -2388,6 +3141,7 @@ paths:
                   format: binary
               required:
               - file
+      operationId: doccano_upload
   /integrations/udpipe/models:
     get:
       summary: List the models that can tag, as UDPipe does
@@ -2408,6 +3162,7 @@ paths:
                 type: string
         default:
           $ref: '#/components/responses/Problem'
+      operationId: udpipe_list_models_get
     post:
       summary: List the models that can tag, as UDPipe does
       tags:
@@ -2427,6 +3182,7 @@ paths:
                 type: string
         default:
           $ref: '#/components/responses/Problem'
+      operationId: udpipe_list_models_post
   /integrations/udpipe/process:
     get:
       summary: Tokenize and tag, as UDPipe does
@@ -2472,12 +3228,13 @@ paths:
         name: tagger
         schema:
           type: string
-          description: If present, the words are tagged.
+          description: If present, the words get tags, and lemmas if the model has them.
       - in: query
         name: output
         schema:
           type: string
           description: 'One of: conllu, horizontal, vertical, plaintext.'
+      operationId: udpipe_process_query
     post:
       summary: Tokenize and tag a form's text, as UDPipe does
       tags:
@@ -2517,7 +3274,7 @@ paths:
                   description: 'Without `tokenizer`, one of: conllu, horizontal, vertical, generic_tokenizer.'
                 tagger:
                   type: string
-                  description: If present, the words are tagged.
+                  description: If present, the words get tags, and lemmas if the model has them.
                 output:
                   type: string
                   description: 'One of: conllu, horizontal, vertical, plaintext.'
@@ -2539,10 +3296,11 @@ paths:
                   description: 'Without `tokenizer`, one of: conllu, horizontal, vertical, generic_tokenizer.'
                 tagger:
                   type: string
-                  description: If present, the words are tagged.
+                  description: If present, the words get tags, and lemmas if the model has them.
                 output:
                   type: string
                   description: 'One of: conllu, horizontal, vertical, plaintext.'
+      operationId: udpipe_process_form
 tags:
 - name: health
   description: Whether the service is up, and its metrics.
@@ -2552,8 +3310,14 @@ tags:
   description: Text in, tags out.
 - name: corpus
   description: Uploads, exports and the history of changes.
+- name: documents
+  description: The corpus's documents. Their sentences are under `corpus/sentences?document=`.
 - name: sentences
-  description: Working on the corpus directly. Words are counted from 0.
+  description: Finding, reading and removing sentences.
+- name: labels
+  description: Giving tags and lemmas directly. Words are counted from 0.
+- name: boundaries
+  description: Splitting and joining. Other words keep their columns; the tree is renumbered.
 - name: tags
   description: The tags that annotators may use.
 - name: jobs
@@ -2564,6 +3328,10 @@ tags:
   description: Questions for people, and their answers.
 - name: learning
   description: The learning curve, agreement between annotators, and suggested features.
+- name: bases
+  description: 'What a model learns from beside its own corpus: bases and a word list.'
+- name: capabilities
+  description: What this server can do.
 - name: tokens
   description: Who may do what.
 - name: webhooks
@@ -2579,6 +3347,28 @@ tags:
 openapi: 3.1.0
 components:
   schemas:
+    AccessToken:
+      title: AccessToken
+      description: Who may do what. With `model` set, the token is for that model alone.
+      type: object
+      properties:
+        name:
+          type: string
+        scope:
+          enum:
+          - admin
+          - annotate
+          - tag
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        created:
+          type: string
+      required:
+      - name
+      - scope
     Advice:
       title: Advice
       description: Whether to stop labelling, and why.
@@ -2671,7 +3461,7 @@ components:
           example: eleni
         tags:
           type: array
-          minItems: 1
+          minItems: 0
           maxItems: 2000
           description: One for each target. `NOUN|*` gives the part of speech alone.
           items:
@@ -2679,13 +3469,34 @@ components:
             minLength: 1
             maxLength: 500
             example: NOUN|Case=Acc
+        lemmas:
+          type: array
+          minItems: 0
+          maxItems: 2000
+          description: One for each target, or null. Enough alone if the request asks lemmas.
+          items:
+            type:
+            - string
+            - 'null'
+            minLength: 1
+            maxLength: 2000
+        others:
+          type: array
+          minItems: 0
+          maxItems: 2000
+          description: Labels for other words of the sentence, stored and undone with the rest.
+          items:
+            $ref: '#/components/schemas/OtherWord'
         new_tags:
           type: boolean
           default: false
           description: Lets a tag outside the tag set join it.
+        overwrite:
+          type: boolean
+          default: false
+          description: Overrule a label that someone else has given since you claimed.
       required:
       - annotator
-      - tags
       additionalProperties: false
     Answered:
       title: Answered
@@ -2779,6 +3590,68 @@ components:
             type: string
       required:
       - versions
+    BaseSummary:
+      title: BaseSummary
+      type: object
+      properties:
+        name:
+          type: string
+        kind:
+          enum:
+          - file
+          - model
+        words:
+          type: integer
+      required:
+      - name
+      - kind
+      - words
+    Capabilities:
+      title: Capabilities
+      type: object
+      properties:
+        engines:
+          type: array
+          items:
+            $ref: '#/components/schemas/EngineOffering'
+        tasks:
+          type: array
+          items:
+            $ref: '#/components/schemas/Offering'
+        strategies:
+          type: array
+          items:
+            $ref: '#/components/schemas/StrategyOffering'
+        units:
+          type: array
+          items:
+            $ref: '#/components/schemas/Offering'
+        import_formats:
+          type: array
+          items:
+            $ref: '#/components/schemas/Offering'
+        export_formats:
+          type: array
+          items:
+            $ref: '#/components/schemas/Offering'
+        ready_models:
+          type: array
+          items:
+            $ref: '#/components/schemas/ReadyOffering'
+        demo:
+          anyOf:
+          - enum:
+            - preparing
+          - type: 'null'
+      required:
+      - engines
+      - tasks
+      - strategies
+      - units
+      - import_formats
+      - export_formats
+      - ready_models
+      - demo
     ChangeList:
       title: ChangeList
       type: object
@@ -2796,7 +3669,7 @@ components:
       - next
     ChangeSummary:
       title: ChangeSummary
-      description: One change to a corpus. Its number is the revision that it made.
+      description: One change to a corpus. `change` is the number by which to undo it.
       type: object
       properties:
         change:
@@ -2821,6 +3694,26 @@ components:
           type: integer
         undone:
           type: boolean
+        words:
+          type: integer
+        summary:
+          type: string
+        token:
+          anyOf:
+          - type: string
+          - type: 'null'
+        documents:
+          type: array
+          items:
+            type: string
+        edits:
+          type: array
+          items:
+            $ref: '#/components/schemas/WordEdit'
+        undoes:
+          type: array
+          items:
+            type: integer
       required:
       - change
       - source
@@ -2830,6 +3723,12 @@ components:
       - actions
       - sentences
       - undone
+      - words
+      - summary
+      - token
+      - documents
+      - edits
+      - undoes
     Claim:
       type: object
       properties:
@@ -2853,6 +3752,8 @@ components:
             enum:
             - word
             - sentence
+            - partial
+            - lemma
             - review
             description: A kind.
         resume:
@@ -2877,6 +3778,9 @@ components:
             $ref: '#/components/schemas/LabelRequest'
         refilling:
           type: boolean
+        skipped:
+          type: integer
+          default: 0
       required:
       - requests
       - refilling
@@ -3030,6 +3934,8 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        document:
+          type: string
         role:
           enum:
           - dev
@@ -3055,9 +3961,17 @@ components:
               $ref: '#/components/schemas/LabelEvent'
           - type: 'null'
           default: null
+        lemma_history:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/LabelEvent'
+          - type: 'null'
+          default: null
       required:
       - id
       - sent_id
+      - document
       - role
       - text
       - words
@@ -3080,7 +3994,7 @@ components:
       - partial
     CorpusWord:
       title: CorpusWord
-      description: A word and its current label. Offsets are code points in its sentence's text.
+      description: A word and its current labels. Offsets are code points in its sentence's text.
       type: object
       properties:
         form:
@@ -3093,9 +4007,19 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        lemma:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         token:
           anyOf:
           - type: string
+          - type: 'null'
+          default: null
+        suggestion:
+          anyOf:
+          - $ref: '#/components/schemas/WordSuggestion'
           - type: 'null'
           default: null
       required:
@@ -3103,6 +4027,14 @@ components:
       - start
       - end
       - tag
+    Counted:
+      title: Counted
+      type: object
+      properties:
+        count:
+          type: integer
+      required:
+      - count
     Declaration:
       type: object
       properties:
@@ -3116,6 +4048,16 @@ components:
           type: array
           minItems: 0
           maxItems: 10000
+          items:
+            type: string
+            minLength: 1
+            maxLength: 500
+            example: NOUN|Case=Acc
+        was:
+          type: array
+          minItems: 0
+          maxItems: 10000
+          description: The declared tags that you saw; refused if they have changed.
           items:
             type: string
             minLength: 1
@@ -3138,6 +4080,132 @@ components:
       - start
       - end
       - label
+    DocumentEdit:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        metadata:
+          type: object
+          description: Keys to set; null removes one. Other keys stay.
+          additionalProperties: {}
+        role:
+          type: string
+          enum:
+          - train
+          - dev
+          - test
+          description: The role of all its sentences. Needs the scope `admin`.
+        finished:
+          type: boolean
+          description: Marks it finished, or not.
+        revision:
+          type: integer
+          minimum: 0
+          maximum: 1000000000000
+          description: The document's `revision` as you saw it; refused if stale.
+      additionalProperties: false
+    DocumentList:
+      title: DocumentList
+      type: object
+      properties:
+        documents:
+          type: array
+          items:
+            $ref: '#/components/schemas/DocumentSummary'
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - documents
+      - next
+    DocumentSummary:
+      title: DocumentSummary
+      description: A document and its progress.
+      type: object
+      properties:
+        id:
+          type: string
+        sentences:
+          type: integer
+        words:
+          type: integer
+        labelled:
+          type: integer
+        lemmas:
+          type: integer
+        file:
+          anyOf:
+          - type: string
+          - type: 'null'
+        metadata:
+          type: object
+        role:
+          anyOf:
+          - enum:
+            - dev
+            - test
+            - train
+          - enum:
+            - mixed
+        finished:
+          type: boolean
+        revision:
+          type: integer
+      required:
+      - id
+      - sentences
+      - words
+      - labelled
+      - lemmas
+      - file
+      - metadata
+      - role
+      - finished
+      - revision
+    DownloadJob:
+      type: object
+      properties:
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - download
+        name:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: '`el`, a language code or a treebank; by default the model''s name.'
+          example: el
+        commercial:
+          type: boolean
+          description: Use only what may be used commercially.
+      required:
+      - kind
+      - model
+      additionalProperties: false
+    EngineOffering:
+      title: EngineOffering
+      type: object
+      properties:
+        name:
+          type: string
+        title:
+          type: string
+        installed:
+          type: boolean
+      required:
+      - name
+      - title
+      - installed
     Entity:
       title: Entity
       description: A named entity. Its confidence is that of its least certain word.
@@ -3169,6 +4237,11 @@ components:
           - columns
           - text
           - html
+          - jsonl
+          - csv
+          - vertical
+          - slashed
+          - webanno
           description: By default the file's name decides, or else its content.
         encoding:
           type: string
@@ -3176,6 +4249,21 @@ components:
           maxLength: 40
           description: UTF-8 by default.
           example: utf-8
+        text_field:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The field or column that holds a record's text.
+          example: body
+        id_field:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The field or column that holds a record's id.
+          example: id
+        skip_bad:
+          type: boolean
+          description: Pass over records that cannot be read, and name them.
         model:
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
@@ -3356,6 +4444,21 @@ components:
       - created
       - started
       - finished
+    JobText:
+      title: JobText
+      description: A text to tag. Its id and any other fields come through to the output.
+      type: object
+      properties:
+        text:
+          type: string
+        id:
+          anyOf:
+          - type: string
+          - type: integer
+          - type: 'null'
+          default: null
+      required:
+      - text
     JsonlImport:
       title: JsonlImport
       description: The import job, and the first spans that gave no label or only part of one.
@@ -3375,7 +4478,7 @@ components:
       - unplaced
     LabelEvent:
       title: LabelEvent
-      description: A label that a word was given. `change` is the number by which to undo it.
+      description: A tag or a lemma that a word was given. `change` is the number by which to undo it.
       type: object
       properties:
         change:
@@ -3396,6 +4499,21 @@ components:
           type: string
         undone:
           type: boolean
+        field:
+          enum:
+          - lemma
+          - tag
+          default: tag
+        lemma:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        token:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - change
       - word
@@ -3411,16 +4529,24 @@ components:
 
         `words` are as in a tag reply, so they carry the suggestion; while the model has no version,
 
-        their tag is `_`. `labels` are the words'' present labels.'
+        their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now.'
       type: object
       properties:
         id:
           type: string
         kind:
           enum:
+          - lemma
+          - partial
           - review
           - sentence
           - word
+        asks:
+          enum:
+          - lemmas
+          - tags
+        document:
+          type: string
         sentence:
           type: string
         sent_id:
@@ -3439,6 +4565,12 @@ components:
             anyOf:
             - type: string
             - type: 'null'
+        lemmas:
+          type: array
+          items:
+            anyOf:
+            - type: string
+            - type: 'null'
         targets:
           type: array
           items:
@@ -3452,11 +4584,14 @@ components:
       required:
       - id
       - kind
+      - asks
+      - document
       - sentence
       - sent_id
       - text
       - words
       - labels
+      - lemmas
       - targets
       - reason
       - expires
@@ -3473,13 +4608,17 @@ components:
           type: array
           minItems: 1
           maxItems: 2000
-          description: A tag of null clears the word's label.
+          description: Null clears a word's tag or lemma; one that is left out stays.
           items:
             $ref: '#/components/schemas/WordLabel'
         new_tags:
           type: boolean
           default: false
           description: Lets a tag outside the tag set join it.
+        confirm:
+          type: boolean
+          default: false
+          description: Has no effect here, where the sentence and its role are known.
       required:
       - labels
       additionalProperties: false
@@ -3500,6 +4639,22 @@ components:
           - condensed
           - exact
           default: condensed
+        k:
+          type: integer
+          minimum: 1
+          maximum: 32
+          default: 12
+        votes:
+          enum:
+          - exponential
+          - inverse
+          - majority
+          default: exponential
+        decay:
+          type: number
+          exclusiveMinimum: 0
+          maximum: 1000
+          default: 40.0
       required: []
       additionalProperties: false
     Learning:
@@ -3519,11 +4674,47 @@ components:
           anyOf:
           - type: integer
           - type: 'null'
+        metric:
+          enum:
+          - accuracy
+          - f1
       required:
       - curve
       - stopping
       - agreement
       - labels_until_refit
+      - metric
+    LemmaNeighbor:
+      title: LemmaNeighbor
+      description: A labelled form whose lemma, or edit rule, voted for a word's lemma.
+      type: object
+      properties:
+        form:
+          type: string
+        lemma:
+          type: string
+        tag:
+          anyOf:
+          - type: string
+          - type: 'null'
+        vote:
+          type: number
+      required:
+      - form
+      - lemma
+      - tag
+      - vote
+    LexiconSummary:
+      title: LexiconSummary
+      type: object
+      properties:
+        name:
+          type: string
+        forms:
+          type: integer
+      required:
+      - name
+      - forms
     LoopSettings:
       title: LoopSettings
       description: How a model asks for labels and learns from the answers.
@@ -3532,6 +4723,8 @@ components:
         unit:
           anyOf:
           - enum:
+            - lemma
+            - partial
             - sentence
             - word
           - type: 'null'
@@ -3539,6 +4732,12 @@ components:
         strategy:
           type: string
           default: default
+        documents:
+          type: array
+          items:
+            type: string
+          maxItems: 1000
+          default: []
         queue_size:
           type: integer
           minimum: 1
@@ -3566,6 +4765,33 @@ components:
           default: 2
       required: []
       additionalProperties: false
+    ManyLabels:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        labels:
+          type: array
+          minItems: 1
+          maxItems: 5000
+          description: Null clears a word's tag or lemma; one that is left out stays.
+          items:
+            $ref: '#/components/schemas/PlacedLabel'
+        new_tags:
+          type: boolean
+          default: false
+          description: Lets a tag outside the tag set join it.
+        confirm:
+          type: boolean
+          default: false
+          description: Has no effect here, where the sentence and its role are known.
+      required:
+      - labels
+      additionalProperties: false
     Measurement:
       title: Measurement
       description: How good a refit was, and how far it agreed with the one before on unlabelled words.
@@ -3587,6 +4813,11 @@ components:
           anyOf:
           - type: number
           - type: 'null'
+        metric:
+          enum:
+          - accuracy
+          - f1
+          default: accuracy
       required:
       - version
       - labelled
@@ -3672,6 +4903,22 @@ components:
           - object
           allOf:
           - $ref: '#/components/schemas/LoopSettings'
+        base:
+          description: Models to learn from, or bases that it has already. It is refitted at once.
+          type:
+          - string
+          - array
+          - 'null'
+          - 'null'
+          items:
+            type:
+            - string
+            - object
+        expected:
+          type: object
+          description: 'Any part of the model as you last read it. If it is no longer so, nothing changes.
+            Give `id` so as not to create a model anew, or `{"id": null}` only to create one.'
+          additionalProperties: {}
       additionalProperties: false
     ModelDetails:
       title: ModelDetails
@@ -3742,10 +4989,30 @@ components:
           $ref: '#/components/schemas/PretrainedOptions'
         name:
           type: string
+        id:
+          type: string
+        base:
+          type: array
+          items:
+            $ref: '#/components/schemas/BaseSummary'
+        lexicon:
+          anyOf:
+          - $ref: '#/components/schemas/LexiconSummary'
+          - type: 'null'
         created:
           type: string
         loop:
           $ref: '#/components/schemas/LoopSettings'
+        unit:
+          enum:
+          - lemma
+          - partial
+          - sentence
+          - word
+        documents:
+          type: array
+          items:
+            type: string
         live:
           anyOf:
           - type: integer
@@ -3766,8 +5033,13 @@ components:
           type: boolean
       required:
       - name
+      - id
+      - base
+      - lexicon
       - created
       - loop
+      - unit
+      - documents
       - live
       - aliases
       - revision
@@ -3845,6 +5117,22 @@ components:
           - type: string
           - type: 'null'
           default: null
+        vote:
+          type: number
+          default: 0.0
+        stands_for:
+          type: integer
+          default: 1
+        source:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        label:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - form
       - tag
@@ -3883,6 +5171,15 @@ components:
             minLength: 1
             maxLength: 500
             example: NOUN|Case=Acc
+        lemmas:
+          type: array
+          minItems: 1
+          maxItems: 2000
+          description: A lemma or null for each word.
+          items:
+            type:
+            - string
+            - 'null'
         role:
           type:
           - string
@@ -3898,8 +5195,10 @@ components:
           type: boolean
           default: false
           description: Lets a tag outside the tag set join it.
-      required:
-      - tags
+        confirm:
+          type: boolean
+          default: false
+          description: Go ahead although it changes a test sentence.
       additionalProperties: false
     NewToken:
       title: NewToken
@@ -3941,22 +5240,74 @@ components:
           default: null
       required:
       - id
-    Prediction:
-      title: Prediction
+    Offering:
+      title: Offering
+      description: A value that a setting may take, and how to show it to a person.
       type: object
       properties:
-        model_version:
+        name:
           type: string
-        score:
-          type: number
-        result:
-          type: array
-          items:
-            type: object
+        title:
+          type: string
       required:
-      - model_version
-      - score
-      - result
+      - name
+      - title
+    OtherWord:
+      type: object
+      properties:
+        word:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          description: The word's index.
+        tag:
+          type: string
+          minLength: 1
+          maxLength: 500
+          example: NOUN|Case=Acc
+        lemma:
+          type: string
+          minLength: 1
+          maxLength: 2000
+      required:
+      - word
+      additionalProperties: false
+    PlacedLabel:
+      type: object
+      properties:
+        word:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          description: The word's index.
+        tag:
+          type:
+          - string
+          - 'null'
+          minLength: 1
+          maxLength: 500
+          example: NOUN|Case=Acc
+        lemma:
+          type:
+          - string
+          - 'null'
+        was:
+          type:
+          - string
+          - 'null'
+          description: The tag that you saw; refused if stale.
+        was_lemma:
+          type:
+          - string
+          - 'null'
+          description: The lemma that you saw.
+        sentence:
+          type: string
+          description: The sentence's id.
+      required:
+      - sentence
+      - word
+      additionalProperties: false
     PretrainedOptions:
       title: PretrainedOptions
       description: Options of the pretrained engine. The `learned` options apply to it too.
@@ -3985,6 +5336,11 @@ components:
             minItems: 1
           - type: 'null'
           default: null
+        quantised:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
       required: []
       additionalProperties: false
     Problem:
@@ -4005,6 +5361,37 @@ components:
       - title
       - status
       - detail
+    ReadyOffering:
+      title: ReadyOffering
+      description: A model that a `download` job builds from public treebanks.
+      type: object
+      properties:
+        name:
+          type: string
+        language:
+          anyOf:
+          - type: string
+          - type: 'null'
+        description:
+          type: string
+        licences:
+          type: array
+          items:
+            type: string
+        commercial:
+          type: boolean
+        cached:
+          type: boolean
+        on_server:
+          type: boolean
+      required:
+      - name
+      - language
+      - description
+      - licences
+      - commercial
+      - cached
+      - on_server
     Received:
       title: Received
       description: What became of a tool's annotations.
@@ -4089,6 +5476,10 @@ components:
           - head
           - feature
           description: A whole tag; a part of speech or entity type; or a feature, as `Case` or `Case=Dat`.
+        confirm:
+          type: boolean
+          default: false
+          description: Go ahead although it makes two features one.
       required:
       - new
       - old
@@ -4111,9 +5502,48 @@ components:
       - requests
       - total
       - next
+    Reshaped:
+      title: Reshaped
+      description: What a split or a join did to the corpus.
+      type: object
+      properties:
+        change:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        sentences:
+          type: array
+          items:
+            type: string
+          default: []
+        losses:
+          type: array
+          items:
+            type: string
+          default: []
+      required:
+      - change
+    Reshaping:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        dry_run:
+          type: boolean
+          default: false
+          description: Name what would be lost, and change nothing.
+        confirm:
+          type: boolean
+          default: false
+          description: Join sentences although they are in two documents.
+      additionalProperties: false
     Scores:
       title: Scores
-      description: A refit's accuracy on whole tags, from 0 to 1; null where there was nothing to measure.
+      description: A refit's scores, from 0 to 1; null where there was nothing to measure.
       type: object
       properties:
         dev:
@@ -4127,6 +5557,21 @@ components:
           - type: 'null'
           default: null
         test:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        metric:
+          enum:
+          - accuracy
+          - f1
+          default: accuracy
+        lemmas_dev:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        lemmas_test:
           anyOf:
           - type: number
           - type: 'null'
@@ -4154,7 +5599,9 @@ components:
           enum:
           - word
           - sentence
-          description: Single words in context, or whole sentences.
+          - partial
+          - lemma
+          description: Words, whole sentences, the doubtful words of sentences, or lemmas.
         strategy:
           type: string
           enum:
@@ -4174,6 +5621,18 @@ components:
         replace:
           type: boolean
           description: Whether waiting, unclaimed requests go; they do.
+        documents:
+          type: array
+          minItems: 0
+          maxItems: 1000
+          description: The ids of the documents to ask about; `[]` for all.
+          items:
+            type: string
+            minLength: 1
+            maxLength: 500
+        whole_pool:
+          type: boolean
+          description: Have the workers go through all of a large pool, not a sample of it.
       required:
       - kind
       - model
@@ -4192,10 +5651,13 @@ components:
           anyOf:
           - type: integer
           - type: 'null'
+        total_is_exact:
+          type: boolean
       required:
       - sentences
       - total
       - next
+      - total_is_exact
     SentenceSplit:
       type: object
       properties:
@@ -4205,6 +5667,14 @@ components:
           maxLength: 100
           description: Who is labelling; it goes into the history.
           example: eleni
+        dry_run:
+          type: boolean
+          default: false
+          description: Name what would be lost, and change nothing.
+        confirm:
+          type: boolean
+          default: false
+          description: Join sentences although they are in two documents.
         word:
           type: integer
           minimum: 0
@@ -4309,7 +5779,8 @@ components:
           enum:
           - word
           - sentence
-          description: Single words in context, or whole sentences.
+          - partial
+          description: Words, whole sentences, or the doubtful words of sentences.
         budgets:
           type: array
           minItems: 0
@@ -4345,6 +5816,20 @@ components:
       - id
       - name
       - size
+    StrategyOffering:
+      title: StrategyOffering
+      type: object
+      properties:
+        name:
+          type: string
+        title:
+          type: string
+        description:
+          type: string
+      required:
+      - name
+      - title
+      - description
     SuggestFeaturesJob:
       type: object
       properties:
@@ -4371,6 +5856,11 @@ components:
           - columns
           - text
           - html
+          - jsonl
+          - csv
+          - vertical
+          - slashed
+          - webanno
           description: By default the file's name decides, or else its content.
         encoding:
           type: string
@@ -4378,6 +5868,21 @@ components:
           maxLength: 40
           description: UTF-8 by default.
           example: utf-8
+        text_field:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The field or column that holds a record's text.
+          example: body
+        id_field:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The field or column that holds a record's id.
+          example: id
+        skip_bad:
+          type: boolean
+          description: Pass over records that cannot be read, and name them.
         model:
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
@@ -4401,12 +5906,22 @@ components:
           - integer
           - string
           - 'null'
+        documents:
+          description: Texts with their ids, in place of a file.
+          type:
+          - array
+          items:
+            $ref: '#/components/schemas/JobText'
         output:
           type: string
           enum:
           - conllu
           - json
+          - jsonl
           description: CoNLL-U by default.
+        replace_lemmas:
+          type: boolean
+          description: Also replace the lemmas that the file has.
         alternatives:
           type: integer
           minimum: 0
@@ -4432,6 +5947,7 @@ components:
       - all_of_ud
     TagReply:
       title: TagReply
+      description: Has `documents` if the request had, and otherwise `sentences`.
       type: object
       properties:
         model:
@@ -4442,10 +5958,17 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/TaggedSentence'
+        documents:
+          type: array
+          items:
+            $ref: '#/components/schemas/TaggedText'
+        warnings:
+          type: array
+          items:
+            type: string
       required:
       - model
       - version
-      - sentences
     TagRequest:
       type: object
       properties:
@@ -4468,6 +5991,9 @@ components:
         presegmented:
           type: boolean
           description: Whether each line of the text is one sentence.
+        replace_lemmas:
+          type: boolean
+          description: Also replace the lemmas of a CoNLL-U body.
         output:
           type: string
           enum:
@@ -4476,7 +6002,7 @@ components:
           description: '`conllu` is the same as `Accept: text/x-conllu`.'
         text:
           type: string
-          description: Raw text. Give this or `sentences`.
+          description: Raw text. Give this, `sentences` or `documents`.
         sentences:
           description: Sentences already cut into words.
           type: array
@@ -4484,6 +6010,23 @@ components:
             type: array
             items:
               type: string
+        documents:
+          description: Several texts. Other fields of each come back as its `metadata`.
+          type: array
+          items:
+            type: object
+            properties:
+              id:
+                type:
+                - string
+                - integer
+              text:
+                type:
+                - string
+                - 'null'
+            required:
+            - id
+            - text
       additionalProperties: false
     TagUse:
       title: TagUse
@@ -4528,12 +6071,49 @@ components:
           - type: string
           - type: 'null'
           default: null
+        foreign:
+          type: boolean
+          default: false
       required:
       - text
       - start
       - end
       - uncertainty
       - words
+    TaggedText:
+      title: TaggedText
+      description: A text of a request, under the id that it was sent with. Offsets count in that text.
+      type: object
+      properties:
+        id:
+          anyOf:
+          - type: string
+          - type: integer
+        sentences:
+          type: array
+          items:
+            $ref: '#/components/schemas/TaggedSentence'
+        metadata:
+          type: object
+      required:
+      - id
+      - sentences
+    TaskPrediction:
+      title: TaskPrediction
+      type: object
+      properties:
+        model_version:
+          type: string
+        score:
+          type: number
+        result:
+          type: array
+          items:
+            type: object
+      required:
+      - model_version
+      - score
+      - result
     TaskPredictions:
       title: TaskPredictions
       description: 'For each task, in order: its prediction, or an empty list.'
@@ -4545,32 +6125,48 @@ components:
             anyOf:
             - type: array
               items:
-                $ref: '#/components/schemas/Prediction'
-            - $ref: '#/components/schemas/Prediction'
+                $ref: '#/components/schemas/TaskPrediction'
+            - $ref: '#/components/schemas/TaskPrediction'
       required:
       - results
-    Token:
-      title: Token
-      description: Who may do what. With `model` set, the token is for that model alone.
+    TeachJob:
       type: object
       properties:
-        name:
-          type: string
-        scope:
-          enum:
-          - admin
-          - annotate
-          - tag
         model:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
-        created:
           type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - teach
+        teacher:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: A model to learn from. By default a pretrained one is trained.
+          example: xlmr
+        encoder:
+          type: string
+          minLength: 1
+          maxLength: 200
+          description: The encoder of that pretrained model.
+        words:
+          type: integer
+          minimum: 1000
+          maximum: 2000000
+          description: How much of the pool is tagged; 1,000,000 by default.
+        promote:
+          type: string
+          enum:
+          - unless-worse
+          - always
+          - never
+          description: Whether the version goes live.
       required:
-      - name
-      - scope
+      - kind
+      - model
+      additionalProperties: false
     TokenList:
       title: TokenList
       type: object
@@ -4578,7 +6174,7 @@ components:
         tokens:
           type: array
           items:
-            $ref: '#/components/schemas/Token'
+            $ref: '#/components/schemas/AccessToken'
         next:
           anyOf:
           - type: integer
@@ -4710,10 +6306,8 @@ components:
           type: array
           minItems: 2
           maxItems: 2
-          prefixItems:
-          - type: string
-          - type: string
-          items: false
+          items:
+            type: string
         distance:
           type: number
           minimum: 0
@@ -4745,6 +6339,11 @@ components:
           type: array
           items:
             type: string
+        move:
+          enum:
+          - live
+          - promotion
+          - rollback
         created:
           type: string
         revision:
@@ -4767,6 +6366,7 @@ components:
       - refit
       - origin
       - aliases
+      - move
       - created
       - revision
       - amendments
@@ -4926,6 +6526,31 @@ components:
           items:
             $ref: '#/components/schemas/Neighbor'
           default: []
+        lemma:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        lemma_confidence:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        lemma_neighbors:
+          type: array
+          items:
+            $ref: '#/components/schemas/LemmaNeighbor'
+          default: []
+        decided_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        parts:
+          type: array
+          items:
+            $ref: '#/components/schemas/WordPart'
+          default: []
       required:
       - form
       - start
@@ -4936,6 +6561,44 @@ components:
       - confidence
       - uncertainty
       - known
+    WordEdit:
+      title: WordEdit
+      description: One word's tag or lemma, before and after a change.
+      type: object
+      properties:
+        sentence:
+          type: string
+        sent_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        text:
+          type: string
+        word:
+          type: integer
+        form:
+          type: string
+        field:
+          enum:
+          - lemma
+          - tag
+        old:
+          anyOf:
+          - type: string
+          - type: 'null'
+        new:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - sentence
+      - sent_id
+      - text
+      - word
+      - form
+      - field
+      - old
+      - new
     WordLabel:
       type: object
       properties:
@@ -4951,8 +6614,21 @@ components:
           minLength: 1
           maxLength: 500
           example: NOUN|Case=Acc
+        lemma:
+          type:
+          - string
+          - 'null'
+        was:
+          type:
+          - string
+          - 'null'
+          description: The tag that you saw; refused if stale.
+        was_lemma:
+          type:
+          - string
+          - 'null'
+          description: The lemma that you saw.
       required:
-      - tag
       - word
       additionalProperties: false
     WordMerge:
@@ -4964,6 +6640,14 @@ components:
           maxLength: 100
           description: Who is labelling; it goes into the history.
           example: eleni
+        dry_run:
+          type: boolean
+          default: false
+          description: Name what would be lost, and change nothing.
+        confirm:
+          type: boolean
+          default: false
+          description: Join sentences although they are in two documents.
         word:
           type: integer
           minimum: 0
@@ -4978,6 +6662,35 @@ components:
       required:
       - word
       additionalProperties: false
+    WordPart:
+      title: WordPart
+      type: object
+      properties:
+        form:
+          type: string
+        tag:
+          type: string
+        upos:
+          anyOf:
+          - type: string
+          - type: 'null'
+        feats:
+          type: object
+          additionalProperties:
+            type: string
+        confidence:
+          type: number
+        lemma:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - form
+      - tag
+      - upos
+      - feats
+      - confidence
     WordSplit:
       type: object
       properties:
@@ -4987,6 +6700,14 @@ components:
           maxLength: 100
           description: Who is labelling; it goes into the history.
           example: eleni
+        dry_run:
+          type: boolean
+          default: false
+          description: Name what would be lost, and change nothing.
+        confirm:
+          type: boolean
+          default: false
+          description: Join sentences although they are in two documents.
         word:
           type: integer
           minimum: 0
@@ -5007,6 +6728,23 @@ components:
       - forms
       - word
       additionalProperties: false
+    WordSuggestion:
+      title: WordSuggestion
+      description: What the live version would give a word.
+      type: object
+      properties:
+        tag:
+          type: string
+        lemma:
+          anyOf:
+          - type: string
+          - type: 'null'
+        confidence:
+          type: number
+      required:
+      - tag
+      - lemma
+      - confidence
   responses:
     Problem:
       description: An error. 429 and 503 come with Retry-After.
