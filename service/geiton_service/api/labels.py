@@ -11,13 +11,13 @@ from geiton.server.ledger import editing, reshaping
 from geiton.server.storage.connection import Transaction
 from geiton.server.storage.models import Model
 from geiton_service.api.corpus import EDIT, AuthorSchema, confirmation, edit
-from geiton_service.api.tagging import split_text
 from geiton_service.http import fields as common
 from geiton_service.http.access import author, needs, token_name
 from geiton_service.http.context import store
 from geiton_service.http.fields import about, whole
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import writes
+from geiton_service.http.tagging import split_text
 
 blueprint = Blueprint(
     "labels",
