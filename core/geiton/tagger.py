@@ -220,7 +220,9 @@ class Tagger:
         )
         # An entity's tag belongs to the whole token, and its parts could disagree.
         if self.settings.task != "entities":
-            tag = partial(words.with_multiword_tokens, tag, self.tokenizer.words_of)
+            tag = partial(
+                words.with_multiword_tokens, tag, self.tokenizer.words_of, self._voter.memory
+            )
         return list(chain.from_iterable(map(tag, batches(listed))))
 
     def lemmatize(

@@ -1,7 +1,7 @@
 """From lists of forms to tagged words, with their lemmas and evidence."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, chain, pairwise, repeat
+from itertools import accumulate, chain, compress, pairwise, repeat
 
 import numpy as np
 from msgspec import structs
@@ -13,6 +13,7 @@ from geiton.errors import InvalidInputError
 from geiton.results import DECIDED_BY, Alternative, Prediction, TaggedWord
 from geiton.runtime.limits import check_sentence
 from geiton.tagging.lemmas import Lemmatizer
+from geiton.tagging.memory import Memory
 from geiton.tagging.voting import Voter
 
 Sentences = Iterable[Iterable[str] | Sentence]
@@ -68,23 +69,27 @@ def tag(
 def with_multiword_tokens(
     tag: Callable[[Words], list[list[TaggedWord]]],
     words_of: Callable[[str], tuple[str, ...]],
+    memory: Memory,
     sentences: Words,
 ) -> list[list[TaggedWord]]:
     """Tag sentences in which another tokenizer may have left a token such as στο in one piece.
 
     Such a token is tagged as its words are, and takes the tag of the first.
     """
-    tagged = tag(sentences)
-    unknown = {word.form for words in tagged for word in words if not word.known}
+    distinct = list(dict.fromkeys(chain.from_iterable(sentences)))
+    unknown = compress(distinct, (memory.seen(memory.respeller.words([distinct])) == 0).tolist())
     cuts = {form: parts for form in unknown if len(parts := words_of(form)) > 1}
-    again = [
-        n for n, forms in enumerate(sentences if cuts else ()) if not cuts.keys().isdisjoint(forms)
-    ]
-    if not again:
-        return tagged
-    pieces = [[cuts.get(form, (form,)) for form in sentences[number]] for number in again]
-    retagged = tag([list(chain.from_iterable(sentence)) for sentence in pieces])
-    for number, sentence, words in zip(again, pieces, retagged, strict=True):
+    pieces = {
+        number: [cuts.get(form, (form,)) for form in forms]
+        for number, forms in enumerate(sentences if cuts else ())
+        if not cuts.keys().isdisjoint(forms)
+    }
+    split = list(sentences)
+    for number, sentence in pieces.items():
+        split[number] = list(chain.from_iterable(sentence))
+    tagged = tag(split)
+    for number, sentence in pieces.items():
+        words = tagged[number]
         bounds = pairwise(accumulate(map(len, sentence), initial=0))
         tagged[number] = [
             words[first]
