@@ -1,6 +1,6 @@
 """The whole `geiton tag` command, from raw text to CoNLL-U with lemmas, against MBT.
 
-    python -m benchmarks.pipeline [--release FOLDER] [--peers] [--copies 15]
+    python -m benchmarks.pipeline [--release FOLDER] [--peers] [--copies 18]
 
 The model learns from GDT's training file, and the text is elNER's, which it has never seen. MBT
 gets the words ready cut, and writes no lemmas. It slows down on a long input, so it gets every
@@ -36,13 +36,18 @@ for first in range(0, len(sentences), 1000):
     tagger.tag(sentences[first : first + 1000])
 print(time.process_time() - start)
 """
+# A process starts with its parent's peak of memory, so the command needs a small parent.
+PEAK = """
+import pathlib, resource, subprocess, sys
+subprocess.run(sys.argv[2:], check=True)
+pathlib.Path(sys.argv[1]).write_text(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+"""
 
 
 class Usage(NamedTuple):
     seconds: float
     cpu_seconds: float
     first_output: float
-    megabytes: float
 
 
 def run(*command, **options):
@@ -56,8 +61,7 @@ def run(*command, **options):
         _, status, used = os.wait4(child.pid, 0)
     if status:
         raise SystemExit(f"{command} failed.")
-    megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return Usage(time.perf_counter() - start, used.ru_utime + used.ru_stime, first, megabytes)
+    return Usage(time.perf_counter() - start, used.ru_utime + used.ru_stime, first)
 
 
 def medians(turns, **programs):
@@ -88,14 +92,12 @@ def compare_rates(given, corpus, sentences, folder):
             for name in ("input", "nothing")
         )
         scale = words / sum(map(len, sample))
-        return Usage(
-            *(b + (a - b) * scale for a, b in zip(whole[:2], start[:2], strict=True)), 0, 0
-        )
+        return Usage(*(b + (a - b) * scale for a, b in zip(whole[:2], start[:2], strict=True)), 0)
 
     def library():
         command = [sys.executable, "-c", FIRST_SIGHT, model, folder / "words.json"]
         seconds = float(subprocess.check_output(command))
-        return Usage(seconds, seconds, 0, 0)
+        return Usage(seconds, seconds, 0)
 
     found = medians(
         given.turns,
@@ -113,7 +115,7 @@ def compare_rates(given, corpus, sentences, folder):
         with corpora.peer_folder(given, "gdt") as kept:
             peer, _ = peers.trained(name, corpus, kept)
             _, seconds = timed(peer.process, text.read_text(encoding="utf-8"))
-        found[f"{name}, model loaded"] = Usage(seconds, seconds, 0, 0)
+        found[f"{name}, model loaded"] = Usage(seconds, seconds, 0)
     base = found["MBT, ready-cut words"]
     table = Table(f"{words:,} words", "Seconds", "Words/s", "Against MBT", "CPU s", "By CPU")
     for name, used in found.items():
@@ -138,17 +140,19 @@ def compare_cold_starts(given, folder):
         older("train", train, "--language", "el", "--out", folder / "older.geiton")
         programs["release"] = partial(older, "tag", folder / "older.geiton", sentence)
         programs["release"]()  # It compiles on first use.
-    table = Table("One sentence", "CPU s", "MB")
+    table = Table("One sentence", "CPU s")
     for name, used in medians(2 * given.turns + 1, **programs).items():
-        table.add(name, f"{used.cpu_seconds:.2f}", f"{used.megabytes:.0f}")
+        table.add(name, f"{used.cpu_seconds:.2f}")
 
 
 def measure_streaming(given, folder):
     large = folder / "large.txt"
     large.write_bytes((folder / "text.txt").read_bytes() * given.copies)
-    used = run(*GEITON, "tag", folder / "el.geiton", large)
+    record = folder / "peak"
+    used = run(sys.executable, "-c", PEAK, record, *GEITON, "tag", folder / "el.geiton", large)
+    peak = int(record.read_text()) / (1e6 if sys.platform == "darwin" else 1e3)
     table = Table("Text, MB", "First output, s", "Seconds", "Peak memory, MB")
-    figures = (large.stat().st_size / 1e6, used.first_output, used.seconds, used.megabytes)
+    figures = (large.stat().st_size / 1e6, used.first_output, used.seconds, peak)
     table.add(*(f"{figure:.1f}" for figure in figures))
 
 

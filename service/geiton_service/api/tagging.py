@@ -23,21 +23,11 @@ from geiton_service.http.replies import returns
 from geiton_service.http.tagging import (
     CHARACTERS_PER_WORD,
     CONLLU,
-    MAX_NEIGHBORS_PER_REPLY,
     check_length,
     count_words,
     split_text,
     tag_sentences,
 )
-
-__all__ = [
-    "CONLLU",
-    "MAX_NEIGHBORS_PER_REPLY",
-    "blueprint",
-    "count_words",
-    "split_text",
-    "tag_sentences",
-]
 
 blueprint = Blueprint("tagging", __name__, url_prefix="/v1", description="Text in, tags out.")
 
