@@ -16,8 +16,8 @@ from geiton.server.storage.models import LoopSettings
 from geiton.settings import Settings
 from geiton_service.cli import COMMANDS
 from geiton_worker.config import Config
-from tests.fixtures import Server
-from tests.needs import program
+from tests.fixtures import Server, as_conllu
+from tests.needs import package, program
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -63,7 +63,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_the_examples_of_the_api_and_the_library_run(tmp_path):
+def test_the_examples_of_the_api_run(tmp_path):
     curl = f'curl() {{ "{program("curl")}" --fail-with-body --silent --noproxy "*" "$@"; }}\n'
     examples = "".join(blocks("docs/api.md", "sh") + blocks("docs/annotating.md", "sh"))
     with Server(tmp_path) as server:
@@ -80,9 +80,36 @@ def test_the_examples_of_the_api_and_the_library_run(tmp_path):
             text=True,
         )
     assert done.returncode == 0, done.stdout[-1000:] + done.stderr
-    python = "".join(block for page in ROOT.glob("docs/*.md") for block in blocks(page, "python"))
-    printed = subprocess.check_output([sys.executable, "-c", python], cwd=tmp_path, text=True)
-    assert "γάτα NOUN" in printed
+
+
+def printed_by(page, folder):
+    """Run a page's Python examples by themselves, as its reader would."""
+    script = "".join(blocks(page, "python"))
+    for name in ("pandas", "spacy"):
+        if f"import {name}" in script:
+            package(name)
+    command, variables = [sys.executable, "-c", script], os.environ | {"GEITON_MODELS": str(folder)}
+    return subprocess.check_output(command, cwd=folder, env=variables, text=True)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in sorted(ROOT.glob("docs/*.md")) if blocks(page, "python")],
+    ids=lambda p: p.name,
+)
+def test_the_python_examples_run(page, tmp_path, sample):
+    (tmp_path / "corpus.conllu").write_bytes(as_conllu(sample))
+    printed = printed_by(page, tmp_path)
+    # Other pages show figures, whose last digits depend on the processor.
+    if page.name in ("library.md", "lemmas.md", "tokenizer.md"):
+        shown = re.findall(r"```python\n[^`]*```\n\n```text\n(.*?)```", read(page), re.DOTALL)
+        assert printed == "".join(shown)
+
+
+def test_the_readmes_pipeline_prints_what_it_says(tmp_path, sample_model):
+    (tmp_path / "el.geiton").write_bytes(sample_model)
+    promised = re.findall(r"  # (.*)", "".join(blocks("README.md", "python")))
+    assert printed_by("README.md", tmp_path).splitlines() == promised != []
 
 
 def test_the_worked_format_reads_its_file(monkeypatch):

@@ -9,6 +9,7 @@ import pytest
 from geiton_service.app import openapi_yaml
 from tests import needs
 from tests.service.integrations.loopback import listening
+from tests.test_docs import blocks
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,14 @@ def test_every_route_has_an_operation_id_of_its_own(service):
     paths = service.get("/openapi.json")["paths"].values()
     names = [op["operationId"] for path in paths for op in path.values() if isinstance(op, dict)]
     assert len(set(names)) == len(names) > 60
+
+
+@pytest.mark.usefixtures("generated", "el")
+def test_the_readmes_example_runs(service, capsys):
+    (example,) = blocks("README.md", "py")
+    with listening(service.app) as address:
+        exec(example.replace("http://127.0.0.1:8000", address), {})
+    assert capsys.readouterr().out == "γάτα\n"
 
 
 def test_a_generated_client_uploads_tags_and_answers(generated, service, el):

@@ -49,7 +49,7 @@ def confidences(service, model):
 def fill(service, model):
     """Make one of every kind of change."""
     base, sample = f"/v1/models/{model}", demo.sentences()
-    service.create(model, engine=model, loop={"queue_size": 4, "refit_after": 0})
+    service.create(model, engine=model, loop={"queue_size": 4, "refit_after": 0, "unit": "word"})
     service.upload(model, as_conllu(sample[:20]))
     service.upload(model, as_conllu(sample[19:21]), "again.conllu")
     service.run("train", model)
@@ -65,7 +65,26 @@ def fill(service, model):
     first = service.get(f"{base}/corpus/sentences")["sentences"][0]
     service.post(f"{base}/corpus/sentences/{first['id']}/merge")
     service.post(f"{base}/tags/rename", {"old": "ADP", "new": "SCONJ"})
+    lemma = {"labels": [{"word": 1, "lemma": "λήμμα"}], "annotator": "a"}
+    *_, lemmatised, removed = service.get(f"{base}/corpus/sentences", document="corpus")[
+        "sentences"
+    ]
+    service.post(f"{base}/corpus/sentences/{lemmatised['id']}/labels", lemma)
+    service.delete(f"{base}/corpus/sentences/{removed['id']}")
+    service.call("PATCH", f"{base}/documents/pool", {"metadata": {"speaker": "Άννα"}})
     service.work()
+
+
+def lemmas(service, model):
+    reply = service.post(f"/v1/models/{model}/tag", {"text": UNSEEN})
+    return [word.get("lemma") for sentence in reply["sentences"] for word in sentence["words"]]
+
+
+def since_format_2(service, model):
+    documents = service.get(f"/v1/models/{model}/documents")["documents"]
+    fields = "id", "sentences", "words", "labelled", "metadata"
+    listed = [[document[field] for field in fields] for document in documents]
+    return {"lemmas": lemmas(service, model), "documents": listed}
 
 
 if __name__ == "__main__":
@@ -79,7 +98,11 @@ if __name__ == "__main__":
         with (folder / "backup.zip").open("wb") as file:
             back_up(recorded.store, file)
         expected = {
-            name: shown(recorded, name) | {"confidences": confidences(recorded, name)}
+            name: shown(recorded, name)
+            | {
+                "confidences": confidences(recorded, name),
+                "format_2": since_format_2(recorded, name),
+            }
             for name in MODELS
         }
     (folder / "expected.json").write_text(json.dumps(expected, ensure_ascii=False) + "\n", "utf-8")
