@@ -243,7 +243,7 @@ REFUSED = [
     ("1→Anna→B-PER→O / 2→in→O→O / 3→Bonn→ask Eleni→O", "line 3: 'ask Eleni' is not an entity"),
     ("[Anna](PER) left [Bonn](LOC)", "labels in brackets"),
     ('{"tokens": ["Anna"], "entities": [{"start": 0, "end": 1}]}', "need the record's text"),
-    ("α→Καλημέρα κόσμε / β→Καλό βράδυ", "whole sentences"),
+    ("α→Καλημέρα κόσμε / β→Καλό βράδυ / γ→Καλή νύχτα", "whole sentences"),
     ("1→NOUN / 2→VERB / 3→DET / 4→NOUN", "count up"),
     (" / ".join(f"{word}→{n * 7}" for n, word in enumerate(WORDS)), "counts, scores"),
     (" / ".join(f"{word}ς→{word}" for word in WORDS), "lemmas"),
