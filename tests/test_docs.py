@@ -65,7 +65,11 @@ def test_links_lead_somewhere(page):
 
 def test_the_examples_of_the_api_run(tmp_path):
     curl = f'curl() {{ "{program("curl")}" --fail-with-body --silent --noproxy "*" "$@"; }}\n'
-    examples = "".join(blocks("docs/api.md", "sh") + blocks("docs/annotating.md", "sh"))
+    examples = "".join(
+        block
+        for page in ("api", "annotating", "corpus")
+        for block in blocks(f"docs/{page}.md", "sh")
+    )
     with Server(tmp_path) as server:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         done = subprocess.run(

@@ -10,7 +10,7 @@ import pytest
 
 from geiton.server.storage.backup import restore
 from geiton.server.storage.keys import FORMAT_VERSION
-from tests.stored.record import confidences, shown
+from tests.stored.record import confidences, shown, since_format_2
 
 
 @pytest.mark.parametrize("number", range(1, FORMAT_VERSION + 1))
@@ -21,6 +21,8 @@ def test_stored_data_opens_and_can_be_worked_on(service, number):
         restore(service.store, file, "backup.zip")
     for model, recorded in expected.items():
         assert confidences(service, model) == pytest.approx(recorded.pop("confidences"), abs=0.005)
+        if number >= 2:
+            assert since_format_2(service, model) == recorded.pop("format_2")
     assert {model: shown(service, model) for model in expected} == expected
     assert [token["name"] for token in service.get("/v1/tokens")["tokens"]] == ["kept"]
     for model in expected:
