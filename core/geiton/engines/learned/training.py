@@ -24,6 +24,9 @@ WEIGHT_DECAY = 0.02
 DROPOUT = 0.2
 ADVERSARIAL_EPSILON = 0.1
 """The length of the perturbation of a word's input vector, as a share of the vector's."""
+ADAPTING_EPSILON = 0.25
+"""The same, when a base is tuned on few labels, which are easily learned by heart."""
+FEW_LABELS = 5_000
 FINE_TUNING_ADAGRAD_STATE = 1.0
 """Another model's features start with this, since a model file does not keep their own."""
 SOURCE_SCALE = np.float32(4)
@@ -68,10 +71,16 @@ class Trainer:
     """The weights in training: AdamW for the network, AdaGrad for the feature embeddings."""
 
     def __init__(
-        self, data: TrainingBatches, objective: Objective, dropout: float, rng: np.random.Generator
+        self,
+        data: TrainingBatches,
+        objective: Objective,
+        dropout: float,
+        epsilon: float,
+        rng: np.random.Generator,
     ) -> None:
         self._vocabulary, self._sources = data.vocabulary, data.sources
         self._objective, self._dropout = objective, _Dropout(dropout, rng)
+        self._epsilon = epsilon
         shapes = network.shapes(data.dense.shape[1])
         shapes["attributes"] = (len(objective.names), network.EMBEDDING_SIZE)
         shapes["profiles"] = (data.profiles.shape[1], network.WIDTH)
@@ -119,7 +128,7 @@ class Trainer:
             vectors += values @ self.weights[name]
         # Adversarial training (Miyato et al., 2017) for free: a word's gradient from the
         # epoch before is still nearly the worst perturbation.
-        size = _norms(vectors) * np.float32(ADVERSARIAL_EPSILON / 127)
+        size = _norms(vectors) * np.float32(self._epsilon / 127)
         vectors += self._perturbation[batch.words] * size
         embeddings, backward = network.encode(self.weights, vectors, batch.offsets, self._dropout)
         gradient, self._gradients["attributes"][:] = self._objective.gradients(
@@ -173,7 +182,10 @@ def train(
         known=start.encoder.vocabulary if start else None,
         with_sources=bool(examples.source or (start and start.sources)),
     )
-    trainer = Trainer(data, objective, DROPOUT * plan.dropout_scale, rng)
+    few = objective.weight.sum() - (~examples.own).sum() <= FEW_LABELS  # Guesses count too.
+    adapting = start and examples.source and few
+    epsilon = ADAPTING_EPSILON if adapting else ADVERSARIAL_EPSILON
+    trainer = Trainer(data, objective, DROPOUT * plan.dropout_scale, epsilon, rng)
     if start:
         trainer.resume(start)
     peak = _REFIT_LEARNING_RATE_SCALE if start and start.knows(examples) else 1
