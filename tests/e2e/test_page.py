@@ -88,7 +88,7 @@ def test_a_word_corrected_in_try_is_tagged_so_until_it_is_undone(person, server,
     person.field("Text to tag").fill("Η γάτα κοιμάται.")
     person.press("Control+Enter")
     person.page.get_by_role("button", name=re.compile("γάτα: NOUN")).click()
-    expect(person.page.locator(".examples mark").first).to_have_text("γάτα")
+    expect(person.page.locator(".examples mark", has_text="γάτα").first).to_be_visible()
     person.page.get_by_role("button", name="Another tag…").click()
     pick(person, "INTJ")
     person.page.get_by_role("button", name="γάτα: INTJ, changed").wait_for()

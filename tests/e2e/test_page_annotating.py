@@ -54,7 +54,7 @@ def test_a_tag_outside_the_set_takes_a_deliberate_step(person, server, pooled):
 
 
 def test_a_model_without_labels_offers_the_features_of_ud(person, server):
-    name = server.create()
+    name = server.create(loop={"unit": "word"})
     server.upload(name, "Τρέχουμε", "one.txt")
     person.open(f"{name}/annotate")
     request = on_desk(server, name, person)

@@ -64,12 +64,12 @@ def test_chosen_documents_are_asked_about_and_exported_for_a_release(person, ser
     assert ("Βρέχει" in release, "αυλή" in release, "Predicted=" in release) == (True, False, True)
 
     person.click("Ask only about 1 document")
-    eventually(lambda: server.get(f"/v1/models/{tales}")["loop"]["documents"])
+    eventually(lambda: server.get(f"/v1/models/{tales}")["documents"])
     person.click("Annotate", "link")
     person.sees("asking only about rain")
     assert on_desk(server, tales, person)["document"] == "rain"
     person.click("Ask about all")
-    eventually(lambda: not server.get(f"/v1/models/{tales}")["loop"]["documents"])
+    eventually(lambda: not server.get(f"/v1/models/{tales}")["documents"])
 
 
 def test_a_document_is_labelled_by_keyboard_and_finished(person, server, tales):

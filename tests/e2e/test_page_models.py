@@ -23,7 +23,7 @@ def edited(person, path, change):
 def test_the_neighbours_shown_are_those_that_voted(person, server, pooled):
     forms = ["Πάω", "σ", "την", "αυλή", "."]
     reply = server.post(f"/v1/models/{pooled}/tag", {"sentences": [forms], "neighbors": 32})
-    voters = reply["sentences"][0]["words"][1]["neighbors"]
+    voters = sorted(reply["sentences"][0]["words"][1]["neighbors"], key=lambda one: -one["vote"])
     person.open(f"{pooled}/try").tag_text("Πάω στην αυλή.")
     word(person, "σ").click()
     shown = person.page.locator(".examples:not(.lemmas) li")
@@ -78,7 +78,7 @@ def test_a_model_of_entities_is_scored_by_its_f1(person, server):
     f1 = server.run("evaluate", name)["spans"]["f1"]
     person.open(f"{name}/model/overview")
     expect(person.page.locator(".figures")).to_contain_text(f"Entity F1{100 * f1:.1f}%")
-    person.sees("Entity F1 on dev")
+    expect(person.page.locator(".legend")).to_contain_text("Entity F1 on dev")
 
 
 def test_a_score_on_the_training_file_is_not_called_fair(person, pooled, sample):

@@ -56,19 +56,14 @@ function progress(page, queue, askAboutAll) {
     const asked = (latest = Promise.all([page.refresh(), page.get("learning")]).catch(() => null));
     const found = await asked;
     if (!found || asked !== latest) return;
-    const [{ corpus, loop }, { stopping, labels_until_refit: remaining }] = found;
+    const [{ corpus, documents = [] }, { stopping, labels_until_refit: remaining }] = found;
     fill(
       standing,
       ` · ${number(corpus.train.labelled)} of ${count(corpus.train.words, "word")} labelled`,
       remaining > 0 && ` · refit in ${count(remaining, "label")}`,
-      loop.documents.length > 0 && [
+      documents.length > 0 && [
         " · asking only about ",
-        h(
-          "bdi",
-          loop.documents.length > 3
-            ? count(loop.documents.length, "document")
-            : loop.documents.join(", "),
-        ),
+        h("bdi", documents.length > 3 ? count(documents.length, "document") : documents.join(", ")),
         " ",
         button("Ask about all", askAboutAll, "small"),
       ],
@@ -92,7 +87,7 @@ function reviewsWaiting(page) {
 }
 
 async function nothingToAsk(page, queue, onAdded) {
-  const { corpus, loop } = await page.refresh();
+  const { corpus, documents = [] } = await page.refresh();
   const { words, labelled } = corpus.train;
   const paste = async () => {
     if (await askForText(page)) await onAdded();
@@ -103,7 +98,7 @@ async function nothingToAsk(page, queue, onAdded) {
   ];
   if (queue.skipped) return skippedOnly(queue);
   if (words > labelled) {
-    const advice = loop.documents.length
+    const advice = documents.length
       ? "The chosen documents have no word left, except any that are with other annotators."
       : "The words that are left are with other annotators.";
     return empty("Nothing to ask just now", advice, addText);
@@ -117,7 +112,7 @@ async function nothingToAsk(page, queue, onAdded) {
 }
 
 function askForSelection(page, queue, selecting) {
-  const usual = queue.current?.kind ?? page.model.loop.unit;
+  const usual = page.model.unit;
   const choices = [...unitsOf(page.model), ["dev", DEV_SAMPLE]];
   return ask({
     title: "Choose what to ask",

@@ -72,7 +72,7 @@ function uploader(page, onAdded) {
   drawAll();
   tray.addEventListener("change", drawAll, { signal });
   tray.addEventListener("added", onAdded, { signal });
-  return [encodingList(), zone, h("div.row", all, button("Paste text…", paste)), tray.element];
+  return [encodingList(), zone, h("div.row", button("Paste text…", paste), all), tray.element];
 }
 
 /** Add typed or pasted text to the corpus. Tells whether the person did. */

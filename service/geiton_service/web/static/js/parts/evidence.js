@@ -41,14 +41,13 @@ export function evidenceFinder(page, words, version) {
 }
 
 function voters({ tag, neighbors = [], decided_by: rule }, against) {
-  const voted = neighbors.filter(({ vote }) => vote > 0);
+  const voted = neighbors.filter(({ vote }) => vote > 0).sort((a, b) => b.vote - a.vote);
   const agreeing = voted.filter((one) => one.tag === tag);
-  const share = agreeing.reduce((sum, { vote }) => sum + vote, 0);
   const rest = voted.slice(SHOWN_AT_FIRST);
-  const tally = `${agreeing.length} of ${count(voted.length, "example")} voted for this tag`;
+  const tally = `${agreeing.length} of ${count(voted.length, "example")} voted for this tag.`;
   return [
     rule && h("p.caution.rule", RULES[rule] ?? `The rule “${rule}” decided, in place of the vote.`),
-    voted.length > 0 && h("p.hint.tally", `${tally}, with ${chance(share)} of the vote.`),
+    voted.length > 0 && h("p.hint.tally", tally),
     !rule && !voted.length && h("p.hint", "No example is near it."),
     examples(voted.slice(0, SHOWN_AT_FIRST), against),
     rest.length > 0 &&
