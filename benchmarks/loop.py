@@ -1,14 +1,11 @@
-"""The annotation loop as the pool, the team and the number of models grow.
+"""The service as the team and the number of models grow.
 
-python -m benchmarks.loop [pool] [team] [cache] [--words 200000 2000000 20000000]
+python -m benchmarks.loop [team] [cache]
 
-pool   CPU seconds (Redis's included) and peak memory of a top-up of 25 questions, of the first
-       claim of a new process, and of a refit, each in a process of its own
 team   answers a second from one annotator and from twenty, and tagging meanwhile
 cache  nine models asked in turn, and the memory that deleting them gives back
 
-The pool joins halves of the treebank's sentences at random, so that its sentences differ. Memory
-is read from /proc, so this runs on Linux.
+Memory is read from /proc, so this runs on Linux.
 """
 
 import multiprocessing
@@ -26,6 +23,7 @@ import httpx
 from benchmarks.cluster import Cluster, wait_for
 from benchmarks.corpora import chosen, parser
 from benchmarks.measuring import Table, timed
+from benchmarks.pool import pool_text
 from geiton.formats import conllu
 from geiton.server.storage.kinds import QUEUES
 from geiton.server.storage.store import Store
@@ -36,8 +34,7 @@ from geiton_worker.logs import configure_logs
 from geiton_worker.runner import run_next
 
 M = "/v1/models/m"
-UPLOAD_WORDS = 1_000_000
-TOP_UP = 25
+POOL_WORDS = 200_000
 TEAM, TEAM_SECONDS = 20, 15
 MODELS, ROUNDS = 9, 20
 
@@ -54,12 +51,6 @@ class Local:
     def call(self, method, path, **options):
         return self.http.request(method, path, **options).raise_for_status().json()
 
-    def run(self, kind, **parameters):
-        job = self.call("POST", "/v1/jobs", json={"kind": kind, "model": "m", **parameters})
-        self.work()
-        job = self.call("GET", f"/v1/jobs/{job['id']}")
-        assert job["state"] == "succeeded", job["error"]
-
     def upload(self, name, text):
         self.call("POST", f"{M}/corpus", files={"file": (name, text.encode())})
         self.work()
@@ -71,10 +62,6 @@ class Local:
     def redis_commands(self):
         return self.store.connection.client.info("stats")["total_commands_processed"]
 
-    def redis_seconds(self):
-        used = self.store.connection.client.info("cpu")
-        return used["used_cpu_sys"] + used["used_cpu_user"]
-
 
 def megabytes(measure):
     """Read this process's own memory. `getrusage` would count that of the one that started it."""
@@ -85,47 +72,6 @@ def megabytes(measure):
 def in_new_process(work, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(work, *arguments).result()
-
-
-def fill(url, sentences, words, seed):
-    """Add so many words to the pool."""
-    local, rng = Local(url), random.Random(seed)
-    while words > 0:
-        lines, room = [], min(words, UPLOAD_WORDS)
-        while len(lines) < room:
-            first, second = (rng.choice(sentences) for _ in range(2))
-            forms = first[: len(first) // 2] + second[len(second) // 2 :]
-            lines += [f"{n}\t{form}" + "\t_" * 8 + "\n" for n, form in enumerate(forms, 1)]
-            lines[-1] += "\n"
-        local.upload(f"pool-{seed}-{words}.conllu", "".join(lines))
-        words -= len(lines)
-
-
-def cost(url, step):
-    local = Local(url)
-    steps = {
-        "Topping up": lambda: local.run("select", count=TOP_UP, replace=False),
-        "First claim": lambda: local.call("POST", f"{M}/requests/claim", json={"annotator": "a"}),
-        "A refit": lambda: local.run("train", promote="never"),
-    }
-    if step == "Topping up":  # A worker has the model loaded; an API process that is new has not.
-        local.store.taggers.serving("m").tagger.tag([["a"]])
-    before = local.redis_seconds()
-    seconds = timed(steps[step])[1]
-    return seconds + local.redis_seconds() - before, megabytes("VmHWM")
-
-
-def measure_pool(url, forms, sizes):
-    table, first, held = Table("Work", "Pool", "CPU s", "Ratio", "Peak MB", "Ratio"), {}, 0
-    for size in sizes:
-        in_new_process(fill, url, forms, size - held, size)
-        held = size
-        for step in ("Topping up", "First claim", "A refit"):
-            seconds, peak = in_new_process(cost, url, step)
-            least = first.setdefault(step, (seconds, peak))
-            time_cells = f"{seconds:.2f}", f"{seconds / least[0]:.2f}"
-            memory_cells = f"{peak:.0f}", f"{peak / least[1]:.2f}"
-            table.add(step, f"{size:,}", *time_cells, *memory_cells)
 
 
 def annotate(url, name, until):
@@ -207,10 +153,9 @@ def measure_cache(url, data, forms):
 
 def main():
     options = parser(__doc__, ["gdt"])
-    options.add_argument("parts", nargs="*", help="pool, team or cache; all by default")
-    options.add_argument("--words", type=int, nargs="+", default=[200_000, 2_000_000])
+    options.add_argument("parts", nargs="*", help="team or cache; both by default")
     given = options.parse_args()
-    parts = given.parts or ["pool", "team", "cache"]
+    parts = given.parts or ["team", "cache"]
     for name, (settings, train, _) in chosen(given):
         forms = [sentence.forms for sentence in train]
         with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
@@ -222,13 +167,10 @@ def main():
             local.call("PUT", M, json={"language": settings.language, "loop": {"refit_after": 0}})
             local.call("POST", f"{M}/versions", files={"file": ("m.geiton", data)})
             local.upload("train.conllu", "".join(conllu.write(train, settings)))
-            if "pool" in parts:
-                measure_pool(url, forms, given.words)
-            elif "team" in parts:
-                fill(url, forms, given.words[0], 0)
             if "cache" in parts:
                 in_new_process(measure_cache, url, data, forms)
             if "team" in parts:
+                local.upload("pool.txt", pool_text(train, POOL_WORDS, random.Random(0)).decode())
                 measure_team(cluster, local)
 
 

@@ -1,19 +1,16 @@
-"""What a model's work costs as its pool grows, and what twenty annotators get at once.
+"""What a model's work costs as its pool grows.
 
-python -m benchmarks.pool [--words 200000,2000000,20000000] [--skip refit,annotators]
+python -m benchmarks.pool [--words 200000,2000000,20000000] [--skip refit,export]
 
 The model has the treebank's training file as its labels. Its pool is raw text made by joining
 halves of that file's sentences at random, with a rare new word now and then. Each piece of work
 runs in a new process, as after a restart. Its CPU seconds include those of Redis.
 """
 
-import os
 import random
 import re
 import tempfile
-import time
-from collections import Counter
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
 from pathlib import Path
@@ -34,7 +31,6 @@ from geiton_worker.runner import run_next
 MODEL = "/v1/models/pool"
 FILE_WORDS = 6_000_000
 QUESTIONS = 25
-ANSWERS = 300
 NEEDLE = "σπανιότατο"
 
 
@@ -112,55 +108,10 @@ def with_peak(step, *arguments):
     return figures, int(peak[1]) / 1000
 
 
-def service_seconds(cluster):
-    """Add up the CPU time of Redis and of the API's processes."""
-    parent = cluster.apis[0][0].child.process.pid
-    children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
-    stats = (
-        Path(f"/proc/{pid}/stat").read_text() for pid in (*children, cluster.redis.process.pid)
-    )
-    ticks = sum(int(n) for stat in stats for n in stat.rpartition(")")[2].split()[11:13])
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
-def annotate(cluster, clients):
-    """Give the answers a second, the CPU time of each, failed calls, and the slowest tagging."""
-    url, failed, slowest = cluster.apis[0][1], Counter(), 0.0
-    with httpx.Client(base_url=url, timeout=600, trust_env=False) as http:
-        job = {"kind": "select", "model": "pool", "count": ANSWERS, "strategy": "random"}
-        http.post("/v1/jobs", json=job).raise_for_status()
-        while run_next(cluster.store, "short"):
-            pass
-
-        def call(path, **body):
-            reply = http.post(path, json=body)
-            failed.update([reply.status_code] * (not reply.is_success))
-            return reply.json()
-
-        def answer(name):
-            for _ in range(ANSWERS // clients):
-                for request in call(f"{MODEL}/requests/claim", annotator=name).get("requests", ()):
-                    tags = [request["words"][target]["tag"] for target in request["targets"]]
-                    yield call(f"/v1/requests/{request['id']}/answer", annotator=name, tags=tags)
-
-        call(f"{MODEL}/tag", text="Η γάτα κοιμάται.")
-        start, used = time.monotonic(), service_seconds(cluster)
-        with ThreadPoolExecutor(clients) as threads:
-            running = [threads.submit(list, answer(f"{clients}-{n}")) for n in range(clients)]
-            while not all(future.done() for future in running):
-                asked = time.monotonic()
-                call(f"{MODEL}/tag", text="Η γάτα κοιμάται.")
-                slowest = max(slowest, time.monotonic() - asked)
-                time.sleep(0.5)
-        answers = sum(len(future.result()) for future in running)
-    cost = (service_seconds(cluster) - used) / answers
-    return answers / (time.monotonic() - start), cost, dict(failed), slowest
-
-
 def main():
     options = parser(__doc__, ["gdt"])
     options.add_argument("--words", default="200000,2000000")
-    options.add_argument("--skip", default="", help="any of refit, export and annotators")
+    options.add_argument("--skip", default="", help="refit, export or both")
     given, rng = options.parse_args(), random.Random(0)
     configure_logs(Config(log_level="warning"))
     ((_, (settings, train, _)),) = chosen(given)
@@ -206,26 +157,6 @@ def main():
                 step("", serve, url)
                 if "export" not in given.skip:
                     step("Export", export, url)
-        if "annotators" not in given.skip:
-            cluster.add_api()
-            cluster.wait_until_ready("/health")
-            print()
-            table = Table(
-                "Annotators",
-                "Answers a second",
-                "CPU ms each",
-                "Failed calls",
-                "Slowest tag request, s",
-            )
-            for clients in (1, 20):
-                rate, cost, failed, slowest = annotate(cluster, clients)
-                table.add(
-                    str(clients),
-                    f"{rate:.1f}",
-                    f"{1000 * cost:.0f}",
-                    str(failed or "none"),
-                    f"{slowest:.2f}",
-                )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from geiton.tagger import Tagger
 _FILE = "model.geiton"
 
 
-@Language.factory(
+@Language.factory(  # type: ignore[untyped-decorator]
     "geiton",
     default_config={"model": None},
     assigns=["token.pos", "token.morph", "token.tag", "token.lemma", "doc.ents"],

@@ -52,8 +52,11 @@ def tag(**options: Any) -> fields.Str:
         if len(value) > MAX_TAG_CHARACTERS:
             raise LimitError("The length of a tag", len(value), MAX_TAG_CHARACTERS, "Shorten it.")
 
-    limits = [within_limit, validate.Length(1, MAX_TAG_CHARACTERS)]
-    return fields.Str(validate=limits, metadata={"example": "NOUN|Case=Acc"}, **options)
+    return fields.Str(
+        validate=[within_limit, validate.Length(1, MAX_TAG_CHARACTERS)],
+        metadata={"example": "NOUN|Case=Acc"},
+        **options,
+    )
 
 
 def annotator(**options: Any) -> fields.Str:

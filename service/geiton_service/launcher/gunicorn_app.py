@@ -49,7 +49,7 @@ class _Application(BaseApplication):
     def load(self) -> Any:
         app = create_app()
         slow_clients.PatientWorker.client_seconds = app.extensions["geiton.config"].client_seconds
-        app.wsgi_app = _whole_bodies(app.wsgi_app)  # type: ignore[method-assign]
+        app.wsgi_app = _whole_bodies(app.wsgi_app)  # type: ignore[method-assign, assignment]
         gc.freeze()  # Left alone by the collector, the libraries stay shared, and exits are quick.
         return app
 

@@ -199,7 +199,7 @@ def _excluded(
 ) -> Places:
     """Find the words not to ask about, as they are being asked or have been."""
     asks = "lemmas" if order.unit == "lemma" else "tags"
-    asked = defaultdict(set)
+    asked: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     of_requests = ledger.fetch([request.entry for request in waiting])
     for request in waiting:
         if request.asks == asks and (entry := of_requests.get(request.entry)):

@@ -94,7 +94,8 @@ class ContextVectors:
     def __call__(self, forms: Sequence[str]) -> Floats:
         """Give (forms, SIZE), with zeros for a form that the text did not have."""
         rows = np.fromiter(map(self._rows.get, fold(forms), repeat(-1)), np.int64, len(forms))
-        return self._levels[rows] * np.float32(1 / _LEVELS)
+        vectors: Floats = self._levels[rows] * np.float32(1 / _LEVELS)
+        return vectors
 
     def save(self) -> Contents:
         header = _Header(self._forms, self._contexts)

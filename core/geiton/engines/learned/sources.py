@@ -30,7 +30,8 @@ class SourceEmbeddings:
     def __getitem__(self, name: str | None) -> Floats:
         """A model that becomes a base gets a new name, and so keeps its own embedding."""
         own = self._by_name.get(None, np.zeros(WIDTH, np.float32))
-        return self._by_name.get(name, own)
+        embedding: Floats = self._by_name.get(name, own)
+        return embedding
 
     def save(self) -> Contents:
         return {"sources": list(self._by_name), "source-embeddings": self._vectors} if self else {}

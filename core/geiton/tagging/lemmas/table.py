@@ -128,8 +128,8 @@ class LemmaTable:
         words = records(WORD, offsets[:-1], offsets[1:], list(map(shape_of, forms)), *groups)
         best = np.zeros((len(words), LEXICON_CANDIDATES if self._lexicon else 1), CANDIDATE)
         voters = np.zeros((len(words), search.MAX_VOTERS if neighbors else 0), VOTER)
-        shared = words, letters, plain, self._rows, self._letters, self._plain
-        shared += np.empty(len(words), np.int64), best, voters
+        places = np.empty(len(words), np.int64)
+        shared = words, letters, plain, self._rows, self._letters, self._plain, places, best, voters
         known.look_up(*shared)
         is_new, spelled = best["lemma"][:, 0] < 0, ""
         if is_new.any():
