@@ -11,14 +11,16 @@ from benchmarks.peers import trained
 from geiton.evaluation import evaluate, score
 from geiton.runtime import modelfile
 from geiton.tagger import Tagger
+from geiton.tagging.lemmas import Lemmatizer
 
 PEERS = {"udpipe-lemmas": "UDPipe 1", "spacy": "spaCy"}
 ROUNDS = 7
 
 
 def without_lemmas(model_file):
-    parts = modelfile.unpack(model_file, "the model")
-    return modelfile.pack({k: v for k, v in parts._arrays.items() if not k.startswith("lemmas/")})
+    parts = modelfile.unpack(model_file, "the model")._arrays
+    none = Lemmatizer([], [], {}, None, None).save()
+    return modelfile.pack(parts | modelfile.nest("lemmas", none))
 
 
 def cost(model_file, words):

@@ -18,7 +18,7 @@ TEXT = {"text": "Η γάτα"}
 PUBLIC = re.compile(r"/(health|ready|openapi\.json|docs/.*|assets/.*)?")
 """Every route that needs no token. Nothing here shows anything of a model."""
 TAG_SCOPE = {
-    "GET": r"/metrics|/v1/(caller|jobs|jobs/<job_id>(/output)?|models)"
+    "GET": r"/metrics|/v1/(caller|capabilities|jobs|jobs/<job_id>(/output)?|models)"
     r"|/v1/models/<name>(/tags|/aliases|/versions(/<[^>]*>)?)?"
     r"|/integrations/(udpipe/\w+|label-studio/<name>/(health|versions|config))",
     "POST": r"/v1/(files|jobs|models/<name>/tag)"

@@ -57,15 +57,26 @@ def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(service, store)
 def test_the_sweeper_wakes_a_worker_for_a_job_whose_call_was_lost(service):
     calls = []
     store = Store(service.url, wake=calls.append)
-    sweep(store, "short")
+
+    def sweep_staffed_queue():
+        store.leases.report_worker("short")
+        sweep(store, "short")
+
+    sweep_staffed_queue()
     service.send(service.create(), TEXT, "a.txt")
-    sweep(store, "short")
+    sweep_staffed_queue()
     job = store.leases.claim_next("short")
-    sweep(store, "short")
+    sweep_staffed_queue()
     assert calls == ["short"]
     lose_worker(store, job)
-    sweep(store, "short")
+    sweep_staffed_queue()
     assert calls == ["short", "short"]
+
+
+def test_the_sweeper_wakes_a_queue_that_has_run_no_task_lately(service):
+    calls = []
+    sweep(Store(service.url, wake=calls.append), "short")
+    assert calls == ["short"]
 
 
 def test_a_running_job_keeps_its_lease_and_shows_its_progress(service):
@@ -147,11 +158,13 @@ def test_finished_jobs_and_their_files_expire(service, store, el):
 
 def test_deleting_a_model_leaves_nothing_of_it(service, store, el):
     service.upload(el, TEXT, "a.txt")
-    service.answer(service.claim(el, "eleni")[0], "eleni", ["ADV"])
+    (request,) = service.claim(el, "eleni")
+    service.answer(request, "eleni", ["ADV"] * len(request["targets"]))
     service.work()
     job = service.send(el, "Άλλο κείμενο.", "b.txt")
     service.delete("/v1/models/el")
     assert state(service, job) == "cancelled"
     client = store.connection.client
-    assert client.keys("geiton:model*") + client.keys(keys.blob("*")) == []
+    # A claim's reservation lapses by itself within seconds.
+    eventually(lambda: client.keys("geiton:model*") + client.keys(keys.blob("*")) == [])
     service.post(f"/v1/models/{service.create('el')}/tag", {"text": TEXT}, status=409)

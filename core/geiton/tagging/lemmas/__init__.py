@@ -180,7 +180,7 @@ class Lemmatizer:
 
     @classmethod
     def load(cls, parts: Parts, language: str | None, lexicon: Lexicon | None) -> Self:
-        if "entries" not in parts:  # Format 1 has no lemmas.
+        if parts.format == 1:  # It had no lemmas.
             return cls([], [], {}, language, lexicon)
         entries = parts.json("entries", list[LemmaEntry])
         counts = parts.array("base-counts", np.int64, (None,), within=(0, 2**31)).tolist()

@@ -102,8 +102,10 @@ def test_removed_examples_are_never_neighbours_again(tagger):
 
 def test_amendments_help_whatever_their_order_and_survive_saving():
     small = fit(TRAIN[:40])
-    at_once = small.amend(TRAIN[40:140])
-    in_turn = small.amend(TRAIN[90:140]).amend(TRAIN[40:90])
+    # Tags alone, since of two corrected lemmas the later wins.
+    answers = [Sentence.of(sentence.forms, sentence.tags) for sentence in TRAIN[40:140]]
+    at_once = small.amend(answers)
+    in_turn = small.amend(answers[50:]).amend(answers[:50])
     assert evaluate(at_once, TEST).accuracy > evaluate(small, TEST).accuracy + 0.02
     assert in_turn.tag(WORDS) == at_once.tag(WORDS)
     assert Tagger.from_bytes(in_turn.to_bytes()).tag(WORDS) == at_once.tag(WORDS)

@@ -38,7 +38,7 @@ def plain_vectors(encoder, forms, layers):
 @pytest.mark.parametrize("kind", ["Bert", "XLMRoberta", "DistilBert", "ModernBert", "T5"])
 def test_a_word_is_its_first_and_last_piece_whatever_shares_its_batch(tmp_path, kind):
     encoder = save_encoder(tmp_path, kind=kind)
-    found = load(encoder, layers=(1, 2)).encode([["Ναι"], CAT, CAT * 3])
+    found = load(encoder, layers=(1, 2), quantised=False).encode([["Ναι"], CAT, CAT * 3])
     np.testing.assert_allclose(found[1:5], plain_vectors(encoder, CAT, (1, 2)), atol=0.005)
 
 
