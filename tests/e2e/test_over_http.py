@@ -42,7 +42,7 @@ def test_two_annotators_teach_a_model_from_no_labels(server, sample):
             for request in eventually(lambda: api.claim(model, annotator, 5)):
                 tags = [gold[request["sent_id"]][target] for target in request["targets"]]
                 api.answer(request, annotator, tags)
-                asked.append((request["sentence"], *request["targets"]))
+                asked += [(request["sentence"], target) for target in request["targets"]]
         return asked
 
     def work_together(count):

@@ -2,7 +2,7 @@ from itertools import chain, islice
 from typing import Any
 
 import msgspec
-from flask import Response, g, request
+from flask import Response, request
 from msgspec import Struct, structs
 
 from geiton import catalog
@@ -183,10 +183,11 @@ def _file(parameters: dict[str, Any], *, is_form: bool) -> File | None:
         raise InvalidInputError("Give the job one input: a file, `text` or `documents`.")
     if text is not None:
         parameters.setdefault("format", "text")
-        g.upload = bodies.Upload("text.txt", text.encode())
-    elif documents is not None:
+        return bodies.staged_upload(bodies.Upload("text.txt", text.encode()))
+    if documents is not None:
         parameters["format"] = "jsonl"
-        g.upload = bodies.Upload("documents.jsonl", msgspec.json.Encoder().encode_lines(documents))
-    elif not (is_form and "file" in request.files):
-        return store().files.get(file_id) if file_id else None
-    return bodies.staged_upload()
+        lines = msgspec.json.Encoder().encode_lines(documents)
+        return bodies.staged_upload(bodies.Upload("documents.jsonl", lines))
+    if is_form and "file" in request.files:
+        return bodies.staged_upload()
+    return store().files.get(file_id) if file_id else None

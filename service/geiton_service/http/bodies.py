@@ -88,10 +88,11 @@ def upload() -> Upload:
     return uploads()[0]
 
 
-def staged_upload() -> File:
-    """Put the upload in Redis, once per request, for a transaction to keep."""
+def staged_upload(file: Upload | None = None) -> File:
+    """Put a file, or else the upload, in Redis, once per request, for a transaction to keep."""
     if "staged" not in g:
-        g.staged = File(upload().name, store().blobs.stage(upload().data))
+        name, data = file or upload()
+        g.staged = File(name, store().blobs.stage(data))
     staged: File = g.staged
     return staged
 
