@@ -125,3 +125,11 @@ def test_every_kind_of_file_is_shared_out(service, store, sample, format):
     assert len(store.jobs.get(job["id"]).parts) > 2
     starts = [sentence["start"] for sentence in download(service, job).json()["sentences"]]
     assert starts == [s.start for s in formats.read(data, "a", GREEK)]
+
+
+@pytest.mark.usefixtures("el")
+@pytest.mark.parametrize("given", [{"text": "Η γάτα."}, {"documents": [{"text": "Η γάτα."}]}])
+def test_a_job_tags_the_text_in_its_request(service, given):
+    job = service.ended(service.post("/v1/jobs", {"kind": "tag", "model": "el", **given}))
+    [sentence] = formats.read(download(service, job).content, "a.conllu", GREEK)
+    assert sentence.forms == ("Η", "γάτα", ".")
