@@ -70,7 +70,7 @@ class Traffic:
         settings = {"language": "el", "engine": "classic", "features": features, "loop": loop}
         self.send("PUT", MODEL, json=settings)
         labelled = "".join(conllu.write(self._sample[:150], Settings()))
-        self._upload("sample.conllu", labelled, 150)
+        self._upload("el_demo.conllu", labelled, 150)  # Named as its `# newdoc` line is.
         self.finish(self.submit("train"))
 
     def start(self) -> None:
