@@ -103,7 +103,7 @@ def _answers(traffic: Traffic) -> Iterator[str]:
     stored = Counter(
         (sentence["id"], event["word"], event["by"], event.get("tag") or event["lemma"])
         for sentence in map(json.loads, lines)
-        for event in sentence.get("history", [])
+        for event in sentence.get("history", []) + sentence.get("lemma_history", [])
         if event["source"] == "answer"
     )
     answers = traffic.ledger.answers
