@@ -70,12 +70,21 @@ def test_joined_sentences_keep_their_columns_tokens_and_comments(corpus):
 
 
 def test_joined_words_take_the_place_of_the_one_nearest_the_root(corpus):
-    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(3, 5), None, multiword=False))
+    step = reshaping.respell_words(corpus, corpus.id(0), range(3, 5), None, multiword=False)
+    corpus.do(step)
+    assert "the link cc from “Bo” to “and”" in step.losses
     assert rows(corpus, 0, 0, 1, 6, 7)[3:] == [
         "4 and Bo 2 conj",
         "4.1 eats _ _",
         "5 dates 4 orphan",
     ]
+
+
+def test_joining_the_pieces_of_a_split_word_loses_nothing(corpus):
+    pieces = ["fi", "gs"]
+    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(2, 3), pieces, multiword=False))
+    step = reshaping.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False)
+    assert step.losses == ()
 
 
 @pytest.mark.parametrize(

@@ -189,7 +189,9 @@ def test_a_split_names_what_it_drops_and_a_sentence_is_removed(person, server):
     expect(question).to_contain_text("lemma")
     assert len(corpus_words(server, name, "Ήρθαν")) == 2
     person.click("Go on", within=question)
-    expect(person.page.locator(".lemma-cell")).to_have_text(["έρχομαι", "–", "–"])
+    unlabelled = re.compile("^–$| guess$")  # The upload's model may be live by now.
+    expect(person.page.locator(".lemma-cell")).to_have_text(["έρχομαι", unlabelled, unlabelled])
+    assert [w.get("lemma") for w in corpus_words(server, name, "Ήρθαν")] == ["έρχομαι", None, None]
 
     person.open(f"{name}/review/search")
     word(person, "γάτες").click()

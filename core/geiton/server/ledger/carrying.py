@@ -173,9 +173,12 @@ class _Carrier:
             return steps
 
         topmost = min(self._replaced, key=depth)
-        for origin in self._replaced:
-            if origin != topmost and self._parsed[part]:
-                self._lose_link(part, self._words[part][origin[1]])
+        joined = {str(word + 1) for _, word in self._replaced}
+        for origin in self._replaced if self._parsed[part] else ():
+            cells = self._words[part][origin[1]]
+            # A split links its pieces by `dep`, which says nothing that joining them would lose.
+            if origin != topmost and not (cells[DEPREL] == "dep" and cells[HEAD] in joined):
+                self._lose_link(part, cells)
         return topmost
 
     @staticmethod
@@ -188,6 +191,8 @@ class _Carrier:
         return True, before[DEPREL] == "punct", -list(heads.values()).count(str(index + 1))
 
     def _lose_link(self, part: int, cells: Cells) -> None:
+        if all(word[DEPREL] in ("root", "dep", "punct") for word in self._words[part]):
+            return  # Another tool's placeholder tree, with a root of its own choice.
         head = next((c[FORM] for c in self._words[part] if c[ID] == cells[HEAD]), "the root")
         self.losses.append(f"the link {cells[DEPREL]} from {quoted(head)} to {quoted(cells[FORM])}")
 
