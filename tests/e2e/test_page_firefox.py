@@ -17,15 +17,19 @@ errors = needs.package("selenium.common.exceptions")
 ENTER = webdriver.Keys.ENTER
 # A small window in the screen's corner, from which a file can be dragged as from a file manager.
 DRAG_SOURCE = """
-package require tkdnd
-wm overrideredirect . 1
-wm geometry . 80x80+1310+810
-tkdnd::drag_source register . DND_Files
-bind . <<DragInitCmd>> {list copy DND_Files [list $env(DRAGGED)]}
-update
-puts ready
-flush stdout
+import sys, gi
+gi.require_versions({"Gdk": "3.0", "Gtk": "3.0"})
+from gi.repository import Gdk, Gtk
+window = Gtk.Window(type=Gtk.WindowType.POPUP, default_width=80, default_height=80)
+window.move(1310, 810)
+window.drag_source_set(Gdk.ModifierType.BUTTON1_MASK, [], Gdk.DragAction.COPY)
+window.drag_source_add_uri_targets()
+window.connect("drag-data-get", lambda _, context, data, *rest: data.set_uris(sys.argv[1:]))
+window.connect("map-event", lambda *_: print("ready", flush=True))
+window.show()
+Gtk.main()
 """
+SYSTEM_PYTHON = "/usr/bin/python3"  # It has the system's bindings to GTK.
 
 
 @contextmanager
@@ -79,10 +83,10 @@ class Firefox:
             return self.all(".drop.over")
 
         self.sees("Drop files here")
-        env = self.env | {"DRAGGED": str(path)}
-        with running([needs.program("wish")], stdin=subprocess.PIPE, env=env) as source:
-            print(DRAG_SOURCE, file=source.stdin, flush=True)
-            assert source.stdout.readline() == "ready\n"
+        command = [needs.program(SYSTEM_PYTHON), "-c", DRAG_SOURCE, path.as_uri()]
+        with running(command, env=self.env) as source:
+            if source.stdout.readline() != "ready\n":
+                needs.missing("the system Python's bindings to GTK 3")
             mouse("mousemove", 1380, 880, "mousedown", 1)
             mouse("mousemove", 1350, 850, "mousemove", 1320, 820)
             eventually(hover)
@@ -150,7 +154,7 @@ def test_a_person_takes_an_empty_model_to_a_better_one(firefox, server, sample, 
     eventually(lambda: server.get("/v1/models/fox")["live"] == curve()[0]["version"])
 
     firefox.click("Documents")
-    firefox.click("pool")
+    firefox.click("el_demo")  # The id that the pool file gives its document.
     firefox.sees("guess")
     firefox.type(webdriver.Keys.RIGHT, "λήμμα", ENTER)
     firefox.sees("1 with a lemma")
