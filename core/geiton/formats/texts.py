@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from geiton.errors import FormatError
@@ -11,6 +11,7 @@ from geiton.formats import headings, records, schemes
 from geiton.formats.passages import Passage, ReadContext
 from geiton.formats.records import Numbered, is_prose
 from geiton.formats.source import SAMPLE_CHARACTERS, numbered_lines, quoted
+from geiton.labels.entities import is_iob
 from geiton.runtime.limits import MAX_RECORD_CHARACTERS
 
 _SEPARATORS = "\t,;|"
@@ -29,6 +30,7 @@ class _Shape(NamedTuple):
     header: list[str] | None = None
     skipped: int = 0
     """The rows to pass over: the header, and any title above it."""
+    above: Sequence[list[str]] = ()
 
 
 def looks_like_texts(text: str, text_field: str | None, *, is_table: bool) -> bool:
@@ -44,13 +46,26 @@ def looks_like_texts(text: str, text_field: str | None, *, is_table: bool) -> bo
     if words is not None and words < len(columns):
         return 2 * sum(cell[:1] == "[" or " " in cell for cell in columns[words]) > len(shape.rows)
     named = headings.find(shape.header, headings.TEXT)
-    if named is None or named >= len(columns):
+    if named is None or named >= len(columns) or _is_a_word(shape, columns, named):
         return any(map(is_prose, columns)) if is_table else named is not None and not shape.rows
     tags = headings.find(shape.header, headings.LABELS)
     if tags is not None and tags < len(columns) and not any(" " in c for c in columns[named]):
         values = set(columns[tags]) - {""}
         return not (schemes.are_entities(values) or all(map(str.isupper, values)))
     return is_table or width == len(shape.header) > 1
+
+
+def _is_a_word(shape: _Shape, columns: list[list[str]], named: int) -> bool:
+    """Tell whether a supposed header is a tagged word, such as `review NOUN`, among others."""
+    if any(" " in cell.strip() for cell in columns[named]):
+        return False
+    header = shape.header or []
+    others = [(cell, column) for cell, column in zip(header, columns, strict=False) if cell]
+    return any(sum(map(bool, row)) >= len(others) for row in shape.above) or any(
+        cell in column or schemes.are_upos({cell}) or is_iob([cell])
+        for cell, column in others
+        if cell != header[named]
+    )
 
 
 def read(context: ReadContext) -> Iterator[Passage]:
@@ -88,7 +103,9 @@ def _shape(text: str, text_field: str | None) -> _Shape:
     shapes = [_sample(text, separator) for separator in _SEPARATORS]
     wanted = [headings.heading(text_field)] if text_field else headings.TEXT + headings.WORD
     headed = [
-        shape._replace(rows=shape.rows[index + 1 :], header=row, skipped=index + 1)
+        shape._replace(
+            rows=shape.rows[index + 1 :], header=row, skipped=index + 1, above=shape.rows[:index]
+        )
         for shape in shapes
         for index, row in enumerate(shape.rows[:_TITLE_ROWS])
         if headings.find(row, wanted) is not None

@@ -314,3 +314,15 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes_the_reader():
             assert [len(s.forms) for s in read(written, task="upos")] == [
                 len(s.forms) for s in found
             ]
+
+
+@pytest.mark.parametrize("word", ["review", "Text", "πρόταση"])
+@pytest.mark.parametrize("place", [0, 3])
+@pytest.mark.parametrize("tag", ["NOUN", "NN", "O", "_"])
+@pytest.mark.parametrize(("separator", "name"), [("\t", "a.tsv"), ("\t", "a.txt"), (",", "a.csv")])
+def test_a_word_that_could_name_a_column_of_texts_stays_a_word(word, place, tag, separator, name):
+    sentences = [["We", "read", "the", "paper"], ["Dogs", "bark"], ["Cats", "sleep", "well"]]
+    sentences[0][place] = word
+    text = "\n".join("".join(f"{form}{separator}{tag}\n" for form in s) for s in sentences)
+    read_back = formats.read(text.encode(), name, Settings())
+    assert [list(sentence.forms) for sentence in read_back] == sentences
