@@ -11,6 +11,10 @@ from geiton.engines.learned.kernels import Floats
 Halves = NDArray[np.float16]
 
 PROTOTYPES_PER_LABEL = 16
+LARGE_GROUP = 5_000
+"""A group of more examples gets further prototypes for its outliers. Close calls lie among those,
+and a second vote would not find them in a cluster of many thousands."""
+_OUTLIERS, _OUTLIER_PROTOTYPES = 2_000, 48
 _ROUNDS = 2
 
 
@@ -42,7 +46,11 @@ class Prototypes(NamedTuple):
         numbers, cluster = list[int](), np.empty_like(order)
         for members in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
             own = embeddings[members].astype(np.float32)
-            medoids = _medoids(own)
+            medoids = _medoids(own, PROTOTYPES_PER_LABEL)
+            if len(own) > LARGE_GROUP:
+                outliers = np.argsort((own @ own[medoids].T).max(axis=1), kind="stable")[:_OUTLIERS]
+                further = outliers[_medoids(own[outliers], _OUTLIER_PROTOTYPES)]
+                medoids = np.append(medoids, further[~np.isin(further, medoids)])
             cluster[members] = len(numbers) + _nearest_medoids(own, medoids)
             numbers += members[medoids].tolist()
         return cls(np.array(numbers, np.int32), cluster)
@@ -84,14 +92,14 @@ def _nearest_medoids(embeddings: Floats, medoids: NDArray[np.int64]) -> NDArray[
     return nearest
 
 
-def _medoids(embeddings: Floats) -> NDArray[np.int64]:
+def _medoids(embeddings: Floats, count: int) -> NDArray[np.int64]:
     """Cluster by k-means from farthest-first seeds, and take the example nearest each centre."""
     centrality = embeddings @ embeddings.sum(axis=0)
     chosen = np.arange(len(embeddings))
-    if len(embeddings) > PROTOTYPES_PER_LABEL:
+    if len(embeddings) > count:
         seeds = [int(centrality.argmax())]
         cosines = embeddings @ embeddings[seeds[0]]
-        for _ in range(PROTOTYPES_PER_LABEL - 1):
+        for _ in range(count - 1):
             seeds.append(int(cosines.argmin()))
             np.maximum(cosines, embeddings @ embeddings[seeds[-1]], out=cosines)
         centres = embeddings[seeds]

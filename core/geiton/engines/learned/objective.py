@@ -1,11 +1,14 @@
 """What the encoder is trained for: cross-entropy over logits of word and tag embeddings."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples
 from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.tag_embeddings import components
+from geiton.labels.entities import OUTSIDE, is_iob
 from geiton.labels.tagset import TagSet
 
 GUESS_WEIGHT = 0.5
@@ -41,6 +44,14 @@ class Objective:
         """(words,): how much each word teaches; 0 for one that is only context."""
 
         sums = [components(tag) for tag in self.tags]
+        self._continues = None
+        if is_iob(self.tags):
+            self._continues = _continues(self.tags, self._targets[:, 0])
+            sums = [
+                terms | _ending(tag, sign)
+                for sign in (-1, 1)
+                for tag, terms in zip(self.tags, sums, strict=True)
+            ]
         self.names = sorted({name for terms in sums for name in terms})
         columns = {name: column for column, name in enumerate(self.names)}
         cells = np.array([(row, columns[name]) for row, r in enumerate(sums) for name in r])
@@ -66,11 +77,40 @@ class Objective:
         gradient *= self.weight[words, None] / gradient.sum(axis=1, keepdims=True)
         if len(partial := np.flatnonzero(self._partial[words] >= 0)):
             # Any tag that fits will do, so the target is the model's own belief among them.
-            fitting = gradient[partial] * self._fitting[self._partial[words[partial]]]
+            fits = self._fitting[self._partial[words[partial]]]
+            fitting = gradient[partial] * np.tile(fits, gradient.shape[1] // len(self.tags))
             gradient[partial] -= fitting * (PARTIAL_WEIGHT / fitting.sum(axis=1, keepdims=True))
-        rows = np.arange(len(words))
-        for target, share in zip(self._targets[words].T, self._shares[words].T, strict=True):
-            gradient[rows, target] -= share
+        self._subtract_targets(gradient, words)
         d_embeddings = np.zeros_like(embeddings)
         d_embeddings[taught] = gradient @ tag_embeddings
         return d_embeddings, self._composition_t @ (gradient.T @ own)
+
+    def _subtract_targets(self, gradient: Floats, words: NDArray[np.int64]) -> None:
+        rows, targets, shares = np.arange(len(words)), self._targets[words].T, self._shares[words].T
+        if self._continues is None:
+            for target, share in zip(targets, shares, strict=True):
+                gradient[rows, target] -= share
+            return
+        ends, goes_on = np.split(gradient, 2, axis=1)
+        # Where the next word has no label, either form of the tag will do.
+        continues = self._continues[words]
+        beliefs = goes_on[rows, targets] / (ends[rows, targets] + goes_on[rows, targets])
+        for target, share, belief in zip(targets, shares, beliefs, strict=True):
+            part = share * np.where(continues < 0, belief, continues)
+            ends[rows, target] -= share - part
+            goes_on[rows, target] -= part
+
+
+def _ending(tag: str, sign: int) -> dict[str, float]:
+    """Give what sets apart an entity tag's two forms: for a name's last word, and for the others.
+
+    IOB2 does not say where a name ends. Learning that too, as from BIOES tags (Ratinov and Roth,
+    2009), sharpens the boundaries. The tag's own embedding lies midway between the two.
+    """
+    return {f"|continues|{tag}": sign} | ({} if tag == OUTSIDE else {"|continues|": 1.5 * sign})
+
+
+def _continues(tags: Sequence[str], targets: NDArray[np.int32]) -> NDArray[np.int8]:
+    """Give 1 for each word whose entity goes on, 0 for the others, and -1 where it is not known."""
+    is_inside = np.array([*(tag.startswith("I-") for tag in tags), -1], np.int8)
+    return np.where(targets < 0, np.int8(-1), is_inside[np.append(targets[1:], -1)])

@@ -70,3 +70,25 @@ def test_the_objective_is_the_likelihood_of_whole_and_partial_labels(which):
         objective.gradients(embeddings, np.arange(5), parts)[which],
         rng,
     )
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_entities_are_learned_with_their_ends_where_those_are_known(which):
+    rng = np.random.default_rng(0)
+    tags = ["B-LOC", "I-LOC", "O", "B-LOC", None]
+    objective = Objective(Examples.of([Sentence.of(["Νέα", "Υόρκη", "και", "Άνω", "Σύρος"], tags)]))
+    assert list(objective.tags) == ["B-LOC", "I-LOC", "O"]
+    embeddings = rng.standard_normal((5, network.EMBEDDING_SIZE), np.float32) / 8
+    parts = rng.standard_normal((len(objective.names), network.EMBEDDING_SIZE), np.float32) / 8
+
+    def loss():
+        named = dict(zip(objective.names, parts, strict=True))
+        middle = TagEmbeddings(objective.names, parts, objective.tags).of(objective.tags)
+        apart = np.array([named[f"|continues|{tag}"] for tag in objective.tags])
+        apart[:2] += 1.5 * named["|continues|"]
+        logits = embeddings.astype(float) @ np.vstack([middle - apart, middle + apart]).T
+        ends, goes_on = np.split(log_softmax(logits, axis=1), 2, axis=1)
+        return -(goes_on[0, 0] + ends[1, 1] + ends[2, 2] + np.logaddexp(ends[3, 0], goes_on[3, 0]))
+
+    gradient = objective.gradients(embeddings, np.arange(5), parts)[which]
+    check(loss, (embeddings, parts)[which], gradient, rng)

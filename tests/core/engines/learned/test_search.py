@@ -111,6 +111,25 @@ def test_a_close_call_is_settled_by_the_nearest_single_examples():
     assert condensed.distances[opened] == pytest.approx(exact.distances[opened], abs=1e-5)
 
 
+def test_close_calls_beside_a_very_common_label_go_as_in_an_exact_search():
+    rng = np.random.default_rng(0)
+    core, *others = centres = rng.standard_normal((41, EMBEDDING_SIZE), np.float32)
+
+    def between(shares):
+        towards = np.resize(np.arange(40, dtype=np.int32), len(shares))
+        points = core + shares[:, None] * (np.array(others)[towards] - core)
+        return around(8 * points, rng), (1 + towards) * (shares > 0.5)
+
+    # As with the tag O: a dense core, and thin trails of examples towards the other labels.
+    shares = np.concatenate([np.zeros(40_000), rng.random(2_000)])
+    (embeddings, label), (queries, _) = between(shares), between(0.3 + 0.4 * rng.random(200))
+    condensed, exact = (
+        winners(index_of(embeddings, label, centres / 2, search=search), queries)
+        for search in ("condensed", "exact")
+    )
+    assert (condensed == exact).mean() > 0.95
+
+
 def winners(index, queries):
     voters = voters_of(index, queries)
     rows = zip(voters.labels, voters.votes, strict=True)
