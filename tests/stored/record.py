@@ -66,7 +66,7 @@ def fill(service, model):
     service.post(f"{base}/corpus/sentences/{first['id']}/merge")
     service.post(f"{base}/tags/rename", {"old": "ADP", "new": "SCONJ"})
     lemma = {"labels": [{"word": 1, "lemma": "λήμμα"}], "annotator": "a"}
-    *_, lemmatised, removed = service.get(f"{base}/corpus/sentences", document="corpus")[
+    *_, lemmatised, removed = service.get(f"{base}/corpus/sentences", document="el_demo")[
         "sentences"
     ]
     service.post(f"{base}/corpus/sentences/{lemmatised['id']}/labels", lemma)
