@@ -2,7 +2,7 @@
 
 python -m benchmarks.loop [team] [cache]
 
-team   answers a second from one annotator and from twenty, and tagging meanwhile
+team   answers a second from one annotator and from twenty, twenty first claims, and tagging meanwhile
 cache  nine models asked in turn, and the memory that deleting them gives back
 
 Memory is read from /proc, so this runs on Linux.
@@ -128,6 +128,24 @@ def measure_team(cluster, local):
         table.add(str(team), f"{rates[-1]:.0f}", ratio, each, str(errors or "none"), delays)
 
 
+def measure_first_claims(cluster):
+    """Let the whole team claim at once from an API that has just started."""
+    url, over = cluster.add_api(), threading.Event()
+    cluster.wait_until_ready()
+
+    def claim(number):
+        body = {"annotator": f"new{number}"}
+        reply = httpx.post(f"{url}{M}/requests/claim", json=body, timeout=60, trust_env=False)
+        return reply.raise_for_status().elapsed.total_seconds()
+
+    with ThreadPoolExecutor(TEAM + 1) as threads:
+        tagging = threads.submit(tagging_delays, url, over)
+        slowest = max(threads.map(claim, range(TEAM)))
+        over.set()
+    table = Table("First claims at once", "Slowest, s", "Slowest tag request meanwhile, s")
+    table.add(str(TEAM), f"{slowest:.1f}", f"{max(tagging.result(), default=0):.1f}")
+
+
 def measure_cache(url, data, forms):
     local, names = Local(url), [f"c{n}" for n in range(MODELS)]
     for name in names:
@@ -154,6 +172,7 @@ def measure_cache(url, data, forms):
 def main():
     options = parser(__doc__, ["gdt"])
     options.add_argument("parts", nargs="*", help="team or cache; both by default")
+    options.add_argument("--pool", type=int, default=POOL_WORDS, help="its words, for team")
     given = options.parse_args()
     parts = given.parts or ["team", "cache"]
     for name, (settings, train, _) in chosen(given):
@@ -170,8 +189,9 @@ def main():
             if "cache" in parts:
                 in_new_process(measure_cache, url, data, forms)
             if "team" in parts:
-                local.upload("pool.txt", pool_text(train, POOL_WORDS, random.Random(0)).decode())
+                local.upload("pool.txt", pool_text(train, given.pool, random.Random(0)).decode())
                 measure_team(cluster, local)
+                measure_first_claims(cluster)
 
 
 if __name__ == "__main__":
