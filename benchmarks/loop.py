@@ -2,7 +2,7 @@
 
 python -m benchmarks.loop [team] [cache]
 
-team   answers a second from one annotator and from twenty, twenty first claims, and tagging meanwhile
+team   answers a second from one annotator and from twenty, their first claims, and tagging
 cache  nine models asked in turn, and the memory that deleting them gives back
 
 Memory is read from /proc, so this runs on Linux.
