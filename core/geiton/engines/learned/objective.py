@@ -15,6 +15,8 @@ GUESS_WEIGHT = 0.5
 """What a teacher's guess counts for, beside a label."""
 PARTIAL_WEIGHT = np.float32(0.15)
 """What a partial label counts for. Many at full weight would crowd out what they do not say."""
+MANY_ENTITY_WORDS = 20_000
+"""From so many on, the encoder also learns where entities end. With fewer, that costs accuracy."""
 _FLOOR = -30
 """Smaller log odds than this teach nothing, and would breed slow denormal numbers."""
 
@@ -45,7 +47,8 @@ class Objective:
 
         sums = [components(tag) for tag in self.tags]
         self._continues = None
-        if is_iob(self.tags):
+        inside = np.array([*(tag != OUTSIDE for tag in self.tags), False])[self._targets[:, 0]]
+        if is_iob(self.tags) and inside.sum() >= MANY_ENTITY_WORDS:
             self._continues = _continues(self.tags, self._targets[:, 0])
             sums = [
                 terms | _ending(tag, sign)

@@ -73,7 +73,8 @@ def test_the_objective_is_the_likelihood_of_whole_and_partial_labels(which):
 
 
 @pytest.mark.parametrize("which", [0, 1])
-def test_entities_are_learned_with_their_ends_where_those_are_known(which):
+def test_entities_are_learned_with_their_ends_where_those_are_known(which, monkeypatch):
+    monkeypatch.setattr("geiton.engines.learned.objective.MANY_ENTITY_WORDS", 3)
     rng = np.random.default_rng(0)
     tags = ["B-LOC", "I-LOC", "O", "B-LOC", None]
     objective = Objective(Examples.of([Sentence.of(["Νέα", "Υόρκη", "και", "Άνω", "Σύρος"], tags)]))
