@@ -15,14 +15,15 @@ from geiton_service.launcher.redis_server import RedisServer
 from tests.fixtures import Service, as_conllu, eventually
 from tests.needs import program
 
-TRANSIENT = (":job:", ":jobs", ":receipt:")
+TRANSIENT = (":job:", ":jobs", ":receipt:", ":requests:")  # The last are only for watching.
 
 
 @pytest.fixture
 def backup(service, el, sample):
     """The backup of a model that has some of everything."""
     service.put(
-        "/v1/models/el", {"loop": {"answers_per_request": 2, "refit_after": 0}, "engine": "classic"}
+        "/v1/models/el",
+        {"loop": {"answers_per_request": 2, "refit_after": 0, "unit": "word"}, "engine": "classic"},
     )
     service.upload(el, as_conllu(sample[:150]))
     service.run("train", el, promote="never")

@@ -138,8 +138,8 @@ def test_a_sync_makes_up_for_lost_events_and_reports_spans(guarded, studio):
 
 def test_a_word_that_the_project_has_labelled_in_part_is_not_sent_again(guarded, studio):
     (best,) = guarded.get("/v1/models/el/requests", limit=1)["requests"]
-    word = best["words"][best["targets"][0]]
-    data = {"text": best["text"], "geiton": {"targets": [[word["start"], word["end"]]]}}
+    words = [best["words"][target] for target in best["targets"]]
+    data = {"text": best["text"], "geiton": {"targets": [[w["start"], w["end"]] for w in words]}}
     annotation = {"id": 1, "result": [], "updated_at": "2026-03-02T10:00:00Z"}
     export = {"reply": [{"id": 1, "data": data, "annotations": [annotation]}]}
     studio.run([e | export if e["path"].endswith("export") else e for e in studio.step("connect")])

@@ -6,7 +6,7 @@ from geiton.corpus import Sentence
 from geiton.labels import Label
 from geiton.server.ledger.changes import Change, Declare
 from geiton.server.ledger.state import Ledger
-from geiton.server.ledger.tagset import TagSet
+from geiton.server.ledger.tagset import AllowedTags
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
 from geiton_service.integrations.offsets import Offsets
@@ -18,7 +18,7 @@ from tests.service.integrations.helpers import ENTITY_TEXT, TEXT, span_of
 def vocabulary(task, *tags):
     ledger = Ledger()
     ledger.apply(Change(steps=(Declare(tags),), source="edit"))
-    return TagParts(TagSet(ledger, Settings(task=task)))
+    return TagParts(AllowedTags(ledger, Settings(task=task)))
 
 
 MORPHOLOGY = vocabulary(
