@@ -15,7 +15,7 @@ from geiton_service.launcher.redis_server import RedisServer
 from tests.fixtures import Service, as_conllu, eventually
 from tests.needs import program
 
-TRANSIENT = (":job:", ":jobs", ":receipt:", ":requests:")  # The last are only for watching.
+TRANSIENT = (":job:", ":jobs", ":receipt:", ":requests:")  # The last are brief marks of claims.
 
 
 @pytest.fixture
