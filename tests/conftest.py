@@ -1,9 +1,21 @@
+import atexit
 import os
+import shutil
+import tempfile
 
+# The tests, and the processes that they start, must not see or change what the user has
+# downloaded, nor reach the user's own server.
+_CACHE = tempfile.mkdtemp(prefix="geiton-tests-")
+atexit.register(shutil.rmtree, _CACHE, ignore_errors=True)
+for name in list(os.environ):
+    if name.startswith("GEITON_") and name not in ("GEITON_CORPORA", "GEITON_TEST_EVERYTHING"):
+        del os.environ[name]
+os.environ["GEITON_MODELS"] = f"{_CACHE}/models"
+os.environ["GEITON_VECTOR_CACHE"] = f"{_CACHE}/vectors"
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, settings  # noqa: E402
 
 settings.register_profile(
     "seeded",
