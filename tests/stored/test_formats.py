@@ -10,6 +10,7 @@ import pytest
 
 from geiton.server.storage.backup import restore
 from geiton.server.storage.keys import FORMAT_VERSION
+from tests.stored import annotated
 from tests.stored.record import confidences, shown, since_format_2
 
 
@@ -29,3 +30,13 @@ def test_stored_data_opens_and_can_be_worked_on(service, number):
         service.post(f"/v1/models/{model}/corpus/sentences", {"words": ["Ε"], "tags": ["INTJ"]})
         service.work("answers")
         assert service.tags(model, ["Ε"]) == ["INTJ"]
+
+
+def test_a_treebanks_columns_and_entities_open_with_their_history(service):
+    folder = Path(__file__).parent / "format-2-annotated"
+    with (folder / "backup.zip").open("rb") as file:
+        restore(service.store, file, "backup.zip")
+    for model, recorded in json.loads((folder / "expected.json").read_text("utf-8")).items():
+        states = recorded.pop("undone")
+        assert annotated.shown(service, model) == recorded
+        assert annotated.undone(service, model) == states
