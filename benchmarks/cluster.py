@@ -15,10 +15,10 @@ from typing import Self, TypeVar
 
 import httpx
 
-from geiton.server.storage.store import Store
-from geiton_service.launcher.child import Child
-from geiton_service.launcher.parts import Surroundings, start_api
+from geiton_server.storage.store import Store
 from geiton_service.launcher.redis_server import RedisServer
+from geiton_service.launcher.service import Surroundings, start_api
+from geiton_service.launcher.supervisor import Child
 
 T = TypeVar("T")
 WORKER = "from geiton_worker.__main__ import main; main()"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.formats import read_file
 from geiton.settings import Settings
 

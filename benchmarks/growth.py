@@ -13,7 +13,7 @@ from multiprocessing import get_context
 from benchmarks.corpora import chosen, count_words, parser
 from benchmarks.measuring import Table, peak_megabytes
 from benchmarks.tagging import Entrant, fit, race, rate
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.evaluation import evaluate
 from geiton.tagger import Tagger
 

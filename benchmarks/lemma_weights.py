@@ -9,23 +9,24 @@ import numpy as np
 from scipy.optimize import minimize
 
 from benchmarks.corpora import chosen, parser
+from geiton.kernels.lemmas import CANDIDATE_FEATURES, MAX_CANDIDATES
+from geiton.lemmas import WEIGHTS
 from geiton.tagger import Tagger
-from geiton.tagging.lemmas import search, table
 
-NONE_OF_THESE = np.eye(search.FEATURES + 1)[-1]
+NONE_OF_THESE = np.eye(CANDIDATE_FEATURES + 1)[-1]
 
 
 def choices(lemmas, query, gold):
     """Give the features of a new form's candidates and the right one's row, or None if known."""
-    features = np.full((search.MAX_CANDIDATES + 1, search.FEATURES), np.nan)
+    features = np.full((MAX_CANDIDATES + 1, CANDIDATE_FEATURES), np.nan)
     lemmas.lemmatize([query], features=features)
     features = features[:-1][~np.isnan(features[:-1, 0])]
     rows = np.vstack([np.pad(features, ((0, 0), (0, 1))), NONE_OF_THESE])
     # The search gives only its winner, so find weights under which each candidate wins in turn.
     for steering in np.linalg.pinv(features - features.mean(axis=0)).T if len(features) else ():
-        table.WEIGHTS[:-1] = np.clip(5 * steering, -30, 30)
+        WEIGHTS[:-1] = np.clip(5 * steering, -30, 30)
         if lemmas.lemmatize([query])[0][0] == gold:
-            return rows, (features @ table.WEIGHTS[:-1]).argmax()
+            return rows, (features @ WEIGHTS[:-1]).argmax()
     return (rows, len(features)) if len(features) else None
 
 

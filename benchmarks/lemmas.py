@@ -8,10 +8,10 @@ from statistics import median
 from benchmarks.corpora import chosen, parser, peer_folder
 from benchmarks.measuring import Table, percent, timed
 from benchmarks.peers import trained
+from geiton import modelfile
 from geiton.evaluation import evaluate, score
-from geiton.runtime import modelfile
+from geiton.lemmas import Lemmatizer
 from geiton.tagger import Tagger
-from geiton.tagging.lemmas import Lemmatizer
 
 PEERS = {"udpipe-lemmas": "UDPipe 1", "spacy": "spaCy"}
 ROUNDS = 7

@@ -10,8 +10,9 @@ from contextlib import redirect_stdout
 from functools import partial
 
 from benchmarks.measuring import timed
-from geiton.features.spelled import shape
-from geiton.labels import compose, entities, parse
+from geiton import entities
+from geiton.features import shape
+from geiton.labels import compose, parse
 
 # The best of 16 settings on GDT's dev file: MVDM, k = 9 and inverse linear votes.
 MBT_TUNED = ("-p", "ddfa", "-P", "dFapsssshcn", "-OK: -a0 -mM -k9 -dIL U: -a0 -mM -k9 -dIL")

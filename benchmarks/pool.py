@@ -21,11 +21,10 @@ from benchmarks.cluster import Cluster
 from benchmarks.corpora import chosen, parser
 from benchmarks.measuring import Table, timed
 from geiton.formats import conllu
-from geiton.server.storage.store import Store
 from geiton.tagger import Tagger
+from geiton_server.storage.store import Store
 from geiton_service.app import create_app
-from geiton_worker.config import Config
-from geiton_worker.logs import configure_logs
+from geiton_worker.config import Config, configure_logs
 from geiton_worker.runner import run_next
 
 MODEL = "/v1/models/pool"

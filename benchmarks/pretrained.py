@@ -13,7 +13,7 @@ from msgspec import structs
 from benchmarks.corpora import chosen, count_words, first_words, parser
 from benchmarks.measuring import Table, percent, timed
 from geiton.evaluation import evaluate
-from geiton.settings.pretrained import PretrainedOptions
+from geiton.settings import PretrainedOptions
 from geiton.tagger import Tagger
 
 

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from geiton.lab.comparison import compare
 from geiton.lab.methods import FOR_GENERATED, METHODS
-from geiton.lab.rules import load_rules
-from geiton.lab.synthetic import Window, best_accuracy, generate, write_arff
+from geiton.lab.synthetic import Window, best_accuracy, generate, load_rules, write_arff
 from geiton.settings import Settings
 
 # Accuracies of CRF, Naive Bayes, IBk, bagging and J48: the order of FOR_GENERATED.

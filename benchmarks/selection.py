@@ -18,10 +18,10 @@ from msgspec import structs
 
 from benchmarks.corpora import SOURCES, Corpus, chosen, parser
 from benchmarks.measuring import Table, percent
-from geiton.active.plot import draw
-from geiton.active.selection import SAMPLE_WORDS, STRATEGIES, TAG_UNITS
 from geiton.active.simulation import SimulationPoint, simulate
+from geiton.active.strategies import SAMPLE_WORDS, STRATEGIES, TAG_UNITS
 from geiton.formats import read_file
+from geiton.lab.plots import draw
 from geiton.settings.features import Feature
 from geiton.tagger import Tagger
 

@@ -20,7 +20,7 @@ import httpx
 import geiton
 from benchmarks.cluster import Cluster, wait_for
 from geiton import formats
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.formats import conllu
 from geiton_service.client import Client
 

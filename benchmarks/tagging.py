@@ -17,8 +17,7 @@ from benchmarks.corpora import SOURCES, chosen, count_words, parser, peer_folder
 from benchmarks.measuring import Table, percent, timed
 from benchmarks.peers import PEERS, trained
 from geiton.evaluation import Evaluation, evaluate, score
-from geiton.settings.classic import ClassicOptions
-from geiton.settings.learned import LearnedOptions
+from geiton.settings import ClassicOptions, LearnedOptions
 from geiton.tagger import Tagger
 
 GEITON = {

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.corpora import chosen, first_words, parser
 from benchmarks.measuring import Table, percent, timed
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.tagger import Tagger
 
 AMENDMENTS = 5_000

@@ -16,15 +16,14 @@ import pytest
 
 from geiton import demo
 from geiton.formats import conllu
-from geiton.server.storage.kinds import QUEUES
-from geiton.server.storage.store import Store
 from geiton.settings import Settings
 from geiton.tagger import Tagger
+from geiton_server.job_kinds import QUEUES
+from geiton_server.storage.store import Store
 from geiton_service.app import create_app
-from geiton_service.launcher.child import Child
 from geiton_service.launcher.redis_server import RedisServer
-from geiton_worker.config import Config
-from geiton_worker.logs import configure_logs
+from geiton_service.launcher.supervisor import Child
+from geiton_worker.config import Config, configure_logs
 from geiton_worker.runner import run_next
 
 GREEK = Settings(language="el")

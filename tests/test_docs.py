@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from geiton import formats
-from geiton.formats import registry
-from geiton.server.storage.models import LoopSettings
+from geiton.formats import reading
+from geiton.formats import reading as registry
 from geiton.settings import Settings
+from geiton_server.storage.models import LoopSettings
 from geiton_service.cli import COMMANDS
 from geiton_worker.config import Config
 from tests.fixtures import Server, as_conllu
@@ -121,7 +122,7 @@ def test_the_worked_format_reads_its_file(monkeypatch):
     module = types.ModuleType("geiton.formats.subtitles")
     exec(source, vars(module))
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.setitem(registry.REGISTRY, "srt", eval(entry, vars(registry)))
+    monkeypatch.setitem(reading.REGISTRY, "srt", eval(entry, vars(registry)))
     film = (
         "1\n00:00:01,000 --> 00:00:02,000\nΠού πας;\n\n2\n00:00:03,000 --> 00:00:04,000\nΣπίτι.\n"
     )

@@ -12,7 +12,7 @@ import httpx
 
 from benchmarks.cluster import Cluster, Part, wait_for
 from benchmarks.faults.traffic import MODEL, PROBE, Traffic
-from geiton.server.storage.connection import OUTAGES
+from geiton_server.storage.connection import OUTAGES
 
 QUICK_SECONDS = 5
 

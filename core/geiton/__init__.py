@@ -8,12 +8,14 @@ that needs none of them starts quickly.
 """
 
 import importlib
+from collections.abc import Callable, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from geiton.bases import read_base
-    from geiton.corpus import Sentence
+    from geiton.bases import Base, Source
+    from geiton.document import Sentence
     from geiton.documents import TaggedDocument
     from geiton.errors import GeitonError
     from geiton.evaluation import evaluate
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
     from geiton.results import Alternative, LemmaNeighbor, Neighbor, Prediction, TaggedWord
     from geiton.settings import Settings, read_settings
     from geiton.tagger import Tagger
-    from geiton.tagging.bases import Base, Source
     from geiton.text.lexicon import Lexicon
 
 __all__ = [
@@ -49,20 +50,19 @@ __all__ = [
 
 _HOMES = {
     "Alternative": "results",
-    "Base": "tagging.bases",
+    "Base": "bases",
     "GeitonError": "errors",
     "LemmaNeighbor": "results",
     "Lexicon": "text.lexicon",
     "Neighbor": "results",
     "Prediction": "results",
-    "Sentence": "corpus",
+    "Sentence": "document",
     "Settings": "settings",
-    "Source": "tagging.bases",
+    "Source": "bases",
     "TaggedDocument": "documents",
     "TaggedWord": "results",
     "Tagger": "tagger",
     "evaluate": "evaluation",
-    "read_base": "bases",
     "read_file": "formats",
     "read_lexicon": "formats.wordlists",
     "read_settings": "settings",
@@ -75,6 +75,24 @@ def load(path: str | PathLike[str]) -> "Tagger":
     from geiton.tagger import Tagger
 
     return Tagger.load(catalog.resolve(path))
+
+
+def read_base(
+    name: str | PathLike[str],
+    settings: "Settings | None" = None,
+    read: "Callable[[Path, Settings], Sequence[Sentence]] | None" = None,
+) -> "Base":
+    """Open a model file, a ready model such as `el`, or a labelled file, as a base for a fit.
+
+    `settings` say how a labelled file is read, and `read` replaces `read_file` for that.
+    """
+    from geiton import bases, catalog, formats, modelfile
+    from geiton import settings as defaults
+
+    path = catalog.resolve(name)
+    if modelfile.is_model_file(path):
+        return bases.Base(path.stem, load(path))
+    return bases.Base(path.stem, (read or formats.read_file)(path, settings or defaults.Settings()))
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.engines.base import BATCH_WORDS
 from geiton.errors import InvalidInputError, MissingExtraError
 from geiton.formats import conllu, replies
@@ -19,6 +19,7 @@ from geiton.settings import Settings
 
 if TYPE_CHECKING:
     import pandas
+
 
 COLUMNS = (
     *("sentence", "form", "token", "start", "end", "lemma", "tag", "upos", "feats"),

@@ -10,14 +10,16 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
-from geiton.corpus import Sentence
+from geiton import entities
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
-from geiton.labels import NOTHING, Label, agree, entities, is_whole, parse
+from geiton.labels import NOTHING, Label, agree, is_whole, parse
+from geiton.progress import Progress, silent
 from geiton.results import Prediction
-from geiton.runtime.progress import Progress, silent
 
 if TYPE_CHECKING:
     from geiton.tagger import Tagger
+
 
 UNIVERSAL_FEATURES = frozenset(
     (

@@ -9,11 +9,10 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 from spacy.util import filter_spans, minibatch
 
-from geiton import catalog
+from geiton import catalog, entities
 from geiton.errors import InvalidInputError
-from geiton.labels import entities
+from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from geiton.results import TaggedWord
-from geiton.runtime.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from geiton.tagger import Tagger
 
 _FILE = "model.geiton"

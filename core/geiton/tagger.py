@@ -2,36 +2,140 @@
 
 import dataclasses
 import os
+import sys
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
-from itertools import chain
+from itertools import accumulate, chain, compress, islice, pairwise, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
+import numpy as np
 from msgspec import Meta, Struct, structs
+from numpy.typing import NDArray
 
-from geiton.corpus import Sentence
-from geiton.engines.base import Engine, batches, engine_class
+from geiton import bases, modelfile, training
+from geiton.bases import Fitted, Source
+from geiton.document import Sentence
+from geiton.engines.base import Engine, Words, batches, engine_class
 from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
-from geiton.results import Prediction, TaggedWord
-from geiton.runtime import modelfile
-from geiton.runtime.limits import MAX_UNPACKED_MODEL_BYTES
-from geiton.runtime.progress import Progress, silent
-from geiton.runtime.sizes import estimate_bytes
+from geiton.lemmas import Lemmatizer
+from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
+from geiton.memory import Memory, Respeller, StoredSentence, records_of
+from geiton.progress import Progress, silent
+from geiton.results import DECIDED_BY, Alternative, Prediction, TaggedWord
 from geiton.settings import Settings
-from geiton.tagging import bases, fitting, words
-from geiton.tagging.bases import Fitted, Source
-from geiton.tagging.confidence import Calibration
-from geiton.tagging.lemmas import Lemmatizer
-from geiton.tagging.memory import Memory, Respeller, StoredSentence, records_of
-from geiton.tagging.voting import Voter
-from geiton.tagging.words import Sentences, word_lists
 from geiton.text.lexicon import Lexicon
 from geiton.text.tokenizer import Tokenizer
+from geiton.voting import Calibration, Voter
 
 if TYPE_CHECKING:
     from geiton.documents import TaggedDocument
+
+
+# From lists of forms to tagged words, with their lemmas and evidence.
+
+
+Sentences = Iterable[Iterable[str] | Sentence]
+"""What a caller may give as sentences that are already split into words."""
+
+
+def word_lists(sentences: Sentences) -> list[Sequence[str]]:
+    listed = []
+    for sentence in [sentences] if isinstance(sentences, str) else sentences:
+        if isinstance(sentence, str):
+            raise InvalidInputError(
+                f"Give each sentence as a list of words, like [['Η', 'γάτα']], not as the string "
+                f"{sentence[:40]!r}. `tagger.annotate(text)` tags raw text."
+            )
+        given = sentence.forms if isinstance(sentence, Sentence) else sentence
+        listed.append(given if isinstance(given, list | tuple) else list(given))
+        check_sentence(listed[-1])
+    return list(listed)
+
+
+def _chosen_tags(voter: Voter, sentences: Words) -> list[list[str]]:
+    return voter.predict(sentences).chosen() if sentences else []
+
+
+def _tag_words(
+    voter: Voter, lemmatizer: Lemmatizer, sentences: Words, *, alternatives: int, neighbors: int
+) -> list[list[TaggedWord]]:
+    found, tagset = voter.predict(sentences, neighbors=neighbors), voter.tagset
+    forms, chosen = chain.from_iterable(sentences), found.candidates[:, 0].tolist()
+    names = list(map(tagset.tags.__getitem__, chosen))
+    of_lemmas: Iterable[Iterable[object]] = repeat(None), repeat(None), repeat(())
+    if lemmatizer and chosen:
+        of_lemmas = zip(*lemmatizer.lemmatize(sentences, names, neighbors), strict=True)
+    rules, foreign = found.decided_by, found.foreign
+    columns = (
+        forms,
+        names,
+        map(tagset.upos.__getitem__, chosen),
+        map(tagset.feats.__getitem__, chosen),
+        _rounded(found.probabilities[:, 0]),
+        _rounded(found.uncertainty),
+        found.known.tolist(),
+        _alternatives(found, alternatives) if alternatives else repeat(()),
+        found.neighbors or repeat(()),
+        *of_lemmas,
+        repeat(None) if rules is None else map(DECIDED_BY.__getitem__, rules.tolist()),
+        repeat(False) if foreign is None else foreign.tolist(),
+    )
+    words = list(map(TaggedWord, *columns))
+    return [words[first:end] for first, end in pairwise(found.offsets.tolist())]
+
+
+def with_multiword_tokens(
+    tag: Callable[[Words], list[list[TaggedWord]]],
+    words_of: Callable[[str], tuple[str, ...]],
+    memory: Memory,
+    sentences: Words,
+) -> list[list[TaggedWord]]:
+    """Tag sentences in which another tokenizer may have left a token such as στο in one piece.
+
+    Such a token is tagged as its words are, and takes the tag of the first.
+    """
+    distinct = list(dict.fromkeys(chain.from_iterable(sentences)))
+    unknown = compress(distinct, (memory.seen(memory.respeller.words([distinct])) == 0).tolist())
+    cuts = {form: parts for form in unknown if len(parts := words_of(form)) > 1}
+    pieces = {
+        number: [cuts.get(form, (form,)) for form in forms]
+        for number, forms in enumerate(sentences if cuts else ())
+        if not cuts.keys().isdisjoint(forms)
+    }
+    split = list(sentences)
+    for number, sentence in pieces.items():
+        split[number] = list(chain.from_iterable(sentence))
+    tagged = tag(split)
+    for number, sentence in pieces.items():
+        words = tagged[number]
+        bounds = pairwise(accumulate(map(len, sentence), initial=0))
+        tagged[number] = [
+            words[first]
+            if end == first + 1
+            else structs.replace(words[first], form=form, parts=tuple(words[first:end]))
+            for form, (first, end) in zip(sentences[number], bounds, strict=True)
+        ]
+    return tagged
+
+
+def _rounded(values: NDArray[np.float32]) -> list[float]:
+    """Drop the digits that are only noise, which would double the length of a reply."""
+    rounded: list[float] = values.astype(np.float64).round(6).tolist()
+    return rounded
+
+
+def _alternatives(found: Prediction, count: int) -> Sequence[tuple[Alternative, ...]]:
+    tags = found.candidates[:, 1 : count + 1].tolist()
+    shares = map(_rounded, found.probabilities[:, 1 : count + 1])
+    return [
+        tuple(
+            Alternative(found.tags[tag], share) for tag, share in zip(*row, strict=True) if tag >= 0
+        )
+        for row in zip(tags, shares, strict=True)
+    ]
+
 
 MAX_NEIGHBORS = 1_000
 
@@ -135,7 +239,7 @@ class Tagger:
         dev: Sequence[Sentence] = (),
         progress: Progress = silent,
         quick: bool = False,
-        teacher: fitting.Teacher | None = None,
+        teacher: training.Teacher | None = None,
         base: Sequence[bases.BaseLike] = (),
         lexicon: Lexicon | Iterable[str] | None = None,
         start: "Tagger | None" = None,
@@ -156,7 +260,7 @@ class Tagger:
         """
         sentences, named = list(sentences), bases.named(base)
         tokenizer = _learn_tokenizer(sentences, named, settings)
-        fitted = fitting.fit(
+        fitted = training.fit(
             sentences,
             settings,
             dev=dev,
@@ -174,7 +278,7 @@ class Tagger:
         voter = Voter(fitted.engine, fitted.memory, fitted.calibration)
         inherited = [_lemmas_of(base) for base in named]
         lemmatizer = Lemmatizer.fit(
-            sentences, inherited, partial(words.tags, voter), settings.language, fitted.lexicon
+            sentences, inherited, partial(_chosen_tags, voter), settings.language, fitted.lexicon
         )
         progress(1, "done")
         return cls(summary, tokenizer, voter, fitted.lexicon, lemmatizer)
@@ -216,13 +320,15 @@ class Tagger:
         if neighbors > MAX_NEIGHBORS:
             raise LimitError("The number of neighbours", neighbors, MAX_NEIGHBORS, "Ask for fewer.")
         tag = partial(
-            words.tag, self._voter, self._lemmatizer, alternatives=alternatives, neighbors=neighbors
+            _tag_words,
+            self._voter,
+            self._lemmatizer,
+            alternatives=alternatives,
+            neighbors=neighbors,
         )
         # An entity's tag belongs to the whole token, and its parts could disagree.
         if self.settings.task != "entities":
-            tag = partial(
-                words.with_multiword_tokens, tag, self.tokenizer.words_of, self._voter.memory
-            )
+            tag = partial(with_multiword_tokens, tag, self.tokenizer.words_of, self._voter.memory)
         return list(chain.from_iterable(map(tag, batches(listed))))
 
     def lemmatize(
@@ -235,7 +341,7 @@ class Tagger:
         if not self.has_lemmas:
             raise InvalidInputError("This model has no lemmas. Train it on a corpus that has some.")
         listed = word_lists(sentences)
-        given = words.tags(self._voter, listed) if tags is None else list(map(list, tags))
+        given = _chosen_tags(self._voter, listed) if tags is None else list(map(list, tags))
         if list(map(len, given)) != list(map(len, listed)):
             raise InvalidInputError("Give one tag for every word of every sentence.")
         answers = self._lemmatizer.lemmatize(listed, chain.from_iterable(given))
@@ -262,7 +368,7 @@ class Tagger:
         sentences, voter = list(sentences), self._voter
         if changes := voter.memory.changes(records_of(sentences)):
             voter = voter.amend(changes)
-        lemmatizer = self._lemmatizer.amend(sentences, partial(words.tags, voter))
+        lemmatizer = self._lemmatizer.amend(sentences, partial(_chosen_tags, voter))
         return (
             self._with(voter, lemmatizer) if changes or lemmatizer is not self._lemmatizer else self
         )
@@ -370,3 +476,41 @@ def _learn_tokenizer(
 @lru_cache(maxsize=1)
 def _unpickle(data: bytes) -> Tagger:
     return Tagger.from_bytes(data)
+
+
+# An estimate of the memory that an object holds, for caches that are bounded by bytes.
+
+
+_SAMPLE = 64
+"""Of a larger collection, only about so many items are measured."""
+
+
+def estimate_bytes(root: object) -> int:
+    """Add up the arrays, collections and Geiton's own objects that can be reached from `root`."""
+    return round(_measure(root, set()))
+
+
+def _measure(value: object, met: set[int]) -> float:
+    if id(value) in met:
+        return 0
+    met.add(id(value))
+    size = sys.getsizeof(value)
+    if isinstance(value, np.ndarray):
+        return size + _measure(value.base, met)
+    if isinstance(value, dict):
+        # Copies, since another thread may be filling a cache.
+        return size + _measure_all(list(value), met) + _measure_all(list(value.values()), met)
+    if isinstance(value, list | tuple | set | frozenset):
+        return size + _measure_all(value, met)
+    if isinstance(value, memoryview):
+        return size + _measure(value.obj, met)
+    if isinstance(value, Struct):
+        return size + _measure_all(structs.astuple(value), met)
+    if type(value).__module__.startswith("geiton.") and hasattr(value, "__dict__"):
+        return size + _measure(vars(value), met)
+    return size
+
+
+def _measure_all(items: Collection[object], met: set[int]) -> float:
+    sample = list(islice(items, 0, None, len(items) // _SAMPLE + 1))
+    return sum(_measure(item, met) for item in sample) * len(items) / max(len(sample), 1)

@@ -11,22 +11,81 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
-from geiton.corpus import Sentence
+from geiton import bases, modelfile, training
+from geiton.bases import BaseLike, Source
+from geiton.document import Sentence
 from geiton.engines.base import Words, batches
 from geiton.errors import InvalidInputError
-from geiton.runtime import modelfile
-from geiton.runtime.progress import Progress, portion, silent
+from geiton.progress import Progress, portion, silent
+from geiton.results import Prediction
 from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton.tagging import bases, guesses, raw_text
-from geiton.tagging.bases import BaseLike, Source
-from geiton.tagging.guesses import StoredGuesses
 from geiton.text.lexicon import Lexicon
+from geiton.voting import uncertainty
+
+# A teacher's guesses, kept so that the slow work is done once, in parts, by any process.
+
+
+KEPT = 4
+"""The likeliest tags that are kept for each word. The rest have next to no probability."""
+
+
+def pack(sentences: Words, found: Prediction) -> bytes:
+    return modelfile.pack(
+        {
+            "sentences": sentences,
+            "tags": found.tags,
+            "candidates": found.candidates[:, :KEPT],
+            "probabilities": found.probabilities[:, :KEPT].astype(np.float16),
+        }
+    )
+
+
+class StoredGuesses:
+    """A teacher that answers from packed parts, and has no guess for any other sentence."""
+
+    def __init__(self, parts: Iterable[bytes]) -> None:
+        self._numbers: dict[str, int] = {}
+        self._guesses: dict[tuple[str, ...], tuple[NDArray[np.int32], NDArray[np.float16]]] = {}
+        for data in parts:
+            self._add(modelfile.unpack(data, "a part of the teacher's guesses"))
+
+    def _add(self, part: modelfile.Parts) -> None:
+        sentences, tags = (
+            part.json("sentences", list[tuple[str, ...]]),
+            part.json("tags", list[str]),
+        )
+        offsets = np.cumsum([0, *map(len, sentences)]).tolist()
+        shape = (offsets[-1], KEPT)
+        numbers = [self._numbers.setdefault(tag, len(self._numbers)) for tag in tags]
+        candidates = part.array("candidates", np.int32, shape, within=(-1, len(tags)))
+        candidates = np.array([*numbers, -1], np.int32)[candidates]
+        probabilities = part.array("probabilities", np.float16, shape, within=(0, 1.01))
+        for forms, (first, end) in zip(sentences, pairwise(offsets), strict=True):
+            self._guesses[forms] = candidates[first:end], probabilities[first:end]
+
+    @property
+    def sentences(self) -> list[tuple[str, ...]]:
+        return list(self._guesses)
+
+    def predict(self, sentences: Words) -> Prediction:
+        offsets = np.cumsum([0, *map(len, sentences)])
+        candidates = np.full((offsets[-1], KEPT), -1, np.int32)
+        probabilities = np.zeros(candidates.shape, np.float32)
+        for forms, (first, end) in zip(sentences, pairwise(offsets.tolist()), strict=True):
+            if guesses := self._guesses.get(tuple(forms)):
+                candidates[first:end], probabilities[first:end] = guesses
+        known, doubt = np.zeros(len(candidates), np.bool_), uncertainty(probabilities)
+        return Prediction(tuple(self._numbers), offsets, candidates, probabilities, doubt, known)
+
 
 WORDS = 1_000_000
 """The raw text that the teacher tags, unless told otherwise."""
@@ -77,8 +136,8 @@ class Course:
         """Choose the sentences to tag: the partly labelled ones, and a sample of the raw text."""
         partly = [s.forms for s in self.sentences if s.labelled and None in s.tags]
         pool = {s.forms: s for s in self.sentences if not s.labelled}
-        chosen = raw_text.up_to(list(pool.values()), words, self.settings.seed)
-        raw = raw_text.as_the_corpus_splits(chosen, teacher.tokenizer.words_of)
+        chosen = training.up_to(list(pool.values()), words, self.settings.seed)
+        raw = training.as_the_corpus_splits(chosen, teacher.tokenizer.words_of)
         return list(batches(list(dict.fromkeys([*partly, *raw])), PART_WORDS))
 
     def fit_pupil(
@@ -112,7 +171,7 @@ class Course:
 
 
 def guess(teacher: Tagger, part: Words) -> bytes:
-    return guesses.pack(part, teacher.predict(part))
+    return pack(part, teacher.predict(part))
 
 
 def sources_of(teacher: Tagger) -> list[Source]:

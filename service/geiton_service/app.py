@@ -1,35 +1,51 @@
 """Puts the web application together."""
 
-from importlib import import_module, metadata
+from importlib import metadata
 
 import yaml
 from flask import Flask, Response
 from flask_swagger_ui import get_swaggerui_blueprint
 
-from geiton.server.storage.store import Store
+from geiton_server.storage.store import Store
 from geiton_service import integrations, web
+from geiton_service.api import (
+    corpus,
+    jobs,
+    models,
+    operations,
+    requests,
+    sentences,
+    tagging,
+    tags,
+    versions,
+)
 from geiton_service.http import monitoring, problems
 from geiton_service.http.access import Gate, public
 from geiton_service.http.description import DescribedApi
 from geiton_service.http.replies import json_reply
 from geiton_worker.broker import open_store
-from geiton_worker.config import Config
-from geiton_worker.logs import configure_logs
+from geiton_worker.config import Config, configure_logs
 
-API_MODULES = (
-    *(
-        "health",
-        "models",
-        "tagging",
-        "corpus",
-        "documents",
-        "sentences",
-        "labels",
-        "boundaries",
-        "tags",
-    ),
-    *("jobs", "versions", "requests", "learning", "bases", "capabilities", "tokens", "webhooks"),
+BLUEPRINTS = (
+    operations.health_blueprint,
+    models.blueprint,
+    tagging.blueprint,
+    corpus.blueprint,
+    corpus.documents_blueprint,
+    sentences.blueprint,
+    sentences.labels_blueprint,
+    sentences.boundaries_blueprint,
+    tags.blueprint,
+    jobs.blueprint,
+    versions.blueprint,
+    requests.blueprint,
+    models.learning_blueprint,
+    models.bases_blueprint,
+    operations.capabilities_blueprint,
+    operations.tokens_blueprint,
+    operations.webhooks_blueprint,
 )
+"""In the order of the API's description."""
 SUMMARY = "A nearest-neighbour tagger that learns from as few labels as possible."
 
 
@@ -52,9 +68,7 @@ def create_app(config: Config | None = None, store: Store | None = None) -> Flas
     app.url_map.merge_slashes = False
     app.extensions.update({"geiton.config": config, "geiton.store": store})
     api = DescribedApi(app)
-    for name in API_MODULES:
-        api.register_blueprint(import_module(f"geiton_service.api.{name}").blueprint)
-    for blueprint in integrations.blueprints():
+    for blueprint in (*BLUEPRINTS, *integrations.blueprints()):
         api.register_blueprint(blueprint)
     web.install(app)
     _serve_description(app, api)

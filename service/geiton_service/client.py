@@ -18,10 +18,11 @@ from geiton.errors import (
     NotFoundError,
     UnavailableError,
 )
-from geiton.runtime.progress import Progress, silent
+from geiton.progress import Progress, silent
 
 if TYPE_CHECKING:
     from geiton_service.model_client import RemoteModel
+
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 FIRST_CONTACT_SECONDS = 1.0

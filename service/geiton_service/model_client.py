@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from geiton.errors import InvalidInputError
 from geiton.formats.replies import TaggedSentence, TaggedText, Word
-from geiton.runtime.progress import Progress, silent
+from geiton.progress import Progress, silent
 from geiton_service.client import Client, Json, route
 
 Role = Literal["train", "dev", "test"]

@@ -1,21 +1,26 @@
 """What has to be true before the API takes requests."""
 
+import threading
+import time
+from contextlib import suppress
+
 import click
+from flask import Flask
 
 from geiton import demo
-from geiton.corpus import Document
-from geiton.errors import InvalidInputError
-from geiton.server import promotion, scoring
-from geiton.server.ledger.changes import UPLOAD, Change
-from geiton.server.ledger.importing import plan_import
-from geiton.server.ledger.state import Ledger
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.migration import migrate
-from geiton.server.storage.store import Store
+from geiton.document import Document
+from geiton.errors import GeitonError, InvalidInputError
 from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton_service.http.origins import is_loopback
-from geiton_worker.config import Config
+from geiton_server import promotion
+from geiton_server.corpus.changes import UPLOAD, Change
+from geiton_server.corpus.imports import plan_import
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.migrations import migrate
+from geiton_server.storage.connection import OUTAGES, Transaction
+from geiton_server.storage.store import Store
+from geiton_service.http.access import Gate, is_loopback
+from geiton_worker.config import Config, log
 
 DEMO = "demo"
 MIN_ADMIN_TOKEN_CHARACTERS = 12
@@ -56,7 +61,7 @@ def _create_demo(store: Store) -> None:
     tagger = Tagger.fit(sentences, Settings(language="el"))
     # Compile now what the first answer and the first question of "why?" would wait for.
     tagger.amend(sentences[:1]).tag([sentences[0].forms], neighbors=1)
-    refit = store.versions.stage(tagger, "train", 1, scoring.scores_of(tagger))
+    refit = store.versions.stage(tagger, "train", 1, promotion.scores_of(tagger))
     documents = [Document("sample", tuple(sample)), Document("pool", tuple(pool))]
     steps = tuple(plan_import(Ledger(), documents, "train").steps)
     change = Change(steps=steps, source=UPLOAD, name="The Greek sample (model-labelled)")
@@ -70,3 +75,44 @@ def _create_demo(store: Store) -> None:
             store.jobs.ensure(transaction, "select", model)
 
     store.transact(create)
+
+
+# Keeps an API process's caches current between requests.
+# A new version is then loaded before anyone waits for it, and when Redis goes down every process
+# can go on tagging, not only those that happened to get requests.
+
+
+PAUSE_SECONDS = 0.25
+TROUBLE_PAUSE_SECONDS = 30
+
+
+def keep_warm(app: Flask) -> None:
+    """Start warming. Call it in each process that serves, after any fork."""
+    store, gate = app.extensions["geiton.store"], app.extensions["geiton.gate"]
+    threading.Thread(target=_warm_forever, args=[store, gate], daemon=True).start()
+
+
+def warm(store: Store, gate: Gate) -> bool:
+    """Bring the caches up to date, and tell whether every model loaded."""
+    gate.recheck_tokens()
+    loaded = True
+    for name in store.models.names():
+        try:
+            store.taggers.warm(name)
+        except OUTAGES:
+            raise
+        except GeitonError:
+            loaded = False  # A request for this model will be told why.
+    return loaded
+
+
+def _warm_forever(store: Store, gate: Gate) -> None:
+    while True:
+        loaded = True
+        try:
+            with suppress(*OUTAGES):
+                loaded = warm(store, gate)
+        except Exception:
+            log.exception("warming failed")
+            loaded = False
+        time.sleep(PAUSE_SECONDS if loaded else TROUBLE_PAUSE_SECONDS)

@@ -1,6 +1,6 @@
 import pytest
 
-from geiton.labels import entities
+from geiton import entities
 
 
 def test_spans_end_where_the_next_entity_begins():

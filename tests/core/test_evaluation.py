@@ -6,7 +6,7 @@ import pytest
 from udtools import udeval
 
 from geiton import demo, evaluation
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
 from geiton.evaluation import Confusion, Share, SpanScore
 from geiton.formats import conllu

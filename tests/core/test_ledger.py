@@ -8,16 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import ConflictError, GeitonError, InvalidInputError
-from geiton.server.ledger import documents, editing, reading, reshaping, searching
-from geiton.server.ledger.changes import ROLES, UPLOAD, Change, Declare, EditDocument, Move, Remove
-from geiton.server.ledger.importing import plan_import
-from geiton.server.ledger.state import Ledger
-from geiton.server.ledger.tagset import AllowedTags, plan_rename
 from geiton.settings import Settings
 from geiton.text.spelling import Speller
 from geiton.text.tokenizer import Tokenizer
+from geiton_server.corpus import documents, edits, export, search
+from geiton_server.corpus.changes import ROLES, UPLOAD, Change, Declare, EditDocument, Move, Remove
+from geiton_server.corpus.imports import plan_import
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.tagsets import AllowedTags, plan_rename
 
 
 def sentence(text, sent_id=None):
@@ -48,10 +48,10 @@ class Corpus(Ledger):
         return plan
 
     def label(self, place, tags, source="edit"):
-        return self.do(*editing.label_words(self, self.id(place), tags), source=source)
+        return self.do(*edits.label_words(self, self.id(place), tags), source=source)
 
     def undo(self, number):
-        self.do(*editing.undo(self, number))
+        self.do(*edits.undo(self, number))
 
     def id(self, place):
         return list(self.entries)[place]
@@ -146,7 +146,7 @@ def test_a_dev_sample_of_the_pool_stays_aside_when_its_labels_come_in_a_file(cor
 
 def test_words_merge_across_a_tab_or_line_break_with_a_space(corpus):
     corpus.upload(*Tokenizer.default("el").split("στη μεγάλη\tπόλη"))
-    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False))
+    corpus.do(edits.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False))
     (merged,) = corpus.sentences("train")
     assert (merged.forms[-1], merged.text) == ("μεγάλη πόλη", "στη μεγάλη πόλη")
     assert Sentence.of(["α\tβ"]).key != Sentence.of(["α", "β"]).key
@@ -156,14 +156,14 @@ def test_a_sentence_kept_only_by_a_label_survives_losing_it_to_a_merge(corpus):
     corpus.upload("Α Β")
     corpus.label(0, {0: "X"})
     corpus.undo(1)
-    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(2), None, multiword=False))
+    corpus.do(edits.respell_words(corpus, corpus.id(0), range(2), None, multiword=False))
     assert corpus.shown() == ["Α Β"]
 
 
 def test_each_split_gives_a_new_sent_id(corpus):
     corpus.upload(sentence("Α Β Γ", "s"))
     for word in (2, 1):
-        corpus.do(reshaping.split_sentence(corpus, corpus.id(0), word))
+        corpus.do(edits.split_sentence(corpus, corpus.id(0), word))
     assert [s.sent_id for s in corpus.sentences("train")] == ["s", "s.3", "s.2"]
 
 
@@ -174,7 +174,7 @@ def test_undoing_a_label_brings_back_the_one_before(corpus):
     assert corpus.shown() == ["Το/PRON"]
     corpus.undo(first)
     assert corpus.shown() == ["Το/DET"]
-    events = reading.history(corpus, corpus.entries[corpus.id(0)])
+    events = export.history(corpus, corpus.entries[corpus.id(0)])
     assert [(e.tag, e.undone) for e in events] == [("DET", False), ("PRON", True), ("X", True)]
 
 
@@ -219,10 +219,10 @@ def test_declaring_tags_ends_the_freedom_of_all_ud(corpus):
 def test_splitting_and_merging_sentences_keeps_labels_and_their_history(corpus):
     corpus.upload("Πρώτη", sentence("Ήρθε/VERB Έφυγε/NOUN", "s1"), "Τελευταία")
     correction = corpus.label(1, {1: "VERB"})
-    corpus.do(reshaping.split_sentence(corpus, corpus.id(1), 1))
+    corpus.do(edits.split_sentence(corpus, corpus.id(1), 1))
     assert corpus.shown() == ["Πρώτη", "Ήρθε/VERB", "Έφυγε/VERB", "Τελευταία"]
     corpus.undo(correction)
-    corpus.do(reshaping.merge_with_next(corpus, corpus.id(1)))
+    corpus.do(edits.merge_with_next(corpus, corpus.id(1)))
     merged = corpus.entries[corpus.id(1)].sentence
     assert (merged.text, merged.sent_id, merged.tags) == ("Ήρθε Έφυγε", "s1", ("VERB", "NOUN"))
 
@@ -230,7 +230,7 @@ def test_splitting_and_merging_sentences_keeps_labels_and_their_history(corpus):
 def test_a_word_splits_into_parts_or_into_a_multiword_token(corpus):
     corpus.upload("Πάω/VERB στην/X Πάτρα/PROPN")
     for multiword, spans in ((False, ((4, 5), (5, 8))), (True, ((4, 8), (4, 8)))):
-        step = reshaping.respell_words(
+        step = edits.respell_words(
             corpus, corpus.id(0), range(1, 2), ["σ", "την"], multiword=multiword
         )
         split = corpus.do(step)
@@ -243,14 +243,14 @@ def test_a_word_splits_into_parts_or_into_a_multiword_token(corpus):
 def test_half_a_multiword_token_cannot_be_merged_away(corpus):
     corpus.upload(*Tokenizer.default("el").split("Πάω στην Πάτρα."))
     with pytest.raises(InvalidInputError, match="half"):
-        reshaping.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False)
-    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(1, 3), None, multiword=False))
+        edits.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False)
+    corpus.do(edits.respell_words(corpus, corpus.id(0), range(1, 3), None, multiword=False))
     assert corpus.shown() == ["Πάω στην Πάτρα ."]
 
 
 def test_a_split_with_later_labels_is_not_undone(corpus):
     corpus.upload("Α Β")
-    split = corpus.do(reshaping.split_sentence(corpus, corpus.id(0), 1))
+    split = corpus.do(edits.split_sentence(corpus, corpus.id(0), 1))
     corpus.label(1, {0: "X"})
     with pytest.raises(ConflictError, match="changed since"):
         corpus.undo(split)
@@ -260,7 +260,7 @@ def test_a_label_is_confirmed_by_a_review_or_by_being_given_again(corpus):
     corpus.upload("Α/X Β/X Γ/X")
     corpus.label(0, {0: "X", 1: "NOUN"})
     corpus.label(0, {2: "VERB"}, source="review")
-    assert reading.confirmed_words(corpus, corpus.entries[corpus.id(0)]) == {0, 2}
+    assert export.confirmed_words(corpus, corpus.entries[corpus.id(0)]) == {0, 2}
 
 
 @pytest.mark.parametrize(
@@ -275,9 +275,7 @@ def test_a_label_is_confirmed_by_a_review_or_by_being_given_again(corpus):
 )
 def test_search(corpus, terms, expected):
     corpus.upload("η/DET|* λύση/NOUN|Case=Nom θέση/NOUN|Case=Acc ?")
-    ((_, words),) = searching.search(
-        corpus, searching.SearchQuery(**terms), Speller("el"), 0, 9
-    ).hits
+    ((_, words),) = search.search(corpus, search.SearchQuery(**terms), Speller("el"), 0, 9).hits
     assert words == expected
 
 
@@ -306,20 +304,16 @@ def act(corpus, kind, first, second):
         return corpus.do(plan_rename(corpus, "XY"[first % 2], "YZ"[second % 2]))
     entry = corpus.id(first % len(corpus.entries)) if corpus.entries else "none"
     plans = {
-        "label": lambda: editing.label_words(
+        "label": lambda: edits.label_words(
             corpus, entry, {second % 3: ["X", "Z", None][first % 3]}
         ),
-        "lemma": lambda: editing.label_words(
-            corpus, entry, {}, {second % 3: ["λ", None][first % 2]}
-        ),
+        "lemma": lambda: edits.label_words(corpus, entry, {}, {second % 3: ["λ", None][first % 2]}),
         "remove": lambda: [Remove(corpus.entry(entry).id)],
         "remove-document": lambda: [EditDocument(corpus.entry(entry).document, removed=True)],
         "role": lambda: [EditDocument(corpus.entry(entry).document, role=ROLES[second % 2])],
-        "split": lambda: [reshaping.split_sentence(corpus, entry, second % 3)],
-        "merge": lambda: [reshaping.merge_with_next(corpus, entry, across_documents=second > 2)],
-        "respell": lambda: [
-            reshaping.respell_words(corpus, entry, range(1), "αβ", multiword=False)
-        ],
+        "split": lambda: [edits.split_sentence(corpus, entry, second % 3)],
+        "merge": lambda: [edits.merge_with_next(corpus, entry, across_documents=second > 2)],
+        "respell": lambda: [edits.respell_words(corpus, entry, range(1), "αβ", multiword=False)],
     }
     return corpus.do(*plans[kind]())
 
@@ -363,7 +357,7 @@ def check_indexes(corpus):
     assert all(entry in corpus.twins(entry.key, entry.role) for entry in entries)
     listed = {summary.id: summary.sentences for _, summary in documents.listed(corpus)}
     assert listed == Counter(entry.document for entry in entries)
-    page = searching.search(corpus, searching.SearchQuery(form="β"), Speller(), 0, 1000)
+    page = search.search(corpus, search.SearchQuery(form="β"), Speller(), 0, 1000)
     assert [entry for entry, _ in page.hits] == [e for e in entries if "β" in e.sentence.forms]
 
 

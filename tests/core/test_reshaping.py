@@ -11,8 +11,8 @@ import pytest
 from geiton import formats
 from geiton.errors import GeitonError
 from geiton.formats import conllu
-from geiton.server.ledger import reshaping
 from geiton.settings import Settings
+from geiton_server.corpus import edits
 from tests.core.test_ledger import Corpus
 from tests.needs import corpus_file
 
@@ -50,7 +50,7 @@ def rows(corpus, place, *columns):
 
 
 def test_a_split_sentence_gets_two_trees_and_names_the_links_that_it_cuts(corpus):
-    step = reshaping.split_sentence(corpus, corpus.id(0), 3)
+    step = edits.split_sentence(corpus, corpus.id(0), 3)
     corpus.do(step)
     assert step.losses == ("the link conj from “eats” to “Bo”", "the enhanced link conj to “eats”")
     assert rows(corpus, 0, 2, 4, 6, 9) == ["Ann NNP 2 _", "eat VBZ 0 _", "fig NNS 2 Gloss=fig"]
@@ -63,14 +63,14 @@ def test_a_split_sentence_gets_two_trees_and_names_the_links_that_it_cuts(corpus
 
 
 def test_joined_sentences_keep_their_columns_tokens_and_comments(corpus):
-    corpus.do(reshaping.merge_with_next(corpus, corpus.id(0)))
+    corpus.do(edits.merge_with_next(corpus, corpus.id(0)))
     assert rows(corpus, 0, 0, 2, 6, 7)[-3:] == ["7-8 _ _ _", "7 do 2 parataxis", "8 not 7 advmod"]
     sentence = corpus.entries[corpus.id(0)].sentence
     assert (sentence.comments, sentence.lemmas[-2:]) == (("# note = overheard",), ("do", "not"))
 
 
 def test_joined_words_take_the_place_of_the_one_nearest_the_root(corpus):
-    step = reshaping.respell_words(corpus, corpus.id(0), range(3, 5), None, multiword=False)
+    step = edits.respell_words(corpus, corpus.id(0), range(3, 5), None, multiword=False)
     corpus.do(step)
     assert "the link cc from “Bo” to “and”" in step.losses
     assert rows(corpus, 0, 0, 1, 6, 7)[3:] == [
@@ -82,8 +82,8 @@ def test_joined_words_take_the_place_of_the_one_nearest_the_root(corpus):
 
 def test_joining_the_pieces_of_a_split_word_loses_nothing(corpus):
     pieces = ["fi", "gs"]
-    corpus.do(reshaping.respell_words(corpus, corpus.id(0), range(2, 3), pieces, multiword=False))
-    step = reshaping.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False)
+    corpus.do(edits.respell_words(corpus, corpus.id(0), range(2, 3), pieces, multiword=False))
+    step = edits.respell_words(corpus, corpus.id(0), range(2, 4), None, multiword=False)
     assert step.losses == ()
 
 
@@ -103,11 +103,11 @@ def test_a_treebank_stays_valid_through_random_splits_and_joins(language, path, 
         word = rng.randrange(len(entry.sentence.forms))
         halves = [entry.sentence.forms[word][:1], entry.sentence.forms[word][1:].strip()]
         plans = [
-            (reshaping.split_sentence, [word], {}),
-            (reshaping.merge_with_next, [], {}),
-            (reshaping.respell_words, [range(word, word + 2), None], {"multiword": False}),
+            (edits.split_sentence, [word], {}),
+            (edits.merge_with_next, [], {}),
+            (edits.respell_words, [range(word, word + 2), None], {"multiword": False}),
             (
-                reshaping.respell_words,
+                edits.respell_words,
                 [range(word, word + 1), halves],
                 {"multiword": rng.random() < 0.5},
             ),

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.cluster import Cluster, wait_for
 from benchmarks.faults.run import run
-from geiton.server.storage.leases import MAX_ATTEMPTS
+from geiton_server.storage.jobs import MAX_ATTEMPTS
 from tests.fixtures import Api
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")

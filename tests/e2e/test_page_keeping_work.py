@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from tests.e2e.browsing import (
     PHONE,
     answer_to,

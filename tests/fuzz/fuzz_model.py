@@ -25,9 +25,8 @@ with atheris.instrument_imports(
     include=[f"geiton.{name}" for name in WATCHED],
     exclude=[f"geiton.{name}" for name in WITH_KERNELS],
 ):
-    from geiton import Sentence, Settings, Tagger, demo
+    from geiton import Sentence, Settings, Tagger, demo, modelfile
     from geiton.errors import GeitonError
-    from geiton.runtime import modelfile
 
 NUMBERS = [0, 1, -1, 2, 7, 127, 1e-30, 9_999, 2**31, -(2**31), 2**62, 1e30]
 VALUES = [*NUMBERS, None, True, [], {}, [[]], "", " ", "(", "|", "*", "X|*", "I-X", "Ω" * 3_000]

@@ -11,7 +11,7 @@ import atheris
 
 with atheris.instrument_imports(include=["geiton.formats"]):
     from geiton.errors import GeitonError
-    from geiton.formats.tables import SEPARATORS, read_table
+    from geiton.formats.timbl import SEPARATORS, read_table
 
 FORMATS = [None, None, None, *SEPARATORS]
 # Bytes stand for these pieces, so that short inputs already reach the formats' deeper rules.

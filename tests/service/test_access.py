@@ -8,8 +8,7 @@ import pytest
 from geiton.errors import InvalidInputError
 from geiton_service.http.access import need_of
 from geiton_service.startup import prepare
-from geiton_worker.config import Config
-from geiton_worker.logs import configure_logs
+from geiton_worker.config import Config, configure_logs
 from tests.fixtures import Service
 
 ADMIN = "an-admin-token-for-tests"

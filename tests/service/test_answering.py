@@ -2,7 +2,7 @@
 
 import pytest
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.formats import conllu
 from geiton.settings import Settings
 from tests.fixtures import as_conllu

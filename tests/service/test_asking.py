@@ -4,9 +4,10 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from geiton.active.selection import STRATEGIES, UNITS
-from geiton.formats import FORMATS
-from geiton.server.storage.backup import restore
+from geiton.active import selection
+from geiton.active.strategies import STRATEGIES, UNITS
+from geiton.formats.reading import FORMATS
+from geiton_server.backup import restore
 from geiton_worker.tasks import selecting
 from tests.fixtures import as_conllu
 from tests.service.test_loop import corrected, forms, tagged_targets
@@ -32,7 +33,7 @@ def test_the_server_lists_what_it_can_do(service):
 
 
 def test_an_engine_whose_packages_are_missing_is_not_called_installed(service, monkeypatch):
-    monkeypatch.setattr("geiton_service.api.capabilities.find_spec", lambda name: None)
+    monkeypatch.setattr("geiton_service.api.operations.find_spec", lambda name: None)
     engines = service.get("/v1/capabilities")["engines"]
     assert [engine["name"] for engine in engines if not engine["installed"]] == ["pretrained"]
 
@@ -135,7 +136,7 @@ def test_a_client_that_knows_no_partial_requests_still_gets_work(service, el):
 
 
 def test_a_top_up_reads_a_sample_of_a_large_pool(service, pool, monkeypatch):
-    sizes, select = [], selecting.select
+    sizes, select = [], selection.select
 
     def counting(tagger, sentences, **options):
         sizes.append(sum(len(sentence.forms) for sentence in sentences))

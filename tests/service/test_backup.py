@@ -6,12 +6,12 @@ import pytest
 from click.testing import CliRunner
 
 from geiton.errors import ConflictError, FormatError
-from geiton.server.storage import keys
-from geiton.server.storage.backup import back_up, restore
-from geiton.server.storage.store import Store
+from geiton_server.backup import back_up, restore
+from geiton_server.storage import keys
+from geiton_server.storage.store import Store
 from geiton_service.cli import geiton
-from geiton_service.launcher.child import Child
 from geiton_service.launcher.redis_server import RedisServer
+from geiton_service.launcher.supervisor import Child
 from tests.fixtures import Service, as_conllu, eventually
 from tests.needs import program
 

@@ -4,8 +4,9 @@ import io
 
 import pytest
 
-from geiton import catalog
-from geiton.server.storage import backup, keys
+from geiton import catalog, tagger
+from geiton_server import backup
+from geiton_server.storage import keys
 from geiton_worker.tasks import training
 from tests.fixtures import as_conllu
 from tests.service.test_loop import suggested
@@ -62,8 +63,8 @@ def test_a_corpus_as_base_is_trained_on_once_and_leaves_nothing_behind(
     words = sum(len(sentence.forms) for sentence in sample[:60])
     assert added["base"] == [{"name": "standard", "kind": "file", "words": words}]
     service.work()
-    fits, fit = [], training.Tagger.fit
-    monkeypatch.setattr(training.Tagger, "fit", lambda *a, **k: fits.append(1) or fit(*a, **k))
+    fits, fit = [], tagger.Tagger.fit
+    monkeypatch.setattr(tagger.Tagger, "fit", lambda *a, **k: fits.append(1) or fit(*a, **k))
     service.run("train", "mine")
     assert len(fits) == 1
     assert first_word(service, "mine", ["Η", "γάτα"])["neighbors"][0]["source"] == "standard"
@@ -121,14 +122,14 @@ def test_a_refit_learns_from_the_word_list_and_from_a_bounded_part_of_the_pool(
     service.upload("mine", as_conllu([*sample[:5], *(s.unlabelled() for s in sample[5:])]))
     reply = send(service, "PUT", f"{M}/lexicon", "el.dic", "2\nγάτα/A\nσκύλος/B\n")
     assert reply["lexicon"] == {"name": "el.dic", "forms": 2}
-    raw, fit = [], training.Tagger.fit
+    raw, fit = [], tagger.Tagger.fit
 
     def counting(sentences, *arguments, **options):
         raw.append(sum(len(s.forms) for s in sentences if not s.labelled))
         return fit(sentences, *arguments, **options)
 
-    monkeypatch.setattr(training.Tagger, "fit", counting)
-    monkeypatch.setattr(training.refitting, "RAW_WORDS", 500)
+    monkeypatch.setattr(tagger.Tagger, "fit", counting)
+    monkeypatch.setattr(training.refits, "RAW_WORDS", 500)
     service.run("train", "mine")
     assert 350 < raw[0] < 650
     assert "γάτα" in service.store.taggers.serving("mine").tagger.lexicon

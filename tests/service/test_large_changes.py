@@ -7,13 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import redis
 
-from geiton.server.ledger import editing, indexing, searching, writing
-from geiton.server.ledger.changes import Change
-from geiton.server.ledger.state import Ledger
-from geiton.server.storage import corpora
-from geiton.server.storage.corpora import Corpora
+from geiton_server.corpus import edits, writing
+from geiton_server.corpus import indexes as indexing
+from geiton_server.corpus import search as searching
+from geiton_server.corpus.changes import Change
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.storage import corpora
+from geiton_server.storage.corpora import Corpora
 from geiton_worker.runner import run_next
-from geiton_worker.tasks import spooling
+from geiton_worker.tasks import importing as spooling
 from tests.fixtures import Service, as_conllu
 from tests.service.test_documents import CORPUS, DOCUMENTS, MODEL, documents, exported, found, undo
 
@@ -194,7 +196,7 @@ def test_writers_conflict_only_over_the_same_sentence(service, model, sample):
         def write(number):
             def work(transaction):
                 with store.corpora.open(stored, transaction) as ledger:
-                    steps = editing.label_words(ledger, targets[number], {}, {number % 2: "λ"})
+                    steps = edits.label_words(ledger, targets[number], {}, {number % 2: "λ"})
                     store.corpora.append(
                         transaction, stored, Change(steps=tuple(steps), source="edit")
                     )

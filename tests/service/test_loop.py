@@ -2,7 +2,7 @@
 
 import pytest
 
-from geiton.server.storage.requests import Requests
+from geiton_server.storage.requests import Requests
 from tests.fixtures import as_conllu
 
 

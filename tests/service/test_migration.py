@@ -9,16 +9,16 @@ import msgspec
 import pytest
 from msgspec import structs
 
-from geiton.server.storage import keys
-from geiton.server.storage.migration import migrate
+from geiton_server.migrations import migrate
+from geiton_server.storage import keys
 from tests.fixtures import as_conllu
 from tests.service.test_documents import CORPUS, documents, exported, found, undo
 
 KILLED_AFTER = """
 import os, signal, sys
-from geiton.server.storage import replay
-from geiton.server.storage.migration import migrate
-from geiton.server.storage.store import Store
+from geiton_server import migrations as replay
+from geiton_server.migrations import migrate
+from geiton_server.storage.store import Store
 
 replay.STEPS_AT_ONCE, steps = 9, replay.steps
 

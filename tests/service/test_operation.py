@@ -6,12 +6,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from geiton.errors import ConflictError, InvalidInputError
-from geiton.server.storage import keys
-from geiton.server.storage.kinds import QUEUES
-from geiton.server.storage.store import Store
+from geiton_server.job_kinds import QUEUES
+from geiton_server.storage import keys
+from geiton_server.storage.store import Store
 from geiton_service.launcher.redis_server import RedisServer
-from geiton_service.startup import prepare
-from geiton_service.warming import warm
+from geiton_service.startup import prepare, warm
 from geiton_worker.chores import sweep
 from geiton_worker.config import Config
 from tests.fixtures import Service

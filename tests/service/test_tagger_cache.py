@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from geiton.server.storage.store import Store
+from geiton_server.storage.store import Store
 
 
 @pytest.fixture

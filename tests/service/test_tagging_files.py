@@ -9,7 +9,8 @@ import pytest
 
 import geiton
 from geiton import demo, formats
-from geiton.formats import conllu, passages
+from geiton.formats import conllu
+from geiton.formats import drafts as passages
 from geiton.settings import Settings
 from tests.core.formats.samples import TREEBANK, read
 from tests.service.test_tagging_commands import run

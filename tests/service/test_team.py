@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from tests.fixtures import as_conllu
 
 M = "/v1/models/team"

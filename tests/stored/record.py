@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from geiton import demo
-from geiton.server.storage.backup import back_up
-from geiton.server.storage.keys import FORMAT_VERSION
+from geiton_server.backup import back_up
+from geiton_server.storage.keys import FORMAT_VERSION
 from geiton_service.launcher.redis_server import RedisServer
 from tests.fixtures import Service, as_conllu
 

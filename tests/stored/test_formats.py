@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from geiton.server.storage.backup import restore
-from geiton.server.storage.keys import FORMAT_VERSION
+from geiton_server.backup import restore
+from geiton_server.storage.keys import FORMAT_VERSION
 from tests.stored import annotated
 from tests.stored.record import confidences, shown, since_format_2
 

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from geiton.server.storage import keys
-from geiton.server.storage.leases import MAX_ATTEMPTS, LeaseLostError
-from geiton.server.storage.store import Store
+from geiton_server.storage import keys
+from geiton_server.storage.jobs import MAX_ATTEMPTS, LeaseLostError
+from geiton_server.storage.store import Store
 from geiton_worker import runner
 from geiton_worker.chores import sweep
 from geiton_worker.runs import Run

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from geiton import formats
-from geiton.formats import passages
+from geiton.formats import drafts as passages
 from geiton_worker.runner import run_next
 from geiton_worker.tasks import tagging
 from tests.fixtures import GREEK, as_conllu

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from geiton import evaluate
+from geiton import evaluate, tagger
 from geiton.formats import conllu
-from geiton.server.storage import keys
 from geiton.settings import Settings
+from geiton_server.storage import keys
 from geiton_worker.runs import Run
 from geiton_worker.tasks import training
 from tests.fixtures import as_conllu
@@ -104,14 +104,14 @@ def test_answers_start_a_refit_and_imports_do_not(service, model, sample):
 
 def test_answers_that_arrive_during_a_refit_are_in_it(service, store, model, sample, monkeypatch):
     sentence = sample[220]
-    fit = training.Tagger.fit
+    fit = tagger.Tagger.fit
 
     def fit_while_someone_answers(*arguments, **options):
         teach(service, model, sentence, ["INTJ"] * len(sentence.forms))
         service.work("answers")
         return fit(*arguments, **options)
 
-    monkeypatch.setattr(training.Tagger, "fit", fit_while_someone_answers)
+    monkeypatch.setattr(tagger.Tagger, "fit", fit_while_someone_answers)
     service.post("/v1/jobs", {"kind": "train", "model": model})
     training.train(Run(store, store.leases.claim_next("long")))
     assert (live(service, model)["version"], live(service, model)["kind"]) == (3, "refit")
@@ -246,7 +246,7 @@ def test_an_entity_model_is_scored_and_promoted_by_span_f1(service, sample):
 
 
 def test_a_model_too_large_to_load_is_not_saved(service, model, monkeypatch):
-    monkeypatch.setattr("geiton.runtime.modelfile.MAX_UNPACKED_MODEL_BYTES", 1000)
+    monkeypatch.setattr("geiton.modelfile.MAX_UNPACKED_MODEL_BYTES", 1000)
     job = service.ended(service.post("/v1/jobs", {"kind": "train", "model": model}))
     assert "limit of 1,000" in job["error"]
     assert len(service.get(f"/v1/models/{model}/versions")["versions"]) == 1

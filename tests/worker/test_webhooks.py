@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from msgspec import structs
 
-from geiton.server.storage import keys
-from geiton_worker.webhooks import MAX_TRIES, deliver_all
+from geiton_server.storage import keys
+from geiton_worker.chores import MAX_TRIES, deliver_all
 from tests.fixtures import Service
 
 

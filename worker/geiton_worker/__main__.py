@@ -12,11 +12,10 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 
 from geiton.errors import GeitonError
+from geiton_server.job_kinds import QUEUES
 from geiton_worker.broker import make_celery, open_store
 from geiton_worker.chores import start_chores
-from geiton_worker.config import Config
-from geiton_worker.logs import configure_logs
-from geiton_worker.queues import QUEUES
+from geiton_worker.config import Config, configure_logs
 
 
 @click.command()

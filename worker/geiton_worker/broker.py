@@ -5,12 +5,10 @@ from typing import Any
 from celery import Celery
 from kombu.exceptions import OperationalError
 
-from geiton.server.storage.address import broker_options
-from geiton.server.storage.connection import OUTAGES, TIMEOUT_SECONDS
-from geiton.server.storage.keys import BROKER_PREFIX
-from geiton.server.storage.store import Store
-from geiton_worker.config import Config
-from geiton_worker.logs import log
+from geiton_server.storage.connection import OUTAGES, TIMEOUT_SECONDS, broker_options
+from geiton_server.storage.keys import BROKER_PREFIX
+from geiton_server.storage.store import Store
+from geiton_worker.config import Config, log
 
 WAKE_TASK = "geiton.wake"
 
@@ -19,7 +17,7 @@ def make_celery(config: Config) -> Celery:
     url, tls = broker_options(config.required_redis_url())
     celery = Celery("geiton", broker=url, set_as_current=False)
     celery.conf.update(
-        imports=["geiton_worker.wake"],
+        imports=["geiton_worker.runner"],
         broker_use_ssl=tls,
         task_acks_late=True,
         task_ignore_result=True,

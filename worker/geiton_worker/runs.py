@@ -10,15 +10,14 @@ from typing import Any, TypeVar
 import msgspec
 
 from geiton import formats
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
-from geiton.server.storage.connection import OUTAGES, Transaction
-from geiton.server.storage.jobs import Job, Output
-from geiton.server.storage.leases import LeaseLostError
-from geiton.server.storage.models import Model
-from geiton.server.storage.store import Store
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
+from geiton_server.storage.connection import OUTAGES, Transaction
+from geiton_server.storage.jobs import Job, LeaseLostError, Output
+from geiton_server.storage.models import Model
+from geiton_server.storage.store import Store
 
 T = TypeVar("T")
 HEARTBEAT_SECONDS = 0.5

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton import labels
-from geiton.active.words import FlatCorpus, Positions
+from geiton.active.corpus import FlatCorpus, Positions
 from geiton.results import TaggedWord
 
 SURE = 0.9

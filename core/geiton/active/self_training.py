@@ -9,7 +9,7 @@ from itertools import compress
 
 import numpy as np
 
-from geiton.corpus import Sentence, wording
+from geiton.document import Sentence, wording
 from geiton.engines.base import Words
 from geiton.results import Prediction
 from geiton.tagger import Tagger

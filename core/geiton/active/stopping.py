@@ -9,10 +9,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from geiton.active.predictions import CorpusPredictions
-from geiton.active.words import FlatCorpus
-from geiton.corpus import Sentence
-from geiton.labels import entities
+from geiton import entities
+from geiton.active.corpus import CorpusPredictions, FlatCorpus
+from geiton.document import Sentence
 from geiton.tagger import Tagger
 
 Metric = Literal["accuracy", "f1"]

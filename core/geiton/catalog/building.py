@@ -11,13 +11,111 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from geiton import catalog, demo
-from geiton.catalog import recipes, treebanks
-from geiton.catalog.licences import allows_commercial_use
-from geiton.catalog.treebanks import Treebank
+from geiton.bases import Base, Source
+from geiton.catalog import treebanks
+from geiton.catalog.treebanks import Treebank, allows_commercial_use
+from geiton.document import Sentence
 from geiton.errors import GeitonError, InvalidInputError, NotFoundError
-from geiton.runtime.progress import Progress, portion, silent
+from geiton.formats import read_file
+from geiton.formats.wordlists import read_lexicon
+from geiton.progress import Progress, portion, silent
+from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton.tagging.bases import Source
+
+# What each ready model learns from.
+
+
+MAX_TRAINING_WORDS = 400_000
+"""A larger treebank is cut short, so that any model is built in a few minutes."""
+
+_SAMPLE = "Geiton's Greek samples"
+_DICTIONARY = "el_GR.dic"
+_DICTIONARY_LICENCE = "MPL 1.1, GPL 2 or LGPL 2.1"
+_DICTIONARY_FOLDERS = (
+    "/usr/share/hunspell",
+    "/usr/share/myspell",
+    "/usr/local/share/hunspell",
+    "~/Library/Spelling",
+    "/Library/Spelling",
+)
+
+
+def greek_dictionary() -> Path | None:
+    """Find the system's Greek spelling dictionary, in the folders where Hunspell looks."""
+    folders = [*filter(None, os.environ.get("DICPATH", "").split(os.pathsep)), *_DICTIONARY_FOLDERS]
+    paths = (Path(os.path.expanduser(folder), _DICTIONARY) for folder in folders)  # noqa: PTH111
+    return next(filter(os.path.isfile, paths), None)
+
+
+def fit_greek(found: Sequence[Treebank], dictionary: Path | None, progress: Progress) -> Tagger:
+    """Follow GDT's conventions, which our samples share. GUD has its own, so it is a base."""
+    settings = Settings(language="el")
+    *own, gud = found
+    sentences, sources = [], []
+    for treebank in own:
+        read = _read([*treebank.files["train"], *treebank.files["dev"]], settings)
+        sentences += read
+        sources.append(_source(treebank, read))
+    sample = [*demo.sentences(), *demo.everyday()]
+    sources.append(Source(_SAMPLE, words=_count(sample), credit="model-labelled, part of Geiton"))
+    borrowed = _read([*gud.files["train"], *gud.files["dev"]], settings)
+    terms = _source(gud, borrowed)
+    base = Base(gud.name, borrowed, terms.licence, terms.url, terms.credit)
+    lexicon = read_lexicon(dictionary) if dictionary else None
+    if lexicon:
+        sources.append(Source(lexicon.name, "lexicon", len(lexicon), _DICTIONARY_LICENCE))
+    return Tagger.fit(
+        sentences + sample,
+        settings,
+        base=[base],
+        lexicon=lexicon,
+        sources=sources,
+        progress=progress,
+    )
+
+
+def fit_treebank(treebank: Treebank, progress: Progress) -> Tagger:
+    """Learn from the training files. A small treebank has none, and gives its dev or test file."""
+    settings = Settings(language=treebank.language)
+    split = training_split(treebank)
+    sentences = _read(treebank.files[split], settings)
+    dev = (
+        _read(treebank.files["dev"], settings, MAX_TRAINING_WORDS // 10) if split == "train" else []
+    )
+    sources = [_source(treebank, sentences)]
+    return Tagger.fit(sentences, settings, dev=dev, sources=sources, progress=progress)
+
+
+def training_split(treebank: Treebank) -> str:
+    return next(split for split, paths in treebank.files.items() if paths)
+
+
+def _read(
+    paths: Sequence[Path], settings: Settings, limit: int = MAX_TRAINING_WORDS
+) -> list[Sentence]:
+    sentences = []
+    for path in paths:
+        for sentence in read_file(path, settings):
+            sentences.append(sentence)
+            limit -= len(sentence.forms)
+            if limit <= 0:
+                return sentences
+    return sentences
+
+
+def _source(treebank: Treebank, sentences: Sequence[Sentence]) -> Source:
+    return Source(
+        treebank.name,
+        words=_count(sentences),
+        licence=treebank.licence_name,
+        url=f"https://github.com/UniversalDependencies/{treebank.name}",
+        credit=treebank.contributors,
+    )
+
+
+def _count(sentences: Sequence[Sentence]) -> int:
+    return sum(len(sentence.forms) for sentence in sentences)
+
 
 _GDT, _GUD = "UD_Greek-GDT", "UD_Greek-GUD"
 
@@ -64,14 +162,14 @@ def build(
             _check(treebank, commercial)
             announce(treebank)
         is_greek = kept not in names
-        word_list = recipes.greek_dictionary() if is_greek and dictionary else None
+        word_list = greek_dictionary() if is_greek and dictionary else None
         record, fingerprint = path.with_suffix(".inputs"), _fingerprint(found, word_list)
         if record.is_file() and record.read_bytes() == fingerprint and (tagger := _opened(path)):
             return Built(tagger, path, is_new=False)
         if is_greek:
-            tagger = recipes.fit_greek(found, word_list, portion(progress, 0.1, 1))
+            tagger = fit_greek(found, word_list, portion(progress, 0.1, 1))
         else:
-            tagger = recipes.fit_treebank(found[0], portion(progress, 0.1, 1))
+            tagger = fit_treebank(found[0], portion(progress, 0.1, 1))
         record.unlink(missing_ok=True)
         tagger.save(path)
         record.write_bytes(fingerprint)

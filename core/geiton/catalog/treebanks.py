@@ -5,16 +5,123 @@ import tempfile
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from string import ascii_lowercase
 
 import httpx
 
-from geiton.catalog import licences
-from geiton.catalog.names import treebank_name
-from geiton.catalog.repository import LICENCE_FILE, README_FILES, SPLITS, Repository
-from geiton.errors import InvalidInputError, NotFoundError, UnavailableError
-from geiton.runtime.progress import Progress, silent
+from geiton.catalog import TreebankName, treebank_name
+from geiton.errors import InvalidInputError, LimitError, NotFoundError, UnavailableError
+from geiton.progress import Progress, portion, silent
 
-__all__ = ["RELEASE", "SOURCE", "SPLITS", "Treebank", "find", "pull"]
+# Telling a treebank's licence from its README or its licence file.
+
+
+_METADATA = r"^\s*{}: *(.+)"
+_CC_ADDRESS = re.compile(r"creativecommons\.org/licenses/(by[a-z-]*)/(\d\.\d)")
+_CC_TITLE = re.compile(r"Attribution((?:-(?:NonCommercial|ShareAlike|NoDeriv\w*))*) (\d\.\d)")
+_CC_TERMS = {"NonCommercial": "NC", "ShareAlike": "SA", "NoDeriv": "ND"}
+_COMMERCIAL = re.compile(r"CC[ -]BY(-SA)?( [\d.]+)?|CC0.*|PD|(GNU )?L?GPL.*", re.IGNORECASE)
+
+
+def metadata(readme: str, key: str) -> str | None:
+    """Give a line of the machine-readable part of a treebank's README."""
+    lines = re.findall(_METADATA.format(key), readme, re.MULTILINE)
+    return "".join(filter(str.isprintable, lines[-1])).strip() if lines else None
+
+
+def licence_name(readme: str, terms: str) -> str | None:
+    if stated := metadata(readme, "License"):
+        return stated
+    if title := _CC_TITLE.search(terms):
+        marks = [mark for term, mark in _CC_TERMS.items() if term in title[1]]
+        return f"CC {'-'.join(['BY', *marks])} {title[2]}"
+    address = _CC_ADDRESS.search(terms)
+    return f"CC {address[1].upper()} {address[2]}" if address else None
+
+
+def allows_commercial_use(name: str | None) -> bool:
+    """Know the open licences that UD's treebanks have. Any other counts as not allowing it."""
+    return bool(name and _COMMERCIAL.fullmatch(name))
+
+
+# One release of a treebank's repository, on a server that gives files but lists no folders.
+#
+# The names of the data files follow from UD's rules: CODE_TITLE-ud-SPLIT.conllu, where a training
+# file that is too large for Git is cut into parts.
+
+
+SPLITS = ("train", "dev", "test")
+LICENCE_FILE = "LICENSE.txt"
+README_FILES = ("README.md", "README.txt")
+
+# The Prague treebank names its parts for their sources, and has renamed them over the releases.
+_PRAGUE_PARTS = "c l m v ca ct ft la lt ma mt st va wt0 wt1 wt2"
+
+
+@dataclass(frozen=True)
+class Repository:
+    client: httpx.Client
+    name: TreebankName
+    release: str
+    staging: Path
+    """Where files wait until all have come."""
+    max_bytes: int
+
+    def download_all(self, code: str | None, progress: Progress) -> bool:
+        """Fetch the README, the licence and the data. Tell whether there was any data."""
+        described = [any(map(self._download, README_FILES)), self._download(LICENCE_FILE)]
+        code = code or self.name.code or (self._code_in_log() if any(described) else None)
+        if code is None:
+            return False
+        stem = f"{code}_{self.name.title}-ud-".lower()
+        found = [
+            self._download(f"{stem}test.conllu", portion(progress, 0, 0.1)),
+            self._download(f"{stem}dev.conllu", portion(progress, 0.1, 0.2)),
+            self._download_training(f"{stem}train", portion(progress, 0.2, 1)),
+        ]
+        return any(found)
+
+    def _download_training(self, stem: str, progress: Progress) -> bool:
+        def part(suffix: str) -> bool:
+            return self._download(f"{stem}{suffix}.conllu", progress)
+
+        def numbered(letter: str) -> bool:
+            number = 0
+            while number < 99 and part(f"-{letter}-{number + 1}"):
+                number += 1
+            return number > 0
+
+        if part(""):
+            return True
+        if self.name.language == "Czech":
+            return sum(part(f"-{name}") for name in _PRAGUE_PARTS.split()) > 0
+        for letter in ascii_lowercase:
+            if not (part(f"-{letter}") or numbered(letter)):
+                return letter != "a"
+        return True
+
+    def _code_in_log(self) -> str | None:
+        """Find a new language's code in the validation log, which only the main branch has."""
+        reply = self.client.get("master/eval.log")
+        found = re.search(rf"/([a-z]{{2,3}})_{self.name.title.lower()}-ud-", reply.text)
+        return found[1] if reply.is_success and found else None
+
+    def _download(self, file: str, progress: Progress = silent) -> bool:
+        with self.client.stream("GET", f"{self.release}/{file}") as reply:
+            if reply.status_code == httpx.codes.NOT_FOUND:
+                return False
+            if not reply.is_success:
+                raise httpx.HTTPError(f"the server answered {reply.status_code} for {file}")
+            expected = int(reply.headers.get("Content-Length", self.max_bytes))
+            with (self.staging / file).open("wb") as copy:
+                for chunk in reply.iter_bytes():
+                    copy.write(chunk)
+                    if copy.tell() > self.max_bytes:
+                        way_out = "Check the source address."
+                        raise LimitError(f"The size of {file}", None, self.max_bytes, way_out)
+                    progress(reply.num_bytes_downloaded / expected, f"Downloading {file}")
+        return True
+
 
 SOURCE = "https://raw.githubusercontent.com/UniversalDependencies"
 RELEASE = "r2.17"
@@ -116,9 +223,9 @@ def _described(folder: Path) -> Treebank:
         folder.name,
         next(chain(*files.values())).name.partition("_")[0],
         files,
-        licences.licence_name(readme, text(LICENCE_FILE)),
+        licence_name(readme, text(LICENCE_FILE)),
         licence_file if licence_file.is_file() else None,
-        licences.metadata(readme, "Contributors"),
+        metadata(readme, "Contributors"),
     )
 
 

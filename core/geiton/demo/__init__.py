@@ -7,7 +7,7 @@ Dependencies, with the conventions of the Greek Dependency Treebank. They are no
 from importlib.resources import files
 
 from geiton import formats
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.settings import Settings
 
 SAMPLE = "el_demo.conllu"

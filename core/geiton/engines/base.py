@@ -14,10 +14,10 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
+from geiton.modelfile import Contents, Parts
+from geiton.progress import Progress
 from geiton.results import Prediction
-from geiton.runtime.modelfile import Contents, Parts
-from geiton.runtime.progress import Progress
 from geiton.settings import EngineName, Settings
 from geiton.text.lexicon import Lexicon
 
@@ -29,9 +29,9 @@ WIDTH = 8
 BATCH_WORDS = 4_000
 
 ENGINES: dict[EngineName, str] = {
-    "learned": "geiton.engines.learned.engine:LearnedEngine",
-    "classic": "geiton.engines.classic.engine:ClassicEngine",
-    "pretrained": "geiton.engines.pretrained.engine:PretrainedEngine",
+    "learned": "geiton.engines.learned:LearnedEngine",
+    "classic": "geiton.engines.classic:ClassicEngine",
+    "pretrained": "geiton.engines.pretrained:PretrainedEngine",
 }
 
 

@@ -5,11 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Unpack
 
-from geiton.corpus import Document, Sentence
+from geiton.document import Document, Sentence
 from geiton.formats import columns, conllu, replies
-from geiton.formats.exporting import write_documents
-from geiton.formats.reading import Inspection, Reading, ReadOptions
-from geiton.formats.registry import EXPORT_FORMATS, FORMATS
+from geiton.formats.output import write_documents
+from geiton.formats.reading import EXPORT_FORMATS, FORMATS, Inspection, Reading, ReadOptions
 from geiton.formats.source import decode
 from geiton.settings import Settings
 

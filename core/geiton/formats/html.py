@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from geiton.errors import LimitError
-from geiton.formats import passages
-from geiton.formats.passages import Passage, ReadContext
+from geiton.formats import drafts
+from geiton.formats.drafts import Passage, ReadContext
 
 MAX_NESTING = 5_000
 
@@ -28,8 +28,8 @@ _SPACES = re.compile(r"[ \t\r\n\f]+")
 
 
 def read(context: ReadContext) -> Iterator[Passage]:
-    page = Passage(context.name, passages.default_id(context.name))
-    return passages.of_text(page, [text_of(context.source.whole())], context.tokenizer)
+    page = Passage(context.name, drafts.default_id(context.name))
+    return drafts.of_text(page, [text_of(context.source.whole())], context.tokenizer)
 
 
 def text_of(page: str) -> str:

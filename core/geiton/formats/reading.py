@@ -1,19 +1,107 @@
 """Reading one file, in any format, and saying how it was read."""
 
+import importlib
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import IO, TypedDict
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from msgspec import Struct, structs
 
-from geiton.corpus import Document, Sentence
-from geiton.errors import FormatError, LimitError
-from geiton.formats import detection, registry, schemes
-from geiton.formats.passages import Passage, ReadContext
-from geiton.formats.places import ENTITIES, XPOS
+from geiton.document import Document, Sentence
+from geiton.errors import FormatError, InvalidInputError, LimitError
+from geiton.formats import detection, drafts
+from geiton.formats.conllu import ENTITIES, XPOS
+from geiton.formats.drafts import Passage, ReadContext
 from geiton.formats.source import TextSource
 from geiton.settings import Settings, Task
 from geiton.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from geiton.formats.output import Export
+
+
+# Every format that Geiton reads or writes. The API, the commands and the page list these.
+
+
+class Format(NamedTuple):
+    """A format. Its functions are named as `module:function`, and imported when first used."""
+
+    name: str
+    title: str
+    endings: tuple[str, ...]
+    reader: str
+    writer: str | None = None
+    media_type: str = "text/plain"
+    has_records: bool = False
+    """Whether a file is a list of texts with ids, which tagging keeps apart."""
+
+    @property
+    def readable(self) -> bool:
+        return bool(self.reader)
+
+    @property
+    def writable(self) -> bool:
+        return self.writer is not None
+
+    def read(self, context: "ReadContext") -> Iterator["Passage"]:
+        read: Callable[[ReadContext], Iterator[Passage]] = _function(self.reader)
+        return read(context)
+
+    def write(self, export: "Export") -> Iterator[str]:
+        if self.writer is None:
+            choices = ", ".join(EXPORT_FORMATS)
+            raise InvalidInputError(f"Geiton does not write {self.name}. Choose from {choices}.")
+        write: Callable[[Export], Iterator[str]] = _function(self.writer)
+        return write(export)
+
+
+_ALL = (
+    Format(
+        "conllu",
+        "CoNLL-U",
+        (".conllu", ".conllup"),
+        "conllu:read_passages",
+        "output:as_conllu",
+        "text/x-conllu",
+    ),
+    Format(
+        "columns",
+        "Columns of words and tags",
+        (".tsv", ".tab", ".csv", ".iob", ".iob2", ".bio", ".bioes"),
+        "columns:read",
+        "output:as_columns",
+    ),
+    Format("text", "Plain text", (".txt",), "drafts:read_text"),
+    Format("html", "A web page", (".html", ".htm", ".xhtml"), "html:read"),
+    Format(
+        "jsonl",
+        "JSON Lines",
+        (".jsonl", ".ndjson", ".json"),
+        "records:read_json",
+        "output:as_json_lines",
+        "application/x-ndjson",
+        has_records=True,
+    ),
+    Format("csv", "A table of texts", (".csv", ".tsv"), "tables:read", has_records=True),
+    Format("vertical", "Vertical text", (".vrt", ".vert"), "columns:read_vertical"),
+    Format("slashed", "Text with word/TAG", (), "columns:read_slashed"),
+    Format("webanno", "WebAnno TSV 3", (), "webanno:read"),
+)
+REGISTRY = {format.name: format for format in _ALL}
+FORMATS = tuple(REGISTRY)
+EXPORT_FORMATS = tuple(format.name for format in _ALL if format.writable)
+
+
+def format_named(name: str) -> Format:
+    if name not in REGISTRY:
+        raise InvalidInputError(f"{name!r} is not a format. Choose from {', '.join(FORMATS)}.")
+    return REGISTRY[name]
+
+
+def _function(place: str) -> Any:
+    module, name = place.split(":")
+    return getattr(importlib.import_module(f"geiton.formats.{module}"), name)
+
 
 SAMPLE_SENTENCES = 5
 _LISTED_RECORDS = 100
@@ -98,7 +186,7 @@ class Reading:
     ) -> None:
         source = TextSource(data, name, encoding)
         try:
-            self.format = registry.format_named(format or detection.detect(source, text_field))
+            self.format = format_named(format or detection.detect(source, text_field))
         except LimitError as error:
             raise FormatError(name, None, str(error)) from error
         self._skip_bad, self._on_skip = skip_bad, on_skip
@@ -144,7 +232,7 @@ class Reading:
         tags, settings = set(filter(None, self._tags)), self._context.settings
         if self._rows and not tags and self._context.labels and self._is_read:
             self._point_to_labels()
-        task = schemes.task_of(settings, tags, from_conllu=self._from_conllu)
+        task = drafts.task_of(settings, tags, from_conllu=self._from_conllu)
         return structs.replace(self._found, task=task)
 
     def skim(self) -> Inspection:
@@ -171,7 +259,7 @@ class Reading:
         found.labelled += sentence.labelled
         found.lemmatised += len(sentence.lemmas) - sentence.lemmas.count(None)
         self._tags.update(sentence.tags)
-        self._from_conllu = self._from_conllu or schemes.stands_in_conllu(sentence)
+        self._from_conllu = self._from_conllu or drafts.stands_in_conllu(sentence)
         if len(self._rows) < 10_000:
             self._rows += sentence.rows
         if len(found.sample) < SAMPLE_SENTENCES:

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType, structs
 
-from geiton.corpus import Sentence
+from geiton import entities
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats.source import quoted
-from geiton.labels import entities
+from geiton.limits import check_sentence
 from geiton.results import Alternative, LemmaNeighbor, Neighbor, TaggedWord
-from geiton.runtime.limits import check_sentence
 
 
 class WordPart(Struct, frozen=True, omit_defaults=True, gc=False):

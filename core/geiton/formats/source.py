@@ -14,7 +14,7 @@ from pathlib import PurePath
 from typing import IO, Any
 
 from geiton.errors import FormatError, InvalidInputError, LimitError
-from geiton.runtime.limits import MAX_RECORD_CHARACTERS, MAX_UNPACKED_UPLOAD_BYTES
+from geiton.limits import MAX_RECORD_CHARACTERS, MAX_UNPACKED_UPLOAD_BYTES
 
 # Not str.splitlines, which also breaks at characters that a word or a comment may hold.
 LINE_BREAK = re.compile(r"\r{0,2}\n|\r")

@@ -1,166 +1,189 @@
-"""Tables as TiMBL reads them: one example a line, with its class last."""
+"""A table with a text in each row, as CSV or TSV. The other columns are its id and metadata."""
 
+import csv
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator
-from itertools import dropwhile, islice
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from geiton.errors import FormatError, InvalidInputError, LimitError
-from geiton.formats import decode
-from geiton.formats.source import numbered_lines, quoted
+from geiton.entities import is_iob
+from geiton.errors import FormatError
+from geiton.formats import drafts, headings, records
+from geiton.formats.drafts import Passage, ReadContext
+from geiton.formats.records import Numbered, is_prose
+from geiton.formats.source import SAMPLE_CHARACTERS, numbered_lines, quoted
+from geiton.limits import MAX_RECORD_CHARACTERS
 
-SEPARATORS = {"C4.5": ",", "Columns": " ", "Tabbed": "\t", "ARFF": ",", "Semicolons": ";"}
-"""The formats, and what each one writes between values."""
-MAX_FEATURES = 2_500
+_SEPARATORS = "\t,;|"
+_COMMENT = re.compile(r"^#[ \t].*", re.MULTILINE)
+_TITLE_ROWS = 10
+_SAMPLE_ROWS = 200
 
-_CLASS_HEADINGS = frozenset(["class", "label", "tag", "target", "category"])
-_GAP = re.compile("[ \t]+")
-_ARFF_CELL = re.compile(r"""[ \t]*+(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")[ \t]*+(?=,|$)|[^,]*""")
-_SAMPLE_LINES = 100
-_FEWEST_TO_DOUBT = 5
-
-_Line = tuple[int, str]
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
 
 
-class Table(NamedTuple):
-    """Examples. Their values are composed (NFC) and unquoted, so that equal text is equal."""
-
-    format: str
+class _Shape(NamedTuple):
+    separator: str
+    is_quoted: bool
     rows: list[list[str]]
-    classes: list[str]
-    lines: list[int]
-    """Where each example stands in its file."""
-    texts: list[str]
-    """Each example as it is written back: spelled as it came, with plain separators."""
+    """The first rows below the header."""
+    header: list[str] | None = None
+    skipped: int = 0
+    """The rows to pass over: the header, and any title above it."""
+    above: Sequence[list[str]] = ()
 
 
-def read_table(
-    data: bytes, name: str, *, format: str | None = None, encoding: str | None = None
-) -> Table:
-    """Read a file's bytes. Without a `format`, its first lines decide."""
-    text = decode(data, name, encoding)
-    lines = [(number, line) for number, line in numbered_lines(text) if line.strip(" \t,;")]
-    format = _named(format) if format else _guess([line for _, line in lines[:_SAMPLE_LINES]])
-    if format == "ARFF":
-        lines = list(_arff_data(lines, name))
-    examples = [(number, _cells(line, format)) for number, line in lines]
-    if all(len(cells) > 1 and not cells[-1] for _, cells in examples):  # Each ends in a separator.
-        examples = [(number, cells[:-1]) for number, cells in examples]
-    _check(examples, name, format)
-    if _has_header(examples, name):
-        del examples[0]
-    values = [[_value(cell) for cell in cells] for _, cells in examples]
-    return Table(
-        format,
-        [cells[:-1] for cells in values],
-        [cells[-1] for cells in values],
-        [number for number, _ in examples],
-        [SEPARATORS[format].join(cells) for _, cells in examples],
-    )
+def looks_like_texts(text: str, text_field: str | None, *, is_table: bool) -> bool:
+    """Tell a table of texts from one of words and from prose. `is_table` rules out prose."""
+    shape = _shape(_COMMENT.sub("", text), text_field)
+    width = _usual_width(shape.rows)
+    columns = [[row[n] for row in shape.rows if len(row) == width] for n in range(min(width, 500))]
+    if shape.header is None:
+        return is_table and any(map(is_prose, columns))
+    if text_field is not None:
+        return True
+    words = headings.find(shape.header, headings.WORD)
+    if words is not None and words < len(columns):
+        return 2 * sum(cell[:1] == "[" or " " in cell for cell in columns[words]) > len(shape.rows)
+    named = headings.find(shape.header, headings.TEXT)
+    if named is None or named >= len(columns) or _is_a_word(shape, columns, named):
+        return any(map(is_prose, columns)) if is_table else named is not None and not shape.rows
+    tags = headings.find(shape.header, headings.LABELS)
+    if tags is not None and tags < len(columns) and not any(" " in c for c in columns[named]):
+        values = set(columns[tags]) - {""}
+        return not (drafts.are_entities(values) or all(map(str.isupper, values)))
+    return is_table or width == len(shape.header) > 1
 
 
-def _named(format: str) -> str:
-    for known in SEPARATORS:
-        if known.lower() == format.lower():
-            return known
-    raise InvalidInputError(
-        f"{quoted(format)} is not a table format that Geiton reads. "
-        f"Choose from {', '.join(SEPARATORS)}."
-    )
-
-
-def _guess(sample: list[str]) -> str:
-    """Take the format that gives most lines one width, and then most values. Commas win a draw."""
-    if any(line.strip().lower().startswith(("@relation ", "@attribute ")) for line in sample):
-        return "ARFF"
-
-    def fit(format: str) -> tuple[int, int]:
-        rows = [cells for line in sample if len(cells := _cells(line, format)) > 1]
-        even = max(Counter(map(len, rows)).values(), default=0)
-        return even, sum(cell not in ("", ",", ";") for cells in rows for cell in cells)
-
-    return max(("C4.5", "Columns", "Tabbed", "Semicolons"), key=fit)
-
-
-def _cells(line: str, format: str) -> list[str]:
-    if format == "Columns":
-        return _GAP.split(line.strip(" \t"))
-    if format == "Tabbed":
-        return [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")]
-    cells = list(_arff_cells(line)) if format == "ARFF" else line.split(SEPARATORS[format])
-    cells = [cell.strip(" \t") for cell in cells]
-    # The line may end with a dot. A dot that stands alone is the class of a full stop.
-    cells[-1] = cells[-1].removesuffix(".").rstrip(" \t") or cells[-1]
-    return cells
-
-
-def _arff_cells(line: str) -> Iterator[str]:
-    start = 0
-    while start <= len(line) and (cell := _ARFF_CELL.match(line, start)):
-        yield cell[0]
-        start = cell.end() + 1
-
-
-def _arff_data(lines: list[_Line], name: str) -> Iterator[_Line]:
-    rest = list(dropwhile(lambda line: line[1].strip(" \t,;").lower() != "@data", lines))
-    if not rest:
-        raise FormatError(name, None, "An ARFF file needs a line @data before its examples.")
-    for number, line in islice(rest, 1, None):
-        if line.strip().startswith("{") and line.strip().endswith("}") and " " in line.strip():
-            raise FormatError(name, number, "This is sparse ARFF. Save it with every value given.")
-        if not line.lstrip().startswith("%"):
-            yield number, line
-
-
-def _check(examples: list[tuple[int, list[str]]], name: str, format: str) -> None:
-    if not examples:
-        raise FormatError(name, None, "There are no examples in it.")
-    widths = Counter(len(cells) for _, cells in examples)
-    width = max(widths, key=lambda width: (widths[width], width))
-    if width - 1 > MAX_FEATURES:
-        way_out = "Check that each example has a line of its own."
-        raise LimitError(f"The number of features in {name}", width - 1, MAX_FEATURES, way_out)
-    for number, cells in examples:
-        if width == 1:
-            cause = "An example needs features and then a class, parted by commas or spaces."
-        elif len(cells) != width:
-            cause = (
-                f"Read as {format}, the line that starts with {quoted(cells[0])} has {len(cells)} "
-                f"value{'s' * (len(cells) > 1)}, and most lines have {width}. Correct or remove "
-                "it, or name another format."
-            )
-        elif not cells[-1]:
-            cause = (
-                "The class, which comes last, is empty. Write ? for one that is not known, or "
-                "remove the line if it is a title or a total."
-            )
-        else:
-            continue
-        raise FormatError(name, number, cause)
-
-
-def _has_header(examples: list[tuple[int, list[str]]], name: str) -> bool:
-    """Tell a header by a heading such as `class` above a last column that never repeats it."""
-    (number, first), *rest = examples
-    named = [cell for cell in first if _value(cell).lower() in _CLASS_HEADINGS]
-    if not named or any(cells[-1] == first[-1] for _, cells in rest):
+def _is_a_word(shape: _Shape, columns: list[list[str]], named: int) -> bool:
+    """Tell whether a supposed header is a tagged word, such as `review NOUN`, among others."""
+    if any(" " in cell.strip() for cell in columns[named]):
         return False
-    if first[-1] != named[-1]:
-        if len(rest) < _FEWEST_TO_DOUBT or any(_share_a_value(first, cells) for _, cells in rest):
-            return False  # It may be an example about the word "class".
-        cause = f"This seems a header, but {quoted(named[-1])} is not last. Move the class there."
-        raise FormatError(name, number, cause)
-    if not rest:
-        raise FormatError(name, number, "There are no examples below this header.")
-    return True
+    header = shape.header or []
+    others = [(cell, column) for cell, column in zip(header, columns, strict=False) if cell]
+    return any(sum(map(bool, row)) >= len(others) for row in shape.above) or any(
+        cell in column or drafts.are_upos({cell}) or is_iob([cell])
+        for cell, column in others
+        if cell != header[named]
+    )
 
 
-def _share_a_value(one: list[str], other: list[str]) -> bool:
-    return any(map(str.__eq__, one, other))
+def read(context: ReadContext) -> Iterator[Passage]:
+    return records.read(_records(context), context)
 
 
-def _value(cell: str) -> str:
-    is_quoted = len(cell) > 2 and cell[0] == cell[-1] == '"'
-    return unicodedata.normalize("NFC", cell[1:-1] if is_quoted else cell)
+def _rows(lines: Iterable[str], separator: str, is_quoted: bool) -> Iterator[list[str]]:
+    return csv.reader(
+        (line + "\n" for line in lines),
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE,
+        skipinitialspace=separator != "\t",
+        strict=True,
+    )
+
+
+def _sample(text: str, separator: str) -> _Shape:
+    lines = [line for _, line in numbered_lines(text[:SAMPLE_CHARACTERS])]
+    is_cut = len(text) >= SAMPLE_CHARACTERS and len(lines) > 2
+    rows: list[list[str]] = []
+    try:
+        for row in _rows(lines[:-1] if is_cut else lines, separator, True):
+            rows += [row] * any(map(str.strip, row))
+            if len(rows) == _SAMPLE_ROWS:
+                break
+    except csv.Error as error:
+        # Many programs write TSV without quoting, so a text may begin with a quotation mark.
+        if separator == "\t" and not (is_cut and "end of data" in str(error)):
+            plain = [row for row in _rows(lines, separator, False) if any(map(str.strip, row))]
+            return _Shape(separator, False, plain[:_SAMPLE_ROWS])
+    return _Shape(separator, True, rows)
+
+
+def _shape(text: str, text_field: str | None) -> _Shape:
+    shapes = [_sample(text, separator) for separator in _SEPARATORS]
+    wanted = [headings.heading(text_field)] if text_field else headings.TEXT + headings.WORD
+    headed = [
+        shape._replace(
+            rows=shape.rows[index + 1 :], header=row, skipped=index + 1, above=shape.rows[:index]
+        )
+        for shape in shapes
+        for index, row in enumerate(shape.rows[:_TITLE_ROWS])
+        if headings.find(row, wanted) is not None
+        and row[0][:1] != "<"
+        and not is_prose([max(row, key=len)])
+    ]
+    if headed:
+        # Tabs win a draw: in a lone column of texts, commas are more likely a part of them.
+        return max(headed, key=lambda s: (sum(map(bool, s.header or ())), -s.skipped))
+    shape = max(shapes, key=_evenness)
+    if not _evenness(shape):
+        shape = shapes[0]
+    first, *others = shape.rows or [[]]
+    is_heading = all(len(cell.split()) < 3 and not cell.strip().isdecimal() for cell in first)
+    if others and is_heading and not any(is_prose([cell]) or cell.endswith(".") for cell in first):
+        return shape._replace(rows=others, header=first, skipped=1)
+    return shape
+
+
+def _evenness(shape: _Shape) -> int:
+    """Count the rows that have the usual number of cells, if most have and it is not one."""
+    widths = Counter(len(row) for row in shape.rows if len(row) > 1)
+    even = max(widths.values(), default=0)
+    return even if even > 0.8 * len(shape.rows) else 0
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+
+
+def _records(context: ReadContext) -> Iterator[Numbered]:
+    shape = _shape(context.source.sample, context.text_field)
+    width = _usual_width(shape.rows)
+    names = _names(shape, width)
+    # A column with no name and no value is a spreadsheet's padding.
+    padding = {str(n) for n, cell in enumerate(shape.header or (), start=1) if not cell.strip()}
+    rows = _rows((line for _, line in context.source.lines()), shape.separator, shape.is_quoted)
+    line, to_skip = 1, shape.skipped
+    while True:
+        try:
+            row = next(rows, None)
+        except csv.Error as error:
+            cause = f'The row is not valid CSV ({error}). A " in a quoted cell is written "".'
+            yield line, FormatError(context.name, line, cause)
+            row = []
+        if row is None:
+            return
+        is_filled = any(map(str.strip, row))
+        if to_skip:
+            to_skip -= is_filled
+        elif (is_filled or len(row) == len(names) == 1) and row != shape.header:
+            fits = len(row) in (len(names), max(width, len(names)))
+            if fits and not any(map(str.strip, row[len(names) :])):
+                pairs = zip(names, row, strict=False)
+                yield line, {name: cell for name, cell in pairs if cell or name not in padding}
+            else:
+                yield line, FormatError(context.name, line, _misfit(row, len(names)))
+        line = rows.line_num + 1  # type: ignore[attr-defined]
+
+
+def _names(shape: _Shape, width: int) -> list[str]:
+    """Name every column. Those without a name go by their number, from 1."""
+    if shape.header is None:
+        firsts = [row[0] for row in shape.rows]
+        has_ids = width > 1 and len(set(firsts)) == len(firsts) and not is_prose(firsts)
+        return (
+            ["text"] if width == 1 else ["id" if has_ids else "1", *map(str, range(2, width + 1))]
+        )
+    names: dict[str, None] = {}
+    for number, cell in enumerate(shape.header, start=1):
+        name = cell.strip()
+        names[name if name and name not in names else f"{name} {number}".strip()] = None
+    return list(names)
+
+
+def _misfit(row: list[str], width: int) -> str:
+    return (
+        f"The row that starts with {quoted(row[0])} has {len(row)} cell{'s' * (len(row) > 1)}, and "
+        f"the table has {width}. Put quotation marks around a text that holds a separator or a "
+        "line break."
+    )

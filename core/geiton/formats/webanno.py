@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from geiton import entities
 from geiton.errors import FormatError
-from geiton.formats import drafts, headings, schemes
-from geiton.formats.drafts import Draft
-from geiton.formats.passages import Passage, ReadContext
+from geiton.formats import drafts, headings
+from geiton.formats.drafts import Draft, Passage, ReadContext
 from geiton.formats.source import quoted
-from geiton.labels import NOTHING, entities
+from geiton.labels import NOTHING
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=(.*)")
 _ROW = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})\t")
@@ -66,7 +66,7 @@ def read(context: ReadContext) -> Iterator[Passage]:
             draft.tokens[-1] = (row.form, 1, after is None or after.start > row.end)
             surplus += sum(character > "\uffff" for character in row.form)
         found.append(draft)
-    schemes.settle(found, context.settings, context.name)
+    drafts.settle_tags(found, context.settings, context.name)
     return drafts.finish(found, context.name)
 
 
@@ -128,7 +128,7 @@ def _holds_spans(name: str, column: int, rows: Sequence[_Row], context: ReadCont
     if context.settings.task == "entities" or name.startswith("namedentity."):
         return True
     values = [value for row in rows for value in _values(row, column)]
-    if name.startswith("pos.") or schemes.are_upos({label for label, _ in values}):
+    if name.startswith("pos.") or drafts.are_upos({label for label, _ in values}):
         return False
     return len(values) < len(rows) or any(number for _, number in values)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from geiton.errors import InvalidInputError, NotFoundError
-from geiton.formats import decode
+from geiton.formats.source import decode
 from geiton.text.lexicon import MAX_FORMS, Lexicon
 
 _SET = re.compile(rb"^(?:\xef\xbb\xbf)?SET[ \t]+(?:microsoft-)?(\S+)", re.MULTILINE)

@@ -3,26 +3,111 @@
 import os
 import random
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, chain, islice
 from typing import Literal, NamedTuple
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
-from geiton.corpus import Sentence
+from geiton import entities
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError, LimitError
 from geiton.evaluation import Evaluation, score
-from geiton.lab import scores
-from geiton.lab.methods import FOR_GENERATED, FOR_TEXT, METHODS, check_methods
-from geiton.lab.scores import ConfusionMatrix, Estimate, Tags
+from geiton.lab.methods import FOR_GENERATED, FOR_TEXT, METHODS, Trial, check_methods
 from geiton.lab.synthetic import Window
-from geiton.lab.trial import Trial
-from geiton.labels import entities, is_whole
-from geiton.runtime.progress import Progress, portion, silent
+from geiton.labels import is_whole, parse
+from geiton.lemmas import Lemmatizer
+from geiton.progress import Progress, portion, silent
 from geiton.settings import Settings
-from geiton.tagging.lemmas import Lemmatizer
 
-__all__ = ["METHODS", "Comparison", "Point", "Result", "compare"]
+# Scores with bootstrap intervals, and confusion matrices.
+
+
+RESAMPLES = 1_000
+MAX_LABELS = 40
+OTHERS = "(others)"
+
+Tags = Sequence[Sequence[str]]
+Counts = NDArray[np.float64]
+"""(sentences, 2): each sentence's share of a score's numerator and of its denominator."""
+
+
+class Estimate(Struct, frozen=True):
+    """A score from 0 to 1, or a difference of two, and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class ConfusionMatrix(Struct, frozen=True):
+    """`counts[i][j]` words that are `labels[i]` were tagged `labels[j]`."""
+
+    labels: list[str]
+    counts: list[list[int]]
+
+
+def word_counts(gold: Tags, predicted: Tags) -> Counts:
+    """Count for accuracy."""
+    rows = zip(gold, predicted, strict=True)
+    return np.array([(sum(map(str.__eq__, *pair)), len(pair[0])) for pair in rows], dtype=float)
+
+
+def span_counts(gold: Tags, predicted: Tags) -> Counts:
+    """Count for F1, which is twice the shared spans over the spans of both sides."""
+    rows = []
+    for right, given in zip(gold, predicted, strict=True):
+        true, found = set(entities.spans(right)), set(entities.spans(given))
+        rows.append((2 * len(true & found), len(true) + len(found)))
+    return np.array(rows, dtype=float)
+
+
+def estimate(counts: Counts, seed: int, *, minus: Counts | None = None) -> Estimate:
+    """Find a score, or its lead over another, and resample the sentences for its interval.
+
+    Sentences are drawn and not words, because the errors in a sentence go together. Two scores
+    are taken on the same draws, which tells them apart far better than their own intervals do.
+    """
+
+    def score(weights: NDArray[np.int64]) -> float:
+        return _ratio(counts, weights) - (0 if minus is None else _ratio(minus, weights))
+
+    random, size = np.random.default_rng(seed), len(counts)
+    draws = (
+        np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES)
+    )
+    low, high = np.quantile([score(draw) for draw in draws], [0.025, 0.975])
+    return Estimate(score(np.ones(size, dtype=np.int64)), float(low), float(high))
+
+
+def heads(tags: Tags) -> list[list[str]]:
+    """Drop the features, which leaves a treebank's parts of speech."""
+    return [[parse(tag).head or tag for tag in sentence] for sentence in tags]
+
+
+def confusion(gold: Tags, predicted: Tags) -> ConfusionMatrix:
+    """Cross the commonest labels; the rest share a row and a column."""
+    pairs = Counter(
+        pair for both in zip(gold, predicted, strict=True) for pair in zip(*both, strict=True)
+    )
+    frequency = Counter(tag for sentence in gold for tag in sentence)
+    ranked = sorted({tag for pair in pairs for tag in pair}, key=lambda tag: (-frequency[tag], tag))
+    labels = sorted(ranked[:MAX_LABELS])
+    places = {label: place for place, label in enumerate(labels)}
+    labels += [OTHERS] * (len(ranked) > MAX_LABELS)
+    counts = [[0] * len(labels) for _ in labels]
+    for (right, given), count in pairs.items():
+        counts[places.get(right, -1)][places.get(given, -1)] += count
+    return ConfusionMatrix(labels, counts)
+
+
+def _ratio(counts: Counts, weights: NDArray[np.int64]) -> float:
+    numerator, denominator = weights @ counts
+    return float(numerator / denominator) if denominator else 0.0
+
 
 MAX_SIZES = 20
 TEST_SHARE = 0.2
@@ -136,7 +221,7 @@ class _Judge:
         tags = {tag for sentence in self._gold for tag in sentence}
         has_spans = entities.is_iob(tags) and any(map(entities.spans, self._gold))
         self.measure: Measure = "span_f1" if has_spans else "accuracy"
-        self._count = scores.span_counts if has_spans else scores.word_counts
+        self._count = span_counts if has_spans else word_counts
         self._lemmatizer = Lemmatizer.fit(train, (), lambda _: (), settings.language, None)
 
     def _lemmas(self, tags: Tags) -> list[str] | None:
@@ -147,7 +232,7 @@ class _Judge:
         return [answer[0] for answer in self._lemmatizer.lemmatize(words, chain(*tags))]
 
     def score(self, tags: Tags) -> Estimate:
-        return scores.estimate(self._count(self._gold, tags), self._seed)
+        return estimate(self._count(self._gold, tags), self._seed)
 
     def result(self, name: str, runs: Sequence[_Run], sizes: Sequence[int], best: Tags) -> Result:
         (tags, seconds), gold = runs[-1], self._gold
@@ -156,10 +241,10 @@ class _Judge:
             method=name,
             title=METHODS[name].title,
             score=curve[-1].score,
-            gap=scores.estimate(self._count(gold, best), self._seed, minus=self._count(gold, tags)),
+            gap=estimate(self._count(gold, best), self._seed, minus=self._count(gold, tags)),
             evaluation=score(self._test, tags, known=self._known, lemmas=self._lemmas(tags)),
             cpu_seconds=seconds,
-            confusion=scores.confusion(scores.heads(gold), scores.heads(tags)),
+            confusion=confusion(heads(gold), heads(tags)),
             curve=curve,
         )
 

@@ -1,18 +1,328 @@
 """The methods that can be compared."""
 
 import importlib
+import warnings
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from importlib.util import find_spec
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
+from scipy import sparse
 
+from geiton.document import Sentence
+from geiton.engines.classic.table import TableClassifier
 from geiton.errors import InvalidInputError, MissingExtraError
-from geiton.lab import classifiers
-from geiton.lab.trial import Trial
-from geiton.runtime.progress import Progress, portion
-from geiton.settings import EngineName
+from geiton.features import EncodedWords, Extractor, encode, spelled_features
+from geiton.lab.synthetic import Window
+from geiton.labels import parse
+from geiton.progress import Progress, portion
+from geiton.settings import EngineName, Method, Settings
+from geiton.settings.features import Feature
+
+# One training set and one test set, in the shapes that the methods need.
+
+
+Codes = NDArray[np.int32]
+
+FOLDS = 10
+FORM, SHAPE = Feature("form"), Feature("shape")
+ENDINGS = tuple(Feature("ending", size=size) for size in (5, 4, 3, 2, 1))
+SPELLING = (
+    FORM,
+    SHAPE,
+    *ENDINGS,
+    *(Feature("beginning", size=size) for size in (1, 2, 3)),
+    *(FORM.at(offset) for offset in (-2, -1, 1, 2)),
+    *(Feature("ending", offset, size) for offset in (-1, 1) for size in (2, 3)),
+    *(SHAPE.at(offset) for offset in (-1, 1)),
+)
+PAIRED = (
+    *((FORM, FORM.at(offset)) for offset in (-1, 1)),
+    *((ENDINGS[3], other) for other in (FORM.at(-1), ENDINGS[3].at(-1), ENDINGS[3].at(1))),
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Arrays hold the training words first, then the test words. No test label is in reach."""
+
+    train: Sequence[Sentence]
+    """Every word has a whole label."""
+    test: Sequence[Sequence[str]]
+    settings: Settings
+    window: Window | None = None
+    """For generated sentences: the features, in place of those of real words."""
+
+    @cached_property
+    def tags(self) -> list[str]:
+        """In alphabetical order, which keeps the tags of one part of speech together."""
+        return sorted({tag for sentence in self.train for tag in sentence.tags if tag})
+
+    @cached_property
+    def labels(self) -> Codes:
+        """(training words,): indices into `tags`."""
+        numbers = {tag: number for number, tag in enumerate(self.tags)}
+        return np.array([numbers[t] for s in self.train for t in s.tags if t], dtype=np.int32)
+
+    @cached_property
+    def heads(self) -> Codes:
+        """(tags,): the number of each tag's part of speech."""
+        return encode(parse(tag).head or "" for tag in self.tags).codes
+
+    @cached_property
+    def words(self) -> EncodedWords:
+        return Extractor(self.settings).words(self._forms)
+
+    @property
+    def spans(self) -> tuple[list[slice], list[slice]]:
+        """Where each training sentence, and each test sentence, lies in the arrays."""
+        spans = [slice(*ends) for ends in pairwise(self.words.offsets.tolist())]
+        return spans[: len(self.train)], spans[len(self.train) :]
+
+    @cached_property
+    def features(self) -> Codes:
+        """(words, features): what follows from spelling, or the window's inputs."""
+        if self.window:
+            columns = self.window.columns(self._forms)
+        else:
+            chosen = dict.fromkeys([*SPELLING, *spelled_features(self.settings)])
+            columns = [self.words.column(feature) for feature in chosen]
+        return np.column_stack([column.codes for column in columns])
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The columns of `features` that are worth reading together."""
+        if self.window:
+            return self.window.pairs
+        return [(SPELLING.index(one), SPELLING.index(other)) for one, other in PAIRED]
+
+    @cached_property
+    def first_guess(self) -> Codes:
+        """(words,): the commonest tag of the form, else of the longest known ending or the shape.
+
+        Endings stand in for unknown words, so they count each form once, and capitals apart.
+        """
+        capital = self.words.column(Feature("capital")).codes
+        cased = encode(self.words.spellings.normal).codes[self.words.forms]
+        guess = np.full(len(self.words), np.bincount(self.labels).argmax(), dtype=np.int32)
+        endings = [2 * self.words.column(ending).codes + capital for ending in reversed(ENDINGS)]
+        for codes in (self.words.column(SHAPE).codes, *endings):
+            guess = _over(guess, self.usual_tag(codes, self._once_per_form))
+        for codes in (self.words.column(FORM).codes, cased):
+            guess = _over(guess, self.usual_tag(codes))
+        return guess
+
+    @cached_property
+    def guesses(self) -> Codes:
+        """(words, 3): the first guesses for the word and the next two, or -1 past the end."""
+        return np.column_stack([self.words.shift(self.first_guess, step, -1) for step in range(3)])
+
+    def with_heads(self, tags: Codes) -> Codes:
+        """Make features of columns of tags: their parts of speech, then the tags. 0 is no word."""
+        return np.hstack([np.where(tags < 0, -1, self.heads[tags]), tags], dtype=np.int32) + 1
+
+    def named(self, labels: Codes) -> list[str]:
+        return [self.tags[label] for label in labels]
+
+    def usual_tag(self, codes: Codes, weights: NDArray[np.float64] | None = None) -> Codes:
+        """Give each word the commonest tag of its code in training, or -1 for a new code.
+
+        A training word is judged by the other folds, or its own label would give it away.
+        """
+        known = len(self.labels)
+        weights = np.ones(known) if weights is None else weights
+        folds = self.words.sentence % FOLDS
+        folds[known:] = FOLDS
+        usual = np.empty_like(codes)
+        for fold in range(FOLDS + 1):
+            others = np.flatnonzero(folds[:known] != fold)
+            # Column 0 stays empty, so it wins only for a code that the others lack.
+            cells = (weights[others], (codes[others], self.labels[others] + 1))
+            counts = sparse.csr_array(cells, shape=(codes.max() + 1, len(self.tags) + 1))
+            usual[folds == fold] = _largest_in_rows(counts)[codes[folds == fold]] - 1
+        return usual
+
+    @property
+    def _forms(self) -> list[Sequence[str]]:
+        return [*(sentence.forms for sentence in self.train), *self.test]
+
+    @cached_property
+    def _once_per_form(self) -> NDArray[np.float64]:
+        forms = self.words.forms[: len(self.labels)]
+        return 1 / np.bincount(forms)[forms]
+
+
+def _over(earlier: Codes, later: Codes) -> Codes:
+    return np.where(later < 0, earlier, later)
+
+
+def _largest_in_rows(counts: sparse.csr_array) -> Codes:
+    # scipy's own argmax loops over the rows in Python.
+    cells = counts.tocoo()
+    order = np.argsort(cells.data, kind="stable")
+    rows, last = np.unique(cells.row[order][::-1], return_index=True)
+    largest = np.zeros(counts.shape[0], dtype=np.int32)
+    largest[rows] = cells.col[order][::-1][last]
+    return largest
+
+
+# Taggers made of a classifier that sees one word at a time, through a row of features.
+#
+# On real words, the row also holds the tags given on the left and the first guesses on the right,
+# so that these methods know as much of the context as the sequence models do.
+
+
+TREES = 10
+MAX_WEIGHTS = 12_000_000
+"""A linear model keeps a weight per value and tag. Past this, the rarest values are dropped."""
+FEW_VALUES = 40
+BATCH_WORDS = 10_000
+
+Predict = Callable[[Codes], Codes]
+Learn = Callable[[Trial, Codes, Progress], Predict]
+
+
+def tag_with(learn: Learn, trial: Trial, progress: Progress) -> list[str]:
+    """Fit a classifier, then tag the first word of every test sentence, the second, and so on."""
+    known, words = len(trial.labels), trial.words
+    tags = np.concatenate([trial.labels, np.zeros(len(words) - known, dtype=np.int32)])
+    predict = learn(trial, _rows(trial, tags, np.arange(known)), portion(progress, 0, 0.9))
+    rounds = words.position[known:] * (trial.window is None)
+    for number in range(last := rounds.max() + 1):
+        progress(0.9 + 0.1 * number / last, "")
+        waiting = known + np.flatnonzero(rounds == number)
+        for batch in np.split(waiting, range(BATCH_WORDS, len(waiting), BATCH_WORDS)):
+            tags[batch] = predict(_rows(trial, tags, batch))
+    return trial.named(tags[known:])
+
+
+def nearest_neighbor(trial: Trial, rows: Codes, progress: Progress) -> Predict:
+    """IBk with Weka's defaults: overlap, no weights, and a vote of all the nearest examples."""
+    columns = list(range(rows.shape[1])) if trial.window else _strong_columns(trial)
+
+    def as_text(table: Codes) -> list[list[str]]:
+        return [list(map(str, row)) for row in table[:, columns].tolist()]
+
+    method = Method(metric="overlap", weights="none", k=1)
+    model = TableClassifier(as_text(rows), list(map(str, trial.labels)), method)
+    return lambda new: np.array(model.predict(as_text(new))).astype(np.int32)
+
+
+def naive_bayes(trial: Trial, rows: Codes, progress: Progress) -> Predict:
+    from sklearn.naive_bayes import MultinomialNB
+
+    spread = _one_hot(rows, MAX_WEIGHTS // len(trial.tags))
+    model = MultinomialNB(alpha=0.01)
+    for start in range(0, len(rows), BATCH_WORDS):
+        batch = slice(start, start + BATCH_WORDS)
+        model.partial_fit(spread(rows[batch]), trial.labels[batch], np.arange(len(trial.tags)))
+    # Laid out so, the weights are not copied for each of the many rounds of tagging.
+    model.feature_log_prob_ = np.asfortranarray(model.feature_log_prob_)
+    return _predictor(model, spread)
+
+
+def maximum_entropy(trial: Trial, rows: Codes, progress: Progress) -> Predict:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    spread = _one_hot(rows, MAX_WEIGHTS // len(trial.tags))
+    # L-BFGS would keep twenty copies of the weights. Accuracy settles long before the loss does.
+    model = LogisticRegression(solver="saga", max_iter=10, random_state=trial.settings.seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(spread(rows), trial.labels)
+    model.coef_ = np.asfortranarray(model.coef_)  # As for Naive Bayes.
+    return _predictor(model, spread)
+
+
+def decision_tree(trial: Trial, rows: Codes, progress: Progress) -> Predict:
+    prepare, table = _for_trees(trial, rows)
+    return _predictor(_tree(trial).fit(table, trial.labels), prepare)
+
+
+def bagging(trial: Trial, rows: Codes, progress: Progress) -> Predict:
+    from sklearn.ensemble import BaggingClassifier
+
+    prepare, table = _for_trees(trial, rows)
+    model = BaggingClassifier(_tree(trial), TREES, random_state=trial.settings.seed)
+    return _predictor(model.fit(table, trial.labels), prepare)
+
+
+def _rows(trial: Trial, tags: Codes, chosen: NDArray[np.int64]) -> Codes:
+    if trial.window:
+        return trial.features[chosen]
+    position = trial.words.position[chosen]
+    left = [
+        np.where(position >= back, tags.take(chosen - back, mode="clip"), -1) for back in (1, 2)
+    ]
+    around = np.column_stack([*left, trial.guesses[chosen]])
+    return np.hstack([trial.features[chosen], trial.with_heads(around)])
+
+
+def _strong_columns(trial: Trial) -> list[int]:
+    """Where all features count alike, weak ones drown the rest. Keep those of the nearest words."""
+    spelled = [SPELLING.index(feature) for feature in (FORM, FORM.at(-1), SHAPE, *ENDINGS[1:])]
+    width, places = trial.features.shape[1], (-1, -2, 0, 1, 2)  # As `_rows` orders them.
+    around = [width + at for at, place in enumerate(places * 2) if abs(place) < 2]
+    return [*spelled, *range(len(SPELLING), width), *around]
+
+
+def _predictor(model: Any, prepare: Callable[[Codes], Any]) -> Predict:
+    return lambda rows: np.asarray(model.predict(prepare(rows)), dtype=np.int32)
+
+
+def _one_hot(rows: Codes, most: int) -> Callable[[Codes], sparse.csr_array]:
+    """Give each of the `most` commonest values a column. A row's other values are left out."""
+
+    def keys(table: Codes) -> NDArray[np.int64]:
+        return np.asarray(table.astype(np.int64) * table.shape[1] + np.arange(table.shape[1]))
+
+    values, counts = np.unique(keys(rows), return_counts=True)
+    kept = np.sort(values[np.argsort(-counts, kind="stable")[:most]])
+
+    def spread(table: Codes) -> sparse.csr_array:
+        wanted = keys(table)
+        columns = np.searchsorted(kept, wanted).astype(np.int32)
+        found = kept.take(columns, mode="clip") == wanted
+        starts = np.concatenate([[0], found.sum(axis=1).cumsum()], dtype=np.int32)
+        cells = np.ones(starts[-1], dtype=np.float32), columns[found], starts
+        return sparse.csr_array(cells, shape=(len(table), len(kept)))
+
+    return spread
+
+
+def _tree(trial: Trial) -> Any:
+    from sklearn.tree import DecisionTreeClassifier
+
+    return DecisionTreeClassifier(min_samples_leaf=2, random_state=trial.settings.seed)
+
+
+def _for_trees(trial: Trial, rows: Codes) -> tuple[Callable[[Codes], Codes], Codes]:
+    """CART asks only whether a number is below another, so give the values an order that tells.
+
+    A feature of many values is replaced by the tag that its value usually has.
+    """
+    features = trial.features
+    many = [c for c in range(features.shape[1]) if features[:, c].max() >= FEW_VALUES]
+    table, usual_of = rows.copy(), {}
+    for column in many:
+        usual = trial.usual_tag(features[:, column])
+        table[:, column] = usual[: len(rows)]
+        usual_of[column] = np.full(features[:, column].max() + 1, -1, dtype=np.int32)
+        usual_of[column][features[len(rows) :, column]] = usual[len(rows) :]
+
+    def prepare(new: Codes) -> Codes:
+        new = new.copy()
+        for column, usual in usual_of.items():
+            new[:, column] = usual[new[:, column]]
+        return new
+
+    return prepare, table
+
 
 Run = Callable[[Trial, Progress], list[str]]
 """Learns from a trial's training set, and returns the tags of its test words, end to end."""
@@ -47,8 +357,8 @@ def _imported(module: str, function: str, **options: bool) -> Run:
     return run
 
 
-def _classifier(learn: classifiers.Learn) -> Run:
-    return partial(classifiers.tag_with, learn)
+def _classifier(learn: Learn) -> Run:
+    return partial(tag_with, learn)
 
 
 METHODS = {
@@ -62,21 +372,17 @@ METHODS = {
     "hmm": ComparedMethod(
         "Second-order HMM", _imported("baselines", "hidden_markov_model"), "nltk"
     ),
-    "maxent": ComparedMethod(
-        "Maximum entropy", _classifier(classifiers.maximum_entropy), "sklearn"
-    ),
-    "crf": ComparedMethod("CRF", _imported("crf", "conditional_random_field"), "pycrfsuite"),
+    "maxent": ComparedMethod("Maximum entropy", _classifier(maximum_entropy), "sklearn"),
+    "crf": ComparedMethod("CRF", _imported("baselines", "conditional_random_field"), "pycrfsuite"),
     "crf-pairs": ComparedMethod(
         "CRF, paired features",
-        _imported("crf", "conditional_random_field", paired=True),
+        _imported("baselines", "conditional_random_field", paired=True),
         "pycrfsuite",
     ),
-    "naive-bayes": ComparedMethod("Naive Bayes", _classifier(classifiers.naive_bayes), "sklearn"),
-    "ibk": ComparedMethod("IBk", _classifier(classifiers.nearest_neighbor)),
-    "tree": ComparedMethod(
-        "Decision tree (CART)", _classifier(classifiers.decision_tree), "sklearn"
-    ),
-    "bagging": ComparedMethod("Bagged trees", _classifier(classifiers.bagging), "sklearn"),
+    "naive-bayes": ComparedMethod("Naive Bayes", _classifier(naive_bayes), "sklearn"),
+    "ibk": ComparedMethod("IBk", _classifier(nearest_neighbor)),
+    "tree": ComparedMethod("Decision tree (CART)", _classifier(decision_tree), "sklearn"),
+    "bagging": ComparedMethod("Bagged trees", _classifier(bagging), "sklearn"),
 }
 FOR_TEXT = tuple(name for name in METHODS if name not in ("pretrained", "crf-pairs"))
 FOR_GENERATED = ("crf", "naive-bayes", "ibk", "bagging", "tree", "crf-pairs")

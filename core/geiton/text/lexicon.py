@@ -15,9 +15,9 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from geiton import modelfile
 from geiton.errors import InvalidInputError, LimitError
-from geiton.runtime import modelfile
-from geiton.runtime.compiled import kernel
+from geiton.kernels.compiler import kernel
 
 MAX_FORMS = 5_000_000
 MAX_FILTERS = 4

@@ -1,34 +1,42 @@
+"""A corpus as a whole: uploads, exports, documents and the history of changes."""
+
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 from flask import Response, g, request
-from marshmallow import RAISE, Schema, fields
+from marshmallow import RAISE, Schema, fields, validate
 from msgspec import Struct
 
-from geiton import formats
 from geiton.errors import NotFoundError
-from geiton.formats.registry import EXPORT_FORMATS, REGISTRY
-from geiton.server.annotation.answering import undo_change
-from geiton.server.annotation.labelling import Recorded, record
-from geiton.server.ledger import history
-from geiton.server.ledger.changes import UPLOAD, Step
-from geiton.server.ledger.exporting import ExportSelection
-from geiton.server.ledger.history import ChangeSummary
-from geiton.server.ledger.state import Ledger
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.files import File
-from geiton.server.storage.models import Model
+from geiton.formats import output
+from geiton.formats.reading import EXPORT_FORMATS, REGISTRY
+from geiton_server.answers import Recorded, record, undo_change
+from geiton_server.corpus import documents
+from geiton_server.corpus.changes import UPLOAD, EditDocument, Step
+from geiton_server.corpus.documents import DocumentSummary
+from geiton_server.corpus.export import ChangeSummary, ExportSelection, newest_first
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.storage.blobs import File
+from geiton_server.storage.connection import Transaction
+from geiton_server.storage.models import Model
 from geiton_service.http import bodies
 from geiton_service.http import fields as common
 from geiton_service.http.access import author, needs, require, token_name
 from geiton_service.http.context import store
 from geiton_service.http.description import FILE_BODY, TEXT, documented
-from geiton_service.http.fields import NUMBER, FileOptionsSchema, PageSchema, about, choice
-from geiton_service.http.jobs import EXAMPLE as JOB_EXAMPLE
-from geiton_service.http.jobs import JobStatus, accepted
+from geiton_service.http.fields import (
+    LARGEST,
+    NUMBER,
+    FileOptionsSchema,
+    PageSchema,
+    about,
+    choice,
+    whole,
+)
 from geiton_service.http.parsing import Blueprint
-from geiton_service.http.replies import Reply, download, returns, writes
+from geiton_service.http.replies import EXAMPLE as JOB_EXAMPLE
+from geiton_service.http.replies import JobStatus, Reply, accepted, download, returns, writes
 
 blueprint = Blueprint(
     "corpus", __name__, url_prefix="/v1", description="Uploads, exports and the history of changes."
@@ -123,7 +131,7 @@ def export(query: dict[str, Any], name: str) -> Response:
             finished=query["finished"],
             with_history=format.name == "jsonl",
         )
-    pieces = formats.write_documents(
+    pieces = output.write_documents(
         selection.documents(),
         model.settings,
         format.name,
@@ -143,7 +151,7 @@ def list_changes(query: dict[str, Any], name: str) -> ChangeList:
     """List the corpus's changes, newest first; `?source=upload` lists its uploads"""
     with store().corpora.open(store().models.get(name)) as ledger:
         skip, limit = query["cursor"], query["limit"]
-        found = history.newest_first(
+        found = newest_first(
             ledger, skip, limit + 1, source=query.get("source"), by=query.get("by")
         )
     return ChangeList(found[:limit], skip + limit if len(found) > limit else None)
@@ -199,3 +207,93 @@ def edit(
     """Record the caller's direct change to a corpus."""
     by, token = author(body), token_name()
     return record(store(), transaction, model, ledger, steps, source=EDIT, by=by, token=token)
+
+
+documents_blueprint = Blueprint(
+    "documents",
+    __name__,
+    url_prefix="/v1/models/<name>/documents",
+    description="The corpus's documents. Their sentences are under `corpus/sentences?document=`.",
+)
+
+
+class DocumentQuerySchema(PageSchema):
+    q = fields.Str(
+        validate=validate.Length(0, 200),
+        metadata=about("Words to find in the id, the file's name or the metadata."),
+    )
+    role = common.role("Only documents whose sentences all have this role.")
+    finished = fields.Bool(metadata=about("Only those that are, or are not, marked finished."))
+
+
+class DocumentEditSchema(AuthorSchema):
+    metadata = fields.Dict(
+        keys=fields.Str(validate=validate.Length(1, 200)),
+        values=fields.Raw(allow_none=True),
+        metadata=about("Keys to set; null removes one. Other keys stay."),
+    )
+    role = common.role("The role of all its sentences. Needs the scope `admin`.")
+    finished = fields.Bool(metadata=about("Marks it finished, or not."))
+    revision = whole(0, LARGEST, "The document's `revision` as you saw it; refused if stale.")
+
+
+class DocumentList(Struct):
+    documents: list[DocumentSummary]
+    next: int | None
+
+
+@documents_blueprint.get("")
+@needs("annotate")
+@documents_blueprint.arguments(DocumentQuerySchema, location="query")
+@returns(DocumentList)
+def list_documents(query: dict[str, Any], name: str) -> DocumentList:
+    """List the documents in order, with their progress"""
+    with store().corpora.open(store().models.get(name)) as ledger:
+        wanted = (
+            (serial, document)
+            for serial, document in documents.listed(ledger, query["cursor"], query.get("q", ""))
+            if query.get("role") in (None, document.role)
+            and query.get("finished") in (None, document.finished)
+        )
+        found, limit = list(islice(wanted, query["limit"] + 1)), query["limit"]
+    return DocumentList([d for _, d in found[:limit]], found[limit][0] if found[limit:] else None)
+
+
+@documents_blueprint.get("/<path:document_id>")
+@needs("annotate")
+@returns(DocumentSummary)
+def get_document(name: str, document_id: str) -> DocumentSummary:
+    """Show a document's metadata and progress"""
+    with store().corpora.open(store().models.get(name)) as ledger:
+        return next(documents.summaries(ledger, [ledger.document(document_id)]))
+
+
+@documents_blueprint.patch("/<path:document_id>")
+@needs("annotate")
+@documents_blueprint.arguments(DocumentEditSchema, example={"metadata": {"speaker": "Eleni"}})
+@writes(Recorded)
+def edit_document(
+    transaction: Transaction, body: dict[str, Any], name: str, document_id: str
+) -> Recorded:
+    """Set a document's metadata or role, or mark it finished"""
+    model = store().models.get(name)
+    if "role" in body:
+        require("admin", name, "Giving a document a role")
+    given = {key: value for key, value in body.items() if key != "annotator"}
+    with store().corpora.open(model, transaction) as ledger:
+        steps = documents.plan_edit(ledger, document_id, **given)
+        return Recorded(edit(transaction, model, ledger, steps, body))
+
+
+@documents_blueprint.delete("/<path:document_id>")
+@needs("admin")
+@documents_blueprint.arguments(AuthorSchema, required=False)
+@writes(Recorded)
+def remove_document(
+    transaction: Transaction, body: dict[str, Any], name: str, document_id: str
+) -> Recorded:
+    """Remove a document; undoing the change brings it back with its labels"""
+    model = store().models.get(name)
+    with store().corpora.open(model, transaction) as ledger:
+        step = EditDocument(ledger.document(document_id).id, removed=True)
+        return Recorded(edit(transaction, model, ledger, [step], body))

@@ -1,30 +1,92 @@
-from collections.abc import Iterable, Sequence
+"""Models: their settings, bases, word list and learning curve."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from pathlib import PurePath
 from typing import Any, get_args
 
+import msgspec
 from flask import g
 from marshmallow import Schema, ValidationError, fields, validate
 from msgspec import Struct, structs
 
-from geiton.active.selection import Unit, check_choices
-from geiton.errors import ConflictError, InvalidInputError, NotFoundError
-from geiton.server import bases, ready
-from geiton.server.annotation import asking
-from geiton.server.ledger.changes import ROLES
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.models import MAX_BASES, BaseKind, LoopSettings, Model, StoredBase
-from geiton.server.storage.versions import LIVE
-from geiton.settings import EngineName, Settings, Task
-from geiton.settings.classic import ClassicOptions
+from geiton import formats
+from geiton.active.features import accept_feature, remove_feature
+from geiton.active.selection import check_choices
+from geiton.active.stopping import Advice, CurvePoint, advise
+from geiton.active.strategies import Unit
+from geiton.errors import ConflictError, InvalidInputError, NotFoundError, StaleWriteError
+from geiton.formats.wordlists import parse_lexicon
+from geiton.modelfile import MAGIC
+from geiton.settings import (
+    ClassicOptions,
+    EngineName,
+    LearnedOptions,
+    PretrainedOptions,
+    Settings,
+    Task,
+)
 from geiton.settings.features import Feature
-from geiton.settings.learned import LearnedOptions
-from geiton.settings.pretrained import PretrainedOptions
-from geiton_service.api.expectations import check_expected
+from geiton.tagger import Tagger
+from geiton_server import promotion, queue, refits
+from geiton_server.answers import Agreement, measure_agreement
+from geiton_server.corpus.changes import ROLES
+from geiton_server.questions import follow_renames
+from geiton_server.storage.connection import Transaction
+from geiton_server.storage.models import (
+    MAX_BASES,
+    BaseKind,
+    LoopSettings,
+    Model,
+    StoredBase,
+    StoredLexicon,
+)
+from geiton_server.storage.versions import LIVE, Measurement, Metric
+from geiton_service.http import bodies
 from geiton_service.http.access import may, needs, require
 from geiton_service.http.context import store
-from geiton_service.http.fields import PageSchema, Shaped, about, choice, page_of, whole
+from geiton_service.http.description import FILE_BODY
+from geiton_service.http.fields import (
+    FileOptionsSchema,
+    PageSchema,
+    Shaped,
+    about,
+    choice,
+    page_of,
+    whole,
+)
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import Reply, returns, writes
+
+# Checks that a model is still as a client last read it.
+
+
+def check_expected(name: str, model: Struct | None, expected: Mapping[str, Any]) -> None:
+    """Refuse a change of settings if the model's details, or its absence, are not as expected."""
+    if model is None and expected == {"id": None}:
+        return
+    present = msgspec.json.decode(msgspec.json.encode(model))
+    if model is not None and expected.get("id", present["id"]) is None:
+        raise ConflictError(f"There is a model {name!r} already. Choose another name.")
+    if model is None or expected.get("id", present["id"]) != present["id"]:
+        raise NotFoundError(f"The model {name!r} that you were changing has been deleted.")
+    if changed := list(_differences(expected, present, "")):
+        raise StaleWriteError(
+            f"Someone has changed the model since you read it: {'; '.join(changed[:10])}. Nothing "
+            "was saved. Look at the settings again."
+        )
+
+
+def _differences(
+    expected: Mapping[str, Any], present: Mapping[str, Any], path: str
+) -> Iterator[str]:
+    for key, value in expected.items():
+        now = present.get(key)
+        if isinstance(value, dict) and isinstance(now, dict):
+            yield from _differences(value, now, f"{path}{key}.")
+        elif value != now:
+            yield f"{path}{key} is now {msgspec.json.encode(now).decode()[:200]}"
+
 
 blueprint = Blueprint(
     "models", __name__, url_prefix="/v1", description="A name, its settings, a corpus and versions."
@@ -170,7 +232,7 @@ def put_model(transaction: Transaction, changes: dict[str, Any], name: str) -> R
         check_documents(model, model.loop.documents)
     if before is not None:
         _check_same_labels(transaction, before, model)
-        asking.follow_settings(store(), transaction, before, model)
+        queue.follow_settings(store(), transaction, before, model)
     chosen = _named_bases(model, changes["base"] or []) if "base" in changes else model.base
     if chosen and "task" not in changes and is_blank(model):
         model = structs.replace(
@@ -206,8 +268,8 @@ def details(model: Model) -> ModelDetails:
         lexicon=LexiconSummary(model.lexicon.name, model.lexicon.forms) if model.lexicon else None,
         created=model.created,
         loop=model.loop,
-        unit=asking.current_unit(model, state),
-        documents=list(asking.current_documents(model, state)),
+        unit=queue.current_unit(model, state),
+        documents=list(queue.current_documents(model, state)),
         live=aliases.get(LIVE),
         aliases=aliases,
         revision=revision,
@@ -220,8 +282,10 @@ def details(model: Model) -> ModelDetails:
 def with_bases(
     transaction: Transaction, model: Model, chosen: Sequence[StoredBase]
 ) -> ModelDetails:
-    changed = bases.set_bases(store(), transaction, model, chosen)
-    first = ready.serve_base(store(), transaction, changed) if changed.base != model.base else None
+    changed = refits.set_bases(store(), transaction, model, chosen)
+    first = (
+        promotion.serve_base(store(), transaction, changed) if changed.base != model.base else None
+    )
     if first is None:
         return details(changed)
     return structs.replace(details(changed), live=first.version, aliases={LIVE: first.version})
@@ -251,7 +315,7 @@ def _named_bases(model: Model, names: Sequence[str]) -> list[StoredBase]:
                 raise InvalidInputError("A model cannot be its own base. Name another.")
             # The new model shows the base's sentences, and its file holds them.
             require("admin", name, "Taking a model as a base")
-            known[name] = bases.stage_model(store(), name)
+            known[name] = refits.stage_model(store(), name)
     return [present.get(name) or known[name] for name in names]
 
 
@@ -269,3 +333,171 @@ def _check_same_labels(transaction: Transaction, before: Model, after: Model) ->
                     f"The corpus of {before.name!r} holds labels for its present task and column. "
                     "Create another model for other labels, or take the uploads back first."
                 )
+
+
+bases_blueprint = Blueprint(
+    "bases",
+    __name__,
+    url_prefix="/v1/models/<name>",
+    description="What a model learns from beside its own corpus: bases and a word list.",
+)
+
+
+class LexiconOptionsSchema(Schema):
+    encoding = fields.Str(
+        validate=validate.Length(1, 40), metadata=about("UTF-8, or what the .aff file says.")
+    )
+
+
+@bases_blueprint.post("/base")
+@needs("admin")
+@bases_blueprint.doc(requestBody=FILE_BODY)
+@bases_blueprint.arguments(FileOptionsSchema, location="query")
+@writes(ModelDetails, 201)
+def add_base(transaction: Transaction, options: dict[str, Any], name: str) -> ModelDetails:
+    """Add a labelled file or a model file as a base
+
+    The model learns from it, and its sentences stay out of the corpus. It replaces a base of the
+    same name. A `base` job then refits the model.
+    """
+    model = store().models.hold(transaction, store().models.get(name))
+    if "base" not in g:
+        g.base = _staged_base(model, options)
+    base: StoredBase = g.base
+    if is_blank(model):
+        model = structs.replace(model, settings=structs.replace(model.settings, task=base.task))
+    kept = {other.name: other for other in model.base} | {base.name: base}
+    return with_bases(transaction, model, list(kept.values()))
+
+
+@bases_blueprint.put("/lexicon")
+@needs("admin")
+@bases_blueprint.doc(requestBody=FILE_BODY)
+@bases_blueprint.arguments(LexiconOptionsSchema, location="query")
+@writes(ModelDetails)
+def put_lexicon(transaction: Transaction, options: dict[str, Any], name: str) -> ModelDetails:
+    """Set the word list, which the next refit learns from
+
+    Send a file with a form on each line, or a Hunspell .dic file with or without its .aff file.
+    """
+    model = store().models.hold(transaction, store().models.get(name))
+    if "lexicon" not in g:
+        g.lexicon = _staged_lexicon(options.get("encoding"))
+    return details(refits.set_lexicon(store(), transaction, model, g.lexicon))
+
+
+@bases_blueprint.delete("/lexicon")
+@needs("admin")
+@writes(ModelDetails)
+def remove_lexicon(transaction: Transaction, name: str) -> ModelDetails:
+    """Remove the word list; the next refit goes without it"""
+    model = store().models.hold(transaction, store().models.get(name))
+    return details(refits.set_lexicon(store(), transaction, model, None))
+
+
+def _staged_base(model: Model, options: dict[str, Any]) -> StoredBase:
+    file, data = bodies.upload()
+    name = PurePath(file.removesuffix(".gz")).stem
+    if data.startswith(MAGIC):
+        return refits.stage_tagger(store(), name, data, Tagger.from_bytes(data, file), "file")
+    settings = model.settings
+    if is_blank(model):
+        task = formats.inspect(data, file, settings, **options).task
+        settings = structs.replace(settings, task=task)
+    sentences = formats.read(data, file, settings, **options)
+    return refits.stage_sentences(store(), name, sentences, settings.task, "file")
+
+
+def _staged_lexicon(encoding: str | None) -> StoredLexicon:
+    *rules, words = sorted(
+        bodies.uploads(), key=lambda file: not file.name.lower().endswith(".aff")
+    )
+    if [file.name.lower()[-4:] for file in rules] not in ([], [".aff"]):
+        raise InvalidInputError("Send one word list, or a .dic file with its .aff file.")
+    lexicon = parse_lexicon(words.data, words.name, encoding, rules[0].data if rules else None)
+    blob = store().blobs.stage(lexicon.to_bytes())
+    return StoredLexicon(name=words.name, forms=len(lexicon), blob=blob)
+
+
+learning_blueprint = Blueprint(
+    "learning",
+    __name__,
+    url_prefix="/v1/models/<name>",
+    description="The learning curve, agreement between annotators, and suggested features.",
+)
+EXAMPLE = {"feature": {"kind": "ending", "size": 2, "offset": -1}}
+
+
+class FeatureChoiceSchema(Schema):
+    feature = Shaped(Feature, "As a `suggest-features` job gives it.", required=True)
+
+
+class Learning(Struct):
+    """How learning is going, and whether more labels still pay."""
+
+    curve: list[Measurement]
+    stopping: Advice
+    agreement: Agreement
+    labels_until_refit: int | None
+    """How many more labels start a refit; null if none will."""
+    metric: Metric
+    """What the curve measures: the accuracy of whole tags, or span F1 for entities."""
+
+
+@learning_blueprint.get("/learning")
+@needs("annotate")
+@returns(Learning)
+def get_learning(name: str) -> Learning:
+    """Show the learning curve, the stopping signal and how far annotators agree"""
+    model = store().models.get(name)
+    metric, compared = promotion.metric_of(model.settings), store().requests.compared(model)
+    curve = [_in_metric(point, metric) for point in store().curves.get(model)]
+    with store().corpora.open(model) as ledger:
+        remaining = refits.labels_until_refit(store(), model, ledger)
+        for request in compared:
+            follow_renames(ledger, request)
+    words = (
+        tags
+        for request in compared
+        for tags in zip(*(a.tags for a in request.answers.values() if a.tags), strict=True)
+    )
+    points = [CurvePoint(point.labelled, point.accuracy, point.agreement) for point in curve]
+    return Learning(curve, advise(points, metric), measure_agreement(words), remaining, metric)
+
+
+@learning_blueprint.post("/features/accept")
+@needs("admin")
+@learning_blueprint.arguments(FeatureChoiceSchema, example=EXAMPLE)
+@writes(ModelDetails)
+def accept(transaction: Transaction, body: dict[str, Any], name: str) -> ModelDetails:
+    """Accept a feature; the next refit uses it"""
+    return _change(transaction, name, body, accept_feature)
+
+
+@learning_blueprint.post("/features/remove")
+@needs("admin")
+@learning_blueprint.arguments(FeatureChoiceSchema, example=EXAMPLE)
+@writes(ModelDetails)
+def remove(transaction: Transaction, body: dict[str, Any], name: str) -> ModelDetails:
+    """Remove a feature; the next refit goes without it"""
+    return _change(transaction, name, body, remove_feature)
+
+
+def _in_metric(point: Measurement, metric: Metric) -> Measurement:
+    """Blank a score of another kind: format 1 scored entity models by accuracy."""
+    if point.metric == metric:
+        return point
+    return structs.replace(point, accuracy=None, held_out=None, metric=metric)
+
+
+def _change(
+    transaction: Transaction,
+    name: str,
+    body: dict[str, Any],
+    change: Callable[[Settings, Feature], Settings],
+) -> ModelDetails:
+    model = store().models.hold(transaction, store().models.get(name))
+    settings = change(model.settings, msgspec.convert(body["feature"], Feature))
+    model = structs.replace(model, settings=settings)
+    store().models.save(transaction, model)
+    return details(model)

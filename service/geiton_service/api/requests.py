@@ -1,22 +1,97 @@
+"""Requests for labels, and their answers."""
+
+from datetime import UTC, datetime
 from typing import Any, get_args
 
 from marshmallow import Schema, fields, validate
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from geiton.runtime.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from geiton.server.annotation import answering, claiming
-from geiton.server.annotation.answering import Answered, Submission
-from geiton.server.annotation.freshness import refresh
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.models import Model
-from geiton.server.storage.requests import RequestKind, model_id_of
-from geiton_service.api.presenting import LabelRequest, present
+from geiton.active.reasons import explain
+from geiton.formats import replies
+from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+from geiton_server import answers, questions, queue
+from geiton_server.answers import Answered, Submission
+from geiton_server.corpus.changes import Entry, Layer
+from geiton_server.questions import refresh
+from geiton_server.storage.connection import Transaction
+from geiton_server.storage.models import Model
+from geiton_server.storage.requests import Request, RequestKind, model_id_of
+from geiton_server.storage.taggers import Served
 from geiton_service.http import fields as common
 from geiton_service.http.access import needs, require, token_name
 from geiton_service.http.context import store
 from geiton_service.http.fields import PageSchema, about, choice, page_of, whole
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns, writes
+
+# A request as an annotator sees it, with the live version's suggestion.
+
+
+ALTERNATIVES = 5
+
+
+class LabelRequest(Struct, kw_only=True):
+    """A question about the words at `targets`, counted from 0.
+
+    `words` are as in a tag reply, so they carry the suggestion; while the model has no version,
+    their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now.
+    """
+
+    id: str
+    kind: RequestKind
+    asks: Layer
+    document: str
+    sentence: str
+    sent_id: str | None
+    text: str
+    words: list[replies.Word]
+    labels: list[str | None]
+    lemmas: list[str | None]
+    targets: tuple[int, ...]
+    reason: str
+    expires: datetime | None
+    """When the last lease on it ends."""
+
+
+def present(requests: list[tuple[Request, Entry]], live: Served | None) -> list[LabelRequest]:
+    sentences = [structs.replace(entry.sentence, start=0) for _, entry in requests]
+    forms = [sentence.forms for sentence in sentences]
+    if live:
+        tagged = live.tagger.tag(forms, alternatives=ALTERNATIVES)
+    else:
+        tagged = [list(map(questions.blank_word, words)) for words in forms]
+    shown = []
+    for (request, entry), sentence, words in zip(requests, sentences, tagged, strict=True):
+        labels, lemmas = list(sentence.tags), list(sentence.word_lemmas)
+        for target, word in zip(request.targets, request.suggestion, strict=False):
+            words[target] = word
+        for target in request.targets if request.needed > 1 else ():
+            # Each annotator answers without seeing the others.
+            lemmas[target] = None
+            labels[target] = None if request.asks == "tags" else labels[target]
+        reason = request.reason
+        if request.note is not None and request.kind != "review":
+            reason = explain(words, request.targets, request.note, unit=request.kind)
+        until = max(request.claims.values(), default=0)
+        shown.append(
+            LabelRequest(
+                id=request.id,
+                kind=request.kind,
+                asks=request.asks,
+                document=entry.document,
+                sentence=entry.id,
+                sent_id=sentence.sent_id,
+                text=sentence.text,
+                words=replies.describe([sentence], [words])[0].words,
+                labels=labels,
+                lemmas=lemmas,
+                targets=request.targets,
+                reason=reason,
+                expires=datetime.fromtimestamp(until, UTC) if until else None,
+            )
+        )
+    return shown
+
 
 blueprint = Blueprint(
     "requests", __name__, url_prefix="/v1", description="Questions for people, and their answers."
@@ -111,7 +186,7 @@ def claim(transaction: Transaction, body: dict[str, Any], name: str) -> Claimed:
     live = store().taggers.live(model)
     kinds = body.get("kinds")
     stand_in = _stand_in_for_partial(model, kinds)
-    leased = claiming.claim(
+    leased = queue.claim(
         store(),
         transaction,
         model,
@@ -135,7 +210,7 @@ def claim(transaction: Transaction, body: dict[str, Any], name: str) -> Claimed:
 def release_all(transaction: Transaction, body: dict[str, Any], name: str) -> Counted:
     """End all your leases, as when you stop or change your name"""
     model = store().models.get(name)
-    return Counted(claiming.release_all(store(), transaction, model, body["annotator"]))
+    return Counted(queue.release_all(store(), transaction, model, body["annotator"]))
 
 
 @blueprint.post("/models/<name>/requests/unskip")
@@ -145,7 +220,7 @@ def release_all(transaction: Transaction, body: dict[str, Any], name: str) -> Co
 def unskip(transaction: Transaction, body: dict[str, Any], name: str) -> Counted:
     """Be asked again what you have skipped"""
     model = store().models.get(name)
-    return Counted(claiming.unskip_all(store(), transaction, model, body["annotator"]))
+    return Counted(queue.unskip_all(store(), transaction, model, body["annotator"]))
 
 
 @blueprint.get("/models/<name>/requests")
@@ -185,7 +260,7 @@ def answer(transaction: Transaction, body: dict[str, Any], request_id: str) -> A
         overwrite=body["overwrite"],
         token=token_name(),
     )
-    return answering.answer(store(), transaction, _model_of(request_id), request_id, sent)
+    return answers.answer(store(), transaction, _model_of(request_id), request_id, sent)
 
 
 @blueprint.post("/requests/<request_id>/skip")
@@ -194,7 +269,7 @@ def answer(transaction: Transaction, body: dict[str, Any], request_id: str) -> A
 @writes(Noted)
 def skip(transaction: Transaction, body: dict[str, Any], request_id: str) -> Noted:
     """Leave a request to others; you are not asked it again until you `unskip`"""
-    claiming.skip(store(), transaction, _model_of(request_id), request_id, body["annotator"])
+    queue.skip(store(), transaction, _model_of(request_id), request_id, body["annotator"])
     return Noted(request_id)
 
 
@@ -204,7 +279,7 @@ def skip(transaction: Transaction, body: dict[str, Any], request_id: str) -> Not
 @writes(Noted)
 def release(transaction: Transaction, body: dict[str, Any], request_id: str) -> Noted:
     """End your lease, so that the request goes back to the queue now"""
-    claiming.release(store(), transaction, _model_of(request_id), request_id, body["annotator"])
+    queue.release(store(), transaction, _model_of(request_id), request_id, body["annotator"])
     return Noted(request_id)
 
 
@@ -215,7 +290,7 @@ def release(transaction: Transaction, body: dict[str, Any], request_id: str) -> 
 def undo(transaction: Transaction, body: dict[str, Any], request_id: str) -> Noted:
     """Take back your answer or skip; the request is yours again"""
     model = _model_of(request_id)
-    change = answering.undo_answer(
+    change = answers.undo_answer(
         store(), transaction, model, request_id, body["annotator"], token_name()
     )
     return Noted(request_id, change)

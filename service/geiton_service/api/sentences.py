@@ -1,24 +1,33 @@
-from collections.abc import Sequence
+"""Sentences: finding, labelling, splitting, joining and removing them."""
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from marshmallow import fields, validate
+from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 from msgspec import Struct, structs
 
-from geiton.server.annotation.labelling import Recorded
-from geiton.server.ledger import reading, searching
-from geiton.server.ledger.changes import Remove
-from geiton.server.ledger.entries import Entry
-from geiton.server.ledger.reading import CorpusSentence, WordSuggestion
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.models import Model
+from geiton.document import Sentence
+from geiton.errors import InvalidInputError
+from geiton.formats import replies
+from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.text.spelling import Speller
-from geiton_service.api.corpus import AuthorSchema, chosen_documents, edit
+from geiton_server.answers import Recorded, record_sentences, tag_set, tokenizer_of
+from geiton_server.corpus import edits, export
+from geiton_server.corpus import search as searching
+from geiton_server.corpus.changes import Entry, Remove, Reshape
+from geiton_server.corpus.export import CorpusSentence, WordSuggestion
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.search import SearchQuery
+from geiton_server.storage.connection import Transaction
+from geiton_server.storage.models import Model
+from geiton_service.api.corpus import EDIT, AuthorSchema, chosen_documents, confirmation, edit
 from geiton_service.http import fields as common
-from geiton_service.http.access import needs
+from geiton_service.http.access import author, needs, token_name
 from geiton_service.http.context import store
-from geiton_service.http.fields import PageSchema, about, choice
+from geiton_service.http.fields import PageSchema, about, choice, whole
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns, writes
+from geiton_service.http.tagging import split_text
 
 blueprint = Blueprint(
     "sentences",
@@ -64,13 +73,13 @@ def search(query: dict[str, Any], name: str) -> SentenceList:
     """Search the corpus by form, tag or lemma, or read a document in order"""
     model, skip, limit = store().models.get(name), query["cursor"], query["limit"]
     terms = {t: query[t] for t in ("form", "tag", "exact", "lemma", "state", "role") if t in query}
-    wanted = searching.SearchQuery(**terms, documents=chosen_documents())
+    wanted = SearchQuery(**terms, documents=chosen_documents())
     with store().corpora.open(model) as ledger:
         found = searching.search(ledger, wanted, Speller(model.settings.language), skip, limit)
     entries = [entry for entry, _ in found.hits]
     suggested = _suggestions(model, entries) if query.get("suggest") else {}
     sentences = [
-        structs.replace(reading.describe(entry, suggested.get(entry.id, ())), matches=words)
+        structs.replace(export.describe(entry, suggested.get(entry.id, ())), matches=words)
         for entry, words in found.hits
     ]
     cursor = skip + limit if found.total > skip + limit else None
@@ -84,8 +93,8 @@ def get_sentence(name: str, sentence_id: str) -> CorpusSentence:
     """Show a sentence with the history of its labels"""
     with store().corpora.open(store().models.get(name)) as ledger:
         entry = ledger.entry(sentence_id)
-        tags, lemmas = (reading.history(ledger, entry, field) for field in ("tag", "lemma"))
-        return structs.replace(reading.describe(entry), history=tags, lemma_history=lemmas)
+        tags, lemmas = (export.history(ledger, entry, field) for field in ("tag", "lemma"))
+        return structs.replace(export.describe(entry), history=tags, lemma_history=lemmas)
 
 
 @blueprint.delete("/sentences/<sentence_id>")
@@ -110,3 +119,299 @@ def _suggestions(model: Model, entries: Sequence[Entry]) -> dict[str, list[WordS
         entry.id: [WordSuggestion(word.tag, word.lemma, word.confidence) for word in words]
         for entry, words in zip(entries, tagged, strict=True)
     }
+
+
+labels_blueprint = Blueprint(
+    "labels",
+    __name__,
+    url_prefix="/v1/models/<name>/corpus",
+    description="Giving tags and lemmas directly. Words are counted from 0.",
+)
+MAX_LABELS_AT_ONCE = 5_000
+
+
+def word_field(description: str) -> fields.Int:
+    return whole(0, MAX_SENTENCE_WORDS, description, required=True)
+
+
+def forms_field(least: int, description: str, **options: Any) -> fields.List[str]:
+    length = validate.Length(least, MAX_SENTENCE_WORDS)
+    return fields.List(fields.Str(), validate=length, metadata=about(description), **options)
+
+
+def _per_word(item: fields.Str, description: str, **options: Any) -> fields.List[str]:
+    length = validate.Length(1, MAX_SENTENCE_WORDS)
+    return fields.List(item, validate=length, metadata=about(description), **options)
+
+
+class WordLabelSchema(Schema):
+    word = word_field("The word's index.")
+    tag = common.tag(allow_none=True)
+    lemma = fields.Str(allow_none=True)
+    was = fields.Str(allow_none=True, metadata=about("The tag that you saw; refused if stale."))
+    was_lemma = fields.Str(allow_none=True, metadata=about("The lemma that you saw."))
+
+    @validates_schema
+    def says_something(self, values: dict[str, Any], **_: Any) -> None:
+        if not values.keys() & {"tag", "lemma"}:
+            raise ValidationError("Give `tag`, `lemma` or both.")
+
+
+class PlacedLabelSchema(WordLabelSchema):
+    sentence = fields.Str(required=True, metadata=about("The sentence's id."))
+
+
+class LabelsSchema(AuthorSchema):
+    labels = fields.List(
+        fields.Nested(WordLabelSchema),
+        required=True,
+        validate=validate.Length(1, MAX_SENTENCE_WORDS),
+        metadata=about("Null clears a word's tag or lemma; one that is left out stays."),
+    )
+    new_tags = common.new_tags()
+    confirm = confirmation("Has no effect here, where the sentence and its role are known.")
+
+
+class ManyLabelsSchema(LabelsSchema):
+    labels = fields.List(
+        fields.Nested(PlacedLabelSchema),
+        required=True,
+        validate=validate.Length(1, MAX_LABELS_AT_ONCE),
+        metadata=about("Null clears a word's tag or lemma; one that is left out stays."),
+    )
+
+
+class NewSentenceSchema(AuthorSchema):
+    text = fields.Str(metadata=about("One sentence, as a tag reply gives it."))
+    words = forms_field(1, "Its words. Without them, `text` is cut as the model cuts it.")
+    tags = _per_word(
+        common.tag(allow_none=True), "A tag or null for each word. Null leaves a word as it is."
+    )
+    lemmas = _per_word(fields.Str(allow_none=True), "A lemma or null for each word.")
+    role = common.role(
+        "By default where the sentence already is, or else `train`.", load_default=None
+    )
+    new_tags = common.new_tags()
+    confirm = confirmation("Go ahead although it changes a test sentence.")
+
+    @validates_schema
+    def has_words(self, values: dict[str, Any], **_: Any) -> None:
+        if not values.keys() & {"text", "words"}:
+            raise ValidationError("Give `text`, `words` or both.")
+        if not values.keys() & {"tags", "lemmas"}:
+            raise ValidationError("Give `tags`, `lemmas` or both.")
+
+
+@labels_blueprint.post("/sentences")
+@needs("annotate")
+@labels_blueprint.arguments(
+    NewSentenceSchema,
+    example={"annotator": "eleni", "text": "Το είδα.", "tags": [None, None, "PUNCT"]},
+)
+@writes(Recorded)
+def label_text(transaction: Transaction, body: dict[str, Any], name: str) -> Recorded:
+    """Label words of any sentence; a new one joins the corpus"""
+    model = store().models.get(name)
+    sentence = _sentence_of(body, model)
+    nothing = [None] * len(sentence.forms)
+    for noun in ("tag", "lemma"):
+        if len(given := body.get(f"{noun}s", nothing)) != len(nothing):
+            raise InvalidInputError(
+                f"There are {len(given)} {noun}(s) for the {len(nothing)} word(s) "
+                f"{list(sentence.forms[:50])}. Give a {noun} or null for each."
+            )
+    sentence = sentence.with_tags(body.get("tags", nothing)).with_lemmas(body.get("lemmas", ()))
+    if not (body["role"] or body["confirm"]):
+        with store().corpora.open(model, transaction) as ledger:
+            edits.warn_of_test_sentence(ledger, sentence)
+    return record_sentences(
+        store(),
+        transaction,
+        model,
+        [sentence],
+        source=EDIT,
+        by=author(body),
+        token=token_name(),
+        role=body["role"],
+        new_tags=body["new_tags"],
+    )
+
+
+@labels_blueprint.post("/sentences/<sentence_id>/labels")
+@needs("annotate")
+@labels_blueprint.arguments(
+    LabelsSchema, example={"annotator": "eleni", "labels": [{"word": 0, "tag": "ADV"}]}
+)
+@writes(Recorded)
+def label(transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str) -> Recorded:
+    """Label or correct words"""
+    return _label(transaction, body, name, {sentence_id: body["labels"]})
+
+
+@labels_blueprint.post("/labels")
+@needs("annotate")
+@labels_blueprint.arguments(
+    ManyLabelsSchema, example={"labels": [{"sentence": "5f0c…", "word": 0, "lemma": "εγώ"}]}
+)
+@writes(Recorded)
+def label_many(transaction: Transaction, body: dict[str, Any], name: str) -> Recorded:
+    """Label words of many sentences, as one change"""
+    by_sentence: dict[str, list[dict[str, Any]]] = {}
+    for item in body["labels"]:
+        by_sentence.setdefault(item["sentence"], []).append(item)
+    return _label(transaction, body, name, by_sentence)
+
+
+def _label(
+    transaction: Transaction,
+    body: dict[str, Any],
+    name: str,
+    given: dict[str, list[dict[str, Any]]],
+) -> Recorded:
+    model, steps = store().models.get(name), []
+    with store().corpora.open(model, transaction) as ledger:
+        allowed = tag_set(store(), model, ledger)
+        ledger.tables.twins.load(entry.key for entry in ledger.fetch(given).values())
+        for sentence_id, items in given.items():
+            tags, lemmas, was, was_lemma = (
+                {item["word"]: item[key] for item in items if key in item}
+                for key in ("tag", "lemma", "was", "was_lemma")
+            )
+            edits.check_unchanged(ledger, sentence_id, was, was_lemma, wanted=(tags, lemmas))
+            tags = {w: tag and allowed.check(tag, new=body["new_tags"]) for w, tag in tags.items()}
+            lemmas = {w: None if v is None else edits.check_lemma(v) for w, v in lemmas.items()}
+            steps += edits.label_words(ledger, sentence_id, tags, lemmas)
+        if edits.is_repeat(ledger, steps, EDIT, author(body)):
+            return Recorded(None, list(given))
+        return Recorded(edit(transaction, model, ledger, steps, body), list(given))
+
+
+def _sentence_of(body: dict[str, Any], model: Model) -> Sentence:
+    """Cut the text as the model does, unless the caller has cut it otherwise."""
+    given = replies.of_words([body["words"]])[0] if "words" in body else None
+    tokenizer = tokenizer_of(store(), model)
+    cut = edits.joined(split_text(tokenizer, body.get("text", "")))
+    if cut and (given is None or given.forms == cut.forms):
+        return cut
+    if given is None:
+        raise InvalidInputError("The text holds no words.")
+    return given
+
+
+boundaries_blueprint = Blueprint(
+    "boundaries",
+    __name__,
+    url_prefix="/v1/models/<name>/corpus/sentences",
+    description="Splitting and joining. Other words keep their columns; the tree is renumbered.",
+)
+
+
+class ReshapingSchema(AuthorSchema):
+    dry_run = fields.Bool(
+        load_default=False, metadata=about("Name what would be lost, and change nothing.")
+    )
+    confirm = confirmation("Join sentences although they are in two documents.")
+
+
+class WordSplitSchema(ReshapingSchema):
+    word = word_field("The word to split.")
+    forms = forms_field(2, "The words that it becomes.", required=True)
+    multiword = fields.Bool(
+        load_default=False, metadata=about("Whether they stay one token, as σ and την in στην.")
+    )
+
+
+class WordMergeSchema(ReshapingSchema):
+    word = word_field("The first word to merge.")
+    count = whole(2, MAX_SENTENCE_WORDS, "How many words become one.", load_default=2)
+
+
+class SentenceSplitSchema(ReshapingSchema):
+    word = word_field("The first word of the second sentence.")
+
+
+class Reshaped(Recorded):
+    """What a split or a join did to the corpus."""
+
+    losses: tuple[str, ...] = ()
+    """What the new sentences do not keep. Undoing the change brings it back."""
+
+
+@boundaries_blueprint.post("/<sentence_id>/split-word")
+@needs("annotate")
+@boundaries_blueprint.arguments(
+    WordSplitSchema, example={"word": 1, "forms": ["σ", "την"], "multiword": True}
+)
+@writes(Reshaped)
+def split_word(
+    transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str
+) -> Reshaped:
+    """Split a word
+
+    The new words start unlabelled, the others keep their labels, and the sentence gets a new id.
+    """
+    forms = replies.of_words([body["forms"]])[0].forms
+    words = range(body["word"], body["word"] + 1)
+    return _reshape(
+        transaction,
+        name,
+        body,
+        lambda ledger: edits.respell_words(
+            ledger, sentence_id, words, forms, multiword=body["multiword"]
+        ),
+    )
+
+
+@boundaries_blueprint.post("/<sentence_id>/merge-words")
+@needs("annotate")
+@boundaries_blueprint.arguments(WordMergeSchema, example={"word": 1})
+@writes(Reshaped)
+def merge_words(
+    transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str
+) -> Reshaped:
+    """Merge neighbouring words into one"""
+    words = range(body["word"], body["word"] + body["count"])
+    return _reshape(
+        transaction,
+        name,
+        body,
+        lambda ledger: edits.respell_words(ledger, sentence_id, words, None, multiword=False),
+    )
+
+
+@boundaries_blueprint.post("/<sentence_id>/split")
+@needs("annotate")
+@boundaries_blueprint.arguments(SentenceSplitSchema, example={"word": 4})
+@writes(Reshaped)
+def split(transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str) -> Reshaped:
+    """Split a sentence in two"""
+    word = body["word"]
+    return _reshape(
+        transaction, name, body, lambda ledger: edits.split_sentence(ledger, sentence_id, word)
+    )
+
+
+@boundaries_blueprint.post("/<sentence_id>/merge")
+@needs("annotate")
+@boundaries_blueprint.arguments(ReshapingSchema, required=False)
+@writes(Reshaped)
+def merge(transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str) -> Reshaped:
+    """Merge a sentence with the next"""
+    return _reshape(
+        transaction,
+        name,
+        body,
+        lambda ledger: edits.merge_with_next(ledger, sentence_id, across_documents=body["confirm"]),
+    )
+
+
+def _reshape(
+    transaction: Transaction, name: str, body: dict[str, Any], plan: Callable[[Ledger], Reshape]
+) -> Reshaped:
+    model = store().models.get(name)
+    with store().corpora.open(model, transaction) as ledger:
+        step = plan(ledger)
+        if body["dry_run"]:
+            return Reshaped(None, [], step.losses)
+        change = edit(transaction, model, ledger, [step], body)
+    return Reshaped(change, [piece.id for piece in step.new], step.losses)

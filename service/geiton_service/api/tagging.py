@@ -7,12 +7,11 @@ from flask import Response, request
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 from msgspec import UNSET, Struct, UnsetType, structs
 
-from geiton import formats
-from geiton.corpus import Document, Sentence
+from geiton.document import Document, Sentence
 from geiton.errors import InvalidInputError, LimitError
-from geiton.formats import comments, conllu, replies
+from geiton.formats import conllu, drafts, replies, source
 from geiton.formats.source import quoted
-from geiton.server.storage.taggers import Served
+from geiton_server.storage.taggers import Served
 from geiton_service.http import bodies
 from geiton_service.http.access import needs, require
 from geiton_service.http.context import store
@@ -200,7 +199,7 @@ def _with_headings(documents: Sequence[Document]) -> Iterator[Sentence]:
     for document in documents:
         stem, heading = (
             "-".join(document.id.split()),
-            comments.heading_of(document.id, document.metadata),
+            drafts.heading_of(document.id, document.metadata),
         )
         for number, sentence in enumerate(document.sentences, start=1):
             lines = (*(heading if number == 1 else ()), *sentence.comments)
@@ -213,7 +212,7 @@ def _read(served: Served, asked: dict[str, Any]) -> list[Sentence]:
         return replies.of_words(asked["sentences"])
     text = asked.get("text")
     if text is None:
-        text = formats.decode(bodies.raw_body(), "the body", request.mimetype_params.get("charset"))
+        text = source.decode(bodies.raw_body(), "the body", request.mimetype_params.get("charset"))
     if request.mimetype == CONLLU:
         return conllu.read(text, "the body", served.tagger.settings, labels=False)
     return split_text(served.tagger.tokenizer, text, presegmented=asked.get("presegmented", False))

@@ -5,12 +5,12 @@ from msgspec import Struct
 
 from geiton import labels
 from geiton.errors import ConflictError
-from geiton.runtime.limits import MAX_TAGS
-from geiton.server.annotation.labelling import Recorded, tag_set, tags_from_elsewhere
-from geiton.server.ledger.changes import Declare
-from geiton.server.ledger.importing import check_tag_count
-from geiton.server.ledger.tagset import plan_rename
-from geiton.server.storage.connection import Transaction
+from geiton.limits import MAX_TAGS
+from geiton_server.answers import Recorded, tag_set, tags_from_elsewhere
+from geiton_server.corpus.changes import Declare
+from geiton_server.corpus.imports import check_tag_count
+from geiton_server.corpus.tagsets import plan_rename
+from geiton_server.storage.connection import Transaction
 from geiton_service.api.corpus import AuthorSchema, confirmation, edit
 from geiton_service.http import fields as common
 from geiton_service.http.access import needs

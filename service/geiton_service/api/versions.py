@@ -6,13 +6,13 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton.errors import ConflictError, NotFoundError
-from geiton.server import promotion, scoring
-from geiton.server.promotion import Direction
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.models import Model
-from geiton.server.storage.versions import LIVE, Origin, Refit, Scores, Version
 from geiton.settings import Settings
 from geiton.tagger import Tagger
+from geiton_server import promotion
+from geiton_server.promotion import Direction
+from geiton_server.storage.connection import Transaction
+from geiton_server.storage.models import Model
+from geiton_server.storage.versions import LIVE, Origin, Refit, Scores, Version
 from geiton_service.http import bodies
 from geiton_service.http.access import needs
 from geiton_service.http.context import store
@@ -222,7 +222,7 @@ def _match_task(
 def _uploaded_refit() -> Refit:
     if "refit" not in g:
         tagger = Tagger.from_bytes(bodies.upload().data, bodies.upload().name)
-        scores = scoring.scores_of(tagger)
+        scores = promotion.scores_of(tagger)
         g.refit = store().versions.stage(tagger, "upload", 0, scores, bodies.upload().data)
     refit: Refit = g.refit
     return refit

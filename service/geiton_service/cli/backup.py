@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from geiton.errors import ConflictError, NotFoundError, UnavailableError
-from geiton.server.storage import backup as backups
-from geiton.server.storage.store import Store
-from geiton_service.cli.display import progress_bar
+from geiton_server import backup as backups
+from geiton_server.storage.store import Store
+from geiton_service.cli.options import progress_bar
 from geiton_service.cli.servers import data_option
 from geiton_service.launcher.redis_server import URL_FILE, RedisServer
 from geiton_worker.config import Config

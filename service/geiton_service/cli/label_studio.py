@@ -9,8 +9,14 @@ import click
 from geiton.errors import UnavailableError
 from geiton_service.cli.remote import server_option
 from geiton_service.client import Client
-from geiton_service.integrations.label_studio.api import DEFAULT_URL, KEY_VARIABLE, LabelStudio
-from geiton_service.integrations.label_studio.connector import MAX_CLAIM, Connector, Synced
+from geiton_service.integrations.label_studio.connector import (
+    DEFAULT_URL,
+    KEY_VARIABLE,
+    MAX_CLAIM,
+    Connector,
+    LabelStudio,
+    Synced,
+)
 
 
 @click.command("label-studio")

@@ -1,33 +1,90 @@
-"""Options that several commands share."""
+"""What commands share: options, reading files, and showing progress and results."""
 
 import functools
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import IO, TYPE_CHECKING, Any, get_args
 
 import click
 import msgspec
+from rich import progress as bars
+from rich.console import Console
 
-from geiton import formats
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import FormatError, GeitonError, InvalidInputError
+from geiton.formats import source
+from geiton.formats.reading import FORMATS, Inspection, Reading
+from geiton.progress import Progress
 from geiton.settings import EngineName, Settings, Task, read_settings
-from geiton_service.cli.inputs import FILE, STANDARD_INPUT, name_of, opened
 
 if TYPE_CHECKING:
     from geiton.text.tokenizer import Tokenizer
 
-__all__ = [
-    "FILE",
-    "MODEL",
-    "STANDARD_INPUT",
-    "Reader",
-    "input_options",
-    "output_option",
-    "settings_options",
-]
+
+# The files that a command is given: standard input, files, and the files in folders.
+
+
+STANDARD_INPUT = Path("-")
+FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+FILE_OR_FOLDER = click.Path(exists=True, allow_dash=True, path_type=Path)
+
+
+def files_in(paths: Iterable[Path]) -> list[Path]:
+    """Put each folder's files in its place, in the order of their names. Hidden ones stay out."""
+    files: list[Path] = []
+    for path in paths:
+        is_folder = path != STANDARD_INPUT and path.is_dir()
+        found = sorted(_walk(path)) if is_folder else [path]
+        if not found:
+            raise InvalidInputError(f"There are no files in the folder {path}.")
+        files += found
+    return files
+
+
+def short_names(files: list[Path]) -> list[str]:
+    """Name each file by its path from the nearest folder that holds them all."""
+    paths = [os.path.abspath(file) for file in files if file != STANDARD_INPUT]  # noqa: PTH100
+    root = os.path.commonpath([Path(path).parent for path in paths]) if paths else ""
+    return [
+        "stdin" if file == STANDARD_INPUT else Path(os.path.relpath(file, root)).as_posix()
+        for file in files
+    ]
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else click.format_filename(path)
+
+
+def opened(path: Path) -> AbstractContextManager[IO[bytes]]:
+    return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb")
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path.name.startswith((".", "~$", "__MACOSX")) or path.name in (
+            "Thumbs.db",
+            "desktop.ini",
+        ):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from _walk(path)
+        elif path.is_file() and not _is_our_output(path):
+            yield path
+
+
+def _is_our_output(path: Path) -> bool:
+    """With `geiton tag el texts > texts/out`, reading `out` would never end."""
+    with suppress(OSError):
+        return os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
+    return False
+
+
+# Options that several commands share.
+
 
 Command = Callable[..., Any]
 
@@ -108,9 +165,7 @@ def reading_options(command: Command) -> Command:
 
 def _read_json_object(path: Path) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(
-            formats.decode(path.read_bytes(), str(path)), type=dict[str, Any]
-        )
+        return msgspec.json.decode(source.decode(path.read_bytes(), str(path)), type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError) as error:
         cause = f'{error}. Settings are one JSON object, like {{"language": "el"}}.'
         raise FormatError(str(path), None, cause) from error
@@ -136,9 +191,9 @@ class Reader:
         tokenizer: "Tokenizer | None" = None,
         *,
         labels: bool = True,
-    ) -> Iterator[formats.Reading]:
+    ) -> Iterator[Reading]:
         with opened(path) as file:
-            yield formats.Reading(
+            yield Reading(
                 file,
                 name_of(path),
                 settings,
@@ -194,7 +249,7 @@ def input_options(command: Command) -> Command:
 
     @click.option(
         "--format",
-        type=click.Choice(formats.FORMATS, case_sensitive=False),
+        type=click.Choice(FORMATS, case_sensitive=False),
         help="The input's format.  [default: told from its name and first lines]",
     )
     @click.option("--encoding", metavar="NAME", help="Such as windows-1253.  [default: utf-8]")
@@ -215,7 +270,7 @@ def echo_skipped(error: GeitonError) -> None:
     click.echo(f"Skipped: {error}", err=True)
 
 
-def echo_reading(name: str, found: formats.Inspection, *, verbose: bool = True) -> None:
+def echo_reading(name: str, found: Inspection, *, verbose: bool = True) -> None:
     """Say in brief, on standard error, how a file was read."""
     if verbose:
         click.echo(f"{name}: {found.summary()}", err=True)
@@ -251,3 +306,35 @@ def _why_no_labels(sentences: list[Sentence], settings: Settings) -> str:
         "No word has a label. Labels come in CoNLL-U, or in columns with a word and its tag on "
         "each line; if that is what this is, say so with --format."
     )
+
+
+# What commands show: progress on standard error, results on standard output.
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Draw a bar on a terminal; elsewhere, print each step's name once."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        shown: set[str] = set()
+
+        def print_step(done: float, step: str) -> None:
+            if step and step not in shown:
+                shown.add(step)
+                click.echo(f"{done:4.0%} {step}", err=True)
+
+        yield print_step
+        return
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda done, step: bar.update(task, completed=done, description=step)
+
+
+def echo_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))

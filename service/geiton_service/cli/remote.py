@@ -4,16 +4,17 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
-from geiton.errors import InvalidInputError
-from geiton.formats.registry import EXPORT_FORMATS
-from geiton_service.cli.display import progress_bar
+from geiton.errors import GeitonError, InvalidInputError, NotFoundError
+from geiton.formats.reading import EXPORT_FORMATS, Inspection
+from geiton.settings import read_settings
+from geiton_service.cli.options import Reader, echo_reading, files_in, input_options, progress_bar
 from geiton_service.client import DEFAULT_URL, Client, Json, route
 
 ROLE = click.Choice(["train", "dev", "test"], case_sensitive=False)
@@ -187,3 +188,248 @@ def _write(pieces: Iterable[bytes], out: Path | None) -> None:
         whole.seek(0)
         with out.open("wb") as file:
             shutil.copyfileobj(whole, file)
+
+
+# `geiton upload`: files and folders into a corpus on a server.
+
+
+_FILES_PER_UPLOAD = 40
+_BYTES_PER_UPLOAD = 16 * 1024**2
+
+
+@click.command()
+@click.argument("model")
+@click.argument(
+    "paths",
+    metavar="FILE|FOLDER...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
+@click.option("--role", type=ROLE, help="What the sentences are for.  [default: train]")
+@click.option("--language", metavar="CODE", help="The model's language, such as el.")
+@fields_option("A setting of the model, such as task=entities. May be repeated.")
+@click.option("--dry-run", is_flag=True, help="Show how the files would be read; change nothing.")
+@click.option("--train", is_flag=True, help="Train the model once the files are in.")
+@input_options
+@server_option
+def upload(
+    model: str,
+    paths: Sequence[Path],
+    role: str | None,
+    language: str | None,
+    fields: Json,
+    dry_run: bool,
+    train: bool,
+    reader: Reader,
+    client: Client,
+) -> None:
+    """Add files to the corpus of MODEL on a server, creating the model if it is new."""
+    if "/" in model or (Path(model).suffix and Path(model).is_file()):
+        raise click.UsageError(f"{model!r} looks like a file. The model's name comes first.")
+    settings = fields | ({"language": language} if language else {})
+    groups = [group for path in paths for group in _groups(files_in([path]))]
+    if not dry_run:
+        client.request("PUT", route("models", model), json=settings)
+    elif (held := _settings_of(client, model)) is None or not settings.items() <= held.items():
+        # The server would have to create or change the model to read the files as asked.
+        _inspect_here([file for group in groups for file in group], (held or {}) | settings, reader)
+        return
+    options: Json = {"role": role, "encoding": reader.encoding, "format": reader.format}
+    options |= {"text_field": reader.text_field, "id_field": reader.id_field}
+    options |= {"skip_bad": reader.skip_bad or None, "dry_run": dry_run or None}
+    for group in groups:
+        job = client.request("POST", route("models", model, "corpus"), params=options, file=group)
+        more = f" and {len(group) - 1} more" * (len(group) > 1)
+        _echo_report(deliver(client, job, subject=group[0].name + more)["result"])
+    if train and not dry_run:
+        job = client.request("POST", route("jobs"), json={"kind": "train", "model": model})
+        deliver(client, job, subject=model)
+
+
+def _groups(files: Sequence[Path]) -> Iterator[list[Path]]:
+    """Send a folder's small files together. Each group is one change in the history."""
+    group: list[Path] = []
+    size = 0
+    for file in files:
+        size += file.stat().st_size
+        if group and (size > _BYTES_PER_UPLOAD or len(group) == _FILES_PER_UPLOAD):
+            yield group
+            group, size = [], file.stat().st_size
+        group.append(file)
+    yield group
+
+
+def _settings_of(client: Client, model: str) -> Json | None:
+    try:
+        found: Json = client.request("GET", route("models", model))
+    except NotFoundError:
+        return None
+    return found
+
+
+def _inspect_here(files: Sequence[Path], settings: Json, reader: Reader) -> None:
+    known = read_settings({k: settings[k] for k in ("language", "task", "column") if k in settings})
+    for file in files:
+        with reader.open(file, known) as reading:
+            found = reading.skim()
+        echo_reading(file.name, found)
+        click.echo(msgspec.json.format(msgspec.json.encode(found)))
+
+
+def _echo_report(report: Json) -> None:
+    for index, file in enumerate(report.get("files", ())):
+        sample = {"sample": [] if index else report["sample"], "warnings": []}
+        echo_reading(file["name"], msgspec.convert(file | sample, Inspection))
+    if report.get("task_set"):
+        verb = "would set" if report["dry_run"] else "has set"
+        click.echo(f"This upload {verb} the model's task to {report['task']}.", err=True)
+    for warning in report.get("warnings", ()):
+        click.echo(f"Warning: {warning}", err=True)
+
+
+# `geiton documents`: the documents of a corpus on a server.
+
+
+_COUNTS = ("sentences", "words", "labelled", "lemmas")
+
+
+@click.group()
+def documents() -> None:
+    """List, change and remove the documents of a corpus on a server."""
+
+
+@documents.command("list")
+@click.argument("model")
+@click.option(
+    "--search", metavar="WORDS", help="Only those with these in the id, file or metadata."
+)
+@click.option("--role", type=ROLE, help="Only those with this role.")
+@click.option("--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@server_option
+def list_documents(
+    model: str, search: str | None, role: str | None, output: str, client: Client
+) -> None:
+    """Show the documents of MODEL with their progress."""
+    query = {"q": search, "role": role}
+    found = list(client.listed(route("models", model, "documents"), "documents", query))
+    if output == "json":
+        click.echo(msgspec.json.format(msgspec.json.encode({"documents": found})))
+        return
+    click.secho("".join(f"{name:>10}" for name in _COUNTS) + "  role   id", bold=True)
+    for document in found:
+        counts = "".join(f"{document[name]:>10,}" for name in _COUNTS)
+        name = "".join(filter(str.isprintable, document["id"]))
+        click.echo(f"{counts}  {document['role']:<7}{name}{' (finished)' * document['finished']}")
+
+
+@documents.command()
+@click.argument("model")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--role", type=ROLE, help="What their sentences are for.")
+@click.option("--finished/--unfinished", default=None, help="Mark them, or take the mark away.")
+@fields_option("An item of metadata, such as speaker=Άννα; null removes it. May be repeated.")
+@server_option
+def edit(
+    model: str,
+    ids: Sequence[str],
+    role: str | None,
+    finished: bool | None,
+    fields: Json,
+    client: Client,
+) -> None:
+    """Change the role, the metadata or the mark of documents."""
+    given = {"role": role, "finished": finished, "metadata": fields or None}
+    body = {name: value for name, value in given.items() if value is not None}
+    if not body:
+        raise click.UsageError("Say what to change: --role, --finished, --unfinished or --set.")
+    _apply(client, "PATCH", model, ids, body, "Changed")
+
+
+@documents.command()
+@click.argument("model")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@server_option
+def remove(model: str, ids: Sequence[str], client: Client) -> None:
+    """Take documents out of the corpus. `geiton undo` brings them back."""
+    _apply(client, "DELETE", model, ids, None, "Removed")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("change", type=click.IntRange(1))
+@server_option
+def undo(model: str, change: int, client: Client) -> None:
+    """Undo the change with the number CHANGE: an upload, a removal, an edit or an answer."""
+    client.request(
+        "POST", route("models", model, "corpus", "changes", str(change), "undo"), json={}
+    )
+    click.echo(f"Undid change {change}.")
+
+
+def _apply(
+    client: Client, method: str, model: str, ids: Sequence[str], body: Json | None, verb: str
+) -> None:
+    paths = {name: route("models", model, "documents", name) for name in ids}
+    for path in paths.values():
+        client.request("GET", path)  # A mistyped id stops the command before anything changes.
+    for name, path in paths.items():
+        change = client.request(method, path, json=body)["change"]
+        done = f"{verb} {name}. To undo it: geiton undo {model} {change}"
+        click.echo(done if change else f"{name} is like that already.")
+
+
+# `geiton token`.
+
+
+@click.group()
+def token() -> None:
+    """Create, list and revoke a server's tokens.
+
+    Where the server needs tokens, set GEITON_TOKEN to one with the scope admin.
+    """
+
+
+@token.command()
+@click.argument("name")
+@click.option(
+    "--scope",
+    type=click.Choice(["tag", "annotate", "admin"], case_sensitive=False),
+    required=True,
+    help="Each includes those before it.",
+)
+@click.option("--model", help="Limit the token to this model.")
+@server_option
+def create(name: str, scope: str, model: str | None, client: Client) -> None:
+    """Create a token for NAME, a person or a program, and print it."""
+    created = client.request(
+        "POST", route("tokens"), json={"name": name, "scope": scope, "model": model}
+    )
+    if created["token"] is None:
+        raise GeitonError(
+            f"The token {name!r} was created, but the reply that held it was lost. "
+            "Revoke it, and create it again."
+        )
+    click.echo(created["token"])
+    click.echo("Keep it now: the server stores only its hash.", err=True)
+
+
+@token.command("list")
+@server_option
+def list_tokens(client: Client) -> None:
+    """Show each token's name, scope, model and date."""
+    rows = [
+        (item["name"], item["scope"], item.get("model") or "(all)", item["created"][:10])
+        for item in client.listed(route("tokens"), "tokens")
+    ]
+    for name, scope, model, created in [("name", "scope", "model", "created"), *rows]:
+        click.echo(f"{name:<24} {scope:<9} {model:<16} {created}")
+
+
+@token.command()
+@click.argument("name")
+@server_option
+def revoke(name: str, client: Client) -> None:
+    """Make the token of NAME stop working."""
+    client.request("DELETE", route("tokens", name))
+    click.echo(f"Revoked the token {name!r}.", err=True)

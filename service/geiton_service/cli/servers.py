@@ -7,10 +7,9 @@ import click
 import httpx
 import platformdirs
 
-from geiton_service.launcher import journal, parts, service
-from geiton_worker.config import Config
-from geiton_worker.logs import configure_logs
-from geiton_worker.queues import QUEUES
+from geiton_server.job_kinds import QUEUES
+from geiton_service.launcher import service
+from geiton_worker.config import Config, configure_logs
 
 _host_option = click.option(
     "--host",
@@ -53,7 +52,7 @@ def serve(host: str, port: int, data: Path, demo: bool) -> None:
 
     def announce(url: str) -> None:
         example = _example(url, config) if demo else ""
-        click.echo(f"Requests and jobs are logged in {data / journal.FILE}.", err=True)
+        click.echo(f"Requests and jobs are logged in {data / service.FILE}.", err=True)
         click.echo(f"Geiton is ready at {url} and stops on Ctrl-C.{example}")
 
     service.run_everything(config, host, port, data, demo=demo, announce=announce)
@@ -66,7 +65,7 @@ def serve(host: str, port: int, data: Path, demo: bool) -> None:
     "--workers",
     "processes",
     type=click.IntRange(1, 256),
-    default=parts.default_api_processes,
+    default=service.default_api_processes,
     help="The number of API processes.  [default: 2, or 1 on one core]",
 )
 def api(host: str, port: int, processes: int) -> None:

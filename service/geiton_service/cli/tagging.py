@@ -1,22 +1,104 @@
 """`geiton tag`: any number of files in, tagged text out, as a stream."""
 
+import multiprocessing
 import os
+import signal
 import sys
-from collections.abc import Iterator, Sequence
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from itertools import chain, islice
+from multiprocessing.connection import wait
 from pathlib import Path
 
 import click
 from msgspec import structs
 
 import geiton
-from geiton.errors import FormatError
-from geiton.formats import replies, tagged
-from geiton.formats.passages import Passage
-from geiton.formats.tagged import Joiner, OutputFormat, OutputOptions, Rendered
+from geiton.errors import FormatError, GeitonError, InvalidInputError
+from geiton.formats import output, replies
+from geiton.formats import output as tagged
+from geiton.formats.drafts import Passage
+from geiton.formats.output import OUTPUT_FORMATS, Joiner, OutputFormat, OutputOptions, Rendered
 from geiton.tagger import MAX_NEIGHBORS, Tagger
-from geiton_service.cli.inputs import FILE_OR_FOLDER, STANDARD_INPUT, files_in, name_of, short_names
-from geiton_service.cli.options import MODEL, Reader, echo_skipped, input_options, output_option
+from geiton_service.cli.options import (
+    FILE_OR_FOLDER,
+    MODEL,
+    STANDARD_INPUT,
+    Reader,
+    echo_skipped,
+    files_in,
+    input_options,
+    name_of,
+    output_option,
+    short_names,
+)
+
+# Tagging in several processes, in order and in bounded memory.
+
+
+_BATCHES_PER_PROCESS = 3
+_work: list["partial[list[Rendered]]"] = []
+"""What this process does with a batch, if it is a worker."""
+
+
+def render(
+    batches: Iterable[list[Passage]], tagger: Tagger, options: OutputOptions, jobs: int
+) -> Iterator[list[Rendered]]:
+    # Forked workers share the loaded model and compiled code. PyTorch does not survive a fork.
+    can_fork = sys.platform == "linux" and tagger.settings.engine != "pretrained"
+    if can_fork:
+        output.render([Passage("", "", text="a")], tagger, options)
+    context = multiprocessing.get_context("fork" if can_fork else "spawn")
+    pool = ProcessPoolExecutor(jobs, context, _start, (tagger, options))
+    waiting: deque[Future[list[Rendered]]] = deque()
+    try:
+        try:
+            for batch in batches:
+                waiting.append(pool.submit(_render, batch))
+                while waiting and (waiting[0].done() or len(waiting) > _BATCHES_PER_PROCESS * jobs):
+                    yield _result(waiting)
+        except InvalidInputError:
+            while waiting:  # What came before a bad record is written, as with one process.
+                yield _result(waiting)
+            raise
+        while waiting:
+            yield _result(waiting)
+    except BrokenProcessPool as error:
+        raise GeitonError("A worker was killed, perhaps for memory. Try fewer --jobs.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _result(waiting: deque[Future[list[Rendered]]]) -> list[Rendered]:
+    if waiting[0].exception() is None:
+        return waiting.popleft().result()
+    failed = waiting[0]
+    waiting.clear()
+    return failed.result()
+
+
+def _start(tagger: Tagger, options: OutputOptions) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    _work.append(partial(output.render, tagger=tagger, options=options))
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)
+
+
+def _render(batch: list[Passage]) -> list[Rendered]:
+    try:
+        return _work[0](batch)
+    except InvalidInputError as error:
+        raise InvalidInputError(str(error)) from None  # Its subclasses cannot be unpickled.
+
 
 MAX_JOBS = 256
 _WORD_FORMATS = ("columns", "vertical", "slashed")
@@ -25,7 +107,7 @@ _WORD_FORMATS = ("columns", "vertical", "slashed")
 @click.command()
 @click.argument("model", type=MODEL)
 @click.argument("paths", metavar="[FILE|FOLDER]...", nargs=-1, type=FILE_OR_FOLDER)
-@output_option(*tagged.OUTPUT_FORMATS)
+@output_option(*OUTPUT_FORMATS)
 @click.option(
     "--alternatives", type=click.IntRange(0), default=0, help="Runner-up tags for each word (JSON)."
 )
@@ -126,6 +208,5 @@ def _rendered(
 ) -> Iterator[list[Rendered]]:
     if jobs == 1:
         return (tagged.render(batch, tagger, options) for batch in batches)
-    from geiton_service.cli import processes
 
-    return processes.render(batches, tagger, options, jobs)
+    return render(batches, tagger, options, jobs)

@@ -1,7 +1,7 @@
-"""`geiton train` and `evaluate`: making a model file and scoring it, with no server."""
+"""`geiton train`, `teach`, `evaluate` and `inspect`: making a model file and scoring it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,24 +10,93 @@ import click
 from msgspec import structs
 
 import geiton
-from geiton import evaluation
-from geiton.bases import read_base
-from geiton.corpus import Sentence
+from geiton import evaluation, read_base, teaching
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
-from geiton.formats.schemes import evident_task
+from geiton.evaluation import Evaluation, SpanScore
+from geiton.formats.drafts import evident_task
+from geiton.formats.reading import REGISTRY
 from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton_service.cli.display import echo_json, progress_bar
-from geiton_service.cli.inputs import FILE, FILE_OR_FOLDER, STANDARD_INPUT, files_in
+from geiton.training import MOST_WORDS
 from geiton_service.cli.options import (
+    FILE,
+    FILE_OR_FOLDER,
     MODEL,
+    STANDARD_INPUT,
     Command,
     Reader,
+    echo_json,
+    files_in,
     input_options,
     output_option,
+    progress_bar,
+    reading_options,
     settings_options,
 )
-from geiton_service.cli.scores import echo_evaluation
+
+# An evaluation as a person reads it.
+
+
+def echo_evaluation(result: Evaluation) -> None:
+    _echo_table(["", "accuracy", "words"], _accuracies(result))
+    if result.spans is not None:
+        scores = [("all", result.spans), *result.spans_by_label.items()]
+        _echo_table(["entities", "precision", "recall", "F1", "gold"], map(_span_row, scores))
+    _echo_table(
+        ["feature", "accuracy", "words"],
+        [
+            [name, _percent(share.accuracy), f"{share.words:,}"]
+            for name, share in result.attributes.items()
+        ],
+    )
+    figures = {"AUROC": result.auroc, "calibration error": result.calibration_error}
+    _echo_table(
+        ["confidence", ""],
+        [[name, f"{value:.3f}"] for name, value in figures.items() if value is not None],
+    )
+    if result.confusions:
+        click.secho("commonest errors (gold -> predicted)", bold=True)
+    for confusion in result.confusions[:10]:
+        examples = ", ".join(confusion.examples)
+        click.echo(f"{confusion.count:5,}  {confusion.gold} -> {confusion.predicted}  ({examples})")
+
+
+def _accuracies(result: Evaluation) -> Iterator[list[str]]:
+    yield ["whole tag", _percent(result.accuracy), f"{result.words:,}"]
+    for name, share in (("  known words", result.known), ("  unknown words", result.unknown)):
+        if share is not None:
+            yield [name, _percent(share.accuracy), f"{share.words:,}"]
+    if result.attributes:
+        yield ["UPOS", _percent(result.upos), ""]
+        yield ["all features", _percent(result.features), ""]
+        yield ["universal features (UFeats)", _percent(result.universal_features), ""]
+    for name, share in (("lemma", result.lemmas), ("  unknown words", result.unknown_lemmas)):
+        if share is not None:
+            yield [name, _percent(share.accuracy), f"{share.words:,}"]
+
+
+def _span_row(named: tuple[str, SpanScore]) -> list[str]:
+    label, score = named
+    return [label, *map(_percent, (score.precision, score.recall, score.f1)), f"{score.gold:,}"]
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}"
+
+
+def _echo_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    body = list(rows)
+    if not body:
+        return
+    for index, (name, *figures) in enumerate([header, *body]):
+        line = f"{name:<28}" + "".join(f"{figure:>10}" for figure in figures)
+        click.secho(line.rstrip(), bold=index == 0)
+    click.echo()
+
+
+# `geiton train` and `evaluate`: making a model file and scoring it, with no server.
+
 
 _INPUT_OPTIONS = (
     *("files", "out", "dev", "teacher", "base"),
@@ -205,3 +274,71 @@ def evaluate(model: Path, file: Path, output: str, column: str | None, reader: R
         echo_json(result)
     else:
         echo_evaluation(result)
+
+
+# `geiton teach`: a fast model that has learned from the pretrained engine.
+
+
+@click.command()
+@training_options
+@click.option(
+    "--words",
+    type=click.IntRange(1_000, MOST_WORDS),
+    default=teaching.WORDS,
+    show_default=True,
+    help="The most raw text that the teacher tags.",
+)
+def teach(inputs: TrainingInputs, words: int) -> None:
+    """Learn a fast model from labelled files, raw text and a slower, more accurate teacher.
+
+    The pretrained engine learns the labels (unless --teacher names a model) and tags the raw text,
+    at 300 to 900 words a second. Run the same command again to go on after an interruption.
+    """
+    if inputs.settings.engine == "classic":
+        raise click.UsageError("The classic engine cannot be taught. Leave out --engine.")
+    folder = inputs.out.with_name(f"{inputs.out.name}.teaching")
+    try:
+        with progress_bar() as progress:
+            pupil = teaching.teach(
+                inputs.sentences,
+                inputs.settings,
+                dev=inputs.dev,
+                base=inputs.base,
+                lexicon=inputs.lexicon,
+                teacher=inputs.teacher,
+                words=words,
+                folder=folder,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        click.echo(f"\nThe work so far is in {folder}. Run the same command to go on.", err=True)
+        raise
+    save_and_report(pupil, inputs)
+    teaching.clear(folder)
+
+
+# `geiton inspect`: how a file will be read, before anything depends on it.
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@output_option("text", "json")
+@reading_options
+@input_options
+def inspect(file: Path, output: str, settings: Settings, reader: Reader) -> None:
+    """Show how FILE is read: its format, its task, its size and its first sentences."""
+    with reader.open(file, settings) as reading:
+        found = reading.skim()
+    if output == "json":
+        echo_json(found)
+        return
+    counts = ["documents", "sentences", "words", "labelled", "lemmatised"]
+    click.echo(f"{'format':<12}{found.format} ({REGISTRY[found.format].title})")
+    click.echo(f"{'task':<12}{found.task}")
+    for name in counts + ["skipped"] * bool(found.skipped):
+        click.echo(f"{name:<12}{getattr(found, name):,}")
+    click.echo()
+    for sentence in found.sample:
+        click.echo(sentence.shown())
+    for warning in found.warnings:
+        click.echo(f"Warning: {warning}", err=True)

@@ -1,23 +1,113 @@
 """Who is calling, and what they may do. A view that declares nothing is for admins alone."""
 
 import hmac
+import ipaddress
+import math
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from cachetools import TTLCache
 from flask import Flask, current_app, g, request
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Forbidden, Unauthorized
+from werkzeug.exceptions import Forbidden, TooManyRequests, Unauthorized
 
-from geiton.server.storage.connection import OUTAGES
-from geiton.server.storage.taggers import OUTAGE_PAUSE_SECONDS
-from geiton.server.storage.tokens import AccessToken, Scope, Tokens, fingerprint
-from geiton_service.http.origins import check_origin, is_loopback
-from geiton_service.http.rates import RateLimit
+from geiton_server.storage.access import AccessToken, Scope, Tokens, fingerprint
+from geiton_server.storage.connection import OUTAGES
+from geiton_server.storage.taggers import OUTAGE_PAUSE_SECONDS
 from geiton_worker.config import Config, host_names
+
+# Keeps other websites from reaching the service through a user's browser.
+
+
+@lru_cache(maxsize=256)
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def check_origin(allowed: frozenset[str], *, tokens_on: bool) -> None:
+    """Refuse a Host that could be a rebound name, and an Origin that is not ours."""
+    authority = request.headers.get("Host", "").lower()
+    host = _host_of(f"//{authority}")
+    # An address cannot be rebound, and with tokens it is how machines on a network call us.
+    if not (is_loopback(host) or {host, authority} & allowed or (tokens_on and _is_address(host))):
+        raise Forbidden(
+            f"The host name {host[:100]!r} is not one of this server's. Add it to "
+            "GEITON_ALLOWED_HOSTS."
+        )
+    origin = request.headers.get("Origin")
+    if origin is None:
+        return
+    origin_authority, origin_host = origin.lower().partition("://")[2], _host_of(origin)
+    # Any program on this machine can serve a page, so there the port has to match too.
+    is_listed = origin_authority in allowed or (
+        origin_host in allowed and not is_loopback(origin_host)
+    )
+    if origin_authority != authority and not is_listed:
+        raise Forbidden(
+            f"A page from {origin[:100]!r} may not call this server. If that is your proxy, add "
+            "its host to GEITON_ALLOWED_HOSTS."
+        )
+
+
+@lru_cache(maxsize=256)
+def _host_of(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return ""
+    return "" if parts.username is not None else parts.hostname or ""
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+# Limits each caller's requests per minute. It counts in the process, so it outlives Redis.
+
+
+DEFAULT_PER_MINUTE = 60_000
+
+
+class RateLimit:
+    def __init__(self, per_minute: int | None) -> None:
+        self._per_minute = per_minute
+        self._window_end = 0.0
+        self._counts: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def count(self, client: str, *, tokens_on: bool) -> None:
+        """Count a request. Someone alone on their own machine has no limit unless they set one."""
+        limit = DEFAULT_PER_MINUTE * tokens_on if self._per_minute is None else self._per_minute
+        if not limit:
+            return
+        now = time.monotonic()
+        with self._lock:
+            if now >= self._window_end:
+                self._window_end = now + 60
+                self._counts.clear()
+            self._counts[client] += 1
+            if self._counts[client] <= limit:
+                return
+        raise TooManyRequests(
+            f"You are over the limit of {limit:,} requests a minute (GEITON_REQUESTS_PER_MINUTE). "
+            "Send more sentences in each request, or wait.",
+            retry_after=math.ceil(self._window_end - now),
+        )
+
 
 V = TypeVar("V", bound=Callable[..., Any])
 OUTAGE_GRACE_SECONDS = 600

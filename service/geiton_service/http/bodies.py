@@ -8,7 +8,7 @@ from flask import g, request
 from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
 from geiton.errors import InvalidInputError, LimitError
-from geiton.server.storage.files import File
+from geiton_server.storage.blobs import File
 from geiton_service.http.context import config, store
 
 PIECE_BYTES = 1 << 16

@@ -2,7 +2,7 @@
 
 from flask import current_app
 
-from geiton.server.storage.store import Store
+from geiton_server.storage.store import Store
 from geiton_worker.config import Config
 
 

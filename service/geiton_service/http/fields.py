@@ -8,10 +8,10 @@ import msgspec
 from marshmallow import Schema, ValidationError, fields, validate
 
 from geiton.errors import LimitError
-from geiton.formats import FORMATS
-from geiton.runtime.limits import MAX_TAG_CHARACTERS
-from geiton.server.ledger.changes import ROLES
-from geiton.server.storage.models import NAME_PATTERN
+from geiton.formats.reading import FORMATS
+from geiton.limits import MAX_TAG_CHARACTERS
+from geiton_server.corpus.changes import ROLES
+from geiton_server.storage.models import NAME_PATTERN
 from geiton_service.http.description import reference
 
 T = TypeVar("T")

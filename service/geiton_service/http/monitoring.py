@@ -13,10 +13,10 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, mul
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from geiton.server.storage.connection import OUTAGES
-from geiton.server.storage.kinds import QUEUES
-from geiton.server.storage.store import Store
-from geiton_worker.logs import log
+from geiton_server.job_kinds import QUEUES
+from geiton_server.storage.connection import OUTAGES
+from geiton_server.storage.store import Store
+from geiton_worker.config import log
 
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 POLLED = ("/health", "/ready", "/metrics", "/v1/jobs/<job_id>")

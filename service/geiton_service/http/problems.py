@@ -8,11 +8,10 @@ from msgspec import Struct
 from werkzeug import exceptions
 
 from geiton import errors
-from geiton.server.storage.address import full_disk
-from geiton.server.storage.connection import OUTAGES
-from geiton.server.storage.jobs import QueueFullError
+from geiton_server.storage.connection import OUTAGES, full_disk
+from geiton_server.storage.jobs import QueueFullError
 from geiton_service.http.context import config, store
-from geiton_worker.logs import log
+from geiton_worker.config import log
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SECONDS = 2

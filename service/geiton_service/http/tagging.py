@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import LimitError
 from geiton.results import TaggedWord
-from geiton.server.storage.taggers import Served
 from geiton.text.tokenizer import Tokenizer
+from geiton_server.storage.taggers import Served
 from geiton_service.http import monitoring
 from geiton_service.http.context import config
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from geiton_service.http.parsing import Blueprint
 
-MODULES = ("label_studio.routes", "inception.routes", "doccano.routes", "udpipe.routes")
+MODULES = ("label_studio.routes", "inception.routes", "doccano", "udpipe")
 
 
 def blueprints() -> "list[Blueprint]":

@@ -5,14 +5,44 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby, pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+import regex
 from msgspec import Struct
 
-from geiton import labels
-from geiton.corpus import Sentence, Span
-from geiton.labels import Label, entities
-from geiton_service.integrations.vocabulary import TagParts
+from geiton import entities, labels
+from geiton.document import Sentence, Span
+from geiton.labels import Label
+from geiton_service.integrations.tagsets import TagParts
+
+# The units in which tools count their way through a text.
+
+
+Unit = Literal["utf-16", "code-points", "graphemes"]
+_GRAPHEME = regex.compile(r"\X")
+_ASTRAL = regex.compile(r"[\U00010000-\U0010ffff]")
+
+
+class Offsets:
+    """Converts one text's offsets between code points and a tool's unit."""
+
+    def __init__(self, text: str, unit: Unit) -> None:
+        self._ours: Sequence[int] = range(len(text) + 1)
+        self._theirs: Sequence[int] = self._ours
+        if unit == "graphemes":
+            self._ours = [0, *(found.end() for found in _GRAPHEME.finditer(text))]
+            self._theirs = range(len(self._ours))
+        elif unit == "utf-16" and _ASTRAL.search(text):
+            self._theirs = list(accumulate((1 + (c > "\uffff") for c in text), initial=0))
+
+    def to_tool(self, offset: int) -> int:
+        return self._theirs[bisect_left(self._ours, offset)]
+
+    def from_tool(self, offset: int) -> int | None:
+        """Give None for an offset outside the text, or between the halves of a character."""
+        place = bisect_left(self._theirs, offset)
+        return self._ours[place] if offset in self._theirs[place : place + 1] else None
+
 
 QUOTED_CHARACTERS = 60
 QUOTED_WORDS = 4

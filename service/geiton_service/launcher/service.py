@@ -1,24 +1,191 @@
 """Running the whole service, or one side of it, until a signal comes."""
 
+import errno
 import gc
+import ipaddress
+import logging
 import os
+import re
 import socket
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from queue import Full, Queue
+from typing import NamedTuple, Self
 
 import httpx
 from msgspec import structs
 
-from geiton_service.launcher import parts
-from geiton_service.launcher.journal import Journal
-from geiton_service.launcher.listener import listen, local_url
-from geiton_service.launcher.parts import Surroundings
+from geiton.errors import ConflictError, InvalidInputError
+from geiton_server.job_kinds import QUEUES
 from geiton_service.launcher.redis_server import RedisServer
-from geiton_service.launcher.supervisor import Supervisor
+from geiton_service.launcher.supervisor import Child, Supervisor
 from geiton_worker.config import Config
-from geiton_worker.queues import QUEUES
+
+# The log of `geiton serve`: everything goes to a file, and only trouble reaches the terminal.
+
+
+FILE = "geiton.log"
+FILE_BYTES = 10 * 1024**2
+OLD_FILES = 2
+
+_ROUTINE = re.compile(
+    r'^\{.*"level": "(info|debug)"|^timestamp=\S+ level=\'(info|debug)\''
+    r"|^(worker: Warm shutdown.*)?$"
+)
+_CHANGING = re.compile(r"\d+")
+REPEAT_SECONDS = 60
+
+
+class _LogFile(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        """On a full disk the line is lost, rather than a traceback shown for it."""
+
+
+class Journal:
+    """Collects what child processes write to `descriptor`, and the launcher's own messages.
+
+    A terminal that is paused, or a pipe that nobody reads, loses lines and holds nothing up.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._shown: dict[str, float] = {}
+        self._file = _LogFile(folder / FILE, "a", FILE_BYTES, OLD_FILES, "utf-8")
+        self._source, self.descriptor = os.pipe()
+        self._unshown: Queue[str] = Queue(1_000)
+        self._threads = [
+            threading.Thread(target=job, daemon=True) for job in (self._read, self._show)
+        ]
+        self._log = logging.getLogger("geiton.launcher")
+        self._handler = logging.StreamHandler(self)
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        self._log.addHandler(self._handler)
+        self._log.propagate = False
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._log.removeHandler(self._handler)
+        self._log.propagate = True
+        os.close(self.descriptor)
+        for thread in self._threads:
+            thread.join(1)
+        with suppress(OSError):
+            self._file.close()
+
+    def write(self, line: str) -> None:
+        self._file.handle(logging.makeLogRecord({"msg": line.rstrip("\n")}))
+        if not _ROUTINE.match(line) and self._is_news(line):
+            with suppress(Full):
+                self._unshown.put_nowait(line)
+
+    def _is_news(self, line: str) -> bool:
+        """Show an outage's repeated lines once a minute. The file has them all."""
+        now, kind = time.monotonic(), _CHANGING.sub("", line)
+        self._shown = {k: at for k, at in self._shown.copy().items() if now - at < REPEAT_SECONDS}
+        return self._shown.setdefault(kind, now) == now
+
+    def _read(self) -> None:
+        with os.fdopen(self._source, encoding="utf-8", errors="replace") as lines:
+            for line in lines:
+                self.write(line)
+        self._unshown.put("")
+
+    def _show(self) -> None:
+        # Not sys.stderr, whose lock a blocked write would hold against the program's exit.
+        while line := self._unshown.get():
+            with suppress(OSError):
+                os.write(2, line.encode(errors="replace"))
+
+
+# The API's listening socket.
+#
+# The launcher opens it and lends it to gunicorn. So a taken port is found before anything starts,
+# and while gunicorn restarts, connections wait and are not refused.
+
+
+BACKLOG = 2048
+
+
+def listen(host: str, port: int) -> socket.socket:
+    host = host.strip("[]")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        address = socket.getaddrinfo(host, port, family, socket.SOCK_STREAM)[0][4]
+    except (OSError, UnicodeError) as error:
+        raise InvalidInputError(
+            f"{host!r} is not an address of this machine. Give --host one like 127.0.0.1."
+        ) from error
+    try:
+        return socket.create_server(address, family=family, backlog=BACKLOG)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise ConflictError(
+                f"Port {port} on {host} is taken. Stop what uses it, or choose another with --port."
+            ) from error
+        raise InvalidInputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port."
+        ) from error
+
+
+def local_url(listener: socket.socket) -> str:
+    """The address at which this machine reaches the listener."""
+    host, port = listener.getsockname()[:2]
+    if listener.family == socket.AF_INET6:
+        return f"http://[{'::1' if ipaddress.ip_address(host).is_unspecified else host}]:{port}"
+    return f"http://{'127.0.0.1' if ipaddress.ip_address(host).is_unspecified else host}:{port}"
+
+
+# How each kind of process is started.
+
+
+class Surroundings(NamedTuple):
+    """A process's environment, and the descriptor for its log if that is not standard error."""
+
+    environment: Mapping[str, str]
+    log: int | None = None
+
+    def run(self, module: str, *arguments: str, lent: tuple[int, ...] = ()) -> Child:
+        # -P: a file in the user's folder, say `redis.py`, must not take the place of a library.
+        command = [sys.executable, "-P", "-m", module, *arguments]
+        # macOS reads this as a program starts. Without it, gunicorn's forked processes can abort.
+        environment = {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES", **self.environment}
+        return Child(command, env=environment, stdout=self.log, stderr=self.log, pass_fds=lent)
+
+
+def start_worker(queue: str, concurrency: int, surroundings: Surroundings) -> Child:
+    return surroundings.run("geiton_worker", queue, "--concurrency", str(concurrency))
+
+
+def start_api(
+    listener: socket.socket, processes: int, grace: int, surroundings: Surroundings
+) -> Child:
+    """Run gunicorn on a socket that is already listening."""
+    arguments = map(str, (listener.fileno(), processes, grace))
+    return surroundings.run(f"{__package__}.gunicorn_app", *arguments, lent=(listener.fileno(),))
+
+
+@contextmanager
+def with_metrics(surroundings: Surroundings) -> Iterator[Surroundings]:
+    """Give the API processes of one launch an empty folder in which to pool their metrics."""
+    with tempfile.TemporaryDirectory(prefix="geiton-metrics-") as folder:
+        environment = {**surroundings.environment, "PROMETHEUS_MULTIPROC_DIR": folder}
+        yield surroundings._replace(environment=environment)
+
+
+def default_api_processes() -> int:
+    """Each keeps its own copy of the models in use, so a large machine does not get one a core."""
+    return min(os.cpu_count() or 1, 2)
+
 
 SERVE_CONCURRENCY = dict.fromkeys(QUEUES, 1) | {"short": 2}
 """The parts of a large `tag` job run side by side on the short queue."""
@@ -48,8 +215,8 @@ def run_everything(
         _prepare(supervisor, config, host, demo=False)
         surroundings = Surroundings(environment, journal.descriptor)
         _add_workers(supervisor, SERVE_CONCURRENCY, surroundings)
-        surroundings = cleanup.enter_context(parts.with_metrics(surroundings))
-        _add_api(supervisor, listener, parts.default_api_processes(), surroundings)
+        surroundings = cleanup.enter_context(with_metrics(surroundings))
+        _add_api(supervisor, listener, default_api_processes(), surroundings)
         if demo:
             _prepare(supervisor, config, host, demo=True)
         _serve(supervisor, local_url(listener), "/ready", announce)
@@ -59,7 +226,7 @@ def run_api(config: Config, host: str, port: int, processes: int, *, announce: A
     config.required_redis_url()
     with (
         listen(host, port) as listener,
-        parts.with_metrics(Surroundings(os.environ)) as surroundings,
+        with_metrics(Surroundings(os.environ)) as surroundings,
         Supervisor(GRACE_SECONDS) as supervisor,
     ):
         _prepare(supervisor, config, host, demo=False)
@@ -87,14 +254,14 @@ def _add_workers(
     supervisor: Supervisor, concurrencies: Mapping[str, int], surroundings: Surroundings
 ) -> None:
     for queue, concurrency in concurrencies.items():
-        start = partial(parts.start_worker, queue, concurrency, surroundings)
+        start = partial(start_worker, queue, concurrency, surroundings)
         supervisor.add(f"The {queue} worker", start)
 
 
 def _add_api(
     supervisor: Supervisor, listener: socket.socket, processes: int, surroundings: Surroundings
 ) -> None:
-    start = partial(parts.start_api, listener, processes, supervisor.grace, surroundings)
+    start = partial(start_api, listener, processes, supervisor.grace, surroundings)
     supervisor.add("The API", start)
 
 

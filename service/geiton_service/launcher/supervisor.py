@@ -1,15 +1,63 @@
 """Keeping a set of processes running until a signal says to stop."""
 
 import logging
+import os
 import signal
+import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from geiton.errors import GeitonError, UnavailableError
-from geiton_service.launcher.child import Child
+
+# A child process that cannot outlive its parent, however the parent ends.
+
+
+# `read` returns when the parent's end of the pipe closes, which even kill -9 brings about.
+_WATCHDOG = 'read _; kill -s KILL -- "-$0"'
+
+
+class Child:
+    """A running command in a process group of its own, so that Ctrl-C reaches only its parent."""
+
+    def __init__(self, command: Sequence[str], **options: Any) -> None:
+        options.setdefault("stdin", subprocess.DEVNULL)
+        self.process: subprocess.Popen[bytes] = subprocess.Popen(
+            command, start_new_session=True, **options
+        )
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, str(self.process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def ask_to_stop(self) -> None:
+        """Signal the group's leader alone: it knows how to wind down the rest."""
+        self.process.terminate()
+
+    def wait(self, seconds: float) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+
+    def kill(self) -> None:
+        """End whatever is left of the group. Calling this again does nothing."""
+        if self._watchdog.returncode is not None:
+            return
+        self._watchdog.kill()
+        self._watchdog.communicate()
+        # macOS answers "not permitted" for a group that holds only exited processes.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
 
 TICK_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 10.0

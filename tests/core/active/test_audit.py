@@ -4,13 +4,11 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from benchmarks.audit import swap_labels
-from geiton import labels
-from geiton.active.audit import audit
-from geiton.active.audit.spans import mended_span
-from geiton.corpus import Sentence
+from geiton import entities, labels
+from geiton.active.audit import audit, mended_span
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats import read_file
-from geiton.labels import entities
 from geiton.settings import Settings
 from tests import needs
 from tests.core.active.conftest import CLASSIC, GREEK

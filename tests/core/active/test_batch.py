@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.active.selection import batch
-from geiton.active.selection.acquisition import EXPONENTS, ExpectedErrorScore, StaticScore
-from geiton.active.words import FlatCorpus
-from geiton.corpus import Sentence
+from geiton.active import selection
+from geiton.active import selection as batch
+from geiton.active.corpus import FlatCorpus
+from geiton.active.strategies import EXPONENTS, ExpectedErrorScore, StaticScore
+from geiton.document import Sentence
 
 
 def expected_error_score(words):
@@ -27,7 +28,7 @@ def test_the_lazy_search_picks_what_rescoring_everything_would(gold, monkeypatch
     monkeypatch.setattr(batch, "SHORTLIST", shortlist)
     words = FlatCorpus(gold, "el")
     pool = np.sort(np.unique(words.window(1), return_index=True)[1])
-    picks = batch.best_words(pool, words.window(1), expected_error_score(words), lambda at: at)
+    picks = selection.best_words(pool, words.window(1), expected_error_score(words), lambda at: at)
     acquisition = expected_error_score(words)
     for targets, score in islice(picks, 80):
         assert acquisition.of(targets)[0] == pytest.approx(acquisition.of(pool).max(), rel=1e-3)
@@ -43,7 +44,7 @@ def test_a_sentence_is_left_out_only_for_being_like_a_chosen_one(sentences):
 
     words = FlatCorpus([Sentence.of(forms) for forms in sentences], None)
     acquisition = StaticScore(np.ones(len(words), np.float32))
-    picks = batch.best_sentences(words, np.arange(len(words)), acquisition, lambda at: at)
+    picks = selection.best_sentences(words, np.arange(len(words)), acquisition, lambda at: at)
     chosen = [sentences[words.sentence[targets[0]]] for targets, _ in picks]
     assert not any(alike(*pair) for pair in combinations(chosen, 2))
     assert all(any(alike(forms, other) for other in chosen) for forms in sentences)

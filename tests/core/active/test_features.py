@@ -6,8 +6,8 @@ import pytest
 
 from geiton import demo
 from geiton.active.features import accept_feature, remove_feature, suggest_features
-from geiton.corpus import Sentence
-from geiton.engines.classic.defaults import DEFAULT_FEATURES, features_of
+from geiton.document import Sentence
+from geiton.engines.classic import DEFAULT_FEATURES, features_of
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.evaluation import evaluate
 from geiton.settings import Settings

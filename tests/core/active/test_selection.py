@@ -5,13 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from geiton import entities
 from geiton.active.reasons import explain, percent
-from geiton.active.selection import STRATEGIES, TAG_UNITS, select, whole_spans
-from geiton.active.selection.acquisition import StaticScore
-from geiton.active.selection.strategies import Ranking, Strategy
-from geiton.corpus import Sentence
+from geiton.active.selection import select
+from geiton.active.strategies import (
+    STRATEGIES,
+    TAG_UNITS,
+    Ranking,
+    StaticScore,
+    Strategy,
+    whole_spans,
+)
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
-from geiton.labels import entities
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from tests.core.active.conftest import CLASSIC, GREEK

@@ -1,11 +1,13 @@
 import pytest
 from msgspec import structs
 
-from geiton.active import plot
-from geiton.active.selection import TAG_UNITS
-from geiton.active.simulation import SimulationPoint, rounds, simulate
-from geiton.corpus import Sentence
+from geiton.active import selection
+from geiton.active import simulation as rounds
+from geiton.active.simulation import SimulationPoint, simulate
+from geiton.active.strategies import TAG_UNITS
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
+from geiton.lab import plots
 from geiton.settings import Settings
 from geiton.settings.features import Feature
 from tests.core.active.conftest import CLASSIC
@@ -39,7 +41,7 @@ def test_a_seed_repeats_a_run(gold):
 
 
 def test_selection_sees_only_the_labels_that_it_asked_for(gold, monkeypatch):
-    real_select, asked, seen = rounds.select, set(), []
+    real_select, asked, seen = selection.select, set(), []
 
     def watched(tagger, sentences, **options):
         known = {(n, i) for n, s in enumerate(sentences) for i, tag in enumerate(s.tags) if tag}
@@ -121,5 +123,5 @@ def test_a_pool_without_labels_is_refused(gold, corpus):
 
 
 def test_names_in_a_plot_stay_text():
-    image = plot.draw({r"_$\oops$": [SimulationPoint(10, 20, 0.5)]}, title="$^$", format="svg")
+    image = plots.draw({r"_$\oops$": [SimulationPoint(10, 20, 0.5)]}, title="$^$", format="svg")
     assert rb"_$\oops$" in image

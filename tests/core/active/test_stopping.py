@@ -2,7 +2,7 @@ import pytest
 from msgspec import structs
 
 from geiton.active.stopping import CurvePoint, advise, agreement
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from tests.core.active.conftest import GREEK

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from geiton.catalog import licences, treebanks
+from geiton.catalog import treebanks
 from geiton.errors import InvalidInputError, LimitError, NotFoundError, UnavailableError
 from geiton_service.cli import geiton
 from tests.core.catalog.mirror import BROKEN, CUT_OFF, SENTENCE
@@ -89,8 +89,8 @@ def test_a_treebank_without_its_words_is_warned_of(mirror, tmp_path):
     ],
 )
 def test_a_licence_is_told_from_its_terms(terms, name, is_commercial):
-    assert licences.licence_name("", terms) == name
-    assert licences.allows_commercial_use(name) is is_commercial
+    assert treebanks.licence_name("", terms) == name
+    assert treebanks.allows_commercial_use(name) is is_commercial
 
 
 @pytest.mark.parametrize("fault", [CUT_OFF, BROKEN])

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from geiton.engines.classic.defaults import DEFAULT_FEATURES
+from geiton.engines.classic import DEFAULT_FEATURES
 from geiton.errors import InvalidInputError
 from geiton.settings import Settings, read_settings
 from geiton.settings.features import Feature

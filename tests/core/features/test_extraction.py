@@ -4,8 +4,17 @@ import numpy as np
 import pytest
 
 from geiton.errors import InvalidInputError
-from geiton.features.ambitags import UNKNOWN, AmbitagLexicon, ambitag, part
-from geiton.features.extraction import EDGE, Column, Extractor, encode, spelled_features
+from geiton.features import (
+    EDGE,
+    UNKNOWN,
+    AmbitagLexicon,
+    Column,
+    Extractor,
+    ambitag,
+    encode,
+    part,
+    spelled_features,
+)
 from geiton.settings import Settings
 from geiton.settings.features import Feature
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import FormatError
 from geiton.formats import columns
 from tests.core.formats.samples import contents, read

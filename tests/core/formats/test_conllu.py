@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats import conllu
 from geiton.settings import Settings

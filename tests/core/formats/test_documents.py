@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from geiton import formats
 from geiton.errors import FormatError, LimitError
-from geiton.formats import passages, source
+from geiton.formats import drafts as passages
+from geiton.formats import source
+from geiton.formats.reading import Reading
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
 from tests.core.formats.samples import TREEBANK
@@ -98,7 +100,7 @@ def test_rows_without_a_header_or_ids_are_documents_too():
 def test_a_bad_record_is_named_and_stops_the_reading_or_is_skipped(text, name, cause):
     with pytest.raises(FormatError, match=f"{name}, {cause}.*skip_bad"):
         documents(text, name)
-    reading = formats.Reading(text.encode(), name, Settings(), skip_bad=True)
+    reading = Reading(text.encode(), name, Settings(), skip_bad=True)
     assert texts(reading.documents()) == [TEXTS[0], TEXTS[2]]
     assert (reading.inspection().skipped, len(reading.inspection().bad_records)) == (1, 1)
 
@@ -131,7 +133,7 @@ def test_a_long_text_is_cut_where_the_whole_would_be(gaps):
     text = "".join(f"Ο κ. Νίκου ήρθε στις {n}, με τη γάτα.{gap}" for n, gap in enumerate(gaps))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(passages, "PASSAGE_CHARACTERS", 150)
-        reading = formats.Reading(text.encode(), "a.txt", Settings(language="el"))
+        reading = Reading(text.encode(), "a.txt", Settings(language="el"))
         parts = list(reading.parts())
     assert [continues for _, continues in parts] == [False] + [True] * (len(parts) - 1)
     assert len(parts) > 3
@@ -149,7 +151,7 @@ def test_lines_are_the_same_wherever_the_blocks_end(text, size):
 @pytest.mark.parametrize("line", ["Η γάτα τρώει. ", '{"text": "Η γάτα."}\n', TREEBANK, "α\tX\n\n"])
 def test_the_first_passage_comes_before_a_large_file_has_been_read(line):
     file = io.BytesIO(line.encode() * (3_000_000 // len(line)))
-    next(formats.Reading(file, "a", Settings(), labels=False).passages())
+    next(Reading(file, "a", Settings(), labels=False).passages())
     assert file.tell() < 600_000
 
 

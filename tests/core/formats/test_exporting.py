@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from geiton import formats
-from geiton.corpus import Document, Sentence
+from geiton.document import Document, Sentence
 from geiton.errors import InvalidInputError
-from geiton.formats import trees
+from geiton.formats import conllu, output, reading
 from geiton.results import TaggedWord
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
@@ -61,7 +61,7 @@ def guessing(tag):
 
 
 def export(documents, format="conllu", task="morphology", **options):
-    return "".join(formats.write_documents(documents, Settings(task=task), format, **options))
+    return "".join(output.write_documents(documents, Settings(task=task), format, **options))
 
 
 def essentials(documents):
@@ -91,7 +91,7 @@ def corpora(draw, task):
 
 
 @pytest.mark.parametrize("task", SCHEMES)
-@pytest.mark.parametrize("format", formats.EXPORT_FORMATS)
+@pytest.mark.parametrize("format", reading.EXPORT_FORMATS)
 @settings(max_examples=15)
 @given(data=st.data())
 def test_every_export_reads_back_as_it_was(format, task, data):
@@ -127,7 +127,7 @@ def test_a_prediction_that_someone_has_corrected_is_a_label():
     )
     assert sentence.tags == ("DET", None, "VERB|Case=Acc|Number=Sing")
     assert sentence.lemmas == (None, "γάτα", None)
-    assert not trees.has_syntax(sentence.rows)
+    assert not conllu.has_syntax(sentence.rows)
 
 
 def test_an_accepted_prediction_is_a_label_and_another_tools_key_stays():
@@ -140,7 +140,7 @@ def test_an_accepted_prediction_is_a_label_and_another_tools_key_stays():
 
 def test_columns_refuse_predictions():
     with pytest.raises(InvalidInputError, match="cannot tell predictions"):
-        formats.write_documents([], Settings(), "columns", fill=guessing(GUESS))
+        output.write_documents([], Settings(), "columns", fill=guessing(GUESS))
 
 
 @pytest.mark.parametrize(("task", "guess"), [("morphology", "NOUN"), ("entities", "O")])

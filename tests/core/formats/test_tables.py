@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton.errors import FormatError, GeitonError, LimitError
-from geiton.formats.tables import MAX_FEATURES, read_table
+from geiton.formats.timbl import MAX_FEATURES, read_table
 
 CLEAN = "ο,δρόμος,6,NOUN\nθα,έρθει,5,VERB\n"
 ROWS = [["ο", "δρόμος", "6"], ["θα", "έρθει", "5"]]

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from geiton import demo
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError, MissingExtraError
-from geiton.lab import methods, plots, scores
+from geiton.lab import comparison, methods, plots
 from geiton.lab.comparison import Comparison, compare
-from geiton.lab.rules import load_rules
-from geiton.lab.synthetic import Window, generate
-from geiton.lab.trial import Trial
+from geiton.lab.methods import Trial
+from geiton.lab.synthetic import Window, generate, load_rules
 from geiton.settings import Settings
 from tests import needs
 
@@ -155,21 +154,21 @@ def test_ctrl_c_stops_a_library_in_mid_training(method):
 def test_the_interval_is_the_binomial_one_for_one_word_sentences():
     counts = np.array([[1.0, 1]] * 800 + [[0, 1]] * 200)
     half = 1.96 * (0.8 * 0.2 / 1000) ** 0.5
-    found = msgspec.structs.astuple(scores.estimate(counts, 0))
+    found = msgspec.structs.astuple(comparison.estimate(counts, 0))
     assert found == pytest.approx((0.8, 0.8 - half, 0.8 + half), abs=0.003)
 
 
 def test_a_small_steady_lead_is_sure_though_the_intervals_overlap():
     behind = np.array([[right, 20.0] for right in range(20)])
     ahead = behind + np.array([1, 0])
-    assert scores.estimate(ahead, 0).low < scores.estimate(behind, 0).high
-    assert scores.estimate(ahead, 0, minus=behind).low == pytest.approx(0.05)
+    assert comparison.estimate(ahead, 0).low < comparison.estimate(behind, 0).high
+    assert comparison.estimate(ahead, 0, minus=behind).low == pytest.approx(0.05)
 
 
 def test_rare_labels_share_a_row_of_the_matrix():
     gold = [["".join(letters) for letters in product("ABCDEFGH", repeat=2)]]
-    matrix = scores.confusion(gold, gold)
-    assert (matrix.labels[-1], matrix.counts[-1][-1]) == ("(others)", 64 - scores.MAX_LABELS)
+    matrix = comparison.confusion(gold, gold)
+    assert (matrix.labels[-1], matrix.counts[-1][-1]) == ("(others)", 64 - comparison.MAX_LABELS)
 
 
 def test_plots_show_the_users_tags_as_text():

@@ -4,10 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import FormatError, InvalidInputError, LimitError
-from geiton.lab.rules import BUILT_IN, load_rules, parse_rules, rule_text
-from geiton.lab.synthetic import Window, best_accuracy, generate, write_arff
+from geiton.lab.synthetic import (
+    BUILT_IN,
+    Window,
+    best_accuracy,
+    generate,
+    load_rules,
+    parse_rules,
+    rule_text,
+    write_arff,
+)
 from tests import needs
 
 

@@ -7,8 +7,8 @@ from msgspec import structs
 from geiton import Sentence, Settings, Tagger, evaluate, read_settings
 from geiton.errors import InvalidInputError
 from geiton.labels import parse
-from geiton.tagging.holding_out import hold_out
-from geiton.tagging.memory import records_of
+from geiton.memory import records_of
+from geiton.training import hold_out
 from tests.core.tagger.conftest import GREEK, labelled, tags_of
 
 

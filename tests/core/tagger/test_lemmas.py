@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton import GeitonError, Sentence, Settings, Tagger, evaluate
-from geiton.tagging.lemmas import Lemmatizer
-from geiton.tagging.lemmas.rules import edit_rule
+from geiton.lemmas import Lemmatizer, edit_rule
 
 GREEK = Settings(language="el")
 

@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geiton
-from geiton import Tagger
+from geiton import Tagger, modelfile
 from geiton.errors import InvalidInputError, LimitError, NotFoundError
-from geiton.runtime import modelfile
 from tests.core.tagger.conftest import words_of
 
 

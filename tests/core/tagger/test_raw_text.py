@@ -4,11 +4,10 @@ import random
 
 import pytest
 
-from geiton import Lexicon, Sentence, Settings, Source, Tagger, evaluate
-from geiton.engines.learned import contexts
-from geiton.engines.learned.contexts import ContextVectors
-from geiton.runtime import modelfile
-from geiton.tagging import raw_text
+from geiton import Lexicon, Sentence, Settings, Source, Tagger, evaluate, modelfile, training
+from geiton import training as raw_text
+from geiton.engines.learned import features as contexts
+from geiton.engines.learned.features import ContextVectors
 
 rng = random.Random(0)
 STEMS = sorted({"".join(rng.choices("bdfgklmnprst", k=6)) for _ in range(400)})
@@ -75,7 +74,7 @@ def test_a_file_that_has_lost_its_word_list_is_refused(well_read, monkeypatch):
 def test_only_so_much_text_is_read_and_only_so_many_forms_are_kept(monkeypatch):
     monkeypatch.setattr(raw_text, "MOST_WORDS", 5_500)
     monkeypatch.setattr(contexts, "MAX_FORMS", 8)
-    text = raw_text.sample(TEXT, Settings(), lambda token: (token,), quick=False)
+    text = training.sample(TEXT, Settings(), lambda token: (token,), quick=False)
     assert sum(map(len, text)) == 5_500
     known = ContextVectors.fit(text)(["the", TEST[0].forms[0]]).any(axis=1)
     assert known.tolist() == [True, False]
@@ -91,5 +90,5 @@ def test_a_second_text_adds_forms_and_leaves_the_rest_as_they_were():
 
 def test_tokens_are_split_as_the_corpus_splits_them():
     pool = [Sentence.of(["Πάω", "στο", "σπίτι"]), Sentence.of(["Πάω", "σ", "το", "σπίτι"])]
-    split = raw_text.as_the_corpus_splits(pool, lambda t: ("σ", "το") if t == "στο" else (t,))
+    split = training.as_the_corpus_splits(pool, lambda t: ("σ", "το") if t == "στο" else (t,))
     assert split == [pool[1].forms]

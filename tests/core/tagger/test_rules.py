@@ -11,9 +11,7 @@ from scipy.special import softmax
 from geiton import Settings, Tagger
 from geiton.engines.base import Matches, Voters
 from geiton.labels import agree, compose
-from geiton.labels.tagset import TagSet, agreement
-from geiton.tagging.confidence import Calibration
-from geiton.tagging.decoding import EntityDecoder
+from geiton.voting import Calibration, EntityDecoder, TagSet, agreement
 from tests.core.tagger.conftest import labelled, tags_of
 
 IOB = ("B-LOC", "B-PER", "I-LOC", "I-PER", "O")

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geiton
+from geiton import vocabulary
+from geiton import vocabulary as caches
 from geiton.errors import InvalidInputError, LimitError
-from geiton.runtime import caches
 from geiton.settings import read_settings
 from tests.core.tagger.conftest import tags_of, words_of
 
@@ -154,7 +155,7 @@ def test_threads_share_a_tagger_while_its_caches_overflow(greek, unseen, monkeyp
 
 def test_a_cache_stays_within_its_bounds(monkeypatch):
     monkeypatch.setattr(caches, "MAX_FORMS", 10)
-    cache = caches.FormCache(lambda forms: [len(form) for form in forms])
+    cache = vocabulary.FormCache(lambda forms: [len(form) for form in forms])
     assert cache(["χα" * 100]) == [200]
     assert len(cache) == 0
     assert cache(["α" * size for size in range(30)]) == list(range(30))

@@ -4,9 +4,8 @@ import pytest
 
 from geiton import Source, Tagger, evaluate, teaching
 from geiton.errors import InvalidInputError
-from geiton.settings import Settings
-from geiton.settings.learned import LearnedOptions
-from geiton.tagging.guesses import KEPT, StoredGuesses
+from geiton.settings import LearnedOptions, Settings
+from geiton.teaching import KEPT, StoredGuesses
 from tests.core.tagger.conftest import words_of
 
 QUICK = Settings(language="el", learned=LearnedOptions(passes=5))

@@ -3,7 +3,7 @@
 import pytest
 
 from geiton import Settings, Tagger
-from geiton.tagging.symbols import kind_of
+from geiton.voting import kind_of
 from tests.core.tagger.conftest import labelled, words_of
 
 

@@ -1,6 +1,6 @@
 import re
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.text.tokenizer import Tokenizer
 
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton import read_file
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.settings import Settings
-from geiton.text.tokenizer import Tokenizer, training
-from geiton.text.tokenizer.linear import LinearModel
+from geiton.text.tokenizer import Tokenizer, learning
+from geiton.text.tokenizer.learning import LinearModel
 from tests.core.text.cutting import cut, learned, places, written
 from tests.needs import corpus_file
 
@@ -91,7 +91,7 @@ def test_the_chain_agrees_with_trying_every_answer(hundredths, transition):
     decoded = np.array(LinearModel({}, transition).decode(logits), dtype=int)
     assert score(decoded) == pytest.approx(np.log(odds.max()))
     steps = [np.array([index]) for index in range(1, len(logits))]
-    log_partition, marginals, pairs = training.forward_backward(logits, transition / 100, steps)
+    log_partition, marginals, pairs = learning.forward_backward(logits, transition / 100, steps)
     assert log_partition == pytest.approx(np.log(odds.sum()))
     assert marginals == pytest.approx(odds @ every / odds.sum())
     assert pairs == pytest.approx(odds @ (every[:, 1:] * every[:, :-1]).sum(axis=1) / odds.sum())

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError, LimitError
-from geiton.runtime.limits import MAX_SENTENCE_WORDS
+from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.text.tokenizer import Tokenizer
 from tests.core.text.cutting import cut, learned, places, written
 

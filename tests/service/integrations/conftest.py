@@ -1,6 +1,6 @@
 import pytest
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from tests.fixtures import Service

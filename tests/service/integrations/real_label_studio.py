@@ -18,7 +18,7 @@ import httpx
 import pytest
 from werkzeug import Request, Response
 
-from geiton_service.launcher.child import Child
+from geiton_service.launcher.supervisor import Child
 from tests.fixtures import Api, Server, as_conllu, eventually
 from tests.service.integrations.helpers import ADMIN, TEXT, labelled, revision
 from tests.service.integrations.loopback import listening

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from geiton_service.integrations.doccano import routes
+from geiton_service.integrations import doccano as routes
 from tests import needs
 from tests.fixtures import as_conllu
 from tests.service.integrations.helpers import (

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 from structlog.testing import capture_logs
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.tagger import Tagger
 from tests.fixtures import GREEK, Service, as_conllu
 from tests.service.integrations.helpers import (

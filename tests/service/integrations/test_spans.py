@@ -2,16 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.labels import Label
-from geiton.server.ledger.changes import Change, Declare
-from geiton.server.ledger.state import Ledger
-from geiton.server.ledger.tagset import AllowedTags
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
-from geiton_service.integrations.offsets import Offsets
-from geiton_service.integrations.spans import AlignedWords, Mark, own_spans
-from geiton_service.integrations.vocabulary import TagParts
+from geiton_server.corpus.changes import Change, Declare
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.tagsets import AllowedTags
+from geiton_service.integrations.spans import AlignedWords, Mark, Offsets, own_spans
+from geiton_service.integrations.tagsets import TagParts
 from tests.service.integrations.helpers import ENTITY_TEXT, TEXT, span_of
 
 

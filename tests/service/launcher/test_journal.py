@@ -2,8 +2,8 @@ import os
 import subprocess
 import sys
 
-from geiton_service.launcher import journal
-from geiton_service.launcher.journal import Journal
+from geiton_service.launcher import service as journal
+from geiton_service.launcher.service import Journal
 
 
 def test_only_trouble_is_shown_and_everything_is_kept(tmp_path, capfd):

@@ -9,9 +9,8 @@ import pytest
 import redis
 
 from geiton.errors import ConflictError, InvalidInputError, UnavailableError
-from geiton_service.launcher import redis_program
-from geiton_service.launcher.redis_program import Release, find_program
-from geiton_service.launcher.redis_server import RedisServer
+from geiton_service.launcher import redis_server as redis_program
+from geiton_service.launcher.redis_server import RedisServer, Release, find_program
 
 
 def test_a_write_survives_a_kill_and_a_restart_at_the_same_url(tmp_path):

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from benchmarks.cluster import Cluster
 from geiton.errors import InvalidInputError, UnavailableError
-from geiton.server.storage.store import Store
+from geiton_server.storage.store import Store
 from geiton_service.app import create_app
 from geiton_service.cli import geiton
 from geiton_service.launcher.redis_server import RedisServer

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from geiton.server.storage.store import Store
+from geiton_server.storage.store import Store
 from tests.fixtures import Service
 from tests.service.launcher.running import running
 

@@ -6,8 +6,7 @@ import time
 import pytest
 
 from geiton.errors import UnavailableError
-from geiton_service.launcher.child import Child
-from geiton_service.launcher.supervisor import Supervisor
+from geiton_service.launcher.supervisor import Child, Supervisor
 from tests.fixtures import eventually
 from tests.service.launcher.running import processes
 

@@ -1,6 +1,7 @@
 """Fills a model's queue with the requests that would teach it most."""
 
 import math
+import random
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,21 +12,66 @@ from operator import itemgetter
 
 from msgspec import Struct
 
-from geiton.active.selection import SAMPLE_WORDS, Question, Unit, select
-from geiton.active.words import Places
+from geiton.active.corpus import Places
+from geiton.active.selection import Question, select
+from geiton.active.strategies import SAMPLE_WORDS, Unit
 from geiton.errors import GeitonError
+from geiton.progress import Progress, portion, silent
 from geiton.results import TaggedWord
-from geiton.runtime.progress import Progress, portion, silent
-from geiton.server.annotation import asking, questions
-from geiton.server.annotation.sampling import existing, in_chunks, sample_pool
-from geiton.server.ledger.entries import Entry
-from geiton.server.ledger.state import Ledger
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.jobs import Job
-from geiton.server.storage.requests import Request
 from geiton.tagger import Tagger
+from geiton_server import questions, queue
+from geiton_server.corpus.changes import Change, Entry, Move
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.queue import existing, in_chunks, sample_pool
+from geiton_server.storage.connection import Transaction
+from geiton_server.storage.jobs import Job
+from geiton_server.storage.requests import Request
 from geiton_worker.runs import Run
-from geiton_worker.tasks.dev_sample import ask_for_dev
+
+# Sets a random sample of the pool aside as dev sentences, and asks for their labels.
+
+
+DEV_REASON = "Drawn at random for the dev set, which measures how good the model is."
+
+
+def ask_for_dev(run: Run, count: int, documents: Sequence[str], transaction: Transaction) -> int:
+    """Ask about unlabelled dev sentences, and move a random sample there to make up the number."""
+    store, model = run.store, run.model
+    clock, waiting = store.requests.clock(), store.requests.queue(model)
+    asked = {request.entry for request in waiting if not request.is_replaceable(clock)}
+    with store.corpora.open(model) as ledger:
+        unfinished = (e for e in ledger.in_role("dev") if None in e.sentence.tags)
+        by_key = {entry.key: entry for entry in unfinished}
+        busy = {entry.key for entry in ledger.fetch(list(asked)).values()}
+        chosen = [entry for key, entry in by_key.items() if key not in busy][:count]
+        lacking, rng = (
+            count - len(chosen),
+            random.Random(f"{model.settings.seed} {ledger.revision}"),
+        )
+        limit = 2 * lacking + len(ledger.labelled()) + len(busy)
+        drawn = ledger.pool(limit, rng.getrandbits(32), documents or None) if lacking else []
+        pool = [e for e in drawn if not e.history and e.key not in busy and e.key not in by_key]
+        # Half the pool at least is left to learn from.
+        moving = rng.sample(pool, min(lacking, len(pool) // 2))
+    with store.corpora.open(model, transaction) as ledger:
+        repeats = [twin for entry in moving for twin in ledger.twin_ids(entry.key, "train")]
+        if repeats:
+            steps = tuple(Move(entry.id, "dev") for entry in repeats)
+            store.corpora.append(transaction, model, Change(steps=steps, source="select"))
+        requests = [
+            questions.new_request(
+                model,
+                "sentence",
+                entry,
+                (word for word, tag in enumerate(entry.sentence.tags) if tag is None),
+                DEV_REASON,
+                renames=questions.standing_renames(ledger),
+                for_dev=True,
+            )
+            for entry in chosen + moving
+        ]
+        return queue.enqueue(store, transaction, model, ledger, requests)
+
 
 MOST_PARTS = 64
 
@@ -96,7 +142,7 @@ def select_requests(
         run, tagger, order, entries, _within(entries, order), excluded, portion(run.report, 0, 0.95)
     )
     requests = [
-        questions.question(
+        questions.new_request(
             model,
             order.unit,
             entries[question.sentence],
@@ -109,12 +155,12 @@ def select_requests(
         for question in chosen
     ]
 
-    def queue(transaction: Transaction) -> Selected:
-        if asking.way_of_asking(store.models.by_id(model.id)) != asking.way_of_asking(model):
+    def enqueue(transaction: Transaction) -> Selected:
+        if queue.way_of_asking(store.models.by_id(model.id)) != queue.way_of_asking(model):
             store.jobs.ensure(transaction, "select", model)
             return Selected(0, order.unit, order.strategy, order.documents)
         with store.corpora.open(model) as ledger:
-            queued = asking.enqueue(store, transaction, model, ledger, requests, replace=replace)
+            queued = queue.enqueue(store, transaction, model, ledger, requests, replace=replace)
         exhausted = revision if count and not chosen else -1
         store.models.note(transaction, model, exhausted_revision=exhausted, selected_with=refit)
         if not run.job.background:
@@ -122,7 +168,7 @@ def select_requests(
         skipped = sum(bool(request.skipped_by) for request in staying)
         return Selected(queued, order.unit, order.strategy, order.documents, skipped)
 
-    run.finish(queue)
+    run.finish(enqueue)
 
 
 def select_part(
@@ -148,7 +194,7 @@ def select_part(
 def _share_out(run: Run, order: _Order) -> bool:
     """Have the workers go through the whole pool, unless one sample would hold it all."""
     with run.store.corpora.open(run.model) as ledger:
-        parts = min(math.ceil(asking.pool_size(ledger) / SAMPLE_WORDS), MOST_PARTS)
+        parts = min(math.ceil(queue.pool_size(ledger) / SAMPLE_WORDS), MOST_PARTS)
     if parts < 2:
         return False
 
@@ -207,7 +253,7 @@ def _excluded(
     # People have said what they could of a partly labelled word. Only a `select` job that finds no
     # unlabelled word left asks for the rest.
     partial = ledger.sizes["train", "partial"] if asks == "tags" else 0
-    spares_partial = partial and (background or asking.pool_size(ledger) > partial)
+    spares_partial = partial and (background or queue.pool_size(ledger) > partial)
     places: dict[int, set[int]] = {}
     for place, entry in enumerate(entries):
         words = set(asked.get((entry.key, entry.role), ()))
@@ -248,5 +294,7 @@ def _fixed_suggestion(
     if run.model.loop.answers_per_request == 1:
         return []
     forms = entry.sentence.forms
-    words = tagger.tag([forms], alternatives=4)[0] if tagger else list(map(questions.blank, forms))
+    words = (
+        tagger.tag([forms], alternatives=4)[0] if tagger else list(map(questions.blank_word, forms))
+    )
     return [words[target] for target in targets]

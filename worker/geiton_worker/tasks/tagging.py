@@ -9,16 +9,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from geiton import formats
 from geiton.errors import GeitonError
-from geiton.formats import replies, tagged
-from geiton.formats.passages import Passage
+from geiton.formats import output as tagged
+from geiton.formats import replies
+from geiton.formats.drafts import Passage
+from geiton.formats.output import Joiner, OutputFormat, OutputOptions, OutputState
+from geiton.formats.reading import Reading
 from geiton.formats.source import unpacked_name
-from geiton.formats.tagged import Joiner, OutputFormat, OutputOptions, OutputState
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.files import File
-from geiton.server.storage.jobs import Job, Output
 from geiton.tagger import Tagger
+from geiton_server.storage.blobs import File
+from geiton_server.storage.connection import Transaction
+from geiton_server.storage.jobs import Job, Output
 from geiton_worker.runs import Run
 
 PART_CHARACTERS = 250_000
@@ -56,7 +57,7 @@ def tag(
     name, data = run.file()
     number = run.store.versions.resolve(run.model, version).version
     tagger = run.store.taggers.serving(run.model.name, number).tagger
-    reading = formats.Reading(
+    reading = Reading(
         data, name, tagger.settings, tokenizer=tagger.tokenizer, labels=False, **reading_options
     )
     options = OutputOptions(
@@ -92,7 +93,7 @@ def tag_part(run: Run, share: dict[str, Any] | None = None, **older: Any) -> Non
 
 
 def _parts(
-    reading: formats.Reading, share: _Share, tagger: Tagger
+    reading: Reading, share: _Share, tagger: Tagger
 ) -> Iterator[tuple[_Share, list[Passage]]]:
     """Give each part with the position of the output at its start. There is always one."""
     batches = tagged.batches(reading.passages(), PART_CHARACTERS)
@@ -117,7 +118,7 @@ def _older_part(
     position = OutputState(number > 0, number > 0)
     share = _Share(job["version"], options, position, number, place.get("is_last", True))
     if format != "text":
-        reading = formats.Reading(data, name, run.model.settings, format=format, labels=False)
+        reading = Reading(data, name, run.model.settings, format=format, labels=False)
         return share, list(reading.passages())
     where = {key: place[key] for key in ("offset", "opens_paragraph") if key in place}
     return share, [Passage(name, name, text=data.decode(), **where)]

@@ -1,21 +1,27 @@
 """The two speeds of learning: answers join the memory at once, and a refit comes now and then."""
 
+import hashlib
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 
+import msgspec
 from msgspec import structs
 
+from geiton import catalog, teaching
 from geiton.active.self_training import SelfTeacher, self_teacher
 from geiton.active.stopping import agreement
-from geiton.errors import ConflictError, NotFoundError
-from geiton.runtime.progress import portion
-from geiton.server import promotion, refitting, scoring
-from geiton.server.annotation import asking, disputes
-from geiton.server.promotion import Contender, Policy
-from geiton.server.refitting import FitInputs
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.versions import LIVE, Origin
+from geiton.bases import Source
+from geiton.errors import ConflictError, GeitonError, NotFoundError
+from geiton.progress import portion
 from geiton.tagger import Tagger
+from geiton_server import promotion, questions, queue, refits
+from geiton_server.promotion import Contender, Policy, StagedModel
+from geiton_server.refits import FitInputs
+from geiton_server.storage.blobs import FILE_SECONDS, Blob, File
+from geiton_server.storage.connection import Transaction
+from geiton_server.storage.jobs import Job
+from geiton_server.storage.versions import LIVE, Origin
 from geiton_worker.runs import Run
 
 FIRST_FIT_LABELS = 500
@@ -42,7 +48,7 @@ def train_on_base(run: Run) -> None:
 def learn(run: Run) -> None:
     """Bring people's newest labels into the live version, and start a refit if one is due."""
     store, model = run.store, run.model
-    run.commit(lambda transaction, _: disputes.settle(store, transaction, model))
+    run.commit(lambda transaction, _: questions.settle(store, transaction, model))
     with store.corpora.open(model) as ledger:
         is_small = 0 < ledger.training_labels <= FIRST_FIT_LABELS and not model.base
         starts = is_small and store.versions.alias(model, LIVE) is None and ledger.labels_since(0)
@@ -65,7 +71,7 @@ def conclude(
     """Score and store a tagger that was fitted on `inputs`, offer it as live, and end the job."""
     store, model, tagger = run.store, run.model, tagger.for_corpus()
     run.report(0.9, "scoring")
-    scores = scoring.scores_of(tagger, inputs.dev, inputs.test)
+    scores = promotion.scores_of(tagger, inputs.dev, inputs.test)
     objection = run.patiently(lambda: promotion.objection(store, model, tagger, scores, inputs.dev))
     live = run.patiently(lambda: store.taggers.live(model))
     stability = agreement(live.tagger, tagger, inputs.sentences) if live else None
@@ -81,7 +87,7 @@ def _amend(run: Run, transaction: Transaction) -> dict[str, object]:
     since = store.models.state(model).refit_revision
     with store.corpora.open(model) as ledger:
         live = promotion.catch_up(store, transaction, model, ledger)
-        remaining = refitting.labels_until_refit(store, model, ledger)
+        remaining = refits.labels_until_refit(store, model, ledger)
         lacks_version = live is None and not model.base and ledger.labels_since(since)
         if ledger.training_labels and (remaining == 0 or lacks_version):
             store.jobs.ensure(transaction, "train", model)
@@ -99,9 +105,9 @@ def _refit(
     quick: bool = False,
 ) -> None:
     store, model = run.store, run.model
-    raw_words = FIRST_FIT_RAW_WORDS if quick else refitting.RAW_WORDS
+    raw_words = FIRST_FIT_RAW_WORDS if quick else refits.RAW_WORDS
     share = 0.5 if model.base else 0.05
-    inputs = refitting.gather(
+    inputs = refits.gather(
         store, model, raw_words=raw_words, progress=portion(run.report, 0, share)
     )
     if not (inputs.base or any(sentence.labelled for sentence in inputs.sentences)):
@@ -134,7 +140,7 @@ def _standing_teacher(run: Run) -> str | None:
 
 def _self_teacher(run: Run, inputs: FitInputs) -> SelfTeacher | None:
     """Under the unit `partial`, the words that people read and were not asked about teach too."""
-    if asking.current_unit(run.model, run.store.models.state(run.model)) != "partial":
+    if queue.current_unit(run.model, run.store.models.state(run.model)) != "partial":
         return None
     live = run.store.taggers.live(run.model)
     return self_teacher(live.tagger if live else None, inputs.sentences)
@@ -147,3 +153,139 @@ def _taught(run: Run) -> Tagger | None:
     ):
         return None
     return run.store.taggers.serving(run.model.name, TAUGHT).tagger
+
+
+# Builds a ready model from its treebanks, and gives it to a model of the server.
+
+
+def download(run: Run, name: str | None = None, commercial: bool = False) -> None:
+    name = name or run.model.name
+    kept = catalog.model_name(name, commercial=commercial)
+    path = catalog.model_file(kept)
+    if not path.is_file():
+        from geiton.catalog.building import build  # Workers start sooner without it.
+
+        path = build(name, commercial=commercial, progress=portion(run.report, 0, 0.95)).path
+    run.report(0.95, "saving")
+    staged = run.patiently(lambda: StagedModel(run.store, kept, path.read_bytes()))
+
+    def install(transaction: Transaction) -> dict[str, object]:
+        version = staged.install(transaction, run.store.models.hold(transaction, run.model))
+        return {"version": version and version.version, "sources": staged.tagger.sources}
+
+    run.finish(install)
+
+
+# Teaches a model: the workers share the slow tagging of its pool, and one then fits the pupil.
+#
+# Each part is a job, so a lost worker costs one part. A job that follows a cancelled or failed one
+# takes over the parts that it had finished.
+
+
+_EARLIER_JOBS = 5
+
+
+def teach(
+    run: Run,
+    teacher: str | None = None,
+    encoder: str | None = None,
+    words: int = teaching.WORDS,
+    promote: Policy = "unless-worse",
+) -> None:
+    if run.model.settings.engine != "learned":
+        raise ConflictError(
+            f"Only the default engine can be taught, and model {run.model.name!r} has the "
+            f"{run.model.settings.engine} one. Set its engine to `learned` first."
+        )
+    if run.job.parts:
+        _fit_pupil(run, [run.store.jobs.get(part_id) for part_id in run.job.parts], promote)
+    else:
+        _share_out(run, teacher, encoder, words, promote)
+
+
+def teach_part(run: Run, teacher: dict[str, object], key: str) -> None:
+    tagger = Tagger.from_bytes(run.store.blobs.read(msgspec.convert(teacher, Blob)))
+    part = msgspec.json.decode(run.file()[1], type=list[tuple[str, ...]])
+    run.report(0, "tagging the pool")
+    output = run.output(key, "application/octet-stream", teaching.guess(tagger, part))
+    run.finish(lambda _: {"sources": teaching.sources_of(tagger)}, output)
+
+
+def _course(inputs: FitInputs, encoder: str | None = None) -> teaching.Course:
+    settings = inputs.settings
+    if encoder and encoder != settings.pretrained.encoder:
+        options = structs.replace(settings.pretrained, encoder=encoder, revision=None, layers=None)
+        settings = structs.replace(settings, pretrained=options)
+    return teaching.Course(inputs.sentences, settings, inputs.dev, inputs.base, inputs.lexicon)
+
+
+def _share_out(
+    run: Run, name: str | None, encoder: str | None, words: int, promote: Policy
+) -> None:
+    store, model = run.store, run.model
+    inputs = refits.gather(store, model, raw_words=words, progress=portion(run.report, 0, 0.02))
+    course = _course(inputs, encoder)
+    served = store.taggers.serving(name) if name else None
+    course.check(served.tagger if served else None)
+    teacher = served.tagger if served else course.fit_teacher(portion(run.report, 0.02, 0.1))
+    identity = f"{served.model.id} {served.version.version}" if served else course.fingerprint()
+    parts = {
+        hashlib.sha256(identity.encode() + data).hexdigest(): data
+        for data in map(msgspec.json.encode, course.parts(teacher, words))
+    }
+    if not parts:
+        raise ConflictError(f"No sentence of the pool fits in {words:,} words. Allow more `words`.")
+    done = _finished_parts(run)
+    stage = store.blobs.stage
+    files = {key: File(key, stage(data)) for key, data in parts.items() if key not in done}
+    blob = stage(teacher.to_bytes())
+
+    def share_out(transaction: Transaction, job: Job) -> None:
+        store.blobs.keep(transaction, blob, 7 * FILE_SECONDS)
+        jobs = [
+            done.get(key)
+            or store.jobs.submit(
+                transaction,
+                "teach-part",
+                model,
+                {"teacher": msgspec.to_builtins(blob), "key": key},
+                file=files[key],
+                background=True,
+                parent=job.id,
+            )
+            for key in parts
+        ]
+        store.leases.share_out(transaction, job, jobs)
+
+    if files:
+        run.commit(share_out)
+    else:
+        store.blobs.discard(blob)
+        _fit_pupil(run, [done[key] for key in parts], promote)
+
+
+def _finished_parts(run: Run) -> dict[str, Job]:
+    jobs = run.store.jobs
+    earlier = islice(
+        jobs.newest_first(run.model, below=run.job.number, kind="teach"), _EARLIER_JOBS
+    )
+    parts = (jobs.find(part_id) for job in earlier for part_id in job.parts)
+    return {part.parameters["key"]: part for part in parts if part and part.output}
+
+
+def _fit_pupil(run: Run, parts: list[Job], promote: Policy) -> None:
+    store = run.store
+
+    def drop_teachers(transaction: Transaction, _: Job) -> None:
+        for blob in {msgspec.convert(part.parameters["teacher"], Blob) for part in parts}:
+            store.blobs.delete(transaction, blob)
+
+    run.commit(drop_teachers)
+    if failure := next((part for part in parts if part.state != "succeeded"), None):
+        raise GeitonError(failure.error or "A part of the job was cancelled.")
+    guesses = (store.blobs.read(part.output.blobs[0]) for part in parts if part.output)
+    sources = msgspec.convert((parts[0].result or {})["sources"], list[Source])
+    # The labels are read afresh: people have gone on answering.
+    inputs = refits.gather(store, run.model, raw_words=0)
+    pupil = _course(inputs).fit_pupil(guesses, sources, portion(run.report, 0, 0.9))
+    conclude(run, pupil, inputs, promote, alias=TAUGHT)

@@ -1,6 +1,6 @@
 """Tagging from left to right, with one memory for known words and one for unknown words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -9,15 +9,352 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Voters
-from geiton.engines.classic import training
-from geiton.engines.classic.memory import InstanceBase, Neighbors, Rows
-from geiton.engines.classic.training import AMBITAG, FORM, Training
-from geiton.engines.classic.votes import Outcome, VoteRule
-from geiton.features.ambitags import UNKNOWN, AmbitagLexicon, part
-from geiton.features.extraction import EDGE, Column, EncodedWords, source
-from geiton.features.spelled import Spellings
-from geiton.settings.classic import ClassicOptions
+from geiton.engines.classic.distances import Metric, Scale, join
+from geiton.features import (
+    EDGE,
+    UNKNOWN,
+    AmbitagLexicon,
+    Column,
+    EncodedWords,
+    Extractor,
+    Spellings,
+    encode,
+    part,
+    source,
+    spread,
+)
+from geiton.kernels import classic
+from geiton.kernels.classic import Listing, Outcome, Queries, VoteRule
+from geiton.settings import ClassicOptions, Method
 from geiton.settings.features import Feature
+
+# A memory of examples under one fixed distance: what both tables and taggers classify with.
+
+
+Rows = NDArray[np.float64]
+"""(rows, features): values as the scales encode them."""
+Neighbors = tuple[NDArray[np.int64], NDArray[np.float64]]
+"""Two of (rows, count): the nearest examples' numbers, padded with -1, and their distances."""
+
+_NO_EXAMPLE = np.array([-1], np.int32)
+_NO_LISTING = Listing(Voters.none(0, 0), *np.zeros((3, 0), np.int64))
+
+
+@dataclass(frozen=True)
+class ExampleTrie:
+    """Examples in a trie. `numbers` are the caller's names for them, in rising order."""
+
+    trie: classic.Trie
+    leaf: NDArray[np.int32]
+    classes: NDArray[np.int32]
+    numbers: NDArray[np.int64]
+    present: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, rows: Rows, classes: NDArray[np.int32], numbers: NDArray[np.int64]) -> Self:
+        return cls(*classic.build(rows, classes), classes, numbers, np.ones(len(classes), np.bool_))
+
+    def without(self, numbers: NDArray[np.int64]) -> Self:
+        if not len(numbers):
+            return self
+        present = self.present & ~np.isin(self.numbers, numbers)
+        count = np.bincount(self.leaf[present], minlength=len(self.trie.examples)).astype(np.int32)
+        return replace(self, trie=self.trie._replace(examples=count), present=present)
+
+
+@dataclass(frozen=True)
+class InstanceBase:
+    """The fitted examples and, in a small trie of their own, those that came later."""
+
+    scales: tuple[Scale, ...]
+    order: NDArray[np.int64]
+    """The features as the tries go through them."""
+    metric: Metric
+    weights: NDArray[np.float64]
+    """(1, features), in that order."""
+    reach: NDArray[np.float64]
+    fitted: ExampleTrie
+    added: ExampleTrie
+    added_rows: Rows
+
+    @classmethod
+    def of(
+        cls,
+        scales: Sequence[Scale],
+        rows: Rows,
+        classes: NDArray[np.int32],
+        numbers: NDArray[np.int64],
+        method: Method,
+    ) -> Self:
+        # The search drops a branch soonest if heavy features come first; among equals, the
+        # feature with fewer values makes fewer branches.
+        ranked = sorted(range(len(scales)), key=lambda i: (-scales[i].weight, len(scales[i].codes)))
+        order = np.array(ranked, np.int64)
+        return cls(
+            tuple(scales),
+            order,
+            join([scales[i] for i in order], method),
+            np.array([[scales[i].weight / scales[i].spread for i in order]], np.float64),
+            _reach([scales[i].weight for i in order], method.pruning),
+            ExampleTrie.of(rows[:, order], classes, numbers),
+            ExampleTrie.of(rows[:0], classes[:0], numbers[:0]),
+            rows[:0],
+        )
+
+    def amend(
+        self,
+        rows: Rows,
+        classes: NDArray[np.int32],
+        numbers: NDArray[np.int64],
+        removed: NDArray[np.int64],
+    ) -> Self:
+        """Add and remove examples. The distance stays as it was learned."""
+        kept = ~np.isin(self.added.numbers, removed)
+        rows = np.concatenate([self.added_rows[kept], rows])
+        classes = np.concatenate([self.added.classes[kept], classes])
+        numbers = np.concatenate([self.added.numbers[kept], numbers])
+        added = ExampleTrie.of(rows[:, self.order], classes, numbers)
+        return replace(self, fitted=self.fitted.without(removed), added=added, added_rows=rows)
+
+    @cached_property
+    def frequency(self) -> NDArray[np.int64]:
+        """The number of examples of each class."""
+        present = self.fitted.classes[self.fitted.present]
+        return np.bincount(np.concatenate([present, self.added.classes]))
+
+    def vote(self, rows: Rows, rule: VoteRule, width: int = 1) -> Outcome:
+        return self._vote(self._queries(rows), rule, width)
+
+    def vote_and_list(
+        self, rows: Rows, rule: VoteRule, width: int, voters: Voters, places: NDArray[np.int64]
+    ) -> Outcome:
+        """Vote, and write the voters of the rows at these places in `voters`."""
+        listing = Listing(voters, places, *self._examples_by_leaf)
+        return self._vote(self._queries(rows), rule, width, listing)
+
+    def vote_without_each(
+        self, which: slice, rows: Rows, weights: Rows, rule: VoteRule, width: int
+    ) -> Outcome:
+        """Classify some of the fitted rows, each with weights of its own and without itself."""
+        values, weights = (np.ascontiguousarray(part[:, self.order]) for part in (rows, weights))
+        own = self.fitted.leaf[which], self.fitted.classes[which]
+        return self._vote(Queries(values, weights, self.reach, *own), rule, width)
+
+    def nearest(self, rows: Rows, count: int) -> Neighbors:
+        rule = VoteRule.of(Method(k=count, k_counts="neighbors"), 0)
+        leaves, distances = classic.nearest_leaves(
+            self._tries, self.metric, self._queries(rows), rule
+        )
+        numbers, starts = self._examples_by_leaf
+        # A leaf stands for all its examples: repeat it once for each, until the row is full.
+        ends = np.minimum(
+            np.cumsum(np.where(leaves < 0, 0, np.diff(starts)[leaves]), axis=1), count
+        )
+        taken = np.diff(ends, axis=1, prepend=0)
+        filled = np.arange(count) < ends[:, -1:]
+        shift = np.repeat((starts[leaves] - (ends - taken)).ravel(), taken.ravel())
+        found, apart = np.full(leaves.shape, -1), np.full(leaves.shape, np.inf)
+        found[filled] = numbers[shift + np.nonzero(filled)[1]]
+        apart[filled] = np.repeat(distances.ravel(), taken.ravel())
+        return found, apart
+
+    def _vote(
+        self, queries: Queries, rule: VoteRule, width: int, listing: Listing = _NO_LISTING
+    ) -> Outcome:
+        outcome: Outcome = classic.vote(
+            self._tries, self.metric, self.frequency, queries, rule, width, listing
+        )
+        return outcome
+
+    def _queries(self, rows: Rows) -> Queries:
+        return Queries(
+            np.ascontiguousarray(rows[:, self.order]),
+            self.weights,
+            self.reach,
+            _NO_EXAMPLE,
+            _NO_EXAMPLE,
+        )
+
+    @property
+    def _tries(self) -> tuple[classic.Trie, classic.Trie]:
+        return self.fitted.trie, self.added.trie
+
+    @cached_property
+    def _examples_by_leaf(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        tries = (self.fitted, self.added)
+        numbers = [
+            part.numbers[part.present][np.argsort(part.leaf[part.present], kind="stable")]
+            for part in tries
+        ]
+        counts = np.concatenate([[0], *(part.trie.examples for part in tries)])
+        return np.concatenate(numbers), np.cumsum(counts)
+
+
+def _reach(weights: Sequence[float], pruning: float) -> NDArray[np.float64]:
+    """A branch that is far for the weight of its features so far seldom ends up near."""
+    so_far = np.cumsum(weights, dtype=np.float64)
+    return (so_far / so_far[-1]) ** pruning if so_far.any() else np.ones(len(weights))
+
+
+# Labelled text as columns and scales. Each is made once, however many feature sets use it.
+
+
+FORM = Feature("form")
+AMBITAG = Feature("ambitag")
+
+
+def features_for(features: Iterable[Feature], known: bool) -> tuple[Feature, ...]:
+    """Pick one memory's features. An unknown word's own form and ambitag would say nothing."""
+    used = (f.unrestricted for f in features if f.only != ("unknown" if known else "known"))
+    return tuple(dict.fromkeys(f for f in used if known or not _needs_own_form(f)))
+
+
+def _needs_own_form(feature: Feature) -> bool:
+    return feature.kind in ("form", "ambitag") and source(feature) == FORM
+
+
+def labels_by_word(examples: Examples, words: EncodedWords) -> NDArray[np.int32]:
+    """Give every word's label, or -1."""
+    label = np.full(len(words), -1, np.int32)
+    label[examples.position] = examples.label
+    return label
+
+
+def given_tags(
+    words: EncodedWords, names: Sequence[str], label: NDArray[np.int32], by: AmbitagLexicon
+) -> Column:
+    """Give each word its label. An unlabelled one takes the commonest tag of its form."""
+    forms = words.column(FORM)
+    guesses = [by.commonest(form) for form in forms.values]
+    return spread([*names, *guesses], np.where(label >= 0, label, len(names) + forms.codes))
+
+
+def read(
+    words: EncodedWords, feature: Feature, lexicon: AmbitagLexicon | None, tags: Column | None
+) -> Column:
+    """Extract any feature: an ambitag needs its lexicon, and an earlier tag the words' tags."""
+    if lexicon is not None:
+        spellings = words.column(source(feature.at(0)))
+        own = spread(map(lexicon.ambitag, spellings.values), spellings.codes)
+    elif feature.kind == "tag" and tags is not None:
+        parts = (tag if tag == UNKNOWN else part(tag, feature.attribute) for tag in tags.values)
+        own = spread(parts, tags.codes)
+    else:
+        return words.column(feature)
+    return words.moved(own, feature.offset)
+
+
+def encode_rows(
+    features: Sequence[Feature],
+    scales: Sequence[Scale],
+    columns: Mapping[Feature, Column],
+    places: NDArray[np.int64],
+) -> Rows:
+    """Encode some words. Features that `columns` lacks are left to be filled in."""
+    rows = np.zeros((len(places), len(features)))
+    for at, (feature, scale) in enumerate(zip(features, scales, strict=True)):
+        if feature in columns:
+            values, codes = columns[feature]
+            rows[:, at] = scale.encode(values)[codes[places]]
+    return rows
+
+
+class Training:
+    """Words and their labels: `label[i]` indexes `names`, or is -1 for an unlabelled word."""
+
+    def __init__(self, words: EncodedWords, names: Sequence[str], label: NDArray[np.int32]) -> None:
+        self.words, self.names, self.label = words, names, label
+        self.labelled = np.flatnonzero(label >= 0)
+        """Each example's place among the words."""
+        self._lexicons: dict[Feature, AmbitagLexicon] = {}
+        self._columns: dict[Feature, Column] = {}
+        self._scales: dict[object, Scale] = {}
+
+    @classmethod
+    def of(cls, examples: Examples, extractor: Extractor) -> Self:
+        labelled = Examples.of([s for s in examples.sentences if s.labelled], examples.labels)
+        words = extractor.words(labelled.words)
+        return cls(words, examples.labels, labels_by_word(labelled, words))
+
+    def examples(self, known: bool, options: ClassicOptions) -> NDArray[np.int64]:
+        """Pick the examples of the memory for known words, or of the one for unknown words."""
+        if known:
+            return np.arange(len(self.labelled))
+        # Rare words are the most like unknown ones. Where none is rare, the rarest have to do.
+        return np.flatnonzero(self._times <= max(options.rare, self._times.min()))
+
+    def memory(
+        self, features: Sequence[Feature], known: bool, options: ClassicOptions
+    ) -> InstanceBase:
+        examples = self.examples(known, options)
+        places = self.labelled[examples]
+        scales = [self.scale(feature, known, options) for feature in features]
+        return InstanceBase.of(
+            scales, self.rows(features, scales, places), self.label[places], examples, options
+        )
+
+    def rows(
+        self, features: Sequence[Feature], scales: Sequence[Scale], places: NDArray[np.int64]
+    ) -> Rows:
+        return encode_rows(features, scales, {f: self.column(f) for f in features}, places)
+
+    def lexicon(self, feature: Feature) -> AmbitagLexicon | None:
+        """Count the tags that an ambitag is made of. Other features need no lexicon."""
+        return self.counted(feature.at(0)) if feature.kind == "ambitag" else None
+
+    def counted(self, ambitag: Feature) -> AmbitagLexicon:
+        if ambitag not in self._lexicons:
+            self._lexicons[ambitag] = AmbitagLexicon.count(*self._spellings_and_tags(ambitag))
+        return self._lexicons[ambitag]
+
+    @cached_property
+    def tags(self) -> Column:
+        return given_tags(self.words, self.names, self.label, self.counted(AMBITAG))
+
+    @cached_property
+    def accented(self) -> dict[str, str]:
+        """Map each bare form to the commonest labelled one, unless it is labelled as it is."""
+        spellings, counts = self.words.spellings, self.counted(AMBITAG).counts
+        pairs = sorted(
+            (sum(counts[lower].values()), lower, bare)
+            for lower, bare in zip(spellings.lower, spellings.bare, strict=True)
+            if lower in counts and bare not in counts
+        )
+        return {bare: lower for _, lower, bare in pairs}
+
+    def column(self, feature: Feature) -> Column:
+        """Extract a feature for training: no word's own label counts towards its ambitag."""
+        if feature.kind != "ambitag":
+            return read(self.words, feature, None, self.tags)
+        if (own := feature.at(0)) not in self._columns:
+            self._columns[own] = self.counted(own).without_each(*self._spellings_and_tags(own))
+        return self.words.moved(self._columns[own], feature.offset)
+
+    def scale(self, feature: Feature, known: bool, options: ClassicOptions) -> Scale:
+        key = (feature, known, options.metric, options.weights, options.min_count, options.rare)
+        if key not in self._scales:
+            places = self.labelled[self.examples(known, options)]
+            values, codes = self.column(feature)
+            own = (d for d in options.value_distances if d.feature.unrestricted == feature)
+            self._scales[key] = Scale.learn(
+                Column(values, codes[places]),
+                self.label[places],
+                "numeric" if feature.kind == "length" else options.metric,
+                options,
+                {distance.values: distance.distance for distance in own},
+            ).tabulated()
+        return self._scales[key]
+
+    @cached_property
+    def _times(self) -> NDArray[np.int64]:
+        forms = self.words.column(FORM).codes[self.labelled]
+        return np.bincount(forms)[forms]
+
+    def _spellings_and_tags(self, ambitag: Feature) -> tuple[Column, Column]:
+        values, codes = encode(part(name, ambitag.attribute) for name in self.names)
+        tags = Column(values, np.append(codes, np.int32(-1))[self.label])
+        return self.words.column(source(ambitag)), tags
+
 
 Places = NDArray[np.int64]
 Tags = NDArray[np.int32]
@@ -32,7 +369,7 @@ class Side:
     names: Sequence[str]
 
     def encode(self, columns: Mapping[Feature, Column], places: Places) -> Rows:
-        return training.encode_rows(self.features, self.memory.scales, columns, places)
+        return encode_rows(self.features, self.memory.scales, columns, places)
 
     def fill_in_tags(self, rows: Rows, words: EncodedWords, places: Places, tags: Tags) -> None:
         position = words.position[places]
@@ -76,7 +413,7 @@ class ClassicModel:
     ) -> Self:
         sides = []
         for known in (True, False):
-            used = training.features_for(features, known)
+            used = features_for(features, known)
             sides.append(Side(used, data.memory(used, known, options), data.names))
         ambitags = [AMBITAG, *(f.at(0) for f in features if f.kind == "ambitag")]
         lexicons = {feature: data.counted(feature) for feature in ambitags}
@@ -123,8 +460,8 @@ class ClassicModel:
     def example_rows(self, words: EncodedWords, examples: Examples) -> tuple[Rows, Rows]:
         """Encode new examples for the known side and for the unknown one."""
         words.spellings.restore_accents(self.accented)
-        label = training.labels_by_word(examples, words)
-        tags = training.given_tags(words, examples.labels, label, self.lexicons[AMBITAG])
+        label = labels_by_word(examples, words)
+        tags = given_tags(words, examples.labels, label, self.lexicons[AMBITAG])
         columns, places = self._columns(words, tags), examples.position
         return self.known.encode(columns, places), self.unknown.encode(columns, places)
 
@@ -177,7 +514,7 @@ class ClassicModel:
 
     def _columns(self, words: EncodedWords, tags: Column | None = None) -> dict[Feature, Column]:
         return {
-            feature: training.read(words, feature, self._lexicon(feature), tags)
+            feature: read(words, feature, self._lexicon(feature), tags)
             for feature in dict.fromkeys(self.known.features + self.unknown.features)
             if feature.kind != "tag" or tags is not None
         }

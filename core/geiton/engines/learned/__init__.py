@@ -1,0 +1,142 @@
+"""The default engine: words are near when an encoder, trained on the corpus, puts them near."""
+
+from collections.abc import Iterable
+from itertools import groupby, repeat
+from operator import itemgetter
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.document import Sentence
+from geiton.engines.base import Examples, Matches, Nearest, Words
+from geiton.engines.learned.encoder import Encoder, SourceEmbeddings, TagEmbeddings
+from geiton.engines.learned.features import Dense, Featuriser, Profiles
+from geiton.engines.learned.network import LARGEST_WEIGHT, WIDTH
+from geiton.engines.learned.search import Index
+from geiton.engines.learned.training import Trained, train
+from geiton.kernels.encoder import Floats
+from geiton.modelfile import Contents, Parts, nest
+from geiton.progress import Progress
+from geiton.settings import Settings
+from geiton.voting import tags_for
+
+QUICK_EFFORT = 0.3
+REFIT_EFFORT = 0.4
+
+
+class LearnedEngine:
+    """An encoder, and the embeddings that it gave the examples.
+
+    `dense` adds vectors from elsewhere to each word's own, in training and in tagging alike.
+    """
+
+    def __init__(self, settings: Settings, trained: Trained, index: Index) -> None:
+        self.settings, self._trained, self._index = settings, trained, index
+        self._encoder = trained.encoder
+
+    @classmethod
+    def fit(
+        cls,
+        examples: Examples,
+        settings: Settings,
+        *,
+        progress: Progress,
+        quick: bool,
+        dense: Dense | None = None,
+    ) -> Self:
+        earlier = examples.start
+        # AdaGrad's state is left behind, so that a model goes on as its file would.
+        start = earlier._trained._replace(adagrad_state=None) if isinstance(earlier, cls) else None
+        profiles = Profiles.fit(examples, start.encoder.reader.profiles if start else None)
+        featuriser = Featuriser(examples, settings, dense, profiles)
+        effort = QUICK_EFFORT if quick else REFIT_EFFORT if start and start.knows(examples) else 1
+        return cls._train(examples, settings, featuriser, effort, progress, start)
+
+    def refit(self, examples: Examples, *, progress: Progress) -> Self:
+        earlier, settings = self._encoder.reader, self.settings
+        featuriser = Featuriser(examples, settings, earlier.dense, earlier.profiles)
+        return self._train(examples, settings, featuriser, REFIT_EFFORT, progress, self._trained)
+
+    @classmethod
+    def _train(
+        cls,
+        examples: Examples,
+        settings: Settings,
+        featuriser: Featuriser,
+        effort: float,
+        progress: Progress,
+        start: Trained | None,
+    ) -> Self:
+        trained = train(
+            examples,
+            featuriser,
+            passes=settings.learned.passes,
+            effort=effort,
+            seed=settings.seed,
+            progress=progress,
+            start=start,
+        )
+        embeddings = _embed_by_source(trained, examples)
+        tags = trained.tag_embeddings.of(examples.labels)
+        return cls(settings, trained, Index.build(embeddings, examples, tags, settings.learned))
+
+    def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
+        tags = self._trained.tag_embeddings.of(added.labels[self._index.labels :])
+        index = self._index.amended(_embed(self._encoder, added.sentences), added, tags, removed)
+        return type(self)(self.settings, self._trained, index)
+
+    def for_corpus(self) -> Self:
+        return self
+
+    def match(self, sentences: Words, width: int) -> Matches:
+        return self._index.match(self._encoder.encode(sentences), sentences, width)
+
+    def nearest(self, sentences: Words, count: int) -> Nearest:
+        return self._index.nearest(self._encoder.encode(sentences), sentences, count)
+
+    def vectors(self, sentences: Words) -> Floats:
+        return self._encoder.encode(sentences)
+
+    def save(self) -> Contents:
+        trained, featuriser = self._trained, self._encoder.reader
+        contents = {**trained.encoder.save(), **trained.tag_embeddings.save(), **self._index.save()}
+        if featuriser.profiles:
+            contents |= nest("profiles", featuriser.profiles.save())
+            contents["projection"] = featuriser.projection
+        return {**contents, **trained.sources.save()}
+
+    @classmethod
+    def load(
+        cls, parts: Parts, examples: Examples, settings: Settings, dense: Dense | None = None
+    ) -> Self:
+        sources, profiles = SourceEmbeddings.load(parts), None
+        projection = np.empty((0, WIDTH), np.float32)
+        if examples.lexicon:
+            profiles = Profiles.load(parts.under("profiles"), examples.lexicon)
+            shape, bounds = (profiles.size, WIDTH), (-LARGEST_WEIGHT, LARGEST_WEIGHT)
+            projection = parts.array("projection", np.float32, shape, within=bounds)
+        parts.require(profiles or "projection" not in parts, "its word list is missing")
+        featuriser = Featuriser(examples, settings, dense, profiles)
+        encoder = Encoder.load(parts, featuriser.trained(projection, sources[None]))
+        tag_embeddings = TagEmbeddings.load(parts, tags_for(examples.labels))
+        index = Index.load(parts, examples, tag_embeddings.of(examples.labels), settings.learned)
+        return cls(settings, Trained(encoder, tag_embeddings, sources), index)
+
+
+def _embed(encoder: Encoder, sentences: Iterable[Sentence]) -> Floats:
+    """Encode the labelled words, skipping the sentences that have none."""
+    labelled = [sentence for sentence in sentences if sentence.labelled]
+    chosen = np.array([tag is not None for sentence in labelled for tag in sentence.tags], np.bool_)
+    return encoder.encode([sentence.forms for sentence in labelled])[chosen]
+
+
+def _embed_by_source(trained: Trained, examples: Examples) -> Floats:
+    """Read each base in its own conventions, so that its words lie among those tagged alike."""
+    own, found = trained.encoder, []
+    pairs = zip(examples.source or repeat(None), examples.sentences, strict=False)
+    for name, group in groupby(pairs, itemgetter(0)):
+        featuriser = own.reader.trained(own.reader.projection, trained.sources[name])
+        encoder = Encoder(featuriser, own.vocabulary, own.quantised, own.weights)
+        found.append(_embed(encoder, map(itemgetter(1), group)))
+    return np.concatenate(found)

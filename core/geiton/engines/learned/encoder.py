@@ -1,6 +1,6 @@
-"""A trained encoder: sentences in, an embedding for each word out."""
+"""The encoder: sentences in, an embedding for each word out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple, Self
 
@@ -8,13 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.base import Words, batches
-from geiton.engines.learned import kernels, network
-from geiton.engines.learned.hashing import Vocabulary
-from geiton.engines.learned.kernels import Floats
-from geiton.engines.learned.reader import Featuriser
-from geiton.runtime import simd
-from geiton.runtime.caches import FormCache
-from geiton.runtime.modelfile import Contents, Parts
+from geiton.engines.learned import network
+from geiton.engines.learned.features import Featuriser
+from geiton.engines.learned.network import EMBEDDING_SIZE, LARGEST_WEIGHT, WIDTH
+from geiton.entities import OUTSIDE, is_iob
+from geiton.kernels import compiler
+from geiton.kernels.encoder import Floats, add_quantised_rows
+from geiton.kernels.hashing import Vocabulary
+from geiton.labels import is_whole
+from geiton.modelfile import Contents, Parts
+from geiton.vocabulary import FormCache
+from geiton.voting import agreement, attributes
+
+# A trained encoder: sentences in, an embedding for each word out.
+
 
 _BITS = 6
 _TOP_LEVEL = 2**_BITS - 1
@@ -43,7 +50,7 @@ class Encoder:
         weights: network.Weights,
     ) -> None:
         self.reader, self.vocabulary = reader, vocabulary
-        self.weights = {name: simd.aligned(value) for name, value in weights.items()}
+        self.weights = {name: compiler.aligned(value) for name, value in weights.items()}
         self.quantised = table if isinstance(table, Quantised) else quantise(table)
         self._plain = not (reader.declared or reader.dense)
         self._by_form = FormCache(self._embed)
@@ -62,7 +69,7 @@ class Encoder:
             here = slice(end, end := end + len(own))
             if self.reader.declared:
                 rows = self.vocabulary.rows(self.reader.of_words(chunk))
-                kernels.add_quantised_rows(*self.quantised, rows, own)
+                add_quantised_rows(*self.quantised, rows, own)
             if outside is not None:
                 own += outside[here] @ self.weights["dense"]
             inputs = own if self._plain else network.lstm_inputs(self.weights, own)
@@ -84,7 +91,7 @@ class Encoder:
         """
         sums = self.reader.input_vectors(forms)
         rows = self.vocabulary.rows(self.reader.of_forms(forms))
-        kernels.add_quantised_rows(*self.quantised, rows, sums)
+        add_quantised_rows(*self.quantised, rows, sums)
         vectors = network.lstm_inputs(self.weights, sums) if self._plain else sums
         packed: list[bytes] = vectors.view(f"V{vectors.strides[0]}").ravel().tolist()
         return packed
@@ -120,3 +127,96 @@ def quantise(values: Floats) -> Quantised:
     largest = np.abs(values).max(axis=1, keepdims=True, initial=1e-6)
     steps = np.ldexp(np.float32(1), np.frexp(largest)[1] - _BITS)
     return Quantised(np.rint(values / steps).clip(-_TOP_LEVEL, _TOP_LEVEL).astype(np.int8), steps)
+
+
+# Each tag's embedding in the encoder's space.
+#
+# It is the sum of its attributes' embeddings (the head, Case=Acc, ...) and one of its own, so rare
+# tags learn from common ones, and a tag that first comes as an amendment has an embedding too.
+
+
+SCALE = 6.0
+"""A logit is this times the dot product of a word's embedding and a tag's."""
+OWN_SHARE = 0.2
+
+
+def components(tag: str) -> dict[str, float]:
+    """Name the attribute embeddings that a tag's is the sum of, with their weights."""
+    shared = dict.fromkeys(map("=".join, attributes(tag)), SCALE)
+    if is_iob([tag]) and tag != OUTSIDE:
+        shared |= {f"|begins|{tag[0]}": SCALE, f"|entity|{tag[2:]}": SCALE}
+    return shared | {f"|{tag}": SCALE * OWN_SHARE}
+
+
+class TagEmbeddings:
+    def __init__(self, names: Sequence[str], vectors: Floats, tags: Sequence[str]) -> None:
+        self.of_attributes = dict(zip(names, vectors, strict=True))
+        self._vectors, self._tags = vectors, tags
+        self._of_tags = np.stack([self._compose(tag) for tag in tags])
+
+    def of(self, labels: Sequence[str]) -> Floats:
+        """Give (labels, EMBEDDING_SIZE). A partial label lies amid the tags that fit it."""
+        found = np.array([self._compose(label) for label in labels], np.float32).reshape(
+            -1, EMBEDDING_SIZE
+        )
+        partial = [number for number, label in enumerate(labels) if not is_whole(label)]
+        fitting = agreement([labels[number] for number in partial], self._tags)
+        for number, fits in zip(partial, fitting, strict=True):
+            if fits.any():
+                found[number] = self._of_tags[fits].mean(axis=0)
+        return found
+
+    def _compose(self, tag: str) -> Floats:
+        total = np.zeros(EMBEDDING_SIZE, np.float32)
+        for name, weight in components(tag).items():
+            if name in self.of_attributes:
+                total += weight * self.of_attributes[name]
+        return total
+
+    def save(self) -> Contents:
+        return {"attributes": list(self.of_attributes), "directions": self._vectors}
+
+    @classmethod
+    def load(cls, parts: Parts, tags: Sequence[str]) -> Self:
+        names = parts.json("attributes", list[str])
+        bounds = (-LARGEST_WEIGHT, LARGEST_WEIGHT)
+        vectors = parts.array("directions", np.float32, (len(names), EMBEDDING_SIZE), within=bounds)
+        return cls(names, vectors, tags)
+
+
+# An embedding for each corpus that the encoder learns from (Stymne et al., 2018).
+#
+# It is added to every word of that corpus, so one encoder can follow several sets of conventions.
+# New text is given the user's own.
+
+
+class SourceEmbeddings:
+    """By a base's name, or None for the user's corpus. A model with no base has none."""
+
+    def __init__(self, names: Sequence[str | None], vectors: Floats) -> None:
+        self._vectors = vectors
+        self._by_name = dict(zip(names, vectors, strict=True))
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def __contains__(self, name: str | None) -> bool:
+        return name in self._by_name
+
+    def __getitem__(self, name: str | None) -> Floats:
+        """A model that becomes a base gets a new name, and so keeps its own embedding."""
+        own = self._by_name.get(None, np.zeros(WIDTH, np.float32))
+        embedding: Floats = self._by_name.get(name, own)
+        return embedding
+
+    def save(self) -> Contents:
+        return {"sources": list(self._by_name), "source-embeddings": self._vectors} if self else {}
+
+    @classmethod
+    def load(cls, parts: Parts) -> Self:
+        if "sources" not in parts:
+            return cls([], np.empty((0, WIDTH), np.float32))
+        names = parts.json("sources", list[str | None])
+        shape, bounds = (len(set(names)), WIDTH), (-LARGEST_WEIGHT, LARGEST_WEIGHT)
+        parts.require(shape[0] == len(names), "it names a base twice")
+        return cls(names, parts.array("source-embeddings", np.float32, shape, within=bounds))

@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from geiton.engines.learned import kernels, recurrence
-from geiton.engines.learned.kernels import Floats, Offsets
+from geiton.kernels import encoder
+from geiton.kernels.encoder import Floats, Offsets
 
 Weights = Mapping[str, Floats]
 Backward = Callable[[Floats, Weights], Floats]
@@ -69,7 +69,7 @@ def lstm_inputs(weights: Weights, vectors: Floats) -> Floats:
     """Do the part of `encode` that needs no context, and so can be cached for each form."""
     inputs = np.empty((len(vectors), LSTM_INPUT_SIZE), np.float32)
     inputs[:, :WIDTH], inputs[:, WIDTH:] = vectors, weights["gates.bias"].ravel()
-    recurrence.feed(_normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], inputs)
+    encoder.feed(_normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], inputs)
     return inputs
 
 
@@ -79,7 +79,7 @@ def encode_in_context(weights: Weights, inputs: Floats, offsets: Offsets) -> Flo
         np.empty((len(inputs), WIDTH), np.float32),
         np.empty((2, WIDTH // 2), np.float32),
     )
-    recurrence.read(inputs, weights["loop"], offsets, state, vectors)
+    encoder.read(inputs, weights["loop"], offsets, state, vectors)
     vectors += _mixing(weights, _normalise(vectors, math.sqrt(WIDTH))[0], offsets)[0]
     return _normalise(vectors @ weights["out"], 1.0)[0]
 
@@ -93,10 +93,10 @@ def _drop(values: Floats, dropout: Dropout | None) -> tuple[Floats, Callable[[Fl
 
 def _normalise(values: Floats, length: float) -> tuple[Floats, Callable[[Floats, Floats], Floats]]:
     out, scales = np.empty_like(values), np.empty(len(values), np.float32)
-    kernels.normalise(values, out, scales, length)
+    encoder.normalise(values, out, scales, length)
 
     def add_backward(gradient: Floats, into: Floats) -> Floats:
-        kernels.normalise_backward(out, scales, length, gradient, into)
+        encoder.normalise_backward(out, scales, length, gradient, into)
         return into
 
     return out, add_backward
@@ -118,11 +118,11 @@ def _residual(
 def _mixing(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
     """Look at a word together with its two neighbours."""
     projected, out = vectors @ weights["mixing"], np.empty_like(vectors)
-    kernels.mix(projected, weights["mixing.bias"], offsets, out)
+    encoder.mix(projected, weights["mixing.bias"], offsets, out)
 
     def backward(gradient: Floats, gradients: Weights) -> Floats:
         projected[:] = gradients["mixing.bias"][:] = 0
-        kernels.mix_backward(out, gradient, offsets, projected, gradients["mixing.bias"])
+        encoder.mix_backward(out, gradient, offsets, projected, gradients["mixing.bias"])
         np.matmul(vectors.T, projected, out=gradients["mixing"])
         return projected @ weights["mixing"].T
 
@@ -136,7 +136,7 @@ def _recurrent(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Flo
     gates += weights["gates.bias"][:, None]
     before, cells, out = np.zeros((3, 2, len(vectors), half), np.float32)
     for side, step in enumerate((1, -1)):
-        recurrence.run(
+        encoder.run(
             gates[side], recurrent[side], offsets, step, before[side], cells[side], out[side]
         )
 
@@ -147,9 +147,7 @@ def _recurrent(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Flo
                 recurrent[side].T.copy(),
             )
             carried = np.zeros((2, half), np.float32)
-            recurrence.run_backward(
-                gates[side], recurrent_t, offsets, step, cells[side], own, carried
-            )
+            encoder.run_backward(gates[side], recurrent_t, offsets, step, cells[side], own, carried)
         np.matmul(vectors.T, gates, out=gradients["gates"])
         np.matmul(before.transpose(0, 2, 1), gates, out=gradients["loop"])
         gates.sum(axis=1, out=gradients["gates.bias"])

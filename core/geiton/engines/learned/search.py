@@ -9,23 +9,181 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, compress, repeat
-from typing import Annotated, Self, get_args
+from typing import Annotated, NamedTuple, Self, get_args
 
 import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Matches, Nearest, Voters, Words
-from geiton.engines.learned import neighbors, scanning
-from geiton.engines.learned.cells import FITTED, Numbers, Rows, file_in_cells
-from geiton.engines.learned.condensing import Halves, Prototypes
-from geiton.engines.learned.kernels import Floats
 from geiton.engines.learned.network import EMBEDDING_SIZE
-from geiton.engines.learned.scanning import COSINE_SCALE, Candidates
+from geiton.kernels import compiler
+from geiton.kernels import search as neighbors
+from geiton.kernels import search as scanning
+from geiton.kernels.encoder import Floats
+from geiton.kernels.search import (
+    COSINE_SCALE,
+    FITTED,
+    Candidates,
+    Cells,
+    Clusters,
+    Numbers,
+    compare,
+    shortlist,
+    top_labels,
+)
 from geiton.labels import is_whole
-from geiton.runtime import simd
-from geiton.runtime.modelfile import Contents, Parts
-from geiton.settings.learned import LearnedOptions, Votes
+from geiton.modelfile import Contents, Parts
+from geiton.settings import LearnedOptions, LearnedVotes
+
+# Which examples can vote, and the cells in which a search finds them.
+
+_CONFIRMING = 8
+"""The amendments in a cell that are always compared, of those that agree with the encoder."""
+_BRIEF_AMENDMENTS = 2
+_COMMON = 0.1
+"""The rarity below which a form's bonus is too small to matter, unless it has been corrected."""
+
+
+class Rows(NamedTuple):
+    """Examples that can vote."""
+
+    embeddings: Floats
+    example: Numbers
+    label: Numbers
+    guess: Numbers
+    """The label that the encoder gives it. It is in that label's cell too, to be found by the words
+    like it."""
+    form: Numbers
+    rarity: Floats
+    """1 / (1 + the fitted examples of its form): how little the encoder can know about it."""
+    size: Numbers
+    """The number of examples that it stands for."""
+
+
+def file_in_cells(
+    prototypes: Rows, amendments: Rows, labels: int, forms: int, *, thorough: bool
+) -> Cells:
+    """Order each label's cell: its first prototype, the corrections, the other prototypes, and
+    then the amendments that agree with the encoder. A `thorough` search skips no amendment."""
+    rows = Rows._make(map(np.concatenate, zip(prototypes, amendments, strict=True)))
+    everyone, fitted = np.arange(len(rows.label), dtype=np.int32), len(prototypes.label)
+    wrong = amendments.guess != amendments.label
+    by_form = thorough | (amendments.rarity >= _COMMON)
+    by_form |= np.isin(amendments.form, amendments.form[wrong])
+    added = everyone[fitted:]
+    members = np.concatenate([everyone, added[wrong], added[by_form]])
+    cell = np.concatenate([rows.label, amendments.guess[wrong], labels + amendments.form[by_form]])
+    rank = np.full(len(members), 2)
+    rank[added] = np.where(wrong | thorough, 1, 3)
+    rank[np.unique(prototypes.label, return_index=True)[1]] = 0
+    # Amendments are ordered by a coordinate, so that the order of their coming cannot matter.
+    order = np.lexsort((rows.embeddings[members, 0] * (members >= fitted), 4 * cell + rank))
+    counts = np.bincount(4 * cell + rank, minlength=4 * (labels + forms)).reshape(-1, 4)
+    sizes, (first, early, rest, late) = counts.sum(axis=1), counts[:labels].T
+    brief = 1 + (early if thorough else np.minimum(early, _BRIEF_AMENDMENTS))
+    return Cells(
+        compiler.aligned(rows.embeddings),
+        *(rows.example, rows.label, rows.form, rows.rarity, rows.size),
+        members[order],
+        np.append(0, np.cumsum(sizes)),
+        np.minimum(brief, sizes[:labels]),
+        first + early + rest + np.minimum(late, _CONFIRMING),
+    )
+
+
+# Choose the few examples of each label, its prototypes, that stand for the rest in a vote.
+
+
+Halves = NDArray[np.float16]
+
+PROTOTYPES_PER_LABEL = 16
+LARGE_GROUP = 5_000
+"""A group of more examples gets further prototypes for its outliers. Close calls lie among those,
+and a second vote would not find them in a cluster of many thousands."""
+_OUTLIERS, _OUTLIER_PROTOTYPES = 2_000, 48
+_ROUNDS = 2
+
+
+class Prototypes(NamedTuple):
+    """The examples that stand for clusters."""
+
+    numbers: Numbers
+    """(clusters,): group by group, and each group's most central one first."""
+    cluster: Numbers
+    """(examples,): the nearest prototype of its group, or `len(numbers)` for none."""
+
+    @classmethod
+    def choose(cls, embeddings: Halves, group: Numbers) -> Self:
+        """Cluster each group of examples, and take the clusters' medoids."""
+        order = np.argsort(group, kind="stable").astype(np.int32)
+        numbers, cluster = list[int](), np.empty_like(order)
+        for members in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
+            own = embeddings[members].astype(np.float32)
+            medoids = _medoids(own, PROTOTYPES_PER_LABEL)
+            if len(own) > LARGE_GROUP:
+                outliers = np.argsort((own @ own[medoids].T).max(axis=1), kind="stable")[:_OUTLIERS]
+                further = outliers[_medoids(own[outliers], _OUTLIER_PROTOTYPES)]
+                medoids = np.append(medoids, further[~np.isin(further, medoids)])
+            cluster[members] = len(numbers) + _nearest_medoids(own, medoids)
+            numbers += members[medoids].tolist()
+        return cls(np.array(numbers, np.int32), cluster)
+
+    def among(
+        self, alive: NDArray[np.bool_], changed: Numbers, first: Self, clusters: Clusters
+    ) -> Self:
+        """Let the nearest living example replace each dead prototype of the `changed` groups.
+
+        It starts from the `first` choice, so that the order in which examples go cannot matter.
+        """
+        embeddings, group = clusters.halves.view(np.float16), clusters.group
+        numbers, cluster = self.numbers.copy(), np.where(alive, self.cluster, len(self.numbers))
+        for each in changed.tolist():
+            places = np.flatnonzero(group[first.numbers] == each)
+            members = np.flatnonzero((group == each) & alive)
+            if len(members) and len(places):
+                own, chosen = embeddings[members].astype(np.float32), first.numbers[places]
+                dead = ~alive[chosen]
+                medoids = np.searchsorted(members, chosen)
+                medoids[dead] = (embeddings[chosen[dead]].astype(np.float32) @ own.T).argmax(axis=1)
+                numbers[places] = members[medoids]
+                cluster[members] = places[_nearest_medoids(own, medoids)]
+        return type(self)(numbers, cluster)
+
+    def clusters(self, embeddings: Halves, group: Numbers) -> Clusters:
+        count = len(self.numbers)
+        # numpy sorts small integers in linear time.
+        members = np.argsort(self.cluster.astype(np.min_scalar_type(count)), kind="stable")
+        starts = np.append(0, np.cumsum(np.bincount(self.cluster, minlength=count)[:count]))
+        return Clusters(embeddings.view(np.uint16), group, self.cluster, members, starts)
+
+
+def _nearest_medoids(embeddings: Floats, medoids: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A medoid is its own nearest. One that is listed twice counts in its first place."""
+    distinct, places = np.unique(medoids, return_index=True)
+    nearest: NDArray[np.int64] = places[(embeddings @ embeddings[distinct].T).argmax(axis=1)]
+    nearest[distinct] = places
+    return nearest
+
+
+def _medoids(embeddings: Floats, count: int) -> NDArray[np.int64]:
+    """Cluster by k-means from farthest-first seeds, and take the example nearest each centre."""
+    centrality = embeddings @ embeddings.sum(axis=0)
+    chosen = np.arange(len(embeddings))
+    if len(embeddings) > count:
+        seeds = [int(centrality.argmax())]
+        cosines = embeddings @ embeddings[seeds[0]]
+        for _ in range(count - 1):
+            seeds.append(int(cosines.argmin()))
+            np.maximum(cosines, embeddings @ embeddings[seeds[-1]], out=cosines)
+        centres = embeddings[seeds]
+        for _ in range(_ROUNDS):
+            members = np.eye(len(seeds), dtype=np.float32)[(embeddings @ centres.T).argmax(axis=1)]
+            centres = members.T @ embeddings
+            centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9
+        chosen = np.unique((embeddings @ centres.T).argmax(axis=0))
+    return chosen[np.argsort(-centrality[chosen], kind="stable")]
+
 
 _Fraction = Annotated[float, Meta(ge=0, le=1)]
 _CACHED_LOGITS = 1 << 17
@@ -57,7 +215,7 @@ class Index:
         options: LearnedOptions,
         weighting: Weighting,
     ) -> None:
-        self._embeddings = embeddings = simd.aligned(embeddings)
+        self._embeddings = embeddings = compiler.aligned(embeddings)
         self._label, self._group = examples.label, _groups(examples)
         self._options, self._weighting, self._exact = options, weighting, options.search == "exact"
         self._tag_embeddings = self._fitted_tags = np.ascontiguousarray(tag_embeddings.T)
@@ -196,12 +354,12 @@ class Index:
         for chunk in _steps(words, step):
             logits, done = queries[chunk] @ self._tag_embeddings, chunk.start
             while len(logits):
-                count = scanning.shortlist(logits, forms[done:], cells, self._exact, found)
+                count = shortlist(logits, forms[done:], cells, self._exact, found)
                 here = slice(done, done := done + count)
-                scanning.compare(queries[here], cells.embeddings, found)
+                compare(queries[here], cells.embeddings, found)
                 scanning.score(logits[:count], forms[here], cells, found)
                 best = labels[here], scores[here], distance[here]
-                scanning.top_labels(cells.label, self.labels, found, *best)
+                top_labels(cells.label, self.labels, found, *best)
                 neighbors.vote(
                     queries[here],
                     forms[here],
@@ -217,7 +375,7 @@ class Index:
     def _rule(self) -> tuple[neighbors.Rule, float]:
         options, logit_weight = self._options, float(self._weighting.logit_weight)
         decay = options.decay + logit_weight * _NEAREST_TAKES_ALL
-        scheme = get_args(Votes).index(options.votes)
+        scheme = get_args(LearnedVotes).index(options.votes)
         # Until the user's own examples are fitted, one slip must not outweigh a whole base.
         base_weight = self._weighting.base_weight if self._form_counts.has_own else 1
         return (scheme, decay, float(base_weight)), logit_weight

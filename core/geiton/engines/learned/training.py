@@ -1,22 +1,322 @@
 """Train the encoder on a corpus."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from geiton.engines.base import Examples
-from geiton.engines.learned import kernels, network, schedule
-from geiton.engines.learned.batching import Batch, TrainingBatches
-from geiton.engines.learned.encoder import Encoder, quantise
-from geiton.engines.learned.kernels import Floats
-from geiton.engines.learned.objective import Objective
-from geiton.engines.learned.reader import Featuriser
-from geiton.engines.learned.sources import SourceEmbeddings
-from geiton.engines.learned.tag_embeddings import TagEmbeddings
-from geiton.labels.entities import is_iob
-from geiton.runtime.progress import Progress
+from geiton.engines.learned import network
+from geiton.engines.learned.encoder import (
+    Encoder,
+    SourceEmbeddings,
+    TagEmbeddings,
+    components,
+    quantise,
+)
+from geiton.engines.learned.features import OF_THE_FORM_ITSELF, Featuriser
+from geiton.entities import OUTSIDE, is_iob
+from geiton.features import encode
+from geiton.kernels import encoder as kernels
+from geiton.kernels.encoder import Floats, Offsets, add_rows, update_rows
+from geiton.kernels.hashing import BARE_FORM, NO_FEATURE, SHAPE, Vocabulary
+from geiton.progress import Progress
+from geiton.voting import TagSet
+
+# How long to train, and how often each sentence is shown.
+
+
+EPOCHS = 12
+BATCH_WORDS = 400
+USUAL_WORDS = 40_000
+"""The size of corpus that gets EPOCHS and BATCH_WORDS. A smaller one gets more, smaller steps."""
+BASE_RATIO = 1.0
+"""The base's words in an epoch, for each of the user's. An encoder that has learned the base goes
+on seeing a sample of it, or it would forget (mixed fine-tuning; Chu et al., 2017)."""
+FEWEST_BASE_WORDS = 1_000
+LABELLED_SHARE = 0.15
+"""The least share of an epoch that goes to labelled sentences, beside a teacher's guesses."""
+MOST_REPEATS = 8
+MOST_GUESSED_WORDS = 4_000_000
+"""The guessed words that a whole fit may show, counting each showing."""
+FEWEST_EPOCHS = 8
+
+
+class Schedule(NamedTuple):
+    repeats: NDArray[np.float64]
+    """(sentences,): the times that each is shown in an epoch, on average."""
+    epochs: int
+    batch_words: int
+    dropout_scale: float
+    """Below 1 with many guesses: a small network then underfits more than it overfits."""
+
+
+def plan_passes(
+    examples: Examples, guessed: NDArray[np.bool_], passes: int | None, effort: float
+) -> Schedule:
+    """`guessed` marks the sentences for which a teacher has something to say."""
+    lengths = np.array([len(sentence.forms) for sentence in examples.sentences])
+    labelled = np.array([bool(sentence.labelled) for sentence in examples.sentences])
+    of_base = np.array([name is not None for name in examples.source or [None] * len(lengths)])
+    own, guessed = labelled & ~of_base, guessed & ~labelled
+    own_words, guessed_words = lengths[own].sum(), lengths[guessed].sum()
+
+    repeats = (own | guessed).astype(np.float64)
+    if own_words and guessed_words:
+        repeats[own] = np.clip(LABELLED_SHARE * guessed_words / own_words, 1, MOST_REPEATS)
+    if of_base.any():
+        wanted = max(BASE_RATIO * (repeats[own] @ lengths[own]), FEWEST_BASE_WORDS)
+        repeats[of_base] = min(wanted / lengths[of_base].sum(), 1)
+    scale = (repeats @ lengths) / USUAL_WORDS
+    epochs = passes or min(max(EPOCHS * scale**-0.25, FEWEST_EPOCHS), 60)
+    if guessed_words and not passes:
+        epochs = min(epochs, max(MOST_GUESSED_WORDS / guessed_words, 2))
+    batch_words = int(min(max(BATCH_WORDS * scale**0.5, 50), BATCH_WORDS))
+    dropout_scale = max((USUAL_WORDS / max(guessed_words, USUAL_WORDS)) ** 0.4, 0.3)
+    return Schedule(repeats, math.ceil(effort * epochs), batch_words, float(dropout_scale))
+
+
+# A corpus as arrays of features, served in shuffled batches with some features hidden.
+
+
+FEATURE_DROPOUT = 0.15
+WORD_DROPOUT = 1.0
+"""A form with n examples poses as an unknown word a / (a + n) of the time, where a is this
+(Kiperwasser and Goldberg, 2016)."""
+BLANKING = 0.6
+"""The share of those poses in which it keeps only its shape, when the tags are entities: a name's
+spelling is easy to learn by heart, but it is context that finds the next name."""
+FEWEST_GUESSES = 3
+"""A feature that only guessed words have needs so many, or rare ones would fill the model."""
+CAPITALS = 0.02
+"""The share of sentences that are shown in capitals."""
+
+
+class Batch(NamedTuple):
+    words: NDArray[np.int64]
+    """(words,): their places in the corpus."""
+    offsets: Offsets
+    rows: NDArray[np.int32]
+    """(words, slots): their features' rows, or -1."""
+    dense: Floats
+    """(words, 0 or more): their vectors from a pretrained encoder."""
+    profiles: Floats
+    """(words, 0 or more): what raw text and a word list say about their forms."""
+    source: NDArray[np.int64]
+    """(words,): an index into the sources."""
+
+
+class TrainingBatches:
+    def __init__(
+        self,
+        examples: Examples,
+        schedule: Schedule,
+        supervised: NDArray[np.bool_],
+        featuriser: Featuriser,
+        *,
+        entities: bool,
+        known: Vocabulary | None,
+        with_sources: bool,
+    ) -> None:
+        """`supervised` marks the words that have something to teach; the rest are only context.
+
+        The features that are `known` from an earlier training stay in the vocabulary.
+        """
+        self._entities = entities
+        self._schedule, useful = schedule, schedule.repeats > 0
+        lengths = np.array([len(words) for words in examples.words])
+        sentences = list(compress(examples.words, useful))
+        self._words = np.flatnonzero(np.repeat(useful, lengths))
+        self._lengths, self._repeats = lengths[useful], schedule.repeats[useful]
+        self._starts = np.cumsum(self._lengths) - self._lengths
+        no_vectors = np.empty((len(self._words), 0), np.float32)
+        self.dense = featuriser.dense(sentences) if featuriser.dense else no_vectors
+        names = list(compress(examples.source or [None] * len(lengths), useful))
+        self.sources = list(dict.fromkeys([None, *names])) if with_sources else []
+        self._source = np.array([self.sources.index(n) if n else 0 for n in names], np.int64)
+
+        forms, self._form = encode(chain.from_iterable(sentences))
+        supervised = supervised[self._words]
+        own, declared = featuriser.of_forms(forms), featuriser.of_words(sentences)
+        capitals = featuriser.of_forms([featuriser.in_capitals(form) for form in forms])
+        self.profiles = featuriser.profiles_of(forms).astype(np.float16)
+        # A feature that only context has would look known in tagging, yet say nothing of a tag.
+        counts = np.bincount(self._form[supervised], minlength=len(forms))
+        labelled = np.isin(self._words, examples.position)
+        self._guessed = supervised & ~labelled
+        evidence = np.bincount(
+            self._form[supervised], np.where(labelled, FEWEST_GUESSES, 1)[supervised], len(forms)
+        )
+        hashes, feature = np.unique(own.ravel(), return_inverse=True)
+        enough = np.bincount(feature, np.repeat(evidence, own.shape[1])) >= FEWEST_GUESSES
+        seen = [hashes[enough], capitals[:, SHAPE], declared[supervised].ravel()]
+        hashes = np.unique(np.concatenate([*seen, known.hashes] if known else seen))
+        self.vocabulary = Vocabulary(hashes[hashes != NO_FEATURE])
+        self._rows = self.vocabulary.rows(np.concatenate([own, capitals]))
+        self._declared = self.vocabulary.rows(declared)
+        self._plan_word_dropout(np.unique(own[:, BARE_FORM], return_inverse=True)[1], counts)
+
+    def _plan_word_dropout(self, word_type: NDArray[np.int64], counts: NDArray[np.int64]) -> None:
+        """A hidden form loses every feature that no other has, and so looks as a new word would."""
+        supervised = np.flatnonzero(counts)
+        one_of_each = supervised[np.unique(word_type[supervised], return_index=True)[1]]
+        rows = self._rows[one_of_each]
+        shared = np.bincount(rows[rows >= 0], minlength=len(self.vocabulary)) > 1
+        self._hidden_rows = np.where(shared[self._rows], self._rows, np.int32(-1))
+        self._word_dropout = WORD_DROPOUT / (
+            WORD_DROPOUT + np.maximum(np.bincount(word_type, counts), 1)[word_type]
+        )
+
+    def batches(self, rng: np.random.Generator) -> Iterator[tuple[float, Batch]]:
+        """Make one epoch, in batches of about one size, each with the share done before it."""
+        times = self._repeats.astype(np.int64)
+        if (chances := self._repeats - times).any():
+            times += rng.random(len(times)) < chances
+        order = rng.permutation(np.repeat(np.arange(len(times)), times))
+        ends = np.cumsum(self._lengths[order])
+        count = math.ceil(ends[-1] / self._schedule.batch_words)
+        cuts = np.unique(np.searchsorted(ends, np.arange(1, count) * ends[-1] / count))
+        done = 0
+        for chosen in np.split(order, cuts[cuts > 0]):
+            batch = self._batch(chosen, rng)
+            yield done / ends[-1], batch
+            done += len(batch.words)
+
+    def _batch(self, sentences: NDArray[np.int64], rng: np.random.Generator) -> Batch:
+        lengths = self._lengths[sentences]
+        offsets = np.append(0, np.cumsum(lengths))
+        words = np.repeat(self._starts[sentences] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        forms = self._form[words]
+        hidden = rng.random(len(words)) < self._word_dropout[forms]
+        shouted = np.repeat(rng.random(len(sentences)) < CAPITALS, lengths)
+        spellings = forms + len(self._word_dropout) * shouted
+        rows = np.where(hidden[:, None], self._hidden_rows[spellings], self._rows[spellings])
+        if self._entities:
+            rows[hidden & (rng.random(len(words)) < BLANKING)] = -1
+        rows = np.hstack([rows, self._declared[words]])
+        rate = FEATURE_DROPOUT * self._schedule.dropout_scale
+        np.putmask(rows, rng.random(rows.shape, np.float32) < rate, -1)
+        rows[:, SHAPE] = self._rows[spellings, SHAPE]  # The only sign of a capital letter.
+        profiles = self.profiles[forms].astype(np.float32)
+        # A guessed word is in the raw text itself, which a new word is not.
+        profiles[hidden & self._guessed[words], OF_THE_FORM_ITSELF:] = 0
+        source = np.repeat(self._source[sentences], lengths)
+        return Batch(self._words[words], offsets, rows, self.dense[words], profiles, source)
+
+
+# What the encoder is trained for: cross-entropy over logits of word and tag embeddings.
+
+
+GUESS_WEIGHT = 0.5
+"""What a teacher's guess counts for, beside a label."""
+PARTIAL_WEIGHT = np.float32(0.15)
+"""What a partial label counts for. Many at full weight would crowd out what they do not say."""
+MANY_ENTITY_WORDS = 20_000
+"""From so many on, the encoder also learns where entities end. With fewer, that costs accuracy."""
+_FLOOR = -30
+"""Smaller log odds than this teach nothing, and would breed slow denormal numbers."""
+
+
+class Objective:
+    """Cross-entropy against whole labels, partial labels and a teacher's guesses."""
+
+    def __init__(self, examples: Examples) -> None:
+        tagset = TagSet(examples.labels, np.ones(len(examples.labels), np.int64))
+        self.tags = tagset.tags
+        label = np.full(sum(map(len, examples.words)), -1, np.int32)
+        label[examples.position] = examples.label
+        self._partial, self._fitting = tagset.row_of[label], tagset.fitting
+        self._targets = np.where(self._partial < 0, tagset.tag_of[label], -1)[:, None]
+        self._shares = (self._targets >= 0).astype(np.float32)
+        if (guesses := examples.guesses) is not None:
+            numbers = np.array(
+                [*(tagset.numbers.get(tag, -1) for tag in guesses.tags), -1], np.int32
+            )
+            rest = (0, len(label) - len(guesses.candidates)), (0, 0)  # The bases' words follow.
+            candidates = np.pad(guesses.candidates, rest, constant_values=-1)
+            guessed = np.where(label[:, None] < 0, numbers[candidates], -1)
+            shares = np.pad(guesses.probabilities, rest) * (guessed >= 0) * np.float32(GUESS_WEIGHT)
+            self._targets = np.hstack([self._targets, guessed])
+            self._shares = np.hstack([self._shares, shares])
+        self.weight: Floats = self._shares.sum(axis=1) + PARTIAL_WEIGHT * (self._partial >= 0)
+        """(words,): how much each word teaches; 0 for one that is only context."""
+
+        sums = [components(tag) for tag in self.tags]
+        self._continues = None
+        inside = np.array([*(tag != OUTSIDE for tag in self.tags), False])[self._targets[:, 0]]
+        if is_iob(self.tags) and inside.sum() >= MANY_ENTITY_WORDS:
+            self._continues = _continues(self.tags, self._targets[:, 0])
+            sums = [
+                terms | _ending(tag, sign)
+                for sign in (-1, 1)
+                for tag, terms in zip(self.tags, sums, strict=True)
+            ]
+        self.names = sorted({name for terms in sums for name in terms})
+        columns = {name: column for column, name in enumerate(self.names)}
+        cells = np.array([(row, columns[name]) for row, r in enumerate(sums) for name in r])
+        amounts = np.array([amount for terms in sums for amount in terms.values()], np.float32)
+        from scipy import sparse  # Slow to import, and tagging has no need of it.
+
+        self._composition = sparse.csr_array((amounts, tuple(cells.T)))
+        self._composition_t = self._composition.T.tocsr()
+
+    def gradients(
+        self, embeddings: Floats, words: NDArray[np.int64], attributes: Floats
+    ) -> tuple[Floats, Floats]:
+        """Give the loss's gradients for these words' embeddings, and for the attributes'."""
+        taught = np.flatnonzero(self.weight[words])
+        words, own, tag_embeddings = (
+            words[taught],
+            embeddings[taught],
+            self._composition @ attributes,
+        )
+        gradient = own @ tag_embeddings.T
+        gradient -= gradient.max(axis=1, keepdims=True)
+        np.exp(np.maximum(gradient, _FLOOR, out=gradient), out=gradient)
+        gradient *= self.weight[words, None] / gradient.sum(axis=1, keepdims=True)
+        if len(partial := np.flatnonzero(self._partial[words] >= 0)):
+            # Any tag that fits will do, so the target is the model's own belief among them.
+            fits = self._fitting[self._partial[words[partial]]]
+            fitting = gradient[partial] * np.tile(fits, gradient.shape[1] // len(self.tags))
+            gradient[partial] -= fitting * (PARTIAL_WEIGHT / fitting.sum(axis=1, keepdims=True))
+        self._subtract_targets(gradient, words)
+        d_embeddings = np.zeros_like(embeddings)
+        d_embeddings[taught] = gradient @ tag_embeddings
+        return d_embeddings, self._composition_t @ (gradient.T @ own)
+
+    def _subtract_targets(self, gradient: Floats, words: NDArray[np.int64]) -> None:
+        rows, targets, shares = np.arange(len(words)), self._targets[words].T, self._shares[words].T
+        if self._continues is None:
+            for target, share in zip(targets, shares, strict=True):
+                gradient[rows, target] -= share
+            return
+        ends, goes_on = np.split(gradient, 2, axis=1)
+        # Where the next word has no label, either form of the tag will do.
+        continues = self._continues[words]
+        beliefs = goes_on[rows, targets] / (ends[rows, targets] + goes_on[rows, targets])
+        for target, share, belief in zip(targets, shares, beliefs, strict=True):
+            part = share * np.where(continues < 0, belief, continues)
+            ends[rows, target] -= share - part
+            goes_on[rows, target] -= part
+
+
+def _ending(tag: str, sign: int) -> dict[str, float]:
+    """Give what sets apart an entity tag's two forms: for a name's last word, and for the others.
+
+    IOB2 does not say where a name ends. Learning that too, as from BIOES tags (Ratinov and Roth,
+    2009), sharpens the boundaries. The tag's own embedding lies midway between the two.
+    """
+    return {f"|continues|{tag}": sign} | ({} if tag == OUTSIDE else {"|continues|": 1.5 * sign})
+
+
+def _continues(tags: Sequence[str], targets: NDArray[np.int32]) -> NDArray[np.int8]:
+    """Give 1 for each word whose entity goes on, 0 for the others, and -1 where it is not known."""
+    is_inside = np.array([*(tag.startswith("I-") for tag in tags), -1], np.int8)
+    return np.where(targets < 0, np.int8(-1), is_inside[np.append(targets[1:], -1)])
+
 
 LEARNING_RATE = 0.003
 TABLE_LEARNING_RATE = 0.03
@@ -115,7 +415,7 @@ class Trainer:
 
     def step(self, batch: Batch, learning_rate_scale: float) -> None:
         vectors = np.zeros((len(batch.words), network.WIDTH), np.float32)
-        kernels.add_rows(self._table, batch.rows, vectors)
+        add_rows(self._table, batch.rows, vectors)
         inputs = {
             name: values * self._dropout(values.shape)
             for name, values in (("dense", batch.dense), ("profiles", batch.profiles))
@@ -141,7 +441,7 @@ class Trainer:
         self.steps += 1
         scale = learning_rate_scale * min(self.steps / _WARM_UP_STEPS, 1)
         table = self._table, self._adagrad_state
-        kernels.update_rows(*table, batch.rows, gradient, TABLE_LEARNING_RATE * scale)
+        update_rows(*table, batch.rows, gradient, TABLE_LEARNING_RATE * scale)
         moments = self._mean, self._square, self.steps
         kernels.adam(self._flat, self._gradient, *moments, LEARNING_RATE * scale, WEIGHT_DECAY)
 
@@ -172,7 +472,7 @@ def train(
     lengths = np.array(list(map(len, examples.words)))
     supervised = objective.weight > 0
     useful = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
-    plan = schedule.plan(examples, useful, passes, effort)
+    plan = plan_passes(examples, useful, passes, effort)
     data = TrainingBatches(
         examples,
         plan,

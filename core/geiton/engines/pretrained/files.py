@@ -1,6 +1,7 @@
 """Finds an encoder's files, in a folder or on the Hugging Face Hub, at an exact revision."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
@@ -10,10 +11,52 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import huggingface_hub
+import platformdirs
 from huggingface_hub import errors as hub_errors
 
-from geiton.engines.pretrained import environment
 from geiton.errors import InvalidInputError, UnavailableError
+
+# What the machine's owner decides, and no model can: which encoders, the device, the cache.
+
+
+DEFAULT_CACHE_BYTES = 4 * 1024**3
+
+
+def _setting(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def listed_encoders() -> list[str]:
+    return [name.strip() for name in _setting("GEITON_ENCODERS").split(",") if name.strip()]
+
+
+def check_allowed(encoder: str) -> None:
+    allowed = listed_encoders()
+    if allowed and Path(encoder).absolute() not in (Path(name).absolute() for name in allowed):
+        raise InvalidInputError(
+            f"The encoder {encoder!r} is not allowed here. GEITON_ENCODERS allows "
+            f"{', '.join(allowed)}."
+        )
+
+
+def device() -> str | None:
+    return _setting("GEITON_ENCODER_DEVICE").lower() or None
+
+
+def cache_folder() -> Path:
+    folder = _setting("GEITON_VECTOR_CACHE")
+    return Path(folder).expanduser() if folder else platformdirs.user_cache_path("geiton")
+
+
+def cache_bytes() -> int:
+    text = _setting("GEITON_VECTOR_CACHE_BYTES") or str(DEFAULT_CACHE_BYTES)
+    if not text.isdecimal():
+        raise InvalidInputError(
+            f"GEITON_VECTOR_CACHE_BYTES cannot be {text!r}. Give a number of bytes, such as "
+            f"{DEFAULT_CACHE_BYTES}, or 0 for no cache."
+        )
+    return int(text)
+
 
 CHECKSUM = "sha256:"
 """Starts the revision of a folder."""
@@ -58,10 +101,10 @@ def find(encoder: str, revision: str | None) -> EncoderFiles:
     folder = _folder(encoder)
     local = revision.startswith(CHECKSUM) if revision else folder is not None
     if local or encoder.startswith(("/", ".", "~")):
-        environment.check_allowed(str(folder or encoder))
+        check_allowed(str(folder or encoder))
         files = _in_folder(encoder, folder, revision)
     else:
-        environment.check_allowed(encoder)
+        check_allowed(encoder)
         files = _on_hub(encoder, revision)
     if not (files.folder / "config.json").is_file():
         raise InvalidInputError(f"{encoder} has no config.json, so it is not an encoder.")
@@ -83,7 +126,7 @@ def _folder(encoder: str) -> Path | None:
 
 def _listed_folder(revision: str) -> EncoderFiles | None:
     """Look for the same files among the listed folders, for a model made on another machine."""
-    for name in environment.listed_encoders():
+    for name in listed_encoders():
         with suppress(InvalidInputError):
             return _in_folder(name, _folder(name), revision)
     return None

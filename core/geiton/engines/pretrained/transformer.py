@@ -1,22 +1,154 @@
 """A frozen Hugging Face encoder: sentences in, a vector for each word out."""
 
+import hashlib
+import logging
+import os
+import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import msgspec
 import numpy as np
 import torch
 import transformers
+from cachetools import LRUCache
+from msgspec import structs
 from numpy.typing import NDArray
 
-from geiton.engines.base import Words
-from geiton.engines.pretrained import quantising
+from geiton.engines.base import Words, batches
+from geiton.engines.pretrained import files
 from geiton.engines.pretrained.files import EncoderFiles, first_line
-from geiton.engines.pretrained.pieces import SubwordTokenizer, windows
 from geiton.errors import GeitonError, InvalidInputError, LimitError
-from geiton.settings.pretrained import MAX_LAYER
+from geiton.kernels.encoder import Floats
+from geiton.modelfile import Contents, Parts
+from geiton.progress import Progress, silent
+from geiton.settings import MAX_LAYER, PretrainedOptions
+from geiton.vocabulary import FormCache
+
+# Words as an encoder's pieces, and long sentences as windows that it can read.
+
+
+MAX_WORD_PIECES = 24
+"""A longer word, such as an address, loses its middle."""
+
+
+class PieceRange(NamedTuple):
+    """A run of a sentence's pieces that is read together, and the part that it reads best."""
+
+    read: range
+    kept: range
+
+
+def windows(length: int, size: int) -> Iterator[PieceRange]:
+    """Cover so many pieces. Each is kept once, with context on every side that has some."""
+    margin, done = size // 4, 0
+    while done < length:
+        start = max(min(done - margin, length - size), 0)
+        end = min(start + size, length)
+        kept = range(done, done := end if end == length else end - margin)
+        yield PieceRange(range(start, end), kept)
+
+
+class SubwordTokenizer:
+    """Cuts each word by itself, so that no piece spans two. Threads may share it."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._backend = tokenizer.backend_tokenizer
+        self._backend.no_truncation()
+        self._backend.no_padding()
+        self._backend.encode_special_tokens = True  # "[SEP]" in a text is text.
+        self.padding: int = tokenizer.pad_token_id or 0
+        self._unknown: int = (
+            self.padding if tokenizer.unk_token_id is None else tokenizer.unk_token_id
+        )
+        framed = self._backend.encode(["a"], is_pretokenized=True)
+        inside = [place for place, word in enumerate(framed.word_ids) if word is not None]
+        self.opening: list[int] = framed.ids[: inside[0]]
+        self.closing: list[int] = framed.ids[inside[-1] + 1 :]
+        self._of_forms = FormCache(lambda forms: [self._cut_word(form) for form in forms])
+
+    def cut(self, forms: Sequence[str]) -> tuple[list[int], NDArray[np.int64]]:
+        """Give a sentence's pieces, and (words, 2): the places of each word's first and last."""
+        words = self._of_forms(forms)
+        offsets = np.cumsum([0, *map(len, words)])
+        return list(chain.from_iterable(words)), np.stack([offsets[:-1], offsets[1:] - 1], axis=1)
+
+    def _cut_word(self, form: str) -> list[int]:
+        text = form.encode(errors="replace").decode()  # The tokenizer refuses a lone surrogate.
+        ids: list[int] = self._backend.encode(
+            [text], is_pretokenized=True, add_special_tokens=False
+        ).ids
+        del ids[MAX_WORD_PIECES // 2 : -MAX_WORD_PIECES // 2]
+        return ids or [self._unknown]
+
+
+# 8-bit inference on a CPU: the encoder's linear layers multiply integers.
+#
+# Weights have a scale for each output, and activations one for each piece, so a word's vector does
+# not depend on its batch. A few activation channels are far larger than the rest and would use up
+# the range; part of their size is moved into the weights (SmoothQuant; Xiao et al., 2023).
+
+
+_TOP_LEVEL = 127
+_TINY = 1e-5
+
+
+class QuantisedLinear(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, layer: torch.nn.Linear, largest_input: torch.Tensor) -> None:
+        super().__init__()
+        weight = layer.weight.detach()
+        largest_weight = weight.abs().amax(dim=0).clamp(min=_TINY)
+        self._smoothing = (largest_weight / largest_input.clamp(min=_TINY)).sqrt()
+        weight = weight / self._smoothing
+        self._steps = weight.abs().amax(dim=1).clamp(min=_TINY) / _TOP_LEVEL
+        self._levels = (weight / self._steps[:, None]).round().to(torch.int8).t()
+        self._sums = self._levels.sum(dim=0).float()
+        self._bias = torch.zeros_like(self._steps) if layer.bias is None else layer.bias.detach()
+        self.weight = weight[:0].clone()  # Some encoders look at its type.
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        rows = inputs.reshape(-1, inputs.shape[-1]) * self._smoothing
+        high, low = rows.amax(dim=1, keepdim=True), rows.amin(dim=1, keepdim=True)
+        steps = (high - low).clamp_(min=_TINY) / (2 * _TOP_LEVEL)
+        zero = ((high + low) / (2 * steps)).round_()
+        levels = torch.addcdiv(-zero, rows, steps, out=rows).round_().clamp_(-128, _TOP_LEVEL)
+        outputs = torch._int_mm(levels.to(torch.int8), self._levels).float()
+        outputs.addcmul_(zero, self._sums).mul_(steps)
+        torch.addcmul(self._bias, outputs, self._steps, out=outputs)
+        return outputs.reshape(*inputs.shape[:-1], -1)
+
+
+def is_fast() -> bool:
+    """Without VNNI instructions, PyTorch multiplies integers more slowly than floats."""
+    return torch.backends.mkldnn.is_available() and bool(
+        torch.cpu.get_capabilities().get("avx512_vnni")
+    )
+
+
+def quantise(model: torch.nn.Module, run_sample: Callable[[], object]) -> None:
+    """Replace the linear layers that `run_sample` uses, scaled for what they are given there."""
+    largest: dict[torch.nn.Module, torch.Tensor] = {}
+
+    def note(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        found = inputs[0].abs().reshape(-1, inputs[0].shape[-1]).amax(dim=0)
+        largest[layer] = torch.maximum(largest.get(layer, found), found)
+
+    linear = [layer for layer in model.modules() if type(layer) is torch.nn.Linear]
+    hooks = [layer.register_forward_pre_hook(note) for layer in linear]
+    run_sample()
+    for hook in hooks:
+        hook.remove()
+    for parent in list(model.modules()):
+        for name, layer in parent.named_children():
+            if isinstance(layer, torch.nn.Linear) and layer in largest:
+                setattr(parent, name, QuantisedLinear(layer, largest[layer]))
+
 
 Halves = NDArray[np.float16]
 
@@ -61,11 +193,9 @@ class Transformer:
             self._batch_pieces = CPU_BATCH_PIECES if device == "cpu" else GPU_BATCH_PIECES
             none = np.zeros(1, np.int64)
             self.width = 2 * self._read([_Window([self._subwords.padding], none, none)]).shape[1]
-            self.quantised = quantised and device == "cpu" and quantising.is_fast()
+            self.quantised = quantised and device == "cpu" and is_fast()
             if self.quantised:
-                quantising.quantise(
-                    self._model, lambda: self._read(self._sample(config.vocab_size))
-                )
+                quantise(self._model, lambda: self._read(self._sample(config.vocab_size)))
 
     def _sample(self, vocabulary: int) -> list[_Window]:
         """Give pieces from all over the vocabulary: they show the large channels as text would."""
@@ -218,3 +348,286 @@ def _load_weights(encoder: str, loader: Any, config: Any, folder: Path) -> Any:
             f"The encoder {encoder} lacks weights, such as {missing[0]}. Fetch or save it again."
         )
     return model
+
+
+# A pretrained encoder's vectors for words: loading the encoder, and caching what it gives.
+
+
+# The encoders that this process has loaded. All the versions and folds that use one share it.
+
+
+MAX_LOADED = 3
+
+
+class _Registry:
+    def __init__(self, *, forked: bool) -> None:
+        self._forked = forked
+        self._loaded = LRUCache[PretrainedOptions, Transformer](MAX_LOADED)
+        self._layers = LRUCache[PretrainedOptions, tuple[int, ...]](1_000)
+        self._looking, self._loading = threading.Lock(), threading.Lock()
+
+    def pin(self, options: PretrainedOptions) -> PretrainedOptions:
+        found = files.find(options.encoder, options.revision)
+        options = structs.replace(options, encoder=found.encoder, revision=found.revision)
+        options = structs.replace(options, quantised=options.quantised is not False)
+        with self._loading:
+            if options not in self._layers:
+                self._layers[options] = self._load(options, found).layers
+            return structs.replace(options, layers=self._layers[options])
+
+    def transformer(self, pinned: PretrainedOptions) -> Transformer:
+        # Two locks, so that one model's download holds up no other model's tagging.
+        if loaded := self._look_up(pinned):
+            return loaded
+        found = files.find(pinned.encoder, pinned.revision)
+        with self._loading:
+            return self._load(pinned, found)
+
+    def _look_up(self, pinned: PretrainedOptions) -> Transformer | None:
+        with self._looking:
+            return self._loaded.get(pinned)
+
+    def _load(self, options: PretrainedOptions, found: files.EncoderFiles) -> Transformer:
+        if loaded := self._look_up(options):
+            return loaded
+        device = "cpu" if self._forked else choose_device()
+        loaded = Transformer(found, options.layers, device, quantised=bool(options.quantised))
+        with self._looking:
+            return self._loaded.setdefault(structs.replace(options, layers=loaded.layers), loaded)
+
+
+def choose_device() -> str:
+    """Give the device that is asked for, else a CUDA (or ROCm) GPU, else the CPU."""
+    devices = ["cpu"]
+    if torch.cuda.is_available():
+        devices += ["cuda", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
+    # Metal aborts in a forked worker, so Apple's GPU is used only when asked for.
+    if torch.backends.mps.is_available():
+        devices.append("mps")
+    wanted = files.device() or ("cuda" if "cuda" in devices else "cpu")
+    if wanted not in devices:
+        raise InvalidInputError(
+            f"GEITON_ENCODER_DEVICE cannot be {wanted!r}. PyTorch finds {', '.join(devices)}."
+        )
+    return wanted
+
+
+_registries = [_Registry(forked=False)]
+
+
+def _after_fork() -> None:
+    """A child has none of its parent's threads, and cannot use or even free its GPU's memory."""
+    torch.set_num_threads(1)
+    _registries.append(_Registry(forked=True))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def pin(options: PretrainedOptions) -> PretrainedOptions:
+    """Give options that name the exact encoder, revision and layers."""
+    return _registries[-1].pin(options)
+
+
+def load_transformer(pinned: PretrainedOptions) -> Transformer:
+    return _registries[-1].transformer(pinned)
+
+
+# A bounded store of vectors on disk, which all the processes of a machine share.
+#
+# It only ever saves time: when it cannot be used, work goes on without it.
+
+
+FILE_NAME = "vectors-1.sqlite"
+"""The number is the format's."""
+
+_PATIENCE_SECONDS = 30
+# Times of use have a table of their own, because SQLite rewrites a whole row to change a part.
+_SCHEMA = """
+    PRAGMA auto_vacuum = FULL;
+    CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, value BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, time REAL NOT NULL);
+    CREATE INDEX IF NOT EXISTS uses_by_time ON uses (time);
+"""
+_SIZE = """
+    SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+"""
+
+_log = logging.getLogger(__name__)
+
+
+class VectorCache:
+    """Bytes by key. Past `limit` bytes, those unused for longest go."""
+
+    def __init__(self, folder: Path, limit: int) -> None:
+        self.path, self._limit = folder / FILE_NAME, limit
+        self._complained = False
+
+    def get(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        found: dict[bytes, bytes] = {}
+        if self._limit:
+            with self._forgiving(), self._transaction() as database:
+                for key in keys:
+                    found.update(database.execute("SELECT * FROM vectors WHERE key = ?", [key]))
+                _touch(database, found)
+        return found
+
+    def put(self, values: Mapping[bytes, bytes]) -> None:
+        if self._limit and values:
+            with self._forgiving(), self._transaction() as database:
+                database.executemany("REPLACE INTO vectors VALUES (?, ?)", values.items())
+                _touch(database, values)
+                self._make_room(database)
+
+    def _make_room(self, database: sqlite3.Connection) -> None:
+        while database.execute(_SIZE).fetchone()[0] > self._limit and (
+            oldest := database.execute("SELECT key FROM uses ORDER BY time LIMIT 1").fetchone()
+        ):
+            database.execute("DELETE FROM vectors WHERE key = ?", oldest)
+            database.execute("DELETE FROM uses WHERE key = ?", oldest)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """Connect anew each time: a connection survives neither a fork nor a change of thread."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self.path, _PATIENCE_SECONDS)) as database, database:
+            database.executescript(f"{_SCHEMA} BEGIN IMMEDIATE;")
+            yield database
+
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            if not self._complained:
+                _log.warning("Cannot use the vector cache %s: %s", self.path, error)
+            self._complained = True
+            if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+                with suppress(OSError):
+                    self.path.unlink()
+
+
+def _touch(database: sqlite3.Connection, keys: Iterable[bytes]) -> None:
+    now = time.time()
+    database.executemany("REPLACE INTO uses VALUES (?, ?)", ((key, now) for key in keys))
+
+
+# An encoder's vectors for sentences, made once for a corpus.
+
+
+RECIPE = 1
+"""Part of every key. Raise it when the same encoder and words would give other vectors."""
+_STEP_WORDS = 1_500
+"""Done between reports of progress, and kept if the work is cancelled."""
+
+_cache = lru_cache(maxsize=4)(VectorCache)
+
+
+def vectors_of(
+    sentences: Words, pinned: PretrainedOptions, progress: Progress = silent, *, cached: bool
+) -> Halves:
+    """Give (words, width). Only a corpus is `cached`: text that is just tagged leaves no trace."""
+    transformer = load_transformer(pinned)
+    if not cached:
+        return transformer.encode(sentences)
+    cache = _cache(files.cache_folder(), files.cache_bytes())
+    pinned = structs.replace(pinned, quantised=transformer.quantised)  # As it is on this machine.
+    keys = [_key(pinned, forms) for forms in sentences]
+    distinct = dict(zip(keys, sentences, strict=True))
+    found = cache.get(distinct)
+    # Sentences of like length waste least on padding.
+    missing = sorted((forms for key, forms in distinct.items() if key not in found), key=len)
+    done, words = 0, sum(map(len, missing))
+    for step in batches(missing, _STEP_WORDS):
+        progress(done / words, "encoding")
+        parts = by_sentence(transformer.encode(step), step)
+        fresh = {_key(pinned, f): part.tobytes() for f, part in zip(step, parts, strict=True)}
+        cache.put(fresh)
+        found |= fresh
+        done += sum(map(len, step))
+    joined = b"".join(found[key] for key in keys)
+    return np.frombuffer(joined, np.float16).reshape(-1, transformer.width)
+
+
+def by_sentence(vectors: Halves, sentences: Words) -> list[Halves]:
+    return [vectors[first:end] for first, end in pairwise([0, *accumulate(map(len, sentences))])]
+
+
+def _key(pinned: PretrainedOptions, forms: Sequence[str]) -> bytes:
+    # A stranger's repository can claim any commit, so the name is part of the key too.
+    origin = msgspec.json.encode([RECIPE, pinned])
+    return hashlib.blake2b(origin + ascii(tuple(forms)).encode(), digest_size=16).digest()
+
+
+# What the learned encoder is given of each word: the pretrained vector, standardised.
+
+
+STD = 0.3
+"""The standard deviation that each dimension is given."""
+_LARGEST = 1e5
+
+
+class _Held(threading.local):
+    """The vectors that this thread has just made, and will be asked for again."""
+
+    pinned: PretrainedOptions | None = None
+    vectors: dict[tuple[str, ...], Halves] = {}  # noqa: RUF012 (replaced, never changed)
+
+
+_held = _Held()
+
+
+def hold(
+    sentences: Words, pinned: PretrainedOptions, progress: Progress = silent, *, cached: bool
+) -> Halves:
+    """Make the sentences' vectors, and keep them at hand in place of those held before."""
+    release()
+    vectors = vectors_of(sentences, pinned, progress, cached=cached)
+    _held.pinned = pinned
+    _held.vectors = dict(zip(map(tuple, sentences), by_sentence(vectors, sentences), strict=True))
+    return vectors
+
+
+def release() -> None:
+    _held.vectors = {}
+
+
+class PretrainedInputs:
+    def __init__(self, pinned: PretrainedOptions, centre: Floats, scale: Floats) -> None:
+        self.pinned, self._centre, self._scale = pinned, centre, scale
+        self.width = len(centre)
+
+    @classmethod
+    def fit(cls, pinned: PretrainedOptions, vectors: Halves) -> Self:
+        """Even out the dimensions: in most encoders a few are far larger than the rest."""
+        sample = vectors[:: 1 + len(vectors) // 20_000].astype(np.float32)
+        spread = sample.std(axis=0)
+        # A handful of words would make some spreads look like nothing.
+        floor = max(float(np.median(spread)) / 2, 0.01)
+        return cls(pinned, sample.mean(axis=0), STD / np.maximum(spread, floor))
+
+    def __call__(self, sentences: Words) -> Floats:
+        held = _held.vectors if _held.pinned == self.pinned else {}
+        if sentences and all(tuple(forms) in held for forms in sentences):
+            vectors = np.concatenate([held[tuple(forms)] for forms in sentences], dtype=np.float32)
+        else:
+            vectors = vectors_of(sentences, self.pinned, cached=False).astype(np.float32)
+        vectors -= self._centre
+        vectors *= self._scale
+        return vectors
+
+    def save(self) -> Contents:
+        return {"options": self.pinned, "centre": self._centre, "scale": self._scale}
+
+    @classmethod
+    def load(cls, parts: Parts) -> Self:
+        options = parts.json("options", PretrainedOptions)
+        parts.require(options.revision and options.layers, "it does not say which encoder it needs")
+        centre = parts.array("centre", np.float32, (None,), within=(-_LARGEST, _LARGEST))
+        scale = parts.array("scale", np.float32, centre.shape, within=(0, 100))
+        # A file that does not say was trained before there was a choice.
+        pinned = pin(structs.replace(options, quantised=bool(options.quantised)))
+        parts.require(len(centre) == load_transformer(pinned).width, "it does not fit its encoder")
+        return cls(pinned, centre, scale)

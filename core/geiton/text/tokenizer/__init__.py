@@ -1,37 +1,219 @@
 """Raw text to sentences and words, cut as the training corpus cuts them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
-from typing import Self
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import accumulate, chain, compress, count, pairwise
+from operator import itemgetter
+from typing import Self, cast
 
 import msgspec
 from msgspec import structs
 
-from geiton.corpus import Sentence, Span
+from geiton.document import Sentence, Span
 from geiton.errors import InvalidInputError, LimitError
-from geiton.runtime.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from geiton.text.tokenizer.ambiguity import AmbiguityRules, learn_ambiguity
-from geiton.text.tokenizer.atoms import CHUNK
-from geiton.text.tokenizer.evidence import with_real_text
-from geiton.text.tokenizer.languages import language_of
-from geiton.text.tokenizer.layout import LINE_CONTEXT, blocks
+from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+from geiton.text.tokenizer import unspaced
+from geiton.text.tokenizer.languages import Language, language_of
+from geiton.text.tokenizer.learning import with_real_text
 from geiton.text.tokenizer.multiword import (
+    AmbiguityRules,
     MultiwordExpander,
     MultiwordRules,
+    Piece,
+    alternative,
+    count_expansions,
+    expansions,
+    learn_ambiguity,
 )
-from geiton.text.tokenizer.punctuation import PunctuationRules, PunctuationSplitter
-from geiton.text.tokenizer.segmentation import (
+from geiton.text.tokenizer.punctuation import (
+    CHUNK,
+    SEPARATORS,
+    PunctuationRules,
+    PunctuationSplitter,
+    upcoming_class,
+)
+from geiton.text.tokenizer.sentences import LINE_CONTEXT, SentenceRules, SentenceSplitter, blocks
+from geiton.text.tokenizer.unspaced import (
+    Cut,
     SegmenterRules,
     WordSegmenter,
+    is_unspaced,
     learn_segmenter,
     merged,
 )
-from geiton.text.tokenizer.sentences import SentenceRules, SentenceSplitter
-from geiton.text.tokenizer.treatments import count_expansions, expansions
-from geiton.text.tokenizer.unspaced import is_unspaced
-from geiton.text.tokenizer.words import WordCutter
 
-__all__ = ["Tokenizer"]
+# The quick way through a text: each stretch without spaces is cut once, and then looked up.
+
+
+_SPACED_CHUNK = re.compile(f"[{SEPARATORS}]*+[^{SEPARATORS}]++|[{SEPARATORS}]++")
+_PLAIN = re.compile(r"(\s*+)([0-9A-Za-zΆΈ-ΊΌΎ-ΡΣ-ώ]++)(,?)")
+_LONGEST_WITH_CONTEXT = 40
+_LONGEST_CACHED_CHUNK = 48
+_CACHED_CHUNKS = 1 << 16
+
+_Entry = tuple[tuple[str, ...], tuple[int, ...]]
+"""A chunk's pieces, and the steps from the last chunk's end to each one's start and end."""
+
+
+class ChunkCache(dict[str, _Entry | None]):
+    """Keyed by a chunk with the spaces before it. Threads may share it.
+
+    A final dot may belong to its word or not, depending on what follows. Such a chunk has None,
+    and is kept again with a space and the class of the next character behind it.
+    """
+
+    def __init__(self, cut: Callable[[str, str], Sequence[Piece]], longest_to_cut: int) -> None:
+        self._cut = cut
+        self._longest_to_cut = longest_to_cut
+
+    def __missing__(self, key: str) -> _Entry | None:
+        plain = _PLAIN.fullmatch(key)
+        entry: _Entry | None
+        if plain and len(word := plain[2]) > self._longest_to_cut:
+            steps = plain.end(1), len(word)
+            entry = ((word, ","), (*steps, 0, 1)) if plain[3] else ((word,), steps)
+        else:
+            entry = None if key[-1] == "." else self._entry(key)
+        if len(key) <= _LONGEST_CACHED_CHUNK:
+            if len(self) >= _CACHED_CHUNKS:
+                self.clear()
+            self[key] = entry
+        return entry
+
+    def _entry(self, key: str) -> _Entry:
+        found = CHUNK.search(key)
+        if found is None:
+            return (), ()
+        chunk = found[0]
+        upcoming = key[found.end() + 1 :] if len(chunk) <= _LONGEST_WITH_CONTEXT else ""
+        pieces = self._cut(chunk, upcoming)
+        steps, position = [], -found.start()
+        for _, start, end in pieces:
+            steps += [start - position, end - start]
+            position = end
+        return tuple([form for form, _, _ in pieces]), tuple(steps)
+
+    def cut(self, text: str, start: int, end: int) -> Cut:
+        keys = _SPACED_CHUNK.findall(text, start, end)
+        entries = list(map(self.__getitem__, keys))
+        index, position = 0, start
+        for _ in range(entries.count(None)):
+            dotted = entries.index(None, index) + 1
+            position += sum(map(len, keys[index:dotted]))
+            index = dotted
+            entries[index - 1] = self[f"{keys[index - 1]} {upcoming_class(text, position) or 'A'}"]
+        settled = cast(list[_Entry], entries)
+        forms = list(chain.from_iterable(map(itemgetter(0), settled)))
+        bounds = accumulate(chain.from_iterable(map(itemgetter(1), settled)), initial=start)
+        next(bounds)
+        return forms, list(zip(bounds, bounds, strict=True))
+
+
+# Cutting a stretch of text into words: first at spaces and marks, then as the corpus does.
+
+
+_PLAIN_WORD = re.compile(r"[^\W_\u02bc\u0e00-\U0010ffff]+")
+_CACHED_TOKENS = 1 << 14
+_LONGEST_CACHED = 60
+
+
+class WordCutter:
+    def __init__(
+        self,
+        language: Language,
+        punctuation: PunctuationSplitter,
+        multiword: MultiwordExpander,
+        ambiguous: AmbiguityRules,
+        segmenter: WordSegmenter | None,
+    ) -> None:
+        self._language = language
+        self._punctuation = punctuation
+        self._multiword = multiword
+        self._ambiguous = ambiguous
+        self._segmenter = segmenter
+        self._cached_pieces = lru_cache(_CACHED_TOKENS)(self._pieces)
+        self._units = ChunkCache(partial(self._tokens, by_character=True), 0)
+        self._whole_tokens = ChunkCache(self._tokens, 0)
+        self._words = ChunkCache(self._usual_words, multiword.longest_word)
+
+    def words(self, text: str, start: int, end: int) -> Cut:
+        if self._segmenter:
+            return self._expanded(*self._segmenter.join(text, *self.units(text, start, end)))
+        if self._ambiguous.alternatives:
+            return self._expanded(*self._whole_tokens.cut(text, start, end))
+        return self._words.cut(text, start, end)
+
+    def units(self, text: str, start: int, end: int) -> Cut:
+        """Cut into what a segmenter joins: tokens, and the characters of unspaced scripts."""
+        return self._units.cut(text, start, end)
+
+    def words_of(self, token: str) -> tuple[str, ...]:
+        pieces = self._cached_pieces(token) if len(token) <= _LONGEST_CACHED else None
+        return tuple([form for form, _, _ in pieces]) if pieces else (token,)
+
+    def _tokens(self, chunk: str, upcoming: str, *, by_character: bool = False) -> list[Piece]:
+        """Cut a stretch without spaces at its marks, and cut up each run of an unspaced script."""
+        size = len(chunk)
+        if _PLAIN_WORD.fullmatch(chunk):
+            return [(chunk, 0, size)]
+        if chunk[-1] == "," and _PLAIN_WORD.fullmatch(chunk, 0, size - 1):
+            return [(chunk[:-1], 0, size - 1), (",", size - 1, size)]
+        known, tokens = self._multiword.rules.unspaced, []
+        for start, end in self._punctuation.cut(chunk, upcoming):
+            token = chunk[start:end]
+            if unspaced.is_unspaced(token):
+                runs = (
+                    unspaced.characters(token)
+                    if by_character
+                    else unspaced.longest_matches(token, known)
+                )
+                tokens += [(token[a:b], start + a, start + b) for a, b in runs]
+            else:
+                tokens.append((token, start, end))
+        return tokens
+
+    def _usual_words(self, chunk: str, upcoming: str) -> list[Piece]:
+        words = []
+        for token, start, end in self._tokens(chunk, upcoming):
+            if (expansion := self._multiword.usual(token)).words:
+                pieces = self._multiword.expand(token, expansion)
+                words += [(form, start + first, start + last) for form, first, last in pieces]
+            else:
+                words.append((token, start, end))
+        return words
+
+    def _pieces(self, token: str) -> Sequence[Piece]:
+        """Give the usual words of a token, or none if it always stays whole."""
+        expansion = self._multiword.usual(token)
+        if expansion.words or self._is_ambiguous(token):
+            return self._multiword.expand(token, expansion)
+        return ()
+
+    def _is_ambiguous(self, token: str) -> bool:
+        alternatives = self._ambiguous.alternatives
+        return bool(alternatives) and self._language.fold(token) in alternatives
+
+    def _expanded(self, tokens: list[str], places: list[Span]) -> Cut:
+        """Put each multiword token's words in its place."""
+        is_short = max(map(len, tokens), default=0) <= _LONGEST_CACHED
+        found = list(map(self._cached_pieces if is_short else self._pieces, tokens))
+        forms: list[str] = []
+        spans: list[Span] = []
+        done = 0
+        for index in compress(count(), found):
+            token, pieces, offset = tokens[index], found[index], places[index][0]
+            if self._is_ambiguous(token):
+                rarer = alternative(self._language, self._ambiguous, tokens, index)
+                pieces = pieces if rarer is None else self._multiword.expand(token, rarer)
+            forms += tokens[done:index]
+            spans += places[done:index]
+            for form, start, end in pieces:
+                forms.append(form)
+                spans.append((offset + start, offset + end))
+            done = index + 1
+        return forms + tokens[done:], spans + places[done:]
+
 
 FORMAT = 2
 WINDOW = 1 << 16

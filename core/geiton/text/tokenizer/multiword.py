@@ -1,19 +1,24 @@
 """Taking a token apart into words: στην into σ and την, don't into do and n't."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from geiton.document import Sentence
+from geiton.text.spelling import APOSTROPHES
 from geiton.text.tokenizer.languages import (
     ENGLISH_CLITICS,
     ENGLISH_CONTRACTIONS,
     GREEK_ARTICLES_AFTER_SIGMA,
     Language,
 )
+from geiton.text.tokenizer.learning import Decision, LinearModel
+from geiton.text.tokenizer.unspaced import UNSPACED_RUN
 
 Piece = tuple[str, int, int]
 """A word, and the start and end of the text that it stands for."""
@@ -211,3 +216,154 @@ def _is_clitic(affix: Expansion) -> bool:
     """An apostrophe makes an affix plain enough to be learned from one example."""
     spelled = "".join(affix.words)
     return "'" in spelled and len(spelled) > 1
+
+
+# How a corpus treats each of its tokens: whole, or as which words.
+
+
+_CLITIC = re.compile(f"(?i)n?[{APOSTROPHES}][a-z]{{1,2}}")
+
+
+def count_expansions(
+    language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
+) -> dict[str, Counter[Expansion]]:
+    """Count the corpus's treatments of each token."""
+    counts: Counter[tuple[str, tuple[str, ...], bool]] = Counter()
+    for sentence, is_real in zip(sentences, real, strict=True):
+        counts.update(_tokens(sentence, is_real))
+    votes: defaultdict[str, Counter[Expansion]] = defaultdict(Counter)
+    for (token, words, shared), count in counts.items():
+        if len(token) <= LONGEST_TOKEN and not UNSPACED_RUN.search(token):
+            votes[language.fold(token)][_expansion(language, words, shared)] += count
+    return votes
+
+
+def expansions(
+    language: Language, sentence: Sentence, is_real: bool
+) -> list[tuple[str, Expansion]]:
+    """Give a sentence's tokens, each with its treatment there."""
+    return [
+        (token, _expansion(language, words, shared))
+        for token, words, shared in _tokens(sentence, is_real)
+    ]
+
+
+def _expansion(language: Language, words: Sequence[str], shared: bool) -> Expansion:
+    return Expansion(tuple(map(language.speller.lower, words)), shared) if len(words) > 1 else WHOLE
+
+
+def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str, ...], bool]]:
+    """Give each token with its words, putting together those that were cut inside a word."""
+    token, previous_end, shared = "", -1, True
+    words: tuple[str, ...] = ()
+    for start, end, indices in sentence.tokens():
+        surface, own = sentence.text[start:end], sentence.forms[indices.start : indices.stop]
+        goes_on = surface[:1].isalpha() or _CLITIC.fullmatch(surface)
+        cut_inside = start == previous_end and token[-1:].isalpha() and goes_on
+        if len(token) <= LONGEST_TOKEN and (cut_inside or _leans(token, surface, is_real)):
+            token, words, shared = token + surface, words + own, not is_real
+        else:
+            if token:
+                yield token, words, shared
+            token, words, shared = surface, own, True
+        previous_end = end
+    if token:
+        yield token, words, shared
+
+
+def _leans(before: str, word: str, is_real: bool) -> bool:
+    """Tell whether two words with a space between them can only have been written as one."""
+    if before in ("σ", "Σ"):
+        return word.lower() in GREEK_ARTICLES_AFTER_SIGMA
+    return not is_real and before.isalpha() and bool(_CLITIC.fullmatch(word))
+
+
+# Tokens that split in some contexts only: French `des` is an article, or `de` and `les`.
+
+
+_FEWEST_EXCEPTIONS = 3
+_FEWEST_TO_OVERRULE = 20
+_SMALLEST_SHARE = 0.02
+_MAX_TRAINING_TOKENS = 100_000
+_PRIOR = -1.0
+_L2_PENALTY = 1.0
+
+
+class AmbiguityRules(Struct, frozen=True):
+    """Stored models hold these fields."""
+
+    alternatives: dict[str, Expansion] = {}
+    """Each ambiguous token's second commonest treatment."""
+    model: LinearModel = LinearModel()
+
+
+def alternative(
+    language: Language, rules: AmbiguityRules, tokens: Sequence[str], index: int
+) -> Expansion | None:
+    """Give the rarer treatment of an ambiguous token, if its context calls for it."""
+    is_rarer = _PRIOR + rules.model.logit(_features(language, tokens, index)) > 0
+    return rules.alternatives[language.fold(tokens[index])] if is_rarer else None
+
+
+def learn_ambiguity(
+    language: Language,
+    sentences: Iterable[Sequence[tuple[str, Expansion]]],
+    votes: Mapping[str, Counter[Expansion]],
+    base: AmbiguityRules,
+) -> AmbiguityRules:
+    """Learn from each sentence's tokens and their treatments, which `votes` has counted."""
+    alternatives = {}
+    for key, counts in votes.items():
+        if len(counts) > 1:
+            (_, usual), (rarer, count) = counts.most_common(2)
+            if count >= max(_FEWEST_EXCEPTIONS, _SMALLEST_SHARE * usual):
+                alternatives[key] = rarer
+    # The base's choices go on for the tokens of which this corpus has too few to tell.
+    kept = {
+        key: rarer
+        for key, rarer in base.alternatives.items()
+        if key not in votes
+        or (votes[key].total() < _FEWEST_TO_OVERRULE and rarer not in votes[key])
+    }
+    inherited = {
+        name: weight
+        for name, weight in base.model.weights.items()
+        if name.partition(" ")[0] in kept
+    }
+    if not alternatives:
+        return AmbiguityRules(kept, LinearModel(inherited))
+    from geiton.text.tokenizer.learning import fit
+
+    def decisions() -> Iterator[Decision]:
+        taken: defaultdict[str, int] = defaultdict(int)
+        for sentence in sentences:
+            tokens = [token for token, _ in sentence]
+            for index, (token, expansion) in enumerate(sentence):
+                key = language.fold(token)
+                if key in alternatives and taken[key] < _MAX_TRAINING_TOKENS:
+                    taken[key] += 1
+                    features = _features(language, tokens, index)
+                    yield Decision(features, expansion == alternatives[key], _PRIOR)
+
+    weights = fit(decisions(), _L2_PENALTY).weights
+    return AmbiguityRules(kept | alternatives, LinearModel(inherited | weights))
+
+
+def _features(language: Language, tokens: Sequence[str], index: int) -> list[str]:
+    def key(offset: int) -> str:
+        # A sentence's edge looks like the stop that a running text has there.
+        return language.fold(tokens[index + offset]) if 0 <= index + offset < len(tokens) else "."
+
+    earlier, before, token, after = map(key, range(-2, 2))
+    capitals = [word[0].isupper() for word in tokens[max(index - 1, 0) : index + 2]]
+    features = [
+        "bias",
+        f"capital {tokens[index][0].isupper():d}",
+        f"capitals {''.join('aA'[capital] for capital in capitals)}",
+        *(f"-2 {earlier}", f"-1 {before}", f"+1 {after}", f"+2 {key(2)}"),
+        *(f"-1 ends {before[-size:]}" for size in (1, 2, 3, 4)),
+        *(f"+1 ends {after[-size:]}" for size in (1, 2, 3)),
+        f"-1 opens {before[:5]}",
+        f"-2 -1 {earlier} {before[-2:]}",
+    ]
+    return [f"{token} {feature}" for feature in features]

@@ -8,9 +8,9 @@ from itertools import accumulate
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from geiton.corpus import Sentence, Span
+from geiton.document import Sentence, Span
 from geiton.errors import GeitonError, InvalidInputError, MissingExtraError
-from geiton.runtime.limits import check_sentence
+from geiton.limits import check_sentence
 from geiton.text.tokenizer import Tokenizer
 from geiton_service.integrations import safe_xml
 from geiton_service.integrations.spans import AlignedWords

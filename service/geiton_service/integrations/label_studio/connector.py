@@ -5,17 +5,98 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote
 
+import httpx
 import msgspec
 
-from geiton.errors import GeitonError
+from geiton.errors import GeitonError, InvalidInputError, NotFoundError, UnavailableError
 from geiton_service.client import Client, Json, route
-from geiton_service.integrations.label_studio import messages
-from geiton_service.integrations.label_studio.api import LabelStudio
-from geiton_service.integrations.label_studio.messages import OWN_KEY
+from geiton_service.integrations.label_studio import labelling
+from geiton_service.integrations.label_studio.labelling import OWN_KEY
+
+# A small client of Label Studio's own API.
+
+
+DEFAULT_URL = "http://127.0.0.1:8080"
+KEY_VARIABLE = "LABEL_STUDIO_API_KEY"
+WHERE_KEYS_ARE = "Label Studio shows a personal access token under Account & Settings."
+PAGE = 100
+
+
+class LabelStudio:
+    """Takes a personal access token or a legacy one, and raises `GeitonError`s."""
+
+    def __init__(self, url: str, key: str | None) -> None:
+        self._key = (key or "").strip()
+        if not (self._key and self._key.isascii() and self._key.isprintable()):
+            raise InvalidInputError(f"Set {KEY_VARIABLE} to your token. {WHERE_KEYS_ARE}")
+        try:
+            base = httpx.URL(url if "://" in url else f"http://{url}")
+        except httpx.InvalidURL:
+            raise InvalidInputError(
+                f"Label Studio's address is not valid. Write one like {DEFAULT_URL}."
+            ) from None
+        # An export, or predictions for many tasks, can take minutes.
+        self._http = httpx.Client(base_url=base, timeout=httpx.Timeout(600, connect=5))
+        self.address = str(base.copy_with(userinfo=b"")).rstrip("/")
+        self._is_personal = self._key.count(".") == 2
+        self._authorization = "" if self._is_personal else f"Token {self._key}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._http.close()
+
+    def request(self, method: str, path: str, json: object = None, **params: Any) -> Any:
+        reply = self._send(method, path, json, params) if self._authorization else None
+        if self._is_personal and (reply is None or reply.status_code == HTTPStatus.UNAUTHORIZED):
+            # A personal token only buys an access token, which lasts five minutes.
+            self._authorization = ""
+            bought = self._send("POST", "/api/token/refresh/", {"refresh": self._key}, {})
+            self._authorization = f"Bearer {self._read(bought)['access']}"
+            reply = self._send(method, path, json, params)
+        assert reply is not None
+        return self._read(reply)
+
+    def projects(self) -> Iterator[Json]:
+        page: Json = {"next": True}
+        number = 0
+        while page["next"]:
+            number += 1
+            page = self.request("GET", "/api/projects/", page=number, page_size=PAGE)
+            yield from page["results"]
+
+    def _send(self, method: str, path: str, json: object, params: Json) -> httpx.Response:
+        headers = {"Authorization": self._authorization} if self._authorization else {}
+        try:
+            return self._http.request(method, path, json=json, params=params, headers=headers)
+        except httpx.TransportError as error:
+            raise UnavailableError(
+                f"No Label Studio answers at {self.address} ({error}). Start it, or give its "
+                "address with --label-studio."
+            ) from error
+
+    def _read(self, reply: httpx.Response) -> Any:
+        if reply.status_code == HTTPStatus.UNAUTHORIZED:
+            raise GeitonError(f"Label Studio refused the token in {KEY_VARIABLE}. {WHERE_KEYS_ARE}")
+        try:
+            body = reply.json()
+        except ValueError:
+            raise GeitonError(
+                f"{self.address} answered {reply.status_code}, and not as Label Studio does. "
+                "Check --label-studio."
+            ) from None
+        if reply.is_success:
+            return body
+        said = body.get("validation_errors") or body.get("detail") if type(body) is dict else body
+        kind = NotFoundError if reply.status_code == HTTPStatus.NOT_FOUND else GeitonError
+        raise kind(f"Label Studio refused {reply.request.url.path} ({reply.status_code}): {said}")
+
 
 Target = tuple[str, tuple[int, int]]
 """A text, and the span of a token in it."""
@@ -101,7 +182,7 @@ class Connector:
         waiting: set[str] = set()
         answered: set[Target] = set()
         for task in tasks:
-            asked = messages.asked_in(task["data"])
+            asked = labelling.asked_in(task["data"])
             if task["annotations"]:
                 answered.update((str(task["data"].get(self._text_key())), t) for t in asked.targets)
             else:
@@ -159,7 +240,7 @@ class Connector:
 
     def _claim(self, count: int, waiting: set[str], answered: set[Target]) -> list[Json]:
         """Renew the leases of the requests that wait, and lease new ones to make up the number."""
-        annotator = {"annotator": messages.annotator_of(self._key())}
+        annotator = {"annotator": labelling.annotator_of(self._key())}
         asked = annotator | {"count": count, "resume": True, "lease_seconds": LEASE_SECONDS}
         wanted, deadline = max(count - len(waiting), 0), time.monotonic() + SELECTION_SECONDS
         while True:
@@ -177,7 +258,7 @@ class Connector:
             time.sleep(0.5)
 
     def _task_data(self, requests: Sequence[Json]) -> Json:
-        asked = messages.Asked(
+        asked = labelling.Asked(
             [request["id"] for request in requests],
             sorted(set(chain.from_iterable(map(_targets, requests)))),
         )
@@ -212,7 +293,7 @@ class Connector:
         return f"/api/projects/{self.project['id']}/{part}"
 
     def _key(self) -> str:
-        return msgspec.convert(self.project, messages.Project).key
+        return msgspec.convert(self.project, labelling.Project).key
 
 
 def _targets(request: Json) -> list[tuple[int, int]]:

@@ -1,12 +1,19 @@
+"""The ML backend and the webhook that Label Studio calls."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 from flask import Response
 from marshmallow import Schema, fields, validate
 from msgspec import Struct
 
-from geiton.errors import ConflictError, InvalidInputError
-from geiton.server.storage.connection import Transaction
-from geiton.server.storage.models import Model
+from geiton.errors import ConflictError, InvalidInputError, NotFoundError
+from geiton_server import queue
+from geiton_server.storage.connection import Transaction
+from geiton_server.storage.models import Model
+from geiton_server.storage.tools import Stamp
 from geiton_service.http.access import needs
 from geiton_service.http.context import config, store
 from geiton_service.http.description import TEXT, documented
@@ -14,13 +21,117 @@ from geiton_service.http.fields import about
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns
 from geiton_service.http.tagging import tag_sentences
-from geiton_service.integrations.intake import Received, message, message_body
-from geiton_service.integrations.label_studio import messages, regions
-from geiton_service.integrations.label_studio.annotations import Annotations
-from geiton_service.integrations.label_studio.config import Scheme, write_config
-from geiton_service.integrations.texts import ToolTexts
-from geiton_service.integrations.vocabulary import TagParts
-from geiton_worker.logs import log
+from geiton_service.integrations.intake import (
+    Intake,
+    Item,
+    Received,
+    ToolTexts,
+    digest,
+    message,
+    message_body,
+)
+from geiton_service.integrations.label_studio import labelling
+from geiton_service.integrations.label_studio.labelling import (
+    SOURCE,
+    Annotation,
+    Person,
+    Scheme,
+    Task,
+    WebhookCall,
+    annotator_of,
+    asked_in,
+    write_config,
+)
+from geiton_service.integrations.spans import Placed, Unplaced
+from geiton_service.integrations.tagsets import TagParts
+from geiton_worker.config import log
+
+# Applies one project's events to a model's corpus and requests.
+
+
+SAVED = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED")
+
+
+class Annotations:
+    def __init__(self, model: Model, project: str, label_config: str | None = None) -> None:
+        self._model, self._project, self._config = model, project, label_config
+        self._prefix = f"{SOURCE} {project}"
+        self._intake = Intake(model, SOURCE)
+        self._texts = ToolTexts(model)
+
+    def apply(self, event: WebhookCall) -> Received:
+        if event.action in SAVED:
+            return self.take(_with_tasks(event))
+        if event.action == "TASKS_CREATED":
+            return self.take_tasks(event.tasks)
+        if event.action == "ANNOTATIONS_DELETED":
+            self._intake.delete(map(self._name, event.annotations))
+        elif event.action == "TASKS_DELETED":
+            self._intake.delete(map(self._name, event.tasks))
+        return self._intake.received
+
+    def take_tasks(self, tasks: Iterable[Task]) -> Received:
+        return self.take((annotation, task) for task in tasks for annotation in task.annotations)
+
+    def take(self, annotations: Iterable[tuple[Annotation, Task]]) -> Received:
+        for annotation, task in annotations:
+            content = digest(annotation.was_cancelled, annotation.result, task.data)
+            stamp = Stamp(digest=content, at=annotation.updated_at, owner=self._name(task))
+            who = annotation.completed_by
+            by = who and f"Label Studio user {who.id if isinstance(who, Person) else who}"
+            read = partial(self._read, annotation, task)
+            item = Item(self._name(annotation), stamp, by or None, read)
+            self._intake.take(item, partial(self._close_requests, annotation, task))
+        self._texts.remember()
+        return self._intake.received
+
+    def held(self) -> list[int]:
+        """List the annotations that have come and have not been deleted."""
+        stamps = self._intake.stamps.under(f"{self._prefix} annotation")
+        return sorted(int(name.split()[-1]) for name, stamp in stamps.items() if not stamp.deleted)
+
+    def _name(self, item: Annotation | Task) -> str:
+        return f"{self._prefix} {'task' if isinstance(item, Task) else 'annotation'} {item.id}"
+
+    @cached_property
+    def _scheme(self) -> Scheme:
+        if self._config is None:
+            raise InvalidInputError("The event's `project` has no `label_config`.")
+        return Scheme(self._config, TagParts.of(self._model))
+
+    def _read(self, annotation: Annotation, task: Task) -> Placed:
+        if annotation.was_cancelled:
+            return Placed()
+        scheme, where = self._scheme, f"task {task.id}, annotation {annotation.id}"
+        try:
+            words = self._texts.words(labelling.text_of(task, scheme))
+        except InvalidInputError as error:
+            return Placed(unplaced=[Unplaced(where, 0, 0, "", str(error))])
+        return labelling.read(words, annotation.result or [], scheme, where)
+
+    def _close_requests(self, annotation: Annotation, task: Task, transaction: Transaction) -> None:
+        """End the task's requests. Selection asks again about whatever stayed unlabelled."""
+        for request_id in dict.fromkeys(asked_in(task.data).requests):
+            with suppress(NotFoundError):
+                if annotation.was_cancelled:
+                    annotator = annotator_of(self._project)
+                    queue.skip(store(), transaction, self._model, request_id, annotator)
+                else:
+                    request = store().requests.get(self._model, request_id, transaction)
+                    store().requests.withdraw(transaction, self._model, request)
+
+
+def _with_tasks(event: WebhookCall) -> list[tuple[Annotation, Task]]:
+    if event.annotation is None or event.task is None:
+        raise InvalidInputError(
+            f"{event.action} needs `annotation` and `task`. Have the webhook send its payload."
+        )
+    annotations = event.annotation if isinstance(event.annotation, list) else [event.annotation]
+    tasks = event.task if isinstance(event.task, list) else [event.task]
+    if len(tasks) != len(annotations):
+        raise InvalidInputError(f"{event.action} needs one `task` for each `annotation`.")
+    return list(zip(annotations, tasks, strict=True))
+
 
 blueprint = Blueprint(
     "label-studio",
@@ -38,7 +149,7 @@ class ConfigOptionsSchema(Schema):
 class ProjectKeySchema(Schema):
     project = fields.Str(
         required=True,
-        validate=validate.Regexp(messages.PROJECT_KEY),
+        validate=validate.Regexp(labelling.PROJECT_KEY),
         metadata=about("The project's id and the second in which it was made.", "2.1798211847"),
     )
 
@@ -56,7 +167,7 @@ class BackendVersions(Struct):
 class TaskPredictions(Struct):
     """For each task, in order: its prediction, or an empty list."""
 
-    results: list[regions.TaskPrediction | list[regions.TaskPrediction]]
+    results: list[labelling.TaskPrediction | list[labelling.TaskPrediction]]
 
 
 class HeldAnnotations(Struct):
@@ -111,7 +222,7 @@ def predict(name: str) -> TaskPredictions:
     Remembers how each text was cut, so that its annotation is read against the same words. Tasks
     past the limit of words get no prediction, and Label Studio asks for them the next time.
     """
-    call, model = message(messages.PredictCall, TOOL), store().models.get(name)
+    call, model = message(labelling.PredictCall, TOOL), store().models.get(name)
     reply = TaskPredictions([[] for _ in call.tasks])
     if (served := store().taggers.live(model)) is None:
         return reply
@@ -122,13 +233,13 @@ def predict(name: str) -> TaskPredictions:
         if allowance <= 0:
             break
         try:
-            words = texts.words(regions.text_of(task, scheme))
+            words = texts.words(labelling.text_of(task, scheme))
             tagged = tag_sentences(served, words.sentences)
         except InvalidInputError as error:
             log.warning("task not predicted", task=task.id, reason=str(error))
             continue
-        asked = messages.asked_in(task.data)
-        reply.results[position] = regions.predict(words, tagged, scheme, asked, version)
+        asked = labelling.asked_in(task.data)
+        reply.results[position] = labelling.predict(words, tagged, scheme, asked, version)
         allowance -= len(words.spans)
     texts.remember()
     return reply
@@ -143,7 +254,7 @@ def webhook(name: str) -> Received:
 
     An event may come twice or late. START_TRAINING starts a refit.
     """
-    event, model = message(messages.WebhookCall, TOOL), store().models.get(name)
+    event, model = message(labelling.WebhookCall, TOOL), store().models.get(name)
     if event.action == "START_TRAINING":
         _refit(model)
     elif event.project is not None:
@@ -159,7 +270,7 @@ def webhook(name: str) -> Received:
 @returns(Received)
 def train(name: str) -> Received:
     """Take annotated tasks and start a refit, for a Label Studio that trains this older way"""
-    call, model = message(messages.TrainCall, TOOL), store().models.get(name)
+    call, model = message(labelling.TrainCall, TOOL), store().models.get(name)
     received = Annotations(model, call.project, call.label_config).take_tasks(call.annotations)
     _refit(model)
     return received

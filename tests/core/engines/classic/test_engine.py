@@ -3,13 +3,11 @@ import unicodedata
 import numpy as np
 import pytest
 
-from geiton import demo
-from geiton.corpus import Sentence
-from geiton.engines.classic.defaults import DEFAULT_FEATURES
-from geiton.engines.classic.folds import Folds
+from geiton import demo, modelfile
+from geiton.document import Sentence
+from geiton.engines.classic import DEFAULT_FEATURES, Folds
 from geiton.errors import InvalidInputError
 from geiton.evaluation import evaluate
-from geiton.runtime import modelfile
 from geiton.settings import read_settings
 from geiton.tagger import Tagger
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from geiton.engines.classic.table import TableClassifier
 from geiton.errors import InvalidInputError, LimitError
-from geiton.settings.classic import Method
+from geiton.settings import Method
 
 from .obvious import Obvious
 

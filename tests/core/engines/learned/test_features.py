@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from geiton import Sentence, Settings
 from geiton.engines.base import Examples
 from geiton.engines.learned.encoder import quantise
-from geiton.engines.learned.hashing import BARE_FORM, NO_FEATURE, Vocabulary, hash_forms
-from geiton.engines.learned.reader import Featuriser
-from geiton.engines.learned.relatives import Relatives
+from geiton.engines.learned.features import Featuriser, Relatives
+from geiton.kernels.hashing import BARE_FORM, NO_FEATURE, Vocabulary, hash_forms
 
 LEXICON = [("δρομος", "NOUN|Gender=Masc"), ("γραφω", "VERB"), ("κηπος", "NOUN|Gender=Masc")]
 

@@ -7,8 +7,8 @@ from scipy.special import log_softmax, logsumexp
 from geiton import Sentence
 from geiton.engines.base import Examples
 from geiton.engines.learned import network
-from geiton.engines.learned.objective import PARTIAL_WEIGHT, Objective
-from geiton.engines.learned.tag_embeddings import TagEmbeddings
+from geiton.engines.learned.encoder import TagEmbeddings
+from geiton.engines.learned.training import PARTIAL_WEIGHT, Objective
 
 SHAPES = {name: shape for name, shape in network.shapes(0).items() if name != "dense"}
 OFFSETS = np.array([0, 1, 5, 7])
@@ -74,7 +74,7 @@ def test_the_objective_is_the_likelihood_of_whole_and_partial_labels(which):
 
 @pytest.mark.parametrize("which", [0, 1])
 def test_entities_are_learned_with_their_ends_where_those_are_known(which, monkeypatch):
-    monkeypatch.setattr("geiton.engines.learned.objective.MANY_ENTITY_WORDS", 3)
+    monkeypatch.setattr("geiton.engines.learned.training.MANY_ENTITY_WORDS", 3)
     rng = np.random.default_rng(0)
     tags = ["B-LOC", "I-LOC", "O", "B-LOC", None]
     objective = Objective(Examples.of([Sentence.of(["Νέα", "Υόρκη", "και", "Άνω", "Σύρος"], tags)]))

@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.engines.base import Examples
-from geiton.engines.learned.condensing import PROTOTYPES_PER_LABEL
 from geiton.engines.learned.network import EMBEDDING_SIZE
-from geiton.engines.learned.search import Index
-from geiton.settings.learned import LearnedOptions
+from geiton.engines.learned.search import PROTOTYPES_PER_LABEL, Index
+from geiton.settings import LearnedOptions
 
 NOTHING = np.arange(0)
 

@@ -1,7 +1,7 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
-from geiton.engines.pretrained.cache import VectorCache
+from geiton.engines.pretrained.transformer import VectorCache
 
 LIMIT = 400_000
 

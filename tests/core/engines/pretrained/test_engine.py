@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from geiton import modelfile
 from geiton.active.audit import audit
 from geiton.active.selection import select
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
 from geiton.evaluation import evaluate
-from geiton.runtime import modelfile
 from geiton.tagger import Tagger
 from tests.core.engines.pretrained.tiny import save_encoder, settings_for, torch
 from tests.fixtures import GREEK, Server, as_conllu

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from geiton.corpus import Sentence
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError, UnavailableError
 from geiton.settings import Settings, read_settings
 from geiton.tagger import Tagger

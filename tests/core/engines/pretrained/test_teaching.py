@@ -6,13 +6,11 @@ from click.testing import CliRunner
 from msgspec import structs
 
 import geiton
-from geiton import Source, Tagger, teaching
-from geiton.runtime import modelfile
+from geiton import Source, Tagger, modelfile, teaching
+from geiton.engines.pretrained import transformer
 from geiton_service.cli import geiton as command
 from tests.core.engines.pretrained.tiny import settings_for, torch
 from tests.fixtures import as_conllu
-
-from geiton.engines.pretrained import quantising, registry  # isort: skip (it needs PyTorch)
 
 
 def test_one_command_teaches_and_goes_on_after_ctrl_c(encoder, sample, tmp_path, monkeypatch):
@@ -49,17 +47,19 @@ def test_a_quantised_layer_survives_one_huge_channel():
     with torch.no_grad():
         model[0].weight[:, 3] /= 200
         exact = model(inputs)
-        quantising.quantise(model, lambda: model(inputs[0]))
-        assert isinstance(model[0], quantising.QuantisedLinear)
+        transformer.quantise(model, lambda: model(inputs[0]))
+        assert isinstance(model[0], transformer.QuantisedLinear)
         assert (model(inputs) - exact).std() < 0.03 * exact.std()
 
 
 def test_8_bits_give_nearly_the_same_vectors(encoder, sample):
-    if not quantising.is_fast():
+    if not transformer.is_fast():
         pytest.skip("This processor has no VNNI instructions.")
     options = (settings_for(encoder, quantised=choice).pretrained for choice in (True, False))
     quick, exact = (
-        registry.transformer(registry.pin(each)).encode([s.forms for s in sample[:9]]).astype(float)
+        transformer.load_transformer(transformer.pin(each))
+        .encode([s.forms for s in sample[:9]])
+        .astype(float)
         for each in options
     )
     assert 0 < np.abs(quick - exact).mean() < 0.05 * exact.std()

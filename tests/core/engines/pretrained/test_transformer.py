@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.engines.pretrained.pieces import windows
+from geiton.engines.pretrained import transformer as vectors
+from geiton.engines.pretrained.transformer import choose_device, load_transformer, windows
 from geiton.errors import InvalidInputError
 from tests.core.engines.pretrained.tiny import (
     POSITIONS,
@@ -13,13 +14,11 @@ from tests.core.engines.pretrained.tiny import (
     transformers,
 )
 
-from geiton.engines.pretrained import registry  # isort: skip (only where PyTorch is installed)
-
 CAT = ["Η", "γάτα", "κοιμάται", "."]
 
 
 def load(encoder, **options):
-    return registry.transformer(registry.pin(settings_for(encoder, **options).pretrained))
+    return load_transformer(vectors.pin(settings_for(encoder, **options).pretrained))
 
 
 def plain_vectors(encoder, forms, layers):
@@ -86,12 +85,12 @@ def test_any_words_get_a_vector_each(encoder, forms):
 
 def test_a_gpu_is_chosen_when_there_is_one(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert registry.choose_device() == "cuda"
+    assert choose_device() == "cuda"
     monkeypatch.setenv("GEITON_ENCODER_DEVICE", "CPU")
-    assert registry.choose_device() == "cpu"
+    assert choose_device() == "cpu"
 
 
 def test_a_device_that_is_not_there_is_named(monkeypatch):
     monkeypatch.setenv("GEITON_ENCODER_DEVICE", "gpu")
     with pytest.raises(InvalidInputError, match=r"cannot be 'gpu'. PyTorch finds cpu"):
-        registry.choose_device()
+        choose_device()

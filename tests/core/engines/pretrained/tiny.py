@@ -3,8 +3,7 @@
 from itertools import chain
 
 from geiton import demo
-from geiton.settings import Settings
-from geiton.settings.pretrained import PretrainedOptions
+from geiton.settings import PretrainedOptions, Settings
 from tests import needs
 
 torch = needs.package("torch")

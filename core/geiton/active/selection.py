@@ -1,0 +1,306 @@
+"""Stage 3: choose the words or sentences whose labels would teach the tagger most."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from geiton import entities
+from geiton.active import reasons
+from geiton.active.corpus import Codes, FlatCorpus, Places, Positions, joint, ranges
+from geiton.active.strategies import (
+    SAMPLE_WORDS,
+    STRATEGIES,
+    TAG_UNITS,
+    UNITS,
+    AcquisitionScore,
+    Pool,
+    Ranking,
+    Unit,
+    cold_start,
+    usual_unit,
+    whole_spans,
+)
+from geiton.document import Sentence
+from geiton.errors import InvalidInputError
+from geiton.progress import Progress, portion, silent
+from geiton.settings import Settings
+from geiton.tagger import Tagger
+
+# Filling a batch greedily with the words or sentences that score highest, and not alike.
+
+
+SHORTLIST = 4_000
+NEAR_DUPLICATE_OVERLAP = 0.7
+
+Pick = tuple[Positions, float]
+"""The words of one question, and its score."""
+TargetChooser = Callable[[Positions], Positions]
+"""Turns the words that were scored into those that are asked about, which may be none."""
+
+
+def best_words(
+    pool: Positions, contexts: Codes, acquisition: AcquisitionScore, targets_of: TargetChooser
+) -> Iterator[Pick]:
+    """Yield words, best first, but never two that have the same code in `contexts`."""
+    ranked = pool[np.argsort(-acquisition.of(pool), kind="stable")]
+    distinct = ranked[np.sort(np.unique(contexts[ranked], return_index=True)[1])]
+    taken = np.zeros(len(contexts), bool)
+    for word, score in _lazy_greedy(distinct, np.arange(len(distinct) + 1), acquisition):
+        if not taken[word[0]] and len(targets := targets_of(word)):
+            taken[targets] = True
+            acquisition.mark_asked(targets)
+            yield targets, score
+
+
+def best_sentences(
+    words: FlatCorpus, pool: Positions, acquisition: AcquisitionScore, targets_of: TargetChooser
+) -> Iterator[Pick]:
+    """Yield sentences by their words in the pool, best first, but no near-duplicate of another."""
+    starts = np.unique(words.sentence[pool], return_index=True)[1]
+    chosen = _ChosenSentences(words)
+    for open_words, score in _lazy_greedy(pool, np.append(starts, len(pool)), acquisition):
+        targets = targets_of(open_words)
+        if len(targets) and chosen.add_if_new(words.sentence[targets[0]]):
+            acquisition.mark_asked(targets)
+            yield targets, score
+
+
+def _lazy_greedy(
+    positions: Positions, bounds: NDArray[np.int64], acquisition: AcquisitionScore
+) -> Iterator[Pick]:
+    """Yield the items `positions[bounds[i]:bounds[i + 1]]` by their mean score at the time.
+
+    Scores only fall, so an item is scored again only when it comes to the top (lazy greedy;
+    Minoux, 1978). Only a shortlist goes through the heap; the rest is rescored all at once.
+    """
+    waiting = np.ones(len(bounds) - 1, bool)
+    size = SHORTLIST
+    while len(items := np.flatnonzero(waiting)):
+        starts, ends = bounds[items], bounds[items + 1]
+        sizes = ends - starts
+        values = acquisition.of(positions[ranges(starts, ends)]).astype(float)
+        scores = np.add.reduceat(values, np.cumsum(sizes) - sizes) / sizes
+        order = np.argsort(-scores, kind="stable")
+        best_left_out = scores[order[size]] if size < len(order) else -np.inf
+        heap = list(
+            zip((-scores[order[:size]]).tolist(), items[order[:size]].tolist(), strict=True)
+        )
+        while heap and -heap[0][0] >= best_left_out:
+            earlier, item = heapq.heappop(heap)
+            targets = positions[bounds[item] : bounds[item + 1]]
+            score = float(acquisition.of(targets).sum(dtype=float)) / len(targets)
+            if score < -earlier * (1 - 1e-4):
+                heapq.heappush(heap, (-score, item))
+            else:
+                waiting[item] = False
+                yield targets, -earlier
+        size += size // 4
+
+
+class _ChosenSentences:
+    """Tells whether a sentence shares most of its forms (Jaccard's index) with a chosen one."""
+
+    def __init__(self, words: FlatCorpus) -> None:
+        self._words = words
+        self._by_rare_form: defaultdict[int, list[frozenset[int]]] = defaultdict(list)
+
+    def add_if_new(self, sentence: int) -> bool:
+        start, end = self._words.offsets[sentence : sentence + 2]
+        distinct = np.unique(self._words.form[start:end])
+        by_rarity = distinct[np.argsort(self._words.frequency[distinct], kind="stable")].tolist()
+        forms = frozenset(by_rarity)
+        # Two sets cannot overlap that much unless their rarest members do.
+        rarest = by_rarity[: len(forms) - int(NEAR_DUPLICATE_OVERLAP * len(forms)) + 1]
+        if any(
+            len(forms & other) >= NEAR_DUPLICATE_OVERLAP * len(forms | other)
+            for form in rarest
+            for other in self._by_rare_form.get(form, ())
+        ):
+            return False
+        for form in rarest:
+            self._by_rare_form[form].append(forms)
+        return True
+
+
+# Which words of a chosen sentence a question covers.
+
+
+CONFIDENT = 0.95
+"""The unit `partial` asks about no word whose tag is this likely."""
+MAX_ASKED_SHARE = 0.55
+"""Nor about more than this share of a sentence: a young tagger doubts nearly every word."""
+MAX_ASKED_SHARE_WITH_BASE = 0.35
+"""A tagger with a base gets most words right from the start."""
+
+
+def doubtful_words(pool: Pool, positions: Positions, acquisition: AcquisitionScore) -> Positions:
+    """Keep the words of a sentence that are worth a label, and at least one.
+
+    This is partial annotation (Tomanek and Hahn, 2009; Zhang et al., 2023).
+    """
+    share = (
+        MAX_ASKED_SHARE_WITH_BASE if pool.tagger and pool.tagger.base_examples else MAX_ASKED_SHARE
+    )
+    confidence = pool.confidence[positions]
+    sure = confidence >= CONFIDENT
+    order = np.lexsort((confidence, -acquisition.of(positions), sure))
+    count = min(math.ceil(share * len(positions)), max(int((~sure).sum()), 1))
+    return np.sort(positions[order[:count]])
+
+
+def entity_widener(pool: Pool) -> Callable[[Positions], Positions]:
+    """Make a function that widens one sentence's targets to whole entities, labelled or predicted.
+
+    It drops an entity of which a part is being asked about already.
+    """
+    words = pool.words
+    if not entities.is_iob([*words.tags[1], *(pool.tagger.tags if pool.tagger else ())]):
+        return lambda positions: positions
+
+    def widen(positions: Positions) -> Positions:
+        number = int(words.sentence[positions[0]])
+        start = int(words.offsets[number])
+        tags = [
+            label or pool.predictions.tag(start + index)
+            for index, label in enumerate(words.sentences[number].tags)
+        ]
+        waiting = pool.asked[start : start + len(tags)] & ~pool.labelled[start : start + len(tags)]
+        taken = whole_spans(tags, np.flatnonzero(waiting).tolist())
+        targets = whole_spans(tags, set((positions - start).tolist()).difference(taken))
+        return start + np.array(targets, np.int64)
+
+    return widen
+
+
+__all__ = [
+    "SAMPLE_WORDS",
+    "STRATEGIES",
+    "TAG_UNITS",
+    "UNITS",
+    "Question",
+    "Unit",
+    "check_choices",
+    "select",
+    "usual_unit",
+    "whole_spans",
+]
+
+
+class Question(Struct, frozen=True):
+    """The words of one sentence that a person should label. Indices count from 0."""
+
+    sentence: int
+    targets: tuple[int, ...]
+    reason: str
+    score: float
+    """Higher means "ask sooner". Scores compare only within one batch."""
+    note: str | None = None
+    """The part of `reason` that stays true as the tagger learns, for `reasons.explain`.
+    None if all of it does."""
+
+
+def check_choices(strategy: str, unit: str) -> None:
+    for kind, value, valid in (("strategy", strategy, STRATEGIES), ("unit", unit, UNITS)):
+        if value not in valid:
+            raise InvalidInputError(
+                f"There is no {kind} {value!r}. Use one of: {', '.join(valid)}."
+            )
+
+
+def select(
+    tagger: Tagger | None,
+    sentences: Sequence[Sentence],
+    *,
+    count: int,
+    unit: Unit | None = None,
+    strategy: str = "default",
+    seed: int = 0,
+    settings: Settings | None = None,
+    exclude: Places | None = None,
+    within: Collection[int] | None = None,
+    sample_words: int = SAMPLE_WORDS,
+    progress: Progress = silent,
+) -> list[Question]:
+    """Choose up to `count` questions, best first and with no near-duplicates among them.
+
+    `sentences` is the training corpus. Its words without a whole label (or, for the unit `lemma`,
+    without a lemma) are the pool, of which a sample of `sample_words` is searched. `exclude` names
+    words that were asked about already, and `within` limits the questions to the sentences with
+    those indices. With no tagger, every strategy but `random` picks common and varied words.
+    `settings` are the tagger's unless given.
+    """
+    settings = settings or (tagger.settings if tagger else Settings())
+    unit = unit or usual_unit(settings)
+    check_choices(strategy, unit)
+    if count < 0 or seed < 0:
+        raise InvalidInputError(f"The count ({count}) and the seed ({seed}) must be 0 or more.")
+    if sample_words < 1:
+        raise InvalidInputError(f"The sample must have at least one word, not {sample_words}.")
+    tagger = tagger.for_corpus() if tagger else None
+    pool = Pool(
+        tagger,
+        sentences,
+        settings,
+        unit=unit,
+        exclude=exclude or {},
+        within=within,
+        seed=seed,
+        sample_words=sample_words,
+        progress=portion(progress, 0, 0.9),
+    )
+    if not (count and len(pool.positions)):
+        return []
+    chosen = STRATEGIES[strategy]
+    ranking = cold_start(pool) if chosen.uses_tagger and not tagger else chosen.rank(pool)
+    ranking.acquisition.mark_asked(np.flatnonzero(pool.asked & ~pool.labelled))
+    picks = list(islice(_picks(pool, ranking.acquisition), count))
+    progress(0.9, "Choosing questions")
+    return _questions(pool, picks, ranking, tagger if chosen.uses_tagger else None)
+
+
+def _picks(pool: Pool, acquisition: AcquisitionScore) -> Iterator[Pick]:
+    words, positions = pool.words, pool.positions
+    if pool.unit == "lemma":
+        # One answer gives its lemma to every use of that form and tag.
+        own = pool.predictions.labels()
+        types = joint(words.form, np.where(own < 0, pool.predictions.candidates[:, 0], own) + 1)
+        unasked = positions[~np.isin(types[positions], types[pool.asked])]
+        return best_words(unasked, types, acquisition, lambda targets: targets)
+    widen = entity_widener(pool)
+    if pool.unit == "word":
+        return best_words(positions, words.window(1), acquisition, widen)
+    if pool.unit == "partial" and pool.tagger:
+        return best_sentences(
+            words,
+            positions,
+            acquisition,
+            lambda at: widen(doubtful_words(pool, at, acquisition)),
+        )
+    return best_sentences(words, positions, acquisition, widen)
+
+
+def _questions(
+    pool: Pool, picks: Sequence[Pick], ranking: Ranking, tagger: Tagger | None
+) -> list[Question]:
+    """Word each reason from the very tags and confidences that a person would be shown."""
+    words = pool.words
+    numbers = [int(words.sentence[targets[0]]) for targets, _ in picks]
+    distinct = list(dict.fromkeys(numbers))
+    forms = [words.sentences[number].forms for number in distinct]
+    tagged = dict(zip(distinct, tagger.tag(forms, alternatives=1), strict=True)) if tagger else {}
+    questions = []
+    for number, (positions, score) in zip(numbers, picks, strict=True):
+        sentence, note = pool.indices[number], ranking.note(positions)
+        targets = tuple((positions - words.offsets[number]).tolist())
+        if tagger:
+            reason = reasons.explain(tagged[number], targets, note, unit=pool.unit)
+            questions.append(Question(sentence, targets, reason, score, note))
+        else:
+            questions.append(Question(sentence, targets, note, score))
+    return questions

@@ -1,0 +1,248 @@
+"""Replay the labelling loop, with a gold corpus in the annotator's place."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct, structs
+
+from geiton.active import features, stopping
+from geiton.active.selection import Question, check_choices, select
+from geiton.active.self_training import self_teacher
+from geiton.active.strategies import SAMPLE_WORDS, STRATEGIES, TAG_UNITS, Unit, usual_unit
+from geiton.bases import BaseLike
+from geiton.document import Sentence
+from geiton.errors import InvalidInputError, LimitError
+from geiton.evaluation import evaluate
+from geiton.progress import Progress, portion, silent, stage
+from geiton.settings import Settings
+from geiton.tagger import Tagger
+
+# The simulated annotator.
+
+
+class Oracle:
+    """Keeps the gold labels to itself, and gives out only those that it is asked for."""
+
+    def __init__(self, gold: Sequence[Sentence]) -> None:
+        self._gold = [sentence.tags for sentence in gold]
+        # Rows, lemmas and comments may repeat the labels, or hint at them.
+        self.sentences = [Sentence(s.forms, (None,) * len(s.forms), s.text, s.spans) for s in gold]
+        self.asked: defaultdict[int, set[int]] = defaultdict(set)
+        self.labelled = 0
+
+    @property
+    def read(self) -> int:
+        return sum(len(self._gold[sentence]) for sentence in self.asked)
+
+    def answer(self, question: Question) -> None:
+        """Label the targets. A word that the gold corpus leaves unlabelled is skipped."""
+        sentence, gold = self.sentences[question.sentence], self._gold[question.sentence]
+        asked = self.asked[question.sentence]
+        asked.update(question.targets)
+        answered = sentence.with_tags(tag if i in asked else None for i, tag in enumerate(gold))
+        self.labelled += answered.labelled - sentence.labelled
+        self.sentences[question.sentence] = answered
+
+
+# The service's cycle of selecting, answering and refitting, with no service.
+
+
+FIRST_ROUND = 200
+ROUND_GROWTH = 1.3
+"""Early labels change the tagger most, so rounds start small and grow."""
+WORDS_PER_QUESTION = 100
+"""A sample of the pool gives at most one question for so many of its words; then comes another."""
+
+
+@dataclass
+class LabellingLoop:
+    """An oracle's answers so far, and the latest tagger that was fitted on them."""
+
+    oracle: Oracle
+    settings: Settings
+    strategy: str
+    unit: Unit
+    seed: int
+    sample_words: int
+    base: Tagger | None = None
+    """A tagger that has learned the bases, and none of the answers."""
+    tagger: Tagger | None = field(default=None, init=False)
+    _fitted_on: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self.tagger = self.base
+
+    def refit(self, progress: Progress, *, quick: bool) -> Tagger:
+        sentences = self.oracle.sentences
+        teacher = self_teacher(self.tagger, sentences) if self.unit == "partial" else None
+        self.tagger = Tagger.fit(
+            sentences,
+            self.settings,
+            progress=progress,
+            quick=quick,
+            teacher=teacher,
+            base=[self.base] if self.base else [],
+        )
+        self._fitted_on = self.oracle.labelled
+        return self.tagger
+
+    def label_up_to(self, budget: int, progress: Progress) -> None:
+        """Run rounds until the budget is spent, or no question fits what is left of it."""
+        start = self.oracle.labelled
+        needs_tagger = STRATEGIES[self.strategy].uses_tagger or self.unit == "partial"
+        while (labelled := self.oracle.labelled) < budget:
+            done = (labelled - start) / (budget - start)
+            goal = max(FIRST_ROUND, int(labelled * ROUND_GROWTH))
+            # A last round of a few words would not repay its refit.
+            goal = budget if goal * ROUND_GROWTH**0.5 > budget else goal
+            if needs_tagger and labelled > self._fitted_on * ROUND_GROWTH**0.25:
+                self.refit(portion(progress, done, done), quick=True)
+            while self.oracle.labelled < goal:
+                if not self._ask(goal, budget, portion(progress, done, done)):
+                    return
+
+    def _ask(self, goal: int, budget: int, progress: Progress) -> bool:
+        """Answer one batch, up to the goal, and tell whether another could add to that."""
+        oracle = self.oracle
+        count = goal - oracle.labelled
+        if sum(len(sentence.forms) for sentence in oracle.sentences) > self.sample_words:
+            count = min(count, max(self.sample_words // WORDS_PER_QUESTION, 1))
+        questions = select(
+            self.tagger,
+            oracle.sentences,
+            count=count,
+            unit=self.unit,
+            strategy=self.strategy,
+            seed=self.seed,
+            settings=self.settings,
+            exclude=oracle.asked,
+            sample_words=self.sample_words,
+            progress=progress,
+        )
+        passed_over = False
+        for question in questions:
+            if oracle.labelled >= goal:
+                return True
+            if oracle.labelled + len(question.targets) <= budget:
+                oracle.answer(question)
+            else:
+                passed_over = True
+        return oracle.labelled >= goal or (bool(questions) and not passed_over)
+
+
+MAX_BUDGETS = 200
+
+
+class SimulationPoint(Struct, frozen=True):
+    """The state of the loop at one budget."""
+
+    labelled: int
+    read: int
+    """The words of all the sentences that were shown, each sentence counted once."""
+    accuracy: float
+    agreement: float | None = None
+    """The stopping signal: agreement with the tagger of the point before."""
+    span_f1: float | None = None
+    features: tuple[str, ...] = ()
+    """The names of the features that stage 2 has added so far."""
+
+
+class Simulation(Struct, frozen=True):
+    """A learning curve, with one point for each budget."""
+
+    strategy: str
+    unit: Unit
+    seed: int
+    points: list[SimulationPoint]
+
+
+def simulate(
+    pool: Sequence[Sentence],
+    test: Sequence[Sentence],
+    settings: Settings,
+    *,
+    strategy: str = "default",
+    unit: Unit | None = None,
+    budgets: Sequence[int],
+    seed: int = 0,
+    suggest_features: bool = False,
+    quick: bool = False,
+    base: Sequence[BaseLike] = (),
+    sample_words: int = SAMPLE_WORDS,
+    progress: Progress = silent,
+) -> Simulation:
+    """Start with no labels, label what `select` asks for, and score on `test` at each budget.
+
+    `suggest_features` adds stage 2: at each budget, its suggestions are accepted. The rounds
+    between budgets use quick fits; with `quick`, so do the taggers that are scored. Every fit
+    starts from `base`, which is as in `Tagger.fit`; its labels do not count against the budgets.
+    """
+    unit = unit or usual_unit(settings)
+    check_choices(strategy, unit)
+    _check(pool, test, unit, budgets)
+    oracle = Oracle([sentence for sentence in pool if sentence.labelled])
+    ready = None
+    if base:
+        learning = stage(progress, 0, 0.2, "Learning the base")
+        ready = Tagger.fit([], settings, base=base, progress=learning, quick=quick)
+        progress = portion(progress, 0.2, 1)
+    loop = LabellingLoop(oracle, settings, strategy, unit, seed, sample_words, ready)
+    points: list[SimulationPoint] = []
+    added: tuple[str, ...] = ()
+    earlier: Tagger | None = None
+    ordered = sorted(set(budgets))
+    for index, budget in enumerate(ordered):
+        start, end = (sum(ordered[:last]) / sum(ordered) for last in (index, index + 1))
+        part = portion(progress, start, end)
+        loop.label_up_to(budget, stage(part, 0, 0.5, f"Labelling up to {budget:,} words"))
+        labelled = oracle.labelled
+        if not labelled:
+            points.append(_measure(ready, test, oracle) if ready else SimulationPoint(0, 0, 0.0))
+        elif points and points[-1].labelled == labelled:
+            points.append(points[-1])
+        else:
+            if suggest_features:
+                searching = stage(part, 0.5, 0.7, f"Finding features in {labelled:,} words")
+                added += _add_features(loop, searching)
+            tagger = loop.refit(stage(part, 0.7, 1, f"Training on {labelled:,} words"), quick=quick)
+            agreement = stopping.agreement(earlier, tagger, oracle.sentences) if earlier else None
+            point = _measure(tagger, test, oracle)
+            points.append(structs.replace(point, agreement=agreement, features=added))
+            earlier = tagger
+    return Simulation(strategy, unit, seed, points)
+
+
+def _measure(tagger: Tagger, test: Sequence[Sentence], oracle: Oracle) -> SimulationPoint:
+    scores = evaluate(tagger.for_corpus(), test)
+    span_f1 = scores.spans.f1 if scores.spans else None
+    return SimulationPoint(oracle.labelled, oracle.read, scores.accuracy, span_f1=span_f1)
+
+
+def _add_features(loop: LabellingLoop, progress: Progress) -> tuple[str, ...]:
+    report = features.suggest_features(loop.oracle.sentences, loop.settings, progress=progress)
+    for suggestion in report.suggestions:
+        loop.settings = features.accept_feature(loop.settings, suggestion.feature)
+    return tuple(suggestion.name for suggestion in report.suggestions)
+
+
+def _check(
+    pool: Sequence[Sentence], test: Sequence[Sentence], unit: Unit, budgets: Sequence[int]
+) -> None:
+    if unit not in TAG_UNITS:
+        raise InvalidInputError(
+            f"A simulation asks for tags, so its unit cannot be {unit!r}. Use one of: "
+            f"{', '.join(TAG_UNITS)}."
+        )
+    if not budgets or min(budgets) < 1:
+        raise InvalidInputError(
+            f"The budgets {list(budgets)} must be numbers of words above 0, such as 1000,2000."
+        )
+    if len(budgets) > MAX_BUDGETS:
+        raise LimitError("The number of budgets", len(budgets), MAX_BUDGETS, "Give fewer.")
+    for name, sentences in (("pool", pool), ("test set", test)):
+        if not any(sentence.labelled for sentence in sentences):
+            raise InvalidInputError(
+                f"The {name} has no labels. A simulation needs gold labels in the pool, to answer "
+                "its questions, and in the test set, to score it."
+            )

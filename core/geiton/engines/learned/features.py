@@ -1,0 +1,401 @@
+"""Everything that the encoder is told about a word."""
+
+import copy
+import zlib
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Annotated, Self
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from geiton.engines.base import Examples, Words
+from geiton.engines.learned.network import WIDTH
+from geiton.features import Extractor, encode, shape, spelled_features
+from geiton.kernels.compiler import kernel
+from geiton.kernels.encoder import Floats
+from geiton.kernels.hashing import Hashes, Texts, hash_forms, hash_values, stir, stir_letters
+from geiton.labels import parse
+from geiton.modelfile import Contents, Parts, nest
+from geiton.settings import Settings
+from geiton.text.lexicon import PARADIGM_SIZE, Lexicon, fold
+from geiton.text.spelling import Speller
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+
+# What a form's relatives say about it: the labelled forms that begin most like it.
+# If `δρόμου` is new but `δρόμος` is a masculine noun, that is worth knowing. A form is never its
+# own relative, so the words of the corpus get the same kind of evidence as a new word will. Stored
+# models depend on these features, as they do on those of `hashing`.
+
+
+_RELATIVES = 2
+_FEATURES_EACH = 4
+_SHORTEST_STEM = 3
+_FAR = 1 << 30
+
+
+class Relatives:
+    def __init__(self, labelled: Iterable[tuple[str, str]]) -> None:
+        """Take the bare form and the label of every example."""
+        usual: dict[str, str] = {}
+        for (form, label), _ in Counter(labelled).most_common():
+            usual.setdefault(form, label)
+        self._forms = sorted(usual)
+        self._texts = Texts.of(self._forms)
+        codes = {
+            label: (_code(parse(label).head or ""), _code(label)) for label in {*usual.values()}
+        }
+        self._labels = np.array([codes[usual[form]] for form in self._forms], np.int64)
+
+    def hashes(self, bare: Sequence[str]) -> Hashes:
+        """Give (forms, slots)."""
+        places = np.array(list(map(bisect_left, repeat(self._forms), bare)), np.int64)
+        hashes = np.zeros((len(bare), _RELATIVES * _FEATURES_EACH), np.int64)
+        _describe(*Texts.of(bare), places, *self._texts, self._labels, hashes)
+        return hashes
+
+
+def _code(name: str) -> int:
+    return zlib.crc32(name.encode())
+
+
+@kernel
+def _describe(
+    letters: NDArray[np.uint32],
+    offsets: NDArray[np.int64],
+    places: NDArray[np.int64],
+    known: NDArray[np.uint32],
+    known_offsets: NDArray[np.int64],
+    labels: NDArray[np.int64],
+    hashes: Hashes,
+) -> None:
+    """Choose among the forms beside each one in the alphabet, and hash how they differ from it."""
+    for form in range(len(hashes)):
+        first, end = offsets[form], offsets[form + 1]
+        hashes[form, 0] = 1  # Having no relative is a feature too.
+        taken = -1
+        for slot in range(0, hashes.shape[1], _FEATURES_EACH):
+            relative, apart, stem = -1, _FAR, 0
+            for other in range(max(places[form] - 2, 0), min(places[form] + 3, len(labels))):
+                start, length = (
+                    known_offsets[other],
+                    known_offsets[other + 1] - known_offsets[other],
+                )
+                shared = 0
+                while shared < min(length, end - first) and (
+                    letters[first + shared] == known[start + shared]
+                ):
+                    shared += 1
+                differ = end - first + length - 2 * shared
+                related = shared >= _SHORTEST_STEM and 2 * shared >= end - first
+                if related and other != taken and 0 < differ < apart:
+                    relative, apart, stem = other, differ, shared
+            if relative < 0:
+                break
+            taken, head, own = relative, labels[relative, 0], end - first - stem
+            sizes = 10 * min(own, 4) + min(apart - own, 4) + 100 * (stem > 4)
+            hashes[form, slot] = stir(stir(8 << 40, sizes), head)
+            hashes[form, slot + 1] = stir(stir(9 << 40, int(apart < 4)), labels[relative, 1])
+            hashes[form, slot + 2] = stir_letters(
+                stir(stir(10 << 40, int(apart < 5)), head), letters, end - 2, end
+            )
+            if apart < 7:
+                change = stir_letters(stir(11 << 40, head), letters, first + stem, end)
+                start, after = known_offsets[relative], known_offsets[relative + 1]
+                hashes[form, slot + 3] = stir_letters(change, known, start + stem, after)
+
+
+# What raw text says about each form: the company that it keeps (Schütze, 1995).
+# A form's counts of the common words and endings on each side of it go through Hellinger PCA
+# (Lebret and Collobert, 2014). Stored models depend on how contexts are named here.
+
+
+MAX_FORMS = 100_000
+"""The commonest so many get a vector."""
+COMMON_WORDS = 150
+COMMON_ENDINGS = 60
+COMPONENTS = 61
+SIZE = COMPONENTS + 3
+"""The components, how often the form was seen, and its shares in lower case and with a capital."""
+SIDES = (-1, 1)
+_SCALE = 5.0
+_LEVELS = 31
+_EDGE = "\n"
+
+
+class _Header(Struct, frozen=True, forbid_unknown_fields=True):
+    forms: Annotated[list[str], Meta(max_length=MAX_FORMS)]
+    contexts: Annotated[list[str], Meta(max_length=10_000)]
+
+
+class ContextVectors:
+    def __init__(
+        self, forms: list[str], levels: NDArray[np.int8], contexts: list[str], basis: Floats
+    ) -> None:
+        self._forms, self._contexts, self._basis = forms, contexts, basis
+        self._rows = dict(zip(forms, range(len(forms)), strict=True))
+        self._levels = np.vstack([levels, np.zeros((1, SIZE), np.int8)])  # For the row -1.
+
+    @classmethod
+    def fit(cls, text: Words, earlier: "ContextVectors | None" = None) -> Self:
+        """Read a text. `earlier` vectors keep their meaning, and the forms that they know best."""
+        spellings, spelling = encode(chain.from_iterable(text))
+        forms, form_of = encode(fold(spellings))
+        form = form_of[spelling]
+        counts = np.bincount(form, minlength=len(forms))
+        contexts = earlier._contexts if earlier else _choose_contexts(forms, counts)
+        lengths = np.array(list(map(len, text)))
+        position = np.arange(len(form)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        remaining = np.repeat(lengths, lengths) - position - 1
+        columns = _context_columns(forms, contexts)[form]
+        from scipy import sparse  # Slow to import, and tagging has no need of it.
+
+        roots = sparse.hstack(
+            [
+                _count_side(form, columns, side, position if side < 0 else remaining, contexts)
+                for side in SIDES
+            ],
+            format="csr",
+        )
+        roots = (sparse.diags_array(1 / counts) @ roots).sqrt().astype(np.float32)
+        basis = earlier._basis if earlier else _principal_components(roots, counts)
+        capital = np.array([s[:1].isupper() for s in spellings])[spelling]
+        trust = counts / (counts + 1)  # One sighting is weak evidence.
+        vectors = np.column_stack(
+            [
+                (roots @ basis[1:] - basis[0]) * trust[:, None],
+                np.log1p(counts) / 10,
+                np.bincount(form, ~capital) / (counts + 1),
+                np.bincount(form, capital & (position > 0)) / (counts + 1),
+            ]
+        )
+        levels = np.rint(vectors * _LEVELS).clip(-127, 127).astype(np.int8)
+        if earlier:
+            forms, levels = [*forms, *earlier._forms], np.vstack([levels, earlier._levels[:-1]])
+        best: dict[str, int] = {}
+        for row in np.argsort(-levels[:, COMPONENTS], kind="stable").tolist():
+            if len(best) < MAX_FORMS:
+                best.setdefault(forms[row], row)
+        kept = sorted(best)
+        return cls(kept, levels[[best[form] for form in kept]], contexts, basis)
+
+    def __call__(self, forms: Sequence[str]) -> Floats:
+        """Give (forms, SIZE), with zeros for a form that the text did not have."""
+        rows = np.fromiter(map(self._rows.get, fold(forms), repeat(-1)), np.int64, len(forms))
+        vectors: Floats = self._levels[rows] * np.float32(1 / _LEVELS)
+        return vectors
+
+    def save(self) -> Contents:
+        header = _Header(self._forms, self._contexts)
+        return {"header": header, "levels": self._levels[:-1], "basis": self._basis}
+
+    @classmethod
+    def load(cls, parts: Parts) -> Self:
+        header = parts.json("header", _Header)
+        levels = parts.array("levels", np.int8, (len(header.forms), SIZE))
+        shape = (1 + len(SIDES) * len(header.contexts), COMPONENTS)
+        basis = parts.array("basis", np.float32, shape, within=(-1e3, 1e3))
+        parts.require(_EDGE in header.contexts, "its raw text has no contexts")
+        return cls(header.forms, levels, header.contexts, basis)
+
+
+def _ending(form: str) -> str:
+    return f"{_EDGE}0" if form[-1:].isdigit() else f"{_EDGE}-{form[-2:]}"
+
+
+def _choose_contexts(forms: Sequence[str], counts: NDArray[np.int64]) -> list[str]:
+    order = np.argsort(-counts, kind="stable").tolist()
+    endings: Counter[str] = Counter()
+    for number in order[COMMON_WORDS:]:
+        endings[_ending(forms[number])] += int(counts[number])
+    common = [ending for ending, _ in endings.most_common(COMMON_ENDINGS)]
+    return [_EDGE, *(forms[number] for number in order[:COMMON_WORDS]), *common]
+
+
+def _context_columns(forms: Sequence[str], contexts: Sequence[str]) -> NDArray[np.int64]:
+    """Give what each form is as another's context: itself, its ending, or -1."""
+    columns = {context: column for column, context in enumerate(contexts)}
+    return np.array([columns.get(form, columns.get(_ending(form), -1)) for form in forms])
+
+
+def _count_side(
+    form: NDArray[np.integer],
+    columns: NDArray[np.int64],
+    side: int,
+    room: NDArray[np.int64],
+    contexts: Sequence[str],
+) -> "sparse.csr_array":
+    """Give (forms, contexts). `room` counts the words on this side of each, in its sentence."""
+    seen = np.where(room >= abs(side), np.roll(columns, -side), contexts.index(_EDGE))
+    cells = form[seen >= 0], seen[seen >= 0]
+    from scipy import sparse  # Slow to import, and tagging has no need of it.
+
+    return sparse.csr_array((np.ones(len(cells[0])), cells), (form.max() + 1, len(contexts)))
+
+
+def _principal_components(roots: "sparse.csr_array", counts: NDArray[np.int64]) -> Floats:
+    """Give (1 + contexts, COMPONENTS): the mean's image, then the projection."""
+    # The profile of a form that was seen once or twice is mostly chance.
+    weights = np.minimum(counts, 20) / np.minimum(counts, 20).sum()
+    mean = weights @ roots
+    from scipy import sparse  # Slow to import, and tagging has no need of it.
+
+    covariance = (roots.T @ sparse.diags_array(weights) @ roots).toarray() - np.outer(mean, mean)
+    axes = np.linalg.eigh(covariance)[1] * _SCALE
+    projection = np.zeros((len(mean), COMPONENTS))
+    projection[:, : len(mean)] = axes[:, ::-1][:, :COMPONENTS]
+    return np.vstack([mean @ projection, projection]).astype(np.float32)
+
+
+# What raw text and a word list say about a form, as one more input to the encoder.
+
+
+PARADIGM_SCALE = 0.5
+OF_THE_FORM_ITSELF = PARADIGM_SIZE - 3
+"""From this column on, a profile is empty unless the very form has been seen."""
+
+
+class Profiles:
+    """A form's paradigm on the word list, followed by its context vector if there is raw text."""
+
+    def __init__(self, lexicon: Lexicon, text: ContextVectors | None) -> None:
+        self.lexicon, self.text = lexicon, text
+        self.size = PARADIGM_SIZE + (SIZE if text else 0)
+
+    @classmethod
+    def fit(cls, examples: Examples, earlier: "Profiles | None") -> Self | None:
+        """Raw text comes with a word list, of its own forms at least."""
+        if examples.lexicon is None:
+            return None
+        text = earlier.text if earlier else None
+        if examples.raw_text:
+            text = ContextVectors.fit(examples.raw_text, text)
+        return cls(examples.lexicon, text)
+
+    def __call__(self, forms: Sequence[str]) -> Floats:
+        """Give (forms, size)."""
+        profiles = np.empty((len(forms), self.size), np.float32)
+        np.multiply(
+            self.lexicon.paradigms(forms),
+            PARADIGM_SCALE,
+            out=profiles[:, :PARADIGM_SIZE],
+            dtype=np.float32,
+        )
+        if self.text:
+            profiles[:, PARADIGM_SIZE:] = self.text(forms)
+        return profiles
+
+    def add_to(self, vectors: Floats, forms: Sequence[str], weights: Floats) -> None:
+        """Add `self(forms) @ weights`. Unlike BLAS, it gives a form the same bits in any batch."""
+        _add_product(self(forms), weights, vectors)
+
+    def save(self) -> Contents:
+        """The word list is the tagger's to save, since the lemmatizer has it too."""
+        return nest("text", self.text.save()) if self.text else {}
+
+    @classmethod
+    def load(cls, parts: Parts, lexicon: Lexicon) -> Self:
+        has_text = "text/header" in parts
+        return cls(lexicon, ContextVectors.load(parts.under("text")) if has_text else None)
+
+
+@kernel
+def _add_product(profiles: Floats, weights: Floats, vectors: Floats) -> None:
+    for form in range(len(profiles)):
+        for row in range(len(weights)):
+            value = profiles[form, row]
+            if value != 0:
+                for k in range(weights.shape[1]):
+                    vectors[form, k] += value * weights[row, k]
+
+
+Dense = Callable[[Words], Floats]
+"""Gives (words, any length): vectors from elsewhere, such as a pretrained model."""
+
+
+class Featuriser:
+    """Finds the features of words, by one model's settings and examples."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        settings: Settings,
+        dense: Dense | None,
+        profiles: Profiles | None = None,
+    ) -> None:
+        self.dense, self.profiles = dense, profiles
+        self.projection = np.zeros((profiles.size if profiles else 0, WIDTH), np.float32)
+        """From a form's profile to its part of the input vector."""
+        self._source = np.zeros(WIDTH, np.float32)
+        self.declared = spelled_features(settings)
+        self._speller = Speller(settings.language)
+        self._extractor = Extractor(settings)
+        forms = examples.forms
+        bare = {form: self._speller.bare(form) for form in set(forms)}
+        labels = list(map(examples.labels.__getitem__, examples.label.tolist()))
+        self._relatives = Relatives(zip(map(bare.__getitem__, forms), labels, strict=True))
+        self._apart = _told_by_accent(Counter(zip(forms, labels, strict=True)), bare, self._speller)
+
+    def trained(self, projection: Floats, source: Floats) -> Self:
+        """Give a featuriser with these weights, for the sentences of one source."""
+        new = copy.copy(self)
+        new.projection, new._source = projection, source
+        return new
+
+    def profiles_of(self, forms: Sequence[str]) -> Floats:
+        return self.profiles(forms) if self.profiles else np.empty((len(forms), 0), np.float32)
+
+    def input_vectors(self, forms: Sequence[str]) -> Floats:
+        """Give (forms, WIDTH): what each form's input holds before its features are added."""
+        vectors = np.tile(self._source, (len(forms), 1))
+        if self.profiles:
+            self.profiles.add_to(vectors, forms, self.projection)
+        return vectors
+
+    def of_forms(self, forms: Sequence[str]) -> Hashes:
+        """Give (forms, slots): what follows from each form alone."""
+        bare = list(map(self._speller.bare, forms))
+        # Capitals may have lost their accents, so their having none says nothing.
+        accented = ["" if f.isupper() and len(f) > 1 else self._speller.lower(f) for f in forms]
+        plain = [a if a in self._apart else b for a, b in zip(accented, bare, strict=True)]
+        spelled = hash_forms(plain, accented, list(map(_shape, forms)))
+        return np.concatenate([spelled, self._relatives.hashes(bare)], axis=1)
+
+    def of_words(self, sentences: Words) -> Hashes:
+        """Give (words, declared features), which may look at other words."""
+        hashes = np.empty((sum(map(len, sentences)), len(self.declared)), np.int64)
+        if self.declared:
+            for number, column in enumerate(self._extractor.columns(self.declared, sentences)):
+                hashes[:, number] = hash_values(column.values, number)[column.codes]
+        return hashes
+
+    def in_capitals(self, form: str) -> str:
+        return self._speller.bare(form).upper()
+
+
+def _told_by_accent(
+    counts: Counter[tuple[str, str]], bare: dict[str, str], speller: Speller
+) -> set[str]:
+    """Find the words that are another part of speech than a commoner one with the same letters.
+
+    They keep their accents in every feature, or a few examples of `ή` would be lost among `η`'s.
+    """
+    by_letters: dict[str, str | None] = {}
+    met, apart = set(), set()
+    for (form, label), _ in counts.most_common():
+        if not form.isupper() and (spelling := speller.lower(form)) not in met:
+            met.add(spelling)
+            head = parse(label).head
+            if by_letters.setdefault(bare[form], head) != head:
+                apart.add(spelling)
+    return apart
+
+
+def _shape(form: str) -> str:
+    return "x" if form.isalpha() and form.islower() else shape(form)  # Most words, quickly.

@@ -1,0 +1,517 @@
+"""The classic engine's search and vote."""
+
+from typing import NamedTuple, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.engines.base import Voters
+from geiton.engines.classic.distances import Metric, bisect, is_flat, value_distance
+from geiton.kernels.compiler import borrowed, exact, inner
+from geiton.settings import Method, Ties, Votes
+
+# The memory: examples that begin alike share a branch, so a search can drop them together.
+
+
+SAME = 1e-11
+"""Distances that are closer than this differ by rounding alone."""
+
+
+class Trie(NamedTuple):
+    """Nodes, level by level: the root, one level per feature, and the classes as leaves."""
+
+    value: NDArray[np.float64]
+    first_child: NDArray[np.int32]
+    """(inner nodes + 1,): a node's children follow one another, in rising order of value."""
+    examples: NDArray[np.int32]
+    """(leaves,): how many examples have the leaf's values and class."""
+
+
+def build(rows: NDArray[np.float64], classes: NDArray[np.int32]) -> tuple[Trie, NDArray[np.int32]]:
+    """Store (examples, features) values. Also give each example's leaf."""
+    levels = np.vstack([rows.T, classes])
+    order = np.lexsort(levels[::-1])
+    begins = np.zeros(len(classes), np.bool_)
+    begins[:1] = True
+    values, children, parents, nodes = [np.zeros(1)], [], np.zeros(1, np.int64), 1
+    for level in levels[:, order]:
+        begins[1:] |= level[1:] != level[:-1]
+        firsts = np.flatnonzero(begins)
+        children.append(nodes + np.searchsorted(firsts, parents))
+        values.append(level[firsts])
+        parents, nodes = firsts, nodes + len(firsts)
+    leaf = np.empty(len(classes), np.int32)
+    leaf[order] = np.cumsum(begins) - 1
+    first_child = np.concatenate([*children, [nodes]]).astype(np.int32)
+    return Trie(np.concatenate(values), first_child, np.bincount(leaf).astype(np.int32)), leaf
+
+
+class Query(NamedTuple):
+    """One row to classify."""
+
+    values: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    reach: NDArray[np.float64]
+    """Per feature: the share of the k-th distance that a branch may have used up by then.
+    With all at 1, the search is exact."""
+    own_leaf: int
+    """When leaving one out: the leaf that holds this very row. Else -1."""
+    own_class: int
+
+
+class SearchState(NamedTuple):
+    """A search's findings and working space, reused from one query to the next."""
+
+    size: NDArray[np.int64]
+    """(2,): how many hits, and how many rings, are in use."""
+    distance: NDArray[np.float64]
+    """Per hit. A hit is a leaf that was near enough when the search came to it."""
+    leaf: NDArray[np.int32]
+    label: NDArray[np.int32]
+    examples: NDArray[np.int32]
+    ring: NDArray[np.float64]
+    """The smallest distinct distances, in rising order."""
+    ring_count: NDArray[np.int64]
+    path: NDArray[np.int64]
+    """(levels, 4): the first, last + 1 and next sibling, and how many are left to try."""
+    so_far: NDArray[np.float64]
+
+
+@exact
+def workspace(leaves: int, features: int, k: int) -> SearchState:
+    return SearchState(
+        np.zeros(2, np.int64),
+        np.empty(leaves),
+        np.empty(leaves, np.int32),
+        np.empty(leaves, np.int32),
+        np.empty(leaves, np.int32),
+        np.empty(k + 1),
+        np.empty(k + 1, np.int64),
+        np.empty((features + 1, 4), np.int64),
+        np.zeros(features + 1),
+    )
+
+
+@exact
+def search(
+    tries: tuple[Trie, Trie], metric: Metric, query: Query, k: int, rings: bool, found: SearchState
+) -> None:
+    """Find the leaves within the k nearest examples or, with `rings`, distinct distances.
+
+    The second trie holds later additions, whose leaves are numbered after the first one's.
+    """
+    tries, metric, query, found = borrowed((tries, metric, query, found))
+    found.size[0] = found.size[1] = 0
+    bound, first_leaf = np.inf, 0
+    for trie in tries:
+        if len(trie.examples):
+            bound = _walk(trie, metric, query, k, rings, found, bound, first_leaf)
+        first_leaf += len(trie.examples)
+    _keep(found, bound, 0, first_leaf)
+
+
+@inner
+def keep_identical(trie: Trie, query: Query, found: SearchState) -> bool:
+    """Narrow the findings to the examples that have the query's very values, if there are any."""
+    node = 0
+    for asked in query.values:
+        node = bisect(trie.value, trie.first_child[node], trie.first_child[node + 1], asked)
+        if trie.value[node] != asked:
+            return False
+    inner_nodes = len(trie.first_child) - 1
+    first, end = trie.first_child[node] - inner_nodes, trie.first_child[node + 1] - inner_nodes
+    if end - first == 1 and trie.examples[first] == (first == query.own_leaf):
+        return False
+    _keep(found, SAME, first, end)
+    found.size[1] = 1
+    return True
+
+
+@inner
+def _keep(found: SearchState, bound: float, first_leaf: int, end_leaf: int) -> None:
+    kept = 0
+    for hit in range(found.size[0]):
+        if found.distance[hit] <= bound and first_leaf <= found.leaf[hit] < end_leaf:
+            found.distance[kept], found.leaf[kept] = found.distance[hit], found.leaf[hit]
+            found.label[kept], found.examples[kept] = found.label[hit], found.examples[hit]
+            kept += 1
+    found.size[0] = kept
+
+
+@inner
+def _walk(
+    trie: Trie,
+    metric: Metric,
+    query: Query,
+    k: int,
+    rings: bool,
+    found: SearchState,
+    bound: float,
+    first_leaf: int,
+) -> float:
+    """Go depth first, leaving any branch that is already farther than the k-th nearest."""
+    depth, level, node = len(query.values), 0, 0
+    while level >= 0:
+        if node >= 0 and level == depth:
+            for child in range(trie.first_child[node], trie.first_child[node + 1]):
+                leaf = child - len(trie.first_child) + 1
+                count = trie.examples[leaf] - (first_leaf + leaf == query.own_leaf)
+                if count > 0:
+                    _add_hit(
+                        found, found.so_far[level], first_leaf + leaf, trie.value[child], count
+                    )
+                    bound = _add_ring(found, found.so_far[level], count, k, rings)
+            node = -1
+        else:
+            if node >= 0:
+                _enter(trie, node, query.values[level], found.path[level])
+            node = _next_child(trie, metric, query, level, found, bound)
+        level += 1 if node >= 0 else -1
+    return bound
+
+
+@inner
+def _enter(trie: Trie, node: int, asked: float, step: NDArray[np.int64]) -> None:
+    """Begin at the child most like the query, as an early near hit spares the most work."""
+    first, end = trie.first_child[node], trie.first_child[node + 1]
+    likest = bisect(trie.value, first, end, asked)
+    step[0], step[1], step[2], step[3] = first, end, likest, end - first
+
+
+@inner
+def _next_child(
+    trie: Trie, metric: Metric, query: Query, level: int, found: SearchState, bound: float
+) -> int:
+    """Go on round one node's children to the next that is within the bound, or give -1."""
+    step = found.path[level]
+    first, end, following, left = step[0], step[1], step[2], step[3]
+    asked, weight, so_far = query.values[level], query.weights[level], found.so_far[level]
+    bound *= query.reach[level]
+    while left > 0:
+        child: int = following
+        following, left = child + 1 if child + 1 < end else first, left - 1
+        apart = value_distance(metric, level, asked, trie.value[child], query.own_class)
+        if so_far + weight * apart <= bound:
+            step[2], step[3] = following, left
+            found.so_far[level + 1] = so_far + weight * apart
+            return child
+        if is_flat(metric, level, asked):
+            break
+    return -1
+
+
+@inner
+def _add_hit(found: SearchState, distance: float, leaf: int, label: float, count: int) -> None:
+    hit = found.size[0]
+    found.distance[hit], found.leaf[hit] = distance, leaf
+    found.label[hit], found.examples[hit] = int(label), count
+    found.size[0] = hit + 1
+
+
+@inner
+def _add_ring(found: SearchState, distance: float, count: int, k: int, rings: bool) -> float:
+    """Count examples at a distance, and give the distance beyond which none can matter."""
+    used, at = found.size[1], 0
+    while at < used and found.ring[at] < distance - SAME:
+        at += 1
+    if at == used or found.ring[at] > distance + SAME:
+        for later in range(used, at, -1):
+            found.ring[later] = found.ring[later - 1]
+            found.ring_count[later] = found.ring_count[later - 1]
+        found.ring[at], found.ring_count[at], used = distance, 0, used + 1
+    found.ring_count[at] += count
+    found.size[1], reached = used, 0
+    for ring in range(used):
+        reached += 1 if rings else found.ring_count[ring]
+        if reached >= k:
+            found.size[1] = ring + 1
+            return float(found.ring[ring] + SAME)
+    return np.inf
+
+
+# From neighbours to a class: the votes, and the rules for ties.
+
+
+_MAJORITY, _INVERSE, _LINEAR, _EXPONENTIAL = range(len(get_args(Votes)))
+_FREQUENCY, _PROPORTIONAL, _ORDER = range(len(get_args(Ties)))
+_PRIME = 2_147_483_647
+
+
+class VoteRule(NamedTuple):
+    """A `Method`'s way of voting, as numbers for compiled code."""
+
+    k: int
+    rings: bool
+    votes: int
+    smoothing: float
+    decay: float
+    power: float
+    ties: int
+    seed: int
+    identical_first: bool = False
+    """Lets the examples with the very same values, if there are any, vote alone."""
+
+    @classmethod
+    def of(cls, method: Method, seed: int) -> Self:
+        return cls(
+            method.k,
+            method.k_counts == "distances",
+            get_args(Votes).index(method.votes),
+            float(method.smoothing),
+            float(method.decay),
+            float(method.power),
+            get_args(Ties).index(method.ties),
+            seed,
+        )
+
+
+class Queries(NamedTuple):
+    """Rows to classify. Weights and what is their own come once for all rows, or once for each."""
+
+    values: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    reach: NDArray[np.float64]
+    own_leaf: NDArray[np.int32]
+    own_class: NDArray[np.int32]
+
+
+class Outcome(NamedTuple):
+    """Each row's best classes."""
+
+    classes: NDArray[np.int32]
+    """(rows, width): the winner, then the other neighbours' classes by falling vote; -1 pads."""
+    votes: NDArray[np.float64]
+    """(rows, width)"""
+    distance: NDArray[np.float64]
+    """(rows,): to the nearest example."""
+
+
+class Tally(NamedTuple):
+    """One count of the votes."""
+
+    classes: NDArray[np.int32]
+    votes: NDArray[np.float64]
+
+
+class Listing(NamedTuple):
+    """Where to list each row's voters."""
+
+    voters: Voters
+    """With a width of 0, nobody is listed."""
+    places: NDArray[np.int64]
+    """(rows,): each row's place in `voters`."""
+    numbers: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    """(leaves + 1,): leaf i holds the examples `numbers[starts[i]:starts[i + 1]]`."""
+
+
+@exact
+def vote(
+    tries: tuple[Trie, Trie],
+    metric: Metric,
+    frequency: NDArray[np.int64],
+    queries: Queries,
+    rule: VoteRule,
+    width: int,
+    listing: Listing,
+) -> Outcome:
+    """Classify rows. `frequency` counts each class's examples."""
+    rows, features = queries.values.shape
+    outcome = Outcome(np.full((rows, width), -1, np.int32), np.zeros((rows, width)), np.zeros(rows))
+    found = workspace(len(tries[0].examples) + len(tries[1].examples), features, rule.k + 1)
+    place = np.full(len(frequency), -1, np.int64)
+    for row in range(rows):
+        query = query_at(queries, row)
+        search(tries, metric, query, rule.k, rule.rings, found)
+        if found.size[0] == 0:
+            continue
+        outcome.distance[row] = found.ring[0]
+        alone = rule.identical_first and keep_identical(tries[0], query, found)
+        tally = _count(found, rule, _MAJORITY if alone else rule.votes, place)
+        if _is_tied(tally):
+            search(tries, metric, query, rule.k + 1, rule.rings, found)
+            again = _count(found, rule, rule.votes, place)
+            if not _is_tied(again):
+                tally = again
+            elif len(listing.places):
+                search(tries, metric, query, rule.k, rule.rings, found)
+        winner = _winner(tally, frequency, query, rule)
+        if len(listing.places):
+            _list_voters(found, rule, tally, winner, place, listing, listing.places[row])
+        _write(tally, winner, outcome.classes[row], outcome.votes[row])
+    return outcome
+
+
+@exact
+def query_at(queries: Queries, row: int) -> Query:
+    own = row if len(queries.own_leaf) > 1 else 0
+    return Query(
+        queries.values[row],
+        queries.weights[own],
+        queries.reach,
+        queries.own_leaf[own],
+        queries.own_class[own],
+    )
+
+
+@exact
+def _count(found: SearchState, rule: VoteRule, kind: int, place: NDArray[np.int64]) -> Tally:
+    """Add up the votes ring by ring, so that equal counts give exactly equal sums."""
+    hits, rings, size = found.size[0], found.size[1], 0
+    classes = np.empty(min(hits, len(place)), np.int32)
+    counts = np.zeros((rings, len(classes)), np.int64)
+    for hit in range(hits):
+        label, ring = found.label[hit], 0
+        if place[label] < 0:
+            place[label], classes[size], size = size, label, size + 1
+        while ring + 1 < rings and found.ring[ring] + SAME < found.distance[hit]:
+            ring += 1
+        counts[ring, place[label]] += found.examples[hit]
+    votes = np.zeros(size)
+    for ring in range(rings):
+        weight = _vote_weight(found.ring[ring], found.ring[0], found.ring[rings - 1], rule, kind)
+        for at in range(size):
+            votes[at] += weight * counts[ring, at]
+    for at in range(size):
+        place[classes[at]] = -1
+    return Tally(classes[:size], votes)
+
+
+@exact
+def _list_voters(
+    found: SearchState,
+    rule: VoteRule,
+    tally: Tally,
+    winner: int,
+    place: NDArray[np.int64],
+    listing: Listing,
+    row: int,
+) -> None:
+    """List the voters, nearest first, keeping a place for each class.
+
+    When places run short, the last one listed of a class stands for the rest of that class.
+    """
+    (examples, labels, votes, distances, stands_for, _), _, numbers, starts = listing
+    rings, width, total = found.size[1], examples.shape[1], tally.votes.sum()
+    used, unlisted, chosen = 0, len(tally.classes), tally.classes[winner]
+    for ring in range(rings):
+        distance = found.ring[ring]
+        low = found.ring[ring - 1] + SAME if ring else -np.inf
+        high = distance + SAME if ring + 1 < rings else np.inf
+        weight = _vote_weight(distance, found.ring[0], found.ring[rings - 1], rule, rule.votes)
+        share = weight / total if total else 0.0
+        for hit in range(found.size[0]):
+            if not low < found.distance[hit] <= high:
+                continue
+            label, first, left = found.label[hit], starts[found.leaf[hit]], found.examples[hit]
+            for example in range(first, first + left):
+                is_new = place[label] < 0
+                kept = int(place[chosen] < 0 and label != chosen) if is_new else unlisted
+                if used + kept >= width:
+                    break
+                examples[row, used], labels[row, used] = numbers[example], label
+                votes[row, used], distances[row, used], stands_for[row, used] = share, distance, 1
+                place[label], used, unlisted, left = used, used + 1, unlisted - is_new, left - 1
+            if place[label] >= 0:
+                votes[row, place[label]] += left * share
+                stands_for[row, place[label]] += left
+    for label in tally.classes:
+        place[label] = -1
+
+
+@inner
+def _vote_weight(
+    distance: float, nearest: float, farthest: float, rule: VoteRule, kind: int
+) -> float:
+    if kind == _INVERSE:
+        return 1 / (distance + rule.smoothing)
+    if kind == _LINEAR and farthest > nearest:
+        return (farthest - distance) / (farthest - nearest)
+    if kind == _EXPONENTIAL:
+        return float(np.exp(-rule.decay * distance**rule.power))
+    return 1.0
+
+
+@inner
+def _is_tied(tally: Tally) -> bool:
+    best, leaders = -1.0, 0
+    for votes in tally.votes:
+        if votes > best:
+            best, leaders = votes, 0
+        leaders += votes == best
+    return leaders > 1
+
+
+@exact
+def _winner(tally: Tally, frequency: NDArray[np.int64], query: Query, rule: VoteRule) -> int:
+    winner, best = 0, (-1.0, 0.0, 0.0)
+    for at, label in enumerate(tally.classes):
+        if tally.votes[at] < best[0]:
+            continue
+        examples = float(frequency[label] - (label == query.own_class))
+        if rule.ties == _ORDER:
+            rank = (tally.votes[at], examples, -float(label))
+        elif rule.ties == _FREQUENCY:
+            rank = (tally.votes[at], examples, _random_draw(query, label, rule.seed))
+        else:  # The highest of these draws falls to each class in proportion to its examples.
+            rank = (tally.votes[at], np.log(_random_draw(query, label, rule.seed)) / examples, 0.0)
+        if rank > best:
+            winner, best = at, rank
+    return winner
+
+
+@exact
+def _random_draw(query: Query, label: int, seed: int) -> float:
+    """Draw from (0, 1) by hashing, so that a row's class never depends on the rows around it."""
+    state = _mix_hash(_mix_hash(seed, seed), int(label))
+    for bits in query.values.view(np.int64):
+        state = _mix_hash(state, bits)
+    return (state + 1) / (_PRIME + 1)
+
+
+@exact
+def _mix_hash(state: int, number: int) -> int:
+    state = (state + number % _PRIME) % _PRIME
+    for _ in range(2):
+        state = ((state ^ (state >> 15)) * 1_597_334_677 + 1) % _PRIME
+    return state
+
+
+@inner
+def _write(
+    tally: Tally, winner: int, classes: NDArray[np.int32], votes: NDArray[np.float64]
+) -> None:
+    at = winner
+    for rank in range(min(len(classes), len(tally.classes))):
+        classes[rank], votes[rank] = tally.classes[at], tally.votes[at]
+        tally.votes[at] = -1.0
+        for other in range(len(tally.votes)):
+            if (tally.votes[other], -tally.classes[other]) > (
+                tally.votes[at],
+                -tally.classes[at],
+            ):
+                at = other
+
+
+@exact
+def nearest_leaves(
+    tries: tuple[Trie, Trie], metric: Metric, queries: Queries, rule: VoteRule
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """List the leaves that hold each row's k nearest examples, nearest first; -1 pads."""
+    (rows, features), count = queries.values.shape, rule.k
+    leaves, distances = np.full((rows, count), -1, np.int32), np.full((rows, count), np.inf)
+    found = workspace(len(tries[0].examples) + len(tries[1].examples), features, count)
+    for row in range(rows):
+        search(tries, metric, query_at(queries, row), count, rule.rings, found)
+        for hit in range(found.size[0]):
+            at = count
+            while at > 0 and found.distance[hit] < distances[row, at - 1]:
+                at -= 1
+                if at + 1 < count:
+                    leaves[row, at + 1], distances[row, at + 1] = (
+                        leaves[row, at],
+                        distances[row, at],
+                    )
+            if at < count:
+                leaves[row, at], distances[row, at] = found.leaf[hit], found.distance[hit]
+    return leaves, distances

@@ -1,0 +1,340 @@
+"""The encoder's inner loops. Words lie end to end, and `offsets` say where sentences start."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.kernels import compiler
+from geiton.kernels.compiler import borrowed, inlined, kernel
+
+# The encoder's inner loops. Words lie end to end, and `offsets` say where sentences start.
+#
+# Matrix products are left to BLAS; these are the steps between them, fused to one pass each.
+# An index that is a sum is made unsigned: numba would otherwise allow for its being negative, and
+# could not vectorise the loop.
+
+
+Floats = NDArray[np.float32]
+Offsets = NDArray[np.int64]
+
+_TINY = np.float32(1e-6)
+
+
+@kernel
+def add_rows(table: Floats, rows: NDArray[np.int32], sums: Floats) -> None:
+    """Add each word's features' vectors to its sum. The row -1 is no feature."""
+    for word in range(rows.shape[0]):
+        for slot in range(rows.shape[1]):
+            row = rows[word, slot]
+            if row >= 0:
+                for k in range(sums.shape[1]):
+                    sums[word, k] += table[row, k]
+
+
+@kernel
+def add_quantised_rows(
+    levels: NDArray[np.int8], steps: Floats, rows: NDArray[np.int32], sums: Floats
+) -> None:
+    """Do as `add_rows` with the table `levels * steps`, whose width is a multiple of 16."""
+    width = sums.shape[1]
+    for word in range(rows.shape[0] if len(levels) else 0):
+        for k in range(0, width, compiler.LANES):
+            total = compiler.load(sums, word * width + k)
+            for slot in range(rows.shape[1]):
+                row = max(rows[word, slot], 0)
+                step = steps[np.uint64(row), 0] * np.float32(rows[word, slot] >= 0)
+                level = compiler.load_bytes(levels, row * width + k)
+                total = compiler.multiply_add(level, compiler.splat(step), total)
+            compiler.store(sums, word * width + k, total)
+
+
+@kernel
+def update_rows(
+    table: Floats, adagrad_state: Floats, rows: NDArray[np.int32], gradient: Floats, rate: float
+) -> None:
+    """Take an AdaGrad step, with one step size for each row, on just the rows that were used."""
+    width = gradient.shape[1]
+    for word in range(rows.shape[0]):
+        square = _ZERO
+        for k in range(width):
+            square += gradient[word, k] * gradient[word, k]
+        for slot in range(rows.shape[1]):
+            row = rows[word, slot]
+            if row >= 0:
+                adagrad_state[row] += square / np.float32(width)
+                step = np.float32(rate) / np.sqrt(adagrad_state[row])
+                for k in range(width):
+                    table[row, k] -= step * gradient[word, k]
+
+
+@kernel
+def adam(
+    weights: Floats,
+    gradient: Floats,
+    mean: Floats,
+    square: Floats,
+    steps: int,
+    rate: float,
+    decay: float,
+) -> None:
+    """Take the AdamW step with this number, counted from 1."""
+    step = np.float32(rate * np.sqrt(1 - 0.99**steps) / (1 - 0.9**steps))
+    keep = np.float32(1 - rate * decay)
+    for k in range(len(weights)):
+        g = gradient[k] + np.float32(1e-12)  # Keeps idle moments clear of slow denormals.
+        mean[k] += np.float32(0.1) * (g - mean[k])
+        square[k] += np.float32(0.01) * (g * g - square[k])
+        weights[k] = keep * weights[k] - step * mean[k] / (np.sqrt(square[k]) + _TINY)
+
+
+@kernel
+def normalise(values: Floats, out: Floats, scales: Floats, length: float) -> None:
+    """Scale each row to the given length."""
+    for word in range(values.shape[0]):
+        square = _TINY
+        for k in range(values.shape[1]):
+            square += values[word, k] * values[word, k]
+        scale = np.float32(length) / np.sqrt(square)
+        scales[word] = scale
+        for k in range(values.shape[1]):
+            out[word, k] = values[word, k] * scale
+
+
+@kernel
+def normalise_backward(
+    out: Floats, scales: Floats, length: float, gradient: Floats, into: Floats
+) -> None:
+    for word in range(out.shape[0]):
+        along = _ZERO
+        for k in range(out.shape[1]):
+            along += out[word, k] * gradient[word, k]
+        along /= np.float32(length * length)
+        scale = scales[word]
+        for k in range(out.shape[1]):
+            into[word, k] += scale * (gradient[word, k] - along * out[word, k])
+
+
+@kernel
+def mix(projected: Floats, bias: Floats, offsets: Offsets, out: Floats) -> None:
+    """Sum what a word's left neighbour, itself and its right neighbour offer; then rectify.
+
+    `bias` is in thirds too: the outer ones stand in for a neighbour past the sentence's end.
+    """
+    width = out.shape[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for word in range(first, end):
+            left = projected[word - 1] if word > first else bias
+            right = projected[word + 1] if word + 1 < end else bias
+            for k in range(width):
+                middle = np.uint64(width + k)
+                total = (
+                    left[k]
+                    + projected[word, middle]
+                    + bias[middle]
+                    + right[np.uint64(2 * width + k)]
+                )
+                out[word, k] = total if total > _ZERO else _ZERO
+
+
+@kernel
+def mix_backward(
+    out: Floats, gradient: Floats, offsets: Offsets, projected: Floats, bias: Floats
+) -> None:
+    """Add the gradients to `projected` and `bias`, which start at zero."""
+    width = out.shape[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for word in range(first, end):
+            left = projected[word - 1] if word > first else bias
+            right = projected[word + 1] if word + 1 < end else bias
+            own = projected[word, width : 2 * width]
+            for k in range(width):
+                own[k] = gradient[word, k] if out[word, k] > _ZERO else _ZERO
+            for k in range(width):
+                left[k] += own[k]
+            for k in range(width):
+                bias[np.uint64(width + k)] += own[k]
+            for k in range(width):
+                right[np.uint64(2 * width + k)] += own[k]
+
+
+# An LSTM whose input gate is one less its forget gate (Greff et al., 2017), and its gradient.
+#
+# A gate's value is (1 + tanh) / 2, so that one function serves the gates and the candidate.
+
+
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+
+
+@kernel
+def _tanh(x: np.float32) -> np.float32:
+    """A rational approximation, good to 1e-4, that the compiler can vectorise."""
+    x = np.float32(4.97) if x > np.float32(4.97) else x
+    x = np.float32(-4.97) if x < np.float32(-4.97) else x
+    s = x * x
+    above = np.float32(135135) + s * (np.float32(17325) + s * (np.float32(378) + s))
+    below = np.float32(135135) + s * (
+        np.float32(62370) + s * (np.float32(3150) + s * np.float32(28))
+    )
+    return x * above / below
+
+
+@kernel
+def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
+    """Add vector @ matrix to `into`. The vector's length is a multiple of eight."""
+    for i in range(len(vector) // 8):
+        v, rows = vector[8 * i : 8 * i + 8], matrix[8 * i : 8 * i + 8]
+        a, b, c, d, e, f, g, h = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
+        for k in range(len(into)):
+            into[k] += (a * rows[0, k] + b * rows[1, k] + c * rows[2, k] + d * rows[3, k]) + (
+                e * rows[4, k] + f * rows[5, k] + g * rows[6, k] + h * rows[7, k]
+            )
+
+
+@inlined
+def _multiply_wide(matrix: Floats, vector: Floats, into: Floats) -> None:
+    """Do as `_multiply` where `into` has 144 items, all of which stay in registers."""
+    n = compiler.LANES
+    a, b, c = compiler.load(into, 0), compiler.load(into, n), compiler.load(into, 2 * n)
+    d, e, f = compiler.load(into, 3 * n), compiler.load(into, 4 * n), compiler.load(into, 5 * n)
+    g, h, i = compiler.load(into, 6 * n), compiler.load(into, 7 * n), compiler.load(into, 8 * n)
+    for row in range(len(vector)):
+        x, at = compiler.splat(vector[row]), 9 * n * row
+        a = compiler.multiply_add(x, compiler.load(matrix, at), a)
+        b = compiler.multiply_add(x, compiler.load(matrix, at + n), b)
+        c = compiler.multiply_add(x, compiler.load(matrix, at + 2 * n), c)
+        d = compiler.multiply_add(x, compiler.load(matrix, at + 3 * n), d)
+        e = compiler.multiply_add(x, compiler.load(matrix, at + 4 * n), e)
+        f = compiler.multiply_add(x, compiler.load(matrix, at + 5 * n), f)
+        g = compiler.multiply_add(x, compiler.load(matrix, at + 6 * n), g)
+        h = compiler.multiply_add(x, compiler.load(matrix, at + 7 * n), h)
+        i = compiler.multiply_add(x, compiler.load(matrix, at + 8 * n), i)
+    for part, total in enumerate((a, b, c, d, e, f, g, h, i)):
+        compiler.store(into, part * n, total)
+
+
+@kernel
+def run(
+    gates: Floats,
+    recurrent: Floats,
+    offsets: Offsets,
+    step: int,
+    before: Floats,
+    cells: Floats,
+    out: Floats,
+) -> None:
+    """Read each sentence forwards (`step` is 1) or backwards (-1).
+
+    `gates` come as each word's input to the (forget, output, candidate) gates, and leave as their
+    values. `before` gets the state that each word met, and must start at zero.
+    """
+    size = out.shape[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for count in range(end - first):
+            word = first + count if step > 0 else end - 1 - count
+            last = word - step
+            row = gates[word]
+            old = cells[last] if count else before[word]
+            if count:
+                for k in range(size):
+                    before[word, k] = out[last, k]
+                _multiply(recurrent, before[word], row)
+            for k in range(3 * size):
+                row[k] = _tanh(row[k])
+            output_gate, new = row[size : 2 * size], row[2 * size :]
+            for k in range(size):
+                cells[word, k] = new[k] + (_HALF + _HALF * row[k]) * (old[k] - new[k])
+            for k in range(size):
+                out[word, k] = (_HALF + _HALF * output_gate[k]) * cells[word, k]
+
+
+@kernel
+def feed(vectors: Floats, matrices: Floats, inputs: Floats) -> None:
+    """Add each word's input to the gates into its row of `inputs`.
+
+    Not by BLAS, whose last bits depend on the other rows, and so would on what was cached when.
+    """
+    vectors, matrices, inputs = borrowed((vectors, matrices, inputs))
+    width, size = matrices.shape[1:]
+    for side in range(2):
+        start = width + side * size
+        for word in range(len(vectors)):
+            _multiply_wide(matrices[side], vectors[word], inputs[word, start : start + size])
+
+
+@kernel
+def read(inputs: Floats, recurrent: Floats, offsets: Offsets, state: Floats, out: Floats) -> None:
+    """Do what `run` does in both directions, keeping nothing for the backward pass.
+
+    A row of `inputs` is a word's vector, then its input to the forward gates and the backward ones.
+    `out` gets the vector plus the two directions' states. `state` is (2, size) to work in.
+    """
+    inputs, recurrent, state, out = borrowed((inputs, recurrent, state, out))
+    size, width = state.shape[1], out.shape[1]
+    cell, hidden = state[0], state[1]
+    for side in range(2):
+        start, own, weights = width + 3 * size * side, size * side, recurrent[side]
+        for sentence in range(len(offsets) - 1):
+            first, end = offsets[sentence], offsets[sentence + 1]
+            for k in range(size):
+                cell[k] = _ZERO
+            for count in range(end - first):
+                word = end - 1 - count if side else first + count
+                row = inputs[word, start : start + 3 * size]
+                if count:
+                    _multiply_wide(weights, hidden, row)
+                for k in range(3 * size):
+                    row[k] = _tanh(row[k])
+                output_gate, new = row[size : 2 * size], row[2 * size :]
+                for k in range(size):
+                    cell[k] = new[k] + (_HALF + _HALF * row[k]) * (cell[k] - new[k])
+                    hidden[k] = (_HALF + _HALF * output_gate[k]) * cell[k]
+                for k in range(size):
+                    place = np.uint64(own + k)
+                    out[word, place] = inputs[word, place] + hidden[k]
+
+
+@kernel
+def run_backward(
+    gates: Floats,
+    recurrent_t: Floats,
+    offsets: Offsets,
+    step: int,
+    cells: Floats,
+    gradient: Floats,
+    carried: Floats,
+) -> None:
+    """Turn `gates` into the gradients of their inputs.
+
+    `gradient` is used up, and `carried` is (2, size) zeros to work in.
+    """
+    size = cells.shape[1]
+    cell, nothing = carried[0], carried[1]
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for k in range(size):
+            cell[k] = _ZERO
+        for count in range(end - first - 1, -1, -1):
+            word = first + count if step > 0 else end - 1 - count
+            last = word - step
+            row = gates[word]
+            output_gate, new = row[size : 2 * size], row[2 * size :]
+            old = cells[last] if count else nothing
+            for k in range(size):
+                cell[k] += gradient[word, k] * (_HALF + _HALF * output_gate[k])
+            for k in range(size):
+                output_gate[k] = (
+                    gradient[word, k]
+                    * cells[word, k]
+                    * _HALF
+                    * (_ONE - output_gate[k] * output_gate[k])
+                )
+            for k in range(size):
+                forget, candidate, total = row[k], new[k], cell[k]
+                kept = _HALF + _HALF * forget
+                row[k] = total * (old[k] - candidate) * _HALF * (_ONE - forget * forget)
+                new[k] = total * (_ONE - kept) * (_ONE - candidate * candidate)
+                cell[k] = total * kept
+            if count:
+                _multiply(recurrent_t, row, gradient[last])

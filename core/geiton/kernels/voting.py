@@ -1,0 +1,257 @@
+"""The vote's last steps: from scores to probabilities, and from votes to a winner."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from geiton.kernels.compiler import kernel
+
+_TIE = 1e-6
+
+
+@kernel
+def share_out(
+    tags: NDArray[np.int32],
+    shares: NDArray[np.float32],
+    rows: NDArray[np.int32],
+    fitting: NDArray[np.bool_],
+) -> None:
+    words, width = tags.shape
+    for word in range(words):
+        for giver in range(width):
+            for taker in range(giver):  # After a rename, two labels may have one name.
+                if (
+                    rows[word, giver]
+                    == rows[word, taker]
+                    < 0
+                    <= tags[word, giver]
+                    == tags[word, taker]
+                ):
+                    shares[word, taker] += shares[word, giver]
+                    tags[word, giver], shares[word, giver] = -1, 0
+        for giver in range(width):
+            row = rows[word, giver]
+            if row < 0:
+                continue
+            total = 0.0
+            for taker in range(width):
+                if rows[word, taker] < 0 <= tags[word, taker] and fitting[row, tags[word, taker]]:
+                    total += shares[word, taker] + 1e-12
+            if total == 0:
+                rows[word, giver] = -1  # Nothing fits, so it stands as its own plainest tag.
+                continue
+            for taker in range(width):
+                if rows[word, taker] < 0 <= tags[word, taker] and fitting[row, tags[word, taker]]:
+                    shares[word, taker] += (
+                        shares[word, giver] * (shares[word, taker] + 1e-12) / total
+                    )
+            tags[word, giver], shares[word, giver] = -1, 0
+
+
+@kernel
+def complete(
+    voted: NDArray[np.int32],
+    votes: NDArray[np.float32],
+    rows: NDArray[np.int32],
+    fitting: NDArray[np.bool_],
+    candidates: NDArray[np.int32],
+    totals: NDArray[np.float32],
+) -> None:
+    """Let each partial label vote for the tag that fits it and has the most whole labels' votes.
+
+    When no whole voter fits, it takes the first candidate that does, or stays its plainest tag.
+    """
+    words, width = voted.shape
+    for word in range(words):
+        for voter in range(width):
+            totals[voted[word, voter]] += votes[word, voter] if rows[word, voter] < 0 else 0
+        for voter in range(width):
+            row = rows[word, voter]
+            if row < 0:
+                continue
+            for rank in range(candidates.shape[1] - 1, -1, -1):
+                tag = candidates[word, rank]
+                if tag >= 0 and fitting[row, tag]:
+                    voted[word, voter] = tag
+            for other in range(width):
+                tag = voted[word, other]
+                if tag >= 0 and fitting[row, tag] and totals[tag] > totals[voted[word, voter]]:
+                    voted[word, voter] = tag
+        for voter in range(width):
+            totals[voted[word, voter]] = 0
+
+
+@kernel
+def elect(
+    voted: NDArray[np.int32],
+    votes: NDArray[np.float32],
+    candidates: NDArray[np.int32],
+    shares: NDArray[np.float32],
+    share_weight: float,
+    totals: NDArray[np.float64],
+) -> None:
+    """A winner that was not the likeliest candidate splits their two shares evenly with it."""
+    last = candidates.shape[1] - 1
+    for word in range(len(voted)):
+        winner = candidates[word, 0]
+        totals[winner] = share_weight
+        for voter in range(voted.shape[1]):
+            totals[voted[word, voter]] += (1 - share_weight) * votes[word, voter]
+        if totals[winner] < 0.5:
+            for rank in range(1, last + 1 + voted.shape[1]):
+                tag = candidates[word, rank] if rank <= last else voted[word, rank - last - 1]
+                winner = tag if totals[tag] > totals[winner] + _TIE else winner
+        totals[candidates[word, 0]] = 0
+        for voter in range(voted.shape[1]):
+            totals[voted[word, voter]] = 0
+        place = 0
+        while place < last and candidates[word, place] != winner and candidates[word, place] >= 0:
+            place += 1
+        if place:
+            even = (shares[word, 0] + shares[word, place] * (candidates[word, place] == winner)) / 2
+            shares[word, 0] = even * (1 - _TIE)
+            for rank in range(place, 0, -1):
+                candidates[word, rank] = candidates[word, rank - 1]
+                shares[word, rank] = min(shares[word, rank - 1], shares[word, 0])
+            candidates[word, 0], shares[word, 0] = winner, even
+
+
+_WIDEST_TIE = 64
+"""In units: the most that rounding a word's votes can cost its winner."""
+
+
+@kernel
+def break_ties(
+    units: NDArray[np.int64],
+    voted: NDArray[np.int32],
+    winners: NDArray[np.int32],
+    totals: NDArray[np.int64],
+) -> None:
+    """Give a winner that is level with another tag, once rounded, a lead of one unit."""
+    for word in range(len(units)):
+        first, rival = -1, 0
+        for rank in range(units.shape[1]):
+            tag = voted[word, rank]
+            totals[tag] += units[word, rank]
+            if tag != winners[word]:
+                rival = max(rival, totals[tag])
+            elif first < 0:
+                first = rank
+        behind = rival - totals[winners[word]]
+        if first >= 0 and 0 <= behind <= _WIDEST_TIE:
+            units[word, first] += behind + 1
+        for rank in range(units.shape[1]):
+            totals[voted[word, rank]] = 0
+
+
+LARGEST_CALIBRATION_WEIGHT = 30.0
+_Weight = Annotated[float, Meta(ge=-LARGEST_CALIBRATION_WEIGHT, le=LARGEST_CALIBRATION_WEIGHT)]
+Weights = tuple[_Weight, _Weight, _Weight, _Weight]
+
+
+@kernel
+def predictors_of(seen: float, distance: float) -> Weights:
+    return 1.0, 1.0 if seen == 0 else 0.0, 1 / math.sqrt(1.0 + seen), min(distance, 2.0)
+
+
+@kernel
+def softmax(
+    labels: NDArray[np.int32],
+    scores: NDArray[np.float32],
+    distance: NDArray[np.float32],
+    seen: NDArray[np.float32],
+    sharpness: Weights,
+    elsewhere: Weights,
+    shares: NDArray[np.float32],
+) -> None:
+    for word in range(len(labels)):
+        predictors, sharp, other = predictors_of(seen[word], distance[word]), 0.0, 0.0
+        for k in range(len(predictors)):
+            sharp, other = (
+                sharp + predictors[k] * sharpness[k],
+                other + predictors[k] * elsewhere[k],
+            )
+        factor, total = np.float32(math.exp(min(sharp, 30))), math.exp(min(other, 30)) + 1e-30
+        for k in range(labels.shape[1]):
+            gap = scores[word, k] - scores[word, 0]
+            shares[word, k] = math.exp(gap * factor) if labels[word, k] >= 0 else 0
+            total += shares[word, k]
+        for k in range(labels.shape[1]):
+            shares[word, k] /= total
+
+
+# Neither is zero: people's own labels stand even when they break the rules.
+_FORBIDDEN = 1e-30
+
+
+@kernel
+def viterbi(
+    emissions: NDArray[np.float64],
+    opener: NDArray[np.int32],
+    offsets: NDArray[np.int64],
+    backpointers: NDArray[np.int64],
+    path: NDArray[np.int64],
+    best: NDArray[np.float64],
+) -> None:
+    """Viterbi's algorithm, in time linear in the tags: most of them may follow anything."""
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        leader = 0
+        for word in range(first, end):
+            previous, leader = leader, 0
+            for tag in range(len(opener)):
+                source, reach = previous, 1.0 if opener[tag] < 0 else _FORBIDDEN
+                if opener[tag] >= 0 and word > first:
+                    inside = (
+                        tag if best[word - 1, tag] > best[word - 1, opener[tag]] else opener[tag]
+                    )
+                    if best[word - 1, inside] > reach * best[word - 1, previous]:
+                        source, reach = inside, best[word - 1, inside] / best[word - 1, previous]
+                backpointers[word, tag], best[word, tag] = source, reach * emissions[word, tag]
+                if best[word, tag] > best[word, leader]:
+                    leader = tag
+        for word in range(end - 1, first - 1, -1):
+            path[word] = leader
+            leader = backpointers[word, leader]
+
+
+@kernel
+def forward_backward(
+    emissions: NDArray[np.float64],
+    opener: NDArray[np.int32],
+    offsets: NDArray[np.int64],
+    backward: NDArray[np.float64],
+    marginals: NDArray[np.float64],
+) -> None:
+    """The forward-backward algorithm. Each word's result is right up to a factor."""
+    tags = len(opener)
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        total = 1.0
+        for word in range(first, end):
+            before, total = total, 0.0
+            for tag in range(tags):
+                reach = 1.0 if opener[tag] < 0 else _FORBIDDEN
+                if opener[tag] >= 0 and word > first:
+                    reach += (marginals[word - 1, tag] + marginals[word - 1, opener[tag]]) / before
+                marginals[word, tag] = reach * emissions[word, tag]
+                total += marginals[word, tag]
+        for word in range(end - 1, first - 1, -1):
+            free, total = 0.0, 0.0
+            for tag in range(tags):
+                backward[word, tag] = 0
+            for tag in range(tags):
+                onward = (
+                    emissions[word + 1, tag] * backward[word + 1, tag] if word + 1 < end else 1.0
+                )
+                total += onward
+                free += onward if opener[tag] < 0 or word + 1 == end else _FORBIDDEN * onward
+                if opener[tag] >= 0 and word + 1 < end:
+                    backward[word, tag] += onward
+                    backward[word, opener[tag]] += onward
+            for tag in range(tags):
+                backward[word, tag] = (backward[word, tag] + free) / total
+                marginals[word, tag] *= backward[word, tag]

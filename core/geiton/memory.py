@@ -1,0 +1,321 @@
+"""The labelled sentences behind a tagger: what its examples are, and where each came from."""
+
+import copy
+import dataclasses
+import re
+import sys
+import unicodedata
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain, compress, repeat
+from operator import attrgetter, getitem
+from typing import Any, Self
+
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import NDArray
+
+from geiton.document import Sentence, wording
+from geiton.engines.base import Examples, Words
+from geiton.errors import InvalidInputError, LimitError
+from geiton.labels import canonical, overlay
+from geiton.limits import MAX_TAGS, check_sentence
+from geiton.modelfile import Contents
+from geiton.results import Neighbor
+from geiton.text.spelling import Speller
+from geiton.vocabulary import FormCache
+
+# Sentences as a model keeps them, and as its engine reads them.
+
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class StoredSentence(Struct, frozen=True, array_like=True, gc=False):
+    """As much of a sentence as a model keeps. Model files hold these fields, in this order."""
+
+    forms: tuple[str, ...]
+    tags: tuple[str | None, ...]
+    text: str
+    sent_id: str | None
+    source: str | None = None
+    """The base that it comes from; None for the user's own."""
+
+    @property
+    def labelled(self) -> list[int]:
+        return [index for index, tag in enumerate(self.tags) if tag is not None]
+
+
+def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSentence]:
+    """Check sentences that came from outside, and give each tag its one spelling."""
+    spelled: dict[str | None, str | None] = {None: None}
+    records = []
+    for sentence in sentences:
+        check_sentence(sentence.forms)
+        if len(sentence.tags) != len(sentence.forms):
+            raise InvalidInputError(
+                f"The sentence {sentence.text[:60]!r} has {len(sentence.forms)} words and "
+                f"{len(sentence.tags)} tags. Give one tag for each word, or None."
+            )
+        if _SURROGATE.search(" ".join([*sentence.forms, sentence.text, sentence.sent_id or ""])):
+            raise InvalidInputError(
+                f"The sentence {sentence.text[:60]!r} holds half of a surrogate pair, which is "
+                "not text. Remove it."
+            )
+        for tag in set(sentence.tags).difference(spelled):
+            spelled[tag] = canonical(tag or "")
+        forms, tags = map(sys.intern, sentence.forms), map(spelled.__getitem__, sentence.tags)
+        source = sentence.source if isinstance(sentence, StoredSentence) else None
+        records.append(
+            StoredSentence(tuple(forms), tuple(tags), sentence.text, sentence.sent_id, source)
+        )
+    return [record for record in records if record.forms]
+
+
+class Respeller:
+    """Gives sentences in their look-up spelling."""
+
+    def __init__(self, language: str | None) -> None:
+        self._speller = Speller(language)
+        self._normal = FormCache(lambda forms: list(map(self._speller.normal, forms)))
+
+    def words(self, sentences: Words) -> Words:
+        forms = self._normal(list(chain.from_iterable(map(self._speller.sentence, sentences))))
+        ends = accumulate(map(len, sentences))
+        return [forms[end - len(words) : end] for words, end in zip(sentences, ends, strict=True)]
+
+    def examples(self, records: Sequence[StoredSentence], labels: Sequence[str] = ()) -> Examples:
+        spelled = zip(self.words([record.forms for record in records]), records, strict=True)
+        examples = Examples.of([Sentence(tuple(w), r.tags, "", ()) for w, r in spelled], labels)
+        if len(examples.labels) > MAX_TAGS:
+            way_out = "Check that the labels come from the right column."
+            raise LimitError("The number of tags", len(examples.labels), MAX_TAGS, way_out)
+        source = tuple(record.source for record in records)
+        return dataclasses.replace(examples, source=source) if any(source) else examples
+
+
+class _Segment:
+    """Records in order of arrival, with the number of each one's first example."""
+
+    def __init__(self, first_example: int) -> None:
+        self.records: list[StoredSentence] = []
+        self.starts = [first_example]
+        self.places: dict[str, tuple[int, ...]] = {}
+        self.forms: Counter[str] = Counter()
+        self._arrays = np.zeros(0, np.int64), np.zeros(0, np.int32)
+        self.hints: set[tuple[int, str]] = set()
+
+    def add(self, records: Sequence[StoredSentence], examples: Examples) -> None:
+        for record, spelled in zip(records, examples.sentences, strict=True):
+            if labelled := record.labelled:
+                if record.source is None:  # A base's label neither decides a word nor is amended.
+                    key = wording(record.forms)
+                    self.places[key] = (*self.places.get(key, ()), len(self.records))
+                    self.hints.add(_hint(record.forms))
+                self.records.append(record)
+                self.starts.append(self.starts[-1] + len(labelled))
+                self.forms.update(spelled.forms[index] for index in labelled)
+
+    def find(self, examples: NDArray[np.int64]) -> tuple[list[Any], list[Any]]:
+        """Give each example's record, and its word's index there."""
+        if len(self._arrays[0]) < len(self.starts):
+            labelled = chain.from_iterable(record.labelled for record in self.records)
+            self._arrays = np.array(self.starts), np.fromiter(labelled, np.int32)
+        starts, indices = self._arrays
+        places = np.searchsorted(starts, examples, side="right") - 1
+        records = list(map(self.records.__getitem__, places.tolist()))
+        return records, indices[examples - starts[0]].tolist()
+
+    def copy(self) -> "_Segment":
+        twin = _Segment(0)
+        twin.records, twin.starts = self.records.copy(), self.starts.copy()
+        twin.places, twin.forms = self.places.copy(), self.forms.copy()
+        twin.hints = self.hints.copy()
+        return twin
+
+
+class Memory:
+    """The fitted examples, which amended memories share, and the amendments since."""
+
+    def __init__(
+        self, records: Sequence[StoredSentence], examples: Examples, respeller: Respeller
+    ) -> None:
+        self.respeller = respeller
+        self.labels = self._taught_labels = examples.labels
+        """By number. After a rename two may be alike, and the engine keeps the names it learned."""
+        self._fitted_label, self._added_label = examples.label, examples.label[:0]
+        self.counts = np.bincount(examples.label, minlength=len(self.labels))
+        """(labels,): the examples that each has now."""
+        self.base_examples = len(examples) - int(examples.own.sum())
+        self.amendments: dict[str, tuple[StoredSentence, ...]] = {}
+        self._fitted, self._added = _Segment(0), _Segment(len(examples))
+        self._fitted.add(records, examples)
+        self._taught = self._fitted.records
+
+    @property
+    def fitted(self) -> list[StoredSentence]:
+        return self._fitted.records
+
+    def save(self) -> Contents:
+        """Give the sentences as the engine learned them, and the changes to replay on them."""
+        fitted = int(self._fitted_label.max(initial=-1)) + 1
+        pairs = zip(self._taught_labels[:fitted], self.labels, strict=False)
+        names = {old: new for old, new in pairs if old != new}
+        amended = [record for key in sorted(self.amendments) for record in self.amendments[key]]
+        return {"sentences": self._taught, "amendments": amended} | (
+            {"names": names} if names else {}
+        )
+
+    @property
+    def is_renamed(self) -> bool:
+        """Whether the engine knows some label by another name than the records give it."""
+        return self.labels != self._taught_labels
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Give some labels other names. Two may get the same one."""
+        checked: dict[str | None, str] = {canonical(a): canonical(b) for a, b in names.items()}
+
+        def rename(record: StoredSentence) -> StoredSentence:
+            return structs.replace(record, tags=tuple(map(checked.get, record.tags, record.tags)))
+
+        new = copy.copy(self)
+        new.labels = tuple(map(checked.get, self.labels, self.labels))
+        new.amendments = {key: tuple(map(rename, group)) for key, group in self.amendments.items()}
+        new._fitted, new._added = copy.copy(self._fitted), copy.copy(self._added)
+        for segment in (new._fitted, new._added):
+            segment.records = list(map(rename, segment.records))
+        return new
+
+    def changes(self, records: Sequence[StoredSentence]) -> list[StoredSentence]:
+        """Leave out the sentences that the memory already has with just these labels."""
+        differing = []
+        for key, group in _by_wording(records).items():
+            held = [segment.records[place].tags for segment, place in self._places(key)]
+            if held != [record.tags for record in group if record.labelled]:
+                differing += group
+        return differing
+
+    def forms(self) -> Counter[str]:
+        """Count the examples of every form."""
+        return self._fitted.forms + self._added.forms if self._added.forms else self._fitted.forms
+
+    def records(self) -> list[StoredSentence]:
+        """Give the labelled sentences as they stand now: the user's, and then the bases'."""
+        if not self.amendments:
+            return self.fitted
+        amended = chain.from_iterable(self.amendments[key] for key in sorted(self.amendments))
+        kept = (r for r in self.fitted if not r.source and wording(r.forms) not in self.amendments)
+        return [*kept, *(r for r in amended if r.labelled), *(r for r in self.fitted if r.source)]
+
+    def amend(self, records: Sequence[StoredSentence]) -> tuple[Self, Examples, NDArray[np.int64]]:
+        """Give the new memory, the examples that it gained, and the numbers of those it lost."""
+        by_key = _by_wording(records)
+        lost = [(segment, place) for key in by_key for segment, place in self._places(key)]
+        removed = np.array(
+            [n for segment, at in lost for n in range(segment.starts[at], segment.starts[at + 1])],
+            np.int64,
+        )
+        labelled = [record for record in records if record.labelled]
+        new = copy.copy(self)
+        new.labels, added = self._teach(labelled)
+        new._taught_labels, size = added.labels, len(added.labels)
+        new._added_label = np.concatenate([self._added_label, added.label])
+        label = np.concatenate([self._fitted_label, self._added_label])[removed]
+        new.counts = np.bincount(added.label, minlength=size) - np.bincount(label, minlength=size)
+        new.counts[: len(self.counts)] += self.counts
+        new.amendments = self.amendments | {key: tuple(group) for key, group in by_key.items()}
+        new._added = self._added.copy()
+        new._added.places.update(dict.fromkeys(by_key, ()))
+        new._added.add(labelled, added)
+        new._added.forms.subtract(self.respeller.examples([s.records[at] for s, at in lost]).forms)
+        return new, added, removed
+
+    def _teach(self, records: Sequence[StoredSentence]) -> tuple[tuple[str, ...], Examples]:
+        """Give the labels with these records' new ones, and the examples in the engine's names."""
+        fresh = sorted(
+            {t for r in records for t in r.tags if t is not None}.difference(self.labels)
+        )
+        labels, taught = (*self.labels, *fresh), list(self._taught_labels)
+        for name in fresh:
+            while name in taught:  # It has been renamed away, and is now in use again.
+                name = f"~{name}"
+            taught.append(name)
+        names: dict[str | None, str] = dict(zip(labels[::-1], taught[::-1], strict=True))
+        records = [structs.replace(r, tags=tuple(map(names.get, r.tags))) for r in records]
+        return labels, self.respeller.examples(records, taught)
+
+    def seen(self, spelled: Words) -> NDArray[np.float32]:
+        """Count the examples of each word's form."""
+        forms = list(chain.from_iterable(spelled))
+        counts = np.fromiter(map(self._fitted.forms.get, forms, repeat(0)), np.float32, len(forms))
+        if self._added.forms:
+            counts += np.fromiter(map(self._added.forms.get, forms, repeat(0)), np.float32)
+        return counts
+
+    def labels_of(self, forms: Sequence[str]) -> dict[int, str]:
+        """Give the labels that this very sentence has, by word. Of two, the later decides."""
+        labels: dict[int, str] = {}
+        if (hint := _hint(forms)) not in self._fitted.hints and hint not in self._added.hints:
+            return labels
+        for segment, place in self._places(wording(forms)):
+            for index, tag in enumerate(segment.records[place].tags[: len(forms)]):
+                if tag is not None:
+                    merged = overlay(labels.get(index), tag)
+                    labels[index] = merged if merged == tag or self._has(merged) else tag
+        return labels
+
+    def own_examples(self, forms: Sequence[str]) -> dict[int, int]:
+        """Give the latest example that each word of this very sentence is."""
+        return {
+            index: segment.starts[place] + rank
+            for segment, place in self._places(wording(forms))
+            for rank, index in enumerate(segment.records[place].labelled)
+        }
+
+    def neighbor(self, example: int, distance: float) -> Neighbor:
+        segment = self._added if example >= self._added.starts[0] else self._fitted
+        place = bisect_right(segment.starts, example) - 1
+        record, index = segment.records[place], example - segment.starts[place]
+        if segment.starts[place + 1] - segment.starts[place] < len(record.forms):
+            index = record.labelled[index]
+        form, tag, source = record.forms[index], record.tags[index] or "", record.source
+        return Neighbor(
+            form, tag, distance, record.forms, index, record.text, record.sent_id, source=source
+        )
+
+    def describe(self, examples: NDArray[np.int32]) -> list[list[Any]]:
+        """Give many examples' forms, sentences' words, indices, texts, ids and sources."""
+        wanted = np.zeros(self._added.starts[-1], np.bool_)
+        wanted[examples] = True
+        distinct = np.flatnonzero(wanted)
+        rank = np.empty(len(wanted), np.int64)
+        rank[distinct] = np.arange(len(distinct))
+        rank, later = rank[examples], distinct >= self._added.starts[0]
+        found = self._fitted.find(distinct[~later]), self._added.find(distinct[later])
+        records, indices = (one + other for one, other in zip(*found, strict=True))
+        words, texts, ids, sources = (
+            list(map(attrgetter(name), records)) for name in ("forms", "text", "sent_id", "source")
+        )
+        columns = map(getitem, words, indices), words, indices, texts, ids, sources
+        return [np.fromiter(c, object, len(records)).take(rank).tolist() for c in columns]
+
+    def _has(self, label: str) -> bool:
+        return label in compress(self.labels, self.counts.tolist())
+
+    def _places(self, key: str) -> Iterable[tuple[_Segment, int]]:
+        segment = self._added if key in self._added.places else self._fitted
+        return zip(repeat(segment), segment.places[key]) if key in segment.places else ()
+
+
+def _hint(forms: Sequence[str]) -> tuple[int, str]:
+    """Give a key that rules most sentences out much sooner than their wording can."""
+    middle = len(forms) // 2
+    return len(forms), unicodedata.normalize("NFC", "\t".join(forms[middle : middle + 2]))
+
+
+def _by_wording(records: Iterable[StoredSentence]) -> dict[str, list[StoredSentence]]:
+    groups: dict[str, list[StoredSentence]] = {}
+    for record in records:
+        groups.setdefault(wording(record.forms), []).append(record)
+    return groups

@@ -1,0 +1,207 @@
+"""The model file: named arrays and JSON, with a format number and a checksum. Never pickle.
+
+    magic (8 bytes) | format (4) | unpacked size (8) | SHA-256 (32) | zlib stream
+
+The checksum covers the format, the size and the stream. The stream holds the length of a JSON
+table of contents (8 bytes), that table, and then each part's bytes. Numbers are little-endian.
+"""
+
+import hashlib
+import math
+import struct
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from geiton.errors import InvalidInputError, LimitError, NotFoundError
+from geiton.limits import MAX_UNPACKED_MODEL_BYTES
+
+FORMAT = 2
+MAGIC = b"\x89GEITON\n"
+_HEADER = struct.Struct("<8sIQ")
+_LENGTH = struct.Struct("<Q")
+_CHECKSUM_BYTES = 32
+_LEVEL = 3
+
+Contents = Mapping[str, Any]
+"""Parts by name: numpy arrays, bytes, or anything that msgspec writes as JSON."""
+
+Value = TypeVar("Value")
+Scalar = TypeVar("Scalar", bound=np.generic)
+_Kind = Literal["|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f2", "<f4", "<f8"]
+
+
+class _Entry(Struct, frozen=True, forbid_unknown_fields=True):
+    kind: _Kind
+    shape: Annotated[tuple[Annotated[int, Meta(ge=0, lt=2**40)], ...], Meta(max_length=4)]
+
+
+class DamagedModelError(InvalidInputError):
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(
+            f"Cannot use {name}: it is damaged ({cause}). Copy it again, or train a new model."
+        )
+
+
+class Parts:
+    """The contents of a model file. Each is checked as it is taken out."""
+
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], name: str, format: int = FORMAT) -> None:
+        self._arrays = arrays
+        self.name, self.format = name, format
+
+    def __contains__(self, part: str) -> bool:
+        return part in self._arrays
+
+    def require(self, condition: object, cause: str) -> None:
+        if not condition:
+            raise DamagedModelError(self.name, cause)
+
+    def array(
+        self,
+        part: str,
+        kind: type[Scalar],
+        shape: tuple[int | None, ...],
+        *,
+        within: tuple[float, float] | None = None,
+    ) -> NDArray[Scalar]:
+        """Take a finite array. None in `shape` allows any length; `within` is [low, high)."""
+        self.require(part in self, f"{part} is missing")
+        array = self._arrays[part]
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+        )
+        self.require(fits and array.dtype == kind, f"{part} has the wrong type or shape")
+        self.require(_is_finite(array), f"{part} holds values that are not numbers")
+        if within and array.size:
+            inside = within[0] <= array.min().item() and array.max().item() < within[1]
+            self.require(inside, f"{part} holds values out of range")
+        return array.copy()  # Aligned and writable, as compiled code expects.
+
+    def bytes(self, part: str) -> bytes:
+        return self.array(part, np.uint8, (None,)).tobytes()
+
+    def json(self, part: str, kind: type[Value]) -> Value:
+        try:
+            return msgspec.json.decode(self.bytes(part), type=kind)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise DamagedModelError(self.name, f"{part}: {error}") from error
+
+    def under(self, prefix: str) -> "Parts":
+        """Take the parts that `nest` put under a prefix."""
+        start = f"{prefix}/"
+        inner = {k.removeprefix(start): v for k, v in self._arrays.items() if k.startswith(start)}
+        return Parts(inner, self.name, self.format)
+
+
+def _is_finite(array: NDArray[Any]) -> bool:
+    if array.dtype == np.float16:  # numpy is slow at these; an exponent of all ones is not finite.
+        return bool((array.view(np.uint16) & 0x7FFF).max(initial=0) < 0x7C00)
+    return bool(np.isfinite(array).all())
+
+
+def nest(prefix: str, contents: Contents) -> Contents:
+    return {f"{prefix}/{part}": value for part, value in contents.items()}
+
+
+def is_model_file(path: Path) -> bool:
+    """Tell a base that is a model from one that is a corpus."""
+    try:
+        with path.open("rb") as file:
+            return file.read(len(MAGIC)) == MAGIC
+    except FileNotFoundError as error:
+        raise NotFoundError(
+            f"There is no base {path}. Name a model file, a labelled file or a downloaded model."
+        ) from error
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read the base {path}: {error.strerror}.") from error
+
+
+def pack(contents: Contents) -> bytes:
+    arrays = {part: _as_array(contents[part]) for part in sorted(contents)}
+    table = msgspec.json.encode(
+        {part: {"kind": array.dtype.str, "shape": array.shape} for part, array in arrays.items()}
+    )
+    pieces = [(_LENGTH.pack(len(table)) + table, _LEVEL)]
+    # Weights hardly shrink, and unpacking them would be a good part of the time to load a model.
+    pieces += [(a.tobytes(), 0 if a.dtype.kind == "f" else _LEVEL) for a in arrays.values()]
+    size = sum(len(piece) for piece, _ in pieces)
+    if size > MAX_UNPACKED_MODEL_BYTES:  # It could be stored, but never loaded.
+        way_out = "Train on fewer words."
+        raise LimitError("The model's size in bytes", size, MAX_UNPACKED_MODEL_BYTES, way_out)
+    header, stream = _HEADER.pack(MAGIC, FORMAT, size), _deflate(pieces)
+    return header + _checksum(header, stream) + stream
+
+
+def _deflate(pieces: list[tuple[bytes, int]]) -> bytes:
+    """Make one zlib stream (RFC 1950) of pieces that each have their own level of compression."""
+    blocks, checksum = [b"\x78\x01"], zlib.adler32(b"")
+    for piece, level in pieces:
+        deflater = zlib.compressobj(level, wbits=-zlib.MAX_WBITS)
+        blocks += [deflater.compress(piece), deflater.flush(zlib.Z_SYNC_FLUSH)]
+        checksum = zlib.adler32(piece, checksum)
+    last = zlib.compressobj(wbits=-zlib.MAX_WBITS).flush()
+    return b"".join([*blocks, last, checksum.to_bytes(4, "big")])
+
+
+def unpack(data: bytes, name: str) -> Parts:
+    body = memoryview(_inflate(data, name))
+    try:
+        position = _LENGTH.size + _LENGTH.unpack_from(body)[0]
+        table = msgspec.json.decode(body[_LENGTH.size : position], type=dict[str, _Entry])
+        arrays = {}
+        for part, entry in table.items():
+            flat = np.frombuffer(body, entry.kind, math.prod(entry.shape), position)
+            arrays[part] = flat.reshape(entry.shape)
+            position += flat.nbytes
+    except (struct.error, msgspec.DecodeError, ValueError, OverflowError) as error:
+        raise DamagedModelError(name, "its table of contents is wrong") from error
+    return Parts(arrays, name, _HEADER.unpack_from(data)[1])
+
+
+def _as_array(value: object) -> NDArray[Any]:
+    if isinstance(value, np.ndarray):
+        return value.astype(value.dtype.newbyteorder("<"), copy=False)
+    data = value if isinstance(value, bytes) else msgspec.json.encode(value, order="deterministic")
+    return np.frombuffer(data, np.uint8)
+
+
+def _checksum(header: bytes, stream: bytes) -> bytes:
+    digest = hashlib.sha256(header)
+    digest.update(stream)
+    return digest.digest()
+
+
+def _inflate(data: bytes, name: str) -> bytes:
+    if not data.startswith(MAGIC):
+        raise InvalidInputError(
+            f"Cannot use {name}: it is not a Geiton model. `geiton train` makes one."
+        )
+    start = _HEADER.size + _CHECKSUM_BYTES
+    header, checksum, stream = data[: _HEADER.size], data[_HEADER.size : start], data[start:]
+    if checksum != _checksum(header, stream):
+        raise DamagedModelError(name, "its checksum is wrong")
+    _, version, size = _HEADER.unpack(header)
+    if not 1 <= version <= FORMAT:
+        raise InvalidInputError(
+            f"Cannot use {name}: it has model format {version}, and this Geiton reads formats "
+            f"1 to {FORMAT}. Upgrade Geiton."
+        )
+    if size > MAX_UNPACKED_MODEL_BYTES:
+        raise LimitError(
+            f"The unpacked size of {name}", size, MAX_UNPACKED_MODEL_BYTES, "Train a smaller one."
+        )
+    inflater = zlib.decompressobj()
+    try:
+        body = inflater.decompress(stream, size + 1)
+    except zlib.error as error:
+        raise DamagedModelError(name, "it does not unpack") from error
+    if len(body) != size or not inflater.eof:
+        raise DamagedModelError(name, "its size is not the one that it states")
+    return body

@@ -1,1 +1,0 @@
-"""The annotation loop on a store: asking, claiming, answering, and recording labels."""

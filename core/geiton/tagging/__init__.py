@@ -1,1 +1,0 @@
-"""From an engine's neighbours to tags: the memory, the vote, confidence and decoding."""

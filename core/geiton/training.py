@@ -1,0 +1,343 @@
+"""The steps of a fit that are the same for every engine: bases, raw text and holding out."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from itertools import chain, pairwise
+from operator import or_
+from typing import Protocol
+
+import numpy as np
+from msgspec import structs
+
+from geiton import bases, evaluation, modelfile
+from geiton.bases import Base, Fitted, Footing, HasFit, Source
+from geiton.document import Sentence, sentence_key
+from geiton.engines.base import WIDTH, Engine, Examples, Matches, Words, batches, engine_class
+from geiton.entities import is_iob
+from geiton.errors import InvalidInputError
+from geiton.kernels.compiler import one_thread
+from geiton.labels import agree
+from geiton.limits import MAX_SENTENCE_WORDS
+from geiton.memory import Memory, Respeller, StoredSentence, records_of
+from geiton.progress import Progress, portion, silent
+from geiton.results import Prediction
+from geiton.settings import Settings
+from geiton.text.lexicon import Lexicon
+from geiton.voting import Calibration, Voter
+
+# The unlabelled sentences that a fit reads as raw text.
+
+
+MOST_WORDS = 2_000_000
+MOST_QUICK_WORDS = 100_000
+FEWEST_WORDS = 5_000
+"""Less text says too little about too few forms to be worth its place in a model."""
+
+Splitter = Callable[[str], tuple[str, ...]]
+"""Gives the words of a token: several for a multiword token of the corpus."""
+
+
+def sample(
+    pool: Sequence[Sentence], settings: Settings, words_of: Splitter, *, quick: bool
+) -> Words:
+    """Give sentences that have no label, in their look-up spelling, up to a bound.
+
+    A labelled word's own sentence stays out, or its context vector would know more than that of a
+    word in new text can.
+    """
+    if settings.engine == "classic":
+        return []
+    chosen = up_to(pool, MOST_QUICK_WORDS if quick else MOST_WORDS, settings.seed)
+    distinct = as_the_corpus_splits(chosen, words_of)
+    if sum(map(len, distinct)) < FEWEST_WORDS:
+        return []
+    return Respeller(settings.language).words(distinct)
+
+
+def as_the_corpus_splits(
+    sentences: Sequence[Sentence], words_of: Splitter
+) -> list[tuple[str, ...]]:
+    """Give each distinct sentence once. Another tokenizer may have left `στο` in one piece."""
+    distinct = dict.fromkeys(record.forms for record in records_of(sentences))
+    parts = {form: words_of(form) for form in set(chain.from_iterable(distinct))}
+    split = (tuple(chain.from_iterable(map(parts.__getitem__, forms))) for forms in distinct)
+    return list(dict.fromkeys(forms[:MAX_SENTENCE_WORDS] for forms in split))
+
+
+def up_to(sentences: Sequence[Sentence], words: int, seed: int) -> list[Sentence]:
+    """Draw sentences at random until they have so many words, and keep their order."""
+    order = np.random.default_rng(seed).permutation(len(sentences))
+    lengths = np.array([len(sentence.forms) for sentence in sentences], np.int64)
+    chosen = np.sort(order[np.cumsum(lengths[order]) <= words])
+    return [sentences[number] for number in chosen.tolist()]
+
+
+def vocabulary(text: Words) -> Lexicon | None:
+    """A text's forms are a word list too."""
+    forms = {form for form in chain.from_iterable(text) if form}
+    return Lexicon.of(forms, "raw text") if forms else None
+
+
+# Labelled sentences that a fit sets aside, to calibrate its confidence and score itself.
+
+
+HELD_OUT_SHARE = 0.1
+MOST_HELD_OUT_WORDS = 6_000
+FEWEST_HELD_OUT_WORDS = 20
+
+
+def calibrated(fitted: Fitted, held_out: Sequence[StoredSentence]) -> Fitted:
+    """Give the fit with its calibration and its scores."""
+    engine, memory = fitted.engine.for_corpus(), fitted.memory
+    calibration = calibrate(engine, memory, memory.respeller.examples(held_out))
+    found = Voter(engine, memory, calibration).predict([record.forms for record in held_out])
+    accuracy = float(evaluation.hits(held_out, found).mean())
+    f1 = None
+    if is_iob(memory.labels):
+        tags = [found.tags[tag] for tag in found.candidates[:, 0].tolist()]
+        predicted = [tags[first:end] for first, end in pairwise(found.offsets.tolist())]
+        spans = evaluation.score([Sentence.of(r.forms, r.tags) for r in held_out], predicted).spans
+        f1 = spans.f1 if spans and spans.gold else None
+    return fitted._replace(calibration=calibration, held_out_accuracy=accuracy, held_out_f1=f1)
+
+
+def hold_out(
+    records: Sequence[StoredSentence], seed: int
+) -> tuple[list[StoredSentence], list[StoredSentence]]:
+    """Split into sentences to learn from and sentences to calibrate on; too few give none.
+
+    Copies of a sentence stay together. The order is a hash's, so a growing corpus keeps much the
+    same sentences aside, and its learning curve is the steadier for it.
+    """
+    keys = [sentence_key(record.forms) for record in records]
+    sizes: dict[str, int] = {}
+    for key, record in zip(keys, records, strict=True):
+        sizes[key] = sizes.get(key, 0) + len(record.labelled)
+    room = min(HELD_OUT_SHARE * sum(sizes.values()), MOST_HELD_OUT_WORDS)
+    chosen, words = set(), 0
+    for key in sorted(sizes, key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest()):
+        if sizes[key] and words + sizes[key] <= room:
+            chosen.add(key)
+            words += sizes[key]
+    if words < FEWEST_HELD_OUT_WORDS:
+        return list(records), []
+    kept = [record for key, record in zip(keys, records, strict=True) if key not in chosen]
+    return kept, [record for key, record in zip(keys, records, strict=True) if key in chosen]
+
+
+def calibrate(engine: Engine, memory: Memory, held_out: Examples) -> Calibration:
+    """Fit the confidence on labelled words that the engine has not seen."""
+    found = [engine.match(batch, WIDTH) for batch in batches(held_out.words)]
+    matches = Matches.join(found).take(held_out.position)
+    pairs = np.stack(np.broadcast_arrays(held_out.label[:, None], matches.labels), axis=-1)
+    distinct, inverse = np.unique(pairs.reshape(-1, 2), axis=0, return_inverse=True)
+    agreed = np.array(
+        [
+            guess >= 0 and agree(held_out.labels[gold], memory.labels[guess])
+            for gold, guess in distinct.tolist()
+        ]
+    )
+    seen = memory.seen(held_out.words)[held_out.position]
+    return Calibration.fit(matches, seen, agreed[inverse].reshape(matches.labels.shape))
+
+
+_BASE_SHARE = 0.6
+"""Of the progress, for learning the bases."""
+
+
+class Teacher(Protocol):
+    """Whatever guesses tags for unlabelled words: a tagger, or its stored guesses."""
+
+    def predict(self, sentences: Words) -> Prediction: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    """All that a fit has beside its labelled sentences."""
+
+    settings: Settings
+    raw_text: Words
+    lexicon: Lexicon | None
+    dev: Sequence[StoredSentence] = ()
+    holds_out: bool = False
+    quick: bool = False
+    teacher: Teacher | None = None
+
+
+def fit(
+    sentences: Sequence[Sentence],
+    settings: Settings,
+    *,
+    dev: Sequence[Sentence] = (),
+    progress: Progress = silent,
+    quick: bool = False,
+    teacher: Teacher | None = None,
+    base: Sequence[Base] = (),
+    lexicon: Lexicon | Iterable[str] | None = None,
+    start: HasFit | None = None,
+    sources: Sequence[Source] = (),
+    words_of: Splitter = lambda token: (token,),
+) -> Fitted:
+    """Fit an engine and calibrate it. `Tagger.fit` explains the arguments."""
+    footings = [bases.footing(item, settings) for item in base]
+    pool = [sentence for sentence in sentences if not sentence.labelled]
+    guessed = up_to(pool, MOST_WORDS, settings.seed) if teacher else []
+    own = records_of([sentence for sentence in sentences if sentence.labelled])
+    own += records_of(map(Sentence.of, as_the_corpus_splits(guessed, words_of)))
+    if not (footings or any(record.labelled for record in own)):
+        raise InvalidInputError(
+            "There is no labelled word to learn from. Label some words, or check that `task` "
+            "and `column` name the column that holds the labels."
+        )
+    bases.check_kinds(own, footings)
+    listed = lexicon if lexicon is None or isinstance(lexicon, Lexicon) else Lexicon.of(lexicon)
+    text = sample(pool, settings, words_of, quick=quick)
+    earlier = start.fitted if start else None
+    models = [model for model in (earlier, *(item.model for item in footings)) if model]
+    lists = [*(model.lexicon for model in models), listed, vocabulary(text)]
+    job = _Job(
+        settings,
+        text,
+        reduce(or_, present) if (present := [item for item in lists if item]) else None,
+        [record for record in records_of(dev) if record.labelled],
+        holds_out=not quick,
+        quick=quick,
+        teacher=teacher,
+    )
+    with one_thread():
+        fitted = _fit_on_bases(own, footings, earlier, job, progress)
+    recorded = [
+        *sources,
+        *(source for item in footings for source in item.sources),
+        *([Source(listed.name, "lexicon", len(listed))] if listed else []),
+        *(earlier.sources if earlier else ()),
+        *(teacher.fitted.sources if isinstance(teacher, HasFit) else ()),
+    ]
+    return fitted._replace(sources=bases.distinct(recorded))
+
+
+def _fit_on_bases(
+    own: list[StoredSentence],
+    footings: Sequence[Footing],
+    start: Fitted | None,
+    job: _Job,
+    progress: Progress,
+) -> Fitted:
+    """Learn the bases first, unless a model has, and go on from there with the user's labels."""
+    borrowed = [record for item in footings for record in item.records]
+    start = start if start and _can_continue(start, job) else None
+    if not any(record.labelled for record in own):
+        return _fit_bases_alone(own, footings, start, job, progress)
+    if borrowed:
+        borrowed = bases.without_conflicts(borrowed, own, Respeller(job.settings.language))
+    if footings and not start and job.settings.engine != "classic":
+        start = footings[0].model
+        if not (start and _can_continue(start, job) and len(footings) == 1):
+            plain = _Job(job.settings, job.raw_text, job.lexicon, quick=job.quick)
+            start = _fit_bases_alone([], footings, None, plain, portion(progress, 0, _BASE_SHARE))
+            job, progress = dataclasses.replace(job, raw_text=()), portion(progress, _BASE_SHARE, 1)
+    return _fit(own, borrowed, start, job, progress)
+
+
+def _fit_bases_alone(
+    unlabelled: list[StoredSentence],
+    footings: Sequence[Footing],
+    start: Fitted | None,
+    job: _Job,
+    progress: Progress,
+) -> Fitted:
+    """Let the first base stand in for the user's corpus, and then give it back its name."""
+    first, *others = footings
+    name, model = first.records[0].source, first.model
+    if (
+        model
+        and not (others or start or job.raw_text or job.teacher or job.dev)
+        and not (model.memory.amendments or model.memory.is_renamed)
+        and model.lexicon is job.lexicon
+        and _same_recipe(model.settings, job.settings)
+    ):
+        return _relabelled(model, first.records, job.settings)
+    if model and not start and _can_continue(model, job):
+        start = model
+    own = [structs.replace(r, source=None) for r in first.records if r.source == name]
+    if nested := [record for record in first.records if record.source != name]:
+        others.insert(0, Footing(nested, None, ()))
+    fitted = _fit_on_bases([*own, *unlabelled], others, start, job, progress)
+    records = [structs.replace(r, source=r.source or name) for r in fitted.memory.fitted]
+    relabelled = _relabelled(fitted, records, job.settings)
+    if job.dev:  # These scores are the user's own.
+        return fitted._replace(engine=relabelled.engine, memory=relabelled.memory)
+    return relabelled
+
+
+def _relabelled(fitted: Fitted, records: Sequence[StoredSentence], settings: Settings) -> Fitted:
+    """Give the same engine, whose examples are now all a base's. Its scores were the base's too."""
+    respeller = Respeller(settings.language)
+    examples = dataclasses.replace(respeller.examples(records), lexicon=fitted.lexicon)
+    parts = modelfile.unpack(modelfile.pack(fitted.engine.save()), "the base")
+    engine = engine_class(settings.engine).load(parts, examples, settings)
+    memory = Memory(records, examples, respeller)
+    return Fitted(engine, memory, fitted.calibration, lexicon=fitted.lexicon)
+
+
+def _can_continue(model: Fitted, job: _Job) -> bool:
+    earlier, settings = model.settings, job.settings
+    if settings.engine == "classic" or earlier.engine != settings.engine:
+        return False
+    if model.lexicon and job.lexicon and model.lexicon.endings != job.lexicon.endings:
+        return False
+    return settings.engine == "learned" or _same_encoder(earlier, settings)
+
+
+def _same_encoder(pinned: Settings, settings: Settings) -> bool:
+    pairs = zip(*map(structs.astuple, (pinned.pretrained, settings.pretrained)), strict=True)
+    return all(wanted in (None, found) for found, wanted in pairs)
+
+
+def _same_recipe(earlier: Settings, settings: Settings) -> bool:
+    """Tell whether a model reads words as one with these settings would."""
+    names = "engine", "language", "features", "extra_features", "word_lists", "classic"
+    same = all(getattr(earlier, name) == getattr(settings, name) for name in names)
+    return same and (settings.engine != "pretrained" or _same_encoder(earlier, settings))
+
+
+def _fit(
+    own: list[StoredSentence],
+    borrowed: Sequence[StoredSentence],
+    start: Fitted | None,
+    job: _Job,
+    progress: Progress,
+) -> Fitted:
+    """Fit, calibrate on sentences that were held out, and then learn from those too."""
+    settings, respeller = job.settings, Respeller(job.settings.language)
+
+    def prepare(chosen: Sequence[StoredSentence]) -> tuple[Examples, Memory]:
+        records = [*chosen, *borrowed]
+        guesses = job.teacher.predict([record.forms for record in chosen]) if job.teacher else None
+        examples = dataclasses.replace(
+            respeller.examples(records),
+            guesses=guesses,
+            raw_text=job.raw_text,
+            lexicon=job.lexicon,
+            start=start.engine if start else None,
+        )
+        return examples, Memory(records, examples, respeller)
+
+    kept, held_out = own, job.dev
+    if job.holds_out and not held_out:
+        kept, held_out = hold_out(own, settings.seed)
+    share = 0.75 if len(kept) < len(own) else 0.98
+    examples, memory = prepare(kept)
+    engine = engine_class(settings.engine).fit(
+        examples, settings, progress=portion(progress, 0, share), quick=job.quick
+    )
+    fitted = Fitted(engine, memory, Calibration(), lexicon=job.lexicon)
+    if held_out:
+        progress(share, "calibrating")
+        fitted = calibrated(fitted, held_out)
+    if len(kept) < len(own):
+        examples, memory = prepare(own)
+        engine = engine.refit(examples, progress=portion(progress, share, 0.98))
+    return fitted._replace(engine=engine, memory=memory)

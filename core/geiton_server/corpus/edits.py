@@ -1,0 +1,405 @@
+"""Planning people's edits: labels, undos, splits and joins. Each function checks; none applies."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import count
+
+from msgspec import structs
+
+from geiton import labels
+from geiton.document import Sentence, Span
+from geiton.errors import ConflictError, InvalidInputError, LimitError, NeedsConfirmationError
+from geiton.limits import MAX_WORD_CHARACTERS, check_sentence
+from geiton_server.corpus import history
+from geiton_server.corpus.changes import (
+    ADDED,
+    LAYERS,
+    ROLES,
+    UPLOAD,
+    Add,
+    ChangeRecord,
+    Entry,
+    Labelling,
+    Layer,
+    Piece,
+    Reshape,
+    Role,
+    SetLabels,
+    Step,
+    Undo,
+    WordLabels,
+    check_word,
+    new_id,
+)
+from geiton_server.corpus.details import (
+    DOCUMENT_COMMENT,
+    NEW_PARAGRAPH,
+    OWN_COMMENT,
+    Origin,
+    carry_rows,
+)
+from geiton_server.corpus.history import named, quoted
+from geiton_server.corpus.indexes import BLOCK_DIGITS, member
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.tables import LAST
+
+# Plans people's labels and undos. Each function checks, then returns steps; none applies.
+
+
+Given = Mapping[int, str | None]
+MAX_BLOCKERS_NAMED = 3
+
+
+def label_words(
+    ledger: Ledger, entry_id: str, tags: Given, lemmas: Given | None = None
+) -> list[Step]:
+    """Label words of a sentence, and of its twins, so that the corpus gives them one answer."""
+    entry, given = ledger.entry(entry_id), dict(lemmas or {})
+    for word in (*tags, *given):
+        check_word(entry, word)
+    whole = _with_whole_spans(entry.sentence, tags) if ledger.entities else dict(tags)
+    others = (twin.id for twin in ledger.twin_ids(entry.key, entry.role) if twin.id != entry.id)
+    return [SetLabels(i, whole, given, copied=i != entry.id) for i in (entry.id, *others)]
+
+
+def label_sentences(
+    ledger: Ledger, sentences: Sequence[Sentence], role: Role | None = None, document: str = ADDED
+) -> tuple[list[Step], list[str]]:
+    """Record the labels of sentences that may be new. Also returns each sentence's id.
+
+    Without a role, a sentence is labelled wherever the corpus has it; a new one is for training.
+    """
+    steps: list[Step] = []
+    added: dict[str, str] = {}
+    ids = []
+    ledger.tables.twins.load(sentence.key for sentence in sentences)
+    for sentence in sentences:
+        check_sentence(sentence.forms)
+        key = sentence.key
+        tags, lemmas = (history.given_labels(sentence, layer) for layer in LAYERS)
+        known = [t.id for own in ([role] if role else ROLES) for t in ledger.twin_ids(key, own, 1)]
+        if known:
+            steps += [
+                s for i in known if tags or lemmas for s in label_words(ledger, i, tags, lemmas)
+            ]
+        elif key in added:
+            steps += [SetLabels(added[key], tags, lemmas)] if tags or lemmas else []
+        else:
+            if ledger.entities:
+                _with_whole_spans(sentence.unlabelled(), tags)
+            added[key] = new_id()
+            steps.append(
+                Add(added[key], sentence, role or "train", _open_document(ledger, document))
+            )
+        ids.append(known[0] if known else added[key])
+    return steps, ids
+
+
+def check_lemma(lemma: str) -> str:
+    """Give a lemma as it is stored, or refuse it."""
+    if len(lemma) > MAX_WORD_CHARACTERS:
+        raise LimitError("The length of a lemma", len(lemma), MAX_WORD_CHARACTERS, "Shorten it.")
+    if not lemma.strip() or any(character < " " for character in lemma.strip()):
+        raise InvalidInputError(f"The lemma {lemma!r} is empty, or holds a tab or line break.")
+    return " ".join(lemma.split())
+
+
+def last_labelling(entry: Entry, word: int, layer: Layer = "tags") -> Labelling | None:
+    """Find the standing labelling that last spoke of a word's tag or lemma."""
+    return next((i for i in reversed(history.standing(entry)) if word in i.of(layer)), None)
+
+
+def check_unchanged(
+    ledger: Ledger,
+    entry_id: str,
+    tags: Given | None = None,
+    lemmas: Given | None = None,
+    *,
+    wanted: tuple[Given, Given] = ({}, {}),
+) -> None:
+    """Refuse a write that rests on labels which are no longer the words' own.
+
+    A label that has meanwhile become the one `wanted` is no obstacle.
+    """
+    entry = ledger.entry(entry_id)
+    for layer, seen, new in zip(LAYERS, (tags or {}, lemmas or {}), wanted, strict=True):
+        for word, was in seen.items():
+            check_word(entry, word)
+            now = history.labels_of(entry.sentence, layer)[word]
+            if now not in (was, new.get(word, was)):
+                raise ConflictError(
+                    f"The {layer[:-1]} of {quoted(entry.sentence.forms[word])} has changed from "
+                    f"{was or 'none'} to {now or 'none'} since you saw it"
+                    f"{_blame(entry, word, layer, now)}. Nothing was saved; look at it again."
+                )
+
+
+def warn_of_test_sentence(ledger: Ledger, sentence: Sentence) -> None:
+    """Ask before labels given to a text change the test sentence that has its words."""
+    for entry in ledger.fetch(t.id for t in ledger.twin_ids(sentence.key, "test", 1)).values():
+        for layer in LAYERS:
+            held = history.labels_of(entry.sentence, layer)
+            for word, value in history.given_labels(sentence, layer).items():
+                if value != held[word]:
+                    raise NeedsConfirmationError(
+                        f"This is a test sentence, in the document {entry.document}. Saving "
+                        f"changes its gold {layer[:-1]} for {quoted(sentence.forms[word])} from "
+                        f"{held[word] or 'none'} to {value}, and the model learns nothing from it."
+                    )
+
+
+def is_repeat(ledger: Ledger, steps: Sequence[Step], source: str, by: str | None) -> bool:
+    """Tell whether the steps only say again what the same person last said of those words."""
+    for step in (s for s in steps if not (isinstance(s, SetLabels) and s.copied)):
+        if not isinstance(step, SetLabels) or (entry := ledger.entries.get(step.id)) is None:
+            return False
+        for layer in LAYERS:
+            for word, value in getattr(step, layer).items():
+                held = history.labels_of(entry.sentence, layer)[word]
+                last = last_labelling(entry, word, layer)
+                is_own = last is not None and (last.source, last.by) == (source, by)
+                after = labels.overlay(held, value) if value and layer == "tags" else value
+                if after != held or not (is_own or value is None):
+                    return False
+    return True
+
+
+def undo(ledger: Ledger, number: int) -> list[Step]:
+    """Undo a change. If it has been undone already, there is nothing to do."""
+    record = ledger.record(number)
+    if record.undone:
+        return []
+    if set(record.actions) == {"undo"}:
+        raise ConflictError(f"Change {number} cannot be undone. Make the change you want anew.")
+    if ledger.arrival and ledger.arrival.change == number:
+        raise ConflictError(f"Upload {number} is still being imported. Cancel its job instead.")
+    if blockers := _blockers(ledger, record):
+        listed = "; ".join(named(ledger.record(n)) for n in blockers[:MAX_BLOCKERS_NAMED])
+        rest = len(blockers) - MAX_BLOCKERS_NAMED
+        raise ConflictError(
+            f"The sentences of change {number} have changed since. First undo {listed}"
+            f"{f'; and {rest} more' * (rest > 0)}."
+        )
+    if len(ledger.fetch(record.made)) < len(record.made):
+        raise ConflictError(f"The sentences of change {number} are no longer in the corpus.")
+    return [Undo(number)]
+
+
+def _blockers(ledger: Ledger, record: ChangeRecord) -> list[int]:
+    """List the standing changes that were built on a split or a join, newest first."""
+    later = set(record.built_on_by)
+    for piece in filter(None, map(ledger.tables.entries.get, record.made)):
+        later.update(number for number in piece.changes if number > record.number)
+        if document := ledger.tables.documents.get(piece.document):
+            later.update(number for number, edit in document.edits if edit.removed)
+    return sorted((n for n in later if not ledger.record(n).undone), reverse=True)
+
+
+def _blame(entry: Entry, word: int, layer: Layer, now: str | None) -> str:
+    last = last_labelling(entry, word, layer)
+    if last is None or last.of(layer)[word] != now:
+        return ", by an undo or a renaming"
+    who = "an upload" if last.source == UPLOAD else last.by or "someone else"
+    return f", by {who} in change {last.change}"
+
+
+def _open_document(ledger: Ledger, name: str) -> str:
+    """Choose the document for a sentence that came on its own, passing over removed ones."""
+    document_id, number = name, 1
+    while (document := ledger.tables.documents.get(document_id)) and document.removed:
+        number += 1
+        document_id = f"{name}-{number}"
+    return document_id
+
+
+def _with_whole_spans(sentence: Sentence, tags: Given) -> WordLabels:
+    """Add the tags that keep the entities valid, or refuse those that cannot be."""
+    given: WordLabels = dict(tags)
+    after = [given.get(word, tag) for word, tag in enumerate(sentence.tags)]
+    while stray := history.stray_continuations(after):
+        word = stray[0]
+        tag, before = str(after[word]), after[word - 1] if word else None
+        if word in tags:
+            follows = f"follows {before}" if word else "begins the sentence"
+            raise InvalidInputError(
+                f"{quoted(sentence.forms[word])} cannot be {tag}, since it {follows}. An entity "
+                f"begins with B{tag[1:]}, and all its words have one type."
+            )
+        # An entity whose type changed takes its other words along; one cut short begins anew.
+        is_retyped = before is not None and before[:2] in ("B-", "I-")
+        given[word] = after[word] = f"I{str(before)[1:]}" if is_retyped else f"B{tag[1:]}"
+    return given
+
+
+# Plans splitting and joining words and sentences. Each function checks; none applies.
+
+
+def respell_words(
+    ledger: Ledger, entry_id: str, words: range, forms: Sequence[str] | None, *, multiword: bool
+) -> Reshape:
+    """Replace words by others over the same text: `forms`, or else one word. They start unlabelled.
+
+    Forms that do not spell out the text, as `de` and `le` for `du`, must be a `multiword` token.
+    """
+    entry = ledger.entry(entry_id)
+    old = entry.sentence
+    for word in (words.start, words.stop - 1):
+        check_word(entry, word)
+    span = (old.spans[words.start][0], old.spans[words.stop - 1][1])
+    surface = old.text[span[0] : span[1]]
+    shares_token = _inside_token(old, words.start) or _inside_token(old, words.stop)
+    if shares_token and old.spans[words.start] != old.spans[words.stop - 1]:
+        raise InvalidInputError("That would join half a multiword token to another word.")
+    if forms is None:
+        surface = re.sub(r"\s", " ", surface)  # A word may hold a space, but no tab or line break.
+        old = structs.replace(old, text=old.text[: span[0]] + surface + old.text[span[1] :])
+        forms = ["".join(old.forms[words.start : words.stop]) if shares_token else surface]
+    if multiword and any(character.isspace() for character in surface):
+        raise InvalidInputError(f"{quoted(surface)} holds a space, so it cannot be one token.")
+    spans = [span] * len(forms) if multiword or shares_token else _locate(forms, surface, span[0])
+    if spans is None:
+        raise InvalidInputError(
+            f"{' + '.join(map(quoted, forms))} do not spell {quoted(surface)}. Correct them or, if "
+            "they are a contraction's words, mark them as one multiword token."
+        )
+    before, after = range(words.start), range(words.stop, len(old.forms))
+    new_forms = (*old.forms[: words.start], *forms, *old.forms[words.stop :])
+    check_sentence(new_forms)
+    sentence = structs.replace(
+        old,
+        forms=new_forms,
+        spans=(*old.spans[: words.start], *spans, *old.spans[words.stop :]),
+    ).unlabelled()
+    origins = (*((0, w) for w in before), *[None] * len(forms), *((0, w) for w in after))
+    return _reshape([entry], [Piece(new_id(), sentence, origins)], [(0, word) for word in words])
+
+
+def split_sentence(ledger: Ledger, entry_id: str, word: int) -> Reshape:
+    """Start a new sentence at `word`."""
+    entry = ledger.entry(entry_id)
+    old = entry.sentence
+    check_word(entry, word)
+    if word == 0 or _inside_token(old, word):
+        raise InvalidInputError(
+            f"A sentence cannot be split at word {word}: it is the first, or inside a token."
+        )
+    first, second = range(word), range(word, len(old.forms))
+    head = structs.replace(
+        _cut(old, first),
+        sent_id=old.sent_id,
+        comments=_other_comments(old),
+        space_after=old.spans[word - 1][1] < old.spans[word][0],
+    )
+    tail = structs.replace(
+        _cut(old, second), sent_id=_unused_id(ledger, entry), space_after=old.space_after
+    )
+    pieces = [
+        Piece(new_id(), sentence, tuple((0, w) for w in words))
+        for sentence, words in ((head, first), (tail, second))
+    ]
+    return _reshape([entry], pieces)
+
+
+def merge_with_next(ledger: Ledger, entry_id: str, *, across_documents: bool = False) -> Reshape:
+    entry = ledger.entry(entry_id)
+    later = ledger.read(ledger.members(["order"], start=f"{member(entry)}\0"))
+    if (found := next(later, None)) is None:
+        raise ConflictError("This is the last sentence, so there is none to merge it with.")
+    follower = ledger.entry(found.id)
+    if follower.role != entry.role:
+        raise ConflictError(
+            f"This is a {entry.role} sentence and the next, {quoted(follower.sentence.text)}, a "
+            f"{follower.role} one. Give them one role first."
+        )
+    if follower.document != entry.document and not across_documents:
+        raise NeedsConfirmationError(
+            f"This sentence ends the document {entry.document}, and the next, "
+            f"{quoted(follower.sentence.text)}, begins {follower.document}. Joining them moves its "
+            f"words to {entry.document}."
+        )
+    one, other = entry.sentence, follower.sentence
+    own = _other_comments(one)
+    # What only marked the second sentence's start has no place in the middle of another.
+    marks = [c for c in other.comments if DOCUMENT_COMMENT.match(c) or NEW_PARAGRAPH.match(c)]
+    if follower.document != entry.document:
+        marks += ledger.document(follower.document).preamble
+    kept = [line for line in _other_comments(other) if line not in (*own, *marks)]
+    sentence = structs.replace(_join_two(one, other), comments=(*own, *kept))
+    origins = tuple((n, w) for n, part in enumerate((one, other)) for w in range(len(part.forms)))
+    step = _reshape([entry, follower], [Piece(new_id(), sentence, origins)])
+    lost = [f"the comment {quoted(line)}" for line in marks if NEW_PARAGRAPH.match(line)]
+    lost += [f"the id {other.sent_id}"] * any(map(OWN_COMMENT.match, other.comments))
+    return structs.replace(step, losses=(*step.losses, *lost))
+
+
+def joined(sentences: Sequence[Sentence]) -> Sentence | None:
+    """Make one sentence of what a tokenizer took for several."""
+    check_sentence([form for sentence in sentences for form in sentence.forms])
+    return reduce(_join_two, sentences) if sentences else None
+
+
+def _reshape(
+    entries: Sequence[Entry], pieces: Sequence[Piece], replaced: Sequence[Origin] = ()
+) -> Reshape:
+    old = [entry.sentence for entry in entries]
+    made, losses = [], []
+    for piece in pieces:
+        rows, lost = carry_rows(piece, old, replaced)
+        made.append(structs.replace(piece, sentence=structs.replace(piece.sentence, rows=rows)))
+        losses += lost
+    return Reshape(tuple(entry.id for entry in entries), tuple(made), tuple(losses))
+
+
+def _join_two(one: Sentence, other: Sentence) -> Sentence:
+    lead = one.text + " " * one.space_after
+    check_sentence(one.forms + other.forms)
+    return structs.replace(
+        one,
+        forms=one.forms + other.forms,
+        text=lead + other.text,
+        spans=(*one.spans, *((a + len(lead), b + len(lead)) for a, b in other.spans)),
+        comments=_other_comments(one),
+        space_after=other.space_after,
+    ).unlabelled()
+
+
+def _inside_token(sentence: Sentence, word: int) -> bool:
+    """Tell whether the boundary before this word lies within a multiword token."""
+    return 0 < word < len(sentence.forms) and sentence.spans[word - 1] == sentence.spans[word]
+
+
+def _locate(forms: Sequence[str], surface: str, start: int) -> list[Span] | None:
+    spans, position = [], 0
+    for form in forms:
+        while surface[position : position + 1].isspace():
+            position += 1
+        if not surface.startswith(form, position):
+            return None
+        spans.append((start + position, start + position + len(form)))
+        position += len(form)
+    return spans if position == len(surface) else None
+
+
+def _unused_id(ledger: Ledger, entry: Entry) -> str | None:
+    """Number a second half after its sentence. Earlier halves of that lie in the same block."""
+    block, sent_id = entry.place[:BLOCK_DIGITS], entry.sentence.sent_id
+    nearby = ledger.read(ledger.tables.shelves["order"].between(block, block + LAST))
+    used = {other.sentence.sent_id for other in nearby}
+    return sent_id and next(new for n in count(2) if (new := f"{sent_id}.{n}") not in used)
+
+
+def _cut(sentence: Sentence, words: range) -> Sentence:
+    spans = sentence.spans[words.start : words.stop]
+    start, end = spans[0][0], spans[-1][1]
+    return Sentence(
+        forms=sentence.forms[words.start : words.stop],
+        tags=(None,) * len(words),
+        text=sentence.text[start:end],
+        spans=tuple((a - start, b - start) for a, b in spans),
+        start=sentence.start + start,
+    )
+
+
+def _other_comments(sentence: Sentence) -> tuple[str, ...]:
+    return tuple(line for line in sentence.comments if not OWN_COMMENT.match(line))

@@ -1,0 +1,218 @@
+"""The tags that a model's annotators may use, and renaming them."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from functools import partial
+from typing import Literal
+
+from geiton import entities, labels
+from geiton.errors import InvalidInputError, NeedsConfirmationError, NotFoundError
+from geiton.labels import NOTHING
+from geiton.settings import Settings
+from geiton_server.corpus.changes import Rename
+from geiton_server.corpus.imports import check_tag_count
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.writing import TEACHING_UPLOADS
+
+# The features that Universal Dependencies defines for all languages, for catching typing slips.
+#
+# A language may add its own (https://universaldependencies.org/u/feat/), so this refuses only what
+# is nearly one of these.
+
+
+_LISTED = {
+    "Abbr": "Yes",
+    "Animacy": "Anim Hum Inan Nhum",
+    "Aspect": "Hab Imp Iter Perf Prog Prosp",
+    "Case": "Nom Gen Acc Dat Voc Loc Ins Abl Erg Abs Abe Add Ade All Ben Cau Cmp Cns Com Del Dis "
+    "Ela Equ Ess Ill Ine Lat Par Per Sbe Sbl Spl Sub Sup Tem Ter Tra",
+    "Clusivity": "Ex In",
+    "Definite": "Com Cons Def Ind Spec",
+    "Degree": "Abs Aug Cmp Dim Equ Pos Sup",
+    "Evident": "Fh Nfh",
+    "Foreign": "Yes",
+    "Gender": "Com Fem Masc Neut",
+    "Mood": "Adm Cnd Des Imp Ind Int Irr Jus Nec Opt Pot Prp Qot Sub",
+    "NumType": "Card Dist Frac Mult Ord Range Sets",
+    "Number": "Coll Count Dual Grpa Grpl Inv Pauc Plur Ptan Sing Tri",
+    "Person": "0 1 2 3 4",
+    "Polarity": "Neg Pos",
+    "Polite": "Elev Form Humb Infm",
+    "Poss": "Yes",
+    "PronType": "Art Dem Emp Exc Ind Int Neg Prs Rcp Rel Tot",
+    "Reflex": "Yes",
+    "Tense": "Fut Imp Past Pqp Pres",
+    "Typo": "Yes",
+    "VerbForm": "Conv Fin Gdv Ger Inf Part Sup Vnoun",
+    "Voice": "Act Antip Bfoc Cau Dir Inv Lfoc Mid Pass Rcp",
+}
+FEATURES = {name: values.split() for name, values in _LISTED.items()}
+MIN_NAME_SIMILARITY = 0.8
+
+
+def misspelt_feature(name: str, value: str) -> str | None:
+    """Give the universal feature that this one is a letter or two away from, if it is not one."""
+    if name not in FEATURES:
+        plain = name.partition("[")[0]
+        near = difflib.get_close_matches(plain, FEATURES, 1, MIN_NAME_SIMILARITY)
+        is_slip = near and plain not in FEATURES and abs(len(near[0]) - len(plain)) < 2
+        return f"{near[0]}={value}" if is_slip and value in FEATURES[near[0]] else None
+    for part in value.split(","):
+        if part != NOTHING and part not in FEATURES[name]:
+            alike = [v for v in FEATURES[name] if v[0] == part[0] and abs(len(v) - len(part)) < 2]
+            if alike:  # Of equally near ones, the first listed is the commonest.
+                return f"{name}={max(alike, key=partial(_similarity, part))}"
+    return None
+
+
+def _similarity(one: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, one, other).ratio()
+
+
+UD_FEATURE = re.compile(r"[A-Z][A-Za-z0-9]*(\[[a-z0-9]+\])?=(_|[A-Z0-9][A-Za-z0-9,]*)")
+TagPart = Literal["tag", "head", "feature"]
+
+
+class AllowedTags:
+    """The tags declared, those in use, and those that the live version knows.
+
+    A UD model that was given neither tags nor a labelled training file starts with all of UD's.
+    """
+
+    def __init__(self, ledger: Ledger, settings: Settings, taught: Iterable[str] = ()) -> None:
+        self.declared = ledger.declared_tags()
+        self.tags = {*self.declared, *ledger.tag_counts, *taught}
+        self.task = settings.task
+        self.undefined = not (
+            self.declared or taught or ledger.tables.sizes.all()[TEACHING_UPLOADS]
+        )
+        self.all_of_ud = (
+            self.undefined and self.task in ("morphology", "upos") and not settings.column
+        )
+        if self.all_of_ud:
+            self.tags.update(labels.UPOS_TAGS)
+        if self.task == "entities":
+            kinds = {tag[2:] for tag in self.tags if tag.startswith(("B-", "I-"))}
+            self.tags.update(["O"], (f"{edge}-{kind}" for kind in kinds for edge in "BI"))
+
+    def check(self, tag: str, *, new: bool = False) -> str:
+        """Give a tag's one spelling, or refuse it. `new` lets it join the tag set."""
+        tag = labels.canonical(tag)
+        if self.allows(tag):
+            return tag
+        if new:
+            self.tags.add(tag)
+            check_tag_count(self.tags)
+            return tag
+        if self.all_of_ud and (slip := self._slip(tag)):
+            raise InvalidInputError(
+                f"{slip[0]} is not in the tag set. Did you mean {slip[1]}? "
+                "If not, add it as a new tag."
+            )
+        alike = difflib.get_close_matches(tag, self.tags, n=3, cutoff=0.5)
+        hint = f" The closest are {', '.join(map(repr, alike))}." if alike else ""
+        raise InvalidInputError(
+            f"{tag!r} is not in the tag set.{hint} If it is meant, add it as a new tag."
+        )
+
+    def allows(self, tag: str) -> bool:
+        if tag in self.tags:
+            return True
+        label = labels.parse(tag)
+        if self.all_of_ud and self.task == "morphology":
+            return (
+                label.head in (None, *labels.UPOS_TAGS)
+                and all(UD_FEATURE.fullmatch(f"{name}={value}") for name, value in label.features)
+                and not self._slip(tag)
+            )
+        return not label.whole and any(
+            labels.is_whole(whole) and labels.agree(tag, whole) for whole in self.tags
+        )
+
+    def _slip(self, tag: str) -> tuple[str, str] | None:
+        """Find a feature that nobody has used and that is nearly one of UD's, and that one."""
+        used = {feature for known in self.tags for feature in labels.parse(known).features}
+        new = (feature for feature in labels.parse(tag).features if feature not in used)
+        slips = ((f"{name}={value}", misspelt_feature(name, value)) for name, value in new)
+        return next(((found, meant) for found, meant in slips if meant), None)
+
+
+def plan_rename(
+    ledger: Ledger,
+    old: str,
+    new: str,
+    part: TagPart = "tag",
+    *,
+    taught: Iterable[str] = (),
+    confirmed: bool = False,
+) -> Rename:
+    """Rename a whole tag, a head such as `PROPN`, or a feature: `Case` or `Case=Dat`.
+
+    An entity type is renamed whole. Making two features one must be `confirmed`.
+    """
+    old, new = (labels.canonical(old) if part == "tag" else old.strip()), new.strip()
+    # An undo can bring back a tag that is now only in the history, where its count is 0.
+    tags = {*ledger.declared_tags(), *ledger.tables.tags.all(), *taught}
+    if part != "feature" and (ledger.entities or entities.is_iob(tags)):
+        old, new, part = *_entity_types(old, new), "head"
+    if any(character.isspace() for character in new) and not (
+        part == "head" and entities.is_iob(tags)
+    ):
+        raise InvalidInputError(f"{new!r} holds a space, which CoNLL-U allows in no tag.")
+    renamed = {tag: _renamed(tag, old, new, part) for tag in sorted(tags)}
+    names = {tag: name for tag, name in renamed.items() if name != tag}
+    if not names:
+        raise NotFoundError(
+            f"No tag would change: none has the {part} {old!r}, or the new name is the same."
+        )
+    if part == "feature":
+        _check_features(names, {*ledger.declared_tags(), *ledger.tag_counts}, old, new, confirmed)
+    return Rename({tag: labels.canonical(name) for tag, name in names.items()})
+
+
+def _entity_types(old: str, new: str) -> tuple[str, str]:
+    """Give the types that two tags or types name, since a span's words must keep one type."""
+    edges = {name[:2] for name in (old, new) if name[:2] in ("B-", "I-")}
+    if len(edges) > 1 or old == entities.OUTSIDE:
+        raise InvalidInputError(
+            f"Renaming {old} to {new} would break entities apart. Rename a type, as LOC to PLACE."
+        )
+    return (old.removeprefix(min(edges)), new.removeprefix(min(edges))) if edges else (old, new)
+
+
+def _check_features(
+    names: dict[str, str], in_use: set[str], old: str, new: str, confirmed: bool
+) -> None:
+    old_name, new_name = old.partition("=")[0], new.partition("=")[0]
+    if old_name == new_name:
+        return
+    for tag in names:
+        if new_name in dict(labels.parse(tag).features):
+            raise InvalidInputError(
+                f"{tag} has both {old_name} and {new_name}, so they cannot become one feature."
+            )
+    if not confirmed and any(new_name in dict(labels.parse(tag).features) for tag in in_use):
+        raise NeedsConfirmationError(
+            f"{new_name} is a feature already. Renaming {old} to {new} makes the two one feature."
+        )
+
+
+def _renamed(tag: str, old: str, new: str, part: TagPart) -> str:
+    label = labels.parse(tag)
+    if part == "tag":
+        return new if tag == old else tag
+    if part == "head":
+        if tag[:2] in ("B-", "I-") and tag[2:] == old:
+            return new if new == entities.OUTSIDE else tag[:2] + new
+        return str(label._replace(head=new)) if label.head == old else tag
+    if ("=" in old) != ("=" in new):
+        raise InvalidInputError(
+            "Rename a feature as `Case` to `Kasus`, or `Case=Dat` to `Case=Gen`."
+        )
+    new_name, _, new_value = new.partition("=")
+    features = tuple(
+        (new_name, new_value or value) if old in (name, f"{name}={value}") else (name, value)
+        for name, value in label.features
+    )
+    return str(label._replace(features=features))

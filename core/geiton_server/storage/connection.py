@@ -1,0 +1,246 @@
+"""The connection to Redis, and the one way in which Geiton writes to it."""
+
+import os
+import random
+import re
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote, urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.connection import parse_url
+from redis.retry import Retry
+
+from geiton.errors import ConflictError, InvalidInputError, UnavailableError
+from geiton_server.storage import keys
+
+# What a Redis URL says, read once for the store and for Celery's broker alike.
+
+
+READ_ONLY = "it is a read-only replica"
+_RUN_ID = re.compile(rb"run_id:\w+")
+_FULL_BYTES = 1 << 20
+
+
+def connection_options(url: str) -> dict[str, Any]:
+    """Give redis-py's options. With `rediss://`, the certificate and its host name are checked."""
+    try:
+        options: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
+        kind = options.pop("connection_class", redis.Connection)
+        if kind is redis.SSLConnection:
+            options.setdefault("ssl_cert_reqs", "required")
+            options.setdefault("ssl_check_hostname", options["ssl_cert_reqs"] != "none")
+        kind(**options)  # It connects to nothing yet, but refuses an option that it does not know.
+    except (ValueError, TypeError, redis.RedisError) as error:
+        unknown = str(error).partition("unexpected keyword argument ")[2]
+        fault = f"has an unknown option, {unknown}" if unknown else "is not valid"
+        raise InvalidInputError(
+            f"The Redis address {fault}. Write it as redis://:PASSWORD@HOST:PORT/0."
+        ) from error
+    return options | {"connection_class": kind}
+
+
+def following_failovers(kind: type[Any]) -> type[Any]:
+    """Make a kind of connection for one pool, all of which lead to the same, writable server.
+
+    After a failover the address leads to a new primary, but open connections stay with the old one.
+    They would refuse every write, and give a transaction on the new server stale reads.
+    """
+
+    class Following(kind):  # type: ignore[misc]
+        latest: Any = None
+        """The server that the newest connection reached, or None if that was demoted."""
+        reached: Any = None
+
+        def connect(self) -> None:
+            """The pool calls this each time that it lends the connection."""
+            if self.is_connected and self.reached is not None and self.reached == Following.latest:
+                return
+            self.disconnect()
+            super().connect()
+            try:
+                self.send_command("INFO", "server")
+                found = _RUN_ID.search(self.read_response())
+            except redis.ResponseError:  # Some hosts forbid INFO.
+                found = None
+            self.reached = Following.latest = found[0] if found else b""
+
+        def read_response(self, *arguments: Any, **options: Any) -> Any:
+            try:
+                return super().read_response(*arguments, **options)
+            except redis.ReadOnlyError as error:
+                Following.latest = None
+                self.disconnect()
+                raise redis.ConnectionError(READ_ONLY) from error
+
+    return Following
+
+
+def broker_options(url: str) -> tuple[str, dict[str, Any] | None]:
+    """Give the URL and the TLS options for kombu, which reads a query in a way of its own."""
+    options = connection_options(url)
+    user, password = (quote(options.get(name, ""), safe="") for name in ("username", "password"))
+    login, database = f"{user}:{password}@" if user or password else "", options.get("db", 0)
+    if "path" in options:
+        return f"redis+socket://{login}{quote(options['path'])}?virtual_host={database}", None
+    host = options.get("host", "localhost")
+    place = f"{f'[{host}]' if ':' in host else host}:{options.get('port', 6379)}"
+    tls = {name: value for name, value in options.items() if name.startswith("ssl_")}
+    return f"redis://{login}{place}/{database}", tls or None
+
+
+def full_disk(folder: str | Path | None) -> str | None:
+    """Say so if the disk under a Redis's data folder is full."""
+    if folder and Path(folder).exists() and shutil.disk_usage(folder).free < _FULL_BYTES:
+        return f"The disk that holds {folder} is full, so nothing can be stored. Free some space."
+    return None
+
+
+T = TypeVar("T")
+Client = Any
+"""redis-py types each reply as "a value or an awaitable", which says nothing here."""
+
+TIMEOUT_SECONDS = 3.0
+MAX_CONTENTION_SECONDS = 20.0
+OUTAGES = (UnavailableError, redis.RedisError)
+"""Catch these to ride out a Redis that is down, loading or full."""
+
+
+class Transaction:
+    """Reads and writes that take effect together, and only if nothing watched has changed."""
+
+    def __init__(self, client: Client, watcher: Client) -> None:
+        self._watcher = watcher
+        self._client = client
+        self.write: Client = client.pipeline()
+        self.afterwards: list[Callable[[], None]] = []
+
+    def watch(self, *watched: str) -> Client:
+        """Watch keys, and give the client with which to read them."""
+        self._watcher.watch(*watched)
+        return self._client
+
+    def commit(self) -> None:
+        if not self.write.command_stack:
+            return
+        self._watcher.multi()
+        for arguments, options in self.write.command_stack:
+            self._watcher.execute_command(*arguments, **options)
+        self._watcher.execute()
+
+
+class Connection:
+    """A pool of connections that opens on first use and is safe across threads and forks."""
+
+    def __init__(self, url: str, timeout_seconds: float = TIMEOUT_SECONDS) -> None:
+        # A command that timed out may have been applied, so the client must not send it again.
+        options: dict[str, Any] = {"socket_timeout": timeout_seconds, "socket_connect_timeout": 1.0}
+        options |= connection_options(url) | {"retry": Retry(NoBackoff(), 0)}
+        options["connection_class"] = following_failovers(options["connection_class"])
+        self.client: Client = redis.Redis(connection_pool=redis.ConnectionPool(**options))
+        parts = urlsplit(url)
+        self.address = parts.netloc.rpartition("@")[2] or parts.path
+        self._own = threading.local()
+
+    def peek(self, key: str, field: str) -> bytes | None:
+        """HGET for the tagging path, on the thread's own connection: the pool costs three times
+        what the command does."""
+        if getattr(self._own, "process", None) != os.getpid():
+            pool = self.client.connection_pool
+            self._own.connection = pool.connection_class(**pool.connection_kwargs)
+            self._own.process = os.getpid()
+        try:
+            self._own.connection.connect()
+            self._own.connection.send_command("HGET", key, field)
+            value: bytes | None = self._own.connection.read_response()
+        except redis.ConnectionError:  # It may only have gone stale, and a read is safe to repeat.
+            value = self.client.hget(key, field)
+        return value
+
+    def transact(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` until it commits with no watched key changed. It may run several times."""
+        deadline = time.monotonic() + MAX_CONTENTION_SECONDS
+        while time.monotonic() < deadline:
+            with self.client.pipeline() as watcher:
+                transaction = Transaction(self.client, watcher)
+                try:
+                    result = work(transaction)
+                    transaction.commit()
+                except redis.WatchError as error:
+                    # redis-py reports a lost connection this way too, when EXEC may have run.
+                    if error.__context__ is not None:
+                        raise self.unavailable(error.__context__) from error
+                    time.sleep(random.uniform(0, 0.01))
+                    continue
+            for action in transaction.afterwards:
+                action()
+            return result
+        raise UnavailableError("Too many others are changing the same thing. Try again.")
+
+    def unavailable(self, cause: BaseException) -> UnavailableError:
+        if isinstance(cause, UnavailableError):
+            return cause
+        if isinstance(cause, redis.AuthenticationError):
+            return UnavailableError(f"Redis at {self.address} refused the password.")
+        if isinstance(cause, redis.OutOfMemoryError):
+            return UnavailableError("Redis is out of memory. Remove old versions or give it more.")
+        if READ_ONLY in str(cause):
+            return UnavailableError(
+                f"Redis at {self.address} takes no writes: {READ_ONLY}. During a failover, try "
+                "again; otherwise point GEITON_REDIS_URL at the primary."
+            )
+        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            return UnavailableError(
+                f"The certificate of Redis at {self.address} is not trusted, or is for another "
+                "host. Name its authority's file with ?ssl_ca_certs=FILE in GEITON_REDIS_URL."
+            )
+        if "No space left on device" in str(cause):
+            return UnavailableError(
+                f"The disk of Redis at {self.address} is full. Free some space."
+            )
+        if isinstance(cause, redis.ResponseError):
+            return UnavailableError(f"Redis at {self.address} refused a command: {cause}")
+        return UnavailableError(f"Redis at {self.address} does not answer. Check that it runs.")
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn redis-py's errors into one for the user."""
+        try:
+            yield
+        except redis.RedisError as error:
+            raise self.unavailable(error) from error
+
+    def check_format(self) -> None:
+        """Mark an empty Redis as ours, and refuse one that a newer Geiton has written."""
+        with self.explained():
+            if not self.client.exists(keys.FORMAT):
+                self.client.set(keys.FORMAT, keys.FORMAT_VERSION, nx=True)
+            found = int(self.client.get(keys.FORMAT))
+        if found > keys.FORMAT_VERSION:
+            raise ConflictError(
+                f"Redis at {self.address} holds data of format {found}, and this Geiton reads "
+                f"format {keys.FORMAT_VERSION}. Upgrade Geiton."
+            )
+
+    def risks(self) -> list[str]:
+        """Name the server's settings that could lose annotations."""
+        with self.explained():
+            info = self.client.info()  # Hosted servers often forbid CONFIG, but allow INFO.
+        found = []
+        if not info.get("aof_enabled"):
+            found.append(
+                "Redis has no append-only file, so a crash loses recent annotations. "
+                "Set `appendonly yes` and `appendfsync always`."
+            )
+        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+            found.append(
+                f"Redis evicts keys when full ({policy}), which can delete annotations and models. "
+                "Set `maxmemory-policy noeviction`."
+            )
+        return found

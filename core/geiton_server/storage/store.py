@@ -1,0 +1,50 @@
+"""All of storage behind one object."""
+
+from collections.abc import Callable
+
+from geiton_server.storage.access import Tokens
+from geiton_server.storage.blobs import Blobs, Files
+from geiton_server.storage.connection import TIMEOUT_SECONDS, Connection
+from geiton_server.storage.corpora import DEFAULT_LIMITS, Corpora, CorpusLimits
+from geiton_server.storage.jobs import Jobs, Leases
+from geiton_server.storage.models import Models
+from geiton_server.storage.requests import Requests
+from geiton_server.storage.taggers import DEFAULT_BYTES, Taggers
+from geiton_server.storage.versions import Curves, Versions
+from geiton_server.storage.webhooks import Webhooks
+
+
+class Store:
+    """Reads need nothing more. Writes take a transaction: `store.transact(lambda t: ...)`."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        wake: Callable[[str], None] = lambda queue: None,
+        cached_models: int = 100,
+        cached_model_bytes: int = DEFAULT_BYTES,
+        max_queued_jobs: int = 1000,
+        job_seconds: int = 7 * 24 * 3600,
+        lease_seconds: float = 15,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+        corpus_limits: CorpusLimits = DEFAULT_LIMITS,
+    ) -> None:
+        self.connection = connection = Connection(url, timeout_seconds)
+        self.transact = connection.transact
+        self.blobs = blobs = Blobs(connection)
+        self.files = Files(connection, blobs)
+        self.models = Models(connection)
+        self.versions = Versions(connection, blobs)
+        self.taggers = Taggers(
+            connection, blobs, self.models, self.versions, cached_models, cached_model_bytes
+        )
+        self.curves = Curves(connection)
+        self.requests = Requests(connection)
+        self.tokens = Tokens(connection)
+        self.webhooks = Webhooks(connection)
+        self.jobs = Jobs(
+            connection, blobs, wake=wake, max_open=max_queued_jobs, keep_seconds=job_seconds
+        )
+        self.corpora = Corpora(connection, blobs, self.models, self.jobs, corpus_limits)
+        self.leases = Leases(connection, self.jobs, lease_seconds)

@@ -1,1 +1,0 @@
-"""doccano: auto-labelling, and its JSONL files in both directions."""

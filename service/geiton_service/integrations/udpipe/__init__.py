@@ -1,1 +1,0 @@
-"""The REST API of UDPipe, so that its clients need only another address."""
