@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from geiton import Lexicon, read_lexicon
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.formats.wordlists import parse_lexicon
-from geiton.text.lexicon import ENDINGS, LONGEST_ENDING, MAX_FILTERS, SHORTEST_STEM, fold
+from geiton.kernels.lexicon import ENDINGS, LONGEST_ENDING, SHORTEST_STEM
+from geiton.text.lexicon import MAX_FILTERS, fold
 
 ROADS = ["δρόμος", "δρόμου", "δρόμοι", "νόμος", "νόμου", "γράφω", "γράφει", "Αθήνα"]
 

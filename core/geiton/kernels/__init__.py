@@ -1,1 +1,28 @@
 """All compiled code. A kernel checks no index, so its caller must check what it is given."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Offsets = NDArray[np.int64]
+VoterArrays = tuple[
+    NDArray[np.int32], NDArray[np.int32], Floats, Floats, NDArray[np.int32], NDArray[np.bool_]
+]
+"""The fields of an engine's `Voters`, in order: examples, labels, votes, distances, stands_for and
+corrected. The last is (words,), and the others are (words, k)."""
+
+
+class Texts(NamedTuple):
+    """Strings as compiled code reads them: text i is `letters[offsets[i]:offsets[i + 1]]`."""
+
+    letters: NDArray[np.uint32]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Texts":
+        letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+        return cls(letters, np.array([0, *accumulate(map(len, texts))], np.int64))

@@ -1,20 +1,112 @@
 """The classic engine's search and vote."""
 
-from typing import NamedTuple, Self, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.engines.base import Voters
-from geiton.engines.classic.distances import Metric, bisect, is_flat, value_distance
+from geiton.kernels import VoterArrays
 from geiton.kernels.compiler import borrowed, exact, inner
-from geiton.settings import Method, Ties, Votes
 
 # The memory: examples that begin alike share a branch, so a search can drop them together.
 
 
 SAME = 1e-11
 """Distances that are closer than this differ by rounding alone."""
+
+OVERLAP, MVDM, NUMERIC = range(3)
+UNTABLED = -1.0
+
+
+class Metric(NamedTuple):
+    """Several features' distances, as flat arrays for compiled code."""
+
+    kind: NDArray[np.int64]
+    first_value: NDArray[np.int64]
+    """(features + 1,): where each feature's values begin in `total` and `first_class`."""
+    total: NDArray[np.int64]
+    """(values,): the number of examples with each value."""
+    signature: NDArray[np.int64]
+    """(values,): a bit for each class, modulo 63. Most pairs of rare values share none."""
+    first_class: NDArray[np.int64]
+    """(values + 1,): where each value's classes begin, in rising order, in the next two."""
+    classes: NDArray[np.int32]
+    counts: NDArray[np.int32]
+    side: NDArray[np.int64]
+    """(features,): the first so many values have their distances in a square of `table`."""
+    first_cell: NDArray[np.int64]
+    table: NDArray[np.float64]
+    min_count: int
+
+
+@inner
+def value_distance(metric: Metric, feature: int, asked: float, stored: float, own: int) -> float:
+    """Measure two values. `own` is the class of an example of `asked` to disregard, or -1."""
+    if asked == stored:
+        return 0.0
+    if metric.kind[feature] == NUMERIC:
+        return abs(asked - stored)
+    one, other, side = int(asked), int(stored), metric.side[feature]
+    if one < side and other < side:
+        distance: float = metric.table[metric.first_cell[feature] + one * side + other]
+        if distance != UNTABLED:
+            return distance
+    first, end = metric.first_value[feature], metric.first_value[feature + 1]
+    if metric.kind[feature] == OVERLAP or first + max(one, other) >= end:
+        return 1.0
+    if not metric.signature[first + one] & metric.signature[first + other]:
+        return 1.0
+    return _mvdm(metric, first + one, first + other, own)
+
+
+@inner
+def _mvdm(metric: Metric, one: int, other: int, own: int) -> float:
+    """Halve the sum of |P(c|one) - P(c|other)|, which is 1 less the probability that they share."""
+    one_total, other_total = metric.total[one] - (own >= 0), metric.total[other]
+    if min(one_total, other_total) < metric.min_count:
+        return 1.0
+    starts = metric.first_class
+    swapped = starts[one + 1] - starts[one] > starts[other + 1] - starts[other]
+    few, many = (other, one) if swapped else (one, other)
+    shared, j, end = 0, starts[many], starts[many + 1]
+    for i in range(starts[few], starts[few + 1]):
+        label = metric.classes[i]
+        j = bisect(metric.classes, j, end, label)
+        if metric.classes[j] == label:
+            mine, theirs = (j, i) if swapped else (i, j)
+            count = metric.counts[mine] - (label == own)
+            shared += min(count * other_total, metric.counts[theirs] * one_total)
+    return float(1 - shared / (one_total * other_total))
+
+
+@inner
+def bisect(rising: NDArray[Any], first: int, end: int, wanted: float) -> int:
+    """Find the first place from `first` that holds `wanted` or more, else the last before `end`."""
+    size = end - first
+    while size > 1:
+        half = size >> 1
+        first += half if rising[first + half - 1] < wanted else 0
+        size -= half
+    return first
+
+
+@inner
+def is_flat(metric: Metric, feature: int, asked: float) -> bool:
+    """Tell whether every other value is at distance 1 from this one."""
+    if metric.kind[feature] == NUMERIC or asked < metric.side[feature]:
+        return False
+    unseen = metric.first_value[feature] + asked >= metric.first_value[feature + 1]
+    return bool(unseen or metric.kind[feature] == OVERLAP)
+
+
+@exact
+def all_distances(metric: Metric, side: int) -> NDArray[np.float64]:
+    table, metric = np.zeros((side, side)), borrowed(metric)
+    for one in range(side):
+        for other in range(one):
+            distance = value_distance(metric, 0, float(one), float(other), -1)
+            table[one, other] = table[other, one] = distance
+    return table
 
 
 class Trie(NamedTuple):
@@ -232,8 +324,8 @@ def _add_ring(found: SearchState, distance: float, count: int, k: int, rings: bo
 # From neighbours to a class: the votes, and the rules for ties.
 
 
-_MAJORITY, _INVERSE, _LINEAR, _EXPONENTIAL = range(len(get_args(Votes)))
-_FREQUENCY, _PROPORTIONAL, _ORDER = range(len(get_args(Ties)))
+MAJORITY, INVERSE, LINEAR, EXPONENTIAL = range(4)
+FREQUENCY, PROPORTIONAL, ORDER = range(3)
 _PRIME = 2_147_483_647
 
 
@@ -250,19 +342,6 @@ class VoteRule(NamedTuple):
     seed: int
     identical_first: bool = False
     """Lets the examples with the very same values, if there are any, vote alone."""
-
-    @classmethod
-    def of(cls, method: Method, seed: int) -> Self:
-        return cls(
-            method.k,
-            method.k_counts == "distances",
-            get_args(Votes).index(method.votes),
-            float(method.smoothing),
-            float(method.decay),
-            float(method.power),
-            get_args(Ties).index(method.ties),
-            seed,
-        )
 
 
 class Queries(NamedTuple):
@@ -296,7 +375,7 @@ class Tally(NamedTuple):
 class Listing(NamedTuple):
     """Where to list each row's voters."""
 
-    voters: Voters
+    voters: VoterArrays
     """With a width of 0, nobody is listed."""
     places: NDArray[np.int64]
     """(rows,): each row's place in `voters`."""
@@ -327,7 +406,7 @@ def vote(
             continue
         outcome.distance[row] = found.ring[0]
         alone = rule.identical_first and keep_identical(tries[0], query, found)
-        tally = _count(found, rule, _MAJORITY if alone else rule.votes, place)
+        tally = _count(found, rule, MAJORITY if alone else rule.votes, place)
         if _is_tied(tally):
             search(tries, metric, query, rule.k + 1, rule.rings, found)
             again = _count(found, rule, rule.votes, place)
@@ -423,11 +502,11 @@ def _list_voters(
 def _vote_weight(
     distance: float, nearest: float, farthest: float, rule: VoteRule, kind: int
 ) -> float:
-    if kind == _INVERSE:
+    if kind == INVERSE:
         return 1 / (distance + rule.smoothing)
-    if kind == _LINEAR and farthest > nearest:
+    if kind == LINEAR and farthest > nearest:
         return (farthest - distance) / (farthest - nearest)
-    if kind == _EXPONENTIAL:
+    if kind == EXPONENTIAL:
         return float(np.exp(-rule.decay * distance**rule.power))
     return 1.0
 
@@ -449,9 +528,9 @@ def _winner(tally: Tally, frequency: NDArray[np.int64], query: Query, rule: Vote
         if tally.votes[at] < best[0]:
             continue
         examples = float(frequency[label] - (label == query.own_class))
-        if rule.ties == _ORDER:
+        if rule.ties == ORDER:
             rank = (tally.votes[at], examples, -float(label))
-        elif rule.ties == _FREQUENCY:
+        elif rule.ties == FREQUENCY:
             rank = (tally.votes[at], examples, _random_draw(query, label, rule.seed))
         else:  # The highest of these draws falls to each class in proportion to its examples.
             rank = (tally.votes[at], np.log(_random_draw(query, label, rule.seed)) / examples, 0.0)

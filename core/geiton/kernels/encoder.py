@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.kernels import compiler
+from geiton.kernels import Floats, Offsets, compiler
 from geiton.kernels.compiler import borrowed, inlined, kernel
 
 # The encoder's inner loops. Words lie end to end, and `offsets` say where sentences start.
@@ -13,8 +13,7 @@ from geiton.kernels.compiler import borrowed, inlined, kernel
 # could not vectorise the loop.
 
 
-Floats = NDArray[np.float32]
-Offsets = NDArray[np.int64]
+WIDTH = 96
 
 _TINY = np.float32(1e-6)
 
@@ -338,3 +337,13 @@ def run_backward(
                 cell[k] = total * kept
             if count:
                 _multiply(recurrent_t, row, gradient[last])
+
+
+@kernel
+def add_product(profiles: Floats, weights: Floats, vectors: Floats) -> None:
+    for form in range(len(profiles)):
+        for row in range(len(weights)):
+            value = profiles[form, row]
+            if value != 0:
+                for k in range(weights.shape[1]):
+                    vectors[form, k] += value * weights[row, k]

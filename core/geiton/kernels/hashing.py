@@ -4,12 +4,11 @@ Stored models depend on these numbers: changing how they are made needs a new mo
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from geiton.kernels import Texts
 from geiton.kernels.compiler import kernel
 
 Hashes = NDArray[np.int64]
@@ -37,17 +36,10 @@ _FIRST_DECLARED_KIND = 100
 _MULTIPLIER = np.uint64(0x1E3779B97F4A7C15)
 _POSITIVE = np.uint64(0x7FFFFFFFFFFFFFFF)
 
-
-class Texts(NamedTuple):
-    """Strings as compiled code reads them: text i is `letters[offsets[i]:offsets[i + 1]]`."""
-
-    letters: NDArray[np.uint32]
-    offsets: NDArray[np.int64]
-
-    @classmethod
-    def of(cls, texts: Sequence[str]) -> "Texts":
-        letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
-        return cls(letters, np.array([0, *accumulate(map(len, texts))], np.int64))
+RELATIVES = 2
+FEATURES_EACH = 4
+_SHORTEST_STEM = 3
+_FAR = 1 << 30
 
 
 def hash_forms(bare: Sequence[str], accented: Sequence[str], shapes: Sequence[str]) -> Hashes:
@@ -63,27 +55,6 @@ def hash_values(values: Sequence[str], feature: int) -> Hashes:
     whole = np.array([(0, _FIRST_DECLARED_KIND + feature, 0, -1, 0)], np.int64)
     _hash_slots(*Texts.of(values), whole, hashes)
     return hashes[:, 0]
-
-
-class Vocabulary:
-    """The features that have a learned vector."""
-
-    def __init__(self, hashes: Hashes) -> None:
-        """`hashes` are in ascending order."""
-        self.hashes = hashes
-        # Hashes are spread evenly, so their leading bits say nearly where to look.
-        self._shift = 63 - max(len(hashes), 1).bit_length()
-        edges = np.arange(1 << (63 - self._shift), dtype=np.int64) << self._shift
-        self._buckets = np.append(np.searchsorted(hashes, edges), len(hashes))
-
-    def __len__(self) -> int:
-        return len(self.hashes)
-
-    def rows(self, hashes: Hashes) -> NDArray[np.int32]:
-        """Give each feature's row, or -1."""
-        rows = np.empty(hashes.shape, np.int32)
-        _look_up(hashes.ravel(), self.hashes, self._buckets, self._shift, rows.ravel())
-        return rows
 
 
 @kernel
@@ -118,7 +89,7 @@ def _hash_slots(
 
 
 @kernel
-def _look_up(
+def look_up(
     wanted: Hashes, known: Hashes, buckets: NDArray[np.int64], shift: int, rows: NDArray[np.int32]
 ) -> None:
     for item in range(len(wanted)):
@@ -127,3 +98,49 @@ def _look_up(
         for row in range(buckets[bucket], buckets[bucket + 1]):
             if known[row] == wanted[item]:
                 rows[item] = row
+
+
+@kernel
+def hash_relatives(
+    letters: NDArray[np.uint32],
+    offsets: NDArray[np.int64],
+    places: NDArray[np.int64],
+    known: NDArray[np.uint32],
+    known_offsets: NDArray[np.int64],
+    labels: NDArray[np.int64],
+    hashes: Hashes,
+) -> None:
+    """Choose among the forms beside each one in the alphabet, and hash how they differ from it."""
+    for form in range(len(hashes)):
+        first, end = offsets[form], offsets[form + 1]
+        hashes[form, 0] = 1  # Having no relative is a feature too.
+        taken = -1
+        for slot in range(0, hashes.shape[1], FEATURES_EACH):
+            relative, apart, stem = -1, _FAR, 0
+            for other in range(max(places[form] - 2, 0), min(places[form] + 3, len(labels))):
+                start, length = (
+                    known_offsets[other],
+                    known_offsets[other + 1] - known_offsets[other],
+                )
+                shared = 0
+                while shared < min(length, end - first) and (
+                    letters[first + shared] == known[start + shared]
+                ):
+                    shared += 1
+                differ = end - first + length - 2 * shared
+                related = shared >= _SHORTEST_STEM and 2 * shared >= end - first
+                if related and other != taken and 0 < differ < apart:
+                    relative, apart, stem = other, differ, shared
+            if relative < 0:
+                break
+            taken, head, own = relative, labels[relative, 0], end - first - stem
+            sizes = 10 * min(own, 4) + min(apart - own, 4) + 100 * (stem > 4)
+            hashes[form, slot] = stir(stir(8 << 40, sizes), head)
+            hashes[form, slot + 1] = stir(stir(9 << 40, int(apart < 4)), labels[relative, 1])
+            hashes[form, slot + 2] = stir_letters(
+                stir(stir(10 << 40, int(apart < 5)), head), letters, end - 2, end
+            )
+            if apart < 7:
+                change = stir_letters(stir(11 << 40, head), letters, first + stem, end)
+                start, after = known_offsets[relative], known_offsets[relative + 1]
+                hashes[form, slot + 3] = stir_letters(change, known, start + stem, after)

@@ -5,12 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.engines.base import Voters
-from geiton.engines.learned.network import EMBEDDING_SIZE
-from geiton.kernels import compiler
+from geiton.kernels import Floats, Offsets, VoterArrays, compiler
 from geiton.kernels.compiler import LANES, Vector, borrowed, inlined, kernel
-from geiton.kernels.encoder import Floats, Offsets
-from geiton.settings import MAX_VOTERS
 
 # The examples that can vote, filed in cells as in an inverted file (Jégou et al., 2011).
 #
@@ -19,6 +15,8 @@ from geiton.settings import MAX_VOTERS
 
 Numbers = NDArray[np.int32]
 
+EMBEDDING_SIZE = 64
+TOP_K = 2 * LANES
 FITTED = -2
 """A fitted example's `form`. A word whose form has no amendment has -1, and so matches no row."""
 
@@ -245,7 +243,7 @@ _CLOSE_CALL = np.float32(0.8)
 """A vote is held again among single examples when the nearest's label has less of it than this."""
 _PROBES, _MOST_OPENED = 24, 1_000
 """The clusters that a second vote opens, and the most examples that it compares."""
-_ROOM = _MOST_OPENED + MAX_VOTERS
+_ROOM = _MOST_OPENED + TOP_K
 _AHEAD = 16
 """Members are scattered in memory, and are fetched this many turns before they are needed."""
 _SET_ASIDE = np.float32(4)
@@ -262,7 +260,7 @@ def vote(
     found: Candidates,
     rule: Rule,
     logit_weight: float,
-    voters: Voters,
+    voters: VoterArrays,
 ) -> None:
     """Let the k nearest candidates vote, and vote again in two cases.
 
@@ -270,8 +268,9 @@ def vote(
     amendment of the word's own form has the best score but is outvoted, the search narrows to the
     amendments of that form.
     """
-    words, k = voters.examples.shape
-    doubtful, corrected = np.ones(words, np.bool_), voters.corrected
+    examples, _, _, _, _, corrected = voters
+    words, k = examples.shape
+    doubtful = np.ones(words, np.bool_)
     voting, likeliest = np.full(words, k), np.full(words, -1, np.int32)
     _choose(doubtful, False, word_form, cells, found, logit_weight, voters, voting, likeliest)
     _weigh(doubtful, voting, clusters.group, rule, voters)
@@ -322,7 +321,7 @@ def _choose(
     cells: Cells,
     found: Candidates,
     logit_weight: float,
-    voters: Voters,
+    voters: VoterArrays,
     voting: NDArray[np.int64],
     likeliest: Numbers,
 ) -> None:
@@ -333,7 +332,7 @@ def _choose(
     (ends, rows, cosines, scores), weight = borrowed(found), np.float32(logit_weight)
     examples, labels, _, distances, stands_for, _ = borrowed(voters)
     _, example, label, form, _, size = borrowed(cells)[:6]
-    k, best = examples.shape[1], np.empty((2, MAX_VOTERS), np.float32)
+    k, best = examples.shape[1], np.empty((2, TOP_K), np.float32)
     keys = np.empty_like(cosines) if weight or narrowed else cosines
     for word in range(len(wanted)):
         first, end, own = ends[word], ends[word + 1], word_form[word]
@@ -362,7 +361,11 @@ def _choose(
 
 @kernel
 def _weigh(
-    wanted: NDArray[np.bool_], voting: NDArray[np.int64], group: Numbers, rule: Rule, voters: Voters
+    wanted: NDArray[np.bool_],
+    voting: NDArray[np.int64],
+    group: Numbers,
+    rule: Rule,
+    voters: VoterArrays,
 ) -> None:
     scheme, decay, base_weight = rule[0], np.float32(rule[1]), np.float32(rule[2])
     examples, _, votes, distances, stands_for, _ = voters
@@ -391,14 +394,14 @@ def _open_clusters(
     cells: Cells,
     clusters: Clusters,
     found: Candidates,
-    voters: Voters,
+    voters: VoterArrays,
     opened: NDArray[np.bool_],
 ) -> None:
     """On close calls, list the nearest single examples in the nearest clusters."""
     (halves, _, cluster, members, starts), (ends, rows, cosines, _) = borrowed((clusters, found))
     examples, labels, votes, distances, stands_for, _ = borrowed(voters)
     k, example, label, size = examples.shape[1], cells.example, cells.label, cells.size
-    best, near = np.empty((2, MAX_VOTERS), np.float32), np.empty(_ROOM, np.float32)
+    best, near = np.empty((2, TOP_K), np.float32), np.empty(_ROOM, np.float32)
     met, met_label = np.empty(_ROOM, np.int32), np.empty(_ROOM, np.int32)
     for word in range(len(queries)):
         agreed, first, end = _ZERO, ends[word], ends[word + 1]
@@ -407,7 +410,7 @@ def _open_clusters(
         opened[word] = agreed < _CLOSE_CALL and first < end
         if not opened[word]:
             continue
-        _keep_best(cosines, first, end, MAX_VOTERS, best)
+        _keep_best(cosines, first, end, TOP_K, best)
         count = probes = min(max(k, _PROBES), end - first)
         for probe in range(probes):
             row = rows[first + np.int64(best[1, probe])]
@@ -442,8 +445,8 @@ def _open_clusters(
 
 
 @kernel
-def _find_outvoted(likeliest: Numbers, voters: Voters, outvoted: NDArray[np.bool_]) -> None:
-    labels, votes = voters.labels, voters.votes
+def _find_outvoted(likeliest: Numbers, voters: VoterArrays, outvoted: NDArray[np.bool_]) -> None:
+    _, labels, votes, _, _, _ = voters
     for word in range(len(likeliest)):
         own = most = _ZERO
         for rank in range(labels.shape[1] if likeliest[word] >= 0 else 0):

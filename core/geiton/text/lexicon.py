@@ -17,25 +17,27 @@ from numpy.typing import NDArray
 
 from geiton import modelfile
 from geiton.errors import InvalidInputError, LimitError
-from geiton.kernels.compiler import kernel
+from geiton.kernels.lexicon import (
+    ENDINGS,
+    EXACT,
+    FOLDED,
+    LONGEST_ENDING,
+    SHORTEST_STEM,
+    BloomFilter,
+    insert,
+    look_up,
+    mark_endings,
+)
 
 MAX_FORMS = 5_000_000
 MAX_FILTERS = 4
 """The lists that a union keeps apart. Each makes a look-up slower."""
-ENDINGS = 96
-LONGEST_ENDING = 4
-SHORTEST_STEM = 3
 PARADIGM_SIZE = (LONGEST_ENDING + 1) * ENDINGS + 3
 
 _BITS_PER_KEY = 20
 _SAMPLED_FORMS = 60_000
 _FORMS_AT_ONCE = 50_000
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_FOLDED, _EXACT = np.uint64(1), np.uint64(2)
-
-_Filter = NDArray[np.uint64]
-"""(blocks, 2): a key sets five bits in each half of one block."""
 
 
 class _Header(Struct, frozen=True, forbid_unknown_fields=True):
@@ -52,7 +54,7 @@ class Lexicon:
     """
 
     def __init__(
-        self, name: str, forms: int, endings: Sequence[str], filters: Sequence[_Filter]
+        self, name: str, forms: int, endings: Sequence[str], filters: Sequence[BloomFilter]
     ) -> None:
         self.name, self._forms, self._filters = name, forms, tuple(filters)
         self.endings = tuple(endings)
@@ -78,8 +80,8 @@ class Lexicon:
             chunk = distinct[first : first + _FORMS_AT_ONCE]
             plain = fold(chunk)
             folded.update(plain)
-            _insert(*_letters(_composed(chunk)), _EXACT, bits)
-            _insert(*_letters(plain), _FOLDED, bits)
+            insert(*_letters(_composed(chunk)), EXACT, bits)
+            insert(*_letters(plain), FOLDED, bits)
         return cls(name, len(distinct), _common_endings(sorted(folded)), [bits])
 
     def __len__(self) -> int:
@@ -105,7 +107,7 @@ class Lexicon:
 
     def has(self, forms: Sequence[str]) -> NDArray[np.bool_]:
         """Tell which forms are on the list, with their accents and letter case."""
-        return self._find(_composed(forms), _EXACT)
+        return self._find(_composed(forms), EXACT)
 
     def paradigms(self, forms: Sequence[str]) -> NDArray[np.bool_]:
         """Give (forms, PARADIGM_SIZE).
@@ -117,8 +119,8 @@ class Lexicon:
         found, plain = np.zeros((len(forms), PARADIGM_SIZE), np.bool_), fold(forms)
         letters = _letters(plain)
         for bits in self._filters:
-            _mark_endings(*letters, *self._ending_letters, bits, found)
-        found[:, -3] = self._find(plain, _FOLDED)
+            mark_endings(*letters, *self._ending_letters, bits, found)
+        found[:, -3] = self._find(plain, FOLDED)
         found[:, -2] = self.has([form.lower() for form in forms])
         found[:, -1] = self.has([form.capitalize() for form in forms])
         return found
@@ -126,7 +128,7 @@ class Lexicon:
     def _find(self, keys: Sequence[str], kind: np.uint64) -> NDArray[np.bool_]:
         found, letters = np.zeros(len(keys), np.bool_), _letters(keys)
         for bits in self._filters:
-            _look_up(*letters, kind, bits, found)
+            look_up(*letters, kind, bits, found)
         return found
 
     def save(self) -> modelfile.Contents:
@@ -176,83 +178,3 @@ def _letters(texts: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64
     """Lay texts end to end: text i is `letters[offsets[i]:offsets[i + 1]]`."""
     letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
     return letters, np.cumsum([0, *map(len, texts)], dtype=np.int64)
-
-
-@kernel
-def _extend(value: np.uint64, letters: NDArray[np.uint32], start: int, end: int) -> np.uint64:
-    """A polynomial hash: that of a stem and an ending follows from theirs in one step."""
-    for place in range(start, end):
-        value = (value + np.uint64(letters[place])) * _MULTIPLIER
-    return value
-
-
-@kernel
-def _place(value: np.uint64, blocks: int) -> tuple[np.uint64, np.uint64, np.uint64]:
-    """Give a key's block, and its bits in each half."""
-    value = (value ^ (value >> np.uint64(31))) * _MULTIPLIER
-    block = ((value >> np.uint64(32)) * np.uint64(blocks)) >> np.uint64(32)
-    value = (value ^ (value >> np.uint64(29))) * _MULTIPLIER
-    low, high = np.uint64(0), np.uint64(0)
-    for k in range(5):
-        low |= np.uint64(1) << ((value >> np.uint64(4 + 6 * k)) & np.uint64(63))
-        high |= np.uint64(1) << ((value >> np.uint64(34 + 6 * k)) & np.uint64(63))
-    return block, low, high
-
-
-@kernel
-def _holds(bits: _Filter, value: np.uint64) -> bool:
-    block, low, high = _place(value, len(bits))
-    return bool(((bits[block, 0] & low) == low) & ((bits[block, 1] & high) == high))
-
-
-@kernel
-def _insert(
-    letters: NDArray[np.uint32], offsets: NDArray[np.int64], kind: np.uint64, bits: _Filter
-) -> None:
-    for key in range(len(offsets) - 1):
-        value = _extend(kind * _MULTIPLIER, letters, offsets[key], offsets[key + 1])
-        block, low, high = _place(value, len(bits))
-        bits[block, 0] |= low
-        bits[block, 1] |= high
-
-
-@kernel
-def _look_up(
-    letters: NDArray[np.uint32],
-    offsets: NDArray[np.int64],
-    kind: np.uint64,
-    bits: _Filter,
-    found: NDArray[np.bool_],
-) -> None:
-    for key in range(len(found)):
-        value = _extend(kind * _MULTIPLIER, letters, offsets[key], offsets[key + 1])
-        found[key] |= _holds(bits, value)
-
-
-@kernel
-def _mark_endings(
-    letters: NDArray[np.uint32],
-    offsets: NDArray[np.int64],
-    endings: NDArray[np.uint32],
-    ending_offsets: NDArray[np.int64],
-    bits: _Filter,
-    found: NDArray[np.bool_],
-) -> None:
-    count = len(ending_offsets) - 1
-    sums, powers = np.empty(count, np.uint64), np.ones(count, np.uint64)
-    for ending in range(count):
-        start, end = ending_offsets[ending], ending_offsets[ending + 1]
-        sums[ending] = _extend(np.uint64(0), endings, start, end)
-        for _ in range(start, end):
-            powers[ending] *= _MULTIPLIER
-    for form in range(len(found)):
-        first, end = offsets[form], offsets[form + 1]
-        for cut in range(min(LONGEST_ENDING, end - first - SHORTEST_STEM) + 1):
-            own, is_common = _extend(np.uint64(0), letters, end - cut, end), cut == 0
-            for ending in range(count):
-                is_common |= sums[ending] == own
-            if is_common:
-                stem = _extend(_FOLDED * _MULTIPLIER, letters, first, end - cut)
-                for ending in range(count):
-                    whole = stem * powers[ending] + sums[ending]
-                    found[form, cut * ENDINGS + ending] |= _holds(bits, whole)

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from geiton.errors import LimitError
 from geiton.features import Column
-from geiton.kernels.compiler import borrowed, exact, inner
+from geiton.kernels.classic import MVDM, NUMERIC, OVERLAP, UNTABLED, all_distances
+from geiton.kernels.classic import Metric as Metric
+from geiton.kernels.classic import value_distance as value_distance
 from geiton.settings import Method, Weights
 
 # How much a feature says about the class: information gain and gain ratio, in bits.
@@ -109,32 +111,9 @@ Kind = Literal["overlap", "mvdm", "numeric"]
 Given = Mapping[tuple[str, str], float]
 """A user's own distances between pairs of values."""
 
-OVERLAP, MVDM, NUMERIC = range(3)
 MAX_GIVEN_VALUES = 1_000
 _KINDS = {"overlap": OVERLAP, "mvdm": MVDM, "numeric": NUMERIC}
 _TABLED_VALUES = 256
-_UNTABLED = -1.0
-
-
-class Metric(NamedTuple):
-    """Several features' distances, as flat arrays for compiled code."""
-
-    kind: NDArray[np.int64]
-    first_value: NDArray[np.int64]
-    """(features + 1,): where each feature's values begin in `total` and `first_class`."""
-    total: NDArray[np.int64]
-    """(values,): the number of examples with each value."""
-    signature: NDArray[np.int64]
-    """(values,): a bit for each class, modulo 63. Most pairs of rare values share none."""
-    first_class: NDArray[np.int64]
-    """(values + 1,): where each value's classes begin, in rising order, in the next two."""
-    classes: NDArray[np.int32]
-    counts: NDArray[np.int32]
-    side: NDArray[np.int64]
-    """(features,): the first so many values have their distances in a square of `table`."""
-    first_cell: NDArray[np.int64]
-    table: NDArray[np.float64]
-    min_count: int
 
 
 @dataclass(frozen=True)
@@ -190,7 +169,7 @@ class Scale:
             return self
         given = int(self.metric.side[0])
         side = max(given, min(len(self.codes), _TABLED_VALUES))
-        table = _all_distances(self.metric, side)
+        table = all_distances(self.metric, side)
         metric = self.metric._replace(side=np.array([side]), table=table.ravel())
         return type(self)(self.weight, self.spread, self.codes, metric)
 
@@ -208,7 +187,7 @@ def _table(codes: dict[str, int], given: Given) -> NDArray[np.float64]:
     if side > MAX_GIVEN_VALUES:
         subject = "The number of values in one feature's table of distances"
         raise LimitError(subject, side, MAX_GIVEN_VALUES, "Leave the rare ones to the metric.")
-    table = np.full((side, side), _UNTABLED)
+    table = np.full((side, side), UNTABLED)
     for (one, other), distance in given.items():
         table[codes[one], codes[other]] = table[codes[other], codes[one]] = distance
     return table
@@ -266,73 +245,3 @@ def join(scales: Sequence[Scale], method: Method) -> Metric:
         table=chain("table", np.float64),
         min_count=method.min_count,
     )
-
-
-@inner
-def value_distance(metric: Metric, feature: int, asked: float, stored: float, own: int) -> float:
-    """Measure two values. `own` is the class of an example of `asked` to disregard, or -1."""
-    if asked == stored:
-        return 0.0
-    if metric.kind[feature] == NUMERIC:
-        return abs(asked - stored)
-    one, other, side = int(asked), int(stored), metric.side[feature]
-    if one < side and other < side:
-        distance: float = metric.table[metric.first_cell[feature] + one * side + other]
-        if distance != _UNTABLED:
-            return distance
-    first, end = metric.first_value[feature], metric.first_value[feature + 1]
-    if metric.kind[feature] == OVERLAP or first + max(one, other) >= end:
-        return 1.0
-    if not metric.signature[first + one] & metric.signature[first + other]:
-        return 1.0
-    return _mvdm(metric, first + one, first + other, own)
-
-
-@inner
-def _mvdm(metric: Metric, one: int, other: int, own: int) -> float:
-    """Halve the sum of |P(c|one) - P(c|other)|, which is 1 less the probability that they share."""
-    one_total, other_total = metric.total[one] - (own >= 0), metric.total[other]
-    if min(one_total, other_total) < metric.min_count:
-        return 1.0
-    starts = metric.first_class
-    swapped = starts[one + 1] - starts[one] > starts[other + 1] - starts[other]
-    few, many = (other, one) if swapped else (one, other)
-    shared, j, end = 0, starts[many], starts[many + 1]
-    for i in range(starts[few], starts[few + 1]):
-        label = metric.classes[i]
-        j = bisect(metric.classes, j, end, label)
-        if metric.classes[j] == label:
-            mine, theirs = (j, i) if swapped else (i, j)
-            count = metric.counts[mine] - (label == own)
-            shared += min(count * other_total, metric.counts[theirs] * one_total)
-    return float(1 - shared / (one_total * other_total))
-
-
-@inner
-def bisect(rising: NDArray[Any], first: int, end: int, wanted: float) -> int:
-    """Find the first place from `first` that holds `wanted` or more, else the last before `end`."""
-    size = end - first
-    while size > 1:
-        half = size >> 1
-        first += half if rising[first + half - 1] < wanted else 0
-        size -= half
-    return first
-
-
-@inner
-def is_flat(metric: Metric, feature: int, asked: float) -> bool:
-    """Tell whether every other value is at distance 1 from this one."""
-    if metric.kind[feature] == NUMERIC or asked < metric.side[feature]:
-        return False
-    unseen = metric.first_value[feature] + asked >= metric.first_value[feature + 1]
-    return bool(unseen or metric.kind[feature] == OVERLAP)
-
-
-@exact
-def _all_distances(metric: Metric, side: int) -> NDArray[np.float64]:
-    table, metric = np.zeros((side, side)), borrowed(metric)
-    for one in range(side):
-        for other in range(one):
-            distance = value_distance(metric, 0, float(one), float(other), -1)
-            table[one, other] = table[other, one] = distance
-    return table

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Voters
-from geiton.engines.classic.distances import Metric, Scale, join
+from geiton.engines.classic.distances import Scale, join
 from geiton.features import (
     EDGE,
     UNKNOWN,
@@ -24,7 +24,7 @@ from geiton.features import (
     spread,
 )
 from geiton.kernels import classic
-from geiton.kernels.classic import Listing, Outcome, Queries, VoteRule
+from geiton.kernels.classic import Listing, Metric, Outcome, Queries, VoteRule
 from geiton.settings import ClassicOptions, Method
 from geiton.settings.features import Feature
 
@@ -38,6 +38,32 @@ Neighbors = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 _NO_EXAMPLE = np.array([-1], np.int32)
 _NO_LISTING = Listing(Voters.none(0, 0), *np.zeros((3, 0), np.int64))
+
+_VOTES = {
+    "majority": classic.MAJORITY,
+    "inverse": classic.INVERSE,
+    "linear": classic.LINEAR,
+    "exponential": classic.EXPONENTIAL,
+}
+_TIES = {
+    "frequency": classic.FREQUENCY,
+    "proportional": classic.PROPORTIONAL,
+    "order": classic.ORDER,
+}
+
+
+def vote_rule(method: Method, seed: int) -> VoteRule:
+    """Translate a method's settings into the numbers that the compiled vote takes."""
+    return VoteRule(
+        k=method.k,
+        rings=method.k_counts == "distances",
+        votes=_VOTES[method.votes],
+        smoothing=float(method.smoothing),
+        decay=float(method.decay),
+        power=float(method.power),
+        ties=_TIES[method.ties],
+        seed=seed,
+    )
 
 
 @dataclass(frozen=True)
@@ -141,7 +167,7 @@ class InstanceBase:
         return self._vote(Queries(values, weights, self.reach, *own), rule, width)
 
     def nearest(self, rows: Rows, count: int) -> Neighbors:
-        rule = VoteRule.of(Method(k=count, k_counts="neighbors"), 0)
+        rule = vote_rule(Method(k=count, k_counts="neighbors"), 0)
         leaves, distances = classic.nearest_leaves(
             self._tries, self.metric, self._queries(rows), rule
         )
@@ -417,7 +443,7 @@ class ClassicModel:
             sides.append(Side(used, data.memory(used, known, options), data.names))
         ambitags = [AMBITAG, *(f.at(0) for f in features if f.kind == "ambitag")]
         lexicons = {feature: data.counted(feature) for feature in ambitags}
-        rule = VoteRule.of(options, seed)
+        rule = vote_rule(options, seed)
         return cls(sides[0], sides[1], lexicons, data.accented, rule, options.settled)
 
     def tag(self, words: EncodedWords, width: int = 1, voters: Voters | None = None) -> Outcome:

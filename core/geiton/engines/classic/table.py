@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from geiton.engines.classic import distances
 from geiton.engines.classic.distances import Given, Kind, Scale
-from geiton.engines.classic.model import InstanceBase, Rows
+from geiton.engines.classic.model import InstanceBase, Rows, vote_rule
 from geiton.errors import InvalidInputError
 from geiton.features import encode
-from geiton.kernels.classic import Outcome, VoteRule
+from geiton.kernels.classic import Outcome
 from geiton.settings import Method, Weights
 
 ColumnMetric = Kind | Literal["ignore"]
@@ -55,7 +55,7 @@ class TableClassifier:
                 "Give at least one row, and one class for each."
             )
         self._method, self._width = method, len(rows[0])
-        self._rule = VoteRule.of(method, seed)._replace(identical_first=identical_first)
+        self._rule = vote_rule(method, seed)._replace(identical_first=identical_first)
         self._names, self._classes = encode(classes)
         self._kinds = self._column_kinds(metrics or {})
         self._check(rows)

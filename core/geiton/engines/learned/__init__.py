@@ -10,12 +10,17 @@ from numpy.typing import NDArray
 
 from geiton.document import Sentence
 from geiton.engines.base import Examples, Matches, Nearest, Words
-from geiton.engines.learned.encoder import Encoder, SourceEmbeddings, TagEmbeddings
+from geiton.engines.learned.encoder import (
+    LARGEST_WEIGHT,
+    Encoder,
+    SourceEmbeddings,
+    TagEmbeddings,
+)
 from geiton.engines.learned.features import Dense, Featuriser, Profiles
-from geiton.engines.learned.network import LARGEST_WEIGHT, WIDTH
 from geiton.engines.learned.search import Index
 from geiton.engines.learned.training import Trained, train
-from geiton.kernels.encoder import Floats
+from geiton.kernels import Floats
+from geiton.kernels.encoder import WIDTH
 from geiton.modelfile import Contents, Parts, nest
 from geiton.progress import Progress
 from geiton.settings import Settings

@@ -1,6 +1,7 @@
 """The encoder: sentences in, an embedding for each word out."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple, Self
 
@@ -8,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.base import Words, batches
-from geiton.engines.learned import network
-from geiton.engines.learned.features import Featuriser
-from geiton.engines.learned.network import EMBEDDING_SIZE, LARGEST_WEIGHT, WIDTH
+from geiton.engines.learned.features import Featuriser, Vocabulary
 from geiton.entities import OUTSIDE, is_iob
-from geiton.kernels import compiler
-from geiton.kernels.encoder import Floats, add_quantised_rows
-from geiton.kernels.hashing import Vocabulary
+from geiton.kernels import Floats, Offsets, compiler
+from geiton.kernels import encoder as kernels
+from geiton.kernels.encoder import WIDTH, add_quantised_rows
+from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.labels import is_whole
 from geiton.modelfile import Contents, Parts
 from geiton.vocabulary import FormCache
@@ -22,6 +22,17 @@ from geiton.voting import agreement, attributes
 
 # A trained encoder: sentences in, an embedding for each word out.
 
+
+Weights = Mapping[str, Floats]
+Backward = Callable[[Floats, Weights], Floats]
+"""Takes the gradient of a step's result, fills in its weights' gradients, and gives its input's."""
+Dropout = Callable[[tuple[int, ...]], Floats]
+"""Gives a mask of the given shape."""
+_Layer = Callable[[Weights, Floats, Offsets], tuple[Floats, Backward]]
+
+LSTM_INPUT_SIZE = 4 * WIDTH
+LARGEST_WEIGHT = 1e4
+"""Far above any that training gives; a model file with more is damaged."""
 
 _BITS = 6
 _TOP_LEVEL = 2**_BITS - 1
@@ -47,7 +58,7 @@ class Encoder:
         reader: Featuriser,
         vocabulary: Vocabulary,
         table: Floats | Quantised,
-        weights: network.Weights,
+        weights: Weights,
     ) -> None:
         self.reader, self.vocabulary = reader, vocabulary
         self.weights = {name: compiler.aligned(value) for name, value in weights.items()}
@@ -62,8 +73,8 @@ class Encoder:
     def encode(self, sentences: Words) -> Floats:
         """Give (words, EMBEDDING_SIZE), of unit length."""
         outside = self.reader.dense(sentences) if self.reader.dense and sentences else None
-        embeddings = np.empty((sum(map(len, sentences)), network.EMBEDDING_SIZE), np.float32)
-        width, end = network.LSTM_INPUT_SIZE if self._plain else network.WIDTH, 0
+        embeddings = np.empty((sum(map(len, sentences)), EMBEDDING_SIZE), np.float32)
+        width, end = LSTM_INPUT_SIZE if self._plain else WIDTH, 0
         for chunk, packed in self._chunks(sentences):
             own = np.frombuffer(packed, np.float32).reshape(-1, width)
             here = slice(end, end := end + len(own))
@@ -72,9 +83,9 @@ class Encoder:
                 add_quantised_rows(*self.quantised, rows, own)
             if outside is not None:
                 own += outside[here] @ self.weights["dense"]
-            inputs = own if self._plain else network.lstm_inputs(self.weights, own)
+            inputs = own if self._plain else lstm_inputs(self.weights, own)
             offsets = np.array([0, *accumulate(map(len, chunk))], np.int64)
-            embeddings[here] = network.encode_in_context(self.weights, inputs, offsets)
+            embeddings[here] = encode_in_context(self.weights, inputs, offsets)
         return embeddings
 
     def _chunks(self, sentences: Words) -> Iterator[tuple[Words, bytearray]]:
@@ -92,7 +103,7 @@ class Encoder:
         sums = self.reader.input_vectors(forms)
         rows = self.vocabulary.rows(self.reader.of_forms(forms))
         add_quantised_rows(*self.quantised, rows, sums)
-        vectors = network.lstm_inputs(self.weights, sums) if self._plain else sums
+        vectors = lstm_inputs(self.weights, sums) if self._plain else sums
         packed: list[bytes] = vectors.view(f"V{vectors.strides[0]}").ravel().tolist()
         return packed
 
@@ -105,16 +116,14 @@ class Encoder:
     def load(cls, parts: Parts, reader: Featuriser) -> Self:
         hashes = parts.array("features", np.int64, (None,), within=(1, 2**63))
         parts.require((np.diff(hashes) > 0).all(), "its features are out of order")
-        levels = parts.array("levels", np.int8, (len(hashes), network.WIDTH))
-        steps = parts.array(
-            "steps", np.float32, (len(hashes), 1), within=(0, network.LARGEST_WEIGHT)
-        )
-        dense = len(parts.array("weights/dense", np.float32, (None, network.WIDTH)))
+        levels = parts.array("levels", np.int8, (len(hashes), WIDTH))
+        steps = parts.array("steps", np.float32, (len(hashes), 1), within=(0, LARGEST_WEIGHT))
+        dense = len(parts.array("weights/dense", np.float32, (None, WIDTH)))
         parts.require(bool(dense) == bool(reader.dense), "its inputs do not suit its engine")
-        bounds = (-network.LARGEST_WEIGHT, network.LARGEST_WEIGHT)
+        bounds = (-LARGEST_WEIGHT, LARGEST_WEIGHT)
         weights = {
             name: parts.array(f"weights/{name}", np.float32, shape, within=bounds)
-            for name, shape in network.shapes(dense).items()
+            for name, shape in weight_shapes(dense).items()
         }
         return cls(reader, Vocabulary(hashes), Quantised(levels, steps), weights)
 
@@ -127,6 +136,136 @@ def quantise(values: Floats) -> Quantised:
     largest = np.abs(values).max(axis=1, keepdims=True, initial=1e-6)
     steps = np.ldexp(np.float32(1), np.frexp(largest)[1] - _BITS)
     return Quantised(np.rint(values / steps).clip(-_TOP_LEVEL, _TOP_LEVEL).astype(np.int8), steps)
+
+
+def weight_shapes(dense: int) -> dict[str, tuple[int, ...]]:
+    """Name the weights. `dense` is the length of the vectors that come from elsewhere, or 0."""
+    gates = 3 * WIDTH // 2
+    return {
+        "dense": (dense, WIDTH),
+        "gates": (2, WIDTH, gates),
+        "gates.bias": (2, gates),
+        "loop": (2, WIDTH // 2, gates),
+        "mixing": (WIDTH, 3 * WIDTH),
+        "mixing.bias": (3 * WIDTH,),
+        "out": (WIDTH, EMBEDDING_SIZE),
+    }
+
+
+def initial_spread(name: str, shape: tuple[int, ...]) -> float:
+    """Give the standard deviation that a weight starts with."""
+    return 0 if name.endswith("bias") or name == "dense" else 0.5 / math.sqrt(shape[-2])
+
+
+def forward(
+    weights: Weights, vectors: Floats, offsets: Offsets, dropout: Dropout | None = None
+) -> tuple[Floats, Backward]:
+    """Turn (words, WIDTH) into (words, EMBEDDING_SIZE), of unit length."""
+    vectors, undrop_first = _drop(vectors, dropout)
+    vectors, unrecur = _residual(_recurrent, weights, vectors, offsets, dropout)
+    vectors, unmix = _residual(_mixing, weights, vectors, offsets, dropout)
+    last, undrop_last = _drop(vectors, dropout)
+    embeddings, unscale = _normalise(last @ weights["out"], 1.0)
+
+    def backward(gradient: Floats, gradients: Weights) -> Floats:
+        gradient = unscale(gradient, np.zeros_like(gradient))
+        np.matmul(last.T, gradient, out=gradients["out"])
+        gradient = undrop_last(gradient @ weights["out"].T)
+        return undrop_first(unrecur(unmix(gradient, gradients), gradients))
+
+    return embeddings, backward
+
+
+def lstm_inputs(weights: Weights, vectors: Floats) -> Floats:
+    """Do the part of `forward` that needs no context, and so can be cached for each form."""
+    inputs = np.empty((len(vectors), LSTM_INPUT_SIZE), np.float32)
+    inputs[:, :WIDTH], inputs[:, WIDTH:] = vectors, weights["gates.bias"].ravel()
+    kernels.feed(_normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], inputs)
+    return inputs
+
+
+def encode_in_context(weights: Weights, inputs: Floats, offsets: Offsets) -> Floats:
+    """Do the rest of `forward`, for tagging. It uses up `inputs`."""
+    vectors, state = (
+        np.empty((len(inputs), WIDTH), np.float32),
+        np.empty((2, WIDTH // 2), np.float32),
+    )
+    kernels.read(inputs, weights["loop"], offsets, state, vectors)
+    vectors += _mixing(weights, _normalise(vectors, math.sqrt(WIDTH))[0], offsets)[0]
+    return _normalise(vectors @ weights["out"], 1.0)[0]
+
+
+def _drop(values: Floats, dropout: Dropout | None) -> tuple[Floats, Callable[[Floats], Floats]]:
+    if dropout is None:
+        return values, lambda gradient: gradient
+    mask = dropout(values.shape)
+    return values * mask, lambda gradient: gradient * mask
+
+
+def _normalise(values: Floats, length: float) -> tuple[Floats, Callable[[Floats, Floats], Floats]]:
+    out, scales = np.empty_like(values), np.empty(len(values), np.float32)
+    kernels.normalise(values, out, scales, length)
+
+    def add_backward(gradient: Floats, into: Floats) -> Floats:
+        kernels.normalise_backward(out, scales, length, gradient, into)
+        return into
+
+    return out, add_backward
+
+
+def _residual(
+    layer: _Layer, weights: Weights, vectors: Floats, offsets: Offsets, dropout: Dropout | None
+) -> tuple[Floats, Backward]:
+    normal, unscale = _normalise(vectors, math.sqrt(WIDTH))
+    dropped, undrop = _drop(normal, dropout)
+    change, layer_backward = layer(weights, dropped, offsets)
+
+    def backward(gradient: Floats, gradients: Weights) -> Floats:
+        return unscale(undrop(layer_backward(gradient, gradients)), gradient)
+
+    return vectors + change, backward
+
+
+def _mixing(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
+    """Look at a word together with its two neighbours."""
+    projected, out = vectors @ weights["mixing"], np.empty_like(vectors)
+    kernels.mix(projected, weights["mixing.bias"], offsets, out)
+
+    def backward(gradient: Floats, gradients: Weights) -> Floats:
+        projected[:] = gradients["mixing.bias"][:] = 0
+        kernels.mix_backward(out, gradient, offsets, projected, gradients["mixing.bias"])
+        np.matmul(vectors.T, projected, out=gradients["mixing"])
+        return projected @ weights["mixing"].T
+
+    return out, backward
+
+
+def _recurrent(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
+    """Read the sentence from each end, with half the width for each direction."""
+    matrix, recurrent, half = weights["gates"], weights["loop"], WIDTH // 2
+    gates = vectors @ matrix
+    gates += weights["gates.bias"][:, None]
+    before, cells, out = np.zeros((3, 2, len(vectors), half), np.float32)
+    for side, step in enumerate((1, -1)):
+        kernels.run(
+            gates[side], recurrent[side], offsets, step, before[side], cells[side], out[side]
+        )
+
+    def backward(gradient: Floats, gradients: Weights) -> Floats:
+        for side, step in enumerate((1, -1)):
+            own, recurrent_t = (
+                gradient[:, side * half : (side + 1) * half].copy(),
+                recurrent[side].T.copy(),
+            )
+            carried = np.zeros((2, half), np.float32)
+            kernels.run_backward(gates[side], recurrent_t, offsets, step, cells[side], own, carried)
+        np.matmul(vectors.T, gates, out=gradients["gates"])
+        np.matmul(before.transpose(0, 2, 1), gates, out=gradients["loop"])
+        gates.sum(axis=1, out=gradients["gates.bias"])
+        total: Floats = gates[0] @ matrix[0].T + gates[1] @ matrix[1].T
+        return total
+
+    return np.concatenate(out, axis=1), backward
 
 
 # Each tag's embedding in the encoder's space.

@@ -13,11 +13,18 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Words
-from geiton.engines.learned.network import WIDTH
 from geiton.features import Extractor, encode, shape, spelled_features
-from geiton.kernels.compiler import kernel
-from geiton.kernels.encoder import Floats
-from geiton.kernels.hashing import Hashes, Texts, hash_forms, hash_values, stir, stir_letters
+from geiton.kernels import Floats, Texts
+from geiton.kernels.encoder import WIDTH, add_product
+from geiton.kernels.hashing import (
+    FEATURES_EACH,
+    RELATIVES,
+    Hashes,
+    hash_forms,
+    hash_relatives,
+    hash_values,
+    look_up,
+)
 from geiton.labels import parse
 from geiton.modelfile import Contents, Parts, nest
 from geiton.settings import Settings
@@ -32,12 +39,6 @@ if TYPE_CHECKING:
 # If `δρόμου` is new but `δρόμος` is a masculine noun, that is worth knowing. A form is never its
 # own relative, so the words of the corpus get the same kind of evidence as a new word will. Stored
 # models depend on these features, as they do on those of `hashing`.
-
-
-_RELATIVES = 2
-_FEATURES_EACH = 4
-_SHORTEST_STEM = 3
-_FAR = 1 << 30
 
 
 class Relatives:
@@ -56,8 +57,8 @@ class Relatives:
     def hashes(self, bare: Sequence[str]) -> Hashes:
         """Give (forms, slots)."""
         places = np.array(list(map(bisect_left, repeat(self._forms), bare)), np.int64)
-        hashes = np.zeros((len(bare), _RELATIVES * _FEATURES_EACH), np.int64)
-        _describe(*Texts.of(bare), places, *self._texts, self._labels, hashes)
+        hashes = np.zeros((len(bare), RELATIVES * FEATURES_EACH), np.int64)
+        hash_relatives(*Texts.of(bare), places, *self._texts, self._labels, hashes)
         return hashes
 
 
@@ -65,50 +66,25 @@ def _code(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
-@kernel
-def _describe(
-    letters: NDArray[np.uint32],
-    offsets: NDArray[np.int64],
-    places: NDArray[np.int64],
-    known: NDArray[np.uint32],
-    known_offsets: NDArray[np.int64],
-    labels: NDArray[np.int64],
-    hashes: Hashes,
-) -> None:
-    """Choose among the forms beside each one in the alphabet, and hash how they differ from it."""
-    for form in range(len(hashes)):
-        first, end = offsets[form], offsets[form + 1]
-        hashes[form, 0] = 1  # Having no relative is a feature too.
-        taken = -1
-        for slot in range(0, hashes.shape[1], _FEATURES_EACH):
-            relative, apart, stem = -1, _FAR, 0
-            for other in range(max(places[form] - 2, 0), min(places[form] + 3, len(labels))):
-                start, length = (
-                    known_offsets[other],
-                    known_offsets[other + 1] - known_offsets[other],
-                )
-                shared = 0
-                while shared < min(length, end - first) and (
-                    letters[first + shared] == known[start + shared]
-                ):
-                    shared += 1
-                differ = end - first + length - 2 * shared
-                related = shared >= _SHORTEST_STEM and 2 * shared >= end - first
-                if related and other != taken and 0 < differ < apart:
-                    relative, apart, stem = other, differ, shared
-            if relative < 0:
-                break
-            taken, head, own = relative, labels[relative, 0], end - first - stem
-            sizes = 10 * min(own, 4) + min(apart - own, 4) + 100 * (stem > 4)
-            hashes[form, slot] = stir(stir(8 << 40, sizes), head)
-            hashes[form, slot + 1] = stir(stir(9 << 40, int(apart < 4)), labels[relative, 1])
-            hashes[form, slot + 2] = stir_letters(
-                stir(stir(10 << 40, int(apart < 5)), head), letters, end - 2, end
-            )
-            if apart < 7:
-                change = stir_letters(stir(11 << 40, head), letters, first + stem, end)
-                start, after = known_offsets[relative], known_offsets[relative + 1]
-                hashes[form, slot + 3] = stir_letters(change, known, start + stem, after)
+class Vocabulary:
+    """The features that have a learned vector."""
+
+    def __init__(self, hashes: Hashes) -> None:
+        """`hashes` are in ascending order."""
+        self.hashes = hashes
+        # Hashes are spread evenly, so their leading bits say nearly where to look.
+        self._shift = 63 - max(len(hashes), 1).bit_length()
+        edges = np.arange(1 << (63 - self._shift), dtype=np.int64) << self._shift
+        self._buckets = np.append(np.searchsorted(hashes, edges), len(hashes))
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def rows(self, hashes: Hashes) -> NDArray[np.int32]:
+        """Give each feature's row, or -1."""
+        rows = np.empty(hashes.shape, np.int32)
+        look_up(hashes.ravel(), self.hashes, self._buckets, self._shift, rows.ravel())
+        return rows
 
 
 # What raw text says about each form: the company that it keeps (Schütze, 1995).
@@ -293,7 +269,7 @@ class Profiles:
 
     def add_to(self, vectors: Floats, forms: Sequence[str], weights: Floats) -> None:
         """Add `self(forms) @ weights`. Unlike BLAS, it gives a form the same bits in any batch."""
-        _add_product(self(forms), weights, vectors)
+        add_product(self(forms), weights, vectors)
 
     def save(self) -> Contents:
         """The word list is the tagger's to save, since the lemmatizer has it too."""
@@ -303,16 +279,6 @@ class Profiles:
     def load(cls, parts: Parts, lexicon: Lexicon) -> Self:
         has_text = "text/header" in parts
         return cls(lexicon, ContextVectors.load(parts.under("text")) if has_text else None)
-
-
-@kernel
-def _add_product(profiles: Floats, weights: Floats, vectors: Floats) -> None:
-    for form in range(len(profiles)):
-        for row in range(len(weights)):
-            value = profiles[form, row]
-            if value != 0:
-                for k in range(weights.shape[1]):
-                    vectors[form, k] += value * weights[row, k]
 
 
 Dense = Callable[[Words], Floats]

@@ -16,13 +16,12 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Matches, Nearest, Voters, Words
-from geiton.engines.learned.network import EMBEDDING_SIZE
-from geiton.kernels import compiler
+from geiton.kernels import Floats, compiler
 from geiton.kernels import search as neighbors
 from geiton.kernels import search as scanning
-from geiton.kernels.encoder import Floats
 from geiton.kernels.search import (
     COSINE_SCALE,
+    EMBEDDING_SIZE,
     FITTED,
     Candidates,
     Cells,

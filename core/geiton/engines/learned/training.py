@@ -9,20 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples
-from geiton.engines.learned import network
 from geiton.engines.learned.encoder import (
     Encoder,
     SourceEmbeddings,
     TagEmbeddings,
     components,
+    forward,
+    initial_spread,
     quantise,
+    weight_shapes,
 )
-from geiton.engines.learned.features import OF_THE_FORM_ITSELF, Featuriser
+from geiton.engines.learned.features import OF_THE_FORM_ITSELF, Featuriser, Vocabulary
 from geiton.entities import OUTSIDE, is_iob
 from geiton.features import encode
+from geiton.kernels import Floats, Offsets
 from geiton.kernels import encoder as kernels
-from geiton.kernels.encoder import Floats, Offsets, add_rows, update_rows
-from geiton.kernels.hashing import BARE_FORM, NO_FEATURE, SHAPE, Vocabulary
+from geiton.kernels.encoder import WIDTH, add_rows, update_rows
+from geiton.kernels.hashing import BARE_FORM, NO_FEATURE, SHAPE
+from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.progress import Progress
 from geiton.voting import TagSet
 
@@ -381,22 +385,20 @@ class Trainer:
         self._vocabulary, self._sources = data.vocabulary, data.sources
         self._objective, self._dropout = objective, _Dropout(dropout, rng)
         self._epsilon = epsilon
-        shapes = network.shapes(data.dense.shape[1])
-        shapes["attributes"] = (len(objective.names), network.EMBEDDING_SIZE)
-        shapes["profiles"] = (data.profiles.shape[1], network.WIDTH)
-        shapes["sources"] = (len(data.sources), network.WIDTH)
+        shapes = weight_shapes(data.dense.shape[1])
+        shapes["attributes"] = (len(objective.names), EMBEDDING_SIZE)
+        shapes["profiles"] = (data.profiles.shape[1], WIDTH)
+        shapes["sources"] = (len(data.sources), WIDTH)
         size = sum(map(math.prod, shapes.values()))
         self._flat, self._gradient, self._mean, self._square = np.zeros((4, size), np.float32)
         self.weights, self._gradients = _views(self._flat, shapes), _views(self._gradient, shapes)
         for name, shape in shapes.items():
-            std = (
-                _INITIAL_STD[name] if name in _INITIAL_STD else network.initial_spread(name, shape)
-            )
+            std = _INITIAL_STD[name] if name in _INITIAL_STD else initial_spread(name, shape)
             self.weights[name][:] = rng.standard_normal(shape, np.float32) * std
-        self._table = rng.standard_normal((len(self._vocabulary), network.WIDTH), np.float32)
+        self._table = rng.standard_normal((len(self._vocabulary), WIDTH), np.float32)
         self._table *= _INITIAL_TABLE_STD
         self._adagrad_state = np.full(len(self._table), _INITIAL_ADAGRAD_STATE, np.float32)
-        self._perturbation = np.zeros((len(objective.weight), network.WIDTH), np.int8)
+        self._perturbation = np.zeros((len(objective.weight), WIDTH), np.int8)
         self.steps = 0
 
     def resume(self, earlier: Trained) -> None:
@@ -414,7 +416,7 @@ class Trainer:
         self._adagrad_state[rows] = FINE_TUNING_ADAGRAD_STATE if state is None else state
 
     def step(self, batch: Batch, learning_rate_scale: float) -> None:
-        vectors = np.zeros((len(batch.words), network.WIDTH), np.float32)
+        vectors = np.zeros((len(batch.words), WIDTH), np.float32)
         add_rows(self._table, batch.rows, vectors)
         inputs = {
             name: values * self._dropout(values.shape)
@@ -430,7 +432,7 @@ class Trainer:
         # epoch before is still nearly the worst perturbation.
         size = _norms(vectors) * np.float32(self._epsilon / 127)
         vectors += self._perturbation[batch.words] * size
-        embeddings, backward = network.encode(self.weights, vectors, batch.offsets, self._dropout)
+        embeddings, backward = forward(self.weights, vectors, batch.offsets, self._dropout)
         gradient, self._gradients["attributes"][:] = self._objective.gradients(
             embeddings, batch.words, self.weights["attributes"]
         )

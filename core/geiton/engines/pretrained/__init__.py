@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -10,11 +11,11 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from geiton import modelfile
 from geiton.engines.base import Examples, Matches, Nearest, Words
 from geiton.engines.learned import LearnedEngine
 from geiton.errors import MissingExtraError
-from geiton.kernels.encoder import Floats
+from geiton.kernels import Floats
+from geiton.modelfile import Contents, Parts, nest
 from geiton.progress import Progress, portion, silent
 from geiton.settings import PretrainedOptions, Settings
 
@@ -22,19 +23,93 @@ from geiton.settings import PretrainedOptions, Settings
 
 
 try:
-    from geiton.engines.pretrained import transformer as inputs
-    from geiton.engines.pretrained import transformer as registry
+    from geiton.engines.pretrained.transformer import (
+        Halves,
+        by_sentence,
+        load_transformer,
+        pin,
+        vectors_of,
+    )
 except ModuleNotFoundError as error:
     raise MissingExtraError("The pretrained engine", "pretrained") from error
 
 _ENCODING_SHARE = 0.7
 
 
+STD = 0.3
+"""The standard deviation that each dimension is given."""
+_LARGEST = 1e5
+
+
+class _Held(threading.local):
+    """The vectors that this thread has just made, and will be asked for again."""
+
+    pinned: PretrainedOptions | None = None
+    vectors: dict[tuple[str, ...], Halves] = {}  # noqa: RUF012 (replaced, never changed)
+
+
+_held = _Held()
+
+
+def hold(
+    sentences: Words, pinned: PretrainedOptions, progress: Progress = silent, *, cached: bool
+) -> Halves:
+    """Make the sentences' vectors, and keep them at hand in place of those held before."""
+    release()
+    vectors = vectors_of(sentences, pinned, progress, cached=cached)
+    _held.pinned = pinned
+    _held.vectors = dict(zip(map(tuple, sentences), by_sentence(vectors, sentences), strict=True))
+    return vectors
+
+
+def release() -> None:
+    _held.vectors = {}
+
+
+class PretrainedInputs:
+    def __init__(self, pinned: PretrainedOptions, centre: Floats, scale: Floats) -> None:
+        self.pinned, self._centre, self._scale = pinned, centre, scale
+        self.width = len(centre)
+
+    @classmethod
+    def fit(cls, pinned: PretrainedOptions, vectors: Halves) -> Self:
+        """Even out the dimensions: in most encoders a few are far larger than the rest."""
+        sample = vectors[:: 1 + len(vectors) // 20_000].astype(np.float32)
+        spread = sample.std(axis=0)
+        # A handful of words would make some spreads look like nothing.
+        floor = max(float(np.median(spread)) / 2, 0.01)
+        return cls(pinned, sample.mean(axis=0), STD / np.maximum(spread, floor))
+
+    def __call__(self, sentences: Words) -> Floats:
+        held = _held.vectors if _held.pinned == self.pinned else {}
+        if sentences and all(tuple(forms) in held for forms in sentences):
+            vectors = np.concatenate([held[tuple(forms)] for forms in sentences], dtype=np.float32)
+        else:
+            vectors = vectors_of(sentences, self.pinned, cached=False).astype(np.float32)
+        vectors -= self._centre
+        vectors *= self._scale
+        return vectors
+
+    def save(self) -> Contents:
+        return {"options": self.pinned, "centre": self._centre, "scale": self._scale}
+
+    @classmethod
+    def load(cls, parts: Parts) -> Self:
+        options = parts.json("options", PretrainedOptions)
+        parts.require(options.revision and options.layers, "it does not say which encoder it needs")
+        centre = parts.array("centre", np.float32, (None,), within=(-_LARGEST, _LARGEST))
+        scale = parts.array("scale", np.float32, centre.shape, within=(0, 100))
+        # A file that does not say was trained before there was a choice.
+        pinned = pin(structs.replace(options, quantised=bool(options.quantised)))
+        parts.require(len(centre) == load_transformer(pinned).width, "it does not fit its encoder")
+        return cls(pinned, centre, scale)
+
+
 class PretrainedEngine:
     """The pretrained encoder stays frozen, and out of the model file, which only names it."""
 
     def __init__(
-        self, settings: Settings, source: inputs.PretrainedInputs, learned: LearnedEngine
+        self, settings: Settings, source: PretrainedInputs, learned: LearnedEngine
     ) -> None:
         self.settings = structs.replace(settings, pretrained=source.pinned)
         """Those given, with the encoder's exact revision and layers."""
@@ -45,13 +120,13 @@ class PretrainedEngine:
         cls, examples: Examples, settings: Settings, *, progress: Progress, quick: bool
     ) -> Self:
         progress(0, "loading the encoder")
-        pinned = registry.pin(settings.pretrained)
+        pinned = pin(settings.pretrained)
         with _encoded(examples, pinned, progress) as (vectors, rest):
             earlier = examples.start
             if isinstance(earlier, cls) and earlier._source.pinned == pinned:
                 source, start = earlier._source, earlier._learned
             else:
-                source, start = inputs.PretrainedInputs.fit(pinned, vectors), None
+                source, start = PretrainedInputs.fit(pinned, vectors), None
             examples = dataclasses.replace(examples, start=start)
             learned = LearnedEngine.fit(
                 examples, settings, progress=rest, quick=quick, dense=source
@@ -78,7 +153,7 @@ class PretrainedEngine:
 
     def match(self, sentences: Words, width: int) -> Matches:
         # Always afresh. `nearest` and `vectors`, which follow for the same words, reuse the work.
-        inputs.hold(sentences, self._source.pinned, cached=self._cached)
+        hold(sentences, self._source.pinned, cached=self._cached)
         return self._learned.match(sentences, width)
 
     def nearest(self, sentences: Words, count: int) -> Nearest:
@@ -87,12 +162,12 @@ class PretrainedEngine:
     def vectors(self, sentences: Words) -> Floats:
         return self._learned.vectors(sentences)
 
-    def save(self) -> modelfile.Contents:
-        return {**self._learned.save(), **modelfile.nest("pretrained", self._source.save())}
+    def save(self) -> Contents:
+        return {**self._learned.save(), **nest("pretrained", self._source.save())}
 
     @classmethod
-    def load(cls, parts: modelfile.Parts, examples: Examples, settings: Settings) -> Self:
-        source = inputs.PretrainedInputs.load(parts.under("pretrained"))
+    def load(cls, parts: Parts, examples: Examples, settings: Settings) -> Self:
+        source = PretrainedInputs.load(parts.under("pretrained"))
         parts.array("weights/dense", np.float32, (source.width, None))
         return cls(settings, source, LearnedEngine.load(parts, examples, settings, dense=source))
 
@@ -105,7 +180,7 @@ def _encoded(
     taught = examples.guesses is not None
     sentences = [sentence.forms for sentence in examples.sentences if taught or sentence.labelled]
     try:
-        vectors = inputs.hold(sentences, pinned, portion(progress, 0, _ENCODING_SHARE), cached=True)
+        vectors = hold(sentences, pinned, portion(progress, 0, _ENCODING_SHARE), cached=True)
         yield vectors, portion(progress, _ENCODING_SHARE, 1)
     finally:
-        inputs.release()
+        release()

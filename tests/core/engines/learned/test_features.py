@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from geiton import Sentence, Settings
 from geiton.engines.base import Examples
 from geiton.engines.learned.encoder import quantise
-from geiton.engines.learned.features import Featuriser, Relatives
-from geiton.kernels.hashing import BARE_FORM, NO_FEATURE, Vocabulary, hash_forms
+from geiton.engines.learned.features import Featuriser, Relatives, Vocabulary
+from geiton.kernels.hashing import BARE_FORM, NO_FEATURE, hash_forms
 
 LEXICON = [("δρομος", "NOUN|Gender=Masc"), ("γραφω", "VERB"), ("κηπος", "NOUN|Gender=Masc")]
 

@@ -6,11 +6,18 @@ from scipy.special import log_softmax, logsumexp
 
 from geiton import Sentence
 from geiton.engines.base import Examples
-from geiton.engines.learned import network
-from geiton.engines.learned.encoder import TagEmbeddings
+from geiton.engines.learned.encoder import (
+    TagEmbeddings,
+    encode_in_context,
+    forward,
+    lstm_inputs,
+    weight_shapes,
+)
 from geiton.engines.learned.training import PARTIAL_WEIGHT, Objective
+from geiton.kernels.encoder import WIDTH
+from geiton.kernels.search import EMBEDDING_SIZE
 
-SHAPES = {name: shape for name, shape in network.shapes(0).items() if name != "dense"}
+SHAPES = {name: shape for name, shape in weight_shapes(0).items() if name != "dense"}
 OFFSETS = np.array([0, 1, 5, 7])
 
 
@@ -30,13 +37,13 @@ def check(loss, values, gradient, rng):
 def test_the_network_carries_gradients_back(name, with_dropout):
     rng = np.random.default_rng(0)
     weights = {key: rng.standard_normal(shape, np.float32) / 10 for key, shape in SHAPES.items()}
-    weights["input"] = rng.standard_normal((7, network.WIDTH), np.float32)
-    wanted = rng.standard_normal((7, network.EMBEDDING_SIZE), np.float32)
-    mask = (rng.random((7, network.WIDTH)) > 0.2) / np.float32(0.8)
+    weights["input"] = rng.standard_normal((7, WIDTH), np.float32)
+    wanted = rng.standard_normal((7, EMBEDDING_SIZE), np.float32)
+    mask = (rng.random((7, WIDTH)) > 0.2) / np.float32(0.8)
     dropout = (lambda shape: mask) if with_dropout else None
 
     def run():
-        return network.encode(weights, weights["input"], OFFSETS, dropout)
+        return forward(weights, weights["input"], OFFSETS, dropout)
 
     gradients = {key: np.full_like(value, np.nan) for key, value in weights.items()}
     gradients["input"] = run()[1](wanted.copy(), gradients)
@@ -46,9 +53,9 @@ def test_the_network_carries_gradients_back(name, with_dropout):
 def test_tagging_takes_a_shorter_way_to_the_embeddings_of_training():
     rng = np.random.default_rng(0)
     weights = {key: rng.standard_normal(shape, np.float32) / 10 for key, shape in SHAPES.items()}
-    vectors = rng.standard_normal((7, network.WIDTH), np.float32)
-    embeddings = network.encode_in_context(weights, network.lstm_inputs(weights, vectors), OFFSETS)
-    assert embeddings == pytest.approx(network.encode(weights, vectors, OFFSETS)[0], abs=1e-5)
+    vectors = rng.standard_normal((7, WIDTH), np.float32)
+    embeddings = encode_in_context(weights, lstm_inputs(weights, vectors), OFFSETS)
+    assert embeddings == pytest.approx(forward(weights, vectors, OFFSETS)[0], abs=1e-5)
 
 
 @pytest.mark.parametrize("which", [0, 1])
@@ -56,8 +63,8 @@ def test_the_objective_is_the_likelihood_of_whole_and_partial_labels(which):
     rng = np.random.default_rng(0)
     tags = ["DET|Case=Acc", "NOUN|Case=Acc", None, "NOUN|Case=Nom", "NOUN|*"]
     objective = Objective(Examples.of([Sentence.of(["τη", "γάτα", "η", "κυρία", "Άννα"], tags)]))
-    embeddings = rng.standard_normal((5, network.EMBEDDING_SIZE), np.float32) / 8
-    parts = rng.standard_normal((len(objective.names), network.EMBEDDING_SIZE), np.float32) / 8
+    embeddings = rng.standard_normal((5, EMBEDDING_SIZE), np.float32) / 8
+    parts = rng.standard_normal((len(objective.names), EMBEDDING_SIZE), np.float32) / 8
 
     def loss():
         tag_embeddings = TagEmbeddings(objective.names, parts, objective.tags).of(objective.tags)
@@ -79,8 +86,8 @@ def test_entities_are_learned_with_their_ends_where_those_are_known(which, monke
     tags = ["B-LOC", "I-LOC", "O", "B-LOC", None]
     objective = Objective(Examples.of([Sentence.of(["Νέα", "Υόρκη", "και", "Άνω", "Σύρος"], tags)]))
     assert list(objective.tags) == ["B-LOC", "I-LOC", "O"]
-    embeddings = rng.standard_normal((5, network.EMBEDDING_SIZE), np.float32) / 8
-    parts = rng.standard_normal((len(objective.names), network.EMBEDDING_SIZE), np.float32) / 8
+    embeddings = rng.standard_normal((5, EMBEDDING_SIZE), np.float32) / 8
+    parts = rng.standard_normal((len(objective.names), EMBEDDING_SIZE), np.float32) / 8
 
     def loss():
         named = dict(zip(objective.names, parts, strict=True))

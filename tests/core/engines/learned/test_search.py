@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from geiton.document import Sentence
 from geiton.engines.base import Examples
-from geiton.engines.learned.network import EMBEDDING_SIZE
 from geiton.engines.learned.search import PROTOTYPES_PER_LABEL, Index
+from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.settings import LearnedOptions
 
 NOTHING = np.arange(0)
