@@ -121,6 +121,8 @@ def inner(function: Function) -> Function:
 
 
 LANES = 16
+if LANES.bit_count() != 1:
+    raise ValueError(f"LANES is {LANES}, and must be a power of two: `total` sums by halves.")
 Vector = Any
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -239,7 +241,9 @@ def _mask(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _total(builder: Any, vector: Any) -> Any:
-    for half in (8, 4, 2, 1):
+    half = LANES
+    while half > 1:
+        half //= 2
         lanes = (ir.VectorType(_INDEX, half)([*range(at, at + half)]) for at in (0, half))
         vector = builder.fadd(*(builder.shuffle_vector(vector, vector, part) for part in lanes))
     return builder.extract_element(vector, _INDEX(0))

@@ -3,8 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.kernels import Floats, Offsets, compiler
-from geiton.kernels.compiler import borrowed, inlined, kernel
+from geiton.kernels import Floats, Offsets
+from geiton.kernels.compiler import (
+    LANES,
+    borrowed,
+    inlined,
+    kernel,
+    load,
+    load_bytes,
+    multiply_add,
+    splat,
+    store,
+)
 
 # The encoder's inner loops. Words lie end to end, and `offsets` say where sentences start.
 #
@@ -14,6 +24,12 @@ from geiton.kernels.compiler import borrowed, inlined, kernel
 
 
 WIDTH = 96
+"""The length of a word's vector inside the network. Stored models depend on it."""
+if WIDTH % (2 * LANES):
+    raise ValueError(
+        f"WIDTH is {WIDTH}, and must be a multiple of {2 * LANES}: each direction of the LSTM gets "
+        f"half of it, and is read in vectors of {LANES}."
+    )
 
 _TINY = np.float32(1e-6)
 
@@ -36,14 +52,14 @@ def add_quantised_rows(
     """Do as `add_rows` with the table `levels * steps`, whose width is a multiple of 16."""
     width = sums.shape[1]
     for word in range(rows.shape[0] if len(levels) else 0):
-        for k in range(0, width, compiler.LANES):
-            total = compiler.load(sums, word * width + k)
+        for k in range(0, width, LANES):
+            total = load(sums, word * width + k)
             for slot in range(rows.shape[1]):
                 row = max(rows[word, slot], 0)
                 step = steps[np.uint64(row), 0] * np.float32(rows[word, slot] >= 0)
-                level = compiler.load_bytes(levels, row * width + k)
-                total = compiler.multiply_add(level, compiler.splat(step), total)
-            compiler.store(sums, word * width + k, total)
+                level = load_bytes(levels, row * width + k)
+                total = multiply_add(level, splat(step), total)
+            store(sums, word * width + k, total)
 
 
 @kernel
@@ -180,7 +196,7 @@ def _tanh(x: np.float32) -> np.float32:
 
 @kernel
 def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
-    """Add vector @ matrix to `into`. The vector's length is a multiple of eight."""
+    """Add `vector @ matrix` to `into`, eight rows at a time."""
     for i in range(len(vector) // 8):
         v, rows = vector[8 * i : 8 * i + 8], matrix[8 * i : 8 * i + 8]
         a, b, c, d, e, f, g, h = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
@@ -188,28 +204,41 @@ def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
             into[k] += (a * rows[0, k] + b * rows[1, k] + c * rows[2, k] + d * rows[3, k]) + (
                 e * rows[4, k] + f * rows[5, k] + g * rows[6, k] + h * rows[7, k]
             )
+    for row in range(len(vector) // 8 * 8, len(vector)):
+        for k in range(len(into)):
+            into[k] += vector[row] * matrix[row, k]
 
 
 @inlined
-def _multiply_wide(matrix: Floats, vector: Floats, into: Floats) -> None:
-    """Do as `_multiply` where `into` has 144 items, all of which stay in registers."""
-    n = compiler.LANES
-    a, b, c = compiler.load(into, 0), compiler.load(into, n), compiler.load(into, 2 * n)
-    d, e, f = compiler.load(into, 3 * n), compiler.load(into, 4 * n), compiler.load(into, 5 * n)
-    g, h, i = compiler.load(into, 6 * n), compiler.load(into, 7 * n), compiler.load(into, 8 * n)
-    for row in range(len(vector)):
-        x, at = compiler.splat(vector[row]), 9 * n * row
-        a = compiler.multiply_add(x, compiler.load(matrix, at), a)
-        b = compiler.multiply_add(x, compiler.load(matrix, at + n), b)
-        c = compiler.multiply_add(x, compiler.load(matrix, at + 2 * n), c)
-        d = compiler.multiply_add(x, compiler.load(matrix, at + 3 * n), d)
-        e = compiler.multiply_add(x, compiler.load(matrix, at + 4 * n), e)
-        f = compiler.multiply_add(x, compiler.load(matrix, at + 5 * n), f)
-        g = compiler.multiply_add(x, compiler.load(matrix, at + 6 * n), g)
-        h = compiler.multiply_add(x, compiler.load(matrix, at + 7 * n), h)
-        i = compiler.multiply_add(x, compiler.load(matrix, at + 8 * n), i)
-    for part, total in enumerate((a, b, c, d, e, f, g, h, i)):
-        compiler.store(into, part * n, total)
+def _multiply_in_registers(matrix: Floats, vector: Floats, into: Floats) -> None:
+    """Do as `_multiply`, but faster, for an `into` whose length is a multiple of LANES.
+
+    Nine sums are kept in registers at a time, which is all of `into` when WIDTH is 96.
+    """
+    n, columns = LANES, len(into)
+    unrolled = columns - columns % (9 * n)
+    for k in range(0, unrolled, 9 * n):
+        a, b, c = load(into, k), load(into, k + n), load(into, k + 2 * n)
+        d, e, f = load(into, k + 3 * n), load(into, k + 4 * n), load(into, k + 5 * n)
+        g, h, i = load(into, k + 6 * n), load(into, k + 7 * n), load(into, k + 8 * n)
+        for row in range(len(vector)):
+            x, at = splat(vector[row]), row * columns + k
+            a = multiply_add(x, load(matrix, at), a)
+            b = multiply_add(x, load(matrix, at + n), b)
+            c = multiply_add(x, load(matrix, at + 2 * n), c)
+            d = multiply_add(x, load(matrix, at + 3 * n), d)
+            e = multiply_add(x, load(matrix, at + 4 * n), e)
+            f = multiply_add(x, load(matrix, at + 5 * n), f)
+            g = multiply_add(x, load(matrix, at + 6 * n), g)
+            h = multiply_add(x, load(matrix, at + 7 * n), h)
+            i = multiply_add(x, load(matrix, at + 8 * n), i)
+        for part, total in enumerate((a, b, c, d, e, f, g, h, i)):
+            store(into, k + part * n, total)
+    for k in range(unrolled, columns, n):
+        total = load(into, k)
+        for row in range(len(vector)):
+            total = multiply_add(splat(vector[row]), load(matrix, row * columns + k), total)
+        store(into, k, total)
 
 
 @kernel
@@ -259,7 +288,9 @@ def feed(vectors: Floats, matrices: Floats, inputs: Floats) -> None:
     for side in range(2):
         start = width + side * size
         for word in range(len(vectors)):
-            _multiply_wide(matrices[side], vectors[word], inputs[word, start : start + size])
+            _multiply_in_registers(
+                matrices[side], vectors[word], inputs[word, start : start + size]
+            )
 
 
 @kernel
@@ -282,7 +313,7 @@ def read(inputs: Floats, recurrent: Floats, offsets: Offsets, state: Floats, out
                 word = end - 1 - count if side else first + count
                 row = inputs[word, start : start + 3 * size]
                 if count:
-                    _multiply_wide(weights, hidden, row)
+                    _multiply_in_registers(weights, hidden, row)
                 for k in range(3 * size):
                     row[k] = _tanh(row[k])
                 output_gate, new = row[size : 2 * size], row[2 * size :]

@@ -46,7 +46,14 @@ CANDIDATE = _record("lemma start end identity", "probability")
 VOTER = _record("row kind choice", "vote")
 """A row that voted, the feature that its vote adds to, and the candidate that it chose."""
 
-ENDING_LETTERS, LETTER_BITS = 9, 7
+ENDING_LETTERS = 9
+LETTER_BITS = 7
+"""An ending's key holds so many letters, each hashed to so many bits."""
+if ENDING_LETTERS < 4 or ENDING_LETTERS * LETTER_BITS > 63:
+    raise ValueError(
+        f"ENDING_LETTERS is {ENDING_LETTERS}, and must be from 4 to {63 // LETTER_BITS}: "
+        "endings of four letters are counted, and a key has 63 bits."
+    )
 ENDING_CELLS = 1 << 17
 PLAIN, ACUTE, DIGRAPH = range(3)
 LETTER_TABLE = np.zeros((3, 0x400), np.uint32)
@@ -94,7 +101,7 @@ def ending_key(letters: Letters, start: int, end: int) -> int:
     for back in range(1, ENDING_LETTERS + 1):
         key <<= LETTER_BITS
         if end - back >= start:
-            key |= int(letters[end - back]) % 127 + 1
+            key |= int(letters[end - back]) % ((1 << LETTER_BITS) - 1) + 1
     return key
 
 

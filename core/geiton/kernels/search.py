@@ -16,7 +16,28 @@ from geiton.kernels.compiler import LANES, Vector, borrowed, inlined, kernel
 Numbers = NDArray[np.int32]
 
 EMBEDDING_SIZE = 64
+"""The length of a word's embedding. Stored models depend on it."""
 TOP_K = 2 * LANES
+"""The most neighbours that can be selected for one word: they are ranked in two vectors."""
+SHORTLIST = 8
+"""About so many labels' cells are searched for each word."""
+PROBES = 24
+"""The clusters that are opened on a close call, or k of them if that is more."""
+MOST_OPENED = 1_000
+"""The most examples that are taken from those clusters."""
+
+if EMBEDDING_SIZE != 4 * LANES:
+    raise ValueError(
+        f"EMBEDDING_SIZE is {EMBEDDING_SIZE}, and must be {4 * LANES}: `_load_query` holds an "
+        "embedding in four vectors. Change the two together."
+    )
+if not 1 <= SHORTLIST <= LANES:
+    raise ValueError(f"SHORTLIST is {SHORTLIST}, and must be from 1 to {LANES}, to fit a vector.")
+if PROBES > TOP_K:
+    raise ValueError(f"PROBES is {PROBES}, and must be at most TOP_K, which is {TOP_K}.")
+if 2 * LANES > 64:
+    raise ValueError(f"LANES is {LANES}, and must be at most 32: two masks share 64 bits.")
+
 FITTED = -2
 """A fitted example's `form`. A word whose form has no amendment has -1, and so matches no row."""
 
@@ -61,7 +82,6 @@ COSINE_SCALE = np.float32(12)
 """What a cosine counts for in a score, beside a logit."""
 NEG_INF = np.float32(-1e9)
 
-_SHORTLIST = 8
 _LOGIT_MARGIN = np.float32(6)
 """Of a cell whose logit is this far below the best, only the first few members are compared."""
 _CLEAR_LEAD = np.float32(3)
@@ -148,11 +168,11 @@ def _cut_off(logits: Floats, best: Floats) -> tuple[np.float32, np.float32, np.f
         entering = compiler.where_greater(new, moved, moved, new)
         leaders = compiler.where_greater(entering, leaders, entering, leaders)
     compiler.store(best, 0, leaders)
-    return best[_SHORTLIST - 1], best[1], best[0]
+    return best[SHORTLIST - 1], best[1], best[0]
 
 
 @inlined
-def query_vectors(queries: Floats, word: int) -> tuple[Vector, Vector, Vector, Vector]:
+def _load_query(queries: Floats, word: int) -> tuple[Vector, Vector, Vector, Vector]:
     """Hold one embedding, of 64 numbers, in registers."""
     at = word * EMBEDDING_SIZE
     one, two = compiler.load(queries, at), compiler.load(queries, at + LANES)
@@ -163,7 +183,7 @@ def query_vectors(queries: Floats, word: int) -> tuple[Vector, Vector, Vector, V
 def compare(queries: Floats, embeddings: Floats, found: Candidates) -> None:
     queries, embeddings, (ends, rows, cosines, _) = borrowed((queries, embeddings, found))
     for word in range(len(queries)):
-        query = query_vectors(queries, word)
+        query = _load_query(queries, word)
         for at in range(ends[word], ends[word + 1]):
             start, sums = rows[np.uint64(at)] * EMBEDDING_SIZE, compiler.splat(_ZERO)
             for part in range(len(query)):
@@ -241,9 +261,7 @@ EXPONENTIAL, INVERSE, MAJORITY = range(3)
 
 _CLOSE_CALL = np.float32(0.8)
 """A vote is held again among single examples when the nearest's label has less of it than this."""
-_PROBES, _MOST_OPENED = 24, 1_000
-"""The clusters that a second vote opens, and the most examples that it compares."""
-_ROOM = _MOST_OPENED + TOP_K
+_ROOM = MOST_OPENED + TOP_K
 _AHEAD = 16
 """Members are scattered in memory, and are fetched this many turns before they are needed."""
 _SET_ASIDE = np.float32(4)
@@ -411,10 +429,10 @@ def _open_clusters(
         if not opened[word]:
             continue
         _keep_best(cosines, first, end, TOP_K, best)
-        count = probes = min(max(k, _PROBES), end - first)
+        count = probes = min(max(k, PROBES), end - first)
         for probe in range(probes):
             row = rows[first + np.int64(best[1, probe])]
-            taken = min(size[row] if size[row] > 1 else 0, probes + _MOST_OPENED - count)
+            taken = min(size[row] if size[row] > 1 else 0, probes + MOST_OPENED - count)
             own, start = label[row], starts[cluster[example[row]]] if taken else 0
             # The prototype of an opened cluster is among its members.
             met[probe], met_label[probe] = example[row], own
@@ -423,7 +441,7 @@ def _open_clusters(
                 place = np.uint64(count + rank)
                 met[place], met_label[place] = members[np.uint64(start + rank)], own
             count += taken
-        query = query_vectors(queries, word)
+        query = _load_query(queries, word)
         for at in range(probes, count):
             ahead = np.int64(met[np.uint64(min(at + _AHEAD, count - 1))]) * EMBEDDING_SIZE
             compiler.prefetch(halves, ahead)

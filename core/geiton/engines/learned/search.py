@@ -23,6 +23,7 @@ from geiton.kernels.search import (
     COSINE_SCALE,
     EMBEDDING_SIZE,
     FITTED,
+    TOP_K,
     Candidates,
     Cells,
     Clusters,
@@ -33,9 +34,10 @@ from geiton.kernels.search import (
 )
 from geiton.labels import is_whole
 from geiton.modelfile import Contents, Parts
-from geiton.settings import LearnedOptions, LearnedVotes
+from geiton.settings import MAX_VOTERS, LearnedOptions, LearnedVotes
 
-# Which examples can vote, and the cells in which a search finds them.
+if MAX_VOTERS > TOP_K:
+    raise ValueError(f"MAX_VOTERS is {MAX_VOTERS}, but the search can select at most {TOP_K}.")
 
 _CONFIRMING = 8
 """The amendments in a cell that are always compared, of those that agree with the encoder."""
