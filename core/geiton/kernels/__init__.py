@@ -1,4 +1,8 @@
-"""All compiled code. A kernel checks no index, so its caller must check what it is given."""
+"""All compiled code, and the arrays that it works on. It imports nothing else from Geiton.
+
+A kernel checks no index, so its caller must check what it is given. Most kernels write their
+results into arrays that the caller has made.
+"""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -8,7 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Letters = NDArray[np.uint32]
+"""Unicode code points."""
 Offsets = NDArray[np.int64]
+"""(runs + 1,): for runs laid end to end, run i is `items[offsets[i]:offsets[i + 1]]`."""
 VoterArrays = tuple[
     NDArray[np.int32], NDArray[np.int32], Floats, Floats, NDArray[np.int32], NDArray[np.bool_]
 ]
@@ -19,8 +26,8 @@ corrected. The last is (words,), and the others are (words, k)."""
 class Texts(NamedTuple):
     """Strings as compiled code reads them: text i is `letters[offsets[i]:offsets[i + 1]]`."""
 
-    letters: NDArray[np.uint32]
-    offsets: NDArray[np.int64]
+    letters: Letters
+    offsets: Offsets
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Texts":

@@ -1,4 +1,12 @@
-"""The classic engine's search and vote."""
+"""The classic engine's distance, search and vote, as in TiMBL's IB1.
+
+The distance between two rows is a weighted sum of the distances between their values. Examples are
+stored in a trie with a level for each feature, so a branch-and-bound search can drop all those that
+begin alike at once. A *ring* is the set of examples at one distance from the query, and k counts
+either rings or examples.
+
+Everything here keeps the order of its sums, since ties between distances and votes matter.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,22 +14,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.kernels import VoterArrays
-from geiton.kernels.compiler import borrowed, exact, inner
+from geiton.kernels.compiler import borrowed, exact, exact_inlined
 
-# The memory: examples that begin alike share a branch, so a search can drop them together.
-
-
-SAME = 1e-11
+TOLERANCE = 1e-11
 """Distances that are closer than this differ by rounding alone."""
 
 OVERLAP, MVDM, NUMERIC = range(3)
+"""Kinds of distance between values."""
+MAJORITY, INVERSE, LINEAR, EXPONENTIAL = range(4)
+"""Ways to weight a vote by distance."""
+FREQUENCY, PROPORTIONAL, ORDER = range(3)
+"""Ways to break a tie."""
 UNTABLED = -1.0
+"""In a `Metric`'s table: this pair's distance is computed, not looked up."""
+_PRIME = 2_147_483_647
 
 
 class Metric(NamedTuple):
     """Several features' distances, as flat arrays for compiled code."""
 
     kind: NDArray[np.int64]
+    """(features,): OVERLAP, MVDM or NUMERIC."""
     first_value: NDArray[np.int64]
     """(features + 1,): where each feature's values begin in `total` and `first_class`."""
     total: NDArray[np.int64]
@@ -29,19 +42,24 @@ class Metric(NamedTuple):
     signature: NDArray[np.int64]
     """(values,): a bit for each class, modulo 63. Most pairs of rare values share none."""
     first_class: NDArray[np.int64]
-    """(values + 1,): where each value's classes begin, in rising order, in the next two."""
+    """(values + 1,): where each value's classes begin, in ascending order, in the next two."""
     classes: NDArray[np.int32]
     counts: NDArray[np.int32]
     side: NDArray[np.int64]
     """(features,): the first so many values have their distances in a square of `table`."""
     first_cell: NDArray[np.int64]
+    """Where each feature's square begins."""
     table: NDArray[np.float64]
     min_count: int
+    """Under MVDM, a rarer value is at distance 1 from every other."""
 
 
-@inner
+@exact_inlined
 def value_distance(metric: Metric, feature: int, asked: float, stored: float, own: int) -> float:
-    """Measure two values. `own` is the class of an example of `asked` to disregard, or -1."""
+    """Give the distance between a query's value of a feature and a stored one.
+
+    When leaving one out, `own` is the query's class, whose count for `asked` drops by one. Else -1.
+    """
     if asked == stored:
         return 0.0
     if metric.kind[feature] == NUMERIC:
@@ -59,9 +77,9 @@ def value_distance(metric: Metric, feature: int, asked: float, stored: float, ow
     return _mvdm(metric, first + one, first + other, own)
 
 
-@inner
+@exact_inlined
 def _mvdm(metric: Metric, one: int, other: int, own: int) -> float:
-    """Halve the sum of |P(c|one) - P(c|other)|, which is 1 less the probability that they share."""
+    """Give half the sum of |P(c|one) - P(c|other)|, as 1 minus the sum of the smaller ones."""
     one_total, other_total = metric.total[one] - (own >= 0), metric.total[other]
     if min(one_total, other_total) < metric.min_count:
         return 1.0
@@ -71,7 +89,7 @@ def _mvdm(metric: Metric, one: int, other: int, own: int) -> float:
     shared, j, end = 0, starts[many], starts[many + 1]
     for i in range(starts[few], starts[few + 1]):
         label = metric.classes[i]
-        j = bisect(metric.classes, j, end, label)
+        j = _bisect(metric.classes, j, end, label)
         if metric.classes[j] == label:
             mine, theirs = (j, i) if swapped else (i, j)
             count = metric.counts[mine] - (label == own)
@@ -79,19 +97,19 @@ def _mvdm(metric: Metric, one: int, other: int, own: int) -> float:
     return float(1 - shared / (one_total * other_total))
 
 
-@inner
-def bisect(rising: NDArray[Any], first: int, end: int, wanted: float) -> int:
+@exact_inlined
+def _bisect(ascending: NDArray[Any], first: int, end: int, wanted: float) -> int:
     """Find the first place from `first` that holds `wanted` or more, else the last before `end`."""
     size = end - first
     while size > 1:
         half = size >> 1
-        first += half if rising[first + half - 1] < wanted else 0
+        first += half if ascending[first + half - 1] < wanted else 0
         size -= half
     return first
 
 
-@inner
-def is_flat(metric: Metric, feature: int, asked: float) -> bool:
+@exact_inlined
+def _is_flat(metric: Metric, feature: int, asked: float) -> bool:
     """Tell whether every other value is at distance 1 from this one."""
     if metric.kind[feature] == NUMERIC or asked < metric.side[feature]:
         return False
@@ -101,6 +119,7 @@ def is_flat(metric: Metric, feature: int, asked: float) -> bool:
 
 @exact
 def all_distances(metric: Metric, side: int) -> NDArray[np.float64]:
+    """Give (side, side): the distances between the first values of the metric's first feature."""
     table, metric = np.zeros((side, side)), borrowed(metric)
     for one in range(side):
         for other in range(one):
@@ -114,13 +133,15 @@ class Trie(NamedTuple):
 
     value: NDArray[np.float64]
     first_child: NDArray[np.int32]
-    """(inner nodes + 1,): a node's children follow one another, in rising order of value."""
+    """(inner nodes + 1,): a node's children follow one another, in ascending order of value."""
     examples: NDArray[np.int32]
     """(leaves,): how many examples have the leaf's values and class."""
 
 
-def build(rows: NDArray[np.float64], classes: NDArray[np.int32]) -> tuple[Trie, NDArray[np.int32]]:
-    """Store (examples, features) values. Also give each example's leaf."""
+def build_trie(
+    rows: NDArray[np.float64], classes: NDArray[np.int32]
+) -> tuple[Trie, NDArray[np.int32]]:
+    """Store (examples, features) values and their classes. Returns the trie and each one's leaf."""
     levels = np.vstack([rows.T, classes])
     order = np.lexsort(levels[::-1])
     begins = np.zeros(len(classes), np.bool_)
@@ -144,15 +165,15 @@ class Query(NamedTuple):
     values: NDArray[np.float64]
     weights: NDArray[np.float64]
     reach: NDArray[np.float64]
-    """Per feature: the share of the k-th distance that a branch may have used up by then.
-    With all at 1, the search is exact."""
+    """(features,): a branch is pruned at a feature when its distance so far exceeds this share of
+    the k-th nearest distance. With all at 1, the search is exact."""
     own_leaf: int
     """When leaving one out: the leaf that holds this very row. Else -1."""
     own_class: int
 
 
 class SearchState(NamedTuple):
-    """A search's findings and working space, reused from one query to the next."""
+    """A search's results and working space, reused from one query to the next."""
 
     size: NDArray[np.int64]
     """(2,): how many hits, and how many rings, are in use."""
@@ -162,15 +183,16 @@ class SearchState(NamedTuple):
     label: NDArray[np.int32]
     examples: NDArray[np.int32]
     ring: NDArray[np.float64]
-    """The smallest distinct distances, in rising order."""
+    """The smallest distinct distances, in ascending order."""
     ring_count: NDArray[np.int64]
     path: NDArray[np.int64]
     """(levels, 4): the first, last + 1 and next sibling, and how many are left to try."""
     so_far: NDArray[np.float64]
+    """(levels,): the distance of the current branch down to each level."""
 
 
 @exact
-def workspace(leaves: int, features: int, k: int) -> SearchState:
+def _new_state(leaves: int, features: int, k: int) -> SearchState:
     return SearchState(
         np.zeros(2, np.int64),
         np.empty(leaves),
@@ -185,7 +207,7 @@ def workspace(leaves: int, features: int, k: int) -> SearchState:
 
 
 @exact
-def search(
+def _search(
     tries: tuple[Trie, Trie], metric: Metric, query: Query, k: int, rings: bool, found: SearchState
 ) -> None:
     """Find the leaves within the k nearest examples or, with `rings`, distinct distances.
@@ -202,25 +224,26 @@ def search(
     _keep(found, bound, 0, first_leaf)
 
 
-@inner
-def keep_identical(trie: Trie, query: Query, found: SearchState) -> bool:
-    """Narrow the findings to the examples that have the query's very values, if there are any."""
+@exact_inlined
+def _keep_identical(trie: Trie, query: Query, found: SearchState) -> bool:
+    """Keep only the examples that have exactly the query's values. Tell whether there are any."""
     node = 0
     for asked in query.values:
-        node = bisect(trie.value, trie.first_child[node], trie.first_child[node + 1], asked)
+        node = _bisect(trie.value, trie.first_child[node], trie.first_child[node + 1], asked)
         if trie.value[node] != asked:
             return False
     inner_nodes = len(trie.first_child) - 1
     first, end = trie.first_child[node] - inner_nodes, trie.first_child[node + 1] - inner_nodes
     if end - first == 1 and trie.examples[first] == (first == query.own_leaf):
         return False
-    _keep(found, SAME, first, end)
+    _keep(found, TOLERANCE, first, end)
     found.size[1] = 1
     return True
 
 
-@inner
+@exact_inlined
 def _keep(found: SearchState, bound: float, first_leaf: int, end_leaf: int) -> None:
+    """Drop the hits that are beyond the bound, or outside a range of leaves."""
     kept = 0
     for hit in range(found.size[0]):
         if found.distance[hit] <= bound and first_leaf <= found.leaf[hit] < end_leaf:
@@ -230,7 +253,7 @@ def _keep(found: SearchState, bound: float, first_leaf: int, end_leaf: int) -> N
     found.size[0] = kept
 
 
-@inner
+@exact_inlined
 def _walk(
     trie: Trie,
     metric: Metric,
@@ -262,19 +285,19 @@ def _walk(
     return bound
 
 
-@inner
+@exact_inlined
 def _enter(trie: Trie, node: int, asked: float, step: NDArray[np.int64]) -> None:
-    """Begin at the child most like the query, as an early near hit spares the most work."""
+    """Begin at the child closest to the query, since an early near hit prunes the most."""
     first, end = trie.first_child[node], trie.first_child[node + 1]
-    likest = bisect(trie.value, first, end, asked)
-    step[0], step[1], step[2], step[3] = first, end, likest, end - first
+    closest = _bisect(trie.value, first, end, asked)
+    step[0], step[1], step[2], step[3] = first, end, closest, end - first
 
 
-@inner
+@exact_inlined
 def _next_child(
     trie: Trie, metric: Metric, query: Query, level: int, found: SearchState, bound: float
 ) -> int:
-    """Go on round one node's children to the next that is within the bound, or give -1."""
+    """Cycle through one node's children to the next that is within the bound, or give -1."""
     step = found.path[level]
     first, end, following, left = step[0], step[1], step[2], step[3]
     asked, weight, so_far = query.values[level], query.weights[level], found.so_far[level]
@@ -282,17 +305,17 @@ def _next_child(
     while left > 0:
         child: int = following
         following, left = child + 1 if child + 1 < end else first, left - 1
-        apart = value_distance(metric, level, asked, trie.value[child], query.own_class)
-        if so_far + weight * apart <= bound:
+        distance = value_distance(metric, level, asked, trie.value[child], query.own_class)
+        if so_far + weight * distance <= bound:
             step[2], step[3] = following, left
-            found.so_far[level + 1] = so_far + weight * apart
+            found.so_far[level + 1] = so_far + weight * distance
             return child
-        if is_flat(metric, level, asked):
+        if _is_flat(metric, level, asked):
             break
     return -1
 
 
-@inner
+@exact_inlined
 def _add_hit(found: SearchState, distance: float, leaf: int, label: float, count: int) -> None:
     hit = found.size[0]
     found.distance[hit], found.leaf[hit] = distance, leaf
@@ -300,13 +323,13 @@ def _add_hit(found: SearchState, distance: float, leaf: int, label: float, count
     found.size[0] = hit + 1
 
 
-@inner
+@exact_inlined
 def _add_ring(found: SearchState, distance: float, count: int, k: int, rings: bool) -> float:
     """Count examples at a distance, and give the distance beyond which none can matter."""
     used, at = found.size[1], 0
-    while at < used and found.ring[at] < distance - SAME:
+    while at < used and found.ring[at] < distance - TOLERANCE:
         at += 1
-    if at == used or found.ring[at] > distance + SAME:
+    if at == used or found.ring[at] > distance + TOLERANCE:
         for later in range(used, at, -1):
             found.ring[later] = found.ring[later - 1]
             found.ring_count[later] = found.ring_count[later - 1]
@@ -317,16 +340,8 @@ def _add_ring(found: SearchState, distance: float, count: int, k: int, rings: bo
         reached += 1 if rings else found.ring_count[ring]
         if reached >= k:
             found.size[1] = ring + 1
-            return float(found.ring[ring] + SAME)
+            return float(found.ring[ring] + TOLERANCE)
     return np.inf
-
-
-# From neighbours to a class: the votes, and the rules for ties.
-
-
-MAJORITY, INVERSE, LINEAR, EXPONENTIAL = range(4)
-FREQUENCY, PROPORTIONAL, ORDER = range(3)
-_PRIME = 2_147_483_647
 
 
 class VoteRule(NamedTuple):
@@ -334,6 +349,7 @@ class VoteRule(NamedTuple):
 
     k: int
     rings: bool
+    """Whether k counts rings, and not examples."""
     votes: int
     smoothing: float
     decay: float
@@ -341,11 +357,14 @@ class VoteRule(NamedTuple):
     ties: int
     seed: int
     identical_first: bool = False
-    """Lets the examples with the very same values, if there are any, vote alone."""
+    """Lets the examples with exactly the query's values, if there are any, vote alone."""
 
 
 class Queries(NamedTuple):
-    """Rows to classify. Weights and what is their own come once for all rows, or once for each."""
+    """Rows to classify, with the fields of `Query`.
+
+    `weights`, `own_leaf` and `own_class` have one entry for each row, or a single one for all.
+    """
 
     values: NDArray[np.float64]
     weights: NDArray[np.float64]
@@ -372,11 +391,11 @@ class Tally(NamedTuple):
     votes: NDArray[np.float64]
 
 
-class Listing(NamedTuple):
+class VoterListing(NamedTuple):
     """Where to list each row's voters."""
 
     voters: VoterArrays
-    """With a width of 0, nobody is listed."""
+    """With no `places`, nothing is listed."""
     places: NDArray[np.int64]
     """(rows,): each row's place in `voters`."""
     numbers: NDArray[np.int64]
@@ -392,37 +411,41 @@ def vote(
     queries: Queries,
     rule: VoteRule,
     width: int,
-    listing: Listing,
+    listing: VoterListing,
 ) -> Outcome:
-    """Classify rows. `frequency` counts each class's examples."""
+    """Classify rows by a vote of their nearest examples, and rank the `width` best classes.
+
+    A tied vote is held again with k + 1. If that ties too, the rule's tie-break settles the first.
+    `frequency` is (classes,): the number of examples of each.
+    """
     rows, features = queries.values.shape
     outcome = Outcome(np.full((rows, width), -1, np.int32), np.zeros((rows, width)), np.zeros(rows))
-    found = workspace(len(tries[0].examples) + len(tries[1].examples), features, rule.k + 1)
+    found = _new_state(len(tries[0].examples) + len(tries[1].examples), features, rule.k + 1)
     place = np.full(len(frequency), -1, np.int64)
     for row in range(rows):
-        query = query_at(queries, row)
-        search(tries, metric, query, rule.k, rule.rings, found)
+        query = _query_at(queries, row)
+        _search(tries, metric, query, rule.k, rule.rings, found)
         if found.size[0] == 0:
             continue
         outcome.distance[row] = found.ring[0]
-        alone = rule.identical_first and keep_identical(tries[0], query, found)
-        tally = _count(found, rule, MAJORITY if alone else rule.votes, place)
+        alone = rule.identical_first and _keep_identical(tries[0], query, found)
+        tally = _count_votes(found, rule, MAJORITY if alone else rule.votes, place)
         if _is_tied(tally):
-            search(tries, metric, query, rule.k + 1, rule.rings, found)
-            again = _count(found, rule, rule.votes, place)
+            _search(tries, metric, query, rule.k + 1, rule.rings, found)
+            again = _count_votes(found, rule, rule.votes, place)
             if not _is_tied(again):
                 tally = again
             elif len(listing.places):
-                search(tries, metric, query, rule.k, rule.rings, found)
+                _search(tries, metric, query, rule.k, rule.rings, found)
         winner = _winner(tally, frequency, query, rule)
         if len(listing.places):
             _list_voters(found, rule, tally, winner, place, listing, listing.places[row])
-        _write(tally, winner, outcome.classes[row], outcome.votes[row])
+        _write_ranking(tally, winner, outcome.classes[row], outcome.votes[row])
     return outcome
 
 
 @exact
-def query_at(queries: Queries, row: int) -> Query:
+def _query_at(queries: Queries, row: int) -> Query:
     own = row if len(queries.own_leaf) > 1 else 0
     return Query(
         queries.values[row],
@@ -434,8 +457,11 @@ def query_at(queries: Queries, row: int) -> Query:
 
 
 @exact
-def _count(found: SearchState, rule: VoteRule, kind: int, place: NDArray[np.int64]) -> Tally:
-    """Add up the votes ring by ring, so that equal counts give exactly equal sums."""
+def _count_votes(found: SearchState, rule: VoteRule, kind: int, place: NDArray[np.int64]) -> Tally:
+    """Add up the votes ring by ring, so that equal counts give exactly equal sums.
+
+    `place` is (classes,) of working space, which holds -1 before and after.
+    """
     hits, rings, size = found.size[0], found.size[1], 0
     classes = np.empty(min(hits, len(place)), np.int32)
     counts = np.zeros((rings, len(classes)), np.int64)
@@ -443,7 +469,7 @@ def _count(found: SearchState, rule: VoteRule, kind: int, place: NDArray[np.int6
         label, ring = found.label[hit], 0
         if place[label] < 0:
             place[label], classes[size], size = size, label, size + 1
-        while ring + 1 < rings and found.ring[ring] + SAME < found.distance[hit]:
+        while ring + 1 < rings and found.ring[ring] + TOLERANCE < found.distance[hit]:
             ring += 1
         counts[ring, place[label]] += found.examples[hit]
     votes = np.zeros(size)
@@ -463,7 +489,7 @@ def _list_voters(
     tally: Tally,
     winner: int,
     place: NDArray[np.int64],
-    listing: Listing,
+    listing: VoterListing,
     row: int,
 ) -> None:
     """List the voters, nearest first, keeping a place for each class.
@@ -475,8 +501,8 @@ def _list_voters(
     used, unlisted, chosen = 0, len(tally.classes), tally.classes[winner]
     for ring in range(rings):
         distance = found.ring[ring]
-        low = found.ring[ring - 1] + SAME if ring else -np.inf
-        high = distance + SAME if ring + 1 < rings else np.inf
+        low = found.ring[ring - 1] + TOLERANCE if ring else -np.inf
+        high = distance + TOLERANCE if ring + 1 < rings else np.inf
         weight = _vote_weight(distance, found.ring[0], found.ring[rings - 1], rule, rule.votes)
         share = weight / total if total else 0.0
         for hit in range(found.size[0]):
@@ -498,7 +524,7 @@ def _list_voters(
         place[label] = -1
 
 
-@inner
+@exact_inlined
 def _vote_weight(
     distance: float, nearest: float, farthest: float, rule: VoteRule, kind: int
 ) -> float:
@@ -511,7 +537,7 @@ def _vote_weight(
     return 1.0
 
 
-@inner
+@exact_inlined
 def _is_tied(tally: Tally) -> bool:
     best, leaders = -1.0, 0
     for votes in tally.votes:
@@ -523,6 +549,7 @@ def _is_tied(tally: Tally) -> bool:
 
 @exact
 def _winner(tally: Tally, frequency: NDArray[np.int64], query: Query, rule: VoteRule) -> int:
+    """Give the winner's place in the tally, breaking a tie as the rule says."""
     winner, best = 0, (-1.0, 0.0, 0.0)
     for at, label in enumerate(tally.classes):
         if tally.votes[at] < best[0]:
@@ -556,19 +583,17 @@ def _mix_hash(state: int, number: int) -> int:
     return state
 
 
-@inner
-def _write(
+@exact_inlined
+def _write_ranking(
     tally: Tally, winner: int, classes: NDArray[np.int32], votes: NDArray[np.float64]
 ) -> None:
+    """Write the winner, then the other classes by falling vote. This overwrites the tally."""
     at = winner
     for rank in range(min(len(classes), len(tally.classes))):
         classes[rank], votes[rank] = tally.classes[at], tally.votes[at]
         tally.votes[at] = -1.0
         for other in range(len(tally.votes)):
-            if (tally.votes[other], -tally.classes[other]) > (
-                tally.votes[at],
-                -tally.classes[at],
-            ):
+            if (tally.votes[other], -tally.classes[other]) > (tally.votes[at], -tally.classes[at]):
                 at = other
 
 
@@ -576,21 +601,22 @@ def _write(
 def nearest_leaves(
     tries: tuple[Trie, Trie], metric: Metric, queries: Queries, rule: VoteRule
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    """List the leaves that hold each row's k nearest examples, nearest first; -1 pads."""
+    """Find the leaves that hold each row's k nearest examples, nearest first.
+
+    Returns two of (rows, k): the leaves, padded with -1, and their distances.
+    """
     (rows, features), count = queries.values.shape, rule.k
     leaves, distances = np.full((rows, count), -1, np.int32), np.full((rows, count), np.inf)
-    found = workspace(len(tries[0].examples) + len(tries[1].examples), features, count)
+    found = _new_state(len(tries[0].examples) + len(tries[1].examples), features, count)
     for row in range(rows):
-        search(tries, metric, query_at(queries, row), count, rule.rings, found)
+        _search(tries, metric, _query_at(queries, row), count, rule.rings, found)
         for hit in range(found.size[0]):
             at = count
             while at > 0 and found.distance[hit] < distances[row, at - 1]:
                 at -= 1
                 if at + 1 < count:
-                    leaves[row, at + 1], distances[row, at + 1] = (
-                        leaves[row, at],
-                        distances[row, at],
-                    )
+                    leaves[row, at + 1] = leaves[row, at]
+                    distances[row, at + 1] = distances[row, at]
             if at < count:
                 leaves[row, at], distances[row, at] = found.leaf[hit], found.distance[hit]
     return leaves, distances

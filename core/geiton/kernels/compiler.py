@@ -1,4 +1,12 @@
-"""How the numerical code is compiled and run."""
+"""How kernels are compiled: numba's options, SIMD vectors, and the limit on BLAS threads.
+
+numba caches each kernel on disk, and compiles it again only when the kernel's own file changes.
+So keep a constant in the file of the kernels that use it, and after changing this file, delete the
+`*.nbi` files in `__pycache__`.
+
+An index is often cast to `np.uint64` in a kernel. numba would otherwise allow for its being
+negative, which costs a branch and keeps the loop from being vectorised.
+"""
 
 import os
 import threading
@@ -13,28 +21,32 @@ from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-# How the numerical code is run: compiled once, and on one thread.
-
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
+Scalar = TypeVar("Scalar", bound=np.generic)
 
-_OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "arcp", "nsz", "nnan"},
-}
+_EXACT: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+_FAST: dict[str, Any] = _EXACT | {"fastmath": {"reassoc", "contract", "arcp", "nsz", "nnan"}}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a loop on first use, and keep the result on disk. It checks no index."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    """Compile a function on first use. Its floating-point sums may be reordered for speed."""
+    return cast(Function, numba.njit(**_FAST)(function))
 
 
 def inlined(function: Function) -> Function:
-    """Compile part of a kernel's inner loop. It is quick when its arrays are `borrowed`."""
-    return cast(Function, numba.njit(**_OPTIONS, forceinline=True)(function))
+    """Compile as `kernel`, and inline the function. Give it `borrowed` arrays."""
+    return cast(Function, numba.njit(**_FAST, forceinline=True)(function))
+
+
+def exact(function: Function) -> Function:
+    """Compile as `kernel`, but keep the order of sums, for code that must detect ties."""
+    return cast(Function, numba.njit(**_EXACT)(function))
+
+
+def exact_inlined(function: Function) -> Function:
+    """Compile as `exact`, and inline the function. Give it `borrowed` arrays."""
+    return cast(Function, numba.njit(**_EXACT, forceinline=True)(function))
 
 
 def _without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -99,32 +111,14 @@ class _OneThread:
 one_thread = _OneThread()
 
 
-# How the search is compiled. Unlike `runtime.compiled`, it keeps sums exact, as ties need.
-
-_EXACT_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
-
-
-def exact(function: Function) -> Function:
-    """Compile on first use, and keep the result on disk. No index is checked."""
-    return cast(Function, numba.njit(**_EXACT_OPTIONS)(function))
-
-
-def inner(function: Function) -> Function:
-    """Compile part of an inner loop, to be inlined. It is quick when its arrays are `borrowed`."""
-    return cast(Function, numba.njit(**_EXACT_OPTIONS, forceinline=True)(function))
-
-
-# Vectors of 16 floats for compiled code, for the loops that the compiler cannot vectorise itself.
-#
-# They are LLVM's own vector types, so each processor gets the widest instructions that it has.
-# Only `aligned` can be called from Python, and nothing checks an index.
-
+# SIMD vectors of LANES floats, for the loops that the compiler cannot vectorise by itself. They are
+# LLVM's own vector types, so each processor gets the widest instructions that it has. Of what
+# follows, only `aligned` can be called from Python.
 
 LANES = 16
 if LANES.bit_count() != 1:
     raise ValueError(f"LANES is {LANES}, and must be a power of two: `total` sums by halves.")
 Vector = Any
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 _FOR_THIS_CPU = "NUMBA_CPU_NAME" not in os.environ and "NUMBA_CPU_FEATURES" not in os.environ
 _LINE_BYTES = 64
@@ -175,13 +169,13 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any = 
 
 @_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
-    """Read 16 numbers of a contiguous float32 array, as if it were flat."""
+    """Read LANES numbers of a contiguous float32 array, as if it were flat."""
     return _VECTOR(array, types.intp), lambda *call: call[1].load(_pointer(*call), align=4)
 
 
 @_intrinsic
 def load_halves(_: Any, array: Any, start: Any) -> Any:
-    """Read 16 finite float16 numbers from an array of their bits, since numba has no such type."""
+    """Read LANES finite float16 numbers from an array of their bits: numba has no float16."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if _FOR_THIS_CPU and binding.get_host_cpu_features().get("f16c"):
@@ -189,7 +183,7 @@ def load_halves(_: Any, array: Any, start: Any) -> Any:
                 context, builder, signature, args, ir.VectorType(ir.HalfType(), LANES)
             )
             return builder.fpext(builder.load(halves, align=2), _FLOATS)
-        # By integers, where the processor may have no instruction for it.
+        # The processor may have no instruction for the conversion, so shift the bits into place.
         shorts = _pointer(context, builder, signature, args, ir.VectorType(ir.IntType(16), LANES))
         bits = builder.shl(builder.sext(builder.load(shorts, align=2), _INDICES), _INDICES(13))
         small = builder.bitcast(builder.and_(bits, _INDICES(0x8FFFE000 - 2**32)), _FLOATS)
@@ -200,7 +194,7 @@ def load_halves(_: Any, array: Any, start: Any) -> Any:
 
 @_intrinsic
 def load_bytes(_: Any, array: Any, start: Any) -> Any:
-    """Read 16 numbers of an int8 array."""
+    """Read LANES numbers of an int8 array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bytes_ = _pointer(context, builder, signature, args, ir.VectorType(ir.IntType(8), LANES))
@@ -211,6 +205,8 @@ def load_bytes(_: Any, array: Any, start: Any) -> Any:
 
 @_intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    """Write a vector into a contiguous float32 array, as if it were flat."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _pointer(context, builder, signature, args), align=4)
 
@@ -250,8 +246,11 @@ def _total(builder: Any, vector: Any) -> Any:
 
 
 total = _operation(types.float32(_VECTOR), _total)
+"""total(v): the sum of the lanes."""
 splat = _operation(_VECTOR(types.float32), _splat)
+"""splat(x): x in every lane."""
 last = _operation(types.float32(_VECTOR), lambda b, v: b.extract_element(v, _INDEX(LANES - 1)))
+"""last(v): the last lane."""
 shifted = _operation(
     _VECTOR(_VECTOR, _VECTOR),
     lambda b, before, v: b.shuffle_vector(before, v, _INDICES([*range(LANES - 1, 2 * LANES - 1)])),
@@ -265,7 +264,9 @@ where_greater = _operation(
 at_least = _operation(types.int64(_VECTOR, _VECTOR), _mask)
 """at_least(a, b): a bit for each lane where a >= b."""
 lowest_bit = _operation(types.int64(types.int64), lambda b, bits: b.cttz(bits, ir.IntType(1)(1)))
+"""lowest_bit(bits): the index of the lowest bit that is set. One must be."""
 multiply_add = _operation(
     _VECTOR(_VECTOR, _VECTOR, _VECTOR),
     lambda b, x, y, z: b.fadd(b.fmul(x, y, flags=["contract"]), z, flags=["contract"]),
 )
+"""multiply_add(x, y, z): x * y + z, fused where the processor can."""

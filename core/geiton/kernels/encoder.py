@@ -1,4 +1,8 @@
-"""The encoder's inner loops. Words lie end to end, and `offsets` say where sentences start."""
+"""The encoder's inner loops, for tagging and for training.
+
+Large matrix products are left to BLAS. These are the steps between them, each fused into one pass.
+An array has a row for each word, and `offsets` say where sentences start.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +20,6 @@ from geiton.kernels.compiler import (
     store,
 )
 
-# The encoder's inner loops. Words lie end to end, and `offsets` say where sentences start.
-#
-# Matrix products are left to BLAS; these are the steps between them, fused to one pass each.
-# An index that is a sum is made unsigned: numba would otherwise allow for its being negative, and
-# could not vectorise the loop.
-
-
 WIDTH = 96
 """The length of a word's vector inside the network. Stored models depend on it."""
 if WIDTH % (2 * LANES):
@@ -31,12 +28,16 @@ if WIDTH % (2 * LANES):
         f"half of it, and is read in vectors of {LANES}."
     )
 
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _TINY = np.float32(1e-6)
 
 
 @kernel
 def add_rows(table: Floats, rows: NDArray[np.int32], sums: Floats) -> None:
-    """Add each word's features' vectors to its sum. The row -1 is no feature."""
+    """Add the vectors of each word's features to its row of `sums`.
+
+    `table` is (features, width), and `rows` is (words, slots), with -1 for no feature.
+    """
     for word in range(rows.shape[0]):
         for slot in range(rows.shape[1]):
             row = rows[word, slot]
@@ -49,17 +50,34 @@ def add_rows(table: Floats, rows: NDArray[np.int32], sums: Floats) -> None:
 def add_quantised_rows(
     levels: NDArray[np.int8], steps: Floats, rows: NDArray[np.int32], sums: Floats
 ) -> None:
-    """Do as `add_rows` with the table `levels * steps`, whose width is a multiple of 16."""
+    """Do as `add_rows` with the table `levels * steps`, whose width is a multiple of LANES."""
+    if len(levels) == 0:
+        return
     width = sums.shape[1]
-    for word in range(rows.shape[0] if len(levels) else 0):
+    for word in range(rows.shape[0]):
         for k in range(0, width, LANES):
             total = load(sums, word * width + k)
             for slot in range(rows.shape[1]):
+                # No feature adds zero times row 0, which is faster than a branch.
                 row = max(rows[word, slot], 0)
                 step = steps[np.uint64(row), 0] * np.float32(rows[word, slot] >= 0)
                 level = load_bytes(levels, row * width + k)
                 total = multiply_add(level, splat(step), total)
             store(sums, word * width + k, total)
+
+
+@kernel
+def add_product(values: Floats, weights: Floats, sums: Floats) -> None:
+    """Add `values @ weights` to `sums`, where most of the values are zero.
+
+    Unlike BLAS, it gives a row the same bits whatever the other rows are.
+    """
+    for word in range(len(values)):
+        for row in range(len(weights)):
+            value = values[word, row]
+            if value != 0:
+                for k in range(weights.shape[1]):
+                    sums[word, k] += value * weights[row, k]
 
 
 @kernel
@@ -91,7 +109,7 @@ def adam(
     rate: float,
     decay: float,
 ) -> None:
-    """Take the AdamW step with this number, counted from 1."""
+    """Take AdamW step number `steps`, counted from 1. `mean` and `square` are the moments."""
     step = np.float32(rate * np.sqrt(1 - 0.99**steps) / (1 - 0.9**steps))
     keep = np.float32(1 - rate * decay)
     for k in range(len(weights)):
@@ -103,7 +121,7 @@ def adam(
 
 @kernel
 def normalise(values: Floats, out: Floats, scales: Floats, length: float) -> None:
-    """Scale each row to the given length."""
+    """Scale each row to the given length. `scales` gets each row's factor."""
     for word in range(values.shape[0]):
         square = _TINY
         for k in range(values.shape[1]):
@@ -118,6 +136,7 @@ def normalise(values: Floats, out: Floats, scales: Floats, length: float) -> Non
 def normalise_backward(
     out: Floats, scales: Floats, length: float, gradient: Floats, into: Floats
 ) -> None:
+    """Given the gradient of `normalise`'s `out`, add that of its `values` to `into`."""
     for word in range(out.shape[0]):
         along = _ZERO
         for k in range(out.shape[1]):
@@ -129,10 +148,12 @@ def normalise_backward(
 
 
 @kernel
-def mix(projected: Floats, bias: Floats, offsets: Offsets, out: Floats) -> None:
-    """Sum what a word's left neighbour, itself and its right neighbour offer; then rectify.
+def convolve(projected: Floats, bias: Floats, offsets: Offsets, out: Floats) -> None:
+    """Finish a convolution over three words, and apply ReLU.
 
-    `bias` is in thirds too: the outer ones stand in for a neighbour past the sentence's end.
+    `projected` is (words, 3 * width): what each word adds to its right neighbour, to itself and
+    to its left neighbour. `bias` is in thirds too, and the outer ones stand in for a neighbour
+    past the sentence's end.
     """
     width = out.shape[1]
     for sentence in range(len(offsets) - 1):
@@ -152,10 +173,10 @@ def mix(projected: Floats, bias: Floats, offsets: Offsets, out: Floats) -> None:
 
 
 @kernel
-def mix_backward(
+def convolve_backward(
     out: Floats, gradient: Floats, offsets: Offsets, projected: Floats, bias: Floats
 ) -> None:
-    """Add the gradients to `projected` and `bias`, which start at zero."""
+    """Given the gradient of `convolve`'s `out`, add those of its inputs to two zeroed arrays."""
     width = out.shape[1]
     for sentence in range(len(offsets) - 1):
         first, end = offsets[sentence], offsets[sentence + 1]
@@ -173,12 +194,8 @@ def mix_backward(
                 right[np.uint64(2 * width + k)] += own[k]
 
 
-# An LSTM whose input gate is one less its forget gate (Greff et al., 2017), and its gradient.
-#
-# A gate's value is (1 + tanh) / 2, so that one function serves the gates and the candidate.
-
-
-_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+# The LSTM couples its gates: the input gate is 1 minus the forget gate (Greff et al., 2017). A
+# gate's value is (1 + tanh) / 2, so that one function serves the gates and the candidate.
 
 
 @kernel
@@ -242,7 +259,7 @@ def _multiply_in_registers(matrix: Floats, vector: Floats, into: Floats) -> None
 
 
 @kernel
-def run(
+def lstm_forward(
     gates: Floats,
     recurrent: Floats,
     offsets: Offsets,
@@ -251,10 +268,12 @@ def run(
     cells: Floats,
     out: Floats,
 ) -> None:
-    """Read each sentence forwards (`step` is 1) or backwards (-1).
+    """Run one direction of the LSTM for training: `step` is 1 or -1.
 
-    `gates` come as each word's input to the (forget, output, candidate) gates, and leave as their
-    values. `before` gets the state that each word met, and must start at zero.
+    `gates` is (words, 3 * size). It comes as each word's input to the forget gate, the output gate
+    and the candidate, and leaves as the tanh of their totals. The three results are (words, size):
+    the hidden state before each word, which must start at zero, and the cell and hidden state
+    after it.
     """
     size = out.shape[1]
     for sentence in range(len(offsets) - 1):
@@ -278,55 +297,7 @@ def run(
 
 
 @kernel
-def feed(vectors: Floats, matrices: Floats, inputs: Floats) -> None:
-    """Add each word's input to the gates into its row of `inputs`.
-
-    Not by BLAS, whose last bits depend on the other rows, and so would on what was cached when.
-    """
-    vectors, matrices, inputs = borrowed((vectors, matrices, inputs))
-    width, size = matrices.shape[1:]
-    for side in range(2):
-        start = width + side * size
-        for word in range(len(vectors)):
-            _multiply_in_registers(
-                matrices[side], vectors[word], inputs[word, start : start + size]
-            )
-
-
-@kernel
-def read(inputs: Floats, recurrent: Floats, offsets: Offsets, state: Floats, out: Floats) -> None:
-    """Do what `run` does in both directions, keeping nothing for the backward pass.
-
-    A row of `inputs` is a word's vector, then its input to the forward gates and the backward ones.
-    `out` gets the vector plus the two directions' states. `state` is (2, size) to work in.
-    """
-    inputs, recurrent, state, out = borrowed((inputs, recurrent, state, out))
-    size, width = state.shape[1], out.shape[1]
-    cell, hidden = state[0], state[1]
-    for side in range(2):
-        start, own, weights = width + 3 * size * side, size * side, recurrent[side]
-        for sentence in range(len(offsets) - 1):
-            first, end = offsets[sentence], offsets[sentence + 1]
-            for k in range(size):
-                cell[k] = _ZERO
-            for count in range(end - first):
-                word = end - 1 - count if side else first + count
-                row = inputs[word, start : start + 3 * size]
-                if count:
-                    _multiply_in_registers(weights, hidden, row)
-                for k in range(3 * size):
-                    row[k] = _tanh(row[k])
-                output_gate, new = row[size : 2 * size], row[2 * size :]
-                for k in range(size):
-                    cell[k] = new[k] + (_HALF + _HALF * row[k]) * (cell[k] - new[k])
-                    hidden[k] = (_HALF + _HALF * output_gate[k]) * cell[k]
-                for k in range(size):
-                    place = np.uint64(own + k)
-                    out[word, place] = inputs[word, place] + hidden[k]
-
-
-@kernel
-def run_backward(
+def lstm_backward(
     gates: Floats,
     recurrent_t: Floats,
     offsets: Offsets,
@@ -335,12 +306,13 @@ def run_backward(
     gradient: Floats,
     carried: Floats,
 ) -> None:
-    """Turn `gates` into the gradients of their inputs.
+    """Turn the `gates` that `lstm_forward` left into the gradients of their inputs.
 
-    `gradient` is used up, and `carried` is (2, size) zeros to work in.
+    `gradient`, that of the hidden states, is overwritten. `carried` is (2, size) of zeros to work
+    in.
     """
     size = cells.shape[1]
-    cell, nothing = carried[0], carried[1]
+    cell, zeros = carried[0], carried[1]
     for sentence in range(len(offsets) - 1):
         first, end = offsets[sentence], offsets[sentence + 1]
         for k in range(size):
@@ -350,7 +322,7 @@ def run_backward(
             last = word - step
             row = gates[word]
             output_gate, new = row[size : 2 * size], row[2 * size :]
-            old = cells[last] if count else nothing
+            old = cells[last] if count else zeros
             for k in range(size):
                 cell[k] += gradient[word, k] * (_HALF + _HALF * output_gate[k])
             for k in range(size):
@@ -371,10 +343,51 @@ def run_backward(
 
 
 @kernel
-def add_product(profiles: Floats, weights: Floats, vectors: Floats) -> None:
-    for form in range(len(profiles)):
-        for row in range(len(weights)):
-            value = profiles[form, row]
-            if value != 0:
-                for k in range(weights.shape[1]):
-                    vectors[form, k] += value * weights[row, k]
+def lstm_project(vectors: Floats, matrices: Floats, inputs: Floats) -> None:
+    """Add `vectors @ matrices[direction]` to the gate inputs that `lstm_infer` takes.
+
+    BLAS will not do: its last bits depend on the other rows, and so on which forms were cached.
+    """
+    vectors, matrices, inputs = borrowed((vectors, matrices, inputs))
+    width, size = matrices.shape[1:]
+    for direction in range(2):
+        start = width + direction * size
+        for word in range(len(vectors)):
+            _multiply_in_registers(
+                matrices[direction], vectors[word], inputs[word, start : start + size]
+            )
+
+
+@kernel
+def lstm_infer(
+    inputs: Floats, recurrent: Floats, offsets: Offsets, state: Floats, out: Floats
+) -> None:
+    """Run both directions of the LSTM for tagging, keeping zeros for a backward pass.
+
+    A row of `inputs` is a word's vector, then its input to the forward gates and the backward ones;
+    those are overwritten. `out` gets the vector plus the two directions' hidden states.
+    `state` is (2, size) of working space.
+    """
+    inputs, recurrent, state, out = borrowed((inputs, recurrent, state, out))
+    size, width = state.shape[1], out.shape[1]
+    cell, hidden = state[0], state[1]
+    for direction in range(2):
+        start, own, weights = width + 3 * size * direction, size * direction, recurrent[direction]
+        for sentence in range(len(offsets) - 1):
+            first, end = offsets[sentence], offsets[sentence + 1]
+            for k in range(size):
+                cell[k] = _ZERO
+            for count in range(end - first):
+                word = end - 1 - count if direction else first + count
+                row = inputs[word, start : start + 3 * size]
+                if count:
+                    _multiply_in_registers(weights, hidden, row)
+                for k in range(3 * size):
+                    row[k] = _tanh(row[k])
+                output_gate, new = row[size : 2 * size], row[2 * size :]
+                for k in range(size):
+                    cell[k] = new[k] + (_HALF + _HALF * row[k]) * (cell[k] - new[k])
+                    hidden[k] = (_HALF + _HALF * output_gate[k]) * cell[k]
+                for k in range(size):
+                    place = np.uint64(own + k)
+                    out[word, place] = inputs[word, place] + hidden[k]

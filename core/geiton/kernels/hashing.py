@@ -1,6 +1,8 @@
-"""A form's features (its endings, beginnings, stems, pieces and shape), each as one number.
+"""Feature hashing for the learned engine: each feature of a form becomes one positive number.
 
-Stored models depend on these numbers: changing how they are made needs a new model format.
+The features are the form's spelling (endings, beginnings, stems, trigrams and shape), how it
+differs from related forms, and those that the user declares. Stored models depend on these
+numbers: changing how they are made needs a new model format.
 """
 
 from collections.abc import Sequence
@@ -8,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.kernels import Texts
-from geiton.kernels.compiler import kernel
+from geiton.kernels import Letters, Offsets, Texts
+from geiton.kernels.compiler import inlined, kernel
 
 Hashes = NDArray[np.int64]
 NO_FEATURE = 0
@@ -33,65 +35,52 @@ _SLOTS = np.array(
     np.int64,
 )
 _FIRST_DECLARED_KIND = 100
+
+_SHORTEST_STEM = 3
+"""The letters that a form must share with a relative."""
+_FAR = 1 << 30
 _MULTIPLIER = np.uint64(0x1E3779B97F4A7C15)
 _POSITIVE = np.uint64(0x7FFFFFFFFFFFFFFF)
 
-RELATIVES = 2
-FEATURES_EACH = 4
-_SHORTEST_STEM = 3
-_FAR = 1 << 30
-
 
 def hash_forms(bare: Sequence[str], accented: Sequence[str], shapes: Sequence[str]) -> Hashes:
-    """Give (forms, slots), with NO_FEATURE where a form is too short for a slot."""
+    """Hash the spelling of forms, given without accents, with them, and as shapes.
+
+    Returns (forms, slots), with NO_FEATURE where a form is too short for a slot.
+    """
     hashes = np.zeros((len(bare), len(_SLOTS)), np.int64)
     _hash_slots(*Texts.of([*bare, *accented, *shapes]), _SLOTS, hashes)
     return hashes
 
 
 def hash_values(values: Sequence[str], feature: int) -> Hashes:
-    """Give (values,) for the values of the declared feature with this number."""
+    """Hash the values of the declared feature that has this number. Returns (values,)."""
     hashes = np.zeros((len(values), 1), np.int64)
     whole = np.array([(0, _FIRST_DECLARED_KIND + feature, 0, -1, 0)], np.int64)
     _hash_slots(*Texts.of(values), whole, hashes)
     return hashes[:, 0]
 
 
-@kernel
-def stir(value: int, more: int) -> int:
-    """Hash two numbers into a positive one."""
-    # Unsigned, since compiled signed overflow is undefined and differs between processors.
-    mixed = np.uint64(value ^ (value >> 29)) ^ (np.uint64(more) << np.uint64(1))
-    return int(np.int64((mixed * _MULTIPLIER) & _POSITIVE)) | 1
+def hash_relatives(forms: Texts, places: NDArray[np.int64], known: Texts, labels: Hashes) -> Hashes:
+    """Hash how each form differs from the two known forms that begin most like it.
+
+    `known` is sorted, and `places` is (forms,): where each form would be inserted in it. `labels`
+    is (known, 2): a number for each one's head, and for its whole label.
+    Returns (forms, 8): four features for each relative, with NO_FEATURE where there is none.
+    """
+    hashes = np.zeros((len(places), 2, 4), np.int64)
+    _hash_relatives(*forms, places, *known, labels, hashes)
+    return hashes.reshape(-1, 8)
 
 
 @kernel
-def stir_letters(value: int, letters: NDArray[np.uint32], start: int, end: int) -> int:
-    value = stir(value, end - start)
-    for place in range(start, end):
-        value = stir(value, int(np.int64(letters[place])))
-    return value
-
-
-@kernel
-def _hash_slots(
-    letters: NDArray[np.uint32], offsets: NDArray[np.int64], slots: Hashes, hashes: Hashes
-) -> None:
-    for form in range(len(hashes)):
-        for slot in range(len(slots)):
-            text = slots[slot, 0] * len(hashes) + form
-            first, after = offsets[text], offsets[text + 1]
-            if after - first >= slots[slot, 4]:
-                start, end = slots[slot, 2], slots[slot, 3]
-                start += first if start >= 0 else after + 1
-                end += first if end >= 0 else after + 1
-                hashes[form, slot] = stir_letters(slots[slot, 1] << 40, letters, start, end)
-
-
-@kernel
-def look_up(
+def find_rows(
     wanted: Hashes, known: Hashes, buckets: NDArray[np.int64], shift: int, rows: NDArray[np.int32]
 ) -> None:
+    """Write each wanted hash's index in the sorted `known`, or -1, into `rows`.
+
+    The hashes h with `h >> shift == i` are `known[buckets[i]:buckets[i + 1]]`.
+    """
     for item in range(len(wanted)):
         rows[item] = -1
         bucket = wanted[item] >> shift
@@ -101,46 +90,78 @@ def look_up(
 
 
 @kernel
-def hash_relatives(
-    letters: NDArray[np.uint32],
-    offsets: NDArray[np.int64],
+def _combine(value: int, more: int) -> int:
+    """Mix one more number into a hash. The result is positive."""
+    # Unsigned, since compiled signed overflow is undefined and differs between processors.
+    mixed = np.uint64(value ^ (value >> 29)) ^ (np.uint64(more) << np.uint64(1))
+    return int(np.int64((mixed * _MULTIPLIER) & _POSITIVE)) | 1
+
+
+@kernel
+def _combine_letters(value: int, letters: Letters, start: int, end: int) -> int:
+    value = _combine(value, end - start)
+    for place in range(start, end):
+        value = _combine(value, int(np.int64(letters[place])))
+    return value
+
+
+@inlined
+def common_prefix(one: Letters, start: int, other: Letters, other_start: int, limit: int) -> int:
+    """Count the letters, up to `limit`, that two texts share from these places on."""
+    shared = 0
+    while shared < limit and one[start + shared] == other[other_start + shared]:
+        shared += 1
+    return shared
+
+
+@kernel
+def _hash_slots(letters: Letters, offsets: Offsets, slots: Hashes, hashes: Hashes) -> None:
+    for form in range(len(hashes)):
+        for slot in range(len(slots)):
+            text = slots[slot, 0] * len(hashes) + form
+            first, after = offsets[text], offsets[text + 1]
+            if after - first >= slots[slot, 4]:
+                start, end = slots[slot, 2], slots[slot, 3]
+                start += first if start >= 0 else after + 1
+                end += first if end >= 0 else after + 1
+                hashes[form, slot] = _combine_letters(slots[slot, 1] << 40, letters, start, end)
+
+
+@kernel
+def _hash_relatives(
+    letters: Letters,
+    offsets: Offsets,
     places: NDArray[np.int64],
-    known: NDArray[np.uint32],
-    known_offsets: NDArray[np.int64],
-    labels: NDArray[np.int64],
+    known: Letters,
+    known_offsets: Offsets,
+    labels: Hashes,
     hashes: Hashes,
 ) -> None:
-    """Choose among the forms beside each one in the alphabet, and hash how they differ from it."""
     for form in range(len(hashes)):
         first, end = offsets[form], offsets[form + 1]
-        hashes[form, 0] = 1  # Having no relative is a feature too.
-        taken = -1
-        for slot in range(0, hashes.shape[1], FEATURES_EACH):
-            relative, apart, stem = -1, _FAR, 0
+        hashes[form, 0, 0] = 1  # Having no relative is a feature too.
+        previous = -1
+        for rank in range(2):
+            # The distance is the number of letters, in both forms, after their common prefix.
+            relative, distance, stem = -1, _FAR, 0
             for other in range(max(places[form] - 2, 0), min(places[form] + 3, len(labels))):
-                start, length = (
-                    known_offsets[other],
-                    known_offsets[other + 1] - known_offsets[other],
-                )
-                shared = 0
-                while shared < min(length, end - first) and (
-                    letters[first + shared] == known[start + shared]
-                ):
-                    shared += 1
-                differ = end - first + length - 2 * shared
+                start = known_offsets[other]
+                length = known_offsets[other + 1] - start
+                shared = common_prefix(letters, first, known, start, min(length, end - first))
+                unshared = end - first + length - 2 * shared
                 related = shared >= _SHORTEST_STEM and 2 * shared >= end - first
-                if related and other != taken and 0 < differ < apart:
-                    relative, apart, stem = other, differ, shared
+                if related and other != previous and 0 < unshared < distance:
+                    relative, distance, stem = other, unshared, shared
             if relative < 0:
                 break
-            taken, head, own = relative, labels[relative, 0], end - first - stem
-            sizes = 10 * min(own, 4) + min(apart - own, 4) + 100 * (stem > 4)
-            hashes[form, slot] = stir(stir(8 << 40, sizes), head)
-            hashes[form, slot + 1] = stir(stir(9 << 40, int(apart < 4)), labels[relative, 1])
-            hashes[form, slot + 2] = stir_letters(
-                stir(stir(10 << 40, int(apart < 5)), head), letters, end - 2, end
-            )
-            if apart < 7:
-                change = stir_letters(stir(11 << 40, head), letters, first + stem, end)
+            previous, head, label = relative, labels[relative, 0], labels[relative, 1]
+            ending = end - first - stem
+            sizes = 10 * min(ending, 4) + min(distance - ending, 4) + (100 if stem > 4 else 0)
+            hashes[form, rank, 0] = _combine(_combine(8 << 40, sizes), head)
+            hashes[form, rank, 1] = _combine(_combine(9 << 40, int(distance < 4)), label)
+            near_head = _combine(_combine(10 << 40, int(distance < 5)), head)
+            hashes[form, rank, 2] = _combine_letters(near_head, letters, end - 2, end)
+            if distance < 7:
+                change = _combine_letters(_combine(11 << 40, head), letters, first + stem, end)
                 start, after = known_offsets[relative], known_offsets[relative + 1]
-                hashes[form, slot + 3] = stir_letters(change, known, start + stem, after)
+                hashes[form, rank, 3] = _combine_letters(change, known, start + stem, after)

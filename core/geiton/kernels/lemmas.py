@@ -1,14 +1,19 @@
-"""The compiled lemma search."""
+"""The lemma search: `look_up` for forms that have been labelled, and `guess_lemmas` for new ones.
+
+A text is the range from `start` to `end` of an array of code points. Beside each such array of
+`letters` lies a `plain` one, which has the same letters without acute accents.
+"""
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.kernels.compiler import kernel
+from geiton.kernels import Letters, Texts
+from geiton.kernels.compiler import inlined, kernel
+from geiton.kernels.hashing import common_prefix
 
 VOWELS = "aeiouyαεηιουωϊϋ"
 ACUTE_VOWELS = "áéíóúýάέήίόύώΐΰ"
@@ -16,14 +21,8 @@ DIGRAPH_STARTS, DIGRAPH_ENDS = "αεο", "ιυίύ"
 """A Greek digraph such as αι is one vowel, and its second letter takes the accent."""
 
 
-# The arrays that the compiled lemma search reads and writes.
-#
-# A text is the stretch from `start` to `end` of an array of code points. Beside each such array of
-# `letters` lies a `plain` one, which has the same letters without acute accents.
-
-
-Letters = NDArray[np.uint32]
 Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
 Records = NDArray[Any]
 
 
@@ -64,6 +63,22 @@ for _plain, _acute in zip(map(ord, VOWELS), map(ord, ACUTE_VOWELS), strict=True)
 LETTER_TABLE[DIGRAPH, list(map(ord, DIGRAPH_STARTS))] = 1
 LETTER_TABLE[DIGRAPH, list(map(ord, DIGRAPH_ENDS))] = 2
 
+_UNSEEN_LEMMA = 0.04
+"""The pseudo-count of a lemma that a labelled form has not had yet."""
+ENDING_NEIGHBORS = 32
+"""The forms that vote in each of three groups: of the word's tag, of its head, and of any tag."""
+STEM_NEIGHBORS = 5
+"""The forms on each side of a word in alphabetical order that may propose their own lemmas."""
+MAX_LEMMA_VOTERS = 1 + 2 * STEM_NEIGHBORS + 3 * ENDING_NEIGHBORS
+MAX_CANDIDATES = 24
+LONGEST_CHANGE = 40
+"""A rule that adds more letters than this is not applied to other forms."""
+
+# A candidate's features. A vote adds to one of the first six.
+TAG_VOTE, HEAD_VOTE, ANY_VOTE, UNCHANGED, STEM_SAME_HEAD, STEM_OTHER_HEAD = range(6)
+HAS_STEM, KNOWN, KNOWN_SAME_HEAD, KNOWN_LENGTH, KNOWN_AND_VOTED, NEW_LETTERS = range(6, 12)
+SHORT_ENDING, LONG_ENDING, CANDIDATE_FEATURES = range(12, 15)
+
 
 def records(kind: np.dtype[np.void], *columns: Sequence[int] | Integers) -> Records:
     """Make records of integers from their columns."""
@@ -72,21 +87,22 @@ def records(kind: np.dtype[np.void], *columns: Sequence[int] | Integers) -> Reco
 
 def as_letters(texts: Sequence[str]) -> tuple[Letters, Letters, Integers]:
     """Lay texts end to end. Give their letters, their plain letters, and where each text starts."""
-    letters = np.frombuffer(bytearray("".join(texts), "utf-32-le", "surrogatepass"), np.uint32)
+    letters, offsets = Texts.of(texts)
     mapped = LETTER_TABLE[PLAIN].take(letters, mode="clip")
     plain = np.where(letters < LETTER_TABLE.shape[1], mapped, letters)
-    return letters, plain, np.array([0, *accumulate(map(len, texts))], np.int64)
+    # A read-only array is another type to numba, which would compile the helpers twice.
+    return letters.copy(), plain, offsets
 
 
 def hashes_and_endings(letters: Letters, offsets: Integers) -> Integers:
     """Give (2, texts): each text's hash, and the key of its ending."""
     found = np.empty((2, len(offsets) - 1), np.int64)
-    _describe(letters, offsets, found[0], found[1])
+    _hash_texts(letters, offsets, found[0], found[1])
     return found
 
 
 @kernel
-def text_hash(letters: Letters, start: int, end: int) -> int:
+def _text_hash(letters: Letters, start: int, end: int) -> int:
     value = 0
     for at in range(start, end):
         value = (value * 1_000_003 + int(letters[at])) & 0x7FFFFFFFFFF
@@ -95,7 +111,7 @@ def text_hash(letters: Letters, start: int, end: int) -> int:
 
 
 @kernel
-def ending_key(letters: Letters, start: int, end: int) -> int:
+def _ending_key(letters: Letters, start: int, end: int) -> int:
     """Pack a word's last letters, last first, so that sorting brings like endings together."""
     key = 0
     for back in range(1, ENDING_LETTERS + 1):
@@ -106,7 +122,7 @@ def ending_key(letters: Letters, start: int, end: int) -> int:
 
 
 @kernel
-def ending_cell(key: int, head: int, letters: int) -> int:
+def _ending_cell(key: int, head: int, letters: int) -> int:
     """Hash a head and the last letters of an ending's key to a cell of a small table."""
     ending = key >> (ENDING_LETTERS - letters) * LETTER_BITS
     return ((ending * 64 + head) * 40_503 >> 7) % ENDING_CELLS
@@ -114,23 +130,17 @@ def ending_cell(key: int, head: int, letters: int) -> int:
 
 @kernel
 def count_endings(keys: Integers, heads: Integers, counts: NDArray[np.float32]) -> None:
+    """Count the lemmas' endings of two and of four letters, by head, in a hashed table."""
     for lemma in range(len(keys)):
         for letters in (2, 4):
-            counts[ending_cell(keys[lemma], heads[lemma], letters)] += 1
+            counts[_ending_cell(keys[lemma], heads[lemma], letters)] += 1
 
 
 @kernel
-def _describe(letters: Letters, offsets: Integers, hashes: Integers, endings: Integers) -> None:
+def _hash_texts(letters: Letters, offsets: Integers, hashes: Integers, endings: Integers) -> None:
     for text in range(len(hashes)):
-        hashes[text] = text_hash(letters, offsets[text], offsets[text + 1])
-        endings[text] = ending_key(letters, offsets[text], offsets[text + 1])
-
-
-# The lemma of a form that has been labelled before.
-
-
-_UNSEEN_LEMMA = 0.04
-"""The count kept for a lemma that a form has not had yet."""
+        hashes[text] = _text_hash(letters, offsets[text], offsets[text + 1])
+        endings[text] = _ending_key(letters, offsets[text], offsets[text + 1])
 
 
 @kernel
@@ -147,14 +157,15 @@ def look_up(
 ) -> None:
     """Give each labelled form the commonest lemma that it has had with its tag, or else its head.
 
-    Every word gets its place among the rows. `best` is (words, any) candidates, and a word with
-    no lemma yet gets -1 in the first. `voters` is (words, any), or (words, 0) to list none.
+    `places` gets every word's place among the sorted rows. `best` is (words, any) candidates; the
+    first one's lemma is -1 for a word that is not found. `voters` is (words, any), or (words, 0) to
+    list none.
     """
     ranks = np.empty(len(rows), np.int64)
     for number in range(len(words)):
         word, chosen = words[number], best[number, 0]
         start, size = word["start"], word["end"] - word["start"]
-        first = places[number] = _place(word_plain, start, size, rows, plain)
+        first = places[number] = _bisect_rows(word_plain, start, size, rows, plain)
         top, end, chosen["lemma"] = -1, first, -1
         while end < len(rows) and rows[end]["end"] - rows[end]["start"] == size:
             row, alike, exact, unaccented = rows[end], True, True, True
@@ -166,7 +177,8 @@ def look_up(
                 break
             ranks[end] = -1
             if row["head"] == word["head"] and (exact or unaccented):
-                # The spelling, the user's own before a base's, the tag, a correction, the shape.
+                # Prefer, in this order: the exact spelling, the user's row to a base's, the same
+                # tag, a correction, and the same shape.
                 rank = 4 * exact + 2 * (row["priority"] > 0) + (row["tag"] == word["tag"])
                 ranks[end] = ((rank << 32) + row["priority"]) * 2 + (row["shape"] == word["shape"])
             top, end = max(top, ranks[end]), end + 1
@@ -174,11 +186,13 @@ def look_up(
             continue
         most = total = listed = 0
         for one in range(first, end):
+            if ranks[one] != top:
+                continue
             count = 0
-            for other in range(one, end if ranks[one] == top else one):
+            for other in range(one, end):
                 if ranks[other] == top and rows[other]["lemma"] == rows[one]["lemma"]:
                     count += rows[other]["count"]
-            total += rows[one]["count"] if count else 0
+            total += rows[one]["count"]
             if count > most:
                 most, chosen["lemma"] = count, rows[one]["lemma"]
         chosen["probability"] = most / (total + _UNSEEN_LEMMA)
@@ -190,42 +204,18 @@ def look_up(
 
 
 @kernel
-def _place(word: Letters, start: int, size: int, rows: Records, plain: Letters) -> int:
+def _bisect_rows(word: Letters, start: int, size: int, rows: Records, plain: Letters) -> int:
     """Find the first row that does not come before the word in alphabetical order."""
     low, high = 0, len(rows)
     while low < high:
         middle = (low + high) // 2
-        at, length, same = rows[middle]["start"], rows[middle]["end"] - rows[middle]["start"], 0
-        while same < min(size, length) and plain[at + same] == word[start + same]:
-            same += 1
+        at, length = rows[middle]["start"], rows[middle]["end"] - rows[middle]["start"]
+        same = common_prefix(plain, at, word, start, min(size, length))
         if same < size and (same == length or plain[at + same] < word[start + same]):
             low = middle + 1
         else:
             high = middle
     return low
-
-
-# The lemma of a new form, from the labelled forms most like it.
-#
-# Forms that end like it vote for what their edit rules make of it, and forms that begin like it for
-# their own lemmas. A log-linear model then weighs the votes, and favours lemmas that are known.
-
-
-Floats = NDArray[np.float64]
-
-K = 32
-"""The forms that vote in each of three groups: of the word's tag, of its head, and of any tag."""
-STEM_NEIGHBORS = 5
-"""The forms on each side of a word in alphabetical order that may propose their own lemmas."""
-MAX_LEMMA_VOTERS = 1 + 2 * STEM_NEIGHBORS + 3 * K
-MAX_CANDIDATES = 24
-LONGEST_CHANGE = 40
-"""A rule that adds more letters than this is not applied to other forms."""
-
-# A candidate's features. A vote adds to one of the first six.
-TAG_VOTE, HEAD_VOTE, ANY_VOTE, UNCHANGED, STEM_SAME_HEAD, STEM_OTHER_HEAD = range(6)
-HAS_STEM, KNOWN, KNOWN_SAME_HEAD, KNOWN_LENGTH, KNOWN_AND_VOTED, NEW_LETTERS = range(6, 12)
-SHORT_ENDING, LONG_ENDING, CANDIDATE_FEATURES = range(12, 15)
 
 
 @kernel
@@ -250,9 +240,13 @@ def guess_lemmas(
     voters: Records,
     features: Floats,
 ) -> None:
-    """Fill in the best candidates of the words that `look_up` left, and list their voters.
+    """Fill in the `best` candidates of the words that `look_up` did not find.
 
-    New lemmas are written to `spelled`. The last of the `weights` scores "none of these".
+    Labelled forms that end like the word vote for what their edit rules make of it, and forms that
+    begin like it vote for their own lemmas. A log-linear model then weighs the votes, and favours
+    lemmas that are known. The last of its `weights` scores "none of these".
+
+    New lemmas are written to `spelled`, and the voters to `listed` unless that is (words, 0).
     The last three arrays are working space.
     """
     width = LONGEST_CHANGE
@@ -268,7 +262,7 @@ def guess_lemmas(
             continue
         word, found = words[number], 0
         start, size = word["start"], word["end"] - word["start"]
-        count = _nearest(
+        count = _list_voters(
             word, word_letters, word_plain, places[number], rows, plain, endings, voters
         )
         for index in range(count):
@@ -279,7 +273,7 @@ def guess_lemmas(
             if last_word[proposal] != number:
                 at = found * width
                 if kind < UNCHANGED:
-                    length = _apply(
+                    length = _apply_rule(
                         rules[proposal], letters, word_letters, start, size, table, texts, at
                     )
                 elif kind == UNCHANGED:
@@ -287,21 +281,20 @@ def guess_lemmas(
                 else:
                     lemma = lemmas[row["lemma"]]
                     length = _copy(letters, lemma["start"], lemma["end"], texts, at, width)
-                shared = 0
                 for k in range(length):
                     letter = texts[at + k]
                     bare[k] = table[PLAIN, letter] if letter < table.shape[1] else letter
-                    shared += shared == k and k < size and bare[k] == word_plain[start + k]
+                shared = common_prefix(bare, 0, word_plain, start, min(length, size))
                 choice = -1
                 if length:
-                    known = _find_lemma(text_hash(bare, 0, length), word["head"], lemmas)
+                    known = _find_lemma(_text_hash(bare, 0, length), word["head"], lemmas)
                     new = candidates[found]
                     new["start"], new["end"] = at, at + length
                     new["lemma"] = (
                         known if known >= 0 and lemmas[known]["head"] == word["head"] else -1
                     )
                     new["identity"] = (
-                        ~known if new["lemma"] >= 0 else text_hash(texts, at, at + length)
+                        ~known if new["lemma"] >= 0 else _text_hash(texts, at, at + length)
                     )
                     choice = 0
                     while candidates[choice]["identity"] != new["identity"]:
@@ -311,10 +304,10 @@ def guess_lemmas(
                             features[choice, feature] = 0
                         features[choice, KNOWN] = known >= 0
                         features[choice, NEW_LETTERS] = min(length - shared, 5) / 5
-                        key = ending_key(texts, at, at + length)
+                        key = _ending_key(texts, at, at + length)
                         for feature, last in ((SHORT_ENDING, 2), (LONG_ENDING, 4)):
                             features[choice, feature] = lemma_endings[
-                                ending_cell(key, word["head"], last)
+                                _ending_cell(key, word["head"], last)
                             ]
                         found += 1
                 last_word[proposal], choice_of[proposal] = number, choice if choice < found else -1
@@ -333,12 +326,13 @@ def guess_lemmas(
             if chosen["lemma"] < 0:
                 written += _copy(texts, chosen["start"], chosen["end"], spelled, written, width)
             kept["end"] = written
-        for index in range(1, count if listed.shape[1] else 0):
-            listed[number, index] = voters[index]
+        if listed.shape[1]:
+            for index in range(1, count):
+                listed[number, index] = voters[index]
 
 
 @kernel
-def _nearest(
+def _list_voters(
     word: Any,
     word_letters: Letters,
     word_plain: Letters,
@@ -352,29 +346,34 @@ def _nearest(
     count, start, size = 1, word["start"], word["end"] - word["start"]
     voters[0]["row"], voters[0]["kind"], voters[0]["vote"] = 0, UNCHANGED, 1
     for number in range(max(place - STEM_NEIGHBORS, 0), min(place + STEM_NEIGHBORS, len(rows))):
-        at, length, same = rows[number]["start"], rows[number]["end"] - rows[number]["start"], 0
-        while same < min(size, length) and plain[at + same] == word_plain[start + same]:
-            same += 1
+        at, length = rows[number]["start"], rows[number]["end"] - rows[number]["start"]
+        same = common_prefix(plain, at, word_plain, start, min(size, length))
         if same >= 3 or same == size == length:
             voter, same_head = voters[count], rows[number]["head"] == word["head"]
             voter["kind"] = STEM_SAME_HEAD if same_head else STEM_OTHER_HEAD
             voter["row"], voter["vote"], count = number, same / max(size, length), count + 1
-    key = ending_key(word_letters, start, start + size)
-    count = _by_ending(key, endings, word["tag_first"], word["tag_end"], TAG_VOTE, voters, count)
-    count = _by_ending(key, endings, word["head_first"], word["head_end"], HEAD_VOTE, voters, count)
-    return _by_ending(key, endings, word["all_first"], word["all_end"], ANY_VOTE, voters, count)
+    key = _ending_key(word_letters, start, start + size)
+    count = _add_voters_by_ending(
+        key, endings, word["tag_first"], word["tag_end"], TAG_VOTE, voters, count
+    )
+    count = _add_voters_by_ending(
+        key, endings, word["head_first"], word["head_end"], HEAD_VOTE, voters, count
+    )
+    return _add_voters_by_ending(
+        key, endings, word["all_first"], word["all_end"], ANY_VOTE, voters, count
+    )
 
 
 @kernel
-def _by_ending(
+def _add_voters_by_ending(
     key: int, endings: Records, first: int, end: int, kind: int, voters: Records, count: int
 ) -> int:
-    """Add the K forms with the longest shared ending. Each shared letter doubles a form's vote."""
+    """Add the forms with the longest shared ending. Each shared letter doubles a form's vote."""
     right, high = first, end
     while right < high:
         middle = (right + high) // 2
         right, high = (middle + 1, high) if endings[middle]["key"] < key else (right, middle)
-    left, wanted, shared = right - 1, count + min(K, end - first), ENDING_LETTERS
+    left, wanted, shared = right - 1, count + min(ENDING_NEIGHBORS, end - first), ENDING_LETTERS
     while count < wanted:
         shift = (ENDING_LETTERS - shared) * LETTER_BITS
         on_right = right < end and (endings[right]["key"] ^ key) >> shift == 0
@@ -419,11 +418,10 @@ def _score(
         candidate, known = candidates[choice], candidates[choice]["lemma"] >= 0
         voted = features[choice, TAG_VOTE] + features[choice, HEAD_VOTE] > 0
         features[choice, HAS_STEM] = features[choice, STEM_SAME_HEAD] > 0
-        features[choice, KNOWN_SAME_HEAD], features[choice, KNOWN_AND_VOTED] = (
-            known,
-            known and voted,
-        )
-        features[choice, KNOWN_LENGTH] = known * min(candidate["end"] - candidate["start"], 7) / 7
+        features[choice, KNOWN_SAME_HEAD] = known
+        features[choice, KNOWN_AND_VOTED] = known and voted
+        length = min(candidate["end"] - candidate["start"], 7) if known else 0
+        features[choice, KNOWN_LENGTH] = length / 7
         score = 0.0
         for feature in range(CANDIDATE_FEATURES):
             score += weights[feature] * features[choice, feature]
@@ -443,7 +441,7 @@ def _copy(source: Letters, start: int, end: int, target: Letters, at: int, room:
 
 
 @kernel
-def _apply(
+def _apply_rule(
     rule: Any,
     letters: Letters,
     word_letters: Letters,
@@ -456,12 +454,12 @@ def _apply(
     """Write what a rule makes of a word at `texts[at:]`. Give its length, or 0 if it cannot."""
     front, back = rule["start_added"] - rule["start_cut"], rule["end_added"] - rule["end_cut"]
     added = rule["end_cut"] - rule["start_added"] + rule["end"] - rule["end_added"]
-    fits = front + back < size and added <= LONGEST_CHANGE
-    for k in range(front if fits else 0):
-        fits &= word_letters[start + k] == letters[rule["start_cut"] + k]
-    for k in range(back if fits else 0):
-        fits &= word_letters[start + size - back + k] == letters[rule["end_cut"] + k]
-    if not fits:
+    if (
+        front + back >= size
+        or added > LONGEST_CHANGE
+        or common_prefix(word_letters, start, letters, rule["start_cut"], front) < front
+        or common_prefix(word_letters, start + size - back, letters, rule["end_cut"], back) < back
+    ):
         return 0
     end = at
     for k in range(rule["start_added"], rule["end_cut"]):
@@ -470,18 +468,25 @@ def _apply(
         texts[end], end = word_letters[k], end + 1
     for k in range(rule["end_added"], rule["end"]):
         texts[end], end = letters[k], end + 1
+    if rule["accent"]:
+        _place_accent(texts, at, end, rule["accent"], table)
+    return end - at
+
+
+@inlined
+def _place_accent(text: Letters, start: int, end: int, syllable: int, table: Letters) -> None:
+    """Leave one acute accent: on this vowel from the end, or on the first if there are too few."""
     vowels, chosen, after = 0, -1, 0
-    for k in range(end - 1, at - 1 if rule["accent"] else end, -1):
-        letter = texts[k] if texts[k] < table.shape[1] else 0
+    for k in range(end - 1, start - 1, -1):
+        letter = text[k] if text[k] < table.shape[1] else 0
         if table[ACUTE, letter]:
-            texts[k] = table[PLAIN, letter]
-            if not (table[DIGRAPH, texts[k]] == 1 and after == 2):
+            text[k] = table[PLAIN, letter]
+            if not (table[DIGRAPH, text[k]] == 1 and after == 2):
                 vowels += 1
-                chosen = k if vowels <= rule["accent"] else chosen
+                chosen = k if vowels <= syllable else chosen
         after = table[DIGRAPH, letter]
     if chosen >= 0:
-        texts[chosen] = table[ACUTE, texts[chosen]]
-    return end - at
+        text[chosen] = table[ACUTE, text[chosen]]
 
 
 @kernel

@@ -24,7 +24,7 @@ from geiton.features import (
     spread,
 )
 from geiton.kernels import classic
-from geiton.kernels.classic import Listing, Metric, Outcome, Queries, VoteRule
+from geiton.kernels.classic import Metric, Outcome, Queries, VoterListing, VoteRule
 from geiton.settings import ClassicOptions, Method
 from geiton.settings.features import Feature
 
@@ -37,7 +37,7 @@ Neighbors = tuple[NDArray[np.int64], NDArray[np.float64]]
 """Two of (rows, count): the nearest examples' numbers, padded with -1, and their distances."""
 
 _NO_EXAMPLE = np.array([-1], np.int32)
-_NO_LISTING = Listing(Voters.none(0, 0), *np.zeros((3, 0), np.int64))
+_NO_LISTING = VoterListing(Voters.none(0, 0), *np.zeros((3, 0), np.int64))
 
 _VOTES = {
     "majority": classic.MAJORITY,
@@ -78,7 +78,9 @@ class ExampleTrie:
 
     @classmethod
     def of(cls, rows: Rows, classes: NDArray[np.int32], numbers: NDArray[np.int64]) -> Self:
-        return cls(*classic.build(rows, classes), classes, numbers, np.ones(len(classes), np.bool_))
+        return cls(
+            *classic.build_trie(rows, classes), classes, numbers, np.ones(len(classes), np.bool_)
+        )
 
     def without(self, numbers: NDArray[np.int64]) -> Self:
         if not len(numbers):
@@ -155,7 +157,7 @@ class InstanceBase:
         self, rows: Rows, rule: VoteRule, width: int, voters: Voters, places: NDArray[np.int64]
     ) -> Outcome:
         """Vote, and write the voters of the rows at these places in `voters`."""
-        listing = Listing(voters, places, *self._examples_by_leaf)
+        listing = VoterListing(voters, places, *self._examples_by_leaf)
         return self._vote(self._queries(rows), rule, width, listing)
 
     def vote_without_each(
@@ -185,7 +187,7 @@ class InstanceBase:
         return found, apart
 
     def _vote(
-        self, queries: Queries, rule: VoteRule, width: int, listing: Listing = _NO_LISTING
+        self, queries: Queries, rule: VoteRule, width: int, listing: VoterListing = _NO_LISTING
     ) -> Outcome:
         outcome: Outcome = classic.vote(
             self._tries, self.metric, self.frequency, queries, rule, width, listing

@@ -180,7 +180,7 @@ def lstm_inputs(weights: Weights, vectors: Floats) -> Floats:
     """Do the part of `forward` that needs no context, and so can be cached for each form."""
     inputs = np.empty((len(vectors), LSTM_INPUT_SIZE), np.float32)
     inputs[:, :WIDTH], inputs[:, WIDTH:] = vectors, weights["gates.bias"].ravel()
-    kernels.feed(_normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], inputs)
+    kernels.lstm_project(_normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], inputs)
     return inputs
 
 
@@ -190,7 +190,7 @@ def encode_in_context(weights: Weights, inputs: Floats, offsets: Offsets) -> Flo
         np.empty((len(inputs), WIDTH), np.float32),
         np.empty((2, WIDTH // 2), np.float32),
     )
-    kernels.read(inputs, weights["loop"], offsets, state, vectors)
+    kernels.lstm_infer(inputs, weights["loop"], offsets, state, vectors)
     vectors += _mixing(weights, _normalise(vectors, math.sqrt(WIDTH))[0], offsets)[0]
     return _normalise(vectors @ weights["out"], 1.0)[0]
 
@@ -229,11 +229,11 @@ def _residual(
 def _mixing(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
     """Look at a word together with its two neighbours."""
     projected, out = vectors @ weights["mixing"], np.empty_like(vectors)
-    kernels.mix(projected, weights["mixing.bias"], offsets, out)
+    kernels.convolve(projected, weights["mixing.bias"], offsets, out)
 
     def backward(gradient: Floats, gradients: Weights) -> Floats:
         projected[:] = gradients["mixing.bias"][:] = 0
-        kernels.mix_backward(out, gradient, offsets, projected, gradients["mixing.bias"])
+        kernels.convolve_backward(out, gradient, offsets, projected, gradients["mixing.bias"])
         np.matmul(vectors.T, projected, out=gradients["mixing"])
         return projected @ weights["mixing"].T
 
@@ -247,7 +247,7 @@ def _recurrent(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Flo
     gates += weights["gates.bias"][:, None]
     before, cells, out = np.zeros((3, 2, len(vectors), half), np.float32)
     for side, step in enumerate((1, -1)):
-        kernels.run(
+        kernels.lstm_forward(
             gates[side], recurrent[side], offsets, step, before[side], cells[side], out[side]
         )
 
@@ -258,7 +258,9 @@ def _recurrent(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Flo
                 recurrent[side].T.copy(),
             )
             carried = np.zeros((2, half), np.float32)
-            kernels.run_backward(gates[side], recurrent_t, offsets, step, cells[side], own, carried)
+            kernels.lstm_backward(
+                gates[side], recurrent_t, offsets, step, cells[side], own, carried
+            )
         np.matmul(vectors.T, gates, out=gradients["gates"])
         np.matmul(before.transpose(0, 2, 1), gates, out=gradients["loop"])
         gates.sum(axis=1, out=gradients["gates.bias"])

@@ -17,13 +17,11 @@ from geiton.features import Extractor, encode, shape, spelled_features
 from geiton.kernels import Floats, Texts
 from geiton.kernels.encoder import WIDTH, add_product
 from geiton.kernels.hashing import (
-    FEATURES_EACH,
-    RELATIVES,
     Hashes,
+    find_rows,
     hash_forms,
     hash_relatives,
     hash_values,
-    look_up,
 )
 from geiton.labels import parse
 from geiton.modelfile import Contents, Parts, nest
@@ -57,9 +55,7 @@ class Relatives:
     def hashes(self, bare: Sequence[str]) -> Hashes:
         """Give (forms, slots)."""
         places = np.array(list(map(bisect_left, repeat(self._forms), bare)), np.int64)
-        hashes = np.zeros((len(bare), RELATIVES * FEATURES_EACH), np.int64)
-        hash_relatives(*Texts.of(bare), places, *self._texts, self._labels, hashes)
-        return hashes
+        return hash_relatives(Texts.of(bare), places, self._texts, self._labels)
 
 
 def _code(name: str) -> int:
@@ -83,7 +79,7 @@ class Vocabulary:
     def rows(self, hashes: Hashes) -> NDArray[np.int32]:
         """Give each feature's row, or -1."""
         rows = np.empty(hashes.shape, np.int32)
-        look_up(hashes.ravel(), self.hashes, self._buckets, self._shift, rows.ravel())
+        find_rows(hashes.ravel(), self.hashes, self._buckets, self._shift, rows.ravel())
         return rows
 
 

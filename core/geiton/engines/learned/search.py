@@ -9,32 +9,37 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, compress, repeat
-from typing import Annotated, NamedTuple, Self, get_args
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from more_itertools import sliced
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Matches, Nearest, Voters, Words
 from geiton.kernels import Floats, compiler
-from geiton.kernels import search as neighbors
-from geiton.kernels import search as scanning
 from geiton.kernels.search import (
     COSINE_SCALE,
     EMBEDDING_SIZE,
+    EXPONENTIAL,
     FITTED,
+    INVERSE,
+    MAJORITY,
     TOP_K,
     Candidates,
     Cells,
     Clusters,
     Numbers,
+    VoteWeights,
     compare,
+    score,
     shortlist,
     top_labels,
+    vote,
 )
 from geiton.labels import is_whole
 from geiton.modelfile import Contents, Parts
-from geiton.settings import MAX_VOTERS, LearnedOptions, LearnedVotes
+from geiton.settings import MAX_VOTERS, LearnedOptions
 
 if MAX_VOTERS > TOP_K:
     raise ValueError(f"MAX_VOTERS is {MAX_VOTERS}, but the search can select at most {TOP_K}.")
@@ -194,6 +199,8 @@ _MOST_BASE_COUNT = 3
 """A base's habits yield to the user's: its examples of a form count as so many at most."""
 _NEAREST_TAKES_ALL = 1e9
 
+_SCHEMES = {"exponential": EXPONENTIAL, "inverse": INVERSE, "majority": MAJORITY}
+
 
 class Weighting(Struct, frozen=True, forbid_unknown_fields=True):
     """The numbers of a vote that are not settings. A model file keeps its own."""
@@ -344,6 +351,7 @@ class Index:
         self._fitted = self._fitted_rows()
 
     def match(self, queries: Floats, sentences: Words, width: int) -> Matches:
+        """Find the voters of words with these (words, EMBEDDING_SIZE) embeddings."""
         words, cells, forms = len(queries), self._cells, self._forms_of(sentences, len(queries))
         labels, scores = np.full((words, width), -1, np.int32), np.zeros((words, width), np.float32)
         distance, voters = np.empty(words, np.float32), Voters.none(words, self._options.k)
@@ -351,35 +359,26 @@ class Index:
         found = Candidates(
             np.zeros(step + 1, np.int64), np.empty(room, np.int32), *np.empty((2, room), np.float32)
         )
-        rule = self._rule()
-        for chunk in _steps(words, step):
-            logits, done = queries[chunk] @ self._tag_embeddings, chunk.start
-            while len(logits):
+        clusters, weights, done = self._clusters, self._vote_weights(), 0
+        for chunk in sliced(queries, step):
+            logits = chunk @ self._tag_embeddings
+            while len(logits):  # As many words at a time as `found` has room for.
                 count = shortlist(logits, forms[done:], cells, self._exact, found)
-                here = slice(done, done := done + count)
+                here = slice(done, done + count)
                 compare(queries[here], cells.embeddings, found)
-                scanning.score(logits[:count], forms[here], cells, found)
+                score(logits[:count], forms[here], cells, found)
                 best = labels[here], scores[here], distance[here]
                 top_labels(cells.label, self.labels, found, *best)
-                neighbors.vote(
-                    queries[here],
-                    forms[here],
-                    cells,
-                    self._clusters,
-                    found,
-                    *rule,
-                    voters.take(here),
-                )
-                logits = logits[count:]
+                vote(queries[here], forms[here], cells, clusters, found, weights, voters.take(here))
+                logits, done = logits[count:], done + count
         return Matches(labels, scores, distance, voters)
 
-    def _rule(self) -> tuple[neighbors.Rule, float]:
+    def _vote_weights(self) -> VoteWeights:
         options, logit_weight = self._options, float(self._weighting.logit_weight)
         decay = options.decay + logit_weight * _NEAREST_TAKES_ALL
-        scheme = get_args(LearnedVotes).index(options.votes)
         # Until the user's own examples are fitted, one slip must not outweigh a whole base.
         base_weight = self._weighting.base_weight if self._form_counts.has_own else 1
-        return (scheme, decay, float(base_weight)), logit_weight
+        return VoteWeights(_SCHEMES[options.votes], decay, float(base_weight), logit_weight)
 
     def nearest(self, queries: Floats, sentences: Words, count: int) -> Nearest:
         """Search every living example, exactly."""
