@@ -190,10 +190,11 @@ def shortlist(
         for rank in range(size + 1 if word_form[word] >= 0 else size):
             cell = chosen[rank]
             first, end = starts[np.uint64(cell)], starts[np.uint64(cell + 1)]
-            if rank < size and masked[cell] <= top - _LOGIT_MARGIN:
-                end = first + if_unlikely[cell]
-            elif rank < size and second <= top - _CLEAR_LEAD:
-                end = first + if_clear[cell]
+            if rank < size and not exact:
+                if masked[cell] <= top - _LOGIT_MARGIN:
+                    end = first + if_unlikely[cell]
+                elif second <= top - _CLEAR_LEAD:
+                    end = first + if_clear[cell]
             for at in range(first, end):
                 row = members[np.uint64(at)]
                 rows[np.uint64(listed)] = row
