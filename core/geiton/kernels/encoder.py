@@ -362,7 +362,7 @@ def lstm_project(vectors: Floats, matrices: Floats, inputs: Floats) -> None:
 def lstm_infer(
     inputs: Floats, recurrent: Floats, offsets: Offsets, state: Floats, out: Floats
 ) -> None:
-    """Run both directions of the LSTM for tagging, keeping zeros for a backward pass.
+    """Run both directions of the LSTM for tagging, keeping nothing for a backward pass.
 
     A row of `inputs` is a word's vector, then its input to the forward gates and the backward ones;
     those are overwritten. `out` gets the vector plus the two directions' hidden states.

@@ -1,4 +1,8 @@
-"""The default engine: words are near when an encoder, trained on the corpus, puts them near."""
+"""The default engine: words are near when an encoder, trained on the corpus, puts them near.
+
+`features` says what the encoder is told about a word, `encoder` turns that into an embedding,
+`training` fits it, and `search` holds the examples' embeddings and finds a word's voters.
+"""
 
 from collections.abc import Iterable
 from itertools import groupby, repeat
@@ -10,12 +14,7 @@ from numpy.typing import NDArray
 
 from geiton.document import Sentence
 from geiton.engines.base import Examples, Matches, Nearest, Words
-from geiton.engines.learned.encoder import (
-    LARGEST_WEIGHT,
-    Encoder,
-    SourceEmbeddings,
-    TagEmbeddings,
-)
+from geiton.engines.learned.encoder import WEIGHT_RANGE, Encoder, SourceEmbeddings, TagEmbeddings
 from geiton.engines.learned.features import Dense, Featuriser, Profiles
 from geiton.engines.learned.search import Index
 from geiton.engines.learned.training import Trained, train
@@ -28,10 +27,11 @@ from geiton.voting import tags_for
 
 QUICK_EFFORT = 0.3
 REFIT_EFFORT = 0.4
+"""Shares of the usual number of epochs."""
 
 
 class LearnedEngine:
-    """An encoder, and the embeddings that it gave the examples.
+    """Implements `geiton.engines.base.Engine` with an encoder and an index of embeddings.
 
     `dense` adds vectors from elsewhere to each word's own, in training and in tagging alike.
     """
@@ -51,15 +51,19 @@ class LearnedEngine:
         dense: Dense | None = None,
     ) -> Self:
         earlier = examples.start
-        # AdaGrad's state is left behind, so that a model goes on as its file would.
+        # AdaGrad's state is left behind, so that a model trains on as it would once saved.
         start = earlier._trained._replace(adagrad_state=None) if isinstance(earlier, cls) else None
-        profiles = Profiles.fit(examples, start.encoder.reader.profiles if start else None)
+        profiles = Profiles.fit(examples, start.encoder.featuriser.profiles if start else None)
         featuriser = Featuriser(examples, settings, dense, profiles)
-        effort = QUICK_EFFORT if quick else REFIT_EFFORT if start and start.knows(examples) else 1
+        effort = 1.0
+        if quick:
+            effort = QUICK_EFFORT
+        elif start and start.knows(examples):
+            effort = REFIT_EFFORT
         return cls._train(examples, settings, featuriser, effort, progress, start)
 
     def refit(self, examples: Examples, *, progress: Progress) -> Self:
-        earlier, settings = self._encoder.reader, self.settings
+        earlier, settings = self._encoder.featuriser, self.settings
         featuriser = Featuriser(examples, settings, earlier.dense, earlier.profiles)
         return self._train(examples, settings, featuriser, REFIT_EFFORT, progress, self._trained)
 
@@ -98,13 +102,13 @@ class LearnedEngine:
         return self._index.match(self._encoder.encode(sentences), sentences, width)
 
     def nearest(self, sentences: Words, count: int) -> Nearest:
-        return self._index.nearest(self._encoder.encode(sentences), sentences, count)
+        return self._index.nearest(self._encoder.encode(sentences), count)
 
     def vectors(self, sentences: Words) -> Floats:
         return self._encoder.encode(sentences)
 
     def save(self) -> Contents:
-        trained, featuriser = self._trained, self._encoder.reader
+        trained, featuriser = self._trained, self._encoder.featuriser
         contents = {**trained.encoder.save(), **trained.tag_embeddings.save(), **self._index.save()}
         if featuriser.profiles:
             contents |= nest("profiles", featuriser.profiles.save())
@@ -119,11 +123,11 @@ class LearnedEngine:
         projection = np.empty((0, WIDTH), np.float32)
         if examples.lexicon:
             profiles = Profiles.load(parts.under("profiles"), examples.lexicon)
-            shape, bounds = (profiles.size, WIDTH), (-LARGEST_WEIGHT, LARGEST_WEIGHT)
-            projection = parts.array("projection", np.float32, shape, within=bounds)
+            shape = (profiles.size, WIDTH)
+            projection = parts.array("projection", np.float32, shape, within=WEIGHT_RANGE)
         parts.require(profiles or "projection" not in parts, "its word list is missing")
         featuriser = Featuriser(examples, settings, dense, profiles)
-        encoder = Encoder.load(parts, featuriser.trained(projection, sources[None]))
+        encoder = Encoder.load(parts, featuriser.with_weights(projection, sources[None]))
         tag_embeddings = TagEmbeddings.load(parts, tags_for(examples.labels))
         index = Index.load(parts, examples, tag_embeddings.of(examples.labels), settings.learned)
         return cls(settings, Trained(encoder, tag_embeddings, sources), index)
@@ -137,11 +141,11 @@ def _embed(encoder: Encoder, sentences: Iterable[Sentence]) -> Floats:
 
 
 def _embed_by_source(trained: Trained, examples: Examples) -> Floats:
-    """Read each base in its own conventions, so that its words lie among those tagged alike."""
+    """Encode each base with its own source embedding, so its words lie near those tagged alike."""
     own, found = trained.encoder, []
     pairs = zip(examples.source or repeat(None), examples.sentences, strict=False)
     for name, group in groupby(pairs, itemgetter(0)):
-        featuriser = own.reader.trained(own.reader.projection, trained.sources[name])
-        encoder = Encoder(featuriser, own.vocabulary, own.quantised, own.weights)
+        featuriser = own.featuriser.with_weights(own.featuriser.projection, trained.sources[name])
+        encoder = Encoder(featuriser, own.feature_index, own.quantised, own.weights)
         found.append(_embed(encoder, map(itemgetter(1), group)))
     return np.concatenate(found)

@@ -1,4 +1,12 @@
-"""The encoder: sentences in, an embedding for each word out."""
+"""The encoder: sentences in, an embedding of unit length for each word out.
+
+A word's input vector is the sum of its features' vectors. Two residual layers then bring in the
+context: a bidirectional LSTM carries agreement over long distances, and a convolution compares each
+word with its two neighbours. For training, each step returns its result together with a function
+that carries a gradient back through it.
+
+Tags and source corpora have embeddings too, which are learned with the network.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.base import Words, batches
-from geiton.engines.learned.features import Featuriser, Vocabulary
+from geiton.engines.learned.features import FeatureIndex, Featuriser
 from geiton.entities import OUTSIDE, is_iob
 from geiton.kernels import Floats, Offsets, compiler
 from geiton.kernels import encoder as kernels
@@ -20,9 +28,6 @@ from geiton.modelfile import Contents, Parts
 from geiton.vocabulary import FormCache
 from geiton.voting import agreement, attributes
 
-# A trained encoder: sentences in, an embedding for each word out.
-
-
 Weights = Mapping[str, Floats]
 Backward = Callable[[Floats, Weights], Floats]
 """Takes the gradient of a step's result, fills in its weights' gradients, and gives its input's."""
@@ -31,9 +36,13 @@ Dropout = Callable[[tuple[int, ...]], Floats]
 _Layer = Callable[[Weights, Floats, Offsets], tuple[Floats, Backward]]
 
 LSTM_INPUT_SIZE = 4 * WIDTH
-LARGEST_WEIGHT = 1e4
-"""Far above any that training gives; a model file with more is damaged."""
-
+"""A word's input vector, followed by its input to the three gates of each direction."""
+WEIGHT_RANGE = (-1e4, 1e4)
+"""Far wider than what training gives. A model file with a weight outside it is damaged."""
+LOGIT_SCALE = 6.0
+"""A logit is this times the dot product of a word's embedding and a tag's."""
+OWN_SHARE = 0.2
+"""The weight of a tag's own component, beside those of its attributes."""
 _BITS = 6
 _TOP_LEVEL = 2**_BITS - 1
 _CHUNK_WORDS = 400
@@ -50,40 +59,53 @@ class Quantised(NamedTuple):
     steps: Floats
 
 
+def quantise(values: Floats) -> Quantised:
+    """Round (rows, width) values to small integers, with a step for each row.
+
+    Steps are powers of two, so quantising `levels * steps` gives the same again.
+    """
+    largest = np.abs(values).max(axis=1, keepdims=True, initial=1e-6)
+    steps = np.ldexp(np.float32(1), np.frexp(largest)[1] - _BITS)
+    return Quantised(np.rint(values / steps).clip(-_TOP_LEVEL, _TOP_LEVEL).astype(np.int8), steps)
+
+
 class Encoder:
-    """A vector for each feature, and the network that reads their sums in context."""
+    """A trained encoder: a vector for each feature, and the network's weights."""
 
     def __init__(
         self,
-        reader: Featuriser,
-        vocabulary: Vocabulary,
-        table: Floats | Quantised,
+        featuriser: Featuriser,
+        feature_index: FeatureIndex,
+        quantised: Quantised,
         weights: Weights,
     ) -> None:
-        self.reader, self.vocabulary = reader, vocabulary
+        self.featuriser, self.feature_index = featuriser, feature_index
         self.weights = {name: compiler.aligned(value) for name, value in weights.items()}
-        self.quantised = table if isinstance(table, Quantised) else quantise(table)
-        self._plain = not (reader.declared or reader.dense)
+        self.quantised = quantised
+        self._form_only = not (featuriser.declared or featuriser.dense)
         self._by_form = FormCache(self._embed)
 
     @property
     def table(self) -> Floats:
+        """The features' vectors: (features, WIDTH)."""
         return self.quantised.levels * self.quantised.steps
 
     def encode(self, sentences: Words) -> Floats:
-        """Give (words, EMBEDDING_SIZE), of unit length."""
-        outside = self.reader.dense(sentences) if self.reader.dense and sentences else None
+        """Give (words, EMBEDDING_SIZE): the embeddings of all the sentences' words, in order."""
+        dense = self.featuriser.dense(sentences) if self.featuriser.dense and sentences else None
         embeddings = np.empty((sum(map(len, sentences)), EMBEDDING_SIZE), np.float32)
-        width, end = LSTM_INPUT_SIZE if self._plain else WIDTH, 0
+        width = LSTM_INPUT_SIZE if self._form_only else WIDTH
+        done = 0
         for chunk, packed in self._chunks(sentences):
             own = np.frombuffer(packed, np.float32).reshape(-1, width)
-            here = slice(end, end := end + len(own))
-            if self.reader.declared:
-                rows = self.vocabulary.rows(self.reader.of_words(chunk))
+            here = slice(done, done + len(own))
+            done += len(own)
+            if self.featuriser.declared:
+                rows = self.feature_index.rows(self.featuriser.of_words(chunk))
                 add_quantised_rows(*self.quantised, rows, own)
-            if outside is not None:
-                own += outside[here] @ self.weights["dense"]
-            inputs = own if self._plain else lstm_inputs(self.weights, own)
+            if dense is not None:
+                own += dense[here] @ self.weights["dense"]
+            inputs = own if self._form_only else lstm_inputs(self.weights, own)
             offsets = np.array([0, *accumulate(map(len, chunk))], np.int64)
             embeddings[here] = encode_in_context(self.weights, inputs, offsets)
         return embeddings
@@ -100,46 +122,39 @@ class Encoder:
 
         Bytes, because joining them is the quickest way to a matrix.
         """
-        sums = self.reader.input_vectors(forms)
-        rows = self.vocabulary.rows(self.reader.of_forms(forms))
+        sums = self.featuriser.input_vectors(forms)
+        rows = self.feature_index.rows(self.featuriser.of_forms(forms))
         add_quantised_rows(*self.quantised, rows, sums)
-        vectors = lstm_inputs(self.weights, sums) if self._plain else sums
+        vectors = lstm_inputs(self.weights, sums) if self._form_only else sums
         packed: list[bytes] = vectors.view(f"V{vectors.strides[0]}").ravel().tolist()
         return packed
 
     def save(self) -> Contents:
         levels, steps = self.quantised
-        own = {"features": self.vocabulary.hashes, "levels": levels, "steps": steps}
+        own = {"features": self.feature_index.hashes, "levels": levels, "steps": steps}
         return own | {f"weights/{name}": value for name, value in self.weights.items()}
 
     @classmethod
-    def load(cls, parts: Parts, reader: Featuriser) -> Self:
+    def load(cls, parts: Parts, featuriser: Featuriser) -> Self:
         hashes = parts.array("features", np.int64, (None,), within=(1, 2**63))
         parts.require((np.diff(hashes) > 0).all(), "its features are out of order")
         levels = parts.array("levels", np.int8, (len(hashes), WIDTH))
-        steps = parts.array("steps", np.float32, (len(hashes), 1), within=(0, LARGEST_WEIGHT))
+        steps = parts.array("steps", np.float32, (len(hashes), 1), within=(0, WEIGHT_RANGE[1]))
         dense = len(parts.array("weights/dense", np.float32, (None, WIDTH)))
-        parts.require(bool(dense) == bool(reader.dense), "its inputs do not suit its engine")
-        bounds = (-LARGEST_WEIGHT, LARGEST_WEIGHT)
+        parts.require(bool(dense) == bool(featuriser.dense), "its inputs do not suit its engine")
         weights = {
-            name: parts.array(f"weights/{name}", np.float32, shape, within=bounds)
+            name: parts.array(f"weights/{name}", np.float32, shape, within=WEIGHT_RANGE)
             for name, shape in weight_shapes(dense).items()
         }
-        return cls(reader, Vocabulary(hashes), Quantised(levels, steps), weights)
-
-
-def quantise(values: Floats) -> Quantised:
-    """Give small integers and each row's step, whose product is nearly `values`.
-
-    Steps are powers of two, so that doing this to the product gives the same again.
-    """
-    largest = np.abs(values).max(axis=1, keepdims=True, initial=1e-6)
-    steps = np.ldexp(np.float32(1), np.frexp(largest)[1] - _BITS)
-    return Quantised(np.rint(values / steps).clip(-_TOP_LEVEL, _TOP_LEVEL).astype(np.int8), steps)
+        return cls(featuriser, FeatureIndex(hashes), Quantised(levels, steps), weights)
 
 
 def weight_shapes(dense: int) -> dict[str, tuple[int, ...]]:
-    """Name the weights. `dense` is the length of the vectors that come from elsewhere, or 0."""
+    """Give the shape of each of the network's weights, by its name in a model file.
+
+    `gates` and `loop` are the LSTM's input and recurrent weights, and `mixing` the convolution's.
+    `dense` is the length of the vectors that come from elsewhere, or 0.
+    """
     gates = 3 * WIDTH // 2
     return {
         "dense": (dense, WIDTH),
@@ -152,7 +167,7 @@ def weight_shapes(dense: int) -> dict[str, tuple[int, ...]]:
     }
 
 
-def initial_spread(name: str, shape: tuple[int, ...]) -> float:
+def initial_std(name: str, shape: tuple[int, ...]) -> float:
     """Give the standard deviation that a weight starts with."""
     return 0 if name.endswith("bias") or name == "dense" else 0.5 / math.sqrt(shape[-2])
 
@@ -160,24 +175,25 @@ def initial_spread(name: str, shape: tuple[int, ...]) -> float:
 def forward(
     weights: Weights, vectors: Floats, offsets: Offsets, dropout: Dropout | None = None
 ) -> tuple[Floats, Backward]:
-    """Turn (words, WIDTH) into (words, EMBEDDING_SIZE), of unit length."""
-    vectors, undrop_first = _drop(vectors, dropout)
-    vectors, unrecur = _residual(_recurrent, weights, vectors, offsets, dropout)
-    vectors, unmix = _residual(_mixing, weights, vectors, offsets, dropout)
-    last, undrop_last = _drop(vectors, dropout)
-    embeddings, unscale = _normalise(last @ weights["out"], 1.0)
+    """Encode (words, WIDTH) input vectors for training. Returns embeddings and a backward pass."""
+    vectors, input_dropout_backward = _dropout(vectors, dropout)
+    vectors, lstm_backward = _residual(_lstm, weights, vectors, offsets, dropout)
+    vectors, convolution_backward = _residual(_convolution, weights, vectors, offsets, dropout)
+    last, output_dropout_backward = _dropout(vectors, dropout)
+    embeddings, normalise_backward = _normalise(last @ weights["out"], 1.0)
 
     def backward(gradient: Floats, gradients: Weights) -> Floats:
-        gradient = unscale(gradient, np.zeros_like(gradient))
+        gradient = normalise_backward(gradient, np.zeros_like(gradient))
         np.matmul(last.T, gradient, out=gradients["out"])
-        gradient = undrop_last(gradient @ weights["out"].T)
-        return undrop_first(unrecur(unmix(gradient, gradients), gradients))
+        gradient = output_dropout_backward(gradient @ weights["out"].T)
+        gradient = convolution_backward(gradient, gradients)
+        return input_dropout_backward(lstm_backward(gradient, gradients))
 
     return embeddings, backward
 
 
 def lstm_inputs(weights: Weights, vectors: Floats) -> Floats:
-    """Do the part of `forward` that needs no context, and so can be cached for each form."""
+    """Give (words, LSTM_INPUT_SIZE): the part of `forward` that can be cached for each form."""
     inputs = np.empty((len(vectors), LSTM_INPUT_SIZE), np.float32)
     inputs[:, :WIDTH], inputs[:, WIDTH:] = vectors, weights["gates.bias"].ravel()
     kernels.lstm_project(_normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], inputs)
@@ -185,17 +201,15 @@ def lstm_inputs(weights: Weights, vectors: Floats) -> Floats:
 
 
 def encode_in_context(weights: Weights, inputs: Floats, offsets: Offsets) -> Floats:
-    """Do the rest of `forward`, for tagging. It uses up `inputs`."""
-    vectors, state = (
-        np.empty((len(inputs), WIDTH), np.float32),
-        np.empty((2, WIDTH // 2), np.float32),
-    )
+    """Do the rest of `forward`, for tagging. It overwrites `inputs`."""
+    vectors = np.empty((len(inputs), WIDTH), np.float32)
+    state = np.empty((2, WIDTH // 2), np.float32)
     kernels.lstm_infer(inputs, weights["loop"], offsets, state, vectors)
-    vectors += _mixing(weights, _normalise(vectors, math.sqrt(WIDTH))[0], offsets)[0]
+    vectors += _convolution(weights, _normalise(vectors, math.sqrt(WIDTH))[0], offsets)[0]
     return _normalise(vectors @ weights["out"], 1.0)[0]
 
 
-def _drop(values: Floats, dropout: Dropout | None) -> tuple[Floats, Callable[[Floats], Floats]]:
+def _dropout(values: Floats, dropout: Dropout | None) -> tuple[Floats, Callable[[Floats], Floats]]:
     if dropout is None:
         return values, lambda gradient: gradient
     mask = dropout(values.shape)
@@ -216,31 +230,17 @@ def _normalise(values: Floats, length: float) -> tuple[Floats, Callable[[Floats,
 def _residual(
     layer: _Layer, weights: Weights, vectors: Floats, offsets: Offsets, dropout: Dropout | None
 ) -> tuple[Floats, Backward]:
-    normal, unscale = _normalise(vectors, math.sqrt(WIDTH))
-    dropped, undrop = _drop(normal, dropout)
+    normal, normalise_backward = _normalise(vectors, math.sqrt(WIDTH))
+    dropped, dropout_backward = _dropout(normal, dropout)
     change, layer_backward = layer(weights, dropped, offsets)
 
     def backward(gradient: Floats, gradients: Weights) -> Floats:
-        return unscale(undrop(layer_backward(gradient, gradients)), gradient)
+        return normalise_backward(dropout_backward(layer_backward(gradient, gradients)), gradient)
 
     return vectors + change, backward
 
 
-def _mixing(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
-    """Look at a word together with its two neighbours."""
-    projected, out = vectors @ weights["mixing"], np.empty_like(vectors)
-    kernels.convolve(projected, weights["mixing.bias"], offsets, out)
-
-    def backward(gradient: Floats, gradients: Weights) -> Floats:
-        projected[:] = gradients["mixing.bias"][:] = 0
-        kernels.convolve_backward(out, gradient, offsets, projected, gradients["mixing.bias"])
-        np.matmul(vectors.T, projected, out=gradients["mixing"])
-        return projected @ weights["mixing"].T
-
-    return out, backward
-
-
-def _recurrent(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
+def _lstm(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
     """Read the sentence from each end, with half the width for each direction."""
     matrix, recurrent, half = weights["gates"], weights["loop"], WIDTH // 2
     gates = vectors @ matrix
@@ -253,10 +253,8 @@ def _recurrent(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Flo
 
     def backward(gradient: Floats, gradients: Weights) -> Floats:
         for side, step in enumerate((1, -1)):
-            own, recurrent_t = (
-                gradient[:, side * half : (side + 1) * half].copy(),
-                recurrent[side].T.copy(),
-            )
+            own = gradient[:, side * half : (side + 1) * half].copy()
+            recurrent_t = recurrent[side].T.copy()
             carried = np.zeros((2, half), np.float32)
             kernels.lstm_backward(
                 gates[side], recurrent_t, offsets, step, cells[side], own, carried
@@ -270,36 +268,43 @@ def _recurrent(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Flo
     return np.concatenate(out, axis=1), backward
 
 
-# Each tag's embedding in the encoder's space.
-#
-# It is the sum of its attributes' embeddings (the head, Case=Acc, ...) and one of its own, so rare
-# tags learn from common ones, and a tag that first comes as an amendment has an embedding too.
+def _convolution(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
+    """Combine each word with its two neighbours."""
+    projected, out = vectors @ weights["mixing"], np.empty_like(vectors)
+    kernels.convolve(projected, weights["mixing.bias"], offsets, out)
 
+    def backward(gradient: Floats, gradients: Weights) -> Floats:
+        projected[:] = gradients["mixing.bias"][:] = 0
+        kernels.convolve_backward(out, gradient, offsets, projected, gradients["mixing.bias"])
+        np.matmul(vectors.T, projected, out=gradients["mixing"])
+        return projected @ weights["mixing"].T
 
-SCALE = 6.0
-"""A logit is this times the dot product of a word's embedding and a tag's."""
-OWN_SHARE = 0.2
+    return out, backward
 
 
 def components(tag: str) -> dict[str, float]:
     """Name the attribute embeddings that a tag's is the sum of, with their weights."""
-    shared = dict.fromkeys(map("=".join, attributes(tag)), SCALE)
+    shared = dict.fromkeys(map("=".join, attributes(tag)), LOGIT_SCALE)
     if is_iob([tag]) and tag != OUTSIDE:
-        shared |= {f"|begins|{tag[0]}": SCALE, f"|entity|{tag[2:]}": SCALE}
-    return shared | {f"|{tag}": SCALE * OWN_SHARE}
+        shared |= {f"|begins|{tag[0]}": LOGIT_SCALE, f"|entity|{tag[2:]}": LOGIT_SCALE}
+    return shared | {f"|{tag}": LOGIT_SCALE * OWN_SHARE}
 
 
 class TagEmbeddings:
+    """Each tag's embedding in the encoder's space.
+
+    It is the sum of its attributes' embeddings (the head, Case=Acc, ...) and one of its own, so
+    rare tags learn from common ones, and a tag that first comes as an amendment has one too.
+    """
+
     def __init__(self, names: Sequence[str], vectors: Floats, tags: Sequence[str]) -> None:
         self.of_attributes = dict(zip(names, vectors, strict=True))
         self._vectors, self._tags = vectors, tags
         self._of_tags = np.stack([self._compose(tag) for tag in tags])
 
     def of(self, labels: Sequence[str]) -> Floats:
-        """Give (labels, EMBEDDING_SIZE). A partial label lies amid the tags that fit it."""
-        found = np.array([self._compose(label) for label in labels], np.float32).reshape(
-            -1, EMBEDDING_SIZE
-        )
+        """Give (labels, EMBEDDING_SIZE). A partial label gets the mean of the tags that fit it."""
+        found = np.array(list(map(self._compose, labels)), np.float32).reshape(-1, EMBEDDING_SIZE)
         partial = [number for number, label in enumerate(labels) if not is_whole(label)]
         fitting = agreement([labels[number] for number in partial], self._tags)
         for number, fits in zip(partial, fitting, strict=True):
@@ -320,19 +325,18 @@ class TagEmbeddings:
     @classmethod
     def load(cls, parts: Parts, tags: Sequence[str]) -> Self:
         names = parts.json("attributes", list[str])
-        bounds = (-LARGEST_WEIGHT, LARGEST_WEIGHT)
-        vectors = parts.array("directions", np.float32, (len(names), EMBEDDING_SIZE), within=bounds)
+        shape = (len(names), EMBEDDING_SIZE)
+        vectors = parts.array("directions", np.float32, shape, within=WEIGHT_RANGE)
         return cls(names, vectors, tags)
 
 
-# An embedding for each corpus that the encoder learns from (Stymne et al., 2018).
-#
-# It is added to every word of that corpus, so one encoder can follow several sets of conventions.
-# New text is given the user's own.
-
-
 class SourceEmbeddings:
-    """By a base's name, or None for the user's corpus. A model with no base has none."""
+    """An embedding for each corpus that the encoder learns from (Stymne et al., 2018).
+
+    It is added to every word of that corpus, so one encoder can follow several sets of conventions.
+    The key is a base's name, or None for the user's corpus, whose embedding new text gets too.
+    A model with no base has none.
+    """
 
     def __init__(self, names: Sequence[str | None], vectors: Floats) -> None:
         self._vectors = vectors
@@ -345,7 +349,7 @@ class SourceEmbeddings:
         return name in self._by_name
 
     def __getitem__(self, name: str | None) -> Floats:
-        """A model that becomes a base gets a new name, and so keeps its own embedding."""
+        """A new name gets the user's embedding, so a model that becomes a base keeps its own."""
         own = self._by_name.get(None, np.zeros(WIDTH, np.float32))
         embedding: Floats = self._by_name.get(name, own)
         return embedding
@@ -358,6 +362,6 @@ class SourceEmbeddings:
         if "sources" not in parts:
             return cls([], np.empty((0, WIDTH), np.float32))
         names = parts.json("sources", list[str | None])
-        shape, bounds = (len(set(names)), WIDTH), (-LARGEST_WEIGHT, LARGEST_WEIGHT)
+        shape = (len(set(names)), WIDTH)
         parts.require(shape[0] == len(names), "it names a base twice")
-        return cls(names, parts.array("source-embeddings", np.float32, shape, within=bounds))
+        return cls(names, parts.array("source-embeddings", np.float32, shape, within=WEIGHT_RANGE))

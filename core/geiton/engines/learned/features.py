@@ -1,4 +1,9 @@
-"""Everything that the encoder is told about a word."""
+"""Everything that the encoder is told about a word. `Featuriser` gathers it.
+
+Sparse features are hashes, each with a learned vector: the form's spelling, how it differs from its
+`Relatives`, and the features that the user declares. Dense ones are a form's `Profiles`, from a
+word list and raw text, and perhaps a pretrained model's vectors.
+"""
 
 import copy
 import zlib
@@ -32,38 +37,31 @@ from geiton.text.spelling import Speller
 if TYPE_CHECKING:
     from scipy import sparse
 
+Dense = Callable[[Words], Floats]
+"""Gives (words, any length): vectors from elsewhere, such as a pretrained model."""
 
-# What a form's relatives say about it: the labelled forms that begin most like it.
-# If `δρόμου` is new but `δρόμος` is a masculine noun, that is worth knowing. A form is never its
-# own relative, so the words of the corpus get the same kind of evidence as a new word will. Stored
-# models depend on these features, as they do on those of `hashing`.
+MAX_FORMS = 100_000
+"""The most forms that get a context vector. The commonest are kept."""
+COMMON_WORDS = 150
+COMMON_ENDINGS = 60
+"""The contexts that are counted: so many words, and the endings of the other words."""
+COMPONENTS = 61
+CONTEXT_SIZE = COMPONENTS + 3
+"""The components, how often the form was seen, and its shares in lower case and with a capital."""
+SIDES = (-1, 1)
+_PCA_SCALE = 5.0
+_LEVELS = 31
+"""A context vector is stored as integers, in steps of one over this."""
+_EDGE = "\n"
+"""The context beyond a sentence's ends."""
 
-
-class Relatives:
-    def __init__(self, labelled: Iterable[tuple[str, str]]) -> None:
-        """Take the bare form and the label of every example."""
-        usual: dict[str, str] = {}
-        for (form, label), _ in Counter(labelled).most_common():
-            usual.setdefault(form, label)
-        self._forms = sorted(usual)
-        self._texts = Texts.of(self._forms)
-        codes = {
-            label: (_code(parse(label).head or ""), _code(label)) for label in {*usual.values()}
-        }
-        self._labels = np.array([codes[usual[form]] for form in self._forms], np.int64)
-
-    def hashes(self, bare: Sequence[str]) -> Hashes:
-        """Give (forms, slots)."""
-        places = np.array(list(map(bisect_left, repeat(self._forms), bare)), np.int64)
-        return hash_relatives(Texts.of(bare), places, self._texts, self._labels)
+PARADIGM_SCALE = 0.5
+FIRST_OWN_COLUMN = PARADIGM_SIZE - 3
+"""From this column on, a profile is empty unless the form itself is listed or in the raw text."""
 
 
-def _code(name: str) -> int:
-    return zlib.crc32(name.encode())
-
-
-class Vocabulary:
-    """The features that have a learned vector."""
+class FeatureIndex:
+    """Numbers the features that have a learned vector, by their hashes."""
 
     def __init__(self, hashes: Hashes) -> None:
         """`hashes` are in ascending order."""
@@ -77,28 +75,38 @@ class Vocabulary:
         return len(self.hashes)
 
     def rows(self, hashes: Hashes) -> NDArray[np.int32]:
-        """Give each feature's row, or -1."""
+        """Give each hash's row in the table of vectors, or -1, in an array of the same shape."""
         rows = np.empty(hashes.shape, np.int32)
         find_rows(hashes.ravel(), self.hashes, self._buckets, self._shift, rows.ravel())
         return rows
 
 
-# What raw text says about each form: the company that it keeps (Schütze, 1995).
-# A form's counts of the common words and endings on each side of it go through Hellinger PCA
-# (Lebret and Collobert, 2014). Stored models depend on how contexts are named here.
+class Relatives:
+    """Features from a form's relatives: the labelled forms that begin most like it.
+
+    If `δρόμου` is new but `δρόμος` is a masculine noun, that is worth knowing. A form is never its
+    own relative, so the words of the corpus get the same kind of evidence as a new word will.
+    Stored models depend on these features.
+    """
+
+    def __init__(self, labelled: Iterable[tuple[str, str]]) -> None:
+        """Take the bare form and the label of every example."""
+        usual: dict[str, str] = {}
+        for (form, label), _ in Counter(labelled).most_common():
+            usual.setdefault(form, label)
+        self._forms = sorted(usual)
+        self._texts = Texts.of(self._forms)
+        codes = {label: (_crc(parse(label).head or ""), _crc(label)) for label in {*usual.values()}}
+        self._labels = np.array([codes[usual[form]] for form in self._forms], np.int64)
+
+    def hashes(self, bare: Sequence[str]) -> Hashes:
+        """Give (forms, slots) for forms in lower case and without accents."""
+        places = np.array(list(map(bisect_left, repeat(self._forms), bare)), np.int64)
+        return hash_relatives(Texts.of(bare), places, self._texts, self._labels)
 
 
-MAX_FORMS = 100_000
-"""The commonest so many get a vector."""
-COMMON_WORDS = 150
-COMMON_ENDINGS = 60
-COMPONENTS = 61
-SIZE = COMPONENTS + 3
-"""The components, how often the form was seen, and its shares in lower case and with a capital."""
-SIDES = (-1, 1)
-_SCALE = 5.0
-_LEVELS = 31
-_EDGE = "\n"
+def _crc(name: str) -> int:
+    return zlib.crc32(name.encode())
 
 
 class _Header(Struct, frozen=True, forbid_unknown_fields=True):
@@ -107,16 +115,26 @@ class _Header(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ContextVectors:
+    """Distributional vectors of forms, from raw text (Schütze, 1995).
+
+    A form's counts of the common words and endings on each side of it go through Hellinger PCA
+    (Lebret and Collobert, 2014). Stored models depend on how contexts are named here.
+    """
+
     def __init__(
         self, forms: list[str], levels: NDArray[np.int8], contexts: list[str], basis: Floats
     ) -> None:
         self._forms, self._contexts, self._basis = forms, contexts, basis
         self._rows = dict(zip(forms, range(len(forms)), strict=True))
-        self._levels = np.vstack([levels, np.zeros((1, SIZE), np.int8)])  # For the row -1.
+        self._levels = np.vstack([levels, np.zeros((1, CONTEXT_SIZE), np.int8)])  # For the row -1.
 
     @classmethod
     def fit(cls, text: Words, earlier: "ContextVectors | None" = None) -> Self:
-        """Read a text. `earlier` vectors keep their meaning, and the forms that they know best."""
+        """Learn from unlabelled sentences.
+
+        With `earlier` vectors, their contexts and axes are reused, so that weights learned for them
+        still apply. A form in both keeps the vector from the text that had it more often.
+        """
         spellings, spelling = encode(chain.from_iterable(text))
         forms, form_of = encode(fold(spellings))
         form = form_of[spelling]
@@ -126,16 +144,7 @@ class ContextVectors:
         position = np.arange(len(form)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         remaining = np.repeat(lengths, lengths) - position - 1
         columns = _context_columns(forms, contexts)[form]
-        from scipy import sparse  # Slow to import, and tagging has no need of it.
-
-        roots = sparse.hstack(
-            [
-                _count_side(form, columns, side, position if side < 0 else remaining, contexts)
-                for side in SIDES
-            ],
-            format="csr",
-        )
-        roots = (sparse.diags_array(1 / counts) @ roots).sqrt().astype(np.float32)
+        roots = _root_shares(form, counts, columns, (position, remaining), contexts)
         basis = earlier._basis if earlier else _principal_components(roots, counts)
         capital = np.array([s[:1].isupper() for s in spellings])[spelling]
         trust = counts / (counts + 1)  # One sighting is weak evidence.
@@ -158,7 +167,7 @@ class ContextVectors:
         return cls(kept, levels[[best[form] for form in kept]], contexts, basis)
 
     def __call__(self, forms: Sequence[str]) -> Floats:
-        """Give (forms, SIZE), with zeros for a form that the text did not have."""
+        """Give (forms, CONTEXT_SIZE), with zeros for a form that the text did not have."""
         rows = np.fromiter(map(self._rows.get, fold(forms), repeat(-1)), np.int64, len(forms))
         vectors: Floats = self._levels[rows] * np.float32(1 / _LEVELS)
         return vectors
@@ -170,14 +179,14 @@ class ContextVectors:
     @classmethod
     def load(cls, parts: Parts) -> Self:
         header = parts.json("header", _Header)
-        levels = parts.array("levels", np.int8, (len(header.forms), SIZE))
+        levels = parts.array("levels", np.int8, (len(header.forms), CONTEXT_SIZE))
         shape = (1 + len(SIDES) * len(header.contexts), COMPONENTS)
         basis = parts.array("basis", np.float32, shape, within=(-1e3, 1e3))
         parts.require(_EDGE in header.contexts, "its raw text has no contexts")
         return cls(header.forms, levels, header.contexts, basis)
 
 
-def _ending(form: str) -> str:
+def _ending_context(form: str) -> str:
     return f"{_EDGE}0" if form[-1:].isdigit() else f"{_EDGE}-{form[-2:]}"
 
 
@@ -185,7 +194,7 @@ def _choose_contexts(forms: Sequence[str], counts: NDArray[np.int64]) -> list[st
     order = np.argsort(-counts, kind="stable").tolist()
     endings: Counter[str] = Counter()
     for number in order[COMMON_WORDS:]:
-        endings[_ending(forms[number])] += int(counts[number])
+        endings[_ending_context(forms[number])] += int(counts[number])
     common = [ending for ending, _ in endings.most_common(COMMON_ENDINGS)]
     return [_EDGE, *(forms[number] for number in order[:COMMON_WORDS]), *common]
 
@@ -193,44 +202,43 @@ def _choose_contexts(forms: Sequence[str], counts: NDArray[np.int64]) -> list[st
 def _context_columns(forms: Sequence[str], contexts: Sequence[str]) -> NDArray[np.int64]:
     """Give what each form is as another's context: itself, its ending, or -1."""
     columns = {context: column for column, context in enumerate(contexts)}
-    return np.array([columns.get(form, columns.get(_ending(form), -1)) for form in forms])
+    return np.array([columns.get(form, columns.get(_ending_context(form), -1)) for form in forms])
 
 
-def _count_side(
+def _root_shares(
     form: NDArray[np.integer],
+    counts: NDArray[np.int64],
     columns: NDArray[np.int64],
-    side: int,
-    room: NDArray[np.int64],
+    room: Sequence[NDArray[np.int64]],
     contexts: Sequence[str],
 ) -> "sparse.csr_array":
-    """Give (forms, contexts). `room` counts the words on this side of each, in its sentence."""
-    seen = np.where(room >= abs(side), np.roll(columns, -side), contexts.index(_EDGE))
-    cells = form[seen >= 0], seen[seen >= 0]
+    """Give (forms, sides * contexts): the square root of each context's share, for each form.
+
+    `form` and `columns` are (words,), and `room` counts the words on each side of every word.
+    """
     from scipy import sparse  # Slow to import, and tagging has no need of it.
 
-    return sparse.csr_array((np.ones(len(cells[0])), cells), (form.max() + 1, len(contexts)))
+    tables, shape = [], (len(counts), len(contexts))
+    for side, words in zip(SIDES, room, strict=True):
+        seen = np.where(words >= abs(side), np.roll(columns, -side), contexts.index(_EDGE))
+        cells = form[seen >= 0], seen[seen >= 0]
+        tables.append(sparse.csr_array((np.ones(len(cells[0])), cells), shape))
+    shares = sparse.diags_array(1 / counts) @ sparse.hstack(tables, format="csr")
+    return shares.sqrt().astype(np.float32)
 
 
 def _principal_components(roots: "sparse.csr_array", counts: NDArray[np.int64]) -> Floats:
-    """Give (1 + contexts, COMPONENTS): the mean's image, then the projection."""
+    """Give (1 + contexts, COMPONENTS): the projected mean, then the projection."""
+    from scipy import sparse  # Slow to import, and tagging has no need of it.
+
     # The profile of a form that was seen once or twice is mostly chance.
     weights = np.minimum(counts, 20) / np.minimum(counts, 20).sum()
     mean = weights @ roots
-    from scipy import sparse  # Slow to import, and tagging has no need of it.
-
     covariance = (roots.T @ sparse.diags_array(weights) @ roots).toarray() - np.outer(mean, mean)
-    axes = np.linalg.eigh(covariance)[1] * _SCALE
+    axes = np.linalg.eigh(covariance)[1] * _PCA_SCALE
     projection = np.zeros((len(mean), COMPONENTS))
     projection[:, : len(mean)] = axes[:, ::-1][:, :COMPONENTS]
     return np.vstack([mean @ projection, projection]).astype(np.float32)
-
-
-# What raw text and a word list say about a form, as one more input to the encoder.
-
-
-PARADIGM_SCALE = 0.5
-OF_THE_FORM_ITSELF = PARADIGM_SIZE - 3
-"""From this column on, a profile is empty unless the very form has been seen."""
 
 
 class Profiles:
@@ -238,11 +246,11 @@ class Profiles:
 
     def __init__(self, lexicon: Lexicon, text: ContextVectors | None) -> None:
         self.lexicon, self.text = lexicon, text
-        self.size = PARADIGM_SIZE + (SIZE if text else 0)
+        self.size = PARADIGM_SIZE + CONTEXT_SIZE if text else PARADIGM_SIZE
 
     @classmethod
     def fit(cls, examples: Examples, earlier: "Profiles | None") -> Self | None:
-        """Raw text comes with a word list, of its own forms at least."""
+        """Give None if there is no word list. Raw text always comes with one, of its own forms."""
         if examples.lexicon is None:
             return None
         text = earlier.text if earlier else None
@@ -253,19 +261,11 @@ class Profiles:
     def __call__(self, forms: Sequence[str]) -> Floats:
         """Give (forms, size)."""
         profiles = np.empty((len(forms), self.size), np.float32)
-        np.multiply(
-            self.lexicon.paradigms(forms),
-            PARADIGM_SCALE,
-            out=profiles[:, :PARADIGM_SIZE],
-            dtype=np.float32,
-        )
+        paradigms = self.lexicon.paradigms(forms)
+        np.multiply(paradigms, PARADIGM_SCALE, out=profiles[:, :PARADIGM_SIZE], dtype=np.float32)
         if self.text:
             profiles[:, PARADIGM_SIZE:] = self.text(forms)
         return profiles
-
-    def add_to(self, vectors: Floats, forms: Sequence[str], weights: Floats) -> None:
-        """Add `self(forms) @ weights`. Unlike BLAS, it gives a form the same bits in any batch."""
-        add_product(self(forms), weights, vectors)
 
     def save(self) -> Contents:
         """The word list is the tagger's to save, since the lemmatizer has it too."""
@@ -277,12 +277,8 @@ class Profiles:
         return cls(lexicon, ContextVectors.load(parts.under("text")) if has_text else None)
 
 
-Dense = Callable[[Words], Floats]
-"""Gives (words, any length): vectors from elsewhere, such as a pretrained model."""
-
-
 class Featuriser:
-    """Finds the features of words, by one model's settings and examples."""
+    """Extracts the features of words, by one model's settings and examples."""
 
     def __init__(
         self,
@@ -302,35 +298,38 @@ class Featuriser:
         bare = {form: self._speller.bare(form) for form in set(forms)}
         labels = list(map(examples.labels.__getitem__, examples.label.tolist()))
         self._relatives = Relatives(zip(map(bare.__getitem__, forms), labels, strict=True))
-        self._apart = _told_by_accent(Counter(zip(forms, labels, strict=True)), bare, self._speller)
+        self._accented = _distinguished_by_accent(
+            Counter(zip(forms, labels, strict=True)), bare, self._speller
+        )
 
-    def trained(self, projection: Floats, source: Floats) -> Self:
-        """Give a featuriser with these weights, for the sentences of one source."""
+    def with_weights(self, projection: Floats, source: Floats) -> Self:
+        """Give a copy with a trained projection of profiles, and one source's embedding."""
         new = copy.copy(self)
         new.projection, new._source = projection, source
         return new
 
     def profiles_of(self, forms: Sequence[str]) -> Floats:
+        """Give (forms, size), where the size is 0 for a model with no word list."""
         return self.profiles(forms) if self.profiles else np.empty((len(forms), 0), np.float32)
 
     def input_vectors(self, forms: Sequence[str]) -> Floats:
         """Give (forms, WIDTH): what each form's input holds before its features are added."""
         vectors = np.tile(self._source, (len(forms), 1))
         if self.profiles:
-            self.profiles.add_to(vectors, forms, self.projection)
+            add_product(self.profiles(forms), self.projection, vectors)
         return vectors
 
     def of_forms(self, forms: Sequence[str]) -> Hashes:
-        """Give (forms, slots): what follows from each form alone."""
+        """Give (forms, slots): the hashes of the features that follow from each form alone."""
         bare = list(map(self._speller.bare, forms))
         # Capitals may have lost their accents, so their having none says nothing.
         accented = ["" if f.isupper() and len(f) > 1 else self._speller.lower(f) for f in forms]
-        plain = [a if a in self._apart else b for a, b in zip(accented, bare, strict=True)]
-        spelled = hash_forms(plain, accented, list(map(_shape, forms)))
+        spelling = [a if a in self._accented else b for a, b in zip(accented, bare, strict=True)]
+        spelled = hash_forms(spelling, accented, list(map(_shape, forms)))
         return np.concatenate([spelled, self._relatives.hashes(bare)], axis=1)
 
     def of_words(self, sentences: Words) -> Hashes:
-        """Give (words, declared features), which may look at other words."""
+        """Give (words, declared features): the hashes of those, which may look at other words."""
         hashes = np.empty((sum(map(len, sentences)), len(self.declared)), np.int64)
         if self.declared:
             for number, column in enumerate(self._extractor.columns(self.declared, sentences)):
@@ -341,7 +340,7 @@ class Featuriser:
         return self._speller.bare(form).upper()
 
 
-def _told_by_accent(
+def _distinguished_by_accent(
     counts: Counter[tuple[str, str]], bare: dict[str, str], speller: Speller
 ) -> set[str]:
     """Find the words that are another part of speech than a commoner one with the same letters.
@@ -349,14 +348,14 @@ def _told_by_accent(
     They keep their accents in every feature, or a few examples of `ή` would be lost among `η`'s.
     """
     by_letters: dict[str, str | None] = {}
-    met, apart = set(), set()
+    seen, distinguished = set(), set()
     for (form, label), _ in counts.most_common():
-        if not form.isupper() and (spelling := speller.lower(form)) not in met:
-            met.add(spelling)
+        if not form.isupper() and (spelling := speller.lower(form)) not in seen:
+            seen.add(spelling)
             head = parse(label).head
             if by_letters.setdefault(bare[form], head) != head:
-                apart.add(spelling)
-    return apart
+                distinguished.add(spelling)
+    return distinguished
 
 
 def _shape(form: str) -> str:

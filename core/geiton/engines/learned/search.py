@@ -1,4 +1,7 @@
-"""The examples' embeddings, and the vote of the k that are nearest to a word by cosine distance.
+"""The index of the examples' embeddings, which finds the k nearest to a word by cosine distance.
+
+Each label's fitted examples are clustered, and one prototype votes for each cluster. Amendments
+vote singly. `Index` keeps both filed in cells for `geiton.kernels.search`.
 
 The word's logits shortlist the cells that are searched, and inform its confidence. They have no
 part in the distance or the vote.
@@ -6,7 +9,7 @@ part in the distance or the vote.
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, compress, repeat
 from typing import Annotated, NamedTuple, Self
@@ -44,75 +47,37 @@ from geiton.settings import MAX_VOTERS, LearnedOptions
 if MAX_VOTERS > TOP_K:
     raise ValueError(f"MAX_VOTERS is {MAX_VOTERS}, but the search can select at most {TOP_K}.")
 
-_CONFIRMING = 8
-"""The amendments in a cell that are always compared, of those that agree with the encoder."""
-_BRIEF_AMENDMENTS = 2
-_COMMON = 0.1
-"""The rarity below which a form's bonus is too small to matter, unless it has been corrected."""
-
-
-class Rows(NamedTuple):
-    """Examples that can vote."""
-
-    embeddings: Floats
-    example: Numbers
-    label: Numbers
-    guess: Numbers
-    """The label that the encoder gives it. It is in that label's cell too, to be found by the words
-    like it."""
-    form: Numbers
-    rarity: Floats
-    """1 / (1 + the fitted examples of its form): how little the encoder can know about it."""
-    size: Numbers
-    """The number of examples that it stands for."""
-
-
-def file_in_cells(
-    prototypes: Rows, amendments: Rows, labels: int, forms: int, *, thorough: bool
-) -> Cells:
-    """Order each label's cell: its first prototype, the corrections, the other prototypes, and
-    then the amendments that agree with the encoder. A `thorough` search skips no amendment."""
-    rows = Rows._make(map(np.concatenate, zip(prototypes, amendments, strict=True)))
-    everyone, fitted = np.arange(len(rows.label), dtype=np.int32), len(prototypes.label)
-    wrong = amendments.guess != amendments.label
-    by_form = thorough | (amendments.rarity >= _COMMON)
-    by_form |= np.isin(amendments.form, amendments.form[wrong])
-    added = everyone[fitted:]
-    members = np.concatenate([everyone, added[wrong], added[by_form]])
-    cell = np.concatenate([rows.label, amendments.guess[wrong], labels + amendments.form[by_form]])
-    rank = np.full(len(members), 2)
-    rank[added] = np.where(wrong | thorough, 1, 3)
-    rank[np.unique(prototypes.label, return_index=True)[1]] = 0
-    # Amendments are ordered by a coordinate, so that the order of their coming cannot matter.
-    order = np.lexsort((rows.embeddings[members, 0] * (members >= fitted), 4 * cell + rank))
-    counts = np.bincount(4 * cell + rank, minlength=4 * (labels + forms)).reshape(-1, 4)
-    sizes, (first, early, rest, late) = counts.sum(axis=1), counts[:labels].T
-    brief = 1 + (early if thorough else np.minimum(early, _BRIEF_AMENDMENTS))
-    return Cells(
-        compiler.aligned(rows.embeddings),
-        *(rows.example, rows.label, rows.form, rows.rarity, rows.size),
-        members[order],
-        np.append(0, np.cumsum(sizes)),
-        np.minimum(brief, sizes[:labels]),
-        first + early + rest + np.minimum(late, _CONFIRMING),
-    )
-
-
-# Choose the few examples of each label, its prototypes, that stand for the rest in a vote.
-
-
 Halves = NDArray[np.float16]
+_Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 PROTOTYPES_PER_LABEL = 16
 LARGE_GROUP = 5_000
 """A group of more examples gets further prototypes for its outliers. Close calls lie among those,
 and a second vote would not find them in a cluster of many thousands."""
 _OUTLIERS, _OUTLIER_PROTOTYPES = 2_000, 48
-_ROUNDS = 2
+_KMEANS_ROUNDS = 2
+
+_CONFIRMATIONS_IF_CLEAR = 8
+"""Of a cell's amendments that agree with the encoder, so many are compared with a clear word."""
+_CORRECTIONS_IF_UNLIKELY = 2
+"""Of those that disagree, so many are compared when the cell's label is unlikely."""
+_LEAST_RARITY = 0.1
+"""The rarity below which a form's bonus is too small to matter, unless it has been corrected."""
+_MOST_BASE_COUNT = 3
+"""A base's habits yield to the user's: its examples of a form count as so many at most."""
+
+_CACHED_LOGITS = 1 << 17
+_CACHED_CANDIDATES = 1 << 16
+"""The sizes of a search's working arrays, chosen to stay in the processor's cache."""
+_EXACT_COSINES = 1 << 22
+"""The most cosines that `nearest` holds at once."""
+_NEAREST_TAKES_ALL = 1e9
+"""A decay so steep that the nearest example has the whole vote."""
+_SCHEMES = {"exponential": EXPONENTIAL, "inverse": INVERSE, "majority": MAJORITY}
 
 
 class Prototypes(NamedTuple):
-    """The examples that stand for clusters."""
+    """The few examples of each label that stand for the rest in a vote, each for a cluster."""
 
     numbers: Numbers
     """(clusters,): group by group, and each group's most central one first."""
@@ -135,20 +100,20 @@ class Prototypes(NamedTuple):
             numbers += members[medoids].tolist()
         return cls(np.array(numbers, np.int32), cluster)
 
-    def among(
-        self, alive: NDArray[np.bool_], changed: Numbers, first: Self, clusters: Clusters
+    def without(
+        self, alive: NDArray[np.bool_], changed: Numbers, original: Self, clusters: Clusters
     ) -> Self:
-        """Let the nearest living example replace each dead prototype of the `changed` groups.
+        """Let the nearest remaining example replace each removed prototype of the `changed` groups.
 
-        It starts from the `first` choice, so that the order in which examples go cannot matter.
+        It starts from the `original` choice, so that the order of removals cannot matter.
         """
         embeddings, group = clusters.halves.view(np.float16), clusters.group
         numbers, cluster = self.numbers.copy(), np.where(alive, self.cluster, len(self.numbers))
         for each in changed.tolist():
-            places = np.flatnonzero(group[first.numbers] == each)
+            places = np.flatnonzero(group[original.numbers] == each)
             members = np.flatnonzero((group == each) & alive)
             if len(members) and len(places):
-                own, chosen = embeddings[members].astype(np.float32), first.numbers[places]
+                own, chosen = embeddings[members].astype(np.float32), original.numbers[places]
                 dead = ~alive[chosen]
                 medoids = np.searchsorted(members, chosen)
                 medoids[dead] = (embeddings[chosen[dead]].astype(np.float32) @ own.T).argmax(axis=1)
@@ -157,6 +122,7 @@ class Prototypes(NamedTuple):
         return type(self)(numbers, cluster)
 
     def clusters(self, embeddings: Halves, group: Numbers) -> Clusters:
+        """List each cluster's members, for compiled code."""
         count = len(self.numbers)
         # numpy sorts small integers in linear time.
         members = np.argsort(self.cluster.astype(np.min_scalar_type(count)), kind="stable")
@@ -165,7 +131,7 @@ class Prototypes(NamedTuple):
 
 
 def _nearest_medoids(embeddings: Floats, medoids: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A medoid is its own nearest. One that is listed twice counts in its first place."""
+    """Assign each example to a medoid, and a medoid to itself. Of repeats, the first counts."""
     distinct, places = np.unique(medoids, return_index=True)
     nearest: NDArray[np.int64] = places[(embeddings @ embeddings[distinct].T).argmax(axis=1)]
     nearest[distinct] = places
@@ -183,7 +149,7 @@ def _medoids(embeddings: Floats, count: int) -> NDArray[np.int64]:
             seeds.append(int(cosines.argmin()))
             np.maximum(cosines, embeddings @ embeddings[seeds[-1]], out=cosines)
         centres = embeddings[seeds]
-        for _ in range(_ROUNDS):
+        for _ in range(_KMEANS_ROUNDS):
             members = np.eye(len(seeds), dtype=np.float32)[(embeddings @ centres.T).argmax(axis=1)]
             centres = members.T @ embeddings
             centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9
@@ -191,15 +157,57 @@ def _medoids(embeddings: Floats, count: int) -> NDArray[np.int64]:
     return chosen[np.argsort(-centrality[chosen], kind="stable")]
 
 
-_Fraction = Annotated[float, Meta(ge=0, le=1)]
-_CACHED_LOGITS = 1 << 17
-_CACHED_CANDIDATES = 1 << 16
-_EXACT_COSINES = 1 << 22
-_MOST_BASE_COUNT = 3
-"""A base's habits yield to the user's: its examples of a form count as so many at most."""
-_NEAREST_TAKES_ALL = 1e9
+class Rows(NamedTuple):
+    """Examples that can vote, as columns: prototypes, or amendments."""
 
-_SCHEMES = {"exponential": EXPONENTIAL, "inverse": INVERSE, "majority": MAJORITY}
+    embeddings: Floats
+    example: Numbers
+    label: Numbers
+    guess: Numbers
+    """The label that the encoder gives it. It is in that label's cell too, to be found by the words
+    like it."""
+    form: Numbers
+    """The number of an amendment's form, or FITTED."""
+    rarity: Floats
+    """1 / (1 + the fitted examples of its form): how little the encoder can know about it."""
+    size: Numbers
+    """The number of examples that it stands for."""
+
+
+def file_in_cells(
+    prototypes: Rows, amendments: Rows, labels: int, forms: int, *, exhaustive: bool
+) -> Cells:
+    """Join the rows into one table, and file them by label and by form.
+
+    A search may read only the start of a label's cell, so its members have four ranks: the first
+    prototype, the corrections, the other prototypes, and the amendments that confirm the encoder's
+    guess. With `exhaustive`, no amendment is ever skipped.
+    """
+    rows = Rows._make(map(np.concatenate, zip(prototypes, amendments, strict=True)))
+    everyone, fitted = np.arange(len(rows.label), dtype=np.int32), len(prototypes.label)
+    wrong = amendments.guess != amendments.label
+    by_form = exhaustive | (amendments.rarity >= _LEAST_RARITY)
+    by_form |= np.isin(amendments.form, amendments.form[wrong])
+    added = everyone[fitted:]
+    members = np.concatenate([everyone, added[wrong], added[by_form]])
+    cell = np.concatenate([rows.label, amendments.guess[wrong], labels + amendments.form[by_form]])
+    rank = np.full(len(members), 2)
+    rank[added] = np.where(wrong | exhaustive, 1, 3)
+    rank[np.unique(prototypes.label, return_index=True)[1]] = 0
+    # Amendments are ordered by a coordinate, so that the order in which they came cannot matter.
+    coordinate = np.where(members >= fitted, rows.embeddings[members, 0], 0)
+    order = np.lexsort((coordinate, 4 * cell + rank))
+    counts = np.bincount(4 * cell + rank, minlength=4 * (labels + forms)).reshape(-1, 4)
+    sizes, (first, corrections, others, confirmations) = counts.sum(axis=1), counts[:labels].T
+    kept = corrections if exhaustive else np.minimum(corrections, _CORRECTIONS_IF_UNLIKELY)
+    return Cells(
+        compiler.aligned(rows.embeddings),
+        *(rows.example, rows.label, rows.form, rows.rarity, rows.size),
+        members=members[order],
+        starts=np.append(0, np.cumsum(sizes)),
+        if_unlikely=np.minimum(1 + kept, sizes[:labels]),
+        if_clear=first + corrections + others + np.minimum(confirmations, _CONFIRMATIONS_IF_CLEAR),
+    )
 
 
 class Weighting(Struct, frozen=True, forbid_unknown_fields=True):
@@ -228,14 +236,14 @@ class Index:
         self._options, self._weighting, self._exact = options, weighting, options.search == "exact"
         self._tag_embeddings = self._fitted_tags = np.ascontiguousarray(tag_embeddings.T)
         self._form_counts = _FormCounts(examples)
-        self._chosen = self._prototypes = prototypes
+        self._original = self._prototypes = prototypes
         self._alive = np.ones(len(embeddings), np.bool_)
         self._clusters = prototypes.clusters(embeddings, self._group)
         self._fitted = self._fitted_rows()
         self._added = Rows._make(column[:0] for column in self._fitted)
         self._added_forms: dict[str, int] = {}
         self._next_number = len(embeddings)
-        self._cells = file_in_cells(self._fitted, self._added, self.labels, 0, thorough=True)
+        self._cells = file_in_cells(self._fitted, self._added, self.labels, 0, exhaustive=True)
 
     @classmethod
     def build(
@@ -247,7 +255,7 @@ class Index:
         return cls(halves, examples, tag_embeddings, prototypes, options, Weighting())
 
     def save(self) -> Contents:
-        numbers, cluster = self._chosen
+        numbers, cluster = self._original
         return {
             "points": self._embeddings,
             "voters": numbers,
@@ -261,7 +269,7 @@ class Index:
     ) -> Self:
         shape = (len(examples), EMBEDDING_SIZE)
         embeddings = parts.array("points", np.float16, shape)
-        # Sizes are compared by their bits, since numpy is slow at float16.
+        # Magnitudes are compared by their bits, since numpy is slow at float16.
         largest = (embeddings.view(np.uint16) & 0x7FFF).max().view(np.float16)
         parts.require(largest < 1.01, "points holds values out of range")
         numbers = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
@@ -277,15 +285,14 @@ class Index:
 
     @property
     def labels(self) -> int:
+        """The number of labels, with those that came in amendments."""
         return int(self._tag_embeddings.shape[1])
 
     def _fitted_rows(self) -> Rows:
         numbers, sizes = self._prototypes.numbers, np.diff(self._clusters.starts).astype(np.int32)
         if self._exact:
-            numbers, sizes = (
-                np.arange(len(self._alive), dtype=np.int32),
-                self._alive.astype(np.int32),
-            )
+            numbers = np.arange(len(self._alive), dtype=np.int32)
+            sizes = self._alive.astype(np.int32)
         numbers, sizes = numbers[sizes > 0], sizes[sizes > 0]
         embeddings, label = self._embeddings[numbers].astype(np.float32), self._label[numbers]
         form, rarity = np.full_like(label, FITTED), np.zeros(len(label), np.float32)
@@ -298,7 +305,10 @@ class Index:
         tag_embeddings: Floats,
         removed: NDArray[np.int64],
     ) -> Self:
-        """Add and remove examples. `tag_embeddings` are those of the labels that are new."""
+        """Give an index with examples added and removed.
+
+        `embeddings` are those of the added examples, and `tag_embeddings` the new labels'.
+        """
         new, keys = copy.copy(self), [form.lower() for form in added.forms]
         new._added_forms = forms = self._added_forms.copy()
         fresh = Rows(
@@ -319,17 +329,18 @@ class Index:
             new._tag_embeddings = np.ascontiguousarray(widened)
         if len(fitted := removed[removed < len(self._alive)]):
             new._remove(fitted)
-        thorough = self._exact or self._weighting.logit_weight > 0
-        amendments = new._against_bases(added.labels)
+        exhaustive = self._exact or self._weighting.logit_weight > 0
+        amendments = new._strengthened_amendments(added.labels)
         new._cells = file_in_cells(
-            new._fitted, amendments, new.labels, len(forms), thorough=thorough
+            new._fitted, amendments, new.labels, len(forms), exhaustive=exhaustive
         )
         return new
 
-    def _against_bases(self, labels: Sequence[str]) -> Rows:
-        """Strengthen a form's amendments by as many as contradict a base, less those that agree.
+    def _strengthened_amendments(self, labels: Sequence[str]) -> Rows:
+        """Raise the rarity, and so the bonus, of amendments to a form that only a base has.
 
-        One such answer may be an exception, but several are the user's own convention.
+        It is multiplied by the number that contradict the base, less those that agree. One such
+        answer may be an exception, but several are the user's own convention.
         """
         rows = self._added
         if not self._form_counts.has_base:
@@ -337,15 +348,15 @@ class Index:
         whole = np.array(list(map(is_whole, labels)))[rows.label]
         against = np.where(rows.guess == rows.label, -1, whole)
         net = np.bincount(rows.form, against, len(self._added_forms)).astype(np.float32)
-        net *= list(map(self._form_counts.is_bases_alone, self._added_forms))
+        net[[not self._form_counts.is_only_in_bases(form) for form in self._added_forms]] = 0
         return rows._replace(rarity=rows.rarity * np.maximum(net, 1)[rows.form])
 
     def _remove(self, examples: NDArray[np.int64]) -> None:
         self._alive = self._alive.copy()
         self._alive[examples] = False
         changed = np.unique(self._group[examples])
-        self._prototypes = self._prototypes.among(
-            self._alive, changed, self._chosen, self._clusters
+        self._prototypes = self._prototypes.without(
+            self._alive, changed, self._original, self._clusters
         )
         self._clusters = self._prototypes.clusters(self._embeddings, self._group)
         self._fitted = self._fitted_rows()
@@ -380,8 +391,8 @@ class Index:
         base_weight = self._weighting.base_weight if self._form_counts.has_own else 1
         return VoteWeights(_SCHEMES[options.votes], decay, float(base_weight), logit_weight)
 
-    def nearest(self, queries: Floats, sentences: Words, count: int) -> Nearest:
-        """Search every living example, exactly."""
+    def nearest(self, queries: Floats, count: int) -> Nearest:
+        """Find the `count` nearest of all the examples that remain, by brute force."""
         fitted, added = np.flatnonzero(self._alive).astype(np.int32), self._added
         numbers = np.concatenate([fitted, added.example])
         label = np.concatenate([self._label[fitted], added.label])
@@ -390,7 +401,8 @@ class Index:
             np.full((len(queries), count), -1, np.int32), np.ones((len(queries), count), np.float32)
         )
         listed = min(count, len(numbers))
-        for here in _steps(len(queries), max(_EXACT_COSINES // (len(numbers) + 1), 16)):
+        step = max(_EXACT_COSINES // (len(numbers) + 1), 16)
+        for here in sliced(np.arange(len(queries)), step):
             cosines = queries[here] @ embeddings.T
             if weight := self._weighting.logit_weight:
                 logits = queries[here] @ self._tag_embeddings * (weight / COSINE_SCALE)
@@ -415,7 +427,7 @@ class _FormCounts:
         self._forms, self._own = examples.forms, examples.own
         self.has_own, self.has_base = self._own.any(), not self._own.all()
 
-    def is_bases_alone(self, form: str) -> bool:
+    def is_only_in_bases(self, form: str) -> bool:
         own, base = self._counts
         return form in base and form not in own
 
@@ -430,9 +442,5 @@ class _FormCounts:
 
 
 def _groups(examples: Examples) -> Numbers:
-    """Number the groups that are condensed apart: a label's own examples, then its bases'."""
+    """Number the groups that are clustered separately: a label's own examples, then its bases'."""
     return (2 * examples.label + ~examples.own).astype(np.int32)
-
-
-def _steps(words: int, size: int) -> Iterator[slice]:
-    return (slice(first, first + size) for first in range(0, words, size))

@@ -1,4 +1,8 @@
-"""Train the encoder on a corpus."""
+"""Training the encoder as a softmax classifier over the tags. `train` is the way in.
+
+A `Schedule` says how often each sentence is shown, `TrainingBatches` serves them with some features
+hidden, the `Objective` gives the loss's gradients, and the `Trainer` updates the weights.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,28 +19,25 @@ from geiton.engines.learned.encoder import (
     TagEmbeddings,
     components,
     forward,
-    initial_spread,
+    initial_std,
     quantise,
     weight_shapes,
 )
-from geiton.engines.learned.features import OF_THE_FORM_ITSELF, Featuriser, Vocabulary
+from geiton.engines.learned.features import FIRST_OWN_COLUMN, FeatureIndex, Featuriser
 from geiton.entities import OUTSIDE, is_iob
 from geiton.features import encode
 from geiton.kernels import Floats, Offsets
-from geiton.kernels import encoder as kernels
-from geiton.kernels.encoder import WIDTH, add_rows, update_rows
+from geiton.kernels.encoder import WIDTH, adam, add_rows, update_rows
 from geiton.kernels.hashing import BARE_FORM, NO_FEATURE, SHAPE
 from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.progress import Progress
 from geiton.voting import TagSet
 
-# How long to train, and how often each sentence is shown.
-
-
 EPOCHS = 12
 BATCH_WORDS = 400
-USUAL_WORDS = 40_000
+REFERENCE_WORDS = 40_000
 """The size of corpus that gets EPOCHS and BATCH_WORDS. A smaller one gets more, smaller steps."""
+FEWEST_EPOCHS = 8
 BASE_RATIO = 1.0
 """The base's words in an epoch, for each of the user's. An encoder that has learned the base goes
 on seeing a sample of it, or it would forget (mixed fine-tuning; Chu et al., 2017)."""
@@ -46,10 +47,111 @@ LABELLED_SHARE = 0.15
 MOST_REPEATS = 8
 MOST_GUESSED_WORDS = 4_000_000
 """The guessed words that a whole fit may show, counting each showing."""
-FEWEST_EPOCHS = 8
+
+FEATURE_DROPOUT = 0.15
+WORD_DROPOUT = 1.0
+"""A form with n examples is hidden, so that it looks unknown, a / (a + n) of the time, where a is
+this (Kiperwasser and Goldberg, 2016)."""
+BLANKING = 0.6
+"""The share of hidden words that keep only their shape, when the tags are entities: a name's
+spelling is easy to memorise, but it is context that finds the next name."""
+FEWEST_GUESSES = 3
+"""A feature that only guessed words have must occur so often, or rare ones would fill the model."""
+CAPITALS = 0.02
+"""The share of sentences that are shown in capitals."""
+
+GUESS_WEIGHT = 0.5
+"""What a teacher's guess counts for, beside a label."""
+PARTIAL_WEIGHT = np.float32(0.15)
+"""What a partial label counts for. Many at full weight would crowd out what they do not say."""
+MANY_ENTITY_WORDS = 20_000
+"""From so many on, the encoder also learns where entities end. With fewer, that costs accuracy."""
+_LOGIT_FLOOR = -30
+"""Logits further below the best teach nothing, and would give slow denormal numbers."""
+
+LEARNING_RATE = 0.003
+TABLE_LEARNING_RATE = 0.03
+WEIGHT_DECAY = 0.02
+DROPOUT = 0.2
+ADVERSARIAL_EPSILON = 0.1
+"""The length of the perturbation of a word's input vector, as a share of the vector's."""
+ADAPTING_EPSILON = 0.25
+"""The same, when a base is fine-tuned on few labels, which are easily memorised."""
+FEW_LABELS = 5_000
+FINE_TUNING_ADAGRAD_STATE = 1.0
+"""The AdaGrad state of features taken from another model, since a model file does not keep it."""
+SOURCE_SCALE = np.float32(4)
+"""A source's embedding is this times its weights, so it learns so much faster than they do."""
+_WARM_UP_STEPS = 20
+_INITIAL_ADAGRAD_STATE = 1e-4
+_STEPS_PER_REPORT = 16
+_INITIAL_TABLE_STD = np.float32(0.05)
+_INITIAL_STD = {"attributes": 0.03, "profiles": 0.0, "sources": 0.0}
+_REFIT_LEARNING_RATE_SCALE = 0.5
+
+
+class Trained(NamedTuple):
+    """All that training gives, and that a later training can start from."""
+
+    encoder: Encoder
+    tag_embeddings: TagEmbeddings
+    sources: SourceEmbeddings
+    adagrad_state: Floats | None = None
+    """(features,): each one's sum of squared gradients, for a refit on much the same corpus."""
+
+    def knows(self, examples: Examples) -> bool:
+        """Tell whether it has learned all the examples' bases, so that less training will do."""
+        return all(name in self.sources for name in set(examples.source) - {None})
+
+
+def train(
+    examples: Examples,
+    featuriser: Featuriser,
+    *,
+    passes: int | None,
+    effort: float,
+    seed: int,
+    progress: Progress,
+    start: Trained | None = None,
+) -> Trained:
+    """Train an encoder from scratch, or on from `start`. The same seed gives the same weights.
+
+    It makes `effort` times as many epochs as `passes`, or as the corpus's size calls for.
+    """
+    rng = np.random.default_rng([seed, start is not None])
+    objective = Objective(examples)
+    lengths = np.array(list(map(len, examples.words)))
+    supervised = objective.weight > 0
+    by_sentence = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
+    schedule = plan_schedule(examples, by_sentence, passes, effort)
+    data = TrainingBatches(
+        examples,
+        schedule,
+        supervised,
+        featuriser,
+        entities=is_iob(objective.tags),
+        known=start.encoder.feature_index if start else None,
+        with_sources=bool(examples.source or (start and start.sources)),
+    )
+    few = objective.weight.sum() - (~examples.own).sum() <= FEW_LABELS  # Guesses count too.
+    adapting = start and examples.source and few
+    epsilon = ADAPTING_EPSILON if adapting else ADVERSARIAL_EPSILON
+    trainer = Trainer(data, objective, DROPOUT * schedule.dropout_scale, epsilon, rng)
+    if start:
+        trainer.resume(start)
+    peak = _REFIT_LEARNING_RATE_SCALE if start and start.knows(examples) else 1
+    for epoch in range(schedule.epochs):
+        for share, batch in data.batches(rng):
+            done = (epoch + share) / schedule.epochs
+            if trainer.steps % _STEPS_PER_REPORT == 0:
+                progress(done, "training")
+            trainer.step(batch, (1 - done) * peak)
+    return trainer.finish(featuriser)
 
 
 class Schedule(NamedTuple):
+    """How long to train, and how often each sentence is shown."""
+
     repeats: NDArray[np.float64]
     """(sentences,): the times that each is shown in an epoch, on average."""
     epochs: int
@@ -58,14 +160,17 @@ class Schedule(NamedTuple):
     """Below 1 with many guesses: a small network then underfits more than it overfits."""
 
 
-def plan_passes(
-    examples: Examples, guessed: NDArray[np.bool_], passes: int | None, effort: float
+def plan_schedule(
+    examples: Examples, supervised: NDArray[np.bool_], passes: int | None, effort: float
 ) -> Schedule:
-    """`guessed` marks the sentences for which a teacher has something to say."""
+    """Choose a schedule by the corpus's size, with `effort` times the usual epochs or `passes`.
+
+    `supervised` is (sentences,): whether each has a label or a teacher's guess.
+    """
     lengths = np.array([len(sentence.forms) for sentence in examples.sentences])
     labelled = np.array([bool(sentence.labelled) for sentence in examples.sentences])
     of_base = np.array([name is not None for name in examples.source or [None] * len(lengths)])
-    own, guessed = labelled & ~of_base, guessed & ~labelled
+    own, guessed = labelled & ~of_base, supervised & ~labelled
     own_words, guessed_words = lengths[own].sum(), lengths[guessed].sum()
 
     repeats = (own | guessed).astype(np.float64)
@@ -74,32 +179,18 @@ def plan_passes(
     if of_base.any():
         wanted = max(BASE_RATIO * (repeats[own] @ lengths[own]), FEWEST_BASE_WORDS)
         repeats[of_base] = min(wanted / lengths[of_base].sum(), 1)
-    scale = (repeats @ lengths) / USUAL_WORDS
+    scale = (repeats @ lengths) / REFERENCE_WORDS
     epochs = passes or min(max(EPOCHS * scale**-0.25, FEWEST_EPOCHS), 60)
     if guessed_words and not passes:
         epochs = min(epochs, max(MOST_GUESSED_WORDS / guessed_words, 2))
     batch_words = int(min(max(BATCH_WORDS * scale**0.5, 50), BATCH_WORDS))
-    dropout_scale = max((USUAL_WORDS / max(guessed_words, USUAL_WORDS)) ** 0.4, 0.3)
+    dropout_scale = max((REFERENCE_WORDS / max(guessed_words, REFERENCE_WORDS)) ** 0.4, 0.3)
     return Schedule(repeats, math.ceil(effort * epochs), batch_words, float(dropout_scale))
 
 
-# A corpus as arrays of features, served in shuffled batches with some features hidden.
-
-
-FEATURE_DROPOUT = 0.15
-WORD_DROPOUT = 1.0
-"""A form with n examples poses as an unknown word a / (a + n) of the time, where a is this
-(Kiperwasser and Goldberg, 2016)."""
-BLANKING = 0.6
-"""The share of those poses in which it keeps only its shape, when the tags are entities: a name's
-spelling is easy to learn by heart, but it is context that finds the next name."""
-FEWEST_GUESSES = 3
-"""A feature that only guessed words have needs so many, or rare ones would fill the model."""
-CAPITALS = 0.02
-"""The share of sentences that are shown in capitals."""
-
-
 class Batch(NamedTuple):
+    """Whole sentences for one training step, with their words laid end to end."""
+
     words: NDArray[np.int64]
     """(words,): their places in the corpus."""
     offsets: Offsets
@@ -114,6 +205,8 @@ class Batch(NamedTuple):
 
 
 class TrainingBatches:
+    """A corpus as arrays of features, served in shuffled batches with some features hidden."""
+
     def __init__(
         self,
         examples: Examples,
@@ -122,23 +215,23 @@ class TrainingBatches:
         featuriser: Featuriser,
         *,
         entities: bool,
-        known: Vocabulary | None,
+        known: FeatureIndex | None,
         with_sources: bool,
     ) -> None:
-        """`supervised` marks the words that have something to teach; the rest are only context.
+        """`supervised` marks the words that have a label or a guess; the rest are only context.
 
-        The features that are `known` from an earlier training stay in the vocabulary.
+        The features that are `known` from an earlier training stay in the feature index.
         """
         self._entities = entities
-        self._schedule, useful = schedule, schedule.repeats > 0
+        self._schedule, shown = schedule, schedule.repeats > 0
         lengths = np.array([len(words) for words in examples.words])
-        sentences = list(compress(examples.words, useful))
-        self._words = np.flatnonzero(np.repeat(useful, lengths))
-        self._lengths, self._repeats = lengths[useful], schedule.repeats[useful]
+        sentences = list(compress(examples.words, shown))
+        self._words = np.flatnonzero(np.repeat(shown, lengths))
+        self._lengths, self._repeats = lengths[shown], schedule.repeats[shown]
         self._starts = np.cumsum(self._lengths) - self._lengths
         no_vectors = np.empty((len(self._words), 0), np.float32)
         self.dense = featuriser.dense(sentences) if featuriser.dense else no_vectors
-        names = list(compress(examples.source or [None] * len(lengths), useful))
+        names = list(compress(examples.source or [None] * len(lengths), shown))
         self.sources = list(dict.fromkeys([None, *names])) if with_sources else []
         self._source = np.array([self.sources.index(n) if n else 0 for n in names], np.int64)
 
@@ -158,9 +251,10 @@ class TrainingBatches:
         enough = np.bincount(feature, np.repeat(evidence, own.shape[1])) >= FEWEST_GUESSES
         seen = [hashes[enough], capitals[:, SHAPE], declared[supervised].ravel()]
         hashes = np.unique(np.concatenate([*seen, known.hashes] if known else seen))
-        self.vocabulary = Vocabulary(hashes[hashes != NO_FEATURE])
-        self._rows = self.vocabulary.rows(np.concatenate([own, capitals]))
-        self._declared = self.vocabulary.rows(declared)
+        self.feature_index = FeatureIndex(hashes[hashes != NO_FEATURE])
+        self._rows = self.feature_index.rows(np.concatenate([own, capitals]))
+        """(2 * forms, slots): each form as it is spelled, and then each in capitals."""
+        self._declared = self.feature_index.rows(declared)
         self._plan_word_dropout(np.unique(own[:, BARE_FORM], return_inverse=True)[1], counts)
 
     def _plan_word_dropout(self, word_type: NDArray[np.int64], counts: NDArray[np.int64]) -> None:
@@ -168,7 +262,7 @@ class TrainingBatches:
         supervised = np.flatnonzero(counts)
         one_of_each = supervised[np.unique(word_type[supervised], return_index=True)[1]]
         rows = self._rows[one_of_each]
-        shared = np.bincount(rows[rows >= 0], minlength=len(self.vocabulary)) > 1
+        shared = np.bincount(rows[rows >= 0], minlength=len(self.feature_index)) > 1
         self._hidden_rows = np.where(shared[self._rows], self._rows, np.int32(-1))
         self._word_dropout = WORD_DROPOUT / (
             WORD_DROPOUT + np.maximum(np.bincount(word_type, counts), 1)[word_type]
@@ -195,8 +289,8 @@ class TrainingBatches:
         words = np.repeat(self._starts[sentences] - offsets[:-1], lengths) + np.arange(offsets[-1])
         forms = self._form[words]
         hidden = rng.random(len(words)) < self._word_dropout[forms]
-        shouted = np.repeat(rng.random(len(sentences)) < CAPITALS, lengths)
-        spellings = forms + len(self._word_dropout) * shouted
+        in_capitals = np.repeat(rng.random(len(sentences)) < CAPITALS, lengths)
+        spellings = np.where(in_capitals, forms + len(self._word_dropout), forms)
         rows = np.where(hidden[:, None], self._hidden_rows[spellings], self._rows[spellings])
         if self._entities:
             rows[hidden & (rng.random(len(words)) < BLANKING)] = -1
@@ -206,22 +300,9 @@ class TrainingBatches:
         rows[:, SHAPE] = self._rows[spellings, SHAPE]  # The only sign of a capital letter.
         profiles = self.profiles[forms].astype(np.float32)
         # A guessed word is in the raw text itself, which a new word is not.
-        profiles[hidden & self._guessed[words], OF_THE_FORM_ITSELF:] = 0
+        profiles[hidden & self._guessed[words], FIRST_OWN_COLUMN:] = 0
         source = np.repeat(self._source[sentences], lengths)
         return Batch(self._words[words], offsets, rows, self.dense[words], profiles, source)
-
-
-# What the encoder is trained for: cross-entropy over logits of word and tag embeddings.
-
-
-GUESS_WEIGHT = 0.5
-"""What a teacher's guess counts for, beside a label."""
-PARTIAL_WEIGHT = np.float32(0.15)
-"""What a partial label counts for. Many at full weight would crowd out what they do not say."""
-MANY_ENTITY_WORDS = 20_000
-"""From so many on, the encoder also learns where entities end. With fewer, that costs accuracy."""
-_FLOOR = -30
-"""Smaller log odds than this teach nothing, and would breed slow denormal numbers."""
 
 
 class Objective:
@@ -242,11 +323,13 @@ class Objective:
             rest = (0, len(label) - len(guesses.candidates)), (0, 0)  # The bases' words follow.
             candidates = np.pad(guesses.candidates, rest, constant_values=-1)
             guessed = np.where(label[:, None] < 0, numbers[candidates], -1)
-            shares = np.pad(guesses.probabilities, rest) * (guessed >= 0) * np.float32(GUESS_WEIGHT)
+            shares = np.pad(guesses.probabilities, rest) * np.float32(GUESS_WEIGHT)
+            shares[guessed < 0] = 0
             self._targets = np.hstack([self._targets, guessed])
             self._shares = np.hstack([self._shares, shares])
-        self.weight: Floats = self._shares.sum(axis=1) + PARTIAL_WEIGHT * (self._partial >= 0)
-        """(words,): how much each word teaches; 0 for one that is only context."""
+        self.weight: Floats = self._shares.sum(axis=1)
+        """(words,): each word's weight in the loss; 0 for one that is only context."""
+        self.weight[self._partial >= 0] += PARTIAL_WEIGHT
 
         sums = [components(tag) for tag in self.tags]
         self._continues = None
@@ -254,7 +337,7 @@ class Objective:
         if is_iob(self.tags) and inside.sum() >= MANY_ENTITY_WORDS:
             self._continues = _continues(self.tags, self._targets[:, 0])
             sums = [
-                terms | _ending(tag, sign)
+                terms | _boundary_components(tag, sign)
                 for sign in (-1, 1)
                 for tag, terms in zip(self.tags, sums, strict=True)
             ]
@@ -270,16 +353,17 @@ class Objective:
     def gradients(
         self, embeddings: Floats, words: NDArray[np.int64], attributes: Floats
     ) -> tuple[Floats, Floats]:
-        """Give the loss's gradients for these words' embeddings, and for the attributes'."""
-        taught = np.flatnonzero(self.weight[words])
-        words, own, tag_embeddings = (
-            words[taught],
-            embeddings[taught],
-            self._composition @ attributes,
-        )
+        """Give the loss's gradients for `embeddings` and for `attributes`, in their shapes.
+
+        `embeddings` is (words, EMBEDDING_SIZE), and `words` are their places in the corpus.
+        `attributes` is (names, EMBEDDING_SIZE): the components of the tags' embeddings.
+        """
+        supervised = np.flatnonzero(self.weight[words])
+        words, own = words[supervised], embeddings[supervised]
+        tag_embeddings = self._composition @ attributes
         gradient = own @ tag_embeddings.T
         gradient -= gradient.max(axis=1, keepdims=True)
-        np.exp(np.maximum(gradient, _FLOOR, out=gradient), out=gradient)
+        np.exp(np.maximum(gradient, _LOGIT_FLOOR, out=gradient), out=gradient)
         gradient *= self.weight[words, None] / gradient.sum(axis=1, keepdims=True)
         if len(partial := np.flatnonzero(self._partial[words] >= 0)):
             # Any tag that fits will do, so the target is the model's own belief among them.
@@ -288,7 +372,7 @@ class Objective:
             gradient[partial] -= fitting * (PARTIAL_WEIGHT / fitting.sum(axis=1, keepdims=True))
         self._subtract_targets(gradient, words)
         d_embeddings = np.zeros_like(embeddings)
-        d_embeddings[taught] = gradient @ tag_embeddings
+        d_embeddings[supervised] = gradient @ tag_embeddings
         return d_embeddings, self._composition_t @ (gradient.T @ own)
 
     def _subtract_targets(self, gradient: Floats, words: NDArray[np.int64]) -> None:
@@ -297,18 +381,18 @@ class Objective:
             for target, share in zip(targets, shares, strict=True):
                 gradient[rows, target] -= share
             return
-        ends, goes_on = np.split(gradient, 2, axis=1)
+        ends, continuing = np.split(gradient, 2, axis=1)
         # Where the next word has no label, either form of the tag will do.
         continues = self._continues[words]
-        beliefs = goes_on[rows, targets] / (ends[rows, targets] + goes_on[rows, targets])
+        beliefs = continuing[rows, targets] / (ends[rows, targets] + continuing[rows, targets])
         for target, share, belief in zip(targets, shares, beliefs, strict=True):
             part = share * np.where(continues < 0, belief, continues)
             ends[rows, target] -= share - part
-            goes_on[rows, target] -= part
+            continuing[rows, target] -= part
 
 
-def _ending(tag: str, sign: int) -> dict[str, float]:
-    """Give what sets apart an entity tag's two forms: for a name's last word, and for the others.
+def _boundary_components(tag: str, sign: int) -> dict[str, float]:
+    """Give what tells a tag at a name's last word (`sign` is -1) from that tag elsewhere (1).
 
     IOB2 does not say where a name ends. Learning that too, as from BIOES tags (Ratinov and Roth,
     2009), sharpens the boundaries. The tag's own embedding lies midway between the two.
@@ -320,39 +404,6 @@ def _continues(tags: Sequence[str], targets: NDArray[np.int32]) -> NDArray[np.in
     """Give 1 for each word whose entity goes on, 0 for the others, and -1 where it is not known."""
     is_inside = np.array([*(tag.startswith("I-") for tag in tags), -1], np.int8)
     return np.where(targets < 0, np.int8(-1), is_inside[np.append(targets[1:], -1)])
-
-
-LEARNING_RATE = 0.003
-TABLE_LEARNING_RATE = 0.03
-WEIGHT_DECAY = 0.02
-DROPOUT = 0.2
-ADVERSARIAL_EPSILON = 0.1
-"""The length of the perturbation of a word's input vector, as a share of the vector's."""
-ADAPTING_EPSILON = 0.25
-"""The same, when a base is tuned on few labels, which are easily learned by heart."""
-FEW_LABELS = 5_000
-FINE_TUNING_ADAGRAD_STATE = 1.0
-"""Another model's features start with this, since a model file does not keep their own."""
-SOURCE_SCALE = np.float32(4)
-"""A source's embedding is this times its weights, so it learns so much faster than they do."""
-_WARM_UP_STEPS = 20
-_INITIAL_ADAGRAD_STATE = 1e-4
-_STEPS_PER_REPORT = 16
-_INITIAL_TABLE_STD = np.float32(0.05)
-_INITIAL_STD = {"attributes": 0.03, "profiles": 0.0, "sources": 0.0}
-_REFIT_LEARNING_RATE_SCALE = 0.5
-
-
-class Trained(NamedTuple):
-    encoder: Encoder
-    tag_embeddings: TagEmbeddings
-    sources: SourceEmbeddings
-    adagrad_state: Floats | None = None
-    """(features,): each one's sum of squared gradients, for a refit on much the same corpus."""
-
-    def knows(self, examples: Examples) -> bool:
-        """Tell whether the examples are in conventions that it has learned, and need less work."""
-        return all(name in self.sources for name in set(examples.source) - {None})
 
 
 class _Dropout:
@@ -382,7 +433,7 @@ class Trainer:
         epsilon: float,
         rng: np.random.Generator,
     ) -> None:
-        self._vocabulary, self._sources = data.vocabulary, data.sources
+        self._feature_index, self._sources = data.feature_index, data.sources
         self._objective, self._dropout = objective, _Dropout(dropout, rng)
         self._epsilon = epsilon
         shapes = weight_shapes(data.dense.shape[1])
@@ -393,9 +444,9 @@ class Trainer:
         self._flat, self._gradient, self._mean, self._square = np.zeros((4, size), np.float32)
         self.weights, self._gradients = _views(self._flat, shapes), _views(self._gradient, shapes)
         for name, shape in shapes.items():
-            std = _INITIAL_STD[name] if name in _INITIAL_STD else initial_spread(name, shape)
+            std = _INITIAL_STD[name] if name in _INITIAL_STD else initial_std(name, shape)
             self.weights[name][:] = rng.standard_normal(shape, np.float32) * std
-        self._table = rng.standard_normal((len(self._vocabulary), WIDTH), np.float32)
+        self._table = rng.standard_normal((len(self._feature_index), WIDTH), np.float32)
         self._table *= _INITIAL_TABLE_STD
         self._adagrad_state = np.full(len(self._table), _INITIAL_ADAGRAD_STATE, np.float32)
         self._perturbation = np.zeros((len(objective.weight), WIDTH), np.int8)
@@ -404,18 +455,19 @@ class Trainer:
     def resume(self, earlier: Trained) -> None:
         """Take over all that was learned before, perhaps with fewer features, inputs and tags."""
         encoder = earlier.encoder
-        for name, value in {**encoder.weights, "profiles": encoder.reader.projection}.items():
+        for name, value in {**encoder.weights, "profiles": encoder.featuriser.projection}.items():
             self.weights[name][: len(value)] = value
         for name, row in zip(self._objective.names, self.weights["attributes"], strict=True):
             row[:] = earlier.tag_embeddings.of_attributes.get(name, row)
         for source, row in zip(self._sources, self.weights["sources"], strict=True):
             row[:] = earlier.sources[source] / SOURCE_SCALE
-        rows = self._vocabulary.rows(encoder.vocabulary.hashes)
+        rows = self._feature_index.rows(encoder.feature_index.hashes)
         self._table[rows] = encoder.table
         state = earlier.adagrad_state
         self._adagrad_state[rows] = FINE_TUNING_ADAGRAD_STATE if state is None else state
 
     def step(self, batch: Batch, learning_rate_scale: float) -> None:
+        """Update all the weights on one batch."""
         vectors = np.zeros((len(batch.words), WIDTH), np.float32)
         add_rows(self._table, batch.rows, vectors)
         inputs = {
@@ -445,59 +497,18 @@ class Trainer:
         table = self._table, self._adagrad_state
         update_rows(*table, batch.rows, gradient, TABLE_LEARNING_RATE * scale)
         moments = self._mean, self._square, self.steps
-        kernels.adam(self._flat, self._gradient, *moments, LEARNING_RATE * scale, WEIGHT_DECAY)
+        adam(self._flat, self._gradient, *moments, LEARNING_RATE * scale, WEIGHT_DECAY)
 
     def finish(self, featuriser: Featuriser) -> Trained:
+        """Copy the weights out, into an encoder that reads words with this featuriser."""
         weights = {name: value.copy() for name, value in self.weights.items()}
         objective = self._objective
         tag_embeddings = TagEmbeddings(objective.names, weights.pop("attributes"), objective.tags)
         sources = SourceEmbeddings(self._sources, weights.pop("sources") * SOURCE_SCALE)
-        featuriser = featuriser.trained(weights.pop("profiles"), sources[None])
-        # Rounded now as the model file will round it, so that a loaded tagger is this very one.
-        encoder = Encoder(featuriser, self._vocabulary, quantise(self._table), weights)
+        featuriser = featuriser.with_weights(weights.pop("profiles"), sources[None])
+        # Rounded now as the model file will round it, so that a loaded tagger is identical.
+        encoder = Encoder(featuriser, self._feature_index, quantise(self._table), weights)
         return Trained(encoder, tag_embeddings, sources, self._adagrad_state)
-
-
-def train(
-    examples: Examples,
-    featuriser: Featuriser,
-    *,
-    passes: int | None,
-    effort: float,
-    seed: int,
-    progress: Progress,
-    start: Trained | None = None,
-) -> Trained:
-    """Train from scratch, or on from `start`, for `effort` times the passes."""
-    rng = np.random.default_rng([seed, start is not None])
-    objective = Objective(examples)
-    lengths = np.array(list(map(len, examples.words)))
-    supervised = objective.weight > 0
-    useful = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
-    plan = plan_passes(examples, useful, passes, effort)
-    data = TrainingBatches(
-        examples,
-        plan,
-        supervised,
-        featuriser,
-        entities=is_iob(objective.tags),
-        known=start.encoder.vocabulary if start else None,
-        with_sources=bool(examples.source or (start and start.sources)),
-    )
-    few = objective.weight.sum() - (~examples.own).sum() <= FEW_LABELS  # Guesses count too.
-    adapting = start and examples.source and few
-    epsilon = ADAPTING_EPSILON if adapting else ADVERSARIAL_EPSILON
-    trainer = Trainer(data, objective, DROPOUT * plan.dropout_scale, epsilon, rng)
-    if start:
-        trainer.resume(start)
-    peak = _REFIT_LEARNING_RATE_SCALE if start and start.knows(examples) else 1
-    for epoch in range(plan.epochs):
-        for share, batch in data.batches(rng):
-            done = (epoch + share) / plan.epochs
-            if trainer.steps % _STEPS_PER_REPORT == 0:
-                progress(done, "training")
-            trainer.step(batch, (1 - done) * peak)
-    return trainer.finish(featuriser)
 
 
 def _norms(rows: Floats) -> Floats:

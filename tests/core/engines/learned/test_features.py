@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from geiton import Sentence, Settings
 from geiton.engines.base import Examples
 from geiton.engines.learned.encoder import quantise
-from geiton.engines.learned.features import Featuriser, Relatives, Vocabulary
+from geiton.engines.learned.features import FeatureIndex, Featuriser, Relatives
 from geiton.kernels.hashing import BARE_FORM, NO_FEATURE, hash_forms
 
 LEXICON = [("δρομος", "NOUN|Gender=Masc"), ("γραφω", "VERB"), ("κηπος", "NOUN|Gender=Masc")]
@@ -63,10 +63,10 @@ def test_only_a_word_that_its_accent_makes_another_part_of_speech_stands_apart()
 
 
 @given(st.sets(st.integers(1, 2**63 - 1)), st.lists(st.integers(0, 2**63 - 1)))
-def test_the_vocabulary_finds_just_what_it_holds(held, others):
+def test_the_feature_index_finds_just_what_it_holds(held, others):
     rows = {value: row for row, value in enumerate(sorted(held))}
     wanted = [*held, *others]
-    found = Vocabulary(np.array(sorted(held), np.int64)).rows(np.array(wanted, np.int64))
+    found = FeatureIndex(np.array(sorted(held), np.int64)).rows(np.array(wanted, np.int64))
     assert found.tolist() == [rows.get(value, -1) for value in wanted]
 
 

@@ -57,7 +57,7 @@ def test_exact_search_finds_the_nearest_living_examples_by_cosine(seed, labels, 
     distances = 1 - queries @ embeddings.T
     distances[:, gone] = np.inf
     expected = pytest.approx(np.sort(distances)[:, :k], abs=1e-5)
-    for found in (voters_of(index, queries), index.nearest(queries, [], k)):
+    for found in (voters_of(index, queries), index.nearest(queries, k)):
         assert found.distances == expected
         assert np.take_along_axis(distances, found.examples, 1) == expected
 
