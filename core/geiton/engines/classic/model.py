@@ -1,4 +1,8 @@
-"""Tagging from left to right, with one memory for known words and one for unknown words."""
+"""Memory-based tagging as in MBT: left to right, with separate known and unknown words.
+
+An `InstanceBase` is a memory of examples under one distance. `Training` turns labelled text into
+such memories, and a `ClassicModel` tags with two of them, which are its `Side`s.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,17 +32,17 @@ from geiton.kernels.classic import Metric, Outcome, Queries, VoterListing, VoteR
 from geiton.settings import ClassicOptions, Method
 from geiton.settings.features import Feature
 
-# A memory of examples under one fixed distance: what both tables and taggers classify with.
-
-
 Rows = NDArray[np.float64]
 """(rows, features): values as the scales encode them."""
 Neighbors = tuple[NDArray[np.int64], NDArray[np.float64]]
 """Two of (rows, count): the nearest examples' numbers, padded with -1, and their distances."""
+Places = NDArray[np.int64]
+Tags = NDArray[np.int32]
 
+FORM = Feature("form")
+AMBITAG = Feature("ambitag")
 _NO_EXAMPLE = np.array([-1], np.int32)
 _NO_LISTING = VoterListing(Voters.none(0, 0), *np.zeros((3, 0), np.int64))
-
 _VOTES = {
     "majority": classic.MAJORITY,
     "inverse": classic.INVERSE,
@@ -75,6 +79,7 @@ class ExampleTrie:
     classes: NDArray[np.int32]
     numbers: NDArray[np.int64]
     present: NDArray[np.bool_]
+    """False for an example that has been removed."""
 
     @classmethod
     def of(cls, rows: Rows, classes: NDArray[np.int32], numbers: NDArray[np.int64]) -> Self:
@@ -92,15 +97,19 @@ class ExampleTrie:
 
 @dataclass(frozen=True)
 class InstanceBase:
-    """The fitted examples and, in a small trie of their own, those that came later."""
+    """A memory of examples under one fixed distance, for tables and taggers alike.
+
+    Examples that were added after fitting have a small trie of their own.
+    """
 
     scales: tuple[Scale, ...]
     order: NDArray[np.int64]
-    """The features as the tries go through them."""
+    """The features in the order of the tries' levels."""
     metric: Metric
     weights: NDArray[np.float64]
     """(1, features), in that order."""
     reach: NDArray[np.float64]
+    """(features,): the pruning limits of `kernels.classic.Query`."""
     fitted: ExampleTrie
     added: ExampleTrie
     added_rows: Rows
@@ -114,6 +123,7 @@ class InstanceBase:
         numbers: NDArray[np.int64],
         method: Method,
     ) -> Self:
+        """Store (examples, features) rows, with their classes and the caller's numbers for them."""
         # The search drops a branch soonest if heavy features come first; among equals, the
         # feature with fewer values makes fewer branches.
         ranked = sorted(range(len(scales)), key=lambda i: (-scales[i].weight, len(scales[i].codes)))
@@ -123,7 +133,7 @@ class InstanceBase:
             order,
             join([scales[i] for i in order], method),
             np.array([[scales[i].weight / scales[i].spread for i in order]], np.float64),
-            _reach([scales[i].weight for i in order], method.pruning),
+            _pruning_limits([scales[i].weight for i in order], method.pruning),
             ExampleTrie.of(rows[:, order], classes, numbers),
             ExampleTrie.of(rows[:0], classes[:0], numbers[:0]),
             rows[:0],
@@ -151,6 +161,7 @@ class InstanceBase:
         return np.bincount(np.concatenate([present, self.added.classes]))
 
     def vote(self, rows: Rows, rule: VoteRule, width: int = 1) -> Outcome:
+        """Classify rows, and give each one's `width` best classes."""
         return self._vote(self._queries(rows), rule, width)
 
     def vote_and_list(
@@ -161,7 +172,7 @@ class InstanceBase:
         return self._vote(self._queries(rows), rule, width, listing)
 
     def vote_without_each(
-        self, which: slice, rows: Rows, weights: Rows, rule: VoteRule, width: int
+        self, which: Places, rows: Rows, weights: Rows, rule: VoteRule, width: int
     ) -> Outcome:
         """Classify some of the fitted rows, each with weights of its own and without itself."""
         values, weights = (np.ascontiguousarray(part[:, self.order]) for part in (rows, weights))
@@ -169,6 +180,7 @@ class InstanceBase:
         return self._vote(Queries(values, weights, self.reach, *own), rule, width)
 
     def nearest(self, rows: Rows, count: int) -> Neighbors:
+        """Find each row's `count` nearest examples, nearest first."""
         rule = vote_rule(Method(k=count, k_counts="neighbors"), 0)
         leaves, distances = classic.nearest_leaves(
             self._tries, self.metric, self._queries(rows), rule
@@ -181,27 +193,19 @@ class InstanceBase:
         taken = np.diff(ends, axis=1, prepend=0)
         filled = np.arange(count) < ends[:, -1:]
         shift = np.repeat((starts[leaves] - (ends - taken)).ravel(), taken.ravel())
-        found, apart = np.full(leaves.shape, -1), np.full(leaves.shape, np.inf)
+        found, found_distances = np.full(leaves.shape, -1), np.full(leaves.shape, np.inf)
         found[filled] = numbers[shift + np.nonzero(filled)[1]]
-        apart[filled] = np.repeat(distances.ravel(), taken.ravel())
-        return found, apart
+        found_distances[filled] = np.repeat(distances.ravel(), taken.ravel())
+        return found, found_distances
 
     def _vote(
         self, queries: Queries, rule: VoteRule, width: int, listing: VoterListing = _NO_LISTING
     ) -> Outcome:
-        outcome: Outcome = classic.vote(
-            self._tries, self.metric, self.frequency, queries, rule, width, listing
-        )
-        return outcome
+        return classic.vote(self._tries, self.metric, self.frequency, queries, rule, width, listing)
 
     def _queries(self, rows: Rows) -> Queries:
-        return Queries(
-            np.ascontiguousarray(rows[:, self.order]),
-            self.weights,
-            self.reach,
-            _NO_EXAMPLE,
-            _NO_EXAMPLE,
-        )
+        values = np.ascontiguousarray(rows[:, self.order])
+        return Queries(values, self.weights, self.reach, _NO_EXAMPLE, _NO_EXAMPLE)
 
     @property
     def _tries(self) -> tuple[classic.Trie, classic.Trie]:
@@ -218,17 +222,10 @@ class InstanceBase:
         return np.concatenate(numbers), np.cumsum(counts)
 
 
-def _reach(weights: Sequence[float], pruning: float) -> NDArray[np.float64]:
+def _pruning_limits(weights: Sequence[float], pruning: float) -> NDArray[np.float64]:
     """A branch that is far for the weight of its features so far seldom ends up near."""
     so_far = np.cumsum(weights, dtype=np.float64)
     return (so_far / so_far[-1]) ** pruning if so_far.any() else np.ones(len(weights))
-
-
-# Labelled text as columns and scales. Each is made once, however many feature sets use it.
-
-
-FORM = Feature("form")
-AMBITAG = Feature("ambitag")
 
 
 def features_for(features: Iterable[Feature], known: bool) -> tuple[Feature, ...]:
@@ -288,7 +285,10 @@ def encode_rows(
 
 
 class Training:
-    """Words and their labels: `label[i]` indexes `names`, or is -1 for an unlabelled word."""
+    """Labelled text as columns and scales. Each is made once, however many feature sets use it.
+
+    `label[i]` indexes `names`, or is -1 for an unlabelled word.
+    """
 
     def __init__(self, words: EncodedWords, names: Sequence[str], label: NDArray[np.int32]) -> None:
         self.words, self.names, self.label = words, names, label
@@ -309,11 +309,12 @@ class Training:
         if known:
             return np.arange(len(self.labelled))
         # Rare words are the most like unknown ones. Where none is rare, the rarest have to do.
-        return np.flatnonzero(self._times <= max(options.rare, self._times.min()))
+        return np.flatnonzero(self._form_frequency <= max(options.rare, self._form_frequency.min()))
 
     def memory(
         self, features: Sequence[Feature], known: bool, options: ClassicOptions
     ) -> InstanceBase:
+        """Build the memory for known words, or the one for unknown words."""
         examples = self.examples(known, options)
         places = self.labelled[examples]
         scales = [self.scale(feature, known, options) for feature in features]
@@ -324,6 +325,7 @@ class Training:
     def rows(
         self, features: Sequence[Feature], scales: Sequence[Scale], places: NDArray[np.int64]
     ) -> Rows:
+        """Give (places, features): the encoded values of the words at these places."""
         return encode_rows(features, scales, {f: self.column(f) for f in features}, places)
 
     def lexicon(self, feature: Feature) -> AmbitagLexicon | None:
@@ -331,6 +333,7 @@ class Training:
         return self.counted(feature.at(0)) if feature.kind == "ambitag" else None
 
     def counted(self, ambitag: Feature) -> AmbitagLexicon:
+        """Give the tag counts behind an ambitag feature whose offset is 0."""
         if ambitag not in self._lexicons:
             self._lexicons[ambitag] = AmbitagLexicon.count(*self._spellings_and_tags(ambitag))
         return self._lexicons[ambitag]
@@ -359,6 +362,7 @@ class Training:
         return self.words.moved(self._columns[own], feature.offset)
 
     def scale(self, feature: Feature, known: bool, options: ClassicOptions) -> Scale:
+        """Learn a feature's weight and distances from the examples of one memory."""
         key = (feature, known, options.metric, options.weights, options.min_count, options.rare)
         if key not in self._scales:
             places = self.labelled[self.examples(known, options)]
@@ -374,7 +378,7 @@ class Training:
         return self._scales[key]
 
     @cached_property
-    def _times(self) -> NDArray[np.int64]:
+    def _form_frequency(self) -> NDArray[np.int64]:
         forms = self.words.column(FORM).codes[self.labelled]
         return np.bincount(forms)[forms]
 
@@ -382,10 +386,6 @@ class Training:
         values, codes = encode(part(name, ambitag.attribute) for name in self.names)
         tags = Column(values, np.append(codes, np.int32(-1))[self.label])
         return self.words.column(source(ambitag)), tags
-
-
-Places = NDArray[np.int64]
-Tags = NDArray[np.int32]
 
 
 @dataclass(frozen=True)
@@ -400,6 +400,7 @@ class Side:
         return encode_rows(self.features, self.memory.scales, columns, places)
 
     def fill_in_tags(self, rows: Rows, words: EncodedWords, places: Places, tags: Tags) -> None:
+        """Write the columns of `tag` features into `rows`, from the tags of earlier words."""
         position = words.position[places]
         for at, offset, codes in self.earlier_tags:
             earlier = tags[np.maximum(places + offset, 0)]
@@ -416,7 +417,7 @@ class Side:
 
 
 class SideQueries(NamedTuple):
-    """The words that fall to one side, and their values."""
+    """The words that one side classifies: their places, and their encoded values."""
 
     side: Side
     places: Places
@@ -425,7 +426,7 @@ class SideQueries(NamedTuple):
 
 @dataclass(frozen=True)
 class ClassicModel:
-    """Everything that tagging needs."""
+    """A fitted tagger: its two memories, and the lexicons that give words their ambitags."""
 
     known: Side
     unknown: Side
@@ -434,6 +435,7 @@ class ClassicModel:
     """For forms in capitals, which drop accents: the known spelling that each may stand for."""
     rule: VoteRule
     settled: int | None
+    """A form with so many examples, all of one tag, gets that tag without a search."""
 
     @classmethod
     def learn(
@@ -449,11 +451,14 @@ class ClassicModel:
         return cls(sides[0], sides[1], lexicons, data.accented, rule, options.settled)
 
     def tag(self, words: EncodedWords, width: int = 1, voters: Voters | None = None) -> Outcome:
-        """Let each word's neighbours vote. `voters` gets those of the words that need a search."""
+        """Give every word's `width` best tags by a vote of its neighbours.
+
+        If `voters` is given, it gets those of the words that needed a search.
+        """
         words.spellings.restore_accents(self.accented)
         outcome = self._by_form_alone(words, width)
         chosen = outcome.classes[:, 0]
-        for side, places, rows in self._steps(words, self._share_out(words, chosen < 0)):
+        for side, places, rows in self._steps(words, self._queries_by_side(words, chosen < 0)):
             side.fill_in_tags(rows, words, places, chosen)
             if voters is None:
                 voted = side.memory.vote(rows, self.rule, width)
@@ -472,12 +477,12 @@ class ClassicModel:
 
     def describe(self, words: EncodedWords, tags: Tags) -> list[SideQueries]:
         """Give the values of words that `tag` has tagged: the known ones, then the unknown."""
-        shares = self._share_out(words, np.ones(len(words), np.bool_))
-        for side, places, rows in shares:
+        queries = self._queries_by_side(words, np.ones(len(words), np.bool_))
+        for side, places, rows in queries:
             side.fill_in_tags(rows, words, places, tags)
-        return shares
+        return queries
 
-    def stands_alone(self, form: str) -> bool:
+    def _has_new_ambitag(self, form: str) -> bool:
         """Tell whether no example has this known form's ambitag, as happens with a new tag.
 
         A search would find all the examples equally far from it.
@@ -505,6 +510,7 @@ class ClassicModel:
     def amend(
         self, rows: tuple[Rows, Rows], added: Examples, numbers: Places, removed: Places
     ) -> Self:
+        """Add examples, as `example_rows` encodes them, and remove others by number."""
         known, unknown = (
             Side(side.features, side.memory.amend(own, added.label, numbers, removed), added.labels)
             for side, own in zip((self.known, self.unknown), rows, strict=True)
@@ -517,18 +523,20 @@ class ClassicModel:
         classes = np.full((len(forms.values), width), -1, np.int32)
         votes = np.zeros((len(forms.values), width))
         for at, form in enumerate(forms.values):
-            if (seen := lexicon.seen(form)) and (self._is_settled(seen) or self.stands_alone(form)):
+            if (seen := lexicon.seen(form)) and (
+                self._is_settled(seen) or self._has_new_ambitag(form)
+            ):
                 for rank, tag in enumerate(sorted(seen, key=lambda t: (-seen[t], t))[:width]):
                     classes[at, rank], votes[at, rank] = self._numbers[tag], seen[tag]
         return Outcome(classes[forms.codes], votes[forms.codes], np.zeros(len(words)))
 
     def _is_settled(self, seen: Mapping[str, int]) -> bool:
-        if self.settled is None or not self._goes_by_form:
+        if self.settled is None or not self._uses_form:
             return False
         return len(seen) == 1 and sum(seen.values()) >= self.settled
 
     @cached_property
-    def _goes_by_form(self) -> bool:
+    def _uses_form(self) -> bool:
         return FORM in self.known.features or AMBITAG in self.known.features
 
     @cached_property
@@ -550,7 +558,7 @@ class ClassicModel:
     def _lexicon(self, feature: Feature) -> AmbitagLexicon | None:
         return self.lexicons[feature.at(0)] if feature.kind == "ambitag" else None
 
-    def _share_out(self, words: EncodedWords, wanted: NDArray[np.bool_]) -> list[SideQueries]:
+    def _queries_by_side(self, words: EncodedWords, wanted: NDArray[np.bool_]) -> list[SideQueries]:
         """Divide words between the two memories, in the order of their places in sentences."""
         forms, columns = words.column(FORM), self._columns(words)
         seen = [bool(self.lexicons[AMBITAG].seen(form)) for form in forms.values]
@@ -562,13 +570,16 @@ class ClassicModel:
             for side, own in ((self.known, places[known]), (self.unknown, places[~known]))
         ]
 
-    def _steps(self, words: EncodedWords, shares: list[SideQueries]) -> Iterator[SideQueries]:
-        """Take the first words of all the sentences together, then the second words, and so on."""
+    def _steps(self, words: EncodedWords, queries: list[SideQueries]) -> Iterator[SideQueries]:
+        """Batch the first words of all the sentences, then the second words, and so on.
+
+        If no feature reads an earlier tag, one batch will do for each side.
+        """
         longest = int(words.position.max(initial=-1)) + 1
         in_turn = self.known.earlier_tags or self.unknown.earlier_tags
         cuts = np.arange(longest + 1) if in_turn else np.array([0, longest])
-        starts = [np.searchsorted(words.position[share.places], cuts).tolist() for share in shares]
+        starts = [np.searchsorted(words.position[each.places], cuts).tolist() for each in queries]
         for step in range(len(cuts) - 1):
-            for (side, places, rows), start in zip(shares, starts, strict=True):
+            for (side, places, rows), start in zip(queries, starts, strict=True):
                 if (first := start[step]) < (end := start[step + 1]):
                     yield SideQueries(side, places[first:end], rows[first:end])

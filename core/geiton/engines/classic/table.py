@@ -1,15 +1,19 @@
-"""The classic method on any table of values: IB1, with or without weights and MVDM."""
+"""The classic method on any table of values, as in TiMBL: IB1, with or without weights and MVDM.
+
+`TableClassifier` does the work. The functions after it read TiMBL's flags and write its output.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from more_itertools import sliced
 from numpy.typing import NDArray
 
 from geiton.engines.classic import distances
-from geiton.engines.classic.distances import Given, Kind, Scale
-from geiton.engines.classic.model import InstanceBase, Rows, vote_rule
+from geiton.engines.classic.distances import Kind, Scale, ValueDistances
+from geiton.engines.classic.model import InstanceBase, Places, Rows, vote_rule
 from geiton.errors import InvalidInputError
 from geiton.features import encode
 from geiton.kernels.classic import Outcome
@@ -17,8 +21,39 @@ from geiton.settings import Method, Weights
 
 ColumnMetric = Kind | Literal["ignore"]
 Table = Sequence[Sequence[str]]
+
 _DEFAULT_METHOD = Method()
-_CHUNK = 500
+_CHUNK_ROWS = 500
+
+_METRICS: dict[str, ColumnMetric] = {"O": "overlap", "M": "mvdm", "N": "numeric", "I": "ignore"}
+_WEIGHTS: dict[str, Weights] = {"nw": "none", "gr": "gain_ratio", "ig": "information_gain"}
+_VOTES = {"Z": "majority", "ID": "inverse", "IL": "linear"}
+_UNSUPPORTED = {
+    "-m": {
+        "J": "Jeffrey divergence",
+        "S": "Jensen-Shannon divergence",
+        "L": "Levenshtein distance",
+        "DC": "Dice coefficient",
+        "C": "cosine distance",
+        "D": "dot product",
+        "E": "Euclidean distance",
+    },
+    "-w": {
+        **dict.fromkeys(["3", "X2"], "chi-square"),
+        **dict.fromkeys(["4", "SV"], "shared variance"),
+        **dict.fromkeys(["5", "SD"], "standard deviation"),
+    },
+    "-a": {
+        **dict.fromkeys(["1", "IG", "IGTREE"], "IGTree"),
+        **dict.fromkeys(["2", "TRIBL"], "TRIBL"),
+        **dict.fromkeys(["3", "IB2"], "IB2"),
+        **dict.fromkeys(["4", "TRIBL2"], "TRIBL2"),
+    },
+}
+_RANGE = r"[0-9]{1,6}(?:-[0-9]{1,6})?"
+_EXCEPTION = re.compile(rf"([A-Z]+)({_RANGE}(?:,{_RANGE})*)")
+_NUMBER = r"([0-9]{1,3}(?:\.[0-9]*)?|\.[0-9]+)"
+_DECAY = re.compile(rf"ED(?::?{_NUMBER}(?::{_NUMBER})?)?")
 
 
 class Verdict(NamedTuple):
@@ -33,9 +68,18 @@ class Verdict(NamedTuple):
 class TableClassifier:
     """Classifies rows of text values by the nearest training rows.
 
+    `rows` are the training rows, all of one length, and `classes` has one class for each. `method`
+    sets the metric, the weights, k and the vote; its defaults are TiMBL's.
+
     `metrics` gives single columns, counted from 0, another metric than the method's, and
-    `value_distances` gives them distances of the user's own. With `identical_first`, training rows
-    that have a row's very values vote alone, without others that are at distance 0.
+    `value_distances` gives them distances of the user's own. `seed` is for breaking ties. With
+    `identical_first`, training rows that have exactly a row's values vote alone, without others
+    that are at distance 0.
+
+    >>> rows = [["ο", "ος"], ["η", "α"], ["θα", "ει"]]
+    >>> table = TableClassifier(rows, ["NOUN", "NOUN", "VERB"], Method(metric="mvdm"))
+    >>> table.predict([["να", "ει"], ["ο", "α"]])
+    ['VERB', 'NOUN']
     """
 
     def __init__(
@@ -45,7 +89,7 @@ class TableClassifier:
         method: Method = _DEFAULT_METHOD,
         *,
         metrics: Mapping[int, ColumnMetric] | None = None,
-        value_distances: Mapping[int, Given] | None = None,
+        value_distances: Mapping[int, ValueDistances] | None = None,
         seed: int = 0,
         identical_first: bool = False,
     ) -> None:
@@ -70,7 +114,7 @@ class TableClassifier:
             for column, kind in self._kinds.items()
         ]
         self._rows = self._encode(rows)
-        self._memory = self._remember([scale.tabulated() for scale in self._scales])
+        self._memory = self._instance_base([scale.tabulated() for scale in self._scales])
 
     @property
     def weights(self) -> dict[int, float]:
@@ -78,9 +122,11 @@ class TableClassifier:
         return {column: s.weight for column, s in zip(self._kinds, self._scales, strict=True)}
 
     def predict(self, rows: Table) -> list[str]:
+        """Give each row's class."""
         return [verdict.label for verdict in self.classify(rows)]
 
     def classify(self, rows: Table, *, votes: bool = False) -> list[Verdict]:
+        """Give each row's class and nearest distance and, with `votes`, each class's votes."""
         self._check(rows)
         encoded = self._encode(rows)
         return self._in_chunks(
@@ -94,19 +140,21 @@ class TableClassifier:
         own_weights = np.empty_like(self._rows)
         for column, scale in enumerate(self._scales):
             own_weights[:, column] = self._weights_without_each(self._rows[:, column], scale)
-        memory = self._remember(self._scales)  # MVDM worked out in advance would include the row.
+        memory = self._instance_base(
+            self._scales
+        )  # MVDM worked out in advance would include the row.
 
-        def vote(at: slice, width: int) -> Outcome:
+        def vote(at: Places, width: int) -> Outcome:
             return memory.vote_without_each(at, self._rows[at], own_weights[at], self._rule, width)
 
         return self._in_chunks(len(self._rows), votes, vote)
 
     def _in_chunks(
-        self, rows: int, with_votes: bool, vote: Callable[[slice, int], Outcome]
+        self, rows: int, with_votes: bool, vote: Callable[[Places, int], Outcome]
     ) -> list[Verdict]:
         """Keep the votes' arrays small, and let Ctrl-C through between calls to compiled code."""
         width = len(self._names) if with_votes else 1
-        outcomes = (vote(slice(first, first + _CHUNK), width) for first in range(0, rows, _CHUNK))
+        outcomes = (vote(at, width) for at in sliced(np.arange(rows), _CHUNK_ROWS))
         return [verdict for outcome in outcomes for verdict in self._verdicts(outcome, with_votes)]
 
     def _column_kinds(self, metrics: Mapping[int, ColumnMetric]) -> dict[int, Kind]:
@@ -137,7 +185,7 @@ class TableClassifier:
             encoded[:, at] = scale.encode([row[column] for row in rows])
         return encoded
 
-    def _remember(self, scales: list[Scale]) -> InstanceBase:
+    def _instance_base(self, scales: list[Scale]) -> InstanceBase:
         numbers = np.arange(len(self._rows))
         return InstanceBase.of(scales, self._rows, self._classes, numbers, self._method)
 
@@ -147,9 +195,9 @@ class TableClassifier:
         scheme = self._method.weights
         if not scale.numeric:
             return distances.weights_without_each(values.astype(np.int64), self._classes, scheme)
-        rising = np.sort(values)
-        lowest = np.where(values == rising[0], rising[1], rising[0])
-        spread = np.where(values == rising[-1], rising[-2], rising[-1]) - lowest
+        ascending = np.sort(values)
+        lowest = np.where(values == ascending[0], ascending[1], ascending[0])
+        spread = np.where(values == ascending[-1], ascending[-2], ascending[-1]) - lowest
         binned = distances.binned_weights_without_each(values, self._classes, scheme)
         return binned / np.where(spread > 0, spread, 1.0)
 
@@ -170,51 +218,17 @@ def is_number(text: str) -> bool:
         return False
 
 
-# TiMBL's way of spelling a method, and of writing a result.
-
-
-_METRICS: dict[str, ColumnMetric] = {"O": "overlap", "M": "mvdm", "N": "numeric", "I": "ignore"}
-_WEIGHTS: dict[str, Weights] = {"nw": "none", "gr": "gain_ratio", "ig": "information_gain"}
-_VOTES = {"Z": "majority", "ID": "inverse", "IL": "linear"}
-_LACKED = {
-    "-m": {
-        "J": "Jeffrey divergence",
-        "S": "Jensen-Shannon divergence",
-        "L": "Levenshtein distance",
-        "DC": "Dice coefficient",
-        "C": "cosine distance",
-        "D": "dot product",
-        "E": "Euclidean distance",
-    },
-    "-w": {
-        **dict.fromkeys(["3", "X2"], "chi-square"),
-        **dict.fromkeys(["4", "SV"], "shared variance"),
-        **dict.fromkeys(["5", "SD"], "standard deviation"),
-    },
-    "-a": {
-        **dict.fromkeys(["1", "IG", "IGTREE"], "IGTree"),
-        **dict.fromkeys(["2", "TRIBL"], "TRIBL"),
-        **dict.fromkeys(["3", "IB2"], "IB2"),
-        **dict.fromkeys(["4", "TRIBL2"], "TRIBL2"),
-    },
-}
-_RANGE = r"[0-9]{1,6}(?:-[0-9]{1,6})?"
-_EXCEPTION = re.compile(rf"([A-Z]+)({_RANGE}(?:,{_RANGE})*)")
-_NUMBER = r"([0-9]{1,3}(?:\.[0-9]*)?|\.[0-9]+)"
-_DECAY = re.compile(rf"ED(?::?{_NUMBER}(?::{_NUMBER})?)?")
-
-
 def metrics(flag: str, features: int) -> dict[int, ColumnMetric]:
     """Read `-m`, such as `O:M3:I2,5-7`, into a metric for every column, counted from 0."""
     general, *exceptions = flag.upper().split(":")
     valid = "O, M or N, then any exceptions, which may also be I, as in -mO:M3:I2,5-7"
     if general not in ("O", "M", "N"):
-        raise _refusal("-m", general, valid)
+        raise _unsupported("-m", general, valid)
     chosen: dict[int, ColumnMetric] = {}
     for exception in exceptions:
         found = _EXCEPTION.fullmatch(exception)
         if not found or found[1] not in _METRICS:
-            raise _refusal("-m", found[1] if found else exception, valid)
+            raise _unsupported("-m", found[1] if found else exception, valid)
         for column in _columns(found[2], features):
             if chosen.setdefault(column, _METRICS[found[1]]) != _METRICS[found[1]]:
                 raise InvalidInputError(f"-m gives feature {column + 1} two metrics. Drop one.")
@@ -222,13 +236,15 @@ def metrics(flag: str, features: int) -> dict[int, ColumnMetric]:
 
 
 def weights(flag: str) -> Weights:
+    """Read `-w` into a `Method`'s `weights`."""
     return _WEIGHTS[weights_code(flag)]
 
 
 def weights_code(flag: str) -> str:
+    """Read `-w` into TiMBL's short name for it: nw, gr or ig."""
     code = {"0": "nw", "1": "gr", "2": "ig"}.get(flag, flag.lower())
     if code not in _WEIGHTS:
-        raise _refusal(
+        raise _unsupported(
             "-w", flag, "0 or nw (none), 1 or gr (gain ratio), 2 or ig (information gain)"
         )
     return code
@@ -239,24 +255,28 @@ def votes(flag: str) -> dict[str, Any]:
     if flag.upper() in _VOTES:
         return {"votes": _VOTES[flag.upper()]}
     if not (found := _DECAY.fullmatch(flag.upper())):
-        raise _refusal("-d", flag, "Z, ID, IL, ED:a or ED:a:b")
+        raise _unsupported("-d", flag, "Z, ID, IL, ED:a or ED:a:b")
     return {"votes": "exponential", "decay": float(found[1] or 1), "power": float(found[2] or 1)}
 
 
 def check_algorithm(flag: str) -> None:
+    """Refuse any `-a` but IB1."""
     if flag.upper() not in ("0", "IB1"):
-        raise _refusal("-a", flag, "0 (IB1)")
+        raise _unsupported("-a", flag, "0 (IB1)")
 
 
 def details(flags: tuple[str, ...]) -> set[str]:
     """Read `+v` flags, such as `db+di`."""
     wanted = {level for flag in flags for level in flag.lower().split("+")}
-    if lacked := sorted(wanted - {"db", "di", "f", "s"}):
-        raise _refusal("+v", lacked[0], "db (votes), di (distance), f (weights) or s (silence)")
+    if unsupported := sorted(wanted - {"db", "di", "f", "s"}):
+        raise _unsupported(
+            "+v", unsupported[0], "db (votes), di (distance), f (weights) or s (silence)"
+        )
     return wanted
 
 
 def result_line(example: str, separator: str, verdict: Verdict, wanted: set[str]) -> str:
+    """Write a line of TiMBL's output, with the `details` that are wanted."""
     line = f"{example}{separator}{verdict.label}"
     if "db" in wanted:
         cast = ", ".join(f"{label} {vote:#.6g}" for label, vote in verdict.votes.items() if vote)
@@ -268,17 +288,17 @@ def result_line(example: str, separator: str, verdict: Verdict, wanted: set[str]
 
 def _columns(ranges: str, features: int) -> list[int]:
     columns: list[int] = []
-    for stretch in ranges.split(","):
-        first, _, last = stretch.partition("-")
+    for span in ranges.split(","):
+        first, _, last = span.partition("-")
         if not 1 <= int(first) <= int(last or first) <= features:
             raise InvalidInputError(
-                f"-m names feature {stretch}, but the features run from 1 to {features}."
+                f"-m names feature {span}, but the features run from 1 to {features}."
             )
         columns += range(int(first) - 1, int(last or first))
     return columns
 
 
-def _refusal(flag: str, value: str, valid: str) -> InvalidInputError:
-    if name := _LACKED.get(flag, {}).get(value.upper()):
+def _unsupported(flag: str, value: str, valid: str) -> InvalidInputError:
+    if name := _UNSUPPORTED.get(flag, {}).get(value.upper()):
         return InvalidInputError(f"Geiton lacks TiMBL's {flag}{value} ({name}). Use {valid}.")
     return InvalidInputError(f"Geiton does not support {flag} {value[:40]!r}. Use {valid}.")

@@ -1,3 +1,5 @@
+import doctest
+import inspect
 from collections import Counter
 
 import pytest
@@ -133,3 +135,8 @@ def test_too_large_a_table_of_distances_is_refused():
     given = {(f"a{number}", f"b{number}"): 0.5 for number in range(501)}
     with pytest.raises(LimitError, match="1,002"):
         TableClassifier([["ο"]], ["DET"], value_distances={0: given})
+
+
+def test_the_docstrings_example_runs():
+    failed, attempted = doctest.testmod(inspect.getmodule(TableClassifier))
+    assert failed == 0 < attempted
