@@ -1,4 +1,7 @@
-"""The learned engine, with a pretrained encoder's vectors added to what it reads of each word."""
+"""The learned engine, with a pretrained encoder's vectors added to what it reads of each word.
+
+`files` finds the encoder, and `transformer` runs it and caches its vectors.
+"""
 
 import copy
 import dataclasses
@@ -19,9 +22,6 @@ from geiton.modelfile import Contents, Parts, nest
 from geiton.progress import Progress, portion, silent
 from geiton.settings import PretrainedOptions, Settings
 
-# The learned engine, with a pretrained encoder's vectors added to what it sees of each word.
-
-
 try:
     from geiton.engines.pretrained.transformer import (
         Halves,
@@ -33,12 +33,11 @@ try:
 except ModuleNotFoundError as error:
     raise MissingExtraError("The pretrained engine", "pretrained") from error
 
-_ENCODING_SHARE = 0.7
-
-
 STD = 0.3
 """The standard deviation that each dimension is given."""
 _LARGEST = 1e5
+_ENCODING_SHARE = 0.7
+"""The share of a fit's progress that goes to running the pretrained encoder."""
 
 
 class _Held(threading.local):
@@ -51,29 +50,47 @@ class _Held(threading.local):
 _held = _Held()
 
 
-def hold(
+def _hold(
     sentences: Words, pinned: PretrainedOptions, progress: Progress = silent, *, cached: bool
 ) -> Halves:
     """Make the sentences' vectors, and keep them at hand in place of those held before."""
-    release()
+    _release()
     vectors = vectors_of(sentences, pinned, progress, cached=cached)
     _held.pinned = pinned
     _held.vectors = dict(zip(map(tuple, sentences), by_sentence(vectors, sentences), strict=True))
     return vectors
 
 
-def release() -> None:
+def _release() -> None:
     _held.vectors = {}
 
 
+@contextmanager
+def _encoded(
+    examples: Examples, pinned: PretrainedOptions, progress: Progress
+) -> Iterator[tuple[NDArray[np.float16], Progress]]:
+    """Hold the vectors of the sentences with labels or guesses. Also yields the progress left."""
+    has_guesses = examples.guesses is not None
+    sentences = [
+        sentence.forms for sentence in examples.sentences if has_guesses or sentence.labelled
+    ]
+    try:
+        vectors = _hold(sentences, pinned, portion(progress, 0, _ENCODING_SHARE), cached=True)
+        yield vectors, portion(progress, _ENCODING_SHARE, 1)
+    finally:
+        _release()
+
+
 class PretrainedInputs:
+    """A frozen encoder's vectors, standardised, as the learned encoder's `dense` input."""
+
     def __init__(self, pinned: PretrainedOptions, centre: Floats, scale: Floats) -> None:
         self.pinned, self._centre, self._scale = pinned, centre, scale
         self.width = len(centre)
 
     @classmethod
     def fit(cls, pinned: PretrainedOptions, vectors: Halves) -> Self:
-        """Even out the dimensions: in most encoders a few are far larger than the rest."""
+        """Learn to standardise (words, width) vectors: a few dimensions are often far larger."""
         sample = vectors[:: 1 + len(vectors) // 20_000].astype(np.float32)
         spread = sample.std(axis=0)
         # A handful of words would make some spreads look like nothing.
@@ -81,6 +98,7 @@ class PretrainedInputs:
         return cls(pinned, sample.mean(axis=0), STD / np.maximum(spread, floor))
 
     def __call__(self, sentences: Words) -> Floats:
+        """Give (words, width), from the vectors that this thread holds if it has them all."""
         held = _held.vectors if _held.pinned == self.pinned else {}
         if sentences and all(tuple(forms) in held for forms in sentences):
             vectors = np.concatenate([held[tuple(forms)] for forms in sentences], dtype=np.float32)
@@ -106,14 +124,17 @@ class PretrainedInputs:
 
 
 class PretrainedEngine:
-    """The pretrained encoder stays frozen, and out of the model file, which only names it."""
+    """Implements `geiton.engines.base.Engine`.
+
+    The pretrained encoder stays frozen, and out of the model file, which only names it.
+    """
 
     def __init__(
-        self, settings: Settings, source: PretrainedInputs, learned: LearnedEngine
+        self, settings: Settings, inputs: PretrainedInputs, learned: LearnedEngine
     ) -> None:
-        self.settings = structs.replace(settings, pretrained=source.pinned)
+        self.settings = structs.replace(settings, pretrained=inputs.pinned)
         """Those given, with the encoder's exact revision and layers."""
-        self._source, self._learned, self._cached = source, learned, False
+        self._inputs, self._learned, self._cached = inputs, learned, False
 
     @classmethod
     def fit(
@@ -123,22 +144,22 @@ class PretrainedEngine:
         pinned = pin(settings.pretrained)
         with _encoded(examples, pinned, progress) as (vectors, rest):
             earlier = examples.start
-            if isinstance(earlier, cls) and earlier._source.pinned == pinned:
-                source, start = earlier._source, earlier._learned
+            if isinstance(earlier, cls) and earlier._inputs.pinned == pinned:
+                inputs, start = earlier._inputs, earlier._learned
             else:
-                source, start = PretrainedInputs.fit(pinned, vectors), None
+                inputs, start = PretrainedInputs.fit(pinned, vectors), None
             examples = dataclasses.replace(examples, start=start)
             learned = LearnedEngine.fit(
-                examples, settings, progress=rest, quick=quick, dense=source
+                examples, settings, progress=rest, quick=quick, dense=inputs
             )
-        return cls(settings, source, learned)
+        return cls(settings, inputs, learned)
 
     def refit(self, examples: Examples, *, progress: Progress) -> Self:
-        with _encoded(examples, self._source.pinned, progress) as (_, rest):
+        with _encoded(examples, self._inputs.pinned, progress) as (_, rest):
             return self._with(self._learned.refit(examples, progress=rest))
 
     def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
-        with _encoded(added, self._source.pinned, silent):
+        with _encoded(added, self._inputs.pinned, silent):
             return self._with(self._learned.amend(added, removed))
 
     def for_corpus(self) -> Self:
@@ -153,7 +174,7 @@ class PretrainedEngine:
 
     def match(self, sentences: Words, width: int) -> Matches:
         # Always afresh. `nearest` and `vectors`, which follow for the same words, reuse the work.
-        hold(sentences, self._source.pinned, cached=self._cached)
+        _hold(sentences, self._inputs.pinned, cached=self._cached)
         return self._learned.match(sentences, width)
 
     def nearest(self, sentences: Words, count: int) -> Nearest:
@@ -163,24 +184,10 @@ class PretrainedEngine:
         return self._learned.vectors(sentences)
 
     def save(self) -> Contents:
-        return {**self._learned.save(), **nest("pretrained", self._source.save())}
+        return {**self._learned.save(), **nest("pretrained", self._inputs.save())}
 
     @classmethod
     def load(cls, parts: Parts, examples: Examples, settings: Settings) -> Self:
-        source = PretrainedInputs.load(parts.under("pretrained"))
-        parts.array("weights/dense", np.float32, (source.width, None))
-        return cls(settings, source, LearnedEngine.load(parts, examples, settings, dense=source))
-
-
-@contextmanager
-def _encoded(
-    examples: Examples, pinned: PretrainedOptions, progress: Progress
-) -> Iterator[tuple[NDArray[np.float16], Progress]]:
-    """Hold the vectors of the sentences that teach something. Also gives the progress left."""
-    taught = examples.guesses is not None
-    sentences = [sentence.forms for sentence in examples.sentences if taught or sentence.labelled]
-    try:
-        vectors = hold(sentences, pinned, portion(progress, 0, _ENCODING_SHARE), cached=True)
-        yield vectors, portion(progress, _ENCODING_SHARE, 1)
-    finally:
-        release()
+        inputs = PretrainedInputs.load(parts.under("pretrained"))
+        parts.array("weights/dense", np.float32, (inputs.width, None))
+        return cls(settings, inputs, LearnedEngine.load(parts, examples, settings, dense=inputs))

@@ -1,4 +1,8 @@
-"""Finds an encoder's files, in a folder or on the Hugging Face Hub, at an exact revision."""
+"""Finds an encoder's files, in a folder or on the Hugging Face Hub, at an exact revision.
+
+It also reads what the machine's owner decides, and no model can: the encoders that are allowed,
+the device, and the vector cache.
+"""
 
 import hashlib
 import os
@@ -16,51 +20,10 @@ from huggingface_hub import errors as hub_errors
 
 from geiton.errors import InvalidInputError, UnavailableError
 
-# What the machine's owner decides, and no model can: which encoders, the device, the cache.
-
-
 DEFAULT_CACHE_BYTES = 4 * 1024**3
-
-
-def _setting(name: str) -> str:
-    return os.environ.get(name, "").strip()
-
-
-def listed_encoders() -> list[str]:
-    return [name.strip() for name in _setting("GEITON_ENCODERS").split(",") if name.strip()]
-
-
-def check_allowed(encoder: str) -> None:
-    allowed = listed_encoders()
-    if allowed and Path(encoder).absolute() not in (Path(name).absolute() for name in allowed):
-        raise InvalidInputError(
-            f"The encoder {encoder!r} is not allowed here. GEITON_ENCODERS allows "
-            f"{', '.join(allowed)}."
-        )
-
-
-def device() -> str | None:
-    return _setting("GEITON_ENCODER_DEVICE").lower() or None
-
-
-def cache_folder() -> Path:
-    folder = _setting("GEITON_VECTOR_CACHE")
-    return Path(folder).expanduser() if folder else platformdirs.user_cache_path("geiton")
-
-
-def cache_bytes() -> int:
-    text = _setting("GEITON_VECTOR_CACHE_BYTES") or str(DEFAULT_CACHE_BYTES)
-    if not text.isdecimal():
-        raise InvalidInputError(
-            f"GEITON_VECTOR_CACHE_BYTES cannot be {text!r}. Give a number of bytes, such as "
-            f"{DEFAULT_CACHE_BYTES}, or 0 for no cache."
-        )
-    return int(text)
-
-
 CHECKSUM = "sha256:"
 """Starts the revision of a folder."""
-WANTED = (
+SAFE_FILES = (
     "config.json",
     "model.safetensors",
     "model.safetensors.index.json",
@@ -79,23 +42,66 @@ WANTED = (
 """All that is ever fetched or opened. None of it is code or a pickle."""
 
 
+def _environment(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def listed_encoders() -> list[str]:
+    """Give the names and folders in GEITON_ENCODERS. If there are none, any is allowed."""
+    return [name.strip() for name in _environment("GEITON_ENCODERS").split(",") if name.strip()]
+
+
+def check_allowed(encoder: str) -> None:
+    allowed = listed_encoders()
+    if allowed and Path(encoder).absolute() not in (Path(name).absolute() for name in allowed):
+        raise InvalidInputError(
+            f"The encoder {encoder!r} is not allowed here. GEITON_ENCODERS allows "
+            f"{', '.join(allowed)}."
+        )
+
+
+def device() -> str | None:
+    """Give the device that GEITON_ENCODER_DEVICE asks for, if any."""
+    return _environment("GEITON_ENCODER_DEVICE").lower() or None
+
+
+def cache_folder() -> Path:
+    folder = _environment("GEITON_VECTOR_CACHE")
+    return Path(folder).expanduser() if folder else platformdirs.user_cache_path("geiton")
+
+
+def cache_bytes() -> int:
+    text = _environment("GEITON_VECTOR_CACHE_BYTES") or str(DEFAULT_CACHE_BYTES)
+    if not text.isdecimal():
+        raise InvalidInputError(
+            f"GEITON_VECTOR_CACHE_BYTES cannot be {text!r}. Give a number of bytes, such as "
+            f"{DEFAULT_CACHE_BYTES}, or 0 for no cache."
+        )
+    return int(text)
+
+
 class EncoderFiles(NamedTuple):
+    """Where one revision of an encoder lies on this machine."""
+
     encoder: str
     """A name on the Hub, or an absolute path."""
     revision: str
     folder: Path
 
     @contextmanager
-    def alone(self) -> Iterator[Path]:
-        """Give a folder of the wanted files only, so that no setting leads a loader to others."""
+    def isolated(self) -> Iterator[Path]:
+        """Give a folder of the safe files only, so that no setting leads a loader to others."""
         with TemporaryDirectory(prefix="geiton-encoder-") as folder:
-            for path in _wanted(self.folder):
+            for path in _safe_files(self.folder):
                 Path(folder, path.name).symlink_to(path)
             yield Path(folder)
 
 
 def find(encoder: str, revision: str | None) -> EncoderFiles:
-    """A folder wins over a name on the Hub, unless the revision is one of the Hub's."""
+    """Find an encoder by its folder or its name on the Hub, fetching it if need be.
+
+    A folder wins over a name on the Hub, unless the revision is one of the Hub's.
+    """
     if revision and revision.startswith(CHECKSUM) and (moved := _listed_folder(revision)):
         return moved
     folder = _folder(encoder)
@@ -108,7 +114,7 @@ def find(encoder: str, revision: str | None) -> EncoderFiles:
         files = _on_hub(encoder, revision)
     if not (files.folder / "config.json").is_file():
         raise InvalidInputError(f"{encoder} has no config.json, so it is not an encoder.")
-    if not any(path.suffix == ".safetensors" for path in _wanted(files.folder)):
+    if not any(path.suffix == ".safetensors" for path in _safe_files(files.folder)):
         raise InvalidInputError(
             f"{encoder} has no model.safetensors, and pickled weights such as pytorch_model.bin "
             "can run code. If you trust it, load it with transformers, write it and its tokenizer "
@@ -132,11 +138,11 @@ def _listed_folder(revision: str) -> EncoderFiles | None:
     return None
 
 
-def _wanted(folder: Path) -> list[Path]:
+def _safe_files(folder: Path) -> list[Path]:
     return [
         path
         for path in sorted(folder.iterdir())
-        if any(fnmatchcase(path.name, pattern) for pattern in WANTED) and path.is_file()
+        if any(fnmatchcase(path.name, pattern) for pattern in SAFE_FILES) and path.is_file()
     ]
 
 
@@ -147,7 +153,9 @@ def _in_folder(encoder: str, folder: Path | None, revision: str | None) -> Encod
             "list their folder in GEITON_ENCODERS."
         )
     try:
-        stamps = [(path, path.stat().st_size, path.stat().st_ctime_ns) for path in _wanted(folder)]
+        stamps = [
+            (path, path.stat().st_size, path.stat().st_ctime_ns) for path in _safe_files(folder)
+        ]
         found = _checksum(tuple(stamps))
     except OSError as error:
         raise InvalidInputError(f"Cannot read the encoder {folder}: {error.strerror}.") from error
@@ -175,7 +183,7 @@ def _on_hub(name: str, revision: str | None) -> EncoderFiles:
         folder = huggingface_hub.snapshot_download(
             name,
             revision=revision,
-            allow_patterns=list(WANTED),
+            allow_patterns=list(SAFE_FILES),
             ignore_patterns="*/*",
             local_files_only=offline,
         )
@@ -184,7 +192,7 @@ def _on_hub(name: str, revision: str | None) -> EncoderFiles:
     try:
         with suppress(hub_errors.LocalEntryNotFoundError):
             files = fetch(offline=True)
-            if any(path.suffix == ".safetensors" for path in _wanted(files.folder)):
+            if any(path.suffix == ".safetensors" for path in _safe_files(files.folder)):
                 return files
         return fetch(offline=False)
     except hub_errors.RevisionNotFoundError as error:
@@ -204,4 +212,5 @@ def _on_hub(name: str, revision: str | None) -> EncoderFiles:
 
 
 def first_line(error: Exception) -> str:
+    """Shorten another library's error, to quote it in one of ours."""
     return str(error).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__

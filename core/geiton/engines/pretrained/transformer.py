@@ -1,4 +1,9 @@
-"""A frozen Hugging Face encoder: sentences in, a vector for each word out."""
+"""A frozen Hugging Face encoder: sentences in, a vector for each word out.
+
+`pin` settles which encoder is meant, and `vectors_of` runs it. A `Transformer` cuts words into
+subword pieces, reads long sentences in overlapping windows, and on a CPU may multiply in 8 bits.
+A process loads each encoder once, and a corpus's vectors are cached on disk.
+"""
 
 import hashlib
 import logging
@@ -29,11 +34,40 @@ from geiton.progress import Progress, silent
 from geiton.settings import MAX_LAYER, PretrainedOptions
 from geiton.vocabulary import FormCache
 
-# Words as an encoder's pieces, and long sentences as windows that it can read.
-
+Halves = NDArray[np.float16]
 
 MAX_WORD_PIECES = 24
 """A longer word, such as an address, loses its middle."""
+LONGEST_WINDOW = 512
+CPU_BATCH_PIECES = 512
+GPU_BATCH_PIECES = 8_192
+MAX_LOADED = 3
+_SAMPLE_SHAPE = (8, 32)
+_NO_FINAL_NORM = frozenset(["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
+_LARGEST_HALF = float(np.finfo(np.float16).max)
+_TOP_LEVEL = 127
+_TINY = 1e-5
+
+CACHE_FILE = "vectors-1.sqlite"
+"""The number is that of the cache's format."""
+CACHE_KEY_VERSION = 1
+"""Part of every key. Raise it when the same encoder and words would give other vectors."""
+_STEP_WORDS = 1_500
+"""The words encoded between reports of progress. They are kept if the work is cancelled."""
+_TIMEOUT_SECONDS = 30
+# Times of use have a table of their own, because SQLite rewrites a whole row to change a part.
+_SCHEMA = """
+    PRAGMA auto_vacuum = FULL;
+    CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, value BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, time REAL NOT NULL);
+    CREATE INDEX IF NOT EXISTS uses_by_time ON uses (time);
+"""
+_SIZE = """
+    SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+"""
+
+_log = logging.getLogger(__name__)
 
 
 class PieceRange(NamedTuple):
@@ -44,7 +78,7 @@ class PieceRange(NamedTuple):
 
 
 def windows(length: int, size: int) -> Iterator[PieceRange]:
-    """Cover so many pieces. Each is kept once, with context on every side that has some."""
+    """Cover `length` pieces by windows of `size`. Each piece is kept once, with its context."""
     margin, done = size // 4, 0
     while done < length:
         start = max(min(done - margin, length - size), 0)
@@ -86,18 +120,14 @@ class SubwordTokenizer:
         return ids or [self._unknown]
 
 
-# 8-bit inference on a CPU: the encoder's linear layers multiply integers.
-#
-# Weights have a scale for each output, and activations one for each piece, so a word's vector does
-# not depend on its batch. A few activation channels are far larger than the rest and would use up
-# the range; part of their size is moved into the weights (SmoothQuant; Xiao et al., 2023).
-
-
-_TOP_LEVEL = 127
-_TINY = 1e-5
-
-
 class QuantisedLinear(torch.nn.Module):  # type: ignore[misc]
+    """A linear layer that multiplies 8-bit integers, for a CPU.
+
+    Weights have a scale for each output, and activations one for each piece, so a word's vector
+    does not depend on its batch. A few activation channels are far larger than the rest and would
+    use up the range; part of their size is moved into the weights (SmoothQuant; Xiao et al., 2023).
+    """
+
     def __init__(self, layer: torch.nn.Linear, largest_input: torch.Tensor) -> None:
         super().__init__()
         weight = layer.weight.detach()
@@ -123,7 +153,7 @@ class QuantisedLinear(torch.nn.Module):  # type: ignore[misc]
 
 
 def is_fast() -> bool:
-    """Without VNNI instructions, PyTorch multiplies integers more slowly than floats."""
+    """Tell whether quantising pays. Without VNNI, PyTorch is slower at integers than at floats."""
     return torch.backends.mkldnn.is_available() and bool(
         torch.cpu.get_capabilities().get("avx512_vnni")
     )
@@ -148,16 +178,6 @@ def quantise(model: torch.nn.Module, run_sample: Callable[[], object]) -> None:
                 setattr(parent, name, QuantisedLinear(layer, largest[layer]))
 
 
-Halves = NDArray[np.float16]
-
-LONGEST_WINDOW = 512
-CPU_BATCH_PIECES = 512
-GPU_BATCH_PIECES = 8_192
-_SAMPLE_SHAPE = (8, 32)
-_NO_FINAL_NORM = frozenset(["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
-_LARGEST_HALF = float(np.finfo(np.float16).max)
-
-
 class _Window(NamedTuple):
     """One window: its pieces, the places whose vectors are wanted, and where those go."""
 
@@ -167,12 +187,12 @@ class _Window(NamedTuple):
 
 
 class Transformer:
-    """Threads may share it; they take turns, a batch at a time."""
+    """A loaded encoder. Threads may share it; they take turns, a batch at a time."""
 
     def __init__(
         self, files: EncoderFiles, layers: Sequence[int] | None, device: str, *, quantised: bool
     ) -> None:
-        with files.alone() as folder, _loading(files.encoder):
+        with files.isolated() as folder, _loading_quietly(files.encoder):
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
             loader = _loader(files.encoder, config)
             self.layers = _choose_layers(files.encoder, layers, config.num_hidden_layers)
@@ -187,23 +207,20 @@ class Transformer:
             positions = getattr(config, "max_position_embeddings", LONGEST_WINDOW + 2) - 2
             frame = len(self._subwords.opening) + len(self._subwords.closing)
             self._window = max(min(positions, LONGEST_WINDOW) - frame, 1)
-            self._device, self._turn = device, threading.Lock()
+            self._device, self._lock = device, threading.Lock()
             self._batch_pieces = CPU_BATCH_PIECES if device == "cpu" else GPU_BATCH_PIECES
             none = np.zeros(1, np.int64)
-            self.width = 2 * self._read([_Window([self._subwords.padding], none, none)]).shape[1]
+            self.width = 2 * self._run([_Window([self._subwords.padding], none, none)]).shape[1]
             self.quantised = quantised and device == "cpu" and is_fast()
             if self.quantised:
-                quantise(self._model, lambda: self._read(self._sample(config.vocab_size)))
+                quantise(self._model, lambda: self._run(self._sample(config.vocab_size)))
 
     def _sample(self, vocabulary: int) -> list[_Window]:
         """Give pieces from all over the vocabulary: they show the large channels as text would."""
         rows, length = _SAMPLE_SHAPE
         ids = np.linspace(0, vocabulary - 1, rows * length + 2)[1:-1].astype(int).reshape(rows, -1)
-        opening, closing, none = (
-            self._subwords.opening,
-            self._subwords.closing,
-            np.zeros(1, np.int64),
-        )
+        opening, closing = self._subwords.opening, self._subwords.closing
+        none = np.zeros(1, np.int64)
         samples = ids[:, : self._window].tolist()
         return [_Window([*opening, *pieces, *closing], none, none) for pieces in samples]
 
@@ -213,12 +230,12 @@ class Transformer:
         Half precision is what the cache keeps, so that a vector is the same from either source.
         """
         ends = np.empty((2 * sum(map(len, sentences)), self.width // 2), np.float16)
-        readings = sorted(self._windows(sentences), key=lambda reading: -len(reading.ids))
+        pending = sorted(self._windows(sentences), key=lambda window: -len(window.ids))
         done = 0
-        while done < len(readings):
-            count = max(self._batch_pieces // len(readings[done].ids), 1)
-            batch = readings[done : (done := done + count)]
-            ends[np.concatenate([reading.rows for reading in batch])] = self._read(batch)
+        while done < len(pending):
+            count = max(self._batch_pieces // len(pending[done].ids), 1)
+            batch = pending[done : (done := done + count)]
+            ends[np.concatenate([window.rows for window in batch])] = self._run(batch)
         return ends.reshape(-1, self.width)
 
     def _windows(self, sentences: Words) -> Iterator[_Window]:
@@ -232,13 +249,13 @@ class Transformer:
                 yield _Window(framed, places[rows] - read.start + len(opening), first_row + rows)
             first_row += len(places)
 
-    def _read(self, batch: Sequence[_Window]) -> Halves:
-        lengths = np.array([len(reading.ids) for reading in batch])
+    def _run(self, batch: Sequence[_Window]) -> Halves:
+        lengths = np.array([len(window.ids) for window in batch])
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(mask.shape, self._subwords.padding)
-        ids[mask] = np.concatenate([reading.ids for reading in batch])
+        ids[mask] = np.concatenate([window.ids for window in batch])
         wanted = np.concatenate([r.places + row * mask.shape[1] for row, r in enumerate(batch)])
-        with self._turn, torch.inference_mode():
+        with self._lock, torch.inference_mode():
             states = self._model(
                 input_ids=torch.as_tensor(ids, device=self._device),
                 attention_mask=torch.as_tensor(mask, dtype=torch.long, device=self._device),
@@ -252,8 +269,8 @@ class Transformer:
 
 
 @contextmanager
-def _loading(encoder: str) -> Iterator[None]:
-    """Hush the report of the layers that we leave out, and explain whatever goes wrong."""
+def _loading_quietly(encoder: str) -> Iterator[None]:
+    """Silence the report of the layers that we leave out, and explain whatever goes wrong."""
     logs = transformers.logging
     verbosity, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()
@@ -348,27 +365,20 @@ def _load_weights(encoder: str, loader: Any, config: Any, folder: Path) -> Any:
     return model
 
 
-# A pretrained encoder's vectors for words: loading the encoder, and caching what it gives.
-
-
-# The encoders that this process has loaded. All the versions and folds that use one share it.
-
-
-MAX_LOADED = 3
-
-
 class _Registry:
+    """The encoders that this process has loaded. All versions and folds share them."""
+
     def __init__(self, *, forked: bool) -> None:
         self._forked = forked
         self._loaded = LRUCache[PretrainedOptions, Transformer](MAX_LOADED)
         self._layers = LRUCache[PretrainedOptions, tuple[int, ...]](1_000)
-        self._looking, self._loading = threading.Lock(), threading.Lock()
+        self._lookup_lock, self._load_lock = threading.Lock(), threading.Lock()
 
     def pin(self, options: PretrainedOptions) -> PretrainedOptions:
         found = files.find(options.encoder, options.revision)
         options = structs.replace(options, encoder=found.encoder, revision=found.revision)
         options = structs.replace(options, quantised=options.quantised is not False)
-        with self._loading:
+        with self._load_lock:
             if options not in self._layers:
                 self._layers[options] = self._load(options, found).layers
             return structs.replace(options, layers=self._layers[options])
@@ -378,11 +388,11 @@ class _Registry:
         if loaded := self._look_up(pinned):
             return loaded
         found = files.find(pinned.encoder, pinned.revision)
-        with self._loading:
+        with self._load_lock:
             return self._load(pinned, found)
 
     def _look_up(self, pinned: PretrainedOptions) -> Transformer | None:
-        with self._looking:
+        with self._lookup_lock:
             return self._loaded.get(pinned)
 
     def _load(self, options: PretrainedOptions, found: files.EncoderFiles) -> Transformer:
@@ -390,7 +400,7 @@ class _Registry:
             return loaded
         device = "cpu" if self._forked else choose_device()
         loaded = Transformer(found, options.layers, device, quantised=bool(options.quantised))
-        with self._looking:
+        with self._lookup_lock:
             return self._loaded.setdefault(structs.replace(options, layers=loaded.layers), loaded)
 
 
@@ -429,44 +439,26 @@ def pin(options: PretrainedOptions) -> PretrainedOptions:
 
 
 def load_transformer(pinned: PretrainedOptions) -> Transformer:
+    """Give the encoder that `pin` has named, loading it if this process has not yet."""
     return _registries[-1].transformer(pinned)
 
 
-# A bounded store of vectors on disk, which all the processes of a machine share.
-#
-# It only ever saves time: when it cannot be used, work goes on without it.
-
-
-FILE_NAME = "vectors-1.sqlite"
-"""The number is the format's."""
-
-_PATIENCE_SECONDS = 30
-# Times of use have a table of their own, because SQLite rewrites a whole row to change a part.
-_SCHEMA = """
-    PRAGMA auto_vacuum = FULL;
-    CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, value BLOB NOT NULL);
-    CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, time REAL NOT NULL);
-    CREATE INDEX IF NOT EXISTS uses_by_time ON uses (time);
-"""
-_SIZE = """
-    SELECT (page_count - freelist_count) * page_size
-    FROM pragma_page_count, pragma_freelist_count, pragma_page_size
-"""
-
-_log = logging.getLogger(__name__)
-
-
 class VectorCache:
-    """Bytes by key. Past `limit` bytes, those unused for longest go."""
+    """A store of bytes by key, on disk, which all the processes of a machine share.
+
+    Past `limit` bytes, the least recently used go. It only ever saves time: when it cannot be
+    used, work goes on without it.
+    """
 
     def __init__(self, folder: Path, limit: int) -> None:
-        self.path, self._limit = folder / FILE_NAME, limit
-        self._complained = False
+        self.path, self._limit = folder / CACHE_FILE, limit
+        self._warned = False
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        """Give the values of those keys that are stored."""
         found: dict[bytes, bytes] = {}
         if self._limit:
-            with self._forgiving(), self._transaction() as database:
+            with self._ignoring_errors(), self._transaction() as database:
                 for key in keys:
                     found.update(database.execute("SELECT * FROM vectors WHERE key = ?", [key]))
                 _touch(database, found)
@@ -474,12 +466,12 @@ class VectorCache:
 
     def put(self, values: Mapping[bytes, bytes]) -> None:
         if self._limit and values:
-            with self._forgiving(), self._transaction() as database:
+            with self._ignoring_errors(), self._transaction() as database:
                 database.executemany("REPLACE INTO vectors VALUES (?, ?)", values.items())
                 _touch(database, values)
-                self._make_room(database)
+                self._evict(database)
 
-    def _make_room(self, database: sqlite3.Connection) -> None:
+    def _evict(self, database: sqlite3.Connection) -> None:
         while database.execute(_SIZE).fetchone()[0] > self._limit and (
             oldest := database.execute("SELECT key FROM uses ORDER BY time LIMIT 1").fetchone()
         ):
@@ -490,18 +482,18 @@ class VectorCache:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         """Connect anew each time: a connection survives neither a fork nor a change of thread."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self.path, _PATIENCE_SECONDS)) as database, database:
+        with closing(sqlite3.connect(self.path, _TIMEOUT_SECONDS)) as database, database:
             database.executescript(f"{_SCHEMA} BEGIN IMMEDIATE;")
             yield database
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _ignoring_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
-            if not self._complained:
+            if not self._warned:
                 _log.warning("Cannot use the vector cache %s: %s", self.path, error)
-            self._complained = True
+            self._warned = True
             if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
                 with suppress(OSError):
                     self.path.unlink()
@@ -511,14 +503,6 @@ def _touch(database: sqlite3.Connection, keys: Iterable[bytes]) -> None:
     now = time.time()
     database.executemany("REPLACE INTO uses VALUES (?, ?)", ((key, now) for key in keys))
 
-
-# An encoder's vectors for sentences, made once for a corpus.
-
-
-RECIPE = 1
-"""Part of every key. Raise it when the same encoder and words would give other vectors."""
-_STEP_WORDS = 1_500
-"""Done between reports of progress, and kept if the work is cancelled."""
 
 _cache = lru_cache(maxsize=4)(VectorCache)
 
@@ -550,10 +534,11 @@ def vectors_of(
 
 
 def by_sentence(vectors: Halves, sentences: Words) -> list[Halves]:
+    """Split (words, width) into one array for each sentence."""
     return [vectors[first:end] for first, end in pairwise([0, *accumulate(map(len, sentences))])]
 
 
 def _key(pinned: PretrainedOptions, forms: Sequence[str]) -> bytes:
     # A stranger's repository can claim any commit, so the name is part of the key too.
-    origin = msgspec.json.encode([RECIPE, pinned])
+    origin = msgspec.json.encode([CACHE_KEY_VERSION, pinned])
     return hashlib.blake2b(origin + ascii(tuple(forms)).encode(), digest_size=16).digest()

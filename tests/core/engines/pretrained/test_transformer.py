@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.engines.pretrained import transformer as vectors
-from geiton.engines.pretrained.transformer import choose_device, load_transformer, windows
+from geiton.engines.pretrained.transformer import choose_device, load_transformer, pin, windows
 from geiton.errors import InvalidInputError
 from tests.core.engines.pretrained.tiny import (
     POSITIONS,
@@ -18,7 +17,7 @@ CAT = ["Η", "γάτα", "κοιμάται", "."]
 
 
 def load(encoder, **options):
-    return load_transformer(vectors.pin(settings_for(encoder, **options).pretrained))
+    return load_transformer(pin(settings_for(encoder, **options).pretrained))
 
 
 def plain_vectors(encoder, forms, layers):
