@@ -1,4 +1,9 @@
-"""Named features of words: from sentences to one column of values for each feature."""
+"""Named features of words: from sentences to one `Column` of values for each feature.
+
+An `Extractor` gives the features that follow from spelling. It works a value out once for each
+distinct form, and spreads it over the words by array look-ups. An `AmbitagLexicon` gives ambitags,
+or ambiguity classes: the set of tags that have been seen with a form, or with an ending.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -17,10 +22,13 @@ from geiton.settings import Settings
 from geiton.settings.features import HEAD, Feature
 from geiton.text.spelling import Speller
 
-# The features that follow from a word's spelling alone.
-
-
 YES, NO = "yes", "no"
+EDGE = "<edge>"
+"""The value of a feature of a place past the end of the sentence. Only a length is 0 there."""
+UNKNOWN = "<unknown>"
+"""The ambitag of a spelling that has no labelled example, and the tag of an unlabelled word."""
+MIN_SHARE = 0.02
+"""A rarer tag is left out of an ambitag, so that one slip does not make a new one."""
 _MARKS = {
     "digit": regex.compile(r"\p{Nd}"),
     "hyphen": regex.compile(r"\p{Dash}"),
@@ -29,6 +37,26 @@ _MARKS = {
     "comma": regex.compile(","),
     "latin": regex.compile(r"\p{Script=Latin}"),
 }
+
+
+class Column(NamedTuple):
+    """One feature of many words: word i has the value `values[codes[i]]`."""
+
+    values: list[str]
+    codes: NDArray[np.int32]
+
+
+def encode(values: Iterable[str]) -> Column:
+    """Number the distinct values in the order in which they come."""
+    numbers: dict[str, int] = {}
+    codes = [numbers.setdefault(value, len(numbers)) for value in values]
+    return Column(list(numbers), np.array(codes, dtype=np.int32))
+
+
+def spread(values: Iterable[str], codes: NDArray[np.int32]) -> Column:
+    """Make the column in which word i has `values[codes[i]]`, where values may repeat."""
+    distinct, numbers = encode(values)
+    return Column(distinct, numbers[codes])
 
 
 def shape(word: str) -> str:
@@ -114,35 +142,6 @@ def _flag_test(kind: str) -> Callable[[str], object]:
     return _MARKS[kind].search
 
 
-# From sentences to one column of values per feature.
-#
-# A value is worked out once per distinct form, and spread over the words by array look-ups.
-
-
-EDGE = "<edge>"
-"""The value of a feature of a place past the end of the sentence. Only a length is 0 there."""
-
-
-class Column(NamedTuple):
-    """One feature of many words: word i has the value `values[codes[i]]`."""
-
-    values: list[str]
-    codes: NDArray[np.int32]
-
-
-def encode(values: Iterable[str]) -> Column:
-    """Number the distinct values in the order in which they come."""
-    numbers: dict[str, int] = {}
-    codes = [numbers.setdefault(value, len(numbers)) for value in values]
-    return Column(list(numbers), np.array(codes, dtype=np.int32))
-
-
-def spread(values: Iterable[str], codes: NDArray[np.int32]) -> Column:
-    """Make the column in which word i has `values[codes[i]]`, where values may repeat."""
-    distinct, numbers = encode(values)
-    return Column(distinct, numbers[codes])
-
-
 class EncodedWords:
     """Sentences laid end to end. Word i has the form `spellings.forms[forms[i]]`."""
 
@@ -192,9 +191,11 @@ class Extractor:
         }
 
     def spellings(self, forms: list[str]) -> Spellings:
+        """Prepare distinct forms for the extraction of spelling features."""
         return Spellings(forms, self._speller, self._word_lists)
 
     def words(self, sentences: Sequence[Sequence[str]]) -> EncodedWords:
+        """Lay sentences end to end, with each distinct form numbered."""
         forms, codes = encode(f for words in sentences for f in self._speller.sentence(words))
         return EncodedWords(self.spellings(forms), codes, [len(words) for words in sentences])
 
@@ -215,7 +216,7 @@ def added_features(settings: Settings) -> tuple[Feature, ...]:
 def spelled_features(settings: Settings) -> tuple[Feature, ...]:
     """List the declared features for an engine that learns its own vectors from spelling.
 
-    Such an engine has no tags to read. A feature that reads them gives way to the spelling that
+    Such an engine has no tags to read. A feature that reads them is replaced by the spelling that
     they were looked up by, whose learned vector comes to say the same.
     """
     declared = (*(settings.features or ()), *added_features(settings))
@@ -225,15 +226,6 @@ def spelled_features(settings: Settings) -> tuple[Feature, ...]:
 def source(feature: Feature) -> Feature:
     """Name the spelling that an ambitag or a tag belongs to: an ending, or the whole form."""
     return Feature("ending" if feature.size else "form", feature.offset, feature.size)
-
-
-# Ambitags: the tags that have been seen with a form, or with an ending.
-
-
-UNKNOWN = "<unknown>"
-"""The ambitag of a spelling that has no labelled example, and the tag of an unlabelled word."""
-MIN_SHARE = 0.02
-"""A rarer tag is left out of an ambitag, so that one slip does not make a new one."""
 
 
 def part(tag: str, attribute: str | None) -> str:
@@ -247,17 +239,19 @@ def part(tag: str, attribute: str | None) -> str:
 
 
 def ambitag(counts: Mapping[str, int], without: str | None = None) -> str:
-    """List the tags in sorted order, disregarding one example of the tag `without`."""
-    total = sum(counts.values()) - (without is not None)
+    """Join a spelling's tags in sorted order, leaving out one example of the tag `without`."""
+    total = sum(counts.values())
+    if without is not None:
+        counts, total = {**counts, without: counts.get(without, 0) - 1}, total - 1
     if total <= 0:
         return UNKNOWN
     least = MIN_SHARE * total
-    return " ".join(sorted(tag for tag, n in counts.items() if n - (tag == without) >= least))
+    return " ".join(sorted(tag for tag, n in counts.items() if n >= least))
 
 
 @dataclass(frozen=True)
 class AmbitagLexicon:
-    """How often each spelling has each tag. Changes lie over the counts, which are shared."""
+    """How often each spelling has each tag. `changed` overrides `counts`, which copies share."""
 
     counts: Mapping[str, Mapping[str, int]]
     ambitags: Mapping[str, str]
@@ -274,19 +268,22 @@ class AmbitagLexicon:
         return cls(counts, {spelling: ambitag(seen) for spelling, seen in counts.items()})
 
     def ambitag(self, spelling: str) -> str:
+        """Give a spelling's ambitag, or UNKNOWN."""
         if spelling in self.changed:
             return ambitag(self.changed[spelling])
         return self.ambitags.get(spelling, UNKNOWN)
 
     def seen(self, spelling: str) -> Mapping[str, int]:
+        """Give the number of times that a spelling has had each tag."""
         return self.changed[spelling] if spelling in self.changed else self.counts.get(spelling, {})
 
     def commonest(self, spelling: str) -> str:
+        """Give a spelling's commonest tag, or UNKNOWN."""
         seen = self.seen(spelling)
         return max(seen, key=seen.__getitem__) if seen else UNKNOWN
 
     def without_each(self, spellings: Column, tags: Column) -> Column:
-        """Give each counted word the ambitag that the other words give it, as a new word has."""
+        """Give each counted word its leave-one-out ambitag, like the one that a new word gets."""
         pairs, pair_of = np.unique_inverse(_pairs(spellings, tags))
         own = [None, *tags.values]
         values, codes = encode(

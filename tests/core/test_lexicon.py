@@ -1,5 +1,7 @@
 """Word lists: what they hold, what they say of a form, and how their files are read."""
 
+import doctest
+import inspect
 import unicodedata
 
 import numpy as np
@@ -100,3 +102,8 @@ def test_a_list_that_cannot_be_read_names_the_cause(tmp_path):
         read_lexicon(tmp_path / "missing.txt")
     with pytest.raises(InvalidInputError, match="read_lexicon"):
         Lexicon.of("words.txt")
+
+
+def test_the_docstrings_example_runs():
+    failed, attempted = doctest.testmod(inspect.getmodule(Lexicon))
+    assert failed == 0 < attempted

@@ -1,4 +1,9 @@
-"""Taggers from NLTK and CRFsuite. Each returns the tags of the test words, laid end to end."""
+"""Taggers from NLTK and CRFsuite. Each returns the tags of a trial's test words, laid end to end.
+
+A CRF is trained in a process of its own, as `python -m geiton.lab.baselines FOLDER`. CRFsuite holds
+the interpreter lock for a whole pass, and would otherwise keep a worker from renewing its lease or
+hearing of a cancelled job.
+"""
 
 import io
 import os
@@ -24,21 +29,18 @@ from geiton.lab.methods import ENDINGS, FORM, Trial
 from geiton.labels import parse
 from geiton.progress import Progress
 
-# A first-order linear-chain CRF, from CRFsuite.
-# Training runs as `python -m geiton.lab.crf FOLDER`. CRFsuite holds the interpreter lock for a
-# whole pass, and would otherwise keep a worker from renewing its lease or hearing of a cancelled
-# job.
-
-
 FEW_TAGS = 30
 """A pass costs the square of the number of tags. With more, likelihood would take hours."""
 LIKELIHOOD = "lbfgs", {"c2": 0.1, "max_iterations": 100}
 PASSIVE_AGGRESSIVE = "pa", {"max_iterations": 6}
+MAX_RULES = 1_000
+BEAM = 100
 
 
 def conditional_random_field(
-    trial: "Trial", progress: Progress, *, paired: bool = False
+    trial: Trial, progress: Progress, *, paired: bool = False
 ) -> list[str]:
+    """A first-order linear-chain CRF. With `paired`, it also reads conjunctions of features."""
     table = trial.features.astype(np.int64)
     if paired:
         base = table.max() + 1
@@ -52,7 +54,7 @@ def conditional_random_field(
         folder = Path(name)
         offsets = trial.words.offsets[: len(trial.train) + 1]
         np.savez(folder / "train.npz", table=table[:known], labels=trial.labels, offsets=offsets)
-        _train_apart(folder, progress)
+        _train_crf_in_subprocess(folder, progress)
         model = pycrfsuite.Tagger()
         with model.open(str(folder / "model")):
             labels = [label for span in trial.spans[1] for label in model.tag(_items(table[span]))]
@@ -63,7 +65,7 @@ def _items(rows: NDArray[np.int64]) -> list[list[str]]:
     return [["bias", *(f"{at}={code}" for at, code in enumerate(row))] for row in rows.tolist()]
 
 
-def _train_apart(folder: Path, progress: Progress) -> None:
+def _train_crf_in_subprocess(folder: Path, progress: Progress) -> None:
     command = [sys.executable, "-P", "-m", __name__, str(folder)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as child:
         try:
@@ -79,7 +81,7 @@ def _train_apart(folder: Path, progress: Progress) -> None:
         )
 
 
-def _train(folder: Path) -> None:
+def _train_crf(folder: Path) -> None:
     data = np.load(folder / "train.npz")
     table, labels = data["table"], data["labels"]
     algorithm, parameters = LIKELIHOOD if labels.max() < FEW_TAGS else PASSIVE_AGGRESSIVE
@@ -101,26 +103,15 @@ def _train(folder: Path) -> None:
     trainer.train(str(folder / "model"))
 
 
-if __name__ == "__main__":
-    _train(Path(sys.argv[1]))
-
-
-# Two taggers from NLTK. Each returns the tags of the test words, laid end to end.
-
-
-MAX_RULES = 1_000
-BEAM = 100
-
-
 def hidden_markov_model(trial: Trial, progress: Progress) -> list[str]:
     """TnT (Brants 2000): second order, with unknown words guessed from their endings."""
     spellings, (train, test) = trial.words.spellings, trial.spans
-    cased = _spelled(Column(spellings.normal, trial.words.forms))
+    cased = _values(Column(spellings.normal, trial.words.forms))
     known = set(cased[: len(trial.labels)])
     # TnT looks words up as they stand, and would miss a known one that opens a sentence.
     forms = [
         lower if form not in known and lower in known else form
-        for form, lower in zip(cased, _spelled(trial.words.column(FORM)), strict=True)
+        for form, lower in zip(cased, _values(trial.words.column(FORM)), strict=True)
     ]
     tags = trial.named(trial.labels)
     model = TnT(N=BEAM)
@@ -133,8 +124,8 @@ def hidden_markov_model(trial: Trial, progress: Progress) -> list[str]:
 
 
 def brill_rules(trial: Trial, progress: Progress) -> list[str]:
-    """Brill (1995): rules, learned one at a time, that mend a first guess."""
-    columns = [_spelled(trial.words.column(feature)) for feature in (FORM, ENDINGS[3])]
+    """Brill (1995): transformation rules, learned one at a time, that correct a first guess."""
+    columns = [_values(trial.words.column(feature)) for feature in (FORM, ENDINGS[3])]
     words = list(map(_Word, *columns, trial.named(trial.first_guess)))
     tags, (train, test) = trial.named(trial.labels), trial.spans
 
@@ -202,5 +193,9 @@ def _templates() -> list[tbl.Template]:
     ]
 
 
-def _spelled(column: Column) -> list[str]:
+def _values(column: Column) -> list[str]:
     return [column.values[code] for code in column.codes]
+
+
+if __name__ == "__main__":
+    _train_crf(Path(sys.argv[1]))

@@ -1,14 +1,15 @@
-"""Training several methods on one corpus, and scoring them on the same sentences."""
+"""Training several methods on one corpus, and scoring them with bootstrap intervals."""
 
 import os
 import random
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain
 from typing import Literal, NamedTuple
 
 import numpy as np
+from more_itertools import split_into
 from msgspec import Struct
 from numpy.typing import NDArray
 
@@ -23,16 +24,16 @@ from geiton.lemmas import Lemmatizer
 from geiton.progress import Progress, portion, silent
 from geiton.settings import Settings
 
-# Scores with bootstrap intervals, and confusion matrices.
-
+Tags = Sequence[Sequence[str]]
+Counts = NDArray[np.float64]
+"""(sentences, 2): each sentence's share of a score's numerator and of its denominator."""
+Measure = Literal["accuracy", "span_f1"]
 
 RESAMPLES = 1_000
 MAX_LABELS = 40
 OTHERS = "(others)"
-
-Tags = Sequence[Sequence[str]]
-Counts = NDArray[np.float64]
-"""(sentences, 2): each sentence's share of a score's numerator and of its denominator."""
+MAX_SIZES = 20
+TEST_SHARE = 0.2
 
 
 class Estimate(Struct, frozen=True):
@@ -48,71 +49,6 @@ class ConfusionMatrix(Struct, frozen=True):
 
     labels: list[str]
     counts: list[list[int]]
-
-
-def word_counts(gold: Tags, predicted: Tags) -> Counts:
-    """Count for accuracy."""
-    rows = zip(gold, predicted, strict=True)
-    return np.array([(sum(map(str.__eq__, *pair)), len(pair[0])) for pair in rows], dtype=float)
-
-
-def span_counts(gold: Tags, predicted: Tags) -> Counts:
-    """Count for F1, which is twice the shared spans over the spans of both sides."""
-    rows = []
-    for right, given in zip(gold, predicted, strict=True):
-        true, found = set(entities.spans(right)), set(entities.spans(given))
-        rows.append((2 * len(true & found), len(true) + len(found)))
-    return np.array(rows, dtype=float)
-
-
-def estimate(counts: Counts, seed: int, *, minus: Counts | None = None) -> Estimate:
-    """Find a score, or its lead over another, and resample the sentences for its interval.
-
-    Sentences are drawn and not words, because the errors in a sentence go together. Two scores
-    are taken on the same draws, which tells them apart far better than their own intervals do.
-    """
-
-    def score(weights: NDArray[np.int64]) -> float:
-        return _ratio(counts, weights) - (0 if minus is None else _ratio(minus, weights))
-
-    random, size = np.random.default_rng(seed), len(counts)
-    draws = (
-        np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES)
-    )
-    low, high = np.quantile([score(draw) for draw in draws], [0.025, 0.975])
-    return Estimate(score(np.ones(size, dtype=np.int64)), float(low), float(high))
-
-
-def heads(tags: Tags) -> list[list[str]]:
-    """Drop the features, which leaves a treebank's parts of speech."""
-    return [[parse(tag).head or tag for tag in sentence] for sentence in tags]
-
-
-def confusion(gold: Tags, predicted: Tags) -> ConfusionMatrix:
-    """Cross the commonest labels; the rest share a row and a column."""
-    pairs = Counter(
-        pair for both in zip(gold, predicted, strict=True) for pair in zip(*both, strict=True)
-    )
-    frequency = Counter(tag for sentence in gold for tag in sentence)
-    ranked = sorted({tag for pair in pairs for tag in pair}, key=lambda tag: (-frequency[tag], tag))
-    labels = sorted(ranked[:MAX_LABELS])
-    places = {label: place for place, label in enumerate(labels)}
-    labels += [OTHERS] * (len(ranked) > MAX_LABELS)
-    counts = [[0] * len(labels) for _ in labels]
-    for (right, given), count in pairs.items():
-        counts[places.get(right, -1)][places.get(given, -1)] += count
-    return ConfusionMatrix(labels, counts)
-
-
-def _ratio(counts: Counts, weights: NDArray[np.int64]) -> float:
-    numerator, denominator = weights @ counts
-    return float(numerator / denominator) if denominator else 0.0
-
-
-MAX_SIZES = 20
-TEST_SHARE = 0.2
-
-Measure = Literal["accuracy", "span_f1"]
 
 
 class Point(Struct, frozen=True):
@@ -141,6 +77,8 @@ class Result(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
+    """What `compare` finds."""
+
     measure: Measure
     training_words: int
     test_words: int
@@ -150,11 +88,6 @@ class Comparison(Struct, frozen=True):
     """Those with a word that has no whole label. Most of the methods could not learn from them."""
     results: list[Result]
     """Best first."""
-
-
-class _Run(NamedTuple):
-    tags: Tags
-    cpu_seconds: float
 
 
 def compare(
@@ -167,18 +100,27 @@ def compare(
     window: Window | None = None,
     progress: Progress = silent,
 ) -> Comparison:
-    """Score each method with the whole training set, and with random parts of `sizes` words.
+    """Train several methods on `train`, and score them all on `test`.
 
-    Without `sizes` the parts are an eighth, a quarter and a half. Without `test`, a fifth of the
-    sentences are held out. Generated sentences need the `window` through which they are seen.
+    `methods` are names from `METHODS`; most need the `compare` extra. Each is trained on the whole
+    training set and, for its learning curve, on random parts of `sizes` words: by default an
+    eighth, a quarter and a half. Without `test`, a fifth of the sentences are held out. Sentences
+    that are not wholly labelled are skipped. Generated ones need the `window` that features are
+    taken from.
+
+    >>> from geiton import demo
+    >>> sentences, greek = demo.sentences()[:100], Settings(language="el")
+    >>> found = compare(sentences, None, greek, methods=["most-frequent", "classic"], sizes=[])
+    >>> [result.method for result in found.results]  # The best comes first.
+    ['classic', 'most-frequent']
     """
     defaults = FOR_GENERATED if window else FOR_TEXT
     names = check_methods(defaults if methods is None else methods)
     given, held_out = len(train) + len(test or ()), not test
     train = _wholly_labelled(train, "training")
     train, test = (train, _wholly_labelled(test, "test")) if test else _split(train, settings.seed)
-    parts = _parts(train, sizes, settings.seed)
-    judge = _Judge(train, test, settings)
+    parts = _training_sets(train, sizes, settings.seed)
+    scorer = _Scorer(train, test, settings)
 
     runs: dict[str, list[_Run]] = {name: [] for name in names}
     done, total = 0, len(names) * sum(map(_words, parts))
@@ -188,11 +130,16 @@ def compare(
             trial = Trial(part, [sentence.forms for sentence in test], settings, window)
             runs[name].append(_run(name, trial, share))
 
-    best = max((run[-1].tags for run in runs.values()), key=lambda tags: judge.score(tags).value)
-    results = [judge.result(name, runs[name], list(map(_words, parts)), best) for name in names]
+    best = max((run[-1].tags for run in runs.values()), key=lambda tags: scorer.score(tags).value)
+    results = [scorer.result(name, runs[name], list(map(_words, parts)), best) for name in names]
     results.sort(key=lambda result: -result.score.value)
     skipped = given - len(train) - len(test)
-    return Comparison(judge.measure, _words(train), _words(test), held_out, skipped, results)
+    return Comparison(scorer.measure, _words(train), _words(test), held_out, skipped, results)
+
+
+class _Run(NamedTuple):
+    tags: Tags
+    cpu_seconds: float
 
 
 def _run(name: str, trial: Trial, progress: Progress) -> _Run:
@@ -200,15 +147,15 @@ def _run(name: str, trial: Trial, progress: Progress) -> _Run:
     progress(0, step)
     before = sum(os.times()[:4])
     if len(trial.tags) == 1:  # Nothing to learn, and some libraries refuse to try.
-        tags = iter(trial.tags * sum(map(len, trial.test)))
+        tags = trial.tags * sum(map(len, trial.test))
     else:
-        tags = iter(METHODS[name].run(trial, lambda done, _: progress(done, step)))
+        tags = METHODS[name].run(trial, lambda done, _: progress(done, step))
     seconds = round(sum(os.times()[:4]) - before, 2)
-    return _Run([list(islice(tags, len(forms))) for forms in trial.test], seconds)
+    return _Run(list(split_into(tags, map(len, trial.test))), seconds)
 
 
-class _Judge:
-    """Holds the test labels, which no method sees."""
+class _Scorer:
+    """Scores the methods' tags. It holds the test labels, which no method sees."""
 
     def __init__(
         self, train: Sequence[Sentence], test: Sequence[Sentence], settings: Settings
@@ -272,7 +219,7 @@ def _split(sentences: Sequence[Sentence], seed: int) -> tuple[list[Sentence], li
     return [s for s in sentences if s.key not in chosen], [s for s in sentences if s.key in chosen]
 
 
-def _parts(
+def _training_sets(
     train: Sequence[Sentence], sizes: Sequence[int] | None, seed: int
 ) -> list[Sequence[Sentence]]:
     """Give training sets of whole sentences, each within the next, and last of all `train`."""
@@ -289,3 +236,63 @@ def _parts(
     ends = list(accumulate(len(train[index].forms) for index in order))
     counts = {max(1, bisect_right(ends, size)) for size in sizes} | {len(train)}
     return [[train[index] for index in sorted(order[:count])] for count in sorted(counts)]
+
+
+def word_counts(gold: Tags, predicted: Tags) -> Counts:
+    """Give (sentences, 2), for accuracy: the words that are right, and all words."""
+    rows = zip(gold, predicted, strict=True)
+    return np.array([(sum(map(str.__eq__, *pair)), len(pair[0])) for pair in rows], dtype=float)
+
+
+def span_counts(gold: Tags, predicted: Tags) -> Counts:
+    """Give (sentences, 2), for F1: twice the shared spans, and the spans of both sides."""
+    rows = []
+    for right, given in zip(gold, predicted, strict=True):
+        true, found = set(entities.spans(right)), set(entities.spans(given))
+        rows.append((2 * len(true & found), len(true) + len(found)))
+    return np.array(rows, dtype=float)
+
+
+def estimate(counts: Counts, seed: int, *, minus: Counts | None = None) -> Estimate:
+    """Find a score, or its lead over another, and resample the sentences for its interval.
+
+    Sentences are drawn and not words, because the errors in a sentence go together. Two scores
+    are taken on the same draws, which tells them apart far better than their own intervals do.
+    """
+
+    def score(weights: NDArray[np.int64]) -> float:
+        return _ratio(counts, weights) - (0 if minus is None else _ratio(minus, weights))
+
+    random, size = np.random.default_rng(seed), len(counts)
+    draws = (
+        np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES)
+    )
+    low, high = np.quantile([score(draw) for draw in draws], [0.025, 0.975])
+    return Estimate(score(np.ones(size, dtype=np.int64)), float(low), float(high))
+
+
+def _ratio(counts: Counts, weights: NDArray[np.int64]) -> float:
+    numerator, denominator = weights @ counts
+    return float(numerator / denominator) if denominator else 0.0
+
+
+def heads(tags: Tags) -> list[list[str]]:
+    """Drop the features, which leaves a treebank's parts of speech."""
+    return [[parse(tag).head or tag for tag in sentence] for sentence in tags]
+
+
+def confusion(gold: Tags, predicted: Tags) -> ConfusionMatrix:
+    """Count the confusions among the commonest labels. The rest share a row and a column."""
+    pairs = Counter(
+        pair for both in zip(gold, predicted, strict=True) for pair in zip(*both, strict=True)
+    )
+    frequency = Counter(tag for sentence in gold for tag in sentence)
+    ranked = sorted({tag for pair in pairs for tag in pair}, key=lambda tag: (-frequency[tag], tag))
+    labels = sorted(ranked[:MAX_LABELS])
+    places = {label: place for place, label in enumerate(labels)}
+    if len(ranked) > MAX_LABELS:
+        labels.append(OTHERS)
+    counts = [[0] * len(labels) for _ in labels]
+    for (right, given), count in pairs.items():
+        counts[places.get(right, -1)][places.get(given, -1)] += count
+    return ConfusionMatrix(labels, counts)

@@ -1,4 +1,9 @@
-"""The methods that can be compared."""
+"""The methods that can be compared, listed in `METHODS`, and the `Trial` that each is given.
+
+Several are classifiers that see one word at a time, through a row of features. On real words the
+row also holds the tags given on the left and the first guesses on the right, so that they know as
+much of the context as the sequence models do.
+"""
 
 import importlib
 import warnings
@@ -10,6 +15,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from more_itertools import sliced
 from msgspec import structs
 from numpy.typing import NDArray
 from scipy import sparse
@@ -24,12 +30,15 @@ from geiton.progress import Progress, portion
 from geiton.settings import EngineName, Method, Settings
 from geiton.settings.features import Feature
 
-# One training set and one test set, in the shapes that the methods need.
-
-
 Codes = NDArray[np.int32]
 
 FOLDS = 10
+TREES = 10
+MAX_WEIGHTS = 12_000_000
+"""A linear model keeps a weight per value and tag. Past this, the rarest values are dropped."""
+FEW_VALUES = 40
+BATCH_WORDS = 10_000
+
 FORM, SHAPE = Feature("form"), Feature("shape")
 ENDINGS = tuple(Feature("ending", size=size) for size in (5, 4, 3, 2, 1))
 SPELLING = (
@@ -49,7 +58,10 @@ PAIRED = (
 
 @dataclass(frozen=True)
 class Trial:
-    """Arrays hold the training words first, then the test words. No test label is in reach."""
+    """One training set and one test set, in the shapes that the methods need.
+
+    Arrays hold the training words first, then the test words. It has no test label.
+    """
 
     train: Sequence[Sentence]
     """Every word has a whole label."""
@@ -112,9 +124,9 @@ class Trial:
         guess = np.full(len(self.words), np.bincount(self.labels).argmax(), dtype=np.int32)
         endings = [2 * self.words.column(ending).codes + capital for ending in reversed(ENDINGS)]
         for codes in (self.words.column(SHAPE).codes, *endings):
-            guess = _over(guess, self.usual_tag(codes, self._once_per_form))
+            guess = _where_known(guess, self.usual_tag(codes, self._inverse_form_counts))
         for codes in (self.words.column(FORM).codes, cased):
-            guess = _over(guess, self.usual_tag(codes))
+            guess = _where_known(guess, self.usual_tag(codes))
         return guess
 
     @cached_property
@@ -127,6 +139,7 @@ class Trial:
         return np.hstack([np.where(tags < 0, -1, self.heads[tags]), tags], dtype=np.int32) + 1
 
     def named(self, labels: Codes) -> list[str]:
+        """Turn indices into `tags` into the tags themselves."""
         return [self.tags[label] for label in labels]
 
     def usual_tag(self, codes: Codes, weights: NDArray[np.float64] | None = None) -> Codes:
@@ -152,12 +165,12 @@ class Trial:
         return [*(sentence.forms for sentence in self.train), *self.test]
 
     @cached_property
-    def _once_per_form(self) -> NDArray[np.float64]:
+    def _inverse_form_counts(self) -> NDArray[np.float64]:
         forms = self.words.forms[: len(self.labels)]
         return 1 / np.bincount(forms)[forms]
 
 
-def _over(earlier: Codes, later: Codes) -> Codes:
+def _where_known(earlier: Codes, later: Codes) -> Codes:
     return np.where(later < 0, earlier, later)
 
 
@@ -171,20 +184,10 @@ def _largest_in_rows(counts: sparse.csr_array) -> Codes:
     return largest
 
 
-# Taggers made of a classifier that sees one word at a time, through a row of features.
-#
-# On real words, the row also holds the tags given on the left and the first guesses on the right,
-# so that these methods know as much of the context as the sequence models do.
-
-
-TREES = 10
-MAX_WEIGHTS = 12_000_000
-"""A linear model keeps a weight per value and tag. Past this, the rarest values are dropped."""
-FEW_VALUES = 40
-BATCH_WORDS = 10_000
-
 Predict = Callable[[Codes], Codes]
 Learn = Callable[[Trial, Codes, Progress], Predict]
+Run = Callable[[Trial, Progress], list[str]]
+"""Learns from a trial's training set, and returns the tags of its test words, end to end."""
 
 
 def tag_with(learn: Learn, trial: Trial, progress: Progress) -> list[str]:
@@ -192,11 +195,13 @@ def tag_with(learn: Learn, trial: Trial, progress: Progress) -> list[str]:
     known, words = len(trial.labels), trial.words
     tags = np.concatenate([trial.labels, np.zeros(len(words) - known, dtype=np.int32)])
     predict = learn(trial, _rows(trial, tags, np.arange(known)), portion(progress, 0, 0.9))
-    rounds = words.position[known:] * (trial.window is None)
+    rounds = words.position[known:]
+    if trial.window:  # No feature reads an earlier tag, so one round will do.
+        rounds = np.zeros_like(rounds)
     for number in range(last := rounds.max() + 1):
         progress(0.9 + 0.1 * number / last, "")
         waiting = known + np.flatnonzero(rounds == number)
-        for batch in np.split(waiting, range(BATCH_WORDS, len(waiting), BATCH_WORDS)):
+        for batch in sliced(waiting, BATCH_WORDS):
             tags[batch] = predict(_rows(trial, tags, batch))
     return trial.named(tags[known:])
 
@@ -214,37 +219,40 @@ def nearest_neighbor(trial: Trial, rows: Codes, progress: Progress) -> Predict:
 
 
 def naive_bayes(trial: Trial, rows: Codes, progress: Progress) -> Predict:
+    """Multinomial Naive Bayes over one-hot values."""
     from sklearn.naive_bayes import MultinomialNB
 
-    spread = _one_hot(rows, MAX_WEIGHTS // len(trial.tags))
+    one_hot = _one_hot(rows, MAX_WEIGHTS // len(trial.tags))
     model = MultinomialNB(alpha=0.01)
-    for start in range(0, len(rows), BATCH_WORDS):
-        batch = slice(start, start + BATCH_WORDS)
-        model.partial_fit(spread(rows[batch]), trial.labels[batch], np.arange(len(trial.tags)))
+    for batch in sliced(np.arange(len(rows)), BATCH_WORDS):
+        model.partial_fit(one_hot(rows[batch]), trial.labels[batch], np.arange(len(trial.tags)))
     # Laid out so, the weights are not copied for each of the many rounds of tagging.
     model.feature_log_prob_ = np.asfortranarray(model.feature_log_prob_)
-    return _predictor(model, spread)
+    return _predictor(model, one_hot)
 
 
 def maximum_entropy(trial: Trial, rows: Codes, progress: Progress) -> Predict:
+    """Multinomial logistic regression over one-hot values."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    spread = _one_hot(rows, MAX_WEIGHTS // len(trial.tags))
+    one_hot = _one_hot(rows, MAX_WEIGHTS // len(trial.tags))
     # L-BFGS would keep twenty copies of the weights. Accuracy settles long before the loss does.
     model = LogisticRegression(solver="saga", max_iter=10, random_state=trial.settings.seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(spread(rows), trial.labels)
+        model.fit(one_hot(rows), trial.labels)
     model.coef_ = np.asfortranarray(model.coef_)  # As for Naive Bayes.
-    return _predictor(model, spread)
+    return _predictor(model, one_hot)
 
 
 def decision_tree(trial: Trial, rows: Codes, progress: Progress) -> Predict:
+    """One CART tree."""
     prepare, table = _for_trees(trial, rows)
     return _predictor(_tree(trial).fit(table, trial.labels), prepare)
 
 
 def bagging(trial: Trial, rows: Codes, progress: Progress) -> Predict:
+    """A vote of CART trees, each grown on a bootstrap sample."""
     from sklearn.ensemble import BaggingClassifier
 
     prepare, table = _for_trees(trial, rows)
@@ -284,7 +292,7 @@ def _one_hot(rows: Codes, most: int) -> Callable[[Codes], sparse.csr_array]:
     values, counts = np.unique(keys(rows), return_counts=True)
     kept = np.sort(values[np.argsort(-counts, kind="stable")[:most]])
 
-    def spread(table: Codes) -> sparse.csr_array:
+    def one_hot(table: Codes) -> sparse.csr_array:
         wanted = keys(table)
         columns = np.searchsorted(kept, wanted).astype(np.int32)
         found = kept.take(columns, mode="clip") == wanted
@@ -292,7 +300,7 @@ def _one_hot(rows: Codes, most: int) -> Callable[[Codes], sparse.csr_array]:
         cells = np.ones(starts[-1], dtype=np.float32), columns[found], starts
         return sparse.csr_array(cells, shape=(len(table), len(kept)))
 
-    return spread
+    return one_hot
 
 
 def _tree(trial: Trial) -> Any:
@@ -302,9 +310,10 @@ def _tree(trial: Trial) -> Any:
 
 
 def _for_trees(trial: Trial, rows: Codes) -> tuple[Callable[[Codes], Codes], Codes]:
-    """CART asks only whether a number is below another, so give the values an order that tells.
+    """Recode rows for CART, which asks only whether one number is below another.
 
-    A feature of many values is replaced by the tag that its value usually has.
+    A feature of many values is replaced by the tag that its value usually has. Returns the function
+    that recodes test rows, and the recoded training rows.
     """
     features = trial.features
     many = [c for c in range(features.shape[1]) if features[:, c].max() >= FEW_VALUES]
@@ -322,10 +331,6 @@ def _for_trees(trial: Trial, rows: Codes) -> tuple[Callable[[Codes], Codes], Cod
         return new
 
     return prepare, table
-
-
-Run = Callable[[Trial, Progress], list[str]]
-"""Learns from a trial's training set, and returns the tags of its test words, end to end."""
 
 
 class ComparedMethod(NamedTuple):
@@ -347,18 +352,14 @@ def _most_frequent(trial: Trial, progress: Progress) -> list[str]:
     return trial.named(trial.first_guess[len(trial.labels) :])
 
 
-def _imported(module: str, function: str, **options: bool) -> Run:
-    """Refer to a function whose module needs an optional package."""
+def _baseline(function: str, **options: bool) -> Run:
+    """Refer to a function of `baselines`, which is imported late: it needs optional packages."""
 
     def run(trial: Trial, progress: Progress) -> list[str]:
-        found = getattr(importlib.import_module(f"geiton.lab.{module}"), function)
+        found = getattr(importlib.import_module("geiton.lab.baselines"), function)
         return list(found(trial, progress, **options))
 
     return run
-
-
-def _classifier(learn: Learn) -> Run:
-    return partial(tag_with, learn)
 
 
 METHODS = {
@@ -368,28 +369,24 @@ METHODS = {
         "Geiton, pretrained", partial(_engine, "pretrained"), "transformers"
     ),
     "most-frequent": ComparedMethod("Most frequent tag", _most_frequent),
-    "brill": ComparedMethod("Brill's rules", _imported("baselines", "brill_rules"), "nltk"),
-    "hmm": ComparedMethod(
-        "Second-order HMM", _imported("baselines", "hidden_markov_model"), "nltk"
-    ),
-    "maxent": ComparedMethod("Maximum entropy", _classifier(maximum_entropy), "sklearn"),
-    "crf": ComparedMethod("CRF", _imported("baselines", "conditional_random_field"), "pycrfsuite"),
+    "brill": ComparedMethod("Brill's rules", _baseline("brill_rules"), "nltk"),
+    "hmm": ComparedMethod("Second-order HMM", _baseline("hidden_markov_model"), "nltk"),
+    "maxent": ComparedMethod("Maximum entropy", partial(tag_with, maximum_entropy), "sklearn"),
+    "crf": ComparedMethod("CRF", _baseline("conditional_random_field"), "pycrfsuite"),
     "crf-pairs": ComparedMethod(
-        "CRF, paired features",
-        _imported("baselines", "conditional_random_field", paired=True),
-        "pycrfsuite",
+        "CRF, paired features", _baseline("conditional_random_field", paired=True), "pycrfsuite"
     ),
-    "naive-bayes": ComparedMethod("Naive Bayes", _classifier(naive_bayes), "sklearn"),
-    "ibk": ComparedMethod("IBk", _classifier(nearest_neighbor)),
-    "tree": ComparedMethod("Decision tree (CART)", _classifier(decision_tree), "sklearn"),
-    "bagging": ComparedMethod("Bagged trees", _classifier(bagging), "sklearn"),
+    "naive-bayes": ComparedMethod("Naive Bayes", partial(tag_with, naive_bayes), "sklearn"),
+    "ibk": ComparedMethod("IBk", partial(tag_with, nearest_neighbor)),
+    "tree": ComparedMethod("Decision tree (CART)", partial(tag_with, decision_tree), "sklearn"),
+    "bagging": ComparedMethod("Bagged trees", partial(tag_with, bagging), "sklearn"),
 }
 FOR_TEXT = tuple(name for name in METHODS if name not in ("pretrained", "crf-pairs"))
 FOR_GENERATED = ("crf", "naive-bayes", "ibk", "bagging", "tree", "crf-pairs")
 
 
 def check_methods(names: Sequence[str]) -> list[str]:
-    """Give the names in their one spelling, each once. Refuse any that could not run."""
+    """Normalise the methods' names, and drop repeats. Refuse any that could not run."""
     chosen = list(dict.fromkeys(name.strip().lower().replace("_", "-") for name in names))
     if not chosen:
         raise InvalidInputError(f"Choose at least one method from {', '.join(METHODS)}.")

@@ -1,11 +1,9 @@
-"""Pictures of comparisons and of learning curves."""
+"""Plots of comparisons, and of the learning curves of simulated annotation."""
 
-import io
 import warnings
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.colors import PowerNorm
@@ -15,9 +13,6 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 from geiton.active.simulation import SimulationPoint
 from geiton.lab.comparison import Comparison, Result
 from geiton.lab.methods import METHODS
-
-# Pictures of a comparison, as SVG.
-
 
 MEASURES = {"accuracy": "Accuracy", "span_f1": "Span F1"}
 MARKERS = "os^D"
@@ -71,9 +66,9 @@ def confusion_svg(result: Result) -> bytes:
 
 def _svg(figure: Figure) -> bytes:
     # Text stays text, so the viewer's fonts draw the scripts that matplotlib's own lacks.
-    picture = io.BytesIO()
+    picture = BytesIO()
     with (
-        mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "geiton"}),
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "geiton"}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -81,13 +76,10 @@ def _svg(figure: Figure) -> bytes:
     return picture.getvalue()
 
 
-# Learning curves as a picture: the score against the words labelled, and against those read.
-
-
 def draw(
     curves: Mapping[str, Sequence[SimulationPoint]], *, title: str = "", format: str = "png"
 ) -> bytes:
-    """Draw one line for each named curve, and give the image file's bytes.
+    """Plot each named curve against the words labelled and read, and give the image's bytes.
 
     Entities are scored by span F1: nearly every word is outside one, so accuracy would flatter.
     """

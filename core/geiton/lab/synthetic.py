@@ -1,7 +1,16 @@
 """Made-up sentences whose labels follow known rules.
 
 After Amasyalı and Bilgin, "Comparison of Machine Learning Methods for the Sequence Labelling
-Applications". A word is its inputs joined by slashes, such as `2/0`.
+Applications". A word is its inputs joined by slashes, such as `2/0`. A rule file is data, and is
+never run as code:
+
+    input a: 0 1 2
+    if a[-1]=2 and a=0 then x
+    else if a=1 then y
+    otherwise x y
+
+An `if` and the `else if`s after it are a chain, in which the first match wins. A later chain
+overrides an earlier one. Where no rule fires, the label is drawn from those after `otherwise`.
 """
 
 import re
@@ -21,20 +30,18 @@ from geiton.features import Column, encode
 from geiton.formats.source import decode, numbered_lines
 from geiton.limits import MAX_SENTENCE_WORDS
 
-# Rules that label made-up sentences. A rule file is data, and is never run as code.
-#
-#     input a: 0 1 2
-#     if a[-1]=2 and a=0 then x
-#     else if a=1 then y
-#     otherwise x y
-#
-# An `if` and the `else if`s after it are a chain, in which the first match wins. A later chain
-# overrides an earlier one. Where no rule fires, the label is drawn from those after `otherwise`.
-
+Inputs = dict[str, NDArray[np.str_]]
 
 BUILT_IN = ("1", "1-corrected", "2", "3", "4")
 MAX_FILE_BYTES = 200_000
 MAX_INPUTS = 20
+MAX_WORDS = 5_000_000
+MAX_WINDOW = 101
+LENGTH = 20
+FULL_STOP = "."
+BEYOND = "?"
+SEPARATOR = "/"
+_NO_RULE = -1
 
 _SYMBOL = r"[^\W_][\w-]{0,49}"
 _INPUT = re.compile(rf"input ({_SYMBOL}) ?[:=] ?(.+)", re.IGNORECASE)
@@ -59,6 +66,8 @@ class Rule(NamedTuple):
 
 @dataclass
 class RuleSet:
+    """A parsed rule file. `source` is what error messages call it."""
+
     source: str
     inputs: dict[str, tuple[str, ...]] = field(default_factory=dict)
     chains: list[list[Rule]] = field(default_factory=list)
@@ -95,10 +104,12 @@ def rule_text(name: str) -> str:
 
 
 def load_rules(name: str) -> RuleSet:
+    """Read a built-in rule set, or else the file at that path."""
     return parse_rules(rule_text(name), f"rule set {name}" if name in BUILT_IN else name)
 
 
 def parse_rules(text: str, source: str) -> RuleSet:
+    """Parse a rule file's text. An error names `source` and the line."""
     rules = RuleSet(source)
     for number, line in numbered_lines(text):
         statement = " ".join(line.partition("#")[0].replace("−", "-").split())
@@ -161,17 +172,6 @@ def _condition(rules: RuleSet, text: str) -> Condition:
     return Condition(name, int(found[2] or 0), value)
 
 
-LENGTH = 20
-FULL_STOP = "."
-BEYOND = "?"
-SEPARATOR = "/"
-MAX_WORDS = 5_000_000
-MAX_WINDOW = 101
-
-_NO_RULE = -1
-Inputs = dict[str, NDArray[np.str_]]
-
-
 def generate(rules: RuleSet, count: int, *, length: int = LENGTH, seed: int = 0) -> list[Sentence]:
     """Draw `count` sentences of `length` words and a full stop, which is a class of its own."""
     _check_size(count, length)
@@ -195,53 +195,6 @@ def best_accuracy(rules: RuleSet, sentences: Sequence[Sentence]) -> float:
     by_chance = int((_apply(rules, inputs, words.shape[:2]) == _NO_RULE).sum())
     lost = by_chance * (1 - 1 / len(rules.otherwise)) if by_chance else 0
     return 1 - lost / sum(len(sentence.forms) for sentence in sentences)
-
-
-@dataclass(frozen=True)
-class Window:
-    """What a classifier sees of generated words: each input at `size` places around the word."""
-
-    rules: RuleSet
-    size: int = 3
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.size <= MAX_WINDOW:
-            raise InvalidInputError(f"A window has 1 to {MAX_WINDOW} places, not {self.size}.")
-
-    @property
-    def places(self) -> list[tuple[str, int]]:
-        """Each column's input and offset. An even window reaches further left than right."""
-        offsets = range(-(self.size // 2), (self.size + 1) // 2)
-        return [(name, offset) for name in self.rules.inputs for offset in offsets]
-
-    @property
-    def pairs(self) -> list[tuple[int, int]]:
-        return list(combinations(range(len(self.places)), 2))
-
-    def rows(self, forms: Sequence[str]) -> Iterator[list[str]]:
-        width = len(self.rules.inputs)
-        words = [[form] * width if form == FULL_STOP else form.split(SEPARATOR) for form in forms]
-        edge = [BEYOND] * self.size
-        tracks = [[*edge, *values, *edge] for values in zip(*words, strict=True)]
-        first = self.size - self.size // 2
-        for start in range(first, first + len(forms)):
-            yield [value for track in tracks for value in track[start : start + self.size]]
-
-    def columns(self, sentences: Sequence[Sequence[str]]) -> list[Column]:
-        rows = [row for forms in sentences for row in self.rows(forms)]
-        return [encode(values) for values in zip(*rows, strict=True)]
-
-
-def write_arff(window: Window, sentences: Sequence[Sentence]) -> Iterator[str]:
-    """Write a row per word for Weka. Every file of one rule set and window has the same header."""
-    yield "@relation geiton\n\n"
-    for name, offset in window.places:
-        values = ",".join([*window.rules.inputs[name], FULL_STOP])
-        yield f"@attribute '{name}[{offset:+d}]' {{{values}}}\n"
-    yield f"@attribute label {{{','.join([*window.rules.labels, FULL_STOP])}}}\n\n@data\n"
-    for sentence in sentences:
-        for row, tag in zip(window.rows(sentence.forms), sentence.tags, strict=True):
-            yield f"{','.join(row)},{tag}\n"
 
 
 def _check_size(count: int, length: int) -> None:
@@ -268,7 +221,8 @@ def _holds(condition: Condition, inputs: Inputs) -> NDArray[np.bool_]:
     values = inputs[condition.name]
     looked_at = np.arange(values.shape[1]) + condition.offset
     inside = (looked_at >= 0) & (looked_at < values.shape[1])
-    holds: NDArray[np.bool_] = inside & (values[:, looked_at * inside] == condition.value)
+    holds: NDArray[np.bool_] = values.take(looked_at, axis=1, mode="clip") == condition.value
+    holds &= inside
     return holds
 
 
@@ -282,3 +236,52 @@ def _fallback(rules: RuleSet, inputs: Inputs, open_places: NDArray[np.bool_]) ->
             "line like `otherwise x y` with the labels to draw from."
         )
     return rules.otherwise
+
+
+@dataclass(frozen=True)
+class Window:
+    """What a classifier sees of generated words: each input at `size` places around the word."""
+
+    rules: RuleSet
+    size: int = 3
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.size <= MAX_WINDOW:
+            raise InvalidInputError(f"A window has 1 to {MAX_WINDOW} places, not {self.size}.")
+
+    @property
+    def places(self) -> list[tuple[str, int]]:
+        """Each column's input and offset. An even window reaches further left than right."""
+        offsets = range(-(self.size // 2), (self.size + 1) // 2)
+        return [(name, offset) for name in self.rules.inputs for offset in offsets]
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(len(self.places)), 2))
+
+    def rows(self, forms: Sequence[str]) -> Iterator[list[str]]:
+        """Give each word's values, in the order of `places`."""
+        width = len(self.rules.inputs)
+        words = [[form] * width if form == FULL_STOP else form.split(SEPARATOR) for form in forms]
+        edge = [BEYOND] * self.size
+        tracks = [[*edge, *values, *edge] for values in zip(*words, strict=True)]
+        first = self.size - self.size // 2
+        for start in range(first, first + len(forms)):
+            yield [value for track in tracks for value in track[start : start + self.size]]
+
+    def columns(self, sentences: Sequence[Sequence[str]]) -> list[Column]:
+        """Give one column for each of `places`, over all the sentences' words."""
+        rows = [row for forms in sentences for row in self.rows(forms)]
+        return [encode(values) for values in zip(*rows, strict=True)]
+
+
+def write_arff(window: Window, sentences: Sequence[Sentence]) -> Iterator[str]:
+    """Write a row per word for Weka. Every file of one rule set and window has the same header."""
+    yield "@relation geiton\n\n"
+    for name, offset in window.places:
+        values = ",".join([*window.rules.inputs[name], FULL_STOP])
+        yield f"@attribute '{name}[{offset:+d}]' {{{values}}}\n"
+    yield f"@attribute label {{{','.join([*window.rules.labels, FULL_STOP])}}}\n\n@data\n"
+    for sentence in sentences:
+        for row, tag in zip(window.rows(sentence.forms), sentence.tags, strict=True):
+            yield f"{','.join(row)},{tag}\n"

@@ -1,7 +1,13 @@
 """A list of a language's word forms, held in a few bytes a form.
 
+>>> lexicon = Lexicon.of(["δρόμος", "δρόμου", "Αθήνα"])
+>>> "δρόμος" in lexicon
+True
+>>> lexicon.has(["Αθήνα", "αθήνα", "δρομος"]).tolist()
+[True, False, False]
+
 It is a blocked Bloom filter (Putze et al., 2007): about one form in 2,000 that is not on the list
-seems to be. Stored models depend on how forms are folded and hashed here.
+seems to be. Stored models depend on how forms are folded here.
 """
 
 import re
@@ -12,11 +18,13 @@ from os.path import commonprefix
 from typing import Annotated, Self
 
 import numpy as np
+from more_itertools import sliced
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from geiton import modelfile
 from geiton.errors import InvalidInputError, LimitError
+from geiton.kernels import Texts
 from geiton.kernels.lexicon import (
     ENDINGS,
     EXACT,
@@ -59,7 +67,7 @@ class Lexicon:
         self.name, self._forms, self._filters = name, forms, tuple(filters)
         self.endings = tuple(endings)
         """Those that most often tell two similar forms apart."""
-        self._ending_letters = _letters(self.endings)
+        self._ending_letters = Texts.of(self.endings)
 
     @classmethod
     def of(cls, forms: Iterable[str], name: str = "word list") -> Self:
@@ -76,12 +84,11 @@ class Lexicon:
             raise LimitError(f"The number of forms in {name}", len(distinct), MAX_FORMS, way_out)
         bits = np.zeros((2 * len(distinct) * _BITS_PER_KEY // 128 + 8, 2), np.uint64)
         folded: set[str] = set()
-        for first in range(0, len(distinct), _FORMS_AT_ONCE):
-            chunk = distinct[first : first + _FORMS_AT_ONCE]
+        for chunk in sliced(distinct, _FORMS_AT_ONCE):
             plain = fold(chunk)
             folded.update(plain)
-            insert(*_letters(_composed(chunk)), EXACT, bits)
-            insert(*_letters(plain), FOLDED, bits)
+            insert(*Texts.of(_composed(chunk)), EXACT, bits)
+            insert(*Texts.of(plain), FOLDED, bits)
         return cls(name, len(distinct), _common_endings(sorted(folded)), [bits])
 
     def __len__(self) -> int:
@@ -106,18 +113,18 @@ class Lexicon:
         return sum(bits.nbytes for bits in self._filters)
 
     def has(self, forms: Sequence[str]) -> NDArray[np.bool_]:
-        """Tell which forms are on the list, with their accents and letter case."""
+        """Give (forms,): whether each is on the list, with its accents and letter case."""
         return self._find(_composed(forms), EXACT)
 
     def paradigms(self, forms: Sequence[str]) -> NDArray[np.bool_]:
-        """Give (forms, PARADIGM_SIZE).
+        """Give (forms, PARADIGM_SIZE): what the list says of each form's inflection.
 
         For each way of cutting a common ending off a form, these mark the endings that its stem
         takes on the list. The last three say whether the form is there in any spelling, in lower
         case, and with a capital.
         """
         found, plain = np.zeros((len(forms), PARADIGM_SIZE), np.bool_), fold(forms)
-        letters = _letters(plain)
+        letters = Texts.of(plain)
         for bits in self._filters:
             mark_endings(*letters, *self._ending_letters, bits, found)
         found[:, -3] = self._find(plain, FOLDED)
@@ -126,12 +133,13 @@ class Lexicon:
         return found
 
     def _find(self, keys: Sequence[str], kind: np.uint64) -> NDArray[np.bool_]:
-        found, letters = np.zeros(len(keys), np.bool_), _letters(keys)
+        found, letters = np.zeros(len(keys), np.bool_), Texts.of(keys)
         for bits in self._filters:
             look_up(*letters, kind, bits, found)
         return found
 
     def save(self) -> modelfile.Contents:
+        """Give the parts of a model file that `load` reads."""
         header = _Header(self.name, len(self), self.endings, len(self._filters))
         return {"header": header} | {f"filter-{n}": bits for n, bits in enumerate(self._filters)}
 
@@ -143,10 +151,12 @@ class Lexicon:
         return cls(header.name, header.forms, header.endings, filters)
 
     def to_bytes(self) -> bytes:
+        """Pack the list by itself, for `from_bytes`."""
         return modelfile.pack(self.save())
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str = "the word list") -> Self:
+        """Unpack a list. An error about damaged data calls it `name`."""
         return cls.load(modelfile.unpack(data, name))
 
 
@@ -172,9 +182,3 @@ def _common_endings(folded: Sequence[str]) -> list[str]:
             if stem >= SHORTEST_STEM and max(map(len, pair)) - stem <= LONGEST_ENDING:
                 counts.update([form[stem:] for form in pair])
     return [ending for ending, _ in counts.most_common(ENDINGS)]
-
-
-def _letters(texts: Sequence[str]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-    """Lay texts end to end: text i is `letters[offsets[i]:offsets[i + 1]]`."""
-    letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
-    return letters, np.cumsum([0, *map(len, texts)], dtype=np.int64)

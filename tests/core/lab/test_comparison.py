@@ -1,3 +1,4 @@
+import doctest
 from itertools import product
 from xml.etree import ElementTree
 
@@ -177,3 +178,8 @@ def test_plots_show_the_users_tags_as_text():
     matrix = set(ElementTree.fromstring(plots.confusion_svg(found.results[0])).itertext())
     assert {"$x^$", "名詞", "<b>&"} <= matrix
     assert "IBk" in set(ElementTree.fromstring(plots.curve_svg(found)).itertext())
+
+
+def test_the_docstrings_example_runs():
+    failed, attempted = doctest.testmod(comparison)
+    assert failed == 0 < attempted
