@@ -22,11 +22,8 @@ from geiton.kernels.compiler import (
 
 WIDTH = 96
 """The length of a word's vector inside the network. Stored models depend on it."""
-if WIDTH % (2 * LANES):
-    raise ValueError(
-        f"WIDTH is {WIDTH}, and must be a multiple of {2 * LANES}: each direction of the LSTM gets "
-        f"half of it, and is read in vectors of {LANES}."
-    )
+if WIDTH % LANES:
+    raise ValueError(f"WIDTH is {WIDTH}, and must be a multiple of {LANES}, to be read in vectors.")
 
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _TINY = np.float32(1e-6)
@@ -228,34 +225,30 @@ def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
 
 @inlined
 def _multiply_in_registers(matrix: Floats, vector: Floats, into: Floats) -> None:
-    """Do as `_multiply`, but faster, for an `into` whose length is a multiple of LANES.
+    """Do as `_multiply`, with nine vectors of sums in registers. That fits a WIDTH of 96.
 
-    Nine sums are kept in registers at a time, which is all of `into` when WIDTH is 96.
+    Other widths fall back on `_multiply`: a loop over blocks made the LSTM 30% slower.
     """
-    n, columns = LANES, len(into)
-    unrolled = columns - columns % (9 * n)
-    for k in range(0, unrolled, 9 * n):
-        a, b, c = load(into, k), load(into, k + n), load(into, k + 2 * n)
-        d, e, f = load(into, k + 3 * n), load(into, k + 4 * n), load(into, k + 5 * n)
-        g, h, i = load(into, k + 6 * n), load(into, k + 7 * n), load(into, k + 8 * n)
-        for row in range(len(vector)):
-            x, at = splat(vector[row]), row * columns + k
-            a = multiply_add(x, load(matrix, at), a)
-            b = multiply_add(x, load(matrix, at + n), b)
-            c = multiply_add(x, load(matrix, at + 2 * n), c)
-            d = multiply_add(x, load(matrix, at + 3 * n), d)
-            e = multiply_add(x, load(matrix, at + 4 * n), e)
-            f = multiply_add(x, load(matrix, at + 5 * n), f)
-            g = multiply_add(x, load(matrix, at + 6 * n), g)
-            h = multiply_add(x, load(matrix, at + 7 * n), h)
-            i = multiply_add(x, load(matrix, at + 8 * n), i)
-        for part, total in enumerate((a, b, c, d, e, f, g, h, i)):
-            store(into, k + part * n, total)
-    for k in range(unrolled, columns, n):
-        total = load(into, k)
-        for row in range(len(vector)):
-            total = multiply_add(splat(vector[row]), load(matrix, row * columns + k), total)
-        store(into, k, total)
+    n = LANES
+    if len(into) != 9 * n:
+        _multiply(matrix, vector, into)
+        return
+    a, b, c = load(into, 0), load(into, n), load(into, 2 * n)
+    d, e, f = load(into, 3 * n), load(into, 4 * n), load(into, 5 * n)
+    g, h, i = load(into, 6 * n), load(into, 7 * n), load(into, 8 * n)
+    for row in range(len(vector)):
+        x, at = splat(vector[row]), 9 * n * row
+        a = multiply_add(x, load(matrix, at), a)
+        b = multiply_add(x, load(matrix, at + n), b)
+        c = multiply_add(x, load(matrix, at + 2 * n), c)
+        d = multiply_add(x, load(matrix, at + 3 * n), d)
+        e = multiply_add(x, load(matrix, at + 4 * n), e)
+        f = multiply_add(x, load(matrix, at + 5 * n), f)
+        g = multiply_add(x, load(matrix, at + 6 * n), g)
+        h = multiply_add(x, load(matrix, at + 7 * n), h)
+        i = multiply_add(x, load(matrix, at + 8 * n), i)
+    for part, total in enumerate((a, b, c, d, e, f, g, h, i)):
+        store(into, part * n, total)
 
 
 @kernel

@@ -7,7 +7,7 @@ from geiton.kernels import encoder
 
 OFFSETS = np.array([0, 1, 5, 7])
 WORDS = OFFSETS[-1]
-WIDTHS = [32, 64, 96, 128, 192, 224]
+WIDTHS = [16, 64, 96, 112, 192]
 
 
 def normal(*shape):

@@ -22,7 +22,7 @@ def run_with(module, name, value, folder):
     [
         ("kernels.compiler", "LANES", 12),
         ("kernels.encoder", "WIDTH", 100),
-        ("kernels.encoder", "WIDTH", 112),
+        ("kernels.encoder", "WIDTH", 104),
         ("kernels.search", "EMBEDDING_SIZE", 48),
         ("kernels.search", "EMBEDDING_SIZE", 128),
         ("kernels.search", "SHORTLIST", 0),
@@ -40,7 +40,7 @@ def test_a_size_that_the_loops_cannot_handle_fails_at_import(module, name, value
 @pytest.mark.parametrize(
     ("module", "name", "value"),
     [
-        ("kernels.encoder", "WIDTH", 128),
+        ("kernels.encoder", "WIDTH", 112),
         ("kernels.search", "SHORTLIST", 16),
         ("kernels.search", "PROBES", 32),
         ("kernels.lemmas", "ENDING_LETTERS", 4),
