@@ -1,7 +1,7 @@
 // One request after another: the sentence, the likely tags, and the keys that answer.
 
 import { fill, focus, h } from "../lib/dom.js";
-import { digitOf, shortcuts } from "../lib/keys.js";
+import { itemForDigit, shortcuts } from "../lib/keys.js";
 import { choiceList } from "../parts/choices.js";
 import { button, keyButton, keyTips } from "../parts/controls.js";
 import { evidenceFinder } from "../parts/evidence.js";
@@ -34,7 +34,9 @@ export class Desk {
   }
 
   constructor(page, tagSet, { kinds, whenEmpty }) {
-    Object.assign(this, { page, tagSet, whenEmpty });
+    this.page = page;
+    this.tagSet = tagSet;
+    this.whenEmpty = whenEmpty;
     this.queue = new Queue(page, kinds, () => this.#onQueue());
     this.element = h("div.split", h("div.stack.tight", this.#card, this.#last), this.#evidence);
     const typing = () =>
@@ -252,7 +254,7 @@ export class Desk {
       k: draft.isReview && (() => this.#keep()),
     }[key];
     if (common || draft.asksLemma) return common || (/^[a-z]$/.test(key) && (() => this.focus()));
-    const tag = key === "p" ? this.#headAlone : draft.choices[digitOf(key) - 1]?.tag;
+    const tag = key === "p" ? this.#headAlone : itemForDigit(draft.choices, key)?.tag;
     if (tag) return () => this.#set(tag);
     const step = draft.roams && stepOf(key, this.#card.querySelector(".sentence"));
     if (step) return () => this.#moved(() => draft.move(step, event.shiftKey));

@@ -15,6 +15,12 @@ export function keyOf(event) {
 
 export const digitOf = (key) => (/^\d$/.test(key) ? Number(key) : null);
 
+/** The item that a key from 1 to 9 selects. Undefined for any other key. */
+export function itemForDigit(items, key) {
+  const digit = digitOf(key);
+  return digit ? items[digit - 1] : undefined;
+}
+
 export const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey;
 
 /**

@@ -3,7 +3,7 @@
 import { fill, h } from "../lib/dom.js";
 import { editsOf, merged } from "../lib/edits.js";
 import { count } from "../lib/format.js";
-import { digitOf } from "../lib/keys.js";
+import { itemForDigit } from "../lib/keys.js";
 import { keptInTab } from "../lib/session.js";
 import { choiceList } from "../parts/choices.js";
 import { around } from "../parts/context.js";
@@ -30,7 +30,8 @@ class Concordance {
   withLemmas = checkbox("lemmas", "Confirm their lemmas too");
 
   constructor(page, tagSet) {
-    Object.assign(this, { page, tagSet });
+    this.page = page;
+    this.tagSet = tagSet;
     /** What has been done to each line and not saved: `tag`, `lemma`, `isNew`, `isTicked`. */
     this.mends = keptInTab.get(`concordance.${page.model.name}`) ?? {};
     this.table = new WordTable(page, tagSet, {
@@ -180,7 +181,7 @@ class Concordance {
     const rows = this.ticked;
     // Within one entity, what was mended overrules what was only confirmed.
     const isMended = (row) => this.valueOf(row, "tag").isMended;
-    const ordered = rows.toSorted((a, b) => isMended(a) - isMended(b));
+    const ordered = [...rows.filter((row) => !isMended(row)), ...rows.filter(isMended)];
     const labels = merged(ordered.flatMap((row) => this.editsFor(row)));
     if (!labels.length) return notify("No ticked line has anything new.");
     const body = { labels, new_tags: rows.some((row) => this.mends[keyOf(row)]?.isNew) };
@@ -196,7 +197,7 @@ class Concordance {
   }
 
   actionFor(key) {
-    const tag = this.tags[digitOf(key) - 1];
+    const tag = itemForDigit(this.tags, key);
     if (tag) return () => this.choose(tag);
     return {
       " ": () => this.toggle(this.table.row),

@@ -62,10 +62,15 @@ function report(page, { result, finished }) {
       result.unconfirmed,
       (one) => h("h3", one.name),
     ),
-    section("Features that could go", "The classic engine loses nothing without them.", result.removable, (one) =>
-      removal(page, one),
+    section(
+      "Features that could go",
+      "The classic engine loses nothing without them.",
+      result.removable,
+      (one) => removal(page, one),
     ),
-    section("Word lists", "What each is worth to the classic engine.", result.word_lists, (one) => summary(one)),
+    section("Word lists", "What each is worth to the classic engine.", result.word_lists, (one) =>
+      summary(one),
+    ),
     section("Most confused tags", null, result.confusions, confusion),
     section(
       "Words that today's features cannot tell apart",

@@ -1,7 +1,7 @@
 // The picker's first step: a part of speech, or the whole tag where tags have no features.
 
 import { fill, focus, h, randomId } from "../lib/dom.js";
-import { digitOf, hasModifier, keyOf } from "../lib/keys.js";
+import { digitOf, hasModifier, itemForDigit, keyOf } from "../lib/keys.js";
 import { keyButton } from "../parts/controls.js";
 import { OUTSIDE, compose, entityType, parse } from "./labels.js";
 import { DIGITS } from "./tag-set.js";
@@ -105,7 +105,7 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
     } else if (key === "Enter") {
       if (!event.repeat) options[active]?.choose();
     } else if (key === "Escape") onCancel?.();
-    else if (hasDigits() && digitOf(key)) options[digitOf(key) - 1]?.choose();
+    else if (hasDigits() && digitOf(key)) itemForDigit(options, key)?.choose();
     else return;
     event.preventDefault();
   }

@@ -2,7 +2,7 @@
 
 import { fill, focus, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { digitOf, shortcuts } from "../lib/keys.js";
+import { itemForDigit, shortcuts } from "../lib/keys.js";
 import { keptInTab, session } from "../lib/session.js";
 import { building, readyButton } from "../model/ready.js";
 import { candidatesOf, choiceList } from "../parts/choices.js";
@@ -61,7 +61,8 @@ class Trial {
   inspector = h("aside.card.stack.inspector", { "aria-label": "The chosen word" });
 
   constructor(page, tagSet) {
-    Object.assign(this, { page, tagSet });
+    this.page = page;
+    this.tagSet = tagSet;
     const example = /^el\b/i.test(page.model.language) ? GREEK_EXAMPLE : "";
     const area = h("textarea.corpus", {
       ...inCorpusLanguage(),
@@ -268,7 +269,7 @@ class Trial {
 
   actionFor(key) {
     if (!this.mayEdit) return null;
-    const candidate = candidatesOf(this.word)[digitOf(key) - 1];
+    const candidate = itemForDigit(candidatesOf(this.word), key);
     if (candidate) return () => this.correct("tag", candidate.tag);
     return { e: () => this.edit(), l: takesLemmas(this.tagSet) && (() => this.editLemma()) }[key];
   }
