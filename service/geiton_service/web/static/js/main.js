@@ -7,7 +7,7 @@ import { documentsView } from "./documents/list.js";
 import * as api from "./lib/api.js";
 import { loadCapabilities } from "./lib/capabilities.js";
 import { ignoreSecondClicks } from "./lib/clicks.js";
-import { byId, fill, focus, h } from "./lib/dom.js";
+import { byId, fill, find, focus, h } from "./lib/dom.js";
 import { Page } from "./lib/page.js";
 import { kept, session, whenPersonChanges } from "./lib/session.js";
 import { showMasthead, signIn } from "./masthead.js";
@@ -30,6 +30,16 @@ import { searchView } from "./review/search.js";
 import { suspectsView } from "./review/suspects.js";
 import { tryView } from "./try/view.js";
 
+/** @typedef {(page: Page) => Content | Promise<Content>} Show */
+/** @typedef {{ name: string, title: string, scope: Api.Scope, show: Show }} Tab */
+/** @typedef {{ name: string, title: string, tabs: Tab[] }} View */
+
+/**
+ * @param {string} name
+ * @param {string} title
+ * @param {Api.Scope} scope
+ * @param {Show} show
+ */
 const tab = (name, title, scope, show) => ({ name, title, scope, show });
 const VIEWS = [
   { name: "try", title: "Try", tabs: [tab("", "Try", "tag", tryView)] },
@@ -75,9 +85,10 @@ async function route() {
   const content = await open(signal).catch((error) => failure(error, route));
   if (signal.aborted) return;
   fill(main, content);
-  focus(main.querySelector("[data-first]") ?? main);
+  focus(find(main, "[data-first]") ?? main);
 }
 
+/** @param {AbortSignal} signal */
 async function open(signal) {
   const [path, query] = location.hash.slice(2).split("?");
   const [wanted, viewName, tabName] = path.split("/");
@@ -100,8 +111,14 @@ async function open(signal) {
   return framed(new Page(model, new URLSearchParams(query), signal), view, tabName);
 }
 
+/**
+ * @param {Page} page
+ * @param {View} view
+ * @param {string | undefined} tabName
+ */
 async function framed(page, view, tabName) {
   const current = view.tabs.find(({ name }) => name === tabName) ?? view.tabs[0];
+  /** @param {Tab} one */
   const link = (one) =>
     h(
       "a",
@@ -123,7 +140,7 @@ ignoreSecondClicks();
 byId("skip").addEventListener("click", () => main.focus());
 addEventListener("hashchange", () => {
   dismiss();
-  // A question that belongs to the view before must not act on this one.
+  // A dialog opened by the previous view must not act on the new one.
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   route();
 });

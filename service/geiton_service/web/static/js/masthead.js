@@ -1,14 +1,18 @@
-// The top of the page: which model, which view, and who is here.
+// The page header: the model switcher, the views, and the user's name and token.
 
 import * as api from "./lib/api.js";
-import { byId, fill, h } from "./lib/dom.js";
+import { byId, defined, fill, h } from "./lib/dom.js";
 import { kept, session } from "./lib/session.js";
 import { askForModel } from "./model/create.js";
 import { button, field, input, select } from "./parts/controls.js";
 import { ask } from "./parts/dialogs.js";
 
+/** @import { View } from "./main.js" */
+
+/** @type {Promise<void> | null} */
 let signingIn = null;
 
+/** @param {{ names: string[], model: Api.Model | null, views: View[], view: View }} options */
 export function showMasthead({ names, model, views, view }) {
   const choices = [...(model ? [] : [["", "Choose…"]]), ...names.map((name) => [name, name])];
   const switcher = select("model", choices, model?.name);
@@ -18,10 +22,11 @@ export function showMasthead({ names, model, views, view }) {
     byId("models"),
     names.length > 0 && [switcher, session.mayCreate && button("New model", askForModel, "quiet")],
   );
+  /** @param {View} one */
   const link = (one) =>
     h(
       "a",
-      { href: `#/${model.name}/${one.name}`, "aria-current": one === view && "page" },
+      { href: `#/${defined(model).name}/${one.name}`, "aria-current": one === view && "page" },
       one.title,
     );
   fill(byId("views"), model && views.map(link));
@@ -30,7 +35,7 @@ export function showMasthead({ names, model, views, view }) {
   fill(byId("person"), h("a.button.quiet.api", { href: "docs/" }, "API"), person);
 }
 
-/** Get a token that the service accepts. Calls that are refused together share one dialog. */
+/** Ask for a token until the service accepts one. Concurrent calls share one dialog. */
 export function signIn() {
   const advice = kept.get("token")
     ? "The token kept in this browser is no longer valid."
@@ -45,11 +50,12 @@ export function signIn() {
     act: ({ token }) => adopt(token.trim()),
   }).then(() => {
     signingIn = null;
-    if (before && before !== session.caller.name) dispatchEvent(new Event("hashchange"));
+    if (before && before !== session.caller?.name) dispatchEvent(new Event("hashchange"));
   });
   return signingIn;
 }
 
+/** @param {string} token */
 async function adopt(token) {
   const invalid = new Error("That token is not valid. Check that all of it was copied.");
   if (!/^[ -~]+$/.test(token)) throw invalid;
@@ -59,11 +65,12 @@ async function adopt(token) {
   session.adopt(token, caller);
 }
 
+/** @param {Api.Model | null} model */
 async function askForName(model) {
   const hasToken = kept.get("token") !== null;
-  const { name, scope } = session.caller;
+  const { name, scope } = defined(session.caller);
   const given = input("name", { value: session.annotator, maxlength: 100, required: true });
-  // Requests that the old name holds would be asked of nobody until their leases end.
+  // Release the old name's requests, or nobody would be asked them until their leases expire.
   const handBack = async () => {
     if (!model || !session.may("annotate")) return;
     await api.post(`models/${model.name}/requests/release`, { annotator: session.annotator });

@@ -1,6 +1,6 @@
-// One request after another: the sentence, the likely tags, and the keys that answer.
+// The annotation desk. It shows one request at a time, with its likely tags and shortcuts.
 
-import { fill, focus, h } from "../lib/dom.js";
+import { defined, fill, find, focus, h } from "../lib/dom.js";
 import { itemForDigit, shortcuts } from "../lib/keys.js";
 import { choiceList } from "../parts/choices.js";
 import { button, keyButton, keyTips } from "../parts/controls.js";
@@ -17,28 +17,53 @@ import { Draft } from "./draft.js";
 import { Queue, about } from "./queue.js";
 import { kindOf, presentLabels, requestEvidence, requestSentence } from "./request-parts.js";
 
+/** @import { Page } from "../lib/page.js" */
+/** @import { EvidenceOf } from "../parts/evidence.js" */
+
+/**
+ * @typedef {object} DeskOptions
+ * @property {string[]} kinds The kinds of request to claim.
+ * @property {(queue: Queue) => Content} whenEmpty What to show when there is nothing to ask.
+ */
+
 export class Desk {
+  /** @type {Draft | null} */
   draft = null;
-  /** What stands in place of the likely tags: null, or "tag" or "lemma" for its editor. */
+  /**
+   * Which editor is open in place of the likely tags, if any.
+   * @type {Api.Field | null}
+   */
   editing = null;
   #card = h("section.card.desk", { "aria-label": "Request", "data-first": true });
   #evidence = h("aside.card.stack", { "aria-label": "Nearest training examples" });
   #last = h("div.row.last");
+  /** @type {string | null} */
   #shownState = null;
-  /** The picker grows from step to step, at the cost of the sentence's room. */
+  /** @type {EvidenceOf} */
+  #evidenceOf = () => null;
+  /** The picker's height changes between its steps, which can push the word out of view. */
   #resizes = new ResizeObserver(() => this.#keepInSight());
 
-  /** `whenEmpty` gives what to show when there is nothing to ask. */
+  /**
+   * @param {Page} page
+   * @param {DeskOptions} options
+   */
   static async open(page, options) {
     return new Desk(page, await TagSet.of(page), options);
   }
 
+  /**
+   * @param {Page} page
+   * @param {TagSet} tagSet
+   * @param {DeskOptions} options
+   */
   constructor(page, tagSet, { kinds, whenEmpty }) {
     this.page = page;
     this.tagSet = tagSet;
     this.whenEmpty = whenEmpty;
     this.queue = new Queue(page, kinds, () => this.#onQueue());
     this.element = h("div.split", h("div.stack.tight", this.#card, this.#last), this.#evidence);
+    /** @returns {{ tagSet: TagSet, open: (letters: string) => void } | null} */
     const typing = () =>
       this.draft && !this.editing && !this.draft.asksLemma
         ? { tagSet, open: (letters) => this.#draw("tag", letters) }
@@ -47,8 +72,13 @@ export class Desk {
     this.queue.restart();
   }
 
+  /** The draft, for methods that only run while a request is shown. */
+  get #draft() {
+    return defined(this.draft);
+  }
+
   focus() {
-    focus(this.#card.querySelector("[name=lemma]") ?? this.#card);
+    focus(find(this.#card, "[name=lemma]") ?? this.#card);
   }
 
   #onQueue() {
@@ -66,9 +96,10 @@ export class Desk {
     else fill(this.#card, loading(state === "selecting" ? "Choosing what to ask…" : undefined));
   }
 
+  /** @param {Api.LabelRequest} request */
   #begin(request) {
     const draft = (this.draft = new Draft(request, this.tagSet));
-    this.evidenceOf = evidenceFinder(this.page, request.words);
+    this.#evidenceOf = evidenceFinder(this.page, request.words);
     this.#card.dataset.request = request.id;
     this.#draw();
     const offer = draft.asksLemma ? draft.lemma.value : draft.tag !== BLANK && draft.tag;
@@ -77,11 +108,19 @@ export class Desk {
     );
   }
 
+  /**
+   * @param {Api.Field | null} [editing]
+   * @param {string} [letters]
+   */
   #draw(editing = null, letters = "") {
-    const { draft } = this;
+    const draft = this.#draft;
     const hadFocus = this.#card.contains(document.activeElement);
     this.editing = editing;
     const place = h("div.stack.tight.answering", !editing && this.#offers());
+    /**
+     * @param {number} word
+     * @param {MouseEvent} event
+     */
     const choose = (word, event) => this.#moved(() => draft.moveTo(word, event.shiftKey));
     fill(
       this.#card,
@@ -90,8 +129,8 @@ export class Desk {
       place,
       this.#actions(),
     );
-    // Enter must accept next, and not press whichever button was last clicked.
-    if (hadFocus) focus(this.#card.querySelector(`[data-focus="word ${draft.cursor}"]`));
+    // Move focus to the word, so that Enter accepts instead of pressing the last button clicked.
+    if (hadFocus) focus(this.#wordAtCursor());
     if (editing === "tag") this.#openPicker(place, letters);
     else if (editing === "lemma") this.#openLemma(place);
     else if (draft.asksLemma && !matchMedia("(pointer: coarse)").matches) this.focus();
@@ -100,14 +139,18 @@ export class Desk {
     this.#resizes.observe(place);
   }
 
+  #wordAtCursor() {
+    return defined(find(this.#card, `[data-focus="word ${this.#draft.cursor}"]`));
+  }
+
   #keepInSight() {
     if (!this.draft) return;
-    this.#card.querySelector(`[data-focus="word ${this.draft.cursor}"]`).scrollIntoView(NEAREST);
+    this.#wordAtCursor().scrollIntoView(NEAREST);
     this.#card.scrollIntoView(NEAREST);
   }
 
   #offers() {
-    const { draft } = this;
+    const draft = this.#draft;
     if (draft.asksLemma) {
       const keys = { onSave: () => this.#accept(), onCancel: () => focus(this.#card) };
       const field = lemmaInput(draft.lemma.value ?? draft.word.form, keys);
@@ -127,13 +170,15 @@ export class Desk {
   }
 
   #actions() {
-    const { draft, editing } = this;
+    const draft = this.#draft;
     const skip = () => this.queue.skip();
-    if (editing) return h("footer.row.foot", button("Skip", skip));
+    if (this.editing) return h("footer.row.foot", button("Skip", skip));
     const { asksLemma, request } = draft;
+    /** @type {Record<string, string>} */
     const all = { sentence: "Accept the sentence", partial: "Accept the marked words" };
     const isBlank = !asksLemma && draft.firstBlank !== undefined;
     const accept = isBlank ? "Choose a tag" : (all[request.kind] ?? "Accept");
+    const headAlone = this.#headAlone;
     const extend = () => this.#moved(() => draft.move(1, true));
     return h(
       "footer.row.foot",
@@ -142,7 +187,7 @@ export class Desk {
         keyButton(`Keep its ${asksLemma ? "lemma" : "label"}`, "K", () => this.#keep()),
       draft.marksSpans && button("Add the next word", extend, "repeatable"),
       !asksLemma && draft.tag !== BLANK && keyButton("Another tag…", "E", () => this.#draw("tag")),
-      this.#headAlone && keyButton("Part of speech only", "P", () => this.#set(this.#headAlone)),
+      headAlone && keyButton("Part of speech only", "P", () => this.#set(headAlone)),
       keyButton("Skip", "S", skip),
       draft.roams && this.#movingTip(),
       asksLemma && keyTips({ Esc: "leaves the field, for the other keys" }),
@@ -152,23 +197,23 @@ export class Desk {
   #movingTip() {
     return keyTips({
       "← →": "another word",
-      ...(this.draft.marksSpans && { "Shift+← →": "more or fewer words" }),
-      ...(this.draft.isSentence && { D: "next doubtful word" }),
+      ...(this.#draft.marksSpans && { "Shift+← →": "more or fewer words" }),
+      ...(this.#draft.isSentence && { D: "next doubtful word" }),
     });
   }
 
   get #headAlone() {
-    const { tag, isReview, asksLemma } = this.draft;
+    const { tag, isReview, asksLemma } = this.#draft;
     const { head, features } = parse(tag);
     return features.size && !isReview && !asksLemma ? headOnly(head) : null;
   }
 
   #drawEvidence() {
-    const { draft } = this;
-    // Where several people answer, the neighbours would give away what the others have said.
+    const draft = this.#draft;
+    // With several annotators for each request, the neighbours would reveal the others' answers.
     const isBlind = !draft.isReview && this.page.model.loop.answers_per_request > 1;
     this.#evidence.hidden = isBlind || draft.word.tag === BLANK;
-    if (!this.#evidence.hidden) fill(this.#evidence, requestEvidence(draft, this.evidenceOf));
+    if (!this.#evidence.hidden) fill(this.#evidence, requestEvidence(draft, this.#evidenceOf));
   }
 
   #drawLast() {
@@ -176,7 +221,7 @@ export class Desk {
     if (this.#last.dataset.request === (request?.id ?? "")) return;
     this.#last.dataset.request = request?.id ?? "";
     const given =
-      answer?.tags?.map((tag) => tagView(tag)) ?? answer?.lemmas.map((one) => corpusText(one));
+      answer?.tags?.map((tag) => tagView(tag)) ?? answer?.lemmas?.map((one) => corpusText(one));
     const outcome = given ? (given.length === 1 ? given : "labelled") : "skipped";
     fill(
       this.#last,
@@ -192,8 +237,12 @@ export class Desk {
     this.focus();
   }
 
+  /**
+   * @param {HTMLElement} place
+   * @param {string} letters
+   */
   #openPicker(place, letters) {
-    const { draft } = this;
+    const draft = this.#draft;
     openPicker(place, {
       tagSet: this.tagSet,
       hints: [draft.tag, draft.request.labels[draft.cursor], ...draft.choices.map((c) => c.tag)],
@@ -203,21 +252,27 @@ export class Desk {
     });
   }
 
+  /** @param {HTMLElement} place */
   #openLemma(place) {
-    const { draft } = this;
+    const draft = this.#draft;
     openLemmaEditor(place, draft.lemma.value ?? draft.word.form, {
       onSave: (lemma) => this.#moved(() => draft.setLemma(lemma)),
       onCancel: () => this.#draw(),
     });
   }
 
+  /** @param {() => void} move */
   #moved(move) {
     guarded(move);
     this.#draw();
   }
 
+  /**
+   * @param {string} tag
+   * @param {boolean} [isNew]
+   */
   #set(tag, isNew = false) {
-    const { draft } = this;
+    const draft = this.#draft;
     const isAnswer = draft.isOneChoice;
     guarded(() => draft.set(tag, isNew));
     if (isAnswer) this.#accept();
@@ -225,14 +280,14 @@ export class Desk {
   }
 
   #keep() {
-    this.draft.keepLabels();
-    guarded(() => this.queue.answer(this.draft));
+    this.#draft.keepLabels();
+    guarded(() => this.queue.answer(this.#draft));
   }
 
   #accept() {
-    const { draft } = this;
+    const draft = this.#draft;
     if (draft.asksLemma) {
-      const lemma = this.#card.querySelector("[name=lemma]").value.trim();
+      const lemma = defined(this.#card.querySelector("input")).value.trim();
       if (!lemma) return this.focus();
       guarded(() => draft.setLemma(lemma));
     } else if (draft.firstBlank !== undefined) {
@@ -242,33 +297,45 @@ export class Desk {
     guarded(() => this.queue.answer(draft));
   }
 
+  /**
+   * @param {string} key
+   * @param {KeyboardEvent} event
+   */
   #actionFor(key, event) {
     const { draft } = this;
     // An editor handles its own keys, unless a click has taken the focus out of it.
     if (this.editing) return key === "Escape" && (() => this.#draw());
     if (key === "u") return () => this.#undo();
     if (!draft) return null;
-    const common = {
+    /** @type {Record<string, KeyAction>} */
+    const always = {
       Enter: () => this.#accept(),
       s: () => this.queue.skip(),
       k: draft.isReview && (() => this.#keep()),
-    }[key];
-    if (common || draft.asksLemma) return common || (/^[a-z]$/.test(key) && (() => this.focus()));
+    };
+    if (always[key]) return always[key];
+    if (draft.asksLemma) return /^[a-z]$/.test(key) && (() => this.focus());
     const tag = key === "p" ? this.#headAlone : itemForDigit(draft.choices, key)?.tag;
     if (tag) return () => this.#set(tag);
-    const step = draft.roams && stepOf(key, this.#card.querySelector(".sentence"));
+    const step = draft.roams && stepOf(key, defined(find(this.#card, ".sentence")));
     if (step) return () => this.#moved(() => draft.move(step, event.shiftKey));
-    return {
+    /** @type {Record<string, KeyAction>} */
+    const actions = {
       e: () => this.#draw("tag"),
       l: takesLemmas(this.tagSet) && (() => this.#draw("lemma")),
       d: draft.isSentence && (() => this.#moved(() => draft.moveToNextDoubt())),
-    }[key];
+    };
+    return actions[key];
   }
 }
 
+/** @type {ScrollIntoViewOptions} */
 const NEAREST = { block: "nearest" };
 
-/** If the browser's storage is full, say so; the request stays on the desk. */
+/**
+ * Run an action that writes to browser storage. If that is full, report it and keep the request.
+ * @param {() => void} act
+ */
 function guarded(act) {
   try {
     act();

@@ -1,4 +1,4 @@
-// Tells the person about answers that the service does not have.
+// The banner that lists delayed and refused answers.
 
 import { byId, fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
@@ -7,6 +7,8 @@ import { button } from "../parts/controls.js";
 import { notify } from "../parts/notices.js";
 import { corpusText } from "../parts/text.js";
 import { isOthers, outbox } from "./outbox.js";
+
+/** @import { OutboxItem } from "./outbox.js" */
 
 let shown = "";
 let wasDelayed = false;
@@ -21,13 +23,14 @@ function draw() {
   const refused = outbox.items.filter((item) => item.refusal);
   if (wasDelayed && !delayed && !refused.length) notify("Your kept answers have been sent.");
   wasDelayed = delayed > 0;
-  // A screen reader would read out every redrawing.
+  // Redraw only on a change, because a screen reader reads out every redraw.
   const state = JSON.stringify([delayed, outbox.trouble, refused]);
   if (state === shown) return;
   shown = state;
   fill(byId("outbox"), delayed > 0 && delay(delayed), refused.map(refusal));
 }
 
+/** @param {number} waiting */
 const delay = (waiting) =>
   h(
     "div.banner",
@@ -39,9 +42,14 @@ const delay = (waiting) =>
     button("Send now", () => outbox.flush(), "small"),
   );
 
+/** @param {OutboxItem} item */
 function refusal(item) {
   const { annotator, tags = [], lemmas = [] } = item.body;
   const given = [...tags, ...lemmas].filter(Boolean).join(", ");
+  /**
+   * @param {string} label
+   * @param {Partial<OutboxItem["body"]>} [changes]
+   */
   const send = (label, changes) => button(label, () => outbox.sendAgain(item, changes), "small");
   const ways = isOthers(item)
     ? [annotator, session.annotator].map((name) => send(`Send as ${name}`, { annotator: name }))

@@ -1,51 +1,81 @@
 // The requests that this annotator holds: the one on the desk, and the next few, already loaded.
 
 import * as api from "../lib/api.js";
+import { defined } from "../lib/dom.js";
 import { session } from "../lib/session.js";
 import { drafts } from "./drafts.js";
 import { outbox } from "./outbox.js";
+
+/** @import { Page } from "../lib/page.js" */
+/** @import { Draft } from "./draft.js" */
+/** @import { SavedDraft } from "./drafts.js" */
+/** @import { OutboxItem } from "./outbox.js" */
 
 const HELD = 5;
 const SOON_MS = 1000;
 const IDLE_MS = 10_000;
 
+/** @typedef {Api.LabelRequest & { isBack?: boolean }} Held `isBack` marks one restored by undo. */
+
 export class Queue {
+  /** @type {Held[]} */
   requests = [];
-  /** What has been answered or skipped on this visit, for undo. */
+  /**
+   * What has been answered or skipped on this visit, for undo.
+   * @type {{ request: Held, answer?: Api.Answer, saved?: SavedDraft }[]}
+   */
   past = [];
-  /** Why there may be no request: "loading", "selecting", "empty", or an error. */
+  /**
+   * What to show while there is no request.
+   * @type {"loading" | "selecting" | "empty" | Error}
+   */
   state = "loading";
   /** How many open requests this annotator has skipped. */
   skipped = 0;
-  /** Requests dealt with here. A claim may cross with the answer, and bring one back. */
+  /**
+   * Ids of answered or skipped requests. A claim sent before the answer can still return them.
+   * @type {Set<string>}
+   */
   #settled = new Set();
   #isClaiming = false;
+  /** Whether to claim again once the current claim ends. */
   #isDue = false;
-  #timer = null;
+  /** @type {number | undefined} */
+  #timer;
 
-  /** `kinds` are those to claim; `onChange` is called when the desk may need redrawing. */
+  /**
+   * `kinds` are those to claim; `onChange` is called when the desk may need redrawing.
+   * @param {Page} page
+   * @param {string[]} kinds
+   * @param {() => void} onChange
+   */
   constructor(page, kinds, onChange) {
-    Object.assign(this, { page, kinds, onChange });
+    this.page = page;
+    this.kinds = kinds;
+    this.onChange = onChange;
     for (const { action, request } of outbox.items) {
       if (action === "undo") this.#settled.delete(request);
       else this.#settled.add(request);
     }
     const { signal } = page;
     outbox.addEventListener("change", () => outbox.trouble || this.refill(), { signal });
-    outbox.addEventListener("discard", ({ detail }) => this.#reopen(detail.request), { signal });
+    /** @param {CustomEventInit<OutboxItem>} event */
+    const onDiscard = ({ detail }) => this.#reopen(defined(detail).request);
+    outbox.addEventListener("discard", onDiscard, { signal });
   }
 
   get current() {
-    return this.requests[0];
+    return this.requests.at(0);
   }
 
-  /** How many answers of this visit stand: neither undone nor refused. */
+  /** How many answers were given in this view and neither undone nor refused. */
   get answered() {
     const refused = outbox.items.filter((item) => item.refusal).map((item) => item.request);
     return this.past.filter(({ request, answer }) => answer && !refused.includes(request.id))
       .length;
   }
 
+  /** @param {Draft} draft */
   answer({ request, answer, saved }) {
     this.#settle("answer", answer, saved);
     drafts.drop(request);
@@ -56,8 +86,9 @@ export class Queue {
   }
 
   undo() {
-    if (!this.past.length) return;
-    const { request, saved } = this.past.at(-1);
+    const last = this.past.at(-1);
+    if (!last) return;
+    const { request, saved } = last;
     if (saved) drafts.keep(request, saved);
     outbox.add("undo", request.id, about(request));
     this.past.pop();
@@ -69,12 +100,12 @@ export class Queue {
     this.onChange();
   }
 
-  /** Hand back what is held, so that a new selection comes first. */
+  /** Release the held requests, so that a new selection is asked first. */
   release() {
     return this.page.record("requests/release");
   }
 
-  /** Have what was skipped asked again. */
+  /** Put the skipped requests back in the queue. */
   async unskip() {
     await this.page.record("requests/unskip");
     this.past = this.past.filter(({ answer }) => answer);
@@ -82,6 +113,7 @@ export class Queue {
     await this.restart();
   }
 
+  /** @param {string} id */
   #isAnswered(id) {
     const isSent = this.past.some(({ request }) => request.id === id);
     return isSent || outbox.items.some((item) => item.request === id && item.action === "answer");
@@ -93,24 +125,24 @@ export class Queue {
     return this.refill();
   }
 
-  /** Claim. That also renews the leases, and brings the newest suggestions for what is held. */
+  /** Claim requests. This also renews the leases of those held, and updates their suggestions. */
   async refill() {
     this.#isDue = this.#isClaiming;
     if (this.#isClaiming || this.page.signal.aborted) return;
     this.#isClaiming = true;
     clearTimeout(this.#timer);
-    // Whether anything is left to ask is known only once the answers on their way are in.
+    // An empty reply is not final while answers are still being sent.
     const isSending = outbox.waiting.length > 0;
     try {
       const count = Math.min(HELD + outbox.items.length, 1000);
       const body = { annotator: session.annotator, count, resume: true, kinds: this.kinds };
       const claimed = await api.post(this.page.path("requests/claim"), body, { key: null });
       this.#merge(claimed.requests.filter(({ id }) => !this.#settled.has(id)));
-      this.skipped = claimed.skipped;
+      this.skipped = claimed.skipped ?? 0;
       if (claimed.refilling) this.state = "selecting";
       else this.state = isSending ? "loading" : "empty";
     } catch (error) {
-      this.state = error;
+      this.state = error instanceof Error ? error : new Error(String(error));
     }
     this.#isClaiming = false;
     if (this.page.signal.aborted) return;
@@ -121,18 +153,24 @@ export class Queue {
     }
   }
 
+  /** @param {Api.LabelRequest[]} claimed */
   #merge(claimed) {
     const fresh = new Map(claimed.map((request) => [request.id, request]));
-    // What the person is reading, or has come back to, must not change under their eyes.
+    // Do not update the request on screen, or one that undo has restored.
     const held = this.requests
       .map((old, place) => (place === 0 || old.isBack ? old : fresh.get(old.id)))
-      .filter(Boolean);
+      .filter((request) => request !== undefined);
     const ids = new Set(held.map(({ id }) => id));
     this.requests = [...held, ...claimed.filter(({ id }) => !ids.has(id))];
   }
 
+  /**
+   * @param {"answer" | "skip"} action
+   * @param {Api.Answer} [answer]
+   * @param {SavedDraft} [saved]
+   */
   #settle(action, answer, saved) {
-    const request = this.current;
+    const request = defined(this.current);
     outbox.add(action, request.id, about(request), answer);
     this.#settled.add(request.id);
     this.past.push({ request, answer, saved });
@@ -142,6 +180,7 @@ export class Queue {
     if (!this.current) this.refill();
   }
 
+  /** @param {string} id */
   #reopen(id) {
     this.#settled.delete(id);
     this.past = this.past.filter(({ request }) => request.id !== id);
@@ -149,5 +188,9 @@ export class Queue {
   }
 }
 
+/**
+ * The words that a request asks about, as text.
+ * @param {Api.LabelRequest} request
+ */
 export const about = ({ kind, targets, words, text }) =>
   kind === "sentence" ? text : targets.map((word) => words[word].form).join(" ");

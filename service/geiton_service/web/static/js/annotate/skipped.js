@@ -4,6 +4,12 @@ import { count } from "../lib/format.js";
 import { button } from "../parts/controls.js";
 import { empty } from "../parts/states.js";
 
+/** @import { Queue } from "./queue.js" */
+
+/**
+ * @param {Queue} queue
+ * @param {string} kind
+ */
 export function unskipButton(queue, kind) {
   const element = button("Ask the skipped ones again", unskip, kind);
 
@@ -15,6 +21,7 @@ export function unskipButton(queue, kind) {
   return element;
 }
 
+/** @param {Queue} queue */
 export const skippedOnly = (queue) =>
   empty(
     `You have skipped ${count(queue.skipped, "request")}`,

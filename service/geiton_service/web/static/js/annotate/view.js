@@ -1,4 +1,4 @@
-// Annotate: the desk, how far the work has come, and what to ask about next.
+// Annotate: the desk, the progress so far, and the choice of what to ask next.
 
 import { offered } from "../lib/capabilities.js";
 import { fill, h } from "../lib/dom.js";
@@ -15,11 +15,17 @@ import { Desk } from "./desk.js";
 import { skippedOnly, unskipButton } from "./skipped.js";
 import { outbox } from "./outbox.js";
 
+/** @import { Page } from "../lib/page.js" */
+/** @import { JobPanel } from "../parts/jobs.js" */
+/** @import { Queue } from "./queue.js" */
+
 const DEV_SAMPLE = "A random sample for the dev set, to measure accuracy on";
 
+/** @param {Page} page */
 export async function annotateView(page) {
+  /** @param {Queue} queue */
   const whenEmpty = (queue) => loaded(() => nothingToAsk(page, queue, restart));
-  // Reviews have their own view: here the habit of accepting would overwrite good labels.
+  // Reviews have their own view, because accepting them out of habit would overwrite good labels.
   const desk = await Desk.open(page, { kinds: offered.units.map(({ name }) => name), whenEmpty });
   const standing = progress(page, desk.queue, () => selecting.start({ documents: [] }));
   const restart = () =>
@@ -45,14 +51,20 @@ export async function annotateView(page) {
   );
 }
 
+/**
+ * @param {Page} page
+ * @param {Queue} queue
+ * @param {Action} askAboutAll
+ */
 function progress(page, queue, askAboutAll) {
   const [answered, standing] = [h("b"), h("span")];
+  /** @type {Promise<unknown> | null} */
   let latest = null;
 
   async function update() {
     fill(answered, `${number(queue.answered)} answered`);
     if (outbox.trouble) return;
-    // These figures are an aside, and the desk reports an outage by itself.
+    // Errors are ignored here, because the desk already reports an outage.
     const asked = (latest = Promise.all([page.refresh(), page.get("learning")]).catch(() => null));
     const found = await asked;
     if (!found || asked !== latest) return;
@@ -60,7 +72,7 @@ function progress(page, queue, askAboutAll) {
     fill(
       standing,
       ` · ${number(corpus.train.labelled)} of ${count(corpus.train.words, "word")} labelled`,
-      remaining > 0 && ` · refit in ${count(remaining, "label")}`,
+      remaining !== null && remaining > 0 && ` · refit in ${count(remaining, "label")}`,
       documents.length > 0 && [
         " · asking only about ",
         h("bdi", documents.length > 3 ? count(documents.length, "document") : documents.join(", ")),
@@ -76,8 +88,10 @@ function progress(page, queue, askAboutAll) {
   return { element: h("p.hint", answered, standing), update };
 }
 
+/** @param {Page} page */
 function reviewsWaiting(page) {
   const element = h("div");
+  /** @param {number} total */
   const link = (total) =>
     h("a", { href: page.link("review/errors") }, count(total, "suspected error"));
   page.get("requests", { kind: "review", limit: 1 }).then(({ total }) => {
@@ -86,6 +100,11 @@ function reviewsWaiting(page) {
   return element;
 }
 
+/**
+ * @param {Page} page
+ * @param {Queue} queue
+ * @param {Action} onAdded
+ */
 async function nothingToAsk(page, queue, onAdded) {
   const { corpus, documents = [] } = await page.refresh();
   const { words, labelled } = corpus.train;
@@ -111,6 +130,11 @@ async function nothingToAsk(page, queue, onAdded) {
   );
 }
 
+/**
+ * @param {Page} page
+ * @param {Queue} queue
+ * @param {JobPanel} selecting
+ */
 function askForSelection(page, queue, selecting) {
   const usual = page.model.unit;
   const choices = [...unitsOf(page.model), ["dev", DEV_SAMPLE]];

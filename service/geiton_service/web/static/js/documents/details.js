@@ -1,6 +1,5 @@
 // A document's metadata and role, and removing it.
 
-import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { session } from "../lib/session.js";
@@ -8,15 +7,24 @@ import { button, field, input, select } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { notify } from "../parts/notices.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 export const ROLES = {
   train: "Training",
   dev: "Dev, to steer training",
   test: "Test, only to report on",
 };
 
+/**
+ * @param {string} id
+ * @returns {`documents/${string}`}
+ */
 export const documentPath = (id) => `documents/${encodeURIComponent(id)}`;
 
-/** Its file and metadata, on one line. */
+/**
+ * Its file and metadata, on one line.
+ * @param {Api.Document} about
+ */
 export function facts({ file, metadata }) {
   const parts = [file, ...Object.entries(metadata).map((pair) => pair.join(": "))].filter(Boolean);
   return h(
@@ -25,27 +33,47 @@ export function facts({ file, metadata }) {
   );
 }
 
-/** Change a document as it was seen, and offer to undo that. */
+/**
+ * Change a document unless its revision is stale, and offer to undo the change.
+ * @param {Page} page
+ * @param {Api.Document} about
+ * @param {object} changes
+ * @param {string} message
+ * @param {Action} reload
+ */
 export async function changeDocument(page, { id, revision }, changes, message, reload) {
-  const { change } = await page.record(documentPath(id), { ...changes, revision }, api.patch);
+  const { change } = await page.record(documentPath(id), { ...changes, revision }, "PATCH");
   notify(message, page.undoing(change, reload));
   await reload();
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.Document} about
+ * @param {Action} reload
+ */
 export function askForDetails(page, about, reload) {
+  /** @param {[string, unknown]} entry */
   const pair = ([name, value]) =>
     h(
       "div.row.pair-of-fields",
       input("name", { value: name, placeholder: "Name", "aria-label": "Name" }),
-      input("value", { value, placeholder: "Value", "aria-label": name || "Value", dir: "auto" }),
+      input("value", {
+        value: String(value ?? ""),
+        placeholder: "Value",
+        "aria-label": name || "Value",
+        dir: "auto",
+      }),
     );
-  const pairs = h("div.stack.tight", [...Object.entries(about.metadata), ["", ""]].map(pair));
+  const pairs = h("div.stack.tight", Object.entries(about.metadata).map(pair), pair(["", ""]));
   const roles = about.role in ROLES ? ROLES : { [about.role]: "Several, as they are", ...ROLES };
 
   function changedMetadata() {
-    const typed = [...pairs.children].map((row) => [...row.children].map((f) => f.value.trim()));
+    const typed = [...pairs.children].map((row) =>
+      [...row.querySelectorAll("input")].map((f) => f.value.trim()),
+    );
     if (typed.some(([name, value]) => value && !name)) throw new Error("A value lacks its name.");
-    const now = new Map(typed.filter(([, value]) => value));
+    const now = new Map(typed.flatMap(([name, value]) => (value ? [[name, value]] : [])));
     const removed = Object.keys(about.metadata).filter((name) => !now.has(name));
     return Object.fromEntries([...removed.map((name) => [name, null]), ...now]);
   }
@@ -71,6 +99,11 @@ export function askForDetails(page, about, reload) {
   });
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.Document} about
+ * @param {Action} reload
+ */
 export function askToRemove(page, { id, sentences, labelled }, reload) {
   const loss = `${count(sentences, "sentence")} and ${count(labelled, "label")}`;
   return ask({
@@ -79,7 +112,7 @@ export function askToRemove(page, { id, sentences, labelled }, reload) {
     confirm: "Remove",
     kind: "danger",
     async act() {
-      const { change } = await page.record(documentPath(id), {}, api.remove);
+      const { change } = await page.record(documentPath(id), {}, "DELETE");
       notify("The document is removed.", page.undoing(change, reload));
       await reload();
     },

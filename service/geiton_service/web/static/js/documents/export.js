@@ -7,6 +7,8 @@ import { offered, titles } from "../lib/capabilities.js";
 import { field, form, select, submit } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 const PARTS = { "": "Everything", train: "Training", dev: "Dev", test: "Test" };
 const GAPS = {
   "": "Leave them empty",
@@ -14,6 +16,7 @@ const GAPS = {
   fill: "Fill them with the model's guesses",
 };
 
+/** @param {Page} page */
 function exportFields(page) {
   const gaps = Object.entries(GAPS).filter(([way]) => way !== "fill" || page.model.live !== null);
   return [
@@ -27,6 +30,11 @@ function exportFields(page) {
   ];
 }
 
+/**
+ * @param {Page} page
+ * @param {FormValues} values
+ * @param {string[]} [documents]
+ */
 const download = (page, { gaps, ...query }, documents) =>
   api.download(page.path("corpus"), {
     ...query,
@@ -34,13 +42,18 @@ const download = (page, { gaps, ...query }, documents) =>
     document: documents,
   });
 
+/** @param {Page} page */
 export const exporter = (page) =>
   form(
     (values) => download(page, values),
     h("div.fields", exportFields(page), submit("Download", "plain")),
   );
 
-/** `documents` are ids; none stands for all. */
+/**
+ * `documents` are ids. An empty list exports all of them.
+ * @param {Page} page
+ * @param {string[]} documents
+ */
 export const askToExport = (page, documents) =>
   ask({
     title: `Export ${documents.length ? count(documents.length, "document") : "all documents"}`,

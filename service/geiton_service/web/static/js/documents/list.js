@@ -1,4 +1,4 @@
-// Documents: how far each has come, and what to do with those chosen.
+// Documents: a list with each one's progress, and actions on those that are ticked.
 
 import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
@@ -20,12 +20,20 @@ import { askForDetails, askToRemove, facts } from "./details.js";
 import { askToExport } from "./export.js";
 import { readerView } from "./reader.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 const HEADINGS = ["Document", "Labelled", "#Sentences", "#Lemmas", "Role", ""];
 const STATES = { "": "Any", false: "Not finished", true: "Finished" };
 
+/** @param {Page} page */
 export function documentsView(page) {
-  if (page.query.has("id")) return readerView(page, page.query.get("id"));
-  const [pager, chosen, tools] = [new Pager(50), new Set(), h("div.row")];
+  const id = page.query.get("id");
+  if (id !== null) return readerView(page, id);
+  const pager = new Pager(50);
+  const tools = h("div.row");
+  /** @type {Set<string>} */
+  const chosen = new Set();
+  /** @type {FormValues} */
   let terms = {};
 
   const list = loaded(async (reload) => {
@@ -38,13 +46,19 @@ export function documentsView(page) {
     ];
   });
 
+  /** @param {string} id */
   function tick(id) {
-    const onchange = ({ target }) => {
-      chosen[target.checked ? "add" : "delete"](id);
+    const box = h("input", {
+      type: "checkbox",
+      checked: chosen.has(id),
+      "aria-label": `Choose ${id}`,
+    });
+    box.addEventListener("change", () => {
+      if (box.checked) chosen.add(id);
+      else chosen.delete(id);
       drawTools();
-    };
-    const label = `Choose ${id}`;
-    return h("input", { type: "checkbox", checked: chosen.has(id), "aria-label": label, onchange });
+    });
+    return box;
   }
 
   function drawTools() {
@@ -62,6 +76,7 @@ export function documentsView(page) {
     );
   }
 
+  /** @param {FormValues} values */
   function search({ q, finished }) {
     terms = { q: q.trim(), finished };
     pager.rewind();
@@ -78,6 +93,12 @@ export function documentsView(page) {
   return h("div.stack", h("div", { role: "search" }, form(search, fields)), list);
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.Document} about
+ * @param {Content} tick
+ * @param {Action} reload
+ */
 function row(page, about, tick, reload) {
   const { id, words, labelled, role } = about;
   const link = h("a", { href: page.link("documents", { id }) }, h("bdi", id));
@@ -104,6 +125,10 @@ function row(page, about, tick, reload) {
   ];
 }
 
+/**
+ * @param {Page} page
+ * @param {FormValues} terms
+ */
 const nothing = (page, terms) =>
   Object.values(terms).some(Boolean)
     ? empty("No document matches", "To find a word in the text, search under Review.")

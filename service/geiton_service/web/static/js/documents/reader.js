@@ -1,6 +1,6 @@
 // One document in order: a table of its words, in which each edit is saved as it is made.
 
-import { fill, h } from "../lib/dom.js";
+import { defined, fill, h, targetOf } from "../lib/dom.js";
 import { editsOf, merged } from "../lib/edits.js";
 import { count, number } from "../lib/format.js";
 import { keyOf } from "../lib/keys.js";
@@ -15,26 +15,48 @@ import { askToMend } from "../review/sentence-editor.js";
 import { TagSet } from "../tags/tag-set.js";
 import { changeDocument, documentPath, facts } from "./details.js";
 
+/** @import { Page } from "../lib/page.js" */
+/** @import { Row } from "../parts/word-table.js" */
+
+/**
+ * @param {Page} page
+ * @param {string} id
+ */
 export const readerView = async (page, id) => new Reader(page, await TagSet.of(page), id).element;
 
 class Reader {
   pager = new Pager(15);
-  /** The changes of this visit, for undo. */
+  /**
+   * The changes of this visit, for undo.
+   * @type {number[]}
+   */
   changes = [];
-  /** Writes go one after another, since each names the labels that the one before has left. */
+  /** @type {Api.CorpusSentence[]} */
+  sentences = [];
+  /** The pager's offset for the sentences shown. */
+  offset = 0;
+  hasFailed = false;
+  /** Writes are sent in order, because each names the labels that the previous one left. */
   #writing = Promise.resolve();
   #unsaved = 0;
   #state = h("span.hint", { role: "status" });
 
+  /**
+   * @param {Page} page
+   * @param {TagSet} tagSet
+   * @param {string} id
+   */
   constructor(page, tagSet, id) {
-    Object.assign(this, { page, tagSet, id });
+    this.page = page;
+    this.tagSet = tagSet;
+    this.id = id;
     this.table = new WordTable(page, tagSet, {
       name: "The document's words",
       kind: "document",
       headings: ["No.", "Word"],
       above: (row) => row.index === 0 && this.sentenceHeading(row.sentence),
       lead: ({ sentence, index }) => [
-        h("td.hint", index + 1),
+        h("td.hint", String(index + 1)),
         h("td", corpusText(sentence.words[index].form)),
       ],
       valueOf: ({ sentence, index }, field) => ({
@@ -78,6 +100,7 @@ class Reader {
     );
   }
 
+  /** @param {boolean} finished */
   async finish(finished) {
     await this.#writing;
     const about = await this.page.get(documentPath(this.id));
@@ -94,7 +117,8 @@ class Reader {
     const query = { document: this.id, suggest: true, ...this.pager.query };
     const { sentences, next } = await this.page.get("corpus/sentences", query);
     const at = this.pager.offset === this.offset ? this.table.at : 0;
-    Object.assign(this, { sentences, offset: this.pager.offset });
+    this.sentences = sentences;
+    this.offset = this.pager.offset;
     const rows = sentences.flatMap((one) =>
       one.words.map((_, index) => ({ sentence: one, index })),
     );
@@ -124,6 +148,7 @@ class Reader {
     this.table.focus();
   }
 
+  /** @param {Api.CorpusSentence} sentence */
   sentenceHeading(sentence) {
     const mend = async () => {
       await this.#writing;
@@ -137,32 +162,46 @@ class Reader {
     );
   }
 
+  /**
+   * @param {Row} row
+   * @param {Api.Field} field
+   * @param {string | null} value
+   */
   edits({ sentence, index }, field, value) {
     const isSame = value === (sentence.words[index][field] ?? null);
     return isSame ? [] : editsOf(this.tagSet, sentence, index, field, value);
   }
 
-  /** The labels that take up the guess in a cell, if it holds one. */
+  /**
+   * The labels that accept the guess in a cell, if it holds one.
+   * @param {Row} row
+   * @param {Api.Field} field
+   */
   confirmations(row, field) {
     return this.edits(row, field, shownIn(row.sentence.words[row.index], field));
   }
 
+  /** @param {Api.CorpusSentence} sentence */
   confirm(sentence) {
     const rows = this.table.rows.filter((row) => row.sentence === sentence);
     const { fields } = this.table;
     this.save(merged(rows.flatMap((row) => fields.flatMap((one) => this.confirmations(row, one)))));
-    this.table.moveTo(this.table.rows.indexOf(rows.at(-1)) + 1);
+    this.table.moveTo(this.table.rows.indexOf(rows[rows.length - 1]) + 1);
   }
 
-  /** Show the labels at once, and send them. A refusal brings back what the corpus holds. */
+  /**
+   * Show the labels at once, and send them. If they are refused, reload from the corpus.
+   * @param {Api.Label[]} labels
+   * @param {boolean} [isNew]
+   */
   save(labels, isNew = false) {
     if (!labels.length) return;
-    const { text, role } = this.sentences.find(({ id }) => id === labels[0].sentence);
-    // A label on one copy of a repeated sentence reaches the others.
+    const { text, role } = defined(this.sentences.find(({ id }) => id === labels[0].sentence));
+    // The service applies a label to all duplicates of its sentence.
     const copies = this.sentences.filter((one) => one.text === text && one.role === role);
     for (const { word, ...label } of labels) {
       for (const field of this.table.fields.filter((one) => one in label)) {
-        for (const { words } of copies) if (words[word]) words[word][field] = label[field];
+        for (const { words } of copies) if (words[word]) words[word][field] = label[field] ?? null;
       }
     }
     this.table.redraw(({ sentence }) => copies.includes(sentence));
@@ -172,9 +211,11 @@ class Reader {
     });
   }
 
+  /** @param {() => Promise<void>} send */
   #write(send) {
     this.#unsaved += 1;
     fill(this.#state, "Saving…");
+    /** @param {unknown} [error] */
     const ended = (error) => {
       this.#unsaved -= 1;
       if (error) complain(error);
@@ -200,13 +241,19 @@ class Reader {
     await this.reload();
   }
 
+  /** @param {KeyboardEvent} event */
   onUndoKey(event) {
     const isUndo = keyOf(event) === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey;
-    if (!isUndo || event.repeat || event.target.closest("input, dialog")) return;
+    if (!isUndo || event.repeat || targetOf(event).closest("input, dialog")) return;
     event.preventDefault();
     this.undo().catch(complain);
   }
 
+  /**
+   * @param {string} key
+   * @param {KeyboardEvent} event
+   * @returns {KeyAction}
+   */
   actionFor(key, event) {
     const { row, field, at } = this.table;
     const confirm = () => {
@@ -214,9 +261,8 @@ class Reader {
       this.save(this.confirmations(row, field));
       this.table.moveTo(at + 1);
     };
-    return {
-      Enter: event.shiftKey ? () => this.confirm(row.sentence) : confirm,
-      Delete: () => this.save(this.edits(row, field, null)),
-    }[key];
+    if (key === "Enter") return event.shiftKey ? () => this.confirm(row.sentence) : confirm;
+    if (key === "Delete") return () => this.save(this.edits(row, field, null));
+    return null;
   }
 }

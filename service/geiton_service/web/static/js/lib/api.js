@@ -1,76 +1,145 @@
 // Calls the API. Addresses are relative, so the page also works under a proxy's prefix.
 
-import { h, randomId } from "./dom.js";
+import { defined, h, randomId } from "./dom.js";
 import { kept, session } from "./session.js";
 
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
+
+/**
+ * @typedef {object} Options
+ * @property {Api.Query} [query]
+ * @property {object} [body] Sent as JSON, unless it is `FormData`.
+ * @property {string | null} [key] The idempotency key. Random by default; null sends none.
+ * @property {string} [token] A token to try instead of the stored one.
+ * @property {boolean} [noTimeout]
+ */
 
 export class ApiError extends Error {
-  /** The status is 0 when no reply came. */
+  /**
+   * `status` is 0 if the server did not reply. `type` is the problem's type URI.
+   * @param {number} status
+   * @param {string} detail
+   * @param {string} [type]
+   */
   constructor(status, detail, type = "") {
     super(detail);
-    Object.assign(this, { status, type });
+    this.status = status;
+    this.type = type;
   }
 
-  /** Whether the message is a question, and the call may be made again once it is answered. */
+  /** Whether the call needs confirmation. The message is then the question to ask. */
   get isQuestion() {
     return this.type.endsWith("/needs-confirmation");
   }
 
-  /** Whether the call rests on something that has changed since. */
+  /** Whether the call was based on data that has changed since. */
   get isStale() {
     return this.type.endsWith("/stale");
   }
 
   /** Whether the same call may succeed later. */
-  get isPassing() {
+  get isTransient() {
     return [0, 401, 408, 429].includes(this.status) || this.status >= 500;
   }
 }
 
-let signIn = null;
+let signIn = async () => {};
 
-/** Name what gets a token when the API asks for one. The call is then made again. */
+/**
+ * Set the handler that gets a token after a 401. The call is then retried.
+ * @param {() => Promise<void>} handler
+ */
 export function whenUnauthorised(handler) {
   signIn = handler;
 }
 
+/**
+ * @template {string} Path
+ * @param {Api.Known<"GET", Path>} path
+ * @param {Api.Query} [query]
+ * @param {Options} [options]
+ * @returns {Promise<Api.Reply<"GET", Path>>}
+ */
 export const get = (path, query, options) => call("GET", path, { query, ...options });
+/**
+ * @template {string} Path
+ * @param {Api.Known<"POST", Path>} path
+ * @param {object} [body]
+ * @param {Options} [options]
+ * @returns {Promise<Api.Reply<"POST", Path>>}
+ */
 export const post = (path, body, options) => call("POST", path, { body, ...options });
+/**
+ * @template {string} Path
+ * @param {Api.Known<"PUT", Path>} path
+ * @param {object} body
+ * @returns {Promise<Api.Reply<"PUT", Path>>}
+ */
 export const put = (path, body) => call("PUT", path, { body });
-export const patch = (path, body) => call("PATCH", path, { body });
-export const remove = (path, body) => call("DELETE", path, { body });
+/**
+ * @template {string} Path
+ * @param {Api.Known<"DELETE", Path>} path
+ * @returns {Promise<Api.Reply<"DELETE", Path>>}
+ */
+export const remove = (path) => call("DELETE", path);
 
-/** Gather a paged list to its end. */
+/**
+ * Fetch every page of a list, and concatenate their `field`.
+ * @template {string} Path
+ * @template {keyof Api.Reply<"GET", Path>} Field
+ * @param {Api.Known<"GET", Path>} path
+ * @param {Field} field
+ * @param {Api.Query} [query]
+ * @returns {Promise<Api.Reply<"GET", Path>[Field]>}
+ */
 export async function all(path, field, query = {}) {
+  /** @type {any} Callers see the type in `@returns`. */
   const items = [];
   for (let cursor = 0; cursor !== null;) {
-    const page = await get(path, { ...query, cursor, limit: 1000 });
+    const page = await call("GET", path, { query: { ...query, cursor, limit: 1000 } });
     items.push(...page[field]);
     cursor = page.next;
   }
   return items;
 }
 
-/** Save a reply as a file. A plain link could not carry the token. */
+/**
+ * Save a reply as a file. A plain link could not carry the token.
+ * @template {string} Path
+ * @param {Api.Known<"GET", Path>} path
+ * @param {Api.Query} [query]
+ */
 export async function download(path, query) {
-  const reply = await send("GET", path, { query, unhurried: true });
-  const [, name] = reply.headers.get("Content-Disposition").match(/filename="?([^";]+)/);
+  const reply = await send("GET", path, { query, noTimeout: true });
+  const [, name] = defined(reply.headers.get("Content-Disposition")?.match(/filename="?([^";]+)/));
   const href = URL.createObjectURL(await reply.blob().catch(unreachable));
   h("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), PATIENCE_MS);
+  setTimeout(() => URL.revokeObjectURL(href), TIMEOUT_MS);
 }
 
+/** @param {File} file */
 export function withFile(file) {
   const form = new FormData();
   form.set("file", file);
   return form;
 }
 
-async function call(method, path, options = {}) {
+/**
+ * Make a call whose path and reply are not type-checked. Prefer `get`, `post` and the others.
+ * @param {Api.Method} method
+ * @param {string} path
+ * @param {Options} [options]
+ */
+export async function call(method, path, options = {}) {
   return (await send(method, path, options)).json().catch(unreachable);
 }
 
+/**
+ * @param {Api.Method} method
+ * @param {string} path
+ * @param {Options} options
+ * @returns {Promise<Response>}
+ */
 async function send(method, path, options) {
   const { query = {}, body, key = randomId(), token = kept.get("token") } = options;
   const isFile = body instanceof FormData;
@@ -79,24 +148,22 @@ async function send(method, path, options) {
   if (body && !isFile) headers.set("Content-Type", "application/json");
   if (method !== "GET" && key) headers.set("Idempotency-Key", key);
   const given = Object.entries(query)
-    .flatMap(([name, values]) => [values].flat().map((value) => [name, value]))
-    .filter(([, value]) => (value ?? "") !== "");
+    .flatMap(([name, values]) => [values].flat().map((value) => [name, String(value ?? "")]))
+    .filter(([, value]) => value !== "");
   const reply = await fetch(`v1/${path}${given.length ? "?" : ""}${new URLSearchParams(given)}`, {
     method,
     headers,
     body: isFile ? body : JSON.stringify(body),
-    signal: isFile || options.unhurried ? null : AbortSignal.timeout(PATIENCE_MS),
+    signal: isFile || options.noTimeout ? null : AbortSignal.timeout(TIMEOUT_MS),
   }).catch(unreachable);
   if (reply.ok) return reply;
   if (reply.status === 401 && !options.token) {
     const before = session.caller?.name;
     await signIn();
-    // A write names its author, who may not be the person that has signed in now.
-    if (body?.annotator && session.caller.name !== before) {
-      throw new ApiError(
-        403,
-        `${before} was signed in for this, and now ${session.caller.name} is.`,
-      );
+    const now = session.caller?.name;
+    // A write names its annotator, so it must not be retried under someone else's token.
+    if (body && "annotator" in body && now !== before) {
+      throw new ApiError(403, `${before} was signed in for this, and now ${now} is.`);
     }
     return send(method, path, { ...options, key });
   }
@@ -109,6 +176,7 @@ async function send(method, path, options) {
   );
 }
 
+/** @returns {never} */
 function unreachable() {
   throw new ApiError(0, "Geiton cannot be reached. Check the connection, and that it is running.");
 }

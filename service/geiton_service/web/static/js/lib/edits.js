@@ -1,8 +1,16 @@
-// Labels as the API takes them. Each names what the person saw, so that a stale one is refused.
+// Builds labels for the API. Each includes the value that it replaces, so a stale edit is refused.
 
 import { relabelled } from "../tags/spans.js";
 
-/** The labels that giving one word a tag or lemma comes to: more than one, within an entity. */
+/**
+ * The labels that set one word's tag or lemma. Retagging part of an entity can take several.
+ * @param {{ task: Api.Task }} model
+ * @param {Api.CorpusSentence} sentence
+ * @param {number} word
+ * @param {Api.Field} field
+ * @param {string | null} value
+ * @returns {Api.Label[]}
+ */
 export function editsOf({ task }, sentence, word, field, value) {
   const { id, words } = sentence;
   if (field === "lemma") {
@@ -10,11 +18,16 @@ export function editsOf({ task }, sentence, word, field, value) {
   }
   const labels = words.map(({ tag }) => tag ?? null);
   const shown = words.map(({ tag, suggestion }) => tag ?? suggestion?.tag);
+  /** @type {[number, string | null][]} */
   const tags = task === "entities" ? relabelled(shown, labels, word, value) : [[word, value]];
   return tags.map(([at, tag]) => ({ sentence: id, word: at, tag, was: labels[at] }));
 }
 
-/** One label for each word, from several that may each give a part of it. Later ones win. */
+/**
+ * Merge the labels of each word into one. Later values win.
+ * @param {Api.Label[]} edits
+ * @returns {Api.Label[]}
+ */
 export function merged(edits) {
   const byWord = Map.groupBy(edits, ({ sentence, word }) => `${sentence} ${word}`);
   return [...byWord.values()].map((parts) => Object.assign({}, ...parts));

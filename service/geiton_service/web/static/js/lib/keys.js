@@ -1,11 +1,16 @@
 // Shortcuts that work in any keyboard layout.
 
+import { targetOf } from "./dom.js";
+
+/** @import { TagSet } from "../tags/tag-set.js" */
+
 /** How long a letter that is both a shortcut and the start of a tag waits for a second letter. */
 const NEXT_LETTER_MS = 300;
 
 /**
- * Name a key: `s`, `3` or `Enter`. A key that types no Latin letter goes by its place on the
- * keyboard, so `σ` is `s`; one that does keeps its letter, wherever the layout has put it.
+ * Name a key: `s`, `3` or `Enter`. A key that types a Latin letter is named by that letter. Other
+ * letter and digit keys are named by their physical position, so `σ` is `s`.
+ * @param {KeyboardEvent} event
  */
 export function keyOf(event) {
   if (/^[a-z]$/i.test(event.key)) return event.key.toLowerCase();
@@ -13,25 +18,37 @@ export function keyOf(event) {
   return letter?.toLowerCase() ?? digit ?? event.key;
 }
 
+/** @param {string} key */
 export const digitOf = (key) => (/^\d$/.test(key) ? Number(key) : null);
 
-/** The item that a key from 1 to 9 selects. Undefined for any other key. */
+/**
+ * The item that a key from 1 to 9 selects. Undefined for any other key.
+ * @template T
+ * @param {T[]} items
+ * @param {string} key
+ */
 export function itemForDigit(items, key) {
   const digit = digitOf(key);
   return digit ? items[digit - 1] : undefined;
 }
 
+/** @param {KeyboardEvent} event */
 export const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey;
 
 /**
- * Listen to keys that no field, button or dialog has a use for. `actionFor(key, event)` gives what
- * a key does, if anything.
+ * Handle the keys that no field, button or dialog uses. `actionFor` gives a key's action.
  *
- * Someone who types a tag's name must not fire the shortcuts that its letters happen to be. So
- * `typing()` gives the `tagSet` and a way to `open` its picker with the first letters filled in,
- * or null while no word is chosen.
+ * Typing a tag's name must not trigger the shortcuts of its letters. So `typing()` gives the tag
+ * set and a function that opens the picker with those letters, or null if no word is selected.
+ * @param {AbortSignal} signal
+ * @param {(key: string, event: KeyboardEvent) => KeyAction} actionFor
+ * @param {() => { tagSet: TagSet, open: (letters: string) => void } | null} typing
  */
 export function shortcuts(signal, actionFor, typing) {
+  /**
+   * A shortcut that is delayed, in case a second letter makes it the start of a tag.
+   * @type {{ key: string, action: Action, timer: number } | null}
+   */
   let waiting = null;
 
   function endWait() {
@@ -41,25 +58,32 @@ export function shortcuts(signal, actionFor, typing) {
     return ended;
   }
 
+  /**
+   * @param {string} key
+   * @param {KeyboardEvent} event
+   */
   function meaningOf(key, event) {
     const isLetter = /^[a-z]$/.test(key);
     const before = endWait();
     if (before && isLetter && typing()?.tagSet.hasNameFrom(before.key + key)) {
-      return () => typing().open(before.key + key);
+      return () => typing()?.open(before.key + key);
     }
     before?.action();
     const [action, picker] = [actionFor(key, event), isLetter && typing()];
     if (!picker) return action;
     if (!action) return () => picker.open(key);
     if (key === "e" || !picker.tagSet.hasNameFrom(key)) return action;
-    const wait = () => setTimeout(() => endWait().action(), NEXT_LETTER_MS);
+    const wait = () => setTimeout(() => endWait()?.action(), NEXT_LETTER_MS);
     return () => (waiting = { key, action, timer: wait() });
   }
 
+  /** @param {KeyboardEvent} event */
   function listener(event) {
     const key = keyOf(event);
-    const isTyping = event.target.closest("input:not([type=checkbox]), select, textarea, dialog");
-    const control = event.target.closest("a, button:not(.word), summary, input");
+    const isTyping = targetOf(event).closest(
+      "input:not([type=checkbox]), select, textarea, dialog",
+    );
+    const control = targetOf(event).closest("a, button:not(.word), summary, input");
     const isPressing = control && (key === " " || (key === "Enter" && !control.matches("input")));
     if (event.defaultPrevented || isTyping || isPressing || hasModifier(event)) return;
     // A key held down must not answer requests that nobody has read.

@@ -1,4 +1,4 @@
-// One visit to one view of a model.
+// The context that a view receives: its model, the URL's query, and calls to that model's routes.
 
 import { Declined, ask } from "../parts/dialogs.js";
 import * as api from "./api.js";
@@ -6,63 +6,106 @@ import { h } from "./dom.js";
 import { session } from "./session.js";
 
 export class Page {
-  /** `signal` aborts when the person leaves; `query` holds the address's parameters. */
+  /**
+   * `signal` aborts when the user leaves the view.
+   * @param {Api.Model} model
+   * @param {URLSearchParams} query
+   * @param {AbortSignal} signal
+   */
   constructor(model, query, signal) {
-    Object.assign(this, { model, query, signal });
+    this.model = model;
+    this.query = query;
+    this.signal = signal;
   }
 
+  /**
+   * @template {string} [Rest=""]
+   * @param {Rest} [rest]
+   */
   path(rest) {
-    return `models/${this.model.name}${rest ? "/" : ""}${rest ?? ""}`;
+    const path = `models/${this.model.name}${rest ? `/${rest}` : ""}`;
+    return /** @type {Api.ModelPath<Rest>} */ (path);
   }
 
+  /**
+   * @param {string} view
+   * @param {Record<string, string> | URLSearchParams} [query]
+   */
   link(view, query) {
     const search = String(new URLSearchParams(query));
     return `#/${this.model.name}/${view}${search && "?"}${search}`;
   }
 
+  /**
+   * @template {string} Rest
+   * @param {Api.Known<"GET", Api.ModelPath<Rest>, Rest>} rest
+   * @param {Api.Query} [query]
+   * @returns {Promise<Api.Reply<"GET", Api.ModelPath<Rest>>>}
+   */
   get(rest, query) {
-    return api.get(this.path(rest), query);
+    return api.call("GET", this.path(rest), { query });
   }
 
   /**
-   * Write in the annotator's name. Where the service has a warning, the person is asked, and the
-   * reply then has `confirm` set.
+   * Send a write under the annotator's name, by POST unless `method` is given. If the service asks
+   * for confirmation, ask the user and send it again; the reply then has `confirm` set.
+   * @template {string} Rest
+   * @template {Api.Method} [M="POST"]
+   * @param {Api.Known<M, Api.ModelPath<Rest>, Rest>} rest
+   * @param {object} [body]
+   * @param {M} [method]
+   * @returns {Promise<Api.Reply<M, Api.ModelPath<Rest>> & { confirm?: true }>}
    */
-  async record(rest, body, send = api.post) {
+  async record(rest, body, method) {
     const signed = { annotator: session.annotator, ...body };
+    /** @param {object} body */
+    const send = (body) => api.call(method ?? "POST", this.path(rest), { body });
     try {
-      return await send(this.path(rest), signed);
+      return await send(signed);
     } catch (error) {
-      if (!error.isQuestion) throw error;
+      if (!(error instanceof api.ApiError && error.isQuestion)) throw error;
       const question = { title: "Are you sure?", content: h("p", error.message), confirm: "Go on" };
       if (!(await ask(question))) throw new Declined();
-      return { ...(await send(this.path(rest), { ...signed, confirm: true })), confirm: true };
+      return { ...(await send({ ...signed, confirm: true })), confirm: true };
     }
   }
 
+  /** @param {number} change */
   undo(change) {
     return this.record(`corpus/changes/${change}/undo`);
   }
 
-  /** What a notice's Undo does; nothing, if the write has changed nothing. */
+  /**
+   * The action for a notice's Undo button, or null if the write changed nothing.
+   * @param {number | null} change
+   * @param {Action} reload
+   */
   undoing(change, reload) {
     return change ? () => this.undo(change).then(() => reload()) : null;
   }
 
+  /** @param {Api.Schemas["TagRequest"]} body */
   tag(body) {
     return api.post(this.path("tag"), body, { key: null });
   }
 
+  /**
+   * @param {Api.JobKind} kind
+   * @param {object} [parameters]
+   */
   startJob(kind, parameters) {
     return api.post("jobs", { kind, model: this.model.name, ...parameters });
   }
 
   async refresh() {
-    this.model = await this.get();
+    this.model = await api.get(this.path());
     return this.model;
   }
 
-  /** Wait, and tell whether the person is still here. */
+  /**
+   * Wait, then tell whether the user is still on this view.
+   * @param {number} milliseconds
+   */
   async stays(milliseconds) {
     await new Promise((resolve) => setTimeout(resolve, milliseconds));
     return !this.signal.aborted;

@@ -1,14 +1,22 @@
-// What this browser remembers, and who is using it.
+// Browser storage, and the current user.
 
-import { randomId } from "./dom.js";
+import { defined, randomId } from "./dom.js";
 
 const PREFIX = "geiton.";
 const SCOPES = ["tag", "annotate", "admin"];
 
+/** JSON values in `localStorage`. */
 export const kept = {
-  get: (key) => JSON.parse(localStorage.getItem(PREFIX + key)),
+  /** @param {string} key */
+  get: (key) => JSON.parse(localStorage.getItem(PREFIX + key) ?? "null"),
+  /**
+   * @param {string} key
+   * @param {unknown} value
+   */
   set: (key, value) => localStorage.setItem(PREFIX + key, JSON.stringify(value)),
+  /** @param {string} key */
   remove: (key) => localStorage.removeItem(PREFIX + key),
+  /** @param {string} start */
   keysUnder: (start) =>
     Object.keys(localStorage)
       .filter((key) => key.startsWith(PREFIX + start))
@@ -16,52 +24,71 @@ export const kept = {
       .sort(),
 };
 
-/** What one tab remembers through a reload. Its room is apart from that of unsent answers. */
+/** JSON values in `sessionStorage`, whose quota is separate from that of the unsent answers. */
 export const keptInTab = {
-  get: (key) => JSON.parse(sessionStorage.getItem(PREFIX + key)),
+  /** @param {string} key */
+  get: (key) => JSON.parse(sessionStorage.getItem(PREFIX + key) ?? "null"),
+  /**
+   * @param {string} key
+   * @param {unknown} value
+   */
   set(key, value) {
     try {
       sessionStorage.setItem(PREFIX + key, JSON.stringify(value));
     } catch {
-      sessionStorage.removeItem(PREFIX + key); // Too large: none is better than an older one.
+      sessionStorage.removeItem(PREFIX + key); // Over quota: do not leave an outdated value.
     }
   },
 };
 
-/** Call `act` when another tab changes the token or the name. */
+/**
+ * Call `act` when another tab changes the token or the name.
+ * @param {Action} act
+ */
 export function whenPersonChanges(act) {
   const keys = [`${PREFIX}token`, `${PREFIX}annotator`];
-  addEventListener("storage", ({ key }) => keys.includes(key) && act());
+  addEventListener("storage", ({ key }) => key !== null && keys.includes(key) && act());
 }
 
 export const session = {
-  /** The token's name, scope and model, from GET /v1/caller. */
+  /**
+   * The token's name, scope and model, from GET /v1/caller. Null until that has replied.
+   * @type {Api.Caller | null}
+   */
   caller: null,
 
-  /** Take up a token. A name that was typed for another token does not pass to its holder. */
+  /**
+   * Store a token. An annotator name entered under another token is forgotten.
+   * @param {string} token
+   * @param {Api.Caller} caller
+   */
   adopt(token, caller) {
     if (kept.get("signer") !== caller.name) kept.remove("annotator");
     this.know(caller);
     kept.set("token", token);
   },
 
+  /** @param {Api.Caller} caller */
   know(caller) {
     this.caller = caller;
     kept.set("signer", caller.name);
   },
 
+  /** @param {Api.Scope} scope */
   may(scope) {
-    return SCOPES.indexOf(this.caller.scope) >= SCOPES.indexOf(scope);
+    return SCOPES.indexOf(defined(this.caller).scope) >= SCOPES.indexOf(scope);
   },
 
   get mayCreate() {
-    return this.may("admin") && this.caller.model === null;
+    return this.may("admin") && defined(this.caller).model === null;
   },
 
-  /** The name that goes into the history. Leases go by it, so no two browsers share a default. */
+  /**
+   * The name recorded in the history. Leases are held by name, so each browser has its own default.
+   */
   get annotator() {
-    const isPersonal = !this.caller.name.startsWith("(");
+    const isPersonal = !defined(this.caller).name.startsWith("(");
     if (!kept.get("guest")) kept.set("guest", `guest-${randomId().slice(0, 4)}`);
-    return kept.get("annotator") ?? (isPersonal ? this.caller.name : kept.get("guest"));
+    return kept.get("annotator") ?? (isPersonal ? defined(this.caller).name : kept.get("guest"));
   },
 };

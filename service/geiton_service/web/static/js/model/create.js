@@ -10,12 +10,16 @@ import { readyButton } from "./ready.js";
 
 const DEMO_POLL_MS = 2000;
 
-/** Engines that are not installed are left out, unless the model has one already. */
+/**
+ * Lists the installed engines, and the model's current one even if it is not installed.
+ * @param {string} [current]
+ */
 export function engineField(current) {
   const engines = offered.engines.filter(({ name, installed }) => installed || name === current);
   return field("Engine", select("engine", titles(engines), current));
 }
 
+/** @param {string | null} [value] */
 export const languageField = (value) =>
   field(
     "Language",
@@ -23,9 +27,14 @@ export const languageField = (value) =>
     "A code such as el, en or tr. It chooses the rules for cutting text, and may be left empty.",
   );
 
-/** What a service without models shows. While the demo is being made, `lookAgain` is called. */
+/**
+ * The view of a service without models. While the demo is training, it polls with `lookAgain`.
+ * @param {AbortSignal} signal
+ * @param {Action} lookAgain
+ */
 export function welcome(signal, lookAgain) {
   if (offered.demo === "preparing") {
+    /** @returns {unknown} */
     const look = () => (signal.aborted || document.querySelector("dialog") ? wait() : lookAgain());
     const wait = () => signal.aborted || setTimeout(look, DEMO_POLL_MS);
     wait();
@@ -61,8 +70,9 @@ export function askForModel() {
   });
 }
 
+/** @param {FormValues} values */
 async function create({ name, language, task, engine }) {
-  // Without `expected`, the same call would change the settings of a model that exists.
+  // Without `expected`, this PUT would overwrite the settings of an existing model.
   const settings = { language: language || null, task, engine, expected: { id: null } };
   await api.put(`models/${name}`, settings).catch((error) => {
     if (error.status !== 409) throw error;

@@ -1,33 +1,53 @@
 // The learning curve. Its lines differ in dash and marker, not only in colour.
 
-import { fill, h, svg } from "../lib/dom.js";
+import { defined, fill, h, svg } from "../lib/dom.js";
 import { count, number, percent } from "../lib/format.js";
 import { table } from "../parts/controls.js";
 
 const HEIGHT = 270;
 const MARGIN = { left: 48, right: 24, top: 12, bottom: 44 };
 
-/** Most words are in no entity, so accuracy would flatter a model of entities. */
+/**
+ * @typedef {object} Series
+ * @property {"accuracy" | "held_out" | "agreement"} field
+ * @property {string} title
+ * @property {string} marker An SVG path.
+ */
+
+/**
+ * Entity models are scored by F1, because most words are outside any entity.
+ * @param {Api.Scores["metric"]} metric
+ */
 export const metricTitle = (metric) => (metric === "f1" ? "Entity F1" : "Accuracy");
 
+/**
+ * @param {string} score
+ * @returns {Series[]}
+ */
 const seriesOf = (score) => [
   { field: "accuracy", title: `${score} on dev`, marker: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0" },
   { field: "held_out", title: `${score} on held-out sentences`, marker: "M-3.5-3.5h7v7h-7z" },
   { field: "agreement", title: "Agreement with the refit before", marker: "M0-5l4.5 8h-9z" },
 ];
 
-/** Gives null if nothing has been measured. */
+/**
+ * Gives null if nothing has been measured.
+ * @param {Api.Measurement[]} curve
+ * @param {Api.Scores["metric"]} metric
+ */
 export function learningCurve(curve, metric) {
+  /** @param {Series} series */
   const isMeasured = ({ field }) => curve.some((point) => point[field] !== null);
   const series = seriesOf(metricTitle(metric)).filter(isMeasured);
   if (!series.length) return null;
   const place = h("div.chart");
-  // Drawn at its true size, so that the text stays legible on a phone.
+  // Redrawn for each width instead of scaled, so that the text stays legible on a phone.
   new ResizeObserver(() => {
     if (place.clientWidth) fill(place, chart(curve, series, place.clientWidth));
   }).observe(place);
+  /** @param {Api.Measurement} point */
   const row = (point) => [
-    point.version,
+    String(point.version),
     number(point.labelled),
     ...series.map(({ field }) => percent(point[field])),
   ];
@@ -39,17 +59,30 @@ export function learningCurve(curve, metric) {
   ];
 }
 
+/**
+ * @param {Api.Measurement[]} curve
+ * @param {Series[]} series
+ * @param {number} width
+ */
 function chart(curve, series, width) {
   const values = curve.flatMap((point) => series.map(({ field }) => point[field] ?? 1));
   const across = ticks(0, Math.max(...curve.map((point) => point.labelled), 5), width / 130);
   const up = ticks(100 * Math.min(...values, 0.95), 100, 5);
   const x = scale(across, MARGIN.left, width - MARGIN.right);
   const y = scale(up, HEIGHT - MARGIN.bottom, MARGIN.top);
+  /**
+   * @param {{ x: number, y: number }} at
+   * @param {string} anchor
+   * @param {string} content
+   */
   const text = (at, anchor, content) => svg("text", { ...at, "text-anchor": anchor }, content);
 
+  /** @param {Series} series */
   function line({ field, title, marker }) {
     const points = curve.filter((point) => point[field] !== null);
-    const at = (point) => `${x(point.labelled)},${y(100 * point[field])}`;
+    /** @param {Api.Measurement} point */
+    const at = (point) => `${x(point.labelled)},${y(100 * defined(point[field]))}`;
+    /** @param {Api.Measurement} point */
     const mark = (point) =>
       svg(
         "path",
@@ -80,6 +113,7 @@ function chart(curve, series, width) {
   );
 }
 
+/** @param {Series} series */
 const legendEntry = ({ field, title, marker }) =>
   h(
     "li",
@@ -92,14 +126,25 @@ const legendEntry = ({ field, title, marker }) =>
     title,
   );
 
-/** Round whole numbers that cover a range in about so many steps. */
+/**
+ * Round whole numbers that cover a range in about `steps` steps.
+ * @param {number} low
+ * @param {number} high
+ * @param {number} steps
+ */
 function ticks(low, high, steps) {
   const rough = Math.max((high - low) / Math.max(steps, 2), 1);
   const unit = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].map((times) => times * unit).find((size) => size >= rough);
+  const step = [1, 2, 5].map((times) => times * unit).find((size) => size >= rough) ?? 10 * unit;
   const first = Math.floor(low / step);
   return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, n) => (first + n) * step);
 }
 
+/**
+ * @param {number[]} marks
+ * @param {number} start
+ * @param {number} end
+ * @returns {(value: number) => number}
+ */
 const scale = (marks, start, end) => (value) =>
-  start + ((end - start) * (value - marks[0])) / (marks.at(-1) - marks[0]);
+  start + ((end - start) * (value - marks[0])) / (marks[marks.length - 1] - marks[0]);

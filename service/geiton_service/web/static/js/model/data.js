@@ -1,4 +1,4 @@
-// Model: files in, and the corpus out.
+// Model: importing files, and exporting the corpus.
 
 import { exporter } from "../documents/export.js";
 import * as api from "../lib/api.js";
@@ -11,10 +11,14 @@ import { follow } from "../parts/jobs.js";
 import { complain, notify } from "../parts/notices.js";
 import { allowed, badge, card, loaded } from "../parts/states.js";
 import { inCorpusLanguage } from "../parts/text.js";
+import { importResult } from "./import-report.js";
 import { trayOf } from "./uploads.js";
+
+/** @import { Page } from "../lib/page.js" */
 
 const ENCODINGS = ["utf-8", "utf-16", "windows-1253", "iso-8859-7", "windows-1252", "windows-1254"];
 
+/** @param {Page} page */
 export function dataView(page) {
   const uploads = loaded((reload) => uploadList(page, reload));
   return h(
@@ -41,25 +45,30 @@ export const encodingList = () =>
     ENCODINGS.map((value) => h("option", { value })),
   );
 
+/**
+ * @param {Page} page
+ * @param {Action} onAdded
+ */
 function uploader(page, onAdded) {
   const { signal } = page;
   const tray = trayOf(page);
   const chooser = h("input.unseen", { type: "file", multiple: true });
   chooser.addEventListener("change", () => {
-    tray.offer([...chooser.files]);
+    tray.offer([...(chooser.files ?? [])]);
     chooser.value = "";
   });
   const zone = h("label.drop", chooser, h("b", "Drop files here"), h("span", "or choose them"));
-  // Anywhere on the page will do: a near miss would make the browser open the file.
-  for (const type of ["dragover", "dragleave", "drop"]) {
-    const listener = (event) => {
-      if (!event.dataTransfer.types.includes("Files")) return;
-      event.preventDefault();
-      zone.classList.toggle("over", type === "dragover");
-      if (type === "drop") tray.offer([...event.dataTransfer.files]);
-    };
-    document.addEventListener(type, listener, { signal });
-  }
+  /** @param {DragEvent} event */
+  const onDrag = (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    zone.classList.toggle("over", event.type === "dragover");
+    if (event.type === "drop") tray.offer([...event.dataTransfer.files]);
+  };
+  // Listen on the whole page, or a drop that misses the zone would make the browser open the file.
+  document.addEventListener("dragover", onDrag, { signal });
+  document.addEventListener("dragleave", onDrag, { signal });
+  document.addEventListener("drop", onDrag, { signal });
   const paste = async () => {
     if (await askForText(page)) await onAdded();
   };
@@ -75,7 +84,10 @@ function uploader(page, onAdded) {
   return [encodingList(), zone, h("div.row", button("Paste text…", paste), all), tray.element];
 }
 
-/** Add typed or pasted text to the corpus. Tells whether the person did. */
+/**
+ * Ask for text, and add it to the corpus. Returns false if the user cancels.
+ * @param {Page} page
+ */
 export function askForText(page) {
   const area = h("textarea.corpus", {
     ...inCorpusLanguage(),
@@ -98,13 +110,17 @@ export function askForText(page) {
       const job = await follow(page, accepted, progress, { mayCancel: false });
       fill(progress);
       if (left.aborted) return;
-      if (job?.state === "failed") throw new Error(job.error);
-      if (job?.result) notify(`Added ${count(job.result.added, "new sentence")}.`);
+      if (job?.state === "failed") throw new Error(job.error ?? undefined);
+      if (job?.result) notify(`Added ${count(importResult(job).added, "new sentence")}.`);
     },
   });
 }
 
-/** Stop an import, or take it back if it was quicker than the person. */
+/**
+ * Cancel an import, or take it back if it has already finished.
+ * @param {Page} page
+ * @param {Api.Job} job
+ */
 async function withdraw(page, { id }) {
   await api.remove(`jobs/${id}`).catch((error) => {
     if (error.status !== 409) throw error;
@@ -114,9 +130,14 @@ async function withdraw(page, { id }) {
   notify("Cancelled; the text is not in the corpus.");
 }
 
+/**
+ * @param {Page} page
+ * @param {Action} reload
+ */
 async function uploadList(page, reload) {
   const uploads = await api.all(page.path("corpus/changes"), "changes", { source: "upload" });
   if (!uploads.length) return h("p.hint", "No file has been added yet.");
+  /** @param {Api.Change} upload */
   const row = (upload) => [
     h("bdi", upload.name),
     number(upload.sentences),
@@ -129,6 +150,11 @@ async function uploadList(page, reload) {
   return table("Uploaded files", ["File", "#Sentences", "Added", ""], uploads.map(row));
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.Change} upload
+ * @param {Action} onDone
+ */
 export async function askToTakeBack(page, upload, onDone) {
   const effect =
     "Its labels stop counting and its sentences leave the corpus, except those that people have " +

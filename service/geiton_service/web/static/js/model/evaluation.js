@@ -1,7 +1,7 @@
 // Model: scores on labelled sentences, and which tags it confuses.
 
 import * as api from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { defined, h } from "../lib/dom.js";
 import { count, number, percent, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { field, form, scroller, select, submit, table } from "../parts/controls.js";
@@ -10,8 +10,13 @@ import { complain } from "../parts/notices.js";
 import { allowed, card, empty, figures } from "../parts/states.js";
 import { corpusText, tagView } from "../parts/text.js";
 
+/** @import { Page } from "../lib/page.js" */
+/** @import { JobPanel } from "../parts/jobs.js" */
+/** @import { Figure } from "../parts/states.js" */
+
 const MOST_IN_MATRIX = 25;
 
+/** @param {Page} page */
 export function evaluationView(page) {
   if (page.model.live === null) {
     return empty("There is no version to evaluate", "Train the model first.");
@@ -23,9 +28,13 @@ export function evaluationView(page) {
   return h("div.stack", card("Evaluate", lead, start), job.element);
 }
 
+/**
+ * @param {Page} page
+ * @param {JobPanel} job
+ */
 function starter(page, job) {
   const { corpus } = page.model;
-  const roles = ["test", "dev"].filter((role) => corpus[role].labelled + corpus[role].partial);
+  const roles = ["test", "dev"].filter((role) => corpus[role].labelled + corpus[role].partial > 0);
   const sources = roles.map((role) => [role, `The ${role} sentences`]);
   const source = select("source", [...sources, ["file", "A labelled file"]]);
   const file = h("input", { type: "file", name: "file", required: true });
@@ -33,9 +42,11 @@ function starter(page, job) {
   const showFile = () => (fileField.hidden = file.disabled = source.value !== "file");
   source.addEventListener("change", showFile);
   showFile();
+  /** @param {FormValues} values */
   const start = async (values) => {
     if (values.source !== "file") return job.start({ role: values.source });
-    return job.start({ file: (await api.post("files", api.withFile(values.file))).id });
+    const { id } = await api.post("files", api.withFile(defined(file.files)[0]));
+    return job.start({ file: id });
   };
   return form(
     start,
@@ -52,10 +63,16 @@ function starter(page, job) {
   );
 }
 
+/** @param {Api.Succeeded<"evaluate">} job */
 function report({ result, finished }) {
   const { version, on, words, known, unknown, spans, confusions } = result;
+  /**
+   * @param {string} title
+   * @param {Api.Share | null} part
+   * @returns {Figure | false}
+   */
   const share = (title, part) =>
-    part?.words > 0 && [title, percent(part.accuracy), count(part.words, "word")];
+    part !== null && part.words > 0 && [title, percent(part.accuracy), count(part.words, "word")];
   const attributes = Object.entries(result.attributes).map(([name, part]) => [
     name,
     number(part.words),
@@ -72,6 +89,11 @@ function report({ result, finished }) {
     number(times),
     corpusText(examples.join(", ")),
   ]);
+  /**
+   * @param {string} title
+   * @param {string[]} headings
+   * @param {Content[][]} rows
+   */
   const listed = (title, headings, rows) =>
     rows.length > 0 && card(title, null, table(title, headings, rows));
   return [
@@ -104,12 +126,19 @@ function report({ result, finished }) {
   ];
 }
 
+/** @param {Api.Evaluation} result */
 function matrix(result) {
   const rows = new Map(
     Object.entries(result.matrix).map(([gold, row]) => [gold, new Map(Object.entries(row))]),
   );
+  /**
+   * @param {string} gold
+   * @param {string} said
+   */
   const cellOf = (gold, said) => rows.get(gold)?.get(said) ?? 0;
+  /** @param {string} gold */
   const total = (gold) => [...(rows.get(gold)?.values() ?? [])].reduce((sum, n) => sum + n, 0);
+  /** @param {string} gold */
   const errors = (gold) => total(gold) - cellOf(gold, gold);
   const every = [...new Set([...rows].flatMap(([gold, row]) => [gold, ...row.keys()]))];
   const heads = every
@@ -121,6 +150,10 @@ function matrix(result) {
     ...heads.flatMap((a) => heads.map((b) => (a === b ? 0 : cellOf(a, b)))),
   );
 
+  /**
+   * @param {string} gold
+   * @param {string} said
+   */
   function cell(gold, said) {
     const words = cellOf(gold, said);
     const classes = { right: gold === said, wrong: gold !== said && words > 0 };
@@ -128,6 +161,7 @@ function matrix(result) {
     return h("td", { classes, title, "--share": words / worst }, words ? number(words) : "");
   }
 
+  /** @param {string} gold */
   const row = (gold) =>
     h(
       "tr",

@@ -6,16 +6,30 @@ import { count, number } from "../lib/format.js";
 import { linkButton } from "../parts/controls.js";
 import { inCorpusLanguage } from "../parts/text.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 const SAMPLE_WORDS = 25;
 
+/**
+ * The result of a successful import job.
+ * @param {Pick<Api.Job, "result">} job
+ */
+export const importResult = (job) => /** @type {Api.ImportReport} */ (job.result);
+
+/** @param {Api.ImportReport} report */
 export function preview(report) {
   const format = titleOf(offered.import_formats, report.files[0].format);
+  /**
+   * @param {(string | null)[]} tags
+   * @returns {(form: string, at: number) => Content}
+   */
   const word = (tags) => (form, at) =>
     h(
       "span.word",
       h("span.form", form),
       h("span.label", { dir: "ltr", title: tags[at] }, tags[at]?.split("|")[0] ?? "·"),
     );
+  /** @param {Api.ImportReport["sample"][number]} sentence */
   const sentence = ({ forms, tags }) =>
     h(
       "div.sentence",
@@ -35,6 +49,10 @@ export function preview(report) {
   ];
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.ImportReport} report
+ */
 export function importReport(page, report) {
   const { labelled, words, conflicts } = report;
   return [
@@ -49,6 +67,7 @@ export function importReport(page, report) {
   ];
 }
 
+/** @param {Api.ImportReport} report */
 function counts(report) {
   const { documents, sentences, words, labelled, lemmas, added, joined, enriched } = report;
   const { duplicates, conflicts, skipped } = report;
@@ -67,6 +86,7 @@ function counts(report) {
     .join(" ");
 }
 
+/** @param {Api.ImportReport} report */
 const cautions = ({ task, task_set: setsTask, test_overlap: overlap, warnings }) =>
   [
     setsTask && `This file sets what the model labels: ${titleOf(offered.tasks, task)}.`,

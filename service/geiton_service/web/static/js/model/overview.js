@@ -1,4 +1,4 @@
-// Model: how it stands, training, and whether more labels still pay.
+// Model: its main figures, training, and the learning curve.
 
 import { offered, titleOf } from "../lib/capabilities.js";
 import { h } from "../lib/dom.js";
@@ -9,8 +9,12 @@ import { jobPanel } from "../parts/jobs.js";
 import { allowed, badge, card, empty, figures, loaded } from "../parts/states.js";
 import { learningCurve, metricTitle } from "./curve.js";
 
+/** @import { Page } from "../lib/page.js" */
+/** @import { JobPanel } from "../parts/jobs.js" */
+
 const WATCH_MS = 4000;
 
+/** @param {Page} page */
 export function overview(page) {
   const standing = loaded(() => headline(page));
   const learning = allowed("annotate", "Seeing it", () => loaded(() => progress(page)));
@@ -18,7 +22,8 @@ export function overview(page) {
   const kind = [titleOf(offered.tasks, task), language, `${engine} engine`]
     .filter(Boolean)
     .join(" · ");
-  const onTrained = () => Promise.all([standing.reload(), learning.reload()]);
+  const onTrained = () =>
+    Promise.all([standing.reload(), "reload" in learning && learning.reload()]);
   return h(
     "div.stack",
     card(name, kind, standing),
@@ -27,13 +32,18 @@ export function overview(page) {
   );
 }
 
-/** The most telling of a version's scores, and what it was measured on. */
+/**
+ * A version's most reliable score, and what it was measured on.
+ * @param {Api.Scores} scores
+ * @returns {[number | null, string]}
+ */
 export function bestScore({ test, dev, held_out }) {
   if (test !== null) return [test, "on the test sentences"];
   if (dev !== null) return [dev, "on the dev sentences"];
   return [held_out, held_out === null ? "not measured yet" : "on held-out training sentences"];
 }
 
+/** @param {Page} page */
 async function headline(page) {
   const { live, corpus, open_requests, refits_paused } = await page.refresh();
   const version = live === null ? null : await page.get(`versions/${live}`);
@@ -43,9 +53,13 @@ async function headline(page) {
   const partly = train.partial ? `, and ${number(train.partial)} partly` : "";
   return [
     figures(
-      ["Live version", live ?? "–", version ? count(version.tags, "tag") : "not trained yet"],
       [
-        metricTitle(version?.scores.metric ?? (page.model.task === "entities" && "f1")),
+        "Live version",
+        String(live ?? "–"),
+        version ? count(version.tags, "tag") : "not trained yet",
+      ],
+      [
+        metricTitle(version?.scores.metric ?? (page.model.task === "entities" ? "f1" : "accuracy")),
         percent(accuracy),
         basis,
       ],
@@ -58,6 +72,10 @@ async function headline(page) {
   ];
 }
 
+/**
+ * @param {Page} page
+ * @param {Action} onDone
+ */
 function training(page, onDone) {
   const { words, labelled, partial } = page.model.corpus.train;
   if (!labelled && !partial && !page.model.base.length) {
@@ -83,13 +101,20 @@ function training(page, onDone) {
   return card("Training", lead, allowed("admin", "Training", start), job.element);
 }
 
+/**
+ * @param {Page} page
+ * @param {JobPanel} job
+ */
 async function watchForRefits(page, job) {
-  // A look that fails is simply taken again.
+  // Errors are ignored, because the next poll tries again.
   do await job.resume({ onlyActive: true }).catch(() => {});
   while (await page.stays(WATCH_MS));
 }
 
-/** What a training job has come to. */
+/**
+ * The result of a training job.
+ * @param {Api.Succeeded<"train" | "teach">} job
+ */
 export function trained({ result }) {
   const [accuracy, basis] = bestScore(result.scores);
   return h(
@@ -104,6 +129,7 @@ export function trained({ result }) {
   );
 }
 
+/** @param {Page} page */
 async function progress(page) {
   const {
     curve,
@@ -118,7 +144,9 @@ async function progress(page) {
     h(
       "p",
       [signal, " ", stopping.reason],
-      remaining > 0 && ` The next refit starts after ${count(remaining, "more label")}.`,
+      remaining !== null &&
+        remaining > 0 &&
+        ` The next refit starts after ${count(remaining, "more label")}.`,
     ),
     learningCurve(curve, metric) ??
       empty("No points yet", "The curve grows each time the model is refitted."),

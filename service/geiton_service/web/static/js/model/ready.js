@@ -9,9 +9,14 @@ import { jobPanel } from "../parts/jobs.js";
 import { complain } from "../parts/notices.js";
 import { session } from "../lib/session.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 const lacking = () => offered.ready_models.filter((one) => !one.on_server);
 
-/** A button that offers the ready models which this service lacks, if there are any. */
+/**
+ * A button that offers the ready models which this service lacks, if there are any.
+ * @param {string} [kind]
+ */
 export const readyButton = (kind) =>
   session.mayCreate && lacking().length > 0 && button("Get a ready model…", askForReady, kind);
 
@@ -49,7 +54,10 @@ function askForReady() {
   });
 }
 
-/** The building of a ready model, or why it failed; nothing if this model is no such thing. */
+/**
+ * The progress or failure of this model's download job, or null if it has none.
+ * @param {Page} page
+ */
 export async function building(page) {
   if (!session.may("admin")) return null;
   const { jobs } = await api.get("jobs", { model: page.model.name, kind: "download", limit: 1 });

@@ -10,8 +10,15 @@ import { notify } from "../parts/notices.js";
 import { card } from "../parts/states.js";
 import { engineField, languageField } from "./create.js";
 
+/** @import { Page } from "../lib/page.js" */
+
+/** @param {Page} page */
 export function settingsView(page) {
   const { language, engine, loop } = page.model;
+  /**
+   * @param {Record<string, unknown>} changes
+   * @param {string} message
+   */
   const save = async (changes, message) => {
     const expected = { id: page.model.id, ...present(page.model, changes) };
     page.model = await api.put(page.path(), { ...changes, expected });
@@ -63,10 +70,16 @@ export function settingsView(page) {
   );
 }
 
+/** @param {Api.Model} model */
 export const unitsOf = (model) =>
   titles(offered.units.filter(({ name }) => name !== "lemma" || takesLemmas(model)));
 
-/** The values that `changes` would replace, so that a change made elsewhere is not overwritten. */
+/**
+ * The current values of the keys in `changes`. The service refuses the write if they are stale.
+ * @param {Record<string, any>} settings
+ * @param {object} changes
+ * @returns {object}
+ */
 const present = (settings, changes) =>
   Object.fromEntries(
     Object.entries(changes).map(([name, value]) => [
@@ -75,6 +88,7 @@ const present = (settings, changes) =>
     ]),
   );
 
+/** @param {FormValues} values */
 const loopSettings = ({ unit, strategy, answers, refit }) => ({
   unit: unit || null,
   strategy,
@@ -82,6 +96,7 @@ const loopSettings = ({ unit, strategy, answers, refit }) => ({
   refit_after: refit === "" ? null : Number(refit),
 });
 
+/** @param {Page} page */
 function askToDelete(page) {
   const { name } = page.model;
   return ask({

@@ -2,7 +2,7 @@
 
 import * as api from "../lib/api.js";
 import { offered } from "../lib/capabilities.js";
-import { h } from "../lib/dom.js";
+import { defined, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { button, field, form, select, submit, table } from "../parts/controls.js";
 import { jobPanel } from "../parts/jobs.js";
@@ -10,8 +10,17 @@ import { complain, notify } from "../parts/notices.js";
 import { card, loaded } from "../parts/states.js";
 import { trained } from "./overview.js";
 
+/** @import { Page } from "../lib/page.js" */
+
+/** @typedef {(changed: Promise<Api.Model>, message: string) => Promise<void>} ChangeModel */
+
+/** @param {Page} page */
 export function sourcesView(page) {
   const training = jobPanel(page, "train", { show: trained });
+  /**
+   * @param {Action} reload
+   * @returns {ChangeModel}
+   */
   const changing = (reload) => async (changed, message) => {
     page.model = await changed;
     notify(message);
@@ -36,11 +45,15 @@ export function sourcesView(page) {
   );
 }
 
+/**
+ * @param {string} label
+ * @param {(file: FormData) => Promise<void>} send
+ */
 function fileButton(label, send) {
   const chooser = h("input.unseen", { type: "file" });
   const element = h("label.button", chooser, label);
   chooser.addEventListener("change", async () => {
-    const [file] = chooser.files;
+    const [file] = defined(chooser.files);
     element.ariaBusy = "true";
     await send(api.withFile(file)).catch(complain);
     [element.ariaBusy, chooser.value] = [null, ""];
@@ -48,6 +61,10 @@ function fileButton(label, send) {
   return element;
 }
 
+/**
+ * @param {Page} page
+ * @param {ChangeModel} change
+ */
 async function bases(page, change) {
   const { id, name, task, base } = page.model;
   const names = base.map((one) => one.name);
@@ -57,8 +74,13 @@ async function bases(page, change) {
     ...offered.ready_models.filter(({ cached }) => cached),
   ].map((one) => one.name);
   const choices = [...new Set(others)].filter((one) => !names.includes(one));
+  /**
+   * @param {string[]} list
+   * @param {string} message
+   */
   const use = (list, message) =>
     change(api.put(page.path(), { base: list, expected: { id, base } }), message);
+  /** @param {Api.Schemas["BaseSummary"]} one */
   const row = (one) => [
     h("bdi", one.name),
     number(one.words),
@@ -72,6 +94,7 @@ async function bases(page, change) {
       "small",
     ),
   ];
+  /** @param {FormData} file */
   const upload = (file) => change(api.post(page.path("base"), file), "The base is added.");
   return [
     base.length > 0 && table("Bases", ["Name", "#Words", ""], base.map(row)),
@@ -95,9 +118,14 @@ async function bases(page, change) {
   ];
 }
 
+/**
+ * @param {Page} page
+ * @param {ChangeModel} change
+ */
 function lexicon(page, change) {
   const list = page.model.lexicon;
   const path = page.path("lexicon");
+  /** @param {FormData} file */
   const upload = (file) => change(api.put(path, file), "Saved, for the next training.");
   const remove = () => change(api.remove(path), "Removed, for the next training.");
   return h(
@@ -108,6 +136,7 @@ function lexicon(page, change) {
   );
 }
 
+/** @param {Page} page */
 function teaching(page) {
   const lead =
     "A large pretrained model learns your labels and tags your unlabelled text, and a fast model " +

@@ -1,6 +1,5 @@
 // Model: the tags that annotators may use.
 
-import * as api from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { session } from "../lib/session.js";
@@ -13,6 +12,8 @@ import { OUTSIDE, entityType } from "../tags/labels.js";
 import { isMeant } from "../tags/new-tag.js";
 import { TagSet } from "../tags/tag-set.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 const MOST_SHOWN = 100;
 const PARTS = {
   tag: "A whole tag",
@@ -20,19 +21,29 @@ const PARTS = {
   feature: "A feature, as Case or Case=Dat, in every tag",
 };
 
+/** @typedef {(message: string, reply: Api.Schemas["Recorded"]) => Promise<void>} OnChanged */
+
+/** @param {Page} page */
 export const tagsView = (page) => loaded((reload) => tagList(page, reload));
 
+/**
+ * @param {Page} page
+ * @param {Action} reload
+ */
 async function tagList(page, reload) {
   const { tags, all_of_ud } = await page.get("tags");
+  /** @type {OnChanged} */
   const changed = async (message, { change }) => {
     notify(message, page.undoing(change, reload));
     await reload();
   };
+  /** @param {string} tag */
   const rename = (tag) => askToRename(page, tag, changed);
+  /** @param {Api.TagUse} use */
   const row = ({ tag, count: uses, declared }) => [
     [tagView(tag), " ", declared && badge("declared")],
     uses > 0 && session.may("annotate")
-      ? h("a", { href: page.link("review/search", { tag, exact: true }) }, number(uses))
+      ? h("a", { href: page.link("review/search", { tag, exact: "true" }) }, number(uses))
       : number(uses),
     session.may("admin") && (uses > 0 || declared) && button("Rename…", () => rename(tag), "small"),
   ];
@@ -63,16 +74,26 @@ async function tagList(page, reload) {
   return card("Tag set", lead, tools, list);
 }
 
+/**
+ * @param {Page} page
+ * @param {string[]} tags
+ */
 async function checkSpelling(page, tags) {
   if (!(await isMeant(await TagSet.of(page), tags))) throw new Declined();
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.TagUse[]} tags
+ * @param {OnChanged} changed
+ */
 function askToDeclare(page, tags, changed) {
   const isEntities = page.model.task === "entities";
   const area = h("textarea", { name: "tags", rows: 10, spellcheck: "false" });
   const was = tags.filter((use) => use.declared).map((use) => use.tag);
   area.value = was.toSorted().join("\n");
   const example = isEntities ? "A type such as PER is enough." : "For example: NOUN|Case=Acc.";
+  /** @param {string} tag */
   const spelledOut = (tag) =>
     isEntities && tag !== OUTSIDE && !entityType(tag) ? [`B-${tag}`, `I-${tag}`] : [tag];
   return ask({
@@ -83,14 +104,20 @@ function askToDeclare(page, tags, changed) {
       const lines = values.tags.split("\n").map((line) => line.trim());
       const body = { tags: lines.filter(Boolean).flatMap(spelledOut), was };
       await checkSpelling(page, body.tags);
-      await changed("The tag set is declared.", await page.record("tags", body, api.put));
+      await changed("The tag set is declared.", await page.record("tags", body, "PUT"));
     },
   });
 }
 
+/**
+ * @param {Page} page
+ * @param {string} tag
+ * @param {OnChanged} changed
+ */
 function askToRename(page, tag, changed) {
   // An entity's type is renamed in its B- and I- tags alike.
   const type = page.model.task === "entities" && entityType(tag);
+  /** @param {string} key */
   const name = (key) => input(key, { value: type || tag, required: true });
   return ask({
     title: "Rename throughout the corpus",

@@ -1,25 +1,29 @@
-// Files on their way into the corpus. Each is previewed first, has options of its own, and goes on
-// while the person looks at other views.
+// File imports. Each file is previewed first and has its own options. An import continues while
+// the user is in other views.
 
 import * as api from "../lib/api.js";
 import { offered, titles } from "../lib/capabilities.js";
-import { fill, h } from "../lib/dom.js";
+import { defined, fill, h } from "../lib/dom.js";
 import { Page } from "../lib/page.js";
 import { keptInTab } from "../lib/session.js";
 import { ROLES } from "../documents/details.js";
-import { button, checkbox, field, input, select } from "../parts/controls.js";
+import { button, checkbox, field, input, select, valuesOf } from "../parts/controls.js";
 import { follow, mishap } from "../parts/jobs.js";
 import { complain, notify } from "../parts/notices.js";
 import { loading } from "../parts/states.js";
-import { importReport, preview } from "./import-report.js";
+import { importReport, importResult, preview } from "./import-report.js";
 
 const USES = { "": "Training, or as the file says", dev: ROLES.dev, test: ROLES.test };
+/** @type {Map<string, Tray>} */
 const trays = new Map();
 
-/** The files that this tab has been given for a model. It sends "change" and "added" events. */
+/**
+ * This tab's list of imports for a model. It dispatches "change" and "added" events.
+ * @param {Page} page
+ */
 export function trayOf({ model }) {
   if (!trays.has(model.id)) trays.set(model.id, new Tray(model));
-  return trays.get(model.id);
+  return defined(trays.get(model.id));
 }
 
 addEventListener("beforeunload", (event) => {
@@ -29,9 +33,12 @@ addEventListener("beforeunload", (event) => {
 
 class Tray extends EventTarget {
   element = h("ul.items.reports");
+  /** @type {Upload[]} */
   uploads = [];
+  /** @type {Promise<unknown>} */
   #last = Promise.resolve();
 
+  /** @param {Api.Model} model */
   constructor(model) {
     super();
     this.page = new Page(model, new URLSearchParams(), new AbortController().signal);
@@ -44,15 +51,20 @@ class Tray extends EventTarget {
     return this.uploads.filter(({ state }) => state === "ready");
   }
 
+  /** @param {File[]} files */
   offer(files) {
     for (const file of files) this.#hold(new Upload(this, file)).preview();
   }
 
-  /** Files go one at a time, in the order given. */
+  /**
+   * Run `act` after those queued before it, so that files are sent one at a time, in order.
+   * @param {Action} act
+   */
   inTurn(act) {
     return (this.#last = this.#last.then(act));
   }
 
+  /** @param {Upload} upload */
   drop(upload) {
     this.uploads = this.uploads.filter((other) => other !== upload);
     upload.element.remove();
@@ -66,6 +78,7 @@ class Tray extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
+  /** @param {Upload} upload */
   #hold(upload) {
     this.uploads.push(upload);
     this.element.append(upload.element);
@@ -74,17 +87,27 @@ class Tray extends EventTarget {
 }
 
 class Upload {
-  /** "reading", "ready", "refused", "sending", "importing" or "added". */
+  /**
+   * @type {"reading" | "ready" | "refused" | "sending" | "importing" | "added"}
+   */
   state = "reading";
-  /** The id of its import job, once there is one. */
+  /**
+   * The id of its import job, once there is one.
+   * @type {string | null}
+   */
   job = null;
   #attempt = 0;
   #outcome = h("div.stack.tight");
   #actions = h("div.row");
 
-  /** Without its content, as after a reload, a file can only be reported on. */
+  /**
+   * After a reload only the file's name is known, so its job can be followed but not restarted.
+   * @param {Tray} tray
+   * @param {File | { name: string }} file
+   */
   constructor(tray, file) {
-    Object.assign(this, { tray, file });
+    this.tray = tray;
+    this.file = file;
     const formats = [["", "As it looks"], ...titles(offered.import_formats)];
     const encoding = input("encoding", { list: "encodings", placeholder: "utf-8" });
     this.options = h(
@@ -113,7 +136,7 @@ class Upload {
       if (attempt !== this.#attempt) return;
       const job = await this.#ended(this.#send({ dry_run: true }), h("div"));
       if (attempt !== this.#attempt) return;
-      if (job.state === "succeeded") this.#become("ready", preview(job.result));
+      if (job.state === "succeeded") this.#become("ready", preview(importResult(job)));
       else this.#refuse(job);
     });
   }
@@ -121,6 +144,7 @@ class Upload {
   add() {
     const attempt = ++this.#attempt;
     this.#become("sending", loading("Sending…"));
+    /** @param {Api.Job} job */
     const started = (job) => {
       this.job = job.id;
       this.#become("importing");
@@ -129,38 +153,57 @@ class Upload {
     this.tray.inTurn(() => attempt === this.#attempt && this.#import(this.#send().then(started)));
   }
 
+  /** @param {string} id */
   resume(id) {
     this.job = id;
     this.#become("importing");
     this.#import(api.get(`jobs/${id}`));
   }
 
+  /** @param {Promise<Api.Job>} accepted */
   async #import(accepted) {
     const job = await this.#ended(accepted, this.#outcome);
     if (job.state !== "succeeded") return this.#refuse(job);
-    this.#become("added", importReport(this.tray.page, job.result));
+    this.#become("added", importReport(this.tray.page, importResult(job)));
     this.tray.dispatchEvent(new Event("added"));
     if (!this.element.isConnected) notify([h("bdi", this.file.name), " has been added."]);
   }
 
+  /** @param {Api.Query} [more] */
   #send(more) {
-    const given = [...new FormData(this.options)].map(([name, value]) => [name, value.trim()]);
+    if (!(this.file instanceof File)) throw new Error("Choose the file again.");
+    const given = Object.entries(valuesOf(this.options)).map(([name, value]) => [
+      name,
+      value.trim(),
+    ]);
     const query = { ...Object.fromEntries(given), ...more };
     return api.post(this.tray.page.path("corpus"), api.withFile(this.file), { query });
   }
 
+  /**
+   * Follow a job to its end. An error in starting it is returned as a failed job.
+   * @param {Promise<Api.Job>} accepted
+   * @param {HTMLElement} place
+   * @returns {Promise<Pick<Api.Job, "state" | "error" | "result">>}
+   */
   #ended(accepted, place) {
     return accepted
       .then((job) => follow(this.tray.page, job, place))
-      .catch((error) => ({ state: "failed", error: error.message }));
+      .then(defined)
+      .catch((error) => ({ state: "failed", error: error.message, result: null }));
   }
 
+  /** @param {Pick<Api.Job, "state" | "error">} job */
   #refuse(job) {
     this.#become("refused", mishap(job));
     if (this.element.isConnected || job.state !== "failed") return;
     complain(new Error(`${this.file.name} was refused. The reason is under Model, Data.`));
   }
 
+  /**
+   * @param {Upload["state"]} state
+   * @param {Content} [content]
+   */
   #become(state, content) {
     this.state = state;
     const isOpen = ["reading", "ready", "refused"].includes(state);

@@ -10,9 +10,13 @@ import { notify } from "../parts/notices.js";
 import { badge, card, empty, lacksScope, loaded } from "../parts/states.js";
 import { metricTitle } from "./curve.js";
 
+/** @import { Page } from "../lib/page.js" */
+
+/** @type {Record<string, string>} */
 const ORIGINS = { train: "Trained", automatic: "Automatic refit", upload: "Uploaded" };
 const HEADINGS = ["Version", "Made", "#Examples", "#Held out", "#Dev", "#Test", ""];
 
+/** @param {Page} page */
 export const versionsView = (page) =>
   card(
     "Versions",
@@ -21,6 +25,10 @@ export const versionsView = (page) =>
     !session.may("admin") && h("p.hint", lacksScope("admin", "Promoting or downloading one")),
   );
 
+/**
+ * @param {Page} page
+ * @param {Action} reload
+ */
 async function versionList(page, reload) {
   const [refits, model] = await Promise.all([
     api.all(page.path("versions"), "versions"),
@@ -31,8 +39,9 @@ async function versionList(page, reload) {
   const isListed = !live || refits.some(({ version }) => version === live.version);
   const versions = isListed ? refits : [...refits, live];
 
+  /** @param {Api.Version} one */
   const row = (one) => [
-    [h("b", one.version), one.aliases.map((name) => [" ", badge(name, "good")])],
+    [h("b", String(one.version)), one.aliases.map((name) => [" ", badge(name, "good")])],
     [
       one.kind === "answers"
         ? `Version ${one.refit} with later answers`
@@ -40,7 +49,7 @@ async function versionList(page, reload) {
       h("small.line", `${time(one.created)} · ${one.settings.engine}`),
     ],
     number(one.examples),
-    ...["held_out", "dev", "test"].map((score) => percent(one.scores[score])),
+    ...[one.scores.held_out, one.scores.dev, one.scores.test].map((score) => percent(score)),
     session.may("admin") &&
       h(
         "div.row.end",
@@ -54,6 +63,11 @@ async function versionList(page, reload) {
   ];
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.Version} version
+ * @param {Action} reload
+ */
 function mover(page, { version, move: direction }, reload) {
   const isOlder = direction === "rollback";
   const verb = isOlder ? "Roll back" : "Promote";

@@ -5,18 +5,38 @@ import { chance } from "../lib/format.js";
 import { BLANK } from "../tags/labels.js";
 import { tagView } from "./text.js";
 
-/** A tagged word's own tag and its runners-up. */
+/**
+ * @typedef {object} Choice
+ * @property {string} tag
+ * @property {number} [confidence]
+ * @property {string} [label] Shown instead of the tag.
+ * @property {Content} [note]
+ */
+
+/**
+ * A tagged word's own tag and its runners-up.
+ * @param {Api.Word} word
+ * @returns {Choice[]}
+ */
 export const candidatesOf = (word) =>
   word.tag === BLANK
     ? []
     : [{ tag: word.tag, confidence: word.confidence }, ...(word.alternatives ?? [])];
 
-/** Numbered tags with their chances. Without `onChoose` they are only shown. */
+/**
+ * A numbered list of tags with their probabilities. Without `onChoose` it is read-only.
+ * @param {Choice[]} choices
+ * @param {{ current?: string, onChoose?: ((tag: string) => void) | null }} options
+ */
 export function choiceList(choices, { current, onChoose }) {
+  /**
+   * @param {Choice} choice
+   * @param {number} index
+   */
   const item = ({ tag, confidence, note, label }, index) => {
     const rival = index > 0 ? choices[0].tag : null;
     const content = [
-      onChoose && h("kbd", { "aria-hidden": true }, index + 1),
+      onChoose && h("kbd", { "aria-hidden": true }, String(index + 1)),
       h("span.what", label ?? tagView(tag, rival), note && h("small", note)),
       confidence !== undefined && [
         h("span.meter", { "--share": confidence }),

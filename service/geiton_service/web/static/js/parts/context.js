@@ -1,11 +1,17 @@
-// A word amid its neighbours in the sentence, spelled and spaced as the text has them.
+// A word in its context, with the spelling and spacing of the original text.
 
 import { h } from "../lib/dom.js";
 import { corpusText } from "./text.js";
 
 const CONTEXT_WORDS = 7;
 
-/** The text before, of and after the words `first` to `last`, cut to a few words each side. */
+/**
+ * The text before, of and after the words `first` to `last`, cut to a few words each side.
+ * @param {string} text
+ * @param {string[]} forms
+ * @param {number} first
+ * @param {number} [last]
+ */
 export function around(text, forms, first, last = first) {
   const spans = locate(text, forms);
   const [from, to] = [first - CONTEXT_WORDS, last + CONTEXT_WORDS];
@@ -17,15 +23,27 @@ export function around(text, forms, first, last = first) {
   ];
 }
 
-/** A word of a training sentence, marked. */
+/**
+ * A word of a training sentence, marked.
+ * @param {Api.Example} example
+ */
 export function inContext({ words, index, text }) {
   const [before, word, after] = around(text ?? words.join(" "), words, index);
   return corpusText(before, h("mark", word), after);
 }
 
-/** Find each word in the text. Words that do not spell their token, as di la, share its span. */
+/**
+ * Each word's [start, end] in the text. The words of a multiword token, such as di and la in della,
+ * share the token's span.
+ * @param {string} text
+ * @param {string[]} forms
+ */
 function locate(text, forms) {
   const spans = [];
+  /**
+   * @param {RegExp} pattern
+   * @param {number} at
+   */
   const endOf = (pattern, at) => {
     pattern.lastIndex = at;
     return at + (pattern.exec(text)?.[0].length ?? 0);

@@ -3,7 +3,13 @@
 import { fill, h, randomId } from "../lib/dom.js";
 import { complain } from "./notices.js";
 
-/** A button that shows it is busy until `act` ends, and reports a failure. */
+/**
+ * A button that is marked as busy until `act` ends, and reports any error. `kind` is its CSS
+ * classes, joined by dots.
+ * @param {Content} label
+ * @param {Action} act
+ * @param {string} [kind]
+ */
 export function button(label, act, kind = "plain") {
   const element = h(`button.button.${kind}`, { type: "button" }, label);
   if (typeof label === "string") element.dataset.focus = label;
@@ -11,18 +17,37 @@ export function button(label, act, kind = "plain") {
   return element;
 }
 
-/** A button that names its shortcut. */
+/**
+ * A button that shows its shortcut key.
+ * @param {string} label
+ * @param {string} key
+ * @param {Action} act
+ * @param {string} [kind]
+ */
 export function keyButton(label, key, act, kind) {
   const element = button([label, h("kbd", { "aria-hidden": true }, key)], act, kind);
   element.setAttribute("aria-keyshortcuts", key === "Esc" ? "Escape" : key);
   return element;
 }
 
+/**
+ * @param {string} label
+ * @param {string} [kind]
+ */
 export const submit = (label, kind = "primary") => h(`button.button.${kind}`, label);
 
+/**
+ * @param {string} label
+ * @param {string} href
+ * @param {string} [kind]
+ */
 export const linkButton = (label, href, kind = "plain") => h(`a.button.${kind}`, { href }, label);
 
-/** A form that hands `act` its values by name, and shows a failure beneath itself. */
+/**
+ * A form that passes its values to `act`, and shows any error beneath itself.
+ * @param {(values: FormValues) => unknown} act
+ * @param {...Content} children
+ */
 export function form(act, ...children) {
   const problem = h("div", { role: "alert" });
   const element = h("form.stack", children, problem);
@@ -36,8 +61,18 @@ export function form(act, ...children) {
   return element;
 }
 
-export const valuesOf = (element) => Object.fromEntries(new FormData(element));
+/**
+ * A form's values, typed as text. Read a file from its input instead.
+ * @param {HTMLFormElement} element
+ */
+export const valuesOf = (element) =>
+  /** @type {FormValues} */ (Object.fromEntries(new FormData(element)));
 
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ * @param {string} [hint]
+ */
 export function field(label, control, hint) {
   const id = (control.id = randomId());
   if (hint) control.setAttribute("aria-describedby", `${id}-hint`);
@@ -49,35 +84,74 @@ export function field(label, control, hint) {
   );
 }
 
+/**
+ * @param {string} name
+ * @param {Attributes} [attributes]
+ */
 export const input = (name, attributes) =>
   h("input", { name, autocomplete: "off", autocapitalize: "off", ...attributes });
 
+/**
+ * @param {string} name
+ * @param {number | null} value
+ * @param {number} min
+ * @param {number | null} max
+ * @param {Attributes} [attributes]
+ */
 export const numberInput = (name, value, min, max, attributes) =>
   input(name, { type: "number", value, min, max, required: true, ...attributes });
 
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {boolean} [checked]
+ */
 export const checkbox = (name, label, checked) =>
   h("label.row.check", h("input", { type: "checkbox", name, value: "true", checked }), label);
 
-/** A line that says what each key does. */
+/**
+ * A line that says what each key does.
+ * @param {Record<string, string>} tips
+ */
 export const keyTips = (tips) =>
   h(
     "p.hint.keys.tip",
     Object.entries(tips).map(([key, use], place) => [place > 0 && " · ", h("kbd", key), ` ${use}`]),
   );
 
-/** `choices` maps each value to its label; a list of pairs keeps numeric values in order. */
+/**
+ * `choices` maps values to labels. Pass [value, label] pairs if any value is numeric, since an
+ * object would reorder those.
+ * @param {string} name
+ * @param {Record<string, string> | string[][]} choices
+ * @param {string} [current]
+ */
 export function select(name, choices, current) {
   const pairs = Array.isArray(choices) ? choices : Object.entries(choices);
+  /** @param {string[]} choice */
   const option = ([value, label]) => h("option", { value, selected: value === current }, label);
   return h("select", { name }, pairs.map(option));
 }
 
-/** A heading that starts with `#` is a column of figures. An empty one holds actions. */
+/**
+ * A heading that starts with `#` marks a numeric column, and an empty one a column of buttons.
+ * @param {string} name
+ * @param {string[]} headings
+ * @param {Content[][]} rows
+ */
 export function table(name, headings, rows) {
   const kinds = headings.map((text) => ({ figure: text.startsWith("#"), actions: !text }));
   const titles = headings.map((text) => text.replace("#", ""));
+  /**
+   * @param {string} text
+   * @param {number} column
+   */
   const heading = (text, column) =>
     h("th", { scope: "col", classes: kinds[column] }, text || h("span.unseen", "Actions"));
+  /**
+   * @param {Content} content
+   * @param {number} column
+   */
   const cell = (content, column) =>
     h("td", { classes: kinds[column], "data-heading": titles[column] }, content);
   const body = h(
@@ -95,11 +169,19 @@ export function table(name, headings, rows) {
   );
 }
 
-/** Let something wide scroll by itself, with the keyboard too. */
+/**
+ * Wrap wide content in a region that scrolls, by keyboard too.
+ * @param {string} name
+ * @param {Content} content
+ */
 export const scroller = (name, content) =>
   h("div.scroller", { tabindex: 0, role: "group", "aria-label": name }, content);
 
-// A disabled button would lose the keyboard's focus, so it is only marked.
+/**
+ * Sets `aria-busy` rather than `disabled`, because a disabled button loses focus.
+ * @param {HTMLElement} element
+ * @param {Action} act
+ */
 async function whileBusy(element, act) {
   if (element.ariaBusy === "true") return;
   element.ariaBusy = "true";

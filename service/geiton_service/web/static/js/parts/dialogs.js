@@ -1,14 +1,18 @@
-// Questions that must be answered before anything else.
+// Modal dialogs.
 
 import { h, randomId } from "../lib/dom.js";
 import { button, form, submit } from "./controls.js";
 
-/** Ends an action to which the person has said no. It is no failure, and is not shown. */
+/** Thrown to end an action that the user has declined. It is not shown as an error. */
 export class Declined extends Error {
   isDeclined = true;
 }
 
-/** Show something in a dialog that only has a Close button. */
+/**
+ * Show something in a dialog that only has a Close button.
+ * @param {string} title
+ * @param {Content} content
+ */
 export function present(title, content) {
   const close = button("Close", () => dialog.close());
   const attributes = { "aria-label": title, onclose: () => dialog.remove() };
@@ -20,9 +24,18 @@ export function present(title, content) {
 }
 
 /**
- * Show a form in a dialog, until `act` succeeds with its values or the person leaves. Tells which.
- * One that is `required` cannot be left. Nor can one whose `act` is under way, since leaving would
- * stop nothing, unless it is `abortable`: `act` also gets a signal, which leaving aborts.
+ * Show a form in a dialog until `act` succeeds or the user cancels.
+ *
+ * @param {object} options
+ * @param {Content} options.title
+ * @param {Content} options.content
+ * @param {string} options.confirm The submit button's label.
+ * @param {(values: FormValues, cancelled: AbortSignal) => unknown} [options.act]
+ * @param {string} [options.kind] The submit button's CSS class.
+ * @param {boolean} [options.required] The dialog cannot be cancelled.
+ * @param {boolean} [options.abortable] Cancel stays enabled while `act` runs, and aborts it.
+ * @param {Content} [options.extra] More buttons.
+ * @returns {Promise<boolean>} False if the user cancelled.
  */
 export function ask({ title, content, confirm, act, kind, required, abortable, extra }) {
   const id = randomId();
@@ -31,11 +44,13 @@ export function ask({ title, content, confirm, act, kind, required, abortable, e
   const cancel = !required && button("Cancel", () => dialog.close());
   let isActing = false;
 
+  /** @param {boolean} value */
   function setActing(value) {
     isActing = value;
     if (cancel && !abortable) cancel.disabled = value;
   }
 
+  /** @param {FormValues} values */
   async function finish(values) {
     setActing(true);
     try {

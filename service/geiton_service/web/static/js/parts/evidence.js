@@ -6,9 +6,12 @@ import { inContext } from "./context.js";
 import { badge, loaded } from "./states.js";
 import { corpusText, tagView } from "./text.js";
 
-/** With this many asked for, all who voted are listed. */
+/** @import { Page } from "../lib/page.js" */
+
+/** Enough neighbours to include every example that voted. */
 const ALL_VOTERS = 32;
 const SHOWN_AT_FIRST = 4;
+/** @type {Record<string, string>} */
 const RULES = {
   label: "A person has labelled this very word, and that decides.",
   sequence: "The vote was overruled, so that the sentence's entities form a valid sequence.",
@@ -16,11 +19,18 @@ const RULES = {
   spelling: "The corpus has no symbol or address of this kind, so its spelling decides.",
 };
 
+/** @typedef {(index: number, against: string) => Content} EvidenceOf */
+
 /**
- * Gives a function that shows any word's evidence, each example compared with the tag `against`.
- * The sentence is asked about once, of the given `version` or else the live one.
+ * Return a function that shows a word's evidence, with each example compared to the tag `against`.
+ * The sentence is tagged once, on first use, by `version` or else the live version.
+ * @param {Page} page
+ * @param {Api.Word[]} words
+ * @param {number} [version]
+ * @returns {EvidenceOf}
  */
 export function evidenceFinder(page, words, version) {
+  /** @type {Promise<Api.Tagged> | null} */
   let asked = null;
   const sentences = [words.map(({ form }) => form)];
   return (index, against) =>
@@ -40,8 +50,15 @@ export function evidenceFinder(page, words, version) {
     });
 }
 
+/** @param {Api.Example} example */
+const voteOf = (example) => example.vote ?? 0;
+
+/**
+ * @param {Api.Word} word
+ * @param {string} against
+ */
 function voters({ tag, neighbors = [], decided_by: rule }, against) {
-  const voted = neighbors.filter(({ vote }) => vote > 0).sort((a, b) => b.vote - a.vote);
+  const voted = neighbors.filter((one) => voteOf(one) > 0).sort((a, b) => voteOf(b) - voteOf(a));
   const agreeing = voted.filter((one) => one.tag === tag);
   const rest = voted.slice(SHOWN_AT_FIRST);
   const tally = `${agreeing.length} of ${count(voted.length, "example")} voted for this tag.`;
@@ -55,7 +72,9 @@ function voters({ tag, neighbors = [], decided_by: rule }, against) {
   ];
 }
 
+/** @param {Api.Word} word */
 function lemmaVoters({ lemma, lemma_neighbors: forms = [] }) {
+  /** @param {Api.Schemas["LemmaNeighbor"]} one */
   const item = (one) =>
     h("li", h("p.under", corpusText(one.form, " → ", one.lemma), h("span.vote", chance(one.vote))));
   return (
@@ -66,10 +85,16 @@ function lemmaVoters({ lemma, lemma_neighbors: forms = [] }) {
   );
 }
 
-/** Training examples, each saying in words whether it has the tag `against`. */
+/**
+ * List training examples. With `against`, each says whether it has that tag.
+ * @param {Api.Example[]} list
+ * @param {string} [against]
+ */
 export function examples(list, against) {
+  /** @param {boolean} agrees */
   const verdict = (agrees) =>
     h("span.verdict", { classes: { agrees } }, agrees ? "✓ agrees" : "≠ differs");
+  /** @param {Api.Example} example */
   const item = (example) =>
     h(
       "li",
@@ -80,12 +105,13 @@ export function examples(list, against) {
         example.predicted && h("span.hint", "was tagged ", tagView(example.predicted, example.tag)),
         against && verdict(example.tag === against),
       ),
-      example.vote > 0 && standing(example),
+      voteOf(example) > 0 && standing(example),
     );
   return h("ul.examples", list.map(item));
 }
 
-const standing = ({ vote, stands_for: many, source }) =>
+/** @param {Api.Example} example */
+const standing = ({ vote = 0, stands_for: many = 1, source }) =>
   h(
     "p.under.standing",
     h("span.meter", { "--share": vote }),

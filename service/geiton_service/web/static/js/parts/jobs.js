@@ -1,15 +1,27 @@
 // Starts jobs and shows their progress.
 
 import * as api from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { defined, fill, h } from "../lib/dom.js";
 import { capitalised, percent } from "../lib/format.js";
 import { button } from "./controls.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 const POLL_MS = 500;
 
+/** @typedef {ReturnType<typeof jobPanel>} JobPanel */
+
+/** @param {Api.Job} job */
 const isActive = (job) => ["queued", "running"].includes(job.state);
 
-/** Show a job's progress in `place` until it ends. Gives null if the person leaves first. */
+/**
+ * Show a job's progress in `place` until it ends. Returns null if the user leaves first.
+ * @param {Page} page
+ * @param {Api.Job} job
+ * @param {HTMLElement} place
+ * @param {{ mayCancel?: boolean }} [options]
+ * @returns {Promise<Api.Job | null>}
+ */
 export async function follow(page, job, place, { mayCancel = true } = {}) {
   const step = h("span.step");
   const bar = h("progress", { max: 1, "aria-label": `The ${job.kind} job` });
@@ -23,33 +35,53 @@ export async function follow(page, job, place, { mayCancel = true } = {}) {
     try {
       [job, outage] = [await api.get(`jobs/${job.id}`), null];
     } catch (error) {
-      if (!error.isPassing) return { ...job, state: "failed", error: error.message };
+      if (!(error instanceof Error)) throw error;
+      const isTransient = error instanceof api.ApiError && error.isTransient;
+      if (!isTransient) return { ...job, state: "failed", error: error.message };
       outage = "Geiton is not answering. Still trying…";
     }
   }
   return job;
 }
 
-/** What became of a job that did not succeed. */
+/**
+ * The message for a job that failed or was cancelled.
+ * @param {Pick<Api.Job, "state" | "error">} job
+ */
 export const mishap = (job) =>
   job.state === "failed"
     ? h("p.problem", { role: "alert" }, job.error)
     : h("p.hint", { role: "status" }, "Cancelled; nothing has changed.");
 
 /**
- * A place for the jobs of one kind. `start` runs one, and `resume` takes up the latest. A job that
- * succeeds is shown by `show`; `onDone` is told only of those that end while the person watches.
+ * A panel for the jobs of one kind. `start` runs a new job, and `resume` shows the latest.
+ *
+ * @template {Api.JobKind} Kind
+ * @param {Page} page
+ * @param {Kind} kind
+ * @param {object} options
+ * @param {(job: Api.Succeeded<NoInfer<Kind>>) => Content} options.show Renders a successful job.
+ * @param {Action} [options.onDone] Called only if the job succeeds while it is being watched.
+ * @param {boolean} [options.mayCancel]
+ * @param {Content} [options.idle] Shown until there is a job.
  */
 export function jobPanel(page, kind, { show, onDone, mayCancel, idle }) {
   const element = h("div.stack", idle);
+  /** @type {string | null} */
   let watched = null;
 
+  /** @param {Api.Job} job */
   async function watch(job) {
     watched = job.id;
     const ended = await follow(page, job, element, { mayCancel });
     if (!ended || watched !== job.id) return;
-    fill(element, ended.state === "succeeded" ? show(ended) : mishap(ended));
-    if (ended.state === "succeeded" && isActive(job)) await onDone?.(ended);
+    if (ended.state !== "succeeded") {
+      fill(element, mishap(ended));
+      return;
+    }
+    const result = /** @type {Api.Results[Kind]} */ (ended.result);
+    fill(element, show({ result, finished: defined(ended.finished) }));
+    if (isActive(job)) await onDone?.();
   }
 
   async function resume({ onlyActive = false } = {}) {
@@ -60,6 +92,7 @@ export function jobPanel(page, kind, { show, onDone, mayCancel, idle }) {
     else if (job.state === "succeeded" && !onlyActive) await watch(await api.get(`jobs/${job.id}`));
   }
 
+  /** @param {object} [parameters] */
   const start = async (parameters) => watch(await page.startJob(kind, parameters));
   return { element, start, resume, watch };
 }

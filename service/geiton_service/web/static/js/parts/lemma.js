@@ -5,10 +5,22 @@ import { chance } from "../lib/format.js";
 import { input, keyButton } from "./controls.js";
 import { corpusText, inCorpusLanguage } from "./text.js";
 
-/** Entities are labelled without lemmas. */
+/** @typedef {{ onSave: (lemma: string) => void, onCancel: () => void }} LemmaHandlers */
+
+/**
+ * Entities are labelled without lemmas.
+ * @param {{ task: Api.Task }} model
+ */
 export const takesLemmas = ({ task }) => task !== "entities";
 
-/** A lemma, set apart if it is the model's guess. With `onEdit` there is a way to change it. */
+/**
+ * A lemma, marked if it is the model's guess. `onEdit` adds a button to change it.
+ * @param {object} options
+ * @param {string | null} [options.value]
+ * @param {boolean} [options.isGuess]
+ * @param {number | null} [options.confidence]
+ * @param {Action | false} [options.onEdit]
+ */
 export const lemmaLine = ({ value, isGuess, confidence, onEdit }) =>
   h(
     "div.row.lemma-line",
@@ -18,7 +30,11 @@ export const lemmaLine = ({ value, isGuess, confidence, onEdit }) =>
     onEdit && keyButton(value ? "Correct…" : "Give one…", "L", onEdit, "small"),
   );
 
-/** A field in which Enter hands `onSave` the text, trimmed, and Escape calls `onCancel`. */
+/**
+ * A text field. Enter passes the trimmed text to `onSave`, and Escape calls `onCancel`.
+ * @param {string} value
+ * @param {LemmaHandlers} handlers
+ */
 export function lemmaInput(value, { onSave, onCancel }) {
   const element = input("lemma", {
     ...inCorpusLanguage(),
@@ -38,8 +54,14 @@ export function lemmaInput(value, { onSave, onCancel }) {
   return element;
 }
 
-/** Put a field for the lemma in `place`, with its buttons, and focus it. */
+/**
+ * Put a field for the lemma in `place`, with its buttons, and focus it.
+ * @param {HTMLElement} place
+ * @param {string} value
+ * @param {LemmaHandlers} handlers
+ */
 export function openLemmaEditor(place, value, { onSave, onCancel }) {
+  /** @param {string} lemma */
   const save = (lemma) => (lemma ? onSave(lemma) : onCancel());
   const field = lemmaInput(value, { onSave: save, onCancel });
   const use = keyButton("Use this lemma", "Enter", () => save(field.value.trim()), "primary");

@@ -1,12 +1,13 @@
-// Turns the pages of a list whose cursors only the service can make.
+// Paging by cursor. The API gives only the next cursor, so earlier ones are kept for going back.
 
 import { h } from "../lib/dom.js";
 import { button } from "./controls.js";
 
 export class Pager {
-  /** The cursor of each page so far, the one on show last. */
+  /** The cursor of each page so far. The last is the current page's. */
   #cursors = [0];
 
+  /** @param {number} limit */
   constructor(limit) {
     this.limit = limit;
   }
@@ -24,8 +25,14 @@ export class Pager {
     this.#cursors = [0];
   }
 
-  /** `next` is the reply's cursor, and `reload` shows the page that has been turned to. */
+  /**
+   * `next` is the reply's cursor, and `reload` loads the new current page.
+   * @param {number | null} next
+   * @param {Action} reload
+   * @param {[string, string]} [labels]
+   */
   buttons(next, reload, [back, on] = ["Previous", "Next"]) {
+    /** @param {number[]} cursors */
     const turn = (cursors) => async () => {
       this.#cursors = cursors;
       await reload();

@@ -1,17 +1,34 @@
 // A sentence with each word's tag beneath it.
 
-import { h } from "../lib/dom.js";
+import { defined, find, findAll, h, targetOf } from "../lib/dom.js";
 import { BLANK, OUTSIDE, entityType, parse } from "../tags/labels.js";
 import { inCorpusLanguage } from "./text.js";
 
 const DOUBT_BELOW = 0.8;
 
+/**
+ * How one word is shown. The flags other than `inFull` are also its CSS classes.
+ * @typedef {object} Look
+ * @property {string | null} tag
+ * @property {string | null} [lemma]
+ * @property {boolean} [selected]
+ * @property {boolean} [doubtful]
+ * @property {boolean} [changed]
+ * @property {boolean} [found] It matches a search.
+ * @property {boolean} [unasked] The request does not ask about it.
+ * @property {boolean} [context] It cannot be selected.
+ * @property {boolean} [inFull] Show its feature values too.
+ */
+
+/** @param {Api.Word} word */
 export const isDoubtful = ({ tag, confidence }) => tag !== BLANK && confidence < DOUBT_BELOW;
 
 /**
- * `look(word, index)` gives each word's `tag` and any of: `selected`, `doubtful`, `changed`,
- * `found`, `unasked`, a `lemma`, `inFull` to show its features too, and `context` for a word that cannot be chosen. Arrow keys move among the others,
- * which share one stop for Tab.
+ * The selectable words share one tab stop, and the arrow keys move between them.
+ * @template {Api.CorpusWord} Word
+ * @param {Word[]} words
+ * @param {(word: Word, index: number) => Look} look
+ * @param {(index: number, event: MouseEvent) => void} onChoose
  */
 export function sentenceView(words, look, onChoose) {
   const element = h("div.sentence", {
@@ -23,27 +40,36 @@ export function sentenceView(words, look, onChoose) {
     const view = wordView(word, look(word, index), (event) => onChoose(index, event));
     view.dataset.focus = `word ${index}`;
     const before = words[index - 1];
-    // What is written without spaces stays on one line, so that no line begins with a full stop.
+    // Words with no space between them stay on one line, so no line starts with a full stop.
     if (!before || before.end < word.start) element.append(h("span.run"));
-    const run = element.lastChild;
+    const run = defined(element.lastElementChild);
     if (word.token && before?.start !== word.start) {
       run.append(h("span.token", h("small.surface", word.token)));
     }
-    (word.token ? run.lastChild : run).append(view);
+    (word.token ? defined(run.lastElementChild) : run).append(view);
   });
   const stop = ["button.selected", "button.found", "button"]
-    .map((kind) => element.querySelector(kind))
+    .map((kind) => find(element, kind))
     .find(Boolean);
   if (stop) stop.tabIndex = 0;
   return element;
 }
 
-/** How far an arrow key moves along a sentence, whichever way it is written. */
+/**
+ * The step in word order that an arrow key makes, given the text direction; 0 for other keys.
+ * @param {string} key
+ * @param {Element} sentence
+ */
 export function stepOf(key, sentence) {
   const step = { ArrowRight: 1, ArrowLeft: -1 }[key] ?? 0;
   return getComputedStyle(sentence).direction === "rtl" ? -step : step;
 }
 
+/**
+ * @param {Api.CorpusWord} word
+ * @param {Look} look
+ * @param {(event: MouseEvent) => void} onclick
+ */
 function wordView({ form }, { tag, lemma, context, inFull, ...marks }, onclick) {
   const isBlank = !tag || tag === BLANK;
   const { head, features, open } = parse(tag ?? BLANK);
@@ -77,15 +103,19 @@ function wordView({ form }, { tag, lemma, context, inFull, ...marks }, onclick) 
   return h("button.word", { ...attributes, classes, onclick }, content);
 }
 
+/**
+ * @param {HTMLElement} sentence
+ * @param {KeyboardEvent} event
+ */
 function moveFocus(sentence, event) {
   // The annotator's desk moves its own cursor.
   if (sentence.closest(".desk")) return;
-  const words = [...sentence.querySelectorAll("button")];
+  const words = findAll(sentence, "button");
   const step = stepOf(event.key, sentence);
-  const next = step && words[words.indexOf(event.target) + step];
+  const next = step && words[words.indexOf(targetOf(event)) + step];
   if (!next) return;
   event.preventDefault();
-  event.target.tabIndex = -1;
+  targetOf(event).tabIndex = -1;
   next.tabIndex = 0;
   next.focus();
 }

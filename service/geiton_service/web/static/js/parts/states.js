@@ -1,9 +1,14 @@
-// Cards, and what stands in one while it is loading, empty, failed or not allowed.
+// Cards, and placeholders for content that is loading, empty, failed or not allowed.
 
-import { fill, h } from "../lib/dom.js";
+import { defined, fill, h } from "../lib/dom.js";
 import { session } from "../lib/session.js";
 import { button } from "./controls.js";
 
+/**
+ * @param {string} title
+ * @param {string | null} lead
+ * @param {...Content} content
+ */
 export const card = (title, lead, ...content) =>
   h(
     "section.card.stack",
@@ -15,9 +20,18 @@ export const card = (title, lead, ...content) =>
 export const loading = (message = "Loading…") =>
   h("p.loading", { role: "status" }, h("span.spinner"), message);
 
+/**
+ * @param {string} title
+ * @param {string} advice
+ * @param {...Content} actions
+ */
 export const empty = (title, advice, ...actions) =>
   h("div.empty", h("h2", title), h("p", advice), actions.some(Boolean) && h("div.row", actions));
 
+/**
+ * @param {Error} error
+ * @param {Action} retry
+ */
 export const failure = (error, retry) =>
   h(
     "div.empty",
@@ -27,34 +41,57 @@ export const failure = (error, retry) =>
     h("div.row", button("Try again", retry)),
   );
 
+/**
+ * @param {Api.Scope} scope
+ * @param {string} doing
+ */
 export const lacksScope = (scope, doing) =>
-  `${doing} needs a token with the scope “${scope}”; yours has “${session.caller.scope}”.`;
+  `${doing} needs a token with the scope “${scope}”; yours has “${defined(session.caller).scope}”.`;
 
-/** Give `make()` to those whose token has the scope, and the reason to the others. */
+/**
+ * Return `make()` if the token has the scope, and an explanation otherwise.
+ * @template {Content} T
+ * @param {Api.Scope} scope
+ * @param {string} doing
+ * @param {() => T} make
+ */
 export const allowed = (scope, doing, make) =>
   session.may(scope) ? make() : h("p.hint", lacksScope(scope, doing));
 
-/** An element that shows what `make` comes to. `reload` keeps the old content up meanwhile. */
+/**
+ * An element that shows the result of `make`. Its `reload` method calls `make` again, and keeps the
+ * old content until the new is ready.
+ * @param {(reload: () => Promise<void>) => Promise<Content>} make
+ */
 export function loaded(make) {
   const element = h("div.stack", loading());
+  /** @type {Promise<Content> | null} */
   let latest = null;
-  element.reload = async () => {
-    const attempt = (latest = make(element.reload).catch((e) => failure(e, element.reload)));
+  const reload = async () => {
+    const attempt = (latest = make(reload).catch((error) => failure(error, reload)));
     const content = await attempt;
     if (attempt === latest) fill(element, content);
   };
-  element.reload();
-  return element;
+  reload();
+  return Object.assign(element, { reload });
 }
 
+/**
+ * @param {Content} text
+ * @param {string} [kind]
+ */
 export const badge = (text, kind = "plain") => h(`span.badge.${kind}`, text);
 
-/** Headline figures, from [label, value, note] lists. */
+/** @typedef {[label: string, value: string, note?: string]} Figure */
+/**
+ * A row of headline figures.
+ * @param {...(Figure | false | null)} items
+ */
 export const figures = (...items) =>
   h(
     "dl.figures",
     items
-      .filter(Boolean)
+      .filter((item) => !!item)
       .map(([label, value, note]) =>
         h("div", h("dt", label), h("dd", h("b", value), note && h("small", note))),
       ),

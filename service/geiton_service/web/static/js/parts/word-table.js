@@ -1,31 +1,60 @@
 // Words of the corpus, one a row, whose tags and lemmas are edited by keyboard.
 
-import { fill, focus, h } from "../lib/dom.js";
+import { defined, fill, find, focus, h } from "../lib/dom.js";
 import { chance } from "../lib/format.js";
 import { hasModifier, shortcuts } from "../lib/keys.js";
 import { openPicker } from "../tags/picker.js";
 import { openLemmaEditor, takesLemmas } from "./lemma.js";
 import { corpusText, tagView } from "./text.js";
 
+/** @import { Page } from "../lib/page.js" */
+/** @import { TagSet } from "../tags/tag-set.js" */
+
 const TITLES = { tag: "Tag", lemma: "Lemma" };
 
-/** What a word shows in a field: its label, or else the model's guess. */
+/** @typedef {{ sentence: Api.CorpusSentence, index: number }} Row */
+/** @typedef {{ value: string | null, isGuess: boolean, isMended?: boolean }} Cell */
+
+/**
+ * What a view supplies to its table.
+ * @typedef {object} TableView
+ * @property {string} name The table's accessible name.
+ * @property {string} kind Its CSS class.
+ * @property {Content[]} headings Those of the columns before the tag.
+ * @property {(row: Row) => Content} lead The cells of those columns.
+ * @property {(row: Row) => Content} [above] A heading above the row, if it has one.
+ * @property {(row: Row, field: Api.Field) => Cell} valueOf
+ * @property {(row: Row, field: Api.Field, value: string, isNew: boolean) => void} onEdit
+ * @property {(key: string, event: KeyboardEvent) => KeyAction} actionFor
+ */
+
+/**
+ * What a word shows in a field: its label, or else the model's guess.
+ * @param {Api.CorpusWord} word
+ * @param {Api.Field} field
+ */
 export const shownIn = (word, field) => word[field] ?? word.suggestion?.[field] ?? null;
 
 export class WordTable {
+  /** @type {Row[]} */
   rows = [];
   at = 0;
+  /** @type {Api.Field} */
   field = "tag";
+  /** @type {HTMLElement[]} */
   #elements = [];
+  /** @type {HTMLElement | null} */
   #editor = null;
 
   /**
-   * A row is `{sentence, index}`. The view gives the `headings` and `lead(row)`, the cells before
-   * the tag; `above(row)`, a heading over a row if it has one; `valueOf(row, field)`, which is
-   * `{value, isGuess}`; `onEdit(row, field, value, isNew)`; and `actionFor(key, event)`.
+   * @param {Page} page
+   * @param {TagSet} tagSet
+   * @param {TableView} view
    */
   constructor(page, tagSet, view) {
-    Object.assign(this, { tagSet, view });
+    this.tagSet = tagSet;
+    this.view = view;
+    /** @type {Api.Field[]} */
     this.fields = takesLemmas(tagSet) ? ["tag", "lemma"] : ["tag"];
     this.body = h("tbody", { onkeydown: (event) => this.#typeLemma(event) });
     const titles = [...view.headings, ...this.fields.map((field) => TITLES[field])];
@@ -41,6 +70,7 @@ export class WordTable {
       ),
       this.body,
     );
+    /** @returns {{ tagSet: TagSet, open: (letters: string) => void } | null} */
     const typing = () =>
       this.#isReady && this.field === "tag" ? { tagSet, open: (typed) => this.edit(typed) } : null;
     shortcuts(page.signal, (key, event) => this.#actionFor(key, event), typing);
@@ -54,10 +84,16 @@ export class WordTable {
     return this.row && this.element.isConnected && !this.#editor;
   }
 
+  /**
+   * @param {Row[]} rows
+   * @param {number} [at]
+   */
   show(rows, at = 0) {
-    Object.assign(this, { rows, at: Math.max(Math.min(at, rows.length - 1), 0) });
+    this.rows = rows;
+    this.at = Math.max(Math.min(at, rows.length - 1), 0);
     this.#editor = null;
     this.#elements = rows.map((_, place) => fill(h("tr"), this.#cells(place)));
+    /** @param {Content} content */
     const heading = (content) => content && h("tr.above", this.#across("th", content));
     fill(
       this.body,
@@ -65,28 +101,39 @@ export class WordTable {
     );
   }
 
-  /** Draw again the rows for which `isChanged` holds. */
+  /**
+   * Draw again the rows for which `isChanged` holds.
+   * @param {(row: Row) => boolean} isChanged
+   */
   redraw(isChanged) {
     this.rows.forEach(
       (row, place) => isChanged(row) && fill(this.#elements[place], this.#cells(place)),
     );
   }
 
+  /**
+   * @param {number} at
+   * @param {Api.Field} [field]
+   */
   moveTo(at, field = this.field) {
     const before = this.row;
     this.#editor?.remove();
     this.#editor = null;
-    Object.assign(this, { at: at in this.rows ? at : this.at, field });
+    if (at in this.rows) this.at = at;
+    this.field = field;
     this.redraw((row) => row === before || row === this.row);
     this.focus();
     this.#elements[this.at].scrollIntoView({ block: "nearest" });
   }
 
   focus() {
-    if (this.row) focus(this.#elements[this.at].querySelector("[aria-selected=true]"));
+    if (this.row) focus(defined(find(this.#elements[this.at], "[aria-selected=true]")));
   }
 
-  /** Open the cursor's editor beneath its row. */
+  /**
+   * Open the editor for the selected cell, beneath its row.
+   * @param {string} [letters]
+   */
   edit(letters) {
     const { row, field, at } = this;
     const { value } = this.view.valueOf(row, field);
@@ -95,6 +142,10 @@ export class WordTable {
     this.#editor = h("tr.editor", this.#across("td", place));
     this.#elements[at].after(this.#editor);
     const onCancel = () => this.moveTo(at);
+    /**
+     * @param {string} given
+     * @param {boolean} [isNew]
+     */
     const onSave = (given, isNew = false) => {
       if (isNew) this.tagSet.add(given);
       this.view.onEdit(row, field, given, isNew);
@@ -108,16 +159,22 @@ export class WordTable {
     new ResizeObserver(() => place.scrollIntoView({ block: "nearest" })).observe(place);
   }
 
+  /**
+   * @param {"th" | "td"} name
+   * @param {Content} content
+   */
   #across(name, content) {
     return h(name, { colspan: this.view.headings.length + this.fields.length }, content);
   }
 
+  /** @param {number} place */
   #cells(place) {
     const row = this.rows[place];
+    /** @param {Api.Field} field */
     const cell = (field) => {
       const { value, isGuess, isMended } = this.view.valueOf(row, field);
       const isSelected = place === this.at && field === this.field;
-      const { confidence } = row.sentence.words[row.index].suggestion ?? {};
+      const { confidence = 0 } = row.sentence.words[row.index].suggestion ?? {};
       const attributes = {
         classes: { guess: isGuess, mended: isMended },
         tabindex: isSelected ? 0 : -1,
@@ -135,7 +192,10 @@ export class WordTable {
     return [this.view.lead(row), this.fields.map(cell)];
   }
 
-  /** A letter typed on a lemma opens its field, and goes on into that as its first letter. */
+  /**
+   * Typing a letter on a lemma cell opens its editor, which then receives that letter.
+   * @param {KeyboardEvent} event
+   */
   #typeLemma(event) {
     const isLetter = /^\p{L}$/u.test(event.key) || event.key === "Dead";
     if (!isLetter || hasModifier(event) || this.field !== "lemma" || !this.#isReady) return;
@@ -143,18 +203,22 @@ export class WordTable {
     this.edit();
   }
 
+  /**
+   * @param {string} key
+   * @param {KeyboardEvent} event
+   */
   #actionFor(key, event) {
     if (this.#editor) return key === "Escape" && (() => this.moveTo(this.at));
     if (!this.#isReady) return null;
-    return (
-      {
-        ArrowDown: () => this.moveTo(this.at + 1),
-        ArrowUp: () => this.moveTo(this.at - 1),
-        ArrowLeft: () => this.moveTo(this.at, this.fields[0]),
-        ArrowRight: () => this.moveTo(this.at, this.fields.at(-1)),
-        e: () => this.edit(),
-        F2: () => this.edit(),
-      }[key] ?? this.view.actionFor(key, event)
-    );
+    /** @type {Record<string, KeyAction>} */
+    const actions = {
+      ArrowDown: () => this.moveTo(this.at + 1),
+      ArrowUp: () => this.moveTo(this.at - 1),
+      ArrowLeft: () => this.moveTo(this.at, this.fields[0]),
+      ArrowRight: () => this.moveTo(this.at, this.fields.at(-1)),
+      e: () => this.edit(),
+      F2: () => this.edit(),
+    };
+    return actions[key] ?? this.view.actionFor(key, event);
   }
 }

@@ -1,4 +1,4 @@
-// Review: the uses of a word, one a line, confirmed and mended together as one change.
+// Review: the occurrences of a word, one a line, confirmed or corrected together as one change.
 
 import { fill, h } from "../lib/dom.js";
 import { editsOf, merged } from "../lib/edits.js";
@@ -17,22 +17,37 @@ import { WordTable, shownIn } from "../parts/word-table.js";
 import { DIGITS, TagSet } from "../tags/tag-set.js";
 import { noMatch, searchForm, termsOf } from "./search-form.js";
 
+/** @import { Page } from "../lib/page.js" */
+/** @import { Row } from "../parts/word-table.js" */
+
+/** @typedef {{ tag?: string, lemma?: string, isNew?: boolean, isTicked?: boolean }} Mend */
+
+/** @param {Row} row */
 const wordOf = ({ sentence, index }) => sentence.words[index];
+/** @param {Row} row */
 const keyOf = ({ sentence, index }) => `${sentence.id} ${index}`;
 
+/** @param {Page} page */
 export const concordanceView = async (page) => new Concordance(page, await TagSet.of(page)).element;
 
 class Concordance {
   pager = new Pager(20);
-  /** The tags on the lines, commonest first, for the digits to choose. */
+  /**
+   * The tags on the lines, commonest first, for the digits to choose.
+   * @type {string[]}
+   */
   tags = [];
   saving = h("div.row");
   withLemmas = checkbox("lemmas", "Confirm their lemmas too");
 
+  /**
+   * @param {Page} page
+   * @param {TagSet} tagSet
+   */
   constructor(page, tagSet) {
     this.page = page;
     this.tagSet = tagSet;
-    /** What has been done to each line and not saved: `tag`, `lemma`, `isNew`, `isTicked`. */
+    /** @type {Record<string, Mend>} The unsaved edits of each line. */
     this.mends = keptInTab.get(`concordance.${page.model.name}`) ?? {};
     this.table = new WordTable(page, tagSet, {
       name: "Concordance",
@@ -64,14 +79,17 @@ class Concordance {
     }
     const query = { ...terms, ...this.pager.query, suggest: true };
     const { sentences, next } = await this.page.get("corpus/sentences", query);
-    const rows = sentences.flatMap((one) => one.matches.map((index) => ({ sentence: one, index })));
+    const rows = sentences.flatMap((one) =>
+      (one.matches ?? []).map((index) => ({ sentence: one, index })),
+    );
     if (!rows.length && !this.pager.offset && next === null) return noMatch();
-    // Lines with one tag stand together, so that the odd one is seen.
+    // Group the lines by tag, so that a rare tag stands out.
     const groups = [...Map.groupBy(rows, (row) => shownIn(wordOf(row), "tag"))];
     groups.sort(([, a], [, b]) => b.length - a.length);
     this.tags = groups.flatMap(([tag]) => tag ?? []).slice(0, DIGITS);
     this.table.show(groups.flatMap(([, lines]) => lines));
     this.drawSaving();
+    /** @param {string} tag */
     const onChoose = (tag) => this.choose(tag);
     return [
       h("div.card.stack", this.table.element, this.saving, this.tips()),
@@ -93,6 +111,7 @@ class Concordance {
     });
   }
 
+  /** @param {Row} row */
   lead(row) {
     const { text, words, role } = row.sentence;
     const [before, word, after] = around(
@@ -120,6 +139,10 @@ class Concordance {
     ];
   }
 
+  /**
+   * @param {Row} row
+   * @param {Api.Field} field
+   */
   valueOf(row, field) {
     const mended = this.mends[keyOf(row)]?.[field];
     const word = wordOf(row);
@@ -127,13 +150,20 @@ class Concordance {
     return { value, isGuess: !mended && !word[field], isMended: Boolean(mended) };
   }
 
-  /** Guesses start ticked, except where the model is measured. */
+  /**
+   * Guesses are ticked by default, except in dev and test sentences.
+   * @param {Row} row
+   */
   isTicked(row) {
     const { tag, suggestion } = wordOf(row);
     const isOpen = !tag && Boolean(suggestion) && row.sentence.role === "train";
     return this.mends[keyOf(row)]?.isTicked ?? isOpen;
   }
 
+  /**
+   * @param {Row} row
+   * @param {Mend} facts
+   */
   note(row, facts) {
     this.mends[keyOf(row)] = { ...this.mends[keyOf(row)], ...facts };
     this.keep();
@@ -145,14 +175,22 @@ class Concordance {
     keptInTab.set(`concordance.${this.page.model.name}`, this.mends);
   }
 
+  /** @param {Row} row */
   toggle(row) {
     this.note(row, { isTicked: !this.isTicked(row) });
   }
 
+  /**
+   * @param {Row} row
+   * @param {Api.Field} field
+   * @param {string} value
+   * @param {boolean} [isNew]
+   */
   mend(row, field, value, isNew) {
     this.note(row, { [field]: value, isTicked: true, ...(isNew && { isNew }) });
   }
 
+  /** @param {string} tag */
   choose(tag) {
     this.mend(this.table.row, "tag", tag);
     this.table.moveTo(this.table.at + 1);
@@ -168,8 +206,9 @@ class Concordance {
     fill(this.saving, save, takesLemmas(this.tagSet) && this.withLemmas);
   }
 
+  /** @param {Row} row */
   editsFor(row) {
-    const hasLemmas = this.withLemmas.querySelector("input").checked;
+    const hasLemmas = this.withLemmas.querySelector("input")?.checked;
     return this.table.fields.flatMap((field) => {
       const { value, isGuess, isMended } = this.valueOf(row, field);
       const isSaid = isMended || (value && isGuess && (field === "tag" || hasLemmas));
@@ -179,7 +218,8 @@ class Concordance {
 
   async save() {
     const rows = this.ticked;
-    // Within one entity, what was mended overrules what was only confirmed.
+    // Corrections go last, so that within one entity they override confirmed guesses.
+    /** @param {Row} row */
     const isMended = (row) => this.valueOf(row, "tag").isMended;
     const ordered = [...rows.filter((row) => !isMended(row)), ...rows.filter(isMended)];
     const labels = merged(ordered.flatMap((row) => this.editsFor(row)));
@@ -191,17 +231,20 @@ class Concordance {
     });
     for (const row of rows) delete this.mends[keyOf(row)];
     this.keep();
-    const undo = change && (() => this.page.undo(change).then(() => this.reload()));
+    const undo = this.page.undoing(change, () => this.reload());
     notify(`Saved ${count(labels.length, "label")}, as one change.`, undo);
     await this.reload();
   }
 
+  /**
+   * @param {string} key
+   * @returns {KeyAction}
+   */
   actionFor(key) {
     const tag = itemForDigit(this.tags, key);
     if (tag) return () => this.choose(tag);
-    return {
-      " ": () => this.toggle(this.table.row),
-      Enter: () => this.saving.querySelector("button").click(),
-    }[key];
+    if (key === " ") return () => this.toggle(this.table.row);
+    if (key === "Enter") return () => this.saving.querySelector("button")?.click();
+    return null;
   }
 }

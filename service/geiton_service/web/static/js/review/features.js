@@ -11,6 +11,9 @@ import { complain, notify } from "../parts/notices.js";
 import { allowed, badge, card, empty } from "../parts/states.js";
 import { tagView } from "../parts/text.js";
 
+/** @import { Page } from "../lib/page.js" */
+
+/** @param {Page} page */
 export function featuresView(page) {
   const study = jobPanel(page, "suggest-features", {
     show: (job) => report(page, job),
@@ -36,6 +39,10 @@ export function featuresView(page) {
   );
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.Succeeded<"suggest-features">} job
+ */
 function report(page, { result, finished }) {
   if (!result.words) {
     return empty("Too few labels to study", "Label words in several sentences, then try again.");
@@ -46,11 +53,23 @@ function report(page, { result, finished }) {
     (result.engine === "classic"
       ? "Each gain comes on top of those above it."
       : `It finds the candidates. The gains are measured with this model's ${result.engine} engine.`);
+  /**
+   * @template T
+   * @param {T[]} items
+   * @param {(item: T) => Content} show
+   */
   const list = (items, show) =>
     h(
       "ul.items",
       items.map((item) => h("li.stack.tight", show(item))),
     );
+  /**
+   * @template T
+   * @param {string} title
+   * @param {string | null} lead
+   * @param {T[]} items
+   * @param {(item: T) => Content} show
+   */
   const section = (title, lead, items, show) =>
     items.length > 0 && card(title, lead, list(items, show));
   return [
@@ -81,6 +100,10 @@ function report(page, { result, finished }) {
   ];
 }
 
+/**
+ * @param {Api.FeatureChange} change
+ * @param {Content} [action]
+ */
 const summary = (change, action) => [
   h(
     "div.row.spread",
@@ -95,9 +118,15 @@ const summary = (change, action) => [
     h("details", h("summary", "Words that it fixes"), examples(change.examples)),
 ];
 
+/**
+ * @param {Page} page
+ * @param {Api.FeatureChange} change
+ */
 function suggestion(page, change) {
+  /** @param {Api.Schemas["Feature"]} feature */
   const same = (feature) => JSON.stringify(feature) === JSON.stringify(change.feature);
   const action = h("div.row");
+  /** @param {"accept" | "remove"} verb */
   const send = async (verb) => {
     page.model = await api.post(page.path(`features/${verb}`), { feature: change.feature });
     if (verb === "accept") notify("Accepted. The next training uses it.");
@@ -105,17 +134,21 @@ function suggestion(page, change) {
   };
   function draw() {
     const isAccepted = page.model.extra_features.some(same);
-    const [label, verb] = isAccepted ? ["Remove", "remove"] : ["Accept", "accept"];
+    const label = isAccepted ? "Remove" : "Accept";
     fill(
       action,
       isAccepted && badge("✓ Accepted", "good"),
-      session.may("admin") && button(label, () => send(verb)),
+      session.may("admin") && button(label, () => send(isAccepted ? "remove" : "accept")),
     );
   }
   draw();
   return summary(change, action);
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.FeatureChange} change
+ */
 function removal(page, change) {
   const action = h("div.row");
   const remove = async () => {
@@ -125,6 +158,7 @@ function removal(page, change) {
   return summary(change, fill(action, session.may("admin") && button("Remove", remove)));
 }
 
+/** @param {Api.FeatureReport["confusions"][number]} pair */
 const confusion = ({ tag, predicted, count: times, examples: list }) =>
   h(
     "details",

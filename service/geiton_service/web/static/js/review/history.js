@@ -10,8 +10,11 @@ import { Pager } from "../parts/paging.js";
 import { badge, card, empty, loaded } from "../parts/states.js";
 import { corpusText, tagView } from "../parts/text.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 const HEADINGS = ["#No.", "What", "#Words", "#Sentences", "By", "When", ""];
 
+/** @param {Page} page */
 export function historyView(page) {
   const pager = new Pager(50);
   const list = loaded(async (reload) => {
@@ -19,8 +22,9 @@ export function historyView(page) {
     if (!changes.length) {
       return empty("Nothing has happened yet", "Uploads and labels are listed here.");
     }
+    /** @param {Api.Change} change */
     const row = (change) => [
-      change.change,
+      String(change.change),
       [h("bdi", change.summary), edits(change)],
       number(change.words),
       number(change.sentences),
@@ -36,19 +40,30 @@ export function historyView(page) {
   return card("History", "Nothing is overwritten: an undone change stays on the list.", list);
 }
 
-/** Anyone can type any name, so a token's own name is shown where it differs. */
+/**
+ * Annotator names are not verified, so the token's name is shown too if it differs.
+ * @param {Api.Change | Api.LabelEvent} change
+ */
 export const authorOf = ({ by, token }) => [
   h("bdi", by ?? token ?? "–"),
   by && token && token !== by && h("small.line", `with the token ${token}`),
 ];
 
+/** @param {Api.Change} change */
 function edits({ edits: list, words, source }) {
   if (!list.length || source === "upload") return null;
   if (list.length === 1) return h("small.line", corpusText(list[0].text));
+  /**
+   * @param {Api.Field} field
+   * @param {string | null} text
+   * @param {string | null} rival
+   */
   const value = (field, text, rival) =>
     field === "tag" ? tagView(text, rival) : text ? corpusText(text) : h("i", "no lemma");
+  /** @param {Api.WordEdit} edit */
   const item = ({ form, field, old, new: now }) =>
     h("li", corpusText(form), ": ", value(field, old, now), " → ", value(field, now, old));
+  /** @param {[string, Api.WordEdit[]]} group */
   const sentence = ([text, items]) => [h("small.line", corpusText(text)), h("ul", items.map(item))];
   return h(
     "details",
@@ -57,6 +72,11 @@ function edits({ edits: list, words, source }) {
   );
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.Change} change
+ * @param {Action} reload
+ */
 function undoing(page, change, reload) {
   const { source, actions } = change;
   if (change.undone) return badge("undone");

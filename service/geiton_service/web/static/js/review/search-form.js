@@ -1,4 +1,4 @@
-// The terms of a search, which the address keeps.
+// The search form. Its terms are kept in the URL.
 
 import { h } from "../lib/dom.js";
 import { checkbox, field, form, input, select, submit } from "../parts/controls.js";
@@ -6,23 +6,37 @@ import { takesLemmas } from "../parts/lemma.js";
 import { empty } from "../parts/states.js";
 import { inCorpusLanguage } from "../parts/text.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 const NAMES = ["form", "lemma", "tag", "exact", "state", "role", "document"];
 const STATES = { "": "Any", labelled: "Labelled", unlabelled: "Unlabelled" };
 const ROLES = { "": "Any", train: "Training", dev: "Dev", test: "Test" };
 
+/**
+ * @param {(name: string) => string | null | undefined} valueOf
+ * @returns {FormValues}
+ */
 const given = (valueOf) =>
   Object.fromEntries(NAMES.map((name) => [name, valueOf(name)?.trim()]).filter(([, text]) => text));
 
+/** @param {Page} page */
 export const termsOf = (page) => given((name) => page.query.get(name));
 
 export const noMatch = () =>
   empty("No sentence matches", "Try fewer terms, or * for any letters, as in *ing.");
 
-/** `view` is where the form stands; `onSearch` is called once `termsOf` gives the new terms. */
+/**
+ * `view` is the route that shows the form. `onSearch` is called once the URL has the new terms.
+ * @param {Page} page
+ * @param {string} view
+ * @param {Action} onSearch
+ */
 export function searchForm(page, view, onSearch) {
   const terms = termsOf(page);
+  /** @param {string} name */
   const text = (name) => input(name, { ...inCorpusLanguage(), value: terms[name], maxlength: 200 });
 
+  /** @param {FormValues} values */
   function search(values) {
     page.query = new URLSearchParams(given((name) => values[name]));
     history.replaceState(null, "", page.link(view, page.query));

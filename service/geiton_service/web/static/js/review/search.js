@@ -8,6 +8,9 @@ import { empty, loaded } from "../parts/states.js";
 import { noMatch, searchForm, termsOf } from "./search-form.js";
 import { sentenceEditor } from "./sentence-editor.js";
 
+/** @import { Page } from "../lib/page.js" */
+
+/** @param {Page} page */
 export function searchView(page) {
   const pager = new Pager(20);
   const results = loaded(async (reload) => {

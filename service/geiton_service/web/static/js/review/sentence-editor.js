@@ -1,7 +1,6 @@
-// A sentence of the corpus, in which a label, a lemma or a wrong split is mended.
+// Edits one sentence of the corpus: its tags, its lemmas, and its word and sentence boundaries.
 
-import * as api from "../lib/api.js";
-import { fill, focus, h } from "../lib/dom.js";
+import { defined, fill, find, focus, h } from "../lib/dom.js";
 import { editsOf } from "../lib/edits.js";
 import { capitalised, time } from "../lib/format.js";
 import { button, checkbox, field, input, table } from "../parts/controls.js";
@@ -15,7 +14,14 @@ import { openPicker } from "../tags/picker.js";
 import { TagSet } from "../tags/tag-set.js";
 import { authorOf } from "./history.js";
 
-/** The editor in a dialog, which closes once the sentence has become others. */
+/** @import { Page } from "../lib/page.js" */
+
+/**
+ * Open the editor in a dialog, which closes after any change.
+ * @param {Page} page
+ * @param {string} id
+ * @param {Action} reloadAll
+ */
 export async function askToMend(page, id, reloadAll) {
   const sentence = await page.get(`corpus/sentences/${id}`);
   const onChange = () => {
@@ -28,21 +34,33 @@ export async function askToMend(page, id, reloadAll) {
 }
 
 /**
- * `reloadAll` is for changes after which the list holds other sentences. One that `staysInPlace`
- * shows the others itself wherever it can.
+ * `reloadAll` reloads the surrounding list. With `staysInPlace`, the editor updates or replaces
+ * itself where it can, and calls `reloadAll` only after a removal or a join of sentences.
+ * @param {Page} page
+ * @param {Api.CorpusSentence} sentence
+ * @param {Action} reloadAll
+ * @param {{ staysInPlace?: boolean }} [options]
+ * @returns {HTMLElement}
  */
 export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true } = {}) {
   const element = h("li.stack.tight");
-  const { matches = [] } = sentence;
-  const path = (action = "") => `corpus/sentences/${sentence.id}${action && "/"}${action}`;
+  const matches = sentence.matches ?? [];
+  /** @type {`corpus/sentences/${string}`} */
+  const path = `corpus/sentences/${sentence.id}`;
+  /** @type {number | null} */
   let chosen = null;
 
   function draw() {
+    /**
+     * @param {Api.CorpusWord} word
+     * @param {number} index
+     */
     const look = ({ tag }, index) => ({
       tag,
       found: matches.includes(index),
       selected: index === chosen,
     });
+    /** @param {number} index */
     const choose = (index) => {
       chosen = index === chosen ? null : index;
       draw();
@@ -53,23 +71,31 @@ export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true 
       element,
       h("p.hint", staysInPlace && source, " ", role !== "train" && badge(role)),
       sentenceView(sentence.words, look, choose),
-      chosen !== null && panel(sentence.words[chosen]),
+      chosen !== null && panel(sentence.words[chosen], chosen),
     );
   }
 
   function redraw() {
     draw();
-    focus(element.querySelector(".selected") ?? element);
+    focus(find(element, ".selected") ?? element);
   }
 
   async function reload() {
     if (!staysInPlace) return reloadAll();
-    sentence = await page.get(path());
+    sentence = await page.get(path);
     redraw();
   }
 
+  /**
+   * @param {Api.Field} part
+   * @param {string | null} value
+   * @param {boolean} [isNew]
+   */
   async function label(part, value, isNew = false) {
-    const body = { labels: editsOf(page.model, sentence, chosen, part, value), new_tags: isNew };
+    const body = {
+      labels: editsOf(page.model, sentence, defined(chosen), part, value),
+      new_tags: isNew,
+    };
     const { change } = await page.record("corpus/labels", body).catch(async (error) => {
       if (error.status === 409) await reload();
       throw error;
@@ -80,15 +106,25 @@ export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true 
   }
 
   async function remove() {
-    const { change } = await page.record(path(), {}, api.remove);
+    const { change } = await page.record(path, {}, "DELETE");
     notify("The sentence is removed.", page.undoing(change, reloadAll));
     await reloadAll();
   }
 
+  /** @typedef {"split-word" | "merge-words" | "split" | "merge"} Reshaping */
+
+  /**
+   * @param {Reshaping} action
+   * @param {object} body
+   * @param {string} message
+   */
   async function reshape(action, body, message) {
-    const { losses, confirm } = await page.record(path(action), { ...body, dry_run: true });
+    const { losses = [], confirm } = await page.record(`${path}/${action}`, {
+      ...body,
+      dry_run: true,
+    });
     if (losses.length && !(await askAboutLosses(losses))) throw new Declined();
-    const { change, sentences } = await page.record(path(action), { ...body, confirm });
+    const { change, sentences = [] } = await page.record(`${path}/${action}`, { ...body, confirm });
     notify(message, page.undoing(change, reloadAll));
     if (!staysInPlace || action === "merge") return reloadAll();
     // Shown in place, because the new sentences may no longer match the search.
@@ -98,9 +134,20 @@ export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true 
     focus(editors[0]);
   }
 
+  /**
+   * @param {Api.CorpusWord} word
+   * @param {number} index
+   */
   function reshapings(word, index) {
+    /**
+     * @param {string} text
+     * @param {Reshaping} action
+     * @param {object} body
+     * @param {string} message
+     */
     const mend = (text, action, body, message) =>
       button(text, () => reshape(action, body, message), "small");
+    /** @param {object} body */
     const split = (body) => reshape("split-word", { word: index, ...body }, "The word is split.");
     return h(
       "div.row",
@@ -114,8 +161,11 @@ export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true 
     );
   }
 
-  function panel(word) {
-    const index = chosen;
+  /**
+   * @param {Api.CorpusWord} word
+   * @param {number} index
+   */
+  function panel(word, index) {
     const pick = async () =>
       openPicker(place, {
         tagSet: await TagSet.of(page),
@@ -129,6 +179,7 @@ export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true 
         onCancel: redraw,
       });
     const hasLemmas = takesLemmas(page.model);
+    /** @type {HTMLElement} */
     const place = h(
       "div.stack.tight",
       h(
@@ -139,7 +190,7 @@ export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true 
         word.lemma && button("Clear the lemma", () => label("lemma", null), "small"),
       ),
       reshapings(word, index),
-      loaded(async () => wordHistory(await page.get(path()), index)),
+      loaded(async () => wordHistory(await page.get(path), index)),
     );
     const title = h(
       "div.row",
@@ -154,6 +205,7 @@ export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true 
   return element;
 }
 
+/** @param {string[]} losses */
 const askAboutLosses = (losses) =>
   ask({
     title: "This cannot be kept",
@@ -161,11 +213,18 @@ const askAboutLosses = (losses) =>
     confirm: "Go on",
   });
 
-function wordHistory({ history = [], lemma_history: lemmas = [] }, index) {
-  const events = [...history, ...lemmas].filter(({ word }) => word === index);
+/**
+ * @param {Api.CorpusSentence} sentence
+ * @param {number} index
+ */
+function wordHistory(sentence, index) {
+  const lemmas = sentence.lemma_history ?? [];
+  const events = [...(sentence.history ?? []), ...lemmas].filter(({ word }) => word === index);
   events.sort((a, b) => b.change - a.change);
+  /** @param {Api.LabelEvent} event */
   const given = (event) =>
     lemmas.includes(event) ? ["lemma ", corpusText(event.lemma ?? "–")] : tagView(event.tag);
+  /** @param {Api.LabelEvent} event */
   const row = (event) => [
     [given(event), " ", event.undone && badge("undone")],
     [authorOf(event), h("small.line", event.source)],
@@ -176,6 +235,10 @@ function wordHistory({ history = [], lemma_history: lemmas = [] }, index) {
   );
 }
 
+/**
+ * @param {Api.CorpusWord} word
+ * @param {(body: object) => unknown} split
+ */
 function askForPieces(word, split) {
   const pieces = input("forms", { ...inCorpusLanguage(), value: word.form, required: true });
   return ask({

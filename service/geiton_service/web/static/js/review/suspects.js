@@ -10,7 +10,12 @@ import { jobPanel } from "../parts/jobs.js";
 import { complain } from "../parts/notices.js";
 import { empty } from "../parts/states.js";
 
+/** @import { Queue } from "../annotate/queue.js" */
+/** @import { Page } from "../lib/page.js" */
+
+/** @param {Page} page */
 export async function suspectsView(page) {
+  /** @param {Queue} queue */
   const whenEmpty = (queue) =>
     queue.skipped
       ? skippedOnly(queue)

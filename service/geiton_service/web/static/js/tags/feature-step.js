@@ -1,6 +1,6 @@
 // The picker's second step: a row for each feature that goes with the part of speech.
 
-import { fill, h, randomId } from "../lib/dom.js";
+import { defined, fill, find, findAll, h, randomId, targetOf } from "../lib/dom.js";
 import { digitOf, hasModifier, keyOf } from "../lib/keys.js";
 import { keyButton } from "../parts/controls.js";
 import { tagView } from "../parts/text.js";
@@ -8,18 +8,37 @@ import { compose, headOnly } from "./labels.js";
 import { inOrder } from "./tag-set.js";
 import { FEATURES } from "./universal.js";
 
+/** @import { Features } from "./labels.js" */
+/** @import { TagSet } from "./tag-set.js" */
+
+/**
+ * @param {object} options
+ * @param {TagSet} options.tagSet
+ * @param {string} options.head
+ * @param {Features} options.start The likeliest tag's features.
+ * @param {(tag: string) => void} options.onPick
+ * @param {Action} options.onBack
+ */
 export function featureStep({ tagSet, head, start, onPick, onBack }) {
   const id = randomId();
   const element = h("div.stack.tight", { tabindex: -1, onkeydown: onKey });
-  /** What the person has chosen, with null for "none". The other rows follow from it. */
+  /**
+   * The user's choices, with null for "none". The other features are derived from them.
+   * @type {Map<string, string | null>}
+   */
   const chosen = new Map();
   let showsAll = false;
   let features = startingFeatures(tagSet, head, start);
 
   const tag = () => compose(head, features);
-  const rows = () => [...element.querySelectorAll(".feature")];
-  const focusRow = (row) => row?.querySelector("input:checked").focus();
+  const rows = () => findAll(element, ".feature");
+  /** @param {HTMLElement | undefined} row */
+  const focusRow = (row) => row && find(row, "input:checked")?.focus();
 
+  /**
+   * @param {string} name
+   * @param {string | null} value
+   */
   function choose(name, value) {
     chosen.set(name, value);
     if (value === null) features.delete(name);
@@ -28,10 +47,15 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
     draw();
   }
 
+  /** @param {string} name */
   function row(name) {
     const current = features.get(name) ?? null;
     const values = tagSet.valuesOf(name, head, showsAll);
     if (current !== null && !values.includes(current)) values.push(current);
+    /**
+     * @param {string | null} value
+     * @param {number} digit
+     */
     const radio = (value, digit) =>
       h(
         "label.value",
@@ -43,7 +67,7 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
           "data-digit": digit,
           onchange: () => choose(name, value),
         }),
-        digit <= 9 && h("kbd", { "aria-hidden": true }, digit),
+        digit <= 9 && h("kbd", { "aria-hidden": true }, String(digit)),
         value ?? "none",
       );
     return h(
@@ -84,13 +108,16 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
     focusRow(rows()[0]);
   }
 
+  /** @param {KeyboardEvent} event */
   function onKey(event) {
     const key = keyOf(event);
-    if (hasModifier(event) || (key === "Enter" && event.target.closest("button"))) return;
-    const here = event.target.closest(".feature");
+    if (hasModifier(event) || (key === "Enter" && targetOf(event).closest("button"))) return;
+    const here = rows().find((row) => row.contains(targetOf(event)));
+    /** @param {number} by */
     const step = (by) =>
       focusRow(rows()[rows().findIndex((r) => r.dataset.name === here?.dataset.name) + by]);
     const confirm = () => event.repeat || onPick(tag());
+    /** @type {Record<string, Action>} */
     const actions = {
       ArrowDown: () => step(1),
       ArrowUp: () => step(-1),
@@ -102,9 +129,9 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
       Backspace: onBack,
     };
     if (digitOf(key) !== null) {
-      const radio = here?.querySelector(`[data-digit="${key}"]`);
+      const radio = here && find(here, `[data-digit="${key}"]`);
       radio?.focus();
-      // Sent by hand, since choosing the value that is already there counts too.
+      // A click on the checked radio would fire no change event, but it must count as a choice.
       if (radio?.dispatchEvent(new Event("change"))) step(1);
     } else if (key in actions) actions[key]();
     else return;
@@ -115,9 +142,14 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
   return { element, focus: () => focusRow(rows()[0]) };
 }
 
-/** Keep what the likeliest tag says, as far as it goes with this part of speech. */
+/**
+ * The features of the likeliest tag that are valid for this part of speech.
+ * @param {TagSet} tagSet
+ * @param {string} head
+ * @param {Features} start
+ */
 function startingFeatures(tagSet, head, start) {
-  if (!tagSet.isOpen) return tagSet.nearest(head, new Map(), start);
+  if (!tagSet.isOpen) return defined(tagSet.nearest(head, new Map(), start));
   const fitting = tagSet.featuresOf(head);
   return new Map([...start].filter(([name]) => fitting.includes(name)));
 }

@@ -7,15 +7,33 @@ import { OUTSIDE, compose, entityType, parse } from "./labels.js";
 import { DIGITS } from "./tag-set.js";
 import { PARTS_OF_SPEECH } from "./universal.js";
 
+/** @import { TagSet } from "./tag-set.js" */
+
 const MOST_SHOWN = 60;
+/** @type {Record<string, number>} */
 const MOVES = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
 
+/** @typedef {{ name: string, gloss?: string | false, isNew?: boolean, choose: Action }} Option */
+
+/**
+ * @param {object} options
+ * @param {TagSet} options.tagSet
+ * @param {string} [options.current] The head to highlight.
+ * @param {string} [options.letters] What the user has typed already.
+ * @param {(head: string) => void} options.onHead
+ * @param {(tag: string) => void} options.onTag Called with a tag that was typed in full.
+ * @param {Action} [options.onCancel]
+ */
 export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) {
   const id = randomId();
   const heads = tagSet.heads;
   const title = ["morphology", "upos"].includes(tagSet.task) ? "Part of speech" : "Tag";
-  /** The Latin letter on each key that has typed something else, so that `νο` finds NOUN. */
+  /**
+   * Maps each typed character to the Latin letter on its key, so that `νο` finds NOUN.
+   * @type {Map<string, string>}
+   */
   const latin = new Map();
+  /** @type {Option[]} */
   let options = [];
   let active = -1;
 
@@ -59,7 +77,11 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
     draw();
   }
 
-  /** A tag outside the set is never the active option: adding it takes a deliberate step. */
+  /**
+   * Offer the typed text as a tag. A new tag is never preselected, so Enter cannot add it by
+   * accident.
+   * @param {string} typed
+   */
   function offerTyped(typed) {
     const { head, features, open } = parse(typed);
     const isType = tagSet.task === "entities" && typed !== OUTSIDE && !entityType(typed);
@@ -76,6 +98,10 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
   }
 
   function draw() {
+    /**
+     * @param {Option} option
+     * @param {number} index
+     */
     const option = ({ name, gloss, isNew, choose }, index) =>
       h(
         "div.option",
@@ -86,7 +112,7 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
           classes: { new: isNew },
           onclick: choose,
         },
-        hasDigits() && h("kbd", { "aria-hidden": true }, index + 1),
+        hasDigits() && h("kbd", { "aria-hidden": true }, String(index + 1)),
         h("b", name),
         gloss && [" ", h("small", gloss)],
       );
@@ -94,6 +120,7 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
     input.setAttribute("aria-activedescendant", active < 0 ? "" : `${id}-${active}`);
   }
 
+  /** @param {KeyboardEvent} event */
   function onKey(event) {
     if (hasModifier(event) || event.isComposing) return;
     const key = keyOf(event);
@@ -117,9 +144,14 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
   return { element, focus: () => focus(first) };
 }
 
-/** Find the heads that fit any spelling: equal ones, then those that start so, then the rest. */
+/**
+ * The heads that match any spelling: exact matches, then prefix matches, then the rest.
+ * @param {string[]} heads
+ * @param {string[]} spellings
+ */
 function search(heads, spellings) {
   const wanted = spellings.map((spelling) => spelling.toLowerCase());
+  /** @type {((head: string, text: string) => boolean | undefined)[]} */
   const tests = [
     (head, text) => head.toLowerCase() === text,
     (head, text) => (entityType(head) ?? head).toLowerCase().startsWith(text),

@@ -1,13 +1,21 @@
-// Tells a likely typo from a tag that the set merely lacks.
+// Asks for confirmation of a new tag that looks like a typo.
 
 import { h } from "../lib/dom.js";
 import { ask } from "../parts/dialogs.js";
 import { parse } from "./labels.js";
 
-/** Ask before tags are made with a feature or value that neither UD nor the tag set knows. */
+/** @import { TagSet } from "./tag-set.js" */
+
+/**
+ * Ask the user if a tag has a feature or value that neither UD nor the tag set knows. Returns false
+ * if they cancel.
+ * @param {TagSet} tagSet
+ * @param {string[]} tags
+ */
 export async function isMeant(tagSet, tags) {
   const odd = tags.flatMap((tag) => tagSet.unknownFeatures(parse(tag).features));
   if (tagSet.task !== "morphology" || !odd.length) return true;
+  /** @param {[string, string]} feature */
   const doubt = ([name, value]) => {
     const values = tagSet.valuesOf(name, null, true);
     const alike = values.filter((one) => one[0].toLowerCase() === value[0].toLowerCase());

@@ -4,23 +4,35 @@ import { kept } from "../lib/session.js";
 import { BLANK, OUTSIDE, entityType, isWhole, parse } from "./labels.js";
 import { FEATURES, PARTS_OF_SPEECH, USUAL_FEATURES } from "./universal.js";
 
-/** So many can each have a digit key. */
+/** @import { Page } from "../lib/page.js" */
+/** @import { Features, ParsedTag } from "./labels.js" */
+
+/** How many choices can have a digit key. */
 export const DIGITS = 9;
 
+/** @typedef {Map<string, string | null>} Chosen Feature values; null means absent. */
+
 export class TagSet {
+  /** @param {Page} page */
   static async of(page) {
     return new TagSet(await page.get("tags"), page.model);
   }
 
+  /**
+   * @param {Api.Schemas["TagList"]} list
+   * @param {Api.Model} model
+   */
   constructor({ tags, all_of_ud }, { name, task }) {
-    Object.assign(this, { name, task });
+    this.name = name;
+    this.task = task;
     /** Whether any features of UD may be put together, rather than only the listed tags. */
     this.isOpen = all_of_ud && task === "morphology";
-    /** Whole tags, commonest first. */
+    /** @type {Map<string, ParsedTag>} Whole tags, commonest first. */
     this.labels = new Map();
     for (const { tag } of tags) this.add(tag);
   }
 
+  /** @param {string} tag */
   add(tag) {
     const type = this.task === "entities" ? entityType(tag) : null;
     for (const added of type ? [`B-${type}`, `I-${type}`] : [tag]) {
@@ -28,6 +40,7 @@ export class TagSet {
     }
   }
 
+  /** @param {string} tag */
   allows(tag) {
     if (this.labels.has(tag)) return true;
     const { head, features, open } = parse(tag);
@@ -44,16 +57,25 @@ export class TagSet {
   }
 
   get entityTypes() {
-    return this.#inKeyOrder([...new Set([...this.labels.keys()].map(entityType))].filter(Boolean));
+    return this.#inKeyOrder([
+      ...new Set([...this.labels.keys()].flatMap((tag) => entityType(tag) ?? [])),
+    ]);
   }
 
-  /** Whether these letters begin the name of a head or an entity type. */
+  /**
+   * Whether these letters begin the name of a head or an entity type.
+   * @param {string} letters
+   */
   hasNameFrom(letters) {
     return this.heads.some((head) => (entityType(head) ?? head).toLowerCase().startsWith(letters));
   }
 
-  /** The [name, value] pairs that neither UD nor this tag set has. */
+  /**
+   * The [name, value] pairs that neither UD nor this tag set has.
+   * @param {Features} features
+   */
   unknownFeatures(features) {
+    /** @param {[string, string]} feature */
     const isKnown = ([name, value]) => {
       const known = this.valuesOf(name, null, true);
       return [BLANK, ...known].includes(value) || value.split(",").every((v) => known.includes(v));
@@ -61,18 +83,26 @@ export class TagSet {
     return [...features].filter((pair) => !isKnown(pair));
   }
 
-  /** Put names in the order that their digit keys have had in this browser; new ones go last. */
+  /**
+   * Order names so that each keeps the digit key that it had in this browser. New ones go last.
+   * @param {string[]} names
+   */
   #inKeyOrder(names) {
+    /** @type {string[]} */
     const before = kept.get(`keys.${this.name}`) ?? [];
     const added = names.filter((name) => !before.includes(name)).sort();
-    // A name that has gone, as by a rename, leaves its key to a new one.
+    // A new name takes over the key of one that was removed or renamed.
     const order = before.map((name) => (names.includes(name) ? name : added.shift()));
-    const now = [...order.filter(Boolean), ...added];
+    const now = [...order.filter((name) => name !== undefined), ...added];
     if (String(now) !== String(before)) kept.set(`keys.${this.name}`, now);
     return now;
   }
 
-  /** The tags with this head and these values; a value of null asks for the feature's absence. */
+  /**
+   * The tags with this head and these feature values.
+   * @param {string | null} head
+   * @param {Chosen} [values]
+   */
   matching(head, values = new Map()) {
     return [...this.labels.values()].filter(
       (label) =>
@@ -81,8 +111,14 @@ export class TagSet {
     );
   }
 
-  /** Of those tags, the features of the one most like `wanted`; null if there is none. */
+  /**
+   * The features of the matching tag that is most like `wanted`, or null if no tag matches.
+   * @param {string} head
+   * @param {Chosen} values
+   * @param {Features} wanted
+   */
   nearest(head, values, wanted) {
+    /** @param {ParsedTag} tag */
     const similarity = ({ features }) =>
       [...features].reduce(
         (sum, [name, value]) => sum + (wanted.get(name) === value ? 2 : -0.1),
@@ -92,7 +128,11 @@ export class TagSet {
     return best ? new Map(best.features) : null;
   }
 
-  /** The features that occur beside the values chosen so far. */
+  /**
+   * The features that occur together with the values chosen so far.
+   * @param {string} head
+   * @param {Chosen} [chosen]
+   */
   featuresOf(head, chosen) {
     const usual = this.isOpen ? (USUAL_FEATURES.get(head) ?? []) : [];
     return [...usual, ...namesIn(this.matching(head, this.isOpen ? undefined : chosen))];
@@ -102,22 +142,32 @@ export class TagSet {
     return [...FEATURES.keys(), ...namesIn([...this.labels.values()])];
   }
 
-  /** A feature's values in this tag set. `universal` adds all of UD's. */
+  /**
+   * A feature's values for this head. With `universal`: its values for any head, and all of UD's.
+   * @param {string} name
+   * @param {string | null} head
+   * @param {boolean} universal
+   */
   valuesOf(name, head, universal) {
     const labels = universal ? [...this.labels.values()] : this.matching(head);
-    const seen = labels.map((label) => label.features.get(name)).filter(Boolean);
+    const seen = labels.flatMap((label) => label.features.get(name) ?? []);
     const standard = FEATURES.get(name) ?? [];
     if (universal) return inOrder([...standard, ...seen], standard);
-    // Nine have a digit each.
-    return inOrder([...(this.isOpen ? standard.slice(0, 9) : []), ...seen], standard);
+    // Offer only as many of UD's values as there are digit keys.
+    return inOrder([...(this.isOpen ? standard.slice(0, DIGITS) : []), ...seen], standard);
   }
 }
 
-/** Drop repeats, and put what `order` lists first. */
+/**
+ * Remove duplicates. Items listed in `order` come first, in that order; the rest are sorted.
+ * @param {string[]} items
+ * @param {string[]} order
+ */
 export function inOrder(items, order) {
   const present = new Set(items);
   const others = [...present].filter((item) => !order.includes(item)).sort();
   return [...order.filter((item) => present.has(item)), ...others];
 }
 
+/** @param {ParsedTag[]} labels */
 const namesIn = (labels) => labels.flatMap((label) => [...label.features.keys()]);

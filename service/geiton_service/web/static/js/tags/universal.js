@@ -1,5 +1,6 @@
 // Universal Dependencies' parts of speech and universal features, for a model with no tag set yet.
 
+/** @param {Record<string, string>} table */
 const split = (table) =>
   new Map(Object.entries(table).map(([name, values]) => [name, values.split(" ")]));
 
@@ -25,7 +26,7 @@ export const PARTS_OF_SPEECH = new Map(
   }),
 );
 
-/** Features that decide which others apply come first, and so do the commonest values. */
+/** In display order: features that determine which others apply first, and common values first. */
 export const FEATURES = split({
   VerbForm: "Fin Inf Part Conv Ger Gdv Sup Vnoun",
   PronType: "Art Prs Dem Rel Int Ind Neg Tot Rcp Emp Exc",
@@ -57,7 +58,7 @@ export const FEATURES = split({
 const NOMINAL = "Case Gender Number";
 const VERBAL = "VerbForm Mood Tense Aspect Voice Person Number";
 
-/** What most languages mark on each part of speech. The rest is one key away. */
+/** The features that most languages mark on each part of speech. The picker shows these first. */
 export const USUAL_FEATURES = split({
   ADJ: `${NOMINAL} Degree`,
   ADV: "Degree",

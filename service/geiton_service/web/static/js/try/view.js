@@ -1,6 +1,6 @@
 // Try: tag any text, see why, and correct it on the spot.
 
-import { fill, focus, h } from "../lib/dom.js";
+import { defined, fill, find, focus, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { itemForDigit, shortcuts } from "../lib/keys.js";
 import { keptInTab, session } from "../lib/session.js";
@@ -17,6 +17,8 @@ import { openPicker } from "../tags/picker.js";
 import { TagSet } from "../tags/tag-set.js";
 import { Corrections } from "./corrections.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 const GREEK_EXAMPLE =
   "Η γειτόνισσα πότισε τα λουλούδια στην αυλή. Αύριο θα ταξιδέψουμε με το πρωινό πλοίο.";
 const FOREIGN =
@@ -25,6 +27,7 @@ const FOREIGN =
 const SENTENCES_AT_ONCE = 50;
 const LEARNING_POLLS = 60;
 
+/** @param {Page} page */
 export async function tryView(page) {
   if (page.model.live === null) return (await building(page)) ?? untrained(page);
   const ready = page.model.name === "demo" && readyButton("small");
@@ -35,6 +38,7 @@ export async function tryView(page) {
   ];
 }
 
+/** @param {Page} page */
 const untrained = (page) =>
   empty(
     "This model cannot tag yet",
@@ -44,6 +48,7 @@ const untrained = (page) =>
     session.may("admin") && linkButton("Start from a base", page.link("model/sources")),
   );
 
+/** @param {Api.Tagged} reply */
 function firstDoubt({ sentences }) {
   const indices = sentences.slice(0, SENTENCES_AT_ONCE).map((s) => s.words.findIndex(isDoubtful));
   const row = indices.findIndex((index) => index >= 0);
@@ -52,18 +57,30 @@ function firstDoubt({ sentences }) {
 
 class Trial {
   text = "";
+  /** @type {Api.Tagged | null} */
   reply = null;
-  /** The chosen word, as `{row, index}`. */
+  /**
+   * The selected word: its sentence's index, and its index in that sentence.
+   * @type {{ row: number, index: number } | null}
+   */
   chosen = null;
   shown = SENTENCES_AT_ONCE;
   isSaving = false;
+  /** @type {HTMLElement[]} */
+  rows = [];
+  editor = h("div");
   results = h("section.card.stack.results", { "aria-label": "Tagged text" });
   inspector = h("aside.card.stack.inspector", { "aria-label": "The chosen word" });
 
+  /**
+   * @param {Page} page
+   * @param {TagSet} tagSet
+   */
   constructor(page, tagSet) {
     this.page = page;
     this.tagSet = tagSet;
-    const example = /^el\b/i.test(page.model.language) ? GREEK_EXAMPLE : "";
+    this.given = this.newCorrections();
+    const example = /^el\b/i.test(page.model.language ?? "") ? GREEK_EXAMPLE : "";
     const area = h("textarea.corpus", {
       ...inCorpusLanguage(),
       name: "text",
@@ -82,16 +99,20 @@ class Trial {
     this.element = h("div.split", h("div.stack", entry, this.results), this.inspector);
     this.draw();
     if (area.value) this.start(area.value).catch(complain);
+    /** @returns {{ tagSet: TagSet, open: (letters: string) => void } | null} */
     const typing = () => (this.mayEdit ? { tagSet, open: (letters) => this.edit(letters) } : null);
     shortcuts(page.signal, (key) => this.actionFor(key), typing);
   }
 
+  /** @param {string} text */
   async start(text) {
     this.text = text;
     const reply = await this.tagged();
     if (text !== this.text) return;
-    Object.assign(this, { reply, chosen: firstDoubt(reply), shown: SENTENCES_AT_ONCE });
-    this.forgetCorrections();
+    this.reply = reply;
+    this.chosen = firstDoubt(reply);
+    this.shown = SENTENCES_AT_ONCE;
+    this.given = this.newCorrections();
     this.draw();
   }
 
@@ -99,8 +120,12 @@ class Trial {
     return this.page.tag({ text: this.text, alternatives: 3 });
   }
 
+  get sentences() {
+    return this.reply?.sentences ?? [];
+  }
+
   get word() {
-    return this.chosen && this.reply.sentences[this.chosen.row].words[this.chosen.index];
+    return this.chosen && this.sentences[this.chosen.row].words[this.chosen.index];
   }
 
   get isEditing() {
@@ -111,8 +136,8 @@ class Trial {
     return this.word && session.may("annotate") && !this.isEditing;
   }
 
-  forgetCorrections() {
-    this.given = new Corrections(this.page, () => {
+  newCorrections() {
+    return new Corrections(this.page, () => {
       this.draw();
       this.showLearned().catch(complain);
     });
@@ -124,9 +149,9 @@ class Trial {
   }
 
   drawResults() {
-    const sentences = this.reply?.sentences ?? [];
+    const { reply, sentences } = this;
     this.rows = sentences.slice(0, this.shown).map((_, row) => fill(h("div"), this.sentence(row)));
-    if (!sentences.length) {
+    if (!reply || !sentences.length) {
       fill(this.results, empty("Nothing tagged yet", "Each word will show its tag here."));
       return;
     }
@@ -143,13 +168,18 @@ class Trial {
       h(
         "p.hint.foot",
         { role: "status" },
-        `${count(words.length, "word")}, ${doubts} doubtful (marked ?) · version ${this.reply.version}`,
+        `${count(words.length, "word")}, ${doubts} doubtful (marked ?) · version ${reply.version}`,
       ),
     );
   }
 
+  /** @param {number} row */
   sentence(row) {
-    const { words, foreign } = this.reply.sentences[row];
+    const { words, foreign } = this.sentences[row];
+    /**
+     * @param {Api.Word} word
+     * @param {number} index
+     */
     const look = (word, index) => ({
       tag: this.given.of(row, index, "tag") ?? word.tag,
       lemma: this.given.of(row, index, "lemma") ?? word.lemma,
@@ -161,6 +191,10 @@ class Trial {
     return [view, foreign && h("p.caution.foreign", FOREIGN)];
   }
 
+  /**
+   * @param {number} row
+   * @param {number} index
+   */
   choose(row, index) {
     const before = this.chosen?.row ?? row;
     this.chosen = { row, index };
@@ -176,14 +210,15 @@ class Trial {
       fill(this.inspector, empty("Choose a word", advice));
       return;
     }
-    const { row, index } = this.chosen;
+    const { row, index } = defined(this.chosen);
     const mayLabel = session.may("annotate");
-    const onChoose = mayLabel ? (tag) => this.correct("tag", tag) : null;
+    /** @param {string} tag */
+    const onChoose = (tag) => this.correct("tag", tag);
     const lemma = this.given.of(row, index, "lemma");
     const current = this.given.of(row, index, "tag") ?? word.tag;
     this.editor = h(
       "div.stack.tight",
-      choiceList(candidatesOf(word), { current, onChoose }),
+      choiceList(candidatesOf(word), { current, onChoose: mayLabel ? onChoose : null }),
       takesLemmas(this.tagSet) &&
         lemmaLine({
           value: lemma ?? word.lemma,
@@ -198,7 +233,7 @@ class Trial {
           keyButton("Another tag…", "E", () => this.edit()),
         ),
     );
-    const evidence = evidenceFinder(this.page, this.reply.sentences[row].words, this.reply.version);
+    const evidence = evidenceFinder(this.page, this.sentences[row].words, this.reply?.version);
     fill(
       this.inspector,
       h("div.row", h("h2.headword", corpusText(word.form)), !word.known && badge("new word")),
@@ -208,10 +243,11 @@ class Trial {
     );
   }
 
+  /** @param {string} [letters] */
   edit(letters) {
     openPicker(this.editor, {
       tagSet: this.tagSet,
-      hints: candidatesOf(this.word).map(({ tag }) => tag),
+      hints: candidatesOf(defined(this.word)).map(({ tag }) => tag),
       letters,
       onPick: (tag, isNew) => this.correct("tag", tag, isNew),
       onCancel: () => this.closeEditor(),
@@ -219,7 +255,8 @@ class Trial {
   }
 
   editLemma() {
-    openLemmaEditor(this.editor, this.word.lemma ?? this.word.form, {
+    const { lemma, form } = defined(this.word);
+    openLemmaEditor(this.editor, lemma ?? form, {
       onSave: (lemma) => this.correct("lemma", lemma),
       onCancel: () => this.closeEditor(),
     });
@@ -227,16 +264,21 @@ class Trial {
 
   closeEditor() {
     this.drawInspector();
-    focus(this.results.querySelector(".selected") ?? this.results);
+    focus(find(this.results, ".selected") ?? this.results);
   }
 
-  /** Save a tag or a lemma. The same again would be a second change, which Undo would miss. */
+  /**
+   * Save a tag or a lemma. A repeat is ignored: it would be a second change, which Undo would miss.
+   * @param {Api.Field} field
+   * @param {string} value
+   * @param {boolean} [isNew]
+   */
   async correct(field, value, isNew = false) {
-    const { row, index } = this.chosen;
+    const { row, index } = defined(this.chosen);
     if (this.isSaving) return;
     if (this.given.of(row, index, field) === value) return this.closeEditor();
     this.isSaving = true;
-    const saving = this.given.save(this.reply.sentences[row], this.chosen, field, value, isNew);
+    const saving = this.given.save(this.sentences[row], { row, index }, field, value, isNew);
     const isSaved = await saving.catch(complain);
     if (isSaved && isNew) this.tagSet.add(value);
     this.isSaving = false;
@@ -245,32 +287,37 @@ class Trial {
     if (isSaved) await this.showLearned().catch(complain);
   }
 
-  /** Tag again, once a newer version has taken the change in. */
+  /** Wait for a newer version, which includes the correction, and tag the text again. */
   async showLearned() {
-    const before = this.reply;
+    const before = defined(this.reply);
     for (let poll = 0; poll < LEARNING_POLLS && (await this.page.stays(300)); poll += 1) {
       if ((await this.page.get("aliases")).aliases.live !== before.version) break;
     }
     const { text } = this;
     const reply = await this.tagged();
-    if (text !== this.text || this.reply.version >= reply.version) return;
+    const shown = defined(this.reply);
+    if (text !== this.text || shown.version >= reply.version) return;
     const hadFocus = this.results.contains(document.activeElement);
-    // A refit may cut the text into other words.
+    // A refit may tokenize the text differently.
+    /** @param {Api.Tagged} tagged */
     const shape = ({ sentences }) => sentences.map(({ words }) => words.length).join();
-    if (shape(reply) !== shape(this.reply)) {
+    if (shape(reply) !== shape(shown)) {
       this.chosen = null;
-      this.forgetCorrections();
+      this.given = this.newCorrections();
     }
     this.reply = reply;
     this.drawResults();
     if (!this.isEditing || !this.chosen) this.drawInspector();
-    if (hadFocus) focus(this.results.querySelector(".selected") ?? this.results);
+    if (hadFocus) focus(find(this.results, ".selected") ?? this.results);
   }
 
+  /** @param {string} key */
   actionFor(key) {
     if (!this.mayEdit) return null;
-    const candidate = itemForDigit(candidatesOf(this.word), key);
+    const candidate = itemForDigit(candidatesOf(defined(this.word)), key);
     if (candidate) return () => this.correct("tag", candidate.tag);
-    return { e: () => this.edit(), l: takesLemmas(this.tagSet) && (() => this.editLemma()) }[key];
+    if (key === "e") return () => this.edit();
+    if (key === "l" && takesLemmas(this.tagSet)) return () => this.editLemma();
+    return null;
   }
 }
