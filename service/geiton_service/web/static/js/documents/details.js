@@ -22,11 +22,21 @@ export const ROLES = {
 export const documentPath = (id) => `documents/${encodeURIComponent(id)}`;
 
 /**
+ * A metadata value as text. It may be any JSON value.
+ * @param {unknown} value
+ */
+function textOf(value) {
+  if (value === null) return "";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/**
  * Its file and metadata, on one line.
  * @param {Api.Document} about
  */
 export function facts({ file, metadata }) {
-  const parts = [file, ...Object.entries(metadata).map((pair) => pair.join(": "))].filter(Boolean);
+  const pairs = Object.entries(metadata).map(([name, value]) => `${name}: ${textOf(value)}`);
+  const parts = [file, ...pairs].filter(Boolean);
   return h(
     "small.line",
     parts.map((text, place) => [place > 0 && " · ", h("bdi", text)]),
@@ -59,7 +69,7 @@ export function askForDetails(page, about, reload) {
       "div.row.pair-of-fields",
       input("name", { value: name, placeholder: "Name", "aria-label": "Name" }),
       input("value", {
-        value: String(value ?? ""),
+        value: textOf(value),
         placeholder: "Value",
         "aria-label": name || "Value",
         dir: "auto",
@@ -75,7 +85,12 @@ export function askForDetails(page, about, reload) {
     if (typed.some(([name, value]) => value && !name)) throw new Error("A value lacks its name.");
     const now = new Map(typed.flatMap(([name, value]) => (value ? [[name, value]] : [])));
     const removed = Object.keys(about.metadata).filter((name) => !now.has(name));
-    return Object.fromEntries([...removed.map((name) => [name, null]), ...now]);
+    // Send only what was edited. The fields hold text, which would replace a number or a list.
+    const shown = new Map(
+      Object.entries(about.metadata).map(([name, value]) => [name, textOf(value).trim()]),
+    );
+    const edited = [...now].filter(([name, value]) => value !== shown.get(name));
+    return Object.fromEntries([...removed.map((name) => [name, null]), ...edited]);
   }
 
   return ask({
