@@ -77,7 +77,9 @@ class Outbox extends EventTarget {
    */
   sendAgain(item, changes) {
     const body = { ...item.body, ...changes };
-    kept.set(item.key, { ...item, body, signer: defined(session.caller).name, refusal: null });
+    // The caller is unknown if the page was loaded while the service was down.
+    const signer = session.caller?.name ?? item.signer;
+    kept.set(item.key, { ...item, body, signer, refusal: null });
     return this.flush();
   }
 
