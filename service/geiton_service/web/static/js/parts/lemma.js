@@ -26,7 +26,9 @@ export const lemmaLine = ({ value, isGuess, confidence, onEdit }) =>
     "div.row.lemma-line",
     h("span.hint", "Lemma"),
     value ? h("span.value-of", { classes: { guess: isGuess } }, corpusText(value)) : "–",
-    value && isGuess && h("span.hint", "a guess", confidence && `, ${chance(confidence)} sure`),
+    value &&
+      isGuess &&
+      h("span.hint", "a guess", typeof confidence === "number" && `, ${chance(confidence)} sure`),
     onEdit && keyButton(value ? "Correct…" : "Give one…", "L", onEdit, "small"),
   );
 
