@@ -214,6 +214,22 @@ paths:
           - 'null'
         required: false
       - in: query
+        name: layers
+        description: The layers to work out; all by default. They replace those that a CoNLL-U body has.
+        schema:
+          type: array
+          minItems: 1
+          maxItems: 26
+          items:
+            type: string
+            minLength: 1
+            maxLength: 40
+            description: A layer.
+            example: entities
+        required: false
+        explode: true
+        style: form
+      - in: query
         name: alternatives
         description: Runner-up tags for each word; there are seven at most.
         schema:
@@ -238,6 +254,12 @@ paths:
       - in: query
         name: replace_lemmas
         description: Also replace the lemmas of a CoNLL-U body.
+        schema:
+          type: boolean
+        required: false
+      - in: query
+        name: placeholder_tree
+        description: Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need.
         schema:
           type: boolean
         required: false
@@ -317,6 +339,15 @@ paths:
           minLength: 1
           maxLength: 100
           example: id
+        required: false
+      - in: query
+        name: layer
+        description: The layer of a file's tags, where neither a header nor their spelling tells.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
         required: false
       - in: query
         name: skip_bad
@@ -447,6 +478,12 @@ paths:
           type: boolean
           default: false
         required: false
+      - in: query
+        name: placeholder_tree
+        description: Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need.
+        schema:
+          type: boolean
+        required: false
       responses:
         '200':
           description: OK
@@ -463,7 +500,10 @@ paths:
         default:
           $ref: '#/components/responses/Problem'
       summary: Export the corpus with its current labels
-      description: With `finished` or `fill` it is a release, written so that UD's validator accepts it.
+      description: 'With `finished` or `fill` it is a release, in Unicode''s composed form. UD''s validator
+        also
+
+        needs a tree in every sentence, which `placeholder_tree` makes up where there is none.'
       tags:
       - corpus
       operationId: corpus_export
@@ -791,6 +831,15 @@ paths:
           minLength: 1
           maxLength: 500
           example: NOUN|Case=Gen
+        required: false
+      - in: query
+        name: layer
+        description: The layer that `tag` and `state` are about; the main one by default.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
         required: false
       - in: query
         name: exact
@@ -1210,9 +1259,16 @@ paths:
         minLength: 1
   /v1/models/{name}/tags:
     get:
-      summary: List the tag set
-      tags:
-      - tags
+      parameters:
+      - in: query
+        name: layer
+        description: The layer of the tags; the main one by default.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
+        required: false
       responses:
         '200':
           description: OK
@@ -1222,6 +1278,9 @@ paths:
                 $ref: '#/components/schemas/TagList'
         default:
           $ref: '#/components/responses/Problem'
+      summary: List the tag set
+      tags:
+      - tags
       operationId: tags_list_tags
     parameters:
     - in: path
@@ -1247,6 +1306,7 @@ paths:
             schema:
               $ref: '#/components/schemas/Declaration'
             example:
+              layer: entities
               tags:
               - O
               - B-PER
@@ -1345,8 +1405,8 @@ paths:
               - $ref: '#/components/schemas/TeachJob'
               - $ref: '#/components/schemas/TagJob'
               - $ref: '#/components/schemas/EvaluateJob'
-              - $ref: '#/components/schemas/DownloadJob'
               - $ref: '#/components/schemas/SelectJob'
+              - $ref: '#/components/schemas/DownloadJob'
               - $ref: '#/components/schemas/AuditJob'
               - $ref: '#/components/schemas/SuggestFeaturesJob'
               - $ref: '#/components/schemas/SimulateJob'
@@ -1396,13 +1456,13 @@ paths:
           type: string
           enum:
           - import
+          - tag
+          - select
+          - download
           - base
           - train
           - teach
-          - tag
           - evaluate
-          - download
-          - select
           - audit
           - suggest-features
           - simulate
@@ -1975,6 +2035,15 @@ paths:
           - lemma
           - review
         required: false
+      - in: query
+        name: layer
+        description: Only requests about this layer.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
+        required: false
       responses:
         '200':
           description: OK
@@ -2298,6 +2367,15 @@ paths:
           minLength: 1
           maxLength: 100
           example: id
+        required: false
+      - in: query
+        name: layer
+        description: The layer of a file's tags, where neither a header nor their spelling tells.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
         required: false
       - in: query
         name: skip_bad
@@ -2941,7 +3019,8 @@ paths:
       parameters:
       - in: query
         name: layer
-        description: 'What a span''s label is: `pos`, `tag`, `features`, or a feature''s name.'
+        description: 'What a span''s label is. Of the main layer: `pos`, `tag`, `features`, or a feature''s
+          name. Or the name of a layer of tags or spans, such as `entities`.'
         schema:
           type: string
           default: pos
@@ -2989,7 +3068,8 @@ paths:
       parameters:
       - in: query
         name: layer
-        description: 'What a span''s label is: `pos`, `tag`, `features`, or a feature''s name.'
+        description: 'What a span''s label is. Of the main layer: `pos`, `tag`, `features`, or a feature''s
+          name. Or the name of a layer of tags or spans, such as `entities`.'
         schema:
           type: string
           default: pos
@@ -3018,7 +3098,7 @@ paths:
         required: false
       - in: query
         name: requests
-        description: Only the sentences of the first so many open requests, in their order.
+        description: Only the sentences of the layer's first so many open requests, in order.
         schema:
           type: integer
           minimum: 1
@@ -3048,7 +3128,8 @@ paths:
       parameters:
       - in: query
         name: layer
-        description: 'What a span''s label is: `pos`, `tag`, `features`, or a feature''s name.'
+        description: 'What a span''s label is. Of the main layer: `pos`, `tag`, `features`, or a feature''s
+          name. Or the name of a layer of tags or spans, such as `entities`.'
         schema:
           type: string
           default: pos
@@ -3228,12 +3309,17 @@ paths:
         name: tagger
         schema:
           type: string
-          description: If present, the words get tags, and lemmas if the model has them.
+          description: If present, the words get tags, and XPOS and lemmas if the model has them.
       - in: query
         name: output
         schema:
           type: string
           description: 'One of: conllu, horizontal, vertical, plaintext.'
+      - in: query
+        name: placeholder_tree
+        schema:
+          type: string
+          description: If present, CoNLL-U gets the made-up tree that UD's validator needs.
       operationId: udpipe_process_query
     post:
       summary: Tokenize and tag a form's text, as UDPipe does
@@ -3274,10 +3360,13 @@ paths:
                   description: 'Without `tokenizer`, one of: conllu, horizontal, vertical, generic_tokenizer.'
                 tagger:
                   type: string
-                  description: If present, the words get tags, and lemmas if the model has them.
+                  description: If present, the words get tags, and XPOS and lemmas if the model has them.
                 output:
                   type: string
                   description: 'One of: conllu, horizontal, vertical, plaintext.'
+                placeholder_tree:
+                  type: string
+                  description: If present, CoNLL-U gets the made-up tree that UD's validator needs.
           multipart/form-data:
             schema:
               type: object
@@ -3296,10 +3385,13 @@ paths:
                   description: 'Without `tokenizer`, one of: conllu, horizontal, vertical, generic_tokenizer.'
                 tagger:
                   type: string
-                  description: If present, the words get tags, and lemmas if the model has them.
+                  description: If present, the words get tags, and XPOS and lemmas if the model has them.
                 output:
                   type: string
                   description: 'One of: conllu, horizontal, vertical, plaintext.'
+                placeholder_tree:
+                  type: string
+                  description: If present, CoNLL-U gets the made-up tree that UD's validator needs.
       operationId: udpipe_process_form
 tags:
 - name: health
@@ -3469,6 +3561,12 @@ components:
             minLength: 1
             maxLength: 500
             example: NOUN|Case=Acc
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer of `tags`; by default the one that the request shows.
+          example: entities
         lemmas:
           type: array
           minItems: 0
@@ -3525,11 +3623,18 @@ components:
           type: string
           enum:
           - audit
+          example: audit
         count:
           type: integer
           minimum: 1
           maximum: 5000
           description: 50 by default.
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The one layer to audit. By default, the main one and the lemmas.
+          example: entities
       required:
       - kind
       - model
@@ -3756,6 +3861,17 @@ components:
             - lemma
             - review
             description: A kind.
+        layers:
+          type: array
+          minItems: 1
+          maxItems: 26
+          description: Only requests about these layers; by default any.
+          items:
+            type: string
+            minLength: 1
+            maxLength: 40
+            description: A layer.
+            example: entities
         resume:
           type: boolean
           default: false
@@ -3889,6 +4005,7 @@ components:
           type: string
           enum:
           - compare
+          example: compare
         methods:
           type: array
           minItems: 1
@@ -3968,6 +4085,15 @@ components:
               $ref: '#/components/schemas/LabelEvent'
           - type: 'null'
           default: null
+        layer_history:
+          anyOf:
+          - type: object
+            additionalProperties:
+              type: array
+              items:
+                $ref: '#/components/schemas/LabelEvent'
+          - type: 'null'
+          default: null
       required:
       - id
       - sent_id
@@ -3977,6 +4103,7 @@ components:
       - words
     CorpusSize:
       title: CorpusSize
+      description: The sentences of one role. `labelled` and `partial` count words in the main layer.
       type: object
       properties:
         sentences:
@@ -3987,11 +4114,16 @@ components:
           type: integer
         partial:
           type: integer
+        layers:
+          type: object
+          additionalProperties:
+            type: integer
       required:
       - sentences
       - words
       - labelled
       - partial
+      - layers
     CorpusWord:
       title: CorpusWord
       description: A word and its current labels. Offsets are code points in its sentence's text.
@@ -4012,6 +4144,11 @@ components:
           - type: string
           - type: 'null'
           default: null
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
         token:
           anyOf:
           - type: string
@@ -4038,6 +4175,12 @@ components:
     Declaration:
       type: object
       properties:
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer of the tags; the main one by default.
+          example: entities
         annotator:
           type: string
           minLength: 1
@@ -4139,6 +4282,10 @@ components:
           type: integer
         lemmas:
           type: integer
+        layers:
+          type: object
+          additionalProperties:
+            type: integer
         file:
           anyOf:
           - type: string
@@ -4163,6 +4310,7 @@ components:
       - words
       - labelled
       - lemmas
+      - layers
       - file
       - metadata
       - role
@@ -4180,6 +4328,7 @@ components:
           type: string
           enum:
           - download
+          example: download
         name:
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
@@ -4261,6 +4410,12 @@ components:
           maxLength: 100
           description: The field or column that holds a record's id.
           example: id
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer of a file's tags, where neither a header nor their spelling tells.
+          example: entities
         skip_bad:
           type: boolean
           description: Pass over records that cannot be read, and name them.
@@ -4273,6 +4428,7 @@ components:
           type: string
           enum:
           - evaluate
+          example: evaluate
         file:
           type: string
           minLength: 1
@@ -4478,7 +4634,7 @@ components:
       - unplaced
     LabelEvent:
       title: LabelEvent
-      description: A tag or a lemma that a word was given. `change` is the number by which to undo it.
+      description: A label that a word was given. `change` is the number by which to undo it.
       type: object
       properties:
         change:
@@ -4500,20 +4656,19 @@ components:
         undone:
           type: boolean
         field:
-          enum:
-          - lemma
-          - tag
-          default: tag
+          type: string
         lemma:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         token:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
+        layer:
+          type: string
+        is_suggestion:
+          type: boolean
       required:
       - change
       - word
@@ -4522,6 +4677,11 @@ components:
       - by
       - at
       - undone
+      - field
+      - lemma
+      - token
+      - layer
+      - is_suggestion
     LabelRequest:
       title: LabelRequest
       description: 'A question about the words at `targets`, counted from 0.
@@ -4529,7 +4689,9 @@ components:
 
         `words` are as in a tag reply, so they carry the suggestion; while the model has no version,
 
-        their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now.'
+        their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now. The words''
+
+        tags, and `labels`, are of the `layer` asked about or, for lemmas, of the main layer.'
       type: object
       properties:
         id:
@@ -4541,6 +4703,8 @@ components:
           - review
           - sentence
           - word
+        layer:
+          type: string
         asks:
           enum:
           - lemmas
@@ -4584,6 +4748,7 @@ components:
       required:
       - id
       - kind
+      - layer
       - asks
       - document
       - sentence
@@ -4621,6 +4786,30 @@ components:
           description: Has no effect here, where the sentence and its role are known.
       required:
       - labels
+      additionalProperties: false
+    Layer:
+      title: Layer
+      description: One kind of annotation. `geiton.layers` has the rules that go with each `kind`.
+      type: object
+      properties:
+        name:
+          type: string
+        kind:
+          enum:
+          - arc
+          - lemma
+          - span
+          - tag
+          default: tag
+        column:
+          anyOf:
+          - type: string
+            maxLength: 100
+            minLength: 1
+          - type: 'null'
+          default: null
+      required:
+      - name
       additionalProperties: false
     LearnedOptions:
       title: LearnedOptions
@@ -4835,17 +5024,23 @@ components:
           example: el
         task:
           type: string
-          enum:
-          - morphology
-          - upos
-          - xpos
-          - entities
-          description: 'The label: UPOS with features, UPOS, XPOS or entities.'
+          minLength: 1
+          maxLength: 40
+          description: 'The main layer: `morphology`, `upos`, `xpos`, `entities` or your own.'
+          example: entities
+        layers:
+          description: Declares layers of your own. Plain names limit the model to those layers; without
+            any, it learns every layer that its corpus has.
+          type: array
+          items:
+            anyOf:
+            - type: string
+            - $ref: '#/components/schemas/Layer'
         column:
           type:
           - string
           - 'null'
-          description: Takes the label from this column.
+          description: Takes the main layer's labels from this column.
         engine:
           type: string
           enum:
@@ -4932,11 +5127,7 @@ components:
           - type: 'null'
           default: null
         task:
-          enum:
-          - entities
-          - morphology
-          - upos
-          - xpos
+          type: string
           default: morphology
         column:
           anyOf:
@@ -4945,6 +5136,14 @@ components:
             minLength: 1
           - type: 'null'
           default: null
+        layers:
+          type: array
+          items:
+            anyOf:
+            - type: string
+            - $ref: '#/components/schemas/Layer'
+          maxItems: 20
+          default: []
         engine:
           enum:
           - classic
@@ -5003,6 +5202,8 @@ components:
           type: string
         loop:
           $ref: '#/components/schemas/LoopSettings'
+        asked_layer:
+          type: string
         unit:
           enum:
           - lemma
@@ -5038,6 +5239,7 @@ components:
       - lexicon
       - created
       - loop
+      - asked_layer
       - unit
       - documents
       - live
@@ -5073,11 +5275,7 @@ components:
           - type: string
           - type: 'null'
         task:
-          enum:
-          - entities
-          - morphology
-          - upos
-          - xpos
+          type: string
         engine:
           enum:
           - classic
@@ -5171,6 +5369,12 @@ components:
             minLength: 1
             maxLength: 500
             example: NOUN|Case=Acc
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer of `tags`; the main one by default.
+          example: entities
         lemmas:
           type: array
           minItems: 1
@@ -5265,6 +5469,12 @@ components:
           minLength: 1
           maxLength: 500
           example: NOUN|Case=Acc
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer of `tag`; by default that of the answer.
+          example: entities
         lemma:
           type: string
           minLength: 1
@@ -5287,6 +5497,12 @@ components:
           minLength: 1
           maxLength: 500
           example: NOUN|Case=Acc
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer of `tag` and `was`; the main one by default.
+          example: entities
         lemma:
           type:
           - string
@@ -5452,6 +5668,12 @@ components:
     Renaming:
       type: object
       properties:
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer of the tags; the main one by default.
+          example: entities
         annotator:
           type: string
           minLength: 1
@@ -5484,6 +5706,47 @@ components:
       - new
       - old
       additionalProperties: false
+    ReportedScores:
+      title: ReportedScores
+      description: A version's scores in its main layer, and in every layer. They run from 0 to 1.
+      type: object
+      properties:
+        dev:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        held_out:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        test:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        metric:
+          enum:
+          - accuracy
+          - f1
+          default: accuracy
+        lemmas_dev:
+          anyOf:
+          - type: number
+          - type: 'null'
+        lemmas_test:
+          anyOf:
+          - type: number
+          - type: 'null'
+        layers:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Scores'
+      required:
+      - lemmas_dev
+      - lemmas_test
+      - layers
     RequestList:
       title: RequestList
       type: object
@@ -5543,7 +5806,7 @@ components:
       additionalProperties: false
     Scores:
       title: Scores
-      description: A refit's scores, from 0 to 1; null where there was nothing to measure.
+      description: A refit's scores in one layer, from 0 to 1; null where there was nothing to measure.
       type: object
       properties:
         dev:
@@ -5566,16 +5829,6 @@ components:
           - accuracy
           - f1
           default: accuracy
-        lemmas_dev:
-          anyOf:
-          - type: number
-          - type: 'null'
-          default: null
-        lemmas_test:
-          anyOf:
-          - type: number
-          - type: 'null'
-          default: null
       required: []
     SelectJob:
       type: object
@@ -5589,11 +5842,18 @@ components:
           type: string
           enum:
           - select
+          example: select
         count:
           type: integer
           minimum: 1
           maximum: 5000
           description: The model's `loop.queue_size` by default, which is 50.
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer to ask about; the main one by default.
+          example: entities
         unit:
           type: string
           enum:
@@ -5695,11 +5955,7 @@ components:
           - type: 'null'
           default: null
         task:
-          enum:
-          - entities
-          - morphology
-          - upos
-          - xpos
+          type: string
           default: morphology
         column:
           anyOf:
@@ -5708,6 +5964,14 @@ components:
             minLength: 1
           - type: 'null'
           default: null
+        layers:
+          type: array
+          items:
+            anyOf:
+            - type: string
+            - $ref: '#/components/schemas/Layer'
+          maxItems: 20
+          default: []
         engine:
           enum:
           - classic
@@ -5764,6 +6028,7 @@ components:
           type: string
           enum:
           - simulate
+          example: simulate
         strategy:
           type: string
           enum:
@@ -5842,6 +6107,7 @@ components:
           type: string
           enum:
           - suggest-features
+          example: suggest-features
       required:
       - kind
       - model
@@ -5892,6 +6158,7 @@ components:
           type: string
           enum:
           - tag
+          example: tag
         file:
           type: string
           minLength: 1
@@ -5919,6 +6186,20 @@ components:
           - json
           - jsonl
           description: CoNLL-U by default.
+        layers:
+          type: array
+          minItems: 1
+          maxItems: 26
+          description: The layers to work out; all by default. They replace a file's own.
+          items:
+            type: string
+            minLength: 1
+            maxLength: 40
+            description: A layer.
+            example: entities
+        placeholder_tree:
+          type: boolean
+          description: Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need.
         replace_lemmas:
           type: boolean
           description: Also replace the lemmas that the file has.
@@ -5978,6 +6259,18 @@ components:
           - integer
           - string
           - 'null'
+        layers:
+          type: array
+          minItems: 1
+          maxItems: 26
+          description: The layers to work out; all by default. They replace those that a CoNLL-U body
+            has.
+          items:
+            type: string
+            minLength: 1
+            maxLength: 40
+            description: A layer.
+            example: entities
         alternatives:
           type: integer
           minimum: 0
@@ -5994,6 +6287,9 @@ components:
         replace_lemmas:
           type: boolean
           description: Also replace the lemmas of a CoNLL-U body.
+        placeholder_tree:
+          type: boolean
+          description: Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need.
         output:
           type: string
           enum:
@@ -6044,7 +6340,7 @@ components:
       - declared
     TaggedSentence:
       title: TaggedSentence
-      description: A sentence, with the mean uncertainty of its words. Only IOB2 tags give `spans`.
+      description: A sentence, with the mean uncertainty of its words. `spans` need a layer of entities.
       type: object
       properties:
         text:
@@ -6141,6 +6437,7 @@ components:
           type: string
           enum:
           - teach
+          example: teach
         teacher:
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
@@ -6220,6 +6517,7 @@ components:
           type: string
           enum:
           - train
+          example: train
         seed:
           type: integer
           minimum: 0
@@ -6354,10 +6652,14 @@ components:
           type: integer
         tags:
           type: integer
+        layers:
+          type: array
+          items:
+            type: string
         size:
           type: integer
         scores:
-          $ref: '#/components/schemas/Scores'
+          $ref: '#/components/schemas/ReportedScores'
         settings:
           $ref: '#/components/schemas/Settings'
       required:
@@ -6372,6 +6674,7 @@ components:
       - amendments
       - examples
       - tags
+      - layers
       - size
       - scores
       - settings
@@ -6486,7 +6789,14 @@ components:
       - error
     Word:
       title: Word
-      description: A tagged word. The text from `start` to `end` is its `token` if it has one, else `form`.
+      description: 'A tagged word. The text from `start` to `end` is its `token` if it has one, else `form`.
+
+
+        The fields from `tag` to `decided_by` are of the main layer. Every other layer of tags has the
+
+        five fields that `xpos` has, under its own name. Those of a layer that the model lacks, or
+
+        that was not asked for, are None or empty. `geiton.TaggedWord` is the same class.'
       type: object
       properties:
         form:
@@ -6526,6 +6836,14 @@ components:
           items:
             $ref: '#/components/schemas/Neighbor'
           default: []
+        decided_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        foreign:
+          type: boolean
+          default: false
         lemma:
           anyOf:
           - type: string
@@ -6541,7 +6859,52 @@ components:
           items:
             $ref: '#/components/schemas/LemmaNeighbor'
           default: []
-        decided_by:
+        xpos:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        xpos_confidence:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        xpos_alternatives:
+          type: array
+          items:
+            $ref: '#/components/schemas/Alternative'
+          default: []
+        xpos_neighbors:
+          type: array
+          items:
+            $ref: '#/components/schemas/Neighbor'
+          default: []
+        xpos_decided_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        entity:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        entity_confidence:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        entity_alternatives:
+          type: array
+          items:
+            $ref: '#/components/schemas/Alternative'
+          default: []
+        entity_neighbors:
+          type: array
+          items:
+            $ref: '#/components/schemas/Neighbor'
+          default: []
+        entity_decided_by:
           anyOf:
           - type: string
           - type: 'null'
@@ -6549,7 +6912,7 @@ components:
         parts:
           type: array
           items:
-            $ref: '#/components/schemas/WordPart'
+            $ref: '#/components/schemas/Word'
           default: []
       required:
       - form
@@ -6563,7 +6926,7 @@ components:
       - known
     WordEdit:
       title: WordEdit
-      description: One word's tag or lemma, before and after a change.
+      description: One word's label in one layer, before and after a change.
       type: object
       properties:
         sentence:
@@ -6578,10 +6941,10 @@ components:
           type: integer
         form:
           type: string
+        layer:
+          type: string
         field:
-          enum:
-          - lemma
-          - tag
+          type: string
         old:
           anyOf:
           - type: string
@@ -6596,6 +6959,7 @@ components:
       - text
       - word
       - form
+      - layer
       - field
       - old
       - new
@@ -6614,6 +6978,12 @@ components:
           minLength: 1
           maxLength: 500
           example: NOUN|Case=Acc
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer of `tag` and `was`; the main one by default.
+          example: entities
         lemma:
           type:
           - string
@@ -6662,35 +7032,6 @@ components:
       required:
       - word
       additionalProperties: false
-    WordPart:
-      title: WordPart
-      type: object
-      properties:
-        form:
-          type: string
-        tag:
-          type: string
-        upos:
-          anyOf:
-          - type: string
-          - type: 'null'
-        feats:
-          type: object
-          additionalProperties:
-            type: string
-        confidence:
-          type: number
-        lemma:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
-      required:
-      - form
-      - tag
-      - upos
-      - feats
-      - confidence
     WordSplit:
       type: object
       properties:

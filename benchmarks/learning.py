@@ -138,7 +138,7 @@ def taught(given):
 
     for budget in given.labels:
         sentences = choose_labels(train, budget, PRETRAINED) if budget else train
-        teacher, seconds = timed(teaching.Course(sentences + raw, GREEK, dev).fit_teacher)
+        teacher, seconds = timed(teaching.Distillation(sentences + raw, GREEK, dev).fit_teacher)
         report("teacher", teacher, seconds)
         cached = teacher.for_corpus()
         report("taught", *timed(teaching.teach, sentences + raw, GREEK, dev=dev, teacher=cached))

@@ -2,7 +2,7 @@
 
     python -m benchmarks.lemma_weights --data gdt imst ewt
 
-It prints `WEIGHTS` for `geiton.tagging.lemmas.table`. Every language shares them.
+It prints `WEIGHTS` for `geiton.lemmas`. Every language shares them.
 """
 
 import numpy as np
@@ -54,11 +54,11 @@ def main():
         pairs = {
             ((word.form, word.tag), lemma)
             for sentence, words in zip(corpus.test, tagged, strict=True)
-            for word, lemma in zip(words, sentence.word_lemmas, strict=True)
+            for word, lemma in zip(words, sentence.labels("lemmas"), strict=True)
             if lemma
         }
         for query, lemma in sorted(pairs):
-            if case := choices(tagger._lemmatizer._table, query, lemma):
+            if case := choices(tagger.predictors["lemmas"]._table, query, lemma):
                 cases.append(case)
     print(fit(cases).round(2).tolist())
 

@@ -5,29 +5,24 @@ python -m benchmarks.lemmas [--data gdt imst ewt] [--peers udpipe-lemmas spacy]
 
 from statistics import median
 
+from more_itertools import split_into
+
 from benchmarks.corpora import chosen, parser, peer_folder
 from benchmarks.measuring import Table, percent, timed
 from benchmarks.peers import trained
-from geiton import modelfile
 from geiton.evaluation import evaluate, score
-from geiton.lemmas import Lemmatizer
 from geiton.tagger import Tagger
 
 PEERS = {"udpipe-lemmas": "UDPipe 1", "spacy": "spaCy"}
 ROUNDS = 7
 
 
-def without_lemmas(model_file):
-    parts = modelfile.unpack(model_file, "the model")._arrays
-    none = Lemmatizer([], [], {}, None, None).save()
-    return modelfile.pack(parts | modelfile.nest("lemmas", none))
-
-
 def cost(model_file, words):
     """Give the share of the tagging rate that lemmas take: on first sight, and with warm caches."""
-    files, shares = (without_lemmas(model_file), model_file), []
+    shares = []
     for _ in range(ROUNDS):
-        plain, full = map(Tagger.from_bytes, files)
+        plain = Tagger.from_bytes(model_file).only("morphology")
+        full = Tagger.from_bytes(model_file).only("morphology", "lemmas")
         turns = [[timed(tagger.tag, words)[1] for tagger in (plain, full)] for _ in range(2)]
         shares.append([1 - without / with_lemmas for without, with_lemmas in turns])
     return [f"{median(column):.0%}" for column in zip(*shares, strict=True)]
@@ -44,12 +39,13 @@ def main():
         result, known = evaluate(tagger, corpus.test), tagger.predict(words).known
         shares = result.lemmas.accuracy, result.unknown_lemmas.accuracy
         table.add(name, "Geiton", *map(percent, shares), *cost(tagger.to_bytes(), words))
-        tags = [sentence.tags for sentence in corpus.test]
+        gold = [sentence.view("lemmas") for sentence in corpus.test]
         for peer in given.peers:
             with peer_folder(given, name) as folder:
                 lemmas = trained(peer, corpus, folder)[0].lemmatize(words)
-            result = score(corpus.test, tags, known=known, lemmas=lemmas)
-            shares = result.lemmas.accuracy, result.unknown_lemmas.accuracy
+            found = list(split_into(lemmas, map(len, words)))
+            result = score(gold, found, corpus.settings.layer("lemmas"), known=known)
+            shares = result.accuracy, result.unknown.accuracy
             table.add(name, PEERS[peer], *map(percent, shares))
 
 

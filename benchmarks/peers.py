@@ -12,7 +12,9 @@ from functools import partial
 from benchmarks.measuring import timed
 from geiton import entities
 from geiton.features import shape
+from geiton.formats import conllu
 from geiton.labels import compose, parse
+from geiton.settings import Settings
 
 # The best of 16 settings on GDT's dev file: MVDM, k = 9 and inverse linear votes.
 MBT_TUNED = ("-p", "ddfa", "-P", "dFapsssshcn", "-OK: -a0 -mM -k9 -dIL U: -a0 -mM -k9 -dIL")
@@ -121,12 +123,21 @@ class UDPipeLemmas(UDPipe):
 
     def _example(self, sentence):
         reader, example = self._api.InputFormat.newConlluInputFormat(), self._api.Sentence()
-        reader.setText("\n".join([*sentence.rows, "", ""]))
+        reader.setText("\n".join([*conllu.rows_of(sentence, Settings()), "", ""]))
         reader.nextSentence(example)
         return example
 
     def lemmatize(self, sentences):
         return [word.lemma for forms in sentences for word in self._analyse(forms)]
+
+
+class UDPipeXpos(UDPipeLemmas):
+    """UDPipe 1's default tagger, which learns XPOS together with UPOS, features and lemmas."""
+
+    TAGGER = ""
+
+    def tag(self, sentences):
+        return [[word.xpostag for word in self._analyse(forms)] for forms in sentences]
 
 
 class UDPipePipeline(UDPipeLemmas):
@@ -187,7 +198,7 @@ class Spacy:
         if self._entities:
             return Doc(vocab, words, ents=list(sentence.tags))
         heads, _, features = zip(*(tag.partition("|") for tag in sentence.tags), strict=True)
-        lemmas = [lemma or "" for lemma in sentence.word_lemmas]
+        lemmas = [lemma or "" for lemma in sentence.labels("lemmas")]
         return Doc(vocab, words, pos=list(heads), morphs=list(features), lemmas=lemmas)
 
     def _analyse(self, sentences, **options):
@@ -252,7 +263,11 @@ PEERS = {
     "udpipe": UDPipe,
     "spacy": Spacy,
 }
-OTHER_PEERS = {"udpipe-lemmas": UDPipeLemmas, "udpipe-pipeline": UDPipePipeline}
+OTHER_PEERS = {
+    "udpipe-lemmas": UDPipeLemmas,
+    "udpipe-xpos": UDPipeXpos,
+    "udpipe-pipeline": UDPipePipeline,
+}
 
 
 def trained(name, corpus, folder):

@@ -29,7 +29,7 @@ def model(name, corpora, gdt):
 
 
 def verb_accuracy(tagger, gold):
-    right = hits(gold, tagger.predict([sentence.forms for sentence in gold]))
+    right = hits(gold, tagger.predict(gold).chosen(), tagger.settings.layer())
     return right[[tag.startswith("VERB") for sentence in gold for tag in sentence.tags]].mean()
 
 

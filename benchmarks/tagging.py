@@ -74,7 +74,8 @@ def enter_peer(corpus, system, folder):
     seen = {form for sentence in corpus.train for form in sentence.forms}
     known = [form in seen for sentence in corpus.test for form in sentence.forms]
     peer, seconds = trained(system, corpus, folder)
-    result = score(corpus.test, peer.tag([s.forms for s in corpus.test]), known=known)
+    tags = peer.tag([sentence.forms for sentence in corpus.test])
+    result = score(corpus.test, tags, corpus.settings.layer(), known=known)
     return Entrant(result, seconds, partial(rate, peer.tag, corpus.test))
 
 

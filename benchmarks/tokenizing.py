@@ -25,14 +25,17 @@ def raw_text(sentences, paragraphs):
     """Join the sentences with spaces, or with empty lines where the treebank has paragraphs."""
     pieces = []
     for sentence in sentences:
-        opens = any(line.startswith(("# newdoc", "# newpar")) for line in sentence.comments)
+        opens = sentence.opens_paragraph
         pieces += ["\n\n" if opens and paragraphs else " ", sentence.text]
     return "".join(pieces[1:])
 
 
 def f1(gold, found):
     """Give the F1 of words and of sentences."""
-    files = (io.StringIO("".join(conllu.write(side, Settings()))) for side in (gold, found))
+    files = (
+        io.StringIO("".join(conllu.write(side, Settings(), placeholder_tree=True)))
+        for side in (gold, found)
+    )
     scores = udeval.evaluate(*(udeval.load_conllu(file, "", {}) for file in files))
     return [f"{100 * scores[name].f1:.2f}" for name in ("Words", "Sentences")]
 

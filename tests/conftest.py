@@ -2,6 +2,9 @@ import atexit
 import os
 import shutil
 import tempfile
+from pathlib import Path
+
+import pytest
 
 # The tests, and the processes that they start, must not see or change what the user has
 # downloaded, nor reach the user's own server.
@@ -28,3 +31,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.fixtures"]
+
+SLOW_FOLDERS = [
+    Path(__file__).parent / name
+    for name in ("e2e", "service", "worker", "core/lab", "core/engines/pretrained")
+]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(map(item.path.is_relative_to, SLOW_FOLDERS)):
+            item.add_marker(pytest.mark.slow)

@@ -23,13 +23,22 @@ SECTIONS = {
     | {"formats.reading.ReadOptions": ""},
     "Tagging": {
         "Tagger": "fit annotate pipe tag predict lemmatize amend renamed save to_bytes from_bytes "
-        "settings tags has_lemmas examples sources held_out_accuracy"
+        "only layers tags has_lemmas examples held_out_accuracy"
     },
-    "Input": {"Sentence": "of with_tags with_lemmas unlabelled", "Base": "", "Lexicon": "of"},
+    "Input": {
+        "Sentence": (
+            "of tags lemmas word_lemmas labels with_tags with_lemmas with_labels unlabelled"
+        ),
+        "Layer": "",
+        "Base": "",
+        "Lexicon": "of",
+    },
     "Results": {
-        "TaggedDocument": "sentences words entities to_conllu to_dict to_dicts to_pandas",
-        **dict.fromkeys([f"formats.replies.{n}" for n in ("TaggedSentence", "Word", "Entity")], ""),
-        **dict.fromkeys(["TaggedWord", "Alternative", "Neighbor", "LemmaNeighbor"], ""),
+        "TaggedDocument": (
+            "text id metadata sentences words entities to_conllu to_dict to_dicts to_pandas"
+        ),
+        **dict.fromkeys([f"formats.replies.{n}" for n in ("TaggedSentence", "Entity")], ""),
+        **dict.fromkeys(["Word", "Alternative", "Neighbor", "LemmaNeighbor"], ""),
         "Prediction": "chosen",
         **dict.fromkeys(["evaluation.Evaluation", "Source", "GeitonError"], ""),
     },
@@ -63,9 +72,13 @@ def is_property(node):
     return any("property" in ast.unparse(decorator) for decorator in node.decorator_list)
 
 
+def is_public(field):
+    return not field.startswith("_") and field != "tokenizer"
+
+
 def fields(node, members):
     for item, following in itertools.pairwise([*node.body, None]):
-        if isinstance(item, ast.AnnAssign) and not item.target.id.startswith("_"):
+        if isinstance(item, ast.AnnAssign) and is_public(item.target.id):
             is_described = isinstance(following, ast.Expr)
             yield item.target.id, item.annotation, following.value.value if is_described else ""
         elif isinstance(item, ast.FunctionDef) and item.name in members and is_property(item):
@@ -78,12 +91,9 @@ def entry(name, members):
         yield signature(node, "geiton.")
         return
     yield f"### `geiton.{name}`\n\n{ast.get_docstring(node)}"
-    # A reply's word is a tagged word with offsets.
-    same = fields(definition("TaggedWord"), ()) if node.name == "Word" else ()
-    meanings = {field: meaning for field, _, meaning in [*same, *fields(node, members)] if meaning}
     rows = [
-        f"`{field}`\t`{plain(ast.unparse(kind))}`\t{' '.join(meanings.get(field, '').split())}"
-        for field, kind, _ in fields(node, members)
+        f"`{field}`\t`{plain(ast.unparse(kind))}`\t{' '.join(meaning.split())}"
+        for field, kind, meaning in fields(node, members)
     ]
     if rows:
         lines = ["Field\tType\tMeaning", "---\t---\t---", *rows]

@@ -64,6 +64,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
+@pytest.mark.slow
 def test_the_examples_of_the_api_run(tmp_path):
     curl = f'curl() {{ "{program("curl")}" --fail-with-body --silent --noproxy "*" "$@"; }}\n'
     examples = "".join(
@@ -102,15 +103,17 @@ def printed_by(page, folder):
     [page for page in sorted(ROOT.glob("docs/*.md")) if blocks(page, "python")],
     ids=lambda p: p.name,
 )
+@pytest.mark.slow
 def test_the_python_examples_run(page, tmp_path, sample):
     (tmp_path / "corpus.conllu").write_bytes(as_conllu(sample))
     printed = printed_by(page, tmp_path)
     # Other pages show figures, whose last digits depend on the processor.
-    if page.name in ("library.md", "lemmas.md", "tokenizer.md"):
+    if page.name in ("library.md", "layers.md", "lemmas.md", "tokenizer.md"):
         shown = re.findall(r"```python\n[^`]*```\n\n```text\n(.*?)```", read(page), re.DOTALL)
         assert printed == "".join(shown)
 
 
+@pytest.mark.slow
 def test_the_readmes_pipeline_prints_what_it_says(tmp_path, sample_model):
     (tmp_path / "el.geiton").write_bytes(sample_model)
     promised = re.findall(r"  # (.*)", "".join(blocks("README.md", "python")))

@@ -4,6 +4,8 @@ import ast
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 import geiton
 from geiton_service.cli import geiton as commands
 from tests import reference
@@ -34,6 +36,7 @@ def test_the_reference_is_current_and_covers_the_surface():
     assert [name for name in geiton.__all__ if f"geiton.{name}" not in page] == []
 
 
+@pytest.mark.slow
 def test_a_class_name_means_one_thing():
     names = Counter(
         node.name

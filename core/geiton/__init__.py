@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from geiton.bases import Base, Source
     from geiton.document import Sentence
-    from geiton.documents import TaggedDocument
     from geiton.errors import GeitonError
     from geiton.evaluation import evaluate
     from geiton.formats import read_file
+    from geiton.formats.output import TaggedDocument
     from geiton.formats.wordlists import read_lexicon
-    from geiton.results import Alternative, LemmaNeighbor, Neighbor, Prediction, TaggedWord
-    from geiton.settings import Settings, read_settings
+    from geiton.results import Alternative, LemmaNeighbor, Neighbor, Prediction, TaggedWord, Word
+    from geiton.settings import Layer, Settings, read_settings
     from geiton.tagger import Tagger
     from geiton.text.lexicon import Lexicon
 
@@ -30,6 +30,7 @@ __all__ = [
     "Alternative",
     "Base",
     "GeitonError",
+    "Layer",
     "LemmaNeighbor",
     "Lexicon",
     "Neighbor",
@@ -40,6 +41,7 @@ __all__ = [
     "TaggedDocument",
     "TaggedWord",
     "Tagger",
+    "Word",
     "evaluate",
     "load",
     "read_base",
@@ -52,6 +54,7 @@ _HOMES = {
     "Alternative": "results",
     "Base": "bases",
     "GeitonError": "errors",
+    "Layer": "settings",
     "LemmaNeighbor": "results",
     "Lexicon": "text.lexicon",
     "Neighbor": "results",
@@ -59,9 +62,10 @@ _HOMES = {
     "Sentence": "document",
     "Settings": "settings",
     "Source": "bases",
-    "TaggedDocument": "documents",
+    "TaggedDocument": "formats.output",
     "TaggedWord": "results",
     "Tagger": "tagger",
+    "Word": "results",
     "evaluate": "evaluation",
     "read_file": "formats",
     "read_lexicon": "formats.wordlists",

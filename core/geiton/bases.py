@@ -1,21 +1,20 @@
 """Bases: corpora and models that a tagger learns from, but whose conventions are not its own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from msgspec import Struct, structs
 
 from geiton.document import Sentence
-from geiton.engines.base import Engine
-from geiton.entities import is_iob
 from geiton.errors import InvalidInputError
-from geiton.labels import UPOS_TAGS, agree, parse
-from geiton.memory import Memory, Respeller, StoredSentence, records_of
+from geiton.labels import agree, parse
+from geiton.layers import with_named_tags
+from geiton.memory import StoredSentence, records_of
 from geiton.settings import Settings
-from geiton.text.lexicon import Lexicon
-from geiton.voting import Calibration
+from geiton.vocabulary import Vocabulary
+from geiton.voting import EngineVoter, Fitted, Voter
 
 CONVENTION_LABELS, AMBIGUOUS_CONVENTION_LABELS = 3, 10
 """So many labels of a form, all unlike a base's, show that the user's convention is another."""
@@ -34,29 +33,14 @@ class Source(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     credit: str | None = None
 
 
-class Fitted(NamedTuple):
-    """What a fit gives, and what a later fit takes from a model."""
-
-    engine: Engine
-    memory: Memory
-    calibration: Calibration
-    held_out_accuracy: float | None = None
-    held_out_f1: float | None = None
-    lexicon: Lexicon | None = None
-    sources: tuple[Source, ...] = ()
-
-    @property
-    def settings(self) -> Settings:
-        """Those given, with whatever the engine has pinned, such as a revision."""
-        return self.engine.settings
-
-
 @runtime_checkable
-class HasFit(Protocol):
+class TaggerLike(Protocol):
     """A tagger."""
 
     @property
-    def fitted(self) -> Fitted: ...
+    def predictors(self) -> Mapping[str, object]: ...
+    @property
+    def sources(self) -> tuple[Source, ...]: ...
 
 
 @dataclass(frozen=True)
@@ -64,32 +48,38 @@ class Base:
     """Labelled sentences, or a tagger, to start from. Neighbours from it show its `name`."""
 
     name: str
-    content: Sequence[Sentence] | HasFit
+    content: Sequence[Sentence] | TaggerLike
     licence: str | None = None
     url: str | None = None
     credit: str | None = None
 
+    @property
+    def layers(self) -> set[str]:
+        if isinstance(self.content, TaggerLike):
+            return {name for name, predictor in self.content.predictors.items() if predictor}
+        return {name for sentence in self.content for name in sentence.layers}
 
-BaseLike = Base | HasFit | Sequence[Sentence]
+
+BaseLike = Base | TaggerLike | Sequence[Sentence]
 
 
-class Footing(NamedTuple):
-    """A base as a fit uses it."""
+class PreparedBase(NamedTuple):
+    """One layer of a base, as a fit uses it."""
 
     records: list[StoredSentence]
     """Its labelled sentences, each with its source's name: a model's own first, then its bases'."""
     model: Fitted | None
-    sources: tuple[Source, ...]
+    sources: tuple[Source, ...] = ()
 
 
-def named(bases: Sequence[BaseLike] | Base | HasFit) -> list[Base]:
-    """Give every base a name of its own."""
-    if isinstance(bases, Base | HasFit) or any(isinstance(item, Sentence) for item in bases):
+def named(bases: Sequence[BaseLike] | Base | TaggerLike, settings: Settings) -> list[Base]:
+    """Give every base a name of its own, and its sentences' tags the name of their layer."""
+    if isinstance(bases, Base | TaggerLike) or any(isinstance(item, Sentence) for item in bases):
         bases = [bases]  # type: ignore[list-item]
     found: list[Base] = []
     for given in bases:
         content = given.content if isinstance(given, Base) else given
-        if isinstance(content, str) or not isinstance(content, HasFit | Sequence):
+        if isinstance(content, str) or not isinstance(content, TaggerLike | Sequence):
             raise InvalidInputError(
                 f"A base is a list of sentences or a tagger, not {str(content)[:60]!r}. "
                 "`geiton.read_base(path, settings)` reads either from a file."
@@ -98,33 +88,26 @@ def named(bases: Sequence[BaseLike] | Base | HasFit) -> list[Base]:
         taken = {other.name for other in found}
         names = (base.name, *(f"{base.name}-{number}" for number in range(2, len(taken) + 2)))
         name = next(name for name in names if name not in taken)
+        if not isinstance(content, TaggerLike):
+            content = with_named_tags(content, settings)
         found.append(Base(name, content, base.licence, base.url, base.credit))
     return found
 
 
-def footing(base: Base, settings: Settings) -> Footing:
-    model = base.content.fitted if isinstance(base.content, HasFit) else None
-    given = (
-        base.content.fitted.memory.records()
-        if isinstance(base.content, HasFit)
-        else records_of(base.content)
-    )
-    labelled = [record for record in given if record.labelled]
-    if not labelled:
-        raise InvalidInputError(
-            f"The base {base.name} has no labelled word for the task {settings.task}. Choose "
-            "another base, or check `task` and `column`."
-        )
-    if model and model.settings.task != settings.task:
-        raise InvalidInputError(
-            f"The base {base.name} is a model for the task {model.settings.task}, not "
-            f"{settings.task}. Choose another base or task, or give the base's corpus."
-        )
+def prepare(base: Base, layer: str) -> PreparedBase | None:
+    """Take what a base has in one layer of tags, if anything."""
+    model, recorded, given = None, tuple[Source, ...](), []
+    if not isinstance(base.content, TaggerLike):
+        given = records_of(sentence.view(layer) for sentence in base.content)
+    elif isinstance(voter := base.content.predictors.get(layer), Voter):
+        model = voter.fitted if isinstance(voter, EngineVoter) else None
+        given, recorded = voter.memory.records(), base.content.sources
+    if not (labelled := [record for record in given if record.labelled]):
+        return None
     words = sum(len(record.labelled) for record in labelled if record.source is None)
     own = Source(base.name, "base", words, base.licence, base.url, base.credit)
-    recorded = model.sources if model else ()
     records = [structs.replace(record, source=record.source or base.name) for record in labelled]
-    return Footing(records, model, (own, *recorded) if words else recorded)
+    return PreparedBase(records, model, (own, *recorded) if words else recorded)
 
 
 def distinct(sources: Iterable[Source]) -> tuple[Source, ...]:
@@ -137,39 +120,19 @@ def distinct(sources: Iterable[Source]) -> tuple[Source, ...]:
     return tuple(found.values())
 
 
-def check_kinds(own: Iterable[StoredSentence], bases: Iterable[Footing]) -> None:
-    """Refuse a base whose labels are plainly of another task: they would only mislead."""
-    wanted = _kind(own)
-    for base in bases:
-        kind = _kind(base.records)
-        if wanted and kind and kind != wanted:
-            raise InvalidInputError(
-                f"The base {base.records[0].source} has {kind}, but the corpus has {wanted}. "
-                "Choose a base with the same kind of labels."
-            )
-        wanted = wanted or kind
-
-
-def _kind(records: Iterable[StoredSentence]) -> str | None:
-    tags = {tag for record in records for tag in record.tags if tag is not None}
-    if tags - {"O"} and is_iob(tags):
-        return "named entities"
-    return "parts of speech" if tags and {parse(t).head for t in tags} <= set(UPOS_TAGS) else None
-
-
 def without_conflicts(
-    base: Sequence[StoredSentence], own: Sequence[StoredSentence], respeller: Respeller
+    base: Sequence[StoredSentence], own: Sequence[StoredSentence], vocabulary: Vocabulary
 ) -> list[StoredSentence]:
     """Drop a base's labels for the forms that the user plainly tags by another convention.
 
     Otherwise the base's hundreds of examples of a common word would outweigh the user's few.
     """
-    users, bases = _labels_by_form(own, respeller), _labels_by_form(base, respeller)
+    users, bases = _labels_by_form(own, vocabulary), _labels_by_form(base, vocabulary)
     overruled = {form for form in users.keys() & bases.keys() if _differ(users[form], bases[form])}
     if not overruled:
         return list(base)
     kept = []
-    for record, forms in zip(base, respeller.words([r.forms for r in base]), strict=True):
+    for record, forms in zip(base, vocabulary.look_up([r.forms for r in base]), strict=True):
         pairs = zip(forms, record.tags, strict=True)
         tags = tuple(None if form.lower() in overruled else tag for form, tag in pairs)
         kept.append(structs.replace(record, tags=tags))
@@ -177,10 +140,10 @@ def without_conflicts(
 
 
 def _labels_by_form(
-    records: Sequence[StoredSentence], respeller: Respeller
+    records: Sequence[StoredSentence], vocabulary: Vocabulary
 ) -> dict[str, Counter[str]]:
     labels: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for record, forms in zip(records, respeller.words([r.forms for r in records]), strict=True):
+    for record, forms in zip(records, vocabulary.look_up([r.forms for r in records]), strict=True):
         for form, tag in zip(forms, record.tags, strict=True):
             if tag is not None:
                 labels[form.lower()][tag] += 1

@@ -77,3 +77,12 @@ def to_iob2(tags: Sequence[str | None]) -> list[str | None]:
         converted.append(f"{'I' if continues else 'B'}-{label}")
         open_label = label if prefix in "BIM" else ""
     return converted
+
+
+def stray_continuations(tags: Sequence[str | None]) -> list[int]:
+    """Find each `I-` that continues nothing. An unlabelled word may have begun anything."""
+    return [
+        word
+        for word, (before, tag) in enumerate(zip((OUTSIDE, *tags), tags, strict=False))
+        if tag and tag[:2] == "I-" and before and before[1:] != tag[1:]
+    ]

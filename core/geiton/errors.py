@@ -1,5 +1,7 @@
 """The kinds of error that a user can cause or mend. Each message names the cause and a way out."""
 
+import textwrap
+
 
 class GeitonError(Exception):
     """An error whose message is meant for the user."""
@@ -52,3 +54,19 @@ class MissingExtraError(GeitonError):
             f"{feature} needs the {extra!r} extra. In Geiton's folder, run "
             f'`uv sync --extra {extra}` or `pip install ".[{extra}]"`.'
         )
+
+
+def quoted(value: str) -> str:
+    """Show a value in a message, however long it is."""
+    return repr(value if len(value) <= 40 else value[:40] + "…")
+
+
+def cited(text: str, width: int = 60) -> str:
+    """Show a word or a sentence of a corpus in a message, cut short between words."""
+    short = textwrap.shorten(text, width, placeholder="…")
+    return f"“{short if len(short) > 1 or len(text) < 2 else text[:width]}”"
+
+
+def counted(count: int, noun: str) -> str:
+    """Give a number with its noun, as in `1 word` or `1,200 words`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -2,24 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from dataclasses import replace
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
-from msgspec import Struct
+from more_itertools import chunked
+from msgspec import Struct, structs
 from numpy.typing import ArrayLike, NDArray
 
 from geiton import entities
-from geiton.document import Sentence
+from geiton.document import LEMMAS, MORPHOLOGY, XPOS, Sentence
 from geiton.errors import InvalidInputError
-from geiton.labels import NOTHING, Label, agree, is_whole, parse
+from geiton.labels import NOTHING, Label, parse
+from geiton.layers import alignment, kind_of, realigned, with_named_tags
 from geiton.progress import Progress, silent
-from geiton.results import Prediction
-
-if TYPE_CHECKING:
-    from geiton.tagger import Tagger
-
+from geiton.results import Analysis
+from geiton.settings import BUILT_IN_LAYERS, Layer, Settings
 
 UNIVERSAL_FEATURES = frozenset(
     (
@@ -61,6 +60,8 @@ class SpanScore(Struct, frozen=True):
 class Evaluation(Struct, frozen=True, kw_only=True):
     """Unlabelled words are passed over. A partial label counts for the attributes that it gives."""
 
+    layer: str
+    """The layer that these scores are of."""
     sentences: int
     words: int
     """The words behind `accuracy`: those with a whole label or, if there are none, the others."""
@@ -88,15 +89,36 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     lemmas: Share | None = None
     """On the words that have a gold lemma, if the tagger gives lemmas."""
     unknown_lemmas: Share | None = None
+    layers: dict[str, "Evaluation"] = {}
+    """The scores of each layer that both the model and the gold sentences have."""
+
+    def with_layers(self, layers: dict[str, "Evaluation"]) -> Self:
+        if not (lemmas := layers.get(LEMMAS)):
+            return structs.replace(self, layers=layers)
+        share = Share(lemmas.words, lemmas.accuracy)
+        return structs.replace(self, layers=layers, lemmas=share, unknown_lemmas=lemmas.unknown)
 
 
-class Labelled(Protocol):
-    """A sentence's words and their labels."""
+class Analyser(Protocol):
+    """A tagger."""
 
     @property
-    def forms(self) -> Sequence[str]: ...
+    def settings(self) -> Settings: ...
     @property
-    def tags(self) -> Sequence[str | None]: ...
+    def layers(self) -> tuple[str, ...]: ...
+    def aligned(self, sentence: Sentence) -> Sentence: ...
+    def analyse(
+        self, sentences: Sequence[Sentence], layers: Iterable[str], *, split_tokens: bool
+    ) -> Analysis: ...
+
+
+class Guesses(NamedTuple):
+    """What a tagger gives the words of gold sentences in one layer."""
+
+    tags: list[list[str]]
+    confidence: list[float]
+    known: list[bool]
+    """These two run over all the words, end to end."""
 
 
 class _Pair(NamedTuple):
@@ -106,68 +128,97 @@ class _Pair(NamedTuple):
     predicted: str
 
 
-_agree = lru_cache(maxsize=1 << 16)(agree)
+def hits(
+    gold: Sequence[Sentence], predicted: Sequence[Sequence[str]], layer: Layer
+) -> NDArray[np.bool_]:
+    """Tell which scored words have the right label. The mean of that is the accuracy."""
+    return _scored(_pairs(gold, predicted), layer)[1]
 
 
-def hits(gold: Sequence[Labelled], predicted: Prediction) -> NDArray[np.bool_]:
-    """Tell for each scored word whether its predicted tag is right. Their mean is the accuracy.
-
-    Words with a whole label are scored; those with a partial one only if there are no others.
-    """
-    if all(tag is None for sentence in gold for tag in sentence.tags):
-        return np.zeros(0, np.bool_)
-    return _hits(_scored(_pairs(gold, predicted.chosen())))
+def _scored(pairs: list[_Pair], layer: Layer) -> tuple[list[_Pair], NDArray[np.bool_]]:
+    """Score the words with a whole label or, if there are none, those with a partial one."""
+    kind = kind_of(layer)
+    scored = [pair for pair in pairs if kind.is_whole(pair.gold)] or pairs
+    return scored, np.array([kind.agree(pair.gold, pair.predicted) for pair in scored], np.bool_)
 
 
-def _scored(pairs: list[_Pair]) -> list[_Pair]:
-    return [pair for pair in pairs if is_whole(pair.gold)] or pairs
-
-
-def _hits(pairs: Iterable[_Pair]) -> NDArray[np.bool_]:
-    return np.array([_agree(pair.gold, pair.predicted) for pair in pairs], np.bool_)
+def guess(
+    tagger: Analyser, gold: Sequence[Sentence], layers: Sequence[str], progress: Progress = silent
+) -> dict[str, Guesses]:
+    """Tag gold sentences as the model would have learned them, and map that onto their words."""
+    found = {name: Guesses([], [], []) for name in layers}
+    for number, batch in enumerate(chunked(gold, _SENTENCES_AT_ONCE)):
+        progress(number * _SENTENCES_AT_ONCE / len(gold), "evaluating")
+        analysis = tagger.analyse(list(map(tagger.aligned, batch)), layers, split_tokens=False)
+        for index, (own, cut) in enumerate(zip(batch, analysis.sentences, strict=True)):
+            tagged = replace(
+                cut, layers={name: tuple(tags) for name, tags in analysis.labels(index).items()}
+            )
+            words = np.arange(len(own.forms)) + analysis.offsets[index]
+            if cut.spans != own.spans:
+                words = words[0] + np.array([word for word, _ in alignment(cut, own)])
+                tagged = realigned(tagged, own, tagger.settings)
+            for name, prediction in analysis.layers.items():
+                found[name].tags.append([tag or NOTHING for tag in tagged.labels(name)])
+                found[name].confidence.extend(prediction.probabilities[words, 0].tolist())
+                found[name].known.extend(prediction.known[words].tolist())
+    return found
 
 
 def evaluate(
-    tagger: "Tagger", gold: Sequence[Sentence], *, progress: Progress = silent
+    tagger: Analyser, gold: Sequence[Sentence], *, progress: Progress = silent
 ) -> Evaluation:
-    """Tag the gold sentences' words, and score the result."""
-    labelled = [sentence for sentence in gold if sentence.labelled]
-    predicted: list[list[str]] = []
-    confidence: list[float] = []
-    known: list[bool] = []
-    for first in range(0, len(labelled), _SENTENCES_AT_ONCE):
-        progress(first / len(labelled), "evaluating")
-        batch = labelled[first : first + _SENTENCES_AT_ONCE]
-        found = tagger.predict([sentence.forms for sentence in batch])
-        predicted += found.chosen()
-        confidence += found.probabilities[:, 0].tolist()
-        known += found.known.tolist()
-    lemmas = tagger.lemmatize(labelled, predicted)[0] if tagger.has_lemmas else None
-    return score(labelled, predicted, confidence=confidence, known=known, lemmas=lemmas)
+    """Tag the gold sentences' words with a `Tagger`, and score the result.
+
+    The scores are of the model's main layer or, if the sentences lack that, of the first layer
+    that they have. `layers` has those of every layer.
+
+        evaluate(tagger, read_file("test.conllu", tagger.settings)).layers["xpos"].accuracy
+    """
+    settings = tagger.settings
+    labelled = with_named_tags((sentence for sentence in gold if sentence.layers), settings)
+    present = {name for sentence in labelled for name in sentence.layers}
+    if present.isdisjoint(set(tagger.layers) - {LEMMAS}) and settings.layer().kind == "tag":
+        # A model may have a tag set of its own in the layer `morphology`.
+        labelled = [s.with_labels(settings.task, s.tags) if s.main == XPOS else s for s in labelled]
+        present = {name for sentence in labelled for name in sentence.layers}
+    if not (names := [name for name in tagger.layers if name in present]):
+        raise _no_labels()
+    scores = {
+        name: score(
+            [sentence.view(name) for sentence in labelled],
+            found.tags,
+            settings.layer(name),
+            confidence=found.confidence,
+            known=found.known,
+        )
+        for name, found in guess(tagger, labelled, names, progress).items()
+    }
+    return scores[names[0]].with_layers(scores)
 
 
 def score(
     gold: Sequence[Sentence],
     predicted: Sequence[Sequence[str]],
+    layer: Layer = BUILT_IN_LAYERS[MORPHOLOGY],
     *,
     confidence: ArrayLike | None = None,
     known: ArrayLike | None = None,
-    lemmas: Sequence[str] | None = None,
 ) -> Evaluation:
-    """Score any tagger's tags. The other arguments run over all the words, end to end."""
-    pairs = _pairs(gold, predicted)
-    scored = _scored(pairs)
+    """Score any tagger's labels against the sentences' `tags`, by the rules of a layer's kind.
+
+    `confidence` and `known` run over all the words, end to end.
+    """
+    pairs, agree = _pairs(gold, predicted), kind_of(layer).agree
+    scored, right = _scored(pairs, layer)
     positions = [pair.position for pair in scored]
-    counts = Counter((pair.gold, pair.predicted) for pair in pairs)
-    right = _hits(scored)
+    counts = Counter((pair.gold, pair.predicted) for pair in pairs if layer.is_tagged)
     labels = [(parse(truth), parse(guess), count) for (truth, guess), count in counts.items()]
     is_known = None if known is None else np.asarray(known, dtype=bool)[positions]
     sureness = None if confidence is None else np.asarray(confidence, dtype=float)[positions]
-    spans, spans_by_label = _span_scores(gold, predicted)
-    all_lemmas, unknown_lemmas = _lemma_scores(gold, lemmas, known)
+    spans, spans_by_label = _span_scores(gold, predicted) if layer.kind == "span" else (None, {})
     return Evaluation(
-        lemmas=all_lemmas,
-        unknown_lemmas=unknown_lemmas,
+        layer=layer.name,
         sentences=sum(bool(sentence.labelled) for sentence in gold),
         words=len(scored),
         accuracy=float(right.mean()),
@@ -177,26 +228,13 @@ def score(
         attributes=_attributes(labels),
         known=None if is_known is None else _share(right[is_known]),
         unknown=None if is_known is None else _share(right[~is_known]),
-        confusions=_confusions(pair for pair in pairs if not _agree(pair.gold, pair.predicted)),
+        confusions=_confusions(pair for pair in pairs if not agree(pair.gold, pair.predicted)),
         matrix=_matrix(labels),
         spans=spans,
         spans_by_label=spans_by_label,
         auroc=None if sureness is None else auroc(sureness, right),
         calibration_error=None if sureness is None else calibration_error(sureness, right),
     )
-
-
-def _lemma_scores(
-    gold: Sequence[Sentence], lemmas: Sequence[str] | None, known: ArrayLike | None
-) -> tuple[Share | None, Share | None]:
-    """Score the words that have a gold lemma, and those of them whose form is unknown."""
-    wanted = [lemma for sentence in gold for lemma in sentence.word_lemmas]
-    if lemmas is None or not any(wanted):
-        return None, None
-    given = np.array([lemma is not None for lemma in wanted])
-    right = np.array([a == b for a, b in zip(wanted, lemmas, strict=True)])
-    unknown = None if known is None else _share(right[given & ~np.asarray(known, dtype=bool)])
-    return _share(right[given]), unknown
 
 
 def _matrix(labels: Iterable[tuple[Label, Label, int]]) -> dict[str, dict[str, int]]:
@@ -222,7 +260,7 @@ def calibration_error(confidence: NDArray[np.float64], right: NDArray[np.bool_])
     return float(np.abs(np.bincount(bins, weights=confidence - right)).sum() / len(right))
 
 
-def _pairs(gold: Sequence[Labelled], predicted: Sequence[Sequence[str]]) -> list[_Pair]:
+def _pairs(gold: Sequence[Sentence], predicted: Sequence[Sequence[str]]) -> list[_Pair]:
     lengths = [len(sentence.forms) for sentence in gold]
     if lengths != [len(tags) for tags in predicted]:
         raise InvalidInputError("Give one predicted tag for every word of every gold sentence.")
@@ -233,11 +271,15 @@ def _pairs(gold: Sequence[Labelled], predicted: Sequence[Sequence[str]]) -> list
         if tag is not None
     ]
     if not pairs:
-        raise InvalidInputError(
-            "There is no labelled word to score against. Check that the file has labels for the "
-            "model's task and column."
-        )
+        raise _no_labels()
     return pairs
+
+
+def _no_labels() -> InvalidInputError:
+    return InvalidInputError(
+        "There is no labelled word to score against. Check that the file has labels for the "
+        "model's task and column."
+    )
 
 
 def _share(right: NDArray[np.bool_]) -> Share:
@@ -290,7 +332,7 @@ def _span_scores(
 ) -> tuple[SpanScore | None, dict[str, SpanScore]]:
     """Score entities in the sentences labelled throughout: elsewhere their edges are unknown."""
     complete = [pair for pair in zip(gold, predicted, strict=True) if None not in pair[0].tags]
-    if not entities.is_iob(tag for sentence, _ in complete for tag in sentence.tags):
+    if not complete:
         return None, {}
     wanted: Counter[str] = Counter()
     found: Counter[str] = Counter()

@@ -10,7 +10,7 @@ A partial one leaves some attributes unknown, which differs from absent:
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -115,3 +115,9 @@ def overlay(earlier: str | None, later: str) -> str:
     if not new.open:
         return compose(old.head, dict(new.features))
     return compose(new.head or old.head, dict(old.features + new.features), open=old.open)
+
+
+def are_upos(tags: Iterable[str]) -> bool:
+    """Tell whether tags are UPOS in any letter case, with or without features."""
+    heads = {head.upper() for tag in tags if (head := parse(tag[:1000]).head)}
+    return bool(heads) and heads.issubset(UPOS_TAGS)

@@ -7,18 +7,18 @@ labelled forms most like it.
 import copy
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import accumulate, chain, pairwise, repeat
+from itertools import accumulate, chain, filterfalse, pairwise, repeat
 from os.path import commonprefix
-from typing import Annotated, Self, TypeVar, cast
+from typing import Annotated, Self, TypeVar
 
 import numpy as np
 from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
-from geiton.document import Sentence, sentence_key
+from geiton.document import UNNAMED, Sentence, sentence_key
 from geiton.errors import InvalidInputError
 from geiton.kernels import lemmas as search
 from geiton.kernels.lemmas import (
@@ -50,14 +50,11 @@ from geiton.kernels.lemmas import (
 )
 from geiton.labels import canonical, is_whole, parse
 from geiton.modelfile import Contents, Parts
-from geiton.results import LemmaNeighbor
+from geiton.results import LemmaNeighbor, Prediction
 from geiton.text.lexicon import Lexicon
 from geiton.text.spelling import Speller
-from geiton.vocabulary import LONGEST_CACHED_FORM, MAX_FORMS
-
-# Edit rules: how a form's spelling turns into its lemma's (Chrupała, 2006).
-#
-# Rules work on lower-case words. Letter case is put back afterwards, by one of three styles.
+from geiton.vocabulary import MAX_FORMS, Batch, Vocabulary
+from geiton.voting import Tagging
 
 _SHORTEST_PREFIX = 3
 """A form and a lemma that begin alike for less than this may share a stem further in."""
@@ -70,7 +67,11 @@ AS_FORM, FIRST_CAPITAL, NO_CAPITAL, STYLES = range(4)
 
 
 class EditRule(Struct, frozen=True, array_like=True, gc=False):
-    """Change the beginning, change the ending, and place the accent."""
+    """How a form's spelling turns into its lemma's (Chrupała, 2006).
+
+    It changes the beginning, changes the ending, and places the accent. Rules work on lower-case
+    words, and letter case is put back afterwards, by one of three styles.
+    """
 
     cut_start: str
     new_start: str
@@ -141,9 +142,6 @@ def _cased_like(letter: str, model: str) -> str:
     return model if model.lower()[0] == letter else letter.upper()
 
 
-# The forms whose lemmas a model knows.
-
-
 FROM_BASE, FROM_CORPUS = range(2)
 """An entry's priority. Corrections since the fit have higher ones, the latest the highest."""
 _Text = Annotated[str, Meta(min_length=1)]
@@ -173,9 +171,6 @@ class LemmaEntry(Struct, frozen=True, array_like=True, gc=False):
         return cls(
             form, tag, lemma, priority, lower_form, lower_lemma, rule, shape_of(form), styles
         )
-
-
-# Labelled forms as sorted arrays, and the lemmas that they give to any word.
 
 
 T = TypeVar("T")
@@ -371,72 +366,80 @@ def _numbered(values: Iterable[T]) -> tuple[dict[T, int], Integers]:
     return numbers, np.fromiter(map(numbers.__getitem__, listed), np.int64, len(listed))
 
 
-# Lemmas by neighbours, for any engine.
-#
-# A form that has been labelled keeps its commonest lemma (`known`). A new one takes the edit rules
-# of the labelled forms most like it (`search`).
-
-
-Tagging = Callable[[Sequence[Sequence[str]]], Iterable[Sequence[str]]]
-"""Gives the tags of sentences. A word that has a lemma but no whole tag gets one from it."""
 _Labelled = tuple[LemmaEntry | None, ...]
 """A sentence's entries, with None for each word that has no lemma."""
 MAX_NEIGHBORS = 32
 _NOT_IN_A_LEMMA = re.compile("[\t\n\r\ud800-\udfff]")
 
+_TAG_BITS = 20
+
+
+class _Header(Struct, frozen=True, forbid_unknown_fields=True):
+    follows: str | None
+
 
 class Lemmatizer:
-    """The lemmas that a tagger has learned. It never changes, and threads may share it."""
+    """The lemmas that a tagger has learned. It never changes, and threads may share it.
+
+    A lemma suits the word's tag in the layer that it `follows`, where the model has one.
+    """
 
     def __init__(
         self,
         entries: list[LemmaEntry],
         base_counts: list[int],
         sentences: dict[str, list[int]],
-        language: str | None,
+        follows: str | None,
+        speller: Speller,
         lexicon: Lexicon | None,
     ) -> None:
         """`sentences` gives each fitted sentence's entries by number, or -1, under its key.
-        The first entries are the bases', and `base_counts` says how often each was seen."""
+
+        The first entries are the bases', and `base_counts` says how often each was seen.
+        """
         self._entries, self._base_counts, self._sentences = entries, base_counts, sentences
-        self._speller, self._lexicon = Speller(language), lexicon
+        self.follows, self._speller, self.lexicon = follows, speller, lexicon
         self._amendments: dict[str, _Labelled] = {}
-        self._answers: dict[int, dict[Query, Answer]] = {0: {}}
-        """By the number of neighbours: for none, and for the number last asked for."""
 
     @classmethod
     def fit(
         cls,
         sentences: Iterable[Sentence],
         bases: Iterable["Lemmatizer | Sequence[Sentence]"],
+        follows: str | None,
         tagging: Tagging,
-        language: str | None,
+        speller: Speller,
         lexicon: Lexicon | None,
     ) -> Self:
-        speller, inherited = Speller(language), Counter[LemmaEntry]()
+        inherited = Counter[LemmaEntry]()
         for base in bases:
             if not isinstance(base, Lemmatizer):
-                base = cls.fit(base, (), tagging, language, None)
+                base = cls.fit(base, (), follows, tagging, speller, None)
             for entry, count in zip(*base._counted(), strict=True):
                 if count:
                     inherited[structs.replace(entry, priority=FROM_BASE)] += int(count)
         numbers: dict[tuple[str, str, str], int] = {}
         fitted = {
             key: [numbers.setdefault(w, len(inherited) + len(numbers)) if w else -1 for w in words]
-            for key, words in _labelled_words(sentences, tagging, speller).items()
+            for key, words in _labelled_words(sentences, follows, tagging, speller).items()
             if any(words)
         }
         own = (LemmaEntry.of(*word, FROM_CORPUS, speller) for word in numbers)
-        return cls([*inherited, *own], list(inherited.values()), fitted, language, lexicon)
+        return cls([*inherited, *own], list(inherited.values()), fitted, follows, speller, lexicon)
 
     def __bool__(self) -> bool:
         return self._table is not None
+
+    @property
+    def examples(self) -> int:
+        """The number of words whose lemma it has learned, a base's included."""
+        return int(sum(self._counted()[1]))
 
     def amend(self, sentences: Iterable[Sentence], tagging: Tagging) -> Self:
         """Replace these sentences' lemmas. A new one outranks the others of its form and tag."""
         latest = max((entry.priority for entry in self._amended()), default=FROM_CORPUS)
         changed = {}
-        for key, words in _labelled_words(sentences, tagging, self._speller).items():
+        for key, words in _labelled_words(sentences, self.follows, tagging, self._speller).items():
             before, latest = self._of_sentence(key) or (None,) * len(words), latest + 1
             after = tuple(
                 word
@@ -449,7 +452,10 @@ class Lemmatizer:
                 changed[key] = after
         return self._with(self._entries, self._amendments | changed) if changed else self
 
-    def renamed(self, names: Mapping[str, str]) -> Self:
+    def renamed(self, layer: str, names: Mapping[str, str]) -> Self:
+        if layer != self.follows:
+            return self
+
         def rename(entry: LemmaEntry) -> LemmaEntry:
             return structs.replace(entry, tag=names[entry.tag]) if entry.tag in names else entry
 
@@ -461,40 +467,51 @@ class Lemmatizer:
 
     def _with(self, entries: list[LemmaEntry], amendments: dict[str, _Labelled]) -> Self:
         new = copy.copy(self)
-        new._entries, new._amendments, new._answers = entries, amendments, {0: {}}
+        new._entries, new._amendments = entries, amendments
         vars(new).pop("_table", None)
         return new
 
-    def lemmatize(
-        self, sentences: Sequence[Sequence[str]], tags: Iterable[str], neighbors: int = 0
-    ) -> list[Answer]:
-        """Answer for words laid end to end. A lemma given in this very sentence decides."""
-        forms = chain.from_iterable(map(self._speller.sentence, sentences))
-        answers, first = self._answer(list(zip(forms, tags, strict=True)), neighbors), 0
-        for sentence in sentences:
-            for index, own in enumerate(self._of_sentence(sentence_key(sentence))[: len(sentence)]):
+    def predict(
+        self,
+        batch: Batch,
+        leader: Prediction | None = None,
+        *,
+        neighbors: int = 0,
+        vectors: bool = False,
+    ) -> Prediction:
+        """Give the lemmas that suit `leader`'s tags. One given in this very sentence decides."""
+        leader = leader or Prediction.blank(batch.offsets)
+        answers = self._answer(batch, leader, min(neighbors, MAX_NEIGHBORS))
+        for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
+            for index, own in enumerate(self._of_sentence(sentence_key(forms))[: len(forms)]):
                 if own:
                     voters = (LemmaNeighbor(own.form, own.lemma, own.tag, 1.0),)
                     answers[first + index] = own.lemma, 1.0, voters[:neighbors]
-            first += len(sentence)
-        return answers
+        lemmas, confidences, evidence = zip(*answers, strict=True)
+        shares = np.array(confidences, np.float32)
+        return Prediction(
+            *(lemmas, batch.offsets, np.arange(len(lemmas), dtype=np.int32)[:, None]),
+            *(shares[:, None], 1 - shares, leader.known),
+            foreign=leader.foreign,
+            neighbors=list(evidence) if neighbors else None,
+        )
 
-    def _answer(self, queries: Sequence[Query], neighbors: int) -> list[Answer]:
-        neighbors = min(neighbors, MAX_NEIGHBORS)
-        cache = self._answers.get(neighbors, {})
-        found = list(map(cache.get, queries))
-        if None in found and self._table is not None:
-            gaps = [index for index, answer in enumerate(found) if answer is None]
-            missing = list({queries[index] for index in gaps})
-            fresh = dict(zip(missing, self._table.lemmatize(missing, neighbors), strict=True))
-            for index in gaps:
-                found[index] = fresh[queries[index]]
-            # Other threads may be reading, so a full cache is replaced rather than emptied.
-            if len(cache) + len(fresh) > 2 * MAX_FORMS // (1 + neighbors):
-                cache = {}
-            cache.update(item for item in fresh.items() if len(item[0][0]) <= LONGEST_CACHED_FORM)
-            self._answers = {0: self._answers[0], neighbors: cache}
-        return cast(list[Answer], found)
+    def _answer(self, batch: Batch, leader: Prediction, neighbors: int) -> list[Answer]:
+        """Look each pair of a form and a tag up by their numbers, and work out the new pairs."""
+        assert self._table is not None
+        caches = batch.cache(self)
+        cache: dict[int, Answer] = caches.get((leader.tags, neighbors), {})
+        keys = (batch.numbers.astype(np.int64) << _TAG_BITS | leader.candidates[:, 0]).tolist()
+        if missing := list(set(filterfalse(cache.__contains__, keys))):
+            pairs = (divmod(key, 1 << _TAG_BITS) for key in missing)
+            queries = [(batch.form(form), leader.tags[tag]) for form, tag in pairs]
+            cache.update(zip(missing, self._table.lemmatize(queries, neighbors), strict=True))
+            # Other threads may be reading a cache, so one is dropped rather than emptied.
+            if len(caches) > 2 or len(cache) > 2 * MAX_FORMS // (1 + neighbors):
+                caches.clear()
+            else:
+                caches[leader.tags, neighbors] = cache
+        return list(map(cache.__getitem__, keys))
 
     def _of_sentence(self, key: str) -> _Labelled:
         if key in self._amendments:
@@ -518,10 +535,11 @@ class Lemmatizer:
     @cached_property
     def _table(self) -> LemmaTable | None:
         entries, counts = self._counted()
-        return LemmaTable(entries, counts, self._speller, self._lexicon) if counts.any() else None
+        return LemmaTable(entries, counts, self._speller, self.lexicon) if counts.any() else None
 
     def save(self) -> Contents:
         return {
+            "header": _Header(self.follows),
             "entries": self._entries,
             "base-counts": np.array(self._base_counts, np.int64),
             "sentences": self._sentences,
@@ -529,26 +547,30 @@ class Lemmatizer:
         }
 
     @classmethod
-    def load(cls, parts: Parts, language: str | None, lexicon: Lexicon | None) -> Self:
-        if parts.format == 1:  # It had no lemmas.
-            return cls([], [], {}, language, lexicon)
+    def load(
+        cls, parts: Parts, vocabulary: Vocabulary, lexicon: Lexicon | None, tagging: Tagging
+    ) -> Self:
+        follows = parts.json("header", _Header).follows
         entries = parts.json("entries", list[LemmaEntry])
         counts = parts.array("base-counts", np.int64, (None,), within=(0, 2**31)).tolist()
         sentences = parts.json("sentences", dict[str, list[int]])
         numbers = set(chain.from_iterable(sentences.values()))
         in_range = numbers.issubset(range(-1, len(entries))) and len(counts) <= len(entries)
         parts.require(in_range, "its lemmas are out of range")
-        loaded = cls(entries, counts, sentences, language, lexicon)
+        loaded = cls(entries, counts, sentences, follows, vocabulary.speller, lexicon)
         loaded._amendments = parts.json("amendments", dict[str, _Labelled])
         bool(loaded)  # Sorts the table now, so that the first request does not wait for it.
         return loaded
 
 
 def _labelled_words(
-    sentences: Iterable[Sentence], tagging: Tagging, speller: Speller
+    sentences: Iterable[Sentence], follows: str | None, tagging: Tagging, speller: Speller
 ) -> dict[str, list[tuple[str, str, str] | None]]:
-    """Give each word's (form, tag, lemma), or None, by sentence. Of two copies, the later wins."""
-    sentences = [sentence for sentence in sentences if sentence.forms]
+    """Give each word's (form, tag, lemma), or None, by sentence. Of two copies, the later wins.
+
+    A word that has a lemma but no whole tag gets its tag from `tagging`.
+    """
+    sentences = [sentence.view(follows or UNNAMED) for sentence in sentences if sentence.forms]
     for sentence in sentences:
         if len(sentence.lemmas) not in (0, len(sentence.forms)):
             raise InvalidInputError(
@@ -570,8 +592,8 @@ def _labelled_words(
     for sentence, wanted in zip(sentences, is_open, strict=True):
         words = found.setdefault(sentence.key, [None] * len(sentence.forms))
         guesses = next(guessed) if wanted else ()
-        forms = speller.sentence(sentence.forms)
+        forms, tags = speller.sentence(sentence.forms), sentence.tags
         for index, lemma in enumerate(sentence.lemmas):
             if lemma and (form := speller.normal(forms[index])):
-                words[index] = form, whole.get(sentence.tags[index]) or guesses[index], lemma
+                words[index] = form, whole.get(tags[index]) or guesses[index], lemma
     return found

@@ -8,26 +8,22 @@ import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, chain, compress, repeat
-from operator import attrgetter, getitem
+from itertools import chain, compress, repeat
+from operator import attrgetter, getitem, not_
 from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
-from geiton.document import Sentence, wording
-from geiton.engines.base import Examples, Words
+from geiton.document import Sentence, spelled_out
+from geiton.engines.base import Examples
 from geiton.errors import InvalidInputError, LimitError
 from geiton.labels import canonical, overlay
 from geiton.limits import MAX_TAGS, check_sentence
 from geiton.modelfile import Contents
 from geiton.results import Neighbor
-from geiton.text.spelling import Speller
-from geiton.vocabulary import FormCache
-
-# Sentences as a model keeps them, and as its engine reads them.
-
+from geiton.vocabulary import Batch, Vocabulary
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -53,46 +49,36 @@ def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSen
     records = []
     for sentence in sentences:
         check_sentence(sentence.forms)
-        if len(sentence.tags) != len(sentence.forms):
+        tags = sentence.tags
+        if len(tags) != len(sentence.forms):
             raise InvalidInputError(
                 f"The sentence {sentence.text[:60]!r} has {len(sentence.forms)} words and "
-                f"{len(sentence.tags)} tags. Give one tag for each word, or None."
+                f"{len(tags)} tags. Give one tag for each word, or None."
             )
         if _SURROGATE.search(" ".join([*sentence.forms, sentence.text, sentence.sent_id or ""])):
             raise InvalidInputError(
                 f"The sentence {sentence.text[:60]!r} holds half of a surrogate pair, which is "
                 "not text. Remove it."
             )
-        for tag in set(sentence.tags).difference(spelled):
+        for tag in set(tags).difference(spelled):
             spelled[tag] = canonical(tag or "")
-        forms, tags = map(sys.intern, sentence.forms), map(spelled.__getitem__, sentence.tags)
+        forms, tags = map(sys.intern, sentence.forms), tuple(map(spelled.__getitem__, tags))
         source = sentence.source if isinstance(sentence, StoredSentence) else None
-        records.append(
-            StoredSentence(tuple(forms), tuple(tags), sentence.text, sentence.sent_id, source)
-        )
+        records.append(StoredSentence(tuple(forms), tags, sentence.text, sentence.sent_id, source))
     return [record for record in records if record.forms]
 
 
-class Respeller:
-    """Gives sentences in their look-up spelling."""
-
-    def __init__(self, language: str | None) -> None:
-        self._speller = Speller(language)
-        self._normal = FormCache(lambda forms: list(map(self._speller.normal, forms)))
-
-    def words(self, sentences: Words) -> Words:
-        forms = self._normal(list(chain.from_iterable(map(self._speller.sentence, sentences))))
-        ends = accumulate(map(len, sentences))
-        return [forms[end - len(words) : end] for words, end in zip(sentences, ends, strict=True)]
-
-    def examples(self, records: Sequence[StoredSentence], labels: Sequence[str] = ()) -> Examples:
-        spelled = zip(self.words([record.forms for record in records]), records, strict=True)
-        examples = Examples.of([Sentence(tuple(w), r.tags, "", ()) for w, r in spelled], labels)
-        if len(examples.labels) > MAX_TAGS:
-            way_out = "Check that the labels come from the right column."
-            raise LimitError("The number of tags", len(examples.labels), MAX_TAGS, way_out)
-        source = tuple(record.source for record in records)
-        return dataclasses.replace(examples, source=source) if any(source) else examples
+def examples_of(
+    records: Sequence[StoredSentence], vocabulary: Vocabulary, labels: Sequence[str] = ()
+) -> Examples:
+    """Give the records in their look-up spelling, as an engine reads them."""
+    spelled = zip(vocabulary.look_up([record.forms for record in records]), records, strict=True)
+    examples = Examples.of([Sentence(tuple(words), r.tags) for words, r in spelled], labels)
+    if len(examples.labels) > MAX_TAGS:
+        way_out = "Check that the labels come from the right column."
+        raise LimitError("The number of tags", len(examples.labels), MAX_TAGS, way_out)
+    source = tuple(record.source for record in records)
+    return dataclasses.replace(examples, source=source) if any(source) else examples
 
 
 class _Segment:
@@ -110,7 +96,7 @@ class _Segment:
         for record, spelled in zip(records, examples.sentences, strict=True):
             if labelled := record.labelled:
                 if record.source is None:  # A base's label neither decides a word nor is amended.
-                    key = wording(record.forms)
+                    key = spelled_out(record.forms)
                     self.places[key] = (*self.places.get(key, ()), len(self.records))
                     self.hints.add(_hint(record.forms))
                 self.records.append(record)
@@ -128,20 +114,20 @@ class _Segment:
         return records, indices[examples - starts[0]].tolist()
 
     def copy(self) -> "_Segment":
-        twin = _Segment(0)
-        twin.records, twin.starts = self.records.copy(), self.starts.copy()
-        twin.places, twin.forms = self.places.copy(), self.forms.copy()
-        twin.hints = self.hints.copy()
-        return twin
+        other = _Segment(0)
+        other.records, other.starts = self.records.copy(), self.starts.copy()
+        other.places, other.forms = self.places.copy(), self.forms.copy()
+        other.hints = self.hints.copy()
+        return other
 
 
 class Memory:
     """The fitted examples, which amended memories share, and the amendments since."""
 
     def __init__(
-        self, records: Sequence[StoredSentence], examples: Examples, respeller: Respeller
+        self, records: Sequence[StoredSentence], examples: Examples, vocabulary: Vocabulary
     ) -> None:
-        self.respeller = respeller
+        self.vocabulary = vocabulary
         self.labels = self._taught_labels = examples.labels
         """By number. After a rename two may be alike, and the engine keeps the names it learned."""
         self._fitted_label, self._added_label = examples.label, examples.label[:0]
@@ -163,9 +149,7 @@ class Memory:
         pairs = zip(self._taught_labels[:fitted], self.labels, strict=False)
         names = {old: new for old, new in pairs if old != new}
         amended = [record for key in sorted(self.amendments) for record in self.amendments[key]]
-        return {"sentences": self._taught, "amendments": amended} | (
-            {"names": names} if names else {}
-        )
+        return {"sentences": self._taught, "amendments": amended, "names": names}
 
     @property
     def is_renamed(self) -> bool:
@@ -190,7 +174,7 @@ class Memory:
     def changes(self, records: Sequence[StoredSentence]) -> list[StoredSentence]:
         """Leave out the sentences that the memory already has with just these labels."""
         differing = []
-        for key, group in _by_wording(records).items():
+        for key, group in _by_words(records).items():
             held = [segment.records[place].tags for segment, place in self._places(key)]
             if held != [record.tags for record in group if record.labelled]:
                 differing += group
@@ -205,12 +189,14 @@ class Memory:
         if not self.amendments:
             return self.fitted
         amended = chain.from_iterable(self.amendments[key] for key in sorted(self.amendments))
-        kept = (r for r in self.fitted if not r.source and wording(r.forms) not in self.amendments)
+        kept = (
+            r for r in self.fitted if not r.source and spelled_out(r.forms) not in self.amendments
+        )
         return [*kept, *(r for r in amended if r.labelled), *(r for r in self.fitted if r.source)]
 
     def amend(self, records: Sequence[StoredSentence]) -> tuple[Self, Examples, NDArray[np.int64]]:
         """Give the new memory, the examples that it gained, and the numbers of those it lost."""
-        by_key = _by_wording(records)
+        by_key = _by_words(records)
         lost = [(segment, place) for key in by_key for segment, place in self._places(key)]
         removed = np.array(
             [n for segment, at in lost for n in range(segment.starts[at], segment.starts[at + 1])],
@@ -228,7 +214,9 @@ class Memory:
         new._added = self._added.copy()
         new._added.places.update(dict.fromkeys(by_key, ()))
         new._added.add(labelled, added)
-        new._added.forms.subtract(self.respeller.examples([s.records[at] for s, at in lost]).forms)
+        new._added.forms.subtract(
+            examples_of([s.records[at] for s, at in lost], self.vocabulary).forms
+        )
         return new, added, removed
 
     def _teach(self, records: Sequence[StoredSentence]) -> tuple[tuple[str, ...], Examples]:
@@ -243,11 +231,17 @@ class Memory:
             taught.append(name)
         names: dict[str | None, str] = dict(zip(labels[::-1], taught[::-1], strict=True))
         records = [structs.replace(r, tags=tuple(map(names.get, r.tags))) for r in records]
-        return labels, self.respeller.examples(records, taught)
+        return labels, examples_of(records, self.vocabulary, taught)
 
-    def seen(self, spelled: Words) -> NDArray[np.float32]:
+    def seen(self, batch: Batch) -> NDArray[np.float32]:
         """Count the examples of each word's form."""
-        forms = list(chain.from_iterable(spelled))
+        return batch.column(self, self._count)
+
+    def unknown(self, forms: list[str]) -> list[str]:
+        """Keep the forms that no example has in this very spelling."""
+        return list(compress(forms, map(not_, self._count(forms).tolist())))
+
+    def _count(self, forms: list[str]) -> NDArray[np.float32]:
         counts = np.fromiter(map(self._fitted.forms.get, forms, repeat(0)), np.float32, len(forms))
         if self._added.forms:
             counts += np.fromiter(map(self._added.forms.get, forms, repeat(0)), np.float32)
@@ -258,7 +252,7 @@ class Memory:
         labels: dict[int, str] = {}
         if (hint := _hint(forms)) not in self._fitted.hints and hint not in self._added.hints:
             return labels
-        for segment, place in self._places(wording(forms)):
+        for segment, place in self._places(spelled_out(forms)):
             for index, tag in enumerate(segment.records[place].tags[: len(forms)]):
                 if tag is not None:
                     merged = overlay(labels.get(index), tag)
@@ -269,7 +263,7 @@ class Memory:
         """Give the latest example that each word of this very sentence is."""
         return {
             index: segment.starts[place] + rank
-            for segment, place in self._places(wording(forms))
+            for segment, place in self._places(spelled_out(forms))
             for rank, index in enumerate(segment.records[place].labelled)
         }
 
@@ -309,13 +303,13 @@ class Memory:
 
 
 def _hint(forms: Sequence[str]) -> tuple[int, str]:
-    """Give a key that rules most sentences out much sooner than their wording can."""
+    """Give a key that rules most sentences out much sooner than spelling them out can."""
     middle = len(forms) // 2
     return len(forms), unicodedata.normalize("NFC", "\t".join(forms[middle : middle + 2]))
 
 
-def _by_wording(records: Iterable[StoredSentence]) -> dict[str, list[StoredSentence]]:
+def _by_words(records: Iterable[StoredSentence]) -> dict[str, list[StoredSentence]]:
     groups: dict[str, list[StoredSentence]] = {}
     for record in records:
-        groups.setdefault(wording(record.forms), []).append(record)
+        groups.setdefault(spelled_out(record.forms), []).append(record)
     return groups

@@ -10,7 +10,8 @@ import hashlib
 import math
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -19,14 +20,14 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from geiton.errors import InvalidInputError, LimitError, NotFoundError
+from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
 from geiton.limits import MAX_UNPACKED_MODEL_BYTES
 
-FORMAT = 2
+FORMAT = 3
 MAGIC = b"\x89GEITON\n"
 _HEADER = struct.Struct("<8sIQ")
 _LENGTH = struct.Struct("<Q")
-_CHECKSUM_BYTES = 32
+_STREAM_START = _HEADER.size + hashlib.sha256().digest_size
 _LEVEL = 3
 
 Contents = Mapping[str, Any]
@@ -52,16 +53,25 @@ class DamagedModelError(InvalidInputError):
 class Parts:
     """The contents of a model file. Each is checked as it is taken out."""
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], name: str, format: int = FORMAT) -> None:
-        self._arrays = arrays
-        self.name, self.format = name, format
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], name: str) -> None:
+        self.arrays, self.name = arrays, name
 
     def __contains__(self, part: str) -> bool:
-        return part in self._arrays
+        return part in self.arrays
 
     def require(self, condition: object, cause: str) -> None:
         if not condition:
             raise DamagedModelError(self.name, cause)
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Report a value that fails one of the usual checks as damage to the file."""
+        try:
+            yield
+        except DamagedModelError:
+            raise
+        except GeitonError as error:
+            raise DamagedModelError(self.name, str(error).rstrip(".")) from error
 
     def array(
         self,
@@ -73,7 +83,7 @@ class Parts:
     ) -> NDArray[Scalar]:
         """Take a finite array. None in `shape` allows any length; `within` is [low, high)."""
         self.require(part in self, f"{part} is missing")
-        array = self._arrays[part]
+        array = self.arrays[part]
         fits = array.ndim == len(shape) and all(
             wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
         )
@@ -89,15 +99,16 @@ class Parts:
 
     def json(self, part: str, kind: type[Value]) -> Value:
         try:
-            return msgspec.json.decode(self.bytes(part), type=kind)
+            with self.checking():
+                return msgspec.json.decode(self.bytes(part), type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise DamagedModelError(self.name, f"{part}: {error}") from error
 
     def under(self, prefix: str) -> "Parts":
         """Take the parts that `nest` put under a prefix."""
         start = f"{prefix}/"
-        inner = {k.removeprefix(start): v for k, v in self._arrays.items() if k.startswith(start)}
-        return Parts(inner, self.name, self.format)
+        inner = {k.removeprefix(start): v for k, v in self.arrays.items() if k.startswith(start)}
+        return Parts(inner, self.name)
 
 
 def _is_finite(array: NDArray[Any]) -> bool:
@@ -124,7 +135,7 @@ def is_model_file(path: Path) -> bool:
 
 
 def pack(contents: Contents) -> bytes:
-    arrays = {part: _as_array(contents[part]) for part in sorted(contents)}
+    arrays = {part: as_array(contents[part]) for part in sorted(contents)}
     table = msgspec.json.encode(
         {part: {"kind": array.dtype.str, "shape": array.shape} for part, array in arrays.items()}
     )
@@ -151,6 +162,13 @@ def _deflate(pieces: list[tuple[bytes, int]]) -> bytes:
 
 
 def unpack(data: bytes, name: str) -> Parts:
+    """Check a file and give its parts as they are stored. `geiton.migrations` updates old ones."""
+    format_of(data, name)
+    return parts_of(data, name)
+
+
+def parts_of(data: bytes, name: str) -> Parts:
+    """Give the parts of a file that `format_of` has checked."""
     body = memoryview(_inflate(data, name))
     try:
         position = _LENGTH.size + _LENGTH.unpack_from(body)[0]
@@ -162,37 +180,36 @@ def unpack(data: bytes, name: str) -> Parts:
             position += flat.nbytes
     except (struct.error, msgspec.DecodeError, ValueError, OverflowError) as error:
         raise DamagedModelError(name, "its table of contents is wrong") from error
-    return Parts(arrays, name, _HEADER.unpack_from(data)[1])
+    return Parts(arrays, name)
 
 
-def _as_array(value: object) -> NDArray[Any]:
+def format_of(data: bytes, name: str) -> int:
+    """Check that a file is a whole model file of any format, and give that format's number."""
+    if not data.startswith(MAGIC):
+        raise InvalidInputError(
+            f"Cannot use {name}: it is not a Geiton model. `geiton train` makes one."
+        )
+    header, checksum = data[: _HEADER.size], data[_HEADER.size : _STREAM_START]
+    if checksum != _checksum(header, memoryview(data)[_STREAM_START:]):
+        raise DamagedModelError(name, "its checksum is wrong")
+    return int(_HEADER.unpack(header)[1])
+
+
+def as_array(value: object) -> NDArray[Any]:
     if isinstance(value, np.ndarray):
         return value.astype(value.dtype.newbyteorder("<"), copy=False)
     data = value if isinstance(value, bytes) else msgspec.json.encode(value, order="deterministic")
     return np.frombuffer(data, np.uint8)
 
 
-def _checksum(header: bytes, stream: bytes) -> bytes:
+def _checksum(header: bytes, stream: bytes | memoryview) -> bytes:
     digest = hashlib.sha256(header)
     digest.update(stream)
     return digest.digest()
 
 
 def _inflate(data: bytes, name: str) -> bytes:
-    if not data.startswith(MAGIC):
-        raise InvalidInputError(
-            f"Cannot use {name}: it is not a Geiton model. `geiton train` makes one."
-        )
-    start = _HEADER.size + _CHECKSUM_BYTES
-    header, checksum, stream = data[: _HEADER.size], data[_HEADER.size : start], data[start:]
-    if checksum != _checksum(header, stream):
-        raise DamagedModelError(name, "its checksum is wrong")
-    _, version, size = _HEADER.unpack(header)
-    if not 1 <= version <= FORMAT:
-        raise InvalidInputError(
-            f"Cannot use {name}: it has model format {version}, and this Geiton reads formats "
-            f"1 to {FORMAT}. Upgrade Geiton."
-        )
+    size, stream = _HEADER.unpack_from(data)[2], memoryview(data)[_STREAM_START:]
     if size > MAX_UNPACKED_MODEL_BYTES:
         raise LimitError(
             f"The unpacked size of {name}", size, MAX_UNPACKED_MODEL_BYTES, "Train a smaller one."
@@ -205,3 +222,9 @@ def _inflate(data: bytes, name: str) -> bytes:
     if len(body) != size or not inflater.eof:
         raise DamagedModelError(name, "its size is not the one that it states")
     return body
+
+
+def digest(*values: object) -> str:
+    """Give a content hash of plain data, by which work on the same inputs is recognised."""
+    encoded = msgspec.msgpack.encode(values, order="deterministic")
+    return hashlib.blake2b(encoded, digest_size=16).hexdigest()

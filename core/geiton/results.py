@@ -1,12 +1,22 @@
-"""What tagging returns."""
+"""What tagging returns: columns of arrays for each layer, and words as rows of those."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate, chain, pairwise, repeat
+from typing import Any, Self, cast
 
 import numpy as np
-from msgspec import Struct
+from more_itertools import rstrip
+from msgspec import Struct, defstruct, structs
 from numpy.typing import NDArray
 
+from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, UPOS, Sentence
+from geiton.labels import NOTHING, UPOS_TAGS, parse
+from geiton.settings import Settings
+
+WIDTH = 8
+"""The labels in the running for each word."""
 DECIDED_BY = (None, "label", "sequence", "correction", "spelling")
 """The rules that can give a tag. None is the plain vote."""
 
@@ -50,44 +60,92 @@ class LemmaNeighbor(Struct, frozen=True, gc=False):
     """Its share of the votes that are listed for the lemma."""
 
 
-class TaggedWord(Struct, frozen=True, gc=False):
-    """A word, its tag and how sure the tagger is."""
+class Word(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A tagged word. The text from `start` to `end` is its `token` if it has one, else `form`.
+
+    The fields from `tag` to `decided_by` are of the main layer. Every other layer of tags has the
+    five fields that `xpos` has, under its own name. Those of a layer that the model lacks, or
+    that was not asked for, are None or empty. `geiton.TaggedWord` is the same class.
+    """
 
     form: str
     """The word as it was given."""
+    start: int
+    end: int
     tag: str
-    """The whole label, such as `NOUN|Case=Acc`, `ADP` or `B-LOC`."""
+    """The whole label, such as `NOUN|Case=Acc`, `ADP` or `B-LOC`; `_` without the main layer."""
     upos: str | None
-    """The universal part of speech; None for tags of another scheme."""
+    """The universal part of speech; None where no layer gives one."""
     feats: dict[str, str]
-    """The tag's features. Words with one tag share this, so copy it before changing it."""
+    """Its features. Words with one tag share this, so copy it before changing it."""
     confidence: float
     """The estimated chance that `tag` is right."""
     uncertainty: float
     """From 0 to 1; higher means "ask a person sooner"."""
     known: bool
     """Whether some labelled example has this form."""
+    token: str | None = None
     alternatives: tuple[Alternative, ...] = ()
     """The runners-up, likeliest first, when asked for."""
     neighbors: tuple[Neighbor, ...] = ()
     """The examples that voted for the tag, nearest first, when asked for."""
-    lemma: str | None = None
-    """None when the model has learned no lemmas."""
-    lemma_confidence: float | None = None
-    """The estimated chance that `lemma` is right."""
-    lemma_neighbors: tuple[LemmaNeighbor, ...] = ()
-    """The forms that voted for the lemma, when `neighbors` are asked for."""
     decided_by: str | None = None
     """None for the plain vote; else the rule: `label`, `sequence`, `correction` or `spelling`."""
     foreign: bool = False
     """Whether its sentence is unlike the corpus, as one in another script is."""
-    parts: tuple["TaggedWord", ...] = ()
-    """The words of a multiword token that came in one piece. Its own tag is the first one's."""
+    lemma: str | None = None
+    lemma_confidence: float | None = None
+    """The estimated chance that `lemma` is right."""
+    lemma_neighbors: tuple[LemmaNeighbor, ...] = ()
+    """The forms that voted for the lemma, when `neighbors` are asked for."""
+    xpos: str | None = None
+    """The language's own part-of-speech tag."""
+    xpos_confidence: float | None = None
+    xpos_alternatives: tuple[Alternative, ...] = ()
+    xpos_neighbors: tuple[Neighbor, ...] = ()
+    xpos_decided_by: str | None = None
+    entity: str | None = None
+    """Its IOB2 tag among the named entities."""
+    entity_confidence: float | None = None
+    entity_alternatives: tuple[Alternative, ...] = ()
+    entity_neighbors: tuple[Neighbor, ...] = ()
+    entity_decided_by: str | None = None
+    parts: tuple["Word", ...] = ()
+    """The words of a multiword token that came in one piece. Its own tags are the first one's."""
+
+
+TaggedWord = Word
+
+
+def field_of(layer: str) -> str:
+    """Name the field of a word that holds its label in a layer."""
+    return {LEMMAS: "lemma", ENTITIES: "entity"}.get(layer, layer)
+
+
+@cache
+def word_type(fields: tuple[str, ...]) -> type[Word]:
+    """Give the type of a word that has the fields of these further layers."""
+    if not fields:
+        return Word
+    like_xpos = [f for f in structs.fields(Word) if f.name.startswith("xpos")]
+    added = [(f.name.replace("xpos", own), f.type, f.default) for own in fields for f in like_xpos]
+    made = defstruct(
+        "Word",
+        [field for field in added if field[0] not in Word.__struct_fields__],
+        bases=(Word,),
+        module=__name__,
+        namespace={"__reduce__": lambda word: (_unpickle, (fields, structs.astuple(word)))},
+    )
+    return cast(type[Word], made)
+
+
+def _unpickle(fields: tuple[str, ...], values: tuple[Any, ...]) -> Word:
+    return word_type(fields)(*values)
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The likeliest tags of many words, with the sentences laid end to end."""
+    """The likeliest labels of many words in one layer, with the sentences laid end to end."""
 
     tags: tuple[str, ...]
     """The tag set that `candidates` index."""
@@ -107,12 +165,219 @@ class Prediction:
     """(words,): an index into `geiton.results.DECIDED_BY`."""
     foreign: NDArray[np.bool_] | None = None
     """(words,): whether the word's sentence is unlike the corpus."""
-    neighbors: list[tuple[Neighbor, ...]] | None = None
+    neighbors: list[tuple[Any, ...]] | None = None
     """Each word's neighbours, when asked for."""
     lemmas: list[str] | None = None
     """Each word's lemma, when asked for and the model has any."""
 
+    @classmethod
+    def blank(cls, offsets: NDArray[np.int64]) -> Self:
+        """Stand in for a layer that a model lacks: every word gets `_`, with no confidence."""
+        words = int(offsets[-1])
+        candidates, shares = (
+            np.full((words, WIDTH), -1, np.int32),
+            np.zeros((words, WIDTH), np.float32),
+        )
+        candidates[:, 0] = 0
+        doubt, known = np.ones(words, np.float32), np.zeros(words, np.bool_)
+        return cls((NOTHING,), offsets, candidates, shares, doubt, known)
+
+    @classmethod
+    def of(cls, tags: Sequence[Sequence[str]]) -> Self:
+        """Make one of tags that are given for each sentence, with no confidence."""
+        blank = cls.blank(np.array([0, *accumulate(map(len, tags))], np.int64))
+        names, chosen = np.unique(np.array([*chain(*tags)], object), return_inverse=True)
+        blank.candidates[:, 0] = chosen
+        return replace(blank, tags=tuple(names))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Prediction"], offsets: NDArray[np.int64]) -> "Prediction":
+        """Join the predictions of consecutive batches."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first if len(offsets) == len(first.offsets) else replace(first, offsets=offsets)
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in _WORD_ARRAYS
+            if getattr(first, name) is not None
+        }
+        if any(part.tags is not first.tags for part in parts):  # Lemmas are no closed set.
+            joined["tags"] = tuple(chain.from_iterable(part.flat for part in parts))
+            joined["candidates"] = np.arange(offsets[-1], dtype=np.int32)[:, None]
+        if first.neighbors is not None:
+            joined["neighbors"] = [own for part in parts for own in part.neighbors or ()]
+        return replace(first, offsets=offsets, **joined)
+
+    def take(self, words: NDArray[np.int64], offsets: NDArray[np.int64]) -> Self:
+        """Keep these words, which make up sentences at these offsets."""
+        arrays = ((name, getattr(self, name)) for name in _WORD_ARRAYS)
+        kept: dict[str, Any] = {name: own[words] for name, own in arrays if own is not None}
+        if self.neighbors is not None:
+            kept["neighbors"] = list(map(self.neighbors.__getitem__, words.tolist()))
+        return replace(self, offsets=offsets, **kept)
+
+    @cached_property
+    def flat(self) -> list[str]:
+        """Each word's tag, end to end."""
+        return list(map(self.tags.__getitem__, self.candidates[:, 0].tolist()))
+
+    @cached_property
+    def confidences(self) -> list[float]:
+        """Each word's confidence, end to end."""
+        return rounded(self.probabilities[:, 0])
+
     def chosen(self) -> list[list[str]]:
         """Give each sentence's tags."""
-        tags = list(map(self.tags.__getitem__, self.candidates[:, 0].tolist()))
-        return [tags[start:end] for start, end in pairwise(self.offsets.tolist())]
+        return [self.flat[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def alternatives(self, count: int) -> list[tuple[Alternative, ...]]:
+        """Give up to so many runners-up of each word."""
+        tags = self.candidates[:, 1 : count + 1].tolist()
+        rows = zip(tags, map(rounded, self.probabilities[:, 1 : count + 1]), strict=True)
+        return [
+            tuple(Alternative(self.tags[n], share) for n, share in zip(*row, strict=True) if n >= 0)
+            for row in rows
+        ]
+
+
+_WORD_ARRAYS = (
+    *("candidates", "probabilities", "uncertainty", "known"),
+    *("vectors", "decided_by", "foreign"),
+)
+
+
+def rounded(values: NDArray[np.float32]) -> list[float]:
+    """Drop the digits that are only noise, which would double the length of a reply."""
+    digits: list[float] = values.astype(np.float64).round(6).tolist()
+    return digits
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What a tagger made of some sentences: a prediction for each layer that was asked for."""
+
+    sentences: Sequence[Sentence]
+    settings: Settings
+    layers: dict[str, Prediction]
+    alternatives: int = 0
+    """How many runners-up each word shows."""
+    of_words: "tuple[Analysis, NDArray[np.int64]] | None" = None
+    """If multiword tokens came whole: the analysis of the words, and where each token starts."""
+
+    @classmethod
+    def blank(cls, sentences: Sequence[Sentence]) -> Self:
+        """Stand in where there is no tagger yet: every word gets the tag `_`."""
+        unknown = Prediction.of([[NOTHING] * len(sentence.forms) for sentence in sentences])
+        return cls(sentences, Settings(), {MORPHOLOGY: unknown})
+
+    def as_tokens(self, sentences: Sequence[Sentence], sizes: Iterable[int]) -> "Analysis":
+        """Give the analysis of `sentences`, whose tokens are so many of these words each."""
+        bounds = np.fromiter(accumulate(sizes, initial=0), np.int64)
+        offsets = np.searchsorted(bounds, self.offsets)
+        layers = {name: own.take(bounds[:-1], offsets) for name, own in self.layers.items()}
+        return Analysis(sentences, self.settings, layers, self.alternatives, (self, bounds))
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        return [0, *accumulate(len(sentence.forms) for sentence in self.sentences)]
+
+    @cached_property
+    def leading(self) -> Prediction:
+        """The main layer's prediction or, if that was not asked for, the first that was."""
+        return self.layers.get(self.settings.task) or next(iter(self.layers.values()))
+
+    @cached_property
+    def foreign(self) -> list[bool]:
+        """Whether each sentence is unlike the corpus."""
+        marks = [] if self.leading.foreign is None else self.leading.foreign.tolist()
+        return [any(marks[first : min(first + 1, end)]) for first, end in pairwise(self.offsets)]
+
+    def labels(self, sentence: int) -> dict[str, list[str]]:
+        """Give one sentence's predicted labels, by layer."""
+        first, end = self.offsets[sentence : sentence + 2]
+        return {name: found.flat[first:end] for name, found in self.layers.items()}
+
+    @cached_property
+    def words(self) -> list[list[Word]]:
+        """Each sentence's words, which are made from the columns when first asked for."""
+        rows = self._tokens(*self.of_words) if self.of_words else self._rows()
+        return [rows[first:end] for first, end in pairwise(self.offsets)]
+
+    def _tokens(self, inner: "Analysis", bounds: NDArray[np.int64]) -> list[Word]:
+        """Give each token its first word's labels, and its words as `parts` if it has several."""
+        words = inner._rows()
+        rows = list(map(words.__getitem__, bounds[:-1].tolist()))
+        forms = list(chain.from_iterable(sentence.forms for sentence in self.sentences))
+        tokens = self._multiword_surfaces()
+        for n in np.flatnonzero(bounds[1:] - bounds[:-1] > 1).tolist():
+            parts = tuple(words[bounds[n] : bounds[n + 1]])
+            rows[n] = structs.replace(rows[n], form=forms[n], token=tokens[n], parts=parts)
+        return rows
+
+    def _rows(self) -> list[Word]:
+        main = self.layers.get(self.settings.task) or Prediction.blank(self.leading.offsets)
+        columns = self._positions() | self._morphology(main) | self._columns(main, "tag", "")
+        columns["uncertainty"] = rounded(main.uncertainty)
+        columns["known"] = self.leading.known.tolist()
+        if any(self.foreign) and self.leading.foreign is not None:
+            columns["foreign"] = self.leading.foreign.tolist()
+        further = []
+        for name, found in self.layers.items():
+            if name != self.settings.task or name not in (MORPHOLOGY, UPOS):
+                own = field_of(name)
+                columns |= self._columns(found, own, f"{own}_")
+                if f"{own}_confidence" not in Word.__struct_fields__:
+                    further.append(own)
+        kind = word_type(tuple(further))
+        return list(map(kind, *(_default_columns(kind, tuple(columns)) | columns).values()))
+
+    def _columns(self, found: Prediction, value: str, prefix: str) -> dict[str, Iterable[Any]]:
+        columns: dict[str, Iterable[Any]] = {value: found.flat}
+        columns[f"{prefix}confidence"] = found.confidences
+        if self.alternatives and found.candidates.shape[1] > 1:
+            columns[f"{prefix}alternatives"] = found.alternatives(self.alternatives)
+        if found.neighbors is not None:
+            columns[f"{prefix}neighbors"] = found.neighbors
+        if found.decided_by is not None and found.decided_by.any():
+            columns[f"{prefix}decided_by"] = map(DECIDED_BY.__getitem__, found.decided_by.tolist())
+        return columns
+
+    def _morphology(self, main: Prediction) -> dict[str, Iterable[Any]]:
+        found = self.layers.get(MORPHOLOGY) or self.layers.get(UPOS) or main
+        (upos, feats), chosen = _parsed(found.tags), found.candidates[:, 0].tolist()
+        return {"upos": map(upos.__getitem__, chosen), "feats": map(feats.__getitem__, chosen)}
+
+    def _positions(self) -> dict[str, Iterable[Any]]:
+        sentences = self.sentences
+        return {
+            "form": chain.from_iterable(sentence.forms for sentence in sentences),
+            "start": [each.start + start for each in sentences for start, _ in each.spans],
+            "end": [each.start + end for each in sentences for _, end in each.spans],
+            "token": self._multiword_surfaces(),
+        }
+
+    def _multiword_surfaces(self) -> list[str | None]:
+        tokens: list[str | None] = [None] * self.offsets[-1]
+        for first, sentence in zip(self.offsets, self.sentences, strict=False):
+            for start, end, words in sentence.multiword_tokens():
+                shared = [sentence.text[start:end]] * len(words)
+                tokens[first + words.start : first + words.stop] = shared
+        return tokens
+
+
+@lru_cache(maxsize=256)
+def _default_columns(kind: type[Word], given: tuple[str, ...]) -> dict[str, Iterable[Any]]:
+    """Give endless columns of defaults for a word's fields, in order, up to the last one given."""
+    fields = rstrip(structs.fields(kind), lambda field: field.name not in given)
+    return {field.name: repeat(field.default) for field in fields}
+
+
+def upos_and_feats(tag: str) -> tuple[str | None, dict[str, str]]:
+    """Give a tag's universal part of speech, if it has one, and its features."""
+    label = parse(tag)
+    return label.head if label.head in UPOS_TAGS else None, dict(label.features)
+
+
+@lru_cache(maxsize=256)
+def _parsed(tags: tuple[str, ...]) -> tuple[tuple[Any, ...], ...]:
+    return tuple(zip(*map(upos_and_feats, tags), strict=True))

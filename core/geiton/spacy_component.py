@@ -12,7 +12,7 @@ from spacy.util import filter_spans, minibatch
 from geiton import catalog, entities
 from geiton.errors import InvalidInputError
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from geiton.results import TaggedWord
+from geiton.results import Word, field_of
 from geiton.tagger import Tagger
 
 _FILE = "model.geiton"
@@ -69,30 +69,31 @@ class GeitonComponent:
         words = ([token for token in sentence if not token.is_space] for sentence in doc.sents)
         return [run for sentence in words for run in minibatch(sentence, MAX_SENTENCE_WORDS)]
 
-    def _annotate(
-        self, doc: Doc, sentences: list[list[Token]], tagged: list[list[TaggedWord]]
-    ) -> None:
-        found, finds_entities = [], entities.is_iob(self.tagger.tags)
+    def _annotate(self, doc: Doc, sentences: list[list[Token]], tagged: list[list[Word]]) -> None:
+        settings, found = self.tagger.settings, []
+        spans = next((n for n in self.tagger.layers if settings.layer(n).kind == "span"), None)
         for tokens, words in zip(sentences, tagged, strict=True):
             for token, word in zip(tokens, words, strict=True):
-                if not finds_entities or token._.geiton_confidence is None:
+                if settings.task != spans or token._.geiton_confidence is None:
                     token._.geiton_confidence = word.confidence
                 if word.lemma is not None:
                     token.lemma_ = word.lemma
                 if word.upos is not None:
                     token.pos_ = word.upos
                     token.set_morph(_features(word))
-                elif not finds_entities:
+                elif settings.task != spans and self.tagger.tags:
                     token.tag_ = word.tag
-            if finds_entities:
-                for first, end, label in entities.spans([word.tag for word in words]):
-                    found.append(Span(doc, tokens[first].i, tokens[end - 1].i + 1, label))
-        if finds_entities:
+                if word.xpos is not None:
+                    token.tag_ = word.xpos
+            tags = [getattr(word, field_of(spans)) for word in words] if spans else []
+            for first, end, label in entities.spans(tags):
+                found.append(Span(doc, tokens[first].i, tokens[end - 1].i + 1, label))
+        if spans:
             # As with spaCy's own recognizer, entities that are set already stay.
             taken = {token.i for span in doc.ents for token in span}
             free = [span for span in found if taken.isdisjoint(range(span.start, span.end))]
             doc.ents = filter_spans([*doc.ents, *free])
-        elif doc.has_annotation("POS"):
+        if any(word.upos for words in tagged for word in words):
             for token in doc:
                 if token.is_space:
                     token.pos_, token.lemma_ = "SPACE", token.text
@@ -113,7 +114,7 @@ class GeitonComponent:
         return self
 
 
-def _features(word: TaggedWord) -> dict[str, str]:
+def _features(word: Word) -> dict[str, str]:
     """Give a multiword token the features of all its words. The first word decides a clash."""
     return {
         name: value for part in reversed(word.parts or [word]) for name, value in part.feats.items()

@@ -1,234 +1,152 @@
-"""The tagger: an engine's neighbours, turned into tags, confidence and evidence."""
+"""The tagger: one tokenizer, and a predictor for each layer that it has learned."""
 
-import dataclasses
 import os
 import sys
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
-from itertools import accumulate, chain, compress, islice, pairwise, repeat
+from itertools import accumulate, chain, compress, count, islice, pairwise, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
-from geiton import bases, modelfile, training
-from geiton.bases import Fitted, Source
-from geiton.document import Sentence
-from geiton.engines.base import Engine, Words, batches, engine_class
-from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
+from geiton import bases, conditional, migrations, modelfile, training
+from geiton.bases import Base, BaseLike, Source
+from geiton.conditional import ConditionalVoter
+from geiton.document import LEMMAS, MORPHOLOGY, UPOS, XPOS, Document, Sentence
+from geiton.engines.base import Engine
+from geiton.errors import InvalidInputError, LimitError, NotFoundError
+from geiton.formats import output
+from geiton.formats.drafts import with_sentences
+from geiton.formats.output import TaggedDocument
+from geiton.kernels.compiler import one_thread
+from geiton.labels import NOTHING
+from geiton.layers import realigned, with_named_tags
 from geiton.lemmas import Lemmatizer
 from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
-from geiton.memory import Memory, Respeller, StoredSentence, records_of
-from geiton.progress import Progress, silent
-from geiton.results import DECIDED_BY, Alternative, Prediction, TaggedWord
-from geiton.settings import Settings
+from geiton.memory import records_of
+from geiton.progress import Progress, portion, silent
+from geiton.results import Analysis, Prediction, Word
+from geiton.settings import MAX_LAYERS, Layer, Settings
 from geiton.text.lexicon import Lexicon
 from geiton.text.tokenizer import Tokenizer
-from geiton.voting import Calibration, Voter
-
-if TYPE_CHECKING:
-    from geiton.documents import TaggedDocument
-
-
-# From lists of forms to tagged words, with their lemmas and evidence.
-
-
-Sentences = Iterable[Iterable[str] | Sentence]
-"""What a caller may give as sentences that are already split into words."""
-
-
-def word_lists(sentences: Sentences) -> list[Sequence[str]]:
-    listed = []
-    for sentence in [sentences] if isinstance(sentences, str) else sentences:
-        if isinstance(sentence, str):
-            raise InvalidInputError(
-                f"Give each sentence as a list of words, like [['Η', 'γάτα']], not as the string "
-                f"{sentence[:40]!r}. `tagger.annotate(text)` tags raw text."
-            )
-        given = sentence.forms if isinstance(sentence, Sentence) else sentence
-        listed.append(given if isinstance(given, list | tuple) else list(given))
-        check_sentence(listed[-1])
-    return list(listed)
-
-
-def _chosen_tags(voter: Voter, sentences: Words) -> list[list[str]]:
-    return voter.predict(sentences).chosen() if sentences else []
-
-
-def _tag_words(
-    voter: Voter, lemmatizer: Lemmatizer, sentences: Words, *, alternatives: int, neighbors: int
-) -> list[list[TaggedWord]]:
-    found, tagset = voter.predict(sentences, neighbors=neighbors), voter.tagset
-    forms, chosen = chain.from_iterable(sentences), found.candidates[:, 0].tolist()
-    names = list(map(tagset.tags.__getitem__, chosen))
-    of_lemmas: Iterable[Iterable[object]] = repeat(None), repeat(None), repeat(())
-    if lemmatizer and chosen:
-        of_lemmas = zip(*lemmatizer.lemmatize(sentences, names, neighbors), strict=True)
-    rules, foreign = found.decided_by, found.foreign
-    columns = (
-        forms,
-        names,
-        map(tagset.upos.__getitem__, chosen),
-        map(tagset.feats.__getitem__, chosen),
-        _rounded(found.probabilities[:, 0]),
-        _rounded(found.uncertainty),
-        found.known.tolist(),
-        _alternatives(found, alternatives) if alternatives else repeat(()),
-        found.neighbors or repeat(()),
-        *of_lemmas,
-        repeat(None) if rules is None else map(DECIDED_BY.__getitem__, rules.tolist()),
-        repeat(False) if foreign is None else foreign.tolist(),
-    )
-    words = list(map(TaggedWord, *columns))
-    return [words[first:end] for first, end in pairwise(found.offsets.tolist())]
-
-
-def with_multiword_tokens(
-    tag: Callable[[Words], list[list[TaggedWord]]],
-    words_of: Callable[[str], tuple[str, ...]],
-    memory: Memory,
-    sentences: Words,
-) -> list[list[TaggedWord]]:
-    """Tag sentences in which another tokenizer may have left a token such as στο in one piece.
-
-    Such a token is tagged as its words are, and takes the tag of the first.
-    """
-    distinct = list(dict.fromkeys(chain.from_iterable(sentences)))
-    unknown = compress(distinct, (memory.seen(memory.respeller.words([distinct])) == 0).tolist())
-    cuts = {form: parts for form in unknown if len(parts := words_of(form)) > 1}
-    pieces = {
-        number: [cuts.get(form, (form,)) for form in forms]
-        for number, forms in enumerate(sentences if cuts else ())
-        if not cuts.keys().isdisjoint(forms)
-    }
-    split = list(sentences)
-    for number, sentence in pieces.items():
-        split[number] = list(chain.from_iterable(sentence))
-    tagged = tag(split)
-    for number, sentence in pieces.items():
-        words = tagged[number]
-        bounds = pairwise(accumulate(map(len, sentence), initial=0))
-        tagged[number] = [
-            words[first]
-            if end == first + 1
-            else structs.replace(words[first], form=form, parts=tuple(words[first:end]))
-            for form, (first, end) in zip(sentences[number], bounds, strict=True)
-        ]
-    return tagged
-
-
-def _rounded(values: NDArray[np.float32]) -> list[float]:
-    """Drop the digits that are only noise, which would double the length of a reply."""
-    rounded: list[float] = values.astype(np.float64).round(6).tolist()
-    return rounded
-
-
-def _alternatives(found: Prediction, count: int) -> Sequence[tuple[Alternative, ...]]:
-    tags = found.candidates[:, 1 : count + 1].tolist()
-    shares = map(_rounded, found.probabilities[:, 1 : count + 1])
-    return [
-        tuple(
-            Alternative(found.tags[tag], share) for tag, share in zip(*row, strict=True) if tag >= 0
-        )
-        for row in zip(tags, shares, strict=True)
-    ]
-
+from geiton.training import Teacher
+from geiton.vocabulary import Vocabulary, Words, batches
+from geiton.voting import EngineVoter, Fitted, Tagging, Voter
 
 MAX_NEIGHBORS = 1_000
+Sentences = Iterable[Iterable[str] | Sentence]
+"""What a caller may give as sentences that are already split into words."""
+Predictor = Voter | Lemmatizer
+Method = Literal["engine", "conditional", "lemmas"]
+_METHODS: dict[Method, type[EngineVoter | ConditionalVoter | Lemmatizer]] = {
+    "engine": EngineVoter,
+    "conditional": ConditionalVoter,
+    "lemmas": Lemmatizer,
+}
+
+
+class _StoredLayer(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    method: Method
+    lexicon: int | None
+    """The number of its word list, which layers may share."""
 
 
 class _Summary(Struct, frozen=True, forbid_unknown_fields=True):
     settings: Settings
-    calibration: Calibration
-    held_out_accuracy: Annotated[float, Meta(ge=0, le=1)] | None
-    held_out_f1: Annotated[float, Meta(ge=0, le=1)] | None = None
-    sources: tuple[Source, ...] = ()
+    sources: tuple[Source, ...]
+    layers: Annotated[tuple[_StoredLayer, ...], Meta(max_length=2 * MAX_LAYERS)]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Tagger:
     """A fitted tagger. It never changes, and threads may share it.
 
     Get one from `Tagger.fit`, `geiton.load` or `Tagger.from_bytes`.
     """
 
-    def __init__(
-        self,
-        summary: _Summary,
-        tokenizer: Tokenizer,
-        voter: Voter,
-        lexicon: Lexicon | None,
-        lemmatizer: Lemmatizer,
-    ) -> None:
-        self._summary = summary
-        self._voter = voter
-        self._lemmatizer = lemmatizer
-        self.tokenizer = tokenizer
-        self.lexicon = lexicon
-        """The forms of the word lists and raw text that it has learned from."""
+    settings: Settings
+    sources: tuple[Source, ...]
+    """What it was made from, with the licences that were given."""
+    tokenizer: Tokenizer
+    _vocabulary: Vocabulary
+    _predictors: dict[str, Predictor]
+    """By layer. One that follows another comes after it."""
+    _hidden: frozenset[str] = frozenset()
+    """Layers that are kept only because others follow them."""
 
     @property
-    def settings(self) -> Settings:
-        return self._summary.settings
+    def predictors(self) -> Mapping[str, Predictor]:
+        return {name: self._predictors[name] for name in self.layers}
+
+    @cached_property
+    def layers(self) -> tuple[str, ...]:
+        """The layers that it has learned, the main one first."""
+        names = [name for name, own in self._predictors.items() if own and name not in self._hidden]
+        return tuple(sorted(names, key=lambda name: name != self.settings.task))
+
+    @property
+    def _main(self) -> Voter | None:
+        main = self._predictors.get(self.settings.task)
+        return main if isinstance(main, Voter) else None
+
+    @property
+    def fitted(self) -> Fitted | None:
+        """The engine of the main layer and all that goes with it, if that layer has one."""
+        return self._main.fitted if isinstance(self._main, EngineVoter) else None
 
     @property
     def tags(self) -> tuple[str, ...]:
-        """The whole tags that it can give."""
-        return self._voter.tagset.tags
+        """The whole tags that it can give in the main layer."""
+        return self._main.tagset.tags if self._main else ()
 
     @property
     def examples(self) -> int:
-        """The number of the user's labelled words in memory. A base's do not count."""
-        return int(self._voter.memory.counts.sum()) - self.base_examples
+        """The number of the user's labelled words in the main layer. A base's do not count."""
+        return self._main.examples - self.base_examples if self._main else 0
 
     @property
     def base_examples(self) -> int:
-        return self._voter.memory.base_examples
-
-    @property
-    def sources(self) -> tuple[Source, ...]:
-        """What it was made from, with the licences that were given."""
-        return self._summary.sources
-
-    @property
-    def fitted(self) -> Fitted:
-        """What another fit takes from it, when it is a base or a start."""
-        summary, voter = self._summary, self._voter
-        scores = summary.held_out_accuracy, summary.held_out_f1
-        return Fitted(
-            voter.engine, voter.memory, summary.calibration, *scores, self.lexicon, self.sources
-        )
-
-    @property
-    def held_out_f1(self) -> float | None:
-        """For entities, the span F1 on the sentences that `held_out_accuracy` is of."""
-        return self._summary.held_out_f1
+        return self._main.memory.base_examples if self._main else 0
 
     @property
     def held_out_accuracy(self) -> float | None:
         """The accuracy on `dev`, or on the sentences that the fit held out, if there were any."""
-        return self._summary.held_out_accuracy
+        return self.fitted.held_out_accuracy if self.fitted else None
+
+    @property
+    def held_out_f1(self) -> float | None:
+        """For entities, the span F1 on the sentences that `held_out_accuracy` is of."""
+        return self.fitted.held_out_f1 if self.fitted else None
 
     @property
     def has_lemmas(self) -> bool:
         """Whether it has learned any lemma."""
-        return bool(self._lemmatizer)
+        return LEMMAS in self.layers
+
+    @property
+    def lexicon(self) -> Lexicon | None:
+        """The forms of the word lists and raw text that its main layer has learned from."""
+        return self._main.lexicon if self._main else None
+
+    @property
+    def engine(self) -> Engine | None:
+        return self.fitted.engine if self.fitted else None
 
     @property
     def nbytes(self) -> int:
         """An estimate of its memory, with its caches as they are now."""
-        return estimate_bytes(self)
-
-    @property
-    def engine(self) -> Engine:
-        return self._voter.engine
+        met: set[int] = set()
+        return round(sum(_measure(each, met) for each in (self, *self._vocabulary.held())))
 
     def __repr__(self) -> str:
-        return (
-            f"<Tagger: {self.settings.engine}, {self.examples:,} examples, {len(self.tags)} tags>"
-        )
+        size = f"{self.examples:,} examples, {len(self.tags)} tags"
+        return f"<Tagger: {self.settings.engine}, {size}; {', '.join(self.layers)}>"
 
     @classmethod
     def fit(
@@ -239,13 +157,17 @@ class Tagger:
         dev: Sequence[Sentence] = (),
         progress: Progress = silent,
         quick: bool = False,
-        teacher: training.Teacher | None = None,
-        base: Sequence[bases.BaseLike] = (),
+        teacher: Teacher | None = None,
+        base: Sequence[BaseLike] = (),
         lexicon: Lexicon | Iterable[str] | None = None,
         start: "Tagger | None" = None,
+        keep: "Tagger | None" = None,
         sources: Sequence[Source] = (),
-    ) -> Self:
+    ) -> "Tagger":
         """Learn from sentences that are wholly, partly or not at all labelled.
+
+        Each layer is learned from the sentences that have it, and `settings.layers` can limit
+        which. Text is cut as the sentences of the main layer are, and the others are cut anew.
 
         `dev` calibrates the confidence, and is never learned from. Without it a tenth of the
         sentences serve first, and are learned from afterwards. A `quick` fit is several times
@@ -255,81 +177,124 @@ class Tagger:
         Unlabelled sentences are raw text, and `lexicon` is a list of the language's forms: both
         help with words that have no label. Each `base` is a tagger, a list of sentences or a
         `Base`; it is learned from, but the conventions of `sentences` win. With a base, no label
-        is needed. The encoder goes on from that of `start`, whose sentences are not used.
-        `sources` are recorded in the model, beside those of the bases.
+        is needed. The encoders go on from those of `start`, whose sentences are not used. The
+        layers of `keep` are taken over as they are. `sources` are recorded in the model, beside
+        those of the bases.
+
+            tagger = Tagger.fit(treebank + names, Settings(language="el"))
+            tagger.layers  # ('morphology', 'entities', 'lemmas')
         """
-        sentences, named = list(sentences), bases.named(base)
-        tokenizer = _learn_tokenizer(sentences, named, settings)
-        fitted = training.fit(
-            sentences,
-            settings,
-            dev=dev,
-            progress=progress,
-            quick=quick,
-            teacher=teacher.for_corpus() if isinstance(teacher, Tagger) else teacher,
-            base=named,
-            lexicon=lexicon,
-            start=start,
-            sources=sources,
-            words_of=tokenizer.words_of,
-        )
-        scores = fitted.held_out_accuracy, fitted.held_out_f1
-        summary = _Summary(fitted.settings, fitted.calibration, *scores, fitted.sources)
-        voter = Voter(fitted.engine, fitted.memory, fitted.calibration)
-        inherited = [_lemmas_of(base) for base in named]
-        lemmatizer = Lemmatizer.fit(
-            sentences, inherited, partial(_chosen_tags, voter), settings.language, fitted.lexicon
-        )
+        listed = lexicon if lexicon is None or isinstance(lexicon, Lexicon) else Lexicon.of(lexicon)
+        named = bases.named(base, settings)
+        inputs = with_named_tags(sentences, settings), with_named_tags(dev, settings), named
+        fitting = _Fitting(*inputs, settings, listed, teacher, start, keep, quick)
+        tagger = fitting.run(sources, progress)
         progress(1, "done")
-        return cls(summary, tokenizer, voter, fitted.lexicon, lemmatizer)
+        return tagger
+
+    def only(self, *layers: str) -> Self:
+        """Give a tagger that has only these layers. The first of tags becomes its main one."""
+        chosen, settings = self._chosen(layers), self.settings
+        main = next((name for name in layers if name != LEMMAS), settings.task)
+        if main != settings.task:
+            settings = structs.replace(settings, task=main, column=None)
+        needed = self._needed(chosen)
+        hidden = frozenset(needed.keys() - chosen)
+        return replace(self, settings=settings, _predictors=needed, _hidden=hidden)
 
     def for_corpus(self) -> Self:
         """Give this tagger, free to cache what it makes of sentences that will come again."""
-        return self._with(self._voter.for_corpus(), self._lemmatizer)
-
-    def _with(self, voter: Voter, lemmatizer: Lemmatizer) -> Self:
-        return type(self)(self._summary, self.tokenizer, voter, self.lexicon, lemmatizer)
+        predictors = {
+            name: own.for_corpus() if isinstance(own, EngineVoter) else own
+            for name, own in self._predictors.items()
+        }
+        return replace(self, _predictors=predictors)
 
     def has_learned(self, forms: Sequence[str]) -> bool:
-        """Tell whether this very sentence has a label in memory."""
-        return bool(self._voter.memory.labels_of(forms))
+        """Tell whether this very sentence has a label in the main layer's memory."""
+        return bool(self._main and self._main.memory.labels_of(forms))
+
+    def annotate(
+        self,
+        text: str,
+        *,
+        layers: Iterable[str] | None = None,
+        alternatives: int = 0,
+        neighbors: int = 0,
+    ) -> TaggedDocument:
+        """Cut raw text into sentences and words, and tag them. `tag` explains the options.
+
+        For example:
+
+            tagger.annotate("Η Άννα μένει στην Πάτρα.").entities[1].text  # 'Πάτρα'
+        """
+        return next(
+            self.pipe([text], layers=layers, alternatives=alternatives, neighbors=neighbors)
+        )
+
+    def pipe(
+        self,
+        texts: Iterable[str | Mapping[str, Any] | Document],
+        *,
+        layers: Iterable[str] | None = None,
+        alternatives: int = 0,
+        neighbors: int = 0,
+    ) -> Iterator[TaggedDocument]:
+        """Annotate texts lazily and in order. A mapping gives a `text`, an `id` and metadata.
+
+        For example:
+
+            for document in tagger.pipe([{"id": 1, "text": "Ναι."}], layers=["lemmas"]):
+                print(document.id, [word.lemma for word in document.words])
+        """
+        if isinstance(texts, str):
+            raise InvalidInputError(
+                "`pipe` takes many texts. For one, call `tagger.annotate(text)`."
+            )
+        asked = None if layers is None else self._chosen(layers)
+
+        def tagged(batch: list[Document]) -> Iterator[TaggedDocument]:
+            cut = [d if d.sentences else with_sentences(d, self.tokenizer) for d in batch]
+            sentences = [sentence for document in cut for sentence in document.sentences]
+            is_raw = all(document.text is not None for document in batch)
+            analysis = self.analyse(
+                sentences, asked, alternatives, neighbors, split_tokens=not is_raw
+            )
+            firsts = accumulate((len(document.sentences) for document in cut), initial=0)
+            return map(partial(TaggedDocument, analysis, asked or ()), cut, firsts)
+
+        documents = (_as_document(given, number) for number, given in enumerate(texts, 1))
+        return chain.from_iterable(map(tagged, output.batches(documents)))
+
+    def tag(
+        self,
+        sentences: Sentences,
+        *,
+        layers: Iterable[str] | None = None,
+        alternatives: int = 0,
+        neighbors: int = 0,
+    ) -> list[list[Word]]:
+        """Tag sentences that are already split into words: lists of forms, or `Sentence`s.
+
+        Only the `layers` named are worked out, and by default all. In each, a word gets up to so
+        many `alternatives` (there are seven at most) and so many of the `neighbors` that voted.
+
+            article, noun = tagger.tag([["Η", "γάτα"]])[0]
+        """
+        return self.analyse(_sentences(sentences), layers, alternatives, neighbors).words
 
     def predict(
         self, sentences: Sentences, *, vectors: bool = False, lemmas: bool = False
     ) -> Prediction:
-        """Give every word's likeliest tags as arrays: the quick way through much text."""
-        listed = word_lists(sentences)
-        found = self._voter.predict(listed, vectors=vectors)
-        if not (lemmas and self.has_lemmas):
-            return found
-        tags = map(found.tags.__getitem__, found.candidates[:, 0].tolist())
-        answers = self._lemmatizer.lemmatize(listed, tags)
-        return dataclasses.replace(found, lemmas=[answer[0] for answer in answers])
+        """Give every word's likeliest tags in the main layer as arrays. It takes words as they are.
 
-    def tag(
-        self, sentences: Sentences, *, alternatives: int = 0, neighbors: int = 0
-    ) -> list[list[TaggedWord]]:
-        """Tag sentences that are already split into words: lists of forms, or `Sentence`s.
-
-        Each word gets up to so many `alternatives` (there are seven at most), and so many of the
-        `neighbors` that voted for its tag and for its lemma.
+        With `vectors` and `lemmas`, the result has those too.
         """
-        listed = word_lists(sentences)
-        if min(alternatives, neighbors) < 0:
-            raise InvalidInputError("`alternatives` and `neighbors` cannot be negative.")
-        if neighbors > MAX_NEIGHBORS:
-            raise LimitError("The number of neighbours", neighbors, MAX_NEIGHBORS, "Ask for fewer.")
-        tag = partial(
-            _tag_words,
-            self._voter,
-            self._lemmatizer,
-            alternatives=alternatives,
-            neighbors=neighbors,
-        )
-        # An entity's tag belongs to the whole token, and its parts could disagree.
-        if self.settings.task != "entities":
-            tag = partial(with_multiword_tokens, tag, self.tokenizer.words_of, self._voter.memory)
-        return list(chain.from_iterable(map(tag, batches(listed))))
+        words, main = _word_lists(sentences), self.settings.task
+        wanted = [name for name in self.layers if name == main or (lemmas and name == LEMMAS)]
+        found = self._predict(words, wanted, vectors=vectors)
+        prediction = found.get(main) or Prediction.blank(_offsets(words))
+        return replace(prediction, lemmas=found[LEMMAS].flat) if LEMMAS in found else prediction
 
     def lemmatize(
         self, sentences: Sentences, tags: Iterable[Iterable[str]] | None = None
@@ -340,45 +305,140 @@ class Tagger:
         """
         if not self.has_lemmas:
             raise InvalidInputError("This model has no lemmas. Train it on a corpus that has some.")
-        listed = word_lists(sentences)
-        given = _chosen_tags(self._voter, listed) if tags is None else list(map(list, tags))
-        if list(map(len, given)) != list(map(len, listed)):
+        words = _word_lists(sentences)
+        given = None if tags is None else list(map(list, tags))
+        if given is not None and list(map(len, given)) != list(map(len, words)):
             raise InvalidInputError("Give one tag for every word of every sentence.")
-        answers = self._lemmatizer.lemmatize(listed, chain.from_iterable(given))
-        return [answer[0] for answer in answers], [answer[1] for answer in answers]
+        if given is None or not any(given):
+            found = self._predict(words, [LEMMAS])[LEMMAS]
+        else:
+            batch = self._vocabulary.look_up(words)
+            found = self._predictors[LEMMAS].predict(batch, Prediction.of(given))
+        return found.flat, found.confidences
 
-    def annotate(self, text: str, *, alternatives: int = 0, neighbors: int = 0) -> "TaggedDocument":
-        """Cut raw text into sentences and words, and tag them."""
-        return next(self.pipe([text], alternatives=alternatives, neighbors=neighbors))
+    def analyse(
+        self,
+        sentences: Sequence[Sentence],
+        layers: Iterable[str] | None = None,
+        alternatives: int = 0,
+        neighbors: int = 0,
+        *,
+        split_tokens: bool = True,
+    ) -> Analysis:
+        """Work out some layers of sentences, as columns. Every way of tagging comes through here.
 
-    def pipe(
-        self, texts: Iterable[str | Mapping[str, Any]], *, alternatives: int = 0, neighbors: int = 0
-    ) -> Iterator["TaggedDocument"]:
-        """Annotate texts lazily and in order. A mapping gives a `text`, an `id` and metadata."""
-        from geiton import documents  # With it come the writers, which tagging does not need.
+        With `split_tokens`, a token such as στο that another tokenizer left in one piece is tagged
+        as its words are, and takes the labels of the first.
+        """
+        if min(alternatives, neighbors) < 0:
+            raise InvalidInputError("`alternatives` and `neighbors` cannot be negative.")
+        if neighbors > MAX_NEIGHBORS:
+            raise LimitError("The number of neighbours", neighbors, MAX_NEIGHBORS, "Ask for fewer.")
+        chosen = self.layers if layers is None else self._chosen(layers)
+        words = [sentence.forms for sentence in sentences]
+        cuts = self._multiword_tokens(words) if split_tokens else {}
+        if not cuts:
+            found = self._predict(words, chosen, neighbors=neighbors)
+            return Analysis(sentences, self.settings, found, alternatives)
+        split = [_with_words_for_tokens(sentence, cuts) for sentence in sentences]
+        inner = self.analyse(split, chosen, alternatives, neighbors, split_tokens=False)
+        counts = {form: len(parts) for form, parts in cuts.items()}
+        return inner.as_tokens(sentences, map(counts.get, chain.from_iterable(words), repeat(1)))
 
-        tag = partial(self.tag, alternatives=alternatives, neighbors=neighbors)
-        return documents.pipe(texts, self.tokenizer.split, tag, self.settings)
+    def _multiword_tokens(self, words: Words) -> dict[str, tuple[str, ...]]:
+        """Find the unknown forms that are several words each, and give those words."""
+        voter = next((own for own in self._predictors.values() if isinstance(own, Voter)), None)
+        unknown = voter.memory.unknown if voter else list
+        forms = unknown(list(set(chain.from_iterable(words))))
+        cuts = zip(forms, map(self.tokenizer.words_of, forms), strict=True)
+        normal = self._vocabulary.speller.normal
+        return {form: own for form, own in cuts if len(own) > 1 and unknown([normal(form)])}
+
+    def _chosen(self, layers: Iterable[str]) -> tuple[str, ...]:
+        names = [layers] if isinstance(layers, str) else list(layers)
+        lacking = [name for name in names if name not in self.layers]
+        if lacking or not names:
+            fault = f"has no layer {lacking[0][:60]!r}" if lacking else "was asked for no layer"
+            raise InvalidInputError(f"The model {fault}. Choose from {', '.join(self.layers)}.")
+        return tuple(dict.fromkeys(names))
+
+    def _needed(self, layers: Collection[str]) -> dict[str, Predictor]:
+        names = {*layers, *(self._predictors[name].follows for name in layers)}
+        return {name: own for name, own in self._predictors.items() if name in names}
+
+    def _predict(
+        self, words: Words, layers: Collection[str], *, neighbors: int = 0, vectors: bool = False
+    ) -> dict[str, Prediction]:
+        """Look each batch of words up once, and pass it through the layers in their order."""
+        parts: dict[str, list[Prediction]] = {name: [] for name in layers}
+        needed, offsets = self._needed(layers), _offsets(words)
+        with one_thread():
+            for batch in map(self._vocabulary.look_up, batches(list(filter(None, words)))):
+                found: dict[str | None, Prediction] = {}
+                for name, predictor in needed.items():
+                    found[name] = predictor.predict(
+                        batch,
+                        found.get(predictor.follows),
+                        neighbors=neighbors if name in parts else 0,
+                        vectors=vectors,
+                    )
+                for name, earlier in parts.items():
+                    earlier.append(found[name])
+        return {
+            name: Prediction.concatenate(own, offsets) if own else Prediction.blank(offsets)
+            for name, own in parts.items()
+        }
+
+    def _tagging(self, layer: str | None) -> Tagging:
+        """Give what tags sentences in a layer, for another layer that follows it."""
+        if layer is None:
+            return lambda words: [[NOTHING] * len(forms) for forms in words]
+        return lambda words: self._predict(words, [layer])[layer].chosen()
+
+    def _with(self, layer: str, predictor: Predictor) -> Self:
+        return replace(self, _predictors=self._predictors | {layer: predictor})
+
+    def aligned(self, sentence: Sentence) -> Sentence:
+        """Give a sentence in the words that its labels are learned on.
+
+        One that has tags in other layers, but none in the main layer, is cut as the model cuts.
+        """
+        names = sentence.layers.keys() - {LEMMAS}
+        if not (self._main and names) or self.settings.task in names:
+            return sentence
+        return realigned(sentence, self.tokenizer.recut(sentence), self.settings)
 
     def amend(self, sentences: Sequence[Sentence]) -> Self:
         """Give a tagger whose memory has these sentences' labels in place of any that they had.
 
         Nothing is refitted, so it takes milliseconds. An unlabelled sentence removes its examples.
+        A layer of tags that the model lacks needs a new fit, and its labels are passed over.
         """
-        sentences, voter = list(sentences), self._voter
-        if changes := voter.memory.changes(records_of(sentences)):
-            voter = voter.amend(changes)
-        lemmatizer = self._lemmatizer.amend(sentences, partial(_chosen_tags, voter))
-        return (
-            self._with(voter, lemmatizer) if changes or lemmatizer is not self._lemmatizer else self
-        )
+        given = with_named_tags(sentences, self.settings)
+        # A sentence that lacks the main layer may have been learned as it came, or cut anew.
+        recut = [
+            self.tokenizer.recut(each) for each in given if self.settings.task not in each.layers
+        ]
+        for_others = [*(each.unlabelled() for each in given), *recut, *map(self.aligned, given)]
+        predictors, new = dict(self._predictors), self
+        if any(layer.name == LEMMAS for layer in self.settings.learned_layers):
+            leader, speller = _leader_of_lemmas(predictors), self._vocabulary.speller
+            predictors.setdefault(LEMMAS, Lemmatizer([], [], {}, leader, speller, self.lexicon))
+        for name, predictor in predictors.items():
+            own = given if name in (self.settings.task, LEMMAS) or not self._main else for_others
+            if (amended := predictor.amend(own, new._tagging(predictor.follows))) is not predictor:
+                new = new._with(name, amended)
+        return new
 
-    def renamed(self, names: Mapping[str, str]) -> Self:
+    def renamed(self, names: Mapping[str, str], layer: str | None = None) -> Self:
         """Give a tagger with the same neighbours and votes, whose labels go by other names.
 
-        `names` maps old labels, whole or partial, to new ones. Two may get the same name.
+        `names` maps old labels of a `layer`, by default the main one, to new ones. They may be
+        whole or partial, and two may get the same name.
         """
-        return self._with(self._voter.renamed(names), self._lemmatizer.renamed(names))
+        layer = layer or self.settings.task
+        predictors = {name: own.renamed(layer, names) for name, own in self._predictors.items()}
+        return replace(self, _predictors=predictors)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _unpickle, (self._pickled,)
@@ -389,43 +449,46 @@ class Tagger:
 
     def to_bytes(self) -> bytes:
         """Give the contents of the model file."""
-        return modelfile.pack(
-            {
-                "summary": self._summary,
-                "tokenizer": self.tokenizer.to_bytes(),
-                **self._voter.memory.save(),
-                **modelfile.nest("engine", self.engine.save()),
-                **modelfile.nest("lemmas", self._lemmatizer.save()),
-                **modelfile.nest("lexicon", self.lexicon.save() if self.lexicon else {}),
-            }
-        )
+        contents: dict[str, Any] = {"tokenizer": self.tokenizer.to_bytes()}
+        methods = {kind: method for method, kind in _METHODS.items()}
+        numbers: dict[int, int] = {}
+        layers = []
+        for name, predictor in self._predictors.items():
+            number = None
+            if predictor.lexicon:
+                number = numbers.setdefault(id(predictor.lexicon), len(numbers))
+                contents |= modelfile.nest(f"lexicons/{number}", predictor.lexicon.save())
+            contents |= modelfile.nest(f"layers/{name}", predictor.save())
+            layers.append(_StoredLayer(name, methods[type(predictor)], number))  # type: ignore[index]
+        summary = _Summary(self.settings, self.sources, tuple(layers))
+        return modelfile.pack({"summary": summary, **contents})
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str = "the model file") -> Self:
         """Restore a tagger. The data need not be trusted: all of it is checked, and none is run."""
-        parts = modelfile.unpack(data, name)
+        parts = migrations.open_model(data, name)
         summary = parts.json("summary", _Summary)
-        if parts.format == 1:
-            summary = structs.replace(summary, calibration=summary.calibration.of_format_1())
-        stored = [parts.json(part, list[StoredSentence]) for part in ("sentences", "amendments")]
-        respeller, tokenizer_data = Respeller(summary.settings.language), parts.bytes("tokenizer")
-        try:
-            tokenizer = Tokenizer.from_bytes(tokenizer_data)
-            records, amendments = map(records_of, stored)
-            examples = respeller.examples(records)
-        except GeitonError as error:
-            raise modelfile.DamagedModelError(name, str(error).rstrip(".")) from error
-        parts.require(len(examples), "it has no examples")
-        lexicon = Lexicon.load(parts.under("lexicon")) if "lexicon/header" in parts else None
-        examples, settings = dataclasses.replace(examples, lexicon=lexicon), summary.settings
-        engine = engine_class(settings.engine).load(parts.under("engine"), examples, settings)
-        memory = Memory(records, examples, respeller)
-        if "names" in parts:
-            memory = memory.renamed(parts.json("names", dict[str, str]))
-        voter = Voter(engine, memory, summary.calibration)
-        lemmatizer = Lemmatizer.load(parts.under("lemmas"), settings.language, lexicon)
-        voter = voter.amend(amendments) if amendments else voter
-        return cls(summary, tokenizer, voter, lexicon, lemmatizer)
+        settings, vocabulary = summary.settings, Vocabulary(summary.settings.language)
+        with parts.checking():
+            tokenizer = Tokenizer.from_bytes(parts.bytes("tokenizer"))
+            kinds = [settings.layer(layer.name).kind for layer in summary.layers]
+        numbers = {layer.lexicon for layer in summary.layers} - {None}
+        lexicons = {number: Lexicon.load(parts.under(f"lexicons/{number}")) for number in numbers}
+        tagger = cls(settings, summary.sources, tokenizer, vocabulary, {})
+        for layer, kind in zip(summary.layers, kinds, strict=True):
+            own = parts.under(f"layers/{layer.name}")
+            follows = own.json("header", _Follower).follows
+            is_sound = (
+                layer.name not in tagger._predictors
+                and (layer.method == "lemmas") == (kind == "lemma")
+                and (follows is None or isinstance(tagger._predictors.get(follows), EngineVoter))
+            )
+            parts.require(is_sound, "its layers do not fit together")
+            load = _METHODS[layer.method].load
+            predictor = load(own, vocabulary, lexicons.get(layer.lexicon), tagger._tagging(follows))
+            tagger = tagger._with(layer.name, predictor)
+        parts.require(tagger.layers, "it has no layer")
+        return tagger
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. A reader finds the old file or the new one, never a part."""
@@ -455,22 +518,218 @@ class Tagger:
         return cls.from_bytes(data, str(path))
 
 
-def _lemmas_of(base: bases.Base) -> Lemmatizer | Sequence[Sentence]:
-    if isinstance(base.content, Tagger):
-        return base.content._lemmatizer
-    return base.content if isinstance(base.content, Sequence) else ()
+class _Follower(Struct):
+    follows: str | None = None
 
 
-def _learn_tokenizer(
-    sentences: Sequence[Sentence], named: Sequence[bases.Base], settings: Settings
-) -> Tokenizer:
-    """Cut text as the user's corpus does, and where it shows nothing, as the first base does."""
-    first, base = named[0].content if named else None, None
-    if isinstance(first, Tagger):
-        base = first.tokenizer
-    elif isinstance(first, Sequence):
-        base = Tokenizer.learn(first, settings.language)
-    return Tokenizer.learn(sentences, settings.language, base)
+class _Fitting:
+    """One call of `Tagger.fit`. It chooses the layers and the tokenizer, and fits each layer."""
+
+    def __init__(
+        self,
+        sentences: list[Sentence],
+        dev: list[Sentence],
+        base: list[Base],
+        settings: Settings,
+        lexicon: Lexicon | None,
+        teacher: Teacher | None,
+        start: Tagger | None,
+        keep: Tagger | None,
+        quick: bool,
+    ) -> None:
+        self._sentences, self._dev, self._bases = sentences, dev, base
+        self._lexicon, self._teacher, self._start, self._keep = lexicon, teacher, start, keep
+        self._kept = keep.predictors if keep else {}
+        self._quick = quick
+        self._own = {name for sentence in sentences for name in sentence.layers}
+        available = self._own.union(self._kept, *(each.layers for each in base))
+        if settings.task == MORPHOLOGY and MORPHOLOGY not in available:
+            settings = structs.replace(settings, task=self._evident_task())
+        self._settings = settings
+        self._layers = [layer for layer in settings.learned_layers if layer.name in available]
+        self._check(available)
+
+    def _evident_task(self) -> str:
+        """Name the main layer of the first labels, for a fit that has no morphology."""
+        for content in (self._sentences, *(each.content for each in self._bases)):
+            if isinstance(content, Tagger):
+                return content.settings.task
+            for sentence in content if isinstance(content, Sequence) else ():
+                if sentence.labelled:
+                    return sentence.main
+        return MORPHOLOGY
+
+    def _check(self, available: Collection[str]) -> None:
+        settings, names = self._settings, {layer.name for layer in self._layers}
+        for base in self._bases:
+            if names.isdisjoint(base.layers - {LEMMAS} or base.layers):
+                held = ", ".join(sorted(base.layers)) or "no labels"
+                raise InvalidInputError(
+                    f"The base {base.name} has {held}, and so no labelled word for the task "
+                    f"{settings.task}. Choose another base, or check `task` and `column`."
+                )
+        if not names or (settings.task != MORPHOLOGY and settings.task not in available):
+            raise InvalidInputError(
+                "There is no labelled word to learn from. Label some words, or check that `task` "
+                "and `column` name the column that holds the labels."
+            )
+
+    def run(self, sources: Sequence[Source], progress: Progress) -> Tagger:
+        settings, self._sources = self._settings, list(sources)
+        tagger = Tagger(settings, (), self._tokenizer(), Vocabulary(settings.language), {})
+        tagged = [layer for layer in self._layers if layer.is_tagged]
+        # XPOS may follow a layer that comes later in the settings' order.
+        tagged.sort(key=lambda layer: layer.name == XPOS and layer.name != settings.task)
+        sizes = [1 + sum(each.count(layer.name) for each in self._sentences) for layer in tagged]
+        shares = pairwise(
+            0.98 * done / sum(sizes) for done in accumulate(sizes, initial=0) if sizes
+        )
+        for layer, share in zip(tagged, shares, strict=True):
+            voter = self._kept_layer(layer.name, tagger) or self._fit(
+                layer, tagger, portion(progress, *share)
+            )
+            tagger = tagger._with(layer.name, voter)
+        if any(layer.name == LEMMAS for layer in self._layers):
+            tagger = tagger._with(LEMMAS, self._kept_layer(LEMMAS, tagger) or self._lemmas(tagger))
+        if tagger.fitted:  # The engine may have pinned something, such as a revision.
+            settings = structs.replace(settings, pretrained=tagger.fitted.settings.pretrained)
+        self._sources += (
+            [Source(self._lexicon.name, "lexicon", len(self._lexicon))] if self._lexicon else []
+        )
+        for other in (self._start, self._teacher, self._keep):
+            self._sources += other.sources if isinstance(other, Tagger) else ()
+        return replace(tagger, settings=settings, sources=bases.distinct(self._sources))
+
+    def _tokenizer(self) -> Tokenizer:
+        """Cut text as the main layer's sentences do or, where they show nothing, a base."""
+        main, language = self._settings.task, self._settings.language
+        if self._keep and main in self._kept:
+            return self._keep.tokenizer
+
+        def teaching(sentences: Sequence[Sentence]) -> list[Sentence]:
+            has_main = any(layer.name == main for layer in self._layers)
+            return [s for s in sentences if not has_main or main in s.layers or not s.layers]
+
+        first = next((each.content for each in self._bases if main in each.layers), None)
+        earlier = first.tokenizer if isinstance(first, Tagger) else None
+        if isinstance(first, Sequence):
+            earlier = Tokenizer.learn(teaching(first), language)
+        return Tokenizer.learn(teaching(self._sentences), language, earlier)
+
+    def _kept_layer(self, name: str, tagger: Tagger) -> Predictor | None:
+        kept = self._kept.get(name)
+        return kept if kept and kept.follows in (None, *tagger._predictors) else None
+
+    def _fit(self, layer: Layer, tagger: Tagger, progress: Progress) -> Voter:
+        name = layer.name
+
+        def aligned(sentences: Sequence[Sentence]) -> list[Sentence]:
+            return [tagger.aligned(each) if name in each.layers else each for each in sentences]
+
+        corpora = (
+            replace(each, content=aligned(each.content))
+            if isinstance(each.content, Sequence)
+            else each
+            for each in self._bases
+        )
+        prepared = list(filter(None, (bases.prepare(each, name) for each in corpora)))
+        self._sources += (source for each in prepared for source in each.sources)
+        sentences = aligned(self._sentences)
+        leader = tagger._predictors.get(MORPHOLOGY) or tagger._predictors.get(UPOS)
+        if name == XPOS and isinstance(leader, Voter):
+            own = records_of(each.view(name) for each in sentences if name in each.layers)
+            borrowed = [record for each in prepared for record in each.records]
+            records = [*own, *bases.without_conflicts(borrowed, own, tagger._vocabulary)]
+            voter = ConditionalVoter.fit(layer, records, leader, tagger._tagging(leader.layer.name))
+            if voter.leave_one_out_accuracy() >= conditional.MIN_ACCURACY:
+                return voter
+        teacher = self._teacher if name == self._settings.task else None
+        if isinstance(self._teacher, Tagger) and name in self._teacher.layers:
+            teacher = self._teacher.only(name).for_corpus()
+        start = self._start.only(name) if self._start and name in self._start.layers else None
+        fitted = training.fit(
+            sentences,
+            self._settings.for_layer(name),
+            tagger._vocabulary,
+            tagger.tokenizer.words_of,
+            dev=aligned(self._dev),
+            progress=progress,
+            quick=self._quick,
+            teacher=teacher,
+            base=prepared,
+            lexicon=self._lexicon,
+            start=start.fitted if start else None,
+        )
+        return EngineVoter(fitted)
+
+    def _lemmas(self, tagger: Tagger) -> Lemmatizer:
+        follows = _leader_of_lemmas(tagger._predictors)
+        lexicon = tagger._predictors[follows].lexicon if follows else self._lexicon
+        inherited: list[Lemmatizer | Sequence[Sentence]] = []
+        for content in (each.content for each in self._bases):
+            own = (
+                content.predictors.get(LEMMAS) if isinstance(content, bases.TaggerLike) else content
+            )
+            inherited += [own] if isinstance(own, Lemmatizer | Sequence) else []
+        speller = tagger._vocabulary.speller
+        return Lemmatizer.fit(
+            self._sentences, inherited, follows, tagger._tagging(follows), speller, lexicon
+        )
+
+
+def _leader_of_lemmas(predictors: Mapping[str, Predictor]) -> str | None:
+    """Name the layer that says most about a word's lemma."""
+    leaders = [name for name, own in predictors.items() if isinstance(own, EngineVoter)]
+    return next((name for name in (MORPHOLOGY, UPOS, XPOS, *leaders) if name in leaders), None)
+
+
+def _as_document(given: str | Mapping[str, Any] | Document, number: int) -> Document:
+    if isinstance(given, Document):
+        return given
+    fields = dict(given) if isinstance(given, Mapping) else {"text": given}
+    text, name = fields.pop("text", None), fields.pop("id", None)
+    if not isinstance(text, str):
+        raise InvalidInputError(
+            f"Text {number} is {str(text)[:40]}, a {type(text).__name__}. Give a string, or a "
+            'mapping with one under "text". A missing text may be "".'
+        )
+    return Document(name, (), fields, text=text, is_declared=name is not None or bool(fields))
+
+
+def _checked(sentences: Sentences) -> Iterator[Sentence | Sequence[str]]:
+    for sentence in [sentences] if isinstance(sentences, str) else sentences:
+        if isinstance(sentence, str):
+            raise InvalidInputError(
+                f"Give each sentence as a list of words, like [['Η', 'γάτα']], not as the string "
+                f"{sentence[:40]!r}. `tagger.annotate(text)` tags raw text."
+            )
+        given = sentence if isinstance(sentence, Sentence | list | tuple) else list(sentence)
+        check_sentence(given.forms if isinstance(given, Sentence) else given)
+        yield given
+
+
+def _word_lists(sentences: Sentences) -> Words:
+    return [each.forms if isinstance(each, Sentence) else each for each in _checked(sentences)]
+
+
+def _sentences(sentences: Sentences) -> list[Sentence]:
+    return [
+        each if isinstance(each, Sentence) else Sentence.of(each) for each in _checked(sentences)
+    ]
+
+
+def _with_words_for_tokens(sentence: Sentence, cuts: Mapping[str, Sequence[str]]) -> Sentence:
+    if cuts.keys().isdisjoint(sentence.forms):
+        return sentence
+    forms, spans = list(sentence.forms), list(sentence.spans)
+    for index in reversed(list(compress(count(), map(cuts.__contains__, forms)))):
+        parts = cuts[forms[index]]
+        forms[index : index + 1], spans[index : index + 1] = parts, [spans[index]] * len(parts)
+    return Sentence(tuple(forms), (), sentence.text, tuple(spans), sentence.start)
+
+
+def _offsets(words: Words) -> NDArray[np.int64]:
+    return np.array([0, *accumulate(map(len, words))], np.int64)
 
 
 @lru_cache(maxsize=1)
@@ -478,19 +737,12 @@ def _unpickle(data: bytes) -> Tagger:
     return Tagger.from_bytes(data)
 
 
-# An estimate of the memory that an object holds, for caches that are bounded by bytes.
-
-
 _SAMPLE = 64
 """Of a larger collection, only about so many items are measured."""
 
 
-def estimate_bytes(root: object) -> int:
-    """Add up the arrays, collections and Geiton's own objects that can be reached from `root`."""
-    return round(_measure(root, set()))
-
-
 def _measure(value: object, met: set[int]) -> float:
+    """Add up the arrays, collections and Geiton's own objects that can be reached from a value."""
     if id(value) in met:
         return 0
     met.add(id(value))

@@ -1,20 +1,18 @@
 """Teach the fast engine with the pretrained one (knowledge distillation; Hinton et al., 2015).
 
-The teacher learns the labels and tags the raw text, part by part. The pupil then learns from the
+The teacher learns the labels and tags the raw text, part by part. The student then learns from the
 labels and those guesses. `teach` does it all; a server shares the steps among its workers.
 """
 
-import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
@@ -22,17 +20,16 @@ from numpy.typing import NDArray
 from geiton import bases, modelfile, training
 from geiton.bases import BaseLike, Source
 from geiton.document import Sentence
-from geiton.engines.base import Words, batches
 from geiton.errors import InvalidInputError
-from geiton.progress import Progress, portion, silent
+from geiton.layers import in_main_layer
+from geiton.modelfile import digest
+from geiton.progress import Progress, silent, stage
 from geiton.results import Prediction
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.text.lexicon import Lexicon
+from geiton.vocabulary import Words, batches
 from geiton.voting import uncertainty
-
-# A teacher's guesses, kept so that the slow work is done once, in parts, by any process.
-
 
 KEPT = 4
 """The likeliest tags that are kept for each word. The rest have next to no probability."""
@@ -95,8 +92,11 @@ _STEP_FILE = re.compile(r"(teacher|guesses)-[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
-class Course:
-    """What the teacher and the pupil both learn from: the arguments of `Tagger.fit`."""
+class Distillation:
+    """The steps of teaching, on what teacher and student both learn from (see `Tagger.fit`).
+
+    Only the main layer is taught. The student learns any others from their labels alone.
+    """
 
     sentences: Sequence[Sentence]
     settings: Settings
@@ -104,66 +104,81 @@ class Course:
     base: Sequence[BaseLike] = ()
     lexicon: Lexicon | None = None
 
+    @cached_property
+    def _main(self) -> tuple[list[Sentence], Settings]:
+        return in_main_layer(self.sentences, self.settings)
+
     def check(self, teacher: Tagger | None = None) -> None:
         """Refuse now what would otherwise fail after the slow part."""
-        if all(None not in sentence.tags for sentence in self.sentences):
+        sentences, settings = self._main
+        if teacher and teacher.settings.task != settings.task:
+            raise InvalidInputError(
+                f"The teacher's task is {teacher.settings.task}, not {settings.task}. "
+                "Choose another teacher or task."
+            )
+        if all(None not in sentence.tags for sentence in sentences):
             raise InvalidInputError(
                 "There is no unlabelled word for the teacher to tag. Add raw text: the more, the "
                 "better the fast model learns."
             )
-        if not (self.base or any(sentence.labelled for sentence in self.sentences)):
+        if not (self.base or any(sentence.labelled for sentence in sentences)):
             raise InvalidInputError(
                 "There is no labelled word to learn from. Add labels or a base."
-            )
-        if teacher and teacher.settings.task != self.settings.task:
-            raise InvalidInputError(
-                f"The teacher's task is {teacher.settings.task}, not {self.settings.task}. "
-                "Choose another teacher or task."
             )
 
     def fingerprint(self) -> str:
         """Name what the teacher depends on, but for the raw text, which hardly changes it."""
+        sentences, settings = self._main
         labelled = [
-            [(s.forms, s.tags) for s in part if s.labelled] for part in (self.sentences, self.dev)
+            [(s.forms, s.tags) for s in part if s.labelled] for part in (sentences, self.dev)
         ]
-        borrowed = [bases.footing(base, self.settings).records for base in bases.named(self.base)]
-        return _digest(self.settings, labelled, borrowed, self.lexicon and self.lexicon.to_bytes())
+        borrowed = [bases.prepare(base, settings.task) for base in self._bases_of_main()]
+        records = [base.records for base in borrowed if base]
+        return digest(settings, labelled, records, self.lexicon and self.lexicon.to_bytes())
+
+    def _bases_of_main(self) -> list[bases.Base]:
+        settings = self._main[1]
+        return [base for base in bases.named(self.base, settings) if settings.task in base.layers]
 
     def fit_teacher(self, progress: Progress = silent) -> Tagger:
-        return self._fit(self.sentences, "pretrained", None, (), progress)
+        sentences, settings = self._main
+        return Tagger.fit(
+            sentences,
+            structs.replace(settings, engine="pretrained"),
+            dev=self.dev,
+            progress=progress,
+            base=self._bases_of_main(),
+            lexicon=self.lexicon,
+        )
 
-    def parts(self, teacher: Tagger, words: int) -> list[Words]:
-        """Choose the sentences to tag: the partly labelled ones, and a sample of the raw text."""
-        partly = [s.forms for s in self.sentences if s.labelled and None in s.tags]
-        pool = {s.forms: s for s in self.sentences if not s.labelled}
+    def parts(self, teacher: Tagger, identity: str, words: int) -> dict[str, Words]:
+        """Choose the sentences to tag: the partly labelled ones, and a sample of the raw text.
+
+        A part's name follows from its text and the teacher's `identity`, so whoever has kept the
+        guesses of that name need not make them again.
+        """
+        sentences = self._main[0]
+        partly = [s.forms for s in sentences if s.labelled and None in s.tags]
+        pool = {s.forms: s for s in sentences if not s.labelled}
         chosen = training.up_to(list(pool.values()), words, self.settings.seed)
         raw = training.as_the_corpus_splits(chosen, teacher.tokenizer.words_of)
-        return list(batches(list(dict.fromkeys([*partly, *raw])), PART_WORDS))
+        parts = batches(list(dict.fromkeys([*partly, *raw])), PART_WORDS)
+        return {f"guesses-{digest(identity, part)}": part for part in parts}
 
-    def fit_pupil(
+    def fit_student(
         self, parts: Iterable[bytes], sources: Sequence[Source], progress: Progress = silent
     ) -> Tagger:
         """Learn from the labels, and from the text of the `parts` that `guess` gave."""
         stored = StoredGuesses(parts)
-        own = [s for s in self.sentences if s.labelled or s.lemmas]
+        own = [s for s in self.sentences if s.layers]
         known = {sentence.forms for sentence in own}
         raw = [Sentence.of(forms) for forms in stored.sentences if forms not in known]
-        return self._fit([*own, *raw], "learned", stored, sources, progress)
-
-    def _fit(
-        self,
-        sentences: Sequence[Sentence],
-        engine: str,
-        teacher: StoredGuesses | None,
-        sources: Sequence[Source],
-        progress: Progress,
-    ) -> Tagger:
         return Tagger.fit(
-            sentences,
-            structs.replace(self.settings, engine=engine),
+            [*own, *raw],
+            structs.replace(self.settings, engine="learned"),
             dev=self.dev,
             progress=progress,
-            teacher=teacher,
+            teacher=stored,
             base=self.base,
             lexicon=self.lexicon,
             sources=sources,
@@ -175,7 +190,7 @@ def guess(teacher: Tagger, part: Words) -> bytes:
 
 
 def sources_of(teacher: Tagger) -> list[Source]:
-    """A pupil owes something to all that its teacher was made from."""
+    """A student owes something to all that its teacher was made from."""
     settings = teacher.settings
     name = settings.pretrained.encoder if settings.engine == "pretrained" else "teacher"
     return [Source(name, "teacher"), *teacher.sources]
@@ -198,22 +213,22 @@ def teach(
     Without a `teacher`, one is trained with the pretrained engine. It tags at most so many `words`
     of raw text. Finished steps are kept in `folder`, and a second call goes on from them.
     """
-    course = Course(sentences, settings, dev, base, lexicon)
-    course.check(teacher)
+    inputs = Distillation(sentences, settings, dev, base, lexicon)
+    inputs.check(teacher)
     steps = _Steps(Path(folder) if folder else None)
     if teacher:
         packed = teacher.to_bytes()
     else:
-        told = _told(portion(progress, 0, 0.15), "training the teacher")
-        name = f"teacher-{course.fingerprint()}"
-        packed = steps.once(name, lambda: course.fit_teacher(told).to_bytes())
+        told = stage(progress, 0, 0.15, "training the teacher")
+        name = f"teacher-{inputs.fingerprint()}"
+        packed = steps.once(name, lambda: inputs.fit_teacher(told).to_bytes())
         teacher = Tagger.from_bytes(packed)
-    identity, parts, done = _digest(packed), course.parts(teacher, words), []
-    for number, part in enumerate(parts):
+    parts, done = inputs.parts(teacher, digest(packed), words), []
+    for number, (name, part) in enumerate(parts.items()):
         progress(0.15 + 0.7 * number / len(parts), "tagging the raw text")
-        done.append(steps.once(f"guesses-{_digest(identity, part)}", partial(guess, teacher, part)))
-    told = _told(portion(progress, 0.85, 1), "training the fast model")
-    return course.fit_pupil(done, sources_of(teacher), told)
+        done.append(steps.once(name, partial(guess, teacher, part)))
+    told = stage(progress, 0.85, 1, "training the fast model")
+    return inputs.fit_student(done, sources_of(teacher), told)
 
 
 def clear(folder: str | os.PathLike[str]) -> None:
@@ -251,12 +266,3 @@ class _Steps:
         except OSError as error:
             raise InvalidInputError(f"Cannot write {path}: {error.strerror}.") from error
         return data
-
-
-def _digest(*values: object) -> str:
-    encoded = msgspec.msgpack.encode(values, order="deterministic")
-    return hashlib.blake2b(encoded, digest_size=16).hexdigest()
-
-
-def _told(progress: Progress, step: str) -> Progress:
-    return lambda done, _: progress(done, step)

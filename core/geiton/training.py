@@ -1,10 +1,10 @@
-"""The steps of a fit that are the same for every engine: bases, raw text and holding out."""
+"""Fitting one layer, in the steps that all engines share: bases, raw text and holding out."""
 
 import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from itertools import chain, pairwise
+from itertools import chain
 from operator import or_
 from typing import Protocol
 
@@ -12,23 +12,19 @@ import numpy as np
 from msgspec import structs
 
 from geiton import bases, evaluation, modelfile
-from geiton.bases import Base, Fitted, Footing, HasFit, Source
+from geiton.bases import PreparedBase
 from geiton.document import Sentence, sentence_key
-from geiton.engines.base import WIDTH, Engine, Examples, Matches, Words, batches, engine_class
-from geiton.entities import is_iob
-from geiton.errors import InvalidInputError
+from geiton.engines.base import Engine, Examples, Matches, engine_class
 from geiton.kernels.compiler import one_thread
 from geiton.labels import agree
 from geiton.limits import MAX_SENTENCE_WORDS
-from geiton.memory import Memory, Respeller, StoredSentence, records_of
-from geiton.progress import Progress, portion, silent
-from geiton.results import Prediction
+from geiton.memory import Memory, StoredSentence, examples_of, records_of
+from geiton.progress import Progress, portion
+from geiton.results import WIDTH, Prediction
 from geiton.settings import Settings
 from geiton.text.lexicon import Lexicon
-from geiton.voting import Calibration, Voter
-
-# The unlabelled sentences that a fit reads as raw text.
-
+from geiton.vocabulary import Vocabulary, Words, batches
+from geiton.voting import Calibration, EngineVoter, Fitted
 
 MOST_WORDS = 2_000_000
 MOST_QUICK_WORDS = 100_000
@@ -39,7 +35,7 @@ Splitter = Callable[[str], tuple[str, ...]]
 """Gives the words of a token: several for a multiword token of the corpus."""
 
 
-def sample(
+def raw_text_of(
     pool: Sequence[Sentence], settings: Settings, words_of: Splitter, *, quick: bool
 ) -> Words:
     """Give sentences that have no label, in their look-up spelling, up to a bound.
@@ -53,7 +49,7 @@ def sample(
     distinct = as_the_corpus_splits(chosen, words_of)
     if sum(map(len, distinct)) < FEWEST_WORDS:
         return []
-    return Respeller(settings.language).words(distinct)
+    return list(Vocabulary(settings.language).look_up(distinct))
 
 
 def as_the_corpus_splits(
@@ -74,13 +70,11 @@ def up_to(sentences: Sequence[Sentence], words: int, seed: int) -> list[Sentence
     return [sentences[number] for number in chosen.tolist()]
 
 
-def vocabulary(text: Words) -> Lexicon | None:
-    """A text's forms are a word list too."""
+def lexicon_of(text: Words, lists: Iterable[Lexicon | None]) -> Lexicon | None:
+    """Join word lists, of which a raw text's forms are one too."""
     forms = {form for form in chain.from_iterable(text) if form}
-    return Lexicon.of(forms, "raw text") if forms else None
-
-
-# Labelled sentences that a fit sets aside, to calibrate its confidence and score itself.
+    present = list(filter(None, [*lists, Lexicon.of(forms, "raw text") if forms else None]))
+    return reduce(or_, present) if present else None
 
 
 HELD_OUT_SHARE = 0.1
@@ -91,16 +85,17 @@ FEWEST_HELD_OUT_WORDS = 20
 def calibrated(fitted: Fitted, held_out: Sequence[StoredSentence]) -> Fitted:
     """Give the fit with its calibration and its scores."""
     engine, memory = fitted.engine.for_corpus(), fitted.memory
-    calibration = calibrate(engine, memory, memory.respeller.examples(held_out))
-    found = Voter(engine, memory, calibration).predict([record.forms for record in held_out])
-    accuracy = float(evaluation.hits(held_out, found).mean())
-    f1 = None
-    if is_iob(memory.labels):
-        tags = [found.tags[tag] for tag in found.candidates[:, 0].tolist()]
-        predicted = [tags[first:end] for first, end in pairwise(found.offsets.tolist())]
-        spans = evaluation.score([Sentence.of(r.forms, r.tags) for r in held_out], predicted).spans
-        f1 = spans.f1 if spans and spans.gold else None
-    return fitted._replace(calibration=calibration, held_out_accuracy=accuracy, held_out_f1=f1)
+    calibration = calibrate(engine, memory, examples_of(held_out, memory.vocabulary))
+    voter = EngineVoter(Fitted(engine, memory, calibration))
+    parts = map(memory.vocabulary.look_up, batches([record.forms for record in held_out]))
+    predicted = [tags for part in parts for tags in voter.predict(part).chosen()]
+    gold = [Sentence.of(record.forms, record.tags) for record in held_out]
+    scores = evaluation.score(gold, predicted, voter.layer)
+    return fitted._replace(
+        calibration=calibration,
+        held_out_accuracy=scores.accuracy,
+        held_out_f1=scores.spans.f1 if scores.spans and scores.spans.gold else None,
+    )
 
 
 def hold_out(
@@ -139,7 +134,7 @@ def calibrate(engine: Engine, memory: Memory, held_out: Examples) -> Calibration
             for gold, guess in distinct.tolist()
         ]
     )
-    seen = memory.seen(held_out.words)[held_out.position]
+    seen = memory.seen(memory.vocabulary.look_up(held_out.words))[held_out.position]
     return Calibration.fit(matches, seen, agreed[inverse].reshape(matches.labels.shape))
 
 
@@ -158,6 +153,7 @@ class _Job:
     """All that a fit has beside its labelled sentences."""
 
     settings: Settings
+    vocabulary: Vocabulary
     raw_text: Words
     lexicon: Lexicon | None
     dev: Sequence[StoredSentence] = ()
@@ -169,87 +165,74 @@ class _Job:
 def fit(
     sentences: Sequence[Sentence],
     settings: Settings,
+    vocabulary: Vocabulary,
+    words_of: Splitter,
     *,
-    dev: Sequence[Sentence] = (),
-    progress: Progress = silent,
-    quick: bool = False,
-    teacher: Teacher | None = None,
-    base: Sequence[Base] = (),
-    lexicon: Lexicon | Iterable[str] | None = None,
-    start: HasFit | None = None,
-    sources: Sequence[Source] = (),
-    words_of: Splitter = lambda token: (token,),
+    dev: Sequence[Sentence],
+    progress: Progress,
+    quick: bool,
+    teacher: Teacher | None,
+    base: Sequence[PreparedBase],
+    lexicon: Lexicon | None,
+    start: Fitted | None,
 ) -> Fitted:
-    """Fit an engine and calibrate it. `Tagger.fit` explains the arguments."""
-    footings = [bases.footing(item, settings) for item in base]
-    pool = [sentence for sentence in sentences if not sentence.labelled]
+    """Fit an engine on the layer that `settings.task` names, and calibrate it.
+
+    A sentence without that layer is raw text. `Tagger.fit` explains the other arguments.
+    """
+    layer = settings.task
+    pool = [sentence.view(layer) for sentence in sentences if layer not in sentence.layers]
     guessed = up_to(pool, MOST_WORDS, settings.seed) if teacher else []
-    own = records_of([sentence for sentence in sentences if sentence.labelled])
+    own = records_of([sentence.view(layer) for sentence in sentences if layer in sentence.layers])
     own += records_of(map(Sentence.of, as_the_corpus_splits(guessed, words_of)))
-    if not (footings or any(record.labelled for record in own)):
-        raise InvalidInputError(
-            "There is no labelled word to learn from. Label some words, or check that `task` "
-            "and `column` name the column that holds the labels."
-        )
-    bases.check_kinds(own, footings)
-    listed = lexicon if lexicon is None or isinstance(lexicon, Lexicon) else Lexicon.of(lexicon)
-    text = sample(pool, settings, words_of, quick=quick)
-    earlier = start.fitted if start else None
-    models = [model for model in (earlier, *(item.model for item in footings)) if model]
-    lists = [*(model.lexicon for model in models), listed, vocabulary(text)]
+    text = raw_text_of(pool, settings, words_of, quick=quick)
+    models = filter(None, (start, *(item.model for item in base)))
     job = _Job(
         settings,
+        vocabulary,
         text,
-        reduce(or_, present) if (present := [item for item in lists if item]) else None,
-        [record for record in records_of(dev) if record.labelled],
+        lexicon_of(text, [*(model.lexicon for model in models), lexicon]),
+        records_of(sentence.view(layer) for sentence in dev if layer in sentence.layers),
         holds_out=not quick,
         quick=quick,
         teacher=teacher,
     )
     with one_thread():
-        fitted = _fit_on_bases(own, footings, earlier, job, progress)
-    recorded = [
-        *sources,
-        *(source for item in footings for source in item.sources),
-        *([Source(listed.name, "lexicon", len(listed))] if listed else []),
-        *(earlier.sources if earlier else ()),
-        *(teacher.fitted.sources if isinstance(teacher, HasFit) else ()),
-    ]
-    return fitted._replace(sources=bases.distinct(recorded))
+        return _fit_on_bases(own, base, start, job, progress)
 
 
 def _fit_on_bases(
     own: list[StoredSentence],
-    footings: Sequence[Footing],
+    prepared: Sequence[PreparedBase],
     start: Fitted | None,
     job: _Job,
     progress: Progress,
 ) -> Fitted:
     """Learn the bases first, unless a model has, and go on from there with the user's labels."""
-    borrowed = [record for item in footings for record in item.records]
+    borrowed = [record for item in prepared for record in item.records]
     start = start if start and _can_continue(start, job) else None
     if not any(record.labelled for record in own):
-        return _fit_bases_alone(own, footings, start, job, progress)
+        return _fit_bases_alone(own, prepared, start, job, progress)
     if borrowed:
-        borrowed = bases.without_conflicts(borrowed, own, Respeller(job.settings.language))
-    if footings and not start and job.settings.engine != "classic":
-        start = footings[0].model
-        if not (start and _can_continue(start, job) and len(footings) == 1):
-            plain = _Job(job.settings, job.raw_text, job.lexicon, quick=job.quick)
-            start = _fit_bases_alone([], footings, None, plain, portion(progress, 0, _BASE_SHARE))
+        borrowed = bases.without_conflicts(borrowed, own, job.vocabulary)
+    if prepared and not start and job.settings.engine != "classic":
+        start = prepared[0].model
+        if not (start and _can_continue(start, job) and len(prepared) == 1):
+            plain = _Job(job.settings, job.vocabulary, job.raw_text, job.lexicon, quick=job.quick)
+            start = _fit_bases_alone([], prepared, None, plain, portion(progress, 0, _BASE_SHARE))
             job, progress = dataclasses.replace(job, raw_text=()), portion(progress, _BASE_SHARE, 1)
     return _fit(own, borrowed, start, job, progress)
 
 
 def _fit_bases_alone(
     unlabelled: list[StoredSentence],
-    footings: Sequence[Footing],
+    prepared: Sequence[PreparedBase],
     start: Fitted | None,
     job: _Job,
     progress: Progress,
 ) -> Fitted:
     """Let the first base stand in for the user's corpus, and then give it back its name."""
-    first, *others = footings
+    first, *others = prepared
     name, model = first.records[0].source, first.model
     if (
         model
@@ -258,27 +241,27 @@ def _fit_bases_alone(
         and model.lexicon is job.lexicon
         and _same_recipe(model.settings, job.settings)
     ):
-        return _relabelled(model, first.records, job.settings)
+        return _relabelled(model, first.records, job)
     if model and not start and _can_continue(model, job):
         start = model
     own = [structs.replace(r, source=None) for r in first.records if r.source == name]
     if nested := [record for record in first.records if record.source != name]:
-        others.insert(0, Footing(nested, None, ()))
+        others.insert(0, PreparedBase(nested, None))
     fitted = _fit_on_bases([*own, *unlabelled], others, start, job, progress)
     records = [structs.replace(r, source=r.source or name) for r in fitted.memory.fitted]
-    relabelled = _relabelled(fitted, records, job.settings)
+    relabelled = _relabelled(fitted, records, job)
     if job.dev:  # These scores are the user's own.
         return fitted._replace(engine=relabelled.engine, memory=relabelled.memory)
     return relabelled
 
 
-def _relabelled(fitted: Fitted, records: Sequence[StoredSentence], settings: Settings) -> Fitted:
+def _relabelled(fitted: Fitted, records: Sequence[StoredSentence], job: _Job) -> Fitted:
     """Give the same engine, whose examples are now all a base's. Its scores were the base's too."""
-    respeller = Respeller(settings.language)
-    examples = dataclasses.replace(respeller.examples(records), lexicon=fitted.lexicon)
+    settings = job.settings
+    examples = dataclasses.replace(examples_of(records, job.vocabulary), lexicon=fitted.lexicon)
     parts = modelfile.unpack(modelfile.pack(fitted.engine.save()), "the base")
     engine = engine_class(settings.engine).load(parts, examples, settings)
-    memory = Memory(records, examples, respeller)
+    memory = Memory(records, examples, job.vocabulary)
     return Fitted(engine, memory, fitted.calibration, lexicon=fitted.lexicon)
 
 
@@ -311,19 +294,19 @@ def _fit(
     progress: Progress,
 ) -> Fitted:
     """Fit, calibrate on sentences that were held out, and then learn from those too."""
-    settings, respeller = job.settings, Respeller(job.settings.language)
+    settings = job.settings
 
     def prepare(chosen: Sequence[StoredSentence]) -> tuple[Examples, Memory]:
         records = [*chosen, *borrowed]
         guesses = job.teacher.predict([record.forms for record in chosen]) if job.teacher else None
         examples = dataclasses.replace(
-            respeller.examples(records),
+            examples_of(records, job.vocabulary),
             guesses=guesses,
             raw_text=job.raw_text,
             lexicon=job.lexicon,
             start=start.engine if start else None,
         )
-        return examples, Memory(records, examples, respeller)
+        return examples, Memory(records, examples, job.vocabulary)
 
     kept, held_out = own, job.dev
     if job.holds_out and not held_out:

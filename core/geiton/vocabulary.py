@@ -1,37 +1,169 @@
-"""A bounded cache of what follows from a word's form alone."""
+"""Word forms as integers, so that what follows from a form alone is worked out once.
 
-from collections.abc import Callable, Sequence
-from itertools import filterfalse
-from typing import Generic, TypeVar, cast
+A tagger looks each word up once, and passes a `Batch` to its layers. Each keeps what it knows of
+a form, such as its input vector or its number of examples, in a table indexed by that number.
+"""
 
-Value = TypeVar("Value")
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, chain, count, filterfalse, pairwise
+from typing import Any, overload
+from weakref import WeakKeyDictionary
 
+import numpy as np
+from more_itertools import constrained_batches
+from numpy.typing import NDArray
+
+from geiton.text.spelling import Speller
+
+Words = Sequence[Sequence[str]]
+"""Sentences, each as its words."""
+Compute = Callable[[list[str]], NDArray[Any]]
+"""Gives a row for each of some distinct forms, which are in their look-up spelling."""
+
+BATCH_WORDS = 4_000
 MAX_FORMS = 50_000
-LONGEST_CACHED_FORM = 64
+MAX_CHARACTERS = 20 * MAX_FORMS
 
 
-class FormCache(Generic[Value]):
-    """Works out the forms that it lacks in one batch. Threads may share it: entries are only ever
-    added, and a full cache is replaced rather than emptied."""
+def batches(sentences: Words, size: int = BATCH_WORDS) -> Iterator[Words]:
+    """Cut sentences into runs of at most `size` words, so that working memory stays small."""
+    return constrained_batches(sentences, size, strict=False)
 
-    def __init__(self, compute: Callable[[list[str]], Sequence[Value]]) -> None:
-        self._compute = compute
-        self._values: dict[str, Value] = {}
+
+class _Table:
+    """One owner's rows, for the forms that it has been asked about."""
+
+    def __init__(self) -> None:
+        self.row_of = np.empty(0, np.int32)
+        self.rows: NDArray[Any] = np.empty(0)
+        self.size = 0
+        self.lock = threading.Lock()
+
+    def add(self, numbers: list[int], rows: NDArray[Any]) -> None:
+        end = self.size + len(rows)
+        if end > len(self.rows):
+            grown = np.empty((2 * end, *rows.shape[1:]), rows.dtype)
+            if self.size:
+                grown[: self.size] = self.rows[: self.size]
+            self.rows = grown
+        self.rows[self.size : end] = rows
+        self.row_of.put(numbers, np.arange(self.size, end, dtype=np.int32))
+        self.size = end
+
+
+class _Numbering:
+    """The forms met so far, and the tables that depend on their numbers. Entries are only added."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+        self.forms: list[str] = []
+        self.spelled: list[str] = []
+        self.characters = 0
+        self.tables: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
+        self.lock = threading.Lock()
+
+
+class Vocabulary:
+    """Numbers word forms, in bounded memory. Threads may share it."""
+
+    def __init__(self, language: str | None) -> None:
+        self.speller = Speller(language)
+        self._numbering = _Numbering()
+
+    def look_up(self, sentences: Words) -> "Batch":
+        numbering = self._numbering
+        if len(numbering.forms) > MAX_FORMS or numbering.characters > MAX_CHARACTERS:
+            # Other threads may be reading, so a full one is replaced rather than emptied.
+            numbering = self._numbering = _Numbering()
+        forms = list(chain.from_iterable(map(self.speller.sentence, sentences)))
+        with numbering.lock:
+            if new := list(dict.fromkeys(filterfalse(numbering.numbers.__contains__, forms))):
+                numbering.numbers.update(zip(new, count(len(numbering.forms))))
+                numbering.spelled += map(self.speller.normal, new)
+                numbering.forms += new
+                numbering.characters += sum(map(len, new))
+        numbers = np.fromiter(map(numbering.numbers.__getitem__, forms), np.int32, len(forms))
+        return Batch(sentences, numbers, numbering)
+
+    def held(self) -> list[object]:
+        """List the tables, for an estimate of their memory."""
+        return list(self._numbering.tables.data.copy().values())  # type: ignore[attr-defined]
+
+
+class Batch(Sequence[Sequence[str]]):
+    """Sentences whose words have been looked up. As a sequence, it gives their look-up spelling."""
+
+    def __init__(self, given: Words, numbers: NDArray[np.int32], numbering: _Numbering) -> None:
+        self.given = given
+        """The words as they came."""
+        self.numbers = numbers
+        """(words,): each word's number, with the sentences laid end to end."""
+        self.offsets = np.array([0, *accumulate(map(len, given))], np.int64)
+        """(sentences + 1,): sentence i has the words offsets[i]:offsets[i + 1]."""
+        self._numbering = numbering
+
+    def form(self, number: int) -> str:
+        """Give the form that has this number, before it was respelled."""
+        return self._numbering.forms[number]
+
+    def cache(self, owner: object) -> dict[Any, Any]:
+        """Give a place for what `owner` keeps by word number. It lasts as long as the numbers."""
+        found: dict[Any, Any] = self._numbering.tables.setdefault(owner, {})
+        return found
+
+    def table(self, owner: object, compute: Compute) -> tuple[NDArray[Any], NDArray[np.int32]]:
+        """Give `owner`'s table and each word's row in it. New forms are computed all at once."""
+        numbering = self._numbering
+        table = numbering.tables.get(owner) or numbering.tables.setdefault(owner, _Table())
+        with table.lock:
+            if len(table.row_of) < len(numbering.forms):
+                unset = np.full(2 * len(numbering.forms) - len(table.row_of), -1, np.int32)
+                table.row_of = np.concatenate([table.row_of, unset])
+            rows = table.row_of.take(self.numbers)
+            if new := list(set(self.numbers[rows < 0].tolist())):
+                table.add(new, compute(list(map(numbering.spelled.__getitem__, new))))
+                rows = table.row_of.take(self.numbers)
+            return table.rows, rows
+
+    def column(self, owner: object, compute: Compute) -> NDArray[Any]:
+        """Give (words, ...): each word's row of `owner`'s table."""
+        table, rows = self.table(owner, compute)
+        return table.take(rows, axis=0)
+
+    def spelled(self, words: slice | NDArray[np.intp]) -> list[str]:
+        """Give the look-up spelling of some words."""
+        return list(map(self._numbering.spelled.__getitem__, self.numbers[words].tolist()))
+
+    @cached_property
+    def _spelled(self) -> list[list[str]]:
+        return [self.spelled(slice(*bounds)) for bounds in pairwise(self.offsets.tolist())]
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self.given)
 
-    def __call__(self, forms: Sequence[str]) -> list[Value]:
-        values = self._values
-        try:
-            return list(map(values.__getitem__, forms))
-        except KeyError:
-            missing = list(dict.fromkeys(filterfalse(values.__contains__, forms)))
-        fresh = dict(zip(missing, self._compute(missing) if missing else (), strict=True))
-        found = list(map(fresh.get, forms, map(values.get, forms)))
-        if len(values) + len(fresh) > MAX_FORMS:
-            values = self._values = {}
-        if len(fresh) > MAX_FORMS or max(map(len, missing), default=0) > LONGEST_CACHED_FORM:
-            fresh = {f: fresh[f] for f in missing[:MAX_FORMS] if len(f) <= LONGEST_CACHED_FORM}
-        values.update(fresh)
-        return cast(list[Value], found)
+    def __iter__(self) -> Iterator[Sequence[str]]:
+        return iter(self._spelled)
+
+    @overload
+    def __getitem__(self, index: int) -> Sequence[str]: ...
+    @overload
+    def __getitem__(self, index: slice) -> Words: ...
+    def __getitem__(self, index: int | slice) -> Sequence[str] | Words:
+        return self._spelled[index]
+
+
+def count_words(sentences: Words) -> int:
+    return len(sentences.numbers) if isinstance(sentences, Batch) else sum(map(len, sentences))
+
+
+def table_of(
+    sentences: Words, owner: object, compute: Compute
+) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """Do as `Batch.table` does, also for sentences in look-up spelling that no batch holds."""
+    if isinstance(sentences, Batch):
+        return sentences.table(owner, compute)
+    numbers: dict[str, int] = {}
+    rows = [numbers.setdefault(form, len(numbers)) for form in chain.from_iterable(sentences)]
+    return compute(list(numbers)), np.array(rows, np.int32)

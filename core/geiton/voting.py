@@ -1,23 +1,20 @@
-"""From an engine's neighbours to each word's tags and evidence."""
+"""From a word's neighbours to its tag, its confidence and the evidence for both."""
 
 import copy
-import math
-import re
-import unicodedata
 import zlib
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache, cached_property, lru_cache
-from itertools import accumulate, chain, compress, count, pairwise
-from operator import not_
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate, chain, compress, pairwise
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
-from geiton.engines.base import WIDTH, Engine, Matches, Nearest, Voters, Words, batches
-from geiton.entities import OUTSIDE, is_iob
+from geiton.document import Sentence
+from geiton.engines.base import Engine, Examples, Matches, Nearest, Voters, engine_class
 from geiton.kernels.compiler import one_thread
 from geiton.kernels.voting import (
     LARGEST_CALIBRATION_WEIGHT,
@@ -31,169 +28,30 @@ from geiton.kernels.voting import (
     softmax,
     viterbi,
 )
-from geiton.labels import NOTHING, UPOS_TAGS, compose, is_whole, parse
-from geiton.memory import Memory, StoredSentence
-from geiton.results import DECIDED_BY, Neighbor, Prediction
-from geiton.settings import MAX_VOTERS
-
-# Rules for text that the neighbours say little about: symbols, and foreign sentences.
-
-
-# Tags for new symbols, emoji and addresses, whose spelling an engine can make nothing of.
-
-
-SYMBOL = "SYM"
-
-_ADDRESS = re.compile(r"(?i)(https?://|ftp://|www\.)\S+|[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+")
-_EMOTICON = re.compile(r"[:;=]['-]?(\)+|\(+|[DPp])|<3")
-_FIRST_PICTURE = "\u2600"
-_CONFIDENCE = 0.9
-
-
-def kind_of(form: str) -> str | None:
-    """Name the kind of a form that is no word, number or punctuation."""
-    if form.isalnum() or not form:
-        return None
-    if _ADDRESS.fullmatch(form):
-        return "address"
-    if _EMOTICON.fullmatch(form):
-        return "emoji"
-    first = unicodedata.category(form[0])
-    # Emoji are joined and varied by marks and format characters.
-    if first not in ("Sc", "Sm", "So") or any(unicodedata.category(c)[0] in "LNP" for c in form):
-        return None
-    return "currency" if first == "Sc" else "emoji" if form[0] >= _FIRST_PICTURE else "symbol"
-
-
-def default_tag(labels: Sequence[str]) -> str | None:
-    """Give the tag of a kind that has no example, in the schemes that have such a tag."""
-    if OUTSIDE in labels and is_iob(labels):
-        return OUTSIDE
-    return SYMBOL if "PUNCT" in labels else None
-
-
-class SymbolRule:
-    """A new form of such a kind gets the tag that most forms of its kind have in the corpus."""
-
-    def __init__(self, memory: Memory, default: str | None) -> None:
-        self._memory, self._default = memory, default
-
-    def tags(self, forms: Sequence[str]) -> Iterator[tuple[int, str, float]]:
-        """Give the place, tag and confidence of each of these unknown forms that it decides."""
-        for place in compress(count(), map(not_, map(str.isalnum, forms))):
-            if not (kind := kind_of(forms[place])):
-                continue
-            if not (habit := self._habits.get(kind)):
-                if self._default:
-                    yield place, self._default, _CONFIDENCE
-            elif self._default != OUTSIDE:  # Whether it is in an entity depends on its context.
-                [(tag, times)] = habit.most_common(1)
-                yield place, tag, _CONFIDENCE * times / habit.total()
-
-    @cached_property
-    def _habits(self) -> dict[str, Counter[str]]:
-        """Count each kind's distinct forms by tag. A base's serve for kinds that the user lacks."""
-        kinds = {form: kind for form in self._memory.forms() if (kind := kind_of(form))}
-        own: dict[str, Counter[str]] = {}
-        borrowed: dict[str, Counter[str]] = {}
-        labelled = (
-            (form, tag, record.source is None)
-            for record in self._memory.records()
-            if not kinds.keys().isdisjoint(record.forms)
-            for form, tag in zip(record.forms, record.tags, strict=True)
-            if form in kinds and tag and is_whole(tag)
-        )
-        for form, tag, is_own in dict.fromkeys(labelled):
-            (own if is_own else borrowed).setdefault(kinds[form], Counter())[tag] += 1
-        return borrowed | own
-
-
-# Tell sentences that are unlike the corpus: in another script, or with hardly a known word.
-#
-# Each word adds the log of a likelihood ratio: how much likelier it is in foreign text.
-
-
-CONFIDENCE = 0.25
-"""What the probabilities of a foreign sentence's words are multiplied by."""
-
-_THRESHOLD = 5.5
-_OTHER_SCRIPT = 3.0
-"""The evidence of an unknown word in a script that the corpus seldom uses. Two are enough."""
-_SELDOM = 0.1
-_UNKNOWN_WHEN_FOREIGN = 0.95
-_LEAST_UNKNOWN = 0.4
-"""A sentence with a smaller share of unknown words is not looked at."""
-_ONE_SYSTEM = dict.fromkeys(("HIRAGANA", "KATAKANA", "IDEOGRAPHIC"), "CJK")
-
-
-@lru_cache(maxsize=1 << 14)
-def _script(letter: str) -> str:
-    """Give a letter's script, or nothing for any other character."""
-    name = unicodedata.name(letter, "").partition(" ")[0] if letter.isalpha() else ""
-    return _ONE_SYSTEM.get(name, name)
-
-
-class ForeignTest:
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
-
-    def __call__(self, sentences: Words, known: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Mark the words of the foreign sentences. `known` is (words,)."""
-        foreign, flags, first = np.zeros(len(known), np.bool_), known.tolist(), 0
-        for forms, end in zip(sentences, accumulate(map(len, sentences)), strict=True):
-            own = flags[first:end]
-            if own.count(False) >= _LEAST_UNKNOWN * len(own):
-                foreign[first:end] = self._is_foreign(forms, own)
-            first = end
-        return foreign
-
-    def _is_foreign(self, forms: Sequence[str], known: list[bool]) -> bool:
-        usual, if_known, if_unknown = self._corpus
-        evidence, in_usual_script = 0.0, False
-        for form, is_known in zip(forms, known, strict=True):
-            script = _script(form[:1])
-            if script in usual:
-                evidence, in_usual_script = evidence + (if_known if is_known else if_unknown), True
-            elif script and not is_known and form.isalnum():
-                evidence += _OTHER_SCRIPT
-        return evidence > (_THRESHOLD if in_usual_script else 0)
-
-    @cached_property
-    def _corpus(self) -> tuple[set[str], float, float]:
-        """Give the usual scripts, and the evidence of a known and of an unknown word in them."""
-        counts, scripts = self._memory.forms(), Counter[str]()
-        for form, times in counts.items():
-            scripts[_script(form[:1])] += times
-        del scripts[""]
-        usual = {name for name, count in scripts.items() if count >= _SELDOM * scripts.total()}
-        # Good (1953): forms seen once foretell the unknown. Another genre has many more of them.
-        once = list(counts.values()).count(1) / max(counts.total(), 1)
-        unknown = min(0.4 + once, _UNKNOWN_WHEN_FOREIGN)
-        if_known = math.log((1 - _UNKNOWN_WHEN_FOREIGN) / (1 - unknown))
-        return usual, if_known, math.log(_UNKNOWN_WHEN_FOREIGN / unknown)
-
-
-# From an engine's scores to probabilities that mean what they say.
-#
-# This is temperature scaling (Guo et al., 2017) with two additions. The temperature depends on how
-# familiar the word is, and some probability is kept for a tag that no neighbour suggested.
+from geiton.labels import NOTHING, compose, is_whole, parse
+from geiton.memory import Memory, StoredSentence, examples_of, records_of
+from geiton.modelfile import Contents, Parts, nest
+from geiton.results import DECIDED_BY, WIDTH, Neighbor, Prediction, rounded
+from geiton.settings import MAX_VOTERS, Layer, Settings
+from geiton.text.lexicon import Lexicon
+from geiton.unfamiliar import FOREIGN_CONFIDENCE, ForeignTest, SymbolRule, default_tag
+from geiton.vocabulary import Batch, Vocabulary, Words
 
 _PRIOR_STRENGTH = 1.0
 
 
 class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
-    """Two linear functions of a word's predictors: a constant, unknown, rarity, and distance."""
+    """Turns an engine's scores into probabilities that mean what they say.
+
+    This is temperature scaling (Guo et al., 2017) with two additions. The temperature depends on
+    how familiar the word is, and some probability is kept for a tag that no neighbour suggested.
+    Both are linear in four predictors: a constant, being unknown, rarity, and distance.
+    """
 
     sharpness: Weights = (0.0, 0.0, 0.0, 0.0)
     """The logarithm of the inverse temperature."""
     elsewhere: Weights = (-7.0, 1.0, 2.0, 0.0)
     """The log odds of "none of these" against the best label."""
-    say: Annotated[float, Meta(ge=0, le=1)] = 0.0
-    """The probabilities' say in the tag, beside the vote's. It is 1 in models of format 1."""
-
-    def of_format_1(self) -> Self:
-        """Keep the tags and confidences that a model had when the likeliest tag always won."""
-        return structs.replace(self, say=1.0)
 
     @classmethod
     def fit(cls, matches: Matches, seen: NDArray[np.float32], right: NDArray[np.bool_]) -> Self:
@@ -242,9 +100,6 @@ def _gaps(matches: Matches) -> NDArray[np.float32]:
     scores = np.where(matches.labels >= 0, matches.scores, np.float32(-1e4))
     gaps: NDArray[np.float32] = scores - scores[:, :1]
     return gaps
-
-
-# The tags that a tagger can give, and how partial labels bear on them.
 
 
 _HEAD = ""  # No feature has an empty name.
@@ -300,8 +155,6 @@ class TagSet:
         live = [label for label, count in zip(labels, counts.tolist(), strict=True) if count]
         self.tags = tags_for([*(live or labels), *([extra] if extra else [])])
         self.numbers = {tag: number for number, tag in enumerate(self.tags)}
-        self.upos = [_upos(tag) for tag in self.tags]
-        self.feats = [dict(parse(tag).features) for tag in self.tags]
         partial = [label for label in live if not is_whole(label)]
         self.fitting = agreement(partial, self.tags)
         """(partial labels, tags)"""
@@ -310,7 +163,7 @@ class TagSet:
         self.row_of = np.array([*(self.rows.get(label, -1) for label in labels), -1], np.int32)
         self.tag_of = np.array([*(self.numbers.get(label, -1) for label in labels), -1], np.int32)
         self._merged = len(set(labels)) < len(labels)
-        self._simplest = np.argsort([len(feats) for feats in self.feats], kind="stable")
+        self._simplest = np.argsort([len(parse(tag).features) for tag in self.tags], kind="stable")
         for number in np.flatnonzero(self.row_of >= 0).tolist():
             self.tag_of[number] = self.plainest(labels[number])
 
@@ -339,33 +192,25 @@ class TagSet:
         votes: NDArray[np.float32],
         candidates: NDArray[np.int32],
         shares: NDArray[np.float32],
-        share_weight: float,
     ) -> NDArray[np.int32]:
         """Put the tag with the most votes first among each word's candidates, in place.
 
         Gives the tag that each voter voted for. A partial label votes for the leading tag that
-        fits it. The candidates' order settles ties, and `share_weight` is their shares' say.
+        fits it. The candidates' order settles ties.
         """
         voted = self.tag_of[labels]
         if self.rows:
             totals = np.zeros(len(self.tags) + 1, np.float32)
             complete(voted, votes, self.row_of[labels], self.fitting, candidates, totals)
-        elect(voted, votes, candidates, shares, share_weight, np.zeros(len(self.tags) + 1))
+        elect(voted, votes, candidates, shares, np.zeros(len(self.tags) + 1))
         return voted
 
-
-def _upos(tag: str) -> str | None:
-    head = parse(tag).head
-    return head if head in UPOS_TAGS else None
-
-
-# Choose tags a sentence at a time, where not every tag may follow every other (IOB2).
 
 _UNSUGGESTED = 1e-9
 
 
 class EntityDecoder:
-    """Lets `I-X` follow only `B-X` or `I-X`."""
+    """Chooses IOB2 tags a sentence at a time, so that `I-X` follows only `B-X` or `I-X`."""
 
     def __init__(self, tags: Sequence[str]) -> None:
         numbers = {tag: number for number, tag in enumerate(tags)}
@@ -374,10 +219,6 @@ class EntityDecoder:
             [numbers.get(f"B{tag[1:]}", -1) if tag.startswith("I-") else -1 for tag in tags],
             np.int32,
         )
-
-    @classmethod
-    def of(cls, tags: Sequence[str]) -> "EntityDecoder | None":
-        return cls(tags) if is_iob(tags) else None
 
     def decode(
         self,
@@ -411,9 +252,6 @@ class EntityDecoder:
         return tags, shares
 
 
-# The neighbours that a reply shows: the voters, with votes that add up to the word's tag.
-
-
 Neighbors = tuple[Neighbor, ...]
 
 _DIGITS = 6
@@ -441,7 +279,7 @@ def list_voters(
             Neighbor,
             forms,
             chosen.tolist(),
-            _rounded(voters.distances[listed]),
+            rounded(voters.distances[listed]),
             words,
             indices,
             texts,
@@ -473,15 +311,10 @@ def add_nearest(
     """Fill each word's list with the nearest examples that did not vote."""
     longer = []
     for shown, examples, distances in zip(listed, *nearest, strict=True):
-        found = map(memory.neighbor, examples[examples >= 0].tolist(), _rounded(distances))
+        found = map(memory.neighbor, examples[examples >= 0].tolist(), rounded(distances))
         taken = {(id(neighbor.words), neighbor.index) for neighbor in shown}
         longer.append((*shown, *(n for n in found if (id(n.words), n.index) not in taken))[:count])
     return longer
-
-
-def _rounded(values: NDArray[np.float32]) -> list[float]:
-    rounded: list[float] = values.astype(np.float64).round(_DIGITS).tolist()
-    return rounded
 
 
 _Tags = NDArray[np.int32]
@@ -504,135 +337,163 @@ class _Choice(NamedTuple):
     """(words,): the vote's own tag, before any other rule."""
 
 
-class Voter:
-    """An engine, the memory that it searches, and the rules that make tags of what it finds."""
+Tagging = Callable[[Words], list[list[str]]]
+"""Gives the tags of sentences in the layer that another one follows."""
 
-    def __init__(self, engine: Engine, memory: Memory, calibration: Calibration) -> None:
-        self.engine, self.memory, self._calibration = engine, memory, calibration
+
+class Fitted(NamedTuple):
+    """What fitting an engine on one layer gives, and what a later fit takes from a model."""
+
+    engine: Engine
+    memory: Memory
+    calibration: Calibration
+    held_out_accuracy: float | None = None
+    held_out_f1: float | None = None
+    lexicon: Lexicon | None = None
+
+    @property
+    def settings(self) -> Settings:
+        """Those given, with whatever the engine has pinned, such as a revision."""
+        return self.engine.settings
+
+
+class Voter(ABC):
+    """Tags one layer: its memory, and the rules that make tags of the neighbours found there.
+
+    A subclass finds the neighbours. A voter never changes, and threads may share it.
+    """
+
+    follows: str | None = None
+    """The layer whose prediction it needs."""
+    lexicon: Lexicon | None = None
+
+    def __init__(self, layer: Layer, memory: Memory, calibration: Calibration) -> None:
+        self.layer, self.memory, self.calibration = layer, memory, calibration
         self._list_tags()
         self._study_forms()
 
+    @abstractmethod
+    def _match(self, batch: Batch, leader: Prediction | None) -> Matches: ...
+
+    @abstractmethod
+    def _amend_search(self, added: Examples, removed: NDArray[np.int64], tagging: Tagging) -> None:
+        """Have this copy find the added examples, and no longer the removed ones."""
+
+    @abstractmethod
+    def save(self) -> Contents: ...
+
+    @property
+    def examples(self) -> int:
+        """The number of labelled words that it has learned, a base's included."""
+        return int(self.memory.counts.sum())
+
+    def _nearest(self, batch: Batch, count: int) -> Nearest | None:
+        return None
+
+    def _embeddings(self, batch: Batch) -> NDArray[np.float32] | None:
+        return None
+
     def _list_tags(self) -> None:
         labels, counts = self.memory.labels, self.memory.counts
-        live = list(compress(labels, counts.tolist()))
-        self._symbol = None if self._calibration.say else default_tag(live)
+        self._symbol = default_tag(list(compress(labels, counts.tolist())), self.layer)
         self.tagset = TagSet(labels, counts, self._symbol)
-        self._decoder = EntityDecoder.of(self.tagset.tags)
-
-    def _take(self, memory: Memory) -> None:
-        same = memory.labels == self.memory.labels
-        same = same and np.array_equal(memory.counts > 0, self.memory.counts > 0)
-        self.memory = memory
-        if not same:
-            self._list_tags()
-        self._study_forms()
+        self._decoder = EntityDecoder(self.tagset.tags) if self.layer.kind == "span" else None
 
     def _study_forms(self) -> None:
         self._symbols = SymbolRule(self.memory, self._symbol)
         self._is_foreign = ForeignTest(self.memory)
 
-    def for_corpus(self) -> Self:
+    def _with_memory(self, memory: Memory) -> Self:
         new = copy.copy(self)
-        new.engine = self.engine.for_corpus()
+        new.memory = memory
+        same_labels = memory.labels == self.memory.labels
+        if not (same_labels and np.array_equal(memory.counts > 0, self.memory.counts > 0)):
+            new._list_tags()
+        new._study_forms()
         return new
 
-    def amend(self, records: Sequence[StoredSentence]) -> Self:
-        new = copy.copy(self)
+    def amend(self, sentences: Sequence[Sentence], tagging: Tagging) -> Self:
+        """Give a voter that has these sentences' labels in place of any that they had."""
+        changes = self.memory.changes(records_of(s.view(self.layer.name) for s in sentences))
+        return self.replay(changes, tagging)
+
+    def replay(self, records: Sequence[StoredSentence], tagging: Tagging) -> Self:
+        if not records:
+            return self
         memory, added, removed = self.memory.amend(records)
-        with one_thread():
-            new.engine = self.engine.amend(added, removed)
-        new._take(memory)
+        new = self._with_memory(memory)
+        new._amend_search(added, removed, tagging)
         return new
 
-    def renamed(self, names: Mapping[str, str]) -> Self:
-        new = copy.copy(self)
-        new._take(self.memory.renamed(names))
-        return new
+    def renamed(self, layer: str, names: Mapping[str, str]) -> Self:
+        """Give a voter that goes by the new names of a layer's labels, if they concern it."""
+        return self._with_memory(self.memory.renamed(names)) if layer == self.layer.name else self
 
-    def predict(self, sentences: Words, *, vectors: bool = False, neighbors: int = 0) -> Prediction:
-        offsets = _offsets(sentences)
-        words = int(offsets[-1])
-        tags, shares = np.empty((words, WIDTH), np.int32), np.empty((words, WIDTH), np.float32)
-        (known, unlike), decided_by = np.empty((2, words), np.bool_), np.empty(words, np.int8)
-        embeddings, end = None, 0
-        listed: list[Neighbors] = []
-        with one_thread():
-            for batch in batches([forms for forms in sentences if len(forms)]):
-                spelled = self.memory.respeller.words(batch)
-                seen = self.memory.seen(spelled)
-                here = slice(end, end := end + len(seen))
-                choice = self._choose(batch, spelled, seen)
-                tags[here], shares[here], decided_by[here] = choice[:3]
-                known[here] = seen > 0
-                unlike[here] = self._is_foreign(spelled, known[here])
-                if neighbors:
-                    listed += self._neighbors(batch, spelled, choice, neighbors)
-                if vectors:
-                    found = self._vectors(spelled, tags[here], shares[here])
-                    if embeddings is None:
-                        embeddings = np.empty((words, found.shape[1]), np.float32)
-                    embeddings[here] = found
-        if vectors and embeddings is None:
-            embeddings = np.empty((0, 0), np.float32)
-        if unlike.any() and not self._calibration.say:
-            shares[unlike & ~known & (decided_by != _SPELLING)] *= CONFIDENCE
+    def predict(
+        self,
+        batch: Batch,
+        leader: Prediction | None = None,
+        *,
+        neighbors: int = 0,
+        vectors: bool = False,
+    ) -> Prediction:
+        """Tag sentences, none of which is empty. `leader` is their tags in the layer followed."""
+        seen = self.memory.seen(batch)
+        choice, known = self._choose(batch, leader, seen), seen > 0
+        tags, shares, decided_by = choice[:3]
+        listed = self._neighbors(batch, choice, neighbors) if neighbors else None
+        embeddings = self._vectors(batch, tags, shares) if vectors else None
+        foreign = (
+            leader.foreign
+            if leader and leader.foreign is not None
+            else self._is_foreign(batch, known)
+        )
+        if np.count_nonzero(foreign):
+            shares[foreign & ~known & (decided_by != _SPELLING)] *= FOREIGN_CONFIDENCE
         return Prediction(
-            *(self.tagset.tags, offsets, tags, shares, uncertainty(shares), known, embeddings),
+            *(self.tagset.tags, batch.offsets, tags, shares, uncertainty(shares), known),
+            vectors=embeddings,
             decided_by=decided_by,
-            foreign=unlike,
-            neighbors=listed if neighbors else None,
+            foreign=foreign,
+            neighbors=listed,
         )
 
-    def _choose(self, sentences: Words, spelled: Words, seen: _Shares) -> _Choice:
-        matches = self.engine.match(spelled, WIDTH)
-        voters, shares = matches.voters, self._calibration.probabilities(matches, seen)
+    def _choose(self, batch: Batch, leader: Prediction | None, seen: _Shares) -> _Choice:
+        matches = self._match(batch, leader)
+        voters, shares = matches.voters, self.calibration.probabilities(matches, seen)
         tags, shares = self.tagset.share_out(matches.labels, shares)
         np.maximum(tags[:, 0], 0, out=tags[:, 0])  # With every example gone, any tag will do.
-        voted = self.tagset.tally(voters.labels, voters.votes, tags, shares, self._calibration.say)
-        winners, decided_by = tags[:, 0].copy(), voters.corrected * np.int8(_CORRECTION)
-        for word, tag, share in self._by_spelling(spelled, seen):
-            if tag != tags[word, 0]:
+        voted = self.tagset.tally(voters.labels, voters.votes, tags, shares)
+        winners, decided_by = tags[:, 0].copy(), np.zeros(len(tags), np.int8)
+        decided_by[voters.corrected] = _CORRECTION
+        # A layer that follows another has its symbols' tags from that one.
+        for word, tag, share in () if leader else self._symbols.tags(batch, seen == 0):
+            if (number := self.tagset.numbers[tag]) != tags[word, 0]:
                 decided_by[word] = _SPELLING
-                _put_first(tag, share, tags[word], shares[word])
-        for word, label in self._own_labels(sentences):
-            decided_by[word] = _LABEL
-            self._obey(label, tags[word], shares[word])
+                _put_first(number, share, tags[word], shares[word])
+        for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
+            for index, label in self.memory.labels_of(forms).items():
+                decided_by[first + index] = _LABEL
+                self._obey(label, tags[first + index], shares[first + index])
         if self._decoder:
-            free, before = decided_by != _LABEL, tags[:, 0]
-            tags, shares = self._decoder.decode(tags, shares, _offsets(sentences), ~free)
+            before = tags[:, 0]
+            tags, shares = self._decoder.decode(tags, shares, batch.offsets, decided_by == _LABEL)
             decided_by[tags[:, 0] != before] = _SEQUENCE
         return _Choice(tags, shares, decided_by, voters, voted, winners)
 
-    def _neighbors(
-        self, sentences: Words, spelled: Words, choice: _Choice, count: int
-    ) -> list[Neighbors]:
+    def _neighbors(self, batch: Batch, choice: _Choice, count: int) -> list[Neighbors]:
         """List each word's voters. Its own label in this very sentence is the nearest of all."""
         memory, tags = self.memory, self.tagset.tags
         listed = list_voters(memory, choice.voters, choice.voted, tags, choice.winners, count)
-        if count > MAX_VOTERS:
-            listed = add_nearest(memory, listed, self.engine.nearest(spelled, count), count)
+        if count > MAX_VOTERS and (nearest := self._nearest(batch, count)):
+            listed = add_nearest(memory, listed, nearest, count)
         if (choice.decided_by == _LABEL).any():
             chosen = choice.tags[:, 0].tolist()
-            for first, forms in zip(_offsets(sentences).tolist(), sentences, strict=False):
+            for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
                 for index, example in memory.own_examples(forms).items():
                     word, own = first + index, memory.neighbor(example, 0.0)
                     listed[word] = led_by(own, tags[chosen[word]], listed[word], count)
         return listed
-
-    def _by_spelling(self, spelled: Words, seen: _Shares) -> Iterator[tuple[int, int, float]]:
-        if not self._calibration.say:
-            unknown = seen == 0
-            forms = list(compress(chain.from_iterable(spelled), unknown.tolist()))
-            words = np.flatnonzero(unknown)
-            for place, tag, share in self._symbols.tags(forms):
-                yield int(words[place]), self.tagset.numbers[tag], share
-
-    def _own_labels(self, sentences: Words) -> Iterator[tuple[int, str]]:
-        first = 0
-        for forms in sentences:
-            for index, label in self.memory.labels_of(forms).items():
-                yield first + index, label
-            first += len(forms)
 
     def _obey(self, label: str, tags: _Tags, shares: _Shares) -> None:
         """Make one word's candidates agree with the label that it has in this very sentence."""
@@ -648,12 +509,12 @@ class Voter:
             tags[:], shares[:] = -1, 0
             tags[0], shares[0] = self.tagset.numbers[label], 1
 
-    def _vectors(self, spelled: Words, tags: _Tags, shares: _Shares) -> NDArray[np.float32]:
+    def _vectors(self, batch: Batch, tags: _Tags, shares: _Shares) -> NDArray[np.float32]:
         """Give the engine's vectors, or else ones that are alike for like tags and spelling."""
-        vectors = self.engine.vectors(spelled)
+        vectors = self._embeddings(batch)
         if vectors is not None:
             return vectors
-        forms = [form.lower() for form in chain.from_iterable(spelled)]
+        forms = [form.lower() for form in chain.from_iterable(batch)]
         mixed = np.einsum("wk,wkd->wd", np.sqrt(shares), _random_vectors(self.tagset.tags)[tags])
         mixed += 0.4 * (
             _random_vectors(forms) + _random_vectors([f"-{form[-2:]}" for form in forms])
@@ -662,15 +523,81 @@ class Voter:
         return unit
 
 
+def load_memory(
+    parts: Parts, vocabulary: Vocabulary
+) -> tuple[Memory, Examples, list[StoredSentence]]:
+    """Restore a layer's memory as it was fitted. Also gives its examples and its amendments."""
+    stored = [parts.json(part, list[StoredSentence]) for part in ("sentences", "amendments")]
+    with parts.checking():
+        records, amendments = map(records_of, stored)
+        examples = examples_of(records, vocabulary)
+    parts.require(len(examples), "it has no examples")
+    memory, names = Memory(records, examples, vocabulary), parts.json("names", dict[str, str])
+    return memory.renamed(names) if names else memory, examples, amendments
+
+
+_Score = Annotated[float, Meta(ge=0, le=1)] | None
+
+
+class _EngineHeader(Struct, frozen=True, forbid_unknown_fields=True):
+    settings: Settings
+    calibration: Calibration
+    held_out_accuracy: _Score
+    held_out_f1: _Score
+
+
+class EngineVoter(Voter):
+    """A voter whose neighbours an engine finds."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        super().__init__(fitted.settings.layer(), fitted.memory, fitted.calibration)
+        self.engine, self.lexicon = fitted.engine, fitted.lexicon
+        self._scores = fitted.held_out_accuracy, fitted.held_out_f1
+
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(self.engine, self.memory, self.calibration, *self._scores, self.lexicon)
+
+    def for_corpus(self) -> Self:
+        new = copy.copy(self)
+        new.engine = self.engine.for_corpus()
+        return new
+
+    def _match(self, batch: Batch, leader: Prediction | None) -> Matches:
+        return self.engine.match(batch, WIDTH)
+
+    def _nearest(self, batch: Batch, count: int) -> Nearest:
+        return self.engine.nearest(batch, count)
+
+    def _embeddings(self, batch: Batch) -> NDArray[np.float32] | None:
+        return self.engine.vectors(batch)
+
+    def _amend_search(self, added: Examples, removed: NDArray[np.int64], tagging: Tagging) -> None:
+        with one_thread():
+            self.engine = self.engine.amend(added, removed)
+
+    def save(self) -> Contents:
+        header = _EngineHeader(self.engine.settings, self.calibration, *self._scores)
+        return {"header": header, **self.memory.save(), **nest("engine", self.engine.save())}
+
+    @classmethod
+    def load(
+        cls, parts: Parts, vocabulary: Vocabulary, lexicon: Lexicon | None, tagging: Tagging
+    ) -> Self:
+        header = parts.json("header", _EngineHeader)
+        memory, examples, amendments = load_memory(parts, vocabulary)
+        examples, settings = replace(examples, lexicon=lexicon), header.settings
+        engine = engine_class(settings.engine).load(parts.under("engine"), examples, settings)
+        scores = header.held_out_accuracy, header.held_out_f1
+        fitted = Fitted(engine, memory, header.calibration, *scores, lexicon)
+        return cls(fitted).replay(amendments, tagging)
+
+
 def _put_first(tag: int, share: float, tags: _Tags, shares: _Shares) -> None:
     """Give one word a tag with this probability. Its other candidates share what is left."""
     others = np.flatnonzero(tags != tag)[: len(tags) - 1]
     tags[1:], shares[1:] = tags[others], shares[others] * min(share, 1 - share)
     tags[0], shares[0] = tag, share
-
-
-def _offsets(sentences: Words) -> NDArray[np.int64]:
-    return np.array([0, *accumulate(map(len, sentences))], np.int64)
 
 
 def _random_vectors(names: Sequence[str]) -> NDArray[np.float32]:

@@ -4,14 +4,16 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import msgspec
 from msgspec import Struct
 
-from geiton import labels
-from geiton.document import Sentence
+from geiton.document import LEMMAS, MORPHOLOGY, UNNAMED, Role, Sentence
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError, StaleWriteError
+from geiton.layers import WordLabels, kind_of
+from geiton.settings import Layer
 from geiton.text.tokenizer import Tokenizer
 from geiton_server import questions, queue
 from geiton_server.corpus import edits
@@ -22,21 +24,17 @@ from geiton_server.corpus.changes import (
     Change,
     Entry,
     Labelling,
-    Layer,
-    Role,
+    LayerLabels,
     Step,
     Undo,
 )
-from geiton_server.corpus.history import labels_of
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.tagsets import AllowedTags
-from geiton_server.questions import present_name, refresh
+from geiton_server.questions import refresh
 from geiton_server.storage.connection import OUTAGES, Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.requests import Answer, Request
 from geiton_server.storage.store import Store
-
-# Records people's changes to a corpus, from our own routes and from annotation tools alike.
 
 
 class Recorded(Struct):
@@ -92,17 +90,12 @@ def record_sentences(
     replace the earlier ones.
     """
     with store.corpora.open(model, transaction) as ledger:
-        allowed = tag_set(store, model, ledger)
-        checked = [
-            s.with_tags(tag and allowed.check(tag, new=new_tags) for tag in s.tags).with_lemmas(
-                lemma and edits.check_lemma(lemma) for lemma in s.lemmas
-            )
-            for s in sentences
-        ]
+        checker = LabelChecker(store, model, ledger, new_tags=new_tags)
+        checked = [checker.sentence(sentence) for sentence in sentences]
         steps, ids = edits.label_sentences(ledger, checked, role, document)
         digest = None
         if reference is not None:
-            content = msgspec.json.encode([(s.key, s.tags, *s.lemmas) for s in checked])
+            content = msgspec.json.encode(list(map(_content, checked)))
             digest = hashlib.sha256(content).hexdigest()[:32]
             if (earlier := ledger.references.get(reference)) is not None:
                 if ledger.record(earlier).digest == digest:
@@ -142,20 +135,61 @@ def withdraw(
         return record(store, transaction, model, ledger, steps, source=source, by=by, token=token)
 
 
-def tag_set(store: Store, model: Model, ledger: Ledger) -> AllowedTags:
-    return AllowedTags(ledger, model.settings, tags_from_elsewhere(store, model, ledger))
+def _content(sentence: Sentence) -> tuple[object, ...]:
+    others = sorted(
+        item for item in sentence.layers.items() if item[0] not in (sentence.main, LEMMAS)
+    )
+    return sentence.key, sentence.tags, *sentence.lemmas, *others
 
 
-def tags_from_elsewhere(store: Store, model: Model, ledger: Ledger) -> Sequence[str]:
-    """Give the live version's tags if it learned from sentences that are not in this corpus."""
-    refit = store.versions.live_refit(model)
-    if refit is None or not refit.foreign_tags:
+class LabelChecker:
+    """Gives labels that people send their one spelling, or refuses them, in any layer."""
+
+    def __init__(self, store: Store, model: Model, ledger: Ledger, *, new_tags: bool) -> None:
+        self._task, self._new_tags = model.settings.task, new_tags
+        self.allowed = cache(partial(tag_set, store, model, ledger))
+
+    def label(self, layer: str, label: str | None) -> str | None:
+        return None if label is None else self.allowed(layer).check(label, new=self._new_tags)
+
+    def labels(self, given: LayerLabels) -> LayerLabels:
+        return {
+            n: {w: self.label(n, label) for w, label in own.items()} for n, own in given.items()
+        }
+
+    def sentence(self, sentence: Sentence) -> Sentence:
+        columns = sentence.named(self._task).layers.items()
+        layers = {n: tuple(self.label(n, label or None) for label in own) for n, own in columns}
+        return replace(sentence, layers=layers, main=self._task)
+
+
+def tag_set(store: Store, model: Model, ledger: Ledger, layer: str | None = None) -> AllowedTags:
+    return AllowedTags(ledger, layer, tags_from_elsewhere(store, model, ledger, layer))
+
+
+def tags_from_elsewhere(
+    store: Store, model: Model, ledger: Ledger, layer: str | None = None
+) -> Sequence[str]:
+    """Give the live version's tags, if it learned them from sentences outside the corpus."""
+    name, refit = model.settings.layer(layer).name, store.versions.live_refit(model)
+    fitted = refit.layers.get(name) if refit else None
+    if not (refit and fitted) or (
+        fitted.digest is not None and not (model.base or refit.base_examples)
+    ):
         return ()
-    tags = list(refit.tags)
-    for number, names, undone_by in ledger.renames:
-        if undone_by is None and number not in refit.renames:
-            tags = [names.get(tag, tag) for tag in tags]
+    tags = list(fitted.tags)
+    for rename in ledger.tag_history.standing_renames(name):
+        if rename.change not in refit.renames:
+            tags = [rename.names.get(tag, tag) for tag in tags]
     return tags
+
+
+def is_blank(store: Store, model: Model) -> bool:
+    """Tell whether nothing has fixed a model's task yet, so that its first labels may."""
+    if model.settings.task != MORPHOLOGY or model.settings.column or model.base:
+        return False
+    with store.corpora.open(model) as ledger:
+        return not (ledger.has_tags or store.versions.aliases(model))
 
 
 def tokenizer_of(store: Store, model: Model) -> Tokenizer:
@@ -179,13 +213,13 @@ class Answered(Struct):
 
 @dataclass(frozen=True)
 class Submission:
-    """What an annotator sends: a tag or lemma for each target, and any for other words."""
+    """What an annotator sends. The layer `UNNAMED` is that of the tags which the request shows."""
 
     annotator: str
-    tags: Sequence[str] = ()
-    lemmas: Sequence[str | None] = ()
-    other_tags: Mapping[int, str] = field(default_factory=dict)
-    other_lemmas: Mapping[int, str] = field(default_factory=dict)
+    targets: Mapping[str, Sequence[str | None]]
+    """By layer, a label for each target."""
+    others: LayerLabels = field(default_factory=dict)
+    """Labels for other words."""
     new_tags: bool = False
     overwrite: bool = False
     """Whether it may overrule what someone else has done since the request was claimed."""
@@ -197,12 +231,14 @@ def answer(
 ) -> Answered:
     """Record an answer. One that comes after its lease has run out still counts."""
     request = store.requests.get(model, request_id, transaction)
-    _check_shape(request, sent)
+    given = _labels_of(request, sent)
     with store.corpora.open(model, transaction) as ledger:
         is_due = refresh(store, model, ledger, request)
-        tags, lemmas = _checked(store, model, ledger, request, sent)
+        labels = _checked(
+            LabelChecker(store, model, ledger, new_tags=sent.new_tags), ledger, request, given
+        )
         if (earlier := request.answers.get(sent.annotator)) is not None:
-            if earlier.content != _answer(request, tags, lemmas, 0).content:
+            if earlier.labels != labels:
                 raise ConflictError(
                     f"{sent.annotator!r} has answered this request with other tags or lemmas. "
                     "Undo that answer first."
@@ -213,10 +249,11 @@ def answer(
             raise ConflictError(
                 "The request's sentence has been split, merged or taken back. Claim another."
             )
-        steps = edits.label_words(ledger, entry.id, tags, lemmas)
-        if not sent.overwrite:
-            _check_unchanged(request, entry, sent.annotator, "tags", tags, is_due=is_due)
-            _check_unchanged(request, entry, sent.annotator, "lemmas", lemmas, is_due=is_due)
+        steps = edits.label_words(ledger, entry.id, labels)
+        for layer in map(model.settings.layer, () if sent.overwrite else labels):
+            _check_unchanged(
+                request, entry, sent.annotator, layer, labels[layer.name], is_due=is_due
+            )
         change = record(
             store,
             transaction,
@@ -229,11 +266,11 @@ def answer(
             reference=questions.reference(request.id, sent.annotator),
         )
     assert change is not None
-    request.answers[sent.annotator] = _answer(request, tags, lemmas, change)
+    request.answers[sent.annotator] = Answer(labels, change)
     request.claims.pop(sent.annotator, None)
     store.requests.save(transaction, model, request)
     if len(request.answers) > 1 or request.parent:
-        _settle_afterwards(store, transaction, model)
+        _update_reviews_afterwards(store, transaction, model)
     return Answered(request.id, change, duplicate=False)
 
 
@@ -287,71 +324,64 @@ def _undo(
     by: str | None,
     token: str | None,
 ) -> int | None:
-    _settle_afterwards(store, transaction, model)
+    _update_reviews_afterwards(store, transaction, model)
     with store.corpora.open(model, transaction) as ledger:
         steps = edits.undo(ledger, number)
         return record(store, transaction, model, ledger, steps, source="undo", by=by, token=token)
 
 
-def _settle_afterwards(store: Store, transaction: Transaction, model: Model) -> None:
+def _update_reviews_afterwards(store: Store, transaction: Transaction, model: Model) -> None:
     """Have the reviews right before the reply. If that fails, the `learn` job does it."""
 
-    def settle() -> None:
+    def update() -> None:
         with suppress(NotFoundError, *OUTAGES):
-            store.transact(lambda later: questions.settle(store, later, model))
+            store.transact(lambda later: questions.update_reviews(store, later, model))
 
-    transaction.afterwards.append(settle)
+    transaction.afterwards.append(update)
 
 
-def _check_shape(request: Request, sent: Submission) -> None:
-    for name, values in (("tag", sent.tags), ("lemma", sent.lemmas)):
+def _labels_of(request: Request, sent: Submission) -> LayerLabels:
+    """Give an answer's labels by layer and word, or refuse one that does not fit its request."""
+    labels: LayerLabels = {}
+    for name, values in sent.targets.items():
+        noun = "lemma" if name == LEMMAS else "tag"
         if values and len(values) != len(request.targets):
             raise InvalidInputError(
                 f"The request has {len(request.targets)} target(s) and the answer {len(values)} "
-                f"{name}(s). Give one {name} for each target, in order."
+                f"{noun}(s). Give one {noun} for each target, in order."
             )
-    if not sent.tags and not (request.asks == "lemmas" and any(sent.lemmas)):
-        raise InvalidInputError(f"The request asks for {request.asks}. Give one for each target.")
-    for word in {*sent.other_tags} & {*request.targets} if sent.tags else ():
-        raise InvalidInputError(f"Word {word} is a target, so its tag is given twice.")
+        if own := {w: label for w, label in zip(request.targets, values, strict=False) if label}:
+            labels[request.tag_layer if name == UNNAMED else name] = dict(own)
+    if labels.keys().isdisjoint([request.layer, request.tag_layer]):
+        asked = "tags" if request.layer == request.task else request.layer
+        raise InvalidInputError(f"The request asks for {asked}. Give one for each target.")
+    for name, others in sent.others.items():
+        held = labels.setdefault(request.tag_layer if name == UNNAMED else name, {})
+        for word in held.keys() & others.keys():
+            raise InvalidInputError(f"Word {word} is a target, so its label is given twice.")
+        held.update(others)
+    return {name: own for name, own in labels.items() if own}
 
 
 def _checked(
-    store: Store, model: Model, ledger: Ledger, request: Request, sent: Submission
-) -> tuple[dict[int, str | None], dict[int, str | None]]:
-    """Give the tags and the lemmas by word, each in its one spelling."""
-    allowed = tag_set(store, model, ledger)
+    checker: LabelChecker, ledger: Ledger, request: Request, labels: LayerLabels
+) -> LayerLabels:
     # A review may offer a tag that no word has any longer.
-    allowed.tags.update(filter(None, request.doubted if request.asks == "tags" else ()))
-    for word in request.suggestion:
-        allowed.tags.update([word.tag, *(other.tag for other in word.alternatives)])
+    checker.allowed(request.layer).tags.update(filter(None, request.doubted))
+    for layer, offers in request.suggestion.items():
+        for offer in offers:
+            checker.allowed(layer).tags.update([offer.label, *(a.tag for a in offer.alternatives)])
 
-    def checked(tag: str) -> str:
-        tag = labels.canonical(tag)
-        # It may have been renamed while the request was on the annotator's screen.
-        if not allowed.allows(tag) and allowed.allows(renamed := present_name(ledger, tag)):
-            return renamed
-        return allowed.check(tag, new=sent.new_tags)
+    def present_name(layer: str, label: str) -> str:
+        """A tag may have been renamed while the request was on the annotator's screen."""
+        allowed = checker.allowed(layer)
+        label = kind_of(allowed.layer).check(label)
+        renamed = ledger.tag_history.present_name(layer, label)
+        is_outdated = renamed != label and not allowed.allows(label) and allowed.allows(renamed)
+        return renamed if is_outdated else label
 
-    tags = {**sent.other_tags, **dict(zip(request.targets, sent.tags, strict=False))}
-    lemmas = {w: lemma for w, lemma in zip(request.targets, sent.lemmas, strict=False) if lemma}
-    return (
-        {word: checked(tag) for word, tag in tags.items()},
-        {word: edits.check_lemma(text) for word, text in {**sent.other_lemmas, **lemmas}.items()},
-    )
-
-
-def _answer(
-    request: Request,
-    tags: Mapping[int, str | None],
-    lemmas: Mapping[int, str | None],
-    change: int,
-) -> Answer:
-    return Answer(
-        tuple(tag for word in request.targets if (tag := tags.get(word))),
-        change,
-        lemmas={word: lemma for word, lemma in lemmas.items() if lemma},
-        others={word: tag for word, tag in tags.items() if tag and word not in request.targets},
+    return checker.labels(
+        {n: {w: v and present_name(n, v) for w, v in own.items()} for n, own in labels.items()}
     )
 
 
@@ -359,8 +389,8 @@ def _check_unchanged(
     request: Request,
     entry: Entry,
     annotator: str,
-    asks: Layer,
-    given: Mapping[int, str | None],
+    layer: Layer,
+    given: WordLabels,
     *,
     is_due: bool,
 ) -> None:
@@ -375,20 +405,20 @@ def _check_unchanged(
         return not (item.undone or item.source == UPLOAD or item.by == annotator or is_peer)
 
     for word, value in given.items():
-        now = labels_of(entry.sentence, asks)[word]
-        if now == value or (asks == "tags" and now and value and labels.agree(now, value)):
+        now = entry.sentence.labels(layer.name)[word]
+        if now == value or (now and value and kind_of(layer).agree(now, value)):
             continue
-        since = [item for item in unseen if word in item.of(asks)]
+        since = [item for item in unseen if word in item.of(layer.name)]
         others = list(filter(is_others, since))
-        form, field = entry.sentence.forms[word], asks.removesuffix("s")
-        state = f"its {field} is now {now}" if now else f"it now has no {field}"
+        form, noun = entry.sentence.forms[word], kind_of(layer).noun
+        state = f"its {noun} is now {now}" if now else f"it now has no {noun}"
         if others and (now or is_review):
             who = others[-1].by or "Someone"
             raise StaleWriteError(
                 f"{who} has changed “{form}” since you were asked: {state}. Your answer, {value}, "
                 "was not saved."
             )
-        if is_review and not is_due and asks == request.asks and word in request.targets:
+        if is_review and not is_due and layer.name == request.layer and word in request.targets:
             raise StaleWriteError(
                 f"The labels behind this review have changed since it was raised. Of “{form}”, "
                 f"{state}. Your answer, {value}, was not saved."

@@ -7,23 +7,22 @@ Each model is read at one instant, so the service can keep running. Jobs are not
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from typing import IO, Any, TypeVar
+from collections.abc import Callable
+from typing import IO, Any
 
 import msgspec
+from more_itertools import chunked
 from msgspec import Struct
 
 from geiton.errors import ConflictError, FormatError, NotFoundError, UnavailableError
 from geiton.progress import Progress, silent
-from geiton_server.migrations import migrate
+from geiton_server import migrations
 from geiton_server.storage import keys
 from geiton_server.storage.blobs import PIECE_BYTES, Blob
 from geiton_server.storage.connection import Client, Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.store import Store
 
-T = TypeVar("T")
 MANIFEST = "manifest.json"
 ATTEMPTS = 5
 ID = re.compile(r"[0-9a-f]{1,64}")
@@ -40,11 +39,8 @@ class Keys(Struct):
     sorted_sets: dict[str, list[tuple[bytes, float]]] = {}
 
 
-class _Format(Struct):
+class Manifest(Struct):
     format: int
-
-
-class Manifest(_Format):
     models: dict[str, str]
     """Each model's id, by name."""
     learning: list[str]
@@ -63,8 +59,7 @@ _SHARED = {keys.DEMO_MADE: "strings", keys.TOKENS: "hashes", keys.WEBHOOKS: "has
 
 def back_up(store: Store, file: IO[bytes], progress: Progress = silent) -> list[str]:
     """Write a backup, and name the models in it."""
-    store.connection.check_format()
-    manifest, names = Manifest(keys.FORMAT_VERSION, {}, []), store.models.names()
+    manifest, names = Manifest(migrations.format_to_back_up(store), {}, []), store.models.names()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for done, name in enumerate(names):
             progress(done / len(names), f"saving {name}")
@@ -75,7 +70,8 @@ def back_up(store: Store, file: IO[bytes], progress: Progress = silent) -> list[
                 continue  # It was deleted meanwhile.
             archive.writestr(f"models/{model.id}", msgspec.msgpack.encode(snapshot))
             manifest.models[name] = model.id
-            manifest.learning += [name] * is_learning
+            if is_learning:
+                manifest.learning.append(name)
         shared = _read(store.connection.client, _SHARED, keys.PREFIX)
         archive.writestr("shared", msgspec.msgpack.encode(shared))
         archive.writestr(MANIFEST, msgspec.json.encode(manifest))
@@ -84,7 +80,8 @@ def back_up(store: Store, file: IO[bytes], progress: Progress = silent) -> list[
 
 def restore(store: Store, file: IO[bytes], name: str, progress: Progress = silent) -> list[str]:
     """Put a backup into an empty Redis, whole or not at all, and name the models in it."""
-    store.connection.check_format()
+    if set(store.models.names()) <= {"demo"}:  # Any other data is refused, and left as it is.
+        migrations.migrate(store)
     _replaceable(store)
     try:
         with zipfile.ZipFile(file) as archive:
@@ -106,7 +103,7 @@ def restore(store: Store, file: IO[bytes], name: str, progress: Progress = silen
         raise FormatError(name, None, f"This is not a whole Geiton backup ({error}).") from error
 
     def put_in_place(transaction: Transaction) -> None:
-        transaction.watch(keys.MODEL_IDS, keys.TOKENS)
+        transaction.watch(keys.MODEL_IDS, keys.MIGRATING, keys.TOKENS)
         for demo in _replaceable(store):
             store.models.delete(transaction, demo, sparing={blob.id for blob in blobs})
         for blob in blobs:
@@ -114,12 +111,18 @@ def restore(store: Store, file: IO[bytes], name: str, progress: Progress = silen
         _write(transaction.write, shared, keys.PREFIX)
         for model_name, model_id in manifest.models.items():
             _write(transaction.write, snapshots[model_id], keys.ModelKeys(model_id).record)
-            transaction.write.hset(keys.MODEL_IDS, model_name, model_id)
-            if model_name in manifest.learning:
-                store.jobs.ensure(transaction, "learn", Model(id=model_id, name=model_name))
+            migrations.enlist(transaction, model_name, model_id, manifest.format)
+
+    def resume(transaction: Transaction) -> None:
+        """A backup carries half-done work, but not the jobs that would finish it."""
+        for model in map(store.models.get, manifest.models):
+            store.corpora.resume(transaction, model)
+            if model.name in manifest.learning:
+                store.jobs.ensure(transaction, "learn", model)
 
     store.transact(put_in_place)
-    migrate(store, lambda step: progress(1.0, step))
+    migrations.migrate(store, lambda step: progress(1.0, step))
+    store.transact(resume)
     return list(manifest.models)
 
 
@@ -128,6 +131,7 @@ def _save_model(store: Store, model: Model, archive: zipfile.ZipFile) -> tuple[K
     for _ in range(ATTEMPTS):
         refits = store.versions.refit_numbers(store.models.by_id(model.id))
         types = own.lasting() | dict.fromkeys(map(own.amendments, refits), "lists")
+        types |= migrations.earlier_keys(own)
         was_learning = store.jobs.has_open(model, "learn")
         snapshot = _read(client, types, own.record)
         is_learning = was_learning or store.jobs.has_open(model, "learn")
@@ -169,30 +173,21 @@ def _write(write: Client, values: Keys, prefix: str) -> None:
     for key, string in values.strings.items():
         write.set(prefix + key, string)
     for key, items in values.lists.items():
-        for batch in _batches(items):
+        for batch in chunked(items, BATCH):
             write.rpush(prefix + key, *batch)
     for key, members in values.sets.items():
         write.sadd(prefix + key, *members)
     for key, fields in values.hashes.items():
-        for pairs in _batches(fields.items()):
+        for pairs in chunked(fields.items(), BATCH):
             write.hset(prefix + key, mapping=dict(pairs))
     for key, scored in values.sorted_sets.items():
-        for ranked in _batches(scored):
+        for ranked in chunked(scored, BATCH):
             write.zadd(prefix + key, dict(ranked))
-
-
-def _batches(items: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, BATCH)), [])
 
 
 def _manifest(archive: zipfile.ZipFile, name: str) -> Manifest:
     stored = archive.read(MANIFEST)
-    if (found := msgspec.json.decode(stored, type=_Format).format) > keys.FORMAT_VERSION:
-        cause = (
-            f"It has format {found}, and this Geiton reads {keys.FORMAT_VERSION}. Upgrade Geiton."
-        )
-        raise FormatError(name, None, cause)
+    migrations.check_backup(stored, name)
     manifest = msgspec.json.decode(stored, type=Manifest)
     if not all(map(ID.fullmatch, manifest.models.values())):
         raise ValueError("a model's id is malformed")
@@ -224,11 +219,11 @@ def _replaceable(store: Store) -> list[Model]:
     client = store.connection.client
     is_demo = client.exists(keys.DEMO_MADE) and all(
         model.name == "demo"
-        and client.llen(model.keys.changes) + client.llen(model.keys.journal) == 1
+        and client.llen(model.keys.journal) == 1
         and client.zcard(model.keys.versions) == 1
         for model in models
     )
-    if store.tokens.exist() or (models and not is_demo):
+    if store.tokens.exist() or client.exists(keys.MIGRATING) or (models and not is_demo):
         raise ConflictError(
             f"Redis at {store.connection.address} already holds Geiton's data. Restore into an "
             "empty one, or into a new --data folder."

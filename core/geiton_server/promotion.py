@@ -2,7 +2,7 @@
 and when a person promotes or rolls back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from geiton import catalog, entities, evaluation
 from geiton.bases import Base
-from geiton.document import Sentence
-from geiton.settings import Settings
+from geiton.document import LEMMAS, Sentence
+from geiton.settings import Layer
 from geiton.tagger import Tagger
+from geiton.voting import EngineVoter, Voter
 from geiton_server import queue, refits
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.questions import standing_renames
@@ -24,6 +25,7 @@ from geiton_server.storage.store import Store
 from geiton_server.storage.versions import (
     LIVE,
     Amendment,
+    FittedLayer,
     Measurement,
     Metric,
     Refit,
@@ -45,34 +47,61 @@ MIN_HELD_OUT_EXAMPLES: dict[Metric, int] = {"accuracy": 2_000, "f1": 20_000}
 """Few words are entities, so their score needs more words to be as steady."""
 
 
-def metric_of(settings: Settings) -> Metric:
-    """Most words are outside any entity, so accuracy says little of an entity model."""
-    return "f1" if settings.task == "entities" else "accuracy"
+def metric_of(layer: Layer) -> Metric:
+    """Most words are outside any entity, so accuracy says little of a layer of spans."""
+    return "f1" if layer.kind == "span" else "accuracy"
 
 
-def scores_of(
-    tagger: Tagger, dev: Sequence[Sentence] = (), test: Sequence[Sentence] = ()
-) -> Scores:
-    metric = metric_of(tagger.settings)
-    (on_dev, lemmas_dev), (on_test, lemmas_test) = _score(tagger, dev), _score(tagger, test)
-    held_out = tagger.held_out_f1 if metric == "f1" else tagger.held_out_accuracy
-    return Scores(
-        dev=on_dev,
-        held_out=held_out if on_dev is None else None,
-        test=on_test,
-        metric=metric,
-        lemmas_dev=lemmas_dev,
-        lemmas_test=lemmas_test,
-    )
+def fitted_layers(
+    tagger: Tagger,
+    digests: Mapping[str, str | None] | None = None,
+    dev: Sequence[Sentence] = (),
+    test: Sequence[Sentence] = (),
+) -> dict[str, FittedLayer]:
+    """Describe and score each layer of a tagger. Without `digests`, it was trained elsewhere."""
+    on_dev, on_test, layers = _scores(tagger, dev), _scores(tagger, test), {}
+    for name, predictor in tagger.predictors.items():
+        metric, alone = metric_of(tagger.settings.layer(name)), tagger.only(name)
+        held_out = alone.held_out_f1 if metric == "f1" else alone.held_out_accuracy
+        layers[name] = FittedLayer(
+            tags=alone.tags if isinstance(predictor, Voter) else (),
+            examples=predictor.examples,
+            has_encoder=isinstance(predictor, EngineVoter),
+            digest=digests.get(name) if digests else None,
+            scores=Scores(
+                dev=on_dev.get(name),
+                held_out=held_out if on_dev.get(name) is None and name != LEMMAS else None,
+                test=on_test.get(name),
+                metric=metric,
+            ),
+        )
+    return layers
 
 
-def objection_on_dev(new: Tagger, live: Tagger, dev: Sequence[Sentence]) -> str | None:
-    """Say why a refit is clearly worse than the live version on the same sentences, if it is."""
-    if metric_of(new.settings) == "f1":
-        complete = [sentence for sentence in dev if None not in sentence.tags]
-        return _objection_by_f1(_span_counts(new, complete), _span_counts(live, complete))
-    forms = [sentence.forms for sentence in dev]
-    ours, theirs = (evaluation.hits(dev, tagger.predict(forms)) for tagger in (new, live))
+class ReportedScores(Scores, frozen=True, kw_only=True):
+    """A version's scores in its main layer, and in every layer. They run from 0 to 1."""
+
+    lemmas_dev: float | None
+    lemmas_test: float | None
+    layers: dict[str, Scores]
+
+
+def reported_scores(refit: Refit) -> ReportedScores:
+    layers = {name: layer.scores for name, layer in refit.layers.items()}
+    lemmas = layers.get(LEMMAS, Scores())
+    main = structs.asdict(refit.main.scores)
+    return ReportedScores(**main, lemmas_dev=lemmas.dev, lemmas_test=lemmas.test, layers=layers)
+
+
+def objection_on_dev(
+    new: Tagger, live: Tagger, dev: Sequence[Sentence], layer: Layer
+) -> str | None:
+    """Say why a refit is clearly worse in a layer than the live version, if it is."""
+    gold = [sentence.view(layer.name) for sentence in dev if layer.name in sentence.layers]
+    guesses = [evaluation.guess(each, gold, [layer.name])[layer.name].tags for each in (new, live)]
+    if metric_of(layer) == "f1":
+        return _objection_by_f1(*(_span_counts(gold, tags) for tags in guesses))
+    ours, theirs = (evaluation.hits(gold, tags, layer) for tags in guesses)
     lost, won = int((theirs & ~ours).sum()), int((ours & ~theirs).sum())
     # McNemar's test.
     if lost - won > max(MIN_DROP * len(ours), MIN_STANDARD_ERRORS * math.sqrt(lost + won)):
@@ -80,7 +109,7 @@ def objection_on_dev(new: Tagger, live: Tagger, dev: Sequence[Sentence]) -> str 
     return None
 
 
-def objection_without_dev(new: Scores, live: Refit) -> str | None:
+def objection_without_dev(new: Scores, live: FittedLayer) -> str | None:
     before = live.scores
     if new.held_out is None or before.held_out is None or new.metric != before.metric:
         return None
@@ -94,24 +123,25 @@ def objection_without_dev(new: Scores, live: Refit) -> str | None:
     return None
 
 
-def _score(tagger: Tagger, gold: Sequence[Sentence]) -> tuple[float | None, float | None]:
-    """Give the headline score and the lemma accuracy."""
-    if not any(sentence.labelled for sentence in gold):
-        return None, None
-    found = evaluation.evaluate(tagger, gold)
-    lemmas = found.lemmas.accuracy if found.lemmas else None
-    if metric_of(tagger.settings) == "accuracy":
-        return found.accuracy, lemmas
-    return (found.spans.f1 if found.spans and found.spans.gold else None), lemmas
+def _scores(tagger: Tagger, gold: Sequence[Sentence]) -> dict[str, float]:
+    """Give the headline score of each layer that both the tagger and the sentences have."""
+    gold = [sentence for sentence in gold if not sentence.layers.keys().isdisjoint(tagger.layers)]
+    scores = {}
+    for name, found in evaluation.evaluate(tagger, gold).layers.items() if gold else ():
+        if metric_of(tagger.settings.layer(name)) == "accuracy":
+            scores[name] = found.accuracy
+        elif found.spans and found.spans.gold:
+            scores[name] = found.spans.f1
+    return scores
 
 
-def _span_counts(tagger: Tagger, gold: Sequence[Sentence]) -> NDArray[np.int64]:
-    """Give each sentence's share of F1's numerator and denominator: (sentences, 2)."""
+def _span_counts(gold: Sequence[Sentence], guesses: Sequence[Sequence[str]]) -> NDArray[np.int64]:
+    """Give each wholly labelled sentence's share of F1's numerator and denominator."""
     counts = []
-    for sentence, words in zip(gold, tagger.tag([s.forms for s in gold]), strict=True):
-        wanted = set(entities.spans(sentence.tags))
-        found = set(entities.spans([word.tag for word in words]))
-        counts.append((2 * len(wanted & found), len(wanted) + len(found)))
+    for sentence, tags in zip(gold, guesses, strict=True):
+        wanted, found = set(entities.spans(sentence.tags)), set(entities.spans(tags))
+        if None not in sentence.tags:
+            counts.append((2 * len(wanted & found), len(wanted) + len(found)))
     return np.array(counts, np.int64)
 
 
@@ -149,19 +179,29 @@ class TrainResult(Struct):
     live: bool
     reason: str
     examples: int
-    scores: Scores
+    scores: ReportedScores
 
 
 def objection(
-    store: Store, model: Model, tagger: Tagger, scores: Scores, dev: Sequence[Sentence]
+    store: Store,
+    model: Model,
+    tagger: Tagger,
+    layers: Mapping[str, FittedLayer],
+    dev: Sequence[Sentence],
 ) -> str | None:
-    """Say why a new tagger is clearly worse than the live one, if it is."""
-    live = store.taggers.live(model)
-    if live is None:
+    """Say why a new tagger, with these `layers`, is clearly worse in one than the live version."""
+    if (live := store.taggers.live(model)) is None:
         return None
-    if scores.dev is not None:
-        return objection_on_dev(tagger, live.tagger.for_corpus(), dev)
-    return objection_without_dev(scores, store.versions.refit(model, live.version.refit))
+    before = store.versions.refit(model, live.version.refit).layers
+    for name in (name for name in layers if name in before and name in live.tagger.layers):
+        scores, layer = layers[name].scores, tagger.settings.layer(name)
+        if scores.dev is None:
+            reason = objection_without_dev(scores, before[name])
+        else:
+            reason = objection_on_dev(tagger, live.tagger.for_corpus(), dev, layer)
+        if reason:
+            return reason if name == tagger.settings.task else f"It is worse at {name}. {reason}"
+    return None
 
 
 def publish(
@@ -207,16 +247,16 @@ def publish(
     point = Measurement(
         version=version.version,
         labelled=refit.examples,
-        accuracy=refit.scores.dev,
-        held_out=refit.scores.held_out,
+        accuracy=refit.main.scores.dev,
+        held_out=refit.main.scores.held_out,
         agreement=contender.agreement,
-        metric=refit.scores.metric,
+        metric=refit.main.scores.metric,
     )
     store.curves.extend(transaction, model, point)
     if is_automatic:
         # Pruning must see the alias where this transaction leaves it.
         transaction.afterwards.append(lambda: _prune(store, model))
-    return TrainResult(version.version, goes_live, reason, refit.examples, refit.scores)
+    return TrainResult(version.version, goes_live, reason, refit.examples, reported_scores(refit))
 
 
 def catch_up(
@@ -249,7 +289,7 @@ def add_upload(
     store.versions.point(transaction, model, LIVE, version)
     with store.corpora.open(model) as ledger:
         store.models.note(transaction, model, refit_revision=ledger.revision)
-        if ledger.labels_since(refit.revision) or ledger.renames:
+        if ledger.labels_since(refit.revision) or ledger.tag_history.renames:
             store.jobs.ensure(transaction, "learn", model)
     return version, True
 
@@ -303,8 +343,8 @@ def _renamings(ledger: Ledger, refit: Refit, applied: Sequence[TagRenaming]) -> 
     done, undone = {renaming.change for renaming in applied}, undone_renamings(applied)
     standing = set(standing_renames(ledger))
     return [
-        TagRenaming(number, names, undone=number not in standing)
-        for number, names, _ in ledger.renames
+        TagRenaming(number, layer, names, undone=number not in standing)
+        for number, layer, names, _ in ledger.tag_history.renames
         if (number in standing and number not in done and number not in refit.renames)
         or (number not in standing and number in done - undone)
     ]
@@ -327,7 +367,7 @@ class StagedModel:
         self._store = store
         self.tagger = tagger = Tagger.from_bytes(data, f"the ready model {name}")
         self._base: StoredBase = refits.stage_tagger(store, name, data, tagger, "model")
-        refit = store.versions.stage(tagger, "upload", 0, scores_of(tagger), data)
+        refit = store.versions.stage(tagger, "upload", 0, fitted_layers(tagger), data)
         self._refit: Refit = structs.replace(refit, examples=0, base_examples=self._base.words)
 
     def install(self, transaction: Transaction, model: Model) -> Version | None:
@@ -353,7 +393,7 @@ def serve_base(store: Store, transaction: Transaction, model: Model) -> Version 
     if not tagger.settings.engine == model.settings.engine == "learned":
         return None
     first = Tagger.fit([], model.settings, base=[Base(model.base[0].name, tagger)], quick=True)
-    refit = store.versions.stage(first, "automatic", 0, scores_of(first))
+    refit = store.versions.stage(first, "automatic", 0, fitted_layers(first))
     return add_upload(store, transaction, model, refit, live=True)[0]
 
 

@@ -5,25 +5,27 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
-from itertools import combinations
-from typing import NamedTuple, get_args
+from functools import partial
+from itertools import combinations, starmap
+from typing import NamedTuple
 
 from msgspec import structs
 
-from geiton import entities, labels
-from geiton.results import Alternative, Neighbor, TaggedWord
-from geiton_server.corpus.changes import UPLOAD, Entry, Labelling, Layer
-from geiton_server.corpus.history import labels_of
+from geiton import entities
+from geiton.document import LEMMAS, UNNAMED
+from geiton.labels import NOTHING
+from geiton.layers import kind_of
+from geiton.results import Alternative, Neighbor
+from geiton.settings import Layer
+from geiton_server.corpus.changes import UPLOAD, Entry, Labelling
+from geiton_server.corpus.history import standing
 from geiton_server.corpus.imports import Conflict
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
-from geiton_server.storage.requests import Request, RequestKind, new_request_id
+from geiton_server.storage.requests import Offer, Request, RequestKind, new_request_id
 from geiton_server.storage.store import Store
 from geiton_server.storage.webhooks import announce
-
-# Makes requests, their suggestions, and their places in the queue.
-
 
 MAX_BATCH = 10_000
 
@@ -49,34 +51,35 @@ def queue_position(rank: Rank, clock: float, position: int = 0) -> float:
 
 
 def standing_renames(ledger: Ledger) -> tuple[int, ...]:
-    return tuple(number for number, _, undone_by in ledger.renames if undone_by is None)
+    return tuple(rename.change for rename in ledger.tag_history.standing_renames())
 
 
 def new_request(
     model: Model,
     kind: RequestKind,
     entry: Entry,
+    layer: str,
     targets: Iterable[int],
     reason: str,
     *,
     renames: tuple[int, ...],
     note: str | None = None,
     for_dev: bool = False,
-    suggestion: Sequence[TaggedWord] = (),
+    suggestion: Mapping[str, Sequence[Offer]] | None = None,
 ) -> Request:
     """Make a request. `renames` are those that stood when the entry was read."""
     return Request(
         id=new_request_id(model),
         kind=kind,
-        asks="lemmas" if kind == "lemma" else "tags",
+        layer=layer,
+        task=model.settings.task,
         entry=entry.id,
         targets=tuple(targets),
         reason=reason,
         note=note,
-        place=0,
         needed=1 if kind == "review" else model.loop.answers_per_request,
         for_dev=for_dev,
-        suggestion=tuple(suggestion),
+        suggestion={name: tuple(offers) for name, offers in (suggestion or {}).items()},
         renames=renames,
         history=len(entry.history),
     )
@@ -85,47 +88,48 @@ def new_request(
 def new_review(
     model: Model,
     entry: Entry,
-    targets: Sequence[int],
+    layer: str,
+    offers: Mapping[int, Offer],
     reason: str,
-    offers: Sequence[TaggedWord],
     *,
     renames: tuple[int, ...],
-    asks: Layer = "tags",
 ) -> Request:
-    """Make a request that doubts the labels which the entry has at `targets`."""
+    """Make a request that doubts the labels of the words for which there are `offers`."""
+    suggestion = {layer: list(offers.values())}
+    tags = [entry.sentence.tags[word] for word in offers]
+    if layer == LEMMAS and None not in tags:  # They are shown beside it, and are not in doubt.
+        suggestion[model.settings.task] = [Offer(str(tag), 1.0) for tag in tags]
     request = new_request(
-        model, "review", entry, targets, reason, renames=renames, suggestion=offers
+        model, "review", entry, layer, offers, reason, renames=renames, suggestion=suggestion
     )
-    request.asks = asks
-    request.doubted = tuple(labels_of(entry.sentence, asks)[word] for word in targets)
+    request.doubted = tuple(entry.sentence.labels(layer)[word] for word in offers)
     return request
 
 
 def upload_review(model: Model, ledger: Ledger, conflict: Conflict) -> Request:
     """Make the review of a word on which an upload and the corpus differ."""
-    entry, targets = ledger.entry(conflict.entry), [conflict.word]
-    if model.settings.task == "entities":
-        (targets,) = entity_groups(entry, [item.tags for item in ledger.standing(entry)], targets)
+    entry, layer = ledger.entry(conflict.entry), model.settings.layer(conflict.layer)
+    readings = [item.of(layer.name) for item in standing(entry)]
+    (targets,) = _grouped(entry, layer, readings, [conflict.word])
     where = f" at “{conflict.form}”" if len(targets) > 1 else ""
     reason = f"The corpus had {conflict.held}{where}, and an upload says {conflict.arrived}."
     sides = [Alternative(tag, 0.5) for tag in (conflict.held, conflict.arrived)]
-    forms, tags = entry.sentence.forms, entry.sentence.tags
-    offers = [
-        offered(forms[w], tags[w] or labels.NOTHING, 0.5, sides if w == conflict.word else ())
-        for w in targets
-    ]
-    return new_review(model, entry, targets, reason, offers, renames=standing_renames(ledger))
+    tags = entry.sentence.labels(layer.name)
+    offers = {
+        w: offer(tags[w] or NOTHING, 0.5, sides if w == conflict.word else ()) for w in targets
+    }
+    return new_review(model, entry, layer.name, offers, reason, renames=standing_renames(ledger))
 
 
-def entity_groups(
-    entry: Entry, readings: Sequence[Mapping[int, str | None]], words: Sequence[int]
+def _grouped(
+    entry: Entry, layer: Layer, readings: Sequence[Mapping[int, str | None]], words: Sequence[int]
 ) -> Iterator[list[int]]:
-    """Group and widen words so that no entity is cut, in the corpus or in any other reading."""
-    tags = entry.sentence.tags
+    """Give the targets of a review for each word. No span is cut, in the corpus or in a reading."""
+    tags = entry.sentence.labels(layer.name)
     views = [[reading.get(word, tag) for word, tag in enumerate(tags)] for reading in readings]
     inner = {
         word
-        for view in (*views, tags)
+        for view in ((*views, tags) if layer.kind == "span" else ())
         for first, end, _ in entities.spans(view)
         for word in range(first + 1, end)
     }
@@ -135,38 +139,15 @@ def entity_groups(
             yield list(range(first, end))
 
 
-def offered(
-    form: str,
-    tag: str,
+def offer(
+    label: str,
     confidence: float,
     alternatives: Iterable[Alternative] = (),
     neighbors: Iterable[Neighbor] = (),
-) -> TaggedWord:
-    """Dress a review's suggestion as a tagged word."""
-    label = labels.parse(tag)
-    return TaggedWord(
-        form=form,
-        tag=tag,
-        upos=label.head if label.head in labels.UPOS_TAGS else None,
-        feats=dict(label.features),
-        confidence=confidence,
-        uncertainty=1 - confidence,
-        known=True,
-        alternatives=tuple(other for other in alternatives if other.tag != tag),
-        neighbors=tuple(neighbors),
-    )
-
-
-def offered_lemma(entry: Entry, word: int, lemma: str, confidence: float) -> TaggedWord:
-    """Dress a suggested lemma as a tagged word, whose tag is not in doubt."""
-    form, tag = entry.sentence.forms[word], entry.sentence.tags[word]
-    shown = offered(form, tag, 1.0) if tag else blank_word(form)
-    return structs.replace(shown, lemma=lemma, lemma_confidence=confidence)
-
-
-def blank_word(form: str) -> TaggedWord:
-    """Stand in for a suggestion while there is no version to make one."""
-    return TaggedWord(form, labels.NOTHING, None, {}, confidence=0, uncertainty=1, known=False)
+) -> Offer:
+    """Make an offer, whose own label is not among its alternatives."""
+    others = tuple(other for other in alternatives if other.tag != label)
+    return Offer(label, confidence, others, tuple(neighbors))
 
 
 # Reviews of the words on which annotators differ.
@@ -201,43 +182,37 @@ def answered_request(ledger: Ledger, change: int) -> tuple[str, str] | None:
 
 def reviews_of(store: Store, model: Model, ledger: Ledger, entry: Entry) -> list[Request]:
     """Give the reviews that a sentence's answers call for. The same answers give the same ids."""
-    standing = [item for item in entry.history if not item.undone and item.source != UPLOAD]
-    answers = _answers_by_request(ledger, standing)
+    by_people = [item for item in standing(entry) if item.source != UPLOAD]
+    answers = _answers_by_request(ledger, by_people)
     reviews = []
     for request_id, given in answers.items():
         request = store.requests.find(model, request_id) if len(given) > 1 else None
         if request is None or len(request.answers) < request.needed:
             continue
-        for asks in get_args(Layer):
-            opinions = [_opinion(ledger, item, asks) for item in given]
-            newest = {word: item.change for item in standing for word in item.of(asks)}
-            changes = {item.change for item in given}
-            words = [w for w in newest if newest[w] in changes and _differ(opinions, w, asks)]
-            is_span = asks == "tags" and model.settings.task == "entities"
-            groups = (
-                entity_groups(entry, [o.said for o in opinions], words)
-                if is_span
-                else ([w] for w in sorted(words))
-            )
-            for targets in groups:
-                review = _review(model, ledger, entry, targets, opinions, asks)
+        changes = {item.change for item in given}
+        for layer in map(model.settings.layer, dict.fromkeys(n for i in given for n in i.labels)):
+            opinions = [_opinion(ledger, item, layer.name) for item in given]
+            newest = {word: item.change for item in by_people for word in item.of(layer.name)}
+            words = [w for w in newest if newest[w] in changes and _differ(opinions, w, layer)]
+            for targets in _grouped(entry, layer, [each.said for each in opinions], words):
+                review = _review(model, ledger, entry, layer.name, targets, opinions)
                 review.parent = request_id
                 reviews.append(review)
     return reviews
 
 
-def settle(store: Store, transaction: Transaction, model: Model) -> None:
+def update_reviews(store: Store, transaction: Transaction, model: Model) -> None:
     """Bring the queue's reviews in line with the changes made since this was last done."""
-    done = store.models.state(model).settled_revision
+    done = store.models.state(model).reviewed_revision
     with store.corpora.open(model) as ledger:
         revision = ledger.revision
-        touched = ledger.touched_since(max(revision - 1, 0) if done is None else done)
+        touched = ledger.touched_since(done)
     if revision != done:
-        settle_sentences(store, transaction, model, sorted(touched))
-        store.models.note(transaction, model, settled_revision=revision)
+        update_reviews_of(store, transaction, model, sorted(touched))
+        store.models.note(transaction, model, reviewed_revision=revision)
 
 
-def settle_sentences(
+def update_reviews_of(
     store: Store, transaction: Transaction, model: Model, entry_ids: Sequence[str]
 ) -> None:
     """Queue the reviews that these sentences call for, and withdraw those that they do not."""
@@ -268,7 +243,7 @@ def settle_sentences(
         ]
     clock = store.requests.clock()
     for position, review in enumerate(missing):
-        review.place = queue_position(Rank.REVIEW, clock, position)
+        review.position = queue_position(Rank.REVIEW, clock, position)
         if old := stored.get(review.id):
             review.claims, review.seen = old.claims, old.seen
         store.requests.save(transaction, model, review)
@@ -289,60 +264,45 @@ def _answers_by_request(ledger: Ledger, history: Sequence[Labelling]) -> dict[st
     return grouped
 
 
-def _opinion(ledger: Ledger, answer: Labelling, asks: Layer) -> _Opinion:
-    said = {word: value for word, value in answer.of(asks).items() if value}
-    for number, names, undone_by in ledger.renames if asks == "tags" else ():
-        if number > answer.change and undone_by is None:
-            said = {word: names.get(tag, tag) for word, tag in said.items()}
+def _opinion(ledger: Ledger, answer: Labelling, layer: str) -> _Opinion:
+    present_name = partial(ledger.tag_history.present_name, layer, since=answer.change)
+    said = {word: present_name(label) for word, label in answer.of(layer).items() if label}
     return _Opinion(answer.by or "someone", answer.change, said)
 
 
-def _differ(opinions: Sequence[_Opinion], word: int, asks: Layer) -> bool:
+def _differ(opinions: Sequence[_Opinion], word: int, layer: Layer) -> bool:
     said = {opinion.said[word] for opinion in opinions if word in opinion.said}
-    return any(asks == "lemmas" or not labels.agree(*pair) for pair in combinations(said, 2))
+    return not all(starmap(kind_of(layer).agree, combinations(said, 2)))
 
 
 def _review(
     model: Model,
     ledger: Ledger,
     entry: Entry,
+    layer: str,
     targets: list[int],
     opinions: Sequence[_Opinion],
-    asks: Layer,
 ) -> Request:
-    present = labels_of(entry.sentence, asks)
+    present = entry.sentence.labels(layer)
     choices = {
-        opinion.by: tuple(opinion.said.get(w, present[w]) or labels.NOTHING for w in targets)
+        opinion.by: tuple(opinion.said.get(w, present[w]) or NOTHING for w in targets)
         for opinion in opinions
         if not opinion.said.keys().isdisjoint(targets)
     }
     said = "; ".join(f"{who} chose {' '.join(choice)}" for who, choice in choices.items())
-    leader = Counter(choices.values()).most_common(1)[0][0]
-    offers = [
-        _offer(entry, word, leader[place], [choice[place] for choice in choices.values()], asks)
-        for place, word in enumerate(targets)
-    ]
-    review = new_review(
-        model,
-        entry,
-        targets,
-        f"Annotators differ: {said}.",
-        offers,
-        renames=standing_renames(ledger),
-        asks=asks,
-    )
+    leader, offers = Counter(choices.values()).most_common(1)[0][0], {}
+    for word, label, votes in zip(
+        targets, leader, zip(*choices.values(), strict=True), strict=True
+    ):
+        shares = {each: count / len(votes) for each, count in Counter(votes).most_common()}
+        offers[word] = offer(label, shares[label], starmap(Alternative, shares.items()))
+    reason = f"Annotators differ: {said}."
+    review = new_review(model, entry, layer, offers, reason, renames=standing_renames(ledger))
     # Repeats of a sentence share their answers, and so their review.
-    subject = repr((entry.key, entry.role, asks, targets, [o.change for o in opinions]))
+    about = UNNAMED if layer == model.settings.task else layer
+    subject = repr((entry.key, entry.role, about, targets, [o.change for o in opinions]))
     review.id = f"{model.id}-{hashlib.blake2b(subject.encode(), digest_size=8).hexdigest()}"
     return review
-
-
-def _offer(entry: Entry, word: int, leader: str, votes: Sequence[str], asks: Layer) -> TaggedWord:
-    shares = {value: count / len(votes) for value, count in Counter(votes).most_common()}
-    if asks == "lemmas":
-        return offered_lemma(entry, word, leader, shares[leader])
-    alternatives = [Alternative(tag, share) for tag, share in shares.items()]
-    return offered(entry.sentence.forms[word], leader, shares[leader], alternatives)
 
 
 # Keeps a waiting request true to the corpus, which moves on after it is queued.
@@ -352,7 +312,7 @@ def refresh(store: Store, model: Model, ledger: Ledger, request: Request) -> boo
     """Bring a request up to date in place, and tell whether it still needs an answer."""
     follow_renames(ledger, request)
     entry = ledger.entries.get(request.entry)
-    if entry is None:
+    if entry is None or all(each.name != request.layer for each in model.settings.stored_layers):
         return False
     if request.parent is not None:
         due = reviews_of(store, model, ledger, entry)
@@ -361,7 +321,7 @@ def refresh(store: Store, model: Model, ledger: Ledger, request: Request) -> boo
             request.reason, request.suggestion = now.reason, now.suggestion
             request.doubted = now.doubted
         return now is not None
-    present = labels_of(entry.sentence, request.asks)
+    present = entry.sentence.labels(request.layer)
     current = tuple(present[target] for target in request.targets)
     if request.kind == "review":
         return current == request.doubted
@@ -369,52 +329,51 @@ def refresh(store: Store, model: Model, ledger: Ledger, request: Request) -> boo
         return True
     if entry.role != ("dev" if request.for_dev else "train"):
         return False
-    return not all(
-        label and (request.asks == "lemmas" or labels.is_whole(label)) for label in current
-    )
+    if request.task != model.settings.task and request.layer == request.task:
+        return False  # It was about the main layer, which is now another.
+    layer = model.settings.layer(request.layer)
+    kind = kind_of(layer)
+    pairs = zip(request.targets, current, strict=True)
+    unanswered = tuple(word for word, label in pairs if not (label and kind.is_whole(label)))
+    is_untouched = not (request.claims or request.suggestion)
+    if unanswered and is_untouched and request.kind == "partial" and layer.kind == "tag":
+        request.targets = unanswered  # Selection may have read the corpus before an answer came.
+    return bool(unanswered)
 
 
 def follow_renames(ledger: Ledger, request: Request) -> None:
     """Give the tags that a request holds their present names."""
-    for number, names, undone_by in reversed(ledger.renames):
+    for number, layer, names, undone_by in reversed(ledger.tag_history.renames):
         if undone_by is not None and number in request.renames:
-            _rename(request, {new: old for old, new in names.items()})
-    for number, names, undone_by in ledger.renames:
-        if undone_by is None and number not in request.renames:
-            _rename(request, names)
+            _rename(request, layer, {new: old for old, new in names.items()})
+    for number, layer, names, _ in ledger.tag_history.standing_renames():
+        if number not in request.renames:
+            _rename(request, layer, names)
     request.renames = standing_renames(ledger)
 
 
-def present_name(ledger: Ledger, tag: str) -> str:
-    for _, names, undone_by in ledger.renames:
-        if undone_by is None:
-            tag = names.get(tag, tag)
-    return tag
+def _rename(request: Request, layer: str, names: Mapping[str, str]) -> None:
+    def renamed(tag: str) -> str:
+        return names.get(tag, tag)
 
-
-def _rename(request: Request, names: Mapping[str, str]) -> None:
-    if request.asks == "tags":
-        request.doubted = tuple(tag and names.get(tag, tag) for tag in request.doubted)
-    request.suggestion = tuple(_renamed_word(word, names) for word in request.suggestion)
-    request.reason = _renamed_text(request.reason, names)
-    request.answers = {
-        who: structs.replace(answer, tags=tuple(names.get(tag, tag) for tag in answer.tags))
-        for who, answer in request.answers.items()
-    }
-
-
-def _renamed_word(word: TaggedWord, names: Mapping[str, str]) -> TaggedWord:
-    named = offered(word.form, names.get(word.tag, word.tag), word.confidence)
-    return structs.replace(
-        word,
-        tag=named.tag,
-        upos=named.upos,
-        feats=named.feats,
-        alternatives=tuple(
-            structs.replace(a, tag=names.get(a.tag, a.tag)) for a in word.alternatives
-        ),
-        neighbors=tuple(structs.replace(n, tag=names.get(n.tag, n.tag)) for n in word.neighbors),
-    )
+    if layer == request.layer:
+        request.doubted = tuple(tag and renamed(tag) for tag in request.doubted)
+    if layer == request.tag_layer:
+        request.reason = _renamed_text(request.reason, names)
+    if layer in request.suggestion:
+        request.suggestion[layer] = tuple(
+            structs.replace(
+                each,
+                label=renamed(each.label),
+                alternatives=tuple(
+                    structs.replace(a, tag=renamed(a.tag)) for a in each.alternatives
+                ),
+                neighbors=tuple(structs.replace(n, tag=renamed(n.tag)) for n in each.neighbors),
+            )
+            for each in request.suggestion[layer]
+        )
+    for answer in (answer for answer in request.answers.values() if layer in answer.labels):
+        answer.labels[layer] = {w: tag and renamed(tag) for w, tag in answer.labels[layer].items()}
 
 
 def _renamed_text(text: str, names: Mapping[str, str]) -> str:

@@ -5,13 +5,16 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
-from geiton.active.strategies import Unit, whole_spans
-from geiton.errors import ConflictError, NotFoundError
+from geiton.active.strategies import Unit, usual_unit, whole_spans
+from geiton.document import LEMMAS
+from geiton.errors import ConflictError, InvalidInputError, NotFoundError
 from geiton.tagger import Tagger
 from geiton_server import questions
 from geiton_server.corpus.changes import Entry
 from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.tagsets import stored_layer
 from geiton_server.questions import refresh
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import LoopState, Model
@@ -25,7 +28,7 @@ from geiton_server.storage.webhooks import announce
 def sample_pool(
     ledger: Ledger, words: int, seed: int, documents: Sequence[str] = ()
 ) -> list[Entry]:
-    """Draw unfinished training sentences of about so many words, or all if there are fewer."""
+    """Draw unlabelled training sentences of about so many words, or all if there are fewer."""
     sentences, total = ledger.sizes["train", "sentences"], ledger.sizes["train", "words"]
     if not (total and words):
         return []
@@ -39,19 +42,6 @@ def existing(ledger: Ledger, documents: Iterable[str]) -> list[str]:
         with suppress(NotFoundError):
             found.append(ledger.document(name).id)
     return found
-
-
-def in_chunks(entries: Iterable[Entry], words: int) -> Iterator[list[Entry]]:
-    chunk: list[Entry] = []
-    size = 0
-    for entry in entries:
-        chunk.append(entry)
-        size += len(entry.sentence.forms)
-        if size >= words:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
 
 
 # Puts questions in a model's queue, and keeps the queue topped up.
@@ -91,14 +81,14 @@ def enqueue(
             if request.is_open and gives_way(request):
                 store.requests.withdraw(transaction, model, request)
                 gone.add(request.id)
-        asked = {s for r in waiting if r.id not in gone for s in _subjects(unwatched, r)}
+        asked = {s for r in waiting if r.id not in gone for s in _words_asked(unwatched, r)}
     ledger.fetch(request.entry for request in requests)
     queued = 0
     for request in requests:
-        subjects = _subjects(ledger, request)
-        if asked.isdisjoint(subjects) and refresh(store, model, ledger, request):
-            asked.update(subjects)
-            request.place = questions.queue_position(questions.rank_of(request), clock, queued)
+        words = _words_asked(ledger, request)
+        if asked.isdisjoint(words) and refresh(store, model, ledger, request):
+            asked.update(words)
+            request.position = questions.queue_position(questions.rank_of(request), clock, queued)
             store.requests.save(transaction, model, request)
             queued += 1
     if queued:
@@ -106,15 +96,33 @@ def enqueue(
     return queued
 
 
-def pool_size(ledger: Ledger, unit: Unit = "word") -> int:
-    """Count the training words that lack a whole tag or, for the unit `lemma`, a lemma."""
-    done = ledger.sizes["train", "lemmas" if unit == "lemma" else "labelled"]
-    return ledger.sizes["train", "words"] - done
+def pool_size(ledger: Ledger, layer: str | None = None) -> int:
+    """Count the training words that lack a whole label in a layer."""
+    return ledger.sizes["train", "words"] - ledger.labelled_words(layer).whole
 
 
-def current_unit(model: Model, state: LoopState) -> Unit:
-    """Give the unit that top-ups ask in."""
-    return state.selection.get("unit") or model.default_unit
+class Subject(NamedTuple):
+    """What requests ask about."""
+
+    layer: str
+    unit: Unit
+
+
+def subject(model: Model, layer: str | None = None, unit: Unit | None = None) -> Subject:
+    """Fill in the layer and the unit of a selection from the model's settings, or refuse them."""
+    settings = model.settings
+    if layer is None or (layer == settings.task and model.loop.unit != "lemma"):
+        unit = unit or model.loop.unit
+    own = stored_layer(settings, layer or (LEMMAS if unit == "lemma" else None))
+    if own.kind == "arc" or (unit and (unit == "lemma") != (own.kind == "lemma")):
+        how = f" by the unit {unit}" if own.kind != "arc" else ""
+        raise InvalidInputError(f"The layer {own.name} cannot be asked about{how}. Choose another.")
+    return Subject(own.name, unit or usual_unit(own))
+
+
+def current_subject(model: Model, state: LoopState) -> Subject:
+    """Give the layer and the unit that top-ups ask in."""
+    return subject(model, state.selection.get("layer"), state.selection.get("unit"))
 
 
 def current_documents(model: Model, state: LoopState) -> Sequence[str]:
@@ -126,7 +134,7 @@ def current_documents(model: Model, state: LoopState) -> Sequence[str]:
 def top_up(store: Store, transaction: Transaction, model: Model, ledger: Ledger) -> bool:
     """Have more requests selected if there may be any, and tell whether they are on their way."""
     state = store.models.state(model)
-    if not pool_size(ledger, current_unit(model, state)):
+    if not pool_size(ledger, current_subject(model, state).layer):
         return False
     if state.exhausted_revision == ledger.revision:
         return False
@@ -136,7 +144,13 @@ def top_up(store: Store, transaction: Transaction, model: Model, ledger: Ledger)
 
 def way_of_asking(model: Model) -> tuple[object, ...]:
     loop = model.loop
-    return loop.unit, loop.strategy, loop.documents, loop.answers_per_request
+    return (
+        loop.unit,
+        loop.strategy,
+        loop.documents,
+        loop.answers_per_request,
+        model.settings.stored_layers,
+    )
 
 
 def follow_settings(store: Store, transaction: Transaction, before: Model, after: Model) -> None:
@@ -157,12 +171,12 @@ def follow_settings(store: Store, transaction: Transaction, before: Model, after
         store.jobs.ensure(transaction, "select", after)
 
 
-def _subjects(ledger: Ledger, request: Request) -> Sequence[tuple[object, ...]]:
-    """Name what a request asks. The repeats of a sentence are one subject."""
+def _words_asked(ledger: Ledger, request: Request) -> Sequence[tuple[object, ...]]:
+    """Name what a request asks. The repeats of a sentence count as one."""
     entry = ledger.entries.get(request.entry)
     if entry is None:
         return []
-    sentence = request.kind == "review", request.asks, entry.key, entry.role
+    sentence = request.kind == "review", request.layer, entry.key, entry.role
     return [(*sentence, target) for target in request.targets]
 
 
@@ -186,11 +200,15 @@ def claim(
     *,
     tagger: Tagger | None,
     kinds: Collection[RequestKind] | None = None,
+    layers: Collection[str] | None = None,
     resume: bool = False,
     seconds: int | None = None,
 ) -> Claim:
     """Lease requests that others do not hold. `resume` also returns the annotator's own."""
     clock, result, skipped = store.requests.clock(), Claim(), 0
+
+    def is_wanted(layer: str, kind: RequestKind) -> bool:
+        return (kinds is None or kind in kinds) and (layers is None or layer in layers)
 
     def is_own(request: Request) -> bool:
         return resume and annotator in request.holders(clock)
@@ -201,7 +219,7 @@ def claim(
     def available() -> Iterator[Request]:
         nonlocal skipped
         for request in store.requests.queue(model):
-            if kinds is None or request.kind in kinds:
+            if is_wanted(request.layer, request.kind):
                 skipped += annotator in request.skipped_by
                 if is_available(request):
                     yield request
@@ -231,8 +249,10 @@ def claim(
                 store.requests.save(transaction, model, request)
                 result.requests.append((request, entry))
         candidates += islice(rest, max(spare - len(candidates), 0))
-        if len(candidates) < spare:
-            result.refilling = _top_up(store, transaction, model, ledger, kinds)
+        if len(candidates) < spare and is_wanted(
+            *current_subject(model, store.models.state(model))
+        ):
+            result.refilling = top_up(store, transaction, model, ledger)
     return result
 
 
@@ -246,7 +266,7 @@ def skip(
     if annotator not in request.skipped_by:
         request.skipped_by.append(annotator)
         request.claims[annotator] = 0
-        request.place = questions.queue_position(questions.Rank.SKIPPED, store.requests.clock())
+        request.position = questions.queue_position(questions.Rank.SKIPPED, store.requests.clock())
         store.requests.save(transaction, model, request)
 
 
@@ -263,7 +283,7 @@ def unskip_all(store: Store, transaction: Transaction, model: Model, annotator: 
 def unskip(request: Request, annotator: str, position: int = 0) -> None:
     if annotator in request.skipped_by:
         request.skipped_by.remove(annotator)
-        request.place = questions.queue_position(questions.rank_of(request), 0, position)
+        request.position = questions.queue_position(questions.rank_of(request), 0, position)
 
 
 def release(
@@ -287,19 +307,8 @@ def release_all(store: Store, transaction: Transaction, model: Model, annotator:
 
 def _cover_entities(model: Model, tagger: Tagger | None, request: Request, entry: Entry) -> None:
     """The model has learned since selection, and may now see an entity across a target's edge."""
-    is_fixed = request.kind in ("review", "lemma") or request.claims or request.suggestion
-    if model.settings.task == "entities" and tagger is not None and not is_fixed:
-        suggested = [word.tag for word in tagger.tag([entry.sentence.forms])[0]]
+    is_fixed = request.kind == "review" or request.claims or request.suggestion
+    is_span = model.settings.layer(request.layer).kind == "span"
+    if is_span and tagger and request.layer in tagger.layers and not is_fixed:
+        suggested = tagger.analyse([entry.sentence], [request.layer]).layers[request.layer].flat
         request.targets = whole_spans(suggested, request.targets)
-
-
-def _top_up(
-    store: Store,
-    transaction: Transaction,
-    model: Model,
-    ledger: Ledger,
-    kinds: Collection[RequestKind] | None,
-) -> bool:
-    if kinds is not None and current_unit(model, store.models.state(model)) not in kinds:
-        return False  # A top-up would bring none of the kinds that are wanted.
-    return top_up(store, transaction, model, ledger)

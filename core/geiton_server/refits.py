@@ -1,8 +1,7 @@
 """What a refit learns from: the corpus, bases and a word list; and when one is due."""
 
-import hashlib
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -12,10 +11,12 @@ from geiton import catalog
 from geiton.bases import Base
 from geiton.document import Sentence
 from geiton.errors import ConflictError, InvalidInputError, LimitError, NotFoundError
+from geiton.modelfile import digest
 from geiton.progress import Progress, silent
-from geiton.settings import Settings, Task
+from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.text.lexicon import Lexicon
+from geiton_server.corpus.changes import Renaming
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.questions import standing_renames
 from geiton_server.queue import sample_pool
@@ -30,6 +31,7 @@ from geiton_server.storage.models import (
     StoredLexicon,
 )
 from geiton_server.storage.store import Store
+from geiton_server.storage.versions import Refit
 
 # A model's bases and word list: what it learns from beside its own corpus.
 #
@@ -55,9 +57,9 @@ def stage_tagger(
 
 
 def stage_sentences(
-    store: Store, name: str, sentences: Sequence[Sentence], task: Task, kind: BaseKind
+    store: Store, name: str, sentences: Sequence[Sentence], task: str, kind: BaseKind
 ) -> StoredBase:
-    labelled = [structs.replace(s, comments=(), rows=()) for s in sentences if s.labelled]
+    labelled = [sentence.bare() for sentence in sentences if sentence.layers]
     words = sum(sentence.labelled for sentence in labelled)
     if not words:
         raise InvalidInputError(
@@ -65,8 +67,12 @@ def stage_sentences(
         )
     if words > MAX_BASE_WORDS:
         raise LimitError(f"The number of labels in {name}", words, MAX_BASE_WORDS, "Send a part.")
-    blob = store.blobs.stage(zlib.compress(msgspec.json.encode(labelled), 3))
+    blob = store.blobs.stage(pack_sentences(labelled))
     return StoredBase(name=name, kind=kind, content="sentences", task=task, words=words, blob=blob)
+
+
+def pack_sentences(sentences: Sequence[Sentence]) -> bytes:
+    return zlib.compress(msgspec.json.encode(sentences), 3)
 
 
 def stage_model(store: Store, name: str) -> StoredBase:
@@ -137,26 +143,26 @@ def for_fit(
     model: Model,
     raw: Sequence[Sentence],
     lexicon: Lexicon | None,
-    renamings: Sequence[Mapping[str, str]],
+    renamings: Sequence[Renaming],
     progress: Progress,
 ) -> list[Base | Tagger]:
     """Give a model's bases as a fit takes them, under the names that the user has given to tags."""
 
     def renamed(tagger: Tagger) -> Tagger:
-        for names in renamings:
-            tagger = tagger.renamed(names)
+        for rename in renamings:
+            tagger = tagger.renamed(rename.names, rename.layer)
         return tagger
 
     if all(base.content == "tagger" for base in model.base):
         return [Base(base.name, renamed(load_tagger(store, base.blob))) for base in model.base]
     # Training on a corpus takes far longer than going on from the result, so that is done once.
-    digest = hashlib.sha256(msgspec.json.encode((model.base, model.lexicon, model.settings)))
+    recipe = digest(model.base, model.lexicon, model.settings)
     fitted = store.models.state(model).fitted_base
-    if fitted and fitted.digest == digest.hexdigest():
+    if fitted and fitted.digest == recipe:
         return [renamed(load_tagger(store, fitted.blob))]
     bases = [Base(base.name, _content(store, base)) for base in model.base]
     tagger = Tagger.fit(raw, model.settings, base=bases, lexicon=lexicon, progress=progress)
-    _keep_fitted(store, model, FittedBase(digest.hexdigest(), store.blobs.stage(tagger.to_bytes())))
+    _keep_fitted(store, model, FittedBase(recipe, store.blobs.stage(tagger.to_bytes())))
     return [renamed(tagger)]
 
 
@@ -211,6 +217,8 @@ class FitInputs:
     test: list[Sentence]
     base: list[Base | Tagger]
     lexicon: Lexicon | None
+    digests: dict[str, str | None]
+    """For each layer, a hash of its labels and of all else but the raw text that it depends on."""
 
 
 def labels_until_refit(store: Store, model: Model, ledger: Ledger) -> int | None:
@@ -218,11 +226,10 @@ def labels_until_refit(store: Store, model: Model, ledger: Ledger) -> int | None
     state, live = store.models.state(model), store.versions.live_refit(model)
     if state.paused or model.loop.refit_after == 0:
         return None
+    behind = 0
     # An uploaded version learned from sentences that are not here, and a refit would forget them.
-    is_foreign = live is not None and live.origin == "upload" and not model.base
-    behind = (
-        live.examples + live.base_examples - ledger.training_labels if live and is_foreign else 0
-    )
+    if live and live.origin == "upload" and not model.base:
+        behind = live.main.examples - ledger.labelled_words().total
     if behind >= (model.loop.refit_after or MOST_FRESH_LABELS):
         return behind  # That spares each answer a count of all the answers before it.
     fresh = ledger.labels_since(state.refit_revision)
@@ -239,8 +246,40 @@ def gather(store: Store, model: Model, *, raw_words: int, progress: Progress = s
         revision, renames = ledger.revision, standing_renames(ledger)
         labelled, dev, test = ledger.taught("train"), ledger.taught("dev"), ledger.taught("test")
         pool = [entry.sentence for entry in sample_pool(ledger, raw_words, model.settings.seed)]
-        renamings = [names for number, names, _ in ledger.renames if number in renames]
-    raw = [sentence for sentence in pool if not (sentence.labelled or sentence.lemmas)]
+        renamings = ledger.tag_history.standing_renames()
+    raw = [sentence for sentence in pool if not sentence.layers]
     lexicon = lexicon_of(store, model)
     base = for_fit(store, model, raw, lexicon, renamings, progress)
-    return FitInputs(model.settings, revision, renames, labelled + raw, dev, test, base, lexicon)
+    digests: dict[str, str | None] = {
+        layer.name: digest(
+            *(model.settings, model.base, model.lexicon),
+            [rename.names for rename in renamings if rename.layer == layer.name],
+            [
+                [(s.forms, own) for s in part if (own := s.layers.get(layer.name))]
+                for part in (labelled, dev)
+            ],
+        )
+        for layer in model.settings.learned_layers
+    }
+    sentences = labelled + raw
+    return FitInputs(
+        model.settings, revision, renames, sentences, dev, test, base, lexicon, digests
+    )
+
+
+def layers_to_keep(live: Refit, inputs: FitInputs, *, is_automatic: bool) -> list[str]:
+    """Name the layers that a refit takes over from the live version, without training them.
+
+    An automatic refit keeps those whose labels are the same. Any refit keeps a layer that was
+    trained elsewhere, unless it has a base or labels to learn that from.
+    """
+    kept = []
+    for name in (name for name in live.layers if name in inputs.digests):
+        fitted, labels = live.layers[name], sum(each.count(name) for each in inputs.sentences)
+        if fitted.digest is None:
+            is_kept = not inputs.base and (labels < fitted.examples if is_automatic else not labels)
+        else:
+            is_kept = is_automatic and fitted.has_encoder and fitted.digest == inputs.digests[name]
+        if is_kept:
+            kept.append(name)
+    return kept

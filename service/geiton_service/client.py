@@ -2,15 +2,21 @@
 
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from datetime import datetime
 from http import HTTPStatus
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import quote
 
 import httpx
+import msgspec
+from more_itertools import constrained_batches
+from msgspec import Struct
 
+from geiton.document import Role
 from geiton.errors import (
     ConflictError,
     GeitonError,
@@ -18,11 +24,10 @@ from geiton.errors import (
     NotFoundError,
     UnavailableError,
 )
+from geiton.formats import replies
+from geiton.formats.replies import TaggedSentence, TaggedText
 from geiton.progress import Progress, silent
-
-if TYPE_CHECKING:
-    from geiton_service.model_client import RemoteModel
-
+from geiton.results import Word
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 FIRST_CONTACT_SECONDS = 1.0
@@ -31,10 +36,12 @@ OUTAGE_SECONDS = 60.0
 
 Json = dict[str, Any]
 
-_PASSING_TROUBLE = (429, 502, 503, 504)
+_CHARACTERS_PER_REQUEST = 50_000
+_CHARACTERS_PER_DOCUMENT = 50
+_TRANSIENT_STATUSES = (429, 502, 503, 504)
 _ERRORS: dict[int, type[GeitonError]] = {
     **dict.fromkeys((400, 413, 415, 422), InvalidInputError),
-    **dict.fromkeys(_PASSING_TROUBLE, UnavailableError),
+    **dict.fromkeys(_TRANSIENT_STATUSES, UnavailableError),
     404: NotFoundError,
     409: ConflictError,
 }
@@ -46,7 +53,13 @@ def route(*parts: str) -> str:
 
 
 class Client:
-    """Sends requests, repeats those that met passing trouble, and raises `GeitonError`s."""
+    """Sends requests, retries after transient errors, and raises `GeitonError`s.
+
+    `url` is the server's address, and `token` is needed if the server asks for one.
+
+        with Client("http://127.0.0.1:8000") as client:
+            client.request("POST", route("models", "demo", "tag"), json={"text": "Ναι."})
+    """
 
     def __init__(self, url: str = DEFAULT_URL, token: str | None = None) -> None:
         token = (token or "").strip()
@@ -57,7 +70,7 @@ class Client:
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout=httpx.Timeout(120, connect=5),
         )
-        self._patience = FIRST_CONTACT_SECONDS
+        self._retry_seconds = FIRST_CONTACT_SECONDS
 
     @property
     def address(self) -> str:
@@ -75,8 +88,6 @@ class Client:
 
     def model(self, name: str) -> "RemoteModel":
         """Give the methods for one model, which need not exist yet."""
-        from geiton_service.model_client import RemoteModel
-
         return RemoteModel(self, name)
 
     def request(
@@ -88,7 +99,10 @@ class Client:
         params: Mapping[str, Any] | None = None,
         file: Path | Sequence[Path] | None = None,
     ) -> Any:
-        """Return the reply's JSON, or None if it is empty. Parameters of None are left out."""
+        """Call a route, and give the reply's JSON, or None if it is empty.
+
+        The body is `json`, or else one `file` or several. `params` that are None are left out.
+        """
         paths = [file] if isinstance(file, Path) else file or ()
         files = [("file", (one.name, one.read_bytes())) for one in paths] or None
         reply = self._send(method, path, json=json, params=params, files=files)
@@ -111,7 +125,7 @@ class Client:
     def listed(
         self, path: str, field: str, params: Mapping[str, Any] | None = None
     ) -> Iterator[Json]:
-        """Give the items of a list, from all its pages."""
+        """Give the items of the list in a reply's `field`, from all its pages."""
         cursor = 0
         while cursor is not None:
             page = self.request("GET", path, params={**(params or {}), "cursor": cursor})
@@ -150,11 +164,11 @@ class Client:
             request = self._http.build_request(method, path, params=given, headers=headers, **body)
             try:
                 reply = self._http.send(request, stream=stream)
-                self._patience = OUTAGE_SECONDS
+                self._retry_seconds = OUTAGE_SECONDS
                 if reply.is_success:
                     return reply
                 reply.read()
-                error = self._refusal(reply)
+                error = self._error_of(reply)
                 pause = max(pause, _retry_after(reply))
             except httpx.TransportError as cause:
                 error = UnavailableError(
@@ -162,12 +176,12 @@ class Client:
                     "Start one with `geiton serve`, or give its address with --url."
                 )
             waited = time.monotonic() - started
-            if not isinstance(error, UnavailableError) or waited + pause > self._patience:
+            if not isinstance(error, UnavailableError) or waited + pause > self._retry_seconds:
                 raise error
             time.sleep(pause)
             pause = min(2 * pause, 2)
 
-    def _refusal(self, reply: httpx.Response) -> GeitonError:
+    def _error_of(self, reply: httpx.Response) -> GeitonError:
         try:
             detail = str(reply.json()["detail"])
         except (ValueError, KeyError, TypeError):
@@ -190,3 +204,167 @@ def _checked(url: str) -> httpx.URL:
 def _retry_after(reply: httpx.Response) -> int:
     seconds = reply.headers.get("Retry-After", "")
     return int(seconds) if seconds.isdecimal() else 0
+
+
+class TagOptions(TypedDict, total=False):
+    version: int | str
+    layers: Sequence[str]
+    alternatives: int
+    neighbors: int
+    presegmented: bool
+
+
+class ClaimedRequest(Struct, frozen=True, kw_only=True):
+    """A request for labels: for the `words` at `targets`, which carry the model's suggestion."""
+
+    id: str
+    kind: str
+    text: str
+    words: list[Word]
+    targets: list[int]
+    reason: str
+    labels: list[str | None]
+    lemmas: list[str | None] = []
+    layer: str
+    asks: str = "tags"
+    document: str | None = None
+    expires: datetime | None = None
+
+    @property
+    def suggestions(self) -> list[str]:
+        """The model's tag for each target, as `answer` takes them."""
+        return [self.words[target].tag for target in self.targets]
+
+
+class DocumentProgress(Struct, frozen=True):
+    id: str
+    sentences: int
+    words: int
+    labelled: int
+    lemmas: int
+    layers: dict[str, int]
+    file: str | None
+    metadata: dict[str, Any]
+    role: str
+    finished: bool
+
+
+class RemoteModel:
+    """Get one from `Client.model`. Every method raises a `GeitonError` that names the cause."""
+
+    def __init__(self, client: Client, name: str) -> None:
+        self.client, self.name = client, name
+
+    def configure(self, **settings: Any) -> Json:
+        """Create the model, or change the settings given."""
+        return self._send("PUT", json=settings)
+
+    def tag(
+        self, text: str | Iterable[Sequence[str]], **options: Unpack[TagOptions]
+    ) -> list[TaggedSentence]:
+        """Tag raw text, or sentences that are lists of words."""
+        given = {"text": text} if isinstance(text, str) else {"sentences": list(text)}
+        reply = self._send("POST", "tag", json={**given, **options})
+        return replies.decode(reply["sentences"])
+
+    def pipe(
+        self, texts: Iterable[str | tuple[str | int, str]], **options: Unpack[TagOptions]
+    ) -> Iterator[TaggedText]:
+        """Tag any number of texts, or pairs of an id and a text, in order and with one version."""
+        if isinstance(texts, str):
+            raise InvalidInputError("`pipe` takes several texts. For one, call `tag`.")
+        for batch in _batches(texts):
+            reply = self._send("POST", "tag", json={"documents": batch, **options})
+            options["version"] = reply["version"]
+            for each in reply["documents"]:
+                sentences = replies.decode(each["sentences"])
+                yield TaggedText(each["id"], sentences, each.get("metadata", msgspec.UNSET))
+
+    def upload(
+        self, *paths: str | PathLike[str], progress: Progress = silent, **options: Any
+    ) -> Json:
+        """Add files to the corpus as one change, and give the import's report.
+
+        The options are those of the route: `role`, `format`, `encoding`, `text_field`, `id_field`,
+        `layer`, `skip_bad` and `dry_run`.
+        """
+        files = list(map(Path, paths))
+        job = self.client.request("POST", self._route("corpus"), params=options, file=files)
+        return self._result(job, progress)
+
+    def run(self, kind: str, *, progress: Progress = silent, **fields: Any) -> Json:
+        """Run a job, such as `select` or `evaluate`, and give its result."""
+        body = {**fields, "kind": kind, "model": self.name}
+        return self._result(self.client.request("POST", route("jobs"), json=body), progress)
+
+    def train(self, *, progress: Progress = silent, **fields: Any) -> Json:
+        return self.run("train", progress=progress, **fields)
+
+    def claim(self, annotator: str, count: int = 1) -> list[ClaimedRequest]:
+        """Lease up to `count` requests. There may be none while more are being selected."""
+        body = {"annotator": annotator, "count": count}
+        reply = self._send("POST", "requests", "claim", json=body)
+        return msgspec.convert(reply["requests"], list[ClaimedRequest])
+
+    def answer(
+        self,
+        request: ClaimedRequest,
+        annotator: str,
+        tags: Sequence[str] | None = None,
+        lemmas: Sequence[str | None] | None = None,
+        *,
+        new_tags: bool = False,
+    ) -> int:
+        """Give a tag, a lemma or both for each target. Returns the change's number, for `undo`."""
+        given = {"tags": tags, "lemmas": lemmas, "annotator": annotator, "new_tags": new_tags}
+        body = {name: value for name, value in given.items() if value is not None}
+        reply = self.client.request("POST", route("requests", request.id, "answer"), json=body)
+        return int(reply["change"])
+
+    def skip(self, request: ClaimedRequest, annotator: str) -> None:
+        path = route("requests", request.id, "skip")
+        self.client.request("POST", path, json={"annotator": annotator})
+
+    def undo(self, change: int) -> None:
+        self._send("POST", "corpus", "changes", str(change), "undo", json={})
+
+    def documents(self, search: str | None = None) -> Iterator[DocumentProgress]:
+        found = self.client.listed(self._route("documents"), "documents", {"q": search})
+        return (msgspec.convert(document, DocumentProgress) for document in found)
+
+    def export(
+        self,
+        format: str = "conllu",
+        *,
+        role: Role | None = None,
+        documents: Sequence[str] = (),
+        finished: bool = False,
+        fill: bool = False,
+        placeholder_tree: bool = False,
+    ) -> str:
+        """Give the corpus with its current labels."""
+        query = {"format": format, "role": role, "document": list(documents)}
+        flags = {"finished": finished, "fill": fill, "placeholder_tree": placeholder_tree}
+        with self.client.download(self._route("corpus"), query | flags) as pieces:
+            return b"".join(pieces).decode()
+
+    def _route(self, *parts: str) -> str:
+        return route("models", self.name, *parts)
+
+    def _send(self, method: str, *parts: str, json: object) -> Json:
+        reply: Json = self.client.request(method, self._route(*parts), json=json)
+        return reply
+
+    def _result(self, job: Json, progress: Progress) -> Json:
+        result: Json = self.client.follow(job["id"], progress)["result"]
+        return result
+
+
+def _batches(texts: Iterable[str | tuple[str | int, str]]) -> Iterator[Sequence[Json]]:
+    pairs = ((n, item) if isinstance(item, str) else item for n, item in enumerate(texts))
+    documents: Iterator[Json] = ({"id": name, "text": text} for name, text in pairs)
+
+    def size(document: Json) -> int:
+        return len(document["text"]) + _CHARACTERS_PER_DOCUMENT
+
+    return constrained_batches(documents, _CHARACTERS_PER_REQUEST, get_len=size, strict=False)

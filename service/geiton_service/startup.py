@@ -30,7 +30,6 @@ def prepare(config: Config, host: str, demo: bool) -> None:
     """Check Redis and access, warn of risks, and create the model `demo` on the first start."""
     store = Store(config.required_redis_url())
     with store.connection.explained():
-        store.connection.check_format()
         migrate(store, lambda line: click.echo(line, err=True))
         risks = store.connection.risks() + _check_access(config, host, store)
         for risk in risks:
@@ -61,7 +60,9 @@ def _create_demo(store: Store) -> None:
     tagger = Tagger.fit(sentences, Settings(language="el"))
     # Compile now what the first answer and the first question of "why?" would wait for.
     tagger.amend(sentences[:1]).tag([sentences[0].forms], neighbors=1)
-    refit = store.versions.stage(tagger, "train", 1, promotion.scores_of(tagger))
+    refit = store.versions.stage(
+        tagger, "train", 1, promotion.fitted_layers(tagger, dict.fromkeys(tagger.layers, ""))
+    )
     documents = [Document("sample", tuple(sample)), Document("pool", tuple(pool))]
     steps = tuple(plan_import(Ledger(), documents, "train").steps)
     change = Change(steps=steps, source=UPLOAD, name="The Greek sample (model-labelled)")

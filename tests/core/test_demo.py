@@ -73,6 +73,7 @@ def test_a_sample_says_that_it_is_model_labelled(read):
 
 
 @pytest.mark.parametrize("name", [demo.SAMPLE, demo.EVERYDAY, demo.EVERYDAY_TEST])
+@pytest.mark.slow
 def test_a_sample_passes_the_official_validator(name):
     validator = Path(sys.executable).with_name("udvalidate")
     command = [validator, "--lang", "el", "--level", "2", str(files(demo) / name)]
@@ -80,6 +81,7 @@ def test_a_sample_passes_the_official_validator(name):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_no_sentence_comes_from_the_greek_treebank():
     treebank = "".join(
         corpus_file(f"UD_Greek-GDT/el_gdt-ud-{part}.conllu").read_text(encoding="utf-8")

@@ -54,7 +54,10 @@ def test_nothing_to_score_or_too_few_tags_is_an_error():
 
 
 def test_an_entity_is_right_only_as_a_whole():
-    result = score(["B-PER", "I-PER", "O", "B-LOC"], ["B-PER", "O", "B-ORG", "B-LOC"])
+    gold = [Sentence.of("αβγδ", ["B-PER", "I-PER", "O", "B-LOC"])]
+    result = evaluation.score(
+        gold, [["B-PER", "O", "B-ORG", "B-LOC"]], Settings().layer("entities")
+    )
     assert result.spans == SpanScore(2, 3, 1 / 3, 1 / 2, 0.4)
     assert {label: found.f1 for label, found in result.spans_by_label.items()} == {
         "LOC": 1,
@@ -80,7 +83,10 @@ def test_scores_agree_with_the_official_scorer():
         for sentence in gold
     ]
     system = [sentence.with_tags(guess) for sentence, guess in zip(gold, predicted, strict=True)]
-    files = (io.StringIO("".join(conllu.write(side, Settings()))) for side in (gold, system))
+    files = (
+        io.StringIO("".join(conllu.write(side, Settings(), placeholder_tree=True)))
+        for side in (gold, system)
+    )
     official = udeval.evaluate(*(udeval.load_conllu(file, "file", {}) for file in files))
     result = evaluation.score(gold, predicted)
     assert result.upos == pytest.approx(official["UPOS"].f1)

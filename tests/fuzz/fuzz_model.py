@@ -10,6 +10,7 @@ import json
 import os
 import sys
 import tempfile
+from pathlib import Path
 
 import atheris
 import numpy as np
@@ -18,13 +19,10 @@ import numpy as np
 _compiled = tempfile.TemporaryDirectory()
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=_compiled.name)
 
-# numba cannot compile instrumented code, so the modules with kernels are left plain.
-WATCHED = ["modelfile", "tagger", "memory", "settings", "labels", "tokenizer", "features"]
-WITH_KERNELS = ["engines", "confidence", "decoding", "tagset"]
-with atheris.instrument_imports(
-    include=[f"geiton.{name}" for name in WATCHED],
-    exclude=[f"geiton.{name}" for name in WITH_KERNELS],
-):
+# numba cannot compile instrumented code, so the kernels are left plain.
+FOLDER = Path(__file__).parents[2] / "core" / "geiton" / "kernels"
+KERNELS = [f"geiton.kernels.{path.stem}" for path in FOLDER.glob("*.py")]
+with atheris.instrument_imports(include=["geiton"], exclude=KERNELS):
     from geiton import Sentence, Settings, Tagger, demo, modelfile
     from geiton.errors import GeitonError
 
@@ -36,7 +34,7 @@ WORDS = ["Η", "γάτα", "ΑΓΝΩΣΤΗ", "3,5", "."]
 def parts_of(engine):
     sample = demo.sentences()
     tagger = Tagger.fit(sample[:3], Settings(language="el", engine=engine)).amend(sample[3:4])
-    return modelfile.unpack(tagger.to_bytes(), engine)._arrays
+    return modelfile.unpack(tagger.to_bytes(), engine).arrays
 
 
 def edited_json(value, choices):

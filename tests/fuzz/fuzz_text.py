@@ -13,7 +13,7 @@ import atheris
 with atheris.instrument_imports(include=["geiton"]):
     from geiton import formats
     from geiton.errors import GeitonError
-    from geiton.settings import Settings
+    from geiton.settings import Layer, Settings
     from geiton.text.tokenizer import Tokenizer
 
 SETTINGS = [
@@ -22,6 +22,7 @@ SETTINGS = [
     Settings(language="tr", task="xpos"),
     Settings(language="fr", task="upos"),
     Settings(column="tag"),
+    Settings(layers=(Layer("chunk", "span"),)),
 ]
 # Bytes stand for these pieces, so that short inputs already reach the formats' deeper rules.
 PIECES = [
@@ -30,11 +31,12 @@ PIECES = [
     *["\t_", "\t_" * 6, "\t_" * 8 + "\n", "\n1\t", "\n2\t", "\n1-2\t", "\n1.1\t", "SpaceAfter=No"],
     *["# text = ", "# sent_id = ", "# global.columns = ID FORM ", "UPOS", "NER=", "Unknown=FEATS"],
     *["<utt>", "-DOCSTART-", "<html>", "<p>", "</b>", "<table>", "&amp;", "http://", "sentence"],
+    *["ner", "xpos", "chunk", "Chunk=", "\t0\troot", "\t1\tdep", "X", "NN"],
 ]
 
 
 def words(sentences):
-    return [(len(sentence.forms), sentence.tags) for sentence in sentences]
+    return [(len(sentence.forms), sentence.tags, set(sentence.layers)) for sentence in sentences]
 
 
 def check(sentences, settings):

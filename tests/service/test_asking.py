@@ -129,10 +129,10 @@ def test_the_unit_partial_stores_only_the_words_that_it_asks_about(service, samp
     assert service.get(M)["corpus"]["train"]["labelled"] == given + asked
 
 
-def test_a_client_that_knows_no_partial_requests_still_gets_work(service, el):
+def test_a_claim_gets_only_the_kinds_that_it_names(service, el):
     service.upload(el, "Ο σκύλος γαβγίζει. Τα παιδιά έπαιζαν στην αυλή.", "a.txt")
-    kinds = [service.claim(el, "anna", kinds=[kind])[0]["kind"] for kind in ("word", "partial")]
-    assert (kinds, service.get(M)["unit"]) == (["word", "partial"], "partial")
+    assert service.claim(el, "anna", kinds=["word", "sentence"]) == []
+    assert service.claim(el, "anna", kinds=["partial"])[0]["kind"] == "partial"
 
 
 def test_a_top_up_reads_a_sample_of_a_large_pool(service, pool, monkeypatch):
@@ -182,3 +182,15 @@ def test_requests_of_format_1_can_be_answered_and_their_model_keeps_its_unit(ser
     service.work("answers")
     assert tagged_targets(service, request, "classic") == corrected(request)
     assert service.get("/v1/models/classic")["unit"] == "word"
+
+
+def test_a_word_that_is_labelled_while_its_request_waits_is_not_asked_again(service, el, sample):
+    service.put(M, {"loop": {"unit": "partial"}})
+    service.upload(el, as_conllu(sentence.unlabelled() for sentence in sample[200:230]))
+    service.run("select", el)
+    request = next(each for each in waiting(service) if len(each["targets"]) > 1)
+    first, *others = request["targets"]
+    labels = {"labels": [{"word": first, "tag": "INTJ"}]}
+    service.post(f"{M}/corpus/sentences/{request['sentence']}/labels", labels)
+    claimed = {each["id"]: each["targets"] for each in service.claim(el, "anna", 50)}
+    assert claimed[request["id"]] == others

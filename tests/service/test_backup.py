@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from geiton.errors import ConflictError, FormatError
+from geiton_server import migrations
 from geiton_server.backup import back_up, restore
 from geiton_server.storage import keys
 from geiton_server.storage.store import Store
@@ -97,7 +98,7 @@ def test_a_damaged_or_newer_backup_changes_nothing(store, backup):
     damaged[len(damaged) // 2] ^= 1
     newer = io.BytesIO()
     with zipfile.ZipFile(newer, "w") as archive:
-        archive.writestr("manifest.json", json.dumps({"format": keys.FORMAT_VERSION + 1}))
+        archive.writestr("manifest.json", json.dumps({"format": migrations.FORMAT + 1}))
     for file, cause in ((io.BytesIO(damaged), "not a whole"), (newer, "Upgrade Geiton")):
         with pytest.raises(FormatError, match=cause):
             restore(store, file, "backup")

@@ -112,7 +112,7 @@ def test_a_linguists_week(service, el, tmp_path):
     report = service.upload(el, "\n\n".join(blocks), "parsed.conllu")
     assert (report["added"], report["enriched"], report["duplicates"]) == (0, 1, 5)
 
-    release = exported(service, fill=True)
+    release = exported(service, fill=True, placeholder_tree=True)
     validate(release, tmp_path)
     fox, wolf = formats.read_documents(release.encode(), "release.conllu", GREEK)
     assert [s.sent_id for s in fox.sentences] == ["fox-1", "fox-2", "fox-3", "fox-4"]
@@ -123,9 +123,9 @@ def test_a_linguists_week(service, el, tmp_path):
         2,
     )
     first, _, mended, _ = fox.sentences
-    assert [row.split("\t")[7] for row in first.rows] == ["det", "nsubj", "root", "punct"]
+    assert first.labels("syntax") == ("2:det", "3:nsubj", "0:root", "3:punct")
     assert "# text_en = The fox was hungry." in first.comments
-    assert (first.word_lemmas[2], mended.word_lemmas[0]) == ("πεινάω", "πηγαίνω")
+    assert (first.lemmas[2], mended.lemmas[0]) == ("πεινάω", "πηγαίνω")
     # The two new words were predicted, and read back as unlabelled.
     assert [f for f, tag in zip(mended.forms, mended.tags, strict=True) if not tag] == [
         "στο",
@@ -134,7 +134,7 @@ def test_a_linguists_week(service, el, tmp_path):
     before = exported(service)
     assert service.upload(el, release, "release.conllu")["duplicates"] == 6
     assert exported(service) == before
-    finished = exported(service, finished=True, document="fox")
+    finished = exported(service, finished=True, document="fox", placeholder_tree=True)
     assert finished.count("# sent_id") == 3
     validate(finished, tmp_path)
 

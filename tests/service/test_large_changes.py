@@ -24,7 +24,7 @@ from tests.service.test_documents import CORPUS, DOCUMENTS, MODEL, documents, ex
 def small_batches(monkeypatch):
     monkeypatch.setattr(spooling, "BATCH_SENTENCES", 7)
     monkeypatch.setattr(writing, "BATCH", 7)
-    monkeypatch.setattr(indexing, "MAX_LISTED_TWINS", 3)
+    monkeypatch.setattr(indexing, "MAX_LISTED_DUPLICATES", 3)
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_a_cancelled_upload_leaves_nothing(service, model, monkeypatch):
     assert service.ended(job)["state"] == "cancelled"
     details = service.get(MODEL)
     assert (details["task"], details["corpus"]["train"]["words"]) == ("morphology", 0)
-    assert not corpus_keys(service) & {"entries", "documents", "order", "twins", "arrivals"}
+    assert not corpus_keys(service) & {"entries", "documents", "order", "duplicates", "imports"}
     assert service.upload(model, data, "a.tsv")["added"] == 24
 
 
@@ -114,7 +114,7 @@ def test_an_upload_past_a_limit_is_refused_whole(redis_url, sample, limit):
 
 
 @pytest.mark.parametrize("prompt_seconds", [10, 0])
-def test_sweeps_are_finished_by_the_writer_or_else_by_a_job(
+def test_backfills_are_finished_by_the_writer_or_else_by_a_job(
     service, model, sample, monkeypatch, prompt_seconds
 ):
     monkeypatch.setattr(corpora, "PROMPT_SECONDS", prompt_seconds)
@@ -152,7 +152,7 @@ def test_one_label_reaches_every_repeat_however_many(service, model):
     assert exported(service).startswith(before)
     for upload in service.get(f"{CORPUS}/changes", source="upload")["changes"]:
         undo(service, upload["change"])
-    assert not corpus_keys(service) & {"entries", "twins", "repeats", "texts"}
+    assert not corpus_keys(service) & {"entries", "duplicates", "repeats", "texts"}
 
 
 def test_a_search_pages_through_a_word_that_is_too_common_to_index_whole(
@@ -196,7 +196,9 @@ def test_writers_conflict_only_over_the_same_sentence(service, model, sample):
         def write(number):
             def work(transaction):
                 with store.corpora.open(stored, transaction) as ledger:
-                    steps = edits.label_words(ledger, targets[number], {}, {number % 2: "λ"})
+                    steps = edits.label_words(
+                        ledger, targets[number], {"lemmas": {number % 2: "λ"}}
+                    )
                     store.corpora.append(
                         transaction, stored, Change(steps=tuple(steps), source="edit")
                     )

@@ -6,6 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from geiton.errors import ConflictError, InvalidInputError
+from geiton_server import migrations
 from geiton_server.job_kinds import QUEUES
 from geiton_server.storage import keys
 from geiton_server.storage.store import Store
@@ -84,7 +85,7 @@ def test_a_redis_that_can_lose_data_gets_warnings(tmp_path, capsys):
 
 
 def test_data_of_a_newer_format_is_refused(store, redis_url):
-    store.connection.client.set(keys.FORMAT, keys.FORMAT_VERSION + 1)
+    store.connection.client.set(keys.FORMAT, migrations.FORMAT + 1)
     with pytest.raises(ConflictError, match="Upgrade Geiton"):
         prepare(Config(redis_url=redis_url), "127.0.0.1", demo=False)
 

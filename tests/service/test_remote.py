@@ -7,7 +7,6 @@ import pytest
 
 from geiton.errors import NotFoundError
 from geiton_service import client as client_module
-from geiton_service import model_client
 from geiton_service.client import Client
 from tests.service.test_tagging_commands import run
 from tests.test_docs import blocks
@@ -44,7 +43,7 @@ def test_the_client_tags_text_words_and_streams_of_texts(client, monkeypatch):
     assert (sentence.words[1].token, sentence.words[1].upos) == ("στην", "ADP")
     assert sentence.words[1].neighbors[0].form == "σ"
     assert model.tag([["Η", "γάτα"]])[0].text == "Η γάτα"
-    monkeypatch.setattr(model_client, "_CHARACTERS_PER_REQUEST", 100)
+    monkeypatch.setattr("geiton_service.client._CHARACTERS_PER_REQUEST", 100)
     found = model.pipe(text for text in ["Ναι. Όχι.", "", ("x", "Ναι."), "Ίσως."])
     assert [(d.id, len(d.sentences)) for d in found] == [(0, 2), (1, 0), ("x", 1), (3, 1)]
     with pytest.raises(NotFoundError, match="nobody"):

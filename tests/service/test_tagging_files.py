@@ -97,13 +97,17 @@ def test_lemmas_fill_the_gaps_and_replace_others_only_when_asked(model):
         "Πού πας\u037eΣτην Πα\u0301τρα,\r\nαπ’ το\tσπίτι.\u2028Αρχή _ # =\u0338 \u200b😀\u00a0εδώ",
     ],
 )
-def test_the_quick_writer_agrees_with_the_plain_one(model, text, monkeypatch):
+def test_tagged_text_is_written_as_a_corpus_with_those_labels_is(model, text, monkeypatch):
     tagger = geiton.load(model)
     sentences = tagger.tokenizer.split(text)
     tagged = tagger.tag([sentence.forms for sentence in sentences])
-    expected = "".join(conllu.write(sentences, tagger.settings, tagged=tagged))
+    labelled = [
+        sentence.with_tags(word.tag for word in words).with_lemmas(word.lemma for word in words)
+        for sentence, words in zip(sentences, tagged, strict=True)
+    ]
+    expected = "".join(conllu.write(labelled, tagger.settings))
     assert run("tag", model, input=text) == expected
-    monkeypatch.setattr(passages, "PASSAGE_CHARACTERS", 300)
+    monkeypatch.setattr(passages, "PART_CHARACTERS", 300)
     assert len(read(run("tag", model, input=(text + "\n\n") * 20))) == 20 * len(sentences)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from geiton import demo
 from geiton_server.backup import back_up
-from geiton_server.storage.keys import FORMAT_VERSION
+from geiton_server.migrations import FORMAT
 from geiton_service.launcher.redis_server import RedisServer
 from tests.fixtures import Service, as_conllu
 
@@ -88,7 +88,7 @@ def since_format_2(service, model):
 
 
 if __name__ == "__main__":
-    folder = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+    folder = Path(__file__).parent / f"format-{FORMAT}"
     folder.mkdir()
     with tempfile.TemporaryDirectory() as data, RedisServer(Path(data)) as redis:
         recorded = Service(redis.url)

@@ -1,42 +1,107 @@
 """What users stored with any release opens, whole, in this one.
 
 A backup holds Redis's values and model files as they were stored, so it stands for all three.
+Each fixture's `expected.json` is what its own release showed. What has changed on purpose since
+then is spelled out here.
 """
 
 import json
+import zipfile
 from pathlib import Path
 
 import pytest
 
+from geiton import Tagger
 from geiton_server.backup import restore
-from geiton_server.storage.keys import FORMAT_VERSION
+from tests.core.text.cutting import cut
 from tests.stored import annotated
 from tests.stored.record import confidences, shown, since_format_2
 
+FOLDER = Path(__file__).parent
+FIXTURES = sorted(path.name for path in FOLDER.glob("format-*"))
+FORMAT_1_UNDER_TODAYS_VOTE = [
+    0.93,
+    0.293,
+    0.881,
+    0.458,
+    0.301,
+    0.254,
+    0.948,
+    0.986,
+    0.856,
+    0.384,
+    0.318,
+    0.727,
+    0.273,
+    0.998,
+]
 
-@pytest.mark.parametrize("number", range(1, FORMAT_VERSION + 1))
-def test_stored_data_opens_and_can_be_worked_on(service, number):
-    folder = Path(__file__).parent / f"format-{number}"
-    expected = json.loads((folder / "expected.json").read_text("utf-8"))
-    with (folder / "backup.zip").open("rb") as file:
-        restore(service.store, file, "backup.zip")
-    for model, recorded in expected.items():
-        assert confidences(service, model) == pytest.approx(recorded.pop("confidences"), abs=0.005)
-        if number >= 2:
+
+def without_placeholder_trees(conllu):
+    """Blank the trees that earlier releases made up for sentences that had none."""
+    blocks = []
+    for block in conllu.split("\n\n"):
+        rows = [line.split("\t") for line in block.split("\n")]
+        words = [cells for cells in rows if cells[0].isdigit()]
+        if all(cells[7] in ("root", "dep", "punct") and cells[8] == "_" for cells in words):
+            for cells in words:
+                cells[6:8] = "_", "_"
+        blocks.append("\n".join(map("\t".join, rows)))
+    return "\n\n".join(blocks)
+
+
+def check(service, name):
+    """Check that a migrated fixture shows what it showed, and can be worked on."""
+    for model, recorded in json.loads((FOLDER / name / "expected.json").read_text("utf-8")).items():
+        recorded["corpus"] = without_placeholder_trees(recorded["corpus"])
+        if name.endswith("annotated"):
+            check_annotated(service, model, recorded)
+            continue
+        sure = recorded.pop("confidences")
+        if (name, model) == ("format-1", "learned"):
+            sure = FORMAT_1_UNDER_TODAYS_VOTE
+        assert confidences(service, model) == pytest.approx(sure, abs=0.005)
+        if name != "format-1":
             assert since_format_2(service, model) == recorded.pop("format_2")
-    assert {model: shown(service, model) for model in expected} == expected
-    assert [token["name"] for token in service.get("/v1/tokens")["tokens"]] == ["kept"]
-    for model in expected:
+        assert shown(service, model) == recorded
+        assert [token["name"] for token in service.get("/v1/tokens")["tokens"]] == ["kept"]
         service.post(f"/v1/models/{model}/corpus/sentences", {"words": ["Ε"], "tags": ["INTJ"]})
         service.work("answers")
         assert service.tags(model, ["Ε"]) == ["INTJ"]
 
 
-def test_a_treebanks_columns_and_entities_open_with_their_history(service):
-    folder = Path(__file__).parent / "format-2-annotated"
-    with (folder / "backup.zip").open("rb") as file:
+def check_annotated(service, model, recorded):
+    if model == "untold":  # Its entities stood in the column UPOS, beside all of UD's tags.
+        assert service.get(f"/v1/models/{model}")["task"] == "entities"
+        for tag in ("O", "B-PER"):
+            old, new = f"\t{tag}" + "\t_" * 6, "\t_" * 6 + f"\tNER={tag}"
+            recorded["corpus"] = recorded["corpus"].replace(old, new)
+        unused = {"tag": "I-PER", "count": 0, "declared": False}
+        recorded["tags"] = [*(use for use in recorded["tags"] if use["count"]), unused]
+    states = list(map(without_placeholder_trees, recorded.pop("undone")))
+    assert annotated.shown(service, model) == recorded
+    assert annotated.undone(service, model) == states
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_stored_data_opens_and_can_be_worked_on(service, name):
+    with (FOLDER / name / "backup.zip").open("rb") as file:
         restore(service.store, file, "backup.zip")
-    for model, recorded in json.loads((folder / "expected.json").read_text("utf-8")).items():
-        states = recorded.pop("undone")
-        assert annotated.shown(service, model) == recorded
-        assert annotated.undone(service, model) == states
+    check(service, name)
+
+
+def test_a_treebanks_columns_have_become_layers(service):
+    with (FOLDER / "format-2-annotated" / "backup.zip").open("rb") as file:
+        restore(service.store, file, "backup.zip")
+    layers = service.get("/v1/models/treebank")["corpus"]["train"]["layers"]
+    assert layers.keys() == {"morphology", "lemmas", "xpos", "entities", "syntax"}
+    version = service.run("train", "treebank", promote="always")["version"]
+    learned = service.get(f"/v1/models/treebank/versions/{version}")["layers"]
+    assert set(learned) == layers.keys() - {"syntax"}
+
+
+def test_a_model_of_format_1_cuts_text_as_it_did():
+    with zipfile.ZipFile(FOLDER / "format-1" / "backup.zip") as archive:
+        stored = Tagger.from_bytes(archive.read("blobs/2b91f2884e74bbd91c194932"))
+    for copy in (stored, Tagger.from_bytes(stored.to_bytes())):
+        assert cut(copy.tokenizer, "του ν. 4412 να 'ρθω") == "του ν . // 4412 να ' ρθω"

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from geiton import formats
+from geiton.document import Document
 from geiton.formats import drafts as passages
 from geiton_worker.runner import run_next
 from geiton_worker.tasks import tagging
@@ -32,7 +33,7 @@ def text(sample):
 @pytest.fixture
 def small_parts(monkeypatch):
     monkeypatch.setattr(tagging, "PART_CHARACTERS", 400)
-    monkeypatch.setattr(passages, "PASSAGE_CHARACTERS", 200)
+    monkeypatch.setattr(passages, "PART_CHARACTERS", 200)
 
 
 @pytest.mark.usefixtures("el", "small_parts")
@@ -118,7 +119,9 @@ def test_records_are_shared_out_and_keep_their_ids(service, store, text, output)
 def test_every_kind_of_file_is_shared_out(service, store, sample, format):
     data = {
         "conllu": as_conllu(sample[:40]),
-        "columns": "".join(formats.columns.write(sample[:40])).encode(),
+        "columns": "".join(
+            formats.write_documents([Document("", tuple(sample[:40]))], GREEK, "columns")
+        ).encode(),
         "html": "".join(f"<p>{sentence.text}</p>" for sentence in sample[:40]).encode(),
     }[format]
     job = tag_file(service, data, "a", output="json")

@@ -221,10 +221,13 @@ def test_versions_and_evaluation_score_lemmas_and_know_the_training_file(service
 def with_names(sentences, share):
     """Make entities of the proper nouns, in a share of the sentences."""
     tagged = [
-        s.with_tags(
-            "B-NAME" if tag.startswith("PROPN") and n < share * len(sentences) else "O"
-            for tag in s.tags
-        ).with_lemmas(())
+        s.unlabelled().with_labels(
+            "entities",
+            (
+                "B-NAME" if tag.startswith("PROPN") and n < share * len(sentences) else "O"
+                for tag in s.tags
+            ),
+        )
         for n, s in enumerate(sentences)
     ]
     return "".join(conllu.write(tagged, Settings(task="entities")))

@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import warnings
+from functools import partial
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from celery.exceptions import SecurityWarning
 
 from geiton.errors import GeitonError
 from geiton_server.job_kinds import QUEUES
+from geiton_server.migrations import migrate
 from geiton_worker.broker import make_celery, open_store
 from geiton_worker.chores import start_chores
 from geiton_worker.config import Config, configure_logs
@@ -25,7 +27,7 @@ def main(queue: str, concurrency: int) -> None:
     try:
         config = Config.from_environment()
         celery = make_celery(config)
-        open_store(config, celery).connection.check_format()
+        migrate(open_store(config, celery), partial(click.echo, err=True))
     except GeitonError as error:
         raise click.ClickException(str(error)) from error
     configure_logs(config)

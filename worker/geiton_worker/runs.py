@@ -2,18 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from geiton import formats
-from geiton.document import Sentence
-from geiton.errors import InvalidInputError
-from geiton.settings import Settings
-from geiton.text.tokenizer import Tokenizer
+from geiton.errors import GeitonError, InvalidInputError
+from geiton_server.job_kinds import KINDS, part_of
+from geiton_server.storage.blobs import FILE_SECONDS, Blob, File
 from geiton_server.storage.connection import OUTAGES, Transaction
 from geiton_server.storage.jobs import Job, LeaseLostError, Output
 from geiton_server.storage.models import Model
@@ -23,6 +21,29 @@ T = TypeVar("T")
 HEARTBEAT_SECONDS = 0.5
 PATIENCE_SECONDS = 60
 """How long finished work waits for Redis to come back before it is left to be done again."""
+
+
+TASKS: dict[str, Callable[..., None]] = {}
+"""The task of each kind of job. It takes the run, and the job's parameters as keywords."""
+Task = TypeVar("Task", bound=Callable[..., None])
+
+
+def task(kind: str) -> Callable[[Task], Task]:
+    """Make a function the task of a kind of job that `geiton_server.job_kinds` lists."""
+    assert kind in KINDS
+
+    def register(function: Task) -> Task:
+        TASKS[kind] = function
+        return function
+
+    return register
+
+
+class Part(NamedTuple):
+    """A share of a job's work, for another job to do."""
+
+    parameters: dict[str, Any]
+    file: File | None = None
 
 
 class Run:
@@ -46,14 +67,6 @@ class Run:
             raise InvalidInputError(f"A {self.job.kind} job needs a file.")
         return self.job.file.name, self.store.blobs.read(self.job.file.blob)
 
-    def sentences(
-        self, settings: Settings, tokenizer: Tokenizer, format: str | None, encoding: str | None
-    ) -> list[Sentence]:
-        name, data = self.file()
-        return formats.read(
-            data, name, settings, format=format, encoding=encoding, tokenizer=tokenizer
-        )
-
     def output(self, name: str, media_type: str, data: bytes) -> Output:
         return Output(name, media_type, (self.patiently(lambda: self.store.blobs.stage(data)),))
 
@@ -66,6 +79,37 @@ class Run:
             self.store.jobs.close(transaction, job, "succeeded", result=result, output=output)
 
         self.commit(succeed)
+
+    def share_out(self, parts: Sequence[Part | Job], keeping: Sequence[Blob] = ()) -> None:
+        """Hand the work to other jobs. This one's task is called again when they have all ended.
+
+        A `Job` among the parts is one that has ended already. `keeping` are blobs that they read.
+        """
+        jobs = self.store.jobs
+
+        def share_out(transaction: Transaction, job: Job) -> None:
+            for blob in keeping:
+                self.store.blobs.keep(transaction, blob, 7 * FILE_SECONDS)
+            submit = partial(
+                jobs.submit,
+                transaction,
+                part_of(job.kind),
+                self.model,
+                background=True,
+                parent=job.id,
+            )
+            shared = [p if isinstance(p, Job) else submit(p.parameters, file=p.file) for p in parts]
+            self.store.leases.share_out(transaction, job, shared)
+
+        self.commit(share_out)
+
+    def finished_parts(self) -> list[Job]:
+        """Give the jobs that did this one's parts, in order, or fail as the first to fail did."""
+        parts = list(map(self.store.jobs.get, self.job.parts))
+        for part in parts:
+            if part.state != "succeeded":
+                raise GeitonError(part.error or "A part of the job was cancelled.")
+        return parts
 
     def fail(self, error: str) -> None:
         self.commit(lambda t, job: self.store.jobs.close(t, job, "failed", error=error))

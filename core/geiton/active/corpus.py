@@ -1,24 +1,24 @@
-"""A corpus as arrays, and what a tagger makes of it."""
+"""A corpus as flat arrays with an entry for each word, and a tagger's predictions for it."""
 
 import re
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
 import numpy as np
+from more_itertools import constrained_batches
 from numpy.typing import NDArray
 
 from geiton import labels
-from geiton.document import Sentence
-from geiton.engines.base import Words
+from geiton.document import LEMMAS, Sentence
 from geiton.errors import InvalidInputError
+from geiton.layers import in_main_layer, with_named_tags
 from geiton.progress import Progress, silent
+from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.text.spelling import Speller
-
-# A corpus as arrays, with its sentences laid end to end.
-
+from geiton.vocabulary import Words
 
 Codes = NDArray[np.int64]
 """Numbers from 0 that stand for values: equal values have equal codes."""
@@ -26,13 +26,31 @@ Positions = NDArray[np.int64]
 """Places of words in the corpus, counted from 0 across sentences."""
 Places = Mapping[int, Collection[int]]
 """Words by the index of their sentence and their index in it."""
-
 T = TypeVar("T", bound=Hashable)
+
 _DIGITS = re.compile(r"\d+")
+_BATCH_WORDS = 20_000
+
+
+def in_layer(
+    sentences: Iterable[Sentence], settings: Settings, layer: str | None
+) -> tuple[list[Sentence], Settings]:
+    """Give sentences whose `tags` are of a layer, and the settings for a model of only that one.
+
+    With no `layer`, `in_main_layer` chooses it.
+    """
+    if not layer:
+        return in_main_layer(sentences, settings)
+    viewed = [sentence.view(layer) for sentence in with_named_tags(sentences, settings)]
+    return viewed, settings.for_layer(layer)
 
 
 class FlatCorpus:
-    """Each word's sentence and spelling. Letter case and the values of numbers are ignored."""
+    """Sentences laid end to end.
+
+    `sentence` is the index of each word's sentence, and `form` is the code of its spelling, without
+    regard to letter case or the values of numbers. Sentence i is `offsets[i]:offsets[i + 1]`.
+    """
 
     def __init__(self, sentences: Sequence[Sentence], language: str | None) -> None:
         self.sentences = sentences
@@ -60,6 +78,7 @@ class FlatCorpus:
 
     @cached_property
     def tags(self) -> tuple[Codes, list[str | None]]:
+        """The code of each word's label, and the label or None that each code stands for."""
         return encode(chain.from_iterable(sentence.tags for sentence in self.sentences))
 
     @cached_property
@@ -75,7 +94,7 @@ class FlatCorpus:
 
     @cached_property
     def lemmas(self) -> tuple[Codes, list[str | None]]:
-        return encode(chain.from_iterable(sentence.word_lemmas for sentence in self.sentences))
+        return encode(chain.from_iterable(sentence.labels(LEMMAS) for sentence in self.sentences))
 
     @property
     def lemmatised(self) -> NDArray[np.bool_]:
@@ -90,7 +109,7 @@ class FlatCorpus:
         return encode(spelling[-size:] for spelling in self._spellings)[0][self.form]
 
     def beginning(self, size: int) -> Codes:
-        """Leave accents out, since they move as a word inflects."""
+        """Code each word's prefix. Accents are left out, since they move as a word inflects."""
         return encode(spelling[:size] for spelling in self._bare)[0][self.form]
 
     def tagged(self, test: Callable[[str], bool]) -> NDArray[np.bool_]:
@@ -105,7 +124,7 @@ class FlatCorpus:
         return np.where(inside, np.roll(codes, -offset) + 1, 0)
 
     def window(self, reach: int) -> Codes:
-        """Give one code to the same word amid the same words."""
+        """Code each word together with `reach` words on each side of it."""
         sides = (self.beside(self.form, offset) for offset in range(-reach, reach + 1) if offset)
         return joint(self.form, *sides)
 
@@ -128,6 +147,61 @@ class FlatCorpus:
             if indices:
                 marked[self.offsets[sentence] + np.fromiter(indices, np.int64)] = True
         return marked
+
+
+class CorpusPredictions:
+    """Each word's likeliest tags. Several taggers may each fill in their own sentences."""
+
+    def __init__(self, words: FlatCorpus, width: int, tags: Sequence[str] = ()) -> None:
+        self.words = words
+        self.tags = list(dict.fromkeys([*tags, *filter(None, words.tags[1])]))
+        """The given tags, the corpus's labels, and whatever else the taggers know."""
+        self.candidates = np.full((len(words), width), -1, np.int32)
+        """(words, width): indices into `tags`, the chosen tag first; -1 pads."""
+        self.probabilities = np.zeros((len(words), width), np.float32)
+
+    def fill(
+        self, tagger: Tagger, sentences: NDArray[np.int64], progress: Progress = silent
+    ) -> None:
+        """Tag the sentences that have these indices, in batches so that memory stays small."""
+        done = 0
+        forms = [self.words.sentences[index].forms for index in sentences.tolist()]
+        for batch in constrained_batches(forms, _BATCH_WORDS, strict=False):
+            progress(done / len(sentences), "Tagging")
+            self._store(tagger, batch, self.words.of_sentences(sentences[done : done + len(batch)]))
+            done += len(batch)
+
+    def _store(self, tagger: Tagger, sentences: Words, positions: Positions) -> None:
+        prediction = tagger.predict(sentences)
+        width = min(self.candidates.shape[1], prediction.candidates.shape[1])
+        numbers = self._numbers(prediction.tags)
+        self.candidates[positions, :width] = numbers[prediction.candidates[:, :width]]
+        self.probabilities[positions, :width] = prediction.probabilities[:, :width]
+
+    def labels(self) -> Codes:
+        """Give each word's own label as an index into `tags`, or -1."""
+        codes, labels = self.words.tags
+        numbers = {tag: number for number, tag in enumerate(self.tags)}
+        return np.array([numbers[label] if label else -1 for label in labels], np.int64)[codes]
+
+    def tag(self, position: int, rank: int = 0) -> str | None:
+        number = self.candidates[position, rank]
+        return self.tags[number] if number >= 0 else None
+
+    def _numbers(self, tags: Sequence[str]) -> NDArray[np.int32]:
+        """Map another tag set onto ours. The last entry maps the pad -1 to itself."""
+        self.tags = list(dict.fromkeys([*self.tags, *tags]))
+        numbers = {tag: number for number, tag in enumerate(self.tags)}
+        return np.array([*(numbers[tag] for tag in tags), -1], np.int32)
+
+
+class LemmaPredictions(CorpusPredictions):
+    """Each word's chosen tag, with the probability of its lemma: 0 where there is none to give."""
+
+    def _store(self, tagger: Tagger, sentences: Words, positions: Positions) -> None:
+        tagged = [word for sentence in tagger.tag(sentences) for word in sentence]
+        self.candidates[positions, 0] = self._numbers([word.tag for word in tagged])[:-1]
+        self.probabilities[positions, 0] = [word.lemma_confidence or 0 for word in tagged]
 
 
 def check_places(sentences: Sequence[Sentence], places: Places) -> None:
@@ -158,70 +232,3 @@ def ranges(starts: NDArray[np.int64], ends: NDArray[np.int64]) -> NDArray[np.int
     """Join `arange(start, end)` for each start and end."""
     sizes = ends - starts
     return np.arange(sizes.sum()) + np.repeat(ends - np.cumsum(sizes), sizes)
-
-
-# What a tagger makes of a corpus, gathered a chunk at a time so that memory stays small.
-
-
-CHUNK_WORDS = 20_000
-
-
-class CorpusPredictions:
-    """Each word's likeliest tags. Several taggers may each fill in their own sentences."""
-
-    def __init__(self, words: FlatCorpus, width: int, tags: Sequence[str] = ()) -> None:
-        self.words = words
-        self.tags = list(dict.fromkeys([*tags, *filter(None, words.tags[1])]))
-        """The given tags, the corpus's labels, and whatever else the taggers know."""
-        self.candidates = np.full((len(words), width), -1, np.int32)
-        """(words, width): indices into `tags`, the chosen tag first; -1 pads."""
-        self.probabilities = np.zeros((len(words), width), np.float32)
-
-    def fill(
-        self, tagger: Tagger, sentences: NDArray[np.int64], progress: Progress = silent
-    ) -> None:
-        """Tag the sentences that have these indices."""
-        done = 0
-        for chunk, positions in self._chunks(sentences):
-            progress(done / len(sentences), "Tagging")
-            self._store(tagger, [self.words.sentences[index].forms for index in chunk], positions)
-            done += len(chunk)
-
-    def _store(self, tagger: Tagger, sentences: Words, positions: Positions) -> None:
-        prediction = tagger.predict(sentences)
-        width = min(self.candidates.shape[1], prediction.candidates.shape[1])
-        numbers = self._numbers(prediction.tags)
-        self.candidates[positions, :width] = numbers[prediction.candidates[:, :width]]
-        self.probabilities[positions, :width] = prediction.probabilities[:, :width]
-
-    def labels(self) -> Codes:
-        """Give each word's own label as an index into `tags`, or -1."""
-        codes, labels = self.words.tags
-        numbers = {tag: number for number, tag in enumerate(self.tags)}
-        return np.array([numbers[label] if label else -1 for label in labels], np.int64)[codes]
-
-    def tag(self, position: int, rank: int = 0) -> str | None:
-        number = self.candidates[position, rank]
-        return self.tags[number] if number >= 0 else None
-
-    def _numbers(self, tags: Sequence[str]) -> NDArray[np.int32]:
-        """Map another tag set onto ours. The last entry maps the pad -1 to itself."""
-        self.tags = list(dict.fromkeys([*self.tags, *tags]))
-        numbers = {tag: number for number, tag in enumerate(self.tags)}
-        return np.array([*(numbers[tag] for tag in tags), -1], np.int32)
-
-    def _chunks(self, sentences: NDArray[np.int64]) -> Iterator[tuple[list[int], Positions]]:
-        lengths = np.diff(self.words.offsets)[sentences]
-        cuts = np.flatnonzero(np.diff(np.cumsum(lengths) // CHUNK_WORDS)) + 1
-        for chunk in np.split(sentences, cuts):
-            if len(chunk):
-                yield chunk.tolist(), self.words.of_sentences(chunk)
-
-
-class LemmaPredictions(CorpusPredictions):
-    """Each word's chosen tag, with the probability of its lemma: 0 where there is none to give."""
-
-    def _store(self, tagger: Tagger, sentences: Words, positions: Positions) -> None:
-        tagged = [word for sentence in tagger.tag(sentences) for word in sentence]
-        self.candidates[positions, 0] = self._numbers([word.tag for word in tagged])[:-1]
-        self.probabilities[positions, 0] = [word.lemma_confidence or 0 for word in tagged]

@@ -1,4 +1,4 @@
-"""Why a question is asked, in plain words."""
+"""The explanations that annotators see: why a question is asked, or a label is suspect."""
 
 from collections.abc import Sequence
 
@@ -7,60 +7,96 @@ from numpy.typing import NDArray
 
 from geiton import labels
 from geiton.active.corpus import FlatCorpus, Positions
-from geiton.results import TaggedWord
+from geiton.results import Word
 
-SURE = 0.9
-RIVAL = 0.05
-COMMON = 3
-NAMED_WORDS = 3
-NAMED_FEATURES = 3
 AT_RANDOM = "Picked at random."
+
+_CONFIDENT = 0.9
+_MIN_RUNNER_UP = 0.05
+_MIN_FREQUENCY = 3
+_MAX_NAMED_WORDS = 3
+_MAX_NAMED_FEATURES = 3
 
 
 def explain(
-    words: Sequence[TaggedWord], targets: Sequence[int], note: str = "", *, unit: str = "word"
+    words: Sequence[Word], targets: Sequence[int], note: str = "", *, unit: str = "word"
 ) -> str:
-    """Word a question's reason from its sentence's tagged `words` and its `note`.
+    """Give a question's reason, from the tagged `words` of its sentence.
 
-    A model learns while a question waits, so call this again on the words that are shown with it.
+    `targets`, `note` and `unit` are those of the question. A model learns while a question waits,
+    so call this again on the words that are shown with it.
+
+        [words] = tagger.tag([["Το", "είδα"]], alternatives=1)
+        explain(words, [0])  # Such as '“Το” could be DET (55%) or PRON (41%).'
     """
     asked = [words[target] for target in targets]
-    doubt = _lemma_doubt(asked[0]) if unit == "lemma" else _tag_doubt(asked)
-    return f"{doubt} {note}".strip()
+    uncertainty = _explain_lemma(asked[0]) if unit == "lemma" else _explain_tags(asked)
+    return f"{uncertainty} {note}".strip()
 
 
-def _tag_doubt(asked: Sequence[TaggedWord]) -> str:
+def _explain_tags(asked: Sequence[Word]) -> str:
     least_sure = sorted(asked, key=lambda word: word.confidence)
-    unsure = [word for word in least_sure if word.confidence < SURE]
+    unsure = [word for word in least_sure if word.confidence < _CONFIDENT]
     if len(unsure) <= 1:
-        return _word_doubt(least_sure[0])
-    forms = quoted(list(dict.fromkeys(word.form for word in unsure[:NAMED_WORDS])))
+        return _explain_tag(least_sure[0])
+    forms = quoted(list(dict.fromkeys(word.form for word in unsure[:_MAX_NAMED_WORDS])))
     new = sum(not word.known for word in asked)
     novelty = f" {new} {'has' if new == 1 else 'have'} no labelled example yet." if new else ""
     among = f"{len(unsure)} of {len(asked)}" if len(unsure) < len(asked) else len(unsure)
-    above_all = ", above all" if len(unsure) > NAMED_WORDS else ":"
+    above_all = ", above all" if len(unsure) > _MAX_NAMED_WORDS else ":"
     return f"The tagger is unsure of {among} words{above_all} {forms}.{novelty}"
 
 
-def _word_doubt(word: TaggedWord) -> str:
+def _explain_tag(word: Word) -> str:
     form, novelty = quoted([word.form]), "" if word.known else " It has no labelled example yet."
-    if not word.alternatives or (rival := word.alternatives[0]).confidence < RIVAL:
-        return f"The tagger is {_sure(word.confidence)} of {form}.{novelty}"
-    one, other = contrast(word.tag, rival.tag)
-    first, second = percent(word.confidence), percent(rival.confidence)
+    if not word.alternatives or (runner_up := word.alternatives[0]).confidence < _MIN_RUNNER_UP:
+        return f"The tagger is {_how_sure(word.confidence)} of {form}.{novelty}"
+    one, other = contrast(word.tag, runner_up.tag)
+    first, second = percent(word.confidence), percent(runner_up.confidence)
     return f"{form} could be {one} ({first}) or {other} ({second}).{novelty}"
 
 
-def _lemma_doubt(word: TaggedWord) -> str:
+def _explain_lemma(word: Word) -> str:
     form = quoted([word.form])
     if word.lemma is None or word.lemma_confidence is None:
         return f"The tagger has no lemma for {form} yet."
     lemma = quoted([word.lemma])
-    return f"The tagger is {_sure(word.lemma_confidence)} that the lemma of {form} is {lemma}."
+    return f"The tagger is {_how_sure(word.lemma_confidence)} that the lemma of {form} is {lemma}."
 
 
-def _sure(confidence: float) -> str:
-    return f"{'' if confidence >= SURE else 'only '}{percent(confidence)} sure"
+def _how_sure(confidence: float) -> str:
+    return f"{'' if confidence >= _CONFIDENT else 'only '}{percent(confidence)} sure"
+
+
+def frequency(words: FlatCorpus, targets: Positions) -> str:
+    """Tell how common a lone target is. `words` may be only a sample of the corpus."""
+    count = words.frequency[words.form[targets[0]]]
+    if len(targets) > 1 or count < _MIN_FREQUENCY:
+        return ""
+    return f"Words spelled like it occur at least {times(int(count))}."
+
+
+def from_base(words: FlatCorpus, targets: Positions) -> str:
+    """Name the targets whose tag rests on the base alone."""
+    forms = list(dict.fromkeys(map(words.text, targets[:_MAX_NAMED_WORDS])))
+    return f"The base's tag for {quoted(forms)} may not be yours." if forms else ""
+
+
+def cold_start(words: FlatCorpus, targets: Positions) -> str:
+    """Explain a question that was chosen with no tagger to consult."""
+    if len(targets) > 1:
+        return "There is no tagger yet, and this sentence adds common words to a varied start."
+    form = quoted([words.text(targets[0])])
+    return f"There is no tagger yet, and {form} adds variety. {frequency(words, targets)}".strip()
+
+
+def disagreement(words: FlatCorpus, targets: Positions, votes: NDArray[np.int32]) -> str:
+    """Name the target that divides a committee most, if any does."""
+    distinct = [len(set(row)) for row in votes[targets].tolist()]
+    if max(distinct) == 1:
+        return ""
+    form = quoted([words.text(targets[np.argmax(distinct)])])
+    return f"A committee of {votes.shape[1]} taggers gave {form} {max(distinct)} different tags."
 
 
 def percent(probability: float) -> str:
@@ -76,11 +112,13 @@ def contrast(first: str, second: str) -> tuple[str, str]:
     if one.head and other.head and one.head != other.head:
         return one.head, other.head
     ones, others = dict(one.features), dict(other.features)
-    names = [name for name in ones if others.get(name, ones[name]) != ones[name]][:NAMED_FEATURES]
+    names = [name for name in ones if others.get(name, ones[name]) != ones[name]][
+        :_MAX_NAMED_FEATURES
+    ]
     if not names:
         return first, second
-    own, rival = ("|".join(f"{name}={tag[name]}" for name in names) for tag in (ones, others))
-    return own, rival
+    own, theirs = ("|".join(f"{name}={tag[name]}" for name in names) for tag in (ones, others))
+    return own, theirs
 
 
 def quoted(forms: Sequence[str]) -> str:
@@ -91,34 +129,3 @@ def quoted(forms: Sequence[str]) -> str:
 
 def times(count: int) -> str:
     return "once" if count == 1 else f"{count:,} times"
-
-
-def frequency(words: FlatCorpus, targets: Positions) -> str:
-    """Say how common a lone target is. `words` may be only a sample of the corpus."""
-    count = words.frequency[words.form[targets[0]]]
-    if len(targets) > 1 or count < COMMON:
-        return ""
-    return f"Words spelled like it occur at least {times(int(count))}."
-
-
-def from_base(words: FlatCorpus, targets: Positions) -> str:
-    """Name the targets whose tag rests on the base alone."""
-    forms = list(dict.fromkeys(map(words.text, targets[:NAMED_WORDS])))
-    return f"The base's tag for {quoted(forms)} may not be yours." if forms else ""
-
-
-def cold_start(words: FlatCorpus, targets: Positions) -> str:
-    """Explain a question that was chosen with no tagger to consult."""
-    if len(targets) > 1:
-        return "There is no tagger yet, and this sentence adds common words to a varied start."
-    form = quoted([words.text(targets[0])])
-    return f"There is no tagger yet, and {form} adds variety. {frequency(words, targets)}".strip()
-
-
-def disagreement(words: FlatCorpus, targets: Positions, votes: NDArray[np.int32]) -> str:
-    """Name the target that divides a committee most, if any does."""
-    opinions = [len(set(row)) for row in votes[targets].tolist()]
-    if max(opinions) == 1:
-        return ""
-    form = quoted([words.text(targets[np.argmax(opinions)])])
-    return f"A committee of {votes.shape[1]} taggers gave {form} {max(opinions)} different tags."

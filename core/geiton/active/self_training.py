@@ -1,7 +1,7 @@
-"""Learning from a tagger's own confident guesses, which never become labels.
+"""Self-training: a tagger's confident predictions as pseudo-labels for its successor.
 
-With partial annotation, people label only the doubtful words of a sentence. The others still teach
-the encoder, as pseudo-labels (Zhang et al., 2023).
+With partial annotation, people label only the uncertain words of a sentence. The others still train
+the encoder (Zhang et al., 2023), but never become labels.
 """
 
 from collections.abc import Sequence
@@ -9,10 +9,11 @@ from itertools import compress
 
 import numpy as np
 
-from geiton.document import Sentence, wording
-from geiton.engines.base import Words
+from geiton.active.corpus import in_layer
+from geiton.document import Sentence, spelled_out
 from geiton.results import Prediction
 from geiton.tagger import Tagger
+from geiton.vocabulary import Words
 
 MIN_CONFIDENCE = 0.8
 
@@ -22,11 +23,11 @@ class SelfTeacher:
 
     def __init__(self, tagger: Tagger, sentences: Sequence[Sentence]) -> None:
         self._tagger = tagger.for_corpus()
-        self._wordings = {wording(sentence.forms) for sentence in sentences}
+        self._taught = {spelled_out(sentence.forms) for sentence in sentences}
 
     def predict(self, sentences: Words) -> Prediction:
         lengths = np.array([len(forms) for forms in sentences], np.int64)
-        taught = np.array([wording(forms) in self._wordings for forms in sentences], bool)
+        taught = np.array([spelled_out(forms) in self._taught for forms in sentences], bool)
         found = self._tagger.predict(list(compress(sentences, taught)))
         confident = found.probabilities[:, 0] >= MIN_CONFIDENCE
         positions = np.flatnonzero(np.repeat(taught, lengths))[confident]
@@ -44,6 +45,14 @@ class SelfTeacher:
 
 
 def self_teacher(tagger: Tagger | None, sentences: Sequence[Sentence]) -> SelfTeacher | None:
-    """Let a tagger teach its successor the words that partly labelled sentences leave open."""
+    """Make a teacher for the unlabelled words of those `sentences` that are partly labelled.
+
+    It teaches the main layer of `tagger`. The result is None if there is nothing to teach.
+
+        successor = Tagger.fit(corpus, settings, teacher=self_teacher(tagger, corpus))
+    """
+    if not (tagger and tagger.tags):
+        return None
+    sentences, _ = in_layer(sentences, tagger.settings, tagger.settings.task)
     partly_labelled = [s for s in sentences if s.labelled and None in s.tags]
-    return SelfTeacher(tagger, partly_labelled) if tagger and partly_labelled else None
+    return SelfTeacher(tagger, partly_labelled) if partly_labelled else None

@@ -1,4 +1,4 @@
-"""Replay the labelling loop, with a gold corpus in the annotator's place."""
+"""Simulated annotation: the labelling loop, with a gold corpus in the annotator's place."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,25 +14,140 @@ from geiton.bases import BaseLike
 from geiton.document import Sentence
 from geiton.errors import InvalidInputError, LimitError
 from geiton.evaluation import evaluate
+from geiton.layers import in_main_layer
 from geiton.progress import Progress, portion, silent, stage
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 
-# The simulated annotator.
+MAX_BUDGETS = 200
+FIRST_ROUND = 200
+ROUND_GROWTH = 1.3
+"""Early labels change the tagger most, so rounds start small and grow."""
+WORDS_PER_QUESTION = 100
+"""A sample of the pool gives at most one question for this many words. Then a new one is drawn."""
+
+
+class SimulationPoint(Struct, frozen=True):
+    """The state of the loop at one budget."""
+
+    labelled: int
+    read: int
+    """The words of all the sentences that were shown, each sentence counted once."""
+    accuracy: float
+    agreement: float | None = None
+    """The stopping signal: agreement with the tagger of the point before."""
+    span_f1: float | None = None
+    features: tuple[str, ...] = ()
+    """The names of the features that stage 2 has added so far."""
+
+
+class Simulation(Struct, frozen=True):
+    """A learning curve, with one point for each budget."""
+
+    strategy: str
+    unit: Unit
+    seed: int
+    points: list[SimulationPoint]
+
+
+def simulate(
+    pool: Sequence[Sentence],
+    test: Sequence[Sentence],
+    settings: Settings,
+    *,
+    strategy: str = "default",
+    unit: Unit | None = None,
+    budgets: Sequence[int],
+    seed: int = 0,
+    suggest_features: bool = False,
+    quick: bool = False,
+    base: Sequence[BaseLike] = (),
+    sample_words: int = SAMPLE_WORDS,
+    progress: Progress = silent,
+) -> Simulation:
+    """Start with no labels, label what `select` asks for, and score on `test` at each budget.
+
+    `pool` has the gold labels, and `settings.task` names their layer. `budgets` are numbers of
+    labelled words. `strategy`, `unit`, `seed` and `sample_words` go to `select`.
+
+    `suggest_features` adds stage 2: at each budget, its suggestions are accepted. The rounds
+    between budgets use quick fits; with `quick`, so do the taggers that are scored. Every fit
+    starts from `base`, which is as in `Tagger.fit`; its labels do not count against the budgets.
+
+        curve = simulate(train, test, Settings(task="xpos"), budgets=[1000, 2000]).points
+    """
+    pool, settings = in_main_layer(pool, settings)
+    test = [each for each in in_main_layer(test, settings)[0] if each.labelled]
+    unit = unit or usual_unit(settings.layer())
+    check_choices(strategy, unit)
+    _check(pool, test, unit, budgets)
+    oracle = Oracle([sentence for sentence in pool if sentence.labelled])
+    base_tagger = None
+    if base:
+        learning = stage(progress, 0, 0.2, "Learning the base")
+        base_tagger = Tagger.fit([], settings, base=base, progress=learning, quick=quick)
+        progress = portion(progress, 0.2, 1)
+    loop = LabellingLoop(oracle, settings, strategy, unit, seed, sample_words, base_tagger)
+    points: list[SimulationPoint] = []
+    added: tuple[str, ...] = ()
+    earlier: Tagger | None = None
+    ordered = sorted(set(budgets))
+    for index, budget in enumerate(ordered):
+        start, end = (sum(ordered[:last]) / sum(ordered) for last in (index, index + 1))
+        part = portion(progress, start, end)
+        loop.label_up_to(budget, stage(part, 0, 0.5, f"Labelling up to {budget:,} words"))
+        labelled = oracle.labelled
+        if not labelled:
+            points.append(_measure(base_tagger, test, oracle))
+        elif points and points[-1].labelled == labelled:
+            points.append(points[-1])
+        else:
+            if suggest_features:
+                searching = stage(part, 0.5, 0.7, f"Finding features in {labelled:,} words")
+                added += _add_features(loop, searching)
+            tagger = loop.refit(stage(part, 0.7, 1, f"Training on {labelled:,} words"), quick=quick)
+            agreement = stopping.agreement(earlier, tagger, oracle.sentences) if earlier else None
+            point = _measure(tagger, test, oracle)
+            points.append(structs.replace(point, agreement=agreement, features=added))
+            earlier = tagger
+    return Simulation(strategy, unit, seed, points)
+
+
+def _check(
+    pool: Sequence[Sentence], test: Sequence[Sentence], unit: Unit, budgets: Sequence[int]
+) -> None:
+    if unit not in TAG_UNITS:
+        raise InvalidInputError(
+            f"A simulation asks for tags, so its unit cannot be {unit!r}. Use one of: "
+            f"{', '.join(TAG_UNITS)}."
+        )
+    if not budgets or min(budgets) < 1:
+        raise InvalidInputError(
+            f"The budgets {list(budgets)} must be numbers of words above 0, such as 1000,2000."
+        )
+    if len(budgets) > MAX_BUDGETS:
+        raise LimitError("The number of budgets", len(budgets), MAX_BUDGETS, "Give fewer.")
+    for name, sentences in (("pool", pool), ("test set", test)):
+        if not any(sentence.labelled for sentence in sentences):
+            raise InvalidInputError(
+                f"The {name} has no labels. A simulation needs gold labels in the pool, to answer "
+                "its questions, and in the test set, to score it."
+            )
 
 
 class Oracle:
-    """Keeps the gold labels to itself, and gives out only those that it is asked for."""
+    """The simulated annotator. `sentences` have only the gold labels that it was asked for."""
 
     def __init__(self, gold: Sequence[Sentence]) -> None:
         self._gold = [sentence.tags for sentence in gold]
-        # Rows, lemmas and comments may repeat the labels, or hint at them.
-        self.sentences = [Sentence(s.forms, (None,) * len(s.forms), s.text, s.spans) for s in gold]
+        # Other layers and comments may repeat the labels, or hint at them.
+        self.sentences = [Sentence(s.forms, (), s.text, s.spans, main=s.main) for s in gold]
         self.asked: defaultdict[int, set[int]] = defaultdict(set)
         self.labelled = 0
 
     @property
     def read(self) -> int:
+        """The number of words in the sentences that it was shown."""
         return sum(len(self._gold[sentence]) for sentence in self.asked)
 
     def answer(self, question: Question) -> None:
@@ -45,19 +160,9 @@ class Oracle:
         self.sentences[question.sentence] = answered
 
 
-# The service's cycle of selecting, answering and refitting, with no service.
-
-
-FIRST_ROUND = 200
-ROUND_GROWTH = 1.3
-"""Early labels change the tagger most, so rounds start small and grow."""
-WORDS_PER_QUESTION = 100
-"""A sample of the pool gives at most one question for so many of its words; then comes another."""
-
-
 @dataclass
 class LabellingLoop:
-    """An oracle's answers so far, and the latest tagger that was fitted on them."""
+    """The service's cycle of selecting, answering and refitting, with an oracle to answer."""
 
     oracle: Oracle
     settings: Settings
@@ -131,89 +236,9 @@ class LabellingLoop:
         return oracle.labelled >= goal or (bool(questions) and not passed_over)
 
 
-MAX_BUDGETS = 200
-
-
-class SimulationPoint(Struct, frozen=True):
-    """The state of the loop at one budget."""
-
-    labelled: int
-    read: int
-    """The words of all the sentences that were shown, each sentence counted once."""
-    accuracy: float
-    agreement: float | None = None
-    """The stopping signal: agreement with the tagger of the point before."""
-    span_f1: float | None = None
-    features: tuple[str, ...] = ()
-    """The names of the features that stage 2 has added so far."""
-
-
-class Simulation(Struct, frozen=True):
-    """A learning curve, with one point for each budget."""
-
-    strategy: str
-    unit: Unit
-    seed: int
-    points: list[SimulationPoint]
-
-
-def simulate(
-    pool: Sequence[Sentence],
-    test: Sequence[Sentence],
-    settings: Settings,
-    *,
-    strategy: str = "default",
-    unit: Unit | None = None,
-    budgets: Sequence[int],
-    seed: int = 0,
-    suggest_features: bool = False,
-    quick: bool = False,
-    base: Sequence[BaseLike] = (),
-    sample_words: int = SAMPLE_WORDS,
-    progress: Progress = silent,
-) -> Simulation:
-    """Start with no labels, label what `select` asks for, and score on `test` at each budget.
-
-    `suggest_features` adds stage 2: at each budget, its suggestions are accepted. The rounds
-    between budgets use quick fits; with `quick`, so do the taggers that are scored. Every fit
-    starts from `base`, which is as in `Tagger.fit`; its labels do not count against the budgets.
-    """
-    unit = unit or usual_unit(settings)
-    check_choices(strategy, unit)
-    _check(pool, test, unit, budgets)
-    oracle = Oracle([sentence for sentence in pool if sentence.labelled])
-    ready = None
-    if base:
-        learning = stage(progress, 0, 0.2, "Learning the base")
-        ready = Tagger.fit([], settings, base=base, progress=learning, quick=quick)
-        progress = portion(progress, 0.2, 1)
-    loop = LabellingLoop(oracle, settings, strategy, unit, seed, sample_words, ready)
-    points: list[SimulationPoint] = []
-    added: tuple[str, ...] = ()
-    earlier: Tagger | None = None
-    ordered = sorted(set(budgets))
-    for index, budget in enumerate(ordered):
-        start, end = (sum(ordered[:last]) / sum(ordered) for last in (index, index + 1))
-        part = portion(progress, start, end)
-        loop.label_up_to(budget, stage(part, 0, 0.5, f"Labelling up to {budget:,} words"))
-        labelled = oracle.labelled
-        if not labelled:
-            points.append(_measure(ready, test, oracle) if ready else SimulationPoint(0, 0, 0.0))
-        elif points and points[-1].labelled == labelled:
-            points.append(points[-1])
-        else:
-            if suggest_features:
-                searching = stage(part, 0.5, 0.7, f"Finding features in {labelled:,} words")
-                added += _add_features(loop, searching)
-            tagger = loop.refit(stage(part, 0.7, 1, f"Training on {labelled:,} words"), quick=quick)
-            agreement = stopping.agreement(earlier, tagger, oracle.sentences) if earlier else None
-            point = _measure(tagger, test, oracle)
-            points.append(structs.replace(point, agreement=agreement, features=added))
-            earlier = tagger
-    return Simulation(strategy, unit, seed, points)
-
-
-def _measure(tagger: Tagger, test: Sequence[Sentence], oracle: Oracle) -> SimulationPoint:
+def _measure(tagger: Tagger | None, test: Sequence[Sentence], oracle: Oracle) -> SimulationPoint:
+    if tagger is None:
+        return SimulationPoint(0, 0, 0.0)
     scores = evaluate(tagger.for_corpus(), test)
     span_f1 = scores.spans.f1 if scores.spans else None
     return SimulationPoint(oracle.labelled, oracle.read, scores.accuracy, span_f1=span_f1)
@@ -224,25 +249,3 @@ def _add_features(loop: LabellingLoop, progress: Progress) -> tuple[str, ...]:
     for suggestion in report.suggestions:
         loop.settings = features.accept_feature(loop.settings, suggestion.feature)
     return tuple(suggestion.name for suggestion in report.suggestions)
-
-
-def _check(
-    pool: Sequence[Sentence], test: Sequence[Sentence], unit: Unit, budgets: Sequence[int]
-) -> None:
-    if unit not in TAG_UNITS:
-        raise InvalidInputError(
-            f"A simulation asks for tags, so its unit cannot be {unit!r}. Use one of: "
-            f"{', '.join(TAG_UNITS)}."
-        )
-    if not budgets or min(budgets) < 1:
-        raise InvalidInputError(
-            f"The budgets {list(budgets)} must be numbers of words above 0, such as 1000,2000."
-        )
-    if len(budgets) > MAX_BUDGETS:
-        raise LimitError("The number of budgets", len(budgets), MAX_BUDGETS, "Give fewer.")
-    for name, sentences in (("pool", pool), ("test set", test)):
-        if not any(sentence.labelled for sentence in sentences):
-            raise InvalidInputError(
-                f"The {name} has no labels. A simulation needs gold labels in the pool, to answer "
-                "its questions, and in the test set, to score it."
-            )

@@ -1,4 +1,4 @@
-"""When more labels no longer pay: the learning curve flattens, or predictions stop changing."""
+"""Stopping criteria: the learning curve flattens, or predictions stop changing."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from geiton import entities
-from geiton.active.corpus import CorpusPredictions, FlatCorpus
+from geiton.active.corpus import CorpusPredictions, FlatCorpus, in_layer
 from geiton.document import Sentence
 from geiton.tagger import Tagger
 
@@ -24,8 +24,8 @@ MIN_GROWTH = 1.25
 MIN_LABELS = 500
 NEXT_LABELS = 1_000
 MIN_GAIN = 0.001
-TOSS_UP = 0.2
-"""A word is a toss-up when each tagger gives the other's tag at least this probability."""
+NEAR_TIE = 0.2
+"""A word is a near tie when each tagger gives the other's tag at least this probability."""
 _CANDIDATES = 5
 _METRIC_NAMES: dict[Metric, str] = {"accuracy": "Accuracy", "f1": "Span F1"}
 
@@ -49,27 +49,32 @@ class Advice(Struct, frozen=True):
 
 
 def agreement(before: Tagger, after: Tagger, sentences: Sequence[Sentence]) -> float | None:
-    """Give Cohen's kappa between two taggers on the unlabelled words of a fixed sample.
+    """Give Cohen's kappa between two taggers on the unlabelled words of a sample of `sentences`.
 
-    This is the "stabilizing predictions" of Bloodgood and Vijay-Shanker (2009), except that
-    toss-ups do not count as changes: two fits on the very same labels settle them differently.
-    For entities it is the span F1 of one tagger against the other. None means that there was
-    nothing to measure: no unlabelled word, or no entity.
+    This is the "stabilizing predictions" of Bloodgood and Vijay-Shanker (2009), except that near
+    ties do not count as changes: two fits on the very same labels break them differently. It is of
+    the main layer of `after`; for spans it is the F1 of one tagger against the other. None means
+    that there was nothing to measure: no unlabelled word, no span, or no such layer in `before`.
+
+        CurvePoint(after.examples, agreement=agreement(before, after, corpus))
     """
+    layer = after.settings.task
+    sentences, _ = in_layer(sentences, after.settings, layer)
     unfinished = [sentence for sentence in sentences if None in sentence.tags]
     sample = unfinished[:: max(1, math.ceil(len(unfinished) / STOP_SET_SENTENCES))]
-    if not sample:
+    if not sample or layer not in before.layers:
         return None
+    before = before.only(layer)
     words = FlatCorpus(sample, after.settings.language)
     tags = list(dict.fromkeys([*before.tags, *after.tags]))
     old, new = (CorpusPredictions(words, _CANDIDATES, tags) for _ in range(2))
     for predictions, tagger in ((old, before), (new, after)):
         predictions.fill(tagger.for_corpus(), np.arange(len(sample)))
     first, second = old.candidates[:, 0], new.candidates[:, 0]
-    toss_up = np.minimum(_probability(old, second), _probability(new, first)) >= TOSS_UP
+    near_tie = np.minimum(_probability(old, second), _probability(new, first)) >= NEAR_TIE
     unlabelled = ~words.tagged(bool)
-    changed = (first != second) & ~toss_up & unlabelled
-    if after.settings.task == "entities" or entities.is_iob(tags):
+    changed = (first != second) & ~near_tie & unlabelled
+    if after.settings.layer().kind == "span":
         return _span_f1(words, tags, first, np.where(changed, second, first))
     if not changed.any():
         return 1.0
@@ -100,7 +105,12 @@ def _span_f1(words: FlatCorpus, names: Sequence[str], *taggings: NDArray[np.int3
 
 
 def advise(curve: Sequence[CurvePoint], metric: Metric = "accuracy") -> Advice:
-    """Read a learning curve, oldest refit first. The score on dev outranks agreement."""
+    """Tell from a learning `curve`, oldest refit first, whether to stop labelling.
+
+    The score on dev, whose name is `metric`, outranks agreement.
+
+        advise([CurvePoint(200, 0.71)]).stop  # False: it is too early to tell.
+    """
     if not curve or curve[-1].labelled < MIN_LABELS:
         return Advice(False, f"It is too early to tell with fewer than {MIN_LABELS} labels.")
     gain = _expected_gain(_recent([point for point in curve if point.accuracy is not None], 2))

@@ -1,4 +1,9 @@
-"""The query strategies. `STRATEGIES` is the one list that the API, commands and page show."""
+"""Query strategies: how the words of a pool are scored. Higher always means "ask sooner".
+
+`STRATEGIES`, at the end, is the one list that the API, the commands and the page show. The measures
+of uncertainty are those of Settles (2009), "Active Learning Literature Survey". Each maps (words,
+candidates) probabilities, the chosen tag first, to (words,) scores from 0 to 1.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -23,14 +28,12 @@ from geiton.active.corpus import (
     encode,
     joint,
 )
-from geiton.document import Sentence, wording
+from geiton.document import LEMMAS, Sentence, spelled_out
 from geiton.errors import InvalidInputError
 from geiton.progress import Progress, portion, stage
-from geiton.settings import Settings
+from geiton.settings import KindName, Layer, Settings
 from geiton.tagger import Tagger
-
-# What one question is about.
-
+from geiton.voting import Voter
 
 Unit = Literal["word", "sentence", "partial", "lemma"]
 UNITS: dict[Unit, str] = {
@@ -43,17 +46,41 @@ UNITS: dict[Unit, str] = {
 TAG_UNITS: tuple[Unit, ...] = ("word", "sentence", "partial")
 """The units whose answers are tags."""
 
+WordScores = NDArray[np.float32]
 
-def usual_unit(settings: Settings) -> Unit:
-    """Give `partial`, which saves both labels and reading.
+SAMPLE_WORDS = 100_000
+"""One batch is chosen from a random sample of about this many words."""
+_CANDIDATES = 5
+_TIE_BREAK = 1e-4
 
-    Entities are marked a sentence at a time, since the tagger may be sure of one that it misses.
+_PRIOR_BASE_ERROR_RATE = 0.3
+"""How often a base is taken to be contradicted, until there are answers to go by."""
+_PRIOR_STRENGTH = 2
+
+_MEMBERS = 3
+_BAG_SHARE = 0.7
+_MAX_BAG_WORDS = 20_000
+_MAX_VOTED_WORDS = 50_000
+
+
+def usual_unit(layer: Layer) -> Unit:
+    """Give the unit that suits a layer. For tags that is `partial`, which saves labels and reading.
+
+    Spans are marked a sentence at a time, since the tagger may be sure of one that it misses.
+
+        usual_unit(Settings().layer("entities"))  # 'sentence'
     """
-    return "sentence" if settings.task == "entities" else "partial"
+    units: dict[KindName, Unit] = {"span": "sentence", "lemma": "lemma"}
+    return units.get(layer.kind, "partial")
 
 
 def whole_spans(tags: Sequence[str | None], targets: Iterable[int]) -> tuple[int, ...]:
-    """Add to the targets every word of each entity that they touch in a sentence's IOB2 `tags`."""
+    """Add to `targets` every word of each span that they touch in a sentence's IOB2 `tags`.
+
+    The words are given and returned as indices:
+
+        whole_spans(["O", "B-LOC", "I-LOC"], [2])  # (1, 2)
+    """
     widened = set(targets)
     for start, end, _ in entities.spans(tags):
         if not widened.isdisjoint(range(start, end)):
@@ -61,77 +88,12 @@ def whole_spans(tags: Sequence[str | None], targets: Iterable[int]) -> tuple[int
     return tuple(sorted(widened))
 
 
-# Where a base is likely to be wrong, however confident the tagger is.
-#
-# A base's examples make the tagger sure of the base's conventions. Only the user's labels can show
-# that theirs differ, so uncertainty alone would never ask.
-
-
-PRIOR_RATE = 0.3
-"""How often a base is taken to be contradicted, until there are answers to go by."""
-PRIOR_STRENGTH = 2
-
-
-def base_error_probabilities(tagger: Tagger, predictions: CorpusPredictions) -> NDArray[np.float32]:
-    """Estimate, for each word, the probability that the user would overrule the base.
-
-    It is the share of forms with the same tag in the base that the user has labelled otherwise.
-    It is 0 where the tagger does not follow the base, and once the form has a label of its own.
-    """
-    words = predictions.words
-    base_tags = _tags_by_form(tagger, words)
-    codes, tags = words.tags
-    usual = encode(found[0] if found else None for found in base_tags)[0][words.form]
-    in_base = np.array([bool(found) for found in base_tags])[words.form]
-    labelled = words.tagged(bool)
-
-    answers = np.flatnonzero(labelled & in_base)
-    answers = answers[np.unique(joint(words.form, codes)[answers], return_index=True)[1]]
-    contradicts = np.array(
-        [
-            not any(labels.agree(str(tags[codes[at]]), tag) for tag in base_tags[words.form[at]])
-            for at in answers.tolist()
-        ],
-        float,
-    )
-    overall = (contradicts.sum() + PRIOR_STRENGTH * PRIOR_RATE) / (len(answers) + PRIOR_STRENGTH)
-    size = int(usual.max()) + 1
-    rates = (np.bincount(usual[answers], contradicts, size) + PRIOR_STRENGTH * overall) / (
-        np.bincount(usual[answers], minlength=size) + PRIOR_STRENGTH
-    )
-
-    unchecked = np.flatnonzero(in_base & ~np.isin(words.form, words.form[labelled]))
-    follows = [at for at in unchecked.tolist() if predictions.tag(at) in base_tags[words.form[at]]]
-    probabilities = np.zeros(len(words), np.float32)
-    probabilities[follows] = rates[usual[follows]]
-    return probabilities
-
-
-def _tags_by_form(tagger: Tagger, words: FlatCorpus) -> list[list[str]]:
-    """List the bases' tags for each code of `words.form`, commonest first."""
-    counts: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
-    pairs = Counter(
-        pair
-        for record in tagger.fitted.memory.fitted
-        if record.source
-        for pair in zip(record.forms, record.tags, strict=True)
-    )
-    for (form, tag), count in pairs.items():
-        if tag is not None:
-            counts[words.code_of(form)][tag] += count
-    return [[tag for tag, _ in counts[code].most_common()] for code in range(len(words.frequency))]
-
-
-# The words that may be asked about, and all that a strategy knows of them.
-
-
-SAMPLE_WORDS = 100_000
-"""One batch is chosen from a random sample of about this many words."""
-_CANDIDATES = 5
-
-
 class Pool:
-    """A corpus as one batch sees it. Arrays have an entry for each of its `words`."""
+    """The words that one batch may ask about, and all that a strategy knows of them.
+
+    `words` has a sample of the pool and the labelled sentences. Arrays have an entry for each of
+    its words. The arguments are those of `select`.
+    """
 
     def __init__(
         self,
@@ -151,7 +113,7 @@ class Pool:
         allowed = range(len(sentences)) if within is None else sorted(set(within))
         if allowed and not 0 <= allowed[0] <= allowed[-1] < len(sentences):
             raise InvalidInputError(f"`within` must index the {len(sentences):,} sentences from 0.")
-        unfinished = [index for index in allowed if _has_open_word(sentences[index], unit)]
+        unfinished = [index for index in allowed if _needs_label(sentences[index], unit)]
         # A later batch with the same seed must not repeat the draws of an earlier one.
         state = [
             len(sentences),
@@ -175,7 +137,7 @@ class Pool:
         )
         in_sample = np.array([index in sampled for index in self.indices], bool)
         self.positions: Positions = np.flatnonzero(
-            _open_words(self.words, self.labelled | self.asked, in_sample)
+            _askable_words(self.words, self.labelled | self.asked, in_sample)
         )
         """The words that may be asked about."""
 
@@ -196,7 +158,7 @@ class Pool:
     def base_errors(self) -> NDArray[np.float32]:
         """The probability that the user would overrule a base's tag for each word."""
         if self.tagger and self.tagger.base_examples and self.unit != "lemma":
-            return base_error_probabilities(self.tagger, self.predictions)
+            return _base_error_probabilities(self.tagger, self.predictions)
         return np.zeros(len(self.words), np.float32)
 
     @cached_property
@@ -205,9 +167,9 @@ class Pool:
         return self.predictions.probabilities[:, 0] * (1 - self.base_errors)
 
 
-def _has_open_word(sentence: Sentence, unit: Unit) -> bool:
+def _needs_label(sentence: Sentence, unit: Unit) -> bool:
     if unit == "lemma":
-        return None in sentence.word_lemmas
+        return None in sentence.labels(LEMMAS)
     return None in sentence.tags or not all(labels.is_whole(str(tag)) for tag in sentence.tags)
 
 
@@ -222,31 +184,142 @@ def _sample(
     return {unfinished[number] for number in order[:count].tolist()}
 
 
-def _open_words(
-    words: FlatCorpus, settled: NDArray[np.bool_], in_sample: NDArray[np.bool_]
+def _askable_words(
+    words: FlatCorpus, covered: NDArray[np.bool_], in_sample: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
-    """Ask in one copy of a repeated sentence, and only about words that no copy has settled."""
-    is_open: NDArray[np.bool_] = ~settled & in_sample[words.sentence]
-    copies = defaultdict(list)
+    """Mark the words that no duplicate of their sentence has `covered`, in the first duplicate."""
+    askable: NDArray[np.bool_] = ~covered & in_sample[words.sentence]
+    duplicates = defaultdict(list)
     for number, sentence in enumerate(words.sentences):
-        copies[wording(sentence.forms)].append(number)
-    for numbers in copies.values():
+        duplicates[spelled_out(sentence.forms)].append(number)
+    for numbers in duplicates.values():
         if len(numbers) > 1:
             positions = words.of_sentences(np.array(numbers)).reshape(len(numbers), -1)
             first = in_sample[numbers].argmax()
-            still_open = is_open[positions[first]] & ~settled[positions].any(axis=0)
-            is_open[positions] = False
-            is_open[positions[first]] = still_open
-    return is_open
+            remaining = askable[positions[first]] & ~covered[positions].any(axis=0)
+            askable[positions] = False
+            askable[positions[first]] = remaining
+    return askable
 
 
-# The usual measures of uncertainty (Settles, 2009, "Active Learning Literature Survey").
-#
-# Each maps (words, candidates) probabilities, the chosen tag first, to (words,) scores from 0 to 1.
-# Higher always means "show this to a person sooner".
+def _base_error_probabilities(
+    tagger: Tagger, predictions: CorpusPredictions
+) -> NDArray[np.float32]:
+    """Estimate, for each word, the probability that the user would overrule the base.
+
+    A base makes the tagger sure of the base's conventions, so uncertainty alone would never ask.
+    The estimate is the share of forms with the same tag in the base that the user has labelled
+    otherwise. It is 0 where the tagger does not follow the base, or the form has a label.
+    """
+    words = predictions.words
+    base_tags = _base_tags_by_form(tagger, words)
+    codes, tags = words.tags
+    usual = encode(found[0] if found else None for found in base_tags)[0][words.form]
+    in_base = np.array([bool(found) for found in base_tags])[words.form]
+    labelled = words.tagged(bool)
+
+    answers = np.flatnonzero(labelled & in_base)
+    answers = answers[np.unique(joint(words.form, codes)[answers], return_index=True)[1]]
+    contradicts = np.array(
+        [
+            not any(labels.agree(str(tags[codes[at]]), tag) for tag in base_tags[words.form[at]])
+            for at in answers.tolist()
+        ],
+        float,
+    )
+    overall = (contradicts.sum() + _PRIOR_STRENGTH * _PRIOR_BASE_ERROR_RATE) / (
+        len(answers) + _PRIOR_STRENGTH
+    )
+    size = int(usual.max()) + 1
+    rates = (np.bincount(usual[answers], contradicts, size) + _PRIOR_STRENGTH * overall) / (
+        np.bincount(usual[answers], minlength=size) + _PRIOR_STRENGTH
+    )
+
+    unchecked = np.flatnonzero(in_base & ~np.isin(words.form, words.form[labelled]))
+    follows = [at for at in unchecked.tolist() if predictions.tag(at) in base_tags[words.form[at]]]
+    probabilities = np.zeros(len(words), np.float32)
+    probabilities[follows] = rates[usual[follows]]
+    return probabilities
 
 
-WordScores = NDArray[np.float32]
+def _base_tags_by_form(tagger: Tagger, words: FlatCorpus) -> list[list[str]]:
+    """List the bases' tags for each code of `words.form`, commonest first."""
+    counts: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
+    voter = tagger.predictors[tagger.settings.task]
+    pairs = Counter(
+        pair
+        for record in (voter.memory.fitted if isinstance(voter, Voter) else ())
+        if record.source
+        for pair in zip(record.forms, record.tags, strict=True)
+    )
+    for (form, tag), count in pairs.items():
+        if tag is not None:
+            counts[words.code_of(form)][tag] += count
+    return [[tag for tag, _ in counts[code].most_common()] for code in range(len(words.frequency))]
+
+
+class AcquisitionScore(Protocol):
+    """The value of labelling each word, given the words that are being asked about already."""
+
+    def of(self, positions: Positions) -> NDArray[np.float32]:
+        """Score words. A score never rises."""
+
+    def mark_asked(self, positions: Positions) -> None:
+        """Take note that these words will get a label."""
+
+
+class StaticScore:
+    """Scores that take no account of the rest of the batch."""
+
+    def __init__(self, scores: WordScores) -> None:
+        self._scores = scores
+
+    def of(self, positions: Positions) -> NDArray[np.float32]:
+        return self._scores[positions]
+
+    def mark_asked(self, positions: Positions) -> None:
+        pass
+
+
+class Ranking(NamedTuple):
+    """How a strategy orders a pool."""
+
+    acquisition: AcquisitionScore
+    note: Callable[[Positions], str] = lambda _: ""
+    """Gives what a question's reason says beyond the tagger's confidence."""
+
+
+class Strategy(NamedTuple):
+    """A way of choosing questions."""
+
+    title: str
+    description: str
+    """Completes "Asks first about"."""
+    rank: Callable[[Pool], Ranking]
+    uses_tagger: bool = True
+    """If so, `cold_start` stands in until there is a tagger, and reasons quote its confidence."""
+
+
+def random_sampling(pool: Pool) -> Ranking:
+    """Rank words, or whole sentences, at random: the baseline of passive learning."""
+    words = pool.words
+    draws = pool.rng.random(max(len(words), len(words.sentences)), np.float32)
+    scores = draws[words.sentence] if pool.unit in ("sentence", "partial") else draws
+    return Ranking(StaticScore(scores), lambda _: reasons.AT_RANDOM)
+
+
+def uncertainty_sampling(measure: Callable[[WordScores], WordScores]) -> Callable[[Pool], Ranking]:
+    """Make a strategy's `rank` from a `measure` of uncertainty (Lewis and Gale, 1994).
+
+    The measure maps (words, candidates) probabilities to (words,) scores from 0 to 1.
+
+        Strategy("Entropy", "the most evenly spread probabilities", uncertainty_sampling(entropy))
+    """
+
+    def rank(pool: Pool) -> Ranking:
+        return Ranking(StaticScore(_break_ties(measure(pool.predictions.probabilities), pool.rng)))
+
+    return rank
 
 
 def least_confidence(probabilities: WordScores) -> WordScores:
@@ -269,16 +342,9 @@ def entropy(probabilities: WordScores) -> WordScores:
     return scores
 
 
-def vote_entropy(votes: NDArray[np.int32]) -> WordScores:
-    """How divided a committee of two or more is: (words, members) -> (words,)."""
-    share = (votes[:, :, None] == votes[:, None, :]).mean(axis=2)
-    scores: WordScores = (np.log(1 / share).mean(axis=1) / np.log(votes.shape[1])).astype(
-        np.float32
-    )
-    return scores
-
-
-# Acquisition scores: the value of labelling each word, given those asked about already.
+def _break_ties(scores: WordScores, rng: np.random.Generator) -> WordScores:
+    """Break ties by the seed, not by the order of the corpus."""
+    return scores * (1 - _TIE_BREAK) + _TIE_BREAK * rng.random(len(scores), np.float32)
 
 
 class Exponents(NamedTuple):
@@ -289,7 +355,6 @@ class Exponents(NamedTuple):
     diversity: float
 
 
-FIRST_BATCH = Exponents(uncertainty=1, density=1, diversity=0)
 EXPONENTS: dict[Unit, Exponents] = {
     "word": Exponents(uncertainty=1, density=0.5, diversity=0.2),
     "lemma": Exponents(uncertainty=1, density=0.5, diversity=0.2),
@@ -297,31 +362,10 @@ EXPONENTS: dict[Unit, Exponents] = {
     # Every word of a sentence is paid for, so many fairly uncertain ones beat one very uncertain.
     "sentence": Exponents(uncertainty=0.5, density=0.2, diversity=0.2),
 }
-
+_COLD_START_EXPONENTS = Exponents(uncertainty=1, density=1, diversity=0)
 _GROUP_WEIGHTS = np.array([1, 0.3, 1], np.float32)
 _ASKED_WEIGHT = 2
 """A question counts for more than a label, since no uncertainty reflects its answer yet."""
-
-
-class AcquisitionScore(Protocol):
-    def of(self, positions: Positions) -> NDArray[np.float32]:
-        """Score words. A score never rises."""
-
-    def mark_asked(self, positions: Positions) -> None:
-        """Take note that these words will get a label."""
-
-
-class StaticScore:
-    """Scores that take no account of the rest of the batch."""
-
-    def __init__(self, scores: WordScores) -> None:
-        self._scores = scores
-
-    def of(self, positions: Positions) -> NDArray[np.float32]:
-        return self._scores[positions]
-
-    def mark_asked(self, positions: Positions) -> None:
-        pass
 
 
 class ExpectedErrorScore:
@@ -344,7 +388,7 @@ class ExpectedErrorScore:
         firsts = np.cumsum([0, *(codes.max() + 1 for codes in groups)])
         self._groups = (np.array(groups) + firsts[:-1, None]).astype(np.int32)
         self._exponents = exponents
-        # Saying a word again and again in one sentence does not make it matter.
+        # Repeats within one sentence are weak evidence that a word is common.
         in_sentence = joint(words.form, words.sentence)
         repeats = np.bincount(in_sentence)[in_sentence]
         self._uncertainty = np.where(labelled, 0, uncertainty / repeats**0.5).astype(np.float32)
@@ -374,96 +418,11 @@ def _totals(groups: list[Codes], amounts: NDArray[np.float32]) -> NDArray[np.flo
     return np.concatenate([np.bincount(codes, amounts) for codes in groups]).astype(np.float32)
 
 
-# Query by bagging (Abe and Mamitsuka, 1998): taggers trained on samples vote on the pool.
-
-
-MEMBERS = 3
-SAMPLE_SHARE = 0.7
-MAX_SAMPLE_WORDS = 20_000
-MAX_VOTED_WORDS = 50_000
-
-
-def committee_votes(
-    predictions: CorpusPredictions,
-    uncertainty: NDArray[np.float32],
-    settings: Settings,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> NDArray[np.int32]:
-    """Give (words, voters) tag numbers. The tagger behind `predictions` votes first.
-
-    The others read only the most uncertain sentences, and are taken to agree on the rest.
-    """
-    words = predictions.words
-    member_tags = np.repeat(predictions.candidates[:, :1], MEMBERS + 1, axis=1)
-    labelled = np.flatnonzero([sentence.labelled for sentence in words.sentences])
-    if not len(labelled):
-        return member_tags
-    peak = np.zeros(len(words.sentences), np.float32)
-    np.maximum.at(peak, words.sentence, uncertainty)
-    voted = _first(np.argsort(-peak, kind="stable"), words, MAX_VOTED_WORDS)
-    positions = words.of_sentences(voted)
-    member_predictions = CorpusPredictions(words, 1, predictions.tags)
-    for member in range(MEMBERS):
-        drawn = rng.permutation(labelled)[: int(np.ceil(SAMPLE_SHARE * len(labelled)))]
-        tagger = Tagger.fit(
-            [words.sentences[index] for index in _first(drawn, words, MAX_SAMPLE_WORDS)],
-            structs.replace(settings, seed=int(rng.integers(2**32))),
-            progress=stage(
-                progress, member / MEMBERS, (member + 1) / MEMBERS, "Training a committee"
-            ),
-            quick=True,
-        )
-        member_predictions.fill(tagger.for_corpus(), voted)
-        member_tags[positions, member + 1] = member_predictions.candidates[positions, 0]
-    return member_tags
-
-
-def _first(sentences: NDArray[np.int64], words: FlatCorpus, limit: int) -> NDArray[np.int64]:
-    """Keep the leading sentences, up to the one that reaches a number of words."""
-    lengths = np.diff(words.offsets)[sentences]
-    return sentences[: np.searchsorted(np.cumsum(lengths), limit) + 1]
-
-
-# The query strategies. `STRATEGIES` is the one list that the API, commands and page read.
-
-
-_TIE_BREAK = 1e-4
-
-
-class Ranking(NamedTuple):
-    """How a strategy orders a pool."""
-
-    acquisition: AcquisitionScore
-    note: Callable[[Positions], str] = lambda _: ""
-    """Gives what a question's reason says beyond the tagger's confidence."""
-
-
-class Strategy(NamedTuple):
-    """A way of choosing questions."""
-
-    title: str
-    description: str
-    """Completes "Asks first about"."""
-    rank: Callable[[Pool], Ranking]
-    uses_tagger: bool = True
-    """If so, `cold_start` stands in until there is a tagger, and reasons quote its confidence."""
-
-
-def uncertainty_sampling(measure: Callable[[WordScores], WordScores]) -> Callable[[Pool], Ranking]:
-    """Rank words by a measure of their (words, candidates) probabilities (Lewis and Gale, 1994)."""
-
-    def rank(pool: Pool) -> Ranking:
-        return Ranking(StaticScore(_untied(measure(pool.predictions.probabilities), pool.rng)))
-
-    return rank
-
-
 def expected_errors(pool: Pool) -> Ranking:
     """Rank words by the errors that their label should mend, theirs and those of like words."""
     words, predictions = pool.words, pool.predictions
     predicted = predictions.candidates[:, 0]
-    errors = _untied(1 - pool.confidence, pool.rng)
+    errors = _break_ties(1 - pool.confidence, pool.rng)
     errors[predicted < 0] = 0
     tags = np.where(pool.labelled, predictions.labels(), predicted) + 1
     score = ExpectedErrorScore(words, errors, tags, pool.labelled, EXPONENTS[pool.unit])
@@ -475,12 +434,14 @@ def expected_errors(pool: Pool) -> Ranking:
     return Ranking(score, note)
 
 
-def random_sampling(pool: Pool) -> Ranking:
-    """Rank words, or whole sentences, by lot: the baseline of passive learning."""
+def cold_start(pool: Pool) -> Ranking:
+    """With no tagger, take every word to be equally uncertain: common and varied ones lead."""
     words = pool.words
-    draws = pool.rng.random(max(len(words), len(words.sentences)), np.float32)
-    scores = draws[words.sentence] if pool.unit in ("sentence", "partial") else draws
-    return Ranking(StaticScore(scores), lambda _: reasons.AT_RANDOM)
+    errors = _break_ties(np.ones(len(words), np.float32), pool.rng)
+    score = ExpectedErrorScore(
+        words, errors, np.zeros_like(words.form), pool.labelled, _COLD_START_EXPONENTS
+    )
+    return Ranking(score, lambda targets: reasons.cold_start(words, targets))
 
 
 def query_by_committee(pool: Pool) -> Ranking:
@@ -489,28 +450,66 @@ def query_by_committee(pool: Pool) -> Ranking:
     margin = margin_uncertainty(predictions.probabilities)
     margin[pool.labelled | (predictions.candidates[:, 0] < 0)] = 0
     if pool.unit == "lemma":  # The members vote on tags, so they have nothing to add.
-        return Ranking(StaticScore(_untied(margin, pool.rng)))
+        return Ranking(StaticScore(_break_ties(margin, pool.rng)))
     training = portion(pool.progress, 0.5, 1)
-    votes = committee_votes(predictions, margin, pool.settings, pool.rng, training)
+    votes = _committee_votes(predictions, margin, pool.settings, pool.rng, training)
     # So few members tie often, and then the tagger's own margin decides.
     scores = 0.9 * vote_entropy(votes) + 0.1 * margin
     return Ranking(
-        StaticScore(_untied(scores, pool.rng)),
+        StaticScore(_break_ties(scores, pool.rng)),
         lambda targets: reasons.disagreement(pool.words, targets, votes),
     )
 
 
-def cold_start(pool: Pool) -> Ranking:
-    """With no tagger, take every word to be equally uncertain: common and varied ones lead."""
-    words = pool.words
-    errors = _untied(np.ones(len(words), np.float32), pool.rng)
-    score = ExpectedErrorScore(words, errors, np.zeros_like(words.form), pool.labelled, FIRST_BATCH)
-    return Ranking(score, lambda targets: reasons.cold_start(words, targets))
+def vote_entropy(votes: NDArray[np.int32]) -> WordScores:
+    """How divided a committee of two or more is: (words, members) -> (words,)."""
+    share = (votes[:, :, None] == votes[:, None, :]).mean(axis=2)
+    spread = np.log(1 / share).mean(axis=1)
+    scores: WordScores = (spread / np.log(votes.shape[1])).astype(np.float32)
+    return scores
 
 
-def _untied(scores: WordScores, rng: np.random.Generator) -> WordScores:
-    """Settle ties by the seed, not by the order of the corpus."""
-    return scores * (1 - _TIE_BREAK) + _TIE_BREAK * rng.random(len(scores), np.float32)
+def _committee_votes(
+    predictions: CorpusPredictions,
+    uncertainty: NDArray[np.float32],
+    settings: Settings,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> NDArray[np.int32]:
+    """Give (words, voters) tag numbers, by query by bagging (Abe and Mamitsuka, 1998).
+
+    The tagger behind `predictions` votes first. The others are trained on samples of the labels.
+    They tag only the most uncertain sentences, and are taken to agree on the rest.
+    """
+    words = predictions.words
+    member_tags = np.repeat(predictions.candidates[:, :1], _MEMBERS + 1, axis=1)
+    labelled = np.flatnonzero([sentence.labelled for sentence in words.sentences])
+    if not len(labelled):
+        return member_tags
+    peak = np.zeros(len(words.sentences), np.float32)
+    np.maximum.at(peak, words.sentence, uncertainty)
+    voted = _up_to_words(np.argsort(-peak, kind="stable"), words, _MAX_VOTED_WORDS)
+    positions = words.of_sentences(voted)
+    member_predictions = CorpusPredictions(words, 1, predictions.tags)
+    for member in range(_MEMBERS):
+        drawn = rng.permutation(labelled)[: int(np.ceil(_BAG_SHARE * len(labelled)))]
+        tagger = Tagger.fit(
+            [words.sentences[index] for index in _up_to_words(drawn, words, _MAX_BAG_WORDS)],
+            structs.replace(settings, seed=int(rng.integers(2**32))),
+            progress=stage(
+                progress, member / _MEMBERS, (member + 1) / _MEMBERS, "Training a committee"
+            ),
+            quick=True,
+        )
+        member_predictions.fill(tagger.for_corpus(), voted)
+        member_tags[positions, member + 1] = member_predictions.candidates[positions, 0]
+    return member_tags
+
+
+def _up_to_words(sentences: NDArray[np.int64], words: FlatCorpus, limit: int) -> NDArray[np.int64]:
+    """Keep the leading sentences, up to the one that reaches a number of words."""
+    lengths = np.diff(words.offsets)[sentences]
+    return sentences[: np.searchsorted(np.cumsum(lengths), limit) + 1]
 
 
 STRATEGIES: dict[str, Strategy] = {

@@ -14,7 +14,7 @@ from geiton import catalog, demo
 from geiton.bases import Base, Source
 from geiton.catalog import treebanks
 from geiton.catalog.treebanks import Treebank, allows_commercial_use
-from geiton.document import Sentence
+from geiton.document import LEMMAS, MORPHOLOGY, Sentence
 from geiton.errors import GeitonError, InvalidInputError, NotFoundError
 from geiton.formats import read_file
 from geiton.formats.wordlists import read_lexicon
@@ -22,12 +22,10 @@ from geiton.progress import Progress, portion, silent
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 
-# What each ready model learns from.
-
-
 MAX_TRAINING_WORDS = 400_000
 """A larger treebank is cut short, so that any model is built in a few minutes."""
 
+_GDT, _GUD = "UD_Greek-GDT", "UD_Greek-GUD"
 _SAMPLE = "Geiton's Greek samples"
 _DICTIONARY = "el_GR.dic"
 _DICTIONARY_LICENCE = "MPL 1.1, GPL 2 or LGPL 2.1"
@@ -40,95 +38,11 @@ _DICTIONARY_FOLDERS = (
 )
 
 
-def greek_dictionary() -> Path | None:
-    """Find the system's Greek spelling dictionary, in the folders where Hunspell looks."""
-    folders = [*filter(None, os.environ.get("DICPATH", "").split(os.pathsep)), *_DICTIONARY_FOLDERS]
-    paths = (Path(os.path.expanduser(folder), _DICTIONARY) for folder in folders)  # noqa: PTH111
-    return next(filter(os.path.isfile, paths), None)
-
-
-def fit_greek(found: Sequence[Treebank], dictionary: Path | None, progress: Progress) -> Tagger:
-    """Follow GDT's conventions, which our samples share. GUD has its own, so it is a base."""
-    settings = Settings(language="el")
-    *own, gud = found
-    sentences, sources = [], []
-    for treebank in own:
-        read = _read([*treebank.files["train"], *treebank.files["dev"]], settings)
-        sentences += read
-        sources.append(_source(treebank, read))
-    sample = [*demo.sentences(), *demo.everyday()]
-    sources.append(Source(_SAMPLE, words=_count(sample), credit="model-labelled, part of Geiton"))
-    borrowed = _read([*gud.files["train"], *gud.files["dev"]], settings)
-    terms = _source(gud, borrowed)
-    base = Base(gud.name, borrowed, terms.licence, terms.url, terms.credit)
-    lexicon = read_lexicon(dictionary) if dictionary else None
-    if lexicon:
-        sources.append(Source(lexicon.name, "lexicon", len(lexicon), _DICTIONARY_LICENCE))
-    return Tagger.fit(
-        sentences + sample,
-        settings,
-        base=[base],
-        lexicon=lexicon,
-        sources=sources,
-        progress=progress,
-    )
-
-
-def fit_treebank(treebank: Treebank, progress: Progress) -> Tagger:
-    """Learn from the training files. A small treebank has none, and gives its dev or test file."""
-    settings = Settings(language=treebank.language)
-    split = training_split(treebank)
-    sentences = _read(treebank.files[split], settings)
-    dev = (
-        _read(treebank.files["dev"], settings, MAX_TRAINING_WORDS // 10) if split == "train" else []
-    )
-    sources = [_source(treebank, sentences)]
-    return Tagger.fit(sentences, settings, dev=dev, sources=sources, progress=progress)
-
-
-def training_split(treebank: Treebank) -> str:
-    return next(split for split, paths in treebank.files.items() if paths)
-
-
-def _read(
-    paths: Sequence[Path], settings: Settings, limit: int = MAX_TRAINING_WORDS
-) -> list[Sentence]:
-    sentences = []
-    for path in paths:
-        for sentence in read_file(path, settings):
-            sentences.append(sentence)
-            limit -= len(sentence.forms)
-            if limit <= 0:
-                return sentences
-    return sentences
-
-
-def _source(treebank: Treebank, sentences: Sequence[Sentence]) -> Source:
-    return Source(
-        treebank.name,
-        words=_count(sentences),
-        licence=treebank.licence_name,
-        url=f"https://github.com/UniversalDependencies/{treebank.name}",
-        credit=treebank.contributors,
-    )
-
-
-def _count(sentences: Sequence[Sentence]) -> int:
-    return sum(len(sentence.forms) for sentence in sentences)
-
-
-_GDT, _GUD = "UD_Greek-GDT", "UD_Greek-GUD"
-
-
 class Built(NamedTuple):
     tagger: Tagger
     path: Path
     is_new: bool
     """False if the cache already had the model of these very files."""
-
-    @property
-    def sources(self) -> tuple[Source, ...]:
-        return self.tagger.sources
 
 
 def build(
@@ -144,15 +58,18 @@ def build(
 
     Treebanks are downloaded, or else found among the `UD_*` folders in `folder`. Each is passed
     to `announce` before training starts. With `dictionary`, Greek also learns from the
-    system's spelling dictionary, if it has one.
+    system's spelling dictionary, if it has one. With `commercial`, a treebank whose licence does
+    not allow that is left out of Greek, and otherwise refused.
+
+        build("el", folder=Path("treebanks")).tagger.layers  # ('morphology', 'lemmas')
     """
-    kept = catalog.model_name(name, commercial=commercial)
-    commercial = commercial or kept == catalog.GREEK_COMMERCIAL
+    model = catalog.model_name(name, commercial=commercial)
+    commercial = commercial or model == catalog.GREEK_COMMERCIAL
     if folder is None and (local := os.environ.get("GEITON_TREEBANKS")):
         folder = Path(local)
-    path = catalog.model_file(kept)
+    path = catalog.model_file(model)
     path.parent.mkdir(parents=True, exist_ok=True)
-    names = {catalog.GREEK: [_GDT, _GUD], catalog.GREEK_COMMERCIAL: [_GUD]}.get(kept, [kept])
+    names = {catalog.GREEK: [_GDT, _GUD], catalog.GREEK_COMMERCIAL: [_GUD]}.get(model, [model])
     with FileLock(path.with_suffix(".lock")):
         found = [
             _treebank(wanted, folder, portion(progress, 0.05 * index, 0.05 * (index + 1)))
@@ -161,19 +78,35 @@ def build(
         for treebank in found:
             _check(treebank, commercial)
             announce(treebank)
-        is_greek = kept not in names
+        is_greek = model not in names
         word_list = greek_dictionary() if is_greek and dictionary else None
         record, fingerprint = path.with_suffix(".inputs"), _fingerprint(found, word_list)
-        if record.is_file() and record.read_bytes() == fingerprint and (tagger := _opened(path)):
+        if (
+            record.is_file()
+            and record.read_bytes() == fingerprint
+            and (tagger := _load_if_sound(path))
+        ):
             return Built(tagger, path, is_new=False)
         if is_greek:
-            tagger = fit_greek(found, word_list, portion(progress, 0.1, 1))
+            tagger = _fit_greek(found, word_list, portion(progress, 0.1, 1))
         else:
-            tagger = fit_treebank(found[0], portion(progress, 0.1, 1))
+            tagger = _fit_treebank(found[0], portion(progress, 0.1, 1))
         record.unlink(missing_ok=True)
         tagger.save(path)
         record.write_bytes(fingerprint)
     return Built(tagger, path, is_new=True)
+
+
+def greek_dictionary() -> Path | None:
+    """Find the system's Greek spelling dictionary, in the folders where Hunspell looks."""
+    folders = [*filter(None, os.environ.get("DICPATH", "").split(os.pathsep)), *_DICTIONARY_FOLDERS]
+    paths = (Path(os.path.expanduser(folder), _DICTIONARY) for folder in folders)  # noqa: PTH111
+    return next(filter(os.path.isfile, paths), None)
+
+
+def training_split(treebank: Treebank) -> str:
+    """Name the split that a model learns from: the first of train, dev and test that has files."""
+    return next(split for split, paths in treebank.files.items() if paths)
 
 
 def _treebank(name: str, folder: Path | None, progress: Progress) -> Treebank:
@@ -204,7 +137,7 @@ def _check(treebank: Treebank, commercial: bool) -> None:
 
 
 def _fingerprint(found: Sequence[Treebank], word_list: Path | None) -> bytes:
-    """Name all that a model is made of, so that it is built again when any of that changes."""
+    """Hash all that a model is made of, so that it is built again when any of that changes."""
     digest = hashlib.sha256(version("geiton").encode())
     for sample in (demo.SAMPLE, demo.EVERYDAY):
         digest.update((files(demo) / sample).read_bytes())
@@ -217,8 +150,73 @@ def _fingerprint(found: Sequence[Treebank], word_list: Path | None) -> bytes:
     return digest.hexdigest().encode()
 
 
-def _opened(path: Path) -> Tagger | None:
+def _load_if_sound(path: Path) -> Tagger | None:
     try:
         return Tagger.load(path)
     except GeitonError:
         return None
+
+
+def _fit_greek(found: Sequence[Treebank], dictionary: Path | None, progress: Progress) -> Tagger:
+    """Follow GDT's conventions, which our samples share. GUD has its own, so it is a base."""
+    settings = Settings(language="el", layers=(MORPHOLOGY, LEMMAS))  # GDT's XPOS repeats UPOS.
+    *own, gud = found
+    sentences, sources = [], []
+    for treebank in own:
+        read = _read([*treebank.files["train"], *treebank.files["dev"]], settings)
+        sentences += read
+        sources.append(_source(treebank, read))
+    sample = [*demo.sentences(), *demo.everyday()]
+    sources.append(Source(_SAMPLE, words=_count(sample), credit="model-labelled, part of Geiton"))
+    borrowed = _read([*gud.files["train"], *gud.files["dev"]], settings)
+    terms = _source(gud, borrowed)
+    base = Base(gud.name, borrowed, terms.licence, terms.url, terms.credit)
+    lexicon = read_lexicon(dictionary) if dictionary else None
+    if lexicon:
+        sources.append(Source(lexicon.name, "lexicon", len(lexicon), _DICTIONARY_LICENCE))
+    return Tagger.fit(
+        sentences + sample,
+        settings,
+        base=[base],
+        lexicon=lexicon,
+        sources=sources,
+        progress=progress,
+    )
+
+
+def _fit_treebank(treebank: Treebank, progress: Progress) -> Tagger:
+    """Learn from the training files. A small treebank has none, and gives its dev or test file."""
+    settings = Settings(language=treebank.language)
+    split = training_split(treebank)
+    sentences = _read(treebank.files[split], settings)
+    dev_files = treebank.files["dev"] if split == "train" else []
+    dev = _read(dev_files, settings, MAX_TRAINING_WORDS // 10)
+    sources = [_source(treebank, sentences)]
+    return Tagger.fit(sentences, settings, dev=dev, sources=sources, progress=progress)
+
+
+def _read(
+    paths: Sequence[Path], settings: Settings, limit: int = MAX_TRAINING_WORDS
+) -> list[Sentence]:
+    sentences = []
+    for path in paths:
+        for sentence in read_file(path, settings):
+            sentences.append(sentence)
+            limit -= len(sentence.forms)
+            if limit <= 0:
+                return sentences
+    return sentences
+
+
+def _source(treebank: Treebank, sentences: Sequence[Sentence]) -> Source:
+    return Source(
+        treebank.name,
+        words=_count(sentences),
+        licence=treebank.licence_name,
+        url=f"https://github.com/UniversalDependencies/{treebank.name}",
+        credit=treebank.contributors,
+    )
+
+
+def _count(sentences: Sequence[Sentence]) -> int:
+    return sum(len(sentence.forms) for sentence in sentences)

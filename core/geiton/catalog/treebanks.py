@@ -13,59 +13,139 @@ from geiton.catalog import TreebankName, treebank_name
 from geiton.errors import InvalidInputError, LimitError, NotFoundError, UnavailableError
 from geiton.progress import Progress, portion, silent
 
-# Telling a treebank's licence from its README or its licence file.
+SOURCE = "https://raw.githubusercontent.com/UniversalDependencies"
+RELEASE = "r2.17"
+MAX_FILE_BYTES = 1024**3
+SPLITS = ("train", "dev", "test")
+LICENCE_FILE = "LICENSE.txt"
+README_FILES = ("README.md", "README.txt")
 
-
+_SAMPLED_LINES = 5_000
+_WORD_LINE = re.compile(rb"\d+\t([^\t]*)\t")
 _METADATA = r"^\s*{}: *(.+)"
 _CC_ADDRESS = re.compile(r"creativecommons\.org/licenses/(by[a-z-]*)/(\d\.\d)")
 _CC_TITLE = re.compile(r"Attribution((?:-(?:NonCommercial|ShareAlike|NoDeriv\w*))*) (\d\.\d)")
 _CC_TERMS = {"NonCommercial": "NC", "ShareAlike": "SA", "NoDeriv": "ND"}
 _COMMERCIAL = re.compile(r"CC[ -]BY(-SA)?( [\d.]+)?|CC0.*|PD|(GNU )?L?GPL.*", re.IGNORECASE)
-
-
-def metadata(readme: str, key: str) -> str | None:
-    """Give a line of the machine-readable part of a treebank's README."""
-    lines = re.findall(_METADATA.format(key), readme, re.MULTILINE)
-    return "".join(filter(str.isprintable, lines[-1])).strip() if lines else None
-
-
-def licence_name(readme: str, terms: str) -> str | None:
-    if stated := metadata(readme, "License"):
-        return stated
-    if title := _CC_TITLE.search(terms):
-        marks = [mark for term, mark in _CC_TERMS.items() if term in title[1]]
-        return f"CC {'-'.join(['BY', *marks])} {title[2]}"
-    address = _CC_ADDRESS.search(terms)
-    return f"CC {address[1].upper()} {address[2]}" if address else None
-
-
-def allows_commercial_use(name: str | None) -> bool:
-    """Know the open licences that UD's treebanks have. Any other counts as not allowing it."""
-    return bool(name and _COMMERCIAL.fullmatch(name))
-
-
-# One release of a treebank's repository, on a server that gives files but lists no folders.
-#
-# The names of the data files follow from UD's rules: CODE_TITLE-ud-SPLIT.conllu, where a training
-# file that is too large for Git is cut into parts.
-
-
-SPLITS = ("train", "dev", "test")
-LICENCE_FILE = "LICENSE.txt"
-README_FILES = ("README.md", "README.txt")
-
 # The Prague treebank names its parts for their sources, and has renamed them over the releases.
 _PRAGUE_PARTS = "c l m v ca ct ft la lt ma mt st va wt0 wt1 wt2"
 
 
 @dataclass(frozen=True)
+class Treebank:
+    """A treebank on disk. A split may have no file, or, when it is large, several."""
+
+    name: str
+    language: str
+    files: dict[str, list[Path]]
+    licence_name: str | None
+    licence_file: Path | None
+    contributors: str | None = None
+
+    @property
+    def has_words(self) -> bool:
+        """False where the text is licensed apart, so that the files have `_` for each form."""
+        with next(chain(*self.files.values())).open("rb") as lines:
+            words = map(_WORD_LINE.match, islice(lines, _SAMPLED_LINES))
+            forms = [word[1] for word in words if word]
+        return 2 * forms.count(b"_") <= len(forms)
+
+
+def find(name: str, folder: Path) -> Treebank:
+    """Find a treebank among the `UD_*` folders in `folder`, or in `folder` itself."""
+    wanted = str(treebank_name(name))
+    held = {path.name.lower(): path for path in [*sorted(folder.glob("UD_*/")), folder.resolve()]}
+    found = held.get(wanted.lower())
+    if found is None or not any(_data_files(found).values()):
+        others = ", ".join(sorted(path.name for path in folder.glob("UD_*/"))[:20]) or "none"
+        raise NotFoundError(
+            f"{folder} has no folder {wanted} with files like xx_name-ud-train.conllu. Its "
+            f"treebanks: {others}. `geiton pull {wanted} --to {folder}` fetches it."
+        )
+    return _read_folder(found)
+
+
+def pull(
+    name: str,
+    folder: Path,
+    *,
+    release: str = RELEASE,
+    source: str = SOURCE,
+    code: str | None = None,
+    keep_readme: bool = False,
+    progress: Progress = silent,
+) -> Treebank:
+    """Download a treebank into a folder of its name inside `folder`: every file, or none.
+
+    `source` is the address of a server that holds NAME/RELEASE/FILE. `code` is the language code
+    that the files' names start with, for a language in which it cannot be found out.
+
+        pull("UD_Greek-GDT", Path("treebanks")).files["train"]
+    """
+    treebank, tag = treebank_name(name), _release_tag(release)
+    if code is not None and not re.fullmatch(r"[A-Za-z]{2,3}", code):
+        raise InvalidInputError(f"{code!r} is not a language code. Write one like 'el' or 'grc'.")
+    target = folder / str(treebank)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".pull-") as temporary:
+        staging = Path(temporary, str(treebank))
+        staging.mkdir()
+        try:
+            address = f"{source.rstrip('/')}/{treebank}/"
+            with httpx.Client(base_url=address, follow_redirects=True, timeout=30) as client:
+                repository = Repository(client, treebank, tag, staging)
+                found = repository.download_all(code, progress)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise UnavailableError(
+                f"{treebank} could not be downloaded: {error}. Nothing was saved. "
+                "Check the network and the source address, and try again."
+            ) from error
+        if not found:
+            raise NotFoundError(_nothing_found(str(treebank), tag, any(staging.iterdir())))
+        pulled = _read_folder(staging)
+        if not keep_readme:
+            for readme in README_FILES:
+                (staging / readme).unlink(missing_ok=True)
+        if target.exists():
+            for file in staging.iterdir():
+                file.replace(target / file.name)
+        else:
+            staging.rename(target)
+    files = {split: [target / f.name for f in files] for split, files in pulled.files.items()}
+    return replace(pulled, files=files, licence_file=pulled.licence_file and target / LICENCE_FILE)
+
+
+def _release_tag(release: str) -> str:
+    if not re.fullmatch(r"r?\d+\.\d+", release):
+        raise InvalidInputError(f"{release!r} is not a release. Write one like {RELEASE}.")
+    return f"r{release.removeprefix('r')}"
+
+
+def _nothing_found(name: str, release: str, exists: bool) -> str:
+    if exists:
+        return (
+            f"{name} exists, but the names of its files are not known. "
+            "Give the language code that they start with, as in --code el."
+        )
+    return (
+        f"Release {release} has no treebank {name}. The names, whose capitals count, are listed "
+        "at https://universaldependencies.org."
+    )
+
+
+@dataclass(frozen=True)
 class Repository:
+    """One release of a treebank's repository, on a server that gives files but lists no folders.
+
+    The names of the data files follow from UD's rules: CODE_TITLE-ud-SPLIT.conllu, where a training
+    file that is too large for Git is cut into parts.
+    """
+
     client: httpx.Client
     name: TreebankName
     release: str
     staging: Path
     """Where files wait until all have come."""
-    max_bytes: int
 
     def download_all(self, code: str | None, progress: Progress) -> bool:
         """Fetch the README, the licence and the data. Tell whether there was any data."""
@@ -112,107 +192,22 @@ class Repository:
                 return False
             if not reply.is_success:
                 raise httpx.HTTPError(f"the server answered {reply.status_code} for {file}")
-            expected = int(reply.headers.get("Content-Length", self.max_bytes))
+            expected = int(reply.headers.get("Content-Length", MAX_FILE_BYTES))
             with (self.staging / file).open("wb") as copy:
                 for chunk in reply.iter_bytes():
                     copy.write(chunk)
-                    if copy.tell() > self.max_bytes:
+                    if copy.tell() > MAX_FILE_BYTES:
                         way_out = "Check the source address."
-                        raise LimitError(f"The size of {file}", None, self.max_bytes, way_out)
+                        raise LimitError(f"The size of {file}", None, MAX_FILE_BYTES, way_out)
                     progress(reply.num_bytes_downloaded / expected, f"Downloading {file}")
         return True
-
-
-SOURCE = "https://raw.githubusercontent.com/UniversalDependencies"
-RELEASE = "r2.17"
-MAX_FILE_BYTES = 1024**3
-
-_LINES_TO_JUDGE_BY = 5_000
-_WORD_LINE = re.compile(rb"\d+\t([^\t]*)\t")
-
-
-@dataclass(frozen=True)
-class Treebank:
-    """A treebank on disk. A split may have no file, or, when it is large, several."""
-
-    name: str
-    language: str
-    files: dict[str, list[Path]]
-    licence_name: str | None
-    licence_file: Path | None
-    contributors: str | None = None
-
-    @property
-    def has_words(self) -> bool:
-        """False where the text is licensed apart, so that the files have `_` for each form."""
-        with next(chain(*self.files.values())).open("rb") as lines:
-            words = map(_WORD_LINE.match, islice(lines, _LINES_TO_JUDGE_BY))
-            forms = [word[1] for word in words if word]
-        return 2 * forms.count(b"_") <= len(forms)
-
-
-def pull(
-    name: str,
-    folder: Path,
-    *,
-    release: str = RELEASE,
-    source: str = SOURCE,
-    code: str | None = None,
-    keep_readme: bool = False,
-    progress: Progress = silent,
-) -> Treebank:
-    """Download a treebank into a folder of its name inside `folder`: every file, or none."""
-    treebank, tag = treebank_name(name), _release_tag(release)
-    if code is not None and not re.fullmatch(r"[A-Za-z]{2,3}", code):
-        raise InvalidInputError(f"{code!r} is not a language code. Write one like 'el' or 'grc'.")
-    target = folder / str(treebank)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".pull-") as temporary:
-        staging = Path(temporary, str(treebank))
-        staging.mkdir()
-        try:
-            address = f"{source.rstrip('/')}/{treebank}/"
-            with httpx.Client(base_url=address, follow_redirects=True, timeout=30) as client:
-                repository = Repository(client, treebank, tag, staging, MAX_FILE_BYTES)
-                found = repository.download_all(code, progress)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise UnavailableError(
-                f"{treebank} could not be downloaded: {error}. Nothing was saved. "
-                "Check the network and the source address, and try again."
-            ) from error
-        if not found:
-            raise NotFoundError(_nothing_found(str(treebank), tag, any(staging.iterdir())))
-        pulled = _described(staging)
-        for readme in () if keep_readme else README_FILES:
-            (staging / readme).unlink(missing_ok=True)
-        if target.exists():
-            for file in staging.iterdir():
-                file.replace(target / file.name)
-        else:
-            staging.rename(target)
-    files = {split: [target / f.name for f in files] for split, files in pulled.files.items()}
-    return replace(pulled, files=files, licence_file=pulled.licence_file and target / LICENCE_FILE)
-
-
-def find(name: str, folder: Path) -> Treebank:
-    """Find a treebank among the `UD_*` folders in `folder`, or in `folder` itself."""
-    wanted = str(treebank_name(name))
-    held = {path.name.lower(): path for path in [*sorted(folder.glob("UD_*/")), folder.resolve()]}
-    found = held.get(wanted.lower())
-    if found is None or not any(_data_files(found).values()):
-        others = ", ".join(sorted(path.name for path in folder.glob("UD_*/"))[:20]) or "none"
-        raise NotFoundError(
-            f"{folder} has no folder {wanted} with files like xx_name-ud-train.conllu. Its "
-            f"treebanks: {others}. `geiton pull {wanted} --to {folder}` fetches it."
-        )
-    return _described(found)
 
 
 def _data_files(folder: Path) -> dict[str, list[Path]]:
     return {split: sorted(folder.glob(f"*-ud-{split}*.conllu")) for split in SPLITS}
 
 
-def _described(folder: Path) -> Treebank:
+def _read_folder(folder: Path) -> Treebank:
     def text(*names: str) -> str:
         files = filter(Path.is_file, (folder / name for name in names))
         return "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in files)
@@ -225,23 +220,27 @@ def _described(folder: Path) -> Treebank:
         files,
         licence_name(readme, text(LICENCE_FILE)),
         licence_file if licence_file.is_file() else None,
-        metadata(readme, "Contributors"),
+        _metadata(readme, "Contributors"),
     )
 
 
-def _release_tag(release: str) -> str:
-    if not re.fullmatch(r"r?\d+\.\d+", release):
-        raise InvalidInputError(f"{release!r} is not a release. Write one like {RELEASE}.")
-    return f"r{release.removeprefix('r')}"
+def _metadata(readme: str, key: str) -> str | None:
+    """Give a line of the machine-readable part of a treebank's README."""
+    lines = re.findall(_METADATA.format(key), readme, re.MULTILINE)
+    return "".join(filter(str.isprintable, lines[-1])).strip() if lines else None
 
 
-def _nothing_found(name: str, release: str, exists: bool) -> str:
-    if exists:
-        return (
-            f"{name} exists, but the names of its files are not known. "
-            "Give the language code that they start with, as in --code el."
-        )
-    return (
-        f"Release {release} has no treebank {name}. The names, whose capitals count, are listed "
-        "at https://universaldependencies.org."
-    )
+def licence_name(readme: str, terms: str) -> str | None:
+    """Tell a treebank's licence from the text of its README, or else of its licence file."""
+    if stated := _metadata(readme, "License"):
+        return stated
+    if title := _CC_TITLE.search(terms):
+        marks = [mark for term, mark in _CC_TERMS.items() if term in title[1]]
+        return f"CC {'-'.join(['BY', *marks])} {title[2]}"
+    address = _CC_ADDRESS.search(terms)
+    return f"CC {address[1].upper()} {address[2]}" if address else None
+
+
+def allows_commercial_use(name: str | None) -> bool:
+    """Tell whether a licence is one of UD's usual open ones. Any other counts as forbidding it."""
+    return bool(name and _COMMERCIAL.fullmatch(name))

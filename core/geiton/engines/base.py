@@ -1,12 +1,12 @@
 """What an engine is: an idea of "near", and a search of the labelled examples by it.
 
 Everything else (tags, confidence, evidence, partial labels, the rule that a label on the same
-word of the same sentence decides, valid IOB2 sequences) is `geiton.tagger`'s, for every engine.
+word of the same sentence decides, valid IOB2 sequences) is `geiton.voting`'s, for every engine.
 Engines see words in their look-up spelling, and treat a partial label as one more label.
 """
 
 import importlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, Protocol, Self
@@ -20,13 +20,7 @@ from geiton.progress import Progress
 from geiton.results import Prediction
 from geiton.settings import EngineName, Settings
 from geiton.text.lexicon import Lexicon
-
-Words = Sequence[Sequence[str]]
-"""Sentences, each as its words. None is empty."""
-
-WIDTH = 8
-"""The labels in the running for each word."""
-BATCH_WORDS = 4_000
+from geiton.vocabulary import Words
 
 ENGINES: dict[EngineName, str] = {
     "learned": "geiton.engines.learned:LearnedEngine",
@@ -204,13 +198,3 @@ def engine_class(name: EngineName) -> type[Engine]:
     module, _, attribute = ENGINES[name].partition(":")
     found: type[Engine] = getattr(importlib.import_module(module), attribute)
     return found
-
-
-def batches(sentences: Words, size: int = BATCH_WORDS) -> Iterator[Words]:
-    """Cut sentences into runs of about `size` words, so that working memory stays small."""
-    first = words = 0
-    for end, sentence in enumerate(sentences, 1):
-        words += len(sentence)
-        if words >= size or end == len(sentences):
-            yield sentences[first:end]
-            first, words = end, 0

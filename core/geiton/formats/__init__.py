@@ -7,7 +7,7 @@ from typing import IO, Unpack
 
 from geiton.document import Document, Sentence
 from geiton.formats import columns, conllu, replies
-from geiton.formats.output import write_documents
+from geiton.formats.output import write, write_documents
 from geiton.formats.reading import EXPORT_FORMATS, FORMATS, Inspection, Reading, ReadOptions
 from geiton.formats.source import decode
 from geiton.settings import Settings
@@ -25,6 +25,7 @@ __all__ = [
     "read_documents",
     "read_file",
     "replies",
+    "write",
     "write_documents",
 ]
 
@@ -32,7 +33,13 @@ __all__ = [
 def read_documents(
     data: bytes | IO[bytes], name: str, settings: Settings, **options: Unpack[ReadOptions]
 ) -> Iterator[Document]:
-    """Read a file's documents, one by one. `Reading` describes the options."""
+    """Read a file's documents, one by one, from its bytes or from a binary stream.
+
+    The file's `name` hints at its format, and is for messages. `Reading` describes the options.
+
+        for document in read_documents(sys.stdin.buffer, "news.jsonl", Settings(language="el")):
+            print(document.id, len(document.sentences))
+    """
     return Reading(data, name, settings, **options).documents()
 
 
@@ -47,6 +54,13 @@ def read(
 def read_file(
     path: str | PathLike[str], settings: Settings, **options: Unpack[ReadOptions]
 ) -> list[Sentence]:
+    """Read a file's sentences, with every layer that it has. A bad file is refused whole.
+
+    `settings` say where the labels are. `tags` shows the layer of their `task` or, if that is
+    the default and the file has no morphology, the tags that it does have.
+
+        read_file("names.iob2", Settings())[0].main  # 'entities'
+    """
     with Path(path).open("rb") as file:
         return read(file, str(path), settings, **options)
 
@@ -54,5 +68,5 @@ def read_file(
 def inspect(
     data: bytes | IO[bytes], name: str, settings: Settings, **options: Unpack[ReadOptions]
 ) -> Inspection:
-    """Say how a file would be read."""
+    """Say how `read` would read a file: `inspect(b"Anna\\tB-PER", "a.tsv", Settings()).task`."""
     return Reading(data, name, settings, **options).skim()

@@ -1,38 +1,30 @@
-"""Column files: a word to a line, with its tag beside it. Vertical files add markup to that."""
+"""Column files: a word to a line, with its tag beside it. Vertical files add markup to that.
 
-import csv
+The lines are split into a `Grid` of cells, its `Layout` says what each column holds, and the rows
+then make sentences. Text like `Dogs/NNS bark/VBP` is turned into such a grid too.
+"""
+
 import html
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import msgspec
 
-from geiton import entities
-from geiton.document import Sentence
+from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, UNNAMED, UPOS, XPOS, Document
 from geiton.entities import is_iob
-from geiton.errors import FormatError, LimitError
+from geiton.errors import FormatError, LimitError, counted, quoted
 from geiton.formats import drafts, headings
-from geiton.formats.drafts import (
-    Draft,
-    Heading,
-    Passage,
-    ReadContext,
-    are_entities,
-    are_mostly_entities,
-    are_upos,
-    resembles,
-)
+from geiton.formats.drafts import Draft, ReadContext, are_entities, are_mostly_entities, resembles
 from geiton.formats.headings import heading
-from geiton.formats.source import SAMPLE_CHARACTERS, TextSource, numbered_lines, quoted
-from geiton.labels import NOTHING, UPOS_TAGS, parse
-from geiton.settings import Settings
-
-# Taking a column file apart into cells: separators, quoting, comments, markup and the header.
-
+from geiton.formats.separators import Dialect, sniff
+from geiton.formats.source import SAMPLE_CHARACTERS, TextSource, numbered_lines
+from geiton.labels import NOTHING, UPOS_TAGS, are_upos, parse
+from geiton.settings import BUILT_IN_LAYERS, Settings
 
 MAX_COLUMNS = 500
 GLUE = "<g/>"
@@ -48,12 +40,33 @@ _ATTRIBUTE = re.compile(r"""(?<= )([\w:.-]+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s/]+
 _ENDS_A_SENTENCE = frozenset(["s", "sentence", "sent", "p", "head", "u", "seg", "div", "corpus"])
 _DOCUMENTS = ("doc", "text", "document", "article", "file")
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")+)"')
-_SPACES = re.compile("[ \t]+")
-_SEPARATORS = ("\t", " ", ",", ";", "|")
+# A lone " is often a word between tabs. Spaces also follow commas, so they lose a tie to them.
+_TABS = Dialect("\t", is_quoted=False)
+_DIALECTS = (_TABS, Dialect(","), Dialect(";"), Dialect(" ", is_quoted=False), Dialect("|"))
 _SAMPLE_LINES = 500
 _TITLE_LINES = 10
 _LINES_IN_A_CELL = 20
 _LINES_TO_JUDGE_BY = 5_000
+
+BLANK = ("", NOTHING)
+_INDEX = re.compile(r"[^\W\d]{0,10}[ :_#-]{0,2}\d{1,9}([-._:]\w{1,9}){0,3}[.)]?|")
+_SENTENCE_HEADING = re.compile(
+    r"(sent|sentence|utt|utterance|satz|phrase|frase|προταση|cumle)s?(id|idx|index|n|nr|no|num\w*)?"
+)
+_PHRASES = {
+    *("NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"),
+    *("NC", "VC", "PC"),
+}
+_SAMPLE_ROWS = 2_000
+_RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
+_NO_LEMMA = (*BLANK, "<unknown>", "@card@", "@ord@")
+_XML_ESCAPE = re.compile(r"&(amp|lt|gt|quot|apos|#\d{2,5});")
+
+_MARKS = "/_|\\#:"
+_BREAK = re.compile(r"<utt>|</?s>|={5,}")
+_CHUNK_BRACKETS = ("[", "]")
+_TAG = re.compile(r"[^\W\d_][\w$*+:.=|,-]*|[^\w\s]{1,2}|\$.|-[A-Z]{3,4}-")
+_SAMPLE_WORDS = 5_000
 
 
 class Line(NamedTuple):
@@ -62,32 +75,92 @@ class Line(NamedTuple):
     number: int
     cells: Sequence[str] = ()
     comment: str = ""
+    document: Document | None = None
+    sent_id: str | None = None
+    """What markup says of the sentence that follows."""
 
 
 class Grid(NamedTuple):
     header: Sequence[str]
     """As the file spells it; empty if it has none."""
     lines: list[Line]
-    """The first lines: enough to tell what the columns hold."""
+    """All the lines if labels are read, and else enough to tell which column has the words."""
     width: int
     rest: Iterable[Line] = ()
     is_vertical: bool = False
 
 
-def read_grid(source: TextSource, column: str | None, *, whole: bool) -> Grid:
-    """Read the lines, each with as many cells as most of them have. `whole` leaves no `rest`."""
-    separator, width = find_separator(source.sample)
+class Layout(NamedTuple):
+    """Which column holds what, counted from 0."""
+
+    word: int
+    number: int | None
+    """Counts the words of each sentence."""
+    sentence: int | None
+    document: int | None
+    layers: dict[str, tuple[int, int | None]]
+    """Each layer's column, and that of its features if they have their own."""
+
+
+def read(context: ReadContext) -> Iterator[Document]:
+    return _documents(_read_grid(context), context)
+
+
+def read_vertical(context: ReadContext) -> Iterator[Document]:
+    table = _read_grid(context)
+    lines, rest = list(map(_unescaped, table.lines)), map(_unescaped, table.rest)
+    return _documents(table._replace(lines=lines, rest=rest, is_vertical=True), context)
+
+
+def _unescaped(line: Line) -> Line:
+    cells = [_XML_ESCAPE.sub(lambda found: html.unescape(found[0]), c) for c in line.cells]
+    return line._replace(cells=cells)
+
+
+def _documents(table: Grid, context: ReadContext) -> Iterator[Document]:
+    layout = _find_layout(table, context)
+    found = list(_drafts(table.lines, layout, context.name))
+    drafts.check_plausible(found, context)
+    if not context.labels:
+        return drafts.finish(_drafts(chain(table.lines, table.rest), layout, context.name), context)
+    for draft in found:
+        _take_stated_layers(draft, context.settings)
+    drafts.assign_layers(found, context)
+    return drafts.finish(found, context)
+
+
+def rows_of(forms: Sequence[str], tags: Sequence[str | None]) -> list[str]:
+    """Write a line for each word: the word, a tab and its tag, or `_` where it has none.
+
+    rows_of(["Η", "γάτα"], ["DET", None])  # ['Η\\tDET', 'γάτα\\t_']
+    """
+    pairs = zip(forms, tags, strict=True)
+    return [f"{_cell(form)}\t{_cell(tag or NOTHING)}" for form, tag in pairs]
+
+
+def _cell(value: str) -> str:
+    """Quote what would otherwise read back as something else."""
+    value = " ".join(value.split())
+    if (value[0] in '"#<' and len(value) > 1 and not value[1:].isalnum()) or "DOCSTART" in value:
+        return '"' + value.replace('"', '""') + '"'
+    return value
+
+
+def _read_grid(context: ReadContext) -> Grid:
+    """Read the lines, each with as many cells as most of them have."""
+    source = context.source
+    dialect, width = find_dialect(source.sample)
     if width > MAX_COLUMNS:
         raise LimitError("The number of columns", width, MAX_COLUMNS, "Put each word on a line.")
-    rest = _lines(source, separator, width)
-    lines = list(islice(rest, None if whole else _LINES_TO_JUDGE_BY))
+    rest = _lines(source, dialect, width)
+    lines = list(islice(rest, None if context.labels else _LINES_TO_JUDGE_BY))
     header: Sequence[str] = ()
     for index, line in enumerate(islice(lines, _TITLE_LINES)):
-        if is_header(line.cells, column) and not _recurs(line.cells, lines):
+        if is_header(line.cells, _layer_headings(context)) and not _recurs(line.cells, lines):
             header, width, lines = line.cells, len(line.cells), lines[index + 1 :]
             break
     else:
-        lines = lines[_unnamed_heading(lines) :]
+        lines = lines[_count_title_lines(lines) :]
 
     def fitted(unfitted: Iterable[Line]) -> Iterator[Line]:
         for line in unfitted:
@@ -99,24 +172,23 @@ def read_grid(source: TextSource, column: str | None, *, whole: bool) -> Grid:
     return Grid(header, list(fitted(lines)), width, fitted(rest))
 
 
-def find_separator(text: str) -> tuple[str, int]:
-    """Find the separator that gives most lines one number of cells, and that number."""
-    sample = sample_lines(text)
+def _layer_headings(context: ReadContext) -> set[str]:
+    return {
+        heading(each.column or each.name) for each in (context.tag_layer, *context.other_layers)
+    }
+
+
+def find_dialect(text: str) -> tuple[Dialect, int]:
+    """Find the dialect that gives most lines one number of cells, and that number."""
+    lines = sample_lines(text)
     # The line after a line break in a quoted cell would count against the true separator.
-    balanced = [line for line in sample if line.count('"') % 2 == 0]
-    sample = balanced if len(balanced) > 1 else sample
-    best, best_lines = ("\t", 1), len(sample) // 2 if len(sample) > 2 else 0
-    for separator in _SEPARATORS:
-        split = splitter(separator)
-        widths = Counter(len(split(line)) for line in sample)
-        del widths[0], widths[1]
-        if widths and separator == "\t" and 2 * widths.total() >= len(sample):
-            return separator, widths.most_common(1)[0][0]
-        # Spaces also come after commas and inside cells, so they have to fit better to win.
-        for width, lines in widths.most_common(1):
-            if lines > best_lines or (lines == best_lines and best[0] == " " and separator != "|"):
-                best, best_lines = (separator, width), lines
-    return best
+    balanced = [line for line in lines if line.count('"') % 2 == 0]
+    lines = balanced if len(balanced) > 1 else lines
+    has_tabs = 2 * sum("\t" in line for line in lines) >= len(lines)
+    best = sniff(lines, [_TABS] if has_tabs else _DIALECTS)[0]
+    if has_tabs or best.fitting > (len(lines) // 2 if len(lines) > 2 else 0):
+        return best.dialect, best.width
+    return _TABS, 1
 
 
 def sample_lines(text: str) -> list[str]:
@@ -135,41 +207,32 @@ def sample_lines(text: str) -> list[str]:
     return numbered if numbered and all(line[0].isdecimal() for line in numbered) else sample
 
 
-def splitter(separator: str) -> Callable[[str], list[str]]:
-    if separator == " ":
-        return lambda line: _SPACES.split(line.strip())
-    if separator == "\t":
-        return lambda line: [_unquoted(cell.strip()) for cell in line.split("\t")]
-
-    def split(line: str) -> list[str]:
-        rows = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            return [cell.strip().replace("\t", " ") for cell in next(rows)]
-        except csv.Error:
-            return []
-
-    return split
+def cells_of(line: str, dialect: Dialect) -> list[str]:
+    """Split a line into clean cells, or none if a quotation mark is not closed."""
+    if dialect != _TABS:
+        return [cell.strip().replace("\t", " ") for cell in dialect.split(line)]
+    cells = list(map(str.strip, dialect.split(line)))
+    return list(map(_unquoted, cells)) if '"' in line else cells
 
 
 def _unquoted(cell: str) -> str:
     """Undo a spreadsheet's quoting. A lone quotation mark is a word."""
-    found = _QUOTED_CELL.fullmatch(cell) if cell[:1] == '"' else None
+    found = _QUOTED_CELL.fullmatch(cell)
     return found[1].replace('""', '"') if found else cell
 
 
-def _lines(source: TextSource, separator: str, width: int) -> Iterator[Line]:
-    split = splitter(separator)
+def _lines(source: TextSource, dialect: Dialect, width: int) -> Iterator[Line]:
     documents = next((n for n in _DOCUMENTS if re.search(rf"<{n}[ >]", source.sample, re.I)), "doc")
-    for number, line in _joined(source.lines(), separator, width):
+    for number, line in _joined(source.lines(), dialect, width):
         if not (bare := line.strip()):
             yield Line(number)
         elif marker := _MARKER.fullmatch(bare):
             yield Line(number)
             if marker["document"]:
-                yield Line(number, comment="# newdoc")
+                yield Line(number, document=Document(None))
         elif bare[0] == "<" and (element := STRUCTURE.fullmatch(bare)):
             yield from _structure(number, element, documents)
-        elif _is_comment(line, cells := split(line), width):
+        elif _is_comment(line, cells := cells_of(line, dialect), width):
             yield Line(number, comment=line.rstrip("\t "))
         elif not cells:
             cause = 'A quotation mark is not closed. In CSV, the word " is written """".'
@@ -179,19 +242,18 @@ def _lines(source: TextSource, separator: str, width: int) -> Iterator[Line]:
 
 
 def _joined(
-    lines: Iterator[tuple[int, str]], separator: str, width: int
+    lines: Iterator[tuple[int, str]], dialect: Dialect, width: int
 ) -> Iterator[tuple[int, str]]:
     """Put a row whose quoted cell has line breaks on one line."""
-    split = splitter(separator)
     ahead: list[tuple[int, str]] = []
     while found := ahead.pop(0) if ahead else next(lines, None):
         number, line = found
-        if '"' in line and line.count('"') % 2 and _opens_a_cell(line, separator):
+        if '"' in line and line.count('"') % 2 and _opens_a_cell(line, dialect.separator):
             ahead += islice(lines, _LINES_IN_A_CELL - len(ahead))
             count = next((n for n, (_, on) in enumerate(ahead, 1) if on.count('"') % 2), 0)
             parts = [line, *(later for _, later in ahead[:count])]
-            are_rows = all(len(split(part)) == width for part in parts if part)
-            if not are_rows and len(split(" ".join(parts))) == width:
+            are_rows = all(len(dialect.split(part)) == width for part in parts if part)
+            if not are_rows and len(dialect.split(" ".join(parts))) == width:
                 line, ahead = " ".join(parts), ahead[count:]
         yield number, line
 
@@ -202,7 +264,7 @@ def _opens_a_cell(line: str, separator: str) -> bool:
 
 
 def _structure(number: int, element: re.Match[str], documents: str) -> Iterator[Line]:
-    """Turn a vertical file's markup into the comments that say the same."""
+    """Read the ends of sentences, the documents and the ids in a vertical file's markup."""
     name = element["name"].lower()
     if name == "g":
         yield Line(number, comment=GLUE)
@@ -214,9 +276,9 @@ def _structure(number: int, element: re.Match[str], documents: str) -> Iterator[
     attributes = {key: html.unescape("".join(values)) for key, *values in pairs}
     stated = attributes.pop("id", None) or attributes.pop("xml:id", "")
     if name == documents:
-        yield from (Line(number, comment=c) for c in drafts.heading_of(stated, attributes))
+        yield Line(number, document=Document(" ".join(stated.split()) or None, (), attributes))
     elif name in ("s", "sentence", "sent") and stated:
-        yield Line(number, comment=f"# sent_id = {stated}")
+        yield Line(number, sent_id=stated.strip())
 
 
 def _is_comment(line: str, cells: Sequence[str], width: int) -> bool:
@@ -227,13 +289,14 @@ def _is_comment(line: str, cells: Sequence[str], width: int) -> bool:
     return bool(_STATEMENT.match(line)) or (len(cells) != width and is_marked)
 
 
-def is_header(cells: Sequence[str], column: str | None) -> bool:
-    names = {heading(cell[:100]) for cell in cells}
-    is_label_named = not _OTHER_HEADINGS.isdisjoint(names) or (column and heading(column) in names)
-    return bool(is_label_named) and not names.isdisjoint(chain(headings.WORD, ["text"]))
+def is_header(cells: Sequence[str], custom: Iterable[str] = ()) -> bool:
+    """Tell whether a row names a column of words and another, which may have a `custom` name."""
+    names = set(map(heading, cells))
+    is_label_named = not names.isdisjoint([*_OTHER_HEADINGS, *custom])
+    return is_label_named and not names.isdisjoint([*headings.WORD, "text"])
 
 
-def _unnamed_heading(lines: Sequence[Line]) -> int:
+def _count_title_lines(lines: Sequence[Line]) -> int:
     """Count the lines of a title, or of a header in other words, above rows that plainly differ."""
     rows = [(n, line.cells) for n, line in enumerate(lines[:_SAMPLE_LINES]) if line.cells]
     rows = [(n, cells) for n, cells in rows if cells[0] != "#"]
@@ -244,6 +307,9 @@ def _unnamed_heading(lines: Sequence[Line]) -> int:
     if len(rows) < 3 or len(rows[0][1]) < 2:
         return 0
     first, tags = rows[0][1][-1], {cells[-1] for _, cells in rows[1:]}
+    stands_apart = rows[1][0] > rows[0][0] + 1 and not any(rows[0][1][1:]) and "" not in tags
+    if stands_apart and " " in rows[0][1][0]:
+        return rows[0][0] + 1
     is_known = next((test for test in (are_upos, is_iob) if test(tags)), None)
     # A mistyped tag is in capitals, and should be reported.
     is_heading = is_known and first.isalpha() and not (first.isupper() or is_known({first}))
@@ -261,59 +327,36 @@ def _fitted(line: Line, width: int, name: str, *, pad: bool) -> Line:
         raise FormatError(
             name,
             line.number,
-            f"The row that starts with {quoted(cells[0])} has {len(cells)} "
-            f"column{'s' * (len(cells) > 1)}, and the others have {width}. Correct or remove it; "
-            "_ stands for a missing tag.",
+            f"The row that starts with {quoted(cells[0])} has {counted(len(cells), 'column')}, "
+            f"and the others have {width}. Correct or remove it; _ stands for a missing tag.",
         )
     return Line(line.number, [*cells[:width], *[""] * (width - len(cells))])
 
 
-# Working out what each column of a column file holds, from its header or else its values.
-
-
-BLANK = ("", NOTHING)
-_INDEX = re.compile(r"[^\W\d]{0,10}[ :_#-]{0,2}\d{1,9}([-._:]\w{1,9}){0,3}[.)]?|")
-_SENTENCE_HEADING = re.compile(
-    r"(sent|sentence|utt|utterance|satz|phrase|frase|προταση|cumle)s?(id|idx|index|n|nr|no|num\w*)?"
-)
-_PHRASES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
-_PHRASES |= {"NC", "VC", "PC"}
-_SAMPLE_ROWS = 2_000
-
-
-class Layout(NamedTuple):
-    """Which column holds what, counted from 0."""
-
-    word: int
-    tag: int | None = None
-    features: int | None = None
-    lemma: int | None = None
-    number: int | None = None
-    """Counts the words of each sentence."""
-    sentence: int | None = None
-    document: int | None = None
-
-
-def find_layout(table: Grid, settings: Settings, name: str, *, labels: bool, mbt: bool) -> Layout:
-    columns = _Columns(table, name)
-    word = columns.headed([*headings.WORD, "text"])
-    if word is None:
-        word = columns.word()
+def _find_layout(table: Grid, context: ReadContext) -> Layout:
+    columns = _Columns(table, context)
+    word = columns.word()
     number, sentence = columns.counters(word)
     if (headed := columns.sentence()) is not None:
         sentence = headed
-    layout = Layout(word, None, None, None, number, sentence, columns.headed(headings.DOCUMENT))
-    if not labels:
+    layout = Layout(word, number, sentence, columns.headed(headings.DOCUMENT), {})
+    if not context.labels:
         return layout
-    lemma = columns.lemma(word)
-    tag = columns.tag(word, lemma, settings, mbt)
-    features = columns.features(tag) if settings.task == "morphology" else None
-    return layout._replace(tag=tag, features=features, lemma=None if lemma == tag else lemma)
+    lemma, named = columns.lemma(word), columns.named_layers(word)
+    tag = columns.tag(word, lemma, list(named.values()))
+    others = columns.evident_layers(word, tag, named) | named | {LEMMAS: lemma}
+    for name, column in {UNNAMED: tag, **others}.items():
+        if column is not None and (name == UNNAMED or column != tag):
+            features = columns.features(column) if context.has_features(name) else None
+            layout.layers[name] = column, features
+    return layout
 
 
 class _Columns:
-    def __init__(self, table: Grid, name: str) -> None:
-        self._table, self._name = table, name
+    """Works out what each column of a grid holds, from its header or else its values."""
+
+    def __init__(self, table: Grid, context: ReadContext) -> None:
+        self._table, self._context = table, context
         self._rows = [line.cells for line in table.lines if line.cells]
         self._values = cache(lambda column: {row[column] for row in self._rows}.difference(BLANK))
         self._leading = self._count_indexes()
@@ -323,9 +366,10 @@ class _Columns:
         return headings.find(self._table.header, wanted)
 
     def sentence(self) -> int | None:
-        names = map(headings.heading, self._table.header)
+        names = map(heading, self._table.header)
         alike = [name for name in names if _SENTENCE_HEADING.fullmatch(name)]
-        return self.headed([*headings.SENTENCE, *alike])
+        taken = _layer_headings(self._context)
+        return self.headed(name for name in (*headings.SENTENCE, *alike) if name not in taken)
 
     def _count_indexes(self) -> int:
         """Count the first columns that are empty, or that number the rows or the sentences."""
@@ -335,16 +379,14 @@ class _Columns:
             cells = [row[count] for row in rows]
             if not all(map(_INDEX.fullmatch, set(cells))):
                 break
-            is_last = count == self._table.width - 2
-            if any(cells) and is_last and not self._numbers_words(cells, rows):
+            # In `1 NUM` the number is the word. In `1 Anna` it counts the words.
+            may_be_words = any(cells) and count == self._table.width - 2
+            if may_be_words and (
+                cells[:3] != ["1", "2", "3"] or _are_familiar({r[-1] for r in rows})
+            ):
                 break
             count += 1
         return count
-
-    @staticmethod
-    def _numbers_words(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
-        """Tell `1 Anna` from `1 NUM`, where the number is the word."""
-        return cells[:3] == ["1", "2", "3"] and not _are_familiar({row[-1] for row in rows})
 
     def counters(self, word: int) -> tuple[int | None, int | None]:
         """Find the columns, before the word, that number words and that number sentences."""
@@ -362,6 +404,8 @@ class _Columns:
 
     def word(self) -> int:
         """Find the first column that is not empty, a count, or plainly a later one's tags."""
+        if (headed := self.headed([*headings.WORD, "text"])) is not None:
+            return headed
         columns = range(self._leading, self._table.width)
         filled = [column for column in columns if any(row[column] for row in self._rows)]
         if len(filled) == 2:
@@ -389,40 +433,87 @@ class _Columns:
             likely = in_lower_case if len(in_lower_case) == 1 else []
         return min(likely, key=copies.__contains__, default=None)
 
-    def tag(self, word: int, lemma: int | None, settings: Settings, mbt: bool) -> int | None:
-        if settings.column is not None:
-            return self._named(settings.column, word)
-        if (headed := self.headed(headings.BY_TASK[settings.task])) is not None:
+    def named_layers(self, word: int) -> dict[str, int]:
+        """Find the columns of the other layers that the header or a setting names."""
+        found = {}
+        for layer in self._context.other_layers:
+            column = self.headed(headings.certain(layer))
+            if layer.column and layer.column.isdecimal():
+                column = int(layer.column) - 1
+            if column is not None and column != word and column in range(self._table.width):
+                found[layer.name] = column
+        return found
+
+    def evident_layers(
+        self, word: int, tag: int | None, named: Mapping[str, int]
+    ) -> dict[str, int]:
+        """Find further columns of UPOS and of spans by their values, where only one can be each."""
+        taken = [tag, *named.values()]
+        free = [c for c in range(word + 1, self._table.width) if c not in taken and self._values(c)]
+        layers = [layer for layer in self._context.other_layers if layer.name not in named]
+        found = {}
+        upos = self._with_upos(free)
+        if len(upos) == 1 and any(layer.name == MORPHOLOGY for layer in layers):
+            found[MORPHOLOGY] = upos[0]
+        spans = [column for column in free if are_entities(self._values(column))]
+        if tag is not None and _hold_entities(self._values(tag)) and not self._holds_phrases(tag):
+            spans = list(filter(self._holds_phrases, spans))  # The others are nested entities.
+        if len(spans := self._outermost(spans)) == 1:
+            choices = [layer for layer in layers if layer.kind == "span"]
+            if self._holds_phrases(spans[0]):
+                choices = [layer for layer in choices if layer.name != ENTITIES]
+            if layer := drafts.only_layer(choices, self._context):
+                found[layer.name] = spans[0]
+        return found
+
+    def _with_upos(self, columns: Sequence[int]) -> list[int]:
+        clean = [column for column in columns if are_upos(self._values(column))]
+        return clean or [c for c in columns if drafts.are_mostly_upos(self._values(c))]
+
+    def _holds_phrases(self, column: int) -> bool:
+        kinds = {tag[2:] for tag in self._values(column) if len(tag) > 1}
+        return bool(kinds) and kinds <= _PHRASES
+
+    def tag(self, word: int, lemma: int | None, named: Sequence[int]) -> int | None:
+        """Find the column of the tags that are looked for first, among those not `named`."""
+        context, layer = self._context, self._context.tag_layer
+        if (column := context.settings.column) is not None:
+            return self._named(column, word)
+        if layer.column and layer.column.isdecimal():
+            return self._named(layer.column, word)
+        if (headed := self.headed(headings.likely(layer))) is not None:
             return headed
-        known = [lemma, self.sentence(), self.headed(headings.DOCUMENT)]
+        known = [lemma, *named, self.sentence(), self.headed(headings.DOCUMENT)]
         candidates = range(word + 1, self._table.width) or range(self._leading, word)
         filled = [c for c in candidates if c not in known and self._values(c) - {"-"}]
         iob = [column for column in filled if _hold_entities(self._values(column))]
-        upos = [column for column in filled if are_upos(self._values(column))]
+        upos = self._with_upos(filled)
         others = [column for column in filled if column not in iob + upos]
         others = [c for c in others if not all(map(str.isdecimal, self._values(c)))] or others
-        if len(others) > 1 and mbt:
-            others = others[-1:]
-        iob = self._outermost(iob)
+        if named and layer.name in (MORPHOLOGY, UPOS):
+            others = []  # The file names its layers, so its other columns hold something else.
+        if "<utt>" in context.source.sample:
+            others = others[-1:]  # MBT puts the tag last.
+        if layer.name in BUILT_IN_LAYERS:
+            iob = self._outermost(iob)
         preferences = {
-            "morphology": (upos[:1], iob, others),
-            "upos": (upos[:1], others, iob),
-            "xpos": (others, upos[:1], iob),
-            "entities": (iob, others, upos[:1]),
+            MORPHOLOGY: (upos[:1], iob, others),
+            UPOS: (upos[:1], others, iob),
+            XPOS: (others, upos[:1], iob),
+            ENTITIES: (iob, others, upos[:1]),
         }
-        chosen = next(filter(None, preferences[settings.task]), [])
+        chosen = next(filter(None, preferences[headings.built_in_like(layer)]), [])
         if len(chosen) > 1:
             numbers = " or ".join(str(column + 1) for column in chosen[:10])
             cause = f"The tags could be in column {numbers}. Say which with the setting 'column'."
-            raise FormatError(self._name, None, cause)
+            raise FormatError(self._context.name, None, cause)
         return chosen[0] if chosen else None
 
     def _outermost(self, columns: list[int]) -> list[int]:
         """Narrow several columns of entities to the one that the others are nested in, if any."""
         if len(columns) < 2:
             return columns
-        kinds = {c: {tag[2:] for tag in self._values(c) if len(tag) > 1} for c in columns}
-        columns = [c for c in columns if not (kinds[c] and kinds[c] <= _PHRASES)] or columns
+        columns = [column for column in columns if not self._holds_phrases(column)] or columns
         inside = {
             column: {n for n, row in enumerate(self._rows) if row[column] not in ("O", *BLANK)}
             for column in columns
@@ -434,21 +525,21 @@ class _Columns:
 
     def _named(self, column: str, word: int) -> int:
         table = self._table
-        found = int(column) - 1 if column.isdecimal() else self.headed([headings.heading(column)])
+        found = int(column) - 1 if column.isdecimal() else self.headed([heading(column)])
         if found is not None and found in range(table.width) and found != word:
             return found
         if not table.header and table.width == 2:
             return 1  # A model whose labels came from one of many columns reads the plain kind too.
         names = "".join(f"{quoted(cell)}, " for cell in table.header[:20])
         raise FormatError(
-            self._name,
+            self._context.name,
             None,
             f"There is no column of tags called {column!r}. Choose among {names}the numbers 1 to "
             f"{table.width}; the words are in {word + 1}.",
         )
 
-    def features(self, tag: int | None) -> int | None:
-        if tag is None or not are_upos(self._values(tag)):
+    def features(self, tag: int) -> int | None:
+        if not drafts.are_mostly_upos(self._values(tag)):
             return None
         for column in range(tag + 1, self._table.width):
             values = self._values(column)
@@ -462,168 +553,99 @@ def _hold_entities(tags: set[str]) -> bool:
 
 
 def _are_familiar(tags: set[str]) -> bool:
-    return are_upos(tags) or entities.is_iob(tags)
+    return are_upos(tags) or is_iob(tags)
 
 
-_RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
-_NO_LEMMA = (*BLANK, "<unknown>", "@card@", "@ord@")
-_XML_ESCAPE = re.compile(r"&(amp|lt|gt|quot|apos|#\d{2,5});")
-
-
-def read(context: ReadContext) -> Iterator[Passage]:
-    table = read_grid(context.source, context.settings.column, whole=context.labels)
-    return of_grid(table, context)
-
-
-def read_vertical(context: ReadContext) -> Iterator[Passage]:
-    table = read_grid(context.source, context.settings.column, whole=context.labels)
-    lines, rest = list(map(_unescaped, table.lines)), map(_unescaped, table.rest)
-    return of_grid(table._replace(lines=lines, rest=rest, is_vertical=True), context)
-
-
-def of_grid(table: Grid, context: ReadContext) -> Iterator[Passage]:
-    settings, name = context.settings, context.name
-    is_mbt = "<utt>" in context.source.sample
-    layout = find_layout(table, settings, name, labels=context.labels, mbt=is_mbt)
-    if not context.labels:
-        drafts.check_plausible(list(_drafts(table.lines, layout, name)), settings, name)
-        return drafts.finish(_drafts(chain(table.lines, table.rest), layout, name), context.name)
-    found = list(map(_with_stated_lemmas, _drafts(chain(table.lines, table.rest), layout, name)))
-    drafts.check_plausible(found, settings, name)
-    drafts.settle_tags(found, settings, name)
-    return drafts.finish(found, context.name)
-
-
-def write(sentences: Iterable[Sentence]) -> Iterator[str]:
-    """Give each sentence as lines of a word, a tab and its tag, or `_` where it has none."""
-    for sentence in sentences:
-        pairs = zip(sentence.forms, sentence.tags, strict=True)
-        yield "".join(f"{_cell(form)}\t{_cell(tag or NOTHING)}\n" for form, tag in pairs) + "\n"
-
-
-def _cell(value: str) -> str:
-    """Quote what would otherwise read back as something else."""
-    value = " ".join(value.split())
-    if (value[0] in '"#<' and len(value) > 1 and not value[1:].isalnum()) or "DOCSTART" in value:
-        return '"' + value.replace('"', '""') + '"'
-    return value
-
-
-def _unescaped(line: Line) -> Line:
-    cells = [_XML_ESCAPE.sub(lambda found: html.unescape(found[0]), c) for c in line.cells]
-    return Line(line.number, cells, line.comment)
-
-
-def _with_stated_lemmas(draft: Draft) -> Draft:
-    """Take the lemmas from the comment in which an export of two columns keeps them."""
-    if stated := drafts.value_of(draft.comments, drafts.LEMMAS):
-        try:
-            lemmas = msgspec.json.decode(stated, type=list[str | None])
-        except msgspec.DecodeError:
-            return draft
-        if len(lemmas) == len(draft.forms):  # Otherwise the words have been edited since.
-            draft.lemmas = lemmas
-            draft.comments = [line for line in draft.comments if not drafts.LEMMAS.match(line)]
-    return draft
+def _take_stated_layers(draft: Draft, settings: Settings) -> None:
+    """Take the layers from the comments in which an export of two columns keeps them."""
+    for stated in filter(None, map(drafts.STATED_LAYER.match, list(draft.comments))):
+        with suppress(msgspec.DecodeError):
+            given = msgspec.json.decode(stated[2], type=list[str | None])
+            is_stored = any(layer.name == stated[1] for layer in settings.stored_layers)
+            if is_stored and len(given) == len(draft.forms):  # Or words have been edited since.
+                draft.layers[stated[1]] = [label or None for label in given]
+                draft.comments.remove(stated[0])
 
 
 def _drafts(lines: Iterable[Line], layout: Layout, name: str) -> Iterator[Draft]:
-    draft, place = Draft(), _Position(layout)
-    for number, row, comment in lines:
-        if row and layout.word > 0 and row[0][:1] == "#" and layout.number == 0:
-            row, comment = (), " ".join(row).strip()  # GermEval names each sentence's source.
-        # Between sentences, a spreadsheet's row may still have its number or a note.
-        cells = row if row and (row[layout.word] or _tag(row, layout)) else ()
-        if cells:
-            is_new, heading = place.move(cells)
+    draft, rows = Draft(), list[Sequence[str]]()
+    in_sentence = in_document = ""
+    for number, cells, comment, document, sent_id in lines:
+        if cells and layout.word > 0 and cells[0][:1] == "#" and layout.number == 0:
+            cells, comment = (), " ".join(cells).strip()  # GermEval names each sentence's source.
+        if cells and not cells[layout.word]:
+            if any(tag for n, [tag] in _labels([cells], layout).items() if n != LEMMAS):
+                raise FormatError(name, number, "The row has no word. Add it or remove the row.")
+            cells = ()  # Between sentences, a spreadsheet's row may still have a number or a note.
+        if not cells:
+            is_stated = drafts.SENT_ID.match(comment) or drafts.NEWDOC.match(comment)
+            is_gap = layout.sentence is None and not comment
+            is_new = bool(is_gap or is_stated or document or sent_id)
+        elif layout.sentence is not None:
+            is_new = cells[layout.sentence] not in ("", in_sentence)
+            in_sentence = cells[layout.sentence] or in_sentence
         else:
-            ends = layout.sentence is None and not comment
-            is_new = ends or bool(drafts.SENT_ID.match(comment) or drafts.NEWDOC.match(comment))
-            heading = None
-        if is_new and draft.forms:
-            yield _with_multiword_tokens(draft, place.take_numbers(keep=bool(cells)))
-            draft = Draft()
-        draft.heading = heading or draft.heading
+            is_new = bool(rows) and _numbering_restarts(rows[-1], cells, layout.number)
+        if (
+            cells
+            and layout.document is not None
+            and cells[layout.document] not in ("", in_document)
+        ):
+            in_document = cells[layout.document]
+            is_new, document = True, Document(in_document)
+        if is_new and rows:
+            yield _completed(draft, rows, layout)
+            draft, rows = Draft(), []
+        if document:
+            draft.document, draft.start = document, 0 if cells else None
+        draft.sent_id = sent_id or draft.sent_id
         if comment == GLUE:
             draft.tokens[-1:] = [(form, words, False) for form, words, _ in draft.tokens[-1:]]
         elif comment:
             draft.comments.append(comment)
         elif cells:
-            if not cells[layout.word]:
-                raise FormatError(name, number, "The row has no word. Add it or remove the row.")
-            lemma = NOTHING if layout.lemma is None else cells[layout.lemma]
-            draft.add(
-                number,
-                cells[layout.word],
-                _tag(cells, layout),
-                None if lemma in _NO_LEMMA else lemma,
-            )
-    if draft.forms:
-        yield _with_multiword_tokens(draft, place.take_numbers(keep=False))
+            draft.add(number, cells[layout.word])
+            rows.append(cells)
+    if rows:
+        yield _completed(draft, rows, layout)
 
 
-class _Position:
-    """Follows the columns that number words, sentences and documents."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._sentence = self._document = ""
-        self._numbers: list[str] = []
-
-    def move(self, cells: Sequence[str]) -> tuple[bool, Heading | None]:
-        """Tell whether this row starts a sentence, and which document it starts."""
-        layout, is_new, heading = self._layout, False, None
-        if layout.number is not None:
-            number, before = cells[layout.number], (self._numbers or [""])[-1]
-            is_new = number in ("0", "1") and before.isdecimal() and len(before) < 9
-            is_new = is_new and int(before) >= int(number) and layout.sentence is None
-            self._numbers.append(number)
-        if layout.sentence is not None and cells[layout.sentence] not in ("", self._sentence):
-            self._sentence, is_new = cells[layout.sentence], True
-        if layout.document is not None and cells[layout.document] not in ("", self._document):
-            self._document, is_new = cells[layout.document], True
-            heading = Heading(self._document, {})
-        return is_new, heading
-
-    def take_numbers(self, *, keep: bool) -> list[str]:
-        """Give the finished sentence's numbers. With `keep`, the last is the next sentence's."""
-        end = len(self._numbers) - keep
-        taken, self._numbers = self._numbers[:end], self._numbers[end:]
-        return taken
+def _numbering_restarts(before: Sequence[str], row: Sequence[str], column: int | None) -> bool:
+    if column is None or row[column] not in ("0", "1"):
+        return False
+    last = before[column]
+    return last.isdecimal() and len(last) < 9 and int(last) >= int(row[column])
 
 
-def _with_multiword_tokens(draft: Draft, numbers: Sequence[str]) -> Draft:
-    """Turn a row numbered 2-3, above rows 2 and 3, into the token that holds those words."""
+def _completed(draft: Draft, rows: list[Sequence[str]], layout: Layout) -> Draft:
+    """Add the labels. A row numbered 2-3, above rows 2 and 3, is the token of those words."""
+    numbers = [] if layout.number is None else [row[layout.number] for row in rows]
     for row in reversed(range(len(numbers))):
         if "-" in numbers[row] and (span := _RANGE.fullmatch(numbers[row])):
             words = int(span[2]) - int(span[1]) + 1
             covered = numbers[row + 1 : row + 1 + max(words, 0)]
             if len(covered) == words > 1 and (covered[0], covered[-1]) == span.groups():
                 draft.tokens[row : row + 1 + words] = [(draft.forms[row], words, True)]
-                for values in (draft.lines, draft.forms, draft.tags, draft.lemmas):
-                    del values[row]
+                del draft.lines[row], draft.forms[row], rows[row]
+    draft.layers = _labels(rows, layout)
     return draft
 
 
-def _tag(cells: Sequence[str], layout: Layout) -> str | None:
-    if layout.tag is None or cells[layout.tag] in BLANK:
-        return None
-    if layout.features is None or cells[layout.features] in BLANK:
-        return cells[layout.tag]
-    return f"{cells[layout.tag]}|{cells[layout.features]}"
-
-
-# Text whose words carry their tags: `Dogs/NNS bark/VBP ./.`, or with another mark.
-
-
-_MARKS = "/_|\\#:"
-_BREAK = re.compile(r"<utt>|</?s>|={5,}")
-_CHUNK_BRACKETS = ("[", "]")
-_TAG = re.compile(r"[^\W\d_][\w$*+:.=|,-]*|[^\w\s]{1,2}|\$.|-[A-Z]{3,4}-")
-_SAMPLE_WORDS = 5_000
+def _labels(rows: Sequence[Sequence[str]], layout: Layout) -> dict[str, list[str | None]]:
+    layers = {}
+    for name, (column, features) in layout.layers.items():
+        blank = _NO_LEMMA if name == LEMMAS else BLANK
+        layers[name] = own = [None if row[column] in blank else row[column] for row in rows]
+        if features is not None:
+            for word, row in enumerate(rows):
+                if own[word] and row[features] not in BLANK:
+                    own[word] = f"{own[word]}|{row[features]}"
+    return layers
 
 
 class _Style(NamedTuple):
+    """How words carry their tags: `Dogs/NNS` has the mark `/` and two cells."""
+
     mark: str
     width: int
     share: float
@@ -632,11 +654,11 @@ class _Style(NamedTuple):
 
 def looks_slashed(text: str) -> bool:
     """Tell tags from paths, dates and `και/ή`: nearly all words have one, and they are few."""
-    tokens = _sample(text)
-    style = _style(tokens)
+    tokens = _sample_tokens(text)
+    style = _find_style(tokens)
     if style.share < 0.75:
         return False
-    rows = [cells for token in tokens if (cells := _cells(token, style))]
+    rows = [cells for token in tokens if (cells := _token_cells(token, style))]
     if len(tokens) == 1:
         return rows[0][-1] in UPOS_TAGS
     for column in range(1, style.width):
@@ -648,29 +670,28 @@ def looks_slashed(text: str) -> bool:
         is_prose = 2 * len(sample_lines(text)) < len(tokens)
         if lettered and (
             2 * in_capitals > len(lettered)
-            or drafts.are_upos(set(tags))
+            or are_upos(set(tags))
             or (is_prose and (repeat or has_stop))
         ):
             return True
     return False
 
 
-def read_slashed(context: ReadContext) -> Iterator[Passage]:
-    style = _style(_sample(context.source.sample))
+def read_slashed(context: ReadContext) -> Iterator[Document]:
+    style = _find_style(_sample_tokens(context.source.sample))
     rest = _slashed_lines(context, style)
     lines = list(islice(rest, None if context.labels else _SAMPLE_WORDS))
-    return of_grid(Grid((), lines, style.width, rest), context)
+    return _documents(Grid((), lines, style.width, rest), context)
 
 
 def _is_code(tag: str) -> bool:
     """Tell NNS, or NoCm, from a word."""
     head = tag.split("|")[0]
-    return head.isupper() or (
-        head[:1].isupper() and sum(map(str.isupper, head)) > 1 and len(head) < 9
-    )
+    is_camel_case = head[:1].isupper() and sum(map(str.isupper, head)) > 1
+    return head.isupper() or (is_camel_case and len(head) < 9)
 
 
-def _sample(text: str) -> list[str]:
+def _sample_tokens(text: str) -> list[str]:
     tokens = chain.from_iterable(line.split() for line in sample_lines(text))
     return list(islice(filter(_is_word, tokens), _SAMPLE_WORDS))
 
@@ -679,22 +700,22 @@ def _is_word(token: str) -> bool:
     return token not in _CHUNK_BRACKETS and not _BREAK.fullmatch(token)
 
 
-def _style(tokens: list[str]) -> _Style:
+def _find_style(tokens: list[str]) -> _Style:
     best = _Style("/", 2, 0.0)
     for mark in _MARKS:
         [(marks, count)] = Counter(t.count(mark) for t in tokens).most_common(1) or [(0, 0)]
-        # MBT doubles the slash of an unknown word, and | also parts a tag's features.
+        # MBT doubles the slash of an unknown word, and | also separates a tag's features.
         has_lemmas = 1 < marks < 5 and count > 0.8 * len(tokens)
         is_plain = any(2 * mark in t.strip(mark) or "=" in t for t in tokens[:3] if t[0].isalpha())
         style = _Style(mark, marks + 1 if has_lemmas and not is_plain else 2, 0.0)
-        rows = filter(None, (_cells(token, style) for token in tokens))
+        rows = filter(None, (_token_cells(token, style) for token in tokens))
         tagged = sum(any(map(_TAG.fullmatch, row[1:])) for row in rows)
         if (share := tagged / max(len(tokens), 1)) > best.share:
             best = style._replace(share=share)
     return best
 
 
-def _cells(token: str, style: _Style) -> list[str] | None:
+def _token_cells(token: str, style: _Style) -> list[str] | None:
     if style.mark == "|" and style.width == 2:
         cells = [token[0] + token[1:].partition("|")[0], token[1:].partition("|")[2]]
     else:
@@ -710,7 +731,9 @@ def _slashed_lines(context: ReadContext, style: _Style) -> Iterator[Line]:
     """A line is a sentence, unless the file marks sentences itself or has a word to a line."""
     sample = context.source.sample
     lines = sample_lines(sample)
-    runs_on = "<utt>" in sample or "\n[ " in sample or len(_sample(sample)) < 1.2 * len(lines)
+    runs_on = (
+        "<utt>" in sample or "\n[ " in sample or len(_sample_tokens(sample)) < 1.2 * len(lines)
+    )
     for number, line in context.source.lines():
         if line.startswith("# "):
             yield from (Line(number), Line(number, comment=line.rstrip()))
@@ -718,7 +741,7 @@ def _slashed_lines(context: ReadContext, style: _Style) -> Iterator[Line]:
         for token in line.split():
             if _BREAK.fullmatch(token):
                 yield Line(number)
-            elif cells := _cells(token, style):
+            elif cells := _token_cells(token, style):
                 yield Line(number, cells)
             elif token not in _CHUNK_BRACKETS:
                 cause = f"{quoted(token)} has no tag. Write each word as word{style.mark}TAG."

@@ -1,338 +1,310 @@
-"""CoNLL-U, read and written."""
+"""CoNLL-U, read into layers and written from them. No other module knows its rows.
+
+A reader moves each layer's cells into the sentence's layers, and keeps the rest in its `extras`.
+The writer puts both together again, so a treebank comes back byte for byte.
+
+In an export, `Predicted=LEMMA,UPOS,FEATS` in MISC lists what a model filled in: columns, single
+features, or a key of MISC. `PredictedSum` is a checksum of the tag and of the lemma as they were
+written. It shows a prediction that someone has since corrected in another tool, which is a label.
+"""
 
 import re
 import unicodedata
 from binascii import crc_hqx
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, islice
-from typing import Protocol
+from itertools import chain, pairwise, repeat
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from more_itertools import peekable, take
+from msgspec import structs
 
 from geiton import entities, labels
-from geiton.document import Sentence
-from geiton.errors import FormatError, InvalidInputError
-from geiton.formats import drafts, source
-from geiton.formats.drafts import DECLARED_COLUMNS, SENT_ID, TEXT, Draft, Passage, ReadContext
-from geiton.formats.source import quoted
-from geiton.labels import NOTHING, REST_UNKNOWN, UPOS_TAGS, without_stray_spaces
+from geiton.document import (
+    LEMMAS,
+    MORPHOLOGY,
+    SYNTAX,
+    UNNAMED,
+    Document,
+    Extras,
+    Labels,
+    Sentence,
+)
+from geiton.errors import FormatError, quoted
+from geiton.formats import drafts
+from geiton.formats.drafts import DECLARED_COLUMNS, SENT_ID, TEXT, Draft, ReadContext
+from geiton.labels import NOTHING, REST_UNKNOWN, without_stray_spaces
 from geiton.limits import MAX_SENTENCE_WORDS
-from geiton.results import TaggedWord
-from geiton.settings import Settings
+from geiton.settings import CONLLU_COLUMNS as COLUMNS
+from geiton.settings import Layer, Settings
 
-# Where a word's label stands in a CoNLL-U row, for reading it and for writing it.
-
-
-COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
+Cells = list[str]
+Row = tuple[int, Cells]
+"""A line's number and its ten cells."""
+Columns = dict[str, Sequence[str]]
+"""The cells of a sentence's words, by column. A column that is left out has only `_`."""
+NO_SPACE = "SpaceAfter=No"
 
 _ESCAPES = {"\\": r"\\", "|": r"\p", " ": r"\s"}
 _ESCAPE = str.maketrans(_ESCAPES)
 _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
 _ESCAPED = re.compile(r"\\[\\ps]")
+_ENTITY_KEY = re.compile(r"(\w+:)?(NER?|name|ner_tag)", re.IGNORECASE)
 # CoNLL-U cannot tell an unknown attribute from an absent one, so MISC says which is meant.
 _UNKNOWN, _LACKS = "Unknown", "Lacks"
-
-
-class Place(Protocol):
-    name: str
-    """The column, or the key of MISC."""
-
-    def __hash__(self) -> int: ...
-
-    def get(self, cells: list[str]) -> str | None: ...
-
-    def put(self, cells: list[str], tag: str | None) -> None: ...
-
-
-def place_of(settings: Settings) -> Place:
-    return _place(settings.task, settings.column)
-
-
-@lru_cache(maxsize=64)
-def _place(task: str, column: str | None) -> Place:
-    if column is None or column.isdecimal():  # A number counts the columns of a column file.
-        if task == "entities":
-            return ENTITIES
-        if task == "morphology":
-            return Morphology()
-        column = task
-    name = column.upper()
-    if name in ("ID", "FORM", "MISC", "SPACEAFTER"):
-        raise InvalidInputError(
-            f"{column!r} cannot hold the labels. Name one of {', '.join(COLUMNS[LEMMA:MISC])}, "
-            "or a key in MISC such as NER."
-        )
-    if name in COLUMNS[LEMMA:MISC]:
-        return FixedColumn(COLUMNS.index(name))
-    key = misc_key(column)
-    return MiscKey(key, re.compile(re.escape(key), re.IGNORECASE))
-
-
-def misc_key(name: str) -> str:
-    return re.sub(r"[\s|=]", "_", name)
-
-
-def get_misc(cells: list[str], key: str) -> str | None:
-    if key not in cells[MISC]:
-        return None
-    entries = (entry.partition("=") for entry in cells[MISC].split("|"))
-    values = (value for name, _, value in entries if name == key)
-    value = next(values, None)
-    return value and _ESCAPED.sub(lambda escape: _UNESCAPES[escape[0]], value)
-
-
-def put_misc(cells: list[str], key: str, value: str | None) -> None:
-    """Set one key of MISC, or with None remove it."""
-    kept = [entry for entry in cells[MISC].split("|") if entry.partition("=")[0] not in (key, "_")]
-    added = [] if value is None else [f"{key}={value.translate(_ESCAPE)}"]
-    cells[MISC] = "|".join(kept + added) or NOTHING
-
-
-class FixedColumn:
-    def __init__(self, index: int) -> None:
-        self._index, self.name = index, COLUMNS[index]
-
-    def get(self, cells: list[str]) -> str | None:
-        return None if cells[self._index] == NOTHING else cells[self._index]
-
-    def put(self, cells: list[str], tag: str | None) -> None:
-        cells[self._index] = tag or NOTHING
-
-
-class MiscKey:
-    """A key of MISC, under any name that `names` matches. `_` marks an unlabelled word."""
-
-    def __init__(self, key: str, names: re.Pattern[str]) -> None:
-        self.name, self._names = key, names
-
-    def key_in(self, cells: list[str]) -> str | None:
-        keys = (entry.partition("=")[0] for entry in cells[MISC].split("|"))
-        return next(filter(self._names.fullmatch, keys), None)
-
-    def get(self, cells: list[str]) -> str | None:
-        value = get_misc(cells, self.key_in(cells) or self.name)
-        return None if value in ("", NOTHING) else value
-
-    def put(self, cells: list[str], tag: str | None) -> None:
-        put_misc(cells, self.key_in(cells) or self.name, tag or NOTHING)
-
-
-class Morphology:
-    """UPOS and FEATS together."""
-
-    name = "UPOS"
-
-    def get(self, cells: list[str]) -> str | None:
-        unknown = (get_misc(cells, _UNKNOWN) or "").split(",")
-        if cells[UPOS] == NOTHING and "UPOS" not in unknown:
-            return None
-        parts = [cells[UPOS]] if cells[FEATS] == NOTHING else [cells[UPOS], cells[FEATS]]
-        if "FEATS" in unknown:
-            lacking = (get_misc(cells, _LACKS) or "").split(",")
-            parts += [f"{name}={NOTHING}" for name in lacking if name]
-            parts.append(REST_UNKNOWN)
-        return "|".join(parts)
-
-    def put(self, cells: list[str], tag: str | None) -> None:
-        label = labels.parse(tag or NOTHING)
-        present = [f"{name}={value}" for name, value in label.features if value != NOTHING]
-        cells[UPOS], cells[FEATS] = label.head or NOTHING, "|".join(present) or NOTHING
-        is_partial = tag is not None and not label.whole
-        if is_partial or _UNKNOWN in cells[MISC]:
-            unknown = ["UPOS"] * (label.head is None) + ["FEATS"] * label.open
-            lacking = [name for name, value in label.features if value == NOTHING]
-            put_misc(cells, _UNKNOWN, ",".join(unknown) if is_partial else None)
-            put_misc(cells, _LACKS, ",".join(lacking) or None)
-
-
-ENTITIES = MiscKey("NER", re.compile(r"(\w+:)?(NER?|name|ner_tag)", re.IGNORECASE))
-
-
-# The placeholder tree. UD's validator and scorer refuse a sentence that has no syntax.
-
-
-def placeholder(parts_of_speech: Sequence[str | None]) -> list[tuple[str, str]]:
-    """Give each word's head and relation: all hang from the first that is not punctuation."""
-    root = next((index for index, upos in enumerate(parts_of_speech) if upos != "PUNCT"), 0)
-    word, mark = (str(root + 1), "dep"), (str(root + 1), "punct")
-    tree = [mark if upos == "PUNCT" else word for upos in parts_of_speech]
-    tree[root : root + 1] = [("0", "root")][: len(tree)]
-    return tree
-
-
-def has_syntax(rows: Iterable[str]) -> bool:
-    """Tell whether CoNLL-U rows hold a tree that someone made, or a part of one."""
-    words = [cells for row in rows if (cells := row.split("\t"))[ID].isdigit()]
-    return any(cells[HEAD] != NOTHING for cells in words) and not is_placeholder(words)
-
-
-def is_placeholder(words: Sequence[Sequence[str]]) -> bool:
-    tree = [(cells[HEAD], cells[DEPREL]) for cells in words]
-    # Words that had no part of speech when the tree was made all hang from the first.
-    flat = (placeholder([cells[UPOS] for cells in words]), placeholder([None] * len(words)))
-    return tree in flat and all(cells[DEPS] == NOTHING for cells in words)
-
-
-def plant(words: Sequence[list[str]], *, flat: bool = False) -> None:
-    tree = placeholder([None if flat else cells[UPOS] for cells in words])
-    for cells, edge in zip(words, tree, strict=True):
-        cells[HEAD], cells[DEPREL] = edge
-
-
-def complete(words: Sequence[list[str]]) -> None:
-    """Hang the words that have no head from the root, and keep the heads of the others."""
-    loose = [cells for cells in words if cells[HEAD] == NOTHING]
-    root = next((cells for cells in words if cells[HEAD] == "0"), None)
-    if root is None:
-        root = next((cells for cells in loose if cells[UPOS] != "PUNCT"), loose[0])
-    for cells in loose:
-        relation = "punct" if cells[UPOS] == "PUNCT" else "dep"
-        cells[HEAD], cells[DEPREL] = ("0", "root") if cells is root else (root[ID], relation)
-
-
-# The marks in MISC that tell a model's predictions from people's labels.
-#
-# `Predicted=LEMMA,UPOS,FEATS` lists what the model filled in: columns, single features, or a key of
-# MISC. `PredictedSum` is a checksum of the tag and of the lemma as they were written. By it, a
-# prediction that someone has since corrected in another tool is known to be a label.
-
-
-MARK, CHECKSUM = "Predicted", "PredictedSum"
-
-
-def fill(cells: list[str], tag: str | None, guess: TaggedWord, place: Place) -> None:
-    """Fill in what a row, which has the label `tag`, lacks, and mark that."""
-    filled = []
-    if cells[LEMMA] == NOTHING and guess.lemma:
-        cells[LEMMA] = " ".join(guess.lemma.split()) or NOTHING
-        filled.append("LEMMA")
-    if isinstance(place, Morphology):
-        filled += _fill_morphology(cells, tag, guess.tag)
-    elif tag is None:
-        place.put(cells, guess.tag)
-        filled.append(place.name)
-    _mark(cells, filled)
-
-
-def fill_part_of_speech(cells: list[str]) -> None:
-    """Give a word that has no UPOS the one that means "other", as UD's validator wants one."""
-    if cells[UPOS] == NOTHING:
-        cells[UPOS] = "X"
-        _mark(cells, [*filter(None, (get_misc(cells, MARK) or "").split(",")), "UPOS"])
-
-
-def _mark(cells: list[str], filled: list[str]) -> None:
-    if filled:
-        put_misc(cells, MARK, ",".join(filled))
-        put_misc(cells, CHECKSUM, _checksum(cells, filled))
-
-
-def remove(cells: list[str]) -> None:
-    """Take a row's predictions out again, but for those that have been corrected since."""
-    filled, then = (get_misc(cells, MARK) or "").split(","), get_misc(cells, CHECKSUM)
-    if then is not None:
-        put_misc(cells, CHECKSUM, None)
-    if filled == [""] or (then is None and set(filled).isdisjoint(COLUMNS)):
-        return  # Someone has accepted it, or the key is another tool's.
-    now = _checksum(cells, filled)
-    then = then or now
-    put_misc(cells, MARK, None)
-    if "LEMMA" in filled and now[4:] == then[4:]:
-        cells[LEMMA] = NOTHING
-    tagged = [name for name in filled if name != "LEMMA"]
-    if now[:4] == then[:4]:
-        for name in tagged:
-            _clear(cells, name)
-    elif tagged:
-        put_misc(cells, "Unknown", None)
-        put_misc(cells, "Lacks", None)
-        if cells[UPOS] == "X" and "UPOS" in tagged and "FEATS" not in tagged:
-            cells[UPOS] = NOTHING
-
-
-def _fill_morphology(cells: list[str], tag: str | None, guess: str) -> list[str]:
-    given, guessed = labels.parse(tag or f"{NOTHING}|*"), labels.parse(guess)
-    filled = []
-    if given.head is None:
-        cells[UPOS] = guessed.head or "X"
-        filled.append("UPOS")
-    if given.open and cells[UPOS] == guessed.head and (given.features or cells[FEATS] == NOTHING):
-        known = dict(given.features)
-        added = {name: value for name, value in guessed.features if name not in known}
-        cells[FEATS] = labels.compose("X", known | added)[2:] or NOTHING
-        filled += added if known else ["FEATS"]
-    return filled
-
-
-def _clear(cells: list[str], name: str) -> None:
-    if name in COLUMNS[LEMMA:MISC]:
-        cells[COLUMNS.index(name)] = NOTHING
-    elif get_misc(cells, name) is not None:
-        put_misc(cells, name, NOTHING)
-    else:
-        kept = [pair for pair in cells[FEATS].split("|") if pair.partition("=")[0] != name]
-        cells[FEATS] = "|".join(kept) or NOTHING
-
-
-def _checksum(cells: list[str], filled: list[str]) -> str:
-    has_morphology = "FEATS" in filled or not set(filled) <= {"LEMMA", "UPOS"}
-    values = [
-        cells[COLUMNS.index(name)] if name in COLUMNS else get_misc(cells, name) or ""
-        for name in filled
-        if name != "LEMMA"
-    ]
-    tag = "\t".join([*values, cells[FEATS] if has_morphology else ""])
-    return "".join(f"{crc_hqx(value.encode(), 0):04x}" for value in (tag, cells[LEMMA]))
-
-
-# Reading CoNLL-U, strictly: a row that is out of shape is a fault in the file.
-
+_MARK, _CHECKSUM = "Predicted", "PredictedSum"
 
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 _FEATURES = re.compile(r"_|[^|=]+=[^|]+(\|[^|=]+=[^|]+)*")
 _SENTENCES_AT_ONCE = 1_000
-
-Row = tuple[int, list[str]]
-
-
-def read(text: str, name: str, settings: Settings, *, labels: bool = True) -> list[Sentence]:
-    found = _drafts(source.numbered_lines(text), name, settings, labels)
-    return [s for passage in drafts.finish(found, name) for s in passage.sentences]
-
-
-def read_passages(context: ReadContext) -> Iterator[Passage]:
-    found = _drafts(context.source.lines(), context.name, context.settings, context.labels)
-    return drafts.finish(found, context.name)
+_FEWEST_AT_ONCE = 100
+"""A file's last sentences join those before, as a few are too few to tell placeholders by."""
+_RARE_PLACEHOLDERS = 0.05
+_BREAK = re.compile("[\t\n\r]")
+_REMEMBERED_NAMES = 500_000
+_NO_LABEL: dict[str, str | None] = {NOTHING: None}
+_BLANK_COLUMNS: dict[str, Iterable[str]] = dict.fromkeys(COLUMNS[LEMMA:], repeat(NOTHING))
+_IDS = tuple(map(str, range(1, MAX_SENTENCE_WORDS + 1)))
 
 
-def _drafts(
-    lines: Iterable[tuple[int, str]], name: str, settings: Settings, labels: bool
-) -> Iterable[Draft]:
-    if not labels:
-        return (_draft(notes, rows, None, name) for notes, rows in _blocks(lines, name))
-    place = place_of(settings)
-    labelled = _labelled_drafts(_blocks(lines, name), place, name)
-    if settings.task != "entities":
-        return labelled
-    found = list(labelled)  # Only the whole file shows which scheme its entities follow.
-    _complete_entities(found, place, name)
-    return found
+def misc_entries(misc: str) -> dict[str, str]:
+    """Give the entries of a MISC cell by their keys: `A=1|B` gives `{"A": "A=1", "B": "B"}`."""
+    return {entry.partition("=")[0]: entry for entry in misc.split("|") if entry != NOTHING}
 
 
-def _labelled_drafts(
-    blocks: Iterator[tuple[list[str], list[Row]]], place: Place, name: str
-) -> Iterator[Draft]:
-    while batch := list(islice(blocks, _SENTENCES_AT_ONCE)):
-        for _, rows in batch if isinstance(place, Morphology) else ():
-            _check_features(rows, name)
-        found = [_draft(notes, rows, place, name) for notes, rows in batch]
-        drafts.check_tags(found, name)
-        yield from found
+def _misc_value(misc: str, key: str) -> str | None:
+    if key not in misc or not (entry := misc_entries(misc).get(key)):
+        return None
+    return _ESCAPED.sub(lambda escape: _UNESCAPES[escape[0]], entry.partition("=")[2])
+
+
+@lru_cache(maxsize=1 << 12)
+def with_misc(misc: str, key: str, value: str | None) -> str:
+    """Set one key of a MISC cell, in its place if it has one, or with None remove it."""
+    new = None if value is None else f"{key}={value.translate(_ESCAPE)}"
+    old = [entry for entry in misc.split("|") if entry != NOTHING]
+    entries = [new if entry.partition("=")[0] == key else entry for entry in old]
+    return "|".join(filter(None, entries if new in entries else [*entries, new])) or NOTHING
+
+
+class _Place:
+    """Where a layer's labels stand: in one column or, in a subclass, in some other way."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+    def read(self, columns: Columns) -> list[str | None]:
+        """Give each word's label, or nothing at all if the sentence has none."""
+        cells = columns.get(self.names[0], ())
+        return list(map(_NO_LABEL.get, cells, cells))
+
+    def write(self, columns: Columns, given: Sequence[str | None]) -> None:
+        """Put labels in their cells. A word with None keeps the cells that it has."""
+        _put(columns, self.names[0], given)
+
+    def clear(self, columns: Columns, given: Sequence[str | None]) -> None:
+        """Empty the cells of the words that have a label."""
+        for name in self.names:
+            if all(given):
+                columns.pop(name, None)
+            else:
+                _put(columns, name, [label and NOTHING for label in given])
+
+    def is_lossless(self, columns: Columns) -> bool:
+        """Tell whether writing the labels that were read would give these very cells."""
+        return True
+
+
+def _put(columns: Columns, name: str, cells: Sequence[str | None]) -> None:
+    if not all(cells):
+        old = columns.get(name) or repeat(NOTHING)
+        cells = [cell or before for cell, before in zip(cells, old, strict=False)]
+    columns[name] = cells  # type: ignore[assignment]
+
+
+def _column(columns: Columns, name: str, words: int) -> Sequence[str]:
+    return columns.get(name) or (NOTHING,) * words
+
+
+class _Morphology(_Place):
+    """UPOS and FEATS together, with marks in MISC for what a partial label leaves unknown."""
+
+    def read(self, columns: Columns) -> list[str | None]:
+        words = max(map(len, columns.values()), default=0)
+        upos, feats = (_column(columns, name, words) for name in self.names)
+        misc = columns["MISC"] if _has_unknowns(columns) else repeat(NOTHING)
+        return list(map(_read_morphology, upos, feats, misc))
+
+    def write(self, columns: Columns, given: Sequence[str | None]) -> None:
+        upos, feats, unknown, lacks = zip(*map(_morphology_cells, given), strict=False)
+        _put(columns, "UPOS", upos)
+        _put(columns, "FEATS", feats)
+        if any(unknown) or _has_unknowns(columns):
+            marks = zip(_column(columns, "MISC", len(given)), given, unknown, lacks, strict=True)
+            columns["MISC"] = [
+                with_misc(with_misc(misc, _UNKNOWN, unsure), _LACKS, lacking) if tag else misc
+                for misc, tag, unsure, lacking in marks
+            ]
+
+    def clear(self, columns: Columns, given: Sequence[str | None]) -> None:
+        if _has_unknowns(columns):
+            self.write(columns, [tag and "X" for tag in given])  # A whole tag takes the marks away.
+        super().clear(columns, given)
+
+
+def _has_unknowns(columns: Columns) -> bool:
+    return _UNKNOWN in "".join(columns.get("MISC", ()))
+
+
+@lru_cache(maxsize=1 << 14)
+def _read_morphology(upos: str, feats: str, misc: str) -> str | None:
+    unknown = (_misc_value(misc, _UNKNOWN) or "").split(",")
+    if upos == NOTHING and "UPOS" not in unknown:
+        return None
+    parts = [upos] if feats == NOTHING else [upos, _mended(feats)]
+    if "FEATS" in unknown:
+        lacking = (_misc_value(misc, _LACKS) or "").split(",")
+        parts += [*(f"{name}={NOTHING}" for name in lacking if name), REST_UNKNOWN]
+    return "|".join(parts)
+
+
+def _mended(feats: str) -> str:
+    return without_stray_spaces(feats) if " " in feats else feats
+
+
+@lru_cache(maxsize=1 << 14)
+def _morphology_cells(tag: str | None) -> tuple[str | None, ...]:
+    """Give a tag's UPOS and FEATS, and the values of its two marks."""
+    if tag is None:
+        return None, None, None, None
+    label = labels.parse(tag)
+    present = "|".join(f"{name}={value}" for name, value in label.features if value != NOTHING)
+    unknown = ",".join(n for n, is_so in (("UPOS", not label.head), ("FEATS", label.open)) if is_so)
+    lacking = ",".join(name for name, value in label.features if value == NOTHING)
+    return label.head or NOTHING, present or NOTHING, unknown or None, lacking or None
+
+
+class _Tree(_Place):
+    """HEAD and DEPREL together."""
+
+    def read(self, columns: Columns) -> list[str | None]:
+        heads = columns.get("HEAD", ())
+        return list(map(_read_arc, heads, _column(columns, "DEPREL", len(heads))))
+
+    def write(self, columns: Columns, given: Sequence[str | None]) -> None:
+        heads, relations = zip(*map(_arc_cells, given), strict=False)
+        _put(columns, "HEAD", heads)
+        _put(columns, "DEPREL", relations)
+
+
+@lru_cache(maxsize=1 << 14)
+def _read_arc(head: str, relation: str) -> str | None:
+    return None if head == NOTHING else f"{head}:{relation}"
+
+
+@lru_cache(maxsize=1 << 14)
+def _arc_cells(arc: str | None) -> Sequence[str | None]:
+    return arc.split(":", 1) if arc else (None, None)
+
+
+class _MiscKey(_Place):
+    """A key of MISC. `_` marks an unlabelled word, and holds a label's place in `extras`."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self._spellings = _ENTITY_KEY if key == "NER" else re.compile(re.escape(key), re.IGNORECASE)
+        self.key_in = lru_cache(maxsize=1 << 12)(self._key_in)
+
+    def _key_in(self, misc: str) -> str | None:
+        return next(filter(self._spellings.fullmatch, misc_entries(misc)), None)
+
+    def read(self, columns: Columns) -> list[str | None]:
+        cells = columns.get("MISC", ())
+        if not any(keys := list(map(self.key_in, cells))):
+            return []
+        values = (key and _misc_value(misc, key) for misc, key in zip(cells, keys, strict=True))
+        return [None if value in ("", NOTHING) else value for value in values]
+
+    def write(self, columns: Columns, given: Sequence[str | None]) -> None:
+        cells = list(_column(columns, "MISC", len(given)))
+        for word, (key, label) in enumerate(zip(map(self.key_in, cells), given, strict=True)):
+            if label or not key:
+                cells[word] = with_misc(cells[word], key or self.names[0], label or NOTHING)
+        columns["MISC"] = cells
+
+    def is_lossless(self, columns: Columns) -> bool:
+        return all(self.key_in(misc) and "\\" not in misc for misc in columns["MISC"])
+
+    def clear(self, columns: Columns, given: Sequence[str | None]) -> None:
+        pairs = zip(_column(columns, "MISC", len(given)), given, strict=True)
+        columns["MISC"] = [
+            with_misc(misc, key, NOTHING) if label and (key := self.key_in(misc)) else misc
+            for misc, label in pairs
+        ]
+
+
+@lru_cache(maxsize=256)
+def _place_of(layer: Layer) -> _Place:
+    names = layer.conllu_columns
+    if len(names) > 1:
+        return _Tree(*names) if layer.kind == "arc" else _Morphology(*names)
+    return _Place(*names) if names[0] in COLUMNS else _MiscKey(*names)
+
+
+def without_respelled(extras: Extras, settings: Settings) -> Extras:
+    """Drop the cells that only spell a layer's labels the file's way, before extras are edited."""
+    columns: Columns = dict(extras.columns)
+    for name, given in extras.respelled.items():
+        _place_of(settings.layer(name)).clear(columns, given)
+    return Extras(_filled(columns), extras.nodes) if extras.respelled else extras
+
+
+def _filled(columns: Columns) -> dict[str, tuple[str, ...]]:
+    return {name: tuple(own) for name, own in columns.items() if any(map(NOTHING.__ne__, own))}
+
+
+def read(context: ReadContext) -> Iterator[Document]:
+    """Read strictly: a row that is out of shape is a fault in the file."""
+    return drafts.finish(_drafts(context), context)
+
+
+def _drafts(context: ReadContext) -> Iterator[Draft]:
+    blocks = _blocks(context.source.lines(), context.name)
+    found = peekable(draft_of(comments, rows, context.name) for comments, rows in blocks)
+    # Only the whole file shows for certain which scheme its entities follow.
+    is_whole = context.labels and context.settings.layer().kind == "span"
+    main = None
+    while batch := take(_SENTENCES_AT_ONCE, found):
+        if is_whole or len(found[:_FEWEST_AT_ONCE]) < _FEWEST_AT_ONCE:
+            batch += found
+        if context.labels:
+            context = _with_evident_task(batch, context)
+            take_layers(batch, context)
+            main = main or drafts.main_layer(batch, context.settings)
+        else:
+            _drop_placeholders(batch, context.settings)
+        for draft in batch:
+            draft.main = main
+        yield from batch
+
+
+def _with_evident_task(batch: Sequence[Draft], context: ReadContext) -> ReadContext:
+    """Decide the layer of a column that the user has named, if they have not named a task."""
+    settings, place = context.settings, _place_of(context.settings.layer())
+    if settings.task != MORPHOLOGY or "UPOS" in place.names:
+        return context
+    found = [Draft(forms=d.forms, layers={UNNAMED: place.read(_columns_of(d))}) for d in batch]
+    if not (layer := drafts.layer_of(found, context)):
+        return context
+    return replace(context, settings=structs.replace(settings, task=layer.name), layer=layer.name)
+
+
+def _columns_of(draft: Draft) -> Columns:
+    return dict(draft.extras.columns) if draft.extras else {}
 
 
 def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[list[str], list[Row]]]:
@@ -347,8 +319,8 @@ def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[list[
                 comments, rows = [], []
         elif line[0] != "#":
             cells = _cells(line, columns, name, number)
-            if MARK in cells[MISC]:
-                remove(cells)
+            if _MARK in cells[MISC]:
+                _remove_predictions(cells)
             rows.append((number, cells))
         elif rows:
             cause = "A comment stands among a sentence's words. Put an empty line before it."
@@ -364,7 +336,9 @@ def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[list[
 
 
 def _cells(line: str, columns: Sequence[str], name: str, number: int) -> list[str]:
-    cells = [cell.strip() for cell in line.rstrip().split("\t")]
+    cells = line.split()
+    if "\t".join(cells) != line:
+        cells = [cell.strip() for cell in line.rstrip().split("\t")]
     if len(cells) != len(columns):
         raise FormatError(
             name,
@@ -380,335 +354,450 @@ def _cells(line: str, columns: Sequence[str], name: str, number: int) -> list[st
     named = dict(zip(columns, cells, strict=True))
     cells = [named.pop(column, NOTHING) for column in COLUMNS]
     for column, value in named.items():
-        put_misc(cells, misc_key(column), value)
+        cells[MISC] = with_misc(cells[MISC], re.sub("[|=]", "_", column), value)
     return cells
 
 
-def _check_features(rows: Sequence[Row], name: str) -> None:
-    for number, cells in rows:
-        if " " in cells[FEATS]:
-            cells[FEATS] = without_stray_spaces(cells[FEATS])
-        if not _FEATURES.fullmatch(cells[FEATS]):
-            cause = (
-                f"FEATS is {quoted(cells[FEATS])}. Write features like Case=Acc|Number=Sing, or "
-                "choose the task 'upos' to pass over them."
-            )
-            raise FormatError(name, number, cause)
+def draft_of(comments: list[str], rows: Sequence[Row], name: str) -> Draft:
+    """Make a sentence of its rows, with all their cells in its extras and no layer yet.
 
-
-def _draft(comments: list[str], rows: Sequence[Row], place: Place | None, name: str) -> Draft:
-    draft = Draft(comments, ["\t".join(cells) for _, cells in rows])
-    covered = range_line = 0  # The last word of the latest multiword token, and its line.
-    for number, cells in rows:
-        expected = len(draft.forms) + 1
-        space_after = "SpaceAfter=No" not in cells[MISC].split("|")
+    `name` is the file's, for a refusal. `take_layers` comes next.
+    """
+    words, nodes, ranges = list[Row](), list[tuple[str, ...]](), []
+    expected, covered, range_line = 1, 0, 0  # `covered` ends the latest multiword token.
+    for row in rows:
+        number, cells = row
         if cells[ID] == str(expected):
-            draft.lines.append(number)
-            draft.forms.append(cells[FORM])
-            draft.tags.append(place.get(cells) if place else None)
-            draft.lemmas.append(cells[LEMMA] if place and cells[LEMMA] != NOTHING else None)
-            if expected > covered:
-                draft.tokens.append((cells[FORM], 1, space_after))
-        elif (span := _RANGE.fullmatch(cells[ID])) and covered < expected == int(span[1]):
+            words.append(row)
+            expected += 1
+            continue
+        if (span := _RANGE.fullmatch(cells[ID])) and covered < expected == int(span[1]):
             covered, range_line = int(span[2]), number
             if covered <= expected:
                 raise FormatError(name, number, f"The range {span[0]} must cover several words.")
-            draft.tokens.append((cells[FORM], covered - expected + 1, space_after))
+            ranges.append((expected - 1, covered, cells))
         elif not _EMPTY_NODE.fullmatch(cells[ID]):
             hint = " An empty line goes between sentences." if cells[ID] == "1" else ""
             cause = f"The ID is {quoted(cells[ID])} where word {expected} should come.{hint}"
             raise FormatError(name, number, cause)
-    if covered > len(draft.forms):
+        nodes.append(tuple(cells))
+    if covered > len(words):
         raise FormatError(name, range_line, "The range runs past the sentence's last word.")
-    if not draft.forms:
+    if not words:
         raise FormatError(name, rows[0][0], "The sentence has empty nodes but no words.")
-    return draft
+    lines, table = zip(*words, strict=True)
+    _, forms, *others = zip(*table, strict=True)
+    tokens = list(zip(forms, repeat(1), map(_has_space_after, others[-1])))
+    for first, end, cells in reversed(ranges):
+        tokens[first:end] = [(cells[FORM], end - first, _has_space_after(cells[MISC]))]
+    extras = Extras(_filled(dict(zip(COLUMNS[LEMMA:], others, strict=True))), tuple(nodes))
+    return Draft(comments, list(lines), list(forms), tokens=tokens, extras=extras)
 
 
-def _complete_entities(found: Sequence[Draft], place: Place | None, name: str) -> None:
-    tags = drafts.tag_set(found)
-    if tags and entities.OUTSIDE not in tags and isinstance(place, MiscKey):
-        # Some corpora mark only the entities. Ours marks each unlabelled word, with `_`.
-        for draft in found:
-            words = (cells for row in draft.rows if (cells := row.split("\t"))[ID].isdigit())
-            draft.tags = [
-                tag if place.key_in(cells) else entities.OUTSIDE
-                for tag, cells in zip(draft.tags, words, strict=True)
-            ]
+@lru_cache(maxsize=1 << 12)
+def _has_space_after(misc: str) -> bool:
+    return NO_SPACE not in misc.split("|")
+
+
+def take_layers(batch: Sequence[Draft], context: ReadContext) -> None:
+    """Move the cells of each layer out of the sentences' extras, and into their layers."""
+    doubtful = _drop_placeholders(batch, context.settings)
+    tables = list(map(_columns_of, batch))
+    respelled: list[dict[str, Labels]] = [{} for _ in batch]
+    for layer in context.settings.stored_layers:
+        place = _place_of(layer)
+        found = [place.read(columns) for columns in tables]
+        for number, (draft, own) in enumerate(zip(batch, found, strict=True)):
+            if any(own) and not (layer.name == SYNTAX and number in doubtful):
+                draft.layers[layer.name] = own
+            else:
+                draft.layers.pop(layer.name, None)
+        with drafts.dropped_if_faulty(batch, layer, context):
+            _check_layer(batch, tables, layer, context)
+        for draft, columns, own, kept in zip(batch, tables, found, respelled, strict=True):
+            if (final := draft.layers.get(layer.name)) is None:
+                continue
+            if layer.name == context.settings.task or (final == own and place.is_lossless(columns)):
+                place.clear(columns, own)
+            else:
+                kept[layer.name] = tuple(final)
+    for draft, columns, kept in zip(batch, tables, respelled, strict=True):
+        draft.extras = Extras(_filled(columns), draft.extras.nodes if draft.extras else (), kept)
+
+
+def _check_layer(
+    batch: Sequence[Draft], tables: Sequence[Columns], layer: Layer, context: ReadContext
+) -> None:
+    place = _place_of(layer)
+    if isinstance(place, _Morphology):
+        _check_features(batch, tables, context.name)
+    if layer.name != LEMMAS:
+        drafts.check_labels(batch, layer.name, context)
+    if "UPOS" in place.names:
+        drafts.warn_of_mistyped_upos(batch, layer.name, context)
+    if layer.kind != "span" or not (tags := drafts.tag_set(batch, layer.name)):
+        return
+    if entities.OUTSIDE not in tags and isinstance(place, _MiscKey):
+        # Some corpora mark only the entities. Ours marks every word of a sentence, or none.
+        pairs = zip(batch, tables, strict=True)
+        keys = [list(map(place.key_in, _column(own, "MISC", len(d.forms)))) for d, own in pairs]
+        if any(any(own) and not all(own) for own in keys):
+            for draft, own in zip(batch, keys, strict=True):
+                marked = zip(draft.layers.get(layer.name) or repeat(None), own, strict=False)
+                draft.layers[layer.name] = [tag if key else entities.OUTSIDE for tag, key in marked]
     if not (entities.is_iob(tags) and any(tag.startswith("B-") for tag in tags)):
-        drafts.convert_entities(found, name)
+        drafts.convert_entities(batch, layer.name, context.name)
 
 
-# CoNLL-U. A sentence that came with rows keeps them, and only its labels change.
+def _check_features(batch: Sequence[Draft], tables: Sequence[Columns], name: str) -> None:
+    distinct = set(chain.from_iterable(columns.get("FEATS", ()) for columns in tables))
+    if not (faulty := {feats for feats in distinct if not _FEATURES.fullmatch(_mended(feats))}):
+        return
+    for draft, columns in zip(batch, tables, strict=True):
+        for number, feats in zip(draft.lines, columns.get("FEATS", ()), strict=False):
+            if feats in faulty:
+                cause = (
+                    f"FEATS is {quoted(feats)}. Write features like Case=Acc|Number=Sing, or "
+                    "choose the task 'upos' to pass over them."
+                )
+                raise FormatError(name, number, cause)
 
 
-_REMEMBERED_NAMES = 500_000
+def _drop_placeholders(batch: Sequence[Draft], settings: Settings) -> set[int]:
+    """Remove from the extras the trees and the UPOS `X` that only stand in for annotation.
+
+    Among many real trees, one that looks like a placeholder may be real too. It is left in the
+    extras, and its sentence's number is returned, so that it is kept but never taken for a label.
+    """
+    tables = [draft.extras.columns if draft.extras else {} for draft in batch]
+    trees = {n: _placeholder_arcs(own) for n, own in enumerate(tables) if "HEAD" in own}
+    made_up = {number for number, count in trees.items() if count}
+    doubtful = made_up if len(made_up) <= _RARE_PLACEHOLDERS * len(trees) else set()
+    # A word and its punctuation have only one tree, so the other sentences must tell.
+    flat = {number for number, count in trees.items() if count is not None}
+    if len(flat) < len(trees) and made_up == doubtful:
+        flat = set()
+    unparsed = [tables[number] for number in flat]
+    for columns in unparsed:
+        if made_up and settings.layer().conllu_columns[0] not in ("HEAD", "DEPREL"):
+            del columns["HEAD"], columns["DEPREL"]
+    if all("FEATS" not in own and set(own.get("UPOS", "X")) == {"X"} for own in unparsed):
+        misc = "".join(cell for own in unparsed for cell in own.get("MISC", ()))
+        if "=" in misc.replace(NO_SPACE, "") or any({"XPOS", "LEMMA"} & {*o} for o in unparsed):
+            for columns in unparsed:
+                columns.pop("UPOS", None)
+    return doubtful
+
+
+def _placeholder_arcs(columns: Mapping[str, Sequence[str]]) -> int | None:
+    """Count the `dep` arcs of a tree that has a placeholder's shape. None for any other tree."""
+    heads, relations = columns["HEAD"], columns.get("DEPREL", ())
+    if "DEPS" in columns or heads.count("0") != 1 or not relations:
+        return None
+    root = heads.index("0")
+    is_flat = heads.count(str(root + 1)) == len(heads) - 1 and relations[root] == "root"
+    if is_flat and {*relations[:root], *relations[root + 1 :]} <= {"dep", "punct"}:
+        return relations.count("dep")
+    return None
+
+
+def _add_placeholders(words: Sequence[Cells], *, mark: bool) -> None:
+    """Give UPOS `X` and a head to each word without, as UD's validator and scorer demand.
+
+    An `X` is marked as a prediction with `mark`, and also beside a real tree, where it would
+    otherwise read back as a label.
+    """
+    loose = [cells for cells in words if cells[HEAD] == NOTHING]
+    for cells in words:
+        if cells[UPOS] == NOTHING:
+            cells[UPOS] = "X"
+            if mark or len(loose) < len(words):
+                earlier = (_misc_value(cells[MISC], _MARK) or "").split(",")
+                _mark(cells, [*filter(None, earlier), "UPOS"])
+    if not loose:
+        return
+    root = next((cells for cells in words if cells[HEAD] == "0"), None)
+    root = root or next((cells for cells in loose if cells[UPOS] != "PUNCT"), loose[0])
+    for cells in loose:
+        relation = "punct" if cells[UPOS] == "PUNCT" else "dep"
+        cells[HEAD], relation = ("0", "root") if cells is root else (root[ID], relation)
+        if cells[DEPREL] == NOTHING:
+            cells[DEPREL] = relation
+
+
+def _fill(
+    cells: Cells, tag: str | None, guess: str | None, lemma: str | None, place: _Place
+) -> None:
+    """Fill in what a row, which has the main label `tag`, lacks, and mark that."""
+    filled, name = [], place.names[0]
+    if cells[LEMMA] == NOTHING and lemma:
+        cells[LEMMA] = " ".join(lemma.split()) or NOTHING
+        filled.append("LEMMA")
+    if guess and isinstance(place, _Morphology):
+        filled += _fill_morphology(cells, tag, guess)
+    elif guess and tag is None:
+        columns: Columns = {column: [cell] for column, cell in zip(COLUMNS, cells, strict=True)}
+        place.write(columns, [guess])
+        cells[:] = [columns[column][0] for column in COLUMNS]
+        filled.append(name)
+    _mark(cells, filled)
+
+
+def _mark(cells: Cells, filled: list[str]) -> None:
+    if filled:
+        cells[MISC] = with_misc(cells[MISC], _MARK, ",".join(filled))
+        cells[MISC] = with_misc(cells[MISC], _CHECKSUM, _checksum(cells, filled))
+
+
+def _remove_predictions(cells: Cells) -> None:
+    """Take a row's predictions out again, but for those that have been corrected since."""
+    filled = (_misc_value(cells[MISC], _MARK) or "").split(",")
+    then = _misc_value(cells[MISC], _CHECKSUM)
+    cells[MISC] = with_misc(cells[MISC], _CHECKSUM, None)
+    if filled == [""] or (then is None and set(filled).isdisjoint(COLUMNS)):
+        return  # Someone has accepted it, or the key is another tool's.
+    now = _checksum(cells, filled)
+    then = then or now
+    cells[MISC] = with_misc(cells[MISC], _MARK, None)
+    if "LEMMA" in filled and now[4:] == then[4:]:
+        cells[LEMMA] = NOTHING
+    tagged = [name for name in filled if name != "LEMMA"]
+    if now[:4] == then[:4]:
+        for name in tagged:
+            _clear(cells, name)
+    elif tagged:
+        cells[MISC] = with_misc(with_misc(cells[MISC], _UNKNOWN, None), _LACKS, None)
+        if cells[UPOS] == "X" and "UPOS" in tagged and "FEATS" not in tagged:
+            cells[UPOS] = NOTHING
+
+
+def _fill_morphology(cells: Cells, tag: str | None, guess: str) -> list[str]:
+    given, guessed = labels.parse(tag or f"{NOTHING}|*"), labels.parse(guess)
+    filled = []
+    if given.head is None:
+        cells[UPOS] = guessed.head or "X"
+        filled.append("UPOS")
+    if given.open and cells[UPOS] == guessed.head and (given.features or cells[FEATS] == NOTHING):
+        known = dict(given.features)
+        added = {name: value for name, value in guessed.features if name not in known}
+        cells[FEATS] = labels.compose("X", known | added)[2:] or NOTHING
+        filled += added if known else ["FEATS"]
+    return filled
+
+
+def _clear(cells: Cells, name: str) -> None:
+    if name in COLUMNS[LEMMA:MISC]:
+        cells[COLUMNS.index(name)] = NOTHING
+    elif _misc_value(cells[MISC], name) is not None:
+        cells[MISC] = with_misc(cells[MISC], name, NOTHING)
+    else:
+        kept = [pair for pair in cells[FEATS].split("|") if pair.partition("=")[0] != name]
+        cells[FEATS] = "|".join(kept) or NOTHING
+
+
+def _checksum(cells: Cells, filled: list[str]) -> str:
+    has_morphology = "FEATS" in filled or not set(filled) <= {"LEMMA", "UPOS"}
+    values = [
+        cells[COLUMNS.index(name)] if name in COLUMNS else _misc_value(cells[MISC], name) or ""
+        for name in filled
+        if name != "LEMMA"
+    ]
+    tag = "\t".join([*values, cells[FEATS] if has_morphology else ""])
+    return "".join(f"{crc_hqx(value.encode(), 0):04x}" for value in (tag, cells[LEMMA]))
+
+
+class Predicted(NamedTuple):
+    """A tagger's labels for one sentence, and how they meet the sentence's own."""
+
+    labels: Mapping[str, Sequence[str]]
+    replacing: Collection[str] = ()
+    """The layers in which they replace the sentence's own. In the others they only fill gaps."""
+    confidence: Sequence[float] = ()
+    is_marked: bool = False
+    """Whether MISC tells them from the sentence's own. Only the main layer and lemmas can be."""
 
 
 def write(
-    sentences: Iterable[Sentence],
-    settings: Settings,
-    *,
-    tagged: Iterable[Sequence[TaggedWord]] | None = None,
-    confidence: bool = False,
-    replace_lemmas: bool = False,
+    sentences: Iterable[Sentence], settings: Settings, *, placeholder_tree: bool = False
 ) -> Iterator[str]:
-    """Give each sentence as CoNLL-U, with its own tags or else those of `tagged`.
+    """Write each sentence with its own labels. `geiton.formats.write_documents` does documents.
 
-    Both may be lazy. With `confidence`, each tagged word's MISC says how sure the tagger was.
-    The tagger's lemmas fill the empty ones, and with `replace_lemmas` take the others' place.
+    `settings` say where each layer goes. `placeholder_tree` adds what UD's validator demands.
+
+        text = "".join(conllu.write([Sentence.of(["Ναι"], ["INTJ"])], Settings()))
     """
-    place = place_of(settings)
     names = SentenceNames(sentences if isinstance(sentences, Sequence) else ())
-    if tagged is None:
-        yield from (labelled_block(sentence, place, names, flat=True) for sentence in sentences)
-        return
-    for sentence, words in zip(sentences, tagged, strict=True):
-        rows = tagged_rows(sentence, words, place, confidence, replace_lemmas)
-        before, after = around_name(sentence, names.give(sentence.sent_id))
-        yield before + after + rows
+    for sentence in sentences:
+        before, after = comment_lines(sentence)
+        rows = "\n".join(rows_of(sentence, settings, placeholder_tree=placeholder_tree))
+        yield f"{before}{names.line(sentence.sent_id, sentence.comments)}{after}{rows}\n\n"
 
 
 class SentenceNames:
     """Gives each sentence of one file a `sent_id` of its own, keeping those that it can.
 
-    Its memory is bounded: it forgets the names of a very long file's earlier sentences.
+    The ids of the `upcoming` sentences are kept free for them. Its memory is bounded: it forgets
+    the names of a very long file's earlier sentences.
     """
 
-    def __init__(self, sentences: Iterable[Sentence] = ()) -> None:
-        self._reserved = {sentence.sent_id for sentence in sentences}
+    def __init__(self, upcoming: Iterable[Sentence] = ()) -> None:
+        self._reserved = {sentence.sent_id for sentence in upcoming}
         self._given: set[str] = set()
         self._last_number: Counter[str] = Counter()
 
-    def give(self, sent_id: str | None) -> str:
+    def line(self, sent_id: str | None, comments: Iterable[str] = ()) -> str:
+        """Give a sentence's `# sent_id` line, as its own comments spell it if the id stays."""
         name = " ".join((sent_id or "").split())
         if not name or name in self._given:
             stem = f"{name}-" if name else "s"
-            number = self._last_number[stem] + 1 if not name else self._last_number[stem] or 2
+            number = max(self._last_number[stem] + 1, 2 if name else 1)
             while (name := f"{stem}{number}") in self._given or name in self._reserved:
                 number += 1
             self._last_number[stem] = number
         if len(self._given) >= _REMEMBERED_NAMES:
             self._given, self._last_number = set(), Counter(s=self._last_number["s"])
         self._given.add(name)
-        return name
+        for found in filter(None, map(SENT_ID.match, comments)):
+            if found[1].strip() == name:
+                return f"{found[0]}\n"
+        return f"# sent_id = {name}\n"
 
 
-def labelled_block(
-    sentence: Sentence,
-    place: Place,
-    names: SentenceNames,
-    guesses: Sequence[TaggedWord] = (),
-    *,
-    release: bool = False,
-    flat: bool = False,
-) -> str:
-    """Write a sentence with its own labels, and with `guesses`, marked, in their gaps.
-
-    A `flat` placeholder tree hangs every word from the first, whatever its part of speech.
-    """
-    rows = _rows(sentence)
-    words = _word_rows(rows)
-    is_replanted = not sentence.rows or (release and is_placeholder(words))
-    for cells, tag in zip(words, sentence.tags, strict=True):
-        if (tag is None and isinstance(place, MiscKey)) or place.get(cells) != tag:
-            place.put(cells, tag)
-    for cells, tag, guess in zip(words, sentence.tags, guesses, strict=False):
-        fill(cells, tag, guess, place)
-    if release:
-        for cells in words:
-            fill_part_of_speech(cells)
-    has_gaps = any(cells[HEAD] == NOTHING for cells in words)
-    if place.name in ("HEAD", "DEPREL"):
-        pass  # The tree is the label.
-    elif is_replanted:
-        plant(words, flat=flat)
-    elif release and has_gaps:
-        complete(words)
-        rows = [cells for cells in rows if "." not in cells[ID] or cells[DEPS] != NOTHING]
-    block = "".join(around_name(sentence, names.give(sentence.sent_id))) + _joined(rows)
-    return unicodedata.normalize("NFC", block) if release else block
-
-
-def tagged_rows(
-    sentence: Sentence,
-    tagged: Sequence[TaggedWord],
-    place: Place,
-    confidence: bool = False,
-    replace_lemmas: bool = False,
-) -> str:
-    """Write the rows of a sentence with a tagger's labels, and the empty line after them."""
-    rows = _rows(sentence)
-    words = _word_rows(rows)
-    if isinstance(place, Morphology) and entities.is_iob(word.tag for word in tagged):
-        place = ENTITIES  # The model was given entities without being told its task.
-    if not sentence.rows:
-        for cells, word in zip(words, tagged, strict=True):
-            cells[UPOS] = word.upos or "X"  # The validator wants one, whatever the task.
-        plant(words)
-    for cells, word in zip(words, tagged, strict=True):
-        if word.lemma and (replace_lemmas or cells[LEMMA] == NOTHING):
-            cells[LEMMA] = clean(word.lemma)
-        place.put(cells, word.tag)
-        if confidence:
-            put_misc(cells, "Confidence", f"{word.confidence:.3f}")
-    return _joined(rows)
-
-
-def around_name(sentence: Sentence, name: str | None) -> tuple[str, str]:
-    """Give the comments up to the `sent_id` and those after it. A `name` is put in the first."""
-    lines = [line for line in sentence.comments if not DECLARED_COLUMNS.match(line)]
-    stated = next((index for index, line in enumerate(lines) if SENT_ID.match(line)), len(lines))
-    before, after = lines[:stated], lines[stated + 1 :]
-    if name is not None:
-        is_kept = drafts.value_of(lines[stated:], SENT_ID) == name
-        before.append(lines[stated] if is_kept else f"# sent_id = {name}")
-    if not any(map(TEXT.match, lines)):
-        text = "".join(surface + " " * space for surface, _, space in _surfaces(sentence))
-        after.append(f"# text = {text.rstrip()}")
-    return "".join(line + "\n" for line in before), "".join(line + "\n" for line in after)
-
-
-def clean(form: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(form.split())) or NOTHING
-
-
-def _joined(rows: list[list[str]]) -> str:
-    return "\n".join([*map("\t".join, rows), "", ""])
-
-
-def _word_rows(rows: list[list[str]]) -> list[list[str]]:
-    return [cells for cells in rows if cells[ID].isdigit()]
-
-
-def _rows(sentence: Sentence) -> list[list[str]]:
-    rows = [row.split("\t") for row in sentence.rows] or _new_rows(sentence)
-    if sentence.lemmas:
-        for cells, lemma in zip(_word_rows(rows), sentence.lemmas, strict=True):
-            if lemma and lemma != cells[LEMMA]:
-                cells[LEMMA] = clean(lemma)
-    return rows
-
-
-def _new_rows(sentence: Sentence) -> list[list[str]]:
-    rows, blank = [], [NOTHING] * (MISC - LEMMA)
-    for surface, words, space_after in _surfaces(sentence):
-        misc = NOTHING if space_after else "SpaceAfter=No"
-        if len(words) > 1:
-            rows.append([f"{words.start + 1}-{words.stop}", surface, *blank, misc])
-            rows += [[str(n + 1), clean(sentence.forms[n]), *blank, NOTHING] for n in words]
+def comment_lines(sentence: Sentence) -> tuple[str, str]:
+    """Give the comment lines before a sentence's `# sent_id`, and those after it."""
+    before, after, is_named = "", "", False
+    for line in chain(drafts.comments_of(sentence), drafts.role_comment(sentence)):
+        if not is_named and SENT_ID.match(line):
+            is_named = True
+        elif DECLARED_COLUMNS.match(line):
+            continue
+        elif is_named:
+            after += f"{line}\n"
         else:
-            rows.append([str(words.stop), surface, *blank, misc])
+            before += f"{line}\n"
+    if not any(map(TEXT.match, sentence.comments)):
+        after += f"# text = {_spelled_text(sentence)}\n"
+    return before, after
+
+
+def _spelled_text(sentence: Sentence) -> str:
+    text = sentence.text
+    if _is_clean(text) and "  " not in text and sentence.spans[-1][1] == len(text):
+        return text
+    spaces, pieces = _space_cells(sentence), []
+    for start, end, words in sentence.tokens():
+        pieces.append(_clean(text[start:end] if len(words) > 1 else sentence.forms[words.start]))
+        if spaces[words[-1]] != NO_SPACE:
+            pieces.append(" ")
+    return "".join(pieces).rstrip()
+
+
+def _space_cells(sentence: Sentence) -> list[str]:
+    """Give each word's MISC, as far as it says whether a space follows."""
+    cells = [NOTHING if b[0] > a[1] else NO_SPACE for a, b in pairwise(sentence.spans)]
+    return [*cells, NOTHING if sentence.space_after else NO_SPACE]
+
+
+def spacing(sentence: Sentence) -> Extras:
+    """Give the extras that follow from a sentence's text: `SpaceAfter` and multiword tokens."""
+    misc, nodes = _space_cells(sentence), []
+    for start, end, words in sentence.multiword_tokens():
+        surface, blanks = _clean(sentence.text[start:end]), [NOTHING] * (MISC - LEMMA)
+        nodes.append((f"{words.start + 1}-{words.stop}", surface, *blanks, misc[words[-1]]))
+        misc[words.start : words.stop] = [NOTHING] * len(words)
+    return Extras({"MISC": tuple(misc)}, tuple(nodes))
+
+
+def rows_of(
+    sentence: Sentence,
+    settings: Settings,
+    predicted: Predicted | None = None,
+    *,
+    placeholder_tree: bool = False,
+) -> list[str]:
+    """Write a sentence's rows from its extras, its layers and any `predicted` labels.
+
+    rows_of(Sentence.of(["Ναι"], ["INTJ"]), Settings())  # ['1\\tΝαι\\t_\\tINTJ\\t_\\t...']
+    """
+    extras, count = sentence.extras or spacing(sentence), len(sentence.forms)
+    columns, nodes = _own_columns(sentence, extras, settings), extras.nodes
+    marked = predicted if predicted and predicted.is_marked else None
+    if predicted and not marked:
+        _add_predicted(columns, predicted, settings)
+    elif not sentence.extras and sentence.layers.keys().isdisjoint([settings.task, UNNAMED]):
+        _place_of(settings.layer()).write(columns, [None] * count)  # In MISC, that takes a key.
+    ids = _IDS if count <= len(_IDS) else map(str, range(1, count + 1))
+    forms = sentence.forms if sentence.extras else _cleaned(sentence.forms)
+    others = (_BLANK_COLUMNS | columns).values()
+    words: Iterable[Sequence[str]] = zip(ids, forms, *others, strict=False)
+    if marked or placeholder_tree:
+        words = cells = list(map(list, words))
+        if marked:
+            tags = sentence.named(settings.task).labels(settings.task)
+            guesses = (marked.labels.get(n) or repeat(None) for n in (settings.task, LEMMAS))
+            for row, tag, guess, lemma in zip(cells, tags, *guesses, strict=False):
+                _fill(row, tag, guess, lemma, _place_of(settings.layer()))
+        if placeholder_tree:
+            if any(word[HEAD] == NOTHING for word in cells):
+                nodes = tuple(n for n in nodes if "." not in n[ID] or n[DEPS] != NOTHING)
+            _add_placeholders(cells, mark=predicted is None or predicted.is_marked)
+    rows = list(map("\t".join, words))
+    for node in reversed(sorted(nodes, key=node_position) if len(nodes) > 1 else nodes):
+        number, rank = node_position(node)
+        rows.insert(number - 1 if rank < 0 else min(number, count), "\t".join(node))
     return rows
 
 
-def _surfaces(sentence: Sentence) -> Iterator[tuple[str, range, bool]]:
-    """Give each token as it is written, its words, and whether a space follows."""
-    spans = sentence.spans
-    for start, end, words in sentence.tokens():
-        is_last = words.stop == len(spans)
-        space_after = sentence.space_after if is_last else spans[words.stop][0] > end
-        surface = sentence.text[start:end] if len(words) > 1 else sentence.forms[words.start]
-        yield clean(surface), words, space_after
+def node_position(node: Sequence[str]) -> tuple[int, int]:
+    """Sort a range before its first word, and an empty node after the word that it follows."""
+    first, dot, rank = node[ID].partition(".")
+    return (int(first), int(rank)) if dot else (int(first.partition("-")[0]), -1)
 
 
-# CoNLL-U rows for freshly cut text, a column at a time rather than a word at a time.
-#
-# It writes what `conllu.tagged_rows` writes, which a test holds it to, several times as fast.
+def _own_columns(sentence: Sentence, extras: Extras, settings: Settings) -> Columns:
+    columns: Columns = dict(extras.columns)
+    for name in {**sentence.layers, **extras.respelled}:
+        own, as_read = sentence.labels(name), extras.respelled.get(name)
+        if own == as_read:
+            continue
+        # With `column` and no task, the reader chose the layer of that column's tags.
+        is_main = settings.column and name == sentence.main and settings.task not in sentence.layers
+        place = _place_of(settings.layer(None if is_main else name))
+        if as_read:
+            place.clear(columns, as_read)
+        if name == LEMMAS and (not sentence.extras or _BREAK.search("".join(filter(None, own)))):
+            own = tuple(lemma and _clean(lemma) for lemma in own)
+        place.write(columns, own)
+    return columns
 
 
-_END = "\0"  # Follows each sentence. No text holds it.
-_NUMBERS = range(MAX_SENTENCE_WORDS + 1)
-_IDS = np.array([f"{number}\t" for number in _NUMBERS], dtype=object)
-_EDGES = np.array(
-    [("0\troot", f"{number}\tdep", f"{number}\tpunct") for number in _NUMBERS], dtype=object
-)
-_GAPS = np.array(["", " ", _END], dtype=object)
-_RANGE_CELLS = "\t_" * 7
+def _add_predicted(columns: Columns, predicted: Predicted, settings: Settings) -> None:
+    for name, given in predicted.labels.items():
+        layer = settings.layer(name)
+        place = _place_of(layer)
+        new: Sequence[str | None] = _cleaned(given) if name == LEMMAS else given
+        if name not in predicted.replacing and any(own := place.read(columns)):
+            if layer.kind == "span":
+                continue  # A word outside the file's own spans is no gap.
+            new = [None if held else label for held, label in zip(own, new, strict=True)]
+        place.write(columns, new)
+    if predicted.confidence:
+        shares = [f"{share:.3f}" for share in predicted.confidence]
+        misc = _column(columns, "MISC", len(shares))
+        columns["MISC"] = list(map(with_misc, misc, repeat("Confidence"), shares))
 
 
-def suits(place: Place) -> bool:
-    """Tell whether the label leaves the lemma and the tree alone."""
-    return place.name not in ("LEMMA", "HEAD", "DEPREL", "DEPS")
+def _is_clean(text: str) -> bool:
+    return text.isprintable() and unicodedata.is_normalized("NFC", text)
 
 
-def write_quickly(
-    sentences: Sequence[Sentence],
-    tags: Sequence[str],
-    chosen: NDArray[np.int32],
-    lemmas: Sequence[str | None] | None,
-    place: Place,
-) -> list[str]:
-    """Give each sentence's `# text` line and rows. `chosen` has each word's index in `tags`."""
-    forms = _cleaned(list(chain.from_iterable(sentence.forms for sentence in sentences)))
-    count = len(forms)
-    lengths = np.array([len(sentence.forms) for sentence in sentences])
-    lasts = np.cumsum(lengths) - 1
-    firsts = lasts + 1 - lengths
-    numbers = np.arange(1, count + 1) - np.repeat(firsts, lengths)
-    spans = chain.from_iterable(chain.from_iterable(sentence.spans for sentence in sentences))
-    starts, ends = np.fromiter(spans, np.int64, 2 * count).reshape(count, 2).T
-    is_spaced, is_joined = np.ones(count, np.bool_), np.zeros(count, np.bool_)
-    is_spaced[:-1], is_joined[:-1] = starts[1:] > ends[:-1], starts[1:] == starts[:-1]
-    is_spaced[lasts], is_joined[lasts] = [sentence.space_after for sentence in sentences], False
-
-    used, kinds = np.unique(chosen, return_inverse=True)
-    cells = [_tag_cells(tags[tag], place) for tag in used.tolist()]
-    is_mark = np.array([middle.startswith("\tPUNCT\t") for middle, _ in cells])[kinds]
-    roots = np.minimum.reduceat(np.where(is_mark, MAX_SENTENCE_WORDS + 1, numbers), firsts)
-    roots = np.repeat(np.where(roots > MAX_SENTENCE_WORDS, 1, roots), lengths)
-    ending = is_spaced.astype(np.int64)
-    ids, surfaces = _IDS[numbers].tolist(), forms.copy()
-
-    for first, last in _multiword_tokens(is_joined):
-        sentence = sentences[int(np.searchsorted(lasts, first))]
-        surface = clean(sentence.text[starts[first] : ends[first]])
-        misc = NOTHING if is_spaced[last] else "SpaceAfter=No"
-        ids[first] = (
-            f"{numbers[first]}-{numbers[last]}\t{surface}{_RANGE_CELLS}\t{misc}\n{ids[first]}"
-        )
-        surfaces[first : last + 1] = [surface] + [""] * (last - first)
-        ending[first : last + 1] = 1
-    ending[lasts] += 2
-    gaps = is_spaced.astype(np.int64)
-    gaps[lasts] = 2
-
-    pieces = ["\t"] * (7 * count)
-    pieces[0::7], pieces[1::7] = ids, forms
-    pieces[3::7] = _cleaned([lemma or NOTHING for lemma in lemmas]) if lemmas else [NOTHING] * count
-    pieces[4::7] = np.array([middle for middle, _ in cells], dtype=object)[kinds].tolist()
-    pieces[5::7] = _EDGES[roots, np.where(numbers == roots, 0, 1 + is_mark)].tolist()
-    pieces[6::7] = np.array([tails for _, tails in cells], dtype=object)[kinds, ending].tolist()
-    spelled = surfaces * 2
-    spelled[0::2], spelled[1::2] = surfaces, _GAPS[gaps].tolist()
-    texts, rows = ("".join(column).split(_END)[:-1] for column in (spelled, pieces))
-    return [f"# text = {text}\n{lines}" for text, lines in zip(texts, rows, strict=True)]
+def _clean(value: str) -> str:
+    """Spell a word as UD's validator wants it: composed, and with no other space than one."""
+    return unicodedata.normalize("NFC", " ".join(value.split())) or NOTHING
 
 
-def _cleaned(values: list[str]) -> list[str]:
+def _cleaned(values: Sequence[str]) -> Sequence[str]:
     """Look at all the values at once, as nearly all text needs no cleaning."""
     joined = "/".join(values)
-    if joined.isprintable() and " " not in joined and unicodedata.is_normalized("NFC", joined):
-        return values
-    spelled = {value: clean(value.replace(_END, " ")) for value in set(values)}
-    return list(map(spelled.__getitem__, values))
-
-
-def _multiword_tokens(is_joined: NDArray[np.bool_]) -> list[list[int]]:
-    """Give the first and last word of each token that has several."""
-    edges = np.flatnonzero(np.diff(is_joined, prepend=False))
-    found: list[list[int]] = edges.reshape(-1, 2).tolist()
-    return found
-
-
-@lru_cache(maxsize=1 << 14)
-def _tag_cells(tag: str, place: Place) -> tuple[str, list[str]]:
-    """Give a row's cells between the lemma and the head, and its four possible endings."""
-    tails, head = [], labels.parse(tag).head
-    for end in ("\n", "\n\n" + _END):
-        for misc in ("SpaceAfter=No", NOTHING):
-            cells = [NOTHING] * len(COLUMNS)
-            cells[UPOS], cells[MISC] = head if head in UPOS_TAGS else "X", misc
-            place.put(cells, tag)
-            tails.append("\t" + "\t".join(cells[DEPS:]) + end)
-    return "\t" + "\t".join(cells[UPOS:HEAD]) + "\t", tails
+    is_clean = all(values) and " " not in joined and _is_clean(joined)
+    return values if is_clean else list(map(_clean, values))

@@ -1,17 +1,15 @@
 """Telling a file's format from its name and its first lines."""
 
 import re
-from collections import Counter
+from collections.abc import Mapping
 
 from geiton import entities
 from geiton.errors import FormatError
-from geiton.formats import columns, headings, reading, tables
-from geiton.formats.drafts import are_entities, are_upos
+from geiton.formats import columns, headings, tables
+from geiton.formats.drafts import are_entities
+from geiton.formats.separators import Dialect, sniff
 from geiton.formats.source import TextSource, numbered_lines, unpacked_name
-from geiton.labels import UPOS_TAGS
-
-# Formats that we know but do not read, so that they are refused by name and never misread.
-
+from geiton.labels import UPOS_TAGS, are_upos
 
 _CONVERT = "Convert it to CoNLL-U, to columns of words and tags, or to plain text."
 _EXPORT = "Export it as CoNLL-U, CoNLL 2002 or WebAnno TSV 3."
@@ -25,7 +23,7 @@ _XML_KINDS = {
     r"<terminals>": "TIGER XML",
     r"<ENAMEX\b": "MUC's entity markup",
 }
-# Each pattern is matched at the start of the file.
+# Formats that are refused by name, so that they are never misread. Each matches a file's start.
 _OPENINGS = {
     r"\s*\{\\rtf": ("RTF", "Save it as plain text."),
     r"\s*(%.*\n\s*)*+\\(documentclass|begin\{|section\b|chapter\b)": ("LaTeX", _CONVERT),
@@ -56,45 +54,6 @@ _BY_ENDING = {
     **dict.fromkeys([".css", ".js", ".py", ".sql"], "a program"),
     **{".xml": "XML", ".ann": "brat's standoff format (.ann)", ".tex": "LaTeX"},
 }
-
-
-def by_ending(ending: str) -> tuple[str, str] | None:
-    return (_BY_ENDING[ending], _CONVERT) if ending in _BY_ENDING else None
-
-
-def named(text: str) -> tuple[str, str] | None:
-    """Give the name of the unread format that a file starts like, and what to do about it."""
-    for pattern, kind in _OPENINGS.items():
-        if re.match(pattern, text):
-            return kind
-    if re.match(r"\s*[\[{]", text) and '"paragraphs"' in text and '"orth"' in text:
-        return "spaCy's JSON training format", _CONVERT
-    if _ELEMENT.match(text):
-        for pattern, name in _XML_KINDS.items():
-            if re.search(pattern, text):
-                return name, _CONVERT
-    rows = [line.split() for line in columns.sample_lines(text)[:2]]
-    if rows and all(_is_conll_2009(row, number) for number, row in enumerate(rows, start=1)):
-        return "CoNLL-2009", "Convert it to CoNLL-U."
-    return None
-
-
-def markup(text: str) -> tuple[str, str] | None:
-    """Name the markup of a file that is neither a web page nor a vertical file, if it has any."""
-    if 50 * len(labels := _INLINE_LABEL.findall(text)) > text.count(" ") and len(labels) > 1:
-        return "text with labels in brackets", _CONVERT
-    tags = _MARKUP.findall(text)
-    opens_with_one = _ELEMENT.match(text) and (tags or text.lstrip()[1] in "?!")
-    if not opens_with_one and (len(tags) < 2 or 50 * sum(map(len, tags)) <= len(text)):
-        return None
-    kinds = (kind for pattern, kind in _XML_KINDS.items() if re.search(pattern, text))
-    return next(kinds, "XML or other markup"), _CONVERT
-
-
-def _is_conll_2009(row: list[str], number: int) -> bool:
-    return len(row) >= 12 and row[0] in ("1", str(number)) and row[8].isdecimal() and "_" in row
-
-
 _PROLOGUE = r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
 _HTML = re.compile(_PROLOGUE + r"<(!doctype\s+html|html|head|body)\b", re.IGNORECASE | re.DOTALL)
 _HTML_FRAGMENT = re.compile(r"\s*<(p|div|h[1-6]|ul|table|section)[ >]", re.IGNORECASE)
@@ -102,47 +61,72 @@ _JSON = re.compile(r'\s*(\{\s*("[^"\n]*"\s*:|\})|\[[\s\[]*(\{\s*"|"[^\n]*"\s*[,\
 _JSON_LINE = re.compile(r'^\{\s*"[^"\n]*"\s*:.*\}\s*$', re.MULTILINE)
 _WEBANNO = re.compile(r"\s*#FORMAT=WebAnno TSV 3|(#.*\n|\s)*+1-1\t\d+-\d+\t")
 _CONLLU_ROW = re.compile(r"1(-\d+)?(\t[^\t]*){9}\s*|1(-\d+)?(\s+\S+){8}\s+(_|\S+=\S+)\s*")
+_CONLLU_PLUS = re.compile(r"# global\.columns\s*=\s*ID\s")
 _TABLE_ENDINGS = (".csv", ".tsv", ".tab")
 
 
-def detect(source: TextSource, text_field: str | None = None) -> str:
-    """Name the format to read a file in, or refuse one that we do not read."""
-    text, by_name = source.sample, format_by_name(source.name)
-    if by_name in ("conllu", "html") and not named(text):
-        return by_name
-    ending = unpacked_name(source.name).suffix.lower()
+def detect(source: TextSource, endings: Mapping[str, str], text_field: str | None = None) -> str:
+    """Name the format to read a file in, or refuse one that we do not read.
+
+    `endings` gives the format that each ending suggests. Mostly the content overrules it.
+    """
+    text, ending = source.sample, unpacked_name(source.name).suffix.lower()
     is_table = ending in _TABLE_ENDINGS
+    by_name = "columns" if is_table else endings.get(ending, "text")
     try:
+        _refuse_by_opening(text)
+        if by_name in ("conllu", "html"):
+            return by_name
         found = _by_content(text, text_field, is_table=is_table or text_field is not None)
-        if found == "text" and text.strip() and (kind := by_ending(ending)):
-            raise _UnreadError(*kind)
-    except _UnreadError as error:
+        if found != "text" or not text.strip():
+            return found
+        if ending in _BY_ENDING:
+            raise _UnsupportedError(_BY_ENDING[ending], _CONVERT)
+    except _UnsupportedError as error:
         name, way_out = error.args
         cause = (
             f"This is {name}, which Geiton does not read. {way_out} To take it as prose all the "
             "same, choose the format text."
         )
         raise FormatError(source.name, None, cause) from None
-    if found != "text" or not text.strip():
-        return found
-    return "columns" if is_table else by_name or found
+    return by_name
 
 
-def format_by_name(name: str) -> str | None:
-    ending = unpacked_name(name).suffix.lower()
-    if ending in _TABLE_ENDINGS:
-        return "columns"
-    known = (format for format in reading.REGISTRY.values() if ending in format.endings)
-    return next((format.name for format in known if format.name != "text"), None)
-
-
-class _UnreadError(Exception):
+class _UnsupportedError(Exception):
     """Its arguments are a format's name, and what to do about it."""
 
 
+def _refuse_by_opening(text: str) -> None:
+    for pattern, (name, way_out) in _OPENINGS.items():
+        if re.match(pattern, text):
+            raise _UnsupportedError(name, way_out)
+    if re.match(r"\s*[\[{]", text) and '"paragraphs"' in text and '"orth"' in text:
+        raise _UnsupportedError("spaCy's JSON training format", _CONVERT)
+    if _ELEMENT.match(text) and (kind := _xml_kind(text)):
+        raise _UnsupportedError(kind, _CONVERT)
+    rows = [line.split() for line in columns.sample_lines(text)[:2]]
+    if rows and all(_is_conll_2009(row, number) for number, row in enumerate(rows, start=1)):
+        raise _UnsupportedError("CoNLL-2009", "Convert it to CoNLL-U.")
+
+
+def _refuse_markup(text: str) -> None:
+    if 50 * len(labels := _INLINE_LABEL.findall(text)) > text.count(" ") and len(labels) > 1:
+        raise _UnsupportedError("text with labels in brackets", _CONVERT)
+    tags = _MARKUP.findall(text)
+    opens_with_one = _ELEMENT.match(text) and (tags or text.lstrip()[1] in "?!")
+    if opens_with_one or (len(tags) > 1 and 50 * sum(map(len, tags)) > len(text)):
+        raise _UnsupportedError(_xml_kind(text) or "XML or other markup", _CONVERT)
+
+
+def _xml_kind(text: str) -> str | None:
+    return next((kind for pattern, kind in _XML_KINDS.items() if re.search(pattern, text)), None)
+
+
+def _is_conll_2009(row: list[str], number: int) -> bool:
+    return len(row) >= 12 and row[0] in ("1", str(number)) and row[8].isdecimal() and "_" in row
+
+
 def _by_content(text: str, text_field: str | None, *, is_table: bool) -> str:
-    if kind := named(text):
-        raise _UnreadError(*kind)
     if _JSON.match(text) or 2 * len(_JSON_LINE.findall(text)) >= text.strip().count("\n") + 1:
         return "jsonl"
     if _HTML.match(text):
@@ -150,7 +134,7 @@ def _by_content(text: str, text_field: str | None, *, is_table: bool) -> str:
     if _WEBANNO.match(text):
         return "webanno"
     sample = [line for line in columns.sample_lines(text) if not line.startswith("# ")]
-    if sample and (_CONLLU_ROW.fullmatch(sample[0][:5000]) or _declares_conllu(text)):
+    if sample and (_CONLLU_ROW.fullmatch(sample[0][:5000]) or _CONLLU_PLUS.match(text)):
         return "conllu"
     if _looks_vertical(text, sample):
         return "vertical"
@@ -165,19 +149,13 @@ def _by_content(text: str, text_field: str | None, *, is_table: bool) -> str:
         return "columns"
     if _HTML_FRAGMENT.match(text) and not re.search(r"<(w|s|tok|token|seg)[ >]", text):
         return "html"
-    if kind := markup(text):
-        raise _UnreadError(*kind)
+    _refuse_markup(text)
     if not is_table and _looks_like_data(sample):
         if tables.looks_like_texts(text, text_field, is_table=True):
             return "csv"
-        raise _UnreadError(
-            "a table, or other data", "Give it a header such as id,text or word,tag."
-        )
+        way_out = "Give it a header such as id,text or word,tag."
+        raise _UnsupportedError("a table, or other data", way_out)
     return "text"
-
-
-def _declares_conllu(text: str) -> bool:
-    return bool(re.match(r"# global\.columns\s*=\s*ID\s", text))
 
 
 def _looks_vertical(text: str, sample: list[str]) -> bool:
@@ -200,12 +178,13 @@ def _looks_vertical(text: str, sample: list[str]) -> bool:
 
 def _look_like_columns(text: str, sample: list[str]) -> bool:
     """Short lines of prose can have two words each, so some column must look like tags."""
-    separator, width = columns.find_separator(text)
+    dialect, width = columns.find_dialect(text)
     if width < 2:
         return False
-    rows = [cells for line in sample if len(cells := columns.splitter(separator)(line)) == width]
+    separator = dialect.separator
+    rows = [cells for line in sample if len(cells := columns.cells_of(line, dialect)) == width]
     is_headed = len(rows) > 1 and headings.find(rows[0], headings.WORD) is not None
-    if separator != " " and is_headed and columns.is_header(rows[0], None):
+    if separator != " " and is_headed and columns.is_header(rows[0]):
         return f"{separator} " not in sample[0] or _has_tags(rows)
     if len(rows) < 0.7 * len(sample):
         return False
@@ -215,9 +194,8 @@ def _look_like_columns(text: str, sample: list[str]) -> bool:
             return False
         # Prose has tabs too, as indents or after a line's number.
         filled = [row[1:] for row in rows] if width > 2 and not any(r[0] for r in rows) else rows
-        return sum(
-            bool(row[0]) and max(cell.count(" ") for cell in row) < 3 for row in filled
-        ) >= 0.7 * len(rows)
+        short = [row for row in filled if row[0] and all(cell.count(" ") < 3 for cell in row)]
+        return len(short) >= 0.7 * len(rows)
     return "<utt>" in text or _has_tags(rows)
 
 
@@ -241,9 +219,8 @@ def _looks_like_data(sample: list[str]) -> bool:
     lines = sample[:-1] if len(sample) > 5 else sample
     for separator in ",;|":
         tight = re.compile(rf"[{separator}](?=[^\s\d])|(?<=\D)[{separator}](?=\d)")
-        rows = [columns.splitter(separator)(line) for line in lines if tight.search(line)]
-        has_keys = all(row and row[0].isascii() and " " not in row[0] for row in rows)
-        even = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-        if len(lines) >= (2 if has_keys else 4) and even >= 0.9 * len(lines):
+        [found] = sniff(list(filter(tight.search, lines)), [Dialect(separator)])
+        has_keys = all(row and row[0].isascii() and len(row[0].split()) < 2 for row in found.rows)
+        if len(lines) >= (2 if has_keys else 4) and found.fitting >= 0.9 * len(lines):
             return True
     return False

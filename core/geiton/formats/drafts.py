@@ -1,26 +1,42 @@
-"""What all readers share: from a file's lines to checked sentences."""
+"""What all readers share: from a file's lines to documents of checked sentences.
+
+A reader of raw text hands it to `of_text`. A reader of words collects a `Draft` for each sentence,
+lets `assign_layers` decide what the file's tags are, and returns what `finish` makes of them.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, filterfalse, islice, pairwise, repeat
+from typing import Any, cast
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from geiton import entities, labels
-from geiton.document import Sentence, Span
-from geiton.errors import FormatError, InvalidInputError, LimitError
-from geiton.formats.source import TextSource, quoted, unpacked_name
-from geiton.labels import UPOS_TAGS, compose, parse
+from geiton.document import (
+    ENTITIES,
+    LEMMAS,
+    MORPHOLOGY,
+    UNNAMED,
+    UPOS,
+    XPOS,
+    Document,
+    Extras,
+    Role,
+    Sentence,
+    Span,
+)
+from geiton.errors import FormatError, InvalidInputError, LimitError, quoted
+from geiton.formats.source import TextSource, unpacked_name
+from geiton.labels import UPOS_TAGS, are_upos, compose, parse
+from geiton.layers import kind_of
 from geiton.limits import check_sentence
-from geiton.settings import Settings, Task
+from geiton.settings import BUILT_IN_LAYERS, Layer, Settings
 from geiton.text.spelling import Speller
 from geiton.text.tokenizer import Tokenizer
-
-# The comment lines that mean something: ids, a sentence's text, documents and their metadata.
-
 
 DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
 SENT_ID = re.compile(r"#\s*sent_id\s*=(.*)", re.DOTALL)
@@ -29,19 +45,87 @@ NEWDOC = re.compile(r"#\s*newdoc(?:(?:[\s_]*id)?\s*=(.*)|\s*)$", re.DOTALL)
 NEWPAR = re.compile(r"#\s*newpar\b")
 METADATA = re.compile(r"#\s*meta::([^=]+)=(.*)", re.DOTALL)
 ROLE = re.compile(r"# geiton_role = (dev|test)$")
-LEMMAS = re.compile(r"# geiton_lemmas = (.*)", re.DOTALL)
+STATED_LAYER = re.compile(r"# geiton_(\w+) = (\[.*)", re.DOTALL)
+"""An export of two columns keeps each other layer in such a comment."""
+
+PART_CHARACTERS = 50_000
+"""About how much text a reader hands over at a time."""
+_BOUNDARY_WINDOW = 500
+
+_COUNTER = re.compile(r"\D{0,10}(?:\d{1,9}[-._:])?(\d{1,9})[.)]?")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_SAMPLE_WORDS = 20_000
+_SPELLER = Speller()
+_AS_TEXTS = "If each row holds a text, choose the format csv and name its column with text_field."
+_CHOOSE = "If another column has the tags, name it with the setting 'column'."
+
+
+@dataclass(frozen=True)
+class ReadContext:
+    """What a format's reader is given."""
+
+    source: TextSource
+    settings: Settings
+    tokenizer: Callable[[], Tokenizer]
+    bad_record: Callable[[FormatError], None]
+    """Raises the error, or notes it if the user chose to skip bad records."""
+    labels: bool = True
+    text_field: str | None = None
+    id_field: str | None = None
+    layer: str | None = None
+    """The layer of the file's tags, if the user has said."""
+    tagset: Collection[str] = ()
+    """The tags that the model has in its main layer."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def tag_layer(self) -> Layer:
+        """The layer whose tags are looked for first, also where the file does not name them."""
+        return self.settings.layer(self.layer)
+
+    @cached_property
+    def other_layers(self) -> list[Layer]:
+        """The other layers of tags, which are read where the file leaves no doubt."""
+        stored = self.settings.stored_layers
+        return [layer for layer in stored if layer.is_tagged and layer != self.tag_layer]
+
+    def has_features(self, layer: str) -> bool:
+        """Tell whether parts of speech in a layer, or `UNNAMED` ones, take a file's features."""
+        if layer == UNNAMED:
+            return self.tag_layer.name not in (UPOS, XPOS)
+        return layer == MORPHOLOGY
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
 
 
 def value_of(comments: Iterable[str], pattern: re.Pattern[str]) -> str | None:
-    values = (found[1] or "" for line in comments if (found := pattern.match(line)))
-    return next(values, "").strip() or None
+    """Give the value of the first comment of a kind: `value_of(["# text = Ναι."], TEXT)`."""
+    for found in filter(None, map(pattern.match, comments)):
+        return (found[1] or "").strip() or None
+    return None
 
 
-def role_comment(role: str) -> str:
-    return f"# geiton_role = {role}"
+def comments_of(sentence: Sentence) -> tuple[str, ...]:
+    """Give the comments to write. Text that a tokenizer cut has none of its own."""
+    return sentence.comments or (("# newpar",) if sentence.opens_paragraph else ())
+
+
+def role_comment(sentence: Sentence) -> list[str]:
+    return [f"# geiton_role = {sentence.role}"] if sentence.role in ("dev", "test") else []
+
+
+def is_heading(comment: str) -> bool:
+    return bool(NEWDOC.match(comment) or METADATA.match(comment))
 
 
 def metadata_of(comments: Iterable[str]) -> dict[str, Any]:
+    """Give a document's metadata, from comments such as `# meta::year = 1999`."""
     found = filter(None, map(METADATA.match, comments))
     return {entry[1].strip(): _parsed(entry[2].strip()) for entry in found}
 
@@ -68,138 +152,83 @@ def _parsed(text: str) -> Any:
     return value if msgspec.json.encode(value).decode() == text else text
 
 
-# Passages: the pieces, of bounded size, in which every reader hands over a file's documents.
-
-
-PASSAGE_CHARACTERS = 50_000
-_SEAM_WINDOW = 500
-
-
-class Passage(Struct, frozen=True, omit_defaults=True):
-    """A document or a stretch of one: raw `text` that is still to be cut, or else `sentences`."""
-
-    file: str
-    id: str | int
-    metadata: dict[str, Any] = {}
-    text: str | None = None
-    sentences: tuple[Sentence, ...] = ()
-    offset: int = 0
-    """Where `text` begins in the document's text."""
-    line: int | None = None
-    """The line of its record, where a file has a record for each document."""
-    is_named: bool = False
-    """Whether the file sets this document apart, rather than being one as a whole."""
-    opens_document: bool = True
-    closes_document: bool = True
-    opens_paragraph: bool = True
-
-    def split(self, tokenizer: Tokenizer) -> list[Sentence]:
-        """Give the sentences, with offsets in the whole document."""
-        if self.text is None:
-            return list(self.sentences)
-        try:
-            sentences = tokenizer.split(self.text)
-        except LimitError as error:
-            raise FormatError(self.file, self.line, str(error)) from error
-        if sentences and not self.opens_paragraph:
-            sentences[0] = structs.replace(sentences[0], comments=())
-        if sentences and not (self.closes_document or self.text[-1].isspace()):
-            sentences[-1] = structs.replace(sentences[-1], space_after=False)
-        if self.offset:
-            return [structs.replace(s, start=s.start + self.offset) for s in sentences]
-        return sentences
-
-
-@dataclass(frozen=True)
-class ReadContext:
-    """What a format's reader is given."""
-
-    source: TextSource
-    settings: Settings
-    tokenizer: Callable[[], Tokenizer]
-    bad_record: Callable[[FormatError], None]
-    """Raises the error, or notes it if the user chose to skip bad records."""
-    labels: bool = True
-    text_field: str | None = None
-    id_field: str | None = None
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        return self.source.name
-
-    def warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)
-
-
-def default_id(file: str, number: int | None = None) -> str:
+def unnamed_document(file: str, number: int | None = None, **fields: Any) -> Document:
     """Name a document after its file, and after its place there if the file has many."""
     stem = "-".join(unpacked_name(file).stem.split()) or "document"
-    return stem if number is None else f"{stem}-{number}"
+    name = stem if number is None else f"{stem}-{number}"
+    return Document(name, file=file, is_declared=number is not None, has_own_id=False, **fields)
 
 
-def read_text(context: ReadContext) -> Iterator[Passage]:
-    whole = Passage(context.name, default_id(context.name))
-    return of_text(whole, context.source.pieces(), context.tokenizer)
+def read_text(context: ReadContext) -> Iterator[Document]:
+    return of_text(unnamed_document(context.name), context.source.pieces(), context.tokenizer)
+
+
+def with_sentences(part: Document, tokenizer: Tokenizer, *, presegmented: bool = False) -> Document:
+    """Tokenise a document's raw text, if it has any. Offsets count in the whole document.
+
+    With `presegmented`, each line is a sentence.
+    """
+    if part.text is None:
+        return part
+    try:
+        sentences = tokenizer.split(part.text, presegmented=presegmented, offset=part.offset)
+    except LimitError as error:
+        if part.file is None:
+            raise
+        raise FormatError(part.file, part.line, str(error)) from error
+    if sentences and not part.opens_paragraph:
+        sentences[0] = replace(sentences[0], opens_paragraph=False)
+    if sentences and not (part.is_last_part or part.text[-1].isspace()):
+        sentences[-1] = replace(sentences[-1], space_after=False)
+    return structs.replace(part, sentences=tuple(sentences))
 
 
 def of_text(
-    document: Passage, pieces: Iterable[str], tokenizer: Callable[[], Tokenizer]
-) -> Iterator[Passage]:
-    """Cut a document's text between sentences, so that each passage can be tokenised alone."""
+    document: Document, pieces: Iterable[str], tokenizer: Callable[[], Tokenizer]
+) -> Iterator[Document]:
+    """Cut a document's text between sentences, so that each part can be tokenised alone."""
     text, start = "", 0
     for piece in pieces:
         text, start = text[start:] + piece, 0
-        size = PASSAGE_CHARACTERS
+        size = PART_CHARACTERS
         while len(text) - start > size + size // 2:
             try:
-                seam, opens_paragraph = _seam(text[start : start + size], tokenizer)
+                boundary, opens_paragraph = _last_boundary(text[start : start + size], tokenizer)
             except LimitError as error:
-                raise FormatError(document.file, document.line, str(error)) from error
-            if not seam:
+                raise FormatError(document.file or "the text", document.line, str(error)) from error
+            if not boundary:
                 size *= 2  # The limits on words and sentences bound this.
                 continue
-            yield structs.replace(document, text=text[start : start + seam], closes_document=False)
+            yield structs.replace(document, text=text[start : start + boundary], is_last_part=False)
             document = structs.replace(
                 document,
-                offset=document.offset + seam,
-                opens_document=False,
+                offset=document.offset + boundary,
+                is_first_part=False,
                 opens_paragraph=opens_paragraph,
             )
-            start, size = start + seam, PASSAGE_CHARACTERS
+            start, size = start + boundary, PART_CHARACTERS
     yield structs.replace(document, text=text[start:])
 
 
-def _seam(text: str, tokenizer: Callable[[], Tokenizer]) -> tuple[int, bool]:
-    """Find a late place where a sentence starts, and tell whether a paragraph does; 0 if none."""
+def _last_boundary(text: str, tokenizer: Callable[[], Tokenizer]) -> tuple[int, bool]:
+    """Find a sentence's start near the end, or 0, and tell whether a paragraph starts there."""
     for empty_line in ("\n\n", "\n\r\n"):
         if (found := text.rfind(empty_line, len(text) // 2)) >= 0:
             return found + len(empty_line), True
     if text.isspace():
         return len(text), True
-    window = _SEAM_WINDOW
+    window = _BOUNDARY_WINDOW
     while True:
         window, start = 4 * window, max(len(text) - window, 0)
         # The first and the last sentence of a window are fragments, and may mislead.
         sentences = tokenizer().split(text[start:])
-        pairs = list(pairwise(sentences))[start > 0 :]
+        pairs = list(pairwise(sentences[1:] if start else sentences))
         inner = pairs[:-1] or (pairs if start == 0 else [])
         stopped = [after for before, after in inner if before.text[-1] in ".!?;。"]
         if later := stopped or [after for _, after in inner if window > len(text)]:
-            return start + later[-1].start, bool(later[-1].comments)
+            return start + later[-1].start, later[-1].opens_paragraph
         if start == 0:
             return 0, True
-
-
-# What the readers of files with ready-cut words share: from their lines to passages.
-
-
-class Heading(NamedTuple):
-    """The start of a document."""
-
-    id: str | int | None
-    metadata: dict[str, Any]
 
 
 @dataclass(slots=True)
@@ -207,84 +236,85 @@ class Draft:
     """A sentence as its lines are read. One without words stands for an empty document."""
 
     comments: list[str] = field(default_factory=list)
-    rows: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     forms: list[str] = field(default_factory=list)
-    tags: list[str | None] = field(default_factory=list)
-    lemmas: list[str | None] = field(default_factory=list)
+    layers: dict[str, list[str | None]] = field(default_factory=dict)
+    """Its labels. Tags whose layer the file does not name are `UNNAMED` until `assign_layers`."""
+    main: str | None = None
+    """The layer that `tags` will show. By default it is the task's."""
     tokens: list[tuple[str, int, bool]] = field(default_factory=list)
     """Each token's surface, number of words, and whether a space follows."""
     text: str | None = None
     sent_id: str | None = None
-    heading: Heading | None = None
-    """These three win over what the comments say."""
+    role: Role | None = None
+    document: Document | None = None
+    """The document that it opens. This and the three above win over what the comments say."""
     start: int | None = None
-    """Its offset in the document, where the file gives one."""
+    """Its offset in the document. By default it follows the sentence before, after one space."""
+    extras: Extras | None = None
 
-    def add(self, line: int, form: str, tag: str | None, lemma: str | None = None) -> None:
+    def add(self, line: int, form: str, *, space_after: bool = True) -> None:
         """Add a word that is a token of its own."""
         self.lines.append(line)
         self.forms.append(form)
-        self.tags.append(tag)
-        self.lemmas.append(lemma)
-        self.tokens.append((form, 1, True))
+        self.tokens.append((form, 1, space_after))
 
 
-def finish(drafts: Iterable[Draft], file: str) -> Iterator[Passage]:
-    """Make the sentences, placed as if their texts were joined by single spaces."""
-    passage: Passage | None = None
-    sentences: list[Sentence] = []
+def finish(drafts: Iterable[Draft], context: ReadContext) -> Iterator[Document]:
+    """Make sentences of the drafts, and give their documents in parts of bounded size."""
+    file, sentences = context.name, list[Sentence]()
+    part: Document | None = None
     documents = start = size = 0
     for draft in drafts:
-        heading = draft.heading or _heading(draft)
-        if passage and (heading or size > PASSAGE_CHARACTERS):
-            yield structs.replace(
-                passage, sentences=tuple(sentences), closes_document=heading is not None
-            )
-            passage, sentences, size = structs.replace(passage, opens_document=False), [], 0
-        if heading:
+        opened = draft.document or _stated_document(draft)
+        if part and (opened or size > PART_CHARACTERS):
+            yield structs.replace(part, sentences=tuple(sentences), is_last_part=bool(opened))
+            part, sentences, size = structs.replace(part, is_first_part=False), [], 0
+        if opened:
             documents += 1
-            name = default_id(file, documents) if heading.id is None else heading.id
-            passage = Passage(file, name, heading.metadata, is_named=True)
-            start = 0 if draft.heading else start  # A record's offsets are its own.
-        elif passage is None:
-            documents, passage = 1, Passage(file, default_id(file))
+            part = structs.replace(opened, file=file)
+            if opened.id is None:
+                part = unnamed_document(file, documents, metadata=opened.metadata)
+        elif part is None:
+            documents, part = 1, unnamed_document(file)
         if draft.forms:
-            sentences.append(_sentence(draft, start, file))
+            sentences.append(_sentence(draft, start, context))
             start = sentences[-1].start + len(sentences[-1].text) + 1
             size += len(sentences[-1].text)
-    if passage:
-        yield structs.replace(passage, sentences=tuple(sentences))
+    if part:
+        yield structs.replace(part, sentences=tuple(sentences))
 
 
-def _heading(draft: Draft) -> Heading | None:
+def _stated_document(draft: Draft) -> Document | None:
     if not any(map(NEWDOC.match, draft.comments)):
         return None
-    name = value_of(draft.comments, NEWDOC)
-    return Heading(name, metadata_of(draft.comments))
+    return Document(value_of(draft.comments, NEWDOC), (), metadata_of(draft.comments))
 
 
-def _sentence(draft: Draft, start: int, name: str) -> Sentence:
+def _sentence(draft: Draft, start: int, context: ReadContext) -> Sentence:
     try:
         check_sentence(draft.forms)
     except InvalidInputError as error:
         cause = f"{error} (An empty line ends a sentence.)"
-        raise FormatError(name, draft.lines[0], cause) from error
+        raise FormatError(context.name, draft.lines[0], cause) from error
     text = draft.text or value_of(draft.comments, TEXT) or ""
     spans = _find_tokens(draft, text)
     if spans is None:
         text, spans = _spell_out(draft)
+    comments, role = draft.comments, draft.role or value_of(draft.comments, ROLE)
     return Sentence(
-        forms=tuple(draft.forms),
-        tags=tuple(draft.tags),
+        tuple(draft.forms),
         text=text,
         spans=tuple(spans),
+        layers=draft.layers,
+        main=draft.main or context.settings.task,
         start=start if draft.start is None else draft.start,
-        sent_id=draft.sent_id or value_of(draft.comments, SENT_ID),
-        comments=tuple(draft.comments),
-        rows=tuple(draft.rows),
+        sent_id=draft.sent_id or value_of(comments, SENT_ID),
+        comments=tuple(filterfalse(ROLE.match, comments) if role else comments),
         space_after=draft.tokens[-1][2],
-        lemmas=tuple(draft.lemmas) if any(draft.lemmas) else (),
+        opens_paragraph=any(map(NEWPAR.match, comments)) or any(map(NEWDOC.match, comments)),
+        role=cast(Role | None, role),
+        extras=draft.extras,
     )
 
 
@@ -293,10 +323,8 @@ def _find_tokens(draft: Draft, text: str) -> list[Span] | None:
     spans: list[Span] = []
     end = 0
     for surface, words, _ in draft.tokens:
-        start = end
-        while text[start : start + 1].isspace():
-            start += 1
-        if not text.startswith(surface, start):
+        start = text.find(surface, end)
+        if start < 0 or text[end:start].strip():
             return None
         end = start + len(surface)
         spans += [(start, end)] * words
@@ -309,31 +337,147 @@ def _spell_out(draft: Draft) -> tuple[str, list[Span]]:
     start = 0
     for surface, words, space_after in draft.tokens:
         spans += [(start, start + len(surface))] * words
-        parts.append(surface + " " * space_after)
+        parts.append(f"{surface} " if space_after else surface)
         start += len(parts[-1])
     return "".join(parts)[: spans[-1][1]], spans
 
 
-# A file's tags as a whole: which scheme they follow, and their one spelling in it.
+def assign_layers(drafts: Sequence[Draft], context: ReadContext) -> None:
+    """Move a file's `UNNAMED` tags into their layer, and check the labels of every layer of tags.
+
+    Nothing later looks at the labels' spelling to tell what they are.
+    """
+    check_labels(drafts, UNNAMED, context)
+    decided = layer_of(drafts, context)
+    for draft in drafts:
+        tags = draft.layers.pop(UNNAMED, None)
+        if decided and tags is not None:
+            if draft.layers.get(decided.name, tags) != tags:
+                context.warn(
+                    f"Two columns or fields seem to hold the layer {decided.name}, and one was "
+                    "left out. To read both, declare a layer of your own in the setting 'layers'."
+                )
+            draft.layers[decided.name] = tags
+    if decided:
+        _normalise(drafts, decided, context)
+    main = main_layer(drafts, context.settings, decided.name if decided else ENTITIES)
+    for layer in context.settings.stored_layers:
+        if layer != decided and layer.name != LEMMAS:
+            with dropped_if_faulty(drafts, layer, context, required=layer.name == main):
+                check_labels(drafts, layer.name, context)
+                _normalise(drafts, layer, context)
+    for draft in drafts:
+        draft.main = main
 
 
-def settle_tags(drafts: Sequence[Draft], settings: Settings, name: str) -> None:
-    """Check the tags of a file that does not say what they are, and respell them."""
-    check_tags(drafts, name)
-    tags = tag_set(drafts)
-    if settings.task == "entities" or _are_evidently_entities(drafts, tags, settings):
-        convert_entities(drafts, name)
-    elif settings.task != "xpos" and are_upos(tags):
-        _respell(drafts, {tag: _as_upos(tag, settings.task != "upos") for tag in tags})
+def main_layer(drafts: Sequence[Draft], settings: Settings, second: str = ENTITIES) -> str | None:
+    """Name the layer that `tags` shows: the task's or, without any morphology, one that has tags.
+
+    Of those, `second` is preferred. None means that the sentences have no tags to tell by.
+    """
+    if settings.task != MORPHOLOGY:
+        return settings.task
+    tagged = (layer.name for layer in settings.stored_layers if layer.is_tagged)
+    return next((name for name in (MORPHOLOGY, second, *tagged) if _has(drafts, name)), None)
 
 
-def tag_set(drafts: Iterable[Draft]) -> set[str]:
-    return {tag for draft in drafts for tag in draft.tags if tag is not None}
+def _has(drafts: Sequence[Draft], layer: str) -> bool:
+    return any(any(draft.layers.get(layer, ())) for draft in drafts)
 
 
-def are_upos(tags: set[str]) -> bool:
-    heads = {head.upper() for tag in tags if (head := parse(tag[:1000]).head)}
-    return bool(heads) and heads.issubset(UPOS_TAGS)
+@contextmanager
+def dropped_if_faulty(
+    drafts: Sequence[Draft], layer: Layer, context: ReadContext, *, required: bool = False
+) -> Iterator[None]:
+    """Let a fault refuse the file only in a layer that is `required`, or that the user named."""
+    settings = context.settings
+    try:
+        yield
+    except FormatError as error:
+        named = (settings.task, context.layer, *settings.layers)
+        if required or layer.name in named or layer in named:
+            raise
+        context.warn(f"Some labels of the layer {layer.name} were not read. {error}")
+        for draft in drafts:
+            draft.layers.pop(layer.name, None)
+
+
+def layer_of(drafts: Sequence[Draft], context: ReadContext) -> Layer | None:
+    """Tell the layer of the `UNNAMED` tags, if there are any, or refuse to guess."""
+    if not (tags := tag_set(drafts, UNNAMED)):
+        return None
+    settings, main = context.settings, context.tag_layer
+    if context.layer:
+        return main
+    is_custom = main.name not in BUILT_IN_LAYERS
+    if are_upos(tags) and not settings.column and (main.kind == "span" or is_custom):
+        return settings.layer(MORPHOLOGY)
+    if is_custom or main.kind == "span":
+        return main
+    if _are_evidently_entities(drafts, tags, settings):
+        usual = settings.layer(ENTITIES)
+    elif main.name != MORPHOLOGY or are_mostly_upos(tags):
+        return main
+    elif context.tagset and not are_mostly_upos(context.tagset):
+        return main  # The model keeps a tag set of its own there.
+    else:
+        usual = settings.layer(XPOS)
+    custom = [
+        layer
+        for layer in context.other_layers
+        if layer.name not in BUILT_IN_LAYERS and layer.kind in ("tag", usual.kind)
+    ]
+    choices = [layer for layer in (usual, *custom) if not _has(drafts, layer.name)]
+    return usual if settings.column else only_layer(choices, context) or usual
+
+
+def only_layer(choices: Sequence[Layer], context: ReadContext) -> Layer | None:
+    """Give the one layer that some tags could be of, or refuse if the model learns several such."""
+    learned = [layer for layer in choices if layer in context.settings.learned_layers]
+    if len(learned) > 1:
+        cause = (
+            f"The tags could be of the layer {' or '.join(layer.name for layer in learned)}. Name "
+            "their column in a header, or say which with layer (--layer on the command line, or "
+            "--layers for `geiton train`)."
+        )
+        raise FormatError(context.name, None, cause)
+    return next(iter(learned or choices), None)
+
+
+def are_mostly_upos(tags: Collection[str]) -> bool:
+    """Tell UPOS, even with a few mistyped tags, from another tag set."""
+    heads = {(parse(tag[:1000]).head or "X") for tag in tags}
+    return are_upos(tags) or 2 * len(heads.intersection(UPOS_TAGS)) > len(heads)
+
+
+def warn_of_mistyped_upos(drafts: Sequence[Draft], layer: str, context: ReadContext) -> None:
+    heads = {parse(tag).head or "X" for tag in tag_set(drafts, layer)}
+    if (others := heads.difference(UPOS_TAGS)) and are_mostly_upos(heads):
+        shown = ", ".join(map(quoted, sorted(others)[:5]))
+        context.warn(f"These tags are not UPOS, as most are, and were read as they are: {shown}.")
+
+
+def _normalise(drafts: Sequence[Draft], layer: Layer, context: ReadContext) -> None:
+    """Give a layer's tags the one spelling that its scheme has."""
+    if layer.kind == "span":
+        convert_entities(drafts, layer.name, context.name)
+    elif layer.name in (MORPHOLOGY, UPOS):
+        if are_upos(tags := tag_set(drafts, layer.name)):
+            _respell(drafts, layer.name, {tag: _as_upos(tag, layer.name != UPOS) for tag in tags})
+        warn_of_mistyped_upos(drafts, layer.name, context)
+
+
+def tag_set(drafts: Iterable[Draft], layer: str) -> set[str]:
+    return set(filter(None, _labels(drafts, layer)))
+
+
+def _labels(drafts: Iterable[Draft], layer: str) -> Iterator[str | None]:
+    return chain.from_iterable(draft.layers.get(layer, ()) for draft in drafts)
+
+
+def _first_line(drafts: Sequence[Draft], layer: str, label: str) -> int:
+    draft = next(draft for draft in drafts if label in draft.layers.get(layer, ()))
+    return draft.lines[draft.layers[layer].index(label)]
 
 
 def are_entities(tags: set[str]) -> bool:
@@ -353,59 +497,36 @@ def are_mostly_entities(tags: set[str]) -> bool:
     return entities.OUTSIDE in right and len(right) > 1 and len(right) >= 2 * len(tags - right)
 
 
-def check_tags(drafts: Sequence[Draft], name: str) -> None:
-    """Give every tag its one spelling, or refuse the file at the first bad one."""
-    spelled: dict[str | None, str | None] = {None: None}
+def check_labels(drafts: Sequence[Draft], layer: str, context: ReadContext) -> None:
+    """Give every label of a layer its one spelling, or refuse the file at the first bad one."""
+    is_tagged = layer == UNNAMED or context.settings.layer(layer).is_tagged
+    # Entity tags may still be of another scheme than IOB2.
+    check = labels.canonical if is_tagged else kind_of(context.settings.layer(layer)).check
+    spelled = {}
+    for label in dict.fromkeys(filter(None, _labels(drafts, layer))):
+        try:
+            spelled[label] = check(label)
+        except InvalidInputError as error:
+            line = _first_line(drafts, layer, label)
+            raise FormatError(context.name, line, str(error)) from error
+    _respell(drafts, layer, spelled)
+
+
+def convert_entities(drafts: Sequence[Draft], layer: str, name: str) -> None:
+    """Rewrite entity tags of any common scheme as IOB2. `name` is the file's, for a refusal."""
+    _respell(drafts, layer, entities.respelling(tag_set(drafts, layer)) or {})
+    tags = dict.fromkeys(filter(None, _labels(drafts, layer)))
+    invalid = [tag for tag in tags if not entities.is_entity_scheme([tag])]
+    are_bare_labels = entities.OUTSIDE in tags and len(invalid) == len(tags) - 1
+    if invalid and not are_bare_labels:
+        cause = (
+            f"{quoted(invalid[0])} is not an entity tag like O, B-LOC or I-LOC. Correct it, or "
+            "choose another task or column."
+        )
+        raise FormatError(name, _first_line(drafts, layer, invalid[0]), cause)
     for draft in drafts:
-        for line, tag in zip(draft.lines, draft.tags, strict=True):
-            if tag is not None and tag not in spelled:
-                try:
-                    spelled[tag] = labels.canonical(tag)
-                except InvalidInputError as error:
-                    raise FormatError(name, line, str(error)) from error
-        draft.tags = [spelled[tag] for tag in draft.tags]
-
-
-def convert_entities(drafts: Sequence[Draft], name: str) -> None:
-    """Rewrite entity tags of any common scheme as IOB2."""
-    if spelling := entities.respelling(tag_set(drafts)):
-        _respell(drafts, spelling)
-    tags = tag_set(drafts)
-    strangers = {tag for tag in tags if not entities.is_entity_scheme([tag])}
-    are_bare_labels = strangers and strangers == tags - {entities.OUTSIDE} != tags
-    for draft in drafts:
-        for line, tag in zip(draft.lines, draft.tags, strict=True):
-            if tag is not None and tag in strangers and not are_bare_labels:
-                cause = (
-                    f"{quoted(tag)} is not an entity tag like O, B-LOC or I-LOC. Correct it, or "
-                    "choose another task or column."
-                )
-                raise FormatError(name, line, cause)
-        draft.tags = entities.to_iob2(draft.tags)
-
-
-def evident_task(settings: Settings, sentences: Sequence[Sentence]) -> Task:
-    """Name the task of a file whose tags would not be valid in CoNLL-U's UPOS column."""
-    tags = {tag for sentence in sentences for tag in sentence.tags if tag is not None}
-    return task_of(settings, tags, from_conllu=any(map(stands_in_conllu, sentences)))
-
-
-def task_of(settings: Settings, tags: set[str], *, from_conllu: bool) -> Task:
-    if settings.task != "morphology" or not tags or from_conllu:
-        return settings.task
-    heads = {parse(tag).head or "X" for tag in tags}
-    if 2 * len(heads.intersection(UPOS_TAGS)) > len(heads):
-        return settings.task
-    return "entities" if entities.is_iob(tags) else "xpos"
-
-
-def stands_in_conllu(sentence: Sentence) -> bool:
-    """Tell whether a sentence's first tag is what its CoNLL-U rows have as a part of speech."""
-    tag = next(filter(None, sentence.tags), None)
-    if tag is None:
-        return False
-    head = parse(tag).head or labels.NOTHING
-    return any(row.split("\t")[3] == head for row in sentence.rows)
+        if layer in draft.layers:
+            draft.layers[layer] = entities.to_iob2(draft.layers[layer])
 
 
 def _are_evidently_entities(drafts: Sequence[Draft], tags: set[str], settings: Settings) -> bool:
@@ -414,9 +535,9 @@ def _are_evidently_entities(drafts: Sequence[Draft], tags: set[str], settings: S
     if are_entities(tags) or are_mostly_entities(tags):
         return True
     # Bare labels, as Stanford's tools write them: PERSON PERSON O O.
-    outside = sum(draft.tags.count(entities.OUTSIDE) for draft in drafts)
+    outside = sum(draft.layers.get(UNNAMED, []).count(entities.OUTSIDE) for draft in drafts)
     inside = tags - {entities.OUTSIDE}
-    words = sum(len(draft.tags) for draft in drafts)
+    words = sum(len(draft.forms) for draft in drafts)
     return 3 * outside > words and not any(are_upos({tag}) for tag in inside)
 
 
@@ -426,30 +547,23 @@ def _as_upos(tag: str, keep_features: bool) -> str | None:
     return compose(head, dict(label.features), open=label.open) if keep_features else head
 
 
-def _respell(drafts: Sequence[Draft], spelled: dict[str, str] | dict[str, str | None]) -> None:
+def _respell(drafts: Sequence[Draft], layer: str, spelled: Mapping[str, str | None]) -> None:
+    if all(old == new for old, new in spelled.items()):
+        return
     for draft in drafts:
-        draft.tags = [tag and spelled[tag] for tag in draft.tags]
+        if layer in draft.layers:
+            draft.layers[layer] = [tag and spelled[tag] for tag in draft.layers[layer]]
 
 
-# Refuses a reading that makes no sense, whatever the format, and names the likely cause.
-
-
-_COUNTER = re.compile(r"\D{0,10}(?:\d{1,9}[-._:])?(\d{1,9})[.)]?")
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-_SAMPLE_WORDS = 20_000
-_SPELLER = Speller()
-_AS_TEXTS = "If each row holds a text, choose the format csv and name its column with text_field."
-_CHOOSE = "If another column has the tags, name it with the setting 'column'."
-
-
-def check_plausible(drafts: Sequence[Draft], settings: Settings, name: str) -> None:
-    words = [word for draft in drafts[:_SAMPLE_WORDS] for word in _words(draft)][:_SAMPLE_WORDS]
+def check_plausible(drafts: Iterable[Draft], context: ReadContext) -> None:
+    """Refuse a reading that makes no sense, whatever the format, and name the likely cause."""
+    words = list(islice(chain.from_iterable(map(_words, drafts)), _SAMPLE_WORDS))
     labelled = [(form, tag) for form, tag in words if tag is not None]
     cause = _fault_of_words([form for form, _ in words])
-    if not cause and labelled and settings.column is None:
+    if not cause and labelled and context.settings.column is None:
         cause = _fault_of_tags(labelled)
     if cause:
-        raise FormatError(name, None, cause)
+        raise FormatError(context.name, None, cause)
 
 
 def resembles(form: str, lemma: str) -> bool:
@@ -459,7 +573,7 @@ def resembles(form: str, lemma: str) -> bool:
 
 
 def _words(draft: Draft) -> Iterator[tuple[str, str | None]]:
-    return zip(draft.forms, draft.tags, strict=True)
+    return zip(draft.forms, draft.layers.get(UNNAMED) or repeat(None), strict=False)
 
 
 def _fault_of_words(forms: Sequence[str]) -> str | None:
@@ -492,8 +606,8 @@ def _fault_of_tags(labelled: Sequence[tuple[str, str]]) -> str | None:
     if all(map(_NUMBER.fullmatch, tags)) and (len(tags) > 100 or (are_many and len(tags) >= 8)):
         return f"The tags would be counts, scores or offsets, such as {example}. {_CHOOSE}"
     are_words = 2 * sum(tag[3:].islower() and tag.isalpha() for tag in tags) > len(tags)
-    fewest = 8 if are_words else 20 if len(tags) >= len(forms) else 60
-    if are_many and len(tags) >= fewest:
+    fewest = 20 if len(tags) >= len(forms) else 60
+    if are_many and len(tags) >= (8 if are_words else fewest):
         return (
             f"There would be {len(tags):,} different tags for {len(forms):,} different words, such "
             f"as {example}. They are probably lemmas, translations or ids, or the columns are the "

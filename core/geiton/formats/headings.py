@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from geiton.settings import Task
+from geiton.settings import Layer
 from geiton.text.spelling import Speller
 
 WORD = ("form", "word", "token", "words", "tokens", "wordform", "λεξη", "kelime", "sozcuk")
@@ -25,12 +25,13 @@ FEATURES = ("feats", "features", "morph", "morphology")
 ENTITY = ("ner", "nertag", "nertags", "nerlabels", "ne", "entity", "iob", "iob2", "bio", "biotags")
 TAG = ("tag", "tags", "label", "labels", "class", "ετικετα", "etiket")
 LABELS = UPOS + POS + XPOS + ENTITY + TAG
-BY_TASK: dict[Task, tuple[str, ...]] = {
+_LIKELY = {
     "morphology": UPOS + TAG + POS,
     "upos": UPOS + POS + TAG,
     "xpos": XPOS + POS + TAG,
     "entities": ENTITY + TAG,
 }
+_CERTAIN = {"morphology": UPOS, "upos": UPOS, "xpos": XPOS, "entities": (*ENTITY, "entities")}
 
 _SPELLER = Speller()
 
@@ -43,5 +44,22 @@ def heading(cell: str) -> str:
 
 def find(names: Sequence[str], wanted: Iterable[str]) -> int | None:
     """Give the place among `names` of the first of the `wanted` headings that is there."""
-    spelled = [heading(name[:100]) for name in names]
+    spelled = [heading(name) for name in names]
     return next((spelled.index(name) for name in wanted if name in spelled), None)
+
+
+def certain(layer: Layer) -> tuple[str, ...]:
+    """Give the headings that name a layer of tags beyond doubt."""
+    return _CERTAIN.get(layer.name) or (heading(layer.column or layer.name), heading(layer.name))
+
+
+def likely(layer: Layer) -> tuple[str, ...]:
+    """Give the headings that a file's tags may have if they are of a layer, the likeliest first."""
+    return _LIKELY.get(layer.name) or certain(layer) + TAG
+
+
+def built_in_like(layer: Layer) -> str:
+    """Name the built-in layer whose tags look most like this one's."""
+    if layer.name in _LIKELY:
+        return layer.name
+    return "entities" if layer.kind == "span" else "xpos"

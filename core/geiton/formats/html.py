@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from geiton.document import Document
 from geiton.errors import LimitError
 from geiton.formats import drafts
-from geiton.formats.drafts import Passage, ReadContext
+from geiton.formats.drafts import ReadContext
 
 MAX_NESTING = 5_000
 
@@ -27,12 +28,13 @@ _TAG = re.compile(r"<(/?)([A-Za-z][^\s/<>]*)")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 
 
-def read(context: ReadContext) -> Iterator[Passage]:
-    page = Passage(context.name, drafts.default_id(context.name))
+def read(context: ReadContext) -> Iterator[Document]:
+    page = drafts.unnamed_document(context.name)
     return drafts.of_text(page, [text_of(context.source.whole())], context.tokenizer)
 
 
 def text_of(page: str) -> str:
+    """Give the text of a page's body, with an empty line around each block."""
     _check_nesting(page)
     body = LexborHTMLParser(page).body
     if body is None:
@@ -61,9 +63,12 @@ def _check_nesting(page: str) -> None:
     depth = 0
     for found in _TAG.finditer(page):
         tag = found[2].lower()
-        step = -min(open_tags[tag], 1) if found[1] else int(not _NEVER_NESTS.fullmatch(tag))
-        open_tags[tag] += step
-        depth += step
+        if found[1] and open_tags[tag]:
+            open_tags[tag] -= 1
+            depth -= 1
+        elif not found[1] and not _NEVER_NESTS.fullmatch(tag):
+            open_tags[tag] += 1
+            depth += 1
         if depth > MAX_NESTING:
             way_out = "Close its tags, or save it as plain text."
             raise LimitError("The nesting of the page's elements", None, MAX_NESTING, way_out)

@@ -1,161 +1,353 @@
-"""Writing documents, tagged or as a corpus has them."""
+"""Documents on their way out: the one path of the library, the command, jobs, routes and exports.
 
-import re
+Each document is rendered alone, in any process. A `Joiner` then puts the pieces together in order,
+and gives sentences the ids that depend on what came before.
+"""
+
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
-from typing import Any, Literal, NamedTuple, Protocol, get_args
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from html import escape
+from itertools import chain, filterfalse, repeat
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast, get_args
 
 import msgspec
+from more_itertools import spy
 from msgspec import Struct, structs
 
-from geiton import entities, labels
-from geiton.document import Document, Sentence
-from geiton.errors import FormatError, InvalidInputError
-from geiton.formats import columns, conllu, drafts, reading, replies
-from geiton.formats.conllu import ENTITIES, Morphology, place_of
-from geiton.formats.drafts import Passage
-from geiton.results import Prediction, TaggedWord
+from geiton import labels
+from geiton.document import LEMMAS, SYNTAX, UNNAMED, Document, Sentence, sentence_id_stem
+from geiton.errors import InvalidInputError, MissingExtraError, quoted
+from geiton.formats import columns, conllu, drafts, replies
+from geiton.formats.reading import EXPORT_FORMATS
+from geiton.formats.replies import Entity, TaggedSentence
+from geiton.results import Analysis, Word, field_of
 from geiton.settings import Settings
-from geiton.text.tokenizer import Tokenizer
 
-# Tagged text as output. Batches are rendered apart, in any process, and then joined in order.
+if TYPE_CHECKING:
+    import pandas
 
-
-Words = Sequence[Sequence[str]]
 OutputFormat = Literal["conllu", "json", "jsonl", "columns"]
 OUTPUT_FORMATS: tuple[OutputFormat, ...] = get_args(OutputFormat)
-
-_NOT_IN_AN_ID = re.compile(r"[\s/]+")
+_BATCH_CHARACTERS = drafts.PART_CHARACTERS * 3 // 4
 _CHARACTERS_PER_RECORD = 20
+_PARTS_TO_LOOK_AHEAD = 20
+_FRAME_COLUMNS = (
+    *("form", "token", "start", "end", "lemma", "tag", "upos", "feats"),
+    *("confidence", "lemma_confidence", "uncertainty", "known"),
+)
+_SHOWN_SENTENCES = 50
+_DOUBTFUL = 0.8
 
 
-class Annotator(Protocol):
-    """What this module needs of a tagger."""
-
-    tokenizer: Tokenizer
-
-    @property
-    def settings(self) -> Settings: ...
-
-    def predict(self, sentences: Words, *, lemmas: bool = False) -> Prediction: ...
-
-    def tag(
-        self, sentences: Words, *, alternatives: int = 0, neighbors: int = 0
-    ) -> list[list[TaggedWord]]: ...
-
-
-class OutputOptions(Struct, frozen=True):
+class OutputOptions(Struct, frozen=True, kw_only=True):
     format: OutputFormat = "conllu"
     by_document: bool = False
-    """Whether the output names its documents, as it does for several files or for records."""
-    alternatives: int = 0
-    neighbors: int = 0
+    """Whether the output names every document, as it does for several files or for records."""
     confidence: bool = False
     replace_lemmas: bool = False
+    placeholder_tree: bool = False
+    """Whether CoNLL-U gets what UD's validator and scorer demand, where the sentence lacks it."""
+    fill: bool = False
+    """Whether the sentences' own labels all stay, and predictions fill their gaps, marked."""
 
 
-class Rendered(Struct):
-    """A passage whose sentences are written, but for the ids that depend on what came before."""
+@dataclass(frozen=True, eq=False)
+class TaggedDocument:
+    """A text with its sentences, words and entities. Offsets are code points in `text`."""
 
-    passage: Passage
-    sentences: list[tuple[str, str | None, bytes]]
-    """For each: what precedes its id, the id that it came with, and the rest."""
-    words: int
-    foreign: int
-    """The number of sentences that are unlike the model's corpus."""
+    _analysis: Analysis
+    """Of the batch of documents that it was tagged in."""
+    _asked: tuple[str, ...]
+    _document: Document
+    _first: int
+
+    @property
+    def text(self) -> str:
+        own = self._document
+        return " ".join(each.text for each in own.sentences) if own.text is None else own.text
+
+    @property
+    def id(self) -> Any:
+        """The id that came with the text, if any."""
+        return self._document.id
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return self._document.metadata
+
+    @property
+    def _numbers(self) -> range:
+        return range(self._first, self._first + len(self._document.sentences))
+
+    @cached_property
+    def sentences(self) -> list[TaggedSentence]:
+        return replies.describe(self._analysis, self._numbers)
+
+    @cached_property
+    def words(self) -> list[Word]:
+        return [word for number in self._numbers for word in self._analysis.words[number]]
+
+    @property
+    def entities(self) -> list[Entity]:
+        return [entity for sentence in self.sentences for entity in sentence.spans or ()]
+
+    @property
+    def foreign_sentences(self) -> int:
+        """The number of sentences that are unlike the model's corpus."""
+        return sum(self._analysis.foreign[self._first : self._numbers.stop])
+
+    def to_conllu(self, *, confidence: bool = False, placeholder_tree: bool = False) -> str:
+        """Write CoNLL-U. With an id, it opens with `# newdoc` and sentence ids follow from it.
+
+        `placeholder_tree` adds the made-up tree that UD's validator and scorer need.
+        """
+        return "".join(write([self], confidence=confidence, placeholder_tree=placeholder_tree))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the document as `geiton tag --output jsonl` does."""
+        return _record(self._document) | {"sentences": msgspec.to_builtins(self.sentences)}
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """Give a flat record for each word, with the number of its sentence and any id."""
+        named, fields = {} if self.id is None else {"id": self.id}, self._fields()
+        return [
+            named
+            | {"sentence": number}
+            | {name: getattr(word, name) for name in fields}
+            | {"feats": dict(word.feats)}
+            for number, sentence in enumerate(self.sentences)
+            for word in sentence.words
+        ]
+
+    def _fields(self) -> list[str]:
+        others = [field_of(n) for n in self._analysis.layers if n != self._analysis.settings.task]
+        further = (f"{name}{ending}" for name in others for ending in ("", "_confidence"))
+        return list(dict.fromkeys([*_FRAME_COLUMNS, *further]))
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Give `to_dicts` as a data frame."""
+        try:
+            import pandas
+        except ImportError as error:
+            raise MissingExtraError("A data frame", "pandas") from error
+        names = ["sentence"] if self.id is None else ["id", "sentence"]
+        return pandas.DataFrame(self.to_dicts(), columns=[*names, *self._fields()])
+
+    def __eq__(self, other: object) -> bool:
+        fields = attrgetter("text", "id", "metadata", "sentences")
+        return isinstance(other, TaggedDocument) and fields(self) == fields(other)
+
+    def __repr__(self) -> str:
+        size = f"{len(self._numbers):,} sentences, {len(self.words):,} words"
+        return f"<TaggedDocument {quoted(self.text)}: {size}>"
+
+    def _repr_html_(self) -> str:
+        """Show each word above its lemma and tag, in a notebook."""
+        shown = [
+            f'<div style="margin-bottom:.6em">{"".join(map(_word_html, sentence.words))}</div>'
+            for sentence in self.sentences[:_SHOWN_SENTENCES]
+        ]
+        if (more := len(self.sentences) - len(shown)) > 0:
+            shown.append(f"<div>… and {more:,} more sentences</div>")
+        # These classes keep Jupyter from reading the text between two dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(shown)}</div>'
+
+    def render(self, options: OutputOptions) -> "Rendered":
+        """Write the document, for a `Joiner` to put in its place."""
+        if options.format in ("json", "jsonl"):
+            blocks = [Block("", None, msgspec.json.encode(each)) for each in self.sentences]
+            return _rendered(self._document, "", blocks, self.foreign_sentences)
+        settings, predicted = self._analysis.settings, self._predicted(options)
+        return _render(self._document, settings, options, predicted, self.foreign_sentences)
+
+    def _predicted(self, options: OutputOptions) -> Iterator[conllu.Predicted]:
+        analysis = self._analysis
+        replacing = {analysis.settings.task, *self._asked}
+        if options.replace_lemmas:
+            replacing.add(LEMMAS)
+        for number in self._numbers:
+            shown = slice(*analysis.offsets[number : number + 2])
+            confidence = analysis.leading.confidences[shown] if options.confidence else ()
+            yield conllu.Predicted(analysis.labels(number), replacing, confidence, options.fill)
 
 
-def batches(found: Iterable[Passage], size: int | None = None) -> Iterator[list[Passage]]:
-    """Group short passages, so that each call of the tagger is worth its overhead."""
-    batch: list[Passage] = []
+def _word_html(word: Word) -> str:
+    underline = "text-decoration:underline dotted" if word.confidence < _DOUBTFUL else ""
+    entity = None if word.entity in (word.tag, "O") else word.entity
+    notes = word.lemma, word.upos or word.tag, entity
+    below = "".join(f'<br><small style="opacity:.7">{escape(n)}</small>' for n in notes if n)
+    return (
+        '<span style="display:inline-block;margin:0 .7em .3em 0;text-align:center" '
+        f'title="{escape(word.tag)}, {word.confidence:.0%} sure">'
+        f'<span style="{underline}">{escape(word.form)}</span>{below}</span>'
+    )
+
+
+def batches(
+    documents: Iterable[Document], size: int = _BATCH_CHARACTERS
+) -> Iterator[list[Document]]:
+    """Group short documents, so that each call of the tagger is worth its overhead.
+
+    If reading fails, all that came before the fault is given first.
+    """
+    batch: list[Document] = []
     characters = 0
     try:
-        for passage in found:
-            batch.append(passage)
-            characters += len(passage.text or "") + _CHARACTERS_PER_RECORD
-            characters += sum(len(sentence.text) for sentence in passage.sentences)
-            if characters >= (size or drafts.PASSAGE_CHARACTERS * 3 // 4):
+        for document in documents:
+            batch.append(document)
+            characters += len(document.text or "") + _CHARACTERS_PER_RECORD
+            characters += sum(len(sentence.text) for sentence in document.sentences)
+            if characters >= size:
                 yield batch
                 batch, characters = [], 0
-    except FormatError:
+    except InvalidInputError:
         if batch:
-            yield batch  # All that came before the fault is written.
+            yield batch
         raise
     if batch:
         yield batch
 
 
-def render(batch: Sequence[Passage], tagger: Annotator, options: OutputOptions) -> list[Rendered]:
-    cut = [passage.split(tagger.tokenizer) for passage in batch]
-    sentences = list(chain.from_iterable(cut))
-    is_raw = all(passage.text is not None for passage in batch)
-    written, foreign = _written(sentences, tagger, options, is_raw) if sentences else ([], [])
-    blocks, flags = iter(written), iter(foreign)
-    return [
-        Rendered(
-            structs.replace(passage, text=None, sentences=()),
-            list(islice(blocks, len(own))),
-            sum(len(sentence.forms) for sentence in own),
-            sum(islice(flags, len(own))),
-        )
-        for passage, own in zip(batch, cut, strict=True)
-    ]
+class Block(NamedTuple):
+    """A written sentence, but for its `# sent_id`, which goes between `before` and `rest`."""
+
+    before: str
+    sent_id: str | None
+    rest: bytes
+    comments: tuple[str, ...] = ()
+    """The sentence's own, which show how it spells that line."""
 
 
-def _written(
-    sentences: list[Sentence], tagger: Annotator, options: OutputOptions, is_raw: bool
-) -> tuple[list[tuple[str, str | None, bytes]], list[bool]]:
-    forms, place = [sentence.forms for sentence in sentences], place_of(tagger.settings)
-    if options.format == "conllu" and is_raw and not options.confidence and conllu.suits(place):
-        found = tagger.predict(forms, lemmas=True)
-        if isinstance(place, Morphology) and entities.is_iob(found.tags):
-            place = ENTITIES
-        rows = conllu.write_quickly(
-            sentences, found.tags, found.candidates[:, 0], found.lemmas, place
-        )
-        heads = ("# newpar\n" if sentence.comments else "" for sentence in sentences)
-        foreign = [] if found.foreign is None else found.foreign[found.offsets[:-1]].tolist()
-        return [(head, None, own.encode()) for head, own in zip(heads, rows, strict=True)], foreign
-    tagged = tagger.tag(forms, alternatives=options.alternatives, neighbors=options.neighbors)
-    foreign = [words[0].foreign for words in tagged]
-    if options.format in ("json", "jsonl"):
-        described = replies.describe(sentences, tagged)
-        return [("", None, msgspec.json.encode(sentence)) for sentence in described], foreign
-    written = []
-    for sentence, words in zip(sentences, tagged, strict=True):
-        if options.format == "columns":
-            before, body = "", next(columns.write([sentence.with_tags(w.tag for w in words)]))
+class Rendered(Struct):
+    """A document, or a part of one, whose sentences are written."""
+
+    document: Document
+    """Without its text and sentences."""
+    heading: str
+    """The comments that open it, unless its first sentence has them."""
+    blocks: list[Block]
+    words: int
+    foreign: int
+
+
+def _rendered(document: Document, heading: str, blocks: list[Block], foreign: int) -> Rendered:
+    words = sum(len(sentence.forms) for sentence in document.sentences)
+    return Rendered(
+        structs.replace(document, text=None, sentences=()), heading, blocks, words, foreign
+    )
+
+
+def _render(
+    document: Document,
+    settings: Settings,
+    options: OutputOptions,
+    predicted: Iterable[conllu.Predicted | None] = repeat(None),
+    foreign: int = 0,
+) -> Rendered:
+    """Write a document as CoNLL-U or as two columns."""
+    heading, sentences = "", list(document.sentences)
+    is_conllu, placeholders = options.format == "conllu", options.placeholder_tree
+    if sentences and (options.by_document or (document.is_declared and is_conllu)):
+        heading, sentences = _headed(document, options)
+    blocks = []
+    for sentence, own in zip(sentences, predicted, strict=False):
+        before = after = ""
+        if is_conllu:
+            before, after = conllu.comment_lines(sentence)
+            rows = conllu.rows_of(sentence, settings, own, placeholder_tree=placeholders)
+        elif own:
+            shown = own.labels.get(settings.task) or next(iter(own.labels.values()))
+            rows = columns.rows_of(sentence.forms, shown)
         else:
-            before, body = conllu.around_name(sentence, None)
-            body += conllu.tagged_rows(
-                sentence, words, place, options.confidence, options.replace_lemmas
-            )
-        written.append((before, sentence.sent_id, body.encode()))
-    return written, foreign
+            tags = sentence.layers.get(UNNAMED) or sentence.labels(settings.task)
+            rows = [*_stated_layers(sentence, settings), *columns.rows_of(sentence.forms, tags)]
+        rest = after + "\n".join(rows) + "\n\n"
+        blocks.append(Block(before, sentence.sent_id, rest.encode(), sentence.comments))
+    return _rendered(document, heading, blocks, foreign)
+
+
+def _shows_id(document: Document, options: OutputOptions) -> bool:
+    """Tell whether the output has a document's id. One made from a file's name is seldom needed."""
+    is_given = document.is_declared and document.has_own_id
+    return document.id is not None and (options.by_document or is_given)
+
+
+def _headed(document: Document, options: OutputOptions) -> tuple[str, list[Sentence]]:
+    """Give the lines that open a document, and its sentences without any that say otherwise."""
+    first, *rest = document.sentences
+    name = str(document.id) if _shows_id(document, options) else ""
+    is_stated = (
+        document.is_first_part
+        and options.format == "conllu"
+        and any(map(drafts.NEWDOC.match, first.comments))
+        and (drafts.value_of(first.comments, drafts.NEWDOC) == name or not document.has_own_id)
+        and drafts.metadata_of(first.comments) == document.metadata
+    )
+    rest = [_without_comments(sentence, drafts.NEWDOC.match) for sentence in rest]
+    if is_stated:
+        return "", [first, *rest]
+    heading = "".join(f"{line}\n" for line in drafts.heading_of(name, document.metadata))
+    is_stale = drafts.is_heading if document.is_first_part else drafts.NEWDOC.match
+    return heading, [_without_comments(first, is_stale), *rest]
+
+
+def _without_comments(sentence: Sentence, is_unwanted: Callable[[str], object]) -> Sentence:
+    if not any(map(is_unwanted, sentence.comments)):
+        return sentence
+    kept = tuple(filterfalse(is_unwanted, sentence.comments))
+    return replace(sentence, comments=kept, opens_paragraph=False)
+
+
+def _stated_layers(sentence: Sentence, settings: Settings) -> Iterator[str]:
+    """Say in comments what two columns, which other programs expect, have no room for."""
+    yield from drafts.role_comment(sentence)
+    for name, own in sentence.layers.items():
+        if name not in (settings.task, UNNAMED, SYNTAX):
+            yield f"# geiton_{name} = {msgspec.json.encode(own).decode()}"
+
+
+def _record(document: Document) -> dict[str, Any]:
+    """Give a document's id and other fields, renaming those whose names the output needs."""
+    others = document.metadata.items()
+    return {"id": document.id} | {
+        f"input_{k}" if k in ("id", "sentences") else k: v for k, v in others
+    }
 
 
 class OutputState(Struct):
-    """How far the output has come: all that writing the next passage depends on."""
+    """How far the output has come: all that writing the next part depends on."""
 
     has_documents: bool = False
     has_sentences: bool = False
     """Whether the open list of sentences, or the open document, has one yet."""
 
-    def advance(self, passage: Passage, options: OutputOptions, *, has_words: bool) -> None:
-        if passage.opens_document and (options.by_document or options.format == "jsonl"):
+    def advance(self, part: Document, options: OutputOptions, *, has_words: bool) -> None:
+        if part.is_first_part and (options.by_document or options.format == "jsonl"):
             self.has_sentences = False
         self.has_documents, self.has_sentences = True, self.has_sentences or has_words
 
 
 class Joiner:
-    """Joins rendered passages into one file, or from `position` into the `part`-th share of one."""
+    """Joins rendered documents into a file: its `opening`, each batch's `join`, and its `closing`.
+
+    Where several processes write a piece each, `position` is how far the earlier pieces have come,
+    and the piece's number `share` keeps its sentence ids apart from theirs. The ids of the
+    `upcoming` sentences are given to no others.
+    """
 
     def __init__(
-        self, options: OutputOptions, position: OutputState | None = None, part: int | None = None
+        self,
+        options: OutputOptions,
+        position: OutputState | None = None,
+        share: int | None = None,
+        upcoming: Iterable[Sentence] = (),
     ) -> None:
         self._options, self._position = options, position or OutputState()
-        self._prefix = "" if part is None else f"p{part}s"
-        self._names = conllu.SentenceNames()
+        self._prefix = "" if share is None else f"p{share}s"
+        self._names = conllu.SentenceNames(upcoming)
         self._in_document = self.sentences = self.words = self.foreign = self.empty = 0
 
     def opening(self, **fields: Any) -> bytes:
@@ -171,74 +363,74 @@ class Joiner:
     def join(self, batch: Iterable[Rendered]) -> bytes:
         pieces: list[bytes] = []
         for rendered in batch:
-            passage, before = rendered.passage, structs.replace(self._position)
-            self._position.advance(passage, self._options, has_words=bool(rendered.sentences))
-            has_sentences = before.has_sentences and not passage.opens_document
+            part, before = rendered.document, structs.replace(self._position)
+            self._position.advance(part, self._options, has_words=bool(rendered.blocks))
             if self._options.format in ("json", "jsonl"):
                 pieces += self._json(rendered, before)
             else:
-                pieces += self._blocks(rendered, opens=not has_sentences)
-            self.sentences += len(rendered.sentences)
+                pieces += self._blocks(rendered, before)
+            self.sentences += len(rendered.blocks)
             self.words += rendered.words
             self.foreign += rendered.foreign
-            self.empty += passage.closes_document and not self._position.has_sentences
+            if part.is_last_part and not self._position.has_sentences:
+                self.empty += 1
         return b"".join(pieces)
 
     def _json(self, rendered: Rendered, before: OutputState) -> Iterator[bytes]:
-        passage, is_lines = rendered.passage, self._options.format == "jsonl"
+        part, is_lines = rendered.document, self._options.format == "jsonl"
         has_documents = is_lines or self._options.by_document
         gap = b"" if is_lines else b"\n"
-        if has_documents and passage.opens_document:
-            yield b"," * (before.has_documents and not is_lines) + gap
-            record = {"id": passage.id, **_other_fields(passage.metadata), "sentences": []}
-            yield msgspec.json.encode(record).removesuffix(b"]}")
-        if rendered.sentences:
-            follows = before.has_sentences and not (has_documents and passage.opens_document)
-            yield b"," * follows + gap
-            yield (b"," + gap).join(body for _, _, body in rendered.sentences)
-        if has_documents and passage.closes_document:
+        opens = has_documents and part.is_first_part
+        if opens:
+            yield b"," + gap if before.has_documents and not is_lines else gap
+            yield msgspec.json.encode(_record(part) | {"sentences": []}).removesuffix(b"]}")
+        if rendered.blocks:
+            yield b"," + gap if before.has_sentences and not opens else gap
+            yield (b"," + gap).join(block.rest for block in rendered.blocks)
+        if has_documents and part.is_last_part:
             yield b"]}\n" if is_lines else b"]}"
 
-    def _blocks(self, rendered: Rendered, *, opens: bool) -> Iterator[bytes]:
-        passage, by_document = rendered.passage, self._options.by_document
-        stem = self._prefix
-        if by_document:
-            if passage.opens_document:
+    def _blocks(self, rendered: Rendered, before: OutputState) -> Iterator[bytes]:
+        part, stem = rendered.document, self._prefix
+        if _shows_id(part, self._options):
+            if part.is_first_part:
                 self._in_document = 0
-            is_whole = passage.opens_document and passage.closes_document
-            stem = f"{_NOT_IN_AN_ID.sub('-', str(passage.id))}-{'' if is_whole else stem}"
-            if opens and rendered.sentences and "newdoc" not in rendered.sentences[0][0]:
-                heading = drafts.heading_of(str(passage.id), passage.metadata)
-                yield "".join(line + "\n" for line in heading).encode()
-        for before, sent_id, body in rendered.sentences:
+            is_whole = part.is_first_part and part.is_last_part
+            stem = f"{sentence_id_stem(part.id)}-{'' if is_whole else stem}"
+        if part.is_first_part or not before.has_sentences:
+            yield rendered.heading.encode()
+        for above, sent_id, rest, comments in rendered.blocks:
             self._in_document += 1
             if self._options.format == "conllu":
-                name = self._names.give(sent_id or (stem and f"{stem}{self._in_document}"))
-                yield f"{before}# sent_id = {name}\n".encode()
-            yield body
+                name = sent_id or (stem and f"{stem}{self._in_document}")
+                yield (above + self._names.line(name, comments)).encode()
+            yield rest
 
 
-def _other_fields(metadata: dict[str, Any]) -> dict[str, Any]:
-    """Rename the fields whose names the output needs for itself."""
-    return {f"input_{k}" if k in ("id", "sentences") else k: v for k, v in metadata.items()}
+def write(
+    documents: Iterable[TaggedDocument], format: OutputFormat = "conllu", **options: bool
+) -> Iterator[str]:
+    """Write tagged documents as one file, a piece at a time.
+
+    `format` is conllu, json, jsonl or columns. The options are the fields of `OutputOptions`.
+
+        sys.stdout.writelines(formats.write(tagger.pipe(texts), "conllu"))
+    """
+    _check_format(format, OUTPUT_FORMATS)
+    chosen = OutputOptions(format=format, **options)
+    return _joined((document.render(chosen) for document in documents), Joiner(chosen))
 
 
-# Writing a corpus so that it reads back as it was: documents, labels, lemmas and roles.
+def _check_format(format: str, choices: Sequence[str]) -> None:
+    if format not in choices:
+        raise InvalidInputError(
+            f"Geiton does not write {format}. Choose from {', '.join(choices)}."
+        )
 
 
-Fill = Callable[[list[tuple[str, ...]]], list[list[TaggedWord]]]
-_SENTENCES_AT_ONCE = 500
-_PARTS_TO_LOOK_AHEAD = 20
-
-
-class Export(NamedTuple):
-    """What a format's writer is given."""
-
-    documents: Iterable[Document]
-    settings: Settings
-    fill: Fill | None
-    release: bool
-    extras: Iterable[dict[str, Any]] | None
+def _joined(parts: Iterable[Rendered], joiner: Joiner) -> Iterator[str]:
+    pieces = chain([joiner.opening()], (joiner.join([part]) for part in parts), [joiner.closing()])
+    return map(bytes.decode, filter(None, pieces))
 
 
 def write_documents(
@@ -246,106 +438,105 @@ def write_documents(
     settings: Settings,
     format: str = "conllu",
     *,
-    fill: Fill | None = None,
+    fill: Callable[[Iterable[Document]], Iterable[TaggedDocument]] | None = None,
     release: bool = False,
+    placeholder_tree: bool = False,
     extras: Iterable[dict[str, Any]] | None = None,
 ) -> Iterator[str]:
-    """Give the documents in one of the `EXPORT_FORMATS`, a sentence at a time.
+    """Export a corpus, so that it reads back as it was: documents, labels and roles.
 
-    `fill`, a tagger's `tag`, fills the gaps with predictions that are marked as such. With it or
-    with `release`, CoNLL-U gets what UD's validator demands. `extras` has further fields for each
-    sentence's line of JSON. A document with the id of the one before continues it.
+    `fill`, a tagger's `pipe`, fills the gaps with predictions that are marked as such. With it or
+    with `release`, CoNLL-U is composed (NFC), as UD's validator demands. `extras` has further
+    fields for each sentence's line of JSON. A lone document that is not declared gets no heading,
+    and nor does any whose id is empty.
+
+        documents = formats.read_documents(data, "treebank.conllu", settings)
+        sys.stdout.writelines(formats.write_documents(documents, settings, "jsonl"))
     """
-    export = Export(documents, settings, fill, release or fill is not None, extras)
-    return reading.format_named(format).write(export)
-
-
-def as_conllu(export: Export) -> Iterator[str]:
-    place = place_of(export.settings)
-    known = export.documents if isinstance(export.documents, Sequence) else ()
-    names = conllu.SentenceNames(s for document in known for s in document.sentences)
-    headed = _headed(export.documents, is_implied=lambda sentence: bool(sentence.rows))
-    for (document, sentence), guesses in _with_guesses(headed, export.fill):
-        # A corpus that has no documents of its own is written as stored format 1 wrote it.
-        flat = not (document.id or export.release)
-        yield conllu.labelled_block(
-            sentence, place, names, guesses, release=export.release, flat=flat
-        )
-
-
-def as_columns(export: Export) -> Iterator[str]:
-    if export.fill:
+    _check_format(format, EXPORT_FORMATS)
+    if fill and format == "columns":
         raise InvalidInputError(
             "Columns cannot tell predictions from labels. Export CoNLL-U or JSON Lines."
         )
-    return (_column_block(s) for _, s in _headed(export.documents, is_implied=lambda _: True))
+    parts = _declared(documents, is_conllu=format == "conllu")
+    if format == "jsonl":
+        lines = (_corpus_lines(part, settings) for part in (fill(parts) if fill else parts))
+        extended = zip(chain.from_iterable(lines), extras or repeat({}), strict=False)
+        return (msgspec.json.encode(line | more).decode() + "\n" for line, more in extended)
+    options = OutputOptions(
+        format=cast(OutputFormat, format), placeholder_tree=placeholder_tree, fill=bool(fill)
+    )
+    if fill:
+        rendered = (
+            _render(d._document, settings, options, d._predicted(options)) for d in fill(parts)
+        )
+    else:
+        rendered = (
+            _render(part, settings, structs.replace(options, by_document=part.is_declared))
+            for part in parts
+        )
+    known = documents if isinstance(documents, Sequence) else ()
+    pieces = _joined(rendered, Joiner(options, upcoming=(s for d in known for s in d.sentences)))
+    if format == "conllu" and (release or fill):
+        return map(partial(unicodedata.normalize, "NFC"), pieces)
+    return pieces
 
 
-def as_json_lines(export: Export) -> Iterator[str]:
-    from geiton.formats import records as json_lines
-
-    sentences = _headed(export.documents, is_implied=lambda _: True)
-    lines = zip(_with_guesses(sentences, export.fill), export.extras or repeat({}), strict=False)
-    for ((document, sentence), guesses), extra in lines:
-        needed = [guess if _has_gap(sentence, n) else None for n, guess in enumerate(guesses)]
-        line = json_lines.describe(document, sentence, needed) | extra
-        yield msgspec.json.encode(line).decode() + "\n"
-
-
-def _column_block(sentence: Sentence) -> str:
-    """Keep to two columns, which other programs expect, and say the rest in comments."""
-    lines = [line for line in sentence.comments if _is_heading(line) or drafts.ROLE.match(line)]
-    if sentence.lemmas:
-        lines.append(f"# geiton_lemmas = {msgspec.json.encode(sentence.lemmas).decode()}")
-    return "".join([*(line + "\n" for line in lines), *columns.write([sentence])])
-
-
-def _is_heading(line: str) -> bool:
-    return bool(drafts.NEWDOC.match(line) or drafts.METADATA.match(line))
-
-
-def _headed(
-    documents: Iterable[Document], *, is_implied: Callable[[Sentence], bool]
-) -> Iterator[tuple[Document, Sentence]]:
-    """Give the sentences, with comments that open each document and no others that seem to."""
-    rest = (document for document in documents if document.sentences)
-    first = list(islice(rest, _PARTS_TO_LOOK_AHEAD))
+def _declared(documents: Iterable[Document], *, is_conllu: bool) -> Iterator[Document]:
+    """Have each document written with its heading, unless the file is as clear without."""
+    first, rest = spy((each for each in documents if each.sentences), _PARTS_TO_LOOK_AHEAD)
     is_alone = len(first) < _PARTS_TO_LOOK_AHEAD and len({part.id for part in first}) == 1
+    if is_alone:
+        opening = first[0]
+        is_stated = opening.metadata or any(map(drafts.NEWDOC.match, opening.sentences[0].comments))
+        is_alone = not (is_stated or (opening.is_declared and is_conllu))
     previous = None
-    for document in chain(first, rest):
-        opening = document.sentences[0]
-        is_stated = any(map(drafts.NEWDOC.match, opening.comments))
-        # A file that was one document without saying so comes back as it was sent.
-        is_plain = is_alone and is_implied(opening) and not (is_stated or document.metadata)
-        if not document.id or (is_plain and previous is None):
-            previous = document.id
-            yield from zip(repeat(document), document.sentences)
-            continue
-        if document.id != previous:
-            yield document, _with_heading(opening, document)
-        for sentence in document.sentences[document.id != previous :]:
-            lines = [line for line in sentence.comments if not drafts.NEWDOC.match(line)]
-            yield document, structs.replace(sentence, comments=tuple(lines))
-        previous = document.id
+    for part in rest:
+        # In an export, a bare `# newdoc` gets the id that the corpus knows it by.
+        is_declared, is_first = bool(part.id) and not is_alone, part.id != previous
+        yield structs.replace(
+            part, is_declared=is_declared, is_first_part=is_first, has_own_id=True
+        )
+        previous = part.id
 
 
-def _with_heading(sentence: Sentence, document: Document) -> Sentence:
-    name = drafts.value_of(sentence.comments, drafts.NEWDOC)
-    if (name, drafts.metadata_of(sentence.comments)) == (document.id, document.metadata):
-        return sentence
-    heading = drafts.heading_of(document.id, document.metadata)
-    kept = (line for line in sentence.comments if not _is_heading(line))
-    return structs.replace(sentence, comments=(*heading, *kept))
+def _corpus_lines(part: Document | TaggedDocument, settings: Settings) -> Iterator[dict[str, Any]]:
+    """Give each sentence of a corpus as its line of JSON."""
+    document = part if isinstance(part, Document) else part._document
+    guesses = iter(() if isinstance(part, Document) else part.words)
+    for sentence in document.sentences:
+        line = {
+            "sent_id": sentence.sent_id,
+            "role": sentence.role or "train",
+            "text": sentence.text,
+            "words": _corpus_words(sentence.named(settings.task), settings.task, guesses),
+        }
+        has_rows = sentence.extras or SYNTAX in sentence.layers
+        further = {
+            "document": document.id,
+            "metadata": document.metadata,
+            "comments": drafts.comments_of(sentence),
+            "rows": has_rows and conllu.rows_of(sentence, settings),
+        }
+        line |= {name: value for name, value in further.items() if value}
+        yield line if sentence.space_after else line | {"space_after": False}
 
 
-def _with_guesses(
-    sentences: Iterator[tuple[Document, Sentence]], fill: Fill | None
-) -> Iterator[tuple[tuple[Document, Sentence], Sequence[TaggedWord]]]:
-    while batch := list(islice(sentences, _SENTENCES_AT_ONCE)):
-        tagged = fill([sentence.forms for _, sentence in batch]) if fill else [[]] * len(batch)
-        yield from zip(batch, tagged, strict=True)
-
-
-def _has_gap(sentence: Sentence, word: int) -> bool:
-    tag = sentence.tags[word]
-    return tag is None or not labels.is_whole(tag) or sentence.word_lemmas[word] is None
+def _corpus_words(sentence: Sentence, main: str, guesses: Iterator[Word]) -> list[dict[str, Any]]:
+    """Describe each word with its labels. A guess goes beside them, never in their place."""
+    given = zip(sentence.forms, sentence.spans, sentence.labels(main), strict=True)
+    words: list[dict[str, Any]] = [
+        {"form": form, "start": start, "end": end, "tag": tag} for form, (start, end), tag in given
+    ]
+    for start, end, members in sentence.multiword_tokens():
+        for index in members:
+            words[index]["token"] = sentence.text[start:end]
+    for name in (name for name in sentence.layers if name not in (main, SYNTAX)):
+        field = field_of(name)
+        for word, label in zip(words, sentence.layers[name], strict=True):
+            if label:
+                word[field] = label
+    for word, guess in zip(words, guesses, strict=False):
+        if not (word["tag"] and labels.is_whole(word["tag"]) and "lemma" in word):
+            word["prediction"] = {f: getattr(guess, f) for f in ("tag", "lemma", "confidence")}
+    return words

@@ -1,37 +1,32 @@
 """Reading one file, in any format, and saying how it was read."""
 
-import importlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypedDict
+from importlib import import_module
+from typing import IO, NamedTuple, TypedDict, cast
 
+from more_itertools import consume, split_before
 from msgspec import Struct, structs
 
-from geiton.document import Document, Sentence
-from geiton.errors import FormatError, InvalidInputError, LimitError
+from geiton.document import LEMMAS, Document, Sentence
+from geiton.errors import FormatError, InvalidInputError, LimitError, counted
 from geiton.formats import detection, drafts
-from geiton.formats.conllu import ENTITIES, XPOS
-from geiton.formats.drafts import Passage, ReadContext
+from geiton.formats.drafts import ReadContext
 from geiton.formats.source import TextSource
-from geiton.settings import Settings, Task
+from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
-
-if TYPE_CHECKING:
-    from geiton.formats.output import Export
-
-
-# Every format that Geiton reads or writes. The API, the commands and the page list these.
 
 
 class Format(NamedTuple):
-    """A format. Its functions are named as `module:function`, and imported when first used."""
+    """A format. Its reader is named as `module:function`, and imported when first used."""
 
     name: str
     title: str
     endings: tuple[str, ...]
     reader: str
-    writer: str | None = None
-    media_type: str = "text/plain"
+    media_type: str = ""
+    """That of an export, if a corpus can be exported in it."""
     has_records: bool = False
     """Whether a file is a list of texts with ids, which tagging keeps apart."""
 
@@ -41,35 +36,22 @@ class Format(NamedTuple):
 
     @property
     def writable(self) -> bool:
-        return self.writer is not None
+        return bool(self.media_type)
 
-    def read(self, context: "ReadContext") -> Iterator["Passage"]:
-        read: Callable[[ReadContext], Iterator[Passage]] = _function(self.reader)
-        return read(context)
-
-    def write(self, export: "Export") -> Iterator[str]:
-        if self.writer is None:
-            choices = ", ".join(EXPORT_FORMATS)
-            raise InvalidInputError(f"Geiton does not write {self.name}. Choose from {choices}.")
-        write: Callable[[Export], Iterator[str]] = _function(self.writer)
-        return write(export)
+    def read(self, context: ReadContext) -> Iterator[Document]:
+        module, function = self.reader.split(":")
+        reader = getattr(import_module(f"geiton.formats.{module}"), function)
+        return cast(Iterator[Document], reader(context))
 
 
 _ALL = (
-    Format(
-        "conllu",
-        "CoNLL-U",
-        (".conllu", ".conllup"),
-        "conllu:read_passages",
-        "output:as_conllu",
-        "text/x-conllu",
-    ),
+    Format("conllu", "CoNLL-U", (".conllu", ".conllup"), "conllu:read", "text/x-conllu"),
     Format(
         "columns",
         "Columns of words and tags",
         (".tsv", ".tab", ".csv", ".iob", ".iob2", ".bio", ".bioes"),
         "columns:read",
-        "output:as_columns",
+        "text/plain",
     ),
     Format("text", "Plain text", (".txt",), "drafts:read_text"),
     Format("html", "A web page", (".html", ".htm", ".xhtml"), "html:read"),
@@ -78,7 +60,6 @@ _ALL = (
         "JSON Lines",
         (".jsonl", ".ndjson", ".json"),
         "records:read_json",
-        "output:as_json_lines",
         "application/x-ndjson",
         has_records=True,
     ),
@@ -90,19 +71,6 @@ _ALL = (
 REGISTRY = {format.name: format for format in _ALL}
 FORMATS = tuple(REGISTRY)
 EXPORT_FORMATS = tuple(format.name for format in _ALL if format.writable)
-
-
-def format_named(name: str) -> Format:
-    if name not in REGISTRY:
-        raise InvalidInputError(f"{name!r} is not a format. Choose from {', '.join(FORMATS)}.")
-    return REGISTRY[name]
-
-
-def _function(place: str) -> Any:
-    module, name = place.split(":")
-    return getattr(importlib.import_module(f"geiton.formats.{module}"), name)
-
-
 SAMPLE_SENTENCES = 5
 _LISTED_RECORDS = 100
 
@@ -116,6 +84,10 @@ class ReadOptions(TypedDict, total=False):
     labels: bool
     text_field: str | None
     id_field: str | None
+    layer: str | None
+    """The layer of a file's tags, where the file does not say. By default their spelling tells."""
+    tagset: Collection[str]
+    """The main layer's tags, which show whether a model keeps tags of its own there."""
     skip_bad: bool
     on_skip: Callable[[FormatError], None] | None
 
@@ -129,20 +101,22 @@ class SampleSentence(Struct, frozen=True):
         pairs = zip(self.forms, self.tags, strict=True)
         spelled = " ".join(form if tag is None else f"{form}/{tag}" for form, tag in pairs)
         printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in spelled[:width])
-        return printable + "…" * (len(spelled) > width)
+        return f"{printable}…" if len(spelled) > width else printable
 
 
 class Inspection(Struct):
     """How a file is read: its format, the task that its tags suit, counts and a sample."""
 
     format: str
-    task: Task
+    task: str
     documents: int = 0
     sentences: int = 0
     words: int = 0
     labelled: int = 0
     sample: list[SampleSentence] = []
     lemmatised: int = 0
+    layers: dict[str, int] = {}
+    """The number of labelled words in each layer that has any."""
     warnings: list[str] = []
     skipped: int = 0
     bad_records: list[str] = []
@@ -150,23 +124,27 @@ class Inspection(Struct):
 
     def summary(self) -> str:
         counts = {"document": self.documents, "sentence": self.sentences, "word": self.words}
-        parts = [f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items()]
-        parts.append(f"{self.labelled:,} labelled")
-        parts += [f"{self.lemmatised:,} with a lemma"] * bool(self.lemmatised)
-        parts += [f"{self.skipped:,} bad record{'s' * (self.skipped > 1)} skipped"] * bool(
-            self.skipped
-        )
+        parts = [*(counted(n, noun) for noun, n in counts.items()), f"{self.labelled:,} labelled"]
+        for layer, words in self.layers.items():
+            if layer != self.task:
+                parts.append(f"{words:,} with {'a lemma' if layer == LEMMAS else layer}")
+        if self.skipped:
+            parts.append(f"{counted(self.skipped, 'bad record')} skipped")
         task = f", task {self.task}" if self.labelled else ""
         return f"{self.format}{task}: {', '.join(parts)}"
 
 
 class Reading:
-    """One pass through a file. Take its `documents` or `passages`, then its `inspection`.
+    """One pass through a file. Take its `documents` or `parts`, then its `inspection`.
 
     Without a `format`, the file's name and first lines decide. `tokenizer` cuts raw text. Without
     `labels`, every word is left unlabelled, and memory does not grow with the file. `text_field`
     and `id_field` name fields of JSON records or columns of a table. A bad record stops the
-    reading, unless `skip_bad` is set; `on_skip` then hears of each.
+    reading, unless `skip_bad` is set; `on_skip` is then called with each.
+
+        reading = Reading(b"Anna\\tB-PER", "names.tsv", Settings())
+        documents = list(reading.documents())
+        reading.inspection().layers  # {'entities': 1}
     """
 
     def __init__(
@@ -181,97 +159,79 @@ class Reading:
         labels: bool = True,
         text_field: str | None = None,
         id_field: str | None = None,
+        layer: str | None = None,
+        tagset: Collection[str] = (),
         skip_bad: bool = False,
         on_skip: Callable[[FormatError], None] | None = None,
     ) -> None:
         source = TextSource(data, name, encoding)
+        endings = {ending: each.name for each in REGISTRY.values() for ending in each.endings}
         try:
-            self.format = format_named(format or detection.detect(source, text_field))
+            format = format or detection.detect(source, endings, text_field)
         except LimitError as error:
             raise FormatError(name, None, str(error)) from error
+        if format not in REGISTRY:
+            choices = ", ".join(FORMATS)
+            raise InvalidInputError(f"{format!r} is not a format. Choose from {choices}.")
+        if layer and not settings.layer(layer).is_tagged:
+            layer = None  # A file's tags are never its lemmas or its syntax.
+        self.format = REGISTRY[format]
         self._skip_bad, self._on_skip = skip_bad, on_skip
-        cutter = cache(lambda: tokenizer or Tokenizer.default(settings.language))
+        load = cache(lambda: tokenizer or Tokenizer.default(settings.language))
         self._context = ReadContext(
-            source, settings, cutter, self._bad_record, labels, text_field, id_field
+            source, settings, load, self._bad_record, labels, text_field, id_field, layer, tagset
         )
         self._found = Inspection(self.format.name, settings.task, warnings=self._context.warnings)
-        self._tags: set[str | None] = set()
-        self._from_conllu = self._is_read = False
-        self._rows: list[str] = []
+        self._layers: Counter[str] = Counter()
 
-    def passages(self) -> Iterator[Passage]:
-        """Give the file in pieces of bounded size, with raw text not yet cut into words."""
+    def uncut_parts(self) -> Iterator[Document]:
+        """Give the file in parts of bounded size, with raw text not yet cut into words."""
         try:
             yield from self.format.read(self._context)
         except LimitError as error:
             raise FormatError(self._context.name, None, str(error)) from error
 
-    def documents(self) -> Iterator[Document]:
-        sentences: list[Sentence] = []
-        for passage, found in self._counted():
-            sentences += found
-            if passage.closes_document:
-                if sentences or passage.is_named:
-                    yield Document(
-                        str(passage.id), tuple(sentences), passage.metadata, passage.file
-                    )
-                sentences = []
-
-    def parts(self) -> Iterator[tuple[Document, bool]]:
-        """Give each document in parts of bounded size, and whether a part continues the last."""
+    def parts(self) -> Iterator[Document]:
+        """Give the documents with their sentences, in parts of bounded size."""
         is_open = False
-        for passage, sentences in self._counted():
-            is_open = is_open and not passage.opens_document
-            if sentences or (passage.is_named and not is_open):
-                name, file = str(passage.id), passage.file
-                yield Document(name, tuple(sentences), passage.metadata, file), is_open
+        for uncut in self.uncut_parts():
+            part = drafts.with_sentences(uncut, self._context.tokenizer())
+            is_open = is_open and not part.is_first_part
+            if part.sentences or (part.is_declared and part.is_last_part and not is_open):
+                self._count(part.sentences, opens_document=not is_open)
+                yield structs.replace(part, id=str(part.id), text=None, is_first_part=not is_open)
                 is_open = True
+
+    def documents(self) -> Iterator[Document]:
+        """Give each document whole."""
+        for parts in split_before(self.parts(), lambda part: part.is_first_part):
+            sentences = tuple(sentence for part in parts for sentence in part.sentences)
+            yield structs.replace(parts[0], sentences=sentences, is_last_part=True)
 
     def inspection(self) -> Inspection:
         """Describe what has been read so far."""
-        tags, settings = set(filter(None, self._tags)), self._context.settings
-        if self._rows and not tags and self._context.labels and self._is_read:
-            self._point_to_labels()
-        task = drafts.task_of(settings, tags, from_conllu=self._from_conllu)
-        return structs.replace(self._found, task=task)
+        found, layers = self._found, dict(self._layers)
+        counts = {"labelled": self._layers[found.task], "lemmatised": self._layers[LEMMAS]}
+        return structs.replace(found, layers=layers, **counts)
 
     def skim(self) -> Inspection:
         """Read to the end, keeping nothing but the inspection."""
-        for _ in self._counted():
-            pass
+        consume(self.parts())
         return self.inspection()
 
-    def _counted(self) -> Iterator[tuple[Passage, list[Sentence]]]:
-        found, has_words = self._found, False
-        for passage in self.passages():
-            sentences = passage.split(self._context.tokenizer())
-            has_words = bool(sentences) or (has_words and not passage.opens_document)
-            found.documents += passage.closes_document and (has_words or passage.is_named)
-            found.sentences += len(sentences)
-            for sentence in sentences:
-                self._count(sentence)
-            yield passage, sentences
-        self._is_read = True
-
-    def _count(self, sentence: Sentence) -> None:
+    def _count(self, sentences: Sequence[Sentence], *, opens_document: bool) -> None:
         found = self._found
-        found.words += len(sentence.forms)
-        found.labelled += sentence.labelled
-        found.lemmatised += len(sentence.lemmas) - sentence.lemmas.count(None)
-        self._tags.update(sentence.tags)
-        self._from_conllu = self._from_conllu or drafts.stands_in_conllu(sentence)
-        if len(self._rows) < 10_000:
-            self._rows += sentence.rows
-        if len(found.sample) < SAMPLE_SENTENCES:
-            found.sample.append(SampleSentence(sentence.forms, sentence.tags))
-
-    def _point_to_labels(self) -> None:
-        """Say so if a CoNLL-U file without labels for this task has them for another."""
-        rows = [row.split("\t") for row in self._rows]
-        if any(map(ENTITIES.get, rows)):
-            self._context.warn("MISC holds entity tags, which the task entities would read.")
-        elif any(cells[XPOS] != "_" for cells in rows):
-            self._context.warn("The column XPOS holds tags, which the task xpos would read.")
+        if opens_document:
+            found.documents += 1
+        found.sentences += len(sentences)
+        for sentence in sentences:
+            found.words += len(sentence.forms)
+            for name in sentence.layers:
+                self._layers[name] += sentence.count(name)
+            if sentence.main in sentence.layers:
+                found.task = sentence.main
+            if len(found.sample) < SAMPLE_SENTENCES:
+                found.sample.append(SampleSentence(sentence.forms, sentence.tags))
 
     def _bad_record(self, error: FormatError) -> None:
         if not self._skip_bad:

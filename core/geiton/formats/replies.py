@@ -1,48 +1,17 @@
 """Tagged sentences as JSON shows them, to a client or on the command line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import msgspec
 from msgspec import UNSET, Struct, UnsetType, structs
 
 from geiton import entities
-from geiton.document import Sentence
-from geiton.errors import InvalidInputError
-from geiton.formats.source import quoted
+from geiton.document import ENTITIES, Sentence
+from geiton.errors import InvalidInputError, quoted
 from geiton.limits import check_sentence
-from geiton.results import Alternative, LemmaNeighbor, Neighbor, TaggedWord
-
-
-class WordPart(Struct, frozen=True, omit_defaults=True, gc=False):
-    form: str
-    tag: str
-    upos: str | None
-    feats: dict[str, str]
-    confidence: float
-    lemma: str | None = None
-
-
-class Word(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A tagged word. The text from `start` to `end` is its `token` if it has one, else `form`."""
-
-    form: str
-    start: int
-    end: int
-    tag: str
-    upos: str | None
-    feats: dict[str, str]
-    confidence: float
-    uncertainty: float
-    known: bool
-    token: str | None = None
-    alternatives: tuple[Alternative, ...] = ()
-    neighbors: tuple[Neighbor, ...] = ()
-    lemma: str | None = None
-    lemma_confidence: float | None = None
-    lemma_neighbors: tuple[LemmaNeighbor, ...] = ()
-    decided_by: str | None = None
-    parts: tuple[WordPart, ...] = ()
-    """The words of a multiword token that was sent in one piece. It has the first one's tag."""
+from geiton.results import Analysis, Word, word_type
 
 
 class Entity(Struct, frozen=True, gc=False):
@@ -56,7 +25,7 @@ class Entity(Struct, frozen=True, gc=False):
 
 
 class TaggedSentence(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A sentence, with the mean uncertainty of its words. Only IOB2 tags give `spans`."""
+    """A sentence, with the mean uncertainty of its words. `spans` need a layer of entities."""
 
     text: str
     start: int
@@ -77,10 +46,56 @@ class TaggedText(Struct, frozen=True):
     metadata: dict[str, Any] | UnsetType = UNSET
 
 
-def describe(
-    sentences: Iterable[Sentence], tagged: Iterable[Sequence[TaggedWord]]
-) -> list[TaggedSentence]:
-    return [_sentence(sentence, words) for sentence, words in zip(sentences, tagged, strict=True)]
+def describe(analysis: Analysis, sentences: range | None = None) -> list[TaggedSentence]:
+    """Give some of the sentences of an analysis, or all, with their words and entities."""
+    spanning = [name for name in analysis.layers if analysis.settings.layer(name).kind == "span"]
+    layer = ENTITIES if ENTITIES in spanning else next(iter(spanning), None)
+    described = []
+    for number in range(len(analysis.sentences)) if sentences is None else sentences:
+        sentence, words = analysis.sentences[number], analysis.words[number]
+        described.append(
+            TaggedSentence(
+                sentence.text,
+                sentence.start,
+                sentence.start + len(sentence.text),
+                round(sum(word.uncertainty for word in words) / len(words), 4),
+                words,
+                _entities(analysis, number, layer) if layer else None,
+                sentence.sent_id,
+                analysis.foreign[number],
+            )
+        )
+    return described
+
+
+def _entities(analysis: Analysis, number: int, layer: str) -> list[Entity]:
+    sentence, words = analysis.sentences[number], analysis.words[number]
+    found = analysis.layers[layer]
+    here = slice(*analysis.offsets[number : number + 2])
+    return [
+        Entity(
+            words[first].start,
+            words[end - 1].end,
+            label,
+            sentence.text[sentence.spans[first][0] : sentence.spans[end - 1][1]],
+            min(found.confidences[here][first:end]),
+        )
+        for first, end, label in entities.spans(found.flat[here])
+    ]
+
+
+def decode(sentences: Sequence[Mapping[str, Any]]) -> list[TaggedSentence]:
+    """Read the sentences of a reply. Words get fields for any layers of the user's own."""
+    keys = (key for sentence in sentences[:1] for word in sentence["words"][:1] for key in word)
+    own = (key for key in keys if key.endswith("_confidence") and key not in Word.__struct_fields__)
+    kind: Any = word_type(tuple(key.removesuffix("_confidence") for key in own))
+    return [
+        structs.replace(
+            msgspec.convert({**sentence, "words": []}, TaggedSentence),
+            words=msgspec.convert(sentence["words"], list[kind]),
+        )
+        for sentence in sentences
+    ]
 
 
 def foreign_warning(foreign: int, sentences: int) -> str:
@@ -91,12 +106,15 @@ def foreign_warning(foreign: int, sentences: int) -> str:
 
 
 def of_words(sentences: Iterable[Sequence[str]]) -> list[Sentence]:
-    """Check words that a client has cut itself, and place them as if joined by single spaces."""
+    """Check words that a client has cut itself, and place them as if joined by single spaces.
+
+    of_words([["Η", "γάτα"], ["Ναι"]])[1].start  # 7
+    """
     placed, start = [], 0
     for number, forms in enumerate(sentences, start=1):
         check_sentence(forms)
         _check_forms(forms, number)
-        placed.append(structs.replace(Sentence.of(forms), start=start))
+        placed.append(replace(Sentence.of(forms), start=start))
         start += len(placed[-1].text) + 1
     return placed
 
@@ -110,60 +128,3 @@ def _check_forms(forms: Sequence[str], number: int) -> None:
                 f"Word {index} of sentence {number} is {quoted(form)}. A word cannot be blank, "
                 "or hold a tab or a line break."
             )
-
-
-def _sentence(sentence: Sentence, tagged: Sequence[TaggedWord]) -> TaggedSentence:
-    offset, spans = sentence.start, sentence.spans
-    words = [
-        Word(
-            form,
-            offset + span[0],
-            offset + span[1],
-            word.tag,
-            word.upos,
-            word.feats,
-            word.confidence,
-            word.uncertainty,
-            word.known,
-            sentence.text[span[0] : span[1]] if span in (before, after) else None,
-            word.alternatives,
-            word.neighbors,
-            word.lemma,
-            word.lemma_confidence,
-            word.lemma_neighbors,
-            word.decided_by,
-            tuple(map(_part, word.parts)) if word.parts else (),
-        )
-        for form, word, span, before, after in zip(
-            sentence.forms, tagged, spans, (None, *spans[:-1]), (*spans[1:], None), strict=True
-        )
-    ]
-    uncertainty = round(sum(word.uncertainty for word in words) / len(words), 4)
-    has_entities = words[0].upos is None and entities.is_iob(word.tag for word in words)
-    return TaggedSentence(
-        sentence.text,
-        offset,
-        offset + len(sentence.text),
-        uncertainty,
-        words,
-        _entities(sentence, words) if has_entities else None,
-        sentence.sent_id,
-        tagged[0].foreign,
-    )
-
-
-def _part(word: TaggedWord) -> WordPart:
-    return WordPart(word.form, word.tag, word.upos, word.feats, word.confidence, word.lemma)
-
-
-def _entities(sentence: Sentence, words: Sequence[Word]) -> list[Entity]:
-    return [
-        Entity(
-            words[first].start,
-            words[end - 1].end,
-            label,
-            sentence.text[sentence.spans[first][0] : sentence.spans[end - 1][1]],
-            min(word.confidence for word in words[first:end]),
-        )
-        for first, end, label in entities.spans([word.tag for word in words])
-    ]

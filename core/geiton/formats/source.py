@@ -113,11 +113,6 @@ def numbered_lines(text: str) -> Iterable[tuple[int, str]]:
     return enumerate((line.removeprefix("\ufeff") for line in LINE_BREAK.split(text)), start=1)
 
 
-def quoted(value: str) -> str:
-    """Show a value in a message, however long it is."""
-    return repr(value if len(value) <= 40 else value[:40] + "…")
-
-
 class _Rewound(io.RawIOBase):
     """A stream, such as a pipe, with the bytes that were taken from it put back in front."""
 
@@ -164,7 +159,8 @@ def _decoded(blocks: Iterable[bytes], name: str, encoding: str | None) -> Iterat
             line += block.count(b"\n", 0, getattr(error, "start", 0))
             cause = f"This is not {encoding or 'UTF-8'} text. {_NAME_THE_ENCODING}"
             raise FormatError(name, line, cause) from error
-        if stray := NOT_TEXT.search(piece):
+        # The search is slow, and UTF-8 gives no surrogates.
+        if (encoding or "\0" in piece) and (stray := NOT_TEXT.search(piece)):
             line += len(LINE_BREAK.findall(piece, 0, stray.start()))
             cause = f"This holds {stray[0]!r}, so it is not text. {_NAME_THE_ENCODING}"
             raise FormatError(name, line, cause)

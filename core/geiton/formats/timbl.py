@@ -5,17 +5,19 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from itertools import dropwhile, islice
+from operator import eq
 from typing import NamedTuple
 
-from geiton.errors import FormatError, InvalidInputError, LimitError
-from geiton.formats.source import decode, numbered_lines, quoted
+from geiton.errors import FormatError, InvalidInputError, LimitError, counted, quoted
+from geiton.formats.separators import Dialect, Sample, sniff
+from geiton.formats.source import decode, numbered_lines
 
 SEPARATORS = {"C4.5": ",", "Columns": " ", "Tabbed": "\t", "ARFF": ",", "Semicolons": ";"}
 """The formats, and what each one writes between values."""
 MAX_FEATURES = 2_500
 
 _CLASS_HEADINGS = frozenset(["class", "label", "tag", "target", "category"])
-_GAP = re.compile("[ \t]+")
+_DIALECTS = {name: Dialect(SEPARATORS[name], is_quoted=False) for name in SEPARATORS}
 _ARFF_CELL = re.compile(r"""[ \t]*+(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")[ \t]*+(?=,|$)|[^,]*""")
 _SAMPLE_LINES = 100
 _FEWEST_TO_DOUBT = 5
@@ -38,9 +40,12 @@ class Table(NamedTuple):
 def read_table(
     data: bytes, name: str, *, format: str | None = None, encoding: str | None = None
 ) -> Table:
-    """Read a file's bytes. Without a `format`, its first lines decide."""
+    """Read a file's bytes. `name` is for messages. Without a `format`, the first lines decide.
+
+    read_table(b"the,dog,NOUN", "pets.data").classes  # ['NOUN']
+    """
     text = decode(data, name, encoding)
-    lines = [(number, line) for number, line in numbered_lines(text) if line.strip(" \t,;")]
+    lines = [(n, line.rstrip(" \t")) for n, line in numbered_lines(text) if line.strip(" \t,;")]
     format = _named(format) if format else _guess([line for _, line in lines[:_SAMPLE_LINES]])
     if format == "ARFF":
         lines = list(_arff_data(lines, name))
@@ -71,27 +76,24 @@ def _named(format: str) -> str:
 
 
 def _guess(sample: list[str]) -> str:
-    """Take the format that gives most lines one width, and then most values. Commas win a draw."""
+    """Take the format that gives most lines one width, and then most values. Commas win a tie."""
     if any(line.strip().lower().startswith(("@relation ", "@attribute ")) for line in sample):
         return "ARFF"
 
-    def fit(format: str) -> tuple[int, int]:
-        rows = [cells for line in sample if len(cells := _cells(line, format)) > 1]
-        even = max(Counter(map(len, rows)).values(), default=0)
-        return even, sum(cell not in ("", ",", ";") for cells in rows for cell in cells)
+    def fit(found: Sample) -> tuple[int, int]:
+        cells = (cell.strip(" \t") for row in found.rows if len(row) > 1 for cell in row)
+        return found.fitting, sum(cell not in ("", ",", ";") for cell in cells)
 
-    return max(("C4.5", "Columns", "Tabbed", "Semicolons"), key=fit)
+    names = {dialect: name for name, dialect in _DIALECTS.items() if name != "ARFF"}
+    return names[max(sniff(sample, names), key=fit).dialect]
 
 
 def _cells(line: str, format: str) -> list[str]:
-    if format == "Columns":
-        return _GAP.split(line.strip(" \t"))
-    if format == "Tabbed":
-        return [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")]
-    cells = list(_arff_cells(line)) if format == "ARFF" else line.split(SEPARATORS[format])
-    cells = [cell.strip(" \t") for cell in cells]
-    # The line may end with a dot. A dot that stands alone is the class of a full stop.
-    cells[-1] = cells[-1].removesuffix(".").rstrip(" \t") or cells[-1]
+    found = _arff_cells(line) if format == "ARFF" else _DIALECTS[format].split(line)
+    cells = [cell.strip(" \t") for cell in found]
+    if format not in ("Columns", "Tabbed"):
+        # The line may end with a dot. A dot that stands alone is the class of a full stop.
+        cells[-1] = cells[-1].removesuffix(".").rstrip(" \t") or cells[-1]
     return cells
 
 
@@ -126,8 +128,8 @@ def _check(examples: list[tuple[int, list[str]]], name: str, format: str) -> Non
             cause = "An example needs features and then a class, parted by commas or spaces."
         elif len(cells) != width:
             cause = (
-                f"Read as {format}, the line that starts with {quoted(cells[0])} has {len(cells)} "
-                f"value{'s' * (len(cells) > 1)}, and most lines have {width}. Correct or remove "
+                f"Read as {format}, the line that starts with {quoted(cells[0])} has "
+                f"{counted(len(cells), 'value')}, and most lines have {width}. Correct or remove "
                 "it, or name another format."
             )
         elif not cells[-1]:
@@ -147,17 +149,14 @@ def _has_header(examples: list[tuple[int, list[str]]], name: str) -> bool:
     if not named or any(cells[-1] == first[-1] for _, cells in rest):
         return False
     if first[-1] != named[-1]:
-        if len(rest) < _FEWEST_TO_DOUBT or any(_share_a_value(first, cells) for _, cells in rest):
+        shares_a_value = any(any(map(eq, first, cells)) for _, cells in rest)
+        if len(rest) < _FEWEST_TO_DOUBT or shares_a_value:
             return False  # It may be an example about the word "class".
         cause = f"This seems a header, but {quoted(named[-1])} is not last. Move the class there."
         raise FormatError(name, number, cause)
     if not rest:
         raise FormatError(name, number, "There are no examples below this header.")
     return True
-
-
-def _share_a_value(one: list[str], other: list[str]) -> bool:
-    return any(map(str.__eq__, one, other))
 
 
 def _value(cell: str) -> str:

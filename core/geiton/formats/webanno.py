@@ -6,18 +6,19 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from geiton import entities
-from geiton.errors import FormatError
-from geiton.formats import drafts, headings
-from geiton.formats.drafts import Draft, Passage, ReadContext
-from geiton.formats.source import quoted
-from geiton.labels import NOTHING
+from geiton.document import LEMMAS, UNNAMED, Document
+from geiton.errors import FormatError, quoted
+from geiton.formats import drafts
+from geiton.formats.drafts import Draft, ReadContext
+from geiton.formats.headings import heading
+from geiton.labels import NOTHING, are_upos
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=(.*)")
 _ROW = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})\t")
 _STACKED = re.compile(r"(?:\\.|[^\\|])+")
 _SPAN_NUMBER = re.compile(r"(?<!\\)\[(\d+)\]$")
 _ESCAPE = re.compile(r"\\(.)")
-_BY_TASK = {
+_BY_LAYER = {
     "morphology": ("pos.coarsevalue", "pos.posvalue", "namedentity.value"),
     "upos": ("pos.coarsevalue", "pos.posvalue"),
     "xpos": ("pos.posvalue", "pos.coarsevalue"),
@@ -42,32 +43,43 @@ class _Block:
     sent_id: str | None = None
 
 
-def read(context: ReadContext) -> Iterator[Passage]:
+def read(context: ReadContext) -> Iterator[Document]:
     names: list[str] = []
     blocks = list(_blocks(context, names))
-    rows = [row for block in blocks for row in block.rows]
-    width = max((len(row.cells) for row in rows), default=0)
-    names += [str(column + 4) for column in range(len(names), width)]
-    filled = {
-        name: column
-        for column, name in enumerate(names)
-        if context.labels and any(_values(row, column) for row in rows)
-    }
-    tag = _tag_column(names, filled, context) if filled else None
-    as_spans = tag is not None and _holds_spans(names[tag], tag, rows, context)
-    features = filled.get(_FEATURES) if context.settings.task == "morphology" else None
     found, surplus = [], 0  # Offsets count UTF-16 units, of which an emoji has two.
     for block in blocks:
         draft = Draft(text="\n".join(block.text) or None, sent_id=block.sent_id)
         draft.start = block.rows[0].start - surplus
-        tags = _iob2(block.rows, tag, context) if as_spans else _tags(block.rows, tag, features)
-        for row, after, label in zip(block.rows, [*block.rows[1:], None], tags, strict=True):
-            draft.add(row.line, row.form, label, _first(row, filled.get(_LEMMA)))
-            draft.tokens[-1] = (row.form, 1, after is None or after.start > row.end)
+        for row, after in zip(block.rows, [*block.rows[1:], None], strict=True):
+            draft.add(row.line, row.form, space_after=after is None or after.start > row.end)
             surplus += sum(character > "\uffff" for character in row.form)
         found.append(draft)
-    drafts.settle_tags(found, context.settings, context.name)
-    return drafts.finish(found, context.name)
+    if context.labels:
+        _add_labels(found, blocks, names, context)
+        drafts.assign_layers(found, context)
+    return drafts.finish(found, context)
+
+
+def _add_labels(
+    found: Sequence[Draft], blocks: Sequence[_Block], names: list[str], context: ReadContext
+) -> None:
+    rows = [row for block in blocks for row in block.rows]
+    width = max((len(row.cells) for row in rows), default=0)
+    names = names + [str(column + 4) for column in range(len(names), width)]
+    filled = {name: n for n, name in enumerate(names) if any(_values(row, n) for row in rows)}
+    for layer, name in _choose_columns(filled, context).items():
+        kind = context.tag_layer.kind if layer == UNNAMED else context.settings.layer(layer).kind
+        column, is_pos = filled[name], name.startswith("pos.")
+        is_span = (kind == "span" and not is_pos) or (
+            layer == UNNAMED and _holds_spans(name, column, rows)
+        )
+        features = filled.get(_FEATURES) if is_pos and context.has_features(layer) else None
+        for draft, block in zip(found, blocks, strict=True):
+            draft.layers[layer] = (
+                _iob2(block.rows, column, context)
+                if is_span
+                else _tags(block.rows, column, features)
+            )
 
 
 def _blocks(context: ReadContext, names: list[str]) -> Iterator[_Block]:
@@ -89,7 +101,7 @@ def _blocks(context: ReadContext, names: list[str]) -> Iterator[_Block]:
             sentence = row[1]
         elif layer := _LAYER.match(line):
             kind, *features = layer[2].strip().lower().split("|")
-            prefix = "relation " * (layer[1] != "SP") + kind.rpartition(".")[2]
+            prefix = ("" if layer[1] == "SP" else "relation ") + kind.rpartition(".")[2]
             names += [f"{prefix}.{feature}" for feature in features or [""]]
         elif line.startswith("#Text="):
             block.text.append(_plain(line.removeprefix("#Text=").rstrip("\t")))
@@ -102,33 +114,47 @@ def _blocks(context: ReadContext, names: list[str]) -> Iterator[_Block]:
         yield block
 
 
-def _tag_column(names: Sequence[str], filled: dict[str, int], context: ReadContext) -> int | None:
-    settings = context.settings
-    if settings.column is not None:
-        wanted = headings.heading(settings.column)
-        found = [
-            name
-            for name, column in filled.items()
-            if wanted in (str(column + 4), *map(headings.heading, [name, *name.split(".")]))
-        ]
+def _choose_columns(filled: dict[str, int], context: ReadContext) -> dict[str, str]:
+    """Give the name of each layer's column, among the `filled` ones."""
+    chosen = {LEMMAS: _LEMMA} if _LEMMA in filled else {}
+    for layer in context.other_layers:
+        if layer.name in _BY_LAYER:
+            named = [name for name in _BY_LAYER[layer.name][:1] if name in filled]
+        else:
+            named = _called(layer.column or layer.name, filled)
+        if len(named) == 1:
+            chosen[layer.name] = named[0]
+    layer = context.tag_layer
+    if context.settings.column is not None and filled:
+        found = _called(context.settings.column, filled)
     else:
-        usual = [name for name in _BY_TASK[settings.task] if name in filled]
-        found = usual[:1] or [name for name in filled if not name.startswith(_NOT_LABELS)]
+        usual = [name for name in _BY_LAYER.get(layer.name, ()) if name in filled]
+        others = [n for n in filled if not n.startswith(_NOT_LABELS) and n not in chosen.values()]
+        found = usual[:1] or _called(layer.column or layer.name, filled) or others
         if not found:
-            return None
+            return chosen
     if len(found) != 1:
         choices = " or ".join(map(quoted, (found or list(filled))[:10]))
         cause = f"The labels could be in {choices}. Say which with the setting 'column'."
         raise FormatError(context.name, None, cause)
-    return names.index(found[0])
+    return {layer: name for layer, name in chosen.items() if name != found[0]} | {UNNAMED: found[0]}
 
 
-def _holds_spans(name: str, column: int, rows: Sequence[_Row], context: ReadContext) -> bool:
+def _called(wanted: str, filled: dict[str, int]) -> list[str]:
+    """Find the columns with this number, or this name of a layer, of a feature or of both."""
+    return [
+        name
+        for name, column in filled.items()
+        if heading(wanted) in (str(column + 4), *map(heading, [name, *name.split(".")]))
+    ]
+
+
+def _holds_spans(name: str, column: int, rows: Sequence[_Row]) -> bool:
     """Tell a layer of entities from one that labels every word."""
-    if context.settings.task == "entities" or name.startswith("namedentity."):
-        return True
+    if name.startswith(("pos.", "namedentity.")):
+        return name.startswith("namedentity.")
     values = [value for row in rows for value in _values(row, column)]
-    if name.startswith("pos.") or drafts.are_upos({label for label, _ in values}):
+    if are_upos({label for label, _ in values}):
         return False
     return len(values) < len(rows) or any(number for _, number in values)
 
@@ -145,12 +171,11 @@ def _values(row: _Row, column: int | None) -> list[tuple[str, str | None]]:
     return values
 
 
-def _first(row: _Row, column: int | None) -> str | None:
-    return next((label for label, _ in _values(row, column)), None)
+def _tags(rows: Sequence[_Row], column: int, features: int | None) -> list[str | None]:
+    def first(row: _Row, column: int | None) -> str | None:
+        return next((label for label, _ in _values(row, column)), None)
 
-
-def _tags(rows: Sequence[_Row], tag: int | None, features: int | None) -> list[str | None]:
-    pairs = [(_first(row, tag), _first(row, features)) for row in rows]
+    pairs = [(first(row, column), first(row, features)) for row in rows]
     return [f"{head}|{rest}" if head and rest else head for head, rest in pairs]
 
 

@@ -20,7 +20,10 @@ _CONDITION_PART = re.compile(r"\[(\^?)([^\]]+)\]|(.)")
 
 
 def read_lexicon(path: str | PathLike[str], encoding: str | None = None) -> Lexicon:
-    """Read a word list. The .aff file beside a .dic gives its encoding and its suffixes."""
+    """Read a word list. The .aff file beside a .dic gives its encoding and its suffixes.
+
+    lexicon = read_lexicon("/usr/share/hunspell/el_GR.dic")
+    """
     path = Path(path)
     rules = path.with_suffix(".AFF" if path.suffix.isupper() else ".aff")
     try:
@@ -35,7 +38,10 @@ def read_lexicon(path: str | PathLike[str], encoding: str | None = None) -> Lexi
 def parse_lexicon(
     data: bytes, name: str, encoding: str | None = None, affixes: bytes | None = None
 ) -> Lexicon:
-    """Take the first word of each line, so that counts, lemmas or Hunspell's flags may follow."""
+    """Read a word list's bytes, with those of its .aff file as `affixes`. `name` is for messages.
+
+    Each line gives its first word, so counts, lemmas or Hunspell's flags may follow.
+    """
     if name.lower().endswith(".aff"):
         raise InvalidInputError(f"{name} holds Hunspell's rules. Its words are in the .dic file.")
     if affixes and not encoding:

@@ -415,7 +415,7 @@ def vote(
 ) -> Outcome:
     """Classify rows by a vote of their nearest examples, and rank the `width` best classes.
 
-    A tied vote is held again with k + 1. If that ties too, the rule's tie-break settles the first.
+    A tied vote is held again with k + 1. If that ties too, the rule's tie-break decides the first.
     `frequency` is (classes,): the number of examples of each.
     """
     rows, features = queries.values.shape
@@ -620,3 +620,53 @@ def nearest_leaves(
             if at < count:
                 leaves[row, at], distances[row, at] = found.leaf[hit], found.distance[hit]
     return leaves, distances
+
+
+class NeighborLists(NamedTuple):
+    """Some held-out words, and the examples that are nearest to each."""
+
+    places: NDArray[np.int64]
+    """(words,): places among the held-out words."""
+    gold: NDArray[np.int32]
+    examples: NDArray[np.int64]
+    """(words, length): places among the training words; -1 pads."""
+    distances: NDArray[np.float64]
+
+
+@exact
+def neighbor_value_distances(
+    lists: NeighborLists, metric: Metric, asked: NDArray[np.float64], stored: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Give (words, length): each word's distance from its neighbours in the metric's first feature.
+
+    `asked` and `stored` are that feature's values for the held-out words and the training words.
+    """
+    metric = borrowed(metric)
+    apart = np.zeros(lists.distances.shape)
+    for word, place in enumerate(lists.places):
+        for rank, example in enumerate(lists.examples[word]):
+            if example >= 0:
+                apart[word, rank] = value_distance(metric, 0, asked[place], stored[example], -1)
+    return apart
+
+
+@exact
+def expected_right(lists: NeighborLists, label: NDArray[np.int32], decay: float) -> float:
+    """Count the words whose gold label wins a vote of their neighbours, who have these labels.
+
+    A vote is exp(-decay × distance). A close result counts in part, which lowers the variance.
+    """
+    right, votes = 0.0, np.zeros(label.max() + 1)
+    for word, gold in enumerate(lists.gold):
+        own = best_other = 1e-60
+        for rank, example in enumerate(lists.examples[word]):
+            if example >= 0:
+                votes[label[example]] += np.exp(-decay * lists.distances[word, rank])
+                if label[example] == gold:
+                    own = votes[gold]
+                else:
+                    best_other = max(best_other, votes[label[example]])
+        for example in lists.examples[word]:
+            votes[max(label[example], 0)] = 0
+        right += 1 / (1 + (best_other / own) ** 4)
+    return right

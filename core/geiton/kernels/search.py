@@ -150,8 +150,6 @@ class VoteWeights(NamedTuple):
     decay: float
     base_weight: float
     """What a base's example counts for, beside one of the user's."""
-    logit_weight: float
-    """How far a candidate's score replaces its cosine, from 0 to 1."""
 
 
 @kernel
@@ -331,12 +329,12 @@ def vote(
     words, k = examples.shape
     every, opened = np.ones(words, np.bool_), np.empty(words, np.bool_)
     voting, likeliest = np.full(words, k), np.full(words, -1, np.int32)
-    _select(every, False, word_form, cells, found, weights, voters, voting, likeliest)
+    _select(every, False, word_form, cells, found, voters, voting, likeliest)
     _weigh(every, voting, clusters.group, weights, voters)
     _open_clusters(queries, cells, clusters, found, voters, opened)
     _weigh(opened, voting, clusters.group, weights, voters)
     _find_outvoted(likeliest, voters, corrected)
-    _select(corrected, True, word_form, cells, found, weights, voters, voting, likeliest)
+    _select(corrected, True, word_form, cells, found, voters, voting, likeliest)
     _weigh(corrected, voting, clusters.group, weights, voters)
 
 
@@ -379,7 +377,6 @@ def _select(
     word_form: Numbers,
     cells: Cells,
     found: Candidates,
-    weights: VoteWeights,
     voters: VoterArrays,
     voting: NDArray[np.int64],
     likeliest: Numbers,
@@ -391,25 +388,21 @@ def _select(
     ends, rows, cosines, scores = borrowed(found)
     examples, labels, _, distances, stands_for, _ = borrowed(voters)
     _, example, label, form, _, size = borrowed(cells)[:6]
-    k, weight = examples.shape[1], np.float32(weights.logit_weight)
+    k = examples.shape[1]
     best = np.empty((2, TOP_K), np.float32)
-    reranked = weight != 0 or same_form_only
-    keys = np.empty_like(cosines) if reranked else cosines
+    keys = np.empty_like(cosines) if same_form_only else cosines
     for word in range(len(wanted)):
         first, end, own = ends[word], ends[word + 1], word_form[word]
         if not wanted[word] or first == end:
             continue
         top, listed = first, min(k, end - first)
-        if own >= 0 or weight:
+        if own >= 0:
             for at in range(first, end):
                 top = at if scores[at] > scores[top] else top
         likeliest[word] = label[rows[top]] if form[rows[top]] == own else -1
-        if reranked:
+        if same_form_only:
             for at in range(first, end):
-                plausibility = cosines[top] + (scores[at] - scores[top]) / COSINE_SCALE
-                keys[at] = cosines[at] + weight * (plausibility - cosines[at])
-                if same_form_only and form[rows[at]] != own:
-                    keys[at] -= _EXCLUDED
+                keys[at] = cosines[at] if form[rows[at]] == own else cosines[at] - _EXCLUDED
         _top_k(keys, first, end, k, best)
         voting[word] = listed if same_form_only else k
         for rank in range(listed):

@@ -19,17 +19,16 @@ def share_out(
     rows: NDArray[np.int32],
     fitting: NDArray[np.bool_],
 ) -> None:
+    """Give each partial label's share to the candidates that fit it, in proportion, in place.
+
+    `rows` gives a partial label's row of `fitting` (partial labels, tags), and is -1 for others.
+    """
     words, width = tags.shape
     for word in range(words):
         for giver in range(width):
             for taker in range(giver):  # After a rename, two labels may have one name.
-                if (
-                    rows[word, giver]
-                    == rows[word, taker]
-                    < 0
-                    <= tags[word, giver]
-                    == tags[word, taker]
-                ):
+                are_whole = rows[word, giver] < 0 and rows[word, taker] < 0
+                if are_whole and tags[word, giver] >= 0 and tags[word, giver] == tags[word, taker]:
                     shares[word, taker] += shares[word, giver]
                     tags[word, giver], shares[word, giver] = -1, 0
         for giver in range(width):
@@ -90,37 +89,35 @@ def elect(
     votes: NDArray[np.float32],
     candidates: NDArray[np.int32],
     shares: NDArray[np.float32],
-    share_weight: float,
     totals: NDArray[np.float64],
 ) -> None:
-    """A winner that was not the likeliest candidate splits their two shares evenly with it."""
+    """Put the tag with the most votes first among each word's candidates, in place.
+
+    A winner that was not the likeliest candidate splits their two shares evenly with it.
+    `totals` is working space: a zero for each tag, and one more for the pads.
+    """
     last = candidates.shape[1] - 1
     for word in range(len(voted)):
         winner = candidates[word, 0]
-        totals[winner] = share_weight
         for voter in range(voted.shape[1]):
-            totals[voted[word, voter]] += (1 - share_weight) * votes[word, voter]
+            totals[voted[word, voter]] += votes[word, voter]
         if totals[winner] < 0.5:
             for rank in range(1, last + 1 + voted.shape[1]):
                 tag = candidates[word, rank] if rank <= last else voted[word, rank - last - 1]
                 winner = tag if totals[tag] > totals[winner] + _TIE else winner
-        totals[candidates[word, 0]] = 0
         for voter in range(voted.shape[1]):
             totals[voted[word, voter]] = 0
         place = 0
         while place < last and candidates[word, place] != winner and candidates[word, place] >= 0:
             place += 1
         if place:
-            even = (shares[word, 0] + shares[word, place] * (candidates[word, place] == winner)) / 2
+            own = shares[word, place] if candidates[word, place] == winner else np.float32(0)
+            even = (shares[word, 0] + own) / 2
             shares[word, 0] = even * (1 - _TIE)
             for rank in range(place, 0, -1):
                 candidates[word, rank] = candidates[word, rank - 1]
                 shares[word, rank] = min(shares[word, rank - 1], shares[word, 0])
             candidates[word, 0], shares[word, 0] = winner, even
-
-
-_WIDEST_TIE = 64
-"""In units: the most that rounding a word's votes can cost its winner."""
 
 
 @kernel
@@ -131,6 +128,7 @@ def break_ties(
     totals: NDArray[np.int64],
 ) -> None:
     """Give a winner that is level with another tag, once rounded, a lead of one unit."""
+    widest_tie = units.shape[1] + 1  # Rounding moves each vote by less than a unit.
     for word in range(len(units)):
         first, rival = -1, 0
         for rank in range(units.shape[1]):
@@ -141,7 +139,7 @@ def break_ties(
             elif first < 0:
                 first = rank
         behind = rival - totals[winners[word]]
-        if first >= 0 and 0 <= behind <= _WIDEST_TIE:
+        if first >= 0 and 0 <= behind <= widest_tie:
             units[word, first] += behind + 1
         for rank in range(units.shape[1]):
             totals[voted[word, rank]] = 0
@@ -167,6 +165,7 @@ def softmax(
     elsewhere: Weights,
     shares: NDArray[np.float32],
 ) -> None:
+    """Turn scores, best first, into `shares`, leaving some probability for every other label."""
     for word in range(len(labels)):
         predictors, sharp, other = predictors_of(seen[word], distance[word]), 0.0, 0.0
         for k in range(len(predictors)):
@@ -255,3 +254,81 @@ def forward_backward(
             for tag in range(tags):
                 backward[word, tag] = (backward[word, tag] + free) / total
                 marginals[word, tag] *= backward[word, tag]
+
+
+@kernel
+def _place(keys: NDArray[np.int64], key: int) -> int:
+    """Find a key by bisection. The last place answers for any key that is not there."""
+    low, high = 0, len(keys) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
+    return low if keys[low] == key else len(keys) - 1
+
+
+@kernel
+def back_off(
+    narrow: NDArray[np.int64],
+    wide: NDArray[np.int64],
+    probabilities: NDArray[np.float32],
+    keys: NDArray[np.int64],
+    trust: NDArray[np.float32],
+    voting: NDArray[np.int64],
+    distances: NDArray[np.float32],
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """Share each probability between a narrow group, as far as that is trusted, and a wide one.
+
+    `narrow` and `wide` are (words, n) and are looked up in the sorted `keys`. Gives the (words, 2n)
+    groups and weights. `voting` gets each word's first narrow group or, failing that, the wide one.
+    """
+    words, count = narrow.shape
+    groups = np.empty((words, 2 * count), np.int64)
+    weights = np.empty((words, 2 * count), np.float32)
+    for word in range(words):
+        for k in range(count):
+            group, share = _place(keys, narrow[word, k]), probabilities[word, k] + np.float32(1e-9)
+            groups[word, k], groups[word, count + k] = group, _place(keys, wide[word, k])
+            weights[word, k] = share * trust[group]
+            weights[word, count + k] = share * (np.float32(1) - trust[group])
+        is_known = trust[groups[word, 0]] > 0
+        voting[word] = groups[word, 0] if is_known else groups[word, count]
+        for rank in range(distances.shape[1]):
+            distances[word, rank] = 0.0 if is_known else 0.5
+    return groups, weights
+
+
+@kernel
+def mix(
+    groups: NDArray[np.int64],
+    weights: NDArray[np.float32],
+    group_labels: NDArray[np.int32],
+    group_shares: NDArray[np.float32],
+    totals: NDArray[np.float32],
+    labels: NDArray[np.int32],
+    scores: NDArray[np.float32],
+) -> None:
+    """Add up each word's groups of labels by weight, and write the likeliest with their logarithms.
+
+    `groups` and `weights` are (words, any); `group_labels` and `group_shares` are (groups, any),
+    padded with -1. `totals` is working space: a zero for each label. `labels` comes filled with -1.
+    """
+    met = np.empty(groups.shape[1] * group_labels.shape[1], np.int32)
+    for word in range(len(groups)):
+        count = 0
+        for k in range(groups.shape[1]):
+            group = groups[word, k]
+            for rank in range(group_labels.shape[1]):
+                label, share = group_labels[group, rank], group_shares[group, rank]
+                if label < 0 or weights[word, k] * share < 1e-20:
+                    break
+                if totals[label] == 0:
+                    met[count], count = label, count + 1
+                totals[label] += weights[word, k] * share
+        for rank in range(min(count, labels.shape[1])):
+            best = met[0]
+            for k in range(count):
+                best = met[k] if totals[met[k]] > totals[best] else best
+            labels[word, rank], scores[word, rank] = best, math.log(totals[best])
+            totals[best] = 0
+        for k in range(count):
+            totals[met[k]] = 0

@@ -14,15 +14,18 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from geiton import entities
-from geiton.document import Sentence
+from geiton.document import LEMMAS, Sentence
 from geiton.errors import InvalidInputError, LimitError
 from geiton.evaluation import Evaluation, score
 from geiton.lab.methods import FOR_GENERATED, FOR_TEXT, METHODS, Trial, check_methods
 from geiton.lab.synthetic import Window
 from geiton.labels import is_whole, parse
+from geiton.layers import in_main_layer
 from geiton.lemmas import Lemmatizer
 from geiton.progress import Progress, portion, silent
-from geiton.settings import Settings
+from geiton.results import Prediction
+from geiton.settings import BUILT_IN_LAYERS, Settings
+from geiton.vocabulary import Vocabulary
 
 Tags = Sequence[Sequence[str]]
 Counts = NDArray[np.float64]
@@ -66,7 +69,7 @@ class Result(Struct, frozen=True):
     score: Estimate
     """By the comparison's `measure`."""
     gap: Estimate
-    """The best method's score less this one's. An interval that holds 0 is no sure difference."""
+    """The best method's score less this one's. It is not significant if its interval holds 0."""
     evaluation: Evaluation
     """The figures of `geiton evaluate`: known and unknown words, attributes, commonest errors."""
     cpu_seconds: float
@@ -100,7 +103,7 @@ def compare(
     window: Window | None = None,
     progress: Progress = silent,
 ) -> Comparison:
-    """Train several methods on `train`, and score them all on `test`.
+    """Train several methods on `train`, and score them on `test`, in the layer `settings.task`.
 
     `methods` are names from `METHODS`; most need the `compare` extra. Each is trained on the whole
     training set and, for its learning curve, on random parts of `sizes` words: by default an
@@ -117,6 +120,10 @@ def compare(
     defaults = FOR_GENERATED if window else FOR_TEXT
     names = check_methods(defaults if methods is None else methods)
     given, held_out = len(train) + len(test or ()), not test
+    train, settings = in_main_layer(train, settings)
+    test, of_test = in_main_layer(test or (), settings)
+    if of_test.layer().kind != settings.layer().kind:  # Entities cannot score other tags.
+        test = [sentence.view(settings.task) for sentence in test]
     train = _wholly_labelled(train, "training")
     train, test = (train, _wholly_labelled(test, "test")) if test else _split(train, settings.seed)
     parts = _training_sets(train, sizes, settings.seed)
@@ -126,9 +133,10 @@ def compare(
     done, total = 0, len(names) * sum(map(_words, parts))
     for part in parts:
         for name in names:
-            share = portion(progress, done / total, (done := done + _words(part)) / total)
+            share = portion(progress, done / total, (done + _words(part)) / total)
             trial = Trial(part, [sentence.forms for sentence in test], settings, window)
             runs[name].append(_run(name, trial, share))
+            done += _words(part)
 
     best = max((run[-1].tags for run in runs.values()), key=lambda tags: scorer.score(tags).value)
     results = [scorer.result(name, runs[name], list(map(_words, parts)), best) for name in names]
@@ -165,18 +173,24 @@ class _Scorer:
         self._test = test
         forms = {form for sentence in train for form in sentence.forms}
         self._known = [form in forms for sentence in test for form in sentence.forms]
-        tags = {tag for sentence in self._gold for tag in sentence}
-        has_spans = entities.is_iob(tags) and any(map(entities.spans, self._gold))
+        self._layer = settings.layer()
+        has_spans = self._layer.kind == "span" and any(map(entities.spans, self._gold))
         self.measure: Measure = "span_f1" if has_spans else "accuracy"
-        self._count = span_counts if has_spans else word_counts
-        self._lemmatizer = Lemmatizer.fit(train, (), lambda _: (), settings.language, None)
+        self._count = _span_counts if has_spans else _word_counts
+        self._vocabulary = Vocabulary(settings.language)
+        speller = self._vocabulary.speller
+        self._lemmatizer = Lemmatizer.fit(train, (), settings.task, lambda _: [], speller, None)
 
-    def _lemmas(self, tags: Tags) -> list[str] | None:
-        """Give the lemmas that follow from a method's tags. All methods share one lemmatizer."""
-        if not self._lemmatizer:
-            return None
-        words = [sentence.forms for sentence in self._test]
-        return [answer[0] for answer in self._lemmatizer.lemmatize(words, chain(*tags))]
+    def _evaluation(self, tags: Tags) -> Evaluation:
+        """Score tags, and the lemmas that follow from them. All methods share one lemmatizer."""
+        scores = score(self._test, tags, self._layer, known=self._known)
+        if not (self._lemmatizer and any(sentence.lemmas for sentence in self._test)):
+            return scores
+        batch = self._vocabulary.look_up([sentence.forms for sentence in self._test])
+        lemmas = self._lemmatizer.predict(batch, Prediction.of(tags)).chosen()
+        gold = [sentence.view(LEMMAS) for sentence in self._test]
+        found = score(gold, lemmas, BUILT_IN_LAYERS[LEMMAS], known=self._known)
+        return scores.with_layers({scores.layer: scores, LEMMAS: found})
 
     def score(self, tags: Tags) -> Estimate:
         return estimate(self._count(self._gold, tags), self._seed)
@@ -189,9 +203,9 @@ class _Scorer:
             title=METHODS[name].title,
             score=curve[-1].score,
             gap=estimate(self._count(gold, best), self._seed, minus=self._count(gold, tags)),
-            evaluation=score(self._test, tags, known=self._known, lemmas=self._lemmas(tags)),
+            evaluation=self._evaluation(tags),
             cpu_seconds=seconds,
-            confusion=confusion(heads(gold), heads(tags)),
+            confusion=confusion(_heads(gold), _heads(tags)),
             curve=curve,
         )
 
@@ -211,7 +225,7 @@ def _wholly_labelled(sentences: Sequence[Sentence], role: str) -> list[Sentence]
 
 
 def _split(sentences: Sequence[Sentence], seed: int) -> tuple[list[Sentence], list[Sentence]]:
-    """Hold out a random share. The copies of a sentence stay on one side."""
+    """Hold out a random share. Duplicates of a sentence stay on one side."""
     keys = list(dict.fromkeys(sentence.key for sentence in sentences))
     if len(keys) < 2:
         raise InvalidInputError("One sentence cannot both train and test. Add more, or a test set.")
@@ -238,13 +252,13 @@ def _training_sets(
     return [[train[index] for index in sorted(order[:count])] for count in sorted(counts)]
 
 
-def word_counts(gold: Tags, predicted: Tags) -> Counts:
+def _word_counts(gold: Tags, predicted: Tags) -> Counts:
     """Give (sentences, 2), for accuracy: the words that are right, and all words."""
     rows = zip(gold, predicted, strict=True)
     return np.array([(sum(map(str.__eq__, *pair)), len(pair[0])) for pair in rows], dtype=float)
 
 
-def span_counts(gold: Tags, predicted: Tags) -> Counts:
+def _span_counts(gold: Tags, predicted: Tags) -> Counts:
     """Give (sentences, 2), for F1: twice the shared spans, and the spans of both sides."""
     rows = []
     for right, given in zip(gold, predicted, strict=True):
@@ -276,17 +290,15 @@ def _ratio(counts: Counts, weights: NDArray[np.int64]) -> float:
     return float(numerator / denominator) if denominator else 0.0
 
 
-def heads(tags: Tags) -> list[list[str]]:
+def _heads(tags: Tags) -> list[list[str]]:
     """Drop the features, which leaves a treebank's parts of speech."""
     return [[parse(tag).head or tag for tag in sentence] for sentence in tags]
 
 
 def confusion(gold: Tags, predicted: Tags) -> ConfusionMatrix:
     """Count the confusions among the commonest labels. The rest share a row and a column."""
-    pairs = Counter(
-        pair for both in zip(gold, predicted, strict=True) for pair in zip(*both, strict=True)
-    )
-    frequency = Counter(tag for sentence in gold for tag in sentence)
+    pairs = Counter(zip(chain(*gold), chain(*predicted), strict=True))
+    frequency = Counter(chain(*gold))
     ranked = sorted({tag for pair in pairs for tag in pair}, key=lambda tag: (-frequency[tag], tag))
     labels = sorted(ranked[:MAX_LABELS])
     places = {label: place for place, label in enumerate(labels)}

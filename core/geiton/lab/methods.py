@@ -206,6 +206,17 @@ def tag_with(learn: Learn, trial: Trial, progress: Progress) -> list[str]:
     return trial.named(tags[known:])
 
 
+def _rows(trial: Trial, tags: Codes, chosen: NDArray[np.int64]) -> Codes:
+    if trial.window:
+        return trial.features[chosen]
+    position = trial.words.position[chosen]
+    left = [
+        np.where(position >= back, tags.take(chosen - back, mode="clip"), -1) for back in (1, 2)
+    ]
+    around = np.column_stack([*left, trial.guesses[chosen]])
+    return np.hstack([trial.features[chosen], trial.with_heads(around)])
+
+
 def nearest_neighbor(trial: Trial, rows: Codes, progress: Progress) -> Predict:
     """IBk with Weka's defaults: overlap, no weights, and a vote of all the nearest examples."""
     columns = list(range(rows.shape[1])) if trial.window else _strong_columns(trial)
@@ -218,11 +229,19 @@ def nearest_neighbor(trial: Trial, rows: Codes, progress: Progress) -> Predict:
     return lambda new: np.array(model.predict(as_text(new))).astype(np.int32)
 
 
+def _strong_columns(trial: Trial) -> list[int]:
+    """Where all features count alike, weak ones drown the rest. Keep those of the nearest words."""
+    spelled = [SPELLING.index(feature) for feature in (FORM, FORM.at(-1), SHAPE, *ENDINGS[1:])]
+    width, places = trial.features.shape[1], (-1, -2, 0, 1, 2)  # As `_rows` orders them.
+    around = [width + at for at, place in enumerate(places * 2) if abs(place) < 2]
+    return [*spelled, *range(len(SPELLING), width), *around]
+
+
 def naive_bayes(trial: Trial, rows: Codes, progress: Progress) -> Predict:
     """Multinomial Naive Bayes over one-hot values."""
     from sklearn.naive_bayes import MultinomialNB
 
-    one_hot = _one_hot(rows, MAX_WEIGHTS // len(trial.tags))
+    one_hot = _one_hot(trial, rows)
     model = MultinomialNB(alpha=0.01)
     for batch in sliced(np.arange(len(rows)), BATCH_WORDS):
         model.partial_fit(one_hot(rows[batch]), trial.labels[batch], np.arange(len(trial.tags)))
@@ -236,13 +255,33 @@ def maximum_entropy(trial: Trial, rows: Codes, progress: Progress) -> Predict:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    one_hot = _one_hot(rows, MAX_WEIGHTS // len(trial.tags))
-    # L-BFGS would keep twenty copies of the weights. Accuracy settles long before the loss does.
+    one_hot = _one_hot(trial, rows)
+    # L-BFGS would keep twenty copies of the weights. Accuracy converges long before the loss does.
     model = LogisticRegression(solver="saga", max_iter=10, random_state=trial.settings.seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(one_hot(rows), trial.labels)
     model.coef_ = np.asfortranarray(model.coef_)  # As for Naive Bayes.
     return _predictor(model, one_hot)
+
+
+def _one_hot(trial: Trial, rows: Codes) -> Callable[[Codes], sparse.csr_array]:
+    """Give each of the commonest values a column. A row's other values are left out."""
+
+    def keys(table: Codes) -> NDArray[np.int64]:
+        return np.asarray(table.astype(np.int64) * table.shape[1] + np.arange(table.shape[1]))
+
+    values, counts = np.unique(keys(rows), return_counts=True)
+    kept = np.sort(values[np.argsort(-counts, kind="stable")[: MAX_WEIGHTS // len(trial.tags)]])
+
+    def one_hot(table: Codes) -> sparse.csr_array:
+        wanted = keys(table)
+        columns = np.searchsorted(kept, wanted).astype(np.int32)
+        found = kept.take(columns, mode="clip") == wanted
+        starts = np.concatenate([[0], found.sum(axis=1).cumsum()], dtype=np.int32)
+        cells = np.ones(starts[-1], dtype=np.float32), columns[found], starts
+        return sparse.csr_array(cells, shape=(len(table), len(kept)))
+
+    return one_hot
 
 
 def decision_tree(trial: Trial, rows: Codes, progress: Progress) -> Predict:
@@ -258,49 +297,6 @@ def bagging(trial: Trial, rows: Codes, progress: Progress) -> Predict:
     prepare, table = _for_trees(trial, rows)
     model = BaggingClassifier(_tree(trial), TREES, random_state=trial.settings.seed)
     return _predictor(model.fit(table, trial.labels), prepare)
-
-
-def _rows(trial: Trial, tags: Codes, chosen: NDArray[np.int64]) -> Codes:
-    if trial.window:
-        return trial.features[chosen]
-    position = trial.words.position[chosen]
-    left = [
-        np.where(position >= back, tags.take(chosen - back, mode="clip"), -1) for back in (1, 2)
-    ]
-    around = np.column_stack([*left, trial.guesses[chosen]])
-    return np.hstack([trial.features[chosen], trial.with_heads(around)])
-
-
-def _strong_columns(trial: Trial) -> list[int]:
-    """Where all features count alike, weak ones drown the rest. Keep those of the nearest words."""
-    spelled = [SPELLING.index(feature) for feature in (FORM, FORM.at(-1), SHAPE, *ENDINGS[1:])]
-    width, places = trial.features.shape[1], (-1, -2, 0, 1, 2)  # As `_rows` orders them.
-    around = [width + at for at, place in enumerate(places * 2) if abs(place) < 2]
-    return [*spelled, *range(len(SPELLING), width), *around]
-
-
-def _predictor(model: Any, prepare: Callable[[Codes], Any]) -> Predict:
-    return lambda rows: np.asarray(model.predict(prepare(rows)), dtype=np.int32)
-
-
-def _one_hot(rows: Codes, most: int) -> Callable[[Codes], sparse.csr_array]:
-    """Give each of the `most` commonest values a column. A row's other values are left out."""
-
-    def keys(table: Codes) -> NDArray[np.int64]:
-        return np.asarray(table.astype(np.int64) * table.shape[1] + np.arange(table.shape[1]))
-
-    values, counts = np.unique(keys(rows), return_counts=True)
-    kept = np.sort(values[np.argsort(-counts, kind="stable")[:most]])
-
-    def one_hot(table: Codes) -> sparse.csr_array:
-        wanted = keys(table)
-        columns = np.searchsorted(kept, wanted).astype(np.int32)
-        found = kept.take(columns, mode="clip") == wanted
-        starts = np.concatenate([[0], found.sum(axis=1).cumsum()], dtype=np.int32)
-        cells = np.ones(starts[-1], dtype=np.float32), columns[found], starts
-        return sparse.csr_array(cells, shape=(len(table), len(kept)))
-
-    return one_hot
 
 
 def _tree(trial: Trial) -> Any:
@@ -333,15 +329,12 @@ def _for_trees(trial: Trial, rows: Codes) -> tuple[Callable[[Codes], Codes], Cod
     return prepare, table
 
 
-class ComparedMethod(NamedTuple):
-    title: str
-    run: Run
-    package: str | None = None
-    """The optional package that it needs."""
+def _predictor(model: Any, prepare: Callable[[Codes], Any]) -> Predict:
+    return lambda rows: np.asarray(model.predict(prepare(rows)), dtype=np.int32)
 
 
 def _engine(engine: EngineName, trial: Trial, progress: Progress) -> list[str]:
-    from geiton.tagger import Tagger
+    from geiton.tagger import Tagger  # Listing the methods needs none of it.
 
     settings = structs.replace(trial.settings, engine=engine)
     tagger = Tagger.fit(trial.train, settings, progress=portion(progress, 0, 0.95))
@@ -360,6 +353,13 @@ def _baseline(function: str, **options: bool) -> Run:
         return list(found(trial, progress, **options))
 
     return run
+
+
+class ComparedMethod(NamedTuple):
+    title: str
+    run: Run
+    package: str | None = None
+    """The optional package that it needs."""
 
 
 METHODS = {
@@ -386,7 +386,12 @@ FOR_GENERATED = ("crf", "naive-bayes", "ibk", "bagging", "tree", "crf-pairs")
 
 
 def check_methods(names: Sequence[str]) -> list[str]:
-    """Normalise the methods' names, and drop repeats. Refuse any that could not run."""
+    """Normalise the methods' names, and drop repeats. Refuse any that could not run.
+
+    A method cannot run if it is not in `METHODS`, or its optional package is missing.
+
+        check_methods(["IBk", "most_frequent", "ibk"])  # ['ibk', 'most-frequent']
+    """
     chosen = list(dict.fromkeys(name.strip().lower().replace("_", "-") for name in names))
     if not chosen:
         raise InvalidInputError(f"Choose at least one method from {', '.join(METHODS)}.")

@@ -28,13 +28,8 @@ def curve_svg(comparison: Comparison) -> bytes:
         number = list(METHODS).index(result.method)  # A method looks the same in every plot.
         scores = [point.score for point in result.curve]
         value, low, high = 100 * np.array([(s.value, s.low, s.high) for s in scores]).T
-        axes.plot(
-            sizes,
-            value,
-            f"-{MARKERS[number % len(MARKERS)]}",
-            color=f"C{number}",
-            label=result.title,
-        )
+        style = f"-{MARKERS[number % len(MARKERS)]}"
+        axes.plot(sizes, value, style, color=f"C{number}", label=result.title)
         axes.vlines(sizes, low, high, color=f"C{number}", alpha=0.5)
     axes.set(xscale="log", xlabel="Training words")
     axes.set_ylabel(f"{MEASURES[comparison.measure]} (%), with 95% intervals")
@@ -82,6 +77,8 @@ def draw(
     """Plot each named curve against the words labelled and read, and give the image's bytes.
 
     Entities are scored by span F1: nearly every word is outside one, so accuracy would flatter.
+
+        png = draw({"default": simulate(pool, test, settings, budgets=[500, 1000]).points})
     """
     spans = any(point.span_f1 is not None for points in curves.values() for point in points)
     image = BytesIO()

@@ -173,14 +173,19 @@ def _condition(rules: RuleSet, text: str) -> Condition:
 
 
 def generate(rules: RuleSet, count: int, *, length: int = LENGTH, seed: int = 0) -> list[Sentence]:
-    """Draw `count` sentences of `length` words and a full stop, which is a class of its own."""
+    """Draw `count` sentences of `length` words and a full stop, which is a class of its own.
+
+    The words' inputs are drawn uniformly from `seed`, and labelled by `rules`.
+
+        train = generate(load_rules("3"), 500)
+    """
     _check_size(count, length)
     random = np.random.default_rng(seed)
     inputs = {name: random.choice(values, (count, length)) for name, values in rules.inputs.items()}
     fired = _apply(rules, inputs, (count, length))
     tags = np.array(rules.labels, dtype=object)[fired]
-    if (open_places := fired == _NO_RULE).any():
-        tags[open_places] = random.choice(_fallback(rules, inputs, open_places), open_places.sum())
+    if (unlabelled := fired == _NO_RULE).any():
+        tags[unlabelled] = random.choice(_fallback(rules, inputs, unlabelled), unlabelled.sum())
     words = np.stack(list(inputs.values()), axis=-1)
     return [
         Sentence.of([*map(SEPARATOR.join, row.tolist()), FULL_STOP], [*map(str, labels), FULL_STOP])
@@ -189,7 +194,7 @@ def generate(rules: RuleSet, count: int, *, length: int = LENGTH, seed: int = 0)
 
 
 def best_accuracy(rules: RuleSet, sentences: Sequence[Sentence]) -> float:
-    """The accuracy to expect from knowing the rules: all but the labels drawn by chance."""
+    """Give the accuracy to expect from knowing the rules: all but the labels drawn by chance."""
     words = np.array([[form.split(SEPARATOR) for form in s.forms[:-1]] for s in sentences])
     inputs = {name: words[:, :, place] for place, name in enumerate(rules.inputs)}
     by_chance = int((_apply(rules, inputs, words.shape[:2]) == _NO_RULE).sum())
@@ -226,11 +231,9 @@ def _holds(condition: Condition, inputs: Inputs) -> NDArray[np.bool_]:
     return holds
 
 
-def _fallback(rules: RuleSet, inputs: Inputs, open_places: NDArray[np.bool_]) -> tuple[str, ...]:
+def _fallback(rules: RuleSet, inputs: Inputs, unlabelled: NDArray[np.bool_]) -> tuple[str, ...]:
     if not rules.otherwise:
-        example = " and ".join(
-            f"{name}={values[open_places][0]}" for name, values in inputs.items()
-        )
+        example = " and ".join(f"{name}={values[unlabelled][0]}" for name, values in inputs.items())
         raise InvalidInputError(
             f"{rules.source} gives no label to a word with {example}. Add a rule for it, or a "
             "line like `otherwise x y` with the labels to draw from."

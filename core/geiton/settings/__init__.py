@@ -1,17 +1,19 @@
 """What a tagger learns and how. Settings are plain data, and every version stores its own."""
 
+import keyword
+import re
 import sys
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from msgspec import Meta, Struct, field
+from more_itertools import duplicates_everseen
+from msgspec import Meta, Struct, field, structs
 
+from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UNNAMED, UPOS, XPOS
 from geiton.errors import InvalidInputError
 from geiton.settings.features import Feature
-
-# The learned engine's part of a model's settings.
-
 
 MAX_VOTERS = 32
 """The most neighbours that vote for one word, so that a reply can list them all."""
@@ -115,11 +117,8 @@ class ClassicOptions(Method, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     value_distances: Annotated[tuple[ValueDistance, ...], Meta(max_length=MAX_VALUE_DISTANCES)] = ()
 
 
-# The pretrained engine's part of a model's settings.
-
-
 MAX_LAYER = 100
-Layer = Annotated[int, Meta(ge=0, le=MAX_LAYER)]
+_EncoderLayer = Annotated[int, Meta(ge=0, le=MAX_LAYER)]
 
 
 class PretrainedOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -131,28 +130,96 @@ class PretrainedOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields
         None
     )
     """A branch, tag or commit; for a folder, its checksum. A trained model has the exact one."""
-    layers: Annotated[tuple[Layer, ...], Meta(min_length=1, max_length=MAX_LAYER)] | None = None
+    layers: (
+        Annotated[tuple[_EncoderLayer, ...], Meta(min_length=1, max_length=MAX_LAYER)] | None
+    ) = None
     """The layers whose mean is used; 0 is the embeddings. Left out, they follow from the depth."""
     quantised: bool | None = None
     """Whether a CPU that is quick at it encodes in 8 bits. Left out, it does."""
 
 
-Task = Literal["morphology", "upos", "xpos", "entities"]
+KindName = Literal["tag", "span", "lemma", "arc"]
 EngineName = Literal["learned", "classic", "pretrained"]
 LANGUAGE_PATTERN = r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8}){0,4}$"
 MAX_FEATURES = 200
 ListName = Annotated[str, Meta(min_length=1, max_length=100)]
 
+MAX_LAYERS = 20
+ColumnName = Annotated[str, Meta(min_length=1, max_length=100)]
+CONLLU_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+# A layer's name is also a field of each word, in a reply and in Python.
+_LAYER_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
+_RESERVED_ENDINGS = ("_confidence", "_alternatives", "_neighbors", "_decided_by")
+_RESERVED_NAMES = (
+    *("form", "start", "end", "token", "tag", "tags", "feats", "lemma", "entity", "head", "deprel"),
+    *("confidence", "uncertainty", "known", "alternatives", "neighbors", "decided_by", "foreign"),
+    *("parts", "id", "sentence", "suggestion", "prediction"),
+)
 
-class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+
+class Layer(Struct, frozen=True, forbid_unknown_fields=True):
+    """One kind of annotation. `geiton.layers` has the rules that go with each `kind`."""
+
+    name: str
+    kind: KindName = "tag"
+    """`tag` gives each word one label. `span` marks runs of words, with IOB2 tags."""
+    column: ColumnName | None = None
+    """The column or key of MISC that holds its labels in a file. By default it is the name."""
+
+    @property
+    def is_tagged(self) -> bool:
+        """Whether its labels come from a tag set, as those of the kinds `tag` and `span` do."""
+        return self.kind in ("tag", "span")
+
+    @property
+    def conllu_columns(self) -> tuple[str, ...]:
+        """The columns of CoNLL-U that hold its labels, or else its key in MISC."""
+        # A number counts the columns of a column file, and says nothing of CoNLL-U.
+        if self.column is None or self.column.isdecimal():
+            return _USUAL_COLUMNS.get(self.name) or _conllu_column(self.name)
+        return _conllu_column(self.column)
+
+
+def _conllu_column(name: str) -> tuple[str]:
+    if name.upper() in ("ID", "FORM", "MISC", "SPACEAFTER"):
+        raise InvalidInputError(
+            f"{name!r} cannot hold the labels. Name one of {', '.join(CONLLU_COLUMNS[2:-1])}, "
+            "or a key in MISC such as NER."
+        )
+    return (name.upper() if name.upper() in CONLLU_COLUMNS else re.sub(r"[\s|=]", "_", name),)
+
+
+_USUAL_COLUMNS = {
+    MORPHOLOGY: ("UPOS", "FEATS"),
+    LEMMAS: ("LEMMA",),
+    ENTITIES: ("NER",),
+    SYNTAX: ("HEAD", "DEPREL"),
+}
+BUILT_IN_LAYERS = {
+    layer.name: layer
+    for layer in (
+        Layer(MORPHOLOGY),
+        Layer(UPOS),
+        Layer(LEMMAS, "lemma"),
+        Layer(XPOS),
+        Layer(ENTITIES, "span"),
+        Layer(SYNTAX, "arc"),
+    )
+}
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict=True):
     """A tagger's settings. Read untrusted values with `read_settings`, which checks them."""
 
     language: Annotated[str, Meta(pattern=LANGUAGE_PATTERN)] | None = None
     """Chooses tokenising and spelling rules, and nothing else."""
-    task: Task = "morphology"
-    """The label: UPOS with features, UPOS alone, XPOS, or named entities in IOB2."""
-    column: Annotated[str, Meta(min_length=1, max_length=100)] | None = None
-    """Takes the label from this column, or MISC key, in place of the task's usual one."""
+    task: str = MORPHOLOGY
+    """The main layer: `morphology` (UPOS with features), `upos`, `xpos`, `entities` or your own."""
+    column: ColumnName | None = None
+    """Takes the main layer's labels from this column, or MISC key, in place of its usual one."""
+    layers: Annotated[tuple[str | Layer, ...], Meta(max_length=MAX_LAYERS)] = ()
+    """Declares layers of your own. Plain names limit a model to those, your own and the main one;
+    without any, it learns every layer that its corpus has."""
     engine: EngineName = "learned"
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     features: Annotated[tuple[Feature, ...], Meta(max_length=MAX_FEATURES)] | None = None
@@ -171,6 +238,94 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
                 raise InvalidInputError(
                     f"The settings have no word list {feature.word_list!r}. Add it to `word_lists`."
                 )
+        self._check_layers()
+
+    def _check_layers(self) -> None:
+        own = [layer for layer in self.layers if isinstance(layer, Layer)]
+        for layer in own:
+            is_taken = layer.name in _RESERVED_NAMES or layer.name in BUILT_IN_LAYERS
+            is_taken |= keyword.iskeyword(layer.name) or layer.name.endswith(_RESERVED_ENDINGS)
+            if is_taken or not _LAYER_NAME.fullmatch(layer.name):
+                raise InvalidInputError(
+                    f"{layer.name[:60]!r} cannot name a layer of your own. Use lower-case Latin "
+                    "letters, digits and underscores, and no name that a layer or a word's field "
+                    "has already."
+                )
+            if not layer.is_tagged:
+                raise InvalidInputError(f"The kind of {layer.name!r} must be `tag` or `span`.")
+        for names in (layer.name for layer in own), (o.conllu_columns[0].upper() for o in own):
+            for name in duplicates_everseen(names):
+                raise InvalidInputError(f"Two layers have the name or the column {name!r}.")
+        if not self.layer(self.task).is_tagged:
+            raise InvalidInputError(f"The task is a layer of tags or spans, not {self.task!r}.")
+        for name in self._listed:
+            self.layer(name)
+
+    @property
+    def _listed(self) -> list[str]:
+        return [name for name in self.layers if isinstance(name, str)]
+
+    @cached_property
+    def _layers(self) -> dict[str, Layer]:
+        known = BUILT_IN_LAYERS | {own.name: own for own in self.layers if isinstance(own, Layer)}
+        if self.column and self.task in known:
+            known[self.task] = structs.replace(known[self.task], column=self.column)
+        return known
+
+    def layer(self, name: str | None = None) -> Layer:
+        """Give the layer of this name, or the main one."""
+        name = self.task if name in (None, UNNAMED) else str(name)
+        if name not in self._layers:
+            raise InvalidInputError(
+                f"There is no layer {name[:60]!r}. Choose from {', '.join(self._layers)}, or "
+                'declare your own in the setting `layers`, as in {"name": "chunk", "kind": "tag"}.'
+            )
+        return self._layers[name]
+
+    @cached_property
+    def stored_layers(self) -> tuple[Layer, ...]:
+        """The layers that are read from files and kept, the main one first.
+
+        Of two that would share a column, the first has it. With `column`, the other usual layers
+        of tags are read only if `layers` names them.
+        """
+        own = [layer.name for layer in self.layers if isinstance(layer, Layer)]
+        usual = (LEMMAS, SYNTAX) if self.column else BUILT_IN_LAYERS
+        found: list[Layer] = []
+        taken: set[str] = set()
+        for layer in map(self.layer, dict.fromkeys([self.task, *own, *self._listed, *usual])):
+            if taken.isdisjoint(columns := [column.upper() for column in layer.conllu_columns]):
+                found.append(layer)
+                taken.update(columns)
+        return tuple(found)
+
+    @property
+    def learned_layers(self) -> tuple[Layer, ...]:
+        """The layers that a model learns, where it has labels for them. Syntax is only stored."""
+        unwanted = BUILT_IN_LAYERS.keys() - {self.task, *self._listed} if self._listed else ()
+        return tuple(
+            layer
+            for layer in self.stored_layers
+            if layer.kind != "arc" and layer.name not in unwanted
+        )
+
+    def with_layers_of(self, other: "Settings") -> tuple[str | Layer, ...]:
+        """Give `layers` with the declarations added that only another model's settings have."""
+        own = (layer for layer in other.layers if isinstance(layer, Layer))
+        return (*self.layers, *(layer for layer in own if layer.name not in self._layers))
+
+    def for_layer(self, name: str) -> Self:
+        """Give the settings of a model that has only this layer."""
+        layer = self.layer(name)
+        own = () if layer.name in BUILT_IN_LAYERS else (layer,)
+        column = self.column if layer.name == self.task else None
+        return structs.replace(self, task=layer.name, column=column, layers=(layer.name, *own))
+
+
+def main_layer_among(layers: Iterable[object]) -> str:
+    """Choose the task of a model that is limited to these layers, and was given no task."""
+    names = [name for name in layers if isinstance(name, str) and name not in (LEMMAS, SYNTAX)]
+    return MORPHOLOGY if MORPHOLOGY in names or not names else names[0]
 
 
 def read_settings(values: Mapping[str, Any]) -> Settings:

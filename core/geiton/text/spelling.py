@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 
 APOSTROPHES = "'\u2019\u02bc\u1fbd\u1fbf"
-INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"
+_INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"
 GREEK = re.compile("[\u0386\u0388-\u03ce\u1f00-\u1fbc\u1fc2-\u1fcc\u1fd0-\u1fdb\u1fe0-\u1ffc]")
 
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
@@ -22,7 +22,7 @@ _MEDIAL_SIGMA_AT_END = re.compile(r"(?<=[^\W\d_])σ$")
 _ACCENT_BEFORE_CAPITAL = re.compile("^['\u0384\u00b4]([ΑΕΗΙΟΥΩ])(?=[α-ω]+$)")
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys(APOSTROPHES, "'")
-    | dict.fromkeys(INVISIBLE, "")
+    | dict.fromkeys(_INVISIBLE, "")
     | dict.fromkeys("\u2010\u2011", "-")
     | dict.fromkeys("\u00a0\u2009\u202f", " ")
     | {"\ufb00": "ff", "\ufb01": "fi", "\ufb02": "fl", "\ufb03": "ffi", "\ufb04": "ffl"}
@@ -30,7 +30,7 @@ _TYPOGRAPHY = str.maketrans(
 _SIGNS_AS_GREEK = str.maketrans("\u00b5\u2206", "μΔ")
 _LATIN_AS_GREEK = str.maketrans("ABEZHIKMNOPTYXoóvu", "ΑΒΕΖΗΙΚΜΝΟΡΤΥΧοόνυ")
 _LATIN_AS_CYRILLIC = str.maketrans("ABCEHKMOPTXaceopxy", "АВСЕНКМОРТХасеорху")
-# Whole words in Latin letters are Greek only if they spell one of its little words: not NATO.
+# Whole words in Latin letters are Greek only if they spell one of its function words: not NATO.
 _GREEK_TYPED_IN_LATIN = frozenset(
     ["H", "O", "o", "OI", "TO", "To", "TA", "TH", "THN", "TON", "TOY", "KAI", "NA", "ME", "AN"]
 )
@@ -43,7 +43,15 @@ def primary_language(code: str | None) -> str | None:
 
 
 class Speller:
-    """Respells words for look-up. Most rules follow from the script; casing needs the language."""
+    """Normalises words for look-up. Most rules follow from the script; casing needs the language.
+
+    Each method goes one step further than the one before:
+
+        speller = Speller("el")
+        speller.normal("Mαρία")  # 'Μαρία', with a Greek Μ in place of the Latin one
+        speller.lower("Mαρία")  # 'μαρία'
+        speller.bare("Mαρία")  # 'μαρια'
+    """
 
     def __init__(self, language: str | None = None) -> None:
         self._dotless_i = primary_language(language) in _DOTLESS_I_LANGUAGES
@@ -59,8 +67,26 @@ class Speller:
             return _in_one_script(word, _CYRILLIC, _LATIN_AS_CYRILLIC)
         return word
 
+    def lower(self, form: str) -> str:
+        """Give the usual spelling in lower case."""
+        word = self.normal(form)
+        if self._dotless_i:
+            word = word.replace("I", "ı")
+        return word.replace("İ", "i").lower()
+
+    def bare(self, form: str) -> str:
+        """Give the usual spelling in lower case and without accents, as capitals leave it."""
+        word = self.lower(form)
+        if word.isascii():
+            return word
+        plain = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
+        return unicodedata.normalize("NFC", plain) or word
+
     def sentence(self, forms: Sequence[str]) -> Sequence[str]:
-        """Apply the rules that need context. With nothing to change, `forms` itself comes back."""
+        """Respell the words of a sentence that need context, such as a Latin KAI amid Greek.
+
+        With nothing to change, `forms` itself comes back.
+        """
         if _GREEK_TYPED_IN_LATIN.isdisjoint(forms):
             return forms
         greek = [bool(GREEK.search(form)) for form in forms]
@@ -82,33 +108,6 @@ class Speller:
             else form
             for index, form in enumerate(forms)
         ]
-
-    def lower(self, form: str) -> str:
-        """Give the usual spelling in lower case."""
-        word = self.normal(form)
-        if self._dotless_i:
-            word = word.replace("I", "ı")
-        return word.replace("İ", "i").lower()
-
-    def bare(self, form: str) -> str:
-        """Give the usual spelling in lower case and without accents, as capitals leave it."""
-        word = self.lower(form)
-        if word.isascii():
-            return word
-        plain = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
-        return unicodedata.normalize("NFC", plain) or word
-
-    def lower_and_bare(self, forms: Sequence[str]) -> tuple[list[str], list[str]]:
-        """Give `lower` and `bare` of many forms at once, which is about twice as quick."""
-        text = "\n".join(map(self.normal, forms))
-        if self._dotless_i:
-            text = text.replace("I", "ı")
-        text = text.replace("İ", "i").lower()
-        plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
-        lower, bare = text.split("\n"), plain.split("\n")
-        if len(lower) != len(forms) or "" in bare:
-            return list(map(self.lower, forms)), list(map(self.bare, forms))
-        return lower, bare
 
 
 def _usual_greek(word: str) -> str:

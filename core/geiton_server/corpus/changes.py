@@ -1,30 +1,24 @@
 """What is stored of a corpus: the steps of a change, and each sentence, document and change."""
 
-import re
 import secrets
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import Struct, field
 
-from geiton.document import Sentence
+from geiton.document import Role, Sentence
 from geiton.errors import InvalidInputError
-from geiton.settings import Task
+from geiton.layers import Origin, WordLabels
 
-# The changes that people and uploads make to a corpus, each a list of steps.
-#
-# Format 1 stored these as they are, and the migration reads them: add fields, never alter one.
-
-
-Role = Literal["train", "dev", "test"]
-ROLES: tuple[Role, ...] = ("train", "dev", "test")
+ROLES: tuple[Role, ...] = get_args(Role)
 UPLOAD = "upload"
 REVIEW = "review"
 ADDED = "added"
 """The document of sentences that came on their own, typed or from an annotation tool."""
-
-WordLabels = dict[int, str | None]
-"""Tags or lemmas by word index. None clears one."""
+LayerLabels = dict[str, WordLabels]
+"""Some of a sentence's labels, by layer and then by word."""
+Heading = Literal["always", "unless-alone", "never"]
+"""When an export of CoNLL-U opens a document with a `# newdoc` line that it did not come with."""
 
 
 def now() -> datetime:
@@ -35,21 +29,23 @@ def new_id() -> str:
     return secrets.token_hex(8)
 
 
-class AddDocument(Struct, frozen=True, tag="add-document"):
+# The steps of a change. They are planned and applied in one transaction, and never stored whole.
+
+
+class AddDocument(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="add-document"):
     """A new document, after all the others."""
 
     id: str
     name: str
     """The id that it came with, which another document may have had already."""
+    stem: str | None
+    """What the ids begin with that are given to its sentences. None gives them no ids."""
     file: str | None = None
-    metadata: dict[str, Any] = {}
-    migrated: bool = False
-    """Whether it is from format 1, whose exports had no `# newdoc` but the uploaded ones."""
+    first_metadata: dict[str, Any] = {}
     preamble: tuple[str, ...] = ()
     """The comments under its `# newdoc` line, which outlast its first sentence."""
     textless: bool = False
-    verbatim: bool = False
-    """Whether it came as CoNLL-U, and so is exported without a header if it had none."""
+    heading: Heading = "always"
 
 
 class EditDocument(Struct, frozen=True, tag="document"):
@@ -75,29 +71,27 @@ class Add(Struct, frozen=True, tag="add"):
     """The id of a sentence with the same words, whose labels it shares."""
 
 
-class Join(Struct, frozen=True, tag="join", omit_defaults=True):
-    """A known sentence came again, perhaps with `details`: a file's id, comments and columns."""
+class Join(Struct, frozen=True, tag="join"):
+    """A known sentence came again, perhaps with `details`: a file's id, comments and extras."""
 
     id: str
     details: Sentence | None = None
-    document: str | None = None
-    """Only in migrated data, where details replaced the sentence and moved it to their file."""
 
 
 class SetLabels(Struct, frozen=True, tag="label"):
     id: str
-    tags: WordLabels
-    lemmas: WordLabels = {}
+    labels: LayerLabels
     copied: bool = False
     """Whether they were given to another sentence with the same words."""
 
 
 class Piece(Struct, frozen=True):
-    """A sentence made from others. Each word's origin is (old sentence, word), or None if new."""
+    """A sentence that is made from others, without its labels."""
 
     id: str
     sentence: Sentence
-    origins: tuple[tuple[int, int] | None, ...]
+    origins: tuple[Origin | None, ...]
+    """Where each of its words comes from; None for a new word."""
 
 
 class Reshape(Struct, frozen=True, tag="reshape"):
@@ -121,14 +115,16 @@ class Remove(Struct, frozen=True, tag="remove"):
 
 
 class Rename(Struct, frozen=True, tag="rename"):
-    """New names for tags, applied to every label given so far."""
+    """New names for a layer's tags, applied to every label given so far."""
 
+    layer: str
     tags: dict[str, str]
 
 
 class Declare(Struct, frozen=True, tag="declare"):
-    """The tags that annotators may use, beside those in use."""
+    """The tags that annotators may use in a layer, beside those in use."""
 
+    layer: str
     tags: tuple[str, ...]
 
 
@@ -153,12 +149,11 @@ Step = (
 )
 
 
-class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Steps that take effect, and are undone, together."""
+class Provenance(Struct, kw_only=True, omit_defaults=True):
+    """Where a change came from."""
 
-    steps: tuple[Step, ...]
     source: str
-    """Where it came from: `upload`, `answer`, `review`, `edit` or an annotation tool's name."""
+    """`upload`, `answer`, `review`, `edit` or an annotation tool's name."""
     by: str | None = None
     token: str | None = None
     """The name of the access token that it was sent with."""
@@ -169,30 +164,34 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the sender calls it, such as a tool's annotation id. One change at a time holds it."""
     digest: str | None = None
     """A hash of what was sent, which tells a repeat from an update."""
-    task_before: Task | None = None
-    """The model's task until this upload set another."""
+    is_suggestion: bool = False
+    """Whether its annotations are a machine's. Those are kept, but never count as labels."""
+    task_before: str | None = None
+    """The model's task until this change set another."""
 
 
-# What is stored of each sentence, document and change. Add fields, never alter one.
+class Change(Provenance, kw_only=True):
+    """Steps that take effect, and are undone, together."""
+
+    steps: tuple[Step, ...]
 
 
-Layer = Literal["tags", "lemmas"]
-LAYERS: tuple[Layer, ...] = ("tags", "lemmas")
+# What is stored. To alter a field of these, add a step to `geiton_server.migrations`.
 
 
 class Labelling(Struct, frozen=True, array_like=True, gc=False):
-    """The labels that one change gave to one sentence's words."""
+    """The annotations that one change gave to one sentence's words."""
 
     change: int
     source: str
     by: str | None
-    tags: WordLabels
-    lemmas: WordLabels
+    labels: LayerLabels
     copied: bool = False
     undone: bool = False
+    is_suggestion: bool = False
 
-    def of(self, layer: Layer) -> WordLabels:
-        return self.tags if layer == "tags" else self.lemmas
+    def of(self, layer: str) -> WordLabels:
+        return self.labels.get(layer, {})
 
 
 class Amendment(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -205,14 +204,15 @@ class Amendment(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
-    """A sentence of the corpus. `sentence.tags` and `.lemmas` are its current labels."""
+    """A sentence of the corpus. Its layers are the current labels, as its `history` gives them."""
 
     id: str
     key: str
+    """The content hash of its words."""
     sentence: Sentence
     role: Role
     document: str
-    place: str
+    sort_key: str
     """Sorts in the corpus's order. It begins with its document's `prefix`."""
     added_by: int
     first_role: Role
@@ -240,7 +240,7 @@ def check_word(entry: Entry, word: int) -> None:
         )
 
 
-class Twin(NamedTuple):
+class Duplicate(NamedTuple):
     """One of the sentences that have the same words."""
 
     id: str
@@ -248,36 +248,24 @@ class Twin(NamedTuple):
     document: str
 
 
-class Twins(Struct, array_like=True):
-    """The sentences of one wording. Past the first few, they are counted here and indexed apart."""
+class Duplicates(Struct, array_like=True):
+    """The sentences of one content hash. Past the first few, they are counted and indexed apart."""
 
-    listed: list[Twin] = []
+    listed: list[Duplicate] = []
     more: dict[Role, int] = {}
 
 
-class DocumentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class DocumentRecord(AddDocument, frozen=True, kw_only=True, tag=False):
     """A document. `metadata`, `finished` and `removed` follow from its standing edits."""
 
-    id: str
-    name: str
     prefix: str
+    """What the sort keys of its sentences begin with."""
     added_by: int
-    file: str | None = None
-    migrated: bool = False
-    preamble: tuple[str, ...] = ()
-    textless: bool = False
-    verbatim: bool = False
     serial: int = 0
     """How many sentences have ever been added to it."""
     tail: int = 0
     """The serial number of the last sentence that was added at its end."""
-    first_metadata: dict[str, Any] = {}
     edits: tuple[tuple[int, EditDocument], ...] = ()
-
-    @property
-    def stem(self) -> str:
-        """What its sentences' ids begin with. CoNLL-U allows them no space, and reserves `/`."""
-        return re.sub(r"[\s/]+", "_", self.id)
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -301,35 +289,29 @@ class DocumentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class WordEdit(Struct, frozen=True):
-    """One word's tag or lemma, before and after a change."""
+    """One word's label in one layer, before and after a change."""
 
     sentence: str
     sent_id: str | None
     text: str
     word: int
     form: str
-    field: Literal["tag", "lemma"]
+    layer: str
+    field: str
+    """The word's field for the label: `tag` for the main layer, `lemma`, `xpos` and so on."""
     old: str | None
     new: str | None
 
 
-class ChangeRecord(Struct, kw_only=True, omit_defaults=True):
+class ChangeRecord(Provenance, kw_only=True):
     """What is remembered of a change once it has been applied."""
 
     number: int
-    source: str
-    by: str | None
-    at: datetime
-    token: str | None = None
-    name: str | None = None
-    reference: str | None = None
-    digest: str | None = None
-    task_before: Task | None = None
     actions: tuple[str, ...] = ()
     undone_by: int | None = None
     undoes: list[int] = []
-    teaches: bool = False
-    """Whether it is an upload that gave any training tag."""
+    taught_layers: list[str] = []
+    """For an upload, the layers in which it gave training labels."""
     sentences: int = 0
     words: int = 0
     documents: list[str] = []
@@ -352,14 +334,32 @@ class ChangeRecord(Struct, kw_only=True, omit_defaults=True):
 
 class Renaming(NamedTuple):
     change: int
+    layer: str
     names: dict[str, str]
     undone_by: int | None = None
 
 
+class Declaration(NamedTuple):
+    change: int
+    layer: str
+    tags: tuple[str, ...]
+
+
 class TagHistory(Struct, frozen=True):
     renames: tuple[Renaming, ...] = ()
-    declarations: tuple[tuple[int, tuple[str, ...]], ...] = ()
+    declarations: tuple[Declaration, ...] = ()
     """Those that stand."""
+
+    def standing_renames(self, layer: str | None = None) -> list[Renaming]:
+        """List the renames that have not been undone, of one layer or of all."""
+        return [r for r in self.renames if r.undone_by is None and layer in (None, r.layer)]
+
+    def present_name(self, layer: str, tag: str, since: int = 0) -> str:
+        """Give the name that a tag has now, if it had this one as of the change `since`."""
+        for rename in self.standing_renames(layer):
+            if rename.change > since:
+                tag = rename.names.get(tag, tag)
+        return tag
 
 
 class JournalItem(Struct, omit_defaults=True):
@@ -367,7 +367,7 @@ class JournalItem(Struct, omit_defaults=True):
 
     change: int
     labels_changed: int = 0
-    """How many training labels people changed."""
+    """How many training words people gave other labels."""
     retaught: dict[str, tuple[str, ...]] = {}
     """The key and words of each training sentence whose labels changed, unless by an upload."""
     touched: list[str] = []
@@ -379,20 +379,21 @@ class JournalItem(Struct, omit_defaults=True):
     """The renames that it made, or with True, undid."""
 
 
-class Sweep(Struct, frozen=True, omit_defaults=True):
+class Backfill(Struct, frozen=True, omit_defaults=True):
     """Work left over from a change that reaches too many sentences for one transaction."""
 
     cause: int
     target: int
     """The change whose sentences are being brought up to date."""
     link: str = ""
-    place: str = ""
-    """With `link`, how far it has come."""
+    """The first of that change's links that the next batch must follow."""
+    sort_key: str = ""
+    """Sort key of the first sentence, under that link, that the next batch must rewrite."""
     copies: tuple[SetLabels, ...] = ()
-    """If any, its work is instead to give these labels to repeats of a sentence."""
+    """If there are any, its work is instead to give these labels to repeats of a sentence."""
 
 
-class Arrival(Struct, frozen=True):
+class ImportInProgress(Struct, frozen=True):
     """An upload of which some batches are stored. Readers are shown none until all are."""
 
     change: int

@@ -7,12 +7,14 @@ from itertools import islice
 from typing import Any, Literal
 
 import msgspec
+from more_itertools import chunked
 from msgspec import Struct
 
+from geiton.document import LEMMAS, Role
 from geiton.errors import ConflictError, InvalidInputError, LimitError
-from geiton_server.corpus.changes import UPLOAD, DocumentRecord, EditDocument, Role, Step
+from geiton_server.corpus.changes import UPLOAD, DocumentRecord, EditDocument, Step
 from geiton_server.corpus.history import named
-from geiton_server.corpus.indexes import PROGRESS, search_term
+from geiton_server.corpus.indexes import DOCUMENT_COUNTS, search_term, whole
 from geiton_server.corpus.ledger import Ledger
 
 MAX_METADATA_BYTES = 64 * 1024
@@ -29,6 +31,8 @@ class DocumentSummary(Struct):
     labelled: int
     """Its words that have a whole tag."""
     lemmas: int
+    layers: dict[str, int]
+    """Its words that have a whole label, in each layer that has any."""
     file: str | None
     metadata: dict[str, Any]
     role: Role | Literal["mixed"]
@@ -66,14 +70,18 @@ def storable(value: Any) -> Any:
 
 
 def summaries(ledger: Ledger, documents: Sequence[DocumentRecord]) -> Iterator[DocumentSummary]:
-    names = [f"{name} {document.id}" for document in documents for name in PROGRESS]
-    counts = iter(ledger.tables.progress.some(names))
-    for document in documents:
-        sentences, words, labelled, lemmas, dev, test = islice(counts, len(PROGRESS))
+    layers = [layer.name for layer in ledger.settings.stored_layers]
+    kinds = [*DOCUMENT_COUNTS, *map(whole, layers)]
+    counts = ledger.tables.progress.some([f"{k} {each.id}" for each in documents for k in kinds])
+    for document, own in zip(documents, chunked(counts, len(kinds)), strict=True):
+        sentences, words, dev, test, *labelled = own
+        found = {name: count for name, count in zip(layers, labelled, strict=True) if count}
         shares: dict[Role, int] = {"train": sentences - dev - test, "dev": dev, "test": test}
         role = next((role for role, share in shares.items() if share == sentences), None)
         yield DocumentSummary(
-            *(document.id, sentences, words, labelled, lemmas, document.file, document.metadata),
+            *(document.id, sentences, words, labelled[0], found.get(LEMMAS, 0), found),
+            file=document.file,
+            metadata=document.metadata,
             role=role or "mixed",
             finished=document.finished,
             revision=document.revision,
@@ -85,7 +93,7 @@ def listed(ledger: Ledger, start: int = 0, term: str = "") -> Iterator[tuple[int
 
     A `term` is looked for in the id, the file's name and the metadata.
     """
-    hidden = ledger.arrival and ledger.arrival.change
+    hidden = ledger.import_in_progress and ledger.import_in_progress.change
     members = ledger.tables.document_order.between(f"{start:06x}")
     while page := [member.partition(" ")[2] for member in islice(members, PAGE)]:
         shown = [

@@ -1,34 +1,39 @@
 """Planning people's edits: labels, undos, splits and joins. Each function checks; none applies."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
-from itertools import count
+from itertools import chain, count
 
 from msgspec import structs
 
-from geiton import labels
-from geiton.document import Sentence, Span
-from geiton.errors import ConflictError, InvalidInputError, LimitError, NeedsConfirmationError
-from geiton.limits import MAX_WORD_CHARACTERS, check_sentence
-from geiton_server.corpus import history
+from geiton.document import Role, Sentence, Span
+from geiton.errors import (
+    ConflictError,
+    InvalidInputError,
+    NeedsConfirmationError,
+    cited,
+)
+from geiton.formats.drafts import comments_of
+from geiton.layers import Rearrangement, kind_of
+from geiton.limits import check_sentence
+from geiton.settings import Settings
+from geiton_server.corpus import details, history
 from geiton_server.corpus.changes import (
     ADDED,
-    LAYERS,
     ROLES,
     UPLOAD,
     Add,
     ChangeRecord,
     Entry,
     Labelling,
-    Layer,
+    LayerLabels,
     Piece,
     Reshape,
-    Role,
     SetLabels,
     Step,
     Undo,
-    WordLabels,
     check_word,
     new_id,
 )
@@ -36,31 +41,32 @@ from geiton_server.corpus.details import (
     DOCUMENT_COMMENT,
     NEW_PARAGRAPH,
     OWN_COMMENT,
-    Origin,
-    carry_rows,
 )
-from geiton_server.corpus.history import named, quoted
+from geiton_server.corpus.history import named
 from geiton_server.corpus.indexes import BLOCK_DIGITS, member
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.tables import LAST
 
-# Plans people's labels and undos. Each function checks, then returns steps; none applies.
-
-
-Given = Mapping[int, str | None]
 MAX_BLOCKERS_NAMED = 3
 
 
-def label_words(
-    ledger: Ledger, entry_id: str, tags: Given, lemmas: Given | None = None
-) -> list[Step]:
-    """Label words of a sentence, and of its twins, so that the corpus gives them one answer."""
-    entry, given = ledger.entry(entry_id), dict(lemmas or {})
-    for word in (*tags, *given):
+def label_words(ledger: Ledger, entry_id: str, labels: LayerLabels) -> list[Step]:
+    """Label words of a sentence and of its duplicates, so that the corpus gives one answer."""
+    entry = ledger.entry(entry_id)
+    for word in chain(*labels.values()):
         check_word(entry, word)
-    whole = _with_whole_spans(entry.sentence, tags) if ledger.entities else dict(tags)
-    others = (twin.id for twin in ledger.twin_ids(entry.key, entry.role) if twin.id != entry.id)
-    return [SetLabels(i, whole, given, copied=i != entry.id) for i in (entry.id, *others)]
+    completed = _completed(entry.sentence, labels, ledger.settings)
+    others = (d.id for d in ledger.duplicate_ids(entry.key, entry.role) if d.id != entry.id)
+    return [SetLabels(i, completed, copied=i != entry.id) for i in (entry.id, *others)]
+
+
+def _completed(sentence: Sentence, labels: LayerLabels, settings: Settings) -> LayerLabels:
+    """Add to an edit what keeps each layer valid, or refuse it."""
+    return {
+        name: kind_of(settings.layer(name)).complete(sentence.forms, sentence.labels(name), given)
+        for name, given in labels.items()
+        if given
+    }
 
 
 def label_sentences(
@@ -73,21 +79,18 @@ def label_sentences(
     steps: list[Step] = []
     added: dict[str, str] = {}
     ids = []
-    ledger.tables.twins.load(sentence.key for sentence in sentences)
+    ledger.tables.duplicates.load(sentence.key for sentence in sentences)
     for sentence in sentences:
         check_sentence(sentence.forms)
-        key = sentence.key
-        tags, lemmas = (history.given_labels(sentence, layer) for layer in LAYERS)
-        known = [t.id for own in ([role] if role else ROLES) for t in ledger.twin_ids(key, own, 1)]
+        key, labels = sentence.key, history.given_labels(sentence, ledger.settings)
+        roles = [role] if role else ROLES
+        known = [duplicate.id for own in roles for duplicate in ledger.duplicate_ids(key, own, 1)]
         if known:
-            steps += [
-                s for i in known if tags or lemmas for s in label_words(ledger, i, tags, lemmas)
-            ]
+            steps += [step for i in known if labels for step in label_words(ledger, i, labels)]
         elif key in added:
-            steps += [SetLabels(added[key], tags, lemmas)] if tags or lemmas else []
+            steps += [SetLabels(added[key], labels)] if labels else []
         else:
-            if ledger.entities:
-                _with_whole_spans(sentence.unlabelled(), tags)
+            _completed(sentence.unlabelled(), labels, ledger.settings)
             added[key] = new_id()
             steps.append(
                 Add(added[key], sentence, role or "train", _open_document(ledger, document))
@@ -96,40 +99,25 @@ def label_sentences(
     return steps, ids
 
 
-def check_lemma(lemma: str) -> str:
-    """Give a lemma as it is stored, or refuse it."""
-    if len(lemma) > MAX_WORD_CHARACTERS:
-        raise LimitError("The length of a lemma", len(lemma), MAX_WORD_CHARACTERS, "Shorten it.")
-    if not lemma.strip() or any(character < " " for character in lemma.strip()):
-        raise InvalidInputError(f"The lemma {lemma!r} is empty, or holds a tab or line break.")
-    return " ".join(lemma.split())
-
-
-def last_labelling(entry: Entry, word: int, layer: Layer = "tags") -> Labelling | None:
-    """Find the standing labelling that last spoke of a word's tag or lemma."""
+def last_labelling(entry: Entry, word: int, layer: str) -> Labelling | None:
+    """Find the standing labelling that last spoke of a word in a layer."""
     return next((i for i in reversed(history.standing(entry)) if word in i.of(layer)), None)
 
 
-def check_unchanged(
-    ledger: Ledger,
-    entry_id: str,
-    tags: Given | None = None,
-    lemmas: Given | None = None,
-    *,
-    wanted: tuple[Given, Given] = ({}, {}),
-) -> None:
-    """Refuse a write that rests on labels which are no longer the words' own.
+def check_unchanged(ledger: Ledger, entry_id: str, seen: LayerLabels, wanted: LayerLabels) -> None:
+    """Refuse a write that rests on labels, as they were `seen`, that are no longer the words' own.
 
     A label that has meanwhile become the one `wanted` is no obstacle.
     """
     entry = ledger.entry(entry_id)
-    for layer, seen, new in zip(LAYERS, (tags or {}, lemmas or {}), wanted, strict=True):
-        for word, was in seen.items():
+    for layer, given in seen.items():
+        for word, was in given.items():
             check_word(entry, word)
-            now = history.labels_of(entry.sentence, layer)[word]
-            if now not in (was, new.get(word, was)):
+            now = entry.sentence.labels(layer)[word]
+            if now not in (was, wanted.get(layer, {}).get(word, was)):
+                field, form = history.word_field(layer, ledger.settings), entry.sentence.forms[word]
                 raise ConflictError(
-                    f"The {layer[:-1]} of {quoted(entry.sentence.forms[word])} has changed from "
+                    f"The {field} of {cited(form)} has changed from "
                     f"{was or 'none'} to {now or 'none'} since you saw it"
                     f"{_blame(entry, word, layer, now)}. Nothing was saved; look at it again."
                 )
@@ -137,14 +125,14 @@ def check_unchanged(
 
 def warn_of_test_sentence(ledger: Ledger, sentence: Sentence) -> None:
     """Ask before labels given to a text change the test sentence that has its words."""
-    for entry in ledger.fetch(t.id for t in ledger.twin_ids(sentence.key, "test", 1)).values():
-        for layer in LAYERS:
-            held = history.labels_of(entry.sentence, layer)
-            for word, value in history.given_labels(sentence, layer).items():
+    for entry in ledger.fetch(t.id for t in ledger.duplicate_ids(sentence.key, "test", 1)).values():
+        for layer, given in history.given_labels(sentence, ledger.settings).items():
+            held, field = entry.sentence.labels(layer), history.word_field(layer, ledger.settings)
+            for word, value in given.items():
                 if value != held[word]:
                     raise NeedsConfirmationError(
                         f"This is a test sentence, in the document {entry.document}. Saving "
-                        f"changes its gold {layer[:-1]} for {quoted(sentence.forms[word])} from "
+                        f"changes its gold {field} for {cited(sentence.forms[word])} from "
                         f"{held[word] or 'none'} to {value}, and the model learns nothing from it."
                     )
 
@@ -154,12 +142,13 @@ def is_repeat(ledger: Ledger, steps: Sequence[Step], source: str, by: str | None
     for step in (s for s in steps if not (isinstance(s, SetLabels) and s.copied)):
         if not isinstance(step, SetLabels) or (entry := ledger.entries.get(step.id)) is None:
             return False
-        for layer in LAYERS:
-            for word, value in getattr(step, layer).items():
-                held = history.labels_of(entry.sentence, layer)[word]
+        for layer, given in step.labels.items():
+            kind = kind_of(ledger.settings.layer(layer))
+            for word, value in given.items():
+                held = entry.sentence.labels(layer)[word]
                 last = last_labelling(entry, word, layer)
                 is_own = last is not None and (last.source, last.by) == (source, by)
-                after = labels.overlay(held, value) if value and layer == "tags" else value
+                after = value and kind.combine(held, value)
                 if after != held or not (is_own or value is None):
                     return False
     return True
@@ -172,14 +161,14 @@ def undo(ledger: Ledger, number: int) -> list[Step]:
         return []
     if set(record.actions) == {"undo"}:
         raise ConflictError(f"Change {number} cannot be undone. Make the change you want anew.")
-    if ledger.arrival and ledger.arrival.change == number:
+    if ledger.import_in_progress and ledger.import_in_progress.change == number:
         raise ConflictError(f"Upload {number} is still being imported. Cancel its job instead.")
     if blockers := _blockers(ledger, record):
         listed = "; ".join(named(ledger.record(n)) for n in blockers[:MAX_BLOCKERS_NAMED])
-        rest = len(blockers) - MAX_BLOCKERS_NAMED
+        if len(blockers) > MAX_BLOCKERS_NAMED:
+            listed += f"; and {len(blockers) - MAX_BLOCKERS_NAMED} more"
         raise ConflictError(
-            f"The sentences of change {number} have changed since. First undo {listed}"
-            f"{f'; and {rest} more' * (rest > 0)}."
+            f"The sentences of change {number} have changed since. First undo {listed}."
         )
     if len(ledger.fetch(record.made)) < len(record.made):
         raise ConflictError(f"The sentences of change {number} are no longer in the corpus.")
@@ -196,7 +185,7 @@ def _blockers(ledger: Ledger, record: ChangeRecord) -> list[int]:
     return sorted((n for n in later if not ledger.record(n).undone), reverse=True)
 
 
-def _blame(entry: Entry, word: int, layer: Layer, now: str | None) -> str:
+def _blame(entry: Entry, word: int, layer: str, now: str | None) -> str:
     last = last_labelling(entry, word, layer)
     if last is None or last.of(layer)[word] != now:
         return ", by an undo or a renaming"
@@ -213,26 +202,7 @@ def _open_document(ledger: Ledger, name: str) -> str:
     return document_id
 
 
-def _with_whole_spans(sentence: Sentence, tags: Given) -> WordLabels:
-    """Add the tags that keep the entities valid, or refuse those that cannot be."""
-    given: WordLabels = dict(tags)
-    after = [given.get(word, tag) for word, tag in enumerate(sentence.tags)]
-    while stray := history.stray_continuations(after):
-        word = stray[0]
-        tag, before = str(after[word]), after[word - 1] if word else None
-        if word in tags:
-            follows = f"follows {before}" if word else "begins the sentence"
-            raise InvalidInputError(
-                f"{quoted(sentence.forms[word])} cannot be {tag}, since it {follows}. An entity "
-                f"begins with B{tag[1:]}, and all its words have one type."
-            )
-        # An entity whose type changed takes its other words along; one cut short begins anew.
-        is_retyped = before is not None and before[:2] in ("B-", "I-")
-        given[word] = after[word] = f"I{str(before)[1:]}" if is_retyped else f"B{tag[1:]}"
-    return given
-
-
-# Plans splitting and joining words and sentences. Each function checks; none applies.
+# Splitting and joining words and sentences
 
 
 def respell_words(
@@ -253,26 +223,26 @@ def respell_words(
         raise InvalidInputError("That would join half a multiword token to another word.")
     if forms is None:
         surface = re.sub(r"\s", " ", surface)  # A word may hold a space, but no tab or line break.
-        old = structs.replace(old, text=old.text[: span[0]] + surface + old.text[span[1] :])
+        old = replace(old, text=old.text[: span[0]] + surface + old.text[span[1] :])
         forms = ["".join(old.forms[words.start : words.stop]) if shares_token else surface]
     if multiword and any(character.isspace() for character in surface):
-        raise InvalidInputError(f"{quoted(surface)} holds a space, so it cannot be one token.")
+        raise InvalidInputError(f"{cited(surface)} holds a space, so it cannot be one token.")
     spans = [span] * len(forms) if multiword or shares_token else _locate(forms, surface, span[0])
     if spans is None:
         raise InvalidInputError(
-            f"{' + '.join(map(quoted, forms))} do not spell {quoted(surface)}. Correct them or, if "
+            f"{' + '.join(map(cited, forms))} do not spell {cited(surface)}. Correct them or, if "
             "they are a contraction's words, mark them as one multiword token."
         )
     before, after = range(words.start), range(words.stop, len(old.forms))
     new_forms = (*old.forms[: words.start], *forms, *old.forms[words.stop :])
     check_sentence(new_forms)
-    sentence = structs.replace(
+    sentence = replace(
         old,
         forms=new_forms,
         spans=(*old.spans[: words.start], *spans, *old.spans[words.stop :]),
     ).unlabelled()
     origins = (*((0, w) for w in before), *[None] * len(forms), *((0, w) for w in after))
-    return _reshape([entry], [Piece(new_id(), sentence, origins)], [(0, word) for word in words])
+    return _reshape(ledger, [entry], [Piece(new_id(), sentence, origins)])
 
 
 def split_sentence(ledger: Ledger, entry_id: str, word: int) -> Reshape:
@@ -285,20 +255,21 @@ def split_sentence(ledger: Ledger, entry_id: str, word: int) -> Reshape:
             f"A sentence cannot be split at word {word}: it is the first, or inside a token."
         )
     first, second = range(word), range(word, len(old.forms))
-    head = structs.replace(
+    head = replace(
         _cut(old, first),
         sent_id=old.sent_id,
         comments=_other_comments(old),
+        opens_paragraph=old.opens_paragraph,
         space_after=old.spans[word - 1][1] < old.spans[word][0],
     )
-    tail = structs.replace(
+    tail = replace(
         _cut(old, second), sent_id=_unused_id(ledger, entry), space_after=old.space_after
     )
     pieces = [
         Piece(new_id(), sentence, tuple((0, w) for w in words))
         for sentence, words in ((head, first), (tail, second))
     ]
-    return _reshape([entry], pieces)
+    return _reshape(ledger, [entry], pieces)
 
 
 def merge_with_next(ledger: Ledger, entry_id: str, *, across_documents: bool = False) -> Reshape:
@@ -309,27 +280,28 @@ def merge_with_next(ledger: Ledger, entry_id: str, *, across_documents: bool = F
     follower = ledger.entry(found.id)
     if follower.role != entry.role:
         raise ConflictError(
-            f"This is a {entry.role} sentence and the next, {quoted(follower.sentence.text)}, a "
+            f"This is a {entry.role} sentence and the next, {cited(follower.sentence.text)}, a "
             f"{follower.role} one. Give them one role first."
         )
     if follower.document != entry.document and not across_documents:
         raise NeedsConfirmationError(
             f"This sentence ends the document {entry.document}, and the next, "
-            f"{quoted(follower.sentence.text)}, begins {follower.document}. Joining them moves its "
+            f"{cited(follower.sentence.text)}, begins {follower.document}. Joining them moves its "
             f"words to {entry.document}."
         )
     one, other = entry.sentence, follower.sentence
     own = _other_comments(one)
     # What only marked the second sentence's start has no place in the middle of another.
-    marks = [c for c in other.comments if DOCUMENT_COMMENT.match(c) or NEW_PARAGRAPH.match(c)]
+    marks = [c for c in comments_of(other) if DOCUMENT_COMMENT.match(c) or NEW_PARAGRAPH.match(c)]
     if follower.document != entry.document:
         marks += ledger.document(follower.document).preamble
     kept = [line for line in _other_comments(other) if line not in (*own, *marks)]
-    sentence = structs.replace(_join_two(one, other), comments=(*own, *kept))
+    sentence = replace(_join_two(one, other), comments=(*own, *kept))
     origins = tuple((n, w) for n, part in enumerate((one, other)) for w in range(len(part.forms)))
-    step = _reshape([entry, follower], [Piece(new_id(), sentence, origins)])
-    lost = [f"the comment {quoted(line)}" for line in marks if NEW_PARAGRAPH.match(line)]
-    lost += [f"the id {other.sent_id}"] * any(map(OWN_COMMENT.match, other.comments))
+    step = _reshape(ledger, [entry, follower], [Piece(new_id(), sentence, origins)])
+    lost = [f"the comment {cited(line)}" for line in marks if NEW_PARAGRAPH.match(line)]
+    if any(map(OWN_COMMENT.match, other.comments)):
+        lost.append(f"the id {other.sent_id}")
     return structs.replace(step, losses=(*step.losses, *lost))
 
 
@@ -339,14 +311,19 @@ def joined(sentences: Sequence[Sentence]) -> Sentence | None:
     return reduce(_join_two, sentences) if sentences else None
 
 
-def _reshape(
-    entries: Sequence[Entry], pieces: Sequence[Piece], replaced: Sequence[Origin] = ()
-) -> Reshape:
-    old = [entry.sentence for entry in entries]
+def _reshape(ledger: Ledger, entries: Sequence[Entry], pieces: Sequence[Piece]) -> Reshape:
+    """Give the pieces their extras, and name what is lost of those and of each layer."""
+    old, settings = [entry.sentence for entry in entries], ledger.settings
+    layers = list(map(settings.layer, dict.fromkeys(chain(*(each.layers for each in old)))))
     made, losses = [], []
     for piece in pieces:
-        rows, lost = carry_rows(piece, old, replaced)
-        made.append(structs.replace(piece, sentence=structs.replace(piece.sentence, rows=rows)))
+        change, labelled = Rearrangement(old, piece.origins), piece.sentence
+        for layer in layers:
+            column, lost = kind_of(layer).carry(layer, change)
+            labelled = labelled.with_labels(layer.name, column)
+            losses += lost
+        extras, lost = details.carried(labelled, change, settings)
+        made.append(structs.replace(piece, sentence=replace(piece.sentence, extras=extras)))
         losses += lost
     return Reshape(tuple(entry.id for entry in entries), tuple(made), tuple(losses))
 
@@ -354,7 +331,7 @@ def _reshape(
 def _join_two(one: Sentence, other: Sentence) -> Sentence:
     lead = one.text + " " * one.space_after
     check_sentence(one.forms + other.forms)
-    return structs.replace(
+    return replace(
         one,
         forms=one.forms + other.forms,
         text=lead + other.text,
@@ -383,8 +360,8 @@ def _locate(forms: Sequence[str], surface: str, start: int) -> list[Span] | None
 
 def _unused_id(ledger: Ledger, entry: Entry) -> str | None:
     """Number a second half after its sentence. Earlier halves of that lie in the same block."""
-    block, sent_id = entry.place[:BLOCK_DIGITS], entry.sentence.sent_id
-    nearby = ledger.read(ledger.tables.shelves["order"].between(block, block + LAST))
+    block, sent_id = entry.sort_key[:BLOCK_DIGITS], entry.sentence.sent_id
+    nearby = ledger.read(ledger.tables.indexes["order"].between(block, block + LAST))
     used = {other.sentence.sent_id for other in nearby}
     return sent_id and next(new for n in count(2) if (new := f"{sent_id}.{n}") not in used)
 
@@ -394,7 +371,6 @@ def _cut(sentence: Sentence, words: range) -> Sentence:
     start, end = spans[0][0], spans[-1][1]
     return Sentence(
         forms=sentence.forms[words.start : words.stop],
-        tags=(None,) * len(words),
         text=sentence.text[start:end],
         spans=tuple((a - start, b - start) for a, b in spans),
         start=sentence.start + start,
@@ -402,4 +378,4 @@ def _cut(sentence: Sentence, words: range) -> Sentence:
 
 
 def _other_comments(sentence: Sentence) -> tuple[str, ...]:
-    return tuple(line for line in sentence.comments if not OWN_COMMENT.match(line))
+    return tuple(line for line in comments_of(sentence) if not OWN_COMMENT.match(line))

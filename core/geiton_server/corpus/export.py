@@ -2,28 +2,24 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
-from itertools import groupby, islice
-from typing import Any, Literal
+from itertools import groupby
+from typing import Any
 
-from msgspec import Struct, structs
+from more_itertools import chunked
+from msgspec import Struct
 
-from geiton.document import Document, Sentence
-from geiton.formats.conllu import ID, LEMMA
-from geiton.labels import NOTHING
-from geiton_server.corpus import details
+from geiton.document import LEMMAS, Document, Role, Sentence
+from geiton.formats.drafts import comments_of
 from geiton_server.corpus.changes import (
-    REVIEW,
-    UPLOAD,
     ChangeRecord,
     DocumentRecord,
     Entry,
-    Role,
     WordEdit,
-    WordLabels,
 )
-from geiton_server.corpus.history import standing, summary
-from geiton_server.corpus.imports import ROLE_COMMENTS
+from geiton_server.corpus.details import NEW_DOCUMENT
+from geiton_server.corpus.history import summary, word_field
 from geiton_server.corpus.indexes import PREFIX_DIGITS, is_finished
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.tables import LAST, PAGE
@@ -47,24 +43,31 @@ class CorpusWord(Struct, kw_only=True, omit_defaults=True):
     end: int
     tag: str | None
     lemma: str | None = None
+    labels: dict[str, str] = {}
+    """Its labels in the other layers. An arc is a head and a relation, as in `3:nsubj`."""
     token: str | None = None
     suggestion: WordSuggestion | None = None
 
 
-class LabelEvent(Struct):
-    """A tag or a lemma that a word was given. `change` is the number by which to undo it."""
+class LabelEvent(Struct, kw_only=True):
+    """A label that a word was given. `change` is the number by which to undo it."""
 
     change: int
     word: int
     tag: str | None
+    """The label, unless it is a lemma."""
     source: str
     by: str | None
     at: datetime
     undone: bool
-    field: Literal["tag", "lemma"] = "tag"
-    lemma: str | None = None
-    token: str | None = None
+    field: str
+    """The word's field for the label: `tag` for the main layer, `lemma`, `xpos` and so on."""
+    lemma: str | None
+    token: str | None
     """The name of the access token that the change was sent with."""
+    layer: str
+    is_suggestion: bool
+    """Whether it is a machine's, and so does not count as a label."""
 
 
 class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
@@ -80,10 +83,13 @@ class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
     history: list[LabelEvent] | None = None
     """The tags that its words were given."""
     lemma_history: list[LabelEvent] | None = None
+    layer_history: dict[str, list[LabelEvent]] | None = None
+    """The same for each other layer of tags."""
 
 
 def describe(entry: Entry, suggestions: Sequence[WordSuggestion] = ()) -> CorpusSentence:
-    sentence, lemmas = entry.sentence, entry.sentence.word_lemmas
+    sentence, lemmas = entry.sentence, entry.sentence.labels(LEMMAS)
+    others = {n: own for n, own in sentence.layers.items() if n not in (sentence.main, LEMMAS)}
     words = [
         CorpusWord(
             form=sentence.forms[word],
@@ -91,6 +97,7 @@ def describe(entry: Entry, suggestions: Sequence[WordSuggestion] = ()) -> Corpus
             end=end,
             tag=sentence.tags[word],
             lemma=lemmas[word],
+            labels={name: label for name, own in others.items() if (label := own[word])},
             token=sentence.text[start:end] if len(members) > 1 else None,
             suggestion=suggestions[word] if suggestions else None,
         )
@@ -107,43 +114,34 @@ def describe(entry: Entry, suggestions: Sequence[WordSuggestion] = ()) -> Corpus
     )
 
 
-def history(
-    ledger: Ledger, entry: Entry, field: Literal["tag", "lemma"] = "tag"
-) -> list[LabelEvent]:
+def histories(ledger: Ledger, entry: Entry) -> dict[str, Any]:
+    """Give the fields of a `CorpusSentence` that show how its labels came to be."""
     ledger.tables.records.load(str(item.change) for item in entry.history)
-    return [
-        LabelEvent(
-            change=item.change,
-            word=word,
-            tag=value if field == "tag" else None,
-            source=item.source,
-            by=item.by,
-            at=record.at,
-            undone=item.undone,
-            field=field,
-            lemma=value if field == "lemma" else None,
-            token=record.token,
-        )
-        for item in entry.history
-        for record in [ledger.record(item.change)]
-        for word, value in (item.tags if field == "tag" else item.lemmas).items()
-    ]
-
-
-def confirmed_words(_: Ledger, entry: Entry) -> set[int]:
-    """Find the words whose tag a person has reviewed, or has given a second time."""
-    said: WordLabels = {}
-    confirmed: set[int] = set()
-    for item in standing(entry):
-        if item.source != UPLOAD:
-            confirmed -= item.tags.keys()
-            confirmed |= {
-                word
-                for word, tag in item.tags.items()
-                if item.source == REVIEW or said.get(word) == tag
-            }
-        said.update(item.tags)
-    return confirmed
+    events: dict[str, list[LabelEvent]] = {}
+    for item in entry.history:
+        record = ledger.record(item.change)
+        for layer, given in item.labels.items():
+            if ledger.settings.layer(layer).kind == "arc":
+                continue
+            events.setdefault(layer, []).extend(
+                LabelEvent(
+                    change=item.change,
+                    word=word,
+                    tag=None if layer == LEMMAS else label,
+                    source=item.source,
+                    by=item.by,
+                    at=record.at,
+                    undone=item.undone,
+                    field=word_field(layer, ledger.settings),
+                    lemma=label if layer == LEMMAS else None,
+                    token=record.token,
+                    layer=layer,
+                    is_suggestion=item.is_suggestion,
+                )
+                for word, label in given.items()
+            )
+    tags, lemmas = events.pop(ledger.settings.task, []), events.pop(LEMMAS, [])
+    return {"history": tags, "lemma_history": lemmas, "layer_history": events or None}
 
 
 # The list of a corpus's changes.
@@ -201,100 +199,71 @@ class ExportSelection:
     def __init__(
         self,
         ledger: Ledger,
+        format: str = "conllu",
         role: Role | None = None,
         documents: Sequence[str] | None = None,
         *,
         finished: bool = False,
-        with_history: bool = False,
     ) -> None:
-        self._ledger, self._is_marked, self._is_chosen = ledger, role is None, bool(documents)
+        self._ledger, self._format = ledger, format
+        self._states_roles, self._is_chosen = role is None, bool(documents)
         entries = ledger.scan(role, documents)  # This refuses an unknown document at once.
         self._entries = (e for e in entries if not finished or is_finished(e.sentence))
-        shelf = ledger.tables.shelves[role if role in ("dev", "test") else "order"]
-        ends = shelf.at([0]) + shelf.at([-1])
+        index = ledger.tables.indexes[role if role and role != "train" else "order"]
+        ends = index.at([0]) + index.at([-1])
         self._is_one_document = len({member[:PREFIX_DIGITS] for member in ends}) == 1
-        self._extras: deque[dict[str, Any]] | None = deque() if with_history else None
+        self._extras: deque[dict[str, Any]] = deque()
 
     def documents(self) -> Iterator[Document]:
-        """Give the documents; a long one comes as several, one after another, with one id."""
-        for document_id, group in groupby(self._entries, key=lambda entry: entry.document):
-            (record,) = self._ledger.tables.documents.peek([document_id])
-            yield from self._pieces(record or _unlisted(document_id), group)
+        """Give the documents; a long one comes as several parts."""
+        for name, group in groupby(self._entries, key=lambda entry: entry.document):
+            (record,) = self._ledger.tables.documents.peek([name])
+            # It may have been taken back while it is being exported.
+            unlisted = DocumentRecord(id=name, name=name, stem=None, prefix="", added_by=0)
+            yield from self._parts(record or unlisted, group)
 
     def extras(self) -> Iterator[dict[str, Any]]:
-        """Give each sentence's id and history, in step with `documents`."""
+        """Give each sentence's id and history for JSON Lines, in step with `documents`."""
         while self._extras:
             yield self._extras.popleft()
 
-    def _pieces(self, record: DocumentRecord, entries: Iterator[Entry]) -> Iterator[Document]:
-        name = None
-        while piece := list(islice(entries, PAGE)):
-            if self._extras is not None:
-                self._extras.extend(map(self._describe, piece))
+    def _parts(self, record: DocumentRecord, entries: Iterator[Entry]) -> Iterator[Document]:
+        name, is_declared = None, record.heading != "unless-alone"
+        for page in chunked(entries, PAGE):
+            if self._format == "jsonl":
+                self._extras.extend(map(self._describe, page))
                 self._ledger.tables.records.forget()
-            sentences = [for_export(entry, marked=self._is_marked) for entry in piece]
+            sentences = list(map(self._sentence, page))
             if name is None and (name := self._name(record, sentences[0])):
-                sentences[0] = _headed(sentences[0], record)
-            yield Document(name or "", tuple(sentences), record.metadata, record.file)
+                sentences[0] = _with_preamble(sentences[0], record)
+            yield Document(name, tuple(sentences), record.metadata, is_declared=is_declared)
+
+    def _sentence(self, entry: Entry) -> Sentence:
+        """Give a sentence an id that lasts and, where roles are mixed, its role."""
+        role = entry.role if self._states_roles or self._format == "jsonl" else None
+        return replace(entry.sentence, sent_id=entry.sentence.sent_id or entry.id, role=role)
 
     def _name(self, record: DocumentRecord, opening: Sentence) -> str:
         """Give the id to write, or "" to leave the sentences' own comments as they came."""
-        if self._extras is not None or record.metadata != record.first_metadata:
+        if self._format == "jsonl" or self._is_chosen or record.metadata != record.first_metadata:
             return record.id
-        if any(map(details.NEW_DOCUMENT.match, opening.comments)):
+        if any(map(NEW_DOCUMENT.match, opening.comments)):
             is_as_it_came = record.name != record.id  # Another file had used the same id.
+        elif self._is_one_document and record.heading == "unless-alone":
+            return record.id if record.metadata or record.preamble else ""
         else:
-            is_as_it_came = (
-                self._is_one_document
-                and record.verbatim
-                and not (record.metadata or record.preamble)
-            )
-        return "" if (is_as_it_came or record.migrated) and not self._is_chosen else record.id
+            is_as_it_came = False
+        is_left = self._format == "conllu" and (is_as_it_came or record.heading == "never")
+        return "" if is_left else record.id
 
     def _describe(self, entry: Entry) -> dict[str, Any]:
-        extras = {
-            "id": entry.id,
-            "role": entry.role,
-            "history": history(self._ledger, entry),
-        }
-        lemmas = history(self._ledger, entry, "lemma")
-        return extras | ({"lemma_history": lemmas} if lemmas else {})
+        shown = histories(self._ledger, entry).items()
+        return {"id": entry.id} | {name: own for name, own in shown if own or name == "history"}
 
 
-def _unlisted(document_id: str) -> DocumentRecord:
-    """Stand in for a document that was taken back while it was being exported."""
-    return DocumentRecord(id=document_id, name=document_id, prefix="", added_by=0)
-
-
-def _headed(opening: Sentence, record: DocumentRecord) -> Sentence:
-    """Give a document's header to the first sentence exported, which may not be its first."""
-    # A writer takes the header of a lone document with rows as implied.
-    is_implied = not record.preamble and (record.verbatim or not opening.rows)
-    if is_implied or any(map(details.NEW_DOCUMENT.match, opening.comments)):
+def _with_preamble(opening: Sentence, record: DocumentRecord) -> Sentence:
+    """Give a document's own comments to the first sentence exported, which may not be its first."""
+    if not record.preamble or any(map(NEW_DOCUMENT.match, opening.comments)):
         return opening
-    own = (line for line in opening.comments if line not in record.preamble)
-    return structs.replace(opening, comments=(f"# newdoc id = {record.id}", *record.preamble, *own))
-
-
-def for_export(entry: Entry, *, marked: bool) -> Sentence:
-    """Give a sentence an id that lasts, and if asked, a mark if it is not for training."""
-    sentence = entry.sentence
-    mark = [ROLE_COMMENTS[entry.role]] if marked and entry.role != "train" else []
-    return structs.replace(
-        sentence,
-        sent_id=sentence.sent_id or entry.id,
-        comments=(*sentence.comments, *mark),
-        rows=_without_withdrawn_lemmas(entry),
-    )
-
-
-def _without_withdrawn_lemmas(entry: Entry) -> tuple[str, ...]:
-    """A row still holds the lemma that it came with after that has been cleared or taken back."""
-    lemmas = entry.sentence.word_lemmas
-    gone = {str(w + 1) for item in entry.history for w in item.lemmas if lemmas[w] is None}
-    if not gone:
-        return entry.sentence.rows
-    return tuple(
-        "\t".join([*cells[:LEMMA], NOTHING, *cells[LEMMA + 1 :]] if cells[ID] in gone else cells)
-        for cells in details.cells_of(entry.sentence)
-    )
+    own = (line for line in comments_of(opening) if line not in record.preamble)
+    return replace(opening, comments=(f"# newdoc id = {record.id}", *record.preamble, *own))

@@ -1,78 +1,105 @@
 """What follows from a history: a sentence's current labels, and a summary of each change."""
 
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
 from heapq import merge
-from typing import Literal
 
 from msgspec import structs
 
-from geiton import labels
-from geiton.document import Sentence
+from geiton.document import Labels, Sentence
+from geiton.errors import cited, counted
+from geiton.layers import WordLabels, kind_of
+from geiton.results import field_of
+from geiton.settings import Layer, Settings
 from geiton_server.corpus.changes import (
+    REVIEW,
     UPLOAD,
     ChangeRecord,
     EditDocument,
     Entry,
     Labelling,
-    Layer,
+    LayerLabels,
+    Rename,
     Renaming,
     Reshape,
+    TagHistory,
     WordEdit,
-    WordLabels,
 )
-
-# Works out a sentence's current labels from its history.
+from geiton_server.corpus.details import enriched
 
 
 def standing(entry: Entry) -> list[Labelling]:
-    """List a sentence's labellings that have not been undone, oldest first."""
-    return [item for item in entry.history if not item.undone]
+    """List a sentence's labellings that count, oldest first: neither undone nor suggestions."""
+    return [item for item in entry.history if not (item.undone or item.is_suggestion)]
+
+
+def with_current_sentence(entry: Entry, settings: Settings, tags: TagHistory) -> Entry:
+    """Work an entry's sentence out anew, from its first state, later details and its history."""
+    details = [amendment.details for amendment in entry.amendments if amendment.details]
+    original, history = entry.original or entry.sentence, standing(entry)
+    sentence = reduce(lambda old, new: enriched(old, new, settings), details, original)
+    layers = {
+        name: current_labels(len(sentence.forms), history, settings.layer(name), tags)
+        for name in dict.fromkeys(name for item in history for name in item.labels)
+    }
+    return structs.replace(
+        entry,
+        sentence=replace(sentence, layers=layers, main=settings.task, role=None),
+        original=replace(original, layers={}) if details else None,
+    )
 
 
 def current_labels(
-    length: int, history: Sequence[Labelling], layer: Layer, renames: Sequence[Renaming] = ()
-) -> list[str | None]:
-    """Replay the standing labellings of one layer. A file never overrules a person."""
+    length: int, history: Sequence[Labelling], layer: Layer, tags: TagHistory
+) -> Labels:
+    """Replay labellings and renames in one layer. A file never overrules a person."""
+    kind = kind_of(layer)
     values: list[str | None] = [None] * length
     by_people: set[int] = set()
     in_files: WordLabels = {}
-    combine = labels.overlay if layer == "tags" else lambda _, later: later
-    events: Sequence[Labelling | Renaming] = history
-    for event in merge(events, renames, key=lambda event: event.change) if renames else events:
+    events: Iterable[Labelling | Renaming] = history
+    if renames := tags.standing_renames(layer.name):
+        events = merge(events, renames, key=lambda event: event.change)
+    for event in events:
         if isinstance(event, Renaming):
             values = [value and event.names.get(value, value) for value in values]
             continue
-        given, uploaded = event.of(layer), event.source == UPLOAD
+        given, uploaded = event.of(layer.name), event.source == UPLOAD
         for word, value in given.items():
             held = values[word]
             if uploaded and in_files.get(word) == value:
-                continue  # It only seconds an earlier file, and undoes no renaming since.
-            if uploaded and held and word in by_people:
-                values[word] = combine(value, held)
+                continue  # It only repeats an earlier file, and must not undo a renaming since.
+            if uploaded and value and held and word in by_people:
+                values[word] = kind.combine(value, held)
             else:
-                values[word] = value and combine(held, value)
+                values[word] = kind.combine(held, value) if value and held else value
         (in_files if uploaded else by_people).update(given)
-    return values
+    return kind.repair(tuple(values))
 
 
-def stray_continuations(tags: Sequence[str | None]) -> list[int]:
-    """Find each `I-` that continues nothing. An unlabelled word may have begun anything."""
-    return [
-        word
-        for word, (before, tag) in enumerate(zip(("O", *tags), tags, strict=False))
-        if tag and tag[:2] == "I-" and before and before[1:] != tag[1:]
-    ]
+def given_labels(sentence: Sentence, settings: Settings) -> LayerLabels:
+    """Give what a sentence that has come from outside says of its words, in each layer."""
+    layers = map(settings.layer, sentence.layers)
+    pairs = zip(layers, sentence.layers.values(), strict=True)
+    return {layer.name: kind_of(layer).given(column) for layer, column in pairs}
 
 
-def as_valid_entities(tags: Sequence[str | None]) -> list[str | None]:
-    """Let each stray `I-`, as an undo or a split can leave one, begin an entity."""
-    stray = set(stray_continuations(tags))
-    return [f"B{tag[1:]}" if tag and word in stray else tag for word, tag in enumerate(tags)]
-
-
-def words_labelled_by_people(entry: Entry, layer: Layer = "tags") -> set[int]:
+def words_labelled_by_people(entry: Entry, layer: str) -> set[int]:
     return {word for item in standing(entry) if item.source != UPLOAD for word in item.of(layer)}
+
+
+def confirmed_words(entry: Entry, layer: str) -> set[int]:
+    """Find the words whose label a person has reviewed, or has given a second time."""
+    said: WordLabels = {}
+    confirmed: set[int] = set()
+    for item in standing(entry):
+        given = item.of(layer)
+        if item.source != UPLOAD:
+            confirmed -= given.keys()
+            confirmed |= {w for w in given if item.source == REVIEW or said.get(w) == given[w]}
+        said.update(given)
+    return confirmed
 
 
 def as_taught(entries: Sequence[Entry]) -> list[Sentence]:
@@ -89,47 +116,36 @@ def as_taught(entries: Sequence[Entry]) -> list[Sentence]:
         if len(group) == 1:
             taught[group[0].id] = group[0].sentence
             continue
-        tags, lemmas = _decided(group, "tags"), _decided(group, "lemmas")
+        decided = _decided_by_people(group)
         own = [e for e in group if any(not item.copied for item in standing(e))]
         for entry in own or [max(group, key=lambda e: len(standing(e)))]:
-            old = entry.sentence
-            new = structs.replace(old, tags=tuple(tags.get(w, t) for w, t in enumerate(old.tags)))
-            taught[entry.id] = new.with_lemmas(
-                lemmas.get(word, lemma) for word, lemma in enumerate(old.word_lemmas)
-            )
+            sentence = entry.sentence
+            for layer, given in decided.items():
+                column = enumerate(sentence.labels(layer))
+                sentence = sentence.with_labels(layer, (given.get(w, held) for w, held in column))
+            taught[entry.id] = sentence
     return [taught[entry.id] for entry in entries if entry.id in taught]
 
 
-def _decided(group: Sequence[Entry], layer: Layer) -> WordLabels:
-    return {
-        word: labels_of(entry.sentence, layer)[word]
-        for entry in group
-        for word in words_labelled_by_people(entry, layer)
-    }
+def _decided_by_people(group: Sequence[Entry]) -> LayerLabels:
+    decided: LayerLabels = {}
+    for entry in group:
+        for item in (item for item in standing(entry) if item.source != UPLOAD):
+            for layer, given in item.labels.items():
+                present = entry.sentence.labels(layer)
+                decided.setdefault(layer, {}).update({word: present[word] for word in given})
+    return decided
 
 
-def labels_of(sentence: Sentence, layer: Layer) -> tuple[str | None, ...]:
-    return sentence.tags if layer == "tags" else sentence.word_lemmas
+def word_field(layer: str, settings: Settings) -> str:
+    """Name a layer's label as a word's field does, and so as messages do."""
+    return "tag" if layer == settings.task else field_of(layer)
 
 
-def given_labels(sentence: Sentence, layer: Layer) -> WordLabels:
-    return {word: value for word, value in enumerate(labels_of(sentence, layer)) if value}
-
-
-# Puts in a change's record what it did, in the terms that a history shows.
-
+# A change's record, which says what it did in the terms that a history shows.
 
 MAX_LISTED = 20
 """The most edits, and documents, that a record lists. Its counts are of all."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def quoted(text: str, width: int = 60) -> str:
-    short = textwrap.shorten(text, width, placeholder="…")
-    return f"“{short if len(short) > 1 or len(text) < 2 else text[:width]}”"
 
 
 def summary(record: ChangeRecord) -> str:
@@ -141,7 +157,7 @@ def summary(record: ChangeRecord) -> str:
     if not record.edits:
         return f"Added {counted(record.sentences, 'sentence')}."
     first = record.edits[0]
-    where = f"in {quoted(first.text)}"
+    where = f"in {cited(first.text)}"
     if record.words > 1:
         where = where if record.sentences == 1 else f"in {record.sentences:,} sentences"
         return f"Labelled {record.words:,} words {where}."
@@ -151,7 +167,7 @@ def summary(record: ChangeRecord) -> str:
         else f"{edit.field} {edit.old or 'none'} → {edit.new or 'none'}"
         for edit in record.edits
     )
-    return f"{quoted(first.form)} {where}: {said}."
+    return f"{cited(first.form)} {where}: {said}."
 
 
 def named(record: ChangeRecord) -> str:
@@ -161,15 +177,18 @@ def named(record: ChangeRecord) -> str:
 
 
 class ChangeNotes:
-    def __init__(self, record: ChangeRecord) -> None:
-        self._record = record
+    """Notes in a change's record what its steps do."""
+
+    def __init__(self, record: ChangeRecord, settings: Settings) -> None:
+        self._record, self._settings = record, settings
         self._seen: set[str] = set()
 
     def touched(self, entry: Entry) -> None:
         if entry.id not in self._seen:
             self._seen.add(entry.id)
             self._record.sentences += 1
-            self._record.words += len(entry.sentence.forms) * (self._record.source == UPLOAD)
+            if self._record.source == UPLOAD:
+                self._record.words += len(entry.sentence.forms)
             self.in_document(entry.document)
 
     def in_document(self, document: str) -> None:
@@ -177,30 +196,39 @@ class ChangeNotes:
         if len(listed) < MAX_LISTED and document not in listed:
             listed.append(document)
 
-    def labelled(self, old: Sentence, entry: Entry, tags: WordLabels, lemmas: WordLabels) -> None:
+    def labelled(self, old: Sentence, entry: Entry, labels: LayerLabels) -> None:
         record, new = self._record, entry.sentence
         if record.source == UPLOAD:
             return
-        record.words += len(tags.keys() | lemmas.keys())
-        given: list[tuple[int, Literal["tag", "lemma"], str | None, str | None]]
-        given = [(word, "tag", old.tags[word], new.tags[word]) for word in tags]
-        given += [(word, "lemma", old.word_lemmas[word], new.word_lemmas[word]) for word in lemmas]
-        # What changed is listed before what was only confirmed.
-        given.sort(key=lambda item: (item[2] == item[3], item[0]))
+        record.words += len({word for given in labels.values() for word in given})
         text = new.text if len(new.text) <= 200 else f"{new.text[:199]}…"
-        record.edits += [
-            WordEdit(entry.id, new.sent_id, text, word, new.forms[word], field, before, after)
-            for word, field, before, after in given[: MAX_LISTED - len(record.edits)]
+        edits = [
+            WordEdit(
+                *(entry.id, new.sent_id, text, word, new.forms[word]),
+                layer=layer,
+                field=word_field(layer, self._settings),
+                old=old.labels(layer)[word],
+                new=new.labels(layer)[word],
+            )
+            for layer, given in labels.items()
+            for word in given
         ]
+        # What changed is listed before what was only confirmed.
+        edits.sort(key=lambda edit: (edit.old == edit.new, edit.word))
+        record.edits += edits[: MAX_LISTED - len(record.edits)]
 
     def removed(self, entry: Entry) -> None:
-        self._record.note = f"Removed the sentence {quoted(entry.sentence.text)}"
+        self._record.note = f"Removed the sentence {cited(entry.sentence.text)}"
         self._record.words += len(entry.sentence.forms)
 
-    def renamed(self, names: dict[str, str]) -> None:
-        old, new = min(names.items(), key=lambda pair: len(pair[0]))
-        others = f", and {counted(len(names) - 1, 'other tag')} likewise" * (len(names) > 1)
-        self._record.note = f"Renamed {old} to {new}{others}"
+    def renamed(self, step: Rename) -> None:
+        old, new = min(step.tags.items(), key=lambda pair: len(pair[0]))
+        note = f"Renamed {old} to {new}"
+        if step.layer != self._settings.task:
+            note += f" in {step.layer}"
+        if others := len(step.tags) - 1:
+            note += f", and {counted(others, 'other tag')} likewise"
+        self._record.note = note
 
     def edited(self, step: EditDocument, sentences: int, words: int) -> None:
         record = self._record
@@ -209,26 +237,28 @@ class ChangeNotes:
         record.words += words
         done = [f"set {', '.join(step.metadata)}"] if step.metadata else []
         done += [f"given the role {step.role}"] if step.role else []
-        done += [] if step.finished is None else [f"marked {'un' * (not step.finished)}finished"]
-        done += ["removed"] * step.removed
+        if step.finished is not None:
+            done.append("marked finished" if step.finished else "marked unfinished")
+        if step.removed:
+            done.append("removed")
         record.note = f"Document {step.id}: {'; '.join(done)}"
 
     def reshaped(self, old: Sequence[Entry], step: Reshape) -> None:
         first = step.new[0]
         if len(old) > 1:
-            texts = " and ".join(quoted(entry.sentence.text) for entry in old)
+            texts = " and ".join(cited(entry.sentence.text) for entry in old)
             self._record.note = f"Joined {texts}"
         elif len(step.new) > 1:
             start = step.new[1].sentence.forms[0]
-            self._record.note = f"Split {quoted(old[0].sentence.text)} before {quoted(start)}"
+            self._record.note = f"Split {cited(old[0].sentence.text)} before {cited(start)}"
         else:
             kept = {origin[1] for origin in first.origins if origin}
             gone = [form for word, form in enumerate(old[0].sentence.forms) if word not in kept]
             new = [f for f, at in zip(first.sentence.forms, first.origins, strict=True) if not at]
             self._record.words = len(new)
             self._record.note = (
-                f"Made {' + '.join(map(quoted, new))} of {' + '.join(map(quoted, gone))} "
-                f"in {quoted(first.sentence.text)}"
+                f"Made {' + '.join(map(cited, new))} of {' + '.join(map(cited, gone))} "
+                f"in {cited(first.sentence.text)}"
             )
 
     def undid(self, target: ChangeRecord) -> None:

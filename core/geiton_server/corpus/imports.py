@@ -5,39 +5,35 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct, structs
 
-from geiton import labels
-from geiton.document import Document, Sentence
+from geiton.document import LEMMAS, SYNTAX, XPOS, Document, Role, Sentence, sentence_id_stem
 from geiton.errors import LimitError
+from geiton.layers import WordLabels, kind_of
 from geiton.limits import MAX_TAGS
 from geiton_server.corpus import changes
 from geiton_server.corpus.changes import (
-    LAYERS,
     ROLES,
     UPLOAD,
     DocumentRecord,
     Entry,
-    Labelling,
-    Role,
+    LayerLabels,
     Step,
-    WordLabels,
     new_id,
 )
-from geiton_server.corpus.details import DOCUMENT_COMMENT, NEW_DOCUMENT, brings_details, preamble
+from geiton_server.corpus.details import (
+    details_of,
+    preamble,
+)
 from geiton_server.corpus.documents import unused_id, usable_id
 from geiton_server.corpus.history import (
-    current_labels,
     given_labels,
-    labels_of,
     standing,
     words_labelled_by_people,
 )
 from geiton_server.corpus.ledger import Ledger
-
-# The result of an import job.
 
 
 class ImportReport(Struct, kw_only=True):
@@ -47,6 +43,8 @@ class ImportReport(Struct, kw_only=True):
     words: int = 0
     labelled: int = 0
     lemmas: int = 0
+    layers: dict[str, int] = {}
+    """The labelled words of each layer. `labelled` counts those of `task`."""
     documents: int = 0
     document_ids: list[str] = []
     """The first hundred documents' ids in the corpus."""
@@ -55,15 +53,16 @@ class ImportReport(Struct, kw_only=True):
     repeats: int = 0
     """Those of `added` whose words the corpus had already."""
     joined: int = 0
-    """Known sentences that got tags or lemmas."""
+    """Known sentences that got labels, other than XPOS or syntax beside the main layer."""
     enriched: int = 0
-    """Known sentences that got other columns, such as syntax, or comments."""
+    """Known sentences that got XPOS, syntax, other columns or comments."""
     revised: int = 0
     """Known sentences that came cut into other words, and were replaced."""
     duplicates: int = 0
     """Sentences that brought nothing new."""
     conflicts: int = 0
-    """Words whose tag differs from one in the corpus; they go to review."""
+    """Words whose tag differs from one in the corpus; they go to review. Outside the main layer,
+    only a person's label is defended so, and an earlier file's gives way."""
     lemma_conflicts: int = 0
     """Words whose lemma differs from a person's, which stays."""
     test_overlap: int = 0
@@ -85,10 +84,8 @@ class ImportReport(Struct, kw_only=True):
 # Tells which of an upload's sentences the corpus has already, and which only repeat its words.
 
 
-ROLE_COMMENTS: dict[Role, str] = {role: f"# geiton_role = {role}" for role in ("dev", "test")}
-"""An export marks these, so that uploading it again does not train on them."""
 SPARE_CANDIDATES = 32
-"""How many more twins are read than a document has sentences of their wording."""
+"""How many more duplicates are read than a document has sentences with their words."""
 
 
 @dataclass
@@ -121,16 +118,18 @@ class Matcher:
         candidates = {name: self._candidates(all_, document, last) for name, all_ in copies.items()}
         found = self._ledger.fetch(i for ids in candidates.values() for i in ids)
         free = {
-            wording: [found[i] for i in ids if i in found and self._upload not in found[i].holders]
-            for wording, ids in candidates.items()
+            name: [found[i] for i in ids if i in found and self._upload not in found[i].holders]
+            for name, ids in candidates.items()
         }
         for by_id in (True, False):
             for incoming in (i for i in arriving if i.known is None):
-                for twin in free[incoming.key, incoming.role]:
+                for duplicate in free[incoming.key, incoming.role]:
                     fits = self._has_its_id if by_id else self._could_be
-                    if twin.id not in self.taken and fits(incoming.sentence, twin, document):
-                        incoming.known, incoming.is_certain = twin, by_id
-                        self.taken.add(twin.id)
+                    if duplicate.id not in self.taken and fits(
+                        incoming.sentence, duplicate, document
+                    ):
+                        incoming.known, incoming.is_certain = duplicate, by_id
+                        self.taken.add(duplicate.id)
                         break
         if self._ledger.tables.documents.get(document.id):
             self._match_by_text([i for i in arriving if i.known is None], document)
@@ -151,36 +150,38 @@ class Matcher:
         return 2 * len(known) > len(arriving), None
 
     def _placed(self, sentence: Sentence) -> Incoming:
-        """Take an export's mark off a sentence, and decide its role."""
+        """Decide a sentence's role. An export states it, so that no test is trained on."""
         key, ledger = sentence.key, self._ledger
-        for marked, comment in ROLE_COMMENTS.items():
-            if comment in sentence.comments:
-                comments = tuple(line for line in sentence.comments if line != comment)
-                plain = structs.replace(sentence, comments=comments)
-                return Incoming(key, plain, self._role or marked)
-        if self._role is None and not ledger.twin_ids(key, "train", 1):
+        sentence = sentence.named(ledger.settings.task)
+        if given := self._role or sentence.role:
+            return Incoming(key, sentence, given)
+        if not ledger.duplicate_ids(key, "train", 1):
             # One that was set aside, as a dev sample of the pool is, must stay aside.
-            for role in ROLE_COMMENTS:
-                for twin in ledger.fetch(t.id for t in ledger.twin_ids(key, role, 1)).values():
-                    is_raw = all(item.source != UPLOAD for item in standing(twin))
-                    if is_raw or twin.first_role == "train":
+            for role in ROLES[1:]:
+                for known in ledger.fetch(
+                    d.id for d in ledger.duplicate_ids(key, role, 1)
+                ).values():
+                    is_raw = all(item.source != UPLOAD for item in standing(known))
+                    if is_raw or known.first_role == "train":
                         return Incoming(key, sentence, role)
-        return Incoming(key, sentence, self._role or "train")
+        return Incoming(key, sentence, "train")
 
     def _candidates(
         self, copies: list[Incoming], document: Document, last: Entry | None
     ) -> list[str]:
-        """Name the twins worth reading, those of the document's own earlier version first."""
+        """Name the duplicates worth reading, those of the document's own earlier version first."""
         ledger, key, role = self._ledger, copies[0].key, copies[0].role
-        listed = ledger.listed_twins(key, role)
-        own = [twin for twin in listed if self._is_namesake(twin.document, document)]
-        home, place = (last.document, f"{last.place}!") if last else (document.id, "")
+        listed = ledger.listed_duplicates(key, role)
+        own = [duplicate for duplicate in listed if self._is_namesake(duplicate.document, document)]
+        home, start = (last.document, f"{last.sort_key}!") if last else (document.id, "")
         if self._is_namesake(home, document):
-            own += islice(ledger.repeats(key, role, home, place), len(copies) + SPARE_CANDIDATES)
+            own += islice(ledger.repeats(key, role, home, start), len(copies) + SPARE_CANDIDATES)
         sentences = (incoming.sentence for incoming in copies)
-        is_raw = not any(s.labelled or s.lemmas or s.sent_id for s in sentences)
-        elsewhere = [] if is_raw else ledger.twin_ids(key, role, len(copies) + SPARE_CANDIDATES)
-        return list(dict.fromkeys(twin.id for twin in (*own, *elsewhere)))
+        is_raw = not any(s.layers or s.sent_id for s in sentences)
+        elsewhere = (
+            [] if is_raw else ledger.duplicate_ids(key, role, len(copies) + SPARE_CANDIDATES)
+        )
+        return list(dict.fromkeys(duplicate.id for duplicate in (*own, *elsewhere)))
 
     def _is_namesake(self, document_id: str, document: Document) -> bool:
         if not document_id.startswith(document.id):
@@ -190,32 +191,28 @@ class Matcher:
             return False
         return document.id in (record.id, record.name)
 
-    def _has_its_id(self, sentence: Sentence, twin: Entry, document: Document) -> bool:
-        if sentence.sent_id not in (twin.id, twin.sentence.sent_id or twin.id):
+    def _has_its_id(self, sentence: Sentence, duplicate: Entry, document: Document) -> bool:
+        if sentence.sent_id not in (duplicate.id, duplicate.sentence.sent_id or duplicate.id):
             return False
         # Many files number each document's sentences from 1.
         is_plain_number = bool(re.fullmatch(r"s?\d{1,6}", sentence.sent_id or ""))
-        return not (is_plain_number and is_named(document)) or self._is_namesake(
-            twin.document, document
+        return not (is_plain_number and document.has_own_id) or self._is_namesake(
+            duplicate.document, document
         )
 
-    def _could_be(self, sentence: Sentence, twin: Entry, document: Document) -> bool:
-        """Outside its own document, a labelled twin with another id is another sentence."""
-        own = twin.sentence
-        is_numbered = not own.rows and (own.sent_id or "").startswith(self._stem(twin))
+    def _could_be(self, sentence: Sentence, duplicate: Entry, document: Document) -> bool:
+        """Outside its own document, a labelled duplicate with another id is another sentence."""
+        own = duplicate.sentence
+        home = self._ledger.tables.documents.get(duplicate.document)
+        stem = home.stem if home and home.stem else duplicate.document
+        is_numbered = not own.extras and (own.sent_id or "").startswith(f"{stem}-")
         has_other_id = sentence.sent_id and own.sent_id and not is_numbered
         # An export renames a sentence whose id another document has used.
-        if self._is_namesake(twin.document, document):
-            return not (has_other_id and own.labelled) or is_named(document)
-        if has_other_id and own.labelled:
+        if self._is_namesake(duplicate.document, document):
+            return not (has_other_id and own.layers) or document.has_own_id
+        if has_other_id and own.layers:
             return False
-        return bool(sentence.labelled or sentence.lemmas) and not (
-            has_other_id and is_named(document)
-        )
-
-    def _stem(self, twin: Entry) -> str:
-        record = self._ledger.tables.documents.get(twin.document)
-        return f"{record.stem if record else twin.document}-"
+        return bool(sentence.layers) and not (has_other_id and document.has_own_id)
 
     def _match_by_text(self, unmatched: list[Incoming], document: Document) -> None:
         """Find the sentences that one side has cut into other words."""
@@ -226,28 +223,24 @@ class Matcher:
                 continue
             if entry.role != incoming.role or not self._is_namesake(entry.document, document):
                 continue
-            if not (new.rows or new.labelled or new.lemmas):
+            if not (new.extras or new.layers):
                 incoming.known = entry
-            elif new.sent_id == entry.sentence.sent_id and _keeps_peoples_work(entry, new):
+            elif new.sent_id == entry.sentence.sent_id and _may_replace(entry, new):
                 incoming.replaces = entry
             self.taken.add(entry.id)
 
 
-def is_named(document: Document) -> bool:
-    """Tell whether a document's id is its own, and not made from its file's name."""
-    comments = document.sentences[0].comments if document.sentences else ()
-    if any(NEW_DOCUMENT.match(line) and "=" in line for line in comments):
-        return True
-    return not (document.file or "").startswith(re.sub(r"-\d+$", "", document.id))
+def _may_replace(entry: Entry, new: Sentence) -> bool:
+    """Tell whether a file has every label that people gave the words that it keeps.
 
-
-def _keeps_peoples_work(entry: Entry, new: Sentence) -> bool:
-    """Tell whether a file has every tag and lemma that people gave the words that it keeps."""
+    One that has only other layers than the main one has no say in how the sentence is cut.
+    """
     old = entry.sentence
-    return entry.reshaped_by is None and all(
-        (old.forms[word], labels_of(old, layer)[word])
-        in zip(new.forms, labels_of(new, layer), strict=True)
-        for layer in LAYERS
+    if entry.reshaped_by or (old.labelled and new.layers and old.main not in new.layers):
+        return False
+    return all(
+        (old.forms[word], column[word]) in zip(new.forms, new.labels(layer), strict=True)
+        for layer, column in old.layers.items()
         for word in words_labelled_by_people(entry, layer)
         if old.forms[word] in new.forms
     )
@@ -261,19 +254,11 @@ MAX_LISTED_DOCUMENTS = 100
 
 class Conflict(Struct, frozen=True):
     entry: str
+    layer: str
     word: int
     form: str
     held: str
     arrived: str
-    current: str
-    """The word's label once the upload is in."""
-
-
-class DocumentPart(NamedTuple):
-    """A document, or a stretch of a long one."""
-
-    document: Document
-    continues: bool = False
 
 
 class ImportPosition(Struct):
@@ -310,13 +295,13 @@ def plan_import(
     """Plan a whole upload. Without a role, sentences are for training unless marked otherwise."""
     documents = [item for item in content if isinstance(item, Document)]
     if loose := tuple(item for item in content if isinstance(item, Sentence)):
-        documents.append(Document(UPLOAD, loose, file=UPLOAD))
-    return plan_batch(ledger, map(DocumentPart, documents), role, ImportPlan())
+        documents.append(Document(UPLOAD, loose, file=UPLOAD, has_own_id=False))
+    return plan_batch(ledger, documents, role, ImportPlan())
 
 
 def plan_batch(
     ledger: Ledger,
-    parts: Iterable[DocumentPart],
+    parts: Iterable[Document],
     role: Role | None,
     plan: ImportPlan,
     *,
@@ -326,13 +311,14 @@ def plan_batch(
 
     In a trial, those batches were not stored.
     """
-    parts = [
-        DocumentPart(structs.replace(d, id=usable_id(d.id)), continues) for d, continues in parts
-    ]
-    sentences = [sentence for part in parts for sentence in part.document.sentences]
-    check_tag_count({tag for s in sentences for tag in s.tags if tag} | ledger.tag_counts.keys())
-    ledger.tables.twins.load(sentence.key for sentence in sentences)
-    ledger.tables.documents.load(part.document.id for part in parts)
+    parts = [structs.replace(part, id=usable_id(part.id)) for part in parts]
+    sentences = [sentence for part in parts for sentence in part.sentences]
+    for name in {name for sentence in sentences for name in sentence.layers}:
+        if ledger.settings.layer(name).is_tagged:
+            tags = {tag for sentence in sentences for tag in sentence.layers.get(name, ()) if tag}
+            check_tag_count(tags | ledger.tag_counts(name).keys())
+    ledger.tables.duplicates.load(sentence.key for sentence in sentences)
+    ledger.tables.documents.load(part.id for part in parts)
     planner = _Planner(ledger, plan, role)
     if is_trial and plan.position.home:
         planner.new_documents.add(plan.position.home)
@@ -347,12 +333,13 @@ class _Planner:
         self._ledger, self._plan, self._report = ledger, plan, plan.report
         self._matcher = Matcher(ledger, role, plan.report.upload)
         self.new_documents: set[str] = set()
-        self._new_wordings: set[tuple[str, Role]] = set()
+        self._new_keys: set[tuple[str, Role]] = set()
 
-    def take(self, part: DocumentPart) -> None:
-        plan, document = self._plan, part.document
-        arriving = self._matcher.match(document, plan.position.after if part.continues else None)
-        if not part.continues:
+    def take(self, document: Document) -> None:
+        """Plan a document, or the next part of a long one."""
+        plan, is_first = self._plan, document.is_first_part
+        arriving = self._matcher.match(document, None if is_first else plan.position.after)
+        if is_first:
             plan.position = self._begin(document, arriving)
         for incoming in arriving:
             if incoming.known and (incoming.is_certain or plan.position.is_known):
@@ -360,7 +347,7 @@ class _Planner:
             else:
                 self._add(incoming, document)
             self._count(incoming)
-        if not (arriving or plan.position.home or part.continues):
+        if is_first and not (arriving or plan.position.home):
             self._home(document)
 
     def _begin(self, document: Document, arriving: list[Incoming]) -> ImportPosition:
@@ -383,15 +370,17 @@ class _Planner:
             position.home, position.after = unused_id(document.id, self._is_gone), None
             self.new_documents.add(position.home)
             self._list(position.home)
+            opening = next(iter(document.sentences), None)
             self._plan.steps.append(
                 changes.AddDocument(
-                    position.home,
-                    document.id,
-                    document.file,
-                    document.metadata,
-                    preamble=preamble(document.sentences[0]) if document.sentences else (),
-                    textless=not document.sentences,
-                    verbatim=any(sentence.rows for sentence in document.sentences[:1]),
+                    id=position.home,
+                    name=document.id,
+                    stem=sentence_id_stem(position.home),
+                    file=document.file,
+                    first_metadata=document.metadata,
+                    preamble=preamble(opening) if opening else (),
+                    textless=opening is None,
+                    heading="unless-alone" if opening and opening.extras else "always",
                 )
             )
         return position.home
@@ -406,13 +395,16 @@ class _Planner:
 
     def _add(self, incoming: Incoming, document: Document) -> None:
         ledger, position, sentence = self._ledger, self._plan.position, incoming.sentence
-        home, twin_ids = self._home(document), ledger.twin_ids(incoming.key, incoming.role, 1)
-        twin = ledger.entries.get(twin_ids[0].id) if twin_ids else None
+        home, duplicate_ids = (
+            self._home(document),
+            ledger.duplicate_ids(incoming.key, incoming.role, 1),
+        )
+        duplicate = ledger.entries.get(duplicate_ids[0].id) if duplicate_ids else None
         after = position.after
         if after and after not in ledger.entries and after not in self._matcher.taken:
             after = None  # It was split or removed while the upload was arriving.
-        is_raw = not (sentence.labelled or sentence.lemmas)
-        repeats = twin.id if twin and is_raw and twin.history else None
+        is_raw = not sentence.layers
+        repeats = duplicate.id if duplicate and is_raw and duplicate.history else None
         step = changes.Add(new_id(), sentence, incoming.role, home, after, repeats)
         self._plan.steps.append(step)
         self._matcher.taken.add(step.id)
@@ -423,12 +415,12 @@ class _Planner:
         else:
             self._report.added += 1
             self._report.repeats += (
-                bool(twin) or (incoming.key, incoming.role) in self._new_wordings
+                bool(duplicate) or (incoming.key, incoming.role) in self._new_keys
             )
-        self._new_wordings.add((incoming.key, incoming.role))
-        if twin and not is_raw:
-            self._note_conflicts(step.id, twin, dict(enumerate(sentence.tags)), sentence.tags)
-            self._fill_gaps(incoming.known or twin, sentence)
+        self._new_keys.add((incoming.key, incoming.role))
+        if duplicate and not is_raw:
+            self._note_conflicts(step.id, duplicate, given_labels(sentence, ledger.settings))
+            self._fill_gaps(incoming.known or duplicate, sentence)
 
     def _join(self, incoming: Incoming, known: Entry) -> None:
         plan, report, sentence = self._plan, self._report, incoming.sentence
@@ -438,64 +430,65 @@ class _Planner:
             plan.steps.append(changes.Join(known.id))
             report.duplicates += 1
             return
-        # The document that it stays in keeps its own header.
-        own = tuple(line for line in sentence.comments if not DOCUMENT_COMMENT.match(line))
-        details = structs.replace(sentence, comments=own)
-        bare = structs.replace(details, tags=(), lemmas=())
-        has_details = brings_details(known.sentence, details)
-        plan.steps.append(changes.Join(known.id, bare if has_details else None))
-        report.enriched += has_details
+        settings = self._ledger.settings
+        details = details_of(known.sentence, sentence, settings)
+        plan.steps.append(changes.Join(known.id, details))
         # All its labels are recorded, so that they stand if an earlier upload is taken back.
-        tags, own_lemmas = (given_labels(sentence, layer) for layer in LAYERS)
-        step = changes.SetLabels(known.id, tags, own_lemmas)
-        plan.steps += [step] if step.tags or step.lemmas else []
-        given = Labelling(10**18, UPLOAD, None, step.tags, step.lemmas)
-        history, length = [*standing(known), given], len(sentence.forms)
-        renames = [rename for rename in self._ledger.renames if rename.undone_by is None]
-        lemmas = current_labels(length, history, "lemmas")
-        news = _news(known, step.tags)
-        if news or tuple(lemmas) != known.sentence.word_lemmas:
+        if labels := given_labels(sentence, settings):
+            plan.steps.append(changes.SetLabels(known.id, labels))
+        news = {layer: own for layer in labels if (own := _news(known, layer, labels[layer]))}
+        self._note_conflicts(known.id, known, news)
+        aside = {XPOS, SYNTAX} - {settings.task}
+        if news.keys() - aside:
             report.joined += 1
-            outcome = current_labels(length, history, "tags", renames)
-            self._note_conflicts(known.id, known, news, outcome)
-        elif not has_details:
+        if details or news.keys() & aside:
+            report.enriched += 1
+        if not (details or news):
             report.duplicates += 1
-        report.lemma_conflicts += sum(lemmas[word] != new for word, new in step.lemmas.items())
-
-    def _fill_gaps(self, twin: Entry, sentence: Sentence) -> None:
-        """Share a repeat's labels, or people would be asked what the file has just answered."""
-        tags, lemmas = (
-            {
-                word: value
-                for word, value in given_labels(sentence, layer).items()
-                if labels_of(twin.sentence, layer)[word] is None
-            }
-            for layer in LAYERS
+        people, held = words_labelled_by_people(known, LEMMAS), known.sentence.labels(LEMMAS)
+        lemmas = labels.get(LEMMAS, {})
+        report.lemma_conflicts += sum(
+            held[w] not in (None, lemmas[w]) for w in people & lemmas.keys()
         )
-        if tags or lemmas:
-            self._plan.steps.append(changes.SetLabels(twin.id, tags, lemmas, copied=True))
+
+    def _fill_gaps(self, duplicate: Entry, sentence: Sentence) -> None:
+        """Share a repeat's labels, or people would be asked what the file has just answered."""
+        labels: LayerLabels = {}
+        for layer, given in given_labels(sentence, self._ledger.settings).items():
+            held = duplicate.sentence.labels(layer)
+            is_tree = kind_of(self._ledger.settings.layer(layer)).refers_to_words
+            if not is_tree and (gaps := {w: given[w] for w in given if held[w] is None}):
+                labels[layer] = gaps
+        if labels:
+            self._plan.steps.append(changes.SetLabels(duplicate.id, labels, copied=True))
 
     def _count(self, incoming: Incoming) -> None:
         report, sentence = self._report, incoming.sentence
         report.sentences += 1
         report.words += len(sentence.forms)
-        report.labelled += sentence.labelled
-        report.lemmas += len(sentence.lemmas) - sentence.lemmas.count(None)
+        for layer in sentence.layers:
+            report.layers[layer] = report.layers.get(layer, 0) + sentence.count(layer)
+        report.labelled = report.layers.get(report.task or self._ledger.settings.task, 0)
+        report.lemmas = report.layers.get(LEMMAS, 0)
         report.test_overlap += any(
-            self._ledger.twin_ids(incoming.key, other, 1)
-            or (incoming.key, other) in self._new_wordings
+            self._ledger.duplicate_ids(incoming.key, other, 1)
+            or (incoming.key, other) in self._new_keys
             for other in ROLES
             if (other == "test") != (incoming.role == "test")
         )
 
-    def _note_conflicts(
-        self, entry_id: str, known: Entry, arrived: WordLabels, outcome: Sequence[str | None]
-    ) -> None:
-        for word, tag in arrived.items():
-            held, form = known.sentence.tags[word], known.sentence.forms[word]
-            if tag and held and not labels.agree(held, tag):
-                conflict = Conflict(entry_id, word, form, held, tag, outcome[word] or tag)
-                self._plan.conflicts.append(conflict)
+    def _note_conflicts(self, entry_id: str, known: Entry, arrived: LayerLabels) -> None:
+        settings, forms = self._ledger.settings, known.sentence.forms
+        for layer in (layer for layer in map(settings.layer, arrived) if layer.is_tagged):
+            given, present = arrived[layer.name], known.sentence.labels(layer.name)
+            words = set(given)
+            if layer.name != settings.task:
+                words &= words_labelled_by_people(known, layer.name)
+            for word in sorted(words):
+                held, tag = present[word], given[word]
+                if tag and held and not kind_of(layer).agree(held, tag):
+                    conflict = Conflict(entry_id, layer.name, word, forms[word], held, tag)
+                    self._plan.conflicts.append(conflict)
 
 
 def _differs(metadata: dict[str, Any], key: str, value: object) -> bool:
@@ -503,11 +496,10 @@ def _differs(metadata: dict[str, Any], key: str, value: object) -> bool:
     return key not in metadata or value not in (metadata[key], str(metadata[key]))
 
 
-def _news(known: Entry, tags: WordLabels) -> WordLabels:
-    """Keep the tags that are neither current nor what the last upload already said."""
+def _news(known: Entry, layer: str, given: WordLabels) -> WordLabels:
+    """Keep the labels that are neither current nor what the last upload already said."""
     uploaded: WordLabels = {}
     for item in standing(known):
-        uploaded.update(item.tags if item.source == UPLOAD else {})
-    return {
-        w: tag for w, tag in tags.items() if tag not in (uploaded.get(w), known.sentence.tags[w])
-    }
+        uploaded.update(item.of(layer) if item.source == UPLOAD else {})
+    held = known.sentence.labels(layer)
+    return {w: label for w, label in given.items() if label not in (uploaded.get(w), held[w])}

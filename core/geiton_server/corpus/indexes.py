@@ -7,20 +7,19 @@ from functools import lru_cache
 from geiton import labels
 from geiton.document import Sentence
 from geiton.text.spelling import Speller
-from geiton_server.corpus.changes import Entry, Twin, Twins
+from geiton_server.corpus.changes import Duplicate, Duplicates, Entry
 from geiton_server.corpus.tables import CorpusTables
 
 PREFIX_DIGITS = 6
 SERIAL_DIGITS = 7
 BLOCK_DIGITS = PREFIX_DIGITS + SERIAL_DIGITS - 1
-"""Places that agree in so many hexadecimal digits are a block: sixteen sentences of a document."""
+"""Sort keys that share so many hexadecimal digits are a block: sixteen sentences of a document."""
 BLOCK_BYTES = BLOCK_DIGITS // 2
 MAX_POSTINGS = 256
 """A term lists the first blocks that hold it. Past so many it is common enough to scan for."""
-MAX_LISTED_TWINS = 32
-COUNTS = ("sentences", "words", "labelled", "partial", "lemmas")
-PROGRESS = ("sentences", "words", "labelled", "lemmas", "dev", "test")
-"""What is counted for each document; the last two are its sentences of those roles."""
+MAX_LISTED_DUPLICATES = 32
+DOCUMENT_COUNTS = ("sentences", "words", "dev", "test")
+"""What is counted for each document beside its labels. The last two count sentences by role."""
 
 _NEUTRAL = Speller()
 _SAME_LETTER = str.maketrans("\u0131ς", "iσ")
@@ -37,7 +36,7 @@ def text_key(text: str) -> str:
 
 
 def member(entry: Entry) -> str:
-    return f"{entry.place} {entry.id}"
+    return f"{entry.sort_key} {entry.id}"
 
 
 def blocks_of(postings: bytes) -> list[str]:
@@ -45,8 +44,18 @@ def blocks_of(postings: bytes) -> list[str]:
 
 
 def is_finished(sentence: Sentence) -> bool:
-    """Tell whether every word has a whole tag."""
+    """Tell whether every word has a whole tag in the main layer."""
     return all(tag and labels.is_whole(tag) for tag in sentence.tags)
+
+
+def whole(layer: str) -> str:
+    """Name the count of the words that have a whole label in a layer."""
+    return f"whole:{layer}"
+
+
+def partly(layer: str) -> str:
+    """Name the count of the words that have a partial label in a layer."""
+    return f"partial:{layer}"
 
 
 class Indexer:
@@ -61,13 +70,17 @@ class Indexer:
         tables, either = self._tables, before or after
         assert either is not None
         tables.entries.put(either.id, after)
-        old_places, new_places = _shelved(before), _shelved(after)
-        for shelf, name in old_places ^ new_places:
-            tables.shelves[shelf].set(name, present=(shelf, name) in new_places)
+        listed = _memberships(after)
+        for index, name in _memberships(before) ^ listed:
+            tables.indexes[index].set(name, present=(index, name) in listed)
         old, new = (None if entry is None or entry.removed else entry for entry in (before, after))
-        if not (old and new and (old.role, old.place) == (new.role, new.place)) and (old or new):
-            self._list_among_twins(either.key, old, new)
-        if new and (not old or (old.place, old.sentence.text) != (new.place, new.sentence.text)):
+        if not (old and new and (old.role, old.sort_key) == (new.role, new.sort_key)) and (
+            old or new
+        ):
+            self._list_among_duplicates(either.key, old, new)
+        if new and (
+            not old or (old.sort_key, old.sentence.text) != (new.sort_key, new.sentence.text)
+        ):
             self._index_words(new)
         for entry, sign in ((old, -1), (new, 1)):
             if entry is not None:
@@ -91,72 +104,75 @@ class Indexer:
                 postings.put(term, kept)
         self._blocks.clear()
 
-    def _list_among_twins(self, key: str, old: Entry | None, new: Entry | None) -> None:
+    def _list_among_duplicates(self, key: str, old: Entry | None, new: Entry | None) -> None:
         tables = self._tables
-        twins = tables.twins.get(key) or Twins()
-        position = len(twins.listed)
-        if old and _twin(old) in twins.listed:
-            position = twins.listed.index(_twin(old))
-            del twins.listed[position]
+        duplicates = tables.duplicates.get(key) or Duplicates()
+        position = len(duplicates.listed)
+        if old and _duplicate(old) in duplicates.listed:
+            position = duplicates.listed.index(_duplicate(old))
+            del duplicates.listed[position]
         elif old:
-            self._count_repeat(twins, old, -1)
-        if new and len(twins.listed) < MAX_LISTED_TWINS:
-            twins.listed.insert(position, _twin(new))
+            self._count_repeat(duplicates, old, -1)
+        if new and len(duplicates.listed) < MAX_LISTED_DUPLICATES:
+            duplicates.listed.insert(position, _duplicate(new))
         elif new:
-            self._count_repeat(twins, new, 1)
-        is_empty = not (twins.listed or any(twins.more.values()))
-        tables.twins.put(key, None if is_empty else twins)
+            self._count_repeat(duplicates, new, 1)
+        is_empty = not (duplicates.listed or any(duplicates.more.values()))
+        tables.duplicates.put(key, None if is_empty else duplicates)
         if is_empty and old:
             tables.texts.put(text_key(old.sentence.text), None)
 
-    def _count_repeat(self, twins: Twins, entry: Entry, sign: int) -> None:
+    def _count_repeat(self, duplicates: Duplicates, entry: Entry, sign: int) -> None:
         name = f"{entry.key} {entry.role} {entry.document}\t{member(entry)}"
         self._tables.repeats.set(name, present=sign > 0)
-        twins.more[entry.role] = twins.more.get(entry.role, 0) + sign
+        duplicates.more[entry.role] = duplicates.more.get(entry.role, 0) + sign
 
     def _index_words(self, entry: Entry) -> None:
         sentence = entry.sentence
         self._tables.texts.put(text_key(sentence.text), entry.key)
-        forms = self._blocks[entry.place[:BLOCK_DIGITS]]
+        forms = self._blocks[entry.sort_key[:BLOCK_DIGITS]]
         forms.update(sentence.forms)
         if len(set(sentence.spans)) < len(sentence.spans):
             forms.update(sentence.text[start:end] for start, end in sentence.spans)
 
     def _count(self, entry: Entry, sign: int) -> None:
+        for name, count in (("sentences", 1), ("words", len(entry.sentence.forms))):
+            self._add(entry, name, sign * count)
+        if entry.role != "train":
+            self._tables.progress.added[f"{entry.role} {entry.document}"] += sign
+        self.count_labels(entry, sign)
+
+    def count_labels(self, entry: Entry, sign: int) -> None:
+        """Add a sentence's labels to the counts or, with the sign -1, take them away."""
         tables, sentence = self._tables, entry.sentence
-        tags = Counter(filter(None, sentence.tags)) if sentence.labelled else {}
-        whole = sum(count for tag, count in tags.items() if labels.is_whole(tag))
-        counts = {
-            "sentences": 1,
-            "words": len(sentence.forms),
-            "labelled": whole,
-            "partial": sentence.labelled - whole,
-            "lemmas": len(sentence.lemmas) - sentence.lemmas.count(None),
-            entry.role: 1,
-        }
-        for tag, count in tags.items():
-            tables.tags.added[tag] += sign * count
-        for name, count in counts.items():
-            if count and name in COUNTS:
-                tables.sizes.added[f"{entry.role} {name}"] += sign * count
-            if count and name in PROGRESS:
-                tables.progress.added[f"{name} {entry.document}"] += sign * count
+        for name, column in sentence.layers.items():
+            partial = 0
+            if tables.settings.layer(name).is_tagged:
+                for tag, count in Counter(filter(None, column)).items():
+                    tables.tags.added[f"{name} {tag}"] += sign * count
+                    partial += 0 if labels.is_whole(tag) else count
+            self._add(entry, whole(name), sign * (sentence.count(name) - partial))
+            if partial:
+                tables.sizes.added[f"{entry.role} {partly(name)}"] += sign * partial
+
+    def _add(self, entry: Entry, name: str, amount: int) -> None:
+        if amount:
+            self._tables.sizes.added[f"{entry.role} {name}"] += amount
+            self._tables.progress.added[f"{name} {entry.document}"] += amount
 
 
-def _twin(entry: Entry) -> Twin:
-    return Twin(entry.id, entry.role, entry.document)
+def _duplicate(entry: Entry) -> Duplicate:
+    return Duplicate(entry.id, entry.role, entry.document)
 
 
-def _shelved(entry: Entry | None) -> set[tuple[str, str]]:
+def _memberships(entry: Entry | None) -> set[tuple[str, str]]:
+    """Give the indexes that list a sentence, each with its member there."""
     if entry is None:
         return set()
-    sentence = entry.sentence
     if entry.removed:
-        shelves = ["removed"]
+        names = ["removed"]
     elif entry.role != "train":
-        shelves = ["order", entry.role]
+        names = ["order", entry.role]
     else:
-        shelves = ["order"]
-        shelves += ["labelled"] if sentence.labelled or sentence.lemmas else []
-        shelves += [] if is_finished(sentence) else ["pool"]
-    return {(shelf, member(entry)) for shelf in shelves}
+        names = ["order", "labelled" if entry.sentence.layers else "pool"]
+    return {(name, member(entry)) for name in names}

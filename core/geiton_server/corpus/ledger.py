@@ -6,39 +6,52 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import merge
 from itertools import accumulate, chain, islice
+from typing import NamedTuple
 
 import msgspec
 
-from geiton.document import Sentence
+from geiton.document import Role, Sentence
 from geiton.errors import NotFoundError
+from geiton.settings import BUILT_IN_LAYERS, Settings
 from geiton_server.corpus import writing
 from geiton_server.corpus.changes import (
-    Arrival,
+    ROLES,
     Change,
     ChangeRecord,
     DocumentRecord,
+    Duplicate,
+    Duplicates,
     Entry,
+    ImportInProgress,
     JournalItem,
-    Renaming,
-    Role,
     TagHistory,
-    Twin,
-    Twins,
 )
-from geiton_server.corpus.history import as_taught, standing, words_labelled_by_people
-from geiton_server.corpus.indexes import text_key
-from geiton_server.corpus.tables import LAST, PAGE, CorpusBackend, CorpusTable, CorpusTables
+from geiton_server.corpus.history import as_taught
+from geiton_server.corpus.indexes import partly, text_key, whole
+from geiton_server.corpus.tables import LAST, ONLY, PAGE, CorpusBackend, CorpusTable, CorpusTables
+
+
+class LabelCount(NamedTuple):
+    whole: int
+    partial: int
+
+    @property
+    def total(self) -> int:
+        return self.whole + self.partial
 
 
 class Ledger:
     """A corpus. Steps are checked when they are planned, so applying is sure.
 
-    Without a backend it is an empty corpus in memory. `entities` says that its tags are IOB2.
+    Without a backend it is an empty corpus in memory. A method that takes a `layer` means the
+    main one by default.
     """
 
-    def __init__(self, backend: CorpusBackend | None = None, *, entities: bool = False) -> None:
-        self.tables = CorpusTables(backend or CorpusBackend())
-        self.entities = entities
+    def __init__(
+        self, backend: CorpusBackend | None = None, settings: Settings | None = None
+    ) -> None:
+        self.settings = settings or Settings()
+        self.tables = CorpusTables(backend or CorpusBackend(), self.settings)
 
     @property
     def entries(self) -> Mapping[str, Entry]:
@@ -53,36 +66,59 @@ class Ledger:
         return self.tables.backend.revision + len(self.tables.journal)
 
     @property
-    def arrival(self) -> Arrival | None:
-        return self.tables.arrivals.get(writing.ONLY)
+    def import_in_progress(self) -> ImportInProgress | None:
+        return self.tables.imports.get(ONLY)
 
     @property
     def sizes(self) -> Counter[tuple[str, str]]:
-        """Counts by role and by one of `indexing.COUNTS`."""
+        """Counts by role, and by `sentences`, `words` or a name from `indexes.whole`."""
         counts = self.tables.sizes.all()
-        counts.subtract(self.arrival.sizes if self.arrival else {})
+        counts.subtract(self.import_in_progress.sizes if self.import_in_progress else {})
         return Counter({name.partition(" ")[::2]: count for name, count in counts.items()})
 
+    def labelled_words(self, layer: str | None = None, role: Role = "train") -> LabelCount:
+        name, sizes = self.settings.layer(layer).name, self.sizes
+        return LabelCount(sizes[role, whole(name)], sizes[role, partly(name)])
+
+    def layers(self, *roles: Role) -> list[str]:
+        """Name the layers that have labels, in sentences of these roles or of any."""
+        names = dict.fromkeys(
+            [*(each.name for each in self.settings.stored_layers), *BUILT_IN_LAYERS]
+        )
+        return [n for n in names if any(self.labelled_words(n, r).total for r in roles or ROLES)]
+
+    def tags_ever_used(self, layer: str | None = None) -> Counter[str]:
+        """Count the words that have each tag. One that is now only in the history counts 0."""
+        start = f"{self.settings.layer(layer).name} "
+        counts = self.tables.tags.all().items()
+        return Counter(
+            {name.removeprefix(start): n for name, n in counts if name.startswith(start)}
+        )
+
+    def tag_counts(self, layer: str | None = None) -> Counter[str]:
+        return +self.tags_ever_used(layer)
+
     @property
-    def tag_counts(self) -> Counter[str]:
-        return +self.tables.tags.all()
+    def has_tags(self) -> bool:
+        """Whether any word has a label in a layer of tags or spans."""
+        return bool(+self.tables.tags.all())
 
     @property
     def training_labels(self) -> int:
-        sizes = self.sizes
-        return sizes["train", "labelled"] + sizes["train", "partial"]
+        """The labelled training words of the learned layer that has most."""
+        return max(self.labelled_words(layer.name).total for layer in self.settings.learned_layers)
 
     @property
-    def renames(self) -> tuple[Renaming, ...]:
-        return (self.tables.tag_history.get(writing.ONLY) or TagHistory()).renames
+    def tag_history(self) -> TagHistory:
+        return self.tables.tags_so_far
 
     def apply(self, change: Change) -> int:
-        """Make a change, and give its number. A large one leaves sweeps for `settle`."""
-        return writing.apply(self.tables, change, entities=self.entities)
+        """Make a change, and give its number. A large one leaves work for `backfill`."""
+        return writing.ChangeWrite.apply(self.tables, change)
 
-    def settle(self) -> bool:
-        """Take a step of the work that large changes have left. False if there is none."""
-        return writing.settle(self.tables, entities=self.entities)
+    def backfill(self) -> bool:
+        """Do a batch of the work that large changes have left. False if there is none."""
+        return writing.backfill(self.tables)
 
     def entry(self, entry_id: str) -> Entry:
         if (entry := self.entries.get(entry_id)) is None:
@@ -112,44 +148,53 @@ class Ledger:
             )
         return document
 
-    def twin_ids(self, key: str, role: Role, limit: int | None = None) -> list[Twin]:
+    def duplicate_ids(self, key: str, role: Role, limit: int | None = None) -> list[Duplicate]:
         """Name the sentences of one role that have the same words, or the first so many."""
-        return list(islice(chain(self.listed_twins(key, role), self.repeats(key, role)), limit))
+        return list(
+            islice(chain(self.listed_duplicates(key, role), self.repeats(key, role)), limit)
+        )
 
-    def listed_twins(self, key: str, role: Role) -> list[Twin]:
+    def listed_duplicates(self, key: str, role: Role) -> list[Duplicate]:
         return [
-            twin for twin in (self.tables.twins.get(key) or Twins()).listed if twin.role == role
+            duplicate
+            for duplicate in (self.tables.duplicates.get(key) or Duplicates()).listed
+            if duplicate.role == role
         ]
 
     def repeats(
         self, key: str, role: Role, document: str | None = None, after: str = ""
-    ) -> Iterator[Twin]:
-        """Go through the twins past the listed ones: all, or one document's after a place."""
-        if (self.tables.twins.get(key) or Twins()).more.get(role):
+    ) -> Iterator[Duplicate]:
+        """Go through the duplicates past the listed ones: all, or a document's after a sort key."""
+        if (self.tables.duplicates.get(key) or Duplicates()).more.get(role):
             group = f"{key} {role} "
             start = group if document is None else f"{group}{document}\t"
             for name in self.tables.repeats.between(start + after, start + LAST):
                 home, _, member = name.removeprefix(group).partition("\t")
-                yield Twin(member.partition(" ")[2], role, home)
+                yield Duplicate(member.partition(" ")[2], role, home)
 
-    def twins(self, key: str, role: Role) -> list[Entry]:
+    def duplicates(self, key: str, role: Role) -> list[Entry]:
         """Find the sentences of one role that have the same words."""
-        return list(self.fetch(twin.id for twin in self.twin_ids(key, role)).values())
+        return list(
+            self.fetch(duplicate.id for duplicate in self.duplicate_ids(key, role)).values()
+        )
 
     def with_text(self, texts: Iterable[str]) -> dict[str, Entry]:
         """Find, for each text, the first sentence that is spelled exactly so."""
         wanted = {text_key(text): text for text in texts}
         keys = [key for key in self.tables.texts.peek(list(wanted)) if key]
-        copies = (twins.listed for twins in self.tables.twins.peek(keys) if twins)
-        found = reversed(self.fetch(twin.id for twin in chain(*copies)).values())
+        copies = (
+            duplicates.listed for duplicates in self.tables.duplicates.peek(keys) if duplicates
+        )
+        found = reversed(self.fetch(duplicate.id for duplicate in chain(*copies)).values())
         return {e.sentence.text: e for e in found if text_key(e.sentence.text) in wanted}
 
     def scan(
         self, role: Role | None = None, documents: Sequence[str] | None = None
     ) -> Iterator[Entry]:
         """Go through the sentences in order, holding few at a time."""
-        shelf = role if role in ("dev", "test") else "order"
-        entries = self.read(self.members([str(shelf)], documents))
+        entries = self.read(
+            self.members([role if role and role != "train" else "order"], documents)
+        )
         return (entry for entry in entries if role in (None, entry.role))
 
     def in_role(self, role: Role) -> list[Entry]:
@@ -159,9 +204,9 @@ class Ledger:
         return as_taught(self.in_role(role))
 
     def labelled(self, role: Role = "train") -> list[Entry]:
-        """List the sentences that have any tag or lemma, at no cost from the pool's size."""
+        """List the sentences that have a label in any layer, without reading the pool."""
         entries = self.read(self.members(["labelled" if role == "train" else role]))
-        return [entry for entry in entries if entry.sentence.labelled or entry.sentence.lemmas]
+        return [entry for entry in entries if entry.sentence.layers]
 
     def taught(self, role: Role = "train") -> list[Sentence]:
         return as_taught(self.labelled(role))
@@ -169,11 +214,11 @@ class Ledger:
     def pool(
         self, limit: int, seed: int = 0, documents: Sequence[str] | None = None
     ) -> list[Entry]:
-        """Give training sentences that lack a whole tag somewhere, one of each wording, in order.
+        """Give training sentences that have no label at all, without duplicates and in order.
 
         Where there are more than `limit`, they are a random sample of so many.
         """
-        index, rng = self.tables.shelves["pool"], random.Random(seed)
+        index, rng = self.tables.indexes["pool"], random.Random(seed)
         stretches = [index.ranks(*bounds) for bounds in self.bounds(documents)]
         starts = [0, *accumulate(map(len, stretches))]
         if starts[-1] <= limit:
@@ -193,7 +238,7 @@ class Ledger:
         self, part: int, parts: int, documents: Sequence[str] | None = None
     ) -> Iterator[Entry]:
         """Go through one of `parts` equal shares of the pool."""
-        index = self.tables.shelves["pool"]
+        index = self.tables.indexes["pool"]
         for low, high in self.bounds(documents):
             ranks = index.ranks(low, high)
             share = ranks[len(ranks) * part // parts : len(ranks) * (part + 1) // parts]
@@ -201,7 +246,7 @@ class Ledger:
                 yield from self.read(islice(index.between(first, high), len(share)))
 
     def bounds(self, documents: Sequence[str] | None) -> list[tuple[str, str]]:
-        """Give the ranges of places that these documents, or else all, take up."""
+        """Give the ranges of sort keys that these documents, or else all, take up."""
         if not documents:
             return [("", LAST)]
         self.tables.documents.load(documents)
@@ -209,9 +254,10 @@ class Ledger:
         return [(prefix, prefix + LAST) for prefix in prefixes]
 
     def members(
-        self, shelves: Sequence[str], documents: Sequence[str] | None = None, start: str = ""
+        self, names: Sequence[str], documents: Sequence[str] | None = None, start: str = ""
     ) -> Iterator[str]:
-        indexes = [self.tables.shelves[shelf] for shelf in shelves]
+        """Go through the members of some indexes of sentences, in the corpus's order."""
+        indexes = [self.tables.indexes[name] for name in names]
         return chain.from_iterable(
             merge(*(index.between(max(low, start), high) for index in indexes))
             for low, high in self.bounds(documents)
@@ -219,26 +265,24 @@ class Ledger:
 
     def read(self, members: Iterable[str]) -> Iterator[Entry]:
         """Read the sentences of index members, a page at a time, and remember none."""
-        hidden = self.arrival and self.arrival.change
+        hidden = self.import_in_progress and self.import_in_progress.change
         ids, size = (member.partition(" ")[2] for member in members), 32
         while page := list(islice(ids, size)):
             entries = self.tables.entries.peek(page)
             yield from (e for e in entries if e and not e.removed and e.added_by != hidden)
             size = min(2 * size, PAGE)
 
-    standing = staticmethod(standing)
-    labelled_by_people = staticmethod(words_labelled_by_people)
-
-    def declared_tags(self) -> tuple[str, ...]:
-        history = self.tables.tag_history.get(writing.ONLY) or TagHistory()
-        declared_at, tags = history.declarations[-1] if history.declarations else (0, ())
-        for number, names, undone_by in history.renames:
-            if number > declared_at and undone_by is None:
-                tags = tuple(dict.fromkeys(names.get(tag, tag) for tag in tags))
-        return tags
+    def declared_tags(self, layer: str | None = None) -> tuple[str, ...]:
+        """Give the tags of a layer's last declaration, under their present names."""
+        name, history = self.settings.layer(layer).name, self.tag_history
+        for declared in reversed(history.declarations):
+            if declared.layer == name:
+                tags = (history.present_name(name, t, declared.change) for t in declared.tags)
+                return tuple(dict.fromkeys(tags))
+        return ()
 
     def corrections_since(self, revision: int, *, renames: bool = True) -> list[list[Sentence]]:
-        """Give each training sentence that people changed since then, grouped with its twins.
+        """Give each training sentence that people changed since then, grouped with its duplicates.
 
         A sentence that has left the corpus comes unlabelled, which takes it out of a memory.
         Without `renames`, those that only a rename changed are left out.
@@ -246,10 +290,12 @@ class Ledger:
         changed: dict[str, tuple[str, ...]] = {}
         for item in self._journal(revision):
             changed.update(item.retaught if renames or not item.only_renames else {})
-        self.tables.twins.load(changed)
-        self.fetch(twin.id for key in changed for twin in self.twin_ids(key, "train"))
+        self.tables.duplicates.load(changed)
+        self.fetch(
+            duplicate.id for key in changed for duplicate in self.duplicate_ids(key, "train")
+        )
         return [
-            as_taught(self.twins(key, "train")) or [Sentence.of(forms)]
+            as_taught(self.duplicates(key, "train")) or [Sentence.of(forms)]
             for key, forms in changed.items()
         ]
 

@@ -9,9 +9,9 @@ from itertools import chain, compress, count
 from typing import Literal, NamedTuple
 
 from geiton import labels
-from geiton.document import Sentence
+from geiton.document import LEMMAS, Role, Sentence
 from geiton.text.spelling import Speller
-from geiton_server.corpus.changes import Entry, Role
+from geiton_server.corpus.changes import Entry
 from geiton_server.corpus.indexes import BLOCK_BYTES, MAX_POSTINGS, blocks_of, search_term
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.tables import LAST
@@ -34,6 +34,8 @@ class SearchQuery:
 
     form: str | None = None
     tag: str | None = None
+    layer: str | None = None
+    """The layer that `tag` and `state` are about; by default the main one."""
     exact: bool = False
     lemma: str | None = None
     state: Literal["labelled", "unlabelled"] | None = None
@@ -56,7 +58,7 @@ def search(
     ledger: Ledger, query: SearchQuery, speller: Speller, skip: int, limit: int
 ) -> SearchPage:
     """Give a page of the sentences that have words which fit, and those words."""
-    if not (query.is_about_words or query.role == "train" or ledger.arrival):
+    if not (query.is_about_words or query.role == "train" or ledger.import_in_progress):
         return _listed(ledger, query, skip, limit)
     members, size = _candidates(ledger, query)
     hits, total = [], 0
@@ -77,14 +79,14 @@ def matching(entries: Iterable[Entry], query: SearchQuery, speller: Speller) -> 
         if query.role not in (None, entry.role):
             continue
         sentence = entry.sentence
-        words: Iterable[int] = range(len(sentence.forms) * query.is_about_words)
+        tags, lemmas = sentence.labels(query.layer or sentence.main), sentence.labels(LEMMAS)
+        words: Iterable[int] = range(len(sentence.forms)) if query.is_about_words else ()
         if phrase:
             words = _phrase_words(sentence, phrase, whole)
         found = [
             word
             for word in words
-            if tag_fits(sentence.tags[word])
-            and (lemma_fits is None or lemma_fits(sentence.word_lemmas[word]))
+            if tag_fits(tags[word]) and (lemma_fits is None or lemma_fits(lemmas[word]))
         ]
         if found or not query.is_about_words:
             yield entry, found
@@ -92,7 +94,7 @@ def matching(entries: Iterable[Entry], query: SearchQuery, speller: Speller) -> 
 
 def _listed(ledger: Ledger, query: SearchQuery, skip: int, limit: int) -> SearchPage:
     """Page through sentences by their position in the index, reading only those of the page."""
-    index = ledger.tables.shelves[query.role or "order"]
+    index = ledger.tables.indexes[query.role or "order"]
     ranks: list[int] = []
     total = 0
     for stretch in (index.ranks(*bounds) for bounds in ledger.bounds(query.documents)):
@@ -103,29 +105,27 @@ def _listed(ledger: Ledger, query: SearchQuery, skip: int, limit: int) -> Search
 
 def _candidates(ledger: Ledger, query: SearchQuery) -> tuple[Iterator[str], int]:
     """Choose the fewest sentences that hold all hits. Also gives about how many those are."""
-    shelves = ["order"]
+    names = ["order"]
     if query.role in ("dev", "test"):
-        shelves = [query.role]
+        names = [query.role]
     elif query.tag or query.lemma or query.state == "labelled":
-        shelves = ["labelled", "dev", "test"]
-    elif query.state == "unlabelled":
-        shelves = ["pool", "dev", "test"]
-    indexes, bounds = ledger.tables.shelves, ledger.bounds(query.documents)
-    size = sum(len(indexes[shelf].ranks(*each)) for shelf in shelves for each in bounds)
+        names = ["labelled", "dev", "test"]
+    indexes, bounds = ledger.tables.indexes, ledger.bounds(query.documents)
+    size = sum(len(indexes[name].ranks(*each)) for name in names for each in bounds)
     if not (query.form and query.form.split()):
-        return ledger.members(shelves, query.documents), size
+        return ledger.members(names, query.documents), size
     blocks, rest = _blocks(ledger, query.form)
     blocks = [block for block in blocks if any(low <= block < high for low, high in bounds)]
     if 0 < size <= len(blocks) * BLOCK_SENTENCES:
-        return ledger.members(shelves, query.documents), size
+        return ledger.members(names, query.documents), size
     listed = chain.from_iterable(indexes["order"].between(block, block + LAST) for block in blocks)
     if rest is None:
         return listed, len(blocks) * BLOCK_SENTENCES
-    return chain(listed, ledger.members(shelves, query.documents, start=rest)), size
+    return chain(listed, ledger.members(names, query.documents, start=rest)), size
 
 
 def _blocks(ledger: Ledger, form: str) -> tuple[list[str], str | None]:
-    """Give the blocks that may hold a form or phrase, and the place from which all others may."""
+    """Give the blocks that may hold a form or phrase, and the sort key from which all may."""
     parts = [_postings(ledger, part) for part in form.split()]
     ends = [end for _, end in parts]
     blocks, rest = min(parts, key=lambda part: len(part[0]))

@@ -5,21 +5,23 @@ Nothing here writes. Storage takes the pending changes and commits them in one t
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from heapq import merge
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
+from geiton.settings import Settings
 from geiton_server.corpus.changes import (
-    Arrival,
+    Backfill,
     ChangeRecord,
     DocumentRecord,
+    Duplicates,
     Entry,
+    ImportInProgress,
     JournalItem,
-    Sweep,
     TagHistory,
-    Twins,
 )
 
 T = TypeVar("T")
@@ -67,9 +69,16 @@ class CorpusTable(Generic[T]):
     """Values by name, as MessagePack."""
 
     def __init__(
-        self, backend: CorpusBackend, name: str, shape: Any, guard: Guard, *, packed: bool = False
+        self,
+        backend: CorpusBackend,
+        name: str,
+        shape: Any,
+        guard: Guard,
+        *,
+        packed: bool = False,
+        opened: Callable[[T], T] = lambda value: value,
     ) -> None:
-        self._backend, self._shape, self._packed = backend, shape, packed
+        self._backend, self._shape, self._packed, self._opened = backend, shape, packed, opened
         self.name, self.guard = name, guard
         self._known: dict[str, T | None] = {}
         self._stored_sizes: dict[str, int] = {}
@@ -138,8 +147,7 @@ class CorpusTable(Generic[T]):
 
     def _decode(self, data: bytes) -> T:
         unpacked = zlib.decompress(data) if self._packed else data
-        value: T = msgspec.msgpack.decode(unpacked, type=self._shape)
-        return value
+        return self._opened(msgspec.msgpack.decode(unpacked, type=self._shape))
 
 
 def _footprint(data: bytes | None) -> int:
@@ -221,19 +229,36 @@ class SortedIndex:
             low, size = page[-1] + "\0", PAGE
 
 
-SHELVES = ("order", "pool", "labelled", "dev", "test", "removed")
-"""Indexes of sentences, whose members are a place, a space and an id."""
+SENTENCE_INDEXES = ("order", "pool", "labelled", "dev", "test", "removed")
+"""Indexes of sentences, whose members are a sort key, a space and an id. A training sentence is
+in `labelled` if it has a label in any layer, and else in `pool`."""
+ONLY = "only"
+"""The field of a table that holds one value."""
+
+
+def _in_layer(task: str, entry: Entry) -> Entry:
+    """Have a sentence's `tags` show the main layer, which may have changed since it was stored."""
+    if entry.sentence.main == task:
+        return entry
+    return msgspec.structs.replace(entry, sentence=entry.sentence.view(task))
 
 
 class CorpusTables:
     """Everything that is stored of one corpus."""
 
-    def __init__(self, backend: CorpusBackend) -> None:
-        self.backend = backend
+    def __init__(self, backend: CorpusBackend, settings: Settings) -> None:
+        self.backend, self.settings = backend, settings
         self.entries: CorpusTable[Entry] = CorpusTable(
-            backend, "entries", Entry, "field", packed=True
+            backend,
+            "entries",
+            Entry,
+            "field",
+            packed=True,
+            opened=partial(_in_layer, settings.task),
         )
-        self.twins: CorpusTable[Twins] = CorpusTable(backend, "twins", Twins, "field")
+        self.duplicates: CorpusTable[Duplicates] = CorpusTable(
+            backend, "duplicates", Duplicates, "field"
+        )
         self.texts: CorpusTable[str] = CorpusTable(backend, "texts", str, None)
         self.postings: CorpusTable[bytes] = CorpusTable(backend, "postings", bytes, "table")
         self.documents: CorpusTable[DocumentRecord] = CorpusTable(
@@ -247,14 +272,17 @@ class CorpusTables:
         self.tag_history: CorpusTable[TagHistory] = CorpusTable(
             backend, "tag-history", TagHistory, "field"
         )
-        self.sweeps: CorpusTable[Sweep] = CorpusTable(backend, "sweeps", Sweep, "field")
-        self.arrivals: CorpusTable[Arrival] = CorpusTable(backend, "arrivals", Arrival, None)
+        self.backfills: CorpusTable[Backfill] = CorpusTable(backend, "backfills", Backfill, "field")
+        self.imports: CorpusTable[ImportInProgress] = CorpusTable(
+            backend, "imports", ImportInProgress, None
+        )
         self.sizes = Counters(backend, "sizes")
         self.tags = Counters(backend, "tags")
+        """How many words have each tag, under the layer's name, a space and the tag."""
         self.progress = Counters(backend, "progress")
-        self.shelves = {name: SortedIndex(backend, name) for name in SHELVES}
+        self.indexes = {name: SortedIndex(backend, name) for name in SENTENCE_INDEXES}
         self.repeats = SortedIndex(backend, "repeats")
-        """The twins that are not listed, by wording, role, document and place."""
+        """The duplicates that are not listed, by content hash, role, document and sort key."""
         self.document_order = SortedIndex(backend, "document-order")
         self.links = SortedIndex(backend, "links")
         """For each change, the sentences and documents that undoing it would affect."""
@@ -263,6 +291,10 @@ class CorpusTables:
         self.journal: list[JournalItem] = []
         """The items that we have added."""
         self.journal_written = 0
+
+    @property
+    def tags_so_far(self) -> TagHistory:
+        return self.tag_history.get(ONLY) or TagHistory()
 
     def names(self) -> dict[str, str]:
         """Give the type of each structure that Redis keeps, by name."""
@@ -277,4 +309,4 @@ class CorpusTables:
         return [self.sizes, self.tags, self.progress]
 
     def all_indexes(self) -> list[SortedIndex]:
-        return [*self.shelves.values(), self.repeats, self.document_order, self.links, self.log]
+        return [*self.indexes.values(), self.repeats, self.document_order, self.links, self.log]

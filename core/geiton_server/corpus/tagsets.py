@@ -7,13 +7,15 @@ from functools import partial
 from typing import Literal
 
 from geiton import entities, labels
+from geiton.document import MORPHOLOGY, UPOS
 from geiton.errors import InvalidInputError, NeedsConfirmationError, NotFoundError
 from geiton.labels import NOTHING
-from geiton.settings import Settings
+from geiton.layers import kind_of
+from geiton.settings import Layer, Settings
 from geiton_server.corpus.changes import Rename
 from geiton_server.corpus.imports import check_tag_count
 from geiton_server.corpus.ledger import Ledger
-from geiton_server.corpus.writing import TEACHING_UPLOADS
+from geiton_server.corpus.writing import uploads_that_taught
 
 # The features that Universal Dependencies defines for all languages, for catching typing slips.
 #
@@ -80,26 +82,25 @@ class AllowedTags:
     A UD model that was given neither tags nor a labelled training file starts with all of UD's.
     """
 
-    def __init__(self, ledger: Ledger, settings: Settings, taught: Iterable[str] = ()) -> None:
-        self.declared = ledger.declared_tags()
-        self.tags = {*self.declared, *ledger.tag_counts, *taught}
-        self.task = settings.task
-        self.undefined = not (
-            self.declared or taught or ledger.tables.sizes.all()[TEACHING_UPLOADS]
-        )
-        self.all_of_ud = (
-            self.undefined and self.task in ("morphology", "upos") and not settings.column
-        )
+    def __init__(
+        self, ledger: Ledger, layer: str | None = None, taught: Iterable[str] = ()
+    ) -> None:
+        self.layer = own = stored_layer(ledger.settings, layer)
+        self.declared = ledger.declared_tags(layer)
+        self.tags = {*self.declared, *ledger.tag_counts(layer), *taught}
+        uploads = ledger.tables.sizes.all()[uploads_that_taught(own.name)]
+        self.undefined = not (self.declared or taught or uploads)
+        self.all_of_ud = self.undefined and own.name in (MORPHOLOGY, UPOS) and not own.column
         if self.all_of_ud:
             self.tags.update(labels.UPOS_TAGS)
-        if self.task == "entities":
+        if own.kind == "span":
             kinds = {tag[2:] for tag in self.tags if tag.startswith(("B-", "I-"))}
             self.tags.update(["O"], (f"{edge}-{kind}" for kind in kinds for edge in "BI"))
 
     def check(self, tag: str, *, new: bool = False) -> str:
-        """Give a tag's one spelling, or refuse it. `new` lets it join the tag set."""
-        tag = labels.canonical(tag)
-        if self.allows(tag):
+        """Give a label's one spelling, or refuse it. `new` lets a tag join the tag set."""
+        tag = kind_of(self.layer).check(tag)
+        if not self.layer.is_tagged or self.allows(tag):
             return tag
         if new:
             self.tags.add(tag)
@@ -120,7 +121,7 @@ class AllowedTags:
         if tag in self.tags:
             return True
         label = labels.parse(tag)
-        if self.all_of_ud and self.task == "morphology":
+        if self.all_of_ud and self.layer.name == MORPHOLOGY:
             return (
                 label.head in (None, *labels.UPOS_TAGS)
                 and all(UD_FEATURE.fullmatch(f"{name}={value}") for name, value in label.features)
@@ -138,12 +139,32 @@ class AllowedTags:
         return next(((found, meant) for found, meant in slips if meant), None)
 
 
+def tag_layer(settings: Settings, name: str | None) -> Layer:
+    """Give a layer that has a tag set, by default the main one, or refuse."""
+    if not (layer := stored_layer(settings, name)).is_tagged:
+        raise InvalidInputError(
+            f"The layer {layer.name} has no tag set. Name one of tags or spans."
+        )
+    return layer
+
+
+def stored_layer(settings: Settings, name: str | None) -> Layer:
+    """Give a layer that a corpus with these settings can hold, by default the main one."""
+    if (layer := settings.layer(name)) not in settings.stored_layers:
+        raise InvalidInputError(
+            f"This model keeps no layer {layer.name}. Choose from "
+            f"{', '.join(each.name for each in settings.stored_layers)}, or change its `layers`."
+        )
+    return layer
+
+
 def plan_rename(
     ledger: Ledger,
     old: str,
     new: str,
     part: TagPart = "tag",
     *,
+    layer: str | None = None,
     taught: Iterable[str] = (),
     confirmed: bool = False,
 ) -> Rename:
@@ -152,13 +173,14 @@ def plan_rename(
     An entity type is renamed whole. Making two features one must be `confirmed`.
     """
     old, new = (labels.canonical(old) if part == "tag" else old.strip()), new.strip()
-    # An undo can bring back a tag that is now only in the history, where its count is 0.
-    tags = {*ledger.declared_tags(), *ledger.tables.tags.all(), *taught}
-    if part != "feature" and (ledger.entities or entities.is_iob(tags)):
+    own = tag_layer(ledger.settings, layer)
+    declared = ledger.declared_tags(layer)
+    # An undo can bring back a tag that is now only in the history.
+    tags = {*declared, *ledger.tags_ever_used(layer), *taught}
+    is_entity_type = own.kind == "span" and part != "feature"
+    if is_entity_type:
         old, new, part = *_entity_types(old, new), "head"
-    if any(character.isspace() for character in new) and not (
-        part == "head" and entities.is_iob(tags)
-    ):
+    if any(character.isspace() for character in new) and not is_entity_type:
         raise InvalidInputError(f"{new!r} holds a space, which CoNLL-U allows in no tag.")
     renamed = {tag: _renamed(tag, old, new, part) for tag in sorted(tags)}
     names = {tag: name for tag, name in renamed.items() if name != tag}
@@ -167,8 +189,8 @@ def plan_rename(
             f"No tag would change: none has the {part} {old!r}, or the new name is the same."
         )
     if part == "feature":
-        _check_features(names, {*ledger.declared_tags(), *ledger.tag_counts}, old, new, confirmed)
-    return Rename({tag: labels.canonical(name) for tag, name in names.items()})
+        _check_features(names, {*declared, *ledger.tag_counts(layer)}, old, new, confirmed)
+    return Rename(own.name, {tag: labels.canonical(name) for tag, name in names.items()})
 
 
 def _entity_types(old: str, new: str) -> tuple[str, str]:

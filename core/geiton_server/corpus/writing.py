@@ -1,52 +1,55 @@
 """Applying a change's steps to a corpus."""
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from dataclasses import replace
 from heapq import merge
 from itertools import islice
 
 from msgspec import structs
 
-from geiton.document import Sentence
+from geiton.document import SYNTAX, sentence_id_stem
+from geiton.errors import counted
+from geiton.layers import Rearrangement, WordLabels, kind_of
+from geiton.settings import Layer
 from geiton_server.corpus import changes
-from geiton_server.corpus import history as resolving
 from geiton_server.corpus.changes import (
-    LAYERS,
     UPLOAD,
     Amendment,
+    Backfill,
     Change,
     ChangeRecord,
+    Declaration,
     DocumentRecord,
     Entry,
     JournalItem,
     Labelling,
+    LayerLabels,
     Piece,
+    Provenance,
     Renaming,
     SetLabels,
     Step,
-    Sweep,
     TagHistory,
-    WordLabels,
 )
-from geiton_server.corpus.details import enriched
+from geiton_server.corpus.details import without_graph
 from geiton_server.corpus.history import (
     ChangeNotes,
-    as_valid_entities,
-    counted,
     current_labels,
     given_labels,
     standing,
+    with_current_sentence,
 )
-from geiton_server.corpus.indexes import PREFIX_DIGITS, PROGRESS, SERIAL_DIGITS, Indexer
-from geiton_server.corpus.tables import LAST, CorpusTables
+from geiton_server.corpus.indexes import (
+    DOCUMENT_COUNTS,
+    PREFIX_DIGITS,
+    SERIAL_DIGITS,
+    Indexer,
+    whole,
+)
+from geiton_server.corpus.tables import LAST, ONLY, CorpusTables
 
-# One write to a corpus: it brings sentences up to date and notes what a tagger must relearn.
-
-
-ONLY = "only"
-"""The field of a table that holds one value."""
 BATCH = 500
-"""The most sentences that one transaction of a sweep rewrites."""
+"""The most sentences that one transaction of a backfill rewrites."""
 # What a link points at: a sentence; a document and its sentences; a document alone; all labels.
 SENTENCE, DOCUMENT, HEADER, LABELS = "s", "d", "h", "l"
 
@@ -54,19 +57,15 @@ SENTENCE, DOCUMENT, HEADER, LABELS = "s", "d", "h", "l"
 class CorpusWrite:
     """The work done for one change in one transaction. Call `finish` at its end."""
 
-    def __init__(self, tables: CorpusTables, record: ChangeRecord, *, entities: bool) -> None:
-        self.tables, self.record, self._entities = tables, record, entities
+    def __init__(self, tables: CorpusTables, record: ChangeRecord) -> None:
+        self.tables, self.record, self.settings = tables, record, tables.settings
         self.item = JournalItem(
             record.number,
             only_undoes=record.actions == ("undo",),
             only_renames=record.actions == ("rename",),
         )
-        self.notes = ChangeNotes(record)
+        self.notes = ChangeNotes(record, self.settings)
         self._indexer = Indexer(tables)
-
-    @property
-    def tag_history(self) -> TagHistory:
-        return self.tables.tag_history.get(ONLY) or TagHistory()
 
     def entry(self, entry_id: str) -> Entry:
         entry = self.tables.entries.get(entry_id)
@@ -95,38 +94,39 @@ class CorpusWrite:
         by_people = any(item.source != UPLOAD for item in (after or either).history)
         if by_people and not self.item.only_renames:
             self.item.touched.append(either.id)
-        nothing = [(None, None)] * len(either.sentence.forms)
-        old, new = (
-            list(zip(e.sentence.tags, e.sentence.word_lemmas, strict=True))
-            if e and e.role == "train" and not e.removed
-            else nothing
-            for e in (before, after)
-        )
+        old, new = (self._taught(each, len(either.sentence.forms)) for each in (before, after))
         if old != new:
             self.item.retaught[either.key] = either.sentence.forms
             latest = (after or either).history[-1:]
             if not (self.item.only_renames or any(item.copied for item in latest)):
                 self.item.labels_changed += sum(a != b for a, b in zip(old, new, strict=True))
 
-    def sweep(self, sweep: Sweep) -> None:
+    def _taught(self, entry: Entry | None, length: int) -> list[tuple[str | None, ...]]:
+        """Give each word's labels in the layers that the model learns."""
+        layers = self.settings.learned_layers
+        if entry is None or entry.role != "train" or entry.removed:
+            return [(None,) * len(layers)] * length
+        return list(zip(*(entry.sentence.labels(layer.name) for layer in layers), strict=True))
+
+    def backfill(self, backfill: Backfill) -> None:
         """Bring the next batch of a change's sentences up to date, and store how far that came."""
-        tables, start = self.tables, f"{sweep.target:010d} "
+        tables, start = self.tables, f"{backfill.target:010d} "
         ids: list[str] = []
         passed: list[DocumentRecord] = []
         left = None
-        for count, link in enumerate(tables.links.between(sweep.link or start, start + LAST)):
+        for count, link in enumerate(tables.links.between(backfill.link or start, start + LAST)):
             kind, name = link[len(start)], link[len(start) + 1 :]
-            place = sweep.place if link == sweep.link else ""
+            first = backfill.sort_key if link == backfill.link else ""
             if max(len(ids), count) >= BATCH:
-                left = structs.replace(sweep, link=link, place="")
+                left = structs.replace(backfill, link=link, sort_key="")
                 break
             if kind == SENTENCE:
                 ids.append(name)
                 continue
             document = None if kind == LABELS else self._tidied(name)
-            members = list(islice(self._members(kind, document, place), BATCH - len(ids) + 1))
+            members = list(islice(self._members(kind, document, first), BATCH - len(ids) + 1))
             if len(ids) + len(members) > BATCH:
-                left = structs.replace(sweep, link=link, place=members.pop())
+                left = structs.replace(backfill, link=link, sort_key=members.pop())
             ids += [member.partition(" ")[2] for member in members]
             if left:
                 break
@@ -134,34 +134,38 @@ class CorpusWrite:
         self._refresh(ids)
         for document in passed:
             self._drop_if_empty(document)
-        tables.sweeps.put(f"{sweep.cause:010d} {sweep.target}", left)
+        tables.backfills.put(f"{backfill.cause:010d} {backfill.target}", left)
+
+    def labelling(self, labels: LayerLabels) -> Labelling:
+        record = self.record
+        return Labelling(
+            record.number, record.source, record.by, labels, is_suggestion=record.is_suggestion
+        )
 
     def copy_labels(self, steps: Sequence[SetLabels]) -> None:
-        """Give a batch of repeats the labels of this change, and leave the rest to a sweep."""
+        """Give a batch of repeats the labels of this change, and leave the rest to a backfill."""
         tables, record = self.tables, self.record
         tables.entries.load(step.id for step in steps[:BATCH])
         for step in steps[:BATCH]:
             if entry := tables.entries.get(step.id):
-                item = Labelling(
-                    record.number, record.source, record.by, step.tags, step.lemmas, True
-                )
+                item = structs.replace(self.labelling(step.labels), copied=True)
                 history = sorted((*entry.history, item), key=lambda item: item.change)
                 self.link(record.number, SENTENCE, entry.id)
                 self.save(entry, structs.replace(entry, history=tuple(history)))
-        rest = Sweep(record.number, 0, copies=tuple(steps[BATCH:]))
-        tables.sweeps.put(f"{record.number:010d} 0", rest if rest.copies else None)
+        rest = Backfill(record.number, 0, copies=tuple(steps[BATCH:]))
+        tables.backfills.put(f"{record.number:010d} 0", rest if rest.copies else None)
 
     def finish(self) -> None:
         self._indexer.finish()
 
-    def _members(self, kind: str, document: DocumentRecord | None, place: str) -> Iterable[str]:
-        shelves = self.tables.shelves
+    def _members(self, kind: str, document: DocumentRecord | None, first: str) -> Iterable[str]:
+        indexes = self.tables.indexes
         if kind == LABELS:
-            return merge(*(shelves[name].between(place) for name in ("labelled", "dev", "test")))
+            return merge(*(indexes[name].between(first) for name in ("labelled", "dev", "test")))
         if kind == HEADER or document is None:
             return ()
-        low, high = max(document.prefix, place), document.prefix + LAST
-        return merge(shelves["order"].between(low, high), shelves["removed"].between(low, high))
+        low, high = max(document.prefix, first), document.prefix + LAST
+        return merge(indexes["order"].between(low, high), indexes["removed"].between(low, high))
 
     def _refresh(self, ids: list[str]) -> None:
         tables = self.tables
@@ -169,11 +173,12 @@ class CorpusWrite:
         entries = [entry for entry in map(tables.entries.get, dict.fromkeys(ids)) if entry]
         tables.records.load(str(number) for entry in entries for number in entry.changes)
         tables.documents.load(entry.document for entry in entries)
-        tables.twins.load(entry.key for entry in entries)
+        tables.duplicates.load(entry.key for entry in entries)
         for entry in entries:
             after = self.save(entry, entry)
-            if self.item.only_renames and after and after.sentence.tags != entry.sentence.tags:
-                pairs = zip(entry.sentence.tags, after.sentence.tags, strict=True)
+            if self.item.only_renames and after and after.sentence != entry.sentence:
+                old, new = (zip(*e.sentence.layers.values(), strict=True) for e in (entry, after))
+                pairs = zip(old, new, strict=True)
                 self.record.sentences += 1
                 self.record.words += sum(old != new for old, new in pairs)
                 tables.records.put(str(self.record.number), self.record)
@@ -191,7 +196,8 @@ class CorpusWrite:
         if self.is_undone(document.added_by) and not any(self._members(DOCUMENT, document, "")):
             self.tables.documents.put(document.id, None)
             self.tables.document_order.set(f"{document.prefix} {document.id}", present=False)
-            self.tables.progress.dropped.update(f"{name} {document.id}" for name in PROGRESS)
+            counts = [*DOCUMENT_COUNTS, *(whole(each.name) for each in self.settings.stored_layers)]
+            self.tables.progress.dropped.update(f"{name} {document.id}" for name in counts)
 
     def _resolved(self, entry: Entry) -> Entry | None:
         if undone := set(filter(self.is_undone, entry.changes)):
@@ -201,55 +207,38 @@ class CorpusWrite:
                 history=tuple(structs.replace(i, undone=i.change in undone) for i in entry.history),
                 amendments=tuple(a for a in entry.amendments if a.change not in undone),
             )
-        standing = resolving.standing(entry)
-        if not entry.holders and all(item.copied for item in standing):
+        if not entry.holders and all(item.copied for item in standing(entry)):
             return None
-        details = [amendment.details for amendment in entry.amendments if amendment.details]
-        original = entry.original or entry.sentence
-        sentence = reduce(enriched, details, original)
-        if entry.history:
-            length = len(sentence.forms)
-            renames = [rename for rename in self.tag_history.renames if rename.undone_by is None]
-            tags = current_labels(length, standing, "tags", renames)
-            sentence = sentence.with_tags(
-                as_valid_entities(tags) if self._entities else tags
-            ).with_lemmas(current_labels(length, standing, "lemmas"))
+        had_tree = SYNTAX in entry.sentence.layers
+        entry = with_current_sentence(entry, self.settings, self.tables.tags_so_far)
+        if undone and had_tree and SYNTAX not in entry.sentence.layers:
+            original = entry.original and without_graph(entry.original)
+            entry = structs.replace(
+                entry, sentence=without_graph(entry.sentence), original=original
+            )
         document = self.tables.documents.get(entry.document)
         edits = [e for e in document.edits if not self.is_undone(e[0])] if document else []
         moves = [(a.change, a.role) for a in entry.amendments if a.role]
         moves += [(n, edit.role) for n, edit in edits if edit.role and n > entry.added_by]
         return structs.replace(
             entry,
-            sentence=sentence,
-            original=original if details else None,
             role=max(moves)[1] if moves else entry.first_role,
             removed=any(a.removed for a in entry.amendments) or any(e.removed for _, e in edits),
         )
 
 
-# Applies the steps that make and change documents, and places new sentences in them.
-
-
 INSERTED = "~"
-"""An inserted sentence's place is that of the one before, this, and its own serial number."""
+"""An inserted sentence's sort key is that of the one before, this, and its own serial number."""
 
 
 class DocumentWrite(CorpusWrite):
+    """Makes and changes documents, and places new sentences in them."""
+
     def add_document(self, step: changes.AddDocument) -> DocumentRecord:
         serial = (self.tables.serials.get("documents") or 0) + 1
         self.tables.serials.put("documents", serial)
-        document = DocumentRecord(
-            id=step.id,
-            name=step.name,
-            prefix=f"{serial:0{PREFIX_DIGITS}x}",
-            added_by=self.record.number,
-            file=step.file,
-            migrated=step.migrated,
-            preamble=step.preamble,
-            textless=step.textless,
-            verbatim=step.verbatim,
-            first_metadata=step.metadata,
-        )
+        prefix, number = f"{serial:0{PREFIX_DIGITS}x}", self.record.number
+        document = DocumentRecord(**structs.asdict(step), prefix=prefix, added_by=number)
         self.tables.documents.put(step.id, document)
         self.tables.document_order.set(f"{document.prefix} {step.id}")
         self.link(self.record.number, DOCUMENT if self.record.source == UPLOAD else HEADER, step.id)
@@ -270,78 +259,45 @@ class DocumentWrite(CorpusWrite):
         if step.removed:
             self.tables.serials.put("removal", number)
         if reaches_sentences:
-            self.sweep(Sweep(number, number))
+            self.backfill(Backfill(number, number))
 
     def place(self, document_id: str, after: str | None) -> tuple[str, str | None]:
-        """Give a new sentence its place, at the document's end or after another, and its id."""
+        """Give a new sentence its sort key, at the document's end or after another, and an id."""
         document = self.tables.documents.get(document_id) or self.add_document(
-            changes.AddDocument(document_id, document_id)
-        )
-        serial = f"{document.serial + 1:0{SERIAL_DIGITS}x}"
-        anchor = self.entry(after) if after else None
-        stem = anchor.place if anchor else document.prefix + "0" * SERIAL_DIGITS
-        tail = f"{document.prefix}{document.tail:0{SERIAL_DIGITS}x}"
-        if after is None or stem == tail:
-            place, document = (
-                document.prefix + serial,
-                structs.replace(document, tail=int(serial, 16)),
+            changes.AddDocument(
+                id=document_id, name=document_id, stem=sentence_id_stem(document_id)
             )
-        elif anchor and anchor.added_by == self.record.number and INSERTED in stem:
-            place = f"{stem.rpartition(INSERTED)[0]}{INSERTED}{serial}"
+        )
+        number = document.serial + 1
+        serial = f"{number:0{SERIAL_DIGITS}x}"
+        anchor = self.entry(after) if after else None
+        previous = anchor.sort_key if anchor else document.prefix + "0" * SERIAL_DIGITS
+        if after is None or previous == f"{document.prefix}{document.tail:0{SERIAL_DIGITS}x}":
+            sort_key, document = document.prefix + serial, structs.replace(document, tail=number)
+        elif anchor and anchor.added_by == self.record.number and INSERTED in previous:
+            sort_key = f"{previous.rpartition(INSERTED)[0]}{INSERTED}{serial}"
         else:
-            place = f"{stem}{INSERTED}{serial}"
-        self.tables.documents.put(document_id, structs.replace(document, serial=int(serial, 16)))
-        numbered = f"{document.stem}-{document.serial + 1}"
-        return place, None if document.migrated else numbered
+            sort_key = f"{previous}{INSERTED}{serial}"
+        self.tables.documents.put(document_id, structs.replace(document, serial=number))
+        return sort_key, document.stem and f"{document.stem}-{number}"
 
 
-# Applies a change's steps to a corpus.
+def uploads_that_taught(layer: str) -> str:
+    """Name the count, among the sizes, of standing uploads that gave a layer training labels."""
+    return f"all uploads:{layer}"
 
 
-TEACHING_UPLOADS = "all teaching-uploads"
-"""Among the sizes: how many standing uploads gave training tags."""
-
-
-def apply(
-    tables: CorpusTables,
-    change: Change,
-    *,
-    entities: bool,
-    number: int | None = None,
-    is_last: bool = True,
-) -> int:
-    """Apply a change or, with the `number` of one begun, a further batch of its steps."""
-    record = tables.records.get(str(number)) if number else None
-    if record is None:
-        values = {name: getattr(change, name) for name in change.__struct_fields__[1:]}
-        record = ChangeRecord(number=number or tables.backend.next_number(), **values)
-    actions = (str(step.__struct_config__.tag) for step in change.steps)
-    record.actions = tuple(dict.fromkeys((*record.actions, *actions)))
-    tables.records.put(str(record.number), record)
-    write = _Steps(tables, record, entities=entities)
-    write.take_all(change.steps)
-    write.finish()
-    if is_last:
-        tables.journal.append(write.item)
-        source, by = f"source {record.source}", f"by {record.by}"
-        for listing in ("all", source, *((by, f"{source} {by}") if record.by else ())):
-            tables.log.set(f"{listing}\t{record.number:010d}")
-        if record.reference is not None:
-            tables.references.put(record.reference, record.number)
-    return record.number
-
-
-def settle(tables: CorpusTables, *, entities: bool) -> bool:
-    """Do a batch of the oldest sweep. False if there is none."""
-    name = min((name for name, _ in tables.sweeps.values()), default=None)
+def backfill(tables: CorpusTables) -> bool:
+    """Do a batch of the oldest backfill. False if there is none."""
+    name = min((name for name, _ in tables.backfills.values()), default=None)
     if name is None:
         return False
-    if (sweep := tables.sweeps.get(name)) and (record := tables.records.get(str(sweep.cause))):
-        write = CorpusWrite(tables, record, entities=entities)
-        if sweep.copies:
-            write.copy_labels(sweep.copies)
+    if (work := tables.backfills.get(name)) and (record := tables.records.get(str(work.cause))):
+        write = CorpusWrite(tables, record)
+        if work.copies:
+            write.copy_labels(work.copies)
         else:
-            write.sweep(sweep)
+            write.backfill(work)
         write.finish()
         if write.item.retaught or write.item.touched:
             write.item.undoes = record.undoes
@@ -349,22 +305,53 @@ def settle(tables: CorpusTables, *, entities: bool) -> bool:
     return True
 
 
-class _Steps(DocumentWrite):
+class ChangeWrite(DocumentWrite):
+    """Takes the steps of a change."""
+
+    @classmethod
+    def apply(
+        cls,
+        tables: CorpusTables,
+        change: Change,
+        *,
+        number: int | None = None,
+        is_last: bool = True,
+    ) -> int:
+        """Apply a change or, with the `number` of one begun, a further batch of its steps."""
+        record = tables.records.get(str(number)) if number else None
+        if record is None:
+            values = {name: getattr(change, name) for name in Provenance.__struct_fields__}
+            record = ChangeRecord(number=number or tables.backend.next_number(), **values)
+        actions = (str(step.__struct_config__.tag) for step in change.steps)
+        record.actions = tuple(dict.fromkeys((*record.actions, *actions)))
+        tables.records.put(str(record.number), record)
+        write = cls(tables, record)
+        write.take_all(change.steps)
+        write.finish()
+        if is_last:
+            tables.journal.append(write.item)
+            source, by = f"source {record.source}", f"by {record.by}"
+            for listing in ("all", source, *((by, f"{source} {by}") if record.by else ())):
+                tables.log.set(f"{listing}\t{record.number:010d}")
+            if record.reference is not None:
+                tables.references.put(record.reference, record.number)
+        return record.number
+
     def take_all(self, steps: tuple[Step, ...]) -> None:
         tables = self.tables
         copies = [step for step in steps if isinstance(step, changes.SetLabels) and step.copied]
         own = [s for s in steps if not (isinstance(s, changes.SetLabels) and s.copied)]
         tables.entries.load(s.id for s in own if isinstance(s, changes.Join | changes.SetLabels))
-        tables.twins.load(s.sentence.key for s in steps if isinstance(s, changes.Add))
+        tables.duplicates.load(s.sentence.key for s in steps if isinstance(s, changes.Add))
         # Undoing comes last, so that it removes no sentence that the other steps go on to label.
         for step in (step for step in own if not isinstance(step, changes.Undo)):
-            self._take(step)
+            self.take(step)
         if copies:
             self.copy_labels(copies)
         for undo in (step for step in own if isinstance(step, changes.Undo)):
-            self._take(undo)
+            self.take(undo)
 
-    def _take(self, step: Step) -> None:
+    def take(self, step: Step) -> None:
         number = self.record.number
         match step:
             case changes.AddDocument():
@@ -375,11 +362,11 @@ class _Steps(DocumentWrite):
                 self._add(step)
             case changes.Join():
                 self._join(step)
-            case changes.SetLabels(entry_id, tags, lemmas):
+            case changes.SetLabels(entry_id, labels):
                 entry = self.entry(entry_id)
-                history = (*entry.history, self._labelling(entry, tags, lemmas))
-                if after := self._touch(entry, structs.replace(entry, history=history)):
-                    self.notes.labelled(entry.sentence, after, tags, lemmas)
+                history = (*entry.history, self._counted_labelling(entry, labels))
+                if after := self.touch(entry, structs.replace(entry, history=history)):
+                    self.notes.labelled(entry.sentence, after, labels)
             case changes.Reshape():
                 self._reshape(step)
             case changes.Move(entry_id, role):
@@ -389,25 +376,24 @@ class _Steps(DocumentWrite):
                 self.notes.removed(self.entry(entry_id))
                 self._amend(entry_id, Amendment(number, removed=True))
                 self.tables.serials.put("removal", number)
-            case changes.Rename(names):
-                renames = (*self.tag_history.renames, Renaming(number, names))
-                self.tables.tag_history.put(
-                    ONLY, structs.replace(self.tag_history, renames=renames)
-                )
+            case changes.Rename(layer, names):
+                tags = self.tables.tags_so_far
+                renames = (*tags.renames, Renaming(number, layer, names))
+                self.tables.tag_history.put(ONLY, TagHistory(renames, tags.declarations))
                 self.item.renamed.append((names, False))
-                self.notes.renamed(names)
+                self.notes.renamed(step)
                 self.link(number, LABELS)
-                self._sweep_later(number)
-            case changes.Declare(declared):
-                declarations = (*self.tag_history.declarations, (number, declared))
-                self.tables.tag_history.put(
-                    ONLY, TagHistory(self.tag_history.renames, declarations)
-                )
-                self.record.note = f"Declared {counted(len(declared), 'tag')}"
+                self._backfill_later(number)
+            case changes.Declare(layer, declared):
+                tags = self.tables.tags_so_far
+                declarations = (*tags.declarations, Declaration(number, layer, declared))
+                self.tables.tag_history.put(ONLY, TagHistory(tags.renames, declarations))
+                where = "" if layer == self.settings.task else f" in {layer}"
+                self.record.note = f"Declared {counted(len(declared), 'tag')}{where}"
             case changes.Undo(undone):
                 self._undo(undone)
 
-    def _touch(self, before: Entry | None, draft: Entry) -> Entry | None:
+    def touch(self, before: Entry | None, draft: Entry) -> Entry | None:
         """Save a sentence that this change has a part in."""
         if self.record.source == UPLOAD:
             self.link(self.record.number, DOCUMENT, draft.document)
@@ -418,51 +404,45 @@ class _Steps(DocumentWrite):
 
     def _amend(self, entry_id: str, amendment: Amendment) -> None:
         entry = self.entry(entry_id)
-        self._touch(entry, structs.replace(entry, amendments=(*entry.amendments, amendment)))
+        self.touch(entry, structs.replace(entry, amendments=(*entry.amendments, amendment)))
 
-    def _labelling(self, entry: Entry, tags: WordLabels, lemmas: WordLabels) -> Labelling:
-        record = self.record
-        # A tag stays listed at a count of 0, since an undo can bring it back for a rename to find.
-        self.tables.tags.added.update(dict.fromkeys(filter(None, tags.values()), 0))
-        if record.source == UPLOAD and tags and entry.role == "train" and not record.teaches:
-            record.teaches = True
-            self.tables.sizes.added[TEACHING_UPLOADS] += 1
-        return Labelling(record.number, record.source, record.by, tags, lemmas)
+    def _counted_labelling(self, entry: Entry, labels: LayerLabels) -> Labelling:
+        record, tables = self.record, self.tables
+        tagged = [name for name in labels if self.settings.layer(name).is_tagged]
+        for name in () if record.is_suggestion else tagged:
+            # A tag stays listed at 0, since an undo can bring it back for a rename to find.
+            tables.tags.added.update({f"{name} {t}": 0 for t in set(labels[name].values()) if t})
+            is_taught = record.source == UPLOAD and entry.role == "train"
+            if is_taught and name not in record.taught_layers:
+                record.taught_layers.append(name)
+                tables.sizes.added[uploads_that_taught(name)] += 1
+        return self.labelling(labels)
 
     def _add(self, step: changes.Add) -> None:
-        number, sentence = self.record.number, step.sentence
-        place, sent_id = self.place(step.document, step.after)
-        sentence = structs.replace(sentence, sent_id=sentence.sent_id or sent_id)
+        number, labels = self.record.number, given_labels(step.sentence, self.settings)
+        sort_key, sent_id = self.place(step.document, step.after)
+        sentence = replace(step.sentence, sent_id=step.sentence.sent_id or sent_id, layers={})
         entry = Entry(
-            *(step.id, sentence.key, sentence, step.role, step.document, place),
+            *(step.id, sentence.key, sentence, step.role, step.document, sort_key),
             added_by=number,
             first_role=step.role,
             holders=(number,),
         )
         shared = standing(self.entry(step.repeats)) if step.repeats else []
         history = [structs.replace(item, copied=True) for item in shared]
-        self._relink(entry, {item.change for item in history})
-        tags, lemmas = {}, {}
-        if sentence.labelled or sentence.lemmas:
-            tags, lemmas = (given_labels(sentence, layer) for layer in LAYERS)
-            history.append(self._labelling(entry, tags, lemmas))
-        if after := self._touch(None, structs.replace(entry, history=tuple(history))):
-            self.notes.labelled(sentence.unlabelled(), after, tags, lemmas)
+        self.relink(entry, {item.change for item in history})
+        if labels:
+            history.append(self._counted_labelling(entry, labels))
+        if after := self.touch(None, structs.replace(entry, history=tuple(history))):
+            self.notes.labelled(sentence, after, labels)
 
     def _join(self, step: changes.Join) -> None:
         entry = self.entry(step.id)
         draft = structs.replace(entry, holders=(*entry.holders, self.record.number))
-        if step.details and step.document:
-            place, _ = self.place(step.document, None)
-            sentence = step.details.with_tags(entry.sentence.tags).with_lemmas(
-                entry.sentence.lemmas
-            )
-            draft = structs.replace(draft, sentence=sentence, document=step.document, place=place)
-            self._relink(draft, draft.changes)
-        elif step.details:
+        if step.details:
             amendment = Amendment(self.record.number, details=step.details)
             draft = structs.replace(draft, amendments=(*entry.amendments, amendment))
-        self._touch(entry, draft)
+        self.touch(entry, draft)
 
     def _reshape(self, step: changes.Reshape) -> None:
         record, old = self.record, tuple(map(self.entry, step.old))
@@ -478,24 +458,58 @@ class _Steps(DocumentWrite):
                 old[0],
                 id=piece.id,
                 key=piece.sentence.key,
-                sentence=_without_labels(piece.sentence),
-                place=old[0].place + (str(position) if len(step.new) > 1 else ""),
+                sentence=piece.sentence,
+                sort_key=old[0].sort_key + (str(position) if len(step.new) > 1 else ""),
                 # With its uploads taken back, only its labels kept it, and it may now lose them.
                 holders=tuple(sorted(holders or {record.number})),
-                history=_inherited(piece, old),
+                history=self._inherited(piece, old),
                 amendments=tuple(a for a in old[0].amendments if a.details is None),
                 original=None,
                 reshaped_by=record.number,
             )
-            self._relink(draft, draft.changes)
-            self._touch(None, draft)
+            self.relink(draft, draft.changes)
+            self.touch(None, draft)
         self.notes.reshaped(old, step)
 
-    def _relink(self, entry: Entry, numbers: set[int]) -> None:
+    def _inherited(self, piece: Piece, old: tuple[Entry, ...]) -> tuple[Labelling, ...]:
+        """Give a reshaped sentence the history of each word that it took over."""
+        moved = {origin: word for word, origin in enumerate(piece.origins) if origin}
+        history = []
+        for part, entry in enumerate(old):
+            for item in entry.history:
+                labels: LayerLabels = {}
+                for name, given in item.labels.items():
+                    layer = self.settings.layer(name)
+                    if kind_of(layer).refers_to_words:
+                        kept = self._renumbered(layer, item, piece, old)
+                    else:
+                        kept = {moved[part, w]: given[w] for w in given if (part, w) in moved}
+                    if kept:
+                        labels[name] = kept
+                if labels:
+                    history.append(structs.replace(item, labels=labels, copied=False))
+        return tuple(sorted(history, key=lambda item: item.change))
+
+    def _renumbered(
+        self, layer: Layer, item: Labelling, piece: Piece, old: tuple[Entry, ...]
+    ) -> WordLabels:
+        """Carry a layer over as a whole, in the state that it had after this labelling."""
+        if item.undone:
+            return {}
+        states = []
+        for entry in old:
+            history = [each for each in standing(entry) if each.change < item.change]
+            history += [each for each in entry.history if each.change == item.change]
+            column = current_labels(len(entry.sentence.forms), history, layer, TagHistory())
+            states.append(entry.sentence.with_labels(layer.name, column))
+        kind = kind_of(layer)
+        return kind.given(kind.carry(layer, Rearrangement(states, piece.origins))[0])
+
+    def relink(self, entry: Entry, numbers: set[int]) -> None:
         """Have earlier changes reach a new sentence."""
         for number in numbers:
             self.link(number, SENTENCE, entry.id)
-            # Writing these anew makes a sweep that began without this sentence start again.
+            # Writing these anew makes a backfill that began without this sentence start again.
             self.tables.records.put(str(number), self.tables.records.get(str(number)))
             self.tables.documents.put(entry.document, self.tables.documents.get(entry.document))
 
@@ -506,7 +520,7 @@ class _Steps(DocumentWrite):
         tables.records.put(str(number), target)
         self.item.undoes.append(number)
         self.notes.undid(target)
-        tables.sizes.added[TEACHING_UPLOADS] -= target.teaches
+        tables.sizes.added.subtract(map(uploads_that_taught, target.taught_layers))
         if target.reference and tables.references.get(target.reference) == number:
             tables.references.put(target.reference, None)
         for entry in filter(None, map(tables.entries.get, target.made)):
@@ -514,39 +528,20 @@ class _Steps(DocumentWrite):
         for entry in target.replaced:
             self.save(None, entry)
         if not {"rename", "declare"} & set(target.actions):
-            self.sweep(Sweep(self.record.number, number))
+            self.backfill(Backfill(self.record.number, number))
             return
-        history = self.tag_history
+        history = self.tables.tags_so_far
         renames = tuple(
             r._replace(undone_by=self.record.number) if r.change == number else r
             for r in history.renames
         )
-        declarations = tuple(item for item in history.declarations if item[0] != number)
+        declarations = tuple(item for item in history.declarations if item.change != number)
         tables.tag_history.put(ONLY, TagHistory(renames, declarations))
         self.item.renamed += [(r.names, True) for r in history.renames if r.change == number]
         if "rename" in target.actions:
-            self._sweep_later(number)
+            self._backfill_later(number)
 
-    def _sweep_later(self, target: int) -> None:
-        """Sweep once this commits, since only then can no answer arrive under the old names."""
+    def _backfill_later(self, target: int) -> None:
+        """Begin once this commits, since only then can no answer arrive under the old names."""
         cause = self.record.number
-        self.tables.sweeps.put(f"{cause:010d} {target}", Sweep(cause, target))
-
-
-def _without_labels(sentence: Sentence) -> Sentence:
-    return structs.replace(sentence, tags=(None,) * len(sentence.forms), lemmas=())
-
-
-def _inherited(piece: Piece, old: tuple[Entry, ...]) -> tuple[Labelling, ...]:
-    """Give a reshaped sentence the history of each word that it took over."""
-    places = {origin: word for word, origin in enumerate(piece.origins) if origin}
-    history = []
-    for position, entry in enumerate(old):
-        for item in entry.history:
-            tags, lemmas = (
-                {places[position, w]: v for w, v in given.items() if (position, w) in places}
-                for given in (item.tags, item.lemmas)
-            )
-            if tags or lemmas:
-                history.append(structs.replace(item, tags=tags, lemmas=lemmas, copied=False))
-    return tuple(sorted(history, key=lambda item: item.change))
+        self.tables.backfills.put(f"{cause:010d} {target}", Backfill(cause, target))

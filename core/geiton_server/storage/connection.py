@@ -17,8 +17,7 @@ from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
 
-from geiton.errors import ConflictError, InvalidInputError, UnavailableError
-from geiton_server.storage import keys
+from geiton.errors import InvalidInputError, UnavailableError
 
 # What a Redis URL says, read once for the store and for Celery's broker alike.
 
@@ -215,18 +214,6 @@ class Connection:
             yield
         except redis.RedisError as error:
             raise self.unavailable(error) from error
-
-    def check_format(self) -> None:
-        """Mark an empty Redis as ours, and refuse one that a newer Geiton has written."""
-        with self.explained():
-            if not self.client.exists(keys.FORMAT):
-                self.client.set(keys.FORMAT, keys.FORMAT_VERSION, nx=True)
-            found = int(self.client.get(keys.FORMAT))
-        if found > keys.FORMAT_VERSION:
-            raise ConflictError(
-                f"Redis at {self.address} holds data of format {found}, and this Geiton reads "
-                f"format {keys.FORMAT_VERSION}. Upgrade Geiton."
-            )
 
     def risks(self) -> list[str]:
         """Name the server's settings that could lose annotations."""

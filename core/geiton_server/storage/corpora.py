@@ -11,20 +11,19 @@ from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import msgspec
+from more_itertools import chunked, consecutive_groups
 from msgspec import structs
 
 from geiton.errors import GeitonError, LimitError
-from geiton_server.corpus import writing
-from geiton_server.corpus.changes import ROLES, UPLOAD, Arrival, Change, Undo
+from geiton_server.corpus.changes import ROLES, UPLOAD, Change, ImportInProgress, Undo
+from geiton_server.corpus.indexes import partly, whole
 from geiton_server.corpus.ledger import Ledger
-from geiton_server.corpus.tables import CorpusBackend, CorpusTables, Guard
-from geiton_server.storage.blobs import Blobs
+from geiton_server.corpus.tables import ONLY, CorpusBackend, CorpusTables, Guard
+from geiton_server.corpus.writing import ChangeWrite
 from geiton_server.storage.connection import OUTAGES, Client, Connection, Transaction
 from geiton_server.storage.jobs import Jobs
 from geiton_server.storage.keys import ModelKeys
 from geiton_server.storage.models import Model, Models
-
-# How large one model's corpus may grow, so that it cannot fill Redis for everyone.
 
 
 class CorpusLimits(NamedTuple):
@@ -76,7 +75,7 @@ class RedisBackend(CorpusBackend):
 
     def get(self, table: str, fields: Sequence[str], guard: Guard) -> list[bytes | None]:
         found: list[bytes | None] = []
-        for part in _chunks(fields):
+        for part in chunked(fields, CHUNK):
             if guard and (transaction := self._transaction()):
                 transaction.watch(*_guards(self._keys.corpus(table), part, guard))
             found += self._client.hmget(self._keys.corpus(table), [_raw(field) for field in part])
@@ -105,8 +104,8 @@ class RedisBackend(CorpusBackend):
 
     def at(self, index: str, ranks: Sequence[int]) -> list[str]:
         with self._client.pipeline(transaction=False) as reads:
-            for first, last in _runs(ranks):
-                reads.zrange(self._keys.corpus(index), first, last)
+            for run in map(list, consecutive_groups(ranks)):
+                reads.zrange(self._keys.corpus(index), run[0], run[-1])
             return list(map(_text, chain(*reads.execute())))
 
     def journal(self, start: int) -> Iterator[bytes]:
@@ -126,20 +125,26 @@ def flush(tables: CorpusTables, keys: ModelKeys, write: Client) -> None:
     for table in (table for table in tables.all_tables() if table.pending):
         key, (values, growth) = keys.corpus(table.name), table.take_pending()
         kept = [(_raw(field), value) for field, value in values.items() if value is not None]
-        for pairs in _chunks(kept):
+        for pairs in chunked(kept, CHUNK):
             write.hset(key, mapping=dict(pairs))
-        for gone in _chunks([_raw(field) for field, value in values.items() if value is None]):
+        for gone in chunked(
+            [_raw(field) for field, value in values.items() if value is None], CHUNK
+        ):
             write.hdel(key, *gone)
         touched += _guards(key, list(values), table.guard)
         grown += growth if table.guard else 0  # Others are written without being read.
-    for guards in _chunks(touched):
+    for guards in chunked(touched, CHUNK):
         write.mset(dict.fromkeys(guards, b""))
         write.delete(*guards)
     for index in tables.all_indexes():
         key, members = keys.corpus(index.name), index.take_pending()
-        for added in _chunks([_raw(member) for member, present in members.items() if present]):
+        for added in chunked(
+            [_raw(member) for member, present in members.items() if present], CHUNK
+        ):
             write.zadd(key, dict.fromkeys(added, 0))
-        for gone in _chunks([_raw(member) for member, present in members.items() if not present]):
+        for gone in chunked(
+            [_raw(member) for member, present in members.items() if not present], CHUNK
+        ):
             write.zrem(key, *gone)
         grown += (2 * sum(members.values()) - len(members)) * MEMBER_BYTES
     tables.sizes.added[STORED_BYTES] += grown
@@ -147,7 +152,7 @@ def flush(tables: CorpusTables, keys: ModelKeys, write: Client) -> None:
         key = keys.corpus(counters.name)
         for name, amount in counters.take_pending().items():
             write.hincrby(key, _raw(name), amount)
-        for gone in _chunks(list(map(_raw, counters.dropped))):
+        for gone in chunked(list(map(_raw, counters.dropped)), CHUNK):
             write.hdel(key, *gone)
         counters.dropped.clear()
     if items := tables.journal[tables.journal_written :]:
@@ -156,8 +161,9 @@ def flush(tables: CorpusTables, keys: ModelKeys, write: Client) -> None:
 
 
 def _guards(key: str, fields: Sequence[str], guard: Guard) -> list[str]:
-    names = fields if guard == "field" else [""] * (guard == "table")
-    return [f"{key}:{name}" for name in names]
+    if guard == "table":
+        return [f"{key}:"]
+    return [f"{key}:{name}" for name in fields] if guard else []
 
 
 def _raw(text: str) -> bytes:
@@ -168,30 +174,15 @@ def _text(data: bytes) -> str:
     return data.decode(errors="surrogatepass")
 
 
-def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[first : first + CHUNK] for first in range(0, len(items), CHUNK))
-
-
-def _runs(ranks: Sequence[int]) -> list[list[int]]:
-    """Give the first and last of each run of consecutive numbers."""
-    runs: list[list[int]] = []
-    for rank in ranks:
-        if runs and runs[-1][1] == rank - 1:
-            runs[-1][1] = rank
-        else:
-            runs.append([rank, rank])
-    return runs
-
-
 PROMPT_SECONDS = 10.0
 """How long the writer of a large change works at it before it leaves the rest to a job."""
 
 
 class Corpora:
     def __init__(
-        self, connection: Connection, blobs: Blobs, models: Models, jobs: Jobs, limits: CorpusLimits
+        self, connection: Connection, models: Models, jobs: Jobs, limits: CorpusLimits
     ) -> None:
-        self._connection, self._blobs, self._models, self._jobs = connection, blobs, models, jobs
+        self._connection, self._models, self._jobs = connection, models, jobs
         self.limits = limits
         self._opened: WeakKeyDictionary[Transaction, dict[str, Ledger]] = WeakKeyDictionary()
 
@@ -211,9 +202,9 @@ class Corpora:
         with self.open(model, transaction) as ledger:
             number = ledger.apply(change)
             self._write_within_limits(transaction, model, ledger, change)
-            if any(sweep for _, sweep in ledger.tables.sweeps.changes()):
-                self._jobs.ensure(transaction, "settle", model)
-                transaction.afterwards.append(partial(self._settle_promptly, model))
+            if any(backfill for _, backfill in ledger.tables.backfills.changes()):
+                self._jobs.ensure(transaction, "backfill", model)
+                transaction.afterwards.append(partial(self._backfill_promptly, model))
             else:
                 self._restore_task(transaction, model, ledger, ledger.record(number).undoes)
         return number
@@ -223,63 +214,60 @@ class Corpora:
     ) -> int:
         """Store a batch of an upload. Readers see none until one comes without a `state`."""
         with self.open(model, transaction) as ledger:
-            begun = ledger.arrival
-            number = writing.apply(
+            begun = ledger.import_in_progress
+            number = ChangeWrite.apply(
                 ledger.tables,
                 change,
-                entities=ledger.entities,
                 number=begun.change if begun else None,
                 is_last=state is None,
             )
             if state is not None and begun is None:
                 # It runs when the import has ended, and clears up if that came to nothing.
-                self._jobs.submit(transaction, "settle", model, background=True)
-            arrival = None if state is None else Arrival(number, job, state, {})
-            _note_arrival(ledger, arrival)
+                self._jobs.submit(transaction, "backfill", model, background=True)
+            unfinished = None if state is None else ImportInProgress(number, job, state, {})
+            _note_import(ledger, unfinished)
             self._write_within_limits(transaction, model, ledger, change)
         return number
 
     def abandon_upload(self, transaction: Transaction, model: Model) -> None:
-        """Begin to take out an upload that will not be finished; `settle` does the rest."""
+        """Begin to take out an upload that will not be finished; `backfill` does the rest."""
         with self.open(model, transaction) as ledger:
-            if (arrival := ledger.arrival) and not ledger.record(arrival.change).undone:
-                undo = Change(steps=(Undo(arrival.change),), source=UPLOAD)
-                writing.apply(ledger.tables, undo, entities=ledger.entities, is_last=False)
-                _note_arrival(ledger, arrival)
+            if (unfinished := ledger.import_in_progress) and not ledger.record(
+                unfinished.change
+            ).undone:
+                undo = Change(steps=(Undo(unfinished.change),), source=UPLOAD)
+                ChangeWrite.apply(ledger.tables, undo, is_last=False)
+                _note_import(ledger, unfinished)
                 flush(ledger.tables, model.keys, transaction.write)
 
-    def settle(self, transaction: Transaction, model: Model) -> bool:
+    def backfill(self, transaction: Transaction, model: Model) -> bool:
         """Do a batch of the work that large changes have left. False if there was none."""
         model = self._models.hold(transaction, model)
         with self.open(model, transaction) as ledger:
-            arrival, had_work = ledger.arrival, ledger.settle()
-            ended = [name for name, sweep in ledger.tables.sweeps.changes() if sweep is None]
+            unfinished, had_work = ledger.import_in_progress, ledger.backfill()
+            ended = [
+                name for name, backfill in ledger.tables.backfills.changes() if backfill is None
+            ]
             targets = [number for name in ended if (number := int(name.split()[1]))]
-            if arrival and ledger.record(arrival.change).undone:
-                _note_arrival(ledger, arrival if had_work else None)
-                targets += [] if had_work else [arrival.change]
+            if unfinished and ledger.record(unfinished.change).undone:
+                _note_import(ledger, unfinished if had_work else None)
+                targets += [] if had_work else [unfinished.change]
             if ledger.tables.journal:
                 self._jobs.ensure(transaction, "learn", model)
             flush(ledger.tables, model.keys, transaction.write)
             self._restore_task(transaction, model, ledger, targets)
         return had_work
 
-    def migrate(self, model: Model) -> Iterator[float]:
-        """Bring a corpus of format 1 into today's, and give the share done after each step."""
-        from geiton_server import migrations
-
-        return migrations.steps(self._connection, self._blobs, model)
+    def resume(self, transaction: Transaction, model: Model) -> None:
+        """Have a job finish the work that large changes have left, if there is any."""
+        with self.open(model) as ledger:
+            if ledger.import_in_progress or any(ledger.tables.backfills.values()):
+                self._jobs.ensure(transaction, "backfill", model)
 
     def _ledger(self, model: Model, transaction: Transaction | None) -> Ledger:
         client = self._connection.client
-        with client.pipeline(transaction=False) as reads:
-            is_old, revision = reads.exists(model.keys.changes).llen(model.keys.journal).execute()
-        if is_old:
-            for _ in self.migrate(model):
-                pass
-            revision = client.llen(model.keys.journal)
-        backend = RedisBackend(client, model.keys, revision, transaction)
-        return Ledger(backend, entities=model.settings.task == "entities")
+        revision = client.llen(model.keys.journal)
+        return Ledger(RedisBackend(client, model.keys, revision, transaction), model.settings)
 
     def _write_within_limits(
         self, transaction: Transaction, model: Model, ledger: Ledger, change: Change
@@ -293,19 +281,24 @@ class Corpora:
 
         def if_grown(*counts: str) -> int:
             names = [f"{role} {count}" for role in ROLES for count in counts]
-            return sum(sizes[name] for name in names) * (sum(growth[name] for name in names) > 0)
+            return (
+                sum(sizes[name] for name in names) if sum(map(growth.__getitem__, names)) > 0 else 0
+            )
 
         adds_text = change.source == UPLOAD or if_grown("words") > 0
-        self.limits.check(
-            if_grown("words"), if_grown("labelled", "partial"), sizes[STORED_BYTES] * adds_text
-        )
+        layers = (layer.name for layer in model.settings.stored_layers)
+        labelled = max(if_grown(whole(name), partly(name)) for name in layers)
+        self.limits.check(if_grown("words"), labelled, sizes[STORED_BYTES] if adds_text else 0)
 
-    def _settle_promptly(self, model: Model) -> None:
+    def _backfill_promptly(self, model: Model) -> None:
         def step(transaction: Transaction) -> bool:
             with self.open(model, transaction) as ledger:
                 # Only jobs, which take turns, may finish taking out an abandoned upload.
-                is_left = ledger.arrival and ledger.record(ledger.arrival.change).undone
-            return not is_left and self.settle(transaction, model)
+                is_left = (
+                    ledger.import_in_progress
+                    and ledger.record(ledger.import_in_progress.change).undone
+                )
+            return not is_left and self.backfill(transaction, model)
 
         deadline = time.monotonic() + PROMPT_SECONDS
         with suppress(GeitonError, *OUTAGES):  # The job will see to it.
@@ -317,14 +310,14 @@ class Corpora:
     ) -> None:
         """Give back the task that an upload replaced, once no label of the new one is left."""
         for record in map(ledger.record, undone):
-            if record.undone and record.task_before and not ledger.tag_counts:
+            if record.undone and record.task_before and not ledger.tag_counts():
                 self._models.configure(transaction, model.name, {"task": record.task_before})
 
 
-def _note_arrival(ledger: Ledger, arrival: Arrival | None) -> None:
+def _note_import(ledger: Ledger, unfinished: ImportInProgress | None) -> None:
     """Store how far an upload has come, with all that it has added to the corpus's sizes."""
-    if arrival is not None:
-        sizes = Counter(ledger.arrival.sizes if ledger.arrival else {})
+    if unfinished is not None:
+        sizes = Counter(ledger.import_in_progress.sizes if ledger.import_in_progress else {})
         sizes.update(ledger.tables.sizes.pending())
-        arrival = structs.replace(arrival, sizes=dict(sizes))
-    ledger.tables.arrivals.put(writing.ONLY, arrival)
+        unfinished = structs.replace(unfinished, sizes=dict(sizes))
+    ledger.tables.imports.put(ONLY, unfinished)

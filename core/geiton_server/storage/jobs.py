@@ -20,13 +20,8 @@ from geiton_server.storage.connection import OUTAGES, Connection, Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.webhooks import announce
 
-# Job records. They are the truth about a job; a Celery message only wakes a worker.
-
-
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 BACKGROUND_SECONDS = 3600
-RESUMED_KINDS = ("teach",)
-"""The next job of these kinds takes up the parts that a cancelled one had finished."""
 _SUBMIT_UNLESS_WAITING = """
 if redis.call('SET', KEYS[1], ARGV[1], 'NX') then
     redis.call('SET', KEYS[2], ARGV[2])
@@ -250,7 +245,7 @@ class Jobs:
             transaction.watch(keys.job(part_id))
             if (part := self.find(part_id)) and part.is_open:
                 self.close(transaction, part, "cancelled")
-            elif part and state != "succeeded" and job.kind not in RESUMED_KINDS:
+            elif part and state != "succeeded" and not kind.keeps_parts:
                 write.delete(keys.job(part.id))
                 for blob in part.output.blobs if part.output else ():
                     self._blobs.delete(transaction, blob)
@@ -406,7 +401,7 @@ class Leases:
             return None
         if job.parts and any(t.parent == job.id for t in self._jobs.open_tickets()):
             return None
-        if job.attempt >= MAX_ATTEMPTS + bool(job.parts):
+        if job.attempt >= (MAX_ATTEMPTS + 1 if job.parts else MAX_ATTEMPTS):
             error = (
                 f"The job was interrupted {MAX_ATTEMPTS} times, so it may be what stops its "
                 "worker. Check that the workers and Redis have enough memory, then send it again."

@@ -2,18 +2,20 @@
 
 import hashlib
 
+from geiton.settings import Settings
 from geiton_server.corpus.tables import CorpusBackend, CorpusTables
 
-FORMAT_VERSION = 2
 PREFIX = "geiton:"
 BROKER_PREFIX = "geiton-broker:"
 """Celery's keys. They hold only wake-up calls, so a backup needs none of them."""
 
-CORPUS_PARTS = CorpusTables(CorpusBackend()).names()
+CORPUS_PARTS = CorpusTables(CorpusBackend(), Settings()).names()
 """The type of each of the structures that hold a corpus."""
 
 FORMAT = f"{PREFIX}format"
 DEMO_MADE = f"{PREFIX}demo-made"
+MIGRATING = f"{PREFIX}migrating"
+"""The models that are being brought into today's format. Until then, `MODEL_IDS` lacks them."""
 MODEL_IDS = f"{PREFIX}models"
 OPEN_JOBS = f"{PREFIX}jobs:open"
 LISTED_JOBS = f"{PREFIX}jobs:listed"
@@ -60,9 +62,6 @@ class ModelKeys:
 
     def __init__(self, model_id: str) -> None:
         self.record = f"{PREFIX}model:{model_id}"
-        self.changes = f"{self.record}:changes"
-        """Format 1's corpus. It is gone once `migration` has been through it."""
-        self.migration = f"{self.record}:migration"
         self.journal = f"{self.record}:journal"
         self.change_counter = f"{self.record}:change-counter"
         self.state = f"{self.record}:state"
@@ -85,10 +84,9 @@ class ModelKeys:
     def lasting(self) -> dict[str, str]:
         """Give the type of each key that a backup carries, amendments aside."""
         return {
-            **dict.fromkeys([self.record, self.version_counter], "strings"),
-            **dict.fromkeys([self.change_counter, self.migration], "strings"),
+            **dict.fromkeys([self.record, self.version_counter, self.change_counter], "strings"),
             **{self.corpus(name): kind for name, kind in CORPUS_PARTS.items()},
-            **dict.fromkeys([self.changes, self.journal, self.curve], "lists"),
+            **dict.fromkeys([self.journal, self.curve], "lists"),
             **dict.fromkeys([self.blobs, self.compared_requests], "sets"),
             **dict.fromkeys([self.state, self.refits, self.aliases, self.requests], "hashes"),
             **dict.fromkeys([self.tool_stamps, self.tool_cuts], "hashes"),

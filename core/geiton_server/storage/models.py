@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field, structs
 
-from geiton.active.strategies import Unit, usual_unit
+from geiton.active.strategies import Unit
 from geiton.errors import InvalidInputError, NotFoundError
-from geiton.settings import Settings, Task, read_settings
+from geiton.settings import Settings, read_settings
 from geiton_server.corpus.changes import now
 from geiton_server.storage import keys
 from geiton_server.storage.blobs import Blob
@@ -48,7 +48,7 @@ class StoredBase(Struct, frozen=True, kw_only=True):
 
     name: str
     kind: BaseKind
-    task: Task
+    task: str
     content: Literal["tagger", "sentences"]
     words: int
     blob: Blob
@@ -76,14 +76,6 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
     created: datetime = field(default_factory=now)
     base: tuple[StoredBase, ...] = ()
     lexicon: StoredLexicon | None = None
-    predates_partial: bool = True
-    """Whether it was made in format 1, when the default unit was `word`. It keeps that default."""
-
-    @property
-    def default_unit(self) -> Unit:
-        """The unit of its requests, unless a `select` job asks for another."""
-        usual = usual_unit(self.settings)
-        return self.loop.unit or ("word" if usual == "partial" and self.predates_partial else usual)
 
     @cached_property
     def keys(self) -> keys.ModelKeys:
@@ -104,10 +96,10 @@ class LoopState(Struct, kw_only=True):
     teacher: str | None = None
     """The teacher of the last refit that went live. Automatic refits keep it."""
     selection: dict[str, Any] = {}
-    """The unit, strategy and documents that someone last asked for, which top-ups repeat."""
+    """The layer, unit, strategy and documents that someone last asked for, which top-ups repeat."""
     left: list[int] = []
     """The versions that were live when someone rolled back."""
-    settled_revision: int | None = None
+    reviewed_revision: int = 0
     """The revision up to which annotators' disagreements have their reviews."""
     fitted_base: FittedBase | None = None
 
@@ -159,9 +151,8 @@ class Models:
         check_name("a model", name)
         is_new = not self.exists(name, transaction)
         if is_new:
-            model = Model(id=secrets.token_hex(6), name=name, predates_partial=False)
+            model = Model(id=secrets.token_hex(6), name=name)
             transaction.write.hset(keys.MODEL_IDS, name, model.id)
-            self.note(transaction, model, settled_revision=0)
         else:
             model = self.hold(transaction, self.get(name))
         values = dict(given)

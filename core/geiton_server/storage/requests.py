@@ -7,12 +7,14 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
+from more_itertools import chunked
 from msgspec import Struct, field
 
 from geiton.active.strategies import Unit
+from geiton.document import LEMMAS
 from geiton.errors import NotFoundError
-from geiton.results import TaggedWord
-from geiton_server.corpus.changes import Layer, now
+from geiton.results import Alternative, Neighbor
+from geiton_server.corpus.changes import LayerLabels, now
 from geiton_server.storage.connection import Connection, Transaction
 from geiton_server.storage.models import Model
 
@@ -33,18 +35,21 @@ return places
 """
 
 
-class Answer(Struct, frozen=True, omit_defaults=True):
-    tags: tuple[str, ...]
-    """One for each target, or none if only lemmas were given."""
+class Answer(Struct, frozen=True):
+    labels: LayerLabels
+    """What it gave to the targets, and to any other words."""
     change: int
     at: datetime = field(default_factory=now)
-    lemmas: dict[int, str] = {}
-    others: dict[int, str] = {}
-    """The tags that it gave to words other than the targets."""
 
-    @property
-    def content(self) -> tuple[object, ...]:
-        return self.tags, self.lemmas, self.others
+
+class Offer(Struct, frozen=True, omit_defaults=True):
+    """A label that a request suggests for one word."""
+
+    label: str
+    confidence: float
+    alternatives: tuple[Alternative, ...] = ()
+    neighbors: tuple[Neighbor, ...] = ()
+    known: bool = True
 
 
 class Request(Struct, kw_only=True, omit_defaults=True):
@@ -53,17 +58,20 @@ class Request(Struct, kw_only=True, omit_defaults=True):
     entry: str
     targets: tuple[int, ...]
     reason: str
-    place: float
+    position: float = 0
     """Where it stands in the queue; lower comes first."""
-    asks: Layer = "tags"
+    layer: str
+    """The layer that it asks about."""
+    task: str
+    """The model's main layer when it was made."""
     note: str | None = None
     """What selection adds to a reason that is worded anew from the suggestion, each time."""
     needed: int = 1
     for_dev: bool = False
     doubted: tuple[str | None, ...] = ()
     """For a review, the targets' labels when it was raised."""
-    suggestion: tuple[TaggedWord, ...] = ()
-    """The targets' suggestion, where the live version would only repeat someone's label."""
+    suggestion: dict[str, tuple[Offer, ...]] = {}
+    """The targets' offers by layer, where the live version would only repeat someone's label."""
     renames: tuple[int, ...] = ()
     """The corpus's renames, by change number, that the tags here reflect."""
     history: int | None = None
@@ -85,6 +93,11 @@ class Request(Struct, kw_only=True, omit_defaults=True):
     @property
     def is_open(self) -> bool:
         return not self.withdrawn and len(self.answers) < self.needed
+
+    @property
+    def tag_layer(self) -> str:
+        """The layer of the tags that are shown with it, and that an answer may give."""
+        return self.task if self.layer == LEMMAS else self.layer
 
     def holders(self, clock: float) -> set[str]:
         return {annotator for annotator, until in self.claims.items() if until > clock}
@@ -167,8 +180,8 @@ class Requests:
             ids = [
                 i for i in self._client.zrange(model.keys.request_queue, 0, -1) if i not in first
             ]
-            for start in range(0, len(ids), PAGE):
-                yield from self._read(model, ids[start : start + PAGE])
+            for page in chunked(ids, PAGE):
+                yield from self._read(model, page)
 
     def count_open(self, model: Model) -> int:
         return int(self._client.zcard(model.keys.request_queue))
@@ -184,7 +197,7 @@ class Requests:
         _trip(transaction, model, request)
         write.hset(model.keys.requests, request.id, msgspec.json.encode(request))
         if request.is_open:
-            write.zadd(model.keys.request_queue, {request.id: request.place})
+            write.zadd(model.keys.request_queue, {request.id: request.position})
         else:
             write.zrem(model.keys.request_queue, request.id)
         if len(request.answers) > 1:

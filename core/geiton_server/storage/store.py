@@ -46,5 +46,5 @@ class Store:
         self.jobs = Jobs(
             connection, blobs, wake=wake, max_open=max_queued_jobs, keep_seconds=job_seconds
         )
-        self.corpora = Corpora(connection, blobs, self.models, self.jobs, corpus_limits)
+        self.corpora = Corpora(connection, self.models, self.jobs, corpus_limits)
         self.leases = Leases(connection, self.jobs, lease_seconds)

@@ -51,15 +51,7 @@ class Stamps:
 
     def put(self, transaction: Transaction, reference: str, stamp: Stamp) -> None:
         transaction.write.hset(self._key, reference, msgspec.json.encode(stamp))
-        transaction.write.zadd(self._index, _members(reference, stamp))
-
-    def index(self) -> None:
-        """List the stamps that format 1 stored without an index."""
-        if self._client.zcard(self._index) < self._client.hlen(self._key):
-            members: dict[str, int] = {}
-            for name, item in self._client.hscan_iter(self._key, count=5000):
-                members |= _members(name.decode(), msgspec.json.decode(item, type=Stamp))
-            self._client.zadd(self._index, members)
+        transaction.write.zadd(self._index, index_members(reference, stamp))
 
     def _listed(self, start: str) -> list[str]:
         low = f"[{start}".encode()
@@ -72,8 +64,9 @@ class Stamps:
         return {name: msgspec.json.decode(item, type=Stamp) for name, item in stored if item}
 
 
-def _members(reference: str, stamp: Stamp) -> dict[str, int]:
-    return dict.fromkeys([reference, *[f"{stamp.owner}\t{reference}"] * bool(stamp.owner)], 0)
+def index_members(reference: str, stamp: Stamp) -> dict[str, int]:
+    owned = [f"{stamp.owner}\t{reference}"] if stamp.owner else []
+    return dict.fromkeys([reference, *owned], 0)
 
 
 class Cuts:

@@ -32,6 +32,7 @@ class TagRenaming(Struct, frozen=True, omit_defaults=True):
     """New names for tags, from the corpus change of this number; or that change's undoing."""
 
     change: int
+    layer: str
     names: dict[str, str]
     undone: bool = False
 
@@ -44,7 +45,7 @@ _decoder = msgspec.json.Decoder(list[Sentence] | TagRenaming)
 
 def pack(amendment: Amendment) -> bytes:
     if not isinstance(amendment, TagRenaming):
-        amendment = [structs.replace(sentence, comments=(), rows=()) for sentence in amendment]
+        amendment = [sentence.bare() for sentence in amendment]
     return zlib.compress(msgspec.json.encode(amendment))
 
 
@@ -65,7 +66,7 @@ def replay(tagger: Tagger, amendments: Sequence[Amendment]) -> Tagger:
         if not isinstance(amendment, TagRenaming):
             latest[amendment[0].key] = amendment
         elif amendment.change not in undone:
-            tagger = _amended(tagger, latest.values()).renamed(amendment.names)
+            tagger = _amended(tagger, latest.values()).renamed(amendment.names, amendment.layer)
             latest = {}
     return _amended(tagger, latest.values())
 
@@ -74,10 +75,7 @@ def _amended(tagger: Tagger, groups: Iterable[Sequence[Sentence]]) -> Tagger:
     return tagger.amend([sentence for group in groups for sentence in group])
 
 
-# Immutable, numbered versions, and the aliases that name them.
-#
-# A refit stores a whole model file. The versions that answers make share it: each is the refit
-# plus the first so many of its amendments (see `amendments`).
+# Refits, versions and aliases
 
 
 LIVE = "live"
@@ -88,7 +86,7 @@ Metric = Literal["accuracy", "f1"]
 
 
 class Scores(Struct, frozen=True, kw_only=True):
-    """A refit's scores, from 0 to 1; null where there was nothing to measure."""
+    """A refit's scores in one layer, from 0 to 1; null where there was nothing to measure."""
 
     dev: float | None = None
     held_out: float | None = None
@@ -96,8 +94,19 @@ class Scores(Struct, frozen=True, kw_only=True):
     test: float | None = None
     metric: Metric = "accuracy"
     """What those three measure: the accuracy of whole tags, or span F1 for entities."""
-    lemmas_dev: float | None = None
-    lemmas_test: float | None = None
+
+
+class FittedLayer(Struct, frozen=True, kw_only=True):
+    """One layer of a refit."""
+
+    tags: tuple[str, ...] = ()
+    examples: int = 0
+    """The labelled words that it learned from, a base's included."""
+    has_encoder: bool = False
+    """False for a layer that follows another, and costs next to nothing to fit."""
+    digest: str | None
+    """A hash of those labels and the settings. None if they were not this corpus's."""
+    scores: Scores
 
 
 class Refit(Struct, frozen=True, kw_only=True):
@@ -112,15 +121,14 @@ class Refit(Struct, frozen=True, kw_only=True):
     examples: int
     """The user's labelled words."""
     base_examples: int = 0
-    tags: tuple[str, ...]
-    scores: Scores
+    layers: dict[str, FittedLayer]
     blob: Blob
     checksum: str
 
     @property
-    def foreign_tags(self) -> bool:
-        """Whether it has learned from sentences that the corpus lacks."""
-        return self.origin == "upload" or self.base_examples > 0
+    def main(self) -> FittedLayer:
+        """The main layer, or an empty one if it lacks that."""
+        return self.layers.get(self.settings.task) or FittedLayer(digest="", scores=Scores())
 
 
 class Version(Struct, frozen=True, kw_only=True):
@@ -217,7 +225,7 @@ class Versions:
         tagger: Tagger,
         origin: Origin,
         revision: int,
-        scores: Scores,
+        layers: dict[str, FittedLayer],
         file: bytes | None = None,
     ) -> Refit:
         """Write a tagger aside, where no reader sees it until `add_refit` commits."""
@@ -228,8 +236,7 @@ class Versions:
             revision=revision,
             examples=tagger.examples,
             base_examples=tagger.base_examples,
-            tags=tagger.tags,
-            scores=scores,
+            layers=layers,
             blob=self._blobs.stage(data),
             checksum=hashlib.sha256(data).hexdigest(),
         )
@@ -245,13 +252,13 @@ class Versions:
         """Publish a refit whose blob is staged, with the corrections made since it began."""
         transaction.watch(model.keys.refits)
         number = self._next_number(transaction, model)
-        twin = next((r for r in self._refits(model).values() if r.checksum == refit.checksum), None)
-        if twin is None:
+        same = next((r for r in self._refits(model).values() if r.checksum == refit.checksum), None)
+        if same is None:
             self._blobs.keep(transaction, refit.blob)
             transaction.write.sadd(model.keys.blobs, refit.blob.id)
         else:
             self._blobs.delete(transaction, refit.blob)
-            refit = structs.replace(refit, blob=twin.blob)
+            refit = structs.replace(refit, blob=same.blob)
         transaction.write.hset(model.keys.refits, number, msgspec.json.encode(refit))
         return self._add(transaction, model, number, number, corrections, revision)
 

@@ -1,15 +1,19 @@
 """A corpus as a whole: uploads, exports, documents and the history of changes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from flask import Response, g, request
 from marshmallow import RAISE, Schema, fields, validate
+from more_itertools import constrained_batches
 from msgspec import Struct
 
+from geiton.document import LEMMAS, Document
 from geiton.errors import NotFoundError
 from geiton.formats import output
+from geiton.formats.output import TaggedDocument
 from geiton.formats.reading import EXPORT_FORMATS, REGISTRY
 from geiton_server.answers import Recorded, record, undo_change
 from geiton_server.corpus import documents
@@ -20,8 +24,8 @@ from geiton_server.corpus.ledger import Ledger
 from geiton_server.storage.blobs import File
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
-from geiton_service.http import bodies
 from geiton_service.http import fields as common
+from geiton_service.http import parsing
 from geiton_service.http.access import author, needs, require, token_name
 from geiton_service.http.context import store
 from geiton_service.http.description import FILE_BODY, TEXT, documented
@@ -43,7 +47,7 @@ blueprint = Blueprint(
 )
 JSON_LINES = REGISTRY["jsonl"].media_type
 EDIT = "edit"
-SENTENCES_A_WRITE = 50
+CHARACTERS_A_WRITE = 50_000
 ADMINS_ACTIONS = {"rename", "declare"}
 
 
@@ -68,6 +72,7 @@ class ExportSchema(Schema):
         load_default=False,
         metadata=about("Fill the gaps with the live version's predictions, marked as such."),
     )
+    placeholder_tree = common.placeholder_tree()
 
 
 class ChangeQuerySchema(PageSchema):
@@ -103,13 +108,13 @@ def upload(transaction: Transaction, options: dict[str, Any], name: str) -> Repl
     model = store().models.hold(transaction, store().models.get(name))
     parameters = {key: value for key, value in options.items() if key != "name"}
     parameters |= {"by": author(), "token": token_name()}
-    sent = bodies.uploads()
+    sent = parsing.uploads()
     if len(sent) > 1:
         parameters["files"] = [(file.name, len(file.data)) for file in sent]
         if "staged" not in g:
             blob = store().blobs.stage(b"".join(file.data for file in sent))
             g.staged = File(f"{sent[0].name} and {len(sent) - 1:,} more", blob)
-    file = bodies.staged_upload()
+    file = parsing.staged_upload()
     return accepted(store().jobs.submit(transaction, "import", model, parameters, file=file))
 
 
@@ -120,26 +125,23 @@ def upload(transaction: Transaction, options: dict[str, Any], name: str) -> Repl
 def export(query: dict[str, Any], name: str) -> Response:
     """Export the corpus with its current labels
 
-    With `finished` or `fill` it is a release, written so that UD's validator accepts it.
+    With `finished` or `fill` it is a release, in Unicode's composed form. UD's validator also
+    needs a tree in every sentence, which `placeholder_tree` makes up where there is none.
     """
     model, format = store().models.get(name), REGISTRY[query["format"]]
     with store().corpora.open(model) as ledger:
-        selection = ExportSelection(
-            ledger,
-            query.get("role"),
-            chosen_documents(),
-            finished=query["finished"],
-            with_history=format.name == "jsonl",
-        )
+        role, chosen = query.get("role"), chosen_documents()
+        selection = ExportSelection(ledger, format.name, role, chosen, finished=query["finished"])
     pieces = output.write_documents(
         selection.documents(),
         model.settings,
         format.name,
-        fill=store().taggers.serving(name).tagger.tag if query["fill"] else None,
+        fill=_filler(model) if query["fill"] else None,
+        placeholder_tree=query.get("placeholder_tree", False),
         release=query["finished"],
         extras=selection.extras() if format.name == "jsonl" else None,
     )
-    batches = iter(lambda: "".join(islice(pieces, SENTENCES_A_WRITE)), "")
+    batches = map("".join, constrained_batches(pieces, CHARACTERS_A_WRITE, strict=False))
     return download(batches, name + format.endings[0], format.media_type)
 
 
@@ -190,6 +192,13 @@ def take_back(transaction: Transaction, name: str, number: int) -> Recorded:
         if ledger.record(number).source != UPLOAD:
             raise NotFoundError(f"Change {number} is not an upload. The history lists those.")
     return Recorded(undo_change(store(), transaction, model, number, author(), token_name()))
+
+
+def _filler(model: Model) -> Callable[[Iterable[Document]], Iterable[TaggedDocument]]:
+    """Give what predicts the layers that an export fills: the main one, and the lemmas."""
+    tagger = store().taggers.serving(model.name).tagger
+    layers = [name for name in tagger.layers if name in (model.settings.task, LEMMAS)]
+    return partial(tagger.pipe, layers=layers or [model.settings.task])
 
 
 def chosen_documents() -> list[str]:

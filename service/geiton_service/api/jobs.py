@@ -1,7 +1,7 @@
 """Jobs: what each kind takes, who may start it, and following it."""
 
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from flask import Response, request
@@ -12,15 +12,15 @@ from geiton import catalog
 from geiton.active.strategies import STRATEGIES, TAG_UNITS, UNITS
 from geiton.errors import ConflictError, InvalidInputError
 from geiton.lab.methods import METHODS, check_methods
-from geiton_server import promotion
-from geiton_server.storage.access import Scope
+from geiton_server import promotion, queue
+from geiton_server.job_kinds import KINDS
 from geiton_server.storage.blobs import File
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.jobs import Job
 from geiton_server.storage.models import MAX_DOCUMENTS, Model
 from geiton_service.api.models import check_documents
-from geiton_service.http import bodies
 from geiton_service.http import fields as common
+from geiton_service.http import parsing
 from geiton_service.http.access import caller, needs, require
 from geiton_service.http.context import store
 from geiton_service.http.description import BINARY, FILE_BODY, documented
@@ -49,7 +49,7 @@ from geiton_service.http.replies import (
 
 
 def _kind(name: str) -> fields.Str:
-    return fields.Str(required=True, validate=validate.OneOf([name]))
+    return fields.Str(required=True, validate=validate.OneOf([name]), metadata={"example": name})
 
 
 def _file_field(description: str, **options: bool) -> fields.Str:
@@ -80,6 +80,10 @@ class JobText(Struct):
 class JobSchema(Schema):
     model = common.name("The model to work on.", "el", required=True)
 
+    @classmethod
+    def kind_name(cls) -> str:
+        return str(cls._declared_fields["kind"].metadata["example"])
+
 
 class TrainJobSchema(JobSchema):
     """Refit the model on its corpus, as a new version."""
@@ -105,6 +109,9 @@ class TeachJobSchema(JobSchema):
 class TagJobSchema(JobSchema, FileOptionsSchema):
     """Tag a file, with a result to download."""
 
+    class Meta:
+        exclude = ("layer",)
+
     kind = _kind("tag")
     file = _file_field(
         "The id that POST /v1/files gave. Or send the job as a form with the file in it."
@@ -113,6 +120,10 @@ class TagJobSchema(JobSchema, FileOptionsSchema):
     version = VersionField()
     documents = Shaped(JobText, "Texts with their ids, in place of a file.", many=True)
     output = choice(["conllu", "json", "jsonl"], "CoNLL-U by default.")
+    layers = common.LayersField(
+        "The layers to work out; all by default. They replace a file's own."
+    )
+    placeholder_tree = common.placeholder_tree()
     replace_lemmas = fields.Bool(metadata=about("Also replace the lemmas that the file has."))
     alternatives = whole(0, 100, "Runner-up tags for each word, in JSON.")
 
@@ -131,6 +142,7 @@ class SelectJobSchema(JobSchema):
 
     kind = _kind("select")
     count = whole(1, 5000, "The model's `loop.queue_size` by default, which is 50.")
+    layer = common.layer("The layer to ask about; the main one by default.")
     unit = choice(UNITS, "Words, whole sentences, the doubtful words of sentences, or lemmas.")
     strategy = choice(STRATEGIES, "How to choose.")
     role = choice(["train", "dev"], "`dev` asks for a random sample of sentences, to measure on.")
@@ -158,6 +170,7 @@ class AuditJobSchema(JobSchema):
 
     kind = _kind("audit")
     count = whole(1, 5000, "50 by default.")
+    layer = common.layer("The one layer to audit. By default, the main one and the lemmas.")
 
 
 class SuggestFeaturesJobSchema(JobSchema):
@@ -185,38 +198,21 @@ class CompareJobSchema(JobSchema):
     sizes = _sizes("The numbers of training words at which to measure; `[]` for no curve.")
 
 
-class JobKind(NamedTuple):
-    schema: type[Schema]
-    start: Scope
-    read: Scope
-    """Results other than tags show the corpus's words."""
-
-
-JOB_KINDS = {
-    "train": JobKind(TrainJobSchema, "admin", "annotate"),
-    "teach": JobKind(TeachJobSchema, "admin", "annotate"),
-    "tag": JobKind(TagJobSchema, "tag", "tag"),
-    "evaluate": JobKind(EvaluateJobSchema, "admin", "annotate"),
-    "download": JobKind(DownloadJobSchema, "admin", "annotate"),
-    "select": JobKind(SelectJobSchema, "annotate", "annotate"),
-    "audit": JobKind(AuditJobSchema, "annotate", "annotate"),
-    "suggest-features": JobKind(SuggestFeaturesJobSchema, "admin", "annotate"),
-    "simulate": JobKind(SimulateJobSchema, "admin", "annotate"),
-    "compare": JobKind(CompareJobSchema, "admin", "annotate"),
-}
+SCHEMAS = {schema.kind_name(): schema for schema in JobSchema.__subclasses__()}
+"""The kinds of job that a client may start."""
 
 
 blueprint = Blueprint("jobs", __name__, url_prefix="/v1", description="Work that takes a while.")
 
 _BODY = {
-    "schema": {"oneOf": [kind.schema for kind in JOB_KINDS.values()]},
+    "schema": {"oneOf": list(SCHEMAS.values())},
     "example": {"kind": "train", "model": "el"},
 }
 
 
 class JobQuerySchema(PageSchema):
     model = common.name("Only this model's jobs.", "el")
-    kind = choice(["import", "base", *JOB_KINDS], "Only jobs of this kind.")
+    kind = choice((name for name, kind in KINDS.items() if kind.listed), "Only jobs of this kind.")
 
 
 class JobList(Struct):
@@ -241,15 +237,15 @@ def submit(transaction: Transaction) -> Reply:
     sent as a multipart form, with its file in the field `file`.
     """
     is_form = request.mimetype == "multipart/form-data"
-    body = _form_values() if is_form else bodies.json_body()
+    body = _form_values() if is_form else parsing.json_body()
     name = body.get("kind") if isinstance(body, dict) else None
-    if not isinstance(name, str) or name not in JOB_KINDS:
-        raise InvalidInputError(f"`kind` must be one of: {', '.join(JOB_KINDS)}.")
-    schema = JOB_KINDS[name].schema()
+    if not isinstance(name, str) or name not in SCHEMAS:
+        raise InvalidInputError(f"`kind` must be one of: {', '.join(SCHEMAS)}.")
+    schema = SCHEMAS[name]()
     parameters = load(schema, body)
     del parameters["kind"]
     model_name = parameters.pop("model")
-    require(JOB_KINDS[name].start, model_name, f"A {name} job")
+    require(KINDS[name].start, model_name, f"A {name} job")
     if name == "download":
         model = _model_to_fill(transaction, model_name, parameters)
     else:
@@ -258,6 +254,9 @@ def submit(transaction: Transaction) -> Reply:
         model = store().models.hold(transaction, store().models.get(model_name))
     if name == "select":
         check_documents(model, parameters.get("documents", ()))
+        queue.subject(model, parameters.get("layer"), parameters.get("unit"))
+    elif name == "audit":
+        queue.subject(model, parameters.get("layer"))
     if "teacher" in parameters:
         require("tag", parameters["teacher"])
         store().versions.resolve(store().models.get(parameters["teacher"]), None)
@@ -303,7 +302,7 @@ def get_job(job_id: str) -> JobStatus:
 def cancel(transaction: Transaction, job_id: str) -> JobStatus:
     """Cancel a job; nothing that it has done takes effect"""
     job = _readable(job_id)
-    require(JOB_KINDS[job.kind].start if job.kind in JOB_KINDS else "admin", job.model)
+    require(KINDS[job.kind].start, job.model)
     return status(store().jobs.cancel(transaction, job_id))
 
 
@@ -328,7 +327,7 @@ def get_output(job_id: str) -> Response:
 @writes(StoredFile, 201)
 def store_file(transaction: Transaction) -> StoredFile:
     """Send a file for `tag` and `evaluate` jobs to read; it is kept for a day"""
-    file = structs.replace(bodies.staged_upload(), shared=True)
+    file = structs.replace(parsing.staged_upload(), shared=True)
     store().files.offer(transaction, file)
     return StoredFile(file.blob.id, file.name, file.blob.size)
 
@@ -342,8 +341,7 @@ def _model_to_fill(transaction: Transaction, name: str, parameters: dict[str, An
 
 def _readable(job_id: str) -> Job:
     job = store().jobs.get(job_id)
-    scope = JOB_KINDS[job.kind].read if job.kind in JOB_KINDS else "annotate"
-    require(scope, job.model, f"Seeing a {job.kind} job")
+    require(KINDS[job.kind].read, job.model, f"Seeing a {job.kind} job")
     return job
 
 
@@ -363,11 +361,11 @@ def _file(parameters: dict[str, Any], *, is_form: bool) -> File | None:
         raise InvalidInputError("Give the job one input: a file, `text` or `documents`.")
     if text is not None:
         parameters.setdefault("format", "text")
-        return bodies.staged_upload(bodies.Upload("text.txt", text.encode()))
+        return parsing.staged_upload(parsing.Upload("text.txt", text.encode()))
     if documents is not None:
         parameters["format"] = "jsonl"
         lines = msgspec.json.Encoder().encode_lines(documents)
-        return bodies.staged_upload(bodies.Upload("documents.jsonl", lines))
+        return parsing.staged_upload(parsing.Upload("documents.jsonl", lines))
     if is_form and "file" in request.files:
-        return bodies.staged_upload()
+        return parsing.staged_upload()
     return store().files.get(file_id) if file_id else None

@@ -19,17 +19,19 @@ from geiton.errors import ConflictError, InvalidInputError, NotFoundError, Stale
 from geiton.formats.wordlists import parse_lexicon
 from geiton.modelfile import MAGIC
 from geiton.settings import (
+    BUILT_IN_LAYERS,
     ClassicOptions,
     EngineName,
+    Layer,
     LearnedOptions,
     PretrainedOptions,
     Settings,
-    Task,
+    main_layer_among,
 )
 from geiton.settings.features import Feature
 from geiton.tagger import Tagger
 from geiton_server import promotion, queue, refits
-from geiton_server.answers import Agreement, measure_agreement
+from geiton_server.answers import Agreement, is_blank, measure_agreement
 from geiton_server.corpus.changes import ROLES
 from geiton_server.questions import follow_renames
 from geiton_server.storage.connection import Transaction
@@ -42,10 +44,11 @@ from geiton_server.storage.models import (
     StoredLexicon,
 )
 from geiton_server.storage.versions import LIVE, Measurement, Metric
-from geiton_service.http import bodies
+from geiton_service.http import fields as common
+from geiton_service.http import parsing
 from geiton_service.http.access import may, needs, require
 from geiton_service.http.context import store
-from geiton_service.http.description import FILE_BODY
+from geiton_service.http.description import FILE_BODY, reference
 from geiton_service.http.fields import (
     FileOptionsSchema,
     PageSchema,
@@ -108,12 +111,32 @@ class BaseNames(fields.Field[list[str]]):
         return list(dict.fromkeys(map(str, names)))
 
 
+class LayerSettings(fields.Field[list[Any]]):
+    def __init__(self) -> None:
+        described = (
+            "Declares layers of your own. Plain names limit the model to those layers; without "
+            "any, it learns every layer that its corpus has."
+        )
+        items = {"anyOf": [{"type": "string"}, reference(Layer)]}
+        super().__init__(metadata=about(described, type="array", items=items))
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
+        try:
+            msgspec.convert(value, list[str | Layer])
+        except msgspec.ValidationError as error:
+            raise ValidationError(f"{error}.") from error
+        return value
+
+
 class ModelChangesSchema(Schema):
     """Settings to change; those left out stay. They take effect at the next `train`."""
 
     language = fields.Str(allow_none=True, metadata=about("For tokenising and spelling.", "el"))
-    task = choice(get_args(Task), "The label: UPOS with features, UPOS, XPOS or entities.")
-    column = fields.Str(allow_none=True, metadata=about("Takes the label from this column."))
+    task = common.layer("The main layer: `morphology`, `upos`, `xpos`, `entities` or your own.")
+    layers = LayerSettings()
+    column = fields.Str(
+        allow_none=True, metadata=about("Takes the main layer's labels from this column.")
+    )
     engine = choice(get_args(EngineName), "What makes two words near.")
     seed = whole(0, 2**32 - 1, "The same corpus and seed give the same version.")
     features = Shaped(Feature, "Replaces the classic engine's own.", many=True, allow_none=True)
@@ -138,10 +161,14 @@ class ModelChangesSchema(Schema):
 
 
 class CorpusSize(Struct):
+    """The sentences of one role. `labelled` and `partial` count words in the main layer."""
+
     sentences: int
     words: int
     labelled: int
     partial: int
+    layers: dict[str, int]
+    """The labelled words of each layer that has any, those with a partial label included."""
 
 
 class BaseSummary(Struct):
@@ -165,6 +192,8 @@ class ModelDetails(Settings, frozen=True, kw_only=True):
     lexicon: LexiconSummary | None
     created: datetime
     loop: LoopSettings
+    asked_layer: str
+    """The layer that requests ask about now, as the last `select` job says."""
     unit: Unit
     """What requests ask about now: as the last `select` job or `loop.unit` says, or the default."""
     documents: list[str]
@@ -180,7 +209,7 @@ class ModelDetails(Settings, frozen=True, kw_only=True):
 class ModelSummary(Struct):
     name: str
     language: str | None
-    task: Task
+    task: str
     engine: EngineName
     live: int | None
 
@@ -226,6 +255,8 @@ def put_model(transaction: Transaction, changes: dict[str, Any], name: str) -> R
     if expected := changes.get("expected"):
         check_expected(name, details(before) if before else None, expected)
     settings = {key: value for key, value in changes.items() if key not in ("base", "expected")}
+    if "task" not in settings and (before is None or is_blank(store(), before)):
+        settings["task"] = main_layer_among(settings.get("layers", ()))
     model, is_new = store().models.configure(transaction, name, settings)
     check_choices(model.loop.strategy, model.loop.unit or "word")
     if before is None or model.loop.documents != before.loop.documents:
@@ -234,7 +265,7 @@ def put_model(transaction: Transaction, changes: dict[str, Any], name: str) -> R
         _check_same_labels(transaction, before, model)
         queue.follow_settings(store(), transaction, before, model)
     chosen = _named_bases(model, changes["base"] or []) if "base" in changes else model.base
-    if chosen and "task" not in changes and is_blank(model):
+    if chosen and "task" not in changes and is_blank(store(), model):
         model = structs.replace(
             model, settings=structs.replace(model.settings, task=chosen[0].task)
         )
@@ -256,10 +287,15 @@ def details(model: Model) -> ModelDetails:
     with store().corpora.open(model) as ledger:
         revision = ledger.revision
         sizes: dict[str, CorpusSize] = {
-            role: CorpusSize(*(ledger.sizes[role, count] for count in CorpusSize.__struct_fields__))
+            role: CorpusSize(
+                *(ledger.sizes[role, "sentences"], ledger.sizes[role, "words"]),
+                *ledger.labelled_words(role=role),
+                layers={n: ledger.labelled_words(n, role).total for n in ledger.layers(role)},
+            )
             for role in ROLES
         }
     aliases, state = store().versions.aliases(model), store().models.state(model)
+    subject = queue.current_subject(model, state)
     return ModelDetails(
         **structs.asdict(model.settings),
         name=model.name,
@@ -268,7 +304,8 @@ def details(model: Model) -> ModelDetails:
         lexicon=LexiconSummary(model.lexicon.name, model.lexicon.forms) if model.lexicon else None,
         created=model.created,
         loop=model.loop,
-        unit=queue.current_unit(model, state),
+        asked_layer=subject.layer,
+        unit=subject.unit,
         documents=list(queue.current_documents(model, state)),
         live=aliases.get(LIVE),
         aliases=aliases,
@@ -289,14 +326,6 @@ def with_bases(
     if first is None:
         return details(changed)
     return structs.replace(details(changed), live=first.version, aliases={LIVE: first.version})
-
-
-def is_blank(model: Model) -> bool:
-    """Tell whether nothing has settled a model's task yet, so that a base may."""
-    is_default = model.settings.task == Settings().task and not model.settings.column
-    with store().corpora.open(model) as ledger:
-        is_empty = not (ledger.tag_counts or model.base or store().versions.aliases(model))
-    return is_default and is_empty
 
 
 def check_documents(model: Model, documents: Iterable[str]) -> None:
@@ -325,13 +354,24 @@ def _summary(model: Model) -> ModelSummary:
 
 
 def _check_same_labels(transaction: Transaction, before: Model, after: Model) -> None:
+    """Refuse settings under which the corpus's labels would mean something else, or be lost."""
     old, new = before.settings, after.settings
-    if (old.task, old.column) != (new.task, new.column):
-        with store().corpora.open(before, transaction) as ledger:
-            if ledger.tag_counts:
+    if old.stored_layers == new.stored_layers:
+        return
+    with store().corpora.open(before, transaction) as ledger:
+        if (old.task, old.column) != (new.task, new.column) and ledger.tag_counts():
+            raise ConflictError(
+                f"The corpus of {before.name!r} holds labels for its present task and column. "
+                "Create another model for other labels, or take the uploads back first."
+            )
+        kept = {(each.name, each.kind) for each in new.stored_layers}
+        for layer in (each for each in old.stored_layers if (each.name, each.kind) not in kept):
+            # A history may name a layer of the user's own, and then needs its declaration.
+            is_named = layer.name not in BUILT_IN_LAYERS and ledger.tags_ever_used(layer.name)
+            if is_named or layer.name in ledger.layers():
                 raise ConflictError(
-                    f"The corpus of {before.name!r} holds labels for its present task and column. "
-                    "Create another model for other labels, or take the uploads back first."
+                    f"The corpus of {before.name!r} has labels in the layer {layer.name}, which "
+                    "these settings would not keep. Keep it in `layers`, or create another model."
                 )
 
 
@@ -364,7 +404,7 @@ def add_base(transaction: Transaction, options: dict[str, Any], name: str) -> Mo
     if "base" not in g:
         g.base = _staged_base(model, options)
     base: StoredBase = g.base
-    if is_blank(model):
+    if is_blank(store(), model):
         model = structs.replace(model, settings=structs.replace(model.settings, task=base.task))
     kept = {other.name: other for other in model.base} | {base.name: base}
     return with_bases(transaction, model, list(kept.values()))
@@ -396,21 +436,18 @@ def remove_lexicon(transaction: Transaction, name: str) -> ModelDetails:
 
 
 def _staged_base(model: Model, options: dict[str, Any]) -> StoredBase:
-    file, data = bodies.upload()
+    file, data = parsing.upload()
     name = PurePath(file.removesuffix(".gz")).stem
     if data.startswith(MAGIC):
         return refits.stage_tagger(store(), name, data, Tagger.from_bytes(data, file), "file")
-    settings = model.settings
-    if is_blank(model):
-        task = formats.inspect(data, file, settings, **options).task
-        settings = structs.replace(settings, task=task)
-    sentences = formats.read(data, file, settings, **options)
-    return refits.stage_sentences(store(), name, sentences, settings.task, "file")
+    sentences = formats.read(data, file, model.settings, **options)
+    task = next((each.main for each in sentences if each.labelled), model.settings.task)
+    return refits.stage_sentences(store(), name, sentences, task, "file")
 
 
 def _staged_lexicon(encoding: str | None) -> StoredLexicon:
     *rules, words = sorted(
-        bodies.uploads(), key=lambda file: not file.name.lower().endswith(".aff")
+        parsing.uploads(), key=lambda file: not file.name.lower().endswith(".aff")
     )
     if [file.name.lower()[-4:] for file in rules] not in ([], [".aff"]):
         raise InvalidInputError("Send one word list, or a .dic file with its .aff file.")
@@ -450,16 +487,20 @@ class Learning(Struct):
 def get_learning(name: str) -> Learning:
     """Show the learning curve, the stopping signal and how far annotators agree"""
     model = store().models.get(name)
-    metric, compared = promotion.metric_of(model.settings), store().requests.compared(model)
-    curve = [_in_metric(point, metric) for point in store().curves.get(model)]
+    metric, compared = promotion.metric_of(model.settings.layer()), store().requests.compared(model)
+    curve = store().curves.get(model)
     with store().corpora.open(model) as ledger:
         remaining = refits.labels_until_refit(store(), model, ledger)
         for request in compared:
             follow_renames(ledger, request)
     words = (
-        tags
+        [
+            tag
+            for a in request.answers.values()
+            if (tag := a.labels.get(request.tag_layer, {}).get(word))
+        ]
         for request in compared
-        for tags in zip(*(a.tags for a in request.answers.values() if a.tags), strict=True)
+        for word in request.targets
     )
     points = [CurvePoint(point.labelled, point.accuracy, point.agreement) for point in curve]
     return Learning(curve, advise(points, metric), measure_agreement(words), remaining, metric)
@@ -481,13 +522,6 @@ def accept(transaction: Transaction, body: dict[str, Any], name: str) -> ModelDe
 def remove(transaction: Transaction, body: dict[str, Any], name: str) -> ModelDetails:
     """Remove a feature; the next refit goes without it"""
     return _change(transaction, name, body, remove_feature)
-
-
-def _in_metric(point: Measurement, metric: Metric) -> Measurement:
-    """Blank a score of another kind: format 1 scored entity models by accuracy."""
-    if point.metric == metric:
-        return point
-    return structs.replace(point, accuracy=None, held_out=None, metric=metric)
 
 
 def _change(

@@ -17,7 +17,7 @@ from geiton.active.strategies import STRATEGIES, UNITS
 from geiton.engines.base import ENGINES
 from geiton.errors import UnavailableError
 from geiton.formats.reading import REGISTRY
-from geiton.settings import EngineName, Task
+from geiton.settings import EngineName
 from geiton_server import promotion
 from geiton_server.job_kinds import QUEUES
 from geiton_server.storage.access import SCOPES, AccessToken
@@ -80,7 +80,7 @@ ENGINE_TITLES: dict[EngineName, str] = {
     "pretrained": "Pretrained: best with few labels",
 }
 ENGINE_NEEDS: dict[EngineName, tuple[str, ...]] = {"pretrained": ("torch", "transformers")}
-TASK_TITLES: dict[Task, str] = {
+TASK_TITLES: dict[str, str] = {
     "morphology": "Part of speech and features",
     "upos": "Part of speech alone",
     "entities": "Named entities",

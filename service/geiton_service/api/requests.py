@@ -1,26 +1,29 @@
 """Requests for labels, and their answers."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from marshmallow import Schema, fields, validate
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from geiton.active.reasons import explain
-from geiton.formats import replies
+from geiton.document import LEMMAS, UNNAMED, Sentence
+from geiton.labels import NOTHING
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from geiton_server import answers, questions, queue
+from geiton.results import Analysis, Word, upos_and_feats
+from geiton_server import answers, queue
 from geiton_server.answers import Answered, Submission
-from geiton_server.corpus.changes import Entry, Layer
+from geiton_server.corpus.changes import Entry, LayerLabels
 from geiton_server.questions import refresh
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
-from geiton_server.storage.requests import Request, RequestKind, model_id_of
+from geiton_server.storage.requests import Offer, Request, RequestKind, model_id_of
 from geiton_server.storage.taggers import Served
 from geiton_service.http import fields as common
 from geiton_service.http.access import needs, require, token_name
 from geiton_service.http.context import store
-from geiton_service.http.fields import PageSchema, about, choice, page_of, whole
+from geiton_service.http.fields import PageSchema, about, choice, labels_in, page_of, whole
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns, writes
 
@@ -34,17 +37,19 @@ class LabelRequest(Struct, kw_only=True):
     """A question about the words at `targets`, counted from 0.
 
     `words` are as in a tag reply, so they carry the suggestion; while the model has no version,
-    their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now.
+    their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now. The words'
+    tags, and `labels`, are of the `layer` asked about or, for lemmas, of the main layer.
     """
 
     id: str
     kind: RequestKind
-    asks: Layer
+    layer: str
+    asks: Literal["tags", "lemmas"]
     document: str
     sentence: str
     sent_id: str | None
     text: str
-    words: list[replies.Word]
+    words: list[Word]
     labels: list[str | None]
     lemmas: list[str | None]
     targets: tuple[int, ...]
@@ -54,21 +59,23 @@ class LabelRequest(Struct, kw_only=True):
 
 
 def present(requests: list[tuple[Request, Entry]], live: Served | None) -> list[LabelRequest]:
-    sentences = [structs.replace(entry.sentence, start=0) for _, entry in requests]
-    forms = [sentence.forms for sentence in sentences]
-    if live:
-        tagged = live.tagger.tag(forms, alternatives=ALTERNATIVES)
-    else:
-        tagged = [list(map(questions.blank_word, words)) for words in forms]
+    tagged: dict[str, list[Word]] = {}
+    for layer in {request.tag_layer for request, _ in requests}:
+        own = {r.id: replace(e.sentence, start=0) for r, e in requests if r.tag_layer == layer}
+        tagged |= dict(zip(own, _words(list(own.values()), layer, live), strict=True))
     shown = []
-    for (request, entry), sentence, words in zip(requests, sentences, tagged, strict=True):
-        labels, lemmas = list(sentence.tags), list(sentence.word_lemmas)
-        for target, word in zip(request.targets, request.suggestion, strict=False):
-            words[target] = word
+    for request, entry in requests:
+        sentence, words = entry.sentence, tagged[request.id]
+        labels, lemmas = list(sentence.labels(request.tag_layer)), list(sentence.labels(LEMMAS))
+        for number, target in enumerate(request.targets if request.suggestion else ()):
+            offers = {layer: own[number] for layer, own in request.suggestion.items()}
+            words[target] = _offered(
+                words[target], offers.get(request.tag_layer), offers.get(LEMMAS)
+            )
         for target in request.targets if request.needed > 1 else ():
             # Each annotator answers without seeing the others.
             lemmas[target] = None
-            labels[target] = None if request.asks == "tags" else labels[target]
+            labels[target] = labels[target] if request.layer == LEMMAS else None
         reason = request.reason
         if request.note is not None and request.kind != "review":
             reason = explain(words, request.targets, request.note, unit=request.kind)
@@ -77,12 +84,13 @@ def present(requests: list[tuple[Request, Entry]], live: Served | None) -> list[
             LabelRequest(
                 id=request.id,
                 kind=request.kind,
-                asks=request.asks,
+                layer=request.layer,
+                asks="lemmas" if request.layer == LEMMAS else "tags",
                 document=entry.document,
                 sentence=entry.id,
                 sent_id=sentence.sent_id,
                 text=sentence.text,
-                words=replies.describe([sentence], [words])[0].words,
+                words=words,
                 labels=labels,
                 lemmas=lemmas,
                 targets=request.targets,
@@ -91,6 +99,32 @@ def present(requests: list[tuple[Request, Entry]], live: Served | None) -> list[
             )
         )
     return shown
+
+
+def _words(sentences: list[Sentence], layer: str, live: Served | None) -> list[list[Word]]:
+    """Tag sentences so that each word's `tag` is of this layer, or `_` if no version has it."""
+    tagger = live and live.tagger
+    if tagger and layer != tagger.settings.task:
+        tagger = tagger.only(layer) if layer in tagger.layers else None
+    if tagger:
+        return tagger.tag(sentences, alternatives=ALTERNATIVES)
+    return Analysis.blank(sentences).words
+
+
+def _offered(word: Word, tag: Offer | None, lemma: Offer | None) -> Word:
+    """Show a request's own suggestion for a word, and nothing of the live version's."""
+    tag = tag or Offer(NOTHING, 0, known=False)
+    return Word(
+        *(word.form, word.start, word.end, tag.label, *upos_and_feats(tag.label)),
+        confidence=tag.confidence,
+        uncertainty=1 - tag.confidence,
+        known=tag.known,
+        token=word.token,
+        alternatives=tag.alternatives,
+        neighbors=tag.neighbors,
+        lemma=lemma.label if lemma else None,
+        lemma_confidence=lemma.confidence if lemma else None,
+    )
 
 
 blueprint = Blueprint(
@@ -106,6 +140,7 @@ class AnnotatorSchema(Schema):
 class ClaimSchema(AnnotatorSchema):
     count = whole(1, 1000, "How many requests to lease.", load_default=1)
     kinds = fields.List(choice(KINDS, "A kind."), metadata=about("By default all, reviews first."))
+    layers = common.LayersField("Only requests about these layers; by default any.")
     resume = fields.Bool(
         load_default=False, metadata=about("Start with the requests that you still hold.")
     )
@@ -119,6 +154,7 @@ def _lemma(**options: Any) -> fields.Str:
 class OtherWordSchema(Schema):
     word = whole(0, MAX_SENTENCE_WORDS, "The word's index.", required=True)
     tag = common.tag()
+    layer = common.layer("The layer of `tag`; by default that of the answer.")
     lemma = _lemma()
 
 
@@ -128,6 +164,7 @@ class AnswerSchema(AnnotatorSchema):
         validate=validate.Length(0, MAX_SENTENCE_WORDS),
         metadata=about("One for each target. `NOUN|*` gives the part of speech alone."),
     )
+    layer = common.layer("The layer of `tags`; by default the one that the request shows.")
     lemmas = fields.List(
         _lemma(allow_none=True),
         validate=validate.Length(0, MAX_SENTENCE_WORDS),
@@ -147,6 +184,7 @@ class AnswerSchema(AnnotatorSchema):
 
 class RequestQuerySchema(PageSchema):
     kind = choice(KINDS, "Only requests of this kind.")
+    layer = common.layer("Only requests about this layer.")
 
 
 class Claimed(Struct, omit_defaults=True):
@@ -184,8 +222,6 @@ def claim(transaction: Transaction, body: dict[str, Any], name: str) -> Claimed:
     """
     model = store().models.get(name)
     live = store().taggers.live(model)
-    kinds = body.get("kinds")
-    stand_in = _stand_in_for_partial(model, kinds)
     leased = queue.claim(
         store(),
         transaction,
@@ -193,14 +229,12 @@ def claim(transaction: Transaction, body: dict[str, Any], name: str) -> Claimed:
         body["annotator"],
         body["count"],
         tagger=live.tagger if live else None,
-        kinds=[*kinds, "partial"] if kinds and stand_in else kinds,
+        kinds=body.get("kinds"),
+        layers=body.get("layers"),
         resume=body["resume"],
         seconds=body.get("lease_seconds"),
     )
-    shown = present(leased.requests, live)
-    for request in shown:
-        request.kind = stand_in if stand_in and request.kind == "partial" else request.kind
-    return Claimed(shown, leased.refilling, leased.skipped)
+    return Claimed(present(leased.requests, live), leased.refilling, leased.skipped)
 
 
 @blueprint.post("/models/<name>/requests/release")
@@ -230,7 +264,11 @@ def unskip(transaction: Transaction, body: dict[str, Any], name: str) -> Counted
 def list_requests(query: dict[str, Any], name: str) -> RequestList:
     """List the open requests without claiming them"""
     model = store().models.get(name)
-    waiting = [r for r in store().requests.queue(model) if query.get("kind") in (None, r.kind)]
+    waiting = [
+        r
+        for r in store().requests.queue(model)
+        if query.get("kind") in (None, r.kind) and query.get("layer") in (None, r.layer)
+    ]
     with store().corpora.open(model) as ledger:
         entries = ledger.fetch([request.entry for request in waiting])
         fresh = [(r, entries[r.entry]) for r in waiting if refresh(store(), model, ledger, r)]
@@ -249,13 +287,14 @@ def answer(transaction: Transaction, body: dict[str, Any], request_id: str) -> A
     in tagging within two seconds. It gets 409 if it would overrule a label that someone else has
     given since you claimed the request.
     """
-    others = body.get("others", [])
+    layer, others = body.get("layer", UNNAMED), LayerLabels()
+    for item in body.get("others", ()):
+        for name, label in labels_in(item, layer).items():
+            others.setdefault(name, {})[item["word"]] = label
     sent = Submission(
         body["annotator"],
-        tags=body.get("tags", ()),
-        lemmas=body.get("lemmas", ()),
-        other_tags={item["word"]: item["tag"] for item in others if "tag" in item},
-        other_lemmas={item["word"]: item["lemma"] for item in others if "lemma" in item},
+        {layer: body.get("tags", ())} | ({LEMMAS: body["lemmas"]} if "lemmas" in body else {}),
+        others,
         new_tags=body["new_tags"],
         overwrite=body["overwrite"],
         token=token_name(),
@@ -294,15 +333,6 @@ def undo(transaction: Transaction, body: dict[str, Any], request_id: str) -> Not
         store(), transaction, model, request_id, body["annotator"], token_name()
     )
     return Noted(request_id, change)
-
-
-def _stand_in_for_partial(model: Model, kinds: list[RequestKind] | None) -> RequestKind | None:
-    """A client that names only the older kinds still gets work when nobody has chosen a unit."""
-    if kinds is None or "partial" in kinds or model.loop.unit:
-        return None
-    if store().models.state(model).selection.get("unit"):
-        return None
-    return "sentence" if "sentence" in kinds else "word" if "word" in kinds else None
 
 
 def _model_of(request_id: str) -> Model:

@@ -9,22 +9,24 @@ from msgspec import Struct, structs
 from geiton.document import Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats import replies
+from geiton.layers import kind_of
 from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.text.spelling import Speller
-from geiton_server.answers import Recorded, record_sentences, tag_set, tokenizer_of
+from geiton_server.answers import LabelChecker, Recorded, record_sentences, tokenizer_of
 from geiton_server.corpus import edits, export
 from geiton_server.corpus import search as searching
-from geiton_server.corpus.changes import Entry, Remove, Reshape
+from geiton_server.corpus.changes import Entry, LayerLabels, Remove, Reshape
 from geiton_server.corpus.export import CorpusSentence, WordSuggestion
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.search import SearchQuery
+from geiton_server.corpus.tagsets import stored_layer
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
 from geiton_service.api.corpus import EDIT, AuthorSchema, chosen_documents, confirmation, edit
 from geiton_service.http import fields as common
 from geiton_service.http.access import author, needs, token_name
 from geiton_service.http.context import store
-from geiton_service.http.fields import PageSchema, about, choice, whole
+from geiton_service.http.fields import PageSchema, about, choice, labels_in, whole
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns, writes
 from geiton_service.http.tagging import split_text
@@ -49,6 +51,7 @@ class SearchSchema(PageSchema):
         validate=validate.Length(1, 500),
         metadata=about("Parts that the label must have.", "NOUN|Case=Gen"),
     )
+    layer = common.layer("The layer that `tag` and `state` are about; the main one by default.")
     exact = fields.Bool(metadata=about("Whether `tag` must be the whole label."))
     lemma = fields.Str(validate=validate.Length(1, 200), metadata=about("Matched as `form` is."))
     state = choice(["labelled", "unlabelled"], "A partly labelled word counts as unlabelled.")
@@ -73,7 +76,8 @@ def search(query: dict[str, Any], name: str) -> SentenceList:
     """Search the corpus by form, tag or lemma, or read a document in order"""
     model, skip, limit = store().models.get(name), query["cursor"], query["limit"]
     terms = {t: query[t] for t in ("form", "tag", "exact", "lemma", "state", "role") if t in query}
-    wanted = SearchQuery(**terms, documents=chosen_documents())
+    layer = stored_layer(model.settings, query.get("layer")).name
+    wanted = SearchQuery(**terms, layer=layer, documents=chosen_documents())
     with store().corpora.open(model) as ledger:
         found = searching.search(ledger, wanted, Speller(model.settings.language), skip, limit)
     entries = [entry for entry, _ in found.hits]
@@ -93,8 +97,7 @@ def get_sentence(name: str, sentence_id: str) -> CorpusSentence:
     """Show a sentence with the history of its labels"""
     with store().corpora.open(store().models.get(name)) as ledger:
         entry = ledger.entry(sentence_id)
-        tags, lemmas = (export.history(ledger, entry, field) for field in ("tag", "lemma"))
-        return structs.replace(export.describe(entry), history=tags, lemma_history=lemmas)
+        return structs.replace(export.describe(entry), **export.histories(ledger, entry))
 
 
 @blueprint.delete("/sentences/<sentence_id>")
@@ -147,6 +150,7 @@ def _per_word(item: fields.Str, description: str, **options: Any) -> fields.List
 class WordLabelSchema(Schema):
     word = word_field("The word's index.")
     tag = common.tag(allow_none=True)
+    layer = common.layer("The layer of `tag` and `was`; the main one by default.")
     lemma = fields.Str(allow_none=True)
     was = fields.Str(allow_none=True, metadata=about("The tag that you saw; refused if stale."))
     was_lemma = fields.Str(allow_none=True, metadata=about("The lemma that you saw."))
@@ -187,6 +191,7 @@ class NewSentenceSchema(AuthorSchema):
     tags = _per_word(
         common.tag(allow_none=True), "A tag or null for each word. Null leaves a word as it is."
     )
+    layer = common.layer("The layer of `tags`; the main one by default.")
     lemmas = _per_word(fields.Str(allow_none=True), "A lemma or null for each word.")
     role = common.role(
         "By default where the sentence already is, or else `train`.", load_default=None
@@ -213,14 +218,14 @@ def label_text(transaction: Transaction, body: dict[str, Any], name: str) -> Rec
     """Label words of any sentence; a new one joins the corpus"""
     model = store().models.get(name)
     sentence = _sentence_of(body, model)
-    nothing = [None] * len(sentence.forms)
-    for noun in ("tag", "lemma"):
-        if len(given := body.get(f"{noun}s", nothing)) != len(nothing):
+    for layer, given in labels_in(body, model.settings.task, "tags", "lemmas").items():
+        if len(given) != len(sentence.forms):
+            noun = kind_of(model.settings.layer(layer)).noun
             raise InvalidInputError(
-                f"There are {len(given)} {noun}(s) for the {len(nothing)} word(s) "
+                f"There are {len(given)} {noun}(s) for the {len(sentence.forms)} word(s) "
                 f"{list(sentence.forms[:50])}. Give a {noun} or null for each."
             )
-    sentence = sentence.with_tags(body.get("tags", nothing)).with_lemmas(body.get("lemmas", ()))
+        sentence = sentence.with_labels(layer, given)
     if not (body["role"] or body["confirm"]):
         with store().corpora.open(model, transaction) as ledger:
             edits.warn_of_test_sentence(ledger, sentence)
@@ -270,20 +275,23 @@ def _label(
 ) -> Recorded:
     model, steps = store().models.get(name), []
     with store().corpora.open(model, transaction) as ledger:
-        allowed = tag_set(store(), model, ledger)
-        ledger.tables.twins.load(entry.key for entry in ledger.fetch(given).values())
+        checker = LabelChecker(store(), model, ledger, new_tags=body["new_tags"])
+        ledger.tables.duplicates.load(entry.key for entry in ledger.fetch(given).values())
         for sentence_id, items in given.items():
-            tags, lemmas, was, was_lemma = (
-                {item["word"]: item[key] for item in items if key in item}
-                for key in ("tag", "lemma", "was", "was_lemma")
-            )
-            edits.check_unchanged(ledger, sentence_id, was, was_lemma, wanted=(tags, lemmas))
-            tags = {w: tag and allowed.check(tag, new=body["new_tags"]) for w, tag in tags.items()}
-            lemmas = {w: None if v is None else edits.check_lemma(v) for w, v in lemmas.items()}
-            steps += edits.label_words(ledger, sentence_id, tags, lemmas)
+            wanted, seen = _by_layer(items, model), _by_layer(items, model, "was", "was_lemma")
+            edits.check_unchanged(ledger, sentence_id, seen, wanted)
+            steps += edits.label_words(ledger, sentence_id, checker.labels(wanted))
         if edits.is_repeat(ledger, steps, EDIT, author(body)):
             return Recorded(None, list(given))
         return Recorded(edit(transaction, model, ledger, steps, body), list(given))
+
+
+def _by_layer(items: list[dict[str, Any]], model: Model, *fields: str) -> LayerLabels:
+    labels: LayerLabels = {}
+    for item in items:
+        for layer, label in labels_in(item, model.settings.task, *fields).items():
+            labels.setdefault(stored_layer(model.settings, layer).name, {})[item["word"]] = label
+    return labels
 
 
 def _sentence_of(body: dict[str, Any], model: Model) -> Sentence:

@@ -1,22 +1,32 @@
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+"""Tagging text within a request."""
+
+from functools import partial
+from typing import Any
 
 import msgspec
 from flask import Response, request
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
-from msgspec import UNSET, Struct, UnsetType, structs
+from msgspec import UNSET, Struct, UnsetType
 
-from geiton.document import Document, Sentence
-from geiton.errors import InvalidInputError, LimitError
-from geiton.formats import conllu, drafts, replies, source
-from geiton.formats.source import quoted
+from geiton import formats
+from geiton.document import Document
+from geiton.errors import InvalidInputError, LimitError, quoted
+from geiton.formats import replies, source
+from geiton.formats.drafts import with_sentences
+from geiton.formats.reading import Reading
 from geiton_server.storage.taggers import Served
-from geiton_service.http import bodies
+from geiton_service.http import parsing
 from geiton_service.http.access import needs, require
 from geiton_service.http.context import store
 from geiton_service.http.description import TEXT, documented
-from geiton_service.http.fields import SentencesField, VersionField, about, choice
+from geiton_service.http.fields import (
+    LayersField,
+    SentencesField,
+    VersionField,
+    about,
+    choice,
+    placeholder_tree,
+)
 from geiton_service.http.parsing import Blueprint, load
 from geiton_service.http.replies import returns
 from geiton_service.http.tagging import (
@@ -24,8 +34,7 @@ from geiton_service.http.tagging import (
     CONLLU,
     check_length,
     count_words,
-    split_text,
-    tag_sentences,
+    tag_documents,
 )
 
 blueprint = Blueprint("tagging", __name__, url_prefix="/v1", description="Text in, tags out.")
@@ -56,18 +65,12 @@ class Count(fields.Int):
         return super()._deserialize(value, *arguments, **options)
 
 
-class _Text(NamedTuple):
-    id: str | int
-    text: str | None
-    metadata: dict[str, Any]
-
-
 class _SentText(Struct):
     id: str | int
     text: str | None
 
 
-class DocumentsField(fields.Field[list[_Text]]):
+class DocumentsField(fields.Field[list[Document]]):
     """Texts with their ids, and whatever other fields the client wants back."""
 
     def __init__(self) -> None:
@@ -76,27 +79,29 @@ class DocumentsField(fields.Field[list[_Text]]):
         described = "Several texts. Other fields of each come back as its `metadata`."
         super().__init__(metadata=about(described, type="array", items=items))
 
-    def _deserialize(self, value: Any, *_: Any, **__: Any) -> list[_Text]:
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> list[Document]:
         try:
             msgspec.convert(value, list[_SentText])
         except msgspec.ValidationError as error:
             raise ValidationError(
                 f'{error}. Give a list like [{{"id": 1, "text": "Ναι."}}].'
             ) from error
+        records = [dict(sent) for sent in value]
         return [
-            _Text(
-                sent["id"], sent["text"], {k: v for k, v in sent.items() if k not in ("id", "text")}
-            )
-            for sent in value
+            Document(own.pop("id"), text=own.pop("text") or "", metadata=own) for own in records
         ]
 
 
 class TagOptionsSchema(Schema):
     version = VersionField()
+    layers = LayersField(
+        "The layers to work out; all by default. They replace those that a CoNLL-U body has."
+    )
     alternatives = Count(100, "Runner-up tags for each word; there are seven at most.")
     neighbors = Count(100, "Training examples for each word. Needs the scope `annotate`.")
     presegmented = fields.Bool(metadata=about("Whether each line of the text is one sentence."))
     replace_lemmas = fields.Bool(metadata=about("Also replace the lemmas of a CoNLL-U body."))
+    placeholder_tree = placeholder_tree()
     output = choice(["json", "conllu"], f"`conllu` is the same as `Accept: {CONLLU}`.")
 
 
@@ -145,77 +150,67 @@ def tag(name: str) -> TagReply | Response:
     """
     asked = load(_options, request.args.to_dict()) if request.query_string else {}
     if request.mimetype not in ("text/plain", CONLLU):
-        asked |= load(_request, bodies.json_body())
+        asked |= load(_request, parsing.json_body())
     if asked.get("neighbors"):
         require("annotate", name, "Neighbours show training sentences, so asking for them")
     served = store().taggers.serving(name, asked.get("version"))
-    documents = _split_documents(served, asked) if "documents" in asked else None
-    if documents is None:
-        sentences = _read(served, asked)
-    else:
-        sentences = [sentence for document in documents for sentence in document.sentences]
-    tagged = tag_sentences(
-        served, sentences, asked.get("alternatives", 0), asked.get("neighbors", 0)
+    documents = _read(served, asked)
+    options = {
+        name: asked[name] for name in ("layers", "alternatives", "neighbors") if name in asked
+    }
+    tagged, reply = (
+        tag_documents(served, documents, **options),
+        TagReply(name, served.version.version),
     )
-    reply = TagReply(name, served.version.version)
-    if foreign := sum(words[0].foreign for words in tagged):
-        reply.warnings = [replies.foreign_warning(foreign, len(sentences))]
+    if foreign := sum(document.foreign_sentences for document in tagged):
+        sentences = sum(len(document.sentences) for document in documents)
+        reply.warnings = [replies.foreign_warning(foreign, sentences)]
     if _wants_conllu(asked):
-        blocks = conllu.write(
-            sentences if documents is None else list(_with_headings(documents)),
-            served.tagger.settings,
-            tagged=tagged,
-            replace_lemmas=asked.get("replace_lemmas", False),
-        )
+        flags = {name: asked.get(name, False) for name in ("replace_lemmas", "placeholder_tree")}
+        text = "".join(formats.write(tagged, "conllu", **flags))
         headers = [("Geiton-Version", str(reply.version))]
         headers += [("Geiton-Warning", warning) for warning in reply.warnings or ()]
-        return Response("".join(blocks), headers=headers, mimetype=CONLLU)
-    described = iter(replies.describe(sentences, tagged))
-    if documents is None:
-        return structs.replace(reply, sentences=list(described))
-    reply.documents = [
-        replies.TaggedText(
-            sent.id, list(islice(described, len(cut.sentences))), cut.metadata or UNSET
-        )
-        for sent, cut in zip(asked["documents"], documents, strict=True)
-    ]
+        return Response(text, headers=headers, mimetype=CONLLU)
+    if "documents" in asked:
+        reply.documents = [
+            replies.TaggedText(each.id, each.sentences, each.metadata or UNSET) for each in tagged
+        ]
+    else:
+        reply.sentences = [sentence for document in tagged for sentence in document.sentences]
     return reply
 
 
-def _split_documents(served: Served, asked: dict[str, Any]) -> list[Document]:
-    records, presegmented = asked["documents"], asked.get("presegmented", False)
-    check_length(sum(len(record.text or "") + CHARACTERS_PER_WORD for record in records))
-    documents = []
-    for record in records:
-        try:
-            sentences = served.tagger.tokenizer.split(record.text or "", presegmented=presegmented)
-        except LimitError as error:
-            raise InvalidInputError(f"In the document {quoted(str(record.id))}: {error}") from error
-        documents.append(Document(str(record.id), tuple(sentences), record.metadata))
-    return documents
-
-
-def _with_headings(documents: Sequence[Document]) -> Iterator[Sentence]:
-    for document in documents:
-        stem, heading = (
-            "-".join(document.id.split()),
-            drafts.heading_of(document.id, document.metadata),
-        )
-        for number, sentence in enumerate(document.sentences, start=1):
-            lines = (*(heading if number == 1 else ()), *sentence.comments)
-            yield structs.replace(sentence, sent_id=f"{stem}-{number}", comments=lines)
-
-
-def _read(served: Served, asked: dict[str, Any]) -> list[Sentence]:
+def _read(served: Served, asked: dict[str, Any]) -> list[Document]:
+    """Give what was sent as documents that are cut into sentences, after a look at its size."""
     if "sentences" in asked:
         count_words(asked["sentences"])
-        return replies.of_words(asked["sentences"])
-    text = asked.get("text")
-    if text is None:
-        text = source.decode(bodies.raw_body(), "the body", request.mimetype_params.get("charset"))
+        return [Document(None, tuple(replies.of_words(asked["sentences"])), is_declared=False)]
+    cut = partial(
+        with_sentences,
+        tokenizer=served.tagger.tokenizer,
+        presegmented=asked.get("presegmented", False),
+    )
+    if "documents" in asked:
+        check_length(sum(len(each.text) + CHARACTERS_PER_WORD for each in asked["documents"]))
+        documents = []
+        for document in asked["documents"]:
+            try:
+                documents.append(cut(document))
+            except LimitError as error:
+                raise InvalidInputError(
+                    f"In the document {quoted(str(document.id))}: {error}"
+                ) from error
+        return documents
+    text, charset = asked.get("text"), request.mimetype_params.get("charset")
     if request.mimetype == CONLLU:
-        return conllu.read(text, "the body", served.tagger.settings, labels=False)
-    return split_text(served.tagger.tokenizer, text, presegmented=asked.get("presegmented", False))
+        body, settings = parsing.raw_body(), served.tagger.settings
+        reading = Reading(
+            body, "the body", settings, format="conllu", encoding=charset, labels=False
+        )
+        return list(reading.uncut_parts())
+    text = source.decode(parsing.raw_body(), "the body", charset) if text is None else text
+    check_length(len(text))
+    return [cut(Document(None, text=text, is_declared=False))]
 
 
 def _wants_conllu(asked: dict[str, Any]) -> bool:

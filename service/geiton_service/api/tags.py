@@ -1,15 +1,19 @@
+"""A layer's tag set: listing, declaring and renaming."""
+
 from typing import Any
 
-from marshmallow import fields, validate
+from marshmallow import Schema, fields, validate
 from msgspec import Struct
 
-from geiton import labels
+from geiton.document import ENTITIES
+from geiton.entities import OUTSIDE, is_iob
 from geiton.errors import ConflictError
+from geiton.layers import kind_of
 from geiton.limits import MAX_TAGS
-from geiton_server.answers import Recorded, tag_set, tags_from_elsewhere
+from geiton_server.answers import Recorded, is_blank, tag_set, tags_from_elsewhere
 from geiton_server.corpus.changes import Declare
 from geiton_server.corpus.imports import check_tag_count
-from geiton_server.corpus.tagsets import plan_rename
+from geiton_server.corpus.tagsets import plan_rename, tag_layer
 from geiton_server.storage.connection import Transaction
 from geiton_service.api.corpus import AuthorSchema, confirmation, edit
 from geiton_service.http import fields as common
@@ -23,7 +27,11 @@ blueprint = Blueprint(
 )
 
 
-class DeclarationSchema(AuthorSchema):
+class LayerSchema(Schema):
+    layer = common.layer("The layer of the tags; the main one by default.")
+
+
+class DeclarationSchema(AuthorSchema, LayerSchema):
     tags = fields.List(common.tag(), required=True, validate=validate.Length(0, MAX_TAGS))
     was = fields.List(
         common.tag(),
@@ -32,7 +40,7 @@ class DeclarationSchema(AuthorSchema):
     )
 
 
-class RenamingSchema(AuthorSchema):
+class RenamingSchema(AuthorSchema, LayerSchema):
     old = common.tag(required=True)
     new = common.tag(required=True)
     part = common.choice(
@@ -59,21 +67,26 @@ class TagList(Struct):
 
 @blueprint.get("/models/<name>/tags")
 @needs("tag")
+@blueprint.arguments(LayerSchema, location="query")
 @returns(TagList)
-def list_tags(name: str) -> TagList:
+def list_tags(query: dict[str, Any], name: str) -> TagList:
     """List the tag set"""
     model = store().models.get(name)
     with store().corpora.open(model) as ledger:
-        allowed = tag_set(store(), model, ledger)
+        allowed = tag_set(
+            store(), model, ledger, tag_layer(model.settings, query.get("layer")).name
+        )
         declared = set(allowed.declared)
-        counts = ledger.tag_counts
+        counts = ledger.tag_counts(allowed.layer.name)
         uses = [TagUse(tag, counts[tag], tag in declared) for tag in allowed.tags]
     return TagList(sorted(uses, key=lambda use: (-use.count, use.tag)), allowed.all_of_ud)
 
 
 @blueprint.put("/models/<name>/tags")
 @needs("admin")
-@blueprint.arguments(DeclarationSchema, example={"tags": ["O", "B-PER", "I-PER"]})
+@blueprint.arguments(
+    DeclarationSchema, example={"layer": "entities", "tags": ["O", "B-PER", "I-PER"]}
+)
 @writes(Recorded)
 def declare_tags(transaction: Transaction, body: dict[str, Any], name: str) -> Recorded:
     """Declare the tag set
@@ -81,10 +94,14 @@ def declare_tags(transaction: Transaction, body: dict[str, Any], name: str) -> R
     Replaces the last declaration. Tags that labels already use stay allowed.
     """
     model = store().models.get(name)
-    tags = tuple(dict.fromkeys(map(labels.canonical, body["tags"])))
+    are_entities = "layer" not in body and is_iob(body["tags"]) and body["tags"] != [OUTSIDE]
+    if are_entities and is_blank(store(), model):  # As an upload of entities would.
+        model, _ = store().models.configure(transaction, name, {"task": ENTITIES})
+    layer = tag_layer(model.settings, body.get("layer"))
+    tags = tuple(dict.fromkeys(map(kind_of(layer).check, body["tags"])))
     with store().corpora.open(model, transaction) as ledger:
-        check_tag_count({*tags, *ledger.tag_counts})
-        declared = set(ledger.declared_tags())
+        check_tag_count({*tags, *ledger.tag_counts(layer.name)})
+        declared = set(ledger.declared_tags(layer.name))
         if differing := sorted(declared ^ set(body.get("was", declared))):
             said = (
                 f"{tag} was {'added' if tag in declared else 'removed'}" for tag in differing[:5]
@@ -93,7 +110,7 @@ def declare_tags(transaction: Transaction, body: dict[str, Any], name: str) -> R
                 f"The declared tags have changed since you saw them: {', '.join(said)}. Nothing "
                 "was saved; look at them again."
             )
-        steps = [] if tags == ledger.declared_tags() else [Declare(tags)]
+        steps = [] if tags == ledger.declared_tags(layer.name) else [Declare(layer.name, tags)]
         return Recorded(edit(transaction, model, ledger, steps, body))
 
 
@@ -106,6 +123,7 @@ def rename_tag(transaction: Transaction, body: dict[str, Any], name: str) -> Rec
     model = store().models.get(name)
     with store().corpora.open(model, transaction) as ledger:
         names = (body["old"], body["new"], body["part"])
-        taught = tags_from_elsewhere(store(), model, ledger)
-        steps = [plan_rename(ledger, *names, taught=taught, confirmed=body["confirm"])]
+        layer = body.get("layer")
+        taught = tags_from_elsewhere(store(), model, ledger, layer)
+        steps = [plan_rename(ledger, *names, layer=layer, taught=taught, confirmed=body["confirm"])]
         return Recorded(edit(transaction, model, ledger, steps, body))

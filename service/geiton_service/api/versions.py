@@ -1,6 +1,9 @@
+"""Versions and aliases."""
+
 from datetime import datetime
 from typing import Any, Literal
 
+import msgspec
 from flask import Response, g
 from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
@@ -9,11 +12,11 @@ from geiton.errors import ConflictError, NotFoundError
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton_server import promotion
-from geiton_server.promotion import Direction
+from geiton_server.promotion import Direction, ReportedScores
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
-from geiton_server.storage.versions import LIVE, Origin, Refit, Scores, Version
-from geiton_service.http import bodies
+from geiton_server.storage.versions import LIVE, Origin, Refit, Version
+from geiton_service.http import parsing
 from geiton_service.http.access import needs
 from geiton_service.http.context import store
 from geiton_service.http.description import BINARY, FILE_BODY, documented
@@ -67,8 +70,10 @@ class VersionDetails(Struct, kw_only=True):
     examples: int
     """The labelled words that the refit learned from, those of its bases aside."""
     tags: int
+    layers: list[str]
+    """The layers that the refit has learned."""
     size: int
-    scores: Scores
+    scores: ReportedScores
     settings: Settings
 
 
@@ -119,7 +124,7 @@ def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -
     versions.hold(transaction, model)
     aliases = versions.aliases(model)
     with store().corpora.open(model) as ledger:
-        _match_task(transaction, model, refit.settings, is_blank=not (aliases or ledger.tag_counts))
+        _match_task(transaction, model, refit.settings, is_blank=not (aliases or ledger.has_tags))
     version, is_live = promotion.add_upload(store(), transaction, model, refit, live=query["live"])
     if is_live:
         return _describe(model, version, aliases | {LIVE: version.version}, version, refit)
@@ -207,23 +212,30 @@ def drop_alias(transaction: Transaction, name: str, alias: str) -> AliasList:
 def _match_task(
     transaction: Transaction, model: Model, settings: Settings, *, is_blank: bool
 ) -> None:
-    """Give a blank model the file's task, and its language if it has none."""
+    """Give a blank model the file's task, and its language if it has none.
+
+    Any model takes over the declarations of the file's own layers, so that they can be corrected.
+    """
+    taken: dict[str, Any] = {}
     if is_blank:
         language = model.settings.language or settings.language
         taken = {"task": settings.task, "column": settings.column, "language": language}
-        store().models.configure(transaction, model.name, taken)
     elif settings.task != model.settings.task:
         raise ConflictError(
             f"The file's task is {settings.task!r}, and that of {model.name!r} is "
             f"{model.settings.task!r}. Upload it to a model with the same task."
         )
+    if (layers := model.settings.with_layers_of(settings)) != model.settings.layers:
+        taken["layers"] = msgspec.to_builtins(layers)
+    if taken:
+        store().models.configure(transaction, model.name, taken)
 
 
 def _uploaded_refit() -> Refit:
     if "refit" not in g:
-        tagger = Tagger.from_bytes(bodies.upload().data, bodies.upload().name)
-        scores = promotion.scores_of(tagger)
-        g.refit = store().versions.stage(tagger, "upload", 0, scores, bodies.upload().data)
+        tagger = Tagger.from_bytes(parsing.upload().data, parsing.upload().name)
+        layers = promotion.fitted_layers(tagger)
+        g.refit = store().versions.stage(tagger, "upload", 0, layers, parsing.upload().data)
     refit: Refit = g.refit
     return refit
 
@@ -243,8 +255,9 @@ def _describe(
         aliases=[alias for alias, number in aliases.items() if number == version.version],
         move=promotion.direction_of(version, live),
         examples=refit.examples,
-        tags=len(refit.tags),
+        tags=len(refit.main.tags),
+        layers=list(refit.layers),
         size=refit.blob.size,
-        scores=refit.scores,
+        scores=promotion.reported_scores(refit),
         settings=refit.settings,
     )

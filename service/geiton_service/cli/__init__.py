@@ -28,8 +28,8 @@ COMMANDS = {
     "documents": "remote:documents",
     "undo": "remote:undo",
     "token": "remote:token",
-    "backup": "backup:backup",
-    "restore": "backup:restore",
+    "backup": "servers:backup",
+    "restore": "servers:restore",
     "label-studio": "label_studio:label_studio",
     "audit": "active:audit",
     "suggest-features": "active:suggest_features",
@@ -37,7 +37,7 @@ COMMANDS = {
     "classify": "lab:classify",
     "compare": "lab:compare",
     "generate": "lab:generate",
-    "openapi": "openapi:openapi",
+    "openapi": "servers:openapi",
 }
 
 

@@ -24,6 +24,7 @@ from geiton_service.cli.options import (
     Reader,
     echo_json,
     input_options,
+    layer_option,
     output_option,
     progress_bar,
     settings_options,
@@ -45,6 +46,7 @@ _CONTEXT = 5
     help="Also list forms that have conflicting lemmas.",
 )
 @output_option("text", "json")
+@layer_option("The one layer to audit.  [default: the main one, and the lemmas]")
 @input_options
 @settings_options
 def audit(
@@ -60,10 +62,10 @@ def audit(
     A score estimates the probability that the label is wrong. A sentence without a sent_id goes by
     its number, counted from 1.
     """
-    sentences = reader.labelled(files, settings)
+    sentences = reader.labelled(files, settings, in_any_layer=bool(reader.layer))
     with progress_bar() as progress:
         suspects = auditing.audit(
-            sentences, settings, lemmas=lemmas, limit=limit, progress=progress
+            sentences, settings, layer=reader.layer, lemmas=lemmas, limit=limit, progress=progress
         )
     if output == "json":
         echo_json([_describe(suspect, sentences[suspect.sentence]) for suspect in suspects])
@@ -325,7 +327,7 @@ def simulate(
 
 def _echo_curve(result: Simulation) -> None:
     has_spans = any(point.span_f1 is not None for point in result.points)
-    click.secho("labelled      read  accuracy" + "   span F1" * has_spans, bold=True)
+    click.secho(f"labelled      read  accuracy{'   span F1' if has_spans else ''}", bold=True)
     for point in result.points:
         spans = f"{point.span_f1 or 0:10.2%}" if has_spans else ""
         click.echo(f"{point.labelled:8,}{point.read:10,}{point.accuracy:10.2%}{spans}")

@@ -1,27 +1,18 @@
 """`geiton compare`, `generate` and `classify`: the source papers' experiments."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import click
 import msgspec
 
+from geiton.document import Sentence
 from geiton.engines.classic import table as timbl
-from geiton.engines.classic.table import (
-    ColumnMetric,
-    TableClassifier,
-    Verdict,
-    check_algorithm,
-    is_number,
-    result_line,
-    weights,
-    weights_code,
-)
-from geiton.errors import FormatError, InvalidInputError
+from geiton.engines.classic.table import ColumnMetric, TableClassifier, Verdict
+from geiton.errors import FormatError, InvalidInputError, quoted
 from geiton.formats import columns
-from geiton.formats.source import quoted
 from geiton.formats.timbl import SEPARATORS, Table, read_table
 from geiton.lab import comparison, synthetic
 from geiton.lab.comparison import Comparison, Estimate, Result
@@ -38,9 +29,9 @@ from geiton_service.cli.options import (
     settings_options,
 )
 
-# `geiton compare` and `geiton generate`.
-
-
+LEAVE_ONE_OUT = "leave_one_out"
+_TIMBL_FLAGS = "-f -t -o -m -w -k -d -L -F -R -a0 +v"
+_TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _RULES_HELP = f"A file of rules, or a built-in set: {', '.join(BUILT_IN)}."
 _window_option = click.option(
     "--window", default=3, show_default=True, help="How many generated words a classifier sees."
@@ -100,70 +91,32 @@ def compare(
 ) -> None:
     """Train several methods on TRAIN, and score them on TEST or on a held-out fifth of TRAIN."""
     _check_source(files, rules)
-    view = Window(_load(rules), window) if rules else None
-    if view:
-        train = synthetic.generate(view.rules, sentences, seed=settings.seed)
-        test = synthetic.generate(view.rules, test_sentences, seed=settings.seed + 1)
+    inputs = Window(_load(rules), window) if rules else None
+    if inputs:
+        train = synthetic.generate(inputs.rules, sentences, seed=settings.seed)
+        test = synthetic.generate(inputs.rules, test_sentences, seed=settings.seed + 1)
     else:
         train = reader.labelled(files[:1], settings)
         test = reader.labelled(files[1:], settings) if files[1:] else []
     names = None if methods is None else _items(methods)
     with progress_bar() as progress:
         found = comparison.compare(
-            train, test, settings, methods=names, sizes=sizes, window=view, progress=progress
+            train, test, settings, methods=names, sizes=sizes, window=inputs, progress=progress
         )
-    (echo_json if output == "json" else _echo_comparison)(found)
+    if output == "json":
+        echo_json(found)
+    else:
+        _echo_comparison(found)
     _write_report(found, report)
     click.echo(f"The plot and the confusion matrices are in {report}.", err=True)
-
-
-@click.command()
-@click.argument("rules")
-@click.option("--sentences", default=500, show_default=True, help="How many to generate.")
-@click.option(
-    "--length", default=synthetic.LENGTH, show_default=True, help="Words before the full stop."
-)
-@_window_option
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@click.option(
-    "--output",
-    type=click.Choice(["columns", "arff", "rules"], case_sensitive=False),
-    help="`rules` gives the rules themselves.  [default: columns, or arff if --out ends so]",
-)
-@click.option(
-    "--out",
-    type=click.File("w", encoding="utf-8", lazy=True),
-    default="-",
-    help="Write here, in place of standard output.",
-)
-def generate(
-    rules: str, sentences: int, length: int, window: int, seed: int, output: str, out: IO[str]
-) -> None:
-    """Make up sentences that are labelled by RULES: a file, or 1, 1-corrected, 2, 3 or 4."""
-    view = Window(_load(rules), window)
-    if output == "rules":
-        text = rule_text(rules)
-        out.write(text)
-        return
-    made = synthetic.generate(view.rules, sentences, length=length, seed=seed)
-    as_arff = output == "arff" if output else out.name.lower().endswith(".arff")
-    out.writelines(synthetic.write_arff(view, made) if as_arff else columns.write(made))
-
-
-def _load(name: str) -> RuleSet:
-    rules = load_rules(name)
-    for rule in rules.dead_rules():
-        warning = "this rule never fires, because an earlier one of its chain comes first."
-        click.echo(f"Note: {rules.source}, line {rule.line}: {warning}", err=True)
-    return rules
 
 
 def _check_source(files: Sequence[Path], rules: str | None) -> None:
     if bool(files) == bool(rules) or len(files) > 2:
         raise click.UsageError("Give a training file and perhaps a test file, or else --rules.")
     source = click.get_current_context().get_parameter_source
-    for name in () if rules else ("sentences", "test_sentences", "window"):
-        if source(name) is not click.core.ParameterSource.DEFAULT:
+    for name in ("sentences", "test_sentences", "window"):
+        if not rules and source(name) is not click.core.ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name.replace('_', '-')} goes only with --rules.")
 
 
@@ -187,15 +140,8 @@ def _echo_comparison(found: Comparison) -> None:
     if found.skipped_sentences:
         click.echo(f"Sentences left out for missing labels: {found.skipped_sentences:,}")
     measure = found.measure.replace("_f", " F")
-    header = [
-        "method",
-        f"{measure} % (95% interval)",
-        "behind the best",
-        "UPOS",
-        "unknown",
-        "Lemmas, %",
-        "CPU s",
-    ]
+    score = f"{measure} % (95% interval)"
+    header = ["method", score, "behind the best", "UPOS", "unknown", "Lemmas, %", "CPU s"]
     _echo_table([header, *(_row(result, result is found.results[0]) for result in found.results)])
     if len(curve := found.results[0].curve) > 1:
         rows = [[r.title, *(_percent(p.score.value) for p in r.curve)] for r in found.results]
@@ -233,12 +179,49 @@ def _echo_table(rows: Sequence[Sequence[str]]) -> None:
         click.secho("   ".join(cells), bold=number == 0)
 
 
-# `geiton classify`: the classic method on tables, with TiMBL's flags and output.
+@click.command()
+@click.argument("rules")
+@click.option("--sentences", default=500, show_default=True, help="How many to generate.")
+@click.option(
+    "--length", default=synthetic.LENGTH, show_default=True, help="Words before the full stop."
+)
+@_window_option
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@click.option(
+    "--output",
+    type=click.Choice(["columns", "arff", "rules"], case_sensitive=False),
+    help="`rules` gives the rules themselves.  [default: columns, or arff if --out ends so]",
+)
+@click.option(
+    "--out",
+    type=click.File("w", encoding="utf-8", lazy=True),
+    default="-",
+    help="Write here, in place of standard output.",
+)
+def generate(
+    rules: str, sentences: int, length: int, window: int, seed: int, output: str, out: IO[str]
+) -> None:
+    """Make up sentences that are labelled by RULES: a file, or 1, 1-corrected, 2, 3 or 4."""
+    inputs = Window(_load(rules), window)
+    if output == "rules":
+        text = rule_text(rules)  # Read first: `out` may be the very same file.
+        out.write(text)
+        return
+    made = synthetic.generate(inputs.rules, sentences, length=length, seed=seed)
+    as_arff = output == "arff" if output else out.name.lower().endswith(".arff")
+    out.writelines(synthetic.write_arff(inputs, made) if as_arff else _as_columns(made))
 
 
-LEAVE_ONE_OUT = "leave_one_out"
-_FLAGS = "-f -t -o -m -w -k -d -L -F -R -a0 +v"
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+def _as_columns(sentences: Iterable[Sentence]) -> Iterator[str]:
+    return ("\n".join([*columns.rows_of(each.forms, each.tags), "\n"]) for each in sentences)
+
+
+def _load(name: str) -> RuleSet:
+    rules = load_rules(name)
+    for rule in rules.dead_rules():
+        warning = "this rule never fires, because an earlier one of its chain comes first."
+        click.echo(f"Note: {rules.source}, line {rule.line}: {warning}", err=True)
+    return rules
 
 
 class TimblCommand(click.Command):
@@ -248,12 +231,14 @@ class TimblCommand(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            message = f"Geiton lacks the flag {error.option_name}. Of TiMBL's, it has {_FLAGS}."
+            message = (
+                f"Geiton lacks the flag {error.option_name}. Of TiMBL's, it has {_TIMBL_FLAGS}."
+            )
             raise click.UsageError(message, ctx) from error
 
 
 @click.command(cls=TimblCommand)
-@click.option("-f", "train", type=_FILE, required=True, help="The training table.")
+@click.option("-f", "train", type=_TABLE, required=True, help="The training table.")
 @click.option("-t", "test", metavar="FILE", required=True, help="The test table, or leave_one_out.")
 @click.option("-o", "out", metavar="FILE", help="The output; - prints it.  [default: as TiMBL's]")
 @click.option(
@@ -315,7 +300,7 @@ class TimblCommand(click.Command):
 @click.option("--proportional", is_flag=True, help="Settle ties by chance, by class frequency.")
 @click.option(
     "--distances",
-    type=_FILE,
+    type=_TABLE,
     help="Your own value distances: lines of feature number, value, value, distance.",
 )
 @click.option("--encoding", metavar="NAME", help="Such as windows-1253.  [default: utf-8]")
@@ -331,7 +316,7 @@ def classify(train: Path, test: str, out: str | None, **flags: Any) -> None:
     metrics = timbl.metrics(flags["metric"], len(training.rows[0]))
     for table, name in ((training, str(train)), (testing, test)):
         _check_numbers(table, name, metrics)
-    target = _target(out or _usual_name(train, test, flags), train, Path(test))
+    target = _target(out or _default_output(train, test, flags), train, Path(test))
     classifier = TableClassifier(
         training.rows,
         training.classes,
@@ -347,17 +332,17 @@ def classify(train: Path, test: str, out: str | None, **flags: Any) -> None:
         verdicts = classifier.classify(testing.rows, votes="db" in details)
     with click.open_file(target, "w", encoding="utf-8") as output:
         for text, verdict in zip(testing.texts, verdicts, strict=True):
-            output.write(result_line(text, SEPARATORS[testing.format], verdict, details))
+            output.write(timbl.result_line(text, SEPARATORS[testing.format], verdict, details))
     if "s" not in details:
-        _report(classifier if "f" in details else None, testing, verdicts, target)
+        _echo_summary(classifier.weights if "f" in details else {}, testing, verdicts, target)
 
 
 def _method(flags: dict[str, Any]) -> Method:
-    check_algorithm(flags["algorithm"])
+    timbl.check_algorithm(flags["algorithm"])
     by_chance = flags["seed"] is not None
     return Method(
         min_count=flags["min_count"],
-        weights=weights(flags["weights"]),
+        weights=timbl.weights(flags["weights"]),
         k=flags["k"],
         k_counts="neighbors" if flags["neighbors"] else "distances",
         ties="proportional" if flags["proportional"] else "frequency" if by_chance else "order",
@@ -390,7 +375,7 @@ def _check_numbers(table: Table, name: str, metrics: dict[int, ColumnMetric]) ->
     numeric = [column for column, metric in metrics.items() if metric == "numeric"]
     for line, row in zip(table.lines, table.rows, strict=True):
         for column in numeric:
-            if not is_number(row[column]):
+            if not timbl.is_number(row[column]):
                 cause = (
                     f"Feature {column + 1} is numeric, but here it is {quoted(row[column])}. "
                     "Write numbers like -2.5, or change -m."
@@ -407,7 +392,7 @@ def _value_distances(
     table = _read(path, None, encoding)
     for line, row, distance in zip(table.lines, table.rows, table.classes, strict=True):
         column = int(row[0]) - 1 if re.fullmatch("[0-9]{1,6}", row[0]) else -1
-        is_sound = len(row) == 3 and row[1] != row[2] and is_number(distance)
+        is_sound = len(row) == 3 and row[1] != row[2] and timbl.is_number(distance)
         if not is_sound or float(distance) < 0 or metrics.get(column) not in ("overlap", "mvdm"):
             cause = (
                 "Give the number of a feature under overlap or MVDM, two different values and a "
@@ -418,11 +403,13 @@ def _value_distances(
     return distances
 
 
-def _usual_name(train: Path, test: str, flags: dict[str, Any]) -> str:
+def _default_output(train: Path, test: str, flags: dict[str, Any]) -> str:
     parts = [f"{train}.LOO" if test == LEAVE_ONE_OUT else f"{test}.IB1", flags["metric"]]
-    parts += [f"L{flags['min_count']}"] * (flags["min_count"] > 1)
-    parts += [weights_code(flags["weights"]), f"k{flags['k']}"]
-    parts += [flags["votes"]] * (flags["votes"].upper() != "Z")
+    if flags["min_count"] > 1:
+        parts.append(f"L{flags['min_count']}")
+    parts += [timbl.weights_code(flags["weights"]), f"k{flags['k']}"]
+    if flags["votes"].upper() != "Z":
+        parts.append(flags["votes"])
     return ".".join([*parts, "out"])
 
 
@@ -432,15 +419,15 @@ def _target(name: str, *inputs: Path) -> str:
     return name
 
 
-def _report(
-    weighed: TableClassifier | None, testing: Table, verdicts: list[Verdict], target: str
+def _echo_summary(
+    weights: dict[int, float], testing: Table, verdicts: list[Verdict], target: str
 ) -> None:
     """Sum up on standard output, unless the results themselves went there."""
-    aside = target == "-"
-    for column, weight in weighed.weights.items() if weighed else ():
-        click.echo(f"Feature {column + 1}\t : {weight:.15f}", err=aside)
+    to_stderr = target == "-"
+    for column, weight in weights.items():
+        click.echo(f"Feature {column + 1}\t : {weight:.15f}", err=to_stderr)
     right = sum(v.label == label for v, label in zip(verdicts, testing.classes, strict=True))
     rows = len(verdicts)
-    click.echo(f"overall accuracy:        {right / rows:.6f}  ({right}/{rows})", err=aside)
-    if not aside:
+    click.echo(f"overall accuracy:        {right / rows:.6f}  ({right}/{rows})", err=to_stderr)
+    if not to_stderr:
         click.echo(f"Wrote {target}.", err=True)

@@ -100,7 +100,9 @@ def _exchange(connector: Connector, count: int, sortable: bool) -> None:
     connector.predict(waiting, sortable=sortable)
     click.echo(f"Tasks: {len(new)} sent, {len(waiting)} waiting.")
     if count and not waiting:
-        click.echo("The model has nothing to ask. Give it raw text with `geiton upload`.")
+        click.echo(
+            "The model has nothing to ask in its main layer. Give it raw text with `geiton upload`."
+        )
 
 
 def _report(synced: Synced) -> None:

@@ -11,15 +11,20 @@ from typing import IO, TYPE_CHECKING, Any, get_args
 
 import click
 import msgspec
-from rich import progress as bars
-from rich.console import Console
 
-from geiton.document import Sentence
+from geiton.document import MORPHOLOGY, SYNTAX, Sentence
 from geiton.errors import FormatError, GeitonError, InvalidInputError
 from geiton.formats import source
 from geiton.formats.reading import FORMATS, Inspection, Reading
 from geiton.progress import Progress
-from geiton.settings import EngineName, Settings, Task, read_settings
+from geiton.settings import (
+    BUILT_IN_LAYERS,
+    EngineName,
+    Layer,
+    Settings,
+    main_layer_among,
+    read_settings,
+)
 
 if TYPE_CHECKING:
     from geiton.text.tokenizer import Tokenizer
@@ -95,14 +100,34 @@ MAX_RAW_WORDS = 2_000_000
 _RAW_FORMATS = ("text", "html", "csv", "jsonl")
 _READER_OPTIONS = ("format", "encoding", "text_field", "id_field", "skip_bad")
 
+
+class LayerNames(click.ParamType[list[str]]):
+    name = "L,..."
+
+    def convert(self, value: Any, parameter: Any, context: Any) -> list[str]:
+        names = value.replace(",", " ").lower().split() if isinstance(value, str) else value
+        if not names:
+            self.fail("Name one layer or several, as in morphology,lemmas.", parameter, context)
+        return list(dict.fromkeys(names))
+
+
+LAYERS = LayerNames()
 _SETTINGS_OPTIONS = {
     "language": click.option(
         "--language", metavar="CODE", help="Such as el, tr or en; for tokenising and spelling."
     ),
     "task": click.option(
         "--task",
-        type=click.Choice(get_args(Task), case_sensitive=False),
-        help="What the label is.  [default: morphology, which is UPOS with features]",
+        metavar="LAYER",
+        type=str.lower,
+        help="The main layer: morphology (UPOS with features), upos, xpos, entities or a name of "
+        "your own.  [default: morphology, or else the tags that the files have]",
+    ),
+    "layers": click.option(
+        "--layers",
+        type=LAYERS,
+        help="Only these layers. Any other name is a layer of your own, from the column so named; "
+        "write NAME:span if it has IOB2 tags.  [default: all that the files have]",
     ),
     "column": click.option(
         "--column",
@@ -139,8 +164,7 @@ def settings_options(command: Command) -> Command:
         if (encoder := given.pop("encoder")) is not None:
             pretrained = msgspec.to_builtins(read_settings(values).pretrained)
             values |= {"engine": "pretrained", "pretrained": pretrained | {"encoder": encoder}}
-        values |= {name: value for name, value in given.items() if value is not None}
-        return command(*args, settings=read_settings(values), **options)
+        return command(*args, settings=_with_options(values, given), **options)
 
     decorated: Command = with_settings
     for option in reversed(_SETTINGS_OPTIONS.values()):
@@ -150,17 +174,35 @@ def settings_options(command: Command) -> Command:
 
 def reading_options(command: Command) -> Command:
     """Add those of the `settings_options` that decide how a file is read."""
-    names = ("language", "task", "column")
+    names = ("language", "task", "layers", "column")
 
     @functools.wraps(command)
     def with_settings(*args: Any, **options: Any) -> Any:
-        given = {name: value for name in names if (value := options.pop(name)) is not None}
-        return command(*args, settings=read_settings(given), **options)
+        given = {name: options.pop(name) for name in names}
+        return command(*args, settings=_with_options({}, given), **options)
 
     decorated: Command = with_settings
     for name in reversed(names):
         decorated = _SETTINGS_OPTIONS[name](decorated)
     return decorated
+
+
+def _with_options(values: dict[str, Any], options: dict[str, Any]) -> Settings:
+    """Put options over a file's settings. A name that is not a layer's declares one."""
+    given = {name: value for name, value in options.items() if value is not None}
+    own = [layer for layer in read_settings(values).layers if isinstance(layer, Layer)]
+    listed = []
+    for written in filter(None, [*given.get("layers", ()), given.get("task")]):
+        name, _, kind = written.partition(":")
+        if name not in (*BUILT_IN_LAYERS, *(layer.name for layer in own)):
+            own.append(Layer(name, kind or "tag"))
+        listed.append(name)
+    if "task" in given:
+        given["task"] = listed.pop()
+    elif listed and "task" not in values:
+        given["task"] = main_layer_among(listed)
+    listed = listed or [name for name in values.get("layers", ()) if isinstance(name, str)]
+    return read_settings(values | given | {"layers": msgspec.to_builtins([*listed, *own])})
 
 
 def _read_json_object(path: Path) -> dict[str, Any]:
@@ -180,6 +222,7 @@ class Reader:
     text_field: str | None = None
     id_field: str | None = None
     skip_bad: bool = False
+    layer: str | None = None
     verbose: bool = False
     """Whether to say how each file was read."""
 
@@ -203,6 +246,7 @@ class Reader:
                 labels=labels,
                 text_field=self.text_field,
                 id_field=self.id_field,
+                layer=self.layer,
                 skip_bad=self.skip_bad,
                 on_skip=echo_skipped,
             )
@@ -211,21 +255,23 @@ class Reader:
         """Read a file, or no more than about `raw_words` of one that starts without labels."""
         sentences: list[Sentence] = []
         with self.open(path, settings) as reading:
-            for part, _ in reading.parts():
+            for part in reading.parts():
                 sentences += part.sentences
                 found = reading.inspection()
-                is_raw = found.format in _RAW_FORMATS and not found.labelled
+                is_raw = found.format in _RAW_FORMATS and not found.layers
                 if is_raw and raw_words is not None and found.words >= raw_words:
                     found.warnings.append("That is enough raw text, so the rest is not read.")
                     break
             echo_reading(name_of(path), reading.inspection(), verbose=self.verbose)
         return sentences
 
-    def labelled(self, paths: Iterable[Path], settings: Settings) -> list[Sentence]:
-        """Read files of which at least one has labels."""
+    def labelled(
+        self, paths: Iterable[Path], settings: Settings, *, in_any_layer: bool = False
+    ) -> list[Sentence]:
+        """Read files of which at least one has labels: tags, unless any layer will do."""
         paths = list(paths)
         sentences = [sentence for path in paths for sentence in self.read(path, settings)]
-        _require_labels(sentences, paths, settings)
+        _require_labels(sentences, paths, settings, not in_any_layer)
         return sentences
 
     def for_training(
@@ -236,11 +282,11 @@ class Reader:
         wanted = MAX_RAW_WORDS
         for path in paths:
             found = replace(self, verbose=True).read(path, settings, raw_words=max(wanted, 0))
-            if wanted > 0 or any(sentence.labelled for sentence in found):
+            if wanted > 0 or any(sentence.layers for sentence in found):
                 sentences += found
-                wanted -= sum(len(sentence.forms) for sentence in found if not sentence.labelled)
+                wanted -= sum(len(sentence.forms) for sentence in found if not sentence.layers)
         if needs_labels:
-            _require_labels(sentences, paths, settings)
+            _require_labels(sentences, paths, settings, settings.task != MORPHOLOGY)
         return sentences
 
 
@@ -261,9 +307,22 @@ def input_options(command: Command) -> Command:
     @functools.wraps(command)
     def with_reader(*args: Any, **options: Any) -> Any:
         given = {name: options.pop(name) for name in _READER_OPTIONS}
-        return command(*args, reader=Reader(**given), **options)
+        reader = Reader(**given, layer=options.pop("layer", None))
+        return command(*args, reader=reader, **options)
 
     return with_reader
+
+
+def layer_option(help: str = "The layer of a file's tags, if it does not say.") -> Command:
+    """Add `--layer`, for `input_options`, below it, to give to its reader."""
+    return click.option("--layer", metavar="LAYER", type=str.lower, help=help)
+
+
+placeholder_option = click.option(
+    "--placeholder-tree",
+    is_flag=True,
+    help="Give CoNLL-U the made-up tree, and UPOS X, that UD's validator and scorer need.",
+)
 
 
 def echo_skipped(error: GeitonError) -> None:
@@ -290,8 +349,10 @@ def output_option(default: str, *others: str) -> Callable[[Command], Command]:
     )
 
 
-def _require_labels(sentences: list[Sentence], paths: Sequence[Path], settings: Settings) -> None:
-    if not any(sentence.labelled for sentence in sentences):
+def _require_labels(
+    sentences: list[Sentence], paths: Sequence[Path], settings: Settings, of_task: bool
+) -> None:
+    if not any(each.labelled if of_task else each.layers.keys() - {SYNTAX} for each in sentences):
         names = ", ".join(map(name_of, paths[:10]))
         raise InvalidInputError(f"{names}: {_why_no_labels(sentences, settings)}")
 
@@ -299,7 +360,7 @@ def _require_labels(sentences: list[Sentence], paths: Sequence[Path], settings: 
 def _why_no_labels(sentences: list[Sentence], settings: Settings) -> str:
     if not sentences:
         return "There are no words in it."
-    if any(sentence.rows for sentence in sentences):
+    if any(sentence.extras or sentence.layers for sentence in sentences):
         wanted = f"column {settings.column!r}" if settings.column else f"task {settings.task!r}"
         return f"No word has a label for the {wanted}. --task and --column say where labels are."
     return (
@@ -314,6 +375,10 @@ def _why_no_labels(sentences: list[Sentence], settings: Settings) -> str:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Draw a bar on a terminal; elsewhere, print each step's name once."""
+    # Imported here, so that `geiton tag` starts sooner.
+    from rich import progress as bars
+    from rich.console import Console
+
     console = Console(stderr=True)
     if not console.is_terminal:
         shown: set[str] = set()

@@ -10,11 +10,20 @@ from typing import Any
 
 import click
 import msgspec
+from more_itertools import constrained_batches
 
 from geiton.errors import GeitonError, InvalidInputError, NotFoundError
 from geiton.formats.reading import EXPORT_FORMATS, Inspection
 from geiton.settings import read_settings
-from geiton_service.cli.options import Reader, echo_reading, files_in, input_options, progress_bar
+from geiton_service.cli.options import (
+    Reader,
+    echo_reading,
+    files_in,
+    input_options,
+    layer_option,
+    placeholder_option,
+    progress_bar,
+)
 from geiton_service.client import DEFAULT_URL, Client, Json, route
 
 ROLE = click.Choice(["train", "dev", "test"], case_sensitive=False)
@@ -133,6 +142,7 @@ def follow(job: str, out: Path | None, client: Client) -> None:
 )
 @click.option("--finished", is_flag=True, help="Only sentences whose words all have whole tags.")
 @click.option("--fill", is_flag=True, help="Fill the gaps with predictions, marked as such.")
+@placeholder_option
 @_out_option
 @server_option
 def export(
@@ -142,6 +152,7 @@ def export(
     documents: tuple[str, ...],
     finished: bool,
     fill: bool,
+    placeholder_tree: bool,
     out: Path | None,
     client: Client,
 ) -> None:
@@ -149,6 +160,7 @@ def export(
     _check_folder_of(out)
     options: Json = {"format": file_format, "role": role, "document": list(documents)}
     options |= {"finished": finished or None, "fill": fill or None}
+    options["placeholder_tree"] = placeholder_tree or None
     with client.download(route("models", model, "corpus"), options) as pieces:
         _write(pieces, out)
 
@@ -211,6 +223,7 @@ _BYTES_PER_UPLOAD = 16 * 1024**2
 @fields_option("A setting of the model, such as task=entities. May be repeated.")
 @click.option("--dry-run", is_flag=True, help="Show how the files would be read; change nothing.")
 @click.option("--train", is_flag=True, help="Train the model once the files are in.")
+@layer_option()
 @input_options
 @server_option
 def upload(
@@ -236,11 +249,11 @@ def upload(
         _inspect_here([file for group in groups for file in group], (held or {}) | settings, reader)
         return
     options: Json = {"role": role, "encoding": reader.encoding, "format": reader.format}
-    options |= {"text_field": reader.text_field, "id_field": reader.id_field}
+    options |= {"text_field": reader.text_field, "id_field": reader.id_field, "layer": reader.layer}
     options |= {"skip_bad": reader.skip_bad or None, "dry_run": dry_run or None}
     for group in groups:
         job = client.request("POST", route("models", model, "corpus"), params=options, file=group)
-        more = f" and {len(group) - 1} more" * (len(group) > 1)
+        more = f" and {len(group) - 1} more" if len(group) > 1 else ""
         _echo_report(deliver(client, job, subject=group[0].name + more)["result"])
     if train and not dry_run:
         job = client.request("POST", route("jobs"), json={"kind": "train", "model": model})
@@ -249,15 +262,10 @@ def upload(
 
 def _groups(files: Sequence[Path]) -> Iterator[list[Path]]:
     """Send a folder's small files together. Each group is one change in the history."""
-    group: list[Path] = []
-    size = 0
-    for file in files:
-        size += file.stat().st_size
-        if group and (size > _BYTES_PER_UPLOAD or len(group) == _FILES_PER_UPLOAD):
-            yield group
-            group, size = [], file.stat().st_size
-        group.append(file)
-    yield group
+    groups = constrained_batches(
+        files, _BYTES_PER_UPLOAD, _FILES_PER_UPLOAD, lambda file: file.stat().st_size, strict=False
+    )
+    return map(list, groups)
 
 
 def _settings_of(client: Client, model: str) -> Json | None:
@@ -269,7 +277,9 @@ def _settings_of(client: Client, model: str) -> Json | None:
 
 
 def _inspect_here(files: Sequence[Path], settings: Json, reader: Reader) -> None:
-    known = read_settings({k: settings[k] for k in ("language", "task", "column") if k in settings})
+    known = read_settings(
+        {k: settings[k] for k in ("language", "task", "layers", "column") if k in settings}
+    )
     for file in files:
         with reader.open(file, known) as reading:
             found = reading.skim()
@@ -320,7 +330,9 @@ def list_documents(
     for document in found:
         counts = "".join(f"{document[name]:>10,}" for name in _COUNTS)
         name = "".join(filter(str.isprintable, document["id"]))
-        click.echo(f"{counts}  {document['role']:<7}{name}{' (finished)' * document['finished']}")
+        click.echo(
+            f"{counts}  {document['role']:<7}{name}{' (finished)' if document['finished'] else ''}"
+        )
 
 
 @documents.command()

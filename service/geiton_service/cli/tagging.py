@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import partial
+from dataclasses import dataclass
 from itertools import chain, islice
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -18,14 +18,15 @@ import click
 from msgspec import structs
 
 import geiton
+from geiton.document import Document
 from geiton.errors import FormatError, GeitonError, InvalidInputError
-from geiton.formats import output, replies
-from geiton.formats import output as tagged
-from geiton.formats.drafts import Passage
+from geiton.formats import replies
 from geiton.formats.output import OUTPUT_FORMATS, Joiner, OutputFormat, OutputOptions, Rendered
+from geiton.formats.output import batches as in_batches
 from geiton.tagger import MAX_NEIGHBORS, Tagger
 from geiton_service.cli.options import (
     FILE_OR_FOLDER,
+    LAYERS,
     MODEL,
     STANDARD_INPUT,
     Reader,
@@ -34,26 +35,44 @@ from geiton_service.cli.options import (
     input_options,
     name_of,
     output_option,
+    placeholder_option,
     short_names,
 )
 
 # Tagging in several processes, in order and in bounded memory.
 
 
+@dataclass(frozen=True)
+class Work:
+    """What the command does with each batch of documents, in whichever process."""
+
+    tagger: Tagger
+    layers: list[str] | None
+    alternatives: int
+    neighbors: int
+    options: OutputOptions
+
+    def __call__(self, batch: list[Document]) -> list[Rendered]:
+        tagged = self.tagger.pipe(
+            batch, layers=self.layers, alternatives=self.alternatives, neighbors=self.neighbors
+        )
+        return [document.render(self.options) for document in tagged]
+
+
 _BATCHES_PER_PROCESS = 3
-_work: list["partial[list[Rendered]]"] = []
+_work: list["Work"] = []
 """What this process does with a batch, if it is a worker."""
 
 
-def render(
-    batches: Iterable[list[Passage]], tagger: Tagger, options: OutputOptions, jobs: int
+def in_processes(
+    work: Work, batches: Iterable[list[Document]], jobs: int
 ) -> Iterator[list[Rendered]]:
     # Forked workers share the loaded model and compiled code. PyTorch does not survive a fork.
-    can_fork = sys.platform == "linux" and tagger.settings.engine != "pretrained"
+    can_fork = sys.platform == "linux" and work.tagger.settings.engine != "pretrained"
     if can_fork:
-        output.render([Passage("", "", text="a")], tagger, options)
+        work([Document(None, text="a")])
     context = multiprocessing.get_context("fork" if can_fork else "spawn")
-    pool = ProcessPoolExecutor(jobs, context, _start, (tagger, options))
+    pool = ProcessPoolExecutor(jobs, context, _start, (work,))
     waiting: deque[Future[list[Rendered]]] = deque()
     try:
         try:
@@ -81,10 +100,10 @@ def _result(waiting: deque[Future[list[Rendered]]]) -> list[Rendered]:
     return failed.result()
 
 
-def _start(tagger: Tagger, options: OutputOptions) -> None:
+def _start(work: Work) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    _work.append(partial(output.render, tagger=tagger, options=options))
+    _work.append(work)
 
 
 def _end_with_parent() -> None:
@@ -93,7 +112,7 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _render(batch: list[Passage]) -> list[Rendered]:
+def _render(batch: list[Document]) -> list[Rendered]:
     try:
         return _work[0](batch)
     except InvalidInputError as error:
@@ -108,6 +127,13 @@ _WORD_FORMATS = ("columns", "vertical", "slashed")
 @click.argument("model", type=MODEL)
 @click.argument("paths", metavar="[FILE|FOLDER]...", nargs=-1, type=FILE_OR_FOLDER)
 @output_option(*OUTPUT_FORMATS)
+@click.option(
+    "--layers",
+    type=LAYERS,
+    help="Only these layers, which then replace a file's own.  [default: all of the model's; "
+    "outside the main one, a file's own annotations stay]",
+)
+@placeholder_option
 @click.option(
     "--alternatives", type=click.IntRange(0), default=0, help="Runner-up tags for each word (JSON)."
 )
@@ -131,6 +157,8 @@ def tag(
     model: Path,
     paths: Sequence[Path],
     output: OutputFormat,
+    layers: list[str] | None,
+    placeholder_tree: bool,
     alternatives: int,
     neighbors: int,
     confidence: bool,
@@ -152,18 +180,24 @@ def tag(
     if STANDARD_INPUT in files and sys.stdin.isatty():
         click.echo("Type the text to tag, then press Ctrl-D.", err=True)
     is_one_file = len(paths) <= 1 and not any(path.is_dir() for path in paths)
-    found = _passages(files, reader, tagger, may_skip=reader.skip_bad and not is_one_file)
+    found = _parts(files, reader, tagger, may_skip=reader.skip_bad and not is_one_file)
     first = list(islice(found, 1))
     by_document = not is_one_file or any(has_records for _, has_records in first)
     options = OutputOptions(
-        output, by_document, alternatives, neighbors, confidence, replace_lemmas
+        format=output,
+        by_document=by_document,
+        confidence=confidence,
+        replace_lemmas=replace_lemmas,
+        placeholder_tree=placeholder_tree,
     )
-    batches = tagged.batches(passage for passage, _ in chain(first, found))
+    work, jobs = Work(tagger, layers, alternatives, neighbors, options), jobs or os.cpu_count() or 1
+    work([])  # It refuses a layer that the model lacks, before anything is written.
+    batches = in_batches(part for part, _ in chain(first, found))
     joiner = Joiner(options)
     # These formats are UTF-8 with bare line feeds, whatever the terminal's locale.
     out = sys.stdout.buffer
     out.write(joiner.opening())
-    for batch in _rendered(batches, tagger, options, jobs or os.cpu_count() or 1):
+    for batch in map(work, batches) if jobs == 1 else in_processes(work, batches, jobs):
         out.write(joiner.join(batch))
         out.flush()
     out.write(joiner.closing())
@@ -176,37 +210,28 @@ def tag(
         click.echo(f"Empty texts left out: {joiner.empty:,}. --output jsonl keeps them.", err=True)
 
 
-def _passages(
+def _parts(
     files: list[Path], reader: Reader, tagger: Tagger, *, may_skip: bool
-) -> Iterator[tuple[Passage, bool]]:
-    """Give each passage, and whether its file is made of records."""
+) -> Iterator[tuple[Document, bool]]:
+    """Give each document, or part of a long one, and whether its file is made of records."""
     for file, name in zip(files, short_names(files), strict=True):
         is_closed, is_first = True, True
-        whole = Passage(name, click.format_filename(name), text="")
+        whole = Document(click.format_filename(name), file=name, text="", is_declared=False)
         try:
             with reader.open(file, tagger.settings, tagger.tokenizer, labels=False) as reading:
                 has_records = reading.format.has_records
                 if reader.format is None and reading.format.name in _WORD_FORMATS:
                     note = f"{reading.format.name}, for its words only. --format text reads prose."
                     click.echo(f"Reading {name_of(file)} as {note}", err=True)
-                for passage in reading.passages():
-                    is_closed, is_first = passage.closes_document, False
+                for part in reading.uncut_parts():
+                    is_closed, is_first = part.is_last_part, False
                     yield (
-                        passage if passage.is_named else structs.replace(passage, id=whole.id),
+                        part if part.is_declared else structs.replace(part, id=whole.id),
                         has_records,
                     )
-                if is_first:
-                    yield from [] if has_records else [(whole, False)]
+                if is_first and not has_records:
+                    yield whole, False
         except FormatError as error:
             if not (may_skip and is_closed):
                 raise
             echo_skipped(error)
-
-
-def _rendered(
-    batches: Iterator[list[Passage]], tagger: Tagger, options: OutputOptions, jobs: int
-) -> Iterator[list[Rendered]]:
-    if jobs == 1:
-        return (tagged.render(batch, tagger, options) for batch in batches)
-
-    return render(batches, tagger, options, jobs)

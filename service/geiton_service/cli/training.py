@@ -11,11 +11,12 @@ from msgspec import structs
 
 import geiton
 from geiton import evaluation, read_base, teaching
-from geiton.document import Sentence
+from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, Sentence
 from geiton.errors import InvalidInputError
 from geiton.evaluation import Evaluation, SpanScore
-from geiton.formats.drafts import evident_task
 from geiton.formats.reading import REGISTRY
+from geiton.layers import in_main_layer
+from geiton.results import field_of
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.training import MOST_WORDS
@@ -29,6 +30,7 @@ from geiton_service.cli.options import (
     echo_json,
     files_in,
     input_options,
+    layer_option,
     output_option,
     progress_bar,
     reading_options,
@@ -40,9 +42,10 @@ from geiton_service.cli.options import (
 
 def echo_evaluation(result: Evaluation) -> None:
     _echo_table(["", "accuracy", "words"], _accuracies(result))
-    if result.spans is not None:
-        scores = [("all", result.spans), *result.spans_by_label.items()]
-        _echo_table(["entities", "precision", "recall", "F1", "gold"], map(_span_row, scores))
+    for name, layer in (result.layers or {result.layer: result}).items():
+        if layer.spans is not None:
+            scores = [("all", layer.spans), *layer.spans_by_label.items()]
+            _echo_table([name, "precision", "recall", "F1", "gold"], map(_span_row, scores))
     _echo_table(
         ["feature", "accuracy", "words"],
         [
@@ -63,7 +66,11 @@ def echo_evaluation(result: Evaluation) -> None:
 
 
 def _accuracies(result: Evaluation) -> Iterator[list[str]]:
-    yield ["whole tag", _percent(result.accuracy), f"{result.words:,}"]
+    yield [
+        "lemma" if result.layer == LEMMAS else "whole tag",
+        _percent(result.accuracy),
+        f"{result.words:,}",
+    ]
     for name, share in (("  known words", result.known), ("  unknown words", result.unknown)):
         if share is not None:
             yield [name, _percent(share.accuracy), f"{share.words:,}"]
@@ -71,9 +78,15 @@ def _accuracies(result: Evaluation) -> Iterator[list[str]]:
         yield ["UPOS", _percent(result.upos), ""]
         yield ["all features", _percent(result.features), ""]
         yield ["universal features (UFeats)", _percent(result.universal_features), ""]
-    for name, share in (("lemma", result.lemmas), ("  unknown words", result.unknown_lemmas)):
-        if share is not None:
-            yield [name, _percent(share.accuracy), f"{share.words:,}"]
+    for name, layer in result.layers.items():
+        if name != result.layer and layer.spans is None:
+            yield [field_of(name), _percent(layer.accuracy), f"{layer.words:,}"]
+            if layer.unknown is not None:
+                yield [
+                    "  unknown words",
+                    _percent(layer.unknown.accuracy),
+                    f"{layer.unknown.words:,}",
+                ]
 
 
 def _span_row(named: tuple[str, SpanScore]) -> list[str]:
@@ -165,7 +178,11 @@ def training_options(command: Command) -> Command:
 @click.command()
 @training_options
 def train(inputs: TrainingInputs) -> None:
-    """Learn a model from labelled files or folders. Unlabelled files are raw text to learn from."""
+    """Learn a model from labelled files or folders. Unlabelled files are raw text to learn from.
+
+    Each layer is learned from the files that have it, so a treebank and a file of entities give
+    one model with morphology, lemmas, XPOS and entities.
+    """
     with progress_bar() as progress:
         tagger = Tagger.fit(
             inputs.sentences,
@@ -182,13 +199,20 @@ def train(inputs: TrainingInputs) -> None:
 def save_and_report(tagger: Tagger, inputs: TrainingInputs) -> None:
     tagger.save(inputs.out)
     borrowed = f" and {tagger.base_examples:,} from the base" if inputs.base else ""
-    words = f"{tagger.examples:,} labelled words{borrowed}"
-    click.echo(f"Wrote {inputs.out}: {words}, {len(tagger.tags):,} tags.")
+    size = f"{tagger.examples:,} labelled words{borrowed}, {len(tagger.tags):,} tags"
+    click.echo(f"Wrote {inputs.out}: {size if tagger.tags else 'lemmas alone'}.")
+    where = "the dev sentences" if inputs.dev else "held-out sentences"
     if tagger.held_out_accuracy is not None:
-        where = "the dev sentences" if inputs.dev else "held-out sentences"
         click.echo(f"Accuracy on {where}: {tagger.held_out_accuracy:.2%}.")
     if tagger.held_out_f1 is not None:
         click.echo(f"F1 of whole entities there: {tagger.held_out_f1:.2%}.")
+    for name in (name for name in tagger.layers if name != tagger.settings.task):
+        alone, notes = tagger.only(name), [f"{tagger.predictors[name].examples:,} labelled words"]
+        if name != LEMMAS and alone.held_out_f1 is not None:
+            notes.append(f"held-out F1 {alone.held_out_f1:.2%}")
+        elif name != LEMMAS and alone.held_out_accuracy is not None:
+            notes.append(f"held-out accuracy {alone.held_out_accuracy:.2%}")
+        click.echo(f"Layer {name}: {', '.join(notes)}.")
 
 
 def _read_inputs(
@@ -211,15 +235,16 @@ def _read_inputs(
     settings = _inherited(settings, bases)
     sentences = reader.for_training(files, settings, needs_labels=not bases)
     labelled = [sentence for sentence in sentences if sentence.labelled]
-    if (settings.column or "").isdecimal() and labelled and all(s.rows for s in labelled):
+    if (settings.column or "").isdecimal() and labelled and all(s.extras for s in labelled):
         raise InvalidInputError("CoNLL-U's columns go by name, as in --column XPOS.")
+    sentences = _in_listed_layers(sentences, settings, bases)
     corpora = [s for one in bases if isinstance(one.content, list) for s in one.content]
-    settings = _with_evident_task(settings, labelled or corpora)
+    settings = _with_evident_task(settings, [*sentences, *corpora], bases)
     return TrainingInputs(
         out,
         sentences,
         settings,
-        replace(reader, verbose=True).labelled(dev, settings) if dev else [],
+        replace(reader, verbose=True).labelled(dev, settings, in_any_layer=True) if dev else [],
         geiton.load(teacher) if teacher else None,
         bases,
         geiton.read_lexicon(lexicon, lexicon_encoding) if lexicon else None,
@@ -228,16 +253,41 @@ def _read_inputs(
 
 def _read_base_corpus(path: Path, settings: Settings) -> list[Sentence]:
     """--format describes the user's own files, and a base is seldom of their kind."""
-    return Reader(verbose=True).labelled([path], settings)
+    return Reader(verbose=True).labelled([path], settings, in_any_layer=True)
 
 
 def _inherited(settings: Settings, bases: Sequence[geiton.Base]) -> Settings:
     """Take the language and the task from a base that is a model, where none is given."""
     models = (base.content.settings for base in bases if isinstance(base.content, Tagger))
     first = next(models, settings)
-    is_task_given = click.get_current_context().params["task"] or settings.task != "morphology"
-    task = settings.task if is_task_given else first.task
-    return structs.replace(settings, language=settings.language or first.language, task=task)
+    options = click.get_current_context().params
+    is_task_given = options["task"] or options["layers"] or settings.task != MORPHOLOGY
+    return structs.replace(
+        settings,
+        language=settings.language or first.language,
+        task=settings.task if is_task_given else first.task,
+        layers=settings.layers if options["layers"] else settings.with_layers_of(first),
+    )
+
+
+def _in_listed_layers(
+    sentences: list[Sentence], settings: Settings, bases: Sequence[geiton.Base]
+) -> list[Sentence]:
+    """Refuse a layer that --layers names and nothing has. For lemmas alone, drop the others."""
+    listed = [name for name in settings.layers if isinstance(name, str)]
+    present = {name for each in sentences for name in each.layers}.union(*(b.layers for b in bases))
+    for name in listed:
+        if name == SYNTAX:
+            raise InvalidInputError(
+                "Syntax is kept, but cannot be learned. Leave it out of --layers."
+            )
+        if name not in present:
+            raise InvalidInputError(
+                f"No file has labels for the layer {name}. They have: {', '.join(sorted(present))}."
+            )
+    if listed != [LEMMAS] or click.get_current_context().params["task"]:
+        return sentences
+    return [each.unlabelled().with_lemmas(each.lemmas) for each in sentences]
 
 
 def _check_target(out: Path, inputs: Sequence[Path]) -> None:
@@ -250,10 +300,13 @@ def _check_target(out: Path, inputs: Sequence[Path]) -> None:
         raise InvalidInputError(f"--out would overwrite the input {out}. Choose another name.")
 
 
-def _with_evident_task(settings: Settings, sentences: Sequence[Sentence]) -> Settings:
-    task = evident_task(settings, sentences)
-    if task != settings.task:
-        click.echo(f"These are not UPOS tags, so the task is {task}.", err=True)
+def _with_evident_task(
+    settings: Settings, sentences: Sequence[Sentence], bases: Sequence[geiton.Base]
+) -> Settings:
+    task = in_main_layer(sentences, settings)[1].task
+    if task == settings.task or any(settings.task in base.layers for base in bases):
+        return settings
+    click.echo(f"These are not UPOS tags, so the task is {task}.", err=True)
     return structs.replace(settings, task=task)
 
 
@@ -262,12 +315,13 @@ def _with_evident_task(settings: Settings, sentences: Sequence[Sentence]) -> Set
 @click.argument("file", type=FILE)
 @output_option("text", "json")
 @click.option("--column", metavar="NAME", help="The gold labels' column, if not the model's own.")
+@layer_option()
 @input_options
 def evaluate(model: Path, file: Path, output: str, column: str | None, reader: Reader) -> None:
     """Score a model against the labels of FILE, on the file's own words."""
     tagger = geiton.load(model)
     settings = structs.replace(tagger.settings, column=column or tagger.settings.column)
-    gold = reader.labelled([file], settings)
+    gold = reader.labelled([file], settings, in_any_layer=True)
     with progress_bar() as progress:
         result = evaluation.evaluate(tagger, gold, progress=progress)
     if output == "json":
@@ -299,7 +353,7 @@ def teach(inputs: TrainingInputs, words: int) -> None:
     folder = inputs.out.with_name(f"{inputs.out.name}.teaching")
     try:
         with progress_bar() as progress:
-            pupil = teaching.teach(
+            student = teaching.teach(
                 inputs.sentences,
                 inputs.settings,
                 dev=inputs.dev,
@@ -313,7 +367,7 @@ def teach(inputs: TrainingInputs, words: int) -> None:
     except KeyboardInterrupt:
         click.echo(f"\nThe work so far is in {folder}. Run the same command to go on.", err=True)
         raise
-    save_and_report(pupil, inputs)
+    save_and_report(student, inputs)
     teaching.clear(folder)
 
 
@@ -324,6 +378,7 @@ def teach(inputs: TrainingInputs, words: int) -> None:
 @click.argument("file", type=FILE)
 @output_option("text", "json")
 @reading_options
+@layer_option()
 @input_options
 def inspect(file: Path, output: str, settings: Settings, reader: Reader) -> None:
     """Show how FILE is read: its format, its task, its size and its first sentences."""
@@ -335,8 +390,11 @@ def inspect(file: Path, output: str, settings: Settings, reader: Reader) -> None
     counts = ["documents", "sentences", "words", "labelled", "lemmatised"]
     click.echo(f"{'format':<12}{found.format} ({REGISTRY[found.format].title})")
     click.echo(f"{'task':<12}{found.task}")
-    for name in counts + ["skipped"] * bool(found.skipped):
+    for name in [*counts, "skipped"] if found.skipped else counts:
         click.echo(f"{name:<12}{getattr(found, name):,}")
+    for name, words in found.layers.items():
+        if name not in (found.task, LEMMAS):
+            click.echo(f"{name:<11} {words:,}")
     click.echo()
     for sentence in found.sample:
         click.echo(sentence.shown())

@@ -1,15 +1,17 @@
 """Fields and paging that several routes share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
 from marshmallow import Schema, ValidationError, fields, validate
 
+from geiton.document import LEMMAS
 from geiton.errors import LimitError
 from geiton.formats.reading import FORMATS
 from geiton.limits import MAX_TAG_CHARACTERS
+from geiton.settings import BUILT_IN_LAYERS, MAX_LAYERS
 from geiton_server.corpus.changes import ROLES
 from geiton_server.storage.models import NAME_PATTERN
 from geiton_service.http.description import reference
@@ -75,6 +77,36 @@ def new_tags() -> fields.Bool:
     return fields.Bool(
         load_default=False, metadata=about("Lets a tag outside the tag set join it.")
     )
+
+
+def layer(description: str, **options: Any) -> fields.Str:
+    length = validate.Length(1, 40)
+    return fields.Str(validate=length, metadata=about(description, "entities"), **options)
+
+
+def labels_in(
+    item: Mapping[str, Any], default: str, tag: str = "tag", lemma: str = "lemma"
+) -> dict[str, Any]:
+    """Give by layer what a client sent as a tag, of its `layer` or a default one, and a lemma."""
+    pairs = (item.get("layer", default), tag), (LEMMAS, lemma)
+    return {layer: item[field] for layer, field in pairs if field in item}
+
+
+class LayersField(fields.List[str]):
+    """Layers' names: a list or, in a query or a form, names with commas between."""
+
+    def __init__(self, description: str) -> None:
+        length = validate.Length(1, MAX_LAYERS + len(BUILT_IN_LAYERS))
+        super().__init__(layer("A layer."), validate=length, metadata=about(description))
+
+    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> list[str | None]:
+        names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+        return super()._deserialize(names, *arguments, **options)
+
+
+def placeholder_tree() -> fields.Bool:
+    described = "Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need."
+    return fields.Bool(metadata=about(described))
 
 
 def role(description: str, **options: Any) -> fields.Str:
@@ -143,6 +175,7 @@ class FileOptionsSchema(Schema):
         validate=validate.Length(1, 100),
         metadata=about("The field or column that holds a record's id.", "id"),
     )
+    layer = layer("The layer of a file's tags, where neither a header nor their spelling tells.")
     skip_bad = fields.Bool(metadata=about("Pass over records that cannot be read, and name them."))
 
 

@@ -1,19 +1,137 @@
-"""Blueprints whose arguments are read within our limits, and refused in our words."""
+"""Reads a request within the limits: its body, its uploaded files and its arguments."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from tempfile import SpooledTemporaryFile
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import flask
 import flask_smorest
-from flask import Request
+import msgspec
+from flask import Request, g, request
 from marshmallow import Schema, ValidationError
 from webargs.flaskparser import FlaskParser
+from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
-from geiton.errors import InvalidInputError
-from geiton_service.http.bodies import json_body
+from geiton.errors import InvalidInputError, LimitError
+from geiton_server.storage.blobs import File
+from geiton_service.http.context import config, store
 
 View = Callable[..., Any]
 MAX_COMPLAINTS = 5
+PIECE_BYTES = 1 << 16
+MAX_JSON_DEPTH = 32
+MAX_NAME_CHARACTERS = 200
+# curl calls every body a form unless told otherwise.
+JSON_TYPES = ("application/json", "application/x-www-form-urlencoded", "")
+_WITH_CURL = "With curl: -F file=@corpus.conllu"
+
+
+class Upload(NamedTuple):
+    name: str
+    data: bytes
+
+
+def raw_body(*, large: bool = False) -> bytes:
+    """Read the body. A `large` one may be as big as an upload."""
+    limit = config().max_upload_bytes if large else config().max_body_bytes
+    if "body" not in g and (request.content_length or 0) <= limit:
+        # Werkzeug cuts a chunked body at its limit in silence, so ask it for one byte more.
+        request.max_content_length = limit + 1
+        is_chunked = request.content_length is None
+        g.body = _chunked_body(limit) if is_chunked else request.get_data(cache=False)
+    if g.get("body") is None or len(g.body) > limit:
+        way_out = (
+            "Split it (GEITON_MAX_UPLOAD_BYTES)."
+            if large
+            else "Send less at once, or send a file to a job (GEITON_MAX_BODY_BYTES)."
+        )
+        raise LimitError("The body's size in bytes", request.content_length, limit, way_out)
+    body: bytes = g.body
+    return body
+
+
+def json_body(*, large: bool = False) -> Any:
+    """Parse the body as JSON. An empty one stands for `{}`."""
+    data = raw_body(large=large).removeprefix(b"\xef\xbb\xbf")
+    if not data:
+        return {}
+    if request.mimetype not in JSON_TYPES and not request.is_json:
+        raise UnsupportedMediaType(
+            f"This route takes JSON, not {request.mimetype}. Send Content-Type: application/json."
+        )
+    try:
+        value = msgspec.json.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadRequest(f"The body is not valid JSON in UTF-8: {error}.") from error
+    except RecursionError:
+        raise _too_deep() from None
+    if data.count(b"[") + data.count(b"{") > MAX_JSON_DEPTH:
+        _check_depth(value)
+    return value
+
+
+def uploads() -> list[Upload]:
+    """Give the files sent in the multipart field `file`, or the one that is the whole body."""
+    if "uploads" not in g:
+        if request.mimetype == "multipart/form-data":
+            sent = [(part.filename, part.read()) for part in request.files.getlist("file")]
+        else:
+            sent = [(request.args.get("name"), raw_body(large=True))]
+        if not sent:
+            raise InvalidInputError(f"Send a file in the multipart field `file`. {_WITH_CURL}")
+        if not any(data for _, data in sent):
+            raise InvalidInputError("The file is empty. Choose one that holds text.")
+        g.uploads = [Upload(_file_name(name), data) for name, data in sent]
+    found: list[Upload] = g.uploads
+    return found
+
+
+def upload() -> Upload:
+    """Give the file of a route that takes just one."""
+    if (count := len(uploads())) > 1:
+        raise InvalidInputError(
+            f"Send one file in the multipart field `file`, not {count}. {_WITH_CURL}"
+        )
+    return uploads()[0]
+
+
+def staged_upload(file: Upload | None = None) -> File:
+    """Put a file, or else the upload, in Redis, once per request, for a transaction to keep."""
+    if "staged" not in g:
+        name, data = file or upload()
+        g.staged = File(name, store().blobs.stage(data))
+    staged: File = g.staged
+    return staged
+
+
+def _file_name(sent: str | None) -> str:
+    name = "".join(filter(str.isprintable, sent or "")).replace("\\", "/").rpartition("/")[2]
+    return name[-MAX_NAME_CHARACTERS:] or "upload"
+
+
+def _chunked_body(limit: int) -> bytes | None:
+    """Gather a body of unknown length on disk, so that one past the limit never fills memory."""
+    with SpooledTemporaryFile(PIECE_BYTES) as spool:
+        while piece := request.stream.read(PIECE_BYTES):
+            spool.write(piece)
+            if spool.tell() > limit:
+                return None
+        spool.seek(0)
+        return spool.read()
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        containers = [item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return
+        level = [v for c in containers for v in (c.values() if type(c) is dict else c)]
+    raise _too_deep()
+
+
+def _too_deep() -> LimitError:
+    return LimitError("The JSON's nesting", None, MAX_JSON_DEPTH, "Flatten it.")
 
 
 def refuse(error: ValidationError, schema: Schema) -> NoReturn:

@@ -18,7 +18,7 @@ from geiton.errors import LimitError
 from geiton_server.storage.access import Receipt, find_receipt, keep_receipt
 from geiton_server.storage.connection import OUTAGES, Transaction
 from geiton_server.storage.jobs import Job, State
-from geiton_service.http import bodies
+from geiton_service.http import parsing
 from geiton_service.http.access import caller
 from geiton_service.http.context import store
 from geiton_service.http.description import IDEMPOTENT, documented, reference
@@ -121,10 +121,10 @@ def _fingerprint() -> str:
         request.mimetype == "multipart/form-data"
     ):  # Its boundary differs from one sending to the next.
         digest.update(repr(sorted(request.form.items())).encode())
-        for upload in bodies.uploads() if request.files else ():
+        for upload in parsing.uploads() if request.files else ():
             digest.update(upload.data)
     else:
-        digest.update(bodies.raw_body(large=True))
+        digest.update(parsing.raw_body(large=True))
     return digest.hexdigest()
 
 

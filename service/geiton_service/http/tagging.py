@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from geiton.document import Sentence
+from geiton.document import Document, Sentence
 from geiton.errors import LimitError
-from geiton.results import TaggedWord
+from geiton.formats.output import TaggedDocument
 from geiton.text.tokenizer import Tokenizer
 from geiton_server.storage.taggers import Served
 from geiton_service.http import monitoring
@@ -36,12 +36,15 @@ def count_words(sentences: Iterable[Sequence[str]]) -> int:
     return words
 
 
-def tag_sentences(
-    served: Served, sentences: Sequence[Sentence], alternatives: int = 0, neighbors: int = 0
-) -> list[list[TaggedWord]]:
-    """Tag for a request: within its limits, and counted in the metrics."""
-    forms = [sentence.forms for sentence in sentences]
-    words = count_words(forms)
+def tag_documents(
+    served: Served,
+    documents: Sequence[Document],
+    layers: Sequence[str] | None = None,
+    alternatives: int = 0,
+    neighbors: int = 0,
+) -> list[TaggedDocument]:
+    """Tag documents that are cut into sentences: within a request's limits, and in the metrics."""
+    words = count_words(each.forms for document in documents for each in document.sentences)
     if words * neighbors > MAX_NEIGHBORS_PER_REPLY:
         raise LimitError(
             "The number of neighbours in the reply",
@@ -50,4 +53,5 @@ def tag_sentences(
             "Send fewer words, or ask for fewer neighbours.",
         )
     monitoring.WORDS_TAGGED.labels(served.model.name).inc(words)
-    return served.tagger.tag(forms, alternatives=alternatives, neighbors=neighbors)
+    pipe = served.tagger.pipe
+    return list(pipe(documents, layers=layers, alternatives=alternatives, neighbors=neighbors))

@@ -1,6 +1,7 @@
 """doccano: auto-labelling, and its JSONL files in both directions."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 import msgspec
@@ -9,19 +10,17 @@ from marshmallow import EXCLUDE, RAISE, Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton.document import Sentence
-from geiton.errors import FormatError, LimitError
+from geiton.errors import FormatError, InvalidInputError, LimitError
 from geiton.formats import conllu, source
 from geiton.formats.reading import REGISTRY
-from geiton.formats.source import numbered_lines
-from geiton_server.corpus.changes import Entry
-from geiton_server.corpus.imports import ROLE_COMMENTS
+from geiton_server.corpus.changes import ROLES, Entry
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.questions import refresh
 from geiton_server.storage.blobs import File
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
-from geiton_service.http import bodies
 from geiton_service.http import fields as common
+from geiton_service.http import parsing
 from geiton_service.http.access import author, may, needs
 from geiton_service.http.context import store
 from geiton_service.http.description import FILE_BODY, IDEMPOTENT, TEXT, documented
@@ -36,14 +35,19 @@ from geiton_service.http.replies import (
     returns,
     status,
 )
-from geiton_service.http.tagging import tag_sentences
-from geiton_service.integrations.intake import Received, ToolTexts
+from geiton_service.integrations.intake import Received, ToolTexts, live_in, tag_words
 from geiton_service.integrations.spans import AlignedWords, Mark, Offsets, Placed, Unit, Unplaced
-from geiton_service.integrations.tagsets import Layer, TagParts
+from geiton_service.integrations.tagsets import Attribute, TagParts
 
-# doccano's JSONL: a text and its labelled spans on each line.
-
-
+blueprint = Blueprint(
+    "doccano",
+    __name__,
+    url_prefix="/integrations/doccano/<name>",
+    description="doccano's auto-labelling, and its JSONL files.",
+)
+MAX_FILE_WORDS = 2_000_000
+"""The reply reports on every span, so the API process reads the file itself."""
+JSON_LINES = REGISTRY["jsonl"].media_type
 SHAPE = 'Each line must be like {"text": "Η Μαρία", "label": [[2, 7, "PER"]]}.'
 
 
@@ -54,6 +58,8 @@ class LabelledSpan(NamedTuple):
 
 
 class Example(NamedTuple):
+    """A line of doccano's JSONL."""
+
     line: int
     text: str
     spans: list[LabelledSpan]
@@ -78,105 +84,13 @@ class _Line(Struct):
     entities: _Spans = None
 
 
-def read_examples(content: str, name: str) -> Iterator[Example]:
-    # Numbers in quotes, as a spreadsheet or script leaves them, are still numbers.
-    decoder = msgspec.json.Decoder(_Line, strict=False)
-    for number, line in numbered_lines(content):
-        if not line.strip():
-            continue
-        try:
-            found = decoder.decode(line)
-        except msgspec.DecodeError as error:
-            raise FormatError(name, number, f"{error}. {SHAPE}") from error
-        except RecursionError:
-            raise FormatError(name, number, f"The JSON is nested too deeply. {SHAPE}") from None
-        text = found.data if found.text is None else found.text
-        if not isinstance(text, str):
-            raise FormatError(name, number, f"There is no `text`. {SHAPE}")
-        spans = found.label or found.entities or found.labels or []
-        yield Example(number, text, list(map(_plain, spans)))
-
-
-def write(text: str, spans: list[LabelledSpan], sent_id: str) -> bytes:
-    """doccano keeps the further key as the example's metadata."""
-    return msgspec.json.encode({"text": text, "label": spans, "sent_id": sent_id}) + b"\n"
-
-
-def _plain(span: LabelledSpan | _NamedSpan) -> LabelledSpan:
-    if isinstance(span, _NamedSpan):
-        return LabelledSpan(span.start_offset, span.end_offset, span.label)
-    return span
-
-
-# Tags as doccano's spans, and its examples as sentences for an import.
-
-
-def spans_of(
-    words: AlignedWords, tags: Sequence[str | None], layer: Layer, unit: Unit
-) -> list[LabelledSpan]:
-    """Give the layer's spans. doccano drops overlaps, so words that share a letter get none."""
-    offsets, spans = Offsets(words.text, unit), []
-    for start, end, tag, members in words.regions(tags, layer.vocabulary):
-        value = layer.value(tag)
-        if value and (layer.vocabulary.is_entities or words.touching(start, end) == members):
-            spans.append(LabelledSpan(offsets.to_tool(start), offsets.to_tool(end), value))
-    return spans
-
-
-def current_spans(words: AlignedWords, layer: Layer, unit: Unit) -> list[LabelledSpan]:
-    return spans_of(words, [tag for s in words.sentences for tag in s.tags], layer, unit)
-
-
-def read(example: Example, words: AlignedWords, layer: Layer, unit: Unit, unmarked: str) -> Placed:
-    where, offsets = f"line {example.line}", Offsets(example.text, unit)
-    # A line whose spans are just those that we hold, or none, may never have been looked at.
-    if unmarked != "outside" and sorted(example.spans) == current_spans(words, layer, unit):
-        return Placed([sentence.unlabelled() for sentence in words.sentences])
-    marks, misfits = [], []
-    for span in example.spans:
-        start, end = offsets.from_tool(span.start), offsets.from_tool(span.end)
-        if start is None or end is None:
-            reason = f"In {unit} it lies outside the text or splits a character. See `offsets`."
-            misfits.append(Unplaced(where, span.start, span.end, "", reason))
-        else:
-            marks.append(Mark(start, end, layer.label(span.label)))
-    complete = not misfits and unmarked != "unknown"
-    placed = words.place(marks, layer.vocabulary, where, complete=complete)
-    in_their_unit = (
-        structs.replace(span, start=offsets.to_tool(span.start), end=offsets.to_tool(span.end))
-        for span in placed.unplaced
-    )
-    return Placed(placed.sentences, [*misfits, *in_their_unit])
-
-
-def for_import(sentences: Sequence[Sentence], ledger: Ledger) -> Iterator[Sentence]:
-    """Name sentences so that an import finds those that it knows, dev and test ones included."""
-    for sentence in sentences:
-        key = sentence.key
-        roles = () if ledger.twins(key, "train") else ROLE_COMMENTS
-        mark = [ROLE_COMMENTS[role] for role in roles if ledger.twins(key, role)][:1]
-        yield structs.replace(
-            sentence,
-            sent_id=sentence.sent_id or f"doccano-{key}",
-            comments=(*sentence.comments, *mark),
-        )
-
-
-JSON_LINES = REGISTRY["jsonl"].media_type
-blueprint = Blueprint(
-    "doccano",
-    __name__,
-    url_prefix="/integrations/doccano/<name>",
-    description="doccano's auto-labelling, and its JSONL files.",
-)
-MAX_FILE_WORDS = 2_000_000
-"""The reply reports on every span, so the API process reads the file itself."""
-
-
 class LayerOptionsSchema(Schema):
     layer = fields.Str(
         load_default="pos",
-        metadata=about("What a span's label is: `pos`, `tag`, `features`, or a feature's name."),
+        metadata=about(
+            "What a span's label is. Of the main layer: `pos`, `tag`, `features`, or a feature's "
+            "name. Or the name of a layer of tags or spans, such as `entities`."
+        ),
     )
     offsets = choice(
         get_args(Unit),
@@ -193,7 +107,7 @@ class JsonlExportSchema(LayerOptionsSchema):
     role = common.role("Which sentences.", load_default="train")
     requests = fields.Int(
         validate=validate.Range(1, common.LARGEST),
-        metadata=about("Only the sentences of the first so many open requests, in their order."),
+        metadata=about("Only the sentences of the layer's first so many open requests, in order."),
     )
 
 
@@ -217,7 +131,7 @@ class DoccanoSpan(Struct):
 
 class AutoLabels(Struct):
     version: int | None
-    """The live refit; null, with no spans, while there is none."""
+    """The live refit; null, with no spans, while none has learned the layer."""
     spans: list[DoccanoSpan]
 
 
@@ -240,14 +154,14 @@ def auto_label(options: dict[str, Any], body: dict[str, Any], name: str) -> Auto
     With the scope `annotate`, it remembers how the text was cut, for the import that follows.
     """
     model = store().models.get(name)
-    layer, texts = Layer(options["layer"], TagParts.of(model)), ToolTexts(model)
-    if (served := store().taggers.live(model)) is None:
+    attribute, texts = _attribute(model, options["layer"]), ToolTexts(model)
+    if (served := live_in(model, attribute.tagset.layer)) is None:
         return AutoLabels(None, [])
     words = texts.words(body["text"])
-    tags = [word.tag for sentence in tag_sentences(served, words.sentences) for word in sentence]
+    tags = [word.tag for word in tag_words(served, words)]
     if may("annotate", name):
         texts.remember()
-    spans = spans_of(words, tags, layer, options["offsets"])
+    spans = _spans(words, tags, attribute, options["offsets"])
     return AutoLabels(served.version.refit, [DoccanoSpan(*span) for span in spans])
 
 
@@ -258,15 +172,17 @@ def auto_label(options: dict[str, Any], body: dict[str, Any], name: str) -> Auto
 def export(options: dict[str, Any], name: str) -> Response:
     """Export sentences and their labels as doccano's JSONL"""
     model = store().models.get(name)
-    layer = Layer(options["layer"], TagParts.of(model))
+    attribute = _attribute(model, options["layer"])
+    layer = attribute.tagset.layer
 
     def line(entry: Entry) -> bytes:
-        text = entry.sentence.text
-        words = AlignedWords(text, [structs.replace(entry.sentence, start=0)])
-        spans = current_spans(words, layer, options["offsets"])
-        return write(text, spans, entry.sentence.sent_id or entry.id)
+        text, sent_id = entry.sentence.text, entry.sentence.sent_id or entry.id
+        words = AlignedWords(text, [replace(entry.sentence, start=0)])
+        spans = _spans(words, words.labels(layer), attribute, options["offsets"])
+        # doccano keeps any further key as the example's metadata.
+        return msgspec.json.encode({"text": text, "label": spans, "sent_id": sent_id}) + b"\n"
 
-    return download(map(line, _entries(model, options)), f"{name}.jsonl", JSON_LINES)
+    return download(map(line, _entries(model, layer, options)), f"{name}.jsonl", JSON_LINES)
 
 
 @blueprint.post("/corpus")
@@ -283,9 +199,9 @@ def upload(options: dict[str, Any], name: str) -> Response:
     model, received = store().models.get(name), Received()
     sentences = _read_upload(model, options, received)
     with store().corpora.open(model) as ledger:
-        named = list(for_import(sentences, ledger))
+        named = [_identified(sentence, ledger) for sentence in sentences]
     data = "".join(conllu.write(named, model.settings)).encode()
-    file = g.staged = File(bodies.upload().name, store().blobs.stage(data))
+    file = g.staged = File(parsing.upload().name, store().blobs.stage(data))
     parameters = {"format": "conllu", "role": options.get("role"), "by": author()}
 
     def submit(transaction: Transaction) -> Reply:
@@ -297,31 +213,117 @@ def upload(options: dict[str, Any], name: str) -> Response:
     return commit(submit, 202)
 
 
-def _entries(model: Model, options: dict[str, Any]) -> list[Entry]:
+def _attribute(model: Model, name: str, *, new_tags: bool = False) -> Attribute:
+    """Read the parameter `layer`: an attribute of the main layer, or else a layer's name."""
+    main = TagParts.of(model, new_tags=new_tags)
+    if name in main.attributes:
+        return Attribute(name, main)
+    layers = [layer.name for layer in model.settings.stored_layers if layer.is_tagged]
+    if name not in layers:
+        choices = ", ".join([*main.attributes, *layers])
+        raise InvalidInputError(f"The model has no layer {name!r:.60}. Choose from: {choices}.")
+    return Attribute("tag", TagParts.of(model, name, new_tags=new_tags))
+
+
+def _spans(
+    words: AlignedWords, tags: Sequence[str | None], attribute: Attribute, unit: Unit
+) -> list[LabelledSpan]:
+    """Give tags as spans. doccano drops overlaps, so words that share a letter get none."""
+    offsets, spans = Offsets(words.text, unit), []
+    for start, end, tag, members in words.regions(tags, attribute.tagset):
+        value = attribute.value(tag)
+        if value and (attribute.tagset.has_spans or words.touching(start, end) == members):
+            spans.append(LabelledSpan(offsets.to_tool(start), offsets.to_tool(end), value))
+    return spans
+
+
+def _entries(model: Model, layer: str, options: dict[str, Any]) -> list[Entry]:
     with store().corpora.open(model) as ledger:
         if "requests" not in options:
             return ledger.in_role(options["role"])
-        fresh = [r for r in store().requests.queue(model) if refresh(store(), model, ledger, r)]
-        wanted = dict.fromkeys(request.entry for request in fresh[: options["requests"]])
+        requests = [
+            request
+            for request in store().requests.queue(model)
+            if request.tag_layer == layer and refresh(store(), model, ledger, request)
+        ]
+        wanted = dict.fromkeys(request.entry for request in requests[: options["requests"]])
         return [ledger.entries[entry_id] for entry_id in wanted]
 
 
 def _read_upload(model: Model, options: dict[str, Any], received: Received) -> list[Sentence]:
-    name, data = bodies.upload()
+    name, data = parsing.upload()
     if data.startswith(b"PK\x03\x04"):
         raise FormatError(name, None, "This is a zip file. Unpack it, and send the .jsonl in it.")
-    layer = Layer(options["layer"], TagParts.of(model, new_tags=options["new_tags"]))
+    attribute = _attribute(model, options["layer"], new_tags=options["new_tags"])
     texts, sentences, count = ToolTexts(model), [], 0
-    for example in read_examples(source.decode(data, name, options.get("encoding")), name):
+    for example in _examples(source.decode(data, name, options.get("encoding")), name):
         try:
             words = texts.words(example.text)
         except LimitError as error:
             raise FormatError(name, example.line, str(error)) from error
         if (count := count + len(words.spans)) > MAX_FILE_WORDS:
             raise LimitError("The number of words in the file", None, MAX_FILE_WORDS, "Split it.")
-        placed = read(example, words, layer, options["offsets"], options["unmarked"])
+        placed = _place(example, words, attribute, options["offsets"], options["unmarked"])
         sentences += placed.sentences
         received.report(placed.unplaced)
     if not sentences:
         raise FormatError(name, None, "The file holds no words.")
     return sentences
+
+
+def _examples(content: str, name: str) -> Iterator[Example]:
+    # Numbers in quotes, as a spreadsheet or script leaves them, are still numbers.
+    decoder = msgspec.json.Decoder(_Line, strict=False)
+    for number, line in source.numbered_lines(content):
+        if not line.strip():
+            continue
+        try:
+            found = decoder.decode(line)
+        except msgspec.DecodeError as error:
+            raise FormatError(name, number, f"{error}. {SHAPE}") from error
+        except RecursionError:
+            raise FormatError(name, number, f"The JSON is nested too deeply. {SHAPE}") from None
+        text = found.data if found.text is None else found.text
+        if not isinstance(text, str):
+            raise FormatError(name, number, f"There is no `text`. {SHAPE}")
+        spans = found.label or found.entities or found.labels or []
+        yield Example(number, text, list(map(_plain, spans)))
+
+
+def _plain(span: LabelledSpan | _NamedSpan) -> LabelledSpan:
+    if isinstance(span, _NamedSpan):
+        return LabelledSpan(span.start_offset, span.end_offset, span.label)
+    return span
+
+
+def _place(
+    example: Example, words: AlignedWords, attribute: Attribute, unit: Unit, unmarked: str
+) -> Placed:
+    """Turn an example's spans into its words' labels."""
+    where, offsets = f"line {example.line}", Offsets(example.text, unit)
+    in_corpus = _spans(words, words.labels(attribute.tagset.layer), attribute, unit)
+    # A line whose spans are just those that we hold, or none, may never have been looked at.
+    if unmarked != "outside" and sorted(example.spans) == in_corpus:
+        return Placed([sentence.unlabelled() for sentence in words.sentences])
+    marks, misfits = [], []
+    for span in example.spans:
+        start, end = offsets.from_tool(span.start), offsets.from_tool(span.end)
+        if start is None or end is None:
+            reason = f"In {unit} it lies outside the text or splits a character. See `offsets`."
+            misfits.append(Unplaced(where, span.start, span.end, "", reason))
+        else:
+            marks.append(Mark(start, end, attribute.label(span.label)))
+    complete = not misfits and unmarked != "unknown"
+    placed = words.place(marks, attribute.tagset, where, complete=complete)
+    in_their_unit = (
+        structs.replace(span, start=offsets.to_tool(span.start), end=offsets.to_tool(span.end))
+        for span in placed.unplaced
+    )
+    return Placed(placed.sentences, [*misfits, *in_their_unit])
+
+
+def _identified(sentence: Sentence, ledger: Ledger) -> Sentence:
+    """Give a sentence the id and role by which an import finds it, even among dev and test."""
+    key = sentence.key
+    role = next((role for role in ROLES if ledger.duplicate_ids(key, role, 1)), None)
+    return replace(sentence, sent_id=sentence.sent_id or f"doccano-{key}", role=role)

@@ -1,8 +1,8 @@
-"""Takes a tool's annotations into the corpus: each once, and only its latest state."""
+"""What the annotation tools share: tokenizing and tagging texts, and recording annotations."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
@@ -11,28 +11,31 @@ import msgspec
 from flask_smorest import Blueprint
 from msgspec import Struct, structs
 
-from geiton.document import Sentence
+from geiton.document import Document, Sentence
 from geiton.errors import InvalidInputError
+from geiton.results import Word
 from geiton.text.tokenizer import Tokenizer
 from geiton_server.answers import record_sentences, tokenizer_of, withdraw
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
+from geiton_server.storage.taggers import Served
 from geiton_server.storage.tools import Cuts, Stamp, Stamps
-from geiton_service.http import bodies
+from geiton_service.http import parsing
 from geiton_service.http.context import store
 from geiton_service.http.parsing import View
-from geiton_service.http.tagging import split_text
+from geiton_service.http.tagging import split_text, tag_documents
 from geiton_service.integrations.spans import AlignedWords, Placed, Unplaced
 from geiton_worker.config import log
 
-# Cuts a tool's texts into words, the same way on the way out and on the way back.
+T = TypeVar("T")
+MAX_LISTED = 200
 
 
 class ToolTexts:
-    """Cuts texts for one request.
+    """Tokenizes one request's texts, so that annotations meet the words that a tool was shown.
 
-    The corpus's words come first, since a person may have mended them. Then comes the cut that a
-    tool was once given, since a refit may have changed the tokenizer while someone annotated.
+    The corpus's words come first, since a person may have corrected them. Then come those stored
+    for the text, since a refit may have changed the tokenizer while someone annotated.
     """
 
     def __init__(self, model: Model) -> None:
@@ -41,21 +44,17 @@ class ToolTexts:
         self._new: dict[str, list[Sentence]] = {}
 
     def words(self, text: str) -> AlignedWords:
-        """Cut a text. Sentences that the corpus holds come with their labels."""
+        """Tokenize a text. Sentences that the corpus holds come with their labels."""
         if whole := self._known([text.strip()]).get(text.strip()):
-            return AlignedWords(
-                text, [structs.replace(whole, start=len(text) - len(text.lstrip()))]
-            )
+            return AlignedWords(text, [replace(whole, start=len(text) - len(text.lstrip()))])
         sentences = self._cuts.get(text)
-        if sentences is None:
+        if not sentences:
             sentences = self._new[text] = split_text(self._tokenizer, text)
         known = self._known([sentence.text for sentence in sentences])
-        return AlignedWords(
-            text, [structs.replace(known.get(s.text, s), start=s.start) for s in sentences]
-        )
+        return AlignedWords(text, [replace(known.get(s.text, s), start=s.start) for s in sentences])
 
     def remember(self) -> None:
-        """Have the texts that were new be cut this way from now on."""
+        """Store the words of the texts that were new."""
 
         def keep(transaction: Transaction) -> None:
             store().models.hold(transaction, self._model)
@@ -73,8 +72,24 @@ class ToolTexts:
         return tokenizer_of(store(), self._model)
 
 
-T = TypeVar("T")
-MAX_LISTED = 200
+def live_in(model: Model, layer: str) -> Served | None:
+    """Give the live version reduced to one layer, or None while no version has learned that.
+
+    It works out no other layer, and a word's `tag`, `confidence` and `neighbors` are of this one.
+    """
+    served = store().taggers.live(model)
+    if served is None or layer not in served.tagger.layers:
+        return None
+    return replace(served, tagger=served.tagger.only(layer))
+
+
+def tag_words(
+    served: Served, words: AlignedWords, alternatives: int = 0, neighbors: int = 0
+) -> list[Word]:
+    """Tag a text's words, within a request's limits."""
+    document = Document(None, tuple(words.sentences))
+    (tagged,) = tag_documents(served, [document], alternatives=alternatives, neighbors=neighbors)
+    return tagged.words
 
 
 class Received(Struct):
@@ -103,22 +118,27 @@ class Item:
     stamp: Stamp
     by: str | None
     read: Callable[[], Placed]
+    """Called only if the stamp shows that the item may have changed."""
 
 
 class Intake:
+    """Records a tool's items in the corpus: each once, and only its latest state."""
+
     def __init__(self, model: Model, source: str) -> None:
         self._model, self._source = model, source
         self.stamps = Stamps(store().connection, model)
         self.received = Received()
 
-    def take(self, item: Item, then: Callable[[Transaction], None] = lambda _: None) -> None:
-        """Record an item in place of its earlier state. If it is news, `then` commits with it."""
-        is_news, unplaced = store().transact(lambda t: self._take(t, item, then))
-        self.received.recorded += is_news
-        self.received.unchanged += not is_news
+    def record(self, item: Item, then: Callable[[Transaction], None] = lambda _: None) -> None:
+        """Record an item in place of its earlier state. If it has changed, `then` commits too."""
+        has_changed, unplaced = store().transact(lambda t: self._record(t, item, then))
+        if has_changed:
+            self.received.recorded += 1
+        else:
+            self.received.unchanged += 1
         self.received.report(unplaced)
 
-    def note(self, reference: str, stamp: Stamp) -> None:
+    def stamp(self, reference: str, stamp: Stamp) -> None:
         """Stamp something that has no labels of its own."""
 
         def work(transaction: Transaction) -> None:
@@ -128,7 +148,7 @@ class Intake:
         store().transact(work)
 
     def delete(self, references: Iterable[str]) -> None:
-        """Withdraw items and those that they own. Whatever comes of them later comes too late."""
+        """Withdraw items and those that they own. Later events about them are ignored."""
         named = set(references)
 
         def work(transaction: Transaction) -> int:
@@ -142,7 +162,7 @@ class Intake:
 
         self.received.withdrawn += store().transact(work)
 
-    def _take(
+    def _record(
         self, transaction: Transaction, item: Item, then: Callable[[Transaction], None]
     ) -> tuple[bool, list[Unplaced]]:
         store().models.hold(transaction, self._model)
@@ -152,7 +172,7 @@ class Intake:
             return False, []
         is_repeat = item.stamp.digest == last.digest
         # A repeat is read again only in case the tag set now has what it lacked. Otherwise it
-        # would overrule whatever has been undone, renamed or mended in Geiton since.
+        # would overrule whatever has been undone, renamed or corrected in Geiton since.
         placed = Placed() if is_repeat and not last.unplaced else item.read()
         if is_repeat and len(placed.unplaced) >= last.unplaced:
             if item.stamp.at != last.at:
@@ -163,11 +183,11 @@ class Intake:
             store(),
             transaction,
             self._model,
-            [sentence for sentence in placed.sentences if sentence.labelled or sentence.lemmas],
+            [sentence for sentence in placed.sentences if sentence.layers],
             source=self._source,
             by=item.by,
             reference=item.reference,
-            new_tags=True,  # The vocabulary has checked them.
+            new_tags=True,  # `TagParts` has checked them.
         )
         stamp = structs.replace(item.stamp, unplaced=len(placed.unplaced))
         self.stamps.put(transaction, item.reference, stamp)
@@ -176,6 +196,7 @@ class Intake:
 
 
 def digest(*content: object) -> str:
+    """Hash content for a stamp. Stamps are stored, so the same content must keep its hash."""
     encoded = msgspec.json.encode(content, order="deterministic")
     return hashlib.blake2b(encoded, digest_size=12).hexdigest()
 
@@ -183,7 +204,7 @@ def digest(*content: object) -> str:
 def message(shape: type[T], tool: str) -> T:
     """Read the request's body as one of a tool's messages, ignoring fields that we don't use."""
     try:
-        return msgspec.convert(bodies.json_body(large=True), shape)
+        return msgspec.convert(parsing.json_body(large=True), shape)
     except msgspec.ValidationError as error:
         raise InvalidInputError(f"This is not what {tool} sends here: {error}.") from error
 

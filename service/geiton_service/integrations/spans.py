@@ -15,10 +15,11 @@ from geiton.document import Sentence, Span
 from geiton.labels import Label
 from geiton_service.integrations.tagsets import TagParts
 
-# The units in which tools count their way through a text.
-
-
 Unit = Literal["utf-16", "code-points", "graphemes"]
+"""What a tool's offsets count."""
+QUOTED_CHARACTERS = 60
+QUOTED_WORDS = 4
+_VISIBLE = re.compile(r"\S")
 _GRAPHEME = regex.compile(r"\X")
 _ASTRAL = regex.compile(r"[\U00010000-\U0010ffff]")
 
@@ -33,7 +34,7 @@ class Offsets:
             self._ours = [0, *(found.end() for found in _GRAPHEME.finditer(text))]
             self._theirs = range(len(self._ours))
         elif unit == "utf-16" and _ASTRAL.search(text):
-            self._theirs = list(accumulate((1 + (c > "\uffff") for c in text), initial=0))
+            self._theirs = list(accumulate((2 if c > "\uffff" else 1 for c in text), initial=0))
 
     def to_tool(self, offset: int) -> int:
         return self._theirs[bisect_left(self._ours, offset)]
@@ -44,18 +45,14 @@ class Offsets:
         return self._ours[place] if offset in self._theirs[place : place + 1] else None
 
 
-QUOTED_CHARACTERS = 60
-QUOTED_WORDS = 4
-_VISIBLE = re.compile(r"\S")
-
-
 class Mark(NamedTuple):
-    """A span that a person labelled. `place` tells apart words that share their one letter."""
+    """A span that a person labelled."""
 
     start: int
     end: int
     label: Label
     place: int | None = None
+    """Which word is meant, counted from 0, where several share their one letter."""
 
 
 class Unplaced(Struct, frozen=True):
@@ -79,12 +76,14 @@ class Region(NamedTuple):
 
 @dataclass
 class Placed:
+    """What became of a text's marks."""
+
     sentences: list[Sentence] = field(default_factory=list)
     """With the labels of the marks alone."""
     unplaced: list[Unplaced] = field(default_factory=list)
 
 
-def own_spans(sentence: Sentence) -> Iterator[Span]:
+def word_spans(sentence: Sentence) -> Iterator[Span]:
     """Give each word of a multiword token its own letters: σ|την, and d|u for `de` and `le`.
 
     Only a token with fewer letters than words is shared.
@@ -104,19 +103,39 @@ class AlignedWords:
 
     def __init__(self, text: str, sentences: Sequence[Sentence]) -> None:
         self.text, self.sentences = text, sentences
-        self.spans = [(s.start + a, s.start + b) for s in sentences for a, b in own_spans(s)]
+        self.spans = [(s.start + a, s.start + b) for s in sentences for a, b in word_spans(s)]
         self.bounds = list(accumulate((len(s.forms) for s in sentences), initial=0))
         self._starts = [start for start, _ in self.spans]
         self._ends = [end for _, end in self.spans]
 
     def touching(self, start: int, end: int) -> range:
+        """Find the words that overlap a span."""
         if start >= end:
             return range(0)
         return range(bisect_right(self._ends, start), bisect_left(self._starts, end))
 
-    def regions(self, tags: Sequence[str | None], vocabulary: TagParts) -> Iterator[Region]:
+    def tokens(self) -> dict[Span, range]:
+        """Give each token's words, by the token's span."""
+        return {
+            (s.start + start, s.start + end): range(first + own.start, first + own.stop)
+            for s, first in zip(self.sentences, self.bounds, strict=False)
+            for start, end, own in s.tokens()
+        }
+
+    def labels(self, layer: str) -> list[str | None]:
+        """Give each word's label in a layer, or None."""
+        return [label for sentence in self.sentences for label in sentence.labels(layer)]
+
+    def with_only(self, layer: str, given: Sequence[str | None]) -> list[Sentence]:
+        """Give the sentences with these labels, one for each word, and with no others."""
+        return [
+            sentence.unlabelled().with_labels(layer, given[first:end])
+            for sentence, (first, end) in zip(self.sentences, pairwise(self.bounds), strict=True)
+        ]
+
+    def regions(self, tags: Sequence[str | None], tagset: TagParts) -> Iterator[Region]:
         """Give a region for each tagged word, or for each entity."""
-        if not vocabulary.is_entities:
+        if not tagset.has_spans:
             for word, tag in enumerate(tags):
                 if tag:
                     yield Region(*self.spans[word], tag, range(word, word + 1))
@@ -127,38 +146,40 @@ class AlignedWords:
                 yield Region(self._starts[words[0]], self._ends[words[-1]], f"B-{kind}", words)
 
     def place(
-        self, marks: Iterable[Mark], vocabulary: TagParts, where: str, *, complete: bool = False
+        self, marks: Iterable[Mark], tagset: TagParts, where: str, *, complete: bool = False
     ) -> Placed:
         """Turn marks into labels. If they are `complete`, unmarked words lie outside any entity."""
-        placing = _Placing(self, vocabulary, where)
-        if vocabulary.is_entities:
-            placing.take_entities(marks, complete=complete)
+        reader = _MarkReader(self, tagset, where)
+        if tagset.has_spans:
+            reader.add_entities(marks, complete=complete)
         else:
-            placing.take_words(marks)
-        bounded = zip(self.sentences, pairwise(self.bounds), strict=True)
-        sentences = [s.unlabelled().with_tags(placing.tags[a:b]) for s, (a, b) in bounded]
-        return Placed(sentences, sorted(placing.unplaced, key=lambda span: span.start))
+            reader.add_words(marks)
+        sentences = self.with_only(tagset.layer, reader.tags)
+        return Placed(sentences, sorted(reader.unplaced, key=lambda span: span.start))
 
     def unplaced(self, where: str, start: int, end: int, reason: str) -> Unplaced:
         quoted = self.text[max(start, 0) : max(min(end, start + QUOTED_CHARACTERS), 0)]
         return Unplaced(where, start, end, quoted, reason)
 
 
-class _Placing:
-    def __init__(self, words: AlignedWords, vocabulary: TagParts, where: str) -> None:
-        self._words, self._vocabulary, self._where = words, vocabulary, where
+class _MarkReader:
+    """Gives words the tags of marks, and reports the marks that fit no word or no tag."""
+
+    def __init__(self, words: AlignedWords, tagset: TagParts, where: str) -> None:
+        self._words, self._tagset, self._where = words, tagset, where
         self.tags: list[str | None] = [None] * len(words.spans)
         self.unplaced: list[Unplaced] = []
 
-    def take_words(self, marks: Iterable[Mark]) -> None:
+    def add_words(self, marks: Iterable[Mark]) -> None:
         disputed = set()
         for mark in marks:
-            found = self._filled(mark)
-            if found and self._words.spans[found[0]] == self._words.spans[found[-1]]:
-                found = found if mark.place is None else found[mark.place : mark.place + 1] or found
+            found = self._covered(mark)
+            is_shared = found and self._words.spans[found[0]] == self._words.spans[found[-1]]
+            if is_shared and mark.place is not None and mark.place < len(found):
+                found = found[mark.place : mark.place + 1]
             if len(found) > 1:
                 self._report(mark, f"It covers several words, {self._listed(found)}. Label each.")
-            elif found and (tag := self._settled(mark)):
+            elif found and (tag := self._tag_of(mark)):
                 earlier = self.tags[found[0]]
                 if earlier and not labels.agree(earlier, tag):
                     self._report(mark, f"The word is labelled both {earlier} and {tag}. Keep one.")
@@ -168,9 +189,9 @@ class _Placing:
         for word in disputed:
             self.tags[word] = None
 
-    def take_entities(self, marks: Iterable[Mark], *, complete: bool) -> None:
+    def add_entities(self, marks: Iterable[Mark], *, complete: bool) -> None:
         ordered = sorted(set(marks), key=lambda mark: (mark.start, -mark.end, str(mark.label)))
-        fitting = [(found, mark) for mark in ordered if (found := self._entity(mark))]
+        fitting = [(found, mark) for mark in ordered if (found := self._entity_words(mark))]
         fitting.sort(key=lambda pair: (pair[0].start, -pair[0].stop))
         taken = 0
         for found, pairs in groupby(fitting, key=lambda pair: pair[0]):
@@ -194,12 +215,12 @@ class _Placing:
             self.tags[position : position + gap] = [entities.OUTSIDE] * gap
             position = max(position, found.stop)
 
-    def _entity(self, mark: Mark) -> range | None:
-        found = self._filled(mark)
-        return found if found and self._settled(mark) else None
+    def _entity_words(self, mark: Mark) -> range | None:
+        found = self._covered(mark)
+        return found if found and self._tag_of(mark) else None
 
-    def _filled(self, mark: Mark) -> range:
-        """Find the words that fill a mark, give or take spaces at its ends."""
+    def _covered(self, mark: Mark) -> range:
+        """Find the words that a mark covers exactly, apart from spaces at its ends."""
         spans, found = self._words.spans, self._words.touching(mark.start, mark.end)
         if mark.start < 0 or mark.end > len(self._words.text):
             self._report(mark, f"It lies outside the text's {len(self._words.text):,} characters.")
@@ -219,19 +240,19 @@ class _Placing:
         beyond = (mark.start, sentence.start), (sentence.start + len(sentence.text), mark.end)
         return any(_VISIBLE.search(words.text, start, end) for start, end in beyond)
 
-    def _settled(self, mark: Mark) -> str | None:
+    def _tag_of(self, mark: Mark) -> str | None:
         if mark.label.head == "":
             self._report(mark, "It has no label.")
             return None
-        tag, complaint = self._vocabulary.settle(mark.label)
-        if complaint:
-            self._report(mark, complaint)
+        tag, reason = self._tagset.restrict(mark.label)
+        if reason:
+            self._report(mark, reason)
         return tag
 
     def _listed(self, found: range) -> str:
         spans = (self._words.spans[word] for word in found[:QUOTED_WORDS])
         listed = ", ".join(f"{self._words.text[a:b]!r:.40} at {a}..{b}" for a, b in spans)
-        return listed + ", …" * (len(found) > QUOTED_WORDS)
+        return f"{listed}, …" if len(found) > QUOTED_WORDS else listed
 
     def _report(self, mark: Mark, reason: str) -> None:
         self.unplaced.append(self._words.unplaced(self._where, mark.start, mark.end, reason))

@@ -1,10 +1,11 @@
-"""A model's tag set as tools see it: in parts, of which a tool may show and send only some."""
+"""A layer's tag set as tools see it: in parts, of which a tool may show and send only some."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
-from geiton import entities, labels
+from geiton import labels
+from geiton.document import MORPHOLOGY
 from geiton.errors import InvalidInputError
 from geiton.labels import NOTHING, Label
 from geiton_server.answers import tag_set
@@ -35,33 +36,35 @@ WAY_OUT = "Correct it, or declare it with PUT /v1/models/{name}/tags, and send i
 
 
 class TagParts:
-    """The heads and features of a tag set. An entity's type counts as a head."""
+    """The heads and features of one layer's tags. A span's type, such as `LOC`, is its head."""
 
     def __init__(self, tags: AllowedTags, *, new_tags: bool = False) -> None:
         self._tags = tags
         self._takes_any = new_tags or (tags.undefined and not tags.all_of_ud)
-        self.is_entities = tags.task == "entities" or entities.is_iob(tags.tags)
-        self.is_morphology = tags.task == "morphology" and not self.is_entities
+        self.layer = tags.layer.name
+        self.has_spans = tags.layer.kind == "span"
+        self.is_morphology = self.layer == MORPHOLOGY
         self.heads: dict[str, set[str]] = {}
         """Each head, and the names of the features that go with it."""
-        self.features: dict[str, set[str]] = defaultdict(set)
+        self.features: dict[str, set[str]] = {}
+        """Each feature, and its values."""
         for tag in tags.tags:
-            self._learn(self.parts(tag))
+            self._add(self.parts(tag))
         if tags.all_of_ud and self.is_morphology:
             for name, (values, heads) in UD_FEATURES.items():
                 for head in heads:
-                    self._learn(Label(head, tuple((name, value) for value in values.split())))
-        self.features = dict(self.features)
-        self.settle = cache(self._settle)
+                    self._add(Label(head, tuple((name, value) for value in values.split())))
+        self.restrict = cache(self._restrict)
 
     @classmethod
-    def of(cls, model: Model, *, new_tags: bool = False) -> "TagParts":
+    def of(cls, model: Model, layer: str | None = None, *, new_tags: bool = False) -> Self:
+        """Read the tag set of a model's layer, by default the main one."""
         with store().corpora.open(model) as ledger:
-            return cls(tag_set(store(), model, ledger), new_tags=new_tags)
+            return cls(tag_set(store(), model, ledger, layer), new_tags=new_tags)
 
     def parts(self, tag: str) -> Label:
         """Take one of the model's tags apart."""
-        if self.is_entities:
+        if self.has_spans:
             return Label(tag[2:] or None, ())
         return labels.parse(tag) if self.is_morphology else Label(tag, ())
 
@@ -75,13 +78,20 @@ class TagParts:
         label = labels.parse(value)
         return label if label.features else label._replace(open=bool(self.features))
 
+    @property
+    def attributes(self) -> list[str]:
+        """The names that an `Attribute` of these tags can have."""
+        if self.is_morphology:
+            return ["pos", "tag", "features", *sorted(self.features)]
+        return ["pos", "tag"]
+
     def knows(self, label: Label) -> bool:
         return self._knows_head(label.head) and all(map(self._knows_feature, label.features))
 
-    def _learn(self, label: Label) -> None:
+    def _add(self, label: Label) -> None:
         present = [(name, value) for name, value in label.features if value != NOTHING]
         for name, value in present:
-            self.features[name].add(value)
+            self.features.setdefault(name, set()).add(value)
         if label.head is not None:
             self.heads.setdefault(label.head, set()).update(name for name, _ in present)
 
@@ -94,7 +104,7 @@ class TagParts:
             return True
         return self._tags.all_of_ud and self._tags.allows(f"{NOTHING}|{name}={value}")
 
-    def _settle(self, label: Label) -> tuple[str | None, str | None]:
+    def _restrict(self, label: Label) -> tuple[str | None, str | None]:
         """Give as much of a label as the tag set can take, and why, if that is not all of it.
 
         A new combination of known parts is taken: a tool offers the parts one by one.
@@ -102,19 +112,20 @@ class TagParts:
         if not self._knows_head(label.head):
             return None, f"{label.head!r:.60} is not in the tag set. {WAY_OUT}"
         known = tuple(filter(self._knows_feature, label.features))
-        complaint = None
+        reason = None
         if known != label.features:
             name, value = next(feature for feature in label.features if feature not in known)
-            complaint = f"{name + '=' + value!r:.60} is not in the tag set. {WAY_OUT}"
-        label = Label(label.head, known, label.open or bool(complaint) or self._is_cut_short(label))
+            reason = f"{name + '=' + value!r:.60} is not in the tag set. {WAY_OUT}"
+        is_open = label.open or bool(reason) or self._is_incomplete(label)
+        label = Label(label.head, known, is_open)
         if label.head is None and not known:
-            return None, complaint
+            return None, reason
         try:
-            return labels.canonical(str(label)), complaint
+            return labels.canonical(str(label)), reason
         except InvalidInputError as error:
             return None, str(error)
 
-    def _is_cut_short(self, label: Label) -> bool:
+    def _is_incomplete(self, label: Label) -> bool:
         """Tell a noun whose features nobody filled in from a word that has none."""
         if not self.is_morphology or label.head is None:
             return False
@@ -124,25 +135,16 @@ class TagParts:
 
 
 @dataclass(frozen=True)
-class Layer:
-    """The one attribute that a tool shows: `pos`, `features`, a feature's name, or the `tag`."""
+class Attribute:
+    """The part of a tag that a tool shows: `pos`, `features`, one feature, or the whole `tag`."""
 
     name: str
-    vocabulary: TagParts
-
-    def __post_init__(self) -> None:
-        names = ["pos", "tag"]
-        if self.vocabulary.is_morphology:
-            names += ["features", *sorted(self.vocabulary.features)]
-        if self.name not in names:
-            raise InvalidInputError(
-                f"The model has no layer {self.name!r:.60}. Choose from: {', '.join(names)}."
-            )
+    tagset: TagParts
 
     def value(self, tag: str) -> str | None:
-        """Give what the layer shows of a tag, if anything."""
-        label = self.vocabulary.parts(tag)
-        if self.name == "pos" or not self.vocabulary.is_morphology:
+        """Give a tag's value for this attribute, if it has one."""
+        label = self.tagset.parts(tag)
+        if self.name == "pos" or not self.tagset.is_morphology:
             return label.head
         if self.name == "tag":
             return tag
@@ -152,9 +154,9 @@ class Layer:
         return present.get(self.name)
 
     def label(self, value: str) -> Label:
-        """Give what one of the layer's values says about a word."""
-        if self.name == "pos" or not self.vocabulary.is_morphology:
-            return self.vocabulary.read(value)
+        """Give what a value of this attribute says about a word."""
+        if self.name == "pos" or not self.tagset.is_morphology:
+            return self.tagset.read(value)
         if self.name == "tag":
             return labels.parse(value.strip())
         if self.name == "features":

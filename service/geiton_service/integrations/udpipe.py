@@ -1,139 +1,33 @@
 """The REST API of UDPipe, so that its clients need only another address."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import pairwise
 from urllib.parse import parse_qsl
 
 import msgspec
 from flask import Response, request
-from msgspec import Struct, structs
+from more_itertools import split_at
+from msgspec import Struct
 
-from geiton.document import Sentence
+from geiton import formats
+from geiton.document import LEMMAS, MORPHOLOGY, UPOS, XPOS, Document, Extras, Sentence
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.formats import conllu, replies
-from geiton.formats import source as formats
-from geiton.formats.conllu import DEPREL, HEAD, ID, MISC, put_misc
+from geiton.formats.drafts import comments_of
 from geiton.formats.source import numbered_lines
-from geiton.labels import NOTHING
-from geiton.results import TaggedWord
-from geiton.settings import Settings
 from geiton_server.storage.taggers import Served
 from geiton_server.storage.versions import LIVE
-from geiton_service.http import bodies, problems
+from geiton_service.http import parsing, problems
 from geiton_service.http.access import caller, may, needs, require
 from geiton_service.http.context import config, store
 from geiton_service.http.description import TEXT
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns
-from geiton_service.http.tagging import count_words, split_text, tag_sentences
+from geiton_service.http.tagging import count_words, split_text, tag_documents
 from geiton_service.startup import DEMO
-
-# UDPipe's input and output formats.
-
-
-NO_BREAK_SPACE = "\u00a0"
-_SPACES = str.maketrans({" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n"})
-
-
-def read_horizontal(data: str) -> list[Sentence]:
-    """A sentence on each line. A no-break space stands for a space inside a word."""
-    lines = (line.replace("\t", " ").split(" ") for _, line in numbered_lines(data))
-    words = ([w.replace(NO_BREAK_SPACE, " ") for w in line if w.strip()] for line in lines)
-    return replies.of_words(filter(None, words))
-
-
-def read_vertical(data: str) -> list[Sentence]:
-    """A word on each line, before any tab, and an empty line after each sentence."""
-    words = (line.partition("\t")[0].strip() for _, line in numbered_lines(data))
-    return replies.of_words([list(group) for is_word, group in groupby(words, bool) if is_word])
-
-
-def write_words(sentences: Sequence[Sentence], *, vertical: bool, paragraphs: bool) -> str:
-    """With `paragraphs`, an empty line stands before each new paragraph or document."""
-    written = []
-    for number, sentence in enumerate(sentences):
-        opens = any(line.startswith(("# newdoc", "# newpar")) for line in sentence.comments)
-        written.append("\n" * (paragraphs and opens and number > 0))
-        if vertical:
-            written.append("\n".join(sentence.forms) + "\n\n")
-        else:
-            written.append(" ".join(f.replace(" ", NO_BREAK_SPACE) for f in sentence.forms) + "\n")
-    return "".join(written)
-
-
-def write_plain(sentences: Sequence[Sentence]) -> str:
-    return "".join(" ".join(sentence.text.split()) + "\n" for sentence in sentences)
-
-
-def write_conllu(
-    sentences: Sequence[Sentence],
-    settings: Settings,
-    tagged: Sequence[Sequence[TaggedWord]] | None,
-    *,
-    spaces_of: str | None,
-    ranges: bool,
-) -> str:
-    """Write as UDPipe does without its parser. `spaces_of` is a raw text whose spacing to note."""
-    numbered = [
-        sentence
-        if sentence.rows
-        else structs.replace(
-            sentence,
-            sent_id=str(number),
-            comments=("# newdoc",) * (number == 1) + sentence.comments,
-        )
-        for number, sentence in enumerate(sentences, start=1)
-    ]
-    # UDPipe's tagger overwrites the lemmas that it is given, as it does the tags.
-    written = conllu.write(numbered, settings, tagged=tagged, replace_lemmas=True)
-    gaps = _gaps(sentences, spaces_of)
-    blocks = zip(sentences, written, strict=True)
-    return "".join(
-        block if sentence.rows else _restyled(block, sentence, gaps, ranges)
-        for sentence, block in blocks
-    )
-
-
-def _gaps(sentences: Sequence[Sentence], text: str | None) -> dict[int, list[str]]:
-    """Give MISC's notes on each token that has unusual spaces around it, by its start."""
-    spans = [(s.start + t.start, s.start + t.end) for s in sentences for t in s.tokens()]
-    if text is None or not spans:
-        return {}
-    notes = {
-        start: [f"SpacesAfter={gap.translate(_SPACES)}"]
-        for (start, end), (following, _) in pairwise([*spans, (len(text), 0)])
-        if (gap := text[end:following]) not in ("", " ") and not gap.strip(" \t\r\n")
-    }
-    if (lead := text[: spans[0][0]]) and not lead.strip(" \t\r\n"):
-        notes.setdefault(spans[0][0], []).insert(0, f"SpacesBefore={lead.translate(_SPACES)}")
-    return notes
-
-
-def _restyled(block: str, sentence: Sentence, gaps: dict[int, list[str]], ranges: bool) -> str:
-    """Take out the placeholder tree, which a client would take for a parse, and add the notes."""
-    lines = block.rstrip("\n").split("\n")
-    comments = [line for line in lines if line.startswith("#")]
-    rows = [line.split("\t") for line in lines[len(comments) :]]
-    for cells in rows:
-        cells[HEAD] = cells[DEPREL] = NOTHING
-    for cells, token in zip(_token_rows(rows), sentence.tokens(), strict=True):
-        start, end = sentence.start + token.start, sentence.start + token.end
-        if start in gaps:
-            cells[MISC] = "|".join([cells[MISC]] * (cells[MISC] != NOTHING) + gaps[start])
-        if ranges:
-            put_misc(cells, "TokenRange", f"{start}:{end}")
-    return "\n".join([*comments, *map("\t".join, rows), "", ""])
-
-
-def _token_rows(rows: list[list[str]]) -> Iterator[list[str]]:
-    covered = 0
-    for cells in rows:
-        first, _, last = cells[ID].partition("-")
-        if int(first) > covered:
-            covered = int(last or first)
-            yield cells
-
 
 blueprint = Blueprint(
     "udpipe",
@@ -146,6 +40,10 @@ INPUTS = ("conllu", "horizontal", "vertical", RAW)
 OUTPUTS = ("conllu", "horizontal", "vertical", "plaintext")
 OFF = "none"
 MAX_PARAMETERS = 50
+SHOWN_LAYERS = (MORPHOLOGY, UPOS, XPOS, LEMMAS)
+"""What UDPipe's tagger gives. A model's main layer is shown too, whichever it is."""
+NO_BREAK_SPACE = "\u00a0"
+_ESCAPED_SPACES = str.maketrans({" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n"})
 NO_PARSER = (
     "Geiton tags but has no parser. Leave out the `parser` parameter; in udapi, pass parse=False."
 )
@@ -154,8 +52,9 @@ _PARAMETERS = {
     "model": "A model's name or language; /models gives the default.",
     "tokenizer": "If present, `data` is raw text. Options: presegmented;ranges;normalized_spaces.",
     "input": f"Without `tokenizer`, one of: {', '.join(INPUTS)}.",
-    "tagger": "If present, the words get tags, and lemmas if the model has them.",
+    "tagger": "If present, the words get tags, and XPOS and lemmas if the model has them.",
     "output": f"One of: {', '.join(OUTPUTS)}.",
+    "placeholder_tree": "If present, CoNLL-U gets the made-up tree that UD's validator needs.",
 }
 _PROPERTIES = {name: {"type": "string", "description": text} for name, text in _PARAMETERS.items()}
 _FORM = {"schema": {"type": "object", "properties": _PROPERTIES}}
@@ -210,7 +109,7 @@ def process_form() -> UDPipeResult:
     if request.is_json:
         raise InvalidInputError("UDPipe's API takes a form, not JSON. With curl: -F data=@FILE.")
     if request.mimetype != "multipart/form-data":
-        return _process(asked | _decoded(bodies.raw_body()))
+        return _process(asked | _decoded(parsing.raw_body()))
     request.max_content_length = config().max_body_bytes
     files = {name: formats.decode(part.read(), name) for name, part in request.files.items()}
     return _process(asked | request.form.to_dict() | files)
@@ -231,50 +130,30 @@ def _process(asked: dict[str, str]) -> UDPipeResult:
         raise InvalidInputError(NO_PARSER)
     if "data" not in asked:
         raise InvalidInputError("The parameter `data` is missing. It holds the text.")
-    data, is_tagging = asked["data"], asked.get("tagger", OFF) != OFF
+    data = asked["data"]
     given = f"{RAW}={asked['tokenizer']}" if "tokenizer" in asked else asked.get("input")
     source, options = _format("input", given, INPUTS)
     output, output_options = _format("output", asked.get("output"), OUTPUTS)
     served = _served(asked.get("model", ""))
-    sentences = _read(data, source, options, served, keep_labels=not is_tagging)
+    sentences = _read(data, source, served, presegmented="presegmented" in options)
     count_words(sentence.forms for sentence in sentences)
-    spaces_of = data if source == RAW and "normalized_spaces" not in options else None
+    keeps_spaces = source == RAW and "normalized_spaces" not in options
     if output == "conllu":
-        tagged = tag_sentences(served, sentences) if is_tagging else None
-        result = write_conllu(
-            sentences,
-            served.tagger.settings,
-            tagged,
-            spaces_of=spaces_of,
-            ranges="ranges" in options,
-        )
+        if source != "conllu":
+            notes = _space_notes(sentences, data) if keeps_spaces else {}
+            sentences = list(_in_udpipe_style(sentences, notes, ranges="ranges" in options))
+        result = _write_conllu(sentences, served, asked)
     elif output != "plaintext":
-        result = write_words(
-            sentences, vertical=output == "vertical", paragraphs="paragraphs" in output_options
-        )
-    elif spaces_of is None or "normalized_spaces" in output_options:
-        result = write_plain(sentences)
-    else:
+        result = _write_words(sentences, output, paragraphs="paragraphs" in output_options)
+    elif keeps_spaces and "normalized_spaces" not in output_options:
         result = data
+    else:
+        result = "".join(" ".join(sentence.text.split()) + "\n" for sentence in sentences)
     return UDPipeResult(served.model.name, [], result)
 
 
-def _read(
-    data: str, source: str, options: set[str], served: Served, *, keep_labels: bool
-) -> list[Sentence]:
-    if source == RAW:
-        return split_text(served.tagger.tokenizer, data, presegmented="presegmented" in options)
-    if source == "horizontal":
-        return read_horizontal(data)
-    if source == "vertical":
-        return read_vertical(data)
-    try:
-        return conllu.read(data, "data", served.tagger.settings, labels=keep_labels)
-    except InvalidInputError as error:
-        raise InvalidInputError(f"{error} For raw text, add the parameter `tokenizer`.") from error
-
-
 def _format(parameter: str, value: str | None, names: Sequence[str]) -> tuple[str, set[str]]:
+    """Split a value such as `horizontal=paragraphs` into a format's name and its options."""
     name, _, options = (value or names[0]).partition("=")
     if name not in names:
         raise InvalidInputError(
@@ -315,3 +194,110 @@ def _languages() -> dict[str, str | None]:
     names = sorted(store().models.names(), key=lambda name: name == DEMO)
     models = (store().models.get(name) for name in names if may("tag", name))
     return {m.name: m.settings.language for m in models if store().versions.alias(m, LIVE)}
+
+
+def _read(data: str, source: str, served: Served, *, presegmented: bool) -> list[Sentence]:
+    if source == RAW:
+        return split_text(served.tagger.tokenizer, data, presegmented=presegmented)
+    if source == "horizontal":
+        return _read_horizontal(data)
+    if source == "vertical":
+        return _read_vertical(data)
+    settings = served.tagger.settings
+    try:
+        # Without `labels`, every cell stays as it was sent until the tagger overwrites it.
+        return formats.read(
+            data.encode(), "data", settings, format="conllu", encoding="utf-8", labels=False
+        )
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{error} For raw text, add the parameter `tokenizer`.") from error
+
+
+def _read_horizontal(data: str) -> list[Sentence]:
+    """A sentence on each line. A no-break space stands for a space inside a word."""
+    lines = (line.replace("\t", " ").split(" ") for _, line in numbered_lines(data))
+    words = ([w.replace(NO_BREAK_SPACE, " ") for w in line if w.strip()] for line in lines)
+    return replies.of_words(filter(None, words))
+
+
+def _read_vertical(data: str) -> list[Sentence]:
+    """A word on each line, before any tab, and an empty line after each sentence."""
+    words = (line.partition("\t")[0].strip() for _, line in numbered_lines(data))
+    return replies.of_words(filter(None, split_at(words, lambda word: not word)))
+
+
+def _write_words(sentences: Sequence[Sentence], output: str, *, paragraphs: bool) -> str:
+    """With `paragraphs`, an empty line stands before each new paragraph or document."""
+    written: list[str] = []
+    for sentence in sentences:
+        if paragraphs and sentence.opens_paragraph and written:
+            written.append("\n")
+        if output == "vertical":
+            written.append("\n".join(sentence.forms) + "\n\n")
+        else:
+            written.append(" ".join(f.replace(" ", NO_BREAK_SPACE) for f in sentence.forms) + "\n")
+    return "".join(written)
+
+
+def _write_conllu(sentences: Sequence[Sentence], served: Served, asked: dict[str, str]) -> str:
+    settings = served.tagger.settings
+    has_tree = asked.get("placeholder_tree", OFF).lower() not in (OFF, "false")
+    if asked.get("tagger", OFF) == OFF:
+        return "".join(conllu.write(sentences, settings, placeholder_tree=has_tree))
+    # Layers that are named replace the input's own, as UDPipe's tagger overwrites its columns.
+    layers = [name for name in served.tagger.layers if name in (settings.task, *SHOWN_LAYERS)]
+    tagged = tag_documents(served, [Document(None, tuple(sentences), is_declared=False)], layers)
+    return "".join(formats.write(tagged, "conllu", placeholder_tree=has_tree))
+
+
+def _space_notes(sentences: Sequence[Sentence], text: str) -> dict[int, list[str]]:
+    """Give MISC's entries for each token that has unusual spaces around it, by its start."""
+    spans = [(s.start + t.start, s.start + t.end) for s in sentences for t in s.tokens()]
+    notes: dict[int, list[str]] = {}
+    if spans and _is_space(before := text[: spans[0][0]]):
+        notes[spans[0][0]] = [f"SpacesBefore={before.translate(_ESCAPED_SPACES)}"]
+    for (start, end), (following, _) in pairwise([*spans, (len(text), 0)]):
+        if (after := text[end:following]) != " " and _is_space(after):
+            notes.setdefault(start, []).append(f"SpacesAfter={after.translate(_ESCAPED_SPACES)}")
+    return notes
+
+
+def _is_space(text: str) -> bool:
+    return bool(text) and not text.strip(" \t\r\n")
+
+
+def _in_udpipe_style(
+    sentences: Sequence[Sentence], notes: dict[int, list[str]], *, ranges: bool
+) -> Iterator[Sentence]:
+    """Make the sentences one document, numbered from 1, with UDPipe's entries in MISC."""
+    for number, sentence in enumerate(sentences, start=1):
+        yield replace(
+            sentence,
+            # The writer normalises forms only in a sentence that has no extras.
+            forms=tuple(unicodedata.normalize("NFC", " ".join(f.split())) for f in sentence.forms),
+            sent_id=str(number),
+            comments=("# newdoc", *comments_of(sentence)) if number == 1 else (),
+            extras=_extras(sentence, notes, ranges=ranges),
+        )
+
+
+def _extras(sentence: Sentence, notes: dict[int, list[str]], *, ranges: bool) -> Extras:
+    """Add each token's entries to its row. A multiword token has a row of its own."""
+    spacing = conllu.spacing(sentence)
+    misc, multiword_rows, nodes = list(spacing.columns["MISC"]), iter(spacing.nodes), []
+    for token in sentence.tokens():
+        start, end = sentence.start + token.start, sentence.start + token.end
+        entries = notes.get(start, [])
+        if ranges:
+            entries = [*entries, f"TokenRange={start}:{end}"]
+        if len(token.words) == 1:
+            misc[token.words.start] = _with_entries(misc[token.words.start], entries)
+        else:
+            *cells, own = next(multiword_rows)
+            nodes.append((*cells, _with_entries(own, entries)))
+    return Extras({"MISC": tuple(misc)}, tuple(nodes))
+
+
+def _with_entries(misc: str, entries: list[str]) -> str:
+    # `conllu.with_misc` would escape the backslashes of UDPipe's own escapes.
+    return "|".join([*conllu.misc_entries(misc).values(), *entries]) if entries else misc

@@ -1,4 +1,4 @@
-"""A private, durable Redis on loopback."""
+"""A private, durable Redis on loopback, from a `redis-server` that is found or fetched."""
 
 import asyncio
 import fcntl
@@ -24,11 +24,13 @@ from geiton.errors import ConflictError, InvalidInputError, UnavailableError
 from geiton_server.storage.connection import full_disk
 from geiton_service.launcher.supervisor import Child
 
-# Finding a `redis-server` program, or fetching one.
-
-
 OLDEST_VERSION = (7, 0, 0)
 PACKAGE = "redis-server 8.*"
+HOST = "127.0.0.1"
+URL_FILE = "url"
+SIZES_FILE = "sizes.json"
+STOP_SECONDS = 10
+LOCK_SECONDS = 1
 
 log = logging.getLogger("geiton.launcher")
 
@@ -45,73 +47,6 @@ class Release(Struct, frozen=True):
     def opens_data_of(self, writer: "Release") -> bool:
         """Data files load only in the kind of server that wrote them, and in no older one."""
         return self.name == writer.name and self.version[:2] >= writer.version[:2]
-
-
-def find_program(writer: Release | None) -> tuple[Path, Release]:
-    """Choose a server that can open the data of `writer`, fetching one as a last resort."""
-    for program in _candidates():
-        release = _release_of(program)
-        if release is None or release.version < OLDEST_VERSION:
-            continue
-        if writer is None or release.opens_data_of(writer):
-            return program, release
-    wanted = f"{writer} or later, which the data folder needs" if writer else "Redis 7 or later"
-    raise UnavailableError(
-        f"Found no working copy of {wanted}. Put one on PATH as redis-server, "
-        "or set GEITON_REDIS_URL to a running server."
-    )
-
-
-def _candidates() -> Iterator[Path]:
-    prefix = platformdirs.user_cache_path("geiton") / "redis"
-    fetched, complete = prefix / "bin" / "redis-server", prefix / "complete"
-    if complete.exists():
-        yield fetched
-    if on_path := shutil.which("redis-server"):
-        yield Path(on_path)
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(prefix.with_suffix(".lock")):
-        if not (complete.exists() and fetched.exists()):
-            shutil.rmtree(prefix, ignore_errors=True)
-            _fetch(prefix)
-            complete.touch()
-    yield fetched
-
-
-def _release_of(program: Path) -> Release | None:
-    try:
-        banner = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
-    except OSError:
-        return None
-    found = re.match(r"(\w+) server v=(\d+)\.(\d+)\.(\d+)", banner)
-    return Release(found[1], (int(found[2]), int(found[3]), int(found[4]))) if found else None
-
-
-def _fetch(prefix: Path) -> None:
-    import rattler  # Large, and needed once.
-
-    async def solve_and_install() -> None:
-        records = await rattler.solve(
-            ["conda-forge"], [PACKAGE], virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(records, prefix, show_progress=False)
-
-    log.info("Fetching Redis from conda-forge into %s; only the first start does this.", prefix)
-    try:
-        asyncio.run(solve_and_install())
-    except Exception as error:  # rattler's errors share no base class.
-        cause = " ".join(str(error).split())
-        raise UnavailableError(
-            f"Redis could not be fetched from conda-forge ({cause}). Check the network, "
-            "install redis-server, or set GEITON_REDIS_URL to a running server."
-        ) from error
-
-
-HOST = "127.0.0.1"
-URL_FILE = "url"
-SIZES_FILE = "sizes.json"
-STOP_SECONDS = 10
-LOCK_SECONDS = 1
 
 
 class RedisServer:
@@ -160,7 +95,7 @@ class RedisServer:
             raise UnavailableError(cause)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self.folder / "lock").open("w") as lock:
-            self._take(lock.fileno())
+            self._lock(lock.fileno())
             program, release = find_program(self._last_writer())
             missing = self._missing_bytes()
             _replace(self.folder / URL_FILE, self.url.encode())
@@ -219,7 +154,7 @@ class RedisServer:
                 "was copied or damaged, the latest labels are lost: check the corpus's history."
             )
 
-    def _take(self, lock: int) -> None:
+    def _lock(self, lock: int) -> None:
         """Wait a moment for the lock, since a server that was just killed may still hold it."""
         deadline = time.monotonic() + LOCK_SECONDS
         while True:
@@ -289,8 +224,68 @@ def _free_port() -> int:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """Write a file whole or not at all, for its owner's eyes only."""
+    """Write a file whole or not at all, readable only by its owner."""
     draft = path.with_suffix(".new")
     with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(content)
     draft.replace(path)
+
+
+def find_program(writer: Release | None) -> tuple[Path, Release]:
+    """Choose a server that can open the data of `writer`, fetching one as a last resort."""
+    for program in _candidates():
+        release = _release_of(program)
+        if release is None or release.version < OLDEST_VERSION:
+            continue
+        if writer is None or release.opens_data_of(writer):
+            return program, release
+    wanted = f"{writer} or later, which the data folder needs" if writer else "Redis 7 or later"
+    raise UnavailableError(
+        f"Found no working copy of {wanted}. Put one on PATH as redis-server, "
+        "or set GEITON_REDIS_URL to a running server."
+    )
+
+
+def _candidates() -> Iterator[Path]:
+    prefix = platformdirs.user_cache_path("geiton") / "redis"
+    fetched, complete = prefix / "bin" / "redis-server", prefix / "complete"
+    if complete.exists():
+        yield fetched
+    if on_path := shutil.which("redis-server"):
+        yield Path(on_path)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(prefix.with_suffix(".lock")):
+        if not (complete.exists() and fetched.exists()):
+            shutil.rmtree(prefix, ignore_errors=True)
+            _fetch(prefix)
+            complete.touch()
+    yield fetched
+
+
+def _release_of(program: Path) -> Release | None:
+    try:
+        banner = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    except OSError:
+        return None
+    found = re.match(r"(\w+) server v=(\d+)\.(\d+)\.(\d+)", banner)
+    return Release(found[1], (int(found[2]), int(found[3]), int(found[4]))) if found else None
+
+
+def _fetch(prefix: Path) -> None:
+    import rattler  # Large, and needed once.
+
+    async def solve_and_install() -> None:
+        records = await rattler.solve(
+            ["conda-forge"], [PACKAGE], virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, show_progress=False)
+
+    log.info("Fetching Redis from conda-forge into %s; only the first start does this.", prefix)
+    try:
+        asyncio.run(solve_and_install())
+    except Exception as error:  # rattler's errors share no base class.
+        cause = " ".join(str(error).split())
+        raise UnavailableError(
+            f"Redis could not be fetched from conda-forge ({cause}). Check the network, "
+            "install redis-server, or set GEITON_REDIS_URL to a running server."
+        ) from error

@@ -12,15 +12,19 @@ from typing import Any, Self
 
 from geiton.errors import GeitonError, UnavailableError
 
-# A child process that cannot outlive its parent, however the parent ends.
-
-
+TICK_SECONDS = 0.05
+LONGEST_PAUSE_SECONDS = 10.0
 # `read` returns when the parent's end of the pipe closes, which even kill -9 brings about.
 _WATCHDOG = 'read _; kill -s KILL -- "-$0"'
 
+log = logging.getLogger("geiton.launcher")
+
 
 class Child:
-    """A running command in a process group of its own, so that Ctrl-C reaches only its parent."""
+    """A running command that cannot outlive its parent, however the parent ends.
+
+    It has a process group of its own, so that Ctrl-C reaches only its parent.
+    """
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
         options.setdefault("stdin", subprocess.DEVNULL)
@@ -59,12 +63,6 @@ class Child:
         self.process.wait()
 
 
-TICK_SECONDS = 0.05
-LONGEST_PAUSE_SECONDS = 10.0
-
-log = logging.getLogger("geiton.launcher")
-
-
 class Stop(BaseException):
     """Unwinds the main thread after Ctrl-C, SIGTERM or SIGHUP."""
 
@@ -77,20 +75,20 @@ class SupervisedProcess:
     start: Callable[[], Child]
     child: Child
     started: float
+    is_last: bool
     pause: float = 0.0
     restart_at: float | None = None
 
 
 class Supervisor:
-    """Restarts the parts that die. On leaving, gives them `grace` seconds to finish their work.
+    """Restarts the processes that die. On leaving, gives them `grace` seconds to finish their work.
 
-    A part that is `last` is stopped after the others, which rely on it.
+    One that is `last` is stopped after the others, which rely on it.
     """
 
     def __init__(self, grace: int) -> None:
         self.grace = grace
-        self._parts: list[SupervisedProcess] = []
-        self._last: list[SupervisedProcess] = []
+        self._processes: list[SupervisedProcess] = []
         self._signals = 0
         self._interruptible = False
 
@@ -98,21 +96,19 @@ class Supervisor:
         stop_signals = [signal.SIGINT, signal.SIGTERM]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Respect nohup.
             stop_signals.append(signal.SIGHUP)
-        self._handlers = {number: signal.signal(number, self._note) for number in stop_signals}
+        self._handlers = {number: signal.signal(number, self._on_signal) for number in stop_signals}
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        self._stop([part for part in self._parts if part not in self._last])
-        self._stop(self._last)
+        self._stop([process for process in self._processes if not process.is_last])
+        self._stop([process for process in self._processes if process.is_last])
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
         return isinstance(error, Stop)
 
     def add(self, name: str, start: Callable[[], Child], *, last: bool = False) -> None:
-        part = SupervisedProcess(name, start, start(), time.monotonic())
-        self._parts.append(part)
-        if last:
-            self._last.append(part)
+        """Start a process by calling `start`, which is called again whenever it dies."""
+        self._processes.append(SupervisedProcess(name, start, start(), time.monotonic(), last))
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -126,62 +122,64 @@ class Supervisor:
             self._interruptible = False
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
-        """Wait for a first start to finish. A part that dies now would only die again."""
+        """Wait for a first start to finish. A process that dies now would only die again."""
         with self.interruptible():
             while not ready():
-                for part in self._parts:
-                    if not part.child.running:
-                        raise UnavailableError(f"{_ending(part)} while starting; see above.")
+                for process in self._processes:
+                    if not process.child.running:
+                        raise UnavailableError(
+                            f"{_exit_message(process)} while starting; see above."
+                        )
                 time.sleep(TICK_SECONDS)
 
     def watch(self) -> None:
         """Return when a signal has come."""
         while not self._signals:
-            for part in self._parts:
-                if not part.child.running:
-                    self._revive(part)
+            for process in self._processes:
+                if not process.child.running:
+                    self._restart(process)
             time.sleep(2 * TICK_SECONDS)
         log.info("Stopping. Unfinished jobs will run again; press Ctrl-C to stop at once.")
 
-    def _note(self, number: int, frame: object) -> None:
+    def _on_signal(self, number: int, frame: object) -> None:
         self._signals += 1
         if self._interruptible:
             self._interruptible = False
             raise Stop
 
-    def _revive(self, part: SupervisedProcess) -> None:
+    def _restart(self, process: SupervisedProcess) -> None:
         now = time.monotonic()
-        if part.restart_at is None:
-            log.warning("%s; starting it again.", _ending(part))
-            part.child.kill()
-            self._schedule(part, now)
-        elif now >= part.restart_at:
-            part.started, part.restart_at = now, None
+        if process.restart_at is None:
+            log.warning("%s; starting it again.", _exit_message(process))
+            process.child.kill()
+            self._schedule_restart(process, now)
+        elif now >= process.restart_at:
+            process.started, process.restart_at = now, None
             try:
-                part.child = part.start()
+                process.child = process.start()
             except (GeitonError, OSError) as error:
-                log.warning("%s did not start: %s", part.name, error)
-                self._schedule(part, now)
+                log.warning("%s did not start: %s", process.name, error)
+                self._schedule_restart(process, now)
 
     @staticmethod
-    def _schedule(part: SupervisedProcess, now: float) -> None:
-        """Pause longer each time that a part dies young."""
-        died_young = now - part.started < 3
-        part.pause = min(max(2 * part.pause, 0.2), LONGEST_PAUSE_SECONDS) if died_young else 0
-        part.restart_at = now + part.pause
+    def _schedule_restart(process: SupervisedProcess, now: float) -> None:
+        """Back off exponentially while a process keeps dying soon after its start."""
+        died_early = now - process.started < 3
+        process.pause = min(max(2 * process.pause, 0.2), LONGEST_PAUSE_SECONDS) if died_early else 0
+        process.restart_at = now + process.pause
 
-    def _stop(self, parts: list[SupervisedProcess]) -> None:
-        for part in parts:
-            part.child.ask_to_stop()
+    def _stop(self, processes: list[SupervisedProcess]) -> None:
+        for process in processes:
+            process.child.ask_to_stop()
         deadline = time.monotonic() + self.grace
-        while any(part.child.running for part in parts):
+        while any(process.child.running for process in processes):
             if time.monotonic() > deadline or self._signals > 1:
                 break
             time.sleep(TICK_SECONDS)
-        for part in parts:
-            part.child.kill()
+        for process in processes:
+            process.child.kill()
 
 
-def _ending(part: SupervisedProcess) -> str:
-    code = part.child.process.returncode
-    return f"{part.name} " + (f"got signal {-code}" if code < 0 else f"ended with status {code}")
+def _exit_message(process: SupervisedProcess) -> str:
+    code = process.child.process.returncode
+    return f"{process.name} " + (f"got signal {-code}" if code < 0 else f"ended with status {code}")

@@ -13,6 +13,8 @@ from geiton.settings import Settings
 from tests import needs
 from tests.core.active.conftest import CLASSIC, GREEK
 
+pytestmark = pytest.mark.slow
+
 SLIPS = {
     "και": ("CCONJ", "ADP"),
     "την": ("Gender=Fem", "Gender=Masc"),
@@ -153,11 +155,8 @@ def test_the_one_wrong_label_leads_among_many_copies_that_are_right(settings, en
 
 
 def with_relations(forms, tags, relations):
-    rows = (
-        f"{number}\t{form}\t_\t{tag}\t_\t_\t{int(number > 1)}\t{relation}\t_\t_"
-        for number, (form, tag, relation) in enumerate(zip(forms, tags, relations, strict=True), 1)
-    )
-    return structs.replace(Sentence.of(forms, tags), rows=tuple(rows))
+    arcs = [f"{min(index, 1)}:{relation}" for index, relation in enumerate(relations)]
+    return Sentence.of(forms, tags, syntax=arcs)
 
 
 def test_a_label_that_does_not_suit_its_relation_is_found_where_the_words_cannot_tell():

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton.active import selection
-from geiton.active import selection as batch
 from geiton.active.corpus import FlatCorpus
 from geiton.active.strategies import EXPONENTS, ExpectedErrorScore, StaticScore
 from geiton.document import Sentence
@@ -25,7 +24,7 @@ def expected_error_score(words):
 
 @pytest.mark.parametrize("shortlist", [4, 4_000])
 def test_the_lazy_search_picks_what_rescoring_everything_would(gold, monkeypatch, shortlist):
-    monkeypatch.setattr(batch, "SHORTLIST", shortlist)
+    monkeypatch.setattr(selection, "SHORTLIST", shortlist)
     words = FlatCorpus(gold, "el")
     pool = np.sort(np.unique(words.window(1), return_index=True)[1])
     picks = selection.best_words(pool, words.window(1), expected_error_score(words), lambda at: at)

@@ -2,17 +2,22 @@ import random
 from functools import reduce
 
 import msgspec
+import numpy as np
 import pytest
 
 from geiton import demo
 from geiton.active.features import accept_feature, remove_feature, suggest_features
 from geiton.document import Sentence
 from geiton.engines.classic import DEFAULT_FEATURES, features_of
+from geiton.engines.classic.distances import Scale
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.evaluation import evaluate
-from geiton.settings import Settings
+from geiton.kernels.classic import NeighborLists, expected_right, neighbor_value_distances
+from geiton.settings import Method, Settings
 from geiton.settings.features import Feature
 from geiton.tagger import Tagger
+
+pytestmark = pytest.mark.slow
 
 SAMPLE = demo.sentences()
 TEST = SAMPLE[::5]
@@ -146,3 +151,26 @@ def test_a_gain_that_holds_is_given_as_the_model_s_own_engine_measures_it():
     assert (change.feature.kind, change.engine) == ("length", "learned")
     assert change.gain > 0.2
     assert change.examples[0].text == " ".join(change.examples[0].words)
+
+
+def test_a_corpus_without_symbols_is_studied_though_the_tagger_has_a_tag_for_them():
+    corpus = [sentence for sentence in TRAIN[:30] if "SYM" not in sentence.tags]
+    corpus.append(Sentence.of(["Ωραία", "🙂"], ["ADV", "INTJ"]))
+    report = suggest_features(corpus, Settings(language="el", features=(FORM,)))
+    assert (*report.suggestions, *report.unconfirmed)[0].engine == "learned"
+
+
+def test_the_kernels_of_the_screen_agree_with_plain_numpy():
+    rng = np.random.default_rng(0)
+    label, gold = (rng.integers(4, size=size, dtype=np.int32) for size in (30, 20))
+    examples, distances = rng.integers(-1, 30, (20, 6)), rng.random((20, 6))
+    lists, is_real = NeighborLists(rng.permutation(20), gold, examples, distances), examples >= 0
+
+    asked, stored = rng.random(20), rng.random(30)
+    apart = neighbor_value_distances(lists, Scale.of_numbers(1, 1, Method()).metric, asked, stored)
+    assert np.array_equal(apart, np.abs(asked[lists.places, None] - stored[examples]) * is_real)
+
+    votes = np.einsum("wn,wnc->wc", np.exp(-3 * distances) * is_real, np.eye(4)[label[examples]])
+    is_gold = np.eye(4)[gold]
+    own, other = (votes * is_gold).max(axis=1), (votes * (1 - is_gold)).max(axis=1)
+    assert expected_right(lists, label, 3.0) == pytest.approx((own**4 / (own**4 + other**4)).sum())

@@ -43,6 +43,7 @@ def error_rate(tagger, questions, gold):
 
 @pytest.mark.parametrize("unit", TAG_UNITS)
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.slow
 def test_questions_are_distinct_unlabelled_explained_and_best_first(tagger, corpus, strategy, unit):
     questions = select(tagger, corpus, count=12, unit=unit, strategy=strategy, settings=CLASSIC)
     assert len(questions) == 12
@@ -59,6 +60,7 @@ def test_questions_are_distinct_unlabelled_explained_and_best_first(tagger, corp
 
 @pytest.mark.parametrize("engine", ["learned", "classic"])
 @pytest.mark.parametrize("strategy", [name for name in STRATEGIES if name != "random"])
+@pytest.mark.slow
 def test_a_strategy_finds_more_errors_than_chance(gold, corpus, tagger, strategy, engine):
     if engine == "classic":
         tagger = Tagger.fit(corpus, CLASSIC, quick=True)
@@ -137,6 +139,7 @@ def test_a_reason_names_the_word_and_the_rival_tags(tagger, corpus):
 @pytest.mark.parametrize("unit", TAG_UNITS)
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("tags", [["X", "X"], ["DET", "NOUN"], ["NOUN|*", None], [None, None]])
+@pytest.mark.slow
 def test_a_model_with_next_to_no_labels_still_asks(tags, strategy, unit):
     corpus = [Sentence.of(["η", "γάτα"], tags), *unlabelled("ο σκύλος", "", "βρέχει")]
     tagger = Tagger.fit(corpus, CLASSIC, quick=True) if any(tags) else None

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from geiton.active.self_training import MIN_CONFIDENCE, self_teacher
 from geiton.evaluation import evaluate
@@ -20,6 +21,7 @@ def test_only_confident_words_of_partly_labelled_sentences_are_guessed(tagger, g
     assert np.array_equal(guesses.candidates[:, 0], np.where(expected, own.candidates[:, 0], -1))
 
 
+@pytest.mark.slow
 def test_guesses_train_the_encoder_but_never_become_examples(tagger, gold):
     sentences = [*gold[:10], *map(begun, gold[100:200])]
     plain = Tagger.fit(sentences, GREEK, quick=True)

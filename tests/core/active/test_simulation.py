@@ -1,8 +1,7 @@
 import pytest
 from msgspec import structs
 
-from geiton.active import selection
-from geiton.active import simulation as rounds
+from geiton.active import selection, simulation
 from geiton.active.simulation import SimulationPoint, simulate
 from geiton.active.strategies import TAG_UNITS
 from geiton.document import Sentence
@@ -11,6 +10,8 @@ from geiton.lab import plots
 from geiton.settings import Settings
 from geiton.settings.features import Feature
 from tests.core.active.conftest import CLASSIC
+
+pytestmark = pytest.mark.slow
 
 
 def points(gold, settings=CLASSIC, **options):
@@ -46,14 +47,14 @@ def test_selection_sees_only_the_labels_that_it_asked_for(gold, monkeypatch):
     def watched(tagger, sentences, **options):
         known = {(n, i) for n, s in enumerate(sentences) for i, tag in enumerate(s.tags) if tag}
         assert known <= asked
-        assert not any(sentence.rows or sentence.comments for sentence in sentences)
+        assert not any(s.extras or s.comments or set(s.layers) - {s.main} for s in sentences)
         assert (tagger.examples if tagger else 0) <= len(known)
         seen.append(len(known))
         questions = real_select(tagger, sentences, **options)
         asked.update((question.sentence, i) for question in questions for i in question.targets)
         return questions
 
-    monkeypatch.setattr(rounds, "select", watched)
+    monkeypatch.setattr(simulation, "select", watched)
     points(gold, budgets=[450])
     assert seen[0] == 0
     assert len(seen) > 2

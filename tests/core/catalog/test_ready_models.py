@@ -34,6 +34,7 @@ def test_greek_is_downloaded_built_once_and_known_by_name(mirror):
     assert "not free for commercial use" in first.stdout
     tagger = geiton.load("el")
     assert tagger.tag([["Θέλεις", "λίγη", "σούπα", ";"]])[0][0].upos == "VERB"
+    assert tagger.layers == ("morphology", "lemmas")
     assert [(source.name, source.role, source.licence) for source in tagger.sources] == [
         ("UD_Greek-GDT", "corpus", "CC BY-NC-SA 3.0"),
         ("Geiton's Greek samples", "corpus", None),
@@ -57,6 +58,7 @@ def test_the_commercial_model_leaves_gdt_out(mirror, tmp_path):
     assert catalog.cached("el") == catalog.cached("el-commercial") is not None
 
 
+@pytest.mark.slow
 def test_a_model_is_built_again_when_its_files_change_or_it_is_damaged(mirror, tmp_path):
     mirror.publish("UD_Turkish-IMST", "tr_imst", "train test")
     (train,) = treebanks.pull("tr", tmp_path, source=mirror.url).files["train"]

@@ -1,5 +1,13 @@
-from geiton import formats, labels
-from geiton.results import TaggedWord
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from geiton import formats
+from geiton.formats.output import TaggedDocument
+from geiton.results import Analysis, Prediction
 from geiton.settings import Settings
 
 TREEBANK = """\
@@ -34,12 +42,37 @@ def contents(sentences):
     return [list(zip(sentence.forms, sentence.tags, strict=True)) for sentence in sentences]
 
 
-def tagged_as(sentence, *tags):
-    """Give the sentence's words these tags, the last one repeating."""
-    words = []
-    for index, form in enumerate(sentence.forms):
-        tag = tags[min(index, len(tags) - 1)]
-        label = labels.parse(tag)
-        upos = label.head if label.head in labels.UPOS_TAGS else None
-        words.append(TaggedWord(form, tag, upos, dict(label.features), 0.9 - index / 10, 0.2, True))
-    return words
+def repeating(*labels):
+    """Label a sentence's words in turn, the last label repeating."""
+    return lambda forms: [labels[min(n, len(labels) - 1)] for n in range(len(forms))]
+
+
+def analysed(sentences, settings, **layers):
+    """Stand in for a tagger. Each layer has a function from a sentence's forms to its labels."""
+    shares = [0.9 - n / 10 for sentence in sentences for n in range(len(sentence.forms))]
+    predictions = {
+        name: replace(
+            Prediction.of([label(sentence.forms) for sentence in sentences]),
+            probabilities=np.array(shares, np.float32)[:, None],
+            uncertainty=np.full(len(shares), 0.2, np.float32),
+            known=np.ones(len(shares), np.bool_),
+        )
+        for name, label in layers.items()
+    }
+    return Analysis(sentences, settings, predictions)
+
+
+def pipe_of(settings, asked=(), **layers):
+    """Stand in for `Tagger.pipe`, as if its `layers` were `asked`."""
+    return lambda documents: (
+        TaggedDocument(analysed(document.sentences, settings, **layers), asked, document, 0)
+        for document in documents
+    )
+
+
+def validation_errors(text, folder, *options):
+    path = folder / "checked.conllu"
+    path.write_text(text, encoding="utf-8")
+    validator = Path(sys.executable).with_name("udvalidate")
+    result = subprocess.run([validator, "--lang", "el", *options, path], capture_output=True)
+    return result.stderr.decode() if result.returncode else ""

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.document import Sentence
+from geiton import formats
+from geiton.document import Document, Sentence
 from geiton.errors import FormatError
-from geiton.formats import columns
+from geiton.settings import Settings
 from tests.core.formats.samples import contents, read
 
 TAGGED = [[("Η", "DET"), ("γάτα", "NOUN"), (",", "PUNCT")], [('"', "PUNCT"), ("#", "SYM")]]
@@ -26,6 +27,7 @@ CONLL_2003 = "-DOCSTART- -X- -X- O\n\nNew NNP I-NP I-LOC\nYork NNP I-NP I-LOC\nw
         TABS.replace('"', '""""'),
         "# a note on the corpus\n" + TABS,
         "Word\tTag\n" + TABS,
+        "Το σώμα μου\t\n\t\n" + TABS,
         "Το σώμα μου\n\nΛΕΞΗ\tΕτικέτα\n\n" + TABS,
         COMMAS,
         "\n".join("\t".join(line.split("\t")[::-1]) for line in TABS.split("\n")),
@@ -69,8 +71,15 @@ def test_universal_ner_keeps_its_names_and_text():
     ],
 )
 def test_the_task_chooses_among_conll_2003_columns(settings, tags):
-    [sentence] = read(CONLL_2003, "eng.train", **settings)
-    assert (sentence.tags, sentence.comments) == (tags, ("# newdoc",))
+    [document] = formats.read_documents(CONLL_2003.encode(), "eng.train", Settings(**settings))
+    assert (document.id, document.is_declared) == ("eng-1", True)
+    assert [sentence.tags for sentence in document.sentences] == [tags]
+
+
+def test_offsets_run_on_over_marked_documents_and_start_anew_in_a_table():
+    assert [sentence.start for sentence in read(CONLL_2003 * 2, "eng.train")] == [0, 13]
+    table = "doc,word,tag\na,Ναι,INTJ\nb,Όχι,INTJ\n"
+    assert [sentence.start for sentence in read(table, "a.csv")] == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +111,7 @@ def test_bare_entity_labels_become_iob2():
         (TABS.replace("NOUN", "NOUN\tX"), {}, "line 2: .* has 3 columns"),
         (TABS.replace("γάτα", ""), {}, "line 2: The row has no word"),
         (COMMAS.replace('""""', '"'), {}, "line 5: A quotation mark is not closed"),
-        (TABS, {"task": "entities"}, "line 1: 'DET' is not an entity tag"),
+        (TABS.replace("DET", "DT"), {"task": "entities"}, "line 1: 'DT' is not an entity tag"),
         ("word\ttag\n" + TABS, {"column": "ner"}, "no column of tags called 'ner'.*'tag'"),
         ("cats\tNNS\tcat\n", {}, "could be in column 2 or 3"),
         ("και\tCCONJ\n" * 2_001, {}, "line 1: .* limit of 2,000.* empty line"),
@@ -123,4 +132,5 @@ WORDS = st.tuples(st.sampled_from(FORMS), st.sampled_from([None, "NN", "NN|*", '
 @given(st.lists(st.lists(WORDS, min_size=1, max_size=4), max_size=3))
 def test_an_export_reads_back_the_same(words):
     sentences = [Sentence.of(*zip(*pairs, strict=True)) for pairs in words]
-    assert contents(read("".join(columns.write(sentences)), "a.tsv")) == words
+    export = formats.write_documents([Document("a", tuple(sentences))], Settings(), "columns")
+    assert contents(read("".join(export), "a.tsv")) == words

@@ -1,22 +1,47 @@
-import subprocess
-import sys
-from pathlib import Path
+from dataclasses import replace
 
+import hypothesis
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec import structs
 
-from geiton.document import Sentence
+from geiton import formats
+from geiton.document import Document, Sentence
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats import conllu
-from geiton.settings import Settings
+from geiton.settings import Layer, Settings
 from geiton.text.tokenizer import Tokenizer
-from tests.core.formats.samples import TREEBANK, contents, read, tagged_as
+from tests.core.formats.samples import (
+    TREEBANK,
+    contents,
+    pipe_of,
+    read,
+    repeating,
+    validation_errors,
+)
+from tests.needs import corpus_file
+
+RAW = Document(
+    None, tuple(Tokenizer.default("el").split("«Πάω στο σπίτι», είπε. Ναι.")), is_declared=False
+)
 
 
-def write(sentences, tagged=None, **settings):
-    return "".join(conllu.write(sentences, Settings(**settings), tagged=tagged))
+def write(sentences, **settings):
+    return "".join(conllu.write(sentences, Settings(**settings)))
+
+
+def tag(source, pipe, **options):
+    """Tag a document, or the words of a file."""
+    if isinstance(source, str):
+        documents = formats.read_documents(source.encode(), "a", Settings(), labels=False)
+    else:
+        documents = [source]
+    return "".join(formats.write(pipe(documents), **options))
+
+
+def column(text, name):
+    rows = (line.split("\t") for line in text.split("\n"))
+    return [cells[conllu.COLUMNS.index(name)] for cells in rows if cells[0].isdecimal()]
 
 
 def test_words_labels_and_offsets_are_read():
@@ -98,13 +123,41 @@ def test_an_unchanged_file_is_written_byte_for_byte():
 
 
 def test_tagging_a_file_changes_only_the_labels():
-    sentences = read(TREEBANK, options={"labels": False})
-    output = write(sentences, [tagged_as(sentence, "X|Foreign=Yes") for sentence in sentences])
+    others = {"xpos": repeating("Fw"), "lemmas": repeating("λ")}
+    output = tag(TREEBANK, pipe_of(Settings(), morphology=repeating("X|Foreign=Yes"), **others))
     for before, after in zip(TREEBANK.split("\n"), output.split("\n"), strict=True):
         cells = before.split("\t")
         if cells[0].isdigit():
             cells[3], cells[5] = "X", "Foreign=Yes"
         assert after.split("\t") == cells
+
+
+def test_tagging_fills_the_gaps_of_other_layers_and_replaces_those_asked_for():
+    text, layers = TREEBANK.replace("\tAs\t", "\t_\t"), {"xpos": repeating("Fw")}
+    assert column(tag(text, pipe_of(Settings(), **layers)), "XPOS")[:3] == ["Vb", "Fw", "At"]
+    output = tag(text, pipe_of(Settings(), ("xpos",), **layers))
+    assert set(column(output, "XPOS")) == {"Fw"}
+    assert column(output, "UPOS") == column(text, "UPOS")
+
+
+def test_tagging_leaves_a_sentences_own_entities_whole():
+    text = TREEBANK.replace("Gloss=Patras", "NER=B-LOC")
+    first, second = read(tag(text, pipe_of(Settings(), entities=repeating("B-PER"))))
+    assert first.labels("entities") == ("O", "O", "O", "B-LOC", "O")
+    assert second.labels("entities") == ("B-PER", "B-PER")
+
+
+def test_a_document_without_an_id_gets_none_from_its_files_name():
+    text = "-DOCSTART- O\n\nAnna B-PER\n"
+    output = tag(text, pipe_of(Settings(), morphology=repeating("PROPN")))
+    assert output.startswith("# newdoc\n# sent_id = s1\n")
+
+
+def test_sentence_ids_follow_from_a_documents_id():
+    named = Document("news/a b", RAW.sentences, {"year": 2024})
+    output = tag(named, pipe_of(Settings(), morphology=repeating("X")))
+    assert output.startswith("# newdoc id = news/a b\n# meta::year = 2024\n# newpar\n")
+    assert [sentence.sent_id for sentence in read(output)] == ["news-a-b-1", "news-a-b-2"]
 
 
 SCHEMES = [
@@ -120,24 +173,27 @@ SCHEMES = [
 
 @pytest.mark.parametrize(("settings", "tags"), SCHEMES)
 @given(data=st.data())
+@pytest.mark.slow
 def test_an_export_reads_back_the_same(settings, tags, data):
-    sentences = []
-    for sentence in [*read(TREEBANK), *Tokenizer.default("el").split("Πάω στο σπίτι, _ # ναι.")]:
+    sentences, task, drawn = [], Settings(**settings).task, st.sampled_from(tags)
+    own = [s.with_labels(s.main, ()) for s in read(TREEBANK, **settings)]
+    for sentence in [*own, *Tokenizer.default("el").split("Πάω στο σπίτι, _ # ναι.")]:
         kept = sentence if data.draw(st.booleans()) else sentence.unlabelled()
-        sentences.append(kept.with_tags(data.draw(st.sampled_from(tags)) for _ in kept.forms))
+        sentences.append(kept.view(task).with_tags(data.draw(drawn) for _ in kept.forms))
     again = read(write(sentences, **settings), **settings)
-    assert contents(again) == contents(sentences)
+    shown = again if "column" in settings else [sentence.view(task) for sentence in again]
+    assert contents(shown) == contents(sentences)
     assert [(s.text, s.spans) for s in again] == [(s.text, s.spans) for s in sentences]
 
 
 def test_completing_a_partial_label_clears_its_marks():
     [partial] = read(write([Sentence.of(["γάτα"], ["NOUN|Case=_|*"])]))
-    assert write([partial.with_tags(["NOUN"])]).endswith("\troot\t_\t_\n\n")
+    assert write([partial.with_tags(["NOUN"])]).endswith("\tNOUN" + "\t_" * 6 + "\n\n")
 
 
 def test_sentence_names_are_unique_and_keep_those_given():
     first = read(TREEBANK)[0]
-    named = structs.replace(Sentence.of(["Ναι"]), sent_id="s1")
+    named = replace(Sentence.of(["Ναι"]), sent_id="s1")
     output = write([first, first, Sentence.of(["Όχι"]), first, named])
     assert [sentence.sent_id for sentence in read(output)] == ["a1", "a1-2", "s2", "a1-3", "s1"]
 
@@ -159,18 +215,131 @@ def test_a_column_files_declaration_does_not_describe_the_export():
 
 
 @pytest.mark.parametrize(
-    ("task", "tag"), [("morphology", "NOUN|Case=Acc"), ("entities", "B-LOC"), ("morphology", "O")]
+    ("task", "label"), [("morphology", "NOUN|Case=Acc"), ("entities", "B-LOC"), ("xpos", "No")]
 )
-def test_tagged_raw_text_passes_the_official_validator(task, tag, tmp_path):
+def test_tagged_raw_text_passes_the_official_validator(task, label, tmp_path):
     text = "Πού πας\u037eΣτην Πα\u0301τρα,\r\nαπ’ το\tσπίτι."
     text += "\u2028Αρχή _ # =\u0338.\n\n😀 Τέλος\u00a0εδώ"
-    sentences = Tokenizer.default("el").split(text)
-    tagged = [tagged_as(sentence, tag) for sentence in sentences]
-    output = "".join(conllu.write(sentences, Settings(task=task), tagged=tagged, confidence=True))
-    path = tmp_path / "tagged.conllu"
-    path.write_text(output, encoding="utf-8")
-    validator = Path(sys.executable).with_name("udvalidate")
-    result = subprocess.run([validator, "--lang", "el", "--level", "2", path], capture_output=True)
-    assert result.returncode == 0, result.stderr.decode()
+    document = Document(None, tuple(Tokenizer.default("el").split(text)), is_declared=False)
+    pipe = pipe_of(Settings(task=task), **{task: repeating(label)})
+    output = tag(document, pipe, confidence=True, placeholder_tree=True)
+    assert validation_errors(output, tmp_path, "--level", "2") == ""
     assert output.count("# newpar") == 2
     assert "Confidence=0.900" in output
+
+
+def test_no_tree_and_no_part_of_speech_is_invented():
+    pipe = pipe_of(Settings(task="entities"), entities=repeating("O"))
+    for text in (tag(RAW, pipe), write(RAW.sentences)):
+        assert {cell for n in ("UPOS", "HEAD", "DEPREL") for cell in column(text, n)} == {"_"}
+
+
+def test_a_placeholder_tree_hangs_from_the_first_word_that_is_not_punctuation():
+    pipe = pipe_of(Settings(), morphology=repeating("PUNCT", "VERB", "ADP"))
+    text = tag(RAW, pipe, placeholder_tree=True)
+    assert column(text, "HEAD")[:3] == ["2", "0", "2"]
+    assert column(text, "DEPREL")[:3] == ["punct", "root", "dep"]
+
+
+@pytest.mark.parametrize(
+    ("layer", "label"), [("morphology", "NOUN"), ("entities", "O"), ("xpos", "N"), ("lemmas", "λ")]
+)
+def test_placeholders_are_dropped_on_input(layer, label):
+    pipe = pipe_of(Settings(), **{layer: repeating(label)})
+    plain, padded = tag(RAW, pipe), tag(RAW, pipe, placeholder_tree=True)
+    assert [list(sentence.layers) for sentence in read(padded)] == [[layer], [layer]]
+    assert write(read(padded)) == plain == tag(padded, pipe)
+
+
+def test_placeholders_are_told_from_the_real_trees_beside_them():
+    pipe = pipe_of(Settings(), entities=repeating("O"))
+    real, _, made_up, _ = read(TREEBANK + tag(RAW, pipe, placeholder_tree=True))
+    assert (real.layers, list(made_up.layers)) == (read(TREEBANK)[0].layers, ["entities"])
+
+
+def test_a_placeholder_beside_a_real_tree_is_no_label():
+    text = write(sentence.with_tags(()) for sentence in read(TREEBANK))
+    output = tag(text, pipe_of(Settings(), entities=repeating("O")), placeholder_tree=True)
+    assert set(column(output, "UPOS")) == {"X"}
+    assert column(output, "HEAD") == column(TREEBANK, "HEAD")
+    assert not any("morphology" in sentence.layers for sentence in read(output))
+
+
+@pytest.mark.parametrize("before", [50, 1_000])
+def test_a_real_sentence_that_looks_like_a_placeholder_is_kept(before):
+    real = Sentence.of(["Ναι", "βέβαια"], ["INTJ", "ADV"], syntax=["0:root", "1:advmod"])
+    odd = Sentence.of(["a", "priori"], ["X", "X"], xpos=["FW", "FW"], syntax=["0:root", "1:dep"])
+    text = write([real] * before + [odd])
+    assert write(read(text)) == text
+
+
+@pytest.mark.parametrize("column", ["DEPREL", "Gloss"])
+def test_a_named_column_is_written_where_it_was_read(column):
+    output = write(read(TREEBANK, column=column), column=column)
+    assert read(output, column=column)[0].tags == read(TREEBANK, column=column)[0].tags
+    assert [s.layers for s in read(output)] == [s.layers for s in read(TREEBANK)]
+
+
+WORD_CELLS = [
+    ["γάτα", "#", "_", "10 000", "α\u2028β"],
+    ["_", "γάτα", "Νέα Υόρκη"],
+    ["_", "NOUN", "X"],
+    ["_", "NN", "NN|UTR", "A|b=1|a=2"],
+    ["_", "Case=Acc", "Case=Acc,Nom|Number[psor]=Sing"],
+]
+MISC = ["SpaceAfter=No", "Gloss=a\\pb", "Flag", "Lang=en", "Chunk=B-NP", "Sense=a\\b"]
+ENTITIES = [[], ["NER=O"], ["NER=B-LOC"], ["NE=S-LOC"], ["NER=_"], ["name=?"]]
+
+
+@st.composite
+def treebanks(draw):
+    def one(*choices):
+        return draw(st.sampled_from(choices))
+
+    def misc():
+        entries = draw(st.lists(st.sampled_from(MISC), unique=True, max_size=2)) + one(*ENTITIES)
+        return "|".join(draw(st.permutations(entries))) or "_"
+
+    lines = []
+    for number in range(draw(st.integers(1, 3))):
+        lines += one([], [f"# newdoc id = d{number}", "# meta::by = Άννα"], ["# newpar"])
+        lines += [one(f"# sent_id = {number}", f"#sent_id={number}"), "# text = γάτα", "# a note"]
+        count, covered, has_tree = draw(st.integers(1, 5)), 0, one(True, False)
+        for word in range(1, count + 1):
+            for rank in range(1, one(1, 1, 2, 3)):
+                lines.append(f"{word - 1}.{rank}\tπας\t_\tVERB\t_\t_\t_\t_\t0:root\t{misc()}")
+            if covered < word < count and one(True, False):
+                covered = draw(st.integers(word + 1, count))
+                lines.append(f"{word}-{covered}\tστην" + "\t_" * 7 + f"\t{misc()}")
+            tree = [str(word - 1), one("obl", "obl:arg", "_")] if has_tree else ["_", "_"]
+            cells = [one(*choices) for choices in WORD_CELLS]
+            graph = one("_", "0:root|1.1:nsubj")
+            lines.append("\t".join([str(word), *cells, *tree, graph, misc()]))
+        lines += one([""], [f"{count}.1\tπας" + "\t_" * 8, ""])
+    return "\n".join(lines) + "\n"
+
+
+@hypothesis.settings(max_examples=40)
+@given(treebanks(), st.sampled_from([(), (Layer("chunk", "span"), Layer("sense"))]))
+def test_any_treebank_comes_back_byte_for_byte(text, layers):
+    text += TREEBANK.partition("\n")[2]  # A few made-up sentences alone may look like placeholders.
+    assert write(read(text, layers=layers), layers=layers) == text
+    assert write(read(text, options={"labels": False})) == text
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "UD_English-EWT/en_ewt-ud-test.conllu",
+        "UD_Greek-GDT/el_gdt-ud-test.conllu",
+        "UD_Turkish-IMST/tr_imst-ud-test.conllu",
+    ],
+)
+@pytest.mark.slow
+def test_a_real_treebank_comes_back_byte_for_byte_even_through_json(name):
+    text, settings = corpus_file(name).read_bytes().decode(), Settings()
+    assert write(read(text)) == text
+    for format in ("jsonl", "conllu"):
+        documents = formats.read_documents(text.encode(), "corpus", settings)
+        exported = "".join(formats.write_documents(documents, settings, format))
+        assert write(read(exported, "corpus")) == text

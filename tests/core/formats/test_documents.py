@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from geiton import formats
 from geiton.errors import FormatError, LimitError
-from geiton.formats import drafts as passages
-from geiton.formats import source
+from geiton.formats import drafts, source
 from geiton.formats.reading import Reading
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
@@ -121,10 +120,11 @@ def test_an_inspection_counts_and_shows_the_first_sentences():
     found = formats.inspect((TREEBANK * 3).encode(), "a.conllu", Settings())
     assert found.summary() == (
         "conllu, task morphology: 3 documents, 6 sentences, 21 words, 21 labelled, 21 with a lemma"
+        ", 21 with xpos, 21 with syntax"
     )
     assert (len(found.sample), found.sample[1].tags) == (5, ("PRON|Case=Nom", "SYM"))
-    unlabelled = formats.inspect(b"1\tBonn" + b"\t_" * 7 + b"\tNER=B-LOC\n", "a.conllu", Settings())
-    assert "task entities" in unlabelled.warnings[0]
+    names = formats.inspect(b"1\tBonn" + b"\t_" * 7 + b"\tNER=B-LOC\n", "a.conllu", Settings())
+    assert (names.task, names.layers, names.warnings) == ("entities", {"entities": 1}, [])
 
 
 @settings(max_examples=20)
@@ -132,12 +132,12 @@ def test_an_inspection_counts_and_shows_the_first_sentences():
 def test_a_long_text_is_cut_where_the_whole_would_be(gaps):
     text = "".join(f"Ο κ. Νίκου ήρθε στις {n}, με τη γάτα.{gap}" for n, gap in enumerate(gaps))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(passages, "PASSAGE_CHARACTERS", 150)
+        patch.setattr(drafts, "PART_CHARACTERS", 150)
         reading = Reading(text.encode(), "a.txt", Settings(language="el"))
         parts = list(reading.parts())
-    assert [continues for _, continues in parts] == [False] + [True] * (len(parts) - 1)
+    assert [part.is_first_part for part in parts] == [True] + [False] * (len(parts) - 1)
     assert len(parts) > 3
-    assert [s for part, _ in parts for s in part.sentences] == Tokenizer.default("el").split(text)
+    assert [s for part in parts for s in part.sentences] == Tokenizer.default("el").split(text)
 
 
 @given(st.text("αb\r\n\ufeff😀", max_size=30), st.integers(1, 7))
@@ -149,9 +149,10 @@ def test_lines_are_the_same_wherever_the_blocks_end(text, size):
 
 
 @pytest.mark.parametrize("line", ["Η γάτα τρώει. ", '{"text": "Η γάτα."}\n', TREEBANK, "α\tX\n\n"])
-def test_the_first_passage_comes_before_a_large_file_has_been_read(line):
+@pytest.mark.slow
+def test_the_first_part_comes_before_a_large_file_has_been_read(line):
     file = io.BytesIO(line.encode() * (3_000_000 // len(line)))
-    next(Reading(file, "a", Settings(), labels=False).passages())
+    next(Reading(file, "a", Settings(), labels=False).uncut_parts())
     assert file.tell() < 600_000
 
 

@@ -1,20 +1,17 @@
-import subprocess
-import sys
-from pathlib import Path
+import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec import structs
 
 from geiton import formats
 from geiton.document import Document, Sentence
 from geiton.errors import InvalidInputError
-from geiton.formats import conllu, output, reading
-from geiton.results import TaggedWord
+from geiton.formats import output, reading
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
-from tests.core.formats.samples import TREEBANK, read
+from tests.core.formats.samples import TREEBANK, pipe_of, read, repeating, validation_errors
 
 RAW = Tokenizer.default("el").split("«Πάω στο σπίτι», είπε. Ναι.")
 GUESS = "NOUN|Case=Acc|Number=Sing"
@@ -38,26 +35,11 @@ METADATA = st.dictionaries(
 )
 
 
-def guessing(tag):
-    def fill(sentences):
-        return [
-            [
-                TaggedWord(
-                    form,
-                    tag if form.isalpha() or "|" not in tag else "PUNCT",
-                    None,
-                    {},
-                    1,
-                    0,
-                    True,
-                    lemma="λ",
-                )
-                for form in forms
-            ]
-            for forms in sentences
-        ]
+def guessing(tag, task="morphology"):
+    def tags(forms):
+        return [tag if form.isalpha() or "|" not in tag else "PUNCT" for form in forms]
 
-    return fill
+    return pipe_of(Settings(task=task), lemmas=repeating("λ"), **{task: tags})
 
 
 def export(documents, format="conllu", task="morphology", **options):
@@ -69,7 +51,7 @@ def essentials(documents):
         (
             d.id,
             d.metadata,
-            [(s.forms, s.tags, s.lemmas, "# geiton_role = dev" in s.comments) for s in d.sentences],
+            [(s.forms, s.tags, s.lemmas, s.role) for s in d.sentences],
         )
         for d in documents
     ]
@@ -84,8 +66,8 @@ def corpora(draw, task):
     def labelled(sentence):
         tags = [draw(st.sampled_from(SCHEMES[task])) for _ in sentence.forms]
         lemmas = [draw(st.sampled_from([None, "ο", "Νέα Υόρκη"])) for _ in sentence.forms]
-        role = ("# geiton_role = dev",) * draw(st.booleans())
-        return structs.replace(sentence.with_tags(tags).with_lemmas(lemmas), comments=role)
+        role = draw(st.sampled_from([None, "dev"]))
+        return replace(sentence.with_tags(tags).with_lemmas(lemmas), role=role)
 
     return [Document(name, tuple(map(labelled, RAW)), draw(METADATA)) for name in ("α", "b 2")]
 
@@ -98,7 +80,9 @@ def test_every_export_reads_back_as_it_was(format, task, data):
     corpus = data.draw(corpora(task))
     assert essentials(again(export(corpus, format, task), task)) == essentials(corpus)
     if format != "columns":
-        filled = export(corpus, format, task, fill=guessing({"morphology": GUESS}.get(task, "O")))
+        filled = export(
+            corpus, format, task, fill=guessing({"morphology": GUESS}.get(task, "O"), task)
+        )
         assert essentials(again(filled, task)) == essentials(corpus)
 
 
@@ -127,13 +111,13 @@ def test_a_prediction_that_someone_has_corrected_is_a_label():
     )
     assert sentence.tags == ("DET", None, "VERB|Case=Acc|Number=Sing")
     assert sentence.lemmas == (None, "γάτα", None)
-    assert not conllu.has_syntax(sentence.rows)
+    assert "syntax" not in sentence.layers
 
 
 def test_an_accepted_prediction_is_a_label_and_another_tools_key_stays():
     filled = export([Document("a", (Sentence.of(["γάτα"]),))], fill=guessing(GUESS))
     [accepted] = read(filled.replace("Predicted=LEMMA,UPOS,FEATS|", ""))
-    assert (accepted.tags, accepted.rows[0][-2:]) == ((GUESS,), "\t_")
+    assert (accepted.tags, accepted.extras.columns) == ((GUESS,), {})
     foreign = TREEBANK.replace("Gloss=Patras", "Predicted=Yes")
     assert export(again(foreign)) == foreign
 
@@ -148,9 +132,39 @@ def test_a_release_passes_the_validator_at_every_level(task, guess, tmp_path):
     no_tree = read("1\tΑ\u0301ννα" + "\t_" * 8 + "\n2\tήρθε" + "\t_" * 8 + "\n")
     uploaded_again = again(export([Document("x", tuple(RAW))]))[0].sentences
     corpus = [Document("a", tuple(RAW), {"by": "Άννα"}), Document("b", (*no_tree, *uploaded_again))]
-    path = tmp_path / "release.conllu"
-    fill = guessing(f"{guess}|Case=Acc" if task == "morphology" else guess)
-    path.write_text(export(corpus, task=task, fill=fill), encoding="utf-8")
-    validator = Path(sys.executable).with_name("udvalidate")
-    result = subprocess.run([validator, "--lang", "el", path], capture_output=True)
-    assert result.returncode == 0, result.stderr.decode()
+    fill = guessing(f"{guess}|Case=Acc" if task == "morphology" else guess, task)
+    release = export(corpus, task=task, fill=fill, placeholder_tree=True)
+    assert validation_errors(release, tmp_path) == ""
+    assert not any(s.layers for document in again(release, task) for s in document.sentences)
+
+
+def test_the_history_in_a_servers_export_is_passed_over():
+    event = {"change": 1, "word": 0, "tag": "B-LOC", "layer": "entities"}
+    history = {"history": [event], "lemma_history": [event], "layer_history": {"xpos": [event]}}
+    plain = export(again(TREEBANK), "jsonl")
+    extended = export(again(TREEBANK), "jsonl", extras=[history, history])
+    assert "layer_history" in extended
+    assert again(extended) == again(plain)
+
+
+def test_the_words_of_a_line_win_over_its_rows():
+    line = json.loads(export(again(TREEBANK), "jsonl").split("\n")[0])
+    line["words"][0] |= {"tag": "AUX", "xpos": "Au"}
+    assert "\tAUX\tAu\t_\t0\troot\t" in export(again(json.dumps(line)))
+
+
+def test_a_guess_goes_beside_a_words_labels_where_it_lacks_any():
+    sentence = Sentence.of(["Η", "γάτα"], ["DET", "NOUN"], ["ο", None])
+    line = json.loads(export([Document("a", (sentence,))], "jsonl", fill=guessing("ADJ")))
+    article, noun = line["words"]
+    assert "prediction" not in article
+    assert (noun["tag"], noun["prediction"]) == (
+        "NOUN",
+        {"tag": "ADJ", "lemma": "λ", "confidence": 0.8},
+    )
+
+
+def test_a_sentence_keeps_its_id_though_an_earlier_one_has_none():
+    named = replace(Sentence.of(["Ναι"]), sent_id="s1")
+    exported = export([Document("", (Sentence.of(["Όχι"]), named))])
+    assert [sentence.sent_id for sentence in read(exported)] == ["s2", "s1"]

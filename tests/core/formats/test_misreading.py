@@ -295,6 +295,7 @@ def test_prose_stays_prose(text):
     assert inspect(text, "a.txt").format == "text"
 
 
+@pytest.mark.slow
 def test_a_damaged_file_is_read_or_refused_but_never_crashes_the_reader():
     rng = random.Random(0)
     samples = [spelled(text) for text, _ in (*ENTITY_FILES, *TAGGED_FILES)] + [TREEBANK]

@@ -3,14 +3,15 @@ import pytest
 
 from geiton.errors import InvalidInputError
 from geiton.formats import replies
+from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
-from tests.core.formats.samples import tagged_as
+from tests.core.formats.samples import analysed, repeating
 
 
-def describe(text, *tags):
+def describe(text, *tags, task="morphology"):
     sentences = Tokenizer.default("el").split(text)
-    tagged = [tagged_as(sentence, *tags) for sentence in sentences]
-    return msgspec.to_builtins(replies.describe(sentences, tagged))
+    analysis = analysed(sentences, Settings(task=task), **{task: repeating(*tags)})
+    return msgspec.json.decode(msgspec.json.encode(replies.describe(analysis)))
 
 
 def test_offsets_count_from_the_start_of_the_text():
@@ -26,11 +27,11 @@ def test_offsets_count_from_the_start_of_the_text():
 
 
 def test_entities_come_with_offsets_and_their_weakest_confidence():
-    _, sentence = describe("Ναι. Νέα  Υόρκη σήμερα", "B-LOC", "I-LOC", "O")
+    _, sentence = describe("Ναι. Νέα  Υόρκη σήμερα", "B-LOC", "I-LOC", "O", task="entities")
     assert sentence["spans"] == [
         {"start": 5, "end": 15, "label": "LOC", "text": "Νέα  Υόρκη", "confidence": 0.8}
     ]
-    assert describe("Τίποτα", "O")[0]["spans"] == []
+    assert describe("Τίποτα", "O", task="entities")[0]["spans"] == []
 
 
 def test_given_words_are_placed_as_if_joined_by_spaces():

@@ -226,14 +226,12 @@ def plain_vote(world, found, word, k, weights):
     """Give the word's voters, and the step that chose them: None if rounding would decide that."""
     (rows, cosines, scores), cells, group = of_word(found, word), world.cells, world.clusters.group
     same_form, top = cells.form[rows] == world.word_form[word], scores.argmax()
-    by_score = cosines[top] + (scores - scores[top]) / 12
-    keys = cosines + weights.logit_weight * (by_score - cosines)
 
     def candidates(closeness):
         columns = cells.example[rows], cells.label[rows], closeness, cells.size[rows]
         return list(map(Voter, *(column.tolist() for column in columns)))
 
-    voters, step = nearest(candidates(keys), k), "first"
+    voters, step = nearest(candidates(cosines), k), "first"
     agreed = tally(voters, group, weights)[voters[0].label]
     if abs(agreed - 0.8) < 1e-5:
         return voters, None
@@ -247,7 +245,7 @@ def plain_vote(world, found, word, k, weights):
         if abs(lead) < 1e-5:
             return voters, None
         if lead < 0:
-            pairs = list(zip(candidates(keys), same_form, strict=True))
+            pairs = list(zip(candidates(cosines), same_form, strict=True))
             amendments = [voter for voter, same in pairs if same]
             others = [voter._replace(votes=False) for voter, same in pairs if not same]
             return (nearest(amendments, k) + nearest(others, k))[:k], "correction"
@@ -255,9 +253,8 @@ def plain_vote(world, found, word, k, weights):
 
 
 @pytest.mark.parametrize("scheme", [EXPONENTIAL, INVERSE, MAJORITY])
-@pytest.mark.parametrize("logit_weight", [0.0, 1.0])
-def test_the_vote_is_the_plain_one(scheme, logit_weight):
-    weights, steps = VoteWeights(scheme, 20.0, 0.25, logit_weight), Counter()
+def test_the_vote_is_the_plain_one(scheme):
+    weights, steps = VoteWeights(scheme, 20.0, 0.25), Counter()
     for seed, k in enumerate([1, 2, 5, 12, 16, 17, 25, 32] * 3):
         here = world(seed, [2, 5, 40][seed % 3], [6, 40, 120][seed // 8], [6, 120][seed % 5 % 2])
         found, voters = searched(here), Voters.none(WORDS, k)

@@ -123,6 +123,7 @@ def test_merged_tags_pool_their_votes_and_a_freed_name_can_be_used_anew(tagger, 
     assert tags_of(anew, "Ήρθε από τον Ζορμπά")[1::2] == ["ADV", "ADP"]
 
 
+@pytest.mark.slow
 def test_the_estimate_of_memory_is_near_what_loading_takes(tagger):
     data = tagger.to_bytes()
     Tagger.from_bytes(data)

@@ -120,11 +120,11 @@ def test_a_fit_goes_on_from_a_start_without_its_sentences(greek, seen, unseen):
 
 def test_a_base_that_cannot_help_is_refused(tiny, seen):
     entities = [labelled("Η/O Άννα/B-PER")]
-    with pytest.raises(InvalidInputError, match="for the task morphology, not entities"):
-        Tagger.fit(entities, Settings(task="entities"), base=[tiny])
-    with pytest.raises(InvalidInputError, match="has named entities, but the corpus has parts"):
-        Tagger.fit(seen[:2], GREEK, base=[entities])
-    with pytest.raises(InvalidInputError, match="The base base has no labelled word"):
+    with pytest.raises(InvalidInputError, match="base has lemmas, morphology, and so no labelled"):
+        Tagger.fit(entities, Settings(task="entities", layers=("entities",)), base=[tiny])
+    with pytest.raises(InvalidInputError, match="base has entities, and so no labelled"):
+        Tagger.fit(seen[:2], Settings(layers=("morphology",)), base=[entities])
+    with pytest.raises(InvalidInputError, match="The base base has no labels"):
         Tagger.fit(seen[:2], GREEK, base=[[seen[3].unlabelled()]])
     with pytest.raises(InvalidInputError, match="read_base"):
         Tagger.fit(seen[:2], GREEK, base=["el.geiton"])

@@ -61,9 +61,9 @@ def test_pipe_keeps_order_ids_and_empty_texts(tagger):
     assert [len(document.sentences) for document in documents] == [2, 0, 1] * 400
     assert documents[-3].to_dict().keys() == {"id", "year", "sentences"}
     written = documents[-3].to_conllu()
-    assert written.startswith("# newdoc id = a_b\n")
+    assert written.startswith("# newdoc id = a b\n# meta::year = 1999\n")
     again = formats.read(written.encode(), "a.conllu", tagger.settings)
-    assert [sentence.sent_id for sentence in again] == ["a_b-1", "a_b-2"]
+    assert [sentence.sent_id for sentence in again] == ["a-b-1", "a-b-2"]
     assert [lemma for s in again for lemma in s.lemmas] == [w.lemma for w in documents[0].words]
 
 
@@ -94,6 +94,7 @@ def test_a_document_becomes_a_data_frame(tagger):
     assert frame["lemma"].tolist()[:2] == ["ο", "γάτα"]
 
 
+@pytest.mark.slow
 def test_a_tagger_and_its_documents_cross_to_other_processes(tagger):
     amended = tagger.amend([Sentence.of(["Ζορμπάς"], ["INTJ"], ["ζορ"])])
     assert pickle.loads(pickle.dumps(amended)).tag([["Ζορμπάς"]]) == amended.tag([["Ζορμπάς"]])

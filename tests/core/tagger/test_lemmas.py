@@ -1,9 +1,15 @@
+from itertools import repeat
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton import GeitonError, Sentence, Settings, Tagger, evaluate
+from geiton.document import UNNAMED
 from geiton.lemmas import Lemmatizer, edit_rule
+from geiton.results import Prediction
+from geiton.text.spelling import Speller
+from geiton.vocabulary import Vocabulary
 
 GREEK = Settings(language="el")
 
@@ -25,11 +31,19 @@ def labelled(text):
 
 
 def lemmatizer(text, language=None):
-    return Lemmatizer.fit(labelled(text), (), lambda _: [], language, None)
+    return Lemmatizer.fit(labelled(text), (), UNNAMED, lambda _: [], Speller(language), None)
+
+
+def answers(of, sentences, tags, neighbors=0):
+    """Give each word's lemma, confidence and neighbours."""
+    found = of.predict(
+        Vocabulary(None).look_up(sentences), Prediction.of([tags]), neighbors=neighbors
+    )
+    return list(zip(found.flat, found.confidences, found.neighbors or repeat(()), strict=False))
 
 
 def lemma(of, form, tag):
-    return of.lemmatize([[form, "…"]], [tag, "PUNCT"])[0][0]
+    return answers(of, [[form, "…"]], [tag, "PUNCT"])[0][0]
 
 
 def lemmas(tagger, text):
@@ -83,7 +97,7 @@ def test_turkish_capitals_come_back():
 
 def test_a_new_form_shows_the_forms_that_voted_and_is_less_sure():
     known = lemmatizer("δρόμου/N/δρόμος νόμου/N/νόμος γάτας/N/γάτα")
-    seen, new = known.lemmatize([["νόμου", "τόμου"]], ["N", "N"], neighbors=5)
+    seen, new = answers(known, [["νόμου", "τόμου"]], ["N", "N"], neighbors=5)
     assert [voter.form for voter in seen[2]] == ["νόμου"]
     assert {voter.lemma for voter in new[2]} == {"δρόμος", "νόμος"}
     assert sum(voter.vote for voter in new[2]) == pytest.approx(1, abs=0.001)
@@ -126,7 +140,7 @@ def test_of_two_corrections_the_later_wins_even_when_the_first_sentence_changes_
     for sentence in (first, second, retagged):
         known = known.amend([sentence], lambda _: [])
     assert lemma(known, "α", "N") == "y"
-    assert known.lemmatize([first.forms], ["N", "N"])[0][:2] == ("x", 1.0)
+    assert answers(known, [first.forms], ["N", "N"])[0][:2] == ("x", 1.0)
 
 
 def test_the_users_lemma_wins_over_a_bases(tagger):
@@ -136,7 +150,7 @@ def test_the_users_lemma_wins_over_a_bases(tagger):
 
 
 def test_lemmas_follow_a_renamed_tag():
-    renamed = lemmatizer("το/DET/ο το/PRON/εγώ").renamed({"DET": "ART", "PRON": "DET"})
+    renamed = lemmatizer("το/DET/ο το/PRON/εγώ").renamed(UNNAMED, {"DET": "ART", "PRON": "DET"})
     assert (lemma(renamed, "το", "ART"), lemma(renamed, "το", "DET")) == ("ο", "εγώ")
 
 
@@ -168,7 +182,7 @@ def test_any_word_gets_a_lemma_whatever_its_company_and_known_forms_keep_theirs(
         return lemmatizer("\n".join(f"{form}/N/{wanted}" for form, wanted in known.items()))
 
     forms = [*known, *others]
-    together = fresh().lemmatize([[form, "…"] for form in forms], ["N"] * 2 * len(forms), 3)[::2]
+    together = answers(fresh(), [[form, "…"] for form in forms], ["N"] * 2 * len(forms), 3)[::2]
     assert [answer[0] for answer in together[: len(known)]] == list(known.values())
     assert all(answer[0] and 0 <= answer[1] <= 1 for answer in together)
-    assert together[-1] == fresh().lemmatize([[forms[-1], "…"]], ["N", "N"], 3)[0]
+    assert together[-1] == answers(fresh(), [[forms[-1], "…"]], ["N", "N"], 3)[0]

@@ -21,7 +21,7 @@ def data(tiny):
 
 @pytest.fixture(scope="module")
 def parts(data):
-    return modelfile.unpack(data, "the sample")._arrays
+    return modelfile.unpack(data, "the sample").arrays
 
 
 def sealed(body, version=modelfile.FORMAT, size=None):
@@ -100,6 +100,7 @@ def test_a_changed_bit_or_a_cut_is_noticed(data, share):
     ],
 )
 def test_wrong_contents_under_a_right_checksum_are_refused(parts, part, change):
+    part = part if part in parts else f"layers/morphology/{part}"
     with pytest.raises(InvalidInputError, match="damaged"):
         Tagger.from_bytes(modelfile.pack(parts | {part: change(parts[part])}))
 

@@ -67,14 +67,14 @@ def test_a_file_that_has_lost_its_word_list_is_refused(well_read, monkeypatch):
         "pack",
         lambda parts: pack({k: v for k, v in parts.items() if "lexicon" not in k}),
     )
-    with pytest.raises(modelfile.DamagedModelError, match="word list"):
+    with pytest.raises(modelfile.DamagedModelError, match="header is missing"):
         Tagger.from_bytes(well_read.to_bytes())
 
 
 def test_only_so_much_text_is_read_and_only_so_many_forms_are_kept(monkeypatch):
     monkeypatch.setattr(raw_text, "MOST_WORDS", 5_500)
     monkeypatch.setattr(contexts, "MAX_FORMS", 8)
-    text = training.sample(TEXT, Settings(), lambda token: (token,), quick=False)
+    text = training.raw_text_of(TEXT, Settings(), lambda token: (token,), quick=False)
     assert sum(map(len, text)) == 5_500
     known = ContextVectors.fit(text)(["the", TEST[0].forms[0]]).any(axis=1)
     assert known.tolist() == [True, False]

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geiton
-from geiton import vocabulary
 from geiton import vocabulary as caches
 from geiton.errors import InvalidInputError, LimitError
 from geiton.settings import read_settings
@@ -20,6 +19,7 @@ def heads(tagger, text):
     return [word.upos for word in tagger.tag([text.split()])[0]]
 
 
+@pytest.mark.slow
 def test_context_tells_article_from_pronoun(greek):
     assert heads(greek, "Είδα το σπίτι .")[1] == "DET"
     assert heads(greek, "Δεν το είδα .")[1] == "PRON"
@@ -151,15 +151,6 @@ def test_threads_share_a_tagger_while_its_caches_overflow(greek, unseen, monkeyp
         assert (
             list(pool.map(lambda forms: fresh.tag([forms]), words_of(unseen) * 3)) == expected * 3
         )
-
-
-def test_a_cache_stays_within_its_bounds(monkeypatch):
-    monkeypatch.setattr(caches, "MAX_FORMS", 10)
-    cache = vocabulary.FormCache(lambda forms: [len(form) for form in forms])
-    assert cache(["χα" * 100]) == [200]
-    assert len(cache) == 0
-    assert cache(["α" * size for size in range(30)]) == list(range(30))
-    assert len(cache) == 10
 
 
 def test_the_public_names_exist_but_importing_the_package_loads_none():

@@ -3,7 +3,7 @@
 import pytest
 
 from geiton import Settings, Tagger
-from geiton.voting import kind_of
+from geiton.unfamiliar import symbol_kind
 from tests.core.tagger.conftest import labelled, words_of
 
 
@@ -14,11 +14,12 @@ def tagged(tagger, text):
 @pytest.fixture(scope="module")
 def plain(seen):
     """A tagger whose corpus has no symbol of any kind."""
-    corpus = [sentence for sentence in seen if not any(map(kind_of, sentence.forms))]
+    corpus = [sentence for sentence in seen if not any(map(symbol_kind, sentence.forms))]
     return Tagger.fit(corpus[:60], Settings(language="el"), quick=True)
 
 
 @pytest.mark.parametrize("text", ["kalimera ti kaneis ;", "ela", "Привет , как дела", "你 好 吗"])
+@pytest.mark.slow
 def test_a_sentence_in_another_script_is_foreign_and_doubtful(greek, text):
     words = tagged(greek, text)
     assert all(word.foreign for word in words)
@@ -59,7 +60,7 @@ def test_a_kind_that_the_corpus_lacks_is_a_symbol(plain, form):
 
 @pytest.mark.parametrize("form", ["", "«", "...", "%", "3,5", "κ.λπ.", "´", "+30", "$x"])
 def test_words_numbers_and_punctuation_are_left_to_the_vote(form):
-    assert kind_of(form) is None
+    assert symbol_kind(form) is None
 
 
 def test_the_corpus_way_with_a_kind_wins(plain):

@@ -43,6 +43,7 @@ def tagger(request, seen):
     return Tagger.fit([*seen[:100], *map(partly, seen[100:130])], settings, quick=True)
 
 
+@pytest.mark.slow
 def test_the_tag_with_the_largest_sum_of_listed_votes_is_the_words(tagger, seen, unseen):
     changes = [*seen[130:150], *map(partly, seen[150:170]), *(s.unlabelled() for s in seen[:20])]
     for each in (tagger, tagger.amend(changes)):

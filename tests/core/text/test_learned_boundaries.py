@@ -104,6 +104,7 @@ def test_the_chain_agrees_with_trying_every_answer(hundredths, transition):
         ("UD_Vietnamese-VTB/vi_vtb-ud-train", "vi", 0.89),
     ],
 )
+@pytest.mark.slow
 def test_a_treebank_s_words_are_found(file, language, floor):
     corpus = read_file(corpus_file(f"{file}.conllu"), Settings(language=language))
     held_out = len(corpus) // 5

@@ -67,13 +67,3 @@ def test_little_words_in_latin_letters_are_greek_only_amid_greek(typed, respelle
 def test_spelling_ignores_the_unicode_form_and_never_empties_a_word(form):
     assert GREEK.normal(form) == GREEK.normal(unicodedata.normalize("NFD", form))
     assert GREEK.bare(form)
-
-
-@given(
-    st.lists(st.text("ΣσςΆάΐΟδοςIİiıé'\u0301\u1f79 .\n가", max_size=5)),
-    st.sampled_from(["el", "tr"]),
-)
-def test_many_forms_are_respelled_as_each_would_be(forms, language):
-    speller = Speller(language)
-    one_by_one = list(map(speller.lower, forms)), list(map(speller.bare, forms))
-    assert speller.lower_and_bare(forms) == one_by_one

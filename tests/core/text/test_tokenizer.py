@@ -112,7 +112,8 @@ def test_headings_and_paragraphs_end_sentences_but_wrapping_does_not():
     )
     sentences = GREEK.split(text)
     assert [sentence.forms[0] for sentence in sentences] == ["Ο", "Αύριο", "νέα"]
-    assert [sentence.comments for sentence in sentences] == [("# newpar",), (), ("# newpar",)]
+    assert [sentence.opens_paragraph for sentence in sentences] == [True, False, True]
+    assert not any(sentence.comments for sentence in sentences)
 
 
 def test_a_long_heading_stands_apart_in_text_that_is_not_wrapped():
@@ -221,23 +222,10 @@ def test_a_stored_tokenizer_cuts_the_same():
         assert copy.to_bytes() == tokenizer.to_bytes()
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [(b"{", b"[", "damaged"), (b'"format":2', b'"format":3', "Upgrade")],
-)
-def test_a_damaged_or_newer_tokenizer_is_refused(old, new, cause):
-    with pytest.raises(InvalidInputError, match=cause):
+@pytest.mark.parametrize(("old", "new"), [(b"{", b"["), (b'"language":"el"', b'"language":3')])
+def test_a_damaged_tokenizer_is_refused(old, new):
+    with pytest.raises(InvalidInputError, match="damaged"):
         Tokenizer.from_bytes(GREEK.to_bytes().replace(old, new))
-
-
-def test_a_tokenizer_of_format_1_cuts_as_it_did():
-    stored = Tokenizer.from_bytes(
-        b'{"format":1,"language":"el","marks":{"by_shape":{},"by_right":{},"by_left":{},'
-        b'"short_words":[]},"words":{"tokens":{},"endings":{},"beginnings":{},"unspaced":'
-        b'["\\u5317\\u4eac"]},"boundaries":{"ends":{},"little_words":[]}}'
-    )
-    for copy in (stored, Tokenizer.from_bytes(stored.to_bytes())):
-        assert cut(copy, "του ν. 4412 να 'ρθω 在北京") == "του ν . // 4412 να ' ρθω 在 北京"
 
 
 @pytest.mark.parametrize(

@@ -6,15 +6,19 @@ TEXT = "😀 Καλημέρα.\r\nΗ γάτα κοιμάται στην αυλή
 ENTITY_TEXT = "😀 Η Μαρία Νικολάου είδε την Αθήνα.\r\nΗ Άννα μένει στην Πάτρα."
 
 
-def corpus(api, model, role="train"):
-    """Give each sentence's words and labels, by its text."""
+def corpus(api, model, role="train", layer=None):
+    """Give each sentence's words and their labels in a layer, by its text."""
+
+    def label(word):
+        return word.get("labels", {}).get(layer) if layer else word["tag"]
+
     found = api.get(f"/v1/models/{model}/corpus/sentences", role=role, limit=1000)["sentences"]
-    return {s["text"]: [(word["form"], word["tag"]) for word in s["words"]] for s in found}
+    return {s["text"]: [(word["form"], label(word)) for word in s["words"]] for s in found}
 
 
-def labelled(api, model, role="train"):
+def labelled(api, model, role="train", layer=None):
     """Give the label of each labelled word, by its form."""
-    sentences = corpus(api, model, role).values()
+    sentences = corpus(api, model, role, layer).values()
     return {form: tag for words in sentences for form, tag in words if tag}
 
 

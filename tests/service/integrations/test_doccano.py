@@ -83,6 +83,77 @@ def test_auto_labelling_gives_one_layer_in_utf_16(service, el, layer, word, labe
 def test_an_unknown_layer_is_refused_with_the_known_ones(service, el):
     refusal = service.post("/integrations/doccano/el?layer=Colour", {"text": TEXT}, status=422)
     assert re.search("pos, tag, features, .*Case", refusal["detail"])
+    assert refusal["detail"].endswith("morphology, xpos, entities.")
+
+
+@pytest.mark.parametrize(
+    ("layer", "tagged", "word", "label"),
+    [
+        ("pos", "morphology", "Η", "DET"),
+        ("morphology", "morphology", "σ", "ADP"),
+        ("entities", "entities", "Μαρία Νικολάου", "PER"),
+        ("xpos", "xpos", "Η", "De"),
+        ("shape", "shape", "Η", "upper"),
+    ],
+)
+def test_auto_labelling_works_out_just_the_layer_that_is_named(
+    service, layered, tagged_layers, layer, tagged, word, label
+):
+    reply = service.post(f"/integrations/doccano/all?layer={layer}", {"text": ENTITY_TEXT})
+    found = {covered(ENTITY_TEXT, s["start"], s["end"]): s["label"] for s in reply["spans"]}
+    assert (found[word], tagged_layers) == (label, {tagged})
+
+
+def test_a_layer_that_no_version_has_learned_gives_no_spans(service, el):
+    reply = service.post("/integrations/doccano/el?layer=entities", {"text": ENTITY_TEXT})
+    assert reply == {"version": None, "spans": []}
+
+
+@pytest.mark.parametrize(
+    ("layer", "label", "stored"),
+    [
+        ("entities", "LOC", "B-LOC"),
+        ("xpos", "No", "No"),
+        ("shape", "upper", "upper"),
+    ],
+)
+def test_another_layer_goes_in_and_out_and_leaves_the_main_one_alone(
+    service, layered, layer, label, stored
+):
+    text = "😀 Μένει στην Αθήνα."
+    send(service, layered, line(text, ("Μένει", "VERB")))
+    content = line(text, ("Αθήνα", label))
+    reply = send(service, layered, content, layer=layer)
+    assert (reply["unplaced"], reply["added"]) == ([], 0)
+    assert labelled(service, layered) == {"Μένει": "VERB|*"}
+    assert labelled(service, layered, layer=layer)["Αθήνα"] == stored
+    assert (
+        json.loads(export(service, layered, layer=layer))["label"] == json.loads(content)["label"]
+    )
+
+
+def test_entities_join_a_test_sentence_and_leave_the_rest_of_it_as_it_was(service, el, sample):
+    service.upload(el, as_conllu(sample[:3]), role="test")
+    before = service.get("/v1/models/el/corpus", role="test").text
+    example = json.loads(export(service, el, layer="entities", role="test").splitlines()[1])
+    example["label"] = [[0, sample[1].spans[0][1], "MISC"]]
+    send(service, el, json.dumps(example), layer="entities")
+    after = service.get("/v1/models/el/corpus", role="test").text
+    assert "NER=B-MISC" in after
+    assert re.sub(r"NER=[\w-]+", "_", re.sub(r"\|NER=[\w-]+", "", after)) == before
+    assert corpus(service, el) == {}
+
+
+@pytest.mark.parametrize("layer", ["entities", "mention"])
+def test_unmarked_words_may_stay_unknown_in_any_layer_of_spans(service, layer):
+    model = service.create(task="upos", layers=[{"name": "mention", "kind": "span"}])
+    send(service, model, MARIA, layer=layer, unmarked="unknown")
+    assert labelled(service, model, layer=layer) == {"Μαρία": "B-PER", "Αθήνα": "B-LOC"}
+
+
+def test_a_label_outside_another_layers_tag_set_is_reported(service, layered):
+    reply = send(service, layered, MARIA.replace("LOC", "CITY"), layer="entities")
+    assert [span["text"] for span in reply["unplaced"]] == ["Αθήνα"]
 
 
 def test_a_model_with_no_version_gives_no_spans(service):
@@ -157,6 +228,16 @@ def test_an_export_may_hold_just_the_sentences_that_the_model_asks_about(service
     service.upload(el, "Ο γλάρος πετά ψηλά.\n\nΤο κύμα σκάει.", "pool.txt")
     first = service.get("/v1/models/el/requests")["requests"][0]
     assert json.loads(export(service, el, requests=1))["text"] == first["text"]
+
+
+def test_an_export_of_requests_holds_those_of_its_own_layer(service, layered):
+    service.upload(layered, "Ο γλάρος πετά ψηλά.\n\nΤο κύμα σκάει.", "pool.txt")
+    assert export(service, layered, layer="entities", requests=5) == ""
+    service.run("select", layered, layer="entities")
+    first = service.get("/v1/models/all/requests", layer="entities")["requests"][0]
+    assert (
+        json.loads(export(service, layered, layer="entities", requests=1))["text"] == first["text"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from geiton_server.storage.tools import Stamps
 from geiton_service.integrations.inception import routes
 from geiton_service.integrations.inception.documents import PREDICTED, SENTENCE, TOKEN
 from geiton_service.integrations.inception.routes import ENTITY, FEATURES, LEMMA, POS
 from tests import needs
+from tests.fixtures import as_conllu
 from tests.service.integrations.helpers import (
     ENTITY_TEXT,
     TEXT,
@@ -20,12 +22,13 @@ from tests.service.integrations.helpers import (
 )
 
 cassis = needs.package("cassis")
-CUSTOM = "webanno.custom.Word"
+CUSTOM, SHAPE = "webanno.custom.Word", "webanno.custom.Spelling"
 FEATURE_OF = {
     POS: "coarseValue",
     FEATURES: "value",
     ENTITY: "value",
     CUSTOM: "case",
+    SHAPE: "Shape",
     LEMMA: "value",
 }
 
@@ -171,6 +174,16 @@ def test_a_document_replaces_its_earlier_state_a_sentence_at_a_time(service, el)
     assert labelled(service, el) == {"γάτα": "NOUN|*"}
 
 
+def test_a_sentence_keeps_the_stamp_that_earlier_releases_stored(service, el):
+    train(service, el, POS, ("γάτα", "NOUN"), ("στην", "ADP+DET"))
+    train(service, el, LEMMA, ("γάτα", "γάτος"))
+    stamps = Stamps(service.store.connection, service.store.models.get(el)).under("inception")
+    assert {name: stamp.digest for name, stamp in stamps.items() if name.endswith(" 13")} == {
+        "inception c13a92110f7e70194b1cd16c 13": "4bcb94e8caf7594733d448b2",
+        "inception cba23336d6031e9d9a58b4a6 13": "9d4cb1118b290536cf4d5a87",
+    }
+
+
 def test_one_label_on_a_multiword_token_is_reported_at_every_call(service, el):
     for _ in range(2):
         reply = train(service, el, POS, ("στην", "ADP"), ("γάτα", "NOUN"), status=200)
@@ -199,6 +212,42 @@ def test_training_that_runs_out_of_time_goes_on_at_the_next_call(service, el, mo
 
 def test_a_layer_that_the_model_cannot_label_is_refused(service, el):
     assert "'morphology'" in train(service, el, ENTITY, status=422)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("layer", "tagged", "part", "value"),
+    [
+        (POS, "morphology", "Η", "DET"),
+        (LEMMA, "lemmas", "Η", "ο"),
+        (ENTITY, "entities", "Μαρία Νικολάου", "PER"),
+        (SHAPE, "shape", "Η", "upper"),
+    ],
+)
+def test_a_recommender_gets_the_one_layer_of_the_model_that_suits_it(
+    service, layered, tagged_layers, layer, tagged, part, value
+):
+    best, feature = predict(service, layered, layer, text=ENTITY_TEXT)[part][0], FEATURE_OF[layer]
+    assert (best[feature], tagged_layers) == (value, {tagged})
+    assert value in best[f"{feature}_score_explanation"]
+
+
+def test_entities_whose_types_are_declared_are_learned_beside_the_main_layer(service, el):
+    service.put("/v1/models/el/tags", {"layer": "entities", "tags": ["B-PER"]})
+    assert predict(service, el, ENTITY, text=ENTITY_TEXT) == {}
+    train(service, el, POS, ("Άννα", "PROPN"), text=ENTITY_TEXT)
+    train(service, el, ENTITY, ("Άννα", "PER"), text=ENTITY_TEXT)
+    assert labelled(service, el) == {"Άννα": "PROPN|*"}
+    assert labelled(service, el, layer="entities").items() >= {"Άννα": "B-PER", "Η": "O"}.items()
+    service.work("answers")
+    assert predict(service, el, ENTITY, text=ENTITY_TEXT)["Άννα"][0]["value"] == "PER"
+
+
+def test_an_entity_model_gives_parts_of_speech_only_if_it_has_them(service, ner, sample):
+    assert "no layer morphology" in train(service, ner, POS, status=422)["detail"]
+    service.upload(ner, as_conllu(sample[:20]))
+    train(service, ner, POS, ("Καλημέρα", "NOUN"))
+    assert labelled(service, ner, layer="morphology")["Καλημέρα"] == "NOUN|*"
+    assert labelled(service, ner) == {}
 
 
 def test_with_tokens_on_the_path_holds_one_and_explanations_need_annotate(guarded, sample_model):

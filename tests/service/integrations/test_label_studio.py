@@ -5,6 +5,7 @@ from structlog.testing import capture_logs
 
 from geiton.document import Sentence
 from geiton.tagger import Tagger
+from geiton_server.storage.tools import Stamps
 from tests.fixtures import GREEK, Service, as_conllu
 from tests.service.integrations.helpers import (
     ENTITY_TEXT,
@@ -105,6 +106,11 @@ def test_an_accepted_prediction_comes_back_as_the_same_whole_tags(service, proje
 def test_only_the_words_asked_about_are_predicted(project):
     (prediction,) = project.predict({"text": TEXT, "geiton": {"targets": [span_of(TEXT, "στην")]}})
     assert {item["value"]["text"] for item in prediction["result"]} == {"σ", "την"}
+
+
+def test_a_model_of_several_layers_works_out_only_its_main_one(service, layered, tagged_layers):
+    (prediction,) = Project(service, layered).predict()
+    assert (values(prediction, "σ"), tagged_layers) == ({"pos": ["ADP"]}, {"morphology"})
 
 
 def test_a_bad_task_costs_only_its_own_prediction(project):
@@ -245,6 +251,12 @@ def test_an_annotation_is_read_against_the_words_that_were_predicted(service, pr
     assert len(recut["words"]) == 3
     project.save(*(item for item in prediction["result"] if item["value"]["text"] == "σ"))
     assert labelled(service, "el") == {"σ": "ADP"}
+
+
+def test_an_annotation_keeps_the_stamp_that_earlier_releases_stored(service, project):
+    project.save(region("αυλή", "ADV"))
+    stamps = Stamps(service.store.connection, service.store.models.get("el"))
+    assert stamps.get("label-studio 1.1772359200 annotation 1").digest == "53b643df4b4c628cabd09ff9"
 
 
 def test_a_dev_sentence_is_labelled_where_it_is(service, project):

@@ -101,6 +101,16 @@ def test_one_command_connects_a_project_and_sends_it_the_best_requests(guarded, 
         assert 1 <= len(heads(prediction["result"])) <= 3
 
 
+def test_requests_about_another_layer_are_not_sent(guarded, studio):
+    guarded.run("select", "el", layer="entities", count=3, replace=False)
+    others = guarded.get("/v1/models/el/requests", layer="entities")["requests"]
+    studio.run("connect", "--count", "1000")
+    tasks = studio.sent["POST", "/api/projects/N/import"]
+    sent = {request for task in tasks for request in task["data"]["geiton"]["requests"]}
+    assert others
+    assert sent.isdisjoint(request["id"] for request in others)
+
+
 def test_the_round_trip(guarded, studio):
     studio.run("connect")
     (first,) = studio.call("predict")["results"]

@@ -1,3 +1,5 @@
+from itertools import chain
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,28 +11,27 @@ from geiton.text.tokenizer import Tokenizer
 from geiton_server.corpus.changes import Change, Declare
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.tagsets import AllowedTags
-from geiton_service.integrations.spans import AlignedWords, Mark, Offsets, own_spans
+from geiton_service.integrations.spans import AlignedWords, Mark, Offsets, word_spans
 from geiton_service.integrations.tagsets import TagParts
 from tests.service.integrations.helpers import ENTITY_TEXT, TEXT, span_of
 
 
-def vocabulary(task, *tags):
-    ledger = Ledger()
-    ledger.apply(Change(steps=(Declare(tags),), source="edit"))
-    return TagParts(AllowedTags(ledger, Settings(task=task)))
+def tagset(task, *tags):
+    ledger = Ledger(settings=Settings(task=task))
+    ledger.apply(Change(steps=(Declare(task, tags),), source="edit"))
+    return TagParts(AllowedTags(ledger))
 
 
-MORPHOLOGY = vocabulary(
-    "morphology", "ADP", "NOUN|Case=Nom|Number=Sing", "DET|Case=Acc|Number=Plur"
-)
-ENTITIES = vocabulary("entities", "B-PER", "B-LOC")
+MORPHOLOGY = tagset("morphology", "ADP", "NOUN|Case=Nom|Number=Sing", "DET|Case=Acc|Number=Plur")
+ENTITIES = tagset("entities", "B-PER", "B-LOC")
 GREEK = Tokenizer.default("el")
 
 
 def place(text, tags, *marks, complete=True):
     marked = [Mark(*span_of(text, part), tags.read(value)) for part, value in marks]
     placed = AlignedWords(text, GREEK.split(text)).place(marked, tags, "here", complete=complete)
-    found = {f: t for s in placed.sentences for f, t in zip(s.forms, s.tags, strict=True) if t}
+    pairs = (zip(s.forms, s.labels(tags.layer), strict=True) for s in placed.sentences)
+    found = {form: tag for form, tag in chain.from_iterable(pairs) if tag}
     return found, [span.reason for span in placed.unplaced]
 
 
@@ -45,15 +46,18 @@ def place(text, tags, *marks, complete=True):
 )
 def test_each_word_of_a_multiword_token_gets_letters_of_its_own(token, forms, spans):
     sentence = Sentence(forms, (None,) * len(forms), token, ((0, len(token)),) * len(forms))
-    assert list(own_spans(sentence)) == spans
+    assert list(word_spans(sentence)) == spans
 
 
 def test_words_that_share_one_letter_are_told_apart_by_their_place():
     words = AlignedWords("à", [Sentence(("a", "a"), (None, None), "à", ((0, 1), (0, 1)))])
     second = Mark(0, 1, MORPHOLOGY.read("DET"), place=1)
-    assert words.place([second], MORPHOLOGY, "").sentences[0].tags == (None, "DET|*")
+    assert words.place([second], MORPHOLOGY, "").sentences[0].labels("morphology") == (
+        None,
+        "DET|*",
+    )
     unsure = words.place([second._replace(place=None)], MORPHOLOGY, "")
-    assert (unsure.sentences[0].tags, len(unsure.unplaced)) == ((None, None), 1)
+    assert (unsure.sentences[0].labels("morphology"), len(unsure.unplaced)) == ((None, None), 1)
 
 
 def test_spaces_around_a_word_do_not_count():
@@ -128,7 +132,10 @@ def test_tags_come_back_from_their_regions_unchanged(text, data):
     placed = words.place(
         [Mark(a, b, MORPHOLOGY.parts(t)) for a, b, t, _ in regions], MORPHOLOGY, ""
     )
-    assert ([tag for s in placed.sentences for tag in s.tags], placed.unplaced) == (tags, [])
+    assert ([tag for s in placed.sentences for tag in s.labels("morphology")], placed.unplaced) == (
+        tags,
+        [],
+    )
 
 
 @given(texts, st.lists(st.tuples(st.integers(-2, 30), st.integers(-2, 30)), unique=True))
@@ -136,7 +143,7 @@ def test_each_marked_entity_is_either_taken_or_reported(text, spans):
     words = AlignedWords(text, GREEK.split(text))
     marks = {words.touching(*span) or span: Mark(*span, Label("LOC", ())) for span in spans}
     placed = words.place(marks.values(), ENTITIES, "", complete=True)
-    taken = sum(sentence.tags.count("B-LOC") for sentence in placed.sentences)
+    taken = sum(sentence.labels("entities").count("B-LOC") for sentence in placed.sentences)
     assert taken + len(placed.unplaced) == len(marks)
 
 

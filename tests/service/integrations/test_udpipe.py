@@ -77,6 +77,37 @@ def test_without_a_parser_there_is_no_tree_and_without_the_tagger_no_tag(service
     assert "Spaces" not in process(service, " Ναι.\r\nΌχι", tokenizer="normalized_spaces")
 
 
+@pytest.mark.parametrize("options", [{"tagger": ""}, {}])
+@pytest.mark.parametrize(("value", "has_tree"), [("", True), ("none", False), ("false", False)])
+def test_a_placeholder_tree_comes_only_when_asked_for(service, el, options, value, has_tree):
+    found = rows(process(service, "Βρέχει.", tokenizer="", placeholder_tree=value, **options))
+    assert [row[6] for row in found] == (["0", "1"] if has_tree else ["_", "_"])
+
+
+def test_the_tagger_gives_udpipes_layers_and_no_others(service, layered, tagged_layers):
+    article, *_ = rows(process(service, "Η γάτα", tokenizer="", tagger=""))
+    assert article[2:5] + article[6:] == ["ο", "DET", "De", "_", "_", "_", "_"]
+    assert tagged_layers == {"morphology", "xpos", "lemmas"}
+
+
+def test_xpos_is_overwritten_only_by_a_model_that_has_it(service, el, layered):
+    given = "1\tΗ\t_\t_\tAt\t_\t2\tdet\t_\tNER=O\n2\tγάτα\t_\t_\t_\t_\t0\troot\t_\t_\n\n"
+    for model, xpos in ((el, "At"), (layered, "De")):
+        article, _ = rows(process(service, given, tagger="", model=model))
+        assert [article[4], *article[6:]] == [xpos, "2", "det", "_", "NER=O"]
+
+
+def test_an_entity_model_fills_misc_and_no_column(service, ner):
+    name = rows(process(service, "Η Άννα μένει στην Πάτρα.", tokenizer="ranges", tagger=""))[1]
+    assert name[2:] == [*"_" * 7, "TokenRange=2:6|NER=B-PER"]
+
+
+def test_words_are_composed_as_the_sentences_text_is(service, el):
+    result = process(service, "εδω\u0301", tokenizer="ranges")
+    assert "# text = εδώ\n" in result
+    assert [(row[1], row[9]) for row in rows(result)] == [("εδώ", "TokenRange=0:4")]
+
+
 def test_conllu_keeps_its_words_and_other_columns(service, el, sample):
     given = as_conllu(sample[:2]).decode()
     assert process(service, given) == given

@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 
-from geiton_service.launcher import service as journal
+from geiton_service.launcher import service
 from geiton_service.launcher.service import Journal
 
 
@@ -16,7 +16,7 @@ def test_only_trouble_is_shown_and_everything_is_kept(tmp_path, capfd):
 
 
 def test_the_files_stay_within_their_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(journal, "FILE_BYTES", 1000)
+    monkeypatch.setattr(service, "FILE_BYTES", 1000)
     with Journal(tmp_path) as kept:
         for _ in range(1000):
             kept.write('{"level": "info"}\n')
@@ -26,7 +26,7 @@ def test_the_files_stay_within_their_size(tmp_path, monkeypatch):
 def test_a_pipe_that_nobody_reads_holds_nothing_up(tmp_path):
     script = (
         "import os, pathlib, sys\n"
-        "from geiton_service.launcher.journal import Journal\n"
+        "from geiton_service.launcher.service import Journal\n"
         "with Journal(pathlib.Path(sys.argv[1])) as kept:\n"
         "    os.write(kept.descriptor, (b'trouble ' * 25 + b'\\n') * 3000)"
     )

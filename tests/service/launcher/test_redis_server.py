@@ -9,7 +9,7 @@ import pytest
 import redis
 
 from geiton.errors import ConflictError, InvalidInputError, UnavailableError
-from geiton_service.launcher import redis_server as redis_program
+from geiton_service.launcher import redis_server
 from geiton_service.launcher.redis_server import RedisServer, Release, find_program
 
 
@@ -89,7 +89,7 @@ def fetches(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "path"))
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
     monkeypatch.setattr(
-        redis_program,
+        redis_server,
         "_fetch",
         lambda prefix: made.append(stand_in(prefix / "bin", "Redis server v=8.8.0")),
     )

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 from benchmarks.cluster import Cluster
 from geiton.errors import InvalidInputError, UnavailableError
+from geiton_server.migrations import check_format
 from geiton_server.storage.store import Store
 from geiton_service.app import create_app
 from geiton_service.cli import geiton
@@ -67,7 +68,7 @@ def tls_redis(tmp_path_factory):
 def test_an_unknown_authority_or_another_host_is_refused_by_store_and_broker(tls_redis, url):
     url = f"rediss://{url.format(*tls_redis)}"
     with pytest.raises(UnavailableError, match="ssl_ca_certs"):
-        Store(url).connection.check_format()
+        check_format(Store(url))
     broker = make_celery(Config(redis_url=url)).connection_for_write()
     with pytest.raises(Exception, match="CERTIFICATE_VERIFY_FAILED"):
         broker.ensure_connection(max_retries=0)

@@ -115,3 +115,9 @@ def test_a_body_shorter_than_its_length_changes_nothing(api, kind, body):
     assert jobs() == before
     assert send(len(body)).startswith(b"HTTP/1.1 202")
     assert jobs() == before + 1
+
+
+def test_a_request_that_is_too_long_to_read_gets_a_problem_document(api):
+    reply = httpx.get(f"{api[0].url()}/v1/models", params={"q": "α" * 2000}, trust_env=False)
+    assert (reply.status_code, reply.headers["Content-Type"]) == (414, "application/problem+json")
+    assert "too large" in reply.json()["detail"]

@@ -9,35 +9,30 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from operator import attrgetter
 from typing import IO, Unpack
 
 import msgspec
 from msgspec import Struct, structs
 
-from geiton.document import Document
+from geiton.document import MORPHOLOGY, Document, Role
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats.reading import SAMPLE_SENTENCES, Inspection, Reading, ReadOptions
-from geiton.settings import Task
 from geiton_server import questions, queue
-from geiton_server.answers import tokenizer_of
-from geiton_server.corpus.changes import UPLOAD, Change, Role
+from geiton_server.answers import is_blank, tag_set, tokenizer_of
+from geiton_server.corpus.changes import UPLOAD, Change
 from geiton_server.corpus.documents import storable
 from geiton_server.corpus.imports import (
-    DocumentPart,
     ImportPlan,
     ImportPosition,
     ImportReport,
-    is_named,
     plan_batch,
 )
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.jobs import Job
 from geiton_server.storage.models import Model
-from geiton_worker.runs import Run
-
-# Reads an upload's files onto the disk, as batches of sentences.
-
+from geiton_worker.runs import Run, task
 
 BATCH_WORDS = 12_000
 BATCH_SENTENCES = 500
@@ -45,20 +40,25 @@ BATCH_SENTENCES = 500
 MAX_LISTED = 100
 READING_SHARE = 0.4
 LENGTH_BYTES = 8
+_CONTENT = attrgetter("forms", "text", "sent_id", "comments", "role", "layers", "extras")
 
 
 class Spool:
+    """An upload's files, read onto the disk as batches of documents or parts of them."""
+
     def __init__(self, scratch: IO[bytes]) -> None:
         self._scratch = scratch
         self._content, self._cut = hashlib.sha256(), hashlib.sha256()
-        self._batch: list[DocumentPart] = []
+        self._batch: list[Document] = []
         self._held = Counter[str]()
         self._readings: list[tuple[str, Inspection]] = []
         self._skipped = 0
         self._warnings: list[str] = []
         self.name = ""
-        self.task: Task = "morphology"
-        self.count = self.words = self.labelled = 0
+        self.task = MORPHOLOGY
+        """The layer of the files' tags: the model's main one, if any file has that."""
+        self.count = self.words = 0
+        self.labelled = Counter[str]()
 
     @property
     def digest(self) -> str:
@@ -77,36 +77,35 @@ class Spool:
         self.name, blob, settings = run.job.file.name, run.job.file.blob, run.model.settings
         files = files or [(self.name, blob.size)]
         options["tokenizer"] = tokenizer_of(run.store, run.model)
-        tasks: dict[Task, str] = {}
+        with run.store.corpora.open(run.model) as ledger:
+            options["tagset"] = tag_set(run.store, run.model, ledger).tags
+        tasks = []
         streams = run.store.blobs.streams(blob, [size for _, size in files])
         for (name, _), stream in zip(files, streams, strict=True):
             reading = Reading(stream, name, settings, **options)
-            for document, continues in reading.parts():
+            for document in reading.parts():
                 run.report(READING_SHARE * stream.tell() / blob.size, "reading")
-                self._take(document, continues=continues)
-                run.store.corpora.limits.check(self.words, self.labelled)
+                self._take(document)
+                run.store.corpora.limits.check(self.words, max(self.labelled.values(), default=0))
             found = reading.inspection()
             if found.labelled:
-                tasks.setdefault(found.task, name)
+                tasks.append(found.task)
             self._note(name, found, is_alone=len(files) == 1)
         if not self.words:
             raise FormatError(
                 self.name, None, " ".join(["The file holds no words.", *self._warnings[:1]])
             )
-        if len(tasks) > 1:
-            said = ", and ".join(f"{name} for the task {task}" for task, name in tasks.items())
-            raise InvalidInputError(f"The files' tags differ in kind: {said}. Use two models.")
-        self.task = next(iter(tasks), settings.task)
+        self.task = settings.task if settings.task in tasks or not tasks else tasks[0]
         self._write_batch()
 
-    def batches(self) -> Iterator[list[DocumentPart]]:
+    def batches(self) -> Iterator[list[Document]]:
         self._scratch.seek(0)
         while length := int.from_bytes(self._scratch.read(LENGTH_BYTES)):
-            yield msgspec.msgpack.decode(self._scratch.read(length), type=list[DocumentPart])
+            yield msgspec.msgpack.decode(self._scratch.read(length), type=list[Document])
 
     def report(self) -> ImportReport:
         """Begin a report with how the files were read."""
-        counts = ("format", "task", "documents", "sentences", "words", "labelled")
+        counts = ("format", "task", "documents", "sentences", "words", "labelled", "layers")
         sample = [sentence for _, found in self._readings for sentence in found.sample]
         return ImportReport(
             task=self.task,
@@ -122,39 +121,38 @@ class Spool:
     def _note(self, name: str, found: Inspection, *, is_alone: bool) -> None:
         self._readings += [(name, found)][: MAX_LISTED - len(self._readings)]
         self._skipped += found.skipped
-        warnings = [
-            *found.warnings,
-            *["The file holds no words."] * (not found.words and not is_alone),
-        ]
+        warnings = list(found.warnings)
+        if not (found.words or is_alone):
+            warnings.append("The file holds no words.")
         notes = [
             *found.bad_records,
             *(note if is_alone else f"{name}: {note}" for note in warnings),
         ]
         self._warnings += notes[: MAX_LISTED - len(self._warnings)]
 
-    def _take(self, document: Document, *, continues: bool) -> None:
+    def _take(self, document: Document) -> None:
         document = structs.replace(document, metadata=storable(document.metadata))
-        if not continues and (is_named(document) or document.metadata):
+        if document.is_first_part and (document.has_own_id or document.metadata):
             self._content.update(msgspec.json.encode([document.id, document.metadata]))
         # A document is told from its first part, so that should not be a few sentences cut off.
-        if self._batch and self._is_full(len(document.sentences) * (not continues)):
+        if self._batch and self._is_full(len(document.sentences) if document.is_first_part else 0):
             self._write_batch()
         start = 0
         for end, sentence in enumerate(document.sentences, 1):
-            if sentence.rows or sentence.labelled or sentence.lemmas or sentence.comments:
-                self._content.update(msgspec.json.encode(structs.replace(sentence, start=0)))
+            if sentence.extras or sentence.layers or sentence.comments:
+                self._content.update(msgspec.json.encode(_CONTENT(sentence), order="sorted"))
             else:
                 self._content.update("".join(sentence.text.split()).encode(errors="replace"))
             self.words += len(sentence.forms)
-            self.labelled += sentence.labelled
+            self.labelled.update({layer: sentence.count(layer) for layer in sentence.layers})
             self._held.update(sentences=1, words=len(sentence.forms))
             if self._is_full() and end < len(document.sentences):
-                piece = structs.replace(document, sentences=document.sentences[start:end])
-                self._batch.append(DocumentPart(piece, continues or start > 0))
+                self._batch.append(
+                    structs.replace(document, sentences=document.sentences[start:end])
+                )
                 self._write_batch()
-                start = end
-        piece = structs.replace(document, sentences=document.sentences[start:])
-        self._batch.append(DocumentPart(piece, continues or start > 0))
+                document, start = structs.replace(document, is_first_part=False), end
+        self._batch.append(structs.replace(document, sentences=document.sentences[start:]))
 
     def _is_full(self, coming: int = 0) -> bool:
         sentences = max(self._held["sentences"] + coming, len(self._batch))
@@ -178,32 +176,20 @@ class _Progress(Struct):
     position: ImportPosition = msgspec.field(default_factory=ImportPosition)
 
 
+@task("import")
 def import_file(
     run: Run,
     role: Role | None = None,
-    format: str | None = None,
-    encoding: str | None = None,
     by: str | None = None,
     token: str | None = None,
-    text_field: str | None = None,
-    id_field: str | None = None,
-    skip_bad: bool = False,
     dry_run: bool = False,
     files: list[tuple[str, int]] | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> None:
     """`files` gives the name and size of each file, where the job's holds several end to end."""
     with tempfile.TemporaryFile() as scratch:
         spool = Spool(scratch)
-        spool.fill(
-            run,
-            files,
-            format=format,
-            encoding=encoding,
-            text_field=text_field,
-            id_field=id_field,
-            skip_bad=skip_bad,
-        )
-        run.store.corpora.limits.check(spool.words, spool.labelled)
+        spool.fill(run, files, **reading)
         reference = f"{UPLOAD} {role or 'train'} {spool.digest}"
         change = Change(
             steps=(), source=UPLOAD, by=by, token=token, name=spool.name, reference=reference
@@ -211,7 +197,8 @@ def import_file(
         _Import(run, spool, change, role).carry_out(dry_run=dry_run)
 
 
-def settle(run: Run) -> None:
+@task("backfill")
+def backfill(run: Run) -> None:
     """Finish what large changes have left, and take out an upload that was cancelled or failed."""
     _clear_up(run)
     run.finish(lambda _: {})
@@ -223,19 +210,27 @@ def _clear_up(run: Run, keeping: str | None = None) -> None:
 
     def step(transaction: Transaction, _: Job) -> bool:
         with corpora.open(model, transaction) as ledger:
-            arrival = ledger.arrival
-            is_standing = arrival is not None and not ledger.record(arrival.change).undone
-        if arrival and is_standing and (arrival.job, _stored_cut(ledger)) != (run.job.id, keeping):
+            unfinished = ledger.import_in_progress
+            is_standing = unfinished is not None and not ledger.record(unfinished.change).undone
+        if (
+            unfinished
+            and is_standing
+            and (unfinished.job, _stored_cut(ledger)) != (run.job.id, keeping)
+        ):
             corpora.abandon_upload(transaction, model)
             return True
-        return corpora.settle(transaction, model)
+        return corpora.backfill(transaction, model)
 
     while run.patiently(lambda: run.store.leases.under(run.job, step)):
         run.report(0, "finishing earlier changes")
 
 
 def _stored_progress(ledger: Ledger) -> _Progress | None:
-    return msgspec.msgpack.decode(ledger.arrival.state, type=_Progress) if ledger.arrival else None
+    return (
+        msgspec.msgpack.decode(ledger.import_in_progress.state, type=_Progress)
+        if ledger.import_in_progress
+        else None
+    )
 
 
 def _stored_cut(ledger: Ledger) -> str | None:
@@ -273,7 +268,7 @@ class _Import:
                 READING_SHARE + (1 - READING_SHARE) * number / self._spool.count, "comparing"
             )
             with run.store.corpora.open(run.model) as ledger:
-                report.task_set = self._sets_task(ledger, run.model)
+                report.task_set = self._sets_task(run.model)
                 plan = ImportPlan(report=report, position=position)
                 position = plan_batch(ledger, parts, self._role, plan, is_trial=True).position
         if is_repeat:
@@ -281,24 +276,24 @@ class _Import:
             return structs.replace(report, duplicates=report.sentences, **dict.fromkeys(nothing, 0))
         return self._with_warnings(report)
 
-    def _sets_task(self, ledger: Ledger, model: Model) -> bool:
-        return self._spool.task != model.settings.task and not ledger.tag_counts
+    def _sets_task(self, model: Model) -> bool:
+        return self._spool.task != model.settings.task and is_blank(self._run.store, model)
 
     def _store(
-        self, number: int, parts: list[DocumentPart], transaction: Transaction, _: Job | None = None
+        self, number: int, parts: list[Document], transaction: Transaction, job: Job | None = None
     ) -> ImportReport:
         store, change = self._run.store, self._change
         model = store.models.hold(transaction, self._run.model)
+        if sets_task := number == 0 and self._sets_task(model):
+            change = structs.replace(change, task_before=model.settings.task)
+            model, _ = store.models.configure(transaction, model.name, {"task": self._spool.task})
         with store.corpora.open(model, transaction) as ledger:
             progress = _stored_progress(ledger) or _Progress(self._spool.cut, self._spool.report())
             report = progress.report
             if progress.batches > number:
                 return report  # An earlier attempt stored it.
-            if number == 0 and self._sets_task(ledger, model):
-                store.models.configure(transaction, model.name, {"task": self._spool.task})
-                change = structs.replace(change, task_before=model.settings.task)
-                report.task_set = True
-            report.upload = ledger.arrival.change if ledger.arrival else None
+            report.task_set |= sets_task
+            report.upload = ledger.import_in_progress.change if ledger.import_in_progress else None
             plan = ImportPlan(report=report, position=progress.position)
             plan_batch(ledger, parts, self._role, plan)
             is_last = number + 1 == self._spool.count
@@ -306,14 +301,14 @@ class _Import:
             state = None if is_last else msgspec.msgpack.encode(progress)
             change = structs.replace(change, steps=tuple(plan.steps))
             if change.steps or number or not is_last:
-                job = self._run.job.id
-                report.upload = store.corpora.append_batch(transaction, model, change, job, state)
+                own = self._run.job.id
+                report.upload = store.corpora.append_batch(transaction, model, change, own, state)
             if 0 < len(plan.conflicts) > report.conflicts - questions.MAX_BATCH:
                 reviews = (
                     questions.upload_review(model, ledger, conflict) for conflict in plan.conflicts
                 )
                 queue.enqueue(store, transaction, model, ledger, reviews)
-            if is_last and report.labelled < report.words:
+            if is_last and report.layers.get(model.settings.task, 0) < report.words:
                 store.jobs.ensure(transaction, "select", model)
         return self._with_warnings(report)
 

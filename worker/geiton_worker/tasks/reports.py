@@ -10,21 +10,19 @@ from geiton import evaluation, formats
 from geiton.active import features, simulation
 from geiton.active.audit import SpanWord, Suspect, audit
 from geiton.active.strategies import Unit, usual_unit
-from geiton.document import Sentence
+from geiton.document import LEMMAS, Role, Sentence
 from geiton.errors import ConflictError
 from geiton.results import Alternative, Neighbor
 from geiton_server import questions, queue
-from geiton_server.corpus.changes import REVIEW, Entry, Role
-from geiton_server.corpus.export import confirmed_words
-from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.changes import Entry
+from geiton_server.corpus.history import confirmed_words
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.requests import Request
-from geiton_worker.runs import Run
-
-# Jobs that measure a model or its corpus, and change nothing.
+from geiton_worker.runs import Run, task
 
 
+@task("evaluate")
 def evaluate(
     run: Run,
     version: int | str | None = None,
@@ -37,19 +35,21 @@ def evaluate(
         on, data = run.file()
         gold = formats.read(data, on, tagger.settings, tokenizer=tagger.tokenizer, **reading)
     else:
-        on, gold = _gold(run, [role] if role else ["test", "dev"])
+        on, gold = _gold(run, [role] if role else ["test", "dev"], tagger.layers)
     scores = msgspec.to_builtins(evaluation.evaluate(tagger, gold, progress=run.report))
     trained_on = sum(tagger.has_learned(sentence.forms) for sentence in gold if sentence.labelled)
     about = {"version": served.version.version, "on": on, "trained_on": trained_on}
     run.finish(lambda _: about | scores)
 
 
+@task("suggest-features")
 def suggest_features(run: Run) -> None:
     _, sentences = _gold(run, ["train"])
     report = features.suggest_features(sentences, run.model.settings, progress=run.report)
     run.finish(lambda _: report)
 
 
+@task("simulate")
 def simulate(
     run: Run,
     strategy: str = "default",
@@ -70,7 +70,7 @@ def simulate(
         test,
         settings,
         strategy=strategy,
-        unit=unit or usual_unit(settings),
+        unit=unit or usual_unit(settings.layer()),
         budgets=budgets or sorted({max(labelled // share, 1) for share in (16, 8, 4)}),
         seed=settings.seed,
         suggest_features=suggest_features,
@@ -82,6 +82,7 @@ def simulate(
     run.finish(lambda _: result, run.output("simulation.png", "image/png", picture))
 
 
+@task("compare")
 def compare(
     run: Run, methods: Sequence[str] | None = None, sizes: Sequence[int] | None = None
 ) -> None:
@@ -96,15 +97,19 @@ def compare(
     run.finish(lambda _: result, run.output("comparison.svg", "image/svg+xml", picture))
 
 
-def _labelled(run: Run, role: Role) -> list[Sentence]:
+def _labelled(run: Run, role: Role, layers: Sequence[str] = ()) -> list[Sentence]:
+    """Give the sentences of a role with labels in one of these layers, or else the main one."""
+    wanted = set(layers or [run.model.settings.task])
     with run.store.corpora.open(run.model) as ledger:
-        return [sentence for sentence in ledger.taught(role) if sentence.labelled]
+        return [each for each in ledger.taught(role) if not wanted.isdisjoint(each.layers)]
 
 
-def _gold(run: Run, roles: Sequence[Role]) -> tuple[str, list[Sentence]]:
+def _gold(
+    run: Run, roles: Sequence[Role], layers: Sequence[str] = ()
+) -> tuple[str, list[Sentence]]:
     """Give the labelled sentences of the first of these roles that has any."""
     for role in roles:
-        if sentences := _labelled(run, role):
+        if sentences := _labelled(run, role, layers):
             return role, sentences
     raise ConflictError(
         f"Model {run.model.name!r} has no labelled {' or '.join(roles)} sentences. Upload some to "
@@ -118,6 +123,7 @@ def _gold(run: Run, roles: Sequence[Role]) -> tuple[str, list[Sentence]]:
 class Finding(Struct, kw_only=True):
     """A doubted label. `index` counts the sentence's words from 0."""
 
+    layer: str
     sentence: str
     sent_id: str | None
     index: int
@@ -146,32 +152,35 @@ class Audited(Struct):
     lemma_conflicts: list[LemmaFinding]
 
 
-def audit_labels(run: Run, count: int = 50) -> None:
+@task("audit")
+def audit_labels(run: Run, count: int = 50, layer: str | None = None) -> None:
     store, model = run.store, run.model
+    tags = layer if layer and layer != LEMMAS else model.settings.task
     with store.corpora.open(model) as ledger:
         entries, renames = ledger.labelled(), questions.standing_renames(ledger)
-        confirmed = {place: confirmed_words(ledger, entry) for place, entry in enumerate(entries)}
     suspects = audit(
         [entry.sentence for entry in entries],
         model.settings,
-        confirmed=confirmed,
-        confirmed_lemmas=dict(enumerate(map(_confirmed_lemmas, entries))),
+        layer=layer,
+        confirmed={n: confirmed_words(entry, tags) for n, entry in enumerate(entries)},
+        confirmed_lemmas={n: confirmed_words(entry, LEMMAS) for n, entry in enumerate(entries)},
         limit=count,
         progress=run.report,
     )
-    found = [(entries[suspect.sentence], suspect) for suspect in suspects]
+    found = [(entries[s.sentence], LEMMAS if s.kind == "lemma" else tags, s) for s in suspects]
 
     def enqueue(transaction: Transaction) -> Audited:
         with store.corpora.open(model) as ledger:
-            ledger.fetch([entry.id for entry, _ in found])
-            # The audit took a while, and people may have settled some of these since.
+            present = ledger.fetch(entry.id for entry, _, _ in found)
+            # The audit took a while, and people may have confirmed some of these since.
             reviews = [
-                _review(model, entry, suspect, renames)
-                for entry, suspect in found
-                if not _is_settled(ledger, entry.id, suspect)
+                _review(model, entry, name, suspect, renames)
+                for entry, name, suspect in found
+                if entry.id in present
+                and suspect.word not in confirmed_words(present[entry.id], name)
             ]
             queued = queue.enqueue(store, transaction, model, ledger, reviews)
-        findings = [_finding(*pair) for pair in found]
+        findings = [_finding(*each) for each in found]
         return Audited(
             queued,
             [finding for finding in findings if isinstance(finding, TagFinding)],
@@ -181,24 +190,9 @@ def audit_labels(run: Run, count: int = 50) -> None:
     run.finish(enqueue)
 
 
-def _confirmed_lemmas(entry: Entry) -> set[int]:
-    """Find the words whose lemma was last given in a review."""
-    last = {word: item for item in entry.history if not item.undone for word in item.lemmas}
-    return {word for word, item in last.items() if item.source == REVIEW}
-
-
-def _is_settled(ledger: Ledger, entry_id: str, suspect: Suspect) -> bool:
-    entry = ledger.entries.get(entry_id)
-    if entry is None:
-        return True
-    is_lemma = suspect.kind == "lemma"
-    return suspect.word in (
-        _confirmed_lemmas(entry) if is_lemma else confirmed_words(ledger, entry)
-    )
-
-
-def _finding(entry: Entry, suspect: Suspect) -> Finding:
+def _finding(entry: Entry, layer: str, suspect: Suspect) -> Finding:
     shared: dict[str, Any] = {
+        "layer": layer,
         "sentence": entry.id,
         "sent_id": entry.sentence.sent_id,
         "index": suspect.word,
@@ -214,23 +208,20 @@ def _finding(entry: Entry, suspect: Suspect) -> Finding:
     )
 
 
-def _review(model: Model, entry: Entry, suspect: Suspect, renames: tuple[int, ...]) -> Request:
-    word, score, reason = suspect.word, suspect.score, suspect.reason
+def _review(
+    model: Model, entry: Entry, layer: str, suspect: Suspect, renames: tuple[int, ...]
+) -> Request:
+    word, score = suspect.word, suspect.score
     if suspect.lemma_suggestion:
-        offer = questions.offered_lemma(entry, word, suspect.lemma_suggestion, score)
-        return questions.new_review(
-            model, entry, [word], reason, [offer], renames=renames, asks="lemmas"
-        )
-    span = suspect.span or [SpanWord(word, suspect.tag, suspect.suggestion)]
-    offers = [
-        questions.offered(
-            entry.sentence.forms[part.word],
-            part.suggestion,
-            score,
-            [Alternative(part.tag, 1 - score)] if part.tag else [],
-            suspect.neighbors if part.word == word else (),
-        )
-        for part in span
-    ]
-    targets = [part.word for part in span]
-    return questions.new_review(model, entry, targets, reason, offers, renames=renames)
+        offers = {word: questions.offer(suspect.lemma_suggestion, score)}
+    else:
+        offers = {
+            part.word: questions.offer(
+                part.suggestion,
+                score,
+                [Alternative(part.tag, 1 - score)] if part.tag else [],
+                suspect.neighbors if part.word == word else (),
+            )
+            for part in suspect.span or [SpanWord(word, suspect.tag, suspect.suggestion)]
+        }
+    return questions.new_review(model, entry, layer, offers, suspect.reason, renames=renames)

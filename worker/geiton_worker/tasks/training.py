@@ -1,7 +1,7 @@
 """The two speeds of learning: answers join the memory at once, and a refit comes now and then."""
 
-import hashlib
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -12,25 +12,28 @@ from geiton import catalog, teaching
 from geiton.active.self_training import SelfTeacher, self_teacher
 from geiton.active.stopping import agreement
 from geiton.bases import Source
-from geiton.errors import ConflictError, GeitonError, NotFoundError
+from geiton.document import LEMMAS, MORPHOLOGY
+from geiton.errors import ConflictError, NotFoundError
 from geiton.progress import portion
 from geiton.tagger import Tagger
 from geiton_server import promotion, questions, queue, refits
+from geiton_server.job_kinds import part_of
 from geiton_server.promotion import Contender, Policy, StagedModel
 from geiton_server.refits import FitInputs
-from geiton_server.storage.blobs import FILE_SECONDS, Blob, File
+from geiton_server.storage.blobs import Blob, File
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.jobs import Job
 from geiton_server.storage.versions import LIVE, Origin
-from geiton_worker.runs import Run
+from geiton_worker.runs import Part, Run, task
 
 FIRST_FIT_LABELS = 500
-"""A first version from so few labels is fitted on the spot, so that answers take effect at once."""
+"""A new layer with so few labels is fitted on the spot, so that answers take effect at once."""
 FIRST_FIT_RAW_WORDS = 15_000
 TAUGHT = "taught"
 """The alias of the version that a `teach` job made, whose encoder later refits start from."""
 
 
+@task("train")
 def train(
     run: Run, seed: int | None = None, promote: Policy = "unless-worse", teacher: str | None = None
 ) -> None:
@@ -40,22 +43,40 @@ def train(
     _refit(run, origin, promote, seed=seed, teacher=teacher)
 
 
+@task("base")
 def train_on_base(run: Run) -> None:
     """Refit after a change of base. It is a person's wish, so a rollback does not hold it back."""
     _refit(run, "train", "unless-worse", teacher=_standing_teacher(run))
 
 
+@task("learn")
 def learn(run: Run) -> None:
     """Bring people's newest labels into the live version, and start a refit if one is due."""
     store, model = run.store, run.model
-    run.commit(lambda transaction, _: questions.settle(store, transaction, model))
-    with store.corpora.open(model) as ledger:
-        is_small = 0 < ledger.training_labels <= FIRST_FIT_LABELS and not model.base
-        starts = is_small and store.versions.alias(model, LIVE) is None and ledger.labels_since(0)
-    if starts:
-        _refit(run, "automatic", "if-first", quick=True)
+    run.commit(lambda transaction, _: questions.update_reviews(store, transaction, model))
+    if _has_new_layer(run):
+        is_first = store.versions.alias(model, LIVE) is None
+        _refit(run, "automatic", "if-first" if is_first else "unless-worse", quick=True)
     else:
         run.finish(partial(_amend, run))
+
+
+def _has_new_layer(run: Run) -> bool:
+    """Tell whether people have begun to label a layer that is not live, and is quick to fit."""
+    store, model = run.store, run.model
+    live, state = store.versions.live_refit(model), store.models.state(model)
+    if state.paused or (model.base and not live):
+        return False
+    # Any version takes in lemmas as they are given.
+    served = {*live.layers, LEMMAS} if live else set()
+    with store.corpora.open(model) as ledger:
+        lacking = (
+            layer.name for layer in model.settings.learned_layers if layer.name not in served
+        )
+        labels = max((ledger.labelled_words(name).total for name in lacking), default=0)
+        can_fit = live or model.settings.task == MORPHOLOGY or ledger.labelled_words().total
+        is_small = can_fit and 0 < labels <= FIRST_FIT_LABELS
+        return bool(is_small and ledger.labels_since(live.revision if live else 0))
 
 
 def conclude(
@@ -71,12 +92,14 @@ def conclude(
     """Score and store a tagger that was fitted on `inputs`, offer it as live, and end the job."""
     store, model, tagger = run.store, run.model, tagger.for_corpus()
     run.report(0.9, "scoring")
-    scores = promotion.scores_of(tagger, inputs.dev, inputs.test)
-    objection = run.patiently(lambda: promotion.objection(store, model, tagger, scores, inputs.dev))
+    layers = promotion.fitted_layers(tagger, inputs.digests, inputs.dev, inputs.test)
+    objection = run.patiently(lambda: promotion.objection(store, model, tagger, layers, inputs.dev))
     live = run.patiently(lambda: store.taggers.live(model))
-    stability = agreement(live.tagger, tagger, inputs.sentences) if live else None
+    stability = None
+    if live and live.tagger.tags and tagger.tags:
+        stability = agreement(live.tagger, tagger, inputs.sentences)
     run.report(0.97, "saving")
-    refit = run.patiently(lambda: store.versions.stage(tagger, origin, inputs.revision, scores))
+    refit = run.patiently(lambda: store.versions.stage(tagger, origin, inputs.revision, layers))
     refit = structs.replace(refit, renames=inputs.renames)
     contender = Contender(refit, objection, stability, teacher)
     run.finish(lambda t: promotion.publish(store, t, model, contender, promote, alias))
@@ -110,11 +133,12 @@ def _refit(
     inputs = refits.gather(
         store, model, raw_words=raw_words, progress=portion(run.report, 0, share)
     )
-    if not (inputs.base or any(sentence.labelled for sentence in inputs.sentences)):
+    if not (inputs.base or any(sentence.layers for sentence in inputs.sentences)):
         raise ConflictError(
             f"Model {model.name!r} has no labelled training words. Upload a labelled file, answer "
             "some requests, or give it a base."
         )
+    kept, inputs = _kept_layers(run, inputs, is_automatic=origin == "automatic", is_quick=quick)
     tagger = Tagger.fit(
         inputs.sentences,
         inputs.settings if seed is None else structs.replace(inputs.settings, seed=seed),
@@ -125,8 +149,37 @@ def _refit(
         base=inputs.base,
         lexicon=inputs.lexicon,
         start=_taught(run),
+        keep=kept,
     )
     conclude(run, tagger, inputs, promote, origin=origin, teacher=teacher)
+
+
+def _kept_layers(
+    run: Run, inputs: FitInputs, *, is_automatic: bool, is_quick: bool
+) -> tuple[Tagger | None, FitInputs]:
+    """Give the part of the live version that a refit need not train, and inputs that say so."""
+    store, model = run.store, run.model
+    if (refit := store.versions.live_refit(model)) is None:
+        return None, inputs
+    names = (
+        list(refit.layers)
+        if is_quick
+        else refits.layers_to_keep(refit, inputs, is_automatic=is_automatic)
+    )
+    if not names:
+        return None, inputs
+
+    def catch_up(transaction: Transaction, _: Job) -> None:
+        with store.corpora.open(model) as ledger:
+            promotion.catch_up(store, transaction, model, ledger)
+
+    run.commit(catch_up)  # The new version must lack no label that `inputs` has.
+    live = store.taggers.serving(model.name)
+    if store.versions.refit(model, live.version.refit).checksum != refit.checksum:
+        return _kept_layers(run, inputs, is_automatic=is_automatic, is_quick=is_quick)
+    names = [name for name in names if name in live.tagger.layers]
+    digests = inputs.digests | {name: refit.layers[name].digest for name in names}
+    return live.tagger.only(*names) if names else None, replace(inputs, digests=digests)
 
 
 def _standing_teacher(run: Run) -> str | None:
@@ -140,7 +193,7 @@ def _standing_teacher(run: Run) -> str | None:
 
 def _self_teacher(run: Run, inputs: FitInputs) -> SelfTeacher | None:
     """Under the unit `partial`, the words that people read and were not asked about teach too."""
-    if queue.current_unit(run.model, run.store.models.state(run.model)) != "partial":
+    if queue.current_subject(run.model, run.store.models.state(run.model)).unit != "partial":
         return None
     live = run.store.taggers.live(run.model)
     return self_teacher(live.tagger if live else None, inputs.sentences)
@@ -158,6 +211,7 @@ def _taught(run: Run) -> Tagger | None:
 # Builds a ready model from its treebanks, and gives it to a model of the server.
 
 
+@task("download")
 def download(run: Run, name: str | None = None, commercial: bool = False) -> None:
     name = name or run.model.name
     kept = catalog.model_name(name, commercial=commercial)
@@ -176,7 +230,7 @@ def download(run: Run, name: str | None = None, commercial: bool = False) -> Non
     run.finish(install)
 
 
-# Teaches a model: the workers share the slow tagging of its pool, and one then fits the pupil.
+# Teaches a model: the workers share the slow tagging of its pool, and one then fits the student.
 #
 # Each part is a job, so a lost worker costs one part. A job that follows a cancelled or failed one
 # takes over the parts that it had finished.
@@ -185,6 +239,7 @@ def download(run: Run, name: str | None = None, commercial: bool = False) -> Non
 _EARLIER_JOBS = 5
 
 
+@task("teach")
 def teach(
     run: Run,
     teacher: str | None = None,
@@ -198,11 +253,13 @@ def teach(
             f"{run.model.settings.engine} one. Set its engine to `learned` first."
         )
     if run.job.parts:
-        _fit_pupil(run, [run.store.jobs.get(part_id) for part_id in run.job.parts], promote)
+        run.commit(partial(_drop_teachers, run))
+        _fit_student(run, run.finished_parts(), promote)
     else:
         _share_out(run, teacher, encoder, words, promote)
 
 
+@task(part_of("teach"))
 def teach_part(run: Run, teacher: dict[str, object], key: str) -> None:
     tagger = Tagger.from_bytes(run.store.blobs.read(msgspec.convert(teacher, Blob)))
     part = msgspec.json.decode(run.file()[1], type=list[tuple[str, ...]])
@@ -211,12 +268,14 @@ def teach_part(run: Run, teacher: dict[str, object], key: str) -> None:
     run.finish(lambda _: {"sources": teaching.sources_of(tagger)}, output)
 
 
-def _course(inputs: FitInputs, encoder: str | None = None) -> teaching.Course:
+def _distillation(inputs: FitInputs, encoder: str | None = None) -> teaching.Distillation:
     settings = inputs.settings
     if encoder and encoder != settings.pretrained.encoder:
         options = structs.replace(settings.pretrained, encoder=encoder, revision=None, layers=None)
         settings = structs.replace(settings, pretrained=options)
-    return teaching.Course(inputs.sentences, settings, inputs.dev, inputs.base, inputs.lexicon)
+    return teaching.Distillation(
+        inputs.sentences, settings, inputs.dev, inputs.base, inputs.lexicon
+    )
 
 
 def _share_out(
@@ -224,47 +283,27 @@ def _share_out(
 ) -> None:
     store, model = run.store, run.model
     inputs = refits.gather(store, model, raw_words=words, progress=portion(run.report, 0, 0.02))
-    course = _course(inputs, encoder)
+    steps = _distillation(inputs, encoder)
     served = store.taggers.serving(name) if name else None
-    course.check(served.tagger if served else None)
-    teacher = served.tagger if served else course.fit_teacher(portion(run.report, 0.02, 0.1))
-    identity = f"{served.model.id} {served.version.version}" if served else course.fingerprint()
-    parts = {
-        hashlib.sha256(identity.encode() + data).hexdigest(): data
-        for data in map(msgspec.json.encode, course.parts(teacher, words))
-    }
-    if not parts:
+    steps.check(served.tagger if served else None)
+    teacher = served.tagger if served else steps.fit_teacher(portion(run.report, 0.02, 0.1))
+    identity = f"{served.model.id} {served.version.version}" if served else steps.fingerprint()
+    if not (texts := steps.parts(teacher, identity, words)):
         raise ConflictError(f"No sentence of the pool fits in {words:,} words. Allow more `words`.")
-    done = _finished_parts(run)
-    stage = store.blobs.stage
-    files = {key: File(key, stage(data)) for key, data in parts.items() if key not in done}
-    blob = stage(teacher.to_bytes())
+    done = _earlier_parts(run)
+    if done.keys() >= texts.keys():
+        _fit_student(run, [done[key] for key in texts], promote)
+        return
+    blob = store.blobs.stage(teacher.to_bytes())
 
-    def share_out(transaction: Transaction, job: Job) -> None:
-        store.blobs.keep(transaction, blob, 7 * FILE_SECONDS)
-        jobs = [
-            done.get(key)
-            or store.jobs.submit(
-                transaction,
-                "teach-part",
-                model,
-                {"teacher": msgspec.to_builtins(blob), "key": key},
-                file=files[key],
-                background=True,
-                parent=job.id,
-            )
-            for key in parts
-        ]
-        store.leases.share_out(transaction, job, jobs)
+    def part(key: str) -> Part:
+        file = File(key, store.blobs.stage(msgspec.json.encode(texts[key])))
+        return Part({"teacher": msgspec.to_builtins(blob), "key": key}, file)
 
-    if files:
-        run.commit(share_out)
-    else:
-        store.blobs.discard(blob)
-        _fit_pupil(run, [done[key] for key in parts], promote)
+    run.share_out([done.get(key) or part(key) for key in texts], keeping=[blob])
 
 
-def _finished_parts(run: Run) -> dict[str, Job]:
+def _earlier_parts(run: Run) -> dict[str, Job]:
     jobs = run.store.jobs
     earlier = islice(
         jobs.newest_first(run.model, below=run.job.number, kind="teach"), _EARLIER_JOBS
@@ -273,19 +312,16 @@ def _finished_parts(run: Run) -> dict[str, Job]:
     return {part.parameters["key"]: part for part in parts if part and part.output}
 
 
-def _fit_pupil(run: Run, parts: list[Job], promote: Policy) -> None:
-    store = run.store
+def _drop_teachers(run: Run, transaction: Transaction, job: Job) -> None:
+    parts = map(run.store.jobs.get, job.parts)
+    for blob in {msgspec.convert(part.parameters["teacher"], Blob) for part in parts}:
+        run.store.blobs.delete(transaction, blob)
 
-    def drop_teachers(transaction: Transaction, _: Job) -> None:
-        for blob in {msgspec.convert(part.parameters["teacher"], Blob) for part in parts}:
-            store.blobs.delete(transaction, blob)
 
-    run.commit(drop_teachers)
-    if failure := next((part for part in parts if part.state != "succeeded"), None):
-        raise GeitonError(failure.error or "A part of the job was cancelled.")
-    guesses = (store.blobs.read(part.output.blobs[0]) for part in parts if part.output)
+def _fit_student(run: Run, parts: list[Job], promote: Policy) -> None:
+    guesses = (run.store.blobs.read(part.output.blobs[0]) for part in parts if part.output)
     sources = msgspec.convert((parts[0].result or {})["sources"], list[Source])
     # The labels are read afresh: people have gone on answering.
-    inputs = refits.gather(store, run.model, raw_words=0)
-    pupil = _course(inputs).fit_pupil(guesses, sources, portion(run.report, 0, 0.9))
-    conclude(run, pupil, inputs, promote, alias=TAUGHT)
+    inputs = refits.gather(run.store, run.model, raw_words=0)
+    student = _distillation(inputs).fit_student(guesses, sources, portion(run.report, 0, 0.9))
+    conclude(run, student, inputs, promote, alias=TAUGHT)

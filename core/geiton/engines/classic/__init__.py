@@ -6,9 +6,9 @@ to any table.
 """
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from operator import attrgetter
 from typing import Annotated, Any, Self
@@ -19,7 +19,7 @@ from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
 from geiton.document import Sentence
-from geiton.engines.base import Examples, Matches, Nearest, Voters, Words
+from geiton.engines.base import Examples, Matches, Nearest, Voters
 from geiton.engines.classic.model import FORM, ClassicModel, Training
 from geiton.features import EncodedWords, Extractor, added_features
 from geiton.labels import agree, is_whole
@@ -27,7 +27,7 @@ from geiton.modelfile import Contents, Parts
 from geiton.progress import Progress, portion
 from geiton.settings import MAX_FEATURES, MAX_VOTERS, ClassicOptions, Settings
 from geiton.settings.features import Feature
-from geiton.vocabulary import FormCache
+from geiton.vocabulary import MAX_FORMS, Words
 
 DEFAULT_FEATURES = (
     Feature("ambitag"),
@@ -43,7 +43,6 @@ DEFAULT_FEATURES = (
     Feature("shape", only="unknown"),
 )
 """Used for any language, unless the settings give `features`."""
-FORMAT = 1
 _LEAST_SHARE = 1e-3
 """Every neighbour's tag keeps this much of the vote, since none of them is impossible."""
 
@@ -74,7 +73,6 @@ def features_of(settings: Settings) -> tuple[Feature, ...]:
 class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     """All that a model file needs beside the examples: the memory is rebuilt from those."""
 
-    format: int
     features: Annotated[tuple[Feature, ...], Meta(max_length=3 * MAX_FEATURES)]
     options: ClassicOptions
     """As given, or as cross-validation chose them."""
@@ -104,7 +102,7 @@ class ClassicEngine:
         if not quick:
             options = tune(examples.sentences, settings, portion(progress, 0, 0.9))
         progress(0.9, "storing examples")
-        return cls(examples, settings, Recipe(FORMAT, features_of(settings), options))
+        return cls(examples, settings, Recipe(features_of(settings), options))
 
     def refit(self, examples: Examples, *, progress: Progress) -> Self:
         progress(0, "storing examples")
@@ -139,7 +137,7 @@ class ClassicEngine:
         if len(unsearched := np.flatnonzero(voters.examples[:, 0] < 0)):
             forms, codes = words.column(FORM)
             distinct, inverse = np.unique_inverse(codes[unsearched])
-            own = np.stack(self._form_voters([forms[code] for code in distinct.tolist()]), axis=1)
+            own = np.stack([self._form_voters(forms[code]) for code in distinct.tolist()], axis=1)
             examples, voter_labels, sizes = own[:, inverse]
             voters.examples[unsearched], voters.labels[unsearched] = examples, voter_labels
             voters.stands_for[unsearched] = sizes
@@ -163,7 +161,6 @@ class ClassicEngine:
     @classmethod
     def load(cls, parts: Parts, examples: Examples, settings: Settings) -> Self:
         recipe = parts.json("recipe", Recipe)
-        parts.require(recipe.format == FORMAT, f"its classic engine has format {recipe.format}")
         return cls(examples, settings, recipe)
 
 
@@ -216,7 +213,7 @@ def _by_form(pairs: Iterable[_FormAndLabel], first: int) -> dict[str, list[int]]
 
 def _form_voters(
     table: _ExampleTable, labels: Sequence[str], k: int
-) -> FormCache[NDArray[np.int32]]:
+) -> Callable[[str], NDArray[np.int32]]:
     """Make a cache of the voters for forms that are tagged without a search: their own examples.
 
     A form gets (3, MAX_VOTERS): example numbers, labels, and how many examples each stands for.
@@ -236,7 +233,7 @@ def _form_voters(
         ]
         return np.array([*rows, *[(-1, -1, 0)] * MAX_VOTERS][:MAX_VOTERS], np.int32).T
 
-    return FormCache(lambda forms: list(map(listed, forms)))
+    return lru_cache(MAX_FORMS)(listed)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ A `Scale` holds both for one feature, and `join` lays several out for the compil
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -15,9 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from geiton.errors import LimitError
 from geiton.features import Column
-from geiton.kernels.classic import MVDM, NUMERIC, OVERLAP, UNTABLED, all_distances
-from geiton.kernels.classic import Metric as Metric
-from geiton.kernels.classic import value_distance as value_distance
+from geiton.kernels.classic import MVDM, NUMERIC, OVERLAP, UNTABLED, Metric, all_distances
 from geiton.settings import Method, Weights
 
 Codes = NDArray[np.integer]
@@ -65,15 +63,14 @@ class Scale:
     def of_numbers(cls, weight: float, spread: float, method: Method) -> Self:
         """Make a numeric feature's scale: a distance is `weight * abs(difference) / spread`."""
         unused = np.zeros(0, np.int64)
-        return cls(
-            weight, spread, {}, _metric_of_one(NUMERIC, unused, unused, 0, np.zeros((0, 0)), method)
-        )
+        metric = _metric_of_one(NUMERIC, unused, unused, 0, np.zeros((0, 0)), method)
+        return cls(weight, spread, {}, metric)
 
     @property
     def numeric(self) -> bool:
         return bool(self.metric.kind[0] == NUMERIC)
 
-    def encode(self, values: Sequence[str]) -> NDArray[np.float64]:
+    def encode(self, values: Sequence[str]) -> Floats:
         """Give (values,) for the search. An unseen value gets a hash above the known codes."""
         if self.numeric:
             return np.array(values, dtype=np.float64)
@@ -94,7 +91,7 @@ class Scale:
         side = max(given, min(len(self.codes), _TABLED_VALUES))
         table = all_distances(self.metric, side)
         metric = self.metric._replace(side=np.array([side]), table=table.ravel())
-        return type(self)(self.weight, self.spread, self.codes, metric)
+        return replace(self, metric=metric)
 
 
 def _number_values(column: Column, given: ValueDistances) -> dict[str, int]:
@@ -105,7 +102,7 @@ def _number_values(column: Column, given: ValueDistances) -> dict[str, int]:
     return {value: code for code, value in enumerate(dict.fromkeys(ordered))}
 
 
-def _given_table(codes: dict[str, int], given: ValueDistances) -> NDArray[np.float64]:
+def _given_table(codes: dict[str, int], given: ValueDistances) -> Floats:
     side = len({value for pair in given for value in pair})
     if side > MAX_GIVEN_VALUES:
         subject = "The number of values in one feature's table of distances"
@@ -117,12 +114,7 @@ def _given_table(codes: dict[str, int], given: ValueDistances) -> NDArray[np.flo
 
 
 def _metric_of_one(
-    kind: int,
-    values: Codes,
-    classes: Codes,
-    size: int,
-    table: NDArray[np.float64],
-    method: Method,
+    kind: int, values: Codes, classes: Codes, size: int, table: Floats, method: Method
 ) -> Metric:
     width = int(classes.max(initial=0)) + 1
     pairs, counts = np.unique_counts(values.astype(np.int64) * width + classes)
@@ -190,7 +182,8 @@ def feature_weight(values: Codes, classes: Codes, scheme: Weights) -> float:
     """Weight one feature, given (examples,) values and classes as small whole numbers."""
     if scheme == "none":
         return 1.0
-    sums = (_n_log_n(_counts(codes)).sum() for codes in (values, classes, _pairs(values, classes)))
+    columns = values, classes, _pairs(values, classes)
+    sums = (_n_log_n(np.unique_counts(codes).counts).sum() for codes in columns)
     return float(_EntropySums(len(values), *sums).weight(scheme))
 
 
@@ -234,10 +227,6 @@ def _bin_edges(distinct: int) -> NDArray[np.int64]:
 
 def _pairs(values: Codes, classes: Codes) -> Codes:
     return values.astype(np.int64) * (int(classes.max()) + 1) + classes
-
-
-def _counts(codes: Codes) -> Codes:
-    return np.unique_counts(codes).counts
 
 
 def _sum_without_each(codes: Codes) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.document import Sentence
-from geiton.engines.base import Examples, Matches, Nearest, Words
+from geiton.engines.base import Examples, Matches, Nearest
 from geiton.engines.learned.encoder import WEIGHT_RANGE, Encoder, SourceEmbeddings, TagEmbeddings
 from geiton.engines.learned.features import Dense, Featuriser, Profiles
 from geiton.engines.learned.search import Index
@@ -23,6 +23,7 @@ from geiton.kernels.encoder import WIDTH
 from geiton.modelfile import Contents, Parts, nest
 from geiton.progress import Progress
 from geiton.settings import Settings
+from geiton.vocabulary import Words
 from geiton.voting import tags_for
 
 QUICK_EFFORT = 0.3
@@ -84,6 +85,7 @@ class LearnedEngine:
             effort=effort,
             seed=settings.seed,
             progress=progress,
+            spans=settings.layer().kind == "span",
             start=start,
         )
         embeddings = _embed_by_source(trained, examples)

@@ -10,13 +10,12 @@ Tags and source corpora have embeddings too, which are learned with the network.
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.engines.base import Words, batches
 from geiton.engines.learned.features import FeatureIndex, Featuriser
 from geiton.entities import OUTSIDE, is_iob
 from geiton.kernels import Floats, Offsets, compiler
@@ -25,7 +24,7 @@ from geiton.kernels.encoder import WIDTH, add_quantised_rows
 from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.labels import is_whole
 from geiton.modelfile import Contents, Parts
-from geiton.vocabulary import FormCache
+from geiton.vocabulary import MAX_FORMS, Batch, Words, batches, count_words, table_of
 from geiton.voting import agreement, attributes
 
 Weights = Mapping[str, Floats]
@@ -83,7 +82,6 @@ class Encoder:
         self.weights = {name: compiler.aligned(value) for name, value in weights.items()}
         self.quantised = quantised
         self._form_only = not (featuriser.declared or featuriser.dense)
-        self._by_form = FormCache(self._embed)
 
     @property
     def table(self) -> Floats:
@@ -93,11 +91,9 @@ class Encoder:
     def encode(self, sentences: Words) -> Floats:
         """Give (words, EMBEDDING_SIZE): the embeddings of all the sentences' words, in order."""
         dense = self.featuriser.dense(sentences) if self.featuriser.dense and sentences else None
-        embeddings = np.empty((sum(map(len, sentences)), EMBEDDING_SIZE), np.float32)
-        width = LSTM_INPUT_SIZE if self._form_only else WIDTH
+        embeddings = np.empty((count_words(sentences), EMBEDDING_SIZE), np.float32)
         done = 0
-        for chunk, packed in self._chunks(sentences):
-            own = np.frombuffer(packed, np.float32).reshape(-1, width)
+        for chunk, own in self._chunks(sentences):
             here = slice(done, done + len(own))
             done += len(own)
             if self.featuriser.declared:
@@ -110,24 +106,24 @@ class Encoder:
             embeddings[here] = encode_in_context(self.weights, inputs, offsets)
         return embeddings
 
-    def _chunks(self, sentences: Words) -> Iterator[tuple[Words, bytearray]]:
+    def _chunks(self, sentences: Words) -> Iterator[tuple[Words, Floats]]:
         """Give a few sentences at a time, with their forms' vectors. New forms go in bulk."""
-        for batch in batches(sentences):
-            vectors, end = self._by_form(list(chain.from_iterable(batch))), 0
-            for chunk in batches(batch, _CHUNK_WORDS):
-                yield chunk, bytearray().join(vectors[end : (end := end + sum(map(len, chunk)))])
+        is_looked_up = isinstance(sentences, Batch)
+        for batch in [sentences] if is_looked_up else batches(sentences, MAX_FORMS):
+            (table, rows), end = table_of(batch, self, self._embed), 0
+            # Only declared features read the words themselves, so others spare respelling them.
+            words = (
+                batch.given if isinstance(batch, Batch) and not self.featuriser.declared else batch
+            )
+            for chunk in batches(words, _CHUNK_WORDS):
+                yield chunk, table.take(rows[end : (end := end + sum(map(len, chunk)))], axis=0)
 
-    def _embed(self, forms: list[str]) -> list[bytes]:
-        """Sum each form's features, and go on to its LSTM inputs if nothing else is added.
-
-        Bytes, because joining them is the quickest way to a matrix.
-        """
+    def _embed(self, forms: list[str]) -> Floats:
+        """Sum each form's features, and go on to its LSTM inputs if nothing else is added."""
         sums = self.featuriser.input_vectors(forms)
         rows = self.feature_index.rows(self.featuriser.of_forms(forms))
         add_quantised_rows(*self.quantised, rows, sums)
-        vectors = lstm_inputs(self.weights, sums) if self._form_only else sums
-        packed: list[bytes] = vectors.view(f"V{vectors.strides[0]}").ravel().tolist()
-        return packed
+        return lstm_inputs(self.weights, sums) if self._form_only else sums
 
     def save(self) -> Contents:
         levels, steps = self.quantised

@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from geiton.engines.base import Examples, Words
+from geiton.engines.base import Examples
 from geiton.features import Extractor, encode, shape, spelled_features
 from geiton.kernels import Floats, Texts
 from geiton.kernels.encoder import WIDTH, add_product
@@ -33,6 +33,7 @@ from geiton.modelfile import Contents, Parts, nest
 from geiton.settings import Settings
 from geiton.text.lexicon import PARADIGM_SIZE, Lexicon, fold
 from geiton.text.spelling import Speller
+from geiton.vocabulary import Words
 
 if TYPE_CHECKING:
     from scipy import sparse

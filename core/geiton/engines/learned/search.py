@@ -19,10 +19,9 @@ from more_itertools import sliced
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from geiton.engines.base import Examples, Matches, Nearest, Voters, Words
+from geiton.engines.base import Examples, Matches, Nearest, Voters
 from geiton.kernels import Floats, compiler
 from geiton.kernels.search import (
-    COSINE_SCALE,
     EMBEDDING_SIZE,
     EXPONENTIAL,
     FITTED,
@@ -43,12 +42,12 @@ from geiton.kernels.search import (
 from geiton.labels import is_whole
 from geiton.modelfile import Contents, Parts
 from geiton.settings import MAX_VOTERS, LearnedOptions
+from geiton.vocabulary import Words
 
 if MAX_VOTERS > TOP_K:
     raise ValueError(f"MAX_VOTERS is {MAX_VOTERS}, but the search can select at most {TOP_K}.")
 
 Halves = NDArray[np.float16]
-_Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 PROTOTYPES_PER_LABEL = 16
 LARGE_GROUP = 5_000
@@ -71,8 +70,6 @@ _CACHED_CANDIDATES = 1 << 16
 """The sizes of a search's working arrays, chosen to stay in the processor's cache."""
 _EXACT_COSINES = 1 << 22
 """The most cosines that `nearest` holds at once."""
-_NEAREST_TAKES_ALL = 1e9
-"""A decay so steep that the nearest example has the whole vote."""
 _SCHEMES = {"exponential": EXPONENTIAL, "inverse": INVERSE, "majority": MAJORITY}
 
 
@@ -215,8 +212,6 @@ class Weighting(Struct, frozen=True, forbid_unknown_fields=True):
 
     base_weight: Annotated[float, Meta(ge=1e-3, le=1)] = 0.05
     """What a base's example counts for, beside one of the user's."""
-    logit_weight: _Fraction = 0.0
-    """1 in models of format 1, whose nearest example by logit and cosine together gave the tag."""
 
 
 class Index:
@@ -232,7 +227,7 @@ class Index:
         weighting: Weighting,
     ) -> None:
         self._embeddings = embeddings = compiler.aligned(embeddings)
-        self._label, self._group = examples.label, _groups(examples)
+        self._label, self._group = examples.label, groups_of(examples)
         self._options, self._weighting, self._exact = options, weighting, options.search == "exact"
         self._tag_embeddings = self._fitted_tags = np.ascontiguousarray(tag_embeddings.T)
         self._form_counts = _FormCounts(examples)
@@ -251,7 +246,7 @@ class Index:
     ) -> Self:
         """Index the examples' embeddings, rounded as the model file will round them."""
         halves = embeddings.astype(np.float16)
-        prototypes = Prototypes.choose(halves, _groups(examples))
+        prototypes = Prototypes.choose(halves, groups_of(examples))
         return cls(halves, examples, tag_embeddings, prototypes, options, Weighting())
 
     def save(self) -> Contents:
@@ -274,11 +269,8 @@ class Index:
         parts.require(largest < 1.01, "points holds values out of range")
         numbers = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
         parts.require(0 < len(numbers) == len(np.unique(numbers)), "its prototypes are wrong")
-        cluster = np.full(len(examples), len(numbers), np.int32)
-        weighting = Weighting(logit_weight=1)
-        if "vote" in parts or "clusters" in parts:
-            cluster = parts.array("clusters", np.int32, cluster.shape, within=(0, len(numbers) + 1))
-            weighting = parts.json("vote", Weighting)
+        cluster = parts.array("clusters", np.int32, (len(examples),), within=(0, len(numbers) + 1))
+        weighting = parts.json("vote", Weighting)
         cluster[numbers] = np.arange(len(numbers))
         prototypes = Prototypes(numbers, cluster)
         return cls(embeddings, examples, tag_embeddings, prototypes, options, weighting)
@@ -329,10 +321,9 @@ class Index:
             new._tag_embeddings = np.ascontiguousarray(widened)
         if len(fitted := removed[removed < len(self._alive)]):
             new._remove(fitted)
-        exhaustive = self._exact or self._weighting.logit_weight > 0
         amendments = new._strengthened_amendments(added.labels)
         new._cells = file_in_cells(
-            new._fitted, amendments, new.labels, len(forms), exhaustive=exhaustive
+            new._fitted, amendments, new.labels, len(forms), exhaustive=self._exact
         )
         return new
 
@@ -385,17 +376,15 @@ class Index:
         return Matches(labels, scores, distance, voters)
 
     def _vote_weights(self) -> VoteWeights:
-        options, logit_weight = self._options, float(self._weighting.logit_weight)
-        decay = options.decay + logit_weight * _NEAREST_TAKES_ALL
+        options = self._options
         # Until the user's own examples are fitted, one slip must not outweigh a whole base.
         base_weight = self._weighting.base_weight if self._form_counts.has_own else 1
-        return VoteWeights(_SCHEMES[options.votes], decay, float(base_weight), logit_weight)
+        return VoteWeights(_SCHEMES[options.votes], float(options.decay), float(base_weight))
 
     def nearest(self, queries: Floats, count: int) -> Nearest:
         """Find the `count` nearest of all the examples that remain, by brute force."""
         fitted, added = np.flatnonzero(self._alive).astype(np.int32), self._added
         numbers = np.concatenate([fitted, added.example])
-        label = np.concatenate([self._label[fitted], added.label])
         embeddings = np.concatenate([self._embeddings[fitted], added.embeddings], dtype=np.float32)
         found = Nearest(
             np.full((len(queries), count), -1, np.int32), np.ones((len(queries), count), np.float32)
@@ -404,9 +393,6 @@ class Index:
         step = max(_EXACT_COSINES // (len(numbers) + 1), 16)
         for here in sliced(np.arange(len(queries)), step):
             cosines = queries[here] @ embeddings.T
-            if weight := self._weighting.logit_weight:
-                logits = queries[here] @ self._tag_embeddings * (weight / COSINE_SCALE)
-                cosines += (logits - logits.max(axis=1, keepdims=True)).take(label, axis=1)
             best = np.argpartition(-cosines, max(listed - 1, 0), axis=1)[:, :listed]
             best = np.take_along_axis(best, np.argsort(-np.take_along_axis(cosines, best, 1)), 1)
             found.examples[here, :listed] = numbers[best]
@@ -441,6 +427,6 @@ class _FormCounts:
         return [Counter(map(str.lower, forms)) for forms in chosen]
 
 
-def _groups(examples: Examples) -> Numbers:
+def groups_of(examples: Examples) -> Numbers:
     """Number the groups that are clustered separately: a label's own examples, then its bases'."""
     return (2 * examples.label + ~examples.own).astype(np.int32)

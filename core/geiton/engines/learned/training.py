@@ -24,7 +24,7 @@ from geiton.engines.learned.encoder import (
     weight_shapes,
 )
 from geiton.engines.learned.features import FIRST_OWN_COLUMN, FeatureIndex, Featuriser
-from geiton.entities import OUTSIDE, is_iob
+from geiton.entities import OUTSIDE
 from geiton.features import encode
 from geiton.kernels import Floats, Offsets
 from geiton.kernels.encoder import WIDTH, adam, add_rows, update_rows
@@ -112,14 +112,16 @@ def train(
     effort: float,
     seed: int,
     progress: Progress,
+    spans: bool = False,
     start: Trained | None = None,
 ) -> Trained:
     """Train an encoder from scratch, or on from `start`. The same seed gives the same weights.
 
-    It makes `effort` times as many epochs as `passes`, or as the corpus's size calls for.
+    It makes `effort` times as many epochs as `passes`, or as the corpus's size calls for. With
+    `spans`, the labels are the IOB2 tags of a span layer.
     """
     rng = np.random.default_rng([seed, start is not None])
-    objective = Objective(examples)
+    objective = Objective(examples, spans=spans)
     lengths = np.array(list(map(len, examples.words)))
     supervised = objective.weight > 0
     by_sentence = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
@@ -129,7 +131,7 @@ def train(
         schedule,
         supervised,
         featuriser,
-        entities=is_iob(objective.tags),
+        entities=spans,
         known=start.encoder.feature_index if start else None,
         with_sources=bool(examples.source or (start and start.sources)),
     )
@@ -188,7 +190,7 @@ def plan_schedule(
     return Schedule(repeats, math.ceil(effort * epochs), batch_words, float(dropout_scale))
 
 
-class Batch(NamedTuple):
+class TrainingBatch(NamedTuple):
     """Whole sentences for one training step, with their words laid end to end."""
 
     words: NDArray[np.int64]
@@ -268,7 +270,7 @@ class TrainingBatches:
             WORD_DROPOUT + np.maximum(np.bincount(word_type, counts), 1)[word_type]
         )
 
-    def batches(self, rng: np.random.Generator) -> Iterator[tuple[float, Batch]]:
+    def batches(self, rng: np.random.Generator) -> Iterator[tuple[float, TrainingBatch]]:
         """Make one epoch, in batches of about one size, each with the share done before it."""
         times = self._repeats.astype(np.int64)
         if (chances := self._repeats - times).any():
@@ -283,7 +285,7 @@ class TrainingBatches:
             yield done / ends[-1], batch
             done += len(batch.words)
 
-    def _batch(self, sentences: NDArray[np.int64], rng: np.random.Generator) -> Batch:
+    def _batch(self, sentences: NDArray[np.int64], rng: np.random.Generator) -> TrainingBatch:
         lengths = self._lengths[sentences]
         offsets = np.append(0, np.cumsum(lengths))
         words = np.repeat(self._starts[sentences] - offsets[:-1], lengths) + np.arange(offsets[-1])
@@ -302,13 +304,13 @@ class TrainingBatches:
         # A guessed word is in the raw text itself, which a new word is not.
         profiles[hidden & self._guessed[words], FIRST_OWN_COLUMN:] = 0
         source = np.repeat(self._source[sentences], lengths)
-        return Batch(self._words[words], offsets, rows, self.dense[words], profiles, source)
+        return TrainingBatch(self._words[words], offsets, rows, self.dense[words], profiles, source)
 
 
 class Objective:
     """Cross-entropy against whole labels, partial labels and a teacher's guesses."""
 
-    def __init__(self, examples: Examples) -> None:
+    def __init__(self, examples: Examples, *, spans: bool = False) -> None:
         tagset = TagSet(examples.labels, np.ones(len(examples.labels), np.int64))
         self.tags = tagset.tags
         label = np.full(sum(map(len, examples.words)), -1, np.int32)
@@ -334,7 +336,7 @@ class Objective:
         sums = [components(tag) for tag in self.tags]
         self._continues = None
         inside = np.array([*(tag != OUTSIDE for tag in self.tags), False])[self._targets[:, 0]]
-        if is_iob(self.tags) and inside.sum() >= MANY_ENTITY_WORDS:
+        if spans and inside.sum() >= MANY_ENTITY_WORDS:
             self._continues = _continues(self.tags, self._targets[:, 0])
             sums = [
                 terms | _boundary_components(tag, sign)
@@ -466,7 +468,7 @@ class Trainer:
         state = earlier.adagrad_state
         self._adagrad_state[rows] = FINE_TUNING_ADAGRAD_STATE if state is None else state
 
-    def step(self, batch: Batch, learning_rate_scale: float) -> None:
+    def step(self, batch: TrainingBatch, learning_rate_scale: float) -> None:
         """Update all the weights on one batch."""
         vectors = np.zeros((len(batch.words), WIDTH), np.float32)
         add_rows(self._table, batch.rows, vectors)

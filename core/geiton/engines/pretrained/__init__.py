@@ -14,13 +14,14 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from geiton.engines.base import Examples, Matches, Nearest, Words
+from geiton.engines.base import Examples, Matches, Nearest
 from geiton.engines.learned import LearnedEngine
 from geiton.errors import MissingExtraError
 from geiton.kernels import Floats
 from geiton.modelfile import Contents, Parts, nest
 from geiton.progress import Progress, portion, silent
 from geiton.settings import PretrainedOptions, Settings
+from geiton.vocabulary import Words
 
 try:
     from geiton.engines.pretrained.transformer import (

@@ -26,13 +26,12 @@ from cachetools import LRUCache
 from msgspec import structs
 from numpy.typing import NDArray
 
-from geiton.engines.base import Words, batches
 from geiton.engines.pretrained import files
 from geiton.engines.pretrained.files import EncoderFiles, first_line
 from geiton.errors import GeitonError, InvalidInputError, LimitError
 from geiton.progress import Progress, silent
 from geiton.settings import MAX_LAYER, PretrainedOptions
-from geiton.vocabulary import FormCache
+from geiton.vocabulary import MAX_FORMS, Words, batches
 
 Halves = NDArray[np.float16]
 
@@ -103,11 +102,11 @@ class SubwordTokenizer:
         inside = [place for place, word in enumerate(framed.word_ids) if word is not None]
         self.opening: list[int] = framed.ids[: inside[0]]
         self.closing: list[int] = framed.ids[inside[-1] + 1 :]
-        self._of_forms = FormCache(lambda forms: [self._cut_word(form) for form in forms])
+        self._of_form = lru_cache(MAX_FORMS)(self._cut_word)
 
     def cut(self, forms: Sequence[str]) -> tuple[list[int], NDArray[np.int64]]:
         """Give a sentence's pieces, and (words, 2): the places of each word's first and last."""
-        words = self._of_forms(forms)
+        words = list(map(self._of_form, forms))
         offsets = np.cumsum([0, *map(len, words)])
         return list(chain.from_iterable(words)), np.stack([offsets[:-1], offsets[1:] - 1], axis=1)
 

@@ -1,30 +1,36 @@
-"""Raw text to sentences and words, cut as the training corpus cuts them."""
+"""Raw text to sentences and words, cut as the training corpus cuts them.
+
+Text is cut at spaces into chunks, and `punctuation` cuts those into tokens. `unspaced` finds the
+word boundaries that spaces do not show, `multiword` expands tokens into words, and `sentences`
+groups the words. Each starts from what `languages` knows, and learns the rest from a corpus.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import accumulate, chain, compress, count, pairwise
 from operator import itemgetter
 from typing import Self, cast
 
 import msgspec
+from more_itertools import sliced
 from msgspec import structs
 
 from geiton.document import Sentence, Span
 from geiton.errors import InvalidInputError, LimitError
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from geiton.text.tokenizer import unspaced
-from geiton.text.tokenizer.languages import Language, language_of
+from geiton.text.tokenizer.languages import Assumptions, Language, language_of
 from geiton.text.tokenizer.learning import with_real_text
 from geiton.text.tokenizer.multiword import (
     AmbiguityRules,
     MultiwordExpander,
     MultiwordRules,
     Piece,
-    alternative,
     count_expansions,
     expansions,
     learn_ambiguity,
+    rarer_expansion,
 )
 from geiton.text.tokenizer.punctuation import (
     CHUNK,
@@ -38,206 +44,47 @@ from geiton.text.tokenizer.unspaced import (
     Cut,
     SegmenterRules,
     WordSegmenter,
+    characters,
     is_unspaced,
     learn_segmenter,
-    merged,
+    longest_matches,
+    merge_segmenters,
 )
 
-# The quick way through a text: each stretch without spaces is cut once, and then looked up.
-
+WINDOW = 1 << 16
+"""The number of characters that `stream` cuts at a time."""
 
 _SPACED_CHUNK = re.compile(f"[{SEPARATORS}]*+[^{SEPARATORS}]++|[{SEPARATORS}]++")
 _PLAIN = re.compile(r"(\s*+)([0-9A-Za-zΆΈ-ΊΌΎ-ΡΣ-ώ]++)(,?)")
+_PLAIN_WORD = re.compile(r"[^\W_\u02bc\u0e00-\U0010ffff]+")
 _LONGEST_WITH_CONTEXT = 40
-_LONGEST_CACHED_CHUNK = 48
 _CACHED_CHUNKS = 1 << 16
+_LONGEST_CACHED_CHUNK = 48
+_CACHED_TOKENS = 1 << 14
+_LONGEST_CACHED_TOKEN = 60
 
 _Entry = tuple[tuple[str, ...], tuple[int, ...]]
 """A chunk's pieces, and the steps from the last chunk's end to each one's start and end."""
 
 
-class ChunkCache(dict[str, _Entry | None]):
-    """Keyed by a chunk with the spaces before it. Threads may share it.
-
-    A final dot may belong to its word or not, depending on what follows. Such a chunk has None,
-    and is kept again with a space and the class of the next character behind it.
-    """
-
-    def __init__(self, cut: Callable[[str, str], Sequence[Piece]], longest_to_cut: int) -> None:
-        self._cut = cut
-        self._longest_to_cut = longest_to_cut
-
-    def __missing__(self, key: str) -> _Entry | None:
-        plain = _PLAIN.fullmatch(key)
-        entry: _Entry | None
-        if plain and len(word := plain[2]) > self._longest_to_cut:
-            steps = plain.end(1), len(word)
-            entry = ((word, ","), (*steps, 0, 1)) if plain[3] else ((word,), steps)
-        else:
-            entry = None if key[-1] == "." else self._entry(key)
-        if len(key) <= _LONGEST_CACHED_CHUNK:
-            if len(self) >= _CACHED_CHUNKS:
-                self.clear()
-            self[key] = entry
-        return entry
-
-    def _entry(self, key: str) -> _Entry:
-        found = CHUNK.search(key)
-        if found is None:
-            return (), ()
-        chunk = found[0]
-        upcoming = key[found.end() + 1 :] if len(chunk) <= _LONGEST_WITH_CONTEXT else ""
-        pieces = self._cut(chunk, upcoming)
-        steps, position = [], -found.start()
-        for _, start, end in pieces:
-            steps += [start - position, end - start]
-            position = end
-        return tuple([form for form, _, _ in pieces]), tuple(steps)
-
-    def cut(self, text: str, start: int, end: int) -> Cut:
-        keys = _SPACED_CHUNK.findall(text, start, end)
-        entries = list(map(self.__getitem__, keys))
-        index, position = 0, start
-        for _ in range(entries.count(None)):
-            dotted = entries.index(None, index) + 1
-            position += sum(map(len, keys[index:dotted]))
-            index = dotted
-            entries[index - 1] = self[f"{keys[index - 1]} {upcoming_class(text, position) or 'A'}"]
-        settled = cast(list[_Entry], entries)
-        forms = list(chain.from_iterable(map(itemgetter(0), settled)))
-        bounds = accumulate(chain.from_iterable(map(itemgetter(1), settled)), initial=start)
-        next(bounds)
-        return forms, list(zip(bounds, bounds, strict=True))
-
-
-# Cutting a stretch of text into words: first at spaces and marks, then as the corpus does.
-
-
-_PLAIN_WORD = re.compile(r"[^\W_\u02bc\u0e00-\U0010ffff]+")
-_CACHED_TOKENS = 1 << 14
-_LONGEST_CACHED = 60
-
-
-class WordCutter:
-    def __init__(
-        self,
-        language: Language,
-        punctuation: PunctuationSplitter,
-        multiword: MultiwordExpander,
-        ambiguous: AmbiguityRules,
-        segmenter: WordSegmenter | None,
-    ) -> None:
-        self._language = language
-        self._punctuation = punctuation
-        self._multiword = multiword
-        self._ambiguous = ambiguous
-        self._segmenter = segmenter
-        self._cached_pieces = lru_cache(_CACHED_TOKENS)(self._pieces)
-        self._units = ChunkCache(partial(self._tokens, by_character=True), 0)
-        self._whole_tokens = ChunkCache(self._tokens, 0)
-        self._words = ChunkCache(self._usual_words, multiword.longest_word)
-
-    def words(self, text: str, start: int, end: int) -> Cut:
-        if self._segmenter:
-            return self._expanded(*self._segmenter.join(text, *self.units(text, start, end)))
-        if self._ambiguous.alternatives:
-            return self._expanded(*self._whole_tokens.cut(text, start, end))
-        return self._words.cut(text, start, end)
-
-    def units(self, text: str, start: int, end: int) -> Cut:
-        """Cut into what a segmenter joins: tokens, and the characters of unspaced scripts."""
-        return self._units.cut(text, start, end)
-
-    def words_of(self, token: str) -> tuple[str, ...]:
-        pieces = self._cached_pieces(token) if len(token) <= _LONGEST_CACHED else None
-        return tuple([form for form, _, _ in pieces]) if pieces else (token,)
-
-    def _tokens(self, chunk: str, upcoming: str, *, by_character: bool = False) -> list[Piece]:
-        """Cut a stretch without spaces at its marks, and cut up each run of an unspaced script."""
-        size = len(chunk)
-        if _PLAIN_WORD.fullmatch(chunk):
-            return [(chunk, 0, size)]
-        if chunk[-1] == "," and _PLAIN_WORD.fullmatch(chunk, 0, size - 1):
-            return [(chunk[:-1], 0, size - 1), (",", size - 1, size)]
-        known, tokens = self._multiword.rules.unspaced, []
-        for start, end in self._punctuation.cut(chunk, upcoming):
-            token = chunk[start:end]
-            if unspaced.is_unspaced(token):
-                runs = (
-                    unspaced.characters(token)
-                    if by_character
-                    else unspaced.longest_matches(token, known)
-                )
-                tokens += [(token[a:b], start + a, start + b) for a, b in runs]
-            else:
-                tokens.append((token, start, end))
-        return tokens
-
-    def _usual_words(self, chunk: str, upcoming: str) -> list[Piece]:
-        words = []
-        for token, start, end in self._tokens(chunk, upcoming):
-            if (expansion := self._multiword.usual(token)).words:
-                pieces = self._multiword.expand(token, expansion)
-                words += [(form, start + first, start + last) for form, first, last in pieces]
-            else:
-                words.append((token, start, end))
-        return words
-
-    def _pieces(self, token: str) -> Sequence[Piece]:
-        """Give the usual words of a token, or none if it always stays whole."""
-        expansion = self._multiword.usual(token)
-        if expansion.words or self._is_ambiguous(token):
-            return self._multiword.expand(token, expansion)
-        return ()
-
-    def _is_ambiguous(self, token: str) -> bool:
-        alternatives = self._ambiguous.alternatives
-        return bool(alternatives) and self._language.fold(token) in alternatives
-
-    def _expanded(self, tokens: list[str], places: list[Span]) -> Cut:
-        """Put each multiword token's words in its place."""
-        is_short = max(map(len, tokens), default=0) <= _LONGEST_CACHED
-        found = list(map(self._cached_pieces if is_short else self._pieces, tokens))
-        forms: list[str] = []
-        spans: list[Span] = []
-        done = 0
-        for index in compress(count(), found):
-            token, pieces, offset = tokens[index], found[index], places[index][0]
-            if self._is_ambiguous(token):
-                rarer = alternative(self._language, self._ambiguous, tokens, index)
-                pieces = pieces if rarer is None else self._multiword.expand(token, rarer)
-            forms += tokens[done:index]
-            spans += places[done:index]
-            for form, start, end in pieces:
-                forms.append(form)
-                spans.append((offset + start, offset + end))
-            done = index + 1
-        return forms + tokens[done:], spans + places[done:]
-
-
-FORMAT = 2
-WINDOW = 1 << 16
-"""The number of characters that `stream` cuts at a time."""
-
-
 class _StoredTokenizer(msgspec.Struct, frozen=True, omit_defaults=True):
-    format: int
     language: str | None
     marks: PunctuationRules
     words: MultiwordRules
     boundaries: SentenceRules
     ambiguity: AmbiguityRules = AmbiguityRules()
     segmenter: SegmenterRules | None = None
+    assumptions: Assumptions = Assumptions()
 
 
-_NOTHING = _StoredTokenizer(FORMAT, None, PunctuationRules(), MultiwordRules(), SentenceRules())
+_UNTRAINED = _StoredTokenizer(None, PunctuationRules(), MultiwordRules(), SentenceRules())
 
 
 class Tokenizer:
     """Cuts text. Get one from `default`, `learn` or `from_bytes`; threads may share it."""
 
     def __init__(self, stored: _StoredTokenizer) -> None:
-        language = language_of(stored.language, stored.format)
+        language = language_of(stored.language, stored.assumptions)
         self._stored = stored
         self._cutter = WordCutter(
             language,
@@ -250,6 +97,7 @@ class Tokenizer:
 
     @classmethod
     def default(cls, language: str | None = None) -> Self:
+        """Give the tokenizer of a `language`, such as `el`, that has learned from no corpus."""
         return cls.learn((), language)
 
     @classmethod
@@ -260,28 +108,29 @@ class Tokenizer:
 
         Sentences that came unlabelled from raw text were cut by a tokenizer, so they count only
         when there is nothing else to learn from.
+
+            tokenizer = Tokenizer.learn(read_file("el_gdt-ud-train.conllu", Settings()), "el")
         """
         given = [sentence for sentence in sentences if sentence.forms]
-        corpus = [sentence for sentence in given if sentence.rows or sentence.labelled]
+        corpus = [sentence for sentence in given if sentence.extras or sentence.layers]
         if base and not corpus:
             return base
         corpus = corpus or given
-        earlier = base._stored if base else _NOTHING
-        known, real = language_of(language, FORMAT), with_real_text(corpus)
-        written = [sentence for sentence, is_real in zip(corpus, real, strict=True) if is_real]
+        earlier = base._stored if base else _UNTRAINED
+        known, real = language_of(language, Assumptions()), with_real_text(corpus)
+        written = list(compress(corpus, real))
         votes = count_expansions(known, corpus, real)
-        treatments = (expansions(known, *pair) for pair in zip(corpus, real, strict=True))
+        expanded = (expansions(known, *pair) for pair in zip(corpus, real, strict=True))
         stored = _StoredTokenizer(
-            FORMAT,
             language,
-            PunctuationSplitter.learn(known, corpus, real, earlier.marks).rules,
-            MultiwordExpander.learn(known, votes, earlier.words if base else None).rules,
-            SentenceSplitter.learn(known, written, earlier.boundaries).rules,
-            learn_ambiguity(known, treatments, votes, earlier.ambiguity),
+            PunctuationSplitter.learn(known, corpus, real, earlier.marks),
+            MultiwordExpander.learn(known, votes, earlier.words if base else None),
+            SentenceSplitter.learn(known, written, earlier.boundaries),
+            learn_ambiguity(known, expanded, votes, earlier.ambiguity),
         )
         cutter = cls(stored)._cutter
         own = learn_segmenter(known, corpus, lambda text: cutter.units(text, 0, len(text)))
-        if segmenter := merged(own, earlier.segmenter):
+        if segmenter := merge_segmenters(own, earlier.segmenter):
             return cls(structs.replace(stored, segmenter=segmenter))
         forms = {form for sentence in corpus for form in sentence.forms}
         unspaced = earlier.words.unspaced | frozenset(filter(is_unspaced, forms))
@@ -296,41 +145,48 @@ class Tokenizer:
             stored = msgspec.json.decode(data, type=_StoredTokenizer)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InvalidInputError(f"The model's tokenizer is damaged: {error}.") from error
-        if stored.format > FORMAT:
-            raise InvalidInputError(
-                f"The model's tokenizer has format {stored.format}, and this Geiton reads up to "
-                f"{FORMAT}. Upgrade Geiton."
-            )
         return cls(stored)
 
     def __reduce__(self) -> tuple[object, tuple[bytes]]:
         return self.from_bytes, (self.to_bytes(),)
 
-    def split(self, text: str, *, presegmented: bool = False) -> list[Sentence]:
-        """Cut text into unlabelled sentences. With `presegmented`, each line is one sentence."""
-        return self._split(text, presegmented, 0, 0)
+    def split(self, text: str, *, presegmented: bool = False, offset: int = 0) -> list[Sentence]:
+        """Cut text into unlabelled sentences. With `presegmented`, each line is one sentence.
+
+        A sentence's `start` and `spans` give the place of its words in `text`, plus `offset`.
+
+            Tokenizer.default("el").split("Πάω στην Πάτρα.")[0].forms
+            # ('Πάω', 'σ', 'την', 'Πάτρα', '.')
+        """
+        return self._split(text, presegmented, offset, 0)
 
     def stream(self, parts: Iterable[str], *, presegmented: bool = False) -> Iterator[Sentence]:
-        """Cut a text that arrives in parts of any size, holding only a window of it in memory."""
+        """Do as `split` for a text that comes in `parts`, holding only a window of it in memory."""
         text, origin, resume, wanted = "", 0, 0, WINDOW
-        for part in parts:
-            for first in range(0, len(part), WINDOW):
-                text += part[first : first + WINDOW]
-                if len(text) < wanted:
-                    continue
-                sentences = self._split(text, presegmented, origin, resume)
-                # The last sentence is unfinished, and where it starts may depend on the rest.
-                yield from sentences[:-2]
-                if len(sentences) > 2:
-                    resume = sentences[-2].start - origin
-                    spent = max(resume - LINE_CONTEXT, 0)
-                    text, origin, resume = text[spent:], origin + spent, resume - spent
-                wanted = max(WINDOW, 2 * len(text))
+        for piece in chain.from_iterable(sliced(part, WINDOW) for part in parts):
+            text += piece
+            if len(text) < wanted:
+                continue
+            sentences = self._split(text, presegmented, origin, resume)
+            # The last sentence is unfinished, and where it starts may depend on the rest.
+            yield from sentences[:-2]
+            if len(sentences) > 2:
+                resume = sentences[-2].start - origin
+                spent = max(resume - LINE_CONTEXT, 0)
+                text, origin, resume = text[spent:], origin + spent, resume - spent
+            wanted = max(WINDOW, 2 * len(text))
         yield from self._split(text, presegmented, origin, resume)
 
     def words_of(self, token: str) -> tuple[str, ...]:
         """Give the words of a multiword token, such as σ and το for στο. Any other stays whole."""
         return self._cutter.words_of(token) if token else (token,)
+
+    def recut(self, sentence: Sentence) -> Sentence:
+        """Give a sentence's text as this tokenizer cuts it, with no labels."""
+        found = self.split(re.sub(r"\s", " ", sentence.text), presegmented=True)
+        if len(found) != 1 or len(found[0].text) != len(sentence.text):
+            return sentence.unlabelled()  # Its new words would be too many, or leave some text out.
+        return replace(sentence.unlabelled(), forms=found[0].forms, spans=found[0].spans)
 
     def _split(self, text: str, presegmented: bool, origin: int, resume: int) -> list[Sentence]:
         """Cut a text from `resume` on. It stands at `origin` in the whole."""
@@ -379,10 +235,159 @@ def _sentence(
     offset, stop = spans[0][0], spans[-1][1]
     return Sentence(
         tuple(forms),
-        (None,) * len(forms),
+        (),
         text[offset:stop],
         tuple([(start - offset, end - offset) for start, end in spans]),
         start=origin + offset,
-        comments=("# newpar",) if opens_paragraph else (),
+        opens_paragraph=opens_paragraph,
         space_after=not CHUNK.match(text[stop : stop + 1]),
     )
+
+
+class WordCutter:
+    """Cuts a stretch of text into words: first at spaces and marks, then as the corpus does."""
+
+    def __init__(
+        self,
+        language: Language,
+        punctuation: PunctuationSplitter,
+        multiword: MultiwordExpander,
+        ambiguous: AmbiguityRules,
+        segmenter: WordSegmenter | None,
+    ) -> None:
+        self._language = language
+        self._punctuation = punctuation
+        self._multiword = multiword
+        self._ambiguous = ambiguous
+        self._segmenter = segmenter
+        self._cached_pieces = lru_cache(_CACHED_TOKENS)(self._pieces)
+        self._units = ChunkCache(partial(self._tokens, by_character=True), 0)
+        self._whole_tokens = ChunkCache(self._tokens, 0)
+        self._words = ChunkCache(self._usual_words, multiword.longest_word)
+
+    def words(self, text: str, start: int, end: int) -> Cut:
+        if self._segmenter:
+            return self._expanded(*self._segmenter.join(text, *self.units(text, start, end)))
+        if self._ambiguous.alternatives:
+            return self._expanded(*self._whole_tokens.cut(text, start, end))
+        return self._words.cut(text, start, end)
+
+    def units(self, text: str, start: int, end: int) -> Cut:
+        """Cut into what a segmenter joins: tokens, and the characters of unspaced scripts."""
+        return self._units.cut(text, start, end)
+
+    def words_of(self, token: str) -> tuple[str, ...]:
+        pieces = self._cached_pieces(token) if len(token) <= _LONGEST_CACHED_TOKEN else None
+        return tuple([form for form, _, _ in pieces]) if pieces else (token,)
+
+    def _tokens(self, chunk: str, upcoming: str, *, by_character: bool = False) -> list[Piece]:
+        """Cut a chunk at its marks, and cut up each run of an unspaced script."""
+        size = len(chunk)
+        if _PLAIN_WORD.fullmatch(chunk):
+            return [(chunk, 0, size)]
+        if chunk[-1] == "," and _PLAIN_WORD.fullmatch(chunk, 0, size - 1):
+            return [(chunk[:-1], 0, size - 1), (",", size - 1, size)]
+        known, tokens = self._multiword.rules.unspaced, []
+        for start, end in self._punctuation.cut(chunk, upcoming):
+            token = chunk[start:end]
+            if is_unspaced(token):
+                runs = characters(token) if by_character else longest_matches(token, known)
+                tokens += [(token[a:b], start + a, start + b) for a, b in runs]
+            else:
+                tokens.append((token, start, end))
+        return tokens
+
+    def _usual_words(self, chunk: str, upcoming: str) -> list[Piece]:
+        words = []
+        for token, start, end in self._tokens(chunk, upcoming):
+            if (expansion := self._multiword.usual(token)).words:
+                pieces = self._multiword.expand(token, expansion)
+                words += [(form, start + first, start + last) for form, first, last in pieces]
+            else:
+                words.append((token, start, end))
+        return words
+
+    def _pieces(self, token: str) -> Sequence[Piece]:
+        """Give the usual words of a token, or none if it always stays whole."""
+        expansion = self._multiword.usual(token)
+        if expansion.words or self._is_ambiguous(token):
+            return self._multiword.expand(token, expansion)
+        return ()
+
+    def _is_ambiguous(self, token: str) -> bool:
+        alternatives = self._ambiguous.alternatives
+        return bool(alternatives) and self._language.fold(token) in alternatives
+
+    def _expanded(self, tokens: list[str], places: list[Span]) -> Cut:
+        """Put each multiword token's words in its place."""
+        is_short = max(map(len, tokens), default=0) <= _LONGEST_CACHED_TOKEN
+        found = list(map(self._cached_pieces if is_short else self._pieces, tokens))
+        forms: list[str] = []
+        spans: list[Span] = []
+        done = 0
+        for index in compress(count(), found):
+            token, pieces, offset = tokens[index], found[index], places[index][0]
+            if self._is_ambiguous(token):
+                rarer = rarer_expansion(self._language, self._ambiguous, tokens, index)
+                pieces = pieces if rarer is None else self._multiword.expand(token, rarer)
+            forms += tokens[done:index]
+            spans += places[done:index]
+            for form, start, end in pieces:
+                forms.append(form)
+                spans.append((offset + start, offset + end))
+            done = index + 1
+        return forms + tokens[done:], spans + places[done:]
+
+
+class ChunkCache(dict[str, _Entry | None]):
+    """Cuts each chunk once. The key is a chunk with the spaces before it. Threads may share it.
+
+    A final dot may belong to its word or not, depending on what follows. Such a chunk has None,
+    and is kept again with a space and the class of the next character behind it.
+    """
+
+    def __init__(self, cut: Callable[[str, str], Sequence[Piece]], longest_to_cut: int) -> None:
+        self._cut = cut
+        self._longest_to_cut = longest_to_cut
+
+    def __missing__(self, key: str) -> _Entry | None:
+        plain = _PLAIN.fullmatch(key)
+        entry: _Entry | None
+        if plain and len(word := plain[2]) > self._longest_to_cut:
+            steps = plain.end(1), len(word)
+            entry = ((word, ","), (*steps, 0, 1)) if plain[3] else ((word,), steps)
+        else:
+            entry = None if key[-1] == "." else self._entry(key)
+        if len(key) <= _LONGEST_CACHED_CHUNK:
+            if len(self) >= _CACHED_CHUNKS:
+                self.clear()
+            self[key] = entry
+        return entry
+
+    def _entry(self, key: str) -> _Entry:
+        found = CHUNK.search(key)
+        if found is None:
+            return (), ()
+        chunk = found[0]
+        upcoming = key[found.end() + 1 :] if len(chunk) <= _LONGEST_WITH_CONTEXT else ""
+        pieces = self._cut(chunk, upcoming)
+        steps, position = [], -found.start()
+        for _, start, end in pieces:
+            steps += [start - position, end - start]
+            position = end
+        return tuple([form for form, _, _ in pieces]), tuple(steps)
+
+    def cut(self, text: str, start: int, end: int) -> Cut:
+        keys = _SPACED_CHUNK.findall(text, start, end)
+        entries = list(map(self.__getitem__, keys))
+        index, position = 0, start
+        for _ in range(entries.count(None)):
+            dotted = entries.index(None, index) + 1
+            position += sum(map(len, keys[index:dotted]))
+            index = dotted
+            entries[index - 1] = self[f"{keys[index - 1]} {upcoming_class(text, position) or 'A'}"]
+        resolved = cast(list[_Entry], entries)
+        forms = list(chain.from_iterable(map(itemgetter(0), resolved)))
+        bounds = accumulate(chain.from_iterable(map(itemgetter(1), resolved)), initial=start)
+        next(bounds)
+        return forms, list(zip(bounds, bounds, strict=True))

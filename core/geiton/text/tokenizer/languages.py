@@ -6,19 +6,22 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 
+import msgspec
+
 from geiton.text.spelling import GREEK, Speller, primary_language
 
 GREEK_ARTICLES_AFTER_SIGMA = ("το", "τον", "τη", "την", "τα", "τις", "τους", "του", "της", "των")
 ENGLISH_CLITICS = ("n't", "'s", "'m", "'re", "'ve", "'ll", "'d")
 ENGLISH_CONTRACTIONS = {"cannot": ("can", "not"), "gonna": ("gon", "na"), "wanna": ("wan", "na")}
 
-# Each language has those that lead into something, such as titles, and those that may also
-# close a sentence. Ones with inner dots, such as e.g., need no listing unless they close.
+# Each language has two lists: those that never end a sentence, such as titles, and those that may.
+# One with inner dots, such as e.g., is listed only if it may end a sentence.
 _ABBREVIATIONS = {
     "el": (
         "κ κκ δρ καθ βλ πρβλ σελ σσ αρ αριθ αριθμ άρθρ παρ κεφ τόμ τευχ εκδ επιμ μτφρ σημ υποσ"
         " εικ πίν τηλ οδ λεωφ πλ αγ υπ εδ στρ γεν περ δηλ λχ πχ ιαν φεβ φεβρ απρ ιουν ιουλ αυγ"
-        " σεπ σεπτ οκτ νοε νοεμ δεκ κων γρ χρ ευ εμμ νικ δημ ιω αθ αλ απ",
+        " σεπ σεπτ οκτ νοε νοεμ δεκ κων γρ χρ ευ εμμ νικ δημ ιω αθ αλ απ αρθ πρωτ εδαφ περιπτ"
+        " στοιχ παραγρ υποπαρ αποφ εγκ νομ διατ τομ φυλλ στιχ υποσημ διευθ ταχ κωδ εσωτ κιν τεμ",
         "κλπ κτλ κ.λπ κ.λ.π κ.τ.λ κ.ά κ.ο.κ κ.εξ π.μ μ.μ π.χ μ.χ εκ εκατ δισ τρισ χλμ χιλ δρχ αι",
     ),
     "en": (
@@ -40,10 +43,6 @@ _ABBREVIATIONS = {
     "ru": ("г гг ул им проф акад см стр рис", "др пр руб тыс млн млрд т.д т.п"),
     "": ("mr mrs dr prof vs", "etc"),
 }
-_ABBREVIATIONS_SINCE_FORMAT_2 = (
-    "αρθ πρωτ εδαφ περιπτ στοιχ παραγρ υποπαρ αποφ εγκ νομ διατ τομ φυλλ στιχ υποσημ διευθ ταχ"
-    " κωδ εσωτ κιν τεμ"
-)
 # No Greek word is a lone consonant, so one with a dot is short for something: ν. for νόμος.
 _GREEK_CONSONANTS = "βγδζθκλμνξπρστφχψ"
 _UNACCENTED_GREEK = re.compile(f"[{_GREEK_CONSONANTS}][α-ω]+")
@@ -56,7 +55,7 @@ _PLAIN_GREEK = re.compile("[ΆΈ-ΊΌΎ-ΡΣ-ώ]+")
 _GREEK_FOLDED = [
     unicodedata.normalize("NFD", chr(code).lower())[0].replace("ς", "σ") for code in range(0x3CF)
 ]
-_LITTLE_WORDS = (
+_FUNCTION_WORDS = (
     "ο η το οι τα τον την στο στη στην και αλλά όμως αυτό αυτή δεν θα με σε από για μετά"
     " the it he she we they this that but in bu o ama ve bir"
 )
@@ -64,14 +63,20 @@ _LITTLE_WORDS = (
 _ELIDING = frozenset(["fr", "it", "ca", "oc"])
 
 
+class Assumptions(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The built-in rules that a tokenizer follows. They are stored, so that its cuts stay put."""
+
+    not_abbreviations: frozenset[str] = frozenset()
+    clipped_words: bool = True
+    reversed_quotes: bool = True
+    """Whether “ and » may open a quotation, as in Chinese and German."""
+
+
 class Language:
-    """A language's starting knowledge. Its words are held as `fold` gives them.
+    """A language's starting knowledge. Its words are held as `fold` gives them."""
 
-    A stored tokenizer goes on cutting as it did, so it gets the knowledge of its own `format`.
-    """
-
-    def __init__(self, code: str | None, format: int) -> None:
-        self.format = format
+    def __init__(self, code: str | None, assumptions: Assumptions) -> None:
+        self.assumptions = assumptions
         self.code = primary_language(code)
         self.speller = Speller(code)
         self.elides = self.code in _ELIDING
@@ -79,17 +84,15 @@ class Language:
         # Greek is told by its script, so its lists hold whatever the language is said to be.
         lists = [_ABBREVIATIONS.get(name, ("", "")) for name in (self.code or "en", "el", "")]
         self.closing_abbreviations = self._folded(closing for _, closing in lists)
-        self.abbreviations = self._folded(chain.from_iterable(lists))
-        self.abbreviated_letters: frozenset[str] = frozenset()
-        if format > 1:
-            self.abbreviations |= self._folded([_ABBREVIATIONS_SINCE_FORMAT_2])
-            self.abbreviated_letters = frozenset(_GREEK_CONSONANTS)
+        excluded = assumptions.not_abbreviations
+        self.abbreviations = self._folded(chain.from_iterable(lists)) - excluded
+        self.abbreviated_letters = frozenset(_GREEK_CONSONANTS) - excluded
         self._monosyllables = frozenset(_GREEK_MONOSYLLABLES.split())
-        self.little_words = self._folded([_LITTLE_WORDS])
+        self.function_words = self._folded([_FUNCTION_WORDS])
 
     def is_clipped(self, word: str) -> bool:
         """Tell whether an apostrophe before a word stands for lost letters: 'ρθω, 'κανα, 's."""
-        if self.format == 1:
+        if not self.assumptions.clipped_words:
             return False
         if f"'{word.lower()}" in ENGLISH_CLITICS or self.fold(word).startswith("ρθ"):
             return True
@@ -109,5 +112,5 @@ class Language:
 
 
 @lru_cache(maxsize=32)
-def language_of(code: str | None, format: int) -> Language:
-    return Language(code, format)
+def language_of(code: str | None, assumptions: Assumptions) -> Language:
+    return Language(code, assumptions)

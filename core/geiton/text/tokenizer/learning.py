@@ -1,4 +1,9 @@
-"""What the parts of a tokenizer share in learning from a corpus."""
+"""What the parts of a tokenizer share in learning from a corpus: counts, and a linear model.
+
+The model makes yes-or-no decisions from named features. Decisions that stand in a row form a
+linear-chain conditional random field (Lafferty et al., 2001). For one alone, that is logistic
+regression.
+"""
 
 from array import array
 from collections import Counter, defaultdict
@@ -9,23 +14,21 @@ from typing import Annotated, NamedTuple, TypeVar
 import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.sparse import csr_array
-from scipy.special import expit
 
 from geiton.document import Sentence
 from geiton.kernels.compiler import one_thread
 
 Choice = TypeVar("Choice")
+_Weight = Annotated[int, Meta(ge=-(10**6), le=10**6)]
+_Floats = NDArray[np.float64]
+
+SCALE = 100
+"""Weights are whole hundredths of a logit, so that every machine adds them up alike."""
+_MIN_WEIGHT = 2
+_MAX_ITERATIONS = 60
+_MIN_POSITIVES = 3
+_MIN_POSITIVE_RATIO = 0.01
 _NEVER_AFTER_A_SPACE = frozenset(".,")
-_FEWEST_YESES = 3
-_SMALLEST_SHARE = 0.01
-
-
-def outvotes(votes: Counter[Choice], usual: Choice, margin: int) -> Choice | None:
-    """Give the commonest choice, if it leads the usual one by at least `margin`."""
-    winner, count = votes.most_common(1)[0]
-    return winner if count - votes[usual] >= margin else None
 
 
 def with_real_text(sentences: Sequence[Sentence]) -> list[bool]:
@@ -46,24 +49,19 @@ def with_real_text(sentences: Sequence[Sentence]) -> list[bool]:
     return [not is_spaced for is_spaced in spaced]
 
 
-def telling_kinds(answers: Counter[tuple[str, bool]]) -> frozenset[str]:
-    """Give the kinds of place where the answer is yes often enough to be worth a model's time."""
+def clear_winner(votes: Counter[Choice], usual: Choice, margin: int) -> Choice | None:
+    """Give the commonest choice, if it leads the usual one by at least `margin`."""
+    winner, count = votes.most_common(1)[0]
+    return winner if count - votes[usual] >= margin else None
+
+
+def frequent_kinds(answers: Counter[tuple[str, bool]]) -> frozenset[str]:
+    """From counts of (kind, answer), give the kinds where yes is common enough to learn."""
     return frozenset(
         kind
         for (kind, answer), count in answers.items()
-        if answer and count >= max(_FEWEST_YESES, _SMALLEST_SHARE * answers[kind, False])
+        if answer and count >= max(_MIN_POSITIVES, _MIN_POSITIVE_RATIO * answers[kind, False])
     )
-
-
-# The tokenizer's learned yes-or-no decisions: a linear model over named features.
-# Decisions that stand in a row form a linear-chain conditional random field (Lafferty et al.,
-# 2001). For a lone decision, that is logistic regression. `training` fits the weights.
-
-
-SCALE = 100
-"""Weights are whole hundredths of a logit, so that every machine adds them up alike."""
-
-_Weight = Annotated[int, Meta(ge=-(10**6), le=10**6)]
 
 
 class Decision(NamedTuple):
@@ -78,7 +76,7 @@ class Decision(NamedTuple):
 
 
 class LinearModel(Struct, frozen=True):
-    """Stored models hold these fields."""
+    """A weight for each feature. Stored models hold these fields."""
 
     weights: dict[str, _Weight] = {}
     transition: _Weight = 0
@@ -97,20 +95,16 @@ class LinearModel(Struct, frozen=True):
             leads.append(lead)
         answers = [False]
         for lead in reversed(leads):
-            answers.append(lead + transition * answers[-1] > 0)
+            answers.append((lead + transition if answers[-1] else lead) > 0)
         return answers[:0:-1]
 
 
-# Fitting a `LinearModel` by L-BFGS. Cutting text needs none of this module's libraries.
-
-
-_MAX_ITERATIONS = 60
-_SMALLEST_WEIGHT = 2
-
-_Floats = NDArray[np.float64]
-
-
 def fit(decisions: Iterable[Decision], l2_penalty: float) -> LinearModel:
+    """Fit a model by L-BFGS, and drop the weights that round to almost nothing."""
+    # SciPy is slow to import, and tagging does not need it.
+    from scipy.optimize import minimize
+    from scipy.sparse import csr_array
+
     columns: defaultdict[str, int] = defaultdict(count().__next__)
     indices, row_ends, rows = array("i"), array("i", [0]), array("d")
     for features, answer, prior, follows in decisions:
@@ -136,7 +130,7 @@ def fit(decisions: Iterable[Decision], l2_penalty: float) -> LinearModel:
         )
     *weights, transition = np.rint(best.x * SCALE).astype(int).tolist()
     named = zip(columns, weights, strict=True)
-    kept = {name: weight for name, weight in named if abs(weight) >= _SMALLEST_WEIGHT}
+    kept = {name: weight for name, weight in named if abs(weight) >= _MIN_WEIGHT}
     return LinearModel(kept, transition)
 
 
@@ -153,6 +147,7 @@ def forward_backward(
     logits: _Floats, transition: float, steps: list[NDArray[np.intp]]
 ) -> tuple[float, _Floats, float]:
     """Give the log partition function, each chance of a yes, and the expected pairs of yeses."""
+    from scipy.special import expit
 
     def message(odds: _Floats) -> _Floats:
         return np.logaddexp(0, odds + transition) - np.logaddexp(0, odds)

@@ -1,4 +1,8 @@
-"""Taking a token apart into words: στην into σ and την, don't into do and n't."""
+"""Multiword tokens: στην is the words σ and την, and don't is do and n't.
+
+A token gets its commonest expansion in the corpus, or else that of its affix. A classifier decides
+for tokens that split in some contexts only: French `des` is an article, or `de` and `les`.
+"""
 
 import re
 import unicodedata
@@ -17,7 +21,7 @@ from geiton.text.tokenizer.languages import (
     GREEK_ARTICLES_AFTER_SIGMA,
     Language,
 )
-from geiton.text.tokenizer.learning import Decision, LinearModel
+from geiton.text.tokenizer.learning import Decision, LinearModel, fit
 from geiton.text.tokenizer.unspaced import UNSPACED_RUN
 
 Piece = tuple[str, int, int]
@@ -26,7 +30,15 @@ Piece = tuple[str, int, int]
 LONGEST_TOKEN = 60
 _LONGEST_AFFIX_CONTEXT = 12
 _STEM_LETTERS_OF_CONTEXT = 4
-_STEMS_FOR_A_RULE = 3
+_MIN_STEMS = 3
+_CLITIC = re.compile(f"(?i)n?[{APOSTROPHES}][a-z]{{1,2}}")
+
+_MIN_EXCEPTIONS = 3
+_MIN_EXCEPTION_RATIO = 0.02
+_MIN_COUNT_TO_OVERRULE_BASE = 20
+_MAX_TRAINING_TOKENS = 100_000
+_PRIOR = -1.0
+_L2_PENALTY = 1.0
 
 
 class Expansion(Struct, frozen=True, array_like=True):
@@ -62,7 +74,7 @@ class MultiwordExpander:
         self._last_letters = {ending[-2:] for ending in rules.endings}
 
     def usual(self, token: str) -> Expansion:
-        """Give the corpus's commonest treatment of a token, or of its affix."""
+        """Give the corpus's commonest expansion of a token, or of its affix."""
         if len(token) > (self.longest_word if token.isalpha() else LONGEST_TOKEN):
             return WHOLE
         key = self._language.fold(token)
@@ -70,6 +82,7 @@ class MultiwordExpander:
         return self._by_affix(key) if expansion is None else expansion
 
     def expand(self, token: str, split: Expansion) -> list[Piece]:
+        """Give the words of a token under an expansion, spelled and cased as the token is."""
         if not split.words:
             return [(token, 0, len(token))]
         ends = self._ends(token, split.words)
@@ -115,21 +128,18 @@ class MultiwordExpander:
         language: Language,
         votes: Mapping[str, Counter[Expansion]],
         base: MultiwordRules | None,
-    ) -> "MultiwordExpander":
+    ) -> MultiwordRules:
+        """Learn rules for affixes from `count_expansions`, and list the tokens that they miss."""
         seen = {key: counts.most_common(1)[0][0] for key, counts in votes.items()}
         greek = _greek_contractions(seen, base)
         others = {key: split for key, split in seen.items() if key not in greek}
-        assumed_tokens, assumed_endings = _english_contractions(language, seen)
-        if base:
-            assumed_tokens, assumed_endings = base.tokens, base.endings
-        endings = assumed_endings | _affix_rules(language, others, at_end=True)
-        beginnings = (base.beginnings if base else {}) | _affix_rules(
-            language, others, at_end=False
-        )
+        assumed = base or _english_contractions(language, seen)
+        endings = assumed.endings | _affix_rules(language, others, at_end=True)
+        beginnings = assumed.beginnings | _affix_rules(language, others, at_end=False)
         by_affix = cls(language, MultiwordRules({}, endings, beginnings))._by_affix
-        splits = assumed_tokens | greek | seen
+        splits = assumed.tokens | greek | seen
         exceptions = {key: split for key, split in splits.items() if split != by_affix(key)}
-        return cls(language, MultiwordRules(exceptions, endings, beginnings))
+        return MultiwordRules(exceptions, endings, beginnings)
 
 
 def _longest_rule(rules: Mapping[str, Expansion], key: str) -> Expansion:
@@ -163,16 +173,14 @@ def _greek_contractions(
     }
 
 
-def _english_contractions(
-    language: Language, seen: Mapping[str, Expansion]
-) -> tuple[dict[str, Expansion], dict[str, Expansion]]:
+def _english_contractions(language: Language, seen: Mapping[str, Expansion]) -> MultiwordRules:
     """Assume the usual tokens and endings, unless the corpus keeps contractions whole."""
     splits = [split for key, split in seen.items() if key.endswith(ENGLISH_CLITICS)]
     parted = [split for split in splits if split.words]
     if language.code not in ("en", "eng") or 2 * len(parted) < len(splits):
-        return {}, {}
+        return MultiwordRules()
     shared = 2 * sum(split.shared for split in parted) >= len(parted)
-    return (
+    return MultiwordRules(
         {token: Expansion(words, shared) for token, words in ENGLISH_CONTRACTIONS.items()},
         {clitic: Expansion((clitic,), shared) for clitic in ENGLISH_CLITICS},
     )
@@ -205,9 +213,9 @@ def _affix_rules(
     rules: dict[str, Expansion] = {}
     for context in sorted(totals, key=len):
         affix, count = votes[context].most_common(1)[0]
-        if 2 * count > totals[context] and (count >= _STEMS_FOR_A_RULE or _is_clitic(affix)):
+        if 2 * count > totals[context] and (count >= _MIN_STEMS or _is_clitic(affix)):
             rules[context] = affix
-        elif totals[context] - count >= _STEMS_FOR_A_RULE and _longest_rule(rules, context).words:
+        elif totals[context] - count >= _MIN_STEMS and _longest_rule(rules, context).words:
             rules[context] = WHOLE
     return rules
 
@@ -218,16 +226,10 @@ def _is_clitic(affix: Expansion) -> bool:
     return "'" in spelled and len(spelled) > 1
 
 
-# How a corpus treats each of its tokens: whole, or as which words.
-
-
-_CLITIC = re.compile(f"(?i)n?[{APOSTROPHES}][a-z]{{1,2}}")
-
-
 def count_expansions(
     language: Language, sentences: Sequence[Sentence], real: Sequence[bool]
 ) -> dict[str, Counter[Expansion]]:
-    """Count the corpus's treatments of each token."""
+    """Count the corpus's expansions of each token."""
     counts: Counter[tuple[str, tuple[str, ...], bool]] = Counter()
     for sentence, is_real in zip(sentences, real, strict=True):
         counts.update(_tokens(sentence, is_real))
@@ -241,7 +243,7 @@ def count_expansions(
 def expansions(
     language: Language, sentence: Sentence, is_real: bool
 ) -> list[tuple[str, Expansion]]:
-    """Give a sentence's tokens, each with its treatment there."""
+    """Give a sentence's tokens, each with its expansion there."""
     return [
         (token, _expansion(language, words, shared))
         for token, words, shared in _tokens(sentence, is_real)
@@ -260,7 +262,7 @@ def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str,
         surface, own = sentence.text[start:end], sentence.forms[indices.start : indices.stop]
         goes_on = surface[:1].isalpha() or _CLITIC.fullmatch(surface)
         cut_inside = start == previous_end and token[-1:].isalpha() and goes_on
-        if len(token) <= LONGEST_TOKEN and (cut_inside or _leans(token, surface, is_real)):
+        if len(token) <= LONGEST_TOKEN and (cut_inside or _is_clitic_pair(token, surface, is_real)):
             token, words, shared = token + surface, words + own, not is_real
         else:
             if token:
@@ -271,36 +273,25 @@ def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str,
         yield token, words, shared
 
 
-def _leans(before: str, word: str, is_real: bool) -> bool:
+def _is_clitic_pair(before: str, word: str, is_real: bool) -> bool:
     """Tell whether two words with a space between them can only have been written as one."""
     if before in ("σ", "Σ"):
         return word.lower() in GREEK_ARTICLES_AFTER_SIGMA
     return not is_real and before.isalpha() and bool(_CLITIC.fullmatch(word))
 
 
-# Tokens that split in some contexts only: French `des` is an article, or `de` and `les`.
-
-
-_FEWEST_EXCEPTIONS = 3
-_FEWEST_TO_OVERRULE = 20
-_SMALLEST_SHARE = 0.02
-_MAX_TRAINING_TOKENS = 100_000
-_PRIOR = -1.0
-_L2_PENALTY = 1.0
-
-
 class AmbiguityRules(Struct, frozen=True):
-    """Stored models hold these fields."""
+    """The tokens that split in some contexts only. Stored models hold these fields."""
 
     alternatives: dict[str, Expansion] = {}
-    """Each ambiguous token's second commonest treatment."""
+    """Each ambiguous token's second commonest expansion."""
     model: LinearModel = LinearModel()
 
 
-def alternative(
+def rarer_expansion(
     language: Language, rules: AmbiguityRules, tokens: Sequence[str], index: int
 ) -> Expansion | None:
-    """Give the rarer treatment of an ambiguous token, if its context calls for it."""
+    """Give the rarer expansion of an ambiguous token, if its context calls for it."""
     is_rarer = _PRIOR + rules.model.logit(_features(language, tokens, index)) > 0
     return rules.alternatives[language.fold(tokens[index])] if is_rarer else None
 
@@ -311,19 +302,19 @@ def learn_ambiguity(
     votes: Mapping[str, Counter[Expansion]],
     base: AmbiguityRules,
 ) -> AmbiguityRules:
-    """Learn from each sentence's tokens and their treatments, which `votes` has counted."""
+    """Learn from each sentence's tokens and their expansions, which `votes` has counted."""
     alternatives = {}
     for key, counts in votes.items():
         if len(counts) > 1:
             (_, usual), (rarer, count) = counts.most_common(2)
-            if count >= max(_FEWEST_EXCEPTIONS, _SMALLEST_SHARE * usual):
+            if count >= max(_MIN_EXCEPTIONS, _MIN_EXCEPTION_RATIO * usual):
                 alternatives[key] = rarer
     # The base's choices go on for the tokens of which this corpus has too few to tell.
     kept = {
         key: rarer
         for key, rarer in base.alternatives.items()
         if key not in votes
-        or (votes[key].total() < _FEWEST_TO_OVERRULE and rarer not in votes[key])
+        or (votes[key].total() < _MIN_COUNT_TO_OVERRULE_BASE and rarer not in votes[key])
     }
     inherited = {
         name: weight
@@ -332,7 +323,6 @@ def learn_ambiguity(
     }
     if not alternatives:
         return AmbiguityRules(kept, LinearModel(inherited))
-    from geiton.text.tokenizer.learning import fit
 
     def decisions() -> Iterator[Decision]:
         taken: defaultdict[str, int] = defaultdict(int)

@@ -1,8 +1,9 @@
-"""Cutting a stretch of text without spaces into tokens.
+"""Cutting a chunk, or a stretch of text without spaces, into tokens at its punctuation.
 
-The stretch is a row of atoms: runs of letters or digits, addresses, and marks. A mark attaches
-to the word on its left, on its right, both or neither. What the corpus shows for that very word
-decides first, then what it shows for words of the same shape, and last the rules below.
+A chunk is a row of atoms, which no rule cuts: runs of letters or digits, addresses, emoji and
+marks. A mark attaches to the word on its left, on its right, both or neither. What the corpus shows
+for that very word decides first, then what it shows for words of the same shape, and last the
+rules below.
 """
 
 import re
@@ -18,17 +19,17 @@ from msgspec import Struct
 from geiton.document import Sentence, Span
 from geiton.text.spelling import APOSTROPHES, GREEK
 from geiton.text.tokenizer.languages import Language
-from geiton.text.tokenizer.learning import outvotes
+from geiton.text.tokenizer.learning import clear_winner
 from geiton.text.tokenizer.unspaced import UNSPACED
 
-# The pieces that no rule cuts: runs of letters or digits, addresses, emoji and marks.
-
-
+NEITHER, LEFT, RIGHT, BOTH = range(4)
+"""The words that a mark attaches to, as bits."""
+SHORT_WORD = 4
 SEPARATORS = r"\s\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff"
 CHUNK = re.compile(f"[^{SEPARATORS}]+")
 """A stretch of text without spaces."""
 
-ATOM = regex.compile(
+_ATOM = regex.compile(
     rf"""(?V1x)
     (?P<word>
         (?i:https?://|ftp://|www\.) [^<>"«»“”]* [^<>"«»“”.,;:!?)\]'’…·\u037e\u0387]
@@ -43,17 +44,13 @@ ATOM = regex.compile(
       (?: \u200d \p{{So}} [\p{{M}}\p{{EMod}}]* ){{0,8}}
     """
 )
-
-
-# A punctuation mark in its context, and the words that it attaches to.
-
-
-NEITHER, LEFT, RIGHT, BOTH = range(4)
-
 _NEXT_VISIBLE = re.compile(r"\s{1,4}(\S)")
+_LONG_WORD = re.compile("[A-Za-zΆΈ-ΊΌΎ-ΡΣ-ώ]{5,24}")
+_DIGIT = re.compile(r"\d")
 _SAME_MARK = dict.fromkeys(APOSTROPHES + "\u0384\u00b4", "'") | dict.fromkeys("\u2010\u2011", "-")
 _LONGEST_CONTEXT = 24
 _LONGEST_EXAMPLE = 200
+_MIN_WORD_TYPES = 3
 
 
 class MarkContext(NamedTuple):
@@ -64,86 +61,6 @@ class MarkContext(NamedTuple):
     right: str
     upcoming: str
     """For a dot: a comma that follows it, or else the class of the character after its space."""
-
-
-def upcoming_class(text: str, position: int) -> str:
-    """Class the first character after the spaces at `position`."""
-    found = _NEXT_VISIBLE.match(text, position)
-    return character_class(found[1]) if found else ""
-
-
-def character_class(character: str) -> str:
-    if character.isdigit():
-        return "0"
-    if character.isalpha():
-        return "A" if character.isupper() else "a"
-    return ""
-
-
-def possible_attachments(context: MarkContext) -> int:
-    return LEFT * bool(context.left) + RIGHT * bool(context.right)
-
-
-def is_quoted(atoms: Sequence[regex.Match[str]], index: int) -> bool:
-    """Tell whether the word after the mark at `index` is closed by an apostrophe."""
-    return index + 2 < len(atoms) and atoms[index + 2][0] in APOSTROPHES
-
-
-def mark_context(
-    atoms: Sequence[regex.Match[str]], index: int, token_start: int, upcoming: str
-) -> MarkContext:
-    atom = atoms[index]
-    left = right = ""
-    if index and atoms[index - 1]["word"]:
-        left = atom.string[max(token_start, atom.start() - _LONGEST_CONTEXT) : atom.start()]
-    is_last = index + 1 == len(atoms)
-    if not is_last and atoms[index + 1]["word"]:
-        right = atoms[index + 1][0][:_LONGEST_CONTEXT]
-    mark = _SAME_MARK.get(atom[0], atom[0])
-    if mark == "'" and not right and atom.string[0] in "'‘":
-        mark = '"'  # It closes the quotation that this stretch opened.
-    if not is_last:
-        upcoming = "," if atoms[index + 1][0] == "," else ""
-    left, right = normalize("NFC", left), normalize("NFC", right)
-    return MarkContext(left, mark, right, upcoming if mark == "." else "")
-
-
-def attachments_in(sentence: Sentence) -> Iterator[tuple[MarkContext, int]]:
-    """Give each mark of a sentence with the attachment that the sentence's tokens show."""
-    text = sentence.text
-    cuts = {position for span in sentence.spans for position in span}
-    for chunk in CHUNK.finditer(text):
-        if chunk[0].isalpha() or len(chunk[0]) > _LONGEST_EXAMPLE:
-            continue
-        atoms = list(ATOM.finditer(chunk[0]))
-        is_last = chunk.end() == len(text)
-        upcoming = "A" if is_last else upcoming_class(text, chunk.end())
-        token_start = 0
-        for index, atom in enumerate(atoms):
-            start, end = chunk.start() + atom.start(), chunk.start() + atom.end()
-            if not (atom["word"] or atom["unspaced"]):
-                context = mark_context(atoms, index, token_start, upcoming)
-                uncut = LEFT * (start not in cuts) + RIGHT * (end not in cuts)
-                attachment = uncut & possible_attachments(context)
-                # A dot that ends the sentence too, or numbers it, says little about other dots.
-                is_at_edge = end == len(text) or (
-                    context.left.isdigit() and start == len(context.left)
-                )
-                if possible_attachments(context) and not (
-                    context.mark == "." and attachment and is_at_edge
-                ):
-                    yield context, attachment
-            if start in cuts and (
-                index == 0 or atoms[index - 1]["word"] is None or not atom["word"]
-            ):
-                token_start = atom.start()
-
-
-SHORT_WORD = 4
-
-_LONG_WORD = re.compile("[A-Za-zΆΈ-ΊΌΎ-ΡΣ-ώ]{5,24}")
-_DIGIT = re.compile(r"\d")
-_WORD_TYPES_FOR_A_RULE = 3
 
 
 class PunctuationRules(Struct, frozen=True):
@@ -162,28 +79,23 @@ class PunctuationSplitter:
         self.rules = rules
 
     def cut(self, chunk: str, upcoming: str) -> list[Span]:
-        """Find the tokens of a stretch without spaces."""
+        """Find the tokens of a chunk. `upcoming` is the `upcoming_class` of what follows it."""
         if chunk[-1] == "." and _LONG_WORD.fullmatch(word := chunk[:-1]):
             # The commonest case by far, decided as below but without looking for atoms.
-            attachment = self._attachment(MarkContext(word, ".", "", upcoming))
-            return (
-                [(0, len(chunk))]
-                if attachment & LEFT
-                else [(0, len(word)), (len(word), len(chunk))]
-            )
-        atoms = list(ATOM.finditer(chunk))
+            if self._attachment(MarkContext(word, ".", "", upcoming)) & LEFT:
+                return [(0, len(chunk))]
+            return [(0, len(word)), (len(word), len(chunk))]
+        atoms = list(_ATOM.finditer(chunk))
         starts: list[int] = []
         attached = False
         for index, atom in enumerate(atoms):
             attachment = NEITHER
             if not (atom["word"] or atom["unspaced"]):
-                context = mark_context(atoms, index, starts[-1] if starts else 0, upcoming)
-                is_clipped = self._is_clipped(context) and not is_quoted(atoms, index)
-                attachment = (
-                    RIGHT
-                    if is_clipped
-                    else self._attachment(context) & possible_attachments(context)
-                )
+                context = _mark_context(atoms, index, starts[-1] if starts else 0, upcoming)
+                if self._is_clipped(context) and not _is_quoted(atoms, index):
+                    attachment = RIGHT
+                else:
+                    attachment = self._attachment(context) & _possible_attachments(context)
             if not (attached or attachment & LEFT):
                 starts.append(atom.start())
             attached = bool(attachment & RIGHT)
@@ -237,8 +149,8 @@ class PunctuationSplitter:
         abbreviated = shape in ("initial", "dotted") or self._is_listed(context)
         if not right:
             is_brief = shape == "small" or len(left) == 1
-            goes_on = upcoming == "," or (is_brief and upcoming == "a")
-            return LEFT if abbreviated or goes_on else NEITHER
+            continues = upcoming == "," or (is_brief and upcoming == "a")
+            return LEFT if abbreviated or continues else NEITHER
         last = left.rpartition(".")[2]
         if last.isalpha() and right.isalpha() and len(last) <= 2 and len(right) <= 2:
             return BOTH
@@ -278,7 +190,7 @@ class PunctuationSplitter:
         return "short" if len(left) <= SHORT_WORD and left.isalpha() and is_new else "word"
 
     def _shape_key(self, context: MarkContext) -> str:
-        right = character_class(context.right[:1])
+        right = _character_class(context.right[:1])
         if context.mark != ".":
             right = right.lower()
         elif 0 < len(context.right) <= 2:
@@ -287,7 +199,7 @@ class PunctuationSplitter:
 
     def _left_key(self, context: MarkContext) -> str:
         left = self._language.fold(_DIGIT.sub("0", context.left))
-        right = character_class(context.right[:1]).lower()
+        right = _character_class(context.right[:1]).lower()
         if not left:
             return f" {context.mark} {self._language.fold(_DIGIT.sub('0', context.right))}"
         return f"{left} {context.mark} {right} {context.upcoming if left[-1] == '0' else ''}"
@@ -304,7 +216,7 @@ class PunctuationSplitter:
         sentences: Sequence[Sentence],
         real: Sequence[bool],
         base: PunctuationRules,
-    ) -> "PunctuationSplitter":
+    ) -> PunctuationRules:
         """Learn from general to particular, each table holding what those before it get wrong."""
         short_words = base.short_words | _short_words(language, sentences)
         rules = PunctuationRules(
@@ -314,16 +226,14 @@ class PunctuationSplitter:
         written: Counter[tuple[MarkContext, int]] = Counter()
         bare: Counter[tuple[MarkContext, int]] = Counter()
         for sentence, is_real in zip(sentences, real, strict=True):
-            (written if is_real else bare).update(attachments_in(sentence))
+            (written if is_real else bare).update(_attachments_in(sentence))
         types = Counter(example for example in written if not splitter._is_listed(example[0]))
-        rules.by_shape.update(
-            splitter._departures(types, splitter._shape_key, _WORD_TYPES_FOR_A_RULE)
-        )
-        rules.by_right.update(splitter._departures(types, splitter._right_key, 2))
-        rules.by_left.update(splitter._departures(written + bare, splitter._left_key, 1))
-        return splitter
+        rules.by_shape.update(splitter._exceptions(types, splitter._shape_key, _MIN_WORD_TYPES))
+        rules.by_right.update(splitter._exceptions(types, splitter._right_key, 2))
+        rules.by_left.update(splitter._exceptions(written + bare, splitter._left_key, 1))
+        return rules
 
-    def _departures(
+    def _exceptions(
         self,
         examples: Counter[tuple[MarkContext, int]],
         key_of: Callable[[MarkContext], str],
@@ -331,14 +241,87 @@ class PunctuationSplitter:
     ) -> dict[str, int]:
         """Find the keys under which one answer would be right `margin` times more than now."""
         votes: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        as_now = -1
+        already_right = -1
         for (context, attachment), count in examples.items():
             if key := key_of(context):
                 votes[key][attachment] += count
-                if self._attachment(context) & possible_attachments(context) == attachment:
-                    votes[key][as_now] += count
-        winners = {key: outvotes(counts, as_now, margin) for key, counts in votes.items()}
+                if self._attachment(context) & _possible_attachments(context) == attachment:
+                    votes[key][already_right] += count
+        winners = {
+            key: clear_winner(counts, already_right, margin) for key, counts in votes.items()
+        }
         return {key: attachment for key, attachment in winners.items() if attachment is not None}
+
+
+def upcoming_class(text: str, position: int) -> str:
+    """Class the first character after the spaces at `position`."""
+    found = _NEXT_VISIBLE.match(text, position)
+    return _character_class(found[1]) if found else ""
+
+
+def _character_class(character: str) -> str:
+    if character.isdigit():
+        return "0"
+    if character.isalpha():
+        return "A" if character.isupper() else "a"
+    return ""
+
+
+def _possible_attachments(context: MarkContext) -> int:
+    return (LEFT if context.left else NEITHER) | (RIGHT if context.right else NEITHER)
+
+
+def _is_quoted(atoms: Sequence[regex.Match[str]], index: int) -> bool:
+    """Tell whether the word after the mark at `index` is closed by an apostrophe."""
+    return index + 2 < len(atoms) and atoms[index + 2][0] in APOSTROPHES
+
+
+def _mark_context(
+    atoms: Sequence[regex.Match[str]], index: int, token_start: int, upcoming: str
+) -> MarkContext:
+    atom = atoms[index]
+    left = right = ""
+    if index and atoms[index - 1]["word"]:
+        left = atom.string[max(token_start, atom.start() - _LONGEST_CONTEXT) : atom.start()]
+    is_last = index + 1 == len(atoms)
+    if not is_last and atoms[index + 1]["word"]:
+        right = atoms[index + 1][0][:_LONGEST_CONTEXT]
+    mark = _SAME_MARK.get(atom[0], atom[0])
+    if mark == "'" and not right and atom.string[0] in "'‘":
+        mark = '"'  # It closes the quotation that this chunk opened.
+    if not is_last:
+        upcoming = "," if atoms[index + 1][0] == "," else ""
+    left, right = normalize("NFC", left), normalize("NFC", right)
+    return MarkContext(left, mark, right, upcoming if mark == "." else "")
+
+
+def _attachments_in(sentence: Sentence) -> Iterator[tuple[MarkContext, int]]:
+    """Give each mark of a sentence with the attachment that the sentence's tokens show."""
+    text = sentence.text
+    cuts = {position for span in sentence.spans for position in span}
+    for chunk in CHUNK.finditer(text):
+        if chunk[0].isalpha() or len(chunk[0]) > _LONGEST_EXAMPLE:
+            continue
+        atoms = list(_ATOM.finditer(chunk[0]))
+        is_last = chunk.end() == len(text)
+        upcoming = "A" if is_last else upcoming_class(text, chunk.end())
+        token_start = 0
+        for index, atom in enumerate(atoms):
+            start, end = chunk.start() + atom.start(), chunk.start() + atom.end()
+            if not (atom["word"] or atom["unspaced"]):
+                context = _mark_context(atoms, index, token_start, upcoming)
+                attachment = possible = _possible_attachments(context)
+                if start in cuts:
+                    attachment &= ~LEFT
+                if end in cuts:
+                    attachment &= ~RIGHT
+                # A dot that ends the sentence too, or numbers it, says little about other dots.
+                is_numbering = context.left.isdigit() and start == len(context.left)
+                is_at_edge = end == len(text) or is_numbering
+                if possible and not (context.mark == "." and attachment and is_at_edge):
+                    yield context, attachment
+            if start in cuts and not (index and atoms[index - 1]["word"] and atom["word"]):
+                token_start = atom.start()
 
 
 def _short_words(language: Language, sentences: Sequence[Sentence]) -> frozenset[str]:

@@ -1,8 +1,9 @@
-"""Finding where sentences end in a row of words.
+"""Finding where sentences end.
 
-Rules judge each gap after a mark. Logistic regression, with the rules as its prior, then weighs the
-words around the gap (Gillick, 2009). It also judges gaps without a mark, of the kinds at which the
-corpus's sentences do end, as after a heading or a dateline.
+Line breaks first cut a text into blocks: paragraphs and headings end sentences, and wrapping does
+not. Within a block, rules judge each gap after a mark. Logistic regression, with the rules as its
+prior, then weighs the words around the gap (Gillick, 2009). It also judges gaps without a mark, of
+the kinds at which the corpus's sentences do end, as after a heading or a dateline.
 """
 
 import re
@@ -17,11 +18,8 @@ from msgspec import Struct, structs
 from geiton.document import Sentence, Span
 from geiton.text.spelling import GREEK
 from geiton.text.tokenizer.languages import Language
-from geiton.text.tokenizer.learning import Decision, LinearModel, outvotes, telling_kinds
+from geiton.text.tokenizer.learning import Decision, LinearModel, clear_winner, fit, frequent_kinds
 from geiton.text.tokenizer.punctuation import SHORT_WORD
-
-# What line breaks say about a text: paragraphs and headings end sentences, wrapping does not.
-
 
 _BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
 _LIST_ITEM = re.compile(r"[•▪◦‣*–—-]\s|\d{1,2}[.)]\s")
@@ -30,8 +28,31 @@ _LONGEST_LINKING_WORD = 4
 LINE_CONTEXT = 4 * _WRAPPED_WIDTHS.stop
 """So many characters before a place are enough to tell what the line breaks after it mean."""
 
+_KINDS = (
+    dict.fromkeys(".।॥۔։።။", "stop")
+    | dict.fromkeys("?!؟‼⁇⁈⁉\u037e", "question")
+    | dict.fromkeys("。？！｡", "wide")
+    | dict.fromkeys("·\u0387", "teleia")
+    | {"…": "ellipsis", ":": "colon", ";": "semicolon", ")": "bracket", "]": "bracket"}
+)
+_TERMINAL = frozenset(["stop", "question", "wide", "ellipsis"])
+_CLOSERS = frozenset(")]}»”’\"'」』）›“")
+_CONTINUERS = frozenset(",;:.!?)]}·\u0387\u037e")
+_DASHES = frozenset("-–—―")
+_DIGIT = re.compile(r"\d")
+_EMOJI = re.compile("[\u2600-\u27bf\U0001f1e6-\U0001faff]|[:;]-?[()DP]$")
 
-class Block(NamedTuple):
+_MIN_COUNT_FOR_A_RULE = 3
+_MIN_ERRORS_FOR_A_MODEL = 10
+_MAX_TRAINING_SENTENCES = 20_000
+_RULE_LOGIT = 2.0
+_L2_PENALTY = 1.5
+_UNMARKED = "after "
+_UNMARKED_MARGIN = 0.5
+"""A wrong cut in running text costs the tagger more than a heading that is left joined."""
+
+
+class TextBlock(NamedTuple):
     """A stretch of text that no sentence runs out of."""
 
     start: int
@@ -39,7 +60,8 @@ class Block(NamedTuple):
     opens_paragraph: bool
 
 
-def blocks(text: str, *, each_line: bool) -> Iterator[Block]:
+def blocks(text: str, *, each_line: bool) -> Iterator[TextBlock]:
+    """Cut a text at the line breaks that end a sentence or, with `each_line`, at all of them."""
     lines = list(_lines(text))
     overlong = sum(end - start >= _WRAPPED_WIDTHS.stop for start, end, _ in lines)
     may_wrap = 10 * overlong < len(lines)
@@ -49,12 +71,12 @@ def blocks(text: str, *, each_line: bool) -> Iterator[Block]:
         line = text[line_start:line_end].strip()
         if line:
             if previous and (each_line or after_blank or _stands_apart(previous, line, may_wrap)):
-                yield Block(start, end, opens_paragraph)
+                yield TextBlock(start, end, opens_paragraph)
                 start, opens_paragraph = line_start, after_blank
             previous, end = line, line_end
         after_blank = not line or is_paragraph_end
     if previous:
-        yield Block(start, end, opens_paragraph)
+        yield TextBlock(start, end, opens_paragraph)
 
 
 def _lines(text: str) -> Iterator[tuple[int, int, bool]]:
@@ -78,24 +100,6 @@ def _stands_apart(line: str, following: str, may_wrap: bool) -> bool:
     return next_word[0].isupper() and len(last_word) > 1 and not is_linking and line[-1] != ","
 
 
-# The places where a sentence might end, and what the rules say of each.
-
-
-_KINDS = (
-    dict.fromkeys(".।॥۔։።။", "stop")
-    | dict.fromkeys("?!؟‼⁇⁈⁉\u037e", "question")
-    | dict.fromkeys("。？！｡", "wide")
-    | dict.fromkeys("·\u0387", "teleia")
-    | {"…": "ellipsis", ":": "colon", ";": "semicolon", ")": "bracket", "]": "bracket"}
-)
-_TERMINAL = frozenset(["stop", "question", "wide", "ellipsis"])
-_CLOSERS = frozenset(")]}»”’\"'」』）›“")
-_CONTINUERS = frozenset(",;:.!?)]}·\u0387\u037e")
-_DASHES = frozenset("-–—―")
-_DIGIT = re.compile(r"\d")
-_EMOJI = re.compile("[\u2600-\u27bf\U0001f1e6-\U0001faff]|[:;]-?[()DP]$")
-
-
 class Gap(NamedTuple):
     """A place where a sentence might end."""
 
@@ -106,7 +110,9 @@ class Gap(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.kind} {'closed ' * self.closed}{self.following}"
+        if self.closed:
+            return f"{self.kind} closed {self.following}"
+        return f"{self.kind} {self.following}"
 
     def ends_by_rule(self) -> bool:
         kind, closed, following = self
@@ -122,9 +128,11 @@ class Gap(NamedTuple):
 
 
 class GapFinder:
-    def __init__(self, language: Language, little_words: frozenset[str]) -> None:
+    """Classes the gap after a mark, by the kind of mark and the word that follows."""
+
+    def __init__(self, language: Language, function_words: frozenset[str]) -> None:
         self._language = language
-        self._little_words = little_words | language.little_words
+        self._function_words = function_words | language.function_words
         self.opening = lru_cache(maxsize=1 << 14)(self._opening)
 
     def after_mark(
@@ -153,7 +161,7 @@ class GapFinder:
     def _closes(self, mark: str, spans: Sequence[Span], index: int, kind: str) -> bool:
         """Tell a closing quotation mark from one that opens the next sentence."""
         is_glued = spans[index][0] == spans[index - 1][1]
-        if self._language.format > 1:
+        if self._language.assumptions.reversed_quotes:
             if mark == "“" and kind == "wide":
                 return False
             if mark == "»" and not is_glued:  # French sets it apart; German opens a word with it.
@@ -162,7 +170,7 @@ class GapFinder:
 
     def _kind_here(self, forms: Sequence[str], first: int, index: int) -> str:
         form = forms[index]
-        kind = mark_kind(form)
+        kind = _mark_kind(form)
         if kind == "semicolon" and any(map(GREEK.search, forms[max(first, index - 4) : index + 2])):
             return "question"
         if kind == "stop" and index == first + 1 and forms[first].isdigit():
@@ -184,8 +192,10 @@ class GapFinder:
     def _opening(self, form: str) -> str:
         character = form[0]
         if character.isupper():
-            is_little = len(form) <= SHORT_WORD and self._language.fold(form) in self._little_words
-            return "opener" if is_little or form == "Σ" else "capital"
+            is_function_word = (
+                len(form) <= SHORT_WORD and self._language.fold(form) in self._function_words
+            )
+            return "opener" if is_function_word or form == "Σ" else "capital"
         if character.isalnum():
             return "lower" if character.islower() else "digit" if character.isdigit() else "other"
         if character in _CONTINUERS and not form.startswith(".."):
@@ -193,19 +203,7 @@ class GapFinder:
         return "dash" if character in _DASHES else "bracket" if character in "([" else "other"
 
 
-def shape(form: str) -> str:
-    """Class a word that is no sentence-final mark: a word, the pattern of a number, or a sign."""
-    if form[0].isdigit():
-        return _DIGIT.sub("0", form[:12])
-    return "word" if form[0].isalpha() else form[0]
-
-
-def closing(form: str) -> str:
-    """Class the word before a gap that has no mark."""
-    return "word" if form[0].isalnum() else form[0]
-
-
-def mark_kind(form: str) -> str:
+def _mark_kind(form: str) -> str:
     return "" if form[-1].isalpha() else _kind_of_mark(form[-12:])
 
 
@@ -222,22 +220,12 @@ def _kind_of_mark(form: str) -> str:
     return _KINDS.get(form[-1], "")
 
 
-_SIGHTINGS_FOR_A_RULE = 3
-_FEWEST_ERRORS_FOR_A_MODEL = 10
-_MAX_TRAINING_SENTENCES = 20_000
-_RULE_LOGIT = 2.0
-_L2_PENALTY = 1.5
-_UNMARKED = "after "
-_UNMARKED_MARGIN = 0.5
-"""A wrong cut in running text costs the tagger more than a heading that is left joined."""
-
-
 class SentenceRules(Struct, frozen=True, omit_defaults=True):
     """Where the corpus departs from the rules. Stored models hold these fields."""
 
     ends: dict[str, bool] = {}
     little_words: frozenset[str] = frozenset()
-    """Words usually in lower case, whose capital therefore marks the start of a sentence."""
+    """Short words that are usually in lower case, so that a capital marks a sentence's start."""
     common_words: frozenset[str] = frozenset()
     """The longer words of that kind."""
     doubtful: frozenset[str] = frozenset()
@@ -262,21 +250,21 @@ class SentenceSplitter:
         self.rules = rules
         self._finder = GapFinder(language, rules.little_words)
         self._opening = lru_cache(maxsize=1 << 14)(self._fine_opening)
-        self._may_matter = lru_cache(maxsize=1 << 14)(self._matters)
+        self._is_candidate = lru_cache(maxsize=1 << 14)(self._may_be_boundary)
         self._openings = {kind.split()[-1] for kind in rules.doubtful if kind.startswith(_UNMARKED)}
 
     def ends(self, forms: Sequence[str], spans: Sequence[Span]) -> Iterator[int]:
         """Give the index after each sentence's last word, for all but the last sentence."""
-        matters = self._may_matter
+        is_candidate = self._is_candidate
         places = [
             index
             for index, form in enumerate(forms)
-            if not (form.islower() and form.isalpha()) and matters(form)
+            if not (form.islower() and form.isalpha()) and is_candidate(form)
         ]
         return self._scan(forms, spans, places, self._is_end)
 
-    def _matters(self, form: str) -> bool:
-        return bool(mark_kind(form)) or self._opening(form) in self._openings
+    def _may_be_boundary(self, form: str) -> bool:
+        return bool(_mark_kind(form)) or self._opening(form) in self._openings
 
     def _scan(
         self,
@@ -285,17 +273,18 @@ class SentenceSplitter:
         places: Iterable[int],
         is_end: Callable[[_Candidate], bool],
     ) -> Iterator[int]:
-        """Put to `is_end` the gap before each of `places`, and the gap after each mark there."""
+        """Ask `is_end` about the gap before each of `places`, and the gap after each mark there."""
         first = judged = 0
         for index in places:
             form = forms[index]
             is_open = index > judged and spans[index - 1][1] < spans[index][0]
             if is_open and (following := self._opening(form)):
-                gap = Gap(_UNMARKED + closing(forms[index - 1]), False, following)
+                before = forms[index - 1][0]
+                gap = Gap(_UNMARKED + ("word" if before.isalnum() else before), False, following)
                 if is_end(_Candidate(gap, forms, first, index - 1, index)):
                     first = index
                     yield index
-            if index < first or not mark_kind(form):
+            if index < first or not _mark_kind(form):
                 continue
             if found := self._finder.after_mark(forms, spans, first, index):
                 judged, gap = found
@@ -311,7 +300,7 @@ class SentenceSplitter:
         if opening == "capital" and self._language.fold(form) in self.rules.common_words:
             return "common"
         if opening == "digit":
-            return shape(form)
+            return _shape(form)
         return "" if opening in ("lower", "continuer") else opening
 
     def _by_rule(self, gap: Gap) -> bool:
@@ -325,7 +314,7 @@ class SentenceSplitter:
         if model is None or candidate.gap.key not in self.rules.doubtful:
             return self._by_rule(candidate.gap)
         logit = self._prior(candidate.gap) + model.logit(self._features(candidate))
-        return logit > _UNMARKED_MARGIN * candidate.gap.kind.startswith(_UNMARKED)
+        return logit > (_UNMARKED_MARGIN if candidate.gap.kind.startswith(_UNMARKED) else 0)
 
     def _features(self, candidate: _Candidate) -> list[str]:
         gap, forms, first, last, end = candidate
@@ -341,52 +330,45 @@ class SentenceSplitter:
             f"{kind} word is {_case(word)} {min(len(word), 5)}",
             f"{kind} cases {_case(word)} {_case(following)} {_case(later)}",
             f"{kind} next {following}",
-            f"{kind} first {shape(forms[first])} {size}",
+            f"{kind} first {_shape(forms[first])} {size}",
         ]
         return [gap.key, *features]
 
     @classmethod
     def learn(
         cls, language: Language, sentences: Sequence[Sentence], base: SentenceRules
-    ) -> "SentenceSplitter":
+    ) -> SentenceRules:
         """Learn from sentences with real text, taking each to be followed by the next."""
         counts = Counter(form for sentence in sentences for form in sentence.forms[1:])
         lower = [f for f, n in counts.items() if f.islower() and n > 2 * counts[f.title()] + 1]
-        little = frozenset(language.fold(form) for form in lower if len(form) <= SHORT_WORD)
+        short = frozenset(language.fold(form) for form in lower if len(form) <= SHORT_WORD)
         common = frozenset(language.fold(form) for form in lower if len(form) > SHORT_WORD)
-        splitter = cls(language, SentenceRules({**base.ends}, little | base.little_words, common))
+        rules = SentenceRules({**base.ends}, short | base.little_words, common)
+        splitter = cls(language, rules)
         examples = splitter._examples(sentences[:_MAX_TRAINING_SENTENCES])
         votes: defaultdict[Gap, Counter[bool]] = defaultdict(Counter)
         for candidate, answer in examples:
             if not candidate.gap.kind.startswith(_UNMARKED):
                 votes[candidate.gap][answer] += 1
         for gap, counted in votes.items():
-            if (
-                ends := outvotes(counted, splitter._by_rule(gap), _SIGHTINGS_FOR_A_RULE)
-            ) is not None:
-                splitter.rules.ends[gap.key] = ends
+            ends = clear_winner(counted, splitter._by_rule(gap), _MIN_COUNT_FOR_A_RULE)
+            if ends is not None:
+                rules.ends[gap.key] = ends
         errors = Counter((c.gap.key, splitter._by_rule(c.gap) != answer) for c, answer in examples)
-        kinds = telling_kinds(errors)
-        judged = [(c, answer) for c, answer in examples if c.gap.key in kinds]
-        if sum(errors[kind, True] for kind in kinds) < _FEWEST_ERRORS_FOR_A_MODEL:
-            # The base's model serves, except at the kinds of gap that this corpus has settled.
-            settled = {gap.key for gap, n in votes.items() if n.total() >= _SIGHTINGS_FOR_A_RULE}
-            rules = splitter.rules
-            doubtful = base.doubtful - settled
-            return cls(
-                language,
-                SentenceRules(
-                    rules.ends, rules.little_words, base.common_words, doubtful, base.model
-                ),
+        kinds = frequent_kinds(errors)
+        if sum(errors[kind, True] for kind in kinds) < _MIN_ERRORS_FOR_A_MODEL:
+            # The base's model serves, except at the kinds of gap that are common in this corpus.
+            seen = {gap.key for gap, n in votes.items() if n.total() >= _MIN_COUNT_FOR_A_RULE}
+            doubtful = base.doubtful - seen
+            return SentenceRules(
+                rules.ends, rules.little_words, base.common_words, doubtful, base.model
             )
-        from geiton.text.tokenizer.learning import fit
-
         decisions = (
             Decision(splitter._features(candidate), answer, splitter._prior(candidate.gap))
-            for candidate, answer in judged
+            for candidate, answer in examples
+            if candidate.gap.key in kinds
         )
-        model = fit(decisions, _L2_PENALTY)
-        return cls(language, structs.replace(splitter.rules, doubtful=kinds, model=model))
+        return structs.replace(rules, doubtful=kinds, model=fit(decisions, _L2_PENALTY))
 
     def _examples(self, sentences: Sequence[Sentence]) -> list[tuple[_Candidate, bool]]:
         """Give each gap of the corpus, and whether a sentence ends there."""
@@ -401,8 +383,8 @@ class SentenceSplitter:
             return False
 
         for sentence, following in pairwise(sentences):
-            opens = any(line.startswith(("# newpar", "# newdoc")) for line in following.comments)
-            after = len(sentence.text) + sentence.space_after
+            opens = following.opens_paragraph
+            after = len(sentence.text) + (1 if sentence.space_after else 0)
             forms = (*sentence.forms, *following.forms[:2])
             spans = [*sentence.spans, (after, after + 1), (after + 2, after + 3)]
             places = (
@@ -410,6 +392,13 @@ class SentenceSplitter:
             )
             list(self._scan(forms, spans, places, note))
         return examples
+
+
+def _shape(form: str) -> str:
+    """Class a word that is no sentence-final mark: a word, the pattern of a number, or a sign."""
+    if form[0].isdigit():
+        return _DIGIT.sub("0", form[:12])
+    return "word" if form[0].isalpha() else form[0]
 
 
 def _case(form: str) -> str:

@@ -1,4 +1,9 @@
-"""Word boundaries that spaces do not show, as in Chinese, Japanese, Thai and Vietnamese."""
+"""Word boundaries that spaces do not show: in 北京大学, in Vietnamese `học sinh`, in `10 000`.
+
+Text is first cut into units: the characters of unspaced scripts, and tokens otherwise. A
+linear-chain CRF then decides which neighbours join into a word. Its features are character and
+class n-grams and dictionary matches (Neubig et al., 2011).
+"""
 
 import math
 import re
@@ -10,21 +15,31 @@ from itertools import pairwise
 from typing import Annotated, NamedTuple
 
 import regex
+from more_itertools import chunked
 from msgspec import Meta, Struct
 
 from geiton.document import Sentence, Span
 from geiton.text.tokenizer.languages import Language
-from geiton.text.tokenizer.learning import Decision, LinearModel, telling_kinds
+from geiton.text.tokenizer.learning import Decision, LinearModel, fit, frequent_kinds
 
-# Scripts that are written without spaces: Chinese, Japanese, Thai, Lao, Khmer and Burmese.
-
+Cut = tuple[list[str], list[Span]]
+"""Pieces of a text, and where they stand in it."""
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+"""The scripts of Chinese, Japanese, Thai, Lao, Khmer and Burmese."""
 UNSPACED_RUN = regex.compile(rf"(?V1)[[{UNSPACED}]&&[\p{{L}}\p{{M}}]]+")
 
 _CHARACTER = regex.compile(r".\p{M}*")
 _KANA_OR_CHARACTER = re.compile(r"[\u30a0-\u30ff]+|[\u0e00-\u109f\u1780-\u17ff]{1,4}|.")
+_SPACES = frozenset(" \u00a0\u2009\u202f")
+_UNSPACED_CLASSES = frozenset("hgkn")
 _LONGEST_WORD = 12
+_LONGEST_ENTRY = 6
+_MARGIN = 2
+_MIN_JOINS = 20
+_MAX_TRAINING_GAPS = 300_000
+_FOLDS = 10
+_L2_PENALTY = 1.0
 
 
 def is_unspaced(token: str) -> bool:
@@ -48,26 +63,6 @@ def longest_matches(run: str, words: Container[str]) -> Iterator[Span]:
         start = end
 
 
-# Word boundaries that spaces do not show: in 北京大学, in Vietnamese `học sinh`, in `10 000`.
-#
-# Text is first cut into units: the characters of unspaced scripts, and tokens otherwise. A
-# linear-chain CRF then decides which neighbours join into a word. Its features are character and
-# class n-grams and dictionary matches (Neubig et al., 2011).
-
-
-Cut = tuple[list[str], list[Span]]
-"""Pieces of a text, and where they stand in it."""
-
-_SPACES = frozenset(" \u00a0\u2009\u202f")
-_UNSPACED_CLASSES = frozenset("hgkn")
-_MARGIN = 2
-_LONGEST_ENTRY = 6
-_FEWEST_JOINS = 20
-_MAX_TRAINING_GAPS = 300_000
-_FOLDS = 10
-_L2_PENALTY = 1.0
-
-
 class SegmenterDictionary(Struct, frozen=True):
     """What the corpus's words say about units. Stored models hold these fields."""
 
@@ -78,19 +73,12 @@ class SegmenterDictionary(Struct, frozen=True):
 
 
 class SegmenterRules(Struct, frozen=True):
-    """Stored models hold these fields."""
+    """A trained segmenter. Stored models hold these fields."""
 
     kinds: frozenset[str]
     """The kinds of gap that can lie inside a word. Any other is a boundary."""
     dictionary: SegmenterDictionary
     model: LinearModel
-
-
-class _Units(NamedTuple):
-    keys: list[str]
-    classes: list[str]
-    gaps: list[str]
-    """The kind of gap before each unit; empty where no word can go on."""
 
 
 class WordSegmenter:
@@ -110,99 +98,11 @@ class WordSegmenter:
         return [text[start:end] for start, end in words], words
 
 
-def learn_segmenter(
-    language: Language, sentences: Sequence[Sentence], cut_units: Callable[[str], Cut]
-) -> SegmenterRules | None:
-    """Learn from a corpus in which enough words span several units."""
-    forms = {form for sentence in sentences for form in sentence.forms}
-    if not any(UNSPACED_RUN.search(form) or not _SPACES.isdisjoint(form) for form in forms):
-        return None
-    labelled = [_labelled(language, sentence, cut_units) for sentence in sentences]
-    gaps = Counter(
-        pair for units, joins in labelled for pair in zip(units.gaps, joins, strict=True)
-    )
-    kinds = telling_kinds(gaps) - {""}
-    if sum(gaps[kind, True] for kind in kinds) < _FEWEST_JOINS:
-        return None
-    from geiton.text.tokenizer.learning import fit
-
-    size = math.ceil(len(labelled) / _FOLDS)
-    folds = [labelled[first : first + size] for first in range(0, len(labelled), size)]
-    counts = [
-        Counter(word for units, joins in fold for word in _words(units, joins)) for fold in folds
-    ]
-    total = sum(counts, Counter[tuple[str, ...]]())
-    stride = math.ceil(sum(gaps[k, True] + gaps[k, False] for k in kinds) / _MAX_TRAINING_GAPS)
-
-    def decisions() -> Iterator[Decision]:
-        for fold, own in zip(folds, counts, strict=True):
-            # A fold sees only the others' words, so that the model learns how new words look.
-            dictionary = _dictionary(total - own)
-            for units, joins in fold[::stride]:
-                for chain in _chains(units, kinds):
-                    features = _features(units, chain, dictionary)
-                    for index, named in zip(chain, features, strict=True):
-                        yield Decision(named, joins[index], follows=index > chain.start)
-
-    return SegmenterRules(kinds, _dictionary(total), fit(decisions(), _L2_PENALTY))
-
-
-def merged(own: SegmenterRules | None, base: SegmenterRules | None) -> SegmenterRules | None:
-    """Keep the segmenter that has seen more words, and give it the other's words too."""
-    if not (own and base):
-        return own or base
-    smaller, larger = sorted([base, own], key=lambda rules: len(rules.dictionary.words))
-    dictionary = SegmenterDictionary(
-        larger.dictionary.words | smaller.dictionary.words,
-        smaller.dictionary.roles | larger.dictionary.roles,
-    )
-    return SegmenterRules(larger.kinds, dictionary, larger.model)
-
-
-def _labelled(
-    language: Language, sentence: Sentence, cut_units: Callable[[str], Cut]
-) -> tuple[_Units, list[bool]]:
-    """Cut a sentence into units, and tell for each whether it continues a word."""
-    text, starts = _written(sentence)
-    forms, spans = cut_units(text)
-    return _units(language, text, forms, spans), [start not in starts for start, _ in spans]
-
-
-def _written(sentence: Sentence) -> tuple[str, set[int]]:
-    """Give the text and its tokens' starts. Bare words of unspaced scripts are closed up."""
-    tokens = [sentence.text[start:end] for start, end, _ in sentence.tokens()]
-    if sentence.text != " ".join(tokens):
-        return sentence.text, {start for start, _ in sentence.spans}
-    text, starts = "", set()
-    for token in tokens:
-        if text and not (UNSPACED_RUN.match(text[-1]) or UNSPACED_RUN.match(token)):
-            text += " "
-        starts.add(len(text))
-        text += token
-    return text, starts
-
-
-def _words(units: _Units, joins: Sequence[bool]) -> Iterator[tuple[str, ...]]:
-    firsts = [index for index, continues in enumerate(joins) if not continues]
-    return (tuple(units.keys[first:end]) for first, end in pairwise([*firsts, len(joins)]))
-
-
-def _dictionary(words: Counter[tuple[str, ...]]) -> SegmenterDictionary:
-    counts: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
-    for word, count in words.items():
-        # A word counts once however common it is, as new words are like rare ones.
-        weight = 1 if len(word) > 1 else math.sqrt(count)
-        for place, key in enumerate(word):
-            counts[key][0] += weight
-            counts[key][1] += place > 0
-            counts[key][2] += place < len(word) - 1
-    return SegmenterDictionary(
-        frozenset(" ".join(word) for word in words if 1 < len(word) <= _LONGEST_ENTRY),
-        {
-            key: f"{min(int(math.sqrt(uses)), 3)}{round(3 * left / uses)}{round(3 * right / uses)}"
-            for key, (uses, left, right) in counts.items()
-        },
-    )
+class _Units(NamedTuple):
+    keys: list[str]
+    classes: list[str]
+    gaps: list[str]
+    """The kind of gap before each unit; empty where no word can go on."""
 
 
 def _units(language: Language, text: str, forms: Sequence[str], spans: Sequence[Span]) -> _Units:
@@ -225,6 +125,11 @@ def _units(language: Language, text: str, forms: Sequence[str], spans: Sequence[
 
 @lru_cache(maxsize=1 << 13)
 def _class(character: str) -> str:
+    """Class a unit by its first character.
+
+    It is a digit (0), punctuation (p) or a letter (A, a); or in an unspaced script, a numeral (n),
+    katakana (k), hiragana (g) or anything else (h).
+    """
     if character.isdigit():
         return "0"
     if not character.isalpha():
@@ -306,3 +211,97 @@ def _matches(keys: Sequence[str], words: frozenset[str]) -> tuple[list[int], lis
                 for gap in range(first + 1, first + size):
                     inside[gap] = max(inside[gap], size)
     return ending, inside, opening
+
+
+def learn_segmenter(
+    language: Language, sentences: Sequence[Sentence], cut_units: Callable[[str], Cut]
+) -> SegmenterRules | None:
+    """Learn from a corpus in which enough words span several units."""
+    forms = {form for sentence in sentences for form in sentence.forms}
+    if not any(UNSPACED_RUN.search(form) or not _SPACES.isdisjoint(form) for form in forms):
+        return None
+    labelled = [_labelled(language, sentence, cut_units) for sentence in sentences]
+    gaps = Counter(
+        pair for units, joins in labelled for pair in zip(units.gaps, joins, strict=True)
+    )
+    kinds = frequent_kinds(gaps) - {""}
+    if sum(gaps[kind, True] for kind in kinds) < _MIN_JOINS:
+        return None
+    folds = list(chunked(labelled, math.ceil(len(labelled) / _FOLDS)))
+    counts = [
+        Counter(word for units, joins in fold for word in _words(units, joins)) for fold in folds
+    ]
+    total = sum(counts, Counter[tuple[str, ...]]())
+    stride = math.ceil(sum(gaps[k, True] + gaps[k, False] for k in kinds) / _MAX_TRAINING_GAPS)
+
+    def decisions() -> Iterator[Decision]:
+        for fold, own in zip(folds, counts, strict=True):
+            # A fold sees only the others' words, so that the model learns how new words look.
+            dictionary = _dictionary(total - own)
+            for units, joins in fold[::stride]:
+                for chain in _chains(units, kinds):
+                    features = _features(units, chain, dictionary)
+                    for index, named in zip(chain, features, strict=True):
+                        yield Decision(named, joins[index], follows=index > chain.start)
+
+    return SegmenterRules(kinds, _dictionary(total), fit(decisions(), _L2_PENALTY))
+
+
+def merge_segmenters(
+    own: SegmenterRules | None, base: SegmenterRules | None
+) -> SegmenterRules | None:
+    """Keep the segmenter that has seen more words, and give it the other's words too."""
+    if not (own and base):
+        return own or base
+    smaller, larger = sorted([base, own], key=lambda rules: len(rules.dictionary.words))
+    dictionary = SegmenterDictionary(
+        larger.dictionary.words | smaller.dictionary.words,
+        smaller.dictionary.roles | larger.dictionary.roles,
+    )
+    return SegmenterRules(larger.kinds, dictionary, larger.model)
+
+
+def _labelled(
+    language: Language, sentence: Sentence, cut_units: Callable[[str], Cut]
+) -> tuple[_Units, list[bool]]:
+    """Cut a sentence into units, and tell for each whether it continues a word."""
+    text, starts = _written(sentence)
+    forms, spans = cut_units(text)
+    return _units(language, text, forms, spans), [start not in starts for start, _ in spans]
+
+
+def _written(sentence: Sentence) -> tuple[str, set[int]]:
+    """Give the text and its tokens' starts. Bare words of unspaced scripts are closed up."""
+    tokens = [sentence.text[start:end] for start, end, _ in sentence.tokens()]
+    if sentence.text != " ".join(tokens):
+        return sentence.text, {start for start, _ in sentence.spans}
+    text, starts = "", set()
+    for token in tokens:
+        if text and not (UNSPACED_RUN.match(text[-1]) or UNSPACED_RUN.match(token)):
+            text += " "
+        starts.add(len(text))
+        text += token
+    return text, starts
+
+
+def _words(units: _Units, joins: Sequence[bool]) -> Iterator[tuple[str, ...]]:
+    firsts = [index for index, continues in enumerate(joins) if not continues]
+    return (tuple(units.keys[first:end]) for first, end in pairwise([*firsts, len(joins)]))
+
+
+def _dictionary(words: Counter[tuple[str, ...]]) -> SegmenterDictionary:
+    counts: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
+    for word, count in words.items():
+        # A word counts once however common it is, as new words are like rare ones.
+        weight = 1 if len(word) > 1 else math.sqrt(count)
+        for place, key in enumerate(word):
+            counts[key][0] += weight
+            counts[key][1] += place > 0
+            counts[key][2] += place < len(word) - 1
+    return SegmenterDictionary(
+        frozenset(" ".join(word) for word in words if 1 < len(word) <= _LONGEST_ENTRY),
+        {
+            key: f"{min(int(math.sqrt(uses)), 3)}{round(3 * left / uses)}{round(3 * right / uses)}"
+            for key, (uses, left, right) in counts.items()
+        },
+    )

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import accumulate
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from geiton.errors import GeitonError, InvalidInputError, MissingExtraError
 from geiton.limits import check_sentence
 from geiton.text.tokenizer import Tokenizer
 from geiton_service.integrations import safe_xml
-from geiton_service.integrations.spans import AlignedWords
+from geiton_service.integrations.spans import AlignedWords, Offsets
 
 DKPRO = "de.tudarmstadt.ukp.dkpro.core.api"
 SENTENCE = f"{DKPRO}.segmentation.type.Sentence"
@@ -36,7 +35,7 @@ class Suggestion(NamedTuple):
     explanation: str | None = None
 
 
-def library() -> ModuleType:
+def import_cassis() -> ModuleType:
     try:
         import cassis
     except ImportError as error:
@@ -49,7 +48,7 @@ class CasReader:
     """Reads the documents of one call: their type system, and one feature of one layer."""
 
     def __init__(self, type_system: str, layer: str, feature: str, tokenizer: Tokenizer) -> None:
-        cassis = library()
+        cassis = import_cassis()
         with _explained("The type system"):
             self.types = cassis.load_typesystem(safe_xml.vetted(type_system, "The type system"))
             for name in (SENTENCE, TOKEN):
@@ -68,19 +67,23 @@ class CasReader:
 
     def read(self, xmi: str, name: str) -> "CasDocument":
         with _explained(name):
-            cas = library().load_cas_from_xmi(safe_xml.vetted(xmi, name), typesystem=self.types)
+            cas = import_cassis().load_cas_from_xmi(
+                safe_xml.vetted(xmi, name), typesystem=self.types
+            )
             return CasDocument(self, cas, xmi)
 
 
 class CasDocument:
+    """A document's words, and the annotations that people have made in the reader's feature."""
+
     def __init__(self, reader: CasReader, cas: Any, xmi: str) -> None:
         self._reader, self._cas, self._xmi = reader, cas, xmi
         text = cas.sofa_string or ""
-        tokens = list(_apart(text, self._spans(TOKEN)))
+        tokens = list(_disjoint(text, self._spans(TOKEN)))
         starts = [start for start, _ in tokens]
         groups = (
             tokens[bisect_left(starts, start) : bisect_left(starts, end)]
-            for start, end in _apart(text, self._spans(SENTENCE))
+            for start, end in _disjoint(text, self._spans(SENTENCE))
         )
         self.words = AlignedWords(text, [_sentence(text, g, reader.words_of) for g in groups if g])
         self.annotations = [
@@ -94,10 +97,10 @@ class CasDocument:
         from lxml import etree  # It comes with cassis, whose own writer takes ten times as long.
 
         feature, declared = self._reader.feature.removesuffix("_"), self._reader.declared
-        extras = PREDICTED, f"{feature}_score", f"{feature}_score_explanation"
+        optional = PREDICTED, f"{feature}_score", f"{feature}_score_explanation"
         package, _, layer = self._reader.layer.name.rpartition(".")
         namespace = f"http:///{(package or 'uima.noNamespace').replace('.', '/')}.ecore"
-        units = list(accumulate((1 + (letter > "\uffff") for letter in self.words.text), initial=0))
+        offsets = Offsets(self.words.text, "utf-16")
         with _explained("The document"):
             parser = etree.XMLParser(huge_tree=True, resolve_entities=False)
             root = etree.parse(safe_xml.vetted(self._xmi, "The document"), parser).getroot()
@@ -107,11 +110,11 @@ class CasDocument:
                 view = etree.SubElement(root, f"{{{_CAS}}}View", sofa=sofa)
             first = 1 + max(int(element.get(_ID, 0)) for element in root.iterfind("*"))
             for number, (start, end, value, score, reason) in enumerate(suggestions, first):
-                place = {_ID: str(number), "sofa": sofa, feature: value}
-                place |= {"begin": str(units[start]), "end": str(units[end])}
-                given = zip(extras, ("true", str(round(score, 4)), reason), strict=True)
-                place |= {name: text for name, text in given if text and name in declared}
-                view.addprevious(etree.Element(f"{{{namespace}}}{layer}", place))
+                values = {_ID: str(number), "sofa": sofa, feature: value}
+                values |= {"begin": str(offsets.to_tool(start)), "end": str(offsets.to_tool(end))}
+                given = zip(optional, ("true", str(round(score, 4)), reason), strict=True)
+                values |= {name: text for name, text in given if text and name in declared}
+                view.addprevious(etree.Element(f"{{{namespace}}}{layer}", values))
             added = map(str, range(first, first + len(suggestions)))
             view.set("members", " ".join([*view.get("members", "").split(), *added]))
             prefixes = {} if namespace in root.nsmap.values() else {"suggested": namespace}
@@ -122,7 +125,7 @@ class CasDocument:
         return sorted((int(found.begin), int(found.end)) for found in self._cas.select(type_name))
 
 
-def _apart(text: str, spans: Sequence[Span]) -> Iterator[Span]:
+def _disjoint(text: str, spans: Sequence[Span]) -> Iterator[Span]:
     """Keep the spans that hold some text and do not overlap the one before."""
     position = 0
     for start, end in spans:
@@ -132,7 +135,7 @@ def _apart(text: str, spans: Sequence[Span]) -> Iterator[Span]:
 
 
 def _words_of(token: str, tokenizer: Tokenizer) -> tuple[str, ...]:
-    """INCEpTION's tokens stand. Only one that the model knows as several words is looked into."""
+    """Keep INCEpTION's token whole, unless the model knows it as a multiword token."""
     check_sentence([token])
     parts = tokenizer.split(token)
     if len(parts) == 1 and (token.isalpha() or set(parts[0].spans) == {(0, len(token))}):
@@ -152,7 +155,7 @@ def _sentence(
         spans += [(start - offset, end - offset)] * len(words)
     check_sentence(forms)
     surface = text[offset : tokens[-1][1]]
-    return Sentence(tuple(forms), (None,) * len(forms), surface, tuple(spans), start=offset)
+    return Sentence(tuple(forms), text=surface, spans=tuple(spans), start=offset)
 
 
 @contextmanager

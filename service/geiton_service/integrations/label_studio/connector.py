@@ -12,23 +12,31 @@ from urllib.parse import quote
 
 import httpx
 import msgspec
+from more_itertools import chunked
 
+from geiton.document import LEMMAS
 from geiton.errors import GeitonError, InvalidInputError, NotFoundError, UnavailableError
 from geiton_service.client import Client, Json, route
-from geiton_service.integrations.label_studio import labelling
-from geiton_service.integrations.label_studio.labelling import OWN_KEY
-
-# A small client of Label Studio's own API.
-
+from geiton_service.integrations.label_studio import messages
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 KEY_VARIABLE = "LABEL_STUDIO_API_KEY"
 WHERE_KEYS_ARE = "Label Studio shows a personal access token under Account & Settings."
 PAGE = 100
+BATCH = 50
+LEASE_SECONDS = 7 * 24 * 3600
+SELECTION_SECONDS = 120
+MAX_CLAIM = 1000
+REACH_HINT = (
+    "Label Studio must be able to reach Geiton at that address (--backend-url). For a local or "
+    "private one, start it with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false."
+)
+Target = tuple[str, tuple[int, int]]
+"""A text, and the span of a token in it."""
 
 
 class LabelStudio:
-    """Takes a personal access token or a legacy one, and raises `GeitonError`s."""
+    """A client of Label Studio's API. It takes a personal access token or a legacy one."""
 
     def __init__(self, url: str, key: str | None) -> None:
         self._key = (key or "").strip()
@@ -55,10 +63,10 @@ class LabelStudio:
     def request(self, method: str, path: str, json: object = None, **params: Any) -> Any:
         reply = self._send(method, path, json, params) if self._authorization else None
         if self._is_personal and (reply is None or reply.status_code == HTTPStatus.UNAUTHORIZED):
-            # A personal token only buys an access token, which lasts five minutes.
+            # A personal token is a refresh token. The access token that it gives lasts 5 minutes.
             self._authorization = ""
-            bought = self._send("POST", "/api/token/refresh/", {"refresh": self._key}, {})
-            self._authorization = f"Bearer {self._read(bought)['access']}"
+            refreshed = self._send("POST", "/api/token/refresh/", {"refresh": self._key}, {})
+            self._authorization = f"Bearer {self._read(refreshed)['access']}"
             reply = self._send(method, path, json, params)
         assert reply is not None
         return self._read(reply)
@@ -98,20 +106,10 @@ class LabelStudio:
         raise kind(f"Label Studio refused {reply.request.url.path} ({reply.status_code}): {said}")
 
 
-Target = tuple[str, tuple[int, int]]
-"""A text, and the span of a token in it."""
-BATCH = 50
-LEASE_SECONDS = 7 * 24 * 3600
-SELECTION_SECONDS = 120
-MAX_CLAIM = 1000
-REACH_HINT = (
-    "Label Studio must be able to reach Geiton at that address (--backend-url). For a local or "
-    "private one, start it with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false."
-)
-
-
 @dataclass
 class Synced:
+    """The project's tasks, and Geiton's replies to the events that were made of them."""
+
     tasks: list[Json]
     replies: list[Json]
 
@@ -141,7 +139,7 @@ class Connector:
             self._change_project(label_config=self._config(features))
 
     def attach(self, backend_url: str, token: str | None) -> bool:
-        """Make Geiton the project's backend, with its webhook. Tell whether anything was amiss."""
+        """Make Geiton the project's backend, with its webhook. Tell whether that was needed."""
         url = backend_url.rstrip("/") + self._base
         backend, hook = self._find("/api/ml/", url), self._find("/api/webhooks/", f"{url}/webhook")
         is_sound = backend and backend["state"] == "CO" and hook and hook["is_active"]
@@ -168,13 +166,15 @@ class Connector:
         )
         pairs = [(a, {"id": t["id"], "data": t["data"]}) for t in tasks for a in t["annotations"]]
         pairs.sort(key=lambda pair: pair[0]["updated_at"])
-        replies = [
-            self._tell("ANNOTATIONS_CREATED", annotation=[a for a, _ in b], task=[t for _, t in b])
-            for b in _batches(pairs)
-        ]
+        replies = []
+        for batch in chunked(pairs, BATCH):
+            annotations, owners = zip(*batch, strict=True)
+            replies.append(
+                self._send_event("ANNOTATIONS_CREATED", annotation=annotations, task=owners)
+            )
         if gone := set(held) - {annotation["id"] for annotation, _ in pairs}:
             deleted = [{"id": number} for number in sorted(gone)]
-            replies.append(self._tell("ANNOTATIONS_DELETED", annotations=deleted))
+            replies.append(self._send_event("ANNOTATIONS_DELETED", annotations=deleted))
         return Synced(tasks, replies)
 
     def top_up(self, tasks: Sequence[Json], count: int) -> list[int]:
@@ -182,7 +182,7 @@ class Connector:
         waiting: set[str] = set()
         answered: set[Target] = set()
         for task in tasks:
-            asked = labelling.asked_in(task["data"])
+            asked = messages.asked_in(task["data"])
             if task["annotations"]:
                 answered.update((str(task["data"].get(self._text_key())), t) for t in asked.targets)
             else:
@@ -200,7 +200,7 @@ class Connector:
 
     def predict(self, task_ids: Sequence[int], *, sortable: bool) -> None:
         """Have Label Studio fetch predictions for the tasks that lack the live refit's."""
-        for batch in _batches(task_ids):
+        for batch in chunked(task_ids, BATCH):
             chosen = {"selectedItems": {"all": False, "included": batch}}
             action = {"id": "retrieve_tasks_predictions", "project": self.project["id"]}
             self._studio.request("POST", "/api/dm/actions/", chosen, **action)
@@ -240,12 +240,14 @@ class Connector:
 
     def _claim(self, count: int, waiting: set[str], answered: set[Target]) -> list[Json]:
         """Renew the leases of the requests that wait, and lease new ones to make up the number."""
-        annotator = {"annotator": labelling.annotator_of(self._key())}
-        asked = annotator | {"count": count, "resume": True, "lease_seconds": LEASE_SECONDS}
+        annotator = {"annotator": messages.annotator_of(self._key())}
+        # The project shows the main layer, and its answer would close a request about any other.
+        layers = [self._geiton.request("GET", route("models", self._model))["task"], LEMMAS]
+        asked = {"count": count, "layers": layers, "resume": True, "lease_seconds": LEASE_SECONDS}
         wanted, deadline = max(count - len(waiting), 0), time.monotonic() + SELECTION_SECONDS
         while True:
             path = route("models", self._model, "requests", "claim")
-            reply = self._geiton.request("POST", path, json=asked)
+            reply = self._geiton.request("POST", path, json=annotator | asked)
             new = [request for request in reply["requests"] if request["id"] not in waiting]
             repeats = [request for request in new if _is_repeat(request, answered)]
             fresh = [request for request in new if not _is_repeat(request, answered)]
@@ -258,13 +260,15 @@ class Connector:
             time.sleep(0.5)
 
     def _task_data(self, requests: Sequence[Json]) -> Json:
-        asked = labelling.Asked(
+        asked = messages.Asked(
             [request["id"] for request in requests],
             sorted(set(chain.from_iterable(map(_targets, requests)))),
         )
         question = " ".join(map(_question, requests))
-        return {self._text_key(): requests[0]["text"], "question": question} | {
-            OWN_KEY: msgspec.to_builtins(asked)
+        return {
+            self._text_key(): requests[0]["text"],
+            "question": question,
+            messages.OWN_KEY: msgspec.to_builtins(asked),
         }
 
     def _text_key(self) -> str:
@@ -272,7 +276,7 @@ class Connector:
         shown = (item for c in controls if c["type"] == "Labels" for item in c["inputs"])
         return next((item["value"] for item in shown if item["type"] == "Text"), "text")
 
-    def _tell(self, action: str, **payload: object) -> Json:
+    def _send_event(self, action: str, **payload: object) -> Json:
         project = {name: self.project[name] for name in ("id", "created_at", "label_config")}
         event = {"action": action, "project": project, **payload}
         reply: Json = self._geiton.request("POST", f"{self._base}/webhook", json=event)
@@ -293,7 +297,7 @@ class Connector:
         return f"/api/projects/{self.project['id']}/{part}"
 
     def _key(self) -> str:
-        return msgspec.convert(self.project, labelling.Project).key
+        return msgspec.convert(self.project, messages.Project).key
 
 
 def _targets(request: Json) -> list[tuple[int, int]]:
@@ -302,7 +306,7 @@ def _targets(request: Json) -> list[tuple[int, int]]:
 
 
 def _is_repeat(request: Json, answered: set[Target]) -> bool:
-    """A project for part of the tag leaves its words in the pool, but has had its say on them."""
+    """Find words that the project has labelled already. Partial labels leave them in the pool."""
     spans = _targets(request)
     return request["kind"] != "review" and all((request["text"], s) in answered for s in spans)
 
@@ -314,7 +318,3 @@ def _question(request: Json) -> str:
         return f"Label the sentence. {reason}"
     forms = ", ".join(f"“{request['words'][word]['form']}”" for word in request["targets"])
     return reason if reason.startswith(forms) else f"Label {forms}. {reason}"
-
-
-def _batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))

@@ -20,68 +20,74 @@ from geiton_service.http.description import TEXT, documented
 from geiton_service.http.fields import about
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import returns
-from geiton_service.http.tagging import tag_sentences
 from geiton_service.integrations.intake import (
     Intake,
     Item,
     Received,
     ToolTexts,
     digest,
+    live_in,
     message,
     message_body,
+    tag_words,
 )
 from geiton_service.integrations.label_studio import labelling
-from geiton_service.integrations.label_studio.labelling import (
-    SOURCE,
+from geiton_service.integrations.label_studio.labelling import LabellingConfig, write_config
+from geiton_service.integrations.label_studio.messages import (
+    PROJECT_KEY,
     Annotation,
     Person,
-    Scheme,
+    PredictCall,
     Task,
+    TrainCall,
     WebhookCall,
     annotator_of,
     asked_in,
-    write_config,
 )
 from geiton_service.integrations.spans import Placed, Unplaced
 from geiton_service.integrations.tagsets import TagParts
 from geiton_worker.config import log
 
-# Applies one project's events to a model's corpus and requests.
-
-
+blueprint = Blueprint(
+    "label-studio",
+    __name__,
+    url_prefix="/integrations/label-studio/<name>",
+    description="Label Studio's ML backend. `geiton label-studio` connects a project to it.",
+)
+TOOL, SOURCE = "Label Studio", "label-studio"
 SAVED = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED")
 
 
-class Annotations:
+class ProjectEvents:
+    """Applies one project's events to a model's corpus and requests."""
+
     def __init__(self, model: Model, project: str, label_config: str | None = None) -> None:
-        self._model, self._project, self._config = model, project, label_config
+        self._model, self._project, self._xml = model, project, label_config
         self._prefix = f"{SOURCE} {project}"
         self._intake = Intake(model, SOURCE)
         self._texts = ToolTexts(model)
 
     def apply(self, event: WebhookCall) -> Received:
         if event.action in SAVED:
-            return self.take(_with_tasks(event))
+            return self.record(_with_tasks(event))
         if event.action == "TASKS_CREATED":
-            return self.take_tasks(event.tasks)
+            return self.record_tasks(event.tasks)
         if event.action == "ANNOTATIONS_DELETED":
-            self._intake.delete(map(self._name, event.annotations))
+            self._intake.delete(map(self._reference, event.annotations))
         elif event.action == "TASKS_DELETED":
-            self._intake.delete(map(self._name, event.tasks))
+            self._intake.delete(map(self._reference, event.tasks))
         return self._intake.received
 
-    def take_tasks(self, tasks: Iterable[Task]) -> Received:
-        return self.take((annotation, task) for task in tasks for annotation in task.annotations)
+    def record_tasks(self, tasks: Iterable[Task]) -> Received:
+        return self.record((annotation, task) for task in tasks for annotation in task.annotations)
 
-    def take(self, annotations: Iterable[tuple[Annotation, Task]]) -> Received:
+    def record(self, annotations: Iterable[tuple[Annotation, Task]]) -> Received:
         for annotation, task in annotations:
             content = digest(annotation.was_cancelled, annotation.result, task.data)
-            stamp = Stamp(digest=content, at=annotation.updated_at, owner=self._name(task))
-            who = annotation.completed_by
-            by = who and f"Label Studio user {who.id if isinstance(who, Person) else who}"
+            stamp = Stamp(digest=content, at=annotation.updated_at, owner=self._reference(task))
             read = partial(self._read, annotation, task)
-            item = Item(self._name(annotation), stamp, by or None, read)
-            self._intake.take(item, partial(self._close_requests, annotation, task))
+            item = Item(self._reference(annotation), stamp, _author(annotation), read)
+            self._intake.record(item, partial(self._close_requests, annotation, task))
         self._texts.remember()
         return self._intake.received
 
@@ -90,24 +96,24 @@ class Annotations:
         stamps = self._intake.stamps.under(f"{self._prefix} annotation")
         return sorted(int(name.split()[-1]) for name, stamp in stamps.items() if not stamp.deleted)
 
-    def _name(self, item: Annotation | Task) -> str:
+    def _reference(self, item: Annotation | Task) -> str:
         return f"{self._prefix} {'task' if isinstance(item, Task) else 'annotation'} {item.id}"
 
     @cached_property
-    def _scheme(self) -> Scheme:
-        if self._config is None:
+    def _config(self) -> LabellingConfig:
+        if self._xml is None:
             raise InvalidInputError("The event's `project` has no `label_config`.")
-        return Scheme(self._config, TagParts.of(self._model))
+        return LabellingConfig(self._xml, TagParts.of(self._model))
 
     def _read(self, annotation: Annotation, task: Task) -> Placed:
         if annotation.was_cancelled:
             return Placed()
-        scheme, where = self._scheme, f"task {task.id}, annotation {annotation.id}"
+        label_config, where = self._config, f"task {task.id}, annotation {annotation.id}"
         try:
-            words = self._texts.words(labelling.text_of(task, scheme))
+            words = self._texts.words(labelling.text_of(task, label_config))
         except InvalidInputError as error:
             return Placed(unplaced=[Unplaced(where, 0, 0, "", str(error))])
-        return labelling.read(words, annotation.result or [], scheme, where)
+        return labelling.read(words, annotation.result or [], label_config, where)
 
     def _close_requests(self, annotation: Annotation, task: Task, transaction: Transaction) -> None:
         """End the task's requests. Selection asks again about whatever stayed unlabelled."""
@@ -119,6 +125,12 @@ class Annotations:
                 else:
                     request = store().requests.get(self._model, request_id, transaction)
                     store().requests.withdraw(transaction, self._model, request)
+
+
+def _author(annotation: Annotation) -> str | None:
+    if not (user := annotation.completed_by):
+        return None
+    return f"Label Studio user {user.id if isinstance(user, Person) else user}"
 
 
 def _with_tasks(event: WebhookCall) -> list[tuple[Annotation, Task]]:
@@ -133,15 +145,6 @@ def _with_tasks(event: WebhookCall) -> list[tuple[Annotation, Task]]:
     return list(zip(annotations, tasks, strict=True))
 
 
-blueprint = Blueprint(
-    "label-studio",
-    __name__,
-    url_prefix="/integrations/label-studio/<name>",
-    description="Label Studio's ML backend. `geiton label-studio` connects a project to it.",
-)
-TOOL = "Label Studio"
-
-
 class ConfigOptionsSchema(Schema):
     features = fields.Bool(load_default=True, metadata=about("False offers the heads alone."))
 
@@ -149,7 +152,7 @@ class ConfigOptionsSchema(Schema):
 class ProjectKeySchema(Schema):
     project = fields.Str(
         required=True,
-        validate=validate.Regexp(labelling.PROJECT_KEY),
+        validate=validate.Regexp(PROJECT_KEY),
         metadata=about("The project's id and the second in which it was made.", "2.1798211847"),
     )
 
@@ -208,8 +211,8 @@ def versions(name: str) -> BackendVersions:
 @documented({"application/xml": TEXT})
 def labelling_config(options: dict[str, Any], name: str) -> Response:
     """Generate a labelling config from the tag set"""
-    vocabulary = TagParts.of(store().models.get(name))
-    return Response(write_config(vocabulary, **options), mimetype="application/xml")
+    tagset = TagParts.of(store().models.get(name))
+    return Response(write_config(tagset, **options), mimetype="application/xml")
 
 
 @blueprint.post("/predict")
@@ -222,25 +225,25 @@ def predict(name: str) -> TaskPredictions:
     Remembers how each text was cut, so that its annotation is read against the same words. Tasks
     past the limit of words get no prediction, and Label Studio asks for them the next time.
     """
-    call, model = message(labelling.PredictCall, TOOL), store().models.get(name)
+    call, model = message(PredictCall, TOOL), store().models.get(name)
     reply = TaskPredictions([[] for _ in call.tasks])
-    if (served := store().taggers.live(model)) is None:
+    if (served := live_in(model, model.settings.task)) is None:
         return reply
-    vocabulary, texts = TagParts.of(model), ToolTexts(model)
-    scheme = Scheme(call.label_config or write_config(vocabulary), vocabulary)
-    version, allowance = _version_name(name, served.version.refit), config().max_request_words
+    tagset, texts = TagParts.of(model), ToolTexts(model)
+    label_config = LabellingConfig(call.label_config or write_config(tagset), tagset)
+    version, words_left = _version_name(name, served.version.refit), config().max_request_words
     for position, task in enumerate(call.tasks):
-        if allowance <= 0:
+        if words_left <= 0:
             break
         try:
-            words = texts.words(labelling.text_of(task, scheme))
-            tagged = tag_sentences(served, words.sentences)
+            words = texts.words(labelling.text_of(task, label_config))
+            tagged = tag_words(served, words)
         except InvalidInputError as error:
             log.warning("task not predicted", task=task.id, reason=str(error))
             continue
-        asked = labelling.asked_in(task.data)
-        reply.results[position] = labelling.predict(words, tagged, scheme, asked, version)
-        allowance -= len(words.spans)
+        asked = asked_in(task.data)
+        reply.results[position] = labelling.predict(words, tagged, label_config, asked, version)
+        words_left -= len(words.spans)
     texts.remember()
     return reply
 
@@ -254,11 +257,11 @@ def webhook(name: str) -> Received:
 
     An event may come twice or late. START_TRAINING starts a refit.
     """
-    event, model = message(labelling.WebhookCall, TOOL), store().models.get(name)
+    event, model = message(WebhookCall, TOOL), store().models.get(name)
     if event.action == "START_TRAINING":
         _refit(model)
     elif event.project is not None:
-        return Annotations(model, event.project.key, event.project.label_config).apply(event)
+        return ProjectEvents(model, event.project.key, event.project.label_config).apply(event)
     elif event.action.startswith(("ANNOTATION", "TASKS")):
         raise InvalidInputError("The event has no `project`. Have the webhook send its payload.")
     return Received()
@@ -270,8 +273,8 @@ def webhook(name: str) -> Received:
 @returns(Received)
 def train(name: str) -> Received:
     """Take annotated tasks and start a refit, for a Label Studio that trains this older way"""
-    call, model = message(labelling.TrainCall, TOOL), store().models.get(name)
-    received = Annotations(model, call.project, call.label_config).take_tasks(call.annotations)
+    call, model = message(TrainCall, TOOL), store().models.get(name)
+    received = ProjectEvents(model, call.project, call.label_config).record_tasks(call.annotations)
     _refit(model)
     return received
 
@@ -282,7 +285,7 @@ def train(name: str) -> Received:
 @returns(HeldAnnotations)
 def held_annotations(query: dict[str, Any], name: str) -> HeldAnnotations:
     """List the annotations that have come from a project, to compare with its export"""
-    return HeldAnnotations(Annotations(store().models.get(name), query["project"]).held())
+    return HeldAnnotations(ProjectEvents(store().models.get(name), query["project"]).held())
 
 
 def _state(model: Model) -> BackendState:
@@ -298,10 +301,10 @@ def _version_name(name: str, refit: int) -> str:
 def _refit(model: Model) -> None:
     """Start the refit that answers would start in time. It respects a rollback."""
 
-    def queue(transaction: Transaction) -> None:
+    def submit(transaction: Transaction) -> None:
         store().jobs.ensure(transaction, "train", store().models.hold(transaction, model))
 
     with store().corpora.open(model) as ledger:
         if not ledger.training_labels:
             raise ConflictError("The model has no labels to train on. Annotate a task first.")
-    store().transact(queue)
+    store().transact(submit)

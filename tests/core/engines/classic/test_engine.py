@@ -3,7 +3,7 @@ import unicodedata
 import numpy as np
 import pytest
 
-from geiton import demo, modelfile
+from geiton import demo
 from geiton.document import Sentence
 from geiton.engines.classic import DEFAULT_FEATURES, Folds
 from geiton.errors import InvalidInputError
@@ -113,14 +113,6 @@ def test_a_loaded_model_tags_the_same_though_its_unlabelled_sentences_are_gone()
     partly = [s.with_tags(t if i % 3 else None for i, t in enumerate(s.tags)) for s in TRAIN]
     tagger = fit([*partly, *(sentence.unlabelled() for sentence in TEST[:30])])
     assert Tagger.from_bytes(tagger.to_bytes()).tag(WORDS) == tagger.tag(WORDS)
-
-
-def test_a_recipe_of_a_later_format_is_refused(tagger):
-    parts = modelfile.unpack(tagger.to_bytes(), "model")
-    contents = {n: parts.bytes(n) for n in ("summary", "tokenizer", "sentences", "amendments")}
-    contents["engine/recipe"] = parts.bytes("engine/recipe").replace(b'"format":1', b'"format":2')
-    with pytest.raises(InvalidInputError, match="classic engine has format 2"):
-        Tagger.from_bytes(modelfile.pack(contents))
 
 
 @pytest.mark.parametrize("features", [None, [], [{"kind": "length", "offset": -3}]])

@@ -84,7 +84,9 @@ def test_entities_are_learned_with_their_ends_where_those_are_known(which, monke
     monkeypatch.setattr("geiton.engines.learned.training.MANY_ENTITY_WORDS", 3)
     rng = np.random.default_rng(0)
     tags = ["B-LOC", "I-LOC", "O", "B-LOC", None]
-    objective = Objective(Examples.of([Sentence.of(["Νέα", "Υόρκη", "και", "Άνω", "Σύρος"], tags)]))
+    objective = Objective(
+        Examples.of([Sentence.of(["Νέα", "Υόρκη", "και", "Άνω", "Σύρος"], tags)]), spans=True
+    )
     assert list(objective.tags) == ["B-LOC", "I-LOC", "O"]
     embeddings = rng.standard_normal((5, EMBEDDING_SIZE), np.float32) / 8
     parts = rng.standard_normal((len(objective.names), EMBEDDING_SIZE), np.float32) / 8

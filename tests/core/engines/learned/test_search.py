@@ -89,6 +89,7 @@ def test_logits_have_no_part_in_the_vote_of_an_exact_search():
     assert (true.votes == misleading.votes).all()
 
 
+@pytest.mark.slow
 def test_a_condensed_memory_is_small_stands_for_every_example_and_votes_as_the_whole_would():
     embeddings, label, tags, queries = world(0, 6000, 20)
     condensed, exact = (index_of(embeddings, label, tags, search=s) for s in ("condensed", "exact"))
@@ -110,6 +111,7 @@ def test_a_close_call_is_settled_by_the_nearest_single_examples():
     assert condensed.distances[opened] == pytest.approx(exact.distances[opened], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_close_calls_beside_a_very_common_label_go_as_in_an_exact_search():
     rng = np.random.default_rng(0)
     core, *others = centres = rng.standard_normal((41, EMBEDDING_SIZE), np.float32)

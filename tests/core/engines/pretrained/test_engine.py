@@ -100,8 +100,9 @@ def test_an_amendment_is_a_neighbour_and_survives_the_model_file(tagger):
 
 
 def test_a_model_file_that_does_not_fit_its_encoder_is_refused(tagger):
-    contents = dict(modelfile.unpack(tagger.to_bytes(), "it")._arrays)
-    for part in ("engine/pretrained/centre", "engine/pretrained/scale", "engine/weights/dense"):
+    contents = dict(modelfile.unpack(tagger.to_bytes(), "it").arrays)
+    for name in ("pretrained/centre", "pretrained/scale", "weights/dense"):
+        part = f"layers/morphology/engine/{name}"
         with pytest.raises(modelfile.DamagedModelError):
             Tagger.from_bytes(modelfile.pack(contents | {part: contents[part][1:]}))
 

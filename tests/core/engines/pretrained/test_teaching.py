@@ -23,14 +23,14 @@ def test_one_command_teaches_and_goes_on_after_ctrl_c(encoder, sample, tmp_path,
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(teaching.Course, "fit_pupil", interrupt)
+        patch.setattr(teaching.Distillation, "fit_student", interrupt)
         assert "Run the same command" in CliRunner().invoke(command, arguments).stderr
-    monkeypatch.setattr(teaching.Course, "fit_teacher", interrupt)
+    monkeypatch.setattr(teaching.Distillation, "fit_teacher", interrupt)
     monkeypatch.setattr(teaching, "guess", interrupt)
     assert "Wrote el.geiton" in CliRunner().invoke(command, arguments).stdout
-    pupil = geiton.load("el.geiton")
-    assert pupil.settings.engine == "learned"
-    assert Source(str(encoder), "teacher") in pupil.sources
+    student = geiton.load("el.geiton")
+    assert student.settings.engine == "learned"
+    assert Source(str(encoder), "teacher") in student.sources
     assert not (tmp_path / "el.geiton.teaching").exists()
 
 
@@ -66,7 +66,7 @@ def test_8_bits_give_nearly_the_same_vectors(encoder, sample):
 
 
 def test_a_model_from_before_the_choice_keeps_32_bits(tagger, monkeypatch):
-    pack, part = modelfile.pack, "engine/pretrained/options"
+    pack, part = modelfile.pack, "layers/morphology/engine/pretrained/options"
     older = structs.replace(tagger.settings.pretrained, quantised=None)
     monkeypatch.setattr(modelfile, "pack", lambda parts: pack({**parts, part: older}))
     assert Tagger.from_bytes(tagger.to_bytes()).engine.settings.pretrained.quantised is False

@@ -16,6 +16,8 @@ const GAPS = {
   fill: "Fill them with the model's guesses",
 };
 
+const TREES = { "": "Leave it empty", true: "Write a placeholder" };
+
 /** @param {Page} page */
 function exportFields(page) {
   const gaps = Object.entries(GAPS).filter(([way]) => way !== "fill" || page.model.live !== null);
@@ -26,6 +28,11 @@ function exportFields(page) {
       "Words without a label",
       select("gaps", gaps),
       "For a release, leave them out or fill them. Guesses are marked as such.",
+    ),
+    field(
+      "Missing syntax",
+      select("placeholder_tree", TREES),
+      "UD's validator needs a tree in every sentence. A placeholder is not a parse.",
     ),
   ];
 }

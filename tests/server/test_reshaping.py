@@ -13,8 +13,8 @@ from geiton.errors import GeitonError
 from geiton.formats import conllu
 from geiton.settings import Settings
 from geiton_server.corpus import edits
-from tests.core.test_ledger import Corpus
 from tests.needs import corpus_file
+from tests.server.test_ledger import Corpus
 
 PARSED = """\
 # sent_id = a
@@ -45,7 +45,8 @@ def corpus():
 
 
 def rows(corpus, place, *columns):
-    cells = [row.split("\t") for row in corpus.entries[corpus.id(place)].sentence.rows]
+    written = conllu.rows_of(corpus.entries[corpus.id(place)].sentence, Settings())
+    cells = [row.split("\t") for row in written]
     return [" ".join(row[column] for column in columns) for row in cells]
 
 
@@ -60,6 +61,19 @@ def test_a_split_sentence_gets_two_trees_and_names_the_links_that_it_cuts(corpus
         "2.1 _ _ 2:dep",
         "3 2 orphan 2.1:obj",
     ]
+
+
+def test_taking_an_upload_back_takes_its_tree_from_a_sentence_that_was_split_since(corpus):
+    corpus.label(0, {0: "NOUN"})
+    corpus.do(edits.split_sentence(corpus, corpus.id(0), 3))
+    corpus.undo(1)
+    assert rows(corpus, 0, 3, 4, 6, 8) == ["NOUN _ _ _", "_ _ _ _", "_ _ _ _"]
+
+
+def test_words_that_had_no_tree_get_none_from_a_join(corpus):
+    corpus.upload("Fine then")
+    corpus.do(edits.merge_with_next(corpus, corpus.id(1), across_documents=True))
+    assert rows(corpus, 1, 6, 7, 8)[1:] == ["0 root 0:root", "1 advmod 1:advmod", "_ _ _", "_ _ _"]
 
 
 def test_joined_sentences_keep_their_columns_tokens_and_comments(corpus):
@@ -91,10 +105,11 @@ def test_joining_the_pieces_of_a_split_word_loses_nothing(corpus):
     ("language", "path"),
     [("el", "UD_Greek-GDT/el_gdt-ud-dev.conllu"), ("en", "UD_English-EWT/en_ewt-ud-dev.conllu")],
 )
+@pytest.mark.slow
 def test_a_treebank_stays_valid_through_random_splits_and_joins(language, path, tmp_path):
     sentences = formats.read_file(corpus_file(path), Settings())
     # Those with empty nodes are the hardest.
-    hard = [s for s in sentences if any("." in row.partition("\t")[0] for row in s.rows)]
+    hard = [s for s in sentences if any("." in node[0] for node in s.extras.nodes)]
     corpus, rng = Corpus(), random.Random(0)
     corpus.upload(*hard[:10], *sentences[100:125])
     original, made = corpus.sentences("train"), []

@@ -1,20 +1,21 @@
 import unicodedata
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec import structs
 
 from geiton.document import Sentence
+from geiton.entities import stray_continuations
 from geiton.errors import ConflictError, GeitonError, InvalidInputError
-from geiton.settings import Settings
 from geiton.text.spelling import Speller
 from geiton.text.tokenizer import Tokenizer
 from geiton_server.corpus import documents, edits, export, search
 from geiton_server.corpus.changes import ROLES, UPLOAD, Change, Declare, EditDocument, Move, Remove
+from geiton_server.corpus.history import confirmed_words
 from geiton_server.corpus.imports import plan_import
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.tagsets import AllowedTags, plan_rename
@@ -24,7 +25,7 @@ def sentence(text, sent_id=None):
     """Read `Η/DET γάτα`, where a word without a slash is unlabelled."""
     words = [word.partition("/") for word in text.split()]
     made = Sentence.of([w[0] for w in words], [w[2] or None for w in words])
-    return structs.replace(made, sent_id=sent_id)
+    return replace(made, sent_id=sent_id)
 
 
 class Corpus(Ledger):
@@ -32,8 +33,8 @@ class Corpus(Ledger):
         if steps:
             stored = msgspec.json.encode(Change(steps=steps, source=source, by="eleni"))
             self.apply(msgspec.json.decode(stored, type=Change))
-            while any(sweep for _, sweep in self.tables.sweeps.changes()):
-                self.settle()
+            while any(work for _, work in self.tables.backfills.changes()):
+                self.backfill()
         return self.latest
 
     @property
@@ -47,8 +48,8 @@ class Corpus(Ledger):
         self.do(*plan.steps, source=UPLOAD)
         return plan
 
-    def label(self, place, tags, source="edit"):
-        return self.do(*edits.label_words(self, self.id(place), tags), source=source)
+    def label(self, place, tags, source="edit", layer="morphology"):
+        return self.do(*edits.label_words(self, self.id(place), {layer: tags}), source=source)
 
     def undo(self, number):
         self.do(*edits.undo(self, number))
@@ -95,10 +96,27 @@ def test_a_later_upload_wins_over_an_earlier_one_but_not_over_a_person(corpus):
     corpus.label(0, {0: "PRON"})
     plan = corpus.upload("Το/X είδα/VERB")
     assert corpus.shown() == ["Το/PRON είδα/VERB"]
-    assert [(c.held, c.arrived, c.current) for c in plan.conflicts] == [
-        ("PRON", "X", "PRON"),
-        ("NOUN", "VERB", "VERB"),
+    assert [(c.held, c.arrived) for c in plan.conflicts] == [("PRON", "X"), ("NOUN", "VERB")]
+
+
+def test_a_suggestion_is_kept_with_its_source_but_is_no_label(corpus):
+    corpus.upload("Το/DET είδα")
+    steps = edits.label_words(corpus, corpus.id(0), {"morphology": {0: "X", 1: "VERB"}})
+    corpus.apply(Change(steps=tuple(steps), source="patterns", is_suggestion=True))
+    assert (corpus.shown(), corpus.tag_counts()) == (["Το/DET είδα"], {"DET": 1})
+    assert corpus.corrections_since(1) == []
+    events = export.histories(corpus, corpus.entries[corpus.id(0)])["history"]
+    assert [(e.tag, e.source, e.is_suggestion) for e in events] == [
+        ("DET", "upload", False),
+        ("X", "patterns", True),
+        ("VERB", "patterns", True),
     ]
+
+
+def test_a_renaming_keeps_to_its_layer(corpus):
+    corpus.upload(Sentence.of(["και"], ["CONJ"], xpos=["CONJ"]))
+    corpus.do(plan_rename(corpus, "CONJ", "Cj", layer="xpos"))
+    assert corpus.sentences("train")[0].layers == {"morphology": ("CONJ",), "xpos": ("Cj",)}
 
 
 def test_an_import_reports_overlap_with_the_test_sentences(corpus):
@@ -174,7 +192,7 @@ def test_undoing_a_label_brings_back_the_one_before(corpus):
     assert corpus.shown() == ["Το/PRON"]
     corpus.undo(first)
     assert corpus.shown() == ["Το/DET"]
-    events = export.history(corpus, corpus.entries[corpus.id(0)])
+    events = export.histories(corpus, corpus.entries[corpus.id(0)])["history"]
     assert [(e.tag, e.undone) for e in events] == [("DET", False), ("PRON", True), ("X", True)]
 
 
@@ -209,9 +227,9 @@ def test_a_part_of_every_tag_can_be_renamed(corpus, old, new, part, expected):
 
 
 def test_declaring_tags_ends_the_freedom_of_all_ud(corpus):
-    assert AllowedTags(corpus, Settings()).allows("NOUN|Case=Voc")
-    corpus.do(Declare(("NOUN|Case=Acc",)))
-    allowed = AllowedTags(corpus, Settings())
+    assert AllowedTags(corpus).allows("NOUN|Case=Voc")
+    corpus.do(Declare("morphology", ("NOUN|Case=Acc",)))
+    allowed = AllowedTags(corpus)
     tags = ["NOUN|Case=Acc", "NOUN|*", "_|Case=Acc|*", "NOUN|Case=Voc", "VERB|*"]
     assert list(map(allowed.allows, tags)) == [True, True, True, False, False]
 
@@ -260,7 +278,7 @@ def test_a_label_is_confirmed_by_a_review_or_by_being_given_again(corpus):
     corpus.upload("Α/X Β/X Γ/X")
     corpus.label(0, {0: "X", 1: "NOUN"})
     corpus.label(0, {2: "VERB"}, source="review")
-    assert export.confirmed_words(corpus, corpus.entries[corpus.id(0)]) == {0, 2}
+    assert confirmed_words(corpus.entries[corpus.id(0)], "morphology") == {0, 2}
 
 
 @pytest.mark.parametrize(
@@ -279,12 +297,13 @@ def test_search(corpus, terms, expected):
     assert words == expected
 
 
-DOCUMENT_ACTIONS = ("lemma", "remove", "remove-document", "role")
+DOCUMENT_ACTIONS = ("lemma", "entity", "remove", "remove-document", "role")
 small = st.integers(0, 5)
 word = st.sampled_from(["αβ", "γδ/X", "αβ/Y", "εζ/X|*"])
 file = st.lists(st.lists(word, min_size=1, max_size=3).map(" ".join), min_size=1, max_size=3)
 action = st.one_of(
     st.tuples(st.just("upload"), file, st.sampled_from(["train", "dev"])),
+    st.tuples(st.just("parse"), file, st.just("train")),
     st.tuples(
         st.sampled_from(
             ["label", "split", "merge", "respell", "undo", "rename", *DOCUMENT_ACTIONS]
@@ -295,9 +314,18 @@ action = st.one_of(
 )
 
 
+def parsed(text):
+    """Give a sentence XPOS, and a tree in which each word hangs from the one before."""
+    plain = sentence(text).named("morphology")
+    arcs = [f"{word}:{'nmod' if word else 'root'}" for word in range(len(plain.forms))]
+    return plain.with_labels("syntax", arcs).with_labels("xpos", map(str.upper, plain.forms))
+
+
 def act(corpus, kind, first, second):
     if kind == "upload":
         return corpus.upload(*first, role=second)
+    if kind == "parse":
+        return corpus.upload(*map(parsed, first), role=second)
     if kind == "undo":
         return corpus.undo(corpus.latest - first)
     if kind == "rename":
@@ -305,9 +333,14 @@ def act(corpus, kind, first, second):
     entry = corpus.id(first % len(corpus.entries)) if corpus.entries else "none"
     plans = {
         "label": lambda: edits.label_words(
-            corpus, entry, {second % 3: ["X", "Z", None][first % 3]}
+            corpus, entry, {"morphology": {second % 3: ["X", "Z", None][first % 3]}}
         ),
-        "lemma": lambda: edits.label_words(corpus, entry, {}, {second % 3: ["λ", None][first % 2]}),
+        "lemma": lambda: edits.label_words(
+            corpus, entry, {"lemmas": {second % 3: ["λ", None][first % 2]}}
+        ),
+        "entity": lambda: edits.label_words(
+            corpus, entry, {"entities": {second % 3: ["B-A", "I-A", "O", None][first % 4]}}
+        ),
         "remove": lambda: [Remove(corpus.entry(entry).id)],
         "remove-document": lambda: [EditDocument(corpus.entry(entry).document, removed=True)],
         "role": lambda: [EditDocument(corpus.entry(entry).document, role=ROLES[second % 2])],
@@ -322,11 +355,14 @@ def act(corpus, kind, first, second):
 def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
     corpus, memory = Corpus(), {}
 
+    def learned(taught):
+        return tuple(sorted(taught.bare().layers.items()))
+
     def training():
         found = {}
         for taught in corpus.sentences("train"):
-            if taught.labelled:
-                found.setdefault(taught.key, set()).add(taught.tags)
+            if learned(taught):
+                found.setdefault(taught.key, set()).add(learned(taught))
         return found
 
     for kind, *arguments in actions:
@@ -335,13 +371,20 @@ def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
             act(corpus, kind, *arguments)
         except GeitonError:
             assert corpus.revision == before
-        if kind == "upload":
+        if kind in ("upload", "parse"):
             memory = training()
         for group in corpus.corrections_since(before):
-            memory[group[0].key] = {s.tags for s in group if s.labelled}
+            memory[group[0].key] = set(filter(None, map(learned, group)))
         assert {key: tags for key, tags in memory.items() if tags} == training()
         sentences = [entry.sentence for entry in corpus.entries.values()]
-        assert corpus.tag_counts == Counter(tag for s in sentences for tag in s.tags if tag)
+        for layer in ("morphology", "xpos", "entities"):
+            tags = Counter(tag for s in sentences for tag in s.labels(layer) if tag)
+            assert corpus.tag_counts(layer) == tags
+            assert sum(corpus.labelled_words(layer, role).total for role in ROLES) == tags.total()
+        for each in sentences:
+            assert not stray_continuations(each.labels("entities"))
+            heads = [int(arc.split(":")[0]) for arc in each.labels("syntax") if arc]
+            assert not heads or (heads.count(0) == 1 and max(heads) <= len(each.forms))
         words = corpus.sizes["train", "words"] + corpus.sizes["dev", "words"]
         assert words == sum(len(s.forms) for s in sentences)
         check_indexes(corpus)
@@ -350,11 +393,11 @@ def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
 def check_indexes(corpus):
     entries = list(corpus.scan())
     train = [entry for entry in entries if entry.role == "train"]
-    assert corpus.labelled() == [e for e in train if e.sentence.labelled or e.sentence.lemmas]
+    assert corpus.labelled() == [e for e in train if e.sentence.layers]
     assert corpus.in_role("dev") == [entry for entry in entries if entry.role == "dev"]
-    gaps = {e.key for e in train if {None, "X|*"} & set(e.sentence.tags)}
-    assert {entry.key for entry in corpus.pool(1000)} == gaps
-    assert all(entry in corpus.twins(entry.key, entry.role) for entry in entries)
+    raw = {entry.key for entry in train if not entry.sentence.layers}
+    assert {entry.key for entry in corpus.pool(1000)} == raw
+    assert all(entry in corpus.duplicates(entry.key, entry.role) for entry in entries)
     listed = {summary.id: summary.sentences for _, summary in documents.listed(corpus)}
     assert listed == Counter(entry.document for entry in entries)
     page = search.search(corpus, search.SearchQuery(form="β"), Speller(), 0, 1000)

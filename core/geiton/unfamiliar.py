@@ -1,0 +1,149 @@
+"""Rules for text that the neighbours say little about: symbols, and foreign sentences."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geiton.entities import OUTSIDE
+from geiton.labels import is_whole
+from geiton.memory import Memory
+from geiton.settings import Layer
+from geiton.vocabulary import Batch
+
+SYMBOL = "SYM"
+
+_ADDRESS = re.compile(r"(?i)(https?://|ftp://|www\.)\S+|[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+")
+_EMOTICON = re.compile(r"[:;=]['-]?(\)+|\(+|[DPp])|<3")
+_FIRST_PICTURE = "\u2600"
+_CONFIDENCE = 0.9
+
+
+def symbol_kind(form: str) -> str | None:
+    """Name the kind of a form that is no word, number or punctuation."""
+    if form.isalnum() or not form:
+        return None
+    if _ADDRESS.fullmatch(form):
+        return "address"
+    if _EMOTICON.fullmatch(form):
+        return "emoji"
+    first = unicodedata.category(form[0])
+    # Emoji are joined and varied by marks and format characters.
+    if first not in ("Sc", "Sm", "So") or any(unicodedata.category(c)[0] in "LNP" for c in form):
+        return None
+    return "currency" if first == "Sc" else "emoji" if form[0] >= _FIRST_PICTURE else "symbol"
+
+
+def default_tag(labels: Sequence[str], layer: Layer) -> str | None:
+    """Give the tag of a symbol whose kind has no example, in the schemes that have such a tag."""
+    if layer.kind == "span":
+        return OUTSIDE if OUTSIDE in labels else None
+    return SYMBOL if "PUNCT" in labels else None
+
+
+class SymbolRule:
+    """Gives a new symbol, emoji or address the tag that most of its kind have in the corpus."""
+
+    def __init__(self, memory: Memory, default: str | None) -> None:
+        self._memory, self._default = memory, default
+
+    def tags(self, batch: Batch, unknown: NDArray[np.bool_]) -> Iterator[tuple[int, str, float]]:
+        """Give the place, tag and confidence of each unknown word that it decides."""
+        (places,) = unknown.nonzero()
+        kinds = map(symbol_kind, batch.spelled(places))
+        for place, kind in zip(places.tolist(), kinds, strict=True):
+            if kind is None:
+                continue
+            if not (counts := self._tag_counts.get(kind)):
+                if self._default:
+                    yield place, self._default, _CONFIDENCE
+            elif self._default != OUTSIDE:  # Whether it is in an entity depends on its context.
+                [(tag, times)] = counts.most_common(1)
+                yield place, tag, _CONFIDENCE * times / counts.total()
+
+    @cached_property
+    def _tag_counts(self) -> dict[str, Counter[str]]:
+        """Count each kind's distinct forms by tag. A base's serve for kinds that the user lacks."""
+        kinds = {form: kind for form in self._memory.forms() if (kind := symbol_kind(form))}
+        own: dict[str, Counter[str]] = {}
+        borrowed: dict[str, Counter[str]] = {}
+        labelled = (
+            (form, tag, record.source is None)
+            for record in self._memory.records()
+            if not kinds.keys().isdisjoint(record.forms)
+            for form, tag in zip(record.forms, record.tags, strict=True)
+            if form in kinds and tag and is_whole(tag)
+        )
+        for form, tag, is_own in dict.fromkeys(labelled):
+            (own if is_own else borrowed).setdefault(kinds[form], Counter())[tag] += 1
+        return borrowed | own
+
+
+FOREIGN_CONFIDENCE = 0.25
+"""What the probabilities of a foreign sentence's words are multiplied by."""
+
+_THRESHOLD = 5.5
+_OTHER_SCRIPT = 3.0
+"""The evidence of an unknown word in a script that the corpus seldom uses. Two are enough."""
+_SELDOM = 0.1
+_UNKNOWN_WHEN_FOREIGN = 0.95
+_LEAST_UNKNOWN = 0.4
+"""A sentence with a smaller share of unknown words is not looked at."""
+_ONE_SYSTEM = dict.fromkeys(("HIRAGANA", "KATAKANA", "IDEOGRAPHIC"), "CJK")
+
+
+@lru_cache(maxsize=1 << 14)
+def _script(letter: str) -> str:
+    """Give a letter's script, or nothing for any other character."""
+    name = unicodedata.name(letter, "").partition(" ")[0] if letter.isalpha() else ""
+    return _ONE_SYSTEM.get(name, name)
+
+
+class ForeignTest:
+    """Tells sentences that are unlike the corpus: in another script, or with hardly a known word.
+
+    Each word adds the log of a likelihood ratio: how much likelier it is in foreign text.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def __call__(self, batch: Batch, known: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Mark the words of the foreign sentences. `known` is (words,)."""
+        foreign, flags = np.zeros(len(known), np.bool_), known.tolist()
+        for first, end in pairwise(batch.offsets.tolist()):
+            own = flags[first:end]
+            if own.count(False) >= _LEAST_UNKNOWN * len(own):
+                foreign[first:end] = self._is_foreign(batch.spelled(slice(first, end)), own)
+        return foreign
+
+    def _is_foreign(self, forms: Sequence[str], known: list[bool]) -> bool:
+        usual, if_known, if_unknown = self._corpus
+        evidence, in_usual_script = 0.0, False
+        for form, is_known in zip(forms, known, strict=True):
+            script = _script(form[:1])
+            if script in usual:
+                evidence, in_usual_script = evidence + (if_known if is_known else if_unknown), True
+            elif script and not is_known and form.isalnum():
+                evidence += _OTHER_SCRIPT
+        return evidence > (_THRESHOLD if in_usual_script else 0)
+
+    @cached_property
+    def _corpus(self) -> tuple[set[str], float, float]:
+        """Give the usual scripts, and the evidence of a known and of an unknown word in them."""
+        counts, scripts = self._memory.forms(), Counter[str]()
+        for form, times in counts.items():
+            scripts[_script(form[:1])] += times
+        del scripts[""]
+        usual = {name for name, count in scripts.items() if count >= _SELDOM * scripts.total()}
+        # Good (1953): forms seen once foretell the unknown. Another genre has many more of them.
+        once = list(counts.values()).count(1) / max(counts.total(), 1)
+        unknown = min(0.4 + once, _UNKNOWN_WHEN_FOREIGN)
+        if_known = math.log((1 - _UNKNOWN_WHEN_FOREIGN) / (1 - unknown))
+        return usual, if_known, math.log(_UNKNOWN_WHEN_FOREIGN / unknown)

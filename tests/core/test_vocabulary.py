@@ -1,0 +1,40 @@
+import numpy as np
+
+from geiton import vocabulary
+from geiton.vocabulary import Vocabulary
+
+
+class Lengths:
+    """Gives each form its length, and remembers which it was asked about."""
+
+    def __init__(self):
+        self.asked = []
+
+    def __call__(self, forms):
+        self.asked += forms
+        return np.array(list(map(len, forms)))
+
+
+def test_what_follows_from_a_form_is_worked_out_once():
+    words, lengths = Vocabulary("el"), Lengths()
+    first = words.look_up([["η", "γάτα", "η"]]).column(lengths, lengths)
+    second = words.look_up([["γάτα"], ["τρώει"]]).column(lengths, lengths)
+    assert (first.tolist(), second.tolist()) == ([1, 4, 1], [4, 5])
+    assert lengths.asked == ["η", "γάτα", "τρώει"]
+
+
+def test_a_full_vocabulary_starts_again_and_earlier_batches_stay_right(monkeypatch):
+    monkeypatch.setattr(vocabulary, "MAX_FORMS", 10)
+    words, lengths = Vocabulary(None), Lengths()
+    early = words.look_up([["α" * size for size in range(1, 31)]])
+    late = words.look_up([["ββ", "α"]])
+    assert late.numbers.tolist() == [0, 1]
+    assert early.column(lengths, lengths).tolist() == list(range(1, 31))
+    assert late.column(lengths, lengths).tolist() == [2, 1]
+
+
+def test_long_forms_fill_it_too(monkeypatch):
+    monkeypatch.setattr(vocabulary, "MAX_CHARACTERS", 100)
+    words = Vocabulary(None)
+    words.look_up([["χα" * 100]])
+    assert words.look_up([["ναι"]]).numbers.tolist() == [0]
