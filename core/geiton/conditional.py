@@ -168,9 +168,14 @@ class ConditionalVoter(Voter):
         )
         totals = np.zeros(len(self.memory.labels), np.float32)
         mix(found, weights, groups.labels, shares, totals, labels, scores)
-        columns = groups.examples, groups.labels, shares, groups.counts
-        *votes, counts = (column.take(voting, axis=0) for column in columns)
-        voters = Voters(*votes, distances, stands_for=counts, corrected=np.zeros(words, np.bool_))
+        voters = Voters(
+            groups.examples.take(voting, axis=0),
+            groups.labels.take(voting, axis=0),
+            shares.take(voting, axis=0),
+            distances,
+            stands_for=groups.counts.take(voting, axis=0),
+            corrected=np.zeros(words, np.bool_),
+        )
         return Matches(labels, scores, np.zeros(words, np.float32), voters)
 
     def _forget_tables(self) -> None:

@@ -198,5 +198,5 @@ class ClientSocket(socket.socket):
 
 if __name__ == "__main__":
     _allow_open_files()
-    util.write_error = _write_problem  # gunicorn has no hook for this.
+    util.write_error = _write_problem  # type: ignore[assignment] # gunicorn has no hook for this.
     _Application().run()

@@ -101,6 +101,23 @@ def test_the_softmax_leaves_room_for_other_labels(rng):
     assert shares == pytest.approx(odds / total[:, None], abs=1e-5)
 
 
+def test_a_group_that_is_not_trusted_backs_off_to_a_wider_one(rng):
+    keys = np.append(np.sort(rng.choice(60, 30, replace=False)), np.iinfo(np.int64).max)
+    trust = np.append(rng.uniform(0.1, 1, 30), 0).astype(np.float32)
+    narrow, wide = rng.integers(-1, 62, (2, WORDS, 3))
+    shares = falling(rng, WORDS, CANDIDATES)
+    chosen, distances = np.empty(WORDS, np.int64), np.empty((WORDS, 4), np.float32)
+    groups, weights = voting.back_off(narrow, wide, shares, keys, trust, chosen, distances)
+    both = np.c_[narrow, wide]
+    assert (groups == np.where(np.isin(both, keys), np.searchsorted(keys, both), 30)).all()
+    trusted = shares[:, :3] * trust[groups[:, :3]]
+    assert weights == pytest.approx(np.c_[trusted, shares[:, :3] - trusted], abs=1e-6)
+    known = np.isin(narrow[:, 0], keys)
+    assert 0 < known.sum() < WORDS
+    assert (chosen == np.where(known, groups[:, 0], groups[:, 3])).all()
+    assert (distances == np.where(known, 0, 0.5)[:, None]).all()
+
+
 def test_groups_of_labels_are_mixed_by_weight(rng):
     groups, weights = rng.integers(30, size=(WORDS, 3)), falling(rng, WORDS, 3)
     group_labels, group_shares = distinct_tags(rng)[:30], falling(rng, 30, CANDIDATES)
