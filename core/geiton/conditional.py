@@ -119,8 +119,9 @@ class ConditionalVoter(Voter):
 
     def _numbered(self, forms: Sequence[str]) -> Integers:
         """Number forms from 1, ignoring letter case. 0 stands for any form."""
-        known = self._forms
-        return np.array([known.setdefault(form.lower(), len(known) + 1) for form in forms], int)
+        known, distinct = self._forms, dict.fromkeys(forms)
+        numbers = {form: known.setdefault(form.lower(), len(known) + 1) for form in distinct}
+        return np.fromiter(map(numbers.__getitem__, forms), np.int64, len(forms))
 
     def _look_up(self, forms: list[str]) -> Integers:
         return np.fromiter(map(self._forms.get, map(str.lower, forms), repeat(-1)), np.int64)

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import re
 import sys
 import unicodedata
 from bisect import bisect_right
@@ -25,8 +24,6 @@ from geiton.modelfile import Contents
 from geiton.results import Neighbor
 from geiton.vocabulary import Batch, Vocabulary
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
 
 class StoredSentence(Struct, frozen=True, array_like=True, gc=False):
     """As much of a sentence as a model keeps. Model files hold these fields, in this order."""
@@ -40,7 +37,7 @@ class StoredSentence(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def labelled(self) -> list[int]:
-        return [index for index, tag in enumerate(self.tags) if tag is not None]
+        return list(compress(range(len(self.tags)), self.tags))
 
 
 def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSentence]:
@@ -55,11 +52,13 @@ def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSen
                 f"The sentence {sentence.text[:60]!r} has {len(sentence.forms)} words and "
                 f"{len(tags)} tags. Give one tag for each word, or None."
             )
-        if _SURROGATE.search(" ".join([*sentence.forms, sentence.text, sentence.sent_id or ""])):
+        try:
+            "".join([*sentence.forms, sentence.text, sentence.sent_id or ""]).encode("utf-16")
+        except UnicodeEncodeError:
             raise InvalidInputError(
                 f"The sentence {sentence.text[:60]!r} holds half of a surrogate pair, which is "
                 "not text. Remove it."
-            )
+            ) from None
         for tag in set(tags).difference(spelled):
             spelled[tag] = canonical(tag or "")
         forms, tags = map(sys.intern, sentence.forms), tuple(map(spelled.__getitem__, tags))
@@ -93,15 +92,15 @@ class _Segment:
         self.hints: set[tuple[int, str]] = set()
 
     def add(self, records: Sequence[StoredSentence], examples: Examples) -> None:
-        for record, spelled in zip(records, examples.sentences, strict=True):
-            if labelled := record.labelled:
+        self.forms.update(examples.forms)
+        for record in records:
+            if labelled := len(record.tags) - record.tags.count(None):
                 if record.source is None:  # A base's label neither decides a word nor is amended.
                     key = spelled_out(record.forms)
                     self.places[key] = (*self.places.get(key, ()), len(self.records))
                     self.hints.add(_hint(record.forms))
                 self.records.append(record)
-                self.starts.append(self.starts[-1] + len(labelled))
-                self.forms.update(spelled.forms[index] for index in labelled)
+                self.starts.append(self.starts[-1] + labelled)
 
     def find(self, examples: NDArray[np.int64]) -> tuple[list[Any], list[Any]]:
         """Give each example's record, and its word's index there."""

@@ -8,7 +8,7 @@ Engines see words in their look-up spelling, and treat a partial label as one mo
 import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -54,10 +54,10 @@ class Examples:
     @classmethod
     def of(cls, sentences: Sequence[Sentence], labels: Sequence[str] = ()) -> Self:
         """Number the labels, starting with the given ones; new ones follow in sorted order."""
-        tags = [tag for sentence in sentences for tag in sentence.tags]
-        names = (*labels, *sorted({tag for tag in tags if tag is not None}.difference(labels)))
+        tags = list(chain.from_iterable(sentence.tags for sentence in sentences))
+        names = (*labels, *sorted({tag for tag in set(tags) if tag is not None}.difference(labels)))
         numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
-        label = np.array([numbers.get(tag, -1) for tag in tags], np.int32)
+        label = np.fromiter(map(numbers.get, tags, repeat(-1)), np.int32, len(tags))
         position = np.flatnonzero(label >= 0)
         return cls(sentences, names, position, label[position])
 
