@@ -2037,13 +2037,20 @@ paths:
         required: false
       - in: query
         name: layer
-        description: Only requests about this layer.
+        description: Only requests about this layer, or these with commas between.
         schema:
-          type: string
-          minLength: 1
-          maxLength: 40
-          example: entities
+          type: array
+          minItems: 1
+          maxItems: 26
+          items:
+            type: string
+            minLength: 1
+            maxLength: 40
+            description: A layer.
+            example: entities
         required: false
+        explode: true
+        style: form
       responses:
         '200':
           description: OK

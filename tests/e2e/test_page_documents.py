@@ -62,6 +62,10 @@ def test_chosen_documents_are_asked_about_and_exported_for_a_release(person, ser
     person.field("Words without a label").select_option("fill")
     release = person.download()[1].decode()
     assert ("Βρέχει" in release, "αυλή" in release, "Predicted=" in release) == (True, False, True)
+    assert "\troot\t" not in release
+    person.click("Export 1 document…")
+    person.field("Missing syntax").select_option("true")
+    assert "\t0\troot\t" in person.download()[1].decode()
 
     person.click("Ask only about 1 document")
     eventually(lambda: server.get(f"/v1/models/{tales}")["documents"])

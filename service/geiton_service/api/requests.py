@@ -184,7 +184,7 @@ class AnswerSchema(AnnotatorSchema):
 
 class RequestQuerySchema(PageSchema):
     kind = choice(KINDS, "Only requests of this kind.")
-    layer = common.layer("Only requests about this layer.")
+    layer = common.LayersField("Only requests about this layer, or these with commas between.")
 
 
 class Claimed(Struct, omit_defaults=True):
@@ -267,7 +267,7 @@ def list_requests(query: dict[str, Any], name: str) -> RequestList:
     waiting = [
         r
         for r in store().requests.queue(model)
-        if query.get("kind") in (None, r.kind) and query.get("layer") in (None, r.layer)
+        if query.get("kind") in (None, r.kind) and r.layer in query.get("layer", [r.layer])
     ]
     with store().corpora.open(model) as ledger:
         entries = ledger.fetch([request.entry for request in waiting])

@@ -94,7 +94,7 @@ function reviewsWaiting(page) {
   /** @param {number} total */
   const link = (total) =>
     h("a", { href: page.link("review/errors") }, count(total, "suspected error"));
-  page.get("requests", { kind: "review", limit: 1 }).then(({ total }) => {
+  page.reviews().then((total) => {
     if (total) fill(element, h("p.hint", "Waiting under Review: ", link(total)));
   }, complain);
   return element;
@@ -106,7 +106,13 @@ function reviewsWaiting(page) {
  * @param {Action} onAdded
  */
 async function nothingToAsk(page, queue, onAdded) {
-  const { corpus, documents = [] } = await page.refresh();
+  const { corpus, documents = [], asked_layer: layer } = await page.refresh();
+  if (!page.layers.includes(layer)) {
+    return empty(
+      `The questions are about the layer ${layer}`,
+      `This page asks about ${page.model.task} and lemmas. “Choose what to ask…” goes back to those.`,
+    );
+  }
   const { words, labelled } = corpus.train;
   const paste = async () => {
     if (await askForText(page)) await onAdded();

@@ -18,6 +18,17 @@ export class Page {
     this.signal = signal;
   }
 
+  /** The layers that the page can ask about. Requests about any other are left to other tools. */
+  get layers() {
+    return [this.model.task, "lemmas"];
+  }
+
+  /** Count the suspected errors that wait for review. */
+  async reviews() {
+    const query = { kind: "review", layer: this.layers.join(), limit: 1 };
+    return (await this.get("requests", query)).total;
+  }
+
   /**
    * @template {string} [Rest=""]
    * @param {Rest} [rest]

@@ -54,12 +54,14 @@ function edits({ edits: list, words, source }) {
   if (!list.length || source === "upload") return null;
   if (list.length === 1) return h("small.line", corpusText(list[0].text));
   /**
-   * @param {Api.Field} field
+   * @param {string} field
    * @param {string | null} text
    * @param {string | null} rival
    */
-  const value = (field, text, rival) =>
-    field === "tag" ? tagView(text, rival) : text ? corpusText(text) : h("i", "no lemma");
+  const value = (field, text, rival) => {
+    if (field !== "lemma") return tagView(text, rival);
+    return text ? corpusText(text) : h("i", "no lemma");
+  };
   /** @param {Api.WordEdit} edit */
   const item = ({ form, field, old, new: now }) =>
     h("li", corpusText(form), ": ", value(field, old, now), " → ", value(field, now, old));

@@ -27,8 +27,8 @@ export async function suspectsView(page) {
   const desk = await Desk.open(page, { kinds: ["review"], whenEmpty });
   const waiting = h("p.hint");
   const recount = () =>
-    page.get("requests", { kind: "review", limit: 1 }).then(
-      ({ total }) => fill(waiting, h("b", count(total, "suspected error")), " waiting"),
+    page.reviews().then(
+      (total) => fill(waiting, h("b", count(total, "suspected error")), " waiting"),
       () => fill(waiting),
     );
   const audit = jobPanel(page, "audit", {

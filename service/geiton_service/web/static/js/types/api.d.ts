@@ -18,7 +18,8 @@ declare namespace Api {
   type Document = Schemas["DocumentSummary"];
   type Change = Schemas["ChangeSummary"];
   type WordEdit = Schemas["WordEdit"];
-  type Field = WordEdit["field"];
+  /** The fields of a word that the page can edit. */
+  type Field = "tag" | "lemma";
   type Label = Schemas["PlacedLabel"];
   type LabelEvent = Schemas["LabelEvent"];
   type LabelRequest = Schemas["LabelRequest"];
