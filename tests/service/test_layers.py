@@ -62,6 +62,12 @@ def test_an_entity_file_fills_the_entity_layer_of_a_part_of_speech_model(service
     )
 
 
+@pytest.mark.parametrize("query", ["layers=xpos,lemmas", "layers=xpos&layers=lemmas"])
+def test_a_query_names_several_layers_in_either_way(service, treebank, query):
+    word = service.post(f"{M}/tag?{query}", {"text": TEXT})["sentences"][0]["words"][1]
+    assert (word["tag"], word["lemma"], "xpos" in word) == ("_", "Μαρία", True)
+
+
 def test_every_layer_is_scored(service, both, sample):
     service.upload("el", as_conllu(map(with_xpos, sample[200:230])), "a.conllu", role="dev")
     service.upload("el", as_columns(map(as_names, sample[230:])), "b.iob2", role="dev")

@@ -148,7 +148,7 @@ def tag(name: str) -> TagReply | Response:
     Takes JSON, raw text as `text/plain`, or a CoNLL-U file's words as `text/x-conllu`.
     Options go in the JSON or in the query. Offsets are code points in the text as sent.
     """
-    asked = load(_options, request.args.to_dict()) if request.query_string else {}
+    asked = load(_options, parsing.query(_options)) if request.query_string else {}
     if request.mimetype not in ("text/plain", CONLLU):
         asked |= load(_request, parsing.json_body())
     if asked.get("neighbors"):

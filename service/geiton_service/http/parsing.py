@@ -8,7 +8,7 @@ import flask
 import flask_smorest
 import msgspec
 from flask import Request, g, request
-from marshmallow import Schema, ValidationError
+from marshmallow import Schema, ValidationError, fields
 from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
@@ -150,6 +150,15 @@ def load(schema: Schema, values: Any) -> Any:
         refuse(error, schema)
 
 
+def query(schema: Schema) -> dict[str, str]:
+    """Give the query's options. A list may repeat its name, or have commas between its items."""
+    given = request.args.to_dict()
+    for name, values in request.args.lists():
+        if isinstance(schema.fields.get(name), fields.List):
+            given[name] = ",".join(values)
+    return given
+
+
 class _Parser(FlaskParser):
     def load_json(self, req: Request, schema: Schema) -> Any:
         body = json_body()
@@ -161,7 +170,7 @@ class _Parser(FlaskParser):
         # People put an upload's options in the form as often as in the address.
         form = req.form.to_dict() if req.mimetype == "multipart/form-data" else {}
         form.pop("file", None)
-        return form | req.args.to_dict()
+        return form | query(schema)
 
     def handle_error(
         self, error: ValidationError, req: Request, schema: Schema, **_: Any
