@@ -13,12 +13,13 @@ from benchmarks.cluster import Cluster, wait_for
 from benchmarks.faults.injection import Faults
 from benchmarks.faults.traffic import MODEL, PROBE, Traffic
 from geiton.tagger import Tagger
+from geiton_server.storage.jobs import Leases
 from geiton_worker.config import Config
 
 LEASE_SECONDS = 4
 RERUN_SECONDS = 30
-WITHOUT_FENCE = """
-from geiton.server.storage.leases import Leases
+WITHOUT_FENCE = f"""
+from {Leases.__module__} import Leases
 Leases.under = lambda self, job, work: self._connection.transact(lambda t: work(t, job))
 """
 """Lets a worker commit a job that is no longer its own, to show that the run can fail."""
