@@ -44,7 +44,9 @@ class _Application(BaseApplication):
             "worker_class": SlowClientWorker,
             "threads": THREADS,
             "sendfile": False,  # It would bypass the socket's time limit.
-            "keepalive": 5,
+            # Clients (httpx: 5 s) and proxies (60 s) must give an idle connection up before we do,
+            # or a request that is sent just as we close it is lost.
+            "keepalive": 75,
             # One import serves all the processes, and one that dies is back at once.
             "preload_app": True,
             # Only a process whose main thread is stuck stays silent; a long request does not count.

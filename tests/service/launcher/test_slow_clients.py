@@ -2,7 +2,8 @@
 
 import socket
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import httpx
@@ -52,6 +53,15 @@ def everything(client):
         while piece := client.recv(1 << 16):
             received += piece
     return received
+
+
+def test_an_idle_connection_outlasts_the_clients_own_limit(api):
+    with closing(HTTPConnection(urlsplit(api[1].url()).netloc)) as connection:
+        for pause in (0, httpx.Limits().keepalive_expiry + 1.5):
+            time.sleep(pause)
+            connection.request("GET", "/health")
+            with connection.getresponse() as reply:
+                assert (reply.status, bool(reply.read())) == (200, True)
 
 
 def test_two_hundred_stalled_clients_hold_up_nobody(api):
