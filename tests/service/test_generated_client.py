@@ -14,6 +14,7 @@ from tests.test_docs import blocks
 
 @pytest.fixture(scope="module")
 def generated(tmp_path_factory):
+    needs.package("attrs")  # The generated code imports it.
     folder = tmp_path_factory.mktemp("client")
     (folder / "openapi.yaml").write_text(openapi_yaml(), "utf-8")
     (folder / "config.yaml").write_text("post_hooks: []\n")

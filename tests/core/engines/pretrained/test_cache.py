@@ -1,6 +1,10 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
+from tests.core.engines.pretrained import tiny  # noqa: F401
+
+# isort: split
+# Without PyTorch, the import above skips these tests before this one can fail.
 from geiton.engines.pretrained.transformer import VectorCache
 
 LIMIT = 400_000

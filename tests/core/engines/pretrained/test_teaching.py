@@ -7,10 +7,13 @@ from msgspec import structs
 
 import geiton
 from geiton import Source, Tagger, modelfile, teaching
-from geiton.engines.pretrained import transformer
 from geiton_service.cli import geiton as command
 from tests.core.engines.pretrained.tiny import settings_for, torch
 from tests.fixtures import as_conllu
+
+# isort: split
+# Without PyTorch, importing `tiny` skips these tests before this one can fail.
+from geiton.engines.pretrained import transformer
 
 
 def test_one_command_teaches_and_goes_on_after_ctrl_c(encoder, sample, tmp_path, monkeypatch):

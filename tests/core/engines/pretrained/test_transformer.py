@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.engines.pretrained.transformer import choose_device, load_transformer, pin, windows
 from geiton.errors import InvalidInputError
 from tests.core.engines.pretrained.tiny import (
     POSITIONS,
@@ -12,6 +11,10 @@ from tests.core.engines.pretrained.tiny import (
     torch,
     transformers,
 )
+
+# isort: split
+# Without PyTorch, the import above skips these tests before this one can fail.
+from geiton.engines.pretrained.transformer import choose_device, load_transformer, pin, windows
 
 CAT = ["Η", "γάτα", "κοιμάται", "."]
 
