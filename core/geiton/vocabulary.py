@@ -25,6 +25,7 @@ Compute = Callable[[list[str]], NDArray[Any]]
 BATCH_WORDS = 4_000
 MAX_FORMS = 50_000
 MAX_CHARACTERS = 20 * MAX_FORMS
+_SMALL_TABLE = 1_000
 
 
 def batches(sentences: Words, size: int = BATCH_WORDS) -> Iterator[Words]:
@@ -35,16 +36,23 @@ def batches(sentences: Words, size: int = BATCH_WORDS) -> Iterator[Words]:
 class _Table:
     """One owner's rows, for the forms that it has been asked about."""
 
+    __slots__ = ("lock", "row_of", "rows", "size")
+
     def __init__(self) -> None:
         self.row_of = np.empty(0, np.int32)
         self.rows: NDArray[Any] = np.empty(0)
         self.size = 0
         self.lock = threading.Lock()
 
+    def __sizeof__(self) -> int:
+        return self.row_of.nbytes + self.rows[: self.size].nbytes
+
     def add(self, numbers: list[int], rows: NDArray[Any]) -> None:
         end = self.size + len(rows)
         if end > len(self.rows):
-            grown = np.empty((2 * end, *rows.shape[1:]), rows.dtype)
+            # Pages that are never written take no memory, so a large table is not copied again.
+            room = 2 * end if end < _SMALL_TABLE else max(end, MAX_FORMS) + 2 * BATCH_WORDS
+            grown = np.empty((room, *rows.shape[1:]), rows.dtype)
             if self.size:
                 grown[: self.size] = self.rows[: self.size]
             self.rows = grown

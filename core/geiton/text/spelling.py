@@ -76,11 +76,7 @@ class Speller:
 
     def bare(self, form: str) -> str:
         """Give the usual spelling in lower case and without accents, as capitals leave it."""
-        word = self.lower(form)
-        if word.isascii():
-            return word
-        plain = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
-        return unicodedata.normalize("NFC", plain) or word
+        return without_accents(self.lower(form))
 
     def sentence(self, forms: Sequence[str]) -> Sequence[str]:
         """Respell the words of a sentence that need context, such as a Latin KAI amid Greek.
@@ -108,6 +104,13 @@ class Speller:
             else form
             for index, form in enumerate(forms)
         ]
+
+
+def without_accents(word: str) -> str:
+    if word.isascii():
+        return word
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
+    return unicodedata.normalize("NFC", plain) or word
 
 
 def _usual_greek(word: str) -> str:

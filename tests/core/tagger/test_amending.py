@@ -133,3 +133,11 @@ def test_the_estimate_of_memory_is_near_what_loading_takes(tagger):
     taken = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert 0.6 < loaded.nbytes / taken < 1.8
+
+
+def test_the_estimate_of_memory_grows_with_the_forms_met_and_not_with_room_kept_for_more(tagger):
+    loaded, sizes = Tagger.from_bytes(tagger.to_bytes()), []
+    for first in range(0, 6000, 2000):
+        sizes.append(loaded.nbytes)
+        loaded.tag([[f"λέξη{number}"] for number in range(first, first + 2000)])
+    assert 0.25 < (sizes[2] - sizes[1]) / (sizes[1] - sizes[0]) < 4

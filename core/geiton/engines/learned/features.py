@@ -32,7 +32,7 @@ from geiton.labels import parse
 from geiton.modelfile import Contents, Parts, nest
 from geiton.settings import Settings
 from geiton.text.lexicon import PARADIGM_SIZE, Lexicon, fold
-from geiton.text.spelling import Speller
+from geiton.text.spelling import Speller, without_accents
 from geiton.vocabulary import Words
 
 if TYPE_CHECKING:
@@ -322,9 +322,10 @@ class Featuriser:
 
     def of_forms(self, forms: Sequence[str]) -> Hashes:
         """Give (forms, slots): the hashes of the features that follow from each form alone."""
-        bare = list(map(self._speller.bare, forms))
+        lower = list(map(self._speller.lower, forms))
+        bare, pairs = list(map(without_accents, lower)), zip(forms, lower, strict=True)
         # Capitals may have lost their accents, so their having none says nothing.
-        accented = ["" if f.isupper() and len(f) > 1 else self._speller.lower(f) for f in forms]
+        accented = ["" if form.isupper() and len(form) > 1 else own for form, own in pairs]
         spelling = [a if a in self._accented else b for a, b in zip(accented, bare, strict=True)]
         spelled = hash_forms(spelling, accented, list(map(_shape, forms)))
         return np.concatenate([spelled, self._relatives.hashes(bare)], axis=1)
