@@ -77,6 +77,7 @@ class Visitor:
                 event = {"type": f"touch{kind}", "touchPoints": points, "timestamp": at}
                 screen.send("Input.dispatchTouchEvent", event)
         screen.detach()
+        time.sleep(max(at - time.time(), 0))  # On a quick machine, that clock has run ahead.
 
     def tag_text(self, text):
         self.settle()

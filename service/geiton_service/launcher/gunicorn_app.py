@@ -128,7 +128,7 @@ class SlowClientWorker(ThreadWorker):
     def handle(self, conn: Any) -> Any:
         with self._slots:
             conn.sock.budget = self.client_seconds
-            keep_alive = super().handle(conn)
+            keep_alive = super().handle(conn) and conn.sock.budget > 0
             if not keep_alive:
                 conn.sock.linger()  # Here, or the thread that accepts connections would wait.
             return keep_alive

@@ -87,6 +87,7 @@ def test_a_client_that_stalls_or_trickles_is_cut_off(api):
             for _ in range(400):
                 trickling.sendall(b"a")
                 time.sleep(0.25)
+        silent.settimeout(40)  # Less than an idle connection is kept for.
         assert b"came too slowly" in everything(silent)
     assert "Traceback" not in hasty.output
 
