@@ -327,6 +327,21 @@ def _confusions(wrong: Iterable[_Pair]) -> list[Confusion]:
     ]
 
 
+def span_counts(
+    gold: Sequence[Sequence[str | None]], predicted: Sequence[Sequence[str]]
+) -> NDArray[np.float64]:
+    """Give (sentences, 2), for F1: twice the shared spans, and the spans of both sides.
+
+    Only the sentences that are labelled throughout have a row.
+    """
+    rows = []
+    for right, given in zip(gold, predicted, strict=True):
+        if None not in right:
+            true, found = set(entities.spans(right)), set(entities.spans(given))
+            rows.append((2 * len(true & found), len(true) + len(found)))
+    return np.array(rows, np.float64)
+
+
 def _span_scores(
     gold: Sequence[Sentence], predicted: Sequence[Sequence[str]]
 ) -> tuple[SpanScore | None, dict[str, SpanScore]]:

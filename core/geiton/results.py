@@ -12,6 +12,7 @@ from msgspec import Struct, defstruct, structs
 from numpy.typing import NDArray
 
 from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, UPOS, Sentence
+from geiton.kernels import offsets_of
 from geiton.labels import NOTHING, UPOS_TAGS, parse
 from geiton.settings import Settings
 
@@ -185,7 +186,7 @@ class Prediction:
     @classmethod
     def of(cls, tags: Sequence[Sequence[str]]) -> Self:
         """Make one of tags that are given for each sentence, with no confidence."""
-        blank = cls.blank(np.array([0, *accumulate(map(len, tags))], np.int64))
+        blank = cls.blank(offsets_of(tags))
         names, chosen = np.unique(np.array([*chain(*tags)], object), return_inverse=True)
         blank.candidates[:, 0] = chosen
         return replace(blank, tags=tuple(names))

@@ -12,7 +12,6 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from msgspec import Meta, Struct, structs
-from numpy.typing import NDArray
 
 from geiton import bases, conditional, migrations, modelfile, training
 from geiton.bases import Base, BaseLike, Source
@@ -23,6 +22,7 @@ from geiton.errors import InvalidInputError, LimitError, NotFoundError
 from geiton.formats import output
 from geiton.formats.drafts import with_sentences
 from geiton.formats.output import TaggedDocument
+from geiton.kernels import offsets_of
 from geiton.kernels.compiler import one_thread
 from geiton.labels import NOTHING
 from geiton.layers import realigned, with_named_tags
@@ -293,7 +293,7 @@ class Tagger:
         words, main = _word_lists(sentences), self.settings.task
         wanted = [name for name in self.layers if name == main or (lemmas and name == LEMMAS)]
         found = self._predict(words, wanted, vectors=vectors)
-        prediction = found.get(main) or Prediction.blank(_offsets(words))
+        prediction = found.get(main) or Prediction.blank(offsets_of(words))
         return replace(prediction, lemmas=found[LEMMAS].flat) if LEMMAS in found else prediction
 
     def lemmatize(
@@ -371,7 +371,7 @@ class Tagger:
     ) -> dict[str, Prediction]:
         """Look each batch of words up once, and pass it through the layers in their order."""
         parts: dict[str, list[Prediction]] = {name: [] for name in layers}
-        needed, offsets = self._needed(layers), _offsets(words)
+        needed, offsets = self._needed(layers), offsets_of(words)
         with one_thread():
             for batch in map(self._vocabulary.look_up, batches(list(filter(None, words)))):
                 found: dict[str | None, Prediction] = {}
@@ -726,10 +726,6 @@ def _with_words_for_tokens(sentence: Sentence, cuts: Mapping[str, Sequence[str]]
         parts = cuts[forms[index]]
         forms[index : index + 1], spans[index : index + 1] = parts, [spans[index]] * len(parts)
     return Sentence(tuple(forms), (), sentence.text, tuple(spans), sentence.start)
-
-
-def _offsets(words: Words) -> NDArray[np.int64]:
-    return np.array([0, *accumulate(map(len, words))], np.int64)
 
 
 @lru_cache(maxsize=1)

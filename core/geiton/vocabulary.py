@@ -7,7 +7,7 @@ a form, such as its input vector or its number of examples, in a table indexed b
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, count, filterfalse, pairwise
+from itertools import chain, count, filterfalse, pairwise
 from typing import Any, overload
 from weakref import WeakKeyDictionary
 
@@ -15,6 +15,7 @@ import numpy as np
 from more_itertools import constrained_batches
 from numpy.typing import NDArray
 
+from geiton.kernels import offsets_of
 from geiton.text.spelling import Speller
 
 Words = Sequence[Sequence[str]]
@@ -108,7 +109,7 @@ class Batch(Sequence[Sequence[str]]):
         """The words as they came."""
         self.numbers = numbers
         """(words,): each word's number, with the sentences laid end to end."""
-        self.offsets = np.array([0, *accumulate(map(len, given))], np.int64)
+        self.offsets = offsets_of(given)
         """(sentences + 1,): sentence i has the words offsets[i]:offsets[i + 1]."""
         self._numbering = numbering
 

@@ -592,18 +592,14 @@ def _sentences(stored: Sequence[Json], settings: Settings) -> list[Sentence]:
     context = drafts.ReadContext(
         TextSource(b"", UPLOAD), settings, Tokenizer.default, lambda _: None
     )
-    try:
-        conllu.take_layers(list(read.values()), context)
-    except FormatError:  # Cells that are not valid labels today stay in the extras, whole.
-        for draft in read.values():
-            draft.layers.clear()
+    conllu.take_layers_if_valid(list(read.values()), context)
     sentences = []
     for number, old in enumerate(stored):
         layers: Json = dict(read[number].layers) if number in read else {}
         layers[settings.task] = old["tags"]
         layers[LEMMAS] = old.get("lemmas") or layers.get(LEMMAS, ())
         sentence = msgspec.convert(old, Sentence)
-        marks = (details.NEW_PARAGRAPH, details.NEW_DOCUMENT)
+        marks = (drafts.NEWPAR, details.NEW_DOCUMENT)
         sentences.append(
             replace(
                 sentence,

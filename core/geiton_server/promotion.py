@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
-from geiton import catalog, entities, evaluation
+from geiton import catalog, evaluation
 from geiton.bases import Base
 from geiton.document import LEMMAS, Sentence
 from geiton.settings import Layer
@@ -100,7 +100,8 @@ def objection_on_dev(
     gold = [sentence.view(layer.name) for sentence in dev if layer.name in sentence.layers]
     guesses = [evaluation.guess(each, gold, [layer.name])[layer.name].tags for each in (new, live)]
     if metric_of(layer) == "f1":
-        return _objection_by_f1(*(_span_counts(gold, tags) for tags in guesses))
+        right = [sentence.tags for sentence in gold]
+        return _objection_by_f1(*(evaluation.span_counts(right, tags) for tags in guesses))
     ours, theirs = (evaluation.hits(gold, tags, layer) for tags in guesses)
     lost, won = int((theirs & ~ours).sum()), int((ours & ~theirs).sum())
     # McNemar's test.
@@ -135,20 +136,10 @@ def _scores(tagger: Tagger, gold: Sequence[Sentence]) -> dict[str, float]:
     return scores
 
 
-def _span_counts(gold: Sequence[Sentence], guesses: Sequence[Sequence[str]]) -> NDArray[np.int64]:
-    """Give each wholly labelled sentence's share of F1's numerator and denominator."""
-    counts = []
-    for sentence, tags in zip(gold, guesses, strict=True):
-        wanted, found = set(entities.spans(sentence.tags)), set(entities.spans(tags))
-        if None not in sentence.tags:
-            counts.append((2 * len(wanted & found), len(wanted) + len(found)))
-    return np.array(counts, np.int64)
-
-
-def _objection_by_f1(new: NDArray[np.int64], live: NDArray[np.int64]) -> str | None:
+def _objection_by_f1(new: NDArray[np.float64], live: NDArray[np.float64]) -> str | None:
     """Compare by the paired bootstrap over sentences (Berg-Kirkpatrick et al., EMNLP 2012)."""
 
-    def f1(counts: NDArray[np.int64]) -> float:
+    def f1(counts: NDArray[np.float64]) -> float:
         return float(counts[:, 0].sum() / max(counts[:, 1].sum(), 1))
 
     rng = np.random.default_rng(0)

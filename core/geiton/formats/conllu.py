@@ -425,6 +425,15 @@ def take_layers(batch: Sequence[Draft], context: ReadContext) -> None:
         draft.extras = Extras(_filled(columns), draft.extras.nodes if draft.extras else (), kept)
 
 
+def take_layers_if_valid(batch: Sequence[Draft], context: ReadContext) -> None:
+    """Do as `take_layers`, but leave all the cells in the extras if it would refuse them."""
+    try:
+        take_layers(batch, context)
+    except FormatError:
+        for draft in batch:
+            draft.layers.clear()
+
+
 def _check_layer(
     batch: Sequence[Draft], tables: Sequence[Columns], layer: Layer, context: ReadContext
 ) -> None:

@@ -405,11 +405,7 @@ def _spans_as_tags(found: list[Draft], context: ReadContext) -> None:
 def _take_layers_from_rows(found: list[Draft], context: ReadContext) -> None:
     """Read the CoNLL-U rows of our own export, for the layers that the records' words leave out."""
     given = [dict(draft.layers) for draft in found]
-    try:
-        conllu.take_layers(found, context)
-    except FormatError:  # Cells that are not valid labels stay in the extras.
-        for draft in found:
-            draft.layers.clear()
+    conllu.take_layers_if_valid(found, context)
     for draft, layers in zip(found, given, strict=True):
         draft.layers = {n: own for n, own in draft.layers.items() if n != LEMMAS} | layers
 

@@ -4,7 +4,7 @@ A kernel checks no index, so its caller must check what it is given. Most kernel
 results into arrays that the caller has made.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -23,6 +23,10 @@ VoterArrays = tuple[
 corrected. The last is (words,), and the others are (words, k)."""
 
 
+def offsets_of(runs: Iterable[Sized]) -> Offsets:
+    return np.array([0, *accumulate(map(len, runs))], np.int64)
+
+
 class Texts(NamedTuple):
     """Strings as compiled code reads them: text i is `letters[offsets[i]:offsets[i + 1]]`."""
 
@@ -32,4 +36,4 @@ class Texts(NamedTuple):
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Texts":
         letters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
-        return cls(letters, np.array([0, *accumulate(map(len, texts))], np.int64))
+        return cls(letters, offsets_of(texts))

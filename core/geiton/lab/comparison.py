@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from geiton import entities
 from geiton.document import LEMMAS, Sentence
 from geiton.errors import InvalidInputError, LimitError
-from geiton.evaluation import Evaluation, score
+from geiton.evaluation import Evaluation, score, span_counts
 from geiton.lab.methods import FOR_GENERATED, FOR_TEXT, METHODS, Trial, check_methods
 from geiton.lab.synthetic import Window
 from geiton.labels import is_whole, parse
@@ -176,7 +176,7 @@ class _Scorer:
         self._layer = settings.layer()
         has_spans = self._layer.kind == "span" and any(map(entities.spans, self._gold))
         self.measure: Measure = "span_f1" if has_spans else "accuracy"
-        self._count = _span_counts if has_spans else _word_counts
+        self._count = span_counts if has_spans else _word_counts
         self._vocabulary = Vocabulary(settings.language)
         speller = self._vocabulary.speller
         self._lemmatizer = Lemmatizer.fit(train, (), settings.task, lambda _: [], speller, None)
@@ -256,15 +256,6 @@ def _word_counts(gold: Tags, predicted: Tags) -> Counts:
     """Give (sentences, 2), for accuracy: the words that are right, and all words."""
     rows = zip(gold, predicted, strict=True)
     return np.array([(sum(map(str.__eq__, *pair)), len(pair[0])) for pair in rows], dtype=float)
-
-
-def _span_counts(gold: Tags, predicted: Tags) -> Counts:
-    """Give (sentences, 2), for F1: twice the shared spans, and the spans of both sides."""
-    rows = []
-    for right, given in zip(gold, predicted, strict=True):
-        true, found = set(entities.spans(right)), set(entities.spans(given))
-        rows.append((2 * len(true & found), len(true) + len(found)))
-    return np.array(rows, dtype=float)
 
 
 def estimate(counts: Counts, seed: int, *, minus: Counts | None = None) -> Estimate:

@@ -299,7 +299,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
                 taken.update(columns)
         return tuple(found)
 
-    @property
+    @cached_property
     def learned_layers(self) -> tuple[Layer, ...]:
         """The layers that a model learns, where it has labels for them. Syntax is only stored."""
         unwanted = BUILT_IN_LAYERS.keys() - {self.task, *self._listed} if self._listed else ()

@@ -13,7 +13,7 @@ from geiton.document import SYNTAX, Extras, Sentence
 from geiton.errors import cited
 from geiton.formats import conllu
 from geiton.formats.conllu import DEPS, FORM, ID, MISC, NO_SPACE, misc_entries, with_misc
-from geiton.formats.drafts import comments_of
+from geiton.formats.drafts import NEWPAR, comments_of
 from geiton.labels import NOTHING
 from geiton.layers import Rearrangement, parse_arc
 from geiton.settings import Settings
@@ -21,7 +21,6 @@ from geiton.settings import Settings
 OWN_COMMENT = re.compile(r"#\s*(sent_id|text)\s*=")
 NEW_DOCUMENT = re.compile(r"#\s*newdoc\b")
 DOCUMENT_COMMENT = re.compile(r"#\s*(newdoc\b|meta::)")
-NEW_PARAGRAPH = re.compile(r"#\s*newpar\b")
 _ROOT = "0"
 Node = tuple[str, ...]
 
@@ -29,9 +28,7 @@ Node = tuple[str, ...]
 def preamble(opening: Sentence) -> tuple[str, ...]:
     """Give the comments, such as a speaker, between `# newdoc` and the sentence's own."""
     lines = dropwhile(lambda line: not NEW_DOCUMENT.match(line), opening.comments)
-    above = takewhile(
-        lambda line: not (OWN_COMMENT.match(line) or NEW_PARAGRAPH.match(line)), lines
-    )
+    above = takewhile(lambda line: not (OWN_COMMENT.match(line) or NEWPAR.match(line)), lines)
     return tuple(line for line in above if not DOCUMENT_COMMENT.match(line))
 
 
@@ -89,7 +86,7 @@ def enriched(old: Sentence, new: Sentence, settings: Settings) -> Sentence:
     kept = [line for line in comments_of(old) if _comment_key(line) not in restated]
     if new.extras:
         kept = [line for line in kept if not OWN_COMMENT.match(line)]
-    leading = [line for line in kept if DOCUMENT_COMMENT.match(line) or NEW_PARAGRAPH.match(line)]
+    leading = [line for line in kept if DOCUMENT_COMMENT.match(line) or NEWPAR.match(line)]
     return replace(
         new if new.extras else old,
         start=old.start,
@@ -101,7 +98,7 @@ def enriched(old: Sentence, new: Sentence, settings: Settings) -> Sentence:
 
 
 def _comment_key(line: str) -> str:
-    if mark := NEW_DOCUMENT.match(line) or NEW_PARAGRAPH.match(line):
+    if mark := NEW_DOCUMENT.match(line) or NEWPAR.match(line):
         return mark[0].strip("# ")
     key, equals, _ = line.partition("=")
     return key.strip("# ") if equals else line

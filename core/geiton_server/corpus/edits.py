@@ -15,7 +15,7 @@ from geiton.errors import (
     NeedsConfirmationError,
     cited,
 )
-from geiton.formats.drafts import comments_of
+from geiton.formats.drafts import NEWPAR, comments_of
 from geiton.layers import Rearrangement, kind_of
 from geiton.limits import check_sentence
 from geiton.settings import Settings
@@ -39,7 +39,6 @@ from geiton_server.corpus.changes import (
 )
 from geiton_server.corpus.details import (
     DOCUMENT_COMMENT,
-    NEW_PARAGRAPH,
     OWN_COMMENT,
 )
 from geiton_server.corpus.history import named
@@ -292,14 +291,14 @@ def merge_with_next(ledger: Ledger, entry_id: str, *, across_documents: bool = F
     one, other = entry.sentence, follower.sentence
     own = _other_comments(one)
     # What only marked the second sentence's start has no place in the middle of another.
-    marks = [c for c in comments_of(other) if DOCUMENT_COMMENT.match(c) or NEW_PARAGRAPH.match(c)]
+    marks = [c for c in comments_of(other) if DOCUMENT_COMMENT.match(c) or NEWPAR.match(c)]
     if follower.document != entry.document:
         marks += ledger.document(follower.document).preamble
     kept = [line for line in _other_comments(other) if line not in (*own, *marks)]
     sentence = replace(_join_two(one, other), comments=(*own, *kept))
     origins = tuple((n, w) for n, part in enumerate((one, other)) for w in range(len(part.forms)))
     step = _reshape(ledger, [entry, follower], [Piece(new_id(), sentence, origins)])
-    lost = [f"the comment {cited(line)}" for line in marks if NEW_PARAGRAPH.match(line)]
+    lost = [f"the comment {cited(line)}" for line in marks if NEWPAR.match(line)]
     if any(map(OWN_COMMENT.match, other.comments)):
         lost.append(f"the id {other.sent_id}")
     return structs.replace(step, losses=(*step.losses, *lost))

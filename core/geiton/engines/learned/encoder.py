@@ -10,7 +10,6 @@ Tags and source corpora have embeddings too, which are learned with the network.
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from numpy.typing import NDArray
 
 from geiton.engines.learned.features import FeatureIndex, Featuriser
 from geiton.entities import OUTSIDE, is_iob
-from geiton.kernels import Floats, Offsets, compiler
+from geiton.kernels import Floats, Offsets, compiler, offsets_of
 from geiton.kernels import encoder as kernels
 from geiton.kernels.encoder import WIDTH, add_quantised_rows
 from geiton.kernels.search import EMBEDDING_SIZE
@@ -102,8 +101,7 @@ class Encoder:
             if dense is not None:
                 own += dense[here] @ self.weights["dense"]
             inputs = own if self._form_only else lstm_inputs(self.weights, own)
-            offsets = np.array([0, *accumulate(map(len, chunk))], np.int64)
-            embeddings[here] = encode_in_context(self.weights, inputs, offsets)
+            embeddings[here] = encode_in_context(self.weights, inputs, offsets_of(chunk))
         return embeddings
 
     def _chunks(self, sentences: Words) -> Iterator[tuple[Words, Floats]]:
