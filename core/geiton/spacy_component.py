@@ -71,17 +71,18 @@ class GeitonComponent:
 
     def _annotate(self, doc: Doc, sentences: list[list[Token]], tagged: list[list[Word]]) -> None:
         settings, found = self.tagger.settings, []
-        spans = next((n for n in self.tagger.layers if settings.layer(n).kind == "span"), None)
+        spans = settings.entity_layer(self.tagger.layers)
+        gives_tags = settings.layer().kind == "tag"
         for tokens, words in zip(sentences, tagged, strict=True):
             for token, word in zip(tokens, words, strict=True):
-                if settings.task != spans or token._.geiton_confidence is None:
+                if gives_tags or token._.geiton_confidence is None:
                     token._.geiton_confidence = word.confidence
                 if word.lemma is not None:
                     token.lemma_ = word.lemma
                 if word.upos is not None:
                     token.pos_ = word.upos
                     token.set_morph(_features(word))
-                elif settings.task != spans and self.tagger.tags:
+                elif gives_tags and self.tagger.tags:
                     token.tag_ = word.tag
                 if word.xpos is not None:
                     token.tag_ = word.xpos

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType, structs
 
 from geiton import entities
-from geiton.document import ENTITIES, Sentence
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError, quoted
 from geiton.limits import check_sentence
 from geiton.results import Analysis, Word, word_type
@@ -48,8 +48,7 @@ class TaggedText(Struct, frozen=True):
 
 def describe(analysis: Analysis, sentences: range | None = None) -> list[TaggedSentence]:
     """Give some of the sentences of an analysis, or all, with their words and entities."""
-    spanning = [name for name in analysis.layers if analysis.settings.layer(name).kind == "span"]
-    layer = ENTITIES if ENTITIES in spanning else next(iter(spanning), None)
+    layer = analysis.settings.entity_layer(analysis.layers)
     described = []
     for number in range(len(analysis.sentences)) if sentences is None else sentences:
         sentence, words = analysis.sentences[number], analysis.words[number]

@@ -309,6 +309,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
             if layer.kind != "arc" and layer.name not in unwanted
         )
 
+    def entity_layer(self, among: Iterable[str]) -> str | None:
+        """Name the layer whose spans are shown as entities: `entities`, or else the first such."""
+        spanning = [name for name in among if self.layer(name).kind == "span"]
+        return ENTITIES if ENTITIES in spanning else next(iter(spanning), None)
+
     def with_layers_of(self, other: "Settings") -> tuple[str | Layer, ...]:
         """Give `layers` with the declarations added that only another model's settings have."""
         own = (layer for layer in other.layers if isinstance(layer, Layer))

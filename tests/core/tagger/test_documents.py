@@ -103,6 +103,18 @@ def test_a_tagger_and_its_documents_cross_to_other_processes(tagger):
     assert (document.words[0].tag, document.words[0].lemma) == ("INTJ", "ζορ")
 
 
+def test_spacy_and_the_library_take_entities_from_the_same_layer(tmp_path):
+    nlp, words = package("spacy").blank("el"), ["Μένω", "στη", "Σμύρνη"]
+    sentence = Sentence.of(
+        words, ["VERB", "ADP", "PROPN"], entities=["O", "O", "B-LOC"], chunk=["O", "B-PP", "I-PP"]
+    )
+    tagger = Tagger.fit([sentence], Settings(layers=(geiton.Layer("chunk", "span"),)), quick=True)
+    tagger.save(tmp_path / "model")
+    nlp.add_pipe("geiton", config={"model": str(tmp_path / "model")})
+    assert [(span.text, span.label_) for span in nlp(sentence.text).ents] == [("Σμύρνη", "LOC")]
+    assert [entity.label for entity in tagger.annotate(sentence.text).entities] == ["LOC"]
+
+
 def test_spacy_finds_the_component_and_saves_the_model_with_it(tagger, entity_tagger, tmp_path):
     spacy = package("spacy")
     nlp = spacy.blank("el")
