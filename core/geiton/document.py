@@ -1,6 +1,7 @@
 """Sentences and documents, as every reader, engine and store sees them."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,8 @@ MORPHOLOGY, UPOS, XPOS = "morphology", "upos", "xpos"
 ENTITIES, LEMMAS, SYNTAX = "entities", "lemmas", "syntax"
 UNNAMED = "tags"
 """The layer of tags that were given without a name. A model takes them as its main layer."""
+_IGNORED = re.compile(r"[\s!-/:-@\[-`{-~\xa1-\xbf\u0300-\u036f\u2000-\u206f\u3001-\u3003]+")
+"""Spaces, common punctuation and accents. The vowel signs of Indic scripts spell words, and stay."""
 
 
 class Token(NamedTuple):
@@ -72,6 +75,8 @@ class Sentence:
     """`dev` or `test`, where the export that it was read from says so."""
     extras: Extras | None = field(default=None, hash=False)
     """The rest of its CoNLL-U lines, if it was read from any."""
+    suggestions: dict[str, Labels] = field(default_factory=dict, hash=False)
+    """What a machine says of its words, by layer. Nothing takes these for labels."""
 
     def __init__(
         self,
@@ -90,6 +95,7 @@ class Sentence:
         opens_paragraph: bool = False,
         role: Role | None = None,
         extras: Extras | None = None,
+        suggestions: Mapping[str, Labels] | None = None,
     ) -> None:
         given = {name: tuple(labels) for name, labels in layers.items()} if layers else {}
         if tags := tuple(tags):
@@ -111,6 +117,7 @@ class Sentence:
         assign(self, "opens_paragraph", opens_paragraph)
         assign(self, "role", role)
         assign(self, "extras", extras)
+        assign(self, "suggestions", dict(suggestions) if suggestions else {})
 
     @classmethod
     def of(
@@ -175,13 +182,13 @@ class Sentence:
         return self.with_labels(LEMMAS, lemmas)
 
     def unlabelled(self) -> Self:
-        """Drop the labels of every layer, and the `extras`."""
-        return replace(self, layers={}, extras=None)
+        """Drop the labels and suggestions of every layer, and the `extras`."""
+        return replace(self, layers={}, extras=None, suggestions={})
 
     def bare(self) -> Self:
         """Keep only what a tagger learns from: drop the comments, the `extras` and the syntax."""
         layers = {name: labels for name, labels in self.layers.items() if name != SYNTAX}
-        return replace(self, layers=layers, comments=(), extras=None)
+        return replace(self, layers=layers, comments=(), extras=None, suggestions={})
 
     def count(self, layer: str) -> int:
         """Count the words that have a label in a layer, whole or partial."""
@@ -255,3 +262,15 @@ def sentence_key(forms: Sequence[str]) -> str:
     """Give the content hash of a sentence's words, which its duplicates share."""
     spelled = spelled_out(forms).encode(errors="surrogatepass")
     return hashlib.blake2b(spelled, digest_size=10).hexdigest()
+
+
+def normalised_key(forms: Sequence[str]) -> str:
+    """Hash a sentence's letters and digits, whatever their case, accents and cutting into words.
+
+    Nothing with the key of a dev or test sentence is learned.
+
+        normalised_key(["Στο", "σπίτι", "."]) == normalised_key(["σ", "το", "σπιτι"])  # True
+    """
+    spelled = unicodedata.normalize("NFKD", "".join(forms)).casefold()
+    kept = _IGNORED.sub("", spelled) if any(map(str.isalnum, spelled)) else spelled
+    return hashlib.blake2b(kept.encode(errors="surrogatepass"), digest_size=8).hexdigest()
