@@ -21,7 +21,7 @@ ENTITIES, LEMMAS, SYNTAX = "entities", "lemmas", "syntax"
 UNNAMED = "tags"
 """The layer of tags that were given without a name. A model takes them as its main layer."""
 _IGNORED = re.compile(r"[\s!-/:-@\[-`{-~\xa1-\xbf\u0300-\u036f\u2000-\u206f\u3001-\u3003]+")
-"""Spaces, common punctuation and accents. The vowel signs of Indic scripts spell words, and stay."""
+"""Spaces, common punctuation and accents. Indic vowel signs spell words, and stay."""
 
 
 class Token(NamedTuple):
