@@ -8,7 +8,7 @@ from datetime import datetime
 from http import HTTPStatus
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote
 
 import httpx
@@ -281,16 +281,24 @@ class RemoteModel:
                 yield TaggedText(each["id"], sentences, each.get("metadata", msgspec.UNSET))
 
     def upload(
-        self, *paths: str | PathLike[str], progress: Progress = silent, **options: Any
+        self,
+        *paths: str | PathLike[str],
+        as_: Literal["labels", "suggestions"] | None = None,
+        progress: Progress = silent,
+        **options: Any,
     ) -> Json:
         """Add files to the corpus as one change, and give the import's report.
 
         The options are those of the route: `role`, `format`, `encoding`, `text_field`, `id_field`,
-        `layer`, `skip_bad` and `dry_run`.
+        `layer`, `skip_bad`, `dry_run`, `source` and `existing`; and `as_` for its `as`.
         """
-        files = list(map(Path, paths))
-        job = self.client.request("POST", self._route("corpus"), params=options, file=files)
+        files, query = list(map(Path, paths)), {"as": as_} | options
+        job = self.client.request("POST", self._route("corpus"), params=query, file=files)
         return self._result(job, progress)
+
+    def erase(self, *, progress: Progress = silent) -> Json:
+        """Make the corpus's removals final, and give the job's report. This cannot be undone."""
+        return self._result(self._send("POST", "corpus", "erase", json={}), progress)
 
     def run(self, kind: str, *, progress: Progress = silent, **fields: Any) -> Json:
         """Run a job, such as `select` or `evaluate`, and give its result."""

@@ -92,6 +92,17 @@ def test_a_name_stays_one_segment_of_the_path(server):
     assert server.seen[0][0] == "/proxied/v1/models/%2E%2E/a%2Fb%3Fc"
 
 
+def test_upload_sends_its_choices_and_erase_waits_for_its_job(server):
+    server.replies = [job("queued"), job("succeeded", result={"words": 2})] * 2
+    with Client(server.url) as client:
+        client.model("el").upload(__file__, as_="suggestions", source="udpipe", existing="new")
+        assert client.model("el").erase() == {"words": 2}
+    assert [path for path, _, _ in server.seen[::2]] == [
+        "/v1/models/el/corpus?as=suggestions&source=udpipe&existing=new",
+        "/v1/models/el/corpus/erase",
+    ]
+
+
 def test_follow_outlasts_a_restart_and_fails_with_the_job(server):
     running = job("running", progress=0.5, step="Training")
     server.replies = [running, running, HANG_UP, job("failed", error="No labels yet.")]
