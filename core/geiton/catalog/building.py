@@ -13,7 +13,8 @@ from filelock import FileLock
 from geiton import catalog, demo
 from geiton.bases import Base, Source
 from geiton.catalog import treebanks
-from geiton.catalog.treebanks import Treebank, allows_commercial_use
+from geiton.catalog.licences import allows_commercial_use
+from geiton.catalog.treebanks import Treebank
 from geiton.document import LEMMAS, MORPHOLOGY, Sentence
 from geiton.errors import GeitonError, InvalidInputError, NotFoundError
 from geiton.formats import read_file
@@ -84,7 +85,7 @@ def build(
         if (
             record.is_file()
             and record.read_bytes() == fingerprint
-            and (tagger := _load_if_sound(path))
+            and (tagger := _load_if_fit(path, commercial))
         ):
             return Built(tagger, path, is_new=False)
         if is_greek:
@@ -95,6 +96,30 @@ def build(
         tagger.save(path)
         record.write_bytes(fingerprint)
     return Built(tagger, path, is_new=True)
+
+
+def obtain(name: str, *, commercial: bool = False, progress: Progress = silent) -> Path:
+    """Give a ready model's file as `build` does, but from the cache even without its treebanks.
+
+    For commercial use, that model must be known to allow it. Otherwise its treebanks decide.
+    """
+    model = catalog.model_name(name, commercial=commercial)
+    path = catalog.model_file(model)
+    if commercial or model == catalog.GREEK_COMMERCIAL:
+        record = path.with_suffix(".inputs")
+        # The licences that another release recorded may have been read by a laxer rule.
+        is_ours = record.is_file() and record.read_bytes().startswith(_builder())
+        is_ready = is_ours and _load_if_fit(path, commercial=True) is not None
+    else:
+        is_ready = path.is_file()
+    return path if is_ready else build(name, commercial=commercial, progress=progress).path
+
+
+def is_commercial(sources: Sequence[Source]) -> bool:
+    """Tell whether all that a model was made from is known to be free for commercial use."""
+    return bool(sources) and all(
+        source.name == _SAMPLE or allows_commercial_use(source.licence) for source in sources
+    )
 
 
 def greek_dictionary() -> Path | None:
@@ -117,7 +142,7 @@ def _treebank(name: str, folder: Path | None, progress: Progress) -> Treebank:
     try:
         return treebanks.find(name, downloads)
     except NotFoundError:
-        return treebanks.pull(name, downloads, source=source, keep_readme=True, progress=progress)
+        return treebanks.pull(name, downloads, source=source, progress=progress)
 
 
 def _check(treebank: Treebank, commercial: bool) -> None:
@@ -130,15 +155,20 @@ def _check(treebank: Treebank, commercial: bool) -> None:
         terms = (
             f"is under {treebank.licence_name}" if treebank.licence_name else "has no known licence"
         )
+        passage = f" Its papers say: “{treebank.restriction}”" if treebank.restriction else ""
         raise InvalidInputError(
-            f"{treebank.name} {terms}, and is not free for commercial use. Choose "
+            f"{treebank.name} {terms}, so it is not free for commercial use.{passage} Choose "
             "another treebank of the language; https://universaldependencies.org lists their terms."
         )
 
 
+def _builder() -> bytes:
+    return f"geiton {version('geiton')}\n".encode()
+
+
 def _fingerprint(found: Sequence[Treebank], word_list: Path | None) -> bytes:
     """Hash all that a model is made of, so that it is built again when any of that changes."""
-    digest = hashlib.sha256(version("geiton").encode())
+    digest = hashlib.sha256()
     for sample in (demo.SAMPLE, demo.EVERYDAY):
         digest.update((files(demo) / sample).read_bytes())
     digest.update(word_list.read_bytes() if word_list else b"")
@@ -147,14 +177,15 @@ def _fingerprint(found: Sequence[Treebank], word_list: Path | None) -> bytes:
         for path in (path for paths in treebank.files.values() for path in paths):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest().encode()
+    return _builder() + digest.hexdigest().encode()
 
 
-def _load_if_sound(path: Path) -> Tagger | None:
+def _load_if_fit(path: Path, commercial: bool) -> Tagger | None:
     try:
-        return Tagger.load(path)
+        tagger = Tagger.load(path)
     except GeitonError:
         return None
+    return None if commercial and not is_commercial(tagger.sources) else tagger
 
 
 def _fit_greek(found: Sequence[Treebank], dictionary: Path | None, progress: Progress) -> Tagger:

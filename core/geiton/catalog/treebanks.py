@@ -10,6 +10,7 @@ from string import ascii_lowercase
 import httpx
 
 from geiton.catalog import TreebankName, treebank_name
+from geiton.catalog.licences import RESTRICTED_IN_README, read_licence
 from geiton.errors import InvalidInputError, LimitError, NotFoundError, UnavailableError
 from geiton.progress import Progress, portion, silent
 
@@ -20,13 +21,10 @@ SPLITS = ("train", "dev", "test")
 LICENCE_FILE = "LICENSE.txt"
 README_FILES = ("README.md", "README.txt")
 
+_PAPER = re.compile(r"(LICEN[CS]E|README)(\.md|\.txt)?")
 _SAMPLED_LINES = 5_000
 _WORD_LINE = re.compile(rb"\d+\t([^\t]*)\t")
 _METADATA = r"^\s*{}: *(.+)"
-_CC_ADDRESS = re.compile(r"creativecommons\.org/licenses/(by[a-z-]*)/(\d\.\d)")
-_CC_TITLE = re.compile(r"Attribution((?:-(?:NonCommercial|ShareAlike|NoDeriv\w*))*) (\d\.\d)")
-_CC_TERMS = {"NonCommercial": "NC", "ShareAlike": "SA", "NoDeriv": "ND"}
-_COMMERCIAL = re.compile(r"CC[ -]BY(-SA)?( [\d.]+)?|CC0.*|PD|(GNU )?L?GPL.*", re.IGNORECASE)
 # The Prague treebank names its parts for their sources, and has renamed them over the releases.
 _PRAGUE_PARTS = "c l m v ca ct ft la lt ma mt st va wt0 wt1 wt2"
 
@@ -40,7 +38,10 @@ class Treebank:
     files: dict[str, list[Path]]
     licence_name: str | None
     licence_file: Path | None
+    """Where its terms are: its licence file or, if it has none, its README."""
     contributors: str | None = None
+    restriction: str | None = None
+    """The passage that forbids commercial use, where the licence as first stated allows it."""
 
     @property
     def has_words(self) -> bool:
@@ -72,7 +73,6 @@ def pull(
     release: str = RELEASE,
     source: str = SOURCE,
     code: str | None = None,
-    keep_readme: bool = False,
     progress: Progress = silent,
 ) -> Treebank:
     """Download a treebank into a folder of its name inside `folder`: every file, or none.
@@ -102,17 +102,18 @@ def pull(
             ) from error
         if not found:
             raise NotFoundError(_nothing_found(str(treebank), tag, any(staging.iterdir())))
-        pulled = _read_folder(staging)
-        if not keep_readme:
-            for readme in README_FILES:
-                (staging / readme).unlink(missing_ok=True)
+        pulled = {file.name for file in staging.iterdir()}
         if target.exists():
             for file in staging.iterdir():
                 file.replace(target / file.name)
         else:
             staging.rename(target)
-    files = {split: [target / f.name for f in files] for split, files in pulled.files.items()}
-    return replace(pulled, files=files, licence_file=pulled.licence_file and target / LICENCE_FILE)
+    saved = _read_folder(target)
+    files = {
+        split: [path for path in paths if path.name in pulled]  # Not another release's.
+        for split, paths in saved.files.items()
+    }
+    return replace(saved, files=files)
 
 
 def _release_tag(release: str) -> str:
@@ -208,19 +209,22 @@ def _data_files(folder: Path) -> dict[str, list[Path]]:
 
 
 def _read_folder(folder: Path) -> Treebank:
-    def text(*names: str) -> str:
-        files = filter(Path.is_file, (folder / name for name in names))
-        return "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in files)
-
-    files = _data_files(folder)
-    readme, licence_file = text(*README_FILES), folder / LICENCE_FILE
+    papers = {
+        path: path.read_text(encoding="utf-8", errors="replace")
+        for path in sorted(folder.iterdir())
+        if path.is_file() and _PAPER.fullmatch(path.name)
+    }
+    readme = "\n".join(text for path, text in papers.items() if path.name in README_FILES)
+    stated = _metadata(readme, "License") if readme else RESTRICTED_IN_README.get(folder.name)
+    licence, files = read_licence(stated, *papers.values()), _data_files(folder)
     return Treebank(
         folder.name,
         next(chain(*files.values())).name.partition("_")[0],
         files,
-        licence_name(readme, text(LICENCE_FILE)),
-        licence_file if licence_file.is_file() else None,
+        licence.name,
+        next(iter(papers), None),
         _metadata(readme, "Contributors"),
+        licence.restriction,
     )
 
 
@@ -228,19 +232,3 @@ def _metadata(readme: str, key: str) -> str | None:
     """Give a line of the machine-readable part of a treebank's README."""
     lines = re.findall(_METADATA.format(key), readme, re.MULTILINE)
     return "".join(filter(str.isprintable, lines[-1])).strip() if lines else None
-
-
-def licence_name(readme: str, terms: str) -> str | None:
-    """Tell a treebank's licence from the text of its README, or else of its licence file."""
-    if stated := _metadata(readme, "License"):
-        return stated
-    if title := _CC_TITLE.search(terms):
-        marks = [mark for term, mark in _CC_TERMS.items() if term in title[1]]
-        return f"CC {'-'.join(['BY', *marks])} {title[2]}"
-    address = _CC_ADDRESS.search(terms)
-    return f"CC {address[1].upper()} {address[2]}" if address else None
-
-
-def allows_commercial_use(name: str | None) -> bool:
-    """Tell whether a licence is one of UD's usual open ones. Any other counts as forbidding it."""
-    return bool(name and _COMMERCIAL.fullmatch(name))

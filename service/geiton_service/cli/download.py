@@ -8,7 +8,7 @@ import click
 
 from geiton import catalog
 from geiton.catalog import building, treebanks
-from geiton.catalog.treebanks import Treebank, allows_commercial_use
+from geiton.catalog.treebanks import Treebank
 from geiton_service.cli.options import progress_bar
 
 LICENCE_LINES = 12
@@ -68,8 +68,7 @@ def download(
             "on Debian and Fedora) and run this again.",
             err=True,
         )
-    public = [source for source in built.tagger.sources if source.url]
-    if not all(allows_commercial_use(source.licence) for source in public):
+    if not building.is_commercial(built.tagger.sources):
         way_out = " `geiton download el --commercial` builds one that is." if is_greek else ""
         click.echo(f"This model is not free for commercial use.{way_out}")
     click.echo(
@@ -131,6 +130,11 @@ def _licence_text(treebank: Treebank, lines: int = LICENCE_LINES) -> str:
     if treebank.licence_file is None:
         return f"{heading} (no licence file came with it; look up its terms before you use it)"
     terms = treebank.licence_file.read_text(encoding="utf-8", errors="replace").splitlines()
+    if treebank.licence_file.name in treebanks.README_FILES:
+        terms = []
+    if treebank.restriction:
+        terms = [f"Not free for commercial use: “{treebank.restriction}”", *terms]
     shown = ["".join(filter(str.isprintable, line)) for line in terms if line.strip()]
     excerpt = "".join(f"  {line}\n" for line in shown[:lines])
-    return f"{heading}\n{excerpt}The full terms are in {treebank.licence_file}."
+    credit = f"\nContributors: {treebank.contributors}" if treebank.contributors else ""
+    return f"{heading}\n{excerpt}The full terms are in {treebank.licence_file}.{credit}"

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 import geiton
 from geiton import catalog, demo
 from geiton.catalog import building, treebanks
-from geiton.errors import NotFoundError
+from geiton.errors import InvalidInputError, NotFoundError
 from geiton_service.cli.download import download
 from tests.core.catalog.mirror import SENTENCE
 
@@ -56,6 +56,44 @@ def test_the_commercial_model_leaves_gdt_out(mirror, tmp_path):
         None,
     }
     assert catalog.cached("el") == catalog.cached("el-commercial") is not None
+
+
+@pytest.mark.parametrize("paper", ["README.md", "LICENSE.txt"])
+def test_a_restriction_in_either_paper_holds_for_a_cached_model_too(mirror, paper):
+    mirror.publish("UD_Breton-KEB", "br_keb", "test")
+    mirror.files[f"/UD_Breton-KEB/r2.17/{paper}"] += b"\nThe newspaper allows academic use.\n"
+    shown = run("br").stdout
+    assert "The newspaper allows academic use." in shown
+    assert "This model is not free for commercial use" in shown
+    assert building.obtain("br") == catalog.cached("br")
+    for route in (building.build, building.obtain):
+        with pytest.raises(InvalidInputError, match="The newspaper allows academic use"):
+            route("br", commercial=True)
+
+
+def test_a_cached_model_needs_no_treebanks_unless_another_release_read_them(mirror, tmp_path):
+    mirror.publish("UD_Breton-KEB", "br_keb", "test")
+    treebanks.pull("br", tmp_path, source=mirror.url)
+    path = building.build("br", folder=tmp_path).path
+    mirror.files["/UD_Breton-KEB/r2.17/README.md"] += b"\nFor research purposes.\n"
+    assert building.obtain("br", commercial=True) == path
+    path.with_suffix(".inputs").write_text("0" * 64)
+    with pytest.raises(InvalidInputError, match="For research purposes"):
+        building.obtain("br", commercial=True)
+
+
+def test_another_model_under_the_commercial_name_is_not_taken_for_it(mirror):
+    path = building.build("el-commercial").path
+    path.write_bytes(building.build("el").path.read_bytes())
+    sources = geiton.load(building.obtain("el-commercial")).sources
+    assert "UD_Greek-GDT" not in {source.name for source in sources}
+
+
+def test_a_source_of_unknown_terms_makes_a_derived_model_not_commercial(mirror):
+    ready = building.build("el-commercial").tagger
+    assert building.is_commercial(ready.sources)
+    assert not building.is_commercial([*ready.sources, geiton.Source("an encoder", "teacher")])
+    assert not building.is_commercial([])
 
 
 @pytest.mark.slow

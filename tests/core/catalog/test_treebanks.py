@@ -17,6 +17,7 @@ def test_the_command_saves_every_split_and_shows_the_licence(mirror, tmp_path):
     assert (tmp_path / "UD_Greek-GDT" / "el_gdt-ud-dev.conllu").read_bytes() == SENTENCE
     assert sorted(path.name for path in tmp_path.rglob("*")) == [
         "LICENSE.txt",
+        "README.md",
         "UD_Greek-GDT",
         "el_gdt-ud-dev.conllu",
         "el_gdt-ud-test.conllu",
@@ -74,23 +75,22 @@ def test_a_treebank_without_its_words_is_warned_of(mirror, tmp_path):
     assert "geiton upload" not in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("terms", "name", "is_commercial"),
-    [
-        (
-            "a CreativeCommons Attribution-NonCommercial-ShareAlike 3.0 license",
-            "CC BY-NC-SA 3.0",
-            False,
-        ),
-        ("Attribution-ShareAlike 4.0 International", "CC BY-SA 4.0", True),
-        ("See http://creativecommons.org/licenses/by/4.0/legalcode", "CC BY 4.0", True),
-        ("See https://creativecommons.org/licenses/by-nc-nd/4.0/", "CC BY-NC-ND 4.0", False),
-        ("Ask the authors.", None, False),
-    ],
-)
-def test_a_licence_is_told_from_its_terms(terms, name, is_commercial):
-    assert treebanks.licence_name("", terms) == name
-    assert treebanks.allows_commercial_use(name) is is_commercial
+def test_the_readme_stays_where_it_alone_has_the_licence_and_the_credits(mirror, tmp_path):
+    name = "UD_Middle_French-PROFITEROLE"
+    mirror.publish(name, "frm_profiterole", "train test", "CC BY-NC-SA 4.0")
+    del mirror.files[f"/{name}/r2.17/LICENSE.txt"]
+    result = CliRunner().invoke(geiton, ["pull", "frm", "--to", str(tmp_path)])
+    assert f"The full terms are in {tmp_path / name / 'README.md'}" in result.stdout
+    found = treebanks.find("frm", tmp_path)
+    assert (found.licence_name, found.contributors) == ("CC BY-NC-SA 4.0", "Author, An")
+
+
+def test_a_copy_without_its_readme_keeps_a_restriction_that_only_that_states(mirror, tmp_path):
+    mirror.publish("UD_Telugu-MTG", "te_mtg", "train")
+    mirror.files["/UD_Telugu-MTG/r2.17/LICENSE.txt"] = b"Attribution-ShareAlike 4.0"
+    treebanks.pull("te", tmp_path, source=mirror.url)
+    (tmp_path / "UD_Telugu-MTG" / "README.md").unlink()
+    assert treebanks.find("te", tmp_path).licence_name == "CC BY-NC-SA 3.0"
 
 
 @pytest.mark.parametrize("fault", [CUT_OFF, BROKEN])
