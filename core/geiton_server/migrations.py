@@ -55,10 +55,10 @@ from geiton_server.corpus.writing import ChangeWrite, uploads_that_taught
 from geiton_server.storage import keys, versions
 from geiton_server.storage.blobs import Blob
 from geiton_server.storage.connection import Transaction
-from geiton_server.storage.corpora import STORED_BYTES, RedisBackend, flush
 from geiton_server.storage.models import Model
 from geiton_server.storage.requests import Request
 from geiton_server.storage.store import Store
+from geiton_server.storage.tables import STORED_BYTES, RedisBackend, flush
 from geiton_server.storage.tools import Stamp, index_members
 from geiton_server.storage.versions import Measurement, Refit, TagRenaming
 
@@ -535,7 +535,7 @@ def _steps(ledger: Ledger, batch: list[Json], change: Change, at: _Bookmark) -> 
             yield msgspec.convert(step | {"layer": task}, Step)
         else:
             sentence = next(sentences)
-            is_opening = any(map(details.NEW_DOCUMENT.match, sentence.comments))
+            is_opening = any(map(drafts.NEWDOC.match, sentence.comments))
             if at.document is None or is_opening or is_free(at.document):
                 stem = PurePosixPath(change.name or UPLOAD).stem if at.is_upload else ADDED
                 name = usable_id(drafts.value_of(sentence.comments, drafts.NEWDOC) or stem)
@@ -599,7 +599,7 @@ def _sentences(stored: Sequence[Json], settings: Settings) -> list[Sentence]:
         layers[settings.task] = old["tags"]
         layers[LEMMAS] = old.get("lemmas") or layers.get(LEMMAS, ())
         sentence = msgspec.convert(old, Sentence)
-        marks = (drafts.NEWPAR, details.NEW_DOCUMENT)
+        marks = (drafts.NEWPAR, drafts.NEWDOC)
         sentences.append(
             replace(
                 sentence,

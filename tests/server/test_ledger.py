@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.document import Sentence
+from geiton.document import Sentence, normalised_key
 from geiton.entities import stray_continuations
 from geiton.errors import ConflictError, GeitonError, InvalidInputError
 from geiton.text.spelling import Speller
@@ -360,19 +360,19 @@ def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
 
     def training():
         found = {}
-        for taught in corpus.sentences("train"):
+        for taught in corpus.taught():
             if learned(taught):
                 found.setdefault(taught.key, set()).add(learned(taught))
         return found
 
     for kind, *arguments in actions:
-        before = corpus.revision
+        before, held_out = corpus.revision, +corpus.tables.held_out.all()
         try:
             act(corpus, kind, *arguments)
         except GeitonError:
             assert corpus.revision == before
-        if kind in ("upload", "parse"):
-            memory = training()
+        if kind in ("upload", "parse") or held_out != +corpus.tables.held_out.all():
+            memory = training()  # These take a refit.
         for group in corpus.corrections_since(before):
             memory[group[0].key] = set(filter(None, map(learned, group)))
         assert {key: tags for key, tags in memory.items() if tags} == training()
@@ -392,7 +392,8 @@ def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
 
 def check_indexes(corpus):
     entries = list(corpus.scan())
-    train = [entry for entry in entries if entry.role == "train"]
+    held_out = {normalised_key(e.sentence.forms) for e in entries if e.role != "train"}
+    train = [e for e in entries if normalised_key(e.sentence.forms) not in held_out]
     assert corpus.labelled() == [e for e in train if e.sentence.layers]
     assert corpus.in_role("dev") == [entry for entry in entries if entry.role == "dev"]
     raw = {entry.key for entry in train if not entry.sentence.layers}

@@ -266,6 +266,8 @@ class DocumentRecord(AddDocument, frozen=True, kw_only=True, tag=False):
     tail: int = 0
     """The serial number of the last sentence that was added at its end."""
     edits: tuple[tuple[int, EditDocument], ...] = ()
+    lent_to: tuple[int, ...] = ()
+    """The joins that took a sentence of it into another document. Undoing one brings that back."""
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -324,6 +326,8 @@ class ChangeRecord(Provenance, kw_only=True):
     """The sentences that it reshaped, as they were."""
     made: tuple[str, ...] = ()
     """The ids of the sentences that took their place."""
+    origins: tuple[tuple[Origin | None, ...], ...] = ()
+    """Where each word of those came from. Format 2 did not record it."""
     built_on_by: list[int] = []
     """Later changes that reshaped those."""
 

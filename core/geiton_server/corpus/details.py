@@ -3,7 +3,6 @@
 Its layers are not here: they follow from its history, by the rules of each layer's kind.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,23 +12,29 @@ from geiton.document import SYNTAX, Extras, Sentence
 from geiton.errors import cited
 from geiton.formats import conllu
 from geiton.formats.conllu import DEPS, FORM, ID, MISC, NO_SPACE, misc_entries, with_misc
-from geiton.formats.drafts import NEWPAR, comments_of
+from geiton.formats.drafts import NEWDOC, NEWPAR, SENT_ID, TEXT, comments_of, is_heading
 from geiton.labels import NOTHING
-from geiton.layers import Rearrangement, parse_arc
+from geiton.layers import Rearrangement, kind_of, parse_arc
 from geiton.settings import Settings
 
-OWN_COMMENT = re.compile(r"#\s*(sent_id|text)\s*=")
-NEW_DOCUMENT = re.compile(r"#\s*newdoc\b")
-DOCUMENT_COMMENT = re.compile(r"#\s*(newdoc\b|meta::)")
 _ROOT = "0"
 Node = tuple[str, ...]
 
 
+def is_own_comment(line: str) -> bool:
+    """Tell whether a comment gives the sentence's id or text."""
+    return bool(SENT_ID.match(line) or TEXT.match(line))
+
+
+def other_comments(sentence: Sentence) -> tuple[str, ...]:
+    return tuple(line for line in comments_of(sentence) if not is_own_comment(line))
+
+
 def preamble(opening: Sentence) -> tuple[str, ...]:
     """Give the comments, such as a speaker, between `# newdoc` and the sentence's own."""
-    lines = dropwhile(lambda line: not NEW_DOCUMENT.match(line), opening.comments)
-    above = takewhile(lambda line: not (OWN_COMMENT.match(line) or NEWPAR.match(line)), lines)
-    return tuple(line for line in above if not DOCUMENT_COMMENT.match(line))
+    lines = dropwhile(lambda line: not NEWDOC.match(line), opening.comments)
+    above = takewhile(lambda line: not (is_own_comment(line) or NEWPAR.match(line)), lines)
+    return tuple(line for line in above if not is_heading(line))
 
 
 def _notes(misc: str) -> dict[str, str]:
@@ -51,7 +56,7 @@ def _is_empty_node(node: Node) -> bool:
 
 def details_of(old: Sentence, new: Sentence, settings: Settings) -> Sentence | None:
     """Give a later upload's sentence without its labels, if the rest of it has any news."""
-    comments = tuple(line for line in comments_of(new) if not DOCUMENT_COMMENT.match(line))
+    comments = tuple(line for line in comments_of(new) if not is_heading(line))
     details = replace(with_fitting_graph(old, new), layers={}, comments=comments, role=None)
     merged = enriched(old, details, settings)
     is_renamed = not old.extras and merged.sent_id != old.sent_id
@@ -85,8 +90,8 @@ def enriched(old: Sentence, new: Sentence, settings: Settings) -> Sentence:
     restated = {_comment_key(line) for line in new.comments}
     kept = [line for line in comments_of(old) if _comment_key(line) not in restated]
     if new.extras:
-        kept = [line for line in kept if not OWN_COMMENT.match(line)]
-    leading = [line for line in kept if DOCUMENT_COMMENT.match(line) or NEWPAR.match(line)]
+        kept = [line for line in kept if not is_own_comment(line)]
+    leading = [line for line in kept if is_heading(line) or NEWPAR.match(line)]
     return replace(
         new if new.extras else old,
         start=old.start,
@@ -98,7 +103,7 @@ def enriched(old: Sentence, new: Sentence, settings: Settings) -> Sentence:
 
 
 def _comment_key(line: str) -> str:
-    if mark := NEW_DOCUMENT.match(line) or NEWPAR.match(line):
+    if mark := NEWDOC.match(line) or NEWPAR.match(line):
         return mark[0].strip("# ")
     key, equals, _ = line.partition("=")
     return key.strip("# ") if equals else line
@@ -129,7 +134,7 @@ def _merged_misc(old: str, new: str) -> str:
 def _facts(sentence: Sentence, settings: Settings) -> Iterator[object]:
     """Go through all that a sentence's comments and extras say, whatever their order."""
     for line in comments_of(sentence):
-        if not (OWN_COMMENT.match(line) or DOCUMENT_COMMENT.match(line)):
+        if not (is_own_comment(line) or is_heading(line)):
             yield line
     extras = _plain_extras(sentence, settings)
     for name, cells in extras.columns.items():
@@ -148,14 +153,35 @@ def _facts(sentence: Sentence, settings: Settings) -> Iterator[object]:
 def carried(
     new: Sentence, change: Rearrangement, settings: Settings
 ) -> tuple[Extras | None, list[str]]:
-    """Give a rearranged sentence its extras, and name what they could not keep.
-
-    `new` has the layers that it will have.
-    """
+    """Give a rearranged sentence its extras, and name what they and its layers could not keep."""
+    losses = []
+    for name in dict.fromkeys(name for sentence in change.old for name in sentence.layers):
+        layer = settings.layer(name)
+        column, lost = kind_of(layer).carry(layer, change)
+        new = new.with_labels(name, column)
+        losses += lost
     if not any(sentence.extras for sentence in change.old):
-        return None, []
+        return None, losses
     carrier = _Carrier(new, change, settings)
-    return carrier.extras(), carrier.losses
+    return carrier.extras(), losses + carrier.losses
+
+
+def carried_again(
+    new: Sentence, before: Sequence[Sentence], change: Rearrangement, settings: Settings
+) -> Sentence:
+    """Give a rearranged sentence its details anew, when the old ones are no longer as `before`."""
+    present = {line for old in change.old for line in comments_of(old)}
+    comments = [line for line in new.comments if line in present]
+    for part, (was, now) in enumerate(zip(before, change.old, strict=True)):
+        if (part, 0) in change.moved:  # Comments go with a sentence's first word.
+            known = {*comments_of(was), *comments}
+            comments += [line for line in other_comments(now) if line not in known]
+    return replace(
+        new,
+        sent_id=change.old[0].sent_id if new.sent_id == before[0].sent_id else new.sent_id,
+        comments=tuple(comments),
+        extras=carried(new.unlabelled(), change, settings)[0],
+    )
 
 
 class _Carrier:

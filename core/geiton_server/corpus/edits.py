@@ -15,7 +15,7 @@ from geiton.errors import (
     NeedsConfirmationError,
     cited,
 )
-from geiton.formats.drafts import NEWPAR, comments_of
+from geiton.formats.drafts import NEWPAR, comments_of, is_heading
 from geiton.layers import Rearrangement, kind_of
 from geiton.limits import check_sentence
 from geiton.settings import Settings
@@ -37,10 +37,7 @@ from geiton_server.corpus.changes import (
     check_word,
     new_id,
 )
-from geiton_server.corpus.details import (
-    DOCUMENT_COMMENT,
-    OWN_COMMENT,
-)
+from geiton_server.corpus.details import is_own_comment, other_comments
 from geiton_server.corpus.history import named
 from geiton_server.corpus.indexes import BLOCK_DIGITS, member
 from geiton_server.corpus.ledger import Ledger
@@ -171,6 +168,10 @@ def undo(ledger: Ledger, number: int) -> list[Step]:
         )
     if len(ledger.fetch(record.made)) < len(record.made):
         raise ConflictError(f"The sentences of change {number} are no longer in the corpus.")
+    for entry in record.replaced:
+        home = ledger.tables.documents.get(entry.document)
+        if home is None or not entry.sort_key.startswith(home.prefix):
+            raise ConflictError(f"The document {entry.document} has been taken back since.")
     return [Undo(number)]
 
 
@@ -257,7 +258,7 @@ def split_sentence(ledger: Ledger, entry_id: str, word: int) -> Reshape:
     head = replace(
         _cut(old, first),
         sent_id=old.sent_id,
-        comments=_other_comments(old),
+        comments=other_comments(old),
         opens_paragraph=old.opens_paragraph,
         space_after=old.spans[word - 1][1] < old.spans[word][0],
     )
@@ -289,17 +290,17 @@ def merge_with_next(ledger: Ledger, entry_id: str, *, across_documents: bool = F
             f"words to {entry.document}."
         )
     one, other = entry.sentence, follower.sentence
-    own = _other_comments(one)
+    own = other_comments(one)
     # What only marked the second sentence's start has no place in the middle of another.
-    marks = [c for c in comments_of(other) if DOCUMENT_COMMENT.match(c) or NEWPAR.match(c)]
+    marks = [c for c in comments_of(other) if is_heading(c) or NEWPAR.match(c)]
     if follower.document != entry.document:
         marks += ledger.document(follower.document).preamble
-    kept = [line for line in _other_comments(other) if line not in (*own, *marks)]
+    kept = [line for line in other_comments(other) if line not in (*own, *marks)]
     sentence = replace(_join_two(one, other), comments=(*own, *kept))
     origins = tuple((n, w) for n, part in enumerate((one, other)) for w in range(len(part.forms)))
     step = _reshape(ledger, [entry, follower], [Piece(new_id(), sentence, origins)])
     lost = [f"the comment {cited(line)}" for line in marks if NEWPAR.match(line)]
-    if any(map(OWN_COMMENT.match, other.comments)):
+    if any(map(is_own_comment, other.comments)):
         lost.append(f"the id {other.sent_id}")
     return structs.replace(step, losses=(*step.losses, *lost))
 
@@ -312,16 +313,10 @@ def joined(sentences: Sequence[Sentence]) -> Sentence | None:
 
 def _reshape(ledger: Ledger, entries: Sequence[Entry], pieces: Sequence[Piece]) -> Reshape:
     """Give the pieces their extras, and name what is lost of those and of each layer."""
-    old, settings = [entry.sentence for entry in entries], ledger.settings
-    layers = list(map(settings.layer, dict.fromkeys(chain(*(each.layers for each in old)))))
-    made, losses = [], []
+    old, made, losses = [entry.sentence for entry in entries], [], []
     for piece in pieces:
-        change, labelled = Rearrangement(old, piece.origins), piece.sentence
-        for layer in layers:
-            column, lost = kind_of(layer).carry(layer, change)
-            labelled = labelled.with_labels(layer.name, column)
-            losses += lost
-        extras, lost = details.carried(labelled, change, settings)
+        change = Rearrangement(old, piece.origins)
+        extras, lost = details.carried(piece.sentence, change, ledger.settings)
         made.append(structs.replace(piece, sentence=replace(piece.sentence, extras=extras)))
         losses += lost
     return Reshape(tuple(entry.id for entry in entries), tuple(made), tuple(losses))
@@ -335,7 +330,7 @@ def _join_two(one: Sentence, other: Sentence) -> Sentence:
         forms=one.forms + other.forms,
         text=lead + other.text,
         spans=(*one.spans, *((a + len(lead), b + len(lead)) for a, b in other.spans)),
-        comments=_other_comments(one),
+        comments=other_comments(one),
         space_after=other.space_after,
     ).unlabelled()
 
@@ -374,7 +369,3 @@ def _cut(sentence: Sentence, words: range) -> Sentence:
         spans=tuple((a - start, b - start) for a, b in spans),
         start=sentence.start + start,
     )
-
-
-def _other_comments(sentence: Sentence) -> tuple[str, ...]:
-    return tuple(line for line in comments_of(sentence) if not OWN_COMMENT.match(line))

@@ -11,14 +11,13 @@ from more_itertools import chunked
 from msgspec import Struct
 
 from geiton.document import LEMMAS, Document, Role, Sentence
-from geiton.formats.drafts import comments_of
+from geiton.formats.drafts import NEWDOC, comments_of
 from geiton_server.corpus.changes import (
     ChangeRecord,
     DocumentRecord,
     Entry,
     WordEdit,
 )
-from geiton_server.corpus.details import NEW_DOCUMENT
 from geiton_server.corpus.history import summary, word_field
 from geiton_server.corpus.indexes import PREFIX_DIGITS, is_finished
 from geiton_server.corpus.ledger import Ledger
@@ -247,7 +246,7 @@ class ExportSelection:
         """Give the id to write, or "" to leave the sentences' own comments as they came."""
         if self._format == "jsonl" or self._is_chosen or record.metadata != record.first_metadata:
             return record.id
-        if any(map(NEW_DOCUMENT.match, opening.comments)):
+        if any(map(NEWDOC.match, opening.comments)):
             is_as_it_came = record.name != record.id  # Another file had used the same id.
         elif self._is_one_document and record.heading == "unless-alone":
             return record.id if record.metadata or record.preamble else ""
@@ -263,7 +262,7 @@ class ExportSelection:
 
 def _with_preamble(opening: Sentence, record: DocumentRecord) -> Sentence:
     """Give a document's own comments to the first sentence exported, which may not be its first."""
-    if not record.preamble or any(map(NEW_DOCUMENT.match, opening.comments)):
+    if not record.preamble or any(map(NEWDOC.match, opening.comments)):
         return opening
     own = (line for line in comments_of(opening) if line not in record.preamble)
     return replace(opening, comments=(f"# newdoc id = {record.id}", *record.preamble, *own))

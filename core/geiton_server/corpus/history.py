@@ -7,11 +7,12 @@ from heapq import merge
 
 from msgspec import structs
 
-from geiton.document import Labels, Sentence
+from geiton.document import SYNTAX, Labels, Sentence
 from geiton.errors import cited, counted
-from geiton.layers import WordLabels, kind_of
+from geiton.layers import Rearrangement, WordLabels, kind_of
 from geiton.results import field_of
 from geiton.settings import Layer, Settings
+from geiton_server.corpus import details
 from geiton_server.corpus.changes import (
     REVIEW,
     UPLOAD,
@@ -26,7 +27,7 @@ from geiton_server.corpus.changes import (
     TagHistory,
     WordEdit,
 )
-from geiton_server.corpus.details import enriched
+from geiton_server.corpus.tables import CorpusTables
 
 
 def standing(entry: Entry) -> list[Labelling]:
@@ -34,11 +35,72 @@ def standing(entry: Entry) -> list[Labelling]:
     return [item for item in entry.history if not (item.undone or item.is_suggestion)]
 
 
+def resolved(entry: Entry, tables: CorpusTables, hidden: int | None = None) -> Entry | None:
+    """Work a sentence out from the changes that stand. None if nothing holds it any longer.
+
+    The change `hidden` counts as undone.
+    """
+    entry = _without_undone(entry, tables, hidden)
+    if not entry.holders and all(item.copied for item in standing(entry)):
+        return None
+    document = tables.documents.get(entry.document)
+    edits = [
+        (number, edit)
+        for number, edit in (document.edits if document else ())
+        if not (number == hidden or tables.is_undone(number))
+    ]
+    moves = [(a.change, a.role) for a in entry.amendments if a.role]
+    moves += [(n, edit.role) for n, edit in edits if edit.role and n > entry.added_by]
+    return structs.replace(
+        entry,
+        role=max(moves)[1] if moves else entry.first_role,
+        removed=any(a.removed for a in entry.amendments) or any(e.removed for _, e in edits),
+    )
+
+
+def _without_undone(entry: Entry, tables: CorpusTables, hidden: int | None) -> Entry:
+    """Take out of a sentence the labels and details of the changes that have been undone."""
+    undone = {number for number in entry.changes if number == hidden or tables.is_undone(number)}
+    had_tree = SYNTAX in entry.sentence.layers
+    if undone:
+        withdrawn = undone.intersection(entry.holders)
+        entry = structs.replace(
+            entry,
+            holders=tuple(number for number in entry.holders if number not in undone),
+            history=tuple(structs.replace(i, undone=i.change in undone) for i in entry.history),
+            amendments=tuple(a for a in entry.amendments if a.change not in undone),
+        )
+        if withdrawn:
+            entry = structs.replace(entry, original=_first_state(entry, tables, hidden))
+    entry = with_current_sentence(entry, tables.settings, tables.tags_so_far)
+    if undone and had_tree and SYNTAX not in entry.sentence.layers:
+        original = entry.original and details.without_graph(entry.original)
+        sentence = details.without_graph(entry.sentence)
+        entry = structs.replace(entry, sentence=sentence, original=original)
+    return entry
+
+
+def _first_state(entry: Entry, tables: CorpusTables, hidden: int | None) -> Sentence:
+    """Give a sentence as it first came, less the columns of an upload that is taken back."""
+    first = entry.original or entry.sentence
+    if not entry.reshaped_by:
+        # A later upload that has no details of its own had all the same ones.
+        detailed = {amendment.change for amendment in entry.amendments if amendment.details}
+        return replace(first, extras=None) if detailed.issuperset(entry.holders) else first
+    record = tables.records.get(str(entry.reshaped_by))
+    if record is None or not record.origins:
+        return first
+    before = [each.sentence for each in record.replaced]
+    after = [_without_undone(each, tables, hidden).sentence for each in record.replaced]
+    origins = record.origins[record.made.index(entry.id)]
+    return details.carried_again(first, before, Rearrangement(after, origins), tables.settings)
+
+
 def with_current_sentence(entry: Entry, settings: Settings, tags: TagHistory) -> Entry:
     """Work an entry's sentence out anew, from its first state, later details and its history."""
-    details = [amendment.details for amendment in entry.amendments if amendment.details]
+    later = [amendment.details for amendment in entry.amendments if amendment.details]
     original, history = entry.original or entry.sentence, standing(entry)
-    sentence = reduce(lambda old, new: enriched(old, new, settings), details, original)
+    sentence = reduce(lambda old, new: details.enriched(old, new, settings), later, original)
     layers = {
         name: current_labels(len(sentence.forms), history, settings.layer(name), tags)
         for name in dict.fromkeys(name for item in history for name in item.labels)
@@ -46,7 +108,7 @@ def with_current_sentence(entry: Entry, settings: Settings, tags: TagHistory) ->
     return structs.replace(
         entry,
         sentence=replace(sentence, layers=layers, main=settings.task, role=None),
-        original=replace(original, layers={}) if details else None,
+        original=replace(original, layers={}) if later else None,
     )
 
 

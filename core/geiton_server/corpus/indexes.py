@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from functools import lru_cache
 
 from geiton import labels
-from geiton.document import Sentence
+from geiton.document import Sentence, normalised_key
 from geiton.text.spelling import Speller
 from geiton_server.corpus.changes import Duplicate, Duplicates, Entry
 from geiton_server.corpus.tables import CorpusTables
@@ -143,8 +143,10 @@ class Indexer:
         self.count_labels(entry, sign)
 
     def count_labels(self, entry: Entry, sign: int) -> None:
-        """Add a sentence's labels to the counts or, with the sign -1, take them away."""
+        """Count a sentence's labels and whether it is held out or, with the sign -1, uncount."""
         tables, sentence = self._tables, entry.sentence
+        if entry.role != "train":
+            tables.held_out.added[normalised_key(sentence.forms)] += sign
         for name, column in sentence.layers.items():
             partial = 0
             if tables.settings.layer(name).is_tagged:

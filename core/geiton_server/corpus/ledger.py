@@ -9,8 +9,9 @@ from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 import msgspec
+from more_itertools import chunked
 
-from geiton.document import Role, Sentence
+from geiton.document import Role, Sentence, normalised_key
 from geiton.errors import NotFoundError
 from geiton.settings import BUILT_IN_LAYERS, Settings
 from geiton_server.corpus import writing
@@ -26,9 +27,12 @@ from geiton_server.corpus.changes import (
     JournalItem,
     TagHistory,
 )
-from geiton_server.corpus.history import as_taught
+from geiton_server.corpus.history import as_taught, resolved
 from geiton_server.corpus.indexes import partly, text_key, whole
 from geiton_server.corpus.tables import LAST, ONLY, PAGE, CorpusBackend, CorpusTable, CorpusTables
+
+_ALL = ("order", "removed")
+_ALL_LABELLED = ("labelled", "dev", "test", "removed")
 
 
 class LabelCount(NamedTuple):
@@ -68,6 +72,16 @@ class Ledger:
     @property
     def import_in_progress(self) -> ImportInProgress | None:
         return self.tables.imports.get(ONLY)
+
+    @property
+    def unfinished_changes(self) -> set[int]:
+        """The large changes that have yet to rewrite some of their sentences."""
+        return {work.cause for _, work in self.tables.backfills.values()}
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether some sentences are stored and indexed otherwise than `read` shows them."""
+        return bool(self.import_in_progress or self.unfinished_changes)
 
     @property
     def sizes(self) -> Counter[tuple[str, str]]:
@@ -192,9 +206,8 @@ class Ledger:
         self, role: Role | None = None, documents: Sequence[str] | None = None
     ) -> Iterator[Entry]:
         """Go through the sentences in order, holding few at a time."""
-        entries = self.read(
-            self.members([role if role and role != "train" else "order"], documents)
-        )
+        names = [role if role and role != "train" else "order"]
+        entries = self.read(self.members(_ALL if self.is_unsettled else names, documents))
         return (entry for entry in entries if role in (None, entry.role))
 
     def in_role(self, role: Role) -> list[Entry]:
@@ -204,9 +217,23 @@ class Ledger:
         return as_taught(self.in_role(role))
 
     def labelled(self, role: Role = "train") -> list[Entry]:
-        """List the sentences that have a label in any layer, without reading the pool."""
-        entries = self.read(self.members(["labelled" if role == "train" else role]))
-        return [entry for entry in entries if entry.sentence.layers]
+        """List the sentences that have a label in any layer, without reading the pool.
+
+        Training sentences that are held out are not among them.
+        """
+        names = ["labelled" if role == "train" else role]
+        entries = self.read(self.members(_ALL_LABELLED if self.is_unsettled else names))
+        found = [entry for entry in entries if entry.sentence.layers and entry.role == role]
+        return self.learnable(found) if role == "train" else found
+
+    def is_held_out(self, sentence: Sentence) -> bool:
+        """Tell whether a dev or test sentence has the same normalised words."""
+        return self.tables.held_out.some([normalised_key(sentence.forms)])[0] > 0
+
+    def learnable(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Leave out the sentences that are held out."""
+        counts = self.tables.held_out.some([normalised_key(e.sentence.forms) for e in entries])
+        return [entry for entry, count in zip(entries, counts, strict=True) if count <= 0]
 
     def taught(self, role: Role = "train") -> list[Sentence]:
         return as_taught(self.labelled(role))
@@ -216,7 +243,7 @@ class Ledger:
     ) -> list[Entry]:
         """Give training sentences that have no label at all, without duplicates and in order.
 
-        Where there are more than `limit`, they are a random sample of so many.
+        Where there are more than `limit`, they are a random sample of so many. None is held out.
         """
         index, rng = self.tables.indexes["pool"], random.Random(seed)
         stretches = [index.ranks(*bounds) for bounds in self.bounds(documents)]
@@ -232,7 +259,7 @@ class Ledger:
         for entry in self.read(sorted(members)):
             if entry.role == "train":
                 first.setdefault(entry.key, entry)
-        return list(first.values())
+        return self.learnable(list(first.values()))
 
     def pool_part(
         self, part: int, parts: int, documents: Sequence[str] | None = None
@@ -243,7 +270,8 @@ class Ledger:
             ranks = index.ranks(low, high)
             share = ranks[len(ranks) * part // parts : len(ranks) * (part + 1) // parts]
             for first in index.at(share[:1]):
-                yield from self.read(islice(index.between(first, high), len(share)))
+                entries = self.read(islice(index.between(first, high), len(share)))
+                yield from chain.from_iterable(map(self.learnable, chunked(entries, PAGE)))
 
     def bounds(self, documents: Sequence[str] | None) -> list[tuple[str, str]]:
         """Give the ranges of sort keys that these documents, or else all, take up."""
@@ -264,12 +292,19 @@ class Ledger:
         )
 
     def read(self, members: Iterable[str]) -> Iterator[Entry]:
-        """Read the sentences of index members, a page at a time, and remember none."""
-        hidden = self.import_in_progress and self.import_in_progress.change
+        """Read the sentences of index members, a page at a time, and remember none.
+
+        A large change shows in all of them at once, and an upload only when all of it is in.
+        """
+        hidden = self.import_in_progress.change if self.import_in_progress else None
+        is_behind = bool(self.unfinished_changes)
         ids, size = (member.partition(" ")[2] for member in members), 32
         while page := list(islice(ids, size)):
-            entries = self.tables.entries.peek(page)
-            yield from (e for e in entries if e and not e.removed and e.added_by != hidden)
+            for entry in self.tables.entries.peek(page):
+                if entry and (is_behind or (hidden and hidden in entry.changes)):
+                    entry = resolved(entry, self.tables, hidden)
+                if entry and not entry.removed:
+                    yield entry
             size = min(2 * size, PAGE)
 
     def declared_tags(self, layer: str | None = None) -> tuple[str, ...]:
@@ -284,7 +319,7 @@ class Ledger:
     def corrections_since(self, revision: int, *, renames: bool = True) -> list[list[Sentence]]:
         """Give each training sentence that people changed since then, grouped with its duplicates.
 
-        A sentence that has left the corpus comes unlabelled, which takes it out of a memory.
+        One that has left or is held out comes unlabelled, which takes it out of a memory.
         Without `renames`, those that only a rename changed are left out.
         """
         changed: dict[str, tuple[str, ...]] = {}
@@ -294,9 +329,10 @@ class Ledger:
         self.fetch(
             duplicate.id for key in changed for duplicate in self.duplicate_ids(key, "train")
         )
+        counts = self.tables.held_out.some(list(map(normalised_key, changed.values())))
         return [
-            as_taught(self.duplicates(key, "train")) or [Sentence.of(forms)]
-            for key, forms in changed.items()
+            as_taught([] if count > 0 else self.duplicates(key, "train")) or [Sentence.of(forms)]
+            for (key, forms), count in zip(changed.items(), counts, strict=True)
         ]
 
     def touched_since(self, revision: int) -> set[str]:

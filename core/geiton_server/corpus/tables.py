@@ -280,6 +280,8 @@ class CorpusTables:
         self.tags = Counters(backend, "tags")
         """How many words have each tag, under the layer's name, a space and the tag."""
         self.progress = Counters(backend, "progress")
+        self.held_out = Counters(backend, "held-out")
+        """How many dev and test sentences have each normalised key."""
         self.indexes = {name: SortedIndex(backend, name) for name in SENTENCE_INDEXES}
         self.repeats = SortedIndex(backend, "repeats")
         """The duplicates that are not listed, by content hash, role, document and sort key."""
@@ -296,6 +298,10 @@ class CorpusTables:
     def tags_so_far(self) -> TagHistory:
         return self.tag_history.get(ONLY) or TagHistory()
 
+    def is_undone(self, number: int) -> bool:
+        record = self.records.get(str(number))
+        return record is not None and record.undone
+
     def names(self) -> dict[str, str]:
         """Give the type of each structure that Redis keeps, by name."""
         hashes = [t.name for t in self.all_tables()] + [c.name for c in self.all_counters()]
@@ -306,7 +312,7 @@ class CorpusTables:
         return [part for part in vars(self).values() if isinstance(part, CorpusTable)]
 
     def all_counters(self) -> list[Counters]:
-        return [self.sizes, self.tags, self.progress]
+        return [self.sizes, self.tags, self.progress, self.held_out]
 
     def all_indexes(self) -> list[SortedIndex]:
         return [*self.indexes.values(), self.repeats, self.document_order, self.links, self.log]

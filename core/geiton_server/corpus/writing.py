@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec import structs
 
-from geiton.document import SYNTAX, sentence_id_stem
+from geiton.document import sentence_id_stem
 from geiton.errors import counted
 from geiton.layers import Rearrangement, WordLabels, kind_of
 from geiton.settings import Layer
@@ -31,13 +31,12 @@ from geiton_server.corpus.changes import (
     Step,
     TagHistory,
 )
-from geiton_server.corpus.details import without_graph
 from geiton_server.corpus.history import (
     ChangeNotes,
     current_labels,
     given_labels,
+    resolved,
     standing,
-    with_current_sentence,
 )
 from geiton_server.corpus.indexes import (
     DOCUMENT_COUNTS,
@@ -75,13 +74,9 @@ class CorpusWrite:
     def link(self, number: int, kind: str, name: str = "") -> None:
         self.tables.links.set(f"{number:010d} {kind}{name}")
 
-    def is_undone(self, number: int) -> bool:
-        record = self.tables.records.get(str(number))
-        return record is not None and record.undone
-
     def save(self, before: Entry | None, draft: Entry) -> Entry | None:
         """Store what follows from a sentence's history. None if nothing holds it any longer."""
-        after = self._resolved(draft)
+        after = resolved(draft, self.tables)
         if after != before:
             self.replace(before, after)
         return after
@@ -186,45 +181,19 @@ class CorpusWrite:
     def _tidied(self, document_id: str) -> DocumentRecord | None:
         """Take a document's undone edits out of it."""
         document = self.tables.documents.get(document_id)
-        if document and any(self.is_undone(number) for number, _ in document.edits):
-            edits = tuple(edit for edit in document.edits if not self.is_undone(edit[0]))
+        if document and any(self.tables.is_undone(number) for number, _ in document.edits):
+            edits = tuple(edit for edit in document.edits if not self.tables.is_undone(edit[0]))
             document = structs.replace(document, edits=edits)
             self.tables.documents.put(document_id, document)
         return document
 
     def _drop_if_empty(self, document: DocumentRecord) -> None:
-        if self.is_undone(document.added_by) and not any(self._members(DOCUMENT, document, "")):
+        is_needed = not all(map(self.tables.is_undone, (document.added_by, *document.lent_to)))
+        if not (is_needed or any(self._members(DOCUMENT, document, ""))):
             self.tables.documents.put(document.id, None)
             self.tables.document_order.set(f"{document.prefix} {document.id}", present=False)
             counts = [*DOCUMENT_COUNTS, *(whole(each.name) for each in self.settings.stored_layers)]
             self.tables.progress.dropped.update(f"{name} {document.id}" for name in counts)
-
-    def _resolved(self, entry: Entry) -> Entry | None:
-        if undone := set(filter(self.is_undone, entry.changes)):
-            entry = structs.replace(
-                entry,
-                holders=tuple(number for number in entry.holders if number not in undone),
-                history=tuple(structs.replace(i, undone=i.change in undone) for i in entry.history),
-                amendments=tuple(a for a in entry.amendments if a.change not in undone),
-            )
-        if not entry.holders and all(item.copied for item in standing(entry)):
-            return None
-        had_tree = SYNTAX in entry.sentence.layers
-        entry = with_current_sentence(entry, self.settings, self.tables.tags_so_far)
-        if undone and had_tree and SYNTAX not in entry.sentence.layers:
-            original = entry.original and without_graph(entry.original)
-            entry = structs.replace(
-                entry, sentence=without_graph(entry.sentence), original=original
-            )
-        document = self.tables.documents.get(entry.document)
-        edits = [e for e in document.edits if not self.is_undone(e[0])] if document else []
-        moves = [(a.change, a.role) for a in entry.amendments if a.role]
-        moves += [(n, edit.role) for n, edit in edits if edit.role and n > entry.added_by]
-        return structs.replace(
-            entry,
-            role=max(moves)[1] if moves else entry.first_role,
-            removed=any(a.removed for a in entry.amendments) or any(e.removed for _, e in edits),
-        )
 
 
 INSERTED = "~"
@@ -447,12 +416,19 @@ class ChangeWrite(DocumentWrite):
     def _reshape(self, step: changes.Reshape) -> None:
         record, old = self.record, tuple(map(self.entry, step.old))
         record.replaced, record.made = old, tuple(piece.id for piece in step.new)
+        record.origins = tuple(piece.origins for piece in step.new)
         for entry in old:
             self.replace(entry, None)
+            if entry.document != old[0].document and (
+                lender := self.tables.documents.get(entry.document)
+            ):
+                lender = structs.replace(lender, lent_to=(*lender.lent_to, record.number))
+                self.tables.documents.put(lender.id, lender)
+                self.link(record.number, DOCUMENT, lender.id)
             if earlier := entry.reshaped_by and self.tables.records.get(str(entry.reshaped_by)):
                 earlier.built_on_by.append(record.number)
                 self.tables.records.put(str(earlier.number), earlier)
-        holders = {n for entry in old for n in entry.holders if not self.is_undone(n)}
+        holders = {n for entry in old for n in entry.holders if not self.tables.is_undone(n)}
         for position, piece in enumerate(step.new):
             draft = structs.replace(
                 old[0],

@@ -1,29 +1,25 @@
 """Each model's corpus, which stays in Redis: processes read the parts of it that they need."""
 
 import time
-import weakref
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from itertools import chain
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
-import msgspec
-from more_itertools import chunked, consecutive_groups
 from msgspec import structs
 
 from geiton.errors import GeitonError, LimitError
-from geiton_server.corpus.changes import ROLES, UPLOAD, Change, ImportInProgress, Undo
+from geiton_server.corpus.changes import ROLES, UPLOAD, Change, EditDocument, ImportInProgress, Undo
 from geiton_server.corpus.indexes import partly, whole
 from geiton_server.corpus.ledger import Ledger
-from geiton_server.corpus.tables import ONLY, CorpusBackend, CorpusTables, Guard
+from geiton_server.corpus.tables import ONLY
 from geiton_server.corpus.writing import ChangeWrite
-from geiton_server.storage.connection import OUTAGES, Client, Connection, Transaction
+from geiton_server.storage.connection import OUTAGES, Connection, Transaction
 from geiton_server.storage.jobs import Jobs
-from geiton_server.storage.keys import ModelKeys
 from geiton_server.storage.models import Model, Models
+from geiton_server.storage.tables import STORED_BYTES, RedisBackend, SnapshotBackend, flush
 
 
 class CorpusLimits(NamedTuple):
@@ -47,133 +43,7 @@ class CorpusLimits(NamedTuple):
 DEFAULT_LIMITS = CorpusLimits()
 
 
-# A corpus's tables as Redis hashes and sorted sets, and how transactions depend on them.
-
-
 T = TypeVar("T")
-CHUNK = 2000
-"""The most fields or members that one command carries."""
-MEMBER_BYTES = 160
-STORED_BYTES = "all bytes"
-"""Among the sizes: about how much of Redis's memory the corpus takes."""
-
-
-class RedisBackend(CorpusBackend):
-    """With a transaction, what is read must stay unchanged until that commits.
-
-    Redis watches whole keys, and all sentences are in one. So a reader watches a key named after
-    the field instead, which a writer of that field sets and at once deletes.
-    """
-
-    def __init__(
-        self, client: Client, keys: ModelKeys, revision: int, transaction: Transaction | None
-    ) -> None:
-        self._client, self._keys = client, keys
-        # Its ledger is kept for as long as the transaction lives, so must not keep that alive.
-        self._transaction = weakref.ref(transaction) if transaction else lambda: None
-        self.revision = revision
-
-    def get(self, table: str, fields: Sequence[str], guard: Guard) -> list[bytes | None]:
-        found: list[bytes | None] = []
-        for part in chunked(fields, CHUNK):
-            if guard and (transaction := self._transaction()):
-                transaction.watch(*_guards(self._keys.corpus(table), part, guard))
-            found += self._client.hmget(self._keys.corpus(table), [_raw(field) for field in part])
-        return found
-
-    def items(self, table: str, pattern: str | None = None) -> Iterator[tuple[str, bytes]]:
-        key = self._keys.corpus(table)
-        if pattern is None:
-            pairs = self._client.hgetall(key).items()
-        else:
-            pairs = self._client.hscan_iter(key, match=_raw(pattern), count=10 * CHUNK)
-        return ((_text(field), value) for field, value in pairs)
-
-    def between(
-        self, index: str, low: str, high: str, limit: int, *, backward: bool = False, skip: int = 0
-    ) -> list[str]:
-        key, low_end, high_end = self._keys.corpus(index), _raw(f"[{low}"), _raw(f"({high}")
-        if backward:
-            return list(
-                map(_text, self._client.zrevrangebylex(key, high_end, low_end, skip, limit))
-            )
-        return list(map(_text, self._client.zrangebylex(key, low_end, high_end, skip, limit)))
-
-    def count(self, index: str, low: str, high: str) -> int:
-        return int(self._client.zlexcount(self._keys.corpus(index), f"[{low}", f"({high}"))
-
-    def at(self, index: str, ranks: Sequence[int]) -> list[str]:
-        with self._client.pipeline(transaction=False) as reads:
-            for run in map(list, consecutive_groups(ranks)):
-                reads.zrange(self._keys.corpus(index), run[0], run[-1])
-            return list(map(_text, chain(*reads.execute())))
-
-    def journal(self, start: int) -> Iterator[bytes]:
-        for first in range(start, self.revision, CHUNK):
-            last = min(first + CHUNK, self.revision) - 1
-            yield from self._client.lrange(self._keys.journal, first, last)
-
-    def next_number(self) -> int:
-        """A number is taken before the commit, so one whose transaction fails is skipped."""
-        return int(self._client.incr(self._keys.change_counter))
-
-
-def flush(tables: CorpusTables, keys: ModelKeys, write: Client) -> None:
-    """Queue the writes for what has changed since the last flush."""
-    touched: list[str] = []
-    grown = 0
-    for table in (table for table in tables.all_tables() if table.pending):
-        key, (values, growth) = keys.corpus(table.name), table.take_pending()
-        kept = [(_raw(field), value) for field, value in values.items() if value is not None]
-        for pairs in chunked(kept, CHUNK):
-            write.hset(key, mapping=dict(pairs))
-        for gone in chunked(
-            [_raw(field) for field, value in values.items() if value is None], CHUNK
-        ):
-            write.hdel(key, *gone)
-        touched += _guards(key, list(values), table.guard)
-        grown += growth if table.guard else 0  # Others are written without being read.
-    for guards in chunked(touched, CHUNK):
-        write.mset(dict.fromkeys(guards, b""))
-        write.delete(*guards)
-    for index in tables.all_indexes():
-        key, members = keys.corpus(index.name), index.take_pending()
-        for added in chunked(
-            [_raw(member) for member, present in members.items() if present], CHUNK
-        ):
-            write.zadd(key, dict.fromkeys(added, 0))
-        for gone in chunked(
-            [_raw(member) for member, present in members.items() if not present], CHUNK
-        ):
-            write.zrem(key, *gone)
-        grown += (2 * sum(members.values()) - len(members)) * MEMBER_BYTES
-    tables.sizes.added[STORED_BYTES] += grown
-    for counters in tables.all_counters():
-        key = keys.corpus(counters.name)
-        for name, amount in counters.take_pending().items():
-            write.hincrby(key, _raw(name), amount)
-        for gone in chunked(list(map(_raw, counters.dropped)), CHUNK):
-            write.hdel(key, *gone)
-        counters.dropped.clear()
-    if items := tables.journal[tables.journal_written :]:
-        write.rpush(keys.journal, *map(msgspec.msgpack.encode, items))
-        tables.journal_written = len(tables.journal)
-
-
-def _guards(key: str, fields: Sequence[str], guard: Guard) -> list[str]:
-    if guard == "table":
-        return [f"{key}:"]
-    return [f"{key}:{name}" for name in fields] if guard else []
-
-
-def _raw(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
-
-
-def _text(data: bytes) -> str:
-    return data.decode(errors="surrogatepass")
-
-
 PROMPT_SECONDS = 10.0
 """How long the writer of a large change works at it before it leaves the rest to a job."""
 
@@ -196,6 +66,21 @@ class Corpora:
         if model.id not in ledgers:
             ledgers[model.id] = self._ledger(model, transaction)
         yield ledgers[model.id]
+
+    @contextmanager
+    def snapshot(self, model: Model) -> Iterator[Ledger]:
+        """Lend the corpus for a long read, which sees its sentences as they are at this instant."""
+        with closing(SnapshotBackend(self._connection.client, model.keys)) as backend:
+            yield Ledger(backend, model.settings)
+
+    def read(self, model: Model, work: Callable[[Ledger], T]) -> T:
+        """Do a short read of one state. It takes a snapshot only if a write got in between."""
+        with self.open(model) as ledger:
+            result = work(ledger)
+            if self._connection.client.llen(model.keys.journal) == ledger.revision:
+                return result
+        with self.snapshot(model) as ledger:
+            return work(ledger)
 
     def append(self, transaction: Transaction, model: Model, change: Change) -> int:
         """Make a change that was planned on this transaction's ledger, and give its number."""
@@ -261,7 +146,7 @@ class Corpora:
     def resume(self, transaction: Transaction, model: Model) -> None:
         """Have a job finish the work that large changes have left, if there is any."""
         with self.open(model) as ledger:
-            if ledger.import_in_progress or any(ledger.tables.backfills.values()):
+            if ledger.is_unsettled:
                 self._jobs.ensure(transaction, "backfill", model)
 
     def _ledger(self, model: Model, transaction: Transaction | None) -> Ledger:
@@ -285,7 +170,12 @@ class Corpora:
                 sum(sizes[name] for name in names) if sum(map(growth.__getitem__, names)) > 0 else 0
             )
 
-        adds_text = change.source == UPLOAD or if_grown("words") > 0
+        # Labels and removals go in whatever the size, so that no answer is ever refused for it.
+        adds_text = (
+            change.source == UPLOAD
+            or if_grown("words") > 0
+            or any(isinstance(step, EditDocument) and _adds_metadata(step) for step in change.steps)
+        )
         layers = (layer.name for layer in model.settings.stored_layers)
         labelled = max(if_grown(whole(name), partly(name)) for name in layers)
         self.limits.check(if_grown("words"), labelled, sizes[STORED_BYTES] if adds_text else 0)
@@ -312,6 +202,10 @@ class Corpora:
         for record in map(ledger.record, undone):
             if record.undone and record.task_before and not ledger.tag_counts():
                 self._models.configure(transaction, model.name, {"task": record.task_before})
+
+
+def _adds_metadata(step: EditDocument) -> bool:
+    return any(value is not None for value in step.metadata.values())
 
 
 def _note_import(ledger: Ledger, unfinished: ImportInProgress | None) -> None:

@@ -63,6 +63,8 @@ class ModelKeys:
     def __init__(self, model_id: str) -> None:
         self.record = f"{PREFIX}model:{model_id}"
         self.journal = f"{self.record}:journal"
+        self.replaced = f"{self.record}:replaced"
+        self.readers = f"{self.record}:readers"
         self.change_counter = f"{self.record}:change-counter"
         self.state = f"{self.record}:state"
         self.version_counter = f"{self.record}:version-counter"

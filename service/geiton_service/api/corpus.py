@@ -1,6 +1,7 @@
 """A corpus as a whole: uploads, exports, documents and the history of changes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -129,20 +130,23 @@ def export(query: dict[str, Any], name: str) -> Response:
     needs a tree in every sentence, which `placeholder_tree` makes up where there is none.
     """
     model, format = store().models.get(name), REGISTRY[query["format"]]
-    with store().corpora.open(model) as ledger:
+    with ExitStack() as reading:
+        ledger = reading.enter_context(store().corpora.snapshot(model))
         role, chosen = query.get("role"), chosen_documents()
         selection = ExportSelection(ledger, format.name, role, chosen, finished=query["finished"])
-    pieces = output.write_documents(
-        selection.documents(),
-        model.settings,
-        format.name,
-        fill=_filler(model) if query["fill"] else None,
-        placeholder_tree=query.get("placeholder_tree", False),
-        release=query["finished"],
-        extras=selection.extras() if format.name == "jsonl" else None,
-    )
-    batches = map("".join, constrained_batches(pieces, CHARACTERS_A_WRITE, strict=False))
-    return download(batches, name + format.endings[0], format.media_type)
+        pieces = output.write_documents(
+            selection.documents(),
+            model.settings,
+            format.name,
+            fill=_filler(model) if query["fill"] else None,
+            placeholder_tree=query.get("placeholder_tree", False),
+            release=query["finished"],
+            extras=selection.extras() if format.name == "jsonl" else None,
+        )
+        batches = map("".join, constrained_batches(pieces, CHARACTERS_A_WRITE, strict=False))
+        reply = download(batches, name + format.endings[0], format.media_type)
+        reply.call_on_close(reading.pop_all().close)
+    return reply
 
 
 @blueprint.get("/models/<name>/corpus/changes")

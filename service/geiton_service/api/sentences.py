@@ -78,8 +78,10 @@ def search(query: dict[str, Any], name: str) -> SentenceList:
     terms = {t: query[t] for t in ("form", "tag", "exact", "lemma", "state", "role") if t in query}
     layer = stored_layer(model.settings, query.get("layer")).name
     wanted = SearchQuery(**terms, layer=layer, documents=chosen_documents())
-    with store().corpora.open(model) as ledger:
-        found = searching.search(ledger, wanted, Speller(model.settings.language), skip, limit)
+    speller = Speller(model.settings.language)
+    found = store().corpora.read(
+        model, lambda ledger: searching.search(ledger, wanted, speller, skip, limit)
+    )
     entries = [entry for entry, _ in found.hits]
     suggested = _suggestions(model, entries) if query.get("suggest") else {}
     sentences = [
