@@ -11,6 +11,7 @@ from geiton.document import Sentence
 from geiton.errors import InvalidInputError
 from geiton.labels import agree, parse
 from geiton.layers import with_named_tags
+from geiton.lemmas import Lemmatizer
 from geiton.memory import StoredSentence, records_of
 from geiton.settings import Settings
 from geiton.vocabulary import Vocabulary
@@ -38,7 +39,7 @@ class TaggerLike(Protocol):
     """A tagger."""
 
     @property
-    def predictors(self) -> Mapping[str, object]: ...
+    def predictors(self) -> Mapping[str, Voter | Lemmatizer]: ...
     @property
     def sources(self) -> tuple[Source, ...]: ...
 
@@ -56,7 +57,9 @@ class Base:
     @property
     def layers(self) -> set[str]:
         if isinstance(self.content, TaggerLike):
-            return {name for name, predictor in self.content.predictors.items() if predictor}
+            return {
+                name for name, predictor in self.content.predictors.items() if predictor.examples
+            }
         return {name for sentence in self.content for name in sentence.layers}
 
 

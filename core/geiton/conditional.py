@@ -88,6 +88,9 @@ class ConditionalVoter(Voter):
         """`tag` has each example's place among the header's `leader_tags`."""
         super().__init__(header.layer, memory, header.calibration)
         self.follows, self._leader_tags = header.follows, header.leader_tags
+        self._store(examples, tag)
+
+    def _store(self, examples: Examples, tag: Integers) -> None:
         self._fitted, self._tag, self._label = len(examples), tag, examples.label
         self._forms: dict[str, int] = {}
         self._form = self._numbered(examples.forms)
@@ -192,6 +195,10 @@ class ConditionalVoter(Voter):
         self._label = np.concatenate([self._label, added.label])
         self._is_live = np.concatenate([self._is_live, np.ones(len(added), np.bool_)])
         self._is_live[removed] = False
+        self._forget_tables()
+
+    def _restrict_search(self, before: Memory, examples: Examples, kept: Integers) -> None:
+        self._store(examples, self._tag[kept])
         self._forget_tables()
 
     def renamed(self, layer: str, names: Mapping[str, str]) -> Self:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -89,6 +89,10 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     lemmas: Share | None = None
     """On the words that have a gold lemma, if the tagger gives lemmas."""
     unknown_lemmas: Share | None = None
+    seen: int = 0
+    """Of the `sentences`, those that the tagger has seen labelled. They raise its scores."""
+    unseen: "Evaluation | None" = None
+    """The scores without those, if it has seen some but not all."""
     layers: dict[str, "Evaluation"] = {}
     """The scores of each layer that both the model and the gold sentences have."""
 
@@ -106,6 +110,7 @@ class Analyser(Protocol):
     def settings(self) -> Settings: ...
     @property
     def layers(self) -> tuple[str, ...]: ...
+    def seen(self, sentences: Sequence[Sentence], layer: str) -> list[bool]: ...
     def aligned(self, sentence: Sentence) -> Sentence: ...
     def analyse(
         self, sentences: Sequence[Sentence], layers: Iterable[str], *, split_tokens: bool
@@ -171,7 +176,8 @@ def evaluate(
     """Tag the gold sentences' words with a `Tagger`, and score the result.
 
     The scores are of the model's main layer or, if the sentences lack that, of the first layer
-    that they have. `layers` has those of every layer.
+    that they have. `layers` has those of every layer. Each says how many of the sentences the
+    tagger has `seen` labelled, and `unseen` has the scores without them.
 
         evaluate(tagger, read_file("test.conllu", tagger.settings)).layers["xpos"].accuracy
     """
@@ -184,17 +190,31 @@ def evaluate(
         present = {name for sentence in labelled for name in sentence.layers}
     if not (names := [name for name in tagger.layers if name in present]):
         raise _no_labels()
-    scores = {
-        name: score(
-            [sentence.view(name) for sentence in labelled],
-            found.tags,
-            settings.layer(name),
-            confidence=found.confidence,
-            known=found.known,
-        )
-        for name, found in guess(tagger, labelled, names, progress).items()
-    }
-    return scores[names[0]].with_layers(scores)
+    scores, unseen = {}, {}
+    for name, found in guess(tagger, labelled, names, progress).items():
+        own, layer = [sentence.view(name) for sentence in labelled], settings.layer(name)
+        is_scored = np.array([name in sentence.layers for sentence in own])
+        is_seen = is_scored & tagger.seen(own, name)
+        scores[name] = whole = _score_some(own, found, layer, is_scored)
+        if (is_fresh := is_scored & ~is_seen).any():
+            unseen[name] = _score_some(own, found, layer, is_fresh) if is_seen.any() else whole
+        if seen := int(is_seen.sum()):
+            scores[name] = structs.replace(whole, seen=seen, unseen=unseen.get(name))
+    main = scores[names[0]].with_layers(scores)
+    return structs.replace(main, unseen=main.unseen and main.unseen.with_layers(unseen))
+
+
+def _score_some(
+    gold: Sequence[Sentence], found: Guesses, layer: Layer, chosen: NDArray[np.bool_]
+) -> Evaluation:
+    words = np.repeat(chosen, [len(sentence.forms) for sentence in gold])
+    return score(
+        list(compress(gold, chosen)),
+        list(compress(found.tags, chosen)),
+        layer,
+        confidence=np.array(found.confidence)[words],
+        known=np.array(found.known)[words],
+    )
 
 
 def score(

@@ -7,7 +7,7 @@ labelled forms most like it.
 import copy
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import accumulate, chain, filterfalse, pairwise, repeat
@@ -18,7 +18,7 @@ import numpy as np
 from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
-from geiton.document import UNNAMED, Sentence, sentence_key
+from geiton.document import UNNAMED, Sentence, normalised_key, sentence_key
 from geiton.errors import InvalidInputError
 from geiton.kernels import lemmas as search
 from geiton.kernels.lemmas import (
@@ -49,6 +49,7 @@ from geiton.kernels.lemmas import (
     records,
 )
 from geiton.labels import canonical, is_whole, parse
+from geiton.memory import Keys
 from geiton.modelfile import Contents, Parts
 from geiton.results import LemmaNeighbor, Prediction
 from geiton.text.lexicon import Lexicon
@@ -387,37 +388,43 @@ class Lemmatizer:
     def __init__(
         self,
         entries: list[LemmaEntry],
-        base_counts: list[int],
         sentences: dict[str, list[int]],
+        borrowed: dict[str, list[int]],
+        normalised: dict[str, str],
         follows: str | None,
         speller: Speller,
         lexicon: Lexicon | None,
     ) -> None:
         """`sentences` gives each fitted sentence's entries by number, or -1, under its key.
 
-        The first entries are the bases', and `base_counts` says how often each was seen.
+        `borrowed` does so for the bases' sentences, under their normalised keys. `normalised` has
+        that key for each of the user's sentences, fitted or amended.
         """
-        self._entries, self._base_counts, self._sentences = entries, base_counts, sentences
+        self._entries, self._sentences = entries, sentences
+        self._borrowed, self._normalised = borrowed, normalised
         self.follows, self._speller, self.lexicon = follows, speller, lexicon
         self._amendments: dict[str, _Labelled] = {}
 
     @classmethod
     def fit(
         cls,
-        sentences: Iterable[Sentence],
+        sentences: Sequence[Sentence],
         bases: Iterable["Lemmatizer | Sequence[Sentence]"],
         follows: str | None,
         tagging: Tagging,
         speller: Speller,
         lexicon: Lexicon | None,
     ) -> Self:
-        inherited = Counter[LemmaEntry]()
+        inherited: dict[LemmaEntry, int] = {}
+        borrowed: dict[str, list[int]] = {}
         for base in bases:
             if not isinstance(base, Lemmatizer):
                 base = cls.fit(base, (), follows, tagging, speller, None)
-            for entry, count in zip(*base._counted(), strict=True):
-                if count:
-                    inherited[structs.replace(entry, priority=FROM_BASE)] += int(count)
+            for key, entries in base._by_sentence():
+                demoted = (structs.replace(entry, priority=FROM_BASE) for entry in entries)
+                borrowed.setdefault(key, []).extend(
+                    inherited.setdefault(entry, len(inherited)) for entry in demoted
+                )
         numbers: dict[tuple[str, str, str], int] = {}
         fitted = {
             key: [numbers.setdefault(w, len(inherited) + len(numbers)) if w else -1 for w in words]
@@ -425,7 +432,8 @@ class Lemmatizer:
             if any(words)
         }
         own = (LemmaEntry.of(*word, FROM_CORPUS, speller) for word in numbers)
-        return cls([*inherited, *own], list(inherited.values()), fitted, follows, speller, lexicon)
+        normalised = _normalised_keys(sentences)
+        return cls([*inherited, *own], fitted, borrowed, normalised, follows, speller, lexicon)
 
     def __bool__(self) -> bool:
         return self._table is not None
@@ -435,7 +443,23 @@ class Lemmatizer:
         """The number of words whose lemma it has learned, a base's included."""
         return int(sum(self._counted()[1]))
 
-    def amend(self, sentences: Iterable[Sentence], tagging: Tagging) -> Self:
+    def seen_keys(self) -> Keys:
+        """Give the normalised keys of the sentences whose lemmas it has, a base's included."""
+        return {key for key, _ in self._by_sentence()}
+
+    def holds(self, forms: Sequence[str]) -> bool:
+        return any(self._of_sentence(sentence_key(forms)))
+
+    def without(self, keys: Keys, tagging: Tagging) -> Self:
+        """Give a lemmatizer that lacks the sentences with these keys, a base's included."""
+        own = {key: () for key, normalised in self._normalised.items() if normalised in keys}
+        if not own and keys.isdisjoint(self._borrowed):
+            return self
+        new = self._with(self._entries, self._amendments | own)
+        new._borrowed = {key: words for key, words in self._borrowed.items() if key not in keys}
+        return new
+
+    def amend(self, sentences: Sequence[Sentence], tagging: Tagging) -> Self:
         """Replace these sentences' lemmas. A new one outranks the others of its form and tag."""
         latest = max((entry.priority for entry in self._amended()), default=FROM_CORPUS)
         changed = {}
@@ -450,7 +474,11 @@ class Lemmatizer:
             )
             if after != before:
                 changed[key] = after
-        return self._with(self._entries, self._amendments | changed) if changed else self
+        if not changed:
+            return self
+        new = self._with(self._entries, self._amendments | changed)
+        new._normalised = self._normalised | _normalised_keys(sentences)
+        return new
 
     def renamed(self, layer: str, names: Mapping[str, str]) -> Self:
         if layer != self.follows:
@@ -523,12 +551,23 @@ class Lemmatizer:
     def _amended(self) -> Iterable[LemmaEntry]:
         return filter(None, chain.from_iterable(self._amendments.values()))
 
+    def _unamended(self) -> dict[str, list[int]]:
+        return {key: words for key, words in self._sentences.items() if key not in self._amendments}
+
+    def _by_sentence(self) -> Iterator[tuple[str, Iterable[LemmaEntry]]]:
+        """Give each sentence's normalised key, or "" where that is not known, and its entries."""
+        for key, numbers in self._borrowed.items():
+            yield key, map(self._entries.__getitem__, numbers)
+        for key in self._sentences | self._amendments:
+            if any(words := self._of_sentence(key)):
+                yield self._normalised.get(key, ""), filter(None, words)
+
     def _counted(self) -> tuple[list[LemmaEntry], Integers]:
         """Give the entries, and how many words each one stands for now."""
-        kept = (words for key, words in self._sentences.items() if key not in self._amendments)
-        numbers = np.fromiter(chain.from_iterable(kept), np.int64)
+        numbers = np.fromiter(
+            chain(*self._unamended().values(), *self._borrowed.values()), np.int64
+        )
         counts = np.bincount(numbers[numbers >= 0], minlength=len(self._entries))
-        counts[: len(self._base_counts)] += np.array(self._base_counts, np.int64)
         added = Counter(self._amended())
         return [*self._entries, *added], np.append(counts, np.array([*added.values()], np.int64))
 
@@ -538,12 +577,22 @@ class Lemmatizer:
         return LemmaTable(entries, counts, self._speller, self.lexicon) if counts.any() else None
 
     def save(self) -> Contents:
+        """Leave out whatever only a replaced or removed sentence had."""
+        used = np.flatnonzero(self._counted()[1][: len(self._entries)]).tolist()
+        number = {-1: -1} | {old: new for new, old in enumerate(used)}
+        sentences, borrowed = (
+            {key: list(map(number.__getitem__, words)) for key, words in part.items()}
+            for part in (self._unamended(), self._borrowed)
+        )
+        amendments = {key: words for key, words in self._amendments.items() if any(words)}
+        held = sentences.keys() | amendments.keys()
         return {
             "header": _Header(self.follows),
-            "entries": self._entries,
-            "base-counts": np.array(self._base_counts, np.int64),
-            "sentences": self._sentences,
-            "amendments": self._amendments,
+            "entries": list(map(self._entries.__getitem__, used)),
+            "sentences": sentences,
+            "borrowed": borrowed,
+            "normalised": {key: self._normalised[key] for key in held & self._normalised.keys()},
+            "amendments": amendments,
         }
 
     @classmethod
@@ -552,15 +601,19 @@ class Lemmatizer:
     ) -> Self:
         follows = parts.json("header", _Header).follows
         entries = parts.json("entries", list[LemmaEntry])
-        counts = parts.array("base-counts", np.int64, (None,), within=(0, 2**31)).tolist()
         sentences = parts.json("sentences", dict[str, list[int]])
-        numbers = set(chain.from_iterable(sentences.values()))
-        in_range = numbers.issubset(range(-1, len(entries))) and len(counts) <= len(entries)
-        parts.require(in_range, "its lemmas are out of range")
-        loaded = cls(entries, counts, sentences, follows, vocabulary.speller, lexicon)
+        borrowed = parts.json("borrowed", dict[str, list[_Number]])
+        numbers = set(chain(*sentences.values(), *borrowed.values()))
+        parts.require(numbers.issubset(range(-1, len(entries))), "its lemmas are out of range")
+        normalised, speller = parts.json("normalised", dict[str, str]), vocabulary.speller
+        loaded = cls(entries, sentences, borrowed, normalised, follows, speller, lexicon)
         loaded._amendments = parts.json("amendments", dict[str, _Labelled])
         bool(loaded)  # Sorts the table now, so that the first request does not wait for it.
         return loaded
+
+
+def _normalised_keys(sentences: Iterable[Sentence]) -> dict[str, str]:
+    return {each.key: normalised_key(each.forms) for each in sentences if each.lemmas}
 
 
 def _labelled_words(

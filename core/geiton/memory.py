@@ -6,7 +6,9 @@ import sys
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
+from functools import cached_property
 from itertools import chain, compress, repeat
 from operator import attrgetter, getitem, not_
 from typing import Any, Self
@@ -15,7 +17,7 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
-from geiton.document import Sentence, spelled_out
+from geiton.document import Sentence, normalised_key, spelled_out
 from geiton.engines.base import Examples
 from geiton.errors import InvalidInputError, LimitError
 from geiton.labels import canonical, overlay
@@ -38,6 +40,26 @@ class StoredSentence(Struct, frozen=True, array_like=True, gc=False):
     @property
     def labelled(self) -> list[int]:
         return list(compress(range(len(self.tags)), self.tags))
+
+
+Keys = AbstractSet[str]
+"""Sentences, by their `normalised_key`."""
+_PLACEHOLDER = ("\ufffd",)
+"""An engine needs an example. When none is left, it gets one with these words, and loses it."""
+
+
+def keys_of(sentences: Iterable[Sentence | StoredSentence]) -> set[str]:
+    """Give the normalised keys of sentences' words, and of texts such as `du` for `de le`."""
+    keys = set()
+    for sentence in sentences:
+        keys.add(normalised_key(sentence.forms))
+        if sentence.text and sentence.text.replace(" ", "") != "".join(sentence.forms):
+            keys.add(normalised_key([sentence.text]))
+    return keys
+
+
+def is_among(sentence: Sentence | StoredSentence, keys: Keys) -> bool:
+    return bool(keys) and not keys.isdisjoint(keys_of([sentence]))
 
 
 def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSentence]:
@@ -102,6 +124,10 @@ class _Segment:
                 self.records.append(record)
                 self.starts.append(self.starts[-1] + labelled)
 
+    @cached_property
+    def keys(self) -> Keys:
+        return keys_of(record for record in self.records if record.forms != _PLACEHOLDER)
+
     def find(self, examples: NDArray[np.int64]) -> tuple[list[Any], list[Any]]:
         """Give each example's record, and its word's index there."""
         if len(self._arrays[0]) < len(self.starts):
@@ -142,13 +168,64 @@ class Memory:
     def fitted(self) -> list[StoredSentence]:
         return self._fitted.records
 
+    @property
+    def fitted_keys(self) -> Keys:
+        return self._fitted.keys
+
+    @property
+    def amended(self) -> list[StoredSentence]:
+        return [record for key in sorted(self.amendments) for record in self.amendments[key]]
+
+    def keys(self) -> Keys:
+        """Give the normalised keys of all its sentences, the bases' included."""
+        return self.fitted_keys | keys_of(record for record in self.amended if record.labelled)
+
+    def holds(self, forms: Sequence[str]) -> bool:
+        """Tell whether this very sentence is one of the user's here."""
+        return any(self._places(spelled_out(forms)))
+
     def save(self) -> Contents:
         """Give the sentences as the engine learned them, and the changes to replay on them."""
+        return {"sentences": self._taught, "amendments": self.amended, "names": self._names()}
+
+    def _names(self) -> dict[str, str]:
         fitted = int(self._fitted_label.max(initial=-1)) + 1
         pairs = zip(self._taught_labels[:fitted], self.labels, strict=False)
-        names = {old: new for old, new in pairs if old != new}
-        amended = [record for key in sorted(self.amendments) for record in self.amendments[key]]
-        return {"sentences": self._taught, "amendments": amended, "names": names}
+        return {old: new for old, new in pairs if old != new}
+
+    def is_removed(self, record: StoredSentence) -> bool:
+        """Tell whether an amendment has taken all the labels of a sentence away."""
+        group = None if record.source else self.amendments.get(spelled_out(record.forms))
+        return bool(group and not group[0].labelled and record.forms != _PLACEHOLDER)
+
+    @property
+    def has_removals(self) -> bool:
+        """Whether it still has a fitted sentence that `is_removed`."""
+        return any(self.is_removed(g[0]) for g in self.amendments.values() if not any(g[0].tags))
+
+    def without(
+        self, is_out: Callable[[StoredSentence], bool]
+    ) -> tuple[Self, Examples, NDArray[np.int64], list[StoredSentence]]:
+        """Give the memory as it was fitted, had it never had some sentences.
+
+        With it come its examples, their numbers here, and the amendments to replay on it.
+        """
+        stays = [not is_out(record) for record in self._taught]
+        records = list(compress(self._taught, stays))
+        kept = np.flatnonzero(np.repeat(stays, np.diff(self._fitted.starts)))
+        amendments = [record for record in self.amended if not is_out(record)]
+        if not records:
+            label = self._taught_labels[self._fitted_label[0]]
+            records, kept = [StoredSentence(_PLACEHOLDER, (label,), "", None)], np.arange(1)
+            amendments.append(StoredSentence(_PLACEHOLDER, (None,), "", None))
+        examples = examples_of(records, self.vocabulary)
+        memory = type(self)(records, examples, self.vocabulary)
+        return (
+            memory.renamed(names) if (names := self._names()) else memory,
+            examples,
+            kept,
+            amendments,
+        )
 
     @property
     def is_renamed(self) -> bool:
@@ -187,11 +264,11 @@ class Memory:
         """Give the labelled sentences as they stand now: the user's, and then the bases'."""
         if not self.amendments:
             return self.fitted
-        amended = chain.from_iterable(self.amendments[key] for key in sorted(self.amendments))
         kept = (
             r for r in self.fitted if not r.source and spelled_out(r.forms) not in self.amendments
         )
-        return [*kept, *(r for r in amended if r.labelled), *(r for r in self.fitted if r.source)]
+        amended = (record for record in self.amended if record.labelled)
+        return [*kept, *amended, *(record for record in self.fitted if record.source)]
 
     def amend(self, records: Sequence[StoredSentence]) -> tuple[Self, Examples, NDArray[np.int64]]:
         """Give the new memory, the examples that it gained, and the numbers of those it lost."""
@@ -209,7 +286,11 @@ class Memory:
         label = np.concatenate([self._fitted_label, self._added_label])[removed]
         new.counts = np.bincount(added.label, minlength=size) - np.bincount(label, minlength=size)
         new.counts[: len(self.counts)] += self.counts
-        new.amendments = self.amendments | {key: tuple(group) for key, group in by_key.items()}
+        new.amendments = dict(self.amendments)
+        for key, group in by_key.items():
+            new.amendments[key] = tuple(r for r in group if r.labelled) or (group[0],)
+            if key not in self._fitted.places and not new.amendments[key][0].labelled:
+                del new.amendments[key]
         new._added = self._added.copy()
         new._added.places.update(dict.fromkeys(by_key, ()))
         new._added.add(labelled, added)

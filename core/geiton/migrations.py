@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from geiton import entities, modelfile
-from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, UPOS, XPOS
+from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, UPOS, XPOS, normalised_key, sentence_key
 from geiton.engines.learned.search import Prototypes, groups_of
 from geiton.errors import InvalidInputError
 from geiton.kernels.search import EMBEDDING_SIZE
@@ -15,6 +15,8 @@ from geiton.modelfile import FORMAT, Contents, Parts, nest
 from geiton.vocabulary import Vocabulary
 
 Json = dict[str, Any]
+_MOST_BASE_LEMMAS = 20_000_000
+"""More than a model file has room for the words of."""
 
 
 def open_model(data: bytes, name: str) -> Parts:
@@ -75,6 +77,23 @@ def _tokenizer(stored: Json) -> Json:
     return stored | {"assumptions": lacked}
 
 
+def _lemmas(parts: Parts, records: list[StoredSentence]) -> Contents:
+    """Format 2 counted the bases' lemmas together, and knew the user's sentences by one key."""
+    lemmas = parts.under("lemmas")
+    counts = lemmas.array("base-counts", np.int64, (None,), within=(0, 2**31))
+    lemmas.require(counts.sum() <= _MOST_BASE_LEMMAS, "its lemmas are out of range")
+    own = (
+        r.forms for r in [*records, *parts.json("amendments", list[StoredSentence])] if not r.source
+    )
+    return {
+        **lemmas.arrays,
+        "borrowed": {"": np.repeat(np.arange(len(counts)), counts).tolist()}
+        if counts.any()
+        else {},
+        "normalised": {sentence_key(forms): normalised_key(forms) for forms in own},
+    }
+
+
 def _divide_into_layers(parts: Parts) -> Contents:
     """Format 2 had one layer of tags at the top of the file, with the lemmas beside it."""
     summary = parts.json("summary", Json)
@@ -89,6 +108,7 @@ def _divide_into_layers(parts: Parts) -> Contents:
         "calibration": {key: value for key, value in calibration.items() if key != "say"},
         "held_out_accuracy": summary.get("held_out_accuracy"),
         "held_out_f1": summary.get("held_out_f1"),
+        "defers_removal": True,  # Its stored versions must go on tagging as they did.
     }
     tags = {
         part: array
@@ -106,7 +126,7 @@ def _divide_into_layers(parts: Parts) -> Contents:
         **nest("lexicons/0", parts.under("lexicon").arrays),
         **nest(f"layers/{main}", {"header": header, "names": {}, **tags}),
         **nest(f"layers/{main}/engine", _engine(parts.under("engine"), records)),
-        **nest(f"layers/{LEMMAS}", {"header": {"follows": main}, **parts.under("lemmas").arrays}),
+        **nest(f"layers/{LEMMAS}", {"header": {"follows": main}, **_lemmas(parts, records)}),
     }
 
 

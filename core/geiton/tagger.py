@@ -28,7 +28,7 @@ from geiton.labels import NOTHING
 from geiton.layers import realigned, with_named_tags
 from geiton.lemmas import Lemmatizer
 from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
-from geiton.memory import records_of
+from geiton.memory import Keys, is_among, keys_of, records_of
 from geiton.progress import Progress, portion, silent
 from geiton.results import Analysis, Prediction, Word
 from geiton.settings import MAX_LAYERS, Layer, Settings
@@ -155,6 +155,7 @@ class Tagger:
         settings: Settings = Settings(),  # noqa: B008 (it is frozen)
         *,
         dev: Sequence[Sentence] = (),
+        test: Sequence[Sentence] = (),
         progress: Progress = silent,
         quick: bool = False,
         teacher: Teacher | None = None,
@@ -169,7 +170,8 @@ class Tagger:
         Each layer is learned from the sentences that have it, and `settings.layers` can limit
         which. Text is cut as the sentences of the main layer are, and the others are cut anew.
 
-        `dev` calibrates the confidence, and is never learned from. Without it a tenth of the
+        Nothing that has the words of a `dev` or `test` sentence is learned, whatever its case,
+        accents and punctuation. `dev` also calibrates the confidence. Without it a tenth of the
         sentences serve first, and are learned from afterwards. A `quick` fit is several times
         cheaper, and holds nothing out. A `teacher`'s guesses on the unlabelled words train the
         encoder, but never enter the memory.
@@ -187,7 +189,9 @@ class Tagger:
         listed = lexicon if lexicon is None or isinstance(lexicon, Lexicon) else Lexicon.of(lexicon)
         named = bases.named(base, settings)
         inputs = with_named_tags(sentences, settings), with_named_tags(dev, settings), named
-        fitting = _Fitting(*inputs, settings, listed, teacher, start, keep, quick)
+        fitting = _Fitting(
+            *inputs, keys_of([*dev, *test]), settings, listed, teacher, start, keep, quick
+        )
         tagger = fitting.run(sources, progress)
         progress(1, "done")
         return tagger
@@ -209,6 +213,40 @@ class Tagger:
             for name, own in self._predictors.items()
         }
         return replace(self, _predictors=predictors)
+
+    def seen(self, sentences: Sentences, layer: str | None = None) -> list[bool]:
+        """Tell which sentences it has seen labelled in a layer, or by default in any.
+
+        Case, accents, punctuation and the cutting into words are ignored. What a base, a `start` or
+        a teacher saw counts too, and so does a removed sentence that the encoder was trained on.
+
+            fresh = [s for s, seen in zip(test, tagger.seen(test)) if not seen]
+        """
+        keys = self.seen_keys(layer)
+        return [is_among(sentence, keys) for sentence in _sentences(sentences)]
+
+    def seen_keys(self, layer: str | None = None) -> Keys:
+        """Give the `normalised_key` of every sentence that it has `seen`."""
+        needed = self._needed(self.layers if layer is None else self._chosen([layer]))
+        return set[str]().union(*(predictor.seen_keys() for predictor in needed.values()))
+
+    def holds(self, sentences: Sentences) -> list[bool]:
+        """Tell which sentences its model file has, word for word. A base's do not count."""
+        return [
+            any(
+                predictor.holds(forms)
+                for forms in {sentence.forms, self.tokenizer.recut(sentence).forms}
+                for predictor in self._predictors.values()
+            )
+            for sentence in _sentences(sentences)
+        ]
+
+    def _without(self, keys: Keys) -> Self:
+        """Take sentences out of every layer's memory, a base's included."""
+        new = self
+        for name, predictor in self._predictors.items() if keys else ():
+            new = new._with(name, predictor.without(keys, new._tagging(predictor.follows)))
+        return new
 
     def has_learned(self, forms: Sequence[str]) -> bool:
         """Tell whether this very sentence has a label in the main layer's memory."""
@@ -411,8 +449,9 @@ class Tagger:
     def amend(self, sentences: Sequence[Sentence]) -> Self:
         """Give a tagger whose memory has these sentences' labels in place of any that they had.
 
-        Nothing is refitted, so it takes milliseconds. An unlabelled sentence removes its examples.
-        A layer of tags that the model lacks needs a new fit, and its labels are passed over.
+        Nothing is refitted, so it takes milliseconds. An unlabelled sentence removes its examples
+        and its text; if it was fitted, that takes about as long as loading the model. A layer of
+        tags that the model lacks needs a new fit, and its labels are passed over.
         """
         given = with_named_tags(sentences, self.settings)
         # A sentence that lacks the main layer may have been learned as it came, or cut anew.
@@ -423,7 +462,7 @@ class Tagger:
         predictors, new = dict(self._predictors), self
         if any(layer.name == LEMMAS for layer in self.settings.learned_layers):
             leader, speller = _leader_of_lemmas(predictors), self._vocabulary.speller
-            predictors.setdefault(LEMMAS, Lemmatizer([], [], {}, leader, speller, self.lexicon))
+            predictors.setdefault(LEMMAS, Lemmatizer([], {}, {}, {}, leader, speller, self.lexicon))
         for name, predictor in predictors.items():
             own = given if name in (self.settings.task, LEMMAS) or not self._main else for_others
             if (amended := predictor.amend(own, new._tagging(predictor.follows))) is not predictor:
@@ -530,6 +569,7 @@ class _Fitting:
         sentences: list[Sentence],
         dev: list[Sentence],
         base: list[Base],
+        held_out: Keys,
         settings: Settings,
         lexicon: Lexicon | None,
         teacher: Teacher | None,
@@ -541,13 +581,37 @@ class _Fitting:
         self._lexicon, self._teacher, self._start, self._keep = lexicon, teacher, start, keep
         self._kept = keep.predictors if keep else {}
         self._quick = quick
-        self._own = {name for sentence in sentences for name in sentence.layers}
-        available = self._own.union(self._kept, *(each.layers for each in base))
-        if settings.task == MORPHOLOGY and MORPHOLOGY not in available:
+        if settings.task == MORPHOLOGY and MORPHOLOGY not in self._available():
             settings = structs.replace(settings, task=self._evident_task())
         self._settings = settings
-        self._layers = [layer for layer in settings.learned_layers if layer.name in available]
-        self._check(available)
+        self._check_bases()
+        self._choose_layers(
+            "There is no labelled word to learn from. Label some words, or check that `task` and "
+            "`column` name the column that holds the labels."
+        )
+        if held_out:
+            self._leave_out(held_out)
+            self._choose_layers(
+                "Every labelled sentence is also a dev or test sentence, and those are never "
+                "learned. Add other labels, or hold fewer sentences out."
+            )
+
+    def _available(self) -> set[str]:
+        own = {name for sentence in self._sentences for name in sentence.layers}
+        return own.union(self._kept, *(each.layers for each in self._bases))
+
+    def _leave_out(self, keys: Keys) -> None:
+        def rest(sentences: Sequence[Sentence]) -> list[Sentence]:
+            return [sentence for sentence in sentences if not is_among(sentence, keys)]
+
+        self._sentences = rest(self._sentences)
+        for number, base in enumerate(self._bases):
+            if isinstance(base.content, Tagger):
+                self._bases[number] = replace(base, content=base.content._without(keys))
+            elif isinstance(base.content, Sequence):
+                self._bases[number] = replace(base, content=rest(base.content))
+        kept = self._keep._without(keys).predictors if self._keep else {}
+        self._kept = {name: predictor for name, predictor in kept.items() if predictor.examples}
 
     def _evident_task(self) -> str:
         """Name the main layer of the first labels, for a fit that has no morphology."""
@@ -559,8 +623,9 @@ class _Fitting:
                     return sentence.main
         return MORPHOLOGY
 
-    def _check(self, available: Collection[str]) -> None:
-        settings, names = self._settings, {layer.name for layer in self._layers}
+    def _check_bases(self) -> None:
+        settings = self._settings
+        names = {layer.name for layer in settings.learned_layers}
         for base in self._bases:
             if names.isdisjoint(base.layers - {LEMMAS} or base.layers):
                 held = ", ".join(sorted(base.layers)) or "no labels"
@@ -568,11 +633,12 @@ class _Fitting:
                     f"The base {base.name} has {held}, and so no labelled word for the task "
                     f"{settings.task}. Choose another base, or check `task` and `column`."
                 )
-        if not names or (settings.task != MORPHOLOGY and settings.task not in available):
-            raise InvalidInputError(
-                "There is no labelled word to learn from. Label some words, or check that `task` "
-                "and `column` name the column that holds the labels."
-            )
+
+    def _choose_layers(self, if_none: str) -> None:
+        settings, available = self._settings, self._available()
+        self._layers = [layer for layer in settings.learned_layers if layer.name in available]
+        if not self._layers or (settings.task != MORPHOLOGY and settings.task not in available):
+            raise InvalidInputError(if_none)
 
     def run(self, sources: Sequence[Source], progress: Progress) -> Tagger:
         settings, self._sources = self._settings, list(sources)

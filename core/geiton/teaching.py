@@ -22,6 +22,7 @@ from geiton.bases import BaseLike, Source
 from geiton.document import Sentence
 from geiton.errors import InvalidInputError
 from geiton.layers import in_main_layer
+from geiton.memory import Keys, is_among, keys_of
 from geiton.modelfile import digest
 from geiton.progress import Progress, silent, stage
 from geiton.results import Prediction
@@ -35,10 +36,11 @@ KEPT = 4
 """The likeliest tags that are kept for each word. The rest have next to no probability."""
 
 
-def pack(sentences: Words, found: Prediction) -> bytes:
+def pack(sentences: Words, found: Prediction, seen: Keys = frozenset()) -> bytes:
     return modelfile.pack(
         {
             "sentences": sentences,
+            "seen": sorted(seen),
             "tags": found.tags,
             "candidates": found.candidates[:, :KEPT],
             "probabilities": found.probabilities[:, :KEPT].astype(np.float16),
@@ -51,6 +53,7 @@ class StoredGuesses:
 
     def __init__(self, parts: Iterable[bytes]) -> None:
         self._numbers: dict[str, int] = {}
+        self._seen: set[str] = set()
         self._guesses: dict[tuple[str, ...], tuple[NDArray[np.int32], NDArray[np.float16]]] = {}
         for data in parts:
             self._add(modelfile.unpack(data, "a part of the teacher's guesses"))
@@ -60,6 +63,7 @@ class StoredGuesses:
             part.json("sentences", list[tuple[str, ...]]),
             part.json("tags", list[str]),
         )
+        self._seen.update(part.json("seen", list[str]) if "seen" in part else ())
         offsets = np.cumsum([0, *map(len, sentences)]).tolist()
         shape = (offsets[-1], KEPT)
         numbers = [self._numbers.setdefault(tag, len(self._numbers)) for tag in tags]
@@ -72,6 +76,9 @@ class StoredGuesses:
     @property
     def sentences(self) -> list[tuple[str, ...]]:
         return list(self._guesses)
+
+    def seen_keys(self) -> Keys:
+        return self._seen
 
     def predict(self, sentences: Words) -> Prediction:
         offsets = np.cumsum([0, *map(len, sentences)])
@@ -103,10 +110,16 @@ class Distillation:
     dev: Sequence[Sentence] = ()
     base: Sequence[BaseLike] = ()
     lexicon: Lexicon | None = None
+    test: Sequence[Sentence] = ()
+
+    @cached_property
+    def _held_out(self) -> Keys:
+        return keys_of([*self.dev, *self.test])
 
     @cached_property
     def _main(self) -> tuple[list[Sentence], Settings]:
-        return in_main_layer(self.sentences, self.settings)
+        sentences, settings = in_main_layer(self.sentences, self.settings)
+        return [each for each in sentences if not is_among(each, self._held_out)], settings
 
     def check(self, teacher: Tagger | None = None) -> None:
         """Refuse now what would otherwise fail after the slow part."""
@@ -134,7 +147,8 @@ class Distillation:
         ]
         borrowed = [bases.prepare(base, settings.task) for base in self._bases_of_main()]
         records = [base.records for base in borrowed if base]
-        return digest(settings, labelled, records, self.lexicon and self.lexicon.to_bytes())
+        lexicon = self.lexicon and self.lexicon.to_bytes()
+        return digest(settings, labelled, records, lexicon, sorted(self._held_out))
 
     def _bases_of_main(self) -> list[bases.Base]:
         settings = self._main[1]
@@ -146,6 +160,7 @@ class Distillation:
             sentences,
             structs.replace(settings, engine="pretrained"),
             dev=self.dev,
+            test=self.test,
             progress=progress,
             base=self._bases_of_main(),
             lexicon=self.lexicon,
@@ -177,6 +192,7 @@ class Distillation:
             [*own, *raw],
             structs.replace(self.settings, engine="learned"),
             dev=self.dev,
+            test=self.test,
             progress=progress,
             teacher=stored,
             base=self.base,
@@ -186,7 +202,7 @@ class Distillation:
 
 
 def guess(teacher: Tagger, part: Words) -> bytes:
-    return pack(part, teacher.predict(part))
+    return pack(part, teacher.predict(part), teacher.seen_keys(teacher.settings.task))
 
 
 def sources_of(teacher: Tagger) -> list[Source]:
@@ -201,6 +217,7 @@ def teach(
     settings: Settings = Settings(),  # noqa: B008 (it is frozen)
     *,
     dev: Sequence[Sentence] = (),
+    test: Sequence[Sentence] = (),
     base: Sequence[BaseLike] = (),
     lexicon: Lexicon | None = None,
     teacher: Tagger | None = None,
@@ -213,7 +230,7 @@ def teach(
     Without a `teacher`, one is trained with the pretrained engine. It tags at most so many `words`
     of raw text. Finished steps are kept in `folder`, and a second call goes on from them.
     """
-    inputs = Distillation(sentences, settings, dev, base, lexicon)
+    inputs = Distillation(sentences, settings, dev, base, lexicon, test)
     inputs.check(teacher)
     steps = _Steps(Path(folder) if folder else None)
     if teacher:

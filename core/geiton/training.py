@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import chain
 from operator import or_
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from msgspec import structs
 
 from geiton import bases, evaluation, modelfile
 from geiton.bases import PreparedBase
-from geiton.document import Sentence, sentence_key
+from geiton.document import Sentence, normalised_key, sentence_key
 from geiton.engines.base import Engine, Examples, Matches, engine_class
 from geiton.kernels.compiler import one_thread
 from geiton.labels import agree
 from geiton.limits import MAX_SENTENCE_WORDS
-from geiton.memory import Memory, StoredSentence, examples_of, records_of
+from geiton.memory import Keys, Memory, StoredSentence, examples_of, is_among, keys_of, records_of
 from geiton.progress import Progress, portion
 from geiton.results import WIDTH, Prediction
 from geiton.settings import Settings
@@ -99,17 +99,20 @@ def calibrated(fitted: Fitted, held_out: Sequence[StoredSentence]) -> Fitted:
 
 
 def hold_out(
-    records: Sequence[StoredSentence], seed: int
+    records: Sequence[StoredSentence], seed: int, seen: Keys = frozenset()
 ) -> tuple[list[StoredSentence], list[StoredSentence]]:
     """Split into sentences to learn from and sentences to calibrate on; too few give none.
 
-    Copies of a sentence stay together. The order is a hash's, so a growing corpus keeps much the
-    same sentences aside, and its learning curve is the steadier for it.
+    Copies of a sentence stay together, and none that has been `seen` is held out. The order is a
+    hash's, so a growing corpus keeps much the same sentences aside, and its learning curve is the
+    steadier for it.
     """
-    keys = [sentence_key(record.forms) for record in records]
+    first: dict[str, str] = {}
+    keys = [first.setdefault(normalised_key(r.forms), sentence_key(r.forms)) for r in records]
     sizes: dict[str, int] = {}
     for key, record in zip(keys, records, strict=True):
-        sizes[key] = sizes.get(key, 0) + len(record.labelled)
+        if not is_among(record, seen):
+            sizes[key] = sizes.get(key, 0) + len(record.labelled)
     room = min(HELD_OUT_SHARE * sum(sizes.values()), MOST_HELD_OUT_WORDS)
     chosen, words = set(), 0
     for key in sorted(sizes, key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest()):
@@ -146,6 +149,13 @@ class Teacher(Protocol):
     """Whatever guesses tags for unlabelled words: a tagger, or its stored guesses."""
 
     def predict(self, sentences: Words) -> Prediction: ...
+
+
+@runtime_checkable
+class _Learner(Protocol):
+    """A teacher that can say which labelled sentences it has learned."""
+
+    def seen_keys(self) -> Keys: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -262,7 +272,7 @@ def _relabelled(fitted: Fitted, records: Sequence[StoredSentence], job: _Job) ->
     parts = modelfile.unpack(modelfile.pack(fitted.engine.save()), "the base")
     engine = engine_class(settings.engine).load(parts, examples, settings)
     memory = Memory(records, examples, job.vocabulary)
-    return Fitted(engine, memory, fitted.calibration, lexicon=fitted.lexicon)
+    return Fitted(engine, memory, fitted.calibration, lexicon=fitted.lexicon, seen=fitted.seen)
 
 
 def _can_continue(model: Fitted, job: _Job) -> bool:
@@ -308,15 +318,21 @@ def _fit(
         )
         return examples, Memory(records, examples, job.vocabulary)
 
-    kept, held_out = own, job.dev
+    seen = started = start.seen_keys() if start else frozenset()
+    if isinstance(job.teacher, _Learner) and settings.engine != "classic":
+        seen = seen | job.teacher.seen_keys()
+    kept, held_out = own, [record for record in job.dev if not is_among(record, seen)]
+    calibration = Calibration()
     if job.holds_out and not held_out:
-        kept, held_out = hold_out(own, settings.seed)
+        kept, held_out = hold_out(own, settings.seed, started | keys_of(borrowed))
+        if start and any(is_among(record, started) for record in own):
+            calibration = start.calibration  # It was fitted on this corpus, which has few others.
     share = 0.75 if len(kept) < len(own) else 0.98
     examples, memory = prepare(kept)
     engine = engine_class(settings.engine).fit(
         examples, settings, progress=portion(progress, 0, share), quick=job.quick
     )
-    fitted = Fitted(engine, memory, Calibration(), lexicon=job.lexicon)
+    fitted = Fitted(engine, memory, calibration, lexicon=job.lexicon, seen=seen)
     if held_out:
         progress(share, "calibrating")
         fitted = calibrated(fitted, held_out)

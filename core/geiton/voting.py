@@ -29,7 +29,7 @@ from geiton.kernels.voting import (
     viterbi,
 )
 from geiton.labels import NOTHING, compose, is_whole, parse
-from geiton.memory import Memory, StoredSentence, examples_of, records_of
+from geiton.memory import Keys, Memory, StoredSentence, examples_of, is_among, records_of
 from geiton.modelfile import Contents, Parts, nest
 from geiton.results import DECIDED_BY, WIDTH, Neighbor, Prediction, rounded
 from geiton.settings import MAX_VOTERS, Layer, Settings
@@ -350,6 +350,11 @@ class Fitted(NamedTuple):
     held_out_accuracy: float | None = None
     held_out_f1: float | None = None
     lexicon: Lexicon | None = None
+    seen: Keys = frozenset()
+    """Labelled sentences outside the memory that its encoder, or its teacher, has learned."""
+
+    def seen_keys(self) -> Keys:
+        return self.memory.keys() | self.seen
 
     @property
     def settings(self) -> Settings:
@@ -366,6 +371,7 @@ class Voter(ABC):
     follows: str | None = None
     """The layer whose prediction it needs."""
     lexicon: Lexicon | None = None
+    _defers_removal = False
 
     def __init__(self, layer: Layer, memory: Memory, calibration: Calibration) -> None:
         self.layer, self.memory, self.calibration = layer, memory, calibration
@@ -380,12 +386,23 @@ class Voter(ABC):
         """Have this copy find the added examples, and no longer the removed ones."""
 
     @abstractmethod
+    def _restrict_search(self, before: Memory, examples: Examples, kept: NDArray[np.int64]) -> None:
+        """Have this copy find only these fitted examples, whose numbers in `before` are `kept`."""
+
+    @abstractmethod
     def save(self) -> Contents: ...
 
     @property
     def examples(self) -> int:
         """The number of labelled words that it has learned, a base's included."""
         return int(self.memory.counts.sum())
+
+    def seen_keys(self) -> Keys:
+        """Give the normalised keys of the sentences whose labels it has learned, by any route."""
+        return self.memory.keys()
+
+    def holds(self, forms: Sequence[str]) -> bool:
+        return self.memory.holds(forms)
 
     def _nearest(self, batch: Batch, count: int) -> Nearest | None:
         return None
@@ -422,8 +439,23 @@ class Voter(ABC):
             return self
         memory, added, removed = self.memory.amend(records)
         new = self._with_memory(memory)
+        if memory.has_removals and not self._defers_removal:
+            return new._without(memory.is_removed, tagging)
         new._amend_search(added, removed, tagging)
         return new
+
+    def without(self, keys: Keys, tagging: Tagging) -> Self:
+        """Give a voter whose memory lacks the sentences with these keys, a base's included."""
+        if keys.isdisjoint(self.memory.keys()):
+            return self
+        return self._without(lambda record: is_among(record, keys), tagging)
+
+    def _without(self, is_out: Callable[[StoredSentence], bool], tagging: Tagging) -> Self:
+        """Build the search anew, so that nothing that is saved or shown has these sentences."""
+        memory, examples, kept, amendments = self.memory.without(is_out)
+        new = self._with_memory(memory)
+        new._restrict_search(self.memory, examples, kept)
+        return new.replay(amendments, tagging)
 
     def renamed(self, layer: str, names: Mapping[str, str]) -> Self:
         """Give a voter that goes by the new names of a layer's labels, if they concern it."""
@@ -544,6 +576,9 @@ class _EngineHeader(Struct, frozen=True, forbid_unknown_fields=True):
     calibration: Calibration
     held_out_accuracy: _Score
     held_out_f1: _Score
+    seen: frozenset[str] = frozenset()
+    defers_removal: bool = False
+    """Whether removed sentences go on shaping the distance until the layer is saved."""
 
 
 class EngineVoter(Voter):
@@ -552,11 +587,16 @@ class EngineVoter(Voter):
     def __init__(self, fitted: Fitted) -> None:
         super().__init__(fitted.settings.layer(), fitted.memory, fitted.calibration)
         self.engine, self.lexicon = fitted.engine, fitted.lexicon
-        self._scores = fitted.held_out_accuracy, fitted.held_out_f1
+        self._scores, self._seen = (fitted.held_out_accuracy, fitted.held_out_f1), fitted.seen
 
     @property
     def fitted(self) -> Fitted:
-        return Fitted(self.engine, self.memory, self.calibration, *self._scores, self.lexicon)
+        return Fitted(
+            self.engine, self.memory, self.calibration, *self._scores, self.lexicon, self._seen
+        )
+
+    def seen_keys(self) -> Keys:
+        return self.fitted.seen_keys()
 
     def for_corpus(self) -> Self:
         new = copy.copy(self)
@@ -576,8 +616,17 @@ class EngineVoter(Voter):
         with one_thread():
             self.engine = self.engine.amend(added, removed)
 
+    def _restrict_search(self, before: Memory, examples: Examples, kept: NDArray[np.int64]) -> None:
+        with one_thread():
+            self.engine = self.engine.subset(replace(examples, lexicon=self.lexicon), kept)
+        if self.engine.settings.engine != "classic":  # That one learns its distance anew.
+            self._seen = self._seen | (before.fitted_keys - self.memory.fitted_keys)
+
     def save(self) -> Contents:
-        header = _EngineHeader(self.engine.settings, self.calibration, *self._scores)
+        if self.memory.has_removals:
+            return self._without(self.memory.is_removed, lambda _: []).save()
+        seen = frozenset(self._seen and self._seen - self.memory.fitted_keys)
+        header = _EngineHeader(self.engine.settings, self.calibration, *self._scores, seen)
         return {"header": header, **self.memory.save(), **nest("engine", self.engine.save())}
 
     @classmethod
@@ -589,8 +638,10 @@ class EngineVoter(Voter):
         examples, settings = replace(examples, lexicon=lexicon), header.settings
         engine = engine_class(settings.engine).load(parts.under("engine"), examples, settings)
         scores = header.held_out_accuracy, header.held_out_f1
-        fitted = Fitted(engine, memory, header.calibration, *scores, lexicon)
-        return cls(fitted).replay(amendments, tagging)
+        fitted = Fitted(engine, memory, header.calibration, *scores, lexicon, header.seen)
+        voter = cls(fitted)
+        voter._defers_removal = header.defers_removal
+        return voter.replay(amendments, tagging)
 
 
 def _put_first(tag: int, share: float, tags: _Tags, shares: _Shares) -> None:

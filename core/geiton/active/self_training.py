@@ -11,6 +11,7 @@ import numpy as np
 
 from geiton.active.corpus import in_layer
 from geiton.document import Sentence, spelled_out
+from geiton.memory import Keys
 from geiton.results import Prediction
 from geiton.tagger import Tagger
 from geiton.vocabulary import Words
@@ -24,6 +25,9 @@ class SelfTeacher:
     def __init__(self, tagger: Tagger, sentences: Sequence[Sentence]) -> None:
         self._tagger = tagger.for_corpus()
         self._taught = {spelled_out(sentence.forms) for sentence in sentences}
+
+    def seen_keys(self) -> Keys:
+        return self._tagger.seen_keys(self._tagger.settings.task)
 
     def predict(self, sentences: Words) -> Prediction:
         lengths = np.array([len(forms) for forms in sentences], np.int64)

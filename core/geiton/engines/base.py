@@ -168,6 +168,12 @@ class Engine(Protocol):
         the labels so far. Removed examples keep their numbers but never match again.
         """
 
+    def subset(self, examples: Examples, kept: NDArray[np.int64]) -> Self:
+        """Give the engine with no amendments, and only the fitted examples numbered `kept`.
+
+        `examples` has those, numbered anew. `save` must give as little of the others as it can.
+        """
+
     def for_corpus(self) -> Self:
         """Give an engine that may cache what it makes of sentences, since they will come again.
 

@@ -127,6 +127,9 @@ class ClassicEngine:
         new._form_voters = _form_voters(new._table, added.labels, self.recipe.options.k)
         return new
 
+    def subset(self, examples: Examples, kept: NDArray[np.int64]) -> Self:
+        return type(self)(examples, self.settings, self.recipe)
+
     def for_corpus(self) -> Self:
         return self
 

@@ -97,6 +97,15 @@ class LearnedEngine:
         index = self._index.amended(_embed(self._encoder, added.sentences), added, tags, removed)
         return type(self)(self.settings, self._trained, index)
 
+    def subset(self, examples: Examples, kept: NDArray[np.int64]) -> Self:
+        trained, old = self._trained, self._encoder.featuriser
+        featuriser = Featuriser(examples, self.settings, old.dense, old.profiles)
+        featuriser = featuriser.with_weights(old.projection, trained.sources[None])
+        encoder = self._encoder.restricted(featuriser)
+        tag_embeddings = trained.tag_embeddings.with_tags(tags_for(examples.labels))
+        index = self._index.subset(examples, kept, tag_embeddings.of(examples.labels))
+        return type(self)(self.settings, Trained(encoder, tag_embeddings, trained.sources), index)
+
     def for_corpus(self) -> Self:
         return self
 

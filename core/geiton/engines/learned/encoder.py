@@ -87,6 +87,14 @@ class Encoder:
         """The features' vectors: (features, WIDTH)."""
         return self.quantised.levels * self.quantised.steps
 
+    def restricted(self, featuriser: Featuriser) -> Self:
+        """Go on with fewer examples, and drop the spelling features that only the others had."""
+        old, hashes = self.featuriser, self.feature_index.hashes
+        lost = old.of_spelling(sorted(old.forms - featuriser.forms))
+        kept = ~np.isin(hashes, np.setdiff1d(lost, old.of_spelling(sorted(featuriser.forms))))
+        quantised = Quantised._make(column[kept] for column in self.quantised)
+        return type(self)(featuriser, FeatureIndex(hashes[kept]), quantised, self.weights)
+
     def encode(self, sentences: Words) -> Floats:
         """Give (words, EMBEDDING_SIZE): the embeddings of all the sentences' words, in order."""
         dense = self.featuriser.dense(sentences) if self.featuriser.dense and sentences else None
@@ -295,6 +303,9 @@ class TagEmbeddings:
         self.of_attributes = dict(zip(names, vectors, strict=True))
         self._vectors, self._tags = vectors, tags
         self._of_tags = np.stack([self._compose(tag) for tag in tags])
+
+    def with_tags(self, tags: Sequence[str]) -> Self:
+        return type(self)(list(self.of_attributes), self._vectors, tags)
 
     def of(self, labels: Sequence[str]) -> Floats:
         """Give (labels, EMBEDDING_SIZE). A partial label gets the mean of the tags that fit it."""

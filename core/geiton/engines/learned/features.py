@@ -297,6 +297,7 @@ class Featuriser:
         self._extractor = Extractor(settings)
         forms = examples.forms
         bare = {form: self._speller.bare(form) for form in set(forms)}
+        self.forms = bare.keys()
         labels = list(map(examples.labels.__getitem__, examples.label.tolist()))
         self._relatives = Relatives(zip(map(bare.__getitem__, forms), labels, strict=True))
         self._accented = _distinguished_by_accent(
@@ -322,13 +323,20 @@ class Featuriser:
 
     def of_forms(self, forms: Sequence[str]) -> Hashes:
         """Give (forms, slots): the hashes of the features that follow from each form alone."""
+        spelled, bare = self._spelled(forms)
+        return np.concatenate([spelled, self._relatives.hashes(bare)], axis=1)
+
+    def of_spelling(self, forms: Sequence[str]) -> Hashes:
+        """Give the slots of `of_forms` that owe nothing to a form's relatives."""
+        return self._spelled(forms)[0]
+
+    def _spelled(self, forms: Sequence[str]) -> tuple[Hashes, list[str]]:
         lower = list(map(self._speller.lower, forms))
         bare, pairs = list(map(without_accents, lower)), zip(forms, lower, strict=True)
         # Capitals may have lost their accents, so their having none says nothing.
         accented = ["" if form.isupper() and len(form) > 1 else own for form, own in pairs]
         spelling = [a if a in self._accented else b for a, b in zip(accented, bare, strict=True)]
-        spelled = hash_forms(spelling, accented, list(map(_shape, forms)))
-        return np.concatenate([spelled, self._relatives.hashes(bare)], axis=1)
+        return hash_forms(spelling, accented, list(map(_shape, forms))), bare
 
     def of_words(self, sentences: Words) -> Hashes:
         """Give (words, declared features): the hashes of those, which may look at other words."""

@@ -249,6 +249,13 @@ class Index:
         prototypes = Prototypes.choose(halves, groups_of(examples))
         return cls(halves, examples, tag_embeddings, prototypes, options, Weighting())
 
+    def subset(self, examples: Examples, kept: NDArray[np.int64], tag_embeddings: Floats) -> Self:
+        halves = self._embeddings[kept]
+        prototypes = Prototypes.choose(halves, groups_of(examples))
+        return type(self)(
+            halves, examples, tag_embeddings, prototypes, self._options, self._weighting
+        )
+
     def save(self) -> Contents:
         numbers, cluster = self._original
         return {

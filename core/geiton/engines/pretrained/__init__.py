@@ -163,6 +163,9 @@ class PretrainedEngine:
         with _encoded(added, self._inputs.pinned, silent):
             return self._with(self._learned.amend(added, removed))
 
+    def subset(self, examples: Examples, kept: NDArray[np.int64]) -> Self:
+        return self._with(self._learned.subset(examples, kept))
+
     def for_corpus(self) -> Self:
         new = copy.copy(self)
         new._cached = True
