@@ -75,7 +75,7 @@ def test_a_large_file_is_tagged_in_order(server, sample):
     job = server.post("/v1/jobs", {"kind": "tag", "model": "demo", "text": "\n\n".join(texts)})
     tagged = server.http.get(server.ended(job)["output"]).content
     assert b"# sent_id = p2s1\n" in tagged, "it was shared out"
-    read = formats.read(tagged, "a.conllu", GREEK)
+    read = formats.read(tagged, "a.conllu", GREEK, as_="labels")
     assert " ".join(sentence.text for sentence in read) == " ".join(texts)
 
 

@@ -207,7 +207,8 @@ def test_a_record_has_one_sent_id_by_every_way(service, el, sample_model, tmp_pa
     }
     (only,) = written
     assert only.startswith(
-        "# newdoc id = news/a b\n# meta::year = 2024\n# newpar\n# sent_id = news-a-b-1\n"
+        "# newdoc id = news/a b\n# meta::year = 2024\n# newpar\n"
+        "# generator = geiton tagger\n# sent_id = news-a-b-1\n"
     )
     service.upload(el, json.dumps(record), "a.jsonl")
     assert "# sent_id = news-a-b-1\n" in service.get(f"{M}/corpus").text

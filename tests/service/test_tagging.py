@@ -49,7 +49,7 @@ def test_plain_text_in_and_conllu_out(service, options):
     headers = {"Content-Type": "text/plain; charset=iso-8859-7", **options.get("headers", {})}
     body = "Πάω στην Πάτρα.".encode("iso-8859-7")
     reply = service.http.post(TAG, content=body, headers=headers, params=options.get("params"))
-    (sentence,) = formats.read(reply.content, "a.conllu", GREEK)
+    (sentence,) = formats.read(reply.content, "a.conllu", GREEK, as_="labels")
     assert (sentence.forms[1:3], sentence.tags[1]) == (("σ", "την"), "ADP")
     assert reply.headers["Geiton-Version"] == "1"
 
@@ -130,6 +130,9 @@ def test_documents_come_back_under_their_ids(service):
     assert [sentence["start"] for sentence in first["sentences"]] == [0, 5]
     assert second == {"id": "b", "sentences": []}
     reply = service.http.post("/v1/models/el/tag", json={"documents": sent, "output": "conllu"})
-    assert reply.text.startswith("# newdoc id = 7\n# meta::topic = α\n# newpar\n# sent_id = 7-1\n")
+    assert reply.text.startswith(
+        "# newdoc id = 7\n# meta::topic = α\n# newpar\n"
+        "# generator = geiton tagger\n# sent_id = 7-1\n"
+    )
     bad = service.http.post("/v1/models/el/tag", json={"documents": [{"id": 1, "body": "a"}]})
     assert (bad.status_code, "`text`" in bad.text) == (422, True)

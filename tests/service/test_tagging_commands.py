@@ -10,7 +10,7 @@ from geiton.formats import conllu
 from geiton.settings import Settings
 from geiton_service.cli import geiton as command
 from geiton_service.cli.options import settings_options
-from tests.core.formats.samples import TREEBANK, read
+from tests.core.formats.samples import TREEBANK, read_tagged
 
 ENTITIES = "Η O\nΜαρία B-PER\nμένει O\nστη O\nΝέα B-LOC\nΥόρκη I-LOC\n. O\n"
 
@@ -38,7 +38,7 @@ def model(corpus):
 
 
 def test_standard_input_is_tagged_as_raw_text(model):
-    [sentence] = read(run("tag", model, input="Πάω στην Πάτρα."))
+    [sentence] = read_tagged(run("tag", model, input="Πάω στην Πάτρα."))
     assert sentence.forms == ("Πάω", "σ", "την", "Πάτρα", ".")
     assert sentence.tags[-1] == "PUNCT"
 
@@ -48,7 +48,8 @@ def test_json_has_offsets_and_evidence(model):
     _, second = json.loads(run("tag", model, *options, input="Ναι.\r\nΗ Άννα ήρθε."))["sentences"]
     word = second["words"][1]
     assert (word["form"], word["start"], len(word["neighbors"])) == ("Άννα", 8, 2)
-    assert json.loads(run("tag", model, *options, input="")) == {"sentences": []}
+    empty = json.loads(run("tag", model, *options, input=""))
+    assert empty == {"generator": "geiton tagger", "sentences": []}
 
 
 def test_a_conllu_file_keeps_its_words_unless_it_is_called_text(model, tmp_path):
@@ -139,3 +140,36 @@ def test_training_says_how_it_read_each_file(tmp_path):
     said = CliRunner().invoke(command, arguments, input=ENTITIES).stderr
     assert "standard input: columns, task entities: 1 document, 1 sentence, 7 words" in said
     assert "Η/O Μαρία/B-PER" in said
+
+
+@pytest.fixture(scope="module")
+def guesses(model):
+    path = model.with_name("guesses.conllu")
+    text = " ".join(sentence.text for sentence in demo.sentences()[40:60])
+    path.write_text(run("tag", model, input=text), encoding="utf-8")
+    return path
+
+
+def test_no_command_takes_a_taggers_output_for_gold_unasked(model, corpus, guesses, tmp_path):
+    train = ["train", "--out", tmp_path / "a.geiton"]
+    for arguments in (
+        [*train, guesses],
+        [*train, corpus, "--base", guesses],
+        [*train, corpus, guesses, "--dev", guesses, "--as", "suggestions"],
+        ["evaluate", model, guesses],
+        ["audit", guesses],
+        ["inspect", guesses],
+    ):
+        assert "--as labels or --as suggestions" in run(*arguments, fails=True)
+    for arguments in ([*train, guesses], ["evaluate", model, guesses], [*train, corpus]):
+        assert "only suggestions" in run(*arguments, "--as", "suggestions", fails=True)
+    assert "100.00%" in run("evaluate", model, guesses, "--as", "labels")
+
+
+def test_suggestions_beside_a_corpus_are_never_examples(corpus, guesses, tmp_path):
+    out, examples = tmp_path / "a.geiton", []
+    for kind in ("suggestions", "labels"):
+        run("train", corpus, guesses, "--out", out, "--engine", "classic", "--as", kind)
+        examples.append(geiton.load(out).examples)
+    gold = sum(sentence.labelled for sentence in demo.sentences()[:40])
+    assert examples[0] == gold < examples[1]

@@ -12,7 +12,7 @@ from geiton import demo, formats
 from geiton.formats import conllu
 from geiton.formats import drafts as passages
 from geiton.settings import Settings
-from tests.core.formats.samples import TREEBANK, read
+from tests.core.formats.samples import TREEBANK, read_tagged, unmarked
 from tests.service.test_tagging_commands import run
 
 RECORDS = '{"id": 7, "text": "Πάω στην Πάτρα.", "topic": "ταξίδι"}\n{"id": "b", "text": ""}\n'
@@ -46,8 +46,9 @@ def test_a_folder_gives_a_document_for_each_file(model, folder):
         ("b.txt", 2),
         ("sub/b.txt.gz", 1),
     ]
-    assert json.loads(run("tag", model, folder, "--output", "json")) == {"documents": found}
-    documents = list(formats.read_documents(run("tag", model, folder).encode(), "a", Settings()))
+    assert json.loads(run("tag", model, folder, "--output", "json"))["documents"] == found
+    tagged = run("tag", model, folder).encode()
+    documents = formats.read_documents(tagged, "a", Settings(), as_="labels")
     assert [(d.id, [s.sent_id for s in d.sentences]) for d in documents] == [
         ("b.txt", ["b.txt-1", "b.txt-2"]),
         ("sub/b.txt.gz", ["sub-b.txt.gz-1"]),
@@ -62,7 +63,8 @@ def test_a_bad_file_stops_the_run_or_is_skipped(model, folder):
 
 def test_ids_and_other_fields_come_through(model):
     first, second = lines(run("tag", model, "--output", "jsonl", input=RECORDS))
-    assert (first["id"], first["topic"], second) == (7, "ταξίδι", {"id": "b", "sentences": []})
+    assert (first["id"], first["topic"]) == (7, "ταξίδι")
+    assert second == {"id": "b", "generator": "geiton tagger", "sentences": []}
     assert first["sentences"][0]["words"][1]["token"] == "στην"
     assert run("tag", model, input=RECORDS).startswith("# newdoc id = 7\n# meta::topic = ταξίδι\n")
     table = "ref;body;id\nx;Ναι.;9\n"
@@ -86,8 +88,11 @@ def test_a_bad_record_is_named(model):
 
 def test_lemmas_fill_the_gaps_and_replace_others_only_when_asked(model):
     text = TREEBANK.replace("\tσε\t", "\t_\t").replace("\tο\tDET", "\tλάθος\tDET")
-    assert read(run("tag", model, input=text))[0].lemmas[1:3] == ("σε", "λάθος")
-    assert read(run("tag", model, "--replace-lemmas", input=text))[0].lemmas[1:3] == ("σε", "ο")
+    assert read_tagged(run("tag", model, input=text))[0].lemmas[1:3] == ("σε", "λάθος")
+    assert read_tagged(run("tag", model, "--replace-lemmas", input=text))[0].lemmas[1:3] == (
+        "σε",
+        "ο",
+    )
 
 
 @pytest.mark.parametrize(
@@ -106,9 +111,9 @@ def test_tagged_text_is_written_as_a_corpus_with_those_labels_is(model, text, mo
         for sentence, words in zip(sentences, tagged, strict=True)
     ]
     expected = "".join(conllu.write(labelled, tagger.settings))
-    assert run("tag", model, input=text) == expected
+    assert unmarked(run("tag", model, input=text)) == expected
     monkeypatch.setattr(passages, "PART_CHARACTERS", 300)
-    assert len(read(run("tag", model, input=(text + "\n\n") * 20))) == 20 * len(sentences)
+    assert len(read_tagged(run("tag", model, input=(text + "\n\n") * 20))) == 20 * len(sentences)
 
 
 def test_more_processes_give_the_same_output_and_the_same_error(model, tmp_path):

@@ -52,7 +52,7 @@ def test_a_file_tagged_in_parts_equals_the_same_text_tagged_at_once(service, sto
 @pytest.mark.usefixtures("el", "small_parts")
 def test_parts_give_their_sentences_different_ids(service, text):
     tagged = formats.read(
-        download(service, tag_file(service, text, "a.txt")).content, "a.conllu", GREEK
+        download(service, tag_file(service, text, "a.txt")).content, "a.conllu", GREEK, as_="labels"
     )
     assert len({sentence.sent_id for sentence in tagged}) == len(tagged) > 70
 
@@ -60,7 +60,8 @@ def test_parts_give_their_sentences_different_ids(service, text):
 @pytest.mark.usefixtures("el", "small_parts")
 def test_a_conllu_file_comes_back_in_order_with_its_comments(service, sample):
     data = as_conllu(sample[:60])
-    assert download(service, tag_file(service, data, "a.conllu")).content == data
+    tagged = download(service, tag_file(service, data, "a.conllu")).content
+    assert tagged.replace(b"# generator = geiton tagger\n", b"") == data != tagged
 
 
 @pytest.mark.usefixtures("el", "small_parts")
@@ -134,5 +135,5 @@ def test_every_kind_of_file_is_shared_out(service, store, sample, format):
 @pytest.mark.parametrize("given", [{"text": "Η γάτα."}, {"documents": [{"text": "Η γάτα."}]}])
 def test_a_job_tags_the_text_in_its_request(service, given):
     job = service.ended(service.post("/v1/jobs", {"kind": "tag", "model": "el", **given}))
-    [sentence] = formats.read(download(service, job).content, "a.conllu", GREEK)
+    [sentence] = formats.read(download(service, job).content, "a.conllu", GREEK, as_="labels")
     assert sentence.forms == ("Η", "γάτα", ".")

@@ -154,6 +154,8 @@ def _read_grid(context: ReadContext) -> Grid:
         raise LimitError("The number of columns", width, MAX_COLUMNS, "Put each word on a line.")
     rest = _lines(source, dialect, width)
     lines = list(islice(rest, None if context.labels else _LINES_TO_JUDGE_BY))
+    if any(map(_says_tagger, lines[:_TITLE_LINES])):  # Lines above a header are passed over.
+        context.accept_tagger_output()
     header: Sequence[str] = ()
     for index, line in enumerate(islice(lines, _TITLE_LINES)):
         if is_header(line.cells, _layer_headings(context)) and not _recurs(line.cells, lines):
@@ -170,6 +172,11 @@ def _read_grid(context: ReadContext) -> Grid:
                 yield _fitted(line, width, source.name, pad=bool(header))
 
     return Grid(header, list(fitted(lines)), width, fitted(rest))
+
+
+def _says_tagger(line: Line) -> bool:
+    is_stated = drafts.GENERATED.match(line.comment or "".join(line.cells[:1]))
+    return bool(is_stated) or drafts.TAGGED_FIELDS.issubset(line.cells)
 
 
 def _layer_headings(context: ReadContext) -> set[str]:

@@ -274,7 +274,7 @@ def read(context: ReadContext) -> Iterator[Document]:
 
 def _drafts(context: ReadContext) -> Iterator[Draft]:
     blocks = _blocks(context.source.lines(), context.name)
-    found = peekable(draft_of(comments, rows, context.name) for comments, rows in blocks)
+    found = peekable(_with_marks_read(comments, rows, context) for comments, rows in blocks)
     # Only the whole file shows for certain which scheme its entities follow.
     is_whole = context.labels and context.settings.layer().kind == "span"
     main = None
@@ -284,12 +284,31 @@ def _drafts(context: ReadContext) -> Iterator[Draft]:
         if context.labels:
             context = _with_evident_task(batch, context)
             take_layers(batch, context)
+            take_layers([draft.filled for draft in batch if draft.filled], context)
             main = main or drafts.main_layer(batch, context.settings)
         else:
             _drop_placeholders(batch, context.settings)
         for draft in batch:
             draft.main = main
         yield from batch
+
+
+def _with_marks_read(comments: list[str], rows: list[Row], context: ReadContext) -> Draft:
+    """Tell a sentence's labels from its marked predictions. For tagging, the marks stay."""
+    if not (context.labels and any(_MARK in cells[MISC] for _, cells in rows)):
+        return draft_of(comments, rows, context.name)
+    labelled, filled = list[Row](), list[Row]()
+    for number, cells in rows:
+        own, guessed = _without_predictions(cells), cells.copy()
+        if _is_placeholder(cells, standing := _predictions(cells) or []):
+            guessed[UPOS] = NOTHING
+        elif set(standing) - {"LEMMA"}:
+            guessed[MISC] = _without_unknowns(cells[MISC])
+        labelled.append((number, own))
+        filled.append((number, guessed if standing else own))
+    draft = draft_of(comments, labelled, context.name)
+    draft.filled = draft_of([], filled, context.name)
+    return draft
 
 
 def _with_evident_task(batch: Sequence[Draft], context: ReadContext) -> ReadContext:
@@ -318,10 +337,7 @@ def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[list[
                 yield comments, rows
                 comments, rows = [], []
         elif line[0] != "#":
-            cells = _cells(line, columns, name, number)
-            if _MARK in cells[MISC]:
-                _remove_predictions(cells)
-            rows.append((number, cells))
+            rows.append((number, _cells(line, columns, name, number)))
         elif rows:
             cause = "A comment stands among a sentence's words. Put an empty line before it."
             raise FormatError(name, number, cause)
@@ -521,8 +537,7 @@ def _add_placeholders(words: Sequence[Cells], *, mark: bool) -> None:
         if cells[UPOS] == NOTHING:
             cells[UPOS] = "X"
             if mark or len(loose) < len(words):
-                earlier = (_misc_value(cells[MISC], _MARK) or "").split(",")
-                _mark(cells, [*filter(None, earlier), "UPOS"])
+                _mark(cells, [*_listed(cells), "UPOS"])
     if not loose:
         return
     root = next((cells for cells in words if cells[HEAD] == "0"), None)
@@ -558,26 +573,40 @@ def _mark(cells: Cells, filled: list[str]) -> None:
         cells[MISC] = with_misc(cells[MISC], _CHECKSUM, _checksum(cells, filled))
 
 
-def _remove_predictions(cells: Cells) -> None:
-    """Take a row's predictions out again, but for those that have been corrected since."""
-    filled = (_misc_value(cells[MISC], _MARK) or "").split(",")
-    then = _misc_value(cells[MISC], _CHECKSUM)
-    cells[MISC] = with_misc(cells[MISC], _CHECKSUM, None)
-    if filled == [""] or (then is None and set(filled).isdisjoint(COLUMNS)):
-        return  # Someone has accepted it, or the key is another tool's.
+def _listed(cells: Cells) -> list[str]:
+    return list(filter(None, (_misc_value(cells[MISC], _MARK) or "").split(",")))
+
+
+def _predictions(cells: Cells) -> list[str] | None:
+    """Name what a row's mark lists and nobody has corrected since. None if it has no mark."""
+    filled, then = _listed(cells), _misc_value(cells[MISC], _CHECKSUM)
+    if not filled or (then is None and set(filled).isdisjoint(COLUMNS)):
+        return None  # Someone has accepted it, or the key is another tool's.
     now = _checksum(cells, filled)
     then = then or now
+    return [n for n in filled if (now[4:] == then[4:] if n == "LEMMA" else now[:4] == then[:4])]
+
+
+def _without_predictions(row: Cells) -> Cells:
+    cells = [*row[:MISC], with_misc(row[MISC], _CHECKSUM, None)]
+    if (standing := _predictions(row)) is None:
+        return cells
     cells[MISC] = with_misc(cells[MISC], _MARK, None)
-    if "LEMMA" in filled and now[4:] == then[4:]:
-        cells[LEMMA] = NOTHING
-    tagged = [name for name in filled if name != "LEMMA"]
-    if now[:4] == then[:4]:
-        for name in tagged:
-            _clear(cells, name)
-    elif tagged:
-        cells[MISC] = with_misc(with_misc(cells[MISC], _UNKNOWN, None), _LACKS, None)
-        if cells[UPOS] == "X" and "UPOS" in tagged and "FEATS" not in tagged:
+    for name in standing:
+        _clear(cells, name)
+    if corrected := set(_listed(row)) - {"LEMMA", *standing}:
+        cells[MISC] = _without_unknowns(cells[MISC])
+        if _is_placeholder(cells, corrected):
             cells[UPOS] = NOTHING
+    return cells
+
+
+def _is_placeholder(cells: Cells, marked: Collection[str]) -> bool:
+    return cells[UPOS] == "X" and "UPOS" in marked and "FEATS" not in marked
+
+
+def _without_unknowns(misc: str) -> str:
+    return with_misc(with_misc(misc, _UNKNOWN, None), _LACKS, None)
 
 
 def _fill_morphology(cells: Cells, tag: str | None, guess: str) -> list[str]:
@@ -732,7 +761,10 @@ def rows_of(
     columns, nodes = _own_columns(sentence, extras, settings), extras.nodes
     marked = predicted if predicted and predicted.is_marked else None
     if predicted and not marked:
+        before = dict(columns)
         _add_predicted(columns, predicted, settings)
+        if _MARK in "".join(before.get("MISC", ())):
+            _renew_marks(before, columns, predicted, settings)
     elif not sentence.extras and sentence.layers.keys().isdisjoint([settings.task, UNNAMED]):
         _place_of(settings.layer()).write(columns, [None] * count)  # In MISC, that takes a key.
     ids = _IDS if count <= len(_IDS) else map(str, range(1, count + 1))
@@ -794,6 +826,26 @@ def _add_predicted(columns: Columns, predicted: Predicted, settings: Settings) -
         shares = [f"{share:.3f}" for share in predicted.confidence]
         misc = _column(columns, "MISC", len(shares))
         columns["MISC"] = list(map(with_misc, misc, repeat("Confidence"), shares))
+
+
+def _renew_marks(
+    before: Columns, columns: Columns, predicted: Predicted, settings: Settings
+) -> None:
+    """Mark anew the cells that a tagger has replaced, which would otherwise seem corrected."""
+    layers = (settings.layer(name) for name in predicted.labels if name in predicted.replacing)
+    replaced = [name for layer in layers for name in _place_of(layer).names]
+    old, new = (
+        [
+            [NOTHING, NOTHING, *cells]
+            for cells in zip(*(_BLANK_COLUMNS | own).values(), strict=False)
+        ]
+        for own in (before, columns)
+    )
+    for standing, cells in zip(map(_predictions, old), new, strict=True):
+        if standing is not None:
+            cells[MISC] = with_misc(with_misc(cells[MISC], _MARK, None), _CHECKSUM, None)
+            _mark(cells, list(dict.fromkeys([*standing, *replaced])))
+    columns["MISC"] = [cells[MISC] for cells in new]
 
 
 def _is_clean(text: str) -> bool:

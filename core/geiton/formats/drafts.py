@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, filterfalse, islice, pairwise, repeat
-from typing import Any, cast
+from itertools import chain, filterfalse, islice, pairwise, repeat, zip_longest
+from typing import Any, Literal, cast
 
 import msgspec
 from msgspec import structs
@@ -25,6 +25,7 @@ from geiton.document import (
     XPOS,
     Document,
     Extras,
+    Labels,
     Role,
     Sentence,
     Span,
@@ -47,6 +48,14 @@ METADATA = re.compile(r"#\s*meta::([^=]+)=(.*)", re.DOTALL)
 ROLE = re.compile(r"# geiton_role = (dev|test)$")
 STATED_LAYER = re.compile(r"# geiton_(\w+) = (\[.*)", re.DOTALL)
 """An export of two columns keeps each other layer in such a comment."""
+GENERATOR = "geiton tagger"
+GENERATOR_LINE = f"# generator = {GENERATOR}"
+"""Each document of the tagger's output has this comment, or in JSON such a field."""
+GENERATED = re.compile(r"#\s*generator\s*=\s*geiton\b", re.IGNORECASE)
+TAGGED_FIELDS = frozenset(["form", "tag", "confidence", "uncertainty", "known"])
+"""Only our tagger gives words these, so they mark a data frame or a piece of a reply."""
+
+ReadAs = Literal["labels", "suggestions"]
 
 PART_CHARACTERS = 50_000
 """About how much text a reader hands over at a time."""
@@ -58,6 +67,10 @@ _SAMPLE_WORDS = 20_000
 _SPELLER = Speller()
 _AS_TEXTS = "If each row holds a text, choose the format csv and name its column with text_field."
 _CHOOSE = "If another column has the tags, name it with the setting 'column'."
+
+
+class TaggerOutputError(FormatError):
+    """The file says that a tagger wrote it, and nobody has said what its annotations are."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +89,7 @@ class ReadContext:
     """The layer of the file's tags, if the user has said."""
     tagset: Collection[str] = ()
     """The tags that the model has in its main layer."""
+    as_: ReadAs | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -98,6 +112,16 @@ class ReadContext:
         if layer == UNNAMED:
             return self.tag_layer.name not in (UPOS, XPOS)
         return layer == MORPHOLOGY
+
+    def accept_tagger_output(self) -> None:
+        """Refuse to take a tagger's guesses for labels, unless the user has chosen."""
+        if self.labels and self.as_ is None:
+            cause = (
+                "This is the output of Geiton's tagger. If a person has checked it, read it with "
+                "as=labels. Otherwise use as=suggestions, which never replace labels. (On the "
+                "command line: --as labels or --as suggestions. In Python: as_.)"
+            )
+            raise TaggerOutputError(self.name, None, cause)
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -252,6 +276,8 @@ class Draft:
     start: int | None = None
     """Its offset in the document. By default it follows the sentence before, after one space."""
     extras: Extras | None = None
+    filled: "Draft | None" = None
+    """The same words with the predictions that an export marks, beside their labels."""
 
     def add(self, line: int, form: str, *, space_after: bool = True) -> None:
         """Add a word that is a token of its own."""
@@ -302,11 +328,15 @@ def _sentence(draft: Draft, start: int, context: ReadContext) -> Sentence:
     if spans is None:
         text, spans = _spell_out(draft)
     comments, role = draft.comments, draft.role or value_of(draft.comments, ROLE)
+    if context.labels and any(map(GENERATED.match, comments)):
+        context.accept_tagger_output()
+        comments = list(filterfalse(GENERATED.match, comments))
+    is_suggested = context.labels and context.as_ == "suggestions"
     return Sentence(
         tuple(draft.forms),
         text=text,
         spans=tuple(spans),
-        layers=draft.layers,
+        layers={} if is_suggested else draft.layers,
         main=draft.main or context.settings.task,
         start=start if draft.start is None else draft.start,
         sent_id=draft.sent_id or value_of(comments, SENT_ID),
@@ -314,8 +344,23 @@ def _sentence(draft: Draft, start: int, context: ReadContext) -> Sentence:
         space_after=draft.tokens[-1][2],
         opens_paragraph=any(map(NEWPAR.match, comments)) or any(map(NEWDOC.match, comments)),
         role=cast(Role | None, role),
-        extras=draft.extras,
+        # Its other cells would be exported as if a person had given them.
+        extras=None if is_suggested else draft.extras,
+        suggestions=_suggestions(draft, is_whole=is_suggested),
     )
+
+
+def _suggestions(draft: Draft, *, is_whole: bool) -> dict[str, Labels]:
+    """Give the marked predictions of a sentence or, if it `is_whole`, all its annotations."""
+    if not (draft.filled or is_whole):
+        return {}
+    found = {}
+    for name, given in (draft.layers | (draft.filled or draft).layers).items():
+        own = () if is_whole else draft.layers.get(name, ())
+        column = tuple(None if new == old else new for new, old in zip_longest(given, own))
+        if any(column):
+            found[name] = column
+    return found
 
 
 def _find_tokens(draft: Draft, text: str) -> list[Span] | None:

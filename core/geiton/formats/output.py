@@ -40,6 +40,7 @@ _FRAME_COLUMNS = (
 )
 _SHOWN_SENTENCES = 50
 _DOUBTFUL = 0.8
+_GENERATOR_LINE = f"{drafts.GENERATOR_LINE}\n"
 
 
 class OutputOptions(Struct, frozen=True, kw_only=True):
@@ -161,7 +162,10 @@ class TaggedDocument:
             blocks = [Block("", None, msgspec.json.encode(each)) for each in self.sentences]
             return _rendered(self._document, "", blocks, self.foreign_sentences)
         settings, predicted = self._analysis.settings, self._predicted(options)
-        return _render(self._document, settings, options, predicted, self.foreign_sentences)
+        own = tuple(_without_comments(s, drafts.GENERATED.match) for s in self._document.sentences)
+        document = structs.replace(self._document, sentences=own)
+        rendered = _render(document, settings, options, predicted, self.foreign_sentences)
+        return structs.replace(rendered, generator="" if options.fill else _GENERATOR_LINE)
 
     def _predicted(self, options: OutputOptions) -> Iterator[conllu.Predicted]:
         analysis = self._analysis
@@ -231,6 +235,8 @@ class Rendered(Struct):
     blocks: list[Block]
     words: int
     foreign: int
+    generator: str = ""
+    """The line that says, once in each document, that the labels are a tagger's."""
 
 
 def _rendered(document: Document, heading: str, blocks: list[Block], foreign: int) -> Rendered:
@@ -311,10 +317,9 @@ def _stated_layers(sentence: Sentence, settings: Settings) -> Iterator[str]:
 
 def _record(document: Document) -> dict[str, Any]:
     """Give a document's id and other fields, renaming those whose names the output needs."""
-    others = document.metadata.items()
-    return {"id": document.id} | {
-        f"input_{k}" if k in ("id", "sentences") else k: v for k, v in others
-    }
+    taken = ("id", "generator", "sentences")
+    others = {f"input_{k}" if k in taken else k: v for k, v in document.metadata.items()}
+    return {"id": document.id, **others, "generator": drafts.GENERATOR}
 
 
 class OutputState(Struct):
@@ -354,7 +359,8 @@ class Joiner:
         if self._options.format != "json":
             return b""
         name = "documents" if self._options.by_document else "sentences"
-        head = msgspec.json.format(msgspec.json.encode({**fields, name: []}), indent=0)
+        fields |= {"generator": drafts.GENERATOR, name: []}
+        head = msgspec.json.format(msgspec.json.encode(fields), indent=0)
         return head.removesuffix(b"]}")
 
     def closing(self) -> bytes:
@@ -397,14 +403,16 @@ class Joiner:
                 self._in_document = 0
             is_whole = part.is_first_part and part.is_last_part
             stem = f"{sentence_id_stem(part.id)}-{'' if is_whole else stem}"
-        if part.is_first_part or not before.has_sentences:
+        if opens := part.is_first_part or not before.has_sentences:
             yield rendered.heading.encode()
         for above, sent_id, rest, comments in rendered.blocks:
             self._in_document += 1
+            lines = above + rendered.generator if opens or "newdoc" in above else above
             if self._options.format == "conllu":
                 name = sent_id or (stem and f"{stem}{self._in_document}")
-                yield (above + self._names.line(name, comments)).encode()
-            yield rest
+                lines += self._names.line(name, comments)
+            yield lines.encode() + rest
+            opens = False
 
 
 def write(

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from importlib import import_module
-from typing import IO, NamedTuple, TypedDict, cast
+from typing import IO, NamedTuple, TypedDict, cast, get_args
 
 from more_itertools import consume, split_before
 from msgspec import Struct, structs
@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from geiton.document import LEMMAS, Document, Sentence
 from geiton.errors import FormatError, InvalidInputError, LimitError, counted
 from geiton.formats import detection, drafts
-from geiton.formats.drafts import ReadContext
+from geiton.formats.drafts import ReadAs, ReadContext
 from geiton.formats.source import TextSource
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
@@ -71,6 +71,7 @@ _ALL = (
 REGISTRY = {format.name: format for format in _ALL}
 FORMATS = tuple(REGISTRY)
 EXPORT_FORMATS = tuple(format.name for format in _ALL if format.writable)
+READ_AS: tuple[ReadAs, ...] = get_args(ReadAs)
 SAMPLE_SENTENCES = 5
 _LISTED_RECORDS = 100
 
@@ -88,6 +89,8 @@ class ReadOptions(TypedDict, total=False):
     """The layer of a file's tags, where the file does not say. By default their spelling tells."""
     tagset: Collection[str]
     """The main layer's tags, which show whether a model keeps tags of its own there."""
+    as_: ReadAs | None
+    """What the file's annotations are. A tagger's output is refused without it."""
     skip_bad: bool
     on_skip: Callable[[FormatError], None] | None
 
@@ -121,6 +124,8 @@ class Inspection(Struct):
     skipped: int = 0
     bad_records: list[str] = []
     """What was wrong with the first hundred records that were skipped."""
+    suggestions: dict[str, int] = {}
+    """The number of words with a suggestion in each layer that has any."""
 
     def summary(self) -> str:
         counts = {"document": self.documents, "sentence": self.sentences, "word": self.words}
@@ -128,6 +133,7 @@ class Inspection(Struct):
         for layer, words in self.layers.items():
             if layer != self.task:
                 parts.append(f"{words:,} with {'a lemma' if layer == LEMMAS else layer}")
+        parts += [f"{counted(n, 'suggestion')} of {name}" for name, n in self.suggestions.items()]
         if self.skipped:
             parts.append(f"{counted(self.skipped, 'bad record')} skipped")
         task = f", task {self.task}" if self.labelled else ""
@@ -141,6 +147,10 @@ class Reading:
     `labels`, every word is left unlabelled, and memory does not grow with the file. `text_field`
     and `id_field` name fields of JSON records or columns of a table. A bad record stops the
     reading, unless `skip_bad` is set; `on_skip` is then called with each.
+
+    Annotations are labels, or with `as_="suggestions"` go into each sentence's `suggestions`. Our
+    tagger's output needs that or `as_="labels"`. Predictions that an export marks word by word are
+    always suggestions.
 
         reading = Reading(b"Anna\\tB-PER", "names.tsv", Settings())
         documents = list(reading.documents())
@@ -161,9 +171,12 @@ class Reading:
         id_field: str | None = None,
         layer: str | None = None,
         tagset: Collection[str] = (),
+        as_: ReadAs | None = None,
         skip_bad: bool = False,
         on_skip: Callable[[FormatError], None] | None = None,
     ) -> None:
+        if as_ not in (None, *READ_AS):
+            raise InvalidInputError(f"A file is read as {' or as '.join(READ_AS)}, not as {as_!r}.")
         source = TextSource(data, name, encoding)
         endings = {ending: each.name for each in REGISTRY.values() for ending in each.endings}
         try:
@@ -179,10 +192,20 @@ class Reading:
         self._skip_bad, self._on_skip = skip_bad, on_skip
         load = cache(lambda: tokenizer or Tokenizer.default(settings.language))
         self._context = ReadContext(
-            source, settings, load, self._bad_record, labels, text_field, id_field, layer, tagset
+            source,
+            settings,
+            load,
+            self._bad_record,
+            labels,
+            text_field,
+            id_field,
+            layer,
+            tagset,
+            as_,
         )
         self._found = Inspection(self.format.name, settings.task, warnings=self._context.warnings)
         self._layers: Counter[str] = Counter()
+        self._suggestions: Counter[str] = Counter()
 
     def uncut_parts(self) -> Iterator[Document]:
         """Give the file in parts of bounded size, with raw text not yet cut into words."""
@@ -212,7 +235,7 @@ class Reading:
         """Describe what has been read so far."""
         found, layers = self._found, dict(self._layers)
         counts = {"labelled": self._layers[found.task], "lemmatised": self._layers[LEMMAS]}
-        return structs.replace(found, layers=layers, **counts)
+        return structs.replace(found, layers=layers, suggestions=dict(self._suggestions), **counts)
 
     def skim(self) -> Inspection:
         """Read to the end, keeping nothing but the inspection."""
@@ -228,6 +251,8 @@ class Reading:
             found.words += len(sentence.forms)
             for name in sentence.layers:
                 self._layers[name] += sentence.count(name)
+            for name, column in sentence.suggestions.items():
+                self._suggestions[name] += len(column) - column.count(None)
             if sentence.main in sentence.layers:
                 found.task = sentence.main
             if len(found.sample) < SAMPLE_SENTENCES:

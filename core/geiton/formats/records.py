@@ -33,7 +33,7 @@ from geiton.errors import FormatError, InvalidInputError, LimitError, quoted
 from geiton.formats import conllu, drafts, headings
 from geiton.formats.drafts import Draft, ReadContext, are_entities
 from geiton.formats.source import NOT_TEXT, TextSource, numbered_lines
-from geiton.labels import NOTHING, UPOS_TAGS, are_upos
+from geiton.labels import NOTHING, UPOS_TAGS, are_upos, is_whole
 from geiton.limits import MAX_WORD_CHARACTERS, check_sentence
 from geiton.results import field_of
 from geiton.settings import CONLLU_COLUMNS
@@ -61,6 +61,8 @@ _BLANK = (None, "", NOTHING)
 
 _LISTS = ("documents", "data", "rows", "records", "examples", "items", "annotations", "results")
 _SHAPE = 'Each line must be one object, like {"id": 1, "text": "Η γάτα."}.'
+_OPENING = re.compile(r'\s*(\[?[\[{]|\{.*"(sentences|documents)": ?\[)\s*')
+"""The first line of JSON that is laid out over many, as the tagger's output is."""
 _GAP = re.compile(r"[\s,]*")
 # Python writes NaN for a missing value, which msgspec would refuse.
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
@@ -75,7 +77,7 @@ def read_json(context: ReadContext) -> Iterator[Document]:
 def _is_in_lines(source: TextSource) -> bool:
     """Tell JSON Lines, whose first line may be the bad one, from JSON laid out over many."""
     lines = [line for _, line in numbered_lines(source.sample) if line.strip()]
-    if len(lines) > 1 and lines[0].strip() not in ("[", "{", "[{", "[["):
+    if len(lines) > 1 and not _OPENING.fullmatch(lines[0]):
         return any(line.lstrip()[0] in "{[" and line.rstrip()[-1] in "}]" for line in lines[:-1])
     is_list = re.match(r"\s*\[\s*([{\]]|\[\s*\[|\[.*?,\s*\{)", source.sample[:10_000])
     is_list_of_texts = re.match(r'\s*\[\s*"[^"]* [^"]*"\s*(,\s*"|\])', source.sample[:10_000])
@@ -193,6 +195,7 @@ def read(records: Iterable[Numbered], context: ReadContext) -> Iterator[Document
     elif not any(draft.text for draft in labelled):
         drafts.check_plausible(labelled, context)
     drafts.assign_layers(labelled, context)
+    drafts.assign_layers([draft.filled for draft in labelled if draft.filled], context)
     _take_layers_from_rows([draft for draft in labelled if draft.extras], context)
     return drafts.finish(labelled, context)
 
@@ -351,6 +354,9 @@ def _drafts(records: Iterable[Numbered], fields: _Fields, context: ReadContext) 
     current = None
     for number, record, found in fields.parse_each(records, parse):
         opened, sent_id = None, fields.id_of(record)
+        if drafts.GENERATED.match(f"# generator = {record.get('generator')}"):
+            context.accept_tagger_output()
+            del record["generator"]
         if fields.needs_text:
             opened, sent_id = fields.document(record, number, _SPAN_FIELDS), None
         elif stated := _stated_document(record):
@@ -771,7 +777,24 @@ def _draft_of_words(record: Record, tag_name: str | None, line: int, context: Re
     draft = Draft([], [line] * len(words), words, tokens=[(word, 1, True) for word in words])
     draft.layers = {name: list(compress(own, cleaned)) for name, own in layers.items()}
     _add_details(draft, record, lists, context)
+    if context.labels and lists.keys() >= drafts.TAGGED_FIELDS:
+        draft.comments.append(drafts.GENERATOR_LINE)
+    if context.labels and len(guesses := lists.get("prediction", ())) == len(forms):
+        draft.filled = _filled(draft, list(compress(guesses, cleaned)))
     return draft
+
+
+def _filled(draft: Draft, guesses: list[Any]) -> Draft:
+    """Fill the gaps in a sentence's tags and lemmas with each word's `prediction`."""
+    filled = Draft(lines=draft.lines, forms=draft.forms)
+    for layer, field in ((UNNAMED, "tag"), (LEMMAS, "lemma")):
+        own = filled.layers[layer] = list(draft.layers.get(layer) or [None] * len(guesses))
+        for word, (label, guess) in enumerate(zip(own, guesses, strict=True)):
+            new = guess.get(field) if isinstance(guess, dict) else None
+            is_gap = not label or (layer == UNNAMED and not is_whole(label))
+            if is_gap and isinstance(new, str) and new not in _BLANK:
+                own[word] = new
+    return filled
 
 
 def _layers(

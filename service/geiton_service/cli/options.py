@@ -15,7 +15,8 @@ import msgspec
 from geiton.document import MORPHOLOGY, SYNTAX, Sentence
 from geiton.errors import FormatError, GeitonError, InvalidInputError
 from geiton.formats import source
-from geiton.formats.reading import FORMATS, Inspection, Reading
+from geiton.formats.drafts import ReadAs, TaggerOutputError
+from geiton.formats.reading import FORMATS, READ_AS, Inspection, Reading
 from geiton.progress import Progress
 from geiton.settings import (
     BUILT_IN_LAYERS,
@@ -223,6 +224,7 @@ class Reader:
     id_field: str | None = None
     skip_bad: bool = False
     layer: str | None = None
+    as_: ReadAs | None = None
     verbose: bool = False
     """Whether to say how each file was read."""
 
@@ -247,6 +249,7 @@ class Reader:
                 text_field=self.text_field,
                 id_field=self.id_field,
                 layer=self.layer,
+                as_=self.as_,
                 skip_bad=self.skip_bad,
                 on_skip=echo_skipped,
             )
@@ -277,11 +280,16 @@ class Reader:
     def for_training(
         self, paths: Sequence[Path], settings: Settings, *, needs_labels: bool
     ) -> list[Sentence]:
-        """Read labelled files whole, and as much raw text as a fit can use."""
+        """Read labelled files whole, and as much raw text as a fit can use.
+
+        Where only some files say that a tagger wrote them, only those can be suggestions.
+        """
         sentences: list[Sentence] = []
         wanted = MAX_RAW_WORDS
+        marked = [p for p in paths if self.as_ == "suggestions" and self._is_marked(p, settings)]
         for path in paths:
-            found = replace(self, verbose=True).read(path, settings, raw_words=max(wanted, 0))
+            reader = self.for_gold() if marked and path not in marked else self
+            found = replace(reader, verbose=True).read(path, settings, raw_words=max(wanted, 0))
             if wanted > 0 or any(sentence.layers for sentence in found):
                 sentences += found
                 wanted -= sum(len(sentence.forms) for sentence in found if not sentence.layers)
@@ -289,9 +297,35 @@ class Reader:
             _require_labels(sentences, paths, settings, settings.task != MORPHOLOGY)
         return sentences
 
+    def for_gold(self) -> "Reader":
+        """Give the reader for files that are of use only for their labels."""
+        return self if self.as_ == "labels" else replace(self, as_=None)
+
+    def _is_marked(self, path: Path, settings: Settings) -> bool:
+        if path == STANDARD_INPUT:
+            return True  # It cannot be read twice.
+        try:
+            with self.for_gold().open(path, settings) as reading:
+                next(reading.parts(), None)
+        except TaggerOutputError:
+            return True
+        return False
+
 
 def input_options(command: Command) -> Command:
     """Add the options that make up the command's argument `reader`."""
+    decorated: Command = click.option(
+        "--as",
+        "as_",
+        type=click.Choice(READ_AS, case_sensitive=False),
+        help="What the annotations are: a person's labels, or a machine's suggestions.  "
+        "[default: labels, but a tagger's output is refused]",
+    )(text_options(command))
+    return decorated
+
+
+def text_options(command: Command) -> Command:
+    """Add the `input_options` of a command that reads no labels."""
 
     @click.option(
         "--format",
@@ -307,7 +341,7 @@ def input_options(command: Command) -> Command:
     @functools.wraps(command)
     def with_reader(*args: Any, **options: Any) -> Any:
         given = {name: options.pop(name) for name in _READER_OPTIONS}
-        reader = Reader(**given, layer=options.pop("layer", None))
+        reader = Reader(**given, layer=options.pop("layer", None), as_=options.pop("as_", None))
         return command(*args, reader=reader, **options)
 
     return with_reader
@@ -360,6 +394,8 @@ def _require_labels(
 def _why_no_labels(sentences: list[Sentence], settings: Settings) -> str:
     if not sentences:
         return "There are no words in it."
+    if any(sentence.suggestions for sentence in sentences):
+        return "There are only suggestions, and a file of labels is needed too."
     if any(sentence.extras or sentence.layers for sentence in sentences):
         wanted = f"column {settings.column!r}" if settings.column else f"task {settings.task!r}"
         return f"No word has a label for the {wanted}. --task and --column say where labels are."

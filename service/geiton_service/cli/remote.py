@@ -219,6 +219,13 @@ _BYTES_PER_UPLOAD = 16 * 1024**2
     type=click.Path(exists=True, path_type=Path),
 )
 @click.option("--role", type=ROLE, help="What the sentences are for.  [default: train]")
+@click.option("--source", metavar="NAME", help="Who or what made the annotations, for the history.")
+@click.option(
+    "--existing",
+    type=click.Choice(["update", "new"], case_sensitive=False),
+    help="Where a document's id is in use with other text: update that document, or add a new "
+    "one.  [default: refuse]",
+)
 @click.option("--language", metavar="CODE", help="The model's language, such as el.")
 @fields_option("A setting of the model, such as task=entities. May be repeated.")
 @click.option("--dry-run", is_flag=True, help="Show how the files would be read; change nothing.")
@@ -230,6 +237,8 @@ def upload(
     model: str,
     paths: Sequence[Path],
     role: str | None,
+    source: str | None,
+    existing: str | None,
     language: str | None,
     fields: Json,
     dry_run: bool,
@@ -251,6 +260,7 @@ def upload(
     options: Json = {"role": role, "encoding": reader.encoding, "format": reader.format}
     options |= {"text_field": reader.text_field, "id_field": reader.id_field, "layer": reader.layer}
     options |= {"skip_bad": reader.skip_bad or None, "dry_run": dry_run or None}
+    options |= {"as": reader.as_, "source": source, "existing": existing}
     for group in groups:
         job = client.request("POST", route("models", model, "corpus"), params=options, file=group)
         more = f" and {len(group) - 1} more" if len(group) > 1 else ""

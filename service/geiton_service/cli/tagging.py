@@ -32,11 +32,11 @@ from geiton_service.cli.options import (
     Reader,
     echo_skipped,
     files_in,
-    input_options,
     name_of,
     output_option,
     placeholder_option,
     short_names,
+    text_options,
 )
 
 # Tagging in several processes, in order and in bounded memory.
@@ -152,7 +152,7 @@ _WORD_FORMATS = ("columns", "vertical", "slashed")
     show_default=True,
     help="The number of processes; 0 for one on each core. The output is the same.",
 )
-@input_options
+@text_options
 def tag(
     model: Path,
     paths: Sequence[Path],

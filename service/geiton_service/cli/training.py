@@ -231,7 +231,8 @@ def _read_inputs(
         raise click.UsageError("Name a FILE to learn from.")
     files = files_in(files)
     _check_target(out, [*files, *dev, *map(Path, base), *filter(None, [lexicon])])
-    bases = [read_base(name, settings, _read_base_corpus) for name in base]
+    gold = replace(reader.for_gold(), verbose=True)
+    bases = [read_base(name, settings, functools.partial(_read_base_corpus, gold)) for name in base]
     settings = _inherited(settings, bases)
     sentences = reader.for_training(files, settings, needs_labels=not bases)
     labelled = [sentence for sentence in sentences if sentence.labelled]
@@ -244,16 +245,16 @@ def _read_inputs(
         out,
         sentences,
         settings,
-        replace(reader, verbose=True).labelled(dev, settings, in_any_layer=True) if dev else [],
+        gold.labelled(dev, settings, in_any_layer=True) if dev else [],
         geiton.load(teacher) if teacher else None,
         bases,
         geiton.read_lexicon(lexicon, lexicon_encoding) if lexicon else None,
     )
 
 
-def _read_base_corpus(path: Path, settings: Settings) -> list[Sentence]:
+def _read_base_corpus(reader: Reader, path: Path, settings: Settings) -> list[Sentence]:
     """--format describes the user's own files, and a base is seldom of their kind."""
-    return Reader(verbose=True).labelled([path], settings, in_any_layer=True)
+    return Reader(as_=reader.as_, verbose=True).labelled([path], settings, in_any_layer=True)
 
 
 def _inherited(settings: Settings, bases: Sequence[geiton.Base]) -> Settings:
@@ -395,6 +396,8 @@ def inspect(file: Path, output: str, settings: Settings, reader: Reader) -> None
     for name, words in found.layers.items():
         if name not in (found.task, LEMMAS):
             click.echo(f"{name:<11} {words:,}")
+    for name, words in found.suggestions.items():
+        click.echo(f"suggestions {words:,} of {name}")
     click.echo()
     for sentence in found.sample:
         click.echo(sentence.shown())

@@ -9,7 +9,7 @@ from marshmallow import Schema, ValidationError, fields, validate
 
 from geiton.document import LEMMAS
 from geiton.errors import LimitError
-from geiton.formats.reading import FORMATS
+from geiton.formats.reading import FORMATS, READ_AS
 from geiton.limits import MAX_TAG_CHARACTERS
 from geiton.settings import BUILT_IN_LAYERS, MAX_LAYERS
 from geiton_server.corpus.changes import ROLES
@@ -176,6 +176,12 @@ class FileOptionsSchema(Schema):
         metadata=about("The field or column that holds a record's id.", "id"),
     )
     layer = layer("The layer of a file's tags, where neither a header nor their spelling tells.")
+    as_ = choice(
+        READ_AS,
+        "What the file's annotations are: labels by default. A tagger's output is refused without "
+        "it. Predictions that an export marks word by word are always suggestions.",
+        data_key="as",
+    )
     skip_bad = fields.Bool(metadata=about("Pass over records that cannot be read, and name them."))
 
 

@@ -38,6 +38,16 @@ def read(text, name="corpus.conllu", *, options=None, **settings):
     return formats.read(text.encode(), name, Settings(**settings), **options or {})
 
 
+def read_tagged(text, name="tagged.conllu", **settings):
+    return read(text, name, options={"as_": "labels"}, **settings)
+
+
+def unmarked(text):
+    """Take out the line by which a tagger's output says that it is one."""
+    assert "# generator = geiton tagger\n" in text
+    return text.replace("# generator = geiton tagger\n", "")
+
+
 def contents(sentences):
     return [list(zip(sentence.forms, sentence.tags, strict=True)) for sentence in sentences]
 

@@ -17,6 +17,7 @@ from tests.core.formats.samples import (
     pipe_of,
     read,
     repeating,
+    unmarked,
     validation_errors,
 )
 from tests.needs import corpus_file
@@ -31,12 +32,12 @@ def write(sentences, **settings):
 
 
 def tag(source, pipe, **options):
-    """Tag a document, or the words of a file."""
+    """Tag a document, or the words of a file, and leave out the mark that says so."""
     if isinstance(source, str):
         documents = formats.read_documents(source.encode(), "a", Settings(), labels=False)
     else:
         documents = [source]
-    return "".join(formats.write(pipe(documents), **options))
+    return unmarked("".join(formats.write(pipe(documents), **options)))
 
 
 def column(text, name):

@@ -59,10 +59,10 @@ def test_pipe_keeps_order_ids_and_empty_texts(tagger):
     texts = [{"id": "a b", "text": TEXT, "year": 1999}, "", "Ναι."] * 400
     documents = list(tagger.pipe(iter(texts)))
     assert [len(document.sentences) for document in documents] == [2, 0, 1] * 400
-    assert documents[-3].to_dict().keys() == {"id", "year", "sentences"}
+    assert documents[-3].to_dict().keys() == {"id", "year", "generator", "sentences"}
     written = documents[-3].to_conllu()
     assert written.startswith("# newdoc id = a b\n# meta::year = 1999\n")
-    again = formats.read(written.encode(), "a.conllu", tagger.settings)
+    again = formats.read(written.encode(), "a.conllu", tagger.settings, as_="labels")
     assert [sentence.sent_id for sentence in again] == ["a-b-1", "a-b-2"]
     assert [lemma for s in again for lemma in s.lemmas] == [w.lemma for w in documents[0].words]
 
