@@ -17,6 +17,6 @@ USER 1000
 WORKDIR /home/geiton
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
-    CMD ["python", "-c", "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/health')"]
+    CMD ["python", "-c", "import urllib.request as web; web.build_opener(web.ProxyHandler({})).open('http://127.0.0.1:8000/health')"]
 ENTRYPOINT ["geiton"]
 CMD ["api", "--host", "0.0.0.0"]

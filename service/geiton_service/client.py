@@ -26,6 +26,7 @@ from geiton.errors import (
 )
 from geiton.formats import replies
 from geiton.formats.replies import TaggedSentence, TaggedText
+from geiton.network import http_client
 from geiton.progress import Progress, silent
 from geiton.results import Word
 
@@ -65,8 +66,8 @@ class Client:
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise InvalidInputError("GEITON_TOKEN holds characters that no token has.")
-        self._http = httpx.Client(
-            base_url=_checked(url),
+        self._http = http_client(
+            _checked(url),
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout=httpx.Timeout(120, connect=5),
         )
@@ -301,8 +302,9 @@ class RemoteModel:
         return self._result(self._send("POST", "corpus", "erase", json={}), progress)
 
     def run(self, kind: str, *, progress: Progress = silent, **fields: Any) -> Json:
-        """Run a job, such as `select` or `evaluate`, and give its result."""
-        body = {**fields, "kind": kind, "model": self.name}
+        """Run a job, such as `select` or `evaluate`, and give its result. `as_` is sent as `as`."""
+        body = {name.removesuffix("_"): value for name, value in fields.items()}
+        body |= {"kind": kind, "model": self.name}
         return self._result(self.client.request("POST", route("jobs"), json=body), progress)
 
     def train(self, *, progress: Progress = silent, **fields: Any) -> Json:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.request import getproxies
 
 import click
 import httpx
@@ -123,6 +124,8 @@ def _example(url: str, config: Config) -> str:
     except httpx.TransportError:
         return ""
     options = "-H 'Content-Type: application/json'"
+    if getproxies().keys() & {"http", "all"}:
+        options += " --noproxy '*'"  # curl would send even this to the proxy.
     if reply.status_code == httpx.codes.UNAUTHORIZED:
         variable = "GEITON_ADMIN_TOKEN" if config.admin_token else "GEITON_TOKEN"
         options += f' -H "Authorization: Bearer ${variable}"'

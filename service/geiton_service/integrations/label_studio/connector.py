@@ -16,6 +16,7 @@ from more_itertools import chunked
 
 from geiton.document import LEMMAS
 from geiton.errors import GeitonError, InvalidInputError, NotFoundError, UnavailableError
+from geiton.network import http_client
 from geiton_service.client import Client, Json, route
 from geiton_service.integrations.label_studio import messages
 
@@ -49,7 +50,7 @@ class LabelStudio:
                 f"Label Studio's address is not valid. Write one like {DEFAULT_URL}."
             ) from None
         # An export, or predictions for many tasks, can take minutes.
-        self._http = httpx.Client(base_url=base, timeout=httpx.Timeout(600, connect=5))
+        self._http = http_client(base, timeout=httpx.Timeout(600, connect=5))
         self.address = str(base.copy_with(userinfo=b"")).rstrip("/")
         self._is_personal = self._key.count(".") == 2
         self._authorization = "" if self._is_personal else f"Token {self._key}"
