@@ -25,6 +25,8 @@ services:
       - "yes"
       - --appendfsync
       - always
+      - --maxmemory
+      - ${GEITON_REDIS_MAX_BYTES:-2147483648}
       - --maxmemory-policy
       - noeviction
     environment:

@@ -26,6 +26,7 @@ import msgspec
 from more_itertools import chunked
 from msgspec import Struct, structs
 
+from geiton import catalog
 from geiton.document import ENTITIES, LEMMAS, SYNTAX, Sentence
 from geiton.errors import ConflictError, FormatError
 from geiton.formats import conllu, drafts
@@ -117,8 +118,11 @@ def enlist(transaction: Transaction, name: str, model_id: str, format: int) -> N
 
 def migrate(store: Store, say: Callable[[str], None] = lambda line: None) -> None:
     """Migrate every model that needs it. After an interruption, it goes on from where it was."""
-    if check_format(store) < FORMAT:
+    if is_old := check_format(store) < FORMAT:
         store.transact(partial(_begin, store))
+    if is_old or store.connection.client.exists(keys.MIGRATING):
+        for name in store.transact(partial(_drop_orphans, store)):
+            say(f"Removed the tokens and webhooks for {name!r}, which is not a model here.")
     for model_id, stored in store.connection.client.hgetall(keys.MIGRATING).items():
         at = msgspec.json.decode(stored, type=_Bookmark)
         verb = "Resuming the upgrade of" if at.stage else "Upgrading"
@@ -150,6 +154,18 @@ def _begin(store: Store, transaction: Transaction) -> None:
             store.jobs.close(transaction, job, "cancelled")
         elif job.parts:
             store.jobs.save(transaction, structs.replace(job, parts=(), attempt=0))
+
+
+def _drop_orphans(store: Store, transaction: Transaction) -> list[str]:
+    """Releases kept a deleted model's tokens and webhooks, for whichever model took its name."""
+    waiting = transaction.watch(keys.MIGRATING, keys.MODEL_IDS).hvals(keys.MIGRATING)
+    present = {msgspec.json.decode(item, type=_Bookmark).name for item in waiting}
+    named = {t.model for t in store.tokens.all()} | {w.model for w in store.webhooks.all()}
+    orphans = sorted(filter(None, named - present - set(store.models.names())))
+    for name in orphans:
+        store.tokens.revoke_all(transaction, name)
+        store.webhooks.remove_all(transaction, name)
+    return orphans
 
 
 class _Bookmark(Struct):
@@ -269,8 +285,36 @@ class _Migration:
                 base = structs.replace(base, blob=blob)
             bases.append(structs.replace(base, task=task))
         model = structs.replace(model, loop=loop, base=tuple(bases))
+        model = self._with_private_sources(model)
         self._store.models.save(transaction, model)
         return model
+
+    def _with_private_sources(self, model: Model) -> Model:
+        """Releases did not record whose a base is. One that may be another model's counts so."""
+
+        def bases_in(data: bytes) -> set[str]:
+            sources = open_model(data, "a version").json("summary", Json).get("sources", ())
+            return {source["name"] for source in sources if source.get("role") == "base"}
+
+        bases, own, read = [], set[str](), self._store.blobs.read
+        for base in model.base:
+            data = read(base.blob) if base.content == "tagger" else b""
+            names, ready = {base.name, *(bases_in(data) if data else ())}, catalog.cached(base.name)
+            # Only a download gives a model a base of its own name.
+            if (
+                base.kind == "file"
+                or base.name == model.name
+                or (ready and ready.read_bytes() == data)
+            ):
+                own |= names
+            else:
+                base = structs.replace(base, private=tuple(sorted(names)))
+            bases.append(base)
+        private = {name for base in bases for name in base.private}
+        for refit in map(msgspec.json.decode, self._client.hvals(self._keys.refits)):
+            if refit["origin"] != "upload" and refit.get("base_examples"):  # Of a removed base too.
+                private |= bases_in(read(msgspec.convert(refit["blob"], Blob))) - own
+        return structs.replace(model, base=tuple(bases), private_sources=tuple(sorted(private)))
 
     def _restate_corpus(self, transaction: Transaction, task: str) -> None:
         """Give the small tables of format 2 their layer. Labels are counted anew, from 0."""

@@ -88,9 +88,16 @@ def stage_model(store: Store, name: str) -> StoredBase:
     source = store.models.get(name)
     if live := store.taggers.live(source):
         data = store.taggers.file(source, live.version)
-        return stage_tagger(store, name, data, live.tagger, "model")
-    with store.corpora.open(source) as ledger:
-        return stage_sentences(store, name, ledger.taught("train"), source.settings.task, "model")
+        staged = stage_tagger(store, name, data, live.tagger, "model")
+        ready = (base.blob for base in source.base if base.kind == "model" and not base.private)
+        if any(blob.size == len(data) and store.blobs.read(blob) == data for blob in ready):
+            return staged  # It is a ready model, as anyone may download it.
+        nested = [each.name for each in live.tagger.sources if each.role == "base"]
+    else:
+        with store.corpora.open(source) as ledger:
+            sentences, nested = ledger.taught("train"), []
+        staged = stage_sentences(store, name, sentences, source.settings.task, "model")
+    return structs.replace(staged, private=(name, *nested))
 
 
 def set_bases(
@@ -116,7 +123,8 @@ def set_bases(
     if fitted := store.models.state(model, transaction).fitted_base:
         _swap_blobs(store, transaction, model, [fitted.blob], [])
         store.models.note(transaction, model, fitted_base=None)
-    model = structs.replace(model, base=tuple(bases))
+    private = {*model.private_sources, *(name for base in bases for name in base.private)}
+    model = structs.replace(model, base=tuple(bases), private_sources=tuple(sorted(private)))
     store.models.save(transaction, model)
     with store.corpora.open(model) as ledger:
         if refit and (bases or ledger.training_labels):

@@ -41,6 +41,7 @@ BLUEPRINTS = (
     requests.blueprint,
     models.learning_blueprint,
     models.bases_blueprint,
+    operations.storage_blueprint,
     operations.capabilities_blueprint,
     operations.tokens_blueprint,
     operations.webhooks_blueprint,
@@ -76,6 +77,7 @@ def create_app(config: Config | None = None, store: Store | None = None) -> Flas
     problems.install(app)
     Gate(config, store.tokens).install(app)
     app.after_request(_harden)
+    app.teardown_request(lambda _: store.blobs.discard_staged())
     return app
 
 

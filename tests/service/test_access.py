@@ -22,7 +22,7 @@ TAG_SCOPE = {
     r"|/integrations/(udpipe/\w+|label-studio/<name>/(health|versions|config))",
     "POST": r"/v1/(files|jobs|models/<name>/tag)"
     r"|/integrations/(udpipe/\w+|doccano/<name>|[\w-]+/<name>/(predict|setup))",
-    "DELETE": r"/v1/jobs/<job_id>",
+    "DELETE": r"/v1/(jobs/<job_id>(/output)?|files/<file_id>)",
 }
 """Every route that a token which may only tag can call."""
 

@@ -77,11 +77,12 @@ def test_a_redis_that_can_lose_data_gets_warnings(tmp_path, capsys):
         prepare(Config(redis_url=redis.url), "127.0.0.1", demo=False)
         assert capsys.readouterr().err == ""
         client = Store(redis.url).connection.client
-        client.config_set("appendonly", "no", "maxmemory-policy", "allkeys-lru")
+        client.config_set("appendonly", "no", "maxmemory-policy", "allkeys-lru", "maxmemory", 0)
         prepare(Config(redis_url=redis.url), "127.0.0.1", demo=False)
     warnings = capsys.readouterr().err
     assert "append-only" in warnings
     assert "allkeys-lru" in warnings
+    assert "no memory limit" in warnings
 
 
 def test_data_of_a_newer_format_is_refused(store, redis_url):

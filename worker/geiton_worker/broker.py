@@ -65,6 +65,7 @@ def open_store(config: Config, celery: Celery | None = None) -> Store:
         config.required_redis_url(),
         wake=wake,
         cached_models=config.cached_models,
+        cached_model_bytes=config.cached_model_bytes,
         max_queued_jobs=config.max_queued_jobs,
         job_seconds=config.job_seconds,
         lease_seconds=config.lease_seconds,

@@ -22,6 +22,7 @@ Positive = Annotated[int, Meta(ge=1)]
 class Config(Struct, frozen=True, kw_only=True):
     redis_url: str | None = None
     redis_folder: str | None = None
+    redis_max_bytes: Annotated[int, Meta(ge=0)] | None = None
     admin_token: str | None = None
     allowed_hosts: str = ""
     webhook_hosts: str = ""

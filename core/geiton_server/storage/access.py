@@ -23,7 +23,7 @@ SCOPES: tuple[Scope, ...] = ("tag", "annotate", "admin")
 
 
 class AccessToken(Struct, frozen=True, kw_only=True):
-    """Who may do what. With `model` set, the token is for that model alone."""
+    """Who may do what. With `model` set, the token is for that model alone and goes with it."""
 
     name: str
     scope: Scope
@@ -46,6 +46,11 @@ class Tokens:
     def find(self, secret: str) -> AccessToken | None:
         stored = self._client.hget(keys.TOKENS, fingerprint(secret))
         return None if stored is None else msgspec.json.decode(stored, type=AccessToken)
+
+    def is_current(self, token: AccessToken, transaction: Transaction | None = None) -> bool:
+        if transaction is not None:
+            transaction.watch(keys.TOKENS)
+        return token in self.by_fingerprint().values()
 
     def exist(self) -> bool:
         return bool(self._client.exists(keys.TOKENS))
@@ -77,6 +82,12 @@ class Tokens:
                 return token
         raise NotFoundError(f"There is no token {name[:80]!r}. List them with GET /v1/tokens.")
 
+    def revoke_all(self, transaction: Transaction, model: str) -> None:
+        transaction.watch(keys.TOKENS)
+        for hashed, token in self.by_fingerprint().items():
+            if token.model == model:
+                transaction.write.hdel(keys.TOKENS, hashed)
+
 
 # Replies to writes, kept by idempotency key so that a repeat changes nothing.
 
@@ -89,6 +100,8 @@ class Receipt(Struct, frozen=True):
     status: int
     headers: dict[str, str]
     body: str
+    model: str | None = None
+    """The id of the model that the request was for, whose text the body may quote."""
 
 
 def find_receipt(transaction: Transaction, key: str, fingerprint: str) -> Receipt | None:
@@ -104,4 +117,5 @@ def find_receipt(transaction: Transaction, key: str, fingerprint: str) -> Receip
 
 
 def keep_receipt(transaction: Transaction, key: str, receipt: Receipt) -> None:
-    transaction.write.set(keys.receipt(key), msgspec.json.encode(receipt), ex=RECEIPT_SECONDS)
+    if not transaction.is_forced:  # Otherwise receipts could grow a full Redis without end.
+        transaction.write.set(keys.receipt(key), msgspec.json.encode(receipt), ex=RECEIPT_SECONDS)

@@ -2,7 +2,9 @@
 
 import io
 import secrets
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
@@ -11,13 +13,16 @@ from msgspec import Struct
 
 from geiton.errors import NotFoundError
 from geiton_server.storage import keys
-from geiton_server.storage.connection import Connection, Transaction
+from geiton_server.storage.connection import OUTAGES, Connection, Transaction
+from geiton_server.storage.quota import RECORD_BYTES, Account, Quota
 
 # Large values, in pieces so that no write stalls other clients.
 
 
 PIECE_BYTES = 1 << 20
 STAGING_SECONDS = 3600
+STAGING_SHARE = 0.95
+"""Of Redis's `maxmemory`: a blob that will be refused must not fill Redis even for a moment."""
 
 
 class Blob(Struct, frozen=True):
@@ -25,14 +30,22 @@ class Blob(Struct, frozen=True):
     size: int
 
 
+class _Staged(threading.local):
+    def __init__(self) -> None:
+        self.ids: list[str] = []
+
+
 class Blobs:
     """A blob is written aside and expires, unless a transaction then keeps it."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._client = connection.client
+    def __init__(self, connection: Connection, quota: Quota) -> None:
+        self._client, self._quota = connection.client, quota
+        self._staged = _Staged()
 
     def stage(self, data: bytes, blob_id: str | None = None) -> Blob:
+        self._quota.check_memory(len(data), STAGING_SHARE)
         blob = Blob(blob_id or secrets.token_hex(12), len(data))
+        self._staged.ids.append(blob.id)
         for start in range(0, len(data), PIECE_BYTES):
             with self._client.pipeline() as write:
                 write.hset(keys.blob(blob.id), start, data[start : start + PIECE_BYTES])
@@ -41,21 +54,35 @@ class Blobs:
         return blob
 
     def keep(self, transaction: Transaction, blob: Blob, seconds: int | None = None) -> None:
-        key = keys.blob(blob.id)
-        if blob.size and not transaction.watch(key).exists(key):
-            raise _gone()
-        if seconds is None:
-            transaction.write.persist(key)
-        else:
-            transaction.write.expire(key, seconds)
+        """Keep a version, a base or a word list; or, for so many `seconds`, a job's own work."""
+        self._set_expiry(transaction, blob, seconds)
+        transaction.kept_bytes += blob.size if seconds is None else 0
+
+    def hold(
+        self, transaction: Transaction, blobs: Sequence[Blob], account: Account, seconds: int | None
+    ) -> int:
+        """Keep the files of a job, and give the bytes that this adds to the account."""
+        for blob in blobs:
+            self._set_expiry(transaction, blob, seconds)
+            self._quota.charge(transaction, blob.id, blob.size, account, seconds)
+        return sum(b.size + RECORD_BYTES for b in blobs if not self._quota.is_charged(b.id))
 
     def delete(self, transaction: Transaction, blob: Blob) -> None:
-        transaction.write.unlink(keys.blob(blob.id))
+        transaction.write.unlink(keys.blob(blob.id), keys.file(blob.id))
+        self._quota.release(transaction, blob.id)
 
-    def discard(self, blob: Blob) -> None:
-        """Free a staged blob early. One that a transaction has kept stays."""
-        if 0 < self._client.ttl(keys.blob(blob.id)) <= STAGING_SECONDS:
-            self._client.unlink(keys.blob(blob.id))
+    def exists(self, transaction: Transaction, blob: Blob) -> bool:
+        key = keys.blob(blob.id)
+        return not blob.size or bool(transaction.watch(key).exists(key))
+
+    def discard_staged(self) -> None:
+        """Free what this thread has staged and no transaction has kept, at the end of its work."""
+        ids, self._staged.ids = self._staged.ids, []
+        with suppress(*OUTAGES):
+            for blob_id in ids:
+                expires_soon = 0 < self._client.ttl(keys.blob(blob_id)) <= STAGING_SECONDS
+                if expires_soon and not self._quota.is_charged(blob_id):
+                    self._client.unlink(keys.blob(blob_id))
 
     def pieces(self, blob: Blob) -> Iterator[bytes]:
         return (self._piece(blob, start) for start in range(0, blob.size, PIECE_BYTES))
@@ -69,6 +96,14 @@ class Blobs:
 
     def read(self, blob: Blob) -> bytes:
         return b"".join(self.pieces(blob))
+
+    def _set_expiry(self, transaction: Transaction, blob: Blob, seconds: int | None) -> None:
+        if not self.exists(transaction, blob):
+            raise _gone()
+        if seconds is None:
+            transaction.write.persist(keys.blob(blob.id))
+        else:
+            transaction.write.expire(keys.blob(blob.id), seconds)
 
     def _piece(self, blob: Blob, start: int) -> bytes:
         piece: bytes | None = self._client.hget(keys.blob(blob.id), start)
@@ -113,12 +148,14 @@ class File(Struct, frozen=True):
 
 
 class Files:
-    def __init__(self, connection: Connection, blobs: Blobs) -> None:
-        self._client, self._blobs = connection.client, blobs
+    def __init__(self, connection: Connection, blobs: Blobs, quota: Quota) -> None:
+        self._client, self._blobs, self._quota = connection.client, blobs, quota
 
-    def offer(self, transaction: Transaction, file: File) -> None:
+    def offer(self, transaction: Transaction, file: File, model_id: str) -> None:
         """Let jobs name this file, by its blob's id, for a day."""
-        self._blobs.keep(transaction, file.blob, FILE_SECONDS)
+        account = Account(model_id, is_tagging=True)
+        growth = self._blobs.hold(transaction, [file.blob], account, FILE_SECONDS)
+        self._quota.admit(transaction, account, growth)
         transaction.write.set(keys.file(file.blob.id), msgspec.json.encode(file), ex=FILE_SECONDS)
 
     def get(self, file_id: str) -> File:

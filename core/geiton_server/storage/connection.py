@@ -109,16 +109,26 @@ TIMEOUT_SECONDS = 3.0
 MAX_CONTENTION_SECONDS = 20.0
 OUTAGES = (UnavailableError, redis.RedisError)
 """Catch these to ride out a Redis that is down, loading or full."""
+ResponseError = redis.ResponseError
+FULL = (
+    "Delete models, versions or jobs' outputs, or raise its `maxmemory` "
+    "(GEITON_REDIS_MAX_BYTES, if Geiton started it)."
+)
+_EVEN_IF_FULL = "#!lua flags=allow-oom\n"
 
 
 class Transaction:
     """Reads and writes that take effect together, and only if nothing watched has changed."""
 
-    def __init__(self, client: Client, watcher: Client) -> None:
+    def __init__(self, client: Client, watcher: Client, *, is_forced: bool = False) -> None:
         self._watcher = watcher
         self._client = client
         self.write: Client = client.pipeline()
         self.afterwards: list[Callable[[], None]] = []
+        self.is_forced = is_forced
+        """Whether it commits although Redis is full."""
+        self.kept_bytes = 0
+        """The size of the blobs that it keeps for good."""
 
     def watch(self, *watched: str) -> Client:
         """Watch keys, and give the client with which to read them."""
@@ -130,8 +140,20 @@ class Transaction:
             return
         self._watcher.multi()
         for arguments, options in self.write.command_stack:
-            self._watcher.execute_command(*arguments, **options)
+            if self.is_forced:
+                self._watcher.execute_command(*_forced(*arguments))
+            else:
+                self._watcher.execute_command(*arguments, **options)
         self._watcher.execute()
+
+
+def _forced(command: str, *arguments: Any) -> tuple[Any, ...]:
+    """Wrap a write in a script that a full Redis runs. It would refuse a deletion's bookkeeping."""
+    if command == "EVAL":
+        return command, re.sub(r"\A(#!.*\n)?", _EVEN_IF_FULL, arguments[0]), *arguments[1:]
+    if command in ("DEL", "UNLINK"):  # These need no help, and may have too many keys for Lua.
+        return command, *arguments
+    return "EVAL", f"{_EVEN_IF_FULL}redis.call(unpack(ARGV))", 0, command, *arguments
 
 
 class Connection:
@@ -162,15 +184,23 @@ class Connection:
             value = self.client.hget(key, field)
         return value
 
-    def transact(self, work: Callable[[Transaction], T]) -> T:
-        """Run `work` until it commits with no watched key changed. It may run several times."""
-        deadline = time.monotonic() + MAX_CONTENTION_SECONDS
+    def transact(self, work: Callable[[Transaction], T], *, frees_space: bool = False) -> T:
+        """Run `work` until it commits with no watched key changed. It may run several times.
+
+        One that `frees_space` commits even when Redis is full.
+        """
+        deadline, is_forced = time.monotonic() + MAX_CONTENTION_SECONDS, False
         while time.monotonic() < deadline:
             with self.client.pipeline() as watcher:
-                transaction = Transaction(self.client, watcher)
+                transaction = Transaction(self.client, watcher, is_forced=is_forced)
                 try:
                     result = work(transaction)
                     transaction.commit()
+                except redis.OutOfMemoryError:
+                    if is_forced or not frees_space:
+                        raise
+                    is_forced = True  # Redis has refused the transaction whole.
+                    continue
                 except redis.WatchError as error:
                     # redis-py reports a lost connection this way too, when EXEC may have run.
                     if error.__context__ is not None:
@@ -188,7 +218,7 @@ class Connection:
         if isinstance(cause, redis.AuthenticationError):
             return UnavailableError(f"Redis at {self.address} refused the password.")
         if isinstance(cause, redis.OutOfMemoryError):
-            return UnavailableError("Redis is out of memory. Remove old versions or give it more.")
+            return UnavailableError(f"Redis is out of memory. {FULL}")
         if READ_ONLY in str(cause):
             return UnavailableError(
                 f"Redis at {self.address} takes no writes: {READ_ONLY}. During a failover, try "
@@ -229,5 +259,10 @@ class Connection:
             found.append(
                 f"Redis evicts keys when full ({policy}), which can delete annotations and models. "
                 "Set `maxmemory-policy noeviction`."
+            )
+        if info.get("maxmemory") == 0:
+            found.append(
+                "Redis has no memory limit, so uploads can fill the machine until it is killed. "
+                "Set `maxmemory` to half of the machine's memory."
             )
         return found

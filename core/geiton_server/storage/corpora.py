@@ -19,22 +19,22 @@ from geiton_server.corpus.writing import ChangeWrite
 from geiton_server.storage.connection import OUTAGES, Connection, Transaction
 from geiton_server.storage.jobs import Jobs
 from geiton_server.storage.models import Model, Models
+from geiton_server.storage.quota import Quota
 from geiton_server.storage.tables import STORED_BYTES, RedisBackend, SnapshotBackend, flush
 
 
 class CorpusLimits(NamedTuple):
-    """The most that one model's corpus may hold."""
+    """The most that one model may hold. `Quota` counts the bytes."""
 
     words: int = 50_000_000
     labelled_words: int = 3_000_000
     bytes: int = 4 * 1024**3
 
-    def check(self, words: int = 0, labelled: int = 0, size: int = 0) -> None:
+    def check(self, words: int = 0, labelled: int = 0) -> None:
         less = "Remove documents, or use another model"
         for subject, found, limit, setting in (
             ("number of words in the corpus", words, self.words, "CORPUS_WORDS"),
             ("number of labelled words", labelled, self.labelled_words, "LABELLED_WORDS"),
-            ("size of the stored corpus in bytes", size, self.bytes, "CORPUS_BYTES"),
         ):
             if found > limit:
                 raise LimitError(f"The {subject}", None, limit, f"{less} (GEITON_MAX_{setting}).")
@@ -50,10 +50,10 @@ PROMPT_SECONDS = 10.0
 
 class Corpora:
     def __init__(
-        self, connection: Connection, models: Models, jobs: Jobs, limits: CorpusLimits
+        self, connection: Connection, models: Models, jobs: Jobs, quota: Quota, limits: CorpusLimits
     ) -> None:
         self._connection, self._models, self._jobs = connection, models, jobs
-        self.limits = limits
+        self._quota, self.limits = quota, limits
         self._opened: WeakKeyDictionary[Transaction, dict[str, Ledger]] = WeakKeyDictionary()
 
     @contextmanager
@@ -178,7 +178,9 @@ class Corpora:
         )
         layers = (layer.name for layer in model.settings.stored_layers)
         labelled = max(if_grown(whole(name), partly(name)) for name in layers)
-        self.limits.check(if_grown("words"), labelled, sizes[STORED_BYTES] if adds_text else 0)
+        self.limits.check(if_grown("words"), labelled)
+        if adds_text:
+            self._quota.check(model.id, ledger.tables.sizes.added[STORED_BYTES])
 
     def _backfill_promptly(self, model: Model) -> None:
         def step(transaction: Transaction) -> bool:

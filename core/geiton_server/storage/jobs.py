@@ -13,11 +13,12 @@ from msgspec import Struct, field, structs
 
 from geiton.errors import ConflictError, GeitonError, NotFoundError
 from geiton_server.corpus.changes import now
-from geiton_server.job_kinds import KINDS, QUEUES
+from geiton_server.job_kinds import KINDS, QUEUES, part_of
 from geiton_server.storage import keys
 from geiton_server.storage.blobs import FILE_SECONDS, Blob, Blobs, File
 from geiton_server.storage.connection import OUTAGES, Connection, Transaction
 from geiton_server.storage.models import Model
+from geiton_server.storage.quota import RECORD_BYTES, Account, Quota
 from geiton_server.storage.webhooks import announce
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -71,6 +72,10 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.state in ("queued", "running")
 
     @property
+    def account(self) -> Account:
+        return Account(self.model_id, is_tagging=self.kind in ("tag", part_of("tag")))
+
+    @property
     def ticket(self) -> "Ticket":
         return Ticket(self.id, self.kind, self.model_id, self.parent or "")
 
@@ -92,12 +97,14 @@ class Jobs:
         self,
         connection: Connection,
         blobs: Blobs,
+        quota: Quota,
         *,
         wake: Callable[[str], None],
         max_open: int,
         keep_seconds: int,
     ) -> None:
         self._connection, self._client, self._blobs = connection, connection.client, blobs
+        self._quota = quota
         self.wake, self._max_open, self._keep_seconds = wake, max_open, keep_seconds
 
     def get(self, job_id: str) -> Job:
@@ -150,7 +157,9 @@ class Jobs:
             self._new(kind, model, parameters), file=file, background=background, parent=parent
         )
         if file is not None:
-            self._blobs.keep(transaction, file.blob)
+            growth = self._blobs.hold(transaction, [file.blob], job.account, None)
+            if parent is None:  # Parts are checked together, as they are shared out.
+                self._quota.admit(transaction, job.account, growth + RECORD_BYTES)
         self.save(transaction, job)
         transaction.write.zadd(keys.OPEN_JOBS, {str(job.ticket): job.number})
         for index in _listings(job):
@@ -187,6 +196,11 @@ class Jobs:
             return job
         if not job.is_open:
             raise ConflictError(f"Job {job_id} has already {job.state}, so it cannot be cancelled.")
+        if job.kind == "backfill":
+            raise ConflictError(
+                f"Job {job_id} finishes a change that has been made, so it cannot be cancelled. "
+                "Undo the change instead."
+            )
         return self.close(transaction, job, "cancelled")
 
     def cancel_all(self, transaction: Transaction, model: Model) -> None:
@@ -196,6 +210,28 @@ class Jobs:
                 transaction.watch(keys.job(ticket.id))
                 if (job := self.find(ticket.id)) and job.is_open:
                     self.close(transaction, job, "cancelled")
+
+    def delete_output(self, transaction: Transaction, job_id: str) -> Job:
+        transaction.watch(keys.job(job_id))
+        job = self.get(job_id)
+        if job.is_open:
+            raise ConflictError(f"Job {job_id} has no output yet. Wait for it, or cancel it.")
+        self._delete_output(transaction, job)
+        job = structs.replace(job, output=None)
+        transaction.write.set(keys.job(job.id), msgspec.json.encode(job), keepttl=True, xx=True)
+        return job
+
+    def delete_finished(self, transaction: Transaction, model: Model) -> None:
+        """Delete a model's finished jobs, whose results and outputs can quote its text."""
+        for job in self.newest_first(model, below=None, kind=None):
+            if job.is_open:
+                continue
+            for each in filter(None, [job, *map(self.find, job.parts)]):
+                self._delete_output(transaction, each)
+                self._quota.release(transaction, each.id)
+                transaction.write.delete(keys.job(each.id))
+            for index in _listings(job):
+                transaction.write.zrem(index, job.id)
 
     def open_tickets(self) -> list[Ticket]:
         stored = self._client.zrange(keys.OPEN_JOBS, 0, -1)
@@ -239,16 +275,21 @@ class Jobs:
         write.hincrby(keys.JOB_OUTCOMES, f"{job.kind} {state}", 1)
         self.stop_waiting(transaction, job)
         self._release_file(transaction, job)
-        for blob in output.blobs if output else ():
-            self._blobs.keep(transaction, blob, seconds)
+        growth = self._blobs.hold(transaction, output.blobs if output else (), job.account, seconds)
+        if job.account.is_tagging and not job.parent:
+            self._quota.charge(transaction, job.id, 0, job.account, seconds)
+        # A refit that follows answers or an erasure is never refused; `keep_refits` bounds those.
+        if job.parent or not (job.background or job.kind == "erase"):
+            self._quota.check(
+                job.model_id, growth + transaction.kept_bytes, is_tagging=job.account.is_tagging
+            )
         for part_id in job.parts:
             transaction.watch(keys.job(part_id))
             if (part := self.find(part_id)) and part.is_open:
                 self.close(transaction, part, "cancelled")
             elif part and state != "succeeded" and not kind.keeps_parts:
                 write.delete(keys.job(part.id))
-                for blob in part.output.blobs if part.output else ():
-                    self._blobs.delete(transaction, blob)
+                self._delete_output(transaction, part)
         if not job.background or job.kind == "train":
             data = {"id": job.id, "kind": job.kind, "state": state, "error": error}
             announce(transaction, "job.finished", job.model, data)
@@ -256,6 +297,7 @@ class Jobs:
 
     def forget_expired(self) -> None:
         """Drop from the lists the oldest jobs, whose records have expired."""
+        self._quota.release_expired()
         model_ids = self._client.hvals(keys.MODEL_IDS)
         for index in (keys.LISTED_JOBS, *(keys.ModelKeys(i.decode()).jobs for i in model_ids)):
             ids = self._client.zrange(index, 0, 999)
@@ -283,13 +325,19 @@ class Jobs:
             parameters=parameters or {},
         )
 
+    def _delete_output(self, transaction: Transaction, job: Job) -> None:
+        for blob in job.output.blobs if job.output else ():
+            self._blobs.delete(transaction, blob)
+
     def _release_file(self, transaction: Transaction, job: Job) -> None:
         if job.file is None:
             return
-        if job.file.shared:
-            transaction.write.expire(keys.blob(job.file.blob.id), self._keep_seconds + FILE_SECONDS)
-        else:
-            self._blobs.delete(transaction, job.file.blob)
+        blob, seconds = job.file.blob, self._keep_seconds + FILE_SECONDS
+        if not job.file.shared:
+            self._blobs.delete(transaction, blob)
+        elif self._blobs.exists(transaction, blob):  # Other jobs may still be waiting to read it.
+            self._blobs.hold(transaction, [blob], job.account, seconds)
+            transaction.write.expire(keys.file(blob.id), seconds)
 
 
 def _listings(job: Job) -> list[str]:
@@ -313,8 +361,11 @@ class LeaseLostError(Exception):
 
 
 class Leases:
-    def __init__(self, connection: Connection, jobs: Jobs, seconds: float) -> None:
+    def __init__(
+        self, connection: Connection, jobs: Jobs, blobs: Blobs, quota: Quota, seconds: float
+    ) -> None:
         self._connection, self._client, self._jobs = connection, connection.client, jobs
+        self._blobs, self._quota = blobs, quota
         self.seconds = seconds
 
     def runnable(self, queue: str) -> list[Ticket]:
@@ -339,6 +390,7 @@ class Leases:
         return [ticket for ticket, lease in zip(free, leases, strict=True) if lease is None]
 
     def claim_next(self, queue: str) -> Job | None:
+        self._blobs.discard_staged()  # What the last job left, if it failed or was cancelled.
         for ticket in self.runnable(queue):
             job = self._connection.transact(partial(self._claim, job_id=ticket.id))
             if job is not None:
@@ -366,6 +418,8 @@ class Leases:
 
     def share_out(self, transaction: Transaction, job: Job, parts: list[Job]) -> None:
         """Let go of a job until its parts have ended; then it is claimed again."""
+        growth = sum(part.file.blob.size for part in parts if part.file and part.is_open)
+        self._quota.check(job.model_id, growth, is_tagging=job.account.is_tagging)
         self._jobs.save(transaction, structs.replace(job, parts=tuple(p.id for p in parts)))
         transaction.write.delete(keys.job_lease(job.id))
 

@@ -26,6 +26,10 @@ TOKENS = f"{PREFIX}tokens"
 EVENTS = f"{PREFIX}events"
 WEBHOOKS = f"{PREFIX}webhooks"
 DELIVERIES = f"{PREFIX}deliveries"
+HELD_ENTRIES = f"{PREFIX}held:entries"
+"""The size and account of each job's file; the next two have their totals and when each expires."""
+HELD_TOTALS = f"{PREFIX}held:totals"
+HELD_UNTIL = f"{PREFIX}held:until"
 
 
 def blob(blob_id: str) -> str:

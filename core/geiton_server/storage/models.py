@@ -52,6 +52,8 @@ class StoredBase(Struct, frozen=True, kw_only=True):
     content: Literal["tagger", "sentences"]
     words: int
     blob: Blob
+    private: tuple[str, ...] = ()
+    """The names under which it brings sentences that are another model's, and not public."""
 
 
 class StoredLexicon(Struct, frozen=True, kw_only=True):
@@ -76,6 +78,8 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
     created: datetime = field(default_factory=now)
     base: tuple[StoredBase, ...] = ()
     lexicon: StoredLexicon | None = None
+    private_sources: tuple[str, ...] = ()
+    """Those of every base that it has ever had, since its versions may still hold the sentences."""
 
     @cached_property
     def keys(self) -> keys.ModelKeys:

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from geiton_server.storage.access import Tokens
-from geiton_server.storage.blobs import Blobs, Files
-from geiton_server.storage.connection import TIMEOUT_SECONDS, Connection
+from geiton_server.storage.blobs import Blob, Blobs, Files
+from geiton_server.storage.connection import TIMEOUT_SECONDS, Connection, Transaction
 from geiton_server.storage.corpora import DEFAULT_LIMITS, Corpora, CorpusLimits
 from geiton_server.storage.jobs import Jobs, Leases
-from geiton_server.storage.models import Models
+from geiton_server.storage.models import Model, Models
+from geiton_server.storage.quota import Quota
 from geiton_server.storage.requests import Requests
 from geiton_server.storage.taggers import DEFAULT_BYTES, Taggers
 from geiton_server.storage.versions import Curves, Versions
@@ -32,8 +33,9 @@ class Store:
     ) -> None:
         self.connection = connection = Connection(url, timeout_seconds)
         self.transact = connection.transact
-        self.blobs = blobs = Blobs(connection)
-        self.files = Files(connection, blobs)
+        self.quota = quota = Quota(connection, corpus_limits.bytes)
+        self.blobs = blobs = Blobs(connection, quota)
+        self.files = Files(connection, blobs, quota)
         self.models = Models(connection)
         self.versions = Versions(connection, blobs)
         self.taggers = Taggers(
@@ -44,7 +46,17 @@ class Store:
         self.tokens = Tokens(connection)
         self.webhooks = Webhooks(connection)
         self.jobs = Jobs(
-            connection, blobs, wake=wake, max_open=max_queued_jobs, keep_seconds=job_seconds
+            connection, blobs, quota, wake=wake, max_open=max_queued_jobs, keep_seconds=job_seconds
         )
-        self.corpora = Corpora(connection, self.models, self.jobs, corpus_limits)
-        self.leases = Leases(connection, self.jobs, lease_seconds)
+        self.corpora = Corpora(connection, self.models, self.jobs, quota, corpus_limits)
+        self.leases = Leases(connection, self.jobs, blobs, quota, lease_seconds)
+
+    def delete_model(self, transaction: Transaction, model: Model) -> None:
+        """Delete a model and all that goes by its name, so that a later one starts clean."""
+        self.jobs.delete_finished(transaction, model)
+        self.jobs.cancel_all(transaction, model)
+        for item in self.quota.items_of(model.id):
+            self.blobs.delete(transaction, Blob(item, 0))
+        self.tokens.revoke_all(transaction, model.name)
+        self.webhooks.remove_all(transaction, model.name)
+        self.models.delete(transaction, model)

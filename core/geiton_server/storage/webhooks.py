@@ -83,6 +83,12 @@ class Webhooks:
         transaction.write.hdel(keys.DELIVERIES, webhook_id)
         return msgspec.json.decode(stored, type=Webhook)
 
+    def remove_all(self, transaction: Transaction, model: str) -> None:
+        transaction.watch(keys.WEBHOOKS)
+        for webhook in self.all():
+            if webhook.model == model:
+                self.remove(transaction, webhook.id)
+
     def delivery(self, webhook: Webhook) -> Delivery:
         stored = self._client.hget(keys.DELIVERIES, webhook.id)
         return msgspec.json.decode(stored, type=Delivery) if stored else Delivery()

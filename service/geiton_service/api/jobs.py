@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from geiton import catalog
 from geiton.active.strategies import STRATEGIES, TAG_UNITS, UNITS
-from geiton.errors import ConflictError, InvalidInputError
+from geiton.errors import ConflictError, InvalidInputError, NotFoundError
 from geiton.lab.methods import METHODS, check_methods
 from geiton_server import promotion, queue
 from geiton_server.job_kinds import KINDS
@@ -21,7 +21,7 @@ from geiton_server.storage.models import MAX_DOCUMENTS, Model
 from geiton_service.api.models import check_documents
 from geiton_service.http import fields as common
 from geiton_service.http import parsing
-from geiton_service.http.access import caller, needs, require
+from geiton_service.http.access import caller, needs, requested_model_id, require
 from geiton_service.http.context import store
 from geiton_service.http.description import BINARY, FILE_BODY, documented
 from geiton_service.http.fields import (
@@ -321,6 +321,16 @@ def get_output(job_id: str) -> Response:
     return download(pieces, output.name, output.media_type, sum(blob.size for blob in output.blobs))
 
 
+@blueprint.delete("/jobs/<job_id>/output")
+@needs("tag", checks_model=True)
+@writes(JobStatus)
+def delete_output(transaction: Transaction, job_id: str) -> JobStatus:
+    """Delete a job's file before it expires, to free its space"""
+    job = _readable(job_id)
+    require(KINDS[job.kind].start, job.model)
+    return status(store().jobs.delete_output(transaction, job_id))
+
+
 @blueprint.post("/files")
 @needs("tag", checks_model=True)
 @blueprint.doc(requestBody=FILE_BODY)
@@ -328,7 +338,17 @@ def get_output(job_id: str) -> Response:
 def store_file(transaction: Transaction) -> StoredFile:
     """Send a file for `tag` and `evaluate` jobs to read; it is kept for a day"""
     file = structs.replace(parsing.staged_upload(), shared=True)
-    store().files.offer(transaction, file)
+    store().files.offer(transaction, file, requested_model_id())
+    return StoredFile(file.blob.id, file.name, file.blob.size)
+
+
+@blueprint.delete("/files/<file_id>")
+@needs("tag", checks_model=True)
+@writes(StoredFile)
+def delete_file(transaction: Transaction, file_id: str) -> StoredFile:
+    """Delete a file before it expires; a job that has yet to read it fails"""
+    file = store().files.get(file_id)
+    store().blobs.delete(transaction, file.blob)
     return StoredFile(file.blob.id, file.name, file.blob.size)
 
 
@@ -342,6 +362,8 @@ def _model_to_fill(transaction: Transaction, name: str, parameters: dict[str, An
 def _readable(job_id: str) -> Job:
     job = store().jobs.get(job_id)
     require(KINDS[job.kind].read, job.model, f"Seeing a {job.kind} job")
+    if caller().model and job.model_id != requested_model_id():
+        raise NotFoundError(f"Job {job_id} was of an earlier model, which has been deleted.")
     return job
 
 

@@ -276,10 +276,9 @@ def put_model(transaction: Transaction, changes: dict[str, Any], name: str) -> R
 @needs("admin")
 @writes(ModelSummary)
 def delete_model(transaction: Transaction, name: str) -> ModelSummary:
-    """Delete a model with its corpus, history and versions, for good"""
+    """Delete a model with its corpus, history, versions, jobs, tokens and webhooks, for good"""
     model = store().models.get(name)
-    store().jobs.cancel_all(transaction, model)
-    store().models.delete(transaction, model)
+    store().delete_model(transaction, model)
     return _summary(model)
 
 

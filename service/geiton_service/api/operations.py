@@ -1,4 +1,4 @@
-"""What an operator uses: health, capabilities, tokens and webhooks."""
+"""What an operator uses: health, capabilities, storage, tokens and webhooks."""
 
 import secrets
 from datetime import datetime
@@ -22,6 +22,7 @@ from geiton_server import promotion
 from geiton_server.job_kinds import QUEUES
 from geiton_server.storage.access import SCOPES, AccessToken
 from geiton_server.storage.connection import Transaction
+from geiton_server.storage.quota import Usage
 from geiton_server.storage.webhooks import EventType, Webhook
 from geiton_service.http import fields as common
 from geiton_service.http import monitoring
@@ -167,6 +168,19 @@ def get_capabilities() -> Capabilities:
         ],
         demo="preparing" if store().models.demo_preparing() else None,
     )
+
+
+storage_blueprint = Blueprint(
+    "storage", __name__, url_prefix="/v1", description="How much of its quota a model takes."
+)
+
+
+@storage_blueprint.get("/models/<name>/storage")
+@needs("annotate")
+@returns(Usage)
+def get_storage(name: str) -> Usage:
+    """Show the bytes that a model's corpus, versions and jobs take"""
+    return store().quota.usage(store().models.get(name).id)
 
 
 tokens_blueprint = Blueprint("tokens", __name__, url_prefix="/v1", description="Who may do what.")

@@ -16,7 +16,7 @@ from geiton.formats.drafts import with_sentences
 from geiton.formats.reading import Reading
 from geiton_server.storage.taggers import Served
 from geiton_service.http import parsing
-from geiton_service.http.access import needs, require
+from geiton_service.http.access import hidden_sources, needs, require
 from geiton_service.http.context import store
 from geiton_service.http.description import TEXT, documented
 from geiton_service.http.fields import (
@@ -171,6 +171,12 @@ def tag(name: str) -> TagReply | Response:
         headers = [("Geiton-Version", str(reply.version))]
         headers += [("Geiton-Warning", warning) for warning in reply.warnings or ()]
         return Response(text, headers=headers, mimetype=CONLLU)
+    if asked.get("neighbors") and (hidden := hidden_sources(served.model)):
+        note = (
+            f"Your token is for {name!r} alone, so a neighbour from {', '.join(sorted(hidden))} "
+            "shows its word without its sentence."
+        )
+        reply.warnings = [*(reply.warnings or ()), note]
     if "documents" in asked:
         reply.documents = [
             replies.TaggedText(each.id, each.sentences, each.metadata or UNSET) for each in tagged

@@ -17,7 +17,7 @@ from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.versions import LIVE, Origin, Refit, Version
 from geiton_service.http import parsing
-from geiton_service.http.access import needs
+from geiton_service.http.access import needs, require_sources
 from geiton_service.http.context import store
 from geiton_service.http.description import BINARY, FILE_BODY, documented
 from geiton_service.http.fields import LARGEST, NUMBER, PageSchema, about, whole
@@ -157,7 +157,9 @@ def get_version(name: str, number: int) -> VersionDetails:
 def download_version(name: str, number: int) -> Response:
     """Download a version as a model file, which holds its training sentences"""
     model = store().models.get(name)
-    data = store().taggers.file(model, store().versions.get(model, number))
+    version = store().versions.get(model, number)
+    require_sources(model, version)
+    data = store().taggers.file(model, version)
     return download([data], f"{name}-{number}.geiton", "application/octet-stream", len(data))
 
 

@@ -188,7 +188,8 @@ def _store(data: Path, *, only_reads: bool = False) -> Iterator[Store]:
 
 def _start_redis(folder: Path, cleanup: ExitStack, *, only_reads: bool) -> str:
     try:
-        return cleanup.enter_context(RedisServer(folder)).url
+        max_bytes = Config.from_environment().redis_max_bytes
+        return cleanup.enter_context(RedisServer(folder, max_bytes=max_bytes)).url
     except (OSError, UnavailableError):  # A read-only folder, or a full disk.
         if not only_reads:
             raise

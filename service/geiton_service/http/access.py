@@ -7,6 +7,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -14,12 +15,19 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from cachetools import TTLCache
 from flask import Flask, current_app, g, request
+from msgspec import structs
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, TooManyRequests, Unauthorized
 
+from geiton.errors import NotFoundError
+from geiton.formats.output import TaggedDocument
+from geiton.results import Neighbor, Word
 from geiton_server.storage.access import AccessToken, Scope, Tokens, fingerprint
-from geiton_server.storage.connection import OUTAGES
+from geiton_server.storage.connection import OUTAGES, Transaction
+from geiton_server.storage.models import Model
 from geiton_server.storage.taggers import OUTAGE_PAUSE_SECONDS
+from geiton_server.storage.versions import Version
+from geiton_service.http.context import store
 from geiton_worker.config import Config, host_names
 
 # Keeps other websites from reaching the service through a user's browser.
@@ -165,6 +173,69 @@ def require(scope: Scope, model: str | None, purpose: str = "This") -> None:
         )
     if token.model not in (None, model):
         raise Forbidden(f"Your token is for the model {token.model!r} alone.")
+    g.model_name = g.get("model_name") or model
+
+
+def requested_model_id() -> str:
+    """Give the id of the first model that the request has needed access to, or '' if none."""
+    with suppress(NotFoundError):
+        return store().models.get(g.model_name).id if g.get("model_name") else ""
+    return ""
+
+
+def confirm_caller(transaction: Transaction | None = None) -> None:
+    """Check a token for one model again: while a slow body came, its name may have passed on."""
+    if caller().model and not store().tokens.is_current(caller(), transaction):
+        raise _unauthorized()
+
+
+# A model that has another as its base holds that one's sentences. They leave it in two ways: as
+# neighbours, which all come from `tag_documents`, and in a version's file.
+
+
+def hidden_sources(model: Model) -> frozenset[str]:
+    """Name the bases whose sentences the caller may not read through this model."""
+    if caller().model is None:
+        return frozenset()
+    with suppress(*OUTAGES):  # Tagging goes on while Redis is down.
+        confirm_caller()
+        model = store().models.by_id(model.id)  # A base may have come since it was read.
+    return frozenset(model.private_sources)
+
+
+def withhold_private(model: Model, documents: Iterable[TaggedDocument]) -> None:
+    """Cut each neighbour that the caller may not read down to its word. Its vote still shows."""
+    if not (hidden := hidden_sources(model)):
+        return
+
+    def cut(neighbor: Neighbor) -> Neighbor:
+        if neighbor.source not in hidden:
+            return neighbor
+        form = neighbor.form
+        return structs.replace(neighbor, words=(form,), index=0, text=form, sent_id=None)
+
+    def shown(word: Word) -> Word:
+        lists = {
+            name: tuple(cut(n) if isinstance(n, Neighbor) else n for n in getattr(word, name))
+            for name in word.__struct_fields__
+            if name.endswith("neighbors") and isinstance(getattr(word, name), tuple)
+        }
+        return structs.replace(word, **lists, parts=tuple(map(shown, word.parts)))
+
+    for document in documents:
+        for sentence in document.sentences:
+            sentence.words[:] = map(shown, sentence.words)
+
+
+def require_sources(model: Model, version: Version) -> None:
+    """Refuse the file of a version that holds sentences which the caller may not read."""
+    hidden = hidden_sources(model)
+    sources = store().taggers.load(model, version).sources if hidden else ()
+    if held := hidden & {source.name for source in sources if source.role == "base"}:
+        raise Forbidden(
+            f"This version holds sentences of its base {min(held)!r}, and your token is for the "
+            f"model {model.name!r} alone. Download it with a token for all models."
+        )
 
 
 class Gate:
@@ -207,10 +278,7 @@ class Gate:
             token.name if token else f"from {request.remote_addr}", tokens_on=tokens_on
         )
         if token is None:
-            raise Unauthorized(
-                "This needs a valid token. Send it as `Authorization: Bearer TOKEN`.",
-                www_authenticate=WWWAuthenticate("bearer"),
-            )
+            raise _unauthorized()
         g.caller = token
         name = (request.view_args or {}).get("name")
         require(need.scope, token.model if need.checks_model else name)
@@ -241,6 +309,13 @@ class Gate:
             else:
                 self._checked[hashed] = token
         return token
+
+
+def _unauthorized() -> Unauthorized:
+    return Unauthorized(
+        "This needs a valid token. Send it as `Authorization: Bearer TOKEN`.",
+        www_authenticate=WWWAuthenticate("bearer"),
+    )
 
 
 def _declare(view: V, need: Need) -> V:

@@ -2,24 +2,24 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import wraps
 from typing import Any
 
 import msgspec
-from flask import Response, g, request
+from flask import Response, request
 from flask_smorest import Blueprint
 from msgspec import Struct
 from werkzeug.utils import secure_filename
 
 from geiton.errors import LimitError
 from geiton_server.storage.access import Receipt, find_receipt, keep_receipt
-from geiton_server.storage.connection import OUTAGES, Transaction
+from geiton_server.storage.connection import Transaction
 from geiton_server.storage.jobs import Job, State
+from geiton_server.storage.quota import Account
 from geiton_service.http import parsing
-from geiton_service.http.access import caller
+from geiton_service.http.access import caller, confirm_caller, requested_model_id
 from geiton_service.http.context import store
 from geiton_service.http.description import IDEMPOTENT, documented, reference
 from geiton_service.http.parsing import View
@@ -90,28 +90,29 @@ def commit(work: Callable[[Transaction], object], status: int = 200) -> Response
         raise LimitError(
             "The Idempotency-Key's length", len(key), MAX_KEY_CHARACTERS, "Use a UUID."
         )
-    own_key, fingerprint = (f"{caller().name} {key}", _fingerprint()) if key else (None, "")
+    # A token for a later model can have the same name, and must not get this one's replies.
+    owner = f"{caller().name} {caller().created}" if caller().model else caller().name
+    own_key, fingerprint = (f"{owner} {key}", _fingerprint()) if key else (None, "")
 
     def once(transaction: Transaction) -> Receipt:
+        confirm_caller(transaction)
         if own_key and (earlier := find_receipt(transaction, own_key, fingerprint)):
             return earlier
         outcome = work(transaction)
+        if transaction.kept_bytes:
+            store().quota.admit(transaction, Account(requested_model_id()), transaction.kept_bytes)
         reply = outcome if isinstance(outcome, Reply) else Reply(outcome)
+        model_id = (own_key and requested_model_id()) or None
 
         def receipt(value: object) -> Receipt:
             body = msgspec.json.encode(value).decode()
-            return Receipt(fingerprint, reply.status or status, reply.headers, body)
+            return Receipt(fingerprint, reply.status or status, reply.headers, body, model_id)
 
         if own_key:
             keep_receipt(transaction, own_key, receipt(reply.repeated or reply.value))
         return receipt(reply.value)
 
-    try:
-        done = store().transact(once)
-    finally:
-        if "staged" in g:
-            with suppress(*OUTAGES):
-                store().blobs.discard(g.staged.blob)
+    done = store().transact(once, frees_space=request.method == "DELETE")
     return Response(done.body, done.status, done.headers, content_type="application/json")
 
 

@@ -8,6 +8,7 @@ from geiton.formats.output import TaggedDocument
 from geiton.text.tokenizer import Tokenizer
 from geiton_server.storage.taggers import Served
 from geiton_service.http import monitoring
+from geiton_service.http.access import withhold_private
 from geiton_service.http.context import config
 
 CONLLU = "text/x-conllu"
@@ -54,4 +55,7 @@ def tag_documents(
         )
     monitoring.WORDS_TAGGED.labels(served.model.name).inc(words)
     pipe = served.tagger.pipe
-    return list(pipe(documents, layers=layers, alternatives=alternatives, neighbors=neighbors))
+    tagged = list(pipe(documents, layers=layers, alternatives=alternatives, neighbors=neighbors))
+    if neighbors:
+        withhold_private(served.model, tagged)
+    return tagged

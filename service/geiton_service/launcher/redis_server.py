@@ -31,6 +31,10 @@ URL_FILE = "url"
 SIZES_FILE = "sizes.json"
 STOP_SECONDS = 10
 LOCK_SECONDS = 1
+CGROUP_LIMITS = (
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 
 log = logging.getLogger("geiton.launcher")
 
@@ -53,13 +57,21 @@ class RedisServer:
     """Runs Redis on the data in `folder`.
 
     After `stop`, or after `process` was killed, `start` brings it back at the same `url`.
+    It takes at most `max_bytes` of memory: by default half of the machine's, and with 0 any amount.
     """
 
     def __init__(
-        self, folder: Path, *, port: int | None = None, password: str | None = None
+        self,
+        folder: Path,
+        *,
+        port: int | None = None,
+        password: str | None = None,
+        max_bytes: int | None = None,
     ) -> None:
         self.folder = folder.absolute()
         self.port = port
+        # Rewriting the append-only file forks Redis, which can double what it takes.
+        self.max_bytes = machine_memory() // 2 if max_bytes is None else max_bytes
         self.password = password or secrets.token_hex(24)
         self._child: Child | None = None
 
@@ -204,6 +216,7 @@ class RedisServer:
             appendonly yes
             appendfsync always
             save ""
+            maxmemory {self.max_bytes}
             maxmemory-policy noeviction
         """
 
@@ -216,6 +229,15 @@ class RedisServer:
                 cause = f"Redis did not start. {output} ends: {last_lines}"
                 raise UnavailableError(full_disk(self.folder) or cause)
             time.sleep(0.02)
+
+
+def machine_memory() -> int:
+    """Give the bytes of memory that this machine has, or that its container may use."""
+    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for path in CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # Without a limit it says "max".
+            sizes.append(int(path.read_text()))
+    return min(sizes)
 
 
 def _free_port() -> int:

@@ -63,7 +63,7 @@ def run_everything(
         listener = cleanup.enter_context(listen(host, port))
         journal = cleanup.enter_context(Journal(data))
         if config.redis_url is None:
-            redis = RedisServer(data / "redis")
+            redis = RedisServer(data / "redis", max_bytes=config.redis_max_bytes)
             cleanup.callback(redis.stop)
             with supervisor.interruptible():  # The first start may have to fetch it.
                 supervisor.add("Redis", redis.start, last=True)

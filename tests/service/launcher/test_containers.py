@@ -49,6 +49,7 @@ def test_no_secret_has_a_default(missing):
 def test_redis_is_durable_and_unpublished(services):
     redis = services["redis"]
     assert "--appendonly yes --appendfsync always" in " ".join(redis["command"])
+    assert "--maxmemory 2147483648 --maxmemory-policy noeviction" in " ".join(redis["command"])
     assert [volume["target"] for volume in redis["volumes"]] == ["/data"]
     assert "ports" not in redis
 
