@@ -438,6 +438,10 @@ class _Migration:
             "digest": None if old["origin"] == "upload" else "",
             "examples": old["examples"] + old.get("base_examples", 0),
         }
+        if old["origin"] == "upload" and old["examples"]:  # A ready model has none of its own.
+            old["upload"] = old["blob"]
+        elif old.get("base_examples"):
+            old["bases"] = [base.name for base in self._store.models.by_id(self._id).base]
         lemmas = {"dev": scores.get("lemmas_dev"), "test": scores.get("lemmas_test")}
         main = {"tags": old["tags"], "scores": scores, "has_encoder": True}
         old["layers"] = {settings.task: shared | main}

@@ -2,15 +2,16 @@
 and when a person promotes or rolls back."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
-from geiton import catalog, evaluation
+from geiton import catalog, evaluation, training
 from geiton.bases import Base
 from geiton.document import LEMMAS, Sentence
 from geiton.settings import Layer
@@ -19,9 +20,11 @@ from geiton.voting import EngineVoter, Voter
 from geiton_server import queue, refits
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.questions import standing_renames
+from geiton_server.refits import FitInputs
 from geiton_server.storage.connection import Transaction
-from geiton_server.storage.models import Model, StoredBase
+from geiton_server.storage.models import LoopState, Model, Ranges, StoredBase
 from geiton_server.storage.store import Store
+from geiton_server.storage.taggers import Served
 from geiton_server.storage.versions import (
     LIVE,
     Amendment,
@@ -32,19 +35,11 @@ from geiton_server.storage.versions import (
     Scores,
     TagRenaming,
     Version,
+    replay,
     undone_renamings,
 )
 
-# How good a refit is, and whether it is clearly worse than the live version.
-
-
-MIN_DROP = 0.005
-MIN_STANDARD_ERRORS = 2.0
-RESAMPLES = 200
-MIN_HELD_OUT_DROP = 0.15
-"""Two refits hold out different sentences, so without dev only a collapse is clear."""
-MIN_HELD_OUT_EXAMPLES: dict[Metric, int] = {"accuracy": 2_000, "f1": 20_000}
-"""Few words are entities, so their score needs more words to be as steady."""
+# How good a refit is.
 
 
 def metric_of(layer: Layer) -> Metric:
@@ -63,19 +58,47 @@ def fitted_layers(
     for name, predictor in tagger.predictors.items():
         metric, alone = metric_of(tagger.settings.layer(name)), tagger.only(name)
         held_out = alone.held_out_f1 if metric == "f1" else alone.held_out_accuracy
+        dev_score, dev_seen = on_dev.get(name, (None, 0))
+        test_score, test_seen = on_test.get(name, (None, 0))
         layers[name] = FittedLayer(
             tags=alone.tags if isinstance(predictor, Voter) else (),
             examples=predictor.examples,
             has_encoder=isinstance(predictor, EngineVoter),
             digest=digests.get(name) if digests else None,
             scores=Scores(
-                dev=on_dev.get(name),
-                held_out=held_out if on_dev.get(name) is None and name != LEMMAS else None,
-                test=on_test.get(name),
+                dev=dev_score,
+                held_out=held_out if dev_score is None and name != LEMMAS else None,
+                test=test_score,
                 metric=metric,
+                dev_seen=dev_seen,
+                test_seen=test_seen,
             ),
         )
     return layers
+
+
+def _scores(tagger: Tagger, gold: Sequence[Sentence]) -> dict[str, tuple[float | None, int]]:
+    """Give each layer's headline score on the unseen sentences, and count the others."""
+    gold = [sentence for sentence in gold if not sentence.layers.keys().isdisjoint(tagger.layers)]
+    scores = {}
+    for name, found in evaluation.evaluate(tagger, gold).layers.items() if gold else ():
+        unseen, score = found.unseen if found.seen else found, None
+        if unseen and metric_of(tagger.settings.layer(name)) == "accuracy":
+            score = unseen.accuracy
+        elif unseen and unseen.spans and unseen.spans.gold:
+            score = unseen.spans.f1
+        scores[name] = score, found.seen
+    return scores
+
+
+def scored_upload(store: Store, model: Model, tagger: Tagger) -> dict[str, FittedLayer]:
+    """Describe a tagger that was trained elsewhere, and score it on a model's sentences."""
+    with store.corpora.snapshot(model) as ledger:
+        dev, test = ledger.taught("dev"), ledger.taught("test")
+        renamings = ledger.tag_history.standing_renames()
+    scored = fitted_layers(refits.renamed(tagger, renamings), None, dev, test)
+    layers = fitted_layers(tagger).items()  # Its tags are recorded as its file spells them.
+    return {name: structs.replace(own, scores=scored[name].scores) for name, own in layers}
 
 
 class ReportedScores(Scores, frozen=True, kw_only=True):
@@ -93,76 +116,195 @@ def reported_scores(refit: Refit) -> ReportedScores:
     return ReportedScores(**main, lemmas_dev=lemmas.dev, lemmas_test=lemmas.test, layers=layers)
 
 
-def objection_on_dev(
-    new: Tagger, live: Tagger, dev: Sequence[Sentence], layer: Layer
-) -> str | None:
-    """Say why a refit is clearly worse in a layer than the live version, if it is."""
-    gold = [sentence.view(layer.name) for sentence in dev if layer.name in sentence.layers]
-    guesses = [evaluation.guess(each, gold, [layer.name])[layer.name].tags for each in (new, live)]
+# Whether a refit is worse than the live version.
+
+
+MIN_DROP = 0.005
+MIN_STANDARD_ERRORS = 2.0
+RESAMPLES = 200
+MIN_COMPARED_WORDS = 200
+"""On fewer words, even a large loss may pass for chance."""
+MIN_HELD_OUT_DROP = 0.15
+"""Refits on different labels hold out different sentences, so only a collapse is clear."""
+MIN_HELD_OUT_EXAMPLES: dict[Metric, int] = {"accuracy": 2_000, "f1": 20_000}
+"""Few words are entities, so their score needs more words to be as steady."""
+_ENGINES_BY_ACCURACY = ("classic", "learned", "pretrained")
+
+
+class Finding(NamedTuple):
+    """One comparison, in one layer, of a refit with the live version."""
+
+    figures: str
+    is_worse: bool
+    words: int = 0
+    """The words that both were scored on."""
+
+
+class Comparison(NamedTuple):
+    worse_at: list[str]
+    figures: str
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A refit that is staged, and may go live."""
+
+    refit: Refit
+    tagger: Tagger
+    inputs: FitInputs
+    ends_rollback: bool
+    agreement: float | None
+    teacher: str | None = None
+    fit_without: Callable[[list[Sentence]], Tagger] | None = None
+    """Fits the same again, with some training sentences held out."""
+    compared: dict[int, Comparison] = field(default_factory=dict)
+    """By the live version's refit. Answers reach both sides, so they call for no new one."""
+
+
+def compare(store: Store, model: Model, contender: Contender) -> Comparison:
+    """Compare a refit with what is live now. That is slow only the first time."""
+    live = store.versions.live(model)
+    if live and live.refit in contender.compared:
+        return contender.compared[live.refit]
+    if (served := store.taggers.live(model)) is None:
+        return Comparison([], "")
+    refit = store.versions.refit(model, served.version.refit)
+    found = _compare(contender, in_present_names(store, served).for_corpus(), refit)
+    contender.compared[served.version.refit] = found
+    return found
+
+
+def _compare(new: Contender, live: Tagger, live_refit: Refit) -> Comparison:
+    """Compare in every layer of the live version, by the best evidence that there is."""
+    trial, worse_at, figures = cache(partial(_trial, new, live)), [], []
+    for name, predictor in live.predictors.items():
+        if name not in new.tagger.layers:
+            lost = f"It lacks {name}, in which the live version has {predictor.examples:,} labels."
+            findings = [Finding(lost, is_worse=True)] if predictor.examples else []
+        else:
+            findings = _paired(new.tagger, live, new.inputs.dev, name, "on dev")
+            # Lemmas alone are not worth a second fit, but are compared if there has been one.
+            may_fit = trial.cache_info().currsize or name != LEMMAS
+            if _is_weak(findings) and may_fit and (tried := trial()):
+                findings += _paired(tried[0], live, tried[1], name, "on new training sentences")
+            if _is_weak(findings):
+                findings.append(_by_knowledge(new, live, live_refit, name))
+                findings += _by_held_out(new, live, live_refit, name)
+        worse_at += [name] * any(finding.is_worse for finding in findings)
+        figures += [finding.figures for finding in findings]
+    return Comparison(worse_at, " ".join(figures))
+
+
+def _is_weak(findings: Sequence[Finding]) -> bool:
+    return all(finding.words < MIN_COMPARED_WORDS for finding in findings)
+
+
+def _trial(new: Contender, live: Tagger) -> tuple[Tagger, list[Sentence]] | None:
+    """Fit the refit again without half of the sentences that are new to the live version."""
+    if new.fit_without is None:
+        return None
+    labelled = [s for s in new.inputs.sentences if not s.layers.keys().isdisjoint(live.layers)]
+    fresh = [s for s, seen in zip(labelled, live.seen(labelled), strict=True) if not seen]
+    words = min(sum(len(s.forms) for s in fresh) // 2, training.MOST_HELD_OUT_WORDS)
+    probe = training.up_to(fresh, words, new.refit.settings.seed)
+    if all(sum(s.count(name) for s in probe) < MIN_COMPARED_WORDS for name in live.layers):
+        return None
+    return new.fit_without(probe), probe
+
+
+def _paired(
+    new: Tagger, live: Tagger, sentences: Sequence[Sentence], name: str, where: str
+) -> list[Finding]:
+    """Score both on those of the sentences that neither has learned."""
+    gold = [sentence.view(name) for sentence in sentences if name in sentence.layers]
+    if not gold or name not in new.layers:
+        return []
+    seen = zip(gold, new.seen(gold, name), live.seen(gold, name), strict=True)
+    unseen = [sentence for sentence, *by in seen if not any(by)]
+    if not unseen:
+        return []
+    layer = new.settings.layer(name)
+    guesses = [evaluation.guess(each, unseen, [name])[name].tags for each in (new, live)]
     if metric_of(layer) == "f1":
-        right = [sentence.tags for sentence in gold]
-        return _objection_by_f1(*(evaluation.span_counts(right, tags) for tags in guesses))
-    ours, theirs = (evaluation.hits(gold, tags, layer) for tags in guesses)
-    lost, won = int((theirs & ~ours).sum()), int((ours & ~theirs).sum())
-    # McNemar's test.
-    if lost - won > max(MIN_DROP * len(ours), MIN_STANDARD_ERRORS * math.sqrt(lost + won)):
-        return f"It scores {ours.mean():.1%} on dev, and the live version {theirs.mean():.1%}."
-    return None
+        right = [sentence.tags for sentence in unseen]
+        counts = [evaluation.span_counts(right, tags) for tags in guesses]
+        if not any(each.any() for each in counts):
+            return []
+        metric, words = "span F1", sum(len(tags) for tags in right if None not in tags)
+        ours, theirs, error = _paired_bootstrap(*counts)
+    else:
+        hits = [evaluation.hits(unseen, tags, layer) for tags in guesses]
+        metric, words = "accuracy", len(hits[0])
+        ours, theirs = (float(each.mean()) for each in hits)
+        error = math.sqrt((hits[0] != hits[1]).sum()) / words  # McNemar's test.
+    left = f"; {len(gold) - len(unseen):,} seen sentences left out" if unseen != gold else ""
+    figures = (
+        f"In {name}, its {metric} {where} is {ours:.1%}, and the live version's {theirs:.1%} "
+        f"({words:,} words{left})."
+    )
+    return [Finding(figures, theirs - ours > max(MIN_DROP, MIN_STANDARD_ERRORS * error), words)]
 
 
-def objection_without_dev(new: Scores, live: FittedLayer) -> str | None:
-    before = live.scores
-    if new.held_out is None or before.held_out is None or new.metric != before.metric:
-        return None
-    if live.examples < MIN_HELD_OUT_EXAMPLES[new.metric]:
-        return None
-    if before.held_out - new.held_out > MIN_HELD_OUT_DROP:
-        return (
-            f"It scores {new.held_out:.1%} on held-out sentences, and the live version scored "
-            f"{before.held_out:.1%}. Dev sentences would compare them better."
-        )
-    return None
-
-
-def _scores(tagger: Tagger, gold: Sequence[Sentence]) -> dict[str, float]:
-    """Give the headline score of each layer that both the tagger and the sentences have."""
-    gold = [sentence for sentence in gold if not sentence.layers.keys().isdisjoint(tagger.layers)]
-    scores = {}
-    for name, found in evaluation.evaluate(tagger, gold).layers.items() if gold else ():
-        if metric_of(tagger.settings.layer(name)) == "accuracy":
-            scores[name] = found.accuracy
-        elif found.spans and found.spans.gold:
-            scores[name] = found.spans.f1
-    return scores
-
-
-def _objection_by_f1(new: NDArray[np.float64], live: NDArray[np.float64]) -> str | None:
-    """Compare by the paired bootstrap over sentences (Berg-Kirkpatrick et al., EMNLP 2012)."""
+def _paired_bootstrap(
+    new: NDArray[np.float64], live: NDArray[np.float64]
+) -> tuple[float, float, float]:
+    """Give both F1s, and their difference's standard error (Berg-Kirkpatrick et al., 2012)."""
 
     def f1(counts: NDArray[np.float64]) -> float:
         return float(counts[:, 0].sum() / max(counts[:, 1].sum(), 1))
 
     rng = np.random.default_rng(0)
     samples = (rng.integers(len(new), size=len(new)) for _ in range(RESAMPLES))
-    error = float(np.std([f1(live[rows]) - f1(new[rows]) for rows in samples]))
-    if f1(live) - f1(new) > max(MIN_DROP, MIN_STANDARD_ERRORS * error):
-        return f"Its span F1 on dev is {f1(new):.1%}, and the live version's {f1(live):.1%}."
-    return None
+    return f1(new), f1(live), float(np.std([f1(live[rows]) - f1(new[rows]) for rows in samples]))
+
+
+def _by_knowledge(new: Contender, live: Tagger, live_refit: Refit, name: str) -> Finding:
+    """Tell whether the refit knows less. Labels that people took out of the corpus are no loss."""
+    ours, theirs = (each.predictors[name].examples for each in (new.tagger, live))
+    figures = (
+        f"In {name}, too few sentences are new to both to score them; it has {ours:,} labels, and "
+        f"the live version {theirs:,}."
+    )
+    has_all = live_refit.upload in (None, new.refit.upload)
+    has_all &= set(live_refit.bases) <= set(new.refit.bases)
+    engine, before = new.refit.settings.engine, live_refit.settings.engine
+    is_weaker = _ENGINES_BY_ACCURACY.index(engine) < _ENGINES_BY_ACCURACY.index(before)
+    if is_weaker and live_refit.origin == "upload" and name != LEMMAS:
+        return Finding(f"{figures} Its {engine} engine cannot go on from a {before} one.", True)
+    return Finding(figures, is_worse=ours < theirs and not has_all)
+
+
+def _by_held_out(new: Contender, live: Tagger, live_refit: Refit, name: str) -> list[Finding]:
+    """Compare the scores on the sentences that each fit set aside before it learned them."""
+    after, before, voter = (
+        new.refit.layers[name],
+        live_refit.layers.get(name),
+        live.predictors[name],
+    )
+    if before is None or before.digest is None or not isinstance(voter, Voter):
+        return []
+    ours, theirs, metric = after.scores.held_out, before.scores.held_out, after.scores.metric
+    own = before.examples - voter.memory.base_examples
+    if ours is None or theirs is None or own < MIN_HELD_OUT_EXAMPLES[metric]:
+        return []
+    drop, which = MIN_HELD_OUT_DROP, "its own"
+    is_same = (after.examples, new.refit.settings.seed) == (before.examples, live.settings.seed)
+    if is_same and metric == "accuracy":
+        words = min(training.HELD_OUT_SHARE * own, training.MOST_HELD_OUT_WORDS)
+        error = math.sqrt((ours * (1 - ours) + theirs * (1 - theirs)) / words)
+        drop, which = max(MIN_DROP, MIN_STANDARD_ERRORS * error), "the same"
+    figures = (
+        f"It scores {ours:.1%} on held-out sentences, and the live one {theirs:.1%} on {which}."
+    )
+    return [Finding(figures, theirs - ours > drop)]
+
+
+# Moving `live`.
 
 
 Policy = Literal["unless-worse", "always", "never", "if-first"]
 Direction = Literal["live", "promotion", "rollback"]
 KEPT_LEFT = 10
-
-
-@dataclass(frozen=True)
-class Contender:
-    """A refit that is staged and has been compared with the live version."""
-
-    refit: Refit
-    objection: str | None
-    agreement: float | None
-    teacher: str | None = None
 
 
 class TrainResult(Struct):
@@ -171,28 +313,6 @@ class TrainResult(Struct):
     reason: str
     examples: int
     scores: ReportedScores
-
-
-def objection(
-    store: Store,
-    model: Model,
-    tagger: Tagger,
-    layers: Mapping[str, FittedLayer],
-    dev: Sequence[Sentence],
-) -> str | None:
-    """Say why a new tagger, with these `layers`, is clearly worse in one than the live version."""
-    if (live := store.taggers.live(model)) is None:
-        return None
-    before = store.versions.refit(model, live.version.refit).layers
-    for name in (name for name in layers if name in before and name in live.tagger.layers):
-        scores, layer = layers[name].scores, tagger.settings.layer(name)
-        if scores.dev is None:
-            reason = objection_without_dev(scores, before[name])
-        else:
-            reason = objection_on_dev(tagger, live.tagger.for_corpus(), dev, layer)
-        if reason:
-            return reason if name == tagger.settings.task else f"It is worse at {name}. {reason}"
-    return None
 
 
 def publish(
@@ -204,37 +324,34 @@ def publish(
     alias: str | None = None,
 ) -> TrainResult:
     """Add a refit as a version, with the answers given meanwhile, and make it live if it may."""
-    refit = contender.refit
+    refit, left_out = contender.refit, contender.inputs.left_out
+    compare(store, model, contender)
     with store.corpora.open(model) as ledger:
-        read_at, earlier = ledger.revision, _corrections(ledger, refit.revision)
+        read_at, earlier = ledger.revision, refits.corrections(ledger, refit.revision, left_out)
     # An answer that reaches the old live version from here on moves the alias, and we go round
-    # again. So the long read came first, or a busy team would never let us through.
+    # again. So the slow work came first, or a busy team would never let us through.
     store.versions.hold(transaction, model)
-    state = store.models.state(model)
-    is_automatic = refit.origin == "automatic"
-    goes_live, reason = _verdict(
-        contender,
-        policy,
-        is_first=store.versions.alias(model, LIVE) is None,
-        paused=state.paused and is_automatic,
-    )
+    model, state = store.models.hold(transaction, model), store.models.state(model)
+    comparison = compare(store, model, contender)
+    is_next, reason = _verdict(store, model, state, contender, policy, comparison.worse_at)
     with store.corpora.open(model) as ledger:
-        revision = ledger.revision
-        lacking = [*_renamings(ledger, refit, []), *earlier, *_corrections(ledger, read_at)]
-        version = store.versions.add_refit(transaction, model, refit, lacking, revision)
-        if goes_live:
-            store.versions.point(transaction, model, LIVE, version)
+        later = refits.corrections(ledger, read_at, left_out)
+        lacking = [*_renamings(ledger, refit, []), *earlier, *later]
+        version = store.versions.add_refit(
+            transaction, model, refit, lacking, ledger.revision, left_out
+        )
+        goes_live = is_next and _advance(store, transaction, model, version, policy == "always")
+        if is_next:
             store.models.note(transaction, model, teacher=contender.teacher, exhausted_revision=-1)
-            if store.requests.count_open(model):
-                queue.top_up(store, transaction, model, ledger)
+        if is_next and contender.ends_rollback:
+            store.models.note(transaction, model, paused=False, left_out=())
+        if goes_live and store.requests.count_open(model):
+            queue.top_up(store, transaction, model, ledger)
+    if is_next and not goes_live:
+        reason = "Promotion is manual. To serve it, point `live` at it."
     if alias is not None:
         store.versions.point(transaction, model, alias, version)
-    store.models.note(
-        transaction,
-        model,
-        refit_revision=max(refit.revision, state.refit_revision),
-        paused=state.paused and is_automatic,
-    )
+    store.models.note(transaction, model, refit_revision=max(refit.revision, state.refit_revision))
     point = Measurement(
         version=version.version,
         labelled=refit.examples,
@@ -242,47 +359,98 @@ def publish(
         held_out=refit.main.scores.held_out,
         agreement=contender.agreement,
         metric=refit.main.scores.metric,
+        seen=refit.main.scores.dev_seen,
     )
     store.curves.extend(transaction, model, point)
-    if is_automatic:
+    if refit.origin == "automatic":
         # Pruning must see the alias where this transaction leaves it.
         transaction.afterwards.append(lambda: _prune(store, model))
+    reason = f"{reason} {comparison.figures}".strip()
     return TrainResult(version.version, goes_live, reason, refit.examples, reported_scores(refit))
+
+
+def _verdict(
+    store: Store,
+    model: Model,
+    state: LoopState,
+    contender: Contender,
+    policy: Policy,
+    worse_at: Sequence[str],
+) -> tuple[bool, str]:
+    if policy == "never":
+        return False, "It was trained with `promote: never`."
+    if removed := refits.removed_bases(model, contender.refit):
+        return False, f"Its base {removed[0]} was removed while it was being trained."
+    if policy == "always":
+        return True, "It was trained with `promote: always`."
+    if refits.head(store, model) is None:
+        return True, "It is the first to go live."
+    if policy == "if-first":
+        return False, "Another version went live first."
+    if state.left != contender.inputs.left:
+        return False, "Someone rolled back while it was being trained."
+    if state.paused and contender.refit.origin == "automatic":
+        return False, "A rollback has paused automatic refits."
+    live = store.versions.live_refit(model)
+    if live and (removed := refits.removed_bases(model, live)):
+        return True, f"The version before learned from the base {removed[0]}, which was removed."
+    if worse_at:
+        way_out = "To serve it all the same, point `live` at it."
+        return False, f"It is worse at {', '.join(worse_at)}. {way_out}"
+    return True, "It is not clearly worse than the version before."
+
+
+def _advance(
+    store: Store, transaction: Transaction, model: Model, version: Version, by_person: bool = False
+) -> bool:
+    """Make a version the one that later ones build on, and tell whether it is live too."""
+    store.models.note(transaction, model, head=version.version)
+    if goes_live := by_person or model.promotion == "auto":
+        store.versions.point(transaction, model, LIVE, version)
+    return goes_live
 
 
 def catch_up(
     store: Store, transaction: Transaction, model: Model, ledger: Ledger
 ) -> Version | None:
-    """Make live a version that has the live encoder and people's newest labels."""
+    """Give the version that has the present encoder and people's newest labels, made if need be."""
     store.versions.hold(transaction, model)
-    live, revision = store.versions.live(model), ledger.revision
-    if live is None:
+    model = store.models.hold(transaction, model)
+    if (last := refits.head(store, model)) is None:
         return None
-    lacking = _corrections(ledger, live.revision)
-    if ledger.renames_since(live.revision):
-        refit = store.versions.refit(model, live.refit)
-        lacking[:0] = _renamings(ledger, refit, store.versions.renamings(model, live.refit))
-    elif not lacking:
-        return live
-    version = store.versions.add_corrections(transaction, model, live, lacking, revision)
-    store.versions.point(transaction, model, LIVE, version)
+    left_out = store.models.state(model).left_out
+    lacking = [
+        *_lacking_renamings(store, model, ledger, last),
+        *refits.corrections(ledger, last.revision, left_out),
+    ]
+    if not lacking:
+        return last
+    version = store.versions.add_corrections(
+        transaction, model, last, lacking, ledger.revision, left_out
+    )
+    _advance(store, transaction, model, version)
     return version
 
 
 def add_upload(
-    store: Store, transaction: Transaction, model: Model, refit: Refit, *, live: bool
+    store: Store,
+    transaction: Transaction,
+    model: Model,
+    refit: Refit,
+    *,
+    live: bool,
+    by_person: bool = True,
 ) -> tuple[Version, bool]:
-    """Add a version that was trained elsewhere. Also tells whether it is live; the first is."""
+    """Add a version that no job here trained. Also tells whether it is live; the first may be."""
     store.versions.hold(transaction, model)
     version = store.versions.add_refit(transaction, model, refit, [], refit.revision)
-    if not live and store.versions.alias(model, LIVE) is not None:
+    if not live and refits.head(store, model) is not None:
         return version, False
-    store.versions.point(transaction, model, LIVE, version)
     with store.corpora.open(model) as ledger:
         store.models.note(transaction, model, refit_revision=ledger.revision)
-        if ledger.labels_since(refit.revision) or ledger.tag_history.renames:
+        if ledger.tag_history.renames or ledger.corrections_since(refit.revision):
             store.jobs.ensure(transaction, "learn", model)
-    return version, True
+    return version, _advance(store, transaction, model, version, live and by_person)
 
 
 def direction_of(version: Version, live: Version | None) -> Direction:
@@ -293,46 +461,82 @@ def direction_of(version: Version, live: Version | None) -> Direction:
     return "rollback" if is_older else "promotion"
 
 
-def make_live(store: Store, transaction: Transaction, model: Model, version: Version) -> None:
-    """Promote or roll back, as a person has asked. A rollback pauses automatic refits."""
-    live = store.versions.live(model)
+def make_live(store: Store, transaction: Transaction, model: Model, version: Version) -> Version:
+    """Promote or roll back, as a person has asked, and give the version that is then live.
+
+    That is a new one if tags have been renamed since `version`, for they keep their new names.
+    """
+    live, state = store.versions.live(model), store.models.state(model, transaction)
     move = direction_of(version, live)
     if move == "live":
-        return
-    store.versions.point(transaction, model, LIVE, version)
-    if move == "promotion":
-        store.jobs.ensure(transaction, "learn", model)  # It may lack the answers given since.
-    elif live is not None:
-        left = [n for n in store.models.state(model, transaction).left if n != live.version]
-        store.models.note(transaction, model, paused=True, left=[*left, live.version][-KEPT_LEFT:])
+        return version
+    passed, left = list(state.left_out), state.left
+    if live and move == "rollback":
+        passed.append((version.revision, live.revision))
+        left = [*(number for number in left if number != live.version), live.version][-KEPT_LEFT:]
+    # Up to its own revision, a version has the labels that it has.
+    later = ((max(start, version.revision), end) for start, end in passed)
+    left_out: Ranges = tuple(sorted({*version.left_out, *((a, b) for a, b in later if a < b)}))
+    paused = move == "rollback" or bool(left_out)
+    store.models.note(transaction, model, paused=paused, left=left, left_out=left_out)
+    with store.corpora.open(model) as ledger:
+        if renamings := _lacking_renamings(store, model, ledger, version):
+            lacking = [*renamings, *refits.corrections(ledger, version.revision, left_out)]
+            version = store.versions.add_corrections(
+                transaction, model, version, lacking, ledger.revision, left_out
+            )
+    _advance(store, transaction, model, version, by_person=True)
+    store.jobs.ensure(transaction, "learn", model)  # It may lack what has been done since.
+    return version
 
 
-def _verdict(
-    contender: Contender, policy: Policy, *, is_first: bool, paused: bool
-) -> tuple[bool, str]:
-    if policy == "never":
-        return False, "It was trained with `promote: never`."
-    if is_first:
-        return True, "It is the first to go live."
-    if policy == "always":
-        return True, "It was trained with `promote: always`."
-    if policy == "if-first":
-        return False, "Another version went live first."
-    if paused:
-        return False, "A rollback has paused automatic refits."
-    if contender.objection:
-        return False, f"{contender.objection} To serve it all the same, point `live` at it."
-    return True, "It is not clearly worse than the version before."
+def drop_live(store: Store, transaction: Transaction, model: Model) -> None:
+    """Leave a model with no live version."""
+    store.versions.hold(transaction, model)
+    store.models.note(transaction, model, head=None)
+    if store.versions.alias(model, LIVE) is not None:
+        store.versions.drop_live(transaction, model)
 
 
-def _corrections(ledger: Ledger, revision: int) -> list[Amendment]:
-    return list(ledger.corrections_since(revision, renames=False))
+def drop_removed_base(store: Store, transaction: Transaction, model: Model) -> bool:
+    """Stop serving a removed base, in a model that has nothing else to learn from."""
+    store.versions.hold(transaction, model)
+    live = store.versions.live_refit(model)
+    if is_dropped := bool(live and refits.removed_bases(model, live) and model.promotion == "auto"):
+        drop_live(store, transaction, model)
+    return is_dropped
 
 
-def _renamings(ledger: Ledger, refit: Refit, applied: Sequence[TagRenaming]) -> list[Amendment]:
-    """List the renames, and the undoings of renames, that a refit and its versions lack."""
-    done, undone = {renaming.change for renaming in applied}, undone_renamings(applied)
-    standing = set(standing_renames(ledger))
+def resume(store: Store, transaction: Transaction, model: Model) -> None:
+    """Have `live` follow what it has missed while promotion was manual."""
+    store.jobs.ensure(transaction, "learn", model)
+    if (live := store.versions.live_refit(model)) and refits.removed_bases(model, live):
+        store.jobs.ensure(transaction, "base", model)
+
+
+def in_present_names(store: Store, served: Served) -> Tagger:
+    """Give a version's tagger with the renames that it lacks, as under manual promotion it may."""
+    with store.corpora.open(served.model) as ledger:
+        lacking = _lacking_renamings(store, served.model, ledger, served.version)
+    if not lacking:
+        return served.tagger
+    fitted = store.taggers.load(served.model, structs.replace(served.version, amendments=0))
+    return replay(fitted, [*store.versions.amendments(served.model, served.version, 0), *lacking])
+
+
+def _lacking_renamings(
+    store: Store, model: Model, ledger: Ledger, version: Version
+) -> list[Amendment]:
+    if not (ledger.tag_history.renames and ledger.renames_since(version.revision)):
+        return []
+    refit = store.versions.refit(model, version.refit)
+    return _renamings(ledger, refit, store.versions.amendments(model, version, 0))
+
+
+def _renamings(ledger: Ledger, refit: Refit, applied: Sequence[Amendment]) -> list[Amendment]:
+    """List the renames, and the undoings of renames, that a refit with some amendments lacks."""
+    done = {each.change for each in applied if isinstance(each, TagRenaming)}
+    standing, undone = set(standing_renames(ledger)), undone_renamings(applied)
     return [
         TagRenaming(number, layer, names, undone=number not in standing)
         for number, layer, names, _ in ledger.tag_history.renames
@@ -358,8 +562,9 @@ class StagedModel:
         self._store = store
         self.tagger = tagger = Tagger.from_bytes(data, f"the ready model {name}")
         self._base: StoredBase = refits.stage_tagger(store, name, data, tagger, "model")
-        refit = store.versions.stage(tagger, "upload", 0, fitted_layers(tagger), data)
-        self._refit: Refit = structs.replace(refit, examples=0, base_examples=self._base.words)
+        refit = store.versions.stage(tagger, "upload", 0, {}, data)
+        words = self._base.words
+        self._refit: Refit = structs.replace(refit, examples=0, base_examples=words, bases=(name,))
 
     def install(self, transaction: Transaction, model: Model) -> Version | None:
         """Add it to a model. One with labels of its own gets its version from a refit."""
@@ -373,19 +578,25 @@ class StagedModel:
         refits.set_bases(store, transaction, model, [self._base, *others], refit=needs_refit)
         if needs_refit:
             return None
-        return add_upload(store, transaction, model, self._refit, live=True)[0]
+        refit = structs.replace(self._refit, layers=scored_upload(store, model, self.tagger))
+        return add_upload(store, transaction, model, refit, live=True, by_person=False)[0]
 
 
 def serve_base(store: Store, transaction: Transaction, model: Model) -> Version | None:
     """Give a new model a live version now, if its base needs no training. A job does the rest."""
-    if [base.content for base in model.base] != ["tagger"] or store.versions.aliases(model):
+    if [base.content for base in model.base] != ["tagger"] or refits.head(store, model):
         return None
     tagger = refits.load_tagger(store, model.base[0].blob)
-    if not tagger.settings.engine == model.settings.engine == "learned":
+    with store.corpora.open(model) as ledger:
+        has_seen = any(tagger.seen(refits.held_out_of(ledger)))
+    if has_seen or not tagger.settings.engine == model.settings.engine == "learned":
         return None
-    first = Tagger.fit([], model.settings, base=[Base(model.base[0].name, tagger)], quick=True)
-    refit = store.versions.stage(first, "automatic", 0, fitted_layers(first))
-    return add_upload(store, transaction, model, refit, live=True)[0]
+    name = model.base[0].name
+    first = Tagger.fit([], model.settings, base=[Base(name, tagger)], quick=True)
+    refit = store.versions.stage(first, "automatic", 0, scored_upload(store, model, first))
+    refit = structs.replace(refit, bases=(name,))
+    version, is_live = add_upload(store, transaction, model, refit, live=False)
+    return version if is_live else None
 
 
 def provide(store: Store, name: str) -> None:

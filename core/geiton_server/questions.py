@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import partial
-from itertools import combinations, starmap
+from itertools import combinations, compress, starmap
 from typing import NamedTuple
 
 from msgspec import structs
@@ -331,14 +331,31 @@ def refresh(store: Store, model: Model, ledger: Ledger, request: Request) -> boo
         return False
     if request.task != model.settings.task and request.layer == request.task:
         return False  # It was about the main layer, which is now another.
-    layer = model.settings.layer(request.layer)
-    kind = kind_of(layer)
-    pairs = zip(request.targets, current, strict=True)
-    unanswered = tuple(word for word, label in pairs if not (label and kind.is_whole(label)))
-    is_untouched = not (request.claims or request.suggestion)
-    if unanswered and is_untouched and request.kind == "partial" and layer.kind == "tag":
-        request.targets = unanswered  # Selection may have read the corpus before an answer came.
-    return bool(unanswered)
+    if not request.for_dev and ledger.is_held_out(entry.sentence):
+        return False
+    return _drop_answered(request, entry, model.settings.layer(request.layer))
+
+
+def _drop_answered(request: Request, entry: Entry, layer: Layer) -> bool:
+    """Ask no word twice: selection may have read the corpus before an answer came.
+
+    Tells whether anything is left to ask. A request that has been handed out keeps its targets.
+    """
+    labels, kind = entry.sentence.labels(layer.name), kind_of(layer)
+    since = () if request.history is None else entry.history[request.history :]
+    answered = {w for i in since if not i.undone and i.source != UPLOAD for w in i.of(layer.name)}
+    lacking = [not ((label := labels[w]) and kind.is_whole(label)) for w in request.targets]
+    if request.claims:
+        return any(lacking)
+    if layer.kind == "span":  # A part of a span is no question, so selection chooses anew.
+        return any(lacking) and answered.isdisjoint(request.targets)
+    kept = [
+        is_open and w not in answered for w, is_open in zip(request.targets, lacking, strict=True)
+    ]
+    if any(kept):
+        request.targets = tuple(compress(request.targets, kept))
+        request.suggestion = {n: tuple(compress(o, kept)) for n, o in request.suggestion.items()}
+    return any(kept)
 
 
 def follow_renames(ledger: Ledger, request: Request) -> None:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -9,14 +10,15 @@ from msgspec import structs
 
 from geiton import catalog
 from geiton.bases import Base
-from geiton.document import Sentence
+from geiton.document import Sentence, normalised_key
 from geiton.errors import ConflictError, InvalidInputError, LimitError, NotFoundError
 from geiton.modelfile import digest
 from geiton.progress import Progress, silent
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.text.lexicon import Lexicon
-from geiton_server.corpus.changes import Renaming
+from geiton_server.corpus.changes import Entry, Renaming
+from geiton_server.corpus.history import as_taught, with_current_sentence
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.questions import standing_renames
 from geiton_server.queue import sample_pool
@@ -27,11 +29,12 @@ from geiton_server.storage.models import (
     BaseKind,
     FittedBase,
     Model,
+    Ranges,
     StoredBase,
     StoredLexicon,
 )
 from geiton_server.storage.store import Store
-from geiton_server.storage.versions import Refit
+from geiton_server.storage.versions import Refit, Version, within
 
 # A model's bases and word list: what it learns from beside its own corpus.
 #
@@ -39,6 +42,8 @@ from geiton_server.storage.versions import Refit
 
 
 MAX_BASE_WORDS = 2_000_000
+UPLOAD_BASE = "upload"
+"""The source of the neighbours that a refit has from the uploaded version that it builds on."""
 
 
 def stage_tagger(
@@ -94,7 +99,7 @@ def stage_model(store: Store, name: str) -> StoredBase:
             return staged  # It is a ready model, as anyone may download it.
         nested = [each.name for each in live.tagger.sources if each.role == "base"]
     else:
-        with store.corpora.open(source) as ledger:
+        with store.corpora.snapshot(source) as ledger:
             sentences, nested = ledger.taught("train"), []
         staged = stage_sentences(store, name, sentences, source.settings.task, "model")
     return structs.replace(staged, private=(name, *nested))
@@ -126,10 +131,21 @@ def set_bases(
     private = {*model.private_sources, *(name for base in bases for name in base.private)}
     model = structs.replace(model, base=tuple(bases), private_sources=tuple(sorted(private)))
     store.models.save(transaction, model)
-    with store.corpora.open(model) as ledger:
-        if refit and (bases or ledger.training_labels):
-            store.jobs.ensure(transaction, "base", model)
+    if refit and has_sources(store, model):
+        store.jobs.ensure(transaction, "base", model)
     return model
+
+
+def has_sources(store: Store, model: Model) -> bool:
+    """Tell whether a refit would have any label to learn from."""
+    last = head_refit(store, model)
+    with store.corpora.open(model) as ledger:
+        return bool(model.base or ledger.training_labels or (last and last.upload))
+
+
+def removed_bases(model: Model, refit: Refit) -> list[str]:
+    """Name the bases that a refit has learned from, and that the model no longer has."""
+    return [name for name in refit.bases if all(base.name != name for base in model.base)]
 
 
 def set_lexicon(
@@ -146,32 +162,39 @@ def lexicon_of(store: Store, model: Model) -> Lexicon | None:
     return Lexicon.from_bytes(store.blobs.read(model.lexicon.blob)) if model.lexicon else None
 
 
-def for_fit(
+def _stored_bases(
     store: Store,
     model: Model,
     raw: Sequence[Sentence],
+    held_out: Sequence[Sentence],
     lexicon: Lexicon | None,
-    renamings: Sequence[Renaming],
     progress: Progress,
-) -> list[Base | Tagger]:
-    """Give a model's bases as a fit takes them, under the names that the user has given to tags."""
-
-    def renamed(tagger: Tagger) -> Tagger:
-        for rename in renamings:
-            tagger = tagger.renamed(rename.names, rename.layer)
-        return tagger
-
-    if all(base.content == "tagger" for base in model.base):
-        return [Base(base.name, renamed(load_tagger(store, base.blob))) for base in model.base]
+) -> list[tuple[str, Tagger]]:
+    """Give a model's bases as named taggers."""
+    bases = [Base(base.name, _content(store, base)) for base in model.base]
+    taggers = [(base.name, base.content) for base in bases if isinstance(base.content, Tagger)]
+    if len(taggers) == len(bases):
+        return taggers
     # Training on a corpus takes far longer than going on from the result, so that is done once.
-    recipe = digest(model.base, model.lexicon, model.settings)
+    corpora = (base.content for base in bases if held_out and isinstance(base.content, Sequence))
+    keys = {normalised_key(sentence.forms) for corpus in corpora for sentence in corpus}
+    shared = sorted(keys.intersection(normalised_key(sentence.forms) for sentence in held_out))
+    recipe = digest(model.base, model.lexicon, model.settings, shared)
     fitted = store.models.state(model).fitted_base
     if fitted and fitted.digest == recipe:
-        return [renamed(load_tagger(store, fitted.blob))]
-    bases = [Base(base.name, _content(store, base)) for base in model.base]
-    tagger = Tagger.fit(raw, model.settings, base=bases, lexicon=lexicon, progress=progress)
+        return [("base", load_tagger(store, fitted.blob))]
+    tagger = Tagger.fit(
+        raw, model.settings, test=held_out, base=bases, lexicon=lexicon, progress=progress
+    )
     _keep_fitted(store, model, FittedBase(recipe, store.blobs.stage(tagger.to_bytes())))
-    return [renamed(tagger)]
+    return [("base", tagger)]
+
+
+def renamed(tagger: Tagger, renamings: Sequence[Renaming]) -> Tagger:
+    """Give a tagger from elsewhere the names that the user has given to tags."""
+    for rename in renamings:
+        tagger = tagger.renamed(rename.names, rename.layer)
+    return tagger
 
 
 def load_tagger(store: Store, blob: Blob) -> Tagger:
@@ -204,6 +227,70 @@ def _swap_blobs(
         store.models.adopt(transaction, model, blob)
 
 
+# The version that new ones build on, and the labels that they add to it.
+
+
+def head(store: Store, model: Model) -> Version | None:
+    """Give the version that answers and refits go on from.
+
+    It is the live one or, where promotion is manual, the one that would otherwise be live.
+    """
+    if model.promotion == "manual" and (number := store.models.state(model).head):
+        with suppress(NotFoundError):
+            return store.versions.get(model, number)
+    return store.versions.live(model)
+
+
+def head_refit(store: Store, model: Model) -> Refit | None:
+    with suppress(NotFoundError):  # It may be replaced and removed as we read.
+        if version := head(store, model):
+            return store.versions.refit(model, version.refit)
+    return None
+
+
+def corrections(ledger: Ledger, revision: int, left_out: Ranges) -> list[list[Sentence]]:
+    """Give the sentences that have changed since a revision, but for the changes `left_out`.
+
+    A sentence that may no longer be learned comes unlabelled, whenever it left.
+    """
+    groups = ledger.corrections_since(revision, renames=False)
+    if not left_out:
+        return groups
+    items = ledger.journal(revision)
+    renaming = {item.change for item in items if item.renamed}  # Tags keep their present names.
+    later = [
+        item
+        for at, item in enumerate(items, revision)
+        if not item.only_renames and (item.change in renaming or not within(at, left_out))
+    ]
+    # An answer that repeats one which is left out changes nothing in the corpus, and yet counts.
+    touched = ledger.fetch(entry for item in later for entry in item.touched).values()
+    keys = dict.fromkeys([*(key for i in later for key in i.retaught), *(e.key for e in touched)])
+    entries = [entry for key in keys for entry in ledger.duplicates(key, "train")]
+    changed: dict[str, list[Sentence]] = {}
+    for sentence in _taught_without(ledger, entries, left_out):
+        changed.setdefault(sentence.key, []).append(sentence)
+    return [*changed.values(), *(group for group in groups if _has_left(ledger, group[0]))]
+
+
+def _has_left(ledger: Ledger, sentence: Sentence) -> bool:
+    return not ledger.duplicate_ids(sentence.key, "train", 1) or ledger.is_held_out(sentence)
+
+
+def _taught_without(ledger: Ledger, entries: Sequence[Entry], left_out: Ranges) -> list[Sentence]:
+    """Give sentences as they would be labelled, had some revisions' changes not been made."""
+    first = min(start for start, _ in left_out)
+    items = enumerate(ledger.journal(first), first) if entries else ()
+    changes = {item.change for at, item in items if within(at, left_out)}
+
+    def without(entry: Entry) -> Entry:
+        history = tuple(item for item in entry.history if item.change not in changes)
+        entry = structs.replace(entry, history=history)
+        return with_current_sentence(entry, ledger.settings, ledger.tag_history)
+
+    return as_taught(list(map(without, ledger.learnable(entries))))
+
+
 # When a refit is due, and what it learns from.
 
 
@@ -223,7 +310,14 @@ class FitInputs:
     """The labelled training sentences, and then a sample of the unlabelled ones."""
     dev: list[Sentence]
     test: list[Sentence]
-    base: list[Base | Tagger]
+    held_out: list[Sentence]
+    """Every dev and test sentence, labelled or not."""
+    base: list[Base]
+    upload: Blob | None
+    """The uploaded model file, if the first base is one."""
+    left: list[int]
+    left_out: Ranges
+    """The rollbacks so far, and the revisions whose labels `sentences` lack because of them."""
     lexicon: Lexicon | None
     digests: dict[str, str | None]
     """For each layer, a hash of its labels and of all else but the raw text that it depends on."""
@@ -231,36 +325,60 @@ class FitInputs:
 
 def labels_until_refit(store: Store, model: Model, ledger: Ledger) -> int | None:
     """Count the user's labels still needed to start a refit; None if refits are off or paused."""
-    state, live = store.models.state(model), store.versions.live_refit(model)
+    state = store.models.state(model)
     if state.paused or model.loop.refit_after == 0:
         return None
-    behind = 0
-    # An uploaded version learned from sentences that are not here, and a refit would forget them.
-    if live and live.origin == "upload" and not model.base:
-        behind = live.main.examples - ledger.labelled_words().total
-    if behind >= (model.loop.refit_after or MOST_FRESH_LABELS):
-        return behind  # That spares each answer a count of all the answers before it.
     fresh = ledger.labels_since(state.refit_revision)
     tenth = (ledger.training_labels - fresh) // 10
     due = model.loop.refit_after or min(max(tenth, FEWEST_FRESH_LABELS), MOST_FRESH_LABELS)
-    return max(due - fresh, behind, 0)
+    return max(due - fresh, 0)
 
 
-def gather(store: Store, model: Model, *, raw_words: int, progress: Progress = silent) -> FitInputs:
-    """Read what a refit needs. The first call after a change of base also fits the base."""
+def held_out_of(ledger: Ledger) -> list[Sentence]:
+    return [*ledger.sentences("dev"), *ledger.sentences("test")]
+
+
+def gather(
+    store: Store,
+    model: Model,
+    *,
+    raw_words: int,
+    ends_rollback: bool = True,
+    use_upload: bool = True,
+    progress: Progress = silent,
+) -> FitInputs:
+    """Read what a refit needs. The first call after a change of base also fits the base.
+
+    With `use_upload`, the uploaded model that is in use comes first among the bases.
+    """
     progress(0, "reading the corpus")
-    with store.corpora.open(model) as ledger:
-        # Whatever changes as we read is applied again to the new version, which does no harm.
+    state, last = store.models.state(model), head_refit(store, model)
+    left_out = () if ends_rollback else state.left_out
+    upload = last.upload if last and use_upload else None
+    with store.corpora.snapshot(model) as ledger:
         revision, renames = ledger.revision, standing_renames(ledger)
-        labelled, dev, test = ledger.taught("train"), ledger.taught("dev"), ledger.taught("test")
+        if left_out:
+            labelled = [s for s in _taught_without(ledger, ledger.labelled(), left_out) if s.layers]
+        else:
+            labelled = ledger.taught("train")
+        dev, test, held_out = ledger.taught("dev"), ledger.taught("test"), held_out_of(ledger)
         pool = [entry.sentence for entry in sample_pool(ledger, raw_words, model.settings.seed)]
         renamings = ledger.tag_history.standing_renames()
+        changed = (group[0] for group in ledger.corrections_since(0)) if upload else ()
+        withdrawn = [sentence for sentence in changed if _has_left(ledger, sentence)]
     raw = [sentence for sentence in pool if not sentence.layers]
     lexicon = lexicon_of(store, model)
-    base = for_fit(store, model, raw, lexicon, renamings, progress)
+    taggers = _stored_bases(store, model, raw, held_out, lexicon, progress)
+    if upload:
+        uploaded = load_tagger(store, upload)
+        if any(uploaded.holds(withdrawn)):
+            uploaded = uploaded.amend(withdrawn)
+            is_left = any(each.examples for each in uploaded.predictors.values())
+            upload = store.blobs.stage(uploaded.to_bytes()) if is_left else None
+        taggers[:0] = [(UPLOAD_BASE, uploaded)] if upload else []
     digests: dict[str, str | None] = {
         layer.name: digest(
-            *(model.settings, model.base, model.lexicon),
+            *(model.settings, model.base, upload, model.lexicon),
             [rename.names for rename in renamings if rename.layer == layer.name],
             [
                 [(s.forms, own) for s in part if (own := s.layers.get(layer.name))]
@@ -269,25 +387,24 @@ def gather(store: Store, model: Model, *, raw_words: int, progress: Progress = s
         )
         for layer in model.settings.learned_layers
     }
-    sentences = labelled + raw
     return FitInputs(
-        model.settings, revision, renames, sentences, dev, test, base, lexicon, digests
+        settings=model.settings,
+        revision=revision,
+        renames=renames,
+        sentences=labelled + raw,
+        dev=dev,
+        test=test,
+        held_out=held_out,
+        base=[Base(name, renamed(tagger, renamings)) for name, tagger in taggers],
+        upload=upload,
+        left=state.left,
+        left_out=left_out,
+        lexicon=lexicon,
+        digests=digests,
     )
 
 
-def layers_to_keep(live: Refit, inputs: FitInputs, *, is_automatic: bool) -> list[str]:
-    """Name the layers that a refit takes over from the live version, without training them.
-
-    An automatic refit keeps those whose labels are the same. Any refit keeps a layer that was
-    trained elsewhere, unless it has a base or labels to learn that from.
-    """
-    kept = []
-    for name in (name for name in live.layers if name in inputs.digests):
-        fitted, labels = live.layers[name], sum(each.count(name) for each in inputs.sentences)
-        if fitted.digest is None:
-            is_kept = not inputs.base and (labels < fitted.examples if is_automatic else not labels)
-        else:
-            is_kept = is_automatic and fitted.has_encoder and fitted.digest == inputs.digests[name]
-        if is_kept:
-            kept.append(name)
-    return kept
+def unchanged_layers(refit: Refit, inputs: FitInputs) -> list[str]:
+    """Name the layers that training would take long over, and give much as `refit` has them."""
+    layers = refit.layers.items()
+    return [n for n, own in layers if own.has_encoder and own.digest == inputs.digests.get(n, "")]

@@ -4,6 +4,8 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from geiton.active import selection
 from geiton.active.strategies import STRATEGIES, UNITS
 from geiton.formats.reading import FORMATS
@@ -194,3 +196,33 @@ def test_a_word_that_is_labelled_while_its_request_waits_is_not_asked_again(serv
     service.post(f"{M}/corpus/sentences/{request['sentence']}/labels", labels)
     claimed = {each["id"]: each["targets"] for each in service.claim(el, "anna", 50)}
     assert claimed[request["id"]] == others
+
+
+@pytest.mark.parametrize(
+    ("loop", "tag"),
+    [
+        ({"unit": "word"}, "NOUN|*"),
+        ({"unit": "partial"}, "NOUN|*"),
+        ({"unit": "sentence"}, "ADV"),
+        ({"unit": "partial", "answers_per_request": 2}, "ADV"),
+    ],
+)
+def test_words_answered_during_a_selection_are_not_asked_again(service, el, monkeypatch, loop, tag):
+    service.put(M, {"loop": {"queue_size": 2, "strategy": "random"}})
+    service.upload(el, "Ο ξυλοκόπος ροχάλιζε ατάραχος στο υπόστεγο.", "a.txt")
+    words = forms(waiting(service)[0])
+    select, answered = selection.select, []
+
+    def select_while_someone_answers(*arguments, **options):
+        chosen = select(*arguments, **options)
+        answered.append(chosen[0].targets[0])
+        tags = [tag if word == answered[-1] else None for word in range(len(words))]
+        service.post(f"{M}/corpus/sentences", {"words": words, "tags": tags})
+        return chosen
+
+    monkeypatch.setattr(selecting, "select", select_while_someone_answers)
+    service.put(M, {"loop": {**loop, "strategy": "default"}})
+    service.work("short")
+    asked = [target for request in service.claim(el, "anna", 9) for target in request["targets"]]
+    assert asked
+    assert answered[0] not in asked

@@ -52,7 +52,7 @@ class Team:
         self.held: dict[str, Held] = {}
         self.answered: dict[str, list[tuple[Held, Said]]] = {who: [] for who in PEOPLE}
         self.skipped = set()
-        self.is_rolled_back = False
+        self.rolled_back_at = 0
         self.seen = Counter()
 
     # What the corpus and the queue must hold.
@@ -94,11 +94,13 @@ class Team:
         due = [(f, [(s.by, s.tag) for s in self.dispute(f)]) for f in forms if self.dispute(f)]
         assert sorted(quoted) == sorted(due)
         self.seen["disputes"] += bool(due)
-        if not self.is_rolled_back:
-            body = {"sentences": [[word["form"] for word in s] for s in sentences]}
-            served = self.service.post(f"{M}/tag", body)["sentences"]
-            tags = [word["tag"] for sentence in served for word in sentence["words"]]
-            assert [w["tag"] for w in words] == [w["tag"] and t for w, t in zip(words, tags)]  # noqa: B905
+        body = {"sentences": [[word["form"] for word in s] for s in sentences]}
+        served = self.service.post(f"{M}/tag", body)["sentences"]
+        tags = {word["form"]: word["tag"] for sentence in served for word in sentence["words"]}
+        assert set(tags.values()) <= set(self.tags)
+        # A rollback may keep earlier labels out, but never a later one.
+        later = {s.form: s.tag for s in self.said[self.rolled_back_at :] if not s.undone}
+        assert {form: tags[form] for form in later} == later
 
     # What people do.
 
@@ -174,17 +176,13 @@ class Team:
     def roll_back(self, _):
         versions = self.service.get(f"{M}/versions", all=True)["versions"]
         self.service.put(f"{M}/aliases/live", {"version": self.rng.choice(versions)["version"]})
-        self.is_rolled_back = True
+        self.rolled_back_at = len(self.said)
 
     def note(self, said, undoing=None):
-        form = (said or undoing).form
-        before = self.label(form)
         if undoing:
             undoing.undone = True
         else:
             self.said.append(said)
-        # The next label brings all the others back into the live version.
-        self.is_rolled_back &= self.label(form) == before
 
 
 def form_of(request):

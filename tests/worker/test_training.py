@@ -143,13 +143,6 @@ def test_promoting_a_held_back_refit_keeps_later_answers_and_is_no_rollback(serv
     assert not service.get(f"/v1/models/{model}")["refits_paused"]
 
 
-def test_a_few_answers_do_not_refit_an_uploaded_version_away(service, el, sample):
-    service.put("/v1/models/el", {"loop": {"refit_after": 1}})
-    teach(service, el, sample[220])
-    service.work()
-    assert (live(service, el)["origin"], live(service, el)["kind"]) == ("upload", "answers")
-
-
 def test_old_automatic_refits_are_removed(service, model, sample):
     service.put(f"/v1/models/{model}", {"loop": {"refit_after": 1, "keep_refits": 1}})
     for sentence in sample[200:203]:

@@ -323,7 +323,7 @@ class Ledger:
         Without `renames`, those that only a rename changed are left out.
         """
         changed: dict[str, tuple[str, ...]] = {}
-        for item in self._journal(revision):
+        for item in self.journal(revision):
             changed.update(item.retaught if renames or not item.only_renames else {})
         self.tables.duplicates.load(changed)
         self.fetch(
@@ -337,15 +337,15 @@ class Ledger:
 
     def touched_since(self, revision: int) -> set[str]:
         """Name the sentences with people's labels that changed since then, renames aside."""
-        return {entry_id for item in self._journal(revision) for entry_id in item.touched}
+        return {entry_id for item in self.journal(revision) for entry_id in item.touched}
 
     def renames_since(self, revision: int) -> list[tuple[dict[str, str], bool]]:
         """List in order the renames made since then and, with True, those undone."""
-        return [rename for item in self._journal(revision) for rename in item.renamed]
+        return [rename for item in self.journal(revision) for rename in item.renamed]
 
     def labels_since(self, revision: int) -> int:
         """Count the training labels that people have changed since then, and not changed back."""
-        items = self._journal(revision)
+        items = self.journal(revision)
         made = {item.change for item in items if item.labels_changed}
         undone = {number for item in items for number in item.undoes}
         return sum(
@@ -354,7 +354,7 @@ class Ledger:
             if item.change not in undone and not (item.only_undoes and made >= set(item.undoes))
         )
 
-    def _journal(self, revision: int) -> list[JournalItem]:
+    def journal(self, revision: int) -> list[JournalItem]:
         backend = self.tables.backend
         stored = [msgspec.msgpack.decode(i, type=JournalItem) for i in backend.journal(revision)]
         return stored + self.tables.journal[max(revision - backend.revision, 0) :]

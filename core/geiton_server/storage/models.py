@@ -24,6 +24,9 @@ DEMO_SECONDS = 300
 MAX_BASES = 10
 MAX_DOCUMENTS = 1000
 BaseKind = Literal["model", "file"]
+Promotion = Literal["auto", "manual"]
+Ranges = tuple[tuple[int, int], ...]
+"""Each has a start, and an exclusive end."""
 
 
 class LoopSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -78,6 +81,7 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
     created: datetime = field(default_factory=now)
     base: tuple[StoredBase, ...] = ()
     lexicon: StoredLexicon | None = None
+    promotion: Promotion = "auto"
     private_sources: tuple[str, ...] = ()
     """Those of every base that it has ever had, since its versions may still hold the sentences."""
 
@@ -91,6 +95,10 @@ class LoopState(Struct, kw_only=True):
 
     paused: bool = False
     """Whether a rollback has paused automatic refits."""
+    left_out: Ranges = ()
+    """The corpus revisions that rollbacks went back past. New versions lack their labels."""
+    head: int | None = None
+    """The version that would be live, if promotion were not manual."""
     refit_revision: int = 0
     """The corpus revision of the last refit, whether or not it went live."""
     exhausted_revision: int = -1
@@ -161,6 +169,7 @@ class Models:
             model = self.hold(transaction, self.get(name))
         values = dict(given)
         loop = _read_loop(msgspec.to_builtins(model.loop) | values.pop("loop", {}))
+        model = structs.replace(model, promotion=values.pop("promotion", model.promotion))
         merged = msgspec.to_builtins(model.settings)
         for engine in ("learned", "classic", "pretrained"):
             values[engine] = merged[engine] | values.get(engine, {})

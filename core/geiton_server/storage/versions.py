@@ -1,7 +1,7 @@
 """Immutable, numbered versions, and the aliases that name them.
 
 A refit stores a whole model file. The versions that answers make share it: each is the refit
-plus the first so many of its amendments.
+plus some of its list of amendments.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ from geiton_server.corpus.changes import now
 from geiton_server.storage import keys
 from geiton_server.storage.blobs import Blob, Blobs
 from geiton_server.storage.connection import Connection, Transaction
-from geiton_server.storage.models import Model, check_name
+from geiton_server.storage.models import Model, Ranges, check_name
 from geiton_server.storage.webhooks import announce
 
 # What the versions of a refit add to it: corrected sentences and renamed tags, in order.
@@ -52,6 +52,10 @@ def pack(amendment: Amendment) -> bytes:
 def unpack(item: bytes) -> Amendment:
     amendment: Amendment = _decoder.decode(zlib.decompress(item))
     return amendment
+
+
+def within(index: int, ranges: Ranges) -> bool:
+    return any(start <= index < end for start, end in ranges)
 
 
 def undone_renamings(amendments: Iterable[Amendment]) -> set[int]:
@@ -94,6 +98,9 @@ class Scores(Struct, frozen=True, kw_only=True):
     test: float | None = None
     metric: Metric = "accuracy"
     """What those three measure: the accuracy of whole tags, or span F1 for entities."""
+    dev_seen: int = 0
+    test_seen: int = 0
+    """The sentences that it had learned from, which `dev` and `test` leave out."""
 
 
 class FittedLayer(Struct, frozen=True, kw_only=True):
@@ -121,6 +128,10 @@ class Refit(Struct, frozen=True, kw_only=True):
     examples: int
     """The user's labelled words."""
     base_examples: int = 0
+    bases: tuple[str, ...] = ()
+    """The names of the model's bases that it learned from."""
+    upload: Blob | None = None
+    """The uploaded model file that it is, or builds on. Its own refits take that as a base."""
     layers: dict[str, FittedLayer]
     blob: Blob
     checksum: str
@@ -130,6 +141,10 @@ class Refit(Struct, frozen=True, kw_only=True):
         """The main layer, or an empty one if it lacks that."""
         return self.layers.get(self.settings.task) or FittedLayer(digest="", scores=Scores())
 
+    @property
+    def blobs(self) -> set[Blob]:
+        return {self.blob, self.upload or self.blob}
+
 
 class Version(Struct, frozen=True, kw_only=True):
     version: int
@@ -137,7 +152,11 @@ class Version(Struct, frozen=True, kw_only=True):
     """The number of the version that brought this one's encoder."""
     revision: int
     """The corpus revision up to which it holds people's labels."""
+    left_out: Ranges = ()
+    """The revisions before that whose labels it lacks, because a rollback went back past them."""
     amendments: int = 0
+    """It has the first so many of its refit's amendments, but for those `skipped`."""
+    skipped: Ranges = ()
     created: datetime = field(default_factory=now)
 
 
@@ -213,12 +232,11 @@ class Versions:
         items = self._client.lrange(key, first, version.amendments - 1)
         if len(items) < version.amendments - first:
             raise NotFoundError(f"Version {version.version} of {model.name!r} has been removed.")
-        return list(map(unpack, items))
-
-    def renamings(self, model: Model, refit: int) -> list[TagRenaming]:
-        """List the renamings that any version of a refit has."""
-        stored = map(unpack, self._client.lrange(model.keys.amendments(refit), 0, -1))
-        return [amendment for amendment in stored if isinstance(amendment, TagRenaming)]
+        return [
+            unpack(item)
+            for index, item in enumerate(items, first)
+            if index < version.amendments and not within(index, version.skipped)
+        ]
 
     def stage(
         self,
@@ -248,19 +266,22 @@ class Versions:
         refit: Refit,
         corrections: Sequence[Amendment],
         revision: int,
+        left_out: Ranges = (),
     ) -> Version:
         """Publish a refit whose blob is staged, with the corrections made since it began."""
         transaction.watch(model.keys.refits)
         number = self._next_number(transaction, model)
         same = next((r for r in self._refits(model).values() if r.checksum == refit.checksum), None)
-        if same is None:
-            self._blobs.keep(transaction, refit.blob)
-            transaction.write.sadd(model.keys.blobs, refit.blob.id)
-        else:
+        if same is not None:
             self._blobs.delete(transaction, refit.blob)
-            refit = structs.replace(refit, blob=same.blob)
+            upload = same.blob if refit.upload == refit.blob else refit.upload
+            refit = structs.replace(refit, blob=same.blob, upload=upload)
+        for blob in refit.blobs:
+            self._blobs.keep(transaction, blob)
+            transaction.write.sadd(model.keys.blobs, blob.id)
         transaction.write.hset(model.keys.refits, number, msgspec.json.encode(refit))
-        return self._add(transaction, model, number, number, corrections, revision)
+        version = Version(version=number, refit=number, revision=revision, left_out=left_out)
+        return self._add(transaction, model, version, corrections)
 
     def add_corrections(
         self,
@@ -269,10 +290,14 @@ class Versions:
         base: Version,
         corrections: Sequence[Amendment],
         revision: int,
+        left_out: Ranges,
     ) -> Version:
-        """Publish a version that has `base`'s encoder and these further corrections."""
+        """Publish a version that is `base` with these further corrections."""
         number = self._next_number(transaction, model)
-        return self._add(transaction, model, number, base.refit, corrections, revision)
+        version = structs.replace(
+            base, version=number, revision=revision, left_out=left_out, created=now()
+        )
+        return self._add(transaction, model, version, corrections)
 
     def point(self, transaction: Transaction, model: Model, alias: str, version: Version) -> None:
         check_name("an alias", alias)
@@ -284,6 +309,10 @@ class Versions:
         if alias == LIVE:
             data = {"version": version.version, "refit": version.refit}
             announce(transaction, "version.live", model.name, data)
+
+    def drop_live(self, transaction: Transaction, model: Model) -> None:
+        transaction.write.hdel(model.keys.aliases, LIVE)
+        announce(transaction, "version.live", model.name, {"version": None, "refit": None})
 
     def drop_alias(self, transaction: Transaction, model: Model, alias: str) -> None:
         if alias == LIVE:
@@ -331,11 +360,13 @@ class Versions:
         self, transaction: Transaction, model: Model, numbers: Collection[int]
     ) -> list[int]:
         refits = self._refits(model)
-        shared = {refit.blob for number, refit in refits.items() if number not in numbers}
+        shared = {
+            b for number, refit in refits.items() if number not in numbers for b in refit.blobs
+        }
         for number in numbers:
             transaction.write.hdel(model.keys.refits, number)
             transaction.write.unlink(model.keys.amendments(number))
-            if (blob := refits[number].blob) not in shared:
+            for blob in refits[number].blobs - shared:
                 self._blobs.delete(transaction, blob)
                 transaction.write.srem(model.keys.blobs, blob.id)
         stored = self._client.zrangebyscore(model.keys.versions, min(numbers), "+inf")
@@ -354,17 +385,17 @@ class Versions:
         self,
         transaction: Transaction,
         model: Model,
-        number: int,
-        refit: int,
+        version: Version,
         corrections: Sequence[Amendment],
-        revision: int,
     ) -> Version:
-        key = model.keys.amendments(refit)
-        total = transaction.watch(key).llen(key) + len(corrections)
+        key = model.keys.amendments(version.refit)
+        stored, skipped = transaction.watch(key).llen(key), version.skipped
+        if version.amendments < stored:  # Those are of versions that it does not follow from.
+            skipped = (*skipped, (version.amendments, stored))
         if corrections:
             transaction.write.rpush(key, *map(pack, corrections))
-        version = Version(version=number, refit=refit, revision=revision, amendments=total)
-        transaction.write.zadd(model.keys.versions, {msgspec.json.encode(version): number})
+        version = structs.replace(version, amendments=stored + len(corrections), skipped=skipped)
+        transaction.write.zadd(model.keys.versions, {msgspec.json.encode(version): version.version})
         return version
 
 
@@ -382,6 +413,8 @@ class Measurement(Struct, frozen=True, kw_only=True):
     """On training sentences set aside. Selection picks hard words, so this runs low."""
     agreement: float | None
     metric: Metric = "accuracy"
+    seen: int = 0
+    """The dev sentences that it had learned from, which `accuracy` leaves out."""
 
 
 class Curves:

@@ -22,6 +22,7 @@ from geiton_server.corpus.changes import UPLOAD, EditDocument, Step
 from geiton_server.corpus.documents import DocumentSummary
 from geiton_server.corpus.export import ChangeSummary, ExportSelection, newest_first
 from geiton_server.corpus.ledger import Ledger
+from geiton_server.promotion import in_present_names
 from geiton_server.storage.blobs import File
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
@@ -200,7 +201,7 @@ def take_back(transaction: Transaction, name: str, number: int) -> Recorded:
 
 def _filler(model: Model) -> Callable[[Iterable[Document]], Iterable[TaggedDocument]]:
     """Give what predicts the layers that an export fills: the main one, and the lemmas."""
-    tagger = store().taggers.serving(model.name).tagger
+    tagger = in_present_names(store(), store().taggers.serving(model.name))
     layers = [name for name in tagger.layers if name in (model.settings.task, LEMMAS)]
     return partial(tagger.pipe, layers=layers or [model.settings.task])
 

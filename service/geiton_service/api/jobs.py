@@ -92,6 +92,7 @@ class TrainJobSchema(JobSchema):
     seed = _seed()
     promote = _promote()
     teacher = common.name("A model whose guesses on unlabelled words train the encoder.", "xlmr")
+    use_upload = fields.Bool(metadata=about("With false, it builds on no uploaded version."))
 
 
 class TeachJobSchema(JobSchema):

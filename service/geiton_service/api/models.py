@@ -40,6 +40,7 @@ from geiton_server.storage.models import (
     BaseKind,
     LoopSettings,
     Model,
+    Promotion,
     StoredBase,
     StoredLexicon,
 )
@@ -150,6 +151,7 @@ class ModelChangesSchema(Schema):
     classic = Shaped(ClassicOptions, "Options of the classic engine.")
     pretrained = Shaped(PretrainedOptions, "Options of the pretrained engine.")
     loop = Shaped(LoopSettings, "How the model asks for labels, and when it refits.")
+    promotion = choice(get_args(Promotion), "With `manual`, only a person moves `live`.")
     base = BaseNames("Models to learn from, or bases that it has already. It is refitted at once.")
     expected = fields.Dict(
         fields.Str(),
@@ -198,6 +200,7 @@ class ModelDetails(Settings, frozen=True, kw_only=True):
     """What requests ask about now: as the last `select` job or `loop.unit` says, or the default."""
     documents: list[str]
     """The documents that are asked about now, in the same way; empty for all."""
+    promotion: Promotion
     live: int | None
     aliases: dict[str, int]
     revision: int
@@ -264,6 +267,8 @@ def put_model(transaction: Transaction, changes: dict[str, Any], name: str) -> R
     if before is not None:
         _check_same_labels(transaction, before, model)
         queue.follow_settings(store(), transaction, before, model)
+        if (before.promotion, model.promotion) == ("manual", "auto"):
+            promotion.resume(store(), transaction, model)
     chosen = _named_bases(model, changes["base"] or []) if "base" in changes else model.base
     if chosen and "task" not in changes and is_blank(store(), model):
         model = structs.replace(
@@ -306,6 +311,7 @@ def details(model: Model) -> ModelDetails:
         asked_layer=subject.layer,
         unit=subject.unit,
         documents=list(queue.current_documents(model, state)),
+        promotion=model.promotion,
         live=aliases.get(LIVE),
         aliases=aliases,
         revision=revision,
@@ -319,12 +325,18 @@ def with_bases(
     transaction: Transaction, model: Model, chosen: Sequence[StoredBase]
 ) -> ModelDetails:
     changed = refits.set_bases(store(), transaction, model, chosen)
-    first = (
-        promotion.serve_base(store(), transaction, changed) if changed.base != model.base else None
-    )
-    if first is None:
-        return details(changed)
-    return structs.replace(details(changed), live=first.version, aliases={LIVE: first.version})
+    shown = details(changed)
+    if changed.base == model.base:
+        return shown
+    if first := promotion.serve_base(store(), transaction, changed):
+        aliases = shown.aliases | {LIVE: first.version}
+        return structs.replace(shown, live=first.version, aliases=aliases)
+    if not refits.has_sources(store(), changed) and promotion.drop_removed_base(
+        store(), transaction, changed
+    ):
+        del shown.aliases[LIVE]
+        return structs.replace(shown, live=None)
+    return shown
 
 
 def check_documents(model: Model, documents: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from geiton.errors import ConflictError, NotFoundError
 from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton_server import promotion
+from geiton_server import promotion, refits
 from geiton_server.promotion import Direction, ReportedScores
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
@@ -38,7 +38,10 @@ class VersionQuerySchema(PageSchema):
 
 
 class VersionUploadSchema(Schema):
-    live = fields.Bool(load_default=False, metadata=about("The first version goes live anyway."))
+    live = fields.Bool(
+        load_default=False,
+        metadata=about("The first goes live anyway, unless promotion is manual."),
+    )
 
 
 class PruningSchema(Schema):
@@ -96,12 +99,14 @@ class Removed(Struct):
 @blueprint.arguments(VersionQuerySchema, location="query")
 @returns(VersionList)
 def list_versions(query: dict[str, Any], name: str) -> VersionList:
-    """List the refits, and the versions that rollbacks left, oldest first"""
+    """List the refits, and the versions left by rollbacks or awaiting promotion, oldest first"""
     model, versions, limit = store().models.get(name), store().versions, query["limit"]
     if query["all"]:
         numbers = [version.version for version in versions.after(model, query["cursor"], limit + 1)]
     else:
         shown = {*versions.refit_numbers(model), *store().models.state(model).left}
+        if model.promotion == "manual" and (head := refits.head(store(), model)):
+            shown.add(head.version)
         numbers = sorted(number for number in shown if number > query["cursor"])
     aliases, live, listed = versions.aliases(model), versions.live(model), []
     for number in numbers[:limit]:
@@ -120,7 +125,7 @@ def list_versions(query: dict[str, Any], name: str) -> VersionList:
 def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -> VersionDetails:
     """Add a model file, from `geiton train` or from a download, as a version"""
     model, versions = store().models.hold(transaction, store().models.get(name)), store().versions
-    refit = _uploaded_refit()
+    refit = _uploaded_refit(model)
     versions.hold(transaction, model)
     aliases = versions.aliases(model)
     with store().corpora.open(model) as ledger:
@@ -188,13 +193,15 @@ def move_alias(
 ) -> VersionDetails:
     """Promote or roll back
 
-    Pointing `live` at an older version pauses automatic refits until the next `train`.
+    Pointing `live` at an older version pauses automatic refits, and keeps out the answers that it
+    goes back past, until the next `train`. If tags have been renamed since that version, a copy
+    with the new names goes live, and the reply describes that.
     """
     model, versions = store().models.hold(transaction, store().models.get(name)), store().versions
     versions.hold(transaction, model)
     version, aliases = versions.get(model, target["version"]), versions.aliases(model)
     if alias == LIVE:
-        promotion.make_live(store(), transaction, model, version)
+        version = promotion.make_live(store(), transaction, model, version)
     else:
         versions.point(transaction, model, alias, version)
     live = version if alias == LIVE else versions.live(model)
@@ -233,11 +240,12 @@ def _match_task(
         store().models.configure(transaction, model.name, taken)
 
 
-def _uploaded_refit() -> Refit:
+def _uploaded_refit(model: Model) -> Refit:
     if "refit" not in g:
         tagger = Tagger.from_bytes(parsing.upload().data, parsing.upload().name)
-        layers = promotion.fitted_layers(tagger)
-        g.refit = store().versions.stage(tagger, "upload", 0, layers, parsing.upload().data)
+        layers = promotion.scored_upload(store(), model, tagger)
+        staged = store().versions.stage(tagger, "upload", 0, layers, parsing.upload().data)
+        g.refit = structs.replace(staged, upload=staged.blob)
     refit: Refit = g.refit
     return refit
 
@@ -251,7 +259,11 @@ def _describe(
 ) -> VersionDetails:
     refit = refit or store().versions.refit(model, version.refit)
     return VersionDetails(
-        **structs.asdict(version),
+        version=version.version,
+        refit=version.refit,
+        created=version.created,
+        revision=version.revision,
+        amendments=version.amendments - sum(end - start for start, end in version.skipped),
         kind="refit" if version.refit == version.version else "answers",
         origin=refit.origin,
         aliases=[alias for alias, number in aliases.items() if number == version.version],

@@ -36,10 +36,9 @@ def evaluate(
         gold = formats.read(data, on, tagger.settings, tokenizer=tagger.tokenizer, **reading)
     else:
         on, gold = _gold(run, [role] if role else ["test", "dev"], tagger.layers)
-    scores = msgspec.to_builtins(evaluation.evaluate(tagger, gold, progress=run.report))
-    trained_on = sum(tagger.has_learned(sentence.forms) for sentence in gold if sentence.labelled)
-    about = {"version": served.version.version, "on": on, "trained_on": trained_on}
-    run.finish(lambda _: about | scores)
+    scores = evaluation.evaluate(tagger, gold, progress=run.report)
+    about = {"version": served.version.version, "on": on, "trained_on": scores.seen}
+    run.finish(lambda _: about | msgspec.to_builtins(scores))
 
 
 @task("suggest-features")
@@ -100,7 +99,7 @@ def compare(
 def _labelled(run: Run, role: Role, layers: Sequence[str] = ()) -> list[Sentence]:
     """Give the sentences of a role with labels in one of these layers, or else the main one."""
     wanted = set(layers or [run.model.settings.task])
-    with run.store.corpora.open(run.model) as ledger:
+    with run.store.corpora.snapshot(run.model) as ledger:
         return [each for each in ledger.taught(role) if not wanted.isdisjoint(each.layers)]
 
 
@@ -156,7 +155,7 @@ class Audited(Struct):
 def audit_labels(run: Run, count: int = 50, layer: str | None = None) -> None:
     store, model = run.store, run.model
     tags = layer if layer and layer != LEMMAS else model.settings.task
-    with store.corpora.open(model) as ledger:
+    with store.corpora.snapshot(model) as ledger:
         entries, renames = ledger.labelled(), questions.standing_renames(ledger)
     suspects = audit(
         [entry.sentence for entry in entries],

@@ -229,7 +229,8 @@ def _candidates(ledger: Ledger, order: _Order, kept: Sequence[str], seed: int) -
     documents = existing(ledger, order.documents)
     is_empty = order.documents and not documents
     sample = [] if is_empty else sample_pool(ledger, room, seed, documents)
-    return list({entry.id: entry for entry in chain(ledger.labelled(), sample, best)}.values())
+    entries = {entry.id: entry for entry in chain(ledger.labelled(), sample, best)}
+    return ledger.learnable(list(entries.values()))
 
 
 def _in_batches(entries: Iterable[Entry], words: int) -> Iterator[list[Entry]]:

@@ -1,5 +1,6 @@
 """The two speeds of learning: answers join the memory at once, and a refit comes now and then."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from geiton import catalog, teaching
 from geiton.active.self_training import SelfTeacher, self_teacher
 from geiton.active.stopping import agreement
 from geiton.bases import Source
-from geiton.document import LEMMAS, MORPHOLOGY
+from geiton.document import LEMMAS, MORPHOLOGY, Sentence
 from geiton.errors import ConflictError, NotFoundError
 from geiton.progress import portion
 from geiton.tagger import Tagger
@@ -23,7 +24,7 @@ from geiton_server.refits import FitInputs
 from geiton_server.storage.blobs import Blob, File
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.jobs import Job
-from geiton_server.storage.versions import LIVE, Origin
+from geiton_server.storage.versions import LIVE, Origin, Refit
 from geiton_worker.runs import Part, Run, task
 
 FIRST_FIT_LABELS = 500
@@ -35,18 +36,22 @@ TAUGHT = "taught"
 
 @task("train")
 def train(
-    run: Run, seed: int | None = None, promote: Policy = "unless-worse", teacher: str | None = None
+    run: Run,
+    seed: int | None = None,
+    promote: Policy = "unless-worse",
+    teacher: str | None = None,
+    use_upload: bool = True,
 ) -> None:
     origin: Origin = "automatic" if run.job.background else "train"
     if origin == "automatic":
         teacher = _standing_teacher(run)
-    _refit(run, origin, promote, seed=seed, teacher=teacher)
+    refit(run, origin, promote, seed=seed, teacher=teacher, use_upload=use_upload)
 
 
 @task("base")
 def train_on_base(run: Run) -> None:
     """Refit after a change of base. It is a person's wish, so a rollback does not hold it back."""
-    _refit(run, "train", "unless-worse", teacher=_standing_teacher(run))
+    refit(run, "train", "unless-worse", teacher=_standing_teacher(run))
 
 
 @task("learn")
@@ -55,8 +60,8 @@ def learn(run: Run) -> None:
     store, model = run.store, run.model
     run.commit(lambda transaction, _: questions.update_reviews(store, transaction, model))
     if _has_new_layer(run):
-        is_first = store.versions.alias(model, LIVE) is None
-        _refit(run, "automatic", "if-first" if is_first else "unless-worse", quick=True)
+        is_first = refits.head(store, model) is None
+        refit(run, "automatic", "if-first" if is_first else "unless-worse", quick=True)
     else:
         run.finish(partial(_amend, run))
 
@@ -64,8 +69,9 @@ def learn(run: Run) -> None:
 def _has_new_layer(run: Run) -> bool:
     """Tell whether people have begun to label a layer that is not live, and is quick to fit."""
     store, model = run.store, run.model
-    live, state = store.versions.live_refit(model), store.models.state(model)
-    if state.paused or (model.base and not live):
+    live, state = refits.head_refit(store, model), store.models.state(model)
+    # Where the bases are not yet the live version's, a `base` job is on its way.
+    if (state.paused or refits.removed_bases(model, live)) if live else model.base:
         return False
     # Any version takes in lemmas as they are given.
     served = {*live.layers, LEMMAS} if live else set()
@@ -88,21 +94,30 @@ def conclude(
     alias: str | None = None,
     origin: Origin = "train",
     teacher: str | None = None,
+    fit_without: Callable[[list[Sentence]], Tagger] | None = None,
 ) -> None:
     """Score and store a tagger that was fitted on `inputs`, offer it as live, and end the job."""
     store, model, tagger = run.store, run.model, tagger.for_corpus()
     run.report(0.9, "scoring")
     layers = promotion.fitted_layers(tagger, inputs.digests, inputs.dev, inputs.test)
-    objection = run.patiently(lambda: promotion.objection(store, model, tagger, layers, inputs.dev))
     live = run.patiently(lambda: store.taggers.live(model))
     stability = None
     if live and live.tagger.tags and tagger.tags:
         stability = agreement(live.tagger, tagger, inputs.sentences)
+    staged = run.patiently(lambda: store.versions.stage(tagger, origin, inputs.revision, layers))
+    bases = tuple(base.name for base in model.base)
+    staged = structs.replace(staged, renames=inputs.renames, bases=bases, upload=inputs.upload)
+    trial = fit_without if promote == "unless-worse" else None
+    contender = Contender(staged, tagger, inputs, _ends_rollback(run), stability, teacher, trial)
+    run.report(0.92, "comparing")
+    run.patiently(lambda: promotion.compare(store, model, contender))
     run.report(0.97, "saving")
-    refit = run.patiently(lambda: store.versions.stage(tagger, origin, inputs.revision, layers))
-    refit = structs.replace(refit, renames=inputs.renames)
-    contender = Contender(refit, objection, stability, teacher)
     run.finish(lambda t: promotion.publish(store, t, model, contender, promote, alias))
+
+
+def _ends_rollback(run: Run) -> bool:
+    """Tell whether a person has asked for all the labels to be learned."""
+    return run.job.kind in ("train", "teach") and not run.job.background
 
 
 def _amend(run: Run, transaction: Transaction) -> dict[str, object]:
@@ -118,7 +133,7 @@ def _amend(run: Run, transaction: Transaction) -> dict[str, object]:
     return {"version": live and live.version}
 
 
-def _refit(
+def refit(
     run: Run,
     origin: Origin,
     promote: Policy,
@@ -126,47 +141,71 @@ def _refit(
     seed: int | None = None,
     teacher: str | None = None,
     quick: bool = False,
+    fresh: bool = False,
+    use_upload: bool = True,
 ) -> None:
+    """Fit a new version, offer it as live, and end the job.
+
+    A `fresh` one takes neither guesses nor an encoder from a version trained on this corpus.
+    """
     store, model = run.store, run.model
-    raw_words = FIRST_FIT_RAW_WORDS if quick else refits.RAW_WORDS
     share = 0.5 if model.base else 0.05
     inputs = refits.gather(
-        store, model, raw_words=raw_words, progress=portion(run.report, 0, share)
+        store,
+        model,
+        raw_words=FIRST_FIT_RAW_WORDS if quick else refits.RAW_WORDS,
+        ends_rollback=_ends_rollback(run),
+        use_upload=use_upload,
+        progress=portion(run.report, 0, share),
     )
     if not (inputs.base or any(sentence.layers for sentence in inputs.sentences)):
-        raise ConflictError(
-            f"Model {model.name!r} has no labelled training words. Upload a labelled file, answer "
-            "some requests, or give it a base."
-        )
-    kept, inputs = _kept_layers(run, inputs, is_automatic=origin == "automatic", is_quick=quick)
-    tagger = Tagger.fit(
+        if run.job.kind not in ("base", "learn"):
+            raise ConflictError(
+                f"Model {model.name!r} has no labelled training words. Upload a labelled file, "
+                "answer some requests, or give it a base."
+            )
+
+        def give_up(transaction: Transaction) -> dict[str, object]:
+            promotion.drop_removed_base(store, transaction, store.models.hold(transaction, model))
+            return {"version": None}
+
+        run.finish(give_up)
+        return
+    kept, inputs = (
+        _kept_layers(run, inputs, quick=quick) if origin == "automatic" else (None, inputs)
+    )
+    guide = store.taggers.serving(teacher).tagger if teacher else None
+    taught = None if fresh or model.settings.engine != "learned" else _reusable(run, TAUGHT)
+    fit = partial(
+        Tagger.fit,
         inputs.sentences,
         inputs.settings if seed is None else structs.replace(inputs.settings, seed=seed),
-        dev=inputs.dev,
+        test=inputs.held_out,
         progress=portion(run.report, share, 0.9),
         quick=quick,
-        teacher=store.taggers.serving(teacher).tagger if teacher else _self_teacher(run, inputs),
+        teacher=guide if guide or fresh else _self_teacher(run, inputs),
         base=inputs.base,
         lexicon=inputs.lexicon,
-        start=_taught(run),
+        start=taught or _uploaded(inputs),
         keep=kept,
     )
-    conclude(run, tagger, inputs, promote, origin=origin, teacher=teacher)
+
+    def fit_without(sentences: list[Sentence]) -> Tagger:
+        return fit(dev=[*inputs.dev, *sentences]).for_corpus()
+
+    tagger, trial = fit(dev=inputs.dev), None if quick else fit_without
+    conclude(run, tagger, inputs, promote, origin=origin, teacher=teacher, fit_without=trial)
 
 
-def _kept_layers(
-    run: Run, inputs: FitInputs, *, is_automatic: bool, is_quick: bool
-) -> tuple[Tagger | None, FitInputs]:
-    """Give the part of the live version that a refit need not train, and inputs that say so."""
+def _kept_layers(run: Run, inputs: FitInputs, *, quick: bool) -> tuple[Tagger | None, FitInputs]:
+    """Give the layers that an automatic refit need not train, and inputs that say so."""
     store, model = run.store, run.model
-    if (refit := store.versions.live_refit(model)) is None:
-        return None, inputs
-    names = (
-        list(refit.layers)
-        if is_quick
-        else refits.layers_to_keep(refit, inputs, is_automatic=is_automatic)
-    )
-    if not names:
+
+    def chosen(last: Refit) -> list[str]:
+        is_usable = last.upload == inputs.upload and not refits.removed_bases(model, last)
+        return list(last.layers) if quick and is_usable else refits.unchanged_layers(last, inputs)
+
+    if not ((last := refits.head_refit(store, model)) and chosen(last)):
         return None, inputs
 
     def catch_up(transaction: Transaction, _: Job) -> None:
@@ -174,12 +213,12 @@ def _kept_layers(
             promotion.catch_up(store, transaction, model, ledger)
 
     run.commit(catch_up)  # The new version must lack no label that `inputs` has.
-    live = store.taggers.serving(model.name)
-    if store.versions.refit(model, live.version.refit).checksum != refit.checksum:
-        return _kept_layers(run, inputs, is_automatic=is_automatic, is_quick=is_quick)
-    names = [name for name in names if name in live.tagger.layers]
-    digests = inputs.digests | {name: refit.layers[name].digest for name in names}
-    return live.tagger.only(*names) if names else None, replace(inputs, digests=digests)
+    if (version := refits.head(store, model)) is None:
+        return None, inputs
+    last, tagger = store.versions.refit(model, version.refit), store.taggers.load(model, version)
+    names = [name for name in chosen(last) if name in tagger.layers]
+    digests = inputs.digests | {name: last.layers[name].digest for name in names}
+    return tagger.only(*names) if names else None, replace(inputs, digests=digests)
 
 
 def _standing_teacher(run: Run) -> str | None:
@@ -195,17 +234,23 @@ def _self_teacher(run: Run, inputs: FitInputs) -> SelfTeacher | None:
     """Under the unit `partial`, the words that people read and were not asked about teach too."""
     if queue.current_subject(run.model, run.store.models.state(run.model)).unit != "partial":
         return None
-    live = run.store.taggers.live(run.model)
-    return self_teacher(live.tagger if live else None, inputs.sentences)
+    return self_teacher(_reusable(run, LIVE), inputs.sentences)
 
 
-def _taught(run: Run) -> Tagger | None:
-    if (
-        run.model.settings.engine != "learned"
-        or run.store.versions.alias(run.model, TAUGHT) is None
-    ):
-        return None
-    return run.store.taggers.serving(run.model.name, TAUGHT).tagger
+def _uploaded(inputs: FitInputs) -> Tagger | None:
+    """Give the uploaded model, to go on from its encoders. A fit does so anyway for a lone base."""
+    first = inputs.base[0].content if inputs.upload and len(inputs.base) > 1 else None
+    return first if isinstance(first, Tagger) else None
+
+
+def _reusable(run: Run, alias: str) -> Tagger | None:
+    """Give an alias's version, unless it would pass on what a removed base taught it."""
+    store, model = run.store, run.model
+    with suppress(ConflictError, NotFoundError):
+        served = store.taggers.serving(model.name, alias)
+        if not refits.removed_bases(model, store.versions.refit(model, served.version.refit)):
+            return promotion.in_present_names(store, served)
+    return None
 
 
 # Builds a ready model from its treebanks, and gives it to a model of the server.
@@ -215,11 +260,9 @@ def _taught(run: Run) -> Tagger | None:
 def download(run: Run, name: str | None = None, commercial: bool = False) -> None:
     name = name or run.model.name
     kept = catalog.model_name(name, commercial=commercial)
-    path = catalog.model_file(kept)
-    if not path.is_file():
-        from geiton.catalog.building import build  # Workers start sooner without it.
+    from geiton.catalog.building import obtain  # Workers start sooner without it.
 
-        path = build(name, commercial=commercial, progress=portion(run.report, 0, 0.95)).path
+    path = obtain(name, commercial=commercial, progress=portion(run.report, 0, 0.95))
     run.report(0.95, "saving")
     staged = run.patiently(lambda: StagedModel(run.store, kept, path.read_bytes()))
 
@@ -274,7 +317,7 @@ def _distillation(inputs: FitInputs, encoder: str | None = None) -> teaching.Dis
         options = structs.replace(settings.pretrained, encoder=encoder, revision=None, layers=None)
         settings = structs.replace(settings, pretrained=options)
     return teaching.Distillation(
-        inputs.sentences, settings, inputs.dev, inputs.base, inputs.lexicon
+        inputs.sentences, settings, inputs.dev, inputs.base, inputs.lexicon, inputs.held_out
     )
 
 

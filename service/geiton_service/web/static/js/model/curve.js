@@ -20,6 +20,9 @@ const MARGIN = { left: 48, right: 24, top: 12, bottom: 44 };
  */
 export const metricTitle = (metric) => (metric === "f1" ? "Entity F1" : "Accuracy");
 
+/** @param {number} seen The sentences that a score leaves out. */
+export const withoutSeen = (seen) => `without ${count(seen, "sentence")} that it learned from`;
+
 /**
  * @param {string} score
  * @returns {Series[]}
@@ -51,10 +54,12 @@ export function learningCurve(curve, metric) {
     number(point.labelled),
     ...series.map(({ field }) => percent(point[field])),
   ];
+  const last = curve[curve.length - 1];
   const headings = ["#Version", "#Labelled words", ...series.map(({ title }) => `#${title}`)];
   return [
     place,
     h("ul.legend", series.map(legendEntry)),
+    last.seen > 0 && h("p.caution", `The last version is scored on dev ${withoutSeen(last.seen)}.`),
     h("details", h("summary", "As a table"), table("The curve's points", headings, curve.map(row))),
   ];
 }

@@ -64,8 +64,10 @@ function starter(page, job) {
 }
 
 /** @param {Api.Succeeded<"evaluate">} job */
-function report({ result, finished }) {
-  const { version, on, words, known, unknown, spans, confusions } = result;
+function report({ result: whole, finished }) {
+  const { version, on, seen, unseen } = whole;
+  const result = unseen ?? whole;
+  const { words, known, unknown, spans, confusions } = result;
   /**
    * @param {string} title
    * @param {Api.Share | null} part
@@ -100,11 +102,12 @@ function report({ result, finished }) {
     card(
       "Scores",
       `Version ${version} on ${on}, ${time(finished)}.`,
-      result.trained_on > 0 &&
+      seen > 0 &&
         h(
           "p.caution",
-          `The model has learned from ${number(result.trained_on)} of these ` +
-            `${count(result.sentences, "sentence")}, so it will do worse on new text.`,
+          `The model has learned from ${number(seen)} of these ` +
+            `${count(whole.sentences, "sentence")}, so ` +
+            (unseen ? "these scores leave those out." : "it will do worse on new text."),
         ),
       figures(
         spans && ["Entity F1", percent(spans.f1), `${number(spans.gold)} to find`],

@@ -7,7 +7,7 @@ import { session } from "../lib/session.js";
 import { button, linkButton } from "../parts/controls.js";
 import { jobPanel } from "../parts/jobs.js";
 import { allowed, badge, card, empty, figures, loaded } from "../parts/states.js";
-import { learningCurve, metricTitle } from "./curve.js";
+import { learningCurve, metricTitle, withoutSeen } from "./curve.js";
 
 /** @import { Page } from "../lib/page.js" */
 /** @import { JobPanel } from "../parts/jobs.js" */
@@ -37,15 +37,18 @@ export function overview(page) {
  * @param {Api.Scores} scores
  * @returns {[number | null, string]}
  */
-export function bestScore({ test, dev, held_out }) {
-  if (test !== null) return [test, "on the test sentences"];
-  if (dev !== null) return [dev, "on the dev sentences"];
+export function bestScore({ test, dev, held_out, test_seen, dev_seen }) {
+  /** @param {number} seen */
+  const but = (seen) => (seen ? `, ${withoutSeen(seen)}` : "");
+  if (test !== null) return [test, `on the test sentences${but(test_seen)}`];
+  if (dev !== null) return [dev, `on the dev sentences${but(dev_seen)}`];
+  if (test_seen || dev_seen) return [null, "it learned from all the dev and test sentences"];
   return [held_out, held_out === null ? "not measured yet" : "on held-out training sentences"];
 }
 
 /** @param {Page} page */
 async function headline(page) {
-  const { live, corpus, open_requests, refits_paused } = await page.refresh();
+  const { live, corpus, open_requests, refits_paused, promotion } = await page.refresh();
   const version = live === null ? null : await page.get(`versions/${live}`);
   const [accuracy, basis] = version ? bestScore(version.scores) : [null, "not measured yet"];
   const lemmas = version?.scores.lemmas_test ?? version?.scores.lemmas_dev ?? null;
@@ -69,6 +72,7 @@ async function headline(page) {
       ["Open requests", number(open_requests)],
     ),
     refits_paused && h("p.caution", "A rollback has paused automatic refits, until you train."),
+    promotion === "manual" && h("p.hint", "New versions go live only when someone promotes them."),
   ];
 }
 

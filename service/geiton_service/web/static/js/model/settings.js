@@ -12,9 +12,14 @@ import { engineField, languageField } from "./create.js";
 
 /** @import { Page } from "../lib/page.js" */
 
+const PROMOTIONS = [
+  ["auto", "By themselves, unless they are worse"],
+  ["manual", "Only when someone promotes them"],
+];
+
 /** @param {Page} page */
 export function settingsView(page) {
-  const { language, engine, loop } = page.model;
+  const { language, engine, loop, promotion } = page.model;
   /**
    * @param {Record<string, unknown>} changes
    * @param {string} message
@@ -28,6 +33,11 @@ export function settingsView(page) {
     (values) =>
       save({ ...values, language: values.language || null }, "Saved, for the next training."),
     h("div.fields", languageField(language), engineField(engine)),
+    h("div.row", submit("Save")),
+  );
+  const serving = form(
+    (values) => save(values, "Saved."),
+    h("div.fields", field("New versions go live", select("promotion", PROMOTIONS, promotion))),
     h("div.row", submit("Save")),
   );
   const asking = form(
@@ -59,6 +69,7 @@ export function settingsView(page) {
     "div.stack",
     card("Learning", null, learning),
     card("Asking", null, asking),
+    card("Serving", null, serving),
     card(
       "Delete this model",
       "Its corpus, history and versions go with it, for good. Export the corpus first.",

@@ -8,7 +8,7 @@ import { button, table } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { notify } from "../parts/notices.js";
 import { badge, card, empty, lacksScope, loaded } from "../parts/states.js";
-import { metricTitle } from "./curve.js";
+import { metricTitle, withoutSeen } from "./curve.js";
 
 /** @import { Page } from "../lib/page.js" */
 
@@ -16,11 +16,19 @@ import { metricTitle } from "./curve.js";
 const ORIGINS = { train: "Trained", automatic: "Automatic refit", upload: "Uploaded" };
 const HEADINGS = ["Version", "Made", "#Examples", "#Held out", "#Dev", "#Test", ""];
 
+/**
+ * @param {number | null} value
+ * @param {number} seen
+ */
+const score = (value, seen) => [percent(value), seen > 0 && h("small.line", withoutSeen(seen))];
+
 /** @param {Page} page */
 export const versionsView = (page) =>
   card(
     "Versions",
-    "A version never changes. The live one serves, and new answers are added to it.",
+    page.model.promotion === "manual"
+      ? "A version never changes. The live one serves until someone promotes another."
+      : "A version never changes. The live one serves, and new answers are added to it.",
     loaded((reload) => versionList(page, reload)),
     !session.may("admin") && h("p.hint", lacksScope("admin", "Promoting or downloading one")),
   );
@@ -49,7 +57,9 @@ async function versionList(page, reload) {
       h("small.line", `${time(one.created)} · ${one.settings.engine}`),
     ],
     number(one.examples),
-    ...[one.scores.held_out, one.scores.dev, one.scores.test].map((score) => percent(score)),
+    percent(one.scores.held_out),
+    score(one.scores.dev, one.scores.dev_seen),
+    score(one.scores.test, one.scores.test_seen),
     session.may("admin") &&
       h(
         "div.row.end",
@@ -71,16 +81,22 @@ async function versionList(page, reload) {
 function mover(page, { version, move: direction }, reload) {
   const isOlder = direction === "rollback";
   const verb = isOlder ? "Roll back" : "Promote";
-  const pause = " Automatic refits pause until you next train. No label is lost.";
+  const pause =
+    " Until you next train, the answers since that version stay out and automatic refits pause." +
+    " No label is lost.";
   const move = async () => {
+    let live = version;
     const isMoved = await ask({
       title: `${verb}${isOlder ? " to" : ""} version ${version}?`,
       content: h("p", "It will serve every request from now on.", isOlder && pause),
       confirm: verb,
-      act: () => api.put(page.path("aliases/live"), { version }),
+      async act() {
+        live = (await api.put(page.path("aliases/live"), { version })).version;
+      },
     });
     if (!isMoved) return;
-    notify(`Version ${version} is live.`);
+    const renamed = live === version ? "" : `, with today's tag names, as version ${live}`;
+    notify(`Version ${version} is live${renamed}.`);
     await reload();
   };
   return button(`${verb}…`, move, "small");
