@@ -248,10 +248,6 @@ class Tagger:
             new = new._with(name, predictor.without(keys, new._tagging(predictor.follows)))
         return new
 
-    def has_learned(self, forms: Sequence[str]) -> bool:
-        """Tell whether this very sentence has a label in the main layer's memory."""
-        return bool(self._main and self._main.memory.labels_of(forms))
-
     def annotate(
         self,
         text: str,

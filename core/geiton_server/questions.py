@@ -343,7 +343,8 @@ def _drop_answered(request: Request, entry: Entry, layer: Layer) -> bool:
     """
     labels, kind = entry.sentence.labels(layer.name), kind_of(layer)
     since = () if request.history is None else entry.history[request.history :]
-    answered = {w for i in since if not i.undone and i.source != UPLOAD for w in i.of(layer.name)}
+    given = (i for i in since if not (i.undone or i.is_suggestion or i.source == UPLOAD))
+    answered = {word for item in given for word in item.of(layer.name)}
     lacking = [not ((label := labels[w]) and kind.is_whole(label)) for w in request.targets]
     if request.claims:
         return any(lacking)

@@ -206,7 +206,7 @@ class Taggers:
                 loaded.measure()
                 self.cache.shrink(sparing=(model.id, version.refit))
             tagger, held = loaded.fitted, 0
-            if loaded.latest and self._leads_to(model, loaded.latest[0], version):
+            if loaded.latest and version.extends(loaded.latest[0]):
                 tagger, held = loaded.latest[1], loaded.latest[0].amendments
             if held < version.amendments:
                 lacking = self._versions.amendments(model, version, held)
@@ -222,14 +222,6 @@ class Taggers:
         if version.amendments:
             return self.load(model, version).to_bytes()
         return self._blobs.read(self._versions.refit(model, version.refit).blob)
-
-    def _leads_to(self, model: Model, earlier: Version, version: Version) -> bool:
-        """Tell whether a version is another one with further amendments."""
-        if earlier.amendments > version.amendments or earlier.skipped != version.skipped:
-            return False
-        # The amendments of a version that has been erased are gone, and others take their places.
-        number = earlier.version
-        return bool(self._connection.client.zcount(model.keys.versions, number, number))
 
     def _current(self, name: str, wanted: int | str, *, may_provide: bool = True) -> Served:
         known = self._last_served.get((name, wanted))

@@ -159,6 +159,10 @@ class Version(Struct, frozen=True, kw_only=True):
     skipped: Ranges = ()
     created: datetime = field(default_factory=now)
 
+    def extends(self, other: "Version") -> bool:
+        """Tell whether it is another version of its refit, with any further amendments."""
+        return other.amendments <= self.amendments and other.skipped == self.skipped
+
 
 class Versions:
     def __init__(self, connection: Connection, blobs: Blobs) -> None:

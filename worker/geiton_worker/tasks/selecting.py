@@ -23,7 +23,7 @@ from geiton.progress import Progress, portion, silent
 from geiton.tagger import Tagger
 from geiton_server import questions, queue
 from geiton_server.corpus.changes import Change, Entry, Move
-from geiton_server.corpus.history import words_labelled_by_people
+from geiton_server.corpus.history import standing, words_labelled_by_people
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.job_kinds import part_of
 from geiton_server.queue import existing, sample_pool
@@ -50,7 +50,7 @@ def ask_for_dev(
         rng = random.Random(f"{model.settings.seed} {ledger.revision}")
         limit = 2 * lacking + len(ledger.labelled()) + len(busy)
         drawn = ledger.pool(limit, rng.getrandbits(32), documents or None) if lacking else []
-        pool = [e for e in drawn if not e.history and e.key not in busy and e.key not in by_key]
+        pool = [e for e in drawn if not standing(e) and e.key not in busy and e.key not in by_key]
         # Half the pool at least is left to learn from.
         moving = rng.sample(pool, min(lacking, len(pool) // 2))
     with store.corpora.open(model, transaction) as ledger:
@@ -192,7 +192,7 @@ def select_part(run: Run, part: int, parts: int, **given: Any) -> None:
     with run.store.corpora.open(run.model) as ledger:
         labelled = ledger.labelled()
         stretch = ledger.pool_part(part, parts, order.documents or None)
-        for chunk in _in_batches((e for e in stretch if not e.history), SAMPLE_WORDS):
+        for chunk in _in_batches((e for e in stretch if not standing(e)), SAMPLE_WORDS):
             run.report(0.5, "Tagging the pool")
             entries = labelled + chunk
             # The labelled sentences are candidates in the last round anyway.
