@@ -21,7 +21,7 @@ from geiton.document import Sentence, normalised_key, spelled_out
 from geiton.engines.base import Examples
 from geiton.errors import InvalidInputError, LimitError
 from geiton.labels import canonical, overlay
-from geiton.limits import MAX_TAGS, check_sentence
+from geiton.limits import MAX_TAGS, check_size
 from geiton.modelfile import Contents
 from geiton.results import Neighbor
 from geiton.vocabulary import Batch, Vocabulary
@@ -67,7 +67,7 @@ def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSen
     spelled: dict[str | None, str | None] = {None: None}
     records = []
     for sentence in sentences:
-        check_sentence(sentence.forms)
+        check_size(sentence.forms)
         tags = sentence.tags
         if len(tags) != len(sentence.forms):
             raise InvalidInputError(

@@ -27,7 +27,7 @@ from geiton.kernels.compiler import one_thread
 from geiton.labels import NOTHING
 from geiton.layers import realigned, with_named_tags
 from geiton.lemmas import Lemmatizer
-from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_sentence
+from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_size
 from geiton.memory import Keys, is_among, keys_of, records_of
 from geiton.progress import Progress, portion, silent
 from geiton.results import Analysis, Prediction, Word
@@ -766,7 +766,7 @@ def _checked(sentences: Sentences) -> Iterator[Sentence | Sequence[str]]:
                 f"{sentence[:40]!r}. `tagger.annotate(text)` tags raw text."
             )
         given = sentence if isinstance(sentence, Sentence | list | tuple) else list(sentence)
-        check_sentence(given.forms if isinstance(given, Sentence) else given)
+        check_size(given.forms if isinstance(given, Sentence) else given)
         yield given
 
 

@@ -43,7 +43,7 @@ from geiton.features import EncodedWords, Extractor, added_features
 from geiton.kernels.classic import NeighborLists, expected_right, neighbor_value_distances
 from geiton.labels import agree, parse
 from geiton.layers import in_main_layer
-from geiton.limits import check_sentence
+from geiton.limits import check_size
 from geiton.progress import Progress, portion, silent, stage
 from geiton.settings import MAX_FEATURES, EngineName, Settings
 from geiton.settings.features import FLAGS, HEAD, MAX_NAME_CHARACTERS, Feature
@@ -272,7 +272,7 @@ def _sample(sentences: Sequence[Sentence], seed: int) -> Sequence[Sentence]:
             "`column` name the column that holds the labels."
         )
     for sentence in labelled:
-        check_sentence(sentence.forms)
+        check_size(sentence.forms)
     if sum(sentence.labelled for sentence in labelled) <= MAX_WORDS:
         return labelled
     return first_words([s for run in shuffled_runs(labelled, seed) for s in run], MAX_WORDS)

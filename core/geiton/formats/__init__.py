@@ -47,8 +47,7 @@ def read(
     data: bytes | IO[bytes], name: str, settings: Settings, **options: Unpack[ReadOptions]
 ) -> list[Sentence]:
     """Read the sentences of all a file's documents. A bad file is refused whole."""
-    documents = read_documents(data, name, settings, **options)
-    return [sentence for document in documents for sentence in document.sentences]
+    return Reading(data, name, settings, **options).sentences()
 
 
 def read_file(

@@ -9,11 +9,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import msgspec
+from more_itertools import chunked, consume
 
 from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, UNNAMED, UPOS, XPOS, Document
 from geiton.entities import is_iob
@@ -46,6 +48,7 @@ _DIALECTS = (_TABS, Dialect(","), Dialect(";"), Dialect(" ", is_quoted=False), D
 _SAMPLE_LINES = 500
 _TITLE_LINES = 10
 _LINES_IN_A_CELL = 20
+_CELLS_A_WORD = 8
 _LINES_TO_JUDGE_BY = 5_000
 
 BLANK = ("", NOTHING)
@@ -84,7 +87,7 @@ class Grid(NamedTuple):
     header: Sequence[str]
     """As the file spells it; empty if it has none."""
     lines: list[Line]
-    """All the lines if labels are read, and else enough to tell which column has the words."""
+    """The first lines, which show the column of the words. Labels are judged by all the lines."""
     width: int
     rest: Iterable[Line] = ()
     is_vertical: bool = False
@@ -118,6 +121,8 @@ def _unescaped(line: Line) -> Line:
 
 
 def _documents(table: Grid, context: ReadContext) -> Iterator[Document]:
+    if context.labels:
+        table = table._replace(lines=_all_lines(table, context), rest=())
     layout = _find_layout(table, context)
     found = list(_drafts(table.lines, layout, context.name))
     drafts.check_plausible(found, context)
@@ -127,6 +132,23 @@ def _documents(table: Grid, context: ReadContext) -> Iterator[Document]:
         _take_stated_layers(draft, context.settings)
     drafts.assign_layers(found, context)
     return drafts.finish(found, context)
+
+
+def _all_lines(table: Grid, context: ReadContext) -> list[Line]:
+    """Read to the end of the file, unless a sentence proves to have none."""
+    lines, wordless = list[Line](), replace(context, labels=False)
+    held = context.held(chain(table.lines, table.rest), _weight)
+    for chunk in chunked(held, 2 * drafts.MAX_SENTENCE_LINES + _LINES_TO_JUDGE_BY):
+        if all(line.cells or line.comment for line in chunk[-drafts.MAX_SENTENCE_LINES :]):
+            # Only a column can end these sentences.
+            layout = _find_layout(table._replace(lines=chunk), wordless)
+            consume(_drafts(chunk, layout, context.name))
+        lines += chunk
+    return lines
+
+
+def _weight(line: Line) -> int:
+    return 1 + len(line.cells) // _CELLS_A_WORD
 
 
 def rows_of(forms: Sequence[str], tags: Sequence[str | None]) -> list[str]:
@@ -153,7 +175,7 @@ def _read_grid(context: ReadContext) -> Grid:
     if width > MAX_COLUMNS:
         raise LimitError("The number of columns", width, MAX_COLUMNS, "Put each word on a line.")
     rest = _lines(source, dialect, width)
-    lines = list(islice(rest, None if context.labels else _LINES_TO_JUDGE_BY))
+    lines = list(islice(rest, _LINES_TO_JUDGE_BY))
     if any(map(_says_tagger, lines[:_TITLE_LINES])):  # Lines above a header are passed over.
         context.accept_tagger_output()
     header: Sequence[str] = ()
@@ -578,6 +600,8 @@ def _drafts(lines: Iterable[Line], layout: Layout, name: str) -> Iterator[Draft]
     draft, rows = Draft(), list[Sequence[str]]()
     in_sentence = in_document = ""
     for number, cells, comment, document, sent_id in lines:
+        if len(rows) + len(draft.comments) > drafts.MAX_SENTENCE_LINES:
+            raise drafts.endless(name, draft.lines[0] if rows else number)
         if cells and layout.word > 0 and cells[0][:1] == "#" and layout.number == 0:
             cells, comment = (), " ".join(cells).strip()  # GermEval names each sentence's source.
         if cells and not cells[layout.word]:
@@ -687,7 +711,7 @@ def looks_slashed(text: str) -> bool:
 def read_slashed(context: ReadContext) -> Iterator[Document]:
     style = _find_style(_sample_tokens(context.source.sample))
     rest = _slashed_lines(context, style)
-    lines = list(islice(rest, None if context.labels else _SAMPLE_WORDS))
+    lines = list(islice(rest, _SAMPLE_WORDS))
     return _documents(Grid((), lines, style.width, rest), context)
 
 

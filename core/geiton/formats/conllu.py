@@ -18,7 +18,7 @@ from functools import lru_cache
 from itertools import chain, pairwise, repeat
 from typing import NamedTuple
 
-from more_itertools import peekable, take
+from more_itertools import peekable
 from msgspec import structs
 
 from geiton import entities, labels
@@ -60,7 +60,7 @@ _MARK, _CHECKSUM = "Predicted", "PredictedSum"
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 _FEATURES = re.compile(r"_|[^|=]+=[^|]+(\|[^|=]+=[^|]+)*")
-_SENTENCES_AT_ONCE = 1_000
+_SENTENCES_AT_ONCE, _WORDS_AT_ONCE = 1_000, 100_000
 _FEWEST_AT_ONCE = 100
 """A file's last sentences join those before, as a few are too few to tell placeholders by."""
 _RARE_PLACEHOLDERS = 0.05
@@ -274,13 +274,11 @@ def read(context: ReadContext) -> Iterator[Document]:
 
 def _drafts(context: ReadContext) -> Iterator[Draft]:
     blocks = _blocks(context.source.lines(), context.name)
-    found = peekable(_with_marks_read(comments, rows, context) for comments, rows in blocks)
+    found: Iterable[Draft] = (_with_marks_read(*block, context) for block in blocks)
     # Only the whole file shows for certain which scheme its entities follow.
     is_whole = context.labels and context.settings.layer().kind == "span"
     main = None
-    while batch := take(_SENTENCES_AT_ONCE, found):
-        if is_whole or len(found[:_FEWEST_AT_ONCE]) < _FEWEST_AT_ONCE:
-            batch += found
+    for batch in [list(context.held(found, drafts.weight))] if is_whole else _batches(found):
         if context.labels:
             context = _with_evident_task(batch, context)
             take_layers(batch, context)
@@ -291,6 +289,19 @@ def _drafts(context: ReadContext) -> Iterator[Draft]:
         for draft in batch:
             draft.main = main
         yield from batch
+
+
+def _batches(found: Iterable[Draft]) -> Iterator[list[Draft]]:
+    ahead, batch, words = peekable(found), list[Draft](), 0
+    for draft in ahead:
+        batch.append(draft)
+        words += drafts.weight(draft)
+        is_full = len(batch) >= _SENTENCES_AT_ONCE or words >= _WORDS_AT_ONCE
+        if is_full and len(ahead[:_FEWEST_AT_ONCE]) == _FEWEST_AT_ONCE:
+            yield batch
+            batch, words = [], 0
+    if batch:
+        yield batch
 
 
 def _with_marks_read(comments: list[str], rows: list[Row], context: ReadContext) -> Draft:
@@ -332,6 +343,8 @@ def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[list[
     comments: list[str] = []
     rows: list[Row] = []
     for number, line in lines:
+        if len(rows) + len(comments) > drafts.MAX_SENTENCE_LINES:
+            raise drafts.endless(name, rows[0][0] if rows else number)
         if not line or line.isspace():
             if rows:
                 yield comments, rows
@@ -352,8 +365,8 @@ def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[list[
 
 
 def _cells(line: str, columns: Sequence[str], name: str, number: int) -> list[str]:
-    cells = line.split()
-    if "\t".join(cells) != line:
+    cells = line.split(maxsplit=len(columns))
+    if len(cells) != len(columns) or "\t".join(cells) != line:
         cells = [cell.strip() for cell in line.rstrip().split("\t")]
     if len(cells) != len(columns):
         raise FormatError(

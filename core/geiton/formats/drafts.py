@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, filterfalse, islice, pairwise, repeat, zip_longest
-from typing import Any, Literal, cast
+from typing import Any, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import structs
@@ -34,7 +34,7 @@ from geiton.errors import FormatError, InvalidInputError, LimitError, quoted
 from geiton.formats.source import TextSource, unpacked_name
 from geiton.labels import UPOS_TAGS, are_upos, compose, parse
 from geiton.layers import kind_of
-from geiton.limits import check_sentence
+from geiton.limits import MAX_HELD_WORDS, MAX_SENTENCE_WORDS, check_sentence
 from geiton.settings import BUILT_IN_LAYERS, Layer, Settings
 from geiton.text.spelling import Speller
 from geiton.text.tokenizer import Tokenizer
@@ -60,6 +60,9 @@ ReadAs = Literal["labels", "suggestions"]
 PART_CHARACTERS = 50_000
 """About how much text a reader hands over at a time."""
 _BOUNDARY_WINDOW = 500
+MAX_SENTENCE_LINES = 10 * MAX_SENTENCE_WORDS
+"""With its comments, multiword tokens and empty nodes."""
+_T = TypeVar("_T")
 
 _COUNTER = re.compile(r"\D{0,10}(?:\d{1,9}[-._:])?(\d{1,9})[.)]?")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
@@ -123,9 +126,31 @@ class ReadContext:
             )
             raise TaggerOutputError(self.name, None, cause)
 
+    def held(self, items: Iterable[_T], words: Callable[[_T], int]) -> Iterator[_T]:
+        """Pass on what a reader will keep in memory, and refuse an upload that has too much."""
+        total, is_limited = 0, self.source.max_bytes is not None
+        for item in items:
+            if is_limited and (total := total + words(item)) > MAX_HELD_WORDS:
+                subject = "The number of words in a file that is read whole"
+                error = LimitError(subject, None, MAX_HELD_WORDS, "Split the file.")
+                raise FormatError(self.name, None, str(error))
+            yield item
+
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+
+def weight(sentence: "Draft | Sentence") -> int:
+    """Say about how many words' worth of memory a sentence takes."""
+    return len(sentence.forms) + len(sentence.comments) + 1
+
+
+def endless(name: str, line: int) -> FormatError:
+    """Refuse a sentence that has more than `MAX_SENTENCE_LINES`, without reading to its end."""
+    way_out = "Split it. (An empty line ends a sentence.)"
+    error = LimitError("The number of words in a sentence", None, MAX_SENTENCE_WORDS, way_out)
+    return FormatError(name, line, str(error))
 
 
 def value_of(comments: Iterable[str], pattern: re.Pattern[str]) -> str | None:
@@ -219,7 +244,9 @@ def of_text(
             try:
                 boundary, opens_paragraph = _last_boundary(text[start : start + size], tokenizer)
             except LimitError as error:
-                raise FormatError(document.file or "the text", document.line, str(error)) from error
+                if document.file is None:
+                    raise
+                raise FormatError(document.file, document.line, str(error)) from error
             if not boundary:
                 size *= 2  # The limits on words and sentences bound this.
                 continue

@@ -12,6 +12,7 @@ from geiton.formats import drafts
 from geiton.formats.drafts import ReadContext
 
 MAX_NESTING = 5_000
+MAX_ELEMENTS = 1_000_000
 
 _UNREAD = (
     "script, style, noscript, template, svg, math, iframe, object, nav, select, button, textarea, "
@@ -58,9 +59,11 @@ def _pieces(body: LexborNode, unread: set[int]) -> Iterator[str]:
 
 
 def _check_nesting(page: str) -> None:
-    """Refuse before parsing, whose time grows with the square of the depth."""
+    """Refuse before parsing, which holds every element, and slows with their depth squared."""
     open_tags: Counter[str] = Counter()
     depth = 0
+    if (count := page.count("<") - page.count("</")) > MAX_ELEMENTS:
+        raise LimitError("The number of the page's elements", count, MAX_ELEMENTS, "Split it.")
     for found in _TAG.finditer(page):
         tag = found[2].lower()
         if found[1] and open_tags[tag]:

@@ -91,6 +91,8 @@ class ReadOptions(TypedDict, total=False):
     """The main layer's tags, which show whether a model keeps tags of its own there."""
     as_: ReadAs | None
     """What the file's annotations are. A tagger's output is refused without it."""
+    max_bytes: int | None
+    """The most that compressed data may unpack to. By default 256 MiB, or any for a local file."""
     skip_bad: bool
     on_skip: Callable[[FormatError], None] | None
 
@@ -172,12 +174,13 @@ class Reading:
         layer: str | None = None,
         tagset: Collection[str] = (),
         as_: ReadAs | None = None,
+        max_bytes: int | None = None,
         skip_bad: bool = False,
         on_skip: Callable[[FormatError], None] | None = None,
     ) -> None:
         if as_ not in (None, *READ_AS):
             raise InvalidInputError(f"A file is read as {' or as '.join(READ_AS)}, not as {as_!r}.")
-        source = TextSource(data, name, encoding)
+        source = self.source = TextSource(data, name, encoding, max_bytes)
         endings = {ending: each.name for each in REGISTRY.values() for ending in each.endings}
         try:
             format = format or detection.detect(source, endings, text_field)
@@ -230,6 +233,11 @@ class Reading:
         for parts in split_before(self.parts(), lambda part: part.is_first_part):
             sentences = tuple(sentence for part in parts for sentence in part.sentences)
             yield structs.replace(parts[0], sentences=sentences, is_last_part=True)
+
+    def sentences(self) -> list[Sentence]:
+        """Give the sentences of all the documents."""
+        found = (sentence for part in self.parts() for sentence in part.sentences)
+        return list(self._context.held(found, drafts.weight))
 
     def inspection(self) -> Inspection:
         """Describe what has been read so far."""

@@ -34,7 +34,15 @@ from geiton.formats import conllu, drafts, headings
 from geiton.formats.drafts import Draft, ReadContext, are_entities
 from geiton.formats.source import NOT_TEXT, TextSource, numbered_lines
 from geiton.labels import NOTHING, UPOS_TAGS, are_upos, is_whole
-from geiton.limits import MAX_WORD_CHARACTERS, check_sentence
+from geiton.limits import (
+    MAX_LINE_CHARACTERS,
+    MAX_RECORD_CHARACTERS,
+    MAX_RECORD_VALUES,
+    MAX_SENTENCE_WORDS,
+    MAX_WORD_CHARACTERS,
+    check_sentence,
+    check_size,
+)
 from geiton.results import field_of
 from geiton.settings import CONLLU_COLUMNS
 
@@ -63,6 +71,7 @@ _LISTS = ("documents", "data", "rows", "records", "examples", "items", "annotati
 _SHAPE = 'Each line must be one object, like {"id": 1, "text": "Η γάτα."}.'
 _OPENING = re.compile(r'\s*(\[?[\[{]|\{.*"(sentences|documents)": ?\[)\s*')
 """The first line of JSON that is laid out over many, as the tagger's output is."""
+_LONG_RUN = re.compile(rf"(?<!\S)\S{{{MAX_WORD_CHARACTERS + 1}}}")
 _GAP = re.compile(r"[\s,]*")
 # Python writes NaN for a missing value, which msgspec would refuse.
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
@@ -85,9 +94,10 @@ def _is_in_lines(source: TextSource) -> bool:
 
 
 def _json_lines(source: TextSource) -> Iterator[Numbered]:
-    for number, line in source.lines():
+    for number, line in source.lines(MAX_RECORD_CHARACTERS):
         if not line.strip():
             continue
+        check_values(line.count(","), f"line {number:,}")
         try:
             value = _DECODER.decode(line)
         except (ValueError, RecursionError) as error:
@@ -99,6 +109,7 @@ def _json_lines(source: TextSource) -> Iterator[Numbered]:
 def _json_list(source: TextSource) -> Iterator[Numbered]:
     """Read one JSON value. If it is a list, note the line on which each of its items starts."""
     text = source.whole()
+    check_values(text.count(","), "JSON that is not in lines")
     start, line, counted = len(text) - len(text.lstrip()), 1, 0
     is_list = text.startswith("[", start)
     if is_list:
@@ -115,6 +126,13 @@ def _json_list(source: TextSource) -> Iterator[Numbered]:
         start = end
     if is_list:
         raise FormatError(source.name, line, "The JSON is cut short: its list is not closed.")
+
+
+def check_values(separators: int, place: str) -> None:
+    """Refuse before parsing, since a short value takes twenty times its size in memory."""
+    if separators > MAX_RECORD_VALUES:
+        way_out = "Give each sentence or text a line of its own."
+        raise LimitError(f"The number of values in {place}", None, MAX_RECORD_VALUES, way_out)
 
 
 def _invalid(error: Exception, name: str, line: int) -> FormatError:
@@ -189,7 +207,7 @@ def read(records: Iterable[Numbered], context: ReadContext) -> Iterator[Document
     found = _drafts(chain(first, rest), fields, context)
     if not context.labels:
         return drafts.finish(found, context)
-    labelled = list(found)
+    labelled = list(context.held(found, drafts.weight))
     if has_spans:
         _spans_as_tags(labelled, context)
     elif not any(draft.text for draft in labelled):
@@ -335,8 +353,9 @@ def _texts(
         if context.labels and _holds_spans(record, context):
             context.warn("Spans are read only from a file whose first records have some.")
         text = fields.text_of(record)
-        if max(map(len, text.split()), default=0) > MAX_WORD_CHARACTERS:
-            context.tokenizer().split(text)  # Only here can a record still be skipped.
+        if _LONG_RUN.search(text):  # Only here can a record still be skipped.
+            for part in drafts.of_text(Document(None), [text], context.tokenizer):
+                drafts.with_sentences(part, context.tokenizer())
         return text, line
 
     for number, record, (text, line) in fields.parse_each(records, checked_text):
@@ -455,6 +474,10 @@ def _stated_spans(record: Record) -> Iterator[tuple[str, Any]]:
 
 def _drafts_of_spans(text: str, record: Record, line: int, context: ReadContext) -> list[Draft]:
     """Cut the text so that every span is whole words of one sentence, and label those."""
+    if len(text) > MAX_LINE_CHARACTERS:
+        raise LimitError(
+            "The length of a text with spans", len(text), MAX_LINE_CHARACTERS, "Split it."
+        )
     stated = list(_stated_spans(record))
     is_accepted = record.get("answer", "accept") == "accept"
     prefers_utf16 = any(name in ("label", "labels") or "start_offset" in s for name, s in stated)
@@ -699,7 +722,7 @@ def _columns(record: Record) -> tuple[list[Any], dict[str, list[Any]]]:
     listed = {key: _listed(value) for key, value in record.items() if key != name}
     lists = {key: values for key, values in listed.items() if values is not None}
     if isinstance(record[name], str):
-        lists |= {key: v.split() for key, v in record.items() if _is_tag_string(key, v, items)}
+        lists |= {key: _cut(v) for key, v in record.items() if _is_tag_string(key, v, items)}
     if all(isinstance(span, dict) and "token_start" in span for span in lists.get("spans", [0])):
         lists["ner"] = _tags_of_spans(lists.pop("spans"), len(items))
     return items, lists
@@ -727,10 +750,15 @@ def _words(record: Record) -> tuple[str, list[Any]] | None:
         if (name := _field(record, [wanted])) is not None:
             if items := _listed(record[name]):
                 return name, items
-            cut = record[name].split() if isinstance(record[name], str) else []
+            cut = _cut(record[name]) if isinstance(record[name], str) else []
             if len(cut) > 1 and any(_is_tag_string(*field, cut) for field in record.items()):
                 return name, cut
     return None
+
+
+def _cut(text: str) -> list[str]:
+    """Split at spaces, but no further than shows that there are too many words for a sentence."""
+    return text.split(maxsplit=MAX_SENTENCE_WORDS)
 
 
 def _listed(value: Any) -> list[Any] | None:
@@ -751,7 +779,7 @@ def _listed(value: Any) -> list[Any] | None:
 def _is_tag_string(name: str, value: Any, words: Sequence[str]) -> bool:
     """Tell `B-PER O`, a tag for each word, from a class of the whole text."""
     is_named = isinstance(value, str) and headings.heading(name) in headings.LABELS
-    return is_named and len(value.split()) == len(words) and value.isupper() and value[0] != "["
+    return is_named and len(_cut(value)) == len(words) and value.isupper() and value[0] != "["
 
 
 def _forms_of(lists: Mapping[str, list[Any]], record: Record) -> list[Any]:
@@ -766,6 +794,8 @@ def _forms_of(lists: Mapping[str, list[Any]], record: Record) -> list[Any]:
 
 def _draft_of_words(record: Record, tag_name: str | None, line: int, context: ReadContext) -> Draft:
     forms, lists = _columns(record)
+    if len(forms) > drafts.MAX_SENTENCE_LINES:
+        check_size(forms)
     layers = _layers(lists, tag_name, len(forms), context) if context.labels else {}
     if set(map(type, forms)) != {str} or NOT_TEXT.search("".join(forms)):
         form = next(form for form in forms if not isinstance(form, str) or NOT_TEXT.search(form))

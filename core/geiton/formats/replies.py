@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct, UnsetType, structs
 from geiton import entities
 from geiton.document import Sentence
 from geiton.errors import InvalidInputError, quoted
-from geiton.limits import check_sentence
+from geiton.limits import check_size
 from geiton.results import Analysis, Word, word_type
 
 
@@ -111,7 +111,7 @@ def of_words(sentences: Iterable[Sequence[str]]) -> list[Sentence]:
     """
     placed, start = [], 0
     for number, forms in enumerate(sentences, start=1):
-        check_sentence(forms)
+        check_size(forms)
         _check_forms(forms, number)
         placed.append(replace(Sentence.of(forms), start=start))
         start += len(placed[-1].text) + 1

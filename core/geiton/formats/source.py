@@ -14,7 +14,7 @@ from pathlib import PurePath
 from typing import IO, Any
 
 from geiton.errors import FormatError, InvalidInputError, LimitError
-from geiton.limits import MAX_RECORD_CHARACTERS, MAX_UNPACKED_UPLOAD_BYTES
+from geiton.limits import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS, MAX_UNPACKED_UPLOAD_BYTES
 
 # Not str.splitlines, which also breaks at characters that a word or a comment may hold.
 LINE_BREAK = re.compile(r"\r{0,2}\n|\r")
@@ -46,11 +46,25 @@ _NAME_THE_ENCODING = (
 
 
 class TextSource:
-    """The text of one file. `sample` looks at its start; the rest can be read once."""
+    """The text of one file. `sample` looks at its start; the rest can be read once.
 
-    def __init__(self, data: bytes | IO[bytes], name: str, encoding: str | None = None) -> None:
-        self.name = name
-        self._unread = _decoded(_unpacked(data, name), name, encoding)
+    Compressed data may unpack to `max_bytes`. By default only a local file or pipe has no limit.
+    """
+
+    def __init__(
+        self,
+        data: bytes | IO[bytes],
+        name: str,
+        encoding: str | None = None,
+        max_bytes: int | None = None,
+    ) -> None:
+        file = io.BytesIO(data) if isinstance(data, bytes) else data
+        if max_bytes is None and not _is_local(file):
+            max_bytes = MAX_UNPACKED_UPLOAD_BYTES
+        self.name, self.max_bytes = name, max_bytes
+        self.unpacked_bytes = 0
+        """The size of compressed data that has a limit, once reading has begun."""
+        self._unread = _decoded(self._unpacked(file), name, encoding)
         self._sampled: deque[str] = deque()
 
     @cached_property
@@ -66,15 +80,15 @@ class TextSource:
             yield self._sampled.popleft()
         yield from self._unread
 
-    def lines(self) -> Iterator[tuple[int, str]]:
+    def lines(self, longest: int = MAX_LINE_CHARACTERS) -> Iterator[tuple[int, str]]:
         """Give each line with its number, as `numbered_lines` would."""
         number, begun, size = 1, [], 0
         for piece in self.pieces():
             lines = LINE_BREAK.split(piece) if "\r" in piece else piece.split("\n")
             begun.append(lines[0])
             size += len(lines[0])
-            if size > MAX_RECORD_CHARACTERS:
-                raise self._too_long(f"The length of line {number:,}")
+            if size > longest:
+                raise _too_long(f"The length of line {number:,}", longest)
             if len(lines) > 1:
                 lines[0] = "".join(begun)
                 begun = [lines.pop()]
@@ -89,17 +103,58 @@ class TextSource:
             pieces.append(piece)
             size += len(piece)
             if size > MAX_RECORD_CHARACTERS:
-                raise self._too_long("The number of characters")
+                raise _too_long("The number of characters", MAX_RECORD_CHARACTERS)
         return "".join(pieces)
 
-    def _too_long(self, subject: str) -> LimitError:
-        way_out = "Split it, or save it as plain text or JSON Lines, which may be of any size."
-        return LimitError(subject, None, MAX_RECORD_CHARACTERS, way_out)
+    def _unpacked(self, file: IO[bytes]) -> Iterator[bytes]:
+        block = file.read(_READ_BYTES)
+        try:
+            for magic, unpack in _UNPACKERS.items():
+                if re.match(magic, block):
+                    file = self._opened(unpack, block, file)
+                    block = file.read(_READ_BYTES)
+                    break
+            for magic, kind in _BINARY_KINDS.items():
+                if re.match(magic, block):
+                    cause = f"This is {kind}, not text. Unpack it, or save it as plain text or CSV."
+                    raise FormatError(self.name, 1, cause)
+            while block:
+                yield block
+                block = file.read(_READ_BYTES)
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise FormatError(self.name, None, f"It is damaged or cut short ({error}).") from error
+
+    def _opened(self, unpack: Callable[[Any], Any], head: bytes, rest: IO[bytes]) -> Any:
+        """Measure first where there is a limit: unpacking takes far less time than parsing."""
+        if self.max_bytes is None:
+            return unpack(_Rewound(head, rest))
+        packed = head + rest.read()
+        measured = unpack(io.BytesIO(packed))
+        while block := measured.read(_READ_BYTES):
+            self.unpacked_bytes += len(block)
+            if self.unpacked_bytes > self.max_bytes:
+                subject = f"The unpacked size of {self.name}"
+                raise LimitError(subject, None, self.max_bytes, "Split the file.")
+        return unpack(io.BytesIO(packed))
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+def _is_local(file: IO[bytes]) -> bool:
+    try:
+        return file.fileno() >= 0
+    except (OSError, AttributeError):
+        return False
+
+
+def _too_long(subject: str, limit: int) -> LimitError:
+    way_out = "Split it, or save it as plain text or JSON Lines, which may be of any size."
+    return LimitError(subject, None, limit, way_out)
+
+
+def decode(
+    data: bytes, name: str, encoding: str | None = None, max_bytes: int | None = None
+) -> str:
     """Turn a file's bytes into text, without its byte-order mark."""
-    return "".join(TextSource(data, name, encoding).pieces())
+    return "".join(TextSource(data, name, encoding, max_bytes).pieces())
 
 
 def unpacked_name(name: str) -> PurePath:
@@ -121,30 +176,6 @@ class _Rewound(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         return self._head.read(size) or self._rest.read(size)
-
-
-def _unpacked(data: bytes | IO[bytes], name: str) -> Iterator[bytes]:
-    file: Any = io.BytesIO(data) if isinstance(data, bytes) else data
-    block, limit, size = file.read(_READ_BYTES), None, 0
-    try:
-        for magic, unpack in _UNPACKERS.items():
-            if re.match(magic, block):
-                limit = MAX_UNPACKED_UPLOAD_BYTES if isinstance(data, bytes) else None
-                file = unpack(_Rewound(block, file))  # type: ignore[arg-type]
-                block = file.read(_READ_BYTES)
-                break
-        for magic, kind in _BINARY_KINDS.items():
-            if re.match(magic, block):
-                cause = f"This is {kind}, not text. Unpack it, or save it as plain text or CSV."
-                raise FormatError(name, 1, cause)
-        while block:
-            size += len(block)
-            if limit and size > limit:
-                raise LimitError(f"The unpacked size of {name}", None, limit, "Split the file.")
-            yield block
-            block = file.read(_READ_BYTES)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise FormatError(name, None, f"It is damaged or cut short ({error}).") from error
 
 
 def _decoded(blocks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[str]:

@@ -15,6 +15,7 @@ from geiton.formats.records import Numbered, is_prose
 from geiton.formats.separators import Dialect, sniff
 from geiton.formats.source import SAMPLE_CHARACTERS, numbered_lines
 from geiton.labels import are_upos
+from geiton.limits import MAX_RECORD_CHARACTERS
 
 _SEPARATORS = "\t,;|"
 _COMMENT = re.compile(r"^#[ \t].*", re.MULTILINE)
@@ -107,8 +108,16 @@ def _records(context: ReadContext) -> Iterator[Numbered]:
     width, names = table.width, _names(table)
     # A column with no name and no value is a spreadsheet's padding.
     padding = {str(n) for n, cell in enumerate(table.header or (), start=1) if not cell.strip()}
-    rows = table.dialect.reader(line for _, line in context.source.lines())
     line, to_skip = 1, 0 if table.header is None else len(table.title) + 1
+
+    def lines() -> Iterator[str]:
+        separators = 0
+        for number, text in context.source.lines(MAX_RECORD_CHARACTERS):
+            separators = text.count(table.dialect.separator) + (separators if number > line else 0)
+            records.check_values(separators, f"the row at line {line:,}")
+            yield text
+
+    rows = table.dialect.reader(lines())
     while True:
         try:
             row = next(rows, None)

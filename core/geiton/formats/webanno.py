@@ -85,7 +85,9 @@ def _add_labels(
 def _blocks(context: ReadContext, names: list[str]) -> Iterator[_Block]:
     """Give the sentences, and add the name of each column that the header declares."""
     block, sentence = _Block(), ""
-    for number, line in context.source.lines():
+    for number, line in context.held(context.source.lines(), lambda n: 1 + n[1].count("\t") // 8):
+        if len(block.rows) + len(block.text) > drafts.MAX_SENTENCE_LINES:
+            raise drafts.endless(context.name, number)
         row = _ROW.match(line)
         if block.rows and line.strip() and (row is None or row[1] != sentence):
             yield block

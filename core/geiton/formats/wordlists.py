@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from geiton.errors import InvalidInputError, NotFoundError
-from geiton.formats.source import decode
+from geiton.formats.source import TextSource
 from geiton.text.lexicon import MAX_FORMS, Lexicon
 
 _SET = re.compile(rb"^(?:\xef\xbb\xbf)?SET[ \t]+(?:microsoft-)?(\S+)", re.MULTILINE)
@@ -47,7 +47,7 @@ def parse_lexicon(
     if affixes and not encoding:
         stated = _SET.search(affixes)
         encoding = stated[1].decode("latin-1") if stated else "iso-8859-1"
-    lines = _LINE_BREAK.split(decode(data, name, encoding))
+    lines = (line for _, line in TextSource(data, name, encoding).lines())
     # Many .aff files have comments in another encoding than their rules.
     suffixes = _Suffixes(affixes.decode(encoding, "replace") if affixes and encoding else "")
     forms = (form for line in lines for form in _forms(line, suffixes))

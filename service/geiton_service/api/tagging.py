@@ -17,7 +17,7 @@ from geiton.formats.reading import Reading
 from geiton_server.storage.taggers import Served
 from geiton_service.http import parsing
 from geiton_service.http.access import hidden_sources, needs, require
-from geiton_service.http.context import store
+from geiton_service.http.context import config, store
 from geiton_service.http.description import TEXT, documented
 from geiton_service.http.fields import (
     LayersField,
@@ -208,13 +208,20 @@ def _read(served: Served, asked: dict[str, Any]) -> list[Document]:
                 ) from error
         return documents
     text, charset = asked.get("text"), request.mimetype_params.get("charset")
+    limit = config().max_body_bytes
     if request.mimetype == CONLLU:
         body, settings = parsing.raw_body(), served.tagger.settings
         reading = Reading(
-            body, "the body", settings, format="conllu", encoding=charset, labels=False
+            body,
+            "the body",
+            settings,
+            format="conllu",
+            encoding=charset,
+            labels=False,
+            max_bytes=limit,
         )
         return list(reading.uncut_parts())
-    text = source.decode(parsing.raw_body(), "the body", charset) if text is None else text
+    text = source.decode(parsing.raw_body(), "the body", charset, limit) if text is None else text
     check_length(len(text))
     return [cut(Document(None, text=text, is_declared=False))]
 

@@ -110,8 +110,9 @@ def process_form() -> UDPipeResult:
         raise InvalidInputError("UDPipe's API takes a form, not JSON. With curl: -F data=@FILE.")
     if request.mimetype != "multipart/form-data":
         return _process(asked | _decoded(parsing.raw_body()))
-    request.max_content_length = config().max_body_bytes
-    files = {name: formats.decode(part.read(), name) for name, part in request.files.items()}
+    request.max_content_length = limit = config().max_body_bytes
+    parts = {name: part for name, part in request.files.items() if name in (*_PARAMETERS, "parser")}
+    files = {name: formats.decode(part.read(), name, None, limit) for name, part in parts.items()}
     return _process(asked | request.form.to_dict() | files)
 
 

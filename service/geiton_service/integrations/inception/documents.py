@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from geiton.document import Sentence, Span
 from geiton.errors import GeitonError, InvalidInputError, MissingExtraError
-from geiton.limits import check_sentence
+from geiton.limits import check_size
 from geiton.text.tokenizer import Tokenizer
 from geiton_service.integrations import safe_xml
 from geiton_service.integrations.spans import AlignedWords, Offsets
@@ -136,7 +136,7 @@ def _disjoint(text: str, spans: Sequence[Span]) -> Iterator[Span]:
 
 def _words_of(token: str, tokenizer: Tokenizer) -> tuple[str, ...]:
     """Keep INCEpTION's token whole, unless the model knows it as a multiword token."""
-    check_sentence([token])
+    check_size([token])
     parts = tokenizer.split(token)
     if len(parts) == 1 and (token.isalpha() or set(parts[0].spans) == {(0, len(token))}):
         return parts[0].forms
@@ -153,7 +153,7 @@ def _sentence(
         words = words_of(text[start:end])
         forms += words
         spans += [(start - offset, end - offset)] * len(words)
-    check_sentence(forms)
+    check_size(forms)
     surface = text[offset : tokens[-1][1]]
     return Sentence(tuple(forms), text=surface, spans=tuple(spans), start=offset)
 
