@@ -19,7 +19,7 @@ from geiton_server.corpus.ledger import Ledger
 from geiton_server.migrations import migrate
 from geiton_server.storage.connection import OUTAGES, Transaction
 from geiton_server.storage.store import Store
-from geiton_service.http.access import Gate, is_loopback
+from geiton_service.http.access import Gate, is_loopback, names_for_others
 from geiton_worker.config import Config, log
 
 DEMO = "demo"
@@ -43,13 +43,12 @@ def _check_access(config: Config, host: str, store: Store) -> list[str]:
     if config.admin_token:
         is_short = len(config.admin_token) < MIN_ADMIN_TOKEN_CHARACTERS
         return ["GEITON_ADMIN_TOKEN is short enough to guess."] if is_short else []
-    if not is_loopback(host) and not store.tokens.exist():
+    public = names_for_others(config) if is_loopback(host) else [host]
+    if public and not store.tokens.exist():
         raise InvalidInputError(
-            f"Listening on {host} needs tokens. Set GEITON_ADMIN_TOKEN to a long random secret, "
+            f"Serving at {public[0]} needs tokens. Set GEITON_ADMIN_TOKEN to a long random secret, "
             "such as the output of `openssl rand -hex 24`."
         )
-    if is_loopback(host) and config.allowed_hosts:
-        return ["Whoever reaches GEITON_ALLOWED_HOSTS needs no token. Set GEITON_ADMIN_TOKEN."]
     return []
 
 

@@ -181,6 +181,16 @@ def test_the_service_refuses_to_start_in_the_open(redis_url):
         prepare(Config(redis_url=redis_url), "0.0.0.0", demo=False)
 
 
+def test_behind_a_proxy_a_token_is_needed_on_loopback_too(redis_url):
+    proxied = Service(redis_url, allowed_hosts="geiton.example.org:8443")
+    for host in ("geiton.example.org:8443", "127.0.0.1"):
+        assert status(proxied, "GET", "/v1/models", {"Host": host}) == 401
+    with pytest.raises(InvalidInputError, match=r"geiton\.example\.org needs tokens"):
+        prepare(proxied.config, "127.0.0.1", demo=False)
+    local = Service(redis_url, allowed_hosts="host.docker.internal, localhost:3000")
+    assert status(local, "GET", "/v1/models", {"Host": "host.docker.internal:8000"}) == 200
+
+
 def test_too_many_requests_are_refused_with_the_limit(redis_url):
     service = Service(redis_url, requests_per_minute=2)
     replies = [service.http.get("/v1/models") for _ in range(3)]

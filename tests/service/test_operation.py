@@ -85,6 +85,13 @@ def test_a_redis_that_can_lose_data_gets_warnings(tmp_path, capsys):
     assert "no memory limit" in warnings
 
 
+def test_a_redis_that_would_evict_labels_is_refused(tmp_path):
+    with RedisServer(tmp_path) as redis:
+        Store(redis.url).connection.client.config_set("maxmemory-policy", "allkeys-lru")
+        with pytest.raises(InvalidInputError, match="maxmemory-policy noeviction"):
+            prepare(Config(redis_url=redis.url), "127.0.0.1", demo=False)
+
+
 def test_data_of_a_newer_format_is_refused(store, redis_url):
     store.connection.client.set(keys.FORMAT, migrations.FORMAT + 1)
     with pytest.raises(ConflictError, match="Upgrade Geiton"):

@@ -246,7 +246,7 @@ class Connection:
             raise self.unavailable(error) from error
 
     def risks(self) -> list[str]:
-        """Name the server's settings that could lose annotations."""
+        """Name the server's settings that could lose annotations, and refuse one that will."""
         with self.explained():
             info = self.client.info()  # Hosted servers often forbid CONFIG, but allow INFO.
         found = []
@@ -256,10 +256,15 @@ class Connection:
                 "Set `appendonly yes` and `appendfsync always`."
             )
         if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
-            found.append(
-                f"Redis evicts keys when full ({policy}), which can delete annotations and models. "
+            evicts_any = policy.startswith("allkeys")  # The others evict only keys that expire.
+            risk = (
+                f"Redis evicts keys when full ({policy}), which deletes "
+                f"{'annotations and models' if evicts_any else 'the files of jobs'}. "
                 "Set `maxmemory-policy noeviction`."
             )
+            if evicts_any and info.get("maxmemory"):
+                raise InvalidInputError(risk)
+            found.append(risk)
         if info.get("maxmemory") == 0:
             found.append(
                 "Redis has no memory limit, so uploads can fill the machine until it is killed. "

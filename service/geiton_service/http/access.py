@@ -33,6 +33,10 @@ from geiton_worker.config import Config, host_names
 # Keeps other websites from reaching the service through a user's browser.
 
 
+FROM_CONTAINERS = frozenset({"host.docker.internal", "host.containers.internal"})
+"""What this machine's own containers call it."""
+
+
 @lru_cache(maxsize=256)
 def is_loopback(host: str) -> bool:
     try:
@@ -40,6 +44,12 @@ def is_loopback(host: str) -> bool:
     except ValueError:
         return host.lower() == "localhost"
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def names_for_others(config: Config) -> list[str]:
+    """List the allowed hosts by which other machines call, perhaps through a proxy."""
+    hosts = {_host_of(f"//{name}") for name in host_names(config.allowed_hosts)}
+    return sorted(host for host in hosts - FROM_CONTAINERS if host and not is_loopback(host))
 
 
 def check_origin(allowed: frozenset[str], *, tokens_on: bool) -> None:
@@ -244,6 +254,7 @@ class Gate:
     def __init__(self, config: Config, tokens: Tokens) -> None:
         self._admin_hash = config.admin_token and fingerprint(config.admin_token)
         self._allowed_hosts = host_names(config.allowed_hosts)
+        self._always_on = bool(config.admin_token or names_for_others(config))
         self._rate = RateLimit(config.requests_per_minute)
         self._tokens = tokens
         self._checked: TTLCache[str, AccessToken] = TTLCache(10_000, OUTAGE_GRACE_SECONDS)
@@ -266,7 +277,7 @@ class Gate:
         is_local = is_loopback(request.environ["SERVER_NAME"]) and is_loopback(
             request.remote_addr or ""
         )
-        tokens_on = bool(self._admin_hash) or not is_local
+        tokens_on = self._always_on or not is_local
         check_origin(self._allowed_hosts, tokens_on=tokens_on)
         if request.endpoint is None:
             return  # Routing has failed, and Flask is about to say so.
