@@ -11,7 +11,29 @@ x-geiton: &geiton
     redis:
       condition: service_healthy
 
-x-redis-url: &redis-url redis://:${GEITON_REDIS_PASSWORD:?make one with openssl rand -hex 24}@redis:6379/0
+x-settings: &settings
+  GEITON_REDIS_URL: redis://:${GEITON_REDIS_PASSWORD:?make one with openssl rand -hex 24}@redis:6379/0
+  # A name without a value takes that of the shell or of .env, if it has one.
+  GEITON_WEBHOOK_HOSTS:
+  GEITON_MAX_UPLOAD_BYTES:
+  GEITON_MAX_BODY_BYTES:
+  GEITON_MAX_REQUEST_WORDS:
+  GEITON_MAX_CORPUS_WORDS:
+  GEITON_MAX_LABELLED_WORDS:
+  GEITON_MAX_CORPUS_BYTES:
+  GEITON_MAX_QUEUED_JOBS:
+  GEITON_REQUESTS_PER_MINUTE:
+  GEITON_CLIENT_SECONDS:
+  GEITON_CACHED_MODELS:
+  GEITON_CACHED_MODEL_BYTES:
+  GEITON_JOB_SECONDS:
+  GEITON_LEASE_SECONDS:
+  GEITON_LOG_LEVEL:
+  GEITON_LOG_FORMAT:
+  GEITON_ENCODERS:
+  GEITON_ENCODER_DEVICE:
+  GEITON_VECTOR_CACHE_BYTES:
+  GEITON_TREEBANK_SOURCE:
 
 services:
   redis:
@@ -42,7 +64,7 @@ services:
     <<: *geiton
     command: [api, --host, 0.0.0.0, --port, "8000"]
     environment:
-      GEITON_REDIS_URL: *redis-url
+      <<: *settings
       GEITON_ADMIN_TOKEN: ${GEITON_ADMIN_TOKEN:?make one with openssl rand -hex 24}
       # Other containers of this project call the API by its service name.
       GEITON_ALLOWED_HOSTS: api,${GEITON_ALLOWED_HOSTS:-}
@@ -52,8 +74,7 @@ services:
   worker:
     <<: *geiton
     command: [worker]
-    environment:
-      GEITON_REDIS_URL: *redis-url
+    environment: *settings
     # The image's check asks the API. Whether a worker answers shows at /ready.
     healthcheck:
       disable: true

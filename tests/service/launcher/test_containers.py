@@ -67,7 +67,8 @@ def test_the_services_commands_work_outside_a_container(services, tmp_path):
 
     def start(name):
         command = [here.get(word, word) for word in services[name]["command"]]
-        variables = services[name]["environment"] | {"GEITON_REDIS_URL": redis.url}
+        given = {key: value for key, value in services[name]["environment"].items() if value}
+        variables = given | {"GEITON_REDIS_URL": redis.url}
         return running(tmp_path / f"{name}.log", *command, **variables)
 
     with RedisServer(tmp_path / "redis") as redis, start("api") as api, start("worker") as worker:
