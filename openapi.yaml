@@ -350,6 +350,16 @@ paths:
           example: entities
         required: false
       - in: query
+        name: as
+        description: 'What the file''s annotations are: labels by default. A tagger''s output is refused
+          without it. Predictions that an export marks word by word are always suggestions.'
+        schema:
+          type: string
+          enum:
+          - labels
+          - suggestions
+        required: false
+      - in: query
         name: skip_bad
         description: Pass over records that cannot be read, and name them.
         schema:
@@ -370,6 +380,25 @@ paths:
         description: The file's name, when the body is the file itself.
         schema:
           type: string
+        required: false
+      - in: query
+        name: source
+        description: Who or what made the annotations, for their history.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 200
+          example: stanza
+        required: false
+      - in: query
+        name: existing
+        description: 'For a document whose id is in use for other text: `update` that one, or add a `new`
+          one.'
+        schema:
+          type: string
+          enum:
+          - update
+          - new
         required: false
       - in: query
         name: dry_run
@@ -412,7 +441,9 @@ paths:
       description: 'One or several, labelled or not, in any format that Geiton reads. An `import` job
         reads them,
 
-        all or none, and reports what was new. Sending a file twice changes nothing.'
+        all or none, and reports what was new. A document is known by its id, and a file that brings
+
+        nothing new changes nothing.'
       tags:
       - corpus
       requestBody:
@@ -569,6 +600,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
         default:
           $ref: '#/components/responses/Problem'
       requestBody:
@@ -578,10 +615,10 @@ paths:
             schema:
               $ref: '#/components/schemas/Author'
       summary: Undo a change
-      description: 'It stays in the history. Undoing an upload, a renaming, a tag set, or a document''s
-        removal or
+      description: 'It stays in the history. Undoing an upload, a renaming, a tag set, a removal or a
+        role needs
 
-        role needs the scope `admin`.'
+        the scope `admin`.'
       tags:
       - corpus
       operationId: corpus_undo
@@ -618,6 +655,12 @@ paths:
       responses:
         '200':
           description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
           content:
             application/json:
               schema:
@@ -745,6 +788,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
         default:
           $ref: '#/components/responses/Problem'
       requestBody:
@@ -771,6 +820,12 @@ paths:
       responses:
         '200':
           description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
           content:
             application/json:
               schema:
@@ -914,6 +969,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
         default:
           $ref: '#/components/responses/Problem'
       requestBody:
@@ -976,6 +1037,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
         default:
           $ref: '#/components/responses/Problem'
       requestBody:
@@ -1000,6 +1067,12 @@ paths:
       responses:
         '200':
           description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
           content:
             application/json:
               schema:
@@ -1046,6 +1119,12 @@ paths:
       responses:
         '200':
           description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
           content:
             application/json:
               schema:
@@ -1297,6 +1376,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
         default:
           $ref: '#/components/responses/Problem'
       requestBody:
@@ -1328,6 +1413,12 @@ paths:
       responses:
         '200':
           description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
           content:
             application/json:
               schema:
@@ -1456,6 +1547,7 @@ paths:
           type: string
           enum:
           - import
+          - backfill
           - tag
           - select
           - download
@@ -2383,6 +2475,16 @@ paths:
           minLength: 1
           maxLength: 40
           example: entities
+        required: false
+      - in: query
+        name: as
+        description: 'What the file''s annotations are: labels by default. A tagger''s output is refused
+          without it. Predictions that an export marks word by word are always suggestions.'
+        schema:
+          type: string
+          enum:
+          - labels
+          - suggestions
         required: false
       - in: query
         name: skip_bad
@@ -3826,6 +3928,10 @@ components:
           type: array
           items:
             type: integer
+        source_name:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - change
       - source
@@ -3841,6 +3947,7 @@ components:
       - documents
       - edits
       - undoes
+      - source_name
     Claim:
       type: object
       properties:
@@ -4423,6 +4530,13 @@ components:
           maxLength: 40
           description: The layer of a file's tags, where neither a header nor their spelling tells.
           example: entities
+        as:
+          type: string
+          enum:
+          - labels
+          - suggestions
+          description: 'What the file''s annotations are: labels by default. A tagger''s output is refused
+            without it. Predictions that an export marks word by word are always suggestions.'
         skip_bad:
           type: boolean
           description: Pass over records that cannot be read, and name them.
@@ -5409,7 +5523,7 @@ components:
         confirm:
           type: boolean
           default: false
-          description: Go ahead although it changes a test sentence.
+          description: Go ahead although a dev or test sentence has these words.
       additionalProperties: false
     NewToken:
       title: NewToken
@@ -5660,6 +5774,11 @@ components:
           items:
             type: string
           default: []
+        job:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - change
     Removed:
@@ -5786,6 +5905,11 @@ components:
           items:
             type: string
           default: []
+        job:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         losses:
           type: array
           items:
@@ -6153,6 +6277,13 @@ components:
           maxLength: 100
           description: The field or column that holds a record's id.
           example: id
+        as:
+          type: string
+          enum:
+          - labels
+          - suggestions
+          description: 'What the file''s annotations are: labels by default. A tagger''s output is refused
+            without it. Predictions that an export marks word by word are always suggestions.'
         skip_bad:
           type: boolean
           description: Pass over records that cannot be read, and name them.

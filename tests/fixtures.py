@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 import uuid
+import zlib
 
 import httpx
 import pytest
@@ -78,11 +79,13 @@ class Api:
         assert job["state"] == "succeeded", job["error"]
         return job["result"]
 
-    def send(self, model, data, name="corpus.conllu", **params):
-        files = {"file": (name, io.BytesIO(data.encode() if isinstance(data, str) else data))}
+    def send(self, model, data, name=None, **params):
+        """Upload a file. Its name is its document's id, so by default each content has its own."""
+        data = data.encode() if isinstance(data, str) else data
+        files = {"file": (name or f"corpus-{zlib.crc32(data):08x}.conllu", io.BytesIO(data))}
         return self.post(f"/v1/models/{model}/corpus", files=files, params=params, status=202)
 
-    def upload(self, model, data, name="corpus.conllu", **params):
+    def upload(self, model, data, name=None, **params):
         return self.result(self.send(model, data, name, **params))
 
     def run(self, kind, model, **parameters):

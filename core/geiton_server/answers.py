@@ -44,6 +44,8 @@ class Recorded(Struct):
     """The number by which to undo it; null if there was nothing to change."""
     sentences: list[str] = []
     """The ids of the sentences that it labelled or made."""
+    job: str | None = None
+    """With status 202, the job that is rewriting the rest of the sentences that it reaches."""
 
 
 def record(
@@ -83,6 +85,7 @@ def record_sentences(
     new_tags: bool = False,
     token: str | None = None,
     document: str = ADDED,
+    may_change_gold: bool = True,
 ) -> Recorded:
     """Record the labels of sentences, known or new. One transaction takes one such call.
 
@@ -92,7 +95,8 @@ def record_sentences(
     with store.corpora.open(model, transaction) as ledger:
         checker = LabelChecker(store, model, ledger, new_tags=new_tags)
         checked = [checker.sentence(sentence) for sentence in sentences]
-        steps, ids = edits.label_sentences(ledger, checked, role, document)
+        unasked = None if may_change_gold else source
+        steps, ids = edits.label_sentences(ledger, checked, role, document, unasked)
         digest = None
         if reference is not None:
             content = msgspec.json.encode(list(map(_content, checked)))

@@ -36,7 +36,7 @@ _VERSIONS = (*_CORPUS, "download", "base", "train", "teach")
 KINDS = {
     "learn": JobKind("answers", ("learn",), listed=False),
     "import": JobKind("short", _CORPUS),
-    "backfill": JobKind("short", _CORPUS, listed=False),
+    "backfill": JobKind("short", _CORPUS),
     "tag": JobKind("short", start="tag", read="tag", has_parts=True),
     "select": JobKind("short", (*_CORPUS, "select", "base"), start="annotate", has_parts=True),
     "download": JobKind("long", ("download",)),

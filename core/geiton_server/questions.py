@@ -109,7 +109,8 @@ def new_review(
 def upload_review(model: Model, ledger: Ledger, conflict: Conflict) -> Request:
     """Make the review of a word on which an upload and the corpus differ."""
     entry, layer = ledger.entry(conflict.entry), model.settings.layer(conflict.layer)
-    readings = [item.of(layer.name) for item in standing(entry)]
+    history = [*standing(entry), *standing(ledger.entry(conflict.holder))]
+    readings = [item.of(layer.name) for item in history]
     (targets,) = _grouped(entry, layer, readings, [conflict.word])
     where = f" at “{conflict.form}”" if len(targets) > 1 else ""
     reason = f"The corpus had {conflict.held}{where}, and an upload says {conflict.arrived}."

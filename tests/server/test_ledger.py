@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton.document import Sentence, normalised_key
+from geiton.document import Document, Sentence, normalised_key
 from geiton.entities import stray_continuations
 from geiton.errors import ConflictError, GeitonError, InvalidInputError
 from geiton.text.spelling import Speller
@@ -41,10 +41,10 @@ class Corpus(Ledger):
     def latest(self):
         return len(self.tables.records.changed)
 
-    def upload(self, *sentences, role=None):
-        plan = plan_import(
-            self, [sentence(s) if isinstance(s, str) else s for s in sentences], role
-        )
+    def upload(self, *sentences, role=None, name="upload", existing=None):
+        given = tuple(sentence(s) if isinstance(s, str) else s for s in sentences)
+        document = Document(name, given, file=name, has_own_id=False, is_declared=False)
+        plan = plan_import(self, [document], role, existing)
         self.do(*plan.steps, source=UPLOAD)
         return plan
 
@@ -102,7 +102,8 @@ def test_a_later_upload_wins_over_an_earlier_one_but_not_over_a_person(corpus):
 def test_a_suggestion_is_kept_with_its_source_but_is_no_label(corpus):
     corpus.upload("Το/DET είδα")
     steps = edits.label_words(corpus, corpus.id(0), {"morphology": {0: "X", 1: "VERB"}})
-    corpus.apply(Change(steps=tuple(steps), source="patterns", is_suggestion=True))
+    steps = tuple(msgspec.structs.replace(step, is_suggestion=True) for step in steps)
+    corpus.apply(Change(steps=steps, source="patterns"))
     assert (corpus.shown(), corpus.tag_counts()) == (["Το/DET είδα"], {"DET": 1})
     assert corpus.corrections_since(1) == []
     events = export.histories(corpus, corpus.entries[corpus.id(0)])["history"]
@@ -138,7 +139,7 @@ def test_taking_an_upload_back_keeps_what_people_or_other_uploads_hold(corpus):
 def test_a_newer_upload_keeps_its_labels_when_an_older_is_taken_back(corpus):
     corpus.upload("και/CONJ ή/CONJ")
     corpus.do(plan_rename(corpus, "CONJ", "CCONJ"))
-    assert corpus.upload("και/CONJ ή/CONJ", "Ναι/INTJ").report.conflicts == 0
+    assert corpus.upload("και/CONJ ή/CONJ", "Ναι/INTJ", existing="update").report.conflicts == 0
     assert corpus.shown() == ["και/CCONJ ή/CCONJ", "Ναι/INTJ"]
     corpus.undo(1)
     assert corpus.shown() == ["και/CONJ ή/CONJ", "Ναι/INTJ"]
@@ -147,7 +148,7 @@ def test_a_newer_upload_keeps_its_labels_when_an_older_is_taken_back(corpus):
 def test_a_persons_label_also_decides_for_a_copy_uploaded_later(corpus):
     corpus.upload(sentence("Το/DET είδα/VERB", "a"))
     corpus.label(0, {0: "PRON"})
-    corpus.upload(sentence("Το/DET είδα/VERB", "b"))
+    corpus.upload(sentence("Το/DET είδα/VERB", "b"), name="other")
     assert [s.tags[0] for s in corpus.sentences("train")] == ["PRON", "PRON"]
 
 
@@ -323,7 +324,7 @@ def parsed(text):
 
 def act(corpus, kind, first, second):
     if kind == "upload":
-        return corpus.upload(*first, role=second)
+        return corpus.upload(*first, role=second, existing=[None, "update", "new"][len(first) - 1])
     if kind == "parse":
         return corpus.upload(*map(parsed, first), role=second)
     if kind == "undo":

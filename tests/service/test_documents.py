@@ -221,17 +221,17 @@ def test_an_edit_of_a_document_that_has_changed_is_refused(service, model):
 def test_a_file_that_has_grown_extends_its_document_in_order(service, model):
     service.upload(model, "Ένα. Τέσσερα. Πέντε.", "count.txt")
     service.upload(model, WOLF, "wolf.txt")
-    report = service.upload(model, "Μηδέν. Ένα. Δύο. Τρία. Τέσσερα. Πέντε. Έξι. Επτά.", "count.txt")
+    longer = "Μηδέν. Ένα. Δύο. Τρία. Τέσσερα. Πέντε. Έξι. Επτά."
+    report = service.upload(model, longer, "count.txt", existing="update")
     assert (report["added"], report["duplicates"]) == (5, 3)
     texts = " ".join(sentence["text"] for sentence in found(service))
     assert texts == f"Μηδέν. Ένα. Δύο. Τρία. Τέσσερα. Πέντε. Έξι. Επτά. {WOLF}"
-    assert service.upload(model, "Άλλο κείμενο.", "count.txt")["document_ids"] == ["count-2"]
 
 
 def test_a_later_upload_adds_columns_and_taking_it_back_removes_them(service, model):
     service.upload(model, "Ο λύκος κοιμάται", "wolf.txt")
     before = exported(service)
-    report = service.upload(model, TALES[TALES.index("# sent_id = wolf-2") :], "parsed.conllu")
+    report = service.upload(model, TALES[TALES.index("# sent_id = wolf-2") :], "wolf.conllu")
     assert (report["added"], report["joined"], report["enriched"]) == (0, 1, 1)
     assert (
         exported(service)

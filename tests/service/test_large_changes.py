@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import redis
 
+from geiton.errors import UnavailableError
 from geiton_server.corpus import edits, writing
 from geiton_server.corpus import indexes as indexing
 from geiton_server.corpus import search as searching
@@ -122,11 +123,16 @@ def test_backfills_are_finished_by_the_writer_or_else_by_a_job(
     upload = service.upload(model, data)["upload"]
 
     def settled(reply):
-        if not prompt_seconds:
-            service.work("short")
+        """Check that an export shows all of a change, both before its job and after."""
+        assert bool(reply["job"]) == (not prompt_seconds)
+        before = exported(service)
+        if reply["job"]:
+            service.result({"id": reply["job"]})
+        assert exported(service) == before
         return reply["change"]
 
-    renamed = settled(service.post(f"{MODEL}/tags/rename", {"old": "ADP", "new": "SCONJ"}))
+    names, status = {"old": "ADP", "new": "SCONJ"}, 200 if prompt_seconds else 202
+    renamed = settled(service.post(f"{MODEL}/tags/rename", names, status=status))
     assert exported(service) == data.replace("\tADP\t", "\tSCONJ\t")
     removed = settled(service.delete(f"{DOCUMENTS}/el_demo"))
     assert (exported(service), service.get(MODEL)["corpus"]["train"]["words"]) == ("", 0)
@@ -148,7 +154,7 @@ def test_one_label_reaches_every_repeat_however_many(service, model):
     assert found(service, tag="INTJ") == []
     before = exported(service)
     assert service.upload(model, before)["duplicates"] == 20
-    assert service.upload(model, "Ναι. " * 23, "yes.txt")["added"] == 3
+    assert service.upload(model, "Ναι. " * 23, "yes.txt", existing="update")["added"] == 3
     assert exported(service).startswith(before)
     for upload in service.get(f"{CORPUS}/changes", source="upload")["changes"]:
         undo(service, upload["change"])
@@ -237,3 +243,73 @@ def test_a_label_costs_the_same_reads_however_large_the_corpus(service, model, s
     sizes.append(replies_read())
     service.upload(model, " ".join(f"Η λέξη {n}." for n in range(300)), "pool.txt")
     assert replies_read() < 1.5 * sizes[0]
+
+
+def test_an_update_shows_nothing_until_it_is_whole(service, model, sample, monkeypatch):
+    data = as_conllu(sample[:30]).decode()
+    service.upload(model, data, "a.conllu")
+    seen = []
+    before_batch(monkeypatch, 3, lambda: seen.append(exported(service)))
+    changed = data.replace("\tADP\t", "\tX\t").replace("\t.\t", "\t!\t").replace(".\n", "!\n")
+    assert service.upload(model, changed, "a.conllu", existing="update")["revised"] > 14
+    assert (seen, exported(service)) == ([data], changed)
+
+
+def test_an_update_is_refused_if_someone_splits_a_sentence_meanwhile(
+    service, model, sample, monkeypatch
+):
+    data = as_conllu(sample[:30]).decode()
+    service.upload(model, data, "a.conllu")
+    last, after = found(service)[-1]["id"], []
+
+    def split():
+        service.post(f"{CORPUS}/sentences/{last}/split", {"word": 1})
+        after.append(exported(service))
+
+    before_batch(monkeypatch, 2, split)
+    job = service.ended(service.send(model, data.replace("\tADP\t", "\tX\t"), "a.conllu"))
+    assert "send it again" in job["error"]
+    assert [exported(service)] == after
+
+
+@pytest.mark.parametrize("format", ["conllu", "jsonl"])
+def test_an_export_shows_the_corpus_as_it_was_when_it_began(
+    service, model, sample, monkeypatch, format
+):
+    monkeypatch.setattr("geiton_service.api.corpus.CHARACTERS_A_WRITE", 1)
+    for module in ("tables", "ledger", "export"):
+        monkeypatch.setattr(f"geiton_server.corpus.{module}.PAGE", 4)
+    service.upload(model, as_conllu(sample[:100]), "a.conllu")
+    other = service.upload(model, as_conllu(sample[100:200]), "b.conllu")["upload"]
+    before, ids = exported(service, format=format), [s["id"] for s in found(service, limit=100)]
+    with service.http.stream("GET", CORPUS, params={"format": format}) as reply:
+        pieces = reply.iter_text()
+        first = next(pieces)
+        for entry in ids[::3]:
+            service.post(f"{CORPUS}/sentences/{entry}/split", {"word": 1})
+        service.post(f"{CORPUS}/sentences/{ids[97]}/merge")
+        service.post(f"{MODEL}/tags/rename", {"old": "ADP", "new": "SCONJ"})
+        service.call("PATCH", f"{DOCUMENTS}/b", {"role": "test", "metadata": {"year": 1}})
+        undo(service, other)
+        assert first + "".join(pieces) == before != exported(service, format=format)
+    assert not service.store.connection.client.keys("*:replaced")
+
+
+def test_a_snapshot_that_has_lost_its_log_refuses_to_go_on(service, model, sample):
+    service.upload(model, as_conllu(sample[:5]))
+    stored = service.store.models.get(model)
+    with service.store.corpora.snapshot(stored) as ledger:
+        service.store.connection.client.delete(stored.keys.replaced)
+        with pytest.raises(UnavailableError, match="changed while"):
+            ledger.taught()
+
+
+def test_a_full_redis_still_exports(service, model, sample):
+    data, client = as_conllu(sample[:5]), service.store.connection.client
+    service.upload(model, data)
+    before = client.config_get("maxmemory")["maxmemory"]
+    client.config_set("maxmemory", 1)
+    try:
+        assert exported(service) == data.decode()
+    finally:
+        client.config_set("maxmemory", before)

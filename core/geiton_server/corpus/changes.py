@@ -67,8 +67,8 @@ class Add(Struct, frozen=True, tag="add"):
     document: str = ADDED
     after: str | None = None
     """The id of the sentence that it follows; "" for the document's start, None for its end."""
-    repeats: str | None = None
-    """The id of a sentence with the same words, whose labels it shares."""
+    inherits: dict[str, dict[int, int]] = {}
+    """The ids of sentences whose labels it shares, each with where their words are in it."""
 
 
 class Join(Struct, frozen=True, tag="join"):
@@ -83,6 +83,7 @@ class SetLabels(Struct, frozen=True, tag="label"):
     labels: LayerLabels
     copied: bool = False
     """Whether they were given to another sentence with the same words."""
+    is_suggestion: bool = False
 
 
 class Piece(Struct, frozen=True):
@@ -164,8 +165,8 @@ class Provenance(Struct, kw_only=True, omit_defaults=True):
     """What the sender calls it, such as a tool's annotation id. One change at a time holds it."""
     digest: str | None = None
     """A hash of what was sent, which tells a repeat from an update."""
-    is_suggestion: bool = False
-    """Whether its annotations are a machine's. Those are kept, but never count as labels."""
+    source_name: str | None = None
+    """Who or what made an upload's annotations, as its sender named them."""
     task_before: str | None = None
     """The model's task until this change set another."""
 
@@ -189,6 +190,7 @@ class Labelling(Struct, frozen=True, array_like=True, gc=False):
     copied: bool = False
     undone: bool = False
     is_suggestion: bool = False
+    """Whether they are a machine's. Those are kept, but never count as labels."""
 
     def of(self, layer: str) -> WordLabels:
         return self.labels.get(layer, {})

@@ -3,6 +3,7 @@
 Its layers are not here: they follow from its history, by the rules of each layer's kind.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -54,14 +55,29 @@ def _is_empty_node(node: Node) -> bool:
 # What a later upload adds to a sentence
 
 
-def details_of(old: Sentence, new: Sentence, settings: Settings) -> Sentence | None:
-    """Give a later upload's sentence without its labels, if the rest of it has any news."""
-    comments = tuple(line for line in comments_of(new) if not is_heading(line))
-    details = replace(with_fitting_graph(old, new), layers={}, comments=comments, role=None)
-    merged = enriched(old, details, settings)
+def details_of(old: Sentence, new: Sentence, settings: Settings) -> tuple[Sentence | None, bool]:
+    """Give a later upload's sentence without its labels, and tell whether that has any news.
+
+    It is None where it says just what the corpus's does.
+    """
+    details = replace(
+        with_fitting_graph(old, new),
+        layers={},
+        suggestions={},
+        sent_id=old.sent_id if has_id(new, old.sent_id) else new.sent_id,
+        comments=tuple(line for line in comments_of(new) if not is_heading(line)),
+        role=None,
+    )
+    merged, known = enriched(old, details, settings), set(_facts(old, settings))
     is_renamed = not old.extras and merged.sent_id != old.sent_id
-    is_news = is_renamed or set(_facts(merged, settings)) != set(_facts(old, settings))
-    return details if is_news else None
+    is_news = is_renamed or set(_facts(merged, settings)) != known
+    return details if is_news or set(_facts(details, settings)) != known else None, is_news
+
+
+def has_id(sentence: Sentence, sent_id: str | None) -> bool:
+    """An export adds a number to an id that it has used already, and that is still the id."""
+    given = sentence.sent_id or ""
+    return sent_id in (given, re.sub(r"-\d+$", "", given))
 
 
 def with_fitting_graph(old: Sentence, new: Sentence) -> Sentence:

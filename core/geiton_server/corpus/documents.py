@@ -44,7 +44,9 @@ class DocumentSummary(Struct):
 
 def usable_id(name: str) -> str:
     plain = "".join(filter(str.isprintable, re.sub(r"\s+", " ", name)))
-    return plain[:MAX_DOCUMENT_ID_CHARACTERS].strip() or UPLOAD
+    plain = plain[:MAX_DOCUMENT_ID_CHARACTERS].strip()
+    # Browsers take a dot or two for a step in a URL's path, however they are escaped.
+    return f"_{plain}" if plain in (".", "..") else plain or UPLOAD
 
 
 def unused_id(name: str, is_free: Callable[[str], bool]) -> str:

@@ -1,7 +1,7 @@
 """Planning people's edits: labels, undos, splits and joins. Each function checks; none applies."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import chain, count
@@ -66,11 +66,17 @@ def _completed(sentence: Sentence, labels: LayerLabels, settings: Settings) -> L
 
 
 def label_sentences(
-    ledger: Ledger, sentences: Sequence[Sentence], role: Role | None = None, document: str = ADDED
+    ledger: Ledger,
+    sentences: Sequence[Sentence],
+    role: Role | None = None,
+    document: str = ADDED,
+    unasked: str | None = None,
 ) -> tuple[list[Step], list[str]]:
     """Record the labels of sentences that may be new. Also returns each sentence's id.
 
     Without a role, a sentence is labelled wherever the corpus has it; a new one is for training.
+    `unasked` names a source that cannot be asked to confirm. Where it would change a gold label,
+    its labels go to a training copy instead, which is kept and never learned.
     """
     steps: list[Step] = []
     added: dict[str, str] = {}
@@ -81,6 +87,8 @@ def label_sentences(
         key, labels = sentence.key, history.given_labels(sentence, ledger.settings)
         roles = [role] if role else ROLES
         known = [duplicate.id for own in roles for duplicate in ledger.duplicate_ids(key, own, 1)]
+        if unasked:
+            known = [i for i in known if not _changes_gold(ledger.entry(i), labels, unasked)]
         if known:
             steps += [step for i in known if labels for step in label_words(ledger, i, labels)]
         elif key in added:
@@ -119,18 +127,42 @@ def check_unchanged(ledger: Ledger, entry_id: str, seen: LayerLabels, wanted: La
                 )
 
 
-def warn_of_test_sentence(ledger: Ledger, sentence: Sentence) -> None:
-    """Ask before labels given to a text change the test sentence that has its words."""
-    for entry in ledger.fetch(t.id for t in ledger.duplicate_ids(sentence.key, "test", 1)).values():
-        for layer, given in history.given_labels(sentence, ledger.settings).items():
-            held, field = entry.sentence.labels(layer), history.word_field(layer, ledger.settings)
-            for word, value in given.items():
-                if value != held[word]:
+def warn_of_held_out(ledger: Ledger, sentence: Sentence, role: Role | None) -> None:
+    """Ask before labels given to a text change a gold label, or are never learned for its sake."""
+    given, is_known = history.given_labels(sentence, ledger.settings), False
+    for aside in (each for each in ROLES[1:] if role in (None, each)):
+        for entry in ledger.fetch(
+            d.id for d in ledger.duplicate_ids(sentence.key, aside, 1)
+        ).values():
+            is_known = True
+            for layer, word, held in _differing(entry, given):
+                if held or role is None:
                     raise NeedsConfirmationError(
-                        f"This is a test sentence, in the document {entry.document}. Saving "
-                        f"changes its gold {field} for {cited(sentence.forms[word])} from "
-                        f"{held[word] or 'none'} to {value}, and the model learns nothing from it."
+                        f"This is a {aside} sentence, in the document {entry.document}. Saving "
+                        f"changes its gold {history.word_field(layer, ledger.settings)} for "
+                        f"{cited(sentence.forms[word])} from {held or 'none'} to "
+                        f"{given[layer][word]}, and the model learns nothing from it."
                     )
+    if role in (None, "train") and not is_known and ledger.is_held_out(sentence):
+        raise NeedsConfirmationError(
+            "A dev or test sentence has the same words, so the model will learn nothing from this."
+        )
+
+
+def _differing(entry: Entry, labels: LayerLabels) -> Iterator[tuple[str, int, str | None]]:
+    """Give the layer, the word and the present label wherever `labels` has another."""
+    for layer, given in labels.items():
+        held = entry.sentence.labels(layer)
+        yield from ((layer, word, held[word]) for word in given if held[word] != given[word])
+
+
+def _changes_gold(entry: Entry, labels: LayerLabels, source: str) -> bool:
+    """Tell whether labels would replace a dev or test sentence's that came from elsewhere."""
+    return entry.role != "train" and any(
+        held and last and last.source != source
+        for layer, word, held in _differing(entry, labels)
+        for last in [last_labelling(entry, word, layer)]
+    )
 
 
 def is_repeat(ledger: Ledger, steps: Sequence[Step], source: str, by: str | None) -> bool:

@@ -127,7 +127,7 @@ def histories(ledger: Ledger, entry: Entry) -> dict[str, Any]:
                     change=item.change,
                     word=word,
                     tag=None if layer == LEMMAS else label,
-                    source=item.source,
+                    source=record.source_name or item.source,
                     by=item.by,
                     at=record.at,
                     undone=item.undone,
@@ -166,6 +166,8 @@ class ChangeSummary(Struct):
     edits: list[WordEdit]
     """The first twenty labels that it gave. An upload lists none."""
     undoes: list[int]
+    source_name: str | None
+    """Who or what made an upload's annotations, if its sender said."""
 
 
 def newest_first(
@@ -185,7 +187,7 @@ def _summary(record: ChangeRecord) -> ChangeSummary:
     return ChangeSummary(
         *(record.number, record.source, record.by, record.at, record.name, record.actions),
         *(record.sentences, record.undone, record.words, summary(record), record.token),
-        *(record.documents, record.edits, record.undoes),
+        *(record.documents, record.edits, record.undoes, record.source_name),
     )
 
 
@@ -227,7 +229,12 @@ class ExportSelection:
             yield self._extras.popleft()
 
     def _parts(self, record: DocumentRecord, entries: Iterator[Entry]) -> Iterator[Document]:
-        name, is_declared = None, record.heading != "unless-alone"
+        # Without its heading, a file is known again only by sentence ids, and only as a whole.
+        is_part = self._is_chosen and not self._is_one_document
+        name, is_declared = (
+            None,
+            record.heading != "unless-alone" or self._format == "columns" or is_part,
+        )
         for page in chunked(entries, PAGE):
             if self._format == "jsonl":
                 self._extras.extend(map(self._describe, page))
@@ -244,16 +251,14 @@ class ExportSelection:
 
     def _name(self, record: DocumentRecord, opening: Sentence) -> str:
         """Give the id to write, or "" to leave the sentences' own comments as they came."""
-        if self._format == "jsonl" or self._is_chosen or record.metadata != record.first_metadata:
+        if self._format != "conllu" or self._is_chosen or record.metadata != record.first_metadata:
             return record.id
         if any(map(NEWDOC.match, opening.comments)):
-            is_as_it_came = record.name != record.id  # Another file had used the same id.
-        elif self._is_one_document and record.heading == "unless-alone":
+            return "" if record.heading == "never" and record.name == record.id else record.id
+        # A treebank comes out as it went in, and its sentence ids tell an upload what it is.
+        if self._is_one_document and record.heading == "unless-alone":
             return record.id if record.metadata or record.preamble else ""
-        else:
-            is_as_it_came = False
-        is_left = self._format == "conllu" and (is_as_it_came or record.heading == "never")
-        return "" if is_left else record.id
+        return "" if record.heading == "never" else record.id
 
     def _describe(self, entry: Entry) -> dict[str, Any]:
         shown = histories(self._ledger, entry).items()

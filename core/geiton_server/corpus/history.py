@@ -1,6 +1,6 @@
 """What follows from a history: a sentence's current labels, and a summary of each change."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from heapq import merge
@@ -145,6 +145,17 @@ def given_labels(sentence: Sentence, settings: Settings) -> LayerLabels:
     layers = map(settings.layer, sentence.layers)
     pairs = zip(layers, sentence.layers.values(), strict=True)
     return {layer.name: kind_of(layer).given(column) for layer, column in pairs}
+
+
+def moved(labels: LayerLabels, words: Mapping[int, int], settings: Settings) -> LayerLabels:
+    """Give labels to the words that `words` maps theirs to. A tree goes only as a whole."""
+    kept: LayerLabels = {}
+    for name, given in labels.items():
+        own = {words[word]: label for word, label in given.items() if word in words}
+        is_tree = kind_of(settings.layer(name)).refers_to_words
+        if own and not (is_tree and (own != given or len(words) > len(given))):
+            kept[name] = own
+    return kept
 
 
 def words_labelled_by_people(entry: Entry, layer: str) -> set[int]:

@@ -1,24 +1,30 @@
 """Working out what a file adds to a corpus, a batch of sentences at a time."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from geiton.document import LEMMAS, SYNTAX, XPOS, Document, Role, Sentence, sentence_id_stem
-from geiton.errors import LimitError
+from geiton.document import (
+    LEMMAS,
+    SYNTAX,
+    XPOS,
+    Document,
+    Role,
+    Sentence,
+    normalised_key,
+    sentence_id_stem,
+)
+from geiton.errors import ConflictError, LimitError, cited
 from geiton.layers import WordLabels, kind_of
 from geiton.limits import MAX_TAGS
 from geiton_server.corpus import changes
 from geiton_server.corpus.changes import (
     ROLES,
     UPLOAD,
-    DocumentRecord,
     Entry,
+    Labelling,
     LayerLabels,
     Step,
     new_id,
@@ -27,13 +33,22 @@ from geiton_server.corpus.details import (
     details_of,
     preamble,
 )
-from geiton_server.corpus.documents import unused_id, usable_id
+from geiton_server.corpus.documents import unused_id
 from geiton_server.corpus.history import (
     given_labels,
+    moved,
     standing,
     words_labelled_by_people,
 )
 from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.matching import (
+    Existing,
+    Match,
+    Target,
+    UniqueIds,
+    match_documents,
+    same_words,
+)
 
 
 class ImportReport(Struct, kw_only=True):
@@ -45,6 +60,10 @@ class ImportReport(Struct, kw_only=True):
     lemmas: int = 0
     layers: dict[str, int] = {}
     """The labelled words of each layer. `labelled` counts those of `task`."""
+    suggestions: dict[str, int] = {}
+    """The words of each layer that have a suggestion, which is no label."""
+    source: str | None = None
+    """The name that was given for where the annotations come from."""
     documents: int = 0
     document_ids: list[str] = []
     """The first hundred documents' ids in the corpus."""
@@ -57,7 +76,19 @@ class ImportReport(Struct, kw_only=True):
     enriched: int = 0
     """Known sentences that got XPOS, syntax, other columns or comments."""
     revised: int = 0
-    """Known sentences that came cut into other words, and were replaced."""
+    """Sentences that replaced known ones, with other text or cut into other words."""
+    answers_lost: int = 0
+    """The words of those that people had labelled, and that the file no longer has."""
+    unplaced: int = 0
+    """Labels that were left out, because the corpus cuts their text into other words."""
+    missing: int = 0
+    """Sentences of known documents that the file lacks. They stay."""
+    moved: int = 0
+    """Known sentences that took the upload's role."""
+    kept_aside: int = 0
+    """Sentences that were sent for training, and keep the role of their document."""
+    held_out: int = 0
+    """New training sentences with the words of a dev or test sentence. They are never learned."""
     duplicates: int = 0
     """Sentences that brought nothing new."""
     conflicts: int = 0
@@ -81,174 +112,6 @@ class ImportReport(Struct, kw_only=True):
     sample: list[dict[str, Any]] = []
 
 
-# Tells which of an upload's sentences the corpus has already, and which only repeat its words.
-
-
-SPARE_CANDIDATES = 32
-"""How many more duplicates are read than a document has sentences with their words."""
-
-
-@dataclass
-class Incoming:
-    key: str
-    sentence: Sentence
-    role: Role
-    known: Entry | None = None
-    """The corpus's sentence that it may be."""
-    is_certain: bool = False
-    """Whether their ids say so. If not, the rest of its document decides."""
-    replaces: Entry | None = None
-    """The corpus's sentence of the same id and text, which is cut into other words."""
-
-
-class Matcher:
-    """Matches each of the corpus's sentences at most once in the upload numbered `upload`."""
-
-    def __init__(self, ledger: Ledger, role: Role | None, upload: int | None) -> None:
-        self._ledger, self._role, self._upload = ledger, role, upload
-        self.taken: set[str] = set()
-
-    def match(self, document: Document, after: str | None) -> list[Incoming]:
-        """Match a document or, `after` the sentence with which its last part ended, a part."""
-        arriving = [self._placed(sentence) for sentence in document.sentences]
-        copies: dict[tuple[str, Role], list[Incoming]] = {}
-        for incoming in arriving:
-            copies.setdefault((incoming.key, incoming.role), []).append(incoming)
-        last = self._ledger.entries.get(after) if after else None
-        candidates = {name: self._candidates(all_, document, last) for name, all_ in copies.items()}
-        found = self._ledger.fetch(i for ids in candidates.values() for i in ids)
-        free = {
-            name: [found[i] for i in ids if i in found and self._upload not in found[i].holders]
-            for name, ids in candidates.items()
-        }
-        for by_id in (True, False):
-            for incoming in (i for i in arriving if i.known is None):
-                for duplicate in free[incoming.key, incoming.role]:
-                    fits = self._has_its_id if by_id else self._could_be
-                    if duplicate.id not in self.taken and fits(
-                        incoming.sentence, duplicate, document
-                    ):
-                        incoming.known, incoming.is_certain = duplicate, by_id
-                        self.taken.add(duplicate.id)
-                        break
-        if self._ledger.tables.documents.get(document.id):
-            self._match_by_text([i for i in arriving if i.known is None], document)
-        return arriving
-
-    def judge(
-        self, document: Document, arriving: list[Incoming]
-    ) -> tuple[bool, DocumentRecord | None]:
-        """Tell whether a document is mostly known sentences, and which document it is anew."""
-        known = [entry for i in arriving if (entry := i.known or i.replaces)]
-        homes = Counter(e.document for e in known if self._is_namesake(e.document, document))
-        if not arriving and self._is_namesake(document.id, document):
-            homes[document.id] = 1
-        for home, count in homes.most_common(1):
-            (size,) = self._ledger.tables.progress.some([f"sentences {home}"])
-            if 2 * count > min(size, len(arriving)) and (arriving or not size):
-                return True, self._ledger.tables.documents.get(home)
-        return 2 * len(known) > len(arriving), None
-
-    def _placed(self, sentence: Sentence) -> Incoming:
-        """Decide a sentence's role. An export states it, so that no test is trained on."""
-        key, ledger = sentence.key, self._ledger
-        sentence = sentence.named(ledger.settings.task)
-        if given := self._role or sentence.role:
-            return Incoming(key, sentence, given)
-        if not ledger.duplicate_ids(key, "train", 1):
-            # One that was set aside, as a dev sample of the pool is, must stay aside.
-            for role in ROLES[1:]:
-                for known in ledger.fetch(
-                    d.id for d in ledger.duplicate_ids(key, role, 1)
-                ).values():
-                    is_raw = all(item.source != UPLOAD for item in standing(known))
-                    if is_raw or known.first_role == "train":
-                        return Incoming(key, sentence, role)
-        return Incoming(key, sentence, "train")
-
-    def _candidates(
-        self, copies: list[Incoming], document: Document, last: Entry | None
-    ) -> list[str]:
-        """Name the duplicates worth reading, those of the document's own earlier version first."""
-        ledger, key, role = self._ledger, copies[0].key, copies[0].role
-        listed = ledger.listed_duplicates(key, role)
-        own = [duplicate for duplicate in listed if self._is_namesake(duplicate.document, document)]
-        home, start = (last.document, f"{last.sort_key}!") if last else (document.id, "")
-        if self._is_namesake(home, document):
-            own += islice(ledger.repeats(key, role, home, start), len(copies) + SPARE_CANDIDATES)
-        sentences = (incoming.sentence for incoming in copies)
-        is_raw = not any(s.layers or s.sent_id for s in sentences)
-        elsewhere = (
-            [] if is_raw else ledger.duplicate_ids(key, role, len(copies) + SPARE_CANDIDATES)
-        )
-        return list(dict.fromkeys(duplicate.id for duplicate in (*own, *elsewhere)))
-
-    def _is_namesake(self, document_id: str, document: Document) -> bool:
-        if not document_id.startswith(document.id):
-            return False
-        record = self._ledger.tables.documents.get(document_id)
-        if record is None or record.removed or record.added_by == self._upload:
-            return False
-        return document.id in (record.id, record.name)
-
-    def _has_its_id(self, sentence: Sentence, duplicate: Entry, document: Document) -> bool:
-        if sentence.sent_id not in (duplicate.id, duplicate.sentence.sent_id or duplicate.id):
-            return False
-        # Many files number each document's sentences from 1.
-        is_plain_number = bool(re.fullmatch(r"s?\d{1,6}", sentence.sent_id or ""))
-        return not (is_plain_number and document.has_own_id) or self._is_namesake(
-            duplicate.document, document
-        )
-
-    def _could_be(self, sentence: Sentence, duplicate: Entry, document: Document) -> bool:
-        """Outside its own document, a labelled duplicate with another id is another sentence."""
-        own = duplicate.sentence
-        home = self._ledger.tables.documents.get(duplicate.document)
-        stem = home.stem if home and home.stem else duplicate.document
-        is_numbered = not own.extras and (own.sent_id or "").startswith(f"{stem}-")
-        has_other_id = sentence.sent_id and own.sent_id and not is_numbered
-        # An export renames a sentence whose id another document has used.
-        if self._is_namesake(duplicate.document, document):
-            return not (has_other_id and own.layers) or document.has_own_id
-        if has_other_id and own.layers:
-            return False
-        return bool(sentence.layers) and not (has_other_id and document.has_own_id)
-
-    def _match_by_text(self, unmatched: list[Incoming], document: Document) -> None:
-        """Find the sentences that one side has cut into other words."""
-        found = self._ledger.with_text(incoming.sentence.text for incoming in unmatched)
-        for incoming in unmatched:
-            new, entry = incoming.sentence, found.get(incoming.sentence.text)
-            if not entry or entry.key == incoming.key or entry.id in self.taken:
-                continue
-            if entry.role != incoming.role or not self._is_namesake(entry.document, document):
-                continue
-            if not (new.extras or new.layers):
-                incoming.known = entry
-            elif new.sent_id == entry.sentence.sent_id and _may_replace(entry, new):
-                incoming.replaces = entry
-            self.taken.add(entry.id)
-
-
-def _may_replace(entry: Entry, new: Sentence) -> bool:
-    """Tell whether a file has every label that people gave the words that it keeps.
-
-    One that has only other layers than the main one has no say in how the sentence is cut.
-    """
-    old = entry.sentence
-    if entry.reshaped_by or (old.labelled and new.layers and old.main not in new.layers):
-        return False
-    return all(
-        (old.forms[word], column[word]) in zip(new.forms, new.labels(layer), strict=True)
-        for layer, column in old.layers.items()
-        for word in words_labelled_by_people(entry, layer)
-        if old.forms[word] in new.forms
-    )
-
-
-# Works out what a file adds to a corpus, a batch of sentences at a time.
-
-
 MAX_LISTED_DOCUMENTS = 100
 
 
@@ -259,16 +122,19 @@ class Conflict(Struct, frozen=True):
     form: str
     held: str
     arrived: str
+    holder: str
+    """The sentence that has the label `held`: this one, or another with its words."""
 
 
 class ImportPosition(Struct):
     """Where an import stands in the document that it is reading."""
 
-    home: str | None = None
+    home: str = ""
     """The corpus's document that takes its new sentences."""
-    is_known: bool = False
-    """Whether it is another version of sentences that the corpus has."""
     after: str | None = None
+    """The sentence that the next new one follows; "" for the start, and None for the end."""
+    number: int = 0
+    """How many of its sentences have been read."""
 
 
 @dataclass
@@ -277,6 +143,9 @@ class ImportPlan:
     conflicts: list[Conflict] = field(default_factory=list)
     report: ImportReport = field(default_factory=ImportReport)
     position: ImportPosition = field(default_factory=ImportPosition)
+    has_news: bool = False
+    """Whether the steps change anything but the history."""
+    last_added: str | None = None
 
 
 def check_tag_count(tags: set[str]) -> None:
@@ -290,28 +159,24 @@ def check_tag_count(tags: set[str]) -> None:
 
 
 def plan_import(
-    ledger: Ledger, content: Sequence[Document] | Sequence[Sentence], role: Role | None
+    ledger: Ledger,
+    documents: Sequence[Document],
+    role: Role | None = None,
+    existing: Existing | None = None,
 ) -> ImportPlan:
     """Plan a whole upload. Without a role, sentences are for training unless marked otherwise."""
-    documents = [item for item in content if isinstance(item, Document)]
-    if loose := tuple(item for item in content if isinstance(item, Sentence)):
-        documents.append(Document(UPLOAD, loose, file=UPLOAD, has_own_id=False))
-    return plan_batch(ledger, documents, role, ImportPlan())
+    parts = list(map(UniqueIds().given, documents))
+    return plan_batch(ledger, parts, match_documents(ledger, [parts], existing), role, ImportPlan())
 
 
 def plan_batch(
     ledger: Ledger,
-    parts: Iterable[Document],
+    parts: Sequence[Document],
+    targets: Mapping[str, Target],
     role: Role | None,
     plan: ImportPlan,
-    *,
-    is_trial: bool = False,
 ) -> ImportPlan:
-    """Add to a plan, whose report and position are those that the batches before left.
-
-    In a trial, those batches were not stored.
-    """
-    parts = [structs.replace(part, id=usable_id(part.id)) for part in parts]
+    """Add to a plan, whose report and position are those that the batches before left."""
     sentences = [sentence for part in parts for sentence in part.sentences]
     for name in {name for sentence in sentences for name in sentence.layers}:
         if ledger.settings.layer(name).is_tagged:
@@ -320,136 +185,213 @@ def plan_batch(
     ledger.tables.duplicates.load(sentence.key for sentence in sentences)
     ledger.tables.documents.load(part.id for part in parts)
     planner = _Planner(ledger, plan, role)
-    if is_trial and plan.position.home:
-        planner.new_documents.add(plan.position.home)
     for part in parts:
-        planner.take(part)
+        planner.take(part, targets.get(part.id))
+    plan.report.held_out += sum(count > 0 for count in ledger.tables.held_out.some(planner.taught))
     plan.report.conflicts += len(plan.conflicts)
     return plan
 
 
 class _Planner:
     def __init__(self, ledger: Ledger, plan: ImportPlan, role: Role | None) -> None:
-        self._ledger, self._plan, self._report = ledger, plan, plan.report
-        self._matcher = Matcher(ledger, role, plan.report.upload)
-        self.new_documents: set[str] = set()
+        self._ledger, self._plan, self._report, self._role = ledger, plan, plan.report, role
+        self._new_documents: set[str] = set()
         self._new_keys: set[tuple[str, Role]] = set()
+        self.taught: list[str] = []
+        """The normalised keys of the new training sentences."""
 
-    def take(self, document: Document) -> None:
+    def take(self, document: Document, target: Target | None) -> None:
         """Plan a document, or the next part of a long one."""
-        plan, is_first = self._plan, document.is_first_part
-        arriving = self._matcher.match(document, None if is_first else plan.position.after)
-        if is_first:
-            plan.position = self._begin(document, arriving)
-        for incoming in arriving:
-            if incoming.known and (incoming.is_certain or plan.position.is_known):
-                self._join(incoming, incoming.known)
+        plan, ledger = self._plan, self._ledger
+        if document.is_first_part:
+            self._report.documents += 1
+            plan.position = self._reopen(document, target) if target else self._open(document)
+            if len(self._report.document_ids) < MAX_LISTED_DOCUMENTS:
+                self._report.document_ids.append(plan.position.home)
+        numbers = range(plan.position.number, plan.position.number + len(document.sentences))
+        matches = [target.matches.get(number) if target else None for number in numbers]
+        ledger.tables.entries.load(i for match in matches if match for i in match.entries)
+        plan.position.number = numbers.stop
+        for given, match in zip(document.sentences, matches, strict=True):
+            sentence = given.named(ledger.settings.task)
+            known = self._entries(match) if match else []
+            role = self._role_of(sentence, known, target)
+            if match is None:
+                self._add(sentence, role)
+            elif match.kind in ("same", "kept"):
+                self._join(sentence, known, match, role)
             else:
-                self._add(incoming, document)
-            self._count(incoming)
-        if is_first and not (arriving or plan.position.home):
-            self._home(document)
+                self._replace(sentence, known, match, role)
+            self._count(sentence, role)
 
-    def _begin(self, document: Document, arriving: list[Incoming]) -> ImportPosition:
-        self._report.documents += 1
-        is_known, home = self._matcher.judge(document, arriving)
-        if home is None:
-            return ImportPosition(is_known=is_known)
-        self._list(home.id)
-        news = {k: v for k, v in document.metadata.items() if home.first_metadata.get(k) != v}
-        if news := {
-            key: value for key, value in news.items() if _differs(home.metadata, key, value)
-        }:
-            self._plan.steps.append(changes.EditDocument(home.id, news))
-        return ImportPosition(home.id, is_known=True, after="")
-
-    def _home(self, document: Document) -> str:
-        """Give the document that takes new sentences, and make it if this is the first."""
-        position = self._plan.position
-        if position.home is None or self._is_gone(position.home):
-            position.home, position.after = unused_id(document.id, self._is_gone), None
-            self.new_documents.add(position.home)
-            self._list(position.home)
-            opening = next(iter(document.sentences), None)
-            self._plan.steps.append(
-                changes.AddDocument(
-                    id=position.home,
-                    name=document.id,
-                    stem=sentence_id_stem(position.home),
-                    file=document.file,
-                    first_metadata=document.metadata,
-                    preamble=preamble(opening) if opening else (),
-                    textless=opening is None,
-                    heading="unless-alone" if opening and opening.extras else "always",
-                )
+    def _open(self, document: Document) -> ImportPosition:
+        documents = self._ledger.tables.documents
+        home = unused_id(document.id, lambda i: not (i in self._new_documents or documents.get(i)))
+        self._new_documents.add(home)
+        opening = next(iter(document.sentences), None)
+        self._plan.steps.append(
+            changes.AddDocument(
+                id=home,
+                name=document.id,
+                stem=sentence_id_stem(home),
+                file=document.file,
+                first_metadata=document.metadata,
+                preamble=preamble(opening) if opening else (),
+                textless=opening is None,
+                heading="unless-alone" if opening and opening.extras else "always",
             )
-        return position.home
-
-    def _is_gone(self, document_id: str) -> bool:
-        is_ours = document_id in self.new_documents
-        return not is_ours and self._ledger.tables.documents.get(document_id) is None
-
-    def _list(self, document_id: str) -> None:
-        if len(self._report.document_ids) < MAX_LISTED_DOCUMENTS:
-            self._report.document_ids.append(document_id)
-
-    def _add(self, incoming: Incoming, document: Document) -> None:
-        ledger, position, sentence = self._ledger, self._plan.position, incoming.sentence
-        home, duplicate_ids = (
-            self._home(document),
-            ledger.duplicate_ids(incoming.key, incoming.role, 1),
         )
-        duplicate = ledger.entries.get(duplicate_ids[0].id) if duplicate_ids else None
-        after = position.after
-        if after and after not in ledger.entries and after not in self._matcher.taken:
-            after = None  # It was split or removed while the upload was arriving.
-        is_raw = not sentence.layers
-        repeats = duplicate.id if duplicate and is_raw and duplicate.history else None
-        step = changes.Add(new_id(), sentence, incoming.role, home, after, repeats)
-        self._plan.steps.append(step)
-        self._matcher.taken.add(step.id)
-        position.after = None if after is None else step.id
-        if incoming.replaces:
-            self._plan.steps.append(changes.Remove(incoming.replaces.id))
-            self._report.revised += 1
-        else:
-            self._report.added += 1
-            self._report.repeats += (
-                bool(duplicate) or (incoming.key, incoming.role) in self._new_keys
-            )
-        self._new_keys.add((incoming.key, incoming.role))
-        if duplicate and not is_raw:
-            self._note_conflicts(step.id, duplicate, given_labels(sentence, ledger.settings))
-            self._fill_gaps(incoming.known or duplicate, sentence)
+        self._plan.has_news = True
+        return ImportPosition(home)
 
-    def _join(self, incoming: Incoming, known: Entry) -> None:
-        plan, report, sentence = self._plan, self._report, incoming.sentence
-        if known.document == plan.position.home:
-            plan.position.after = known.id
-        if sentence.key != known.key:  # Raw text, whose words someone has since cut otherwise.
-            plan.steps.append(changes.Join(known.id))
-            report.duplicates += 1
-            return
-        settings = self._ledger.settings
-        details = details_of(known.sentence, sentence, settings)
-        plan.steps.append(changes.Join(known.id, details))
+    def _reopen(self, document: Document, target: Target) -> ImportPosition:
+        """Take the metadata that is neither the document's nor what the last file said."""
+        home = self._ledger.document(target.id)
+        uploaded = dict(home.first_metadata)
+        for number, edit in home.edits:
+            uploaded |= edit.metadata if self._ledger.record(number).source == UPLOAD else {}
+        news = {
+            key: value
+            for key, value in document.metadata.items()
+            if _differs(uploaded, key, value) and _differs(home.metadata, key, value)
+        }
+        if news:
+            self._plan.steps.append(changes.EditDocument(home.id, news))
+            self._plan.has_news = True
+        self._report.missing += target.missing
+        return ImportPosition(home.id, after="")
+
+    def _entries(self, match: Match) -> list[Entry]:
+        """Read the sentences of a match, and go to their end. This upload may have removed them."""
+        entries = list(filter(None, map(self._ledger.tables.entries.get, match.entries)))
+        position, is_first = self._plan.position, match.offset == 0
+        if len(entries) < len(match.entries) or (is_first and any(e.removed for e in entries)):
+            raise self._overtaken()
+        if is_first:
+            position.home, position.after = entries[-1].document, entries[-1].id
+        return entries
+
+    def _overtaken(self) -> ConflictError:
+        return ConflictError(
+            f"Someone split, joined or removed a sentence of {cited(self._plan.position.home)} "
+            "while the file was being read. Nothing was added; send it again."
+        )
+
+    def _role_of(self, sentence: Sentence, known: list[Entry], target: Target | None) -> Role:
+        """A file can set a sentence aside, but never brings one back into training."""
+        if self._role in ("dev", "test"):
+            return self._role
+        if role := known[0].role if known else target and target.role != "train" and target.role:
+            self._report.kept_aside += self._role == "train" and role != "train"
+            return role
+        if role := self._role or sentence.role:
+            return role
+        ledger, key = self._ledger, sentence.key
+        for aside in () if ledger.duplicate_ids(key, "train", 1) else ROLES[1:]:
+            # A dev sample of the pool stays aside when a file brings its labels.
+            for entry in ledger.fetch(d.id for d in ledger.duplicate_ids(key, aside, 1)).values():
+                if entry.first_role == "train" or all(i.source != UPLOAD for i in standing(entry)):
+                    return aside
+        return "train"
+
+    def _add(self, sentence: Sentence, role: Role) -> None:
+        ledger, key = self._ledger, sentence.key
+        listed = ledger.duplicate_ids(key, role, 1)
+        duplicate = ledger.entries.get(listed[0].id) if listed else None
+        self._report.added += 1
+        self._report.repeats += bool(duplicate) or (key, role) in self._new_keys
+        is_shared = duplicate and duplicate.history and not sentence.layers
+        words = {word: word for word in range(len(sentence.forms))} if is_shared else {}
+        added = self._insert(sentence, role, {listed[0].id: words} if words else {})
+        if duplicate and sentence.layers:
+            self._note_conflicts(added, duplicate, given_labels(sentence, ledger.settings))
+            self._fill_gaps(duplicate, sentence)
+
+    def _replace(self, sentence: Sentence, known: list[Entry], match: Match, role: Role) -> None:
+        """Put a mended sentence in the place of others. The words that stay keep their history."""
+        words: dict[str, dict[int, int]] = {}
+        for part, before, word in same_words([entry.sentence for entry in known], sentence, match):
+            words.setdefault(known[part].id, {})[before] = word
+        if match.offset == 0:
+            self._plan.steps += [changes.Remove(entry.id) for entry in known]
+            sentence = replace(sentence, sent_id=sentence.sent_id or known[0].sentence.sent_id)
+        for entry in known:
+            answered = {
+                w for n in entry.sentence.layers for w in words_labelled_by_people(entry, n)
+            }
+            # Each piece of a sentence that is cut in several takes its share off the count.
+            self._report.answers_lost += len(answered) if match.offset == 0 else 0
+            self._report.answers_lost -= len(answered & words.get(entry.id, {}).keys())
+        self._insert(sentence, role, words)
+        self._report.revised += 1
+
+    def _insert(self, sentence: Sentence, role: Role, inherits: dict[str, dict[int, int]]) -> str:
+        position = self._plan.position
+        is_ours = position.after == self._plan.last_added
+        if position.after and not (is_ours or self._ledger.tables.entries.get(position.after)):
+            raise self._overtaken()
+        step = changes.Add(new_id(), sentence, role, position.home, position.after, inherits)
+        self._plan.steps.append(step)
+        self._plan.has_news, self._plan.last_added = True, step.id
+        position.after = None if position.after is None else step.id
+        self._new_keys.add((sentence.key, role))
+        if role == "train":
+            self.taught.append(normalised_key(sentence.forms))
+        return step.id
+
+    def _join(self, sentence: Sentence, known: list[Entry], match: Match, role: Role) -> None:
+        """Give known sentences what the file says of their words."""
+        settings, report, steps = self._ledger.settings, self._report, self._plan.steps
+        labels = given_labels(sentence, settings)
+        suggestions = given_labels(replace(sentence, layers=sentence.suggestions), settings)
+        details, is_enriched = None, False
+        if match.kind == "same":
+            shares = [(labels, suggestions)]
+            if sentence.layers or not suggestions:
+                details, is_enriched = details_of(known[0].sentence, sentence, settings)
+        else:
+            words: list[dict[int, int]] = [{} for _ in known]
+            for part, before, word in same_words([e.sentence for e in known], sentence, match):
+                words[part][word] = before
+            shares = [(moved(labels, w, settings), moved(suggestions, w, settings)) for w in words]
+            report.unplaced += _size(labels) - sum(_size(own) for own, _ in shares)
+        news: set[str] = set()
+        for entry, (own, suggested) in zip(known, shares, strict=True):
+            if match.offset == 0:
+                steps.append(changes.Join(entry.id, details))
+            if match.offset == 0 and entry.role != role:
+                steps.append(changes.Move(entry.id, role))
+                report.moved += 1
+                self._plan.has_news = True
+            news.update(self._label(entry, own, suggested))
+        aside = {XPOS, SYNTAX} - {settings.task}
+        report.joined += bool(news - aside)
+        report.enriched += bool(is_enriched or news & aside)
+        report.duplicates += not (is_enriched or news)
+        self._plan.has_news |= bool(is_enriched or news)
+
+    def _label(self, known: Entry, labels: LayerLabels, suggestions: LayerLabels) -> list[str]:
+        """Record labels and suggestions, and name the layers in which the labels are news."""
         # All its labels are recorded, so that they stand if an earlier upload is taken back.
-        if labels := given_labels(sentence, settings):
-            plan.steps.append(changes.SetLabels(known.id, labels))
+        if labels:
+            self._plan.steps.append(changes.SetLabels(known.id, labels))
+        earlier = (item for item in known.history if item.is_suggestion and not item.undone)
+        last = next(reversed(list(earlier)), None)
+        if suggestions and not (last and self._repeats(last, suggestions)):
+            self._plan.steps.append(changes.SetLabels(known.id, suggestions, is_suggestion=True))
+            self._plan.has_news = True
         news = {layer: own for layer in labels if (own := _news(known, layer, labels[layer]))}
         self._note_conflicts(known.id, known, news)
-        aside = {XPOS, SYNTAX} - {settings.task}
-        if news.keys() - aside:
-            report.joined += 1
-        if details or news.keys() & aside:
-            report.enriched += 1
-        if not (details or news):
-            report.duplicates += 1
         people, held = words_labelled_by_people(known, LEMMAS), known.sentence.labels(LEMMAS)
         lemmas = labels.get(LEMMAS, {})
-        report.lemma_conflicts += sum(
+        self._report.lemma_conflicts += sum(
             held[w] not in (None, lemmas[w]) for w in people & lemmas.keys()
         )
+        return list(news)
+
+    def _repeats(self, earlier: Labelling, suggestions: LayerLabels) -> bool:
+        source = self._ledger.record(earlier.change).source_name
+        return earlier.labels == suggestions and source == self._report.source
 
     def _fill_gaps(self, duplicate: Entry, sentence: Sentence) -> None:
         """Share a repeat's labels, or people would be asked what the file has just answered."""
@@ -462,19 +404,21 @@ class _Planner:
         if labels:
             self._plan.steps.append(changes.SetLabels(duplicate.id, labels, copied=True))
 
-    def _count(self, incoming: Incoming) -> None:
-        report, sentence = self._report, incoming.sentence
+    def _count(self, sentence: Sentence, role: Role) -> None:
+        report, key = self._report, sentence.key
         report.sentences += 1
         report.words += len(sentence.forms)
         for layer in sentence.layers:
             report.layers[layer] = report.layers.get(layer, 0) + sentence.count(layer)
+        for layer, column in sentence.suggestions.items():
+            found = len(column) - column.count(None)
+            report.suggestions[layer] = report.suggestions.get(layer, 0) + found
         report.labelled = report.layers.get(report.task or self._ledger.settings.task, 0)
         report.lemmas = report.layers.get(LEMMAS, 0)
         report.test_overlap += any(
-            self._ledger.duplicate_ids(incoming.key, other, 1)
-            or (incoming.key, other) in self._new_keys
+            self._ledger.duplicate_ids(key, other, 1) or (key, other) in self._new_keys
             for other in ROLES
-            if (other == "test") != (incoming.role == "test")
+            if (other == "test") != (role == "test")
         )
 
     def _note_conflicts(self, entry_id: str, known: Entry, arrived: LayerLabels) -> None:
@@ -487,8 +431,14 @@ class _Planner:
             for word in sorted(words):
                 held, tag = present[word], given[word]
                 if tag and held and not kind_of(layer).agree(held, tag):
-                    conflict = Conflict(entry_id, layer.name, word, forms[word], held, tag)
+                    conflict = Conflict(
+                        entry_id, layer.name, word, forms[word], held, tag, known.id
+                    )
                     self._plan.conflicts.append(conflict)
+
+
+def _size(labels: LayerLabels) -> int:
+    return sum(map(len, labels.values()))
 
 
 def _differs(metadata: dict[str, Any], key: str, value: object) -> bool:

@@ -35,6 +35,7 @@ from geiton_server.corpus.history import (
     ChangeNotes,
     current_labels,
     given_labels,
+    moved,
     resolved,
     standing,
 )
@@ -131,11 +132,9 @@ class CorpusWrite:
             self._drop_if_empty(document)
         tables.backfills.put(f"{backfill.cause:010d} {backfill.target}", left)
 
-    def labelling(self, labels: LayerLabels) -> Labelling:
+    def labelling(self, labels: LayerLabels, **flags: bool) -> Labelling:
         record = self.record
-        return Labelling(
-            record.number, record.source, record.by, labels, is_suggestion=record.is_suggestion
-        )
+        return Labelling(record.number, record.source, record.by, labels, **flags)
 
     def copy_labels(self, steps: Sequence[SetLabels]) -> None:
         """Give a batch of repeats the labels of this change, and leave the rest to a backfill."""
@@ -143,7 +142,7 @@ class CorpusWrite:
         tables.entries.load(step.id for step in steps[:BATCH])
         for step in steps[:BATCH]:
             if entry := tables.entries.get(step.id):
-                item = structs.replace(self.labelling(step.labels), copied=True)
+                item = self.labelling(step.labels, copied=True)
                 history = sorted((*entry.history, item), key=lambda item: item.change)
                 self.link(record.number, SENTENCE, entry.id)
                 self.save(entry, structs.replace(entry, history=tuple(history)))
@@ -196,8 +195,9 @@ class CorpusWrite:
             self.tables.progress.dropped.update(f"{name} {document.id}" for name in counts)
 
 
-INSERTED = "~"
-"""An inserted sentence's sort key is that of the one before, this, and its own serial number."""
+INSERTED = "}"
+"""An inserted sentence's sort key is that of the one before, this, and a number that falls with
+each upload, so that it comes before those inserted there earlier. Its own serial number follows."""
 
 
 class DocumentWrite(CorpusWrite):
@@ -244,9 +244,9 @@ class DocumentWrite(CorpusWrite):
         if after is None or previous == f"{document.prefix}{document.tail:0{SERIAL_DIGITS}x}":
             sort_key, document = document.prefix + serial, structs.replace(document, tail=number)
         elif anchor and anchor.added_by == self.record.number and INSERTED in previous:
-            sort_key = f"{previous.rpartition(INSERTED)[0]}{INSERTED}{serial}"
+            sort_key = previous[:-SERIAL_DIGITS] + serial
         else:
-            sort_key = f"{previous}{INSERTED}{serial}"
+            sort_key = f"{previous}{INSERTED}{16**SERIAL_DIGITS - number:x}{serial}"
         self.tables.documents.put(document_id, structs.replace(document, serial=number))
         return sort_key, document.stem and f"{document.stem}-{number}"
 
@@ -331,6 +331,9 @@ class ChangeWrite(DocumentWrite):
                 self._add(step)
             case changes.Join():
                 self._join(step)
+            case changes.SetLabels(entry_id, labels, is_suggestion=True):
+                entry, item = self.entry(entry_id), self.labelling(labels, is_suggestion=True)
+                self.touch(entry, structs.replace(entry, history=(*entry.history, item)))
             case changes.SetLabels(entry_id, labels):
                 entry = self.entry(entry_id)
                 history = (*entry.history, self._counted_labelling(entry, labels))
@@ -378,7 +381,7 @@ class ChangeWrite(DocumentWrite):
     def _counted_labelling(self, entry: Entry, labels: LayerLabels) -> Labelling:
         record, tables = self.record, self.tables
         tagged = [name for name in labels if self.settings.layer(name).is_tagged]
-        for name in () if record.is_suggestion else tagged:
+        for name in tagged:
             # A tag stays listed at 0, since an undo can bring it back for a rename to find.
             tables.tags.added.update({f"{name} {t}": 0 for t in set(labels[name].values()) if t})
             is_taught = record.source == UPLOAD and entry.role == "train"
@@ -390,16 +393,25 @@ class ChangeWrite(DocumentWrite):
     def _add(self, step: changes.Add) -> None:
         number, labels = self.record.number, given_labels(step.sentence, self.settings)
         sort_key, sent_id = self.place(step.document, step.after)
-        sentence = replace(step.sentence, sent_id=step.sentence.sent_id or sent_id, layers={})
+        sent_id = step.sentence.sent_id or sent_id
+        sentence = replace(step.sentence, sent_id=sent_id, layers={}, suggestions={})
         entry = Entry(
             *(step.id, sentence.key, sentence, step.role, step.document, sort_key),
             added_by=number,
             first_role=step.role,
             holders=(number,),
         )
-        shared = standing(self.entry(step.repeats)) if step.repeats else []
-        history = [structs.replace(item, copied=True) for item in shared]
+        history = [
+            structs.replace(item, labels=shared, copied=True)
+            for other, words in step.inherits.items()
+            for item in standing(self.entry(other))
+            if (shared := moved(item.labels, words, self.settings))
+        ]
+        history.sort(key=lambda item: item.change)
         self.relink(entry, {item.change for item in history})
+        if guesses := step.sentence.suggestions:
+            suggested = given_labels(replace(sentence, layers=guesses), self.settings)
+            history.append(self.labelling(suggested, is_suggestion=True))
         if labels:
             history.append(self._counted_labelling(entry, labels))
         if after := self.touch(None, structs.replace(entry, history=tuple(history))):
@@ -449,7 +461,7 @@ class ChangeWrite(DocumentWrite):
 
     def _inherited(self, piece: Piece, old: tuple[Entry, ...]) -> tuple[Labelling, ...]:
         """Give a reshaped sentence the history of each word that it took over."""
-        moved = {origin: word for word, origin in enumerate(piece.origins) if origin}
+        places = {origin: word for word, origin in enumerate(piece.origins) if origin}
         history = []
         for part, entry in enumerate(old):
             for item in entry.history:
@@ -459,7 +471,7 @@ class ChangeWrite(DocumentWrite):
                     if kind_of(layer).refers_to_words:
                         kept = self._renumbered(layer, item, piece, old)
                     else:
-                        kept = {moved[part, w]: given[w] for w in given if (part, w) in moved}
+                        kept = {places[part, w]: given[w] for w in given if (part, w) in places}
                     if kept:
                         labels[name] = kept
                 if labels:

@@ -143,6 +143,13 @@ class Corpora:
             self._restore_task(transaction, model, ledger, targets)
         return had_work
 
+    def job_finishing(self, model: Model, change: int | None) -> str | None:
+        """Name the job that will rewrite the rest of a change's sentences, if any are left."""
+        with self.open(model) as ledger:
+            tickets = self._jobs.open_tickets() if change in ledger.unfinished_changes else []
+        own = [t.id for t in tickets if (t.model_id, t.kind) == (model.id, "backfill")]
+        return own[-1] if own else None
+
     def resume(self, transaction: Transaction, model: Model) -> None:
         """Have a job finish the work that large changes have left, if there is any."""
         with self.open(model) as ledger:

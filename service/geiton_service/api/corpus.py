@@ -1,15 +1,17 @@
 """A corpus as a whole: uploads, exports, documents and the history of changes."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
-from functools import partial
+from contextlib import ExitStack, suppress
+from functools import partial, wraps
 from itertools import islice
-from typing import Any
+from typing import Any, get_args
 
+import msgspec
 from flask import Response, g, request
 from marshmallow import RAISE, Schema, fields, validate
 from more_itertools import constrained_batches
-from msgspec import Struct
+from msgspec import Struct, structs
+from werkzeug.routing import BaseConverter
 
 from geiton.document import LEMMAS, Document
 from geiton.errors import NotFoundError
@@ -22,9 +24,10 @@ from geiton_server.corpus.changes import UPLOAD, EditDocument, Step
 from geiton_server.corpus.documents import DocumentSummary
 from geiton_server.corpus.export import ChangeSummary, ExportSelection, newest_first
 from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.matching import Existing
 from geiton_server.promotion import in_present_names
 from geiton_server.storage.blobs import File
-from geiton_server.storage.connection import Transaction
+from geiton_server.storage.connection import OUTAGES, Transaction
 from geiton_server.storage.models import Model
 from geiton_service.http import fields as common
 from geiton_service.http import parsing
@@ -40,9 +43,17 @@ from geiton_service.http.fields import (
     choice,
     whole,
 )
-from geiton_service.http.parsing import Blueprint
+from geiton_service.http.parsing import Blueprint, View
 from geiton_service.http.replies import EXAMPLE as JOB_EXAMPLE
-from geiton_service.http.replies import JobStatus, Reply, accepted, download, returns, writes
+from geiton_service.http.replies import (
+    JobStatus,
+    Reply,
+    accepted,
+    download,
+    json_reply,
+    returns,
+    writes,
+)
 
 blueprint = Blueprint(
     "corpus", __name__, url_prefix="/v1", description="Uploads, exports and the history of changes."
@@ -50,12 +61,20 @@ blueprint = Blueprint(
 JSON_LINES = REGISTRY["jsonl"].media_type
 EDIT = "edit"
 CHARACTERS_A_WRITE = 50_000
-ADMINS_ACTIONS = {"rename", "declare"}
+ADMINS_ACTIONS = {"rename", "declare", "remove", "move"}
 
 
 class UploadOptionsSchema(FileOptionsSchema):
     role = common.role("`dev` sentences steer and `test` ones report; neither is trained on.")
     name = fields.Str(metadata=about("The file's name, when the body is the file itself."))
+    source = fields.Str(
+        validate=validate.Length(1, 200),
+        metadata=about("Who or what made the annotations, for their history.", "stanza"),
+    )
+    existing = choice(
+        get_args(Existing),
+        "For a document whose id is in use for other text: `update` that one, or add a `new` one.",
+    )
     dry_run = fields.Bool(metadata=about("Report how it would be read, and change nothing."))
 
 
@@ -96,6 +115,25 @@ class ChangeList(Struct):
     next: int | None
 
 
+def changes_corpus(view: View) -> View:
+    """Run a view that records a change. If it has sentences left to rewrite, reply 202."""
+    write = writes(Recorded, 200, 202)(view)
+
+    @wraps(write)
+    def written(*arguments: Any, name: str, **path: Any) -> Response:
+        reply: Response = write(*arguments, name=name, **path)
+        if reply.status_code != 200:
+            return reply
+        with suppress(NotFoundError, *OUTAGES):  # The change is stored, and the reply must say so.
+            recorded = msgspec.json.decode(reply.data, type=Recorded)
+            if job := store().corpora.job_finishing(store().models.get(name), recorded.change):
+                reply = json_reply(structs.replace(recorded, job=job), 202)
+                reply.headers["Location"] = f"/v1/jobs/{job}"
+        return reply
+
+    return written
+
+
 @blueprint.post("/models/<name>/corpus")
 @needs("admin")
 @blueprint.doc(requestBody=FILE_BODY)
@@ -105,7 +143,8 @@ def upload(transaction: Transaction, options: dict[str, Any], name: str) -> Repl
     """Add files to the corpus
 
     One or several, labelled or not, in any format that Geiton reads. An `import` job reads them,
-    all or none, and reports what was new. Sending a file twice changes nothing.
+    all or none, and reports what was new. A document is known by its id, and a file that brings
+    nothing new changes nothing.
     """
     model = store().models.hold(transaction, store().models.get(name))
     parameters = {key: value for key, value in options.items() if key != "name"}
@@ -167,12 +206,12 @@ def list_changes(query: dict[str, Any], name: str) -> ChangeList:
 @blueprint.post(f"/models/<name>/corpus/changes/<{NUMBER}:number>/undo")
 @needs("annotate")
 @blueprint.arguments(AuthorSchema, required=False)
-@writes(Recorded)
+@changes_corpus
 def undo(transaction: Transaction, body: dict[str, Any], name: str, number: int) -> Recorded:
     """Undo a change
 
-    It stays in the history. Undoing an upload, a renaming, a tag set, or a document's removal or
-    role needs the scope `admin`.
+    It stays in the history. Undoing an upload, a renaming, a tag set, a removal or a role needs
+    the scope `admin`.
     """
     model = store().models.get(name)
     with store().corpora.open(model) as ledger:
@@ -185,7 +224,7 @@ def undo(transaction: Transaction, body: dict[str, Any], name: str, number: int)
 
 @blueprint.delete(f"/models/<name>/corpus/uploads/<{NUMBER}:number>")
 @needs("admin")
-@writes(Recorded)
+@changes_corpus
 def take_back(transaction: Transaction, name: str, number: int) -> Recorded:
     """Take back an upload
 
@@ -231,6 +270,15 @@ documents_blueprint = Blueprint(
 )
 
 
+class _AnyText(BaseConverter):
+    """The rest of a URL. Flask's own `path` cannot begin with a slash, and an id can."""
+
+    regex, part_isolating = ".+", False
+
+
+documents_blueprint.record_once(lambda s: s.app.url_map.converters.update(text=_AnyText))
+
+
 class DocumentQuerySchema(PageSchema):
     q = fields.Str(
         validate=validate.Length(0, 200),
@@ -273,7 +321,7 @@ def list_documents(query: dict[str, Any], name: str) -> DocumentList:
     return DocumentList([d for _, d in found[:limit]], found[limit][0] if found[limit:] else None)
 
 
-@documents_blueprint.get("/<path:document_id>")
+@documents_blueprint.get("/<text:document_id>")
 @needs("annotate")
 @returns(DocumentSummary)
 def get_document(name: str, document_id: str) -> DocumentSummary:
@@ -282,10 +330,10 @@ def get_document(name: str, document_id: str) -> DocumentSummary:
         return next(documents.summaries(ledger, [ledger.document(document_id)]))
 
 
-@documents_blueprint.patch("/<path:document_id>")
+@documents_blueprint.patch("/<text:document_id>")
 @needs("annotate")
 @documents_blueprint.arguments(DocumentEditSchema, example={"metadata": {"speaker": "Eleni"}})
-@writes(Recorded)
+@changes_corpus
 def edit_document(
     transaction: Transaction, body: dict[str, Any], name: str, document_id: str
 ) -> Recorded:
@@ -299,10 +347,10 @@ def edit_document(
         return Recorded(edit(transaction, model, ledger, steps, body))
 
 
-@documents_blueprint.delete("/<path:document_id>")
+@documents_blueprint.delete("/<text:document_id>")
 @needs("admin")
 @documents_blueprint.arguments(AuthorSchema, required=False)
-@writes(Recorded)
+@changes_corpus
 def remove_document(
     transaction: Transaction, body: dict[str, Any], name: str, document_id: str
 ) -> Recorded:

@@ -22,7 +22,14 @@ from geiton_server.corpus.search import SearchQuery
 from geiton_server.corpus.tagsets import stored_layer
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
-from geiton_service.api.corpus import EDIT, AuthorSchema, chosen_documents, confirmation, edit
+from geiton_service.api.corpus import (
+    EDIT,
+    AuthorSchema,
+    changes_corpus,
+    chosen_documents,
+    confirmation,
+    edit,
+)
 from geiton_service.http import fields as common
 from geiton_service.http.access import author, needs, token_name
 from geiton_service.http.context import store
@@ -103,9 +110,9 @@ def get_sentence(name: str, sentence_id: str) -> CorpusSentence:
 
 
 @blueprint.delete("/sentences/<sentence_id>")
-@needs("annotate")
+@needs("admin")
 @blueprint.arguments(AuthorSchema, required=False)
-@writes(Recorded)
+@changes_corpus
 def remove_sentence(
     transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str
 ) -> Recorded:
@@ -199,7 +206,7 @@ class NewSentenceSchema(AuthorSchema):
         "By default where the sentence already is, or else `train`.", load_default=None
     )
     new_tags = common.new_tags()
-    confirm = confirmation("Go ahead although it changes a test sentence.")
+    confirm = confirmation("Go ahead although a dev or test sentence has these words.")
 
     @validates_schema
     def has_words(self, values: dict[str, Any], **_: Any) -> None:
@@ -215,7 +222,7 @@ class NewSentenceSchema(AuthorSchema):
     NewSentenceSchema,
     example={"annotator": "eleni", "text": "Το είδα.", "tags": [None, None, "PUNCT"]},
 )
-@writes(Recorded)
+@changes_corpus
 def label_text(transaction: Transaction, body: dict[str, Any], name: str) -> Recorded:
     """Label words of any sentence; a new one joins the corpus"""
     model = store().models.get(name)
@@ -228,9 +235,9 @@ def label_text(transaction: Transaction, body: dict[str, Any], name: str) -> Rec
                 f"{list(sentence.forms[:50])}. Give a {noun} or null for each."
             )
         sentence = sentence.with_labels(layer, given)
-    if not (body["role"] or body["confirm"]):
+    if not body["confirm"]:
         with store().corpora.open(model, transaction) as ledger:
-            edits.warn_of_test_sentence(ledger, sentence)
+            edits.warn_of_held_out(ledger, sentence, body["role"])
     return record_sentences(
         store(),
         transaction,
@@ -249,7 +256,7 @@ def label_text(transaction: Transaction, body: dict[str, Any], name: str) -> Rec
 @labels_blueprint.arguments(
     LabelsSchema, example={"annotator": "eleni", "labels": [{"word": 0, "tag": "ADV"}]}
 )
-@writes(Recorded)
+@changes_corpus
 def label(transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str) -> Recorded:
     """Label or correct words"""
     return _label(transaction, body, name, {sentence_id: body["labels"]})
@@ -260,7 +267,7 @@ def label(transaction: Transaction, body: dict[str, Any], name: str, sentence_id
 @labels_blueprint.arguments(
     ManyLabelsSchema, example={"labels": [{"sentence": "5f0c…", "word": 0, "lemma": "εγώ"}]}
 )
-@writes(Recorded)
+@changes_corpus
 def label_many(transaction: Transaction, body: dict[str, Any], name: str) -> Recorded:
     """Label words of many sentences, as one change"""
     by_sentence: dict[str, list[dict[str, Any]]] = {}
@@ -422,6 +429,6 @@ def _reshape(
     with store().corpora.open(model, transaction) as ledger:
         step = plan(ledger)
         if body["dry_run"]:
-            return Reshaped(None, [], step.losses)
+            return Reshaped(None, losses=step.losses)
         change = edit(transaction, model, ledger, [step], body)
-    return Reshaped(change, [piece.id for piece in step.new], step.losses)
+    return Reshaped(change, [piece.id for piece in step.new], losses=step.losses)

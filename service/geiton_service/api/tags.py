@@ -15,12 +15,12 @@ from geiton_server.corpus.changes import Declare
 from geiton_server.corpus.imports import check_tag_count
 from geiton_server.corpus.tagsets import plan_rename, tag_layer
 from geiton_server.storage.connection import Transaction
-from geiton_service.api.corpus import AuthorSchema, confirmation, edit
+from geiton_service.api.corpus import AuthorSchema, changes_corpus, confirmation, edit
 from geiton_service.http import fields as common
 from geiton_service.http.access import needs
 from geiton_service.http.context import store
 from geiton_service.http.parsing import Blueprint
-from geiton_service.http.replies import returns, writes
+from geiton_service.http.replies import returns
 
 blueprint = Blueprint(
     "tags", __name__, url_prefix="/v1", description="The tags that annotators may use."
@@ -87,7 +87,7 @@ def list_tags(query: dict[str, Any], name: str) -> TagList:
 @blueprint.arguments(
     DeclarationSchema, example={"layer": "entities", "tags": ["O", "B-PER", "I-PER"]}
 )
-@writes(Recorded)
+@changes_corpus
 def declare_tags(transaction: Transaction, body: dict[str, Any], name: str) -> Recorded:
     """Declare the tag set
 
@@ -117,7 +117,7 @@ def declare_tags(transaction: Transaction, body: dict[str, Any], name: str) -> R
 @blueprint.post("/models/<name>/tags/rename")
 @needs("admin")
 @blueprint.arguments(RenamingSchema, example={"old": "CONJ", "new": "CCONJ"})
-@writes(Recorded)
+@changes_corpus
 def rename_tag(transaction: Transaction, body: dict[str, Any], name: str) -> Recorded:
     """Rename a tag throughout the corpus; naming it as another merges the two"""
     model = store().models.get(name)

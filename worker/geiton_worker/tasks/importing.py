@@ -29,6 +29,7 @@ from geiton_server.corpus.imports import (
     plan_batch,
 )
 from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.matching import Existing, Target, UniqueIds, match_documents
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.jobs import Job
 from geiton_server.storage.models import Model
@@ -40,7 +41,9 @@ BATCH_SENTENCES = 500
 MAX_LISTED = 100
 READING_SHARE = 0.4
 LENGTH_BYTES = 8
-_CONTENT = attrgetter("forms", "text", "sent_id", "comments", "role", "layers", "extras")
+_CONTENT = attrgetter(
+    "forms", "text", "sent_id", "comments", "role", "layers", "extras", "suggestions"
+)
 
 
 class Spool:
@@ -54,6 +57,7 @@ class Spool:
         self._readings: list[tuple[str, Inspection]] = []
         self._skipped = 0
         self._warnings: list[str] = []
+        self._ids = UniqueIds()
         self.name = ""
         self.task = MORPHOLOGY
         """The layer of the files' tags: the model's main one, if any file has that."""
@@ -95,6 +99,10 @@ class Spool:
             raise FormatError(
                 self.name, None, " ".join(["The file holds no words.", *self._warnings[:1]])
             )
+        if repeated := self._ids.renamed:
+            self._warnings.insert(
+                0, f"{repeated:,} document(s) have the id of one before, and get `-2` or the like."
+            )
         self.task = settings.task if settings.task in tasks or not tasks else tasks[0]
         self._write_batch()
 
@@ -105,7 +113,8 @@ class Spool:
 
     def report(self) -> ImportReport:
         """Begin a report with how the files were read."""
-        counts = ("format", "task", "documents", "sentences", "words", "labelled", "layers")
+        counts = ["format", "task", "documents", "sentences", "words", "labelled"]
+        counts += ["layers", "suggestions"]
         sample = [sentence for _, found in self._readings for sentence in found.sample]
         return ImportReport(
             task=self.task,
@@ -131,15 +140,15 @@ class Spool:
         self._warnings += notes[: MAX_LISTED - len(self._warnings)]
 
     def _take(self, document: Document) -> None:
-        document = structs.replace(document, metadata=storable(document.metadata))
-        if document.is_first_part and (document.has_own_id or document.metadata):
+        document = self._ids.given(structs.replace(document, metadata=storable(document.metadata)))
+        if document.is_first_part:
             self._content.update(msgspec.json.encode([document.id, document.metadata]))
-        # A document is told from its first part, so that should not be a few sentences cut off.
+        # A file without an id is told from its first part, so that should not be a few sentences.
         if self._batch and self._is_full(len(document.sentences) if document.is_first_part else 0):
             self._write_batch()
         start = 0
         for end, sentence in enumerate(document.sentences, 1):
-            if sentence.extras or sentence.layers or sentence.comments:
+            if sentence.extras or sentence.layers or sentence.comments or sentence.suggestions:
                 self._content.update(msgspec.json.encode(_CONTENT(sentence), order="sorted"))
             else:
                 self._content.update("".join(sentence.text.split()).encode(errors="replace"))
@@ -183,6 +192,8 @@ def import_file(
     by: str | None = None,
     token: str | None = None,
     dry_run: bool = False,
+    source: str | None = None,
+    existing: Existing | None = None,
     files: list[tuple[str, int]] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> None:
@@ -192,9 +203,15 @@ def import_file(
         spool.fill(run, files, **reading)
         reference = f"{UPLOAD} {role or 'train'} {spool.digest}"
         change = Change(
-            steps=(), source=UPLOAD, by=by, token=token, name=spool.name, reference=reference
+            steps=(),
+            source=UPLOAD,
+            by=by,
+            token=token,
+            name=spool.name,
+            reference=reference,
+            source_name=source,
         )
-        _Import(run, spool, change, role).carry_out(dry_run=dry_run)
+        _Import(run, spool, change, role).carry_out(existing, dry_run=dry_run)
 
 
 @task("backfill")
@@ -241,18 +258,27 @@ def _stored_cut(ledger: Ledger) -> str | None:
 class _Import:
     def __init__(self, run: Run, spool: Spool, change: Change, role: Role | None) -> None:
         self._run, self._spool, self._change, self._role = run, spool, change, role
+        self._targets: dict[str, Target] = {}
 
-    def carry_out(self, *, dry_run: bool) -> None:
+    def carry_out(self, existing: Existing | None, *, dry_run: bool) -> None:
         run, spool = self._run, self._spool
         _clear_up(run, keeping=spool.cut)
-        with run.store.corpora.open(run.model) as ledger:
-            # What was sent before is news again if something has been removed since.
+        with run.store.corpora.snapshot(run.model) as ledger:
+            self._targets = match_documents(ledger, self._batches("comparing"), existing)
+            # Its documents would be new ones, so only the upload as a whole tells a repeat.
             earlier = ledger.references.get(str(self._change.reference), 0)
-            is_repeat = earlier > (ledger.tables.serials.get("removal") or 0)
-        if dry_run or is_repeat:
-            report = self._foresee(is_repeat=is_repeat)
-            run.finish(lambda _: structs.replace(report, dry_run=dry_run))
-            return
+            is_repeat = not self._targets and earlier > (ledger.tables.serials.get("removal") or 0)
+            may_be_known = bool(self._targets) and not ledger.import_in_progress
+        if dry_run or is_repeat or may_be_known:
+            plan = self._foresee(whole=dry_run or is_repeat)
+            if is_repeat:
+                nothing = dict.fromkeys(("added", "repeats", "held_out", "conflicts"), 0)
+                plan.report = structs.replace(
+                    plan.report, duplicates=plan.report.sentences, **nothing
+                )
+            if dry_run or is_repeat or not plan.has_news:
+                run.finish(lambda _: structs.replace(_with_warnings(plan.report), dry_run=dry_run))
+                return
         for number, parts in enumerate(spool.batches()):
             run.report(READING_SHARE + (1 - READING_SHARE) * number / spool.count, "storing")
             store = partial(self._store, number, parts)
@@ -261,20 +287,25 @@ class _Import:
             else:
                 run.finish(store)
 
-    def _foresee(self, *, is_repeat: bool) -> ImportReport:
-        run, report, position = self._run, self._spool.report(), ImportPosition()
-        for number, parts in enumerate(self._spool.batches()):
-            run.report(
-                READING_SHARE + (1 - READING_SHARE) * number / self._spool.count, "comparing"
-            )
+    def _batches(self, step: str) -> Iterator[list[Document]]:
+        for parts in self._spool.batches():
+            self._run.report(READING_SHARE, step)
+            yield parts
+
+    def _first_report(self) -> ImportReport:
+        return structs.replace(self._spool.report(), source=self._change.source_name)
+
+    def _foresee(self, *, whole: bool) -> ImportPlan:
+        """Plan without storing: the `whole` upload, or until it proves to have news."""
+        run, plan = self._run, ImportPlan(report=self._first_report())
+        plan.report.task_set = self._sets_task(run.model)
+        for parts in self._batches("comparing"):
+            plan.steps, plan.conflicts = [], []
             with run.store.corpora.open(run.model) as ledger:
-                report.task_set = self._sets_task(run.model)
-                plan = ImportPlan(report=report, position=position)
-                position = plan_batch(ledger, parts, self._role, plan, is_trial=True).position
-        if is_repeat:
-            nothing = ("added", "repeats", "joined", "enriched", "revised", "conflicts")
-            return structs.replace(report, duplicates=report.sentences, **dict.fromkeys(nothing, 0))
-        return self._with_warnings(report)
+                plan_batch(ledger, parts, self._targets, self._role, plan)
+            if plan.has_news and not whole:
+                break
+        return plan
 
     def _sets_task(self, model: Model) -> bool:
         return self._spool.task != model.settings.task and is_blank(self._run.store, model)
@@ -288,14 +319,14 @@ class _Import:
             change = structs.replace(change, task_before=model.settings.task)
             model, _ = store.models.configure(transaction, model.name, {"task": self._spool.task})
         with store.corpora.open(model, transaction) as ledger:
-            progress = _stored_progress(ledger) or _Progress(self._spool.cut, self._spool.report())
+            progress = _stored_progress(ledger) or _Progress(self._spool.cut, self._first_report())
             report = progress.report
             if progress.batches > number:
                 return report  # An earlier attempt stored it.
             report.task_set |= sets_task
             report.upload = ledger.import_in_progress.change if ledger.import_in_progress else None
             plan = ImportPlan(report=report, position=progress.position)
-            plan_batch(ledger, parts, self._role, plan)
+            plan_batch(ledger, parts, self._targets, self._role, plan)
             is_last = number + 1 == self._spool.count
             progress = _Progress(progress.cut, report, number + 1, plan.position)
             state = None if is_last else msgspec.msgpack.encode(progress)
@@ -310,15 +341,24 @@ class _Import:
                 queue.enqueue(store, transaction, model, ledger, reviews)
             if is_last and report.layers.get(model.settings.task, 0) < report.words:
                 store.jobs.ensure(transaction, "select", model)
-        return self._with_warnings(report)
+        return _with_warnings(report)
 
-    def _with_warnings(self, report: ImportReport) -> ImportReport:
-        notes = {
-            f"This upload sets the model's task to {report.task}.": report.task_set,
-            f"{report.lemma_conflicts:,} lemma(s) differ from those that people gave, which stay. "
-            "The file's are in the history.": report.lemma_conflicts,
-            f"{report.revised:,} sentence(s) came cut into other words, and replace the corpus's. "
-            "Taking the upload back restores those.": report.revised,
-        }
-        warnings = [note for note, applies in notes.items() if applies]
-        return structs.replace(report, warnings=[*warnings, *report.warnings])
+
+_WARNINGS = {
+    "lemma_conflicts": "lemma(s) differ from those that people gave, which stay. The file's are in "
+    "the history.",
+    "revised": "sentence(s) replace ones that had other text or words. Taking the upload back "
+    "restores those.",
+    "answers_lost": "word(s) that people had labelled are among those replaced.",
+    "unplaced": "label(s) were left out, because the corpus cuts their text into other words.",
+    "missing": "sentence(s) of these documents are not in the file, and stay.",
+    "moved": "known sentence(s) take the role of this upload.",
+    "kept_aside": "sentence(s) keep the role dev or test. To train on a document, change its role.",
+    "held_out": "sentence(s) have the words of a dev or test sentence, and will never be learned.",
+}
+
+
+def _with_warnings(report: ImportReport) -> ImportReport:
+    notes = [f"This upload sets the model's task to {report.task}."] if report.task_set else []
+    notes += [f"{n:,} {note}" for name, note in _WARNINGS.items() if (n := getattr(report, name))]
+    return structs.replace(report, warnings=[*notes, *report.warnings])

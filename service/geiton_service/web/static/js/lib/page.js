@@ -5,6 +5,8 @@ import * as api from "./api.js";
 import { h } from "./dom.js";
 import { session } from "./session.js";
 
+const POLL_MS = 500;
+
 export class Page {
   /**
    * `signal` aborts when the user leaves the view.
@@ -70,7 +72,11 @@ export class Page {
   async record(rest, body, method) {
     const signed = { annotator: session.annotator, ...body };
     /** @param {object} body */
-    const send = (body) => api.call(method ?? "POST", this.path(rest), { body });
+    const send = async (body) => {
+      const reply = await api.call(method ?? "POST", this.path(rest), { body });
+      await this.finished(reply);
+      return reply;
+    };
     try {
       return await send(signed);
     } catch (error) {
@@ -78,6 +84,17 @@ export class Page {
       const question = { title: "Are you sure?", content: h("p", error.message), confirm: "Go on" };
       if (!(await ask(question))) throw new Declined();
       return { ...(await send({ ...signed, confirm: true })), confirm: true };
+    }
+  }
+
+  /**
+   * Wait for the job that a large change has left, since the counts lag until it ends.
+   * @param {unknown} reply
+   */
+  async finished(reply) {
+    const { job } = /** @type {{ job?: string | null }} */ (reply);
+    while (job && (await this.stays(POLL_MS))) {
+      if ((await api.get(`jobs/${job}`)).finished) return;
     }
   }
 

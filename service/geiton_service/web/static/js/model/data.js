@@ -103,7 +103,7 @@ export function askForText(page) {
     abortable: true,
     async act({ text }, left) {
       const file = api.withFile(new File([text], "Pasted text"));
-      const accepted = await api.post(page.path("corpus"), file);
+      const accepted = await api.post(page.path("corpus"), file, { query: { existing: "new" } });
       const cancel = () => withdraw(page, accepted).catch(complain);
       if (left.aborted) return cancel();
       left.addEventListener("abort", cancel);
@@ -164,7 +164,7 @@ export async function askToTakeBack(page, upload, onDone) {
     content: h("p", effect),
     confirm: "Take back",
     kind: "danger",
-    act: () => api.remove(page.path(`corpus/uploads/${upload.change}`)),
+    act: async () => page.finished(await api.remove(page.path(`corpus/uploads/${upload.change}`))),
   });
   if (isDone) await onDone();
 }

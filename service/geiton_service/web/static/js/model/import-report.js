@@ -71,9 +71,11 @@ export function importReport(page, report) {
 function counts(report) {
   const { documents, sentences, words, labelled, lemmas, added, joined, enriched } = report;
   const { duplicates, conflicts, skipped } = report;
+  const suggested = Math.max(0, ...Object.values(report.suggestions));
   return [
     `${count(sentences, "sentence")} and ${count(words, "word")}, ${number(labelled)} labelled.`,
     lemmas > 0 && `${count(lemmas, "lemma")}.`,
+    suggested > 0 && `Suggestions for ${count(suggested, "word")}.`,
     documents > 1 && `${count(documents, "document")}.`,
     added > 0 && `${count(added, "new sentence")}.`,
     joined > 0 && `Labels for ${count(joined, "known sentence")}.`,

@@ -14,6 +14,16 @@ import { loading } from "../parts/states.js";
 import { importReport, importResult, preview } from "./import-report.js";
 
 const USES = { "": "Training, or as the file says", dev: ROLES.dev, test: ROLES.test };
+const READINGS = {
+  "": "Labels, unless a tagger wrote them",
+  labels: "Labels that someone has checked",
+  suggestions: "A machine's suggestions",
+};
+const CLASHES = {
+  "": "Refuse the file",
+  update: "Update that document",
+  new: "Add a new document",
+};
 /** @type {Map<string, Tray>} */
 const trays = new Map();
 
@@ -114,6 +124,8 @@ class Upload {
       "form.fields",
       { onchange: () => this.preview(), onsubmit: (event) => event.preventDefault() },
       field("Use as", select("role", USES)),
+      field("Its annotations are", select("as", READINGS)),
+      field("If its id has other text", select("existing", CLASHES)),
       field("Format", select("format", formats)),
       field("Encoding", encoding),
       checkbox("skip_bad", "Skip bad records"),

@@ -13,6 +13,7 @@ import { corpusText, tagView } from "../parts/text.js";
 /** @import { Page } from "../lib/page.js" */
 
 const HEADINGS = ["#No.", "What", "#Words", "#Sentences", "By", "When", ""];
+const ADMINS_ACTIONS = ["rename", "declare", "remove", "move"];
 
 /** @param {Page} page */
 export function historyView(page) {
@@ -83,7 +84,7 @@ function undoing(page, change, reload) {
   const { source, actions } = change;
   if (change.undone) return badge("undone");
   if (source === "undo" || actions.every((action) => action === "undo")) return null;
-  const isWide = source === "upload" || actions.some((one) => ["rename", "declare"].includes(one));
+  const isWide = source === "upload" || actions.some((one) => ADMINS_ACTIONS.includes(one));
   if (isWide && !session.may("admin")) return null;
   if (source === "upload") {
     return button("Take back…", () => askToTakeBack(page, change, reload), "small");

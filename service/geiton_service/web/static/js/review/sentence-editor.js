@@ -3,6 +3,7 @@
 import { defined, fill, find, focus, h } from "../lib/dom.js";
 import { editsOf } from "../lib/edits.js";
 import { capitalised, time } from "../lib/format.js";
+import { session } from "../lib/session.js";
 import { button, checkbox, field, input, table } from "../parts/controls.js";
 import { Declined, ask, present } from "../parts/dialogs.js";
 import { lemmaLine, openLemmaEditor, takesLemmas } from "../parts/lemma.js";
@@ -157,7 +158,7 @@ export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true 
       index > 0 &&
         mend("Start a sentence here", "split", { word: index }, "The sentence is split."),
       mend("Join with the next sentence", "merge", {}, "The sentences are joined."),
-      button("Remove the sentence", remove, "small"),
+      session.may("admin") && button("Remove the sentence", remove, "small"),
     );
   }
 

@@ -128,6 +128,7 @@ declare namespace Api {
     words: number;
     labelled: number;
     lemmas: number;
+    suggestions: Record<string, number>;
     documents: number;
     added: number;
     joined: number;
