@@ -150,7 +150,7 @@ def without_history(text):
 
 
 def test_a_treebank_without_document_ids_is_known_by_its_sentence_ids(service, model, sample):
-    data = as_conllu(sample[:10]).decode()
+    data = as_conllu(sample[1:11]).decode()
     service.upload(model, data, "gold.conllu", role="test")
     assert service.upload(model, exported(service, role="test"), "export.conllu")["upload"] is None
     mended = data.replace(
