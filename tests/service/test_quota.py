@@ -193,8 +193,25 @@ def test_a_full_redis_loses_nothing_and_recovers_by_deleting(service, el, limit_
     for path in (output, "/v1/models/large"):
         service.delete(path, headers={"Idempotency-Key": path})
     assert service.get(f"/v1/jobs/{ballast['id']}")["state"] == "cancelled"
+    assert service.get(f"{EL}/storage")["tagging"] == RECORD_BYTES
     eventually(lambda: service.http.post(f"{EL}/corpus/sentences", json=sentence).is_success, 20)
     assert service.result(waiting)["added"] == 1
+
+
+def test_a_deletion_in_a_full_redis_starts_again_if_what_it_read_has_changed(store, limit_memory):
+    client, seen = store.connection.client, []
+    client.mset({"read": 1, "other": 1})
+    limit_memory(2)
+
+    def delete(transaction):
+        seen.append(transaction.watch("read").get("read"))
+        if transaction.is_forced:
+            client.delete("read")
+        transaction.write.delete("other")
+        transaction.write.set("note", len(seen))
+
+    store.transact(delete, frees_space=True)
+    assert (seen, client.mget("other", "note")) == ([b"1", b"1", None], [None, b"3"])
 
 
 def test_redis_gets_half_of_the_memory_of_its_machine_or_container(tmp_path, monkeypatch):

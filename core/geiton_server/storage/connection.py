@@ -6,7 +6,7 @@ import re
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -114,7 +114,14 @@ FULL = (
     "Delete models, versions or jobs' outputs, or raise its `maxmemory` "
     "(GEITON_REDIS_MAX_BYTES, if Geiton started it)."
 )
-_EVEN_IF_FULL = "#!lua flags=allow-oom\n"
+_EVEN_IF_FULL = """#!lua flags=allow-oom
+local functions, at = {%s}, 1
+while at <= #ARGV do  -- Each call: its function, how many keys and how many values, and the values.
+    local split, stop = at + 2 + ARGV[at + 1], at + 2 + ARGV[at + 2]
+    functions[tonumber(ARGV[at])]({unpack(ARGV, at + 3, split)}, {unpack(ARGV, split + 1, stop)})
+    at = stop + 1
+end
+"""
 
 
 class Transaction:
@@ -139,21 +146,29 @@ class Transaction:
         if not self.write.command_stack:
             return
         self._watcher.multi()
+        if self.is_forced:
+            # Redis 7.0 queues nothing in a MULTI when full, so an empty one checks the watched
+            # keys. Hardly any write can come between it and the script, since Redis refuses them.
+            self._watcher.execute()
+            self._client.eval(*_as_one_script(command for command, _ in self.write.command_stack))
+            return
         for arguments, options in self.write.command_stack:
-            if self.is_forced:
-                self._watcher.execute_command(*_forced(*arguments))
-            else:
-                self._watcher.execute_command(*arguments, **options)
+            self._watcher.execute_command(*arguments, **options)
         self._watcher.execute()
 
 
-def _forced(command: str, *arguments: Any) -> tuple[Any, ...]:
-    """Wrap a write in a script that a full Redis runs. It would refuse a deletion's bookkeeping."""
-    if command == "EVAL":
-        return command, re.sub(r"\A(#!.*\n)?", _EVEN_IF_FULL, arguments[0]), *arguments[1:]
-    if command in ("DEL", "UNLINK"):  # These need no help, and may have too many keys for Lua.
-        return command, *arguments
-    return "EVAL", f"{_EVEN_IF_FULL}redis.call(unpack(ARGV))", 0, command, *arguments
+def _as_one_script(commands: Iterable[Sequence[Any]]) -> list[Any]:
+    """Give EVAL's arguments for writes that Redis is to make together, even though it is full."""
+    bodies: dict[str, int] = {"redis.call(unpack(ARGV))": 1}
+    values: list[Any] = []
+    for command in commands:
+        if command[0] == "EVAL":
+            number = bodies.setdefault(re.sub(r"\A#!.*", "", command[1]), len(bodies) + 1)
+            values += [number, command[2], len(command) - 3, *command[3:]]
+        else:
+            values += [1, 0, len(command), *command]
+    functions = ", ".join(f"function(KEYS, ARGV) {body} end" for body in bodies)
+    return [_EVEN_IF_FULL % functions, 0, *values]
 
 
 class Connection:
