@@ -33,6 +33,9 @@ GLUE = "<g/>"
 """In a vertical file, this stands between two words with no space between them."""
 STRUCTURE = re.compile(r"<(?P<end>/?)(?P<name>[A-Za-z][\w:.-]*)(?P<attributes> [^<>\t]*)?/?>")
 
+DECLARATION = re.compile(r"# global\.columns = FORM ([a-z][a-z0-9_]*)\t*\r?\n")
+"""Opens an export, so that nothing about its two columns is guessed from their values."""
+
 _OTHER_HEADINGS = frozenset(
     (*headings.SENTENCE, *headings.LABELS, *headings.FEATURES, *headings.LEMMA, "id")
 )
@@ -41,6 +44,7 @@ _STATEMENT = re.compile(r"#\s?(new(doc|par)\b|meta::|[\w.]+( id)?\s?=)")
 _ATTRIBUTE = re.compile(r"""(?<= )([\w:.-]+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
 _ENDS_A_SENTENCE = frozenset(["s", "sentence", "sent", "p", "head", "u", "seg", "div", "corpus"])
 _DOCUMENTS = ("doc", "text", "document", "article", "file")
+_MISLEADING = re.compile(r'".|[#<].*[\W_]|#new(doc|par)|\ufeff|.*DOCSTART', re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")+)"')
 # A lone " is often a word between tabs. Spaces also follow commas, so they lose a tie to them.
 _TABS = Dialect("\t", is_quoted=False)
@@ -91,6 +95,7 @@ class Grid(NamedTuple):
     width: int
     rest: Iterable[Line] = ()
     is_vertical: bool = False
+    is_declared: bool = False
 
 
 class Layout(NamedTuple):
@@ -106,7 +111,18 @@ class Layout(NamedTuple):
 
 
 def read(context: ReadContext) -> Iterator[Document]:
-    return _documents(_read_grid(context), context)
+    source = context.source
+    declared = DECLARATION.match(source.sample)
+    if not declared or find_dialect(source.sample) != (_TABS, 2):
+        return _documents(_read_grid(context), context)
+    context = context.with_stated_layer(declared[1])
+    lines = islice(_lines(source, _TABS, 2), 1, None)
+    rest = (_fitted(line, 2, source.name, pad=False) if line.cells else line for line in lines)
+    return _documents(Grid((), [], 2, rest, is_declared=True), context)
+
+
+def declaration(layer: str) -> str:
+    return f"# global.columns = FORM {layer}\n"
 
 
 def read_vertical(context: ReadContext) -> Iterator[Document]:
@@ -125,7 +141,8 @@ def _documents(table: Grid, context: ReadContext) -> Iterator[Document]:
         table = table._replace(lines=_all_lines(table, context), rest=())
     layout = _find_layout(table, context)
     found = list(_drafts(table.lines, layout, context.name))
-    drafts.check_plausible(found, context)
+    if not table.is_declared:
+        drafts.check_plausible(found, context)
     if not context.labels:
         return drafts.finish(_drafts(chain(table.lines, table.rest), layout, context.name), context)
     for draft in found:
@@ -162,8 +179,8 @@ def rows_of(forms: Sequence[str], tags: Sequence[str | None]) -> list[str]:
 
 def _cell(value: str) -> str:
     """Quote what would otherwise read back as something else."""
-    value = " ".join(value.split())
-    if (value[0] in '"#<' and len(value) > 1 and not value[1:].isalnum()) or "DOCSTART" in value:
+    value = drafts.one_line(value)
+    if _MISLEADING.match(value):
         return '"' + value.replace('"', '""') + '"'
     return value
 
@@ -363,6 +380,8 @@ def _fitted(line: Line, width: int, name: str, *, pad: bool) -> Line:
 
 
 def _find_layout(table: Grid, context: ReadContext) -> Layout:
+    if table.is_declared:
+        return Layout(0, None, None, None, {UNNAMED: (1, None)} if context.labels else {})
     columns = _Columns(table, context)
     word = columns.word()
     number, sentence = columns.counters(word)
@@ -592,7 +611,7 @@ def _take_stated_layers(draft: Draft, settings: Settings) -> None:
             given = msgspec.json.decode(stated[2], type=list[str | None])
             is_stored = any(layer.name == stated[1] for layer in settings.stored_layers)
             if is_stored and len(given) == len(draft.forms):  # Or words have been edited since.
-                draft.layers[stated[1]] = [label or None for label in given]
+                draft.layers[stated[1]] = [drafts.one_line(label or "") or None for label in given]
                 draft.comments.remove(stated[0])
 
 

@@ -55,6 +55,7 @@ _ESCAPED = re.compile(r"\\[\\ps]")
 _ENTITY_KEY = re.compile(r"(\w+:)?(NER?|name|ner_tag)", re.IGNORECASE)
 # CoNLL-U cannot tell an unknown attribute from an absent one, so MISC says which is meant.
 _UNKNOWN, _LACKS = "Unknown", "Lacks"
+_MAY_BE_PARTIAL = (MORPHOLOGY, UNNAMED)
 _MARK, _CHECKSUM = "Predicted", "PredictedSum"
 
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
@@ -693,16 +694,24 @@ class SentenceNames:
 
     def __init__(self, upcoming: Iterable[Sentence] = ()) -> None:
         self._reserved = {sentence.sent_id for sentence in upcoming}
+        self._next: Collection[str | None] = ()
         self._given: set[str] = set()
         self._last_number: Counter[str] = Counter()
 
-    def line(self, sent_id: str | None, comments: Iterable[str] = ()) -> str:
+    def expect(self, ids: Iterable[str | None]) -> None:
+        """Keep the ids of the next few sentences free too, where not all are known in advance."""
+        self._next = set(ids)
+
+    def _is_taken(self, name: str) -> bool:
+        return name in self._given or name in self._reserved or name in self._next
+
+    def line(self, sent_id: str | None, comments: Iterable[str] = (), default: str = "") -> str:
         """Give a sentence's `# sent_id` line, as its own comments spell it if the id stays."""
-        name = " ".join((sent_id or "").split())
-        if not name or name in self._given:
+        name = drafts.one_line(sent_id or default)
+        if not name or (name in self._given if sent_id else self._is_taken(name)):
             stem = f"{name}-" if name else "s"
             number = max(self._last_number[stem] + 1, 2 if name else 1)
-            while (name := f"{stem}{number}") in self._given or name in self._reserved:
+            while self._is_taken(name := f"{stem}{number}"):
                 number += 1
             self._last_number[stem] = number
         if len(self._given) >= _REMEMBERED_NAMES:
@@ -810,7 +819,8 @@ def node_position(node: Sequence[str]) -> tuple[int, int]:
 
 def _own_columns(sentence: Sentence, extras: Extras, settings: Settings) -> Columns:
     columns: Columns = dict(extras.columns)
-    for name in {**sentence.layers, **extras.respelled}:
+    # The marks of a partial tag hold no place in the extras, so they always go last in MISC.
+    for name in sorted({**sentence.layers, **extras.respelled}, key=_MAY_BE_PARTIAL.__contains__):
         own, as_read = sentence.labels(name), extras.respelled.get(name)
         if own == as_read:
             continue
@@ -866,8 +876,8 @@ def _is_clean(text: str) -> bool:
 
 
 def _clean(value: str) -> str:
-    """Spell a word as UD's validator wants it: composed, and with no other space than one."""
-    return unicodedata.normalize("NFC", " ".join(value.split())) or NOTHING
+    """Spell a word as UD's validator wants it: composed, and on one line."""
+    return unicodedata.normalize("NFC", drafts.one_line(value)) or NOTHING
 
 
 def _cleaned(values: Sequence[str]) -> Sequence[str]:

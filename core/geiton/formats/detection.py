@@ -73,6 +73,8 @@ def detect(source: TextSource, endings: Mapping[str, str], text_field: str | Non
     text, ending = source.sample, unpacked_name(source.name).suffix.lower()
     is_table = ending in _TABLE_ENDINGS
     by_name = "columns" if is_table else endings.get(ending, "text")
+    if columns.DECLARATION.match(text):
+        return "columns"
     try:
         _refuse_by_opening(text)
         if by_name in ("conllu", "html"):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, filterfalse, islice, pairwise, repeat, zip_longest
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, Self, TypeVar, cast
 
 import msgspec
 from msgspec import structs
@@ -64,6 +64,7 @@ MAX_SENTENCE_LINES = 10 * MAX_SENTENCE_WORDS
 """With its comments, multiword tokens and empty nodes."""
 _T = TypeVar("_T")
 
+_BREAKS = re.compile("[\t\n\r]+")
 _COUNTER = re.compile(r"\D{0,10}(?:\d{1,9}[-._:])?(\d{1,9})[.)]?")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _SAMPLE_WORDS = 20_000
@@ -109,6 +110,11 @@ class ReadContext:
         """The other layers of tags, which are read where the file leaves no doubt."""
         stored = self.settings.stored_layers
         return [layer for layer in stored if layer.is_tagged and layer != self.tag_layer]
+
+    def with_stated_layer(self, name: object) -> Self:
+        """Follow an export that names the layer of its tags, unless the user has named one."""
+        is_known = any(name == layer.name for layer in (self.tag_layer, *self.other_layers))
+        return replace(self, layer=str(name)) if is_known and not self.layer else self
 
     def has_features(self, layer: str) -> bool:
         """Tell whether parts of speech in a layer, or `UNNAMED` ones, take a file's features."""
@@ -160,6 +166,11 @@ def value_of(comments: Iterable[str], pattern: re.Pattern[str]) -> str | None:
     return None
 
 
+def one_line(value: str) -> str:
+    """Change a word or a name no more than it takes to stand in a cell or a comment."""
+    return _BREAKS.sub(" ", value).replace("\0", "\ufffd").strip()
+
+
 def comments_of(sentence: Sentence) -> tuple[str, ...]:
     """Give the comments to write. Text that a tokenizer cut has none of its own."""
     return sentence.comments or (("# newpar",) if sentence.opens_paragraph else ())
@@ -176,15 +187,28 @@ def is_heading(comment: str) -> bool:
 def metadata_of(comments: Iterable[str]) -> dict[str, Any]:
     """Give a document's metadata, from comments such as `# meta::year = 1999`."""
     found = filter(None, map(METADATA.match, comments))
-    return {entry[1].strip(): _parsed(entry[2].strip()) for entry in found}
+    return {_parsed_key(entry[1].strip()): _parsed(entry[2].strip()) for entry in found}
 
 
 def heading_of(document_id: str, metadata: Mapping[str, Any]) -> Iterator[str]:
     """Give the lines that open a document. `# meta::` is the convention of the GUM corpus."""
-    name = " ".join(document_id.split())
+    name = one_line(document_id)
     yield f"# newdoc id = {name}" if name else "# newdoc"
     for key, value in metadata.items():
-        yield f"# meta::{' '.join(key.replace('=', '_').split()) or '_'} = {_spelled(value)}"
+        yield f"# meta::{_spelled_key(key)} = {_spelled(value)}"
+
+
+def _spelled_key(key: str) -> str:
+    if key and key == one_line(key) == _parsed_key(key) and "=" not in key:
+        return key
+    return msgspec.json.encode(key).decode().replace("=", r"\u003d")
+
+
+def _parsed_key(text: str) -> str:
+    try:
+        return msgspec.json.decode(text, type=str)
+    except msgspec.DecodeError:
+        return text
 
 
 def _spelled(value: Any) -> str:
@@ -367,7 +391,7 @@ def _sentence(draft: Draft, start: int, context: ReadContext) -> Sentence:
         main=draft.main or context.settings.task,
         start=start if draft.start is None else draft.start,
         sent_id=draft.sent_id or value_of(comments, SENT_ID),
-        comments=tuple(filterfalse(ROLE.match, comments) if role else comments),
+        comments=tuple(_own_comments(comments) if role else comments),
         space_after=draft.tokens[-1][2],
         opens_paragraph=any(map(NEWPAR.match, comments)) or any(map(NEWDOC.match, comments)),
         role=cast(Role | None, role),
@@ -375,6 +399,15 @@ def _sentence(draft: Draft, start: int, context: ReadContext) -> Sentence:
         extras=None if is_suggested else draft.extras,
         suggestions=_suggestions(draft, is_whole=is_suggested),
     )
+
+
+def _own_comments(comments: Iterable[str]) -> Iterator[str]:
+    """Leave out an export's role, and the id and text that it added after that and will again."""
+    is_added = False
+    for line in comments:
+        is_added = is_added or bool(ROLE.match(line))
+        if not (is_added and any(kind.match(line) for kind in (ROLE, SENT_ID, TEXT))):
+            yield line
 
 
 def _suggestions(draft: Draft, *, is_whole: bool) -> dict[str, Labels]:
@@ -396,11 +429,16 @@ def _find_tokens(draft: Draft, text: str) -> list[Span] | None:
     end = 0
     for surface, words, _ in draft.tokens:
         start = text.find(surface, end)
-        if start < 0 or text[end:start].strip():
+        # The tokenizer takes invisible characters for gaps too.
+        if start < 0 or ((gap := text[end:start].strip()) and any(map(_is_visible, gap))):
             return None
         end = start + len(surface)
         spans += [(start, end)] * words
     return spans if end == len(text) else None
+
+
+def _is_visible(character: str) -> bool:
+    return character.isprintable() and character != " "
 
 
 def _spell_out(draft: Draft) -> tuple[str, list[Span]]:

@@ -310,7 +310,7 @@ def _without_comments(sentence: Sentence, is_unwanted: Callable[[str], object]) 
 def _stated_layers(sentence: Sentence, settings: Settings) -> Iterator[str]:
     """Say in comments what two columns, which other programs expect, have no room for."""
     yield from drafts.role_comment(sentence)
-    for name, own in sentence.layers.items():
+    for name, own in sorted(sentence.layers.items()):
         if name not in (settings.task, UNNAMED, SYNTAX):
             yield f"# geiton_{name} = {msgspec.json.encode(own).decode()}"
 
@@ -403,14 +403,14 @@ class Joiner:
                 self._in_document = 0
             is_whole = part.is_first_part and part.is_last_part
             stem = f"{sentence_id_stem(part.id)}-{'' if is_whole else stem}"
+        self._names.expect(block.sent_id for block in rendered.blocks)
         if opens := part.is_first_part or not before.has_sentences:
             yield rendered.heading.encode()
         for above, sent_id, rest, comments in rendered.blocks:
             self._in_document += 1
             lines = above + rendered.generator if opens or "newdoc" in above else above
             if self._options.format == "conllu":
-                name = sent_id or (stem and f"{stem}{self._in_document}")
-                lines += self._names.line(name, comments)
+                lines += self._names.line(sent_id, comments, stem and f"{stem}{self._in_document}")
             yield lines.encode() + rest
             opens = False
 
@@ -466,7 +466,7 @@ def write_documents(
         raise InvalidInputError(
             "Columns cannot tell predictions from labels. Export CoNLL-U or JSON Lines."
         )
-    parts = _declared(documents, is_conllu=format == "conllu")
+    first, parts = spy(_declared(documents))
     if format == "jsonl":
         lines = (_corpus_lines(part, settings) for part in (fill(parts) if fill else parts))
         extended = zip(chain.from_iterable(lines), extras or repeat({}), strict=False)
@@ -487,43 +487,61 @@ def write_documents(
     pieces = _joined(rendered, Joiner(options, upcoming=(s for d in known for s in d.sentences)))
     if format == "conllu" and (release or fill):
         return map(partial(unicodedata.normalize, "NFC"), pieces)
+    if format == "columns" and first and first[0].is_declared:
+        return chain([columns.declaration(settings.task)], pieces)
     return pieces
 
 
-def _declared(documents: Iterable[Document], *, is_conllu: bool) -> Iterator[Document]:
+def _declared(documents: Iterable[Document]) -> Iterator[Document]:
     """Have each document written with its heading, unless the file is as clear without."""
     first, rest = spy((each for each in documents if each.sentences), _PARTS_TO_LOOK_AHEAD)
     is_alone = len(first) < _PARTS_TO_LOOK_AHEAD and len({part.id for part in first}) == 1
     if is_alone:
         opening = first[0]
         is_stated = opening.metadata or any(map(drafts.NEWDOC.match, opening.sentences[0].comments))
-        is_alone = not (is_stated or (opening.is_declared and is_conllu))
+        is_alone = not (is_stated or opening.is_declared)
     previous = None
     for part in rest:
         # In an export, a bare `# newdoc` gets the id that the corpus knows it by.
         is_declared, is_first = bool(part.id) and not is_alone, part.id != previous
+        sentences = tuple(map(_without_nul, part.sentences))
         yield structs.replace(
-            part, is_declared=is_declared, is_first_part=is_first, has_own_id=True
+            part,
+            sentences=sentences,
+            is_declared=is_declared,
+            is_first_part=is_first,
+            has_own_id=True,
         )
         previous = part.id
+
+
+def _without_nul(sentence: Sentence) -> Sentence:
+    """Earlier releases stored a NUL in a typed word, which makes a file unreadable."""
+    if "\0" not in "".join(sentence.forms):
+        return sentence
+    text, *forms = (value.replace("\0", "\ufffd") for value in (sentence.text, *sentence.forms))
+    return replace(sentence, forms=tuple(forms), text=text)
 
 
 def _corpus_lines(part: Document | TaggedDocument, settings: Settings) -> Iterator[dict[str, Any]]:
     """Give each sentence of a corpus as its line of JSON."""
     document = part if isinstance(part, Document) else part._document
     guesses = iter(() if isinstance(part, Document) else part.words)
-    for sentence in document.sentences:
+    for number, sentence in enumerate(document.sentences):
+        opens = document.is_first_part and not number
+        commented = sentence if opens else _without_comments(sentence, drafts.NEWDOC.match)
         line = {
             "sent_id": sentence.sent_id,
             "role": sentence.role or "train",
             "text": sentence.text,
+            "layer": settings.task,
             "words": _corpus_words(sentence.named(settings.task), settings.task, guesses),
         }
         has_rows = sentence.extras or SYNTAX in sentence.layers
         further = {
             "document": document.id,
             "metadata": document.metadata,
-            "comments": drafts.comments_of(sentence),
+            "comments": drafts.comments_of(commented),
             "rows": has_rows and conllu.rows_of(sentence, settings),
         }
         line |= {name: value for name, value in further.items() if value}
@@ -539,10 +557,10 @@ def _corpus_words(sentence: Sentence, main: str, guesses: Iterator[Word]) -> lis
     for start, end, members in sentence.multiword_tokens():
         for index in members:
             words[index]["token"] = sentence.text[start:end]
-    for name in (name for name in sentence.layers if name not in (main, SYNTAX)):
+    for name in sorted(sentence.layers.keys() - {main, SYNTAX}):
         field = field_of(name)
         for word, label in zip(words, sentence.layers[name], strict=True):
-            if label:
+            if label and label != labels.NOTHING:
                 word[field] = label
     for word, guess in zip(words, guesses, strict=False):
         if not (word["tag"] and labels.is_whole(word["tag"]) and "lemma" in word):

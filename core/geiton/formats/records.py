@@ -28,6 +28,7 @@ from geiton.document import (
     Extras,
     Sentence,
     Span,
+    spelled_out,
 )
 from geiton.errors import FormatError, InvalidInputError, LimitError, quoted
 from geiton.formats import conllu, drafts, headings
@@ -199,6 +200,8 @@ def read(records: Iterable[Numbered], context: ReadContext) -> Iterator[Document
     rest = _with_nested_fields(records, context)
     first = list(_first(rest, _CHARACTERS_TO_JUDGE_BY // (1 if context.labels else 50)))
     sample = [record for _, record in first if isinstance(record, dict)]
+    if sample and "words" in sample[0]:
+        context = context.with_stated_layer(sample[0].get("layer"))
     has_spans = context.labels and any(_holds_spans(record, context) for record in sample)
     has_words = not has_spans and _have_words(sample, context)
     fields = _Fields(sample[:_RECORDS_TO_JUDGE_BY], context, needs_text=not has_words)
@@ -391,7 +394,7 @@ def _drafts(records: Iterable[Numbered], fields: _Fields, context: ReadContext) 
             found = found or [Draft()]
             found[0].document, found[0].start = opened, found[0].start or 0
         if found and found[0].sent_id is None and sent_id is not None:
-            found[0].sent_id = str(sent_id)
+            found[0].sent_id = drafts.one_line(str(sent_id))
         yield from found
 
 
@@ -800,7 +803,7 @@ def _draft_of_words(record: Record, tag_name: str | None, line: int, context: Re
     if set(map(type, forms)) != {str} or NOT_TEXT.search("".join(forms)):
         form = next(form for form in forms if not isinstance(form, str) or NOT_TEXT.search(form))
         raise InvalidInputError(f"The token {quoted(str(form))} is not text.")
-    cleaned = [" ".join(form.split()) for form in forms]  # spaCy keeps line breaks as tokens.
+    cleaned = list(map(drafts.one_line, forms))  # spaCy keeps line breaks as tokens.
     if not (words := list(filter(None, cleaned))):
         raise InvalidInputError("The record's tokens are all blank.")
     check_sentence(words)
@@ -844,6 +847,8 @@ def _layers(
     for layer, name in ((UNNAMED, tag_name), (LEMMAS, _field(lists, headings.LEMMA))):
         if name is not None and name in lists:
             layers[layer] = _strings(name, lists, count)
+    if LEMMAS in layers:
+        layers[LEMMAS] = [lemma and (drafts.one_line(lemma) or None) for lemma in layers[LEMMAS]]
     features = lists.get(_field(lists, headings.FEATURES) or "", ())
     for layer, tags in layers.items():
         if len(features) == count and context.has_features(layer) and _are_bare_upos(tags):
@@ -885,8 +890,8 @@ def _add_details(
     """Add what our own export, and some others, say about the sentence."""
     text, sent_id = record.get("text"), record.get("sent_id")
     draft.text = text.strip() if isinstance(text, str) else None
-    draft.sent_id = str(sent_id) if isinstance(sent_id, str | int) else None
-    draft.comments = [line for line in _lines(record, "comments") if line.startswith("#")]
+    draft.sent_id = drafts.one_line(str(sent_id)) if isinstance(sent_id, str | int) else None
+    draft.comments = [line.rstrip("\t") for line in _lines(record, "comments") if line[:1] == "#"]
     draft.role = role if (role := record.get("role")) in ("dev", "test") else None
     draft.extras = _extras(_lines(record, "rows"), draft.forms, context.name)
     surfaces, starts = lists.get("token"), lists.get("start")
@@ -895,18 +900,19 @@ def _add_details(
         for index, (form, surface) in enumerate(zip(draft.forms, surfaces, strict=True)):
             is_shared = surface and index and starts[index] == starts[index - 1]
             words = draft.tokens.pop()[1] + 1 if is_shared else 1
-            draft.tokens.append((surface if isinstance(surface, str) else form, words, True))
+            shown = drafts.one_line(surface) if isinstance(surface, str) else ""
+            draft.tokens.append((shown or form, words, True))
     if record.get("space_after") is False:
         draft.tokens[-1] = (*draft.tokens[-1][:2], False)
 
 
 def _extras(rows: list[str], forms: list[str], name: str) -> Extras | None:
     """Give the cells of a record's CoNLL-U rows, if they are sound and have the record's words."""
-    cells = [(0, row.split("\t")) for row in rows]
+    cells = [(0, list(map(str.strip, row.split("\t")))) for row in rows]
     if cells and all(len(row) == len(CONLLU_COLUMNS) and all(row) for _, row in cells):
         with suppress(FormatError):
             parsed = conllu.draft_of([], cells, name)
-            return parsed.extras if parsed.forms == forms else None
+            return parsed.extras if spelled_out(parsed.forms) == spelled_out(forms) else None
     return None
 
 
