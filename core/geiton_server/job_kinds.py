@@ -29,16 +29,17 @@ def part_of(kind: str) -> str:
     return f"{kind}-part"
 
 
-_CORPUS = ("import", "backfill")
-"""Jobs that read the corpus wait until it holds all that was sent before them."""
+_IMPORTS = ("import", "backfill")
+_CORPUS = (*_IMPORTS, "erase")
+"""Jobs that read the corpus wait until it holds all that was sent before them, and no more."""
 _VERSIONS = (*_CORPUS, "download", "base", "train", "teach")
 
 KINDS = {
     "learn": JobKind("answers", ("learn",), listed=False),
     "import": JobKind("short", _CORPUS),
-    "backfill": JobKind("short", _CORPUS),
+    "backfill": JobKind("short", _IMPORTS),
     "tag": JobKind("short", start="tag", read="tag", has_parts=True),
-    "select": JobKind("short", (*_CORPUS, "select", "base"), start="annotate", has_parts=True),
+    "select": JobKind("short", (*_IMPORTS, "select", "base"), start="annotate", has_parts=True),
     "download": JobKind("long", ("download",)),
     "base": JobKind("long", (*_CORPUS, "download", "base", "train")),
     "train": JobKind("long", _VERSIONS),
@@ -50,3 +51,5 @@ KINDS = {
     "compare": JobKind("long", _CORPUS),
 }
 KINDS |= {part_of(name): JobKind(k.queue, listed=False) for name, k in KINDS.items() if k.has_parts}
+# Any earlier job may end with erased text in its result.
+KINDS["erase"] = JobKind("long", (*KINDS, "erase"), read="admin")

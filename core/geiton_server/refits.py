@@ -171,7 +171,7 @@ def _stored_bases(
     progress: Progress,
 ) -> list[tuple[str, Tagger]]:
     """Give a model's bases as named taggers."""
-    bases = [Base(base.name, _content(store, base)) for base in model.base]
+    bases = [Base(base.name, content_of(store, base)) for base in model.base]
     taggers = [(base.name, base.content) for base in bases if isinstance(base.content, Tagger)]
     if len(taggers) == len(bases):
         return taggers
@@ -201,7 +201,7 @@ def load_tagger(store: Store, blob: Blob) -> Tagger:
     return Tagger.from_bytes(store.blobs.read(blob), "the base")
 
 
-def _content(store: Store, base: StoredBase) -> Tagger | list[Sentence]:
+def content_of(store: Store, base: StoredBase) -> Tagger | list[Sentence]:
     if base.content == "tagger":
         return load_tagger(store, base.blob)
     return msgspec.json.decode(zlib.decompress(store.blobs.read(base.blob)), type=list[Sentence])

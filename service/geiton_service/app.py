@@ -10,6 +10,7 @@ from geiton_server.storage.store import Store
 from geiton_service import integrations, web
 from geiton_service.api import (
     corpus,
+    erasing,
     jobs,
     models,
     operations,
@@ -32,6 +33,7 @@ BLUEPRINTS = (
     tagging.blueprint,
     corpus.blueprint,
     corpus.documents_blueprint,
+    erasing.blueprint,
     sentences.blueprint,
     sentences.labels_blueprint,
     sentences.boundaries_blueprint,

@@ -12,6 +12,7 @@ import httpx
 from geiton.catalog import TreebankName, treebank_name
 from geiton.catalog.licences import RESTRICTED_IN_README, read_licence
 from geiton.errors import InvalidInputError, LimitError, NotFoundError, UnavailableError
+from geiton.network import http_client
 from geiton.progress import Progress, portion, silent
 
 SOURCE = "https://raw.githubusercontent.com/UniversalDependencies"
@@ -92,7 +93,7 @@ def pull(
         staging.mkdir()
         try:
             address = f"{source.rstrip('/')}/{treebank}/"
-            with httpx.Client(base_url=address, follow_redirects=True, timeout=30) as client:
+            with http_client(address, follow_redirects=True, timeout=30) as client:
                 repository = Repository(client, treebank, tag, staging)
                 found = repository.download_all(code, progress)
         except (httpx.HTTPError, httpx.InvalidURL) as error:

@@ -332,6 +332,8 @@ class ChangeRecord(Provenance, kw_only=True):
     """Where each word of those came from. Format 2 did not record it."""
     built_on_by: list[int] = []
     """Later changes that reshaped those."""
+    erased: bool = False
+    """Whether the text that it took out of the corpus has been erased."""
 
     @property
     def undone(self) -> bool:

@@ -187,6 +187,11 @@ def undo(ledger: Ledger, number: int) -> list[Step]:
     record = ledger.record(number)
     if record.undone:
         return []
+    if record.erased:
+        raise ConflictError(
+            f"Change {number} cannot be undone, because the text that this would bring back has "
+            "been erased. Upload that text again."
+        )
     if set(record.actions) == {"undo"}:
         raise ConflictError(f"Change {number} cannot be undone. Make the change you want anew.")
     if ledger.import_in_progress and ledger.import_in_progress.change == number:

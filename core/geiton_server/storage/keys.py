@@ -25,6 +25,7 @@ WORKERS = f"{PREFIX}workers"
 TOKENS = f"{PREFIX}tokens"
 EVENTS = f"{PREFIX}events"
 WEBHOOKS = f"{PREFIX}webhooks"
+RECEIPTS = f"{PREFIX}receipt:"
 DELIVERIES = f"{PREFIX}deliveries"
 HELD_ENTRIES = f"{PREFIX}held:entries"
 """The size and account of each job's file; the next two have their totals and when each expires."""
@@ -58,7 +59,7 @@ def delivery_turn(webhook_id: str) -> str:
 
 def receipt(idempotency_key: str) -> str:
     hashed = hashlib.sha256(idempotency_key.encode(errors="surrogatepass")).hexdigest()
-    return f"{PREFIX}receipt:{hashed}"
+    return f"{RECEIPTS}{hashed}"
 
 
 class ModelKeys:

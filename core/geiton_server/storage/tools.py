@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
@@ -77,12 +77,20 @@ class Cuts:
 
     def get(self, text: str) -> list[Sentence] | None:
         stored = self._client.hget(self._key, _name(text))
-        return stored and msgspec.json.decode(zlib.decompress(stored), type=list[Sentence])
+        return stored and _unpack(stored)
+
+    def all(self) -> Iterator[tuple[bytes, list[Sentence]]]:
+        """Go through them, each under its text's hash."""
+        return ((name, _unpack(stored)) for name, stored in self._client.hscan_iter(self._key))
 
     def keep(self, transaction: Transaction, cuts: Mapping[str, Sequence[Sentence]]) -> None:
         for text, sentences in cuts.items():
             packed = zlib.compress(msgspec.json.encode(sentences))
             transaction.write.hsetnx(self._key, _name(text), packed)
+
+
+def _unpack(stored: bytes) -> list[Sentence]:
+    return msgspec.json.decode(zlib.decompress(stored), type=list[Sentence])
 
 
 def _name(text: str) -> str:

@@ -27,6 +27,7 @@ COMMANDS = {
     "export": "remote:export",
     "documents": "remote:documents",
     "undo": "remote:undo",
+    "erase": "erasing:erase",
     "token": "remote:token",
     "backup": "servers:backup",
     "restore": "servers:restore",

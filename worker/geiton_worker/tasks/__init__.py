@@ -1,6 +1,6 @@
 """What each kind of job does. Importing these modules fills `TASKS`."""
 
 from geiton_worker.runs import TASKS
-from geiton_worker.tasks import importing, reports, selecting, tagging, training
+from geiton_worker.tasks import erasing, importing, reports, selecting, tagging, training
 
-__all__ = ["TASKS", "importing", "reports", "selecting", "tagging", "training"]
+__all__ = ["TASKS", "erasing", "importing", "reports", "selecting", "tagging", "training"]
