@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from geiton.errors import ConflictError, InvalidInputError
 from geiton_server import migrations
 from geiton_server.job_kinds import QUEUES
-from geiton_server.storage import keys
+from geiton_server.storage import corpora, keys
 from geiton_server.storage.store import Store
 from geiton_service.launcher.redis_server import RedisServer
 from geiton_service.startup import prepare, warm
@@ -130,3 +130,10 @@ def test_a_process_caches_only_so_many_models(service, sample_model):
     for name in names[1:]:
         store.taggers.serving(name)
     assert store.taggers.serving(names[0]).tagger is not first
+
+
+def test_the_job_that_finishes_a_large_change_cannot_be_cancelled(service, monkeypatch):
+    monkeypatch.setattr(corpora, "PROMPT_SECONDS", 0)
+    service.upload(service.create("el"), "Ναι\tINTJ\n", "a.tsv")
+    job = service.post("/v1/models/el/tags/rename", {"old": "INTJ", "new": "PART"})["job"]
+    assert "Undo the change" in service.delete(f"/v1/jobs/{job}", status=409)["detail"]

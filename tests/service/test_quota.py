@@ -96,6 +96,21 @@ def test_deleting_a_version_makes_room(service, el, sample):
     assert full.upload(el, TEXT, "a.txt")["added"] == 1
 
 
+def test_the_refusals_advice_makes_room_even_in_redis_last_tenth(service, sample, limit_memory):
+    service.create("el", engine="classic")
+    for name, part in (("kept", sample[:10]), ("gone", sample[10:100])):
+        service.upload("el", as_conllu(part), f"{name}.conllu")
+    service.run("train", "el")
+    full = with_room(service, -1000)
+    ballast = send(service, "POST", "/v1/files", "ballast", os.urandom(30_000_000))
+    limit_memory(0.91)
+    full.delete(f"{EL}/documents/gone")
+    send(full, "POST", f"{EL}/corpus", "a.txt", TEXT, status=413)
+    full.result(full.post(f"{EL}/corpus/erase"))
+    full.delete(f"/v1/files/{ballast['id']}")
+    assert full.upload("el", TEXT, "a.txt")["added"] == 1
+
+
 def test_answers_their_refits_and_undoing_go_on_over_the_quota(service):
     service.create("el", engine="classic", loop={"refit_after": 1, "unit": "word"})
     service.upload("el", TEXT, "a.txt")
