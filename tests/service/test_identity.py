@@ -261,6 +261,32 @@ def test_any_document_can_be_reached_by_its_id(service, model, name):
     assert documents(service) == {}
 
 
+@pytest.mark.parametrize(
+    "odd", ["\0", "\x1c", "\x85", "\u2028", "\ufeff", "\r", "\ud800", "|", "#"]
+)
+def test_whatever_is_typed_is_refused_or_can_be_exported_and_read_again(service, model, odd):
+    service.upload(model, document("d", "αβ γδ"))
+    first, text = f"{CORPUS}/sentences/{found(service)[0]['id']}", f"α{odd}β"
+    writes = [
+        ("POST", f"{CORPUS}/sentences", {"words": [text, odd], "tags": ["X", None]}),
+        ("POST", f"{CORPUS}/sentences", {"words": [text], "tags": ["X"]}),
+        ("POST", f"{CORPUS}/sentences", {"text": f"{text}γ", "lemmas": ["α"]}),
+        ("POST", f"{CORPUS}/sentences", {"text": f"δ {odd} ε", "lemmas": ["δ", "ε"]}),
+        ("POST", f"{first}/labels", {"labels": [{"word": 1, "lemma": text}]}),
+        ("POST", f"{first}/labels", {"labels": [{"word": 1, "tag": text}], "new_tags": True}),
+        ("POST", f"{first}/split-word", {"word": 0, "forms": [text, "β"], "multiword": True}),
+        ("PATCH", f"{DOCUMENTS}/d", {"metadata": {"note": text}}),
+        ("PATCH", f"{DOCUMENTS}/d", {"metadata": {text: [text]}}),
+    ]
+    for method, route, body in writes:
+        headers = {"Content-Type": "application/json"}
+        reply = service.http.request(method, route, content=json.dumps(body), headers=headers)
+        assert reply.status_code in (200, 400, 422), reply.text
+    for format, ending in EXPORTS:
+        data = exported(service, format=format)
+        assert service.upload(model, data, f"export.{ending}")["upload"] is None, format
+
+
 @pytest.mark.parametrize("aside", ["dev", "test"])
 @pytest.mark.parametrize("role", [None, "train", "same"])
 def test_a_correction_of_a_gold_sentence_needs_confirming(service, model, aside, role):

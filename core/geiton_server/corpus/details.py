@@ -65,7 +65,8 @@ def details_of(old: Sentence, new: Sentence, settings: Settings) -> tuple[Senten
         layers={},
         suggestions={},
         sent_id=old.sent_id if has_id(new, old.sent_id) else new.sent_id,
-        comments=tuple(line for line in comments_of(new) if not is_heading(line)),
+        comments=tuple(line for line in new.comments if not is_heading(line)),
+        opens_paragraph=any(map(NEWPAR.match, new.comments)),
         role=None,
     )
     merged, known = enriched(old, details, settings), set(_facts(old, settings))

@@ -17,7 +17,7 @@ from geiton.errors import (
 )
 from geiton.formats.drafts import NEWPAR, comments_of, is_heading
 from geiton.layers import Rearrangement, kind_of
-from geiton.limits import check_sentence
+from geiton.limits import check_sentence, check_size
 from geiton.settings import Settings
 from geiton_server.corpus import details, history
 from geiton_server.corpus.changes import (
@@ -272,7 +272,8 @@ def respell_words(
         )
     before, after = range(words.start), range(words.stop, len(old.forms))
     new_forms = (*old.forms[: words.start], *forms, *old.forms[words.stop :])
-    check_sentence(new_forms)
+    check_sentence(forms)
+    check_size(new_forms)
     sentence = replace(
         old,
         forms=new_forms,
@@ -361,7 +362,7 @@ def _reshape(ledger: Ledger, entries: Sequence[Entry], pieces: Sequence[Piece]) 
 
 def _join_two(one: Sentence, other: Sentence) -> Sentence:
     lead = one.text + " " * one.space_after
-    check_sentence(one.forms + other.forms)
+    check_size(one.forms + other.forms)
     return replace(
         one,
         forms=one.forms + other.forms,

@@ -229,6 +229,7 @@ class _Planner:
         home = unused_id(document.id, lambda i: not (i in self._new_documents or documents.get(i)))
         self._new_documents.add(home)
         opening = next(iter(document.sentences), None)
+        is_treebank = opening and opening.extras and not document.is_declared
         self._plan.steps.append(
             changes.AddDocument(
                 id=home,
@@ -238,7 +239,7 @@ class _Planner:
                 first_metadata=document.metadata,
                 preamble=preamble(opening) if opening else (),
                 textless=opening is None,
-                heading="unless-alone" if opening and opening.extras else "always",
+                heading="unless-alone" if is_treebank else "always",
             )
         )
         self._plan.has_news = True

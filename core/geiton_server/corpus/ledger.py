@@ -29,7 +29,15 @@ from geiton_server.corpus.changes import (
 )
 from geiton_server.corpus.history import as_taught, resolved
 from geiton_server.corpus.indexes import partly, text_key, whole
-from geiton_server.corpus.tables import LAST, ONLY, PAGE, CorpusBackend, CorpusTable, CorpusTables
+from geiton_server.corpus.tables import (
+    FIRST_PAGE,
+    LAST,
+    ONLY,
+    PAGE,
+    CorpusBackend,
+    CorpusTable,
+    CorpusTables,
+)
 
 _ALL = ("order", "removed")
 _ALL_LABELLED = ("labelled", "dev", "test", "removed")
@@ -298,7 +306,7 @@ class Ledger:
         """
         hidden = self.import_in_progress.change if self.import_in_progress else None
         is_behind = bool(self.unfinished_changes)
-        ids, size = (member.partition(" ")[2] for member in members), 32
+        ids, size = (member.partition(" ")[2] for member in members), FIRST_PAGE
         while page := list(islice(ids, size)):
             for entry in self.tables.entries.peek(page):
                 if entry and (is_behind or (hidden and hidden in entry.changes)):

@@ -30,6 +30,8 @@ Guard = Literal["field", "table"] | None
 LAST = "\U0010ffff"
 """Sorts after any member of an index."""
 PAGE = 500
+FIRST_PAGE = 32
+"""Many readers want only the first few."""
 FIELD_BYTES = 100
 """About what Redis spends on a field, beside its value."""
 
@@ -221,7 +223,7 @@ class SortedIndex:
         return self._backend.at(self.name, ranks)
 
     def _stored(self, low: str, high: str) -> Iterator[str]:
-        size = 32  # Many readers want only the first few.
+        size = FIRST_PAGE
         while page := self._backend.between(self.name, low, high, size):
             yield from page
             if len(page) < size:

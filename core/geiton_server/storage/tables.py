@@ -15,12 +15,11 @@ from heapq import merge
 from itertools import chain
 
 import msgspec
-import redis
 from more_itertools import chunked, consecutive_groups
 
 from geiton.errors import UnavailableError
 from geiton_server.corpus.tables import SENTENCE_INDEXES, CorpusBackend, CorpusTables, Guard
-from geiton_server.storage.connection import OUTAGES, Client, Transaction
+from geiton_server.storage.connection import OUTAGES, Client, ResponseError, Transaction
 from geiton_server.storage.keys import ModelKeys
 
 CHUNK = 2000
@@ -125,7 +124,7 @@ class SnapshotBackend(RedisBackend):
             self.revision, length = self._renewing(start).execute()[:2]
             self._own: int | None = length - 1
             self._read: int = length
-        except redis.ResponseError:  # A full Redis must still export, and takes few writes.
+        except ResponseError:  # A full Redis must still export, and takes few writes.
             self.revision, self._own = client.llen(keys.journal), None
 
     def close(self) -> None:

@@ -18,6 +18,7 @@ from msgspec import Struct, structs
 from geiton.document import MORPHOLOGY, Document, Role
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats.reading import SAMPLE_SENTENCES, Inspection, Reading, ReadOptions
+from geiton.limits import MAX_UNPACKED_UPLOAD_BYTES
 from geiton_server import questions, queue
 from geiton_server.answers import is_blank, tag_set, tokenizer_of
 from geiton_server.corpus.changes import UPLOAD, Change
@@ -83,15 +84,15 @@ class Spool:
         options["tokenizer"] = tokenizer_of(run.store, run.model)
         with run.store.corpora.open(run.model) as ledger:
             options["tagset"] = tag_set(run.store, run.model, ledger).tags
-        tasks = []
+        tasks, room = [], MAX_UNPACKED_UPLOAD_BYTES
         streams = run.store.blobs.streams(blob, [size for _, size in files])
         for (name, _), stream in zip(files, streams, strict=True):
-            reading = Reading(stream, name, settings, **options)
+            reading = Reading(stream, name, settings, **(options | {"max_bytes": room}))
             for document in reading.parts():
                 run.report(READING_SHARE * stream.tell() / blob.size, "reading")
                 self._take(document)
                 run.store.corpora.limits.check(self.words, max(self.labelled.values(), default=0))
-            found = reading.inspection()
+            found, room = reading.inspection(), room - reading.source.unpacked_bytes
             if found.labelled:
                 tasks.append(found.task)
             self._note(name, found, is_alone=len(files) == 1)
