@@ -39,6 +39,29 @@ def test_an_encoding_belongs_to_one_file(person, server):
     assert words_in(server, name) == 2
 
 
+def test_a_file_whose_id_is_in_use_waits_for_a_choice(person, server):
+    name = server.create()
+    server.upload(name, "Η γάτα τρώει.", "tale.txt")
+    upload = person.open(f"{name}/model/data").offer_file("tale.txt", "Η γάτα τρώει ψάρι.")
+    expect(upload.locator(".problem")).to_contain_text("other text")
+    upload.get_by_label("If its id has other text").select_option("update")
+    expect(upload).to_contain_text("1 sentence(s) replace")
+    person.click("Add", within=upload)
+    eventually(lambda: words_in(server, name) == 5)
+
+
+def test_a_taggers_output_is_added_only_as_what_the_person_says(person, server):
+    name = server.create()
+    data = "# generator = geiton 1\n1\tΝαι\t_\tINTJ\t_\t_\t_\t_\t_\t_\n\n"
+    upload = person.open(f"{name}/model/data").offer_file("tagged.conllu", data)
+    expect(upload.locator(".problem")).to_contain_text("suggestions")
+    upload.get_by_label("Its annotations are").select_option("suggestions")
+    expect(upload).to_contain_text("Suggestions for 1 word")
+    person.click("Add", within=upload)
+    expect(upload).to_contain_text("Added.")
+    assert corpus_tags(server, name, "Ναι") == [None]
+
+
 def test_a_refusal_waits_for_someone_who_has_left_the_tab(person, server):
     name, held = server.create(), []
     person.open(f"{name}/model/data").settle()
@@ -55,7 +78,7 @@ def test_a_refusal_waits_for_someone_who_has_left_the_tab(person, server):
 def test_cancel_after_add_keeps_pasted_text_out(person, server):
     name, held = server.create(), []
     person.open(f"{name}/model/data").click("Paste text…")
-    person.page.route("**/corpus", lambda route: held.append(route))
+    person.page.route("**/corpus?*", lambda route: held.append(route))
     person.field("Text").fill("Η γάτα κοιμάται.")
     person.click("Add")
     person.confirm("Cancel")

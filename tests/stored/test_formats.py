@@ -90,6 +90,19 @@ def test_stored_data_opens_and_can_be_worked_on(service, name):
     check(service, name)
 
 
+@pytest.mark.parametrize("name", FIXTURES)
+def test_the_export_of_a_migrated_corpus_is_known_when_it_comes_back(service, name):
+    with (FOLDER / name / "backup.zip").open("rb") as file:
+        restore(service.store, file, "backup.zip")
+    for model in json.loads((FOLDER / name / "expected.json").read_text("utf-8")):
+        for later in ("Ένα νέο κείμενο.", None):
+            for format in ("conllu", "jsonl"):
+                data = service.get(f"/v1/models/{model}/corpus", format=format).content
+                assert service.upload(model, data, f"export.{format}")["upload"] is None
+            if later:
+                service.upload(model, later, "later.txt")
+
+
 def test_a_treebanks_columns_have_become_layers(service):
     with (FOLDER / "format-2-annotated" / "backup.zip").open("rb") as file:
         restore(service.store, file, "backup.zip")

@@ -127,9 +127,11 @@ def _target(
     if not (home or is_by_sentences):
         return None
     new, homes = list[_Line](), dict.fromkeys([home.id] if home and not is_by_sentences else [])
+    # An export runs such a document together with the next ones, as their files had no headings.
+    may_go_on = is_by_sentences or (home and home.heading == "never")
     for part in parts:
         new += (_Line.of(sentence.named(ledger.settings.task)) for sentence in part.sentences)
-        homes |= dict.fromkeys(_homes(ledger, part.sentences) if is_by_sentences else ())
+        homes |= dict.fromkeys(_homes(ledger, part.sentences) if may_go_on else ())
     old, roles = list[_Line](), set[Role]()
     for entry in ledger.scan(documents=list(homes)):
         old.append(_Line.of(entry.sentence, entry.id))
