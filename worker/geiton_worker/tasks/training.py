@@ -13,6 +13,7 @@ from geiton import catalog, teaching
 from geiton.active.self_training import SelfTeacher, self_teacher
 from geiton.active.stopping import agreement
 from geiton.bases import Source
+from geiton.catalog.licences import allows_commercial_use
 from geiton.document import LEMMAS, MORPHOLOGY, Sentence
 from geiton.errors import ConflictError, NotFoundError
 from geiton.progress import portion
@@ -262,6 +263,8 @@ def download(run: Run, name: str | None = None, commercial: bool = False) -> Non
     kept = catalog.model_name(name, commercial=commercial)
     from geiton.catalog.building import obtain  # Workers start sooner without it.
 
+    if commercial or kept == catalog.GREEK_COMMERCIAL:
+        _check_other_bases(run, kept)
     path = obtain(name, commercial=commercial, progress=portion(run.report, 0, 0.95))
     run.report(0.95, "saving")
     staged = run.patiently(lambda: StagedModel(run.store, kept, path.read_bytes()))
@@ -271,6 +274,21 @@ def download(run: Run, name: str | None = None, commercial: bool = False) -> Non
         return {"version": version and version.version, "sources": staged.tagger.sources}
 
     run.finish(install)
+
+
+def _check_other_bases(run: Run, name: str) -> None:
+    """Refuse a model whose refits would mix a commercial ready model with one that is not."""
+    files = {b.name: b.blob for b in run.model.base if b.content == "tagger" and b.name != name}
+    if (last := refits.head_refit(run.store, run.model)) and last.upload:
+        files[refits.UPLOAD_BASE] = last.upload
+    for base, file in files.items():
+        for source in refits.load_tagger(run.store, file).sources:
+            if source.licence and not allows_commercial_use(source.licence):
+                raise ConflictError(
+                    f"Model {run.model.name!r} builds on {base!r}, whose source {source.name} is "
+                    f"under {source.licence}, so it would not be free for commercial use. Download "
+                    "into a new model."
+                )
 
 
 # Teaches a model: the workers share the slow tagging of its pool, and one then fits the student.
