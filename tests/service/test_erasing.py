@@ -192,6 +192,24 @@ def test_a_taken_back_upload_is_then_nowhere(service, corpus):
     assert service.get(f"{CORPUS}/sentences", form=SECRET)["total"] == 3
 
 
+def test_what_a_cancelled_upload_left_is_freed(service, corpus, monkeypatch):
+    monkeypatch.setattr("geiton_worker.tasks.importing.BATCH_SENTENCES", 1)
+    size, commit = stored_bytes(service), Run.commit
+    job = service.send("el", LETTER, f"{SECRET}.conllu")
+
+    def then_cancel(run, work):
+        commit(run, work)
+        if run.job.kind == "import" and stored_bytes(service) > size:
+            service.delete(f"/v1/jobs/{job['id']}")
+
+    monkeypatch.setattr(Run, "commit", then_cancel)
+    assert service.ended(job)["state"] == "cancelled"
+    assert any(key.endswith(":postings") for key in traces(service))
+    erase(service)
+    assert traces(service) == set()
+    assert stored_bytes(service) - size < 1000
+
+
 def test_a_document_goes_with_its_last_sentence(service, corpus):
     service.upload("el", LETTER, f"{SECRET}.conllu")
     for _ in range(3):

@@ -128,13 +128,17 @@ class Survey:
         terms = map(search_term, forms)
         return any(term in self._stale_terms and term not in self._terms for term in terms)
 
-    def erased_sentences(self, ledger: Ledger) -> Iterator[Sentence]:
-        """Read the erased sentences of which the sweeps have yet to take the last copy."""
+    def erased_sentences(self, ledger: Ledger, *, with_pool: bool) -> Iterator[Sentence]:
+        """Read the erased sentences of which the sweeps have yet to take the last copy.
+
+        Those that never had a label come only `with_pool`.
+        """
         entries, records = ledger.tables.entries, ledger.tables.records
         removed = chain.from_iterable(map(entries.peek, chunked(self._erased_entries, PAGE)))
         reshapes = chain.from_iterable(map(records.peek, chunked(self._reshapes, PAGE)))
         stored = chain(removed, (entry for r in reshapes if r for entry in r.replaced))
-        yield from (entry.sentence for entry in stored if entry and entry.key not in self._keys)
+        wanted = (entry for entry in stored if entry and (with_pool or entry.history))
+        yield from (entry.sentence for entry in wanted if entry.key not in self._keys)
         for item in journal(ledger):
             yield from (
                 Sentence.of(item.retaught[key]) for key in item.retaught.keys() - self._keys

@@ -232,16 +232,20 @@ class _Erasing:
         """Tell whether a refit's files, or its own version, have an erased sentence."""
         versions, model = self._store.versions, self._model
         with suppress(NotFoundError):  # It may be pruned as we read.
-            return _has_any(
-                versions.get(model, number), self._eraser.erased_amendments(number)
-            ) or any(map(self._held_by, versions.refit(model, number).blobs))
+            refit = versions.refit(model, number)
+            return bool(
+                _has_any(versions.get(model, number), self._eraser.erased_amendments(number))
+                or (refit.upload and self._held_by(refit.upload))
+                or self._held_by(refit.blob, is_foreign=refit.origin == "upload")
+            )
         return False
 
-    def _held_by(self, file: Blob) -> list[Sentence]:
-        """Give the erased sentences that a model file has."""
+    def _held_by(self, file: Blob, *, is_foreign: bool = True) -> list[Sentence]:
+        """Give the erased sentences in a model file. One trained here has none of the pool."""
         if file not in self._held:
             tagger, found = refits.load_tagger(self._store, file), dict[str, Sentence]()
-            for some in chunked(self._survey.erased_sentences(self._ledger()), BATCH):
+            erased = self._survey.erased_sentences(self._ledger(), with_pool=is_foreign)
+            for some in chunked(erased, BATCH):
                 found |= {s.key: Sentence.of(s.forms) for s in compress(some, tagger.holds(some))}
             self._held[file] = list(found.values())
         return self._held[file]
