@@ -10,7 +10,7 @@ from geiton.tagger import Tagger
 from geiton_server import promotion
 from geiton_server.storage import keys
 from tests.fixtures import as_conllu
-from tests.worker.test_training import live, teach
+from tests.worker.test_training import live, teach, with_names
 
 CLASSIC = Settings(language="el", engine="classic")
 WORDS = ["Η", "γάτα", "κοιμάται"]
@@ -308,6 +308,17 @@ def test_a_model_stops_tagging_when_its_only_base_is_removed(service, el):
     assert live_number(service, model) is None
     answer(service, model, 0)
     assert served(service, model).tags == ("INTJ",)
+
+
+def test_labels_in_another_layer_do_not_keep_a_removed_base_in_service(service, sample):
+    model = service.create(engine="classic", task="entities")
+    files = {"file": ("names.conllu", with_names(sample[:20], 1).encode())}
+    service.post(f"/v1/models/{model}/base", files=files)
+    service.upload(model, as_conllu(sample[20:25]))
+    assert live_number(service, model)
+    service.put(f"/v1/models/{model}", {"base": []})
+    service.work()
+    assert live_number(service, model) is None
 
 
 def test_removing_a_base_takes_effect_though_the_model_gets_worse(service, sample):

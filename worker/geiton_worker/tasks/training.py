@@ -159,7 +159,9 @@ def refit(
         use_upload=use_upload,
         progress=portion(run.report, 0, share),
     )
-    if not (inputs.base or any(sentence.layers for sentence in inputs.sentences)):
+    labelled = {name for sentence in inputs.sentences for name in sentence.layers}
+    main = model.settings.task  # Only a model of morphology can do without its main layer.
+    if not (inputs.base or main in labelled or (labelled and main == MORPHOLOGY)):
         if run.job.kind not in ("base", "learn"):
             raise ConflictError(
                 f"Model {model.name!r} has no labelled training words. Upload a labelled file, "
