@@ -85,6 +85,21 @@ def test_a_score_on_the_training_file_is_not_called_fair(person, pooled, sample)
     person.open(f"{pooled}/model/evaluation").choose_file("seen.conllu", as_conllu(sample[195:205]))
     person.click("Evaluate")
     person.sees("The model has learned from 5 of these 10 sentences")
+    person.sees("these scores leave those out")
+
+
+def test_the_page_sets_manual_promotion_and_counts_seen_sentences(
+    person, server, sample, sample_model
+):
+    name = server.create()
+    server.upload(name, as_conllu(sample[195:205]), role="test")
+    server.post(f"/v1/models/{name}/versions", files={"file": ("a.geiton", sample_model)})
+    person.open(f"{name}/model/settings").field("New versions go live").select_option("manual")
+    person.click("Save", within=person.page.locator("form").last)
+    eventually(lambda: server.get(f"/v1/models/{name}")["promotion"] == "manual")
+    person.click("Versions", "link")
+    person.sees("until someone promotes another")
+    person.sees("without 5 sentences that it learned from")
 
 
 def test_after_a_rollback_and_an_answer_the_version_left_can_be_promoted(person, server, sample):

@@ -54,12 +54,12 @@ export function learningCurve(curve, metric) {
     number(point.labelled),
     ...series.map(({ field }) => percent(point[field])),
   ];
-  const last = curve[curve.length - 1];
+  const { seen = 0 } = curve[curve.length - 1];
   const headings = ["#Version", "#Labelled words", ...series.map(({ title }) => `#${title}`)];
   return [
     place,
     h("ul.legend", series.map(legendEntry)),
-    last.seen > 0 && h("p.caution", `The last version is scored on dev ${withoutSeen(last.seen)}.`),
+    seen > 0 && h("p.caution", `The last version is scored on dev ${withoutSeen(seen)}.`),
     h("details", h("summary", "As a table"), table("The curve's points", headings, curve.map(row))),
   ];
 }

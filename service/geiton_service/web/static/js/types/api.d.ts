@@ -162,6 +162,8 @@ declare namespace Api {
     matrix: Record<string, Record<string, number>>;
     spans: SpanScore | null;
     spans_by_label: Record<string, SpanScore>;
+    seen: number;
+    unseen: Evaluation | null;
   };
 
   /** A `Neighbor`, or a feature study's `WordInContext`. */
