@@ -37,6 +37,9 @@ def test_an_encoding_belongs_to_one_file(person, server):
     person.confirm("Take back")
     person.sees("taken back")
     assert words_in(server, name) == 2
+    person.click("Erase…")
+    person.confirm("Erase")
+    person.sees("Erased 0 removed sentences, 1 upload and 0 versions.")
 
 
 def test_a_file_whose_id_is_in_use_waits_for_a_choice(person, server):

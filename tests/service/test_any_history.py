@@ -23,6 +23,7 @@ from msgspec import structs
 from geiton import formats
 from geiton.document import Document, Sentence, normalised_key
 from geiton_server.corpus import writing
+from geiton_server.job_kinds import KINDS
 from geiton_server.storage import corpora
 from geiton_worker.tasks import importing
 
@@ -73,7 +74,7 @@ class Corpus(RuleBasedStateMachine):
         self.service, self.name = service, service.create(layers=LAYERS)
         self.settings = service.store.models.get(self.name).settings
         self.route = f"/v1/models/{self.name}"
-        self.sentences, self.changes, self.undone, self.reshapes = [], [], set(), set()
+        self.sentences, self.changes, self.undone, self.may_stay = [], [], set(), set()
         self.document_edits, self.serials, self.open_exports = [], count(), []
 
     # The model
@@ -139,7 +140,7 @@ class Corpus(RuleBasedStateMachine):
         ]
         for each in old:
             each.ended_by.add(change)
-        self.reshapes.add(change)
+        self.may_stay.add(change)
 
     # The service
 
@@ -298,8 +299,18 @@ class Corpus(RuleBasedStateMachine):
     def undo(self, number):
         change = pick(self.changes[::-1], number)
         reply = self.service.http.post(f"{self.route}/corpus/changes/{change}/undo")
-        assert reply.is_success or (reply.status_code == 409 and change in self.reshapes)
+        assert reply.is_success or (reply.status_code == 409 and change in self.may_stay)
         self.undone |= {change} if reply.is_success else set()
+
+    @precondition(lambda self: len(self.changes) > 6)
+    @rule()
+    def erase(self):
+        self.teardown()  # Erasing ends the reads that could still show the text.
+        job = self.service.post(f"{self.route}/corpus/erase")
+        self.service.work("long")
+        assert self.service.get(f"/v1/jobs/{job['id']}")["state"] == "succeeded"
+        self.may_stay.update(*(each.ended_by for each in self.sentences))
+        self.may_stay.update(change for change, _, role in self.document_edits if role is None)
 
     @rule(number=st.integers(0, 2))
     def undo_a_recent_change(self, number):
@@ -351,7 +362,8 @@ class Corpus(RuleBasedStateMachine):
         ]
 
     def teardown(self):
-        for reply, expected in self.open_exports:
+        while self.open_exports:
+            reply, expected = self.open_exports.pop()
             assert reply.read().decode() == expected
 
 
@@ -367,7 +379,9 @@ def smallest_batches(monkeypatch):
     monkeypatch.setattr("geiton_server.corpus.tables.FIRST_PAGE", 1)
 
 
-def test_any_history_agrees_with_a_simple_model(service):
+def test_any_history_agrees_with_a_simple_model(service, monkeypatch):
+    # No job learns here, so erasing must not wait for one.
+    monkeypatch.setitem(KINDS, "erase", KINDS["erase"]._replace(waits_for=("import", "backfill")))
     # Shrinking takes minutes against a server, and the failing history is printed without it.
     chosen = settings(max_examples=12, stateful_step_count=25, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Corpus(service), settings=chosen)

@@ -349,7 +349,9 @@ class _Planner:
         if match.kind == "same":
             shares = [(labels, suggestions)]
             if sentence.layers or not suggestions:
-                details, is_enriched = details_of(known[0].sentence, sentence, settings)
+                held = known[0].sentence  # One without an id is exported with its entry's.
+                held = replace(held, sent_id=held.sent_id or known[0].id)
+                details, is_enriched = details_of(held, sentence, settings)
         else:
             words: list[dict[int, int]] = [{} for _ in known]
             for part, before, word in same_words([e.sentence for e in known], sentence, match):

@@ -7,7 +7,7 @@ import { count, number, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, field, table } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
-import { follow } from "../parts/jobs.js";
+import { follow, jobPanel } from "../parts/jobs.js";
 import { complain, notify } from "../parts/notices.js";
 import { allowed, badge, card, loaded } from "../parts/states.js";
 import { inCorpusLanguage } from "../parts/text.js";
@@ -30,11 +30,42 @@ export function dataView(page) {
     ),
     card("Uploads", null, uploads),
     card(
+      "Erase",
+      "What has been removed or taken back stays stored until it is erased.",
+      allowed("admin", "Erasing", () => eraser(page)),
+    ),
+    card(
       "Export",
       "The corpus with its current labels. Single documents are under Documents.",
       exporter(page),
     ),
   );
+}
+
+/** @param {Page} page */
+function eraser(page) {
+  const panel = jobPanel(page, "erase", {
+    mayCancel: false,
+    show: ({ result: { sentences, uploads, versions, warnings } }) => [
+      h(
+        "p",
+        { role: "status" },
+        `Erased ${count(sentences, "removed sentence")}, ${count(uploads, "upload")} and `,
+        `${count(versions.length, "version")}.`,
+      ),
+      warnings.map((text) => h("p.caution", text)),
+    ],
+  });
+  const effect =
+    "Those removals can no longer be undone. Versions that hold the text are deleted, and the " +
+    "model is trained again if the live one does.";
+  const erase = async () => {
+    const question = { title: "Erase all that has been removed?", content: h("p", effect) };
+    if (await ask({ ...question, confirm: "Erase", kind: "danger" })) {
+      await panel.watch(await api.post(page.path("corpus/erase")));
+    }
+  };
+  return [h("div.row", button("Erase…", erase)), panel.element];
 }
 
 /** Suggestions for any field with `list="encodings"`. */

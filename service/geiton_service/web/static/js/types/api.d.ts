@@ -118,6 +118,8 @@ declare namespace Api {
     /** `Audited` */
     audit: { queued: number };
     download: unknown;
+    /** `Erasure` */
+    erase: { sentences: number; uploads: number; versions: number[]; warnings: string[] };
   }
 
   type JobKind = keyof Results;
