@@ -91,3 +91,26 @@ def test_the_documented_example_runs(client, tales, capsys):
     [example] = blocks("docs/api.md", "py")
     exec(example.replace('"demo"', '"el"'), {})
     assert "σ ADP σε\n" in capsys.readouterr().out
+
+
+@pytest.mark.usefixtures("client")
+def test_exporting_tagging_and_uploading_replaces_no_gold_unasked(service, el, tmp_path):
+    gold, tagged = tmp_path / "gold.conllu", tmp_path / "tagged.conllu"
+    service.upload(el, "Η\tINTJ\nγάτα\tINTJ\n", "odd.tsv")
+    run("export", el, "--out", gold)
+    run("submit", "tag", el, "--file", gold, "--out", tagged)
+    assert "INTJ\t_\t_\t_\t_\t_\t_\n2" not in tagged.read_text("utf-8")
+    assert "--as labels or --as suggestions" in run("upload", el, tagged, fails=True)
+    run("upload", el, tagged, "--as", "suggestions", "--source", "first try")
+    assert run("export", el) == gold.read_text("utf-8")
+    run("upload", el, tagged, "--as", "labels")
+    assert "\tDET\t" in run("export", el)
+
+
+@pytest.mark.usefixtures("client")
+def test_the_command_chooses_what_becomes_of_an_id_in_use(tales):
+    run("upload", "tales", tales / "fox.txt")
+    (tales / "fox.txt").write_text("Ο λαγός τρέχει.", encoding="utf-8")
+    assert "--existing" in run("upload", "tales", tales / "fox.txt", fails=True)
+    report = json.loads(run("upload", "tales", tales / "fox.txt", "--existing", "new"))
+    assert report["document_ids"] == ["fox-2"]

@@ -190,6 +190,8 @@ def _as_record(value: Any) -> Record | None:
 
 def _label_studio_spans(annotations: Any) -> Record:
     match annotations:
+        case [*_, {"parent_prediction": int(), "lead_time": None}]:
+            return {}  # It was copied from a prediction, and nobody has saved it since.
         case [*_, {"result": list() as results}] if not annotations[-1].get("was_cancelled"):
             return {"spans": [item.get("value") for item in results if isinstance(item, dict)]}
     return {}
@@ -494,6 +496,12 @@ def _drafts_of_spans(text: str, record: Record, line: int, context: ReadContext)
         raise InvalidInputError(str(error)) from error
     words = list(_split_at(words, sorted({edge for span in found for edge in span[:2]}), text))
     is_labelled = is_accepted and any(isinstance(record.get(name), list) for name in _SPAN_LISTS)
+    if is_labelled and not stated and "Comments" in record and context.as_ is None:
+        is_labelled = False
+        context.warn(
+            "doccano exports untouched examples too, so lines without spans are unlabelled. If "
+            "people found no entity in them, read the file with as=labels (--as labels)."
+        )
     tags: list[str | None] = [entities.OUTSIDE if is_labelled else None] * len(words)
     starts = [word.start for word in words]
     for span in found:

@@ -82,6 +82,7 @@ class ModelKeys:
         self.compared_requests = f"{self.record}:compared-requests"
         self.tool_stamps = f"{self.record}:tool-stamps"
         self.tool_stamp_index = f"{self.record}:tool-stamp-index"
+        self.tool_guesses = f"{self.record}:tool-guesses"
         self.tool_cuts = f"{self.record}:tool-cuts"
         self.blobs = f"{self.record}:blobs"
         self.jobs = f"{self.record}:jobs"
@@ -92,6 +93,7 @@ class ModelKeys:
         """Give the type of each key that a backup carries, amendments aside."""
         return {
             **dict.fromkeys([self.record, self.version_counter, self.change_counter], "strings"),
+            self.tool_guesses: "strings",
             **{self.corpus(name): kind for name, kind in CORPUS_PARTS.items()},
             **dict.fromkeys([self.journal, self.curve], "lists"),
             **dict.fromkeys([self.blobs, self.compared_requests], "sets"),

@@ -1,8 +1,8 @@
-"""What is remembered about annotation tools: what each has sent, and how its texts were cut."""
+"""What is remembered about annotation tools: what each has sent, and what it was told."""
 
 import hashlib
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
@@ -87,6 +87,36 @@ class Cuts:
         for text, sentences in cuts.items():
             packed = zlib.compress(msgspec.json.encode(sentences))
             transaction.write.hsetnx(self._key, _name(text), packed)
+
+
+class Guesses:
+    """The spans that the tagger has given a tool that will not say which of its spans those are.
+
+    This is a Bloom filter, so it has a fixed size and holds no text. After 500,000 spans, about
+    one in 200 others passes for a guess too.
+    """
+
+    BITS, HASHES = 1 << 23, 3
+
+    def __init__(self, connection: Connection, model: Model) -> None:
+        self._client, self._key = connection.client, model.keys.tool_guesses
+
+    def add(self, transaction: Transaction, text: str, spans: Iterable[object]) -> None:
+        fields = [part for bit in self._bits(text, spans) for part in ("SET", "u1", bit, 1)]
+        transaction.write.execute_command("BITFIELD", self._key, *fields)
+
+    def has_all(self, text: str, spans: Iterable[object]) -> bool:
+        fields = [part for bit in self._bits(text, spans) for part in ("GET", "u1", bit)]
+        return not fields or all(self._client.execute_command("BITFIELD_RO", self._key, *fields))
+
+    def _bits(self, text: str, spans: Iterable[object]) -> list[int]:
+        name = _name(text)
+        digests = (hashlib.blake2b(msgspec.json.encode([name, span])).digest() for span in spans)
+        return [
+            int.from_bytes(digest[4 * n : 4 * n + 4]) % self.BITS
+            for digest in digests
+            for n in range(self.HASHES)
+        ]
 
 
 def _unpack(stored: bytes) -> list[Sentence]:

@@ -1,6 +1,7 @@
 """doccano: auto-labelling, and its JSONL files in both directions."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
@@ -9,16 +10,17 @@ from flask import Response, g
 from marshmallow import EXCLUDE, RAISE, Schema, fields, validate
 from msgspec import Struct, structs
 
-from geiton.document import Sentence
+from geiton.document import Document, Sentence
 from geiton.errors import FormatError, InvalidInputError, LimitError
-from geiton.formats import conllu, source
+from geiton.formats import write_documents
 from geiton.formats.reading import REGISTRY
-from geiton_server.corpus.changes import ROLES, Entry
-from geiton_server.corpus.ledger import Ledger
+from geiton.formats.source import TextSource
+from geiton_server.corpus.changes import Entry
 from geiton_server.questions import refresh
 from geiton_server.storage.blobs import File
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
+from geiton_server.storage.tools import Guesses
 from geiton_service.http import fields as common
 from geiton_service.http import parsing
 from geiton_service.http.access import author, may, needs
@@ -35,7 +37,7 @@ from geiton_service.http.replies import (
     returns,
     status,
 )
-from geiton_service.integrations.intake import Received, ToolTexts, live_in, tag_words
+from geiton_service.integrations.intake import Received, ToolTexts, digest, live_in, tag_words
 from geiton_service.integrations.spans import AlignedWords, Mark, Offsets, Placed, Unit, Unplaced
 from geiton_service.integrations.tagsets import Attribute, TagParts
 
@@ -47,8 +49,14 @@ blueprint = Blueprint(
 )
 MAX_FILE_WORDS = 2_000_000
 """The reply reports on every span, so the API process reads the file itself."""
+MAX_EMPTY_LINES = 20
+"""A longer file without a single span is an idle member's, and not a list of approvals."""
 JSON_LINES = REGISTRY["jsonl"].media_type
 SHAPE = 'Each line must be like {"text": "Η Μαρία", "label": [[2, 7, "PER"]]}.'
+
+HOW_TO_APPROVE = (
+    'Tick "Export only approved documents" in doccano, and send that with approved=true.'
+)
 
 
 class LabelledSpan(NamedTuple):
@@ -57,12 +65,20 @@ class LabelledSpan(NamedTuple):
     label: str
 
 
+class Exported(Struct):
+    """What our export says of an example. doccano keeps it as metadata, and gives it back."""
+
+    id: str
+    label: list[LabelledSpan]
+
+
 class Example(NamedTuple):
     """A line of doccano's JSONL."""
 
     line: int
     text: str
     spans: list[LabelledSpan]
+    exported: Exported | None
 
 
 class _NamedSpan(Struct):
@@ -82,6 +98,7 @@ class _Line(Struct):
     label: _Spans = None
     labels: _Spans = None
     entities: _Spans = None
+    geiton: Exported | None = None
 
 
 class LayerOptionsSchema(Schema):
@@ -113,9 +130,16 @@ class JsonlExportSchema(LayerOptionsSchema):
 
 class JsonlImportSchema(LayerOptionsSchema):
     role = common.role("By default a known sentence stays where it is, and a new one trains.")
+    approved = fields.Bool(
+        load_default=False,
+        metadata=about(
+            "Whether the file was exported with `Export only approved documents`. Then every line "
+            "counts, also one with no spans or with only auto-labels."
+        ),
+    )
     unmarked = choice(
         ["auto", "outside", "unknown"],
-        "For entities, what a word under no span is. `auto`: outside, if the line's spans are new.",
+        "For entities, what a word under no span is. `auto`: outside, in a line that counts.",
         load_default="auto",
     )
     new_tags = common.new_tags()
@@ -141,6 +165,9 @@ class JsonlImport(Struct):
     job: JobStatus
     unplaced_count: int
     unplaced: list[Unplaced]
+    unchecked: int
+    """The lines that gave no labels, because nobody may have looked at them."""
+    warnings: list[str]
 
 
 @blueprint.post("")
@@ -151,7 +178,8 @@ class JsonlImport(Struct):
 def auto_label(options: dict[str, Any], body: dict[str, Any], name: str) -> AutoLabels:
     """Label a text for doccano's auto-labelling
 
-    With the scope `annotate`, it remembers how the text was cut, for the import that follows.
+    It remembers the spans, so that an import does not take them for a person's. With the scope
+    `annotate`, it also remembers how the text was cut.
     """
     model = store().models.get(name)
     attribute, texts = _attribute(model, options["layer"]), ToolTexts(model)
@@ -162,6 +190,13 @@ def auto_label(options: dict[str, Any], body: dict[str, Any], name: str) -> Auto
     if may("annotate", name):
         texts.remember()
     spans = _spans(words, tags, attribute, options["offsets"])
+
+    def remember(transaction: Transaction) -> None:
+        store().models.hold(transaction, model)
+        Guesses(store().connection, model).add(transaction, body["text"], spans)
+
+    if spans:
+        store().transact(remember)
     return AutoLabels(served.version.refit, [DoccanoSpan(*span) for span in spans])
 
 
@@ -180,7 +215,9 @@ def export(options: dict[str, Any], name: str) -> Response:
         words = AlignedWords(text, [replace(entry.sentence, start=0)])
         spans = _spans(words, words.labels(layer), attribute, options["offsets"])
         # doccano keeps any further key as the example's metadata.
-        return msgspec.json.encode({"text": text, "label": spans, "sent_id": sent_id}) + b"\n"
+        notes = {"sent_id": sent_id, "geiton": structs.asdict(Exported(entry.id, spans))}
+        # In ASCII, since doccano guesses a file's encoding, and can be wrong about Greek in UTF-8.
+        return json.dumps({"text": text, "label": spans, **notes}).encode() + b"\n"
 
     return download(map(line, _entries(model, layer, options)), f"{name}.jsonl", JSON_LINES)
 
@@ -196,18 +233,20 @@ def upload(options: dict[str, Any], name: str) -> Response:
     It becomes an upload like any other: an `import` job adds it, conflicts go to review, and
     sending it twice changes nothing.
     """
-    model, received = store().models.get(name), Received()
-    sentences = _read_upload(model, options, received)
-    with store().corpora.open(model) as ledger:
-        named = [_identified(sentence, ledger) for sentence in sentences]
-    data = "".join(conllu.write(named, model.settings)).encode()
+    model = store().models.get(name)
+    reader = _ExportReader(model, options)
+    documents = reader.read(*parsing.upload())
+    data = "".join(write_documents(documents, model.settings, "jsonl")).encode()
     file = g.staged = File(parsing.upload().name, store().blobs.stage(data))
-    parameters = {"format": "conllu", "role": options.get("role"), "by": author()}
+    parameters = {"format": "jsonl", "role": options.get("role"), "by": author()}
 
     def submit(transaction: Transaction) -> Reply:
         store().models.hold(transaction, model)
         job = store().jobs.submit(transaction, "import", model, parameters, file=file)
-        report = JsonlImport(status(job), received.unplaced_count, received.unplaced)
+        found, unchecked = reader.received, reader.unchecked
+        note = f"{unchecked:,} line(s) gave no labels, as nobody may have checked them."
+        warnings = [f"{note} {HOW_TO_APPROVE}"] if unchecked else []
+        report = JsonlImport(status(job), found.unplaced_count, found.unplaced, unchecked, warnings)
         return Reply(report, headers=accepted(job).headers)
 
     return commit(submit, 202)
@@ -238,7 +277,7 @@ def _spans(
 
 
 def _entries(model: Model, layer: str, options: dict[str, Any]) -> list[Entry]:
-    with store().corpora.open(model) as ledger:
+    with store().corpora.snapshot(model) as ledger:
         if "requests" not in options:
             return ledger.in_role(options["role"])
         requests = [
@@ -250,31 +289,97 @@ def _entries(model: Model, layer: str, options: dict[str, Any]) -> list[Entry]:
         return [ledger.entries[entry_id] for entry_id in wanted]
 
 
-def _read_upload(model: Model, options: dict[str, Any], received: Received) -> list[Sentence]:
-    name, data = parsing.upload()
-    if data.startswith(b"PK\x03\x04"):
-        raise FormatError(name, None, "This is a zip file. Unpack it, and send the .jsonl in it.")
-    attribute = _attribute(model, options["layer"], new_tags=options["new_tags"])
-    texts, sentences, count = ToolTexts(model), [], 0
-    for example in _examples(source.decode(data, name, options.get("encoding")), name):
-        try:
-            words = texts.words(example.text)
-        except LimitError as error:
-            raise FormatError(name, example.line, str(error)) from error
-        if (count := count + len(words.spans)) > MAX_FILE_WORDS:
-            raise LimitError("The number of words in the file", None, MAX_FILE_WORDS, "Split it.")
-        placed = _place(example, words, attribute, options["offsets"], options["unmarked"])
-        sentences += placed.sentences
-        received.report(placed.unplaced)
-    if not sentences:
-        raise FormatError(name, None, "The file holds no words.")
-    return sentences
+class _ExportReader:
+    """Reads one of doccano's exports, which does not say who made a span or looked at a line."""
+
+    def __init__(self, model: Model, options: dict[str, Any]) -> None:
+        self._model, self._options = model, options
+        self._attribute = _attribute(model, options["layer"], new_tags=options["new_tags"])
+        self._texts, self._guesses = ToolTexts(model), Guesses(store().connection, model)
+        self.received, self.unchecked = Received(), 0
+
+    def read(self, name: str, data: bytes) -> list[Document]:
+        if data.startswith(b"PK\x03\x04"):
+            raise FormatError(
+                name, None, "This is a zip file. Unpack it, and send the .jsonl in it."
+            )
+        found: list[tuple[Entry | None, Sentence]] = []
+        count = lines = spans = 0
+        for example in _examples(TextSource(data, name, self._options.get("encoding"))):
+            try:
+                words, entries = self._texts.words_and_entries(
+                    example.text, example.exported.id if example.exported else None
+                )
+            except LimitError as error:
+                raise FormatError(name, example.line, str(error)) from error
+            if (count := count + max(len(words.spans), 1)) > MAX_FILE_WORDS:
+                raise LimitError(
+                    "The number of words in the file", None, MAX_FILE_WORDS, "Split it."
+                )
+            placed = self._placed(example, words)
+            found += zip(entries, placed.sentences, strict=True)
+            self.received.report(placed.unplaced)
+            lines, spans = lines + 1, spans + len(example.spans)
+        if not found:
+            raise FormatError(name, None, "The file holds no words.")
+        is_vouched = self._options["approved"] and self._options["unmarked"] != "outside"
+        if is_vouched and lines > MAX_EMPTY_LINES and not spans:
+            cause = (
+                f"None of its {lines:,} lines has a span, as in a full export for a member who did "
+                f"nothing. {HOW_TO_APPROVE} If these really have none, add unmarked=outside."
+            )
+            raise FormatError(name, None, cause)
+        return _documents(found)
+
+    def _placed(self, example: Example, words: AlignedWords) -> Placed:
+        attribute, unit, unmarked = (
+            self._attribute,
+            self._options["offsets"],
+            self._options["unmarked"],
+        )
+        held = set(_spans(words, words.labels(attribute.tagset.layer), attribute, unit))
+        spans, nothing = set(example.spans), Placed([s.unlabelled() for s in words.sentences])
+        if not (self._options["approved"] or self._is_checked(example, held)):
+            self.unchecked += spans != held or not spans
+            return nothing
+        if held and not spans and unmarked != "outside" and attribute.tagset.has_spans:
+            reason = "The line has no spans, and the corpus's stay. unmarked=outside removes them."
+            nothing.unplaced.append(
+                words.unplaced(f"line {example.line}", 0, len(words.text), reason)
+            )
+            return nothing
+        return _place(example, words, attribute, unit, unmarked)
+
+    def _is_checked(self, example: Example, held: set[LabelledSpan]) -> bool:
+        """Tell whether importing and opening an example cannot have given it these very spans."""
+        spans, shown = set(example.spans), set(example.exported.label) if example.exported else held
+        if not spans or spans in (held, shown):
+            return bool(self._options["unmarked"] == "outside")
+        return not self._guesses.has_all(example.text, spans - shown if shown < spans else spans)
 
 
-def _examples(content: str, name: str) -> Iterator[Example]:
+def _documents(found: Iterable[tuple[Entry | None, Sentence]]) -> list[Document]:
+    """Put known sentences under the ids by which an upload finds them, and the rest together."""
+    known: dict[str, dict[str, Sentence]] = {}
+    new: list[Sentence] = []
+    for entry, sentence in found:
+        if entry is None:
+            new.append(sentence)
+            continue
+        own = known.setdefault(entry.document, {})
+        if entry.id not in own or not own[entry.id].layers:
+            own[entry.id] = replace(sentence, sent_id=sentence.sent_id or entry.id)
+        elif sentence.layers not in ({}, own[entry.id].layers):
+            # The text comes twice with different spans. As a repeat, it goes to review.
+            new.append(replace(sentence, sent_id=None, comments=()))
+    added = Document(f"doccano-{digest([s.text for s in new])[:12]}", tuple(new))
+    return [*(Document(name, tuple(own.values())) for name, own in known.items()), added]
+
+
+def _examples(source: TextSource) -> Iterator[Example]:
     # Numbers in quotes, as a spreadsheet or script leaves them, are still numbers.
-    decoder = msgspec.json.Decoder(_Line, strict=False)
-    for number, line in source.numbered_lines(content):
+    decoder, name = msgspec.json.Decoder(_Line, strict=False), source.name
+    for number, line in source.lines():
         if not line.strip():
             continue
         try:
@@ -287,7 +392,7 @@ def _examples(content: str, name: str) -> Iterator[Example]:
         if not isinstance(text, str):
             raise FormatError(name, number, f"There is no `text`. {SHAPE}")
         spans = found.label or found.entities or found.labels or []
-        yield Example(number, text, list(map(_plain, spans)))
+        yield Example(number, text, list(map(_plain, spans)), found.geiton)
 
 
 def _plain(span: LabelledSpan | _NamedSpan) -> LabelledSpan:
@@ -301,10 +406,6 @@ def _place(
 ) -> Placed:
     """Turn an example's spans into its words' labels."""
     where, offsets = f"line {example.line}", Offsets(example.text, unit)
-    in_corpus = _spans(words, words.labels(attribute.tagset.layer), attribute, unit)
-    # A line whose spans are just those that we hold, or none, may never have been looked at.
-    if unmarked != "outside" and sorted(example.spans) == in_corpus:
-        return Placed([sentence.unlabelled() for sentence in words.sentences])
     marks, misfits = [], []
     for span in example.spans:
         start, end = offsets.from_tool(span.start), offsets.from_tool(span.end)
@@ -320,10 +421,3 @@ def _place(
         for span in placed.unplaced
     )
     return Placed(placed.sentences, [*misfits, *in_their_unit])
-
-
-def _identified(sentence: Sentence, ledger: Ledger) -> Sentence:
-    """Give a sentence the id and role by which an import finds it, even among dev and test."""
-    key = sentence.key
-    role = next((role for role in ROLES if ledger.duplicate_ids(key, role, 1)), None)
-    return replace(sentence, sent_id=sentence.sent_id or f"doccano-{key}", role=role)

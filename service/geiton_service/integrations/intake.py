@@ -16,6 +16,7 @@ from geiton.errors import InvalidInputError
 from geiton.results import Word
 from geiton.text.tokenizer import Tokenizer
 from geiton_server.answers import record_sentences, tokenizer_of, withdraw
+from geiton_server.corpus.changes import Entry
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.taggers import Served
@@ -45,13 +46,27 @@ class ToolTexts:
 
     def words(self, text: str) -> AlignedWords:
         """Tokenize a text. Sentences that the corpus holds come with their labels."""
-        if whole := self._known([text.strip()]).get(text.strip()):
-            return AlignedWords(text, [replace(whole, start=len(text) - len(text.lstrip()))])
-        sentences = self._cuts.get(text)
-        if not sentences:
-            sentences = self._new[text] = split_text(self._tokenizer, text)
-        known = self._known([sentence.text for sentence in sentences])
-        return AlignedWords(text, [replace(known.get(s.text, s), start=s.start) for s in sentences])
+        return self.words_and_entries(text)[0]
+
+    def words_and_entries(
+        self, text: str, entry_id: str | None = None
+    ) -> tuple[AlignedWords, list[Entry | None]]:
+        """Also give each sentence's entry in the corpus. `entry_id` chooses among copies."""
+        with store().corpora.open(self._model) as ledger:
+            whole = ledger.entries.get(entry_id) if entry_id else None
+            if not (whole and whole.sentence.text == text.strip()):
+                whole = ledger.with_text([text.strip()]).get(text.strip())
+            if whole:
+                start = len(text) - len(text.lstrip())
+                return AlignedWords(text, [replace(whole.sentence, start=start)]), [whole]
+            sentences = self._cuts.get(text)
+            if not sentences:
+                sentences = self._new[text] = split_text(self._tokenizer, text)
+            known = ledger.with_text(sentence.text for sentence in sentences)
+        entries = [known.get(sentence.text) for sentence in sentences]
+        pairs = zip(entries, sentences, strict=True)
+        placed = [replace(entry.sentence, start=s.start) if entry else s for entry, s in pairs]
+        return AlignedWords(text, placed), entries
 
     def remember(self) -> None:
         """Store the words of the texts that were new."""
@@ -62,10 +77,6 @@ class ToolTexts:
 
         if self._new:
             store().transact(keep)
-
-    def _known(self, texts: list[str]) -> dict[str, Sentence]:
-        with store().corpora.open(self._model) as ledger:
-            return {text: entry.sentence for text, entry in ledger.with_text(texts).items()}
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
@@ -119,6 +130,8 @@ class Item:
     by: str | None
     read: Callable[[], Placed]
     """Called only if the stamp shows that the item may have changed."""
+    is_asked: bool = False
+    """Whether it answers a request of ours. If not, it leaves the gold of dev and test alone."""
 
 
 class Intake:
@@ -188,6 +201,7 @@ class Intake:
             by=item.by,
             reference=item.reference,
             new_tags=True,  # `TagParts` has checked them.
+            may_change_gold=item.is_asked,
         )
         stamp = structs.replace(item.stamp, unplaced=len(placed.unplaced))
         self.stamps.put(transaction, item.reference, stamp)

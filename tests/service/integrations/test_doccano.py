@@ -4,9 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from geiton import formats
+from geiton.settings import Settings
 from geiton_service.integrations import doccano as routes
 from tests import needs
 from tests.fixtures import as_conllu
+from tests.service.integrations import doccano_project as project
 from tests.service.integrations.helpers import (
     ENTITY_TEXT,
     TEXT,
@@ -37,7 +40,7 @@ def send(service, model, content, status=202, **params):
     files = {"file": ("all.jsonl", content if isinstance(content, bytes) else content.encode())}
     path = f"/integrations/doccano/{model}/corpus"
     reply = service.post(path, files=files, params=params, status=status)
-    return reply | service.result(reply["job"]) if status == 202 else reply
+    return service.result(reply["job"]) | reply if status == 202 else reply
 
 
 def export(service, model, **params):
@@ -260,3 +263,56 @@ def test_a_file_that_cannot_be_read_is_refused_whole(service, ner, content, caus
 def test_a_file_past_the_limit_of_words_is_refused(service, ner, monkeypatch):
     monkeypatch.setattr(routes, "MAX_FILE_WORDS", 10)
     assert "limit of 10" in send(service, ner, f"{MARIA}\n{MARIA}", status=413)["detail"]
+
+
+def recorded(kind):
+    return {n: (project.RECORDED / f"{kind}-{n}.jsonl").read_bytes() for n in project.MEMBERS}
+
+
+def test_only_what_people_did_in_a_recorded_project_comes_back_as_labels(service, ner):
+    project.prepare(service, ner)
+    for text in (project.OPENED, project.ACCEPTED):
+        service.post(f"/integrations/doccano/{ner}", {"text": text})
+    project.check_exports(service, ner, recorded("full"), recorded("approved"))
+
+
+def test_a_full_export_that_is_called_approved_erases_nothing(service, ner):
+    project.prepare(service, ner)
+    idle, before = recorded("full")["nikos"], project.entities(service, ner)
+    assert "did nothing" in send(service, ner, idle * 3, 422, approved=True)["detail"]
+    reply = send(service, ner, idle, approved=True)
+    assert [span["where"] for span in reply["unplaced"]] == ["line 1", "line 2"]
+    assert project.entities(service, ner).items() >= before.items()
+
+
+def test_auto_labels_beside_imported_ones_or_of_fewer_types_are_unchecked(service, ner):
+    text = json.loads(MARIA)["text"]
+    person, place = (
+        list(s.values())
+        for s in service.post(f"/integrations/doccano/{ner}", {"text": text})["spans"]
+    )
+    imported = [8, 13, "LOC"]
+    for example in (
+        {"label": [place]},
+        {"label": [person, imported], "geiton": {"id": "gone", "label": [imported]}},
+    ):
+        reply = send(service, ner, json.dumps({"text": text, **example}))
+        assert (reply["unchecked"], labelled(service, ner)) == (1, {})
+        assert "approved=true" in reply["warnings"][0]
+
+
+def test_a_line_goes_back_to_the_copy_that_it_came_from(service, ner):
+    service.upload(
+        ner, '{"id": "a", "text": "Ήρθε η Άννα."}\n{"id": "b", "text": "Ήρθε η Άννα."}', "a.jsonl"
+    )
+    second = json.loads(export(service, ner).splitlines()[1]) | {"label": [[7, 11, "PER"]]}
+    assert send(service, ner, json.dumps(second))["document_ids"] == ["b"]
+
+
+def test_a_plain_upload_of_a_members_file_leaves_its_empty_lines_unlabelled():
+    data, settings = recorded("full")["eleni"], Settings(language="el", task="entities")
+    assert [s.text for s in formats.read(data, "a", settings) if not s.layers][-2:] == [
+        project.EMPTY,
+        project.UNSEEN,
+    ]
+    assert all(sentence.layers for sentence in formats.read(data, "a", settings, as_="labels"))

@@ -319,3 +319,17 @@ def test_a_token_for_tagging_cannot_send_labels(guarded):
     base, secret = f"/integrations/label-studio/{guarded.create('el')}", token(guarded, "tag")
     guarded.call("GET", f"{base}/health", headers=bearer(secret))
     guarded.post(f"{base}/webhook", {"action": "X"}, headers=bearer(secret), status=403)
+
+
+def test_annotations_made_from_predictions_count_only_once_someone_saves_them(service, project):
+    (prediction,) = project.predict()
+    project.save(*prediction["result"], parent_prediction=3, lead_time=None)
+    assert labelled(service, "el") == {}
+    project.save(*prediction["result"], parent_prediction=3, lead_time=2.5, second=9)
+    assert labelled(service, "el")["σ"] == "ADP"
+
+
+def test_a_task_that_geiton_did_not_ask_about_leaves_a_test_sentences_gold_alone(service, project):
+    service.upload("el", "Η\tDET\nγάτα\tNOUN\n", "gold.tsv", role="test")
+    project.save(region("γάτα", "VERB", text="Η γάτα"), data={"text": "Η γάτα"})
+    assert labelled(service, "el", "test") == {"Η": "DET", "γάτα": "NOUN"}

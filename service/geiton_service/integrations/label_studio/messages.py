@@ -35,6 +35,14 @@ class Annotation(Struct):
     completed_by: Id | Person | None = None
     was_cancelled: bool = False
     updated_at: Moment | None = None
+    parent_prediction: object = None
+    lead_time: float | None = None
+    """The seconds that it was open in the editor."""
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether "Create Annotations From Predictions" made it, and nobody has saved it since."""
+        return self.parent_prediction is not None and self.lead_time is None
 
 
 class Task(Struct):

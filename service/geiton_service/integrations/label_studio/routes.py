@@ -82,11 +82,12 @@ class ProjectEvents:
         return self.record((annotation, task) for task in tasks for annotation in task.annotations)
 
     def record(self, annotations: Iterable[tuple[Annotation, Task]]) -> Received:
-        for annotation, task in annotations:
+        for annotation, task in (pair for pair in annotations if not pair[0].is_unseen):
             content = digest(annotation.was_cancelled, annotation.result, task.data)
             stamp = Stamp(digest=content, at=annotation.updated_at, owner=self._reference(task))
             read = partial(self._read, annotation, task)
-            item = Item(self._reference(annotation), stamp, _author(annotation), read)
+            is_asked = bool(asked_in(task.data).requests)
+            item = Item(self._reference(annotation), stamp, _author(annotation), read, is_asked)
             self._intake.record(item, partial(self._close_requests, annotation, task))
         self._texts.remember()
         return self._intake.received
