@@ -113,12 +113,18 @@ class Layout(NamedTuple):
 def read(context: ReadContext) -> Iterator[Document]:
     source = context.source
     declared = DECLARATION.match(source.sample)
-    if not declared or find_dialect(source.sample) != (_TABS, 2):
+    if not declared or _is_rearranged(source.sample):
         return _documents(_read_grid(context), context)
     context = context.with_stated_layer(declared[1])
     lines = islice(_lines(source, _TABS, 2), 1, None)
     rest = (_fitted(line, 2, source.name, pad=False) if line.cells else line for line in lines)
     return _documents(Grid((), [], 2, rest, is_declared=True), context)
+
+
+def _is_rearranged(sample: str) -> bool:
+    """Tell whether an export's columns are no longer as it declares them."""
+    first = {line.partition("\t")[0] for line in sample_lines(sample)}
+    return find_dialect(sample) != (_TABS, 2) or (len(first) > 2 and _are_familiar(first))
 
 
 def declaration(layer: str) -> str:

@@ -333,7 +333,7 @@ class Draft:
     def add(self, line: int, form: str, *, space_after: bool = True) -> None:
         """Add a word that is a token of its own."""
         self.lines.append(line)
-        self.forms.append(form)
+        self.forms.append(form := one_line(form))
         self.tokens.append((form, 1, space_after))
 
 

@@ -151,7 +151,7 @@ def _records(value: Any, text: str, name: str, line: int) -> Iterator[Numbered]:
         except (UnicodeEncodeError, RecursionError):
             yield line, FormatError(name, line, "The record holds half of a surrogate pair.")
             return
-    wrapped = isinstance(value, dict) and "text" not in value and "tokens" not in value
+    wrapped = isinstance(value, dict) and value.keys().isdisjoint(["text", "tokens", "words"])
     lists = [value[key] for key in _LISTS if wrapped and isinstance(value.get(key), list)]
     is_task = wrapped and isinstance(value.get("data"), dict)
     for item in lists[0] if lists and not is_task else [value]:
@@ -632,7 +632,7 @@ def _span_sentences(
         if not draft.forms:
             draft.start = first = word.start
         draft.lines.append(line)
-        draft.forms.append(word.form)
+        draft.forms.append(drafts.one_line(word.form))
         draft.layers.setdefault(UNNAMED, []).append(tag)
         shared = draft.tokens.pop()[1] if before and before[1:3] == word[1:3] else 0
         is_spaced = not text[word.end : word.end + 1].strip()

@@ -1,5 +1,6 @@
 """Whatever a corpus may hold, each export gives back, and a second trip changes nothing."""
 
+import json
 import random
 import unicodedata
 from contextlib import suppress
@@ -158,3 +159,17 @@ def test_a_repeated_or_missing_id_never_takes_another_sentences():
 def test_a_document_is_written_under_its_own_id_whatever_its_comments_say(format):
     written = export([Document("ταξίδι-2", tuple(read(TREEBANK)))], format)
     assert [document.id for document in again(written)] == ["ταξίδι-2"]
+
+
+@pytest.mark.parametrize(
+    "rows", ["DET\tΗ\nNOUN\tγάτα\nVERB\tτρώει\n", 'Η,DET\n" γάτα",NOUN\nτρώει,VERB\n']
+)
+def test_an_export_whose_columns_someone_has_rearranged_is_still_read(rows):
+    [sentence] = read(f"# global.columns = FORM morphology\n{rows}", "a.tsv")
+    assert (sentence.forms, sentence.tags) == (("Η", "γάτα", "τρώει"), ("DET", "NOUN", "VERB"))
+
+
+def test_a_line_of_an_export_is_its_words_even_without_its_text():
+    line = json.loads(export(again(TREEBANK), "jsonl").split("\n")[0])
+    del line["text"]
+    assert read(json.dumps(line), "a.jsonl")[0].forms == read(TREEBANK)[0].forms
