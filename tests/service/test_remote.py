@@ -24,7 +24,9 @@ def client(service, monkeypatch):
 
     real = httpx.Client
     transport = httpx.MockTransport(forward)
-    monkeypatch.setattr(client_module.httpx, "Client", lambda **o: real(transport=transport, **o))
+    monkeypatch.setattr(
+        client_module.httpx, "Client", lambda **o: real(**o | {"transport": transport})
+    )
     with Client() as client:
         yield client
 
