@@ -241,6 +241,8 @@ class _Migration:
         state = client.hget(own.state, "settled_revision")
         write.hdel(own.state, "settled_revision")
         write.hset(own.state, "reviewed_revision", 0 if state in (None, b"null") else state)
+        if teacher := msgspec.json.decode(client.hget(own.state, "teacher") or b"null"):
+            write.hset(own.state, "teacher", msgspec.json.encode(self._id_of(teacher)))
         for number, item in enumerate(client.lrange(own.curve, 0, -1)):
             point = msgspec.json.decode(item, type=Measurement)
             if point.metric != metric:  # Entities used to be scored by accuracy.
@@ -259,6 +261,13 @@ class _Migration:
         for key in filter(client.exists, large):
             write.rename(key, _aside(key))
         return False
+
+    def _id_of(self, name: str) -> str | None:
+        """Find a model's id, whether or not it has been migrated yet."""
+        waiting = self._client.hgetall(keys.MIGRATING).items()
+        ids = (i for i, at in waiting if msgspec.json.decode(at, type=_Bookmark).name == name)
+        found = next(ids, None) or self._client.hget(keys.MODEL_IDS, name)
+        return found.decode() if found else None
 
     def _tags(self) -> list[str]:
         counts = self._client.hgetall(self._keys.corpus("tags")).items()

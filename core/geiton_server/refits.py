@@ -34,7 +34,16 @@ from geiton_server.storage.models import (
     StoredLexicon,
 )
 from geiton_server.storage.store import Store
-from geiton_server.storage.versions import Refit, Version, within
+from geiton_server.storage.taggers import Served
+from geiton_server.storage.versions import (
+    Amendment,
+    Refit,
+    TagRenaming,
+    Version,
+    replay,
+    undone_renamings,
+    within,
+)
 
 # A model's bases and word list: what it learns from beside its own corpus.
 #
@@ -289,6 +298,37 @@ def _taught_without(ledger: Ledger, entries: Sequence[Entry], left_out: Ranges) 
         return with_current_sentence(entry, ledger.settings, ledger.tag_history)
 
     return as_taught(list(map(without, ledger.learnable(entries))))
+
+
+def in_present_names(store: Store, served: Served) -> Tagger:
+    """Give a version's tagger with the renames that it lacks, as under manual promotion it may."""
+    with store.corpora.open(served.model) as ledger:
+        lacking = lacking_renamings(store, served.model, ledger, served.version)
+    if not lacking:
+        return served.tagger
+    fitted = store.taggers.load(served.model, structs.replace(served.version, amendments=0))
+    return replay(fitted, [*store.versions.amendments(served.model, served.version, 0), *lacking])
+
+
+def lacking_renamings(
+    store: Store, model: Model, ledger: Ledger, version: Version
+) -> list[Amendment]:
+    if not (ledger.tag_history.renames and ledger.renames_since(version.revision)):
+        return []
+    refit = store.versions.refit(model, version.refit)
+    return renamings_for(ledger, refit, store.versions.amendments(model, version, 0))
+
+
+def renamings_for(ledger: Ledger, refit: Refit, applied: Sequence[Amendment]) -> list[Amendment]:
+    """List the renames, and the undoings of renames, that a refit with some amendments lacks."""
+    done = {each.change for each in applied if isinstance(each, TagRenaming)}
+    standing, undone = set(standing_renames(ledger)), undone_renamings(applied)
+    return [
+        TagRenaming(number, layer, names, undone=number not in standing)
+        for number, layer, names, _ in ledger.tag_history.renames
+        if (number in standing and number not in done and number not in refit.renames)
+        or (number not in standing and number in done - undone)
+    ]
 
 
 # When a refit is due, and what it learns from.

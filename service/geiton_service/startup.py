@@ -12,7 +12,7 @@ from geiton.document import Document
 from geiton.errors import GeitonError, InvalidInputError
 from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton_server import promotion
+from geiton_server import comparison, promotion
 from geiton_server.corpus.changes import UPLOAD, Change
 from geiton_server.corpus.imports import plan_import
 from geiton_server.corpus.ledger import Ledger
@@ -60,7 +60,7 @@ def _create_demo(store: Store) -> None:
     # Compile now what the first answer and the first question of "why?" would wait for.
     tagger.amend(sentences[:1]).tag([sentences[0].forms], neighbors=1)
     refit = store.versions.stage(
-        tagger, "train", 1, promotion.fitted_layers(tagger, dict.fromkeys(tagger.layers, ""))
+        tagger, "train", 1, comparison.fitted_layers(tagger, dict.fromkeys(tagger.layers, ""))
     )
     documents = [Document("sample", tuple(sample)), Document("pool", tuple(pool))]
     steps = tuple(plan_import(Ledger(), documents, "train").steps)

@@ -43,3 +43,14 @@ def test_a_base_that_may_be_another_models_is_private(service, kind, private):
     client.set(key, json.dumps(record))
     migrations.migrate(service.store)
     assert service.store.models.get("names").private_sources == private
+
+
+@pytest.mark.parametrize("teacher", ["learned", "deleted"])
+def test_a_teacher_is_known_by_its_id_from_then_on(service, teacher):
+    as_the_release_left_it(service.store, "format-2")
+    client = service.store.connection.client
+    ids = {name.decode(): i.decode() for name, i in client.hgetall(keys.MODEL_IDS).items()}
+    client.hset(keys.ModelKeys(ids["classic"]).state, "teacher", json.dumps(teacher))
+    migrations.migrate(service.store)
+    models = service.store.models
+    assert models.state(models.get("classic")).teacher == ids.get(teacher)

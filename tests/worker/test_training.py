@@ -84,7 +84,9 @@ def test_automatic_refits_keep_a_teacher_for_as_long_as_it_exists(service, store
         return evaluate(store.taggers.serving(pupil).tagger, sample[8:60]).accuracy
 
     taught = accuracy_after_answering(sample[5])
+    file = service.http.get(f"/v1/models/{model}/versions/1/file").content
     service.delete(f"/v1/models/{model}")
+    service.install(service.create(model), file)  # A later model of that name is not the teacher.
     assert taught > accuracy_after_answering(sample[6]) + 0.03
 
 

@@ -106,7 +106,7 @@ class LoopState(Struct, kw_only=True):
     selected_with: int = 0
     """The refit that chose the requests now waiting."""
     teacher: str | None = None
-    """The teacher of the last refit that went live. Automatic refits keep it."""
+    """The id of the model that taught the last refit to go live. Automatic refits keep it."""
     selection: dict[str, Any] = {}
     """The layer, unit, strategy and documents that someone last asked for, which top-ups repeat."""
     left: list[int] = []

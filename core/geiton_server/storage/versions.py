@@ -275,12 +275,13 @@ class Versions:
         """Publish a refit whose blob is staged, with the corrections made since it began."""
         transaction.watch(model.keys.refits)
         number = self._next_number(transaction, model)
-        same = next((r for r in self._refits(model).values() if r.checksum == refit.checksum), None)
+        others = self._refits(model).values()
+        same = next((r for r in others if r.checksum == refit.checksum), None)
         if same is not None:
             self._blobs.delete(transaction, refit.blob)
             upload = same.blob if refit.upload == refit.blob else refit.upload
             refit = structs.replace(refit, blob=same.blob, upload=upload)
-        for blob in refit.blobs:
+        for blob in refit.blobs.difference(*(other.blobs for other in others)):
             self._blobs.keep(transaction, blob)
             transaction.write.sadd(model.keys.blobs, blob.id)
         transaction.write.hset(model.keys.refits, number, msgspec.json.encode(refit))

@@ -25,7 +25,7 @@ from geiton_server.corpus.documents import DocumentSummary
 from geiton_server.corpus.export import ChangeSummary, ExportSelection, newest_first
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.matching import Existing
-from geiton_server.promotion import in_present_names
+from geiton_server.refits import in_present_names
 from geiton_server.storage.blobs import File
 from geiton_server.storage.connection import OUTAGES, Transaction
 from geiton_server.storage.models import Model

@@ -30,7 +30,7 @@ from geiton.settings import (
 )
 from geiton.settings.features import Feature
 from geiton.tagger import Tagger
-from geiton_server import promotion, queue, refits
+from geiton_server import comparison, promotion, queue, refits
 from geiton_server.answers import Agreement, is_blank, measure_agreement
 from geiton_server.corpus.changes import ROLES
 from geiton_server.questions import follow_renames
@@ -498,7 +498,10 @@ class Learning(Struct):
 def get_learning(name: str) -> Learning:
     """Show the learning curve, the stopping signal and how far annotators agree"""
     model = store().models.get(name)
-    metric, compared = promotion.metric_of(model.settings.layer()), store().requests.compared(model)
+    metric, compared = (
+        comparison.metric_of(model.settings.layer()),
+        store().requests.compared(model),
+    )
     curve = store().curves.get(model)
     with store().corpora.open(model) as ledger:
         remaining = refits.labels_until_refit(store(), model, ledger)

@@ -12,7 +12,8 @@ from geiton.errors import ConflictError, NotFoundError
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton_server import promotion, refits
-from geiton_server.promotion import Direction, ReportedScores
+from geiton_server.comparison import ReportedScores, reported_scores, scored_upload
+from geiton_server.promotion import Direction
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.versions import LIVE, Origin, Refit, Version
@@ -243,7 +244,7 @@ def _match_task(
 def _uploaded_refit(model: Model) -> Refit:
     if "refit" not in g:
         tagger = Tagger.from_bytes(parsing.upload().data, parsing.upload().name)
-        layers = promotion.scored_upload(store(), model, tagger)
+        layers = scored_upload(store(), model, tagger)
         staged = store().versions.stage(tagger, "upload", 0, layers, parsing.upload().data)
         g.refit = structs.replace(staged, upload=staged.blob)
     refit: Refit = g.refit
@@ -272,6 +273,6 @@ def _describe(
         tags=len(refit.main.tags),
         layers=list(refit.layers),
         size=refit.blob.size,
-        scores=promotion.reported_scores(refit),
+        scores=reported_scores(refit),
         settings=refit.settings,
     )

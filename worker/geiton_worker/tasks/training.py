@@ -19,8 +19,9 @@ from geiton.errors import ConflictError, NotFoundError
 from geiton.progress import portion
 from geiton.tagger import Tagger
 from geiton_server import promotion, questions, queue, refits
+from geiton_server.comparison import Contender, compare, fitted_layers
 from geiton_server.job_kinds import part_of
-from geiton_server.promotion import Contender, Policy, StagedModel
+from geiton_server.promotion import Policy, StagedModel
 from geiton_server.refits import FitInputs
 from geiton_server.storage.blobs import Blob, File
 from geiton_server.storage.connection import Transaction
@@ -94,13 +95,13 @@ def conclude(
     *,
     alias: str | None = None,
     origin: Origin = "train",
-    teacher: str | None = None,
+    teacher_id: str | None = None,
     fit_without: Callable[[list[Sentence]], Tagger] | None = None,
 ) -> None:
     """Score and store a tagger that was fitted on `inputs`, offer it as live, and end the job."""
     store, model, tagger = run.store, run.model, tagger.for_corpus()
     run.report(0.9, "scoring")
-    layers = promotion.fitted_layers(tagger, inputs.digests, inputs.dev, inputs.test)
+    layers = fitted_layers(tagger, inputs.digests, inputs.dev, inputs.test)
     live = run.patiently(lambda: store.taggers.live(model))
     stability = None
     if live and live.tagger.tags and tagger.tags:
@@ -109,9 +110,9 @@ def conclude(
     bases = tuple(base.name for base in model.base)
     staged = structs.replace(staged, renames=inputs.renames, bases=bases, upload=inputs.upload)
     trial = fit_without if promote == "unless-worse" else None
-    contender = Contender(staged, tagger, inputs, _ends_rollback(run), stability, teacher, trial)
+    contender = Contender(staged, tagger, inputs, _ends_rollback(run), stability, teacher_id, trial)
     run.report(0.92, "comparing")
-    run.patiently(lambda: promotion.compare(store, model, contender))
+    run.patiently(lambda: compare(store, model, contender))
     run.report(0.97, "saving")
     run.finish(lambda t: promotion.publish(store, t, model, contender, promote, alias))
 
@@ -177,7 +178,7 @@ def refit(
     kept, inputs = (
         _kept_layers(run, inputs, quick=quick) if origin == "automatic" else (None, inputs)
     )
-    guide = store.taggers.serving(teacher).tagger if teacher else None
+    guide = store.taggers.serving(teacher) if teacher else None
     taught = None if fresh or model.settings.engine != "learned" else _reusable(run, TAUGHT)
     fit = partial(
         Tagger.fit,
@@ -186,7 +187,7 @@ def refit(
         test=inputs.held_out,
         progress=portion(run.report, share, 0.9),
         quick=quick,
-        teacher=guide if guide or fresh else _self_teacher(run, inputs),
+        teacher=guide.tagger if guide else None if fresh else _self_teacher(run, inputs),
         base=inputs.base,
         lexicon=inputs.lexicon,
         start=taught or _uploaded(inputs),
@@ -197,7 +198,8 @@ def refit(
         return fit(dev=[*inputs.dev, *sentences]).for_corpus()
 
     tagger, trial = fit(dev=inputs.dev), None if quick else fit_without
-    conclude(run, tagger, inputs, promote, origin=origin, teacher=teacher, fit_without=trial)
+    teacher_id = guide.model.id if guide else None
+    conclude(run, tagger, inputs, promote, origin=origin, teacher_id=teacher_id, fit_without=trial)
 
 
 def _kept_layers(run: Run, inputs: FitInputs, *, quick: bool) -> tuple[Tagger | None, FitInputs]:
@@ -226,10 +228,10 @@ def _kept_layers(run: Run, inputs: FitInputs, *, quick: bool) -> tuple[Tagger | 
 
 def _standing_teacher(run: Run) -> str | None:
     """A refit without the teacher would forget what it taught; but a teacher may have gone."""
-    name = run.store.models.state(run.model).teacher
+    store, model_id = run.store, run.store.models.state(run.model).teacher
     with suppress(NotFoundError):
-        if name and run.store.versions.live(run.store.models.get(name)):
-            return name
+        if model_id and store.versions.live(teacher := store.models.by_id(model_id)):
+            return teacher.name
     return None
 
 
@@ -252,7 +254,7 @@ def _reusable(run: Run, alias: str) -> Tagger | None:
     with suppress(ConflictError, NotFoundError):
         served = store.taggers.serving(model.name, alias)
         if not refits.removed_bases(model, store.versions.refit(model, served.version.refit)):
-            return promotion.in_present_names(store, served)
+            return refits.in_present_names(store, served)
     return None
 
 
