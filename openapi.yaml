@@ -143,7 +143,7 @@ paths:
           type: string
           maxLength: 255
     delete:
-      summary: Delete a model with its corpus, history and versions, for good
+      summary: Delete a model with its corpus, history, versions, jobs, tokens and webhooks, for good
       tags:
       - models
       responses:
@@ -849,6 +849,55 @@ paths:
         schema:
           type: string
           maxLength: 255
+  /v1/models/{name}/corpus/erase:
+    post:
+      summary: Erase all that has been removed or taken back
+      description: 'A job deletes that text, frees its space, and deletes the versions that hold it. If
+        the live
+
+        version is one of them, a refit takes its place. Those removals can then no longer be undone.'
+      tags:
+      - erasing
+      responses:
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobStatus'
+              example:
+                id: 5f0c1e9a7b3d42c86a10
+                kind: erase
+                model: el
+                state: queued
+                progress: 0
+                step: null
+                result: null
+                error: null
+                output: null
+                parameters: {}
+                background: false
+                attempt: 0
+                created: '2026-05-04T09:30:00Z'
+                started: null
+                finished: null
+        default:
+          $ref: '#/components/responses/Problem'
+      operationId: erasing_erase
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
   /v1/models/{name}/corpus/sentences:
     get:
       parameters:
@@ -1559,6 +1608,7 @@ paths:
           - suggest-features
           - simulate
           - compare
+          - erase
         required: false
       responses:
         '200':
@@ -1659,6 +1709,27 @@ paths:
       schema:
         type: string
         minLength: 1
+    delete:
+      summary: Delete a job's file before it expires, to free its space
+      tags:
+      - jobs
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobStatus'
+        default:
+          $ref: '#/components/responses/Problem'
+      operationId: jobs_delete_output
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
   /v1/files:
     post:
       summary: Send a file for `tag` and `evaluate` jobs to read; it is kept for a day
@@ -1693,6 +1764,35 @@ paths:
         schema:
           type: string
           maxLength: 255
+  /v1/files/{file_id}:
+    delete:
+      summary: Delete a file before it expires; a job that has yet to read it fails
+      tags:
+      - jobs
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StoredFile'
+        default:
+          $ref: '#/components/responses/Problem'
+      operationId: jobs_delete_file
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: file_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
   /v1/models/{name}/versions:
     get:
       parameters:
@@ -1729,7 +1829,7 @@ paths:
                 $ref: '#/components/schemas/VersionList'
         default:
           $ref: '#/components/responses/Problem'
-      summary: List the refits, and the versions that rollbacks left, oldest first
+      summary: List the refits, and the versions left by rollbacks or awaiting promotion, oldest first
       tags:
       - versions
       operationId: versions_list_versions
@@ -1744,7 +1844,7 @@ paths:
       parameters:
       - in: query
         name: live
-        description: The first version goes live anyway.
+        description: The first goes live anyway, unless promotion is manual.
         schema:
           type: boolean
           default: false
@@ -1934,7 +2034,12 @@ paths:
             example:
               version: 3
       summary: Promote or roll back
-      description: Pointing `live` at an older version pauses automatic refits until the next `train`.
+      description: 'Pointing `live` at an older version pauses automatic refits, and keeps out the answers
+        that it
+
+        goes back past, until the next `train`. If tags have been renamed since that version, a copy
+
+        with the new names goes live, and the reply describes that.'
       tags:
       - versions
       operationId: versions_move_alias
@@ -2606,6 +2711,28 @@ paths:
         schema:
           type: string
           maxLength: 255
+  /v1/models/{name}/storage:
+    get:
+      summary: Show the bytes that a model's corpus, versions and jobs take
+      tags:
+      - storage
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Usage'
+        default:
+          $ref: '#/components/responses/Problem'
+      operationId: storage_get_storage
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
   /v1/capabilities:
     get:
       summary: List the engines, tasks, strategies, formats and ready models
@@ -3161,7 +3288,10 @@ paths:
             schema:
               $ref: '#/components/schemas/AutoLabel'
       summary: Label a text for doccano's auto-labelling
-      description: With the scope `annotate`, it remembers how the text was cut, for the import that follows.
+      description: 'It remembers the spans, so that an import does not take them for a person''s. With
+        the scope
+
+        `annotate`, it also remembers how the text was cut.'
       tags:
       - doccano
       operationId: doccano_auto_label
@@ -3265,9 +3395,16 @@ paths:
           - test
         required: false
       - in: query
+        name: approved
+        description: Whether the file was exported with `Export only approved documents`. Then every line
+          counts, also one with no spans or with only auto-labels.
+        schema:
+          type: boolean
+          default: false
+        required: false
+      - in: query
         name: unmarked
-        description: 'For entities, what a word under no span is. `auto`: outside, if the line''s spans
-          are new.'
+        description: 'For entities, what a word under no span is. `auto`: outside, in a line that counts.'
         schema:
           type: string
           default: auto
@@ -3513,6 +3650,8 @@ tags:
   description: Uploads, exports and the history of changes.
 - name: documents
   description: The corpus's documents. Their sentences are under `corpus/sentences?document=`.
+- name: erasing
+  description: Making removals final.
 - name: sentences
   description: Finding, reading and removing sentences.
 - name: labels
@@ -3531,6 +3670,8 @@ tags:
   description: The learning curve, agreement between annotators, and suggested features.
 - name: bases
   description: 'What a model learns from beside its own corpus: bases and a word list.'
+- name: storage
+  description: How much of its quota a model takes.
 - name: capabilities
   description: What this server can do.
 - name: tokens
@@ -3550,7 +3691,8 @@ components:
   schemas:
     AccessToken:
       title: AccessToken
-      description: Who may do what. With `model` set, the token is for that model alone.
+      description: Who may do what. With `model` set, the token is for that model alone and goes with
+        it.
       type: object
       properties:
         name:
@@ -4749,10 +4891,18 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Unplaced'
+        unchecked:
+          type: integer
+        warnings:
+          type: array
+          items:
+            type: string
       required:
       - job
       - unplaced_count
       - unplaced
+      - unchecked
+      - warnings
     LabelEvent:
       title: LabelEvent
       description: A label that a word was given. `change` is the number by which to undo it.
@@ -5128,6 +5278,9 @@ components:
           - accuracy
           - f1
           default: accuracy
+        seen:
+          type: integer
+          default: 0
       required:
       - version
       - labelled
@@ -5219,6 +5372,12 @@ components:
           - object
           allOf:
           - $ref: '#/components/schemas/LoopSettings'
+        promotion:
+          type: string
+          enum:
+          - auto
+          - manual
+          description: With `manual`, only a person moves `live`.
         base:
           description: Models to learn from, or bases that it has already. It is refitted at once.
           type:
@@ -5335,6 +5494,10 @@ components:
           type: array
           items:
             type: string
+        promotion:
+          enum:
+          - auto
+          - manual
         live:
           anyOf:
           - type: integer
@@ -5363,6 +5526,7 @@ components:
       - asked_layer
       - unit
       - documents
+      - promotion
       - live
       - aliases
       - revision
@@ -5857,6 +6021,12 @@ components:
           - accuracy
           - f1
           default: accuracy
+        dev_seen:
+          type: integer
+          default: 0
+        test_seen:
+          type: integer
+          default: 0
         lemmas_dev:
           anyOf:
           - type: number
@@ -5960,6 +6130,12 @@ components:
           - accuracy
           - f1
           default: accuracy
+        dev_seen:
+          type: integer
+          default: 0
+        test_seen:
+          type: integer
+          default: 0
       required: []
     SelectJob:
       type: object
@@ -6673,6 +6849,9 @@ components:
           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
           description: A model whose guesses on unlabelled words train the encoder.
           example: xlmr
+        use_upload:
+          type: boolean
+          description: With false, it builds on no uploaded version.
       required:
       - kind
       - model
@@ -6731,6 +6910,27 @@ components:
       - end
       - text
       - reason
+    Usage:
+      title: Usage
+      description: Bytes in Redis. The first three share `quota`; `tagging` may take as much again.
+      type: object
+      properties:
+        corpus:
+          type: integer
+        versions:
+          type: integer
+        jobs:
+          type: integer
+        tagging:
+          type: integer
+        quota:
+          type: integer
+      required:
+      - corpus
+      - versions
+      - jobs
+      - tagging
+      - quota
     ValueDistance:
       title: ValueDistance
       description: A distance between two values of one feature, in place of the metric's.

@@ -10,8 +10,8 @@ import httpx
 def http_client(base_url: httpx.URL | str, **options: Any) -> httpx.Client:
     """Make an `httpx.Client`. Left to itself, it would send a token for 127.0.0.1 to the proxy."""
     if _is_this_machine(httpx.URL(base_url).host):
-        # Unlike `trust_env=False`, a transport of our own still heeds SSL_CERT_FILE.
-        options["transport"] = httpx.HTTPTransport()
+        # The context is made here, so that it still heeds SSL_CERT_FILE.
+        options |= {"trust_env": False, "verify": httpx.create_ssl_context()}
     return httpx.Client(base_url=base_url, **options)
 
 

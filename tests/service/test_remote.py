@@ -24,9 +24,7 @@ def client(service, monkeypatch):
 
     real = httpx.Client
     transport = httpx.MockTransport(forward)
-    monkeypatch.setattr(
-        client_module.httpx, "Client", lambda **o: real(**o | {"transport": transport})
-    )
+    monkeypatch.setattr(client_module.httpx, "Client", lambda **o: real(transport=transport, **o))
     with Client() as client:
         yield client
 

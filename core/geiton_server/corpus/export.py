@@ -229,12 +229,13 @@ class ExportSelection:
             yield self._extras.popleft()
 
     def _parts(self, record: DocumentRecord, entries: Iterator[Entry]) -> Iterator[Document]:
-        # Without its heading, a file is known again only by sentence ids, and only as a whole.
-        is_part = self._is_chosen and not self._is_one_document
-        name, is_declared = (
-            None,
-            record.heading != "unless-alone" or self._format == "columns" or is_part,
-        )
+        # Without its heading, a file is known again only as a whole, and columns only by labels.
+        needs_heading = self._is_chosen and not self._is_one_document
+        if self._format == "columns":
+            is_declared = needs_heading or not self._ledger.layers()
+        else:
+            is_declared = needs_heading or record.heading != "unless-alone"
+        name = None
         for page in chunked(entries, PAGE):
             if self._format == "jsonl":
                 self._extras.extend(map(self._describe, page))

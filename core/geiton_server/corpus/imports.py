@@ -79,7 +79,7 @@ class ImportReport(Struct, kw_only=True):
     """Sentences that replaced known ones, with other text or cut into other words."""
     answers_lost: int = 0
     """The words of those that people had labelled, and that the file no longer has."""
-    unplaced: int = 0
+    labels_left_out: int = 0
     """Labels that were left out, because the corpus cuts their text into other words."""
     missing: int = 0
     """Sentences of known documents that the file lacks. They stay."""
@@ -357,7 +357,7 @@ class _Planner:
             for part, before, word in same_words([e.sentence for e in known], sentence, match):
                 words[part][word] = before
             shares = [(moved(labels, w, settings), moved(suggestions, w, settings)) for w in words]
-            report.unplaced += _size(labels) - sum(_size(own) for own, _ in shares)
+            report.labels_left_out += _size(labels) - sum(_size(own) for own, _ in shares)
         news: set[str] = set()
         for entry, (own, suggested) in zip(known, shares, strict=True):
             if match.offset == 0:

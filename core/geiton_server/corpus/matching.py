@@ -9,7 +9,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import chain, count, groupby
+from itertools import chain, count, groupby, zip_longest
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -125,7 +125,7 @@ def _target(
         and 2 * len(_homes(ledger, opening.sentences)) > len(opening.sentences)
     )
     if not (home or is_by_sentences):
-        return None
+        return _only_document(ledger, opening, parts)
     new, homes = list[_Line](), dict.fromkeys([home.id] if home and not is_by_sentences else [])
     # An export runs such a document together with the next ones, as their files had no headings.
     may_go_on = is_by_sentences or (home and home.heading == "never")
@@ -149,6 +149,23 @@ def _target(
         raise ConflictError(_refusal(opening, target, len(other), len(new), is_by_sentences))
     alignment.revise()
     target.missing = alignment.missing
+    return target
+
+
+def _only_document(ledger: Ledger, opening: Document, parts: Iterable[Document]) -> Target | None:
+    """Know the two columns that a corpus of one document exports, which have no id of any kind."""
+    first = opening.sentences
+    if opening.is_declared or any(s.sent_id for s in first) or not any(s.layers for s in first):
+        return None
+    target = None
+    sentences = chain.from_iterable(part.sentences for part in parts)
+    for number, (entry, sentence) in enumerate(zip_longest(ledger.scan(), sentences)):
+        if not (entry and sentence and entry.key == sentence.key):
+            return None
+        target = target or Target(entry.document, None)
+        if entry.document != target.id:
+            return None
+        target.matches[number] = Match("same", (entry.id,))
     return target
 
 
