@@ -183,6 +183,14 @@ def test_an_update_names_the_labelled_words_that_it_replaces(service, model):
     assert any("people had labelled" in warning for warning in report["warnings"])
 
 
+def test_two_files_that_differ_over_an_entity_raise_a_review_in_any_model(service, model):
+    for tag in ("B-PER", "B-LOC"):
+        data = block("Αθήνα/PROPN", "sent_id = a", misc=f"NER={tag}")
+        report = service.upload(model, data, "d.conllu")
+    (review,) = service.claim(model, "eleni", 5, kinds=["review"])
+    assert (report["conflicts"], review["layer"]) == (1, "entities")
+
+
 def test_sending_a_document_as_test_sets_it_aside(service, model):
     for role in (None, "test"):
         service.upload(model, document("d", "Ένα/NUM"), **{"role": role} if role else {})

@@ -92,8 +92,8 @@ class ImportReport(Struct, kw_only=True):
     duplicates: int = 0
     """Sentences that brought nothing new."""
     conflicts: int = 0
-    """Words whose tag differs from one in the corpus; they go to review. Outside the main layer,
-    only a person's label is defended so, and an earlier file's gives way."""
+    """Words whose tag differs from one in the corpus; they go to review. In XPOS beside the main
+    layer, only a person's label is defended so, and an earlier file's gives way."""
     lemma_conflicts: int = 0
     """Words whose lemma differs from a person's, which stays."""
     test_overlap: int = 0
@@ -429,7 +429,7 @@ class _Planner:
         for layer in (layer for layer in map(settings.layer, arrived) if layer.is_tagged):
             given, present = arrived[layer.name], known.sentence.labels(layer.name)
             words = set(given)
-            if layer.name != settings.task:
+            if layer.name == XPOS != settings.task:  # Other tools rewrite it wholesale.
                 words &= words_labelled_by_people(known, layer.name)
             for word in sorted(words):
                 held, tag = present[word], given[word]
