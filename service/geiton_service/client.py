@@ -99,14 +99,16 @@ class Client:
         json: object = None,
         params: Mapping[str, Any] | None = None,
         file: Path | Sequence[Path] | None = None,
+        names: Mapping[Path, str] | None = None,
     ) -> Any:
         """Call a route, and give the reply's JSON, or None if it is empty.
 
         The body is `json`, or else one `file` or several. `params` that are None are left out.
+        `names` are sent in place of some files' own.
         """
         paths = [file] if isinstance(file, Path) else file or ()
-        files = [("file", (one.name, one.read_bytes())) for one in paths] or None
-        reply = self._send(method, path, json=json, params=params, files=files)
+        files = [("file", ((names or {}).get(p, p.name), p.read_bytes())) for p in paths]
+        reply = self._send(method, path, json=json, params=params, files=files or None)
         try:
             return reply.json() if reply.content else None
         except ValueError:

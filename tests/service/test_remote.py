@@ -114,3 +114,14 @@ def test_the_command_chooses_what_becomes_of_an_id_in_use(tales):
     assert "--existing" in run("upload", "tales", tales / "fox.txt", fails=True)
     report = json.loads(run("upload", "tales", tales / "fox.txt", "--existing", "new"))
     assert report["document_ids"] == ["fox-2"]
+
+
+@pytest.mark.usefixtures("client")
+def test_files_of_one_name_in_two_folders_do_not_update_each_other(service, tmp_path):
+    for year, text in (("2024", "Βρέχει."), ("2025", "Χιονίζει.")):
+        (tmp_path / year).mkdir()
+        (tmp_path / year / "may.txt").write_text(text, "utf-8")
+    run("upload", "news", tmp_path / "2024", tmp_path / "2025", "--existing", "update")
+    sentences = service.get("/v1/models/news/corpus/sentences")["sentences"]
+    found = {sentence["document"]: sentence["text"] for sentence in sentences}
+    assert found == {"2024-may": "Βρέχει.", "2025-may": "Χιονίζει."}

@@ -4,13 +4,14 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
-from more_itertools import constrained_batches
+from more_itertools import constrained_batches, flatten
 
 from geiton.errors import GeitonError, InvalidInputError, NotFoundError
 from geiton.formats.reading import EXPORT_FORMATS, Inspection
@@ -23,6 +24,7 @@ from geiton_service.cli.options import (
     layer_option,
     placeholder_option,
     progress_bar,
+    short_names,
 )
 from geiton_service.client import DEFAULT_URL, Client, Json, route
 
@@ -255,14 +257,15 @@ def upload(
         client.request("PUT", route("models", model), json=settings)
     elif (held := _settings_of(client, model)) is None or not settings.items() <= held.items():
         # The server would have to create or change the model to read the files as asked.
-        _inspect_here([file for group in groups for file in group], (held or {}) | settings, reader)
+        _inspect_here(list(flatten(groups)), (held or {}) | settings, reader)
         return
     options: Json = {"role": role, "encoding": reader.encoding, "format": reader.format}
     options |= {"text_field": reader.text_field, "id_field": reader.id_field, "layer": reader.layer}
     options |= {"skip_bad": reader.skip_bad or None, "dry_run": dry_run or None}
     options |= {"as": reader.as_, "source": source, "existing": existing}
+    corpus, names = route("models", model, "corpus"), _distinct_names(list(flatten(groups)))
     for group in groups:
-        job = client.request("POST", route("models", model, "corpus"), params=options, file=group)
+        job = client.request("POST", corpus, params=options, file=group, names=names)
         more = f" and {len(group) - 1} more" if len(group) > 1 else ""
         _echo_report(deliver(client, job, subject=group[0].name + more)["result"])
     if train and not dry_run:
@@ -276,6 +279,13 @@ def _groups(files: Sequence[Path]) -> Iterator[list[Path]]:
         files, _BYTES_PER_UPLOAD, _FILES_PER_UPLOAD, lambda file: file.stat().st_size, strict=False
     )
     return map(list, groups)
+
+
+def _distinct_names(files: list[Path]) -> dict[Path, str]:
+    """A file's name is its document's id, so files of one name get their folders' in front."""
+    uses = Counter(file.name for file in set(files))
+    pairs = zip(files, short_names(files), strict=True)
+    return {file: name.replace("/", "-") for file, name in pairs if uses[file.name] > 1}
 
 
 def _settings_of(client: Client, model: str) -> Json | None:
