@@ -15,6 +15,7 @@ from geiton.document import Sentence
 from geiton.errors import InvalidInputError, LimitError
 from geiton.evaluation import evaluate
 from geiton.layers import in_main_layer
+from geiton.memory import is_among, keys_of
 from geiton.progress import Progress, portion, silent, stage
 from geiton.settings import Settings
 from geiton.tagger import Tagger
@@ -68,7 +69,8 @@ def simulate(
     """Start with no labels, label what `select` asks for, and score on `test` at each budget.
 
     `pool` has the gold labels, and `settings.task` names their layer. `budgets` are numbers of
-    labelled words. `strategy`, `unit`, `seed` and `sample_words` go to `select`.
+    labelled words. `strategy`, `unit`, `seed` and `sample_words` go to `select`. Copies of test
+    sentences are left out of the pool and the bases.
 
     `suggest_features` adds stage 2: at each budget, its suggestions are accepted. The rounds
     between budgets use quick fits; with `quick`, so do the taggers that are scored. Every fit
@@ -78,6 +80,8 @@ def simulate(
     """
     pool, settings = in_main_layer(pool, settings)
     test = [each for each in in_main_layer(test, settings)[0] if each.labelled]
+    held_out = keys_of(test)
+    pool = [sentence for sentence in pool if not is_among(sentence, held_out)]
     unit = unit or usual_unit(settings.layer())
     check_choices(strategy, unit)
     _check(pool, test, unit, budgets)
@@ -85,7 +89,7 @@ def simulate(
     base_tagger = None
     if base:
         learning = stage(progress, 0, 0.2, "Learning the base")
-        base_tagger = Tagger.fit([], settings, base=base, progress=learning, quick=quick)
+        base_tagger = Tagger.fit([], settings, base=base, test=test, progress=learning, quick=quick)
         progress = portion(progress, 0.2, 1)
     loop = LabellingLoop(oracle, settings, strategy, unit, seed, sample_words, base_tagger)
     points: list[SimulationPoint] = []
@@ -130,8 +134,8 @@ def _check(
     for name, sentences in (("pool", pool), ("test set", test)):
         if not any(sentence.labelled for sentence in sentences):
             raise InvalidInputError(
-                f"The {name} has no labels. A simulation needs gold labels in the pool, to answer "
-                "its questions, and in the test set, to score it."
+                f"The {name} has no labels. A simulation needs gold labels in the test set, to "
+                "score it, and on other sentences in the pool, to answer its questions."
             )
 
 

@@ -22,6 +22,7 @@ from geiton.lab.synthetic import Window
 from geiton.labels import is_whole, parse
 from geiton.layers import in_main_layer
 from geiton.lemmas import Lemmatizer
+from geiton.memory import is_among, keys_of
 from geiton.progress import Progress, portion, silent
 from geiton.results import Prediction
 from geiton.settings import BUILT_IN_LAYERS, Settings
@@ -108,8 +109,8 @@ def compare(
     `methods` are names from `METHODS`; most need the `compare` extra. Each is trained on the whole
     training set and, for its learning curve, on random parts of `sizes` words: by default an
     eighth, a quarter and a half. Without `test`, a fifth of the sentences are held out. Sentences
-    that are not wholly labelled are skipped. Generated ones need the `window` that features are
-    taken from.
+    that are not wholly labelled are skipped, and copies of test sentences are not learned.
+    Generated ones need the `window` that features are taken from.
 
     >>> from geiton import demo
     >>> sentences, greek = demo.sentences()[:100], Settings(language="el")
@@ -126,6 +127,9 @@ def compare(
         test = [sentence.view(settings.task) for sentence in test]
     train = _wholly_labelled(train, "training")
     train, test = (train, _wholly_labelled(test, "test")) if test else _split(train, settings.seed)
+    skipped = given - len(train) - len(test)
+    if not window:  # Generated sentences come from so few words that they are bound to recur.
+        train = _without_copies(train, test)
     parts = _training_sets(train, sizes, settings.seed)
     scorer = _Scorer(train, test, settings)
 
@@ -141,7 +145,6 @@ def compare(
     best = max((run[-1].tags for run in runs.values()), key=lambda tags: scorer.score(tags).value)
     results = [scorer.result(name, runs[name], list(map(_words, parts)), best) for name in names]
     results.sort(key=lambda result: -result.score.value)
-    skipped = given - len(train) - len(test)
     return Comparison(scorer.measure, _words(train), _words(test), held_out, skipped, results)
 
 
@@ -220,6 +223,15 @@ def _wholly_labelled(sentences: Sequence[Sentence], role: str) -> list[Sentence]
         raise InvalidInputError(
             f"No {role} sentence has a whole label on every word, as a comparison needs. Label "
             "some sentences in full, or check that the task names the column with the labels."
+        )
+    return kept
+
+
+def _without_copies(train: Sequence[Sentence], test: Sequence[Sentence]) -> list[Sentence]:
+    keys = keys_of(test)
+    if not (kept := [sentence for sentence in train if not is_among(sentence, keys)]):
+        raise InvalidInputError(
+            "Every training sentence is also a test sentence. Give another test set, or none."
         )
     return kept
 

@@ -41,8 +41,17 @@ from geiton_service.cli.options import (
 
 
 def echo_evaluation(result: Evaluation) -> None:
+    layers = result.layers or {result.layer: result}
     _echo_table(["", "accuracy", "words"], _accuracies(result))
-    for name, layer in (result.layers or {result.layer: result}).items():
+    _echo_table(
+        ["sentences seen in training", "seen", "of", "without"],
+        [
+            [field_of(name), f"{layer.seen:,}", f"{layer.sentences:,}", _headline(layer.unseen)]
+            for name, layer in layers.items()
+            if layer.seen
+        ],
+    )
+    for name, layer in layers.items():
         if layer.spans is not None:
             scores = [("all", layer.spans), *layer.spans_by_label.items()]
             _echo_table([name, "precision", "recall", "F1", "gold"], map(_span_row, scores))
@@ -63,6 +72,12 @@ def echo_evaluation(result: Evaluation) -> None:
     for confusion in result.confusions[:10]:
         examples = ", ".join(confusion.examples)
         click.echo(f"{confusion.count:5,}  {confusion.gold} -> {confusion.predicted}  ({examples})")
+
+
+def _headline(result: Evaluation | None) -> str:
+    if result and result.spans:
+        return f"F1 {_percent(result.spans.f1)}"
+    return _percent(result.accuracy if result else None)
 
 
 def _accuracies(result: Evaluation) -> Iterator[list[str]]:
@@ -125,6 +140,7 @@ class TrainingInputs:
     sentences: list[Sentence]
     settings: Settings
     dev: list[Sentence]
+    test: list[Sentence]
     teacher: Tagger | None
     base: list[geiton.Base]
     lexicon: geiton.Lexicon | None
@@ -188,6 +204,7 @@ def train(inputs: TrainingInputs) -> None:
             inputs.sentences,
             inputs.settings,
             dev=inputs.dev,
+            test=inputs.test,
             progress=progress,
             teacher=inputs.teacher,
             base=inputs.base,
@@ -241,11 +258,16 @@ def _read_inputs(
     sentences = _in_listed_layers(sentences, settings, bases)
     corpora = [s for one in bases if isinstance(one.content, list) for s in one.content]
     settings = _with_evident_task(settings, [*sentences, *corpora], bases)
+    marked_dev, test = ([s for s in sentences if s.role == role] for role in ("dev", "test"))
+    if marked_dev or test:
+        held_out = f"{len(marked_dev):,} dev and {len(test):,} test sentences"
+        click.echo(f"The files mark {held_out}, which are not learned.", err=True)
     return TrainingInputs(
         out,
         sentences,
         settings,
-        gold.labelled(dev, settings, in_any_layer=True) if dev else [],
+        marked_dev + (gold.labelled(dev, settings, in_any_layer=True) if dev else []),
+        test,
         geiton.load(teacher) if teacher else None,
         bases,
         geiton.read_lexicon(lexicon, lexicon_encoding) if lexicon else None,
@@ -358,6 +380,7 @@ def teach(inputs: TrainingInputs, words: int) -> None:
                 inputs.sentences,
                 inputs.settings,
                 dev=inputs.dev,
+                test=inputs.test,
                 base=inputs.base,
                 lexicon=inputs.lexicon,
                 teacher=inputs.teacher,

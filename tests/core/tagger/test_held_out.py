@@ -5,7 +5,9 @@ from msgspec import structs
 
 from geiton import Sentence, Tagger, evaluate, teaching
 from geiton.active.self_training import self_teacher
+from geiton.active.simulation import simulate
 from geiton.errors import InvalidInputError
+from geiton.lab.comparison import compare
 from geiton.text.spelling import without_accents
 from tests.core.tagger.conftest import GREEK, labelled, words_of
 
@@ -140,3 +142,14 @@ def test_a_report_counts_the_seen_sentences_and_scores_the_others(tiny, test, un
     assert mixed.accuracy > fair.accuracy
     alone = evaluate(tiny, test)
     assert (alone.seen, alone.sentences, alone.unseen) == (4, 4, None)
+
+
+def test_a_simulation_and_a_comparison_leave_copies_of_the_test_set_out(own, test):
+    mixed = [*own, *map(respelled, test)]
+    clean, given = (
+        simulate(pool, test, CLASSIC, strategy="random", budgets=[500], base=[pool], quick=True)
+        for pool in (own, mixed)
+    )
+    assert given == clean
+    found = compare(mixed, test, GREEK, methods=["most-frequent"], sizes=[])
+    assert found.training_words == sum(sentence.labelled for sentence in own)
