@@ -1,13 +1,16 @@
 """Bases: corpora and models that a tagger learns from, but whose conventions are not its own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
 from msgspec import Struct, structs
 
 from geiton.document import Sentence
+from geiton.engines.base import Examples
 from geiton.errors import InvalidInputError
 from geiton.labels import agree, parse
 from geiton.layers import with_named_tags
@@ -19,6 +22,8 @@ from geiton.voting import EngineVoter, Fitted, Voter
 
 CONVENTION_LABELS, AMBIGUOUS_CONVENTION_LABELS = 3, 10
 """So many labels of a form, all unlike a base's, show that the user's convention is another."""
+MANY_EXAMPLES = 10
+"""A fit does not let a single label overrule so many of a base's examples of a form."""
 
 SourceRole = Literal["corpus", "base", "text", "lexicon", "teacher"]
 
@@ -142,6 +147,36 @@ def without_conflicts(
     return [record for record in kept if record.labelled]
 
 
+def doubtful(examples: Examples) -> list[int]:
+    """Number the user's examples that stand alone against many of the bases' for their form.
+
+    A label is not alone if the user has given it to the form again, or to another form in place
+    of the same tag of the bases'.
+    """
+    if not examples.source:
+        return []
+    forms = [form.lower() for form in examples.forms]
+    labels = [examples.labels[label] for label in examples.label.tolist()]
+    bases: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for form, label in compress(zip(forms, labels, strict=True), (~examples.own).tolist()):
+        bases[form][label] += 1
+    changes = {
+        number: (theirs.most_common(1)[0][0], labels[number])
+        for number in np.flatnonzero(examples.own).tolist()
+        if (theirs := bases[forms[number]]).total() >= MANY_EXAMPLES
+        and _contradict([labels[number]], theirs)
+    }
+    times = Counter(changes.values())
+    return [number for number, change in changes.items() if times[change] == 1]
+
+
+def common_forms(base: Base, layer: str) -> set[str]:
+    """Give the forms, in lower case, that a base has many examples of."""
+    prepared = prepare(base, layer)
+    counts = Counter(f.lower() for r in (prepared.records if prepared else ()) for f in r.forms)
+    return {form for form, count in counts.items() if count >= MANY_EXAMPLES}
+
+
 def _labels_by_form(
     records: Sequence[StoredSentence], vocabulary: Vocabulary
 ) -> dict[str, Counter[str]]:
@@ -161,5 +196,9 @@ def _differ(users: Counter[str], bases: Counter[str]) -> bool:
     is_plain = max(heads.values()) >= 0.98 * heads.total()
     if users.total() < (CONVENTION_LABELS if is_plain else AMBIGUOUS_CONVENTION_LABELS):
         return False
+    return _contradict(users, bases)
+
+
+def _contradict(users: Collection[str], bases: Counter[str]) -> bool:
     shared = sum(n for tag, n in bases.items() if any(agree(label, tag) for label in users))
     return shared <= 0.02 * bases.total()

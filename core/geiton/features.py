@@ -29,6 +29,7 @@ UNKNOWN = "<unknown>"
 """The ambitag of a spelling that has no labelled example, and the tag of an unlabelled word."""
 MIN_SHARE = 0.02
 """A rarer tag is left out of an ambitag, so that one slip does not make a new one."""
+_FEW_EXAMPLES = 3
 _MARKS = {
     "digit": regex.compile(r"\p{Nd}"),
     "hyphen": regex.compile(r"\p{Dash}"),
@@ -269,9 +270,12 @@ class AmbitagLexicon:
 
     def ambitag(self, spelling: str) -> str:
         """Give a spelling's ambitag, or UNKNOWN."""
-        if spelling in self.changed:
-            return ambitag(self.changed[spelling])
-        return self.ambitags.get(spelling, UNKNOWN)
+        if spelling not in self.changed:
+            return self.ambitags.get(spelling, UNKNOWN)
+        seen, fitted = self.changed[spelling], self.counts.get(spelling, {})
+        # One answer with a new tag may be a slip, and would move the spelling to other neighbours.
+        settled = {tag: n for tag, n in seen.items() if n > 1 or tag in fitted}
+        return ambitag(settled if sum(settled.values()) > _FEW_EXAMPLES else seen)
 
     def seen(self, spelling: str) -> Mapping[str, int]:
         """Give the number of times that a spelling has had each tag."""

@@ -1,7 +1,7 @@
 """Lemmas by neighbours, for any engine.
 
-A form that has been labelled keeps its commonest lemma. A new one takes the edit rules of the
-labelled forms most like it.
+A form that has been labelled gets the lemma that its examples weigh most for. A new one takes the
+edit rules of the labelled forms most like it.
 """
 
 import copy
@@ -29,6 +29,8 @@ from geiton.kernels.lemmas import (
     DIGRAPH_STARTS,
     ENDING,
     ENDING_CELLS,
+    FROM_BASE,
+    FROM_CORPUS,
     LEMMA,
     LETTER_TABLE,
     LONGEST_CHANGE,
@@ -143,8 +145,6 @@ def _cased_like(letter: str, model: str) -> str:
     return model if model.lower()[0] == letter else letter.upper()
 
 
-FROM_BASE, FROM_CORPUS = range(2)
-"""An entry's priority. Corrections since the fit have higher ones, the latest the highest."""
 _Text = Annotated[str, Meta(min_length=1)]
 _Number = Annotated[int, Meta(ge=0, lt=2**31)]
 
@@ -460,7 +460,7 @@ class Lemmatizer:
         return new
 
     def amend(self, sentences: Sequence[Sentence], tagging: Tagging) -> Self:
-        """Replace these sentences' lemmas. A new one outranks the others of its form and tag."""
+        """Replace these sentences' lemmas. Elsewhere, a new one is weighed against the rest."""
         latest = max((entry.priority for entry in self._amended()), default=FROM_CORPUS)
         changed = {}
         for key, words in _labelled_words(sentences, self.follows, tagging, self._speller).items():

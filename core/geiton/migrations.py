@@ -9,12 +9,14 @@ from geiton import entities, modelfile
 from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, UPOS, XPOS, normalised_key, sentence_key
 from geiton.engines.learned.search import Prototypes, groups_of
 from geiton.errors import InvalidInputError
+from geiton.kernels.hashing import hash_values
 from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.memory import StoredSentence, examples_of, records_of
 from geiton.modelfile import FORMAT, Contents, Parts, nest
 from geiton.vocabulary import Vocabulary
 
 Json = dict[str, Any]
+_TEXT = "engine/profiles/text"
 _MOST_BASE_LEMMAS = 20_000_000
 """More than a model file has room for the words of."""
 
@@ -55,14 +57,26 @@ def _engine(engine: Parts, records: list[StoredSentence]) -> Contents:
     if "recipe" in engine:
         return {"recipe": {k: v for k, v in engine.json("recipe", Json).items() if k != "format"}}
     weighting = engine.json("vote", Json) if "vote" in engine else {"logit_weight": 1}
+    changed = {"vote": weighting, "doubtful": np.zeros(0, np.int32)}
     if not weighting.pop("logit_weight", 0):
-        return {"vote": weighting}
+        return changed
     with engine.checking():
         examples = examples_of(records_of(records), Vocabulary(None))
     points = engine.array("points", np.float16, (len(examples), None), within=(-1.01, 1.01))
     engine.require(len(examples) and points.shape[1] == EMBEDDING_SIZE, "its points are wrong")
     voters, clusters = Prototypes.choose(points, groups_of(examples))
-    return {"vote": weighting, "voters": voters, "clusters": clusters}
+    return changed | {"voters": voters, "clusters": clusters}
+
+
+def _context_vectors(text: Parts) -> Contents:
+    """Format 2 spelled out the forms of the raw text."""
+    if "header" not in text:
+        return {}
+    header = text.json("header", dict[str, list[str]])
+    forms = header.pop("forms", [])
+    levels = text.array("levels", np.int8, (len(forms), None))
+    hashes, rows = np.unique(hash_values(forms, 0), return_index=True)
+    return {"header": header, "forms": hashes, "levels": levels[rows]}
 
 
 def _tokenizer(stored: Json) -> Json:
@@ -126,6 +140,7 @@ def _divide_into_layers(parts: Parts) -> Contents:
         **nest("lexicons/0", parts.under("lexicon").arrays),
         **nest(f"layers/{main}", {"header": header, "names": {}, **tags}),
         **nest(f"layers/{main}/engine", _engine(parts.under("engine"), records)),
+        **nest(f"layers/{main}/{_TEXT}", _context_vectors(parts.under(_TEXT))),
         **nest(f"layers/{LEMMAS}", {"header": {"follows": main}, **_lemmas(parts, records)}),
     }
 

@@ -672,11 +672,12 @@ class _Fitting:
             has_main = any(layer.name == main for layer in self._layers)
             return [s for s in sentences if not has_main or main in s.layers or not s.layers]
 
-        first = next((each.content for each in self._bases if main in each.layers), None)
+        base = next((each for each in self._bases if main in each.layers), None)
+        first, common = (base.content, bases.common_forms(base, main)) if base else (None, set())
         earlier = first.tokenizer if isinstance(first, Tagger) else None
         if isinstance(first, Sequence):
             earlier = Tokenizer.learn(teaching(first), language)
-        return Tokenizer.learn(teaching(self._sentences), language, earlier)
+        return Tokenizer.learn(teaching(self._sentences), language, earlier, common)
 
     def _kept_layer(self, name: str, tagger: Tagger) -> Predictor | None:
         kept = self._kept.get(name)

@@ -309,8 +309,10 @@ def _fit(
     def prepare(chosen: Sequence[StoredSentence]) -> tuple[Examples, Memory]:
         records = [*chosen, *borrowed]
         guesses = job.teacher.predict([record.forms for record in chosen]) if job.teacher else None
+        examples = examples_of(records, job.vocabulary)
         examples = dataclasses.replace(
-            examples_of(records, job.vocabulary),
+            examples,
+            doubtful=bases.doubtful(examples),
             guesses=guesses,
             raw_text=job.raw_text,
             lexicon=job.lexicon,

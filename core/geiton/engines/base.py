@@ -7,7 +7,7 @@ Engines see words in their look-up spelling, and treat a partial label as one mo
 
 import importlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import NamedTuple, Protocol, Self
 
@@ -50,6 +50,8 @@ class Examples:
     """The forms of the language. `load` is given the one that `fit` was."""
     start: "Engine | None" = None
     """An engine of this kind that has learned the bases, or from a teacher, to go on from."""
+    doubtful: Sequence[int] = ()
+    """The user's examples that stand alone against many of a base's, and so may be slips."""
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], labels: Sequence[str] = ()) -> Self:
@@ -78,6 +80,10 @@ class Examples:
         """Each example's own word."""
         forms = list(chain.from_iterable(self.words))
         return list(map(forms.__getitem__, self.position.tolist()))
+
+    def without_doubtful(self) -> Self:
+        kept = ~np.isin(np.arange(len(self)), self.doubtful)
+        return replace(self, position=self.position[kept], label=self.label[kept], doubtful=())
 
     def __len__(self) -> int:
         return len(self.label)

@@ -63,6 +63,12 @@ for _plain, _acute in zip(map(ord, VOWELS), map(ord, ACUTE_VOWELS), strict=True)
 LETTER_TABLE[DIGRAPH, list(map(ord, DIGRAPH_STARTS))] = 1
 LETTER_TABLE[DIGRAPH, list(map(ord, DIGRAPH_ENDS))] = 2
 
+FROM_BASE, FROM_CORPUS, CORRECTED = range(3)
+"""The tiers of a row's priority. Each correction since the fit has a higher one than the last."""
+_ANSWER_WEIGHT = 3.5
+"""The older examples that one answer against them is worth."""
+_OTHER_TAG, _OTHER_SHAPE = 0.01, 0.1
+"""The weight of a row with another tag than the word's, and of one in another letter case."""
 _UNSEEN_LEMMA = 0.04
 """The pseudo-count of a lemma that a labelled form has not had yet."""
 ENDING_NEIGHBORS = 32
@@ -155,13 +161,13 @@ def look_up(
     best: Records,
     voters: Records,
 ) -> None:
-    """Give each labelled form the commonest lemma that it has had with its tag, or else its head.
+    """Give each labelled form the lemma that its rows with the word's head weigh most for.
 
     `places` gets every word's place among the sorted rows. `best` is (words, any) candidates; the
     first one's lemma is -1 for a word that is not found. `voters` is (words, any), or (words, 0) to
     list none.
     """
-    ranks = np.empty(len(rows), np.int64)
+    ranks, weights = np.empty(len(rows), np.int64), np.empty(len(rows))
     for number in range(len(words)):
         word, chosen = words[number], best[number, 0]
         start, size = word["start"], word["end"] - word["start"]
@@ -175,32 +181,67 @@ def look_up(
                 unaccented &= word_plain[start + k] == word_letters[start + k]
             if not alike:
                 break
-            ranks[end] = -1
-            if row["head"] == word["head"] and (exact or unaccented):
-                # Prefer, in this order: the exact spelling, the user's row to a base's, the same
-                # tag, a correction, and the same shape.
-                rank = 4 * exact + 2 * (row["priority"] > 0) + (row["tag"] == word["tag"])
-                ranks[end] = ((rank << 32) + row["priority"]) * 2 + (row["shape"] == word["shape"])
+            # Rows in the word's exact spelling leave no say to the others.
+            ranks[end] = exact if row["head"] == word["head"] and (exact or unaccented) else -1
             top, end = max(top, ranks[end]), end + 1
         if top < 0:
             continue
-        most = total = listed = 0
+        nearest = 0.0
         for one in range(first, end):
-            if ranks[one] != top:
-                continue
-            count = 0
-            for other in range(one, end):
-                if ranks[other] == top and rows[other]["lemma"] == rows[one]["lemma"]:
-                    count += rows[other]["count"]
-            total += rows[one]["count"]
-            if count > most:
-                most, chosen["lemma"] = count, rows[one]["lemma"]
-        chosen["probability"] = most / (total + _UNSEEN_LEMMA)
+            weight = 1.0 if ranks[one] == top else 0.0
+            weight *= 1.0 if rows[one]["tag"] == word["tag"] else _OTHER_TAG
+            weight *= 1.0 if rows[one]["shape"] == word["shape"] else _OTHER_SHAPE
+            weights[one], nearest = weight * rows[one]["count"], max(nearest, weight)
+        _favour_newer(rows[first:end], weights[first:end])
+        chosen["lemma"], most, _ = _heaviest(rows[first:end], weights[first:end], 0, CORRECTED)
+        total, listed = _UNSEEN_LEMMA * nearest, 0
         for one in range(first, end):
-            if ranks[one] == top and listed < voters.shape[1]:
+            total += weights[one]
+            if weights[one] and listed < voters.shape[1]:
                 voters[number, listed]["row"] = one
-                voters[number, listed]["vote"] = rows[one]["count"]
+                voters[number, listed]["vote"] = weights[one]
                 listed += 1
+        chosen["probability"] = most / total
+
+
+@kernel
+def _heaviest(rows: Records, weights: Floats, lowest: int, highest: int) -> tuple[int, float, int]:
+    """Give the lemma that the rows of some tiers weigh most for, its weight and its examples.
+
+    The lemma is -1 if they have no weight. Of two that are level, the later correction's wins.
+    """
+    lemma, most, examples, latest = -1, 0.0, 0, -1
+    for one in range(len(rows)):
+        if not weights[one] or rows[one]["lemma"] == lemma:
+            continue
+        weight, count, priority = 0.0, 0, -1
+        for other in range(len(rows)):
+            row = rows[other]
+            is_counted = weights[other] and lowest <= min(row["priority"], CORRECTED) <= highest
+            if is_counted and row["lemma"] == rows[one]["lemma"]:
+                weight, count = weight + weights[other], count + row["count"]
+                priority = max(priority, row["priority"])
+        if weight > most or (weight and weight == most and priority > latest):
+            lemma, most, examples, latest = rows[one]["lemma"], weight, count, priority
+    return lemma, most, examples
+
+
+@kernel
+def _favour_newer(rows: Records, weights: Floats) -> None:
+    """Discount a base's rows where the user's differ, and both where corrections do.
+
+    One answer may be a slip, and outweighs only a few examples. Slips seldom agree, so the weight
+    of answers that do grows with the fourth power of their number.
+    """
+    for tier in range(FROM_CORPUS, CORRECTED + 1):
+        newer, new_weight, answers = _heaviest(rows, weights, tier, tier)
+        older, old_weight, examples = _heaviest(rows, weights, 0, tier - 1)
+        if answers and examples and newer != older:
+            odds = examples / (_ANSWER_WEIGHT * float(answers) ** 4)
+            scale = new_weight if tier == FROM_CORPUS else answers
+            for one in range(len(rows)):
+                if rows[one]["priority"] < tier:
+                    weights[one] *= odds * scale / old_weight
 
 
 @kernel

@@ -84,6 +84,8 @@ _SAME_FORM_RADIUS = np.float32(0.08)
 """Within this distance, times the rarity, such an amendment outscores every fitted example."""
 _SAME_FORM_SLOPE = np.float32(100)
 """How fast its lead grows as it comes nearer still."""
+_RARE, _DOUBT = np.float32(0.25), np.float32(2)
+"""Below this rarity, its score falls by so many logits each time the form is e times commoner."""
 _TEMPERATURE, _TEMPERATURE_GROWTH = np.float32(1.6), np.float32(1.2)
 """About what calibration finds on treebanks. They serve the fits that hold nothing out."""
 _CLOSE_CALL = np.float32(0.8)
@@ -106,7 +108,7 @@ class Cells(NamedTuple):
     form: Numbers
     """An amendment's form, numbered as in `word_form`, or FITTED."""
     rarity: Floats
-    """Of an amendment's form: 1 / (1 + its fitted examples)."""
+    """Of an amendment's form: 1 / (1 + its fitted examples), or more where answers agree."""
     size: Numbers
     """The number of examples that the row stands for."""
     members: Numbers
@@ -252,7 +254,7 @@ def score(logits: Floats, word_form: Numbers, cells: Cells, found: Candidates) -
 
     The encoder has yet to learn from amendments, so one with the word's own form gets a bonus, and
     within a small radius it outscores every fitted example. Both effects shrink for common forms:
-    one slip on an article must not retag them all.
+    one slip on an article must neither retag them all, nor cast doubt on them.
     """
     ends, rows, cosines, scores = found
     label, form, rarity = cells.label, cells.form, cells.rarity
@@ -271,7 +273,8 @@ def score(logits: Floats, word_form: Numbers, cells: Cells, found: Candidates) -
             if form[row] == word_form[word]:
                 within = cosines[at] - _ONE + _SAME_FORM_RADIUS * rarity[row]
                 bonus = _SAME_FORM_BONUS * rarity[row]
-                scores[at] = max(scores[at] + bonus, to_beat + _SAME_FORM_SLOPE * within)
+                doubt = _DOUBT * np.log(max(_RARE / rarity[row], _ONE))
+                scores[at] = max(scores[at] + bonus, to_beat + _SAME_FORM_SLOPE * within) - doubt
 
 
 @kernel

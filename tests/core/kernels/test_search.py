@@ -62,7 +62,7 @@ def world(seed, labels, prototypes, largest_cluster):
         example,
         label,
         form,
-        rarity=np.float32(1 / rng.integers(1, 5, len(label))),
+        rarity=np.float32(1 / rng.integers(1, 9, len(label))),
         size=np.int32([*sizes, *[1] * AMENDMENTS]),
         members=np.int32(np.concatenate(filed)),
         starts=np.cumsum([0, *map(len, filed)]),
@@ -153,6 +153,7 @@ def test_a_score_is_the_logit_plus_the_cosine_with_a_bonus_for_the_same_form(wor
         rarity, best_fitted = cells.rarity[rows], plain[cells.form[rows] == FITTED]
         nearness = 100 * (0.08 * rarity - (1 - cosines))
         boosted = np.maximum(plain + 12 * rarity, best_fitted.max(initial=-np.inf) + nearness)
+        boosted += 2 * np.log(np.minimum(4 * rarity, 1))
         expected = np.where(cells.form[rows] == world.word_form[word], boosted, plain)
         np.testing.assert_allclose(scores, expected, atol=1e-4)
 

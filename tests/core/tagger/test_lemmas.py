@@ -124,14 +124,14 @@ def test_a_partly_lemmatised_corpus_is_enough(sample):
     assert evaluate(Tagger.fit(corpus, GREEK, quick=True), sample[200:]).lemmas.accuracy > 0.8
 
 
-def test_one_correction_reaches_the_other_uses_and_can_be_taken_back(tagger):
-    assert lemmas(tagger, "Αυτό είναι καλό")[1] == "είμαι"
-    words = ["Ο", "καιρός", "είναι", "κακός"]
-    corrected = tagger.amend([Sentence.of(words, None, [None, None, "ειμί", None])])
+def test_one_correction_reaches_the_other_uses_of_a_rare_form_and_can_be_taken_back(tagger):
+    assert lemmas(tagger, "Το πλοίο φεύγει")[1] == "πλοίο"
+    words = ["Το", "πλοίο", "άργησε", "πολύ"]
+    corrected = tagger.amend([Sentence.of(words, None, [None, "πλοίον", None, None])])
     for version in (corrected, Tagger.from_bytes(corrected.to_bytes())):
-        assert lemmas(version, "Αυτό είναι καλό")[1] == "ειμί"
-        assert lemmas(version.amend([Sentence.of(words)]), "Αυτό είναι καλό")[1] == "είμαι"
-    assert lemmas(tagger, "Αυτό είναι καλό")[1] == "είμαι"
+        assert lemmas(version, "Το πλοίο φεύγει")[1] == "πλοίον"
+        assert lemmas(version.amend([Sentence.of(words)]), "Το πλοίο φεύγει")[1] == "πλοίο"
+    assert lemmas(tagger, "Το πλοίο φεύγει")[1] == "πλοίο"
 
 
 def test_of_two_corrections_the_later_wins_even_when_the_first_sentence_changes_again():
@@ -143,8 +143,8 @@ def test_of_two_corrections_the_later_wins_even_when_the_first_sentence_changes_
     assert answers(known, [first.forms], ["N", "N"])[0][:2] == ("x", 1.0)
 
 
-def test_the_users_lemma_wins_over_a_bases(tagger):
-    own = labelled("Ο/DET/ο καιρός/NOUN/καιρός είναι/AUX/ειμί κακός/ADJ/κακός")
+def test_the_users_repeated_lemma_wins_over_a_bases(tagger):
+    own = labelled("Ο/DET/ο καιρός/NOUN/καιρός είναι/AUX/ειμί\nΠοιος/_/_ είναι/AUX/ειμί")
     based = Tagger.fit(own, tagger.settings, base=[tagger], quick=True)
     assert based.lemmatize([["είναι", "την"]], [["AUX", "DET"]])[0] == ["ειμί", "ο"]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
-from geiton import Sentence, Tagger, modelfile
+from geiton import Sentence, Tagger, demo, modelfile
 from geiton.document import normalised_key
 from tests.core.tagger.conftest import GREEK, words_of
 
@@ -97,3 +97,10 @@ def test_a_file_of_an_earlier_format_knows_its_sentences_and_can_lose_them(name)
         parts = modelfile.unpack(without.to_bytes(), name).arrays.values()
         assert not any(first.text.encode() in part.tobytes() for part in parts)
         assert Tagger.from_bytes(without.to_bytes()).examples == without.examples < tagger.examples
+
+
+def test_the_words_of_raw_text_are_not_spelled_out(others):
+    text = [sentence.unlabelled() for sentence in demo.everyday()]
+    tagger = Tagger.fit([*others, *text, SECRET.unlabelled()], GREEK, quick=True)
+    assert tagger.lexicon.has(FORMS).all()
+    assert not traces(tagger)

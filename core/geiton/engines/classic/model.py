@@ -435,7 +435,7 @@ class ClassicModel:
     """For forms in capitals, which drop accents: the known spelling that each may stand for."""
     rule: VoteRule
     settled: int | None
-    """A form with so many examples, all of one tag, gets that tag without a search."""
+    """A form with so many examples of one tag, and at most one other, is not searched for."""
 
     @classmethod
     def learn(
@@ -533,7 +533,8 @@ class ClassicModel:
     def _is_settled(self, seen: Mapping[str, int]) -> bool:
         if self.settled is None or not self._uses_form:
             return False
-        return len(seen) == 1 and sum(seen.values()) >= self.settled
+        usual = max(seen.values())
+        return usual >= self.settled and sum(seen.values()) - usual <= (usual > 1)
 
     @cached_property
     def _uses_form(self) -> bool:

@@ -79,7 +79,7 @@ class LearnedEngine:
         start: Trained | None,
     ) -> Self:
         trained = train(
-            examples,
+            examples.without_doubtful(),
             featuriser,
             passes=settings.learned.passes,
             effort=effort,

@@ -111,7 +111,6 @@ def _crc(name: str) -> int:
 
 
 class _Header(Struct, frozen=True, forbid_unknown_fields=True):
-    forms: Annotated[list[str], Meta(max_length=MAX_FORMS)]
     contexts: Annotated[list[str], Meta(max_length=10_000)]
 
 
@@ -120,13 +119,14 @@ class ContextVectors:
 
     A form's counts of the common words and endings on each side of it go through Hellinger PCA
     (Lebret and Collobert, 2014). Stored models depend on how contexts are named here.
+
+    Forms are kept as hashes, so that a model file does not spell out the words of the raw text.
     """
 
     def __init__(
-        self, forms: list[str], levels: NDArray[np.int8], contexts: list[str], basis: Floats
+        self, forms: Hashes, levels: NDArray[np.int8], contexts: list[str], basis: Floats
     ) -> None:
-        self._forms, self._contexts, self._basis = forms, contexts, basis
-        self._rows = dict(zip(forms, range(len(forms)), strict=True))
+        self._forms, self._contexts, self._basis = FeatureIndex(forms), contexts, basis
         self._levels = np.vstack([levels, np.zeros((1, CONTEXT_SIZE), np.int8)])  # For the row -1.
 
     @classmethod
@@ -158,33 +158,37 @@ class ContextVectors:
             ]
         )
         levels = np.rint(vectors * _LEVELS).clip(-127, 127).astype(np.int8)
+        hashes = hash_values(forms, 0)
         if earlier:
-            forms, levels = [*forms, *earlier._forms], np.vstack([levels, earlier._levels[:-1]])
-        best: dict[str, int] = {}
+            hashes = np.append(hashes, earlier._forms.hashes)
+            levels = np.vstack([levels, earlier._levels[:-1]])
+        best: dict[int, int] = {}
         for row in np.argsort(-levels[:, COMPONENTS], kind="stable").tolist():
             if len(best) < MAX_FORMS:
-                best.setdefault(forms[row], row)
-        kept = sorted(best)
-        return cls(kept, levels[[best[form] for form in kept]], contexts, basis)
+                best.setdefault(int(hashes[row]), row)
+        kept = [best[form] for form in sorted(best)]
+        return cls(hashes[kept], levels[kept], contexts, basis)
 
     def __call__(self, forms: Sequence[str]) -> Floats:
         """Give (forms, CONTEXT_SIZE), with zeros for a form that the text did not have."""
-        rows = np.fromiter(map(self._rows.get, fold(forms), repeat(-1)), np.int64, len(forms))
+        rows = self._forms.rows(hash_values(fold(forms), 0))
         vectors: Floats = self._levels[rows] * np.float32(1 / _LEVELS)
         return vectors
 
     def save(self) -> Contents:
-        header = _Header(self._forms, self._contexts)
-        return {"header": header, "levels": self._levels[:-1], "basis": self._basis}
+        header, forms = _Header(self._contexts), self._forms.hashes
+        return {"header": header, "forms": forms, "levels": self._levels[:-1], "basis": self._basis}
 
     @classmethod
     def load(cls, parts: Parts) -> Self:
         header = parts.json("header", _Header)
-        levels = parts.array("levels", np.int8, (len(header.forms), CONTEXT_SIZE))
+        forms = parts.array("forms", np.int64, (None,), within=(0, 2**63))
+        parts.require((np.diff(forms) > 0).all(), "its raw text's forms are out of order")
+        levels = parts.array("levels", np.int8, (len(forms), CONTEXT_SIZE))
         shape = (1 + len(SIDES) * len(header.contexts), COMPONENTS)
         basis = parts.array("basis", np.float32, shape, within=(-1e3, 1e3))
         parts.require(_EDGE in header.contexts, "its raw text has no contexts")
-        return cls(header.forms, levels, header.contexts, basis)
+        return cls(forms, levels, header.contexts, basis)
 
 
 def _ending_context(form: str) -> str:

@@ -9,13 +9,14 @@ part in the distance or the vote.
 
 import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, compress, repeat
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from more_itertools import sliced
+from more_itertools import map_reduce, sliced
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
@@ -63,7 +64,8 @@ _CORRECTIONS_IF_UNLIKELY = 2
 _LEAST_RARITY = 0.1
 """The rarity below which a form's bonus is too small to matter, unless it has been corrected."""
 _MOST_BASE_COUNT = 3
-"""A base's habits yield to the user's: its examples of a form count as so many at most."""
+"""A base's habits yield to the user's: against answers that agree, its examples of a form count
+as so many at most."""
 
 _CACHED_LOGITS = 1 << 17
 _CACHED_CANDIDATES = 1 << 16
@@ -166,7 +168,8 @@ class Rows(NamedTuple):
     form: Numbers
     """The number of an amendment's form, or FITTED."""
     rarity: Floats
-    """1 / (1 + the fitted examples of its form): how little the encoder can know about it."""
+    """1 / (1 + the fitted examples of its form): how little the encoder can know about it. Answers
+    that agree raise it."""
     size: Numbers
     """The number of examples that it stands for."""
 
@@ -228,6 +231,7 @@ class Index:
     ) -> None:
         self._embeddings = embeddings = compiler.aligned(embeddings)
         self._label, self._group = examples.label, groups_of(examples)
+        self._doubtful = examples.doubtful
         self._options, self._weighting, self._exact = options, weighting, options.search == "exact"
         self._tag_embeddings = self._fitted_tags = np.ascontiguousarray(tag_embeddings.T)
         self._form_counts = _FormCounts(examples)
@@ -237,7 +241,8 @@ class Index:
         self._fitted = self._fitted_rows()
         self._added = Rows._make(column[:0] for column in self._fitted)
         self._added_forms: dict[str, int] = {}
-        self._next_number = len(embeddings)
+        self._next_number, self._vote_group = len(embeddings), self._group
+        """By example, amendments included. It is odd for those that vote as a base's do."""
         self._cells = file_in_cells(self._fitted, self._added, self.labels, 0, exhaustive=True)
 
     @classmethod
@@ -250,7 +255,8 @@ class Index:
         return cls(halves, examples, tag_embeddings, prototypes, options, Weighting())
 
     def subset(self, examples: Examples, kept: NDArray[np.int64], tag_embeddings: Floats) -> Self:
-        halves = self._embeddings[kept]
+        doubtful = np.flatnonzero(np.isin(kept, self._doubtful)).tolist()
+        halves, examples = self._embeddings[kept], replace(examples, doubtful=doubtful)
         prototypes = Prototypes.choose(halves, groups_of(examples))
         return type(self)(
             halves, examples, tag_embeddings, prototypes, self._options, self._weighting
@@ -263,6 +269,7 @@ class Index:
             "voters": numbers,
             "clusters": cluster,
             "vote": self._weighting,
+            "doubtful": np.array(self._doubtful, np.int32),
         }
 
     @classmethod
@@ -278,6 +285,8 @@ class Index:
         parts.require(0 < len(numbers) == len(np.unique(numbers)), "its prototypes are wrong")
         cluster = parts.array("clusters", np.int32, (len(examples),), within=(0, len(numbers) + 1))
         weighting = parts.json("vote", Weighting)
+        doubtful = parts.array("doubtful", np.int32, (None,), within=(0, len(examples)))
+        examples = replace(examples, doubtful=doubtful.tolist())
         cluster[numbers] = np.arange(len(numbers))
         prototypes = Prototypes(numbers, cluster)
         return cls(embeddings, examples, tag_embeddings, prototypes, options, weighting)
@@ -316,7 +325,7 @@ class Index:
             added.label,
             (embeddings @ self._fitted_tags).argmax(axis=1).astype(np.int32),
             np.array([forms.setdefault(key, len(forms)) for key in keys], np.int32),
-            np.array(list(map(self._form_counts.rarity, keys)), np.float32),
+            np.zeros(len(added), np.float32),
             np.ones(len(added), np.int32),
         )
         staying = ~np.isin(self._added.example, removed)
@@ -328,26 +337,39 @@ class Index:
             new._tag_embeddings = np.ascontiguousarray(widened)
         if len(fitted := removed[removed < len(self._alive)]):
             new._remove(fitted)
-        amendments = new._strengthened_amendments(added.labels)
+        amendments, is_doubtful = new._weigh_amendments(added.labels)
+        new._vote_group = np.pad(self._group, (0, new._next_number - len(self._group)))
+        new._vote_group[amendments.example] = is_doubtful
         new._cells = file_in_cells(
             new._fitted, amendments, new.labels, len(forms), exhaustive=self._exact
         )
         return new
 
-    def _strengthened_amendments(self, labels: Sequence[str]) -> Rows:
-        """Raise the rarity, and so the bonus, of amendments to a form that only a base has.
+    def _weigh_amendments(self, labels: Sequence[str]) -> tuple[Rows, NDArray[np.bool_]]:
+        """Give the amendments with their rarity, which sets their bonus, and mark the doubtful.
 
-        It is multiplied by the number that contradict the base, less those that agree. One such
-        answer may be an exception, but several are the user's own convention.
+        A lone answer may be a slip, and is weighed against all the examples of its form. Answers
+        that agree are the user's convention, and gain with the number that contradict the encoder,
+        less those that confirm it.
         """
-        rows = self._added
-        if not self._form_counts.has_base:
-            return rows
-        whole = np.array(list(map(is_whole, labels)))[rows.label]
-        against = np.where(rows.guess == rows.label, -1, whole)
-        net = np.bincount(rows.form, against, len(self._added_forms)).astype(np.float32)
-        net[[not self._form_counts.is_only_in_bases(form) for form in self._added_forms]] = 0
-        return rows._replace(rarity=rows.rarity * np.maximum(net, 1)[rows.form])
+        rows, forms = self._added, list(self._added_forms)
+        own, base = self._form_counts.of(forms)[:, rows.form]
+        pairs = [
+            (forms[f], label)
+            for f, label in zip(rows.form.tolist(), rows.label.tolist(), strict=True)
+        ]
+        answers = Counter(pairs)
+        is_alone = np.array([answers[pair] == 1 for pair in pairs], np.bool_)
+        for row in np.flatnonzero(is_alone & (own > 0) & (base > 0)).tolist():
+            is_alone[row] = not self._alive[self._form_counts.own_examples(*pairs[row])].any()
+        agrees = rows.guess == rows.label
+        against = np.where(agrees, -1, np.array(list(map(is_whole, labels)))[rows.label])
+        net = np.where(is_alone, 1, np.bincount(rows.form, against)[rows.form].clip(1))
+        rarity = 1 / (1 + own + np.where(is_alone, base, np.minimum(base, _MOST_BASE_COUNT)))
+        if_own = np.minimum(rarity * net**3, net / (1 + _MOST_BASE_COUNT))
+        rarity = np.maximum(rarity, np.where(own > 0, if_own, rarity * net * (base > 0)))
+        is_doubtful = is_alone & ~agrees & (base > _MOST_BASE_COUNT)
+        return rows._replace(rarity=rarity.astype(np.float32)), is_doubtful
 
     def _remove(self, examples: NDArray[np.int64]) -> None:
         self._alive = self._alive.copy()
@@ -368,7 +390,8 @@ class Index:
         found = Candidates(
             np.zeros(step + 1, np.int64), np.empty(room, np.int32), *np.empty((2, room), np.float32)
         )
-        clusters, weights, done = self._clusters, self._vote_weights(), 0
+        clusters = self._clusters._replace(group=self._vote_group)
+        weights, done = self._vote_weights(), 0
         for chunk in sliced(queries, step):
             logits = chunk @ self._tag_embeddings
             while len(logits):  # As many words at a time as `found` has room for.
@@ -417,16 +440,20 @@ class _FormCounts:
     """The fitted examples of each form. They are counted when the first amendment comes."""
 
     def __init__(self, examples: Examples) -> None:
-        self._forms, self._own = examples.forms, examples.own
+        self._forms, self._label, self._own = examples.forms, examples.label, examples.own
         self.has_own, self.has_base = self._own.any(), not self._own.all()
 
-    def is_only_in_bases(self, form: str) -> bool:
-        own, base = self._counts
-        return form in base and form not in own
+    def of(self, forms: Collection[str]) -> NDArray[np.int64]:
+        """Give (2, forms): the user's examples of each, and the bases'."""
+        return np.array([[counts[form] for form in forms] for counts in self._counts], np.int64)
 
-    def rarity(self, form: str) -> float:
-        own, base = self._counts
-        return 1 / (1 + own[form] + min(base[form], _MOST_BASE_COUNT))
+    def own_examples(self, form: str, label: int) -> list[int]:
+        return self._own_examples.get((form, label), [])
+
+    @cached_property
+    def _own_examples(self) -> dict[tuple[str, int], list[int]]:
+        numbers, labels = np.flatnonzero(self._own).tolist(), self._label.tolist()
+        return map_reduce(numbers, lambda number: (self._forms[number].lower(), labels[number]))
 
     @cached_property
     def _counts(self) -> list[Counter[str]]:
@@ -435,5 +462,10 @@ class _FormCounts:
 
 
 def groups_of(examples: Examples) -> Numbers:
-    """Number the groups that are clustered separately: a label's own examples, then its bases'."""
-    return (2 * examples.label + ~examples.own).astype(np.int32)
+    """Number the groups that are clustered separately: a label's own examples, then its bases'.
+
+    A doubtful example goes with the bases', and so has their weight in a vote.
+    """
+    groups = (2 * examples.label + ~examples.own).astype(np.int32)
+    groups[list(examples.doubtful)] |= 1
+    return groups

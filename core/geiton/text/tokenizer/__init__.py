@@ -31,6 +31,7 @@ from geiton.text.tokenizer.multiword import (
     expansions,
     learn_ambiguity,
     rarer_expansion,
+    without_slips,
 )
 from geiton.text.tokenizer.punctuation import (
     CHUNK,
@@ -102,12 +103,17 @@ class Tokenizer:
 
     @classmethod
     def learn(
-        cls, sentences: Iterable[Sentence], language: str | None = None, base: Self | None = None
+        cls,
+        sentences: Iterable[Sentence],
+        language: str | None = None,
+        base: Self | None = None,
+        common: Iterable[str] = (),
     ) -> Self:
         """Learn how a corpus cuts its text. Where it shows nothing, follow `base` or the language.
 
         Sentences that came unlabelled from raw text were cut by a tokenizer, so they count only
-        when there is nothing else to learn from.
+        when there is nothing else to learn from. A single token does not overrule the base's cut
+        of words that are `common` there.
 
             tokenizer = Tokenizer.learn(read_file("el_gdt-ud-train.conllu", Settings()), "el")
         """
@@ -120,6 +126,8 @@ class Tokenizer:
         known, real = language_of(language, Assumptions()), with_real_text(corpus)
         written = list(compress(corpus, real))
         votes = count_expansions(known, corpus, real)
+        if base:
+            votes = without_slips(known, votes, base.words_of, common)
         expanded = (expansions(known, *pair) for pair in zip(corpus, real, strict=True))
         stored = _StoredTokenizer(
             language,

@@ -7,7 +7,7 @@ for tokens that split in some contexts only: French `des` is an article, or `de`
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Annotated
 
@@ -238,6 +238,26 @@ def count_expansions(
         if len(token) <= LONGEST_TOKEN and not UNSPACED_RUN.search(token):
             votes[language.fold(token)][_expansion(language, words, shared)] += count
     return votes
+
+
+def without_slips(
+    language: Language,
+    votes: Mapping[str, Counter[Expansion]],
+    usual: Callable[[str], tuple[str, ...]],
+    common: Iterable[str],
+) -> dict[str, Counter[Expansion]]:
+    """Drop each token that is seen once, and then not cut into its `usual` words of the `common`.
+
+    Two that differ in the same way, as στο and στην may, are a convention, and stay.
+    """
+    known, changes = set(map(language.fold, common)), {}
+    for key, counts in votes.items():
+        theirs = tuple(map(language.fold, usual(key)))
+        ours = tuple(map(language.fold, counts.most_common(1)[0][0].words)) or (key,)
+        if ours != theirs and known.issuperset(theirs):
+            changes[key] = theirs[:-1], ours[:-1]
+    times = Counter(change for key, change in changes.items() for _ in votes[key].elements())
+    return {key: own for key, own in votes.items() if key not in changes or times[changes[key]] > 1}
 
 
 def expansions(
