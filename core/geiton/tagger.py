@@ -155,7 +155,7 @@ class Tagger:
         settings: Settings = Settings(),  # noqa: B008 (it is frozen)
         *,
         dev: Sequence[Sentence] = (),
-        test: Sequence[Sentence] = (),
+        test: Sentences = (),
         progress: Progress = silent,
         quick: bool = False,
         teacher: Teacher | None = None,
@@ -190,7 +190,14 @@ class Tagger:
         named = bases.named(base, settings)
         inputs = with_named_tags(sentences, settings), with_named_tags(dev, settings), named
         fitting = _Fitting(
-            *inputs, keys_of([*dev, *test]), settings, listed, teacher, start, keep, quick
+            *inputs,
+            keys_of([*dev, *_sentences(test)]),
+            settings,
+            listed,
+            teacher,
+            start,
+            keep,
+            quick,
         )
         tagger = fitting.run(sources, progress)
         progress(1, "done")

@@ -28,6 +28,13 @@ def corpus(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def test_file(corpus):
+    path = corpus.with_name("test.conllu")
+    path.write_text("".join(formats.conllu.write(demo.sentences()[::8], Settings())), "utf-8")
+    return path
+
+
 def test_audit_names_a_word_by_its_conllu_ids(corpus):
     suspects = json.loads(run("audit", corpus, "--output", "json").stdout)
     [slip] = [s for s in suspects[:10] if (s["sent_id"], s["word"]) == ("demo-004", 3)]
@@ -49,7 +56,7 @@ def test_audit_numbers_sentences_that_have_no_id(tmp_path):
     assert (first["sent_id"], first["word"], first["suggestion"]) == ("3", 1, "DET")
 
 
-def test_simulate_writes_json_and_a_plot(corpus, tmp_path):
+def test_simulate_writes_json_and_a_plot(corpus, test_file, tmp_path):
     plot = tmp_path / "curve.PNG"
     options = [
         "--unit",
@@ -62,28 +69,28 @@ def test_simulate_writes_json_and_a_plot(corpus, tmp_path):
         "--output",
         "json",
     ]
-    points = json.loads(run("simulate", corpus, corpus, *options).stdout)["points"]
+    points = json.loads(run("simulate", corpus, test_file, *options).stdout)["points"]
     assert [point["labelled"] for point in points] == [100, 300]
     assert 0 < points[0]["accuracy"] < points[1]["accuracy"] < 1
     assert points[0]["read"] > 100
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
-def test_simulate_starts_from_a_base(corpus):
+def test_simulate_starts_from_a_base(corpus, test_file):
     options = ["--budgets", 20, "--unit", "partial", "--quick", "--output", "json"]
     [alone], [helped] = (
-        json.loads(run("simulate", corpus, corpus, *options, *base).stdout)["points"]
+        json.loads(run("simulate", corpus, test_file, *options, *base).stdout)["points"]
         for base in ([], ["--base", corpus])
     )
     assert helped["labelled"] <= 20
     assert helped["accuracy"] > alone["accuracy"] + 0.3
 
 
-def test_simulate_prints_a_table(corpus):
+def test_simulate_prints_a_table(corpus, test_file):
     result = run(
         "simulate",
         corpus,
-        corpus,
+        test_file,
         "--budgets",
         50,
         "--strategy",

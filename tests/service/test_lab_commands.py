@@ -35,8 +35,9 @@ def test_compare_prints_a_table_and_writes_the_pictures(run, tmp_path):
 def test_generated_files_and_a_users_own_rules_can_be_compared(run):
     run("generate", "3", "--output", "rules", "--out", "mine.rules")
     run("generate", "mine.rules", "--sentences", "20", "--out", "xor.tsv")
+    run("generate", "mine.rules", "--sentences", "5", "--seed", "1", "--out", "test.tsv")
     options = "--methods", "ibk", "--sizes", "all", "--output", "json"
-    from_file = json.loads(run("compare", "xor.tsv", "xor.tsv", *options).stdout)
+    from_file = json.loads(run("compare", "xor.tsv", "test.tsv", *options).stdout)
     from_rules = json.loads(run("compare", "--rules", "mine.rules", "--window=1", *options).stdout)
     assert (from_file["training_words"], from_rules["training_words"]) == (420, 10_500)
     assert from_rules["results"][0]["score"]["value"] == 1

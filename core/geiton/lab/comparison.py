@@ -128,8 +128,7 @@ def compare(
     train = _wholly_labelled(train, "training")
     train, test = (train, _wholly_labelled(test, "test")) if test else _split(train, settings.seed)
     skipped = given - len(train) - len(test)
-    if not window:  # Generated sentences come from so few words that they are bound to recur.
-        train = _without_copies(train, test)
+    train = train if window else _without_copies(train, test)  # Generated ones may well recur.
     parts = _training_sets(train, sizes, settings.seed)
     scorer = _Scorer(train, test, settings)
 

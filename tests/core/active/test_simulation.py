@@ -68,7 +68,8 @@ def test_a_budget_past_the_pool_labels_all_of_it(gold, unit):
         gold[4].with_tags(["DET|*", None, *gold[4].tags[2:]]),
         gold[5].unlabelled(),
     ]
-    result = simulate(pool, gold[:4], CLASSIC, unit=unit, budgets=[500, 900], quick=True)
+    test = [Sentence.of([*s.forms, "Ναι"], [*s.tags, None]) for s in gold[:2]]
+    result = simulate(pool, test, CLASSIC, unit=unit, budgets=[500, 900], quick=True)
     but_for_the_repeat = sum(sentence.labelled for sentence in pool) - gold[0].labelled
     assert [point.labelled for point in result.points] == [but_for_the_repeat] * 2
     assert result.points[0].accuracy == 1
@@ -90,7 +91,8 @@ def test_stage_two_improves_on_the_form_alone(gold):
 def test_entities_go_by_sentence_and_are_scored_as_spans():
     texts = ["Ζει στην Πάτρα", "Πήγε στην Κρήτη", "Μένω στην Άρτα"]
     gold = [Sentence.of(text.split(), ["O", "O", "B-LOC"]) for text in texts]
-    result = simulate(gold, gold, Settings(task="entities", engine="classic"), budgets=[9])
+    test = [Sentence.of(["Ζει", "στην", "Άρτα"], ["O", "O", "B-LOC"])]
+    result = simulate(gold, test, Settings(task="entities", engine="classic"), budgets=[9])
     assert (result.unit, result.points[0].span_f1) == ("sentence", 1)
 
 

@@ -65,7 +65,11 @@ def test_context_tells_article_from_pronoun_for_all_but_the_most_frequent_tag():
     train = [tagged(f"το/DET {noun}/NOUN ./PUNCT") for noun in nouns]
     train += [tagged(f"το/PRON {verb}/VERB ./PUNCT") for verb in verbs]
     peers = [name for name in ALL if name not in ("learned", "classic")]
-    found = compare(train * 11, train, GREEK, methods=peers, sizes=[])
+    train, test = (
+        [Sentence.of([*s.forms, *"1" * ones], [*s.tags, *["NUM"] * ones]) for s in train]
+        for ones in (5, 6)
+    )
+    found = compare(train * 11, test, GREEK, methods=peers, sizes=[])
     assert [r.method for r in found.results if r.score.value < 1] == ["most-frequent"]
 
 
@@ -110,7 +114,12 @@ def test_a_training_word_does_not_see_its_own_label():
 def test_partly_labelled_sentences_are_left_out_and_counted():
     whole = [tagged("η/DET γάτα/NOUN"), tagged("ο/DET σκύλος/NOUN")]
     partly = [Sentence.of(["η", "ώρα"], ["DET", None]), tagged("η/DET μέρα/NOUN|*")]
-    assert compare(whole + partly, whole, GREEK, methods=["ibk"]).skipped_sentences == 2
+    assert (
+        compare(
+            whole + partly, [tagged("η/DET ζωή/NOUN")], GREEK, methods=["ibk"]
+        ).skipped_sentences
+        == 2
+    )
     with pytest.raises(InvalidInputError, match="No training sentence has a whole label"):
         compare(partly, whole, GREEK, methods=["ibk"])
 
@@ -174,7 +183,7 @@ def test_rare_labels_share_a_row_of_the_matrix():
 
 def test_plots_show_the_users_tags_as_text():
     corpus = [tagged("5/$x^$ 名/名詞 α/<b>&")]
-    found = compare(corpus, corpus, GREEK, methods=["ibk"])
+    found = compare(corpus, [tagged("α/<b>& 名/名詞 5/$x^$")], GREEK, methods=["ibk"])
     matrix = set(ElementTree.fromstring(plots.confusion_svg(found.results[0])).itertext())
     assert {"$x^$", "名詞", "<b>&"} <= matrix
     assert "IBk" in set(ElementTree.fromstring(plots.curve_svg(found)).itertext())
