@@ -217,11 +217,18 @@ class ExportSelection:
 
     def documents(self) -> Iterator[Document]:
         """Give the documents; a long one comes as several parts."""
-        for name, group in groupby(self._entries, key=lambda entry: entry.document):
-            (record,) = self._ledger.tables.documents.peek([name])
-            # It may have been taken back while it is being exported.
+        documents = self._ledger.tables.documents
+
+        def entries() -> Iterator[Entry]:
+            for page in chunked(self._entries, PAGE):
+                documents.forget()
+                documents.load(entry.document for entry in page)
+                yield from page
+
+        for name, group in groupby(entries(), key=lambda entry: entry.document):
+            # An earlier release could leave a sentence in no document.
             unlisted = DocumentRecord(id=name, name=name, stem=None, prefix="", added_by=0)
-            yield from self._parts(record or unlisted, group)
+            yield from self._parts(documents.get(name) or unlisted, group)
 
     def extras(self) -> Iterator[dict[str, Any]]:
         """Give each sentence's id and history for JSON Lines, in step with `documents`."""

@@ -118,14 +118,14 @@ class SnapshotBackend(RedisBackend):
         self._replaced: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
         self._members: defaultdict[str, list[str]] = defaultdict(list)
         """Those that have been touched in each index, and were in it at first."""
+        self._whole: dict[str, dict[str, bytes]] = {}
         super().__init__(client, keys, 0, None)
         try:
             start = client.pipeline().llen(keys.journal).rpush(keys.replaced, "", self._name)
             self.revision, length = self._renewing(start).execute()[:2]
-            self._own: int | None = length - 1
-            self._read: int = length
+            self._last: tuple[int, bytes] | None = length - 1, self._name.encode()
         except ResponseError:  # A full Redis must still export, and takes few writes.
-            self.revision, self._own = client.llen(keys.journal), None
+            self.revision, self._last = client.llen(keys.journal), None
 
     def close(self) -> None:
         with suppress(*OUTAGES):
@@ -138,8 +138,11 @@ class SnapshotBackend(RedisBackend):
         return [replaced.get(name, now) or None for name, now in zip(fields, found, strict=True)]
 
     def items(self, table: str, pattern: str | None = None) -> Iterator[tuple[str, bytes]]:
-        found = dict(super().items(table, pattern))
-        return (item for item in (found | self._replaced_in(table)).items() if item[1])
+        if table not in SNAPSHOT_TABLES:
+            return super().items(table, pattern)
+        if table not in self._whole:
+            self._whole[table] = dict(super().items(table)) | self._replaced_in(table)
+        return (item for item in self._whole[table].items() if item[1])
 
     def between(
         self, index: str, low: str, high: str, limit: int, *, backward: bool = False, skip: int = 0
@@ -169,18 +172,18 @@ class SnapshotBackend(RedisBackend):
         return self._replaced[part]
 
     def _news(self) -> list[bytes]:
-        keys, reads = self._keys, self._client.pipeline(transaction=False)
-        if self._own is None:
-            if self._client.llen(keys.journal) == self.revision:
+        if self._last is None:
+            if self._client.llen(self._keys.journal) == self.revision:
                 return []
         else:
-            reads.lindex(keys.replaced, self._own).lrange(keys.replaced, self._read, -1)
             if time.time() - self._renewed > IDLE_SECONDS / 10:
-                self._renewing(reads)
-            own, news = reads.execute(raise_on_error=False)[:2]
-            if own == self._name.encode():
-                self._read += len(news)
-                return list(news)
+                self._renewing(self._client.pipeline(transaction=False)).execute(False)
+            # Reading the last item again shows that the log is still the same one.
+            position, last = self._last
+            items: list[bytes] = self._client.lrange(self._keys.replaced, position, -1)
+            if items[:1] == [last]:
+                self._last = position + len(items) - 1, items[-1]
+                return items[1:]
         raise UnavailableError("The corpus changed while it was being read. Try again.")
 
     def _renewing(self, commands: Client) -> Client:
