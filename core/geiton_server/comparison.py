@@ -118,7 +118,7 @@ MIN_HELD_OUT_EXAMPLES: dict[Metric, int] = {"accuracy": 2_000, "f1": 20_000}
 _ENGINES_BY_ACCURACY = ("classic", "learned", "pretrained")
 
 
-class Finding(NamedTuple):
+class LayerFinding(NamedTuple):
     """One comparison, in one layer, of a refit with the live version."""
 
     figures: str
@@ -127,7 +127,7 @@ class Finding(NamedTuple):
     """The words that both were scored on."""
 
 
-class Comparison(NamedTuple):
+class VersionComparison(NamedTuple):
     worse_at: list[str]
     figures: str
 
@@ -144,30 +144,30 @@ class Contender:
     teacher_id: str | None = None
     fit_without: Callable[[list[Sentence]], Tagger] | None = None
     """Fits the same again, with some training sentences held out."""
-    compared: dict[int, Comparison] = field(default_factory=dict)
+    compared: dict[int, VersionComparison] = field(default_factory=dict)
     """By the live version's refit. Answers reach both sides, so they call for no new one."""
 
 
-def compare(store: Store, model: Model, contender: Contender) -> Comparison:
+def compare(store: Store, model: Model, contender: Contender) -> VersionComparison:
     """Compare a refit with what is live now. That is slow only the first time."""
     live = store.versions.live(model)
     if live and live.refit in contender.compared:
         return contender.compared[live.refit]
     if (served := store.taggers.live(model)) is None:
-        return Comparison([], "")
+        return VersionComparison([], "")
     refit = store.versions.refit(model, served.version.refit)
     found = _compare(contender, refits.in_present_names(store, served).for_corpus(), refit)
     contender.compared[served.version.refit] = found
     return found
 
 
-def _compare(new: Contender, live: Tagger, live_refit: Refit) -> Comparison:
+def _compare(new: Contender, live: Tagger, live_refit: Refit) -> VersionComparison:
     """Compare in every layer of the live version, by the best evidence that there is."""
     trial, worse_at, figures = cache(partial(_trial, new, live)), [], []
     for name, predictor in live.predictors.items():
         if name not in new.tagger.layers:
             lost = f"It lacks {name}, in which the live version has {predictor.examples:,} labels."
-            findings = [Finding(lost, is_worse=True)] if predictor.examples else []
+            findings = [LayerFinding(lost, is_worse=True)] if predictor.examples else []
         else:
             findings = _paired(new.tagger, live, new.inputs.dev, name, "on dev")
             # Lemmas alone are not worth a second fit, but are compared if there has been one.
@@ -179,10 +179,10 @@ def _compare(new: Contender, live: Tagger, live_refit: Refit) -> Comparison:
                 findings += _by_held_out(new, live, live_refit, name)
         worse_at += [name] * any(finding.is_worse for finding in findings)
         figures += [finding.figures for finding in findings]
-    return Comparison(worse_at, " ".join(figures))
+    return VersionComparison(worse_at, " ".join(figures))
 
 
-def _is_weak(findings: Sequence[Finding]) -> bool:
+def _is_weak(findings: Sequence[LayerFinding]) -> bool:
     return all(finding.words < MIN_COMPARED_WORDS for finding in findings)
 
 
@@ -201,7 +201,7 @@ def _trial(new: Contender, live: Tagger) -> tuple[Tagger, list[Sentence]] | None
 
 def _paired(
     new: Tagger, live: Tagger, sentences: Sequence[Sentence], name: str, where: str
-) -> list[Finding]:
+) -> list[LayerFinding]:
     """Score both on those of the sentences that neither has learned."""
     gold = [sentence.view(name) for sentence in sentences if name in sentence.layers]
     if not gold or name not in new.layers:
@@ -229,7 +229,9 @@ def _paired(
         f"In {name}, its {metric} {where} is {ours:.1%}, and the live version's {theirs:.1%} "
         f"({words:,} words{left})."
     )
-    return [Finding(figures, theirs - ours > max(MIN_DROP, MIN_STANDARD_ERRORS * error), words)]
+    return [
+        LayerFinding(figures, theirs - ours > max(MIN_DROP, MIN_STANDARD_ERRORS * error), words)
+    ]
 
 
 def _paired_bootstrap(
@@ -245,7 +247,7 @@ def _paired_bootstrap(
     return f1(new), f1(live), float(np.std([f1(live[rows]) - f1(new[rows]) for rows in samples]))
 
 
-def _by_knowledge(new: Contender, live: Tagger, live_refit: Refit, name: str) -> Finding:
+def _by_knowledge(new: Contender, live: Tagger, live_refit: Refit, name: str) -> LayerFinding:
     """Tell whether the refit knows less. Labels that people took out of the corpus are no loss."""
     ours, theirs = (each.predictors[name].examples for each in (new.tagger, live))
     figures = (
@@ -257,11 +259,13 @@ def _by_knowledge(new: Contender, live: Tagger, live_refit: Refit, name: str) ->
     engine, before = new.refit.settings.engine, live_refit.settings.engine
     is_weaker = _ENGINES_BY_ACCURACY.index(engine) < _ENGINES_BY_ACCURACY.index(before)
     if is_weaker and live_refit.origin == "upload" and name != LEMMAS:
-        return Finding(f"{figures} Its {engine} engine cannot go on from a {before} one.", True)
-    return Finding(figures, is_worse=ours < theirs and not has_all)
+        return LayerFinding(
+            f"{figures} Its {engine} engine cannot go on from a {before} one.", True
+        )
+    return LayerFinding(figures, is_worse=ours < theirs and not has_all)
 
 
-def _by_held_out(new: Contender, live: Tagger, live_refit: Refit, name: str) -> list[Finding]:
+def _by_held_out(new: Contender, live: Tagger, live_refit: Refit, name: str) -> list[LayerFinding]:
     """Compare the scores on the sentences that each fit set aside before it learned them."""
     after, before, voter = (
         new.refit.layers[name],
@@ -283,4 +287,4 @@ def _by_held_out(new: Contender, live: Tagger, live_refit: Refit, name: str) -> 
     figures = (
         f"It scores {ours:.1%} on held-out sentences, and the live one {theirs:.1%} on {which}."
     )
-    return [Finding(figures, theirs - ours > drop)]
+    return [LayerFinding(figures, theirs - ours > drop)]

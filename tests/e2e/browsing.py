@@ -131,7 +131,7 @@ def visiting(browser, url, **options):
     with browser.new_context(**options) as context:
         visitor = Visitor(context.new_page(), url.rstrip("/"))
         yield visitor
-        assert visitor.faults == []
+        assert visitor.faults == [], visitor.faults
 
 
 def on_desk(server, model, person, after=None):

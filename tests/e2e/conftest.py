@@ -24,5 +24,7 @@ def pooled(server, sample, sample_model):
     """A model that can tag, with unlabelled sentences to ask about."""
     name = server.create(loop={"refit_after": 0, "unit": "word"})
     server.post(f"/v1/models/{name}/versions", files={"file": ("model.geiton", sample_model)})
-    server.upload(name, as_conllu(sentence.unlabelled() for sentence in sample[200:230]))
+    server.upload(
+        name, as_conllu(sentence.unlabelled() for sentence in sample[200:230]), "corpus.conllu"
+    )
     return name

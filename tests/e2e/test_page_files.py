@@ -3,7 +3,7 @@
 import re
 
 from tests.e2e.browsing import corpus_tags, expect
-from tests.fixtures import eventually
+from tests.fixtures import as_conllu, eventually
 
 
 def words_in(server, name):
@@ -40,6 +40,14 @@ def test_an_encoding_belongs_to_one_file(person, server):
     person.click("Erase…")
     person.confirm("Erase")
     person.sees("Erased 0 removed sentences, 1 upload and 0 versions.")
+
+
+def test_a_report_that_has_been_erased_says_so(person, server, pooled, sample):
+    server.upload(pooled, as_conllu(sample[230:235]), role="test")
+    server.run("evaluate", pooled)
+    server.delete(f"/v1/models/{pooled}/documents/corpus")
+    server.result(server.post(f"/v1/models/{pooled}/corpus/erase"))
+    person.open(f"{pooled}/model/evaluation").sees("The last result has been erased.")
 
 
 def test_a_file_whose_id_is_in_use_waits_for_a_choice(person, server):

@@ -89,7 +89,7 @@ class Cuts:
             transaction.write.hsetnx(self._key, _name(text), packed)
 
 
-class Guesses:
+class AutoLabelMemory:
     """The spans that the tagger has given a tool that will not say which of its spans those are.
 
     This is a Bloom filter, so it has a fixed size and holds no text. After 500,000 spans, about

@@ -20,7 +20,7 @@ from geiton_server.questions import refresh
 from geiton_server.storage.blobs import File
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
-from geiton_server.storage.tools import Guesses
+from geiton_server.storage.tools import AutoLabelMemory
 from geiton_service.http import fields as common
 from geiton_service.http import parsing
 from geiton_service.http.access import author, may, needs
@@ -193,7 +193,7 @@ def auto_label(options: dict[str, Any], body: dict[str, Any], name: str) -> Auto
 
     def remember(transaction: Transaction) -> None:
         store().models.hold(transaction, model)
-        Guesses(store().connection, model).add(transaction, body["text"], spans)
+        AutoLabelMemory(store().connection, model).add(transaction, body["text"], spans)
 
     if spans:
         store().transact(remember)
@@ -295,7 +295,7 @@ class _ExportReader:
     def __init__(self, model: Model, options: dict[str, Any]) -> None:
         self._model, self._options = model, options
         self._attribute = _attribute(model, options["layer"], new_tags=options["new_tags"])
-        self._texts, self._guesses = ToolTexts(model), Guesses(store().connection, model)
+        self._texts, self._guesses = ToolTexts(model), AutoLabelMemory(store().connection, model)
         self.received, self.unchecked = Received(), 0
 
     def read(self, name: str, data: bytes) -> list[Document]:

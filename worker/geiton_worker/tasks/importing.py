@@ -351,7 +351,7 @@ _WARNINGS = {
     "revised": "sentence(s) replace ones that had other text or words. Taking the upload back "
     "restores those.",
     "answers_lost": "word(s) that people had labelled are among those replaced.",
-    "labels_left_out": "label(s) were left out, since the corpus cuts their text into other words.",
+    "labels_left_out": "label(s) or link(s) were left out: the corpus cuts their text otherwise.",
     "missing": "sentence(s) of these documents are not in the file, and stay.",
     "moved": "known sentence(s) take the role of this upload.",
     "kept_aside": "sentence(s) keep the role dev or test. To train on a document, change its role.",

@@ -8,7 +8,7 @@ import { Page } from "../lib/page.js";
 import { keptInTab } from "../lib/session.js";
 import { ROLES } from "../documents/details.js";
 import { button, checkbox, field, input, select, valuesOf } from "../parts/controls.js";
-import { follow, mishap } from "../parts/jobs.js";
+import { follow, isErased, mishap } from "../parts/jobs.js";
 import { complain, notify } from "../parts/notices.js";
 import { loading } from "../parts/states.js";
 import { importReport, importResult, preview } from "./import-report.js";
@@ -176,7 +176,8 @@ class Upload {
   async #import(accepted) {
     const job = await this.#ended(accepted, this.#outcome);
     if (job.state !== "succeeded") return this.#refuse(job);
-    this.#become("added", importReport(this.tray.page, importResult(job)));
+    const report = isErased(job) ? "Added." : importReport(this.tray.page, importResult(job));
+    this.#become("added", report);
     this.tray.dispatchEvent(new Event("added"));
     if (!this.element.isConnected) notify([h("bdi", this.file.name), " has been added."]);
   }

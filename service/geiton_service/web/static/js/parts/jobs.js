@@ -15,6 +15,12 @@ const POLL_MS = 500;
 const isActive = (job) => ["queued", "running"].includes(job.state);
 
 /**
+ * Erasing blanks the results of earlier jobs, which may quote the text.
+ * @param {Pick<Api.Job, "result">} job
+ */
+export const isErased = (job) => Boolean(job.result?.erased);
+
+/**
  * Show a job's progress in `place` until it ends. Returns null if the user leaves first.
  * @param {Page} page
  * @param {Api.Job} job
@@ -77,6 +83,10 @@ export function jobPanel(page, kind, { show, onDone, mayCancel, idle }) {
     if (!ended || watched !== job.id) return;
     if (ended.state !== "succeeded") {
       fill(element, mishap(ended));
+      return;
+    }
+    if (isErased(ended)) {
+      fill(element, h("p.hint", "The last result has been erased."));
       return;
     }
     const result = /** @type {Api.Results[Kind]} */ (ended.result);
