@@ -112,7 +112,7 @@ class Api:
 class Service(Api):
     """The API in this process. Jobs run when the test says `work()`, or waits for one."""
 
-    def __init__(self, url, **config):
+    def __init__(self, url, app=None, **config):
         self.url = url
         self.config = Config(redis_url=url, **config)
         self.store = Store(
@@ -121,7 +121,8 @@ class Service(Api):
             corpus_limits=self.config.corpus_limits,
         )
         self.worker_store = Store(url, corpus_limits=self.config.corpus_limits)
-        self.app = create_app(self.config, self.store)
+        self.app = app or create_app(self.config, self.store)
+        self.app.extensions["geiton.store"] = self.store
         transport = httpx.WSGITransport(app=self.app)
         super().__init__(httpx.Client(transport=transport, base_url="http://127.0.0.1:8000"))
 
@@ -185,9 +186,15 @@ def store(redis_url):
     return Store(redis_url)
 
 
+@pytest.fixture(scope="session")
+def default_app(redis_server):
+    """Compiling the routes takes longer than many a test, so they share an app, but no store."""
+    return Service(redis_server.url).app
+
+
 @pytest.fixture
-def service(redis_url):
-    return Service(redis_url)
+def service(redis_url, default_app):
+    return Service(redis_url, default_app)
 
 
 @pytest.fixture(scope="session")

@@ -79,7 +79,7 @@ def create_app(config: Config | None = None, store: Store | None = None) -> Flas
     problems.install(app)
     Gate(config, store.tokens).install(app)
     app.after_request(_harden)
-    app.teardown_request(lambda _: store.blobs.discard_staged())
+    app.teardown_request(lambda _: app.extensions["geiton.store"].blobs.discard_staged())
     return app
 
 

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests import needs
@@ -6,7 +8,8 @@ from tests.fixtures import as_conllu
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = needs.program("chromium")
+    # The shell is the same engine, without the browser's own windows to draw for each test.
+    chromium = shutil.which("chromium-headless-shell") or needs.program("chromium")
     with needs.package("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
