@@ -1,7 +1,7 @@
 """A real Redis, and the service around it.
 
 `service` runs the API in this process and the workers' code on demand, so that a test chooses when
-each job runs. `server` is a whole `geiton serve`, with real Celery workers.
+each job runs. `Server` is a whole `geiton serve`, with real Celery workers.
 """
 
 import io
@@ -11,6 +11,7 @@ import sys
 import time
 import uuid
 import zlib
+from functools import partial
 
 import httpx
 import pytest
@@ -19,6 +20,7 @@ from geiton import demo
 from geiton.formats import conllu
 from geiton.settings import Settings
 from geiton.tagger import Tagger
+from geiton_server import promotion
 from geiton_server.job_kinds import QUEUES
 from geiton_server.storage.store import Store
 from geiton_service.app import create_app
@@ -123,6 +125,7 @@ class Service(Api):
         self.worker_store = Store(url, corpus_limits=self.config.corpus_limits)
         self.app = app or create_app(self.config, self.store)
         self.app.extensions["geiton.store"] = self.store
+        self.store.taggers.provide = partial(promotion.provide, self.store)
         transport = httpx.WSGITransport(app=self.app)
         super().__init__(httpx.Client(transport=transport, base_url="http://127.0.0.1:8000"))
 
@@ -213,9 +216,3 @@ def el(service, sample_model):
     """The name of a model with a live version and an empty corpus."""
     service.install(service.create("el"), sample_model)
     return "el"
-
-
-@pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server")) as running:
-        yield running

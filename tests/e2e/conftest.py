@@ -3,7 +3,14 @@ import shutil
 import pytest
 
 from tests import needs
-from tests.fixtures import as_conllu
+from tests.fixtures import Server, as_conllu
+
+
+# It keeps every model warm, which would slow the tests that come later.
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
 
 
 @pytest.fixture(scope="module")

@@ -184,7 +184,9 @@ def test_the_last_tenth_of_redis_is_kept_for_labels(service, el, limit_memory):
     service.upload(el, TEXT, "a.txt")
     (request,) = service.claim(el, "anna")
     send(service, "POST", "/v1/files", "ballast", os.urandom(20_000_000))
-    before = blobs(service)
+    before, client = blobs(service), service.store.connection.client
+    # Redis shrinks the buffers of that upload a little later, which would make room.
+    eventually(lambda: all(int(each["qbuf-free"]) < 100_000 for each in client.client_list()))
     limit_memory(0.93)
     for data in (TEXT, os.urandom(5_000_000)):
         refusal = send(service, "POST", f"{EL}/corpus", "b.txt", data, status=413)

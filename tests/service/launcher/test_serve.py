@@ -14,10 +14,16 @@ from click.testing import CliRunner
 
 from geiton_service.cli import geiton
 from tests import needs
-from tests.fixtures import eventually
+from tests.fixtures import Server, eventually
 from tests.service.launcher.running import GEITON, Running, environment, processes, running
 
 DEMO = files("geiton.demo") / "el_demo.conllu"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
 
 
 @pytest.fixture
