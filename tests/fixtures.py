@@ -124,8 +124,9 @@ class Service(Api):
         )
         self.worker_store = Store(url, corpus_limits=self.config.corpus_limits)
         self.app = app or create_app(self.config, self.store)
-        self.app.extensions["geiton.store"] = self.store
-        self.store.taggers.provide = partial(promotion.provide, self.store)
+        if app:  # What `create_app` would have done with this store.
+            app.extensions["geiton.store"] = self.store
+            self.store.taggers.provide = partial(promotion.provide, self.store)
         transport = httpx.WSGITransport(app=self.app)
         super().__init__(httpx.Client(transport=transport, base_url="http://127.0.0.1:8000"))
 

@@ -8,7 +8,7 @@ from geiton import catalog, tagger
 from geiton_server import backup
 from geiton_server.storage import keys
 from geiton_worker.tasks import training
-from tests.fixtures import as_conllu
+from tests.fixtures import Service, as_conllu
 from tests.service.test_loop import suggested
 
 M = "/v1/models/mine"
@@ -143,7 +143,8 @@ def built(tmp_path, monkeypatch, sample_model):
     catalog.model_file("el").write_bytes(sample_model)
 
 
-def test_a_downloaded_model_is_served_by_its_name(service, built):
+def test_a_downloaded_model_is_served_by_its_name(redis_url, built):
+    service = Service(redis_url)
     (offer,) = [m for m in service.get("/v1/capabilities")["ready_models"] if m["name"] == "el"]
     assert (offer["cached"], offer["on_server"]) == (True, False)
     assert first_word(service, "el", ["Η", "γάτα"])["upos"] == "DET"
