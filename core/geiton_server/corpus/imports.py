@@ -13,7 +13,6 @@ from geiton.document import (
     Document,
     Role,
     Sentence,
-    normalised_key,
     sentence_id_stem,
 )
 from geiton.errors import ConflictError, LimitError, cited
@@ -187,7 +186,7 @@ def plan_batch(
     planner = _Planner(ledger, plan, role)
     for part in parts:
         planner.take(part, targets.get(part.id))
-    plan.report.held_out += sum(count > 0 for count in ledger.tables.held_out.some(planner.taught))
+    plan.report.held_out += sum(ledger.are_held_out(planner.taught))
     plan.report.conflicts += len(plan.conflicts)
     return plan
 
@@ -197,8 +196,8 @@ class _Planner:
         self._ledger, self._plan, self._report, self._role = ledger, plan, plan.report, role
         self._new_documents: set[str] = set()
         self._new_keys: set[tuple[str, Role]] = set()
-        self.taught: list[str] = []
-        """The normalised keys of the new training sentences."""
+        self.taught: list[tuple[str, ...]] = []
+        """The words of the new training sentences."""
 
     def take(self, document: Document, target: Target | None) -> None:
         """Plan a document, or the next part of a long one."""
@@ -337,7 +336,7 @@ class _Planner:
         position.after = None if position.after is None else step.id
         self._new_keys.add((sentence.key, role))
         if role == "train":
-            self.taught.append(normalised_key(sentence.forms))
+            self.taught.append(sentence.forms)
         return step.id
 
     def _join(self, sentence: Sentence, known: list[Entry], match: Match, role: Role) -> None:

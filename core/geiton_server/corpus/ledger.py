@@ -236,12 +236,17 @@ class Ledger:
 
     def is_held_out(self, sentence: Sentence) -> bool:
         """Tell whether a dev or test sentence has the same normalised words."""
-        return self.tables.held_out.some([normalised_key(sentence.forms)])[0] > 0
+        return self.are_held_out([sentence.forms])[0]
+
+    def are_held_out(self, sentences: Iterable[Sequence[str]]) -> list[bool]:
+        """Tell the same of many sentences' words, in one round trip."""
+        counts = self.tables.held_out.some(list(map(normalised_key, sentences)))
+        return [count > 0 for count in counts]
 
     def learnable(self, entries: Sequence[Entry]) -> list[Entry]:
         """Leave out the sentences that are held out."""
-        counts = self.tables.held_out.some([normalised_key(e.sentence.forms) for e in entries])
-        return [entry for entry, count in zip(entries, counts, strict=True) if count <= 0]
+        held_out = self.are_held_out(entry.sentence.forms for entry in entries)
+        return [entry for entry, is_out in zip(entries, held_out, strict=True) if not is_out]
 
     def taught(self, role: Role = "train") -> list[Sentence]:
         return as_taught(self.labelled(role))
@@ -337,10 +342,10 @@ class Ledger:
         self.fetch(
             duplicate.id for key in changed for duplicate in self.duplicate_ids(key, "train")
         )
-        counts = self.tables.held_out.some(list(map(normalised_key, changed.values())))
+        held_out = self.are_held_out(changed.values())
         return [
-            as_taught([] if count > 0 else self.duplicates(key, "train")) or [Sentence.of(forms)]
-            for (key, forms), count in zip(changed.items(), counts, strict=True)
+            as_taught([] if is_out else self.duplicates(key, "train")) or [Sentence.of(forms)]
+            for (key, forms), is_out in zip(changed.items(), held_out, strict=True)
         ]
 
     def touched_since(self, revision: int) -> set[str]:
