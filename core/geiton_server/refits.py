@@ -265,7 +265,7 @@ def corrections(ledger: Ledger, revision: int, left_out: Ranges) -> list[list[Se
     groups = ledger.corrections_since(revision, renames=False)
     if not left_out:
         return groups
-    items = ledger.journal(revision)
+    items = list(ledger.journal(revision))
     renaming = {item.change for item in items if item.renamed}  # Tags keep their present names.
     later = [
         item

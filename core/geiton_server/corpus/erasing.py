@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
-import msgspec
 from more_itertools import chunked
 from msgspec import structs
 
@@ -25,12 +24,6 @@ EVERY = "*"
 ERASED = "Changed text that has since been erased"
 Sweep = Callable[[CorpusTables, Sequence[str]], None]
 """Changes a batch of a table's fields or of an index's members, as it now finds them."""
-
-
-def journal(ledger: Ledger, start: int = 0) -> Iterator[JournalItem]:
-    """Read the journal a page at a time."""
-    stored = ledger.tables.backend.journal(start)
-    return (msgspec.msgpack.decode(item, type=JournalItem) for item in stored)
 
 
 def removals(tables: CorpusTables, through: int) -> list[str]:
@@ -84,7 +77,7 @@ class Survey:
     def follow(self, ledger: Ledger) -> None:
         """Mark all that has come, or come back, since the last look."""
         tables = ledger.tables
-        for item in journal(ledger, self._revision):
+        for item in ledger.journal(self._revision):
             for key in item.retaught.keys() - self._erased_keys:
                 self._mark_words(key, item.retaught[key])
             ids = _linked_sentences(tables, item.change)
@@ -139,7 +132,7 @@ class Survey:
         stored = chain(removed, (entry for r in reshapes if r for entry in r.replaced))
         wanted = (entry for entry in stored if entry and (with_pool or entry.history))
         yield from (entry.sentence for entry in wanted if entry.key not in self._keys)
-        for item in journal(ledger):
+        for item in ledger.journal():
             yield from (
                 Sentence.of(item.retaught[key]) for key in item.retaught.keys() - self._keys
             )
@@ -207,7 +200,7 @@ class Survey:
             if document.serial and name not in self._documents:  # Its last sentence has gone.
                 self._erased_documents.setdefault(name, set())
         revisions = {}
-        for revision, item in enumerate(journal(ledger), 1):
+        for revision, item in enumerate(ledger.journal(), 1):
             revisions[item.change] = revision
             for key, forms in item.retaught.items():
                 if item.change in whole:

@@ -358,7 +358,7 @@ class Ledger:
 
     def labels_since(self, revision: int) -> int:
         """Count the training labels that people have changed since then, and not changed back."""
-        items = self.journal(revision)
+        items = list(self.journal(revision))
         made = {item.change for item in items if item.labels_changed}
         undone = {number for item in items for number in item.undoes}
         return sum(
@@ -367,10 +367,12 @@ class Ledger:
             if item.change not in undone and not (item.only_undoes and made >= set(item.undoes))
         )
 
-    def journal(self, revision: int) -> list[JournalItem]:
+    def journal(self, revision: int = 0) -> Iterator[JournalItem]:
+        """Read the journal from a revision on, a page at a time."""
         backend = self.tables.backend
-        stored = [msgspec.msgpack.decode(i, type=JournalItem) for i in backend.journal(revision)]
-        return stored + self.tables.journal[max(revision - backend.revision, 0) :]
+        for item in backend.journal(revision):
+            yield msgspec.msgpack.decode(item, type=JournalItem)
+        yield from self.tables.journal[max(revision - backend.revision, 0) :]
 
 
 class _EntryView(Mapping[str, Entry]):

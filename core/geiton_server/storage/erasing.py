@@ -11,7 +11,7 @@ from msgspec import structs
 from geiton.document import Sentence
 from geiton.errors import NotFoundError
 from geiton_server.corpus.changes import JournalItem, now
-from geiton_server.corpus.erasing import Survey, Sweep, journal
+from geiton_server.corpus.erasing import Survey, Sweep
 from geiton_server.storage import keys
 from geiton_server.storage.access import RECEIPT_SECONDS, Receipt
 from geiton_server.storage.blobs import Blob
@@ -80,7 +80,7 @@ class Eraser:
     def journal_positions(self) -> Iterator[int]:
         """Find the items that have words which the corpus lacks."""
         with self._store.corpora.open(self._model) as ledger:
-            for position, item in enumerate(journal(ledger)):
+            for position, item in enumerate(ledger.journal()):
                 yield from () if all(map(self._survey.has_words, item.retaught)) else [position]
 
     def scrub_journal(self, transaction: Transaction, positions: Sequence[int]) -> None:
