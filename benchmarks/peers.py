@@ -15,6 +15,7 @@ from geiton.features import shape
 from geiton.formats import conllu
 from geiton.labels import compose, parse
 from geiton.settings import Settings
+from geiton.trees import parse_arc
 
 # The best of 16 settings on GDT's dev file: MVDM, k = 9 and inverse linear votes.
 MBT_TUNED = ("-p", "ddfa", "-P", "dFapsssshcn", "-OK: -a0 -mM -k9 -dIL U: -a0 -mM -k9 -dIL")
@@ -68,7 +69,7 @@ class UDPipe:
     """UDPipe 1's tagger alone, with no lemmas, at its usual 20 iterations."""
 
     TAGGER = "models=1;iterations=20;use_lemma=0;provide_lemma=0;use_xpostag=0;provide_xpostag=0"
-    TOKENIZER = "none"
+    TOKENIZER = PARSER = "none"
 
     def __init__(self, sentences, folder):
         from ufal import udpipe
@@ -82,7 +83,7 @@ class UDPipe:
         examples, error = self._api.Sentences(), self._api.ProcessingError()
         for sentence in sentences:
             examples.append(self._example(sentence))
-        options = self.TOKENIZER, self.TAGGER, "none"
+        options = self.TOKENIZER, self.TAGGER, self.PARSER
         model = self._api.Trainer.train(
             "morphodita_parsito", examples, self._api.Sentences(), *options, error
         )
@@ -109,6 +110,8 @@ class UDPipe:
         for form in forms:
             sentence.addWord(form)
         self._model.tag(sentence, self._api.Model.DEFAULT)
+        if self.PARSER != "none":
+            self._model.parse(sentence, self._api.Model.DEFAULT)
         return list(sentence.words)[1:]  # The first is an artificial root.
 
 
@@ -140,6 +143,15 @@ class UDPipeXpos(UDPipeLemmas):
         return [[word.xpostag for word in self._analyse(forms)] for forms in sentences]
 
 
+class UDPipeParser(UDPipeXpos):
+    """UDPipe 1's default tagger and its default parser, which learns from that tagger's tags."""
+
+    PARSER = ""
+
+    def parse(self, sentences):
+        return [[f"{w.head}:{w.deprel}" for w in self._analyse(forms)] for forms in sentences]
+
+
 class UDPipePipeline(UDPipeLemmas):
     """UDPipe 1's tokenizer, tagger and lemmatizer. It is for timing, so it trains only briefly."""
 
@@ -162,6 +174,7 @@ class Spacy:
     """spaCy's CPU pipeline for 20 epochs: a morphologizer and a lemmatizer, or else entities."""
 
     EPOCHS = 20
+    STEPS = ("morphologizer", "trainable_lemmatizer")
 
     def __init__(self, sentences, folder, language="xx"):
         import spacy
@@ -181,7 +194,7 @@ class Spacy:
         docs = [self._example(vocab, sentence) for sentence in sentences]
         DocBin(docs=docs).to_disk(folder / "train.spacy")
         DocBin(docs=docs[:10]).to_disk(folder / "dev.spacy")  # Required, but it steers nothing.
-        steps = ["ner"] if self._entities else ["morphologizer", "trainable_lemmatizer"]
+        steps = ["ner"] if self._entities else list(self.STEPS)
         config = init_config(lang=language, pipeline=steps, optimize="efficiency")
         config["training"] |= {"max_epochs": self.EPOCHS, "patience": 0}
         for part in ("train", "dev"):
@@ -220,6 +233,33 @@ class Spacy:
         if "sentencizer" not in self._nlp.pipe_names:
             self._nlp.add_pipe("sentencizer", first=True)
         return sum(map(len, self._nlp.pipe(text.splitlines())))
+
+
+class SpacyParser(Spacy):
+    """The same with a tagger for XPOS and a parser, which all share one encoder."""
+
+    STEPS = ("tagger", "morphologizer", "trainable_lemmatizer", "parser")
+
+    def _example(self, vocab, sentence):
+        doc = super()._example(vocab, sentence)
+        arcs = map(parse_arc, sentence.labels("syntax"))
+        for word, xpos, (head, relation) in zip(doc, sentence.labels("xpos"), arcs, strict=True):
+            word.tag_ = xpos or "_"
+            word.head, word.dep_ = (doc[head - 1], relation) if head else (word, "ROOT")
+        return doc
+
+    def parse(self, sentences):
+        from spacy.tokens import Doc
+
+        # The parser would otherwise cut some sentences in two.
+        docs = (
+            Doc(self._nlp.vocab, list(forms), sent_starts=[n == 0 for n in range(len(forms))])
+            for forms in sentences
+        )
+        return [
+            ["0:root" if w.head == w else f"{w.head.i + 1}:{w.dep_}" for w in doc]
+            for doc in self._nlp.pipe(docs)
+        ]
 
 
 class CRFsuite:
@@ -267,6 +307,8 @@ OTHER_PEERS = {
     "udpipe-lemmas": UDPipeLemmas,
     "udpipe-xpos": UDPipeXpos,
     "udpipe-pipeline": UDPipePipeline,
+    "udpipe-parser": UDPipeParser,
+    "spacy-parser": SpacyParser,
 }
 
 
@@ -277,7 +319,7 @@ def trained(name, corpus, folder):
     """
     folder = folder / name
     folder.mkdir(parents=True, exist_ok=True)
-    options = {"language": corpus.settings.language} if name == "spacy" else {}
+    options = {"language": corpus.settings.language} if name.startswith("spacy") else {}
     peer, seconds = timed((PEERS | OTHER_PEERS)[name], corpus.train, folder, **options)
     record = folder / "seconds"
     if not record.exists():

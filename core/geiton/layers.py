@@ -18,6 +18,7 @@ from geiton.document import ENTITIES, MORPHOLOGY, UNNAMED, UPOS, XPOS, Labels, S
 from geiton.errors import InvalidInputError, LimitError, cited, quoted
 from geiton.limits import MAX_WORD_CHARACTERS
 from geiton.settings import BUILT_IN_LAYERS, KindName, Layer, Settings
+from geiton.trees import ROOT, Arc, parse_arc
 
 WordLabels = dict[int, str | None]
 """Some of a sentence's labels in one layer, by word. None clears a label."""
@@ -165,14 +166,7 @@ class LemmaKind(LayerKind):
         return " ".join(label.split())
 
 
-Arc = tuple[int, str]
-ROOT = 0
 _ARC = re.compile(r"(0|[1-9][0-9]{0,8}):(\S{1,100})")
-
-
-def parse_arc(label: str) -> Arc:
-    head, _, relation = label.partition(":")
-    return int(head), relation
 
 
 class ArcKind(LayerKind):

@@ -11,10 +11,11 @@ from more_itertools import rstrip
 from msgspec import Struct, defstruct, structs
 from numpy.typing import NDArray
 
-from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, UPOS, Sentence
+from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UPOS, Sentence
 from geiton.kernels import offsets_of
 from geiton.labels import NOTHING, UPOS_TAGS, parse
 from geiton.settings import Settings
+from geiton.trees import parse_arc
 
 WIDTH = 8
 """The labels in the running for each word."""
@@ -49,6 +50,13 @@ class Neighbor(Struct, frozen=True, gc=False):
     """The base that it comes from; None for the model's own corpus."""
     label: str | None = None
     """Its own label, when that is partial. `tag` is then the tag that it voted for."""
+
+
+class ArcNeighbor(Neighbor, frozen=True, gc=False):
+    """A labelled arc, from the word `head` to the word at `index`. Its `tag` is its relation."""
+
+    head: int = 0
+    """Counted from 1 in `words`; 0 is the root."""
 
 
 class LemmaNeighbor(Struct, frozen=True, gc=False):
@@ -111,6 +119,17 @@ class Word(Struct, frozen=True, omit_defaults=True, gc=False):
     entity_alternatives: tuple[Alternative, ...] = ()
     entity_neighbors: tuple[Neighbor, ...] = ()
     entity_decided_by: str | None = None
+    head: int | None = None
+    """The word that it depends on, counted from 1 in its sentence; 0 is the root."""
+    deprel: str | None = None
+    """Its relation to its head."""
+    syntax_confidence: float | None = None
+    """The estimated chance that `head` and `deprel` are both right."""
+    syntax_alternatives: tuple[Alternative, ...] = ()
+    """Other arcs, each with a `tag` like `3:obj`."""
+    syntax_neighbors: tuple[ArcNeighbor, ...] = ()
+    """The labelled arcs that voted for `deprel`."""
+    syntax_decided_by: str | None = None
     parts: tuple["Word", ...] = ()
     """The words of a multiword token that came in one piece. Its own tags are the first one's."""
 
@@ -202,9 +221,11 @@ class Prediction:
             for name in _WORD_ARRAYS
             if getattr(first, name) is not None
         }
-        if any(part.tags is not first.tags for part in parts):  # Lemmas are no closed set.
-            joined["tags"] = tuple(chain.from_iterable(part.flat for part in parts))
-            joined["candidates"] = np.arange(offsets[-1], dtype=np.int32)[:, None]
+        if any(part.tags is not first.tags for part in parts):  # As with lemmas and arcs.
+            joined["tags"] = tuple(chain.from_iterable(part.tags for part in parts))
+            starts = offsets_of(part.tags for part in parts)[:-1].astype(np.int32)
+            shift = np.repeat(starts, [len(part.candidates) for part in parts])[:, None]
+            joined["candidates"] += shift * (joined["candidates"] >= 0)
         if first.neighbors is not None:
             joined["neighbors"] = [own for part in parts for own in part.neighbors or ()]
         return replace(first, offsets=offsets, **joined)
@@ -226,6 +247,13 @@ class Prediction:
     def confidences(self) -> list[float]:
         """Each word's confidence, end to end."""
         return rounded(self.probabilities[:, 0])
+
+    @cached_property
+    def arcs(self) -> tuple[list[int], list[str]]:
+        """Each word's head and relation, end to end, where the tags are arcs like `3:nsubj`."""
+        heads, relations = zip(*map(parse_arc, self.tags), strict=True)
+        chosen = self.candidates[:, 0].tolist()
+        return list(map(heads.__getitem__, chosen)), list(map(relations.__getitem__, chosen))
 
     def chosen(self) -> list[list[str]]:
         """Give each sentence's tags."""
@@ -324,7 +352,10 @@ class Analysis:
             columns["foreign"] = self.leading.foreign.tolist()
         further = []
         for name, found in self.layers.items():
-            if name != self.settings.task or name not in (MORPHOLOGY, UPOS):
+            if name == SYNTAX:
+                columns |= self._columns(found, "deprel", "syntax_")
+                columns["head"], columns["deprel"] = found.arcs
+            elif name != self.settings.task or name not in (MORPHOLOGY, UPOS):
                 own = field_of(name)
                 columns |= self._columns(found, own, f"{own}_")
                 if f"{own}_confidence" not in Word.__struct_fields__:

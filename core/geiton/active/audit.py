@@ -36,12 +36,12 @@ from geiton.active.reasons import contrast, quoted, times
 from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS, XPOS, Sentence
 from geiton.errors import InvalidInputError
 from geiton.labels import NOTHING
-from geiton.layers import Arc, parse_arc
 from geiton.progress import Progress, portion, silent, stage
 from geiton.results import Neighbor
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.text.spelling import Speller
+from geiton.trees import Arc, parse_arc
 
 FeatureMatrix = NDArray[np.float32]
 """(words, candidates)"""

@@ -15,8 +15,9 @@ from geiton.formats import conllu
 from geiton.formats.conllu import DEPS, FORM, ID, MISC, NO_SPACE, misc_entries, with_misc
 from geiton.formats.drafts import NEWDOC, NEWPAR, SENT_ID, TEXT, comments_of, is_heading
 from geiton.labels import NOTHING
-from geiton.layers import Rearrangement, kind_of, parse_arc
+from geiton.layers import Rearrangement, kind_of
 from geiton.settings import Settings
+from geiton.trees import parse_arc
 
 _ROOT = "0"
 Node = tuple[str, ...]
