@@ -12,13 +12,14 @@ from msgspec import Struct, structs
 from numpy.typing import ArrayLike, NDArray
 
 from geiton import entities
-from geiton.document import LEMMAS, MORPHOLOGY, XPOS, Sentence
+from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, XPOS, Sentence
 from geiton.errors import InvalidInputError
 from geiton.labels import NOTHING, Label, parse
 from geiton.layers import alignment, kind_of, realigned, with_named_tags
 from geiton.progress import Progress, silent
 from geiton.results import Analysis
 from geiton.settings import BUILT_IN_LAYERS, Layer, Settings
+from geiton.trees import parse_arc, universal
 
 UNIVERSAL_FEATURES = frozenset(
     (
@@ -66,7 +67,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     words: int
     """The words behind `accuracy`: those with a whole label or, if there are none, the others."""
     accuracy: float
-    """Of the whole tag."""
+    """Of the whole tag. For syntax it is `las`."""
     upos: float | None
     """Of the tag without its features."""
     features: float | None
@@ -79,13 +80,17 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     unknown: Share | None
     confusions: list[Confusion]
     matrix: dict[str, dict[str, int]]
-    """Words by gold tag and then predicted tag, both without their features."""
+    """Words by gold tag and then predicted tag, both without their features; or by relation."""
     spans: SpanScore | None
     spans_by_label: dict[str, SpanScore]
     auroc: float | None
     """The chance that a right tag has a higher confidence than a wrong one."""
     calibration_error: float | None
     """The mean gap between confidence and accuracy, over 15 bins of confidence."""
+    uas: float | None = None
+    """For syntax, the share of words with the right head. Punctuation counts."""
+    las: float | None = None
+    """The share that have the right relation too, without its subtype, as udeval has it."""
     lemmas: Share | None = None
     """On the words that have a gold lemma, if the tagger gives lemmas."""
     unknown_lemmas: Share | None = None
@@ -144,7 +149,19 @@ def _scored(pairs: list[_Pair], layer: Layer) -> tuple[list[_Pair], NDArray[np.b
     """Score the words with a whole label or, if there are none, those with a partial one."""
     kind = kind_of(layer)
     scored = [pair for pair in pairs if kind.is_whole(pair.gold)] or pairs
-    return scored, np.array([kind.agree(pair.gold, pair.predicted) for pair in scored], np.bool_)
+    agree = _same_arc if layer.kind == "arc" else kind.agree
+    return scored, np.array([agree(pair.gold, pair.predicted) for pair in scored], np.bool_)
+
+
+def _universal_arc(label: str) -> tuple[int | None, str]:
+    if label == NOTHING:
+        return None, NOTHING
+    head, relation = parse_arc(label)
+    return head, universal(relation)
+
+
+def _same_arc(gold: str, predicted: str) -> bool:
+    return gold == predicted or _universal_arc(gold) == _universal_arc(predicted)
 
 
 def guess(
@@ -154,7 +171,9 @@ def guess(
     found = {name: Guesses([], [], []) for name in layers}
     for number, batch in enumerate(chunked(gold, _SENTENCES_AT_ONCE)):
         progress(number * _SENTENCES_AT_ONCE / len(gold), "evaluating")
-        analysis = tagger.analyse(list(map(tagger.aligned, batch)), layers, split_tokens=False)
+        # A tree cannot be mapped onto other words, so it is found for the gold words themselves.
+        given = [each if SYNTAX in each.layers else tagger.aligned(each) for each in batch]
+        analysis = tagger.analyse(given, layers, split_tokens=False)
         for index, (own, cut) in enumerate(zip(batch, analysis.sentences, strict=True)):
             tagged = replace(
                 cut, layers={name: tuple(tags) for name, tags in analysis.labels(index).items()}
@@ -184,7 +203,7 @@ def evaluate(
     settings = tagger.settings
     labelled = with_named_tags((sentence for sentence in gold if sentence.layers), settings)
     present = {name for sentence in labelled for name in sentence.layers}
-    if present.isdisjoint(set(tagger.layers) - {LEMMAS}) and settings.layer().kind == "tag":
+    if present.isdisjoint(set(tagger.layers) - {LEMMAS, SYNTAX}) and settings.layer().kind == "tag":
         # A model may have a tag set of its own in the layer `morphology`.
         labelled = [s.with_labels(settings.task, s.tags) if s.main == XPOS else s for s in labelled]
         present = {name for sentence in labelled for name in sentence.layers}
@@ -237,7 +256,7 @@ def score(
     is_known = None if known is None else np.asarray(known, dtype=bool)[positions]
     sureness = None if confidence is None else np.asarray(confidence, dtype=float)[positions]
     spans, spans_by_label = _span_scores(gold, predicted) if layer.kind == "span" else (None, {})
-    return Evaluation(
+    result = Evaluation(
         layer=layer.name,
         sentences=sum(bool(sentence.labelled) for sentence in gold),
         words=len(scored),
@@ -249,19 +268,40 @@ def score(
         known=None if is_known is None else _share(right[is_known]),
         unknown=None if is_known is None else _share(right[~is_known]),
         confusions=_confusions(pair for pair in pairs if not agree(pair.gold, pair.predicted)),
-        matrix=_matrix(labels),
+        matrix=_matrix((a.head, b.head, count) for a, b, count in labels),
         spans=spans,
         spans_by_label=spans_by_label,
         auroc=None if sureness is None else auroc(sureness, right),
         calibration_error=None if sureness is None else calibration_error(sureness, right),
     )
+    return _with_attachment(result, pairs) if layer.kind == "arc" else result
 
 
-def _matrix(labels: Iterable[tuple[Label, Label, int]]) -> dict[str, dict[str, int]]:
+def _with_attachment(result: Evaluation, pairs: Sequence[_Pair]) -> Evaluation:
+    """Add UAS and LAS. Errors go by relation, since a head's number means nothing elsewhere."""
+    attached, wrong = 0, []
+    relations: Counter[tuple[str, str]] = Counter()
+    for pair in pairs:
+        (head, gold), (found, predicted) = _universal_arc(pair.gold), _universal_arc(pair.predicted)
+        attached += head == found
+        relations[gold, predicted] += 1
+        if (head, gold) != (found, predicted):
+            note = "" if head == found else " (wrong head)"
+            wrong.append(pair._replace(gold=gold, predicted=predicted + note))
+    return structs.replace(
+        result,
+        uas=attached / len(pairs),
+        las=result.accuracy,
+        confusions=_confusions(wrong),
+        matrix=_matrix((gold, predicted, n) for (gold, predicted), n in relations.items()),
+    )
+
+
+def _matrix(counts: Iterable[tuple[str | None, str | None, int]]) -> dict[str, dict[str, int]]:
     rows: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for gold, predicted, count in labels:
-        if gold.head is not None:
-            rows[gold.head][predicted.head or NOTHING] += count
+    for gold, predicted, count in counts:
+        if gold is not None:
+            rows[gold][predicted or NOTHING] += count
     return {head: dict(rows[head].most_common()) for head in sorted(rows)}
 
 

@@ -251,8 +251,9 @@ class Prediction:
     @cached_property
     def arcs(self) -> tuple[list[int], list[str]]:
         """Each word's head and relation, end to end, where the tags are arcs like `3:nsubj`."""
+        if not (chosen := self.candidates[:, 0].tolist()):
+            return [], []
         heads, relations = zip(*map(parse_arc, self.tags), strict=True)
-        chosen = self.candidates[:, 0].tolist()
         return list(map(heads.__getitem__, chosen)), list(map(relations.__getitem__, chosen))
 
     def chosen(self) -> list[list[str]]:

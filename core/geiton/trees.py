@@ -7,3 +7,8 @@ ROOT = 0
 def parse_arc(label: str) -> Arc:
     head, _, relation = label.partition(":")
     return int(head), relation
+
+
+def universal(relation: str) -> str:
+    """Drop a relation's subtype: `nsubj:pass` gives `nsubj`."""
+    return relation.partition(":")[0]

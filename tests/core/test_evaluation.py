@@ -11,12 +11,21 @@ from geiton.errors import InvalidInputError
 from geiton.evaluation import Confusion, Share, SpanScore
 from geiton.formats import conllu
 from geiton.settings import Settings
+from tests import trees
 
 WORDS = ["Η", "γάτα", "τρώει", "ψάρι"]
 
 
 def score(gold, predicted, **options):
     return evaluation.score([Sentence.of(WORDS, gold)], [predicted], **options)
+
+
+def official_scores(gold, system):
+    files = (
+        io.StringIO("".join(conllu.write(side, Settings(), placeholder_tree=True)))
+        for side in (gold, system)
+    )
+    return udeval.evaluate(*(udeval.load_conllu(file, "file", {}) for file in files))
 
 
 def test_accuracy_is_broken_down():
@@ -83,12 +92,39 @@ def test_scores_agree_with_the_official_scorer():
         for sentence in gold
     ]
     system = [sentence.with_tags(guess) for sentence, guess in zip(gold, predicted, strict=True)]
-    files = (
-        io.StringIO("".join(conllu.write(side, Settings(), placeholder_tree=True)))
-        for side in (gold, system)
-    )
-    official = udeval.evaluate(*(udeval.load_conllu(file, "file", {}) for file in files))
+    official = official_scores(gold, system)
     result = evaluation.score(gold, predicted)
     assert result.upos == pytest.approx(official["UPOS"].f1)
     assert result.universal_features == pytest.approx(official["UFeats"].f1)
     assert result.features < result.universal_features < 1
+
+
+def test_arcs_are_scored_without_subtypes_and_their_errors_go_by_relation():
+    gold = [Sentence.of(WORDS, ["2:det", "3:nsubj:pass", "0:root", "3:obj"])]
+    predicted, layer = [["3:det", "3:nsubj", "0:root", "3:nsubj"]], Settings().layer("syntax")
+    result = evaluation.score(gold, predicted, layer, confidence=[0.2, 0.9, 0.9, 0.4])
+    assert (result.uas, result.las, result.accuracy, result.auroc) == (0.75, 0.5, 0.5, 1)
+    assert evaluation.hits(gold, predicted, layer).tolist() == [False, True, True, False]
+    assert result.confusions == [
+        Confusion("det", "det (wrong head)", 1, ("Η",)),
+        Confusion("obj", "nsubj", 1, ("ψάρι",)),
+    ]
+    assert result.matrix["obj"] == {"nsubj": 1}
+    assert score(["X"] * 4, ["X"] * 4).las is None
+
+
+def test_attachment_scores_agree_with_the_official_scorer():
+    gold, choose = [s.view("syntax") for s in trees.treebank(40)], random.Random(0).choice
+
+    def spoiled(arcs):
+        root = arcs.index("0:root") + 1
+        for arc in arcs:
+            head, relation = arc.split(":")
+            others = [f"{root}:{relation}", f"{head}:dep", f"{arc}:sub"] if head != "0" else []
+            yield choose([arc, *others])
+
+    system = [sentence.with_tags(spoiled(sentence.tags)) for sentence in gold]
+    official = official_scores(gold, system)
+    result = evaluation.score(gold, [each.tags for each in system], Settings().layer("syntax"))
+    assert (result.uas, result.las) == pytest.approx((official["UAS"].f1, official["LAS"].f1))
+    assert result.las < result.uas < 1

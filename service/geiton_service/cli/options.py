@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, get_args
 import click
 import msgspec
 
-from geiton.document import MORPHOLOGY, SYNTAX, Sentence
+from geiton.document import MORPHOLOGY, Sentence
 from geiton.errors import FormatError, GeitonError, InvalidInputError
 from geiton.formats import source
 from geiton.formats.drafts import ReadAs, TaggerOutputError
@@ -386,7 +386,7 @@ def output_option(default: str, *others: str) -> Callable[[Command], Command]:
 def _require_labels(
     sentences: list[Sentence], paths: Sequence[Path], settings: Settings, of_task: bool
 ) -> None:
-    if not any(each.labelled if of_task else each.layers.keys() - {SYNTAX} for each in sentences):
+    if not any(each.labelled if of_task else each.layers for each in sentences):
         names = ", ".join(map(name_of, paths[:10]))
         raise InvalidInputError(f"{names}: {_why_no_labels(sentences, settings)}")
 

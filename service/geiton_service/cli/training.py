@@ -77,15 +77,13 @@ def echo_evaluation(result: Evaluation) -> None:
 def _headline(result: Evaluation | None) -> str:
     if result and result.spans:
         return f"F1 {_percent(result.spans.f1)}"
+    if result and result.las is not None:
+        return f"LAS {_percent(result.las)}"
     return _percent(result.accuracy if result else None)
 
 
 def _accuracies(result: Evaluation) -> Iterator[list[str]]:
-    yield [
-        "lemma" if result.layer == LEMMAS else "whole tag",
-        _percent(result.accuracy),
-        f"{result.words:,}",
-    ]
+    yield from _layer_rows(result, "lemma" if result.layer == LEMMAS else "whole tag")
     for name, share in (("  known words", result.known), ("  unknown words", result.unknown)):
         if share is not None:
             yield [name, _percent(share.accuracy), f"{share.words:,}"]
@@ -95,13 +93,20 @@ def _accuracies(result: Evaluation) -> Iterator[list[str]]:
         yield ["universal features (UFeats)", _percent(result.universal_features), ""]
     for name, layer in result.layers.items():
         if name != result.layer and layer.spans is None:
-            yield [field_of(name), _percent(layer.accuracy), f"{layer.words:,}"]
+            yield from _layer_rows(layer, field_of(name))
             if layer.unknown is not None:
                 yield [
                     "  unknown words",
                     _percent(layer.unknown.accuracy),
                     f"{layer.unknown.words:,}",
                 ]
+
+
+def _layer_rows(layer: Evaluation, title: str) -> Iterator[list[str]]:
+    if layer.uas is not None:
+        yield ["head (UAS)", _percent(layer.uas), f"{layer.words:,}"]
+        title = "head and relation (LAS)"
+    yield [title, _percent(layer.accuracy), f"{layer.words:,}"]
 
 
 def _span_row(named: tuple[str, SpanScore]) -> list[str]:
