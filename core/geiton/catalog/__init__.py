@@ -27,7 +27,7 @@ class ReadyModel(Struct, frozen=True):
     language: str | None
     description: str
     licences: tuple[str, ...] = ()
-    """Those of its treebanks, where they are known before the model is opened."""
+    """Those of its corpora, where they are known before the model is opened."""
     commercial: bool = False
     """Whether it is known to be free for commercial use."""
     path: Path | None = None
@@ -41,14 +41,16 @@ def ready_models() -> list[ReadyModel]:
         ReadyModel(
             GREEK,
             "el",
-            "Greek, from the GDT and GUD treebanks and Geiton's everyday sentences",
-            ("CC BY-NC-SA 3.0", "CC BY-SA 4.0"),
+            "Greek tags, lemmas, syntax and entities, from the GDT and GUD treebanks, elNER and "
+            "Geiton's everyday sentences",
+            ("CC BY-NC-SA 3.0", "CC BY-SA 4.0", "CC BY-NC-SA 4.0"),
             path=built.get(GREEK),
         ),
         ReadyModel(
             GREEK_COMMERCIAL,
             "el",
-            "Greek for commercial use, from the GUD treebank and Geiton's everyday sentences",
+            "Greek for commercial use, from the GUD treebank and Geiton's everyday sentences. It "
+            "has no entities, since elNER may not be used commercially",
             ("CC BY-SA 4.0",),
             commercial=True,
             path=built.get(GREEK_COMMERCIAL),
@@ -158,6 +160,13 @@ def treebank_name(name: str) -> TreebankName:
         )
     languages = {usual.language.lower(): usual.language for usual in _languages().values()}
     return TreebankName(languages.get(parts[1].lower(), parts[1]), parts[2])
+
+
+def release_tag(release: str) -> str:
+    """Give the Git tag of a release: `r2.18` for `2.18`."""
+    if not re.fullmatch(r"r?[0-9]{1,3}\.[0-9]{1,3}", release):
+        raise InvalidInputError(f"{release[:40]!r} is not a release. Write one like 2.18.")
+    return f"r{release.removeprefix('r')}"
 
 
 @cache

@@ -3,21 +3,20 @@
 import re
 import tempfile
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from string import ascii_lowercase
 
 import httpx
 
-from geiton.catalog import TreebankName, treebank_name
+from geiton.catalog import TreebankName, downloads, release_tag, treebank_name
 from geiton.catalog.licences import RESTRICTED_IN_README, read_licence
-from geiton.errors import InvalidInputError, LimitError, NotFoundError, UnavailableError
-from geiton.network import http_client
+from geiton.errors import InvalidInputError, NotFoundError
 from geiton.progress import Progress, portion, silent
 
 SOURCE = "https://raw.githubusercontent.com/UniversalDependencies"
 RELEASE = "r2.17"
-MAX_FILE_BYTES = 1024**3
 SPLITS = ("train", "dev", "test")
 LICENCE_FILE = "LICENSE.txt"
 README_FILES = ("README.md", "README.txt")
@@ -43,6 +42,8 @@ class Treebank:
     contributors: str | None = None
     restriction: str | None = None
     """The passage that forbids commercial use, where the licence as first stated allows it."""
+    release: str | None = None
+    """Its tag, where that is known."""
 
     @property
     def has_words(self) -> bool:
@@ -83,7 +84,7 @@ def pull(
 
         pull("UD_Greek-GDT", Path("treebanks")).files["train"]
     """
-    treebank, tag = treebank_name(name), _release_tag(release)
+    treebank, tag = treebank_name(name), release_tag(release)
     if code is not None and not re.fullmatch(r"[A-Za-z]{2,3}", code):
         raise InvalidInputError(f"{code!r} is not a language code. Write one like 'el' or 'grc'.")
     target = folder / str(treebank)
@@ -91,16 +92,8 @@ def pull(
     with tempfile.TemporaryDirectory(dir=folder, prefix=".pull-") as temporary:
         staging = Path(temporary, str(treebank))
         staging.mkdir()
-        try:
-            address = f"{source.rstrip('/')}/{treebank}/"
-            with http_client(address, follow_redirects=True, timeout=30) as client:
-                repository = Repository(client, treebank, tag, staging)
-                found = repository.download_all(code, progress)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise UnavailableError(
-                f"{treebank} could not be downloaded: {error}. Nothing was saved. "
-                "Check the network and the source address, and try again."
-            ) from error
+        with downloads.repository(source, str(treebank)) as client:
+            found = Repository(client, treebank, tag, staging).download_all(code, progress)
         if not found:
             raise NotFoundError(_nothing_found(str(treebank), tag, any(staging.iterdir())))
         pulled = {file.name for file in staging.iterdir()}
@@ -115,12 +108,6 @@ def pull(
         for split, paths in saved.files.items()
     }
     return replace(saved, files=files)
-
-
-def _release_tag(release: str) -> str:
-    if not re.fullmatch(r"r?\d+\.\d+", release):
-        raise InvalidInputError(f"{release!r} is not a release. Write one like {RELEASE}.")
-    return f"r{release.removeprefix('r')}"
 
 
 def _nothing_found(name: str, release: str, exists: bool) -> str:
@@ -151,7 +138,8 @@ class Repository:
 
     def download_all(self, code: str | None, progress: Progress) -> bool:
         """Fetch the README, the licence and the data. Tell whether there was any data."""
-        described = [any(map(self._download, README_FILES)), self._download(LICENCE_FILE)]
+        paper = partial(self._download, progress=portion(progress, 0, 0))
+        described = [any(map(paper, README_FILES)), paper(LICENCE_FILE)]
         code = code or self.name.code or (self._code_in_log() if any(described) else None)
         if code is None:
             return False
@@ -184,25 +172,16 @@ class Repository:
 
     def _code_in_log(self) -> str | None:
         """Find a new language's code in the validation log, which only the main branch has."""
-        reply = self.client.get("master/eval.log")
-        found = re.search(rf"/([a-z]{{2,3}})_{self.name.title.lower()}-ud-", reply.text)
-        return found[1] if reply.is_success and found else None
+        log = self.staging.with_name("eval.log")
+        if not downloads.download(self.client, f"master/{log.name}", log):
+            return None
+        text = log.read_text(encoding="utf-8", errors="replace")
+        found = re.search(rf"/([a-z]{{2,3}})_{self.name.title.lower()}-ud-", text)
+        return found[1] if found else None
 
-    def _download(self, file: str, progress: Progress = silent) -> bool:
-        with self.client.stream("GET", f"{self.release}/{file}") as reply:
-            if reply.status_code == httpx.codes.NOT_FOUND:
-                return False
-            if not reply.is_success:
-                raise httpx.HTTPError(f"the server answered {reply.status_code} for {file}")
-            expected = int(reply.headers.get("Content-Length", MAX_FILE_BYTES))
-            with (self.staging / file).open("wb") as copy:
-                for chunk in reply.iter_bytes():
-                    copy.write(chunk)
-                    if copy.tell() > MAX_FILE_BYTES:
-                        way_out = "Check the source address."
-                        raise LimitError(f"The size of {file}", None, MAX_FILE_BYTES, way_out)
-                    progress(reply.num_bytes_downloaded / expected, f"Downloading {file}")
-        return True
+    def _download(self, file: str, progress: Progress) -> bool:
+        path = f"{self.release}/{file}"
+        return downloads.download(self.client, path, self.staging / file, progress)
 
 
 def _data_files(folder: Path) -> dict[str, list[Path]]:

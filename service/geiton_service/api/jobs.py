@@ -164,6 +164,7 @@ class DownloadJobSchema(JobSchema):
     kind = _kind("download")
     name = common.name("`el`, a language code or a treebank; by default the model's name.", "el")
     commercial = fields.Bool(metadata=about("Use only what may be used commercially."))
+    release = fields.Str(metadata=about("The release of Universal Dependencies.", "2.18"))
 
 
 class AuditJobSchema(JobSchema):
@@ -355,6 +356,8 @@ def delete_file(transaction: Transaction, file_id: str) -> StoredFile:
 
 def _model_to_fill(transaction: Transaction, name: str, parameters: dict[str, Any]) -> Model:
     catalog.model_name(parameters.get("name", name))  # It refuses what names no ready model.
+    if "release" in parameters:
+        catalog.release_tag(parameters["release"])
     if store().models.exists(name, transaction):
         return store().models.hold(transaction, store().models.get(name))
     return store().models.configure(transaction, name, {})[0]

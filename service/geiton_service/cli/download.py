@@ -23,8 +23,9 @@ LICENCE_LINES = 12
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     envvar="GEITON_TREEBANKS",
     show_envvar=True,
-    help="Download nothing: take the treebanks from the UD_* folders in this folder.",
+    help="Download nothing: take the corpora from the folders UD_* and elNER4 in this one.",
 )
+@click.option("--release", help=f"The UD release, such as 2.18.  [default: {treebanks.RELEASE}]")
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write the model here too."
 )
@@ -35,11 +36,17 @@ LICENCE_LINES = 12
     help="For Greek, learn from the system's spelling dictionary (el_GR.dic), if it has one.",
 )
 def download(
-    name: str, commercial: bool, folder: Path | None, out: Path | None, dictionary: bool
+    name: str,
+    commercial: bool,
+    folder: Path | None,
+    release: str | None,
+    out: Path | None,
+    dictionary: bool,
 ) -> None:
     """Build the ready model NAME from public treebanks, and keep it in the cache.
 
     NAME is el for Greek, another language's code or name, or a treebank such as UD_Turkish-IMST.
+    The model has every layer that its treebank has, and el has entities too.
     Afterwards NAME stands for the model, as in `geiton tag el`.
     """
     if out and not os.access(out.parent, os.W_OK):
@@ -49,6 +56,7 @@ def download(
             name,
             commercial=commercial,
             folder=folder,
+            release=release,
             dictionary=dictionary,
             progress=progress,
             announce=_announce,
@@ -56,11 +64,14 @@ def download(
     if out:
         built.tagger.save(out)
     click.echo(f"{'Built' if built.is_new else 'Already built:'} {built.path}")
+    click.echo(f"Layers: {', '.join(built.tagger.layers)}")
     for source in built.tagger.sources:
         terms = source.licence or (source.credit if source.url is None else "licence unknown")
         click.echo(f"  {source.name}: {source.words:,} words, {terms}")
-        if source.url and source.words >= building.MAX_TRAINING_WORDS:
+        if source.name.startswith("UD_") and source.words >= building.MAX_TRAINING_WORDS:
             click.echo("  That is its first part only. `geiton train` can learn from all of it.")
+    if note := building.left_out(built.path.stem, built.tagger.sources):
+        click.echo(note)
     is_greek = built.path.stem in (catalog.GREEK, catalog.GREEK_COMMERCIAL)
     if is_greek and dictionary and not building.greek_dictionary():
         click.echo(

@@ -1,3 +1,4 @@
+import gzip
 import subprocess
 import sys
 
@@ -5,28 +6,21 @@ import pytest
 from click.testing import CliRunner
 
 import geiton
-from geiton import catalog, demo
-from geiton.catalog import building, treebanks
-from geiton.errors import InvalidInputError, NotFoundError
+from geiton import catalog
+from geiton.catalog import building, elner, treebanks
+from geiton.errors import InvalidInputError, NotFoundError, UnavailableError
+from geiton.progress import silent
 from geiton_service.cli.download import download
-from tests.core.catalog.mirror import SENTENCE
+from tests.core.catalog.mirror import ELNER, SENTENCE, iob2
 
-
-@pytest.fixture(autouse=True)
-def _small_samples(monkeypatch, tmp_path_factory):
-    dictionaries = tmp_path_factory.mktemp("hunspell")
-    (dictionaries / "el_GR.dic").write_text("2\nσούπα\nσούπες\n", encoding="utf-8")
-    monkeypatch.setenv("DICPATH", str(dictionaries))
-    small, everyday = demo.sentences()[:5], demo.everyday()[:5]
-    monkeypatch.setattr(demo, "sentences", lambda: small)
-    monkeypatch.setattr(demo, "everyday", lambda: everyday)
+pytestmark = pytest.mark.usefixtures("small_samples")
 
 
 def run(*arguments):
     return CliRunner().invoke(download, list(map(str, arguments)))
 
 
-def test_greek_is_downloaded_built_once_and_known_by_name(mirror):
+def test_greek_is_downloaded_built_once_and_known_by_name(mirror, news):
     with pytest.raises(NotFoundError, match="Run `geiton download el`"):
         geiton.load("el")
     first = run("el")
@@ -34,10 +28,14 @@ def test_greek_is_downloaded_built_once_and_known_by_name(mirror):
     assert "not free for commercial use" in first.stdout
     tagger = geiton.load("el")
     assert tagger.tag([["Θέλεις", "λίγη", "σούπα", ";"]])[0][0].upos == "VERB"
-    assert tagger.layers == ("morphology", "lemmas")
+    assert [name.text for name in tagger.annotate("Η Άννα βλέπει τη γάτα.").entities] == ["Άννα"]
+    assert "no entities" not in first.stdout
+    assert [any(tagger.seen(own)) for own in news.values()] == [True, False, False]
+    assert not list(catalog.cache_folder().parent.rglob("outside"))
     assert [(source.name, source.role, source.licence) for source in tagger.sources] == [
         ("UD_Greek-GDT", "corpus", "CC BY-NC-SA 3.0"),
         ("Geiton's Greek samples", "corpus", None),
+        ("elNER4", "corpus", "CC BY-NC-SA 4.0"),
         ("el_GR.dic", "lexicon", "MPL 1.1, GPL 2 or LGPL 2.1"),
         ("UD_Greek-GUD", "base", "CC BY-SA 4.0"),
     ]
@@ -47,15 +45,76 @@ def test_greek_is_downloaded_built_once_and_known_by_name(mirror):
     assert mirror.asked == []
 
 
-def test_the_commercial_model_leaves_gdt_out(mirror, tmp_path):
+def test_the_commercial_model_leaves_gdt_and_elner_out(mirror, news, tmp_path):
     result = run("el", "--commercial", "--no-dictionary", "--out", tmp_path / "shop.geiton")
     assert "not free" not in result.stdout
-    assert not any("GDT" in path for path in mirror.asked)
+    assert "no entities: elNER4 is under CC BY-NC-SA 4.0" in result.stdout
+    assert not any("GDT" in path or "elNER" in path for path in mirror.asked)
     assert {source.licence for source in geiton.load(tmp_path / "shop.geiton").sources} == {
         "CC BY-SA 4.0",
         None,
     }
     assert catalog.cached("el") == catalog.cached("el-commercial") is not None
+
+
+def test_an_archive_with_another_checksum_is_neither_read_nor_kept(mirror, news):
+    mirror.files[ELNER] += b"\0"
+    with pytest.raises(UnavailableError, match="its SHA-256 is not"):
+        building.build("el")
+    assert {path.suffix for path in catalog.cache_folder().rglob("*")}.isdisjoint(
+        {".gz", ".geiton"}
+    )
+
+
+def test_a_damaged_archive_is_fetched_again_unless_it_is_the_users(mirror, news, tmp_path, pauses):
+    mirror.refusals[ELNER] = [(503, None)]
+    files = elner.pull(tmp_path, mirror.url, silent)
+    assert elner.find(tmp_path) == files == {split: iob2(news[split]) for split in ("train", "dev")}
+    (tmp_path / "elNER4" / "IOB2.tar.gz").write_bytes(b"half an archive")
+    with pytest.raises(InvalidInputError, match="is damaged"):
+        elner.find(tmp_path)
+    assert elner.pull(tmp_path, mirror.url, silent) == files
+
+
+def test_a_folder_may_hold_elner_and_the_command_says_if_it_does_not(mirror, news, tmp_path):
+    for name in ("UD_Greek-GDT", "UD_Greek-GUD"):
+        treebanks.pull(name, tmp_path, source=mirror.url)
+    mirror.asked.clear()
+    assert "no entities, because elNER4 was not" in run("el", "--from", tmp_path).stdout
+    assert "entities" not in geiton.load("el").layers
+    (tmp_path / "elNER4").mkdir()
+    assert "nor a file like train.iob2" in str(run("el", "--from", tmp_path).exception)
+    (tmp_path / "elNER4" / "train.iob2.gz").write_bytes(gzip.compress(iob2(news["train"])))
+    assert "no entities" not in run("el", "--from", tmp_path).stdout
+    assert "entities" in geiton.load("el").layers
+    assert mirror.asked == []
+
+
+def test_another_release_is_fetched_kept_apart_and_recorded(mirror, tmp_path):
+    newer = SENTENCE.replace(b"INTJ", b"NOUN")
+    mirror.publish("UD_Breton-KEB", "br_keb", "train")
+    mirror.publish("UD_Breton-KEB", "br_keb", "train", content=newer, release="r2.18")
+    for options, tag, release in [([], "INTJ", "r2.17"), (["--release", "2.18"], "NOUN", "r2.18")]:
+        assert run("br", *options).exit_code == 0
+        assert geiton.load("br").tags == (tag,)
+        assert geiton.load("br").sources[0].url.endswith(f"/UD_Breton-KEB/tree/{release}")
+    for options, cause in [
+        (["2.19"], "Release r2.19 has no treebank UD_Breton-KEB"),
+        (["../2.18"], "is not a release"),
+        (["2.18", "--from", tmp_path], "their release cannot be chosen"),
+    ]:
+        assert cause in str(run("br", "--release", *options).exception)
+    assert geiton.load("br").tags == ("NOUN",)
+
+
+def test_a_model_that_an_earlier_recipe_built_is_built_again(mirror, monkeypatch):
+    mirror.publish("UD_Breton-KEB", "br_keb", "train")
+    with monkeypatch.context() as patch:
+        patch.setattr(building, "_RECIPE", 1)
+        record = building.build("br").path.with_suffix(".inputs")
+    earlier = record.read_bytes()
+    building.obtain("br")
+    assert record.read_bytes() != earlier
 
 
 @pytest.mark.parametrize("paper", ["README.md", "LICENSE.txt"])

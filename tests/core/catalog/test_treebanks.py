@@ -1,7 +1,10 @@
+import time
+from email.utils import formatdate
+
 import pytest
 from click.testing import CliRunner
 
-from geiton.catalog import treebanks
+from geiton.catalog import downloads, treebanks
 from geiton.errors import InvalidInputError, LimitError, NotFoundError, UnavailableError
 from geiton_service.cli import geiton
 from tests.core.catalog.mirror import BROKEN, CUT_OFF, SENTENCE
@@ -94,15 +97,41 @@ def test_a_copy_without_its_readme_keeps_a_restriction_that_only_that_states(mir
 
 
 @pytest.mark.parametrize("fault", [CUT_OFF, BROKEN])
-def test_a_failed_download_leaves_nothing(mirror, tmp_path, fault):
+def test_a_failed_download_leaves_nothing(mirror, tmp_path, pauses, fault):
     mirror.files[f"{GDT}el_gdt-ud-test.conllu"] = fault
     with pytest.raises(UnavailableError, match="Nothing was saved"):
         treebanks.pull("UD_Greek-GDT", tmp_path, source=mirror.url)
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_busy_server_is_asked_again_no_sooner_than_it_says(mirror, tmp_path, pauses):
+    soon, steps = formatdate(time.time() + 50, usegmt=True), []
+    refusals = [(503, None), (429, "7"), (502, "later"), (429, soon)]
+    mirror.refusals[f"{GDT}el_gdt-ud-train.conllu"] = refusals
+    found = treebanks.pull("el", tmp_path, source=mirror.url, progress=lambda _, s: steps.append(s))
+    assert found.files["train"][0].read_bytes() == SENTENCE
+    assert pauses[:3] == [1, 7, 4]
+    assert 8 < pauses[3] <= 50
+    assert "Waiting, since the server answered 429 for el_gdt-ud-train.conllu" in steps
+
+
+@pytest.mark.parametrize(
+    ("refusal", "tries", "cause"),
+    [
+        ((500, None), 5, "answered 500 for README.md"),
+        ((429, "3600"), 1, "asks for a pause of 3,600 seconds"),
+        ((403, "1"), 1, "answered 403"),
+    ],
+)
+def test_trying_again_has_bounds(mirror, tmp_path, pauses, refusal, tries, cause):
+    mirror.refusals[f"{GDT}README.md"] = [refusal] * 9
+    with pytest.raises(UnavailableError, match=cause):
+        treebanks.pull("el", tmp_path, source=mirror.url)
+    assert (len(mirror.asked), len(pauses)) == (tries, tries - 1)
+
+
 def test_an_oversized_file_is_refused(mirror, tmp_path, monkeypatch):
-    monkeypatch.setattr(treebanks, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(downloads, "MAX_FILE_BYTES", 10)
     with pytest.raises(LimitError, match="limit of 10"):
         treebanks.pull("UD_Greek-GDT", tmp_path, source=mirror.url)
 

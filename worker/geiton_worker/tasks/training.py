@@ -262,20 +262,29 @@ def _reusable(run: Run, alias: str) -> Tagger | None:
 
 
 @task("download")
-def download(run: Run, name: str | None = None, commercial: bool = False) -> None:
+def download(
+    run: Run, name: str | None = None, commercial: bool = False, release: str | None = None
+) -> None:
     name = name or run.model.name
     kept = catalog.model_name(name, commercial=commercial)
-    from geiton.catalog.building import obtain  # Workers start sooner without it.
+    from geiton.catalog.building import left_out, obtain  # Workers start sooner without it.
 
     if commercial or kept == catalog.GREEK_COMMERCIAL:
         _check_other_bases(run, kept)
-    path = obtain(name, commercial=commercial, progress=portion(run.report, 0, 0.95))
-    run.report(0.95, "saving")
+    path = obtain(
+        name, commercial=commercial, release=release, progress=portion(run.report, 0, 0.97)
+    )
+    run.report(0.97, "saving")
     staged = run.patiently(lambda: StagedModel(run.store, kept, path.read_bytes()))
 
     def install(transaction: Transaction) -> dict[str, object]:
         version = staged.install(transaction, run.store.models.hold(transaction, run.model))
-        return {"version": version and version.version, "sources": staged.tagger.sources}
+        return {
+            "version": version and version.version,
+            "layers": staged.tagger.layers,
+            "sources": staged.tagger.sources,
+            "left_out": left_out(kept, staged.tagger.sources),
+        }
 
     run.finish(install)
 
