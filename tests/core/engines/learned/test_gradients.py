@@ -13,7 +13,7 @@ from geiton.engines.learned.encoder import (
     lstm_inputs,
     weight_shapes,
 )
-from geiton.engines.learned.training import PARTIAL_WEIGHT, Objective
+from geiton.engines.learned.objective import PARTIAL_WEIGHT, Objective
 from geiton.kernels.encoder import WIDTH
 from geiton.kernels.search import EMBEDDING_SIZE
 
@@ -81,7 +81,7 @@ def test_the_objective_is_the_likelihood_of_whole_and_partial_labels(which):
 
 @pytest.mark.parametrize("which", [0, 1])
 def test_entities_are_learned_with_their_ends_where_those_are_known(which, monkeypatch):
-    monkeypatch.setattr("geiton.engines.learned.training.MANY_ENTITY_WORDS", 3)
+    monkeypatch.setattr("geiton.engines.learned.objective.MANY_ENTITY_WORDS", 3)
     rng = np.random.default_rng(0)
     tags = ["B-LOC", "I-LOC", "O", "B-LOC", None]
     objective = Objective(
