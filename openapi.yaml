@@ -3655,7 +3655,7 @@ tags:
 - name: sentences
   description: Finding, reading and removing sentences.
 - name: labels
-  description: Giving tags and lemmas directly. Words are counted from 0.
+  description: Giving tags, lemmas and arcs directly. Words are counted from 0.
 - name: boundaries
   description: Splitting and joining. Other words keep their columns; the tree is renumbered.
 - name: tags
@@ -3862,6 +3862,56 @@ components:
       - id
       - change
       - duplicate
+    ArcNeighbor:
+      title: ArcNeighbor
+      description: A labelled arc, from the word `head` to the word at `index`. Its `tag` is its relation.
+      type: object
+      properties:
+        form:
+          type: string
+        tag:
+          type: string
+        distance:
+          type: number
+        words:
+          type: array
+          items:
+            type: string
+        index:
+          type: integer
+        text:
+          type: string
+        sent_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        vote:
+          type: number
+          default: 0.0
+        stands_for:
+          type: integer
+          default: 1
+        source:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        label:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        head:
+          type: integer
+          default: 0
+      required:
+      - form
+      - tag
+      - distance
+      - words
+      - index
+      - text
     AuditJob:
       type: object
       properties:
@@ -4593,6 +4643,10 @@ components:
         commercial:
           type: boolean
           description: Use only what may be used commercially.
+        release:
+          type: string
+          description: The release of Universal Dependencies.
+          example: '2.18'
       required:
       - kind
       - model
@@ -4962,7 +5016,9 @@ components:
 
         their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now. The words''
 
-        tags, and `labels`, are of the `layer` asked about or, for lemmas, of the main layer.'
+        tags, and `labels`, are of the `layer` asked about or, for lemmas, of the main layer. In syntax
+
+        they are arcs, like `3:nsubj`.'
       type: object
       properties:
         id:
@@ -5744,6 +5800,17 @@ components:
     OtherWord:
       type: object
       properties:
+        head:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          description: Its head, counted from 1; 0 is the root. By default the stored one.
+        deprel:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Its relation to its head. By default the stored one.
+          example: nsubj
         word:
           type: integer
           minimum: 0
@@ -5770,6 +5837,17 @@ components:
     PlacedLabel:
       type: object
       properties:
+        head:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          description: Its head, counted from 1; 0 is the root. By default the stored one.
+        deprel:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Its relation to its head. By default the stored one.
+          example: nsubj
         word:
           type: integer
           minimum: 0
@@ -5786,7 +5864,8 @@ components:
           type: string
           minLength: 1
           maxLength: 40
-          description: The layer of `tag` and `was`; the main one by default.
+          description: 'The layer of `tag` and `was`: by default the main one, or syntax for an arc without
+            `tag`.'
           example: entities
         lemma:
           type:
@@ -7247,6 +7326,36 @@ components:
           - type: string
           - type: 'null'
           default: null
+        head:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        deprel:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        syntax_confidence:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
+        syntax_alternatives:
+          type: array
+          items:
+            $ref: '#/components/schemas/Alternative'
+          default: []
+        syntax_neighbors:
+          type: array
+          items:
+            $ref: '#/components/schemas/ArcNeighbor'
+          default: []
+        syntax_decided_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         parts:
           type: array
           items:
@@ -7304,6 +7413,17 @@ components:
     WordLabel:
       type: object
       properties:
+        head:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          description: Its head, counted from 1; 0 is the root. By default the stored one.
+        deprel:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Its relation to its head. By default the stored one.
+          example: nsubj
         word:
           type: integer
           minimum: 0
@@ -7320,7 +7440,8 @@ components:
           type: string
           minLength: 1
           maxLength: 40
-          description: The layer of `tag` and `was`; the main one by default.
+          description: 'The layer of `tag` and `was`: by default the main one, or syntax for an arc without
+            `tag`.'
           example: entities
         lemma:
           type:

@@ -186,9 +186,8 @@ class Sentence:
         return replace(self, layers={}, extras=None, suggestions={})
 
     def bare(self) -> Self:
-        """Keep only what a tagger learns from: drop the comments, the `extras` and the syntax."""
-        layers = {name: labels for name, labels in self.layers.items() if name != SYNTAX}
-        return replace(self, layers=layers, comments=(), extras=None, suggestions={})
+        """Keep only what a tagger learns from: drop the comments, `extras` and suggestions."""
+        return replace(self, comments=(), extras=None, suggestions={})
 
     def count(self, layer: str) -> int:
         """Count the words that have a label in a layer, whole or partial."""

@@ -2,20 +2,22 @@
 
 A tag layer gives each word a tag, whole or partial (see `geiton.labels`). A span layer marks runs
 of words with IOB2 tags (see `geiton.entities`). A lemma is any text. An arc is a word's head,
-counted from 1 with 0 for the root, and its relation, as in `3:nsubj`.
+counted from 1 with 0 for the root, and its relation, as in `3:nsubj`; `3:_` gives the head alone.
 """
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 from msgspec import structs
 
 from geiton import entities, labels
-from geiton.document import ENTITIES, MORPHOLOGY, UNNAMED, UPOS, XPOS, Labels, Sentence
+from geiton.document import ENTITIES, MORPHOLOGY, SYNTAX, UNNAMED, UPOS, XPOS, Labels, Sentence
 from geiton.errors import InvalidInputError, LimitError, cited, quoted
+from geiton.labels import NOTHING
 from geiton.limits import MAX_WORD_CHARACTERS
 from geiton.settings import BUILT_IN_LAYERS, KindName, Layer, Settings
 from geiton.trees import ROOT, Arc, parse_arc
@@ -77,16 +79,19 @@ class LayerKind:
         """Give a word's label after it has been given a later one."""
         return later
 
-    def given(self, column: Labels) -> WordLabels:
-        """Give what a file says of a sentence's words, when it has these labels for them."""
-        return {word: label for word, label in enumerate(column) if label}
+    def tag_in(self, label: str) -> str | None:
+        """Give the part of a label that comes from the layer's tag set, if it has one."""
+        return None
 
     def complete(self, forms: Sequence[str], held: Labels, edit: WordLabels) -> WordLabels:
         """Add to an edit what keeps the sentence's labels valid, or refuse it."""
         return edit
 
-    def repair(self, column: Labels) -> Labels:
-        """Make labels valid again after an undo or a split has taken some away."""
+    def repair(self, column: Labels, ranks: Sequence[int] = ()) -> Labels:
+        """Make labels valid again, once some have been taken away or mixed with others.
+
+        Where labels exclude one another, those of a lower rank give way.
+        """
         return column
 
     def spread(self, label: str, piece: int) -> str | None:
@@ -120,6 +125,9 @@ class TagKind(LayerKind):
     def combine(self, earlier: str | None, later: str) -> str:
         return labels.overlay(earlier, later)
 
+    def tag_in(self, label: str) -> str | None:
+        return label
+
 
 class SpanKind(TagKind):
     def check(self, label: str) -> str:
@@ -145,7 +153,7 @@ class SpanKind(TagKind):
             completed[word] = after[word] = f"I{str(before)[1:]}" if is_retyped else f"B{tag[1:]}"
         return completed
 
-    def repair(self, column: Labels) -> Labels:
+    def repair(self, column: Labels, ranks: Sequence[int] = ()) -> Labels:
         stray = set(entities.stray_continuations(column))
         return tuple(f"B{tag[1:]}" if tag and n in stray else tag for n, tag in enumerate(column))
 
@@ -167,6 +175,53 @@ class LemmaKind(LayerKind):
 
 
 _ARC = re.compile(r"(0|[1-9][0-9]{0,8}):(\S{1,100})")
+_MAX_NAMED = 5
+_WAYS_OUT = {
+    "range": "Heads count from 1, and 0 is the root.",
+    "loop": "Heads count from 1, though words count from 0.",
+    "cycle": "Give one of those words another head in the same edit.",
+    "roots": "Give the old root a head in the same edit.",
+}
+
+
+class TreeFault(NamedTuple):
+    """Arcs that no tree can have: those of `words`, counted from 0."""
+
+    kind: Literal["range", "loop", "cycle", "roots"]
+    words: tuple[int, ...]
+
+    def describe(self, forms: Sequence[str], arcs: Labels) -> str:
+        named = [f"{cited(forms[word])} ({arcs[word]})" for word in self.words[:_MAX_NAMED]]
+        listed = ", ".join(named) + (" and more" if len(self.words) > _MAX_NAMED else "")
+        return {
+            "range": f"The head of {listed} is not among the sentence's {len(forms)} word(s).",
+            "loop": f"{listed} is its own head.",
+            "cycle": f"These arcs form a cycle: {listed}.",
+            "roots": f"The sentence has more than one root: {listed}.",
+        }[self.kind]
+
+
+def tree_faults(arcs: Labels) -> Iterator[TreeFault]:
+    """Find what keeps a sentence's arcs from being a tree, or part of one, in linear time.
+
+    list(tree_faults(("2:det", "1:nsubj", None)))  # [TreeFault('cycle', (0, 1))]
+    """
+    heads = {word: parse_arc(arc)[0] - 1 for word, arc in enumerate(arcs) if arc}
+    yield from (TreeFault("range", (word,)) for word, head in heads.items() if head >= len(arcs))
+    if len(roots := tuple(word for word, head in heads.items() if head < 0)) > 1:
+        yield TreeFault("roots", roots)
+    for word in list(heads):
+        path = []
+        while word in heads:
+            path.append(word)
+            word = heads.pop(word)
+        if word in path:
+            cycle = tuple(path[path.index(word) :])
+            yield TreeFault("cycle" if len(cycle) > 1 else "loop", cycle)
+
+
+def is_root_relation(relation: str) -> bool:
+    return relation.partition(":")[0].lower() == "root"
 
 
 class ArcKind(LayerKind):
@@ -178,15 +233,47 @@ class ArcKind(LayerKind):
             raise InvalidInputError(f"{quoted(label)} is not a head and a relation, like 3:nsubj.")
         return label
 
-    def complete(self, forms: Sequence[str], held: Labels, edit: WordLabels) -> WordLabels:
-        raise InvalidInputError("A tree cannot be edited a word at a time. Upload it as CoNLL-U.")
+    def is_whole(self, label: str) -> bool:
+        return self.tag_in(label) is not None
 
-    def given(self, column: Labels) -> WordLabels:
-        # Arcs of two different trees may form a cycle, so a file's tree replaces the whole.
-        return dict(enumerate(column)) if any(column) else {}
+    def agree(self, first: str, second: str) -> bool:
+        (head, _, relation), (other_head, _, other) = first.partition(":"), second.partition(":")
+        return head == other_head and (relation == other or NOTHING in (relation, other))
+
+    def combine(self, earlier: str | None, later: str) -> str:
+        is_vaguer = earlier and not self.is_whole(later) and self.agree(earlier, later)
+        return str(earlier) if is_vaguer else later
+
+    def tag_in(self, label: str) -> str | None:
+        relation = label.partition(":")[2]
+        return None if relation == NOTHING else relation
+
+    def complete(self, forms: Sequence[str], held: Labels, edit: WordLabels) -> WordLabels:
+        for word, arc in edit.items():
+            if arc and arc != held[word] and self.is_whole(arc):
+                head, relation = parse_arc(arc)
+                if (head == ROOT) != is_root_relation(relation):
+                    raise InvalidInputError(
+                        f"{cited(forms[word])} cannot be {arc}. The head 0 and the relation root "
+                        "go together, so give both or neither."
+                    )
+        after = tuple(edit.get(word, arc) for word, arc in enumerate(held))
+        for fault in tree_faults(after):
+            if not edit.keys().isdisjoint(fault.words):
+                raise InvalidInputError(f"{fault.describe(forms, after)} {_WAYS_OUT[fault.kind]}")
+        return edit
+
+    def repair(self, column: Labels, ranks: Sequence[int] = ()) -> Labels:
+        """A fault among arcs of one rank stays, so that a file's tree is kept as it came."""
+        losers = set[int]()
+        for kind, words in tree_faults(column) if len(set(ranks)) > 1 else ():
+            highest = max(ranks[word] for word in words)
+            lower = sorted((w for w in words if ranks[w] < highest), key=ranks.__getitem__)
+            losers.update(lower[:1] if kind == "cycle" else lower)
+        return tuple(None if word in losers else arc for word, arc in enumerate(column))
 
     def carry(self, layer: Layer, change: Rearrangement) -> tuple[Labels, list[str]]:
-        """Renumber the tree. It keeps one root, from which every word that lost its head hangs."""
+        """Renumber the tree. A whole one keeps one root, on which it hangs words without a head."""
         trees = [
             {word: parse_arc(arc) for word, arc in enumerate(old.labels(layer.name)) if arc}
             for old in change.old
@@ -205,6 +292,10 @@ class ArcKind(LayerKind):
                 return False, False, word
             return True, arcs[word][1] == "punct", -list(heads.values()).count(word)
 
+        cut += [sources[word] for word in orphans if arcs[word][0] != ROOT]
+        if len(arcs) < len(sources):  # A word without an arc may be the root, or the new head.
+            heads = {n: head for n, head in heads.items() if head is not None or arcs[n][0] == ROOT}
+            orphans = [word for word in orphans if word in heads]
         root = min(orphans, key=unfitness, default=0)
         column: list[str | None] = [None] * len(change.origins)
         for word, head in heads.items():
@@ -215,7 +306,6 @@ class ArcKind(LayerKind):
         for word, origin in enumerate(change.origins):
             if origin is None and change.heir in arcs and word != change.heir:
                 column[word] = f"{(change.heir or 0) + 1}:dep"
-        cut += [sources[word] for word in orphans if arcs[word][0] != ROOT]
         losses = [_lost_link(change.old[part], trees[part][word], word) for part, word in cut]
         return tuple(column), losses
 
@@ -250,6 +340,12 @@ _KINDS: dict[KindName, LayerKind] = {
 
 def kind_of(layer: Layer) -> LayerKind:
     return _KINDS[layer.kind]
+
+
+def renamed_label(layer: str, label: str, names: Mapping[str, str]) -> str:
+    """Give a label with the new name of its tag or, for an arc, of its relation."""
+    head, colon, tag = label.partition(":") if layer == SYNTAX else ("", "", label)
+    return head + colon + names.get(tag, tag)
 
 
 def alignment(source: Sentence, target: Sentence) -> list[tuple[int, int | None]]:

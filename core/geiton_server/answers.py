@@ -238,6 +238,8 @@ def answer(
     given = _labels_of(request, sent)
     with store.corpora.open(model, transaction) as ledger:
         is_due = refresh(store, model, ledger, request)
+        if entry := ledger.entries.get(request.entry):
+            given = edits.with_whole_arcs(entry, given)
         labels = _checked(
             LabelChecker(store, model, ledger, new_tags=sent.new_tags), ledger, request, given
         )
@@ -248,7 +250,6 @@ def answer(
                     "Undo that answer first."
                 )
             return Answered(request.id, earlier.change, duplicate=True)
-        entry = ledger.entries.get(request.entry)
         if entry is None:
             raise ConflictError(
                 "The request's sentence has been split, merged or taken back. Claim another."
@@ -371,10 +372,10 @@ def _checked(
     checker: LabelChecker, ledger: Ledger, request: Request, labels: LayerLabels
 ) -> LayerLabels:
     # A review may offer a tag that no word has any longer.
-    checker.allowed(request.layer).tags.update(filter(None, request.doubted))
+    checker.allowed(request.layer).add(filter(None, request.doubted))
     for layer, offers in request.suggestion.items():
         for offer in offers:
-            checker.allowed(layer).tags.update([offer.label, *(a.tag for a in offer.alternatives)])
+            checker.allowed(layer).add([offer.label, *(a.tag for a in offer.alternatives)])
 
     def present_name(layer: str, label: str) -> str:
         """A tag may have been renamed while the request was on the annotator's screen."""

@@ -694,7 +694,7 @@ def _entries(stored: Sequence[list[Any]], ledger: Ledger) -> Iterator[Entry]:
                 _add_labelling(history, amendment.change, states[amendment.change], known, settings)
                 new = details.with_fitting_graph(sentence, states[amendment.change])
                 sentence = new if SYNTAX in new.layers else sentence
-                amendment = structs.replace(amendment, details=replace(new, layers={}))
+                amendment = structs.replace(amendment, details=details.only_details(new))
             amendments.append(amendment)
         own = {"history": tuple(history), "amendments": tuple(amendments), "original": None}
         old |= own | {"sentence": first, "holders": tuple(old["holders"])}

@@ -14,11 +14,11 @@ from msgspec import structs
 from geiton import entities
 from geiton.document import LEMMAS, UNNAMED
 from geiton.labels import NOTHING
-from geiton.layers import kind_of
-from geiton.results import Alternative, Neighbor
+from geiton.layers import kind_of, renamed_label
+from geiton.results import Alternative, ArcNeighbor, Neighbor
 from geiton.settings import Layer
 from geiton_server.corpus.changes import UPLOAD, Entry, Labelling
-from geiton_server.corpus.history import standing
+from geiton_server.corpus.history import standing, words_labelled_by_people
 from geiton_server.corpus.imports import Conflict
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.storage.connection import Transaction
@@ -111,21 +111,41 @@ def upload_review(model: Model, ledger: Ledger, conflict: Conflict) -> Request:
     entry, layer = ledger.entry(conflict.entry), model.settings.layer(conflict.layer)
     history = [*standing(entry), *standing(ledger.entry(conflict.holder))]
     readings = [item.of(layer.name) for item in history]
-    (targets,) = _grouped(entry, layer, readings, [conflict.word])
+    rivals = {conflict.word: (conflict.held, conflict.arrived)}
+    if layer.kind == "arc":
+        rivals |= _overruled_arcs(entry, ledger.entry(conflict.holder), layer)
+    (targets,) = _grouped(entry, layer, readings, list(rivals))
     where = f" at “{conflict.form}”" if len(targets) > 1 else ""
     reason = f"The corpus had {conflict.held}{where}, and an upload says {conflict.arrived}."
-    sides = [Alternative(tag, 0.5) for tag in (conflict.held, conflict.arrived)]
+    sides = {word: [Alternative(tag, 0.5) for tag in pair] for word, pair in rivals.items()}
     tags = entry.sentence.labels(layer.name)
-    offers = {
-        w: offer(tags[w] or NOTHING, 0.5, sides if w == conflict.word else ()) for w in targets
-    }
+    offers = {w: offer(tags[w] or NOTHING, 0.5, sides.get(w, ())) for w in targets}
     return new_review(model, entry, layer.name, offers, reason, renames=standing_renames(ledger))
+
+
+def _overruled_arcs(entry: Entry, holder: Entry, layer: Layer) -> dict[int, tuple[str, str]]:
+    """Pair each arc that people gave `holder` with the one of `entry`'s files, if they differ."""
+    files = [item for item in standing(entry) if item.source == UPLOAD]
+    arrived = {word: arc for item in files for word, arc in item.of(layer.name).items()}
+    held = holder.sentence.labels(layer.name)
+    return {
+        word: (ours, theirs)
+        for word in words_labelled_by_people(holder, layer.name)
+        if (ours := held[word]) and (theirs := arrived.get(word))
+        if not kind_of(layer).agree(ours, theirs)
+    }
 
 
 def _grouped(
     entry: Entry, layer: Layer, readings: Sequence[Mapping[int, str | None]], words: Sequence[int]
 ) -> Iterator[list[int]]:
-    """Give the targets of a review for each word. No span is cut, in the corpus or in a reading."""
+    """Give the targets of a review for each word. No span is cut, in the corpus or in a reading.
+
+    A sentence's arcs go together, since one changed alone may leave no tree.
+    """
+    if layer.kind == "arc":
+        yield from [sorted(words)] if words else []
+        return
     tags = entry.sentence.labels(layer.name)
     views = [[reading.get(word, tag) for word, tag in enumerate(tags)] for reading in readings]
     inner = {
@@ -144,11 +164,13 @@ def offer(
     label: str,
     confidence: float,
     alternatives: Iterable[Alternative] = (),
-    neighbors: Iterable[Neighbor] = (),
+    neighbors: Sequence[Neighbor] = (),
 ) -> Offer:
     """Make an offer, whose own label is not among its alternatives."""
     others = tuple(other for other in alternatives if other.tag != label)
-    return Offer(label, confidence, others, tuple(neighbors))
+    words = tuple(each for each in neighbors if not isinstance(each, ArcNeighbor))
+    arcs = tuple(each for each in neighbors if isinstance(each, ArcNeighbor))
+    return Offer(label, confidence, others, words, arc_neighbors=arcs)
 
 
 # Reviews of the words on which annotators differ.
@@ -373,7 +395,7 @@ def follow_renames(ledger: Ledger, request: Request) -> None:
 
 def _rename(request: Request, layer: str, names: Mapping[str, str]) -> None:
     def renamed(tag: str) -> str:
-        return names.get(tag, tag)
+        return renamed_label(layer, tag, names)
 
     if layer == request.layer:
         request.doubted = tuple(tag and renamed(tag) for tag in request.doubted)
@@ -388,6 +410,9 @@ def _rename(request: Request, layer: str, names: Mapping[str, str]) -> None:
                     structs.replace(a, tag=renamed(a.tag)) for a in each.alternatives
                 ),
                 neighbors=tuple(structs.replace(n, tag=renamed(n.tag)) for n in each.neighbors),
+                arc_neighbors=tuple(
+                    structs.replace(n, tag=names.get(n.tag, n.tag)) for n in each.arc_neighbors
+                ),
             )
             for each in request.suggestion[layer]
         )

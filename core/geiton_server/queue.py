@@ -114,9 +114,15 @@ def subject(model: Model, layer: str | None = None, unit: Unit | None = None) ->
     if layer is None or (layer == settings.task and model.loop.unit != "lemma"):
         unit = unit or model.loop.unit
     own = stored_layer(settings, layer or (LEMMAS if unit == "lemma" else None))
-    if own.kind == "arc" or (unit and (unit == "lemma") != (own.kind == "lemma")):
-        how = f" by the unit {unit}" if own.kind != "arc" else ""
-        raise InvalidInputError(f"The layer {own.name} cannot be asked about{how}. Choose another.")
+    if own.kind == "arc":
+        raise InvalidInputError(
+            "Selection does not ask for trees. Upload them as CoNLL-U, correct single arcs, or run "
+            "an audit job with the layer syntax to review the doubtful ones."
+        )
+    if unit and (unit == "lemma") != (own.kind == "lemma"):
+        raise InvalidInputError(
+            f"The layer {own.name} cannot be asked about by the unit {unit}. Choose another."
+        )
     return Subject(own.name, unit or usual_unit(own))
 
 

@@ -298,7 +298,15 @@ def test_search(corpus, terms, expected):
     assert words == expected
 
 
-DOCUMENT_ACTIONS = ("lemma", "entity", "remove", "remove-document", "role")
+DOCUMENT_ACTIONS = ("lemma", "entity", "arcs", "arcs", "remove", "remove-document", "role")
+ARC_EDITS = [
+    {0: "2:det", 1: "0:root"},
+    {0: "0:root"},
+    {1: "1:obj"},
+    {0: None},
+    {1: "3:amod", 2: "1:obj"},
+    {2: "0:root"},
+]
 small = st.integers(0, 5)
 word = st.sampled_from(["αβ", "γδ/X", "αβ/Y", "εζ/X|*"])
 file = st.lists(st.lists(word, min_size=1, max_size=3).map(" ".join), min_size=1, max_size=3)
@@ -322,6 +330,16 @@ def parsed(text):
     return plain.with_labels("syntax", arcs).with_labels("xpos", map(str.upper, plain.forms))
 
 
+def is_part_of_a_tree(arcs):
+    """Tell whether there is one root at most, and every word's line of heads comes to an end."""
+    heads = {word: int(arc.split(":")[0]) for word, arc in enumerate(arcs, 1) if arc}
+    reached = set(heads)
+    for _ in arcs:
+        reached = {heads[word] for word in reached if word in heads}
+    is_inside = max(heads.values(), default=0) <= len(arcs)
+    return is_inside and [*heads.values()].count(0) <= 1 and reached.isdisjoint(heads)
+
+
 def act(corpus, kind, first, second):
     if kind == "upload":
         return corpus.upload(*first, role=second, existing=[None, "update", "new"][len(first) - 1])
@@ -342,6 +360,7 @@ def act(corpus, kind, first, second):
         "entity": lambda: edits.label_words(
             corpus, entry, {"entities": {second % 3: ["B-A", "I-A", "O", None][first % 4]}}
         ),
+        "arcs": lambda: edits.label_words(corpus, entry, {"syntax": ARC_EDITS[second]}),
         "remove": lambda: [Remove(corpus.entry(entry).id)],
         "remove-document": lambda: [EditDocument(corpus.entry(entry).document, removed=True)],
         "role": lambda: [EditDocument(corpus.entry(entry).document, role=ROLES[second % 2])],
@@ -357,7 +376,8 @@ def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
     corpus, memory = Corpus(), {}
 
     def learned(taught):
-        return tuple(sorted(taught.bare().layers.items()))
+        names = (layer.name for layer in corpus.settings.learned_layers)
+        return tuple((name, own) for name in names if (own := taught.bare().layers.get(name)))
 
     def training():
         found = {}
@@ -384,8 +404,10 @@ def test_any_history_keeps_counts_true_and_a_memory_in_step(actions):
             assert sum(corpus.labelled_words(layer, role).total for role in ROLES) == tags.total()
         for each in sentences:
             assert not stray_continuations(each.labels("entities"))
-            heads = [int(arc.split(":")[0]) for arc in each.labels("syntax") if arc]
-            assert not heads or (heads.count(0) == 1 and max(heads) <= len(each.forms))
+        for each in (*sentences, *corpus.taught()):
+            assert is_part_of_a_tree(each.labels("syntax"))
+        arcs = [arc for each in sentences for arc in each.labels("syntax") if arc]
+        assert corpus.tag_counts("syntax") == Counter(arc.split(":")[1] for arc in arcs)
         words = corpus.sizes["train", "words"] + corpus.sizes["dev", "words"]
         assert words == sum(len(s.forms) for s in sentences)
         check_indexes(corpus)

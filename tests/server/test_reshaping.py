@@ -13,6 +13,7 @@ from geiton.errors import GeitonError
 from geiton.formats import conllu
 from geiton.settings import Settings
 from geiton_server.corpus import edits
+from geiton_server.corpus.history import words_labelled_by_people
 from tests.needs import corpus_file
 from tests.server.test_ledger import Corpus
 
@@ -101,12 +102,63 @@ def test_joining_the_pieces_of_a_split_word_loses_nothing(corpus):
     assert step.losses == ()
 
 
+def correct(corpus, place, arcs):
+    return corpus.label(place, arcs, layer="syntax")
+
+
+def test_deps_follow_a_corrected_arc_and_its_undoing(corpus):
+    before = rows(corpus, 0, 6, 7, 8)
+    change = correct(corpus, 0, {2: "2:obl"})
+    assert rows(corpus, 0, 6, 7, 8) == [*before[:2], "2 obl 2:obl", *before[3:]]
+    corpus.undo(change)
+    assert rows(corpus, 0, 6, 7, 8) == before
+
+
+def test_deps_that_a_correction_cuts_off_from_the_root_become_the_plain_tree(corpus):
+    correct(corpus, 0, {1: "5:conj", 4: "0:root"})
+    assert rows(corpus, 0, 0, 8)[4:6] == ["5 0:root", "5.1 2:conj"]
+    correct(corpus, 0, {1: "4:acl"})
+    assert rows(corpus, 0, 8) == ["2:nsubj", "4:acl", "2:obj", "5:cc", "0:root", "5:orphan"]
+
+
+def test_a_tree_that_lacks_an_arc_has_no_deps(corpus):
+    correct(corpus, 0, {2: None})
+    assert rows(corpus, 0, 6, 8) == ["2 _", "0 _", "_ _", "5 _", "2 _", "5 _"]
+
+
+def test_a_correction_stays_one_persons_one_arc_through_a_split(corpus):
+    change = correct(corpus, 0, {5: "5:obj"})
+    corpus.do(edits.split_sentence(corpus, corpus.id(0), 3))
+    assert rows(corpus, 1, 6, 7, 8)[-1] == "2 obj 2:obj"
+    people = [words_labelled_by_people(entry, "syntax") for entry in corpus.scan()]
+    assert people == [set(), {2}, set()]
+    corpus.undo(change)
+    assert rows(corpus, 1, 6, 7, 8)[-1] == "2 orphan 2:orphan"
+
+
+def test_taking_an_upload_back_leaves_only_peoples_arcs_in_a_joined_sentence(corpus):
+    correct(corpus, 1, {1: "1:discourse"})
+    corpus.do(edits.merge_with_next(corpus, corpus.id(0)))
+    corpus.undo(1)
+    assert corpus.sentences("train")[0].labels("syntax") == (None,) * 7 + ("7:discourse",)
+
+
+def test_a_split_makes_up_no_root_in_a_partial_tree(corpus):
+    correct(corpus, 0, {4: None, 5: "2:obj"})
+    step = edits.split_sentence(corpus, corpus.id(0), 3)
+    corpus.do(step)
+    assert rows(corpus, 1, 6, 7) == ["2 cc", "_ _", "_ _"]
+    assert step.losses == ("the link obj from “eats” to “dates”",)
+
+
 @pytest.mark.parametrize(
     ("language", "path"),
     [("el", "UD_Greek-GDT/el_gdt-ud-dev.conllu"), ("en", "UD_English-EWT/en_ewt-ud-dev.conllu")],
 )
 @pytest.mark.slow
-def test_a_treebank_stays_valid_through_random_splits_and_joins(language, path, tmp_path):
+def test_a_treebank_stays_valid_through_random_splits_joins_and_corrections(
+    language, path, tmp_path
+):
     sentences = formats.read_file(corpus_file(path), Settings())
     # Those with empty nodes are the hardest.
     hard = [s for s in sentences if any("." in node[0] for node in s.extras.nodes)]
@@ -115,7 +167,10 @@ def test_a_treebank_stays_valid_through_random_splits_and_joins(language, path, 
     original, made = corpus.sentences("train"), []
     for _ in range(120):
         entry = rng.choice(corpus.in_role("train"))
-        word = rng.randrange(len(entry.sentence.forms))
+        word, head = (rng.randrange(len(entry.sentence.forms)) for _ in range(2))
+        with suppress(GeitonError):
+            arc = {"syntax": {word: f"{head + 1}:obl"}}
+            made.append(corpus.do(*edits.label_words(corpus, entry.id, arc)))
         halves = [entry.sentence.forms[word][:1], entry.sentence.forms[word][1:].strip()]
         plans = [
             (edits.split_sentence, [word], {}),
@@ -135,7 +190,7 @@ def test_a_treebank_stays_valid_through_random_splits_and_joins(language, path, 
     validator = Path(sys.executable).with_name("udvalidate")
     command = [validator, "--lang", language, "--level", "2", tmp_path / "a.conllu"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert (len(made) > 80, done.returncode) == (True, 0), done.stderr
+    assert (len(made) > 150, done.returncode) == (True, 0), done.stderr
     for number in reversed(made):
         corpus.undo(number)
     assert corpus.sentences("train") == original

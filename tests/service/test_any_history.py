@@ -26,6 +26,7 @@ from geiton_server.corpus import writing
 from geiton_server.job_kinds import KINDS
 from geiton_server.storage import corpora
 from geiton_worker.tasks import importing
+from tests.server.test_ledger import is_part_of_a_tree
 
 LABELS = {
     "morphology": ["NOUN|Case=Acc", "VERB", "ADV"],
@@ -61,6 +62,7 @@ class Known:
     holders: set
     made_by: int | None = None
     ended_by: set = field(default_factory=set)
+    is_renumbered: bool = False
 
 
 def pick(items, number):
@@ -100,6 +102,9 @@ class Corpus(RuleBasedStateMachine):
         own = [x for x in labels if x.layer == layer and x.change not in self.undone]
         return max(own, key=lambda x: (x.by_person, x.change)).value if own else None
 
+    def own_arcs(self, each):
+        return [self.value(labels, "syntax") for labels in each.labels]
+
     def expected(self):
         return [
             (
@@ -113,7 +118,7 @@ class Corpus(RuleBasedStateMachine):
 
     def note_upload(self, each, sentence, change):
         each.holders.add(change)
-        for layer in LABELS:
+        for layer in (*LABELS, "syntax"):
             for labels, value in zip(each.labels, sentence.labels(layer), strict=True):
                 labels += [Label(change, layer, value, by_person=False)] if value else []
 
@@ -135,6 +140,7 @@ class Corpus(RuleBasedStateMachine):
                 holders=set(holders),
                 made_by=change,
                 ended_by=set(),
+                is_renumbered=True,
             )
             for cut in cuts
         ]
@@ -177,6 +183,10 @@ class Corpus(RuleBasedStateMachine):
         place = number % len(self.shown())
         page = self.service.get(f"{self.route}/corpus/sentences", cursor=place, limit=1)
         return self.shown()[place], f"corpus/sentences/{page['sentences'][0]['id']}"
+
+    def arcs(self, path):
+        words = self.service.get(f"{self.route}/{path}")["words"]
+        return [word.get("labels", {}).get("syntax") for word in words]
 
     def sentence(self, length, forms=None):
         forms = forms or [f"λέξη{next(self.serials)}" for _ in range(length)]
@@ -247,6 +257,9 @@ class Corpus(RuleBasedStateMachine):
             labels = [[replace(x, is_copy=True) for x in own] for own in anchor.labels]
         if edit:
             self.note_sentence(self.sentences.index(anchor) + 1, name, new, role, change, labels)
+            self.sentences[self.sentences.index(anchor) + 1].is_renumbered = (
+                edit == "mend" and anchor.is_renumbered
+            )
 
     @precondition(shown)
     @rule(number=numbers, layer=st.sampled_from(list(LABELS)), choice=numbers)
@@ -257,6 +270,24 @@ class Corpus(RuleBasedStateMachine):
         body = {"labels": [{"word": word, **item}], "new_tags": True}
         if change := self.call("POST", f"{path}/labels", body):
             each.labels[word].append(Label(change, layer, value, by_person=True))
+
+    @precondition(shown)
+    @rule(number=numbers, heads=st.dictionaries(numbers, numbers, min_size=1, max_size=3))
+    def correct_arcs(self, number, heads):
+        each, path = self.chosen(number)
+        before, length = self.arcs(path), len(each.forms)
+        heads = {word % length: head % (length + 1) for word, head in heads.items()}
+        arcs = {word: f"{head}:{'obj' if head else 'root'}" for word, head in heads.items()}
+        after = [arcs.get(word, arc) for word, arc in enumerate(before)]
+        labels = [{"word": word, "layer": "syntax", "tag": arc} for word, arc in arcs.items()]
+        status = 200 if is_part_of_a_tree(after) else 422
+        body = {"labels": labels, "new_tags": True}
+        if change := self.call("POST", f"{path}/labels", body, status=status):
+            for word, arc in arcs.items():
+                each.labels[word].append(Label(change, "syntax", arc, by_person=True))
+        # An arc that had given way may have room again.
+        for now, wanted in zip(self.arcs(path), after if change else before, strict=True):
+            assert now == wanted or (change and wanted is None)
 
     @precondition(shown)
     @rule(number=numbers)
@@ -340,9 +371,16 @@ class Corpus(RuleBasedStateMachine):
         self.service.work("short")
         text = self.export()
         assert self.described(text) == expected
-        for sentence in (each for document in self.read(text) for each in document.sentences):
-            heads = [int(arc.split(":")[0]) for arc in sentence.labels("syntax") if arc]
-            assert not heads or (heads.count(0) == 1 and max(heads) <= len(sentence.forms))
+        sentences = [each for document in self.read(text) for each in document.sentences]
+        for known, sentence in zip(self.shown(), sentences, strict=True):
+            arcs, given = sentence.labels("syntax"), self.own_arcs(known)
+            assert is_part_of_a_tree(arcs)
+            for arc, last in zip(arcs, given, strict=True):
+                # The model does not renumber, so of a reshaped sentence it knows less.
+                if known.is_renumbered:
+                    assert last or not arc
+                else:
+                    assert arc == last or (arc is None and not is_part_of_a_tree(given))
 
     @invariant()
     def nothing_held_out_is_taught_and_the_counts_are_true(self):

@@ -141,10 +141,6 @@ def test_a_label_is_corrected_searched_renamed_and_undone_in_its_layer(service, 
     service.post(f"{M}/corpus/changes/{change}/undo")
     service.work()
     assert words(service, first["text"])[word]["xpos"] == "No"
-    refused = service.post(
-        route, {"labels": [label | {"layer": "syntax", "tag": "0:root"}]}, status=422
-    )
-    assert "Upload it as CoNLL-U" in refused["detail"]
 
 
 def test_an_audit_finds_a_slip_in_another_layer(service, treebank):

@@ -36,6 +36,7 @@ from geiton.errors import FormatError, quoted
 from geiton.formats import drafts
 from geiton.formats.drafts import DECLARED_COLUMNS, SENT_ID, TEXT, Draft, ReadContext
 from geiton.labels import NOTHING, REST_UNKNOWN, without_stray_spaces
+from geiton.layers import tree_faults
 from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.settings import CONLLU_COLUMNS as COLUMNS
 from geiton.settings import Layer, Settings
@@ -472,6 +473,8 @@ def _check_layer(
         _check_features(batch, tables, context.name)
     if layer.name != LEMMAS:
         drafts.check_labels(batch, layer.name, context)
+    if layer.kind == "arc":
+        _warn_of_faulty_trees(batch, context)
     if "UPOS" in place.names:
         drafts.warn_of_mistyped_upos(batch, layer.name, context)
     if layer.kind != "span" or not (tags := drafts.tag_set(batch, layer.name)):
@@ -486,6 +489,19 @@ def _check_layer(
                 draft.layers[layer.name] = [tag if key else entities.OUTSIDE for tag, key in marked]
     if not (entities.is_iob(tags) and any(tag.startswith("B-") for tag in tags)):
         drafts.convert_entities(batch, layer.name, context.name)
+
+
+def _warn_of_faulty_trees(batch: Sequence[Draft], context: ReadContext) -> None:
+    """A tree may be unfinished, so its faults are kept for someone to correct."""
+    for draft in batch:
+        arcs = tuple(draft.layers.get(SYNTAX, ()))
+        if fault := next(tree_faults(arcs), None):
+            where = f"{context.name}, line {draft.lines[fault.words[0]]}"
+            context.warn(
+                f"Some trees are not valid, and are kept as they are; an audit of the layer syntax "
+                f"lists them. {where}: {fault.describe(draft.forms, arcs)}"
+            )
+            return
 
 
 def _check_features(batch: Sequence[Draft], tables: Sequence[Columns], name: str) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from geiton.document import Role, Sentence
 from geiton.errors import InvalidInputError
-from geiton.layers import Origin, WordLabels
+from geiton.layers import Origin, WordLabels, renamed_label
 
 ROLES: tuple[Role, ...] = get_args(Role)
 UPLOAD = "upload"
@@ -72,7 +72,10 @@ class Add(Struct, frozen=True, tag="add"):
 
 
 class Join(Struct, frozen=True, tag="join"):
-    """A known sentence came again, perhaps with `details`: a file's id, comments and extras."""
+    """A known sentence came again, perhaps with `details`: a file's id, comments and extras.
+
+    Of its layers, `details` has only the tree that its DEPS go with.
+    """
 
     id: str
     details: Sentence | None = None
@@ -223,7 +226,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     history: tuple[Labelling, ...] = ()
     amendments: tuple[Amendment, ...] = ()
     original: Sentence | None = None
-    """The sentence as it first came, once later uploads have added details to it."""
+    """The sentence as it first came, once later uploads or arcs have changed its details."""
     reshaped_by: int | None = None
     removed: bool = False
 
@@ -363,10 +366,10 @@ class TagHistory(Struct, frozen=True):
         return [r for r in self.renames if r.undone_by is None and layer in (None, r.layer)]
 
     def present_name(self, layer: str, tag: str, since: int = 0) -> str:
-        """Give the name that a tag has now, if it had this one as of the change `since`."""
+        """Give the name that a label has now, if it had this one as of the change `since`."""
         for rename in self.standing_renames(layer):
             if rename.change > since:
-                tag = rename.names.get(tag, tag)
+                tag = renamed_label(layer, tag, rename.names)
         return tag
 
 

@@ -4,10 +4,12 @@ Its layers are not here: they follow from its history, by the rules of each laye
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import dropwhile, takewhile
+
+from msgspec import structs
 
 from geiton.document import SYNTAX, Extras, Sentence
 from geiton.errors import cited
@@ -62,15 +64,17 @@ def details_of(old: Sentence, new: Sentence, settings: Settings) -> tuple[Senten
     It is None where it says just what the corpus's does.
     """
     details = replace(
-        with_fitting_graph(old, new),
-        layers={},
-        suggestions={},
+        only_details(with_fitting_graph(old, new)),
         sent_id=old.sent_id if has_id(new, old.sent_id) else new.sent_id,
         comments=tuple(line for line in new.comments if not is_heading(line)),
         opens_paragraph=any(map(NEWPAR.match, new.comments)),
         role=None,
     )
+    if SYNTAX in old.layers and _graph(new) == _graph(old):
+        # A tool that redraws the tree may leave DEPS as they were.
+        details = replace(details, layers=only_details(old).layers)
     merged, known = enriched(old, details, settings), set(_facts(old, settings))
+    merged = fitted_to_tree(replace(merged, layers=old.layers), [old, details])
     is_renamed = not old.extras and merged.sent_id != old.sent_id
     is_news = is_renamed or set(_facts(merged, settings)) != known
     return details if is_news or set(_facts(details, settings)) != known else None, is_news
@@ -83,18 +87,64 @@ def has_id(sentence: Sentence, sent_id: str | None) -> bool:
 
 
 def with_fitting_graph(old: Sentence, new: Sentence) -> Sentence:
-    """Have a new tree blank the old enhanced graph, which holds only with the tree under it."""
+    """Have a whole new tree blank the enhanced graph, which went with the old one."""
     old_heads, new_heads = (
-        [arc and parse_arc(arc)[0] for arc in each.layers.get(SYNTAX, ())] for each in (old, new)
+        [arc and parse_arc(arc)[0] for arc in each.labels(SYNTAX)] for each in (old, new)
     )
-    has_graph = old.extras and "DEPS" in old.extras.columns
-    if not (has_graph and new.extras and new_heads) or new_heads == old_heads:
+    if not (_graph(old) and new.extras) or None in new_heads or new_heads == old_heads:
         return new
     columns = {"DEPS": (NOTHING,) * len(new.forms)} | new.extras.columns
     return replace(new, extras=Extras(columns, new.extras.nodes, new.extras.respelled))
 
 
-def without_graph(sentence: Sentence) -> Sentence:
+def only_details(sentence: Sentence) -> Sentence:
+    """Drop a sentence's annotations, but for the tree that its enhanced graph goes with."""
+    tree = {SYNTAX: sentence.labels(SYNTAX)} if _graph(sentence) else {}
+    return replace(sentence, layers=tree, suggestions={})
+
+
+def _graph(sentence: Sentence) -> tuple[str, ...]:
+    return sentence.extras.columns.get("DEPS", ()) if sentence.extras else ()
+
+
+def fitted_to_tree(sentence: Sentence, sources: Sequence[Sentence]) -> Sentence:
+    """Make a sentence's extras agree with its arcs. They came from `sources`, oldest first.
+
+    A word whose arc has changed since takes that arc for its DEPS. The whole graph goes if the tree
+    has lost an arc, and becomes the plain tree if that leaves a node cut off from the root.
+    """
+    extras, arcs = sentence.extras, sentence.labels(SYNTAX)
+    if extras and "HEAD" in extras.columns and any(arcs):  # That tree was never taken for labels.
+        columns = {n: own for n, own in extras.columns.items() if n not in ("HEAD", "DEPREL")}
+        sentence = replace(sentence, extras=(extras := structs.replace(extras, columns=columns)))
+    before = next((each.labels(SYNTAX) for each in reversed(sources) if _graph(each)), ())
+    if not (extras and any(before) and set(_graph(sentence)) - {NOTHING}) or arcs == before:
+        return sentence
+    if any(old and not new for old, new in zip(before, arcs, strict=True)):
+        return _without_graph(sentence)
+    rows = zip(_graph(sentence), before, arcs, strict=True)
+    cells = tuple(cell if old == new else str(new) for cell, old, new in rows)
+    if not _is_connected(cells, extras.nodes):
+        cells = tuple(arc or NOTHING for arc in arcs)
+        extras = _without_graph(sentence).extras or extras
+    columns = extras.columns | {"DEPS": cells}
+    return replace(sentence, extras=structs.replace(extras, columns=columns))
+
+
+def _is_connected(cells: Sequence[str], nodes: Sequence[Node]) -> bool:
+    graph = {str(word): cell for word, cell in enumerate(cells, 1)}
+    graph |= {node[ID]: node[DEPS] for node in nodes if _is_empty_node(node)}
+    dependents = defaultdict(list)
+    for node, cell in graph.items():
+        for edge in cell.split("|"):
+            dependents[edge.partition(":")[0]].append(node)
+    reached = [_ROOT, NOTHING]  # A node that the file left unattached is no news.
+    for node in reached:
+        reached += dependents.pop(node, ())
+    return graph.keys() <= set(reached)
+
+
+def _without_graph(sentence: Sentence) -> Sentence:
     """Drop a sentence's DEPS and empty nodes."""
     if not (extras := sentence.extras):
         return sentence
@@ -168,9 +218,7 @@ def _facts(sentence: Sentence, settings: Settings) -> Iterator[object]:
 # What a split or a join does to the extras
 
 
-def carried(
-    new: Sentence, change: Rearrangement, settings: Settings
-) -> tuple[Extras | None, list[str]]:
+def carried(new: Sentence, change: Rearrangement, settings: Settings) -> tuple[Sentence, list[str]]:
     """Give a rearranged sentence its extras, and name what they and its layers could not keep."""
     losses = []
     for name in dict.fromkeys(name for sentence in change.old for name in sentence.layers):
@@ -179,9 +227,9 @@ def carried(
         new = new.with_labels(name, column)
         losses += lost
     if not any(sentence.extras for sentence in change.old):
-        return None, losses
+        return new.unlabelled(), losses
     carrier = _Carrier(new, change, settings)
-    return carrier.extras(), losses + carrier.losses
+    return only_details(replace(new, extras=carrier.extras())), losses + carrier.losses
 
 
 def carried_again(
@@ -195,10 +243,9 @@ def carried_again(
             known = {*comments_of(was), *comments}
             comments += [line for line in other_comments(now) if line not in known]
     return replace(
-        new,
+        carried(new.unlabelled(), change, settings)[0],
         sent_id=change.old[0].sent_id if new.sent_id == before[0].sent_id else new.sent_id,
         comments=tuple(comments),
-        extras=carried(new.unlabelled(), change, settings)[0],
     )
 
 

@@ -8,7 +8,7 @@ from itertools import chain, count
 
 from msgspec import structs
 
-from geiton.document import Role, Sentence, Span
+from geiton.document import SYNTAX, Role, Sentence, Span
 from geiton.errors import (
     ConflictError,
     InvalidInputError,
@@ -16,6 +16,7 @@ from geiton.errors import (
     cited,
 )
 from geiton.formats.drafts import NEWPAR, comments_of, is_heading
+from geiton.labels import NOTHING
 from geiton.layers import Rearrangement, kind_of
 from geiton.limits import check_sentence, check_size
 from geiton.settings import Settings
@@ -54,6 +55,24 @@ def label_words(ledger: Ledger, entry_id: str, labels: LayerLabels) -> list[Step
     completed = _completed(entry.sentence, labels, ledger.settings)
     others = (d.id for d in ledger.duplicate_ids(entry.key, entry.role) if d.id != entry.id)
     return [SetLabels(i, completed, copied=i != entry.id) for i in (entry.id, *others)]
+
+
+def with_whole_arcs(entry: Entry, labels: LayerLabels) -> LayerLabels:
+    """Take the half that an arc such as `3:` or `:obj` leaves out from the word's stored one."""
+    arcs, held = dict(labels.get(SYNTAX, {})), entry.sentence.labels(SYNTAX)
+    for word, arc in arcs.items():
+        check_word(entry, word)
+        head, colon, relation = (arc or "").partition(":")
+        if colon and not (head and relation):
+            own_head, _, own_relation = (held[word] or "").partition(":")
+            if not (head or own_head):
+                raise InvalidInputError(
+                    f"{cited(entry.sentence.forms[word])} has no head in the corpus, and the "
+                    "model's guess is not a label. Give `head` too."
+                )
+            unknown = "root" if head == "0" else NOTHING
+            arcs[word] = f"{head or own_head}:{relation or own_relation or unknown}"
+    return labels | {SYNTAX: arcs} if arcs else labels
 
 
 def _completed(sentence: Sentence, labels: LayerLabels, settings: Settings) -> LayerLabels:
@@ -354,8 +373,8 @@ def _reshape(ledger: Ledger, entries: Sequence[Entry], pieces: Sequence[Piece]) 
     old, made, losses = [entry.sentence for entry in entries], [], []
     for piece in pieces:
         change = Rearrangement(old, piece.origins)
-        extras, lost = details.carried(piece.sentence, change, ledger.settings)
-        made.append(structs.replace(piece, sentence=replace(piece.sentence, extras=extras)))
+        sentence, lost = details.carried(piece.sentence, change, ledger.settings)
+        made.append(structs.replace(piece, sentence=sentence))
         losses += lost
     return Reshape(tuple(entry.id for entry in entries), tuple(made), tuple(losses))
 

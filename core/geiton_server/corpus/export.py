@@ -83,7 +83,7 @@ class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
     """The tags that its words were given."""
     lemma_history: list[LabelEvent] | None = None
     layer_history: dict[str, list[LabelEvent]] | None = None
-    """The same for each other layer of tags."""
+    """The same for each other layer."""
 
 
 def describe(entry: Entry, suggestions: Sequence[WordSuggestion] = ()) -> CorpusSentence:
@@ -120,8 +120,6 @@ def histories(ledger: Ledger, entry: Entry) -> dict[str, Any]:
     for item in entry.history:
         record = ledger.record(item.change)
         for layer, given in item.labels.items():
-            if ledger.settings.layer(layer).kind == "arc":
-                continue
             events.setdefault(layer, []).extend(
                 LabelEvent(
                     change=item.change,

@@ -9,9 +9,10 @@ from msgspec import structs
 
 from geiton.document import SYNTAX, Labels, Sentence
 from geiton.errors import cited, counted
-from geiton.layers import Rearrangement, WordLabels, kind_of
+from geiton.layers import Rearrangement, WordLabels, kind_of, renamed_label
 from geiton.results import field_of
-from geiton.settings import Layer, Settings
+from geiton.settings import BUILT_IN_LAYERS, Layer, Settings
+from geiton.trees import ROOT, parse_arc
 from geiton_server.corpus import details
 from geiton_server.corpus.changes import (
     REVIEW,
@@ -61,7 +62,6 @@ def resolved(entry: Entry, tables: CorpusTables, hidden: int | None = None) -> E
 def _without_undone(entry: Entry, tables: CorpusTables, hidden: int | None) -> Entry:
     """Take out of a sentence the labels and details of the changes that have been undone."""
     undone = {number for number in entry.changes if number == hidden or tables.is_undone(number)}
-    had_tree = SYNTAX in entry.sentence.layers
     if undone:
         withdrawn = undone.intersection(entry.holders)
         entry = structs.replace(
@@ -72,12 +72,7 @@ def _without_undone(entry: Entry, tables: CorpusTables, hidden: int | None) -> E
         )
         if withdrawn:
             entry = structs.replace(entry, original=_first_state(entry, tables, hidden))
-    entry = with_current_sentence(entry, tables.settings, tables.tags_so_far)
-    if undone and had_tree and SYNTAX not in entry.sentence.layers:
-        original = entry.original and details.without_graph(entry.original)
-        sentence = details.without_graph(entry.sentence)
-        entry = structs.replace(entry, sentence=sentence, original=original)
-    return entry
+    return with_current_sentence(entry, tables.settings, tables.tags_so_far)
 
 
 def _first_state(entry: Entry, tables: CorpusTables, hidden: int | None) -> Sentence:
@@ -105,10 +100,11 @@ def with_current_sentence(entry: Entry, settings: Settings, tags: TagHistory) ->
         name: current_labels(len(sentence.forms), history, settings.layer(name), tags)
         for name in dict.fromkeys(name for item in history for name in item.labels)
     }
+    sentence = replace(sentence, layers=layers, main=settings.task, role=None)
+    fitted = details.fitted_to_tree(sentence, [original, *later])
+    is_changed = later or fitted is not sentence
     return structs.replace(
-        entry,
-        sentence=replace(sentence, layers=layers, main=settings.task, role=None),
-        original=replace(original, layers={}) if later else None,
+        entry, sentence=fitted, original=details.only_details(original) if is_changed else None
     )
 
 
@@ -118,43 +114,53 @@ def current_labels(
     """Replay labellings and renames in one layer. A file never overrules a person."""
     kind = kind_of(layer)
     values: list[str | None] = [None] * length
+    ranks = [0] * length
     by_people: set[int] = set()
     in_files: WordLabels = {}
     events: Iterable[Labelling | Renaming] = history
     if renames := tags.standing_renames(layer.name):
         events = merge(events, renames, key=lambda event: event.change)
-    for event in events:
+    for rank, event in enumerate(events, -len(history) - len(renames)):
         if isinstance(event, Renaming):
-            values = [value and event.names.get(value, value) for value in values]
+            values = [value and renamed_label(layer.name, value, event.names) for value in values]
             continue
         given, uploaded = event.of(layer.name), event.source == UPLOAD
         for word, value in given.items():
             held = values[word]
+            is_overruled = uploaded and held and word in by_people
+            if not is_overruled:  # People's labels rank above the files', and later above earlier.
+                ranks[word] = rank if uploaded else rank + len(history) + len(renames)
             if uploaded and in_files.get(word) == value:
                 continue  # It only repeats an earlier file, and must not undo a renaming since.
-            if uploaded and value and held and word in by_people:
+            if is_overruled and value and held:
                 values[word] = kind.combine(value, held)
             else:
                 values[word] = kind.combine(held, value) if value and held else value
         (in_files if uploaded else by_people).update(given)
-    return kind.repair(tuple(values))
+    return kind.repair(tuple(values), ranks)
 
 
 def given_labels(sentence: Sentence, settings: Settings) -> LayerLabels:
     """Give what a sentence that has come from outside says of its words, in each layer."""
-    layers = map(settings.layer, sentence.layers)
-    pairs = zip(layers, sentence.layers.values(), strict=True)
-    return {layer.name: kind_of(layer).given(column) for layer, column in pairs}
+    return {
+        settings.layer(name).name: {word: label for word, label in enumerate(column) if label}
+        for name, column in sentence.layers.items()
+    }
 
 
-def moved(labels: LayerLabels, words: Mapping[int, int], settings: Settings) -> LayerLabels:
-    """Give labels to the words that `words` maps theirs to. A tree goes only as a whole."""
+def moved(labels: LayerLabels, words: Mapping[int, int], *, with_root: bool = True) -> LayerLabels:
+    """Give labels to the words that `words` maps theirs to. An arc needs its head mapped too."""
+    heads = {old + 1: new + 1 for old, new in words.items()} | ({ROOT: ROOT} if with_root else {})
     kept: LayerLabels = {}
     for name, given in labels.items():
-        own = {words[word]: label for word, label in given.items() if word in words}
-        is_tree = kind_of(settings.layer(name)).refers_to_words
-        if own and not (is_tree and (own != given or len(words) > len(given))):
-            kept[name] = own
+        for word, label in given.items():
+            if label and name == SYNTAX:
+                head, relation = parse_arc(label)
+                if head not in heads:
+                    continue
+                label = f"{heads[head]}:{relation}"
+            if word in words:
+                kept.setdefault(name, {})[words[word]] = label
     return kept
 
 
@@ -194,8 +200,11 @@ def as_taught(entries: Sequence[Entry]) -> list[Sentence]:
         for entry in own or [max(group, key=lambda e: len(standing(e)))]:
             sentence = entry.sentence
             for layer, given in decided.items():
-                column = enumerate(sentence.labels(layer))
-                sentence = sentence.with_labels(layer, (given.get(w, held) for w, held in column))
+                column = tuple(given.get(w, held) for w, held in enumerate(sentence.labels(layer)))
+                if layer == SYNTAX:
+                    ranks = [word + 1 if word in given else 0 for word in range(len(column))]
+                    column = kind_of(BUILT_IN_LAYERS[SYNTAX]).repair(column, ranks)
+                sentence = sentence.with_labels(layer, column)
             taught[entry.id] = sentence
     return [taught[entry.id] for entry in entries if entry.id in taught]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -91,8 +92,8 @@ class ImportReport(Struct, kw_only=True):
     duplicates: int = 0
     """Sentences that brought nothing new."""
     conflicts: int = 0
-    """Words whose tag differs from one in the corpus; they go to review. In XPOS beside the main
-    layer, only a person's label is defended so, and an earlier file's gives way."""
+    """Words whose label differs from one in the corpus; they go to review. In syntax, and in XPOS
+    beside the main layer, only a person's label is defended so, and an earlier file's gives way."""
     lemma_conflicts: int = 0
     """Words whose lemma differs from a person's, which stays."""
     test_overlap: int = 0
@@ -178,8 +179,10 @@ def plan_batch(
     """Add to a plan, whose report and position are those that the batches before left."""
     sentences = [sentence for part in parts for sentence in part.sentences]
     for name in {name for sentence in sentences for name in sentence.layers}:
-        if ledger.settings.layer(name).is_tagged:
-            tags = {tag for sentence in sentences for tag in sentence.layers.get(name, ()) if tag}
+        given = {
+            label for sentence in sentences for label in sentence.layers.get(name, ()) if label
+        }
+        if tags := set(filter(None, map(kind_of(ledger.settings.layer(name)).tag_in, given))):
             check_tag_count(tags | ledger.tag_counts(name).keys())
     ledger.tables.duplicates.load(sentence.key for sentence in sentences)
     ledger.tables.documents.load(part.id for part in parts)
@@ -355,7 +358,9 @@ class _Planner:
             words: list[dict[int, int]] = [{} for _ in known]
             for part, before, word in same_words([e.sentence for e in known], sentence, match):
                 words[part][word] = before
-            shares = [(moved(labels, w, settings), moved(suggestions, w, settings)) for w in words]
+            # In a sentence that was joined to the one before, the file's root is none.
+            move = partial(moved, with_root=match.offset == 0)
+            shares = [(move(labels, w), move(suggestions, w)) for w in words]
             report.labels_left_out += _size(labels) - sum(_size(own) for own, _ in shares)
         news: set[str] = set()
         for entry, (own, suggested) in zip(known, shares, strict=True):
@@ -425,10 +430,11 @@ class _Planner:
 
     def _note_conflicts(self, entry_id: str, known: Entry, arrived: LayerLabels) -> None:
         settings, forms = self._ledger.settings, known.sentence.forms
-        for layer in (layer for layer in map(settings.layer, arrived) if layer.is_tagged):
+        for layer in (layer for layer in map(settings.layer, arrived) if layer.name != LEMMAS):
             given, present = arrived[layer.name], known.sentence.labels(layer.name)
             words = set(given)
-            if layer.name == XPOS != settings.task:  # Other tools rewrite it wholesale.
+            # Other tools rewrite these wholesale.
+            if layer.name in (XPOS, SYNTAX) and layer.name != settings.task:
                 words &= words_labelled_by_people(known, layer.name)
             for word in sorted(words):
                 held, tag = present[word], given[word]

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from functools import lru_cache
 
 from geiton import labels
-from geiton.document import Sentence, normalised_key
+from geiton.document import LEMMAS, Sentence, normalised_key
+from geiton.layers import kind_of
 from geiton.text.spelling import Speller
 from geiton_server.corpus.changes import Duplicate, Duplicates, Entry
 from geiton_server.corpus.tables import CorpusTables
@@ -148,11 +149,11 @@ class Indexer:
         if entry.role != "train":
             tables.held_out.added[normalised_key(sentence.forms)] += sign
         for name, column in sentence.layers.items():
-            partial = 0
-            if tables.settings.layer(name).is_tagged:
-                for tag, count in Counter(filter(None, column)).items():
+            partial, kind = 0, kind_of(tables.settings.layer(name))
+            for label, count in Counter(filter(None, column)).items() if name != LEMMAS else ():
+                if tag := kind.tag_in(label):
                     tables.tags.added[f"{name} {tag}"] += sign * count
-                    partial += 0 if labels.is_whole(tag) else count
+                partial += 0 if kind.is_whole(label) else count
             self._add(entry, whole(name), sign * (sentence.count(name) - partial))
             if partial:
                 tables.sizes.added[f"{entry.role} {partly(name)}"] += sign * partial

@@ -122,7 +122,7 @@ class Ledger:
 
     @property
     def has_tags(self) -> bool:
-        """Whether any word has a label in a layer of tags or spans."""
+        """Whether any word has a label in a layer that has a tag set."""
         return bool(+self.tables.tags.all())
 
     @property
@@ -325,7 +325,10 @@ class Ledger:
         name, history = self.settings.layer(layer).name, self.tag_history
         for declared in reversed(history.declarations):
             if declared.layer == name:
-                tags = (history.present_name(name, t, declared.change) for t in declared.tags)
+                tags = declared.tags
+                for rename in history.standing_renames(name):
+                    if rename.change > declared.change:
+                        tags = tuple(rename.names.get(tag, tag) for tag in tags)
                 return tuple(dict.fromkeys(tags))
         return ()
 

@@ -8,8 +8,9 @@ from functools import cache
 from itertools import chain, compress, count
 from typing import Literal, NamedTuple
 
-from geiton import labels
-from geiton.document import LEMMAS, Role, Sentence
+from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, Role, Sentence
+from geiton.layers import kind_of
+from geiton.settings import BUILT_IN_LAYERS
 from geiton.text.spelling import Speller
 from geiton_server.corpus.changes import Entry
 from geiton_server.corpus.indexes import BLOCK_BYTES, MAX_POSTINGS, blocks_of, search_term
@@ -29,7 +30,8 @@ class SearchQuery:
 
     `form` and `lemma` ignore case and accents, and `*` stands for any letters. A `form` is also a
     multiword token or, with spaces, a phrase. `tag` lists parts that a label must have, as `NOUN`,
-    `NOUN|Case=Gen` or `Case=Gen`; with `exact`, it is the whole label.
+    `NOUN|Case=Gen` or `Case=Gen`; with `exact`, it is the whole label. In syntax it is a
+    relation, which without `exact` takes in its subtypes.
     """
 
     form: str | None = None
@@ -182,12 +184,16 @@ def _spelling_test(wanted: str | None, speller: Speller) -> Test:
 
 def _tag_test(query: SearchQuery) -> Test:
     wanted = set(query.tag.casefold().split("|")) if query.tag else set()
+    kind = kind_of(BUILT_IN_LAYERS[SYNTAX if query.layer == SYNTAX else MORPHOLOGY])
 
     @cache
     def fits(found: str | None) -> bool:
-        labelled = found is not None and labels.is_whole(found)
+        labelled = found is not None and kind.is_whole(found)
         if query.state is not None and labelled != (query.state == "labelled"):
             return False
+        if query.layer == SYNTAX and wanted:
+            relation = (found or "").casefold().partition(":")[2]
+            return wanted <= {relation, relation if query.exact else relation.partition(":")[0]}
         parts = set((found or "").casefold().split("|"))
         return wanted == parts if query.exact and wanted else wanted <= parts
 

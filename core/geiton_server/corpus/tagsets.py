@@ -7,10 +7,10 @@ from functools import partial
 from typing import Literal
 
 from geiton import entities, labels
-from geiton.document import MORPHOLOGY, UPOS
+from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS
 from geiton.errors import InvalidInputError, NeedsConfirmationError, NotFoundError
 from geiton.labels import NOTHING
-from geiton.layers import kind_of
+from geiton.layers import is_root_relation, kind_of
 from geiton.settings import Layer, Settings
 from geiton_server.corpus.changes import Rename
 from geiton_server.corpus.imports import check_tag_count
@@ -51,6 +51,11 @@ _LISTED = {
 }
 FEATURES = {name: values.split() for name, values in _LISTED.items()}
 MIN_NAME_SIMILARITY = 0.8
+_RELATIONS = (
+    "acl advcl advmod amod appos aux case cc ccomp clf compound conj cop csubj dep det discourse "
+    "dislocated expl fixed flat goeswith iobj list mark nmod nsubj nummod obj obl orphan parataxis "
+    "punct reparandum root vocative xcomp"
+)
 
 
 def misspelt_feature(name: str, value: str) -> str | None:
@@ -93,19 +98,26 @@ class AllowedTags:
         self.all_of_ud = self.undefined and own.name in (MORPHOLOGY, UPOS) and not own.column
         if self.all_of_ud:
             self.tags.update(labels.UPOS_TAGS)
+        if own.name == SYNTAX:
+            self.tags.update(_RELATIONS.split() if self.undefined else ["root"])
         if own.kind == "span":
             kinds = {tag[2:] for tag in self.tags if tag.startswith(("B-", "I-"))}
             self.tags.update(["O"], (f"{edge}-{kind}" for kind in kinds for edge in "BI"))
 
-    def check(self, tag: str, *, new: bool = False) -> str:
-        """Give a label's one spelling, or refuse it. `new` lets a tag join the tag set."""
-        tag = kind_of(self.layer).check(tag)
-        if not self.layer.is_tagged or self.allows(tag):
-            return tag
+    def add(self, given: Iterable[str]) -> None:
+        """Allow the tags of these labels too."""
+        self.tags.update(filter(None, map(kind_of(self.layer).tag_in, given)))
+
+    def check(self, label: str, *, new: bool = False) -> str:
+        """Give a label's one spelling, or refuse it. `new` lets its tag join the tag set."""
+        label = kind_of(self.layer).check(label)
+        if self.allows(label):
+            return label
         if new:
-            self.tags.add(tag)
+            self.add([label])
             check_tag_count(self.tags)
-            return tag
+            return label
+        tag = str(kind_of(self.layer).tag_in(label))
         if self.all_of_ud and (slip := self._slip(tag)):
             raise InvalidInputError(
                 f"{slip[0]} is not in the tag set. Did you mean {slip[1]}? "
@@ -117,9 +129,11 @@ class AllowedTags:
             f"{tag!r} is not in the tag set.{hint} If it is meant, add it as a new tag."
         )
 
-    def allows(self, tag: str) -> bool:
-        if tag in self.tags:
+    def allows(self, given: str) -> bool:
+        if (tag := kind_of(self.layer).tag_in(given)) is None or tag in self.tags:
             return True
+        if self.layer.name == SYNTAX:
+            return self.undefined and tag.partition(":")[0] in self.tags
         label = labels.parse(tag)
         if self.all_of_ud and self.layer.name == MORPHOLOGY:
             return (
@@ -141,11 +155,20 @@ class AllowedTags:
 
 def tag_layer(settings: Settings, name: str | None) -> Layer:
     """Give a layer that has a tag set, by default the main one, or refuse."""
-    if not (layer := stored_layer(settings, name)).is_tagged:
+    if (layer := stored_layer(settings, name)).name == LEMMAS:
         raise InvalidInputError(
-            f"The layer {layer.name} has no tag set. Name one of tags or spans."
+            f"The layer {layer.name} has no tag set. Name one of tags or spans, or syntax."
         )
     return layer
+
+
+def checked_tag(layer: Layer, tag: str) -> str:
+    """Give a member of a layer's tag set its one spelling, or refuse it."""
+    if layer.name != SYNTAX:
+        return kind_of(layer).check(tag)
+    if not re.fullmatch(r"[^\s\d_|][^\s|]{0,99}", tag):
+        raise InvalidInputError(f"{tag[:100]!r} is not a relation, like nsubj or acl:relcl.")
+    return tag
 
 
 def stored_layer(settings: Settings, name: str | None) -> Layer:
@@ -177,6 +200,10 @@ def plan_rename(
     declared = ledger.declared_tags(layer)
     # An undo can bring back a tag that is now only in the history.
     tags = {*declared, *ledger.tags_ever_used(layer), *taught}
+    if own.name == SYNTAX and is_root_relation(old) != is_root_relation(checked_tag(own, new)):
+        raise InvalidInputError(
+            f"{old} cannot become {new}: the relation root goes with the head 0. Correct the arcs."
+        )
     is_entity_type = own.kind == "span" and part != "feature"
     if is_entity_type:
         old, new, part = *_entity_types(old, new), "head"

@@ -31,6 +31,7 @@ from geiton_server.corpus.changes import (
     Step,
     TagHistory,
 )
+from geiton_server.corpus.details import only_details
 from geiton_server.corpus.history import (
     ChangeNotes,
     current_labels,
@@ -380,11 +381,12 @@ class ChangeWrite(DocumentWrite):
 
     def _counted_labelling(self, entry: Entry, labels: LayerLabels) -> Labelling:
         record, tables = self.record, self.tables
-        tagged = [name for name in labels if self.settings.layer(name).is_tagged]
-        for name in tagged:
+        for name, given in labels.items():
+            kind = kind_of(self.settings.layer(name))
+            tags = set(map(kind.tag_in, filter(None, set(given.values())))) - {None}
             # A tag stays listed at 0, since an undo can bring it back for a rename to find.
-            tables.tags.added.update({f"{name} {t}": 0 for t in set(labels[name].values()) if t})
-            is_taught = record.source == UPLOAD and entry.role == "train"
+            tables.tags.added.update({f"{name} {tag}": 0 for tag in tags})
+            is_taught = tags and record.source == UPLOAD and entry.role == "train"
             if is_taught and name not in record.taught_layers:
                 record.taught_layers.append(name)
                 tables.sizes.added[uploads_that_taught(name)] += 1
@@ -394,7 +396,7 @@ class ChangeWrite(DocumentWrite):
         number, labels = self.record.number, given_labels(step.sentence, self.settings)
         sort_key, sent_id = self.place(step.document, step.after)
         sent_id = step.sentence.sent_id or sent_id
-        sentence = replace(step.sentence, sent_id=sent_id, layers={}, suggestions={})
+        sentence = only_details(replace(step.sentence, sent_id=sent_id))
         entry = Entry(
             *(step.id, sentence.key, sentence, step.role, step.document, sort_key),
             added_by=number,
@@ -405,7 +407,7 @@ class ChangeWrite(DocumentWrite):
             structs.replace(item, labels=shared, copied=True)
             for other, words in step.inherits.items()
             for item in standing(self.entry(other))
-            if (shared := moved(item.labels, words, self.settings))
+            if (shared := moved(item.labels, words))
         ]
         history.sort(key=lambda item: item.change)
         self.relink(entry, {item.change for item in history})
@@ -415,7 +417,7 @@ class ChangeWrite(DocumentWrite):
         if labels:
             history.append(self._counted_labelling(entry, labels))
         if after := self.touch(None, structs.replace(entry, history=tuple(history))):
-            self.notes.labelled(sentence, after, labels)
+            self.notes.labelled(sentence.unlabelled(), after, labels)
 
     def _join(self, step: changes.Join) -> None:
         entry = self.entry(step.id)
@@ -469,7 +471,7 @@ class ChangeWrite(DocumentWrite):
                 for name, given in item.labels.items():
                     layer = self.settings.layer(name)
                     if kind_of(layer).refers_to_words:
-                        kept = self._renumbered(layer, item, piece, old)
+                        kept = _renumbered(layer, given, part, piece, old)
                     else:
                         kept = {places[part, w]: given[w] for w in given if (part, w) in places}
                     if kept:
@@ -477,21 +479,6 @@ class ChangeWrite(DocumentWrite):
                 if labels:
                     history.append(structs.replace(item, labels=labels, copied=False))
         return tuple(sorted(history, key=lambda item: item.change))
-
-    def _renumbered(
-        self, layer: Layer, item: Labelling, piece: Piece, old: tuple[Entry, ...]
-    ) -> WordLabels:
-        """Carry a layer over as a whole, in the state that it had after this labelling."""
-        if item.undone:
-            return {}
-        states = []
-        for entry in old:
-            history = [each for each in standing(entry) if each.change < item.change]
-            history += [each for each in entry.history if each.change == item.change]
-            column = current_labels(len(entry.sentence.forms), history, layer, TagHistory())
-            states.append(entry.sentence.with_labels(layer.name, column))
-        kind = kind_of(layer)
-        return kind.given(kind.carry(layer, Rearrangement(states, piece.origins))[0])
 
     def relink(self, entry: Entry, numbers: set[int]) -> None:
         """Have earlier changes reach a new sentence."""
@@ -533,3 +520,31 @@ class ChangeWrite(DocumentWrite):
         """Begin once this commits, since only then can no answer arrive under the old names."""
         cause = self.record.number
         self.tables.backfills.put(f"{cause:010d} {target}", Backfill(cause, target))
+
+
+def _renumbered(
+    layer: Layer, given: WordLabels, part: int, piece: Piece, old: Sequence[Entry]
+) -> WordLabels:
+    """Carry over the arcs that one labelling gave to one of the `old` sentences, and no others.
+
+    Those that stand become what they are in the new tree. The rest become what they would have.
+    """
+    kind, states = kind_of(layer), []
+    for entry in old:
+        # Labellings keep the names that they were given with.
+        column = current_labels(len(entry.sentence.forms), standing(entry), layer, TagHistory())
+        states.append(entry.sentence.with_labels(layer.name, column))
+    change, held = Rearrangement(list(states), piece.origins), states[part].labels(layer.name)
+    own = (given.get(word, arc) for word, arc in enumerate(held))
+    states[part] = states[part].with_labels(layer.name, own)
+    present = kind.carry(layer, change)[0]
+    otherwise = kind.carry(layer, Rearrangement(states, piece.origins))[0]
+    stands: dict[int, bool] = {}
+    for word, origin in enumerate(piece.origins):
+        sources = [origin] if origin else change.replaced
+        if said := [w for source, w in sources if source == part and w in given]:
+            stands[word] = all(given[w] == held[w] for w in said)
+    words = range(len(piece.origins))
+    arcs = tuple((present if stands[w] else otherwise)[w] if w in stands else None for w in words)
+    arcs = kind.repair(arcs, [stands.get(word, False) for word in words])
+    return {word: arcs[word] for word in stands}

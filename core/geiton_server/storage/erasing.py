@@ -10,6 +10,7 @@ from msgspec import structs
 
 from geiton.document import Sentence
 from geiton.errors import NotFoundError
+from geiton.results import Neighbor
 from geiton_server.corpus.changes import JournalItem, now
 from geiton_server.corpus.erasing import Survey, Sweep
 from geiton_server.storage import keys
@@ -126,17 +127,18 @@ class Eraser:
         requests, survey = self._store.requests, self._survey
         held = requests.hold(transaction, self._model, ids)
         self.follow()
+
+        def stays(neighbor: Neighbor) -> bool:
+            return bool(neighbor.source) or not survey.is_erased(neighbor.words)
+
         for old in held.values():
             new = structs.replace(old)
             new.suggestion = {
                 layer: tuple(
                     structs.replace(
                         offer,
-                        neighbors=tuple(
-                            each
-                            for each in offer.neighbors
-                            if each.source or not survey.is_erased(each.words)
-                        ),
+                        neighbors=tuple(filter(stays, offer.neighbors)),
+                        arc_neighbors=tuple(filter(stays, offer.arc_neighbors)),
                     )
                     for offer in offers
                 )

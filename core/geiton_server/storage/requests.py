@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from geiton.active.strategies import Unit
 from geiton.document import LEMMAS
 from geiton.errors import NotFoundError
-from geiton.results import Alternative, Neighbor
+from geiton.results import Alternative, ArcNeighbor, Neighbor
 from geiton_server.corpus.changes import LayerLabels, now
 from geiton_server.storage.connection import Connection, Transaction
 from geiton_server.storage.models import Model
@@ -50,6 +50,7 @@ class Offer(Struct, frozen=True, omit_defaults=True):
     alternatives: tuple[Alternative, ...] = ()
     neighbors: tuple[Neighbor, ...] = ()
     known: bool = True
+    arc_neighbors: tuple[ArcNeighbor, ...] = ()
 
 
 class Request(Struct, kw_only=True, omit_defaults=True):

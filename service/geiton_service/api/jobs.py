@@ -13,6 +13,7 @@ from geiton.active.strategies import STRATEGIES, TAG_UNITS, UNITS
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError
 from geiton.lab.methods import METHODS, check_methods
 from geiton_server import promotion, queue
+from geiton_server.corpus.tagsets import stored_layer
 from geiton_server.job_kinds import KINDS
 from geiton_server.storage.blobs import File
 from geiton_server.storage.connection import Transaction
@@ -258,7 +259,7 @@ def submit(transaction: Transaction) -> Reply:
         check_documents(model, parameters.get("documents", ()))
         queue.subject(model, parameters.get("layer"), parameters.get("unit"))
     elif name == "audit":
-        queue.subject(model, parameters.get("layer"))
+        stored_layer(model.settings, parameters.get("layer"))
     if "teacher" in parameters:
         require("tag", parameters["teacher"])
         store().versions.resolve(store().models.get(parameters["teacher"]), None)

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 
 from marshmallow import Schema, fields, validate
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from geiton.active.reasons import explain
-from geiton.document import LEMMAS, UNNAMED, Sentence
+from geiton.document import LEMMAS, SYNTAX, UNNAMED, Sentence
 from geiton.labels import NOTHING
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from geiton.results import Analysis, Word, upos_and_feats
+from geiton.trees import parse_arc
 from geiton_server import answers, queue
 from geiton_server.answers import Answered, Submission
 from geiton_server.corpus.changes import Entry, LayerLabels
@@ -20,6 +21,7 @@ from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.requests import Offer, Request, RequestKind, model_id_of
 from geiton_server.storage.taggers import Served
+from geiton_service.api.sentences import ArcSchema, arc_in
 from geiton_service.http import fields as common
 from geiton_service.http.access import needs, require, token_name
 from geiton_service.http.context import store
@@ -38,7 +40,8 @@ class LabelRequest(Struct, kw_only=True):
 
     `words` are as in a tag reply, so they carry the suggestion; while the model has no version,
     their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now. The words'
-    tags, and `labels`, are of the `layer` asked about or, for lemmas, of the main layer.
+    tags, and `labels`, are of the `layer` asked about or, for lemmas, of the main layer. In syntax
+    they are arcs, like `3:nsubj`.
     """
 
     id: str
@@ -72,6 +75,8 @@ def present(requests: list[tuple[Request, Entry]], live: Served | None) -> list[
             words[target] = _offered(
                 words[target], offers.get(request.tag_layer), offers.get(LEMMAS)
             )
+            if request.layer == SYNTAX:
+                words[target] = _with_arc(words[target], offers[SYNTAX])
         for target in request.targets if request.needed > 1 else ():
             # Each annotator answers without seeing the others.
             lemmas[target] = None
@@ -106,9 +111,29 @@ def _words(sentences: list[Sentence], layer: str, live: Served | None) -> list[l
     tagger = live and live.tagger
     if tagger and layer != tagger.settings.task:
         tagger = tagger.only(layer) if layer in tagger.layers else None
-    if tagger:
-        return tagger.tag(sentences, alternatives=ALTERNATIVES)
-    return Analysis.blank(sentences).words
+    if not tagger:
+        return Analysis.blank(sentences).words
+    tagged = tagger.tag(sentences, alternatives=ALTERNATIVES)
+    return [list(map(_arc_as_tag, words)) for words in tagged] if layer == SYNTAX else tagged
+
+
+def _arc_as_tag(word: Word) -> Word:
+    arc, confidence = f"{word.head}:{word.deprel}", word.syntax_confidence or 0
+    offer = Offer(arc, confidence, word.syntax_alternatives, known=word.known)
+    return _with_arc(_offered(word, offer, None), offer)
+
+
+def _with_arc(word: Word, arc: Offer) -> Word:
+    """Show an offered arc in the fields that a tag reply has for it too."""
+    head, relation = (None, None) if arc.label == NOTHING else parse_arc(arc.label)
+    return structs.replace(
+        word,
+        head=head,
+        deprel=None if relation == NOTHING else relation,
+        syntax_confidence=arc.confidence,
+        syntax_alternatives=arc.alternatives,
+        syntax_neighbors=arc.arc_neighbors,
+    )
 
 
 def _offered(word: Word, tag: Offer | None, lemma: Offer | None) -> Word:
@@ -151,7 +176,7 @@ def _lemma(**options: Any) -> fields.Str:
     return fields.Str(validate=validate.Length(1, MAX_WORD_CHARACTERS), **options)
 
 
-class OtherWordSchema(Schema):
+class OtherWordSchema(ArcSchema):
     word = whole(0, MAX_SENTENCE_WORDS, "The word's index.", required=True)
     tag = common.tag()
     layer = common.layer("The layer of `tag`; by default that of the answer.")
@@ -289,7 +314,7 @@ def answer(transaction: Transaction, body: dict[str, Any], request_id: str) -> A
     """
     layer, others = body.get("layer", UNNAMED), LayerLabels()
     for item in body.get("others", ()):
-        for name, label in labels_in(item, layer).items():
+        for name, label in (labels_in(item, layer) | arc_in(item)).items():
             others.setdefault(name, {})[item["word"]] = label
     sent = Submission(
         body["annotator"],

@@ -6,7 +6,7 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 from msgspec import Struct, structs
 
-from geiton.document import Sentence
+from geiton.document import SYNTAX, Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats import replies
 from geiton.layers import kind_of
@@ -137,7 +137,7 @@ labels_blueprint = Blueprint(
     "labels",
     __name__,
     url_prefix="/v1/models/<name>/corpus",
-    description="Giving tags and lemmas directly. Words are counted from 0.",
+    description="Giving tags, lemmas and arcs directly. Words are counted from 0.",
 )
 MAX_LABELS_AT_ONCE = 5_000
 
@@ -156,18 +156,41 @@ def _per_word(item: fields.Str, description: str, **options: Any) -> fields.List
     return fields.List(item, validate=length, metadata=about(description), **options)
 
 
-class WordLabelSchema(Schema):
+class ArcSchema(Schema):
+    head = whole(
+        0, MAX_SENTENCE_WORDS, "Its head, counted from 1; 0 is the root. By default the stored one."
+    )
+    deprel = fields.Str(
+        validate=validate.Length(1, 100),
+        metadata=about("Its relation to its head. By default the stored one.", "nsubj"),
+    )
+
+    @validates_schema
+    def gives_one_arc(self, values: dict[str, Any], **_: Any) -> None:
+        if arc_in(values) and "tag" in values and values.get("layer") == SYNTAX:
+            raise ValidationError("Give the arc as `tag`, or as `head` and `deprel`, not as both.")
+
+
+def arc_in(item: dict[str, Any]) -> dict[str, str]:
+    """Give by layer what a client sent as `head` and `deprel`, for `edits.with_whole_arcs`."""
+    arc = f"{item.get('head', '')}:{item.get('deprel', '')}"
+    return {} if arc == ":" else {SYNTAX: arc}
+
+
+class WordLabelSchema(ArcSchema):
     word = word_field("The word's index.")
     tag = common.tag(allow_none=True)
-    layer = common.layer("The layer of `tag` and `was`; the main one by default.")
+    layer = common.layer(
+        "The layer of `tag` and `was`: by default the main one, or syntax for an arc without `tag`."
+    )
     lemma = fields.Str(allow_none=True)
     was = fields.Str(allow_none=True, metadata=about("The tag that you saw; refused if stale."))
     was_lemma = fields.Str(allow_none=True, metadata=about("The lemma that you saw."))
 
     @validates_schema
     def says_something(self, values: dict[str, Any], **_: Any) -> None:
-        if not values.keys() & {"tag", "lemma"}:
-            raise ValidationError("Give `tag`, `lemma` or both.")
+        if not values.keys() & {"tag", "lemma", "head", "deprel"}:
+            raise ValidationError("Give at least one of `tag`, `lemma`, `head` and `deprel`.")
 
 
 class PlacedLabelSchema(WordLabelSchema):
@@ -287,7 +310,8 @@ def _label(
         checker = LabelChecker(store(), model, ledger, new_tags=body["new_tags"])
         ledger.tables.duplicates.load(entry.key for entry in ledger.fetch(given).values())
         for sentence_id, items in given.items():
-            wanted, seen = _by_layer(items, model), _by_layer(items, model, "was", "was_lemma")
+            wanted, seen = _by_layer(items, model)
+            wanted = edits.with_whole_arcs(ledger.entry(sentence_id), wanted)
             edits.check_unchanged(ledger, sentence_id, seen, wanted)
             steps += edits.label_words(ledger, sentence_id, checker.labels(wanted))
         if edits.is_repeat(ledger, steps, EDIT, author(body)):
@@ -295,12 +319,18 @@ def _label(
         return Recorded(edit(transaction, model, ledger, steps, body), list(given))
 
 
-def _by_layer(items: list[dict[str, Any]], model: Model, *fields: str) -> LayerLabels:
-    labels: LayerLabels = {}
+def _by_layer(items: list[dict[str, Any]], model: Model) -> tuple[LayerLabels, LayerLabels]:
+    """Give the labels that the items ask for, and those that their sender saw."""
+    wanted, seen = LayerLabels(), LayerLabels()
     for item in items:
-        for layer, label in labels_in(item, model.settings.task, *fields).items():
-            labels.setdefault(stored_layer(model.settings, layer).name, {})[item["word"]] = label
-    return labels
+        default = SYNTAX if arc_in(item) and "tag" not in item else model.settings.task
+        for labels, given in (
+            (wanted, labels_in(item, default) | arc_in(item)),
+            (seen, labels_in(item, default, "was", "was_lemma")),
+        ):
+            for name, label in given.items():
+                labels.setdefault(stored_layer(model.settings, name).name, {})[item["word"]] = label
+    return wanted, seen
 
 
 def _sentence_of(body: dict[str, Any], model: Model) -> Sentence:

@@ -8,12 +8,11 @@ from msgspec import Struct
 from geiton.document import ENTITIES
 from geiton.entities import OUTSIDE, is_iob
 from geiton.errors import ConflictError
-from geiton.layers import kind_of
 from geiton.limits import MAX_TAGS
 from geiton_server.answers import Recorded, is_blank, tag_set, tags_from_elsewhere
 from geiton_server.corpus.changes import Declare
 from geiton_server.corpus.imports import check_tag_count
-from geiton_server.corpus.tagsets import plan_rename, tag_layer
+from geiton_server.corpus.tagsets import checked_tag, plan_rename, tag_layer
 from geiton_server.storage.connection import Transaction
 from geiton_service.api.corpus import AuthorSchema, changes_corpus, confirmation, edit
 from geiton_service.http import fields as common
@@ -98,7 +97,7 @@ def declare_tags(transaction: Transaction, body: dict[str, Any], name: str) -> R
     if are_entities and is_blank(store(), model):  # As an upload of entities would.
         model, _ = store().models.configure(transaction, name, {"task": ENTITIES})
     layer = tag_layer(model.settings, body.get("layer"))
-    tags = tuple(dict.fromkeys(map(kind_of(layer).check, body["tags"])))
+    tags = tuple(dict.fromkeys(checked_tag(layer, tag) for tag in body["tags"]))
     with store().corpora.open(model, transaction) as ledger:
         check_tag_count({*tags, *ledger.tag_counts(layer.name)})
         declared = set(ledger.declared_tags(layer.name))
