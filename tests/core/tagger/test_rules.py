@@ -1,6 +1,6 @@
 """Partial labels in the vote, calibration and IOB2 decoding, each against an obvious version."""
 
-from itertools import pairwise, product
+from itertools import pairwise, permutations, product
 
 import numpy as np
 import pytest
@@ -77,6 +77,16 @@ def entities():
 def test_new_names_are_found_by_their_context(entities):
     expected = ["B-PER", "I-PER", "O", "O", "B-LOC", "I-LOC", "O"]
     assert tags_of(entities, "Bob Jones lives in Cape Town .") == expected
+
+
+@pytest.mark.parametrize("recase", [str.lower, str.upper])
+def test_names_are_found_without_their_capital_letters(recase):
+    names, others = ["Ann", "Maria", "Athens", "Patras"], ["rain", "bread", "music", "winter"]
+    words = [f"{name}/B-NAME" for name in names] + [f"{other}/O" for other in others]
+    corpus = [labelled(f"We/O like/O {a} and/O {b} ./O") for a, b in permutations(words, 2)]
+    tagger = Tagger.fit(corpus, Settings(task="entities"))
+    for name, other in zip(names, others, strict=True):
+        assert tags_of(tagger, recase(f"We like {other} and {name}"))[2::2] == ["O", "B-NAME"]
 
 
 @given(st.lists(st.sampled_from(["York", "Lee", "in", "New", "Diego", ".", "Ann"]), min_size=1))

@@ -40,6 +40,9 @@ FEWEST_GUESSES = 3
 """A feature that only guessed words have must occur so often, or rare ones would fill the model."""
 CAPITALS = 0.02
 """The share of sentences that are shown in capitals."""
+ENTITY_CAPITALS, ENTITY_LOWER_CASE = 0.1, 0.2
+"""The shares in capitals and in lower case when the tags are entities, or the network would know
+a name by its capital letter alone (Mayhew et al., 2019)."""
 
 
 class Schedule(NamedTuple):
@@ -131,7 +134,11 @@ class TrainingBatches:
         forms, self._form = encode(chain.from_iterable(sentences))
         supervised = supervised[self._words]
         own, declared = featuriser.of_forms(forms), featuriser.of_words(sentences)
-        capitals = featuriser.of_forms([featuriser.in_capitals(form) for form in forms])
+        cases = {featuriser.in_capitals: ENTITY_CAPITALS if entities else CAPITALS}
+        if entities:
+            cases[featuriser.in_lower_case] = ENTITY_LOWER_CASE
+        self._case_bounds = np.cumsum(list(cases.values()))
+        recased = featuriser.of_forms([recase(form) for recase in cases for form in forms])
         self.profiles = featuriser.profiles_of(forms).astype(np.float16)
         # A feature that only context has would look known in tagging, yet say nothing of a tag.
         counts = np.bincount(self._form[supervised], minlength=len(forms))
@@ -142,11 +149,11 @@ class TrainingBatches:
         )
         hashes, feature = np.unique(own.ravel(), return_inverse=True)
         enough = np.bincount(feature, np.repeat(evidence, own.shape[1])) >= FEWEST_GUESSES
-        seen = [hashes[enough], capitals[:, SHAPE], declared[supervised].ravel()]
+        seen = [hashes[enough], recased[:, SHAPE], declared[supervised].ravel()]
         hashes = np.unique(np.concatenate([*seen, known.hashes] if known else seen))
         self.feature_index = FeatureIndex(hashes[hashes != NO_FEATURE])
-        self._rows = self.feature_index.rows(np.concatenate([own, capitals]))
-        """(2 * forms, slots): each form as it is spelled, and then each in capitals."""
+        self._rows = self.feature_index.rows(np.concatenate([own, recased]))
+        """(spellings * forms, slots): each form as it is written, and then in each other case."""
         self._declared = self.feature_index.rows(declared)
         self._plan_word_dropout(np.unique(own[:, BARE_FORM], return_inverse=True)[1], counts)
 
@@ -182,8 +189,10 @@ class TrainingBatches:
         words = np.repeat(self._starts[sentences] - offsets[:-1], lengths) + np.arange(offsets[-1])
         forms = self._form[words]
         hidden = rng.random(len(words)) < self._word_dropout[forms]
-        in_capitals = np.repeat(rng.random(len(sentences)) < CAPITALS, lengths)
-        spellings = np.where(in_capitals, forms + len(self._word_dropout), forms)
+        # 0 is as written, 1 in capitals and 2 in lower case.
+        draws = rng.random(len(sentences))
+        case = np.where(draws < self._case_bounds[-1], 1 + self._case_bounds.searchsorted(draws), 0)
+        spellings = forms + np.repeat(case, lengths) * len(self._word_dropout)
         rows = np.where(hidden[:, None], self._hidden_rows[spellings], self._rows[spellings])
         if self._entities:
             rows[hidden & (rng.random(len(words)) < BLANKING)] = -1

@@ -353,6 +353,9 @@ class Featuriser:
     def in_capitals(self, form: str) -> str:
         return self._speller.bare(form).upper()
 
+    def in_lower_case(self, form: str) -> str:
+        return self._speller.lower(form)
+
 
 def _distinguished_by_accent(
     counts: Counter[tuple[str, str]], bare: dict[str, str], speller: Speller
