@@ -1,10 +1,10 @@
-"""Rules for text that the neighbours say little about: symbols, and foreign sentences."""
+"""Rules for text that the neighbours say little about: symbols, addresses and foreign sentences."""
 
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
@@ -15,14 +15,22 @@ from geiton.entities import OUTSIDE
 from geiton.labels import is_whole
 from geiton.memory import Memory
 from geiton.settings import Layer
+from geiton.text.lexicon import fold
 from geiton.vocabulary import Batch
 
 SYMBOL = "SYM"
 
 _ADDRESS = re.compile(r"(?i)(https?://|ftp://|www\.)\S+|[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+")
+_ADDRESS_KINDS = re.compile(
+    r"""(?ix) (?P<link> (?:https?|ftp)://\S+ | (?:[a-z0-9-]+\.)+[a-z]{2,}/\S+ )
+    | (?P<site> www\.\S+ )
+    | (?P<mail> [\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+ )
+    | (?P<handle> @\w+ )
+    | (?P<hashtag> \#[^\W\d]\w* )"""
+)
 _EMOTICON = re.compile(r"[:;=]['-]?(\)+|\(+|[DPp])|<3")
 _FIRST_PICTURE = "\u2600"
-_CONFIDENCE = 0.9
+RULE_CONFIDENCE = 0.9
 
 
 def symbol_kind(form: str) -> str | None:
@@ -62,27 +70,65 @@ class SymbolRule:
                 continue
             if not (counts := self._tag_counts.get(kind)):
                 if self._default:
-                    yield place, self._default, _CONFIDENCE
+                    yield place, self._default, RULE_CONFIDENCE
             elif self._default != OUTSIDE:  # Whether it is in an entity depends on its context.
                 [(tag, times)] = counts.most_common(1)
-                yield place, tag, _CONFIDENCE * times / counts.total()
+                yield place, tag, RULE_CONFIDENCE * times / counts.total()
 
     @cached_property
     def _tag_counts(self) -> dict[str, Counter[str]]:
-        """Count each kind's distinct forms by tag. A base's serve for kinds that the user lacks."""
-        kinds = {form: kind for form in self._memory.forms() if (kind := symbol_kind(form))}
-        own: dict[str, Counter[str]] = {}
-        borrowed: dict[str, Counter[str]] = {}
-        labelled = (
-            (form, tag, record.source is None)
-            for record in self._memory.records()
-            if not kinds.keys().isdisjoint(record.forms)
-            for form, tag in zip(record.forms, record.tags, strict=True)
-            if form in kinds and tag and is_whole(tag)
-        )
-        for form, tag, is_own in dict.fromkeys(labelled):
-            (own if is_own else borrowed).setdefault(kinds[form], Counter())[tag] += 1
-        return borrowed | own
+        return _tags_by_kind(self._memory, symbol_kind)
+
+
+def _tags_by_kind(memory: Memory, kind_of: Callable[[str], str | None]) -> dict[str, Counter[str]]:
+    """Count each kind's distinct forms by tag. A base's serve for kinds that the user lacks."""
+    kinds = {form: kind for form in memory.forms() if (kind := kind_of(form))}
+    own: dict[str, Counter[str]] = {}
+    borrowed: dict[str, Counter[str]] = {}
+    labelled = (
+        (form, tag, record.source is None)
+        for record in memory.records()
+        if not kinds.keys().isdisjoint(record.forms)
+        for form, tag in zip(record.forms, record.tags, strict=True)
+        if form in kinds and tag and is_whole(tag)
+    )
+    for form, tag, is_own in dict.fromkeys(labelled):
+        (own if is_own else borrowed).setdefault(kinds[form], Counter())[tag] += 1
+    return borrowed | own
+
+
+def address_kind(form: str) -> str | None:
+    """Name the kind of an address, a user's handle, a hashtag or an emoji."""
+    if form.isalnum():
+        return None
+    if match := _ADDRESS_KINDS.fullmatch(form):
+        return match.lastgroup
+    return "emoji" if symbol_kind(form) == "emoji" else None
+
+
+def _are_addresses(forms: list[str]) -> NDArray[np.bool_]:
+    return np.fromiter((address_kind(form) is not None for form in forms), np.bool_, len(forms))
+
+
+class AddressRule:
+    """Keeps an entity from swallowing an address or the like, whatever its neighbours say.
+
+    Such a word may be outside, or have a tag that the corpus gives its kind: elNER labels some
+    `www.` sites as organisations, but never as the end of a person's name.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def allowed(self, batch: Batch) -> Iterator[tuple[int, set[str]]]:
+        """Give the place of each such word, and the tags that it may have."""
+        (places,) = batch.column(_are_addresses, _are_addresses).nonzero()
+        for place, form in zip(places.tolist(), batch.spelled(places), strict=True):
+            yield place, {OUTSIDE, *self._tag_counts.get(address_kind(form) or "", ())}
+
+    @cached_property
+    def _tag_counts(self) -> dict[str, Counter[str]]:
+        return _tags_by_kind(self._memory, address_kind)
 
 
 FOREIGN_CONFIDENCE = 0.25
@@ -125,6 +171,8 @@ class ForeignTest:
 
     def _is_foreign(self, forms: Sequence[str], known: list[bool]) -> bool:
         usual, if_known, if_unknown = self._corpus
+        if "".join(forms).isupper():  # A headline has few words in the spelling that is known.
+            known = list(map(self._folded.__contains__, fold(forms)))
         evidence, in_usual_script = 0.0, False
         for form, is_known in zip(forms, known, strict=True):
             script = _script(form[:1])
@@ -133,6 +181,10 @@ class ForeignTest:
             elif script and not is_known and form.isalnum():
                 evidence += _OTHER_SCRIPT
         return evidence > (_THRESHOLD if in_usual_script else 0)
+
+    @cached_property
+    def _folded(self) -> frozenset[str]:
+        return frozenset(fold(list(self._memory.forms())))
 
     @cached_property
     def _corpus(self) -> tuple[set[str], float, float]:

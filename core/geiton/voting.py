@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from geiton.document import Sentence
 from geiton.engines.base import Engine, Examples, Matches, Nearest, Voters, engine_class
+from geiton.entities import OUTSIDE
 from geiton.kernels.compiler import one_thread
 from geiton.kernels.voting import (
     LARGEST_CALIBRATION_WEIGHT,
@@ -34,7 +35,14 @@ from geiton.modelfile import Contents, Parts, nest
 from geiton.results import DECIDED_BY, WIDTH, Neighbor, Prediction, rounded
 from geiton.settings import MAX_VOTERS, Layer, Settings
 from geiton.text.lexicon import Lexicon
-from geiton.unfamiliar import FOREIGN_CONFIDENCE, ForeignTest, SymbolRule, default_tag
+from geiton.unfamiliar import (
+    FOREIGN_CONFIDENCE,
+    RULE_CONFIDENCE,
+    AddressRule,
+    ForeignTest,
+    SymbolRule,
+    default_tag,
+)
 from geiton.vocabulary import Batch, Vocabulary, Words
 
 _PRIOR_STRENGTH = 1.0
@@ -418,6 +426,7 @@ class Voter(ABC):
 
     def _study_forms(self) -> None:
         self._symbols = SymbolRule(self.memory, self._symbol)
+        self._addresses = AddressRule(self.memory)
         self._is_foreign = ForeignTest(self.memory)
 
     def _with_memory(self, memory: Memory) -> Self:
@@ -503,6 +512,12 @@ class Voter(ABC):
             if (number := self.tagset.numbers[tag]) != tags[word, 0]:
                 decided_by[word] = _SPELLING
                 _put_first(number, share, tags[word], shares[word])
+        for word, allowed in self._addresses.allowed(batch) if self._symbol == OUTSIDE else ():
+            numbers = [self.tagset.numbers.get(tag, -1) for tag in allowed]
+            if tags[word, 0] not in numbers:
+                decided_by[word] = _SPELLING
+                _put_first(self.tagset.numbers[OUTSIDE], RULE_CONFIDENCE, tags[word], shares[word])
+            shares[word, ~np.isin(tags[word], numbers)] = 0  # Or the decoder might choose them.
         for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
             for index, label in self.memory.labels_of(forms).items():
                 decided_by[first + index] = _LABEL

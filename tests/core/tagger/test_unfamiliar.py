@@ -1,10 +1,14 @@
 """Text that is unlike the corpus: other scripts and languages, symbols, emoji and addresses."""
 
+from itertools import permutations
+
 import pytest
 
 from geiton import Settings, Tagger
-from geiton.unfamiliar import symbol_kind
-from tests.core.tagger.conftest import labelled, words_of
+from geiton.entities import stray_continuations
+from geiton.text.spelling import without_accents
+from geiton.unfamiliar import address_kind, symbol_kind
+from tests.core.tagger.conftest import labelled, tags_of, words_of
 
 
 def tagged(tagger, text):
@@ -34,6 +38,12 @@ def test_names_numbers_and_addresses_are_not_foreign(greek, text):
 def test_new_sentences_of_the_corpus_language_are_not_foreign(greek, tiny, unseen):
     assert not greek.predict(words_of(unseen)).foreign.any()
     assert not tiny.predict(words_of(unseen)).foreign.any()
+
+
+def test_a_sentence_in_capitals_is_not_foreign(greek, unseen):
+    capitals = [[without_accents(form).upper() for form in forms] for forms in words_of(unseen)]
+    assert not greek.predict(capitals).foreign.any()
+    assert tagged(greek, "KALIMERA TI KANEIS ;")[0].foreign
 
 
 def test_another_language_in_the_same_script_is_told_by_its_unknown_words():
@@ -72,3 +82,38 @@ def test_an_address_is_no_entity_and_other_schemes_get_no_tag_of_ours():
     names = [labelled(f"{name}/B-PER") for name in ("Ann", "Bob", "Eve")] + [labelled("so/O")]
     assert tagged(Tagger.fit(names, quick=True), "Ann@example.org")[0].tag == "O"
     assert Tagger.fit([labelled("dogs/NNS ./.")], quick=True).tags == (".", "NNS")
+
+
+@pytest.fixture(scope="module")
+def names():
+    """A tagger that takes whatever follows "met" for a name of three words."""
+    people = permutations(["Ann", "Lee", "Bob", "Eve"], 3)
+    texts = [f"We/O met/O {a}/B-PER {b}/I-PER {c}/I-PER today/O" for a, b, c in people]
+    texts += [f"See/O www.{name}.example/B-ORG" for name in "abcdef"] + ["ann@example.org/O"]
+    return Tagger.fit(list(map(labelled, texts)), quick=True)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("https://example.org/Lee", "pic.example.org/Lee", "www.Lee.example", "ann@example.org"),
+        *("Lee@example.org", "@Lee", "#Lee", "😍"),
+    ],
+)
+def test_a_name_does_not_swallow_an_address(names, form):
+    assert tags_of(names, "We met Ann Zed Lee today")[2:5] == ["B-PER", "I-PER", "I-PER"]
+    for text in ("We met {} Ann Lee today", "We met Ann {} Lee today", "We met Ann Lee {} today"):
+        tags = tags_of(names, text.format(form))
+        assert tags[text.split().index("{}")] in ("O", "B-ORG" * form.startswith("www."))
+        assert not stray_continuations(tags)
+
+
+def test_an_address_is_an_entity_where_the_corpus_labels_its_kind(names):
+    assert tags_of(names, "See www.new.example") == ["O", "B-ORG"]
+    taught = names.amend([labelled("Ann/B-PER @Lee/I-PER")])
+    assert tags_of(taught, "We met Ann @Bob Lee today")[2:5] == ["B-PER", "I-PER", "I-PER"]
+
+
+@pytest.mark.parametrize("form", ["in.gr", "AT&T", "&", "#1", "24/7", "Α.Ε./ΟΤΕ", "S.A./N.V.", "@"])
+def test_a_name_with_punctuation_is_no_address(form):
+    assert address_kind(form) is None
