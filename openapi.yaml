@@ -259,7 +259,7 @@ paths:
         required: false
       - in: query
         name: placeholder_tree
-        description: Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need.
+        description: Where CoNLL-U would lack a tree or UPOS, make them up for UD's validator and scorer.
         schema:
           type: boolean
         required: false
@@ -511,7 +511,7 @@ paths:
         required: false
       - in: query
         name: placeholder_tree
-        description: Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need.
+        description: Where CoNLL-U would lack a tree or UPOS, make them up for UD's validator and scorer.
         schema:
           type: boolean
         required: false
@@ -3512,7 +3512,7 @@ paths:
       operationId: udpipe_list_models_post
   /integrations/udpipe/process:
     get:
-      summary: Tokenize and tag, as UDPipe does
+      summary: Tokenize, tag and parse, as UDPipe does
       tags:
       - udpipe
       responses:
@@ -3557,6 +3557,11 @@ paths:
           type: string
           description: If present, the words get tags, and XPOS and lemmas if the model has them.
       - in: query
+        name: parser
+        schema:
+          type: string
+          description: If present, the words get heads and relations. The model must have syntax.
+      - in: query
         name: output
         schema:
           type: string
@@ -3565,10 +3570,10 @@ paths:
         name: placeholder_tree
         schema:
           type: string
-          description: If present, CoNLL-U gets the made-up tree that UD's validator needs.
+          description: If present, a sentence without a tree gets one that is made up.
       operationId: udpipe_process_query
     post:
-      summary: Tokenize and tag a form's text, as UDPipe does
+      summary: Tokenize, tag and parse a form's text, as UDPipe does
       tags:
       - udpipe
       responses:
@@ -3607,12 +3612,15 @@ paths:
                 tagger:
                   type: string
                   description: If present, the words get tags, and XPOS and lemmas if the model has them.
+                parser:
+                  type: string
+                  description: If present, the words get heads and relations. The model must have syntax.
                 output:
                   type: string
                   description: 'One of: conllu, horizontal, vertical, plaintext.'
                 placeholder_tree:
                   type: string
-                  description: If present, CoNLL-U gets the made-up tree that UD's validator needs.
+                  description: If present, a sentence without a tree gets one that is made up.
           multipart/form-data:
             schema:
               type: object
@@ -3632,12 +3640,15 @@ paths:
                 tagger:
                   type: string
                   description: If present, the words get tags, and XPOS and lemmas if the model has them.
+                parser:
+                  type: string
+                  description: If present, the words get heads and relations. The model must have syntax.
                 output:
                   type: string
                   description: 'One of: conllu, horizontal, vertical, plaintext.'
                 placeholder_tree:
                   type: string
-                  description: If present, CoNLL-U gets the made-up tree that UD's validator needs.
+                  description: If present, a sentence without a tree gets one that is made up.
       operationId: udpipe_process_form
 tags:
 - name: health
@@ -3685,7 +3696,7 @@ tags:
 - name: doccano
   description: doccano's auto-labelling, and its JSONL files.
 - name: udpipe
-  description: UDPipe's REST API, without the parser. Errors are plain text, as UDPipe's are.
+  description: UDPipe's REST API. Errors are plain text, as UDPipe's are.
 openapi: 3.1.0
 components:
   schemas:
@@ -3903,7 +3914,9 @@ components:
           - type: 'null'
           default: null
         head:
-          type: integer
+          anyOf:
+          - type: integer
+          - type: 'null'
           default: 0
       required:
       - form
@@ -5785,6 +5798,21 @@ components:
           default: null
       required:
       - id
+    NounPhrase:
+      title: NounPhrase
+      description: A noun with its article and other close modifiers. No other noun phrase overlaps it.
+      type: object
+      properties:
+        start:
+          type: integer
+        end:
+          type: integer
+        text:
+          type: string
+      required:
+      - start
+      - end
+      - text
     Offering:
       title: Offering
       description: A value that a setting may take, and how to show it to a person.
@@ -6592,7 +6620,7 @@ components:
             example: entities
         placeholder_tree:
           type: boolean
-          description: Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need.
+          description: Where CoNLL-U would lack a tree or UPOS, make them up for UD's validator and scorer.
         replace_lemmas:
           type: boolean
           description: Also replace the lemmas that the file has.
@@ -6682,7 +6710,7 @@ components:
           description: Also replace the lemmas of a CoNLL-U body.
         placeholder_tree:
           type: boolean
-          description: Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need.
+          description: Where CoNLL-U would lack a tree or UPOS, make them up for UD's validator and scorer.
         output:
           type: string
           enum:
@@ -6733,7 +6761,10 @@ components:
       - declared
     TaggedSentence:
       title: TaggedSentence
-      description: A sentence, with the mean uncertainty of its words. `spans` need a layer of entities.
+      description: 'A sentence, with the mean uncertainty of its words.
+
+
+        `spans` need a layer of entities, and `noun_phrases` the layer of syntax.'
       type: object
       properties:
         text:
@@ -6763,6 +6794,13 @@ components:
         foreign:
           type: boolean
           default: false
+        noun_phrases:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/NounPhrase'
+          - type: 'null'
+          default: null
       required:
       - text
       - start

@@ -21,13 +21,22 @@ if TYPE_CHECKING:
     from geiton.formats import read_file
     from geiton.formats.output import TaggedDocument
     from geiton.formats.wordlists import read_lexicon
-    from geiton.results import Alternative, LemmaNeighbor, Neighbor, Prediction, TaggedWord, Word
+    from geiton.results import (
+        Alternative,
+        ArcNeighbor,
+        LemmaNeighbor,
+        Neighbor,
+        Prediction,
+        TaggedWord,
+        Word,
+    )
     from geiton.settings import Layer, Settings, read_settings
     from geiton.tagger import Tagger
     from geiton.text.lexicon import Lexicon
 
 __all__ = [
     "Alternative",
+    "ArcNeighbor",
     "Base",
     "GeitonError",
     "Layer",
@@ -52,6 +61,7 @@ __all__ = [
 
 _HOMES = {
     "Alternative": "results",
+    "ArcNeighbor": "results",
     "Base": "bases",
     "GeitonError": "errors",
     "Layer": "settings",

@@ -161,7 +161,10 @@ def _universal_arc(label: str) -> tuple[int | None, str]:
 
 
 def _same_arc(gold: str, predicted: str) -> bool:
-    return gold == predicted or _universal_arc(gold) == _universal_arc(predicted)
+    if gold == predicted:
+        return True
+    (head, relation), found = _universal_arc(gold), _universal_arc(predicted)
+    return head == found[0] and relation in (NOTHING, found[1])
 
 
 def guess(
@@ -285,13 +288,13 @@ def _with_attachment(result: Evaluation, pairs: Sequence[_Pair]) -> Evaluation:
         (head, gold), (found, predicted) = _universal_arc(pair.gold), _universal_arc(pair.predicted)
         attached += head == found
         relations[gold, predicted] += 1
-        if (head, gold) != (found, predicted):
+        if not _same_arc(pair.gold, pair.predicted):
             note = "" if head == found else " (wrong head)"
             wrong.append(pair._replace(gold=gold, predicted=predicted + note))
     return structs.replace(
         result,
         uas=attached / len(pairs),
-        las=result.accuracy,
+        las=result.accuracy if any(gold != NOTHING for gold, _ in relations) else None,
         confusions=_confusions(wrong),
         matrix=_matrix((gold, predicted, n) for (gold, predicted), n in relations.items()),
     )

@@ -1,5 +1,6 @@
 """What tagging returns: columns of arrays for each layer, and words as rows of those."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
@@ -15,7 +16,7 @@ from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UPOS, Sentence
 from geiton.kernels import offsets_of
 from geiton.labels import NOTHING, UPOS_TAGS, parse
 from geiton.settings import Settings
-from geiton.trees import parse_arc
+from geiton.trees import ROOT, parse_arc, spelled, topmost
 
 WIDTH = 8
 """The labels in the running for each word."""
@@ -55,8 +56,8 @@ class Neighbor(Struct, frozen=True, gc=False):
 class ArcNeighbor(Neighbor, frozen=True, gc=False):
     """A labelled arc, from the word `head` to the word at `index`. Its `tag` is its relation."""
 
-    head: int = 0
-    """Counted from 1 in `words`; 0 is the root."""
+    head: int | None = 0
+    """Counted from 1 in `words`; 0 is the root. None where its sentence is not shown."""
 
 
 class LemmaNeighbor(Struct, frozen=True, gc=False):
@@ -131,7 +132,8 @@ class Word(Struct, frozen=True, omit_defaults=True, gc=False):
     """The labelled arcs that voted for `deprel`."""
     syntax_decided_by: str | None = None
     parts: tuple["Word", ...] = ()
-    """The words of a multiword token that came in one piece. Its own tags are the first one's."""
+    """The words of a multiword token that came in one piece. Its own tags are the first one's, and
+    its arc is that of the one nearest the root. Their heads count tokens too."""
 
 
 TaggedWord = Word
@@ -140,6 +142,12 @@ TaggedWord = Word
 def field_of(layer: str) -> str:
     """Name the field of a word that holds its label in a layer."""
     return {LEMMAS: "lemma", ENTITIES: "entity"}.get(layer, layer)
+
+
+def fields_of(layer: str) -> tuple[str, ...]:
+    """Name the fields of a word that hold its label in a layer, and lastly its confidence."""
+    own = field_of(layer)
+    return (*(("head", "deprel") if layer == SYNTAX else (own,)), f"{own}_confidence")
 
 
 @cache
@@ -291,8 +299,9 @@ class Analysis:
     layers: dict[str, Prediction]
     alternatives: int = 0
     """How many runners-up each word shows."""
-    of_words: "tuple[Analysis, NDArray[np.int64]] | None" = None
-    """If multiword tokens came whole: the analysis of the words, and where each token starts."""
+    of_words: "tuple[Analysis, NDArray[np.int64], Prediction | None] | None" = None
+    """If multiword tokens came whole: the analysis of the words, where each token starts, and the
+    words' arcs with tokens for heads."""
 
     @classmethod
     def blank(cls, sentences: Sequence[Sentence]) -> Self:
@@ -305,7 +314,21 @@ class Analysis:
         bounds = np.fromiter(accumulate(sizes, initial=0), np.int64)
         offsets = np.searchsorted(bounds, self.offsets)
         layers = {name: own.take(bounds[:-1], offsets) for name, own in self.layers.items()}
-        return Analysis(sentences, self.settings, layers, self.alternatives, (self, bounds))
+        arcs = None
+        if SYNTAX in layers:
+            arcs = _with_tokens_for_heads(self.layers[SYNTAX], bounds, offsets)
+            layers[SYNTAX] = arcs.take(self._topmost_words(bounds), offsets)
+        return Analysis(sentences, self.settings, layers, self.alternatives, (self, bounds, arcs))
+
+    def _topmost_words(self, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Find each token's word nearest the root. The arcs of those words make a tree too."""
+        heads, chosen = self.layers[SYNTAX].arcs[0], bounds[:-1].copy()
+        for token in np.flatnonzero(np.diff(bounds) > 1).tolist():
+            start, end = bounds[token : token + 2].tolist()
+            sentence = bisect_right(self.offsets, start) - 1
+            first, last = self.offsets[sentence : sentence + 2]
+            chosen[token] = first + topmost(heads[first:last], range(start - first, end - first))
+        return chosen
 
     @cached_property
     def offsets(self) -> list[int]:
@@ -333,15 +356,25 @@ class Analysis:
         rows = self._tokens(*self.of_words) if self.of_words else self._rows()
         return [rows[first:end] for first, end in pairwise(self.offsets)]
 
-    def _tokens(self, inner: "Analysis", bounds: NDArray[np.int64]) -> list[Word]:
+    @cached_property
+    def upos(self) -> list[str | None]:
+        """Each word's universal part of speech, end to end, or None where no layer gives one."""
+        main = self.layers.get(self.settings.task) or Prediction.blank(self.leading.offsets)
+        return list(self._morphology(main)["upos"])
+
+    def _tokens(
+        self, inner: "Analysis", bounds: NDArray[np.int64], arcs: Prediction | None
+    ) -> list[Word]:
         """Give each token its first word's labels, and its words as `parts` if it has several."""
-        words = inner._rows()
+        words = (replace(inner, layers=inner.layers | {SYNTAX: arcs}) if arcs else inner)._rows()
         rows = list(map(words.__getitem__, bounds[:-1].tolist()))
+        topmost_words = inner._topmost_words(bounds) if arcs else bounds
         forms = list(chain.from_iterable(sentence.forms for sentence in self.sentences))
         tokens = self._multiword_surfaces()
         for n in np.flatnonzero(bounds[1:] - bounds[:-1] > 1).tolist():
             parts = tuple(words[bounds[n] : bounds[n + 1]])
-            rows[n] = structs.replace(rows[n], form=forms[n], token=tokens[n], parts=parts)
+            arc = {name: getattr(words[topmost_words[n]], name) for name in _ARC_FIELDS}
+            rows[n] = structs.replace(rows[n], form=forms[n], token=tokens[n], parts=parts, **arc)
         return rows
 
     def _rows(self) -> list[Word]:
@@ -396,6 +429,26 @@ class Analysis:
                 shared = [sentence.text[start:end]] * len(words)
                 tokens[first + words.start : first + words.stop] = shared
         return tokens
+
+
+_ARC_FIELDS = ("head", "deprel", *(n for n in Word.__struct_fields__ if n.startswith(SYNTAX)))
+
+
+def _with_tokens_for_heads(
+    arcs: Prediction, bounds: NDArray[np.int64], offsets: NDArray[np.int64]
+) -> Prediction:
+    """Renumber the heads, where tokens start at `bounds`, and sentences at the tokens `offsets`."""
+    heads, names = zip(*map(parse_arc, arcs.tags), strict=True)
+    relations, kinds = np.unique(np.array(names, object), return_inverse=True)
+    lengths, old = np.diff(arcs.offsets), np.array(heads)[arcs.candidates]
+    words = np.repeat(arcs.offsets[:-1], lengths)[:, None] + old - 1
+    tokens = np.searchsorted(bounds, words, "right") - np.repeat(offsets[:-1], lengths)[:, None]
+    codes = np.where(old == ROOT, ROOT, tokens) * len(relations) + kinds[arcs.candidates]
+    is_given, candidates = arcs.candidates >= 0, arcs.candidates.copy()
+    distinct, candidates[is_given] = np.unique(codes[is_given], return_inverse=True)
+    pairs = (divmod(code, len(relations)) for code in distinct.tolist())
+    tags = tuple(spelled((head, relations[kind])) for head, kind in pairs)
+    return replace(arcs, tags=tags, candidates=candidates)
 
 
 @lru_cache(maxsize=256)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import msgspec
 from more_itertools import chunked, consume
 
-from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, UNNAMED, UPOS, XPOS, Document
+from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UNNAMED, UPOS, XPOS, Document
 from geiton.entities import is_iob
 from geiton.errors import FormatError, LimitError, counted, quoted
 from geiton.formats import drafts, headings
@@ -108,6 +108,8 @@ class Layout(NamedTuple):
     document: int | None
     layers: dict[str, tuple[int, int | None]]
     """Each layer's column, and that of its features if they have their own."""
+    head: int | None = None
+    relation: int | None = None
 
 
 def read(context: ReadContext) -> Iterator[Document]:
@@ -403,6 +405,8 @@ def _find_layout(table: Grid, context: ReadContext) -> Layout:
         if column is not None and (name == UNNAMED or column != tag):
             features = columns.features(column) if context.has_features(name) else None
             layout.layers[name] = column, features
+    if context.reads_syntax:
+        return layout._replace(head=columns.headed(["head"]), relation=columns.headed(["deprel"]))
     return layout
 
 
@@ -684,6 +688,9 @@ def _completed(draft: Draft, rows: list[Sequence[str]], layout: Layout) -> Draft
                 draft.tokens[row : row + 1 + words] = [(draft.forms[row], words, True)]
                 del draft.lines[row], draft.forms[row], rows[row]
     draft.layers = _labels(rows, layout)
+    if layout.head is not None and layout.relation is not None:
+        heads, relations = ([row[n] for row in rows] for n in (layout.head, layout.relation))
+        draft.layers |= {SYNTAX: arcs} if (arcs := drafts.arcs_of(heads, relations)) else {}
     return draft
 
 

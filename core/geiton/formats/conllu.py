@@ -4,8 +4,9 @@ A reader moves each layer's cells into the sentence's layers, and keeps the rest
 The writer puts both together again, so a treebank comes back byte for byte.
 
 In an export, `Predicted=LEMMA,UPOS,FEATS` in MISC lists what a model filled in: columns, single
-features, or a key of MISC. `PredictedSum` is a checksum of the tag and of the lemma as they were
-written. It shows a prediction that someone has since corrected in another tool, which is a label.
+features, or keys of MISC. `PredictedSum` has a checksum of each layer as it was written: first the
+morphology's and the lemma's, then the others by name, as in `1f0c77e2,NER:09ab,HEAD:5d10`. It
+shows a prediction that someone has since corrected in another tool, which is a label.
 """
 
 import re
@@ -15,13 +16,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, pairwise, repeat
+from itertools import chain, compress, pairwise, repeat, zip_longest
 from typing import NamedTuple
 
 from more_itertools import peekable
 from msgspec import structs
 
-from geiton import entities, labels
+from geiton import entities, labels, trees
 from geiton.document import (
     LEMMAS,
     MORPHOLOGY,
@@ -36,7 +37,7 @@ from geiton.errors import FormatError, quoted
 from geiton.formats import drafts
 from geiton.formats.drafts import DECLARED_COLUMNS, SENT_ID, TEXT, Draft, ReadContext
 from geiton.labels import NOTHING, REST_UNKNOWN, without_stray_spaces
-from geiton.layers import tree_faults
+from geiton.layers import kind_of, tree_faults
 from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.settings import CONLLU_COLUMNS as COLUMNS
 from geiton.settings import Layer, Settings
@@ -58,6 +59,7 @@ _ENTITY_KEY = re.compile(r"(\w+:)?(NER?|name|ner_tag)", re.IGNORECASE)
 _UNKNOWN, _LACKS = "Unknown", "Lacks"
 _MAY_BE_PARTIAL = (MORPHOLOGY, UNNAMED)
 _MARK, _CHECKSUM = "Predicted", "PredictedSum"
+_ARC = ("HEAD", "DEPREL")
 
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
@@ -115,6 +117,10 @@ class _Place:
                 columns.pop(name, None)
             else:
                 _put(columns, name, [label and NOTHING for label in given])
+
+    def names_at(self, columns: Columns, word: int) -> Sequence[str]:
+        """Name the columns, or the key as it is spelled there, that hold a word's label."""
+        return self.names
 
     def is_lossless(self, columns: Columns) -> bool:
         """Tell whether writing the labels that were read would give these very cells."""
@@ -238,6 +244,9 @@ class _MiscKey(_Place):
                 cells[word] = with_misc(cells[word], key or self.names[0], label or NOTHING)
         columns["MISC"] = cells
 
+    def names_at(self, columns: Columns, word: int) -> Sequence[str]:
+        return [self.key_in(columns["MISC"][word]) or self.names[0]]
+
     def is_lossless(self, columns: Columns) -> bool:
         return all(self.key_in(misc) and "\\" not in misc for misc in columns["MISC"])
 
@@ -311,11 +320,13 @@ def _with_marks_read(comments: list[str], rows: list[Row], context: ReadContext)
     if not (context.labels and any(_MARK in cells[MISC] for _, cells in rows)):
         return draft_of(comments, rows, context.name)
     labelled, filled = list[Row](), list[Row]()
+    forms = [cells[FORM] for _, cells in rows if cells[ID].isdecimal()]
     for number, cells in rows:
-        own, guessed = _without_predictions(cells), cells.copy()
-        if _is_placeholder(cells, standing := _predictions(cells) or []):
+        found = _predictions(cells, forms)
+        own, guessed, standing = _without_predictions(cells, found), cells.copy(), found or []
+        if _is_placeholder(cells, standing):
             guessed[UPOS] = NOTHING
-        elif set(standing) - {"LEMMA"}:
+        elif _of_morphology(cells, standing):
             guessed[MISC] = _without_unknowns(cells[MISC])
         labelled.append((number, own))
         filled.append((number, guessed if standing else own))
@@ -563,11 +574,12 @@ def _add_placeholders(words: Sequence[Cells], *, mark: bool) -> None:
     otherwise read back as a label.
     """
     loose = [cells for cells in words if cells[HEAD] == NOTHING]
+    forms = [cells[FORM] for cells in words]
     for cells in words:
         if cells[UPOS] == NOTHING:
             cells[UPOS] = "X"
             if mark or len(loose) < len(words):
-                _mark(cells, [*_listed(cells), "UPOS"])
+                _mark(cells, [*_listed(cells), "UPOS"], forms)
     if not loose:
         return
     root = next((cells for cells in words if cells[HEAD] == "0"), None)
@@ -579,52 +591,106 @@ def _add_placeholders(words: Sequence[Cells], *, mark: bool) -> None:
             cells[DEPREL] = relation
 
 
-def _fill(
-    cells: Cells, tag: str | None, guess: str | None, lemma: str | None, place: _Place
-) -> None:
-    """Fill in what a row, which has the main label `tag`, lacks, and mark that."""
-    filled, name = [], place.names[0]
-    if cells[LEMMA] == NOTHING and lemma:
-        cells[LEMMA] = " ".join(lemma.split()) or NOTHING
-        filled.append("LEMMA")
-    if guess and isinstance(place, _Morphology):
-        filled += _fill_morphology(cells, tag, guess)
-    elif guess and tag is None:
-        columns: Columns = {column: [cell] for column, cell in zip(COLUMNS, cells, strict=True)}
-        place.write(columns, [guess])
-        cells[:] = [columns[column][0] for column in COLUMNS]
-        filled.append(name)
-    _mark(cells, filled)
+def gaps_filled(
+    own: Sequence[str | None], predicted: Sequence[str], layer: Layer
+) -> Sequence[str | None]:
+    """Give a predicted label for each word without one of its own, such that they fit together."""
+    if not any(own):
+        return predicted
+    if layer.kind != "arc":
+        whole = kind_of(layer).repair(tuple(a or b for a, b in zip(own, predicted, strict=True)))
+        return [None if held else label for held, label in zip(own, whole, strict=True)]
+    if not {arc.partition(":")[0] for arc in own if arc} <= {"0", *_IDS[: len(own)]}:
+        return [None] * len(own)  # Nothing fits around a head that is no word.
+    given = [trees.parse_arc(arc) if arc else None for arc in own]
+    tree = trees.completed(given, list(map(trees.parse_arc, predicted)))
+    return [
+        None if new == old else trees.spelled(new) for old, new in zip(given, tree, strict=True)
+    ]
 
 
-def _mark(cells: Cells, filled: list[str]) -> None:
+def _fill(columns: Columns, sentence: Sentence, predicted: "Predicted", settings: Settings) -> None:
+    """Fill in what the words lack, and mark that."""
+    filled: list[list[str]] = [[] for _ in sentence.forms]
+    sentence, partial = sentence.named(settings.task), list[tuple[str | None, str]]()
+    for name in sorted(predicted.labels, key=lambda name: name != LEMMAS):
+        layer, guesses = settings.layer(name), predicted.labels[name]
+        if isinstance(place := _place_of(layer), _Morphology):
+            partial = list(zip(sentence.labels(name), guesses, strict=True))
+            continue
+        pairs = zip_longest(sentence.labels(name), place.read(columns))
+        held = [label or cell for label, cell in pairs]
+        if any(new := gaps_filled(held, _cleaned(guesses) if name == LEMMAS else guesses, layer)):
+            place.write(columns, new)
+            for word in compress(range(len(new)), new):
+                # Of a word that has a head already, only the relation is new.
+                filled[word] += place.names_at(columns, word)[bool(held[word]) :]
+    rows = _rows_by_word(columns, sentence.forms)
+    for cells, names, (tag, guess) in zip(rows, filled, partial, strict=False):
+        at = names.count("LEMMA")
+        names[at:at] = _fill_morphology(cells, tag, guess)
+    for cells, names in zip(rows, filled, strict=True):
+        _mark(cells, names, sentence.forms)
+    columns.update(zip(COLUMNS[LEMMA:], list(zip(*rows, strict=True))[LEMMA:], strict=True))
+
+
+def _rows_by_word(columns: Columns, forms: Sequence[str]) -> list[Cells]:
+    """Give each word's cells, but for its ID."""
+    others = (_BLANK_COLUMNS | columns).values()
+    return list(map(list, zip(repeat(NOTHING), forms, *others, strict=False)))
+
+
+def _mark(cells: Cells, filled: list[str], forms: Sequence[str]) -> None:
     if filled:
         cells[MISC] = with_misc(cells[MISC], _MARK, ",".join(filled))
-        cells[MISC] = with_misc(cells[MISC], _CHECKSUM, _checksum(cells, filled))
+        apart = [name for name in filled if _is_further(cells, name)]
+        sums = _checksums(cells, filled, apart, forms)
+        named = (f"{name}:{sums[name]}" for name in apart if name != "DEPREL" or "HEAD" not in sums)
+        cells[MISC] = with_misc(
+            cells[MISC], _CHECKSUM, ",".join([sums[""] + sums["LEMMA"], *named])
+        )
+
+
+def _is_further(cells: Cells, name: str) -> bool:
+    """Tell whether a name in a mark is of another layer than the morphology and the lemmas."""
+    return name in ("XPOS", *_ARC, "DEPS") or _misc_value(cells[MISC], name) is not None
+
+
+def _of_morphology(cells: Cells, names: Iterable[str]) -> set[str]:
+    return {name for name in names if name != "LEMMA" and not _is_further(cells, name)}
 
 
 def _listed(cells: Cells) -> list[str]:
     return list(filter(None, (_misc_value(cells[MISC], _MARK) or "").split(",")))
 
 
-def _predictions(cells: Cells) -> list[str] | None:
+def _predictions(cells: Cells, forms: Sequence[str]) -> list[str] | None:
     """Name what a row's mark lists and nobody has corrected since. None if it has no mark."""
-    filled, then = _listed(cells), _misc_value(cells[MISC], _CHECKSUM)
-    if not filled or (then is None and set(filled).isdisjoint(COLUMNS)):
+    filled, written = _listed(cells), _misc_value(cells[MISC], _CHECKSUM)
+    if not filled or (written is None and set(filled).isdisjoint(COLUMNS)):
         return None  # Someone has accepted it, or the key is another tool's.
-    now = _checksum(cells, filled)
-    then = then or now
-    return [n for n in filled if (now[4:] == then[4:] if n == "LEMMA" else now[:4] == then[:4])]
+    if not written:
+        return filled
+    first, *named = written.split(",")
+    apart = {name: own for name, _, own in (each.rpartition(":") for each in named)}
+    if "HEAD" in apart:
+        apart["DEPREL"] = apart["HEAD"]
+    then, now = (
+        {"": first[:4], "LEMMA": first[4:], **apart},
+        _checksums(cells, filled, apart, forms),
+    )
+    keys = (name if name in then else "" for name in filled)
+    return list(compress(filled, (then[key] == now[key] for key in keys)))
 
 
-def _without_predictions(row: Cells) -> Cells:
+def _without_predictions(row: Cells, standing: list[str] | None) -> Cells:
     cells = [*row[:MISC], with_misc(row[MISC], _CHECKSUM, None)]
-    if (standing := _predictions(row)) is None:
+    if standing is None:
         return cells
     cells[MISC] = with_misc(cells[MISC], _MARK, None)
     for name in standing:
         _clear(cells, name)
-    if corrected := set(_listed(row)) - {"LEMMA", *standing}:
+    if corrected := _of_morphology(row, _listed(row)).difference(standing):
         cells[MISC] = _without_unknowns(cells[MISC])
         if _is_placeholder(cells, corrected):
             cells[UPOS] = NOTHING
@@ -663,15 +729,27 @@ def _clear(cells: Cells, name: str) -> None:
         cells[FEATS] = "|".join(kept) or NOTHING
 
 
-def _checksum(cells: Cells, filled: list[str]) -> str:
-    has_morphology = "FEATS" in filled or not set(filled) <= {"LEMMA", "UPOS"}
-    values = [
-        cells[COLUMNS.index(name)] if name in COLUMNS else _misc_value(cells[MISC], name) or ""
-        for name in filled
-        if name != "LEMMA"
-    ]
-    tag = "\t".join([*values, cells[FEATS] if has_morphology else ""])
-    return "".join(f"{crc_hqx(value.encode(), 0):04x}" for value in (tag, cells[LEMMA]))
+def _checksums(
+    cells: Cells, filled: list[str], apart: Collection[str], forms: Sequence[str]
+) -> dict[str, str]:
+    """Give a checksum for the lemma, one for each name `apart`, and under "" one for the rest."""
+
+    def value(name: str) -> str:
+        return (
+            cells[COLUMNS.index(name)] if name in COLUMNS else _misc_value(cells[MISC], name) or ""
+        )
+
+    rest = [name for name in filled if name != "LEMMA" and name not in apart]
+    has_features = not set(rest) <= {"UPOS"}
+    values = {name: value(name) for name in ("LEMMA", *apart)}
+    values[""] = "\t".join([*map(value, rest), cells[FEATS] if has_features else ""])
+    if "HEAD" in apart:
+        # An arc is known by its head's form, since a word that is split renumbers the others.
+        head = int(cells[HEAD]) if cells[HEAD].isdecimal() and len(cells[HEAD]) < 9 else 0
+        before = forms[:head] or [cells[HEAD]]
+        arc = f"{_clean(before[-1])}\t{before.count(before[-1])}\t{cells[DEPREL]}"
+        values |= dict.fromkeys(_ARC, arc)
+    return {name: f"{crc_hqx(own.encode(), 0):04x}" for name, own in values.items()}
 
 
 class Predicted(NamedTuple):
@@ -680,9 +758,10 @@ class Predicted(NamedTuple):
     labels: Mapping[str, Sequence[str]]
     replacing: Collection[str] = ()
     """The layers in which they replace the sentence's own. In the others they only fill gaps."""
-    confidence: Sequence[float] = ()
+    confidence: Mapping[str, Sequence[float]] = {}
+    """By the key of MISC that shows it."""
     is_marked: bool = False
-    """Whether MISC tells them from the sentence's own. Only the main layer and lemmas can be."""
+    """Whether they only fill gaps, and MISC tells them from the sentence's own."""
 
 
 def write(
@@ -797,29 +876,27 @@ def rows_of(
     """
     extras, count = sentence.extras or spacing(sentence), len(sentence.forms)
     columns, nodes = _own_columns(sentence, extras, settings), extras.nodes
-    marked = predicted if predicted and predicted.is_marked else None
-    if predicted and not marked:
+    if placeholder_tree and NOTHING in _column(columns, "HEAD", count):
+        nodes = tuple(node for node in nodes if "." not in node[ID] or node[DEPS] != NOTHING)
+    if predicted and predicted.is_marked:
+        _fill(columns, sentence, predicted, settings)
+    elif predicted:
         before = dict(columns)
         _add_predicted(columns, predicted, settings)
         if _MARK in "".join(before.get("MISC", ())):
-            _renew_marks(before, columns, predicted, settings)
+            _renew_marks(before, columns, sentence.forms, predicted, settings)
+        if SYNTAX in predicted.labels and SYNTAX in predicted.replacing:
+            columns.pop("DEPS", None)  # The enhanced graph holds only with the tree under it.
+            nodes = tuple(node for node in nodes if "." not in node[ID])
     elif not sentence.extras and sentence.layers.keys().isdisjoint([settings.task, UNNAMED]):
         _place_of(settings.layer()).write(columns, [None] * count)  # In MISC, that takes a key.
     ids = _IDS if count <= len(_IDS) else map(str, range(1, count + 1))
     forms = sentence.forms if sentence.extras else _cleaned(sentence.forms)
     others = (_BLANK_COLUMNS | columns).values()
     words: Iterable[Sequence[str]] = zip(ids, forms, *others, strict=False)
-    if marked or placeholder_tree:
+    if placeholder_tree:
         words = cells = list(map(list, words))
-        if marked:
-            tags = sentence.named(settings.task).labels(settings.task)
-            guesses = (marked.labels.get(n) or repeat(None) for n in (settings.task, LEMMAS))
-            for row, tag, guess, lemma in zip(cells, tags, *guesses, strict=False):
-                _fill(row, tag, guess, lemma, _place_of(settings.layer()))
-        if placeholder_tree:
-            if any(word[HEAD] == NOTHING for word in cells):
-                nodes = tuple(n for n in nodes if "." not in n[ID] or n[DEPS] != NOTHING)
-            _add_placeholders(cells, mark=predicted is None or predicted.is_marked)
+        _add_placeholders(cells, mark=predicted is None or predicted.is_marked)
     rows = list(map("\t".join, words))
     for node in reversed(sorted(nodes, key=node_position) if len(nodes) > 1 else nodes):
         number, rank = node_position(node)
@@ -855,35 +932,40 @@ def _add_predicted(columns: Columns, predicted: Predicted, settings: Settings) -
     for name, given in predicted.labels.items():
         layer = settings.layer(name)
         place = _place_of(layer)
-        new: Sequence[str | None] = _cleaned(given) if name == LEMMAS else given
-        if name not in predicted.replacing and any(own := place.read(columns)):
-            if layer.kind == "span":
+        guesses = _cleaned(given) if name == LEMMAS else given
+        new: Sequence[str | None] = guesses
+        if name not in predicted.replacing:
+            held = place.read(columns)
+            if layer.kind == "span" and any(held):
                 continue  # A word outside the file's own spans is no gap.
-            new = [None if held else label for held, label in zip(own, new, strict=True)]
+            if layer.kind == "arc" and not any(held) and "DEPREL" in columns:
+                continue  # Relations without heads may belong to another tree than ours.
+            new = gaps_filled(held, guesses, layer)
         place.write(columns, new)
-    if predicted.confidence:
-        shares = [f"{share:.3f}" for share in predicted.confidence]
+    for key, confidence in predicted.confidence.items():
+        shares: list[str | None] = [f"{share:.3f}" for share in confidence]
+        if key == "SyntaxConfidence":  # It says nothing of the file's own arcs.
+            arcs = zip_longest(_Tree().read(columns), predicted.labels[SYNTAX], shares)
+            shares = [share if written == ours else None for written, ours, share in arcs]
         misc = _column(columns, "MISC", len(shares))
-        columns["MISC"] = list(map(with_misc, misc, repeat("Confidence"), shares))
+        columns["MISC"] = list(map(with_misc, misc, repeat(key), shares))
 
 
 def _renew_marks(
-    before: Columns, columns: Columns, predicted: Predicted, settings: Settings
+    before: Columns,
+    columns: Columns,
+    forms: Sequence[str],
+    predicted: Predicted,
+    settings: Settings,
 ) -> None:
     """Mark anew the cells that a tagger has replaced, which would otherwise seem corrected."""
     layers = (settings.layer(name) for name in predicted.labels if name in predicted.replacing)
     replaced = [name for layer in layers for name in _place_of(layer).names]
-    old, new = (
-        [
-            [NOTHING, NOTHING, *cells]
-            for cells in zip(*(_BLANK_COLUMNS | own).values(), strict=False)
-        ]
-        for own in (before, columns)
-    )
-    for standing, cells in zip(map(_predictions, old), new, strict=True):
-        if standing is not None:
+    old, new = _rows_by_word(before, forms), _rows_by_word(columns, forms)
+    for earlier, cells in zip(old, new, strict=True):
+        if (standing := _predictions(earlier, forms)) is not None:
             cells[MISC] = with_misc(with_misc(cells[MISC], _MARK, None), _CHECKSUM, None)
-            _mark(cells, list(dict.fromkeys([*standing, *replaced])))
+            _mark(cells, list(dict.fromkeys([*standing, *replaced])), forms)
     columns["MISC"] = [cells[MISC] for cells in new]
 
 

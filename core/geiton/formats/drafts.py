@@ -111,6 +111,11 @@ class ReadContext:
         stored = self.settings.stored_layers
         return [layer for layer in stored if layer.is_tagged and layer != self.tag_layer]
 
+    @property
+    def reads_syntax(self) -> bool:
+        """False where another layer has been given its columns."""
+        return any(layer.kind == "arc" for layer in self.settings.stored_layers)
+
     def with_stated_layer(self, name: object) -> Self:
         """Follow an export that names the layer of its tags, unless the user has named one."""
         is_known = any(name == layer.name for layer in (self.tag_layer, *self.other_layers))
@@ -416,8 +421,10 @@ def _suggestions(draft: Draft, *, is_whole: bool) -> dict[str, Labels]:
         return {}
     found = {}
     for name, given in (draft.layers | (draft.filled or draft).layers).items():
-        own = () if is_whole else draft.layers.get(name, ())
-        column = tuple(None if new == old else new for new, old in zip_longest(given, own))
+        pairs = zip_longest(given, draft.layers.get(name, ()))
+        column = tuple(
+            new or old if is_whole else None if new == old else new for new, old in pairs
+        )
         if any(column):
             found[name] = column
     return found
@@ -605,6 +612,20 @@ def are_mostly_entities(tags: set[str]) -> bool:
     """Tell entity tags with a few stray values, which are faults, from tags of another kind."""
     right = {tag for tag in tags if entities.is_iob([tag])}
     return entities.OUTSIDE in right and len(right) > 1 and len(right) >= 2 * len(tags - right)
+
+
+def arcs_of(heads: Sequence[object], relations: Sequence[object]) -> list[str | None]:
+    """Join a sentence's heads and relations. Give nothing unless they count words as UD does."""
+    numbers = {str(number): number for number in range(len(heads) + 1)}
+    arcs: list[str | None] = []
+    for word, (head, relation) in enumerate(zip_longest(heads, relations), 1):
+        if head in (None, "", labels.NOTHING):
+            arcs.append(None)
+        elif numbers.get(str(head), word) == word or not (relation and isinstance(relation, str)):
+            return []
+        else:
+            arcs.append(f"{head}:{relation}")
+    return arcs if any(arcs) else []
 
 
 def check_labels(drafts: Sequence[Draft], layer: str, context: ReadContext) -> None:

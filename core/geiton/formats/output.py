@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from html import escape
-from itertools import chain, filterfalse, repeat
+from itertools import chain, compress, filterfalse, repeat
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast, get_args
 
@@ -22,9 +22,10 @@ from geiton.document import LEMMAS, SYNTAX, UNNAMED, Document, Sentence, sentenc
 from geiton.errors import InvalidInputError, MissingExtraError, quoted
 from geiton.formats import columns, conllu, drafts, replies
 from geiton.formats.reading import EXPORT_FORMATS
-from geiton.formats.replies import Entity, TaggedSentence
-from geiton.results import Analysis, Word, field_of
+from geiton.formats.replies import Entity, NounPhrase, TaggedSentence
+from geiton.results import Analysis, Word, field_of, fields_of
 from geiton.settings import Settings
+from geiton.trees import parse_arc
 
 if TYPE_CHECKING:
     import pandas
@@ -57,7 +58,7 @@ class OutputOptions(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, eq=False)
 class TaggedDocument:
-    """A text with its sentences, words and entities. Offsets are code points in `text`."""
+    """A text with its sentences, words and phrases. Offsets are code points in `text`."""
 
     _analysis: Analysis
     """Of the batch of documents that it was tagged in."""
@@ -96,6 +97,11 @@ class TaggedDocument:
         return [entity for sentence in self.sentences for entity in sentence.spans or ()]
 
     @property
+    def noun_phrases(self) -> list[NounPhrase]:
+        """The base noun phrases, if the model has syntax."""
+        return [phrase for sentence in self.sentences for phrase in sentence.noun_phrases or ()]
+
+    @property
     def foreign_sentences(self) -> int:
         """The number of sentences that are unlike the model's corpus."""
         return sum(self._analysis.foreign[self._first : self._numbers.stop])
@@ -103,7 +109,7 @@ class TaggedDocument:
     def to_conllu(self, *, confidence: bool = False, placeholder_tree: bool = False) -> str:
         """Write CoNLL-U. With an id, it opens with `# newdoc` and sentence ids follow from it.
 
-        `placeholder_tree` adds the made-up tree that UD's validator and scorer need.
+        `placeholder_tree` makes up a tree where there is none, for UD's validator and scorer.
         """
         return "".join(write([self], confidence=confidence, placeholder_tree=placeholder_tree))
 
@@ -124,9 +130,8 @@ class TaggedDocument:
         ]
 
     def _fields(self) -> list[str]:
-        others = [field_of(n) for n in self._analysis.layers if n != self._analysis.settings.task]
-        further = (f"{name}{ending}" for name in others for ending in ("", "_confidence"))
-        return list(dict.fromkeys([*_FRAME_COLUMNS, *further]))
+        others = [fields_of(n) for n in self._analysis.layers if n != self._analysis.settings.task]
+        return list(dict.fromkeys(chain(_FRAME_COLUMNS, *others)))
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Give `to_dicts` as a data frame."""
@@ -172,16 +177,18 @@ class TaggedDocument:
         replacing = {analysis.settings.task, *self._asked}
         if options.replace_lemmas:
             replacing.add(LEMMAS)
+        rated = {"Confidence": analysis.leading, "SyntaxConfidence": analysis.layers.get(SYNTAX)}
+        rated = rated if options.confidence else {}
         for number in self._numbers:
             shown = slice(*analysis.offsets[number : number + 2])
-            confidence = analysis.leading.confidences[shown] if options.confidence else ()
+            confidence = {key: own.confidences[shown] for key, own in rated.items() if own}
             yield conllu.Predicted(analysis.labels(number), replacing, confidence, options.fill)
 
 
 def _word_html(word: Word) -> str:
     underline = "text-decoration:underline dotted" if word.confidence < _DOUBTFUL else ""
     entity = None if word.entity in (word.tag, "O") else word.entity
-    notes = word.lemma, word.upos or word.tag, entity
+    notes = word.lemma, word.upos or word.tag, word.deprel, entity
     below = "".join(f'<br><small style="opacity:.7">{escape(n)}</small>' for n in notes if n)
     return (
         '<span style="display:inline-block;margin:0 .7em .3em 0;text-align:center" '
@@ -526,8 +533,11 @@ def _without_nul(sentence: Sentence) -> Sentence:
 def _corpus_lines(part: Document | TaggedDocument, settings: Settings) -> Iterator[dict[str, Any]]:
     """Give each sentence of a corpus as its line of JSON."""
     document = part if isinstance(part, Document) else part._document
-    guesses = iter(() if isinstance(part, Document) else part.words)
     for number, sentence in enumerate(document.sentences):
+        named = sentence.named(settings.task)
+        words = _corpus_words(named, settings.task)
+        if isinstance(part, TaggedDocument):
+            _add_predictions(words, named, part._analysis, part._numbers[number])
         opens = document.is_first_part and not number
         commented = sentence if opens else _without_comments(sentence, drafts.NEWDOC.match)
         line = {
@@ -535,7 +545,7 @@ def _corpus_lines(part: Document | TaggedDocument, settings: Settings) -> Iterat
             "role": sentence.role or "train",
             "text": sentence.text,
             "layer": settings.task,
-            "words": _corpus_words(sentence.named(settings.task), settings.task, guesses),
+            "words": words,
         }
         has_rows = sentence.extras or SYNTAX in sentence.layers
         further = {
@@ -548,8 +558,8 @@ def _corpus_lines(part: Document | TaggedDocument, settings: Settings) -> Iterat
         yield line if sentence.space_after else line | {"space_after": False}
 
 
-def _corpus_words(sentence: Sentence, main: str, guesses: Iterator[Word]) -> list[dict[str, Any]]:
-    """Describe each word with its labels. A guess goes beside them, never in their place."""
+def _corpus_words(sentence: Sentence, main: str) -> list[dict[str, Any]]:
+    """Describe each word with its labels."""
     given = zip(sentence.forms, sentence.spans, sentence.labels(main), strict=True)
     words: list[dict[str, Any]] = [
         {"form": form, "start": start, "end": end, "tag": tag} for form, (start, end), tag in given
@@ -562,7 +572,21 @@ def _corpus_words(sentence: Sentence, main: str, guesses: Iterator[Word]) -> lis
         for word, label in zip(words, sentence.layers[name], strict=True):
             if label and label != labels.NOTHING:
                 word[field] = label
-    for word, guess in zip(words, guesses, strict=False):
-        if not (word["tag"] and labels.is_whole(word["tag"]) and "lemma" in word):
-            word["prediction"] = {f: getattr(guess, f) for f in ("tag", "lemma", "confidence")}
     return words
+
+
+def _add_predictions(
+    words: list[dict[str, Any]], sentence: Sentence, analysis: Analysis, number: int
+) -> None:
+    """Put a guess beside the labels of each word that lacks some, never in their place."""
+    settings, further = analysis.settings, list[dict[str, Any]]({} for _ in words)
+    for name, guesses in analysis.labels(number).items():
+        if name not in (settings.task, LEMMAS):
+            filling = conllu.gaps_filled(sentence.labels(name), guesses, settings.layer(name))
+            for own, label in compress(zip(further, filling, strict=True), filling):
+                values = parse_arc(str(label)) if name == SYNTAX else [label]
+                own.update(zip(fields_of(name), values, strict=False))
+    for word, guess, own in zip(words, analysis.words[number], further, strict=True):
+        if own or not (word["tag"] and labels.is_whole(word["tag"]) and "lemma" in word):
+            usual = {field: getattr(guess, field) for field in ("tag", "lemma", "confidence")}
+            word["prediction"] = usual | own

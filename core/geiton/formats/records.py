@@ -21,6 +21,7 @@ from geiton.document import (
     ENTITIES,
     LEMMAS,
     MORPHOLOGY,
+    SYNTAX,
     UNNAMED,
     UPOS,
     XPOS,
@@ -817,24 +818,42 @@ def _draft_of_words(record: Record, tag_name: str | None, line: int, context: Re
     check_sentence(words)
     draft = Draft([], [line] * len(words), words, tokens=[(word, 1, True) for word in words])
     draft.layers = {name: list(compress(own, cleaned)) for name, own in layers.items()}
+    if context.labels and all(cleaned) and len(arcs := _arcs(lists, context)) == len(words):
+        draft.layers[SYNTAX] = arcs
     _add_details(draft, record, lists, context)
     if context.labels and lists.keys() >= drafts.TAGGED_FIELDS:
         draft.comments.append(drafts.GENERATOR_LINE)
     if context.labels and len(guesses := lists.get("prediction", ())) == len(forms):
-        draft.filled = _filled(draft, list(compress(guesses, cleaned)))
+        draft.filled = _filled(draft, list(compress(guesses, cleaned)), context)
     return draft
 
 
-def _filled(draft: Draft, guesses: list[Any]) -> Draft:
-    """Fill the gaps in a sentence's tags and lemmas with each word's `prediction`."""
+def _arcs(lists: Mapping[str, list[Any]], context: ReadContext) -> list[str | None]:
+    return (
+        drafts.arcs_of(lists.get("head", ()), lists.get("deprel", ()))
+        if context.reads_syntax
+        else []
+    )
+
+
+def _filled(draft: Draft, guesses: list[Any], context: ReadContext) -> Draft:
+    """Fill the gaps in a sentence's layers with each word's `prediction`."""
     filled = Draft(lines=draft.lines, forms=draft.forms)
-    for layer, field in ((UNNAMED, "tag"), (LEMMAS, "lemma")):
-        own = filled.layers[layer] = list(draft.layers.get(layer) or [None] * len(guesses))
-        for word, (label, guess) in enumerate(zip(own, guesses, strict=True)):
-            new = guess.get(field) if isinstance(guess, dict) else None
+    fields = {UNNAMED: "tag", LEMMAS: "lemma"}
+    fields |= {layer.name: field_of(layer.name) for layer in context.other_layers}
+    lists = {
+        field: [guess.get(field) if isinstance(guess, dict) else None for guess in guesses]
+        for field in (*fields.values(), "head", "deprel")
+    }
+    by_layer = {layer: lists[field] for layer, field in fields.items()}
+    for layer, given in (by_layer | {SYNTAX: _arcs(lists, context)}).items():
+        own = list(draft.layers.get(layer) or [None] * len(guesses))
+        for word, (label, new) in enumerate(zip(own, given, strict=False)):
             is_gap = not label or (layer == UNNAMED and not is_whole(label))
             if is_gap and isinstance(new, str) and new not in _BLANK:
                 own[word] = new
+        if any(own):
+            filled.layers[layer] = own
     return filled
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Struct, UnsetType, structs
 
-from geiton import entities
-from geiton.document import Sentence
+from geiton import entities, trees
+from geiton.document import SYNTAX, Sentence
 from geiton.errors import InvalidInputError, quoted
 from geiton.limits import check_size
 from geiton.results import Analysis, Word, word_type
@@ -24,8 +24,19 @@ class Entity(Struct, frozen=True, gc=False):
     confidence: float
 
 
+class NounPhrase(Struct, frozen=True, gc=False):
+    """A noun with its article and other close modifiers. No other noun phrase overlaps it."""
+
+    start: int
+    end: int
+    text: str
+
+
 class TaggedSentence(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A sentence, with the mean uncertainty of its words. `spans` need a layer of entities."""
+    """A sentence, with the mean uncertainty of its words.
+
+    `spans` need a layer of entities, and `noun_phrases` the layer of syntax.
+    """
 
     text: str
     start: int
@@ -36,6 +47,7 @@ class TaggedSentence(Struct, frozen=True, omit_defaults=True, gc=False):
     sent_id: str | None = None
     foreign: bool = False
     """Whether the text is unlike the model's corpus, as in another language or script."""
+    noun_phrases: list[NounPhrase] | None = None
 
 
 class TaggedText(Struct, frozen=True):
@@ -62,6 +74,7 @@ def describe(analysis: Analysis, sentences: range | None = None) -> list[TaggedS
                 _entities(analysis, number, layer) if layer else None,
                 sentence.sent_id,
                 analysis.foreign[number],
+                noun_phrases(analysis, number) if SYNTAX in analysis.layers else None,
             )
         )
     return described
@@ -81,6 +94,37 @@ def _entities(analysis: Analysis, number: int, layer: str) -> list[Entity]:
         )
         for first, end, label in entities.spans(found.flat[here])
     ]
+
+
+def noun_phrases(analysis: Analysis, number: int) -> list[NounPhrase]:
+    """Give one sentence's base noun phrases, by its predicted tree."""
+    analysis = analysis.of_words[0] if analysis.of_words else analysis
+    sentence, here = analysis.sentences[number], slice(*analysis.offsets[number : number + 2])
+    (heads, relations), spans = analysis.layers[SYNTAX].arcs, sentence.spans
+    found, reached = [], 0
+    phrases = trees.noun_phrases(sentence.forms, analysis.upos[here], heads[here], relations[here])
+    for first, noun, end in phrases:
+        # An article that is fused with a preposition, as in στην, stays outside with that.
+        while 0 < first < noun and spans[first - 1] == spans[first]:
+            first += 1
+        start, stop = max(_place(sentence, first)[0], reached), _place(sentence, end - 1)[1]
+        if start < stop:
+            text, reached = sentence.text[start:stop], stop
+            found.append(NounPhrase(sentence.start + start, sentence.start + stop, text))
+    return found
+
+
+def _place(sentence: Sentence, word: int) -> tuple[int, int]:
+    """Give a word's own letters in a token that its words spell, like `I'm`; else its token."""
+    start, end = span = sentence.spans[word]
+    if end - start == len(sentence.forms[word]):
+        return span
+    first = sentence.spans.index(span)
+    forms = sentence.forms[first : first + sentence.spans.count(span)]
+    if "".join(forms) != sentence.text[start:end]:
+        return span
+    start += sum(map(len, forms[: word - first]))
+    return start, start + len(sentence.forms[word])
 
 
 def decode(sentences: Sequence[Mapping[str, Any]]) -> list[TaggedSentence]:

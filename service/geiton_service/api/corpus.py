@@ -13,7 +13,7 @@ from more_itertools import constrained_batches
 from msgspec import Struct, structs
 from werkzeug.routing import BaseConverter
 
-from geiton.document import LEMMAS, Document
+from geiton.document import Document
 from geiton.errors import NotFoundError
 from geiton.formats import output
 from geiton.formats.output import TaggedDocument
@@ -239,9 +239,9 @@ def take_back(transaction: Transaction, name: str, number: int) -> Recorded:
 
 
 def _filler(model: Model) -> Callable[[Iterable[Document]], Iterable[TaggedDocument]]:
-    """Give what predicts the layers that an export fills: the main one, and the lemmas."""
+    """Give what predicts the layers that an export fills: all that the corpus has a place for."""
     tagger = in_present_names(store(), store().taggers.serving(model.name))
-    layers = [name for name in tagger.layers if name in (model.settings.task, LEMMAS)]
+    layers = [layer.name for layer in model.settings.stored_layers if layer.name in tagger.layers]
     return partial(tagger.pipe, layers=layers or [model.settings.task])
 
 

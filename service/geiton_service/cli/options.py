@@ -355,7 +355,7 @@ def layer_option(help: str = "The layer of a file's tags, if it does not say.") 
 placeholder_option = click.option(
     "--placeholder-tree",
     is_flag=True,
-    help="Give CoNLL-U the made-up tree, and UPOS X, that UD's validator and scorer need.",
+    help="Where CoNLL-U would lack a tree or UPOS, make them up for UD's validator and scorer.",
 )
 
 

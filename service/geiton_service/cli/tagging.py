@@ -143,7 +143,9 @@ _WORD_FORMATS = ("columns", "vertical", "slashed")
     default=0,
     help="Nearest training examples for each word (JSON).",
 )
-@click.option("--confidence", is_flag=True, help="Put each tag's confidence in MISC (CoNLL-U).")
+@click.option(
+    "--confidence", is_flag=True, help="Put the confidence of tags and arcs in MISC (CoNLL-U)."
+)
 @click.option("--replace-lemmas", is_flag=True, help="Also replace the lemmas that a file has.")
 @click.option(
     "--jobs",
@@ -190,6 +192,8 @@ def tag(
         replace_lemmas=replace_lemmas,
         placeholder_tree=placeholder_tree,
     )
+    if output == "columns" and not layers:
+        layers = [tagger.layers[0]]  # Two columns have no room for the others.
     work, jobs = Work(tagger, layers, alternatives, neighbors, options), jobs or os.cpu_count() or 1
     work([])  # It refuses a layer that the model lacks, before anything is written.
     batches = in_batches(part for part, _ in chain(first, found))

@@ -21,7 +21,7 @@ from werkzeug.exceptions import Forbidden, TooManyRequests, Unauthorized
 
 from geiton.errors import NotFoundError
 from geiton.formats.output import TaggedDocument
-from geiton.results import Neighbor, Word
+from geiton.results import ArcNeighbor, Neighbor, Word
 from geiton_server.storage.access import AccessToken, Scope, Tokens, fingerprint
 from geiton_server.storage.connection import OUTAGES, Transaction
 from geiton_server.storage.models import Model
@@ -222,6 +222,8 @@ def withhold_private(model: Model, documents: Iterable[TaggedDocument]) -> None:
         if neighbor.source not in hidden:
             return neighbor
         form = neighbor.form
+        if isinstance(neighbor, ArcNeighbor):
+            neighbor = structs.replace(neighbor, head=None)
         return structs.replace(neighbor, words=(form,), index=0, text=form, sent_id=None)
 
     def shown(word: Word) -> Word:

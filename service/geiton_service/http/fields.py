@@ -105,7 +105,9 @@ class LayersField(fields.List[str]):
 
 
 def placeholder_tree() -> fields.Bool:
-    described = "Give CoNLL-U the made-up tree, and UPOS `X`, that UD's validator and scorer need."
+    described = (
+        "Where CoNLL-U would lack a tree or UPOS, make them up for UD's validator and scorer."
+    )
     return fields.Bool(metadata=about(described))
 
 

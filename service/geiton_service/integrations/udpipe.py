@@ -13,7 +13,7 @@ from more_itertools import split_at
 from msgspec import Struct
 
 from geiton import formats
-from geiton.document import LEMMAS, MORPHOLOGY, UPOS, XPOS, Document, Extras, Sentence
+from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS, XPOS, Document, Extras, Sentence
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.formats import conllu, replies
 from geiton.formats.drafts import comments_of
@@ -33,7 +33,7 @@ blueprint = Blueprint(
     "udpipe",
     __name__,
     url_prefix="/integrations/udpipe",
-    description="UDPipe's REST API, without the parser. Errors are plain text, as UDPipe's are.",
+    description="UDPipe's REST API. Errors are plain text, as UDPipe's are.",
 )
 RAW = "generic_tokenizer"
 INPUTS = ("conllu", "horizontal", "vertical", RAW)
@@ -45,7 +45,8 @@ SHOWN_LAYERS = (MORPHOLOGY, UPOS, XPOS, LEMMAS)
 NO_BREAK_SPACE = "\u00a0"
 _ESCAPED_SPACES = str.maketrans({" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n"})
 NO_PARSER = (
-    "Geiton tags but has no parser. Leave out the `parser` parameter; in udapi, pass parse=False."
+    "has no parser, since it has not learned syntax. Train it on a treebank, or leave out the "
+    "`parser` parameter; in udapi, pass parse=False."
 )
 _PARAMETERS = {
     "data": "The text.",
@@ -53,8 +54,9 @@ _PARAMETERS = {
     "tokenizer": "If present, `data` is raw text. Options: presegmented;ranges;normalized_spaces.",
     "input": f"Without `tokenizer`, one of: {', '.join(INPUTS)}.",
     "tagger": "If present, the words get tags, and XPOS and lemmas if the model has them.",
+    "parser": "If present, the words get heads and relations. The model must have syntax.",
     "output": f"One of: {', '.join(OUTPUTS)}.",
-    "placeholder_tree": "If present, CoNLL-U gets the made-up tree that UD's validator needs.",
+    "placeholder_tree": "If present, a sentence without a tree gets one that is made up.",
 }
 _PROPERTIES = {name: {"type": "string", "description": text} for name, text in _PARAMETERS.items()}
 _FORM = {"schema": {"type": "object", "properties": _PROPERTIES}}
@@ -79,7 +81,12 @@ class UDPipeResult(Struct):
 def list_models() -> UDPipeModels:
     """List the models that can tag, as UDPipe does"""
     names = list(_languages())
-    return UDPipeModels({name: ["tokenizer", "tagger"] for name in names}, next(iter(names), None))
+    return UDPipeModels({name: _abilities(name) for name in names}, next(iter(names), None))
+
+
+def _abilities(name: str) -> list[str]:
+    live = store().versions.live_refit(store().models.get(name))
+    return ["tokenizer", "tagger", *(["parser"] if live and SYNTAX in live.layers else [])]
 
 
 @blueprint.get("/process")
@@ -90,7 +97,7 @@ def list_models() -> UDPipeModels:
 )
 @returns(UDPipeResult)
 def process_query() -> UDPipeResult:
-    """Tokenize and tag, as UDPipe does"""
+    """Tokenize, tag and parse, as UDPipe does"""
     return _process(_decoded(request.query_string))
 
 
@@ -104,14 +111,14 @@ def process_query() -> UDPipeResult:
 )
 @returns(UDPipeResult)
 def process_form() -> UDPipeResult:
-    """Tokenize and tag a form's text, as UDPipe does"""
+    """Tokenize, tag and parse a form's text, as UDPipe does"""
     asked = _decoded(request.query_string)
     if request.is_json:
         raise InvalidInputError("UDPipe's API takes a form, not JSON. With curl: -F data=@FILE.")
     if request.mimetype != "multipart/form-data":
         return _process(asked | _decoded(parsing.raw_body()))
     request.max_content_length = limit = config().max_body_bytes
-    parts = {name: part for name, part in request.files.items() if name in (*_PARAMETERS, "parser")}
+    parts = {name: part for name, part in request.files.items() if name in _PARAMETERS}
     files = {name: formats.decode(part.read(), name, None, limit) for name, part in parts.items()}
     return _process(asked | request.form.to_dict() | files)
 
@@ -127,8 +134,6 @@ def in_plain_text(error: Exception) -> Response:
 
 
 def _process(asked: dict[str, str]) -> UDPipeResult:
-    if asked.get("parser", OFF) != OFF:
-        raise InvalidInputError(NO_PARSER)
     if "data" not in asked:
         raise InvalidInputError("The parameter `data` is missing. It holds the text.")
     data = asked["data"]
@@ -136,6 +141,8 @@ def _process(asked: dict[str, str]) -> UDPipeResult:
     source, options = _format("input", given, INPUTS)
     output, output_options = _format("output", asked.get("output"), OUTPUTS)
     served = _served(asked.get("model", ""))
+    if asked.get("parser", OFF) != OFF and SYNTAX not in served.tagger.layers:
+        raise InvalidInputError(f"The model {served.model.name!r} {NO_PARSER}")
     sentences = _read(data, source, served, presegmented="presegmented" in options)
     count_words(sentence.forms for sentence in sentences)
     keeps_spaces = source == RAW and "normalized_spaces" not in options
@@ -243,10 +250,11 @@ def _write_words(sentences: Sequence[Sentence], output: str, *, paragraphs: bool
 def _write_conllu(sentences: Sequence[Sentence], served: Served, asked: dict[str, str]) -> str:
     settings = served.tagger.settings
     has_tree = asked.get("placeholder_tree", OFF).lower() not in (OFF, "false")
-    if asked.get("tagger", OFF) == OFF:
+    steps = {"tagger": (settings.task, *SHOWN_LAYERS), "parser": (SYNTAX,)}
+    wanted = {name for step, own in steps.items() if asked.get(step, OFF) != OFF for name in own}
+    # Layers that are named replace the input's own, as UDPipe overwrites its columns.
+    if not (layers := [name for name in served.tagger.layers if name in wanted]):
         return "".join(conllu.write(sentences, settings, placeholder_tree=has_tree))
-    # Layers that are named replace the input's own, as UDPipe's tagger overwrites its columns.
-    layers = [name for name in served.tagger.layers if name in (settings.task, *SHOWN_LAYERS)]
     tagged = tag_documents(served, [Document(None, tuple(sentences), is_declared=False)], layers)
     return "".join(formats.write(tagged, "conllu", placeholder_tree=has_tree))
 
