@@ -168,7 +168,7 @@ paths:
       summary: Tag text
       description: 'Takes JSON, raw text as `text/plain`, or a CoNLL-U file''s words as `text/x-conllu`.
 
-        Options go in the JSON or in the query. Offsets are code points in the text as sent.'
+        Options go in the JSON or in the query. Offsets count in the text as sent.'
       tags:
       - tagging
       responses:
@@ -264,6 +264,15 @@ paths:
           type: boolean
         required: false
       - in: query
+        name: offsets
+        description: What the JSON's offsets count. JavaScript and Java use `utf-16`.
+        schema:
+          type: string
+          enum:
+          - code-points
+          - utf-16
+        required: false
+      - in: query
         name: output
         description: '`conllu` is the same as `Accept: text/x-conllu`.'
         schema:
@@ -272,6 +281,18 @@ paths:
           - json
           - conllu
         required: false
+      - in: query
+        name: fields
+        description: The fields that each word keeps in the JSON. It lacks the others, even required ones.
+        schema:
+          type: array
+          minItems: 1
+          maxItems: 200
+          items:
+            type: string
+        required: false
+        explode: true
+        style: form
       requestBody:
         required: true
         content:
@@ -6711,12 +6732,26 @@ components:
         placeholder_tree:
           type: boolean
           description: Where CoNLL-U would lack a tree or UPOS, make them up for UD's validator and scorer.
+        offsets:
+          type: string
+          enum:
+          - code-points
+          - utf-16
+          description: What the JSON's offsets count. JavaScript and Java use `utf-16`.
         output:
           type: string
           enum:
           - json
           - conllu
           description: '`conllu` is the same as `Accept: text/x-conllu`.'
+        fields:
+          type: array
+          minItems: 1
+          maxItems: 200
+          description: The fields that each word keeps in the JSON. It lacks the others, even required
+            ones.
+          items:
+            type: string
         text:
           type: string
           description: Raw text. Give this, `sentences` or `documents`.

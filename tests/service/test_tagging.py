@@ -136,3 +136,39 @@ def test_documents_come_back_under_their_ids(service):
     )
     bad = service.http.post("/v1/models/el/tag", json={"documents": [{"id": 1, "body": "a"}]})
     assert (bad.status_code, "`text`" in bad.text) == (422, True)
+
+
+EMOJI_ROWS = "1\t😀" + "\t_" * 8 + "\n2\tΝαι" + "\t_" * 8 + "\n\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "request_options"),
+    [
+        ("😀\n\n😀 Πάω στην Πάτρα. Ναι", {"json": {"text": "😀\n\n😀 Πάω στην Πάτρα. Ναι"}}),
+        ("😀 στο 𝛼 Ναι", {"json": {"sentences": [["😀", "στο"], ["𝛼", "Ναι"]]}}),
+        (
+            "😀 Ναι " * 1200,
+            {"content": EMOJI_ROWS * 1200, "headers": {"Content-Type": "text/x-conllu"}},
+        ),
+    ],
+    ids=["text", "sentences", "conllu"],
+)
+def test_offsets_count_utf_16_units_on_request(service, text, request_options):
+    reply = service.post(TAG, params={"offsets": "utf-16"}, **request_options)
+    parts = [part for word in words(reply) for part in word.get("parts", ())]
+    units = text.encode("utf-16-le")
+    for each in (*reply["sentences"], *words(reply), *parts):
+        covered = units[2 * each["start"] : 2 * each["end"]].decode("utf-16-le")
+        assert covered == (each.get("text") or each.get("token") or each["form"])
+
+
+def test_words_keep_only_the_fields_that_are_named(service):
+    asked = {"sentences": [["στο", "σπίτι"]], "fields": ["upos", "parts", "xpos"]}
+    assert words(service.post(TAG, asked)) == [
+        {"upos": "ADP", "parts": [{"upos": "ADP"}, {"upos": "DET"}]},
+        {"upos": "NOUN"},
+    ]
+    reply = service.post(f"{TAG}?fields=form&fields=start,end", {"text": "Ναι"})
+    assert words(reply) == [{"form": "Ναι", "start": 0, "end": 3}]
+    refusal = service.post(TAG, {"text": "", "fields": ["__class__"]}, status=422)
+    assert "Choose from form, start, end" in refusal["detail"]

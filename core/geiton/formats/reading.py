@@ -1,7 +1,7 @@
 """Reading one file, in any format, and saying how it was read."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from typing import IO, NamedTuple, TypedDict, cast, get_args
@@ -142,6 +142,13 @@ class Inspection(Struct):
         return f"{self.format}{task}: {', '.join(parts)}"
 
 
+def whole_documents(parts: Iterable[Document]) -> Iterator[Document]:
+    """Join the parts of each document, once they are cut into sentences."""
+    for own in split_before(parts, lambda part: part.is_first_part):
+        sentences = tuple(sentence for part in own for sentence in part.sentences)
+        yield structs.replace(own[0], sentences=sentences, is_last_part=True)
+
+
 class Reading:
     """One pass through a file. Take its `documents` or `parts`, then its `inspection`.
 
@@ -230,9 +237,7 @@ class Reading:
 
     def documents(self) -> Iterator[Document]:
         """Give each document whole."""
-        for parts in split_before(self.parts(), lambda part: part.is_first_part):
-            sentences = tuple(sentence for part in parts for sentence in part.sentences)
-            yield structs.replace(parts[0], sentences=sentences, is_last_part=True)
+        return whole_documents(self.parts())
 
     def sentences(self) -> list[Sentence]:
         """Give the sentences of all the documents."""

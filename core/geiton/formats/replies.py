@@ -1,6 +1,6 @@
 """Tagged sentences as JSON shows them, to a client or on the command line."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from geiton import entities, trees
 from geiton.document import SYNTAX, Sentence
 from geiton.errors import InvalidInputError, quoted
 from geiton.limits import check_size
-from geiton.results import Analysis, Word, word_type
+from geiton.results import Analysis, Word, field_of, word_type
+from geiton.settings import BUILT_IN_LAYERS
 
 
 class Entity(Struct, frozen=True, gc=False):
@@ -125,6 +126,37 @@ def _place(sentence: Sentence, word: int) -> tuple[int, int]:
         return span
     start += sum(map(len, forms[: word - first]))
     return start, start + len(sentence.forms[word])
+
+
+def with_offsets(sentence: TaggedSentence, convert: Callable[[int], int]) -> TaggedSentence:
+    """Convert every offset in a sentence to another unit."""
+
+    def moved(item: Any) -> Any:
+        lists = ("words", "spans", "noun_phrases") if item is sentence else ("parts",)
+        inner = {n: type(own)(map(moved, own)) for n in lists if (own := getattr(item, n, None))}
+        return structs.replace(item, start=convert(item.start), end=convert(item.end), **inner)
+
+    return moved(sentence)  # type: ignore[no-any-return]
+
+
+def check_fields(fields: Iterable[str], layers: Iterable[str]) -> None:
+    """Refuse a name that is no field of a word, in a model with these layers."""
+    own = (field_of(name) for name in layers if name not in BUILT_IN_LAYERS)
+    known = word_type(tuple(own)).__struct_fields__
+    if unknown := [name for name in fields if name not in known]:
+        raise InvalidInputError(
+            f"A word has no field {quoted(unknown[0])}. Choose from {', '.join(known)}."
+        )
+
+
+def with_fields(sentence: TaggedSentence, fields: Collection[str]) -> TaggedSentence:
+    """Leave only some fields in a sentence's words, which are then fit only for encoding."""
+
+    def narrowed(word: Word) -> dict[str, Any]:
+        kept = {n: own for n in fields if (own := getattr(word, n, None)) is not None and own != ()}
+        return kept | {"parts": list(map(narrowed, word.parts))} if "parts" in kept else kept
+
+    return structs.replace(sentence, words=list(map(narrowed, sentence.words)))
 
 
 def decode(sentences: Sequence[Mapping[str, Any]]) -> list[TaggedSentence]:

@@ -13,7 +13,8 @@ from geiton.document import Document
 from geiton.errors import InvalidInputError, LimitError, quoted
 from geiton.formats import replies, source
 from geiton.formats.drafts import with_sentences
-from geiton.formats.reading import Reading
+from geiton.formats.output import TaggedDocument
+from geiton.formats.reading import Reading, whole_documents
 from geiton_server.storage.taggers import Served
 from geiton_service.http import parsing
 from geiton_service.http.access import hidden_sources, needs, require
@@ -21,6 +22,7 @@ from geiton_service.http.context import config, store
 from geiton_service.http.description import TEXT, documented
 from geiton_service.http.fields import (
     LayersField,
+    NamesField,
     SentencesField,
     VersionField,
     about,
@@ -36,6 +38,7 @@ from geiton_service.http.tagging import (
     count_words,
     tag_documents,
 )
+from geiton_service.integrations.spans import Offsets
 
 blueprint = Blueprint("tagging", __name__, url_prefix="/v1", description="Text in, tags out.")
 
@@ -102,7 +105,18 @@ class TagOptionsSchema(Schema):
     presegmented = fields.Bool(metadata=about("Whether each line of the text is one sentence."))
     replace_lemmas = fields.Bool(metadata=about("Also replace the lemmas of a CoNLL-U body."))
     placeholder_tree = placeholder_tree()
+    offsets = choice(
+        ["code-points", "utf-16"],
+        "What the JSON's offsets count. JavaScript and Java use `utf-16`.",
+    )
     output = choice(["json", "conllu"], f"`conllu` is the same as `Accept: {CONLLU}`.")
+    # A schema has an attribute `fields` of its own.
+    word_fields = NamesField(
+        fields.Str(),
+        200,
+        "The fields that each word keeps in the JSON. It lacks the others, even required ones.",
+        data_key="fields",
+    )
 
 
 class TagRequestSchema(TagOptionsSchema):
@@ -146,7 +160,7 @@ def tag(name: str) -> TagReply | Response:
     """Tag text
 
     Takes JSON, raw text as `text/plain`, or a CoNLL-U file's words as `text/x-conllu`.
-    Options go in the JSON or in the query. Offsets are code points in the text as sent.
+    Options go in the JSON or in the query. Offsets count in the text as sent.
     """
     asked = load(_options, parsing.query(_options)) if request.query_string else {}
     if request.mimetype not in ("text/plain", CONLLU):
@@ -154,6 +168,7 @@ def tag(name: str) -> TagReply | Response:
     if asked.get("neighbors"):
         require("annotate", name, "Neighbours show training sentences, so asking for them")
     served = store().taggers.serving(name, asked.get("version"))
+    replies.check_fields(asked.get("word_fields", ()), served.tagger.layers)
     documents = _read(served, asked)
     options = {
         name: asked[name] for name in ("layers", "alternatives", "neighbors") if name in asked
@@ -179,11 +194,23 @@ def tag(name: str) -> TagReply | Response:
         reply.warnings = [*(reply.warnings or ()), note]
     if "documents" in asked:
         reply.documents = [
-            replies.TaggedText(each.id, each.sentences, each.metadata or UNSET) for each in tagged
+            replies.TaggedText(each.id, _shown(each, asked), each.metadata or UNSET)
+            for each in tagged
         ]
     else:
-        reply.sentences = [sentence for document in tagged for sentence in document.sentences]
+        reply.sentences = [sentence for document in tagged for sentence in _shown(document, asked)]
     return reply
+
+
+def _shown(document: TaggedDocument, asked: dict[str, Any]) -> list[replies.TaggedSentence]:
+    sentences = document.sentences
+    if asked.get("offsets") == "utf-16":
+        convert = Offsets(document.text, "utf-16").to_tool
+        if convert(len(document.text)) > len(document.text):
+            sentences = [replies.with_offsets(each, convert) for each in sentences]
+    if "word_fields" in asked:
+        sentences = [replies.with_fields(each, asked["word_fields"]) for each in sentences]
+    return sentences
 
 
 def _read(served: Served, asked: dict[str, Any]) -> list[Document]:
@@ -220,7 +247,7 @@ def _read(served: Served, asked: dict[str, Any]) -> list[Document]:
             labels=False,
             max_bytes=limit,
         )
-        return list(reading.uncut_parts())
+        return list(whole_documents(reading.uncut_parts()))
     text = source.decode(parsing.raw_body(), "the body", charset, limit) if text is None else text
     check_length(len(text))
     return [cut(Document(None, text=text, is_declared=False))]

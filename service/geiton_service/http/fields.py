@@ -92,16 +92,21 @@ def labels_in(
     return {layer: item[field] for layer, field in pairs if field in item}
 
 
-class LayersField(fields.List[str]):
-    """Layers' names: a list or, in a query or a form, names with commas between."""
+class NamesField(fields.List[str]):
+    """A list or, in a query or a form, names with commas between."""
 
-    def __init__(self, description: str) -> None:
-        length = validate.Length(1, MAX_LAYERS + len(BUILT_IN_LAYERS))
-        super().__init__(layer("A layer."), validate=length, metadata=about(description))
+    def __init__(self, name: fields.Str, most: int, description: str, **options: Any) -> None:
+        length = validate.Length(1, most)
+        super().__init__(name, validate=length, metadata=about(description), **options)
 
     def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> list[str | None]:
         names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
         return super()._deserialize(names, *arguments, **options)
+
+
+class LayersField(NamesField):
+    def __init__(self, description: str) -> None:
+        super().__init__(layer("A layer."), MAX_LAYERS + len(BUILT_IN_LAYERS), description)
 
 
 def placeholder_tree() -> fields.Bool:

@@ -153,8 +153,9 @@ def load(schema: Schema, values: Any) -> Any:
 def query(schema: Schema) -> dict[str, str]:
     """Give the query's options. A list may repeat its name, or have commas between its items."""
     given = request.args.to_dict()
+    lists = {f.data_key or name for name, f in schema.fields.items() if isinstance(f, fields.List)}
     for name, values in request.args.lists():
-        if isinstance(schema.fields.get(name), fields.List):
+        if name in lists:
             given[name] = ",".join(values)
     return given
 
