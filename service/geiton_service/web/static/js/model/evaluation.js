@@ -67,7 +67,9 @@ function starter(page, job) {
 function report({ result: whole, finished }) {
   const { version, on, seen, unseen } = whole;
   const result = unseen ?? whole;
-  const { words, known, unknown, spans, confusions } = result;
+  const { words, known, unknown, confusions } = result;
+  const { syntax, entities: named = result } = result.layers ?? {};
+  const { spans, spans_by_label: byLabel } = result.spans ? result : named;
   /**
    * @param {string} title
    * @param {Api.Share | null} part
@@ -80,7 +82,7 @@ function report({ result: whole, finished }) {
     number(part.words),
     percent(part.accuracy),
   ]);
-  const entities = Object.entries(result.spans_by_label).map(([label, score]) => [
+  const entities = Object.entries(byLabel).map(([label, score]) => [
     label,
     number(score.gold),
     ...[score.precision, score.recall, score.f1].map((value) => percent(value)),
@@ -114,6 +116,8 @@ function report({ result: whole, finished }) {
         ["Whole tag", percent(result.accuracy), count(words, "word")],
         result.features !== null && ["Part of speech", percent(result.upos)],
         share("Lemmas", result.lemmas),
+        syntax !== undefined && ["Head (UAS)", percent(syntax.uas), count(syntax.words, "word")],
+        syntax !== undefined && ["Head and relation (LAS)", percent(syntax.las)],
         share("Known words", known),
         share("New words", unknown),
       ),

@@ -24,12 +24,20 @@ export function around(text, forms, first, last = first) {
 }
 
 /**
- * A word of a training sentence, marked.
+ * A word of a training sentence, marked. If the example is an arc, its head is underlined.
  * @param {Api.Example} example
  */
-export function inContext({ words, index, text }) {
-  const [before, word, after] = around(text ?? words.join(" "), words, index);
-  return corpusText(before, h("mark", word), after);
+export function inContext({ words, index, head, text: given }) {
+  const text = given ?? words.join(" ");
+  const other = head ? head - 1 : index;
+  const [first, last] = [Math.min(index, other), Math.max(index, other)];
+  const [before, whole, after] = around(text, words, first, last);
+  const spans = locate(text, words);
+  if (spans[first][0] === spans[last][0]) return corpusText(before, h("mark", whole), after);
+  /** @param {number} at */
+  const end = (at) => h(at === index ? "mark" : "u", text.slice(...spans[at]));
+  const between = text.slice(spans[first][1], spans[last][0]);
+  return corpusText(before, end(first), between, end(last), after);
 }
 
 /**
@@ -39,6 +47,7 @@ export function inContext({ words, index, text }) {
  * @param {string[]} forms
  */
 function locate(text, forms) {
+  /** @type {[number, number][]} */
   const spans = [];
   /**
    * @param {RegExp} pattern

@@ -19,10 +19,11 @@ const RULES = {
   spelling: "The corpus has no symbol or address of this kind, so its spelling decides.",
 };
 
-/** @typedef {(index: number, against: string) => Content} EvidenceOf */
+/** @typedef {(index: number, against: string, more?: (word: Api.Word) => Content) => Content} EvidenceOf */
 
 /**
  * Return a function that shows a word's evidence, with each example compared to the tag `against`.
+ * `more` adds that of other layers.
  * The sentence is tagged once, on first use, by `version` or else the live version.
  * @param {Page} page
  * @param {Api.Word[]} words
@@ -33,7 +34,7 @@ export function evidenceFinder(page, words, version) {
   /** @type {Promise<Api.Tagged> | null} */
   let asked = null;
   const sentences = [words.map(({ form }) => form)];
-  return (index, against) =>
+  return (index, against, more) =>
     loaded(async () => {
       asked ??= page.tag({ sentences, neighbors: ALL_VOTERS, version });
       const reply = await asked.catch((error) => {
@@ -46,6 +47,7 @@ export function evidenceFinder(page, words, version) {
           h("p.hint", "The model has learned since, and now says ", tagView(word.tag), "."),
         voters(word, against),
         lemmaVoters(word),
+        more?.(word),
       ];
     });
 }
@@ -54,14 +56,15 @@ export function evidenceFinder(page, words, version) {
 const voteOf = (example) => example.vote ?? 0;
 
 /**
- * @param {Api.Word} word
+ * @param {{ tag: string, neighbors?: Api.Example[], decided_by?: string | null }} vote
  * @param {string} against
+ * @param {string} [what] The name of what was voted on.
  */
-function voters({ tag, neighbors = [], decided_by: rule }, against) {
+export function voters({ tag, neighbors = [], decided_by: rule }, against, what = "tag") {
   const voted = neighbors.filter((one) => voteOf(one) > 0).sort((a, b) => voteOf(b) - voteOf(a));
   const agreeing = voted.filter((one) => one.tag === tag);
   const rest = voted.slice(SHOWN_AT_FIRST);
-  const tally = `${agreeing.length} of ${count(voted.length, "example")} voted for this tag.`;
+  const tally = `${agreeing.length} of ${count(voted.length, "example")} voted for this ${what}.`;
   return [
     rule && h("p.caution.rule", RULES[rule] ?? `The rule “${rule}” decided, in place of the vote.`),
     voted.length > 0 && h("p.hint.tally", tally),

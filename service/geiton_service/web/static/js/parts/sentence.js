@@ -11,6 +11,8 @@ const DOUBT_BELOW = 0.8;
  * @typedef {object} Look
  * @property {string | null} tag
  * @property {string | null} [lemma]
+ * @property {string | null} [entity] Its IOB2 tag, where entities are not the main layer.
+ * @property {{ relation: string, of?: string, doubtful: boolean }} [arc] `of` is the head's form.
  * @property {boolean} [selected]
  * @property {boolean} [doubtful]
  * @property {boolean} [changed]
@@ -22,6 +24,9 @@ const DOUBT_BELOW = 0.8;
 
 /** @param {Api.Word} word */
 export const isDoubtful = ({ tag, confidence }) => tag !== BLANK && confidence < DOUBT_BELOW;
+
+/** @param {Api.Word} word */
+export const hasDoubtfulArc = (word) => (word.syntax_confidence ?? 1) < DOUBT_BELOW;
 
 /**
  * The selectable words share one tab stop, and the arrow keys move between them.
@@ -70,16 +75,24 @@ export function stepOf(key, sentence) {
  * @param {Look} look
  * @param {(event: MouseEvent) => void} onclick
  */
-function wordView({ form }, { tag, lemma, context, inFull, ...marks }, onclick) {
+function wordView({ form }, { tag, lemma, entity, arc, context, inFull, ...marks }, onclick) {
   const isBlank = !tag || tag === BLANK;
   const { head, features, open } = parse(tag ?? BLANK);
+  const type = entityType(entity);
   const classes = {
     ...marks,
     context,
-    entity: !isBlank && entityType(tag),
+    entity: type ?? entityType(tag),
     faint: tag === OUTSIDE,
   };
   const content = [
+    arc &&
+      h(
+        "span.relation",
+        { dir: "ltr", lang: "en", classes: { unsure: arc.doubtful } },
+        arc.relation,
+        arc.doubtful && " ?",
+      ),
     h("span.form", form),
     " ",
     h(
@@ -89,15 +102,18 @@ function wordView({ form }, { tag, lemma, context, inFull, ...marks }, onclick) 
       marks.changed ? " ✓" : marks.doubtful && " ?",
     ),
     lemma && h("span.lemma-of", lemma),
+    type && h("span.entity-of", { dir: "ltr" }, entity?.startsWith("B-") ? type : "…"),
     inFull && h("span.values-of", { dir: "ltr", lang: "en" }, [...features.values()].join(" ")),
   ];
   if (context) return h("span.word", { classes }, content);
   const state = marks.changed ? ", changed" : marks.doubtful ? ", doubtful" : "";
+  const role = arc && [arc.doubtful && "perhaps", arc.relation, arc.of && `of ${arc.of}`];
+  const notes = [role?.filter(Boolean).join(" "), type].filter(Boolean).map((note) => `; ${note}`);
   const attributes = {
     type: "button",
     tabindex: -1,
     title: isBlank ? null : tag,
-    "aria-label": `${form}: ${isBlank ? "no label" : head}${state}`,
+    "aria-label": `${form}: ${isBlank ? "no label" : head}${state}${notes.join("")}`,
     "aria-pressed": Boolean(marks.selected),
   };
   return h("button.word", { ...attributes, classes, onclick }, content);

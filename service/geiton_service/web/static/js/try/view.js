@@ -10,12 +10,14 @@ import { button, form, keyButton, keyTips, linkButton, submit } from "../parts/c
 import { evidenceFinder } from "../parts/evidence.js";
 import { lemmaLine, openLemmaEditor, takesLemmas } from "../parts/lemma.js";
 import { complain } from "../parts/notices.js";
-import { isDoubtful, sentenceView } from "../parts/sentence.js";
+import { hasDoubtfulArc, isDoubtful, sentenceView } from "../parts/sentence.js";
 import { allowed, badge, empty } from "../parts/states.js";
 import { corpusText, inCorpusLanguage } from "../parts/text.js";
 import { openPicker } from "../tags/picker.js";
 import { TagSet } from "../tags/tag-set.js";
+import { addArcs } from "./arcs.js";
 import { Corrections } from "./corrections.js";
+import { arcOf, layerEvidence, layerLines } from "./layers.js";
 
 /** @import { Page } from "../lib/page.js" */
 
@@ -128,6 +130,11 @@ class Trial {
     return this.chosen && this.sentences[this.chosen.row].words[this.chosen.index];
   }
 
+  /** Where they are the main layer, the tags already show them. */
+  get marksEntities() {
+    return this.page.model.task !== "entities";
+  }
+
   get isEditing() {
     return this.inspector.querySelector(".picker") !== null;
   }
@@ -176,6 +183,8 @@ class Trial {
   /** @param {number} row */
   sentence(row) {
     const { words, foreign } = this.sentences[row];
+    /** @param {number} index */
+    const isChosen = (index) => row === this.chosen?.row && index === this.chosen.index;
     /**
      * @param {Api.Word} word
      * @param {number} index
@@ -183,11 +192,16 @@ class Trial {
     const look = (word, index) => ({
       tag: this.given.of(row, index, "tag") ?? word.tag,
       lemma: this.given.of(row, index, "lemma") ?? word.lemma,
+      entity: this.marksEntities ? word.entity : null,
+      arc: arcOf(word, words),
       doubtful: isDoubtful(word),
       changed: Boolean(this.given.of(row, index, "tag")),
-      selected: row === this.chosen?.row && index === this.chosen.index,
+      selected: isChosen(index),
     });
     const view = sentenceView(words, look, (index) => this.choose(row, index));
+    if (words[0].deprel) {
+      addArcs(view, words, (at) => ({ selected: isChosen(at), unsure: hasDoubtfulArc(words[at]) }));
+    }
     return [view, foreign && h("p.caution.foreign", FOREIGN)];
   }
 
@@ -233,13 +247,17 @@ class Trial {
           keyButton("Another tag…", "E", () => this.edit()),
         ),
     );
-    const evidence = evidenceFinder(this.page, this.sentences[row].words, this.reply?.version);
+    const { words } = this.sentences[row];
+    const { marksEntities } = this;
+    const finder = evidenceFinder(this.page, words, this.reply?.version);
+    const evidence = () => finder(index, word.tag, (own) => layerEvidence(own, marksEntities));
     fill(
       this.inspector,
       h("div.row", h("h2.headword", corpusText(word.form)), !word.known && badge("new word")),
       this.editor,
+      layerLines(word, this.sentences[row], marksEntities),
       h("h3", "Nearest training examples"),
-      allowed("annotate", "Seeing them, or correcting a tag,", () => evidence(index, word.tag)),
+      allowed("annotate", "Seeing them, or correcting a tag,", evidence),
     );
   }
 

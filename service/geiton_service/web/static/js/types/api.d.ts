@@ -164,12 +164,19 @@ declare namespace Api {
     matrix: Record<string, Record<string, number>>;
     spans: SpanScore | null;
     spans_by_label: Record<string, SpanScore>;
+    uas: number | null;
+    las: number | null;
+    /** Absent from a result that an earlier release stored. */
+    layers?: Partial<Record<string, Evaluation>>;
     seen: number;
     unseen: Evaluation | null;
   };
 
-  /** A `Neighbor`, or a feature study's `WordInContext`. */
-  type Example = Omit<Schemas["Neighbor"], "distance"> & { predicted?: string | null };
+  /** A `Neighbor`, an `ArcNeighbor`, or a feature study's `WordInContext`. */
+  type Example = Omit<Schemas["Neighbor"], "distance"> & {
+    head?: number | null;
+    predicted?: string | null;
+  };
 
   type FeatureChange = {
     feature: Schemas["Feature"];
