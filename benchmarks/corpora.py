@@ -12,6 +12,9 @@ from geiton.document import Sentence
 from geiton.formats import read_file
 from geiton.settings import Settings
 
+WORD_LAYERS = ("morphology", "lemmas", "xpos")
+"""What a treebank's settings learn. Syntax costs several times as much, so it is asked for."""
+
 
 class Corpus(NamedTuple):
     settings: Settings
@@ -38,12 +41,16 @@ class Source(NamedTuple):
         return Corpus(self.settings, first_words(train, self.words) if self.words else train, test)
 
 
-_GDT = Source("UD_Greek-GDT/el_gdt-ud-{}.conllu", Settings(language="el"))
+def _treebank(stem: str, language: str, train: str = "train") -> Source:
+    return Source(stem + "-ud-{}.conllu", Settings(language=language, layers=WORD_LAYERS), train)
+
+
+_GDT = _treebank("UD_Greek-GDT/el_gdt", "el")
 SOURCES = {
     "gdt": _GDT,
     "gdt-15300": _GDT._replace(words=15_300),
-    "imst": Source("UD_Turkish-IMST/tr_imst-ud-{}.conllu", Settings(language="tr")),
-    "ewt": Source("UD_English-EWT/en_ewt-ud-{}.conllu", Settings(language="en"), train="dev"),
+    "imst": _treebank("UD_Turkish-IMST/tr_imst", "tr"),
+    "ewt": _treebank("UD_English-EWT/en_ewt", "en", train="dev"),
     "uner": Source(
         "UNER_English-EWT/en_ewt-ud-{}.iob2", Settings(language="en", task="entities"), train="dev"
     ),

@@ -48,7 +48,8 @@ def costs(given):
         read_file(given.corpora / f"elNER4/{part}.iob2.gz", gdt.settings)
         for part in ("train", given.split)
     )
-    tagger, seconds = timed(Tagger.fit, gdt.train + names, gdt.settings)
+    settings = structs.replace(gdt.settings, layers=(*gdt.settings.layers, "entities"))
+    tagger, seconds = timed(Tagger.fit, gdt.train + names, settings)
     scores = evaluate(tagger, gdt.test + test).layers
     table = Table("Whole tag", "Lemmas", "XPOS", "Span F1", "Training, s")
     shares = [scores[name].accuracy for name in ("morphology", "lemmas", "xpos")]

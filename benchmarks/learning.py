@@ -15,14 +15,14 @@ from statistics import mean
 
 from msgspec import structs
 
-from benchmarks.corpora import count_words, parser
+from benchmarks.corpora import WORD_LAYERS, count_words, parser
 from benchmarks.measuring import Table, percent, timed
 from geiton import Base, Settings, Tagger, evaluate, formats, read_lexicon, teaching
 from geiton.active.selection import select
 from geiton.text.tokenizer import Tokenizer
 
-GREEK = Settings(language="el")
-PRETRAINED = Settings(language="el", engine="pretrained")
+GREEK = Settings(language="el", layers=WORD_LAYERS)
+PRETRAINED = Settings(language="el", layers=WORD_LAYERS, engine="pretrained")
 ENTITIES = Settings(language="el", task="entities")
 CALIBRATION_SENTENCES = 200
 """From the dev file, for the long fits: they then hold nothing out, and need no second round."""

@@ -182,7 +182,8 @@ def main():
                 Tagger.fit(train, settings).save(file)
             url, data = cluster.redis.url, file.read_bytes()
             local = Local(url)
-            local.call("PUT", M, json={"language": settings.language, "loop": {"refit_after": 0}})
+            model = {"language": settings.language, "layers": settings.layers}
+            local.call("PUT", M, json=model | {"loop": {"refit_after": 0}})
             local.call("POST", f"{M}/versions", files={"file": ("m.geiton", data)})
             local.upload("train.conllu", "".join(conllu.write(train, settings)))
             if "cache" in parts:

@@ -136,7 +136,8 @@ def main():
                 for ticket in cluster.store.jobs.open_tickets():
                     cluster.store.transact(lambda t, id=ticket.id: cluster.store.jobs.cancel(t, id))
 
-            http.put(MODEL, json={"language": settings.language, "loop": {"refit_after": 0}})
+            model = {"language": settings.language, "layers": settings.layers}
+            http.put(MODEL, json=model | {"loop": {"refit_after": 0}})
             upload("train.conllu", "".join(conllu.write(train, settings)).encode())
             work_off(cluster.store, "short")
             for wanted in map(int, given.words.split(",")):

@@ -12,7 +12,7 @@ from tests.needs import corpus_file
 
 
 def test_a_treebank_is_uploaded_trained_and_tags_raw_greek(server):
-    model = server.create()
+    model = server.create(layers=["morphology", "lemmas", "xpos"])
     for role in ("train", "test"):
         data = corpus_file(f"UD_Greek-GDT/el_gdt-ud-{role}.conllu").read_bytes()
         server.upload(model, data, role=role)
