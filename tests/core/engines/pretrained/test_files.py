@@ -167,13 +167,15 @@ def test_a_refusal_by_the_hub_is_explained(publish, fit, monkeypatch, status, co
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Refusing) as hub:
-        threading.Thread(target=hub.handle_request, daemon=True).start()
+        # The hub's client may send a request of its own before ours.
+        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
         monkeypatch.setattr(
             "huggingface_hub.constants.ENDPOINT", f"http://127.0.0.1:{hub.server_port}"
         )
         with pytest.raises(error, match=cause):
             fit("tests/tiny", revision="v2")
+        hub.shutdown()
 
 
 @pytest.mark.parametrize("revision", ["../../main", "a/../b", "/main", ""])
