@@ -17,17 +17,31 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
-from geiton.document import Sentence, normalised_key, spelled_out
-from geiton.engines.base import Examples
+from geiton.document import (
+    MORPHOLOGY,
+    SYNTAX,
+    UPOS,
+    XPOS,
+    Labels,
+    Sentence,
+    normalised_key,
+    spelled_out,
+)
+from geiton.engines.base import NO_HEAD, Examples, Tree
 from geiton.errors import InvalidInputError, LimitError
-from geiton.labels import canonical, overlay
+from geiton.labels import NOTHING, canonical, overlay
+from geiton.layers import ArcKind
 from geiton.limits import MAX_TAGS, check_size
 from geiton.modelfile import Contents
-from geiton.results import Neighbor
+from geiton.results import ArcNeighbor, Neighbor
+from geiton.trees import ROOT, ROOT_RELATION, parse_arc
 from geiton.vocabulary import Batch, Vocabulary
 
+ANY_RELATION = "_|*"
+"""The partial label of an arc whose head alone is known."""
 
-class StoredSentence(Struct, frozen=True, array_like=True, gc=False):
+
+class StoredSentence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """As much of a sentence as a model keeps. Model files hold these fields, in this order."""
 
     forms: tuple[str, ...]
@@ -36,14 +50,26 @@ class StoredSentence(Struct, frozen=True, array_like=True, gc=False):
     sent_id: str | None
     source: str | None = None
     """The base that it comes from; None for the user's own."""
+    tree: Tree | None = None
+    """In a layer of arcs, whose `tags` are the relations."""
 
     @property
     def labelled(self) -> list[int]:
         return list(compress(range(len(self.tags)), self.tags))
 
+    @property
+    def labels(self) -> Labels:
+        """Its tags, or its arcs."""
+        if self.tree is None:
+            return self.tags
+        pairs = zip(self.tree.heads, self.tags, strict=True)
+        return tuple(r and f"{head}:{NOTHING if r == ANY_RELATION else r}" for head, r in pairs)
+
 
 Keys = AbstractSet[str]
 """Sentences, by their `normalised_key`."""
+_ARCS = ArcKind()
+_PARTS_OF_SPEECH = MORPHOLOGY, UPOS, XPOS
 _PLACEHOLDER = ("\ufffd",)
 """An engine needs an example. When none is left, it gets one with these words, and loses it."""
 
@@ -65,10 +91,19 @@ def is_among(sentence: Sentence | StoredSentence, keys: Keys) -> bool:
 def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSentence]:
     """Check sentences that came from outside, and give each tag its one spelling."""
     spelled: dict[str | None, str | None] = {None: None}
+
+    def respelled(tags: Labels, *, of_arcs: bool = False) -> Labels:
+        if of_arcs and ANY_RELATION in tags:
+            known = respelled(tuple(None if tag == ANY_RELATION else tag for tag in tags))
+            return tuple(new or old for new, old in zip(known, tags, strict=True))
+        for tag in set(tags).difference(spelled):
+            spelled[tag] = canonical(tag or "")
+        return tuple(map(spelled.__getitem__, tags))
+
     records = []
     for sentence in sentences:
         check_size(sentence.forms)
-        tags = sentence.tags
+        tags, tree = sentence.tags, None
         if len(tags) != len(sentence.forms):
             raise InvalidInputError(
                 f"The sentence {sentence.text[:60]!r} has {len(sentence.forms)} words and "
@@ -81,12 +116,36 @@ def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSen
                 f"The sentence {sentence.text[:60]!r} holds half of a surrogate pair, which is "
                 "not text. Remove it."
             ) from None
-        for tag in set(tags).difference(spelled):
-            spelled[tag] = canonical(tag or "")
-        forms, tags = map(sys.intern, sentence.forms), tuple(map(spelled.__getitem__, tags))
+        if isinstance(sentence, StoredSentence):
+            tree = sentence.tree
+            if tree and not tree.fits(tags):
+                raise InvalidInputError(
+                    f"The tree of {sentence.text[:60]!r} does not fit its words."
+                )
+        elif sentence.main == SYNTAX and any(tags):
+            tags, heads = _relations_and_heads(sentence)
+            tagged = next((name for name in _PARTS_OF_SPEECH if name in sentence.layers), XPOS)
+            tree = Tree(heads, respelled(sentence.labels(tagged)))
+        forms, tags = map(sys.intern, sentence.forms), respelled(tags, of_arcs=bool(tree))
         source = sentence.source if isinstance(sentence, StoredSentence) else None
-        records.append(StoredSentence(tuple(forms), tags, sentence.text, sentence.sent_id, source))
+        records.append(
+            StoredSentence(tuple(forms), tags, sentence.text, sentence.sent_id, source, tree)
+        )
     return [record for record in records if record.forms]
+
+
+def _relations_and_heads(sentence: Sentence) -> tuple[Labels, tuple[int, ...]]:
+    """Take arcs apart. One that leads nowhere is left out."""
+    heads: list[int] = []
+    relations: list[str | None] = []
+    for word, arc in enumerate(sentence.tags, 1):
+        head, relation = parse_arc(_ARCS.check(arc)) if arc else (word, NOTHING)
+        if relation == NOTHING:
+            relation = ANY_RELATION if head else ROOT_RELATION
+        is_sound = head != word and head <= len(sentence.forms)
+        heads.append(head if is_sound else NO_HEAD)
+        relations.append(relation if is_sound else None)
+    return tuple(relations), tuple(heads)
 
 
 def examples_of(
@@ -98,6 +157,8 @@ def examples_of(
     if len(examples.labels) > MAX_TAGS:
         way_out = "Check that the labels come from the right column."
         raise LimitError("The number of tags", len(examples.labels), MAX_TAGS, way_out)
+    if any(trees := [record.tree for record in records]):
+        examples = dataclasses.replace(examples, trees=trees)
     source = tuple(record.source for record in records)
     return dataclasses.replace(examples, source=source) if any(source) else examples
 
@@ -163,6 +224,7 @@ class Memory:
         self._fitted, self._added = _Segment(0), _Segment(len(examples))
         self._fitted.add(records, examples)
         self._taught = self._fitted.records
+        self.has_trees = bool(examples.trees)
 
     @property
     def fitted(self) -> list[StoredSentence]:
@@ -216,7 +278,9 @@ class Memory:
         amendments = [record for record in self.amended if not is_out(record)]
         if not records:
             label = self._taught_labels[self._fitted_label[0]]
-            records, kept = [StoredSentence(_PLACEHOLDER, (label,), "", None)], np.arange(1)
+            tree = Tree((ROOT,), (None,)) if self.has_trees else None
+            records = [StoredSentence(_PLACEHOLDER, (label,), "", None, tree=tree)]
+            kept = np.arange(1)
             amendments.append(StoredSentence(_PLACEHOLDER, (None,), "", None))
         examples = examples_of(records, self.vocabulary)
         memory = type(self)(records, examples, self.vocabulary)
@@ -251,8 +315,8 @@ class Memory:
         """Leave out the sentences that the memory already has with just these labels."""
         differing = []
         for key, group in _by_words(records).items():
-            held = [segment.records[place].tags for segment, place in self._places(key)]
-            if held != [record.tags for record in group if record.labelled]:
+            held = [segment.records[place].labels for segment, place in self._places(key)]
+            if held != [record.labels for record in group if record.labelled]:
                 differing += group
         return differing
 
@@ -333,7 +397,7 @@ class Memory:
         if (hint := _hint(forms)) not in self._fitted.hints and hint not in self._added.hints:
             return labels
         for segment, place in self._places(spelled_out(forms)):
-            for index, tag in enumerate(segment.records[place].tags[: len(forms)]):
+            for index, tag in enumerate(segment.records[place].labels[: len(forms)]):
                 if tag is not None:
                     merged = overlay(labels.get(index), tag)
                     labels[index] = merged if merged == tag or self._has(merged) else tag
@@ -354,12 +418,13 @@ class Memory:
         if segment.starts[place + 1] - segment.starts[place] < len(record.forms):
             index = record.labelled[index]
         form, tag, source = record.forms[index], record.tags[index] or "", record.source
-        return Neighbor(
-            form, tag, distance, record.forms, index, record.text, record.sent_id, source=source
-        )
+        common = form, tag, distance, record.forms, index, record.text, record.sent_id
+        if record.tree:
+            return ArcNeighbor(*common, source=source, head=record.tree.heads[index])
+        return Neighbor(*common, source=source)
 
     def describe(self, examples: NDArray[np.int32]) -> list[list[Any]]:
-        """Give many examples' forms, sentences' words, indices, texts, ids and sources."""
+        """Give many examples' forms, sentences, indices, texts, ids, sources and any heads."""
         wanted = np.zeros(self._added.starts[-1], np.bool_)
         wanted[examples] = True
         distinct = np.flatnonzero(wanted)
@@ -371,7 +436,9 @@ class Memory:
         words, texts, ids, sources = (
             list(map(attrgetter(name), records)) for name in ("forms", "text", "sent_id", "source")
         )
-        columns = map(getitem, words, indices), words, indices, texts, ids, sources
+        columns = [map(getitem, words, indices), words, indices, texts, ids, sources]
+        if self.has_trees:
+            columns.append(map(getitem, map(attrgetter("tree.heads"), records), indices))
         return [np.fromiter(c, object, len(records)).take(rank).tolist() for c in columns]
 
     def _has(self, label: str) -> bool:

@@ -20,7 +20,7 @@ from geiton.trees import ROOT, parse_arc, spelled, topmost
 
 WIDTH = 8
 """The labels in the running for each word."""
-DECIDED_BY = (None, "label", "sequence", "correction", "spelling")
+DECIDED_BY = (None, "label", "sequence", "correction", "spelling", "tree")
 """The rules that can give a tag. None is the plain vote."""
 
 

@@ -16,7 +16,7 @@ from msgspec import Meta, Struct, structs
 from geiton import bases, conditional, migrations, modelfile, training
 from geiton.bases import Base, BaseLike, Source
 from geiton.conditional import ConditionalVoter
-from geiton.document import LEMMAS, MORPHOLOGY, UPOS, XPOS, Document, Sentence
+from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS, XPOS, Document, Sentence
 from geiton.engines.base import Engine
 from geiton.errors import InvalidInputError, LimitError, NotFoundError
 from geiton.formats import output
@@ -32,9 +32,10 @@ from geiton.memory import Keys, is_among, keys_of, records_of
 from geiton.progress import Progress, portion, silent
 from geiton.results import Analysis, Prediction, Word
 from geiton.settings import MAX_LAYERS, Layer, Settings
+from geiton.syntax import ArcVoter
 from geiton.text.lexicon import Lexicon
 from geiton.text.tokenizer import Tokenizer
-from geiton.training import Teacher
+from geiton.training import Teacher, TeacherOfLayers
 from geiton.vocabulary import Vocabulary, Words, batches
 from geiton.voting import EngineVoter, Fitted, Tagging, Voter
 
@@ -42,11 +43,12 @@ MAX_NEIGHBORS = 1_000
 Sentences = Iterable[Iterable[str] | Sentence]
 """What a caller may give as sentences that are already split into words."""
 Predictor = Voter | Lemmatizer
-Method = Literal["engine", "conditional", "lemmas"]
+Method = Literal["engine", "conditional", "lemmas", "arcs"]
 _METHODS: dict[Method, type[EngineVoter | ConditionalVoter | Lemmatizer]] = {
     "engine": EngineVoter,
     "conditional": ConditionalVoter,
     "lemmas": Lemmatizer,
+    "arcs": ArcVoter,
 }
 
 
@@ -206,7 +208,7 @@ class Tagger:
     def only(self, *layers: str) -> Self:
         """Give a tagger that has only these layers. The first of tags becomes its main one."""
         chosen, settings = self._chosen(layers), self.settings
-        main = next((name for name in layers if name != LEMMAS), settings.task)
+        main = next((name for name in layers if settings.layer(name).is_tagged), settings.task)
         if main != settings.task:
             settings = structs.replace(settings, task=main, column=None)
         needed = self._needed(chosen)
@@ -220,6 +222,10 @@ class Tagger:
             for name, own in self._predictors.items()
         }
         return replace(self, _predictors=predictors)
+
+    def teacher_of(self, layer: str) -> Teacher | None:
+        """Give what guesses one layer's labels for a fit, or None if it lacks that layer."""
+        return _LayerTeacher(self.only(layer).for_corpus(), layer) if layer in self.layers else None
 
     def seen(self, sentences: Sentences, layer: str | None = None) -> list[bool]:
         """Tell which sentences it has seen labelled in a layer, or by default in any.
@@ -467,7 +473,8 @@ class Tagger:
             leader, speller = _leader_of_lemmas(predictors), self._vocabulary.speller
             predictors.setdefault(LEMMAS, Lemmatizer([], {}, {}, {}, leader, speller, self.lexicon))
         for name, predictor in predictors.items():
-            own = given if name in (self.settings.task, LEMMAS) or not self._main else for_others
+            is_uncut = name in (self.settings.task, LEMMAS, SYNTAX) or not self._main
+            own = given if is_uncut else for_others
             if (amended := predictor.amend(own, new._tagging(predictor.follows))) is not predictor:
                 new = new._with(name, amended)
         return new
@@ -523,11 +530,14 @@ class Tagger:
             is_sound = (
                 layer.name not in tagger._predictors
                 and (layer.method == "lemmas") == (kind == "lemma")
-                and (follows is None or isinstance(tagger._predictors.get(follows), EngineVoter))
+                and (layer.method == "arcs") == (kind == "arc")
+                and (follows is None or follows in _leaders(tagger._predictors))
             )
             parts.require(is_sound, "its layers do not fit together")
             load = _METHODS[layer.method].load
             predictor = load(own, vocabulary, lexicons.get(layer.lexicon), tagger._tagging(follows))
+            has_trees = isinstance(predictor, Voter) and predictor.memory.has_trees
+            parts.require(has_trees == (kind == "arc"), "it mixes tags and trees")
             tagger = tagger._with(layer.name, predictor)
         parts.require(tagger.layers, "it has no layer")
         return tagger
@@ -562,6 +572,18 @@ class Tagger:
 
 class _Follower(Struct):
     follows: str | None = None
+
+
+@dataclass(frozen=True)
+class _LayerTeacher:
+    tagger: Tagger
+    layer: str
+
+    def predict(self, sentences: Words) -> Prediction:
+        return self.tagger._predict(sentences, [self.layer])[self.layer]
+
+    def seen_keys(self) -> Keys:
+        return self.tagger.seen_keys()
 
 
 class _Fitting:
@@ -646,7 +668,7 @@ class _Fitting:
     def run(self, sources: Sequence[Source], progress: Progress) -> Tagger:
         settings, self._sources = self._settings, list(sources)
         tagger = Tagger(settings, (), self._tokenizer(), Vocabulary(settings.language), {})
-        tagged = [layer for layer in self._layers if layer.is_tagged]
+        tagged = [layer for layer in self._layers if layer.name != LEMMAS]
         # XPOS may follow a layer that comes later in the settings' order.
         tagged.sort(key=lambda layer: layer.name == XPOS and layer.name != settings.task)
         sizes = [1 + sum(each.count(layer.name) for each in self._sentences) for layer in tagged]
@@ -694,6 +716,8 @@ class _Fitting:
         name = layer.name
 
         def aligned(sentences: Sequence[Sentence]) -> list[Sentence]:
+            if not layer.is_tagged:  # A tree holds only for its own words.
+                return list(sentences)
             return [tagger.aligned(each) if name in each.layers else each for each in sentences]
 
         corpora = (
@@ -714,12 +738,18 @@ class _Fitting:
             if voter.leave_one_out_accuracy() >= conditional.MIN_ACCURACY:
                 return voter
         teacher = self._teacher if name == self._settings.task else None
-        if isinstance(self._teacher, Tagger) and name in self._teacher.layers:
-            teacher = self._teacher.only(name).for_corpus()
-        start = self._start.only(name) if self._start and name in self._start.layers else None
+        if isinstance(self._teacher, TeacherOfLayers):
+            teacher = self._teacher.teacher_of(name) or teacher
+        is_untouched = not teacher and not any(name in each.layers for each in sentences)
+        if is_untouched and name != self._settings.task and len(prepared) == 1:
+            language = self._settings.language
+            if taken := training.adopted(prepared[0], tagger._vocabulary, language):
+                return training.voter_of(taken)
+        start = self._start.predictors.get(name) if self._start else None
         fitted = training.fit(
             sentences,
-            self._settings.for_layer(name),
+            name,
+            self._settings,
             tagger._vocabulary,
             tagger.tokenizer.words_of,
             dev=aligned(self._dev),
@@ -728,9 +758,9 @@ class _Fitting:
             teacher=teacher,
             base=prepared,
             lexicon=self._lexicon,
-            start=start.fitted if start else None,
+            start=start.fitted if isinstance(start, EngineVoter) else None,
         )
-        return EngineVoter(fitted)
+        return training.voter_of(fitted)
 
     def _lemmas(self, tagger: Tagger) -> Lemmatizer:
         follows = _leader_of_lemmas(tagger._predictors)
@@ -747,9 +777,14 @@ class _Fitting:
         )
 
 
+def _leaders(predictors: Mapping[str, Predictor]) -> list[str]:
+    """Name the layers that another may follow."""
+    return [name for name, own in predictors.items() if type(own) is EngineVoter]
+
+
 def _leader_of_lemmas(predictors: Mapping[str, Predictor]) -> str | None:
     """Name the layer that says most about a word's lemma."""
-    leaders = [name for name, own in predictors.items() if isinstance(own, EngineVoter)]
+    leaders = _leaders(predictors)
     return next((name for name in (MORPHOLOGY, UPOS, XPOS, *leaders) if name in leaders), None)
 
 

@@ -6,12 +6,13 @@ labels and those guesses. `teach` does it all; a server shares the steps among i
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 from msgspec import structs
@@ -19,9 +20,10 @@ from numpy.typing import NDArray
 
 from geiton import bases, modelfile, training
 from geiton.bases import BaseLike, Source
-from geiton.document import Sentence
+from geiton.document import LEMMAS, Sentence
 from geiton.errors import InvalidInputError
-from geiton.layers import in_main_layer
+from geiton.kernels import offsets_of
+from geiton.layers import in_main_layer, with_named_tags
 from geiton.memory import Keys, is_among, keys_of
 from geiton.modelfile import digest
 from geiton.progress import Progress, silent, stage
@@ -30,22 +32,34 @@ from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.text.lexicon import Lexicon
 from geiton.vocabulary import Words, batches
-from geiton.voting import uncertainty
+from geiton.voting import EngineVoter, uncertainty
 
 KEPT = 4
 """The likeliest tags that are kept for each word. The rest have next to no probability."""
 
 
-def pack(sentences: Words, found: Prediction, seen: Keys = frozenset()) -> bytes:
-    return modelfile.pack(
-        {
-            "sentences": sentences,
-            "seen": sorted(seen),
-            "tags": found.tags,
-            "candidates": found.candidates[:, :KEPT],
-            "probabilities": found.probabilities[:, :KEPT].astype(np.float16),
-        }
-    )
+def pack(
+    sentences: Words,
+    found: Prediction,
+    seen: Keys = frozenset(),
+    others: Mapping[str, Prediction] = MappingProxyType({}),
+) -> bytes:
+    """Store a teacher's guesses in its main layer, and in `others`."""
+    contents = {
+        "sentences": sentences,
+        "seen": sorted(seen),
+        "layers": list(others),
+        **_kept(found),
+    }
+    for layer, own in others.items():
+        contents |= modelfile.nest(f"layers/{layer}", _kept(own))
+    return modelfile.pack(contents)
+
+
+def _kept(found: Prediction) -> modelfile.Contents:
+    probabilities = found.probabilities[:, :KEPT].astype(np.float16)
+    candidates = found.candidates[:, :KEPT]
+    return {"tags": found.tags, "candidates": candidates, "probabilities": probabilities}
 
 
 class StoredGuesses:
@@ -55,16 +69,19 @@ class StoredGuesses:
         self._numbers: dict[str, int] = {}
         self._seen: set[str] = set()
         self._guesses: dict[tuple[str, ...], tuple[NDArray[np.int32], NDArray[np.float16]]] = {}
+        self._others: dict[str, StoredGuesses] = {}
         for data in parts:
-            self._add(modelfile.unpack(data, "a part of the teacher's guesses"))
+            part = modelfile.unpack(data, "a part of the teacher's guesses")
+            sentences = part.json("sentences", list[tuple[str, ...]])
+            self._seen.update(part.json("seen", list[str]) if "seen" in part else ())
+            self._add(sentences, part)
+            for layer in part.json("layers", list[str]) if "layers" in part else ():
+                other = self._others.setdefault(layer, StoredGuesses([]))
+                other._seen = self._seen
+                other._add(sentences, part.under(f"layers/{layer}"))
 
-    def _add(self, part: modelfile.Parts) -> None:
-        sentences, tags = (
-            part.json("sentences", list[tuple[str, ...]]),
-            part.json("tags", list[str]),
-        )
-        self._seen.update(part.json("seen", list[str]) if "seen" in part else ())
-        offsets = np.cumsum([0, *map(len, sentences)]).tolist()
+    def _add(self, sentences: list[tuple[str, ...]], part: modelfile.Parts) -> None:
+        tags, offsets = part.json("tags", list[str]), offsets_of(sentences).tolist()
         shape = (offsets[-1], KEPT)
         numbers = [self._numbers.setdefault(tag, len(self._numbers)) for tag in tags]
         candidates = part.array("candidates", np.int32, shape, within=(-1, len(tags)))
@@ -72,6 +89,10 @@ class StoredGuesses:
         probabilities = part.array("probabilities", np.float16, shape, within=(0, 1.01))
         for forms, (first, end) in zip(sentences, pairwise(offsets), strict=True):
             self._guesses[forms] = candidates[first:end], probabilities[first:end]
+
+    def teacher_of(self, layer: str) -> "StoredGuesses | None":
+        """Give the guesses in a layer other than the main one."""
+        return self._others.get(layer)
 
     @property
     def sentences(self) -> list[tuple[str, ...]]:
@@ -102,7 +123,7 @@ _STEP_FILE = re.compile(r"(teacher|guesses)-[0-9a-f]{32}")
 class Distillation:
     """The steps of teaching, on what teacher and student both learn from (see `Tagger.fit`).
 
-    Only the main layer is taught. The student learns any others from their labels alone.
+    Every layer is taught but the lemmas, and an XPOS that follows from the morphology.
     """
 
     sentences: Sequence[Sentence]
@@ -121,6 +142,17 @@ class Distillation:
         sentences, settings = in_main_layer(self.sentences, self.settings)
         return [each for each in sentences if not is_among(each, self._held_out)], settings
 
+    @cached_property
+    def _taught(self) -> list[str]:
+        """The main layer, and the others that the sentences have labels in."""
+        sentences, settings = self._main
+        present = {name for each in sentences for name in each.layers} - {LEMMAS, settings.task}
+        others = (layer.name for layer in self.settings.learned_layers if layer.name in present)
+        return [settings.task, *others]
+
+    def _has_gaps(self, sentence: Sentence) -> bool:
+        return any(None in sentence.labels(layer) for layer in self._taught)
+
     def check(self, teacher: Tagger | None = None) -> None:
         """Refuse now what would otherwise fail after the slow part."""
         sentences, settings = self._main
@@ -129,7 +161,7 @@ class Distillation:
                 f"The teacher's task is {teacher.settings.task}, not {settings.task}. "
                 "Choose another teacher or task."
             )
-        if all(None not in sentence.tags for sentence in sentences):
+        if not any(map(self._has_gaps, sentences)):
             raise InvalidInputError(
                 "There is no unlabelled word for the teacher to tag. Add raw text: the more, the "
                 "better the fast model learns."
@@ -143,7 +175,9 @@ class Distillation:
         """Name what the teacher depends on, but for the raw text, which hardly changes it."""
         sentences, settings = self._main
         labelled = [
-            [(s.forms, s.tags) for s in part if s.labelled] for part in (sentences, self.dev)
+            [(s.forms, s.labels(layer)) for s in part if layer in s.layers]
+            for part in (sentences, with_named_tags(self.dev, settings))
+            for layer in self._taught
         ]
         borrowed = [bases.prepare(base, settings.task) for base in self._bases_of_main()]
         records = [base.records for base in borrowed if base]
@@ -156,9 +190,11 @@ class Distillation:
 
     def fit_teacher(self, progress: Progress = silent) -> Tagger:
         sentences, settings = self._main
+        own = (layer for layer in self.settings.layers if not isinstance(layer, str))
+        layers = (*self._taught, *(layer for layer in own if layer.name in self._taught))
         return Tagger.fit(
             sentences,
-            structs.replace(settings, engine="pretrained"),
+            structs.replace(settings, engine="pretrained", layers=layers),
             dev=self.dev,
             test=self.test,
             progress=progress,
@@ -173,7 +209,7 @@ class Distillation:
         guesses of that name need not make them again.
         """
         sentences = self._main[0]
-        partly = [s.forms for s in sentences if s.labelled and None in s.tags]
+        partly = [s.forms for s in sentences if s.labelled and self._has_gaps(s)]
         pool = {s.forms: s for s in sentences if not s.labelled}
         chosen = training.up_to(list(pool.values()), words, self.settings.seed)
         raw = training.as_the_corpus_splits(chosen, teacher.tokenizer.words_of)
@@ -202,7 +238,11 @@ class Distillation:
 
 
 def guess(teacher: Tagger, part: Words) -> bytes:
-    return pack(part, teacher.predict(part), teacher.seen_keys(teacher.settings.task))
+    layers = [name for name, own in teacher.predictors.items() if isinstance(own, EngineVoter)]
+    main, sentences = teacher.settings.task, list(map(Sentence.of, part))
+    found = teacher.analyse(sentences, [main, *layers], split_tokens=False).layers
+    seen = set[str]().union(*map(teacher.seen_keys, found))
+    return pack(part, found.pop(main), seen, found)
 
 
 def sources_of(teacher: Tagger) -> list[Source]:

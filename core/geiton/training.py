@@ -11,7 +11,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from msgspec import structs
 
-from geiton import bases, evaluation, modelfile
+from geiton import bases, evaluation, modelfile, syntax
 from geiton.bases import PreparedBase
 from geiton.document import Sentence, normalised_key, sentence_key
 from geiton.engines.base import Engine, Examples, Matches, engine_class
@@ -82,14 +82,19 @@ MOST_HELD_OUT_WORDS = 6_000
 FEWEST_HELD_OUT_WORDS = 20
 
 
+def voter_of(fitted: Fitted) -> EngineVoter:
+    return syntax.ArcVoter(fitted) if fitted.memory.has_trees else EngineVoter(fitted)
+
+
 def calibrated(fitted: Fitted, held_out: Sequence[StoredSentence]) -> Fitted:
     """Give the fit with its calibration and its scores."""
     engine, memory = fitted.engine.for_corpus(), fitted.memory
-    calibration = calibrate(engine, memory, examples_of(held_out, memory.vocabulary))
-    voter = EngineVoter(Fitted(engine, memory, calibration))
+    fit = syntax.calibrate if memory.has_trees else calibrate
+    calibration = fit(engine, memory, examples_of(held_out, memory.vocabulary))
+    voter = voter_of(Fitted(engine, memory, calibration))
     parts = map(memory.vocabulary.look_up, batches([record.forms for record in held_out]))
     predicted = [tags for part in parts for tags in voter.predict(part).chosen()]
-    gold = [Sentence.of(record.forms, record.tags) for record in held_out]
+    gold = [Sentence.of(record.forms, record.labels) for record in held_out]
     scores = evaluation.score(gold, predicted, voter.layer)
     return fitted._replace(
         calibration=calibration,
@@ -152,6 +157,13 @@ class Teacher(Protocol):
 
 
 @runtime_checkable
+class TeacherOfLayers(Protocol):
+    """A teacher of more than the main layer."""
+
+    def teacher_of(self, layer: str) -> Teacher | None: ...
+
+
+@runtime_checkable
 class _Learner(Protocol):
     """A teacher that can say which labelled sentences it has learned."""
 
@@ -174,6 +186,7 @@ class _Job:
 
 def fit(
     sentences: Sequence[Sentence],
+    layer: str,
     settings: Settings,
     vocabulary: Vocabulary,
     words_of: Splitter,
@@ -186,11 +199,11 @@ def fit(
     lexicon: Lexicon | None,
     start: Fitted | None,
 ) -> Fitted:
-    """Fit an engine on the layer that `settings.task` names, and calibrate it.
+    """Fit an engine on one layer, and calibrate it.
 
     A sentence without that layer is raw text. `Tagger.fit` explains the other arguments.
     """
-    layer = settings.task
+    settings = settings.for_layer(layer)
     pool = [sentence.view(layer) for sentence in sentences if layer not in sentence.layers]
     guessed = up_to(pool, MOST_WORDS, settings.seed) if teacher else []
     own = records_of([sentence.view(layer) for sentence in sentences if layer in sentence.layers])
@@ -247,11 +260,11 @@ def _fit_bases_alone(
     if (
         model
         and not (others or start or job.raw_text or job.teacher or job.dev)
-        and not (model.memory.amendments or model.memory.is_renamed)
+        and _is_as_fitted(model)
         and model.lexicon is job.lexicon
         and _same_recipe(model.settings, job.settings)
     ):
-        return _relabelled(model, first.records, job)
+        return _relabelled(model, first.records, job.settings, job.vocabulary)
     if model and not start and _can_continue(model, job):
         start = model
     own = [structs.replace(r, source=None) for r in first.records if r.source == name]
@@ -259,19 +272,33 @@ def _fit_bases_alone(
         others.insert(0, PreparedBase(nested, None))
     fitted = _fit_on_bases([*own, *unlabelled], others, start, job, progress)
     records = [structs.replace(r, source=r.source or name) for r in fitted.memory.fitted]
-    relabelled = _relabelled(fitted, records, job)
+    relabelled = _relabelled(fitted, records, job.settings, job.vocabulary)
     if job.dev:  # These scores are the user's own.
         return fitted._replace(engine=relabelled.engine, memory=relabelled.memory)
     return relabelled
 
 
-def _relabelled(fitted: Fitted, records: Sequence[StoredSentence], job: _Job) -> Fitted:
+def adopted(base: PreparedBase, vocabulary: Vocabulary, language: str | None) -> Fitted | None:
+    """Take over a base model's layer with no training, if it has not changed since its fit."""
+    if not (base.model and _is_as_fitted(base.model) and base.model.settings.language == language):
+        return None
+    with one_thread():
+        return _relabelled(base.model, base.records, base.model.settings, vocabulary)
+
+
+def _is_as_fitted(model: Fitted) -> bool:
+    return not (model.memory.amendments or model.memory.is_renamed)
+
+
+def _relabelled(
+    fitted: Fitted, records: Sequence[StoredSentence], settings: Settings, vocabulary: Vocabulary
+) -> Fitted:
     """Give the same engine, whose examples are now all a base's. Its scores were the base's too."""
-    settings = job.settings
-    examples = dataclasses.replace(examples_of(records, job.vocabulary), lexicon=fitted.lexicon)
-    parts = modelfile.unpack(modelfile.pack(fitted.engine.save()), "the base")
+    examples = dataclasses.replace(examples_of(records, vocabulary), lexicon=fitted.lexicon)
+    saved = {name: modelfile.as_array(part) for name, part in fitted.engine.save().items()}
+    parts = modelfile.Parts(saved, "the base")
     engine = engine_class(settings.engine).load(parts, examples, settings)
-    memory = Memory(records, examples, job.vocabulary)
+    memory = Memory(records, examples, vocabulary)
     return Fitted(engine, memory, fitted.calibration, lexicon=fitted.lexicon, seen=fitted.seen)
 
 

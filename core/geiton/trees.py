@@ -6,6 +6,7 @@ from itertools import compress, count
 
 Arc = tuple[int, str]
 ROOT = 0
+ROOT_RELATION, UNSPECIFIED = "root", "dep"
 
 
 def spelled(arc: Arc) -> str:

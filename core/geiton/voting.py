@@ -13,12 +13,13 @@ import numpy as np
 from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
-from geiton.document import Sentence
+from geiton.document import SYNTAX, Sentence
 from geiton.engines.base import Engine, Examples, Matches, Nearest, Voters, engine_class
 from geiton.entities import OUTSIDE
 from geiton.kernels.compiler import one_thread
 from geiton.kernels.voting import (
     LARGEST_CALIBRATION_WEIGHT,
+    Weight,
     Weights,
     break_ties,
     complete,
@@ -32,7 +33,7 @@ from geiton.kernels.voting import (
 from geiton.labels import NOTHING, compose, is_whole, parse
 from geiton.memory import Keys, Memory, StoredSentence, examples_of, is_among, records_of
 from geiton.modelfile import Contents, Parts, nest
-from geiton.results import DECIDED_BY, WIDTH, Neighbor, Prediction, rounded
+from geiton.results import DECIDED_BY, WIDTH, ArcNeighbor, Neighbor, Prediction, rounded
 from geiton.settings import MAX_VOTERS, Layer, Settings
 from geiton.text.lexicon import Lexicon
 from geiton.unfamiliar import (
@@ -60,6 +61,8 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     """The logarithm of the inverse temperature."""
     elsewhere: Weights = (-7.0, 1.0, 2.0, 0.0)
     """The log odds of "none of these" against the best label."""
+    heads: tuple[Weight, Weight] = (1.0, 0.0)
+    """For arcs: the slope and the intercept that correct the log odds of a head (Platt, 1999)."""
 
     @classmethod
     def fit(cls, matches: Matches, seen: NDArray[np.float32], right: NDArray[np.bool_]) -> Self:
@@ -281,10 +284,11 @@ def list_voters(
     listed[:, count:] = False
     chosen = np.array(tags, object)[voted[listed]]
     partial = np.array([None if is_whole(label) else label for label in memory.labels], object)
-    forms, words, indices, texts, sent_ids, sources = memory.describe(voters.examples[listed])
+    described = memory.describe(voters.examples[listed])
+    forms, words, indices, texts, sent_ids, sources, *heads = described
     flat = tuple(
         map(
-            Neighbor,
+            ArcNeighbor if heads else Neighbor,
             forms,
             chosen.tolist(),
             rounded(voters.distances[listed]),
@@ -296,6 +300,7 @@ def list_voters(
             voters.stands_for[listed].tolist(),
             sources,
             partial[voters.labels[listed]].tolist(),
+            *heads,
         )
     )
     ends = accumulate(listed.sum(axis=1).tolist(), initial=0)
@@ -332,7 +337,7 @@ _LABEL, _SEQUENCE = DECIDED_BY.index("label"), DECIDED_BY.index("sequence")
 _CORRECTION, _SPELLING = DECIDED_BY.index("correction"), DECIDED_BY.index("spelling")
 
 
-class _Choice(NamedTuple):
+class Choice(NamedTuple):
     """The tags of one batch of words, and how they came about."""
 
     tags: _Tags
@@ -484,11 +489,7 @@ class Voter(ABC):
         tags, shares, decided_by = choice[:3]
         listed = self._neighbors(batch, choice, neighbors) if neighbors else None
         embeddings = self._vectors(batch, tags, shares) if vectors else None
-        foreign = (
-            leader.foreign
-            if leader and leader.foreign is not None
-            else self._is_foreign(batch, known)
-        )
+        foreign = self._foreign(batch, leader, known)
         if np.count_nonzero(foreign):
             shares[foreign & ~known & (decided_by != _SPELLING)] *= FOREIGN_CONFIDENCE
         return Prediction(
@@ -499,7 +500,13 @@ class Voter(ABC):
             neighbors=listed,
         )
 
-    def _choose(self, batch: Batch, leader: Prediction | None, seen: _Shares) -> _Choice:
+    def _foreign(
+        self, batch: Batch, leader: Prediction | None, known: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
+        marks = leader.foreign if leader else None
+        return self._is_foreign(batch, known) if marks is None else marks
+
+    def _choose(self, batch: Batch, leader: Prediction | None, seen: _Shares) -> Choice:
         matches = self._match(batch, leader)
         voters, shares = matches.voters, self.calibration.probabilities(matches, seen)
         tags, shares = self.tagset.share_out(matches.labels, shares)
@@ -526,9 +533,9 @@ class Voter(ABC):
             before = tags[:, 0]
             tags, shares = self._decoder.decode(tags, shares, batch.offsets, decided_by == _LABEL)
             decided_by[tags[:, 0] != before] = _SEQUENCE
-        return _Choice(tags, shares, decided_by, voters, voted, winners)
+        return Choice(tags, shares, decided_by, voters, voted, winners)
 
-    def _neighbors(self, batch: Batch, choice: _Choice, count: int) -> list[Neighbors]:
+    def _neighbors(self, batch: Batch, choice: Choice, count: int) -> list[Neighbors]:
         """List each word's voters. Its own label in this very sentence is the nearest of all."""
         memory, tags = self.memory, self.tagset.tags
         listed = list_voters(memory, choice.voters, choice.voted, tags, choice.winners, count)
@@ -579,6 +586,8 @@ def load_memory(
         records, amendments = map(records_of, stored)
         examples = examples_of(records, vocabulary)
     parts.require(len(examples), "it has no examples")
+    has_tree = {bool(record.tree) for record in chain(records, amendments) if record.labelled}
+    parts.require(len(has_tree) == 1, "it mixes tags and trees")
     memory, names = Memory(records, examples, vocabulary), parts.json("names", dict[str, str])
     return memory.renamed(names) if names else memory, examples, amendments
 
@@ -600,7 +609,8 @@ class EngineVoter(Voter):
     """A voter whose neighbours an engine finds."""
 
     def __init__(self, fitted: Fitted) -> None:
-        super().__init__(fitted.settings.layer(), fitted.memory, fitted.calibration)
+        layer = fitted.settings.layer(SYNTAX if fitted.memory.has_trees else None)
+        super().__init__(layer, fitted.memory, fitted.calibration)
         self.engine, self.lexicon = fitted.engine, fitted.lexicon
         self._scores, self._seen = (fitted.held_out_accuracy, fitted.held_out_f1), fitted.seen
 

@@ -12,9 +12,12 @@ from itertools import chain, repeat
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
-from geiton.document import Sentence
+from geiton.document import Labels, Sentence
+from geiton.features import encode
+from geiton.labels import NOTHING
 from geiton.modelfile import Contents, Parts
 from geiton.progress import Progress
 from geiton.results import Prediction
@@ -27,6 +30,25 @@ ENGINES: dict[EngineName, str] = {
     "classic": "geiton.engines.classic:ClassicEngine",
     "pretrained": "geiton.engines.pretrained:PretrainedEngine",
 }
+
+
+NO_HEAD = -1
+
+
+class Tree(Struct, frozen=True, array_like=True, gc=False):
+    """What a layer of arcs knows of a sentence beside its relations."""
+
+    heads: tuple[int, ...]
+    """Counted from 1, with 0 for the root, or NO_HEAD."""
+    tags: Labels
+    """The words' parts of speech, which a parser learns on the side."""
+
+    def fits(self, relations: Labels) -> bool:
+        words = len(relations)
+        return len(self.heads) == len(self.tags) == words and all(
+            NO_HEAD <= head <= words and head != word and (head != NO_HEAD or relation is None)
+            for word, (head, relation) in enumerate(zip(self.heads, relations, strict=True), 1)
+        )
 
 
 @dataclass(frozen=True)
@@ -52,6 +74,8 @@ class Examples:
     """An engine of this kind that has learned the bases, or from a teacher, to go on from."""
     doubtful: Sequence[int] = ()
     """The user's examples that stand alone against many of a base's, and so may be slips."""
+    trees: Sequence[Tree | None] = ()
+    """(sentences,), where the examples are arcs and the labels their relations."""
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence], labels: Sequence[str] = ()) -> Self:
@@ -80,6 +104,22 @@ class Examples:
         """Each example's own word."""
         forms = list(chain.from_iterable(self.words))
         return list(map(forms.__getitem__, self.position.tolist()))
+
+    @property
+    def heads(self) -> NDArray[np.int32]:
+        """(examples,): each arc's head."""
+        pairs = zip(self.trees, self.words, strict=False)
+        heads = (tree.heads if tree else [NO_HEAD] * len(forms) for tree, forms in pairs)
+        return np.fromiter(chain.from_iterable(heads), np.int32)[self.position]
+
+    def by_tag(self) -> Self:
+        """Label the same words with their parts of speech, where the examples are arcs."""
+        if not self.trees:
+            return self
+        pairs = zip(self.trees, self.words, strict=True)
+        tags = list(chain.from_iterable(tree.tags if tree else forms for tree, forms in pairs))
+        labels, label = encode(tags[place] or NOTHING for place in self.position.tolist())
+        return replace(self, labels=tuple(labels), label=label, guesses=None, trees=())
 
     def without_doubtful(self) -> Self:
         kept = ~np.isin(np.arange(len(self)), self.doubtful)
@@ -136,6 +176,19 @@ class Matches(NamedTuple):
     def take(self, words: NDArray[np.int64]) -> "Matches":
         labels, scores, distance, voters = self
         return Matches(labels[words], scores[words], distance[words], voters.take(words))
+
+
+class Arcs(NamedTuple):
+    """The arcs of each sentence's best tree, one for each word, and after them some runners-up."""
+
+    word: NDArray[np.int64]
+    """(arcs,): the dependent's place among all the words."""
+    head: NDArray[np.int32]
+    """(arcs,): counted from 1 in its sentence, with 0 for the root."""
+    chance: NDArray[np.float32]
+    """(arcs,): a first guess at the probability that the head is right."""
+    matches: Matches
+    """The labelled arcs that are nearest to each."""
 
 
 class Nearest(NamedTuple):
@@ -203,6 +256,13 @@ class Engine(Protocol):
     def load(cls, parts: Parts, examples: Examples, settings: Settings) -> Self:
         """Restore an engine from untrusted parts. `examples` are those that it was fitted on,
         less the sentences that have no label."""
+
+
+class ArcEngine(Engine, Protocol):
+    """An engine whose examples have `trees`. It is asked to `parse`, and never to `match`."""
+
+    def parse(self, sentences: Words, given: NDArray[np.int32], width: int) -> Arcs:
+        """Choose heads, keeping all the `given` ones that one tree can, and match the arcs."""
 
 
 def engine_class(name: EngineName) -> type[Engine]:

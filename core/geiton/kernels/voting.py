@@ -146,8 +146,8 @@ def break_ties(
 
 
 LARGEST_CALIBRATION_WEIGHT = 30.0
-_Weight = Annotated[float, Meta(ge=-LARGEST_CALIBRATION_WEIGHT, le=LARGEST_CALIBRATION_WEIGHT)]
-Weights = tuple[_Weight, _Weight, _Weight, _Weight]
+Weight = Annotated[float, Meta(ge=-LARGEST_CALIBRATION_WEIGHT, le=LARGEST_CALIBRATION_WEIGHT)]
+Weights = tuple[Weight, Weight, Weight, Weight]
 
 
 @kernel

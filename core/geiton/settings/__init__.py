@@ -301,13 +301,14 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
 
     @cached_property
     def learned_layers(self) -> tuple[Layer, ...]:
-        """The layers that a model learns, where it has labels for them. Syntax is only stored."""
-        unwanted = BUILT_IN_LAYERS.keys() - {self.task, *self._listed} if self._listed else ()
-        return tuple(
-            layer
-            for layer in self.stored_layers
-            if layer.kind != "arc" and layer.name not in unwanted
-        )
+        """The layers that a model learns, where it has labels for them.
+
+        The classic engine cannot parse, so its models have syntax only if `layers` names it.
+        """
+        unwanted = {SYNTAX} if self.engine == "classic" else set()
+        if self._listed:
+            unwanted = BUILT_IN_LAYERS.keys() - {self.task, *self._listed}
+        return tuple(layer for layer in self.stored_layers if layer.name not in unwanted)
 
     def entity_layer(self, among: Iterable[str]) -> str | None:
         """Name the layer whose spans are shown as entities: `entities`, or else the first such."""
@@ -322,6 +323,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
     def for_layer(self, name: str) -> Self:
         """Give the settings of a model that has only this layer."""
         layer = self.layer(name)
+        if not layer.is_tagged:
+            engine = "learned" if self.engine == "classic" else self.engine
+            return structs.replace(
+                self, task=MORPHOLOGY, column=None, layers=(name,), engine=engine
+            )
         own = () if layer.name in BUILT_IN_LAYERS else (layer,)
         column = self.column if layer.name == self.task else None
         return structs.replace(self, task=layer.name, column=column, layers=(layer.name, *own))

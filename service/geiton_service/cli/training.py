@@ -20,6 +20,7 @@ from geiton.results import field_of
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.training import MOST_WORDS
+from geiton.voting import EngineVoter
 from geiton_service.cli.options import (
     FILE,
     FILE_OR_FOLDER,
@@ -222,18 +223,23 @@ def save_and_report(tagger: Tagger, inputs: TrainingInputs) -> None:
     tagger.save(inputs.out)
     borrowed = f" and {tagger.base_examples:,} from the base" if inputs.base else ""
     size = f"{tagger.examples:,} labelled words{borrowed}, {len(tagger.tags):,} tags"
-    click.echo(f"Wrote {inputs.out}: {size if tagger.tags else 'lemmas alone'}.")
+    click.echo(
+        f"Wrote {inputs.out}: {size if tagger.tags else ' and '.join(tagger.layers) + ' alone'}."
+    )
     where = "the dev sentences" if inputs.dev else "held-out sentences"
     if tagger.held_out_accuracy is not None:
         click.echo(f"Accuracy on {where}: {tagger.held_out_accuracy:.2%}.")
     if tagger.held_out_f1 is not None:
         click.echo(f"F1 of whole entities there: {tagger.held_out_f1:.2%}.")
     for name in (name for name in tagger.layers if name != tagger.settings.task):
-        alone, notes = tagger.only(name), [f"{tagger.predictors[name].examples:,} labelled words"]
-        if name != LEMMAS and alone.held_out_f1 is not None:
-            notes.append(f"held-out F1 {alone.held_out_f1:.2%}")
-        elif name != LEMMAS and alone.held_out_accuracy is not None:
-            notes.append(f"held-out accuracy {alone.held_out_accuracy:.2%}")
+        predictor = tagger.predictors[name]
+        notes = [f"{predictor.examples:,} labelled words"]
+        fitted = predictor.fitted if isinstance(predictor, EngineVoter) else None
+        if fitted and fitted.held_out_f1 is not None:
+            notes.append(f"held-out F1 {fitted.held_out_f1:.2%}")
+        elif fitted and fitted.held_out_accuracy is not None:
+            measure = "LAS" if name == SYNTAX else "accuracy"
+            notes.append(f"held-out {measure} {fitted.held_out_accuracy:.2%}")
         click.echo(f"Layer {name}: {', '.join(notes)}.")
 
 
@@ -305,10 +311,6 @@ def _in_listed_layers(
     listed = [name for name in settings.layers if isinstance(name, str)]
     present = {name for each in sentences for name in each.layers}.union(*(b.layers for b in bases))
     for name in listed:
-        if name == SYNTAX:
-            raise InvalidInputError(
-                "Syntax is kept, but cannot be learned. Leave it out of --layers."
-            )
         if name not in present:
             raise InvalidInputError(
                 f"No file has labels for the layer {name}. They have: {', '.join(sorted(present))}."

@@ -1,21 +1,21 @@
 """The default engine: words are near when an encoder, trained on the corpus, puts them near.
 
 `features` says what the encoder is told about a word, `encoder` turns that into an embedding,
-`training` fits it, and `search` holds the examples' embeddings and finds a word's voters.
+`training` fits it, and `search` holds the examples' embeddings and finds a word's voters. For
+syntax, the encoder is a `parser`, and what it embeds are arcs.
 """
 
 from collections.abc import Iterable
-from itertools import groupby, repeat
-from operator import itemgetter
-from typing import Self
+from itertools import chain, groupby
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton.document import Sentence
-from geiton.engines.base import Examples, Matches, Nearest
+from geiton.engines.base import Arcs, Examples, Matches, Nearest
 from geiton.engines.learned.encoder import WEIGHT_RANGE, Encoder, SourceEmbeddings, TagEmbeddings
 from geiton.engines.learned.features import Dense, Featuriser, Profiles
+from geiton.engines.learned.parser import Heads, Parser
 from geiton.engines.learned.search import Index
 from geiton.engines.learned.training import Trained, train
 from geiton.kernels import Floats
@@ -32,7 +32,7 @@ REFIT_EFFORT = 0.4
 
 
 class LearnedEngine:
-    """Implements `geiton.engines.base.Engine` with an encoder and an index of embeddings.
+    """Implements `geiton.engines.base.ArcEngine` with an encoder and an index of embeddings.
 
     `dense` adds vectors from elsewhere to each word's own, in training and in tagging alike.
     """
@@ -94,7 +94,9 @@ class LearnedEngine:
 
     def amend(self, added: Examples, removed: NDArray[np.int64]) -> Self:
         tags = self._trained.tag_embeddings.of(added.labels[self._index.labels :])
-        index = self._index.amended(_embed(self._encoder, added.sentences), added, tags, removed)
+        index = self._index.amended(
+            _embed(self._encoder, added, range(len(added.sentences))), added, tags, removed
+        )
         return type(self)(self.settings, self._trained, index)
 
     def subset(self, examples: Examples, kept: NDArray[np.int64]) -> Self:
@@ -111,6 +113,10 @@ class LearnedEngine:
 
     def match(self, sentences: Words, width: int) -> Matches:
         return self._index.match(self._encoder.encode(sentences), sentences, width)
+
+    def parse(self, sentences: Words, given: Heads, width: int) -> Arcs:
+        word, head, chance, embeddings = cast(Parser, self._encoder).parse(sentences, given)
+        return Arcs(word, head, chance, self._index.match(embeddings, (), width))
 
     def nearest(self, sentences: Words, count: int) -> Nearest:
         return self._index.nearest(self._encoder.encode(sentences), count)
@@ -138,25 +144,32 @@ class LearnedEngine:
             projection = parts.array("projection", np.float32, shape, within=WEIGHT_RANGE)
         parts.require(profiles or "projection" not in parts, "its word list is missing")
         featuriser = Featuriser(examples, settings, dense, profiles)
-        encoder = Encoder.load(parts, featuriser.with_weights(projection, sources[None]))
+        network = Parser if examples.trees else Encoder
+        encoder = network.load(parts, featuriser.with_weights(projection, sources[None]))
         tag_embeddings = TagEmbeddings.load(parts, tags_for(examples.labels))
         index = Index.load(parts, examples, tag_embeddings.of(examples.labels), settings.learned)
         return cls(settings, Trained(encoder, tag_embeddings, sources), index)
 
 
-def _embed(encoder: Encoder, sentences: Iterable[Sentence]) -> Floats:
-    """Encode the labelled words, skipping the sentences that have none."""
-    labelled = [sentence for sentence in sentences if sentence.labelled]
+def _embed(encoder: Encoder, examples: Examples, numbers: Iterable[int]) -> Floats:
+    """Encode the labelled words of these sentences, skipping the sentences that have none."""
+    numbers = [number for number in numbers if examples.sentences[number].labelled]
+    labelled = [examples.sentences[number] for number in numbers]
     chosen = np.array([tag is not None for sentence in labelled for tag in sentence.tags], np.bool_)
-    return encoder.encode([sentence.forms for sentence in labelled])[chosen]
+    words = [sentence.forms for sentence in labelled]
+    if not isinstance(encoder, Parser):
+        return encoder.encode(words)[chosen]
+    trees = filter(None, map(examples.trees.__getitem__, numbers))
+    heads = np.fromiter(chain.from_iterable(tree.heads for tree in trees), np.int32, len(chosen))
+    return encoder.encode(words, heads)[chosen]
 
 
 def _embed_by_source(trained: Trained, examples: Examples) -> Floats:
     """Encode each base with its own source embedding, so its words lie near those tagged alike."""
     own, found = trained.encoder, []
-    pairs = zip(examples.source or repeat(None), examples.sentences, strict=False)
-    for name, group in groupby(pairs, itemgetter(0)):
+    sources = examples.source or [None] * len(examples.sentences)
+    for name, numbers in groupby(range(len(sources)), sources.__getitem__):
         featuriser = own.featuriser.with_weights(own.featuriser.projection, trained.sources[name])
-        encoder = Encoder(featuriser, own.feature_index, own.quantised, own.weights)
-        found.append(_embed(encoder, map(itemgetter(1), group)))
+        encoder = type(own)(featuriser, own.feature_index, own.quantised, own.weights)
+        found.append(_embed(encoder, examples, numbers))
     return np.concatenate(found)

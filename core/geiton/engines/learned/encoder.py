@@ -2,20 +2,32 @@
 
 A word's input vector is the sum of its features' vectors. Two residual layers then bring in the
 context: a bidirectional LSTM carries agreement over long distances, and a convolution compares each
-word with its two neighbours. For training, each step returns its result together with a function
-that carries a gradient back through it.
+word with its two neighbours.
 
 Tags and source corpora have embeddings too, which are learned with the network.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.learned.features import FeatureIndex, Featuriser
+from geiton.engines.learned.network import (
+    CONVOLUTION_SHAPES,
+    LSTM_SHAPES,
+    Backward,
+    Dropout,
+    Shapes,
+    Weights,
+    convolution,
+    drop,
+    lstm,
+    normalise,
+    residual,
+)
 from geiton.entities import OUTSIDE, is_iob
 from geiton.kernels import Floats, Offsets, compiler, offsets_of
 from geiton.kernels import encoder as kernels
@@ -25,13 +37,6 @@ from geiton.labels import is_whole
 from geiton.modelfile import Contents, Parts
 from geiton.vocabulary import MAX_FORMS, Batch, Words, batches, count_words, table_of
 from geiton.voting import agreement, attributes
-
-Weights = Mapping[str, Floats]
-Backward = Callable[[Floats, Weights], Floats]
-"""Takes the gradient of a step's result, fills in its weights' gradients, and gives its input's."""
-Dropout = Callable[[tuple[int, ...]], Floats]
-"""Gives a mask of the given shape."""
-_Layer = Callable[[Weights, Floats, Offsets], tuple[Floats, Backward]]
 
 LSTM_INPUT_SIZE = 4 * WIDTH
 """A word's input vector, followed by its input to the three gates of each direction."""
@@ -82,6 +87,15 @@ class Encoder:
         self.quantised = quantised
         self._form_only = not (featuriser.declared or featuriser.dense)
 
+    @classmethod
+    def shapes(cls, dense: int) -> Shapes:
+        """Give the shape of each of the network's weights, by its name in a model file.
+
+        `dense` is the length of the vectors that come from elsewhere, or 0.
+        """
+        out = {"out": (WIDTH, EMBEDDING_SIZE)}
+        return {"dense": (dense, WIDTH), **LSTM_SHAPES, **CONVOLUTION_SHAPES, **out}
+
     @property
     def table(self) -> Floats:
         """The features' vectors: (features, WIDTH)."""
@@ -97,11 +111,17 @@ class Encoder:
 
     def encode(self, sentences: Words) -> Floats:
         """Give (words, EMBEDDING_SIZE): the embeddings of all the sentences' words, in order."""
-        dense = self.featuriser.dense(sentences) if self.featuriser.dense and sentences else None
         embeddings = np.empty((count_words(sentences), EMBEDDING_SIZE), np.float32)
+        for here, _, states in self._states(sentences):
+            embeddings[here] = project(self.weights, states)[0]
+        return embeddings
+
+    def _states(self, sentences: Words) -> Iterator[tuple[slice, Offsets, Floats]]:
+        """Give a few sentences at a time: their words' places, their starts and the states."""
+        dense = self.featuriser.dense(sentences) if self.featuriser.dense and sentences else None
         done = 0
         for chunk, own in self._chunks(sentences):
-            here = slice(done, done + len(own))
+            here, offsets = slice(done, done + len(own)), offsets_of(chunk)
             done += len(own)
             if self.featuriser.declared:
                 rows = self.feature_index.rows(self.featuriser.of_words(chunk))
@@ -109,8 +129,7 @@ class Encoder:
             if dense is not None:
                 own += dense[here] @ self.weights["dense"]
             inputs = own if self._form_only else lstm_inputs(self.weights, own)
-            embeddings[here] = encode_in_context(self.weights, inputs, offsets_of(chunk))
-        return embeddings
+            yield here, offsets, states_in_context(self.weights, inputs, offsets)
 
     def _chunks(self, sentences: Words) -> Iterator[tuple[Words, Floats]]:
         """Give a few sentences at a time, with their forms' vectors. New forms go in bulk."""
@@ -146,142 +165,76 @@ class Encoder:
         parts.require(bool(dense) == bool(featuriser.dense), "its inputs do not suit its engine")
         weights = {
             name: parts.array(f"weights/{name}", np.float32, shape, within=WEIGHT_RANGE)
-            for name, shape in weight_shapes(dense).items()
+            for name, shape in cls.shapes(dense).items()
         }
         return cls(featuriser, FeatureIndex(hashes), Quantised(levels, steps), weights)
 
 
-def weight_shapes(dense: int) -> dict[str, tuple[int, ...]]:
-    """Give the shape of each of the network's weights, by its name in a model file.
-
-    `gates` and `loop` are the LSTM's input and recurrent weights, and `mixing` the convolution's.
-    `dense` is the length of the vectors that come from elsewhere, or 0.
-    """
-    gates = 3 * WIDTH // 2
-    return {
-        "dense": (dense, WIDTH),
-        "gates": (2, WIDTH, gates),
-        "gates.bias": (2, gates),
-        "loop": (2, WIDTH // 2, gates),
-        "mixing": (WIDTH, 3 * WIDTH),
-        "mixing.bias": (3 * WIDTH,),
-        "out": (WIDTH, EMBEDDING_SIZE),
-    }
-
-
 def initial_std(name: str, shape: tuple[int, ...]) -> float:
     """Give the standard deviation that a weight starts with."""
-    return 0 if name.endswith("bias") or name == "dense" else 0.5 / math.sqrt(shape[-2])
+    is_zero = len(shape) == 1 or name.endswith("bias") or name == "dense"
+    return 0 if is_zero else 0.5 / math.sqrt(shape[-2])
+
+
+def contextualise(
+    weights: Weights, vectors: Floats, offsets: Offsets, dropout: Dropout | None = None
+) -> tuple[Floats, Backward]:
+    """Bring the context into (words, WIDTH) input vectors, for training."""
+    vectors, dropout_backward = drop(vectors, dropout)
+    vectors, lstm_backward = residual(lstm, weights, vectors, offsets, dropout)
+    vectors, convolution_backward = residual(convolution, weights, vectors, offsets, dropout)
+
+    def backward(gradient: Floats, gradients: Weights) -> Floats:
+        return dropout_backward(lstm_backward(convolution_backward(gradient, gradients), gradients))
+
+    return vectors, backward
+
+
+def project(
+    weights: Weights, states: Floats, dropout: Dropout | None = None
+) -> tuple[Floats, Backward]:
+    """Turn the words' states into their embeddings."""
+    last, dropout_backward = drop(states, dropout)
+    embeddings, normalise_backward = normalise(last @ weights["out"], 1.0)
+
+    def backward(gradient: Floats, gradients: Weights) -> Floats:
+        gradient = normalise_backward(gradient, np.zeros_like(gradient))
+        np.matmul(last.T, gradient, out=gradients["out"])
+        return dropout_backward(gradient @ weights["out"].T)
+
+    return embeddings, backward
 
 
 def forward(
     weights: Weights, vectors: Floats, offsets: Offsets, dropout: Dropout | None = None
 ) -> tuple[Floats, Backward]:
     """Encode (words, WIDTH) input vectors for training. Returns embeddings and a backward pass."""
-    vectors, input_dropout_backward = _dropout(vectors, dropout)
-    vectors, lstm_backward = _residual(_lstm, weights, vectors, offsets, dropout)
-    vectors, convolution_backward = _residual(_convolution, weights, vectors, offsets, dropout)
-    last, output_dropout_backward = _dropout(vectors, dropout)
-    embeddings, normalise_backward = _normalise(last @ weights["out"], 1.0)
-
-    def backward(gradient: Floats, gradients: Weights) -> Floats:
-        gradient = normalise_backward(gradient, np.zeros_like(gradient))
-        np.matmul(last.T, gradient, out=gradients["out"])
-        gradient = output_dropout_backward(gradient @ weights["out"].T)
-        gradient = convolution_backward(gradient, gradients)
-        return input_dropout_backward(lstm_backward(gradient, gradients))
-
-    return embeddings, backward
+    states, context_backward = contextualise(weights, vectors, offsets, dropout)
+    embeddings, backward = project(weights, states, dropout)
+    return embeddings, lambda gradient, into: context_backward(backward(gradient, into), into)
 
 
 def lstm_inputs(weights: Weights, vectors: Floats) -> Floats:
     """Give (words, LSTM_INPUT_SIZE): the part of `forward` that can be cached for each form."""
     inputs = np.empty((len(vectors), LSTM_INPUT_SIZE), np.float32)
     inputs[:, :WIDTH], inputs[:, WIDTH:] = vectors, weights["gates.bias"].ravel()
-    kernels.lstm_project(_normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], inputs)
+    kernels.lstm_project(normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], inputs)
     return inputs
 
 
-def encode_in_context(weights: Weights, inputs: Floats, offsets: Offsets) -> Floats:
-    """Do the rest of `forward`, for tagging. It overwrites `inputs`."""
+def run_lstm(weights: Weights, inputs: Floats, offsets: Offsets) -> Floats:
+    """Do the rest of a residual LSTM layer, for tagging. It overwrites `inputs`."""
     vectors = np.empty((len(inputs), WIDTH), np.float32)
     state = np.empty((2, WIDTH // 2), np.float32)
     kernels.lstm_infer(inputs, weights["loop"], offsets, state, vectors)
-    vectors += _convolution(weights, _normalise(vectors, math.sqrt(WIDTH))[0], offsets)[0]
-    return _normalise(vectors @ weights["out"], 1.0)[0]
+    return vectors
 
 
-def _dropout(values: Floats, dropout: Dropout | None) -> tuple[Floats, Callable[[Floats], Floats]]:
-    if dropout is None:
-        return values, lambda gradient: gradient
-    mask = dropout(values.shape)
-    return values * mask, lambda gradient: gradient * mask
-
-
-def _normalise(values: Floats, length: float) -> tuple[Floats, Callable[[Floats, Floats], Floats]]:
-    out, scales = np.empty_like(values), np.empty(len(values), np.float32)
-    kernels.normalise(values, out, scales, length)
-
-    def add_backward(gradient: Floats, into: Floats) -> Floats:
-        kernels.normalise_backward(out, scales, length, gradient, into)
-        return into
-
-    return out, add_backward
-
-
-def _residual(
-    layer: _Layer, weights: Weights, vectors: Floats, offsets: Offsets, dropout: Dropout | None
-) -> tuple[Floats, Backward]:
-    normal, normalise_backward = _normalise(vectors, math.sqrt(WIDTH))
-    dropped, dropout_backward = _dropout(normal, dropout)
-    change, layer_backward = layer(weights, dropped, offsets)
-
-    def backward(gradient: Floats, gradients: Weights) -> Floats:
-        return normalise_backward(dropout_backward(layer_backward(gradient, gradients)), gradient)
-
-    return vectors + change, backward
-
-
-def _lstm(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
-    """Read the sentence from each end, with half the width for each direction."""
-    matrix, recurrent, half = weights["gates"], weights["loop"], WIDTH // 2
-    gates = vectors @ matrix
-    gates += weights["gates.bias"][:, None]
-    before, cells, out = np.zeros((3, 2, len(vectors), half), np.float32)
-    for side, step in enumerate((1, -1)):
-        kernels.lstm_forward(
-            gates[side], recurrent[side], offsets, step, before[side], cells[side], out[side]
-        )
-
-    def backward(gradient: Floats, gradients: Weights) -> Floats:
-        for side, step in enumerate((1, -1)):
-            own = gradient[:, side * half : (side + 1) * half].copy()
-            recurrent_t = recurrent[side].T.copy()
-            carried = np.zeros((2, half), np.float32)
-            kernels.lstm_backward(
-                gates[side], recurrent_t, offsets, step, cells[side], own, carried
-            )
-        np.matmul(vectors.T, gates, out=gradients["gates"])
-        np.matmul(before.transpose(0, 2, 1), gates, out=gradients["loop"])
-        gates.sum(axis=1, out=gradients["gates.bias"])
-        total: Floats = gates[0] @ matrix[0].T + gates[1] @ matrix[1].T
-        return total
-
-    return np.concatenate(out, axis=1), backward
-
-
-def _convolution(weights: Weights, vectors: Floats, offsets: Offsets) -> tuple[Floats, Backward]:
-    """Combine each word with its two neighbours."""
-    projected, out = vectors @ weights["mixing"], np.empty_like(vectors)
-    kernels.convolve(projected, weights["mixing.bias"], offsets, out)
-
-    def backward(gradient: Floats, gradients: Weights) -> Floats:
-        projected[:] = gradients["mixing.bias"][:] = 0
-        kernels.convolve_backward(out, gradient, offsets, projected, gradients["mixing.bias"])
-        np.matmul(vectors.T, projected, out=gradients["mixing"])
-        return projected @ weights["mixing"].T
-
-    return out, backward
+def states_in_context(weights: Weights, inputs: Floats, offsets: Offsets) -> Floats:
+    """Do the rest of `contextualise`, for tagging. It overwrites `inputs`."""
+    vectors = run_lstm(weights, inputs, offsets)
+    vectors += convolution(weights, normalise(vectors, math.sqrt(WIDTH))[0], offsets)[0]
+    return vectors
 
 
 def components(tag: str) -> dict[str, float]:

@@ -299,6 +299,7 @@ class Featuriser:
         self.declared = spelled_features(settings)
         self._speller = Speller(settings.language)
         self._extractor = Extractor(settings)
+        examples = examples.by_tag()
         forms = examples.forms
         bare = {form: self._speller.bare(form) for form in set(forms)}
         self.forms = bare.keys()

@@ -382,7 +382,10 @@ class Index:
         self._fitted = self._fitted_rows()
 
     def match(self, queries: Floats, sentences: Words, width: int) -> Matches:
-        """Find the voters of words with these (words, EMBEDDING_SIZE) embeddings."""
+        """Find the voters of words with these (words, EMBEDDING_SIZE) embeddings.
+
+        Without their `sentences`, an amendment gets no bonus for having a word's own form.
+        """
         words, cells, forms = len(queries), self._cells, self._forms_of(sentences, len(queries))
         labels, scores = np.full((words, width), -1, np.int32), np.zeros((words, width), np.float32)
         distance, voters = np.empty(words, np.float32), Voters.none(words, self._options.k)
@@ -430,7 +433,7 @@ class Index:
         return found
 
     def _forms_of(self, sentences: Words, words: int) -> Numbers:
-        if not self._added_forms:
+        if not (self._added_forms and sentences):
             return np.full(words, -1, np.int32)
         keys = map(str.lower, chain.from_iterable(sentences))
         return np.fromiter(map(self._added_forms.get, keys, repeat(-1)), np.int32, words)

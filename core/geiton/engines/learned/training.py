@@ -19,15 +19,18 @@ from geiton.engines.learned.encoder import (
     forward,
     initial_std,
     quantise,
-    weight_shapes,
 )
 from geiton.engines.learned.features import Featuriser
 from geiton.engines.learned.objective import Objective
+from geiton.engines.learned.parser import Parser
+from geiton.engines.learned.tree_objective import TreeObjective
 from geiton.kernels import Floats
 from geiton.kernels.encoder import WIDTH, adam, add_rows, update_rows
 from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.progress import Progress
 
+PARSER_EFFORT = 1.7
+"""A parser gets so many times the epochs of a tagger."""
 LEARNING_RATE = 0.003
 TABLE_LEARNING_RATE = 0.03
 WEIGHT_DECAY = 0.02
@@ -80,7 +83,9 @@ def train(
     `spans`, the labels are the IOB2 tags of a span layer.
     """
     rng = np.random.default_rng([seed, start is not None])
-    objective = Objective(examples, spans=spans)
+    objective = TreeObjective(examples) if examples.trees else Objective(examples, spans=spans)
+    if examples.trees and not passes:
+        effort *= PARSER_EFFORT
     lengths = np.array(list(map(len, examples.words)))
     supervised = objective.weight > 0
     by_sentence = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
@@ -132,7 +137,7 @@ class Trainer:
     def __init__(
         self,
         data: TrainingBatches,
-        objective: Objective,
+        objective: Objective | TreeObjective,
         dropout: float,
         epsilon: float,
         rng: np.random.Generator,
@@ -140,7 +145,8 @@ class Trainer:
         self._feature_index, self._sources = data.feature_index, data.sources
         self._objective, self._dropout = objective, _Dropout(dropout, rng)
         self._epsilon = epsilon
-        shapes = weight_shapes(data.dense.shape[1])
+        self._network = Parser if isinstance(objective, TreeObjective) else Encoder
+        shapes = self._network.shapes(data.dense.shape[1])
         shapes["attributes"] = (len(objective.names), EMBEDDING_SIZE)
         shapes["profiles"] = (data.profiles.shape[1], WIDTH)
         shapes["sources"] = (len(data.sources), WIDTH)
@@ -188,11 +194,7 @@ class Trainer:
         # epoch before is still nearly the worst perturbation.
         size = _norms(vectors) * np.float32(self._epsilon / 127)
         vectors += self._perturbation[batch.words] * size
-        embeddings, backward = forward(self.weights, vectors, batch.offsets, self._dropout)
-        gradient, self._gradients["attributes"][:] = self._objective.gradients(
-            embeddings, batch.words, self.weights["attributes"]
-        )
-        gradient = backward(gradient, self._gradients)
+        gradient = self._backpropagate(vectors, batch)
         self._perturbation[batch.words] = np.rint(gradient * (127 / (_norms(gradient) + 1e-12)))
         for name, values in inputs.items():
             np.matmul(values.T, gradient, out=self._gradients[name])
@@ -203,6 +205,16 @@ class Trainer:
         moments = self._mean, self._square, self.steps
         adam(self._flat, self._gradient, *moments, LEARNING_RATE * scale, WEIGHT_DECAY)
 
+    def _backpropagate(self, vectors: Floats, batch: TrainingBatch) -> Floats:
+        objective, weights, gradients = self._objective, self.weights, self._gradients
+        if isinstance(objective, TreeObjective):
+            return objective.backpropagate(weights, gradients, vectors, batch, self._dropout)
+        embeddings, backward = forward(weights, vectors, batch.offsets, self._dropout)
+        gradient, gradients["attributes"][:] = objective.gradients(
+            embeddings, batch.words, weights["attributes"]
+        )
+        return backward(gradient, gradients)
+
     def finish(self, featuriser: Featuriser) -> Trained:
         """Copy the weights out, into an encoder that reads words with this featuriser."""
         weights = {name: value.copy() for name, value in self.weights.items()}
@@ -211,7 +223,7 @@ class Trainer:
         sources = SourceEmbeddings(self._sources, weights.pop("sources") * SOURCE_SCALE)
         featuriser = featuriser.with_weights(weights.pop("profiles"), sources[None])
         # Rounded now as the model file will round it, so that a loaded tagger is identical.
-        encoder = Encoder(featuriser, self._feature_index, quantise(self._table), weights)
+        encoder = self._network(featuriser, self._feature_index, quantise(self._table), weights)
         return Trained(encoder, tag_embeddings, sources, self._adagrad_state)
 
 

@@ -14,14 +14,14 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from geiton.engines.base import Examples, Matches, Nearest
+from geiton.engines.base import Arcs, Examples, Matches, Nearest
 from geiton.engines.learned import LearnedEngine
 from geiton.errors import MissingExtraError
 from geiton.kernels import Floats
 from geiton.modelfile import Contents, Parts, nest
 from geiton.progress import Progress, portion, silent
 from geiton.settings import PretrainedOptions, Settings
-from geiton.vocabulary import Words
+from geiton.vocabulary import Batch, Words
 
 try:
     from geiton.engines.pretrained.transformer import (
@@ -45,6 +45,7 @@ class _Held(threading.local):
     """The vectors that this thread has just made, and will be asked for again."""
 
     pinned: PretrainedOptions | None = None
+    batch: Batch | None = None
     vectors: dict[tuple[str, ...], Halves] = {}  # noqa: RUF012 (replaced, never changed)
 
 
@@ -63,7 +64,7 @@ def _hold(
 
 
 def _release() -> None:
-    _held.vectors = {}
+    _held.vectors, _held.batch = {}, None
 
 
 @contextmanager
@@ -125,7 +126,7 @@ class PretrainedInputs:
 
 
 class PretrainedEngine:
-    """Implements `geiton.engines.base.Engine`.
+    """Implements `geiton.engines.base.ArcEngine`.
 
     The pretrained encoder stays frozen, and out of the model file, which only names it.
     """
@@ -177,9 +178,18 @@ class PretrainedEngine:
         return new
 
     def match(self, sentences: Words, width: int) -> Matches:
-        # Always afresh. `nearest` and `vectors`, which follow for the same words, reuse the work.
-        _hold(sentences, self._inputs.pinned, cached=self._cached)
+        self._encode(sentences)
         return self._learned.match(sentences, width)
+
+    def parse(self, sentences: Words, given: NDArray[np.int32], width: int) -> Arcs:
+        self._encode(sentences)
+        return self._learned.parse(sentences, given, width)
+
+    def _encode(self, sentences: Words) -> None:
+        """Encode afresh, but only once for all the layers that are given the same batch."""
+        if _held.batch is not sentences or _held.pinned != self._inputs.pinned:
+            _hold(sentences, self._inputs.pinned, cached=self._cached)
+            _held.batch = sentences if isinstance(sentences, Batch) else None
 
     def nearest(self, sentences: Words, count: int) -> Nearest:
         return self._learned.nearest(sentences, count)

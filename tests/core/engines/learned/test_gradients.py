@@ -7,17 +7,18 @@ from scipy.special import log_softmax, logsumexp
 from geiton import Sentence
 from geiton.engines.base import Examples
 from geiton.engines.learned.encoder import (
+    Encoder,
     TagEmbeddings,
-    encode_in_context,
     forward,
     lstm_inputs,
-    weight_shapes,
+    project,
+    states_in_context,
 )
 from geiton.engines.learned.objective import PARTIAL_WEIGHT, Objective
 from geiton.kernels.encoder import WIDTH
 from geiton.kernels.search import EMBEDDING_SIZE
 
-SHAPES = {name: shape for name, shape in weight_shapes(0).items() if name != "dense"}
+SHAPES = {name: shape for name, shape in Encoder.shapes(0).items() if name != "dense"}
 OFFSETS = np.array([0, 1, 5, 7])
 
 
@@ -54,7 +55,8 @@ def test_tagging_takes_a_shorter_way_to_the_embeddings_of_training():
     rng = np.random.default_rng(0)
     weights = {key: rng.standard_normal(shape, np.float32) / 10 for key, shape in SHAPES.items()}
     vectors = rng.standard_normal((7, WIDTH), np.float32)
-    embeddings = encode_in_context(weights, lstm_inputs(weights, vectors), OFFSETS)
+    states = states_in_context(weights, lstm_inputs(weights, vectors), OFFSETS)
+    embeddings = project(weights, states)[0]
     assert embeddings == pytest.approx(forward(weights, vectors, OFFSETS)[0], abs=1e-5)
 
 
