@@ -28,6 +28,7 @@ from geiton_service.launcher.redis_server import RedisServer
 from geiton_service.launcher.supervisor import Child
 from geiton_worker.config import Config, configure_logs
 from geiton_worker.runner import run_next
+from tests import trees
 
 GREEK = Settings(language="el")
 configure_logs(Config(log_level="warning"))
@@ -210,6 +211,12 @@ def sample():
 def sample_model(sample):
     """The bytes of a model file that has learned the first 200 sentences of the sample."""
     return Tagger.fit(sample[:200], GREEK, quick=True).to_bytes()
+
+
+@pytest.fixture(scope="session")
+def parser_model():
+    """The bytes of a model file with morphology, lemmas, syntax and entities, of a toy grammar."""
+    return Tagger.fit(trees.treebank(), GREEK).to_bytes()
 
 
 @pytest.fixture

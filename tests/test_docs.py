@@ -104,8 +104,9 @@ def printed_by(page, folder):
     ids=lambda p: p.name,
 )
 @pytest.mark.slow
-def test_the_python_examples_run(page, tmp_path, sample):
+def test_the_python_examples_run(page, tmp_path, sample, parser_model):
     (tmp_path / "corpus.conllu").write_bytes(as_conllu(sample))
+    (tmp_path / "el.geiton").write_bytes(parser_model)
     printed = printed_by(page, tmp_path)
     # Other pages show figures, whose last digits depend on the processor.
     if page.name in ("library.md", "layers.md", "lemmas.md", "tokenizer.md"):

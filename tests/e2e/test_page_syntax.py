@@ -1,5 +1,7 @@
 """Arcs and entities in Try."""
 
+import re
+
 import msgspec
 import pytest
 
@@ -56,3 +58,22 @@ def test_arcs_follow_their_words_over_any_lines_in_either_direction(person, pool
     person.page.set_viewport_size({"width": 320, "height": 600})
     assert drawn(person, heads) > wide > 1
     assert person.page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_try_shows_a_models_arcs_and_entities_with_their_voters(person, server, parser_model):
+    name, text = server.create(), "Τον Νίκο βλέπει η μικρή γάτα."
+    server.post(f"/v1/models/{name}/versions", files={"file": ("model.geiton", parser_model)})
+    person.open(f"{name}/try").tag_text(text)
+    expect(person.page.locator(".entity .form")).to_have_text(["Νίκο"])
+    drawn(person, [2, 3, 0, 6, 6, 3, 3])
+    person.page.get_by_role("button", name=re.compile("Νίκο: .*obj of βλέπει; PERSON")).click()
+    expect(person.page.locator(".arcs .selected")).to_have_attribute("data-word", "1")
+    expect(person.page.locator(".layer-line")).to_contain_text(
+        ["obj of βλέπει", "Τον Νίκο", "PERSON"]
+    )
+    reply = server.post(f"/v1/models/{name}/tag", {"text": text, "neighbors": 32})
+    voter = max(reply["sentences"][0]["words"][1]["syntax_neighbors"], key=lambda v: v["vote"])
+    evidence = person.page.locator("details", has_text="Examples behind the relation obj")
+    evidence.locator("summary").first.click()
+    expect(evidence.locator("mark").first).to_have_text(voter["form"])
+    expect(evidence.locator("u").first).to_have_text(voter["words"][voter["head"] - 1])

@@ -15,6 +15,7 @@ const SHOWN_AT_FIRST = 4;
 const RULES = {
   label: "A person has labelled this very word, and that decides.",
   sequence: "The vote was overruled, so that the sentence's entities form a valid sequence.",
+  tree: "The vote was overruled, so that the sentence's arcs form a tree with one root.",
   correction: "This rare form has been corrected, so only its corrected examples voted.",
   spelling: "The corpus has no symbol or address of this kind, so its spelling decides.",
 };
