@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -17,6 +18,7 @@ os.environ["GEITON_MODELS"] = f"{_CACHE}/models"
 os.environ["GEITON_VECTOR_CACHE"] = f"{_CACHE}/vectors"
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(20_000)  # At the usual 700, the collector takes a fifth of the imports' time.
 
 from hypothesis import HealthCheck, settings  # noqa: E402
 
@@ -43,3 +45,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if any(map(item.path.is_relative_to, SLOW_FOLDERS)):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _frozen_heap():
+    """Keep the collector off the libraries: with PyTorch among them, each pass takes a second."""
+    gc.collect()
+    gc.freeze()
