@@ -124,7 +124,7 @@ def _echo_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     if not body:
         return
     for index, (name, *figures) in enumerate([header, *body]):
-        line = f"{name:<28}" + "".join(f"{figure:>10}" for figure in figures)
+        line = f"{name:<28}" + "".join(f" {figure:>9}" for figure in figures)
         click.secho(line.rstrip(), bold=index == 0)
     click.echo()
 
