@@ -38,7 +38,7 @@ SECTIONS = {
             "text id metadata sentences words entities to_conllu to_dict to_dicts to_pandas"
         ),
         **dict.fromkeys([f"formats.replies.{n}" for n in ("TaggedSentence", "Entity")], ""),
-        **dict.fromkeys(["Word", "Alternative", "Neighbor", "LemmaNeighbor"], ""),
+        **dict.fromkeys(["Word", "Alternative", "Neighbor", "ArcNeighbor", "LemmaNeighbor"], ""),
         "Prediction": "chosen",
         **dict.fromkeys(["evaluation.Evaluation", "Source", "GeitonError"], ""),
     },
