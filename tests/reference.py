@@ -37,7 +37,9 @@ SECTIONS = {
         "TaggedDocument": (
             "text id metadata sentences words entities to_conllu to_dict to_dicts to_pandas"
         ),
-        **dict.fromkeys([f"formats.replies.{n}" for n in ("TaggedSentence", "Entity")], ""),
+        **dict.fromkeys(
+            [f"formats.replies.{n}" for n in ("TaggedSentence", "Entity", "NounPhrase")], ""
+        ),
         **dict.fromkeys(["Word", "Alternative", "Neighbor", "ArcNeighbor", "LemmaNeighbor"], ""),
         "Prediction": "chosen",
         **dict.fromkeys(["evaluation.Evaluation", "Source", "GeitonError"], ""),
