@@ -18,8 +18,6 @@ import numpy as np
 from more_itertools import chunked
 from msgspec import Struct
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import softmax
 
 from geiton import entities, labels
 from geiton.active.corpus import (
@@ -528,6 +526,8 @@ def _true_tag_probabilities(
     fits: NDArray[np.bool_],
     likelihoods: NDArray[np.float32],
 ) -> FeatureMatrix:
+    from scipy.special import softmax  # Slow to import, and most processes have no need of it.
+
     mask = np.where(candidates.tags < 0, -np.inf, 0).astype(np.float32)
     # The last column is filled only with the label, so fitting on it would leak the answer.
     proposed = np.flatnonzero(fits[:, :-1].any(axis=1))
@@ -545,6 +545,9 @@ def _fit_weights(
     noise: NDArray[np.float32],
 ) -> NDArray[np.float32]:
     """Find the weights that make the labels likeliest, allowing that some are noise."""
+    from scipy.optimize import minimize
+    from scipy.special import softmax
+
     start = np.zeros(features.shape[2])
     start[: len(PRIOR_WEIGHTS)] = PRIOR_WEIGHTS
     if not len(features):

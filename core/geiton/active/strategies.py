@@ -13,7 +13,6 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
-from scipy.special import entr
 
 from geiton import entities, labels
 from geiton.active import reasons
@@ -336,6 +335,8 @@ def margin_uncertainty(probabilities: WordScores) -> WordScores:
 
 def entropy(probabilities: WordScores) -> WordScores:
     """Shannon's entropy, normalised. What the candidates leave is one more outcome."""
+    from scipy.special import entr  # Slow to import, and most processes have no need of it.
+
     rest = np.maximum(1 - probabilities.sum(axis=1), 0)
     spread = entr(probabilities).sum(axis=1) + entr(rest)
     scores: WordScores = (spread / np.log(probabilities.shape[1] + 1)).astype(np.float32)
