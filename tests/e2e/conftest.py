@@ -6,11 +6,19 @@ from tests import needs
 from tests.fixtures import Server, as_conllu
 
 
-# It keeps every model warm, which would slow the tests that come later.
 @pytest.fixture(scope="package")
-def server(tmp_path_factory):
+def shared_server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("server")) as running:
         yield running
+
+
+@pytest.fixture
+def server(shared_server):
+    """A test's models go with it. Keeping them warm, and their jobs, would slow the later ones."""
+    yield shared_server
+    for model in shared_server.get("/v1/models")["models"]:
+        if model["name"] != "demo":
+            shared_server.delete(f"/v1/models/{model['name']}")
 
 
 @pytest.fixture(scope="module")
