@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from msgspec import structs
 
 from geiton import catalog, demo, formats
@@ -25,7 +26,7 @@ from geiton.settings import Settings
 from geiton.tagger import Tagger
 
 MAX_TRAINING_WORDS = 400_000
-"""A larger treebank is cut short, so that any model is built in a few minutes."""
+"""A larger treebank is cut short, so that any model is built in about ten minutes."""
 
 _RECIPE = 2
 """Raise it when the same files would give a model that does more, so that old ones are rebuilt."""
@@ -85,7 +86,7 @@ def build(
     path.parent.mkdir(parents=True, exist_ok=True)
     names = {catalog.GREEK: [_GDT, _GUD], catalog.GREEK_COMMERCIAL: [_GUD]}.get(model, [model])
     step = _FETCHING_SHARE / (len(names) + 1)
-    with FileLock(path.with_suffix(".lock")):
+    with _only_build(path, progress):
         found = [
             _treebank(wanted, origin, portion(progress, step * index, step * (index + 1)))
             for index, wanted in enumerate(names)
@@ -167,6 +168,21 @@ def greek_dictionary() -> Path | None:
 def training_split(treebank: Treebank) -> str:
     """Name the split that a model learns from: the first of train, dev and test that has files."""
     return next(split for split, paths in treebank.files.items() if paths)
+
+
+@contextmanager
+def _only_build(path: Path, progress: Progress) -> Iterator[None]:
+    """Wait for any other build of this model. The wait is reported, so it can be cancelled."""
+    lock = FileLock(path.with_suffix(".lock"))
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            progress(0, f"Waiting for another build of {path.stem}")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _treebank(name: str, origin: Path | str, progress: Progress) -> Treebank:

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from click.testing import CliRunner
+from filelock import FileLock
 
 import geiton
 from geiton import catalog
@@ -11,7 +12,9 @@ from geiton.catalog import building, elner, treebanks
 from geiton.errors import InvalidInputError, NotFoundError, UnavailableError
 from geiton.progress import silent
 from geiton_service.cli.download import download
+from tests import trees
 from tests.core.catalog.mirror import ELNER, SENTENCE, iob2
+from tests.fixtures import as_conllu
 
 pytestmark = pytest.mark.usefixtures("small_samples")
 
@@ -29,6 +32,7 @@ def test_greek_is_downloaded_built_once_and_known_by_name(mirror, news):
     tagger = geiton.load("el")
     assert tagger.tag([["Θέλεις", "λίγη", "σούπα", ";"]])[0][0].upos == "VERB"
     assert [name.text for name in tagger.annotate("Η Άννα βλέπει τη γάτα.").entities] == ["Άννα"]
+    assert set(tagger.layers) == {"morphology", "lemmas", "syntax", "entities"}
     assert "no entities" not in first.stdout
     assert [any(tagger.seen(own)) for own in news.values()] == [True, False, False]
     assert not list(catalog.cache_folder().parent.rglob("outside"))
@@ -168,6 +172,40 @@ def test_a_model_is_built_again_when_its_files_change_or_it_is_damaged(mirror, t
     train.write_bytes(SENTENCE.replace(b"INTJ", b"NOUN"))
     assert building.build("tr", folder=tmp_path).tagger.tags == ("NOUN",)
     assert mirror.asked == []
+
+
+def test_another_language_gets_every_layer_of_its_treebank(mirror):
+    tagged = (s.with_labels("xpos", [tag[:2] for tag in s.tags]) for s in trees.treebank(12))
+    mirror.publish("UD_Breton-KEB", "br_keb", "train", content=as_conllu(tagged))
+    layers = building.build("br").tagger.layers
+    assert set(layers) == {"morphology", "lemmas", "xpos", "syntax", "entities"}
+
+
+def test_an_interrupted_build_keeps_its_downloads_and_the_earlier_model(mirror):
+    def interrupt(done, step):
+        if done > 0.5:
+            raise KeyboardInterrupt
+
+    earlier = building.build("el-commercial", dictionary=False).path.read_bytes()
+    with pytest.raises(KeyboardInterrupt):
+        building.build("el-commercial", progress=interrupt)
+    assert catalog.cached("el-commercial").read_bytes() == earlier
+    mirror.asked.clear()
+    assert building.build("el-commercial").is_new
+    assert mirror.asked == []
+
+
+def test_a_build_says_that_it_waits_for_another(mirror):
+    mirror.publish("UD_Breton-KEB", "br_keb", "train")
+    other, steps = FileLock(catalog.model_file("UD_Breton-KEB").with_suffix(".lock")), []
+
+    def note(done, step):
+        steps.append(step)
+        other.release()
+
+    other.acquire()
+    assert building.build("br", progress=note).is_new
+    assert steps[0] == "Waiting for another build of UD_Breton-KEB"
 
 
 def test_a_treebank_with_only_a_test_file_says_what_it_learns_from(mirror):
