@@ -262,6 +262,21 @@ class SpacyParser(Spacy):
         ]
 
 
+class SpacyBriefEntities(Spacy):
+    """spaCy's entity recogniser after one epoch. It is for timing, so it trains only briefly."""
+
+    EPOCHS = 1
+
+    def add_to(self, other, folder):
+        """Save another pipeline with these entities, which keep an encoder of their own.
+
+        spaCy's published CPU pipelines are made in the same way.
+        """
+        self._nlp.replace_listeners("tok2vec", "ner", ["model.tok2vec"])
+        other._nlp.add_pipe("ner", source=self._nlp)
+        other._nlp.to_disk(folder)
+
+
 class CRFsuite:
     """A first-order chain over whole tags, trained by ten passive-aggressive passes."""
 
@@ -309,6 +324,7 @@ OTHER_PEERS = {
     "udpipe-pipeline": UDPipePipeline,
     "udpipe-parser": UDPipeParser,
     "spacy-parser": SpacyParser,
+    "spacy-brief-entities": SpacyBriefEntities,
 }
 
 

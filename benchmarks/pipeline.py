@@ -1,11 +1,16 @@
-"""The whole `geiton tag` command, from raw text to CoNLL-U with lemmas, against MBT.
+"""The whole `geiton tag` command, from raw text to CoNLL-U, against MBT and spaCy.
 
     python -m benchmarks.pipeline [--release FOLDER] [--peers] [--copies 18]
+    python -m benchmarks.pipeline --all-layers el [--keep FOLDER]
 
-The model learns from GDT's training file, and the text is elNER's, which it has never seen. MBT
-gets the words ready cut, and writes no lemmas. It slows down on a long input, so it gets every
-tenth sentence, and its time is scaled up. Rates count the wall-clock time of a new process, so the
-machine must be idle, and have two cores for the row with two jobs.
+The first has tags and lemmas. Its model learns from GDT's training file, and the text is elNER's,
+which it has never seen. MBT gets the words ready cut, and writes no lemmas. It slows down on a long
+input, so it gets every tenth sentence, and its time is scaled up. Rates count the wall-clock time
+of a new process, so the machine must be idle, and have two cores for the row with two jobs.
+
+The second times a ready model with syntax and entities too, beside a spaCy pipeline that has the
+same layers and writes the same columns. The text is elNER's dev and test files, which neither has
+learned. Rates count the CPU time of a new process, with its start.
 """
 
 import os
@@ -24,8 +29,11 @@ import msgspec
 import geiton
 from benchmarks import corpora, peers
 from benchmarks.measuring import Table, timed
+from geiton import catalog
 
 TEXT = "elNER4/train.iob2.gz"
+NEW_TEXT = ("elNER4/dev.iob2.gz", "elNER4/test.iob2.gz")
+SENTENCE = "Η γάτα κοιμάται στον καναπέ.\n"
 GEITON = (sys.executable, "-c", "from geiton_service.cli import main; main()")
 FIRST_SIGHT = """
 import json, sys, time, geiton
@@ -35,6 +43,23 @@ start = time.process_time()
 for first in range(0, len(sentences), 1000):
     tagger.tag(sentences[first : first + 1000])
 print(time.process_time() - start)
+"""
+SPACY = r"""
+import os, sys
+sys.modules["torch"] = None  # spaCy would import it if it were there, and has no use for it.
+import spacy
+for doc in spacy.load(sys.argv[1]).pipe(open(sys.argv[2], encoding="utf-8").read().splitlines()):
+    for sentence in doc.sents:
+        rows, before = [f"# text = {sentence.text}"], sentence.start - 1
+        for w in sentence:
+            head = 0 if w.head.i == w.i else w.head.i - before
+            rows.append(
+                f"{w.i - before}\t{w.text}\t{w.lemma_}\t{w.pos_}\t{w.tag_}\t{w.morph}\t{head}\t"
+                f"{w.dep_}\t_\tNER={w.ent_iob_}-{w.ent_type_}"
+            )
+        sys.stdout.write("\n".join(rows) + "\n\n")
+sys.stdout.flush()
+os._exit(0)  # As `geiton tag` does.
 """
 # A process starts with its parent's peak of memory, so the command needs a small parent.
 PEAK = """
@@ -129,9 +154,42 @@ def compare_rates(given, corpus, sentences, folder):
         )
 
 
+def compare_all_layers(given, corpus, folder):
+    settings = geiton.Settings(language="el", task="entities")
+    names, *new = (geiton.read_file(given.corpora / name, settings) for name in (TEXT, *NEW_TEXT))
+    sentences = [sentence.forms for part in new for sentence in part]
+    words, text, short = sum(map(len, sentences)), folder / "text.txt", folder / "sentence.txt"
+    text.write_text(raw_text(sentences), encoding="utf-8")
+    short.write_text(SENTENCE, encoding="utf-8")
+    with corpora.peer_folder(given, "gdt") as kept:
+        parser, _ = peers.trained("spacy-parser", corpus, kept)
+        news = corpora.Corpus(settings, names[:2_000], [])
+        peers.trained("spacy-brief-entities", news, kept)[0].add_to(parser, folder / "spacy")
+    model = catalog.resolve(given.all_layers)
+    commands = {
+        "spaCy": (sys.executable, "-c", SPACY, folder / "spacy"),
+        "`geiton tag`": (*GEITON, "tag", model),
+    }
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+    def times(path, turns):
+        return medians(
+            turns, **{n: partial(run, *c, path, env=one_thread) for n, c in commands.items()}
+        )
+
+    times(short, 1)  # The first use compiles.
+    starts, found = times(short, given.turns), times(text, given.turns)
+    print("Layers:", ", ".join(geiton.load(model).layers), end="\n\n")
+    table = Table(f"{words:,} words", "CPU s", "Words/s", "Against spaCy", "One sentence, CPU s")
+    for name, used in found.items():
+        seconds, base = used.cpu_seconds, found["spaCy"].cpu_seconds
+        figures = f"{seconds:.2f}", f"{words / seconds:,.0f}", f"{base / seconds:.2f}×"
+        table.add(name, *figures, f"{starts[name].cpu_seconds:.2f}")
+
+
 def compare_cold_starts(given, folder):
     sentence = folder / "sentence.txt"
-    sentence.write_text("Η γάτα κοιμάται στον καναπέ.\n", encoding="utf-8")
+    sentence.write_text(SENTENCE, encoding="utf-8")
     programs = {"this": partial(run, *GEITON, "tag", folder / "el.geiton", sentence)}
     if given.release:
         path = os.pathsep.join(str(given.release / part) for part in ("core", "worker", "service"))
@@ -161,9 +219,14 @@ def main():
     options.add_argument("--release", type=Path, help="a checkout to compare the cold start with")
     options.add_argument("--peers", action="store_true", help="also time UDPipe and spaCy")
     options.add_argument("--copies", type=int, default=0, help="stream so many copies of the text")
+    options.add_argument("--all-layers", metavar="MODEL", help="time this model beside spaCy")
     options.add_argument("--turns", type=int, default=3)
     given = options.parse_args()
     corpus = corpora.SOURCES["gdt"].read(given.corpora)
+    if given.all_layers:
+        with tempfile.TemporaryDirectory() as scratch:
+            compare_all_layers(given, corpus, Path(scratch))
+        return
     sentences = [
         s.forms for s in geiton.read_file(given.corpora / TEXT, geiton.Settings(), labels=False)
     ]
