@@ -249,8 +249,11 @@ class ArcKind(LayerKind):
         return None if relation == NOTHING else relation
 
     def complete(self, forms: Sequence[str], held: Labels, edit: WordLabels) -> WordLabels:
+        # Outside UD, a root may have any relation, such as Prague's Pred.
+        roots = [self.tag_in(arc) for arc in held if arc and parse_arc(arc)[0] == ROOT]
+        is_ud = all(map(is_root_relation, filter(None, roots)))
         for word, arc in edit.items():
-            if arc and arc != held[word] and self.is_whole(arc):
+            if is_ud and arc and arc != held[word] and self.is_whole(arc):
                 head, relation = parse_arc(arc)
                 if (head == ROOT) != is_root_relation(relation):
                     raise InvalidInputError(

@@ -60,6 +60,8 @@ def label_words(ledger: Ledger, entry_id: str, labels: LayerLabels) -> list[Step
 def with_whole_arcs(entry: Entry, labels: LayerLabels) -> LayerLabels:
     """Take the half that an arc such as `3:` or `:obj` leaves out from the word's stored one."""
     arcs, held = dict(labels.get(SYNTAX, {})), entry.sentence.labels(SYNTAX)
+    # A file may give a relation without a head. That is no arc yet, so it is among the extras.
+    headless = entry.sentence.extras.columns.get("DEPREL") if entry.sentence.extras else None
     for word, arc in arcs.items():
         check_word(entry, word)
         head, colon, relation = (arc or "").partition(":")
@@ -70,7 +72,7 @@ def with_whole_arcs(entry: Entry, labels: LayerLabels) -> LayerLabels:
                     f"{cited(entry.sentence.forms[word])} has no head in the corpus, and the "
                     "model's guess is not a label. Give `head` too."
                 )
-            unknown = "root" if head == "0" else NOTHING
+            unknown = "root" if head == "0" else headless[word] if headless else NOTHING
             arcs[word] = f"{head or own_head}:{relation or own_relation or unknown}"
     return labels | {SYNTAX: arcs} if arcs else labels
 
