@@ -11,7 +11,9 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from geiton import evaluation, training
+from geiton.active.stopping import Metric
 from geiton.document import LEMMAS, Sentence
+from geiton.layers import kind_of
 from geiton.settings import Layer
 from geiton.tagger import Tagger
 from geiton.voting import EngineVoter, Voter
@@ -21,7 +23,6 @@ from geiton_server.storage.models import Model
 from geiton_server.storage.store import Store
 from geiton_server.storage.versions import (
     FittedLayer,
-    Metric,
     Refit,
     Scores,
 )
@@ -31,7 +32,7 @@ from geiton_server.storage.versions import (
 
 def metric_of(layer: Layer) -> Metric:
     """Most words are outside any entity, so accuracy says little of a layer of spans."""
-    return "f1" if layer.kind == "span" else "accuracy"
+    return "f1" if layer.kind == "span" else "las" if layer.kind == "arc" else "accuracy"
 
 
 def fitted_layers(
@@ -43,18 +44,19 @@ def fitted_layers(
     """Describe and score each layer of a tagger. Without `digests`, it was trained elsewhere."""
     on_dev, on_test, layers = _scores(tagger, dev), _scores(tagger, test), {}
     for name, predictor in tagger.predictors.items():
-        metric, alone = metric_of(tagger.settings.layer(name)), tagger.only(name)
-        held_out = alone.held_out_f1 if metric == "f1" else alone.held_out_accuracy
+        metric = metric_of(tagger.settings.layer(name))
+        fitted = predictor.fitted if isinstance(predictor, EngineVoter) else None
+        held_out = fitted and (fitted.held_out_f1 if metric == "f1" else fitted.held_out_accuracy)
         dev_score, dev_seen = on_dev.get(name, (None, 0))
         test_score, test_seen = on_test.get(name, (None, 0))
         layers[name] = FittedLayer(
-            tags=alone.tags if isinstance(predictor, Voter) else (),
+            tags=predictor.tagset.tags if isinstance(predictor, Voter) else (),
             examples=predictor.examples,
-            has_encoder=isinstance(predictor, EngineVoter),
+            has_encoder=fitted is not None,
             digest=digests.get(name) if digests else None,
             scores=Scores(
                 dev=dev_score,
-                held_out=held_out if dev_score is None and name != LEMMAS else None,
+                held_out=held_out if dev_score is None else None,
                 test=test_score,
                 metric=metric,
                 dev_seen=dev_seen,
@@ -70,7 +72,7 @@ def _scores(tagger: Tagger, gold: Sequence[Sentence]) -> dict[str, tuple[float |
     scores = {}
     for name, found in evaluation.evaluate(tagger, gold).layers.items() if gold else ():
         unseen, score = found.unseen if found.seen else found, None
-        if unseen and metric_of(tagger.settings.layer(name)) == "accuracy":
+        if unseen and metric_of(tagger.settings.layer(name)) != "f1":
             score = unseen.accuracy
         elif unseen and unseen.spans and unseen.spans.gold:
             score = unseen.spans.f1
@@ -113,8 +115,8 @@ MIN_COMPARED_WORDS = 200
 """On fewer words, even a large loss may pass for chance."""
 MIN_HELD_OUT_DROP = 0.15
 """Refits on different labels hold out different sentences, so only a collapse is clear."""
-MIN_HELD_OUT_EXAMPLES: dict[Metric, int] = {"accuracy": 2_000, "f1": 20_000}
-"""Few words are entities, so their score needs more words to be as steady."""
+MIN_HELD_OUT_EXAMPLES: dict[Metric, int] = {"accuracy": 2_000, "las": 10_000, "f1": 20_000}
+"""Few words are entities, and a tree's errors come together, so those need more to be as steady."""
 _ENGINES_BY_ACCURACY = ("classic", "learned", "pretrained")
 
 
@@ -219,6 +221,10 @@ def _paired(
             return []
         metric, words = "span F1", sum(len(tags) for tags in right if None not in tags)
         ours, theirs, error = _paired_bootstrap(*counts)
+    elif metric_of(layer) == "las":
+        counts = [_arc_counts(unseen, arcs, layer) for arcs in guesses]
+        metric, words = "LAS", int(counts[0][:, 1].sum())
+        ours, theirs, error = _paired_bootstrap(*counts)
     else:
         hits = [evaluation.hits(unseen, tags, layer) for tags in guesses]
         metric, words = "accuracy", len(hits[0])
@@ -234,17 +240,31 @@ def _paired(
     ]
 
 
+def _arc_counts(
+    gold: Sequence[Sentence], predicted: Sequence[Sequence[str]], layer: Layer
+) -> NDArray[np.float64]:
+    """Give (sentences, 2): the right arcs, and all. One error brings others in its sentence."""
+    is_whole = kind_of(layer).is_whole
+    hits = (
+        evaluation.hits([sentence], [arcs], layer)
+        for sentence, arcs in zip(gold, predicted, strict=True)
+        if any(map(is_whole, filter(None, sentence.tags)))
+    )
+    return np.array([(each.sum(), len(each)) for each in hits] or [(0, 0)], np.float64)
+
+
 def _paired_bootstrap(
     new: NDArray[np.float64], live: NDArray[np.float64]
 ) -> tuple[float, float, float]:
-    """Give both F1s, and their difference's standard error (Berg-Kirkpatrick et al., 2012)."""
+    """Give both ratios, and their difference's standard error (Berg-Kirkpatrick et al., 2012)."""
 
-    def f1(counts: NDArray[np.float64]) -> float:
+    def ratio(counts: NDArray[np.float64]) -> float:
         return float(counts[:, 0].sum() / max(counts[:, 1].sum(), 1))
 
     rng = np.random.default_rng(0)
     samples = (rng.integers(len(new), size=len(new)) for _ in range(RESAMPLES))
-    return f1(new), f1(live), float(np.std([f1(live[rows]) - f1(new[rows]) for rows in samples]))
+    error = np.std([ratio(live[rows]) - ratio(new[rows]) for rows in samples])
+    return ratio(new), ratio(live), float(error)
 
 
 def _by_knowledge(new: Contender, live: Tagger, live_refit: Refit, name: str) -> LayerFinding:

@@ -14,7 +14,7 @@ from geiton.active.corpus import CorpusPredictions, FlatCorpus, in_layer
 from geiton.document import Sentence
 from geiton.tagger import Tagger
 
-Metric = Literal["accuracy", "f1"]
+Metric = Literal["accuracy", "f1", "las"]
 
 STOP_SET_SENTENCES = 1_000
 STABLE_AGREEMENT = 0.99
@@ -27,7 +27,7 @@ MIN_GAIN = 0.001
 NEAR_TIE = 0.2
 """A word is a near tie when each tagger gives the other's tag at least this probability."""
 _CANDIDATES = 5
-_METRIC_NAMES: dict[Metric, str] = {"accuracy": "Accuracy", "f1": "Span F1"}
+_METRIC_NAMES: dict[Metric, str] = {"accuracy": "Accuracy", "f1": "Span F1", "las": "LAS"}
 
 
 class CurvePoint(Struct, frozen=True):

@@ -14,6 +14,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field, structs
 
+from geiton.active.stopping import Metric
 from geiton.document import Sentence
 from geiton.errors import ConflictError, NotFoundError
 from geiton.settings import Settings
@@ -86,9 +87,6 @@ LIVE = "live"
 Origin = Literal["train", "automatic", "upload"]
 
 
-Metric = Literal["accuracy", "f1"]
-
-
 class Scores(Struct, frozen=True, kw_only=True):
     """A refit's scores in one layer, from 0 to 1; null where there was nothing to measure."""
 
@@ -97,7 +95,7 @@ class Scores(Struct, frozen=True, kw_only=True):
     """On training sentences that were set aside at first, for want of dev sentences."""
     test: float | None = None
     metric: Metric = "accuracy"
-    """What those three measure: the accuracy of whole tags, or span F1 for entities."""
+    """What those three measure: the accuracy of whole tags, span F1, or LAS for syntax."""
     dev_seen: int = 0
     test_seen: int = 0
     """The sentences that it had learned from, which `dev` and `test` leave out."""

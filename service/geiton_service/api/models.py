@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 from geiton import formats
 from geiton.active.features import accept_feature, remove_feature
 from geiton.active.selection import check_choices
-from geiton.active.stopping import Advice, CurvePoint, advise
+from geiton.active.stopping import Advice, CurvePoint, Metric, advise
 from geiton.active.strategies import Unit
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError, StaleWriteError
 from geiton.formats.wordlists import parse_lexicon
@@ -44,7 +44,7 @@ from geiton_server.storage.models import (
     StoredBase,
     StoredLexicon,
 )
-from geiton_server.storage.versions import LIVE, Measurement, Metric
+from geiton_server.storage.versions import LIVE, Measurement
 from geiton_service.http import fields as common
 from geiton_service.http import parsing
 from geiton_service.http.access import may, needs, require

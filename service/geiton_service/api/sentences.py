@@ -6,7 +6,7 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 from msgspec import Struct, structs
 
-from geiton.document import SYNTAX, Sentence
+from geiton.document import LEMMAS, SYNTAX, Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats import replies
 from geiton.layers import kind_of
@@ -126,7 +126,8 @@ def remove_sentence(
 def _suggestions(model: Model, entries: Sequence[Entry]) -> dict[str, list[WordSuggestion]]:
     if (live := store().taggers.live(model)) is None:
         return {}
-    tagged = live.tagger.tag([entry.sentence.forms for entry in entries])
+    layers = [name for name in live.tagger.layers if name in (live.tagger.settings.task, LEMMAS)]
+    tagged = live.tagger.tag([entry.sentence.forms for entry in entries], layers=layers or None)
     return {
         entry.id: [WordSuggestion(word.tag, word.lemma, word.confidence) for word in words]
         for entry, words in zip(entries, tagged, strict=True)
