@@ -5228,6 +5228,7 @@ components:
           enum:
           - accuracy
           - f1
+          - las
       required:
       - curve
       - stopping
@@ -5367,6 +5368,7 @@ components:
           enum:
           - accuracy
           - f1
+          - las
           default: accuracy
         seen:
           type: integer
@@ -6148,6 +6150,7 @@ components:
           enum:
           - accuracy
           - f1
+          - las
           default: accuracy
         dev_seen:
           type: integer
@@ -6257,6 +6260,7 @@ components:
           enum:
           - accuracy
           - f1
+          - las
           default: accuracy
         dev_seen:
           type: integer

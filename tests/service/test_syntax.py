@@ -4,6 +4,7 @@ import pytest
 
 from geiton import Sentence
 from tests.fixtures import as_conllu
+from tests.trees import treebank
 
 M = "/v1/models/el"
 WORDS = ["Η", "Άννα", "βλέπει", "τον", "Νίκο"]
@@ -110,6 +111,18 @@ def test_an_edit_that_leaves_no_tree_is_refused(parsed, item, said):
 def test_a_root_is_moved_in_one_edit(parsed):
     parsed.correct(NEW_ROOT)
     assert parsed.arcs == tree_with(NEW_ROOT)
+
+
+def test_outside_ud_a_root_keeps_its_own_relation(stored):
+    stored.upload(tree_with({2: "0:Pred"}))
+    stored.correct({2: "5:obj", 4: "0:Pred"})
+    assert stored.arcs == tree_with({2: "5:obj", 4: "0:Pred"})
+
+
+def test_a_files_relation_without_a_head_waits_for_one(service, stored):
+    stored.upload(tree_with({0: "_:det", 1: "_:det"}))
+    stored.send({"word": 0, "head": 2})
+    assert service.get(f"{M}/corpus").text == file_of(tree_with({1: "_:det"}))
 
 
 def test_a_stale_correction_is_refused(parsed):
@@ -224,3 +237,68 @@ def test_an_answer_about_a_tag_may_correct_an_arc_too(service, parsed):
 def test_selection_does_not_ask_for_trees(service, parsed):
     body = {"kind": "select", "model": "el", "layer": "syntax"}
     assert "run an audit job" in service.post("/v1/jobs", body, status=422)["detail"]
+
+
+# With a parser
+
+
+GOLD = treebank(60)
+
+
+def parse(service, sentence):
+    (words,) = service.post(f"{M}/tag", {"sentences": [sentence.forms]})["sentences"]
+    return [f"{word['head']}:{word['deprel']}" for word in words["words"]]
+
+
+def test_uploaded_trees_are_learned_compared_corrected_and_renamed(service, stored):
+    service.put(M, {"layers": ["syntax"]})
+    service.upload("el", as_conllu(each.with_labels("morphology", ()) for each in GOLD[:30]))
+    service.upload("el", as_conllu(GOLD[30:]), "dev.conllu", role="dev")
+    scores = service.run("train", "el")["scores"]["layers"]["syntax"]
+    assert scores["metric"] == "las"
+    assert scores["dev"] > 0.8
+    gold = list(GOLD[0].labels("syntax"))
+    root = gold.index("0:root")
+    assert parse(service, GOLD[0]) == gold
+
+    moved = {0: "0:root", root: "1:obl"}
+    change = stored.correct(moved)["change"]
+    service.work()
+    assert parse(service, GOLD[0]) == [moved.get(word, arc) for word, arc in enumerate(gold)]
+    service.post(f"{M}/corpus/changes/{change}/undo")
+    service.post(f"{M}/tags/rename", {"layer": "syntax", "old": "punct", "new": "stop"})
+    service.work()
+    assert parse(service, GOLD[0]) == [*gold[:-1], f"{root + 1}:stop"]
+    assert parse(service, GOLD[-1])[-1].endswith(":stop")
+
+    def chained(sentence):
+        arcs = ["0:root", *(f"{word}:det" for word in range(1, len(sentence.forms)))]
+        return sentence.unlabelled().with_labels("syntax", arcs)
+
+    service.upload("el", as_conllu(map(chained, GOLD[:30])), existing="update")
+    refit = service.run("train", "el")
+    assert not refit["live"]
+    assert "It is worse at syntax" in refit["reason"]
+    assert "In syntax, its LAS on dev is" in refit["reason"]
+
+
+def test_an_audits_doubt_is_reviewed_and_a_confirmed_arc_is_not_raised_again(service, stored):
+    service.put(M, {"engine": "classic"})  # Its refits are quick, and it can still audit trees.
+    service.upload("el", as_conllu(GOLD))
+    gold = stored.arcs
+    slip = f"{gold.index('0:root') + 1}:det"
+    stored.correct({0: slip})
+    (found,) = service.run("audit", "el", layer="syntax", count=1)["suspects"]
+    assert (found["index"], found["tag"], found["suggestion"]) == (0, slip, gold[0])
+    assert not service.claim("el", "anna", kinds=["review"], layers=["morphology", "lemmas"])
+    (review,) = service.claim("el", "anna", kinds=["review"])
+    word = review["words"][0]
+    assert (review["layer"], review["targets"], word["tag"]) == ("syntax", [0], gold[0])
+    assert word["syntax_neighbors"][0]["head"]
+    service.answer(review, "anna", ["1:det"], status=422)
+    service.answer(review, "anna", [word["tag"]])
+    assert stored.arcs == gold
+    service.post(f"/v1/requests/{review['id']}/undo", {"annotator": "anna"})
+    service.answer(review, "anna", [slip])
+    again = service.run("audit", "el", layer="syntax")["suspects"]
+    assert (found["sentence"], 0) not in [(each["sentence"], each["index"]) for each in again]

@@ -4,11 +4,11 @@ Tags are judged by out-of-fold predictions (Brodley and Friedl, 1999), since a t
 errors that it is trained on. A log-linear model over those and the context gives each word's true
 tag. Its label is that tag or else noise, as in robust logistic regression (Bootkrajang and Kabán,
 2012). Variation n-grams, or one phrase with different tags, add to the list (Dickinson and Meurers,
-2003). Lemmas are judged by variation alone.
+2003). Lemmas are judged by variation alone, and trees by the model in `arcs`.
 """
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -20,7 +20,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from geiton import entities, labels
+from geiton.active import arcs, noise
 from geiton.active.corpus import (
+    ArcPredictions,
     Codes,
     CorpusPredictions,
     FlatCorpus,
@@ -30,21 +32,24 @@ from geiton.active.corpus import (
     in_layer,
     joint,
 )
-from geiton.active.reasons import contrast, quoted, times
+from geiton.active.reasons import arc_name, contrast, quoted, times
 from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS, XPOS, Sentence
 from geiton.errors import InvalidInputError
 from geiton.labels import NOTHING
+from geiton.layers import tree_faults
 from geiton.progress import Progress, portion, silent, stage
 from geiton.results import Neighbor
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.text.spelling import Speller
-from geiton.trees import Arc, parse_arc
+from geiton.trees import ROOT, Arc, parse_arc
 
 FeatureMatrix = NDArray[np.float32]
 """(words, candidates)"""
 
 FOLDS = 5
+PARSER_FOLDS = 2
+"""A parser costs far more than a tagger, and has little say in the ranking."""
 MIN_SCORE = 0.01
 MAX_NEIGHBORS = 3
 VARIATION_CONTEXT = 2
@@ -55,25 +60,19 @@ _CANDIDATES = 8
 _NEIGHBORS = 10
 _BATCH_SENTENCES = 200
 
-PRIOR_NOISE_RATES = np.array([0.012, 0.006, 0.002], np.float32)
-"""The share of labels that each kind of noise is taken to spoil, until the corpus says more."""
 PRIOR_WEIGHTS = (1.0, 0.5)
 """Of the tagger's log probability, and of the form's labels elsewhere. Other features have 0."""
-L2_PENALTY = 10.0
-"""Keeps the weights near the prior ones in a corpus too small to teach better ones."""
 MIN_PROBABILITY = 1e-4
 RULED_OUT = 0.01
 UNLIKELY = 0.05
 NEW_TAG_NOISE_RATE = 0.01
 COMMON_FORM = 10
 SMOOTHING = 2.0
-MAX_ATTRIBUTES = 16
 MAX_FITTED_WORDS = 40_000
-_EM_ITERATIONS = 8
 
 
 class SpanWord(Struct, frozen=True):
-    """A word of a suspect span, with its label and the tag that it should have."""
+    """A word of a suspect span or tree, with its label and the tag that it should have."""
 
     word: int
     tag: str | None
@@ -87,7 +86,7 @@ class Suspect(Struct, frozen=True):
     word: int
     tag: str
     suggestion: str
-    """The likeliest other tag; `tag` itself when it is the lemma that is suspect."""
+    """The likeliest other tag or arc; `tag` itself when it is the lemma that is suspect."""
     score: float
     """An estimate of the probability that the label is wrong."""
     reason: str
@@ -97,7 +96,7 @@ class Suspect(Struct, frozen=True):
     lemma: str | None = None
     lemma_suggestion: str | None = None
     span: tuple[SpanWord, ...] = ()
-    """For entities: all the words that must change together, `word` among them."""
+    """For entities and arcs: all the words that must change together, `word` among them."""
 
 
 def audit(
@@ -115,8 +114,8 @@ def audit(
 
     Each tag is judged by a tagger with these `settings` that has not seen its sentence. With
     `lemmas`, forms that have conflicting lemmas are listed too. `layer` names the one layer to
-    audit, in place of the main one and the lemmas. The words in `confirmed` and `confirmed_lemmas`
-    count as evidence, but are not listed.
+    audit, in place of the main one and the lemmas; in `syntax`, labels are arcs like `3:nsubj`. The
+    words in `confirmed` and `confirmed_lemmas` count as evidence, but are not listed.
 
         worst = audit(treebank, Settings(), layer="xpos", limit=10)[0]
     """
@@ -126,7 +125,8 @@ def audit(
     words, suspects = FlatCorpus(sentences, settings.language), []
     is_confirmed_lemma = words.mark(confirmed_lemmas or {})
     if layer != LEMMAS:
-        suspects = _tag_suspects(words, settings, words.mark(confirmed or {}), limit, progress)
+        find = _arc_suspects if layer == SYNTAX else _tag_suspects
+        suspects = find(words, settings, words.mark(confirmed or {}), limit, progress)
     if layer == LEMMAS or (lemmas and not layer and settings.layer().kind != "span"):
         suspects += (
             suspect
@@ -157,6 +157,25 @@ def _tag_suspects(
     searching = stage(progress, 0.93, 1, "Finding neighbours")
     nearest = out_of_fold.neighbors([flag.position for flag in listed], searching)
     return [_suspect(words, flag, nearest[flag.position]) for flag in listed]
+
+
+def _arc_suspects(
+    words: FlatCorpus,
+    settings: Settings,
+    confirmed: NDArray[np.bool_],
+    limit: int | None,
+    progress: Progress,
+) -> list[Suspect]:
+    """List the arcs that no tree can have, and then the suspect ones that are not `confirmed`."""
+    if not any(words.tags[1]):
+        return []
+    out_of_fold = OutOfFold(words, settings, portion(progress, 0, 0.9), SYNTAX)
+    progress(0.9, "Weighing the evidence")
+    listed = list(islice(_flag_arcs(out_of_fold, confirmed), limit))
+    searching = stage(progress, 0.95, 1, "Finding neighbours")
+    nearest = out_of_fold.neighbors([flag.position for flag in listed], searching)
+    predictions = out_of_fold.predictions
+    return [_arc_suspect(predictions, flag, nearest[flag.position]) for flag in listed]
 
 
 def _lemma_suspects(words: FlatCorpus, language: str | None) -> Iterator[Suspect]:
@@ -252,10 +271,17 @@ def _variations(
 class OutOfFold:
     """A tagger for each fold of the labelled sentences, trained on the other folds."""
 
-    def __init__(self, words: FlatCorpus, settings: Settings, progress: Progress) -> None:
-        self.words = words
-        self.predictions = CorpusPredictions(words, _CANDIDATES)
-        self._folds = _folds(words.sentences, settings.seed)
+    def __init__(
+        self, words: FlatCorpus, settings: Settings, progress: Progress, layer: str | None = None
+    ) -> None:
+        self.words, self.settings, self._parses = words, settings, layer == SYNTAX
+        self.predictions = (ArcPredictions if self._parses else CorpusPredictions)(
+            words, _CANDIDATES
+        )
+        self._folds = _folds(
+            words.sentences, settings.seed, PARSER_FOLDS if self._parses else FOLDS
+        )
+        sentences = list(map(_for_parser, words.sentences)) if self._parses else words.sentences
         self._taggers: list[Tagger] = []
         count = int(self._folds.max(initial=0)) + 1
         if count == 1:
@@ -264,7 +290,7 @@ class OutOfFold:
             rest = np.flatnonzero((self._folds >= 0) & (self._folds != fold))
             name = f"Training without part {fold + 1} of {count}"
             tagger = Tagger.fit(
-                [words.sentences[index] for index in rest.tolist()],
+                [sentences[index] for index in rest.tolist()],
                 settings,
                 progress=stage(progress, fold / count, (fold + 1) / count, name),
                 quick=True,
@@ -305,16 +331,24 @@ class OutOfFold:
                 tagged = tagger.tag(forms, neighbors=_NEIGHBORS)
                 for sentence, row in zip(chunk, tagged, strict=True):
                     for index in wanted[sentence]:
-                        found[int(words.offsets[sentence]) + index] = row[index].neighbors
+                        word = row[index]
+                        voters = word.syntax_neighbors if self._parses else word.neighbors
+                        found[int(words.offsets[sentence]) + index] = voters
         return found
 
 
-def _folds(sentences: Sequence[Sentence], seed: int) -> NDArray[np.int64]:
+def _for_parser(sentence: Sentence) -> Sentence:
+    """Keep the tags out of the main layer, so that they help a parser but train no tagger."""
+    tree = sentence.unlabelled().view(MORPHOLOGY).with_labels(SYNTAX, sentence.tags)
+    return tree.with_labels(UPOS, arcs.tags_of(sentence))
+
+
+def _folds(sentences: Sequence[Sentence], seed: int, count: int) -> NDArray[np.int64]:
     """Give each sentence a fold, or -1 if it has no label. Duplicates share a fold."""
     labelled = [index for index, sentence in enumerate(sentences) if sentence.labelled]
     duplicates, keys = encode(sentences[index].key for index in labelled)
     folds = np.full(len(sentences), -1)
-    folds[labelled] = np.random.default_rng(seed).permutation(len(keys))[duplicates] % FOLDS
+    folds[labelled] = np.random.default_rng(seed).permutation(len(keys))[duplicates] % count
     return folds
 
 
@@ -324,6 +358,7 @@ class _Flagged(NamedTuple):
     suggestion: str
     variation: Variation | None = None
     span: tuple[SpanWord, ...] = ()
+    fault: str | None = None
 
 
 def _flag_labels(out_of_fold: OutOfFold, settings: Settings) -> list[_Flagged]:
@@ -366,6 +401,70 @@ def _suspect(words: FlatCorpus, flag: _Flagged, nearest: Sequence[Neighbor]) -> 
     place, neighbors = words.place(flag.position), tuple(against[:MAX_NEIGHBORS])
     score = round(flag.score, 6)
     return Suspect(*place, word.tag, suggestion, score, reason, neighbors, span=flag.span)
+
+
+def _flag_arcs(out_of_fold: OutOfFold, confirmed: NDArray[np.bool_]) -> Iterator[_Flagged]:
+    """Flag arcs, the likeliest error first. No word is in the change that two of them call for."""
+    words, predictions = out_of_fold.words, out_of_fold.predictions
+    flagged = list(_faulty_arcs(predictions))
+    if (predictions.candidates >= 0).any():
+        errors = zip(*arcs.estimate_errors(predictions, out_of_fold.settings.language), strict=True)
+        doubts = (
+            _Flagged(int(position), float(score), arc)
+            for position, score, arc in errors
+            if arc and score >= MIN_SCORE and not confirmed[position]
+        )
+        flagged += sorted(doubts, key=lambda flag: (-flag.score, flag.position))
+    covered: set[int] = set()
+    for flag in flagged:
+        number, index = words.place(flag.position)
+        given, start = words.sentences[number].tags, flag.position - index
+        changes = arcs.mended_tree(given, _parsed(predictions, number), index, flag.suggestion)
+        if covered.isdisjoint(positions := [start + word for word in changes]):
+            covered.update(positions)
+            span = tuple(SpanWord(word, given[word], arc) for word, arc in changes.items())
+            yield flag._replace(suggestion=changes[index], span=span)
+
+
+def _faulty_arcs(predictions: CorpusPredictions) -> Iterator[_Flagged]:
+    words = predictions.words
+    for number, sentence in enumerate(words.sentences):
+        for fault in tree_faults(given := sentence.tags):
+            parsed, said = _parsed(predictions, number), fault.describe(sentence.forms, given)
+            wrong = len(fault.words) - 1 if fault.kind == "roots" else 1
+            for word in arcs.differing(given, parsed, fault.words)[:wrong]:
+                yield _Flagged(int(words.offsets[number]) + word, 1.0, parsed[word], fault=said)
+
+
+def _parsed(predictions: CorpusPredictions, number: int) -> list[str]:
+    """Give the parser's tree of a sentence or, with nothing to train one on, a flat tree."""
+    given, start = predictions.words.sentences[number].tags, predictions.words.offsets[number]
+    root = next((n for n, arc in enumerate(given) if arc and parse_arc(arc)[0] == ROOT), 0)
+    flat = ("0:root" if word == root else f"{root + 1}:dep" for word in range(len(given)))
+    return [predictions.tag(start + word) or arc for word, arc in enumerate(flat)]
+
+
+def _arc_suspect(
+    predictions: CorpusPredictions, flag: _Flagged, nearest: Sequence[Neighbor]
+) -> Suspect:
+    word, parsed = _example_at(predictions.words, flag.position), predictions.tag(flag.position)
+    (given_head, _), (head, relation) = parse_arc(word.tag), parse_arc(flag.suggestion)
+    # The neighbours voted on the parser's arc, so they say nothing of another head.
+    is_parsed_head = parsed and parse_arc(parsed)[0] == head
+    supporters = [each for each in nearest if is_parsed_head and each.tag == relation]
+    better = relation if head == given_head else arc_name(word.words, flag.suggestion)
+    if head == given_head and len(supporters) > 1:
+        ground = f"{len(supporters)} of its {len(nearest)} nearest arcs are {better}"
+    elif is_parsed_head and head != given_head:
+        ground = f"a parser that has not seen this sentence makes it {better}"
+    else:
+        ground = f"{better} suits its tag and the tree around it"
+    reason = (
+        flag.fault or f"{quoted([word.form])} is {arc_name(word.words, word.tag)}, but {ground}."
+    )
+    place, neighbors = predictions.words.place(flag.position), tuple(supporters[:MAX_NEIGHBORS])
+    score = round(flag.score, 6)
+    return Suspect(*place, word.tag, flag.suggestion, score, reason, neighbors, span=flag.span)
 
 
 def _by_span(flagged: Iterable[_Flagged], predictions: CorpusPredictions) -> Iterator[_Flagged]:
@@ -509,7 +608,7 @@ def _estimate_errors(
         right, alternative = (probabilities * fits).sum(axis=1), probabilities * is_alternative
         if miss_rates is None:
             miss_rates = _miss_rates(candidates, right) * likelihoods.mean(axis=0)
-        posterior = _posterior_error(right + miss_rates, likelihoods * alternative.sum(axis=1))
+        posterior = noise.posterior_error(right + miss_rates, likelihoods * alternative.sum(axis=1))
         scores.append(np.maximum(posterior, new_for_form * (right < UNLIKELY)))
         alternatives.append(alternative)
     best = candidates.tags[
@@ -532,41 +631,12 @@ def _true_tag_probabilities(
     # The last column is filled only with the label, so fitting on it would leak the answer.
     proposed = np.flatnonzero(fits[:, :-1].any(axis=1))
     proposed = proposed[:: 1 + len(proposed) // MAX_FITTED_WORDS]
-    noise = PRIOR_NOISE_RATES @ likelihoods[:, proposed]
-    weights = _fit_weights(features[proposed, :-1], mask[proposed, :-1], fits[proposed, :-1], noise)
+    rates = noise.PRIOR_RATES @ likelihoods[:, proposed]
+    weights = noise.fit_weights(
+        features[proposed, :-1], mask[proposed, :-1], fits[proposed, :-1], rates, PRIOR_WEIGHTS
+    )
     probabilities: FeatureMatrix = softmax(features @ weights + mask, axis=1)
     return probabilities
-
-
-def _fit_weights(
-    features: NDArray[np.float32],
-    mask: FeatureMatrix,
-    fits: NDArray[np.bool_],
-    noise: NDArray[np.float32],
-) -> NDArray[np.float32]:
-    """Find the weights that make the labels likeliest, allowing that some are noise."""
-    from scipy.optimize import minimize
-    from scipy.special import softmax
-
-    start = np.zeros(features.shape[2])
-    start[: len(PRIOR_WEIGHTS)] = PRIOR_WEIGHTS
-    if not len(features):
-        return start.astype(np.float32)
-    flat = features.reshape(-1, len(start))
-
-    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        logits = (flat @ weights.astype(np.float32)).reshape(fits.shape)
-        probabilities = softmax(logits + mask, axis=1)
-        right = (probabilities * fits).sum(axis=1)
-        likelihood = right + noise * (1 - right)
-        d_logits = probabilities * (fits - right[:, None]) * ((1 - noise) / likelihood)[:, None]
-        drift = weights - start
-        value = L2_PENALTY * drift @ drift / 2 - np.log(likelihood).sum(dtype=float)
-        return float(value), L2_PENALTY * drift - d_logits.ravel() @ flat
-
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60})
-    weights: NDArray[np.float32] = found.x.astype(np.float32)
-    return weights
 
 
 def _noise_likelihoods(candidates: CandidateTags) -> NDArray[np.float32]:
@@ -613,19 +683,6 @@ def _new_tag_error(candidates: CandidateTags) -> NDArray[np.float32]:
     return np.where(lone, NEW_TAG_NOISE_RATE / (NEW_TAG_NOISE_RATE + novelty), 0).astype(np.float32)
 
 
-def _posterior_error(right: NDArray[np.float32], wrong: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Apply Bayes's rule, estimating by EM the rate of each kind of noise in this corpus.
-
-    `right` is (words,) and `wrong` is (kinds, words): the label's likelihood in each case.
-    """
-    rates = PRIOR_NOISE_RATES
-    for _ in range(_EM_ITERATIONS):
-        responsibilities = rates[:, None] * wrong / (rates @ wrong + right)
-        rates = (PRIOR_NOISE_RATES + 2 * responsibilities.mean(axis=1)) / 3
-    scores: NDArray[np.float32] = responsibilities.sum(axis=0)
-    return scores
-
-
 def _context_features(candidates: CandidateTags) -> list[FeatureMatrix]:
     """Give features that are high for a likely tag. The first is of the word's own form.
 
@@ -634,7 +691,7 @@ def _context_features(candidates: CandidateTags) -> list[FeatureMatrix]:
     """
     words, at = candidates.words, candidates.positions
     heads = encode(labels.parse(name).head for name in candidates.names)[0]
-    attributes = _attributes(candidates.names)
+    attributes = noise.attributes(candidates.names)
     spelling = (words.form, words.ending(2), words.ending(4), words.beginning(5), words.window(1))
     found = [_pmi(candidates, cue[at], candidates.tags) for cue in spelling]
     found.append(np.log1p(candidates.others(np.zeros(len(at), np.int64), candidates.tags)[0]))
@@ -678,15 +735,6 @@ def _agreement(
     return agreement
 
 
-def _attributes(names: Sequence[str]) -> NDArray[np.int64]:
-    """Give (attributes, tags) codes for the commonest attributes; 0 where a tag has no value."""
-    features = [dict(labels.parse(name).features) for name in names]
-    commonest = Counter(name for tag in features for name in tag).most_common(MAX_ATTRIBUTES)
-    return np.array(
-        [encode([None, *(tag.get(name) for tag in features)])[0][1:] for name, _ in commonest]
-    )
-
-
 def _layer_cues(words: FlatCorpus, settings: Settings) -> list[list[Codes]]:
     """Give up to two sets of cues from other layers: the tree, and then the tree with XPOS.
 
@@ -695,23 +743,23 @@ def _layer_cues(words: FlatCorpus, settings: Settings) -> list[list[Codes]]:
     """
     if settings.column or settings.task not in (MORPHOLOGY, UPOS, XPOS):
         return []  # The label may be one of these very columns, or unrelated to them.
-    arcs = [parse_arc(arc or "0:_") for each in words.sentences for arc in each.labels(SYNTAX)]
-    relation, relations = encode(name for _, name in arcs)
+    links = [parse_arc(arc or "0:_") for each in words.sentences for arc in each.labels(SYNTAX)]
+    relation, relations = encode(name for _, name in links)
     xpos, xpos_tags = encode(tag for each in words.sentences for tag in each.labels(XPOS))
-    tree = list(_tree_cues(words, arcs, relation)) if len(relations) > 1 else []
+    tree = list(_tree_cues(words, links, relation)) if len(relations) > 1 else []
     with_xpos = [*tree, xpos] if len(xpos_tags) > 1 and settings.task != XPOS else []
     return [cues for cues in (tree, with_xpos) if cues]
 
 
-def _tree_cues(words: FlatCorpus, arcs: list[Arc], relation: Codes) -> Iterator[Codes]:
+def _tree_cues(words: FlatCorpus, links: list[Arc], relation: Codes) -> Iterator[Codes]:
     yield relation
     yield joint(relation, words.form)
     lengths = np.diff(words.offsets)[words.sentence]
-    ids = np.array([head for head, _ in arcs], np.int64)
+    ids = np.array([head for head, _ in links], np.int64)
     heads = np.where((ids > 0) & (ids <= lengths), words.offsets[words.sentence] + ids - 1, -1)
     yield joint(relation, np.where(heads < 0, 0, words.parts_of_speech[heads] + 1))
-    dependents: list[frozenset[str]] = [frozenset()] * len(arcs)
-    for head, (_, name) in zip(heads.tolist(), arcs, strict=True):
+    dependents: list[frozenset[str]] = [frozenset()] * len(links)
+    for head, (_, name) in zip(heads.tolist(), links, strict=True):
         if head >= 0 and name != "punct":
             dependents[head] |= {name.partition(":")[0]}
     yield encode(dependents)[0]

@@ -11,10 +11,11 @@ from more_itertools import constrained_batches
 from numpy.typing import NDArray
 
 from geiton import labels
-from geiton.document import LEMMAS, Sentence
+from geiton.document import LEMMAS, SYNTAX, Sentence
 from geiton.errors import InvalidInputError
 from geiton.layers import in_main_layer, with_named_tags
 from geiton.progress import Progress, silent
+from geiton.results import Prediction
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.text.spelling import Speller
@@ -171,8 +172,11 @@ class CorpusPredictions:
             self._store(tagger, batch, self.words.of_sentences(sentences[done : done + len(batch)]))
             done += len(batch)
 
+    def _predict(self, tagger: Tagger, sentences: Words) -> Prediction:
+        return tagger.predict(sentences)
+
     def _store(self, tagger: Tagger, sentences: Words, positions: Positions) -> None:
-        prediction = tagger.predict(sentences)
+        prediction = self._predict(tagger, sentences)
         width = min(self.candidates.shape[1], prediction.candidates.shape[1])
         numbers = self._numbers(prediction.tags)
         self.candidates[positions, :width] = numbers[prediction.candidates[:, :width]]
@@ -193,6 +197,14 @@ class CorpusPredictions:
         self.tags = list(dict.fromkeys([*self.tags, *tags]))
         numbers = {tag: number for number, tag in enumerate(self.tags)}
         return np.array([*(numbers[tag] for tag in tags), -1], np.int32)
+
+
+class ArcPredictions(CorpusPredictions):
+    """Each word's likeliest arcs. Those that were chosen make a tree."""
+
+    def _predict(self, tagger: Tagger, sentences: Words) -> Prediction:
+        given = list(map(Sentence.of, sentences))
+        return tagger.analyse(given, [SYNTAX], split_tokens=False).layers[SYNTAX]
 
 
 class LemmaPredictions(CorpusPredictions):

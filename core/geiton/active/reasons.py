@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from geiton import labels
 from geiton.active.corpus import FlatCorpus, Positions
 from geiton.results import Word
+from geiton.trees import ROOT, parse_arc
 
 AT_RANDOM = "Picked at random."
 
@@ -119,6 +120,15 @@ def contrast(first: str, second: str) -> tuple[str, str]:
         return first, second
     own, theirs = ("|".join(f"{name}={tag[name]}" for name in names) for tag in (ones, others))
     return own, theirs
+
+
+def arc_name(forms: Sequence[str], arc: str) -> str:
+    """Name an arc by its head's form: `the obj of “βλέπει” (3)`, or `the root`."""
+    head, relation = parse_arc(arc)
+    if head == ROOT:
+        return "the root"
+    role = "a dependent" if relation == labels.NOTHING else f"the {relation}"
+    return f"{role} of {quoted(forms[head - 1 : head] or ['?'])} ({head})"
 
 
 def quoted(forms: Sequence[str]) -> str:

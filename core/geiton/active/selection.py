@@ -27,7 +27,7 @@ from geiton.active.strategies import (
     usual_unit,
     whole_spans,
 )
-from geiton.document import LEMMAS, Sentence
+from geiton.document import LEMMAS, SYNTAX, Sentence
 from geiton.errors import InvalidInputError
 from geiton.progress import Progress, portion, silent
 from geiton.settings import Settings
@@ -86,6 +86,10 @@ def select(
 
         select(tagger, sentences, count=10, settings=tagger.settings.for_layer("entities"))
     """
+    if settings and settings.layers == (SYNTAX,):
+        raise InvalidInputError(
+            "Selection does not ask for trees. Name a layer of tags, or audit the layer syntax."
+        )
     settings = settings or (tagger.settings if tagger else Settings())
     # A layer that the tagger has is asked about even if the corpus has labels only in others.
     layer = settings.task if tagger and settings.task in tagger.layers else None

@@ -14,10 +14,12 @@ from geiton.active import audit as auditing
 from geiton.active import features, simulation
 from geiton.active.audit import Suspect
 from geiton.active.features import FeatureChange, FeatureReport, WordInContext
+from geiton.active.reasons import arc_name
 from geiton.active.simulation import Simulation
 from geiton.active.strategies import STRATEGIES, TAG_UNITS, Unit
-from geiton.document import Sentence
+from geiton.document import SYNTAX, Sentence
 from geiton.labels import NOTHING
+from geiton.results import ArcNeighbor, Neighbor
 from geiton.settings import Settings
 from geiton_service.cli.options import (
     FILE,
@@ -71,7 +73,7 @@ def audit(
         echo_json([_describe(suspect, sentences[suspect.sentence]) for suspect in suspects])
         return
     for suspect in suspects:
-        _echo_suspect(suspect, sentences[suspect.sentence])
+        _echo_suspect(suspect, sentences[suspect.sentence], is_arc=reader.layer == SYNTAX)
     likely = sum(suspect.score >= 0.5 for suspect in suspects)
     click.echo(
         f"Labels listed: {len(suspects):,}. More likely wrong than right: {likely:,}.", err=True
@@ -102,17 +104,30 @@ def _change(suspect: Suspect) -> str:
     return f"{given} -> {' '.join(word.suggestion for word in suspect.span)}"
 
 
-def _echo_suspect(suspect: Suspect, sentence: Sentence) -> None:
-    marked = [word.word for word in suspect.span] or [suspect.word]
+def _arc_change(suspect: Suspect, sentence: Sentence) -> str:
+    others = (
+        f"; and word {each.word + 1}, {sentence.forms[each.word]}: {each.tag} -> {each.suggestion}"
+        for each in suspect.span
+        if each.word != suspect.word
+    )
+    return f"{suspect.tag} -> {suspect.suggestion}{''.join(others)}"
+
+
+def _example(like: Neighbor) -> str:
+    label = like.tag
+    if isinstance(like, ArcNeighbor):
+        label = arc_name(like.words, f"{like.head}:{label}")
+    return f"{_in_context(like.words, like.index)}  {label}"
+
+
+def _echo_suspect(suspect: Suspect, sentence: Sentence, *, is_arc: bool) -> None:
+    marked = [word.word for word in suspect.span if not is_arc] or [suspect.word]
     lines = [
         f"{suspect.score:.2f}  {_sent_id(suspect, sentence)}, word {suspect.word + 1}: "
         + _in_context(sentence.forms, marked[0], len(marked)),
-        f"      {_change(suspect)}",
+        f"      {_arc_change(suspect, sentence) if is_arc else _change(suspect)}",
         f"      {suspect.reason}",
-        *(
-            f"      like: {_in_context(like.words, like.index)}  {like.tag}"
-            for like in suspect.neighbors[:2]
-        ),
+        *(f"      like: {_example(like)}" for like in suspect.neighbors[:2]),
     ]
     for line in lines:  # A corpus must not be able to send the terminal commands.
         click.echo("".join(letter if letter.isprintable() else " " for letter in line))

@@ -136,7 +136,7 @@ class Finding(Struct, kw_only=True):
 class TagFinding(Finding, kw_only=True):
     neighbors: tuple[Neighbor, ...]
     span: tuple[SpanWord, ...]
-    """For an entity, all its words."""
+    """For an entity, all its words. For an arc, all whose arcs must change with it."""
 
 
 class LemmaFinding(Finding, kw_only=True):
