@@ -163,7 +163,7 @@ def test_a_forked_child_tags_after_its_parent_has_used_threads(tagger, sample):
 
 
 def test_a_worker_trains_and_the_api_tags_and_shows_the_revision(encoder, sample, tmp_path):
-    with Server(tmp_path) as server:
+    with Server(tmp_path, "--no-demo") as server:
         model = server.create(engine="pretrained", pretrained={"encoder": str(encoder)})
         server.upload(model, as_conllu(sample[:20]))
         server.run("train", model)
