@@ -302,3 +302,20 @@ def test_an_audits_doubt_is_reviewed_and_a_confirmed_arc_is_not_raised_again(ser
     service.answer(review, "anna", [slip])
     again = service.run("audit", "el", layer="syntax")["suspects"]
     assert (found["sentence"], 0) not in [(each["sentence"], each["index"]) for each in again]
+
+
+def test_a_model_from_elsewhere_takes_a_first_arc_at_once_and_forgets_it(
+    service, stored, parser_model
+):
+    service.install("el", parser_model)
+    sentence = Sentence.of(WORDS)
+    assert parse(service, sentence) == TREE
+    stored.upload([None] * 5)
+    stored.send({"word": 4, "head": 2, "deprel": "nmod"}, {"word": 3, "head": 2})
+    service.work()
+    assert [arc.split(":")[0] for arc in parse(service, sentence)] == ["2", "3", "0", "2", "2"]
+    assert parse(service, sentence)[4] == "2:nmod"
+    assert "nmod" in [each["tag"] for each in service.get(f"{M}/tags", layer="syntax")["tags"]]
+    service.delete(stored.route)
+    service.result(service.post(f"{M}/corpus/erase"))
+    assert parse(service, sentence) == TREE

@@ -113,6 +113,21 @@ def test_a_treebanks_columns_have_become_layers(service):
     assert set(learned) == layers.keys() - {"syntax"}
 
 
+def test_a_migrated_corpus_teaches_a_parser_and_its_arcs_can_be_corrected(service):
+    with (FOLDER / "format-2-annotated" / "backup.zip").open("rb") as file:
+        restore(service.store, file, "backup.zip")
+    model = "/v1/models/treebank"
+    service.put(model, {"layers": ["syntax"]})
+    (wolf,) = service.get(f"{model}/corpus/sentences", form="λύκος")["sentences"]
+    assert "syntax" in service.run("train", "treebank", promote="always")["scores"]["layers"]
+    edit = {"labels": [{"word": 0, "head": 3, "deprel": "nsubj", "was": "2:det"}]}
+    service.post(f"{model}/corpus/sentences/{wolf['id']}/labels", edit)
+    service.work()
+    forms = [word["form"] for word in wolf["words"]]
+    word = service.post(f"{model}/tag", {"sentences": [forms]})["sentences"][0]["words"][0]
+    assert (word["head"], word["deprel"]) == (3, "nsubj")
+
+
 def test_a_model_of_format_1_cuts_text_as_it_did():
     with zipfile.ZipFile(FOLDER / "format-1" / "backup.zip") as archive:
         stored = Tagger.from_bytes(archive.read("blobs/2b91f2884e74bbd91c194932"))
