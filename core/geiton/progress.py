@@ -18,6 +18,11 @@ def portion(progress: Progress, start: float, end: float) -> Progress:
     return lambda done, step: progress(start + (end - start) * done, step)
 
 
+def about(progress: Progress, subject: str) -> Progress:
+    """Name what each step works on, as in `training syntax`."""
+    return lambda done, step: progress(done, f"{step} {subject}")
+
+
 # Progress for work that trains many taggers, whose own steps would only be noise.
 
 

@@ -29,7 +29,7 @@ from geiton.layers import realigned, with_named_tags
 from geiton.lemmas import Lemmatizer
 from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_size
 from geiton.memory import Keys, is_among, keys_of, records_of
-from geiton.progress import Progress, portion, silent
+from geiton.progress import Progress, about, portion, silent
 from geiton.results import Analysis, Prediction, Word
 from geiton.settings import MAX_LAYERS, Layer, Settings
 from geiton.syntax import ArcVoter
@@ -671,14 +671,13 @@ class _Fitting:
         tagged = [layer for layer in self._layers if layer.name != LEMMAS]
         # XPOS may follow a layer that comes later in the settings' order.
         tagged.sort(key=lambda layer: layer.name == XPOS and layer.name != settings.task)
-        sizes = [1 + sum(each.count(layer.name) for each in self._sentences) for layer in tagged]
+        sizes = list(map(self._cost, tagged))
         shares = pairwise(
             0.98 * done / sum(sizes) for done in accumulate(sizes, initial=0) if sizes
         )
         for layer, share in zip(tagged, shares, strict=True):
-            voter = self._kept_layer(layer.name, tagger) or self._fit(
-                layer, tagger, portion(progress, *share)
-            )
+            own = about(portion(progress, *share), layer.name)
+            voter = self._kept_layer(layer.name, tagger) or self._fit(layer, tagger, own)
             tagger = tagger._with(layer.name, voter)
         if any(layer.name == LEMMAS for layer in self._layers):
             tagger = tagger._with(LEMMAS, self._kept_layer(LEMMAS, tagger) or self._lemmas(tagger))
@@ -690,6 +689,13 @@ class _Fitting:
         for other in (self._start, self._teacher, self._keep):
             self._sources += other.sources if isinstance(other, Tagger) else ()
         return replace(tagger, settings=settings, sources=bases.distinct(self._sources))
+
+    def _cost(self, layer: Layer) -> float:
+        name = layer.name
+        corpora = (each.content for each in self._bases if isinstance(each.content, Sequence))
+        words = sum(each.count(name) for each in chain(self._sentences, *corpora))
+        is_quick = name in self._kept or (name == XPOS != self._settings.task)  # It mostly follows.
+        return training.cost(0 if is_quick else words, arcs=layer.kind == "arc")
 
     def _tokenizer(self) -> Tokenizer:
         """Cut text as the main layer's sentences do or, where they show nothing, a base."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import chain
@@ -146,8 +147,12 @@ def calibrate(engine: Engine, memory: Memory, held_out: Examples) -> Calibration
     return Calibration.fit(matches, seen, agreed[inverse].reshape(matches.labels.shape))
 
 
-_BASE_SHARE = 0.6
-"""Of the progress, for learning the bases."""
+_PARSER_COST = 3.5
+
+
+def cost(words: int, *, arcs: bool = False) -> float:
+    """Estimate a fit's time in no unit, to share progress out. More words get fewer epochs."""
+    return math.pow(1 + words, 0.75) * (_PARSER_COST if arcs else 1)
 
 
 class Teacher(Protocol):
@@ -242,8 +247,10 @@ def _fit_on_bases(
         start = prepared[0].model
         if not (start and _can_continue(start, job) and len(prepared) == 1):
             plain = _Job(job.settings, job.vocabulary, job.raw_text, job.lexicon, quick=job.quick)
-            start = _fit_bases_alone([], prepared, None, plain, portion(progress, 0, _BASE_SHARE))
-            job, progress = dataclasses.replace(job, raw_text=()), portion(progress, _BASE_SHARE, 1)
+            first, then = (cost(sum(len(r.labelled) for r in part)) for part in (borrowed, own))
+            share = first / (first + 1.5 * then)  # The user's labels are mixed with the bases'.
+            start = _fit_bases_alone([], prepared, None, plain, portion(progress, 0, share))
+            job, progress = dataclasses.replace(job, raw_text=()), portion(progress, share, 1)
     return _fit(own, borrowed, start, job, progress)
 
 

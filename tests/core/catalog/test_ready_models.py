@@ -1,4 +1,5 @@
 import gzip
+import re
 import subprocess
 import sys
 
@@ -33,6 +34,7 @@ def test_greek_is_downloaded_built_once_and_known_by_name(mirror, news):
     assert tagger.tag([["Θέλεις", "λίγη", "σούπα", ";"]])[0][0].upos == "VERB"
     assert [name.text for name in tagger.annotate("Η Άννα βλέπει τη γάτα.").entities] == ["Άννα"]
     assert set(tagger.layers) == {"morphology", "lemmas", "syntax", "entities"}
+    assert re.findall(r"% training (\w+)", first.stderr) == ["morphology", "entities", "syntax"]
     assert "no entities" not in first.stdout
     assert [any(tagger.seen(own)) for own in news.values()] == [True, False, False]
     assert not list(catalog.cache_folder().parent.rglob("outside"))
