@@ -27,9 +27,6 @@ _SUREST = 1e-6
 class ArcVoter(EngineVoter):
     """Parses. Its tag set and its memory's tags are relations, and its predictions are arcs."""
 
-    def _nearest(self, batch: Batch, count: int) -> None:
-        return None
-
     def predict(
         self,
         batch: Batch,

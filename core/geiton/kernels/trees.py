@@ -199,5 +199,6 @@ def choose_heads(
             for head in range(n + 1):
                 if head != tree[word] and row[head] > row[other]:
                     other = head
-            for rank, head in enumerate((np.int64(tree[word]), other)):
-                heads[first + word, rank], chances[first + word, rank] = head, min(row[head], 1)
+            heads[first + word, 0], heads[first + word, 1] = tree[word], other
+            for rank in range(2):
+                chances[first + word, rank] = min(row[heads[first + word, rank]], 1)

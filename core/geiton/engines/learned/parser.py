@@ -37,7 +37,7 @@ Heads = NDArray[np.int32]
 """Counted from 1 in a word's sentence, with 0 for the root, or NO_HEAD."""
 
 LAYERS = ("second/", "third/")
-HEAD_SIZE = 96
+HEAD_SIZE = 48
 ARC_SIZE = 64
 """The lengths of a word's vectors for choosing heads, and for embedding arcs."""
 LEAST_RUNNER_UP = 0.05
@@ -191,8 +191,8 @@ def score_heads(
     """Give each word's probabilities of its heads. The backward pass takes the scores' gradient."""
     dependents, heads, roles_backward = _two_roles(weights, "roles", states, dropout)
     dependents, bilinear_backward = linear(weights, "bilinear", dependents)
-    counts, counts_backward = linear(weights, "counts", states)
-    counts = np.tanh(counts / 2 - np.float32(0.5)) / 2 + np.float32(0.5)
+    logits, counts_backward = linear(weights, "counts", states)
+    counts: Floats = (np.tanh((logits - 1) / 2) + 1) / np.float32(2)  # A sigmoid that starts low.
     costs, costs_backward = linear(weights, "costs", states)
     inputs = dependents, heads, counts, costs, weights["distance.bias"] * BIAS_SCALE
     lengths = np.diff(offsets)

@@ -1,7 +1,7 @@
 """Training the encoder as a softmax classifier over the tags. `train` is the way in.
 
 A `Schedule` says how often each sentence is shown, `TrainingBatches` serves them with some features
-hidden, the `Objective` gives the loss's gradients, and the `Trainer` updates the weights.
+hidden, an objective gives the loss's gradients, and the `Trainer` updates the weights.
 """
 
 import math
@@ -29,16 +29,24 @@ from geiton.kernels.encoder import WIDTH, adam, add_rows, update_rows
 from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.progress import Progress
 
-PARSER_EFFORT = 1.7
-"""A parser gets so many times the epochs of a tagger."""
-LEARNING_RATE = 0.003
-TABLE_LEARNING_RATE = 0.03
-WEIGHT_DECAY = 0.02
-DROPOUT = 0.2
-ADVERSARIAL_EPSILON = 0.1
-"""The length of the perturbation of a word's input vector, as a share of the vector's."""
+
+class Recipe(NamedTuple):
+    """How one kind of network is trained."""
+
+    effort: float
+    """A factor on the epochs that a corpus's size calls for."""
+    learning_rate: float
+    table_learning_rate: float
+    weight_decay: float
+    dropout: float
+    epsilon: float
+    """The length of the adversarial perturbation of a word's input, as a share of the input's."""
+
+
+TAGGER = Recipe(1, 0.003, 0.03, weight_decay=0.02, dropout=0.2, epsilon=0.1)
+PARSER = Recipe(1.7, 0.005, 0.025, weight_decay=0.1, dropout=0.08, epsilon=0.2)
 ADAPTING_EPSILON = 0.25
-"""The same, when a base is fine-tuned on few labels, which are easily memorised."""
+"""The epsilon when a base is fine-tuned on few labels, which are easily memorised."""
 FEW_LABELS = 5_000
 FINE_TUNING_ADAGRAD_STATE = 1.0
 """The AdaGrad state of features taken from another model, since a model file does not keep it."""
@@ -84,12 +92,13 @@ def train(
     """
     rng = np.random.default_rng([seed, start is not None])
     objective = TreeObjective(examples) if examples.trees else Objective(examples, spans=spans)
-    if examples.trees and not passes:
-        effort *= PARSER_EFFORT
+    recipe = PARSER if examples.trees else TAGGER
     lengths = np.array(list(map(len, examples.words)))
     supervised = objective.weight > 0
     by_sentence = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
-    schedule = plan_schedule(examples, by_sentence, passes, effort)
+    schedule = plan_schedule(
+        examples, by_sentence, passes, effort * (1 if passes else recipe.effort)
+    )
     data = TrainingBatches(
         examples,
         schedule,
@@ -101,8 +110,9 @@ def train(
     )
     few = objective.weight.sum() - (~examples.own).sum() <= FEW_LABELS  # Guesses count too.
     adapting = start and examples.source and few
-    epsilon = ADAPTING_EPSILON if adapting else ADVERSARIAL_EPSILON
-    trainer = Trainer(data, objective, DROPOUT * schedule.dropout_scale, epsilon, rng)
+    epsilon = ADAPTING_EPSILON if adapting else recipe.epsilon
+    recipe = recipe._replace(dropout=recipe.dropout * schedule.dropout_scale, epsilon=epsilon)
+    trainer = Trainer(data, objective, recipe, rng)
     if start:
         trainer.resume(start)
     peak = _REFIT_LEARNING_RATE_SCALE if start and start.knows(examples) else 1
@@ -138,13 +148,12 @@ class Trainer:
         self,
         data: TrainingBatches,
         objective: Objective | TreeObjective,
-        dropout: float,
-        epsilon: float,
+        recipe: Recipe,
         rng: np.random.Generator,
     ) -> None:
         self._feature_index, self._sources = data.feature_index, data.sources
-        self._objective, self._dropout = objective, _Dropout(dropout, rng)
-        self._epsilon = epsilon
+        self._objective, self._dropout = objective, _Dropout(recipe.dropout, rng)
+        self._recipe = recipe
         self._network = Parser if isinstance(objective, TreeObjective) else Encoder
         shapes = self._network.shapes(data.dense.shape[1])
         shapes["attributes"] = (len(objective.names), EMBEDDING_SIZE)
@@ -192,7 +201,7 @@ class Trainer:
             vectors += values @ self.weights[name]
         # Adversarial training (Miyato et al., 2017) for free: a word's gradient from the
         # epoch before is still nearly the worst perturbation.
-        size = _norms(vectors) * np.float32(self._epsilon / 127)
+        size = _norms(vectors) * np.float32(self._recipe.epsilon / 127)
         vectors += self._perturbation[batch.words] * size
         gradient = self._backpropagate(vectors, batch)
         self._perturbation[batch.words] = np.rint(gradient * (127 / (_norms(gradient) + 1e-12)))
@@ -201,9 +210,10 @@ class Trainer:
         self.steps += 1
         scale = learning_rate_scale * min(self.steps / _WARM_UP_STEPS, 1)
         table = self._table, self._adagrad_state
-        update_rows(*table, batch.rows, gradient, TABLE_LEARNING_RATE * scale)
+        update_rows(*table, batch.rows, gradient, self._recipe.table_learning_rate * scale)
         moments = self._mean, self._square, self.steps
-        adam(self._flat, self._gradient, *moments, LEARNING_RATE * scale, WEIGHT_DECAY)
+        rates = self._recipe.learning_rate * scale, self._recipe.weight_decay
+        adam(self._flat, self._gradient, *moments, *rates)
 
     def _backpropagate(self, vectors: Floats, batch: TrainingBatch) -> Floats:
         objective, weights, gradients = self._objective, self.weights, self._gradients

@@ -24,9 +24,6 @@ from geiton.kernels.trees import LONGEST_PROJECTIVE, favour_projective
 from geiton.labels import NOTHING
 from geiton.trees import parse_arc
 
-CRF = True
-AUX = 1.0
-
 
 class TreeObjective:
     """Learns from whole trees, from single arcs and from a teacher's guesses.
@@ -96,7 +93,7 @@ class TreeObjective:
         gradient = heads_backward(self._of_scores(chances, batch, weights, gradients), gradients)
         gradient += arcs_backward(d_arcs, gradients)
         gradient, d_fed = states_backward(gradient, gradients)
-        gradient += tags_backward(d_tags * np.float32(AUX) + d_fed, gradients)
+        gradient += tags_backward(d_tags + d_fed, gradients)
         return context_backward(gradient, gradients)
 
     def _of_scores(
@@ -108,7 +105,7 @@ class TreeObjective:
         learned singly.
         """
         firsts, factor = batch.words[batch.offsets[:-1]], crossing_factor(weights)
-        is_whole = self._is_whole[firsts] & CRF
+        is_whole = self._is_whole[firsts]
         crossing = np.where(is_whole, factor, np.float32(1))
         favour_projective(chances, batch.offsets, crossing)
         excess = (crossing - self._crosses[firsts]) @ (self.weight[firsts] * is_whole)
