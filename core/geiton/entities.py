@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 OUTSIDE = "O"
 UNNAMED = "ENT"
 """The type of entities whose tags, a bare `B` and `I`, name none."""
+MANY_ENTITY_WORDS = 10_000
+"""From so many on, an encoder also learns where entities end, and the neighbours vote on that."""
 _IOB2 = re.compile(r"O|[BI]-.+")
 _ANY_SCHEME = re.compile(r"O|[BIESLUMW]-.+", re.IGNORECASE)
 _OTHER_SPELLINGS = [
@@ -77,6 +80,15 @@ def to_iob2(tags: Sequence[str | None]) -> list[str | None]:
         converted.append(f"{'I' if continues else 'B'}-{label}")
         open_label = label if prefix in "BIM" else ""
     return converted
+
+
+def continuations(tags: Sequence[str | None]) -> list[float]:
+    """Give each labelled word 1 if its entity goes on, 0 if not, and 0.5 if that is not known."""
+    return [
+        0 if tag == OUTSIDE else 0.5 if after is None else after[:2] == "I-"
+        for tag, after in pairwise([*tags, OUTSIDE])
+        if tag is not None
+    ]
 
 
 def stray_continuations(tags: Sequence[str | None]) -> list[int]:

@@ -28,6 +28,7 @@ from geiton.document import (
     spelled_out,
 )
 from geiton.engines.base import NO_HEAD, Examples, Tree
+from geiton.entities import continuations
 from geiton.errors import InvalidInputError, LimitError
 from geiton.labels import NOTHING, canonical, overlay
 from geiton.layers import ArcKind
@@ -173,6 +174,7 @@ class _Segment:
         self.forms: Counter[str] = Counter()
         self._arrays = np.zeros(0, np.int64), np.zeros(0, np.int32)
         self.hints: set[tuple[int, str]] = set()
+        self._continuations = np.zeros(0, np.float32)
 
     def add(self, records: Sequence[StoredSentence], examples: Examples) -> None:
         self.forms.update(examples.forms)
@@ -198,6 +200,12 @@ class _Segment:
         places = np.searchsorted(starts, examples, side="right") - 1
         records = list(map(self.records.__getitem__, places.tolist()))
         return records, indices[examples - starts[0]].tolist()
+
+    def continuations(self) -> NDArray[np.float32]:
+        if len(self._continuations) < self.starts[-1] - self.starts[0]:
+            own = chain.from_iterable(continuations(record.tags) for record in self.records)
+            self._continuations = np.fromiter(own, np.float32)
+        return self._continuations
 
     def copy(self) -> "_Segment":
         other = _Segment(0)
@@ -380,6 +388,15 @@ class Memory:
     def seen(self, batch: Batch) -> NDArray[np.float32]:
         """Count the examples of each word's form."""
         return batch.column(self, self._count)
+
+    def continuations(self, examples: NDArray[np.int32]) -> NDArray[np.float32]:
+        """Tell whether these examples' entities go on, as `entities.continuations` does."""
+        fitted = self._fitted.continuations()
+        found = fitted.take(examples, mode="clip")
+        if self._added.records:
+            is_added = examples >= len(fitted)
+            found[is_added] = self._added.continuations()[examples[is_added] - len(fitted)]
+        return found
 
     def unknown(self, forms: list[str]) -> list[str]:
         """Keep the forms that no example has in this very spelling."""

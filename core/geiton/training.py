@@ -25,7 +25,7 @@ from geiton.results import WIDTH, Prediction
 from geiton.settings import Settings
 from geiton.text.lexicon import Lexicon
 from geiton.vocabulary import Vocabulary, Words, batches
-from geiton.voting import Calibration, EngineVoter, Fitted
+from geiton.voting import Calibration, EngineVoter, Fitted, SpanRules
 
 MOST_WORDS = 2_000_000
 MOST_QUICK_WORDS = 100_000
@@ -92,6 +92,7 @@ def calibrated(fitted: Fitted, held_out: Sequence[StoredSentence]) -> Fitted:
     engine, memory = fitted.engine.for_corpus(), fitted.memory
     fit = syntax.calibrate if memory.has_trees else calibrate
     calibration = fit(engine, memory, examples_of(held_out, memory.vocabulary))
+    calibration = structs.replace(calibration, spans=fitted.calibration.spans)
     voter = voter_of(Fitted(engine, memory, calibration))
     parts = map(memory.vocabulary.look_up, batches([record.forms for record in held_out]))
     predicted = [tags for part in parts for tags in voter.predict(part).chosen()]
@@ -368,6 +369,7 @@ def _fit(
     engine = engine_class(settings.engine).fit(
         examples, settings, progress=portion(progress, 0, share), quick=job.quick
     )
+    calibration = structs.replace(calibration, spans=SpanRules.of(memory, settings))
     fitted = Fitted(engine, memory, calibration, lexicon=job.lexicon, seen=seen)
     if held_out:
         progress(share, "calibrating")

@@ -131,6 +131,32 @@ class AddressRule:
         return _tags_by_kind(self._memory, address_kind)
 
 
+class Capitals:
+    """Finds the examples of words in a sentence in capitals, which few have in that spelling."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def counts(self, forms: Sequence[str]) -> list[int] | None:
+        """Count each word's examples in any case, or give None if they are not in capitals."""
+        return [self._folded[form] for form in fold(forms)] if "".join(forms).isupper() else None
+
+    def seen(self, batch: Batch, seen: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Give a copy of `Memory.seen`'s counts, with those of such sentences put right."""
+        seen = seen.copy()
+        for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
+            if (counts := self.counts(forms)) is not None:
+                seen[first : first + len(forms)] = counts
+        return seen
+
+    @cached_property
+    def _folded(self) -> Counter[str]:
+        counts, folded = self._memory.forms(), Counter[str]()
+        for form, times in zip(fold(list(counts)), counts.values(), strict=True):
+            folded[form] += times
+        return folded
+
+
 FOREIGN_CONFIDENCE = 0.25
 """What the probabilities of a foreign sentence's words are multiplied by."""
 
@@ -157,8 +183,8 @@ class ForeignTest:
     Each word adds the log of a likelihood ratio: how much likelier it is in foreign text.
     """
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, memory: Memory, capitals: Capitals) -> None:
+        self._memory, self._capitals = memory, capitals
 
     def __call__(self, batch: Batch, known: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Mark the words of the foreign sentences. `known` is (words,)."""
@@ -171,8 +197,8 @@ class ForeignTest:
 
     def _is_foreign(self, forms: Sequence[str], known: list[bool]) -> bool:
         usual, if_known, if_unknown = self._corpus
-        if "".join(forms).isupper():  # A headline has few words in the spelling that is known.
-            known = list(map(self._folded.__contains__, fold(forms)))
+        if (counts := self._capitals.counts(forms)) is not None:
+            known = list(map(bool, counts))
         evidence, in_usual_script = 0.0, False
         for form, is_known in zip(forms, known, strict=True):
             script = _script(form[:1])
@@ -181,10 +207,6 @@ class ForeignTest:
             elif script and not is_known and form.isalnum():
                 evidence += _OTHER_SCRIPT
         return evidence > (_THRESHOLD if in_usual_script else 0)
-
-    @cached_property
-    def _folded(self) -> frozenset[str]:
-        return frozenset(fold(list(self._memory.forms())))
 
     @cached_property
     def _corpus(self) -> tuple[set[str], float, float]:

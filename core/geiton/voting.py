@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from geiton.document import SYNTAX, Sentence
 from geiton.engines.base import Engine, Examples, Matches, Nearest, Voters, engine_class
-from geiton.entities import OUTSIDE
+from geiton.entities import MANY_ENTITY_WORDS, OUTSIDE
 from geiton.kernels.compiler import one_thread
 from geiton.kernels.voting import (
     LARGEST_CALIBRATION_WEIGHT,
@@ -40,6 +40,7 @@ from geiton.unfamiliar import (
     FOREIGN_CONFIDENCE,
     RULE_CONFIDENCE,
     AddressRule,
+    Capitals,
     ForeignTest,
     SymbolRule,
     default_tag,
@@ -47,6 +48,21 @@ from geiton.unfamiliar import (
 from geiton.vocabulary import Batch, Vocabulary, Words
 
 _PRIOR_STRENGTH = 1.0
+
+
+class SpanRules(Struct, frozen=True, forbid_unknown_fields=True):
+    """A layer with these keeps addresses out of its spans, and knows its words in capitals."""
+
+    votes_on_ends: bool = False
+    """Whether a word's voters also say if its entity goes on. They tell only if they were found
+    by an encoder that has learned that."""
+
+    @classmethod
+    def of(cls, memory: Memory, settings: Settings) -> Self | None:
+        if settings.layer().kind != "span":
+            return None
+        inside = memory.counts[[label != OUTSIDE for label in memory.labels]].sum()
+        return cls(settings.engine != "classic" and int(inside) >= MANY_ENTITY_WORDS)
 
 
 class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
@@ -63,6 +79,8 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     """The log odds of "none of these" against the best label."""
     heads: tuple[Weight, Weight] = (1.0, 0.0)
     """For arcs: the slope and the intercept that correct the log odds of a head (Platt, 1999)."""
+    spans: SpanRules | None = None
+    """None for other kinds of layer, and in a model that was fitted without such rules."""
 
     @classmethod
     def fit(cls, matches: Matches, seen: NDArray[np.float32], right: NDArray[np.bool_]) -> Self:
@@ -218,6 +236,8 @@ class TagSet:
 
 
 _UNSUGGESTED = 1e-9
+_LEAST_SUPPORT = np.float32(0.02)
+"""Added to each side of a vote on an entity's end, since even a unanimous one can be wrong."""
 
 
 class EntityDecoder:
@@ -230,6 +250,24 @@ class EntityDecoder:
             [numbers.get(f"B{tag[1:]}", -1) if tag.startswith("I-") else -1 for tag in tags],
             np.int32,
         )
+
+    def weigh_by_ends(
+        self,
+        candidates: NDArray[np.int32],
+        probabilities: NDArray[np.float32],
+        offsets: NDArray[np.int64],
+        goes_on: NDArray[np.float32],
+    ) -> None:
+        """Weight each word's `I-` tags, in place, by the chance that the entity before goes on.
+
+        `goes_on` is (words,). So both words have a say in a boundary, as they do with BIOES tags.
+        """
+        before = np.roll(goes_on, 1)[:, None]
+        before[offsets[:-1]] = 0
+        total = probabilities.sum(axis=1, keepdims=True)
+        continues = self._opener.take(candidates) >= 0
+        probabilities *= np.where(continues, before, 1 - before) + _LEAST_SUPPORT
+        probabilities *= total / (probabilities.sum(axis=1, keepdims=True) + _UNSUGGESTED**2)
 
     def decode(
         self,
@@ -432,7 +470,8 @@ class Voter(ABC):
     def _study_forms(self) -> None:
         self._symbols = SymbolRule(self.memory, self._symbol)
         self._addresses = AddressRule(self.memory)
-        self._is_foreign = ForeignTest(self.memory)
+        self._capitals = Capitals(self.memory)
+        self._is_foreign = ForeignTest(self.memory, self._capitals)
 
     def _with_memory(self, memory: Memory) -> Self:
         new = copy.copy(self)
@@ -507,8 +546,9 @@ class Voter(ABC):
         return self._is_foreign(batch, known) if marks is None else marks
 
     def _choose(self, batch: Batch, leader: Prediction | None, seen: _Shares) -> Choice:
-        matches = self._match(batch, leader)
-        voters, shares = matches.voters, self.calibration.probabilities(matches, seen)
+        matches, rules = self._match(batch, leader), self._decoder and self.calibration.spans
+        familiar = self._capitals.seen(batch, seen) if rules else seen
+        voters, shares = matches.voters, self.calibration.probabilities(matches, familiar)
         tags, shares = self.tagset.share_out(matches.labels, shares)
         np.maximum(tags[:, 0], 0, out=tags[:, 0])  # With every example gone, any tag will do.
         voted = self.tagset.tally(voters.labels, voters.votes, tags, shares)
@@ -519,21 +559,31 @@ class Voter(ABC):
             if (number := self.tagset.numbers[tag]) != tags[word, 0]:
                 decided_by[word] = _SPELLING
                 _put_first(number, share, tags[word], shares[word])
-        for word, allowed in self._addresses.allowed(batch) if self._symbol == OUTSIDE else ():
-            numbers = [self.tagset.numbers.get(tag, -1) for tag in allowed]
-            if tags[word, 0] not in numbers:
-                decided_by[word] = _SPELLING
-                _put_first(self.tagset.numbers[OUTSIDE], RULE_CONFIDENCE, tags[word], shares[word])
-            shares[word, ~np.isin(tags[word], numbers)] = 0  # Or the decoder might choose them.
+        if rules and self._symbol:
+            self._keep_addresses_out(batch, tags, shares, decided_by)
         for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
             for index, label in self.memory.labels_of(forms).items():
                 decided_by[first + index] = _LABEL
                 self._obey(label, tags[first + index], shares[first + index])
         if self._decoder:
+            if rules and rules.votes_on_ends:
+                goes_on = (self.memory.continuations(voters.examples) * voters.votes).sum(axis=1)
+                goes_on[np.roll(voters.corrected, -1)] = 0.5  # A person's answer knows better.
+                self._decoder.weigh_by_ends(tags, shares, batch.offsets, goes_on)
             before = tags[:, 0]
             tags, shares = self._decoder.decode(tags, shares, batch.offsets, decided_by == _LABEL)
             decided_by[tags[:, 0] != before] = _SEQUENCE
         return Choice(tags, shares, decided_by, voters, voted, winners)
+
+    def _keep_addresses_out(
+        self, batch: Batch, tags: _Tags, shares: _Shares, decided_by: NDArray[np.int8]
+    ) -> None:
+        for word, allowed in self._addresses.allowed(batch):
+            numbers = [self.tagset.numbers.get(tag, -1) for tag in allowed]
+            if tags[word, 0] not in numbers:
+                decided_by[word] = _SPELLING
+                _put_first(self.tagset.numbers[OUTSIDE], RULE_CONFIDENCE, tags[word], shares[word])
+            shares[word, ~np.isin(tags[word], numbers)] = 0  # Or the decoder might choose them.
 
     def _neighbors(self, batch: Batch, choice: Choice, count: int) -> list[Neighbors]:
         """List each word's voters. Its own label in this very sentence is the nearest of all."""

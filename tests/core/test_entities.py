@@ -34,3 +34,8 @@ def test_other_schemes_convert_to_iob2(tags):
 
 def test_an_entity_may_have_begun_in_an_unlabelled_word():
     assert entities.to_iob2([None, "I-LOC"]) == [None, "I-LOC"]
+
+
+def test_an_entity_goes_on_only_into_an_inside_tag():
+    tags = ["B-PER", "I-PER", "B-PER", "O", None, "B-LOC", None, "B-LOC"]
+    assert entities.continuations(tags) == [1, 0, 0, 0, 0.5, 0]

@@ -11,7 +11,8 @@ from scipy.special import softmax
 from geiton import Settings, Tagger
 from geiton.engines.base import Matches, Voters
 from geiton.labels import agree, compose
-from geiton.voting import Calibration, EntityDecoder, TagSet, agreement
+from geiton.unfamiliar import Capitals
+from geiton.voting import Calibration, EntityDecoder, SpanRules, TagSet, agreement
 from tests.core.tagger.conftest import labelled, tags_of
 
 IOB = ("B-LOC", "B-PER", "I-LOC", "I-PER", "O")
@@ -66,12 +67,57 @@ def test_decoding_agrees_with_trying_every_sequence(seed, length):
     assert shares[:, 0] == pytest.approx([*marginals, *marginals], abs=1e-4)
 
 
-@pytest.fixture(scope="module")
-def entities():
+@pytest.mark.parametrize(("goes_on", "expected"), [(0.1, "O"), (0.9, "I-LOC")])
+def test_the_word_before_settles_a_close_boundary(goes_on, expected):
+    candidates, offsets = np.array([[0, 4], [2, 4]] * 2, np.int32), np.array([0, 2, 4])
+    shares = np.array([[0.9, 0.05], [0.45, 0.5]] * 2, np.float32)
+    decoder = EntityDecoder(IOB)
+    decoder.weigh_by_ends(candidates, shares, offsets, np.array([goes_on, 1] * 2, np.float32))
+    assert shares.sum(axis=1) == pytest.approx(0.95)
+    assert shares[2:] == pytest.approx(shares[:2])  # Nothing goes on into the next sentence.
+    tags, _ = decoder.decode(candidates, shares, offsets, np.zeros(4, bool))
+    assert [IOB[tag] for tag in tags[:2, 0]] == ["B-LOC", expected]
+
+
+def fit_entities():
     places = ["New/B-LOC York/I-LOC", "Athens/B-LOC", "San/B-LOC Diego/I-LOC", "Patras/B-LOC"]
     people = ["Ann/B-PER Lee/I-PER", "Maria/B-PER", "John/B-PER Smith/I-PER"]
     corpus = [labelled(f"{who} lives/O in/O {where} ./O") for who in people for where in places]
     return Tagger.fit(corpus, Settings(task="entities"))
+
+
+@pytest.fixture(scope="module")
+def entities():
+    return fit_entities()
+
+
+@pytest.fixture(scope="module")
+def voting_on_ends():
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("voting", "engines.learned.objective"):
+            patch.setattr(f"geiton.{module}.MANY_ENTITY_WORDS", 1)
+        return Tagger.from_bytes(fit_entities().to_bytes())
+
+
+def test_only_a_model_with_many_names_votes_on_their_ends(entities, voting_on_ends, tiny):
+    assert entities.fitted.calibration.spans == SpanRules(votes_on_ends=False)
+    assert voting_on_ends.fitted.calibration.spans == SpanRules(votes_on_ends=True)
+    assert tiny.fitted.calibration.spans is None
+    expected = ["B-PER", "I-PER", "O", "O", "B-LOC", "I-LOC"]
+    assert tags_of(voting_on_ends, "John Lee lives in San York") == expected
+
+
+def test_examples_know_where_their_entities_end(entities):
+    memory = entities.amend([labelled("in Cape/B-LOC Town/I-LOC")]).fitted.memory
+    examples = np.array([[0, 1], [entities.examples, entities.examples + 1]], np.int32)
+    assert memory.continuations(examples).tolist() == [[1, 0], [1, 0]]
+
+
+def test_an_answer_outweighs_the_vote_on_where_a_name_ends(voting_on_ends):
+    text = "Maria lives in Athens downtown ."
+    assert tags_of(voting_on_ends, text)[3:5] != ["B-LOC", "I-LOC"]
+    taught = voting_on_ends.amend([labelled("Ann Lee lives in Patras downtown/I-LOC .")])
+    assert tags_of(taught, text)[3:5] == ["B-LOC", "I-LOC"]
 
 
 def test_new_names_are_found_by_their_context(entities):
@@ -87,6 +133,15 @@ def test_names_are_found_without_their_capital_letters(recase):
     tagger = Tagger.fit(corpus, Settings(task="entities"))
     for name, other in zip(names, others, strict=True):
         assert tags_of(tagger, recase(f"We like {other} and {name}"))[2::2] == ["O", "B-NAME"]
+
+
+def test_known_words_in_capitals_count_as_known(entities):
+    texts = [text.split() for text in ("Maria lives in Athens .", "MARIA LIVES IN ATHENS .")]
+    memory = entities.fitted.memory
+    batch = memory.vocabulary.look_up(texts)
+    written, capitals = Capitals(memory).seen(batch, memory.seen(batch)).reshape(2, -1)
+    assert capitals.tolist() == written.tolist()
+    assert written.all()
 
 
 @given(st.lists(st.sampled_from(["York", "Lee", "in", "New", "Diego", ".", "Ann"]), min_size=1))

@@ -40,9 +40,9 @@ FEWEST_GUESSES = 3
 """A feature that only guessed words have must occur so often, or rare ones would fill the model."""
 CAPITALS = 0.02
 """The share of sentences that are shown in capitals."""
-ENTITY_CAPITALS, ENTITY_LOWER_CASE = 0.1, 0.2
+ENTITY_CAPITALS, ENTITY_LOWER_CASE = 0.04, 0.08
 """The shares in capitals and in lower case when the tags are entities, or the network would know
-a name by its capital letter alone (Mayhew et al., 2019)."""
+a name by its capital letter alone (Mayhew et al., 2019). More costs accuracy as written."""
 
 
 class Schedule(NamedTuple):

@@ -9,7 +9,7 @@ from geiton.engines.base import Examples
 from geiton.engines.learned.encoder import (
     components,
 )
-from geiton.entities import OUTSIDE
+from geiton.entities import MANY_ENTITY_WORDS, OUTSIDE
 from geiton.kernels import Floats
 from geiton.voting import TagSet
 
@@ -17,8 +17,6 @@ GUESS_WEIGHT = 0.5
 """What a teacher's guess counts for, beside a label."""
 PARTIAL_WEIGHT = np.float32(0.15)
 """What a partial label counts for. Many at full weight would crowd out what they do not say."""
-MANY_ENTITY_WORDS = 20_000
-"""From so many on, the encoder also learns where entities end. With fewer, that costs accuracy."""
 _LOGIT_FLOOR = -30
 """Logits further below the best teach nothing, and would give slow denormal numbers."""
 
