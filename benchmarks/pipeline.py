@@ -48,7 +48,8 @@ SPACY = r"""
 import os, sys
 sys.modules["torch"] = None  # spaCy would import it if it were there, and has no use for it.
 import spacy
-for doc in spacy.load(sys.argv[1]).pipe(open(sys.argv[2], encoding="utf-8").read().splitlines()):
+lines = open(sys.argv[2], encoding="utf-8").read().splitlines()
+for doc in spacy.load(sys.argv[1]).pipe(lines, batch_size=64):  # Quicker than the default.
     for sentence in doc.sents:
         rows, before = [f"# text = {sentence.text}"], sentence.start - 1
         for w in sentence:
