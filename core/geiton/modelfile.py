@@ -112,9 +112,15 @@ class Parts:
 
 
 def _is_finite(array: NDArray[Any]) -> bool:
-    if array.dtype == np.float16:  # numpy is slow at these; an exponent of all ones is not finite.
-        return bool((array.view(np.uint16) & 0x7FFF).max(initial=0) < 0x7C00)
-    return bool(np.isfinite(array).all())
+    if array.dtype == np.float16:
+        return math.isfinite(largest_magnitude(array))
+    return array.dtype.kind != "f" or bool(np.isfinite(array).all())
+
+
+def largest_magnitude(halves: NDArray[np.float16]) -> float:
+    """Compare by the bits, since numpy is slow at float16. Any NaN is the largest."""
+    positive, negative = (int(halves.view(kind).max(initial=0)) for kind in (np.int16, np.uint16))
+    return float(np.uint16(max(positive, negative & 0x7FFF)).view(np.float16))
 
 
 def nest(prefix: str, contents: Contents) -> Contents:
@@ -141,7 +147,9 @@ def pack(contents: Contents) -> bytes:
     )
     pieces = [(_LENGTH.pack(len(table)) + table, _LEVEL)]
     # Weights hardly shrink, and unpacking them would be a good part of the time to load a model.
-    pieces += [(a.tobytes(), 0 if a.dtype.kind == "f" else _LEVEL) for a in arrays.values()]
+    pieces += [
+        (a.tobytes(), 0 if a.dtype.kind == "f" or a.ndim > 1 else _LEVEL) for a in arrays.values()
+    ]
     size = sum(len(piece) for piece, _ in pieces)
     if size > MAX_UNPACKED_MODEL_BYTES:  # It could be stored, but never loaded.
         way_out = "Train on fewer words."

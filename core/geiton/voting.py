@@ -636,7 +636,7 @@ def load_memory(
         records, amendments = map(records_of, stored)
         examples = examples_of(records, vocabulary)
     parts.require(len(examples), "it has no examples")
-    has_tree = {bool(record.tree) for record in chain(records, amendments) if record.labelled}
+    has_tree = {bool(record.tree) for record in chain(records, amendments) if any(record.tags)}
     parts.require(len(has_tree) == 1, "it mixes tags and trees")
     memory, names = Memory(records, examples, vocabulary), parts.json("names", dict[str, str])
     return memory.renamed(names) if names else memory, examples, amendments

@@ -103,7 +103,8 @@ class Examples:
     def forms(self) -> list[str]:
         """Each example's own word."""
         forms = list(chain.from_iterable(self.words))
-        return list(map(forms.__getitem__, self.position.tolist()))
+        is_whole = len(forms) == len(self)
+        return forms if is_whole else list(map(forms.__getitem__, self.position.tolist()))
 
     @property
     def heads(self) -> NDArray[np.int32]:

@@ -91,7 +91,7 @@ class Relatives:
     """
 
     def __init__(self, labelled: Iterable[tuple[str, str]]) -> None:
-        """Take the bare form and the label of every example."""
+        """Take the bare form and the label of every example, or a `Counter` of those."""
         usual: dict[str, str] = {}
         for (form, label), _ in Counter(labelled).most_common():
             usual.setdefault(form, label)
@@ -300,14 +300,16 @@ class Featuriser:
         self._speller = Speller(settings.language)
         self._extractor = Extractor(settings)
         examples = examples.by_tag()
-        forms = examples.forms
-        bare = {form: self._speller.bare(form) for form in set(forms)}
+        labels = map(examples.labels.__getitem__, examples.label.tolist())
+        counts = Counter(zip(examples.forms, labels, strict=True))
+        lower = {form: self._speller.lower(form) for form, _ in counts}
+        bare = {form: without_accents(spelling) for form, spelling in lower.items()}
         self.forms = bare.keys()
-        labels = list(map(examples.labels.__getitem__, examples.label.tolist()))
-        self._relatives = Relatives(zip(map(bare.__getitem__, forms), labels, strict=True))
-        self._accented = _distinguished_by_accent(
-            Counter(zip(forms, labels, strict=True)), bare, self._speller
-        )
+        bare_counts = Counter[tuple[str, str]]()
+        for (form, label), count in counts.items():
+            bare_counts[bare[form], label] += count
+        self._relatives = Relatives(bare_counts)
+        self._accented = _distinguished_by_accent(counts, lower, bare)
 
     def with_weights(self, projection: Floats, source: Floats) -> Self:
         """Give a copy with a trained projection of profiles, and one source's embedding."""
@@ -359,7 +361,7 @@ class Featuriser:
 
 
 def _distinguished_by_accent(
-    counts: Counter[tuple[str, str]], bare: dict[str, str], speller: Speller
+    counts: Counter[tuple[str, str]], lower: dict[str, str], bare: dict[str, str]
 ) -> set[str]:
     """Find the words that are another part of speech than a commoner one with the same letters.
 
@@ -368,7 +370,7 @@ def _distinguished_by_accent(
     by_letters: dict[str, str | None] = {}
     seen, distinguished = set(), set()
     for (form, label), _ in counts.most_common():
-        if not form.isupper() and (spelling := speller.lower(form)) not in seen:
+        if not form.isupper() and (spelling := lower[form]) not in seen:
             seen.add(spelling)
             head = parse(label).head
             if by_letters.setdefault(bare[form], head) != head:

@@ -41,7 +41,7 @@ from geiton.kernels.search import (
     vote,
 )
 from geiton.labels import is_whole
-from geiton.modelfile import Contents, Parts
+from geiton.modelfile import Contents, Parts, largest_magnitude
 from geiton.settings import MAX_VOTERS, LearnedOptions
 from geiton.vocabulary import Words
 
@@ -278,9 +278,7 @@ class Index:
     ) -> Self:
         shape = (len(examples), EMBEDDING_SIZE)
         embeddings = parts.array("points", np.float16, shape)
-        # Magnitudes are compared by their bits, since numpy is slow at float16.
-        largest = (embeddings.view(np.uint16) & 0x7FFF).max().view(np.float16)
-        parts.require(largest < 1.01, "points holds values out of range")
+        parts.require(largest_magnitude(embeddings) < 1.01, "points holds values out of range")
         numbers = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
         parts.require(0 < len(numbers) == len(np.unique(numbers)), "its prototypes are wrong")
         cluster = parts.array("clusters", np.int32, (len(examples),), within=(0, len(numbers) + 1))
