@@ -1,6 +1,7 @@
 """The syntax layer: an engine chooses the heads, and the nearest arcs vote on each relation."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import cast
 
 import numpy as np
@@ -92,9 +93,11 @@ class ArcVoter(EngineVoter):
         voted = self.tagset.tally(voters.labels, voters.votes, tags, shares)
         winners, is_root = tags[:, 0].copy(), arcs.head == ROOT
         if (root := self._root_relation()) is not None:
-            tags[tags == root] = -1
-            late = np.flatnonzero(tags[:, 0] < 0)
-            tags[late], shares[late] = np.roll(tags[late], -1, 1), np.roll(shares[late], -1, 1)
+            rows, columns = np.nonzero(tags == root)
+            tags[rows, columns] = -1
+            order = np.argsort(tags[rows] < 0, axis=1, kind="stable")
+            for each in (tags, shares):
+                each[rows] = np.take_along_axis(each[rows], order, 1)
             tags[is_root] = -1
             shares[tags < 0] = 0
             tags[tags[:, 0] < 0, 0] = len(self.tagset.tags)
@@ -108,16 +111,17 @@ class ArcVoter(EngineVoter):
         """Name the arcs, and list each word's: the chosen one, and then the likeliest others."""
         relations, others, room = self._relations, arcs.word[words:], _RUNNER_UP_RELATIONS
         codes = np.where(tags < 0, -1, arcs.head[:, None] * len(relations) + tags)
-        codes[others, -room:], shares[others, -room:] = codes[words:, :room], shares[words:, :room]
+        joined = [
+            np.hstack([each[others, 1:-room], each[words:, :room]]) for each in (codes, shares)
+        ]
+        order = np.argsort(np.where(joined[0] < 0, 1, -joined[1]), axis=1, kind="stable")
         codes, shares = codes[:words], shares[:words]
+        codes[others, 1:], shares[others, 1:] = (np.take_along_axis(j, order, 1) for j in joined)
         # Each head is calibrated alone, so two of them could add up to more than 1.
-        rest = shares[:, 1:].sum(axis=1, keepdims=True)
-        shares[:, 1:] *= np.minimum((1 - shares[:, :1]) / (rest + _SUREST), 1)
-        order = np.argsort(np.where(codes[:, 1:] < 0, 1, -shares[:, 1:]), axis=1, kind="stable")
-        for column in (codes, shares):
-            column[:, 1:] = np.take_along_axis(column[:, 1:], order, 1)
-        present = np.bincount(codes[codes >= 0]) > 0
-        pairs = zip(*np.divmod(np.flatnonzero(present), len(relations)), strict=True)
+        rest = shares[others, 1:].sum(axis=1, keepdims=True)
+        shares[others, 1:] *= np.minimum((1 - shares[others, :1]) / (rest + _SUREST), 1)
+        present = np.bincount(codes.ravel() + 1)[1:] > 0
+        pairs = map(divmod, np.flatnonzero(present).tolist(), repeat(len(relations)))
         names = tuple(f"{head}:{relations[relation]}" for head, relation in pairs)
         numbers = np.append(np.cumsum(present) - 1, -1).astype(np.int32)
         return names, numbers[codes], shares

@@ -71,6 +71,12 @@ def test_any_words_get_a_tree_whatever_comes_with_them(parser, sentences):
         for word in words:
             others = [each.confidence for each in word.syntax_alternatives]
             assert word.syntax_confidence + sum(others) <= 1.01
+            assert others == sorted(others, reverse=True)
+
+
+def test_many_neighbours_follow_the_voters(parser):
+    subject = parser.tag([WORDS], neighbors=40)[0][6]
+    assert [each.tag for each in subject.syntax_neighbors] == ["nsubj"] * 40
 
 
 def test_scrambled_words_are_parsed_with_less_confidence(parser):

@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
     """How one kind of network is trained."""
 
     effort: float
-    """A factor on the epochs that a corpus's size calls for."""
+    """A factor on the epochs that a corpus's size calls for, unless there is a teacher."""
     learning_rate: float
     table_learning_rate: float
     weight_decay: float
@@ -93,12 +93,12 @@ def train(
     rng = np.random.default_rng([seed, start is not None])
     objective = TreeObjective(examples) if examples.trees else Objective(examples, spans=spans)
     recipe = PARSER if examples.trees else TAGGER
+    if not passes and examples.guesses is None:
+        effort *= recipe.effort
     lengths = np.array(list(map(len, examples.words)))
     supervised = objective.weight > 0
     by_sentence = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
-    schedule = plan_schedule(
-        examples, by_sentence, passes, effort * (1 if passes else recipe.effort)
-    )
+    schedule = plan_schedule(examples, by_sentence, passes, effort)
     data = TrainingBatches(
         examples,
         schedule,
