@@ -126,7 +126,8 @@ def test_new_names_are_found_by_their_context(entities):
 
 
 @pytest.mark.parametrize("recase", [str.lower, str.upper])
-def test_names_are_found_without_their_capital_letters(recase):
+def test_names_are_found_without_their_capital_letters(recase, monkeypatch):
+    monkeypatch.setattr("geiton.engines.learned.batches.FEWEST_WORDS_TO_RECASE", 1)
     names, others = ["Ann", "Maria", "Athens", "Patras"], ["rain", "bread", "music", "winter"]
     words = [f"{name}/B-NAME" for name in names] + [f"{other}/O" for other in others]
     corpus = [labelled(f"We/O like/O {a} and/O {b} ./O") for a, b in permutations(words, 2)]

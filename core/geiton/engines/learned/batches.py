@@ -43,6 +43,8 @@ CAPITALS = 0.02
 ENTITY_CAPITALS, ENTITY_LOWER_CASE = 0.04, 0.08
 """The shares in capitals and in lower case when the tags are entities, or the network would know
 a name by its capital letter alone (Mayhew et al., 2019). More costs accuracy as written."""
+FEWEST_WORDS_TO_RECASE = 40_000
+"""With fewer labels and guesses, a model cannot spare that clue: it would miss names as written."""
 
 
 class Schedule(NamedTuple):
@@ -134,8 +136,9 @@ class TrainingBatches:
         forms, self._form = encode(chain.from_iterable(sentences))
         supervised = supervised[self._words]
         own, declared = featuriser.of_forms(forms), featuriser.of_words(sentences)
-        cases = {featuriser.in_capitals: ENTITY_CAPITALS if entities else CAPITALS}
-        if entities:
+        cases = {featuriser.in_capitals: CAPITALS}
+        if entities and supervised.sum() >= FEWEST_WORDS_TO_RECASE:
+            cases[featuriser.in_capitals] = ENTITY_CAPITALS
             cases[featuriser.in_lower_case] = ENTITY_LOWER_CASE
         self._case_bounds = np.cumsum(list(cases.values()))
         recased = featuriser.of_forms([recase(form) for recase in cases for form in forms])
