@@ -17,10 +17,12 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
+from more_itertools import sliced
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
+from geiton.kernels import aligned_bytes
 from geiton.limits import MAX_UNPACKED_MODEL_BYTES
 
 FORMAT = 3
@@ -29,6 +31,7 @@ _HEADER = struct.Struct("<8sIQ")
 _LENGTH = struct.Struct("<Q")
 _STREAM_START = _HEADER.size + hashlib.sha256().digest_size
 _LEVEL = 3
+_CHUNK_BYTES = 1 << 16
 
 Contents = Mapping[str, Any]
 """Parts by name: numpy arrays, bytes, or anything that msgspec writes as JSON."""
@@ -53,8 +56,11 @@ class DamagedModelError(InvalidInputError):
 class Parts:
     """The contents of a model file. Each is checked as it is taken out."""
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], name: str) -> None:
-        self.arrays, self.name = arrays, name
+    def __init__(
+        self, arrays: Mapping[str, NDArray[Any]], name: str, *, is_shared: bool = True
+    ) -> None:
+        """Arrays that are shared, say with another model, are copied as they are taken."""
+        self.arrays, self.name, self._is_shared = arrays, name, is_shared
 
     def __contains__(self, part: str) -> bool:
         return part in self.arrays
@@ -92,7 +98,8 @@ class Parts:
         if within and array.size:
             inside = within[0] <= array.min().item() and array.max().item() < within[1]
             self.require(inside, f"{part} holds values out of range")
-        return array.copy()  # Aligned and writable, as compiled code expects.
+        # Aligned and writable, as compiled code expects.
+        return array.copy() if self._is_shared else array
 
     def bytes(self, part: str) -> bytes:
         return self.array(part, np.uint8, (None,)).tobytes()
@@ -100,7 +107,7 @@ class Parts:
     def json(self, part: str, kind: type[Value]) -> Value:
         try:
             with self.checking():
-                return msgspec.json.decode(self.bytes(part), type=kind)
+                return msgspec.json.decode(self.array(part, np.uint8, (None,)).data, type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise DamagedModelError(self.name, f"{part}: {error}") from error
 
@@ -108,7 +115,7 @@ class Parts:
         """Take the parts that `nest` put under a prefix."""
         start = f"{prefix}/"
         inner = {k.removeprefix(start): v for k, v in self.arrays.items() if k.startswith(start)}
-        return Parts(inner, self.name)
+        return Parts(inner, self.name, is_shared=self._is_shared)
 
 
 def _is_finite(array: NDArray[Any]) -> bool:
@@ -177,18 +184,18 @@ def unpack(data: bytes, name: str) -> Parts:
 
 def parts_of(data: bytes, name: str) -> Parts:
     """Give the parts of a file that `format_of` has checked."""
-    body = memoryview(_inflate(data, name))
+    body, arrays = _Body(data, name), {}
     try:
-        position = _LENGTH.size + _LENGTH.unpack_from(body)[0]
-        table = msgspec.json.decode(body[_LENGTH.size : position], type=dict[str, _Entry])
-        arrays = {}
+        length = _LENGTH.unpack(body.read(_LENGTH.size).tobytes())[0]
+        table = msgspec.json.decode(body.read(length).data, type=dict[str, _Entry])
         for part, entry in table.items():
-            flat = np.frombuffer(body, entry.kind, math.prod(entry.shape), position)
-            arrays[part] = flat.reshape(entry.shape)
-            position += flat.nbytes
-    except (struct.error, msgspec.DecodeError, ValueError, OverflowError) as error:
+            size = math.prod(entry.shape) * np.dtype(entry.kind).itemsize
+            arrays[part] = body.read(size).view(entry.kind).reshape(entry.shape)
+    except (msgspec.DecodeError, ValueError) as error:
+        body.finish()
         raise DamagedModelError(name, "its table of contents is wrong") from error
-    return Parts(arrays, name)
+    body.finish()
+    return Parts(arrays, name, is_shared=False)
 
 
 def format_of(data: bytes, name: str) -> int:
@@ -216,20 +223,47 @@ def _checksum(header: bytes, stream: bytes | memoryview) -> bytes:
     return digest.digest()
 
 
-def _inflate(data: bytes, name: str) -> bytes:
-    size, stream = _HEADER.unpack_from(data)[2], memoryview(data)[_STREAM_START:]
-    if size > MAX_UNPACKED_MODEL_BYTES:
-        raise LimitError(
-            f"The unpacked size of {name}", size, MAX_UNPACKED_MODEL_BYTES, "Train a smaller one."
-        )
-    inflater = zlib.decompressobj()
-    try:
-        body = inflater.decompress(stream, size + 1)
-    except zlib.error as error:
-        raise DamagedModelError(name, "it does not unpack") from error
-    if len(body) != size or not inflater.eof:
-        raise DamagedModelError(name, "its size is not the one that it states")
-    return body
+class _Body:
+    """Unpacks a file a little at a time, so that each part is written once, where it will stay."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self._left, self._name = int(_HEADER.unpack_from(data)[2]), name
+        if self._left > MAX_UNPACKED_MODEL_BYTES:
+            what, way_out = f"The unpacked size of {name}", "Train a smaller one."
+            raise LimitError(what, self._left, MAX_UNPACKED_MODEL_BYTES, way_out)
+        self._chunks = sliced(memoryview(data)[_STREAM_START:], _CHUNK_BYTES)
+        self._inflater = zlib.decompressobj()
+
+    def read(self, size: int) -> NDArray[np.uint8]:
+        if size > self._left:
+            raise ValueError("The file is too short for that.")
+        found, done = aligned_bytes(size), 0
+        while done < size:
+            piece = self._next(min(size - done, _CHUNK_BYTES))
+            self._require(bool(piece))
+            found[done : (done := done + len(piece))] = np.frombuffer(piece, np.uint8)
+        self._left -= size
+        return found
+
+    def finish(self) -> None:
+        while self._left:
+            self.read(min(self._left, _CHUNK_BYTES))
+        self._require(not self._next(1) and self._inflater.eof)
+
+    def _next(self, most: int) -> bytes:
+        """Give at least a byte, unless there is no more."""
+        while not self._inflater.eof:
+            chunk = self._inflater.unconsumed_tail or next(self._chunks, b"")
+            try:
+                if (piece := self._inflater.decompress(chunk, most)) or not chunk:
+                    return piece
+            except zlib.error as error:
+                raise DamagedModelError(self._name, "it does not unpack") from error
+        return b""
+
+    def _require(self, condition: bool) -> None:
+        if not condition:
+            raise DamagedModelError(self._name, "its size is not the one that it states")
 
 
 def digest(*values: object) -> str:

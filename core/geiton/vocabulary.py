@@ -147,7 +147,8 @@ class Batch(Sequence[Sequence[str]]):
 
     @cached_property
     def _spelled(self) -> list[list[str]]:
-        return [self.spelled(slice(*bounds)) for bounds in pairwise(self.offsets.tolist())]
+        forms = self.spelled(slice(None))
+        return [forms[start:end] for start, end in pairwise(self.offsets.tolist())]
 
     def __len__(self) -> int:
         return len(self.given)

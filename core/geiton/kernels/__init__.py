@@ -21,6 +21,15 @@ VoterArrays = tuple[
 ]
 """The fields of an engine's `Voters`, in order: examples, labels, votes, distances, stands_for and
 corrected. The last is (words,), and the others are (words, k)."""
+LINE_BYTES = 64
+"""A cache line. A vector across two of them takes twice as long to read."""
+
+
+def aligned_bytes(size: int) -> NDArray[np.uint8]:
+    """Give room that starts at a cache line."""
+    room = np.empty(size + LINE_BYTES, np.uint8)
+    start = -room.ctypes.data % LINE_BYTES
+    return room[start : start + size]
 
 
 def offsets_of(runs: Iterable[Sized]) -> Offsets:

@@ -21,6 +21,8 @@ from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from geiton.kernels import LINE_BYTES, aligned_bytes
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -121,17 +123,17 @@ if LANES.bit_count() != 1:
 Vector = Any
 
 _FOR_THIS_CPU = "NUMBA_CPU_NAME" not in os.environ and "NUMBA_CPU_FEATURES" not in os.environ
-_LINE_BYTES = 64
 _FLOATS, _INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 _INDICES = ir.VectorType(_INDEX, LANES)
 
 
 def aligned(array: NDArray[Scalar]) -> NDArray[Scalar]:
-    """Copy an array to the start of a cache line. A vector across two lines takes twice as long."""
-    room = np.empty(array.size + _LINE_BYTES, array.dtype)
-    start = -room.ctypes.data % _LINE_BYTES // room.itemsize
-    room[start : start + array.size] = array.ravel()
-    return room[start : start + array.size].reshape(array.shape)
+    """Give an array that starts at a cache line: this one, or else a copy."""
+    if array.flags.carray and not array.ctypes.data % LINE_BYTES:
+        return array
+    copy = aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 class _VectorType(types.Type):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from geiton.engines.base import Arcs, Examples, Matches, Nearest
 from geiton.engines.learned.encoder import WEIGHT_RANGE, Encoder, SourceEmbeddings, TagEmbeddings
-from geiton.engines.learned.features import Dense, Featuriser, Profiles
+from geiton.engines.learned.features import Dense, Featuriser, FormTables, Profiles
 from geiton.engines.learned.parser import Heads, Parser
 from geiton.engines.learned.search import Index
 from geiton.engines.learned.training import Trained, train
@@ -127,6 +127,7 @@ class LearnedEngine:
     def save(self) -> Contents:
         trained, featuriser = self._trained, self._encoder.featuriser
         contents = {**trained.encoder.save(), **trained.tag_embeddings.save(), **self._index.save()}
+        contents |= nest("tables", featuriser.tables.save())
         if featuriser.profiles:
             contents |= nest("profiles", featuriser.profiles.save())
             contents["projection"] = featuriser.projection
@@ -143,7 +144,9 @@ class LearnedEngine:
             shape = (profiles.size, WIDTH)
             projection = parts.array("projection", np.float32, shape, within=WEIGHT_RANGE)
         parts.require(profiles or "projection" not in parts, "its word list is missing")
-        featuriser = Featuriser(examples, settings, dense, profiles)
+        stored = parts.under("tables")  # Formats 1 and 2 had none.
+        tables = FormTables.load(stored) if stored.arrays else None
+        featuriser = Featuriser(examples, settings, dense, profiles, tables)
         network = Parser if examples.trees else Encoder
         encoder = network.load(parts, featuriser.with_weights(projection, sources[None]))
         tag_embeddings = TagEmbeddings.load(parts, tags_for(examples.labels))

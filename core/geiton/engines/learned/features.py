@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -90,20 +90,56 @@ class Relatives:
     Stored models depend on these features.
     """
 
-    def __init__(self, labelled: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, forms: list[str], labels: Hashes) -> None:
+        """`forms` are in order, and `labels` is (forms, 2): the hashes of each one's usual tag."""
+        self.forms, self.labels, self._texts = forms, labels, Texts.of(forms)
+
+    @classmethod
+    def of(cls, labelled: Iterable[tuple[str, str]]) -> Self:
         """Take the bare form and the label of every example, or a `Counter` of those."""
         usual: dict[str, str] = {}
         for (form, label), _ in Counter(labelled).most_common():
             usual.setdefault(form, label)
-        self._forms = sorted(usual)
-        self._texts = Texts.of(self._forms)
+        forms = sorted(usual)
         codes = {label: (_crc(parse(label).head or ""), _crc(label)) for label in {*usual.values()}}
-        self._labels = np.array([codes[usual[form]] for form in self._forms], np.int64)
+        return cls(forms, np.array([codes[usual[form]] for form in forms], np.int64))
 
     def hashes(self, bare: Sequence[str]) -> Hashes:
         """Give (forms, slots) for forms in lower case and without accents."""
-        places = np.array(list(map(bisect_left, repeat(self._forms), bare)), np.int64)
-        return hash_relatives(Texts.of(bare), places, self._texts, self._labels)
+        places = np.array(list(map(bisect_left, repeat(self.forms), bare)), np.int64)
+        return hash_relatives(Texts.of(bare), places, self._texts, self.labels)
+
+
+class FormTables(NamedTuple):
+    """What the features need to know of the labelled forms. It is stored, to load sooner."""
+
+    relatives: Relatives
+    accented: frozenset[str]
+    """The spellings that keep their accents in every feature."""
+
+    @classmethod
+    def of(cls, examples: Examples, speller: Speller) -> Self:
+        examples = examples.by_tag()
+        labels = map(examples.labels.__getitem__, examples.label.tolist())
+        counts = Counter(zip(examples.forms, labels, strict=True))
+        lower = {form: speller.lower(form) for form, _ in counts}
+        bare = {form: without_accents(spelling) for form, spelling in lower.items()}
+        bare_counts = Counter[tuple[str, str]]()
+        for (form, label), count in counts.items():
+            bare_counts[bare[form], label] += count
+        accented = _distinguished_by_accent(counts, lower, bare)
+        return cls(Relatives.of(bare_counts), frozenset(accented))
+
+    def save(self) -> Contents:
+        forms, labels = self.relatives.forms, self.relatives.labels.astype(np.uint32)
+        return {"forms": forms, "labels": labels, "accented": sorted(self.accented)}
+
+    @classmethod
+    def load(cls, parts: Parts) -> Self:
+        forms = parts.json("forms", list[str])
+        parts.require(forms, "it has no forms")
+        labels = parts.array("labels", np.uint32, (len(forms), 2)).astype(np.int64)
+        return cls(Relatives(forms, labels), parts.json("accented", frozenset[str]))
 
 
 def _crc(name: str) -> int:
@@ -291,7 +327,9 @@ class Featuriser:
         settings: Settings,
         dense: Dense | None,
         profiles: Profiles | None = None,
+        tables: FormTables | None = None,
     ) -> None:
+        """`tables` are those of the examples, if they are at hand."""
         self.dense, self.profiles = dense, profiles
         self.projection = np.zeros((profiles.size if profiles else 0, WIDTH), np.float32)
         """From a form's profile to its part of the input vector."""
@@ -299,17 +337,14 @@ class Featuriser:
         self.declared = spelled_features(settings)
         self._speller = Speller(settings.language)
         self._extractor = Extractor(settings)
-        examples = examples.by_tag()
-        labels = map(examples.labels.__getitem__, examples.label.tolist())
-        counts = Counter(zip(examples.forms, labels, strict=True))
-        lower = {form: self._speller.lower(form) for form, _ in counts}
-        bare = {form: without_accents(spelling) for form, spelling in lower.items()}
-        self.forms = bare.keys()
-        bare_counts = Counter[tuple[str, str]]()
-        for (form, label), count in counts.items():
-            bare_counts[bare[form], label] += count
-        self._relatives = Relatives(bare_counts)
-        self._accented = _distinguished_by_accent(counts, lower, bare)
+        self.tables = tables or FormTables.of(examples, self._speller)
+        self._words, self._position = examples.words, examples.position
+
+    @property
+    def forms(self) -> set[str]:
+        """The labelled forms."""
+        forms = list(chain.from_iterable(self._words))
+        return set(map(forms.__getitem__, self._position.tolist()))
 
     def with_weights(self, projection: Floats, source: Floats) -> Self:
         """Give a copy with a trained projection of profiles, and one source's embedding."""
@@ -331,7 +366,7 @@ class Featuriser:
     def of_forms(self, forms: Sequence[str]) -> Hashes:
         """Give (forms, slots): the hashes of the features that follow from each form alone."""
         spelled, bare = self._spelled(forms)
-        return np.concatenate([spelled, self._relatives.hashes(bare)], axis=1)
+        return np.concatenate([spelled, self.tables.relatives.hashes(bare)], axis=1)
 
     def of_spelling(self, forms: Sequence[str]) -> Hashes:
         """Give the slots of `of_forms` that owe nothing to a form's relatives."""
@@ -342,7 +377,8 @@ class Featuriser:
         bare, pairs = list(map(without_accents, lower)), zip(forms, lower, strict=True)
         # Capitals may have lost their accents, so their having none says nothing.
         accented = ["" if form.isupper() and len(form) > 1 else own for form, own in pairs]
-        spelling = [a if a in self._accented else b for a, b in zip(accented, bare, strict=True)]
+        kept = self.tables.accented
+        spelling = [a if a in kept else b for a, b in zip(accented, bare, strict=True)]
         return hash_forms(spelling, accented, list(map(_shape, forms))), bare
 
     def of_words(self, sentences: Words) -> Hashes:

@@ -25,7 +25,7 @@ def test_words_share_the_features_of_their_common_ending_or_stem_and_no_others()
 
 
 def test_words_that_differ_from_like_relatives_in_like_ways_look_alike():
-    road, garden, writes, stranger = Relatives(LEXICON).hashes(
+    road, garden, writes, stranger = Relatives.of(LEXICON).hashes(
         ["δρομου", "κηπου", "γραφει", "ξυλο"]
     )
     assert road[1:].tolist() == garden[1:].tolist()
@@ -34,13 +34,13 @@ def test_words_that_differ_from_like_relatives_in_like_ways_look_alike():
 
 
 def test_a_form_is_not_its_own_relative():
-    known, stranger = Relatives(LEXICON).hashes(["δρομος", "ξυλο"])
+    known, stranger = Relatives.of(LEXICON).hashes(["δρομος", "ξυλο"])
     assert known.tolist() == stranger.tolist()
 
 
 def test_the_numbers_that_stored_models_depend_on_do_not_change():
     spelled = hash_forms(["παραδρομος"], ["παράδρομος"], ["x"])
-    related = Relatives(LEXICON).hashes(["δρομου"])
+    related = Relatives.of(LEXICON).hashes(["δρομου"])
     numbers = str([spelled.tolist(), related.tolist()]).encode()
     assert hashlib.sha256(numbers).hexdigest()[:16] == "c9a07ec18bdb9742"
 
