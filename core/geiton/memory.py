@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from functools import cached_property
-from itertools import chain, compress, repeat
+from itertools import accumulate, chain, compress, pairwise, repeat
 from operator import attrgetter, getitem, not_
 from typing import Any, Self
 
@@ -30,10 +30,11 @@ from geiton.document import (
 from geiton.engines.base import NO_HEAD, Examples, Tree
 from geiton.entities import continuations
 from geiton.errors import InvalidInputError, LimitError
+from geiton.features import encode
 from geiton.labels import NOTHING, canonical, overlay
 from geiton.layers import ArcKind
-from geiton.limits import MAX_TAGS, check_size
-from geiton.modelfile import Contents
+from geiton.limits import MAX_SENTENCE_WORDS, MAX_TAGS, check_size
+from geiton.modelfile import Contents, Parts, nest
 from geiton.results import ArcNeighbor, Neighbor
 from geiton.trees import ROOT, ROOT_RELATION, parse_arc
 from geiton.vocabulary import Batch, Vocabulary
@@ -43,7 +44,7 @@ ANY_RELATION = "_|*"
 
 
 class StoredSentence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """As much of a sentence as a model keeps. Model files hold these fields, in this order."""
+    """As much of a sentence as a model keeps. Amendments are stored with these fields."""
 
     forms: tuple[str, ...]
     tags: tuple[str | None, ...]
@@ -147,6 +148,54 @@ def _relations_and_heads(sentence: Sentence) -> tuple[Labels, tuple[int, ...]]:
         heads.append(head if is_sound else NO_HEAD)
         relations.append(relation if is_sound else None)
     return tuple(relations), tuple(heads)
+
+
+class _Heading(Struct, frozen=True, array_like=True, gc=False):
+    """A `StoredSentence` without its forms and tags."""
+
+    text: str
+    sent_id: str | None
+    source: str | None
+    tree: Tree | None
+
+
+def save_records(records: Sequence[StoredSentence]) -> Contents:
+    """Give parts of a model file. Forms and tags are numbered, so each is read and checked once."""
+    forms = encode(chain.from_iterable(record.forms for record in records))
+    tags = encode(tag or "" for record in records for tag in record.tags)
+    return {
+        "sentences": [_Heading(r.text, r.sent_id, r.source, r.tree) for r in records],
+        "lengths": np.array([len(record.forms) for record in records], np.int32),
+        **nest("forms", forms._asdict()),
+        **nest("tags", tags._asdict()),
+    }
+
+
+def load_records(parts: Parts) -> list[StoredSentence]:
+    """Read what `save_records` gave, with the checks of `records_of`."""
+    headings = parts.json("sentences", list[_Heading])
+    lengths = parts.array("lengths", np.int32, (len(headings),), within=(1, MAX_SENTENCE_WORDS + 1))
+    bounds = list(pairwise(accumulate(lengths.tolist(), initial=0)))
+    special = {"": None} | ({ANY_RELATION: ANY_RELATION} if any(h.tree for h in headings) else {})
+
+    def by_sentence(name: str, values: Sequence[str | None]) -> list[Any]:
+        size, within = (int(lengths.sum()),), (0, len(values))
+        codes = parts.array(f"{name}/codes", np.int32, size, within=within)
+        flat = tuple(np.array(values, object).take(codes).tolist())
+        return [flat[start:end] for start, end in bounds]
+
+    forms, tags = (parts.json(f"{name}/values", list[str]) for name in ("forms", "tags"))
+    with parts.checking():
+        check_size([max(forms, key=len, default="")])
+        spelled = [special[tag] if tag in special else canonical(tag) for tag in tags]
+    columns = by_sentence("forms", list(map(sys.intern, forms))), by_sentence("tags", spelled)
+    records = [
+        StoredSentence(*words, heading.text, heading.sent_id, heading.source, heading.tree)
+        for heading, *words in zip(headings, *columns, strict=True)
+    ]
+    fit = all(record.tree.fits(record.tags) for record in records if record.tree)
+    parts.require(fit, "a tree does not fit its words")
+    return records
 
 
 def examples_of(
@@ -256,7 +305,7 @@ class Memory:
 
     def save(self) -> Contents:
         """Give the sentences as the engine learned them, and the changes to replay on them."""
-        return {"sentences": self._taught, "amendments": self.amended, "names": self._names()}
+        return {**save_records(self._taught), "amendments": self.amended, "names": self._names()}
 
     def _names(self) -> dict[str, str]:
         fitted = int(self._fitted_label.max(initial=-1)) + 1

@@ -11,7 +11,7 @@ from geiton.engines.learned.search import Prototypes, groups_of
 from geiton.errors import InvalidInputError
 from geiton.kernels.hashing import hash_values
 from geiton.kernels.search import EMBEDDING_SIZE
-from geiton.memory import StoredSentence, examples_of, records_of
+from geiton.memory import StoredSentence, examples_of, records_of, save_records
 from geiton.modelfile import FORMAT, Contents, Parts, nest
 from geiton.vocabulary import Vocabulary
 
@@ -124,11 +124,13 @@ def _divide_into_layers(parts: Parts) -> Contents:
         "held_out_f1": summary.get("held_out_f1"),
         "defers_removal": True,  # Its stored versions must go on tagging as they did.
     }
-    tags = {
+    tags: Json = {
         part: array
         for part, array in parts.arrays.items()
-        if part in ("sentences", "amendments", "names") or part.startswith("engine/")
+        if part in ("amendments", "names") or part.startswith("engine/")
     }
+    with parts.checking():
+        tags |= save_records(records_of(records))
     lexicon = 0 if "lexicon/header" in parts else None
     layers = [
         {"name": main, "method": "engine", "lexicon": lexicon},

@@ -31,7 +31,15 @@ from geiton.kernels.voting import (
     viterbi,
 )
 from geiton.labels import NOTHING, compose, is_whole, parse
-from geiton.memory import Keys, Memory, StoredSentence, examples_of, is_among, records_of
+from geiton.memory import (
+    Keys,
+    Memory,
+    StoredSentence,
+    examples_of,
+    is_among,
+    load_records,
+    records_of,
+)
 from geiton.modelfile import Contents, Parts, nest
 from geiton.results import DECIDED_BY, WIDTH, ArcNeighbor, Neighbor, Prediction, rounded
 from geiton.settings import MAX_VOTERS, Layer, Settings
@@ -631,9 +639,9 @@ def load_memory(
     parts: Parts, vocabulary: Vocabulary
 ) -> tuple[Memory, Examples, list[StoredSentence]]:
     """Restore a layer's memory as it was fitted. Also gives its examples and its amendments."""
-    stored = [parts.json(part, list[StoredSentence]) for part in ("sentences", "amendments")]
+    records = load_records(parts)
     with parts.checking():
-        records, amendments = map(records_of, stored)
+        amendments = records_of(parts.json("amendments", list[StoredSentence]))
         examples = examples_of(records, vocabulary)
     parts.require(len(examples), "it has no examples")
     has_tree = {bool(record.tree) for record in chain(records, amendments) if any(record.tags)}

@@ -74,6 +74,20 @@ def test_a_file_that_would_unpack_too_far_is_refused_unread():
         Tagger.from_bytes(sealed(b"", size=2**40))
 
 
+@given(st.lists(st.tuples(st.sampled_from([0, 1, 63, 2**16, 200_000]), st.booleans()), max_size=4))
+def test_parts_of_any_size_come_back_aligned(kinds):
+    rng = np.random.default_rng(0)
+    contents = {
+        str(number): rng.random(size).astype(np.float16) if is_noise else np.ones(size, np.int32)
+        for number, (size, is_noise) in enumerate(kinds)
+    }
+    found = modelfile.unpack(modelfile.pack(contents), "parts").arrays
+    assert found.keys() == contents.keys()
+    for name, array in found.items():
+        np.testing.assert_array_equal(array, contents[name], strict=True)
+        assert not array.size or array.ctypes.data % 64 == 0
+
+
 @given(st.floats(0, 1, exclude_max=True))
 def test_a_changed_bit_or_a_cut_is_noticed(data, share):
     at = int(share * len(data))
@@ -95,6 +109,12 @@ def test_a_changed_bit_or_a_cut_is_noticed(data, share):
         ("engine/directions", lambda directions: directions.astype(np.float64)),
         ("sentences", lambda _: [[["γάτα"], [], "", None]]),
         ("sentences", lambda _: []),
+        ("lengths", lambda lengths: lengths + 1),
+        ("forms/codes", lambda codes: codes + 1),
+        ("forms/values", lambda values: values.tobytes().replace(b'["', b'["' + b"a" * 10**5, 1)),
+        ("forms/values", lambda values: values.tobytes().replace(b'["', b'["\\ud800', 1)),
+        ("tags/values", lambda values: values.tobytes().replace(b'["', b'["A\\t', 1)),
+        ("engine/tables/labels", lambda labels: labels[:-1]),
         ("summary", lambda _: b"[" * 100_000),
         ("tokenizer", lambda _: b"\xff"),
     ],
