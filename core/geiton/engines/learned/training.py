@@ -30,7 +30,7 @@ from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.progress import Progress
 
 
-class Recipe(NamedTuple):
+class Hyperparameters(NamedTuple):
     """How one kind of network is trained."""
 
     effort: float
@@ -43,8 +43,8 @@ class Recipe(NamedTuple):
     """The length of the adversarial perturbation of a word's input, as a share of the input's."""
 
 
-TAGGER = Recipe(1, 0.003, 0.03, weight_decay=0.02, dropout=0.2, epsilon=0.1)
-PARSER = Recipe(1.7, 0.005, 0.025, weight_decay=0.1, dropout=0.08, epsilon=0.2)
+TAGGER = Hyperparameters(1, 0.003, 0.03, weight_decay=0.02, dropout=0.2, epsilon=0.1)
+PARSER = Hyperparameters(1.7, 0.005, 0.025, weight_decay=0.1, dropout=0.08, epsilon=0.2)
 ADAPTING_EPSILON = 0.25
 """The epsilon when a base is fine-tuned on few labels, which are easily memorised."""
 FEW_LABELS = 5_000
@@ -92,9 +92,9 @@ def train(
     """
     rng = np.random.default_rng([seed, start is not None])
     objective = TreeObjective(examples) if examples.trees else Objective(examples, spans=spans)
-    recipe = PARSER if examples.trees else TAGGER
+    chosen = PARSER if examples.trees else TAGGER
     if not passes and examples.guesses is None:
-        effort *= recipe.effort
+        effort *= chosen.effort
     lengths = np.array(list(map(len, examples.words)))
     supervised = objective.weight > 0
     by_sentence = np.logical_or.reduceat(supervised, np.cumsum(lengths) - lengths)
@@ -110,9 +110,9 @@ def train(
     )
     few = objective.weight.sum() - (~examples.own).sum() <= FEW_LABELS  # Guesses count too.
     adapting = start and examples.source and few
-    epsilon = ADAPTING_EPSILON if adapting else recipe.epsilon
-    recipe = recipe._replace(dropout=recipe.dropout * schedule.dropout_scale, epsilon=epsilon)
-    trainer = Trainer(data, objective, recipe, rng)
+    epsilon = ADAPTING_EPSILON if adapting else chosen.epsilon
+    chosen = chosen._replace(dropout=chosen.dropout * schedule.dropout_scale, epsilon=epsilon)
+    trainer = Trainer(data, objective, chosen, rng)
     if start:
         trainer.resume(start)
     peak = _REFIT_LEARNING_RATE_SCALE if start and start.knows(examples) else 1
@@ -148,12 +148,12 @@ class Trainer:
         self,
         data: TrainingBatches,
         objective: Objective | TreeObjective,
-        recipe: Recipe,
+        hyperparameters: Hyperparameters,
         rng: np.random.Generator,
     ) -> None:
         self._feature_index, self._sources = data.feature_index, data.sources
-        self._objective, self._dropout = objective, _Dropout(recipe.dropout, rng)
-        self._recipe = recipe
+        self._objective, self._dropout = objective, _Dropout(hyperparameters.dropout, rng)
+        self._hyperparameters = hyperparameters
         self._network = Parser if isinstance(objective, TreeObjective) else Encoder
         shapes = self._network.shapes(data.dense.shape[1])
         shapes["attributes"] = (len(objective.names), EMBEDDING_SIZE)
@@ -201,7 +201,7 @@ class Trainer:
             vectors += values @ self.weights[name]
         # Adversarial training (Miyato et al., 2017) for free: a word's gradient from the
         # epoch before is still nearly the worst perturbation.
-        size = _norms(vectors) * np.float32(self._recipe.epsilon / 127)
+        size = _norms(vectors) * np.float32(self._hyperparameters.epsilon / 127)
         vectors += self._perturbation[batch.words] * size
         gradient = self._backpropagate(vectors, batch)
         self._perturbation[batch.words] = np.rint(gradient * (127 / (_norms(gradient) + 1e-12)))
@@ -210,9 +210,9 @@ class Trainer:
         self.steps += 1
         scale = learning_rate_scale * min(self.steps / _WARM_UP_STEPS, 1)
         table = self._table, self._adagrad_state
-        update_rows(*table, batch.rows, gradient, self._recipe.table_learning_rate * scale)
+        update_rows(*table, batch.rows, gradient, self._hyperparameters.table_learning_rate * scale)
         moments = self._mean, self._square, self.steps
-        rates = self._recipe.learning_rate * scale, self._recipe.weight_decay
+        rates = self._hyperparameters.learning_rate * scale, self._hyperparameters.weight_decay
         adam(self._flat, self._gradient, *moments, *rates)
 
     def _backpropagate(self, vectors: Floats, batch: TrainingBatch) -> Floats:
