@@ -521,8 +521,9 @@ class Tagger:
         with parts.checking():
             tokenizer = Tokenizer.from_bytes(parts.bytes("tokenizer"))
             kinds = [settings.layer(layer.name).kind for layer in summary.layers]
-        numbers = {layer.lexicon for layer in summary.layers} - {None}
-        lexicons = {number: Lexicon.load(parts.under(f"lexicons/{number}")) for number in numbers}
+        lexicons: dict[int | None, Lexicon] = {}
+        for number in {layer.lexicon for layer in summary.layers} - {None}:
+            lexicons[number] = Lexicon.load(parts.under(f"lexicons/{number}"), lexicons.values())
         tagger = cls(settings, summary.sources, tokenizer, vocabulary, {})
         for layer, kind in zip(summary.layers, kinds, strict=True):
             own = parts.under(f"layers/{layer.name}")
@@ -694,8 +695,8 @@ class _Fitting:
         name = layer.name
         corpora = (each.content for each in self._bases if isinstance(each.content, Sequence))
         words = sum(each.count(name) for each in chain(self._sentences, *corpora))
-        is_quick = name in self._kept or (name == XPOS != self._settings.task)  # It mostly follows.
-        return training.cost(0 if is_quick else words, arcs=layer.kind == "arc")
+        follows = name == XPOS and name != self._settings.task  # As a rule, it needs no training.
+        return training.cost(0 if follows or name in self._kept else words, arcs=name == SYNTAX)
 
     def _tokenizer(self) -> Tokenizer:
         """Cut text as the main layer's sentences do or, where they show nothing, a base."""

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from geiton import Lexicon, read_lexicon
+from geiton import Lexicon, modelfile, read_lexicon
 from geiton.errors import InvalidInputError, NotFoundError
 from geiton.formats.wordlists import parse_lexicon
 from geiton.kernels.lexicon import ENDINGS, LONGEST_ENDING, SHORTEST_STEM
@@ -46,6 +46,16 @@ def test_paradigms_are_those_that_a_plain_set_gives():
                 row[cut, : len(lexicon.endings)] = [stem + e in listed for e in lexicon.endings]
     assert expected[:3].any(axis=(1, 2)).all()
     assert (lexicon.paradigms(forms)[:, :-3] == expected.reshape(len(forms), -1)).all()
+
+
+def test_lists_that_share_a_part_each_give_their_own_paradigms():
+    roads, others = Lexicon.of(ROADS), Lexicon.of(["γάτα", "γάτες", "δρόμες"])
+    sharing = [roads, roads | others, others | roads]
+    sharing.append(Lexicon.load(modelfile.unpack(sharing[1].to_bytes(), "a copy"), sharing))
+    for forms in (["δρόμο", "γάτα"], ["γράφει", "γάτα"]):
+        for lexicon in sharing:
+            alone = Lexicon.from_bytes(lexicon.to_bytes())
+            assert (lexicon.paradigms(forms) == alone.paradigms(forms)).all()
 
 
 def test_a_union_keeps_the_first_lists_endings_and_stays_bounded():

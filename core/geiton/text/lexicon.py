@@ -14,6 +14,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import or_
 from os.path import commonprefix
 from typing import Annotated, Self
 
@@ -45,6 +47,7 @@ PARADIGM_SIZE = (LONGEST_ENDING + 1) * ENDINGS + 3
 _BITS_PER_KEY = 20
 _SAMPLED_FORMS = 60_000
 _FORMS_AT_ONCE = 50_000
+_REMEMBERED_FORMS = 4_000
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -55,6 +58,27 @@ class _Header(Struct, frozen=True, forbid_unknown_fields=True):
     filters: Annotated[int, Meta(ge=1, le=MAX_FILTERS)]
 
 
+class _Filter:
+    """One list's bits. A model's layers share them, and ask in turn about the same new forms."""
+
+    def __init__(self, bits: BloomFilter) -> None:
+        self.bits = bits
+        self._last: tuple[object, NDArray[np.uint8]] | None = None
+
+    def is_like(self, other: "_Filter") -> bool:
+        return np.array_equal(self.bits, other.bits)
+
+    def endings(self, question: object, plain: Texts, endings: Texts) -> NDArray[np.uint8]:
+        """Give `mark_endings` as packed bits. `question` stands for the other arguments."""
+        if (last := self._last) and last[0] == question:
+            return last[1]
+        found = np.zeros((len(plain.offsets) - 1, PARADIGM_SIZE), np.bool_)
+        mark_endings(*plain, *endings, self.bits, found)
+        packed = np.packbits(found, axis=1)
+        self._last = (question, packed) if len(found) <= _REMEMBERED_FORMS else None
+        return packed
+
+
 class Lexicon:
     """Tells whether a form is on the list, and which other endings its stems take there.
 
@@ -62,7 +86,7 @@ class Lexicon:
     """
 
     def __init__(
-        self, name: str, forms: int, endings: Sequence[str], filters: Sequence[BloomFilter]
+        self, name: str, forms: int, endings: Sequence[str], filters: Sequence[_Filter]
     ) -> None:
         self.name, self._forms, self._filters = name, forms, tuple(filters)
         self.endings = tuple(endings)
@@ -89,7 +113,7 @@ class Lexicon:
             folded.update(plain)
             insert(*Texts.of(_composed(chunk)), EXACT, bits)
             insert(*Texts.of(plain), FOLDED, bits)
-        return cls(name, len(distinct), _common_endings(sorted(folded)), [bits])
+        return cls(name, len(distinct), _common_endings(sorted(folded)), [_Filter(bits)])
 
     def __len__(self) -> int:
         return self._forms
@@ -102,15 +126,15 @@ class Lexicon:
 
     def __or__(self, other: "Lexicon") -> "Lexicon":
         """Join two lists. The first one's endings stay, so what was learned of them still holds."""
-        new = [b for b in other._filters if not any(np.array_equal(a, b) for a in self._filters)]
+        new = [b for b in other._filters if not any(map(b.is_like, self._filters))]
         if not new:
             return self
-        older = sorted(self._filters, key=len, reverse=True)[: MAX_FILTERS - len(new)]
+        older = sorted(self._filters, key=lambda each: -len(each.bits))[: MAX_FILTERS - len(new)]
         return Lexicon(self.name, len(self) + len(other), self.endings, [*older, *new])
 
     @property
     def nbytes(self) -> int:
-        return sum(bits.nbytes for bits in self._filters)
+        return sum(each.bits.nbytes for each in self._filters)
 
     def has(self, forms: Sequence[str]) -> NDArray[np.bool_]:
         """Give (forms,): whether each is on the list, with its accents and letter case."""
@@ -123,10 +147,10 @@ class Lexicon:
         takes on the list. The last three say whether the form is there in any spelling, in lower
         case, and with a capital.
         """
-        found, plain = np.zeros((len(forms), PARADIGM_SIZE), np.bool_), fold(forms)
-        letters = Texts.of(plain)
-        for bits in self._filters:
-            mark_endings(*letters, *self._ending_letters, bits, found)
+        plain = fold(forms)
+        asked = (plain, self.endings), Texts.of(plain), self._ending_letters
+        packed = reduce(or_, (each.endings(*asked) for each in self._filters))
+        found = np.unpackbits(packed, axis=1, count=PARADIGM_SIZE).view(np.bool_)
         found[:, -3] = self._find(plain, FOLDED)
         found[:, -2] = self.has([form.lower() for form in forms])
         found[:, -1] = self.has([form.capitalize() for form in forms])
@@ -134,21 +158,24 @@ class Lexicon:
 
     def _find(self, keys: Sequence[str], kind: np.uint64) -> NDArray[np.bool_]:
         found, letters = np.zeros(len(keys), np.bool_), Texts.of(keys)
-        for bits in self._filters:
-            look_up(*letters, kind, bits, found)
+        for each in self._filters:
+            look_up(*letters, kind, each.bits, found)
         return found
 
     def save(self) -> modelfile.Contents:
         """Give the parts of a model file that `load` reads."""
         header = _Header(self.name, len(self), self.endings, len(self._filters))
-        return {"header": header} | {f"filter-{n}": bits for n, bits in enumerate(self._filters)}
+        return {"header": header} | {f"filter-{n}": f.bits for n, f in enumerate(self._filters)}
 
     @classmethod
-    def load(cls, parts: modelfile.Parts) -> Self:
+    def load(cls, parts: modelfile.Parts, others: Iterable["Lexicon"] = ()) -> Self:
+        """What it has in common with `others` is held once."""
         header = parts.json("header", _Header)
         filters = [parts.array(f"filter-{n}", np.uint64, (None, 2)) for n in range(header.filters)]
         parts.require(all(map(len, filters)), "its word list is empty")
-        return cls(header.name, header.forms, header.endings, filters)
+        known = [each for other in others for each in other._filters]
+        shared = [next(filter(own.is_like, known), own) for own in map(_Filter, filters)]
+        return cls(header.name, header.forms, header.endings, shared)
 
     def to_bytes(self) -> bytes:
         """Pack the list by itself, for `from_bytes`."""
