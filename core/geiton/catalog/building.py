@@ -30,7 +30,7 @@ MAX_TRAINING_WORDS = 400_000
 
 _RECIPE = 2
 """Raise it when the same files would give a model that does more, so that old ones are rebuilt."""
-_FETCHING_SHARE, _READ_SHARE = 0.02, 0.05
+_FETCHING_SHARE, _READ_SHARE = 0.02, 0.09
 """How far a build has come once it has its files, and once it has read them."""
 _GDT, _GUD = "UD_Greek-GDT", "UD_Greek-GUD"
 _SAMPLE = "Geiton's Greek samples"
