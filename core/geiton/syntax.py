@@ -68,11 +68,11 @@ class ArcVoter(EngineVoter):
 
     def _root_relation(self) -> int | None:
         """Give the number of `root`, or None if the corpus has other relations for its roots."""
-        if ROOT_RELATION not in self.tagset.numbers and any(
-            record.tree and ROOT in record.tree.heads for record in self.memory.records()
-        ):
-            return None
-        return self._relations.index(ROOT_RELATION)
+        root = next(n for n, name in enumerate(self._relations) if name.lower() == ROOT_RELATION)
+        if root < len(self.tagset.tags):
+            return root
+        has_roots = any(each.tree and ROOT in each.tree.heads for each in self.memory.records())
+        return None if has_roots else root
 
     def _own_arcs(self, batch: Batch) -> tuple[Numbers, Numbers]:
         """Give the head and the relation that each word has in this very sentence, if any."""

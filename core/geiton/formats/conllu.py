@@ -68,6 +68,7 @@ _SENTENCES_AT_ONCE, _WORDS_AT_ONCE = 1_000, 100_000
 _FEWEST_AT_ONCE = 100
 """A file's last sentences join those before, as a few are too few to tell placeholders by."""
 _RARE_PLACEHOLDERS = 0.05
+_LONGEST_PLAIN_TREE = 5
 _BREAK = re.compile("[\t\n\r]")
 _REMEMBERED_NAMES = 500_000
 _NO_LABEL: dict[str, str | None] = {NOTHING: None}
@@ -445,6 +446,7 @@ def take_layers(batch: Sequence[Draft], context: ReadContext) -> None:
     """Move the cells of each layer out of the sentences' extras, and into their layers."""
     doubtful = _drop_placeholders(batch, context.settings)
     tables = list(map(_columns_of, batch))
+    doubtful |= _fillers(tables)
     respelled: list[dict[str, Labels]] = [{} for _ in batch]
     for layer in context.settings.stored_layers:
         place = _place_of(layer)
@@ -553,6 +555,25 @@ def _drop_placeholders(batch: Sequence[Draft], settings: Settings) -> set[int]:
             for columns in unparsed:
                 columns.pop("UPOS", None)
     return doubtful
+
+
+def _fillers(tables: Sequence[Columns]) -> set[int]:
+    """Find the trees with which other tools fill the columns: one head for all, or a chain.
+
+    A short tree may be real, and counts only if all the longer ones are fillers.
+    """
+
+    def is_filler(columns: Columns) -> bool:
+        if not {NOTHING, "dep", "root"}.issuperset(map(str.lower, columns.get("DEPREL", ()))):
+            return False
+        arcs = [(n, head) for n, head in enumerate(columns["HEAD"], 1) if head != "0"]
+        chains = (all(head == str(n + step) for n, head in arcs) for step in (-1, 1))
+        return NOTHING not in columns["HEAD"] and (len({h for _, h in arcs}) <= 1 or any(chains))
+
+    trees = {number: len(own["HEAD"]) for number, own in enumerate(tables) if "HEAD" in own}
+    long = {number for number, words in trees.items() if words > _LONGEST_PLAIN_TREE}
+    fillers = {number for number in trees if is_filler(tables[number])}
+    return fillers if long and long <= fillers else fillers & long
 
 
 def _placeholder_arcs(columns: Mapping[str, Sequence[str]]) -> int | None:

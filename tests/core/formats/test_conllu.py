@@ -274,6 +274,20 @@ def test_a_real_sentence_that_looks_like_a_placeholder_is_kept(before):
     assert write(read(text)) == text
 
 
+@pytest.mark.parametrize("relation", ["_", "dep", "ROOT"])
+@pytest.mark.parametrize("heads", ["000000", "012345", "234560", "330333"])
+def test_another_tools_filler_is_kept_but_is_no_tree(heads, relation):
+    def sentence(heads):
+        rows = (f"{n}\tα\t_\tNOUN\t_\t_\t{h}\t{relation}\t_\t_\n" for n, h in enumerate(heads, 1))
+        return "".join(rows) + "\n"
+
+    text = sentence(heads) + sentence("0")
+    assert [list(each.layers) for each in read(text)] == [["morphology"]] * 2
+    assert column(write(read(text)), "HEAD") == [*heads, "0"]
+    mixed = read(text + sentence("230533"))
+    assert ["syntax" in each.layers for each in mixed] == [False, True, True]
+
+
 @pytest.mark.parametrize("column", ["DEPREL", "Gloss"])
 def test_a_named_column_is_written_where_it_was_read(column):
     output = write(read(TREEBANK, column=column), column=column)

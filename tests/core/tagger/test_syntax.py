@@ -137,6 +137,14 @@ def test_relations_can_be_renamed(parser):
     assert arcs(parser.renamed({"det": "art"}, "syntax"), WORDS)[0] == "2:art"
 
 
+def test_only_the_root_is_the_root_in_any_letter_case(parser):
+    relations = [
+        arc.split(":")[1]
+        for arc in arcs(parser.renamed({"root": "ROOT"}, "syntax"), WORDS[4:5] * 4)
+    ]
+    assert [name for name in relations if name.lower() == "root"] == ["ROOT"]
+
+
 def test_a_removed_sentence_leaves_the_model_file(parser):
     gone = parser.amend([Sentence.of(TRAIN[0].forms)])
     assert Tagger.from_bytes(gone.to_bytes()).holds(TRAIN[:2]) == [False, True]
