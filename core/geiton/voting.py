@@ -259,34 +259,19 @@ class EntityDecoder:
             np.int32,
         )
 
-    def weigh_by_ends(
-        self,
-        candidates: NDArray[np.int32],
-        probabilities: NDArray[np.float32],
-        offsets: NDArray[np.int64],
-        goes_on: NDArray[np.float32],
-    ) -> None:
-        """Weight each word's `I-` tags, in place, by the chance that the entity before goes on.
-
-        `goes_on` is (words,). So both words have a say in a boundary, as they do with BIOES tags.
-        """
-        before = np.roll(goes_on, 1)[:, None]
-        before[offsets[:-1]] = 0
-        total = probabilities.sum(axis=1, keepdims=True)
-        continues = self._opener.take(candidates) >= 0
-        probabilities *= np.where(continues, before, 1 - before) + _LEAST_SUPPORT
-        probabilities *= total / (probabilities.sum(axis=1, keepdims=True) + _UNSUGGESTED**2)
-
     def decode(
         self,
         candidates: NDArray[np.int32],
         probabilities: NDArray[np.float32],
         offsets: NDArray[np.int64],
         fixed: NDArray[np.bool_],
+        goes_on: NDArray[np.float32] | None = None,
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """Put the tags of the likeliest valid sequence first, with their marginal probabilities.
 
-        A `fixed` word keeps its first candidate.
+        A `fixed` word keeps its first candidate. `goes_on` is (words,): the chance that each
+        word's entity goes on. It gives both words a say in a boundary, as BIOES tags do. It stays
+        out of the probabilities, which would otherwise tell errors less well.
         """
         words, width = candidates.shape
         emissions = np.full((words, len(self._opener) + 1), _UNSUGGESTED)
@@ -294,8 +279,13 @@ class EntityDecoder:
         np.put_along_axis(emissions, candidates, probabilities + _UNSUGGESTED, axis=1)
         emissions = np.ascontiguousarray(emissions[:, :-1])  # The last column took the pads.
         path, marginals = np.empty(words, np.int64), np.empty_like(emissions)
+        weighted = emissions
+        if goes_on is not None:
+            before = np.roll(goes_on, 1)[:, None]
+            before[offsets[:-1]] = 0
+            weighted = emissions * (np.where(self._opener < 0, 1 - before, before) + _LEAST_SUPPORT)
         viterbi(
-            emissions, self._opener, offsets, np.empty(emissions.shape, np.int64), path, marginals
+            weighted, self._opener, offsets, np.empty(emissions.shape, np.int64), path, marginals
         )
         forward_backward(emissions, self._opener, offsets, np.empty_like(emissions), marginals)
         marginals *= probabilities.sum(axis=1, keepdims=True) / marginals.sum(axis=1, keepdims=True)
@@ -574,12 +564,12 @@ class Voter(ABC):
                 decided_by[first + index] = _LABEL
                 self._obey(label, tags[first + index], shares[first + index])
         if self._decoder:
+            goes_on = None
             if rules and rules.votes_on_ends:
                 goes_on = (self.memory.continuations(voters.examples) * voters.votes).sum(axis=1)
                 goes_on[np.roll(voters.corrected, -1)] = 0.5  # A person's answer knows better.
-                self._decoder.weigh_by_ends(tags, shares, batch.offsets, goes_on)
-            before = tags[:, 0]
-            tags, shares = self._decoder.decode(tags, shares, batch.offsets, decided_by == _LABEL)
+            before, fixed = tags[:, 0], decided_by == _LABEL
+            tags, shares = self._decoder.decode(tags, shares, batch.offsets, fixed, goes_on)
             decided_by[tags[:, 0] != before] = _SEQUENCE
         return Choice(tags, shares, decided_by, voters, voted, winners)
 

@@ -1,5 +1,6 @@
 """Partial labels in the vote, calibration and IOB2 decoding, each against an obvious version."""
 
+import functools
 from itertools import pairwise, permutations, product
 
 import numpy as np
@@ -71,12 +72,12 @@ def test_decoding_agrees_with_trying_every_sequence(seed, length):
 def test_the_word_before_settles_a_close_boundary(goes_on, expected):
     candidates, offsets = np.array([[0, 4], [2, 4]] * 2, np.int32), np.array([0, 2, 4])
     shares = np.array([[0.9, 0.05], [0.45, 0.5]] * 2, np.float32)
-    decoder = EntityDecoder(IOB)
-    decoder.weigh_by_ends(candidates, shares, offsets, np.array([goes_on, 1] * 2, np.float32))
-    assert shares.sum(axis=1) == pytest.approx(0.95)
-    assert shares[2:] == pytest.approx(shares[:2])  # Nothing goes on into the next sentence.
-    tags, _ = decoder.decode(candidates, shares, offsets, np.zeros(4, bool))
-    assert [IOB[tag] for tag in tags[:2, 0]] == ["B-LOC", expected]
+    decode = functools.partial(
+        EntityDecoder(IOB).decode, candidates, shares, offsets, np.zeros(4, bool)
+    )
+    tags, weighted = decode(np.array([goes_on, 1] * 2, np.float32))
+    assert [IOB[tag] for tag in tags[:, 0]] == ["B-LOC", expected] * 2
+    assert np.sort(weighted) == pytest.approx(np.sort(decode()[1]))
 
 
 def fit_entities():
