@@ -202,8 +202,8 @@ def examples_of(
     records: Sequence[StoredSentence], vocabulary: Vocabulary, labels: Sequence[str] = ()
 ) -> Examples:
     """Give the records in their look-up spelling, as an engine reads them."""
-    spelled = zip(vocabulary.look_up([record.forms for record in records]), records, strict=True)
-    examples = Examples.of([Sentence(tuple(words), r.tags) for words, r in spelled], labels)
+    spelled = zip(vocabulary.respelled([record.forms for record in records]), records, strict=True)
+    examples = Examples.of([Sentence(words, record.tags) for words, record in spelled], labels)
     if len(examples.labels) > MAX_TAGS:
         way_out = "Check that the labels come from the right column."
         raise LimitError("The number of tags", len(examples.labels), MAX_TAGS, way_out)

@@ -96,6 +96,13 @@ class Vocabulary:
         numbers = np.fromiter(map(numbering.numbers.__getitem__, forms), np.int32, len(forms))
         return Batch(sentences, numbers, numbering)
 
+    def respelled(self, sentences: Words) -> list[tuple[str, ...]]:
+        """Give a corpus in look-up spelling, without numbering its words. Few of them change."""
+        normal, given = self.speller.normal, list(map(self.speller.sentence, sentences))
+        new = {old: own for old in set(chain.from_iterable(given)) if (own := normal(old)) != old}
+        changes = new.keys()
+        return [tuple(s if changes.isdisjoint(s) else map(new.get, s, s)) for s in given]
+
     def held(self) -> list[object]:
         """List the tables, for an estimate of their memory."""
         return list(self._numbering.tables.data.copy().values())  # type: ignore[attr-defined]

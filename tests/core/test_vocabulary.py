@@ -38,3 +38,10 @@ def test_long_forms_fill_it_too(monkeypatch):
     words = Vocabulary(None)
     words.look_up([["χα" * 100]])
     assert words.look_up([["ναι"]]).numbers.tolist() == [0]
+
+
+def test_a_corpus_is_respelled_as_a_batch_is():
+    sentences = [["Mαρία", "KAI", "δρόμοσ"], ["NATO", "KAI", "UN"], ["γάτα"], []]
+    vocabulary = Vocabulary("el")
+    assert vocabulary.respelled(sentences) == list(map(tuple, vocabulary.look_up(sentences)))
+    assert vocabulary.respelled(sentences)[0] == ("Μαρία", "ΚΑΙ", "δρόμος")

@@ -69,8 +69,8 @@ class FeatureIndex:
         self.hashes = hashes
         # Hashes are spread evenly, so their leading bits say nearly where to look.
         self._shift = 63 - max(len(hashes), 1).bit_length()
-        edges = np.arange(1 << (63 - self._shift), dtype=np.int64) << self._shift
-        self._buckets = np.append(np.searchsorted(hashes, edges), len(hashes))
+        sizes = np.bincount(hashes >> self._shift, minlength=1 << (63 - self._shift))
+        self._buckets = np.append(0, np.cumsum(sizes))
 
     def __len__(self) -> int:
         return len(self.hashes)
