@@ -181,11 +181,13 @@ def compare_all_layers(given, corpus, folder):
     times(short, 1)  # The first use compiles.
     starts, found = times(short, given.turns), times(text, given.turns)
     print("Layers:", ", ".join(geiton.load(model).layers), end="\n\n")
-    table = Table(f"{words:,} words", "CPU s", "Words/s", "Against spaCy", "One sentence, CPU s")
+    columns = "CPU s", "Words/s", "Against spaCy", "One sentence, CPU s", "Against spaCy, less that"
+    table, base = Table(f"{words:,} words", *columns), found["spaCy"].cpu_seconds
     for name, used in found.items():
-        seconds, base = used.cpu_seconds, found["spaCy"].cpu_seconds
+        seconds, start = used.cpu_seconds, starts[name].cpu_seconds
         figures = f"{seconds:.2f}", f"{words / seconds:,.0f}", f"{base / seconds:.2f}×"
-        table.add(name, *figures, f"{starts[name].cpu_seconds:.2f}")
+        running = (base - starts["spaCy"].cpu_seconds) / (seconds - start)
+        table.add(name, *figures, f"{start:.2f}", f"{running:.2f}×")
 
 
 def compare_cold_starts(given, folder):
