@@ -57,7 +57,9 @@ SOURCES = {
 }
 
 
-def parser(description: str, data: Iterable[str] = ("gdt", "imst")) -> argparse.ArgumentParser:
+def parser(
+    description: str, data: Iterable[str] = ("gdt", "imst"), choices: Iterable[str] = SOURCES
+) -> argparse.ArgumentParser:
     """Start a benchmark's options with those that choose its corpora."""
     options = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -67,7 +69,7 @@ def parser(description: str, data: Iterable[str] = ("gdt", "imst")) -> argparse.
     options.add_argument(
         "--corpora", type=Path, default=folder, required=not folder, help=explanation
     )
-    options.add_argument("--data", nargs="+", choices=SOURCES, default=list(data))
+    options.add_argument("--data", nargs="+", choices=list(choices), default=list(data))
     options.add_argument("--split", choices=["dev", "test"], default="dev")
     explanation = "a folder that keeps trained peers for the next run"
     options.add_argument("--keep", type=Path, help=explanation)

@@ -1,6 +1,6 @@
-"""What a base, raw text, a word list and a teacher each gain; and Greek entities.
+"""What a base, raw text, a word list and a teacher each gain.
 
-python -m benchmarks.learning bases|text|teaching|entities [--split test]
+python -m benchmarks.learning bases|text|teaching [--split test]
 
 `text` needs a Greek word list (--lexicon; Debian's hunspell-el by default). `teaching` encodes
 elNER's text once, which takes 13 CPU minutes in 8 bits; the vector cache keeps it for later runs.
@@ -12,8 +12,6 @@ import random
 from itertools import accumulate
 from pathlib import Path
 from statistics import mean
-
-from msgspec import structs
 
 from benchmarks.corpora import WORD_LAYERS, count_words, parser
 from benchmarks.measuring import Table, percent, timed
@@ -144,27 +142,13 @@ def taught(given):
         report("taught", *timed(teaching.teach, sentences + raw, GREEK, dev=dev, teacher=cached))
 
 
-def entities(given):
-    train, dev, test = (elner(given, part) for part in ("train", "dev", given.split))
-    train = first(train, given.words) if given.words else train
-    table = Table("Labelled words", "Engine", "Precision", "Recall", "Span F1", "Training, s")
-    for engine in given.engines:
-        settings = structs.replace(ENTITIES, engine=engine)
-        tagger, seconds = timed(Tagger.fit, train, settings, dev=dev[:CALIBRATION_SENTENCES])
-        spans = evaluate(tagger.for_corpus(), test).spans
-        scores = map(percent, (spans.precision, spans.recall, spans.f1))
-        table.add(f"{tagger.examples:,}", engine, *scores, f"{seconds:.0f}")
-
-
-PARTS = {"bases": bases, "text": text, "teaching": taught, "entities": entities}
+PARTS = {"bases": bases, "text": text, "teaching": taught}
 
 
 def main():
     options = parser(__doc__, ["gdt"])
     options.add_argument("part", choices=PARTS)
     options.add_argument("--lexicon", type=Path, default="/usr/share/hunspell/el_GR.dic")
-    options.add_argument("--engines", nargs="+", default=["learned"], help="for entities")
-    options.add_argument("--words", type=int, help="for entities: train on the first so many")
     explanation = "for teaching: the share of the raw text to use"
     options.add_argument("--tenths", type=int, default=10, help=explanation)
     explanation = "for teaching: the labels to choose; 0 takes all of GDT's"
