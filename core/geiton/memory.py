@@ -190,8 +190,8 @@ def load_records(parts: Parts) -> list[StoredSentence]:
         spelled = [special[tag] if tag in special else canonical(tag) for tag in tags]
     columns = by_sentence("forms", list(map(sys.intern, forms))), by_sentence("tags", spelled)
     records = [
-        StoredSentence(*words, heading.text, heading.sent_id, heading.source, heading.tree)
-        for heading, *words in zip(headings, *columns, strict=True)
+        StoredSentence(words, labels, heading.text, heading.sent_id, heading.source, heading.tree)
+        for heading, words, labels in zip(headings, *columns, strict=True)
     ]
     fit = all(record.tree.fits(record.tags) for record in records if record.tree)
     parts.require(fit, "a tree does not fit its words")

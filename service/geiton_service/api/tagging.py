@@ -29,6 +29,7 @@ from geiton_service.http.fields import (
     choice,
     placeholder_tree,
 )
+from geiton_service.http.offsets import Offsets
 from geiton_service.http.parsing import Blueprint, load
 from geiton_service.http.replies import returns
 from geiton_service.http.tagging import (
@@ -38,7 +39,6 @@ from geiton_service.http.tagging import (
     count_words,
     tag_documents,
 )
-from geiton_service.integrations.spans import Offsets
 
 blueprint = Blueprint("tagging", __name__, url_prefix="/v1", description="Text in, tags out.")
 

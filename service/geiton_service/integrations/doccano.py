@@ -27,6 +27,7 @@ from geiton_service.http.access import author, may, needs
 from geiton_service.http.context import store
 from geiton_service.http.description import FILE_BODY, IDEMPOTENT, TEXT, documented
 from geiton_service.http.fields import about, choice
+from geiton_service.http.offsets import Offsets, Unit
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import (
     JobStatus,
@@ -38,7 +39,7 @@ from geiton_service.http.replies import (
     status,
 )
 from geiton_service.integrations.intake import Received, ToolTexts, digest, live_in, tag_words
-from geiton_service.integrations.spans import AlignedWords, Mark, Offsets, Placed, Unit, Unplaced
+from geiton_service.integrations.spans import AlignedWords, Mark, Placed, Unplaced
 from geiton_service.integrations.tagsets import Attribute, TagParts
 
 blueprint = Blueprint(

@@ -11,8 +11,9 @@ from geiton.document import Sentence, Span
 from geiton.errors import GeitonError, InvalidInputError, MissingExtraError
 from geiton.limits import check_size
 from geiton.text.tokenizer import Tokenizer
+from geiton_service.http.offsets import Offsets
 from geiton_service.integrations import safe_xml
-from geiton_service.integrations.spans import AlignedWords, Offsets
+from geiton_service.integrations.spans import AlignedWords
 
 DKPRO = "de.tudarmstadt.ukp.dkpro.core.api"
 SENTENCE = f"{DKPRO}.segmentation.type.Sentence"
