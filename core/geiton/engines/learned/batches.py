@@ -55,7 +55,7 @@ class Schedule(NamedTuple):
     epochs: int
     batch_words: int
     dropout_scale: float
-    """Below 1 with many guesses: a small network then underfits more than it overfits."""
+    """Below 1 with many labels or guesses: a small network then underfits more than it overfits."""
 
 
 def plan_schedule(
@@ -82,7 +82,8 @@ def plan_schedule(
     if guessed_words and not passes:
         epochs = min(epochs, max(MOST_GUESSED_WORDS / guessed_words, 2))
     batch_words = int(min(max(BATCH_WORDS * scale**0.5, 50), BATCH_WORDS))
-    dropout_scale = max((REFERENCE_WORDS / max(guessed_words, REFERENCE_WORDS)) ** 0.4, 0.3)
+    plenty = max(guessed_words, own_words / 2, REFERENCE_WORDS)
+    dropout_scale = max((REFERENCE_WORDS / plenty) ** 0.4, 0.3)
     return Schedule(repeats, math.ceil(effort * epochs), batch_words, float(dropout_scale))
 
 
