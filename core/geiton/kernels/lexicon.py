@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.kernels import Letters, Offsets
-from geiton.kernels.compiler import kernel
+from geiton.kernels.compiler import inlined, kernel
 
 ENDINGS = 96
 """The most common endings that a word list keeps."""
@@ -29,7 +29,7 @@ def _extend_hash(value: np.uint64, letters: Letters, start: int, end: int) -> np
     return value
 
 
-@kernel
+@inlined
 def _locate(value: np.uint64, blocks: int) -> tuple[np.uint64, np.uint64, np.uint64]:
     """Give a key's block, and its bits in each half."""
     value = (value ^ (value >> np.uint64(31))) * _MULTIPLIER
@@ -93,6 +93,7 @@ def mark_endings(
         sums[ending] = _extend_hash(np.uint64(0), endings, start, end)
         for _ in range(start, end):
             powers[ending] *= _MULTIPLIER
+    blocks, lows, highs = np.empty_like(sums), np.empty_like(sums), np.empty_like(sums)
     for form in range(len(found)):
         first, end = offsets[form], offsets[form + 1]
         for cut in range(min(LONGEST_ENDING, end - first - SHORTEST_STEM) + 1):
@@ -101,6 +102,10 @@ def mark_endings(
                 is_common |= sums[ending] == own
             if is_common:
                 stem = _extend_hash(FOLDED * _MULTIPLIER, letters, first, end - cut)
-                for ending in range(count):
-                    whole = stem * powers[ending] + sums[ending]
-                    found[form, cut * ENDINGS + ending] |= _contains(bits, whole)
+                # Apart, the hashing is vectorised and the reads overlap.
+                for n in range(count):
+                    blocks[n], lows[n], highs[n] = _locate(stem * powers[n] + sums[n], len(bits))
+                row = found[form, cut * ENDINGS :]
+                for n in range(count):
+                    lacking = (lows[n] & ~bits[blocks[n], 0]) | (highs[n] & ~bits[blocks[n], 1])
+                    row[n] |= lacking == 0
