@@ -70,7 +70,7 @@ def test_tagging_encodes_once_a_call_and_leaves_no_trace(tagger, encoded, cache_
 
 def test_a_cancelled_fit_keeps_what_it_has_encoded(settings, sample, encoded):
     def cancel(done, step):
-        if step == "encoding" and done:
+        if step == "encoding morphology" and done:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
