@@ -155,9 +155,7 @@ def test_an_audit_finds_a_slip_in_another_layer(service, treebank):
 
 def test_an_automatic_refit_trains_only_the_layers_whose_labels_changed(service, both, monkeypatch):
     fitted, fit = [], geiton.training.fit
-    monkeypatch.setattr(
-        "geiton.training.fit", lambda *a, **k: fitted.append(a[1]) or fit(*a, **k)
-    )
+    monkeypatch.setattr("geiton.training.fit", lambda *a, **k: fitted.append(a[1]) or fit(*a, **k))
     service.put(M, {"loop": {"refit_after": 2}})
     body = {"words": ["Ο", "Ζορμπάς"], "tags": ["O", "B-NAME"], "layer": "entities"}
     service.post(f"{M}/corpus/sentences", body)

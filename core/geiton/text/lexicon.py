@@ -14,7 +14,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import or_
 from os.path import commonprefix
 from typing import Annotated, Self
@@ -138,7 +138,7 @@ class Lexicon:
 
     def has(self, forms: Sequence[str]) -> NDArray[np.bool_]:
         """Give (forms,): whether each is on the list, with its accents and letter case."""
-        return self._find(_composed(forms), EXACT)
+        return self._find(Texts.of(_composed(forms)), EXACT)
 
     def paradigms(self, forms: Sequence[str]) -> NDArray[np.bool_]:
         """Give (forms, PARADIGM_SIZE): what the list says of each form's inflection.
@@ -147,19 +147,19 @@ class Lexicon:
         takes on the list. The last three say whether the form is there in any spelling, in lower
         case, and with a capital.
         """
-        plain = fold(forms)
-        asked = (plain, self.endings), Texts.of(plain), self._ending_letters
+        plain, folded, lower, capital = _keys(tuple(forms))
+        asked = (plain, self.endings), folded, self._ending_letters
         packed = reduce(or_, (each.endings(*asked) for each in self._filters))
         found = np.unpackbits(packed, axis=1, count=PARADIGM_SIZE).view(np.bool_)
-        found[:, -3] = self._find(plain, FOLDED)
-        found[:, -2] = self.has([form.lower() for form in forms])
-        found[:, -1] = self.has([form.capitalize() for form in forms])
+        found[:, -3] = self._find(folded, FOLDED)
+        found[:, -2] = self._find(lower, EXACT)
+        found[:, -1] = self._find(capital, EXACT)
         return found
 
-    def _find(self, keys: Sequence[str], kind: np.uint64) -> NDArray[np.bool_]:
-        found, letters = np.zeros(len(keys), np.bool_), Texts.of(keys)
+    def _find(self, keys: Texts, kind: np.uint64) -> NDArray[np.bool_]:
+        found = np.zeros(len(keys.offsets) - 1, np.bool_)
         for each in self._filters:
-            look_up(*letters, kind, each.bits, found)
+            look_up(*keys, kind, each.bits, found)
         return found
 
     def save(self) -> modelfile.Contents:
@@ -185,6 +185,14 @@ class Lexicon:
     def from_bytes(cls, data: bytes, name: str = "the word list") -> Self:
         """Unpack a list. An error about damaged data calls it `name`."""
         return cls.load(modelfile.unpack(data, name))
+
+
+@lru_cache(maxsize=1)  # A model's layers ask in turn about the same new forms.
+def _keys(forms: tuple[str, ...]) -> tuple[list[str], Texts, Texts, Texts]:
+    """Give the forms folded, also as letters, and then in lower case and with a capital."""
+    plain = fold(forms)
+    lower, capital = (_composed(list(map(recase, forms))) for recase in (str.lower, str.capitalize))
+    return plain, Texts.of(plain), Texts.of(lower), Texts.of(capital)
 
 
 def fold(forms: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ import zlib
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
@@ -335,7 +336,7 @@ class Featuriser:
         """From a form's profile to its part of the input vector."""
         self._source = np.zeros(WIDTH, np.float32)
         self.declared = spelled_features(settings)
-        self._speller = Speller(settings.language)
+        self._language, self._speller = settings.language, Speller(settings.language)
         self._extractor = Extractor(settings)
         self.tables = tables or FormTables.of(examples, self._speller)
         self._words, self._position = examples.words, examples.position
@@ -373,13 +374,10 @@ class Featuriser:
         return self._spelled(forms)[0]
 
     def _spelled(self, forms: Sequence[str]) -> tuple[Hashes, list[str]]:
-        lower = list(map(self._speller.lower, forms))
-        bare, pairs = list(map(without_accents, lower)), zip(forms, lower, strict=True)
-        # Capitals may have lost their accents, so their having none says nothing.
-        accented = ["" if form.isupper() and len(form) > 1 else own for form, own in pairs]
+        bare, accented, shapes = _spellings(tuple(forms), self._language)
         kept = self.tables.accented
         spelling = [a if a in kept else b for a, b in zip(accented, bare, strict=True)]
-        return hash_forms(spelling, accented, list(map(_shape, forms))), bare
+        return hash_forms(spelling, accented, shapes), bare
 
     def of_words(self, sentences: Words) -> Hashes:
         """Give (words, declared features): the hashes of those, which may look at other words."""
@@ -394,6 +392,16 @@ class Featuriser:
 
     def in_lower_case(self, form: str) -> str:
         return self._speller.lower(form)
+
+
+@lru_cache(maxsize=1)  # A model's layers ask in turn about the same new forms.
+def _spellings(forms: tuple[str, ...], language: str | None) -> tuple[list[str], ...]:
+    """Give the forms in lower case, without accents and with them, and their shapes."""
+    lower = list(map(Speller(language).lower, forms))
+    # Capitals may have lost their accents, so their having none says nothing.
+    pairs = zip(forms, lower, strict=True)
+    accented = ["" if form.isupper() and len(form) > 1 else own for form, own in pairs]
+    return list(map(without_accents, lower)), accented, list(map(_shape, forms))
 
 
 def _distinguished_by_accent(
