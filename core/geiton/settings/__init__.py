@@ -140,6 +140,7 @@ class PretrainedOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
 KindName = Literal["tag", "span", "lemma", "arc"]
 EngineName = Literal["learned", "classic", "pretrained"]
+_PARSING_ENGINES = ("learned", "pretrained")
 LANGUAGE_PATTERN = r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8}){0,4}$"
 MAX_FEATURES = 200
 ListName = Annotated[str, Meta(min_length=1, max_length=100)]
@@ -305,7 +306,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
 
         The classic engine cannot parse, so its models have syntax only if `layers` names it.
         """
-        unwanted = {SYNTAX} if self.engine == "classic" else set()
+        unwanted = set() if self.engine in _PARSING_ENGINES else {SYNTAX}
         if self._listed:
             unwanted = BUILT_IN_LAYERS.keys() - {self.task, *self._listed}
         return tuple(layer for layer in self.stored_layers if layer.name not in unwanted)
@@ -324,7 +325,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
         """Give the settings of a model that has only this layer."""
         layer = self.layer(name)
         if not layer.is_tagged:
-            engine = "learned" if self.engine == "classic" else self.engine
+            engine = self.engine if self.engine in _PARSING_ENGINES else "learned"
             return structs.replace(
                 self, task=MORPHOLOGY, column=None, layers=(name,), engine=engine
             )
