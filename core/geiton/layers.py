@@ -220,6 +220,11 @@ def tree_faults(arcs: Labels) -> Iterator[TreeFault]:
             yield TreeFault("cycle" if len(cycle) > 1 else "loop", cycle)
 
 
+def tags_of_tree(sentence: Sentence) -> Labels:
+    """Give the parts of speech that go with a sentence's tree."""
+    return sentence.labels(next((n for n in (MORPHOLOGY, UPOS) if n in sentence.layers), XPOS))
+
+
 def is_root_relation(relation: str) -> bool:
     return relation.partition(":")[0].lower() == "root"
 

@@ -18,10 +18,7 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from geiton.document import (
-    MORPHOLOGY,
     SYNTAX,
-    UPOS,
-    XPOS,
     Labels,
     Sentence,
     normalised_key,
@@ -32,7 +29,7 @@ from geiton.entities import continuations
 from geiton.errors import InvalidInputError, LimitError
 from geiton.features import encode
 from geiton.labels import NOTHING, canonical, overlay
-from geiton.layers import ArcKind
+from geiton.layers import ArcKind, tags_of_tree
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_TAGS, check_size
 from geiton.modelfile import Contents, Parts, nest
 from geiton.results import ArcNeighbor, Neighbor
@@ -71,7 +68,6 @@ class StoredSentence(Struct, frozen=True, array_like=True, omit_defaults=True, g
 Keys = AbstractSet[str]
 """Sentences, by their `normalised_key`."""
 _ARCS = ArcKind()
-_PARTS_OF_SPEECH = MORPHOLOGY, UPOS, XPOS
 _PLACEHOLDER = ("\ufffd",)
 """An engine needs an example. When none is left, it gets one with these words, and loses it."""
 
@@ -126,8 +122,7 @@ def records_of(sentences: Iterable[Sentence | StoredSentence]) -> list[StoredSen
                 )
         elif sentence.main == SYNTAX and any(tags):
             tags, heads = _relations_and_heads(sentence)
-            tagged = next((name for name in _PARTS_OF_SPEECH if name in sentence.layers), XPOS)
-            tree = Tree(heads, respelled(sentence.labels(tagged)))
+            tree = Tree(heads, respelled(tags_of_tree(sentence)))
         forms, tags = map(sys.intern, sentence.forms), respelled(tags, of_arcs=bool(tree))
         source = sentence.source if isinstance(sentence, StoredSentence) else None
         records.append(

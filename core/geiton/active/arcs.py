@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from geiton.active import noise
 from geiton.active.corpus import Codes, CorpusPredictions, FlatCorpus, Positions, encode
-from geiton.document import MORPHOLOGY, UPOS, XPOS, Labels, Sentence
+from geiton.document import Labels
 from geiton.labels import NOTHING
-from geiton.layers import is_root_relation, tree_faults
+from geiton.layers import is_root_relation, tags_of_tree, tree_faults
 from geiton.trees import ROOT, parse_arc
 
 Matrix = NDArray[np.int64]
@@ -36,11 +36,6 @@ _DISTANCES = (2, 3, 4, 6, 10)
 _MAX_DEPTH = 50
 _BATCH_WORDS = 10_000
 _NONE = -1
-
-
-def tags_of(sentence: Sentence) -> Labels:
-    """Give the parts of speech that go with a sentence's tree."""
-    return sentence.labels(next((n for n in (MORPHOLOGY, UPOS) if n in sentence.layers), XPOS))
 
 
 class ArcErrors(NamedTuple):
@@ -105,7 +100,7 @@ class _Forest:
         self._parsed = head[:, 1:], relation[:, 1:], predictions.probabilities
         self._is_vague = np.array([name == NOTHING for name in names])[arcs[:, 0]]
         self.head, self.relation = head[:, 0], relation[np.arange(len(words)), 0 + self._is_vague]
-        tagged = FlatCorpus([s.with_tags(tags_of(s)) for s in words.sentences], language)
+        tagged = FlatCorpus([s.with_tags(tags_of_tree(s)) for s in words.sentences], language)
         # An ending stands in for a tag that is not given.
         untagged = np.where(tagged.tagged(bool), 0, words.ending(2) + 1)
         self._pos = encode(_hashed(tagged.parts_of_speech, untagged).tolist())[0]

@@ -36,7 +36,7 @@ from geiton.active.reasons import arc_name, contrast, quoted, times
 from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS, XPOS, Sentence
 from geiton.errors import InvalidInputError
 from geiton.labels import NOTHING
-from geiton.layers import tree_faults
+from geiton.layers import tags_of_tree, tree_faults
 from geiton.progress import Progress, portion, silent, stage
 from geiton.results import Neighbor
 from geiton.settings import Settings
@@ -340,7 +340,7 @@ class OutOfFold:
 def _for_parser(sentence: Sentence) -> Sentence:
     """Keep the tags out of the main layer, so that they help a parser but train no tagger."""
     tree = sentence.unlabelled().view(MORPHOLOGY).with_labels(SYNTAX, sentence.tags)
-    return tree.with_labels(UPOS, arcs.tags_of(sentence))
+    return tree.with_labels(UPOS, tags_of_tree(sentence))
 
 
 def _folds(sentences: Sequence[Sentence], seed: int, count: int) -> NDArray[np.int64]:
