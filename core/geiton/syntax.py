@@ -86,12 +86,8 @@ class ArcVoter(EngineVoter):
 
     def _vote(self, arcs: Arcs, seen: Floats) -> Choice:
         """Give each arc's relations. Where `root` is one, only the root has it, and always."""
-        matches, voters = arcs.matches, arcs.matches.voters
-        shares = self.calibration.probabilities(matches, seen)
-        tags, shares = self.tagset.share_out(matches.labels, shares)
-        np.maximum(tags[:, 0], 0, out=tags[:, 0])
-        voted = self.tagset.tally(voters.labels, voters.votes, tags, shares)
-        winners, is_root = tags[:, 0].copy(), arcs.head == ROOT
+        choice = self._plain_vote(arcs.matches, seen)
+        tags, shares, is_root = choice.tags, choice.shares, arcs.head == ROOT
         if (root := self._root_relation()) is not None:
             rows, columns = np.nonzero(tags == root)
             tags[rows, columns] = -1
@@ -102,8 +98,8 @@ class ArcVoter(EngineVoter):
             shares[tags < 0] = 0
             tags[tags[:, 0] < 0, 0] = len(self.tagset.tags)
             tags[is_root, 0], shares[is_root, 0] = root, 1
-        decided_by = np.where(tags[:, 0] == winners, 0, _TREE).astype(np.int8)
-        return Choice(tags, shares, decided_by, voters, voted, winners)
+        choice.decided_by[tags[:, 0] != choice.winners] = _TREE
+        return choice
 
     def _by_word(
         self, arcs: Arcs, tags: Numbers, shares: Floats, words: int

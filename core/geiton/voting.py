@@ -543,14 +543,18 @@ class Voter(ABC):
         marks = leader.foreign if leader else None
         return self._is_foreign(batch, known) if marks is None else marks
 
-    def _choose(self, batch: Batch, leader: Prediction | None, seen: _Shares) -> Choice:
-        matches, rules = self._match(batch, leader), self._decoder and self.calibration.spans
-        familiar = self._capitals.seen(batch, seen) if rules else seen
-        voters, shares = matches.voters, self.calibration.probabilities(matches, familiar)
+    def _plain_vote(self, matches: Matches, seen: _Shares) -> Choice:
+        """Give the vote's own tags, before any other rule."""
+        voters, shares = matches.voters, self.calibration.probabilities(matches, seen)
         tags, shares = self.tagset.share_out(matches.labels, shares)
         np.maximum(tags[:, 0], 0, out=tags[:, 0])  # With every example gone, any tag will do.
         voted = self.tagset.tally(voters.labels, voters.votes, tags, shares)
-        winners, decided_by = tags[:, 0].copy(), np.zeros(len(tags), np.int8)
+        return Choice(tags, shares, np.zeros(len(tags), np.int8), voters, voted, tags[:, 0].copy())
+
+    def _choose(self, batch: Batch, leader: Prediction | None, seen: _Shares) -> Choice:
+        matches, rules = self._match(batch, leader), self._decoder and self.calibration.spans
+        familiar = self._capitals.seen(batch, seen) if rules else seen
+        tags, shares, decided_by, voters, voted, winners = self._plain_vote(matches, familiar)
         decided_by[voters.corrected] = _CORRECTION
         # A layer that follows another has its symbols' tags from that one.
         for word, tag, share in () if leader else self._symbols.tags(batch, seen == 0):
