@@ -42,6 +42,9 @@ def test_a_person_takes_an_empty_model_to_a_better_one(person, server, sample):
     person.add_file("pool.conllu", as_conllu(sentence.unlabelled() for sentence in pool))
     person.click("Start annotating", "link")
 
+    def curve():
+        return server.get("/v1/models/mine/learning")["curve"]
+
     request = {"id": None}
     for number in range(25):
         request = on_desk(server, "mine", person, after=request["id"])
@@ -49,16 +52,19 @@ def test_a_person_takes_an_empty_model_to_a_better_one(person, server, sample):
             person.sees("The model has no suggestion yet.")
         person.press("e")
         pick(person, labels.parse(gold[request["text"]].tags[request["targets"][0]]).head)
+        eventually(curve)  # So that it starts at one label, however slow the worker is.
     person.sees("25 answered")
+    eventually(lambda: len(curve()) == 2)
+    assert curve()[1]["accuracy"] > curve()[0]["accuracy"] + 0.1
 
-    def curve():
-        return server.get("/v1/models/mine/learning")["curve"]
-
-    eventually(curve)
+    # With only an answer or two more than the last refit, a version may rightly stay off.
     person.click("Model", "link")
+    person.click("Data", "link")
+    person.add_file("more.conllu", as_conllu(sample[60:80]))
+    person.click("Overview", "link")
     person.click("Train now")
-    person.sees(re.compile(r"Version \d+ is live. It learned from 25 words"))
-    assert curve()[-1]["accuracy"] > curve()[0]["accuracy"] + 0.1
+    person.sees(re.compile(r"Version \d+ is live. It learned from 221 words"))
+    assert curve()[2]["accuracy"] > curve()[1]["accuracy"] + 0.1
     expect(person.page.locator(".chart .accuracy path")).to_have_count(len(curve()))
     person.sees("Keep going")
 

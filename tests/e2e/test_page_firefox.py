@@ -112,6 +112,7 @@ def test_a_person_takes_an_empty_model_to_a_better_one(firefox, server, sample, 
     gold = {sentence.text: sentence for sentence in sample}
     (tmp_path / "dev.conllu").write_bytes(as_conllu(sample[200:]))
     (tmp_path / "pool.conllu").write_bytes(as_conllu(one.unlabelled() for one in sample[:60]))
+    (tmp_path / "more.conllu").write_bytes(as_conllu(sample[60:80]))
     firefox.driver.get(server.url)
     firefox.click("New model")
     firefox.type("fox", webdriver.Keys.TAB, "el")
@@ -126,6 +127,9 @@ def test_a_person_takes_an_empty_model_to_a_better_one(firefox, server, sample, 
     firefox.click("Add")
     firefox.click("Start annotating")
 
+    def curve():
+        return server.get("/v1/models/fox/learning")["curve"]
+
     asked = None
     for _ in range(25):
         desk = f".desk[data-request]:not([data-request='{asked}'])"
@@ -134,16 +138,21 @@ def test_a_person_takes_an_empty_model_to_a_better_one(firefox, server, sample, 
         request = next(one for one in waiting if one["id"] == asked)
         tag = gold[request["text"]].tags[request["targets"][0]]
         firefox.type("e", labels.parse(tag).head, ENTER)
+        eventually(curve)  # So that it starts at one label, however slow the worker is.
     firefox.sees("25 answered")
+    eventually(lambda: len(curve()) == 2)
+    assert curve()[1]["accuracy"] > curve()[0]["accuracy"] + 0.1
 
-    def curve():
-        return server.get("/v1/models/fox/learning")["curve"]
-
-    eventually(curve)
+    # With only an answer or two more than the last refit, a version may rightly stay off.
     firefox.click("Model")
+    firefox.click("Data")
+    firefox.drop(tmp_path / "more.conllu")
+    firefox.click("Add")
+    firefox.sees("Added")
+    firefox.click("Overview")
     firefox.click("Train now")
-    firefox.sees(r"Version \d+ is live. It learned from 25 words")
-    assert curve()[-1]["accuracy"] > curve()[0]["accuracy"] + 0.1
+    firefox.sees(r"Version \d+ is live. It learned from 221 words")
+    assert curve()[2]["accuracy"] > curve()[1]["accuracy"] + 0.1
     eventually(lambda: len(firefox.all(".chart .accuracy path")) == len(curve()))
     firefox.click("Evaluation")
     firefox.click("Evaluate")
