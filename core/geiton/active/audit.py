@@ -125,8 +125,8 @@ def audit(
     words, suspects = FlatCorpus(sentences, settings.language), []
     is_confirmed_lemma = words.mark(confirmed_lemmas or {})
     if layer != LEMMAS:
-        find = _arc_suspects if layer == SYNTAX else _tag_suspects
-        suspects = find(words, settings, words.mark(confirmed or {}), limit, progress)
+        is_confirmed, parses = words.mark(confirmed or {}), layer == SYNTAX
+        suspects = _label_suspects(words, settings, is_confirmed, limit, progress, parses=parses)
     if layer == LEMMAS or (lemmas and not layer and settings.layer().kind != "span"):
         suspects += (
             suspect
@@ -137,45 +137,26 @@ def audit(
     return suspects[:limit]
 
 
-def _tag_suspects(
+def _label_suspects(
     words: FlatCorpus,
     settings: Settings,
     confirmed: NDArray[np.bool_],
     limit: int | None,
     progress: Progress,
+    *,
+    parses: bool,
 ) -> list[Suspect]:
-    """List the suspect tags that are not `confirmed`, the likeliest error first."""
-    if sum(tag is not None for tag in words.tags[1]) < 2:
+    """List the suspect tags, or arcs, the likeliest error first."""
+    # A lone tag has no rival, but a lone arc may still be one that no tree can have.
+    if sum(label is not None for label in words.tags[1]) < (1 if parses else 2):
         return []
-    out_of_fold = OutOfFold(words, settings, portion(progress, 0, 0.9))
+    out_of_fold = OutOfFold(words, settings, portion(progress, 0, 0.9), parses=parses)
     progress(0.9, "Weighing the evidence")
-    flagged: Iterable[_Flagged] = _flag_labels(out_of_fold, settings)
-    flagged = (flag for flag in flagged if not confirmed[flag.position])
-    if settings.layer().kind == "span":
-        flagged = _by_span(flagged, out_of_fold.predictions)
-    listed = list(islice(flagged, limit))
+    find, explain = (_flag_arcs, _arc_suspect) if parses else (_flag_tags, _tag_suspect)
+    listed = list(islice(find(out_of_fold, confirmed), limit))
     searching = stage(progress, 0.93, 1, "Finding neighbours")
     nearest = out_of_fold.neighbors([flag.position for flag in listed], searching)
-    return [_suspect(words, flag, nearest[flag.position]) for flag in listed]
-
-
-def _arc_suspects(
-    words: FlatCorpus,
-    settings: Settings,
-    confirmed: NDArray[np.bool_],
-    limit: int | None,
-    progress: Progress,
-) -> list[Suspect]:
-    """List the arcs that no tree can have, and then the suspect ones that are not `confirmed`."""
-    if not any(words.tags[1]):
-        return []
-    out_of_fold = OutOfFold(words, settings, portion(progress, 0, 0.9), SYNTAX)
-    progress(0.9, "Weighing the evidence")
-    listed = list(islice(_flag_arcs(out_of_fold, confirmed), limit))
-    searching = stage(progress, 0.95, 1, "Finding neighbours")
-    nearest = out_of_fold.neighbors([flag.position for flag in listed], searching)
-    predictions = out_of_fold.predictions
-    return [_arc_suspect(predictions, flag, nearest[flag.position]) for flag in listed]
+    return [explain(out_of_fold.predictions, flag, nearest[flag.position]) for flag in listed]
 
 
 def _lemma_suspects(words: FlatCorpus, language: str | None) -> Iterator[Suspect]:
@@ -272,16 +253,12 @@ class OutOfFold:
     """A tagger for each fold of the labelled sentences, trained on the other folds."""
 
     def __init__(
-        self, words: FlatCorpus, settings: Settings, progress: Progress, layer: str | None = None
+        self, words: FlatCorpus, settings: Settings, progress: Progress, *, parses: bool
     ) -> None:
-        self.words, self.settings, self._parses = words, settings, layer == SYNTAX
-        self.predictions = (ArcPredictions if self._parses else CorpusPredictions)(
-            words, _CANDIDATES
-        )
-        self._folds = _folds(
-            words.sentences, settings.seed, PARSER_FOLDS if self._parses else FOLDS
-        )
-        sentences = list(map(_for_parser, words.sentences)) if self._parses else words.sentences
+        self.words, self.settings, self._parses = words, settings, parses
+        self.predictions = (ArcPredictions if parses else CorpusPredictions)(words, _CANDIDATES)
+        self._folds = _folds(words.sentences, settings.seed, PARSER_FOLDS if parses else FOLDS)
+        sentences = list(map(_for_parser, words.sentences)) if parses else words.sentences
         self._taggers: list[Tagger] = []
         count = int(self._folds.max(initial=0)) + 1
         if count == 1:
@@ -361,8 +338,9 @@ class _Flagged(NamedTuple):
     fault: str | None = None
 
 
-def _flag_labels(out_of_fold: OutOfFold, settings: Settings) -> list[_Flagged]:
-    words, predictions = out_of_fold.words, out_of_fold.predictions
+def _flag_tags(out_of_fold: OutOfFold, confirmed: NDArray[np.bool_]) -> Iterator[_Flagged]:
+    """Flag the tags that are not `confirmed`, the likeliest error first. A span is flagged once."""
+    words, predictions, settings = out_of_fold.words, out_of_fold.predictions, out_of_fold.settings
     unseen = out_of_fold.unseen_label_probabilities()
     errors = _estimate_errors(predictions, unseen, _layer_cues(words, settings))
     rows = zip(errors.positions.tolist(), errors.scores.tolist(), errors.suggestions, strict=True)
@@ -375,10 +353,15 @@ def _flag_labels(out_of_fold: OutOfFold, settings: Settings) -> list[_Flagged]:
         score = max(flagged[position].score if position in flagged else MIN_SCORE, variation.score)
         suggestion = _example_at(words, variation.contrary[0]).tag
         flagged[position] = _Flagged(position, score, suggestion, variation)
-    return sorted(flagged.values(), key=lambda flag: (-flag.score, flag.position))
+    ranked = sorted(flagged.values(), key=lambda flag: (-flag.score, flag.position))
+    doubts = (flag for flag in ranked if not confirmed[flag.position])
+    return _by_span(doubts, predictions) if settings.layer().kind == "span" else doubts
 
 
-def _suspect(words: FlatCorpus, flag: _Flagged, nearest: Sequence[Neighbor]) -> Suspect:
+def _tag_suspect(
+    predictions: CorpusPredictions, flag: _Flagged, nearest: Sequence[Neighbor]
+) -> Suspect:
+    words = predictions.words
     word, suggestion = _example_at(words, flag.position), flag.suggestion
     given, better = contrast(word.tag, suggestion)
     against = [neighbor for neighbor in nearest if not labels.agree(neighbor.tag, word.tag)]
@@ -404,7 +387,10 @@ def _suspect(words: FlatCorpus, flag: _Flagged, nearest: Sequence[Neighbor]) -> 
 
 
 def _flag_arcs(out_of_fold: OutOfFold, confirmed: NDArray[np.bool_]) -> Iterator[_Flagged]:
-    """Flag arcs, the likeliest error first. No word is in the change that two of them call for."""
+    """Flag the arcs that no tree can have, and then the doubtful ones that are not `confirmed`.
+
+    No word is in the change that two of them call for.
+    """
     words, predictions = out_of_fold.words, out_of_fold.predictions
     flagged = list(_faulty_arcs(predictions))
     if (predictions.candidates >= 0).any():
