@@ -10,22 +10,21 @@ file, and with `--split test` most of the dev file too, all without their labels
 
 import os
 from collections.abc import Callable
-from itertools import accumulate, cycle
+from itertools import cycle
 from statistics import mean
 
 from msgspec import structs
 
+from benchmarks import learning
 from benchmarks.corpora import SOURCES, count_words, parser
+from benchmarks.learning import CALIBRATION_SENTENCES, ENTITIES, first
 from benchmarks.measuring import Table, percent, timed
-from geiton import Sentence, Settings, Tagger, evaluate, read_file, read_lexicon, teaching
+from geiton import Sentence, Tagger, evaluate, read_lexicon, teaching
 from geiton.entities import OUTSIDE, spans
 from geiton.layers import realigned
 from geiton.text.spelling import without_accents
 from geiton.text.tokenizer import Tokenizer
 
-GREEK = Settings(language="el", task="entities")
-CALIBRATION_SENTENCES = 200
-"""From elNER's dev file: a long fit then holds nothing out, and needs no second round."""
 CASES: dict[str, Callable[[str], str]] = {
     "written": str,
     "lower": str.lower,
@@ -37,22 +36,18 @@ ADDRESSES = ("https://t.co/Xk3Fq9LmZa", "Maria.K@example.org", "www.Example.org"
 
 def elner(given):
     """Give the settings, and sentences to learn from, calibrate on, leave unlabelled and score."""
-    train, dev, test = (
-        read_file(given.corpora / f"elNER4/{part}.iob2.gz", GREEK)
-        for part in ("train", "dev", given.split)
-    )
+    train, dev, test = (learning.elner(given, part) for part in ("train", "dev", given.split))
     gdt = SOURCES["gdt"].read(given.corpora)
     if given.recut:
         tokenizer = Tokenizer.learn(gdt.train + gdt.test, "el")
         train, dev, test = (
-            [realigned(each, tokenizer.recut(each), GREEK) for each in part]
+            [realigned(each, tokenizer.recut(each), ENTITIES) for each in part]
             for part in (train, dev, test)
         )
-    ends = accumulate(len(sentence.forms) for sentence in train)
-    kept = sum(end <= given.words for end in ends) if given.words else len(train)
+    kept = len(first(train, given.words) if given.words else train)
     pool = train[kept:] + (dev[CALIBRATION_SENTENCES:] if given.split == "test" else [])
     pool = [Sentence.of(sentence.forms) for sentence in pool + gdt.train + gdt.test]
-    return GREEK, train[:kept], dev[:CALIBRATION_SENTENCES], pool, test
+    return ENTITIES, train[:kept], dev[:CALIBRATION_SENTENCES], pool, test
 
 
 def uner(given):

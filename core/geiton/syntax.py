@@ -13,7 +13,7 @@ from geiton.kernels import Floats
 from geiton.kernels.voting import LARGEST_CALIBRATION_WEIGHT
 from geiton.memory import ANY_RELATION, Memory
 from geiton.results import DECIDED_BY, WIDTH, Prediction
-from geiton.trees import ROOT, ROOT_RELATION, UNSPECIFIED, parse_arc
+from geiton.trees import ROOT, ROOT_RELATION, UNSPECIFIED, parse_arc, spelled
 from geiton.unfamiliar import FOREIGN_CONFIDENCE
 from geiton.vocabulary import Batch, count_words
 from geiton.voting import Calibration, Choice, EngineVoter, uncertainty
@@ -118,7 +118,7 @@ class ArcVoter(EngineVoter):
         shares[others, 1:] *= np.minimum((1 - shares[others, :1]) / (rest + _SUREST), 1)
         present = np.bincount(codes.ravel() + 1)[1:] > 0
         pairs = map(divmod, np.flatnonzero(present).tolist(), repeat(len(relations)))
-        names = tuple(f"{head}:{relations[relation]}" for head, relation in pairs)
+        names = tuple(spelled((head, relations[relation])) for head, relation in pairs)
         numbers = np.append(np.cumsum(present) - 1, -1).astype(np.int32)
         return names, numbers[codes], shares
 

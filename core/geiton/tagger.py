@@ -670,8 +670,7 @@ class _Fitting:
         settings, self._sources = self._settings, list(sources)
         tagger = Tagger(settings, (), self._tokenizer(), Vocabulary(settings.language), {})
         tagged = [layer for layer in self._layers if layer.name != LEMMAS]
-        # XPOS may follow a layer that comes later in the settings' order.
-        tagged.sort(key=lambda layer: layer.name == XPOS and layer.name != settings.task)
+        tagged.sort(key=self._may_follow)  # Its leader may come later in the settings' order.
         sizes = list(map(self._cost, tagged))
         shares = pairwise(
             0.98 * done / sum(sizes) for done in accumulate(sizes, initial=0) if sizes
@@ -691,11 +690,14 @@ class _Fitting:
             self._sources += other.sources if isinstance(other, Tagger) else ()
         return replace(tagger, settings=settings, sources=bases.distinct(self._sources))
 
+    def _may_follow(self, layer: Layer) -> bool:
+        return layer.name == XPOS and layer.name != self._settings.task
+
     def _cost(self, layer: Layer) -> float:
         name = layer.name
         corpora = (each.content for each in self._bases if isinstance(each.content, Sequence))
         words = sum(each.count(name) for each in chain(self._sentences, *corpora))
-        follows = name == XPOS and name != self._settings.task  # As a rule, it needs no training.
+        follows = self._may_follow(layer)  # As a rule, it needs no training.
         return training.cost(0 if follows or name in self._kept else words, arcs=name == SYNTAX)
 
     def _tokenizer(self) -> Tokenizer:

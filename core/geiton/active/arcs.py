@@ -17,7 +17,7 @@ from geiton.active.corpus import Codes, CorpusPredictions, FlatCorpus, Positions
 from geiton.document import Labels
 from geiton.labels import NOTHING
 from geiton.layers import is_root_relation, tags_of_tree, tree_faults
-from geiton.trees import ROOT, parse_arc
+from geiton.trees import ROOT, parse_arc, spelled
 
 Matrix = NDArray[np.int64]
 """(words, candidates)"""
@@ -182,7 +182,7 @@ class _Forest:
         first = self.words.offsets[self.words.sentence[arcs.words]]
         heads = np.where(arcs.head[best] == arcs.words, ROOT, arcs.head[best] - first + 1)
         rows = zip(heads.tolist(), arcs.relation[best], scores[best] >= 0, strict=True)
-        return [f"{head}:{self._relations[n]}" if is_one else None for head, n, is_one in rows]
+        return [spelled((head, self._relations[n])) if is_one else None for head, n, is_one in rows]
 
     def parsed(self, arcs: _Candidates) -> NDArray[np.float32]:
         """Give the parser's log probability of each candidate."""

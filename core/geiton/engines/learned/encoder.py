@@ -103,9 +103,9 @@ class Encoder:
 
     def restricted(self, featuriser: Featuriser) -> Self:
         """Go on with fewer examples, and drop the spelling features that only the others had."""
-        old, hashes = self.featuriser, self.feature_index.hashes
-        lost = old.of_spelling(sorted(old.forms - featuriser.forms))
-        kept = ~np.isin(hashes, np.setdiff1d(lost, old.of_spelling(sorted(featuriser.forms))))
+        old, hashes, forms = self.featuriser, self.feature_index.hashes, featuriser.forms
+        lost = old.of_spelling(sorted(old.forms - forms))
+        kept = ~np.isin(hashes, np.setdiff1d(lost, old.of_spelling(sorted(forms))))
         quantised = Quantised._make(column[kept] for column in self.quantised)
         return type(self)(featuriser, FeatureIndex(hashes[kept]), quantised, self.weights)
 
