@@ -283,7 +283,9 @@ def test_with_tokens_on_the_page_asks_once_and_keeps_to_the_scope(browser, tmp_p
         person.open("el/model/data").sees("Adding files needs a token with the scope “admin”")
         assert "γάτα" in person.download()[1].decode()
 
-        person.open("el/annotate").click("Labelling as eleni")
+        # A claim that arrived after the renaming would keep the few requests for the old name.
+        person.open("el/annotate").request_id()
+        person.click("Labelling as eleni")
         person.field("Your name").fill("Ελένη")
         person.confirm("Save")
         person.page.get_by_role("button", name="Labelling as Ελένη").wait_for()
