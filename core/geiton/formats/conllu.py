@@ -512,7 +512,8 @@ def _warn_of_faulty_trees(batch: Sequence[Draft], context: ReadContext) -> None:
             where = f"{context.name}, line {draft.lines[fault.words[0]]}"
             context.warn(
                 f"Some trees are not valid, and are kept as they are; an audit of the layer syntax "
-                f"lists them. {where}: {fault.describe(draft.forms, arcs)}"
+                f"lists them. {where}: {fault.describe(draft.forms, arcs)}",
+                None,
             )
             return
 

@@ -94,7 +94,8 @@ class ReadContext:
     tagset: Collection[str] = ()
     """The tags that the model has in its main layer."""
     as_: ReadAs | None = None
-    warnings: list[str] = field(default_factory=list)
+    counts: dict[str, int | None] = field(default_factory=dict)
+    """How often each warning has applied."""
 
     @property
     def name(self) -> str:
@@ -147,9 +148,16 @@ class ReadContext:
                 raise FormatError(self.name, None, str(error))
             yield item
 
-    def warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)
+    def warn(self, text: str, count: int | None = 1) -> None:
+        """Count what was left out or changed. `count=None` is for a remark on the whole file."""
+        if count is None:
+            self.counts[text] = None
+        elif count:
+            self.counts[text] = (self.counts.get(text) or 0) + count
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{text} (count: {n:,})" if n else text for text, n in self.counts.items()]
 
 
 def weight(sentence: "Draft | Sentence") -> int:
@@ -472,7 +480,8 @@ def assign_layers(drafts: Sequence[Draft], context: ReadContext) -> None:
             if draft.layers.get(decided.name, tags) != tags:
                 context.warn(
                     f"Two columns or fields seem to hold the layer {decided.name}, and one was "
-                    "left out. To read both, declare a layer of your own in the setting 'layers'."
+                    "left out. To read both, declare a layer of your own in the setting 'layers'.",
+                    None,
                 )
             draft.layers[decided.name] = tags
     if decided:
@@ -514,7 +523,7 @@ def dropped_if_faulty(
         named = (settings.task, context.layer, *settings.layers)
         if required or layer.name in named or layer in named:
             raise
-        context.warn(f"Some labels of the layer {layer.name} were not read. {error}")
+        context.warn(f"Some labels of the layer {layer.name} were not read. {error}", None)
         for draft in drafts:
             draft.layers.pop(layer.name, None)
 
@@ -571,7 +580,11 @@ def warn_of_mistyped_upos(drafts: Sequence[Draft], layer: str, context: ReadCont
     heads = {parse(tag).head or "X" for tag in tag_set(drafts, layer)}
     if (others := heads.difference(UPOS_TAGS)) and are_mostly_upos(heads):
         shown = ", ".join(map(quoted, sorted(others)[:5]))
-        context.warn(f"These tags are not UPOS, as most are, and were read as they are: {shown}.")
+        wrong = {tag for tag in tag_set(drafts, layer) if parse(tag).head in others}
+        context.warn(
+            f"These tags are not UPOS, as most are, and were read as they are: {shown}.",
+            sum(tag in wrong for tag in _labels(drafts, layer)),
+        )
 
 
 def _normalise(drafts: Sequence[Draft], layer: Layer, context: ReadContext) -> None:

@@ -123,6 +123,7 @@ class Inspection(Struct):
     layers: dict[str, int] = {}
     """The number of labelled words in each layer that has any."""
     warnings: list[str] = []
+    """What was left out or changed, each ending in how often, as in `(count: 3)`."""
     skipped: int = 0
     bad_records: list[str] = []
     """What was wrong with the first hundred records that were skipped."""
@@ -213,7 +214,7 @@ class Reading:
             tagset,
             as_,
         )
-        self._found = Inspection(self.format.name, settings.task, warnings=self._context.warnings)
+        self._found = Inspection(self.format.name, settings.task)
         self._layers: Counter[str] = Counter()
         self._suggestions: Counter[str] = Counter()
 
@@ -246,7 +247,8 @@ class Reading:
 
     def inspection(self) -> Inspection:
         """Describe what has been read so far."""
-        found, layers = self._found, dict(self._layers)
+        found = structs.replace(self._found, warnings=self._context.warnings)
+        layers = dict(self._layers)
         counts = {"labelled": self._layers[found.task], "lemmatised": self._layers[LEMMAS]}
         return structs.replace(found, layers=layers, suggestions=dict(self._suggestions), **counts)
 

@@ -257,15 +257,18 @@ class Reader:
     def read(self, path: Path, settings: Settings, raw_words: int | None = None) -> list[Sentence]:
         """Read a file, or no more than about `raw_words` of one that starts without labels."""
         sentences: list[Sentence] = []
+        notes = []
         with self.open(path, settings) as reading:
             for part in reading.parts():
                 sentences += part.sentences
                 found = reading.inspection()
                 is_raw = found.format in _RAW_FORMATS and not found.layers
                 if is_raw and raw_words is not None and found.words >= raw_words:
-                    found.warnings.append("That is enough raw text, so the rest is not read.")
+                    notes.append("That is enough raw text, so the rest is not read.")
                     break
-            echo_reading(name_of(path), reading.inspection(), verbose=self.verbose)
+            found = reading.inspection()
+            found.warnings += notes
+            echo_reading(name_of(path), found, verbose=self.verbose)
         return sentences
 
     def labelled(

@@ -235,6 +235,8 @@ def _parts(
                     )
                 if is_first and not has_records:
                     yield whole, False
+                for warning in reading.inspection().warnings:
+                    click.echo(f"{name_of(file)}: {warning}", err=True)
         except FormatError as error:
             if not (may_skip and is_closed):
                 raise

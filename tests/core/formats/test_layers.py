@@ -240,8 +240,9 @@ def test_a_fault_in_a_files_only_tags_refuses_it():
 
 
 def test_a_list_of_numbers_is_left_out_with_a_warning():
-    found = formats.inspect(json.dumps(LISTS | {"ner": [1, 0]}).encode(), "a", Settings())
-    assert found.warnings == ["'ner' was not read where it lacks a tag for each token."]
+    lines = f"{json.dumps(LISTS | {'ner': [1, 0]})}\n" * 3
+    found = formats.inspect(lines.encode(), "a", Settings())
+    assert found.warnings == ["'ner' was not read where it lacks a tag for each token. (count: 3)"]
 
 
 @pytest.mark.parametrize("task", ["morphology", "xpos", "entities", "chunk", "sense"])

@@ -40,6 +40,7 @@ class _Share(Struct, kw_only=True):
     is_last: bool = True
     skipped: int = 0
     bad_records: list[str] = []
+    reading_warnings: list[str] = []
 
 
 @task("tag")
@@ -110,7 +111,8 @@ def _shares(
             position.advance(part, share.options, has_words=bool(has_words))
         share, batch = structs.replace(share, number=share.number + 1, position=position), following
     found = reading.inspection()
-    yield structs.replace(share, skipped=found.skipped, bad_records=found.bad_records), batch
+    share = structs.replace(share, skipped=found.skipped, bad_records=found.bad_records)
+    yield structs.replace(share, reading_warnings=found.warnings), batch
 
 
 def _tag(run: Run, share: _Share, documents: Sequence[Document]) -> None:
@@ -126,15 +128,22 @@ def _tag(run: Run, share: _Share, documents: Sequence[Document]) -> None:
     pieces.append(joiner.closing() if share.is_last else b"")
     counts = {"sentences": joiner.sentences, "words": joiner.words, "foreign": joiner.foreign}
     counts["documents"] = sum(part.is_last_part for part in documents)
-    result = _result(share.version, counts | {"skipped": share.skipped}, share.bad_records)
+    counts["skipped"] = share.skipped
+    result = _result(share.version, counts, share.bad_records, share.reading_warnings, is_whole)
     format = share.options.format
     name = f"{unpacked_name(run.job.file.name).stem}.tagged.{format}"
     run.finish(lambda _: result, run.output(name, MEDIA_TYPES[format], b"".join(pieces)))
 
 
-def _result(version: int, counts: dict[str, int], bad_records: list[str]) -> dict[str, Any]:
-    foreign = counts["foreign"]
-    warnings = [replies.foreign_warning(foreign, counts["sentences"])] if foreign else []
+def _result(
+    version: int,
+    counts: dict[str, int],
+    bad_records: list[str],
+    warnings: list[str],
+    is_whole: bool = True,
+) -> dict[str, Any]:
+    if is_whole and (foreign := counts["foreign"]):
+        warnings = [replies.foreign_warning(foreign, counts["sentences"]), *warnings]
     return {"version": version, **counts, "bad_records": bad_records, "warnings": warnings}
 
 
@@ -144,6 +153,7 @@ def _join(run: Run) -> None:
     outputs = [part.output for part in parts if part.output]
     names = ("sentences", "words", "foreign", "documents", "skipped")
     totals = {name: sum(result[name] for result in results) for name in names}
-    result = _result(results[0]["version"], totals, results[-1]["bad_records"])
+    last = results[-1]  # Only the last part knows how the whole file was read.
+    result = _result(last["version"], totals, last["bad_records"], last["warnings"])
     whole = structs.replace(outputs[0], blobs=tuple(blob for o in outputs for blob in o.blobs))
     run.finish(lambda _: result, whole)
