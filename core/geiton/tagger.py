@@ -517,10 +517,11 @@ class Tagger:
         """Restore a tagger. The data need not be trusted: all of it is checked, and none is run."""
         parts = migrations.open_model(data, name)
         summary = parts.json("summary", _Summary)
-        settings, vocabulary = summary.settings, Vocabulary(summary.settings.language)
+        settings = summary.settings
         with parts.checking():
             tokenizer = Tokenizer.from_bytes(parts.bytes("tokenizer"))
             kinds = [settings.layer(layer.name).kind for layer in summary.layers]
+        vocabulary = Vocabulary(settings.language, monotonic=tokenizer.speller.monotonic)
         lexicons: dict[int | None, Lexicon] = {}
         for number in {layer.lexicon for layer in summary.layers} - {None}:
             lexicons[number] = Lexicon.load(parts.under(f"lexicons/{number}"), lexicons.values())
@@ -668,7 +669,9 @@ class _Fitting:
 
     def run(self, sources: Sequence[Source], progress: Progress) -> Tagger:
         settings, self._sources = self._settings, list(sources)
-        tagger = Tagger(settings, (), self._tokenizer(), Vocabulary(settings.language), {})
+        tokenizer = self._tokenizer()
+        vocabulary = Vocabulary(settings.language, monotonic=tokenizer.speller.monotonic)
+        tagger = Tagger(settings, (), tokenizer, vocabulary, {})
         tagged = [layer for layer in self._layers if layer.name != LEMMAS]
         tagged.sort(key=self._may_follow)  # Its leader may come later in the settings' order.
         sizes = list(map(self._cost, tagged))

@@ -37,7 +37,12 @@ Splitter = Callable[[str], tuple[str, ...]]
 
 
 def raw_text_of(
-    pool: Sequence[Sentence], settings: Settings, words_of: Splitter, *, quick: bool
+    pool: Sequence[Sentence],
+    settings: Settings,
+    words_of: Splitter,
+    *,
+    quick: bool,
+    monotonic: bool = False,
 ) -> Words:
     """Give sentences that have no label, in their look-up spelling, up to a bound.
 
@@ -50,7 +55,7 @@ def raw_text_of(
     distinct = as_the_corpus_splits(chosen, words_of)
     if sum(map(len, distinct)) < FEWEST_WORDS:
         return []
-    return list(Vocabulary(settings.language).look_up(distinct))
+    return list(Vocabulary(settings.language, monotonic=monotonic).look_up(distinct))
 
 
 def as_the_corpus_splits(
@@ -214,7 +219,9 @@ def fit(
     guessed = up_to(pool, MOST_WORDS, settings.seed) if teacher else []
     own = records_of([sentence.view(layer) for sentence in sentences if layer in sentence.layers])
     own += records_of(map(Sentence.of, as_the_corpus_splits(guessed, words_of)))
-    text = raw_text_of(pool, settings, words_of, quick=quick)
+    text = raw_text_of(
+        pool, settings, words_of, quick=quick, monotonic=vocabulary.speller.monotonic
+    )
     models = filter(None, (start, *(item.model for item in base)))
     job = _Job(
         settings,

@@ -77,8 +77,8 @@ class _Numbering:
 class Vocabulary:
     """Numbers word forms, in bounded memory. Threads may share it."""
 
-    def __init__(self, language: str | None) -> None:
-        self.speller = Speller(language)
+    def __init__(self, language: str | None, *, monotonic: bool = False) -> None:
+        self.speller = Speller(language, monotonic=monotonic)
         self._numbering = _Numbering()
 
     def look_up(self, sentences: Words) -> "Batch":

@@ -5,10 +5,18 @@ Only keys are respelled. Forms and offsets always go back to the user as they ca
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from geiton.text.languages import data_of
 
 APOSTROPHES = "'\u2019\u02bc\u1fbd\u1fbf"
-_INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"
+DIRECTION_MARKS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_INVISIBLE = f"{DIRECTION_MARKS}\u00ad\u200b\u2060\ufeff"
+BREATHINGS = "\u1fbf\u1fcd\u1fce\u1fcf\u1fdd\u1fde\u1fdf\u1ffe"
+"""Those that stand by themselves, in front of a capital."""
+GREEK_VOWELS = "αεηιουω"
+SIGNS = "\u2206\u220f\u2211"
+"""The signs of mathematics that a PDF may have for Greek capitals."""
 GREEK = re.compile("[\u0386\u0388-\u03ce\u1f00-\u1fbc\u1fc2-\u1fcc\u1fd0-\u1fdb\u1fe0-\u1ffc]")
 
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
@@ -27,19 +35,44 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u00a0\u2009\u202f", " ")
     | {"\ufb00": "ff", "\ufb01": "fi", "\ufb02": "fl", "\ufb03": "ffi", "\ufb04": "ffl"}
 )
-_SIGNS_AS_GREEK = str.maketrans("\u00b5\u2206", "μΔ")
+SIGNS_AS_GREEK = str.maketrans(f"{SIGNS}\u00b5ϐϑϕϖϰϱϲϵ", "ΔΠΣμβθφπκρσε")
 _LATIN_AS_GREEK = str.maketrans("ABEZHIKMNOPTYXoóvu", "ΑΒΕΖΗΙΚΜΝΟΡΤΥΧοόνυ")
 _LATIN_AS_CYRILLIC = str.maketrans("ABCEHKMOPTXaceopxy", "АВСЕНКМОРТХасеорху")
+_GREEK_DATA = data_of("el")
 # Whole words in Latin letters are Greek only if they spell one of its function words: not NATO.
-_GREEK_TYPED_IN_LATIN = frozenset(
-    ["H", "O", "o", "OI", "TO", "To", "TA", "TH", "THN", "TON", "TOY", "KAI", "NA", "ME", "AN"]
+_GREEK_TYPED_IN_LATIN = frozenset(_GREEK_DATA.typed_in_latin.split())
+_BREATHING_BEFORE_CAPITAL = re.compile(f"[{BREATHINGS}][{GREEK_VOWELS.upper()}Ρ]")
+_SIGN_IN_WORD = re.compile(f"[{SIGNS}][{SIGNS}.]")
+
+_POLYTONIC = re.compile("[\u0300\u0313\u0314\u0342\u0345]")
+_POLYTONIC_SHARE = 0.2
+"""About half of the words of polytonic text have a mark that monotonic spelling lacks."""
+_AS_MONOTONIC = str.maketrans("\u0300\u0342", "\u0301\u0301", "\u0304\u0306\u0313\u0314\u0345")
+_ACCENTED_SYLLABLE = re.compile(
+    "(?i)[βγδζθκλμνξπρστφχψ]*+(?:[άέήίόύώ]|[αεου]ί|[αεηο]ύ)[βγδζθκλμνξπρστφχψ]*+"
 )
-_DOTLESS_I_LANGUAGES = frozenset(["tr", "tur", "az", "aze", "crh", "gag", "ota"])
+# Only the last vowel is accented here, since μία has two syllables and μιά has one.
+_MONOSYLLABLES = frozenset(
+    unicodedata.normalize("NFC", re.sub(f"(.*[{GREEK_VOWELS}])", "\\1\u0301", word))
+    for word in _GREEK_DATA.monosyllables.split()
+)
+_ACCENTED_MONOSYLLABLES = frozenset(_GREEK_DATA.accented_monosyllables.split())
+_WITH_OXIA = str.maketrans("άέήίόύώ", "\u1f71\u1f73\u1f75\u1f77\u1f79\u1f7b\u1f7d")
+_UNACCENTED_IN_POLYTONIC = frozenset(
+    typed
+    for listed in _GREEK_DATA.unaccented_in_polytonic.split()
+    for word in (listed, listed.title())
+    for typed in (word, unicodedata.normalize("NFD", word), word.translate(_WITH_OXIA))
+)
+_NEED_CONTEXT = _GREEK_TYPED_IN_LATIN | _UNACCENTED_IN_POLYTONIC
+_LONGEST_MONOSYLLABLE = 7
 
 
-def primary_language(code: str | None) -> str | None:
-    """Reduce a code such as `el-GR` or `EL_gdt` to `el`."""
-    return re.split("[-_]", code)[0].lower() if code else None
+def is_polytonic(words: Iterable[str]) -> bool | None:
+    """Tell whether Greek words are in polytonic spelling. None if there are none."""
+    greek = [unicodedata.normalize("NFD", word) for word in filter(GREEK.search, set(words))]
+    marked = sum(1 for _ in filter(_POLYTONIC.search, greek))
+    return marked > _POLYTONIC_SHARE * len(greek) if greek else None
 
 
 class Speller:
@@ -51,18 +84,28 @@ class Speller:
         speller.normal("Mαρία")  # 'Μαρία', with a Greek Μ in place of the Latin one
         speller.lower("Mαρία")  # 'μαρία'
         speller.bare("Mαρία")  # 'μαρια'
+
+    One that is `monotonic` also gives polytonic Greek its modern accents: `την` for `τὴν`.
     """
 
-    def __init__(self, language: str | None = None) -> None:
-        self._dotless_i = primary_language(language) in _DOTLESS_I_LANGUAGES
+    def __init__(self, language: str | None = None, *, monotonic: bool = False) -> None:
+        self._dotless_i = data_of(language).dotless_i
+        self.monotonic = monotonic
 
     def normal(self, form: str) -> str:
         """Give the usual spelling of a word, in the letter case that it has."""
-        if form.isascii() or _PLAIN.fullmatch(form):
+        if form.isascii():
             return form
-        word = unicodedata.normalize("NFC", form.translate(_TYPOGRAPHY)) or form
-        if GREEK.search(word):
-            return _usual_greek(word)
+        if _PLAIN.fullmatch(form):
+            is_short = self.monotonic and len(form) <= _LONGEST_MONOSYLLABLE
+            return _without_needless_accent(form, form) if is_short else form
+        word = form
+        if _BREATHING_BEFORE_CAPITAL.match(word):
+            word = word[1] + unicodedata.normalize("NFKD", word[0]).lstrip() + word[2:]
+        word = unicodedata.normalize("NFC", word.translate(_TYPOGRAPHY)) or word
+        if GREEK.search(word) or _SIGN_IN_WORD.match(word):
+            word = _usual_greek(word.translate(SIGNS_AS_GREEK))
+            return _monotonic(word) if self.monotonic else word
         if _LATIN.search(word) and _CYRILLIC.search(word):
             return _in_one_script(word, _CYRILLIC, _LATIN_AS_CYRILLIC)
         return word
@@ -83,6 +126,11 @@ class Speller:
 
         With nothing to change, `forms` itself comes back.
         """
+        if _NEED_CONTEXT.isdisjoint(forms):
+            return forms
+        unsure = _UNACCENTED_IN_POLYTONIC
+        if self.monotonic and not unsure.isdisjoint(forms) and is_polytonic(forms):
+            forms = [without_accents(form) if form in unsure else form for form in forms]
         if _GREEK_TYPED_IN_LATIN.isdisjoint(forms):
             return forms
         greek = [bool(GREEK.search(form)) for form in forms]
@@ -114,7 +162,6 @@ def without_accents(word: str) -> str:
 
 
 def _usual_greek(word: str) -> str:
-    word = word.translate(_SIGNS_AS_GREEK)
     if _LATIN.search(word):
         word = _in_one_script(word, GREEK, _LATIN_AS_GREEK)
     if word[0] in "'\u0384\u00b4":
@@ -122,6 +169,19 @@ def _usual_greek(word: str) -> str:
     if word[-1] == "σ":
         word = _MEDIAL_SIGMA_AT_END.sub("ς", word)
     return unicodedata.normalize("NFC", word)
+
+
+def _monotonic(word: str) -> str:
+    marks = unicodedata.normalize("NFD", word).translate(_AS_MONOTONIC)
+    return _without_needless_accent(unicodedata.normalize("NFC", marks), word)
+
+
+def _without_needless_accent(word: str, typed: str) -> str:
+    """Take the accent off a word of one syllable, unless it tells two words apart."""
+    is_one_syllable = _ACCENTED_SYLLABLE.fullmatch(word) or word.lower() in _MONOSYLLABLES
+    if not is_one_syllable or typed.lower() in _ACCENTED_MONOSYLLABLES:
+        return word
+    return without_accents(word)
 
 
 def _in_one_script(word: str, script: re.Pattern[str], lookalikes: dict[int, int]) -> str:

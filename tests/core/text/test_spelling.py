@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from geiton.text.spelling import Speller
 
 GREEK = Speller("el")
+MONOTONIC = Speller("el", monotonic=True)
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,11 @@ GREEK = Speller("el")
         ("\u004dαρία", "Μαρία"),
         ("δρ\u006f\u0301μος", "δρόμος"),
         ("\u00b5έρα", "μέρα"),
+        ("\u2206ήμος", "Δήμος"),
+        ("\u2206.", "Δ."),
+        ("\u03d1άλασσα", "θάλασσα"),
+        ("\u1fceΕφυγαν", "Ἔφυγαν"),
+        ("λέξη\u200f", "λέξη"),
         ("'Ενα", "Ένα"),
         ("πα\u00adράθυρο", "παράθυρο"),
         ("\u037e", ";"),
@@ -33,6 +39,26 @@ def test_a_word_is_looked_up_by_its_usual_spelling(typed, usual):
 @pytest.mark.parametrize("form", ["NATO", "σ", "σ'", "ή", "πού", "φιλο-NATO", "Δt", "\u00ad"])
 def test_other_words_are_left_alone(form):
     assert GREEK.normal(form) == form
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+@pytest.mark.parametrize(
+    ("polytonic", "monotonic"),
+    [
+        ("Ἔφυγαν ἀπὸ τὴν πόλη", "Έφυγαν από την πόλη"),
+        ("ἡ γῆ ἢ τὸ φῶς τοῦ ἥλιου", "η γη ή το φως του ήλιου"),
+        ("Ποῦ εἶπε πὼς πάει καὶ πῶς", "Πού είπε πως πάει και πώς"),
+        ("αὐτός πού ἦρθε καί εἶπε πώς τό εἶδε", "αυτός που ήρθε και είπε πως το είδε"),
+        ("μιὰ σκιὰ γιὰ δυὸ ἢ μία γιὰ δύο", "μια σκιά για δυο ή μία για δύο"),
+        ("ὅ,τι ἀπ\u1fbf τὴν ᾠδὴ μοῦ ἀρέσει", "ό,τι απ' την ωδή μου αρέσει"),
+        ("\u1ffeΟ ἄνθρωπός μας ῥωτᾷ προϊὸν", "Ο άνθρωπός μας ρωτά προϊόν"),
+        ("Πού και πώς μού το είπε ή όχι", "Πού και πώς μού το είπε ή όχι"),
+    ],
+)
+def test_polytonic_words_get_their_monotonic_spelling(form, polytonic, monotonic):
+    typed = unicodedata.normalize(form, polytonic).split()
+    assert list(map(MONOTONIC.normal, MONOTONIC.sentence(typed))) == monotonic.split()
+    assert list(map(MONOTONIC.normal, monotonic.split())) == monotonic.split()
 
 
 def test_capitals_meet_their_accented_word_only_when_bare():

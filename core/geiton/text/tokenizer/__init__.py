@@ -20,6 +20,7 @@ from msgspec import structs
 from geiton.document import Sentence, Span
 from geiton.errors import InvalidInputError, LimitError
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
+from geiton.text.spelling import Speller, is_polytonic
 from geiton.text.tokenizer.languages import Assumptions, Language, language_of
 from geiton.text.tokenizer.learning import with_real_text
 from geiton.text.tokenizer.multiword import (
@@ -76,6 +77,8 @@ class _StoredTokenizer(msgspec.Struct, frozen=True, omit_defaults=True):
     ambiguity: AmbiguityRules = AmbiguityRules()
     segmenter: SegmenterRules | None = None
     assumptions: Assumptions = Assumptions()
+    monotonic: bool = False
+    """Whether polytonic Greek is looked up in monotonic spelling."""
 
 
 _UNTRAINED = _StoredTokenizer(None, PunctuationRules(), MultiwordRules(), SentenceRules())
@@ -87,6 +90,8 @@ class Tokenizer:
     def __init__(self, stored: _StoredTokenizer) -> None:
         language = language_of(stored.language, stored.assumptions)
         self._stored = stored
+        self.speller = Speller(stored.language, monotonic=stored.monotonic)
+        """Gives words the spelling of the corpus."""
         self._cutter = WordCutter(
             language,
             PunctuationSplitter(language, stored.marks),
@@ -135,6 +140,7 @@ class Tokenizer:
             MultiwordExpander.learn(known, votes, earlier.words if base else None),
             SentenceSplitter.learn(known, written, earlier.boundaries),
             learn_ambiguity(known, expanded, votes, earlier.ambiguity),
+            monotonic=_is_monotonic(corpus, base),
         )
         cutter = cls(stored)._cutter
         own = learn_segmenter(known, corpus, lambda text: cutter.units(text, 0, len(text)))
@@ -214,6 +220,16 @@ class Tokenizer:
                     _sentence(text, forms[first:last], spans[first:last], is_first, origin)
                 )
         return sentences
+
+
+def _is_monotonic(corpus: Sequence[Sentence], base: Tokenizer | None) -> bool:
+    """Follow the spelling of the corpus's lemmas, or else of its base, or else of its forms."""
+    polytonic = is_polytonic(lemma for each in corpus for lemma in each.lemmas if lemma)
+    if polytonic is None and base:
+        return base.speller.monotonic
+    if polytonic is None:
+        polytonic = is_polytonic(form for each in corpus for form in each.forms)
+    return not polytonic
 
 
 def _check_lengths(forms: Sequence[str], spans: Sequence[Span], origin: int) -> None:

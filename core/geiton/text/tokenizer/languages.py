@@ -2,65 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from functools import lru_cache
-from itertools import chain
 
 import msgspec
 
-from geiton.text.spelling import GREEK, Speller, primary_language
+from geiton.text.languages import data_of
+from geiton.text.spelling import GREEK, GREEK_VOWELS, Speller
 
-GREEK_ARTICLES_AFTER_SIGMA = ("το", "τον", "τη", "την", "τα", "τις", "τους", "του", "της", "των")
-ENGLISH_CLITICS = ("n't", "'s", "'m", "'re", "'ve", "'ll", "'d")
-ENGLISH_CONTRACTIONS = {"cannot": ("can", "not"), "gonna": ("gon", "na"), "wanna": ("wan", "na")}
-
-# Each language has two lists: those that never end a sentence, such as titles, and those that may.
-# One with inner dots, such as e.g., is listed only if it may end a sentence.
-_ABBREVIATIONS = {
-    "el": (
-        "κ κκ δρ καθ βλ πρβλ σελ σσ αρ αριθ αριθμ άρθρ παρ κεφ τόμ τευχ εκδ επιμ μτφρ σημ υποσ"
-        " εικ πίν τηλ οδ λεωφ πλ αγ υπ εδ στρ γεν περ δηλ λχ πχ ιαν φεβ φεβρ απρ ιουν ιουλ αυγ"
-        " σεπ σεπτ οκτ νοε νοεμ δεκ κων γρ χρ ευ εμμ νικ δημ ιω αθ αλ απ αρθ πρωτ εδαφ περιπτ"
-        " στοιχ παραγρ υποπαρ αποφ εγκ νομ διατ τομ φυλλ στιχ υποσημ διευθ ταχ κωδ εσωτ κιν τεμ",
-        "κλπ κτλ κ.λπ κ.λ.π κ.τ.λ κ.ά κ.ο.κ κ.εξ π.μ μ.μ π.χ μ.χ εκ εκατ δισ τρισ χλμ χιλ δρχ αι",
-    ),
-    "en": (
-        "mr mrs ms dr prof st mt rev hon gen col lt sgt capt gov sen rep pres vs cf figs vol"
-        " pp approx dept est ext tel jan feb apr aug sep sept oct nov dec",
-        "etc inc ltd co corp bros jr sr ave blvd a.m p.m",
-    ),
-    "tr": (
-        "dr prof doç yrd öğr arş uzm op sn hz bkz örn krş cad mah apt md müd alb korg"
-        " tuğg yzb çev sf",
-        "vb vs vd yy şti ltd a.ş",
-    ),
-    "de": ("dr prof hr fr nr str bzw ca vgl ggf evtl inkl sog st abs mio mrd", "usw etc"),
-    "es": ("sr sra srta dr dra ud uds pág núm art", "etc"),
-    "fr": ("mme mlle dr pr st cf av env", "etc"),
-    "it": ("sig dott prof avv ing pag art", "ecc"),
-    "nl": ("dr prof mr drs ir dhr mevr nr bijv blz", "enz etc"),
-    "pt": ("sr sra dr dra prof av pág art", "etc"),
-    "ru": ("г гг ул им проф акад см стр рис", "др пр руб тыс млн млрд т.д т.п"),
-    "": ("mr mrs dr prof vs", "etc"),
-}
-# No Greek word is a lone consonant, so one with a dot is short for something: ν. for νόμος.
-_GREEK_CONSONANTS = "βγδζθκλμνξπρστφχψ"
-_UNACCENTED_GREEK = re.compile(f"[{_GREEK_CONSONANTS}][α-ω]+")
-_GREEK_MONOSYLLABLES = (
-    "το τα τη την τον τις του της των τους στο στα στη στην στον στις στους να θα δε δεν μη μην"
-    " με σε για και κι που πως τι μου σου μας σας μια δυο πιο πριν προς σαν μα ποιος ποια ποιο"
-    " γεια χθες χτες τρεις φως"
-)
+_UNACCENTED_GREEK = re.compile(f"(?![{GREEK_VOWELS}ς])[α-ω]{{2,}}")
 _PLAIN_GREEK = re.compile("[ΆΈ-ΊΌΎ-ΡΣ-ώ]+")
 _GREEK_FOLDED = [
     unicodedata.normalize("NFD", chr(code).lower())[0].replace("ς", "σ") for code in range(0x3CF)
 ]
-_FUNCTION_WORDS = (
-    "ο η το οι τα τον την στο στη στην και αλλά όμως αυτό αυτή δεν θα με σε από για μετά"
-    " the it he she we they this that but in bu o ama ve bir"
-)
-# Where an apostrophe ends a word, as in l'homme.
-_ELIDING = frozenset(["fr", "it", "ca", "oc"])
 
 
 class Assumptions(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -77,24 +30,34 @@ class Language:
 
     def __init__(self, code: str | None, assumptions: Assumptions) -> None:
         self.assumptions = assumptions
-        self.code = primary_language(code)
         self.speller = Speller(code)
-        self.elides = self.code in _ELIDING
         self.fold = lru_cache(maxsize=1 << 12)(self._fold)
-        # Greek is told by its script, so its lists hold whatever the language is said to be.
-        lists = [_ABBREVIATIONS.get(name, ("", "")) for name in (self.code or "en", "el", "")]
-        self.closing_abbreviations = self._folded(closing for _, closing in lists)
+        self.data, self.greek = data_of(code), data_of("el")
+        """The files of the language itself, and of Greek, which is told by its script."""
+        self._files = data_of(code or "en"), self.greek, data_of("und")
         excluded = assumptions.not_abbreviations
-        self.abbreviations = self._folded(chain.from_iterable(lists)) - excluded
-        self.abbreviated_letters = frozenset(_GREEK_CONSONANTS) - excluded
-        self._monosyllables = frozenset(_GREEK_MONOSYLLABLES.split())
-        self.function_words = self._folded([_FUNCTION_WORDS])
+        self.closing_abbreviations = self._words("closing_abbreviations")
+        self.abbreviations = (self._words("abbreviations") | self.closing_abbreviations) - excluded
+        self.open_abbreviations = frozenset(self._listed("open_abbreviations"))
+        self.abbreviated_letters = self._words("abbreviated_letters") - excluded
+        self.function_words = self._words("function_words")
+        self.linking_words = self._words("linking_words")
+        self.coordinators = self._words("coordinators")
+        self.divisions = self._words("divisions")
+        self.speech_verbs = self._words("speech_verbs")
+        self.unbroken = self._words("unbroken")
+        self.domains = self._words("domains")
+        self.elided_words = self._words("elided_words")
+        self.clipped_words = self._words("clipped_words")
+        self._clipped_beginnings = tuple(self._words("clipped_beginnings"))
+        self._monosyllables = frozenset(self._listed("monosyllables"))
 
     def is_clipped(self, word: str) -> bool:
         """Tell whether an apostrophe before a word stands for lost letters: 'ρθω, 'κανα, 's."""
         if not self.assumptions.clipped_words:
             return False
-        if f"'{word.lower()}" in ENGLISH_CLITICS or self.fold(word).startswith("ρθ"):
+        key = self.fold(word)
+        if key in self.clipped_words or key.startswith(self._clipped_beginnings):
             return True
         # A Greek word loses its accent along with its first vowel.
         return bool(_UNACCENTED_GREEK.fullmatch(word)) and word not in self._monosyllables
@@ -107,8 +70,11 @@ class Language:
             return self.speller.bare(form).replace("ς", "σ")
         return self.speller.lower(form)
 
-    def _folded(self, lists: Iterable[str]) -> frozenset[str]:
-        return frozenset(self._fold(word) for words in lists for word in words.split())
+    def _listed(self, key: str) -> list[str]:
+        return [word for data in self._files for word in getattr(data, key).split()]
+
+    def _words(self, key: str) -> frozenset[str]:
+        return frozenset(map(self._fold, self._listed(key)))
 
 
 @lru_cache(maxsize=32)

@@ -15,12 +15,7 @@ from msgspec import Meta, Struct
 
 from geiton.document import Sentence
 from geiton.text.spelling import APOSTROPHES
-from geiton.text.tokenizer.languages import (
-    ENGLISH_CLITICS,
-    ENGLISH_CONTRACTIONS,
-    GREEK_ARTICLES_AFTER_SIGMA,
-    Language,
-)
+from geiton.text.tokenizer.languages import Language
 from geiton.text.tokenizer.learning import Decision, LinearModel, fit
 from geiton.text.tokenizer.unspaced import UNSPACED_RUN
 
@@ -131,13 +126,13 @@ class MultiwordExpander:
     ) -> MultiwordRules:
         """Learn rules for affixes from `count_expansions`, and list the tokens that they miss."""
         seen = {key: counts.most_common(1)[0][0] for key, counts in votes.items()}
-        greek = _greek_contractions(seen, base)
-        others = {key: split for key, split in seen.items() if key not in greek}
-        assumed = base or _english_contractions(language, seen)
+        fused = _fused_articles(language, seen, base)
+        others = {key: split for key, split in seen.items() if key not in fused}
+        assumed = base or _contractions(language, seen)
         endings = assumed.endings | _affix_rules(language, others, at_end=True)
         beginnings = assumed.beginnings | _affix_rules(language, others, at_end=False)
         by_affix = cls(language, MultiwordRules({}, endings, beginnings))._by_affix
-        splits = assumed.tokens | greek | seen
+        splits = assumed.tokens | fused | seen
         exceptions = {key: split for key, split in splits.items() if split != by_affix(key)}
         return MultiwordRules(exceptions, endings, beginnings)
 
@@ -156,33 +151,37 @@ def _cased_like(token: str, words: Sequence[str]) -> Sequence[str]:
     return [words[0].capitalize(), *words[1:]] if token[0].isupper() else words
 
 
-def _greek_contractions(
-    seen: Mapping[str, Expansion], base: MultiwordRules | None
+def _fused_articles(
+    language: Language, seen: Mapping[str, Expansion], base: MultiwordRules | None
 ) -> dict[str, Expansion]:
     """Treat all of στο, στην, στους and the rest as the corpus treats most of those it has."""
-    articles = {f"σ{article}".replace("ς", "σ"): article for article in GREEK_ARTICLES_AFTER_SIGMA}
+    preposition, listed = language.greek.fused_preposition, language.greek.fused_articles.split()
+    articles = {language.fold(preposition + article): article for article in listed}
     if base and articles.keys().isdisjoint(seen):
         seen = {key: base.tokens.get(key, WHOLE) for key in articles}
     votes = Counter((seen[key].words[:1], seen[key].shared) for key in articles if key in seen)
-    first, shared = votes.most_common(1)[0][0] if votes else (("σ",), True)
+    first, shared = votes.most_common(1)[0][0] if votes else ((preposition,), True)
+    if not first:
+        return dict.fromkeys(articles, WHOLE)
+    # Some corpora cut after the article's first letter.
+    is_late = first[0] == preposition + listed[0][0]
     return {
-        key: Expansion((*first, key[2:] if first == ("στ",) else article), shared)
-        if first
-        else WHOLE
+        key: Expansion((*first, key[len(first[0]) :] if is_late else article), shared)
         for key, article in articles.items()
     }
 
 
-def _english_contractions(language: Language, seen: Mapping[str, Expansion]) -> MultiwordRules:
+def _contractions(language: Language, seen: Mapping[str, Expansion]) -> MultiwordRules:
     """Assume the usual tokens and endings, unless the corpus keeps contractions whole."""
-    splits = [split for key, split in seen.items() if key.endswith(ENGLISH_CLITICS)]
+    clitics = tuple(language.data.clitics.split())
+    splits = [split for key, split in seen.items() if key.endswith(clitics)]
     parted = [split for split in splits if split.words]
-    if language.code not in ("en", "eng") or 2 * len(parted) < len(splits):
+    if 2 * len(parted) < len(splits):
         return MultiwordRules()
     shared = 2 * sum(split.shared for split in parted) >= len(parted)
     return MultiwordRules(
-        {token: Expansion(words, shared) for token, words in ENGLISH_CONTRACTIONS.items()},
-        {clitic: Expansion((clitic,), shared) for clitic in ENGLISH_CLITICS},
+        {token: Expansion(words, shared) for token, words in language.data.contractions.items()},
+        {clitic: Expansion((clitic,), shared) for clitic in clitics},
     )
 
 
@@ -232,7 +231,7 @@ def count_expansions(
     """Count the corpus's expansions of each token."""
     counts: Counter[tuple[str, tuple[str, ...], bool]] = Counter()
     for sentence, is_real in zip(sentences, real, strict=True):
-        counts.update(_tokens(sentence, is_real))
+        counts.update(_tokens(language, sentence, is_real))
     votes: defaultdict[str, Counter[Expansion]] = defaultdict(Counter)
     for (token, words, shared), count in counts.items():
         if len(token) <= LONGEST_TOKEN and not UNSPACED_RUN.search(token):
@@ -266,7 +265,7 @@ def expansions(
     """Give a sentence's tokens, each with its expansion there."""
     return [
         (token, _expansion(language, words, shared))
-        for token, words, shared in _tokens(sentence, is_real)
+        for token, words, shared in _tokens(language, sentence, is_real)
     ]
 
 
@@ -274,7 +273,9 @@ def _expansion(language: Language, words: Sequence[str], shared: bool) -> Expans
     return Expansion(tuple(map(language.speller.lower, words)), shared) if len(words) > 1 else WHOLE
 
 
-def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str, ...], bool]]:
+def _tokens(
+    language: Language, sentence: Sentence, is_real: bool
+) -> Iterator[tuple[str, tuple[str, ...], bool]]:
     """Give each token with its words, putting together those that were cut inside a word."""
     token, previous_end, shared = "", -1, True
     words: tuple[str, ...] = ()
@@ -282,7 +283,9 @@ def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str,
         surface, own = sentence.text[start:end], sentence.forms[indices.start : indices.stop]
         goes_on = surface[:1].isalpha() or _CLITIC.fullmatch(surface)
         cut_inside = start == previous_end and token[-1:].isalpha() and goes_on
-        if len(token) <= LONGEST_TOKEN and (cut_inside or _is_clitic_pair(token, surface, is_real)):
+        if len(token) <= LONGEST_TOKEN and (
+            cut_inside or _is_clitic_pair(language, token, surface, is_real)
+        ):
             token, words, shared = token + surface, words + own, not is_real
         else:
             if token:
@@ -293,10 +296,10 @@ def _tokens(sentence: Sentence, is_real: bool) -> Iterator[tuple[str, tuple[str,
         yield token, words, shared
 
 
-def _is_clitic_pair(before: str, word: str, is_real: bool) -> bool:
+def _is_clitic_pair(language: Language, before: str, word: str, is_real: bool) -> bool:
     """Tell whether two words with a space between them can only have been written as one."""
-    if before in ("σ", "Σ"):
-        return word.lower() in GREEK_ARTICLES_AFTER_SIGMA
+    if before.lower() == language.greek.fused_preposition:
+        return word.lower() in language.greek.fused_articles.split()
     return not is_real and before.isalpha() and bool(_CLITIC.fullmatch(word))
 
 

@@ -17,7 +17,7 @@ import regex
 from msgspec import Struct
 
 from geiton.document import Sentence, Span
-from geiton.text.spelling import APOSTROPHES, GREEK
+from geiton.text.spelling import APOSTROPHES, GREEK, GREEK_VOWELS
 from geiton.text.tokenizer.languages import Language
 from geiton.text.tokenizer.learning import clear_winner
 from geiton.text.tokenizer.unspaced import UNSPACED
@@ -137,7 +137,7 @@ class PunctuationSplitter:
             return BOTH
         if mark in "#@" and not left and right[0].isalpha():
             return RIGHT
-        if mark == "," and left.lower() in ("ό", "ο") and right.lower() in ("τι", "τιδήποτε"):
+        if mark == "," and self._language.fold(f"{left},{right}") in self._language.unbroken:
             return BOTH
         return BOTH if mark in "-&" and left and right else NEITHER
 
@@ -156,22 +156,24 @@ class PunctuationSplitter:
             return BOTH
         if abbreviated and not (shape == "dotted" and right.islower()):
             return LEFT
-        is_ending = (right[0].islower() and len(right) <= 4) or right.lower() in ("com", "org")
-        is_address = is_ending and (left + right).isascii()
-        return BOTH if is_address else NEITHER
+        is_short = right[0].islower() and len(right) <= 4
+        is_domain = is_short or right.lower() in self._language.domains
+        return BOTH if is_domain and (left + right).isascii() else NEITHER
 
     def _apostrophe_by_rule(self, left: str, right: str) -> int:
+        language = self._language
         if GREEK.match(left[-1:]):
             # An elided word ends in a consonant; after a vowel or ς, this closes a quotation.
-            bare = self._language.speller.bare(left)
-            is_elided = bare[-1] not in "αεηιουως" or bare in ("γι", "δι", "κι") or len(left) == 1
+            key = language.fold(left)
+            is_whole = key[-1] in GREEK_VOWELS or left[-1] in "ςΣ"
+            is_elided = not is_whole or key in language.elided_words or len(left) == 1
             return LEFT if is_elided or right else NEITHER
         if not left:
-            is_clipped = self._language.fold(right) in ("ναι", "χω", "χει", "χα", "χε", "ρθει")
+            is_clipped = language.fold(right) in language.clipped_words
             return RIGHT if is_clipped or (right.isdigit() and len(right) == 2) else NEITHER
         if not right:
             return NEITHER
-        return LEFT if self._language.elides and len(left) <= 6 else BOTH
+        return LEFT if language.data.elides and len(left) <= 6 else BOTH
 
     def _left_shape(self, context: MarkContext) -> str:
         left = context.left

@@ -184,8 +184,7 @@ class GapFinder:
         if kind == "abbreviation":
             key = self._language.fold(form[:-1])
             if key in self._language.closing_abbreviations:
-                is_greek_for_example = key == "π.χ" and form[-2] == "χ"
-                return "title" if is_greek_for_example else "etcetera"
+                return "title" if form[:-1] in self._language.open_abbreviations else "etcetera"
             return "title" if key in self._language.abbreviations else kind
         return kind
 
@@ -195,7 +194,8 @@ class GapFinder:
             is_function_word = (
                 len(form) <= SHORT_WORD and self._language.fold(form) in self._function_words
             )
-            return "opener" if is_function_word or form == "Σ" else "capital"
+            is_fused = form.lower() == self._language.greek.fused_preposition
+            return "opener" if is_function_word or is_fused else "capital"
         if character.isalnum():
             return "lower" if character.islower() else "digit" if character.isdigit() else "other"
         if character in _CONTINUERS and not form.startswith(".."):
