@@ -219,6 +219,17 @@ class Sentence:
         return found
 
 
+class Dispute(Struct, frozen=True):
+    """The words of a sentence to which a file's annotators gave different labels."""
+
+    start: int
+    """The sentence's `start`."""
+    layer: str
+    words: tuple[int, ...]
+    readings: tuple[Labels, ...]
+    """Each annotator's labels for the whole sentence."""
+
+
 class Document(Struct, frozen=True, omit_defaults=True):
     """Sentences in order, as a file, a `# newdoc` line or a record of a table groups them.
 
@@ -245,6 +256,8 @@ class Document(Struct, frozen=True, omit_defaults=True):
     is_first_part: bool = True
     is_last_part: bool = True
     opens_paragraph: bool = True
+    disputes: tuple[Dispute, ...] = ()
+    """Where its annotators differ. Those words are unlabelled."""
 
 
 def sentence_id_stem(document_id: object) -> str:

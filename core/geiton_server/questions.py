@@ -107,8 +107,17 @@ def new_review(
 
 
 def upload_review(model: Model, ledger: Ledger, conflict: Conflict) -> Request:
-    """Make the review of a word on which an upload and the corpus differ."""
+    """Make the review of a word on which an upload differs from the corpus, or from itself."""
     entry, layer = ledger.entry(conflict.entry), model.settings.layer(conflict.layer)
+    if conflict.dispute:
+        opinions = [
+            _Opinion(f"annotator {n}", 0, {word: tag for word, tag in enumerate(tags) if tag})
+            for n, tags in enumerate(conflict.dispute.readings, start=1)
+        ]
+        (targets,) = _grouped(entry, layer, [each.said for each in opinions], [conflict.word])
+        review = _review(model, ledger, entry, layer.name, targets, opinions)
+        review.id = new_request_id(model)
+        return review
     history = [*standing(entry), *standing(ledger.entry(conflict.holder))]
     readings = [item.of(layer.name) for item in history]
     rivals = {conflict.word: (conflict.held, conflict.arrived)}

@@ -5,26 +5,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from geiton import entities
 from geiton.document import LEMMAS, UNNAMED, Document
 from geiton.errors import FormatError, quoted
 from geiton.formats import drafts
+from geiton.formats.annotations import LabelledSpan
 from geiton.formats.drafts import Draft, ReadContext
 from geiton.formats.headings import heading
+from geiton.formats.spans import WIDENED, outermost, tags_of
 from geiton.labels import NOTHING, are_upos
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=(.*)")
 _ROW = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})\t")
 _STACKED = re.compile(r"(?:\\.|[^\\|])+")
 _SPAN_NUMBER = re.compile(r"(?<!\\)\[(\d+)\]$")
-_ESCAPE = re.compile(r"\\(.)")
+_ESCAPE = re.compile(r"\\([][\\|_;*tnrfb]|-(?=>))")
 _BY_LAYER = {
     "morphology": ("pos.coarsevalue", "pos.posvalue", "namedentity.value"),
     "upos": ("pos.coarsevalue", "pos.posvalue"),
     "xpos": ("pos.posvalue", "pos.coarsevalue"),
     "entities": ("namedentity.value",),
 }
-_LEMMA, _FEATURES = "lemma.value", "morphologicalfeatures.value"
+_LEMMA, _FEATURES, _ENTITY = "lemma.value", "morphologicalfeatures.value", "namedentity.value"
 _NOT_LABELS = ("lemma.", "morphologicalfeatures.", "namedentity.identifier", "pos.", "relation ")
 
 
@@ -34,6 +35,15 @@ class _Row(NamedTuple):
     end: int
     form: str
     cells: list[str]
+    parts: list["_Row"]
+    """The rows for annotations of a part of the word."""
+
+
+class _Value(NamedTuple):
+    label: str | None
+    """None for an annotation whose feature has no value."""
+    number: str | None
+    """What it shares with the other words of its span."""
 
 
 @dataclass
@@ -52,7 +62,7 @@ def read(context: ReadContext) -> Iterator[Document]:
         draft.start = block.rows[0].start - surplus
         for row, after in zip(block.rows, [*block.rows[1:], None], strict=True):
             draft.add(row.line, row.form, space_after=after is None or after.start > row.end)
-            surplus += sum(character > "\uffff" for character in row.form)
+            surplus += _units(row.form) - len(row.form)
         found.append(draft)
     if context.labels:
         _add_labels(found, blocks, names, context)
@@ -66,20 +76,30 @@ def _add_labels(
     rows = [row for block in blocks for row in block.rows]
     width = max((len(row.cells) for row in rows), default=0)
     names = names + [str(column + 4) for column in range(len(names), width)]
-    filled = {name: n for n, name in enumerate(names) if any(_values(row, n) for row in rows)}
-    for layer, name in _choose_columns(filled, context).items():
+    units = [unit for row in rows for unit in (row, *row.parts)]
+    filled = {
+        name: n
+        for n, name in enumerate(names)
+        if any(value.label or name == _ENTITY for unit in units for value in _values(unit, n))
+    }
+    chosen, read = _choose_columns(filled, context), set()
+    for layer, name in chosen.items():
         kind = context.tag_layer.kind if layer == UNNAMED else context.settings.layer(layer).kind
         column, is_pos = filled[name], name.startswith("pos.")
         is_span = (kind == "span" and not is_pos) or (
             layer == UNNAMED and _holds_spans(name, column, rows)
         )
         features = filled.get(_FEATURES) if is_pos and context.has_features(layer) else None
+        read |= {names[n].partition(".")[0] for n in (column, features) if n is not None}
+        numbers: set[str] = set()
         for draft, block in zip(found, blocks, strict=True):
             draft.layers[layer] = (
-                _iob2(block.rows, column, context)
+                _iob2(block.rows, column, numbers, context)
                 if is_span
-                else _tags(block.rows, column, features)
+                else _tags(block.rows, column, features, context)
             )
+    if unread := sorted({name.partition(".")[0] for name in filled} - read):
+        context.warn(f"These layers are not read: {', '.join(map(quoted, unread[:10]))}.", None)
 
 
 def _blocks(context: ReadContext, names: list[str]) -> Iterator[_Block]:
@@ -94,13 +114,17 @@ def _blocks(context: ReadContext, names: list[str]) -> Iterator[_Block]:
             block = _Block()
         if row:
             form, *cells = (cell.strip() for cell in line[row.end() :].rstrip().split("\t"))
-            if not form:
-                raise FormatError(context.name, number, "The row has no word.")
-            if row[2]:
-                context.warn("Labels on parts of words are left out.")
+            start, end, sentence = int(row[3]), int(row[4]), row[1]
+            if row[2] and form and block.rows:
+                block.rows[-1].parts.append(_Row(number, start, end, form, cells, []))
+            elif row[2] or (start == end and not form):
+                context.warn("Annotations that cover no text are left out.", context.labels)
+            elif form:
+                # INCEpTION writes a word as it is, and some other programs escape it.
+                form = form if _units(form) == end - start else _plain(form)
+                block.rows.append(_Row(number, start, end, form, cells, []))
             else:
-                block.rows.append(_Row(number, int(row[3]), int(row[4]), _plain(form), cells))
-            sentence = row[1]
+                raise FormatError(context.name, number, "The row has no word.")
         elif layer := _LAYER.match(line):
             kind, *features = layer[2].strip().lower().split("|")
             prefix = ("" if layer[1] == "SP" else "relation ") + kind.rpartition(".")[2]
@@ -156,45 +180,58 @@ def _holds_spans(name: str, column: int, rows: Sequence[_Row]) -> bool:
     if name.startswith(("pos.", "namedentity.")):
         return name.startswith("namedentity.")
     values = [value for row in rows for value in _values(row, column)]
-    if are_upos({label for label, _ in values}):
+    if are_upos({label for label, _ in values if label}):
         return False
     return len(values) < len(rows) or any(number for _, number in values)
 
 
-def _values(row: _Row, column: int | None) -> list[tuple[str, str | None]]:
-    """Give a cell's labels, each with the number that it shares with its span's other words."""
+def _values(row: _Row, column: int | None) -> list[_Value]:
     cell = NOTHING if column is None or column >= len(row.cells) else row.cells[column]
     values = []
     for value in _STACKED.findall(cell) if cell != NOTHING else ():
         number = _SPAN_NUMBER.search(value)
         label = value[: number.start()] if number else value
-        if label != "*":  # An annotation whose feature has no value.
-            values.append((_plain(label), number[1] if number else None))
+        values.append(_Value(None if label == "*" else _plain(label), number and number[1]))
     return values
 
 
-def _tags(rows: Sequence[_Row], column: int, features: int | None) -> list[str | None]:
-    def first(row: _Row, column: int | None) -> str | None:
-        return next((label for label, _ in _values(row, column)), None)
+def _tags(
+    rows: Sequence[_Row], column: int, features: int | None, context: ReadContext
+) -> list[str | None]:
+    def only(row: _Row, column: int | None) -> str | None:
+        labels = {label for label, _ in _values(row, column) if label}
+        parts = sum(bool(_values(part, column)) for part in row.parts)
+        context.warn("Tags and lemmas on parts of words are left out.", parts)
+        context.warn("Words with two values in one layer are unlabelled in it.", len(labels) > 1)
+        return labels.pop() if len(labels) == 1 else None
 
-    pairs = [(first(row, column), first(row, features)) for row in rows]
+    pairs = [(only(row, column), only(row, features)) for row in rows]
     return [f"{head}|{rest}" if head and rest else head for head, rest in pairs]
 
 
-def _iob2(rows: Sequence[_Row], column: int | None, context: ReadContext) -> list[str | None]:
-    spans: dict[tuple[str, str | int], list[int]] = {}
+def _iob2(
+    rows: Sequence[_Row], column: int, numbers: set[str], context: ReadContext
+) -> list[str | None]:
+    """Tag a sentence's entities. `numbers` gathers those of the spans in earlier sentences."""
+    spans: dict[tuple[str | None, str | int], list[int]] = {}
+    widened = set()
     for index, row in enumerate(rows):
-        for label, number in _values(row, column):
-            spans.setdefault((label, number or index), []).append(index)
-    tags: list[str | None] = [entities.OUTSIDE] * len(rows)
-    for (label, _), words in sorted(spans.items(), key=lambda span: -len(span[1])):
-        if all(tags[word] == entities.OUTSIDE for word in words):
-            for word in words:
-                tags[word] = f"{'B' if word == words[0] else 'I'}-{label}"
-        else:
-            context.warn("Where entities overlap, only the longest is kept.")
-    return tags
+        for unit in (row, *row.parts):
+            for label, number in _values(unit, column):
+                spans.setdefault((label, number or index), []).append(index)
+                if unit is not row:
+                    widened.add((label, number or index))
+    own = {number for _, number in spans if isinstance(number, str)}
+    context.warn("Entities that run into another sentence are cut in two.", len(own & numbers))
+    context.warn(WIDENED, len(widened))
+    numbers |= own
+    given = [LabelledSpan(words[0], words[-1] + 1, label) for (label, _), words in spans.items()]
+    return tags_of(outermost(given, context), range(len(rows)))
+
+
+def _units(text: str) -> int:
+    return len(text) + sum(character > "\uffff" for character in text)
 
 
 def _plain(value: str) -> str:
-    return _ESCAPE.sub(lambda found: " " if found[1] in "tnr" else found[1], value)
+    return _ESCAPE.sub(lambda found: " " if found[1] in "tnrfb" else found[1], value)

@@ -11,6 +11,7 @@ from geiton.document import (
     LEMMAS,
     SYNTAX,
     XPOS,
+    Dispute,
     Document,
     Role,
     Sentence,
@@ -92,8 +93,9 @@ class ImportReport(Struct, kw_only=True):
     duplicates: int = 0
     """Sentences that brought nothing new."""
     conflicts: int = 0
-    """Words whose label differs from one in the corpus; they go to review. In syntax, and in XPOS
-    beside the main layer, only a person's label is defended so, and an earlier file's gives way."""
+    """Words whose label differs from one in the corpus, or on which the file's annotators differ;
+    they go to review. In syntax, and in XPOS beside the main layer, only a person's label is
+    defended so, and an earlier file's gives way."""
     lemma_conflicts: int = 0
     """Words whose lemma differs from a person's, which stays."""
     test_overlap: int = 0
@@ -124,6 +126,8 @@ class Conflict(Struct, frozen=True):
     arrived: str
     holder: str
     """The sentence that has the label `held`: this one, or another with its words."""
+    dispute: Dispute | None = None
+    """Set where both labels are the file's, and the word has none."""
 
 
 class ImportPosition(Struct):
@@ -214,16 +218,22 @@ class _Planner:
         matches = [target.matches.get(number) if target else None for number in numbers]
         ledger.tables.entries.load(i for match in matches if match for i in match.entries)
         plan.position.number = numbers.stop
+        disputes = {dispute.start: dispute for dispute in document.disputes}
         for given, match in zip(document.sentences, matches, strict=True):
             sentence = given.named(ledger.settings.task)
             known = self._entries(match) if match else []
             role = self._role_of(sentence, known, target)
             if match is None:
                 self._add(sentence, role)
+                entry_id = plan.last_added
             elif match.kind in ("same", "kept"):
-                self._join(sentence, known, match, role)
+                is_news = self._join(sentence, known, match, role)
+                entry_id = known[0].id if is_news and match.kind == "same" else None
             else:
                 self._replace(sentence, known, match, role)
+                entry_id = plan.last_added
+            if entry_id and sentence.start in disputes:
+                self._note_dispute(entry_id, sentence, disputes[sentence.start])
             self._count(sentence, role)
 
     def _open(self, document: Document) -> ImportPosition:
@@ -342,8 +352,8 @@ class _Planner:
             self.taught.append(sentence.forms)
         return step.id
 
-    def _join(self, sentence: Sentence, known: list[Entry], match: Match, role: Role) -> None:
-        """Give known sentences what the file says of their words."""
+    def _join(self, sentence: Sentence, known: list[Entry], match: Match, role: Role) -> bool:
+        """Give known sentences what the file says of their words, and tell whether it is news."""
         settings, report, steps = self._ledger.settings, self._report, self._plan.steps
         labels = given_labels(sentence, settings)
         suggestions = given_labels(replace(sentence, layers=sentence.suggestions), settings)
@@ -376,6 +386,7 @@ class _Planner:
         report.enriched += bool(is_enriched or news & aside)
         report.duplicates += not (is_enriched or news)
         self._plan.has_news |= bool(is_enriched or news)
+        return bool(news)
 
     def _label(self, known: Entry, labels: LayerLabels, suggestions: LayerLabels) -> list[str]:
         """Record labels and suggestions, and name the layers in which the labels are news."""
@@ -427,6 +438,22 @@ class _Planner:
             for other in ROLES
             if (other == "test") != (role == "test")
         )
+
+    def _note_dispute(self, entry_id: str, sentence: Sentence, dispute: Dispute) -> None:
+        for word in dispute.words:
+            one, other, *_ = dict.fromkeys(filter(None, (own[word] for own in dispute.readings)))
+            self._plan.conflicts.append(
+                Conflict(
+                    entry_id,
+                    dispute.layer,
+                    word,
+                    sentence.forms[word],
+                    one,
+                    other,
+                    entry_id,
+                    dispute,
+                )
+            )
 
     def _note_conflicts(self, entry_id: str, known: Entry, arrived: LayerLabels) -> None:
         settings, forms = self._ledger.settings, known.sentence.forms

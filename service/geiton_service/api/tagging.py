@@ -13,6 +13,7 @@ from geiton.document import Document
 from geiton.errors import InvalidInputError, LimitError, quoted
 from geiton.formats import replies, source
 from geiton.formats.drafts import with_sentences
+from geiton.formats.offsets import Offsets
 from geiton.formats.output import TaggedDocument
 from geiton.formats.reading import Reading, whole_documents
 from geiton_server.storage.taggers import Served
@@ -29,7 +30,6 @@ from geiton_service.http.fields import (
     choice,
     placeholder_tree,
 )
-from geiton_service.http.offsets import Offsets
 from geiton_service.http.parsing import Blueprint, load
 from geiton_service.http.replies import returns
 from geiton_service.http.tagging import (

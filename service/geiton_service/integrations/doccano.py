@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from geiton.document import Document, Sentence
 from geiton.errors import FormatError, InvalidInputError, LimitError
 from geiton.formats import write_documents
+from geiton.formats.offsets import Offsets, Unit
 from geiton.formats.reading import REGISTRY
 from geiton.formats.source import TextSource
 from geiton_server.corpus.changes import Entry
@@ -27,7 +28,6 @@ from geiton_service.http.access import author, may, needs
 from geiton_service.http.context import store
 from geiton_service.http.description import FILE_BODY, IDEMPOTENT, TEXT, documented
 from geiton_service.http.fields import about, choice
-from geiton_service.http.offsets import Offsets, Unit
 from geiton_service.http.parsing import Blueprint
 from geiton_service.http.replies import (
     JobStatus,

@@ -8,7 +8,7 @@ import pytest
 
 from geiton import formats
 from geiton.errors import InvalidInputError
-from geiton.formats import drafts, html, records, source
+from geiton.formats import drafts, html, jsontext, source
 from geiton.formats.reading import Reading
 from geiton.formats.wordlists import parse_lexicon
 from geiton.settings import Settings
@@ -88,7 +88,7 @@ def test_raw_text_streams_but_is_not_held_past_the_limit(monkeypatch):
     ids=["line", "list", "row", "page"],
 )
 def test_what_is_parsed_in_one_piece_has_a_limit_on_its_values(name, text, monkeypatch):
-    monkeypatch.setattr(records, "MAX_RECORD_VALUES", 100)
+    monkeypatch.setattr(jsontext, "MAX_RECORD_VALUES", 100)
     monkeypatch.setattr(html, "MAX_ELEMENTS", 100)
     with pytest.raises(InvalidInputError, match="over the limit of 100"):
         Reading(text.encode(), name, Settings(), labels=False, skip_bad=True).skim()

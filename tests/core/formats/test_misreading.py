@@ -237,7 +237,7 @@ REFUSED = [
     ('{"name": "Anna", "age": 3}', "which field holds the text.*'name', 'age'"),
     ('{"tokens": ["Anna", "left"], "ner_tags": [1, 0]}', "numbers.*feature.names"),
     ('{"tokens": ["Anna", "left"], "ner_tags": ["B-PER"]}', "line 1.* 2 tokens, but 1"),
-    ('{"text": "Anna left", "label": [[0, 3, "PER"]]}', "'Ann'.* whole words"),
+    ('{"text": "Anna left", "label": [[5, 12, "PER"]]}', "5..12 .* outside the text's 9"),
     ('{"text": "Anna left"} / {"text": "Anna', "line 2: This is not valid JSON"),
     ("Anna→B-PER→O / Bonn→O→B-LOC", "column 2 or 3"),
     ("1→Anna→B-PER→O / 2→in→O→O / 3→Bonn→ask Eleni→O", "line 3: 'ask Eleni' is not an entity"),

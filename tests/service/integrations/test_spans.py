@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton.document import Sentence
+from geiton.formats.offsets import Offsets
 from geiton.labels import Label
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
 from geiton_server.corpus.changes import Change, Declare
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.tagsets import AllowedTags
-from geiton_service.http.offsets import Offsets
 from geiton_service.integrations.spans import AlignedWords, Mark, word_spans
 from geiton_service.integrations.tagsets import TagParts
 from tests.service.integrations.helpers import ENTITY_TEXT, TEXT, span_of

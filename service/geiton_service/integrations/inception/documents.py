@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from geiton.document import Sentence, Span
 from geiton.errors import GeitonError, InvalidInputError, MissingExtraError
+from geiton.formats.offsets import Offsets
 from geiton.limits import check_size
 from geiton.text.tokenizer import Tokenizer
-from geiton_service.http.offsets import Offsets
 from geiton_service.integrations import safe_xml
 from geiton_service.integrations.spans import AlignedWords
 

@@ -81,7 +81,7 @@ function counts(report) {
     joined > 0 && `Labels for ${count(joined, "known sentence")}.`,
     enriched > 0 && `Syntax or comments for ${count(enriched, "known sentence")}.`,
     duplicates > 0 && `${count(duplicates, "duplicate")}.`,
-    conflicts > 0 && `${count(conflicts, "label")} in conflict with the corpus.`,
+    conflicts > 0 && `${count(conflicts, "label")} in conflict.`,
     skipped > 0 && `${count(skipped, "bad record")} skipped.`,
   ]
     .filter(Boolean)

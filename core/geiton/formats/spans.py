@@ -1,0 +1,279 @@
+"""From a text's labelled spans to its words' tags."""
+
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import regex
+from msgspec import structs
+
+from geiton.document import MORPHOLOGY, UNNAMED, UPOS, Dispute, Document, Span
+from geiton.entities import OUTSIDE
+from geiton.errors import InvalidInputError, LimitError, quoted
+from geiton.formats import drafts
+from geiton.formats.annotations import Annotation, LabelledSpan
+from geiton.formats.drafts import Draft, ReadContext
+from geiton.formats.offsets import Offsets
+from geiton.labels import UPOS_TAGS, are_upos
+from geiton.limits import MAX_LINE_CHARACTERS
+
+WIDENED = "Spans that began or ended inside a word were widened to whole words."
+_UNTYPED = "Spans with no type, or with two, leave their words unlabelled."
+_OVERLAPPING = "Entities that overlap an earlier or longer one are left out."
+_DISPUTED = (
+    "Words on which annotators differ are conflicts: they are unlabelled, and an upload sends "
+    "them to review."
+)
+# A span may end at any letter of a script that puts no space between words, or before particles.
+_UNSPACED = "".join(
+    rf"\p{{scx={script}}}"
+    for script in ("Hani", "Hira", "Kana", "Hang", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")
+)
+_UNCUT = regex.compile(rf"(?V1)[\p{{L}}--[{_UNSPACED}]][\p{{M}}[\p{{L}}--[{_UNSPACED}]]]*|\d+")
+_SPACES = regex.compile(r"\s|\\n")  # Label Studio spells out a line break in a span's text.
+
+
+class _Word(NamedTuple):
+    start: int
+    end: int
+    form: str
+    sentence: int
+
+
+@dataclass
+class AnnotatedText:
+    """A text with its words, and with annotations whose spans have been fitted to those."""
+
+    text: str
+    line: int
+    words: list[_Word]
+    annotations: list[Annotation]
+
+
+def annotated(
+    text: str, tokens: Any, annotations: Sequence[Annotation], line: int, context: ReadContext
+) -> AnnotatedText:
+    """Cut a text as its own `tokens` do, if it has any. Refuse a span that does not fit it."""
+    if len(text) > MAX_LINE_CHARACTERS:
+        subject = "The length of a text with spans"
+        raise LimitError(subject, len(text), MAX_LINE_CHARACTERS, "Split it.")
+    if not (words := _given_words(tokens, text)):
+        note = "Records whose tokens do not spell their text were cut by the tokenizer."
+        context.warn(note, isinstance(tokens, list) and any(tokens))
+        words = [
+            _Word(sentence.start + start, sentence.start + end, form, number)
+            for number, sentence in enumerate(context.tokenizer().split(text))
+            for form, (start, end) in zip(sentence.forms, sentence.spans, strict=True)
+        ]
+    elif any(isinstance(token, dict) and token.get("pos") for token in tokens):
+        context.warn("Parts of speech are left out where a record's spans are read.")
+    fitted = [each._replace(spans=_fitted(each, text, words, context)) for each in annotations]
+    return AnnotatedText(text, line, words, fitted)
+
+
+def widen(text: str, start: int, end: int, words: Sequence[Sequence[Any]]) -> Span:
+    """Move each edge that cuts a run of letters or digits in one of the `words` to the run's end.
+
+    Each of `words` begins with its start and end. `Bonn` in `Bonn-based` stays as it is.
+    """
+
+    def run_around(edge: int) -> Span:
+        word = bisect_left(words, edge, key=itemgetter(0)) - 1
+        if word < 0 or words[word][1] <= edge:
+            return edge, edge
+        runs = (run.span() for run in _UNCUT.finditer(text, *words[word][:2]))
+        return next((run for run in runs if run[0] < edge < run[1]), (edge, edge))
+
+    return run_around(start)[0], run_around(end)[1]
+
+
+def _given_words(tokens: Any, text: str) -> list[_Word]:
+    """Take the record's own tokens, if it has any and they spell its text."""
+    words, end = [], 0
+    for token in tokens if isinstance(tokens, list) else ():
+        form = token
+        if isinstance(token, dict):
+            has_span = type(token.get("start")) is type(token.get("end")) is int
+            form = token.get("text", text[token["start"] : token["end"]] if has_span else None)
+        if not isinstance(form, str):
+            return []
+        if form := form.strip():
+            while text[end : end + 1].isspace():
+                end += 1
+            if not text.startswith(form, end):
+                return []
+            words.append(_Word(end, end + len(form), form, 0))
+            end += len(form)
+    return [] if text[end:].strip() else words
+
+
+def _fitted(
+    annotation: Annotation, text: str, words: Sequence[_Word], context: ReadContext
+) -> list[LabelledSpan]:
+    """Tools in the browser count an emoji as two. Take the count under which the spans fit best."""
+    readings = [annotation.spans]
+    if annotation.spans and max(text, default="") > "\uffff":
+        ours = Offsets(text, "utf-16").from_tool
+        edges = [(span, ours(span.start), ours(span.end)) for span in annotation.spans]
+        spans = [s._replace(start=a, end=b) for s, a, b in edges if not (a is None or b is None)]
+        if len(spans) == len(edges):
+            readings.insert(0 if annotation.prefers_utf16 else 1, spans)
+    fits, errors = [], []
+    for spans in readings:
+        try:
+            whole = [_whole(span, text, words) for span in spans]
+        except InvalidInputError as error:
+            errors.append(error)
+            continue
+        moved = [(old, new) for old, new in zip(spans, whole, strict=True) if old != new]
+        widened = sum(new.start < old.start or new.end > old.end for old, new in moved)
+        fits.append((widened, len(moved), whole))
+    if not fits:
+        raise errors[0]
+    widened, _, whole = min(fits, key=itemgetter(0, 1))
+    context.warn(WIDENED, widened)
+    return whole
+
+
+def _whole(span: LabelledSpan, text: str, words: Sequence[_Word]) -> LabelledSpan:
+    """Take the spaces off a span's ends, and widen it to whole words."""
+    covered = text[span.start : span.end]
+    if not (0 <= span.start < span.end <= len(text) and covered.strip()):
+        raise InvalidInputError(
+            f"The span {span.start}..{span.end} covers no word, or lies outside the text's "
+            f"{len(text):,} characters. Offsets count characters from 0, and the end is the first "
+            "character after the span."
+        )
+    start = span.end - len(covered.lstrip())
+    start, end = widen(text, start, start + len(covered.strip()), words)
+    if span.text and _letters(span.text) not in map(_letters, (covered, text[start:end])):
+        raise InvalidInputError(
+            f"The span {span.start}..{span.end} covers {quoted(covered)}, but says that it covers "
+            f"{quoted(span.text)}. Was the text changed after it was annotated?"
+        )
+    return span._replace(start=start, end=end)
+
+
+def _letters(text: str) -> str:
+    return unicodedata.normalize("NFC", _SPACES.sub("", text))
+
+
+def labelled(texts: Iterable[tuple[Document, AnnotatedText]], context: ReadContext) -> list[Draft]:
+    """Give a file's sentences, with the labels on which each text's annotations agree."""
+    documents = [(document, list(_sentences(text, context))) for document, text in texts]
+    every = [draft for _, sentences in documents for readings in sentences for draft in readings]
+    if _are_plain_tags(every, context):
+        for draft in every:
+            draft.layers[UNNAMED] = [(tag or "")[2:] or None for tag in draft.layers[UNNAMED]]
+    drafts.assign_layers(every, context)
+    found = []
+    for document, sentences in documents:
+        disputes = [each for readings in sentences for each in _reconcile(readings, context)]
+        own = [readings[0] for readings in sentences] or [Draft()]
+        own[0].document = structs.replace(document, disputes=tuple(disputes))
+        found += own
+    return found
+
+
+def _sentences(found: AnnotatedText, context: ReadContext) -> Iterator[list[Draft]]:
+    """Cut the text so that every span is whole words of one sentence.
+
+    Gives each sentence once for each annotation.
+    """
+    text = found.text
+    kept = [(outermost(each.spans, context), each.is_complete) for each in found.annotations]
+    edges = sorted({edge for spans, _ in kept for span in spans for edge in span[:2]})
+    words = list(_split_at(found.words, edges, text))
+    places = [word.start for word in words]
+    readings = [tags_of(spans, places, is_complete) for spans, is_complete in kept or [([], False)]]
+    starts = [
+        n
+        for n, word in enumerate(words)
+        if n == 0 or word.sentence != words[n - 1].sentence
+        if not any((tags[n] or "").startswith("I-") for tags in readings)
+    ]
+    for first, stop in pairwise([*starts, len(words)]):
+        own = words[first:stop]
+        draft = Draft(
+            lines=[found.line] * len(own),
+            forms=[drafts.one_line(word.form) for word in own],
+            tokens=[
+                (text[start:end], len(list(shared)), not text[end : end + 1].strip())
+                for (start, end), shared in groupby(own, itemgetter(0, 1))
+            ],
+            text=text[own[0].start : own[-1].end],
+            start=own[0].start,
+        )
+        yield [replace(draft, layers={UNNAMED: tags[first:stop]}) for tags in readings]
+
+
+def outermost(spans: Iterable[LabelledSpan], context: ReadContext) -> list[LabelledSpan]:
+    """Keep the first and longest of overlapping spans, since a word has one tag."""
+    kept: list[LabelledSpan] = []
+    ordered = sorted(spans, key=lambda span: (span.start, -span.end))
+    for (start, end), alike in groupby(ordered, itemgetter(0, 1)):
+        labels = {span.label for span in alike} - {None}
+        if kept and start < kept[-1].end:
+            context.warn(_OVERLAPPING)
+        else:
+            context.warn(_UNTYPED, len(labels) != 1)
+            kept.append(LabelledSpan(start, end, labels.pop() if len(labels) == 1 else None))
+    return kept
+
+
+def _split_at(words: Sequence[_Word], edges: Sequence[int], text: str) -> Iterator[_Word]:
+    done = 0
+    for word in words:
+        inside = edges[bisect_right(edges, word.start) : bisect_left(edges, word.end)]
+        if not inside:
+            yield word
+        elif word.end > done:  # The words of a multiword token share their span.
+            pieces = pairwise([word.start, *inside, word.end])
+            yield from (
+                _Word(a, b, text[a:b], word.sentence) for a, b in pieces if text[a:b].strip()
+            )
+            done = word.end
+
+
+def tags_of(
+    spans: Iterable[LabelledSpan], starts: Sequence[int], is_complete: bool = True
+) -> list[str | None]:
+    """Give IOB2 tags to the words that begin at `starts`."""
+    tags: list[str | None] = [OUTSIDE if is_complete else None] * len(starts)
+    for span in spans:
+        first, stop = bisect_left(starts, span.start), bisect_left(starts, span.end)
+        for word in range(first, stop):
+            tags[word] = span.label and f"{'B' if word == first else 'I'}-{span.label}"
+    return tags
+
+
+def _are_plain_tags(found: Sequence[Draft], context: ReadContext) -> bool:
+    """Tell whether a file's spans are tags, such as parts of speech, rather than entities."""
+    counts = Counter(tag or OUTSIDE for draft in found for tag in draft.layers[UNNAMED])
+    kinds, layer = {tag[2:] for tag in counts if tag != OUTSIDE}, context.tag_layer
+    if layer.name == UPOS:
+        return are_upos(kinds)
+    if len(kinds) > 1 and kinds <= set(UPOS_TAGS):
+        return True
+    if layer.kind != "tag" or layer.name == MORPHOLOGY:
+        return False
+    covers_most = 2 * counts[OUTSIDE] < counts.total()
+    return covers_most or bool(context.layer) or not kinds.isdisjoint(context.tagset)
+
+
+def _reconcile(readings: Sequence[Draft], context: ReadContext) -> Iterator[Dispute]:
+    """Leave in a sentence's first reading the labels that no other contradicts."""
+    first = readings[0]
+    for layer in first.layers if len(readings) > 1 else ():
+        given = tuple(tuple(draft.layers[layer]) for draft in readings)
+        said = [set(labels) - {None} for labels in zip(*given, strict=True)]
+        words = tuple(word for word, labels in enumerate(said) if len(labels) > 1)
+        first.layers[layer] = [labels.pop() if len(labels) == 1 else None for labels in said]
+        context.warn(_DISPUTED, len(words))
+        if words and context.as_ != "suggestions":
+            yield Dispute(first.start or 0, layer, words, given)

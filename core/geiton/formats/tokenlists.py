@@ -1,0 +1,367 @@
+"""Records of words: lists of tokens and tags, or an object for each word, as in our exports."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, compress
+from typing import Any
+
+from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UNNAMED, XPOS, Extras, spelled_out
+from geiton.errors import FormatError, InvalidInputError, quoted
+from geiton.formats import conllu, drafts, headings
+from geiton.formats.drafts import Draft, ReadContext, are_entities
+from geiton.formats.jsontext import PYTHON_STRING, Record, listed
+from geiton.formats.source import NOT_TEXT
+from geiton.labels import NOTHING, is_whole
+from geiton.limits import MAX_SENTENCE_WORDS, check_sentence, check_size
+from geiton.results import field_of
+from geiton.settings import CONLLU_COLUMNS
+
+_WORD_LISTS = ("words", "tokens", "forms", "token", "word", "sentence", "text")
+_FORMS = ("form", "text", "word", "token", "orth")
+_BLANK = (None, "", NOTHING)
+
+
+def drafts_of(record: Record, tags: str | None, line: int, context: ReadContext) -> list[Draft]:
+    """Give a record's sentences. `tags` is the field that `tag_field` chose."""
+    own = (s for s in _sentences(record) if not any(s.get(name) == [] for name in _WORD_LISTS))
+    return [_draft(sentence, tags, line, context) for sentence in own]
+
+
+def assign_layers(found: Sequence[Draft], context: ReadContext) -> None:
+    """Decide the layers of a whole file. Our export's CoNLL-U rows give those its words lack."""
+    drafts.assign_layers(found, context)
+    drafts.assign_layers([draft.filled for draft in found if draft.filled], context)
+    with_rows = [draft for draft in found if draft.extras]
+    given = [dict(draft.layers) for draft in with_rows]
+    conllu.take_layers_if_valid(with_rows, context)
+    for draft, layers in zip(with_rows, given, strict=True):
+        draft.layers = {n: own for n, own in draft.layers.items() if n != LEMMAS} | layers
+
+
+def word_fields(record: Record) -> list[str]:
+    """Name the fields that are a record's words, and so not its metadata."""
+    words = _words(record)
+    return [words[0]] if words else ["sentences", *_WORD_LISTS]
+
+
+def have_tags(record: Record, context: ReadContext) -> bool:
+    """Tell whether a record's words are read rather than any spans that it also has."""
+    match record.get("tokens"):
+        case [{"pos": str()} | {"tag": str()}, *_] if context.tag_layer.kind != "span":
+            return True
+        case list() if not isinstance(record.get(context.text_field or "text"), str):
+            return True
+        case list() if any(_are_names(record.get(name)) for name in ("ner_tags", "tags")):
+            return True
+    return "words" in record
+
+
+def _are_names(tags: object) -> bool:
+    return isinstance(tags, list) and bool(tags) and isinstance(tags[0], str)
+
+
+def field_named(names: Collection[str], wanted: Collection[str]) -> str | None:
+    found = headings.find(list(names), wanted)
+    return None if found is None else list(names)[found]
+
+
+def tag_field(sample: Sequence[Record], context: ReadContext) -> str | None:
+    """Choose the list that holds the tags, once for the whole file. None if there is none."""
+    settings, layer = context.settings, context.tag_layer
+    values: dict[str, list[Any]] = {}
+    for sentence in chain.from_iterable(map(_sentences, sample)):
+        with suppress(InvalidInputError):
+            for name, items in _columns(sentence)[1].items():
+                values.setdefault(name, []).extend(items)
+    tags = {
+        name: set(items) - {None, "", NOTHING}
+        for name, items in values.items()
+        if _are_strings(items)
+    }
+    named = _likely_fields(values, context)
+    readable = [name for name in named if name in tags]
+    iob = [name for name in tags if are_entities(tags[name]) and "chunk" not in name.lower()]
+    iob = [name for name in iob if name not in ("form", "text", "word", "token", "lemma")]
+    if settings.column is None and "form" not in values:
+        if layer.name == ENTITIES and len(iob) == 1:
+            readable += iob
+        elif layer.name == MORPHOLOGY:  # As in a column file: UPOS, entities, any other.
+            upos = [name for name in readable if drafts.are_mostly_upos(tags[name])]
+            readable = upos + sorted(iob, key=lambda name: name not in named)[:1] + readable
+    if readable:
+        return readable[0]
+    hints = ("tag", "label", "entit", "span")
+    unread = [name for name in values if values[name] and any(h in name.lower() for h in hints)]
+    others = {field_named(tags, headings.certain(other)) for other in context.other_layers}
+    if numbered := [name for name in named if all(type(item) is int for item in values[name])]:
+        cause = (
+            f"{quoted(numbered[0])} holds numbers in place of labels, and the file does not say "
+            "what they stand for. Write the labels' names, such as B-PER. A Hugging Face data set "
+            f"has them in dataset.features[{quoted(numbered[0])}].feature.names."
+        )
+    elif not others.issuperset(unread) or settings.column is not None:
+        choices = ", ".join(map(quoted, (unread or list(values))[:20]))
+        cause = (
+            f"It is not clear which field has a tag for each token, for the task {settings.task!r}."
+            f" Choose among {choices} with the setting 'column'. Spans need the record's text."
+        )
+    else:
+        return None
+    raise FormatError(context.name, None, cause)
+
+
+def _likely_fields(names: Collection[str], context: ReadContext) -> list[str]:
+    """Give the fields whose names suggest the tags, the likeliest first."""
+    column, layer = context.settings.column, context.tag_layer
+    if column is not None and not column.isdecimal():
+        wanted = [headings.heading(column), "tag"]
+    elif "form" in names and "tag" in names:  # A reply or an export of ours, whose tag is whole.
+        wanted = [headings.heading(field_of(layer.name)), "tag"] if context.layer else ["tag"]
+    elif "pos" in names and "tag" in names:  # As spaCy names the coarse and the fine tag.
+        wanted = ["tag" if layer.name == XPOS else "pos"]
+    elif layer.name == MORPHOLOGY:
+        wanted = [*headings.likely(layer), *headings.ENTITY, *headings.XPOS]
+    else:
+        wanted = list(headings.likely(layer))
+    return [name for one in wanted for name in names if headings.heading(name) == one]
+
+
+def have_words(sample: Sequence[Record], context: ReadContext) -> bool:
+    """Tell whether the records are read for their words. Without labels, a text is preferred."""
+    found = sum(bool(_words(record)) or _holds_sentences(record) for record in sample)
+    if not context.labels and any(isinstance(record.get("text"), str) for record in sample):
+        return any("words" in record for record in sample) and context.text_field is None
+    if context.text_field is not None and found:
+        return any(isinstance(record.get(context.text_field), list) for record in sample)
+    return 2 * found > len(sample) or (found > 0 and not any("text" in r for r in sample))
+
+
+def _sentences(record: Record) -> list[Record]:
+    if not _holds_sentences(record):
+        return [record]
+    return [item if isinstance(item, dict) else {"words": item} for item in record["sentences"]]
+
+
+def _columns(record: Record) -> tuple[list[Any], dict[str, list[Any]]]:
+    """Give the forms, and every other list of the record or field of its words."""
+    if not (words := _words(record)):
+        raise InvalidInputError("The record has no list of tokens, as the others have.")
+    name, items = words
+    if all(isinstance(item, list) and item and isinstance(item[0], str) for item in items):
+        items = [dict(zip(("form", "tag"), item, strict=False)) for item in items]
+    if all(isinstance(item, dict) for item in items):
+        keys = dict.fromkeys(chain.from_iterable(items))
+        lists = {key: [item.get(key) for item in items] for key in keys}
+        return _forms_of(lists, record), lists
+    others = ((key, listed(value)) for key, value in record.items() if key != name)
+    lists = {key: values for key, values in others if values is not None}
+    if isinstance(record[name], str):
+        lists |= {key: _cut(v) for key, v in record.items() if _is_tag_string(key, v, items)}
+    if all(isinstance(span, dict) and "token_start" in span for span in lists.get("spans", [0])):
+        lists["ner"] = _tags_of_spans(lists.pop("spans"), len(items))
+    return items, lists
+
+
+def _tags_of_spans(spans: list[Record], count: int) -> list[str]:
+    """Turn Prodigy's spans of tokens, whose end is their last token, into tags."""
+    tags = ["O"] * count
+    for span in spans:
+        first, last, label = span["token_start"], span.get("token_end"), span.get("label")
+        if not (type(first) is type(last) is int and 0 <= first <= last < count and label):
+            raise InvalidInputError(f"The span {quoted(str(span))} does not fit the tokens.")
+        tags[first : last + 1] = [f"B-{label}"] + [f"I-{label}"] * (last - first)
+    return tags
+
+
+def _holds_sentences(record: Record) -> bool:
+    found = record.get("sentences")
+    return isinstance(found, list) and all(isinstance(item, dict | list) for item in found)
+
+
+def _words(record: Record) -> tuple[str, list[Any]] | None:
+    """Give the field that holds the record's words, and those."""
+    for wanted in _WORD_LISTS:
+        if (name := field_named(record, [wanted])) is not None:
+            if items := listed(record[name]):
+                return name, items
+            cut = _cut(record[name]) if isinstance(record[name], str) else []
+            if len(cut) > 1 and any(_is_tag_string(*field, cut) for field in record.items()):
+                return name, cut
+    return None
+
+
+def _cut(text: str) -> list[str]:
+    """Split at spaces, but no further than shows that there are too many words for a sentence."""
+    return text.split(maxsplit=MAX_SENTENCE_WORDS)
+
+
+def _is_tag_string(name: str, value: Any, words: Sequence[str]) -> bool:
+    """Tell `B-PER O`, a tag for each word, from a class of the whole text."""
+    is_named = isinstance(value, str) and headings.heading(name) in headings.LABELS
+    return is_named and len(_cut(value)) == len(words) and value.isupper() and value[0] != "["
+
+
+def _forms_of(lists: Mapping[str, list[Any]], record: Record) -> list[Any]:
+    if name := next((name for name in _FORMS if name in lists), None):
+        return lists[name]
+    try:  # spaCy's tokens have only their offsets.
+        spans = zip(lists["start"], lists["end"], strict=True)
+        return [record["text"][start:end] for start, end in spans]
+    except (KeyError, TypeError):
+        raise InvalidInputError("The tokens have no field `form` or `text`.") from None
+
+
+def _draft(record: Record, tag_name: str | None, line: int, context: ReadContext) -> Draft:
+    forms, lists = _columns(record)
+    if len(forms) > drafts.MAX_SENTENCE_LINES:
+        check_size(forms)
+    layers = _layers(lists, tag_name, len(forms), context) if context.labels else {}
+    if set(map(type, forms)) != {str} or NOT_TEXT.search("".join(forms)):
+        form = next(form for form in forms if not isinstance(form, str) or NOT_TEXT.search(form))
+        raise InvalidInputError(f"The token {quoted(str(form))} is not text.")
+    cleaned = list(map(drafts.one_line, forms))  # spaCy keeps line breaks as tokens.
+    if not (words := list(filter(None, cleaned))):
+        raise InvalidInputError("The record's tokens are all blank.")
+    check_sentence(words)
+    context.warn("Tokens that are only white space are left out.", len(cleaned) - len(words))
+    draft = Draft([], [line] * len(words), words, tokens=[(word, 1, True) for word in words])
+    draft.layers = {name: list(compress(own, cleaned)) for name, own in layers.items()}
+    if context.labels and all(cleaned) and len(arcs := _arcs(lists, context)) == len(words):
+        draft.layers[SYNTAX] = arcs
+    elif context.labels and context.reads_syntax and any(lists.get("deprel", ())):
+        has_heads = any(head not in _BLANK for head in lists.get("head", ()))
+        context.warn("Trees whose heads do not count the words from 1 are left out.", has_heads)
+    if context.labels and record.get("ents") and ENTITIES not in layers:
+        context.warn("spaCy's `ents` are left out. To read them, name the layer entities.")
+    _add_details(draft, record, lists, context)
+    if context.labels and lists.keys() >= drafts.TAGGED_FIELDS:
+        draft.comments.append(drafts.GENERATOR_LINE)
+    if context.labels and len(guesses := lists.get("prediction", ())) == len(forms):
+        draft.filled = _filled(draft, list(compress(guesses, cleaned)), context)
+    return draft
+
+
+def _arcs(lists: Mapping[str, list[Any]], context: ReadContext) -> list[str | None]:
+    return (
+        drafts.arcs_of(lists.get("head", ()), lists.get("deprel", ()))
+        if context.reads_syntax
+        else []
+    )
+
+
+def _filled(draft: Draft, guesses: list[Any], context: ReadContext) -> Draft:
+    """Fill the gaps in a sentence's layers with each word's `prediction`."""
+    filled = Draft(lines=draft.lines, forms=draft.forms)
+    fields = {UNNAMED: "tag", LEMMAS: "lemma"}
+    fields |= {layer.name: field_of(layer.name) for layer in context.other_layers}
+    lists = {
+        field: [guess.get(field) if isinstance(guess, dict) else None for guess in guesses]
+        for field in (*fields.values(), "head", "deprel")
+    }
+    by_layer = {layer: lists[field] for layer, field in fields.items()}
+    for layer, given in (by_layer | {SYNTAX: _arcs(lists, context)}).items():
+        own = list(draft.layers.get(layer) or [None] * len(guesses))
+        for word, (label, new) in enumerate(zip(own, given, strict=False)):
+            is_gap = not label or (layer == UNNAMED and not is_whole(label))
+            if is_gap and isinstance(new, str) and new not in _BLANK:
+                own[word] = new
+        if any(own):
+            filled.layers[layer] = own
+    return filled
+
+
+def _layers(
+    lists: Mapping[str, list[Any]], tag_name: str | None, count: int, context: ReadContext
+) -> dict[str, list[Any]]:
+    """Give the labels of the chosen field, the lemmas, and each other layer that a field names."""
+    named = {
+        layer.name: field_named(lists, headings.certain(layer)) for layer in context.other_layers
+    }
+    if lists.keys() >= {"form", "start", "tag", MORPHOLOGY}:  # Elsewhere that field has features.
+        named[MORPHOLOGY] = MORPHOLOGY
+    layers = {}
+    for layer, name in named.items():
+        if name is not None and name != tag_name:
+            try:
+                layers[layer] = _strings(name, lists, count)
+            except InvalidInputError:
+                context.warn(f"{quoted(name)} was not read where it lacks a tag for each token.")
+    for layer, name in ((UNNAMED, tag_name), (LEMMAS, field_named(lists, headings.LEMMA))):
+        if name is not None and name in lists:
+            layers[layer] = _strings(name, lists, count)
+    if LEMMAS in layers:
+        layers[LEMMAS] = [lemma and (drafts.one_line(lemma) or None) for lemma in layers[LEMMAS]]
+    features = lists.get(field_named(lists, headings.FEATURES) or "", ())
+    for layer, tags in layers.items():
+        if len(features) == count and context.has_features(layer) and _are_bare_upos(tags):
+            pairs = zip(tags, map(_features, features), strict=True)
+            layers[layer] = [tag and tag + rest for tag, rest in pairs]
+    return layers
+
+
+def _are_bare_upos(tags: list[str | None]) -> bool:
+    given = set(filter(None, tags))
+    return "|" not in "".join(given) and drafts.are_mostly_upos(given)
+
+
+def _are_strings(values: list[Any]) -> bool:
+    return set(map(type, values)) <= {str, type(None)}
+
+
+def _strings(name: str, lists: Mapping[str, list[Any]], count: int) -> list[Any]:
+    values = lists[name]
+    if len(values) != count:
+        raise InvalidInputError(f"There are {count} tokens, but {len(values)} in {quoted(name)}.")
+    if not _are_strings(values):
+        raise InvalidInputError(f"{quoted(name)} holds a value that is not text.")
+    return [None if value in _BLANK else value for value in values]
+
+
+def _features(value: Any) -> str:
+    if isinstance(value, str) and value[:1] == "{":  # A Python dictionary, printed.
+        items = [a or b for a, b, _ in PYTHON_STRING.findall(value)]
+        value = dict(zip(items[::2], items[1::2], strict=False))
+    if isinstance(value, dict):
+        return "".join(f"|{name}={setting}" for name, setting in value.items())
+    return f"|{value}" if isinstance(value, str) and "=" in value else ""
+
+
+def _add_details(
+    draft: Draft, record: Record, lists: Mapping[str, list[Any]], context: ReadContext
+) -> None:
+    """Add what our own export, and some others, say about the sentence."""
+    text, sent_id = record.get("text"), record.get("sent_id")
+    draft.text = text.strip() if isinstance(text, str) else None
+    draft.sent_id = drafts.one_line(str(sent_id)) if isinstance(sent_id, str | int) else None
+    draft.comments = [line.rstrip("\t") for line in _lines(record, "comments") if line[:1] == "#"]
+    draft.role = role if (role := record.get("role")) in ("dev", "test") else None
+    draft.extras = _extras(rows := _lines(record, "rows"), draft.forms, context.name)
+    if context.labels and rows and not draft.extras:
+        context.warn("CoNLL-U rows that do not fit their record's words are left out.")
+    surfaces, starts = lists.get("token"), lists.get("start")
+    if "form" in lists and surfaces and starts and len(starts) == len(draft.forms):
+        draft.tokens = []
+        for index, (form, surface) in enumerate(zip(draft.forms, surfaces, strict=True)):
+            is_shared = surface and index and starts[index] == starts[index - 1]
+            words = draft.tokens.pop()[1] + 1 if is_shared else 1
+            shown = drafts.one_line(surface) if isinstance(surface, str) else ""
+            draft.tokens.append((shown or form, words, True))
+    if record.get("space_after") is False:
+        draft.tokens[-1] = (*draft.tokens[-1][:2], False)
+
+
+def _extras(rows: list[str], forms: list[str], name: str) -> Extras | None:
+    """Give the cells of a record's CoNLL-U rows, if they are sound and have the record's words."""
+    cells = [(0, list(map(str.strip, row.split("\t")))) for row in rows]
+    if cells and all(len(row) == len(CONLLU_COLUMNS) and all(row) for _, row in cells):
+        with suppress(FormatError):
+            parsed = conllu.draft_of([], cells, name)
+            return parsed.extras if spelled_out(parsed.forms) == spelled_out(forms) else None
+    return None
+
+
+def _lines(record: Record, name: str) -> list[str]:
+    found = record.get(name)
+    lines = found if isinstance(found, list) else []
+    strings = (line for line in lines if isinstance(line, str))
+    return [line for line in strings if not ("\n" in line or "\r" in line or "\0" in line)]
