@@ -6045,6 +6045,9 @@ components:
           items:
             $ref: '#/components/schemas/Unplaced'
           default: []
+        widened:
+          type: integer
+          default: 0
       required: []
     Recommendation:
       title: Recommendation

@@ -114,10 +114,7 @@ def upload_review(model: Model, ledger: Ledger, conflict: Conflict) -> Request:
             _Opinion(f"annotator {n}", 0, {word: tag for word, tag in enumerate(tags) if tag})
             for n, tags in enumerate(conflict.dispute.readings, start=1)
         ]
-        (targets,) = _grouped(entry, layer, [each.said for each in opinions], [conflict.word])
-        review = _review(model, ledger, entry, layer.name, targets, opinions)
-        review.id = new_request_id(model)
-        return review
+        return next(_new_reviews(model, ledger, entry, layer, opinions, [conflict.word]))
     history = [*standing(entry), *standing(ledger.entry(conflict.holder))]
     readings = [item.of(layer.name) for item in history]
     rivals = {conflict.word: (conflict.held, conflict.arrived)}
@@ -231,6 +228,33 @@ def reviews_of(store: Store, model: Model, ledger: Ledger, entry: Entry) -> list
                 review.parent = request_id
                 reviews.append(review)
     return reviews
+
+
+def tool_reviews(model: Model, ledger: Ledger, entry: Entry, change: int) -> Iterator[Request]:
+    """Give the reviews of the words on which a change differs from the same tool's other users."""
+    history = [item for item in standing(entry) if item.by]
+    for new in (item for item in history if item.change == change):
+        for layer in map(model.settings.layer, new.labels):
+            own = (item for item in history if item.source == new.source and item.of(layer.name))
+            latest = {item.by: item for item in own}
+            opinions = [_opinion(ledger, item, layer.name) for item in latest.values()]
+            words = [word for word in new.of(layer.name) if _differ(opinions, word, layer)]
+            yield from _new_reviews(model, ledger, entry, layer, opinions, words)
+
+
+def _new_reviews(
+    model: Model,
+    ledger: Ledger,
+    entry: Entry,
+    layer: Layer,
+    opinions: Sequence[_Opinion],
+    words: Sequence[int],
+) -> Iterator[Request]:
+    """Give reviews that are queued once, and do not follow from the answers to a request."""
+    for targets in _grouped(entry, layer, [each.said for each in opinions], words):
+        review = _review(model, ledger, entry, layer.name, targets, opinions)
+        review.id = new_request_id(model)
+        yield review
 
 
 def update_reviews(store: Store, transaction: Transaction, model: Model) -> None:

@@ -89,6 +89,28 @@ def test_a_conflicting_upload_goes_to_review(service, model):
     assert review["words"][0]["alternatives"][0]["tag"] == "DET"
 
 
+def test_the_words_on_which_a_files_annotators_differ_go_to_review(service, model):
+    answers = [{"result": [{"value": {"start": 0, "end": n, "labels": ["PER"]}}]} for n in (4, 7)]
+    task = json.dumps([{"id": 1, "data": {"text": "Anna Li left."}, "annotations": answers}])
+    report = service.upload(model, task, "tasks.json")
+    assert (report["conflicts"], report["labelled"]) == (1, 3)
+    assert service.upload(model, task, "tasks.json")["conflicts"] == 0
+    (review,) = service.claim(model, "eleni", 5, kinds=["review"])
+    assert (review["targets"], review["reason"]) == (
+        [0, 1],
+        "Annotators differ: annotator 1 chose B-PER O; annotator 2 chose B-PER I-PER.",
+    )
+    service.answer(review, "eleni", ["B-PER", "I-PER"])
+    assert b"NER=I-PER" in exported(service)
+
+
+def test_records_that_nobody_may_have_seen_are_outside_only_as_labels(service, model):
+    lines = '{"text": "Anna left.", "label": [[0, 3, "PER"]]}\n{"text": "Yes.", "label": []}'
+    report = service.upload(model, lines, "a.jsonl")
+    assert (report["labelled"], str(report["warnings"]).count("(count: 1)")) == (3, 2)
+    assert service.upload(model, lines, "a.jsonl", **{"as": "labels"})["labelled"] == 5
+
+
 def test_an_upload_is_taken_back_and_can_come_again(service, model, sample):
     data = as_conllu(sample[:5])
     service.upload(model, data, "first.conllu")

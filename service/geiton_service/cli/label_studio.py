@@ -108,6 +108,8 @@ def _exchange(connector: Connector, count: int, sortable: bool) -> None:
 def _report(synced: Synced) -> None:
     recorded, unchanged, withdrawn = map(synced.total, ("recorded", "unchanged", "withdrawn"))
     click.echo(f"Annotations: {recorded} recorded, {unchanged} unchanged, {withdrawn} withdrawn.")
+    if widened := synced.total("widened"):
+        click.echo(f"Entities that were widened to whole words: {widened}")
     if unplaced := synced.total("unplaced_count"):
         click.echo(f"Spans that gave no label, or only part of one: {unplaced}")
     for span in chain.from_iterable(reply["unplaced"] for reply in synced.replies):

@@ -16,6 +16,7 @@ from geiton.formats import write_documents
 from geiton.formats.offsets import Offsets, Unit
 from geiton.formats.reading import REGISTRY
 from geiton.formats.source import TextSource
+from geiton.formats.spans import WIDENED
 from geiton_server.corpus.changes import Entry
 from geiton_server.questions import refresh
 from geiton_server.storage.blobs import File
@@ -247,6 +248,7 @@ def upload(options: dict[str, Any], name: str) -> Response:
         found, unchecked = reader.received, reader.unchecked
         note = f"{unchecked:,} line(s) gave no labels, as nobody may have checked them."
         warnings = [f"{note} {HOW_TO_APPROVE}"] if unchecked else []
+        warnings += [f"{WIDENED} (count: {found.widened:,})"] if found.widened else []
         report = JsonlImport(status(job), found.unplaced_count, found.unplaced, unchecked, warnings)
         return Reply(report, headers=accepted(job).headers)
 
@@ -319,7 +321,7 @@ class _ExportReader:
                 )
             placed = self._placed(example, words)
             found += zip(entries, placed.sentences, strict=True)
-            self.received.report(placed.unplaced)
+            self.received.report(placed)
             lines, spans = lines + 1, spans + len(example.spans)
         if not found:
             raise FormatError(name, None, "The file holds no words.")
@@ -421,4 +423,4 @@ def _place(
         structs.replace(span, start=offsets.to_tool(span.start), end=offsets.to_tool(span.end))
         for span in placed.unplaced
     )
-    return Placed(placed.sentences, [*misfits, *in_their_unit])
+    return Placed(placed.sentences, [*misfits, *in_their_unit], placed.widened)

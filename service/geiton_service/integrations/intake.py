@@ -1,7 +1,7 @@
 """What the annotation tools share: tokenizing and tagging texts, and recording annotations."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -15,7 +15,8 @@ from geiton.document import Document, Sentence
 from geiton.errors import InvalidInputError
 from geiton.results import Word
 from geiton.text.tokenizer import Tokenizer
-from geiton_server.answers import record_sentences, tokenizer_of, withdraw
+from geiton_server import questions, queue
+from geiton_server.answers import Recorded, record_sentences, tokenizer_of, withdraw
 from geiton_server.corpus.changes import Entry
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
@@ -113,12 +114,15 @@ class Received(Struct):
     unplaced_count: int = 0
     unplaced: list[Unplaced] = []
     """The first spans that gave no label, or only part of one. The others were all taken."""
+    widened: int = 0
+    """The entities that began or ended inside a word, and were taken with the whole of it."""
 
-    def report(self, unplaced: Sequence[Unplaced]) -> None:
-        for span in unplaced[: MAX_LISTED - len(self.unplaced)]:
+    def report(self, placed: Placed) -> None:
+        for span in placed.unplaced[: MAX_LISTED - len(self.unplaced)]:
             log.warning("span not placed", **structs.asdict(span))
             self.unplaced.append(span)
-        self.unplaced_count += len(unplaced)
+        self.unplaced_count += len(placed.unplaced)
+        self.widened += placed.widened
 
 
 @dataclass(frozen=True)
@@ -144,12 +148,12 @@ class Intake:
 
     def record(self, item: Item, then: Callable[[Transaction], None] = lambda _: None) -> None:
         """Record an item in place of its earlier state. If it has changed, `then` commits too."""
-        has_changed, unplaced = store().transact(lambda t: self._record(t, item, then))
+        has_changed, placed = store().transact(lambda t: self._record(t, item, then))
         if has_changed:
             self.received.recorded += 1
         else:
             self.received.unchanged += 1
-        self.received.report(unplaced)
+        self.received.report(placed)
 
     def stamp(self, reference: str, stamp: Stamp) -> None:
         """Stamp something that has no labels of its own."""
@@ -177,12 +181,12 @@ class Intake:
 
     def _record(
         self, transaction: Transaction, item: Item, then: Callable[[Transaction], None]
-    ) -> tuple[bool, list[Unplaced]]:
+    ) -> tuple[bool, Placed]:
         store().models.hold(transaction, self._model)
         last = self.stamps.get(item.reference, transaction) or Stamp()
         owner = self.stamps.get(item.stamp.owner) if item.stamp.owner else None
         if last.deleted or (owner and owner.deleted) or _is_before(item.stamp.at, last.at):
-            return False, []
+            return False, Placed()
         is_repeat = item.stamp.digest == last.digest
         # A repeat is read again only in case the tag set now has what it lacked. Otherwise it
         # would overrule whatever has been undone, renamed or corrected in Geiton since.
@@ -191,8 +195,8 @@ class Intake:
             if item.stamp.at != last.at:
                 newer = structs.replace(last, at=item.stamp.at)
                 self.stamps.put(transaction, item.reference, newer)
-            return False, placed.unplaced
-        record_sentences(
+            return False, placed
+        recorded = record_sentences(
             store(),
             transaction,
             self._model,
@@ -203,10 +207,23 @@ class Intake:
             new_tags=True,  # `TagParts` has checked them.
             may_change_gold=item.is_asked,
         )
+        self._review_differences(transaction, recorded)
         stamp = structs.replace(item.stamp, unplaced=len(placed.unplaced))
         self.stamps.put(transaction, item.reference, stamp)
         then(transaction)
-        return True, placed.unplaced
+        return True, placed
+
+    def _review_differences(self, transaction: Transaction, recorded: Recorded) -> None:
+        if recorded.change is None:
+            return
+        with store().corpora.open(self._model, transaction) as ledger:
+            reviews = [
+                review
+                for entry in ledger.fetch(recorded.sentences).values()
+                for review in questions.tool_reviews(self._model, ledger, entry, recorded.change)
+            ]
+            if reviews:
+                queue.enqueue(store(), transaction, self._model, ledger, reviews)
 
 
 def digest(*content: object) -> str:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from geiton import entities, labels
 from geiton.document import Sentence, Span
+from geiton.formats.spans import widen
 from geiton.labels import Label
 from geiton_service.integrations.tagsets import TagParts
 
@@ -55,6 +56,8 @@ class Placed:
     sentences: list[Sentence] = field(default_factory=list)
     """With the labels of the marks alone."""
     unplaced: list[Unplaced] = field(default_factory=list)
+    widened: int = 0
+    """The entities that began or ended inside a word, and were taken with the whole of it."""
 
 
 def word_spans(sentence: Sentence) -> Iterator[Span]:
@@ -129,7 +132,9 @@ class AlignedWords:
         else:
             reader.add_words(marks)
         sentences = self.with_only(tagset.layer, reader.tags)
-        return Placed(sentences, sorted(reader.unplaced, key=lambda span: span.start))
+        return Placed(
+            sentences, sorted(reader.unplaced, key=lambda span: span.start), reader.widened
+        )
 
     def unplaced(self, where: str, start: int, end: int, reason: str) -> Unplaced:
         quoted = self.text[max(start, 0) : max(min(end, start + QUOTED_CHARACTERS), 0)]
@@ -143,6 +148,7 @@ class _MarkReader:
         self._words, self._tagset, self._where = words, tagset, where
         self.tags: list[str | None] = [None] * len(words.spans)
         self.unplaced: list[Unplaced] = []
+        self.widened = 0
 
     def add_words(self, marks: Iterable[Mark]) -> None:
         disputed = set()
@@ -190,8 +196,12 @@ class _MarkReader:
             position = max(position, found.stop)
 
     def _entity_words(self, mark: Mark) -> range | None:
-        found = self._covered(mark)
-        return found if found and self._tag_of(mark) else None
+        start, end = widen(self._words.text, mark.start, mark.end, self._words.spans)
+        whole = mark._replace(start=start, end=end) if mark.start < mark.end else mark
+        if not ((found := self._covered(whole)) and self._tag_of(mark)):
+            return None
+        self.widened += whole != mark
+        return found
 
     def _covered(self, mark: Mark) -> range:
         """Find the words that a mark covers exactly, apart from spaces at its ends."""

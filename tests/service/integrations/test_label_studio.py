@@ -329,6 +329,16 @@ def test_annotations_made_from_predictions_count_only_once_someone_saves_them(se
     assert labelled(service, "el")["σ"] == "ADP"
 
 
+def test_a_word_on_which_two_users_differ_goes_to_review(service, project):
+    project.save(region("γάτα", "NOUN"), region("αυλή", "NOUN"))
+    project.save(region("γάτα", "ADJ"), region("αυλή", "NOUN"), second=1)
+    assert service.claim("el", "eleni", kinds=["review"]) == []
+    project.save(region("γάτα", "VERB"), region("αυλή", "NOUN"), number=2, completed_by=5)
+    (review,) = service.claim("el", "eleni", 5, kinds=["review"])
+    assert [review["words"][word]["form"] for word in review["targets"]] == ["γάτα"]
+    assert "user 4 chose ADJ|*; Label Studio user 5 chose VERB|*" in review["reason"]
+
+
 def test_a_task_that_geiton_did_not_ask_about_leaves_a_test_sentences_gold_alone(service, project):
     service.upload("el", "Η\tDET\nγάτα\tNOUN\n", "gold.tsv", role="test")
     project.save(region("γάτα", "VERB", text="Η γάτα"), data={"text": "Η γάτα"})

@@ -106,10 +106,19 @@ def test_two_labels_on_one_word_combine_unless_they_disagree():
 
 
 def test_words_under_a_refused_entity_are_unknown_and_unmarked_ones_are_outside():
-    marks = ("Μαρία Νικολάου", "PER"), ("Αθήν", "LOC"), ("Άννα", "ANIMAL")
+    marks = ("Μαρία Νικολάου", "PER"), ("Αθήνα.\r\nΗ", "LOC"), ("Άννα", "ANIMAL")
     found, reasons = place(ENTITY_TEXT, ENTITIES, *marks)
     assert (found["Μαρία"], found["Νικολάου"], found["είδε"]) == ("B-PER", "I-PER", "O")
     assert (found.keys() & {"Αθήνα", "Άννα"}, len(reasons)) == (set(), 2)
+
+
+def test_an_entity_that_cuts_a_word_is_widened_and_counted():
+    words = AlignedWords(ENTITY_TEXT, GREEK.split(ENTITY_TEXT))
+    marks = [Mark(*span_of(ENTITY_TEXT, part), Label("LOC", ())) for part in ("Αθήν", "Πάτρα")]
+    placed = words.place(marks, ENTITIES, "here")
+    pairs = (zip(s.forms, s.labels("entities"), strict=True) for s in placed.sentences)
+    assert {form: tag for form, tag in chain(*pairs) if tag} == {"Αθήνα": "B-LOC", "Πάτρα": "B-LOC"}
+    assert (placed.widened, placed.unplaced) == (1, [])
 
 
 def test_of_nested_entities_the_outer_one_is_kept():

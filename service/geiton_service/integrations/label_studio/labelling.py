@@ -260,7 +260,7 @@ def read(
     ]
     complete = config.offers_every_head and not unreadable
     placed = words.place(marks, config.tagset, where, complete=complete)
-    return Placed(placed.sentences, unreadable + placed.unplaced)
+    return Placed(placed.sentences, unreadable + placed.unplaced, placed.widened)
 
 
 def _items(
