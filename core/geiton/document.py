@@ -102,8 +102,8 @@ class Sentence:
             given[main] = tags
         if lemmas := tuple(lemmas):
             given[LEMMAS] = lemmas
-        for name in [name for name, labels in given.items() if labels.count(None) == len(labels)]:
-            del given[name]
+        if given:
+            given = {name: own for name, own in given.items() if own.count(None) < len(own)}
         assign = object.__setattr__
         assign(self, "forms", forms)
         assign(self, "text", text)

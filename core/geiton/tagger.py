@@ -75,12 +75,18 @@ class Tagger:
     settings: Settings
     sources: tuple[Source, ...]
     """What it was made from, with the licences that were given."""
-    tokenizer: Tokenizer
+    _tokenizer: Tokenizer
     _vocabulary: Vocabulary
     _predictors: dict[str, Predictor]
     """By layer. One that follows another comes after it."""
     _hidden: frozenset[str] = frozenset()
     """Layers that are kept only because others follow them."""
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        """What cuts raw text. It joins a word across lines by the forms that the model knows."""
+        voters = [own for own in self._predictors.values() if isinstance(own, Voter)]
+        return self._tokenizer.knowing(partial(_is_word, voters[:1], self._vocabulary))
 
     @property
     def predictors(self) -> Mapping[str, Predictor]:
@@ -787,6 +793,17 @@ class _Fitting:
         return Lemmatizer.fit(
             self._sentences, inherited, follows, tagger._tagging(follows), speller, lexicon
         )
+
+
+def _is_word(voters: Sequence[Voter], vocabulary: Vocabulary, form: str) -> bool:
+    """Tell whether a layer's examples or word list have a form, in any usual letter case."""
+    lower = vocabulary.speller.lower(form)
+    forms = [vocabulary.speller.normal(form), lower, lower.capitalize()]
+    return any(
+        len(voter.memory.unknown(forms)) < len(forms)
+        or (voter.lexicon and voter.lexicon.has(forms).any())
+        for voter in voters
+    )
 
 
 def _leaders(predictors: Mapping[str, Predictor]) -> list[str]:

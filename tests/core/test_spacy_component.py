@@ -34,6 +34,11 @@ def has_trees(doc):
     return all(map(is_tree, heads))
 
 
+def test_sentences_start_where_they_do_in_the_text_as_sent(nlp):
+    doc = nlp("Ψωμί &amp; τυ-\nρί. <br> Η γάτα τρώει.")
+    assert [sentence[0].text for sentence in doc.sents] == ["Ψωμί", "Η"]
+
+
 @pytest.mark.parametrize("language", ["el", "en", "xx"])
 def test_noun_chunks_are_the_librarys_in_any_language(config, language):
     nlp = spacy.blank(language)

@@ -14,7 +14,7 @@ with atheris.instrument_imports(include=["geiton"]):
     from geiton import formats
     from geiton.errors import GeitonError
     from geiton.settings import Layer, Settings
-    from geiton.text.tokenizer import Tokenizer
+    from geiton.text.tokenizer import Tokenizer, cleaning
 
 SETTINGS = [
     Settings(language="el"),
@@ -44,7 +44,8 @@ def check(sentences, settings):
         assert len(sentence.forms) == len(sentence.spans) == len(sentence.tags) > 0
         for start, end, indices in sentence.tokens():
             assert 0 <= start < end <= len(sentence.text)
-            assert len(indices) > 1 or sentence.text[start:end] == sentence.forms[indices.start]
+            sent, form = sentence.text[start:end], sentence.forms[indices.start]
+            assert len(indices) > 1 or form == sent or form == cleaning.surface(sent, [form])
     written = "".join(formats.conllu.write(sentences, settings)).encode()
     assert words(formats.read(written, "out.conllu", settings)) == words(sentences)
 

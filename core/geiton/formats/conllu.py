@@ -41,6 +41,7 @@ from geiton.layers import kind_of, tree_faults
 from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.settings import CONLLU_COLUMNS as COLUMNS
 from geiton.settings import Layer, Settings
+from geiton.text.tokenizer.cleaning import surface
 
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
 Cells = list[str]
@@ -859,11 +860,13 @@ def comment_lines(sentence: Sentence) -> tuple[str, str]:
 
 def _spelled_text(sentence: Sentence) -> str:
     text = sentence.text
-    if _is_clean(text) and "  " not in text and sentence.spans[-1][1] == len(text):
+    is_plain = _is_clean(text) and "  " not in text and "&" not in text and "<" not in text
+    if is_plain and sentence.spans[-1][1] == len(text):
         return text
     spaces, pieces = _space_cells(sentence), []
     for start, end, words in sentence.tokens():
-        pieces.append(_clean(text[start:end] if len(words) > 1 else sentence.forms[words.start]))
+        own = sentence.forms[words.start : words.stop]
+        pieces.append(_clean(surface(text[start:end], own) if len(own) > 1 else own[0]))
         if spaces[words[-1]] != NO_SPACE:
             pieces.append(" ")
     return "".join(pieces).rstrip()
@@ -871,7 +874,11 @@ def _spelled_text(sentence: Sentence) -> str:
 
 def _space_cells(sentence: Sentence) -> list[str]:
     """Give each word's MISC, as far as it says whether a space follows."""
-    cells = [NOTHING if b[0] > a[1] else NO_SPACE for a, b in pairwise(sentence.spans)]
+    text, pairs = sentence.text, pairwise(sentence.spans)
+    if "<" in text:  # A tag such as </b> is no space.
+        cells = [NOTHING if surface(text[a[1] : b[0]]) else NO_SPACE for a, b in pairs]
+    else:
+        cells = [NOTHING if b[0] > a[1] else NO_SPACE for a, b in pairs]
     return [*cells, NOTHING if sentence.space_after else NO_SPACE]
 
 
@@ -879,8 +886,9 @@ def spacing(sentence: Sentence) -> Extras:
     """Give the extras that follow from a sentence's text: `SpaceAfter` and multiword tokens."""
     misc, nodes = _space_cells(sentence), []
     for start, end, words in sentence.multiword_tokens():
-        surface, blanks = _clean(sentence.text[start:end]), [NOTHING] * (MISC - LEMMA)
-        nodes.append((f"{words.start + 1}-{words.stop}", surface, *blanks, misc[words[-1]]))
+        token = _clean(surface(sentence.text[start:end], sentence.forms[words.start : words.stop]))
+        blanks = [NOTHING] * (MISC - LEMMA)
+        nodes.append((f"{words.start + 1}-{words.stop}", token, *blanks, misc[words[-1]]))
         misc[words.start : words.stop] = [NOTHING] * len(words)
     return Extras({"MISC": tuple(misc)}, tuple(nodes))
 

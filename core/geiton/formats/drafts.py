@@ -37,7 +37,7 @@ from geiton.layers import kind_of
 from geiton.limits import MAX_HELD_WORDS, MAX_SENTENCE_WORDS, check_sentence
 from geiton.settings import BUILT_IN_LAYERS, Layer, Settings
 from geiton.text.spelling import Speller
-from geiton.text.tokenizer import Tokenizer
+from geiton.text.tokenizer import Tokenizer, cleaning
 
 DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
 SENT_ID = re.compile(r"#\s*sent_id\s*=(.*)", re.DOTALL)
@@ -264,7 +264,8 @@ def with_sentences(part: Document, tokenizer: Tokenizer, *, presegmented: bool =
         raise FormatError(part.file, part.line, str(error)) from error
     if sentences and not part.opens_paragraph:
         sentences[0] = replace(sentences[0], opens_paragraph=False)
-    if sentences and not (part.is_last_part or part.text[-1].isspace()):
+    end = sentences[-1].start + len(sentences[-1].text) if sentences else None
+    if not part.is_last_part and end == part.offset + len(part.text):
         sentences[-1] = replace(sentences[-1], space_after=False)
     return structs.replace(part, sentences=tuple(sentences))
 
@@ -388,7 +389,7 @@ def _sentence(draft: Draft, start: int, context: ReadContext) -> Sentence:
         cause = f"{error} (An empty line ends a sentence.)"
         raise FormatError(context.name, draft.lines[0], cause) from error
     text = draft.text or value_of(draft.comments, TEXT) or ""
-    spans = _find_tokens(draft, text)
+    spans = _find_tokens(draft, text) or _find_cleaned_tokens(draft, text)
     if spans is None:
         text, spans = _spell_out(draft)
     comments, role = draft.comments, draft.role or value_of(draft.comments, ROLE)
@@ -450,6 +451,16 @@ def _find_tokens(draft: Draft, text: str) -> list[Span] | None:
         end = start + len(surface)
         spans += [(start, end)] * words
     return spans if end == len(text) else None
+
+
+def _find_cleaned_tokens(draft: Draft, text: str) -> list[Span] | None:
+    """Do the same for words that were cut from a text with HTML, or joined across its lines."""
+    cleaned = cleaning.clean(text, cleaning.as_in_words(draft.forms))
+    if not cleaned.starts:
+        return None
+    tokens = [(cleaning.surface(own, draft.forms), n, space) for own, n, space in draft.tokens]
+    spans = _find_tokens(replace(draft, tokens=tokens), cleaned.text)
+    return spans and list(cleaned.original(spans))
 
 
 def _is_visible(character: str) -> bool:

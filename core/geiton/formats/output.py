@@ -25,6 +25,7 @@ from geiton.formats.reading import EXPORT_FORMATS
 from geiton.formats.replies import Entity, NounPhrase, TaggedSentence
 from geiton.results import Analysis, Word, field_of, fields_of
 from geiton.settings import Settings
+from geiton.text.tokenizer.cleaning import surface
 from geiton.trees import parse_arc
 
 if TYPE_CHECKING:
@@ -566,7 +567,7 @@ def _corpus_words(sentence: Sentence, main: str) -> list[dict[str, Any]]:
     ]
     for start, end, members in sentence.multiword_tokens():
         for index in members:
-            words[index]["token"] = sentence.text[start:end]
+            words[index]["token"] = surface(sentence.text[start:end], sentence.forms)
     for name in sorted(sentence.layers.keys() - {main, SYNTAX}):
         field = field_of(name)
         for word, label in zip(words, sentence.layers[name], strict=True):

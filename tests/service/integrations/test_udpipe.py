@@ -58,6 +58,13 @@ def test_the_tagger_overwrites_lemmas_as_udpipe_does(service, el):
     assert [row[2] for row in rows(process(service, given))] == ["λάθος", "_"]
 
 
+def test_ranges_cover_the_original_of_a_cleaned_word(service, el):
+    result = process(service, "<b>Ψωμί</b>, &amp; τυ-\nρί.", tokenizer="ranges", tagger="")
+    assert "# text = Ψωμί, & τυρί.\n" in result
+    ranges = [(row[1], row[9].partition("TokenRange=")[2]) for row in rows(result)]
+    assert ranges[:4] == [("Ψωμί", "3:7"), (",", "11:12"), ("&", "13:18"), ("τυρί", "19:25")]
+
+
 def test_ranges_count_code_points_through_the_whole_text(service, el):
     found = rows(process(service, TEXT, tokenizer="ranges", tagger=""))
     ranged = [(row[1], row[9].partition("TokenRange=")[2].split(":")) for row in found]

@@ -1,11 +1,13 @@
 """Raw text to sentences and words, cut as the training corpus cuts them.
 
-Text is cut at spaces into chunks, and `punctuation` cuts those into tokens. `unspaced` finds the
+`layout` cuts a text into blocks at its line breaks, and `cleaning` takes leftover HTML out of each.
+A block is cut at spaces into chunks, and `punctuation` cuts those into tokens. `unspaced` finds the
 word boundaries that spaces do not show, `multiword` expands tokens into words, and `sentences`
 groups the words. Each starts from what `languages` knows, and learns the rest from a corpus.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -21,6 +23,7 @@ from geiton.document import Sentence, Span
 from geiton.errors import InvalidInputError, LimitError
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from geiton.text.spelling import Speller, is_polytonic
+from geiton.text.tokenizer import cleaning, layout
 from geiton.text.tokenizer.languages import Assumptions, Language, language_of
 from geiton.text.tokenizer.learning import with_real_text
 from geiton.text.tokenizer.multiword import (
@@ -41,7 +44,7 @@ from geiton.text.tokenizer.punctuation import (
     PunctuationSplitter,
     upcoming_class,
 )
-from geiton.text.tokenizer.sentences import LINE_CONTEXT, SentenceRules, SentenceSplitter, blocks
+from geiton.text.tokenizer.sentences import SentenceRules, SentenceSplitter
 from geiton.text.tokenizer.unspaced import (
     Cut,
     SegmenterRules,
@@ -58,7 +61,7 @@ WINDOW = 1 << 16
 
 _SPACED_CHUNK = re.compile(f"[{SEPARATORS}]*+[^{SEPARATORS}]++|[{SEPARATORS}]++")
 _PLAIN = re.compile(r"(\s*+)([0-9A-Za-zΆΈ-ΊΌΎ-ΡΣ-ώ]++)(,?)")
-_PLAIN_WORD = re.compile(r"[^\W_\u02bc\u0e00-\U0010ffff]+")
+_PLAIN_WORD = re.compile(r"[^\W_¹²³\u02bc\u0e00-\U0010ffff]+")
 _LONGEST_WITH_CONTEXT = 40
 _CACHED_CHUNKS = 1 << 16
 _LONGEST_CACHED_CHUNK = 48
@@ -88,7 +91,7 @@ class Tokenizer:
     """Cuts text. Get one from `default`, `learn` or `from_bytes`; threads may share it."""
 
     def __init__(self, stored: _StoredTokenizer) -> None:
-        language = language_of(stored.language, stored.assumptions)
+        language = self._language = language_of(stored.language, stored.assumptions)
         self._stored = stored
         self.speller = Speller(stored.language, monotonic=stored.monotonic)
         """Gives words the spelling of the corpus."""
@@ -100,6 +103,7 @@ class Tokenizer:
             WordSegmenter(language, stored.segmenter) if stored.segmenter else None,
         )
         self._splitter = SentenceSplitter(language, stored.boundaries)
+        self._hyphenation = cleaning.by_known_words(language, lambda word: False)
 
     @classmethod
     def default(cls, language: str | None = None) -> Self:
@@ -129,7 +133,6 @@ class Tokenizer:
         corpus = corpus or given
         earlier = base._stored if base else _UNTRAINED
         known, real = language_of(language, Assumptions()), with_real_text(corpus)
-        written = list(compress(corpus, real))
         votes = count_expansions(known, corpus, real)
         if base:
             votes = without_slips(known, votes, base.words_of, common)
@@ -138,7 +141,7 @@ class Tokenizer:
             language,
             PunctuationSplitter.learn(known, corpus, real, earlier.marks),
             MultiwordExpander.learn(known, votes, earlier.words if base else None),
-            SentenceSplitter.learn(known, written, earlier.boundaries),
+            SentenceSplitter.learn(known, corpus, real, earlier.boundaries),
             learn_ambiguity(known, expanded, votes, earlier.ambiguity),
             monotonic=_is_monotonic(corpus, base),
         )
@@ -149,6 +152,13 @@ class Tokenizer:
         forms = {form for sentence in corpus for form in sentence.forms}
         unspaced = earlier.words.unspaced | frozenset(filter(is_unspaced, forms))
         return cls(structs.replace(stored, words=structs.replace(stored.words, unspaced=unspaced)))
+
+    def knowing(self, is_word: Callable[[str], bool]) -> Self:
+        """Give a copy that asks `is_word` whether to drop the hyphen at a line's end."""
+        new = object.__new__(type(self))  # `copy` would go through `__reduce__`.
+        vars(new).update(vars(self))
+        new._hyphenation = cleaning.by_known_words(self._language, is_word)
+        return new
 
     def to_bytes(self) -> bytes:
         return msgspec.json.encode(self._stored, order="deterministic")
@@ -172,24 +182,24 @@ class Tokenizer:
             Tokenizer.default("el").split("Πάω στην Πάτρα.")[0].forms
             # ('Πάω', 'σ', 'την', 'Πάτρα', '.')
         """
-        return self._split(text, presegmented, offset, 0)
+        return self._split(text, presegmented, offset, 0, True)
 
     def stream(self, parts: Iterable[str], *, presegmented: bool = False) -> Iterator[Sentence]:
         """Do as `split` for a text that comes in `parts`, holding only a window of it in memory."""
-        text, origin, resume, wanted = "", 0, 0, WINDOW
+        text, origin, resume, opens, wanted = "", 0, 0, True, WINDOW
         for piece in chain.from_iterable(sliced(part, WINDOW) for part in parts):
             text += piece
             if len(text) < wanted:
                 continue
-            sentences = self._split(text, presegmented, origin, resume)
+            sentences = self._split(text, presegmented, origin, resume, opens)
             # The last sentence is unfinished, and where it starts may depend on the rest.
             yield from sentences[:-2]
             if len(sentences) > 2:
-                resume = sentences[-2].start - origin
-                spent = max(resume - LINE_CONTEXT, 0)
+                resume, opens = sentences[-2].start - origin, sentences[-2].opens_paragraph
+                spent = max(resume - layout.LINE_CONTEXT, 0)
                 text, origin, resume = text[spent:], origin + spent, resume - spent
             wanted = max(WINDOW, 2 * len(text))
-        yield from self._split(text, presegmented, origin, resume)
+        yield from self._split(text, presegmented, origin, resume, opens)
 
     def words_of(self, token: str) -> tuple[str, ...]:
         """Give the words of a multiword token, such as σ and το for στο. Any other stays whole."""
@@ -197,29 +207,66 @@ class Tokenizer:
 
     def recut(self, sentence: Sentence) -> Sentence:
         """Give a sentence's text as this tokenizer cuts it, with no labels."""
-        found = self.split(re.sub(r"\s", " ", sentence.text), presegmented=True)
-        if len(found) != 1 or len(found[0].text) != len(sentence.text):
+        text = sentence.text
+        found = list(self._block(text, cleaning.as_in_words(sentence.forms), 0, is_sentence=True))
+        if len(found) != 1 or len(found[0].text) != len(text):
             return sentence.unlabelled()  # Its new words would be too many, or leave some text out.
         return replace(sentence.unlabelled(), forms=found[0].forms, spans=found[0].spans)
 
-    def _split(self, text: str, presegmented: bool, origin: int, resume: int) -> list[Sentence]:
+    def _split(
+        self, text: str, presegmented: bool, origin: int, resume: int, opens_at_resume: bool
+    ) -> list[Sentence]:
         """Cut a text from `resume` on. It stands at `origin` in the whole."""
         sentences: list[Sentence] = []
-        for start, end, opens_paragraph in blocks(text, each_line=presegmented):
+        for start, end, opens in layout.blocks(text, self._language, each_line=presegmented):
             if end <= resume:
                 continue
-            if start < resume and CHUNK.search(text, start, resume):
-                start, opens_paragraph = resume, False
-            forms, spans = self._cutter.words(text, start, end)
-            if end - start > MAX_WORD_CHARACTERS:
-                _check_lengths(forms, spans, origin)
-            ends = [] if presegmented else self._splitter.ends(forms, spans)
-            for first, last in _within_limit([0, *ends, len(forms)], spans):
-                is_first = opens_paragraph and first == 0
-                sentences.append(
-                    _sentence(text, forms[first:last], spans[first:last], is_first, origin)
-                )
+            if start < resume:
+                start, opens = resume, opens_at_resume
+            sentences += self._block(
+                text[start:end], self._hyphenation, origin + start, presegmented, opens
+            )
         return sentences
+
+    def _block(
+        self,
+        text: str,
+        hyphenation: cleaning.Hyphenation,
+        origin: int,
+        is_sentence: bool,
+        opens_paragraph: bool = False,
+    ) -> Iterator[Sentence]:
+        """Cut a stretch of text that no sentence runs out of."""
+        cleaned = cleaning.clean(text, hyphenation)
+        for start, end in [(0, len(cleaned.text))] if is_sentence else cleaned.passages():
+            forms, spans, ends = self._passage(cleaned.text, start, end, is_sentence)
+            original = cleaned.original(spans)
+            if end - start > MAX_WORD_CHARACTERS:
+                _check_lengths(forms, original, origin)
+            for first, last in _within_limit([0, *ends, len(forms)], spans):
+                own = original[first:last]
+                offset, stop = own[0][0], own[-1][1]
+                yield Sentence(
+                    tuple(forms[first:last]),
+                    (),
+                    text[offset:stop],
+                    tuple([(a - offset, b - offset) for a, b in own] if offset else own),
+                    start=origin + offset,
+                    opens_paragraph=first == 0 and (opens_paragraph or start > 0),
+                    space_after=last == len(forms) or spans[last - 1][1] < spans[last][0],
+                )
+
+    def _passage(
+        self, text: str, start: int, end: int, is_sentence: bool
+    ) -> tuple[list[str], list[Span], list[int]]:
+        """Give the words of cleaned text, their spans, and the index after each inner sentence."""
+        cut = self._cutter.words(text, start, end)
+        is_sentence = is_sentence or layout.is_one_sentence(text, start, end)
+        ends = [] if is_sentence else self._splitter.ends(text, *cut)
+        forms, spans = cleaning.with_invisible(text, start, end, cut)
+        if spans is not cut[1]:
+            ends = [bisect_right(spans, cut[1][first][0], key=itemgetter(1)) for first in ends]
+        return forms, spans, ends
 
 
 def _is_monotonic(corpus: Sequence[Sentence], base: Tokenizer | None) -> bool:
@@ -251,21 +298,6 @@ def _within_limit(ends: Sequence[int], spans: Sequence[Span]) -> Iterator[tuple[
             first = cut
         if first < end:
             yield first, end
-
-
-def _sentence(
-    text: str, forms: list[str], spans: list[Span], opens_paragraph: bool, origin: int
-) -> Sentence:
-    offset, stop = spans[0][0], spans[-1][1]
-    return Sentence(
-        tuple(forms),
-        (),
-        text[offset:stop],
-        tuple([(start - offset, end - offset) for start, end in spans]),
-        start=origin + offset,
-        opens_paragraph=opens_paragraph,
-        space_after=not CHUNK.match(text[stop : stop + 1]),
-    )
 
 
 class WordCutter:

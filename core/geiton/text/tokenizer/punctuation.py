@@ -17,7 +17,15 @@ import regex
 from msgspec import Struct
 
 from geiton.document import Sentence, Span
-from geiton.text.spelling import APOSTROPHES, GREEK, GREEK_VOWELS
+from geiton.text.spelling import (
+    APOSTROPHES,
+    BREATHINGS,
+    DIRECTION_MARKS,
+    GREEK,
+    GREEK_VOWELS,
+    SIGNS,
+    SIGNS_AS_GREEK,
+)
 from geiton.text.tokenizer.languages import Language
 from geiton.text.tokenizer.learning import clear_winner
 from geiton.text.tokenizer.unspaced import UNSPACED
@@ -25,18 +33,31 @@ from geiton.text.tokenizer.unspaced import UNSPACED
 NEITHER, LEFT, RIGHT, BOTH = range(4)
 """The words that a mark attaches to, as bits."""
 SHORT_WORD = 4
-SEPARATORS = r"\s\x00-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff"
+SEPARATORS = rf"\s\x00-\x1f\x7f-\x9f\u200b\ufeff{DIRECTION_MARKS}"
+SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 CHUNK = re.compile(f"[^{SEPARATORS}]+")
 """A stretch of text without spaces."""
 
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[\u02bc{SUPERSCRIPTS}{UNSPACED}]]"
+_IN_WORD = rf"[{_LETTER}\p{{M}}\u00ad\u200c\u200d\u2060]"
+_SIGN = rf"(?: (?<=\p{{Greek}}) [{SIGNS}] | [{SIGNS}] (?=[\p{{Greek}}{SIGNS}.]) | (?<=\.) \u2206 )"
 _ATOM = regex.compile(
     rf"""(?V1x)
     (?P<word>
-        (?i:https?://|ftp://|www\.) [^<>"«»“”]* [^<>"«»“”.,;:!?)\]'’…·\u037e\u0387]
+        # An address may hold brackets in pairs, and does not end with a mark.
+        (?: (?i:https?://|ftp://|www\.) | (?:[a-z0-9\-]{{1,63}}+\.){{1,8}} [a-z]{{2,6}}/ )
+        (?: [^<>"«»“”()\[\]`] | \([^()]{{0,99}}+\) | \[[\w\-]{{0,30}}+\] (?!$) )*
+        (?<! [.,;:!?'’…·\u037e\u0387*_|] | :// )
       | \w [\w.+\-]{{0,63}} @ \w [\w\-]{{0,63}} (?:\.\w[\w\-]{{0,63}}){{0,8}}
-      | [[\p{{L}}\p{{N}}]--[\u02bc{UNSPACED}]]
-        [[\p{{L}}\p{{N}}\p{{M}}_\u00ad\u200c\u200d\u2060]--[\u02bc{UNSPACED}]]*
+      | \# [\d_]{{0,20}}+ (?=\p{{L}}) {_LETTER} [{_IN_WORD}_]*
+      | (?<!{_IN_WORD}) @ [\d_]{{0,20}}+ (?=\p{{L}}) {_LETTER} [{_IN_WORD}_]*
+        (?: [.@] [a-z\d_]++ ){{0,8}}
+      | (?: {_LETTER} | {_SIGN} | (?<!\w) [{BREATHINGS}\u0384\u00b4] [{GREEK_VOWELS.upper()}Ρ] )
+        (?: {_IN_WORD}++ | _{{1,20}}+ {_LETTER} | {_SIGN} )*+
+        # A superscript is a power after a unit or a number, and else a footnote's mark.
+        (?: (?<= (?<!\w) \w{{1,2}} | \d ) [{SUPERSCRIPTS}]++ )?
     )
+    | [{SUPERSCRIPTS}]++ | ^!\[
     | (?P<unspaced> [[{UNSPACED}]&&\p{{L}}] [[{UNSPACED}]&&[\p{{L}}\p{{M}}]]* )
     | ^[:;=]-?[()DPp]$ | [:;]-[()] | \.{{2,200}} | [!?]{{2,200}}
     | (?P<repeated>[\-=*_~+<>$\#/\\;—]) (?P=repeated){{1,199}}
@@ -135,8 +156,6 @@ class PunctuationSplitter:
             return self._apostrophe_by_rule(left, right)
         if mark in ",:/–" and between_digits:
             return BOTH
-        if mark in "#@" and not left and right[0].isalpha():
-            return RIGHT
         if mark == "," and self._language.fold(f"{left},{right}") in self._language.unbroken:
             return BOTH
         return BOTH if mark in "-&" and left and right else NEITHER
@@ -294,6 +313,8 @@ def _mark_context(
     if not is_last:
         upcoming = "," if atoms[index + 1][0] == "," else ""
     left, right = normalize("NFC", left), normalize("NFC", right)
+    if "\u2206" in atom.string:
+        left, right = left.translate(SIGNS_AS_GREEK), right.translate(SIGNS_AS_GREEK)
     return MarkContext(left, mark, right, upcoming if mark == "." else "")
 
 

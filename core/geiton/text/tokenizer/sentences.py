@@ -1,32 +1,30 @@
 """Finding where sentences end.
 
-Line breaks first cut a text into blocks: paragraphs and headings end sentences, and wrapping does
-not. Within a block, rules judge each gap after a mark. Logistic regression, with the rules as its
-prior, then weighs the words around the gap (Gillick, 2009). It also judges gaps without a mark, of
-the kinds at which the corpus's sentences do end, as after a heading or a dateline.
+Within a block of text, rules judge each gap after a mark. Logistic regression, with the rules as
+its prior, then weighs the words around the gap (Gillick, 2009). It also judges gaps without a mark,
+of the kinds at which the corpus's sentences do end, as after a heading or a dateline.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 from msgspec import Struct, structs
 
 from geiton.document import Sentence, Span
-from geiton.text.spelling import GREEK
+from geiton.text.spelling import GREEK, SIGNS
 from geiton.text.tokenizer.languages import Language
+from geiton.text.tokenizer.layout import is_only_marker
 from geiton.text.tokenizer.learning import Decision, LinearModel, clear_winner, fit, frequent_kinds
-from geiton.text.tokenizer.punctuation import SHORT_WORD
-
-_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
-_LIST_ITEM = re.compile(r"[•▪◦‣*–—-]\s|\d{1,2}[.)]\s")
-_WRAPPED_WIDTHS = range(60, 133)
-_LONGEST_LINKING_WORD = 4
-LINE_CONTEXT = 4 * _WRAPPED_WIDTHS.stop
-"""So many characters before a place are enough to tell what the line breaks after it mean."""
+from geiton.text.tokenizer.punctuation import SHORT_WORD, SUPERSCRIPTS
+from geiton.text.tokenizer.unpunctuated import (
+    UnpunctuatedRules,
+    learn_unpunctuated,
+    unpunctuated_ends,
+)
 
 _KINDS = (
     dict.fromkeys(".।॥۔։።။", "stop")
@@ -41,7 +39,20 @@ _CONTINUERS = frozenset(",;:.!?)]}·\u0387\u037e")
 _DASHES = frozenset("-–—―")
 _DIGIT = re.compile(r"\d")
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f1e6-\U0001faff]|[:;]-?[()DP]$")
+_TRAILER = re.compile(
+    rf"""(?x) (?:
+        \ ? \[ \^? \d{{1,3}} (?: [,–-] \ ? \d{{1,3}} ){{0,8}} \] (?! \( )
+      | \[ [^\[\]\n]{{1,24}} \] (?! \( ) | \ ? [{SUPERSCRIPTS}]++ (?! \w ) | \( \d{{1,3}} \)
+      | ,? \d{{1,3}} (?= \s++ [^a-zß-ÿά-ώа-я] | ,\d )
+      | [*_~`†‡]{{1,3}} (?! \w ) | (?<=\]) \( [^\s()]{{1,500}} \)
+    )"""
+)
+"""What clings to a sentence's last mark: a footnote's mark, or the end of Markdown's markup."""
 
+_MOST_TRAILING_TOKENS = 40
+_LONGEST_MARKER = 32
+_MIN_UNPUNCTUATED_SENTENCES = 5
+_MAX_PUNCTUATED_SHARE = 0.05
 _MIN_COUNT_FOR_A_RULE = 3
 _MIN_ERRORS_FOR_A_MODEL = 10
 _MAX_TRAINING_SENTENCES = 20_000
@@ -50,54 +61,6 @@ _L2_PENALTY = 1.5
 _UNMARKED = "after "
 _UNMARKED_MARGIN = 0.5
 """A wrong cut in running text costs the tagger more than a heading that is left joined."""
-
-
-class TextBlock(NamedTuple):
-    """A stretch of text that no sentence runs out of."""
-
-    start: int
-    end: int
-    opens_paragraph: bool
-
-
-def blocks(text: str, *, each_line: bool) -> Iterator[TextBlock]:
-    """Cut a text at the line breaks that end a sentence or, with `each_line`, at all of them."""
-    lines = list(_lines(text))
-    overlong = sum(end - start >= _WRAPPED_WIDTHS.stop for start, end, _ in lines)
-    may_wrap = 10 * overlong < len(lines)
-    start = end = 0
-    previous, opens_paragraph, after_blank = "", True, False
-    for line_start, line_end, is_paragraph_end in lines:
-        line = text[line_start:line_end].strip()
-        if line:
-            if previous and (each_line or after_blank or _stands_apart(previous, line, may_wrap)):
-                yield TextBlock(start, end, opens_paragraph)
-                start, opens_paragraph = line_start, after_blank
-            previous, end = line, line_end
-        after_blank = not line or is_paragraph_end
-    if previous:
-        yield TextBlock(start, end, opens_paragraph)
-
-
-def _lines(text: str) -> Iterator[tuple[int, int, bool]]:
-    start = 0
-    for found in _BREAK.finditer(text):
-        yield start, found.start(), found[0] in "\f\u2029"
-        start = found.end()
-    yield start, len(text), True
-
-
-def _stands_apart(line: str, following: str, may_wrap: bool) -> bool:
-    """Tell a heading, list item or one-line paragraph from a line that was wrapped."""
-    next_word = following.split(maxsplit=1)[0]
-    is_full = len(line) + len(next_word) >= _WRAPPED_WIDTHS.start
-    if may_wrap and is_full and len(line) < _WRAPPED_WIDTHS.stop:
-        return False
-    if _LIST_ITEM.match(following):
-        return True
-    last_word = line.rsplit(maxsplit=1)[-1]
-    is_linking = last_word.islower() and len(last_word) <= _LONGEST_LINKING_WORD
-    return next_word[0].isupper() and len(last_word) > 1 and not is_linking and line[-1] != ","
 
 
 class Gap(NamedTuple):
@@ -136,18 +99,24 @@ class GapFinder:
         self.opening = lru_cache(maxsize=1 << 14)(self._opening)
 
     def after_mark(
-        self, forms: Sequence[str], spans: Sequence[Span], first: int, index: int
+        self, text: str, forms: Sequence[str], spans: Sequence[Span], first: int, index: int
     ) -> tuple[int, Gap] | None:
         """Describe the gap after the word at `index`, in the sentence that starts at `first`."""
         kind = self._kind_here(forms, first, index)
         if not kind:
             return None
-        end, closed = index + 1, False
-        while end < min(len(forms), index + 8):
-            if forms[end] in _CLOSERS and self._closes(forms[end], spans, end, kind):
-                closed = True
-            elif not (kind in _TERMINAL and _EMOJI.match(forms[end])):
-                break
+        end, closed, trails_to = index + 1, False, 0
+        while end < min(len(forms), index + _MOST_TRAILING_TOKENS):
+            if spans[end][1] > trails_to:
+                if forms[end] in _CLOSERS and self._closes(forms[end], spans, end, kind):
+                    closed = True
+                elif kind not in _TERMINAL and kind != "etcetera":
+                    break
+                elif trailer := _TRAILER.match(text, spans[end - 1][1]):
+                    if (trails_to := trailer.end()) < spans[end][1]:
+                        break
+                elif kind == "etcetera" or not _EMOJI.match(forms[end]):
+                    break
             end += 1
         if end == len(forms) or spans[end] == spans[end - 1]:
             return None
@@ -156,7 +125,20 @@ class GapFinder:
             if following not in ("capital", "opener"):
                 return None
             following = "glued"
+        if kind == "question" and self._is_speech_tag(forms, first, end, closed):
+            kind = "speech"
         return end, Gap(kind, closed, following)
+
+    def _is_speech_tag(self, forms: Sequence[str], first: int, end: int, closed: bool) -> bool:
+        """Tell whether the words from `end` on say who spoke the question or exclamation."""
+        start = end + (forms[end] in _DASHES)
+        tag = list(forms[start : start + 3])
+        verbs = [self._language.fold(form) in self._language.speech_verbs for form in tag]
+        if not tag or not tag[0].islower():  # "Coming?" Nick asked.
+            return closed and verbs[1:2] == [True] and tag[2:] in (["."], [","])
+        is_dialogue = not _DASHES.isdisjoint((forms[0], forms[first]))
+        has_capital = any(form[0].isupper() for form in forms[first : first + 3])
+        return any(verbs[:2]) or (is_dialogue and has_capital)
 
     def _closes(self, mark: str, spans: Sequence[Span], index: int, kind: str) -> bool:
         """Tell a closing quotation mark from one that opens the next sentence."""
@@ -190,7 +172,7 @@ class GapFinder:
 
     def _opening(self, form: str) -> str:
         character = form[0]
-        if character.isupper():
+        if character.isupper() or (character in SIGNS and len(form) > 1):
             is_function_word = (
                 len(form) <= SHORT_WORD and self._language.fold(form) in self._function_words
             )
@@ -201,6 +183,10 @@ class GapFinder:
         if character in _CONTINUERS and not form.startswith(".."):
             return "continuer"
         return "dash" if character in _DASHES else "bracket" if character in "([" else "other"
+
+
+def _is_terminal(form: str) -> bool:
+    return _mark_kind(form) in (*_TERMINAL, "semicolon")
 
 
 def _mark_kind(form: str) -> str:
@@ -215,7 +201,7 @@ def _kind_of_mark(form: str) -> str:
         return "number"
     if _EMOJI.match(form):
         return "emoji"
-    if form[0].isalnum():
+    if form[0].isalnum() or form[0] in SIGNS:
         return "abbreviation" if form[-1] == "." else ""
     return _KINDS.get(form[-1], "")
 
@@ -231,6 +217,7 @@ class SentenceRules(Struct, frozen=True, omit_defaults=True):
     doubtful: frozenset[str] = frozenset()
     """The kinds of gap that `model` judges: those at which the rules err in the corpus."""
     model: LinearModel | None = None
+    unpunctuated: UnpunctuatedRules | None = None
 
 
 class _Candidate(NamedTuple):
@@ -253,7 +240,7 @@ class SentenceSplitter:
         self._is_candidate = lru_cache(maxsize=1 << 14)(self._may_be_boundary)
         self._openings = {kind.split()[-1] for kind in rules.doubtful if kind.startswith(_UNMARKED)}
 
-    def ends(self, forms: Sequence[str], spans: Sequence[Span]) -> Iterator[int]:
+    def ends(self, text: str, forms: Sequence[str], spans: Sequence[Span]) -> list[int]:
         """Give the index after each sentence's last word, for all but the last sentence."""
         is_candidate = self._is_candidate
         places = [
@@ -261,13 +248,31 @@ class SentenceSplitter:
             for index, form in enumerate(forms)
             if not (form.islower() and form.isalpha()) and is_candidate(form)
         ]
-        return self._scan(forms, spans, places, self._is_end)
+
+        def is_end(candidate: _Candidate) -> bool:
+            start, end = spans[candidate.first][0], spans[candidate.end][0]
+            return self._is_end(candidate) and not (
+                end - start <= _LONGEST_MARKER and is_only_marker(self._language, text[start:end])
+            )
+
+        ends = list(self._scan(text, forms, spans, places, is_end))
+        if rules := self.rules.unpunctuated:
+            for first, end in list(pairwise([0, *ends, len(forms)])):
+                # Where a text has punctuation after all, that is trusted much further.
+                if end - first > rules.longest * (4 if end and _is_terminal(forms[end - 1]) else 1):
+                    own = forms[first:end], spans[first:end]
+                    ends += (
+                        first + n for n in unpunctuated_ends(self._language, rules, text, *own)
+                    )
+            ends.sort()
+        return ends
 
     def _may_be_boundary(self, form: str) -> bool:
         return bool(_mark_kind(form)) or self._opening(form) in self._openings
 
     def _scan(
         self,
+        text: str,
         forms: Sequence[str],
         spans: Sequence[Span],
         places: Iterable[int],
@@ -286,7 +291,7 @@ class SentenceSplitter:
                     yield index
             if index < first or not _mark_kind(form):
                 continue
-            if found := self._finder.after_mark(forms, spans, first, index):
+            if found := self._finder.after_mark(text, forms, spans, first, index):
                 judged, gap = found
                 if is_end(_Candidate(gap, forms, first, index, judged)):
                     first = judged
@@ -336,6 +341,23 @@ class SentenceSplitter:
 
     @classmethod
     def learn(
+        cls,
+        language: Language,
+        sentences: Sequence[Sentence],
+        real: Sequence[bool],
+        base: SentenceRules,
+    ) -> SentenceRules:
+        """Learn where marks end sentences and, if the corpus has next to none, where words do."""
+        rules = cls._learn_marks(language, list(compress(sentences, real)), base)
+        if len(sentences) < _MIN_UNPUNCTUATED_SENTENCES:
+            return structs.replace(rules, unpunctuated=base.unpunctuated)
+        punctuated = sum(any(map(_is_terminal, each.forms[-3:])) for each in sentences)
+        if punctuated > _MAX_PUNCTUATED_SHARE * len(sentences):
+            return rules
+        return structs.replace(rules, unpunctuated=learn_unpunctuated(language, sentences))
+
+    @classmethod
+    def _learn_marks(
         cls, language: Language, sentences: Sequence[Sentence], base: SentenceRules
     ) -> SentenceRules:
         """Learn from sentences with real text, taking each to be followed by the next."""
@@ -390,7 +412,7 @@ class SentenceSplitter:
             places = (
                 index for index, form in enumerate(forms) if not (form.isalpha() and form.islower())
             )
-            list(self._scan(forms, spans, places, note))
+            list(self._scan(sentence.text, forms, spans, places, note))
         return examples
 
 

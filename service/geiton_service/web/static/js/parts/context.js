@@ -4,15 +4,17 @@ import { h } from "../lib/dom.js";
 import { corpusText } from "./text.js";
 
 const CONTEXT_WORDS = 7;
+const NOISE = /<[^<>]+>|&#?\w+;|[-\u2010\u00ad][ \t]*[\n\r\x85\u2028]/;
 
 /**
  * The text before, of and after the words `first` to `last`, cut to a few words each side.
- * @param {string} text
+ * @param {string} given
  * @param {string[]} forms
  * @param {number} first
  * @param {number} [last]
  */
-export function around(text, forms, first, last = first) {
+export function around(given, forms, first, last = first) {
+  const text = readable(given, forms);
   const spans = locate(text, forms);
   const [from, to] = [first - CONTEXT_WORDS, last + CONTEXT_WORDS];
   const [start, end] = [spans[first][0], spans[last][1]];
@@ -28,7 +30,7 @@ export function around(text, forms, first, last = first) {
  * @param {Api.Example} example
  */
 export function inContext({ words, index, head, text: given }) {
-  const text = given ?? words.join(" ");
+  const text = readable(given, words);
   const other = head ? head - 1 : index;
   const [first, last] = [Math.min(index, other), Math.max(index, other)];
   const [before, whole, after] = around(text, words, first, last);
@@ -38,6 +40,16 @@ export function inContext({ words, index, head, text: given }) {
   const end = (at) => h(at === index ? "mark" : "u", text.slice(...spans[at]));
   const between = text.slice(spans[first][1], spans[last][0]);
   return corpusText(before, end(first), between, end(last), after);
+}
+
+/**
+ * A text with leftover HTML, or with a word broken at a line's end, does not spell its words.
+ * @param {string | null | undefined} text
+ * @param {string[]} forms
+ */
+function readable(text, forms) {
+  const isCleaned = text && NOISE.test(text) && text.replace(/\s/g, "") !== forms.join("");
+  return text && !isCleaned ? text : forms.join(" ");
 }
 
 /**
