@@ -10,6 +10,7 @@ from ufal import udpipe
 
 from benchmarks.corpora import SOURCES, Source, count_words, parser
 from benchmarks.measuring import Table, timed
+from geiton.document import Sentence
 from geiton.formats import conllu
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
@@ -40,6 +41,21 @@ def f1(gold, found):
     return [f"{100 * scores[name].f1:.2f}" for name in ("Words", "Sentences")]
 
 
+def without_punctuation(sentences, recase):
+    """Keep the tokens that are plain words or numbers, as a transcript has them."""
+    tokens = ([s.text[start:end] for start, end, _ in s.tokens()] for s in sentences)
+    kept = ([recase(token) for token in own if token.isalnum()] for own in tokens)
+    return [Sentence.of(forms, ["X"] * len(forms)) for forms in kept if forms]
+
+
+def unpunctuated(corpus):
+    """Give the sentence F1 of a corpus without its punctuation, with capitals and without."""
+    for recase in (str, str.lower):
+        train, gold = (without_punctuation(part, recase) for part in (corpus.train, corpus.test))
+        tokenizer = Tokenizer.learn(train, corpus.settings.language)
+        yield f1(gold, tokenizer.split(raw_text(gold, False)))[1]
+
+
 def udpipe_split(text):
     reader = udpipe.InputFormat.newGenericTokenizerInputFormat()
     reader.setText(text)
@@ -62,6 +78,7 @@ def main():
     table = Table(
         *("Treebank", "Learned from", "Words", "Sentences", "With paragraphs"),
         *("Learning, s", "Words a second", "× UDPipe"),
+        *("No punctuation", "Nor capitals"),
     )
     for name in given.data or given.treebanks:
         # Vietnamese is scored without a dev file, on the last fifth of its training file.
@@ -73,7 +90,8 @@ def main():
             tokenizer, seconds = timed(Tokenizer.learn, sentences, language)
             scores = *f1(gold, tokenizer.split(line)), f1(gold, tokenizer.split(paragraphs))[1]
             rates = speed(tokenizer, paragraphs, count_words(gold)) if sentences else ()
-            table.add(name, label, *scores, f"{seconds:.1f}", *rates)
+            bare = unpunctuated(corpus) if sentences and name in ("gdt", "imst") else ()
+            table.add(name, label, *scores, f"{seconds:.1f}", *rates, *bare)
 
 
 if __name__ == "__main__":

@@ -31,8 +31,9 @@ _ITEM = re.compile(
 )
 _COUNTER = rf"(?:{_NUMBER}[^\W\d_]{{0,2}}|{_LETTERS})"
 _DIVISION = re.compile(rf"([^\W\d_]{{4,12}}) {_COUNTER}\.?(?!\S)")
-_MARKUP = re.compile(r"(?:(?:[>*_•–—―-]|#{1,6}(?=\s))\s*+){0,8}")
-_NUMBERING = re.compile(rf"(?:\(?{_COUNTER}(?:[.)]|(?<=\d)))?")
+# A row of marks, such as `--` or `***`, parts two sections and may be a sentence.
+_MARKUP = re.compile(r"(?:(?:[>*•–—―-]|#{1,6})(?:\s++|$)){0,8}(?:[*_]{1,2}(?=[^\W_]))?")
+_NUMBERING = re.compile(rf"\(?{_COUNTER}[.)]|\d{{1,2}}\.{_NUMBER}|")
 _ONE_SENTENCE = re.compile(r"\s*+(?:#{1,6}\s|\|)")
 """Markdown's headings and the rows of its tables."""
 _BY_ITSELF = re.compile(rf"{_ONE_SENTENCE.pattern}|```|~~~|(?:[-=*_|:+]\s*+){{3,}}+$|$")
@@ -135,6 +136,7 @@ def is_one_sentence(text: str, start: int, end: int) -> bool:
 
 def is_only_marker(language: Language, text: str) -> bool:
     """Tell whether a text only opens a heading or an item, as `### 1.2.` and `Table 3.` do."""
-    rest = _MARKUP.sub("", text, count=1).rstrip().rstrip("*_")
-    found = _division(language, rest) or _NUMBERING.match(rest)
+    rest = _MARKUP.sub("", text, count=1).rstrip()
+    rest = rest.rstrip("*_") or rest
+    found = _division(language, rest) or _NUMBERING.fullmatch(rest)
     return bool(found and found.end() == len(rest))
