@@ -1,4 +1,4 @@
-"""Greek samples: a small one, so that the first request needs no download, and a larger one.
+"""Greek samples: a small one, so that the first request needs no download, and larger ones.
 
 The sentences were written and labelled by a language model in the style of Universal
 Dependencies, with the conventions of the Greek Dependency Treebank. They are no gold standard.
@@ -14,6 +14,7 @@ SAMPLE = "el_demo.conllu"
 POOL = "el_pool.txt"
 EVERYDAY = "el_everyday.conllu"
 EVERYDAY_TEST = "el_everyday_test.conllu"
+GENRES_TEST = "el_genres_test.conllu"
 
 
 def sentences() -> list[Sentence]:
@@ -34,6 +35,13 @@ def everyday() -> list[Sentence]:
 def everyday_test() -> list[Sentence]:
     """Read the sentences of that kind that no model is trained on, for measuring."""
     return _read(EVERYDAY_TEST)
+
+
+def genres_test() -> dict[str, list[Sentence]]:
+    """Read `reviews`, `tweets`, `laws` and `polytonic` prose. Never train or tune on them."""
+    data = (files(__name__) / GENRES_TEST).read_bytes()
+    documents = formats.read_documents(data, GENRES_TEST, Settings(language="el"))
+    return {document.id: list(document.sentences) for document in documents}
 
 
 def _read(name: str) -> list[Sentence]:
