@@ -1,5 +1,5 @@
 FROM python:3.11-slim AS build
-ARG EXTRAS=compare,inception
+ARG EXTRAS=compare,inception,main-text,parquet
 WORKDIR /source
 COPY pyproject.toml README.md constraints.txt ./
 COPY core core

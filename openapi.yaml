@@ -320,7 +320,7 @@ paths:
       parameters:
       - in: query
         name: format
-        description: By default the file's name decides, or else its content.
+        description: By default a signature, the file's ending or its header decides.
         schema:
           type: string
           enum:
@@ -330,6 +330,8 @@ paths:
           - html
           - jsonl
           - csv
+          - xlsx
+          - parquet
           - vertical
           - slashed
           - webanno
@@ -360,6 +362,36 @@ paths:
           minLength: 1
           maxLength: 100
           example: id
+        required: false
+      - in: query
+        name: word_column
+        description: 'The column of a table''s words: its heading, or its number from 1.'
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+        required: false
+      - in: query
+        name: tag_column
+        description: The column of their tags. It overrides the model's `column`.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+        required: false
+      - in: query
+        name: sheet
+        description: The name of an Excel workbook's sheet.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+        required: false
+      - in: query
+        name: main_text
+        description: Keep only the main text of a web page.
+        schema:
+          type: boolean
         required: false
       - in: query
         name: layer
@@ -2552,7 +2584,7 @@ paths:
       parameters:
       - in: query
         name: format
-        description: By default the file's name decides, or else its content.
+        description: By default a signature, the file's ending or its header decides.
         schema:
           type: string
           enum:
@@ -2562,6 +2594,8 @@ paths:
           - html
           - jsonl
           - csv
+          - xlsx
+          - parquet
           - vertical
           - slashed
           - webanno
@@ -2592,6 +2626,36 @@ paths:
           minLength: 1
           maxLength: 100
           example: id
+        required: false
+      - in: query
+        name: word_column
+        description: 'The column of a table''s words: its heading, or its number from 1.'
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+        required: false
+      - in: query
+        name: tag_column
+        description: The column of their tags. It overrides the model's `column`.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+        required: false
+      - in: query
+        name: sheet
+        description: The name of an Excel workbook's sheet.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+        required: false
+      - in: query
+        name: main_text
+        description: Keep only the main text of a web page.
+        schema:
+          type: boolean
         required: false
       - in: query
         name: layer
@@ -4732,10 +4796,12 @@ components:
           - html
           - jsonl
           - csv
+          - xlsx
+          - parquet
           - vertical
           - slashed
           - webanno
-          description: By default the file's name decides, or else its content.
+          description: By default a signature, the file's ending or its header decides.
         encoding:
           type: string
           minLength: 1
@@ -4754,6 +4820,24 @@ components:
           maxLength: 100
           description: The field or column that holds a record's id.
           example: id
+        word_column:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: 'The column of a table''s words: its heading, or its number from 1.'
+        tag_column:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The column of their tags. It overrides the model's `column`.
+        sheet:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The name of an Excel workbook's sheet.
+        main_text:
+          type: boolean
+          description: Keep only the main text of a web page.
         layer:
           type: string
           minLength: 1
@@ -6566,10 +6650,12 @@ components:
           - html
           - jsonl
           - csv
+          - xlsx
+          - parquet
           - vertical
           - slashed
           - webanno
-          description: By default the file's name decides, or else its content.
+          description: By default a signature, the file's ending or its header decides.
         encoding:
           type: string
           minLength: 1
@@ -6588,6 +6674,24 @@ components:
           maxLength: 100
           description: The field or column that holds a record's id.
           example: id
+        word_column:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: 'The column of a table''s words: its heading, or its number from 1.'
+        tag_column:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The column of their tags. It overrides the model's `column`.
+        sheet:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The name of an Excel workbook's sheet.
+        main_text:
+          type: boolean
+          description: Keep only the main text of a web page.
         as:
           type: string
           enum:

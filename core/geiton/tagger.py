@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, chain, compress, count, islice, pairwise, repeat
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 import numpy as np
 from msgspec import Meta, Struct, structs
@@ -295,7 +295,7 @@ class Tagger:
     ) -> Iterator[TaggedDocument]:
         """Annotate texts lazily and in order. A mapping gives a `text`, an `id` and metadata.
 
-        For example:
+        So does each row of a pandas data frame. For example:
 
             for document in tagger.pipe([{"id": 1, "text": "Ναι."}], layers=["lemmas"]):
                 print(document.id, [word.lemma for word in document.words])
@@ -316,7 +316,7 @@ class Tagger:
             firsts = accumulate((len(document.sentences) for document in cut), initial=0)
             return map(partial(TaggedDocument, analysis, asked or ()), cut, firsts)
 
-        documents = (_as_document(given, number) for number, given in enumerate(texts, 1))
+        documents = (_as_document(given, number) for number, given in enumerate(_rows(texts), 1))
         return chain.from_iterable(map(tagged, output.batches(documents)))
 
     def tag(
@@ -815,6 +815,22 @@ def _leader_of_lemmas(predictors: Mapping[str, Predictor]) -> str | None:
     """Name the layer that says most about a word's lemma."""
     leaders = _leaders(predictors)
     return next((name for name in (MORPHOLOGY, UPOS, XPOS, *leaders) if name in leaders), None)
+
+
+def _rows(texts: Any) -> Iterable[Any]:
+    """Give a data frame's rows, since looping over a table gives its columns or their names."""
+    if not (isinstance(texts, Mapping) or hasattr(texts, "columns")):
+        return cast(Iterable[Any], texts)
+    if hasattr(texts, "itertuples") and "text" in texts.columns:
+        names = list(map(str, texts.columns))
+        rows = texts.astype(object).where(texts.notna(), None).itertuples(index=False, name=None)
+        records = (dict(zip(names, row, strict=True)) for row in rows)
+        return (record | {"text": ""} if record["text"] is None else record for record in records)
+    raise InvalidInputError(
+        f"`pipe` takes texts, or a pandas data frame with a column `text`, not this "
+        f'{type(texts).__name__}. Give its column of texts, as in `tagger.pipe(table["body"])`, or '
+        "a list of its rows."
+    )
 
 
 def _as_document(given: str | Mapping[str, Any] | Document, number: int) -> Document:

@@ -2,6 +2,7 @@
 
 import re
 
+from tests.core.formats.samples import workbook
 from tests.e2e.browsing import corpus_tags, expect
 from tests.fixtures import as_conllu, eventually
 
@@ -40,6 +41,15 @@ def test_an_encoding_belongs_to_one_file(person, server):
     person.click("Erase…")
     person.confirm("Erase")
     person.sees("Erased 0 removed sentences, 1 upload and 0 versions.")
+
+
+def test_a_refused_workbook_is_read_as_the_person_chooses(person, server):
+    data = workbook(**{"Anna's words": [["010101", "N-", "----NSM-", "λόγος"]], "b": [["Ναι"]]})
+    upload = person.open(f"{server.create()}/model/data").offer_file("a.xlsx", data)
+    upload.get_by_role("button", name="Anna's words").click()
+    upload.get_by_role("button", name="tagged 'N-'").click()
+    expect(upload.locator(".sample .word")).to_have_text(["λόγοςN-"])
+    expect(upload.get_by_label("Word column")).to_have_value("4")
 
 
 def test_a_report_that_has_been_erased_says_so(person, server, pooled, sample):

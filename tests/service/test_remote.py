@@ -1,6 +1,7 @@
 """The Python client and the remote commands, against the real API and its jobs."""
 
 import json
+import shlex
 
 import httpx
 import pytest
@@ -8,6 +9,9 @@ import pytest
 from geiton.errors import NotFoundError
 from geiton_service import client as client_module
 from geiton_service.client import Client
+from tests.core.formats.samples import offered, parquet, workbook
+from tests.core.formats.test_reading import ARTICLE, NEWS
+from tests.needs import package
 from tests.service.test_tagging_commands import run
 from tests.test_docs import blocks
 
@@ -125,3 +129,34 @@ def test_files_of_one_name_in_two_folders_do_not_update_each_other(service, tmp_
     sentences = service.get("/v1/models/news/corpus/sentences")["sentences"]
     found = {sentence["document"]: sentence["text"] for sentence in sentences}
     assert found == {"2024-may": "Βρέχει.", "2025-may": "Χιονίζει."}
+
+
+@pytest.mark.usefixtures("el", "client")
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("a.txt", lambda: "010101\tN-\t----NSM-\tλόγος\n".encode()),
+        ("a.xlsx", lambda: workbook(**{"a b": [["text"], ["Ναι."]], "c": [["word"], ["Όχι"]]})),
+    ],
+)
+def test_a_refusals_options_work_in_the_commands_and_in_jobs(name, make, service, tmp_path):
+    (path := tmp_path / name).write_bytes(data := make())
+    refusal = service.ended(service.send("el", data, name))["error"]
+    file = service.post("/v1/files", files={"file": (name, data)}, status=201)["id"]
+    readings = offered(refusal)
+    assert len(readings) > 1
+    for line, options in readings.items():
+        here = json.loads(run("inspect", path, *shlex.split(line), "--output", "json"))
+        there = json.loads(run("upload", "el", path, *shlex.split(line), "--dry-run"))
+        assert here["sample"] == there["sample"] != []
+        assert service.run("tag", "el", file=file, **options)["words"] >= here["words"]
+
+
+@pytest.mark.usefixtures("el", "client")
+def test_parquet_and_a_pages_main_text_are_uploaded(tmp_path):
+    package("trafilatura")
+    (tmp_path / "a.parquet").write_bytes(parquet({"text": ["Η γάτα τρώει."]}))
+    (tmp_path / "b.html").write_text(NEWS, encoding="utf-8")
+    report = json.loads(run("upload", "el", tmp_path, "--main-text", "--dry-run"))
+    found = [(file["format"], file["sentences"]) for file in report["files"]]
+    assert found == [("parquet", 1), ("html", 1 + len(ARTICLE))]

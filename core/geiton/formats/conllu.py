@@ -298,7 +298,7 @@ def _drafts(context: ReadContext) -> Iterator[Draft]:
             take_layers([draft.filled for draft in batch if draft.filled], context)
             main = main or drafts.main_layer(batch, context.settings)
         else:
-            _drop_placeholders(batch, context.settings)
+            _drop_placeholders(batch, context)
         for draft in batch:
             draft.main = main
         yield from batch
@@ -370,7 +370,7 @@ def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[list[
             cause = "A comment stands among a sentence's words. Put an empty line before it."
             raise FormatError(name, number, cause)
         elif declared := DECLARED_COLUMNS.match(line):
-            columns = declared[1].split()
+            columns = [n.upper() if n.upper() in COLUMNS else n for n in declared[1].split()]
             if "FORM" not in columns or "ID" not in columns:
                 raise FormatError(name, number, "global.columns must name ID and FORM.")
         else:
@@ -445,9 +445,8 @@ def _has_space_after(misc: str) -> bool:
 
 def take_layers(batch: Sequence[Draft], context: ReadContext) -> None:
     """Move the cells of each layer out of the sentences' extras, and into their layers."""
-    doubtful = _drop_placeholders(batch, context.settings)
+    doubtful = _drop_placeholders(batch, context)
     tables = list(map(_columns_of, batch))
-    doubtful |= _fillers(tables)
     respelled: list[dict[str, Labels]] = [{} for _ in batch]
     for layer in context.settings.stored_layers:
         place = _place_of(layer)
@@ -533,61 +532,55 @@ def _check_features(batch: Sequence[Draft], tables: Sequence[Columns], name: str
                 raise FormatError(name, number, cause)
 
 
-def _drop_placeholders(batch: Sequence[Draft], settings: Settings) -> set[int]:
-    """Remove from the extras the trees and the UPOS `X` that only stand in for annotation.
+def _drop_placeholders(batch: Sequence[Draft], context: ReadContext) -> set[int]:
+    """Remove from the extras our trees and UPOS `X` that only stand in for annotation.
 
-    Among many real trees, one that looks like a placeholder may be real too. It is left in the
-    extras, and its sentence's number is returned, so that it is kept but never taken for a label.
+    Other tools' fillers stay there, and so does a rare tree of our shape, which may be real. Their
+    sentences' numbers are returned, so that they are written back but never taken for labels.
     """
     tables = [draft.extras.columns if draft.extras else {} for draft in batch]
-    trees = {n: _placeholder_arcs(own) for n, own in enumerate(tables) if "HEAD" in own}
-    made_up = {number for number, count in trees.items() if count}
+    trees = {number: own for number, own in enumerate(tables) if "HEAD" in own}
+    flat = {number for number, own in trees.items() if _is_flat(own)}
+    made_up = {number for number in flat if "dep" in trees[number]["DEPREL"]}
     doubtful = made_up if len(made_up) <= _RARE_PLACEHOLDERS * len(trees) else set()
     # A word and its punctuation have only one tree, so the other sentences must tell.
-    flat = {number for number, count in trees.items() if count is not None}
-    if len(flat) < len(trees) and made_up == doubtful:
-        flat = set()
-    unparsed = [tables[number] for number in flat]
+    unparsed = [trees[number] for number in flat if len(flat) == len(trees) or made_up != doubtful]
     for columns in unparsed:
-        if made_up and settings.layer().conllu_columns[0] not in ("HEAD", "DEPREL"):
+        if made_up and context.settings.layer().conllu_columns[0] not in _ARC:
             del columns["HEAD"], columns["DEPREL"]
     if all("FEATS" not in own and set(own.get("UPOS", "X")) == {"X"} for own in unparsed):
         misc = "".join(cell for own in unparsed for cell in own.get("MISC", ()))
         if "=" in misc.replace(NO_SPACE, "") or any({"XPOS", "LEMMA"} & {*o} for o in unparsed):
             for columns in unparsed:
                 columns.pop("UPOS", None)
+    left = {number: own for number, own in trees.items() if "HEAD" in own}
+    long = {number for number, own in left.items() if len(own["HEAD"]) > _LONGEST_PLAIN_TREE}
+    fillers = {number for number, own in left.items() if _is_filler(own)}
+    # A short tree may be real too, and counts only if all the longer ones are fillers.
+    doubtful |= fillers if long and long <= fillers else fillers & long
+    if context.labels:
+        warning = "Trees that are only placeholders were not read as syntax."
+        context.warn(warning, len(doubtful) + len(trees) - len(left))
     return doubtful
 
 
-def _fillers(tables: Sequence[Columns]) -> set[int]:
-    """Find the trees with which other tools fill the columns: one head for all, or a chain.
-
-    A short tree may be real, and counts only if all the longer ones are fillers.
-    """
-
-    def is_filler(columns: Columns) -> bool:
-        if not {NOTHING, "dep", "root"}.issuperset(map(str.lower, columns.get("DEPREL", ()))):
-            return False
-        arcs = [(n, head) for n, head in enumerate(columns["HEAD"], 1) if head != "0"]
-        chains = (all(head == str(n + step) for n, head in arcs) for step in (-1, 1))
-        return NOTHING not in columns["HEAD"] and (len({h for _, h in arcs}) <= 1 or any(chains))
-
-    trees = {number: len(own["HEAD"]) for number, own in enumerate(tables) if "HEAD" in own}
-    long = {number for number, words in trees.items() if words > _LONGEST_PLAIN_TREE}
-    fillers = {number for number in trees if is_filler(tables[number])}
-    return fillers if long and long <= fillers else fillers & long
-
-
-def _placeholder_arcs(columns: Mapping[str, Sequence[str]]) -> int | None:
-    """Count the `dep` arcs of a tree that has a placeholder's shape. None for any other tree."""
+def _is_flat(columns: Mapping[str, Sequence[str]]) -> bool:
+    """Tell a tree of our placeholders' shape: all words hang from the root as `dep` or `punct`."""
     heads, relations = columns["HEAD"], columns.get("DEPREL", ())
     if "DEPS" in columns or heads.count("0") != 1 or not relations:
-        return None
+        return False
     root = heads.index("0")
     is_flat = heads.count(str(root + 1)) == len(heads) - 1 and relations[root] == "root"
-    if is_flat and {*relations[:root], *relations[root + 1 :]} <= {"dep", "punct"}:
-        return relations.count("dep")
-    return None
+    return is_flat and {*relations[:root], *relations[root + 1 :]} <= {"dep", "punct"}
+
+
+def _is_filler(columns: Mapping[str, Sequence[str]]) -> bool:
+    """Tell a tree with which other tools fill the columns: one head for all, or a chain."""
+    if not {NOTHING, "dep", "root"}.issuperset(map(str.lower, columns.get("DEPREL", ()))):
+        return False
+    arcs = [(n, head) for n, head in enumerate(columns["HEAD"], 1) if head != "0"]
+    chains = (all(head == str(n + step) for n, head in arcs) for step in (-1, 1))
+    return NOTHING not in columns["HEAD"] and (len({h for _, h in arcs}) <= 1 or any(chains))
 
 
 def _add_placeholders(words: Sequence[Cells], *, mark: bool) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, filterfalse, islice, pairwise, repeat, zip_longest
+from itertools import chain, filterfalse, pairwise, zip_longest
 from typing import Any, Literal, Self, TypeVar, cast
 
 import msgspec
@@ -36,10 +36,9 @@ from geiton.labels import UPOS_TAGS, are_upos, compose, parse
 from geiton.layers import kind_of
 from geiton.limits import MAX_HELD_WORDS, MAX_SENTENCE_WORDS, check_sentence
 from geiton.settings import BUILT_IN_LAYERS, Layer, Settings
-from geiton.text.spelling import Speller
 from geiton.text.tokenizer import Tokenizer, cleaning
 
-DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")
+DECLARED_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)", re.IGNORECASE)
 SENT_ID = re.compile(r"#\s*sent_id\s*=(.*)", re.DOTALL)
 TEXT = re.compile(r"#\s*text\s*=(.*)", re.DOTALL)
 NEWDOC = re.compile(r"#\s*newdoc(?:(?:[\s_]*id)?\s*=(.*)|\s*)$", re.DOTALL)
@@ -65,12 +64,6 @@ MAX_SENTENCE_LINES = 10 * MAX_SENTENCE_WORDS
 _T = TypeVar("_T")
 
 _BREAKS = re.compile("[\t\n\r]+")
-_COUNTER = re.compile(r"\D{0,10}(?:\d{1,9}[-._:])?(\d{1,9})[.)]?")
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-_SAMPLE_WORDS = 20_000
-_SPELLER = Speller()
-_AS_TEXTS = "If each row holds a text, choose the format csv and name its column with text_field."
-_CHOOSE = "If another column has the tags, name it with the setting 'column'."
 
 
 class TaggerOutputError(FormatError):
@@ -94,6 +87,12 @@ class ReadContext:
     tagset: Collection[str] = ()
     """The tags that the model has in its main layer."""
     as_: ReadAs | None = None
+    format: str | None = None
+    """This and the options below are as the user gave them to `Reading`."""
+    word_column: str | None = None
+    tag_column: str | None = None
+    sheet: str | None = None
+    main_text: bool = False
     counts: dict[str, int | None] = field(default_factory=dict)
     """How often each warning has applied."""
 
@@ -111,6 +110,10 @@ class ReadContext:
         """The other layers of tags, which are read where the file leaves no doubt."""
         stored = self.settings.stored_layers
         return [layer for layer in stored if layer.is_tagged and layer != self.tag_layer]
+
+    @property
+    def has_own_layers(self) -> bool:
+        return any(layer.name not in BUILT_IN_LAYERS for layer in self.settings.stored_layers)
 
     @property
     def reads_syntax(self) -> bool:
@@ -163,6 +166,16 @@ class ReadContext:
 def weight(sentence: "Draft | Sentence") -> int:
     """Say about how many words' worth of memory a sentence takes."""
     return len(sentence.forms) + len(sentence.comments) + 1
+
+
+def open_reading(name: str, cause: str, readings: Mapping[str, str]) -> FormatError:
+    """Refuse a file that can be read in several ways. `readings` describes each, by its options."""
+    listed = "".join(f"\n  {options}  ({reading})" for options, reading in readings.items())
+    option, _, value = next(iter(readings), "").partition(" --")[0].partition(" ")
+    spelled = f"{option[2:].replace('-', '_')}={value}"
+    return FormatError(
+        name, None, f"{cause}{listed}\nIn Python or over HTTP: {spelled}, and so on."
+    )
 
 
 def endless(name: str, line: int) -> FormatError:
@@ -708,64 +721,3 @@ def _respell(drafts: Sequence[Draft], layer: str, spelled: Mapping[str, str | No
     for draft in drafts:
         if layer in draft.layers:
             draft.layers[layer] = [tag and spelled[tag] for tag in draft.layers[layer]]
-
-
-def check_plausible(drafts: Iterable[Draft], context: ReadContext) -> None:
-    """Refuse a reading that makes no sense, whatever the format, and name the likely cause."""
-    words = list(islice(chain.from_iterable(map(_words, drafts)), _SAMPLE_WORDS))
-    labelled = [(form, tag) for form, tag in words if tag is not None]
-    cause = _fault_of_words([form for form, _ in words])
-    if not cause and labelled and context.settings.column is None:
-        cause = _fault_of_tags(labelled)
-    if cause:
-        raise FormatError(context.name, None, cause)
-
-
-def resembles(form: str, lemma: str) -> bool:
-    """Tell whether a value could be a word's lemma, by their first letters."""
-    one, other = (_SPELLER.bare(word[:20]) for word in (form, lemma))
-    return one == other or (not lemma.isupper() and len(one) > 2 and one[:3] == other[:3])
-
-
-def _words(draft: Draft) -> Iterator[tuple[str, str | None]]:
-    return zip(draft.forms, draft.layers.get(UNNAMED) or repeat(None), strict=False)
-
-
-def _fault_of_words(forms: Sequence[str]) -> str | None:
-    counts = [int(found[1]) if (found := _COUNTER.fullmatch(form)) else None for form in forms]
-    steps = sum(None not in (a, b) and b == (a or 0) + 1 for a, b in pairwise(counts))
-    if steps >= 2 and 3 * steps > len(forms) > 10 * counts.count(None):
-        return (
-            f"The words would be {', '.join(map(quoted, forms[:3]))}, which count up, so they are "
-            "probably row numbers or ids. Give the file a header that names its columns, such as "
-            "id, word and tag."
-        )
-    if 2 * sum(form.count(" ") >= 2 for form in forms) > len(forms):
-        longest = max(forms[:10], key=len)
-        return f"The words would be whole sentences, such as {quoted(longest)}. {_AS_TEXTS}"
-    return None
-
-
-def _fault_of_tags(labelled: Sequence[tuple[str, str]]) -> str | None:
-    forms, tags = {form for form, _ in labelled}, {tag for _, tag in labelled}
-    if are_upos(tags) or are_entities(tags):
-        return None
-    example = f"{quoted(labelled[0][1])} for {quoted(labelled[0][0])}"
-    spaces = 1 if len(tags) == len(labelled) > 1 else 2
-    phrases = sum(tag.count(" ") >= spaces and not tag.isupper() for _, tag in labelled)
-    if 2 * phrases > len(labelled):
-        return f"The tags would be whole sentences, such as {example}. {_AS_TEXTS}"
-    if len(forms) >= 3 and 2 * sum(resembles(*pair) for pair in set(labelled)) > len(forms):
-        return f"The tags would be lemmas or spellings of the words, such as {example}. {_CHOOSE}"
-    are_many = len(tags) > 0.8 * len(forms)
-    if all(map(_NUMBER.fullmatch, tags)) and (len(tags) > 100 or (are_many and len(tags) >= 8)):
-        return f"The tags would be counts, scores or offsets, such as {example}. {_CHOOSE}"
-    are_words = 2 * sum(tag[3:].islower() and tag.isalpha() for tag in tags) > len(tags)
-    fewest = 20 if len(tags) >= len(forms) else 60
-    if are_many and len(tags) >= (8 if are_words else fewest):
-        return (
-            f"There would be {len(tags):,} different tags for {len(forms):,} different words, such "
-            f"as {example}. They are probably lemmas, translations or ids, or the columns are the "
-            f"other way round. {_CHOOSE}"
-        )
-    return None

@@ -25,6 +25,7 @@ FEATURES = ("feats", "features", "morph", "morphology")
 ENTITY = ("ner", "nertag", "nertags", "nerlabels", "ne", "entity", "iob", "iob2", "bio", "biotags")
 TAG = ("tag", "tags", "label", "labels", "class", "ετικετα", "etiket")
 LABELS = UPOS + POS + XPOS + ENTITY + TAG
+ANY = frozenset(WORD + LEMMA + SENTENCE + DOCUMENT + ID + TEXT + FEATURES + LABELS)
 _LIKELY = {
     "morphology": UPOS + TAG + POS,
     "upos": UPOS + POS + TAG,

@@ -1,5 +1,6 @@
 """The running text of a web page: its blocks as paragraphs, without menus or code."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -7,17 +8,16 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from geiton.document import Document
-from geiton.errors import LimitError
+from geiton.errors import FormatError, LimitError, MissingExtraError
 from geiton.formats import drafts
 from geiton.formats.drafts import ReadContext
+from geiton.limits import MAX_RECORD_CHARACTERS
 
 MAX_NESTING = 5_000
 MAX_ELEMENTS = 1_000_000
 
-_UNREAD = (
-    "script, style, noscript, template, svg, math, iframe, object, nav, select, button, textarea, "
-    "rt, [hidden], [role=navigation]"
-)
+_CODE = ["script", "style", "noscript", "template", "svg", "math", "iframe", "object"]
+_UNREAD = "nav, select, button, textarea, rt, [hidden], [role=navigation]"
 _BLOCK = re.compile(
     "address|article|aside|blockquote|caption|center|d[dlt]|details|div|fieldset|figcaption|"
     "figure|footer|form|h[1-6r]|header|legend|li|main|[ou]l|p|pre|section|summary|table|t[dhr]"
@@ -29,19 +29,55 @@ _TAG = re.compile(r"<(/?)([A-Za-z][^\s/<>]*)")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 
 
+def as_declared(context: ReadContext) -> bytes:
+    """Give a page in UTF-8. One that is so already has often kept an old declaration."""
+    data = context.source.seekable().read(4 * MAX_RECORD_CHARACTERS + 4)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data
+    try:
+        data.decode()
+    except UnicodeError:
+        _check_nesting(data.decode("latin-1"))
+        data = LexborHTMLParser(data, encoding=True).raw_html
+        warning = "Bytes that are not of the page's declared encoding were read as U+FFFD."
+        context.warn(warning, data.count("\ufffd".encode()))
+    return data
+
+
 def read(context: ReadContext) -> Iterator[Document]:
-    page = drafts.unnamed_document(context.name)
-    return drafts.of_text(page, [text_of(context.source.whole())], context.tokenizer)
-
-
-def text_of(page: str) -> str:
-    """Give the text of a page's body, with an empty line around each block."""
+    page = context.source.whole()
     _check_nesting(page)
-    body = LexborHTMLParser(page).body
-    if body is None:
-        return ""
-    unread = {node.mem_id for node in body.css(_UNREAD)}
-    return "".join(_pieces(body, unread))
+    text, unread = _text_of(page)
+    context.warn("Words in menus, forms and hidden elements were left out.", unread)
+    if context.main_text:
+        words, (text, _) = len(text.split()), _text_of(_main_part(page, context.name))
+        context.warn(
+            "Words outside the main text were left out.", max(words - len(text.split()), 0)
+        )
+    return drafts.of_text(drafts.unnamed_document(context.name), [text], context.tokenizer)
+
+
+def _main_part(page: str, name: str) -> str:
+    """Cut a page down to its article. trafilatura's `extract` works offline."""
+    try:
+        from trafilatura import extract
+    except ImportError:
+        raise MissingExtraError("Finding a page's main text", "main-text") from None
+    # Parsed as a browser would, since trafilatura takes only whole pages.
+    found = extract(LexborHTMLParser(page).html, output_format="html", include_comments=False)
+    if found is None:
+        raise FormatError(name, None, "No main text was found in it. Read it without --main-text.")
+    return str(found)
+
+
+def _text_of(page: str) -> tuple[str, int]:
+    """Give a body's text, with an empty line around each block, and the number of unread words."""
+    parser = LexborHTMLParser(page)
+    parser.strip_tags(_CODE, recursive=True)
+    if (body := parser.body) is None:
+        return "", 0
+    text = "".join(_pieces(body, {node.mem_id for node in body.css(_UNREAD)}))
+    return text, max(len("".join(_pieces(body, set())).split()) - len(text.split()), 0)
 
 
 def _pieces(body: LexborNode, unread: set[int]) -> Iterator[str]:

@@ -64,6 +64,8 @@ _ALL = (
         has_records=True,
     ),
     Format("csv", "A table of texts", (".csv", ".tsv"), "tables:read", has_records=True),
+    Format("xlsx", "An Excel workbook", (".xlsx",), "tables:read", has_records=True),
+    Format("parquet", "Parquet", (".parquet",), "records:read_json", has_records=True),
     Format("vertical", "Vertical text", (".vrt", ".vert"), "columns:read_vertical"),
     Format("slashed", "Text with word/TAG", (), "columns:read_slashed"),
     Format("webanno", "WebAnno TSV 3", (), "webanno:read"),
@@ -85,6 +87,14 @@ class ReadOptions(TypedDict, total=False):
     labels: bool
     text_field: str | None
     id_field: str | None
+    word_column: str | int | None
+    """The column of a table's words, by its heading or its number from 1."""
+    tag_column: str | int | None
+    """The column of their tags, likewise. For this file, it overrides the setting `column`."""
+    sheet: str | None
+    """The name of a workbook's sheet."""
+    main_text: bool
+    """Whether to keep only the main text of a web page. It needs the extra `main-text`."""
     layer: str | None
     """The layer of a file's tags, where the file does not say. By default their spelling tells."""
     tagset: Collection[str]
@@ -153,7 +163,9 @@ def whole_documents(parts: Iterable[Document]) -> Iterator[Document]:
 class Reading:
     """One pass through a file. Take its `documents` or `parts`, then its `inspection`.
 
-    Without a `format`, the file's name and first lines decide. `tokenizer` cuts raw text. Without
+    Without a `format`, a signature, the file's ending or its header decides, and a file that they
+    leave open is refused with the options for each likely reading.
+    `tokenizer` cuts raw text. Without
     `labels`, every word is left unlabelled, and memory does not grow with the file. `text_field`
     and `id_field` name fields of JSON records or columns of a table. A bad record stops the
     reading, unless `skip_bad` is set; `on_skip` is then called with each.
@@ -179,6 +191,10 @@ class Reading:
         labels: bool = True,
         text_field: str | None = None,
         id_field: str | None = None,
+        word_column: str | int | None = None,
+        tag_column: str | int | None = None,
+        sheet: str | None = None,
+        main_text: bool = False,
         layer: str | None = None,
         tagset: Collection[str] = (),
         as_: ReadAs | None = None,
@@ -189,17 +205,11 @@ class Reading:
         if as_ not in (None, *READ_AS):
             raise InvalidInputError(f"A file is read as {' or as '.join(READ_AS)}, not as {as_!r}.")
         source = self.source = TextSource(data, name, encoding, max_bytes)
-        endings = {ending: each.name for each in REGISTRY.values() for ending in each.endings}
-        try:
-            format = format or detection.detect(source, endings, text_field)
-        except LimitError as error:
-            raise FormatError(name, None, str(error)) from error
-        if format not in REGISTRY:
+        if format and format not in REGISTRY:
             choices = ", ".join(FORMATS)
             raise InvalidInputError(f"{format!r} is not a format. Choose from {choices}.")
         if layer and not settings.layer(layer).is_tagged:
             layer = None  # A file's tags are never its lemmas or its syntax.
-        self.format = REGISTRY[format]
         self._skip_bad, self._on_skip = skip_bad, on_skip
         load = cache(lambda: tokenizer or Tokenizer.default(settings.language))
         self._context = ReadContext(
@@ -213,7 +223,17 @@ class Reading:
             layer,
             tagset,
             as_,
+            format=None if format in ("xlsx", "parquet") else format,  # Their signatures tell.
+            word_column=None if word_column is None else str(word_column),
+            tag_column=None if tag_column is None else str(tag_column),
+            sheet=sheet,
+            main_text=main_text,
         )
+        by_ending = next((f.name for f in REGISTRY.values() if source.ending in f.endings), None)
+        try:
+            self.format = REGISTRY[detection.prepare(self._context, by_ending, encoding)]
+        except LimitError as error:
+            raise FormatError(name, None, str(error)) from error
         self._found = Inspection(self.format.name, settings.task)
         self._layers: Counter[str] = Counter()
         self._suggestions: Counter[str] = Counter()

@@ -1,15 +1,16 @@
-"""Separated values: finding a file's separator, and splitting its lines into cells."""
+"""Separated values: splitting a file's lines into cells."""
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from geiton.limits import MAX_RECORD_CHARACTERS
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
+if TYPE_CHECKING:
+    from _csv import Reader
 
-_SAMPLE_ROWS = 200
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
 
 
 class Dialect(NamedTuple):
@@ -19,7 +20,7 @@ class Dialect(NamedTuple):
     is_quoted: bool = True
     """Whether quotation marks enclose cells, as in CSV, or are characters like any other."""
 
-    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+    def reader(self, lines: Iterable[str]) -> "Reader":
         """Give a `csv.reader` of the lines. A quoted cell may run over several of them."""
         return csv.reader(
             (line + "\n" for line in lines),
@@ -41,51 +42,43 @@ class Dialect(NamedTuple):
             return []
 
 
-class Sample(NamedTuple):
-    """A file's first rows in one dialect, and how well that fits them."""
-
-    dialect: Dialect
-    rows: list[list[str]]
-    width: int
-    """The commonest number of cells in the rows that have several; 1 if none has."""
-    fitting: int
-    """The number of rows that have several cells, and just so many."""
+TABS = Dialect("\t", is_quoted=False)
 
 
-def sniff(
-    lines: Sequence[str], dialects: Iterable[Dialect], *, multiline: bool = False, cut: bool = False
-) -> list[Sample]:
-    """Rank dialects by how many of the `lines` they split evenly. In a tie, the earlier wins.
+class Row(NamedTuple):
+    line: int
+    """The number of its last line."""
+    cells: list[str]
 
-    With `multiline`, a quoted cell may hold line breaks. `cut` says that the file goes on after
-    the lines. Unlike `csv.Sniffer`, this allows for titles, and for `"` or `,` as a word.
 
-        sniff(["a;1,5;X", "b;2;Y"], map(Dialect, ",;"))[0].dialect.separator  # ';'
+def commonest_width(rows: Iterable[Sequence[str]]) -> tuple[int, int]:
+    """Give the commonest number of cells in rows that have several, or 1, and how many have it."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return widths.most_common(1)[0] if widths else (1, 0)
+
+
+def first_rows(lines: Sequence[tuple[int, str]], dialect: Dialect) -> tuple[Dialect, list[Row]]:
+    """Split numbered lines into rows of stripped cells, without empty rows or badly quoted ones.
+
+    Many programs write tabs without quoting, so that dialect is returned if quoting makes no sense.
     """
-    samples = []
-    for dialect in dialects:
-        if multiline:
-            dialect, rows = _first_rows(lines, dialect, cut)
-        else:
-            rows = list(map(dialect.split, lines))
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        [(width, fitting)] = widths.most_common(1) or [(1, 0)]
-        samples.append(Sample(dialect, rows, width, fitting))
-    return sorted(samples, key=lambda sample: -sample.fitting)
-
-
-def _first_rows(
-    lines: Sequence[str], dialect: Dialect, cut: bool
-) -> tuple[Dialect, list[list[str]]]:
-    rows: list[list[str]] = []
-    try:
-        for row in dialect.reader(lines):
-            if any(map(str.strip, row)):
-                rows.append(row)
-            if len(rows) == _SAMPLE_ROWS:
-                break
-    except csv.Error as error:
-        # Many programs write TSV without quoting, so a text may begin with a quotation mark.
-        if dialect == Dialect("\t") and not (cut and "end of data" in str(error)):
-            return _first_rows(lines, Dialect("\t", is_quoted=False), cut)
-    return dialect, rows
+    rows = []
+    if not dialect.is_quoted:
+        rows = [Row(number, dialect.split(line)) for number, line in lines]
+    else:
+        reader = dialect.reader(line for _, line in lines)
+        while reader.line_num < len(lines):
+            start = reader.line_num
+            try:
+                cells = next(reader)
+            except csv.Error:
+                # The sample may end inside a quoted cell.
+                is_cut = reader.line_num == len(lines) and start > len(lines) // 2 > 10
+                if dialect.separator == "\t" and not is_cut:
+                    return first_rows(lines, TABS)
+                continue
+            if dialect.separator == "\t" and any(cell[:1] == "\t" for cell in cells):
+                return first_rows(lines, TABS)  # The word " has opened a cell.
+            rows.append(Row(lines[reader.line_num - 1][0], cells))
+    stripped = (Row(line, list(map(str.strip, cells))) for line, cells in rows)
+    return dialect, [row for row in stripped if any(row.cells)]

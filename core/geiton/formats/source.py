@@ -13,6 +13,8 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import IO, Any
 
+from more_itertools import peekable
+
 from geiton.errors import FormatError, InvalidInputError, LimitError
 from geiton.limits import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS, MAX_UNPACKED_UPLOAD_BYTES
 
@@ -28,20 +30,38 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
-_BINARY_KINDS = {
-    rb"%PDF-": "a PDF file",
-    rb"PK\x03\x04": "a ZIP archive, or an Office or OpenDocument file",
-    rb"\xd0\xcf\x11\xe0": "a Word or Excel file",
-    rb"PAR1[\x00-\x1f]": "a Parquet file",
-    rb"SQLite format 3\x00": "an SQLite database",
-    rb"(?s:.{257})ustar[\x00 ]": "a tar archive",
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
+_CONTAINERS = {
+    "xlsx": rb"(?s)PK\x03\x04.*xl/(work|_rels|theme|styles|shared)",
+    "parquet": rb"PAR1[\x00-\x1f]",
 }
+_SAVE_AS = "Save a document as plain text, and a sheet as .xlsx or CSV."
+_SPACY_TO_JSON = (
+    "import json, sys, spacy; [print(json.dumps(d.to_json())) for d in "
+    "spacy.tokens.DocBin().from_disk(sys.argv[1]).get_docs(spacy.vocab.Vocab())]"
+)
+_BINARY_KINDS = {
+    rb"%PDF-": ("a PDF file", "Extract its text, as with Poppler's `pdftotext FILE out.txt`."),
+    rb"x\x9c": (
+        "zlib data, as a spaCy .spacy file is",
+        f'spaCy can write that as JSON Lines: `python -c "{_SPACY_TO_JSON}" FILE > out.jsonl`.',
+    ),
+    _CONTAINERS["xlsx"]: ("an Excel workbook", "Save the sheet as CSV."),
+    _CONTAINERS["parquet"]: ("a Parquet file", "Save it as CSV."),
+    rb"PK\x03\x04": (
+        "a ZIP archive, or a Word or OpenDocument file",
+        f"{_SAVE_AS} Unpack an archive.",
+    ),
+    rb"\xd0\xcf\x11\xe0": ("an old or encrypted Word or Excel file", _SAVE_AS),
+    rb"SQLite format 3\x00": ("an SQLite database", "Export the texts as CSV."),
+    rb"(?s:.{257})ustar[\x00 ]": ("a tar archive", "Unpack it."),
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": ("a picture", "Extract its text with an OCR program."),
+}
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Codecs for host names and Python source. The first two also take quadratic time.
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 _NAME_THE_ENCODING = (
     "Save the file as UTF-8, or name its encoding with the option encoding= (--encoding on the "
-    "command line), such as windows-1253, iso-8859-7 or utf-16."
+    "command line), such as windows-1253 or iso-8859-7."
 )
 
 
@@ -62,10 +82,43 @@ class TextSource:
         if max_bytes is None and not _is_local(file):
             max_bytes = MAX_UNPACKED_UPLOAD_BYTES
         self.name, self.max_bytes = name, max_bytes
+        self.ending = unpacked_name(name).suffix.lower()
         self.unpacked_bytes = 0
         """The size of compressed data that has a limit, once reading has begun."""
-        self._unread = _decoded(self._unpacked(file), name, encoding)
+        self._file, self._blocks = file, peekable(self._unpacked(file))
+        self._unread = _decoded(self._blocks, name, encoding)
         self._sampled: deque[str] = deque()
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, unpacked."""
+        return self._blocks.peek(b"")
+
+    @cached_property
+    def container(self) -> str | None:
+        """`xlsx` or `parquet`, for a file whose text has to be taken out of it."""
+        return next((n for n, magic in _CONTAINERS.items() if re.match(magic, self.head)), None)
+
+    def seekable(self) -> IO[bytes]:
+        """Give all the bytes, for a library that reads them itself. `replace` comes next."""
+        if _is_local(file := self._file) and file.seekable():
+            place = file.tell()
+            file.seek(0)
+            is_plain = file.read(len(self.head)) == self.head
+            file.seek(0 if is_plain else place)
+            if is_plain:
+                return file
+        return io.BytesIO(b"".join(self._blocks))
+
+    def replace(self, blocks: Iterable[bytes]) -> None:
+        """Read these blocks of UTF-8 in place of the file."""
+        self._unread = _decoded(filter(None, blocks), self.name, None)
+
+    def count_unpacked(self, size: int) -> None:
+        self.unpacked_bytes += size
+        if self.max_bytes is not None and self.unpacked_bytes > self.max_bytes:
+            subject = f"The unpacked size of {self.name}"
+            raise LimitError(subject, None, self.max_bytes, "Split the file.")
 
     @cached_property
     def sample(self) -> str:
@@ -114,10 +167,6 @@ class TextSource:
                     file = self._opened(unpack, block, file)
                     block = file.read(_READ_BYTES)
                     break
-            for magic, kind in _BINARY_KINDS.items():
-                if re.match(magic, block):
-                    cause = f"This is {kind}, not text. Unpack it, or save it as plain text or CSV."
-                    raise FormatError(self.name, 1, cause)
             while block:
                 yield block
                 block = file.read(_READ_BYTES)
@@ -131,10 +180,7 @@ class TextSource:
         packed = head + rest.read()
         measured = unpack(io.BytesIO(packed))
         while block := measured.read(_READ_BYTES):
-            self.unpacked_bytes += len(block)
-            if self.unpacked_bytes > self.max_bytes:
-                subject = f"The unpacked size of {self.name}"
-                raise LimitError(subject, None, self.max_bytes, "Split the file.")
+            self.count_unpacked(len(block))
         return unpack(io.BytesIO(packed))
 
 
@@ -180,8 +226,13 @@ class _Rewound(io.RawIOBase):
 
 def _decoded(blocks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[str]:
     """Decode piece by piece. No piece but the last ends amid a line break."""
+    unread = peekable(blocks)
+    head = unread.peek(b"")
+    for magic, (kind, way_out) in _BINARY_KINDS.items():
+        if re.match(magic, head):
+            raise FormatError(name, 1, f"This is {kind}, not text. {way_out}")
+    encoding = encoding or ("utf-16" if head.startswith(_UTF_16_MARKS) else None)
     decoder, line, held, is_first = _decoder(encoding), 1, "", True
-    unread = iter(blocks)
     while True:
         block = next(unread, b"")
         try:

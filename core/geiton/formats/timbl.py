@@ -9,7 +9,7 @@ from operator import eq
 from typing import NamedTuple
 
 from geiton.errors import FormatError, InvalidInputError, LimitError, counted, quoted
-from geiton.formats.separators import Dialect, Sample, sniff
+from geiton.formats.separators import Dialect, commonest_width
 from geiton.formats.source import decode, numbered_lines
 
 SEPARATORS = {"C4.5": ",", "Columns": " ", "Tabbed": "\t", "ARFF": ",", "Semicolons": ";"}
@@ -80,12 +80,12 @@ def _guess(sample: list[str]) -> str:
     if any(line.strip().lower().startswith(("@relation ", "@attribute ")) for line in sample):
         return "ARFF"
 
-    def fit(found: Sample) -> tuple[int, int]:
-        cells = (cell.strip(" \t") for row in found.rows if len(row) > 1 for cell in row)
-        return found.fitting, sum(cell not in ("", ",", ";") for cell in cells)
+    def fit(name: str) -> tuple[int, int]:
+        rows = list(map(_DIALECTS[name].split, sample))
+        cells = (cell.strip(" \t") for row in rows if len(row) > 1 for cell in row)
+        return commonest_width(rows)[1], sum(cell not in ("", ",", ";") for cell in cells)
 
-    names = {dialect: name for name, dialect in _DIALECTS.items() if name != "ARFF"}
-    return names[max(sniff(sample, names), key=fit).dialect]
+    return max((name for name in _DIALECTS if name != "ARFF"), key=fit)
 
 
 def _cells(line: str, format: str) -> list[str]:

@@ -98,8 +98,11 @@ MODEL = click.Path(path_type=Path)
 """A model file, or the name of a ready model, which a folder may have too."""
 MAX_RAW_WORDS = 2_000_000
 
-_RAW_FORMATS = ("text", "html", "csv", "jsonl")
-_READER_OPTIONS = ("format", "encoding", "text_field", "id_field", "skip_bad")
+_RAW_FORMATS = ("text", "html", "csv", "jsonl", "xlsx", "parquet")
+_READER_OPTIONS = (
+    *("format", "encoding", "text_field", "id_field", "skip_bad"),
+    *("word_column", "tag_column", "sheet", "main_text"),
+)
 
 
 class LayerNames(click.ParamType[list[str]]):
@@ -222,6 +225,10 @@ class Reader:
     encoding: str | None = None
     text_field: str | None = None
     id_field: str | None = None
+    word_column: str | None = None
+    tag_column: str | None = None
+    sheet: str | None = None
+    main_text: bool = False
     skip_bad: bool = False
     layer: str | None = None
     as_: ReadAs | None = None
@@ -248,6 +255,10 @@ class Reader:
                 labels=labels,
                 text_field=self.text_field,
                 id_field=self.id_field,
+                word_column=self.word_column,
+                tag_column=self.tag_column,
+                sheet=self.sheet,
+                main_text=self.main_text,
                 layer=self.layer,
                 as_=self.as_,
                 skip_bad=self.skip_bad,
@@ -333,13 +344,17 @@ def text_options(command: Command) -> Command:
     @click.option(
         "--format",
         type=click.Choice(FORMATS, case_sensitive=False),
-        help="The input's format.  [default: told from its name and first lines]",
+        help="The input's format.  [default: told by its signature, ending or header]",
     )
     @click.option("--encoding", metavar="NAME", help="Such as windows-1253.  [default: utf-8]")
     @click.option(
         "--text-field", metavar="F", help="The field or column with the text (JSON, CSV)."
     )
     @click.option("--id-field", metavar="F", help="The field or column with the id (JSON, CSV).")
+    @click.option("--word-column", metavar="C", help="The column of words: a heading or a number.")
+    @click.option("--tag-column", metavar="C", help="The column of their tags, in these files.")
+    @click.option("--sheet", metavar="NAME", help="The sheet of an Excel workbook.")
+    @click.option("--main-text", is_flag=True, help="Keep only the main text of a web page.")
     @click.option("--skip-bad", is_flag=True, help="Name a bad record and go on, rather than stop.")
     @functools.wraps(command)
     def with_reader(*args: Any, **options: Any) -> Any:

@@ -170,7 +170,7 @@ class SentencesField(fields.Field[list[list[str]]]):
 
 
 class FileOptionsSchema(Schema):
-    format = choice(FORMATS, "By default the file's name decides, or else its content.")
+    format = choice(FORMATS, "By default a signature, the file's ending or its header decides.")
     encoding = fields.Str(
         validate=validate.Length(1, 40), metadata=about("UTF-8 by default.", "utf-8")
     )
@@ -182,6 +182,18 @@ class FileOptionsSchema(Schema):
         validate=validate.Length(1, 100),
         metadata=about("The field or column that holds a record's id.", "id"),
     )
+    word_column = fields.Str(
+        validate=validate.Length(1, 100),
+        metadata=about("The column of a table's words: its heading, or its number from 1."),
+    )
+    tag_column = fields.Str(
+        validate=validate.Length(1, 100),
+        metadata=about("The column of their tags. It overrides the model's `column`."),
+    )
+    sheet = fields.Str(
+        validate=validate.Length(1, 100), metadata=about("The name of an Excel workbook's sheet.")
+    )
+    main_text = fields.Bool(metadata=about("Keep only the main text of a web page."))
     layer = layer("The layer of a file's tags, where neither a header nor their spelling tells.")
     as_ = choice(
         READ_AS,

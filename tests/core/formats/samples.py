@@ -1,14 +1,20 @@
+import io
+import re
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import openpyxl
+from more_itertools import chunked
 
 from geiton import formats
 from geiton.formats.output import TaggedDocument
 from geiton.results import Analysis, Prediction
 from geiton.settings import Settings
+from tests.needs import package
 
 TREEBANK = """\
 # newdoc id = ταξίδι
@@ -40,6 +46,29 @@ def read(text, name="corpus.conllu", *, options=None, **settings):
 
 def read_tagged(text, name="tagged.conllu", **settings):
     return read(text, name, options={"as_": "labels"}, **settings)
+
+
+def offered(refusal):
+    """Give each reading that a refusal lists, as the command's options and as keywords."""
+    lines = re.findall(r"^  (--.+?)  \(", refusal, re.MULTILINE)
+    pairs = {line: chunked(shlex.split(line), 2) for line in lines}
+    return {line: {k[2:].replace("-", "_"): v for k, v in own} for line, own in pairs.items()}
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def parquet(columns, **metadata):
+    table = package("pyarrow").table(columns, metadata=metadata)
+    package("pyarrow.parquet").write_table(table, file := io.BytesIO())
+    return file.getvalue()
 
 
 def unmarked(text):

@@ -113,7 +113,7 @@ def test_bare_entity_labels_become_iob2():
         (COMMAS.replace('""""', '"'), {}, "line 5: A quotation mark is not closed"),
         (TABS.replace("DET", "DT"), {"task": "entities"}, "line 1: 'DT' is not an entity tag"),
         ("word\ttag\n" + TABS, {"column": "ner"}, "no column of tags called 'ner'.*'tag'"),
-        ("cats\tNNS\tcat\n", {}, "could be in column 2 or 3"),
+        ("cats\tNNS\tPL\n", {}, "could be in column 2 or 3"),
         ("και\tCCONJ\n" * 2_001, {}, "line 1: .* limit of 2,000.* empty line"),
         ("a," * 600, {}, "number of columns is 601, over the limit of 500"),
     ],

@@ -67,7 +67,9 @@ def test_the_fields_can_be_named():
     [found] = documents(text, "a.csv", text_field="Abstract", id_field="key")
     assert texts([found]) == [("x7", ["Η γάτα τρώει ψάρι."])]
     assert found.metadata == {"title": "Η γάτα του Γιάννη"}
-    with pytest.raises(FormatError, match=r"which field holds the text.*'title', 'abstract'"):
+    with pytest.raises(
+        FormatError, match=r"(?s)'title', 'abstract'.*--text-field 2.*--text-field 3"
+    ):
         documents(text, "a.csv")
     with pytest.raises(FormatError, match=r"no field 'body'.*'key', 'title'"):
         documents(text, "a.csv", text_field="body")

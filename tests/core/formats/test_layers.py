@@ -211,7 +211,7 @@ def test_a_faulty_layer_is_left_out_with_a_warning_unless_it_was_asked_for(forma
     text = FILES[format].replace("B-PER", "B-PER\\u0007" if format == "jsonl" else "B-PER\a")
     found = formats.inspect(text.encode(), "a.txt", Settings())
     assert "entities" not in found.layers
-    assert "labels of the layer entities were not read. a.txt, line" in found.warnings[0]
+    assert "labels of the layer entities were not read. a.txt, line" in found.warnings[-1]
     with pytest.raises(FormatError, match="control character"):
         layers(text, layers=("morphology", "entities"))
 

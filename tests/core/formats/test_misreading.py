@@ -243,12 +243,6 @@ REFUSED = [
     ("1→Anna→B-PER→O / 2→in→O→O / 3→Bonn→ask Eleni→O", "line 3: 'ask Eleni' is not an entity"),
     ("[Anna](PER) left [Bonn](LOC)", "labels in brackets"),
     ('{"tokens": ["Anna"], "entities": [{"start": 0, "end": 1}]}', "need the record's text"),
-    ("α→Καλημέρα κόσμε / β→Καλό βράδυ / γ→Καλή νύχτα", "whole sentences"),
-    ("1→NOUN / 2→VERB / 3→DET / 4→NOUN", "count up"),
-    (" / ".join(f"{word}→{n * 7}" for n, word in enumerate(WORDS)), "counts, scores"),
-    (" / ".join(f"{word}ς→{word}" for word in WORDS), "lemmas"),
-    (" / ".join(f"{a}{b}→{b}{a}" for a in WORDS[:5] for b in WORDS[5:]), "45 different tags"),
-    ("Anna,12,Bonn / Eleni,14,Patra / Nikos,9,Volos / Mia,3,Kos", "a table, or other data"),
     ("Dogs/NNS bark/VBP very loudly/RB ./.", "'very' has no tag"),
 ]
 
@@ -261,7 +255,7 @@ def test_what_cannot_be_read_rightly_is_refused_by_name(text, cause):
 
 
 def test_texts_forced_into_columns_are_refused():
-    with pytest.raises(FormatError, match=r"whole sentences.*format csv"):
+    with pytest.raises(FormatError, match="--format csv --text-field 2"):
         read("a7,Η γάτα τρώει ψάρι.\n", "a.csv", options={"format": "columns"})
 
 

@@ -1,9 +1,16 @@
+import re
+import shlex
+import socket
+import subprocess
+import sys
+
 import pytest
 
 from geiton import formats
-from geiton.errors import FormatError, InvalidInputError
+from geiton.errors import FormatError, InvalidInputError, MissingExtraError
 from geiton.settings import Settings
-from tests.core.formats.samples import TREEBANK, read
+from tests.core.formats.samples import TREEBANK, contents, read
+from tests.needs import package
 
 PAGE = """<!DOCTYPE html><html><head><title>Νέα</title><style>p {color: red}</style></head>
 <body><nav><a href="/">Αρχική</a></nav><h1>Ο καιρός</h1><script>let x = "<p>";</script>
@@ -48,12 +55,11 @@ def test_an_empty_file_has_no_sentences(format):
     assert read("\ufeff\n", options={"format": format}) == []
 
 
-@pytest.mark.parametrize("encoding", ["windows-1253", "iso-8859-7", "utf-16"])
+@pytest.mark.parametrize("encoding", ["windows-1253", "iso-8859-7", "utf-16-le"])
 def test_another_encoding_is_read_only_when_named(encoding):
     data = "Hello.\nΗ γάτα.".encode(encoding)
     assert formats.read(data, "a.txt", Settings(), encoding=encoding)[1].text == "Η γάτα."
-    line = 1 if encoding == "utf-16" else 2
-    with pytest.raises(FormatError, match=f"a.txt, line {line}: .*encoding="):
+    with pytest.raises(FormatError, match=r"a.txt, line 2: .*encoding="):
         formats.read(data, "a.txt", Settings())
 
 
@@ -66,6 +72,79 @@ def test_an_unknown_encoding_is_refused(encoding):
 def test_a_binary_file_is_refused():
     with pytest.raises(FormatError, match=r"a.docx, line 1: .* not text"):
         formats.read(b"PK\x03\x04\x14\x00", "a.docx", Settings())
+
+
+def test_a_pdf_is_refused_by_name():
+    with pytest.raises(FormatError, match=r"a PDF file.*pdftotext"):
+        formats.read(b"%PDF-1.7\n", "a.pdf", Settings())
+
+
+@pytest.mark.slow
+def test_a_spacy_file_is_refused_with_a_command_that_converts_it(tmp_path):
+    spacy, path = package("spacy"), tmp_path / "train.spacy"
+    doc = spacy.tokens.Doc(spacy.vocab.Vocab(), ["Η", "Άννα"], ents=["O", "B-PER"])
+    spacy.tokens.DocBin(docs=[doc]).to_disk(path)
+    with pytest.raises(FormatError, match=r"spaCy \.spacy file") as refusal:
+        formats.read_file(path, Settings())
+    command = shlex.split(re.search("`python (.*) FILE", str(refusal.value))[1])
+    lines = subprocess.run([sys.executable, *command, path], capture_output=True, check=True).stdout
+    assert contents(formats.read(lines, "out.jsonl", Settings())) == [
+        [("Η", "O"), ("Άννα", "B-PER")]
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "text",
+    ["Η γάτα.", TREEBANK, PAGE, 'id\ttext\r\n1\t"Ναι,\nείπε."\r\n', "Η\tDET\r\n"],
+    ids=range(5),
+)
+def test_utf_16_is_known_by_its_byte_order_mark(text, encoding):
+    for name in ("a.txt", "a.html") if text == PAGE else ("a.txt",):
+        assert formats.read(f"\ufeff{text}".encode(encoding), name, Settings()) == read(text, name)
+
+
+@pytest.mark.parametrize("name", ["page.html", "page"])
+@pytest.mark.parametrize(
+    ("declared", "encoding"),
+    [
+        ('<meta charset="windows-1253">', "cp1253"),
+        ('<meta http-equiv="Content-Type" content="text/html; charset=ISO-8859-7">', "iso-8859-7"),
+        ('<meta charset="windows-1253">', "utf-8"),
+    ],
+)
+def test_a_page_is_read_in_the_encoding_that_it_declares(declared, encoding, name):
+    data = f"<html><head>{declared}</head><p>Άλλη γάτα.".encode(encoding)
+    assert formats.read(data, name, Settings())[0].text == "Άλλη γάτα."
+
+
+def test_a_page_that_declares_no_encoding_is_utf_8_unless_one_is_named():
+    data = "<html><p>Η γάτα.".encode("cp1253")
+    with pytest.raises(FormatError, match="encoding="):
+        formats.read(data, "a.html", Settings())
+    assert formats.read(data, "a.html", Settings(), encoding="cp1253")[0].text == "Η γάτα."
+
+
+ARTICLE = [
+    f"Ο δήμος φύτεψε {n} δέντρα στην πλατεία, και οι κάτοικοι τα ποτίζουν." for n in range(2, 9)
+]
+NEWS = f"""<html><body><nav>Αρχική Κόσμος</nav><div class="cookie-banner">Δέχομαι τα cookies</div>
+<article><h1>Νέα δέντρα</h1><p>{"</p><p>".join(ARTICLE)}</p></article>
+<div class="sidebar"><a href="/a">Διαβάστε επίσης</a></div><footer>Όροι χρήσης</footer>"""
+
+
+def test_the_main_text_of_a_page_comes_alone_and_offline(monkeypatch):
+    package("trafilatura")
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("It went online."))
+    reading = formats.Reading(NEWS.encode(), "a.html", Settings(), main_text=True)
+    assert [sentence.text for sentence in reading.sentences()] == ["Νέα δέντρα", *ARTICLE]
+    assert reading.inspection().warnings == [
+        "Words in menus, forms and hidden elements were left out. (count: 2)",
+        "Words outside the main text were left out. (count: 7)",
+    ]
+    monkeypatch.setitem(sys.modules, "trafilatura", None)
+    with pytest.raises(MissingExtraError, match="--extra main-text"):
+        read(NEWS, "a.html", options={"main_text": True})
 
 
 def test_an_endless_word_is_refused_with_the_file_name():

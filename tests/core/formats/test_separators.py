@@ -1,32 +1,17 @@
 import pytest
 
-from geiton.formats.separators import Dialect, sniff
-
-DIALECTS = [Dialect(separator) for separator in "\t,;"]
-
-
-@pytest.mark.parametrize(
-    ("lines", "separator", "width", "fitting"),
-    [
-        (["Τιμές", "ψωμί;1,5;NOUN", "γάλα;2;NOUN"], ";", 3, 2),
-        (['"α;β",X', '"γ;δ",Y'], ",", 2, 2),
-        (["α,β;X"], ",", 2, 1),
-        (["α", "β"], "\t", 1, 0),
-    ],
-)
-def test_the_separator_that_splits_most_lines_evenly_comes_first(lines, separator, width, fitting):
-    best = sniff(lines, DIALECTS)[0]
-    assert (best.dialect.separator, best.width, best.fitting) == (separator, width, fitting)
+from geiton.formats.separators import TABS, Dialect, first_rows
 
 
 def test_a_quoted_cell_may_run_over_lines():
-    best = sniff(['1,"Ναι,', 'είπε."', "2,Όχι"], DIALECTS, multiline=True)[0]
-    assert best.rows == [["1", "Ναι,\nείπε."], ["2", "Όχι"]]
+    _, rows = first_rows(list(enumerate(['1,"Ναι,', 'είπε."', ",", "2,Όχι"], 1)), Dialect(","))
+    assert rows == [(2, ["1", "Ναι,\nείπε."]), (4, ["2", "Όχι"])]
 
 
-def test_tabs_are_unquoted_where_the_quoting_makes_no_sense():
-    best = sniff(['1\t"Ναι", είπε.', "2\tΌχι"], DIALECTS, multiline=True)[0]
-    assert (best.dialect.is_quoted, best.rows[0]) == (False, ["1", '"Ναι", είπε.'])
+@pytest.mark.parametrize("lines", [['1\t"Ναι", είπε.', "2\tΌχι"], ['"\tPUNCT', '"\tPUNCT']])
+def test_tabs_are_unquoted_where_the_quoting_makes_no_sense(lines):
+    dialect, rows = first_rows(list(enumerate(lines)), Dialect("\t"))
+    assert (dialect, [row.cells for row in rows]) == (TABS, [line.split("\t") for line in lines])
 
 
 def test_a_line_is_split_at_runs_of_spaces_and_not_at_all_with_an_open_quote():

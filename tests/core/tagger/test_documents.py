@@ -86,6 +86,15 @@ def test_a_notebook_shows_text_as_text(tagger):
     assert "γάτα" in shown
 
 
+def test_a_data_frame_is_tagged_by_its_rows(tagger):
+    frame = package("pandas").DataFrame({"id": [7, 8], "text": ["Η γάτα.", None], "n": [1.5, None]})
+    found = [(d.id, len(d.words), d.metadata) for d in tagger.pipe(frame)]
+    assert found == [(7, 3, {"n": 1.5}), (8, 0, {"n": None})]
+    for table in (frame.rename(columns={"text": "body"}), {"text": ["Ναι."]}):
+        with pytest.raises(geiton.GeitonError, match="Give its column of texts"):
+            tagger.pipe(table)
+
+
 def test_a_document_becomes_a_data_frame(tagger):
     pandas = package("pandas")
     texts = [{"id": 1, "text": "Η γάτα."}, {"id": 2, "text": ""}, {"id": 3, "text": "Ναι"}]

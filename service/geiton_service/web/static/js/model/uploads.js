@@ -24,6 +24,9 @@ const CLASHES = {
   update: "Update that document",
   new: "Add a new document",
 };
+// A refusal lists each likely reading on a line, as the command's options and what they give.
+const READING = /^ {2}(--.+?) {2}\((.*)\)$/gm;
+const OPTION = /--([a-z-]+) (?:([^\s']+)|'(.*)')/g;
 /** @type {Map<string, Tray>} */
 const trays = new Map();
 
@@ -128,6 +131,11 @@ class Upload {
       field("If its id has other text", select("existing", CLASHES)),
       field("Format", select("format", formats)),
       field("Encoding", encoding),
+      field("Word column", input("word_column")),
+      field("Tag column", input("tag_column")),
+      field("Text field", input("text_field")),
+      field("Sheet", input("sheet")),
+      checkbox("main_text", "Only a web page's main text"),
       checkbox("skip_bad", "Skip bad records"),
     );
     const title = h("div.row.spread", h("h3", h("bdi", file.name)), this.#actions);
@@ -208,9 +216,27 @@ class Upload {
 
   /** @param {Pick<Api.Job, "state" | "error">} job */
   #refuse(job) {
-    this.#become("refused", mishap(job));
+    const readings = this.file instanceof File ? [...(job.error ?? "").matchAll(READING)] : [];
+    const choices = readings.map(([, options, shown]) =>
+      button(`Read ${shown}`, () => this.#choose(options), "small"),
+    );
+    this.#become("refused", [mishap(job), h("div.row", choices)]);
     if (this.element.isConnected || job.state !== "failed") return;
     complain(new Error(`${this.file.name} was refused. The reason is under Model, Data.`));
+  }
+
+  /**
+   * Fill in the options of a reading that a refusal has offered, and try it.
+   * @param {string} options
+   */
+  #choose(options) {
+    for (const [, name, plain, quoted] of options.matchAll(OPTION)) {
+      const control = this.options.elements.namedItem(name.replace("-", "_"));
+      if (control instanceof HTMLInputElement || control instanceof HTMLSelectElement) {
+        control.value = plain ?? quoted.replaceAll(`'"'"'`, "'");
+      }
+    }
+    this.preview();
   }
 
   /**

@@ -1,0 +1,366 @@
+"""What the first rows of a table say: its separator, its header, and where its words are.
+
+A header decides. Without one, only a column of tags shows that the rows are words. Whatever that
+leaves open is refused, with the options for each likely reading.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from itertools import islice, pairwise, takewhile
+
+from geiton.entities import is_iob
+from geiton.errors import FormatError, LimitError, quoted
+from geiton.formats import drafts, headings
+from geiton.formats.drafts import ReadContext, are_entities
+from geiton.formats.records import is_prose
+from geiton.formats.separators import Dialect, Row, commonest_width, first_rows
+from geiton.formats.source import SAMPLE_CHARACTERS, numbered_lines
+from geiton.labels import NOTHING, UPOS_TAGS
+from geiton.text.spelling import Speller
+
+MAX_COLUMNS = 500
+BLANK = ("", NOTHING)
+MARKER = re.compile(r"(<utt>|</?s>|</?p>|(?P<document>-DOCSTART-).*)[\s,;]*", re.IGNORECASE)
+STRUCTURE = re.compile(r"<(?P<end>/?)(?P<name>[A-Za-z][\w:.-]*)(?P<attributes> [^<>\t]*)?/?>")
+DECLARATION = re.compile(r"# global\.columns = FORM ([a-z][a-z0-9_]*)\t*\r?\n")
+"""Opens an export, so that nothing about its two columns is guessed from their values."""
+STATEMENT = re.compile(r"#\s?(new(doc|par)\b|meta::|[\w.]+( id)?\s?=)")
+TAGGED_HASHTAG = re.compile(r"#\S++\t++\S|#[^\s,;|]++[ ,;|].*(?<![^ ,;|])[A-Z][A-Z-]*+\s*+$")
+"""A row such as `#topic=x O`, which would otherwise be a `STATEMENT`."""
+
+_WORD_ENDINGS = (".iob", ".iob2", ".bio", ".bioes", ".conll", ".vrt", ".vert")
+_TABLE_ENDINGS = (".csv", ".tsv", ".tab", *_WORD_ENDINGS)
+# Spaces also follow commas, so they lose a tie to them.
+_DIALECTS = (Dialect("\t"), Dialect(","), Dialect(";"), Dialect(" ", False), Dialect("|"))
+_SAMPLE_LINES, _TITLE_ROWS = 500, 10
+_FEW_CODES, _FEW_NAMES, _FEWEST_TO_REPEAT = 60, 30, 8
+_INDEX = re.compile(r"[^\W\d]{0,10}[ :_#-]{0,2}\d{1,9}([-._:]\w{1,9}){0,3}[.)]?|")
+_NUMBER = re.compile(r"[-+]?\d[\d.,:/ T-]*")
+_CODE = re.compile(r"[A-Z][a-z]{0,2}[A-Z]\w{0,5}|\W{1,3}|[A-Za-z]+[-:=+(][\w:=+(),.-]*[-:=)]\w*")
+_TIGHT = re.compile(r"[,;|](?=[^\s\d])|(?<=\D)[,;|](?=\d)")
+"""Prose puts a space after a comma, but for one in a number."""
+_SPELLER = Speller()
+
+
+def sample_lines(text: str) -> list[tuple[int, str]]:
+    """Give the first lines that could hold a word, with their numbers."""
+    lines = list(numbered_lines(text[:SAMPLE_CHARACTERS]))
+    if len(text) > SAMPLE_CHARACTERS and len(lines) > 2:
+        del lines[-1]
+    wanted = (
+        (number, line)
+        for number, line in lines
+        if (bare := line.strip())
+        and not (MARKER.fullmatch(bare) or STRUCTURE.fullmatch(bare) or bare.startswith("<?xml"))
+        and (not STATEMENT.match(line) or TAGGED_HASHTAG.match(line))
+    )
+    return list(islice(wanted, _SAMPLE_LINES))
+
+
+def is_code(cell: str) -> bool:
+    """Tell a tag such as `NNS`, `NoCm`, `noun`, `B-loc`, `n-s--` or `,` from a word or a number."""
+    head = cell[:100].split("|")[0]
+    is_spelled_so = head.isupper() or bool(_CODE.fullmatch(head))
+    return (is_spelled_so and " " not in head) or head.upper() in UPOS_TAGS or is_iob([head])
+
+
+def are_codes(cells: Iterable[str]) -> bool:
+    lettered = {cell for cell in cells if any(map(str.isalpha, cell[:100]))}
+    return 2 * sum(map(is_code, lettered)) > len(lettered)
+
+
+def are_familiar(tags: set[str]) -> bool:
+    """Tell whether tags are UPOS or entity tags, but for a few slips."""
+    return drafts.are_mostly_upos(tags) or are_entities(tags) or drafts.are_mostly_entities(tags)
+
+
+def are_lemmas(cells: Sequence[str], words: Sequence[str]) -> bool:
+    """Tell whether most of a column's values begin as their words do."""
+
+    def resembles(word: str, cell: str) -> bool:
+        one, other = _SPELLER.bare(word[:20]), _SPELLER.bare(cell[:20])
+        return one == other or (not cell.isupper() and len(one) > 2 and one[:3] == other[:3])
+
+    pairs = [
+        pair for pair in islice(zip(words, cells, strict=True), 2_000) if pair[0][:1].isalpha()
+    ]
+    return 2 * sum(resembles(*pair) for pair in pairs) >= len(pairs) > 0
+
+
+def are_tags(cells: Sequence[str], words: Sequence[str]) -> bool:
+    """Tell tags from lemmas, glosses, scores and texts: they are known, or fewer than the words."""
+    tags = set(cells).difference(BLANK)
+    if not tags or are_familiar(tags):
+        return bool(tags)
+    if _are_numbers(tags):
+        return max(map(len, tags)) < 3 and len(tags) <= _FEW_NAMES
+    few = _FEW_CODES if are_codes(tags) else 0 if " " in "".join(tags) else _FEW_NAMES
+    is_closed = len(tags) <= max(few, 0.7 * len(set(words)))
+    return is_closed and not is_prose(tags) and not are_lemmas(cells, words)
+
+
+def has_punctuation(words: Iterable[str]) -> bool:
+    return any(len(word) == 1 and not word.isalnum() for word in words)
+
+
+def _are_numbers(cells: Collection[str]) -> bool:
+    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
+
+
+def _are_phrases(cells: Sequence[str]) -> bool:
+    return 2 * sum(" " in cell or cell[:2] in ("['", '["') for cell in cells) > len(cells)
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise LimitError("The number of columns", width, MAX_COLUMNS, "Remove some.")
+
+
+def find_column(name: str, header: Sequence[str], width: int, file: str, word: int = -1) -> int:
+    """Find the column that an option names, by its number from 1 or by its heading."""
+    for names in ([str(n + 1) for n in range(width)], header):
+        if (found := headings.find(names, [headings.heading(name)])) is not None and found != word:
+            return found
+    listed = "".join(f"{quoted(cell)}, " for cell in header[:20] if cell)
+    cause = f"There is no column{' of tags' * (word >= 0)} called {quoted(name)}."
+    raise FormatError(file, None, f"{cause} Choose among {listed}the numbers 1 to {width}.")
+
+
+def header_index(rows: Sequence[Sequence[str]], context: ReadContext) -> int | None:
+    """Find the row that names the column of words or of texts. Rows above it are titles."""
+    given = [n for n in (context.word_column, context.text_field) if n and not n.isdecimal()]
+    wanted = [*map(headings.heading, given), *headings.WORD, *headings.TEXT, "annotationid"]
+    found: dict[int, int] = {}
+    for index, row in enumerate(rows[:_TITLE_ROWS]):
+        if (named := headings.find(row[:MAX_COLUMNS], wanted)) is None or is_prose([row[named]]):
+            continue
+        others = [cell for place, cell in enumerate(row) if cell and place != named]
+        # `Token NE` and `review NOUN` are words with their tags.
+        is_first = all(sum(map(bool, title)) <= len(others) for title in rows[:index])
+        is_plain = is_first and not any(map(is_code, others))
+        has_names = is_plain or len(headings.ANY.intersection(map(headings.heading, row))) > 1
+        below = [cells[named] for cells in rows[index + 1 :] if len(cells) > named]
+        if _are_phrases(below) or (has_names and not _recurs(row, rows)):
+            found[index] = len(others)
+    return max(found, key=found.__getitem__, default=None)
+
+
+def _recurs(row: Sequence[str], rows: Iterable[Sequence[str]]) -> bool:
+    """Tell whether a row shares a value, other than a usual heading, with another row."""
+    own = {(n, cell) for n, cell in enumerate(row) if cell and not _is_heading(cell)}
+    return any(other != row and not own.isdisjoint(enumerate(other)) for other in rows)
+
+
+def _is_heading(cell: str) -> bool:
+    return cell != "NE" and headings.heading(cell) in headings.ANY  # NE is a German tag too.
+
+
+def _kind_of(cell: str) -> int:
+    """Tell numbers, ids, tags and texts apart. Anything else, which could be a heading, gives 0."""
+    passed = (_NUMBER.fullmatch(cell), _INDEX.fullmatch(cell), is_code(cell), is_prose([cell]))
+    kind = next((n for n, is_so in enumerate(passed, 1) if cell and is_so), 0)
+    return 0 if kind == 3 and _is_heading(cell) else kind
+
+
+def _rows_above(rows: Sequence[Row]) -> list[Row]:
+    """Find a title and a header in other words: they lack the others' number, tag or text."""
+
+    def marks(row: Row) -> set[tuple[int, int]]:
+        cells = enumerate(row.cells[:_TITLE_ROWS])
+        return {(n, kind) for n, cell in cells if (kind := _kind_of(cell))}
+
+    counts = Counter(mark for row in rows[1:30] for mark in marks(row))
+    usual = {mark for mark, count in counts.items() if 2 * count > len(rows[1:30])}
+    top = list(takewhile(lambda row: usual and not usual & marks(row), rows[:_TITLE_ROWS]))
+    for index, row in enumerate(top):
+        if len(rows[-1].cells) == 1:
+            return top[:1]
+        if sum(map(bool, row.cells)) > 1:
+            is_full = all(any(row.cells[n : n + 1]) for n, _ in usual if n)
+            is_header = is_full and not _recurs(row.cells, (other.cells for other in rows))
+            return top[: index + 1] if is_header else []
+    # A lone word may be one without a tag.
+    return top if top and (" " in max(top[0].cells) or rows[1].line > top[0].line + 1) else []
+
+
+class Preview:
+    """A file's first rows, in one dialect. Columns are counted from 0."""
+
+    def __init__(self, lines: Sequence[tuple[int, str]], dialect: Dialect, context: ReadContext):
+        self.context, source = context, context.source
+        self.is_stated = bool(source.container or context.format or source.ending in _TABLE_ENDINGS)
+        """Whether the file is a table for certain, and so no prose."""
+        self.dialect, rows = first_rows(lines, dialect)
+        index = header_index([row.cells for row in rows], context)
+        declared = drafts.DECLARED_COLUMNS.match(source.sample)
+        if declared and not DECLARATION.match(source.sample):
+            rows, index = [Row(1, declared[1].replace(",", " ").split()), *rows], 0
+        self.is_named = index is not None
+        """Whether the header has a name that we know, or were given, for the words or texts."""
+        plain = [row for row in rows if row.cells[0][:1] != "#"] or rows
+        self._above = _rows_above(plain) if index is None else rows[: index + 1]
+        last = self._above[-1] if self._above else Row(0, [])
+        self.header = last.cells if self.is_named or sum(map(bool, last.cells)) > 1 else []
+        body = [row for row in plain if row.line > last.line]
+        self.width, fitting = commonest_width(row.cells for row in body)
+        self._evenness = fitting / max(len(body), 1)
+        self._has_gaps = any(b.line > a.line + 1 for a, b in pairwise(body))
+        self.rows = [row.cells for row in body if len(row.cells) == self.width]
+        self.columns = list(islice(zip(*self.rows, strict=True), MAX_COLUMNS))
+        counts = takewhile(lambda cells: all(map(_INDEX.fullmatch, cells)), self.columns)
+        filled = [column for column, cells in enumerate(self.columns) if any(cells)]
+        self.counters = min(len(list(counts)), max(filled, default=0))
+        """The number of first columns that are empty, or that number the rows or the sentences."""
+        self._free = [column for column in filled if column >= self.counters]
+        self._texts = [column for column in self._free if is_prose(self.columns[column][:50])]
+        self._is_tight = sum(bool(_TIGHT.search(line)) for _, line in lines) > len(body) / 2
+
+    @classmethod
+    def of(cls, context: ReadContext) -> "Preview":
+        """Take the separator that shows a header, or else tabs, or else the most even one."""
+
+        def merit(table: Preview) -> tuple[int, bool, float]:
+            names = sum(map(bool, table.header)) if table.is_named else 0
+            return names, table.dialect.separator == "\t" and table.width > 1, table._evenness
+
+        lines = sample_lines(context.source.sample)
+        top = "".join(line for _, line in lines[: 5 * _TITLE_ROWS])
+        dialects = _DIALECTS[:1] if context.source.container else _DIALECTS
+        tables = (cls(lines, dialect, context) for dialect in dialects if dialect.separator in top)
+        best = max(filter(cls._is_usable, tables), key=merit, default=None)
+        check_width(best.width if best and not best.is_named else 0)
+        return best or cls(
+            [(n, line.replace("\t", " ")) for n, line in lines], _DIALECTS[0], context
+        )
+
+    def _is_usable(self) -> bool:
+        """Prose has spaces and commas too, so it takes more to show that they part cells."""
+        context, mark = self.context, self.dialect.separator
+        if self.width == 1 or len(self.header) == 1:
+            return len(self.header) > 1 and self.is_named and not self.rows and mark != " "
+        if self._evenness < (0.8 if self._texts and mark != "\t" else 0.5) and not self.is_named:
+            return False
+        if mark == "\t" or context.word_column or self._has_known_tags():
+            return True
+        if mark == " ":
+            is_stated = context.format == "columns" or context.source.ending in _WORD_ENDINGS
+            return is_stated or bool(
+                re.search("<utt>|^<s[ >]", context.source.sample, re.MULTILINE)
+            )
+        is_long = self.is_named or len(self.rows) + len(self._above) >= (2 if self.counters else 4)
+        is_data = is_long and self._is_tight and self._evenness >= 0.9
+        return is_data or self.is_stated or bool(context.text_field)
+
+    def _has_known_tags(self) -> bool:
+        def are_known(cells: Sequence[str]) -> bool:
+            exact = sum(cell.split("|")[0] in UPOS_TAGS or is_iob([cell]) for cell in cells)
+            if 2 * exact > len(cells) or (len(cells) > 2 and are_entities(set(cells))):
+                return True
+            repeat = len(cells) >= _FEWEST_TO_REPEAT and len(set(cells)) <= 0.7 * len(cells)
+            return repeat and (self.is_named or are_codes(filter(str.isascii, cells)))
+
+        later = self.columns[1:] if len(self.rows) > 1 else self.columns[-1:]
+        return (self.is_named or self._evenness >= 0.7) and any(map(are_known, later))
+
+    def skip_title(self) -> int:
+        """Report the rows that are passed over, and give the number of the line after them."""
+        warn, shown = self.context.warn, ", ".join(map(quoted, self.header[:5]))
+        warn("Rows above the table were left out.", len(self._above) - bool(self.header))
+        if self.header and not self.is_named:
+            warn(f"The row {shown} was taken for a header.", None)
+        return self._above[-1].line + 1 if self._above else 1
+
+    def place(self, name: str) -> int:
+        return find_column(name, self.header, max(self.width, len(self.header)), self.context.name)
+
+    @cached_property
+    def word(self) -> int | None:
+        """The column of the words: the named one, or else the first after the `counters`."""
+        if self.context.word_column:
+            return self.place(self.context.word_column)
+        if self.is_named:
+            if headings.find(self.header, ["annotationid"]) is not None:
+                return None  # Label Studio's rows are records.
+            named = headings.find(self.header, [*headings.WORD, "text"])
+            cells = self.columns[named] if named is not None and named < len(self.columns) else ()
+            return None if _are_phrases(cells) else named
+        free, values = self._free or [0], [set(cells) for cells in self.columns] or [set()]
+        coded = [c for c in free if are_codes(values[c]) and "".join(values[c]).isascii()]
+        is_reversed = len(free) == 2 and coded == free[:1] and len(values[free[0]]) > 1
+        first, *others = free[::-1] if is_reversed else free
+        # Tags, speakers and sources are not the words: those are more various, and are no codes.
+        fewest = 0 if first in coded else 2 * len(values[first])
+        rivals = (values[c] - {*BLANK, "-"} for c in others if not are_codes(values[c]))
+        if any(len(cells) > fewest and not _are_numbers(cells) for cells in rivals):
+            return None
+        return (
+            None if first in self._texts or (self.counters and coded == free == [first]) else first
+        )
+
+    def holds_words(self) -> bool:
+        """Tell whether each row is a word: by an option, by the header, or by a column of tags."""
+        context, word = self.context, self.word
+        if word is None or context.word_column or headings.find(self.header, headings.WORD) == word:
+            return word is not None and (
+                self.is_stated or self.width > 1 or bool(context.word_column)
+            )
+        words = self.columns[word] if word < len(self.columns) else ()
+        others = [
+            self.columns[c] for c in self._free if c != word and {*self.columns[c]} - {*BLANK}
+        ]
+        if not others:
+            return (self.is_stated or self.width > 1) and not (self._above or _are_phrases(words))
+        tags = [set(cells).difference(BLANK) for cells in others if are_tags(cells, words)]
+        if any(map(are_familiar, tags)):
+            return not (self.is_named and " " in "".join(words) and not self._has_gaps)
+        # Records have classes too, but no sentences.
+        has_codes, has_sentences = (
+            any(map(are_codes, tags)),
+            self._has_gaps or has_punctuation(words),
+        )
+        if self.header:
+            return has_codes and has_sentences and not _are_phrases(words)
+        is_expected = bool(context.format or context.layer or context.settings.column)
+        is_expected = (
+            is_expected or context.source.ending in _WORD_ENDINGS or context.has_own_layers
+        )
+        return bool(context.tag_column or has_codes or (tags and (has_sentences or is_expected)))
+
+    def holds_texts(self) -> bool:
+        """Tell whether each row has a text: by the header, or as a table with running text."""
+        if self.width == 1:
+            return self.is_stated or (self.is_named and len(self.header) > 1)
+        is_table = self.is_stated or self.dialect.separator != "\t"
+        return self.is_named or (is_table and len(self._texts) == 1)
+
+    def is_prose(self) -> bool:
+        """Prose has tabs too, as indents, or after a number or a speaker's name."""
+        is_speech = len(self._free) <= 2 and self._free[-1:] == self._texts[-1:]
+        is_list = len(self._free) == 1 and _are_phrases(self.columns[self._free[0]])
+        return not self.is_stated and (self._evenness < 0.7 or is_speech or is_list)
+
+    def refusal(self) -> FormatError:
+        """List the likely readings, each with its options and with what it makes of a row."""
+        row = max(self.rows[:5], key=lambda cells: sum(map(bool, cells)), default=[])
+        coded = [c for c in self._free if are_codes(self.columns[c])]
+        wordy = [c for c in self._free if c not in coded and not _are_numbers(self.columns[c])]
+        wordy = wordy or self._free
+        readings = {}
+        for word in ([c for c in wordy if not _are_phrases(self.columns[c])] or wordy[:1])[:3]:
+            options, shown = f"--word-column {word + 1}", f"words, as {quoted(row[word])}"
+            tags = [c for c in coded or self._free if c != word and c not in self._texts][:2]
+            for tag in tags:
+                readings[f"{options} --tag-column {tag + 1}"] = (
+                    f"{shown}, tagged {quoted(row[tag])}"
+                )
+            readings |= {} if tags else {options: shown}
+        for text in (self._texts or wordy)[:3]:
+            readings[f"--format csv --text-field {text + 1}"] = f"texts, as {quoted(row[text])}"
+        if not self.context.source.container:
+            readings["--format text"] = "prose, all of it"
+        names = ", ".join(quoted(cell) for cell in self.header[:20] if cell)
+        cause = f"The header ({names}) names no" if names else "No header names the"
+        cause += " column of words or of texts. Head one `word` or `text`, or choose a reading:"
+        return drafts.open_reading(self.context.name, cause, readings)
