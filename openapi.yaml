@@ -394,6 +394,12 @@ paths:
           type: boolean
         required: false
       - in: query
+        name: presegmented
+        description: Whether each line of raw text is one sentence.
+        schema:
+          type: boolean
+        required: false
+      - in: query
         name: layer
         description: The layer of a file's tags, where neither a header nor their spelling tells.
         schema:
@@ -2658,6 +2664,12 @@ paths:
           type: boolean
         required: false
       - in: query
+        name: presegmented
+        description: Whether each line of raw text is one sentence.
+        schema:
+          type: boolean
+        required: false
+      - in: query
         name: layer
         description: The layer of a file's tags, where neither a header nor their spelling tells.
         schema:
@@ -4838,6 +4850,9 @@ components:
         main_text:
           type: boolean
           description: Keep only the main text of a web page.
+        presegmented:
+          type: boolean
+          description: Whether each line of raw text is one sentence.
         layer:
           type: string
           minLength: 1
@@ -6692,6 +6707,9 @@ components:
         main_text:
           type: boolean
           description: Keep only the main text of a web page.
+        presegmented:
+          type: boolean
+          description: Whether each line of raw text is one sentence.
         as:
           type: string
           enum:

@@ -256,6 +256,8 @@ class Document(Struct, frozen=True, omit_defaults=True):
     is_first_part: bool = True
     is_last_part: bool = True
     opens_paragraph: bool = True
+    presegmented: bool = False
+    """Whether each line of `text` is one sentence."""
     disputes: tuple[Dispute, ...] = ()
     """Where its annotators differ. Those words are unlabelled."""
 

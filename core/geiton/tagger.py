@@ -271,24 +271,32 @@ class Tagger:
         self,
         text: str,
         *,
+        presegmented: bool = False,
         layers: Iterable[str] | None = None,
         alternatives: int = 0,
         neighbors: int = 0,
     ) -> TaggedDocument:
         """Cut raw text into sentences and words, and tag them. `tag` explains the options.
 
-        For example:
+        With `presegmented`, each line is one sentence. For example:
 
             tagger.annotate("Η Άννα μένει στην Πάτρα.").entities[1].text  # 'Πάτρα'
         """
         return next(
-            self.pipe([text], layers=layers, alternatives=alternatives, neighbors=neighbors)
+            self.pipe(
+                [text],
+                presegmented=presegmented,
+                layers=layers,
+                alternatives=alternatives,
+                neighbors=neighbors,
+            )
         )
 
     def pipe(
         self,
         texts: Iterable[str | Mapping[str, Any] | Document],
         *,
+        presegmented: bool = False,
         layers: Iterable[str] | None = None,
         alternatives: int = 0,
         neighbors: int = 0,
@@ -305,9 +313,10 @@ class Tagger:
                 "`pipe` takes many texts. For one, call `tagger.annotate(text)`."
             )
         asked = None if layers is None else self._chosen(layers)
+        tokenizer = self.tokenizer.by_line() if presegmented else self.tokenizer
 
         def tagged(batch: list[Document]) -> Iterator[TaggedDocument]:
-            cut = [d if d.sentences else with_sentences(d, self.tokenizer) for d in batch]
+            cut = [d if d.sentences else with_sentences(d, tokenizer) for d in batch]
             sentences = [sentence for document in cut for sentence in document.sentences]
             is_raw = all(document.text is not None for document in batch)
             analysis = self.analyse(

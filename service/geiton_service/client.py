@@ -293,7 +293,7 @@ class RemoteModel:
         """Add files to the corpus as one change, and give the import's report.
 
         The options are those of the route: `role`, `format`, `encoding`, `text_field`, `id_field`,
-        `word_column`, `tag_column`, `sheet`, `main_text`,
+        `word_column`, `tag_column`, `sheet`, `main_text`, `presegmented`,
         `layer`, `skip_bad`, `dry_run`, `source` and `existing`; and `as_` for its `as`.
         """
         files, query = list(map(Path, paths)), {"as": as_} | options

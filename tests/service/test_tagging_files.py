@@ -116,6 +116,16 @@ def test_tagged_text_is_written_as_a_corpus_with_those_labels_is(model, text, mo
     assert len(read_tagged(run("tag", model, input=(text + "\n\n") * 20))) == 20 * len(sentences)
 
 
+def test_presegmented_text_has_a_sentence_a_line_in_every_part(model, tmp_path, monkeypatch):
+    lines = ["το φαγητό ήταν κρύο", "άργησε πολύ. Δεν ξαναπάω", "Άννα\tκαλά <br> είναι"] * 20
+    monkeypatch.setattr(passages, "PART_CHARACTERS", 300)
+    records = tmp_path / "reviews.jsonl"
+    records.write_text(json.dumps({"text": "\n".join(lines)}), encoding="utf-8")
+    for paths, text in (([], "\n".join(lines)), ([records], None)):
+        reply = run("tag", model, *paths, "--presegmented", "--output", "jsonl", input=text)
+        assert [each["text"] for each in json.loads(reply)["sentences"]] == lines
+
+
 def test_more_processes_give_the_same_output_and_the_same_error(model, tmp_path):
     text = "\n".join(sentence.text for sentence in demo.sentences())
     path = tmp_path / "texts.jsonl"

@@ -37,6 +37,15 @@ def small_parts(monkeypatch):
 
 
 @pytest.mark.usefixtures("el", "small_parts")
+def test_a_job_in_parts_takes_each_line_as_a_sentence(service):
+    lines = ["το φαγητό ήταν κρύο", "άργησε πολύ. Δεν ξαναπάω"] * 20
+    job = tag_file(service, "\n".join(lines).encode(), "a.txt", output="json", presegmented=True)
+    assert [
+        each["text"] for each in json.loads(download(service, job).content)["sentences"]
+    ] == lines
+
+
+@pytest.mark.usefixtures("el", "small_parts")
 def test_a_file_tagged_in_parts_equals_the_same_text_tagged_at_once(service, store, text):
     job = tag_file(service, text, "a.txt", output="json")
     assert len(store.jobs.get(job["id"]).parts) > 4

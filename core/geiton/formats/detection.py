@@ -125,7 +125,9 @@ def _by_table(table: Preview) -> str:
         return "columns"
     if table.holds_texts():
         return "csv"
-    if table.is_prose():
+    if table.is_prose() or (
+        table.context.presegmented and table.context.source.ending in ("", ".txt")
+    ):
         return "text"
     raise table.refusal()
 

@@ -93,6 +93,7 @@ class ReadContext:
     tag_column: str | None = None
     sheet: str | None = None
     main_text: bool = False
+    presegmented: bool = False
     counts: dict[str, int | None] = field(default_factory=dict)
     """How often each warning has applied."""
 
@@ -265,12 +266,14 @@ def read_text(context: ReadContext) -> Iterator[Document]:
 def with_sentences(part: Document, tokenizer: Tokenizer, *, presegmented: bool = False) -> Document:
     """Tokenise a document's raw text, if it has any. Offsets count in the whole document.
 
-    With `presegmented`, each line is a sentence.
+    With `presegmented`, or if the document says so, each line is a sentence.
     """
     if part.text is None:
         return part
     try:
-        sentences = tokenizer.split(part.text, presegmented=presegmented, offset=part.offset)
+        sentences = tokenizer.split(
+            part.text, presegmented=presegmented or part.presegmented, offset=part.offset
+        )
     except LimitError as error:
         if part.file is None:
             raise

@@ -94,6 +94,8 @@ class ReadOptions(TypedDict, total=False):
     sheet: str | None
     """The name of a workbook's sheet."""
     main_text: bool
+    presegmented: bool
+    """Whether each line of raw text is one sentence."""
     """Whether to keep only the main text of a web page. It needs the extra `main-text`."""
     layer: str | None
     """The layer of a file's tags, where the file does not say. By default their spelling tells."""
@@ -195,6 +197,7 @@ class Reading:
         tag_column: str | int | None = None,
         sheet: str | None = None,
         main_text: bool = False,
+        presegmented: bool = False,
         layer: str | None = None,
         tagset: Collection[str] = (),
         as_: ReadAs | None = None,
@@ -211,7 +214,12 @@ class Reading:
         if layer and not settings.layer(layer).is_tagged:
             layer = None  # A file's tags are never its lemmas or its syntax.
         self._skip_bad, self._on_skip = skip_bad, on_skip
-        load = cache(lambda: tokenizer or Tokenizer.default(settings.language))
+
+        @cache
+        def load() -> Tokenizer:
+            own = tokenizer or Tokenizer.default(settings.language)
+            return own.by_line() if presegmented else own
+
         self._context = ReadContext(
             source,
             settings,
@@ -228,6 +236,7 @@ class Reading:
             tag_column=None if tag_column is None else str(tag_column),
             sheet=sheet,
             main_text=main_text,
+            presegmented=presegmented,
         )
         by_ending = next((f.name for f in REGISTRY.values() if source.ending in f.endings), None)
         try:
@@ -241,7 +250,8 @@ class Reading:
     def uncut_parts(self) -> Iterator[Document]:
         """Give the file in parts of bounded size, with raw text not yet cut into words."""
         try:
-            yield from self.format.read(self._context)
+            for part in self.format.read(self._context):
+                yield structs.replace(part, presegmented=self._context.presegmented)
         except LimitError as error:
             raise FormatError(self._context.name, None, str(error)) from error
 

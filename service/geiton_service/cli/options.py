@@ -101,7 +101,7 @@ MAX_RAW_WORDS = 2_000_000
 _RAW_FORMATS = ("text", "html", "csv", "jsonl", "xlsx", "parquet")
 _READER_OPTIONS = (
     *("format", "encoding", "text_field", "id_field", "skip_bad"),
-    *("word_column", "tag_column", "sheet", "main_text"),
+    *("word_column", "tag_column", "sheet", "main_text", "presegmented"),
 )
 
 
@@ -229,6 +229,7 @@ class Reader:
     tag_column: str | None = None
     sheet: str | None = None
     main_text: bool = False
+    presegmented: bool = False
     skip_bad: bool = False
     layer: str | None = None
     as_: ReadAs | None = None
@@ -259,6 +260,7 @@ class Reader:
                 tag_column=self.tag_column,
                 sheet=self.sheet,
                 main_text=self.main_text,
+                presegmented=self.presegmented,
                 layer=self.layer,
                 as_=self.as_,
                 skip_bad=self.skip_bad,
@@ -355,6 +357,7 @@ def text_options(command: Command) -> Command:
     @click.option("--tag-column", metavar="C", help="The column of their tags, in these files.")
     @click.option("--sheet", metavar="NAME", help="The sheet of an Excel workbook.")
     @click.option("--main-text", is_flag=True, help="Keep only the main text of a web page.")
+    @click.option("--presegmented", is_flag=True, help="Take each line of raw text as a sentence.")
     @click.option("--skip-bad", is_flag=True, help="Name a bad record and go on, rather than stop.")
     @functools.wraps(command)
     def with_reader(*args: Any, **options: Any) -> Any:

@@ -264,6 +264,7 @@ def upload(
     options |= {"skip_bad": reader.skip_bad or None, "dry_run": dry_run or None}
     options |= {"word_column": reader.word_column, "tag_column": reader.tag_column}
     options |= {"sheet": reader.sheet, "main_text": reader.main_text or None}
+    options |= {"presegmented": reader.presegmented or None}
     options |= {"as": reader.as_, "source": source, "existing": existing}
     corpus, names = route("models", model, "corpus"), _distinct_names(list(flatten(groups)))
     for group in groups:

@@ -194,6 +194,7 @@ class FileOptionsSchema(Schema):
         validate=validate.Length(1, 100), metadata=about("The name of an Excel workbook's sheet.")
     )
     main_text = fields.Bool(metadata=about("Keep only the main text of a web page."))
+    presegmented = fields.Bool(metadata=about("Whether each line of raw text is one sentence."))
     layer = layer("The layer of a file's tags, where neither a header nor their spelling tells.")
     as_ = choice(
         READ_AS,

@@ -1,4 +1,4 @@
-from geiton import Sentence, Tagger
+from geiton import Sentence, Tagger, formats
 from tests.core.tagger.conftest import GREEK
 
 
@@ -17,6 +17,18 @@ def test_a_lookalike_and_a_direction_mark_change_no_label(greek):
         greek.annotate(t).words for t in ("Ο \u2206ρόμος\u200f έκλεισε.", "Ο Δρόμος έκλεισε.")
     )
     assert [(w.tag, w.lemma) for w in messy] == [(w.tag, w.lemma) for w in clean]
+
+
+def test_presegmented_reaches_the_tagger_and_the_readers(greek):
+    lines = ["το φαγητό ήταν κρύο", "άργησε πολύ. Δεν ξαναπάω"]
+    text = "\n".join(lines)
+    found = [
+        greek.annotate(text, presegmented=True).sentences,
+        next(greek.pipe([{"text": text}], presegmented=True)).sentences,
+        formats.read(text.encode(), "a.txt", GREEK, presegmented=True),
+    ]
+    assert [[sentence.text for sentence in own] for own in found] == [lines] * 3
+    assert greek.annotate(text).sentences[0].text == "το φαγητό ήταν κρύο\nάργησε πολύ."
 
 
 def test_a_word_with_a_space_gets_one_tag(greek):

@@ -104,6 +104,7 @@ class Tokenizer:
         )
         self._splitter = SentenceSplitter(language, stored.boundaries)
         self._hyphenation = cleaning.by_known_words(language, lambda word: False)
+        self._is_by_line = False
 
     @classmethod
     def default(cls, language: str | None = None) -> Self:
@@ -155,9 +156,15 @@ class Tokenizer:
 
     def knowing(self, is_word: Callable[[str], bool]) -> Self:
         """Give a copy that asks `is_word` whether to drop the hyphen at a line's end."""
+        return self._with(_hyphenation=cleaning.by_known_words(self._language, is_word))
+
+    def by_line(self) -> Self:
+        """Give a copy that takes every text as `presegmented`."""
+        return self._with(_is_by_line=True)
+
+    def _with(self, **attributes: object) -> Self:
         new = object.__new__(type(self))  # `copy` would go through `__reduce__`.
-        vars(new).update(vars(self))
-        new._hyphenation = cleaning.by_known_words(self._language, is_word)
+        vars(new).update(vars(self), **attributes)
         return new
 
     def to_bytes(self) -> bytes:
@@ -218,6 +225,7 @@ class Tokenizer:
     ) -> list[Sentence]:
         """Cut a text from `resume` on. It stands at `origin` in the whole."""
         sentences: list[Sentence] = []
+        presegmented = presegmented or self._is_by_line
         for start, end, opens in layout.blocks(text, self._language, each_line=presegmented):
             if end <= resume:
                 continue

@@ -87,7 +87,8 @@ def clean(text: str, hyphenation: Hyphenation) -> CleanedText:
     """
     if not _NOISE.search(text):
         return CleanedText(text)
-    pieces, starts, ends, shifts, breaks, done = [], [], [], [0], [], 0
+    pieces: list[str] = []
+    starts, ends, shifts, breaks, done = [], [], [0], [], 0
     for found in _NOISE.finditer(text):
         if (new := _replacement(found, hyphenation)) is None:
             continue

@@ -136,6 +136,7 @@ class Upload {
       field("Text field", input("text_field")),
       field("Sheet", input("sheet")),
       checkbox("main_text", "Only a web page's main text"),
+      checkbox("presegmented", "Each line is a sentence"),
       checkbox("skip_bad", "Skip bad records"),
     );
     const title = h("div.row.spread", h("h3", h("bdi", file.name)), this.#actions);
