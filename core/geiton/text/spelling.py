@@ -166,6 +166,8 @@ def _usual_greek(word: str) -> str:
         word = _in_one_script(word, GREEK, _LATIN_AS_GREEK)
     if word[0] in "'\u0384\u00b4":
         word = _ACCENT_BEFORE_CAPITAL.sub("\\1\u0301", word)
+    if word[-1] == "'" and word[:-1].lower() in _GREEK_DATA.monosyllables.split():
+        word = word[:-1]  # It is whole as it is, though κι' was long written so.
     if word[-1] == "σ":
         word = _MEDIAL_SIGMA_AT_END.sub("ς", word)
     return unicodedata.normalize("NFC", word)

@@ -48,8 +48,7 @@ _SHORTEST_HALF = 3
 _ACCENTED = re.compile("[άέήίόύώΐΰ]")
 # An enclitic gives a word a second accent, two syllables after its own: το αυτοκίνητό μου.
 _BEFORE_ENCLITIC = re.compile(
-    f"{_ACCENTED.pattern}[^{GREEK_VOWELS}]*[{GREEK_VOWELS}]+[^{GREEK_VOWELS}]*[αεο]?"
-    f"{_ACCENTED.pattern}[ςν]?$"
+    f"{_ACCENTED.pattern}[^{GREEK_VOWELS}]*[{GREEK_VOWELS}]+[^{GREEK_VOWELS}]*[αεο]?[άέήίό][ςν]?$"
 )
 _INVISIBLE = re.compile(f"[{DIRECTION_MARKS}\u200b]" * 2 + "*")
 
@@ -123,9 +122,9 @@ def by_known_words(language: Language, is_word: Callable[[str], bool]) -> Hyphen
     def joint(before: str, right: str) -> str | None:
         last = _LAST_WORD.search(before)
         left = last[0] if last else before
-        if _ADDRESS.search(before) or is_word(f"{left}-{right}"):
+        if _ADDRESS.search(before) or left[-1].isdigit() or right[0].isdigit():
             return "-"
-        if left[-1].isdigit() or right[0].isdigit():
+        if _are_two_greek_words(language.speller.lower(left + right), left):
             return "-"
         if is_word(left + right):
             return ""
@@ -134,7 +133,7 @@ def by_known_words(language: Language, is_word: Callable[[str], bool]) -> Hyphen
         is_compound = (
             right[0].isupper() != (left.isupper() and right.isupper())
             or before.removesuffix(left).endswith("-")
-            or _are_two_greek_words(language.speller.lower(left + right), left)
+            or is_word(f"{left}-{right}")
             or all(len(half) >= _SHORTEST_HALF and is_word(half) for half in (left, right))
         )
         return "-" if is_compound else ""

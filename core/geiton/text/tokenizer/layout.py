@@ -20,6 +20,7 @@ LINE_CONTEXT = 4 * _WRAPPED_WIDTHS.stop
 _NUMBER = r"\d{1,3}(?:\.\d{1,2}){0,5}"
 # Letters count the items too: a, iv, and the Greek στ and ιβ.
 _LETTERS = r"(?:[^\W\d_]|[ivx]{2,4}|[IVX]{2,4}|(?i:[ικλ]?στ|[ικλ][αβγδεζηθ]))['΄ʹ’]?"
+_LONGEST_LETTERS = 6
 _ITEM = re.compile(
     rf"""(?x) [*_]{{0,2}} (?:
         (?P<certain> [•▪◦‣●○■□►➢✓✔·] | \(? (?: {_NUMBER}[^\W\d_]? | {_LETTERS} ) \)
@@ -92,8 +93,9 @@ def _stands_apart(
 
     `first` is the line that opens the block of `line`.
     """
-    runs_on = following[0].islower() or (may_wrap and len(line) in _WRAPPED_WIDTHS)
-    if runs_on and line[0].isalnum() and following[0].isalpha() and not _ITEM.match(following):
+    runs_on = (may_wrap and len(line) in _WRAPPED_WIDTHS) or following[0].islower()
+    head = following[:_LONGEST_LETTERS]
+    if runs_on and line[0].isalnum() and head[0].isalpha() and "." not in head and ")" not in head:
         return False  # Most lines of wrapped text, quickly.
     (depth, line), (next_depth, following) = _unquoted(line), _unquoted(following)
     if depth != next_depth or _BY_ITSELF.match(line) or _BY_ITSELF.match(following):
