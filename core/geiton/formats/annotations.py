@@ -1,6 +1,8 @@
 """What the exports of doccano, Prodigy, Label Studio and spaCy say about a text's spans."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from geiton.errors import InvalidInputError, quoted
@@ -12,7 +14,8 @@ _SPAN_LISTS = ("spans", "entities", "ents", "label", "labels", "annotations", "a
 _STARTS = ("start", "start_offset", "start_char", "begin")
 _ENDS = ("end", "end_offset", "end_char")
 _LABELS = ("label", "labels", "type", "entity", "entity_group", "tag")
-_DOCCANO_LISTS, _DOCCANO_FIELDS = {"label", "labels", "annotations"}, {"Comments", "relations"}
+_DOCCANO_LISTS, _DOCCANO_FIELDS = ("label", "labels", "annotations"), ("comments", "relations")
+_WHOLE_NUMBER = re.compile(r"(-?\d{1,12})(\.0)?")
 _BINARY_VIEWS = ("ner", "spans", "pos")
 _MANUAL_VIEWS = ("ner_manual", "spans_manual", "pos_manual")
 _OTHER_VIEWS = ("classification", "choice", "text", "html", "text_input")
@@ -29,7 +32,7 @@ _BINARY = (
 _NOT_ANNOTATED = "Records with no annotation, or one that was rejected or skipped, are unlabelled."
 
 
-class LabelledSpan(NamedTuple):
+class StatedSpan(NamedTuple):
     start: int
     end: int
     label: str | None
@@ -38,10 +41,10 @@ class LabelledSpan(NamedTuple):
     """What the file says that it covers."""
 
 
-class Annotation(NamedTuple):
+class SpanSet(NamedTuple):
     """What one person said of a text."""
 
-    spans: list[LabelledSpan]
+    spans: list[StatedSpan]
     is_complete: bool = True
     """Whether the words under no span are outside any entity, and not just unlabelled."""
     prefers_utf16: bool = False
@@ -52,13 +55,13 @@ def span_fields(sample: Sequence[Record], context: ReadContext) -> list[str]:
     items: dict[str, list[Any]] = {}
     for record in sample:
         for name, value in record.items():
-            if name != TASK_ANNOTATIONS and (value or name in _SPAN_LISTS):
+            if name != TASK_ANNOTATIONS:
                 found = listed(value)
                 is_other = found is None and value not in (None, "")
                 items.setdefault(name, []).extend([value] if is_other else found or ())
     items.pop("tokens", None)
     filled = [name for name, own in items.items() if any(map(_is_span, own))]
-    column = headings.heading(context.settings.column or "")
+    column = headings.heading(context.tag_column or context.settings.column or "")
     chosen = [name for name in filled if headings.heading(name) == column] or [
         name
         for name in filled
@@ -66,27 +69,27 @@ def span_fields(sample: Sequence[Record], context: ReadContext) -> list[str]:
     ]
     for name in filled:
         if name not in chosen:
-            note = f"The spans in {quoted(name)} are not read. To read them, name it as the column."
-            context.warn(note, None)
+            way_out = "To read them, name that field with tag_column (--tag-column)."
+            context.warn(f"The spans in {quoted(name)} are not read. {way_out}", None)
     results = [result for record in sample for result in _results(record)]
     is_empty = results and not any(results)
     is_task = is_empty or any(_is_region(value) for result in results for value in result)
     is_vouched = context.as_ is not None and any(map(_has_empty_list, sample))
     if chosen or is_task or is_vouched or any(map(_is_manual, sample)):
-        return chosen + [name for name in _SPAN_LISTS if not items.get(name)]
+        usual = (name for name in (*_SPAN_LISTS, *items) if headings.heading(name) in _SPAN_LISTS)
+        return [*chosen, *dict.fromkeys(name for name in usual if not items.get(name))]
     return []
 
 
 def count_unread(record: Record, context: ReadContext) -> None:
     """Count the annotations of a record in a file that is read as texts alone."""
-    own = (listed(record.get(name)) or () for name in _SPAN_LISTS)
-    if any(_results(record)) or any(_is_span(item) for items in own for item in items):
+    if any(_results(record)) or any(map(_is_span, chain(*_usual_lists(record)))):
         context.warn("Annotations are left out, since the file's first records have no spans.")
     elif _has_empty_list(record):
         context.warn(_UNCHECKED)
 
 
-def read(record: Record, fields: Sequence[str], context: ReadContext) -> list[Annotation]:
+def read(record: Record, fields: Sequence[str], context: ReadContext) -> list[SpanSet]:
     """Give a record's annotations: none if nobody is known to have looked at it."""
     stated = {name: _items(record, name) for name in fields if record.get(name) not in (None, "")}
     items = [item for own in stated.values() for item in own]
@@ -96,25 +99,32 @@ def read(record: Record, fields: Sequence[str], context: ReadContext) -> list[An
             regions = list(filter(_is_region, result))
             note = "Label Studio's choices, relations and other results that are not spans are left"
             context.warn(f"{note} out.", len(result) - len(regions))
-            found.append(Annotation(_spans(regions)))
-    elif "annotation_id" in record:  # Label Studio's CSV and JSON-MIN: a row for each annotation.
-        if items or record["annotation_id"] not in (None, ""):
-            found.append(Annotation(_spans(items)))
+            found.append(SpanSet(_spans(regions)))
+    elif id_field := annotation_id(record):
+        if items or record[id_field] not in (None, ""):
+            found.append(SpanSet(_spans(items)))
     elif record.get("answer") in ("accept", "reject", "ignore"):
         if record["answer"] == "accept" and is_binary(record):
             context.warn(_BINARY, not is_vouched)
-            found.append(Annotation(_spans(items), is_vouched))
+            found.append(SpanSet(_spans(items), is_vouched))
         elif record["answer"] == "accept" and (items or _view(record) not in _OTHER_VIEWS):
-            found.append(Annotation(_spans(items)))
+            found.append(SpanSet(_spans(items)))
     elif stated:
-        is_doccano = bool(stated.keys() & _DOCCANO_LISTS or record.keys() & _DOCCANO_FIELDS)
+        is_doccano = any(
+            (headings.named(stated, _DOCCANO_LISTS), headings.named(record, _DOCCANO_FIELDS))
+        )
         if is_doccano and not (items or is_vouched):
             context.warn(_UNCHECKED)
             return []
         in_utf16 = is_doccano or any("start_offset" in item for item in items if _is_span(item))
-        found.append(Annotation(_spans(items), prefers_utf16=in_utf16))
+        found.append(SpanSet(_spans(items), prefers_utf16=in_utf16))
     context.warn(_NOT_ANNOTATED, not found)
     return found
+
+
+def annotation_id(record: Record) -> str | None:
+    """Name the field that marks Label Studio's CSV and JSON-MIN, with a row for each annotation."""
+    return headings.named(record, ["annotationid"])
 
 
 def is_binary(record: Record) -> bool:
@@ -153,17 +163,27 @@ def _results(record: Record) -> Iterator[list[Any]]:
 
 
 def _has_empty_list(record: Record) -> bool:
-    lists = [found for name in _SPAN_LISTS if (found := listed(record.get(name))) is not None]
-    return bool(lists) and not any(lists)
+    return bool(lists := _usual_lists(record)) and not any(lists)
+
+
+def _usual_lists(record: Record) -> list[list[Any]]:
+    own = (listed(value) for name, value in record.items() if headings.heading(name) in _SPAN_LISTS)
+    return [items for items in own if items is not None]
 
 
 def _is_span(item: object) -> bool:
     match item:
-        case [int() | str() as start, _, _] | [int() | str() as start, _, _, _]:
-            return isinstance(start, int) or start.isdecimal()
+        case [start, _, _] | [start, _, _, _]:
+            return _offset(start) is not None
         case dict():
             return not (item.keys().isdisjoint(_STARTS) or item.keys().isdisjoint(_LABELS))
     return False
+
+
+def _offset(value: object) -> int | None:
+    """Read a whole number, also as a data frame or a spreadsheet leaves it: 2.0 or "2"."""
+    found = _WHOLE_NUMBER.fullmatch(str(value)) if isinstance(value, int | float | str) else None
+    return int(found[1]) if found else None
 
 
 def _is_region(item: object) -> bool:
@@ -177,11 +197,11 @@ def _items(record: Record, name: str) -> list[Any]:
     return items
 
 
-def _spans(items: list[Any]) -> list[LabelledSpan]:
+def _spans(items: list[Any]) -> list[StatedSpan]:
     return [span for item in items for span in _parse(item)]
 
 
-def _parse(item: Any) -> list[LabelledSpan]:
+def _parse(item: Any) -> list[StatedSpan]:
     """Give a span once for each of its labels."""
     start = end = label = text = None
     if isinstance(item, dict):
@@ -191,10 +211,10 @@ def _parse(item: Any) -> list[LabelledSpan]:
     elif _is_span(item):
         start, end, label = item[:3]
     labels = (label or [None]) if isinstance(label, list) else [label]
-    start, end = (int(n[:12]) if isinstance(n, str) and n.isdecimal() else n for n in (start, end))
-    if not (type(start) is int is type(end) and all(isinstance(n, str | None) for n in labels)):
+    start, end = _offset(start), _offset(end)
+    if start is None or end is None or not all(isinstance(name, str | None) for name in labels):
         raise InvalidInputError(
             f'{quoted(str(item))} is not a span like [2, 7, "PER"] or '
             '{"start": 2, "end": 7, "label": "PER"}.'
         )
-    return [LabelledSpan(start, end, (name or "").strip() or None, text) for name in labels]
+    return [StatedSpan(start, end, (name or "").strip() or None, text) for name in labels]

@@ -49,6 +49,12 @@ def find(names: Sequence[str], wanted: Iterable[str]) -> int | None:
     return next((spelled.index(name) for name in wanted if name in spelled), None)
 
 
+def named(names: Iterable[str], wanted: Iterable[str]) -> str | None:
+    """Give the one of `names` that is the first of the `wanted` headings to be there."""
+    listed = list(names)
+    return None if (found := find(listed, wanted)) is None else listed[found]
+
+
 def certain(layer: Layer) -> tuple[str, ...]:
     """Give the headings that name a layer of tags beyond doubt."""
     return _CERTAIN.get(layer.name) or (heading(layer.column or layer.name), heading(layer.name))

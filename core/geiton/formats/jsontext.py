@@ -17,7 +17,7 @@ from geiton.limits import MAX_RECORD_CHARACTERS, MAX_RECORD_VALUES
 Record = dict[str, Any]
 Numbered = tuple[int, Record | FormatError]
 """A record with its line, or what is wrong with that line."""
-TASK_ANNOTATIONS = "\0annotations"
+TASK_ANNOTATIONS = "\0task"
 """Where a Label Studio task's annotations are kept, apart from the fields of its data."""
 
 _LISTS = ("documents", "data", "rows", "records", "examples", "items", "annotations", "results")

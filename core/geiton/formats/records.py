@@ -6,8 +6,9 @@
 """
 
 import re
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import TypeVar
 
 from msgspec import structs
@@ -16,12 +17,8 @@ from geiton.document import Document
 from geiton.errors import FormatError, InvalidInputError, quoted
 from geiton.formats import annotations, drafts, headings, jsontext, spans, tokenlists
 from geiton.formats.drafts import Draft, ReadContext
-from geiton.formats.jsontext import TASK_ANNOTATIONS
-from geiton.formats.jsontext import Numbered as Numbered
-from geiton.formats.jsontext import Record as Record
-from geiton.formats.jsontext import check_values as check_values
+from geiton.formats.jsontext import TASK_ANNOTATIONS, Numbered, Record
 from geiton.formats.source import NOT_TEXT
-from geiton.formats.tokenlists import field_named
 from geiton.limits import MAX_WORD_CHARACTERS
 
 _T = TypeVar("_T")
@@ -66,9 +63,11 @@ def _first(records: Iterator[Numbered], characters: int) -> Iterator[Numbered]:
 
 
 def _with_nested_fields(records: Iterable[Numbered], context: ReadContext) -> Iterator[Numbered]:
-    """Let `text_field` and `id_field` reach into a record, as `payload.text` does."""
+    """Put the fields that options name where they are looked for, also nested: `payload.text`."""
     paths = [name for name in (context.text_field, context.id_field) if name and "." in name]
     for line, record in records:
+        if isinstance(record, dict) and context.word_column in record:
+            record["words"] = record.pop(context.word_column)
         for path in paths:
             *outer, last = path.split(".")
             holder: object = record
@@ -94,10 +93,8 @@ class _Fields:
         if self.text is None and needs_text and sample:
             prose = [name for name in strings if is_prose(record.get(name) for record in sample)]
             if len(prose) != 1:
-                cause = (
-                    f"It is not clear which field holds the text. {_choose('text_field', names)}"
-                )
-                raise FormatError(context.name, None, cause)
+                cause = f"It is not clear which field holds the text. {_listed(names)}"
+                raise _open(cause, prose or strings, sample, context)
             self.text = prose[0]
 
     def _chosen(
@@ -112,10 +109,10 @@ class _Fields:
             return given
         wanted = list(usual) if given is None else [headings.heading(given)]
         for among in (preferred or [], names):
-            if (found := headings.find(among, wanted)) is not None:
-                return among[found]
+            if (found := headings.named(among, wanted)) is not None:
+                return found
         if given is not None:
-            cause = f"There is no field {quoted(given)}. {_choose(option, names)}"
+            cause = f"There is no field {quoted(given)}. {_listed(names)} Correct {option}."
             raise FormatError(self._context.name, None, cause)
         return None
 
@@ -179,10 +176,22 @@ def is_prose(values: Iterable[object]) -> bool:
     return 2 * running >= len(texts) > 0
 
 
-def _choose(option: str, names: list[str]) -> str:
-    flag = option.replace("_", "-")
-    listed = ", ".join(map(quoted, names[:20])) or "none"
-    return f"Name one with {option} (--{flag} on the command line). The fields are: {listed}."
+def _listed(names: list[str]) -> str:
+    return f"The fields are: {', '.join(map(quoted, names[:20])) or 'none'}."
+
+
+def _open(cause: str, texts: list[str], sample: list[Record], context: ReadContext) -> FormatError:
+    """Refuse records, and offer each of `texts` as their text and each list as their words."""
+    readings = {}
+    for name in texts:
+        example = next(record[name] for record in sample if isinstance(record.get(name), str))
+        readings[f"--text-field {shlex.quote(name)}"] = f"texts, as {quoted(example)}"
+    for name, value in sample[0].items():
+        if isinstance(value, list) and value and isinstance(value[0], str):
+            readings[f"--word-column {shlex.quote(name)}"] = f"words, as {quoted(value[0])}"
+    if not readings:
+        return FormatError(context.name, None, cause)
+    return drafts.open_reading(context.name, cause, dict(islice(readings.items(), 10)))
 
 
 def _texts(
@@ -218,8 +227,8 @@ def _annotated_texts(
     for number, record, found in context.held(fields.parse_each(records, parse), weight):
         _note_generator(record, context)
         name, is_binary = fields.id_of(record), annotations.is_binary(record)
-        is_shared = is_binary or ("annotation_id" in record and name is not None)
-        key = (is_binary, name, found.text) if is_shared else number
+        is_shared = is_binary or (name is not None and annotations.annotation_id(record))
+        key = (is_binary, str(name).strip(), found.text) if is_shared else number
         if key not in texts:
             texts[key] = fields.document(record, number, [*span_fields, "tokens", "answer"]), found
         elif is_binary and (earlier := texts[key][1].annotations) and found.annotations:
@@ -260,7 +269,7 @@ def _note_generator(record: Record, context: ReadContext) -> None:
 
 def _stated_document(record: Record) -> Document | None:
     """Give the document that a sentence's record says it is in."""
-    field = field_named(record, headings.DOCUMENT)
+    field = headings.named(record, headings.DOCUMENT)
     name, metadata = None if field is None else record[field], record.get("metadata")
     if not isinstance(name, str | int) or name == "":
         return None

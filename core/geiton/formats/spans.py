@@ -16,7 +16,7 @@ from geiton.document import MORPHOLOGY, UNNAMED, UPOS, Dispute, Document, Span
 from geiton.entities import OUTSIDE
 from geiton.errors import InvalidInputError, LimitError, quoted
 from geiton.formats import drafts
-from geiton.formats.annotations import Annotation, LabelledSpan
+from geiton.formats.annotations import SpanSet, StatedSpan
 from geiton.formats.drafts import Draft, ReadContext
 from geiton.formats.offsets import Offsets
 from geiton.labels import UPOS_TAGS, are_upos
@@ -52,11 +52,11 @@ class AnnotatedText:
     text: str
     line: int
     words: list[_Word]
-    annotations: list[Annotation]
+    annotations: list[SpanSet]
 
 
 def annotated(
-    text: str, tokens: Any, annotations: Sequence[Annotation], line: int, context: ReadContext
+    text: str, tokens: Any, annotations: Sequence[SpanSet], line: int, context: ReadContext
 ) -> AnnotatedText:
     """Cut a text as its own `tokens` do, if it has any. Refuse a span that does not fit it."""
     if len(text) > MAX_LINE_CHARACTERS:
@@ -113,8 +113,8 @@ def _given_words(tokens: Any, text: str) -> list[_Word]:
 
 
 def _fitted(
-    annotation: Annotation, text: str, words: Sequence[_Word], context: ReadContext
-) -> list[LabelledSpan]:
+    annotation: SpanSet, text: str, words: Sequence[_Word], context: ReadContext
+) -> list[StatedSpan]:
     """Tools in the browser count an emoji as two. Take the count under which the spans fit best."""
     readings = [annotation.spans]
     if annotation.spans and max(text, default="") > "\uffff":
@@ -140,7 +140,7 @@ def _fitted(
     return whole
 
 
-def _whole(span: LabelledSpan, text: str, words: Sequence[_Word]) -> LabelledSpan:
+def _whole(span: StatedSpan, text: str, words: Sequence[_Word]) -> StatedSpan:
     """Take the spaces off a span's ends, and widen it to whole words."""
     covered = text[span.start : span.end]
     if not (0 <= span.start < span.end <= len(text) and covered.strip()):
@@ -156,7 +156,24 @@ def _whole(span: LabelledSpan, text: str, words: Sequence[_Word]) -> LabelledSpa
             f"The span {span.start}..{span.end} covers {quoted(covered)}, but says that it covers "
             f"{quoted(span.text)}. Was the text changed after it was annotated?"
         )
+    if (
+        not span.text
+        and start < span.start
+        and span.end < end
+        and _has_scrap(text, span, start, end)
+    ):
+        raise InvalidInputError(
+            f"The span {span.start}..{span.end} ({quoted(covered)}) begins inside one word and "
+            "ends inside another, so its offsets are probably shifted. They must count the "
+            "characters of this very text, from 0."
+        )
     return span._replace(start=start, end=end)
+
+
+def _has_scrap(text: str, span: StatedSpan, start: int, end: int) -> bool:
+    """Tell whether a span of several words has less than half of its first or last one."""
+    own = text[span.start : span.end].split()
+    return len(own) > 1 and (len(own[0]) < span.start - start or len(own[-1]) < end - span.end)
 
 
 def _letters(text: str) -> str:
@@ -212,9 +229,9 @@ def _sentences(found: AnnotatedText, context: ReadContext) -> Iterator[list[Draf
         yield [replace(draft, layers={UNNAMED: tags[first:stop]}) for tags in readings]
 
 
-def outermost(spans: Iterable[LabelledSpan], context: ReadContext) -> list[LabelledSpan]:
+def outermost(spans: Iterable[StatedSpan], context: ReadContext) -> list[StatedSpan]:
     """Keep the first and longest of overlapping spans, since a word has one tag."""
-    kept: list[LabelledSpan] = []
+    kept: list[StatedSpan] = []
     ordered = sorted(spans, key=lambda span: (span.start, -span.end))
     for (start, end), alike in groupby(ordered, itemgetter(0, 1)):
         labels = {span.label for span in alike} - {None}
@@ -222,7 +239,7 @@ def outermost(spans: Iterable[LabelledSpan], context: ReadContext) -> list[Label
             context.warn(_OVERLAPPING)
         else:
             context.warn(_UNTYPED, len(labels) != 1)
-            kept.append(LabelledSpan(start, end, labels.pop() if len(labels) == 1 else None))
+            kept.append(StatedSpan(start, end, labels.pop() if len(labels) == 1 else None))
     return kept
 
 
@@ -241,7 +258,7 @@ def _split_at(words: Sequence[_Word], edges: Sequence[int], text: str) -> Iterat
 
 
 def tags_of(
-    spans: Iterable[LabelledSpan], starts: Sequence[int], is_complete: bool = True
+    spans: Iterable[StatedSpan], starts: Sequence[int], is_complete: bool = True
 ) -> list[str | None]:
     """Give IOB2 tags to the words that begin at `starts`."""
     tags: list[str | None] = [OUTSIDE if is_complete else None] * len(starts)

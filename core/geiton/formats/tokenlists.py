@@ -1,5 +1,6 @@
 """Records of words: lists of tokens and tags, or an object for each word, as in our exports."""
 
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, compress
@@ -60,14 +61,9 @@ def _are_names(tags: object) -> bool:
     return isinstance(tags, list) and bool(tags) and isinstance(tags[0], str)
 
 
-def field_named(names: Collection[str], wanted: Collection[str]) -> str | None:
-    found = headings.find(list(names), wanted)
-    return None if found is None else list(names)[found]
-
-
 def tag_field(sample: Sequence[Record], context: ReadContext) -> str | None:
     """Choose the list that holds the tags, once for the whole file. None if there is none."""
-    settings, layer = context.settings, context.tag_layer
+    given, layer = context.tag_column or context.settings.column, context.tag_layer
     values: dict[str, list[Any]] = {}
     for sentence in chain.from_iterable(map(_sentences, sample)):
         with suppress(InvalidInputError):
@@ -82,7 +78,7 @@ def tag_field(sample: Sequence[Record], context: ReadContext) -> str | None:
     readable = [name for name in named if name in tags]
     iob = [name for name in tags if are_entities(tags[name]) and "chunk" not in name.lower()]
     iob = [name for name in iob if name not in ("form", "text", "word", "token", "lemma")]
-    if settings.column is None and "form" not in values:
+    if given is None and "form" not in values:
         if layer.name == ENTITIES and len(iob) == 1:
             readable += iob
         elif layer.name == MORPHOLOGY:  # As in a column file: UPOS, entities, any other.
@@ -92,19 +88,23 @@ def tag_field(sample: Sequence[Record], context: ReadContext) -> str | None:
         return readable[0]
     hints = ("tag", "label", "entit", "span")
     unread = [name for name in values if values[name] and any(h in name.lower() for h in hints)]
-    others = {field_named(tags, headings.certain(other)) for other in context.other_layers}
+    others = {headings.named(tags, headings.certain(other)) for other in context.other_layers}
     if numbered := [name for name in named if all(type(item) is int for item in values[name])]:
         cause = (
             f"{quoted(numbered[0])} holds numbers in place of labels, and the file does not say "
             "what they stand for. Write the labels' names, such as B-PER. A Hugging Face data set "
             f"has them in dataset.features[{quoted(numbered[0])}].feature.names."
         )
-    elif not others.issuperset(unread) or settings.column is not None:
-        choices = ", ".join(map(quoted, (unread or list(values))[:20]))
+    elif not others.issuperset(unread) or given is not None:
         cause = (
-            f"It is not clear which field has a tag for each token, for the task {settings.task!r}."
-            f" Choose among {choices} with the setting 'column'. Spans need the record's text."
+            "It is not clear which field has a tag for each token. Spans need the record's text."
         )
+        if readings := {
+            f"--tag-column {shlex.quote(name)}": f"tags, as {quoted(min(own))}"
+            for name, own in list(tags.items())[:10]
+            if own
+        }:
+            raise drafts.open_reading(context.name, cause, readings)
     else:
         return None
     raise FormatError(context.name, None, cause)
@@ -113,7 +113,9 @@ def tag_field(sample: Sequence[Record], context: ReadContext) -> str | None:
 def _likely_fields(names: Collection[str], context: ReadContext) -> list[str]:
     """Give the fields whose names suggest the tags, the likeliest first."""
     column, layer = context.settings.column, context.tag_layer
-    if column is not None and not column.isdecimal():
+    if context.tag_column:
+        wanted = [headings.heading(context.tag_column)]
+    elif column is not None and not column.isdecimal():
         wanted = [headings.heading(column), "tag"]
     elif "form" in names and "tag" in names:  # A reply or an export of ours, whose tag is whole.
         wanted = [headings.heading(field_of(layer.name)), "tag"] if context.layer else ["tag"]
@@ -181,7 +183,7 @@ def _holds_sentences(record: Record) -> bool:
 def _words(record: Record) -> tuple[str, list[Any]] | None:
     """Give the field that holds the record's words, and those."""
     for wanted in _WORD_LISTS:
-        if (name := field_named(record, [wanted])) is not None:
+        if (name := headings.named(record, [wanted])) is not None:
             if items := listed(record[name]):
                 return name, items
             cut = _cut(record[name]) if isinstance(record[name], str) else []
@@ -275,7 +277,7 @@ def _layers(
 ) -> dict[str, list[Any]]:
     """Give the labels of the chosen field, the lemmas, and each other layer that a field names."""
     named = {
-        layer.name: field_named(lists, headings.certain(layer)) for layer in context.other_layers
+        layer.name: headings.named(lists, headings.certain(layer)) for layer in context.other_layers
     }
     if lists.keys() >= {"form", "start", "tag", MORPHOLOGY}:  # Elsewhere that field has features.
         named[MORPHOLOGY] = MORPHOLOGY
@@ -286,12 +288,12 @@ def _layers(
                 layers[layer] = _strings(name, lists, count)
             except InvalidInputError:
                 context.warn(f"{quoted(name)} was not read where it lacks a tag for each token.")
-    for layer, name in ((UNNAMED, tag_name), (LEMMAS, field_named(lists, headings.LEMMA))):
+    for layer, name in ((UNNAMED, tag_name), (LEMMAS, headings.named(lists, headings.LEMMA))):
         if name is not None and name in lists:
             layers[layer] = _strings(name, lists, count)
     if LEMMAS in layers:
         layers[LEMMAS] = [lemma and (drafts.one_line(lemma) or None) for lemma in layers[LEMMAS]]
-    features = lists.get(field_named(lists, headings.FEATURES) or "", ())
+    features = lists.get(headings.named(lists, headings.FEATURES) or "", ())
     for layer, tags in layers.items():
         if len(features) == count and context.has_features(layer) and _are_bare_upos(tags):
             pairs = zip(tags, map(_features, features), strict=True)

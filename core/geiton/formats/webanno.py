@@ -8,7 +8,7 @@ from typing import NamedTuple
 from geiton.document import LEMMAS, UNNAMED, Document
 from geiton.errors import FormatError, quoted
 from geiton.formats import drafts
-from geiton.formats.annotations import LabelledSpan
+from geiton.formats.annotations import StatedSpan
 from geiton.formats.drafts import Draft, ReadContext
 from geiton.formats.headings import heading
 from geiton.formats.spans import WIDENED, outermost, tags_of
@@ -16,6 +16,8 @@ from geiton.labels import NOTHING, are_upos
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=(.*)")
 _ROW = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})\t")
+_QUOTED = re.compile(r'(?<![^\t])"((?:[^"\t]|"")++)"(?![^\t])')
+"""A cell as a spreadsheet saves it."""
 _STACKED = re.compile(r"(?:\\.|[^\\|])+")
 _SPAN_NUMBER = re.compile(r"(?<!\\)\[(\d+)\]$")
 _ESCAPE = re.compile(r"\\([][\\|_;*tnrfb]|-(?=>))")
@@ -105,9 +107,10 @@ def _add_labels(
 def _blocks(context: ReadContext, names: list[str]) -> Iterator[_Block]:
     """Give the sentences, and add the name of each column that the header declares."""
     block, sentence = _Block(), ""
-    for number, line in context.held(context.source.lines(), lambda n: 1 + n[1].count("\t") // 8):
+    for number, raw in context.held(context.source.lines(), lambda n: 1 + n[1].count("\t") // 8):
         if len(block.rows) + len(block.text) > drafts.MAX_SENTENCE_LINES:
             raise drafts.endless(context.name, number)
+        line = _QUOTED.sub(lambda cell: cell[1].replace('""', '"'), raw) if '"' in raw else raw
         row = _ROW.match(line)
         if block.rows and line.strip() and (row is None or row[1] != sentence):
             yield block
@@ -120,8 +123,9 @@ def _blocks(context: ReadContext, names: list[str]) -> Iterator[_Block]:
             elif row[2] or (start == end and not form):
                 context.warn("Annotations that cover no text are left out.", context.labels)
             elif form:
-                # INCEpTION writes a word as it is, and some other programs escape it.
-                form = form if _units(form) == end - start else _plain(form)
+                # INCEpTION writes a word as it is, and other programs escape or quote it.
+                spellings = (raw.split("\t")[2].strip(), form)
+                form = next((s for s in spellings if _units(s) == end - start), _plain(form))
                 block.rows.append(_Row(number, start, end, form, cells, []))
             else:
                 raise FormatError(context.name, number, "The row has no word.")
@@ -151,8 +155,8 @@ def _choose_columns(filled: dict[str, int], context: ReadContext) -> dict[str, s
         if len(named) == 1:
             chosen[layer.name] = named[0]
     layer = context.tag_layer
-    if context.settings.column is not None and filled:
-        found = _called(context.settings.column, filled)
+    if (given := context.tag_column or context.settings.column) and filled:
+        found = _called(given, filled)
     else:
         usual = [name for name in _BY_LAYER.get(layer.name, ()) if name in filled]
         others = [n for n in filled if not n.startswith(_NOT_LABELS) and n not in chosen.values()]
@@ -160,9 +164,13 @@ def _choose_columns(filled: dict[str, int], context: ReadContext) -> dict[str, s
         if not found:
             return chosen
     if len(found) != 1:
-        choices = " or ".join(map(quoted, (found or list(filled))[:10]))
-        cause = f"The labels could be in {choices}. Say which with the setting 'column'."
-        raise FormatError(context.name, None, cause)
+        readings = {
+            f"--tag-column {filled[name] + 4}": f"tags from {quoted(name)}"
+            for name in (found or list(filled))[:10]
+        }
+        raise drafts.open_reading(
+            context.name, "It is not clear which column has the tags.", readings
+        )
     return {layer: name for layer, name in chosen.items() if name != found[0]} | {UNNAMED: found[0]}
 
 
@@ -225,7 +233,7 @@ def _iob2(
     context.warn("Entities that run into another sentence are cut in two.", len(own & numbers))
     context.warn(WIDENED, len(widened))
     numbers |= own
-    given = [LabelledSpan(words[0], words[-1] + 1, label) for (label, _), words in spans.items()]
+    given = [StatedSpan(words[0], words[-1] + 1, label) for (label, _), words in spans.items()]
     return tags_of(outermost(given, context), range(len(rows)))
 
 

@@ -82,15 +82,22 @@ def prodigy(*spans, view="ner_manual", answer="accept"):
         ("a.tsv", lambda rows: table(rows, "\t")),
         ("a.csv", lambda rows: "\ufeff" + table(rows, ";")),
         ("a.csv", lambda rows: table(rows, spell=repr)),
+        ("a.csv", lambda rows: table(rows).replace("annotation_id", "Annotation ID")),
         ("a.json", lambda rows: json.dumps(rows, indent=2)),
     ],
-    ids=["csv", "tsv", "excel", "pandas", "json-min"],
+    ids=["csv", "tsv", "excel", "pandas", "headings", "json-min"],
 )
 def test_label_studios_flat_exports_keep_their_labels(name, write, control):
     rows = [flat(1, ANNA_LI, BONN, control=control), flat(2), flat(3, annotation_id=None)]
     found, warnings = read(write(rows), name)
     assert found == [BOTH, OUTSIDE, UNLABELLED]
     assert counts(warnings, "no annotation") == [1]
+
+
+def test_spans_after_a_line_break_survive_a_table_that_is_saved_with_crlf():
+    text = TEXT.replace(" left ", "\nleft\n")
+    rows = [flat(1) | {"text": text, "label": regions(ANNA_LI, BONN, text=text)}]
+    assert read(table(rows).replace("\r", "").replace("\n", "\r\n"), "a.csv") == ([BOTH], {})
 
 
 def test_a_cell_of_spans_that_was_cut_short_is_a_bad_record():
@@ -197,6 +204,15 @@ def test_a_span_that_cuts_a_word_is_widened_and_counted(text, span, expected, wi
         assert all("widened" in warning for warning in warnings)
 
 
+def test_a_span_that_looks_shifted_is_refused_rather_than_widened():
+    with pytest.raises(FormatError, match=r"'t Bo'.* shifted"):
+        read([{"text": TEXT, "label": [[11, 15, "LOC"]]}])
+
+
+def test_offsets_may_be_spelled_as_other_programs_leave_them():
+    assert read([{"text": TEXT, "label": [[0.0, 7.0, "PER"], ["13", "17", "LOC"]]}]) == ([BOTH], {})
+
+
 def test_a_span_may_end_where_the_records_own_token_does():
     record = {"text": "στην Πάτρα", "tokens": ["σ", "την", "Πάτρα"], "spans": [[1, 10, "LOC"]]}
     assert read([record]) == (["σ/O την/B-LOC Πάτρα/I-LOC"], {})
@@ -226,7 +242,32 @@ def test_spans_in_a_field_of_another_name_wait_to_be_named():
     lines = [{"text": TEXT, "gold": [ANNA_LI, BONN], "guessed": [ANNA]}]
     found, warnings = read(lines)
     assert (found, counts(warnings, "'gold'", "'guessed'")) == ([UNLABELLED], [None, None])
-    assert read(lines, column="gold")[0] == [BOTH]
+    assert read(lines, column="gold")[0] == read(lines, tag_column="gold")[0] == [BOTH]
+
+
+@pytest.mark.parametrize(
+    ("data", "offered", "options", "expected"),
+    [
+        ([{"a": "Anna", "b": "Bonn"}], "--text-field b", {"text_field": "b"}, "Bonn/_"),
+        ([{"w": ["Li"], "ner": ["B-PER"]}], "--word-column w", {"word_column": "w"}, "Li/B-PER"),
+        (
+            [{"tokens": ["Li"], "old_tags": ["B-LOC"], "new_tags": ["B-PER"]}],
+            "--tag-column new_tags",
+            {"tag_column": "new_tags"},
+            "Li/B-PER",
+        ),
+        (
+            "#FORMAT=WebAnno TSV 3.3\n#T_SP=a.A|old|new\n1-1\t0-2\tLi\tLOC[1]\tPER[1]",
+            "--tag-column 5",
+            {"tag_column": 5},
+            "Li/B-PER",
+        ),
+    ],
+)
+def test_an_open_reading_is_refused_with_options_that_work(data, offered, options, expected):
+    with pytest.raises(FormatError, match=offered):
+        read(data, "a")
+    assert read(data, "a", **options)[0] == [expected]
 
 
 def test_what_a_record_of_tokens_loses_is_counted():
@@ -283,6 +324,11 @@ def test_webannos_entity_with_no_type_is_unlabelled(cell, tag):
     rows = ["1-1 0-4 Anna *[1] *[1]", "1-2 5-7 Li *[1] *[1]", "1-3 8-12 left _ _"]
     found, warnings = webanno(TEXT, *rows, f"1-4 13-17 Bonn {cell}")
     assert (found, counts(warnings, "no type")) == ([f"Anna/_ Li/_ left/O Bonn/{tag}"], [1])
+
+
+def test_webanno_is_read_as_a_spreadsheet_saves_it():
+    rows = ['1-1 0-1 """" _ _', '1-2 1-2 "," * "A,B"', '1-3 3-6 "x" _ _']
+    assert webanno("", *rows) == (['"/O ,/B-A,B "x"/O'], {})
 
 
 def test_webannos_entity_on_part_of_a_word_is_widened():
