@@ -125,6 +125,15 @@ def test_records_are_shared_out_and_keep_their_ids(service, store, text, output)
 
 
 @pytest.mark.usefixtures("el", "small_parts")
+def test_a_shared_out_job_counts_what_its_reader_left_out(service, store, sample):
+    lines = [json.dumps({"tokens": [*sentence.forms, "\n"]}) for sentence in sample[:200]]
+    job = tag_file(service, "\n".join(lines).encode(), "a.jsonl")
+    assert len(store.jobs.get(job["id"]).parts) > 1
+    (warning,) = job["result"]["warnings"]
+    assert warning.endswith("white space are left out. (count: 200)")
+
+
+@pytest.mark.usefixtures("el", "small_parts")
 @pytest.mark.parametrize("format", ["conllu", "columns", "html"])
 def test_every_kind_of_file_is_shared_out(service, store, sample, format):
     data = {
