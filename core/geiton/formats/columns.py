@@ -40,7 +40,6 @@ from geiton.formats.layout import (
     sample_lines,
 )
 from geiton.formats.separators import TABS, Dialect
-from geiton.formats.source import TextSource
 from geiton.labels import NOTHING, UPOS_TAGS, are_upos, parse
 from geiton.settings import BUILT_IN_LAYERS, Settings
 
@@ -56,14 +55,8 @@ _LINES_IN_A_CELL = 20
 _CELLS_A_WORD = 8
 _LINES_TO_JUDGE_BY = 5_000
 
-_SENTENCE_HEADING = re.compile(
-    r"(sent|sentence|utt|utterance|satz|phrase|frase|προταση|cumle)s?(id|idx|index|n|nr|no|num\w*)?"
-)
 _CHUNKS = "chunks"
-_PHRASES = {
-    *("NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"),
-    *("NC", "VC", "PC"),
-}
+_PHRASES = re.compile("[NVP][PC]|ADJP|ADVP|SBAR|PRT|CONJP|INTJ|LST|UCP")
 _RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
 _NO_LEMMA = (*BLANK, "<unknown>", "@card@", "@ord@")
 _XML_ESCAPE = re.compile(r"&(amp|lt|gt|quot|apos|#\d{2,5});")
@@ -103,14 +96,13 @@ class Layout(NamedTuple):
 def read(context: ReadContext) -> Iterator[Document]:
     declared, table = DECLARATION.match(context.source.sample), Preview.of(context)
     # A spreadsheet may have saved an export in another way, or with its columns moved.
-    is_reversed = (
-        table.word == 1 and len(set(table.columns[0])) > 2 and are_familiar({*table.columns[0]})
-    )
+    firsts = {row[0] for row in table.rows}
+    is_reversed = table.word == 1 and len(firsts) > 2 and are_familiar(firsts)
     is_changed = is_reversed or (table.rows and (table.dialect.separator, table.width) != ("\t", 2))
     if not declared or is_changed or context.word_column:
         return _documents(*_rows(table), context, table)
     context = context.with_stated_layer(declared[1])
-    lines = islice(_lines(context.source, TABS, 2), 1, None)
+    lines = islice(_lines(context, TABS, 2), 1, None)
     rest = (_fitted(line, 2, context.name, pad=False) if line.cells else line for line in lines)
     layout = Layout(0, None, None, None, {UNNAMED: (1, None)} if context.labels else {})
     return _finished(context.held(rest, _weight) if context.labels else rest, layout, context)
@@ -121,13 +113,12 @@ def declaration(layer: str) -> str:
 
 
 def read_vertical(context: ReadContext) -> Iterator[Document]:
+    def unescaped(line: Line) -> Line:
+        cells = [_XML_ESCAPE.sub(lambda found: html.unescape(found[0]), c) for c in line.cells]
+        return line._replace(cells=cells)
+
     lines, width = _rows(table := Preview.of(context))
-    return _documents(map(_unescaped, lines), width, context, table)
-
-
-def _unescaped(line: Line) -> Line:
-    cells = [_XML_ESCAPE.sub(lambda found: html.unescape(found[0]), c) for c in line.cells]
-    return line._replace(cells=cells)
+    return _documents(map(unescaped, lines), width, context, table)
 
 
 def _documents(
@@ -187,7 +178,7 @@ def _rows(table: Preview) -> tuple[Iterator[Line], int]:
     start, dialect = table.skip_title(), TABS if table.dialect.separator == "\t" else table.dialect
 
     def lines() -> Iterator[Line]:
-        for line in _lines(context.source, dialect, width):
+        for line in _lines(context, dialect, width):
             if line.number < start or (line.cells and line.cells == header):
                 stated = line.comment or "".join(line.cells[:1])
                 if drafts.GENERATED.match(stated) or drafts.TAGGED_FIELDS.issubset(line.cells):
@@ -214,7 +205,8 @@ def _unquoted(cell: str) -> str:
     return found[1].replace('""', '"') if found else cell
 
 
-def _lines(source: TextSource, dialect: Dialect, width: int) -> Iterator[Line]:
+def _lines(context: ReadContext, dialect: Dialect, width: int) -> Iterator[Line]:
+    source = context.source
     documents = next((n for n in _DOCUMENTS if re.search(rf"<{n}[ >]", source.sample, re.I)), "doc")
     for number, line in _joined(source.lines(), dialect, width):
         if not (bare := line.strip()):
@@ -224,7 +216,8 @@ def _lines(source: TextSource, dialect: Dialect, width: int) -> Iterator[Line]:
             if marker["document"]:
                 yield Line(number, document=Document(None))
         elif bare[0] == "<" and (element := STRUCTURE.fullmatch(bare)):
-            yield from _structure(number, element, documents)
+            yield from (read := list(_structure(number, element, documents)))
+            context.warn("Elements of other markup were passed over.", not (read or element["end"]))
         elif _is_comment(line, cells := _cells(line, dialect), width):
             yield Line(number, comment=line.rstrip("\t "))
         elif not cells:
@@ -307,9 +300,8 @@ class _Columns:
         rows = [row for row in rows if not (self._counters and row[0][:1] == "#")]
         self._cells = cache(lambda column: [row[column] for row in rows])
         self._values = cache(lambda column: set(self._cells(column)).difference(BLANK))
-        self.unlabelled = Layout(
-            self._word, *self._numbering(), self._headed(headings.DOCUMENT), {}
-        )
+        document = self._headed(headings.DOCUMENT)
+        self.unlabelled = Layout(self._word, *self._numbering(), document, {})
 
     def _headed(self, wanted: Iterable[str]) -> int | None:
         return headings.find(self._header[: self._width], wanted)
@@ -325,8 +317,8 @@ class _Columns:
             elif runs > 1 and runs == len(self._values(column)):
                 sentence = column
         taken = {heading(each.column or each.name) for each in self._context.settings.stored_layers}
-        alike = filter(_SENTENCE_HEADING.fullmatch, map(heading, self._header))
-        headed = self._headed(name for name in (*headings.SENTENCE, *alike) if name not in taken)
+        names = [n for n in map(heading, self._header) if headings.SENTENCE.fullmatch(n)]
+        headed = self._headed(sorted(set(names) - taken, key=len, reverse=True))
         return number, sentence if headed is None else headed
 
     def labelled(self) -> Layout:
@@ -355,9 +347,8 @@ class _Columns:
         words, later = self._cells(self._word), range(self._word + 1, self._width)
         likely = [column for column in later if are_lemmas(self._cells(column), words)]
         # A column that repeats the word, or lowers its case, is not the lemma if another may be.
-        copies = {
-            c: sum(map(eq, map(str.lower, words), map(str.lower, self._cells(c)))) for c in likely
-        }
+        lower = [word.lower() for word in words]
+        copies = {c: sum(map(eq, lower, map(str.lower, self._cells(c)))) for c in likely}
         return min(copies, key=copies.__getitem__, default=None)
 
     def _named_layers(self) -> dict[str, int]:
@@ -376,14 +367,11 @@ class _Columns:
         tags = self._values(column)
         if are_entities(tags) or are_mostly_entities(tags):
             types = {tag[2:] for tag in tags if len(tag) > 1}
-            return _CHUNKS if types and types <= _PHRASES else ENTITIES
+            return _CHUNKS if types and all(map(_PHRASES.fullmatch, types)) else ENTITIES
         if drafts.are_mostly_upos(tags):
             return UPOS
-        return (
-            XPOS
-            if tags != {"-"} and are_tags(self._cells(column), self._cells(self._word))
-            else None
-        )
+        is_other = tags != {"-"} and are_tags(self._cells(column), self._cells(self._word))
+        return XPOS if is_other else None
 
     def _tag(self, kinds: Mapping[int, str | None], *, has_named: bool) -> int | None:
         """Find the column of the tags that are looked for first."""
@@ -410,17 +398,14 @@ class _Columns:
         preferences = {
             MORPHOLOGY: (upos[:1], spans, [] if has_named else others),
             UPOS: (upos[:1], [] if has_named else others, spans),
-            XPOS: (others, upos[1:2], upos[:1], spans),
+            XPOS: (others, upos[:1], spans),
             ENTITIES: (spans, others, upos[:1]),
         }
         chosen = next(filter(None, preferences[headings.built_in_like(layer)]), [])[:10]
         if len(chosen) > 1:
-            readings = {
-                f"--tag-column {c + 1}": f"tags, as {quoted(min(self._values(c)))}" for c in chosen
-            }
-            cause = (
-                f"The tags could be in column {' or '.join(str(c + 1) for c in chosen)}. Choose:"
-            )
+            shown = {c + 1: quoted(min(self._values(c))) for c in chosen}
+            readings = {f"--tag-column {n}": f"tags, as {tag}" for n, tag in shown.items()}
+            cause = f"The tags could be in column {' or '.join(map(str, shown))}. Choose one:"
             raise drafts.open_reading(context.name, cause, readings)
         return chosen[0] if chosen else None
 
@@ -575,9 +560,8 @@ def is_slashed(text: str) -> bool:
     words, *others = zip(*filter(None, (_token_cells(t, style) for t in tokens)), strict=True)
     if len(tokens) == 1:
         return others[-1][0] in UPOS_TAGS
-    return any(
-        are_codes(cells) or (has_punctuation(words) and are_tags(cells, words)) for cells in others
-    )
+    has_sentences = has_punctuation(words)
+    return any(are_codes(tags) or (has_sentences and are_tags(tags, words)) for tags in others)
 
 
 def read_slashed(context: ReadContext) -> Iterator[Document]:
@@ -587,11 +571,8 @@ def read_slashed(context: ReadContext) -> Iterator[Document]:
 
 def _sample_tokens(text: str) -> list[str]:
     tokens = chain.from_iterable(line.split() for _, line in sample_lines(text))
-    return list(islice(filter(_is_word, tokens), _SAMPLE_WORDS))
-
-
-def _is_word(token: str) -> bool:
-    return token not in _CHUNK_BRACKETS and not _BREAK.fullmatch(token)
+    words = (token for token in tokens if not (token in _CHUNK_BRACKETS or _BREAK.fullmatch(token)))
+    return list(islice(words, _SAMPLE_WORDS))
 
 
 def _find_style(tokens: list[str]) -> _Style:
@@ -624,10 +605,8 @@ def _token_cells(token: str, style: _Style) -> list[str] | None:
 def _slashed_lines(context: ReadContext, style: _Style) -> Iterator[Line]:
     """A line is a sentence, unless the file marks sentences itself or has a word to a line."""
     sample = context.source.sample
-    lines = sample_lines(sample)
-    runs_on = (
-        "<utt>" in sample or "\n[ " in sample or len(_sample_tokens(sample)) < 1.2 * len(lines)
-    )
+    is_a_list = len(_sample_tokens(sample)) < 1.2 * len(sample_lines(sample))
+    runs_on = is_a_list or "<utt>" in sample or "\n[ " in sample
     for number, line in context.source.lines():
         if line.startswith("# "):
             yield from (Line(number), Line(number, comment=line.rstrip()))
@@ -640,5 +619,7 @@ def _slashed_lines(context: ReadContext, style: _Style) -> Iterator[Line]:
             elif token not in _CHUNK_BRACKETS:
                 cause = f"{quoted(token)} has no tag. Write each word as word{style.mark}TAG."
                 raise FormatError(context.name, number, cause)
+            elif token == "[":
+                context.warn("Brackets around phrases were passed over.")
         if not (runs_on and line.strip()):
             yield Line(number)

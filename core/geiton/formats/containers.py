@@ -117,7 +117,8 @@ def _parquet(context: ReadContext) -> Iterator[str]:
     for name in sorted(set(schema.names) - set(names)):
         context.warn(f"The binary values of {quoted(name)} were left out.", file.metadata.num_rows)
     # Strings stay in their dictionaries until `_size` has shown what they come to.
-    file = ParquetFile(data, read_dictionary=list({chunk.path_in_schema for chunk in chunks}))
+    deltas = {chunk.path_in_schema for chunk in chunks if "DELTA" in "".join(chunk.encodings)}
+    file = ParquetFile(data, read_dictionary=list({c.path_in_schema for c in chunks} - deltas))
 
     def records() -> Iterator[dict[str, Any]]:
         for batch in file.iter_batches(_ROWS_AT_ONCE, columns=names, use_threads=False):
@@ -134,14 +135,14 @@ def _parquet(context: ReadContext) -> Iterator[str]:
 
 
 def _size(array: Any) -> int:
-    """Say how many bytes of strings an Arrow array holds, once each is written out."""
+    """Say about how many bytes an Arrow array takes, once each string is written out."""
     from pyarrow import compute, types
 
     if types.is_dictionary(array.type) and "string" in str(array.type.value_type):
         return compute.sum(compute.binary_length(array.dictionary).take(array.indices)).as_py() or 0
     if types.is_struct(array.type):
         return sum(map(_size, array.flatten()))
-    return _size(array.values) if types.is_nested(array.type) else 0
+    return _size(array.values) if types.is_nested(array.type) else int(array.nbytes)
 
 
 def _named(value: Any, feature: Any) -> Any:

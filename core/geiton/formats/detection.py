@@ -5,49 +5,34 @@ import re
 from geiton.errors import FormatError
 from geiton.formats import columns, containers, html
 from geiton.formats.drafts import ReadContext
-from geiton.formats.layout import DECLARATION, STRUCTURE, Preview, are_codes, sample_lines
+from geiton.formats.layout import DECLARATION, STRUCTURE, Preview, sample_lines
 
-_CONVERT = "Convert it to CoNLL-U, to columns of words and tags, or to plain text."
-_EXPORT = "Export it as CoNLL-U, CoNLL 2002 or WebAnno TSV 3."
 # Prose from the web often has some HTML left in it, which the tokenizer passes over.
 _MARKUP = re.compile(
     r"</(?!(?i:[abipsu]|br|em|strong|span|div|li|[ou]l|h\d|su[bp]|font)>)\w[\w:.-]*>"
 )
 _ELEMENT = re.compile(r"\s*(<\?xml|<!--|<!DOCTYPE|<[A-Za-z][\w:.-]*(>|/>|\s+[\w:.-]+=))")
-_XML_KINDS = {
-    r"<(TEI|teiCorpus|teiHeader)\b": "TEI XML",
-    r"<FoLiA\b": "FoLiA XML",
-    r"<xmi:XMI\b": "UIMA's XMI",
-    r"<ANNOTATION_DOCUMENT\b": "an ELAN file",
-    r"<terminals>": "TIGER XML",
-    r"<ENAMEX\b": "MUC's entity markup",
-}
+_ROOT = re.compile(r"<(?:\w+:)?(TEI|FoLiA|XMI|ENAMEX)\b")
 # Formats that are refused by name, so that they are never misread. Each matches a file's start.
 _OPENINGS = {
-    r"\s*\{\\rtf": ("RTF", "Save it as plain text."),
-    r"\s*(%.*\n\s*)*+\\(documentclass|begin\{|section\b|chapter\b)": ("LaTeX", _CONVERT),
-    r"\s*#FORMAT=WebAnno TSV [12]|\s*# [\w.]+\.\w+ \| \w": ("WebAnno TSV 1 or 2", _EXPORT),
-    r"\s*([REAMN#*]\d*\t.*\n)*+T\d+\t\S+ \d+ \d+(;\d+ \d+)*\t": (
-        "brat's standoff format (.ann)",
-        _CONVERT,
-    ),
-    r'(?s)(?=\s*[\[{])(?=.*"paragraphs").*"orth"': ("spaCy's JSON training format", _CONVERT),
-    r"(#.*\n|\s)*+1(\t[^\t\n]+){7}\t\d+(\t[^\t\n]+){3}": ("CoNLL-2009", "Convert it to CoNLL-U."),
-    r"\s*#begin document": ("CoNLL-2012", _CONVERT),
-    r"\s*(\(\s*)?\([A-Z][\w-]*\s*\([A-Z][\w$-]*[\s(]": ("a file of bracketed trees", _CONVERT),
-    r'\s*File type = "ooTextFile"': ("a Praat TextGrid", _CONVERT),
-    r"\s*(WEBVTT|\d+\s+\d\d:\d\d:\d\d[,.]\d+ -->)": ("a file of subtitles", _CONVERT),
-    r"\s*@(UTF8|Begin)\b": ("a CHAT transcript", _CONVERT),
-    r"\s*\\(_sh|ref|tx|id) ": ("a Toolbox file", _CONVERT),
-    r'\s*"<[^\n]+>"\s*\n\s+"': ("Constraint Grammar output", _CONVERT),
-    r"\s*\^[^/$\n]+/[^$\n]*<\w+>": ("Apertium's stream format", _CONVERT),
-    r"(?i:\s*(%.*\n\s*)*+@relation )": ("an ARFF table", "`geiton classify` reads those."),
-    r"\s*(--.*\n\s*)*+(CREATE TABLE|INSERT INTO) ": ("SQL", "Export the texts as CSV."),
-    r"\s*(%YAML|---\s*\n)?- \w+: .*\n +\w+:": ("YAML", "Convert it to JSON Lines."),
-    r"\s*(\w+ = )?[\[{(][\s\[({]*('[^'\n]*'\s*[,:]|\(\")": (
-        "Python's notation",
-        "Write it as JSON.",
-    ),
+    "RTF": r"\s*\{\\rtf",
+    "LaTeX": r"\s*(%.*\n\s*)*+\\(documentclass|begin\{|section\b|chapter\b)",
+    "WebAnno TSV 1 or 2": r"\s*#FORMAT=WebAnno TSV [12]|\s*# [\w.]+\.\w+ \| \w",
+    "brat's standoff format": r"\s*([REAMN#*]\d*\t.*\n)*+T\d+\t\S+ \d+ \d+(;\d+ \d+)*\t",
+    "spaCy's JSON training format": r'(?s)(?=\s*[\[{])(?=.*"paragraphs").*"orth"',
+    "CoNLL-2009": r"(#.*\n|\s)*+(?=.*\t_)1(\t[^\t\n]+){7}\t\d+(\t[^\t\n]+){3}",
+    "CoNLL-2012": r"\s*#begin document",
+    "a file of bracketed trees": r"\s*(\(\s*)?\([A-Z][\w-]*\s*\([A-Z][\w$-]*[\s(]",
+    "a Praat TextGrid": r'\s*File type = "ooTextFile"',
+    "a file of subtitles": r"\s*(WEBVTT|\d+\s+\d\d:\d\d:\d\d[,.]\d+ -->)",
+    "a CHAT transcript": r"\s*@(UTF8|Begin)\b",
+    "a Toolbox file": r"\s*\\(_sh|ref|tx|id) ",
+    "Constraint Grammar output": r'\s*"<[^\n]+>"\s*\n\s+"',
+    "Apertium's stream format": r"\s*\^[^/$\n]+/[^$\n]*<\w+>",
+    "an ARFF table (for `geiton classify`)": r"(?i:\s*(%.*\n\s*)*+@relation )",
+    "SQL": r"\s*(--.*\n\s*)*+(CREATE TABLE|INSERT INTO) ",
+    "YAML": r"\s*(%YAML|---\s*\n)?- \w+: .*\n +\w+:",
+    "Python's notation": r"\s*(\w+ = )?[\[{(][\s\[({]*('[^'\n]*'\s*[,:]|\(\")",
 }
 _INLINE_LABEL = re.compile(r"\]\([A-Z]{3,}\)|\[[A-Z]{3,} [^\[\]\n]{1,80}\]|(?<=\w)<[A-Z]{2,}>")
 _BY_ENDING = {
@@ -86,12 +71,11 @@ def _detect(context: ReadContext, by_ending: str | None) -> str:
     text = context.source.sample
     if DECLARATION.match(text):
         return "columns"
-    for pattern, (name, way_out) in _OPENINGS.items():
+    for name, pattern in _OPENINGS.items():
         if re.match(pattern, text):
-            raise _unread(context, name, way_out)
-    for pattern, name in _XML_KINDS.items():
-        if _ELEMENT.match(text) and re.search(pattern, text):
             raise _unread(context, name)
+    if _ELEMENT.match(text) and (root := _ROOT.search(text)):
+        raise _unread(context, f"{root[1]} XML")
     found = by_ending if by_ending == "conllu" else _by_signature(text) or by_ending
     if found and found not in ("text", "columns", "csv", "xlsx", "parquet"):
         return found
@@ -140,11 +124,7 @@ def _is_vertical(text: str, table: Preview) -> bool:
     words = [line.split("\t")[0] for _, line in sample_lines(text)]
     if not words or re.search("<[/A-Za-z]", words[0]):
         return False
-    rows = [word.split() for word in words]
-    is_spaced = len(set(map(len, rows))) == 1 and any(
-        map(are_codes, list(zip(*rows, strict=True))[1:])
-    )
-    return is_spaced or sum(len(row) == 1 for row in rows) > 0.8 * len(rows)
+    return table.holds_words() or sum(" " not in word for word in words) > 0.8 * len(words)
 
 
 def _refuse_markup(context: ReadContext) -> None:
@@ -159,9 +139,9 @@ def _refuse_markup(context: ReadContext) -> None:
         raise _unread(context, _BY_ENDING[context.source.ending])
 
 
-def _unread(context: ReadContext, name: str, way_out: str = _CONVERT) -> FormatError:
+def _unread(context: ReadContext, name: str) -> FormatError:
     cause = (
-        f"This is {name}, which Geiton does not read. {way_out} To take it as prose all the same, "
-        "choose the format text (--format text)."
+        f"This is {name}, which Geiton does not read. Convert it to CoNLL-U, JSON Lines, CSV or "
+        "plain text. To take it as prose all the same, choose the format text (--format text)."
     )
     return FormatError(context.name, None, cause)

@@ -1,5 +1,6 @@
 """What a table's columns and a record's fields are usually called."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -8,9 +9,8 @@ from geiton.text.spelling import Speller
 
 WORD = ("form", "word", "token", "words", "tokens", "wordform", "λεξη", "kelime", "sozcuk")
 LEMMA = ("lemma", "lemmas", "λημμα")
-SENTENCE = (
-    *("sentid", "sentenceid", "sentence", "sent", "sentenceno", "sentencenumber", "sentencenum"),
-    *("sentenceidx", "sentenceindex", "sentno", "sentnum", "sentidx", "sid", "προταση", "cumle"),
+SENTENCE = re.compile(
+    r"sid|(sent|sentence|utt|utterance|satz|phrase|frase|προταση|cumle)s?(idx?|index|n[ro]?|num\w*)?"
 )
 DOCUMENT = ("document", "documentid", "docid", "doc", "εγγραφο")
 ID = ("id", "docid", "documentid", "textid", "uid", "uuid")
@@ -25,7 +25,7 @@ FEATURES = ("feats", "features", "morph", "morphology")
 ENTITY = ("ner", "nertag", "nertags", "nerlabels", "ne", "entity", "iob", "iob2", "bio", "biotags")
 TAG = ("tag", "tags", "label", "labels", "class", "ετικετα", "etiket")
 LABELS = UPOS + POS + XPOS + ENTITY + TAG
-ANY = frozenset(WORD + LEMMA + SENTENCE + DOCUMENT + ID + TEXT + FEATURES + LABELS)
+ANY = frozenset(WORD + LEMMA + ("sentid", "sentenceid") + DOCUMENT + ID + TEXT + FEATURES + LABELS)
 _LIKELY = {
     "morphology": UPOS + TAG + POS,
     "upos": UPOS + POS + TAG,

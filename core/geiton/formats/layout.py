@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from itertools import islice, pairwise, takewhile
+from itertools import chain, islice, pairwise, takewhile
 
 from geiton.entities import is_iob
 from geiton.errors import FormatError, LimitError, quoted
@@ -39,8 +39,9 @@ _FEW_CODES, _FEW_NAMES, _FEWEST_TO_REPEAT = 60, 30, 8
 _INDEX = re.compile(r"[^\W\d]{0,10}[ :_#-]{0,2}\d{1,9}([-._:]\w{1,9}){0,3}[.)]?|")
 _NUMBER = re.compile(r"[-+]?\d[\d.,:/ T-]*")
 _CODE = re.compile(r"[A-Z][a-z]{0,2}[A-Z]\w{0,5}|\W{1,3}|[A-Za-z]+[-:=+(][\w:=+(),.-]*[-:=)]\w*")
-_TIGHT = re.compile(r"[,;|](?=[^\s\d])|(?<=\D)[,;|](?=\d)")
+_TIGHT = re.compile(r"\t|[,;|](?=[^\s\d])|(?<=\D)[,;|](?=\d)")
 """Prose puts a space after a comma, but for one in a number."""
+_SENTENCE_MARKUP = re.compile("<utt>|^<s[ >]", re.MULTILINE)
 _SPELLER = Speller()
 
 
@@ -120,7 +121,7 @@ def check_width(width: int) -> None:
 
 def find_column(name: str, header: Sequence[str], width: int, file: str, word: int = -1) -> int:
     """Find the column that an option names, by its number from 1 or by its heading."""
-    for names in ([str(n + 1) for n in range(width)], header):
+    for names in ([str(n + 1) for n in range(max(width, len(header)))], header):
         if (found := headings.find(names, [headings.heading(name)])) is not None and found != word:
             return found
     listed = "".join(f"{quoted(cell)}, " for cell in header[:20] if cell)
@@ -174,15 +175,15 @@ def _rows_above(rows: Sequence[Row]) -> list[Row]:
     counts = Counter(mark for row in rows[1:30] for mark in marks(row))
     usual = {mark for mark, count in counts.items() if 2 * count > len(rows[1:30])}
     top = list(takewhile(lambda row: usual and not usual & marks(row), rows[:_TITLE_ROWS]))
-    for index, row in enumerate(top):
-        if len(rows[-1].cells) == 1:
-            return top[:1]
-        if sum(map(bool, row.cells)) > 1:
-            is_full = all(any(row.cells[n : n + 1]) for n, _ in usual if n)
-            is_header = is_full and not _recurs(row.cells, (other.cells for other in rows))
-            return top[: index + 1] if is_header else []
+    if not top or len(rows[-1].cells) == 1:
+        return top[:1]
+    header = max(top, key=lambda row: sum(map(bool, row.cells)))
+    if sum(map(bool, header.cells)) > 1:
+        is_full = all(any(header.cells[n : n + 1]) for n, _ in usual if n)
+        is_header = is_full and not _recurs(header.cells, (row.cells for row in rows))
+        return top[: top.index(header) + 1] if is_header else []
     # A lone word may be one without a tag.
-    return top if top and (" " in max(top[0].cells) or rows[1].line > top[0].line + 1) else []
+    return top if " " in max(top[0].cells) or rows[1].line > top[0].line + 1 else []
 
 
 class Preview:
@@ -192,7 +193,11 @@ class Preview:
         self.context, source = context, context.source
         self.is_stated = bool(source.container or context.format or source.ending in _TABLE_ENDINGS)
         """Whether the file is a table for certain, and so no prose."""
-        self.dialect, rows = first_rows(lines, dialect)
+        self._expects_words = (
+            context.format in ("columns", "vertical") or source.ending in _WORD_ENDINGS
+        )
+        is_cut = len(lines) == _SAMPLE_LINES or len(source.sample) >= SAMPLE_CHARACTERS
+        self.dialect, rows = first_rows(lines, dialect, is_cut)
         index = header_index([row.cells for row in rows], context)
         declared = drafts.DECLARED_COLUMNS.match(source.sample)
         if declared and not DECLARATION.match(source.sample):
@@ -231,26 +236,27 @@ class Preview:
         tables = (cls(lines, dialect, context) for dialect in dialects if dialect.separator in top)
         best = max(filter(cls._is_usable, tables), key=merit, default=None)
         check_width(best.width if best and not best.is_named else 0)
-        return best or cls(
-            [(n, line.replace("\t", " ")) for n, line in lines], _DIALECTS[0], context
-        )
+        whole = [(number, line.replace("\t", " ")) for number, line in lines]
+        return best or cls(whole, _DIALECTS[0], context)
+
+    def _cells(self, column: int | None) -> Sequence[str]:
+        return self.columns[column] if column is not None and column < len(self.columns) else ()
 
     def _is_usable(self) -> bool:
         """Prose has spaces and commas too, so it takes more to show that they part cells."""
         context, mark = self.context, self.dialect.separator
+        is_certain = self.is_named and (self.is_stated or (self._is_tight and not self.rows))
         if self.width == 1 or len(self.header) == 1:
-            return len(self.header) > 1 and self.is_named and not self.rows and mark != " "
-        if self._evenness < (0.8 if self._texts and mark != "\t" else 0.5) and not self.is_named:
+            return is_certain and len(self.header) > 1 and not self.rows and mark != " "
+        is_doubtful = self._texts and mark != "\t" and not self.is_named
+        if self._evenness < (0.8 if is_doubtful else 0.5) and not is_certain:
             return False
         if mark == "\t" or context.word_column or self._has_known_tags():
             return True
         if mark == " ":
-            is_stated = context.format == "columns" or context.source.ending in _WORD_ENDINGS
-            return is_stated or bool(
-                re.search("<utt>|^<s[ >]", context.source.sample, re.MULTILINE)
-            )
+            return self._expects_words or bool(_SENTENCE_MARKUP.search(context.source.sample))
         is_long = self.is_named or len(self.rows) + len(self._above) >= (2 if self.counters else 4)
-        is_data = is_long and self._is_tight and self._evenness >= 0.9
+        is_data = is_long and self._is_tight and self._evenness >= (0.5 if self.is_named else 0.9)
         return is_data or self.is_stated or bool(context.text_field)
 
     def _has_known_tags(self) -> bool:
@@ -272,20 +278,15 @@ class Preview:
             warn(f"The row {shown} was taken for a header.", None)
         return self._above[-1].line + 1 if self._above else 1
 
-    def place(self, name: str) -> int:
-        return find_column(name, self.header, max(self.width, len(self.header)), self.context.name)
-
     @cached_property
     def word(self) -> int | None:
         """The column of the words: the named one, or else the first after the `counters`."""
         if self.context.word_column:
-            return self.place(self.context.word_column)
+            return find_column(self.context.word_column, self.header, self.width, self.context.name)
         if self.is_named:
-            if headings.find(self.header, ["annotationid"]) is not None:
-                return None  # Label Studio's rows are records.
             named = headings.find(self.header, [*headings.WORD, "text"])
-            cells = self.columns[named] if named is not None and named < len(self.columns) else ()
-            return None if _are_phrases(cells) else named
+            is_record = headings.find(self.header, ["annotationid"]) is not None  # Label Studio's.
+            return None if is_record or _are_phrases(self._cells(named)) else named
         free, values = self._free or [0], [set(cells) for cells in self.columns] or [set()]
         coded = [c for c in free if are_codes(values[c]) and "".join(values[c]).isascii()]
         is_reversed = len(free) == 2 and coded == free[:1] and len(values[free[0]]) > 1
@@ -295,38 +296,34 @@ class Preview:
         rivals = (values[c] - {*BLANK, "-"} for c in others if not are_codes(values[c]))
         if any(len(cells) > fewest and not _are_numbers(cells) for cells in rivals):
             return None
-        return (
-            None if first in self._texts or (self.counters and coded == free == [first]) else first
-        )
+        is_only_tags = not others and len(values[first]) > 1 and are_familiar(values[first])
+        return None if first in self._texts or is_only_tags else first
 
     def holds_words(self) -> bool:
         """Tell whether each row is a word: by an option, by the header, or by a column of tags."""
-        context, word = self.context, self.word
-        if word is None or context.word_column or headings.find(self.header, headings.WORD) == word:
-            return word is not None and (
-                self.is_stated or self.width > 1 or bool(context.word_column)
-            )
-        words = self.columns[word] if word < len(self.columns) else ()
-        others = [
-            self.columns[c] for c in self._free if c != word and {*self.columns[c]} - {*BLANK}
-        ]
-        if not others:
-            return (self.is_stated or self.width > 1) and not (self._above or _are_phrases(words))
+        context, words = self.context, self._cells(self.word)
+        if self.word is None or not (self.is_stated or self.width > 1 or context.word_column):
+            return False
+        if context.word_column or headings.find(self.header, headings.WORD) == self.word:
+            return True
+        others = [self.columns[column] for column in self._free if column != self.word]
+        if set(BLANK).issuperset(chain(*others)):
+            return not (self._above or _are_phrases(words))
         tags = [set(cells).difference(BLANK) for cells in others if are_tags(cells, words)]
         if any(map(are_familiar, tags)):
             return not (self.is_named and " " in "".join(words) and not self._has_gaps)
         # Records have classes too, but no sentences.
-        has_codes, has_sentences = (
-            any(map(are_codes, tags)),
-            self._has_gaps or has_punctuation(words),
-        )
+        has_codes = any(map(are_codes, tags))
+        has_sentences = self._has_gaps or has_punctuation(words)
         if self.header:
-            return has_codes and has_sentences and not _are_phrases(words)
-        is_expected = bool(context.format or context.layer or context.settings.column)
-        is_expected = (
-            is_expected or context.source.ending in _WORD_ENDINGS or context.has_own_layers
+            return has_codes and has_sentences
+        hints = (
+            self._expects_words,
+            context.layer,
+            context.settings.column,
+            context.has_own_layers,
         )
-        return bool(context.tag_column or has_codes or (tags and (has_sentences or is_expected)))
+        return bool(context.tag_column or has_codes or (tags and (has_sentences or any(hints))))
 
     def holds_texts(self) -> bool:
         """Tell whether each row has a text: by the header, or as a table with running text."""
@@ -338,6 +335,7 @@ class Preview:
     def is_prose(self) -> bool:
         """Prose has tabs too, as indents, or after a number or a speaker's name."""
         is_speech = len(self._free) <= 2 and self._free[-1:] == self._texts[-1:]
+        is_speech = is_speech and not (self.counters and len(self._texts) > 1)
         is_list = len(self._free) == 1 and _are_phrases(self.columns[self._free[0]])
         return not self.is_stated and (self._evenness < 0.7 or is_speech or is_list)
 
@@ -350,12 +348,9 @@ class Preview:
         readings = {}
         for word in ([c for c in wordy if not _are_phrases(self.columns[c])] or wordy[:1])[:3]:
             options, shown = f"--word-column {word + 1}", f"words, as {quoted(row[word])}"
-            tags = [c for c in coded or self._free if c != word and c not in self._texts][:2]
-            for tag in tags:
-                readings[f"{options} --tag-column {tag + 1}"] = (
-                    f"{shown}, tagged {quoted(row[tag])}"
-                )
-            readings |= {} if tags else {options: shown}
+            tags = [c for c in coded or self._free if c != word and " " not in row[c]][:2]
+            pairs = {f" --tag-column {c + 1}": f", tagged {quoted(row[c])}" for c in tags}
+            readings |= {options + more: shown + tag for more, tag in (pairs or {"": ""}).items()}
         for text in (self._texts or wordy)[:3]:
             readings[f"--format csv --text-field {text + 1}"] = f"texts, as {quoted(row[text])}"
         if not self.context.source.container:

@@ -3,12 +3,9 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from geiton.limits import MAX_RECORD_CHARACTERS
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
 
@@ -20,7 +17,7 @@ class Dialect(NamedTuple):
     is_quoted: bool = True
     """Whether quotation marks enclose cells, as in CSV, or are characters like any other."""
 
-    def reader(self, lines: Iterable[str]) -> "Reader":
+    def reader(self, lines: Iterable[str]) -> Any:
         """Give a `csv.reader` of the lines. A quoted cell may run over several of them."""
         return csv.reader(
             (line + "\n" for line in lines),
@@ -57,28 +54,25 @@ def commonest_width(rows: Iterable[Sequence[str]]) -> tuple[int, int]:
     return widths.most_common(1)[0] if widths else (1, 0)
 
 
-def first_rows(lines: Sequence[tuple[int, str]], dialect: Dialect) -> tuple[Dialect, list[Row]]:
-    """Split numbered lines into rows of stripped cells, without empty rows or badly quoted ones.
+def first_rows(
+    lines: Sequence[tuple[int, str]], dialect: Dialect, cut: bool
+) -> tuple[Dialect, list[Row]]:
+    """Split numbered lines into rows of stripped cells, without empty or badly quoted ones.
 
-    Many programs write tabs without quoting, so that dialect is returned if quoting makes no sense.
+    Many programs write tabs without quoting, so that dialect may come back. `cut` says that the
+    file goes on after the lines.
     """
-    rows = []
     if not dialect.is_quoted:
-        rows = [Row(number, dialect.split(line)) for number, line in lines]
-    else:
-        reader = dialect.reader(line for _, line in lines)
-        while reader.line_num < len(lines):
-            start = reader.line_num
-            try:
-                cells = next(reader)
-            except csv.Error:
-                # The sample may end inside a quoted cell.
-                is_cut = reader.line_num == len(lines) and start > len(lines) // 2 > 10
-                if dialect.separator == "\t" and not is_cut:
-                    return first_rows(lines, TABS)
-                continue
-            if dialect.separator == "\t" and any(cell[:1] == "\t" for cell in cells):
-                return first_rows(lines, TABS)  # The word " has opened a cell.
+        split = (Row(n, list(map(str.strip, dialect.split(line)))) for n, line in lines)
+        return dialect, [row for row in split if any(row.cells)]
+    rows, reader = [], dialect.reader(line for _, line in lines)
+    while reader.line_num < len(lines):
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            cells = [] if cut and "end of data" in str(error) else ["\t"]
+        if dialect.separator == "\t" and any(cell[:1] == "\t" for cell in cells):
+            return first_rows(lines, TABS, cut)  # Quoting makes no sense, or " is a word.
+        if any(cells := list(map(str.strip, cells))):
             rows.append(Row(lines[reader.line_num - 1][0], cells))
-    stripped = (Row(line, list(map(str.strip, cells))) for line, cells in rows)
-    return dialect, [row for row in stripped if any(row.cells)]
+    return dialect, rows

@@ -9,7 +9,7 @@ from geiton.errors import FormatError, counted, quoted
 from geiton.formats import records
 from geiton.formats.drafts import ReadContext
 from geiton.formats.jsontext import Numbered, check_values
-from geiton.formats.layout import Preview
+from geiton.formats.layout import Preview, find_column
 from geiton.formats.records import is_prose
 from geiton.limits import MAX_RECORD_CHARACTERS
 
@@ -17,8 +17,10 @@ from geiton.limits import MAX_RECORD_CHARACTERS
 def read(context: ReadContext) -> Iterator[Document]:
     table = Preview.of(context)
     names, field = _names(table), context.text_field
-    if field and field.isdecimal() and table.rows:
-        context = replace(context, text_field=names[table.place(field)])
+    if field and field.isdecimal() and field not in names and table.rows:
+        context = replace(
+            context, text_field=names[find_column(field, [], len(names), context.name)]
+        )
     return records.read(_records(table, names), context)
 
 
@@ -45,7 +47,9 @@ def _records(table: Preview, names: list[str]) -> Iterator[Numbered]:
         if row is None:
             return
         cells = list(map(str.strip, row))
-        if (any(cells) or len(row) == len(names) == 1) and cells != table.header:
+        if len(names) > 1 and not any(cells[1:]) and "".join(row).startswith("# "):
+            context.warn("Lines that are comments were left out.")
+        elif (any(cells) or len(row) == len(names) == 1) and cells != table.header:
             if len(row) in (len(names), max(table.width, len(names))) and not any(
                 cells[len(names) :]
             ):

@@ -65,9 +65,11 @@ def workbook(**sheets):
     return file.getvalue()
 
 
-def parquet(columns, **metadata):
+def parquet(columns, encoding=None, **metadata):
     table = package("pyarrow").table(columns, metadata=metadata)
-    package("pyarrow.parquet").write_table(table, file := io.BytesIO())
+    package("pyarrow.parquet").write_table(
+        table, file := io.BytesIO(), use_dictionary=not encoding, column_encoding=encoding
+    )
     return file.getvalue()
 
 

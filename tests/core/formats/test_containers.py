@@ -102,6 +102,16 @@ def test_parquet_with_a_word_in_each_row_is_a_column_file():
     assert contents(found) == [[("Η", "DET"), ('"', None)], [("Ναι", "INTJ")]]
 
 
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_is_read_however_its_strings_are_stored(encoding):
+    assert texts(documents(parquet({"text": ["Ναι."]}, encoding), "a")) == [("a-1", ["Ναι."])]
+
+
+@pytest.mark.parametrize("header", [["id", "text"], ["sentence_id", "word", "tag"]])
+def test_a_header_alone_gives_nothing(header):
+    assert documents(workbook(a=[header]), "a.xlsx") == documents(",".join(header), "a.csv") == []
+
+
 def test_parquet_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(MissingExtraError, match="--extra parquet"):

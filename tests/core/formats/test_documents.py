@@ -45,6 +45,8 @@ def texts(found):
         (CSV.replace(",", "\t").replace("Ναι\t", "Ναι,"), "a.tsv"),
         (CSV.replace("id,text", "id,περιγραφή"), "a.csv"),
         ("," + CSV.replace("\n1", "\n,1").replace("\n2", "\n,2").replace("\n3", "\n,3"), "a.csv"),
+        ("Στοιχεία,,Τιμές\n" + CSV.replace("id,text", "id,περιγραφή"), "a.csv"),
+        ("# Source: a survey\n" + CSV.replace("\n2", "\n# More\n2"), "a.csv"),
         (gzip.compress(CSV.encode()), "a.csv.gz"),
         (bz2.compress(LINES.encode()), "a.jsonl.bz2"),
         (CSV.replace("\n2", "\n  \n2"), "a.csv"),
@@ -54,12 +56,17 @@ def texts(found):
         (json.dumps(RECORDS, indent=2), "a.json"),
         (json.dumps({"documents": RECORDS}, indent=2), "a.json"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_each_record_is_a_document_with_its_id_and_other_fields(text, name):
     found = documents(text, name)
     assert texts(found) == TEXTS
     assert (found[0].metadata, found[0].file) == ({"topic": "ζώα"}, name)
+
+
+def test_a_quoted_text_may_be_longer_than_the_sample():
+    found = documents('id\ttext\n1\t"' + "Ναι.\n" * 600 + '"\n2\tΌχι.\n', "a.tsv")
+    assert [len(document.sentences) for document in found] == [600, 1]
 
 
 def test_the_fields_can_be_named():

@@ -65,9 +65,10 @@ def test_each_reading_that_a_refusal_offers_works(text, option, expected, name):
         [f"{word},{n},Patra" for n, word in enumerate(WORDS)],
         ["α→Καλημέρα κόσμε", "β→Καλό βράδυ", "γ→Καλή νύχτα"],
         ["Η γάτα τρώει ψάρι.→POS", "Ο σκύλος τρέχει έξω.→NEG"],
+        ["2.4→A dog runs.→Ένας σκύλος τρέχει."],
         ["author,topic", *(f"{word},news" for word in WORDS)],
     ],
-    ids=["counts", "lemmas", "translations", "data", "phrases", "classes", "no texts"],
+    ids=["counts", "lemmas", "translations", "data", "phrases", "classes", "scores", "no texts"],
 )
 def test_a_column_that_is_no_tag_set_leaves_the_reading_open(rows):
     with pytest.raises(FormatError, match=r"(?s)--word-column .*--format text"):
@@ -128,3 +129,19 @@ def test_what_is_left_out_of_a_table_is_counted():
     ]
     unknown = formats.inspect(b"Wort,Art\nAnna,B-PER\nin,O\n", "a.csv", Settings())
     assert unknown.warnings == ["The row 'Wort', 'Art' was taken for a header."]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("<s> / <name> / Anna→NNP / </name> / runs→VBZ / </s>", "Elements of other markup"),
+        ("[ The/DT dog/NN ] / runs/VBZ", "Brackets around phrases"),
+        (
+            "1→Ναι→_→INTJ→_→_→0→root→_→_ / 2→ναι→_→INTJ→_→_→1→dep→_→_",
+            "Trees that are only placeholders",
+        ),
+    ],
+)
+def test_markup_and_placeholders_that_are_passed_over_are_counted(text, warning):
+    [found] = formats.inspect(spelled(text).encode(), "a.txt", Settings()).warnings
+    assert (found.startswith(warning), found.endswith("(count: 1)")) == (True, True)
