@@ -38,7 +38,7 @@ _SAMPLE_LINES, _TITLE_ROWS = 500, 10
 _FEW_CODES, _FEW_NAMES, _FEWEST_TO_REPEAT = 60, 30, 8
 _INDEX = re.compile(r"[^\W\d]{0,10}[ :_#-]{0,2}\d{1,9}([-._:]\w{1,9}){0,3}[.)]?|")
 _NUMBER = re.compile(r"[-+]?\d[\d.,:/ T-]*")
-_CODE = re.compile(r"[A-Z][a-z]{0,2}[A-Z]\w{0,5}|\W{1,3}|[A-Za-z]+[-:=+(][\w:=+(),.-]*[-:=)]\w*")
+_CODE = re.compile(r"[A-Z][a-z]{0,2}[A-Z]\w{0,5}|[\W_]{1,3}|[A-Za-z]+[-:=+(][\w:=+(),.-]*[-:=)]\w*")
 _TIGHT = re.compile(r"\t|[,;|](?=[^\s\d])|(?<=\D)[,;|](?=\d)")
 """Prose puts a space after a comma, but for one in a number."""
 _SENTENCE_MARKUP = re.compile("<utt>|^<s[ >]", re.MULTILINE)
@@ -65,6 +65,10 @@ def is_code(cell: str) -> bool:
     head = cell[:100].split("|")[0]
     is_spelled_so = head.isupper() or bool(_CODE.fullmatch(head))
     return (is_spelled_so and " " not in head) or head.upper() in UPOS_TAGS or is_iob([head])
+
+
+def _is_known(cell: str) -> bool:
+    return cell.split("|")[0] in UPOS_TAGS or is_iob([cell])
 
 
 def are_codes(cells: Iterable[str]) -> bool:
@@ -134,18 +138,24 @@ def header_index(rows: Sequence[Sequence[str]], context: ReadContext) -> int | N
     given = [n for n in (context.word_column, context.text_field) if n and not n.isdecimal()]
     wanted = [*map(headings.heading, given), *headings.WORD, *headings.TEXT, "annotationid"]
     found: dict[int, int] = {}
-    for index, row in enumerate(rows[:_TITLE_ROWS]):
+    for index, row in enumerate(_untagged(rows)):
         if (named := headings.find(row[:MAX_COLUMNS], wanted)) is None or is_prose([row[named]]):
             continue
         others = [cell for place, cell in enumerate(row) if cell and place != named]
-        # `Token NE` and `review NOUN` are words with their tags.
-        is_first = all(sum(map(bool, title)) <= len(others) for title in rows[:index])
-        is_plain = is_first and not any(map(is_code, others))
+        # `Token NE` and `review NN` are words with their tags, and so are the rows above them.
+        is_first = not any(is_code(cell) for title in rows[:index] for cell in title[1:])
+        is_plain = any(row[1:] or row) and not any(map(is_code, others))
+        is_plain = is_plain and all(sum(map(bool, title)) <= len(others) for title in rows[:index])
         has_names = is_plain or len(headings.ANY.intersection(map(headings.heading, row))) > 1
         below = [cells[named] for cells in rows[index + 1 :] if len(cells) > named]
-        if _are_phrases(below) or (has_names and not _recurs(row, rows)):
+        if _are_phrases(below) or (is_first and has_names and not _recurs(row, rows)):
             found[index] = len(others)
     return max(found, key=found.__getitem__, default=None)
+
+
+def _untagged(rows: Iterable[Sequence[str]]) -> list[Sequence[str]]:
+    """Give the first rows that could be a title or a header."""
+    return list(takewhile(lambda row: not any(map(_is_known, row[1:])), islice(rows, _TITLE_ROWS)))
 
 
 def _recurs(row: Sequence[str], rows: Iterable[Sequence[str]]) -> bool:
@@ -158,23 +168,25 @@ def _is_heading(cell: str) -> bool:
     return cell != "NE" and headings.heading(cell) in headings.ANY  # NE is a German tag too.
 
 
-def _kind_of(cell: str) -> int:
-    """Tell numbers, ids, tags and texts apart. Anything else, which could be a heading, gives 0."""
-    passed = (_NUMBER.fullmatch(cell), _INDEX.fullmatch(cell), is_code(cell), is_prose([cell]))
-    kind = next((n for n, is_so in enumerate(passed, 1) if cell and is_so), 0)
-    return 0 if kind == 3 and _is_heading(cell) else kind
+def _kind_of(cell: str) -> str | None:
+    """Tell numbers, ids, tags and texts apart. Anything else could be a heading."""
+    if not cell or _is_heading(cell):
+        return None
+    kinds = {"number": _NUMBER.fullmatch(cell), "id": _INDEX.fullmatch(cell), "tag": is_code(cell)}
+    return next(filter(kinds.get, kinds), "text" if is_prose([cell]) else None)
 
 
 def _rows_above(rows: Sequence[Row]) -> list[Row]:
     """Find a title and a header in other words: they lack the others' number, tag or text."""
 
-    def marks(row: Row) -> set[tuple[int, int]]:
+    def marks(row: Row) -> set[tuple[int, str]]:
         cells = enumerate(row.cells[:_TITLE_ROWS])
-        return {(n, kind) for n, cell in cells if (kind := _kind_of(cell))}
+        return {(n, kind) for n, cell in cells if (kind := _kind_of(cell))} - {(0, "tag")}
 
     counts = Counter(mark for row in rows[1:30] for mark in marks(row))
     usual = {mark for mark, count in counts.items() if 2 * count > len(rows[1:30])}
-    top = list(takewhile(lambda row: usual and not usual & marks(row), rows[:_TITLE_ROWS]))
+    untagged = rows[: len(_untagged(row.cells for row in rows))]
+    top = list(takewhile(lambda row: usual and not usual & marks(row), untagged))
     if not top or len(rows[-1].cells) == 1:
         return top[:1]
     header = max(top, key=lambda row: sum(map(bool, row.cells)))
@@ -261,8 +273,9 @@ class Preview:
 
     def _has_known_tags(self) -> bool:
         def are_known(cells: Sequence[str]) -> bool:
-            exact = sum(cell.split("|")[0] in UPOS_TAGS or is_iob([cell]) for cell in cells)
-            if 2 * exact > len(cells) or (len(cells) > 2 and are_entities(set(cells))):
+            if 2 * sum(map(_is_known, cells)) > len(cells) or (
+                len(cells) > 2 and are_entities(set(cells))
+            ):
                 return True
             repeat = len(cells) >= _FEWEST_TO_REPEAT and len(set(cells)) <= 0.7 * len(cells)
             return repeat and (self.is_named or are_codes(filter(str.isascii, cells)))
@@ -345,7 +358,7 @@ class Preview:
         coded = [c for c in self._free if are_codes(self.columns[c])]
         wordy = [c for c in self._free if c not in coded and not _are_numbers(self.columns[c])]
         wordy = wordy or self._free
-        readings = {}
+        readings: dict[str, str] = {}
         for word in ([c for c in wordy if not _are_phrases(self.columns[c])] or wordy[:1])[:3]:
             options, shown = f"--word-column {word + 1}", f"words, as {quoted(row[word])}"
             tags = [c for c in coded or self._free if c != word and " " not in row[c]][:2]

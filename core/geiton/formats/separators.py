@@ -34,7 +34,7 @@ class Dialect(NamedTuple):
         if not (self.is_quoted and '"' in line):
             return line.split(self.separator)  # Several times as fast as a reader for each line.
         try:
-            return next(self.reader([line]))
+            return list(next(self.reader([line])))
         except csv.Error:
             return []
 

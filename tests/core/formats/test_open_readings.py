@@ -1,11 +1,13 @@
 """Where no signature, ending or header decides, a file is refused with options that work."""
 
+import random
+
 import pytest
 
 from geiton import formats
 from geiton.errors import FormatError
 from geiton.settings import Settings
-from tests.core.formats.samples import offered, read
+from tests.core.formats.samples import contents, offered, read
 from tests.core.formats.test_misreading import WORDS, shown, spelled
 
 OPEN = [
@@ -81,6 +83,17 @@ def test_the_setting_column_does_not_make_codes_the_words():
         read(text, "a.txt", column="3")
     found = read(text, "a.txt", column="3", options={"word_column": 4})
     assert shown(found) == "λόγος/----NSM- ἦν/3IAI-S--"
+
+
+@pytest.mark.parametrize("tags", [["NOUN", "PUNCT", "NUM"], ["O", "B-PER"], ["NN", "CD", "."]])
+def test_even_a_few_words_with_their_tags_need_no_option(tags):
+    rng, forms = random.Random(0), ["Ναι", "γάτα", ".", "Η", "text", "word", "NATO", "Anna", "5"]
+    for _ in range(300):
+        rows = [("Ναι", tags[0])]
+        rows += [(rng.choice(forms), rng.choice([*tags, None])) for _ in range(rng.randrange(5))]
+        rng.shuffle(rows)
+        text = "".join(f"{form}\t{tag or '_'}\n" for form, tag in rows)
+        assert contents(read(text, "a.tsv")) == [rows], text
 
 
 def test_options_name_columns_by_their_headings():
