@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import chain, islice, pairwise
 from operator import eq
@@ -19,26 +20,10 @@ from more_itertools import chunked, consume
 
 from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UNNAMED, UPOS, XPOS, Document
 from geiton.errors import FormatError, counted, quoted
-from geiton.formats import drafts, headings
+from geiton.formats import drafts, headings, preview
 from geiton.formats.drafts import Draft, ReadContext, are_entities, are_mostly_entities
 from geiton.formats.headings import heading
-from geiton.formats.layout import (
-    BLANK,
-    DECLARATION,
-    MARKER,
-    STATEMENT,
-    STRUCTURE,
-    TAGGED_HASHTAG,
-    Preview,
-    are_codes,
-    are_familiar,
-    are_lemmas,
-    are_tags,
-    check_width,
-    find_column,
-    has_punctuation,
-    sample_lines,
-)
+from geiton.formats.preview import BLANK, Preview, are_codes, are_tags, sample_lines
 from geiton.formats.separators import TABS, Dialect
 from geiton.labels import NOTHING, UPOS_TAGS, are_upos, parse
 from geiton.settings import BUILT_IN_LAYERS, Settings
@@ -50,7 +35,7 @@ _ATTRIBUTE = re.compile(r"""(?<= )([\w:.-]+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s/]+
 _ENDS_A_SENTENCE = frozenset(["s", "sentence", "sent", "p", "head", "u", "seg", "div", "corpus"])
 _DOCUMENTS = ("doc", "text", "document", "article", "file")
 _MISLEADING = re.compile(r'".|[#<].*[\W_]|#new(doc|par)|\ufeff|.*DOCSTART', re.IGNORECASE)
-_QUOTED_CELL = re.compile(r'"((?:[^"]|"")+)"')
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")+"')
 _LINES_IN_A_CELL = 20
 _CELLS_A_WORD = 8
 _LINES_TO_JUDGE_BY = 5_000
@@ -94,18 +79,17 @@ class Layout(NamedTuple):
 
 
 def read(context: ReadContext) -> Iterator[Document]:
-    declared, table = DECLARATION.match(context.source.sample), Preview.of(context)
+    declared, table = preview.DECLARATION.match(context.source.sample), Preview.of(context)
     # A spreadsheet may have saved an export in another way, or with its columns moved.
     firsts = {row[0] for row in table.rows}
-    is_reversed = table.word == 1 and len(firsts) > 2 and are_familiar(firsts)
+    is_reversed = table.word == 1 and len(firsts) > 2 and preview.are_familiar(firsts)
     is_changed = is_reversed or (table.rows and (table.dialect.separator, table.width) != ("\t", 2))
     if not declared or is_changed or context.word_column:
         return _documents(*_rows(table), context, table)
     context = context.with_stated_layer(declared[1])
     lines = islice(_lines(context, TABS, 2), 1, None)
     rest = (_fitted(line, 2, context.name, pad=False) if line.cells else line for line in lines)
-    layout = Layout(0, None, None, None, {UNNAMED: (1, None)} if context.labels else {})
-    return _finished(context.held(rest, _weight) if context.labels else rest, layout, context)
+    return _documents(rest, 2, replace(context, tag_column="2"))
 
 
 def declaration(layer: str) -> str:
@@ -128,27 +112,17 @@ def _documents(
     lines = list(islice(rest, _LINES_TO_JUDGE_BY))
     layout = _Columns(lines, width, context, table).unlabelled
     if not context.labels:
-        return _finished(chain(lines, rest), layout, context)
-    held, lines = context.held(chain(lines, rest), _weight), []
+        return drafts.finish(_drafts(chain(lines, rest), layout, context.name), context)
+    held, lines = context.held(chain(lines, rest), lambda _: 1 + width // _CELLS_A_WORD), []
     for chunk in chunked(held, 2 * drafts.MAX_SENTENCE_LINES):
         if all(line.cells or line.comment for line in chunk[-drafts.MAX_SENTENCE_LINES :]):
             consume(_drafts(chunk, layout, context.name))  # It refuses a sentence with no end.
         lines += chunk
-    return _finished(lines, _Columns(lines, width, context, table).labelled(), context)
-
-
-def _finished(lines: Iterable[Line], layout: Layout, context: ReadContext) -> Iterator[Document]:
-    found: Iterable[Draft] = _drafts(lines, layout, context.name)
-    if context.labels:
-        found = list(found)
-        for draft in found:
-            _take_stated_layers(draft, context.settings)
-        drafts.assign_layers(found, context)
+    found = list(_drafts(lines, _Columns(lines, width, context, table).labelled(), context.name))
+    for draft in found:
+        _take_stated_layers(draft, context.settings)
+    drafts.assign_layers(found, context)
     return drafts.finish(found, context)
-
-
-def _weight(line: Line) -> int:
-    return 1 + len(line.cells) // _CELLS_A_WORD
 
 
 def rows_of(forms: Sequence[str], tags: Sequence[str | None]) -> list[str]:
@@ -172,7 +146,7 @@ def _rows(table: Preview) -> tuple[Iterator[Line], int]:
     """Read the lines below the header, each with as many cells as most have, and that number."""
     context, header = table.context, table.header
     width = len(header) if table.is_named else table.width
-    check_width(width)
+    preview.check_width(width)
     if table.word is None:
         raise table.refusal()
     start, dialect = table.skip_title(), TABS if table.dialect.separator == "\t" else table.dialect
@@ -196,13 +170,10 @@ def _cells(line: str, dialect: Dialect) -> list[str]:
     if dialect != TABS:
         return [cell.strip().replace("\t", " ") for cell in dialect.split(line)]
     cells = list(map(str.strip, dialect.split(line)))
-    return list(map(_unquoted, cells)) if '"' in line else cells
-
-
-def _unquoted(cell: str) -> str:
-    """Undo a spreadsheet's quoting. A lone quotation mark is a word."""
-    found = _QUOTED_CELL.fullmatch(cell)
-    return found[1].replace('""', '"') if found else cell
+    if '"' not in line:
+        return cells
+    # A spreadsheet's quoting is undone. A lone quotation mark is a word.
+    return [c[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(c) else c for c in cells]
 
 
 def _lines(context: ReadContext, dialect: Dialect, width: int) -> Iterator[Line]:
@@ -211,11 +182,11 @@ def _lines(context: ReadContext, dialect: Dialect, width: int) -> Iterator[Line]
     for number, line in _joined(source.lines(), dialect, width):
         if not (bare := line.strip()):
             yield Line(number)
-        elif marker := MARKER.fullmatch(bare):
+        elif marker := preview.MARKER.fullmatch(bare):
             yield Line(number)
             if marker["document"]:
                 yield Line(number, document=Document(None))
-        elif bare[0] == "<" and (element := STRUCTURE.fullmatch(bare)):
+        elif bare[0] == "<" and (element := preview.STRUCTURE.fullmatch(bare)):
             yield from (read := list(_structure(number, element, documents)))
             context.warn("Elements of other markup were passed over.", not (read or element["end"]))
         elif _is_comment(line, cells := _cells(line, dialect), width):
@@ -272,9 +243,10 @@ def _is_comment(line: str, cells: Sequence[str], width: int) -> bool:
     if line[0] != "#":
         return False
     is_marked = line[:2] in ("# ", "##", "#") or (line[:2] == "#\t" and len(cells) > 2)
+    is_statement = bool(preview.STATEMENT.match(line))
     if len(cells) == width:
-        return bool(STATEMENT.match(line)) and not TAGGED_HASHTAG.match(line)
-    return is_marked or bool(STATEMENT.match(line))
+        return is_statement and not preview.TAGGED_HASHTAG.match(line)
+    return is_marked or is_statement
 
 
 def _fitted(line: Line, width: int, name: str, *, pad: bool) -> Line:
@@ -345,7 +317,7 @@ class _Columns:
         if self._is_named or self._width - self._counters < 3:
             return self._headed(headings.LEMMA)
         words, later = self._cells(self._word), range(self._word + 1, self._width)
-        likely = [column for column in later if are_lemmas(self._cells(column), words)]
+        likely = [column for column in later if preview.are_lemmas(self._cells(column), words)]
         # A column that repeats the word, or lowers its case, is not the lemma if another may be.
         lower = [word.lower() for word in words]
         copies = {c: sum(map(eq, lower, map(str.lower, self._cells(c)))) for c in likely}
@@ -381,7 +353,7 @@ class _Columns:
             # A model whose labels came from one of many columns reads the plain kind too.
             if self._width == 2 and not (self._header or self._word or context.tag_column):
                 return 1
-            return find_column(given, self._header, self._width, context.name, self._word)
+            return preview.find_column(given, self._header, self._width, context.name, self._word)
         if (headed := self._headed(headings.likely(layer))) is not None:
             return headed
         later = [column for column in kinds if column > self._word and kinds[column]] or kinds
@@ -560,7 +532,7 @@ def is_slashed(text: str) -> bool:
     words, *others = zip(*filter(None, (_token_cells(t, style) for t in tokens)), strict=True)
     if len(tokens) == 1:
         return others[-1][0] in UPOS_TAGS
-    has_sentences = has_punctuation(words)
+    has_sentences = preview.has_punctuation(words)
     return any(are_codes(tags) or (has_sentences and are_tags(tags, words)) for tags in others)
 
 

@@ -13,7 +13,7 @@ import msgspec
 from geiton.errors import FormatError, GeitonError, MissingExtraError, quoted
 from geiton.formats import headings
 from geiton.formats.drafts import ReadContext, open_reading
-from geiton.formats.layout import check_width, header_index
+from geiton.formats.preview import check_width, header_index
 
 _ROWS_AT_ONCE = 256
 _Rows = list[list[str]]

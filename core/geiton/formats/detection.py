@@ -5,7 +5,7 @@ import re
 from geiton.errors import FormatError
 from geiton.formats import columns, containers, html
 from geiton.formats.drafts import ReadContext
-from geiton.formats.layout import DECLARATION, STRUCTURE, Preview, sample_lines
+from geiton.formats.preview import DECLARATION, STRUCTURE, Preview, sample_lines
 
 # Prose from the web often has some HTML left in it, which the tokenizer passes over.
 _MARKUP = re.compile(
@@ -57,7 +57,7 @@ def prepare(context: ReadContext, by_ending: str | None, encoding: str | None) -
         source.replace(map(str.encode, containers.text_of(context)))
         if source.container == "parquet" and source.sample[:1] in "{":
             return "parquet"
-        found = context.format or _by_table(Preview.of(context))
+        found = context.format or Preview.of(context).format()
         return source.container if found == "csv" else found
     named = context.format or by_ending
     if named == "html" or (not context.format and _HTML.match(source.head.decode("latin-1"))):
@@ -88,7 +88,7 @@ def _detect(context: ReadContext, by_ending: str | None) -> str:
         if _HTML_FRAGMENT.match(text) and not re.search(r"<(w|s|tok|token|seg)[ >]", text):
             return "html"
         _refuse_markup(context)
-    return _by_table(table)
+    return table.format()
 
 
 def _by_signature(text: str) -> str | None:
@@ -100,20 +100,6 @@ def _by_signature(text: str) -> str | None:
         return "webanno"
     first = next((line for _, line in sample_lines(text) if line[0] != "#"), "")
     return "conllu" if _CONLLU_ROW.fullmatch(first[:5000]) or _CONLLU_PLUS.match(text) else None
-
-
-def _by_table(table: Preview) -> str:
-    if table.context.text_field:
-        return "csv"
-    if table.holds_words():
-        return "columns"
-    if table.holds_texts():
-        return "csv"
-    if table.is_prose() or (
-        table.context.presegmented and table.context.source.ending in ("", ".txt")
-    ):
-        return "text"
-    raise table.refusal()
 
 
 def _is_vertical(text: str, table: Preview) -> bool:

@@ -338,19 +338,24 @@ class Preview:
         )
         return bool(context.tag_column or has_codes or (tags and (has_sentences or any(hints))))
 
-    def holds_texts(self) -> bool:
-        """Tell whether each row has a text: by the header, or as a table with running text."""
+    def format(self) -> str:
+        """Say whether the rows are words, texts or prose, or refuse the file."""
+        if self.context.text_field:
+            return "csv"
+        if self.holds_words():
+            return "columns"
         if self.width == 1:
-            return self.is_stated or (self.is_named and len(self.header) > 1)
+            return "csv" if self.is_stated or (self.is_named and len(self.header) > 1) else "text"
         is_table = self.is_stated or self.dialect.separator != "\t"
-        return self.is_named or (is_table and len(self._texts) == 1)
-
-    def is_prose(self) -> bool:
-        """Prose has tabs too, as indents, or after a number or a speaker's name."""
-        is_speech = len(self._free) <= 2 and self._free[-1:] == self._texts[-1:]
-        is_speech = is_speech and not (self.counters and len(self._texts) > 1)
-        is_list = len(self._free) == 1 and _are_phrases(self.columns[self._free[0]])
-        return not self.is_stated and (self._evenness < 0.7 or is_speech or is_list)
+        if self.is_named or (is_table and len(self._texts) == 1):
+            return "csv"
+        # Prose has tabs too, as indents, or after a number or a speaker's name.
+        is_short = len(self._free) <= 2 and not (self.counters and len(self._texts) > 1)
+        last = self._cells(max(self._free, default=None))
+        is_speech = is_short and (is_prose(last) or (len(self._free) == 1 and _are_phrases(last)))
+        if not self.is_stated and (self._evenness < 0.7 or is_speech or not self._free):
+            return "text"
+        raise self.refusal()
 
     def refusal(self) -> FormatError:
         """List the likely readings, each with its options and with what it makes of a row."""
