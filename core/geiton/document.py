@@ -258,6 +258,8 @@ class Document(Struct, frozen=True, omit_defaults=True):
     opens_paragraph: bool = True
     presegmented: bool = False
     """Whether each line of `text` is one sentence."""
+    is_decoded: bool = False
+    """Whether `text` was taken out of HTML, so that `<b>` or `&amp;` in it is the author's own."""
     disputes: tuple[Dispute, ...] = ()
     """Where its annotators differ. Those words are unlabelled."""
 

@@ -270,6 +270,7 @@ def with_sentences(part: Document, tokenizer: Tokenizer, *, presegmented: bool =
     """
     if part.text is None:
         return part
+    tokenizer = tokenizer.keeping_html() if part.is_decoded else tokenizer
     try:
         sentences = tokenizer.split(
             part.text, presegmented=presegmented or part.presegmented, offset=part.offset

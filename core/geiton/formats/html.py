@@ -54,7 +54,8 @@ def read(context: ReadContext) -> Iterator[Document]:
         context.warn(
             "Words outside the main text were left out.", max(words - len(text.split()), 0)
         )
-    return drafts.of_text(drafts.unnamed_document(context.name), [text], context.tokenizer)
+    document = drafts.unnamed_document(context.name, is_decoded=True)
+    return drafts.of_text(document, [text], context.tokenizer)
 
 
 def _main_part(page: str, name: str) -> str:
@@ -63,10 +64,17 @@ def _main_part(page: str, name: str) -> str:
         from trafilatura import extract
     except ImportError:
         raise MissingExtraError("Finding a page's main text", "main-text") from None
-    # Parsed as a browser would, since trafilatura takes only whole pages.
-    found = extract(LexborHTMLParser(page).html, output_format="html", include_comments=False)
+    parser = LexborHTMLParser(page)  # trafilatura takes only whole pages.
+    parser.unwrap_tags(["code", "q"])  # It would make blocks of these, amid their sentences.
+    found = extract(parser.html, output_format="html", include_comments=False)
     if found is None:
         raise FormatError(name, None, "No main text was found in it. Read it without --main-text.")
+    # The headline, which opens the page's title, often stands outside the article's element.
+    title, text = "".join(own.text() for own in parser.css("head title")), _text_of(found)[0]
+    for heading in parser.css("h1")[:10]:
+        headline = " ".join(heading.text().split())
+        if title.strip().startswith(headline) and headline not in text:
+            return f"{heading.html}{found}"
     return str(found)
 
 

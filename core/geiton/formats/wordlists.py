@@ -6,7 +6,7 @@ from pathlib import Path
 
 from geiton.errors import InvalidInputError, LimitError, NotFoundError
 from geiton.formats import hunspell
-from geiton.formats.source import TextSource
+from geiton.formats.source import TextSource, unpacked_name
 from geiton.text.lexicon import MAX_FORMS, Lexicon
 
 _COLUMNS = re.compile(r"[\s,;]+")
@@ -19,9 +19,14 @@ def read_lexicon(path: str | PathLike[str], encoding: str | None = None) -> Lexi
     lexicon = read_lexicon("/usr/share/hunspell/el_GR.dic")
     """
     path = Path(path)
-    rules = path.with_suffix(".AFF" if path.suffix.isupper() else ".aff")
+    plain = Path(unpacked_name(str(path)))
+    rules = plain.with_suffix(".AFF" if plain.suffix.isupper() else ".aff")
+    packed_rules = rules.with_name(rules.name + path.name.removeprefix(plain.name))
     try:
-        affixes = rules.read_bytes() if path.suffix.lower() == ".dic" and rules.is_file() else None
+        beside = filter(
+            Path.is_file, (rules, packed_rules) if plain.suffix.lower() == ".dic" else ()
+        )
+        affixes = next(map(Path.read_bytes, beside), None)
         return parse_lexicon(path.read_bytes(), path.name, encoding, affixes)
     except FileNotFoundError as error:
         raise NotFoundError(f"There is no word list {path}.") from error
@@ -36,9 +41,10 @@ def parse_lexicon(
 
     Each line gives its first word, so counts, lemmas or Hunspell's flags may follow.
     """
-    if name.lower().endswith(".aff"):
+    if is_affix_file(name):
         raise InvalidInputError(f"{name} holds Hunspell's rules. Its words are in the .dic file.")
     if affixes is not None:
+        data, affixes = (TextSource(own, name).seekable().read() for own in (data, affixes))
         return Lexicon.of(hunspell.read_forms(data, affixes, name, encoding), name)
     forms: dict[str, None] = {}
     for _, line in TextSource(data, name, encoding).lines():
@@ -48,6 +54,10 @@ def parse_lexicon(
                 f"The number of forms in {name}", None, MAX_FORMS, "Keep the commonest."
             )
     return Lexicon.of(forms, name)
+
+
+def is_affix_file(name: str) -> bool:
+    return unpacked_name(name).suffix.lower() == ".aff"
 
 
 def _first_word(line: str) -> str:

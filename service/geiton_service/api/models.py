@@ -16,7 +16,7 @@ from geiton.active.selection import check_choices
 from geiton.active.stopping import Advice, CurvePoint, Metric, advise
 from geiton.active.strategies import Unit
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError, StaleWriteError
-from geiton.formats.wordlists import parse_lexicon
+from geiton.formats.wordlists import is_affix_file, parse_lexicon
 from geiton.modelfile import MAGIC
 from geiton.settings import (
     BUILT_IN_LAYERS,
@@ -457,10 +457,8 @@ def _staged_base(model: Model, options: dict[str, Any]) -> StoredBase:
 
 
 def _staged_lexicon(encoding: str | None) -> StoredLexicon:
-    *rules, words = sorted(
-        parsing.uploads(), key=lambda file: not file.name.lower().endswith(".aff")
-    )
-    if [file.name.lower()[-4:] for file in rules] not in ([], [".aff"]):
+    *rules, words = sorted(parsing.uploads(), key=lambda file: not is_affix_file(file.name))
+    if [is_affix_file(file.name) for file in rules] not in ([], [True]):
         raise InvalidInputError("Send one word list, or a .dic file with its .aff file.")
     lexicon = parse_lexicon(words.data, words.name, encoding, rules[0].data if rules else None)
     blob = store().blobs.stage(lexicon.to_bytes())

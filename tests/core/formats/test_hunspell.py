@@ -1,3 +1,4 @@
+import gzip
 import random
 from itertools import product
 
@@ -6,7 +7,7 @@ import pytest
 from benchmarks.wordlists import Hunspell
 from geiton.errors import FormatError, LimitError
 from geiton.formats import hunspell, wordlists
-from geiton.formats.wordlists import parse_lexicon
+from geiton.formats.wordlists import parse_lexicon, read_lexicon
 from tests.needs import program
 
 PLURAL = "SFX S Y 1 / SFX S 0 s ."
@@ -147,3 +148,12 @@ def test_a_dictionary_in_another_encoding_than_it_states_is_refused():
     with pytest.raises(FormatError, match="cannot be read as 'ISCII'"):
         parse_lexicon(data, "a.dic", affixes=b"SET ISCII")
     assert "γάτα" in parse_lexicon(data, "a.dic", "iso-8859-7", b"SET UTF-8")
+
+
+@pytest.mark.parametrize("ending", ["", ".gz"])
+def test_a_compressed_dictionary_finds_its_affixes(ending, tmp_path):
+    affixes = "SET UTF-8\nSFX A Y 1\nSFX A α ες α\n".encode()
+    (tmp_path / f"el.aff{ending}").write_bytes(gzip.compress(affixes) if ending else affixes)
+    (tmp_path / "el.dic.gz").write_bytes(gzip.compress("1\nγάτα/A\n".encode()))
+    lexicon = read_lexicon(tmp_path / "el.dic.gz")
+    assert (len(lexicon), "γάτες" in lexicon) == (2, True)

@@ -9,6 +9,7 @@ import pytest
 from geiton import formats
 from geiton.errors import FormatError, InvalidInputError, MissingExtraError
 from geiton.settings import Settings
+from geiton.text.tokenizer import Tokenizer
 from tests.core.formats.samples import TREEBANK, contents, read
 from tests.needs import package
 
@@ -162,3 +163,24 @@ def test_a_page_is_read_up_to_the_limit_of_nesting():
     assert read("<div>" * 4_000 + "βάθος", "a.html")[0].text == "βάθος"
     with pytest.raises(FormatError, match=r"nesting .* limit of 5,000"):
         read("<div>" * 100_000, "a.html")
+
+
+def test_markup_that_a_page_escapes_is_its_text():
+    [sentence] = read("<p>Γράψε &lt;br&gt; ή &amp;lt;", "a.html")
+    assert sentence.text == "Γράψε <br> ή &lt;"
+    assert "".join(sentence.forms) == "Γράψε<br>ή&lt;"
+    assert Tokenizer.default().recut(sentence).forms == sentence.forms
+    [again] = read("".join(formats.conllu.write([sentence], Settings())))
+    assert (again.text, again.forms) == (sentence.text, sentence.forms)
+
+
+def test_the_main_text_keeps_its_headline_and_whole_sentences():
+    package("trafilatura")
+    teaser = '<div class="card"><h3><a href="/a">Άνοδος στις τιμές</a></h3></div>'
+    page = f"""<html><head><title>Νέα δέντρα | Η Φωνή</title></head><body><h1>Η Φωνή</h1>
+    <div role="dialog" id="cookies"><p>Χρησιμοποιούμε cookies.</p></div>
+    <div><h1>Νέα δέντρα</h1></div><div class="articleBody"><p>{"</p><p>".join(ARTICLE)}</p>
+    <p>Ο κωδικός <code>Α7</code> ισχύει.</p></div><section>{teaser * 4}</section>
+    <div class="comments"><p>Σιγά μην τα ποτίσει κανείς, τα ίδια έλεγαν και πέρσι.</p></div>"""
+    found = [sentence.text for sentence in read(page, "a.html", options={"main_text": True})]
+    assert found == ["Νέα δέντρα", *ARTICLE, "Ο κωδικός Α7 ισχύει."]

@@ -104,7 +104,7 @@ class Tokenizer:
         )
         self._splitter = SentenceSplitter(language, stored.boundaries)
         self._hyphenation = cleaning.by_known_words(language, lambda word: False)
-        self._is_by_line = False
+        self._is_by_line = self._keeps_html = False
 
     @classmethod
     def default(cls, language: str | None = None) -> Self:
@@ -162,6 +162,10 @@ class Tokenizer:
         """Give a copy that takes every text as `presegmented`."""
         return self._with(_is_by_line=True)
 
+    def keeping_html(self) -> Self:
+        """Give a copy that takes `<b>` and `&amp;` for text, as where a page had escaped them."""
+        return self._with(_keeps_html=True)
+
     def _with(self, **attributes: object) -> Self:
         new = object.__new__(type(self))  # `copy` would go through `__reduce__`.
         vars(new).update(vars(self), **attributes)
@@ -215,7 +219,11 @@ class Tokenizer:
     def recut(self, sentence: Sentence) -> Sentence:
         """Give a sentence's text as this tokenizer cuts it, with no labels."""
         text = sentence.text
-        found = list(self._block(text, cleaning.as_in_words(sentence.forms), 0, is_sentence=True))
+        # Words that spell out all of their text's markup were cut from a page that escaped it.
+        spelled = "".join(sentence.forms)
+        is_decoded = all(text.count(mark) == spelled.count(mark) for mark in "<&;")
+        own = self.keeping_html() if is_decoded and ("<" in text or "&" in text) else self
+        found = list(own._block(text, cleaning.as_in_words(sentence.forms), 0, is_sentence=True))
         if len(found) != 1 or len(found[0].text) != len(text):
             return sentence.unlabelled()  # Its new words would be too many, or leave some text out.
         return replace(sentence.unlabelled(), forms=found[0].forms, spans=found[0].spans)
@@ -245,7 +253,7 @@ class Tokenizer:
         opens_paragraph: bool = False,
     ) -> Iterator[Sentence]:
         """Cut a stretch of text that no sentence runs out of."""
-        cleaned = cleaning.clean(text, hyphenation)
+        cleaned = cleaning.clean(text, hyphenation, keeps_html=self._keeps_html)
         for start, end in [(0, len(cleaned.text))] if is_sentence else cleaned.passages():
             forms, spans, ends = self._passage(cleaned.text, start, end, is_sentence)
             original = cleaned.original(spans)

@@ -79,7 +79,7 @@ class CleanedText(NamedTuple):
         ]
 
 
-def clean(text: str, hyphenation: Hyphenation) -> CleanedText:
+def clean(text: str, hyphenation: Hyphenation, *, keeps_html: bool = False) -> CleanedText:
     """Decode character references, drop HTML's tags, and join words across lines.
 
     clean("Ψωμί &amp; <b>τυ-\\nρί</b>", lambda left, right: "").text  # 'Ψωμί & τυρί'
@@ -89,7 +89,8 @@ def clean(text: str, hyphenation: Hyphenation) -> CleanedText:
     pieces: list[str] = []
     starts, ends, shifts, breaks, done = [], [], [0], [], 0
     for found in _NOISE.finditer(text):
-        if (new := _replacement(found, hyphenation)) is None:
+        is_kept = keeps_html and not found["rest"]
+        if is_kept or (new := _replacement(found, hyphenation)) is None:
             continue
         pieces += text[done : found.start()], new
         starts.append(found.start() - shifts[-1])
