@@ -7,7 +7,7 @@ sentences. Text like `Dogs/NNS bark/VBP` is turned into such rows too.
 import html
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -18,15 +18,16 @@ from typing import NamedTuple
 import msgspec
 from more_itertools import chunked, consume
 
-from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UNNAMED, UPOS, XPOS, Document
+from geiton.document import LEMMAS, SYNTAX, UNNAMED, Document
 from geiton.errors import FormatError, counted, quoted
-from geiton.formats import drafts, headings, preview
-from geiton.formats.drafts import Draft, ReadContext, are_entities, are_mostly_entities
+from geiton.formats import drafts, fields, headings, preview
+from geiton.formats.drafts import Draft, ReadContext
+from geiton.formats.fields import BLANK, Field, are_codes, kind_of
 from geiton.formats.headings import heading
-from geiton.formats.preview import BLANK, Preview, are_codes, are_tags, sample_lines
+from geiton.formats.preview import Preview, find_column, sample_lines
 from geiton.formats.separators import TABS, Dialect
-from geiton.labels import NOTHING, UPOS_TAGS, are_upos, parse
-from geiton.settings import BUILT_IN_LAYERS, Settings
+from geiton.labels import NOTHING, UPOS_TAGS, parse
+from geiton.settings import Settings
 
 GLUE = "<g/>"
 """In a vertical file, this stands between two words with no space between them."""
@@ -40,8 +41,6 @@ _LINES_IN_A_CELL = 20
 _CELLS_A_WORD = 8
 _LINES_TO_JUDGE_BY = 5_000
 
-_CHUNKS = "chunks"
-_PHRASES = re.compile("[NVP][PC]|ADJP|ADVP|SBAR|PRT|CONJP|INTJ|LST|UCP")
 _RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
 _NO_LEMMA = (*BLANK, "<unknown>", "@card@", "@ord@")
 _XML_ESCAPE = re.compile(r"&(amp|lt|gt|quot|apos|#\d{2,5});")
@@ -82,7 +81,7 @@ def read(context: ReadContext) -> Iterator[Document]:
     declared, table = preview.DECLARATION.match(context.source.sample), Preview.of(context)
     # A spreadsheet may have saved an export in another way, or with its columns moved.
     firsts = {row[0] for row in table.rows}
-    is_reversed = table.word == 1 and len(firsts) > 2 and preview.are_familiar(firsts)
+    is_reversed = table.word == 1 and len(firsts) > 2 and fields.familiar_kind(firsts)
     is_changed = is_reversed or (table.rows and (table.dialect.separator, table.width) != ("\t", 2))
     if not declared or is_changed or context.word_column:
         return _documents(*_rows(table), context, table)
@@ -268,6 +267,7 @@ class _Columns:
         self._context, self._width = context, width
         self._header, self._is_named = (table.header, table.is_named) if table else ([], False)
         self._word, self._counters = (table.word or 0, table.counters) if table else (0, 0)
+        self._names = [*self._header, *[""] * width]
         rows = [line.cells for line in lines if line.cells]
         rows = [row for row in rows if not (self._counters and row[0][:1] == "#")]
         self._cells = cache(lambda column: [row[column] for row in rows])
@@ -298,121 +298,57 @@ class _Columns:
         context, layout, named = self._context, self.unlabelled, self._named_layers()
         if context.reads_syntax:
             layout = layout._replace(head=self._headed(["head"]), relation=self._headed(["deprel"]))
-        known = [*layout, lemma := self._lemma(), *named.values()]
-        free = [c for c in range(self._counters, self._width) if c not in known and self._values(c)]
-        kinds = {column: self._kind(column) for column in free}
-        tag = self._tag(kinds, has_named=bool(named))
-        others = self._further_layers(kinds, tag, named) | named | {LEMMAS: lemma}
-        for name, column in {UNNAMED: tag, **others}.items():
-            if column is not None and (name == UNNAMED or column != tag):
+        known = [*layout, *named.values()]
+        free = [c for c in range(self._counters, self._width) if c not in known]
+        chosen = fields.layers_of(self._fields(free), named, context, self._given())
+        found = named | {name: int(key) - 1 for name, key in chosen.items()}
+        for name, column in found.items():
+            if name == UNNAMED or column != found.get(UNNAMED):
                 features = self._features(column) if context.has_features(name) else None
                 layout.layers[name] = column, features
         for column in sorted(set(free).difference(*layout.layers.values())):
-            shown = quoted(self._header[column]) if any(self._header[column:][:1]) else column + 1
-            count = sum(cell not in (*BLANK, "-", "O") for cell in self._cells(column))
-            context.warn(f"The values of column {shown} were not read.", count)
+            fields.count_unread(self._names[column] or column + 1, self._cells(column), context)
         return layout
 
-    def _lemma(self) -> int | None:
-        if self._is_named or self._width - self._counters < 3:
-            return self._headed(headings.LEMMA)
+    def _fields(self, free: list[int]) -> dict[str, Field]:
+        kinds = {c: kind_of(self._cells(c), self._cells(self._word)) for c in free}
+        tagged = [column for column in free if kinds[column]]
+        likely = [column for column in tagged if column > self._word] or tagged
+        likely = likely[-1:] if "<utt>" in self._context.source.sample else likely  # As in MBT.
+        return {
+            str(c + 1): Field(self._names[c], self._cells(c), kinds[c] if c in likely else None)
+            for c in free
+        }
+
+    def _given(self) -> str | None:
+        """Give the number of the column of tags that an option or a setting names."""
+        context, own = self._context, self._context.tag_layer.column
+        numbered = own if own and own.isdecimal() else None
+        if not (given := context.tag_column or context.settings.column or numbered):
+            return None
+        # A model whose labels came from one of many columns reads the plain kind too.
+        if self._width == 2 and not (self._header or self._word or context.tag_column):
+            return "2"
+        return str(find_column(given, self._header, self._width, context.name, self._word) + 1)
+
+    def _named_layers(self) -> dict[str, int]:
+        """Find the lemmas, and the other layers whose columns a header or a setting names."""
+        found = fields.named_layers(self._header[: self._width], self._context)
+        for layer in self._context.other_layers:
+            if layer.column and layer.column.isdecimal():
+                found[layer.name] = int(layer.column) - 1
+        if not self._is_named and self._width - self._counters > 2:
+            found[LEMMAS] = self._lemma()
+        return {n: c for n, c in found.items() if c != self._word and c in range(self._width)}
+
+    def _lemma(self) -> int:
+        """Give the column that resembles the words, or -1."""
         words, later = self._cells(self._word), range(self._word + 1, self._width)
-        likely = [column for column in later if preview.are_lemmas(self._cells(column), words)]
+        likely = [column for column in later if fields.are_lemmas(self._cells(column), words)]
         # A column that repeats the word, or lowers its case, is not the lemma if another may be.
         lower = [word.lower() for word in words]
         copies = {c: sum(map(eq, lower, map(str.lower, self._cells(c)))) for c in likely}
-        return min(copies, key=copies.__getitem__, default=None)
-
-    def _named_layers(self) -> dict[str, int]:
-        """Find the columns of the other layers that the header or a setting names."""
-        found = {}
-        for layer in self._context.other_layers:
-            column = self._headed(headings.certain(layer))
-            if layer.column and layer.column.isdecimal():
-                column = int(layer.column) - 1
-            if column is not None and column != self._word and column in range(self._width):
-                found[layer.name] = column
-        return found
-
-    def _kind(self, column: int) -> str | None:
-        """Say what tags a column has: `UPOS`, `ENTITIES`, `_CHUNKS`, `XPOS` for others, or none."""
-        tags = self._values(column)
-        if are_entities(tags) or are_mostly_entities(tags):
-            types = {tag[2:] for tag in tags if len(tag) > 1}
-            return _CHUNKS if types and all(map(_PHRASES.fullmatch, types)) else ENTITIES
-        if drafts.are_mostly_upos(tags):
-            return UPOS
-        is_other = tags != {"-"} and are_tags(self._cells(column), self._cells(self._word))
-        return XPOS if is_other else None
-
-    def _tag(self, kinds: Mapping[int, str | None], *, has_named: bool) -> int | None:
-        """Find the column of the tags that are looked for first."""
-        context, layer = self._context, self._context.tag_layer
-        numbered = layer.column if layer.column and layer.column.isdecimal() else None
-        if given := context.tag_column or context.settings.column or numbered:
-            # A model whose labels came from one of many columns reads the plain kind too.
-            if self._width == 2 and not (self._header or self._word or context.tag_column):
-                return 1
-            return preview.find_column(given, self._header, self._width, context.name, self._word)
-        if (headed := self._headed(headings.likely(layer))) is not None:
-            return headed
-        later = [column for column in kinds if column > self._word and kinds[column]] or kinds
-        upos, named, chunks, others = (
-            [column for column in later if kinds[column] == kind]
-            for kind in (UPOS, ENTITIES, _CHUNKS, XPOS)
-        )
-        upos.sort(key=lambda column: not are_upos(self._values(column)))
-        others = [column for column in others if are_codes(self._values(column))] or others
-        if "<utt>" in context.source.sample:
-            others = others[-1:]  # MBT puts the tag last.
-        is_own = layer.name not in BUILT_IN_LAYERS
-        spans = sorted(named + chunks) if is_own else self._outermost(named) or chunks
-        preferences = {
-            MORPHOLOGY: (upos[:1], spans, [] if has_named else others),
-            UPOS: (upos[:1], [] if has_named else others, spans),
-            XPOS: (others, upos[:1], spans),
-            ENTITIES: (spans, others, upos[:1]),
-        }
-        chosen = next(filter(None, preferences[headings.built_in_like(layer)]), [])[:10]
-        if len(chosen) > 1:
-            shown = {c + 1: quoted(min(self._values(c))) for c in chosen}
-            readings = {f"--tag-column {n}": f"tags, as {tag}" for n, tag in shown.items()}
-            cause = f"The tags could be in column {' or '.join(map(str, shown))}. Choose one:"
-            raise drafts.open_reading(context.name, cause, readings)
-        return chosen[0] if chosen else None
-
-    def _further_layers(
-        self, kinds: Mapping[int, str | None], tag: int | None, named: Mapping[str, int]
-    ) -> dict[str, int]:
-        """Find further columns of UPOS and of spans by their values, where only one can be each."""
-        free = [layer for layer in self._context.other_layers if layer.name not in named]
-        fitting = {
-            UPOS: [layer for layer in free if layer.name == MORPHOLOGY],
-            ENTITIES: [layer for layer in free if layer.kind == "span"],
-            _CHUNKS: [layer for layer in free if layer.kind == "span" and layer.name != ENTITIES],
-        }
-        found: dict[str, int] = {}
-        for kind, layers in fitting.items():
-            own = [column for column in kinds if kinds[column] == kind]
-            own = self._outermost(own) if kind == ENTITIES else own
-            if (
-                len(own) == 1
-                and own != [tag]
-                and (layer := drafts.only_layer(layers, self._context))
-            ):
-                found.setdefault(layer.name, own[0])
-        return found
-
-    def _outermost(self, columns: list[int]) -> list[int]:
-        """Narrow several columns of entities to the one that the others are nested in, if any."""
-        inside = {
-            column: {n for n, cell in enumerate(self._cells(column)) if cell not in ("O", *BLANK)}
-            for column in columns
-        }
-        for outer in columns:
-            if all(10 * len(inside[c] - inside[outer]) <= len(inside[c]) for c in columns):
-                return [outer]
-        return columns
+        return min(copies, key=copies.__getitem__, default=-1)
 
     def _features(self, tag: int) -> int | None:
         later = range(tag + 1, self._width) if drafts.are_mostly_upos(self._values(tag)) else ()
@@ -532,8 +468,8 @@ def is_slashed(text: str) -> bool:
     words, *others = zip(*filter(None, (_token_cells(t, style) for t in tokens)), strict=True)
     if len(tokens) == 1:
         return others[-1][0] in UPOS_TAGS
-    has_sentences = preview.has_punctuation(words)
-    return any(are_codes(tags) or (has_sentences and are_tags(tags, words)) for tags in others)
+    has_sentences = fields.has_punctuation(words)
+    return any(are_codes(tags) or (has_sentences and kind_of(tags, words)) for tags in others)
 
 
 def read_slashed(context: ReadContext) -> Iterator[Document]:

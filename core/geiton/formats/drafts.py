@@ -171,8 +171,10 @@ def weight(sentence: "Draft | Sentence") -> int:
 
 def open_reading(name: str, cause: str, readings: Mapping[str, str]) -> FormatError:
     """Refuse a file that can be read in several ways. `readings` describes each, by its options."""
+    if not readings:
+        return FormatError(name, None, cause)
     listed = "".join(f"\n  {options}  ({reading})" for options, reading in readings.items())
-    option, _, value = next(iter(readings), "").partition(" --")[0].partition(" ")
+    option, _, value = next(iter(readings)).partition(" --")[0].partition(" ")
     spelled = f"{option[2:].replace('-', '_')}={value}"
     return FormatError(
         name, None, f"{cause}{listed}\nIn Python or over HTTP: {spelled}, and so on."
@@ -263,18 +265,13 @@ def read_text(context: ReadContext) -> Iterator[Document]:
     return of_text(unnamed_document(context.name), context.source.pieces(), context.tokenizer)
 
 
-def with_sentences(part: Document, tokenizer: Tokenizer, *, presegmented: bool = False) -> Document:
-    """Tokenise a document's raw text, if it has any. Offsets count in the whole document.
-
-    With `presegmented`, or if the document says so, each line is a sentence.
-    """
+def with_sentences(part: Document, tokenizer: Tokenizer) -> Document:
+    """Tokenise a document's raw text, if it has any. Offsets count in the whole document."""
     if part.text is None:
         return part
     tokenizer = tokenizer.keeping_html() if part.is_decoded else tokenizer
     try:
-        sentences = tokenizer.split(
-            part.text, presegmented=presegmented or part.presegmented, offset=part.offset
-        )
+        sentences = tokenizer.split(part.text, presegmented=part.presegmented, offset=part.offset)
     except LimitError as error:
         if part.file is None:
             raise

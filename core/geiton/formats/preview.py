@@ -14,14 +14,22 @@ from geiton.entities import is_iob
 from geiton.errors import FormatError, LimitError, quoted
 from geiton.formats import drafts, headings
 from geiton.formats.drafts import ReadContext, are_entities
-from geiton.formats.records import is_prose
+from geiton.formats.fields import (
+    BLANK,
+    NUMBER,
+    are_codes,
+    are_numbers,
+    familiar_kind,
+    has_punctuation,
+    is_code,
+    is_prose,
+    kind_of,
+)
 from geiton.formats.separators import Dialect, Row, commonest_width, first_rows
 from geiton.formats.source import SAMPLE_CHARACTERS, numbered_lines
-from geiton.labels import NOTHING, UPOS_TAGS
-from geiton.text.spelling import Speller
+from geiton.labels import UPOS_TAGS
 
 MAX_COLUMNS = 500
-BLANK = ("", NOTHING)
 MARKER = re.compile(r"(<utt>|</?s>|</?p>|(?P<document>-DOCSTART-).*)[\s,;]*", re.IGNORECASE)
 STRUCTURE = re.compile(r"<(?P<end>/?)(?P<name>[A-Za-z][\w:.-]*)(?P<attributes> [^<>\t]*)?/?>")
 DECLARATION = re.compile(r"# global\.columns = FORM ([a-z][a-z0-9_]*)\t*\r?\n")
@@ -35,14 +43,12 @@ _TABLE_ENDINGS = (".csv", ".tsv", ".tab", *_WORD_ENDINGS)
 # Spaces also follow commas, so they lose a tie to them.
 _DIALECTS = (Dialect("\t"), Dialect(","), Dialect(";"), Dialect(" ", False), Dialect("|"))
 _SAMPLE_LINES, _TITLE_ROWS = 500, 10
-_FEW_CODES, _FEW_NAMES, _FEWEST_TO_REPEAT = 60, 30, 8
-_INDEX = re.compile(r"[^\W\d]{0,10}[ :_#-]{0,2}\d{1,9}([-._:]\w{1,9}){0,3}[.)]?|")
-_NUMBER = re.compile(r"[-+]?\d[\d.,:/ T-]*")
-_CODE = re.compile(r"[A-Z][a-z]{0,2}[A-Z]\w{0,5}|[\W_]{1,3}|[A-Za-z]+[-:=+(][\w:=+(),.-]*[-:=)]\w*")
+_FEWEST_TO_REPEAT = 8
+_STOPS = (".", ",", "。", "，")
+_INDEX = re.compile(r"[^\W\d]{0,10}[ .:_#-]{0,2}\d{1,9}([-._:]\w{1,9}){0,3}[.)]?|")
 _TIGHT = re.compile(r"\t|[,;|](?=[^\s\d])|(?<=\D)[,;|](?=\d)")
 """Prose puts a space after a comma, but for one in a number."""
 _SENTENCE_MARKUP = re.compile("<utt>|^<s[ >]", re.MULTILINE)
-_SPELLER = Speller()
 
 
 def sample_lines(text: str) -> list[tuple[int, str]]:
@@ -60,58 +66,8 @@ def sample_lines(text: str) -> list[tuple[int, str]]:
     return list(islice(wanted, _SAMPLE_LINES))
 
 
-def is_code(cell: str) -> bool:
-    """Tell a tag such as `NNS`, `NoCm`, `noun`, `B-loc`, `n-s--` or `,` from a word or a number."""
-    head = cell[:100].split("|")[0]
-    is_spelled_so = head.isupper() or bool(_CODE.fullmatch(head))
-    return (is_spelled_so and " " not in head) or head.upper() in UPOS_TAGS or is_iob([head])
-
-
 def _is_known(cell: str) -> bool:
     return cell.split("|")[0] in UPOS_TAGS or is_iob([cell])
-
-
-def are_codes(cells: Iterable[str]) -> bool:
-    lettered = {cell for cell in cells if any(map(str.isalpha, cell[:100]))}
-    return 2 * sum(map(is_code, lettered)) > len(lettered)
-
-
-def are_familiar(tags: set[str]) -> bool:
-    """Tell whether tags are UPOS or entity tags, but for a few slips."""
-    return drafts.are_mostly_upos(tags) or are_entities(tags) or drafts.are_mostly_entities(tags)
-
-
-def are_lemmas(cells: Sequence[str], words: Sequence[str]) -> bool:
-    """Tell whether most of a column's values begin as their words do."""
-
-    def resembles(word: str, cell: str) -> bool:
-        one, other = _SPELLER.bare(word[:20]), _SPELLER.bare(cell[:20])
-        return one == other or (not cell.isupper() and len(one) > 2 and one[:3] == other[:3])
-
-    pairs = [
-        pair for pair in islice(zip(words, cells, strict=True), 2_000) if pair[0][:1].isalpha()
-    ]
-    return 2 * sum(resembles(*pair) for pair in pairs) >= len(pairs) > 0
-
-
-def are_tags(cells: Sequence[str], words: Sequence[str]) -> bool:
-    """Tell tags from lemmas, glosses, scores and texts: they are known, or fewer than the words."""
-    tags = set(cells).difference(BLANK)
-    if not tags or are_familiar(tags):
-        return bool(tags)
-    if _are_numbers(tags):
-        return max(map(len, tags)) < 3 and len(tags) <= _FEW_NAMES
-    few = _FEW_CODES if are_codes(tags) else 0 if " " in "".join(tags) else _FEW_NAMES
-    is_closed = len(tags) <= max(few, 0.7 * len(set(words)))
-    return is_closed and not is_prose(tags) and not are_lemmas(cells, words)
-
-
-def has_punctuation(words: Iterable[str]) -> bool:
-    return any(len(word) == 1 and not word.isalnum() for word in words)
-
-
-def _are_numbers(cells: Collection[str]) -> bool:
-    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _are_phrases(cells: Sequence[str]) -> bool:
@@ -146,7 +102,7 @@ def header_index(rows: Sequence[Sequence[str]], context: ReadContext) -> int | N
         is_first = not any(is_code(cell) for title in rows[:index] for cell in title[1:])
         is_plain = any(row[1:] or row) and not any(map(is_code, others))
         is_plain = is_plain and all(sum(map(bool, title)) <= len(others) for title in rows[:index])
-        has_names = is_plain or len(headings.ANY.intersection(map(headings.heading, row))) > 1
+        has_names = is_plain or len(_headings_in(row, rows)) > 1
         below = [cells[named] for cells in rows[index + 1 :] if len(cells) > named]
         if _are_phrases(below) or (is_first and has_names and not _recurs(row, rows)):
             found[index] = len(others)
@@ -158,44 +114,45 @@ def _untagged(rows: Iterable[Sequence[str]]) -> list[Sequence[str]]:
     return list(takewhile(lambda row: not any(map(_is_known, row[1:])), islice(rows, _TITLE_ROWS)))
 
 
-def _recurs(row: Sequence[str], rows: Iterable[Sequence[str]]) -> bool:
+def _headings_in(row: Sequence[str], rows: Sequence[Sequence[str]]) -> set[str]:
+    """Give a row's usual headings. `NE` is also a German tag, and `POS` that of English `'s`."""
+    found = {cell for cell in row[:MAX_COLUMNS] if headings.heading(cell) in headings.ANY}
+    if "NE" in found and not any(_is_known(cell) for other in rows for cell in other[1:]):
+        found.remove("NE")
+    return set() if row[0].startswith(("'", "’")) else found
+
+
+def _recurs(row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Tell whether a row shares a value, other than a usual heading, with another row."""
-    own = {(n, cell) for n, cell in enumerate(row) if cell and not _is_heading(cell)}
+    names = _headings_in(row, rows)
+    own = {(n, cell) for n, cell in enumerate(row) if cell and cell not in names}
     return any(other != row and not own.isdisjoint(enumerate(other)) for other in rows)
 
 
-def _is_heading(cell: str) -> bool:
-    return cell != "NE" and headings.heading(cell) in headings.ANY  # NE is a German tag too.
+def _shapes(row: Sequence[str], names: Collection[str] = ()) -> set[tuple[int, int]]:
+    """Say in which columns a row has a number, an id, a tag or a text, which are no `names`."""
+    tests = (NUMBER.fullmatch, _INDEX.fullmatch, is_code, lambda cell: is_prose([cell]))
+    cells = ((n, cell) for n, cell in enumerate(row[:_TITLE_ROWS]) if cell and cell not in names)
+    found = {(n, next((t for t, test in enumerate(tests) if test(cell)), -1)) for n, cell in cells}
+    return {shape for shape in found if shape[1] >= 0} - {(0, tests.index(is_code))}
 
 
-def _kind_of(cell: str) -> str | None:
-    """Tell numbers, ids, tags and texts apart. Anything else could be a heading."""
-    if not cell or _is_heading(cell):
-        return None
-    kinds = {"number": _NUMBER.fullmatch(cell), "id": _INDEX.fullmatch(cell), "tag": is_code(cell)}
-    return next(filter(kinds.get, kinds), "text" if is_prose([cell]) else None)
-
-
-def _rows_above(rows: Sequence[Row]) -> list[Row]:
+def _rows_above(rows: Sequence[Row]) -> Sequence[Row]:
     """Find a title and a header in other words: they lack the others' number, tag or text."""
-
-    def marks(row: Row) -> set[tuple[int, str]]:
-        cells = enumerate(row.cells[:_TITLE_ROWS])
-        return {(n, kind) for n, cell in cells if (kind := _kind_of(cell))} - {(0, "tag")}
-
-    counts = Counter(mark for row in rows[1:30] for mark in marks(row))
-    usual = {mark for mark, count in counts.items() if 2 * count > len(rows[1:30])}
-    untagged = rows[: len(_untagged(row.cells for row in rows))]
-    top = list(takewhile(lambda row: usual and not usual & marks(row), untagged))
-    if not top or len(rows[-1].cells) == 1:
-        return top[:1]
-    header = max(top, key=lambda row: sum(map(bool, row.cells)))
-    if sum(map(bool, header.cells)) > 1:
-        is_full = all(any(header.cells[n : n + 1]) for n, _ in usual if n)
-        is_header = is_full and not _recurs(header.cells, (row.cells for row in rows))
-        return top[: top.index(header) + 1] if is_header else []
-    # A lone word may be one without a tag.
-    return top if " " in max(top[0].cells) or rows[1].line > top[0].line + 1 else []
+    cells = [row.cells for row in rows]
+    counts = Counter(shape for row in cells[1:30] for shape in _shapes(row))
+    usual = {shape for shape, count in counts.items() if 2 * count > len(cells[1:30])}
+    untagged = _untagged(cells) if usual else []
+    top = list(takewhile(lambda row: not usual & _shapes(row, _headings_in(row, cells)), untagged))
+    filled = [sum(map(bool, row)) for row in cells]
+    if not top or len(cells[-1]) == 1:
+        return rows[: len(top[:1])]
+    if filled[last := max(range(len(top)), key=filled.__getitem__)] > 1:
+        is_full = all(any(top[last][n : n + 1]) for n, _ in usual if n)
+        return rows[: last + 1] if is_full and not _recurs(top[last], cells) else []
+    # A lone word is a title only if it stands apart, or if several words follow and all have tags.
+    is_apart = rows[1].line > rows[0].line + 1 or (len(rows) > 3 and min(filled[1:]) > 1)
+    return rows[: len(top)] if is_apart or " " in max(top[0]) else []
 
 
 class Preview:
@@ -263,7 +220,9 @@ class Preview:
         is_doubtful = self._texts and mark != "\t" and not self.is_named
         if self._evenness < (0.8 if is_doubtful else 0.5) and not is_certain:
             return False
-        if mark == "\t" or context.word_column or self._has_known_tags():
+        if mark == "\t" or context.word_column:
+            return True
+        if (self.is_named or self._evenness >= 0.7) and self._has_tokens():
             return True
         if mark == " ":
             return self._expects_words or bool(_SENTENCE_MARKUP.search(context.source.sample))
@@ -271,17 +230,22 @@ class Preview:
         is_data = is_long and self._is_tight and self._evenness >= (0.5 if self.is_named else 0.9)
         return is_data or self.is_stated or bool(context.text_field)
 
-    def _has_known_tags(self) -> bool:
-        def are_known(cells: Sequence[str]) -> bool:
-            if 2 * sum(map(_is_known, cells)) > len(cells) or (
-                len(cells) > 2 and are_entities(set(cells))
-            ):
+    def _has_tokens(self) -> bool:
+        """Look for what no prose has: a column of tags, or stops as words in rows of one width."""
+
+        def are_tags(cells: Sequence[str]) -> bool:
+            is_known = 2 * sum(map(_is_known, cells)) > len(cells)
+            if is_known or (len(cells) > 2 and are_entities(set(cells))):
                 return True
             repeat = len(cells) >= _FEWEST_TO_REPEAT and len(set(cells)) <= 0.7 * len(cells)
             return repeat and (self.is_named or are_codes(filter(str.isascii, cells)))
 
-        later = self.columns[1:] if len(self.rows) > 1 else self.columns[-1:]
-        return (self.is_named or self._evenness >= 0.7) and any(map(are_known, later))
+        if len(self.rows) < 3:
+            return any(map(are_tags, self.columns[1 if self.rows[1:] else -1 :]))
+        stops = (sum(cell in _STOPS for cell in cells) for cells in self.columns)
+        has_stops = self._evenness > 0.95 and any(0 < 3 * n < len(self.rows) for n in stops)
+        is_reversed = all(map(_is_known, self.columns[0])) and len(set(self.columns[0])) > 1
+        return has_stops or is_reversed or any(map(are_tags, self.columns[1:]))
 
     def skip_title(self) -> int:
         """Report the rows that are passed over, and give the number of the line after them."""
@@ -302,14 +266,17 @@ class Preview:
             return None if is_record or _are_phrases(self._cells(named)) else named
         free, values = self._free or [0], [set(cells) for cells in self.columns] or [set()]
         coded = [c for c in free if are_codes(values[c]) and "".join(values[c]).isascii()]
-        is_reversed = len(free) == 2 and coded == free[:1] and len(values[free[0]]) > 1
-        first, *others = free[::-1] if is_reversed else free
+        first, *others = free
+        # Tags come before their words only if they are familiar, or if the words make sentences.
+        is_reversed = len(others) == 1 and coded == [first] and len(values[first]) > 1
+        if is_reversed and (familiar_kind(values[first]) or has_punctuation(values[others[0]])):
+            first, others = others[0], [first]
         # Tags, speakers and sources are not the words: those are more various, and are no codes.
         fewest = 0 if first in coded else 2 * len(values[first])
         rivals = (values[c] - {*BLANK, "-"} for c in others if not are_codes(values[c]))
-        if any(len(cells) > fewest and not _are_numbers(cells) for cells in rivals):
+        if any(len(cells) > fewest and not are_numbers(cells) for cells in rivals):
             return None
-        is_only_tags = not others and len(values[first]) > 1 and are_familiar(values[first])
+        is_only_tags = not others and len(values[first]) > 1 and familiar_kind(values[first])
         return None if first in self._texts or is_only_tags else first
 
     def holds_words(self) -> bool:
@@ -322,9 +289,11 @@ class Preview:
         others = [self.columns[column] for column in self._free if column != self.word]
         if set(BLANK).issuperset(chain(*others)):
             return not (self._above or _are_phrases(words))
-        tags = [set(cells).difference(BLANK) for cells in others if are_tags(cells, words)]
-        if any(map(are_familiar, tags)):
+        tags = [set(cells).difference(BLANK) for cells in others if kind_of(cells, words)]
+        if any(map(familiar_kind, tags)):
             return not (self.is_named and " " in "".join(words) and not self._has_gaps)
+        if any(all(self.columns[column]) for column in self._texts) and not context.tag_column:
+            return False  # No word has a text of its own beside it.
         # Records have classes too, but no sentences.
         has_codes = any(map(are_codes, tags))
         has_sentences = self._has_gaps or has_punctuation(words)
@@ -361,7 +330,7 @@ class Preview:
         """List the likely readings, each with its options and with what it makes of a row."""
         row = max(self.rows[:5], key=lambda cells: sum(map(bool, cells)), default=[])
         coded = [c for c in self._free if are_codes(self.columns[c])]
-        wordy = [c for c in self._free if c not in coded and not _are_numbers(self.columns[c])]
+        wordy = [c for c in self._free if c not in coded and not are_numbers(self.columns[c])]
         wordy = wordy or self._free
         readings: dict[str, str] = {}
         for word in ([c for c in wordy if not _are_phrases(self.columns[c])] or wordy[:1])[:3]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
-from typing import IO, NamedTuple, TypedDict, cast, get_args
+from typing import IO, Any, NamedTuple, TypedDict, Unpack, cast, get_args
 
 from more_itertools import consume, split_before
 from msgspec import Struct, structs
@@ -76,6 +76,7 @@ EXPORT_FORMATS = tuple(format.name for format in _ALL if format.writable)
 READ_AS: tuple[ReadAs, ...] = get_args(ReadAs)
 SAMPLE_SENTENCES = 5
 _LISTED_RECORDS = 100
+_COLUMN_OPTIONS = ("word_column", "tag_column")
 
 
 class ReadOptions(TypedDict, total=False):
@@ -94,9 +95,9 @@ class ReadOptions(TypedDict, total=False):
     sheet: str | None
     """The name of a workbook's sheet."""
     main_text: bool
+    """Whether to keep only the main text of a web page. It needs the extra `main-text`."""
     presegmented: bool
     """Whether each line of raw text is one sentence."""
-    """Whether to keep only the main text of a web page. It needs the extra `main-text`."""
     layer: str | None
     """The layer of a file's tags, where the file does not say. By default their spelling tells."""
     tagset: Collection[str]
@@ -166,11 +167,10 @@ class Reading:
     """One pass through a file. Take its `documents` or `parts`, then its `inspection`.
 
     Without a `format`, a signature, the file's ending or its header decides, and a file that they
-    leave open is refused with the options for each likely reading.
-    `tokenizer` cuts raw text. Without
-    `labels`, every word is left unlabelled, and memory does not grow with the file. `text_field`
-    and `id_field` name fields of JSON records or columns of a table. A bad record stops the
-    reading, unless `skip_bad` is set; `on_skip` is then called with each.
+    leave open is refused with the options for each likely reading. `tokenizer` cuts raw text.
+    With `labels=False`, every word is left unlabelled, and memory does not grow with the file.
+    `text_field` and `id_field` name fields of JSON records or columns of a table. A bad record
+    stops the reading, unless `skip_bad` is set; `on_skip` is then called with each.
 
     Annotations are labels, or with `as_="suggestions"` go into each sentence's `suggestions`. Our
     tagger's output needs that or `as_="labels"`. Predictions that an export marks word by word are
@@ -182,62 +182,30 @@ class Reading:
     """
 
     def __init__(
-        self,
-        data: bytes | IO[bytes],
-        name: str,
-        settings: Settings,
-        *,
-        format: str | None = None,
-        encoding: str | None = None,
-        tokenizer: Tokenizer | None = None,
-        labels: bool = True,
-        text_field: str | None = None,
-        id_field: str | None = None,
-        word_column: str | int | None = None,
-        tag_column: str | int | None = None,
-        sheet: str | None = None,
-        main_text: bool = False,
-        presegmented: bool = False,
-        layer: str | None = None,
-        tagset: Collection[str] = (),
-        as_: ReadAs | None = None,
-        max_bytes: int | None = None,
-        skip_bad: bool = False,
-        on_skip: Callable[[FormatError], None] | None = None,
+        self, data: bytes | IO[bytes], name: str, settings: Settings, **options: Unpack[ReadOptions]
     ) -> None:
+        format, layer, as_ = options.get("format"), options.get("layer"), options.get("as_")
         if as_ not in (None, *READ_AS):
             raise InvalidInputError(f"A file is read as {' or as '.join(READ_AS)}, not as {as_!r}.")
-        source = self.source = TextSource(data, name, encoding, max_bytes)
         if format and format not in REGISTRY:
             choices = ", ".join(FORMATS)
             raise InvalidInputError(f"{format!r} is not a format. Choose from {choices}.")
+        if format in ("xlsx", "parquet"):
+            del options["format"]  # Their signatures tell.
         if layer and not settings.layer(layer).is_tagged:
-            layer = None  # A file's tags are never its lemmas or its syntax.
-        self._skip_bad, self._on_skip = skip_bad, on_skip
+            del options["layer"]  # A file's tags are never its lemmas or its syntax.
+        encoding, tokenizer = options.pop("encoding", None), options.pop("tokenizer", None)
+        self._skip_bad, self._on_skip = options.pop("skip_bad", False), options.pop("on_skip", None)
+        source = self.source = TextSource(data, name, encoding, options.pop("max_bytes", None))
 
         @cache
         def load() -> Tokenizer:
             own = tokenizer or Tokenizer.default(settings.language)
-            return own.by_line() if presegmented else own
+            return own.by_line() if options.get("presegmented") else own
 
-        self._context = ReadContext(
-            source,
-            settings,
-            load,
-            self._bad_record,
-            labels,
-            text_field,
-            id_field,
-            layer,
-            tagset,
-            as_,
-            format=None if format in ("xlsx", "parquet") else format,  # Their signatures tell.
-            word_column=None if word_column is None else str(word_column),
-            tag_column=None if tag_column is None else str(tag_column),
-            sheet=sheet,
-            main_text=main_text,
-            presegmented=presegmented,
-        )
+        rest: dict[str, Any] = dict(options)
+        rest |= {key: str(rest[key]) for key in _COLUMN_OPTIONS if rest.get(key) is not None}
+        self._context = ReadContext(source, settings, load, self._bad_record, **rest)
         by_ending = next((f.name for f in REGISTRY.values() if source.ending in f.endings), None)
         try:
             self.format = REGISTRY[detection.prepare(self._context, by_ending, encoding)]

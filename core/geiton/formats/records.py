@@ -17,6 +17,7 @@ from geiton.document import Document
 from geiton.errors import FormatError, InvalidInputError, quoted
 from geiton.formats import annotations, drafts, headings, jsontext, spans, tokenlists
 from geiton.formats.drafts import Draft, ReadContext
+from geiton.formats.fields import is_prose
 from geiton.formats.jsontext import TASK_ANNOTATIONS, Numbered, Record
 from geiton.formats.source import NOT_TEXT
 from geiton.limits import MAX_WORD_CHARACTERS
@@ -86,7 +87,7 @@ class _Fields:
         names = [name for name in dict.fromkeys(chain(*sample)) if name != TASK_ANNOTATIONS]
         strings = [name for name in names if any(isinstance(r.get(name), str) for r in sample)]
         has_tags = context.labels and not needs_text
-        self.tags = tokenlists.tag_field(sample, context) if has_tags else None
+        self.tags = tokenlists.tag_fields(sample, context) if has_tags else {}
         self.id = self._chosen(names, context.id_field, headings.ID, "id_field")
         usual = headings.TEXT if needs_text else ["text"]
         self.text = self._chosen(names, context.text_field, usual, "text_field", strings)
@@ -164,18 +165,6 @@ class _Fields:
                 yield number, record, parsed
 
 
-def is_prose(values: Iterable[object]) -> bool:
-    """Tell whether a field's values are mostly running text rather than names, ids or numbers."""
-    texts = [v for v in values if isinstance(v, str) and v and jsontext.listed(v) is None]
-    running = sum(
-        sum(word[0].isalpha() for word in text[:200].split()) >= 3
-        or (" " in text and text[-1] in ".!?;")
-        or text[-1] in "。！？"
-        for text in texts
-    )
-    return 2 * running >= len(texts) > 0
-
-
 def _listed(names: list[str]) -> str:
     return f"The fields are: {', '.join(map(quoted, names[:20])) or 'none'}."
 
@@ -189,8 +178,6 @@ def _open(cause: str, texts: list[str], sample: list[Record], context: ReadConte
     for name, value in sample[0].items():
         if isinstance(value, list) and value and isinstance(value[0], str):
             readings[f"--word-column {shlex.quote(name)}"] = f"words, as {quoted(value[0])}"
-    if not readings:
-        return FormatError(context.name, None, cause)
     return drafts.open_reading(context.name, cause, dict(islice(readings.items(), 10)))
 
 

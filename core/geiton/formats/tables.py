@@ -8,9 +8,9 @@ from geiton.document import Document
 from geiton.errors import FormatError, counted, quoted
 from geiton.formats import records
 from geiton.formats.drafts import ReadContext
+from geiton.formats.fields import is_prose
 from geiton.formats.jsontext import Numbered, check_values
 from geiton.formats.preview import Preview, find_column
-from geiton.formats.records import is_prose
 from geiton.limits import MAX_RECORD_CHARACTERS
 
 

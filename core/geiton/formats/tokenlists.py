@@ -1,15 +1,16 @@
 """Records of words: lists of tokens and tags, or an object for each word, as in our exports."""
 
-import shlex
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, compress
 from typing import Any
 
-from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UNNAMED, XPOS, Extras, spelled_out
+from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UNNAMED, Extras, spelled_out
 from geiton.errors import FormatError, InvalidInputError, quoted
-from geiton.formats import conllu, drafts, headings
-from geiton.formats.drafts import Draft, ReadContext, are_entities
+from geiton.formats import conllu, drafts, fields, headings
+from geiton.formats.drafts import Draft, ReadContext
+from geiton.formats.fields import Field
 from geiton.formats.jsontext import PYTHON_STRING, Record, listed
 from geiton.formats.source import NOT_TEXT
 from geiton.labels import NOTHING, is_whole
@@ -19,11 +20,30 @@ from geiton.settings import CONLLU_COLUMNS
 
 _WORD_LISTS = ("words", "tokens", "forms", "token", "word", "sentence", "text")
 _FORMS = ("form", "text", "word", "token", "orth")
+_DETAILS = frozenset(
+    [
+        *(
+            *_FORMS,
+            *headings.ID,
+            *headings.DOCUMENT,
+            "metadata",
+            "sentid",
+            "comments",
+            "role",
+            "rows",
+        ),
+        *("start", "end", "ws", "spaceafter", "sents", "layer", "head", "deprel", "ents"),
+    ]
+)
+"""Fields that only place a word or a sentence, or that are read or counted apart from the tags."""
+_TAG_LIST = re.compile("tag|label|entit|span|^(u?pos|xpos|ner)$", re.IGNORECASE)
 _BLANK = (None, "", NOTHING)
 
 
-def drafts_of(record: Record, tags: str | None, line: int, context: ReadContext) -> list[Draft]:
-    """Give a record's sentences. `tags` is the field that `tag_field` chose."""
+def drafts_of(
+    record: Record, tags: Mapping[str, str], line: int, context: ReadContext
+) -> list[Draft]:
+    """Give a record's sentences. `tags` are the fields that `tag_fields` chose."""
     own = (s for s in _sentences(record) if not any(s.get(name) == [] for name in _WORD_LISTS))
     return [_draft(sentence, tags, line, context) for sentence in own]
 
@@ -31,6 +51,9 @@ def drafts_of(record: Record, tags: str | None, line: int, context: ReadContext)
 def assign_layers(found: Sequence[Draft], context: ReadContext) -> None:
     """Decide the layers of a whole file. Our export's CoNLL-U rows give those its words lack."""
     drafts.assign_layers(found, context)
+    main = drafts.main_layer(found, context.settings, context.layer or ENTITIES)
+    for draft in found:
+        draft.main = main
     drafts.assign_layers([draft.filled for draft in found if draft.filled], context)
     with_rows = [draft for draft in found if draft.extras]
     given = [dict(draft.layers) for draft in with_rows]
@@ -61,71 +84,50 @@ def _are_names(tags: object) -> bool:
     return isinstance(tags, list) and bool(tags) and isinstance(tags[0], str)
 
 
-def tag_field(sample: Sequence[Record], context: ReadContext) -> str | None:
-    """Choose the list that holds the tags, once for the whole file. None if there is none."""
-    given, layer = context.tag_column or context.settings.column, context.tag_layer
+def tag_fields(sample: Sequence[Record], context: ReadContext) -> dict[str, str]:
+    """Choose the lists of the layers that no list is named after, once for the whole file."""
     values: dict[str, list[Any]] = {}
     for sentence in chain.from_iterable(map(_sentences, sample)):
         with suppress(InvalidInputError):
             for name, items in _columns(sentence)[1].items():
-                values.setdefault(name, []).extend(items)
-    tags = {
-        name: set(items) - {None, "", NOTHING}
-        for name, items in values.items()
-        if _are_strings(items)
+                values.setdefault(name, []).extend("" if item is None else item for item in items)
+    texts = {name: own for name, own in values.items() if _are_strings(own) and name not in _FORMS}
+    named = {n: own for n, own in _named_layers(values, context).items() if own in texts}
+    free = {
+        name: Field(name, own, fields.familiar_kind(set(own).difference(fields.BLANK)))
+        for name, own in texts.items()
+        if name not in named.values()
     }
-    named = _likely_fields(values, context)
-    readable = [name for name in named if name in tags]
-    iob = [name for name in tags if are_entities(tags[name]) and "chunk" not in name.lower()]
-    iob = [name for name in iob if name not in ("form", "text", "word", "token", "lemma")]
-    if given is None and "form" not in values:
-        if layer.name == ENTITIES and len(iob) == 1:
-            readable += iob
-        elif layer.name == MORPHOLOGY:  # As in a column file: UPOS, entities, any other.
-            upos = [name for name in readable if drafts.are_mostly_upos(tags[name])]
-            readable = upos + sorted(iob, key=lambda name: name not in named)[:1] + readable
-    if readable:
-        return readable[0]
-    hints = ("tag", "label", "entit", "span")
-    unread = [name for name in values if values[name] and any(h in name.lower() for h in hints)]
-    others = {headings.named(tags, headings.certain(other)) for other in context.other_layers}
-    if numbered := [name for name in named if all(type(item) is int for item in values[name])]:
+    given, layer = context.tag_column or context.settings.column, context.tag_layer
+    wanted = [headings.heading(given)] if given else []
+    if not context.tag_column and (given or values.keys() >= {"form", "tag"}):
+        wanted += [field_of(layer.name)] if context.layer else []
+        wanted += ["tag"]  # In a reply or an export of ours, this has the whole label.
+    if (tag := headings.named(texts, wanted)) or not context.tag_column:
+        found = fields.layers_of(free, named, context, tag)
+        if UNNAMED in found or (named.keys() - {LEMMAS} and layer.name == MORPHOLOGY):
+            return found
+    unread = [n for n in values if values[n] and _TAG_LIST.search(n) and n not in named.values()]
+    if numbered := [name for name in unread if all(type(item) is int for item in values[name])]:
         cause = (
             f"{quoted(numbered[0])} holds numbers in place of labels, and the file does not say "
             "what they stand for. Write the labels' names, such as B-PER. A Hugging Face data set "
             f"has them in dataset.features[{quoted(numbered[0])}].feature.names."
         )
-    elif not others.issuperset(unread) or given is not None:
+        raise FormatError(context.name, None, cause)
+    if unread or given:
         cause = (
             "It is not clear which field has a tag for each token. Spans need the record's text."
         )
-        if readings := {
-            f"--tag-column {shlex.quote(name)}": f"tags, as {quoted(min(own))}"
-            for name, own in list(tags.items())[:10]
-            if own
-        }:
-            raise drafts.open_reading(context.name, cause, readings)
-    else:
-        return None
-    raise FormatError(context.name, None, cause)
+        raise drafts.open_reading(context.name, cause, fields.as_tags(free))
+    return {}
 
 
-def _likely_fields(names: Collection[str], context: ReadContext) -> list[str]:
-    """Give the fields whose names suggest the tags, the likeliest first."""
-    column, layer = context.settings.column, context.tag_layer
-    if context.tag_column:
-        wanted = [headings.heading(context.tag_column)]
-    elif column is not None and not column.isdecimal():
-        wanted = [headings.heading(column), "tag"]
-    elif "form" in names and "tag" in names:  # A reply or an export of ours, whose tag is whole.
-        wanted = [headings.heading(field_of(layer.name)), "tag"] if context.layer else ["tag"]
-    elif "pos" in names and "tag" in names:  # As spaCy names the coarse and the fine tag.
-        wanted = ["tag" if layer.name == XPOS else "pos"]
-    elif layer.name == MORPHOLOGY:
-        wanted = [*headings.likely(layer), *headings.ENTITY, *headings.XPOS]
-    else:
-        wanted = list(headings.likely(layer))
-    return [name for one in wanted for name in names if headings.heading(name) == one]
+def _named_layers(lists: Collection[str], context: ReadContext) -> dict[str, str]:
+    names = list(lists)
+    found = {layer: names[place] for layer, place in fields.named_layers(names, context).items()}
+    is_ours = {"form", "start", "tag", MORPHOLOGY}.issubset(names)  # Elsewhere that has features.
+    return found | {MORPHOLOGY: MORPHOLOGY} if is_ours else found
 
 
 def have_words(sample: Sequence[Record], context: ReadContext) -> bool:
@@ -213,11 +215,11 @@ def _forms_of(lists: Mapping[str, list[Any]], record: Record) -> list[Any]:
         raise InvalidInputError("The tokens have no field `form` or `text`.") from None
 
 
-def _draft(record: Record, tag_name: str | None, line: int, context: ReadContext) -> Draft:
+def _draft(record: Record, tags: Mapping[str, str], line: int, context: ReadContext) -> Draft:
     forms, lists = _columns(record)
     if len(forms) > drafts.MAX_SENTENCE_LINES:
         check_size(forms)
-    layers = _layers(lists, tag_name, len(forms), context) if context.labels else {}
+    layers = _layers(record, lists, tags, len(forms), context) if context.labels else {}
     if set(map(type, forms)) != {str} or NOT_TEXT.search("".join(forms)):
         form = next(form for form in forms if not isinstance(form, str) or NOT_TEXT.search(form))
         raise InvalidInputError(f"The token {quoted(str(form))} is not text.")
@@ -273,31 +275,45 @@ def _filled(draft: Draft, guesses: list[Any], context: ReadContext) -> Draft:
 
 
 def _layers(
-    lists: Mapping[str, list[Any]], tag_name: str | None, count: int, context: ReadContext
+    record: Record,
+    lists: Mapping[str, list[Any]],
+    chosen: Mapping[str, str],
+    count: int,
+    context: ReadContext,
 ) -> dict[str, list[Any]]:
-    """Give the labels of the chosen field, the lemmas, and each other layer that a field names."""
+    """Give the labels of the chosen fields and of those that name a layer. Count the others."""
     named = {
-        layer.name: headings.named(lists, headings.certain(layer)) for layer in context.other_layers
+        n: own for n, own in _named_layers(lists, context).items() if own != chosen.get(UNNAMED)
     }
-    if lists.keys() >= {"form", "start", "tag", MORPHOLOGY}:  # Elsewhere that field has features.
-        named[MORPHOLOGY] = MORPHOLOGY
+    sources = {layer: name for layer, name in (named | dict(chosen)).items() if name in lists}
     layers = {}
-    for layer, name in named.items():
-        if name is not None and name != tag_name:
-            try:
-                layers[layer] = _strings(name, lists, count)
-            except InvalidInputError:
-                context.warn(f"{quoted(name)} was not read where it lacks a tag for each token.")
-    for layer, name in ((UNNAMED, tag_name), (LEMMAS, headings.named(lists, headings.LEMMA))):
-        if name is not None and name in lists:
+    for layer, name in sources.items():
+        try:
             layers[layer] = _strings(name, lists, count)
+        except InvalidInputError:
+            if layer in (UNNAMED, LEMMAS) or sources.keys() <= {layer, LEMMAS}:
+                raise
+            context.warn(f"{quoted(name)} was not read where it lacks a tag for each token.")
     if LEMMAS in layers:
         layers[LEMMAS] = [lemma and (drafts.one_line(lemma) or None) for lemma in layers[LEMMAS]]
-    features = lists.get(headings.named(lists, headings.FEATURES) or "", ())
+    used = {*sources.values(), *word_fields(record), context.id_field}
+    features = headings.named(lists, headings.FEATURES) or ""
     for layer, tags in layers.items():
-        if len(features) == count and context.has_features(layer) and _are_bare_upos(tags):
-            pairs = zip(tags, map(_features, features), strict=True)
+        if (
+            len(lists.get(features, ())) == count
+            and context.has_features(layer)
+            and _are_bare_upos(tags)
+        ):
+            pairs = zip(tags, map(_features, lists[features]), strict=True)
             layers[layer] = [tag and tag + rest for tag, rest in pairs]
+            used.add(features)
+    if lists.keys() >= {"form", "tag"}:  # Our own words also have figures, and parts of their tag.
+        rest = {name: own for name, own in lists.items() if name != "upos" and _are_strings(own)}
+    else:
+        rest = {name: [value] for name, value in record.items()} | dict(lists)
+    for name, values in rest.items():
+        if name not in used and headings.heading(name) not in _DETAILS:
+            fields.count_unread(name, values, context)
     return layers
 
 

@@ -218,10 +218,9 @@ def _read(served: Served, asked: dict[str, Any]) -> list[Document]:
     if "sentences" in asked:
         count_words(asked["sentences"])
         return [Document(None, tuple(replies.of_words(asked["sentences"])), is_declared=False)]
+    tokenizer = served.tagger.tokenizer
     cut = partial(
-        with_sentences,
-        tokenizer=served.tagger.tokenizer,
-        presegmented=asked.get("presegmented", False),
+        with_sentences, tokenizer=tokenizer.by_line() if asked.get("presegmented") else tokenizer
     )
     if "documents" in asked:
         check_length(sum(len(each.text) + CHARACTERS_PER_WORD for each in asked["documents"]))

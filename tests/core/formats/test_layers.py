@@ -242,7 +242,11 @@ def test_a_fault_in_a_files_only_tags_refuses_it():
 def test_a_list_of_numbers_is_left_out_with_a_warning():
     lines = f"{json.dumps(LISTS | {'ner': [1, 0]})}\n" * 3
     found = formats.inspect(lines.encode(), "a", Settings())
-    assert found.warnings == ["'ner' was not read where it lacks a tag for each token. (count: 3)"]
+    assert found.warnings == [
+        "'ner' was not read where it lacks a tag for each token. (count: 3)",
+        "The values of column 'chunk' were not read. (count: 6)",
+        "The values of column 'sense' were not read. (count: 6)",
+    ]
 
 
 @pytest.mark.parametrize("task", ["morphology", "xpos", "entities", "chunk", "sense"])

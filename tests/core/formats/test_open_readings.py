@@ -1,5 +1,6 @@
 """Where no signature, ending or header decides, a file is refused with options that work."""
 
+import json
 import random
 
 import pytest
@@ -40,6 +41,22 @@ OPEN = [
         "--word-column 1 --tag-column 2",
         "anna/GOOD nikos/BAD mia/BAD eve/BAD",
     ),
+    (
+        "NNS→Dogs / VBP→bark / NNS→cats",
+        "--word-column 2 --tag-column 1",
+        "Dogs/NNS bark/VBP cats/NNS",
+    ),
+    ("Q→Why / A→Because / Q→Really", "--format csv --text-field 2", "Why/_ | Because/_ | Really/_"),
+    (
+        "Li→Yes. / Bo→No. /  / Li→Why?",
+        "--format csv --text-field 2",
+        "Yes/_ ./_ | No/_ ./_ | Why/_ ?/_",
+    ),
+    (
+        "user,label / anna,POS / nikos,NEG / mia,POS",
+        "--word-column 1 --tag-column 2",
+        "anna/POS nikos/NEG mia/POS",
+    ),
     ("1→NOUN / 2→VERB / 3→DET / 4→NOUN", "--word-column 2", "NOUN/_ VERB/_ DET/_ NOUN/_"),
     ("γάτες→γάτα / ψάρια→ψάρι", "--word-column 1 --tag-column 2", "γάτες/γάτα ψάρια/ψάρι"),
     ("Anna→B-PER→O / Bonn→O→B-LOC", "--tag-column 3", "Anna/O Bonn/B-LOC"),
@@ -69,8 +86,10 @@ def test_each_reading_that_a_refusal_offers_works(text, option, expected, name):
         ["Η γάτα τρώει ψάρι.→POS", "Ο σκύλος τρέχει έξω.→NEG"],
         ["2.4→A dog runs.→Ένας σκύλος τρέχει."],
         ["author,topic", *(f"{word},news" for word in WORDS)],
+        ["news→MSRP→A dog runs.→A dog is running.", "forum→SMT→It is late.→It got late."],
+        ["Οι ο", "γάτες γάτα", "τρώνε τρώω", "ψάρια ψάρι", ". ."],
     ],
-    ids=["counts", "lemmas", "translations", "data", "phrases", "classes", "scores", "no texts"],
+    ids=range(10),
 )
 def test_a_column_that_is_no_tag_set_leaves_the_reading_open(rows):
     with pytest.raises(FormatError, match=r"(?s)--word-column .*--format text"):
@@ -142,6 +161,18 @@ def test_what_is_left_out_of_a_table_is_counted():
     ]
     unknown = formats.inspect(b"Wort,Art\nAnna,B-PER\nin,O\n", "a.csv", Settings())
     assert unknown.warnings == ["The row 'Wort', 'Art' was taken for a header."]
+
+
+def test_each_field_of_a_record_of_tokens_is_read_or_counted():
+    record = {"id": "0", "tokens": ["EU", "acts"], "pos_tags": ["NNP", "VBZ"], "source": "news"}
+    record |= {"chunk_tags": ["B-NP", "B-VP"], "ner_tags": ["B-ORG", "O"], "senses": [4, 0]}
+    found = formats.inspect(json.dumps(record).encode(), "a.jsonl", Settings())
+    assert (found.task, found.layers) == ("entities", {"entities": 2, "xpos": 2})
+    assert found.warnings == [
+        "The values of column 'source' were not read. (count: 1)",
+        "The values of column 'chunk_tags' were not read. (count: 2)",
+        "The values of column 'senses' were not read. (count: 2)",
+    ]
 
 
 @pytest.mark.parametrize(
