@@ -16,7 +16,7 @@ from operator import eq
 from typing import NamedTuple
 
 import msgspec
-from more_itertools import chunked, consume
+from more_itertools import chunked, consume, peekable
 
 from geiton.document import LEMMAS, SYNTAX, UNNAMED, Document
 from geiton.errors import FormatError, counted, quoted
@@ -198,25 +198,20 @@ def _lines(context: ReadContext, dialect: Dialect, width: int) -> Iterator[Line]
 
 
 def _joined(
-    lines: Iterator[tuple[int, str]], dialect: Dialect, width: int
+    numbered: Iterable[tuple[int, str]], dialect: Dialect, width: int
 ) -> Iterator[tuple[int, str]]:
     """Put a row whose quoted cell has line breaks on one line."""
-    ahead: list[tuple[int, str]] = []
-    while found := ahead.pop(0) if ahead else next(lines, None):
-        number, line = found
-        if '"' in line and line.count('"') % 2 and _opens_a_cell(line, dialect.separator):
-            ahead += islice(lines, _LINES_IN_A_CELL - len(ahead))
-            count = next((n for n, (_, on) in enumerate(ahead, 1) if on.count('"') % 2), 0)
-            parts = [line, *(later for _, later in ahead[:count])]
+    for number, line in (lines := peekable(numbered)):
+        cells = line.split(dialect.separator) if line.count('"') % 2 else []
+        if dialect.separator != " " and '"' not in cells and any(c[:1] == '"' for c in cells):
+            ahead = [later for _, later in lines[:_LINES_IN_A_CELL]]
+            count = next((n for n, later in enumerate(ahead, 1) if later.count('"') % 2), 0)
+            parts = [line, *ahead[:count]]
             are_rows = all(len(dialect.split(part)) == width for part in parts if part)
             if not are_rows and len(dialect.split(" ".join(parts))) == width:
-                line, ahead = " ".join(parts), ahead[count:]
+                line = " ".join(parts)
+                consume(lines, count)
         yield number, line
-
-
-def _opens_a_cell(line: str, separator: str) -> bool:
-    cells = line.split(separator)
-    return separator != " " and '"' not in cells and any(cell[:1] == '"' for cell in cells)
 
 
 def _structure(number: int, element: re.Match[str], documents: str) -> Iterator[Line]:

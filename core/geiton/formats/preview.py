@@ -129,12 +129,15 @@ def _recurs(row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     return any(other != row and not own.isdisjoint(enumerate(other)) for other in rows)
 
 
-def _shapes(row: Sequence[str], names: Collection[str] = ()) -> set[tuple[int, int]]:
-    """Say in which columns a row has a number, an id, a tag or a text, which are no `names`."""
-    tests = (NUMBER.fullmatch, _INDEX.fullmatch, is_code, lambda cell: is_prose([cell]))
+def _shapes(row: Sequence[str], names: Collection[str] = ()) -> set[tuple[int, str]]:
+    """Say in which columns a row has a number, an id, a tag or a text, other than `names`."""
+
+    def shape(cell: str) -> str | None:
+        has = {"number": NUMBER.fullmatch(cell), "id": _INDEX.fullmatch(cell), "tag": is_code(cell)}
+        return next(filter(has.get, has), "text" if is_prose([cell]) else None)
+
     cells = ((n, cell) for n, cell in enumerate(row[:_TITLE_ROWS]) if cell and cell not in names)
-    found = {(n, next((t for t, test in enumerate(tests) if test(cell)), -1)) for n, cell in cells}
-    return {shape for shape in found if shape[1] >= 0} - {(0, tests.index(is_code))}
+    return {(n, found) for n, cell in cells if (found := shape(cell))} - {(0, "tag")}
 
 
 def _rows_above(rows: Sequence[Row]) -> Sequence[Row]:
@@ -299,13 +302,9 @@ class Preview:
         has_sentences = self._has_gaps or has_punctuation(words)
         if self.header:
             return has_codes and has_sentences
-        hints = (
-            self._expects_words,
-            context.layer,
-            context.settings.column,
-            context.has_own_layers,
-        )
-        return bool(context.tag_column or has_codes or (tags and (has_sentences or any(hints))))
+        is_told = context.layer or context.settings.column or context.has_own_layers
+        is_likely = has_sentences or self._expects_words or is_told
+        return bool(context.tag_column or has_codes or (tags and is_likely))
 
     def format(self) -> str:
         """Say whether the rows are words, texts or prose, or refuse the file."""

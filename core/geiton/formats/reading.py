@@ -31,10 +31,6 @@ class Format(NamedTuple):
     """Whether a file is a list of texts with ids, which tagging keeps apart."""
 
     @property
-    def readable(self) -> bool:
-        return bool(self.reader)
-
-    @property
     def writable(self) -> bool:
         return bool(self.media_type)
 

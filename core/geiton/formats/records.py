@@ -88,9 +88,10 @@ class _Fields:
         strings = [name for name in names if any(isinstance(r.get(name), str) for r in sample)]
         has_tags = context.labels and not needs_text
         self.tags = tokenlists.tag_fields(sample, context) if has_tags else {}
-        self.id = self._chosen(names, context.id_field, headings.ID, "id_field")
+        self.id = self._given(names, "id_field") or headings.named(names, headings.ID)
         usual = headings.TEXT if needs_text else ["text"]
-        self.text = self._chosen(names, context.text_field, usual, "text_field", strings)
+        self.text = self._given(names, "text_field") or headings.named(strings, usual)
+        self.text = self.text or headings.named(names, usual)
         if self.text is None and needs_text and sample:
             prose = [name for name in strings if is_prose(record.get(name) for record in sample)]
             if len(prose) != 1:
@@ -98,24 +99,15 @@ class _Fields:
                 raise _open(cause, prose or strings, sample, context)
             self.text = prose[0]
 
-    def _chosen(
-        self,
-        names: list[str],
-        given: str | None,
-        usual: Iterable[str],
-        option: str,
-        preferred: list[str] | None = None,
-    ) -> str | None:
-        if given is not None and (given in names or not names):
+    def _given(self, names: list[str], option: str) -> str | None:
+        """Find the field that an option names, however it was typed."""
+        given: str | None = getattr(self._context, option)
+        if given is None or given in names or not names:
             return given
-        wanted = list(usual) if given is None else [headings.heading(given)]
-        for among in (preferred or [], names):
-            if (found := headings.named(among, wanted)) is not None:
-                return found
-        if given is not None:
+        if (found := headings.named(names, [headings.heading(given)])) is None:
             cause = f"There is no field {quoted(given)}. {_listed(names)} Correct {option}."
             raise FormatError(self._context.name, None, cause)
-        return None
+        return found
 
     def text_of(self, record: Record) -> str:
         if self.text not in record:

@@ -20,21 +20,8 @@ from geiton.settings import CONLLU_COLUMNS
 
 _WORD_LISTS = ("words", "tokens", "forms", "token", "word", "sentence", "text")
 _FORMS = ("form", "text", "word", "token", "orth")
-_DETAILS = frozenset(
-    [
-        *(
-            *_FORMS,
-            *headings.ID,
-            *headings.DOCUMENT,
-            "metadata",
-            "sentid",
-            "comments",
-            "role",
-            "rows",
-        ),
-        *("start", "end", "ws", "spaceafter", "sents", "layer", "head", "deprel", "ents"),
-    ]
-)
+_PLACES = (*headings.ID, *headings.DOCUMENT, "sentid", "sents", "start", "end", "ws", "spaceafter")
+_DETAILS = {*_FORMS, *_PLACES, "metadata", "comments", "role", "rows", "head", "deprel", "ents"}
 """Fields that only place a word or a sentence, or that are read or counted apart from the tags."""
 _TAG_LIST = re.compile("tag|label|entit|span|^(u?pos|xpos|ner)$", re.IGNORECASE)
 _BLANK = (None, "", NOTHING)
@@ -246,11 +233,8 @@ def _draft(record: Record, tags: Mapping[str, str], line: int, context: ReadCont
 
 
 def _arcs(lists: Mapping[str, list[Any]], context: ReadContext) -> list[str | None]:
-    return (
-        drafts.arcs_of(lists.get("head", ()), lists.get("deprel", ()))
-        if context.reads_syntax
-        else []
-    )
+    heads, relations = lists.get("head", ()), lists.get("deprel", ())
+    return drafts.arcs_of(heads, relations) if context.reads_syntax else []
 
 
 def _filled(draft: Draft, guesses: list[Any], context: ReadContext) -> Draft:

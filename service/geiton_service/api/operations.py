@@ -152,7 +152,7 @@ def get_capabilities() -> Capabilities:
         tasks=[Offering(*item) for item in TASK_TITLES.items()],
         strategies=[StrategyOffering(n, s.title, s.description) for n, s in STRATEGIES.items()],
         units=[Offering(*item) for item in UNITS.items()],
-        import_formats=[Offering(item.name, item.title) for item in formats if item.readable],
+        import_formats=[Offering(item.name, item.title) for item in formats],
         export_formats=[Offering(item.name, item.title) for item in formats if item.writable],
         ready_models=[
             ReadyOffering(
