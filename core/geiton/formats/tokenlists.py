@@ -292,7 +292,8 @@ def _layers(
             layers[layer] = [tag and tag + rest for tag, rest in pairs]
             used.add(features)
     if lists.keys() >= {"form", "tag"}:  # Our own words also have figures, and parts of their tag.
-        rest = {name: own for name, own in lists.items() if name != "upos" and _are_strings(own)}
+        rest = {n: own for n, own in lists.items() if _are_strings(own) and "decided_by" not in n}
+        used.add("upos")
     else:
         rest = {name: [value] for name, value in record.items()} | dict(lists)
     for name, values in rest.items():
