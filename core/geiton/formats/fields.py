@@ -22,6 +22,7 @@ BLANK = ("", NOTHING)
 NUMBER = re.compile(r"[-+]?\d[\d.,:/ T-]*")
 
 _CHUNKS = "chunks"
+_PARTS_OF_SPEECH = (MORPHOLOGY, UPOS, XPOS)
 _PHRASES = re.compile("[NVP][PC]|ADJP|ADVP|SBAR|PRT|CONJP|INTJ|LST|UCP")
 _CODE = re.compile(r"[A-Z][a-z]{0,2}[A-Z]\w{0,5}|[\W_]{1,3}|[A-Za-z]+[-:=+(][\w:=+(),.-]*[-:=)]\w*")
 _FEW_CODES, _FEW_NAMES = 60, 30
@@ -75,8 +76,11 @@ def _likeliest(fields: Mapping[str, Field], context: ReadContext, *, has_named: 
     layer = context.tag_layer
     names = {key: headings.heading(field.name) for key, field in fields.items()}
     if headed := [key for name in headings.likely(layer) for key in names if names[key] == name]:
+        if names[headed[0]] in headings.certain(layer) or layer.name not in _PARTS_OF_SPEECH:
+            return headed[0]
         # Either of `pos` and `tag` may be the coarse one.
-        return min(headed, key=lambda key: (fields[key].kind == UPOS) == (layer.name == XPOS))
+        fitting = (XPOS, None) if layer.name == XPOS else (UPOS,)
+        return min(headed, key=lambda key: fields[key].kind not in fitting)
     upos = sorted(_of_kind(fields, UPOS), key=lambda key: not are_upos(fields[key].tags))[:1]
     others = _of_kind(fields, XPOS)
     others = [key for key in others if are_codes(fields[key].tags)] or others

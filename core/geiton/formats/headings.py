@@ -30,7 +30,7 @@ _LIKELY = {
     "morphology": UPOS + TAG + POS,
     "upos": UPOS + POS + TAG,
     "xpos": XPOS + POS + TAG,
-    "entities": ENTITY + TAG,
+    "entities": (*ENTITY, "entities", *TAG),
 }
 _CERTAIN = {"morphology": UPOS, "upos": UPOS, "xpos": XPOS, "entities": (*ENTITY, "entities")}
 

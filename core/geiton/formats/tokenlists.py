@@ -23,7 +23,7 @@ _FORMS = ("form", "text", "word", "token", "orth")
 _PLACES = (*headings.ID, *headings.DOCUMENT, "sentid", "sents", "start", "end", "ws", "spaceafter")
 _DETAILS = {*_FORMS, *_PLACES, "metadata", "comments", "role", "rows", "head", "deprel", "ents"}
 """Fields that only place a word or a sentence, or that are read or counted apart from the tags."""
-_TAG_LIST = re.compile("tag|label|entit|span|^(u?pos|xpos|ner)$", re.IGNORECASE)
+_TAG_LIST = re.compile("tag|label|entit|span", re.IGNORECASE)
 _BLANK = (None, "", NOTHING)
 
 
@@ -83,31 +83,46 @@ def tag_fields(sample: Sequence[Record], context: ReadContext) -> dict[str, str]
     free = {
         name: Field(name, own, fields.familiar_kind(set(own).difference(fields.BLANK)))
         for name, own in texts.items()
-        if name not in named.values()
+        if name not in named.values() and (context.has_own_layers or "chunk" not in name.lower())
     }
-    given, layer = context.tag_column or context.settings.column, context.tag_layer
-    wanted = [headings.heading(given)] if given else []
-    if not context.tag_column and (given or values.keys() >= {"form", "tag"}):
-        wanted += [field_of(layer.name)] if context.layer else []
-        wanted += ["tag"]  # In a reply or an export of ours, this has the whole label.
-    if (tag := headings.named(texts, wanted)) or not context.tag_column:
+    layer, wanted = context.tag_layer, _wanted(values, context)
+    takes_any = layer.name == MORPHOLOGY  # The default task takes whichever tags a file has.
+    likely = wanted or (headings.LABELS if takes_any else headings.likely(layer))
+    headed = [name for name in values if headings.heading(name) in likely]
+    numbered = [n for n in headed if n not in texts and {type(v) for v in values[n]} == {int}]
+    if (tag := headings.named(texts, wanted)) or not wanted:
         found = fields.layers_of(free, named, context, tag)
-        if UNNAMED in found or (named.keys() - {LEMMAS} and layer.name == MORPHOLOGY):
+        chosen = found.get(UNNAMED)
+        if takes_any and (chosen or named.keys() - {LEMMAS}):
+            return found
+        if chosen and (chosen in headed or not numbered or free[chosen].kind == layer.name):
             return found
     unread = [n for n in values if values[n] and _TAG_LIST.search(n) and n not in named.values()]
-    if numbered := [name for name in unread if all(type(item) is int for item in values[name])]:
+    if numbered:
         cause = (
             f"{quoted(numbered[0])} holds numbers in place of labels, and the file does not say "
             "what they stand for. Write the labels' names, such as B-PER. A Hugging Face data set "
             f"has them in dataset.features[{quoted(numbered[0])}].feature.names."
         )
         raise FormatError(context.name, None, cause)
-    if unread or given:
+    if unread or context.tag_column or context.settings.column:
         cause = (
             "It is not clear which field has a tag for each token. Spans need the record's text."
         )
         raise drafts.open_reading(context.name, cause, fields.as_tags(free))
     return {}
+
+
+def _wanted(lists: Collection[str], context: ReadContext) -> list[str]:
+    """Give the headings that the user, or a reply or an export of ours, gives the tags."""
+    column = context.settings.column
+    if context.tag_column:
+        return [headings.heading(context.tag_column)]
+    if column and not column.isdecimal():
+        return [headings.heading(column), "tag"]
+    if "form" in lists and "tag" in lists:
+        return [headings.heading(field_of(context.layer)), "tag"] if context.layer else ["tag"]
+    return []
 
 
 def _named_layers(lists: Collection[str], context: ReadContext) -> dict[str, str]:

@@ -193,6 +193,19 @@ def test_a_further_column_of_spans_is_refused_if_it_could_be_of_two_layers():
         layers(table("chunk", "entities"), task="chunk", layers=(CHUNK,))
 
 
+@pytest.mark.parametrize("task", ["entities", "xpos", "sense"])
+def test_a_column_named_after_the_task_wins_over_one_called_tag(task):
+    text = table("morphology", task, header=("word", "tag", task))
+    assert layers(text, task=task, layers=(SENSE,)) == only("morphology", task)
+
+
+@pytest.mark.parametrize("task", ["morphology", "entities"])
+def test_chunks_never_stand_in_for_numbered_entities(task):
+    record = {"tokens": FORMS, "chunk_tags": LAYERS["chunk"], "ner_tags": [1, 0]}
+    with pytest.raises(FormatError, match="'ner_tags' holds numbers"):
+        layers(json.dumps(record), task=task)
+
+
 def test_phrases_are_not_taken_for_entities():
     text = table("xpos", "chunk", "entities")
     assert layers(text) == only("entities")
