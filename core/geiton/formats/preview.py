@@ -280,7 +280,8 @@ class Preview:
         if any(len(cells) > fewest and not are_numbers(cells) for cells in rivals):
             return None
         is_only_tags = not others and len(values[first]) > 1 and familiar_kind(values[first])
-        return None if first in self._texts or is_only_tags else first
+        is_headed_as_tags = headings.named(self.header[first : first + 1], headings.LABELS)
+        return None if first in self._texts or is_only_tags or is_headed_as_tags else first
 
     def holds_words(self) -> bool:
         """Tell whether each row is a word: by an option, by the header, or by a column of tags."""

@@ -87,9 +87,10 @@ def test_each_reading_that_a_refusal_offers_works(text, option, expected, name):
         ["2.4→A dog runs.→Ένας σκύλος τρέχει."],
         ["author,topic", *(f"{word},news" for word in WORDS)],
         ["news→MSRP→A dog runs.→A dog is running.", "forum→SMT→It is late.→It got late."],
+        ["sent,pos,ner", "1,NNP,B-PER", "1,VBD,O", "2,NNP,B-LOC"],
         ["Οι ο", "γάτες γάτα", "τρώνε τρώω", "ψάρια ψάρι", ". ."],
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_column_that_is_no_tag_set_leaves_the_reading_open(rows):
     with pytest.raises(FormatError, match=r"(?s)--word-column .*--format text"):
