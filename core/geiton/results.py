@@ -73,6 +73,8 @@ class LemmaNeighbor(Struct, frozen=True, gc=False):
 class Word(Struct, frozen=True, omit_defaults=True, gc=False):
     """A tagged word. The text from `start` to `end` is its `token` if it has one, else `form`.
 
+    A form lacks any leftover HTML, and any line break inside the word.
+
     The fields from `tag` to `decided_by` are of the main layer. Every other layer of tags has the
     five fields that `xpos` has, under its own name. Those of a layer that the model lacks, or
     that was not asked for, are None or empty. `geiton.TaggedWord` is the same class.

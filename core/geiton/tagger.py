@@ -3,6 +3,7 @@
 import os
 import sys
 import uuid
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
@@ -34,7 +35,7 @@ from geiton.results import Analysis, Prediction, Word
 from geiton.settings import MAX_LAYERS, Layer, Settings
 from geiton.syntax import ArcVoter
 from geiton.text.lexicon import Lexicon
-from geiton.text.tokenizer import Tokenizer
+from geiton.text.tokenizer import UNSURE_ENDS, Tokenizer
 from geiton.training import Teacher, TeacherOfLayers
 from geiton.vocabulary import Vocabulary, Words, batches
 from geiton.voting import EngineVoter, Fitted, Tagging, Voter
@@ -323,7 +324,11 @@ class Tagger:
                 sentences, asked, alternatives, neighbors, split_tokens=not is_raw
             )
             firsts = accumulate((len(document.sentences) for document in cut), initial=0)
-            return map(partial(TaggedDocument, analysis, asked or ()), cut, firsts)
+            unsure = list(map(tokenizer.count_unsure, cut))
+            # Whoever read a file or cut a text before also reports on it.
+            if any(d.file is None and not d.sentences for d in compress(batch, unsure)):
+                warnings.warn(UNSURE_ENDS, stacklevel=2)
+            return map(partial(TaggedDocument, analysis, asked or ()), cut, firsts, unsure)
 
         documents = (_as_document(given, number) for number, given in enumerate(_rows(texts), 1))
         return chain.from_iterable(map(tagged, output.batches(documents)))

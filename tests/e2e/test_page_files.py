@@ -3,7 +3,7 @@
 import re
 
 from tests.core.formats.samples import workbook
-from tests.e2e.browsing import corpus_tags, expect
+from tests.e2e.browsing import corpus_tags, corpus_words, expect, word
 from tests.fixtures import as_conllu, eventually
 
 
@@ -20,6 +20,33 @@ def test_a_file_is_previewed_and_only_then_added(person, server):
     person.click("Add", within=upload)
     expect(upload).to_contain_text("Added.")
     assert corpus_tags(server, name, "Άννα") == ["B-PER", "O"]
+
+
+def test_each_line_is_a_sentence_when_the_person_says_so(person, server):
+    name, text = server.create(), "ψωμί &amp; τυρί\nάργησε πολύ\n" + "ήταν κρύο το φαγητό\n" * 30
+    upload = person.open(f"{name}/model/data").offer_file("reviews.txt", text)
+    expect(upload).to_contain_text("guessed or missing")
+    upload.get_by_label("Each line is a sentence").check()
+    expect(upload).not_to_contain_text("guessed or missing")
+    person.click("Add", within=upload)
+    expect(upload).to_contain_text("Added.")
+    assert corpus_tags(server, name, "&") == [None] * 3
+
+
+def test_the_page_shows_cleaned_words(person, server, sample_model):
+    name = server.create(loop={"refit_after": 0, "unit": "word"})
+    server.post(f"/v1/models/{name}/versions", files={"file": ("model.geiton", sample_model)})
+    text = "Ψωμί &amp; <b>καθυ-\nστέρηση</b> σ-\nτο τέλος"
+    server.upload(name, text, "a.txt")
+    person.open(f"{name}/try").tag_text(f"{text}. " + "ήταν κρύο το φαγητό " * 30)
+    person.sees("guessed or missing")
+    expect(person.page.locator(".surface")).to_have_text(["σ- το"])
+    expect(word(person, "καθυστέρηση")).to_be_visible()
+    shown = person.page.evaluate(
+        "async (given) => (await import('/assets/js/parts/context.js')).around(...given, 2)",
+        [text, [each["form"] for each in corpus_words(server, name, "&")]],
+    )
+    assert shown == ["Ψωμί & ", "καθυστέρηση", " σ το τέλος"]
 
 
 def test_an_encoding_belongs_to_one_file(person, server):

@@ -162,6 +162,25 @@ def test_offsets_count_utf_16_units_on_request(service, text, request_options):
         assert covered == (each.get("text") or each.get("token") or each["form"])
 
 
+def test_utf_16_offsets_cover_the_original_of_a_cleaned_word(service):
+    pieces = ["😀", "&#128512;", "καθυ-\nστέρηση", "&amp;", "σ-\nτο"]
+    text = "<b>{}</b> {} {} {} {}".format(*pieces)
+    found = words(service.post(TAG, {"text": text, "offsets": "utf-16"}))
+    units = text.encode("utf-16-le")
+    covered = [units[2 * word["start"] : 2 * word["end"]].decode("utf-16-le") for word in found]
+    assert covered == [*pieces, pieces[-1]]
+    assert [word["form"] for word in found] == ["😀", "😀", "καθυστέρηση", "&", "σ", "το"]
+
+
+def test_the_reply_and_an_upload_warn_of_text_without_punctuation(service):
+    text = "το φαγητό ήταν κρύο\n" * 30
+    assert "guessed or missing" in service.post(TAG, {"text": text})["warnings"][0]
+    reply = service.post(TAG, {"text": text, "output": "conllu"})
+    assert "guessed or missing" in reply.headers["Geiton-Warning"]
+    assert "warnings" not in service.post(TAG, {"text": text, "presegmented": True})
+    assert "guessed or missing" in service.upload("el", text, "a.txt")["warnings"][0]
+
+
 def test_words_keep_only_the_fields_that_are_named(service):
     asked = {"sentences": [["στο", "σπίτι"]], "fields": ["upos", "parts", "xpos"]}
     assert words(service.post(TAG, asked)) == [

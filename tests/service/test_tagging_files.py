@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 import geiton
 from geiton import demo, formats
@@ -13,7 +14,7 @@ from geiton.formats import conllu
 from geiton.formats import drafts as passages
 from geiton.settings import Settings
 from tests.core.formats.samples import TREEBANK, read_tagged, unmarked
-from tests.service.test_tagging_commands import run
+from tests.service.test_tagging_commands import command, run
 
 RECORDS = '{"id": 7, "text": "Πάω στην Πάτρα.", "topic": "ταξίδι"}\n{"id": "b", "text": ""}\n'
 
@@ -124,6 +125,11 @@ def test_presegmented_text_has_a_sentence_a_line_in_every_part(model, tmp_path, 
     for paths, text in (([], "\n".join(lines)), ([records], None)):
         reply = run("tag", model, *paths, "--presegmented", "--output", "jsonl", input=text)
         assert [each["text"] for each in json.loads(reply)["sentences"]] == lines
+
+
+def test_the_command_warns_of_text_without_punctuation(model, recwarn):
+    result = CliRunner().invoke(command, ["tag", str(model)], input="το φαγητό ήταν κρύο\n" * 30)
+    assert (result.stderr.count("guessed or missing"), len(recwarn)) == (1, 0)
 
 
 def test_more_processes_give_the_same_output_and_the_same_error(model, tmp_path):

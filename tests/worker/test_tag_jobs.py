@@ -46,6 +46,14 @@ def test_a_job_in_parts_takes_each_line_as_a_sentence(service):
 
 
 @pytest.mark.usefixtures("el", "small_parts")
+def test_a_job_in_parts_warns_of_text_without_punctuation(service):
+    text = ("το φαγητό ήταν κρύο " * 30 + "\n\n") * 3
+    job = tag_file(service, text.encode(), "a.txt")
+    [warning] = service.result(job)["warnings"]
+    assert warning.endswith("`presegmented`. This concerns 3 of 3 sentences.")
+
+
+@pytest.mark.usefixtures("el", "small_parts")
 def test_a_file_tagged_in_parts_equals_the_same_text_tagged_at_once(service, store, text):
     job = tag_file(service, text, "a.txt", output="json")
     assert len(store.jobs.get(job["id"]).parts) > 4

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, filterfalse, pairwise, zip_longest
+from itertools import chain, filterfalse, pairwise, repeat, zip_longest
 from typing import Any, Literal, Self, TypeVar, cast
 
 import msgspec
@@ -348,6 +348,8 @@ class Draft:
     tokens: list[tuple[str, int, bool]] = field(default_factory=list)
     """Each token's surface, number of words, and whether a space follows."""
     text: str | None = None
+    spans: Sequence[Span] = ()
+    """Each word's place in `text`, if the reader knows it."""
     sent_id: str | None = None
     role: Role | None = None
     document: Document | None = None
@@ -403,7 +405,7 @@ def _sentence(draft: Draft, start: int, context: ReadContext) -> Sentence:
         cause = f"{error} (An empty line ends a sentence.)"
         raise FormatError(context.name, draft.lines[0], cause) from error
     text = draft.text or value_of(draft.comments, TEXT) or ""
-    spans = _find_tokens(draft, text) or _find_cleaned_tokens(draft, text)
+    spans = draft.spans or _find_tokens(draft, text) or _find_cleaned_tokens(draft, text)
     if spans is None:
         text, spans = _spell_out(draft)
     comments, role = draft.comments, draft.role or value_of(draft.comments, ROLE)
@@ -469,12 +471,9 @@ def _find_tokens(draft: Draft, text: str) -> list[Span] | None:
 
 def _find_cleaned_tokens(draft: Draft, text: str) -> list[Span] | None:
     """Do the same for words that were cut from a text with HTML, or joined across its lines."""
-    cleaned = cleaning.clean(text, cleaning.as_in_words(draft.forms))
-    if not cleaned.starts:
-        return None
-    tokens = [(cleaning.surface(own, draft.forms), n, space) for own, n, space in draft.tokens]
-    spans = _find_tokens(replace(draft, tokens=tokens), cleaned.text)
-    return spans and list(cleaned.original(spans))
+    found = cleaning.locate([surface for surface, _, _ in draft.tokens], text)
+    sizes = (words for _, words, _ in draft.tokens)
+    return list(chain.from_iterable(map(repeat, found, sizes))) if found else None
 
 
 def _is_visible(character: str) -> bool:

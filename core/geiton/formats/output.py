@@ -66,6 +66,8 @@ class TaggedDocument:
     _asked: tuple[str, ...]
     _document: Document
     _first: int
+    unsure_sentences: int = 0
+    """The number of sentences whose ends are guessed or missing, for lack of punctuation."""
 
     @property
     def text(self) -> str:
@@ -164,14 +166,16 @@ class TaggedDocument:
 
     def render(self, options: OutputOptions) -> "Rendered":
         """Write the document, for a `Joiner` to put in its place."""
+        counts = {"foreign": self.foreign_sentences, "unsure": self.unsure_sentences}
         if options.format in ("json", "jsonl"):
             blocks = [Block("", None, msgspec.json.encode(each)) for each in self.sentences]
-            return _rendered(self._document, "", blocks, self.foreign_sentences)
+            return structs.replace(_rendered(self._document, "", blocks), **counts)
         settings, predicted = self._analysis.settings, self._predicted(options)
         own = tuple(_without_comments(s, drafts.GENERATED.match) for s in self._document.sentences)
         document = structs.replace(self._document, sentences=own)
-        rendered = _render(document, settings, options, predicted, self.foreign_sentences)
-        return structs.replace(rendered, generator="" if options.fill else _GENERATOR_LINE)
+        rendered = _render(document, settings, options, predicted)
+        generator = "" if options.fill else _GENERATOR_LINE
+        return structs.replace(rendered, generator=generator, **counts)
 
     def _predicted(self, options: OutputOptions) -> Iterator[conllu.Predicted]:
         analysis = self._analysis
@@ -242,16 +246,15 @@ class Rendered(Struct):
     """The comments that open it, unless its first sentence has them."""
     blocks: list[Block]
     words: int
-    foreign: int
+    foreign: int = 0
+    unsure: int = 0
     generator: str = ""
     """The line that says, once in each document, that the labels are a tagger's."""
 
 
-def _rendered(document: Document, heading: str, blocks: list[Block], foreign: int) -> Rendered:
+def _rendered(document: Document, heading: str, blocks: list[Block]) -> Rendered:
     words = sum(len(sentence.forms) for sentence in document.sentences)
-    return Rendered(
-        structs.replace(document, text=None, sentences=()), heading, blocks, words, foreign
-    )
+    return Rendered(structs.replace(document, text=None, sentences=()), heading, blocks, words)
 
 
 def _render(
@@ -259,7 +262,6 @@ def _render(
     settings: Settings,
     options: OutputOptions,
     predicted: Iterable[conllu.Predicted | None] = repeat(None),
-    foreign: int = 0,
 ) -> Rendered:
     """Write a document as CoNLL-U or as two columns."""
     heading, sentences = "", list(document.sentences)
@@ -280,7 +282,7 @@ def _render(
             rows = [*_stated_layers(sentence, settings), *columns.rows_of(sentence.forms, tags)]
         rest = after + "\n".join(rows) + "\n\n"
         blocks.append(Block(before, sentence.sent_id, rest.encode(), sentence.comments))
-    return _rendered(document, heading, blocks, foreign)
+    return _rendered(document, heading, blocks)
 
 
 def _shows_id(document: Document, options: OutputOptions) -> bool:
@@ -361,7 +363,8 @@ class Joiner:
         self._options, self._position = options, position or OutputState()
         self._prefix = "" if share is None else f"p{share}s"
         self._names = conllu.SentenceNames(upcoming)
-        self._in_document = self.sentences = self.words = self.foreign = self.empty = 0
+        self._in_document = self.sentences = self.words = 0
+        self.foreign = self.unsure = self.empty = 0
 
     def opening(self, **fields: Any) -> bytes:
         if self._options.format != "json":
@@ -386,6 +389,7 @@ class Joiner:
             self.sentences += len(rendered.blocks)
             self.words += rendered.words
             self.foreign += rendered.foreign
+            self.unsure += rendered.unsure
             if part.is_last_part and not self._position.has_sentences:
                 self.empty += 1
         return b"".join(pieces)
@@ -566,8 +570,9 @@ def _corpus_words(sentence: Sentence, main: str) -> list[dict[str, Any]]:
         {"form": form, "start": start, "end": end, "tag": tag} for form, (start, end), tag in given
     ]
     for start, end, members in sentence.multiword_tokens():
+        token = surface(sentence.text[start:end], sentence.forms[members.start : members.stop])
         for index in members:
-            words[index]["token"] = surface(sentence.text[start:end], sentence.forms)
+            words[index]["token"] = token
     for name in sorted(sentence.layers.keys() - {main, SYNTAX}):
         field = field_of(name)
         for word, label in zip(words, sentence.layers[name], strict=True):

@@ -15,7 +15,7 @@ from geiton.formats import detection, drafts
 from geiton.formats.drafts import ReadAs, ReadContext
 from geiton.formats.source import TextSource
 from geiton.settings import Settings
-from geiton.text.tokenizer import Tokenizer
+from geiton.text.tokenizer import UNSURE_ENDS, Tokenizer
 
 
 class Format(NamedTuple):
@@ -224,6 +224,7 @@ class Reading:
         is_open = False
         for uncut in self.uncut_parts():
             part = drafts.with_sentences(uncut, self._context.tokenizer())
+            self._context.warn(UNSURE_ENDS, self._context.tokenizer().count_unsure(part))
             is_open = is_open and not part.is_first_part
             if part.sentences or (part.is_declared and part.is_last_part and not is_open):
                 self._count(part.sentences, opens_document=not is_open)

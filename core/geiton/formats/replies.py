@@ -13,6 +13,7 @@ from geiton.errors import InvalidInputError, quoted
 from geiton.limits import check_size
 from geiton.results import Analysis, Word, field_of, word_type
 from geiton.settings import BUILT_IN_LAYERS
+from geiton.text.tokenizer import UNSURE_ENDS
 
 
 class Entity(Struct, frozen=True, gc=False):
@@ -173,11 +174,14 @@ def decode(sentences: Sequence[Mapping[str, Any]]) -> list[TaggedSentence]:
     ]
 
 
-def foreign_warning(foreign: int, sentences: int) -> str:
-    return (
+def warnings_of(sentences: int, foreign: int, unsure: int) -> list[str]:
+    """Say how many of the sentences are unlike the corpus, and how many have unsure ends."""
+    unlike = (
         f"{foreign:,} of {sentences:,} sentences {'is' if foreign == 1 else 'are'} unlike the "
         "model's corpus, as in another language or script. Do not rely on the tags there."
     )
+    unpunctuated = f"{UNSURE_ENDS} This concerns {unsure:,} of {sentences:,} sentences."
+    return [text for text, count in ((unlike, foreign), (unpunctuated, unsure)) if count]
 
 
 def of_words(sentences: Iterable[Sequence[str]]) -> list[Sentence]:

@@ -21,6 +21,7 @@ from geiton.formats.drafts import Draft, ReadContext
 from geiton.formats.offsets import Offsets
 from geiton.labels import UPOS_TAGS, are_upos
 from geiton.limits import MAX_LINE_CHARACTERS
+from geiton.text.tokenizer import cleaning
 
 WIDENED = "Spans that began or ended inside a word were widened to whole words."
 _UNTYPED = "Spans with no type, or with two, leave their words unlabelled."
@@ -224,6 +225,7 @@ def _sentences(found: AnnotatedText, context: ReadContext) -> Iterator[list[Draf
                 for (start, end), shared in groupby(own, itemgetter(0, 1))
             ],
             text=text[own[0].start : own[-1].end],
+            spans=[(word.start - own[0].start, word.end - own[0].start) for word in own],
             start=own[0].start,
         )
         yield [replace(draft, layers={UNNAMED: tags[first:stop]}) for tags in readings]
@@ -250,10 +252,12 @@ def _split_at(words: Sequence[_Word], edges: Sequence[int], text: str) -> Iterat
         if not inside:
             yield word
         elif word.end > done:  # The words of a multiword token share their span.
-            pieces = pairwise([word.start, *inside, word.end])
-            yield from (
-                _Word(a, b, text[a:b], word.sentence) for a, b in pieces if text[a:b].strip()
-            )
+            cleaned = cleaning.as_spelled(text[word.start : word.end], [word.form])
+            letters = cleaned.original([(n, n + 1) for n in range(len(cleaned.text))])
+            places = [word.start + start for start, _ in letters]
+            for a, b in pairwise([word.start, *inside, word.end]):
+                if (form := cleaned.text[bisect_left(places, a) : bisect_left(places, b)]).strip():
+                    yield _Word(a, b, form, word.sentence)
             done = word.end
 
 

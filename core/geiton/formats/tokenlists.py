@@ -6,7 +6,17 @@ from contextlib import suppress
 from itertools import chain, compress
 from typing import Any
 
-from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UNNAMED, Extras, spelled_out
+from geiton.document import (
+    ENTITIES,
+    LEMMAS,
+    MORPHOLOGY,
+    SYNTAX,
+    UNNAMED,
+    Extras,
+    Sentence,
+    Span,
+    spelled_out,
+)
 from geiton.errors import FormatError, InvalidInputError, quoted
 from geiton.formats import conllu, drafts, fields, headings
 from geiton.formats.drafts import Draft, ReadContext
@@ -17,6 +27,7 @@ from geiton.labels import NOTHING, is_whole
 from geiton.limits import MAX_SENTENCE_WORDS, check_sentence, check_size
 from geiton.results import field_of
 from geiton.settings import CONLLU_COLUMNS
+from geiton.text.tokenizer import cleaning
 
 _WORD_LISTS = ("words", "tokens", "forms", "token", "word", "sentence", "text")
 _FORMS = ("form", "text", "word", "token", "orth")
@@ -364,8 +375,22 @@ def _add_details(
             words = draft.tokens.pop()[1] + 1 if is_shared else 1
             shown = drafts.one_line(surface) if isinstance(surface, str) else ""
             draft.tokens.append((shown or form, words, True))
+    if "form" in lists and draft.text and cleaning.has_noise(draft.text):
+        draft.spans = _stated_spans(draft, starts or [], lists.get("end", []))
     if record.get("space_after") is False:
         draft.tokens[-1] = (*draft.tokens[-1][:2], False)
+
+
+def _stated_spans(draft: Draft, starts: list[Any], ends: list[Any]) -> list[Span]:
+    """Take the words' own offsets, if they fit. Cleaned words alone can leave their places open."""
+    if set(map(type, starts + ends)) != {int} or not len(starts) == len(ends) == len(draft.forms):
+        return []
+    spans = [(start - starts[0], end - starts[0]) for start, end in zip(starts, ends, strict=True)]
+    sentence = Sentence(tuple(draft.forms), text=draft.text or "", spans=tuple(spans))
+    edges = [edge for token in sentence.tokens() for edge in token[:2]]
+    fits = edges == sorted(edges) and edges[-1] == len(sentence.text)
+    is_spelled = fits and list(cleaning.surfaces(sentence)) == [own for own, _, _ in draft.tokens]
+    return spans if is_spelled else []
 
 
 def _extras(rows: list[str], forms: list[str], name: str) -> Extras | None:

@@ -20,6 +20,7 @@ from geiton.labels import NOTHING
 from geiton.layers import Rearrangement, kind_of
 from geiton.limits import check_sentence, check_size
 from geiton.settings import Settings
+from geiton.text.tokenizer import cleaning
 from geiton_server.corpus import details, history
 from geiton_server.corpus.changes import (
     ADDED,
@@ -275,17 +276,21 @@ def respell_words(
     for word in (words.start, words.stop - 1):
         check_word(entry, word)
     span = (old.spans[words.start][0], old.spans[words.stop - 1][1])
-    surface = old.text[span[0] : span[1]]
+    original = old.text[span[0] : span[1]]
+    cleaned = cleaning.as_spelled(original, cleaning.surfaces(_cut(old, words)))
+    surface = re.sub(r"\s", " ", cleaned.text)  # A word may hold a space, but no tab or line break.
     shares_token = _inside_token(old, words.start) or _inside_token(old, words.stop)
     if shares_token and old.spans[words.start] != old.spans[words.stop - 1]:
         raise InvalidInputError("That would join half a multiword token to another word.")
+    is_one_token = forms is None or multiword or shares_token
     if forms is None:
-        surface = re.sub(r"\s", " ", surface)  # A word may hold a space, but no tab or line break.
-        old = replace(old, text=old.text[: span[0]] + surface + old.text[span[1] :])
+        old = replace(
+            old, text=old.text[: span[0]] + _spaced(original, cleaned) + old.text[span[1] :]
+        )
         forms = ["".join(old.forms[words.start : words.stop]) if shares_token else surface]
     if multiword and any(character.isspace() for character in surface):
         raise InvalidInputError(f"{cited(surface)} holds a space, so it cannot be one token.")
-    spans = [span] * len(forms) if multiword or shares_token else _locate(forms, surface, span[0])
+    spans = [span] * len(forms) if is_one_token else _locate(forms, original, span[0])
     if spans is None:
         raise InvalidInputError(
             f"{' + '.join(map(cited, forms))} do not spell {cited(surface)}. Correct them or, if "
@@ -399,16 +404,15 @@ def _inside_token(sentence: Sentence, word: int) -> bool:
     return 0 < word < len(sentence.forms) and sentence.spans[word - 1] == sentence.spans[word]
 
 
-def _locate(forms: Sequence[str], surface: str, start: int) -> list[Span] | None:
-    spans, position = [], 0
-    for form in forms:
-        while surface[position : position + 1].isspace():
-            position += 1
-        if not surface.startswith(form, position):
-            return None
-        spans.append((start + position, start + position + len(form)))
-        position += len(form)
-    return spans if position == len(surface) else None
+def _locate(forms: Sequence[str], text: str, start: int) -> list[Span] | None:
+    spans = cleaning.locate(forms, text)
+    return [(start + first, start + last) for first, last in spans] if spans else None
+
+
+def _spaced(text: str, cleaned: cleaning.CleanedText) -> str:
+    """Turn tabs and line breaks into spaces, except those that were cleaned away."""
+    kept = dict(cleaned.original([found.span() for found in re.finditer(r"\s", cleaned.text)]))
+    return re.sub(r"\s", lambda found: " " if found.start() in kept else found[0], text)
 
 
 def _unused_id(ledger: Ledger, entry: Entry) -> str | None:

@@ -8,6 +8,7 @@ from geiton import labels
 from geiton.document import LEMMAS, Sentence, normalised_key
 from geiton.layers import kind_of
 from geiton.text.spelling import Speller
+from geiton.text.tokenizer.cleaning import surfaces
 from geiton_server.corpus.changes import Duplicate, Duplicates, Entry
 from geiton_server.corpus.tables import CorpusTables
 
@@ -134,7 +135,7 @@ class Indexer:
         forms = self._blocks[entry.sort_key[:BLOCK_DIGITS]]
         forms.update(sentence.forms)
         if len(set(sentence.spans)) < len(sentence.spans):
-            forms.update(sentence.text[start:end] for start, end in sentence.spans)
+            forms.update(surfaces(sentence))
 
     def _count(self, entry: Entry, sign: int) -> None:
         for name, count in (("sentences", 1), ("words", len(entry.sentence.forms))):

@@ -19,6 +19,7 @@ from msgspec import structs
 from geiton.document import Document, Role, Sentence
 from geiton.errors import ConflictError, cited
 from geiton.formats.drafts import NEWPAR, is_heading
+from geiton.text.tokenizer.cleaning import blanked
 from geiton_server.corpus.changes import ROLES, UPLOAD, DocumentRecord, Entry
 from geiton_server.corpus.details import has_id, other_comments
 from geiton_server.corpus.documents import usable_id
@@ -72,7 +73,7 @@ class _Line(NamedTuple):
     @classmethod
     def of(cls, sentence: Sentence, entry: str = "") -> "_Line":
         may_cut = bool(sentence.layers or (sentence.extras and not sentence.suggestions))
-        layers, letters = frozenset(sentence.layers), _letters(sentence.text)
+        layers, letters = frozenset(sentence.layers), _letters(blanked(sentence.text))
         return cls(sentence.sent_id or entry or None, sentence.key, letters, layers, may_cut, entry)
 
 
@@ -346,7 +347,7 @@ def same_words(
         for part, sentence in enumerate(old):
             places = enumerate(_places(sentence, offset))
             yield from ((part, word, wanted[at]) for word, at in places if at in wanted)
-            offset += len(_letters(sentence.text))
+            offset += len(_letters(blanked(sentence.text)))
         return
     words = [(part, word) for part, each in enumerate(old[:2]) for word in range(len(each.forms))]
     forms = [old[part].forms[word] for part, word in words]
@@ -363,9 +364,10 @@ def same_words(
 
 def _places(sentence: Sentence, offset: int) -> Iterator[tuple[int, str]]:
     """Give each word with the number of letters before its token."""
-    for start, end, words in sentence.tokens():
+    text, done = blanked(sentence.text), 0
+    for start, _, words in sentence.tokens():
+        offset, done = offset + len(_letters(text[done:start])), start
         yield from ((offset, _letters(sentence.forms[word])) for word in words)
-        offset += len(_letters(sentence.text[start:end]))
 
 
 def _letters(text: str) -> str:

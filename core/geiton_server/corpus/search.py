@@ -12,6 +12,7 @@ from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, Role, Sentence
 from geiton.layers import kind_of
 from geiton.settings import BUILT_IN_LAYERS
 from geiton.text.spelling import Speller
+from geiton.text.tokenizer.cleaning import surfaces
 from geiton_server.corpus.changes import Entry
 from geiton_server.corpus.indexes import BLOCK_BYTES, MAX_POSTINGS, blocks_of, search_term
 from geiton_server.corpus.ledger import Ledger
@@ -160,7 +161,7 @@ def _phrase_words(sentence: Sentence, phrase: Sequence[Test], whole: Test | None
     found.update(word for start in _starts(forms, phrase) for word in range(start, start + length))
     if len(set(sentence.spans)) < len(sentence.spans):
         spans = list(dict.fromkeys(sentence.spans))
-        for start in _starts([sentence.text[a:b] for a, b in spans], phrase):
+        for start in _starts(list(surfaces(sentence)), phrase):
             stretch = spans[start : start + length]
             found.update(word for word, span in enumerate(sentence.spans) if span in stretch)
     return sorted(found)

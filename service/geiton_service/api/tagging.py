@@ -177,9 +177,10 @@ def tag(name: str) -> TagReply | Response:
         tag_documents(served, documents, **options),
         TagReply(name, served.version.version),
     )
-    if foreign := sum(document.foreign_sentences for document in tagged):
-        sentences = sum(len(document.sentences) for document in documents)
-        reply.warnings = [replies.foreign_warning(foreign, sentences)]
+    sentences = sum(len(document.sentences) for document in documents)
+    foreign = sum(document.foreign_sentences for document in tagged)
+    unsure = sum(document.unsure_sentences for document in tagged)
+    reply.warnings = replies.warnings_of(sentences, foreign, unsure) or UNSET
     if _wants_conllu(asked):
         flags = {name: asked.get(name, False) for name in ("replace_lemmas", "placeholder_tree")}
         text = "".join(formats.write(tagged, "conllu", **flags))

@@ -206,10 +206,8 @@ def tag(
         out.flush()
     out.write(joiner.closing())
     out.flush()
-    if joiner.foreign:
-        click.echo(
-            f"Warning: {replies.foreign_warning(joiner.foreign, joiner.sentences)}", err=True
-        )
+    for warning in replies.warnings_of(joiner.sentences, joiner.foreign, joiner.unsure):
+        click.echo(f"Warning: {warning}", err=True)
     if joiner.empty and by_document and output in ("conllu", "columns"):
         click.echo(f"Empty texts left out: {joiner.empty:,}. --output jsonl keeps them.", err=True)
 

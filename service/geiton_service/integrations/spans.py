@@ -1,6 +1,5 @@
 """Between words and spans of text, in both directions. Offsets here are code points."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,11 +12,11 @@ from geiton import entities, labels
 from geiton.document import Sentence, Span
 from geiton.formats.spans import widen
 from geiton.labels import Label
+from geiton.text.tokenizer import cleaning
 from geiton_service.integrations.tagsets import TagParts
 
 QUOTED_CHARACTERS = 60
 QUOTED_WORDS = 4
-_VISIBLE = re.compile(r"\S")
 
 
 class Mark(NamedTuple):
@@ -66,11 +65,14 @@ def word_spans(sentence: Sentence) -> Iterator[Span]:
     Only a token with fewer letters than words is shared.
     """
     for start, end, words in sentence.tokens():
-        lengths = [len(sentence.forms[word]) for word in words]
+        forms = sentence.forms[words.start : words.stop]
+        lengths = list(map(len, forms))
         if len(words) == 1 or end - start < len(words):
             yield from [(start, end)] * len(words)
         elif sum(lengths) == end - start:
             yield from pairwise(accumulate(lengths, initial=start))
+        elif spans := cleaning.locate(forms, sentence.text[start:end]):
+            yield from ((start + first, start + last) for first, last in spans)
         else:
             yield from pairwise([*range(start, start + len(words)), end])
 
@@ -222,7 +224,7 @@ class _MarkReader:
         words = self._words
         sentence = words.sentences[bisect_right(words.bounds, found[0]) - 1]
         beyond = (mark.start, sentence.start), (sentence.start + len(sentence.text), mark.end)
-        return any(_VISIBLE.search(words.text, start, end) for start, end in beyond)
+        return any(cleaning.surface(words.text[start:end]).strip() for start, end in beyond)
 
     def _tag_of(self, mark: Mark) -> str | None:
         if mark.label.head == "":

@@ -1,3 +1,5 @@
+import pytest
+
 from geiton import Sentence, Tagger, formats
 from tests.core.tagger.conftest import GREEK
 
@@ -29,6 +31,13 @@ def test_presegmented_reaches_the_tagger_and_the_readers(greek):
     ]
     assert [[sentence.text for sentence in own] for own in found] == [lines] * 3
     assert greek.annotate(text).sentences[0].text == "το φαγητό ήταν κρύο\nάργησε πολύ."
+
+
+def test_the_library_warns_of_text_without_punctuation(greek, recwarn):
+    text = "το φαγητό ήταν κρύο\n" * 30
+    assert greek.annotate(text, presegmented=True).unsure_sentences == len(recwarn) == 0
+    with pytest.warns(UserWarning, match="guessed or missing.*presegmented"):
+        assert greek.annotate(text).unsure_sentences == 1
 
 
 def test_a_word_with_a_space_gets_one_tag(greek):

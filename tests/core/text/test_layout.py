@@ -1,6 +1,7 @@
 """Text as it comes from PDFs, web pages, Markdown and chats, to tokenizers of every origin."""
 
 import html
+import json
 import random
 import re
 from pathlib import Path
@@ -12,10 +13,11 @@ from hypothesis import strategies as st
 from geiton import Sentence, Settings, demo, formats, read_file
 from geiton.document import Document
 from geiton.formats import conllu
+from geiton.formats.drafts import with_sentences
 from geiton.text import languages
 from geiton.text.tokenizer import Tokenizer
 from tests.core.formats.samples import validation_errors
-from tests.core.text.cutting import cut, places
+from tests.core.text.cutting import cut, places, written
 from tests.needs import corpus_file
 
 GREEK = Tokenizer.default("el")
@@ -50,6 +52,8 @@ def texts(tokenizer, text):
         ("ο COVID-\n19", "ο COVID-19"),
         ("δες www.example.gr/oroi-\nxrisis", "δες www.example.gr/oroi-xrisis"),
         ("οι προ-\nκαι μετά", "οι προ - και μετά"),
+        ("οι διατά\u2212\nξεις και η καθυ¬\nστέρηση", "οι διατάξεις και η καθυστέρηση"),
+        ("Η ΠΑΙ-\n\u2206ΕΙΑ", "Η ΠΑΙ\u2206ΕΙΑ"),
         ("μια παύλα -\nεδώ", "μια παύλα - εδώ"),
         ("καθυ-\n\nστέρηση", "καθυ - // στέρηση"),
     ],
@@ -100,6 +104,12 @@ def test_a_lookalike_from_a_pdf_is_a_letter_of_its_word(greek, text, expected):
         "¹²",
         "12",
         "*",
+        "[6]:12",
+        "[1]–[3]",
+        "[χρειάζεται καλύτερη πηγή για αυτό]",
+        "¹,²",
+        "12,13",
+        "4–6",
     ],
 )
 @pytest.mark.parametrize("sentence", ["Έχει δύο λιμάνια.", "Πέθανε νέος.", "Είπε «ναι.»", "Γιατί;"])
@@ -113,6 +123,13 @@ def test_a_footnote_mark_after_a_year_is_no_decimal(greek):
         "Έφυγε το 1930.[3]",
         "Ναι",
     ]
+
+
+@pytest.mark.parametrize(
+    "text", ["Smith et al.[4] showed it.", "See Fig.3 Top.", "No.5 Chanel won."]
+)
+def test_a_number_after_an_abbreviation_ends_no_sentence(text):
+    assert texts(Tokenizer.default("en"), text) == [text]
 
 
 def test_a_superscript_is_a_footnote_mark_unless_it_is_a_power(greek):
@@ -129,6 +146,16 @@ LINES = [
     "1. Η αίτηση κατατίθεται στη γραμματεία της σχολής μέσα σε έναν μήνα\n2. το πτυχίο",
     "# Τι είναι; Ορισμός\n- ένα\n+ δύο\n* **Τρία**\n1. **Αρχή**\n**2. Μέθοδος**\n---\nτέλος",
     "| είδος | τιμή |\n|---|---|\n| Ναι. Όχι | 3 |\nμετά",
+    "α) η προστασία,\nαα) των δασών και\nββ) των ακτών,\nβα) του αέρα",
+    "Άρθρο 3: Πεδίο\n«1. Η αίτηση\n§ 3. Η ζωή\nΑ.1. Γενικά\nΑ.1.2 Ειδικά\n1.α. Κάτι\nΙΙ. Μέθοδος",
+    "Άρθρο 1024. Δουλείες\n== Κλίμα ==\nήπιο",
+    "(1) Η αίτηση κατατίθεται στη γραμματεία της σχολής και\n(2) το πτυχίο",
+    "Θετικά:\n-γρήγορο\n-φτηνό",
+    "Χρειάζονται για την εγγραφή τα δικαιολογητικά\n(1) αίτηση\n(2) πτυχίο",
+    "Χρειάζονται\nα. 2 φωτογραφίες,\nβ. 1 αίτηση",
+    "3) άργησε :(\n4) έσπασε",
+    "Πηγές\n[1] Νίκου, Η πόλη\n[2] Πάνου, Το νερό",
+    "-Έλα\n-Όχι",
     "έγραψε\n> μια φράση\n>\n> άλλη\nκαι απάντησα",
 ]
 
@@ -143,6 +170,12 @@ def test_headings_items_and_rows_are_a_sentence_each(greek, text):
     [
         "μίλησε ο\nΓ. Σεφέρης με τον\nκ. Νίκου για\n1.250 ευρώ",
         "1. Μίλησε με τον\nΝίκο",
+        "1. Η αίτηση υποβάλλεται μέσα σε τριάντα\n(30) ημέρες",
+        "(α) Η αίτηση υποβάλλεται μέσα σε έναν\n(1) μήνα και κρίνεται τελικά σε δέκα\n(10) ημέρες",
+        "όπως ορίζει ο νόμος (βλ. άρθρο\n5) και η απόφαση (παρ.\nβ) του υπουργού",
+        "όπως έδειξαν οι συγγραφείς της μελέτης\n[12] πέρσι",
+        "α. οι διατάξεις του\nν. 4412/2016 που υπέγραψε\nκ. Νίκου",
+        "Η πόλη —όπως λένε\n—είναι παλιά.",
         "> Μια φράση που\n> συνεχίζει.",
     ],
 )
@@ -169,6 +202,7 @@ def test_markdowns_emphasis_and_links_leave_words_and_sentences_whole(greek):
         ["— Τι; — έκανε η Άννα."],
         ["«Έλα!» φώναξε."],
         ["τι κάνεις;", "εγώ καλά"],
+        ["τι λες;", "λέω να πάμε"],
     ],
 )
 def test_a_speech_tag_belongs_to_its_speech(greek, sentences):
@@ -179,6 +213,7 @@ def test_a_speech_tag_belongs_to_its_speech(greek, sentences):
     ("language", "sentences"),
     [
         ("en", ['"Coming?" Nick asked.', '"Why?"', "Nick said nothing."]),
+        ("en", ['"Who?" Mr. Brown asked.', '"Go!"', "He left."]),
         ("en", ["It has two ports.[7]", "One is shut.²", "Chapter 2. The end"]),
         ("es", ["—¿Vienes? —preguntó Ana."]),
         ("ru", ["— Придёшь? — спросил он."]),
@@ -199,6 +234,17 @@ def test_other_languages_have_speech_tags_and_footnotes_too(language, sentences)
         ("&laquo;&#922;αλό&#xBB;&nbsp;και &amp;quot;ναι", '« Καλό » και " ναι'),
         ("Τι είναι το Q&amp;A; Ναι.", "Τι είναι το Q&A ; // Ναι ."),
         ("Αν 3 < 5 και x <a ή b> y", "Αν 3 < 5 και x < a ή b > y"),
+        (
+            "αν a<b c=d και e>f ή x<a y = 3 και z>2",
+            "αν a < b c = d και e > f ή x < a y = 3 και z > 2",
+        ),
+        ("το `a &amp; <b>b</b>` εδώ", "το ` a & amp ; < b > b < / b > ` εδώ"),
+        ("το <title> και η List<B> εδώ", "το < title > και η List < B > εδώ"),
+        ("είναι <b> καλό </b> και <i>φτηνό", "είναι καλό και φτηνό"),
+        ('Δες <img src="a.png" alt="a > b" hidden> το <kbd>Ctrl</kbd>', "Δες το Ctrl"),
+        ("καλό&lt;br /&gt;ναι<style>p{color:red}</style>όχι", "καλό // ναι όχι"),
+        ("το 5<sup>ο</sup> κύμα<sup>2</sup> με H<sub>2</sub>O", "το 5ο κύμα 2 με H2O"),
+        ("Έχει λιμάνια.<sup>2</sup> Άλλοι", "Έχει λιμάνια . 2 // Άλλοι"),
         ("το `<b>` και το <Νίκος>", "το ` < b > ` και το < Νίκος >"),
     ],
 )
@@ -258,11 +304,23 @@ def test_a_corpus_without_punctuation_teaches_where_sentences_end():
     assert texts(tokenizer, f"{short}. Ναι.") == [f"{short}.", "Ναι."]
     assert len(GREEK.split(" ".join(held_out))) == 1
 
+    def unsure(tokenizer, text, **options):
+        return tokenizer.count_unsure(with_sentences(Document(1, text=text, **options), tokenizer))
+
+    assert unsure(tokenizer, " ".join(held_out)) == unsure(tokenizer, "\n".join(held_out)) == 20
+    assert unsure(tokenizer, "\n".join(held_out), presegmented=True) == 0
+    assert unsure(tokenizer, "\n\n".join(held_out)) == unsure(tokenizer, short) == 0
+    assert unsure(GREEK, " ".join(held_out * 2)) == unsure(GREEK, " ".join(held_out * 6) + ".") == 1
+    assert unsure(GREEK, " ".join(held_out * 2) + ".") == 0
+
 
 @pytest.mark.parametrize(
     "piece",
     [
         "<a b=",
+        '<a b="',
+        "<style>a",
+        "`a",
         "<!--",
         "&amp;",
         "α-\nβ ",
@@ -326,14 +384,38 @@ def test_offsets_point_into_the_text_as_sent(text, presegmented):
 @given(MESSY)
 def test_messy_text_reads_back_from_conllu_and_from_an_export(text):
     sentences = GREEK.split(f"Ναι {text}")
-    written = "".join(conllu.write(sentences, SETTINGS))
-    read = formats.read(written.encode(), "a.conllu", SETTINGS)
+    output = "".join(conllu.write(sentences, SETTINGS))
+    read = formats.read(output.encode(), "a.conllu", SETTINGS)
     assert [each.forms for each in read] == [each.forms for each in sentences]
-    assert [each.text for each in read] == re.findall("# text = (.*)", written)
+    assert [each.text for each in read] == re.findall("# text = (.*)", output)
     lines = formats.write_documents([Document("a", tuple(sentences))], SETTINGS, "jsonl")
     read = formats.read("".join(lines).encode(), "a.jsonl", SETTINGS)
     assert [(s.text, s.spans) for s in read] == [(s.text, s.spans) for s in sentences]
     assert [GREEK.recut(each).forms for each in sentences] == [each.forms for each in sentences]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["mo-\nther mo-\nther-\nin-\nlaw", "a well-\nknown pre-\nand post-war <b>R&amp;D</b> lab"],
+)
+def test_an_export_keeps_the_place_of_every_piece_of_a_broken_word(text):
+    corpus = [written(f"{word}|-|like") for word in ("cat", "dog", "owl", "fox")]
+    english = Tokenizer.learn(corpus, "en").knowing({"well", "known", "ther-in"}.__contains__)
+    [sentence] = english.split(text)
+    assert "-" in sentence.forms
+    line = "".join(formats.write_documents([Document("a", (sentence,))], SETTINGS, "jsonl"))
+    [read] = formats.read(line.encode(), "a.jsonl", SETTINGS)
+    assert (read.forms, read.text, read.spans) == (sentence.forms, text, sentence.spans)
+    [shifted] = formats.read(line.replace('"end"', '"stop"').encode(), "a.jsonl", SETTINGS)
+    assert (shifted.forms, shifted.text) == (sentence.forms, text)
+
+
+def test_a_span_may_end_inside_a_cleaned_word():
+    text = "Η <b>Αθήνα-\nΠάτρα</b> και η καθυ-\nστέρηση"
+    record = json.dumps({"text": text, "label": [[5, 10, "LOC"]]})
+    [read] = formats.read(record.encode(), "a.jsonl", Settings(task="entities"))
+    assert (read.forms, read.text) == (("Η", "Αθήνα", "-Πάτρα", "και", "η", "καθυστέρηση"), text)
+    assert (read.spans[1], read.tags[1]) == ((5, 10), "B-LOC")
 
 
 @given(st.lists(MESSY, max_size=12).map(". Ναι. ".join))
@@ -349,6 +431,6 @@ def test_the_conllu_of_messy_text_is_valid(tmp_path):
         "<b>Ψωμί</b>, &amp; σ&#964;ο τυ-\nρί.<br/>Το 1923\u200f – \u200e ναι.[7] Όχι.\n"
         + "\n\n".join(LINES)
     )
-    written = "".join(conllu.write(GREEK.split(text), SETTINGS, placeholder_tree=True))
-    assert "# text = Ψωμί, & στο τυρί.\n" in written
-    assert validation_errors(written, tmp_path, "--level", "2") == ""
+    output = "".join(conllu.write(GREEK.split(text), SETTINGS, placeholder_tree=True))
+    assert "# text = Ψωμί, & στο τυρί.\n" in output
+    assert validation_errors(output, tmp_path, "--level", "2") == ""

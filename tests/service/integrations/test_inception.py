@@ -104,6 +104,26 @@ def test_a_multiword_token_gets_joined_labels_or_sub_spans(service, el):
     assert [found[word][0]["coarseValue"] for word in ("σ", "την")] == ["ADP", "DET"]
 
 
+def test_a_token_that_is_broken_at_a_lines_end_is_labelled_in_its_place(service, el):
+    text, types = "😀 Η γά-\nτα &amp; σ-\nτην αυλή", type_system()
+    cas = cassis.Cas(types, sofa_string=text)
+    cas.add(types.get_type(SENTENCE)(begin=0, end=len(text)))
+    for found in re.finditer("[^ ]+", text):
+        cas.add(types.get_type(TOKEN)(begin=found.start(), end=found.end()))
+    body = call(POS, anchoringMode="characters") | {"document": {"xmi": cas.to_xmi()}}
+    reply = service.post(f"/integrations/inception/{el}/predict", body)
+    suggested = cassis.load_cas_from_xmi(reply["document"], typesystem=types).select(POS)
+    pairs = {(each.get_covered_text(), each.coarseValue) for each in suggested}
+    assert pairs >= {("γά-\nτα", "NOUN"), ("σ", "ADP"), ("την", "DET")}
+    begin, end = span_of(text, "γά-\nτα")
+    cas.add(types.get_type(POS)(begin=begin, end=end, coarseValue="ADJ"))
+    documents = [{"xmi": cas.to_xmi(), "documentId": 8, "userId": "eleni"}]
+    service.post(
+        f"/integrations/inception/{el}/train", call(POS) | {"documents": documents}, status=204
+    )
+    assert list(labelled(service, el)) == ["γάτα"]
+
+
 def test_the_lemma_layer_gets_lemmas(service, el):
     found = predict(service, el, LEMMA)
     assert [found[word][0]["value"] for word in ("Η", "γάτα", "στην")] == ["ο", "γάτα", "σε+ο"]

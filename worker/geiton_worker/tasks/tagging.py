@@ -128,7 +128,7 @@ def _tag(run: Run, share: _Share, documents: Sequence[Document]) -> None:
     pieces.append(joiner.closing() if share.is_last else b"")
     counts = {"sentences": joiner.sentences, "words": joiner.words, "foreign": joiner.foreign}
     counts["documents"] = sum(part.is_last_part for part in documents)
-    counts["skipped"] = share.skipped
+    counts |= {"unsure": joiner.unsure, "skipped": share.skipped}
     result = _result(share.version, counts, share.bad_records, share.reading_warnings, is_whole)
     format = share.options.format
     name = f"{unpacked_name(run.job.file.name).stem}.tagged.{format}"
@@ -142,8 +142,9 @@ def _result(
     warnings: list[str],
     is_whole: bool = True,
 ) -> dict[str, Any]:
-    if is_whole and (foreign := counts["foreign"]):
-        warnings = [replies.foreign_warning(foreign, counts["sentences"]), *warnings]
+    if is_whole:
+        own = replies.warnings_of(counts["sentences"], counts["foreign"], counts["unsure"])
+        warnings = [*own, *warnings]
     return {"version": version, **counts, "bad_records": bad_records, "warnings": warnings}
 
 
@@ -151,8 +152,8 @@ def _join(run: Run) -> None:
     parts = run.finished_parts()
     results = [part.result for part in parts if part.result]
     outputs = [part.output for part in parts if part.output]
-    names = ("sentences", "words", "foreign", "documents", "skipped")
-    totals = {name: sum(result[name] for result in results) for name in names}
+    names = ("sentences", "words", "foreign", "unsure", "documents", "skipped")
+    totals = {name: sum(result.get(name, 0) for result in results) for name in names}
     last = results[-1]  # Only the last part knows how the whole file was read.
     result = _result(last["version"], totals, last["bad_records"], last["warnings"])
     whole = structs.replace(outputs[0], blobs=tuple(blob for o in outputs for blob in o.blobs))

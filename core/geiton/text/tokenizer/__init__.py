@@ -19,7 +19,7 @@ import msgspec
 from more_itertools import sliced
 from msgspec import structs
 
-from geiton.document import Sentence, Span
+from geiton.document import Document, Sentence, Span
 from geiton.errors import InvalidInputError, LimitError
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from geiton.text.spelling import Speller, is_polytonic
@@ -58,6 +58,11 @@ from geiton.text.tokenizer.unspaced import (
 
 WINDOW = 1 << 16
 """The number of characters that `stream` cuts at a time."""
+
+UNSURE_ENDS = (
+    "Long stretches of the text have no punctuation, so the ends of their sentences are guessed or "
+    "missing. If each line is a sentence, say so with `presegmented`."
+)
 
 _SPACED_CHUNK = re.compile(f"[{SEPARATORS}]*+[^{SEPARATORS}]++|[{SEPARATORS}]++")
 _PLAIN = re.compile(r"(\s*+)([0-9A-Za-zΆΈ-ΊΌΎ-ΡΣ-ώ]++)(,?)")
@@ -212,6 +217,15 @@ class Tokenizer:
             wanted = max(WINDOW, 2 * len(text))
         yield from self._split(text, presegmented, origin, resume, opens)
 
+    def count_unsure(self, document: Document) -> int:
+        """Count the sentences, cut from a document's raw text, whose ends no punctuation shows.
+
+        These are long stretches that were left whole, or were cut by guess.
+        """
+        sentences = () if document.text is None else document.sentences
+        presegmented = document.presegmented or self._is_by_line
+        return self._splitter.count_unsure(sentences, presegmented=presegmented)
+
     def words_of(self, token: str) -> tuple[str, ...]:
         """Give the words of a multiword token, such as σ and το for στο. Any other stays whole."""
         return self._cutter.words_of(token) if token else (token,)
@@ -219,11 +233,8 @@ class Tokenizer:
     def recut(self, sentence: Sentence) -> Sentence:
         """Give a sentence's text as this tokenizer cuts it, with no labels."""
         text = sentence.text
-        # Words that spell out all of their text's markup were cut from a page that escaped it.
-        spelled = "".join(sentence.forms)
-        is_decoded = all(text.count(mark) == spelled.count(mark) for mark in "<&;")
-        own = self.keeping_html() if is_decoded and ("<" in text or "&" in text) else self
-        found = list(own._block(text, cleaning.as_in_words(sentence.forms), 0, is_sentence=True))
+        cleaned = cleaning.as_spelled(text, cleaning.surfaces(sentence))
+        found = list(self._block(text, cleaned, 0, is_sentence=True))
         if len(found) != 1 or len(found[0].text) != len(text):
             return sentence.unlabelled()  # Its new words would be too many, or leave some text out.
         return replace(sentence.unlabelled(), forms=found[0].forms, spans=found[0].spans)
@@ -239,21 +250,20 @@ class Tokenizer:
                 continue
             if start < resume:
                 start, opens = resume, opens_at_resume
-            sentences += self._block(
-                text[start:end], self._hyphenation, origin + start, presegmented, opens
-            )
+            block = text[start:end]
+            cleaned = cleaning.clean(block, self._hyphenation, keeps_html=self._keeps_html)
+            sentences += self._block(block, cleaned, origin + start, presegmented, opens)
         return sentences
 
     def _block(
         self,
         text: str,
-        hyphenation: cleaning.Hyphenation,
+        cleaned: cleaning.CleanedText,
         origin: int,
         is_sentence: bool,
         opens_paragraph: bool = False,
     ) -> Iterator[Sentence]:
         """Cut a stretch of text that no sentence runs out of."""
-        cleaned = cleaning.clean(text, hyphenation, keeps_html=self._keeps_html)
         for start, end in [(0, len(cleaned.text))] if is_sentence else cleaned.passages():
             forms, spans, ends = self._passage(cleaned.text, start, end, is_sentence)
             original = cleaned.original(spans)

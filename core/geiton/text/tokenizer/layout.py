@@ -8,38 +8,43 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from geiton.text.spelling import DIRECTION_MARKS
+from geiton.text.tokenizer.cleaning import HYPHENS, IN_WORD
 from geiton.text.tokenizer.languages import Language
 
-LINE_BREAK = re.compile(r"[\n\r\v\f\x85\u2028\u2029](?:(?<=\r)\n)?")
 _WRAPPED_WIDTHS = range(60, 133)
 _LONGEST_LINKING_WORD = 4
 _LONGEST_HEADING = 200
+_NARROWEST_COLUMN = 30
 LINE_CONTEXT = 4 * _WRAPPED_WIDTHS.stop
 """So many characters before a place are enough to tell what the line breaks after it mean."""
 
 _NUMBER = r"\d{1,3}(?:\.\d{1,2}){0,5}"
+_ROMAN = "[ivx]{2,5}|[IVXΙΧ]{2,5}"
 # Letters count the items too: a, iv, and the Greek στ and ιβ.
-_LETTERS = r"(?:[^\W\d_]|[ivx]{2,4}|[IVX]{2,4}|(?i:[ικλ]?στ|[ικλ][αβγδεζηθ]))['΄ʹ’]?"
+_LETTERS = rf"(?:[^\W\d_]|{_ROMAN}|(?i:[ικλ]?στ|[ικλ][αβγδεζηθ]))['΄ʹ’]?"
+_FIGURES = rf"(?:[A-ZΑ-Ω]\.)?{_NUMBER}(?:\.?[^\W\d_])?"
+_FIRST = frozenset("1aiαAIΑ")
 _LONGEST_LETTERS = 6
 _ITEM = re.compile(
-    rf"""(?x) [*_]{{0,2}} (?:
-        (?P<certain> [•▪◦‣●○■□►➢✓✔·] | \(? (?: {_NUMBER}[^\W\d_]? | {_LETTERS} ) \)
-          | \[\^?\d{{1,3}}\]:? )
-      | [*+–—―-] | [–—―](?=\w) | (?: {_NUMBER}[^\W\d_]? | [ivxIVX]{{2,4}} ) \.
-      | (?P<letter> {_LETTERS} \. )
-      | (?P<section> \d{{1,2}} (?:\.\d{{1,2}}){{1,5}} )
-    ) [*_]{{0,2}} (?: \s++ | (?<=[–—―•]) )"""
+    rf"""(?x) [*_«“]{{0,2}} (?:
+        (?P<bullet> [•▪◦‣●○■□►➢✓✔·] )
+      | (?P<bracketed> \(? (?: {_FIGURES} | {_LETTERS} | [a-zα-ω]{{2}} ) \) | \[\^?\d{{1,3}}\]:? )
+      | [*+–—―-] | (?: §\ ? )? (?: {_FIGURES} | {_ROMAN} ) \.
+      | (?P<letter> {_LETTERS} ) \.
+      | (?P<section> (?: \d{{1,2}} | [A-ZΑ-Ω] ) (?:\.\d{{1,2}}){{1,5}} )
+    ) [*_]{{0,2}} (?: \s++ | (?<=•) ) | (?P<glued> [–—―-] ) (?=[^\W\d])"""
 )
-_COUNTER = rf"(?:{_NUMBER}[^\W\d_]{{0,2}}|{_LETTERS})"
-_DIVISION = re.compile(rf"([^\W\d_]{{4,12}}) {_COUNTER}\.?(?!\S)")
+_COUNTER = rf"(?:{_FIGURES}[^\W\d_]?|{_LETTERS})"
+_DIVISION = re.compile(rf"([^\W\d_]{{4,12}}) (?:{_COUNTER}|\d{{4}})\.?(?!\S)")
 # A row of marks, such as `--` or `***`, parts two sections and may be a sentence.
-_MARKUP = re.compile(r"(?:(?:[>*•–—―-]|#{1,6})(?:\s++|$)){0,8}(?:[*_]{1,2}(?=[^\W_]))?")
-_NUMBERING = re.compile(rf"\(?{_COUNTER}[.)]|\d{{1,2}}\.{_NUMBER}|")
-_ONE_SENTENCE = re.compile(r"\s*+(?:#{1,6}\s|\|)")
-"""Markdown's headings and the rows of its tables."""
+_MARKUP = re.compile(r"(?:(?:[>*•–—―-]|#{1,6})(?:\s++|$)){0,8}(?:(?:[*_«“]{1,2}|§ ?)(?=[^\W_]))?")
+_NUMBERING = re.compile(rf"\(?{_COUNTER}[.)]|(?:\d{{1,2}}|[A-ZΑ-Ω])\.{_NUMBER}|\[[\d:]{{1,8}}\]|")
+_ONE_SENTENCE = re.compile(r"\s*+(?:#{1,6}\s|={2,6} ?\w|\|)")
+"""The headings of Markdown and of wikis, and the rows of tables."""
 _BY_ITSELF = re.compile(rf"{_ONE_SENTENCE.pattern}|```|~~~|(?:[-=*_|:+]\s*+){{3,}}+$|$")
 _QUOTED = re.compile(r"(?:>\s*+)*+")
-_BROKEN_WORD = re.compile(r"[\w\u0300-\u036f][-\u2010\u00ad]")
+_BROKEN_WORD = re.compile(f"{IN_WORD}[{HYPHENS}]")
+_IN_WORD = re.compile(IN_WORD)
 _EMPHASIS = f"*_[{DIRECTION_MARKS}"
 
 
@@ -53,31 +58,24 @@ class TextBlock(NamedTuple):
 
 def blocks(text: str, language: Language, *, each_line: bool) -> Iterator[TextBlock]:
     """Cut a text at the line breaks that end a sentence or, with `each_line`, at all of them."""
-    lines = list(_lines(text))
-    overlong = sum(end - start >= _WRAPPED_WIDTHS.stop for start, end, _ in lines)
+    lines = text.splitlines(keepends=True)
+    overlong = sum(len(line) > _WRAPPED_WIDTHS.stop for line in lines)
     may_wrap = 10 * overlong < len(lines)
-    start = end = 0
+    start = end = position = 0
     first = previous = ""
     opens_paragraph, after_blank = True, False
-    for line_start, line_end, is_paragraph_end in lines:
-        if line := text[line_start:line_end].strip():
+    for whole in lines:
+        if line := whole.strip():
             if previous and (
                 each_line or after_blank or _stands_apart(language, first, previous, line, may_wrap)
             ):
                 yield TextBlock(start, end, opens_paragraph)
-                start, opens_paragraph, first = line_start, after_blank, ""
-            first, previous, end = first or line, line, line_end
-        after_blank = not line or is_paragraph_end
+                start, opens_paragraph, first = position, after_blank, ""
+            first, previous, end = first or line, line, position + len(whole.rstrip())
+        after_blank = not line or whole[-1] in "\f\u2029"
+        position += len(whole)
     if previous:
         yield TextBlock(start, end, opens_paragraph)
-
-
-def _lines(text: str) -> Iterator[tuple[int, int, bool]]:
-    start = 0
-    for found in LINE_BREAK.finditer(text):
-        yield start, found.start(), found[0] in "\f\u2029"
-        start = found.end()
-    yield start, len(text), True
 
 
 def _unquoted(line: str) -> tuple[int, str]:
@@ -100,13 +98,15 @@ def _stands_apart(
     (depth, line), (next_depth, following) = _unquoted(line), _unquoted(following)
     if depth != next_depth or _BY_ITSELF.match(line) or _BY_ITSELF.match(following):
         return True
+    opening = _unquoted(first)[1]
     item = _ITEM.match(following)
-    if _BROKEN_WORD.match(line[-2:]) and following[0].isalnum() and not (item and item["certain"]):
+    item = None if item and _is_running_text(language, opening, line, item) else item
+    is_sure = item and (item["bullet"] or item["bracketed"])
+    if _BROKEN_WORD.match(line[-2:]) and _IN_WORD.match(following) and not is_sure:
         return False
     next_word, last_word = following.split(maxsplit=1)[0], line.rsplit(maxsplit=1)[-1]
     width = len(line) + len(next_word)
     is_wrapped = may_wrap and width >= _WRAPPED_WIDTHS.start and len(line) < _WRAPPED_WIDTHS.stop
-    opening = _unquoted(first)[1]
     item_above, division = _ITEM.match(opening), _division(language, opening)
     if division and division.end() == len(line) and opening == line:
         return True
@@ -114,15 +114,48 @@ def _stands_apart(
     is_linking = last_word.islower() and len(last_word) <= _LONGEST_LINKING_WORD
     if is_item and is_linking:  # Few items are wrapped, so their last word must be sure to link.
         is_linking = language.fold(last_word) in language.linking_words
-    if item and (not item["section"] or following[item.end() :][:1].isupper()):
+    if item:
         # A dash, a number or an initial may also open a line of running text.
-        if item["certain"] or line[-1] in ":.;·" or (is_item and not item["letter"]):
+        if is_sure or line[-1] in ":.;·" or (is_item and not item["letter"]):
             return True
         if item["letter"]:
             return bool(item_above and item_above["letter"]) or not (is_wrapped or is_linking)
         return not is_wrapped
     is_capital = next_word.lstrip(_EMPHASIS)[:1].isupper()
     return is_capital and len(last_word) > 1 and not (is_wrapped or is_linking or line[-1] == ",")
+
+
+def _is_running_text(language: Language, opening: str, line: str, item: re.Match[str]) -> bool:
+    """Tell what only looks like an item, after a `line` of a block that starts with `opening`."""
+    mark, after = item.string[0], item.string[item.end() :][:1]
+    counter, above = _counter(item), _counter(_ITEM.match(opening))
+    if item["section"]:  # 3.5 million
+        return not after.isupper()
+    if item["glued"]:  # —he said—
+        return after.islower() and line[-1].isalpha() and mark not in (opening[0], line[0])
+    if _is_next(counter, above):
+        return False
+    if item["letter"]:  # p. 12, κ. Νίκου
+        return counter not in _FIRST and (after.isdigit() or counter in language.abbreviations)
+    if item["bracketed"] and mark not in "([":  # (see Table / 3)
+        return line.rfind("(") > line.rfind(")")
+    if item["bracketed"] and line[-1].isalpha() and len(line) >= _NARROWEST_COLUMN:
+        # within thirty / (30) days, or one / (1) day
+        return counter not in _FIRST or len(line.split()[-1]) <= _LONGEST_LINKING_WORD
+    return False
+
+
+def _counter(item: re.Match[str] | None) -> str:
+    return "".join(filter(str.isalnum, item[0])) if item else ""
+
+
+def _is_next(counter: str, above: str) -> bool:
+    """Tell whether an item may follow another in one list: 4 after 3, c after b, iv after iii."""
+    if counter.isdecimal() and above.isdecimal():
+        return int(counter) == int(above) + 1
+    if len(counter) == len(above) == 1:
+        return ord(counter) == ord(above) + 1
+    return counter.isalpha() and above.isalpha() and counter.islower() == above.islower()
 
 
 def _division(language: Language, line: str) -> re.Match[str] | None:

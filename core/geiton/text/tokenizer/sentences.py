@@ -9,9 +9,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress, pairwise
+from itertools import compress, pairwise, takewhile
 from typing import NamedTuple
 
+from more_itertools import split_when
 from msgspec import Struct, structs
 
 from geiton.document import Sentence, Span
@@ -41,9 +42,13 @@ _DIGIT = re.compile(r"\d")
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f1e6-\U0001faff]|[:;]-?[()DP]$")
 _TRAILER = re.compile(
     rf"""(?x) (?:
-        \ ? \[ \^? \d{{1,3}} (?: [,–-] \ ? \d{{1,3}} ){{0,8}} \] (?! \( )
-      | \[ [^\[\]\n]{{1,24}} \] (?! \( ) | \ ? [{SUPERSCRIPTS}]++ (?! \w ) | \( \d{{1,3}} \)
-      | ,? \d{{1,3}} (?= \s++ [^a-zß-ÿά-ώа-я] | ,\d )
+        [\ –-]? \[ \^? \d{{1,3}} (?: [,–-] \ ? \d{{1,3}} ){{0,8}} \] (?! \( )
+        (?: : \s? \d{{1,4}} (?: [–-] \d{{1,4}} )? )?
+      | \[ [^\[\]\n]{{1,60}} \] (?! \( ) | \( \d{{1,3}} \)
+      | [\ ,⁻]? [{SUPERSCRIPTS}]++ (?! \w )
+      # A plain number is no footnote's after a short word, as in No.5 or Fig.3.
+      | (?: (?<= \w{{4}} [.;?] ) | (?<= [)»”"] \. ) | (?<= [»”"] ) )
+        \d{{1,3}} (?: [,–-] \d{{1,3}} ){{0,8}} (?= \s++ [^a-zß-ÿά-ώа-я] )
       | [*_~`†‡]{{1,3}} (?! \w ) | (?<=\]) \( [^\s()]{{1,500}} \)
     )"""
 )
@@ -53,6 +58,9 @@ _MOST_TRAILING_TOKENS = 40
 _LONGEST_MARKER = 32
 _MIN_UNPUNCTUATED_SENTENCES = 5
 _MAX_PUNCTUATED_SHARE = 0.05
+_LONGEST_WITHOUT_A_STOP = 100
+_TRUST_IN_A_STOP = 4
+"""A stretch that ends in a stop may be so many times as long, and still be one sentence."""
 _MIN_COUNT_FOR_A_RULE = 3
 _MIN_ERRORS_FOR_A_MODEL = 10
 _MAX_TRAINING_SENTENCES = 20_000
@@ -121,6 +129,8 @@ class GapFinder:
         if end == len(forms) or spans[end] == spans[end - 1]:
             return None
         following = self.opening(forms[end])
+        if trails_to and following == "lower":  # Smith et al.[4] showed
+            return None
         if spans[end][0] == spans[end - 1][1] and kind != "wide":
             if following not in ("capital", "opener"):
                 return None
@@ -132,13 +142,16 @@ class GapFinder:
     def _is_speech_tag(self, forms: Sequence[str], first: int, end: int, closed: bool) -> bool:
         """Tell whether the words from `end` on say who spoke the question or exclamation."""
         start = end + (forms[end] in _DASHES)
-        tag = list(forms[start : start + 3])
+        tag = forms[start : start + 5]
         verbs = [self._language.fold(form) in self._language.speech_verbs for form in tag]
-        if not tag or not tag[0].islower():  # "Coming?" Nick asked.
-            return closed and verbs[1:2] == [True] and tag[2:] in (["."], [","])
+        if not tag or not tag[0].islower():  # "Coming?" Mr. Brown asked.
+            name = len(list(takewhile(lambda form: form[0].isupper(), tag)))
+            is_tag = name and any(verbs[name : name + 1]) and tag[name + 1 : name + 2]
+            return bool(closed and is_tag and tag[name + 1] in ".,")
         is_dialogue = not _DASHES.isdisjoint((forms[0], forms[first]))
+        # In a chat without capitals, lower case shows nothing.
         has_capital = any(form[0].isupper() for form in forms[first : first + 3])
-        return any(verbs[:2]) or (is_dialogue and has_capital)
+        return has_capital and (is_dialogue or any(verbs[:2]))
 
     def _closes(self, mark: str, spans: Sequence[Span], index: int, kind: str) -> bool:
         """Tell a closing quotation mark from one that opens the next sentence."""
@@ -187,6 +200,14 @@ class GapFinder:
 
 def _is_terminal(form: str) -> bool:
     return _mark_kind(form) in (*_TERMINAL, "semicolon")
+
+
+def _has_stop(sentence: Sentence) -> bool:
+    return any(map(_is_terminal, sentence.forms[-3:]))
+
+
+def _is_parted(sentence: Sentence, following: Sentence) -> bool:
+    return following.opens_paragraph or _has_stop(sentence)
 
 
 def _mark_kind(form: str) -> str:
@@ -238,6 +259,7 @@ class SentenceSplitter:
         self._finder = GapFinder(language, rules.little_words)
         self._opening = lru_cache(maxsize=1 << 14)(self._fine_opening)
         self._is_candidate = lru_cache(maxsize=1 << 14)(self._may_be_boundary)
+        self._judge = lru_cache(maxsize=1 << 10)(self._judged)
         self._openings = {kind.split()[-1] for kind in rules.doubtful if kind.startswith(_UNMARKED)}
 
     def ends(self, text: str, forms: Sequence[str], spans: Sequence[Span]) -> list[int]:
@@ -250,22 +272,34 @@ class SentenceSplitter:
         ]
 
         def is_end(candidate: _Candidate) -> bool:
+            if not self._is_end(candidate):
+                return False
             start, end = spans[candidate.first][0], spans[candidate.end][0]
-            return self._is_end(candidate) and not (
-                end - start <= _LONGEST_MARKER and is_only_marker(self._language, text[start:end])
-            )
+            is_short = end - start <= _LONGEST_MARKER
+            return not (is_short and is_only_marker(self._language, text[start:end]))
 
         ends = list(self._scan(text, forms, spans, places, is_end))
         if rules := self.rules.unpunctuated:
             for first, end in list(pairwise([0, *ends, len(forms)])):
-                # Where a text has punctuation after all, that is trusted much further.
-                if end - first > rules.longest * (4 if end and _is_terminal(forms[end - 1]) else 1):
+                has_stop = end and _is_terminal(forms[end - 1])
+                if end - first > rules.longest * (_TRUST_IN_A_STOP if has_stop else 1):
                     own = forms[first:end], spans[first:end]
                     ends += (
                         first + n for n in unpunctuated_ends(self._language, rules, text, *own)
                     )
             ends.sort()
         return ends
+
+    def count_unsure(self, sentences: Sequence[Sentence], *, presegmented: bool) -> int:
+        """Count the sentences whose ends were guessed, or are likely to have been missed."""
+        rules = None if presegmented else self.rules.unpunctuated
+        unsure = 0
+        for run in split_when(sentences, lambda a, b: not rules or _is_parted(a, b)):
+            size = sum(len(sentence.forms) for sentence in run)
+            longest = rules.longest if rules else _LONGEST_WITHOUT_A_STOP
+            if size > longest and (size > _TRUST_IN_A_STOP * longest or not _has_stop(run[-1])):
+                unsure += len(run)
+        return unsure
 
     def _may_be_boundary(self, form: str) -> bool:
         return bool(_mark_kind(form)) or self._opening(form) in self._openings
@@ -314,11 +348,14 @@ class SentenceSplitter:
     def _prior(self, gap: Gap) -> float:
         return _RULE_LOGIT if self._by_rule(gap) else -_RULE_LOGIT
 
+    def _judged(self, gap: Gap) -> tuple[float, bool]:
+        """Give the rules' logit for a kind of gap, and whether the model has a say."""
+        return self._prior(gap), gap.key in self.rules.doubtful
+
     def _is_end(self, candidate: _Candidate) -> bool:
-        model = self.rules.model
-        if model is None or candidate.gap.key not in self.rules.doubtful:
-            return self._by_rule(candidate.gap)
-        logit = self._prior(candidate.gap) + model.logit(self._features(candidate))
+        logit, is_doubtful = self._judge(candidate.gap)
+        if is_doubtful and self.rules.model:
+            logit += self.rules.model.logit(self._features(candidate))
         return logit > (_UNMARKED_MARGIN if candidate.gap.kind.startswith(_UNMARKED) else 0)
 
     def _features(self, candidate: _Candidate) -> list[str]:
@@ -351,7 +388,7 @@ class SentenceSplitter:
         rules = cls._learn_marks(language, list(compress(sentences, real)), base)
         if len(sentences) < _MIN_UNPUNCTUATED_SENTENCES:
             return structs.replace(rules, unpunctuated=base.unpunctuated)
-        punctuated = sum(any(map(_is_terminal, each.forms[-3:])) for each in sentences)
+        punctuated = sum(map(_has_stop, sentences))
         if punctuated > _MAX_PUNCTUATED_SHARE * len(sentences):
             return rules
         return structs.replace(rules, unpunctuated=learn_unpunctuated(language, sentences))
@@ -423,6 +460,7 @@ def _shape(form: str) -> str:
     return "word" if form[0].isalpha() else form[0]
 
 
+@lru_cache(maxsize=1 << 12)
 def _case(form: str) -> str:
     if not form[0].isalpha():
         return "0" if form[0].isdigit() else form[0]

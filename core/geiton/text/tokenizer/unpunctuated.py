@@ -13,7 +13,6 @@ from msgspec import Meta, Struct
 
 from geiton.document import Sentence, Span
 from geiton.text.tokenizer.languages import Language
-from geiton.text.tokenizer.layout import LINE_BREAK
 from geiton.text.tokenizer.learning import Decision, LinearModel, fit
 
 _MAX_TRAINING_GAPS = 200_000
@@ -54,7 +53,7 @@ def unpunctuated_ends(
         start, end = spans[gap - 1][1], spans[gap][0]
         if start < end or (start == end and forms[gap].isalpha() and forms[gap - 1].isalpha()):
             logit = rules.model.logit(_features(language, forms, gap))
-            logit += _LINE_BREAK_LOGIT if LINE_BREAK.search(text, start, end) else 0
+            logit += _LINE_BREAK_LOGIT if len(f"{text[start:end]} ".splitlines()) > 1 else 0
             chances[gap] = (1 + math.tanh(logit / 2)) / 2
     gap, best, expected = _SHORTEST_SENTENCE, 0, 0.0
     while gap < len(forms):

@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { corpusText } from "./text.js";
 
 const CONTEXT_WORDS = 7;
-const NOISE = /<[^<>]+>|&#?\w+;|[-\u2010\u00ad][ \t]*[\n\r\x85\u2028]/;
+const NOISE = /<[^<>]+>|&#?\w+;|[-\u2010\u2011\u2212\u00ad¬][ \t]*[\n\r\x85\u2028]/;
 
 /**
  * The text before, of and after the words `first` to `last`, cut to a few words each side.

@@ -170,6 +170,10 @@ class Trial {
     };
     fill(
       this.results,
+      // The first warning is of foreign sentences, if there are any, and each of those says so.
+      reply.warnings
+        ?.slice(Number(sentences.some(({ foreign }) => foreign)))
+        .map((warning) => h("p.caution", warning)),
       this.rows,
       sentences.length > this.shown && button("Show more sentences", more),
       h(
