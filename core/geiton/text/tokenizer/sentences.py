@@ -149,9 +149,10 @@ class GapFinder:
             is_tag = name and any(verbs[name : name + 1]) and tag[name + 1 : name + 2]
             return bool(closed and is_tag and tag[name + 1] in ".,")
         is_dialogue = not _DASHES.isdisjoint((forms[0], forms[first]))
-        # In a chat without capitals, lower case shows nothing.
         has_capital = any(form[0].isupper() for form in forms[first : first + 3])
-        return has_capital and (is_dialogue or any(verbs[:2]))
+        # In a chat without capitals, lower case shows nothing.
+        is_chat = forms[first].isalpha() and "".join(forms[max(first - 3, 0) : end]).islower()
+        return (is_dialogue and has_capital) or (any(verbs[:2]) and not is_chat)
 
     def _closes(self, mark: str, spans: Sequence[Span], index: int, kind: str) -> bool:
         """Tell a closing quotation mark from one that opens the next sentence."""
