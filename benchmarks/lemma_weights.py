@@ -1,66 +1,93 @@
-"""Fit the weights that score a new form's candidate lemmas, on dev data with predicted tags.
+"""Fit the weights that score a new form's candidate lemmas, on dev data.
 
-    python -m benchmarks.lemma_weights --data gdt imst ewt
+    python -m benchmarks.lemma_weights [--dictionaries FOLDER]
 
-It prints `WEIGHTS` for `geiton.lemmas`. Every language shares them.
+It prints `WEIGHTS` for `geiton.lemmas.guessing`. Every language shares them, with a word list and
+without, so each corpus is tried in several ways. The tags are the gold ones: a tagger's doubt is
+weighed afterwards, by its runners-up.
 """
+
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks.corpora import chosen, parser
-from geiton.kernels.lemmas import CANDIDATE_FEATURES, MAX_CANDIDATES
-from geiton.lemmas import WEIGHTS
-from geiton.tagger import Tagger
+from benchmarks.corpora import SOURCES, parser
+from benchmarks.learning import news
+from geiton import read_lexicon
+from geiton.lemmas import Lemmatizer
+from geiton.lemmas.guessing import WEIGHTS
+from geiton.lemmas.table import Query
+from geiton.text.spelling import Speller
+from geiton.training import lexicon_of
 
-NONE_OF_THESE = np.eye(CANDIDATE_FEATURES + 1)[-1]
+NONE_OF_THESE = np.eye(len(WEIGHTS))[-1]
+TRIALS = [
+    # The corpus, whether it has raw text, its dictionary, and its weight.
+    ("gdt", False, None, 1),
+    ("gdt", True, None, 0.5),
+    ("gdt", True, "el_GR.dic", 1),
+    ("gdt-15300", False, "el_GR.dic", 0.5),
+    ("imst", False, None, 2),
+    ("ewt", False, None, 2),
+    ("ewt", False, "en_US.dic", 2),
+]
 
 
-def choices(lemmas, query, gold):
-    """Give the features of a new form's candidates and the right one's row, or None if known."""
-    features = np.full((MAX_CANDIDATES + 1, CANDIDATE_FEATURES), np.nan)
-    lemmas.lemmatize([query], features=features)
-    features = features[:-1][~np.isnan(features[:-1, 0])]
-    rows = np.vstack([np.pad(features, ((0, 0), (0, 1))), NONE_OF_THESE])
-    # The search gives only its winner, so find weights under which each candidate wins in turn.
-    for steering in np.linalg.pinv(features - features.mean(axis=0)).T if len(features) else ():
-        WEIGHTS[:-1] = np.clip(5 * steering, -30, 30)
-        if lemmas.lemmatize([query])[0][0] == gold:
-            return rows, (features @ WEIGHTS[:-1]).argmax()
-    return (rows, len(features)) if len(features) else None
+def no_tags(sentences):
+    return [["_"] * len(forms) for forms in sentences]
 
 
-def fit(cases):
+def cases(given, name, has_text, dictionary):
+    """Give the features of each new form's candidates and of none of them, and the right row."""
+    settings, train, dev = SOURCES[name].read(given.corpora, "dev")
+    if SOURCES[name].words:  # What a cut corpus leaves out is larger than its dev file.
+        dev = SOURCES[name]._replace(words=None).read(given.corpora, "dev").train[len(train) :]
+    text = [sentence.forms for sentence in news(given, train)] if has_text else []
+    lexicon = lexicon_of(text, [dictionary and read_lexicon(given.dictionaries / dictionary)])
+    speller = Speller(settings.language)
+    guesser = Lemmatizer.fit(train, (), "morphology", no_tags, speller, lexicon)._guesser
+    pairs = {
+        (Query(form, tag, place > 0 and form[0].isupper()), speller.lower(lemma))
+        for each in dev
+        for place, (form, tag, lemma) in enumerate(
+            zip(each.forms, each.tags, each.labels("lemmas"), strict=True)
+        )
+        if tag and lemma and form.isalpha()
+    }
+    for query, lemma in sorted(pairs):
+        if guesser.table.look_up([query]) == [None]:
+            found = guesser.propose([query], widely=True)
+            casing = guesser.names.casing(found)
+            allowed = np.flatnonzero(casing.is_allowed)
+            texts = [found.texts[number] for number in allowed]
+            right = texts.index(lemma) if lemma in texts else len(texts)
+            features = guesser.features(found, casing.is_name)[allowed]
+            yield np.vstack([features, NONE_OF_THESE]), right
+
+
+def fit(weighted):
     """Fit a conditional logit, with a unit Gaussian prior."""
-    features = np.concatenate([rows for rows, _ in cases])
-    sizes = [len(rows) for rows, _ in cases]
-    starts = np.cumsum(sizes) - sizes
-    right = features[starts + [answer for _, answer in cases]].sum(axis=0)
+    blocks, answers, shares = zip(*weighted, strict=True)
+    features, sizes = np.concatenate(blocks), list(map(len, blocks))
+    starts, shares = np.cumsum(sizes) - sizes, np.array(shares)
+    right = shares @ features[starts + answers]
 
     def loss(weights):
         odds = np.exp(features @ weights)
         totals = np.add.reduceat(odds, starts)
-        gradient = (odds / np.repeat(totals, sizes)) @ features - right + weights
-        return np.log(totals).sum() - right @ weights + weights @ weights / 2, gradient
+        gradient = (odds * np.repeat(shares / totals, sizes)) @ features - right + weights
+        return shares @ np.log(totals) - right @ weights + weights @ weights / 2, gradient
 
     return minimize(loss, np.zeros(len(right)), jac=True, method="L-BFGS-B").x
 
 
 def main():
-    cases = []
-    for _, corpus in chosen(parser(__doc__, ("gdt", "imst", "ewt")).parse_args()):
-        tagger = Tagger.fit(corpus.train, corpus.settings)
-        tagged = tagger.tag([sentence.forms for sentence in corpus.test])
-        pairs = {
-            ((word.form, word.tag), lemma)
-            for sentence, words in zip(corpus.test, tagged, strict=True)
-            for word, lemma in zip(words, sentence.labels("lemmas"), strict=True)
-            if lemma
-        }
-        for query, lemma in sorted(pairs):
-            if case := choices(tagger.predictors["lemmas"]._table, query, lemma):
-                cases.append(case)
-    print(fit(cases).round(2).tolist())
+    options = parser(__doc__)
+    options.add_argument("--dictionaries", type=Path, default=Path("/usr/share/hunspell"))
+    given = options.parse_args()
+    weighted = [(*case, weight) for *how, weight in TRIALS for case in cases(given, *how)]
+    print(dict(zip(WEIGHTS, fit(weighted).round(2).tolist(), strict=True)))
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ UPOS_TAGS = (
 )
 NOTHING = "_"
 REST_UNKNOWN = "*"
+TYPO = "Typo=Yes"
+"""UD's mark of a slip in the text. It is true of that one word, and not of its form."""
 
 
 class Label(NamedTuple):
@@ -89,6 +91,14 @@ def without_stray_spaces(features: str) -> str:
 
 def is_whole(tag: str) -> bool:
     return parse(tag).whole
+
+
+def is_typo(tag: str) -> bool:
+    return TYPO in tag and TYPO in tag.split("|")
+
+
+def without_typo(tag: str) -> str:
+    return "|".join(part for part in tag.split("|") if part != TYPO) if is_typo(tag) else tag
 
 
 def agree(first: str, second: str) -> bool:

@@ -20,13 +20,12 @@ from geiton.vocabulary import Batch
 
 SYMBOL = "SYM"
 
-_ADDRESS = re.compile(r"(?i)(https?://|ftp://|www\.)\S+|[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+")
 _ADDRESS_KINDS = re.compile(
     r"""(?ix) (?P<link> (?:https?|ftp)://\S+ | (?:[a-z0-9-]+\.)+[a-z]{2,}/\S+ )
     | (?P<site> www\.\S+ )
     | (?P<mail> [\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+ )
-    | (?P<handle> @\w+ )
-    | (?P<hashtag> \#[^\W\d]\w* )"""
+    | (?P<handle> @\w+(?:\.\w+)* )
+    | (?P<hashtag> \#\d*[^\W\d]\w* )"""
 )
 _EMOTICON = re.compile(r"[:;=]['-]?(\)+|\(+|[DPp])|<3")
 _FIRST_PICTURE = "\u2600"
@@ -37,8 +36,8 @@ def symbol_kind(form: str) -> str | None:
     """Name the kind of a form that is no word, number or punctuation."""
     if form.isalnum() or not form:
         return None
-    if _ADDRESS.fullmatch(form):
-        return "address"
+    if match := _ADDRESS_KINDS.fullmatch(form):
+        return match.lastgroup if match.lastgroup in ("handle", "hashtag") else "address"
     if _EMOTICON.fullmatch(form):
         return "emoji"
     first = unicodedata.category(form[0])
@@ -139,7 +138,11 @@ class Capitals:
 
     def counts(self, forms: Sequence[str]) -> list[int] | None:
         """Count each word's examples in any case, or give None if they are not in capitals."""
-        return [self._folded[form] for form in fold(forms)] if "".join(forms).isupper() else None
+        return self.in_any_spelling(forms) if "".join(forms).isupper() else None
+
+    def in_any_spelling(self, forms: Sequence[str]) -> list[int]:
+        """Count each word's examples, whatever their accents and letter case."""
+        return [self._folded[form] for form in fold(forms)]
 
     def seen(self, batch: Batch, seen: NDArray[np.float32]) -> NDArray[np.float32]:
         """Give a copy of `Memory.seen`'s counts, with those of such sentences put right."""
@@ -162,7 +165,9 @@ FOREIGN_CONFIDENCE = 0.25
 
 _THRESHOLD = 5.5
 _OTHER_SCRIPT = 3.0
-"""The evidence of an unknown word in a script that the corpus seldom uses. Two are enough."""
+"""The evidence of an unknown word in a script that the corpus seldom uses."""
+_MOSTLY = 0.8
+"""A smaller share of such words are names and loans, as English ones are in a Greek review."""
 _SELDOM = 0.1
 _UNKNOWN_WHEN_FOREIGN = 0.95
 _LEAST_UNKNOWN = 0.4
@@ -190,22 +195,22 @@ class ForeignTest:
         """Mark the words of the foreign sentences. `known` is (words,)."""
         foreign, flags = np.zeros(len(known), np.bool_), known.tolist()
         for first, end in pairwise(batch.offsets.tolist()):
-            own = flags[first:end]
-            if own.count(False) >= _LEAST_UNKNOWN * len(own):
-                foreign[first:end] = self._is_foreign(batch.spelled(slice(first, end)), own)
+            if flags[first:end].count(False) >= _LEAST_UNKNOWN * (end - first):
+                foreign[first:end] = self._is_foreign(batch.spelled(slice(first, end)))
         return foreign
 
-    def _is_foreign(self, forms: Sequence[str], known: list[bool]) -> bool:
+    def _is_foreign(self, forms: Sequence[str]) -> bool:
         usual, if_known, if_unknown = self._corpus
-        if (counts := self._capitals.counts(forms)) is not None:
-            known = list(map(bool, counts))
-        evidence, in_usual_script = 0.0, False
-        for form, is_known in zip(forms, known, strict=True):
+        evidence, in_usual_script, in_others = 0.0, 0, 0
+        for form, examples in zip(forms, self._capitals.in_any_spelling(forms), strict=True):
             script = _script(form[:1])
             if script in usual:
-                evidence, in_usual_script = evidence + (if_known if is_known else if_unknown), True
-            elif script and not is_known and form.isalnum():
-                evidence += _OTHER_SCRIPT
+                evidence += if_known if examples else if_unknown
+                in_usual_script += 1
+            elif script and not examples and form.isalnum():
+                in_others += 1
+        if in_others >= _MOSTLY * (in_usual_script + in_others):
+            evidence += _OTHER_SCRIPT * in_others
         return evidence > (_THRESHOLD if in_usual_script else 0)
 
     @cached_property

@@ -30,7 +30,7 @@ from geiton.kernels.voting import (
     softmax,
     viterbi,
 )
-from geiton.labels import NOTHING, compose, is_whole, parse
+from geiton.labels import NOTHING, compose, is_whole, parse, without_typo
 from geiton.memory import (
     Keys,
     Memory,
@@ -190,7 +190,10 @@ class TagSet:
         `extra` is a tag that a rule may give, though no example has it.
         """
         live = [label for label, count in zip(labels, counts.tolist(), strict=True) if count]
-        self.tags = tags_for([*(live or labels), *([extra] if extra else [])])
+        # A slip's own label can be given in its own sentence. Elsewhere it votes without the mark.
+        meant = [without_typo(label) if is_whole(label) else label for label in labels]
+        voted = compress(meant, counts.tolist()) if live else meant
+        self.tags = tags_for({*(live or labels), *voted, *([extra] if extra else [])})
         self.numbers = {tag: number for number, tag in enumerate(self.tags)}
         partial = [label for label in live if not is_whole(label)]
         self.fitting = agreement(partial, self.tags)
@@ -198,8 +201,8 @@ class TagSet:
         self.rows = {label: row for row, label in enumerate(partial)}
         # The last entry of these two answers for the label -1.
         self.row_of = np.array([*(self.rows.get(label, -1) for label in labels), -1], np.int32)
-        self.tag_of = np.array([*(self.numbers.get(label, -1) for label in labels), -1], np.int32)
-        self._merged = len(set(labels)) < len(labels)
+        self.tag_of = np.array([*(self.numbers.get(label, -1) for label in meant), -1], np.int32)
+        self._merged = len(set(meant)) < len(labels)
         self._simplest = np.argsort([len(parse(tag).features) for tag in self.tags], kind="stable")
         for number in np.flatnonzero(self.row_of >= 0).tolist():
             self.tag_of[number] = self.plainest(labels[number])

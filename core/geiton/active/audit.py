@@ -123,9 +123,12 @@ def audit(
         raise InvalidInputError(f"The limit is {limit}; it must be 0 or more.")
     sentences, settings = in_layer(sentences, settings, None if layer == LEMMAS else layer)
     words, suspects = FlatCorpus(sentences, settings.language), []
-    is_confirmed_lemma = words.mark(confirmed_lemmas or {})
+    # No other word is expected to agree with one that is marked as a slip.
+    codes, tags = words.tags
+    is_typo = np.array([labels.is_typo(tag or "") for tag in tags], np.bool_)[codes]
+    is_confirmed_lemma = words.mark(confirmed_lemmas or {}) | is_typo
     if layer != LEMMAS:
-        is_confirmed, parses = words.mark(confirmed or {}), layer == SYNTAX
+        is_confirmed, parses = words.mark(confirmed or {}) | is_typo, layer == SYNTAX
         suspects = _label_suspects(words, settings, is_confirmed, limit, progress, parses=parses)
     if layer == LEMMAS or (lemmas and not layer and settings.layer().kind != "span"):
         suspects += (

@@ -28,7 +28,7 @@ from geiton.tagger import Tagger
 MAX_TRAINING_WORDS = 400_000
 """A larger treebank is cut short, so that any model is built in about ten minutes."""
 
-_RECIPE = 2
+_RECIPE = 3
 """Raise it when the same files would give a model that does more, so that old ones are rebuilt."""
 _FETCHING_SHARE, _READ_SHARE = 0.02, 0.09
 """How far a build has come once it has its files, and once it has read them."""

@@ -1,13 +1,16 @@
+from dataclasses import replace
 from itertools import repeat
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geiton import GeitonError, Sentence, Settings, Tagger, evaluate
+from geiton import GeitonError, Sentence, Settings, Tagger, evaluate, formats
 from geiton.document import UNNAMED
-from geiton.lemmas import Lemmatizer, edit_rule
+from geiton.lemmas import Lemmatizer
+from geiton.lemmas.entries import edit_rule
 from geiton.results import Prediction
+from geiton.text.lexicon import Lexicon
 from geiton.text.spelling import Speller
 from geiton.vocabulary import Vocabulary
 
@@ -30,8 +33,9 @@ def labelled(text):
     ]
 
 
-def lemmatizer(text, language=None):
-    return Lemmatizer.fit(labelled(text), (), UNNAMED, lambda _: [], Speller(language), None)
+def lemmatizer(text, language=None, listed=""):
+    lexicon = Lexicon.of(listed.split()) if listed else None
+    return Lemmatizer.fit(labelled(text), (), UNNAMED, lambda _: [], Speller(language), lexicon)
 
 
 def answers(of, sentences, tags, neighbors=0):
@@ -81,12 +85,152 @@ def test_the_lemma_agrees_with_the_tag(tagger):
         ("Γάτες/N/γάτα ΠΟΡΤΕΣ/N/πορτα", "Κότες", "κότα"),
         ("δρόμου/N/δρόμος", "ΔΡΟΜΟΥ", "δρόμος"),
         ("δρόμου/N/δρόμος", "δρο\u0301μου", "δρόμος"),
-        ("kitaplar/N/kitap evde/N/ev", "kitaplarımızda", "kitap"),
+        (
+            "kitaplar/N/kitap kızlarımız/N/kız atlarımızda/N/at taşlarımızda/N/taş "
+            "dallarımızdan/N/dal yazlarımızda/N/yaz",
+            "kitaplarımızda",
+            "kitap",
+        ),
         ("πότε/N/πότε ποτέ/N/ποτέ", "ποτέ", "ποτέ"),
     ],
 )
 def test_a_form_takes_after_those_most_like_it(examples, form, expected):
     assert lemma(lemmatizer(examples), form, "N") == expected
+
+
+NOUNS = "μέλι/N/μέλι μελιού/N/μέλι χώμα/N/χώμα χώματα/N/χώμα πόρτες/N/πόρτα γάτες/N/γάτα"
+
+
+@pytest.mark.parametrize("form", ["μελιτζάνες", "χωματερές", "μελισσοκόμος", "χωματόδρομοι"])
+def test_a_neighbour_that_merely_begins_alike_keeps_its_lemma_to_itself(form):
+    assert lemma(lemmatizer(NOUNS), form, "N") not in ("μέλι", "χώμα")
+
+
+def test_a_neighbour_whose_ending_alternates_with_the_words_gives_its_lemma():
+    known = lemmatizer("πήραμε/V/παίρνω είδαμε/V/βλέπω είδατε/V/βλέπω")
+    [(found, _, voters)] = answers(known, [["πήρατε"]], ["V"], 3)
+    assert (found, [voter.form for voter in voters]) == ("παίρνω", ["πήραμε"])
+
+
+def test_with_no_credible_candidate_the_form_is_its_own_lemma():
+    torn = lemmatizer("δρόμων/N/δρόμος δώρων/N/δώρο χρωμάτων/N/χρώμα πόλεων/N/πόλη γυρίων/N/γυρί")
+    [(found, confidence, voters)] = answers(torn, [["ξυζάβων"]], ["N"], 3)
+    assert (found, voters) == ("ξυζάβων", ())
+    assert confidence < 0.5
+
+
+VERBS = (
+    "κατέγραψε/V/καταγράφω κατέβαψε/V/καταβάφω κατέκοψε/V/κατακόβω "
+    "αντέξει/V/αντέχω τρώγαν/V/τρώγω έβαψε/V/βάφω έγραψε/V/γράφω"
+)
+
+
+def listed_with(text, more):
+    words = (word.split("/") for word in text.split())
+    return " ".join([*(f"{form} {known}" for form, _, known in words), more])
+
+
+@pytest.mark.parametrize(
+    ("form", "expected", "like"),
+    [
+        ("κατέστρεψε", "καταστρέφω", "κατέγραψε"),
+        ("έστεψε", "στέφω", "έγραψε"),
+        ("έβρεξαν", "βρέχω", "αντέξει"),
+    ],
+)
+def test_changes_to_the_stem_carry_over_to_other_words(form, expected, like):
+    known = lemmatizer(VERBS, listed=listed_with(VERBS, f"{form} {expected}"))
+    [(found, _, voters)] = answers(known, [[form]], ["V"], 9)
+    assert found == expected
+    assert like in [voter.form for voter in voters]
+
+
+@pytest.mark.parametrize("form", ["μελιτζανες", "ΜΕΛΙΤΖΑΝΕΣ", "μελιτζάνές"])
+def test_a_word_list_puts_an_accent_right(form):
+    known = lemmatizer(f"{NOUNS} Κότες/N/κότα", listed=listed_with(NOUNS, "μελιτζάνες μελιτζάνα"))
+    assert lemma(known, form, "N") == "μελιτζάνα"
+
+
+def test_a_name_keeps_its_gender():
+    male, female = "P|Gender=Masc", "P|Gender=Fem"
+    known = lemmatizer(
+        f"Νικόπουλος/{male}/Νικόπουλος Δήμου/{male}/Δήμος Κύπρου/{female}/Κύπρος "
+        f"Ρόδου/{female}/Ρόδος Νικόπουλε/{male}/Νικόπουλος"
+    )
+    assert lemma(known, "Νικόπουλου", male) == "Νικόπουλος"
+    assert lemma(known, "Νικόπουλου", female) == "Νικόπουλου"
+
+
+def test_a_capital_inside_a_sentence_stays_if_the_word_list_has_the_form_only_so():
+    known = lemmatizer("Πόρτα/N/πόρτα Γάτα/N/γάτα", listed="Μόνικα κότα Κότα")
+    found = answers(known, [["η", "Μόνικα", "η", "Κότα"]], ["N"] * 4)
+    assert [answer[0] for answer in found[1::2]] == ["Μόνικα", "κότα"]
+
+
+def test_an_acronym_neither_changes_nor_is_another_words_lemma():
+    known = lemmatizer("ΕΔΑ/N/ΕΔΑ ΟΣΕ/N/ΟΣΕ πόρτες/N/πόρτα γάτες/N/γάτα όπλα/N/όπλο νέες/N/νέε")
+    assert lemma(known, "ΕΔΕΣ", "N") == "ΕΔΕΣ"
+    assert lemma(known, "ΟΠΛΑ", "N|Abbr=Yes") == "ΟΠΛΑ"
+    assert lemma(known, "όσες", "N") != "ΟΣΕ"
+
+
+def test_a_name_that_the_corpus_has_only_in_capitals_is_spelled_as_usual():
+    known = lemmatizer("ΣΩΚΡΑΤΗΣ/P/ΣΩΚΡΑΤΗΣ Νίκος/P/Νίκος ERASMUS/P/ERASMUS")
+    assert [lemma(known, form, "P") for form in ("Σωκράτης", "Erasmus")] == ["Σωκράτης", "Erasmus"]
+
+
+def test_a_compound_inflects_the_parts_that_the_corpus_does():
+    known = lemmatizer(
+        "κράτη-μέλη/N/κράτος-μέλος πόρτες/N/πόρτα γάτες/N/γάτα "
+        "νέες/A/νέος καλές/A/καλός ιταλο-γαλλικές/A/ιταλο-γαλλικός"
+    )
+    assert lemma(known, "γάτες-πόρτες", "N") == "γάτα-πόρτα"
+    assert lemma(known, "νέες-καλές", "A") == "νέες-καλός"
+
+
+@pytest.mark.parametrize("form", ["www.example.gr/πόρτες", "#Πόρτες", "@γάτες", "α" * 70 + "τες"])
+def test_an_address_or_an_endless_word_is_its_own_lemma(form):
+    assert lemma(lemmatizer(NOUNS), form, "N") == form
+
+
+def test_a_lemma_follows_the_runners_up_when_the_tag_is_a_close_call():
+    known = lemmatizer("Φίλη/X/Φίλη Μάρη/X/Μάρη Νίκη/P/Νίκης Άρη/P/Άρης Τάκη/Q/Τάκης Μίμη/Q/Μίμης")
+    batch, tags = Vocabulary(None).look_up([["Σάκη"]]), Prediction.of([["X", "P", "Q"]])
+    leader = replace(Prediction.blank(batch.offsets), tags=tags.tags)
+    leader.candidates[0, :3] = tags.candidates[:, 0]
+    for shares, expected in [((0.9, 0.05, 0.05), "Σάκη"), ((0.36, 0.32, 0.32), "Σάκης")]:
+        leader.probabilities[0, :3] = shares
+        assert known.predict(batch, leader).flat == [expected]
+
+
+SLIPS = """\
+1	Ann	ann@example.org	PROPN	_	{features}	0	root	_	_
+2	@example.org	_	X	_	_	1	{relation}	_	_
+
+1	Bob	Bob	PROPN	_	Number=Sing	2	nsubj	_	_
+2	wrote	write	VERB	_	_	0	root	_	_
+
+"""
+
+
+@pytest.mark.parametrize(
+    ("features", "relation"),
+    [
+        ("Number=Sing|Typo=Yes", "goeswith"),
+        ("Number=Sing|Typo=Yes", "dep"),
+        ("Number=Sing", "goeswith"),
+    ],
+)
+def test_a_slip_teaches_neither_its_lemma_nor_its_mark(features, relation):
+    settings = Settings(layers=("morphology", "lemmas"))
+    corpus = formats.read(
+        SLIPS.format(features=features, relation=relation).encode(), "mail.conllu", settings
+    )
+    fitted = Tagger.fit(corpus, settings, quick=True)
+    for tagger in (fitted, Tagger.from_bytes(fitted.to_bytes())):
+        (ann, _), (own, _) = tagger.tag([["Ann", "wrote"], corpus[0].forms])
+        assert (ann.lemma, ann.tag) == ("Ann", "PROPN|Number=Sing")
+        assert (own.lemma, own.tag) == ("ann@example.org", f"PROPN|{features}")
 
 
 def test_turkish_capitals_come_back():

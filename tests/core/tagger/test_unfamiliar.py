@@ -35,6 +35,22 @@ def test_names_numbers_and_addresses_are_not_foreign(greek, text):
     assert not any(word.foreign for word in tagged(greek, text))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "πολυ καλο laptop , super fast delivery και top ποιοτητα",
+        "Καλό value for money",
+        "ηρθε σημερα το gaming mouse με RGB και ειναι πολυ ωραιο",
+    ],
+)
+def test_greek_with_a_few_english_words_is_not_foreign(greek, text):
+    assert not any(word.foreign for word in tagged(greek, text))
+
+
+def test_english_with_a_greek_word_is_foreign(greek):
+    assert tagged(greek, "I really love το summer here in Greece")[0].foreign
+
+
 def test_new_sentences_of_the_corpus_language_are_not_foreign(greek, tiny, unseen):
     assert not greek.predict(words_of(unseen)).foreign.any()
     assert not tiny.predict(words_of(unseen)).foreign.any()

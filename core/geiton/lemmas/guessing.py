@@ -1,0 +1,192 @@
+"""The lemma of a form that has not been labelled.
+
+Neighbours propose candidates, and a log-linear model weighs their votes with what the corpus and
+the word list know of each. If no candidate is credible, the form is its own lemma.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+from more_itertools import sliced
+
+from geiton.kernels.lemmas import LONGEST_GUESSED, Floats
+from geiton.labels import NOTHING, parse
+from geiton.lemmas.candidates import Candidates, Flags, Proposer
+from geiton.lemmas.names import Names
+from geiton.lemmas.table import Answer, LemmaTable, Query
+from geiton.text.lexicon import Lexicon
+from geiton.unfamiliar import RULE_CONFIDENCE, symbol_kind
+
+WEIGHTS = {
+    "tag vote": 3.91,
+    "no tag vote": -0.94,
+    "head vote": -1.27,
+    "root of head vote": 0.8,
+    "root of any vote": 1.17,
+    "unchanged": 0.35,
+    "unchanged name": 0.81,
+    "stem": 3.03,
+    "stem of the head": -1.19,
+    "stem of another head": -2.6,
+    "alternations": 0.72,
+    "suffixes": 0.09,
+    "known": 0.38,
+    "known with the head": 4.02,
+    "known length": -1.6,
+    "inner": -2.04,
+    "inner and attested": 1.45,
+    "inner unlike its voters": -2.47,
+    "mean ending": 0.68,
+    "offered": 0.58,
+    "ending": 1.35,
+    "accent": 0.25,
+    "listed": 0.94,
+    "listed name": 0.87,
+    "unlisted": -2.11,
+    "paradigm": 2.08,
+    "paradigm size": -1.08,
+    "none of these": 2.82,
+}
+"""Of a candidate's features. `python -m benchmarks.lemma_weights` fits them on dev data of three
+languages together, and they serve every language."""
+WRONG_WORD_COST = 0.5
+"""How much worse another word is than the form left as it is, where the right lemma is worth 1."""
+
+_DOUBTFUL = 0.7
+"""A form whose lemma is less likely than this is searched for again, more widely."""
+_WORDS_AT_ONCE = 1_000
+_HYPHEN = re.compile(r"(?<=[^\W\d_]{2})-(?=[^\W\d_]{2})")
+
+
+class Guesser:
+    """Gives any form a lemma, from a table of labelled forms and perhaps a word list."""
+
+    def __init__(self, table: LemmaTable, lexicon: Lexicon | None) -> None:
+        self.table, self.propose = table, Proposer(table, lexicon)
+        self.names = Names(table, self.propose.coverage)
+        self._inflect_each_part = _heads_that_inflect_each_part(table)
+
+    def lemmatize(self, queries: Sequence[Query], neighbors: int = 0) -> list[Answer]:
+        """Answer one or more queries, each with up to so many of the forms that voted."""
+        answers = self.table.look_up(queries, neighbors)
+        compounds: dict[int, list[Query]] = {}
+        simple: list[int] = []
+        for number, (form, tag, stands_out) in enumerate(queries):
+            if self.names.is_new_acronym(form, tag):
+                answers[number] = self.table.speller.normal(form), RULE_CONFIDENCE, ()
+            elif answers[number]:
+                continue
+            elif not 0 < len(form) <= LONGEST_GUESSED or symbol_kind(form):
+                answers[number] = form, RULE_CONFIDENCE, ()
+            elif "-" in form and len(parts := _HYPHEN.split(form)) > 1:
+                # The tag's features are those of one part at most.
+                compounds[number] = [
+                    Query(part, parse(tag).head or NOTHING, stands_out) for part in parts
+                ]
+            else:
+                simple.append(number)
+        for chunk in sliced(simple, _WORDS_AT_ONCE):
+            for widely in (False, True):
+                guesses = self._guess([queries[number] for number in chunk], neighbors, widely)
+                doubtful = []
+                for number, answer in zip(chunk, guesses, strict=True):
+                    answers[number] = answer
+                    doubtful += [number] * (answer[1] < _DOUBTFUL and not answer[0][:1].isupper())
+                if not (chunk := doubtful):
+                    break
+        if compounds:
+            found = iter(self.lemmatize(list(chain(*compounds.values())), neighbors))
+            for number, own in compounds.items():
+                answers[number] = self._joined(own, [next(found) for _ in own])
+        return list(filter(None, answers))
+
+    def _joined(self, parts: list[Query], answers: list[Answer]) -> Answer:
+        """Make a compound's lemma of its parts'. A double name, as of a road or a match, stays."""
+        forms = [self.table.speller.normal(part.form) for part in parts]
+        lemmas, confidences, voted = zip(*answers, strict=True)
+        if all(lemma[:1].isupper() for lemma in lemmas) or lemmas[0].isupper():
+            return "-".join(forms), min(confidences), ()
+        if parts[0].tag in self._inflect_each_part:
+            return "-".join(lemmas), round(float(np.prod(confidences)), 4), voted[-1]
+        kept = (
+            form if lemma[:1].isupper() else self.table.speller.lower(form)
+            for form, lemma in zip(forms[:-1], lemmas, strict=False)
+        )
+        return "-".join([*kept, lemmas[-1]]), confidences[-1], voted[-1]
+
+    def _guess(self, queries: Sequence[Query], neighbors: int, widely: bool) -> Iterator[Answer]:
+        candidates = self.propose(queries, widely=widely, with_voters=bool(neighbors))
+        casing, weights = self.names.casing(candidates), np.array(list(WEIGHTS.values()))
+        word, firsts, voters = candidates.found["word"], candidates.firsts, candidates.voters
+        # Not a matrix product, whose rounding would depend on the other words.
+        scores = (self.features(candidates, casing.is_name) * weights).sum(axis=1)
+        odds = np.exp(scores) * casing.is_allowed
+        shares = odds / (np.bincount(word, odds) + np.exp(WEIGHTS["none of these"]))[word]
+        gains = np.where(candidates.is_form, shares, shares - WRONG_WORD_COST * (1 - shares))
+        best = np.lexsort((-gains, word))[firsts]
+        counted = (voters["choice"] == best[:, None]) & (voters["vote"] > 0)
+        evidence = self.table.evidence(voters, counted, neighbors)
+        columns = best, best == firsts, candidates.found["lemma"][best], casing.style[best]
+        lemmas = (
+            self.table.spelling(lemma, form)
+            if lemma >= 0
+            else self.names.spelled(candidates.texts[number], style, form, is_form=is_form)
+            for (form, _, _), number, is_form, lemma, style in zip(
+                queries, *(column.tolist() for column in columns), strict=True
+            )
+        )
+        return zip(lemmas, shares[best].round(4).tolist(), evidence, strict=False)
+
+    def features(self, candidates: Candidates, is_name: Flags) -> Floats:
+        """Give (candidates, `WEIGHTS`)."""
+        found, is_form, is_listed = candidates.found, candidates.is_form, candidates.is_listed
+        is_known, has_head = found["known"] >= 0, found["lemma"] >= 0
+        is_new = ~is_known & ~is_form
+        ending, mean_ending, accent, paradigm, paradigm_size = self.propose.likeness(candidates).T
+        # The more complete the list, the more it says that it has a form but not this lemma.
+        surprise = -np.log(1 - self.propose.coverage) * is_listed[candidates.firsts][found["word"]]
+        features = {
+            "tag vote": found["by_tag"],
+            "no tag vote": (found["by_tag"] == 0) & (found["stem"] == 0),
+            "head vote": found["by_head"],
+            "root of head vote": np.sqrt(found["by_head"]),
+            "root of any vote": np.sqrt(found["by_any"]),
+            "unchanged": is_form,
+            "unchanged name": is_form & is_name,
+            "stem": found["stem"].clip(max=8) / 8,
+            "stem of the head": found["same_head"],
+            "stem of another head": found["other_head"],
+            "alternations": np.log1p(found["alternations"]) / 3,
+            "suffixes": found["suffixes"].clip(max=8) / 8,
+            "known": is_known,
+            "known with the head": has_head,
+            "known length": has_head * (found["end"] - found["start"]).clip(max=7) / 7,
+            "inner": found["inner"],
+            "inner and attested": found["inner"] * (has_head + (is_new & is_listed) / 2),
+            "inner unlike its voters": found["mismatch"] / (found["by_head"] + 1e-9),
+            "offered": found["offered"],
+            "ending": ending.clip(max=5) / 5,
+            "mean ending": mean_ending.clip(max=4) / 4,
+            "accent": np.log(accent + 0.05),
+            "listed": is_new & is_listed,
+            "listed name": is_new & is_name & candidates.with_capital,
+            "unlisted": (is_new & ~is_listed) * surprise / 3,
+            "paradigm": paradigm,
+            "paradigm size": np.log1p(paradigm_size) / 4,
+            "none of these": np.zeros(len(found)),
+        }
+        return np.stack([features[name] for name in WEIGHTS], axis=1)
+
+
+def _heads_that_inflect_each_part(table: LemmaTable) -> set[str | None]:
+    """Find the heads whose compounds mostly do so, as κράτη-μέλη does."""
+    votes: Counter[str | None] = Counter()
+    for entry in table.entries:
+        if "-" in entry.form and entry.lower_form != entry.lower_lemma:
+            forms, lemmas = _HYPHEN.split(entry.lower_form), _HYPHEN.split(entry.lower_lemma)
+            if len(forms) == len(lemmas) > 1:
+                votes[parse(entry.tag).head] += 1 if forms[0] != lemmas[0] else -1
+    return set(+votes)
