@@ -1,10 +1,10 @@
 """Fit the weights that score a new form's candidate lemmas, on dev data.
 
-    python -m benchmarks.lemma_weights [--dictionaries FOLDER]
+    python -m benchmarks.lemma_weights [--dictionaries FOLDER] [--keep FOLDER]
 
 It prints `WEIGHTS` for `geiton.lemmas.guessing`. Every language shares them, with a word list and
-without, so each corpus is tried in several ways. The tags are the gold ones: a tagger's doubt is
-weighed afterwards, by its runners-up.
+without, so each corpus is tried in several ways. A form is tried with the tagger's tag, and with
+the gold one.
 """
 
 from pathlib import Path
@@ -12,57 +12,68 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks.corpora import SOURCES, parser
+from benchmarks.corpora import SOURCES, first_words, parser
 from benchmarks.learning import news
-from geiton import read_lexicon
-from geiton.lemmas import Lemmatizer
+from geiton import Tagger, read_lexicon
+from geiton.lemmas import SURE
 from geiton.lemmas.guessing import WEIGHTS
-from geiton.lemmas.table import Query
+from geiton.lemmas.table import LemmaQuery
 from geiton.text.spelling import Speller
-from geiton.training import lexicon_of
 
 NONE_OF_THESE = np.eye(len(WEIGHTS))[-1]
 TRIALS = [
-    # The corpus, whether it has raw text, its dictionary, and its weight.
-    ("gdt", False, None, 1),
-    ("gdt", True, None, 0.5),
-    ("gdt", True, "el_GR.dic", 1),
-    ("gdt-15300", False, "el_GR.dic", 0.5),
-    ("imst", False, None, 2),
-    ("ewt", False, None, 2),
-    ("ewt", False, "en_US.dic", 2),
+    # The corpus, the words that it is cut to, whether it has raw text, its dictionary, its weight.
+    ("gdt", None, False, None, 1),
+    ("gdt", None, True, None, 0.5),
+    ("gdt", None, True, "el_GR.dic", 1),
+    ("gdt", 15_300, False, "el_GR.dic", 0.5),
+    ("gdt", 1_000, False, None, 0.2),
+    ("imst", None, False, None, 2),
+    ("imst", 3_000, False, None, 0.5),
+    ("ewt", None, False, None, 2),
+    ("ewt", None, False, "en_US.dic", 2),
 ]
 
 
-def no_tags(sentences):
-    return [["_"] * len(forms) for forms in sentences]
-
-
-def cases(given, name, has_text, dictionary):
-    """Give the features of each new form's candidates and of none of them, and the right row."""
+def trial(given, name, words, has_text, dictionary):
+    """Give a tagger, and its dev sentences."""
     settings, train, dev = SOURCES[name].read(given.corpora, "dev")
-    if SOURCES[name].words:  # What a cut corpus leaves out is larger than its dev file.
-        dev = SOURCES[name]._replace(words=None).read(given.corpora, "dev").train[len(train) :]
-    text = [sentence.forms for sentence in news(given, train)] if has_text else []
-    lexicon = lexicon_of(text, [dictionary and read_lexicon(given.dictionaries / dictionary)])
-    speller = Speller(settings.language)
-    guesser = Lemmatizer.fit(train, (), "morphology", no_tags, speller, lexicon)._guesser
-    pairs = {
-        (Query(form, tag, place > 0 and form[0].isupper()), speller.lower(lemma))
-        for each in dev
-        for place, (form, tag, lemma) in enumerate(
-            zip(each.forms, each.tags, each.labels("lemmas"), strict=True)
-        )
-        if tag and lemma and form.isalpha()
-    }
-    for query, lemma in sorted(pairs):
+    path = given.keep and given.keep / f"{name}-{words}-{has_text}-{dictionary}.geiton"
+    if path and path.is_file():
+        return Tagger.load(path), dev
+    corpus = [
+        *(first_words(train, words) if words else train),
+        *(news(given, train) if has_text else ()),
+    ]
+    lexicon = dictionary and read_lexicon(given.dictionaries / dictionary)
+    tagger = Tagger.fit(corpus, settings, lexicon=lexicon)
+    if path:
+        tagger.save(path)
+    return tagger, dev
+
+
+def queries(tagger, dev):
+    """Give the queries of the dev file's words, each with its lemma."""
+    for sentence, words in zip(dev, tagger.tag(dev, layers=["morphology"]), strict=True):
+        labelled = zip(words, sentence.tags, sentence.labels("lemmas"), strict=True)
+        for place, (word, gold, lemma) in enumerate(labelled):
+            if gold and lemma and word.form.isalpha():
+                stands_out = place > 0 and word.form[0].isupper()
+                yield LemmaQuery(word.form, word.tag, stands_out, word.confidence < SURE), lemma
+                yield LemmaQuery(word.form, gold, stands_out), lemma
+
+
+def cases(tagger, dev):
+    """Give the features of each new form's candidates and of none of them, and the right row."""
+    guesser, speller = tagger.predictors["lemmas"]._guesser, Speller(tagger.settings.language)
+    for query, lemma in sorted(set(queries(tagger, dev))):
         if guesser.table.look_up([query]) == [None]:
             found = guesser.propose([query], widely=True)
-            casing = guesser.names.casing(found)
+            casing, wanted = guesser.names.casing(found), speller.lower(lemma)
             allowed = np.flatnonzero(casing.is_allowed)
             texts = [found.texts[number] for number in allowed]
-            right = texts.index(lemma) if lemma in texts else len(texts)
             features = guesser.features(found, casing.is_name)[allowed]
+            right = texts.index(wanted) if wanted in texts else len(texts)
             yield np.vstack([features, NONE_OF_THESE]), right
 
 
@@ -86,7 +97,7 @@ def main():
     options = parser(__doc__)
     options.add_argument("--dictionaries", type=Path, default=Path("/usr/share/hunspell"))
     given = options.parse_args()
-    weighted = [(*case, weight) for *how, weight in TRIALS for case in cases(given, *how)]
+    weighted = [(*case, weight) for *how, weight in TRIALS for case in cases(*trial(given, *how))]
     print(dict(zip(WEIGHTS, fit(weighted).round(2).tolist(), strict=True)))
 
 

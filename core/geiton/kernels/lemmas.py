@@ -110,8 +110,8 @@ _ABSTENTION = 0.25
 _PAIRED_FORMS = 8
 """Each form is paired with so many of its lemma's others, to find which endings alternate."""
 _LONGEST_SUFFIXES = 20
-_FEWEST_SUFFIXES = 3
-"""Suffixes are credible if each three letters of them occur in the suffixes of so many forms."""
+_RAREST_SUFFIX = 20_000
+"""Suffixes are credible if each three letters of them are one in so many of `inflections`."""
 TAG_VOTE, HEAD_VOTE, ANY_VOTE, STEM_VOTE = range(4)
 
 
@@ -516,7 +516,7 @@ def _kinship(
         return stem, pairs, 0
     for k in range(start + same, end):
         trigram = _trigram_hash(word_plain, k, start + same, end, row["head"])
-        if _occurrences(inflected, trigram) < _FEWEST_SUFFIXES:
+        if _occurrences(inflected, trigram) * _RAREST_SUFFIX < len(inflected) + 1:
             return stem, pairs, 0
     return stem, pairs, end - start - same
 

@@ -22,7 +22,7 @@ from geiton.kernels.lemmas import FROM_BASE, FROM_CORPUS, Integers
 from geiton.labels import TYPO, canonical, is_typo, is_whole
 from geiton.lemmas.entries import LemmaEntry
 from geiton.lemmas.guessing import Guesser
-from geiton.lemmas.table import Answer, LemmaTable, Query
+from geiton.lemmas.table import Answer, LemmaQuery, LemmaTable
 from geiton.memory import Keys
 from geiton.modelfile import Contents, Parts
 from geiton.results import LemmaNeighbor, Prediction
@@ -39,6 +39,8 @@ MAX_NEIGHBORS = 32
 _NOT_IN_A_LEMMA = re.compile("[\t\n\r\ud800-\udfff]")
 
 _TAG_BITS = 20
+SURE = 0.7
+"""A new form's tag that is less likely than this counts for less."""
 _RUNNER_UP = 0.15
 """A new form's other tags have a say in its lemma if they are so likely."""
 
@@ -197,7 +199,9 @@ class Lemmatizer:
         has_capital, is_word = batch.column(_kinds, _kinds).T
         stands_out = has_capital & np.roll(is_word, 1)
         stands_out[batch.offsets[:-1]] = False
-        keys = (batch.numbers.astype(np.int64) << 1 | stands_out) << _TAG_BITS
+        chance = leader.probabilities[:, 0]  # Tags that were given have none.
+        is_unsure = ~leader.known & (chance > 0) & (chance < SURE)
+        keys = (batch.numbers.astype(np.int64) << 2 | is_unsure << 1 | stands_out) << _TAG_BITS
         words, ranks = np.nonzero(
             ~leader.known[:, None] & (leader.probabilities[:, 1:] >= _RUNNER_UP)
         )
@@ -221,7 +225,9 @@ class Lemmatizer:
         cache: dict[int, Answer] = caches.get((tags, neighbors), {})
         if missing := list(set(filterfalse(cache.__contains__, keys))):
             pairs = (divmod(key, 1 << _TAG_BITS) for key in missing)
-            queries = [Query(batch.form(n >> 1), tags[tag], bool(n & 1)) for n, tag in pairs]
+            queries = [
+                LemmaQuery(batch.form(n >> 2), tags[tag], n & 1 > 0, n & 2 > 0) for n, tag in pairs
+            ]
             cache.update(zip(missing, self._guesser.lemmatize(queries, neighbors), strict=True))
             # Other threads may be reading a cache, so one is dropped rather than emptied.
             if len(caches) > 2 or len(cache) > 2 * MAX_FORMS // (1 + neighbors):

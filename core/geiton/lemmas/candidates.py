@@ -32,7 +32,7 @@ from geiton.kernels.lemmas import (
 from geiton.labels import parse
 from geiton.lemmas.entries import LOWER, without_acute
 from geiton.lemmas.stems import FinalChanges, InnerChanges
-from geiton.lemmas.table import LemmaTable, Query
+from geiton.lemmas.table import LemmaQuery, LemmaTable
 from geiton.text.lexicon import PARADIGM_SIZE, Lexicon
 
 Flags = NDArray[np.bool_]
@@ -48,10 +48,10 @@ _SECOND_ACCENT = re.compile("([άέήίόύώ][α-ω]+)([άέήίόύώ])(?=[α-
 """A Greek word takes one before an enclitic: ο άνθρωπός μου."""
 
 
-class Candidates(NamedTuple):
+class LemmaCandidates(NamedTuple):
     """The possible lemmas of some forms, laid end to end."""
 
-    queries: Sequence[Query]
+    queries: Sequence[LemmaQuery]
     words: Records
     """(forms,) of `WORD`."""
     firsts: Integers
@@ -83,7 +83,7 @@ class Proposer:
         self._table, self._lexicon = table, lexicon
         rows, lemmas = table.rows, table.lemmas
         self._inner = InnerChanges(compress(table.entries, table.rules["inner"][rows["rule"]]))
-        of_each_rule = np.unique(rows["rule"] * len(table.heads) + rows["head"], return_index=True)
+        of_each_rule = np.unique(rows["rule"] * len(table.tags) + rows["tag"], return_index=True)
         self._final = FinalChanges(table.entries, of_each_rule[1].tolist())
         self._inflections = kernels.inflections(rows, lemmas, table.texts.plain)
         self._is_accented = bool(np.mean(lemmas["accent"] > 0) > 0.5)
@@ -101,8 +101,8 @@ class Proposer:
         """How often the word list has the lemma of an inflected form that it has."""
 
     def __call__(
-        self, queries: Sequence[Query], *, widely: bool = False, with_voters: bool = False
-    ) -> Candidates:
+        self, queries: Sequence[LemmaQuery], *, widely: bool = False, with_voters: bool = False
+    ) -> LemmaCandidates:
         """List the candidates of one or more forms, none longer than `LONGEST_GUESSED`.
 
         Searching `widely` takes several times as long, and adds words that have no vote.
@@ -119,22 +119,24 @@ class Proposer:
         self._restore_accents(texts, is_bare, words["accent"][word] > 0, has_capital)
         firsts = np.searchsorted(word, np.arange(len(words)))
         listed = self._listed(texts), self._listed_with_capital(texts, has_capital)
-        return Candidates(queries, words, firsts, voters, found, texts, *listed)
+        return LemmaCandidates(queries, words, firsts, voters, found, texts, *listed)
 
-    def _spellings(self, queries: Sequence[Query]) -> Iterator[_Spelling]:
-        for number, (form, tag, _) in enumerate(queries):
+    def _spellings(self, queries: Sequence[LemmaQuery]) -> Iterator[_Spelling]:
+        for number, (form, tag, *_) in enumerate(queries):
             word = _SECOND_ACCENT.sub(_with_one_accent, self._table.speller.lower(form) or form)
             yield word, number, False, -1
             for changed in self._inner.undone(word, parse(tag).head):
                 yield changed, number, True, -1
 
-    def _offers(self, spellings: list[_Spelling], queries: Sequence[Query]) -> Iterator[_Spelling]:
+    def _offers(
+        self, spellings: list[_Spelling], queries: Sequence[LemmaQuery]
+    ) -> Iterator[_Spelling]:
         """Give the lemmas that a changed stem allows, if the corpus or the word list has them."""
         plain = without_acute([spelling[0] for spelling in spellings])
         offers = [
             (text, form, inner, row)
             for word, (_, form, inner, _) in zip(plain, spellings, strict=True)
-            for text, row in self._final.offers(word, parse(queries[form].tag).head)
+            for text, row in self._final.offers(word, queries[form].tag)
         ]
         texts = [offer[0] for offer in offers]
         exists = np.isin(Spelled.of(texts).about["hash"], self._table.lemmas["hash"])
@@ -142,7 +144,7 @@ class Proposer:
             offers, exists | (self._lexicon.has_any_spelling(texts) if self._lexicon else False)
         )
 
-    def likeness(self, candidates: Candidates) -> Floats:
+    def likeness(self, candidates: LemmaCandidates) -> Floats:
         """Give (candidates, 5): what `kernels.compare` finds, and the size of the paradigm."""
         texts, is_listed = candidates.texts, candidates.is_listed
         paradigms = np.zeros((len(texts), self._paradigms.shape[1]), np.uint64)
@@ -155,7 +157,7 @@ class Proposer:
         return likeness
 
     def _vote(
-        self, spellings: list[_Spelling], queries: Sequence[Query], with_voters: bool
+        self, spellings: list[_Spelling], queries: Sequence[LemmaQuery], with_voters: bool
     ) -> tuple[Records, Records, list[str], Records]:
         """Give the forms as words, their candidates, those candidates' texts, and the voters."""
         table, (lower, forms, inner, offered_by) = self._table, zip(*spellings, strict=True)
@@ -167,9 +169,10 @@ class Proposer:
         letters = np.empty((2, len(found) * 2 * (LONGEST_GUESSED + LONGEST_CHANGE)), np.uint32)
         listed = np.zeros((len(words), MAX_LEMMA_VOTERS if with_voters else 0), VOTER)
         count = kernels.propose(
-            *(words, *spelled[:2], roles),
-            *(table.rows, *table.texts[:2], table.lemmas, table.rules, table.endings),
-            *(self._inflections, LETTER_TABLE, found, *letters, listed),
+            *(words, spelled.letters, spelled.plain, roles),
+            *(table.rows, table.texts.letters, table.texts.plain),
+            *(table.lemmas, table.rules, table.endings, self._inflections, LETTER_TABLE),
+            *(found, letters[0], letters[1], listed),
         )
         ends = found["end"][:count].tolist()
         text = letters[0, : ends[-1]].tobytes().decode("utf-32-le", "surrogatepass")

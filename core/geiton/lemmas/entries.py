@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from os.path import commonprefix
 from typing import Annotated, Self
@@ -9,6 +10,7 @@ from typing import Annotated, Self
 from msgspec import Meta, Struct
 
 from geiton.kernels.lemmas import ACUTE_VOWELS, DIGRAPH_ENDS, DIGRAPH_STARTS, VOWELS
+from geiton.labels import parse
 from geiton.text.spelling import Speller
 
 _SHORTEST_PREFIX = 3
@@ -88,6 +90,11 @@ def without_acute(words: Sequence[str]) -> list[str]:
     for acute, plain in zip(ACUTE_VOWELS, VOWELS, strict=True):
         text = text.replace(acute, plain)  # Several times as fast as `translate` on Greek.
     return [text[start:end] for start, end in pairwise(accumulate(map(len, words), initial=0))]
+
+
+@lru_cache(maxsize=1 << 12)
+def gender_of(tag: str) -> str | None:
+    return dict(parse(tag).features).get("Gender")
 
 
 def shape_of(form: str) -> int:

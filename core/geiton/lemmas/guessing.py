@@ -14,45 +14,51 @@ from more_itertools import sliced
 
 from geiton.kernels.lemmas import LONGEST_GUESSED, Floats
 from geiton.labels import NOTHING, parse
-from geiton.lemmas.candidates import Candidates, Flags, Proposer
+from geiton.lemmas.candidates import Flags, LemmaCandidates, Proposer
 from geiton.lemmas.names import Names
-from geiton.lemmas.table import Answer, LemmaTable, Query
+from geiton.lemmas.table import Answer, LemmaQuery, LemmaTable
 from geiton.text.lexicon import Lexicon
 from geiton.unfamiliar import RULE_CONFIDENCE, symbol_kind
 
 WEIGHTS = {
-    "tag vote": 3.91,
-    "no tag vote": -0.94,
-    "head vote": -1.27,
-    "root of head vote": 0.8,
-    "root of any vote": 1.17,
+    "tag vote": 3.54,
+    "no tag vote": -0.29,
+    "unsure": 0.64,
+    "unsure tag vote": -2.52,
+    "unsure head": -1.35,
+    "unsure known": 0.52,
+    "unsure any vote": 1.38,
+    "head vote": -1.09,
+    "root of head vote": 0.7,
+    "root of any vote": 1.22,
     "unchanged": 0.35,
-    "unchanged name": 0.81,
-    "stem": 3.03,
-    "stem of the head": -1.19,
-    "stem of another head": -2.6,
-    "alternations": 0.72,
-    "suffixes": 0.09,
-    "known": 0.38,
-    "known with the head": 4.02,
-    "known length": -1.6,
-    "inner": -2.04,
-    "inner and attested": 1.45,
-    "inner unlike its voters": -2.47,
-    "mean ending": 0.68,
-    "offered": 0.58,
-    "ending": 1.35,
-    "accent": 0.25,
-    "listed": 0.94,
-    "listed name": 0.87,
-    "unlisted": -2.11,
-    "paradigm": 2.08,
-    "paradigm size": -1.08,
-    "none of these": 2.82,
+    "unchanged name": 0.69,
+    "stem": 3.67,
+    "stem of the head": -1.58,
+    "stem of another head": -2.84,
+    "alternations": 0.33,
+    "suffixes": 1.12,
+    "known": 1.05,
+    "known with the head": 3.26,
+    "known length": -2.03,
+    "inner": -2.45,
+    "inner and attested": 1.87,
+    "inner unlike its voters": -1.94,
+    "lacks its voters' change": -3.0,
+    "mean ending": 1.01,
+    "offered": 0.25,
+    "ending": 1.0,
+    "accent": 0.22,
+    "listed": 0.64,
+    "listed name": 1.22,
+    "unlisted": -2.45,
+    "paradigm": 1.59,
+    "paradigm size": -0.66,
+    "none of these": 2.84,
 }
 """Of a candidate's features. `python -m benchmarks.lemma_weights` fits them on dev data of three
 languages together, and they serve every language."""
-WRONG_WORD_COST = 0.5
+WRONG_WORD_COST = 0.3
 """How much worse another word is than the form left as it is, where the right lemma is worth 1."""
 
 _DOUBTFUL = 0.7
@@ -69,12 +75,12 @@ class Guesser:
         self.names = Names(table, self.propose.coverage)
         self._inflect_each_part = _heads_that_inflect_each_part(table)
 
-    def lemmatize(self, queries: Sequence[Query], neighbors: int = 0) -> list[Answer]:
+    def lemmatize(self, queries: Sequence[LemmaQuery], neighbors: int = 0) -> list[Answer]:
         """Answer one or more queries, each with up to so many of the forms that voted."""
         answers = self.table.look_up(queries, neighbors)
-        compounds: dict[int, list[Query]] = {}
+        compounds: dict[int, list[LemmaQuery]] = {}
         simple: list[int] = []
-        for number, (form, tag, stands_out) in enumerate(queries):
+        for number, (form, tag, *context) in enumerate(queries):
             if self.names.is_new_acronym(form, tag):
                 answers[number] = self.table.speller.normal(form), RULE_CONFIDENCE, ()
             elif answers[number]:
@@ -84,7 +90,7 @@ class Guesser:
             elif "-" in form and len(parts := _HYPHEN.split(form)) > 1:
                 # The tag's features are those of one part at most.
                 compounds[number] = [
-                    Query(part, parse(tag).head or NOTHING, stands_out) for part in parts
+                    LemmaQuery(part, parse(tag).head or NOTHING, *context) for part in parts
                 ]
             else:
                 simple.append(number)
@@ -103,7 +109,7 @@ class Guesser:
                 answers[number] = self._joined(own, [next(found) for _ in own])
         return list(filter(None, answers))
 
-    def _joined(self, parts: list[Query], answers: list[Answer]) -> Answer:
+    def _joined(self, parts: list[LemmaQuery], answers: list[Answer]) -> Answer:
         """Make a compound's lemma of its parts'. A double name, as of a road or a match, stays."""
         forms = [self.table.speller.normal(part.form) for part in parts]
         lemmas, confidences, voted = zip(*answers, strict=True)
@@ -117,7 +123,9 @@ class Guesser:
         )
         return "-".join([*kept, lemmas[-1]]), confidences[-1], voted[-1]
 
-    def _guess(self, queries: Sequence[Query], neighbors: int, widely: bool) -> Iterator[Answer]:
+    def _guess(
+        self, queries: Sequence[LemmaQuery], neighbors: int, widely: bool
+    ) -> Iterator[Answer]:
         candidates = self.propose(queries, widely=widely, with_voters=bool(neighbors))
         casing, weights = self.names.casing(candidates), np.array(list(WEIGHTS.values()))
         word, firsts, voters = candidates.found["word"], candidates.firsts, candidates.voters
@@ -134,23 +142,31 @@ class Guesser:
             self.table.spelling(lemma, form)
             if lemma >= 0
             else self.names.spelled(candidates.texts[number], style, form, is_form=is_form)
-            for (form, _, _), number, is_form, lemma, style in zip(
+            for (form, *_), number, is_form, lemma, style in zip(
                 queries, *(column.tolist() for column in columns), strict=True
             )
         )
         return zip(lemmas, shares[best].round(4).tolist(), evidence, strict=False)
 
-    def features(self, candidates: Candidates, is_name: Flags) -> Floats:
+    def features(self, candidates: LemmaCandidates, is_name: Flags) -> Floats:
         """Give (candidates, `WEIGHTS`)."""
         found, is_form, is_listed = candidates.found, candidates.is_form, candidates.is_listed
         is_known, has_head = found["known"] >= 0, found["lemma"] >= 0
+        is_unsure = np.array([query.is_unsure for query in candidates.queries])[found["word"]]
         is_new = ~is_known & ~is_form
         ending, mean_ending, accent, paradigm, paradigm_size = self.propose.likeness(candidates).T
         # The more complete the list, the more it says that it has a form but not this lemma.
         surprise = -np.log(1 - self.propose.coverage) * is_listed[candidates.firsts][found["word"]]
+        mismatch = found["mismatch"] / (found["by_head"] + 1e-9)
+        may_change = np.bincount(found["word"], found["inner"])[found["word"]] > 0
         features = {
             "tag vote": found["by_tag"],
             "no tag vote": (found["by_tag"] == 0) & (found["stem"] == 0),
+            "unsure": is_unsure,
+            "unsure tag vote": is_unsure * found["by_tag"],
+            "unsure head": is_unsure & has_head,
+            "unsure known": is_unsure & is_known,
+            "unsure any vote": is_unsure * np.sqrt(found["by_any"]),
             "head vote": found["by_head"],
             "root of head vote": np.sqrt(found["by_head"]),
             "root of any vote": np.sqrt(found["by_any"]),
@@ -166,7 +182,8 @@ class Guesser:
             "known length": has_head * (found["end"] - found["start"]).clip(max=7) / 7,
             "inner": found["inner"],
             "inner and attested": found["inner"] * (has_head + (is_new & is_listed) / 2),
-            "inner unlike its voters": found["mismatch"] / (found["by_head"] + 1e-9),
+            "inner unlike its voters": mismatch * found["inner"],
+            "lacks its voters' change": mismatch * (1 - found["inner"]) * may_change,
             "offered": found["offered"],
             "ending": ending.clip(max=5) / 5,
             "mean ending": mean_ending.clip(max=4) / 4,

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geiton.kernels.lemmas import Integers
-from geiton.labels import parse
-from geiton.lemmas.candidates import Candidates, Flags
+from geiton.lemmas.candidates import Flags, LemmaCandidates
 from geiton.lemmas.entries import (
     AS_FORM,
     CAPITALISED,
@@ -17,6 +16,7 @@ from geiton.lemmas.entries import (
     NO_CAPITAL,
     SHAPES,
     STYLES,
+    gender_of,
     in_style,
 )
 from geiton.lemmas.table import LemmaTable
@@ -55,7 +55,7 @@ class Names:
         self._genders: defaultdict[int, set[str | None]] = defaultdict(set)
         for row in np.flatnonzero(rows["shape"] > LOWER).tolist():
             entry = table.entries[row]
-            self._genders[int(rows["lemma"][row])].add(_gender(entry.tag))
+            self._genders[int(rows["lemma"][row])].add(gender_of(entry.tag))
             if entry.shape == CAPITALS:
                 self._in_capitals.add(entry.form)
 
@@ -63,7 +63,7 @@ class Names:
         """Tell whether a tag calls a new form in capitals an abbreviation. It may spell a word."""
         return form.isupper() and "Abbr=Yes" in tag and form not in self._in_capitals
 
-    def casing(self, candidates: Candidates) -> Casing:
+    def casing(self, candidates: LemmaCandidates) -> Casing:
         """Follow what the head's lemmas do in the corpus.
 
         But a name is easily taken for another word. So a form also keeps its capital if the word
@@ -97,7 +97,7 @@ class Names:
         for number in np.flatnonzero(is_name & (found["lemma"] >= 0)).tolist():
             lemma, tag = int(found["lemma"][number]), candidates.queries[found["word"][number]].tag
             genders = self._genders.get(lemma, {None})
-            differs = _gender(tag) is not None and genders.isdisjoint([None, _gender(tag)])
+            differs = gender_of(tag) is not None and genders.isdisjoint([None, gender_of(tag)])
             is_barred[number] |= differs
         is_barred |= (found["lemma"] >= 0) & self._are_acronyms[found["lemma"]]
         return Casing(style, is_name, is_form | ~is_barred)
@@ -109,7 +109,3 @@ class Names:
         form = self._table.speller.normal(form)
         is_unchanged = text == lower or (is_form and form.isupper())
         return form if style == AS_FORM and is_unchanged else in_style(style, text, form)
-
-
-def _gender(tag: str) -> str | None:
-    return dict(parse(tag).features).get("Gender")

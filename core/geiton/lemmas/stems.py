@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from geiton.labels import parse
-from geiton.lemmas.entries import LemmaEntry, shared_length, without_acute
+from geiton.lemmas.entries import LemmaEntry, gender_of, shared_length, without_acute
 
 MOST_CHANGES = 3
 """The changes that are tried on one form."""
@@ -19,6 +19,8 @@ _WORD_START = " "
 
 _Change = tuple[str, str]
 """The letters of a form, and those that its lemma has in their place."""
+_Kind = tuple[str | None, str | None]
+"""A head and a gender."""
 
 
 class InnerChanges:
@@ -70,20 +72,25 @@ class FinalChanges:
     """
 
     def __init__(self, entries: Sequence[LemmaEntry], rows: Iterable[int]) -> None:
-        """`rows` are the entries to learn from: one for each head and rule is enough."""
-        self._endings: defaultdict[str | None, set[str]] = defaultdict(set)
-        self._changes: defaultdict[tuple[str | None, str], dict[str, int]] = defaultdict(dict)
+        """`rows` are the entries to learn from: one for each tag and rule is enough."""
+        self._endings: defaultdict[_Kind, set[str]] = defaultdict(set)
+        self._changes: defaultdict[tuple[_Kind, str], dict[str, int]] = defaultdict(dict)
         for row in rows:
-            rule, head = entries[row].rule, parse(entries[row].tag).head
+            rule, kind = entries[row].rule, _kind(entries[row].tag)
             cut, new = without_acute([rule.cut_end, rule.new_end])
-            self._endings[head].add(cut)
+            self._endings[kind].add(cut)
             if len(cut) > 1 and len(new) <= _LONGEST_ENDING:
-                self._changes[head, cut[0]].setdefault(new, row)
+                self._changes[kind, cut[0]].setdefault(new, row)
 
-    def offers(self, plain: str, head: str | None) -> Iterator[tuple[str, int]]:
+    def offers(self, plain: str, tag: str) -> Iterator[tuple[str, int]]:
         """Give lemmas for a form, all without acute accents, each with the row that offers it."""
-        endings = self._endings.get(head, ())
+        kind = _kind(tag)
+        endings = self._endings.get(kind, ())
         for at in range(max(2, len(plain) - _LONGEST_ENDING), len(plain) - 1):
             if plain[at:] in endings or plain[at + 1 :] in endings:
-                for new, row in self._changes.get((head, plain[at]), {}).items():
+                for new, row in self._changes.get((kind, plain[at]), {}).items():
                     yield plain[:at] + new, row
+
+
+def _kind(tag: str) -> _Kind:
+    return parse(tag).head, gender_of(tag)

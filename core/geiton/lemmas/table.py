@@ -42,11 +42,13 @@ Answer = tuple[str, float, Voted]
 """A lemma, its confidence, and the forms that voted for it."""
 
 
-class Query(NamedTuple):
+class LemmaQuery(NamedTuple):
     form: str
     tag: str
     stands_out: bool = False
     """Whether it has a capital where a sentence needs none."""
+    is_unsure: bool = False
+    """Whether the tag is much in doubt."""
 
 
 class LemmaTable:
@@ -105,7 +107,7 @@ class LemmaTable:
         of_tag = starts[number : number + 2] if number >= 0 else of_head
         return number, head, *of_tag, *of_head, *starts[-2:]
 
-    def words(self, lower: Sequence[str], queries: Sequence[Query]) -> tuple[Spelled, Records]:
+    def words(self, lower: Sequence[str], queries: Sequence[LemmaQuery]) -> tuple[Spelled, Records]:
         """Prepare some spellings in lower case, one for each query, for the kernels."""
         spelled = Spelled.of(lower)
         distinct, tag = numbered(query.tag for query in queries)
@@ -113,9 +115,9 @@ class LemmaTable:
         shapes = [shape_of(query.form) for query in queries]
         return spelled, records(WORD, spelled.about, shapes, *groups)
 
-    def look_up(self, queries: Sequence[Query], neighbors: int = 0) -> list[Answer | None]:
+    def look_up(self, queries: Sequence[LemmaQuery], neighbors: int = 0) -> list[Answer | None]:
         """Answer one or more queries. A form that was not labelled with that head gets None."""
-        lower = [self.speller.lower(form) or form for form, _, _ in queries]
+        lower = [self.speller.lower(form) or form for form, *_ in queries]
         spelled, words = self.words(lower, queries)
         chosen = np.zeros(len(words), CHOICE)
         voters = np.zeros((len(words), MAX_LEMMA_VOTERS if neighbors else 0), VOTER)
@@ -123,7 +125,7 @@ class LemmaTable:
         evidence = self.evidence(voters, voters["vote"] > 0, neighbors)
         return [
             (self.spelling(lemma, form), confidence, voted) if lemma >= 0 else None
-            for (form, _, _), lemma, confidence, voted in zip(
+            for (form, *_), lemma, confidence, voted in zip(
                 queries,
                 chosen["lemma"].tolist(),
                 chosen["probability"].round(4).tolist(),

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import repeat
+from itertools import compress, repeat
 
 import pytest
 from hypothesis import given
@@ -9,6 +9,7 @@ from geiton import GeitonError, Sentence, Settings, Tagger, evaluate, formats
 from geiton.document import UNNAMED
 from geiton.lemmas import Lemmatizer
 from geiton.lemmas.entries import edit_rule
+from geiton.lemmas.table import LemmaQuery
 from geiton.results import Prediction
 from geiton.text.lexicon import Lexicon
 from geiton.text.spelling import Speller
@@ -135,14 +136,23 @@ def listed_with(text, more):
     [
         ("κατέστρεψε", "καταστρέφω", "κατέγραψε"),
         ("έστεψε", "στέφω", "έγραψε"),
-        ("έβρεξαν", "βρέχω", "αντέξει"),
     ],
 )
-def test_changes_to_the_stem_carry_over_to_other_words(form, expected, like):
+def test_a_change_before_the_stem_carries_over_to_other_words(form, expected, like):
     known = lemmatizer(VERBS, listed=listed_with(VERBS, f"{form} {expected}"))
     [(found, _, voters)] = answers(known, [[form]], ["V"], 9)
     assert found == expected
     assert like in [voter.form for voter in voters]
+
+
+def test_a_change_to_the_stems_end_is_offered_before_any_ending_if_it_gives_a_word():
+    def offered(words):
+        propose = lemmatizer(VERBS, listed=words)._guesser.propose
+        found = propose([LemmaQuery("έβρεξαν", "V")], widely=True)
+        return list(compress(found.texts, found.found["offered"]))
+
+    assert offered("βρέχω βροχή") == ["βρέχω"]
+    assert offered("βροχή") == []
 
 
 @pytest.mark.parametrize("form", ["μελιτζανες", "ΜΕΛΙΤΖΑΝΕΣ", "μελιτζάνές"])
