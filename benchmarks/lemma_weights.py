@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from benchmarks.corpora import SOURCES, first_words, parser
 from benchmarks.learning import news
 from geiton import Tagger, read_lexicon
-from geiton.lemmas import SURE
+from geiton.lemmas import are_unsure
 from geiton.lemmas.guessing import WEIGHTS
 from geiton.lemmas.table import LemmaQuery
 from geiton.text.spelling import Speller
@@ -54,13 +54,18 @@ def trial(given, name, words, has_text, dictionary):
 
 def queries(tagger, dev):
     """Give the queries of the dev file's words, each with its lemma."""
-    for sentence, words in zip(dev, tagger.tag(dev, layers=["morphology"]), strict=True):
-        labelled = zip(words, sentence.tags, sentence.labels("lemmas"), strict=True)
-        for place, (word, gold, lemma) in enumerate(labelled):
-            if gold and lemma and word.form.isalpha():
-                stands_out = place > 0 and word.form[0].isupper()
-                yield LemmaQuery(word.form, word.tag, stands_out, word.confidence < SURE), lemma
-                yield LemmaQuery(word.form, gold, stands_out), lemma
+    tagged = tagger.predict(dev)
+    words = (
+        (place, *word)
+        for each in dev
+        for place, word in enumerate(zip(each.forms, each.tags, each.labels("lemmas"), strict=True))
+    )
+    guesses = zip(tagged.flat, are_unsure(tagged).tolist(), strict=True)
+    for (place, form, gold, lemma), (tag, is_unsure) in zip(words, guesses, strict=True):
+        if gold and lemma and form.isalpha():
+            stands_out = place > 0 and form[0].isupper()
+            yield LemmaQuery(form, tag, stands_out, is_unsure), lemma
+            yield LemmaQuery(form, gold, stands_out), lemma
 
 
 def cases(tagger, dev):

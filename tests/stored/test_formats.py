@@ -35,6 +35,11 @@ FORMAT_1_UNDER_TODAYS_VOTE = [
     0.273,
     0.998,
 ]
+TODAYS_GUESSES = {
+    "learned": {"κοιμούνται": "κοιμούνμαι"},
+    "treebank": {"μένει": "μένω", "νέα": "Νέα"},
+}
+"""The lemmas of forms that a model had not seen, where the search now guesses otherwise."""
 
 
 def without_placeholder_trees(conllu):
@@ -62,7 +67,9 @@ def check(service, name):
             sure = FORMAT_1_UNDER_TODAYS_VOTE
         assert confidences(service, model) == pytest.approx(sure, abs=0.005)
         if name != "format-1":
-            assert since_format_2(service, model) == recorded.pop("format_2")
+            later, guesses = recorded.pop("format_2"), TODAYS_GUESSES.get(model, {})
+            later["lemmas"] = [guesses.get(lemma, lemma) for lemma in later["lemmas"]]
+            assert since_format_2(service, model) == later
         assert shown(service, model) == recorded
         assert [token["name"] for token in service.get("/v1/tokens")["tokens"]] == ["kept"]
         service.post(f"/v1/models/{model}/corpus/sentences", {"words": ["Ε"], "tags": ["INTJ"]})
@@ -78,6 +85,8 @@ def check_annotated(service, model, recorded):
             recorded["corpus"] = recorded["corpus"].replace(old, new)
         unused = {"tag": "I-PER", "count": 0, "declared": False}
         recorded["tags"] = [*(use for use in recorded["tags"] if use["count"]), unused]
+    for word in recorded["tagged"][0]:
+        word[1] = TODAYS_GUESSES.get(model, {}).get(word[1], word[1])
     states = list(map(without_placeholder_trees, recorded.pop("undone")))
     assert annotated.shown(service, model) == recorded
     assert annotated.undone(service, model) == states

@@ -8,7 +8,7 @@ import copy
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, filterfalse
 from typing import Annotated, Self
 
@@ -20,9 +20,9 @@ from geiton.document import MORPHOLOGY, SYNTAX, UNNAMED, Sentence, normalised_ke
 from geiton.errors import InvalidInputError
 from geiton.kernels.lemmas import FROM_BASE, FROM_CORPUS, Integers
 from geiton.labels import TYPO, canonical, is_typo, is_whole
-from geiton.lemmas.entries import LemmaEntry
+from geiton.lemmas.entries import LemmaEntry, class_of
 from geiton.lemmas.guessing import Guesser
-from geiton.lemmas.table import Answer, LemmaQuery, LemmaTable
+from geiton.lemmas.table import Answer, LemmaQuery, LemmaTable, numbered
 from geiton.memory import Keys
 from geiton.modelfile import Contents, Parts
 from geiton.results import LemmaNeighbor, Prediction
@@ -39,8 +39,7 @@ MAX_NEIGHBORS = 32
 _NOT_IN_A_LEMMA = re.compile("[\t\n\r\ud800-\udfff]")
 
 _TAG_BITS = 20
-SURE = 0.7
-"""A new form's tag that is less likely than this counts for less."""
+_SURE = 0.7
 _RUNNER_UP = 0.15
 """A new form's other tags have a say in its lemma if they are so likely."""
 
@@ -199,9 +198,9 @@ class Lemmatizer:
         has_capital, is_word = batch.column(_kinds, _kinds).T
         stands_out = has_capital & np.roll(is_word, 1)
         stands_out[batch.offsets[:-1]] = False
-        chance = leader.probabilities[:, 0]  # Tags that were given have none.
-        is_unsure = ~leader.known & (chance > 0) & (chance < SURE)
-        keys = (batch.numbers.astype(np.int64) << 2 | is_unsure << 1 | stands_out) << _TAG_BITS
+        keys = (
+            batch.numbers.astype(np.int64) << 2 | are_unsure(leader) << 1 | stands_out
+        ) << _TAG_BITS
         words, ranks = np.nonzero(
             ~leader.known[:, None] & (leader.probabilities[:, 1:] >= _RUNNER_UP)
         )
@@ -311,6 +310,19 @@ class Lemmatizer:
         loaded._amendments = parts.json("amendments", dict[str, _Labelled])
         bool(loaded)  # Sorts the table now, so that the first request does not wait for it.
         return loaded
+
+
+def are_unsure(tagged: Prediction) -> NDArray[np.bool_]:
+    """Mark the new forms whose word class is much in doubt. A tag that was given is not."""
+    classes = _classes(tagged.tags)[tagged.candidates]
+    chance = (tagged.probabilities * (classes == classes[:, :1])).sum(axis=1)
+    unsure: NDArray[np.bool_] = ~tagged.known & (chance > 0) & (chance < _SURE)
+    return unsure
+
+
+@lru_cache(maxsize=8)
+def _classes(tags: tuple[str, ...]) -> Integers:
+    return numbered(map(class_of, tags))[1]
 
 
 def _kinds(forms: list[str]) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from os.path import commonprefix
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from msgspec import Meta, Struct
 
@@ -92,9 +92,16 @@ def without_acute(words: Sequence[str]) -> list[str]:
     return [text[start:end] for start, end in pairwise(accumulate(map(len, words), initial=0))]
 
 
+class WordClass(NamedTuple):
+    """What a tag says of a lemma. Its other features are the form's."""
+
+    head: str | None
+    gender: str | None
+
+
 @lru_cache(maxsize=1 << 12)
-def gender_of(tag: str) -> str | None:
-    return dict(parse(tag).features).get("Gender")
+def class_of(tag: str) -> WordClass:
+    return WordClass(parse(tag).head, dict(parse(tag).features).get("Gender"))
 
 
 def shape_of(form: str) -> int:

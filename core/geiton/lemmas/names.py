@@ -16,7 +16,7 @@ from geiton.lemmas.entries import (
     NO_CAPITAL,
     SHAPES,
     STYLES,
-    gender_of,
+    class_of,
     in_style,
 )
 from geiton.lemmas.table import LemmaTable
@@ -55,7 +55,7 @@ class Names:
         self._genders: defaultdict[int, set[str | None]] = defaultdict(set)
         for row in np.flatnonzero(rows["shape"] > LOWER).tolist():
             entry = table.entries[row]
-            self._genders[int(rows["lemma"][row])].add(gender_of(entry.tag))
+            self._genders[int(rows["lemma"][row])].add(class_of(entry.tag).gender)
             if entry.shape == CAPITALS:
                 self._in_capitals.add(entry.form)
 
@@ -97,7 +97,9 @@ class Names:
         for number in np.flatnonzero(is_name & (found["lemma"] >= 0)).tolist():
             lemma, tag = int(found["lemma"][number]), candidates.queries[found["word"][number]].tag
             genders = self._genders.get(lemma, {None})
-            differs = gender_of(tag) is not None and genders.isdisjoint([None, gender_of(tag)])
+            differs = class_of(tag).gender is not None and genders.isdisjoint(
+                [None, class_of(tag).gender]
+            )
             is_barred[number] |= differs
         is_barred |= (found["lemma"] >= 0) & self._are_acronyms[found["lemma"]]
         return Casing(style, is_name, is_form | ~is_barred)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from geiton.labels import parse
-from geiton.lemmas.entries import LemmaEntry, gender_of, shared_length, without_acute
+from geiton.lemmas.entries import LemmaEntry, WordClass, class_of, shared_length, without_acute
 
 MOST_CHANGES = 3
 """The changes that are tried on one form."""
@@ -19,8 +19,6 @@ _WORD_START = " "
 
 _Change = tuple[str, str]
 """The letters of a form, and those that its lemma has in their place."""
-_Kind = tuple[str | None, str | None]
-"""A head and a gender."""
 
 
 class InnerChanges:
@@ -73,10 +71,10 @@ class FinalChanges:
 
     def __init__(self, entries: Sequence[LemmaEntry], rows: Iterable[int]) -> None:
         """`rows` are the entries to learn from: one for each tag and rule is enough."""
-        self._endings: defaultdict[_Kind, set[str]] = defaultdict(set)
-        self._changes: defaultdict[tuple[_Kind, str], dict[str, int]] = defaultdict(dict)
+        self._endings: defaultdict[WordClass, set[str]] = defaultdict(set)
+        self._changes: defaultdict[tuple[WordClass, str], dict[str, int]] = defaultdict(dict)
         for row in rows:
-            rule, kind = entries[row].rule, _kind(entries[row].tag)
+            rule, kind = entries[row].rule, class_of(entries[row].tag)
             cut, new = without_acute([rule.cut_end, rule.new_end])
             self._endings[kind].add(cut)
             if len(cut) > 1 and len(new) <= _LONGEST_ENDING:
@@ -84,13 +82,9 @@ class FinalChanges:
 
     def offers(self, plain: str, tag: str) -> Iterator[tuple[str, int]]:
         """Give lemmas for a form, all without acute accents, each with the row that offers it."""
-        kind = _kind(tag)
+        kind = class_of(tag)
         endings = self._endings.get(kind, ())
         for at in range(max(2, len(plain) - _LONGEST_ENDING), len(plain) - 1):
             if plain[at:] in endings or plain[at + 1 :] in endings:
                 for new, row in self._changes.get((kind, plain[at]), {}).items():
                     yield plain[:at] + new, row
-
-
-def _kind(tag: str) -> _Kind:
-    return parse(tag).head, gender_of(tag)

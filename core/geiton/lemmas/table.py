@@ -48,7 +48,7 @@ class LemmaQuery(NamedTuple):
     stands_out: bool = False
     """Whether it has a capital where a sentence needs none."""
     is_unsure: bool = False
-    """Whether the tag is much in doubt."""
+    """Whether the tag's word class is much in doubt."""
 
 
 class LemmaTable:
