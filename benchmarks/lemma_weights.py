@@ -90,10 +90,11 @@ def fit(weighted):
     right = shares @ features[starts + answers]
 
     def loss(weights):
-        odds = np.exp(features @ weights)
-        totals = np.add.reduceat(odds, starts)
-        gradient = (odds * np.repeat(shares / totals, sizes)) @ features - right + weights
-        return shares @ np.log(totals) - right @ weights + weights @ weights / 2, gradient
+        scores = features @ weights
+        totals = np.logaddexp.reduceat(scores, starts)
+        chances = np.exp(scores - np.repeat(totals, sizes))
+        gradient = (chances * np.repeat(shares, sizes)) @ features - right + weights
+        return shares @ totals - right @ weights + weights @ weights / 2, gradient
 
     return minimize(loss, np.zeros(len(right)), jac=True, method="L-BFGS-B").x
 

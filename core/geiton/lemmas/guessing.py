@@ -22,39 +22,39 @@ from geiton.unfamiliar import RULE_CONFIDENCE, symbol_kind
 
 WEIGHTS = {
     "tag vote": 2.9,
-    "no tag vote": -0.16,
-    "unsure": 0.51,
-    "unsure tag vote": -1.89,
+    "no tag vote": -0.15,
+    "unsure": 0.52,
+    "unsure tag vote": -1.88,
     "unsure head": -2.2,
     "unsure known": 1.11,
     "unsure any vote": 1.24,
-    "head vote": -1.06,
-    "root of head vote": 0.75,
+    "head vote": -0.98,
+    "root of head vote": 0.69,
     "root of any vote": 1.38,
-    "unchanged": 0.42,
+    "unchanged": 0.41,
     "unchanged name": 0.66,
-    "stem": 3.29,
-    "stem of the head": -1.34,
-    "stem of another head": -2.52,
-    "alternations": 0.34,
+    "stem": 3.34,
+    "stem of the head": -1.31,
+    "stem of another head": -2.5,
+    "alternations": 0.33,
     "suffixes": 1.21,
-    "known": 0.9,
-    "known with the head": 3.18,
-    "known length": -1.89,
-    "inner": -2.4,
-    "inner and attested": 1.74,
+    "known": 0.86,
+    "known with the head": 3.19,
+    "known length": -1.92,
+    "inner": -2.42,
+    "inner and attested": 1.72,
     "inner unlike its voters": -1.9,
-    "lacks its voters' change": -2.88,
-    "mean ending": 1.12,
-    "offered": 0.12,
+    "lacks its voters' change": -2.9,
+    "mean ending": 1.13,
+    "offered": 0.21,
     "ending": 0.94,
     "accent": 0.21,
-    "listed": 0.61,
-    "listed name": 1.29,
-    "unlisted": -2.36,
-    "paradigm": 1.57,
-    "paradigm size": -0.59,
-    "none of these": 2.73,
+    "listed": 0.51,
+    "listed name": 1.32,
+    "unlisted": -2.33,
+    "paradigm": 1.47,
+    "paradigm size": -0.61,
+    "none of these": 2.74,
 }
 """Of a candidate's features. `python -m benchmarks.lemma_weights` fits them on dev data of three
 languages together, and they serve every language."""
@@ -63,6 +63,7 @@ WRONG_WORD_COST = 0.3
 
 _DOUBTFUL = 0.7
 """A form whose lemma is less likely than this is searched for again, more widely."""
+_SPARE_VOTE = 0.75
 _WORDS_AT_ONCE = 1_000
 _HYPHEN = re.compile(r"(?<=[^\W\d_]{2})-(?=[^\W\d_]{2})")
 
@@ -156,14 +157,19 @@ class Guesser:
         is_new = ~is_known & ~is_form
         ending, mean_ending, accent, paradigm, paradigm_size = self.propose.likeness(candidates).T
         # The more complete the list, the more it says that it has a form but not this lemma.
-        surprise = -np.log(1 - self.propose.coverage) * is_listed[candidates.firsts][found["word"]]
+        is_ruled_out = is_new & ~is_listed & is_listed[candidates.firsts][found["word"]]
+        coverage = self.propose.coverage
+        # Voters whose rule gives no word leave most of their vote to the others.
+        wasted = found["by_tag"] * is_ruled_out * (found["inner"] == 0)
+        spare = np.bincount(found["word"], wasted)[found["word"]] * ~is_ruled_out
+        by_tag = (found["by_tag"] / (1 - _SPARE_VOTE * coverage * spare)).clip(max=1)
         mismatch = found["mismatch"] / (found["by_head"] + 1e-9)
         may_change = np.bincount(found["word"], found["inner"])[found["word"]] > 0
         features = {
-            "tag vote": found["by_tag"],
+            "tag vote": by_tag,
             "no tag vote": (found["by_tag"] == 0) & (found["stem"] == 0),
             "unsure": is_unsure,
-            "unsure tag vote": is_unsure * found["by_tag"],
+            "unsure tag vote": is_unsure * by_tag,
             "unsure head": is_unsure & has_head,
             "unsure known": is_unsure & is_known,
             "unsure any vote": is_unsure * np.sqrt(found["by_any"]),
@@ -190,7 +196,7 @@ class Guesser:
             "accent": np.log(accent + 0.05),
             "listed": is_new & is_listed,
             "listed name": is_new & is_name & candidates.with_capital,
-            "unlisted": (is_new & ~is_listed) * surprise / 3,
+            "unlisted": is_ruled_out * -np.log(1 - coverage) / 3,
             "paradigm": paradigm,
             "paradigm size": np.log1p(paradigm_size) / 4,
             "none of these": np.zeros(len(found)),
