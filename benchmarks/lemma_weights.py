@@ -16,7 +16,7 @@ from benchmarks.corpora import SOURCES, first_words, parser
 from benchmarks.learning import news
 from geiton import Tagger, read_lexicon
 from geiton.lemmas import are_unsure
-from geiton.lemmas.guessing import WEIGHTS
+from geiton.lemmas.guessing import WEIGHTS, may_change_stem
 from geiton.lemmas.table import LemmaQuery
 from geiton.text.spelling import Speller
 
@@ -73,7 +73,7 @@ def cases(tagger, dev):
     guesser, speller = tagger.predictors["lemmas"]._guesser, Speller(tagger.settings.language)
     for query, lemma in sorted(set(queries(tagger, dev))):
         if guesser.table.look_up([query]) == [None]:
-            found = guesser.propose([query], widely=True)
+            found = guesser.propose([query], widely=may_change_stem(query.form, query.tag))
             casing, wanted = guesser.names.casing(found), speller.lower(lemma)
             allowed = np.flatnonzero(casing.is_allowed)
             texts = [found.texts[number] for number in allowed]

@@ -198,12 +198,9 @@ class Lemmatizer:
         has_capital, is_word = batch.column(_kinds, _kinds).T
         stands_out = has_capital & np.roll(is_word, 1)
         stands_out[batch.offsets[:-1]] = False
-        keys = (
-            batch.numbers.astype(np.int64) << 2 | are_unsure(leader) << 1 | stands_out
-        ) << _TAG_BITS
-        words, ranks = np.nonzero(
-            ~leader.known[:, None] & (leader.probabilities[:, 1:] >= _RUNNER_UP)
-        )
+        is_unsure = are_unsure(leader)
+        keys = (batch.numbers.astype(np.int64) << 2 | is_unsure << 1 | stands_out) << _TAG_BITS
+        words, ranks = np.nonzero(is_unsure[:, None] & (leader.probabilities[:, 1:] >= _RUNNER_UP))
         others = keys[words] | leader.candidates[words, ranks + 1]
         wanted = np.append(keys | leader.candidates[:, 0], others).tolist()
         answers = self._look_up(wanted, batch, leader.tags, neighbors)

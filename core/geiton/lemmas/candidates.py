@@ -32,13 +32,16 @@ from geiton.kernels.lemmas import (
 from geiton.labels import parse
 from geiton.lemmas.entries import LOWER, without_acute
 from geiton.lemmas.stems import FinalChanges, InnerChanges
-from geiton.lemmas.table import LemmaQuery, LemmaTable
+from geiton.lemmas.table import LemmaQuery, LemmaTable, numbered
 from geiton.text.lexicon import PARADIGM_SIZE, Lexicon
 
 Flags = NDArray[np.bool_]
 _Spelling = tuple[str, int, bool, int]
 """A word to search with, and the `form`, `inner` and `offered_by` of its `ROLE`."""
 
+_ASCII = 0x7F
+"""Few languages in Latin letters accent every word, so a word in them is a loan, and not bare."""
+_SOME_CHANGES = 0.05
 _SAMPLED_ROWS = 2_000
 _ENDING_BITS = PARADIGM_SIZE - 3
 _ACCENTED_VOWELS = 5
@@ -82,9 +85,14 @@ class Proposer:
     def __init__(self, table: LemmaTable, lexicon: Lexicon | None) -> None:
         self._table, self._lexicon = table, lexicon
         rows, lemmas = table.rows, table.lemmas
-        self._inner = InnerChanges(compress(table.entries, table.rules["inner"][rows["rule"]]))
-        of_each_rule = np.unique(rows["rule"] * len(table.tags) + rows["tag"], return_index=True)
+        has_inner = table.rules["inner"][rows["rule"]]
+        self._inner = InnerChanges(compress(table.entries, has_inner))
+        share = (np.bincount(rows["tag"], has_inner) + 1) / np.bincount(rows["tag"])
+        self._may_change: list[bool] = [*(share > _SOME_CHANGES).tolist(), True]
+        """By tag, and last for a new one: whether its forms often change before the stem."""
+        of_each_rule = np.unique(rows["rule"] * len(table.heads) + rows["head"], return_index=True)
         self._final = FinalChanges(table.entries, of_each_rule[1].tolist())
+        self._hashes = lemmas["hash"].copy()
         self._inflections = kernels.inflections(rows, lemmas, table.texts.plain)
         self._is_accented = bool(np.mean(lemmas["accent"] > 0) > 0.5)
         """Whether words have an accent as a rule, so that one without is bare."""
@@ -125,8 +133,9 @@ class Proposer:
         for number, (form, tag, *_) in enumerate(queries):
             word = _SECOND_ACCENT.sub(_with_one_accent, self._table.speller.lower(form) or form)
             yield word, number, False, -1
-            for changed in self._inner.undone(word, parse(tag).head):
-                yield changed, number, True, -1
+            if self._may_change[self._table.tags.get(tag, -1)]:
+                for changed in self._inner.undone(word, parse(tag).head):
+                    yield changed, number, True, -1
 
     def _offers(
         self, spellings: list[_Spelling], queries: Sequence[LemmaQuery]
@@ -136,23 +145,26 @@ class Proposer:
         offers = [
             (text, form, inner, row)
             for word, (_, form, inner, _) in zip(plain, spellings, strict=True)
-            for text, row in self._final.offers(word, queries[form].tag)
+            for text, row in self._final.offers(word, parse(queries[form].tag).head)
         ]
         texts = [offer[0] for offer in offers]
-        exists = np.isin(Spelled.of(texts).about["hash"], self._table.lemmas["hash"])
+        hashes = Spelled.of(texts).about["hash"]
+        exists = self._hashes.take(self._hashes.searchsorted(hashes), mode="clip") == hashes
         return compress(
             offers, exists | (self._lexicon.has_any_spelling(texts) if self._lexicon else False)
         )
 
     def likeness(self, candidates: LemmaCandidates) -> Floats:
         """Give (candidates, 5): what `kernels.compare` finds, and the size of the paradigm."""
-        texts, is_listed = candidates.texts, candidates.is_listed
-        paradigms = np.zeros((len(texts), self._paradigms.shape[1]), np.uint64)
-        paradigms[is_listed] = self._paradigms_of(list(compress(texts, is_listed)))
+        texts, known = candidates.texts, candidates.found["known"]
+        paradigms = self._paradigms[known] * (candidates.is_listed & (known >= 0))[:, None]
+        is_new = candidates.is_listed & (known < 0)
+        distinct, number = numbered(compress(texts, is_new))
+        paradigms[is_new] = self._paradigms_of(list(distinct))[number]
         bounds = self._lemmas_of_head[candidates.words["head"][candidates.found["word"]]]
-        known = self._lemma_endings, self._table.lemmas, self._paradigms
+        lemmas = self._lemma_endings, self._table.lemmas, self._paradigms
         likeness, space = np.empty((len(texts), 5)), np.empty(LEMMA_NEIGHBORS + 1, VOTER)
-        kernels.compare(Spelled.of(texts).about, bounds, paradigms, *known, space, likeness)
+        kernels.compare(Spelled.of(texts).about, bounds, paradigms, *lemmas, space, likeness)
         likeness[:, 4] = np.bitwise_count(paradigms).sum(axis=1)
         return likeness
 
@@ -162,7 +174,10 @@ class Proposer:
         """Give the forms as words, their candidates, those candidates' texts, and the voters."""
         table, (lower, forms, inner, offered_by) = self._table, zip(*spellings, strict=True)
         spelled, words = table.words(lower, list(map(queries.__getitem__, forms)))
-        is_bare = (self._is_accented & (words["accent"] == 0)) | (np.array(offered_by) >= 0)
+        is_bare = (
+            (words["accent"] == 0) & self._is_accented & (spelled.letters[words["start"]] > _ASCII)
+        )
+        is_bare |= np.array(offered_by) >= 0
         roles = records(ROLE, forms, is_bare, inner, offered_by)
         owners = roles["form"]
         found = np.zeros(len(queries) * MAX_CANDIDATES + 1, CANDIDATE)

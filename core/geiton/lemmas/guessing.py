@@ -15,6 +15,7 @@ from more_itertools import sliced
 from geiton.kernels.lemmas import LONGEST_GUESSED, Floats
 from geiton.labels import NOTHING, parse
 from geiton.lemmas.candidates import Flags, LemmaCandidates, Proposer
+from geiton.lemmas.entries import class_of
 from geiton.lemmas.names import Names
 from geiton.lemmas.table import Answer, LemmaQuery, LemmaTable
 from geiton.text.lexicon import Lexicon
@@ -23,38 +24,38 @@ from geiton.unfamiliar import RULE_CONFIDENCE, symbol_kind
 WEIGHTS = {
     "tag vote": 2.9,
     "no tag vote": -0.15,
-    "unsure": 0.52,
+    "unsure": 0.54,
     "unsure tag vote": -1.88,
     "unsure head": -2.2,
     "unsure known": 1.11,
-    "unsure any vote": 1.24,
-    "head vote": -0.98,
+    "unsure any vote": 1.22,
+    "head vote": -0.99,
     "root of head vote": 0.69,
-    "root of any vote": 1.38,
-    "unchanged": 0.41,
-    "unchanged name": 0.66,
-    "stem": 3.34,
-    "stem of the head": -1.31,
+    "root of any vote": 1.4,
+    "unchanged": 0.42,
+    "unchanged name": 0.67,
+    "stem": 3.33,
+    "stem of the head": -1.27,
     "stem of another head": -2.5,
     "alternations": 0.33,
-    "suffixes": 1.21,
+    "suffixes": 1.23,
     "known": 0.86,
-    "known with the head": 3.19,
-    "known length": -1.92,
+    "known with the head": 3.22,
+    "known length": -2.0,
     "inner": -2.42,
-    "inner and attested": 1.72,
-    "inner unlike its voters": -1.9,
-    "lacks its voters' change": -2.9,
-    "mean ending": 1.13,
-    "offered": 0.21,
-    "ending": 0.94,
+    "inner and attested": 2.06,
+    "inner unlike its voters": -1.29,
+    "lacks its voters' change": -2.86,
+    "mean ending": 1.11,
+    "offered": 0.3,
+    "ending": 0.95,
     "accent": 0.21,
-    "listed": 0.51,
-    "listed name": 1.32,
-    "unlisted": -2.33,
-    "paradigm": 1.47,
+    "listed": 0.49,
+    "listed name": 1.35,
+    "unlisted": -2.34,
+    "paradigm": 1.46,
     "paradigm size": -0.61,
-    "none of these": 2.74,
+    "none of these": 2.76,
 }
 """Of a candidate's features. `python -m benchmarks.lemma_weights` fits them on dev data of three
 languages together, and they serve every language."""
@@ -65,6 +66,7 @@ _DOUBTFUL = 0.7
 """A form whose lemma is less likely than this is searched for again, more widely."""
 _SPARE_VOTE = 0.75
 _WORDS_AT_ONCE = 1_000
+_LETTER = re.compile(r"[^\W\d_]")
 _HYPHEN = re.compile(r"(?<=[^\W\d_]{2})-(?=[^\W\d_]{2})")
 
 
@@ -86,7 +88,7 @@ class Guesser:
                 answers[number] = self.table.speller.normal(form), RULE_CONFIDENCE, ()
             elif answers[number]:
                 continue
-            elif not 0 < len(form) <= LONGEST_GUESSED or symbol_kind(form):
+            elif len(form) > LONGEST_GUESSED or not _LETTER.search(form) or symbol_kind(form):
                 answers[number] = form, RULE_CONFIDENCE, ()
             elif "-" in form and len(parts := _HYPHEN.split(form)) > 1:
                 # The tag's features are those of one part at most.
@@ -101,7 +103,8 @@ class Guesser:
                 doubtful = []
                 for number, answer in zip(chunk, guesses, strict=True):
                     answers[number] = answer
-                    doubtful += [number] * (answer[1] < _DOUBTFUL and not answer[0][:1].isupper())
+                    if answer[1] < _DOUBTFUL and may_change_stem(answer[0], queries[number].tag):
+                        doubtful.append(number)
                 if not (chunk := doubtful):
                     break
         if compounds:
@@ -202,6 +205,11 @@ class Guesser:
             "none of these": np.zeros(len(found)),
         }
         return np.stack([features[name] for name in WEIGHTS], axis=1)
+
+
+def may_change_stem(word: str, tag: str) -> bool:
+    """A name keeps its stem, and a noun's gender leaves few endings that no voter has proposed."""
+    return not (word[:1].isupper() or class_of(tag).gender)
 
 
 def _heads_that_inflect_each_part(table: LemmaTable) -> set[str | None]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from geiton.labels import parse
-from geiton.lemmas.entries import LemmaEntry, WordClass, class_of, shared_length, without_acute
+from geiton.lemmas.entries import LemmaEntry, shared_length, without_acute
 
 MOST_CHANGES = 3
 """The changes that are tried on one form."""
@@ -70,21 +70,20 @@ class FinalChanges:
     """
 
     def __init__(self, entries: Sequence[LemmaEntry], rows: Iterable[int]) -> None:
-        """`rows` are the entries to learn from: one for each tag and rule is enough."""
-        self._endings: defaultdict[WordClass, set[str]] = defaultdict(set)
-        self._changes: defaultdict[tuple[WordClass, str], dict[str, int]] = defaultdict(dict)
+        """`rows` are the entries to learn from: one for each head and rule is enough."""
+        self._endings: defaultdict[str | None, set[str]] = defaultdict(set)
+        self._changes: defaultdict[tuple[str | None, str], dict[str, int]] = defaultdict(dict)
         for row in rows:
-            rule, kind = entries[row].rule, class_of(entries[row].tag)
+            rule, head = entries[row].rule, parse(entries[row].tag).head
             cut, new = without_acute([rule.cut_end, rule.new_end])
-            self._endings[kind].add(cut)
+            self._endings[head].add(cut)
             if len(cut) > 1 and len(new) <= _LONGEST_ENDING:
-                self._changes[kind, cut[0]].setdefault(new, row)
+                self._changes[head, cut[0]].setdefault(new, row)
 
-    def offers(self, plain: str, tag: str) -> Iterator[tuple[str, int]]:
+    def offers(self, plain: str, head: str | None) -> Iterator[tuple[str, int]]:
         """Give lemmas for a form, all without acute accents, each with the row that offers it."""
-        kind = class_of(tag)
-        endings = self._endings.get(kind, ())
+        endings = self._endings.get(head, ())
         for at in range(max(2, len(plain) - _LONGEST_ENDING), len(plain) - 1):
             if plain[at:] in endings or plain[at + 1 :] in endings:
-                for new, row in self._changes.get((kind, plain[at]), {}).items():
+                for new, row in self._changes.get((head, plain[at]), {}).items():
                     yield plain[:at] + new, row
