@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import compress, pairwise
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -183,12 +183,10 @@ class Proposer:
         found = np.zeros(len(queries) * MAX_CANDIDATES + 1, CANDIDATE)
         letters = np.empty((2, len(found) * 2 * (LONGEST_GUESSED + LONGEST_CHANGE)), np.uint32)
         listed = np.zeros((len(words), MAX_LEMMA_VOTERS if with_voters else 0), VOTER)
-        arrays: tuple[NDArray[Any], ...] = (
-            *(words, spelled.letters, spelled.plain, roles),
-            *(table.rows, table.texts.letters, table.texts.plain),
-            *(table.lemmas, table.rules, table.endings, self._inflections, LETTER_TABLE),
-        )
-        count = kernels.propose(*arrays, found, letters[0], letters[1], listed)
+        given = words, spelled.letters, spelled.plain, roles
+        labelled = table.rows, table.texts.letters, table.texts.plain, table.lemmas, table.rules
+        learned = table.endings, self._inflections, LETTER_TABLE
+        count = kernels.propose(*given, *labelled, *learned, found, letters[0], letters[1], listed)
         ends = found["end"][:count].tolist()
         text = letters[0, : ends[-1]].tobytes().decode("utf-32-le", "surrogatepass")
         texts = [text[start:end] for start, end in pairwise([0, *ends])]
