@@ -88,7 +88,7 @@ class Guesser:
                 answers[number] = self.table.speller.normal(form), RULE_CONFIDENCE, ()
             elif answers[number]:
                 continue
-            elif len(form) > LONGEST_GUESSED or not _LETTER.search(form) or symbol_kind(form):
+            elif not self._is_word(form):
                 answers[number] = form, RULE_CONFIDENCE, ()
             elif "-" in form and len(parts := _HYPHEN.split(form)) > 1:
                 # The tag's features are those of one part at most.
@@ -112,6 +112,10 @@ class Guesser:
             for number, own in compounds.items():
                 answers[number] = self._joined(own, [next(found) for _ in own])
         return list(filter(None, answers))
+
+    def _is_word(self, form: str) -> bool:
+        is_short = len(self.table.speller.lower(form)) <= LONGEST_GUESSED
+        return is_short and bool(_LETTER.search(form)) and not symbol_kind(form)
 
     def _joined(self, parts: list[LemmaQuery], answers: list[Answer]) -> Answer:
         """Make a compound's lemma of its parts'. A double name, as of a road or a match, stays."""

@@ -198,7 +198,9 @@ def test_a_compound_inflects_the_parts_that_the_corpus_does():
     assert lemma(known, "νέες-καλές", "A") == "νέες-καλός"
 
 
-@pytest.mark.parametrize("form", ["www.example.gr/πόρτες", "#Πόρτες", "@γάτες", "α" * 70 + "τες"])
+@pytest.mark.parametrize(
+    "form", ["www.example.gr/πόρτες", "#Πόρτες", "@γάτες", "α" * 70 + "τες", "ﬃ" * 40]
+)
 def test_an_address_or_an_endless_word_is_its_own_lemma(form):
     assert lemma(lemmatizer(NOUNS), form, "N") == form
 
