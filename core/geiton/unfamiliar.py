@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.entities import OUTSIDE
-from geiton.labels import is_whole
+from geiton.labels import is_typo, is_whole
 from geiton.memory import Memory
 from geiton.settings import Layer
 from geiton.text.lexicon import fold
@@ -30,6 +30,7 @@ _ADDRESS_KINDS = re.compile(
 _EMOTICON = re.compile(r"[:;=]['-]?(\)+|\(+|[DPp])|<3")
 _FIRST_PICTURE = "\u2600"
 RULE_CONFIDENCE = 0.9
+_HABIT = 3
 
 
 def symbol_kind(form: str) -> str | None:
@@ -128,6 +129,27 @@ class AddressRule:
     @cached_property
     def _tag_counts(self) -> dict[str, Counter[str]]:
         return _tags_by_kind(self._memory, address_kind)
+
+
+def is_usual_misspelling(form: str, times: int) -> bool:
+    """Tell whether a form that is marked as a slip so many times is a habit, as `nt` is."""
+    return times >= _HABIT and form.islower()
+
+
+class Misspellings:
+    """The forms that the corpus often marks as slips."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def __contains__(self, form: str) -> bool:
+        return is_usual_misspelling(form, self._marked[form])
+
+    @cached_property
+    def _marked(self) -> Counter[str]:
+        distinct = {record.forms: record.tags for record in self._memory.records()}
+        words = (word for pair in distinct.items() for word in zip(*pair, strict=True))
+        return Counter(form for form, tag in words if tag and is_typo(tag))
 
 
 class Capitals:

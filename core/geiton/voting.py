@@ -3,7 +3,7 @@
 import copy
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate, chain, compress, pairwise
@@ -30,7 +30,7 @@ from geiton.kernels.voting import (
     softmax,
     viterbi,
 )
-from geiton.labels import NOTHING, compose, is_whole, parse, without_typo
+from geiton.labels import NOTHING, compose, is_typo, is_whole, parse, without_typo
 from geiton.memory import (
     Keys,
     Memory,
@@ -50,6 +50,7 @@ from geiton.unfamiliar import (
     AddressRule,
     Capitals,
     ForeignTest,
+    Misspellings,
     SymbolRule,
     default_tag,
 )
@@ -183,17 +184,14 @@ class TagSet:
     """Turns votes for labels into votes for tags."""
 
     def __init__(
-        self, labels: Sequence[str], counts: NDArray[np.int64], extra: str | None = None
+        self, labels: Sequence[str], counts: NDArray[np.int64], extra: Iterable[str] = ()
     ) -> None:
         """`counts` are the examples that each label has. One with none gives no tag.
 
-        `extra` is a tag that a rule may give, though no example has it.
+        `extra` are tags that a rule may give, though no example has them.
         """
         live = [label for label, count in zip(labels, counts.tolist(), strict=True) if count]
-        # A slip's own label can be given in its own sentence. Elsewhere it votes without the mark.
-        meant = [without_typo(label) if is_whole(label) else label for label in labels]
-        voted = compress(meant, counts.tolist()) if live else meant
-        self.tags = tags_for({*(live or labels), *voted, *([extra] if extra else [])})
+        self.tags = tags_for([*(live or labels), *extra])
         self.numbers = {tag: number for number, tag in enumerate(self.tags)}
         partial = [label for label in live if not is_whole(label)]
         self.fitting = agreement(partial, self.tags)
@@ -201,8 +199,8 @@ class TagSet:
         self.rows = {label: row for row, label in enumerate(partial)}
         # The last entry of these two answers for the label -1.
         self.row_of = np.array([*(self.rows.get(label, -1) for label in labels), -1], np.int32)
-        self.tag_of = np.array([*(self.numbers.get(label, -1) for label in meant), -1], np.int32)
-        self._merged = len(set(meant)) < len(labels)
+        self.tag_of = np.array([*(self.numbers.get(label, -1) for label in labels), -1], np.int32)
+        self._merged = len(set(labels)) < len(labels)
         self._simplest = np.argsort([len(parse(tag).features) for tag in self.tags], kind="stable")
         for number in np.flatnonzero(self.row_of >= 0).tolist():
             self.tag_of[number] = self.plainest(labels[number])
@@ -464,13 +462,17 @@ class Voter(ABC):
 
     def _list_tags(self) -> None:
         labels, counts = self.memory.labels, self.memory.counts
-        self._symbol = default_tag(list(compress(labels, counts.tolist())), self.layer)
-        self.tagset = TagSet(labels, counts, self._symbol)
+        live = list(compress(labels, counts.tolist()))
+        self._symbol = default_tag(live, self.layer)
+        meant = {tag: without_typo(tag) for tag in live if is_typo(tag) and is_whole(tag)}
+        self.tagset = TagSet(labels, counts, filter(None, [self._symbol, *meant.values()]))
+        self._meant = {self.tagset.numbers[a]: self.tagset.numbers[b] for a, b in meant.items()}
         self._decoder = EntityDecoder(self.tagset.tags) if self.layer.kind == "span" else None
 
     def _study_forms(self) -> None:
         self._symbols = SymbolRule(self.memory, self._symbol)
         self._addresses = AddressRule(self.memory)
+        self._misspellings = Misspellings(self.memory)
         self._capitals = Capitals(self.memory)
         self._is_foreign = ForeignTest(self.memory, self._capitals)
 
@@ -564,6 +566,8 @@ class Voter(ABC):
             if (number := self.tagset.numbers[tag]) != tags[word, 0]:
                 decided_by[word] = _SPELLING
                 _put_first(number, share, tags[word], shares[word])
+        if self._meant:
+            self._unmark_typos(batch, tags, shares, decided_by)
         if rules and self._symbol:
             self._keep_addresses_out(batch, tags, shares, decided_by)
         for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
@@ -579,6 +583,21 @@ class Voter(ABC):
             tags, shares = self._decoder.decode(tags, shares, batch.offsets, fixed, goes_on)
             decided_by[tags[:, 0] != before] = _SEQUENCE
         return Choice(tags, shares, decided_by, voters, voted, winners)
+
+    def _unmark_typos(
+        self, batch: Batch, tags: _Tags, shares: _Shares, decided_by: NDArray[np.int8]
+    ) -> None:
+        """A slip is true of one word. Only a form that often has the mark passes it on."""
+        (words,) = np.isin(tags[:, 0], list(self._meant)).nonzero()
+        for word, form in zip(words.tolist(), batch.spelled(words), strict=True):
+            if form not in self._misspellings:
+                meant = self._meant[tags[word, 0]]
+                share = shares[word, 0] + shares[word, tags[word] == meant].sum()
+                shares[word, tags[word] == meant] = 0
+                tags[word, tags[word] == meant] = -1
+                tags[word, 0], shares[word, 0], decided_by[word] = meant, share, _SPELLING
+                order = np.argsort(tags[word] < 0, kind="stable")
+                tags[word], shares[word] = tags[word, order], shares[word, order]
 
     def _keep_addresses_out(
         self, batch: Batch, tags: _Tags, shares: _Shares, decided_by: NDArray[np.int8]

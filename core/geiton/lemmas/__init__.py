@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from geiton.document import MORPHOLOGY, SYNTAX, UNNAMED, Sentence, normalised_key, sentence_key
 from geiton.errors import InvalidInputError
 from geiton.kernels.lemmas import FROM_BASE, FROM_CORPUS, Integers
-from geiton.labels import TYPO, canonical, is_typo, is_whole
+from geiton.labels import TYPO, canonical, is_typo, is_whole, without_typo
 from geiton.lemmas.entries import LemmaEntry, class_of
 from geiton.lemmas.guessing import Guesser
 from geiton.lemmas.table import Answer, LemmaQuery, LemmaTable, numbered
@@ -29,6 +29,7 @@ from geiton.results import LemmaNeighbor, Prediction
 from geiton.text.lexicon import Lexicon
 from geiton.text.spelling import Speller
 from geiton.trees import parse_arc
+from geiton.unfamiliar import is_usual_misspelling
 from geiton.vocabulary import MAX_FORMS, Batch, Vocabulary
 from geiton.voting import Tagging
 
@@ -39,6 +40,7 @@ MAX_NEIGHBORS = 32
 _NOT_IN_A_LEMMA = re.compile("[\t\n\r\ud800-\udfff]")
 
 _TAG_BITS = 20
+_PIECE = "Piece=Yes"
 _SURE = 0.7
 _RUNNER_UP = 0.15
 """A new form's other tags have a say in its lemma if they are so likely."""
@@ -195,8 +197,8 @@ class Lemmatizer:
 
     def _answer(self, batch: Batch, leader: Prediction, neighbors: int) -> list[Answer]:
         """Give each word the lemma of its tag, or of its likeliest tags if its form is new."""
-        has_capital, is_word = batch.column(_kinds, _kinds).T
-        stands_out = has_capital & np.roll(is_word, 1)
+        has_capital, is_plain = batch.column(_kinds, _kinds).T
+        stands_out = has_capital & np.roll(is_plain, 1)
         stands_out[batch.offsets[:-1]] = False
         is_unsure = are_unsure(leader)
         keys = (batch.numbers.astype(np.int64) << 2 | is_unsure << 1 | stands_out) << _TAG_BITS
@@ -266,9 +268,12 @@ class Lemmatizer:
     def _guesser(self) -> Guesser | None:
         entries, counts = self._counted()
         # The lemma of a slip is that of the word that was meant, so it says nothing of the form.
-        typos = set(filter(is_typo, {entry.tag for entry in entries}))
-        if typos and (sound := counts * [entry.tag not in typos for entry in entries]).any():
-            counts = sound
+        sound = counts.copy()
+        marked = {tag for tag in {entry.tag for entry in entries} if is_typo(tag)}
+        for number, entry in enumerate(entries if marked else ()):
+            is_habit = is_usual_misspelling(entry.form, counts[number]) and _PIECE not in entry.tag
+            sound[number] *= entry.tag not in marked or is_habit
+        counts = sound if sound.any() else counts
         if not counts.any():
             return None
         return Guesser(LemmaTable(entries, counts, self._speller), self.lexicon)
@@ -323,8 +328,11 @@ def _classes(tags: tuple[str, ...]) -> Integers:
 
 
 def _kinds(forms: list[str]) -> NDArray[np.bool_]:
-    """Give (forms, 2): whether each begins with a capital, and whether with any letter."""
-    return np.array([(form[:1].isupper(), form[:1].isalpha()) for form in forms], np.bool_)
+    """Give (forms, 2): whether each begins with a capital, and whether the next word needs none."""
+    return np.array(
+        [(form[:1].isupper(), form[:1].isalpha() and not form[1:].isupper()) for form in forms],
+        np.bool_,
+    )
 
 
 def _likeliest(weighted: list[tuple[float, Answer]]) -> Answer:
@@ -372,19 +380,20 @@ def _labelled_words(
         words = found.setdefault(sentence.key, [None] * len(sentence.forms))
         guesses = next(guessed) if wanted else ()
         forms, tags = speller.sentence(sentence.forms), sentence.tags
-        typos = _typos(sentence) if sentence.lemmas else ()
+        marks = _slips(sentence) if sentence.lemmas else {}
         for index, lemma in enumerate(sentence.lemmas):
             if lemma and (form := speller.normal(forms[index])):
                 tag = whole.get(tags[index]) or guesses[index]
-                is_unmarked = index in typos and not is_typo(tag)
-                words[index] = form, f"{tag}|{TYPO}" if is_unmarked else tag, lemma
+                tag = without_typo(tag) + marks[index] if index in marks else tag
+                words[index] = form, tag, lemma
     return found
 
 
-def _typos(sentence: Sentence) -> set[int]:
-    """Find the words that are marked as slips, or as pieces of a word that was typed apart."""
-    typos = {n for n, tag in enumerate(sentence.labels(MORPHOLOGY)) if tag and is_typo(tag)}
+def _slips(sentence: Sentence) -> dict[int, str]:
+    """Give what to add to the tag of each slip, and of each piece of a word typed apart."""
+    tags = enumerate(sentence.labels(MORPHOLOGY))
+    marks = {index: f"|{TYPO}" for index, tag in tags if tag and is_typo(tag)}
     for index, arc in enumerate(sentence.labels(SYNTAX)):
         if arc and arc.endswith(":goeswith"):
-            typos |= {index, parse_arc(arc)[0] - 1}
-    return typos
+            marks |= dict.fromkeys([index, parse_arc(arc)[0] - 1], f"|{TYPO}|{_PIECE}")
+    return marks

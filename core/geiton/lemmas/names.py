@@ -82,6 +82,7 @@ class Names:
         is_listed_name = stands_out & candidates.with_capital[form]
         is_unlisted = self._has_dictionary & (stands_out | self._has_names[head])
         style[(shape > LOWER) & ~is_common_word & (is_listed_name | is_unlisted)] = AS_FORM
+        style[may_be_acronym & stands_out & (found["known"][form] < 0)] = AS_FORM
         is_name = (shape > LOWER) & (style != NO_CAPITAL)
         style[is_name & (shape == CAPITALS) & ~is_form] = FIRST_CAPITAL
 

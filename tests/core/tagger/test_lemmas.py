@@ -245,6 +245,14 @@ def test_a_slip_teaches_neither_its_lemma_nor_its_mark(features, relation):
         assert (own.lemma, own.tag) == ("ann@example.org", f"PROPN|{features}")
 
 
+def test_a_misspelling_that_is_a_habit_is_learned():
+    lines = "\n".join(f"{verb}/V/{verb} nt/PART|Typo=Yes/not" for verb in ("do", "is", "was"))
+    for corpus, expected in [(lines, "not"), (lines.partition("\n")[0], "nt")]:
+        tagger = Tagger.fit(labelled(f"{corpus}\nnot/PART/not has/V/have"), quick=True)
+        word = tagger.tag([["has", "nt"]])[0][1]
+        assert (word.lemma, "Typo" in word.tag) == (expected, expected == "not")
+
+
 def test_turkish_capitals_come_back():
     turkish = lemmatizer("Ankara'da/PROPN/Ankara Bursa'da/PROPN/Bursa", "tr")
     assert lemma(turkish, "İstanbul'da", "PROPN") == "İstanbul"
