@@ -38,9 +38,9 @@ def person(browser, server):
 
 
 @pytest.fixture
-def pooled(server, sample, sample_model):
-    """A model that can tag, with unlabelled sentences to ask about."""
-    name = server.create(loop={"refit_after": 0, "unit": "word"})
+def pooled(request, server, sample, sample_model):
+    """A model that can tag, with unlabelled sentences to ask about. Its parameter is the unit."""
+    name = server.create(loop={"refit_after": 0, "unit": getattr(request, "param", "word")})
     server.post(f"/v1/models/{name}/versions", files={"file": ("model.geiton", sample_model)})
     server.upload(
         name, as_conllu(sentence.unlabelled() for sentence in sample[200:230]), "corpus.conllu"

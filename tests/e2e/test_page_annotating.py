@@ -92,8 +92,8 @@ def test_a_whole_sentence_is_answered_with_one_word_changed(person, server, pool
     assert answer_to(server, pooled, request) == expected
 
 
+@pytest.mark.parametrize("pooled", ["partial"], indirect=True)
 def test_doubtful_words_are_answered_and_the_other_guesses_stay_guesses(person, server, pooled):
-    server.put(f"/v1/models/{pooled}", {"loop": {"unit": "partial"}})
     person.open(f"{pooled}/annotate")
     request = on_desk(server, pooled, person)
     targets = request["targets"]

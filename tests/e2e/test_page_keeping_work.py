@@ -75,8 +75,8 @@ def test_a_new_entity_type_leaves_the_others_their_digits(person, server, saints
     )
 
 
+@pytest.mark.parametrize("pooled", ["sentence"], indirect=True)
 def test_mends_stay_with_their_request_through_undo_skip_and_reload(person, server, pooled):
-    server.put(f"/v1/models/{pooled}", {"loop": {"unit": "sentence"}})
     first = person.open(f"{pooled}/annotate").request_id()
     person.press("Enter")
     request = on_desk(server, pooled, person, after=first)

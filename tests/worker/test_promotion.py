@@ -127,7 +127,7 @@ def test_worse_settings_show_on_the_sentences_that_both_fits_held_out(service, s
 
 def test_dev_sentences_that_the_live_version_has_learned_do_not_favour_it(service, model, sample):
     service.upload(model, as_conllu([*sample[70:100], *sample[200:]]), "dev.conllu", role="dev")
-    service.upload(model, as_conllu(sample[100:150]), "more.conllu")
+    service.upload(model, as_conllu(sample[100:200]), "more.conllu")
     result = service.run("train", model)
     assert result["live"], result["reason"]
     assert f"({sum(s.labelled for s in sample[200:]):,} words; 30 seen" in result["reason"]
