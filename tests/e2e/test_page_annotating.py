@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.e2e.browsing import answer_to, answers, expect, labels_of, on_desk, pick, target_of
 from tests.fixtures import eventually
 
