@@ -131,7 +131,9 @@ class Proposer:
 
     def _spellings(self, queries: Sequence[LemmaQuery]) -> Iterator[_Spelling]:
         for number, (form, tag, *_) in enumerate(queries):
-            word = _SECOND_ACCENT.sub(_with_one_accent, self._table.speller.lower(form) or form)
+            word = self._table.speller.lower(form) or form
+            if self._is_accented:
+                word = _SECOND_ACCENT.sub(_with_one_accent, word)
             yield word, number, False, -1
             if self._may_change[self._table.tags.get(tag, -1)]:
                 for changed in self._inner.undone(word, parse(tag).head):

@@ -114,8 +114,12 @@ class Guesser:
         return list(filter(None, answers))
 
     def _is_word(self, form: str) -> bool:
-        is_short = len(self.table.speller.lower(form)) <= LONGEST_GUESSED
-        return is_short and bool(_LETTER.search(form)) and not symbol_kind(form)
+        # Respelling makes three letters of one at most, as of the ligature ffi.
+        is_long = (
+            3 * len(form) > LONGEST_GUESSED
+            and len(self.table.speller.lower(form)) > LONGEST_GUESSED
+        )
+        return not is_long and bool(_LETTER.search(form)) and not symbol_kind(form)
 
     def _joined(self, parts: list[LemmaQuery], answers: list[Answer]) -> Answer:
         """Make a compound's lemma of its parts'. A double name, as of a road or a match, stays."""

@@ -107,8 +107,8 @@ class Names:
 
     def spelled(self, text: str, style: int, form: str, *, is_form: bool) -> str:
         """Give a lemma that the corpus lacks its letter case."""
-        if style == NO_CAPITAL or (lower := self._table.speller.lower(form)) == form:
+        if style == NO_CAPITAL or form.islower():
             return text
-        form = self._table.speller.normal(form)
+        form, lower = self._table.speller.normal(form), self._table.speller.lower(form)
         is_unchanged = text == lower or (is_form and form.isupper())
         return form if style == AS_FORM and is_unchanged else in_style(style, text, form)

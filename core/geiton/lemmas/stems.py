@@ -55,10 +55,10 @@ class InnerChanges:
             while (at := plain.find(old, at + 1, end)) > 0:
                 # An accent on these letters is some evidence, even after a prefix that is new.
                 is_accented = not form.startswith(old, at - 1)
-                fewest = 0 if is_accented else 1 if old else 2
-                sizes = range(fewest, min(at, _CONTEXT) + 1)
-                if vote := sum(contexts[plain[at - size : at]] << size for size in sizes):
-                    votes[form[: at - 1] + new + form[at - 1 + len(old) :]] += vote
+                for size in range(0 if is_accented else 1 if old else 2, min(at, _CONTEXT) + 1):
+                    if not (voters := contexts.get(plain[at - size : at])):
+                        break
+                    votes[form[: at - 1] + new + form[at - 1 + len(old) :]] += voters << size
         return [word for word, _ in votes.most_common(MOST_CHANGES)]
 
 
