@@ -35,8 +35,9 @@ _TEXT = "start end hash key accent"
 TEXT = _record(_TEXT)
 """Where a text lies, the hash of its plain letters, the key of their ending, and which vowel from
 the end has an acute accent, or 0."""
-ROW = _record(f"{_TEXT} lemma rule tag head priority count shape")
-"""A labelled form. Rows are sorted by their plain letters."""
+ROW = _record(f"{_TEXT} lemma rule whole tag head priority count shape")
+"""A labelled form. Rows are sorted by their plain letters. The `whole` rule takes a change before
+the stem as part of the ending, which suits a compound of this very form."""
 LEMMA = _record(f"{_TEXT} head")
 """Sorted by hash, and then the commonest first."""
 RULE = _record("cut added end accent inner")
@@ -63,8 +64,8 @@ voters that differ in that. One that is `offered` had no vote. The rest comes fr
 begin like the word: the letters that they share, as a number and as a share, how often the corpus
 has the alternation of their endings, and the length of the suffixes that it adds to their lemma.
 """
-VOTER = _record("row kind choice", "vote")
-"""A row that voted, the kind of its vote, and the candidate that it chose."""
+VOTER = _record("row kind choice inner", "vote")
+"""A row that voted, the kind of its vote, the candidate that it chose, and its rule's `inner`."""
 
 ENDING_LETTERS = 9
 LETTER_BITS = 7
@@ -404,7 +405,9 @@ def propose(
         for index in range(1 if inner and not offered else 0, count):
             voter = voters[index]
             kind, row = voter["kind"], rows[voter["row"] if index else 0]
-            proposal = len(rules) + row["lemma"] if kind == STEM_VOTE else row["rule"]
+            rule = row["rule"] if inner else _nearest_rule(row, rules, letters, word, word_letters)
+            proposal = len(rules) + row["lemma"] if kind == STEM_VOTE else rule
+            voter["inner"] = rules[rule]["inner"]
             proposal = proposal if index else len(last_word) - 1
             if last_word[proposal] != number:
                 lemma = lemmas[row["lemma"]]
@@ -413,12 +416,12 @@ def propose(
                 elif kind == STEM_VOTE:
                     length = _copy(letters, lemma["start"], lemma["end"], texts, written)
                 else:
-                    rule, seen = rules[proposal], word_plain if bare else word_letters
+                    edit, seen = rules[proposal], word_plain if bare else word_letters
                     length = _change_ending(
-                        rule, plain if bare else letters, letters, seen, start, end, texts, written
+                        edit, plain if bare else letters, letters, seen, start, end, texts, written
                     )
-                    if length and (bare or rule["accent"]):
-                        accent = lemma["accent"] if bare else rule["accent"]
+                    if length and (bare or edit["accent"]):
+                        accent = lemma["accent"] if bare else edit["accent"]
                         _place_accent(texts, written, written + length, accent, table)
                 choice = -1
                 if length:
@@ -439,7 +442,7 @@ def propose(
             voter["choice"] = choice_of[proposal]
             if index and kind < STEM_VOTE and not bare and row["accent"] == word["accent"]:
                 voter["vote"] *= _SAME_ACCENT
-        _count_votes(voters[1:count], word, inner, rows, rules, candidates)
+        _count_votes(voters[1:count], word, inner, rows, candidates)
         for index in range(1, count):
             voter = voters[index]
             if voter["kind"] == STEM_VOTE and voter["choice"] >= 0:
@@ -453,6 +456,20 @@ def propose(
         if offered and listed.shape[1]:
             listed[number, 0] = voters[0]
     return found
+
+
+@inlined
+def _nearest_rule(row: Any, rules: Records, letters: Letters, word: Any, spelled: Letters) -> int:
+    """Give a row's `whole` rule if the word has that ending, and else its usual one."""
+    if row["whole"] == row["rule"]:
+        return int(row["rule"])
+    start = rules[row["whole"]]["cut"]
+    cut = rules[row["whole"]]["added"] - start
+    fits = (
+        cut < word["end"] - word["start"]
+        and common_prefix(spelled, word["end"] - cut, letters, start, cut) == cut
+    )
+    return int(row["whole"] if fits else row["rule"])
 
 
 @inlined
@@ -553,7 +570,6 @@ def _count_votes(
     word: Any,
     inner: bool,
     rows: Records,
-    rules: Records,
     candidates: Records,
 ) -> None:
     """Turn each vote by ending into a share, and add it to its candidate's."""
@@ -572,7 +588,7 @@ def _count_votes(
             chosen["by_tag"] += vote
         elif voter["kind"] == HEAD_VOTE:
             chosen["by_head"] += vote
-            chosen["mismatch"] += vote if rules[row["rule"]]["inner"] != inner else 0
+            chosen["mismatch"] += vote if voter["inner"] != inner else 0
         elif voter["kind"] == ANY_VOTE:
             chosen["by_any"] += vote
         elif row["head"] == word["head"]:

@@ -81,6 +81,14 @@ def _stem(form: str, lemma: str) -> tuple[int, int, int]:
     return stem
 
 
+def as_ending(entry: "LemmaEntry") -> EditRule:
+    """Give a rule that changes only an ending, however long: Häuser, Haus gives -äuser, +aus."""
+    if not (entry.rule.cut_start or entry.rule.new_start):
+        return entry.rule
+    size = shared_length(entry.lower_form, entry.lower_lemma)
+    return EditRule("", "", entry.lower_form[size:], entry.lower_lemma[size:])
+
+
 def shared_length(first: str, second: str) -> int:
     return len(commonprefix([first, second]))  # noqa: RUF071 (letters, not paths)
 

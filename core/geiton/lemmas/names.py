@@ -92,8 +92,8 @@ class Names:
         is_unsupported = (found["by_tag"] == 0) & (found["same_head"] == 0)
         is_barred = is_name & (
             is_unsupported
-            | (found["inner"] + found["offered"] > 0)
-            | (may_be_acronym & ~is_attested)
+            | (found["offered"] > 0)
+            | ((may_be_acronym | (found["inner"] > 0)) & ~is_attested)
         )
         for number in np.flatnonzero(is_name & (found["lemma"] >= 0)).tolist():
             lemma, tag = int(found["lemma"][number]), candidates.queries[found["word"][number]].tag

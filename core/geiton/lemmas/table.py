@@ -29,6 +29,7 @@ from geiton.lemmas.entries import (
     CAPITALS,
     FIRST_CAPITAL,
     LemmaEntry,
+    as_ending,
     in_style,
     shape_of,
     without_acute,
@@ -65,7 +66,8 @@ class LemmaTable:
         self.tags, tag = numbered(tags)
         self.heads, head_of_tag = numbered(parse(name).head for name in self.tags)
         head = head_of_tag[tag]
-        edits, rule = numbered(rules)
+        edits, both = numbered([*rules, *map(as_ending, self.entries)])
+        rule, whole = both.reshape(2, -1)
         lemmas, lemma = numbered(zip(spellings, lower_lemmas, head.tolist(), strict=True))
         spellings, lower_lemmas, lemma_head = zip(*lemmas, strict=True)
         changes = chain.from_iterable((edit.cut_end, edit.new_end) for edit in edits)
@@ -77,7 +79,7 @@ class LemmaTable:
         self.spellings: list[str] = list(map(spellings.__getitem__, by_hash.tolist()))
         self.lower_lemmas: list[str] = list(map(lower_lemmas.__getitem__, by_hash.tolist()))
         self.lemmas = records(LEMMA, of_lemmas, lemma_head)[by_hash]
-        labels = np.argsort(by_hash)[lemma], rule, tag, head
+        labels = np.argsort(by_hash)[lemma], rule, whole, tag, head
         self.rows = records(ROW, of_forms, *labels, priority, counts, shape)
         cut, added = texts.about[first_rule::2], texts.about[first_rule + 1 :: 2]
         inner = [bool(edit.cut_start or edit.new_start) for edit in edits]

@@ -81,6 +81,11 @@ def test_the_lemma_agrees_with_the_tag(tagger):
         ("ανθρώπου/N/άνθρωπος εμπόρου/N/έμπορος", "πολέμου", "πόλεμος"),
         ("χρώματος/N/χρώμα σώματος/N/σώμα", "αίματος", "αίμα"),
         ("έγραψα/N/γράφω έβαψα/N/βάφω", "έθαψα", "θάφω"),
+        (
+            "Häuser/N/Haus Rathäuser/N/Rathaus Kinder/N/Kind",
+            "Studentenwohnhäuser",
+            "Studentenwohnhaus",
+        ),
         ("gemacht/N/machen gelacht/N/lachen", "gekocht", "kochen"),
         ("Πάτρας/N/Πάτρα Λάρισας/N/Λάρισα", "Έδεσσας", "Έδεσσα"),
         ("Γάτες/N/γάτα ΠΟΡΤΕΣ/N/πορτα", "Κότες", "κότα"),
