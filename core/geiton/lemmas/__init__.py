@@ -41,6 +41,7 @@ _NOT_IN_A_LEMMA = re.compile("[\t\n\r\ud800-\udfff]")
 
 _TAG_BITS = 20
 _PIECE = "Piece=Yes"
+"""Ends the stored tag of a word that `goeswith` joins to another."""
 _SURE = 0.7
 _RUNNER_UP = 0.15
 """A new form's other tags have a say in its lemma if they are so likely."""
@@ -184,7 +185,8 @@ class Lemmatizer:
         for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
             for index, own in enumerate(self._of_sentence(sentence_key(forms))[: len(forms)]):
                 if own:
-                    voters = (LemmaNeighbor(own.form, own.lemma, own.tag, 1.0),)
+                    tag = own.tag.removesuffix(f"|{_PIECE}")
+                    voters = (LemmaNeighbor(own.form, own.lemma, tag, 1.0),)
                     answers[first + index] = own.lemma, 1.0, voters[:neighbors]
         lemmas, confidences, evidence = zip(*answers, strict=True)
         shares = np.array(confidences, np.float32)

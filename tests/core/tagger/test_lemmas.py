@@ -245,7 +245,8 @@ def test_a_slip_teaches_neither_its_lemma_nor_its_mark(features, relation):
     )
     fitted = Tagger.fit(corpus, settings, quick=True)
     for tagger in (fitted, Tagger.from_bytes(fitted.to_bytes())):
-        (ann, _), (own, _) = tagger.tag([["Ann", "wrote"], corpus[0].forms])
+        (ann, _), (own, _) = tagger.tag([["Ann", "wrote"], corpus[0].forms], neighbors=1)
+        assert own.lemma_neighbors[0].tag == "PROPN|Number=Sing|Typo=Yes"
         assert (ann.lemma, ann.tag) == ("Ann", "PROPN|Number=Sing")
         assert (own.lemma, own.tag) == ("ann@example.org", f"PROPN|{features}")
 
