@@ -16,7 +16,7 @@ from geiton.text.lexicon import MAX_FORMS
 _SET = re.compile(rb"^(?:\xef\xbb\xbf)?SET[ \t]+(?:microsoft-)?(\S+)", re.MULTILINE)
 _FIELD = re.compile(r"[^ \t]+")
 _LINE_BREAK = re.compile(r"\r\n?|\n")
-_ENTRY = re.compile(r"((?:\\/|(?! +\w\w:)[^/\t])*+)(?:/([^ \t]*))?")
+_ENTRY = re.compile(r"((?:\\/|(?! +\w\w:)[^/\t])*)(?:/([^ \t]*))?")
 _CONDITION_PART = re.compile(r"\[(\^?)([^\]]+)\]|(.)")
 _UNDECODED = re.compile("[\udc80-\udcff\0]")
 _SAMPLED_ENTRIES = 1_000

@@ -46,7 +46,8 @@ _NOISE = re.compile(
           # A footnote's number is no part of the word or the number before it.
           | (?<! [^\W\d][.;?]< ) (?P<raised> sup> ) (?=\d)
           | /? (?: (?P<block>{_BLOCK}) | (?P<apart>{_APART}) | {_INLINE} ) (?:
-                (?: \s++ [\w:-]++ = [^\s<>"']++ )*+ \s*+ /?
+                # Atomic, since Python 3.11.2 keeps a part of a possessive group's failed turn.
+                (?> (?: \s++ [\w:-]++ = [^\s<>"']++ )* ) \s*+ /?
               # A bare word is an attribute only beside a quoted value: not in a<b or c>d.
               | (?= \s [^<>"']{{1,200}}? = \s? \\? ["'] ) (?: "[^"<]*+" | [^<>] )*+
             ) >
