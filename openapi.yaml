@@ -5271,6 +5271,43 @@ components:
       required:
       - name
       additionalProperties: false
+    LayerDetails:
+      title: LayerDetails
+      description: A layer that the model's corpus can hold.
+      type: object
+      properties:
+        name:
+          type: string
+        kind:
+          enum:
+          - arc
+          - lemma
+          - span
+          - tag
+        title:
+          type: string
+        main:
+          type: boolean
+        own:
+          type: boolean
+        in_use:
+          type: boolean
+        labelled:
+          type: integer
+        learnable:
+          type: boolean
+        learned:
+          type: boolean
+      required:
+      - name
+      - kind
+      - title
+      - main
+      - own
+      - in_use
+      - labelled
+      - learnable
+      - learned
     LearnedOptions:
       title: LearnedOptions
       description: Options of the learned engine. The defaults serve every language.
@@ -5703,6 +5740,10 @@ components:
           type: object
           additionalProperties:
             $ref: '#/components/schemas/CorpusSize'
+        layer_details:
+          type: array
+          items:
+            $ref: '#/components/schemas/LayerDetails'
         open_requests:
           type: integer
         refits_paused:
@@ -5722,6 +5763,7 @@ components:
       - aliases
       - revision
       - corpus
+      - layer_details
       - open_requests
       - refits_paused
       additionalProperties: false

@@ -45,6 +45,7 @@ from geiton_server.storage.models import (
     StoredLexicon,
 )
 from geiton_server.storage.versions import LIVE, Measurement
+from geiton_service.api.layers import LayerDetails, layer_details
 from geiton_service.http import fields as common
 from geiton_service.http import parsing
 from geiton_service.http.access import may, needs, require
@@ -205,6 +206,7 @@ class ModelDetails(Settings, frozen=True, kw_only=True):
     aliases: dict[str, int]
     revision: int
     corpus: dict[str, CorpusSize]
+    layer_details: list[LayerDetails]
     open_requests: int
     refits_paused: bool
 
@@ -289,7 +291,7 @@ def delete_model(transaction: Transaction, name: str) -> ModelSummary:
 
 def details(model: Model) -> ModelDetails:
     with store().corpora.open(model) as ledger:
-        revision = ledger.revision
+        revision, layers = ledger.revision, layer_details(model, ledger)
         sizes: dict[str, CorpusSize] = {
             role: CorpusSize(
                 *(ledger.sizes[role, "sentences"], ledger.sizes[role, "words"]),
@@ -316,6 +318,7 @@ def details(model: Model) -> ModelDetails:
         aliases=aliases,
         revision=revision,
         corpus=sizes,
+        layer_details=layers,
         open_requests=store().requests.count_open(model),
         refits_paused=state.paused,
     )

@@ -17,13 +17,14 @@ from geiton.active.strategies import STRATEGIES, UNITS
 from geiton.engines.base import ENGINES
 from geiton.errors import UnavailableError
 from geiton.formats.reading import REGISTRY
-from geiton.settings import EngineName
+from geiton.settings import BUILT_IN_LAYERS, EngineName
 from geiton_server import promotion
 from geiton_server.job_kinds import QUEUES
 from geiton_server.storage.access import SCOPES, AccessToken
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.quota import Usage
 from geiton_server.storage.webhooks import EventType, Webhook
+from geiton_service.api.layers import LAYER_TITLES
 from geiton_service.http import fields as common
 from geiton_service.http import monitoring
 from geiton_service.http.access import caller, may, needs, public
@@ -81,12 +82,6 @@ ENGINE_TITLES: dict[EngineName, str] = {
     "pretrained": "Pretrained: best with few labels",
 }
 ENGINE_NEEDS: dict[EngineName, tuple[str, ...]] = {"pretrained": ("torch", "transformers")}
-TASK_TITLES: dict[str, str] = {
-    "morphology": "Part of speech and features",
-    "upos": "Part of speech alone",
-    "entities": "Named entities",
-    "xpos": "Tags of your own (XPOS)",
-}
 
 
 class Offering(Struct):
@@ -149,7 +144,9 @@ def get_capabilities() -> Capabilities:
             )
             for name in ENGINES
         ],
-        tasks=[Offering(*item) for item in TASK_TITLES.items()],
+        tasks=[
+            Offering(*item) for item in LAYER_TITLES.items() if BUILT_IN_LAYERS[item[0]].is_tagged
+        ],
         strategies=[StrategyOffering(n, s.title, s.description) for n, s in STRATEGIES.items()],
         units=[Offering(*item) for item in UNITS.items()],
         import_formats=[Offering(item.name, item.title) for item in formats],

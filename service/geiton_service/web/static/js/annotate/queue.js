@@ -135,7 +135,7 @@ export class Queue {
     const isSending = outbox.waiting.length > 0;
     try {
       const count = Math.min(HELD + outbox.items.length, 1000);
-      const wanted = { kinds: this.kinds, layers: this.page.layers };
+      const wanted = { kinds: this.kinds, layers: this.page.askable };
       const body = { annotator: session.annotator, count, resume: true, ...wanted };
       const claimed = await api.post(this.page.path("requests/claim"), body, { key: null });
       this.#merge(claimed.requests.filter(({ id }) => !this.#settled.has(id)));

@@ -107,7 +107,7 @@ function reviewsWaiting(page) {
  */
 async function nothingToAsk(page, queue, onAdded) {
   const { corpus, documents = [], asked_layer: layer } = await page.refresh();
-  if (!page.layers.includes(layer)) {
+  if (!page.askable.includes(layer)) {
     return empty(
       `The questions are about the layer ${layer}`,
       `This page asks about ${page.model.task} and lemmas. “Choose what to ask…” goes back to those.`,

@@ -20,14 +20,34 @@ export class Page {
     this.signal = signal;
   }
 
-  /** The layers that the page can ask about. Requests about any other are left to other tools. */
+  /** The layers that the model has, the main one first, and any other that the address names. */
   get layers() {
+    const named = this.query.get("layer");
+    return this.model.layer_details.filter((layer) => layer.in_use || layer.name === named);
+  }
+
+  /** The layer that the address names, or else the main one. */
+  get layer() {
+    return this.layerNamed(this.query.get("layer"));
+  }
+
+  /**
+   * Gives the main layer for a name that the model lacks.
+   * @param {string | null | undefined} name
+   */
+  layerNamed(name) {
+    const layers = this.model.layer_details;
+    return layers.find((layer) => layer.name === name) ?? layers[0];
+  }
+
+  /** The layers that the page can ask about. Requests about any other are left to other tools. */
+  get askable() {
     return [this.model.task, "lemmas"];
   }
 
   /** Count the suspected errors that wait for review. */
   async reviews() {
-    const query = { kind: "review", layer: this.layers.join(), limit: 1 };
+    const query = { kind: "review", layer: this.askable.join(), limit: 1 };
     return (await this.get("requests", query)).total;
   }
 

@@ -11,6 +11,7 @@ declare namespace Api {
   type Scope = Caller["scope"];
   type Capabilities = Schemas["Capabilities"];
   type Offering = Schemas["Offering"];
+  type Layer = Schemas["LayerDetails"];
   type Word = Schemas["Word"];
   type TaggedSentence = Schemas["TaggedSentence"];
   type CorpusWord = Schemas["CorpusWord"];
