@@ -1,12 +1,11 @@
 // One document in order: a table of its words, in which each edit is saved as it is made.
 
-import { defined, fill, h, targetOf } from "../lib/dom.js";
+import { defined, fill, h } from "../lib/dom.js";
 import { editsOf, merged } from "../lib/edits.js";
 import { count, number } from "../lib/format.js";
-import { keyOf } from "../lib/keys.js";
 import { button, keyTips, linkButton } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
-import { announce, complain, notify } from "../parts/notices.js";
+import { complain } from "../parts/notices.js";
 import { Pager } from "../parts/paging.js";
 import { badge, loaded } from "../parts/states.js";
 import { corpusText } from "../parts/text.js";
@@ -70,7 +69,6 @@ class Reader {
     this.words = loaded(() => this.loadWords());
     this.element = h("div.stack", this.header, this.words);
     const { signal } = page;
-    addEventListener("keydown", (event) => this.onUndoKey(event), { signal });
     addEventListener("beforeunload", (event) => this.#unsaved && event.preventDefault(), {
       signal,
     });
@@ -130,7 +128,7 @@ class Reader {
       Delete: "clear",
       "Ctrl+Z": "undo",
     });
-    const undo = button("Undo", () => this.undo(), "small");
+    const undo = button("Undo", () => this.page.history.undo(), "small");
     return [
       h(
         "div.row.spread.toolbar",
@@ -206,8 +204,11 @@ class Reader {
     }
     this.table.redraw(({ sentence }) => copies.includes(sentence));
     this.#write(async () => {
-      const { change } = await this.page.record("corpus/labels", { labels, new_tags: isNew });
-      if (change) this.changes.push(change);
+      const send = () => this.page.record("corpus/labels", { labels, new_tags: isNew });
+      let { change } = await send();
+      const undo = () => this.page.undo(change ?? 0).then(() => this.words.reload());
+      const redo = async () => ({ change } = await send()) && this.words.reload();
+      if (change) this.page.history.add({ about: "", undo, redo });
     });
   }
 
@@ -227,26 +228,6 @@ class Reader {
       this.hasFailed = false;
     };
     this.#writing = this.#writing.then(send).then(() => ended(), ended);
-  }
-
-  async undo() {
-    await this.#writing;
-    const change = this.changes.pop();
-    if (!change) return notify("Nothing is left to undo here. Older changes are under History.");
-    await this.page.undo(change).catch((error) => {
-      this.changes.push(change);
-      throw error;
-    });
-    announce("Undone.");
-    await this.reload();
-  }
-
-  /** @param {KeyboardEvent} event */
-  onUndoKey(event) {
-    const isUndo = keyOf(event) === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey;
-    if (!isUndo || event.repeat || targetOf(event).closest("input, dialog")) return;
-    event.preventDefault();
-    this.undo().catch(complain);
   }
 
   /**

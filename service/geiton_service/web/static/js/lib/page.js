@@ -1,8 +1,11 @@
 // The context that a view receives: its model, the URL's query, and calls to that model's routes.
 
 import { Declined, ask } from "../parts/dialogs.js";
+import { notify } from "../parts/notices.js";
 import * as api from "./api.js";
+import { Corpus } from "./corpus.js";
 import { h } from "./dom.js";
+import { History } from "./history.js";
 import { session } from "./session.js";
 
 const POLL_MS = 500;
@@ -18,6 +21,8 @@ export class Page {
     this.model = model;
     this.query = query;
     this.signal = signal;
+    this.history = new History(signal);
+    this.corpus = new Corpus(this);
   }
 
   /** The layers that the model has, the main one first, and any other that the address names. */
@@ -129,7 +134,8 @@ export class Page {
    * @param {Action} reload
    */
   undoing(change, reload) {
-    return change ? () => this.undo(change).then(() => reload()) : null;
+    const act = () => this.undo(change ?? 0).then(() => Promise.all([notify("Undone."), reload()]));
+    return change ? { label: "Undo", act } : null;
   }
 
   /** @param {Api.Schemas["TagRequest"]} body */

@@ -5,7 +5,6 @@ import { count, number } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, field, input, select, table } from "../parts/controls.js";
 import { Declined, ask } from "../parts/dialogs.js";
-import { notify } from "../parts/notices.js";
 import { allowed, badge, card, empty, loaded } from "../parts/states.js";
 import { tagView } from "../parts/text.js";
 import { OUTSIDE, entityType } from "../tags/labels.js";
@@ -21,24 +20,18 @@ const PARTS = {
   feature: "A feature, as Case or Case=Dat, in every tag",
 };
 
-/** @typedef {(message: string, reply: Api.Schemas["Recorded"]) => Promise<void>} OnChanged */
+/** @param {Page} page */
+export function tagsView(page) {
+  const list = loaded(() => tagList(page));
+  page.corpus.watch(list.reload);
+  return list;
+}
 
 /** @param {Page} page */
-export const tagsView = (page) => loaded((reload) => tagList(page, reload));
-
-/**
- * @param {Page} page
- * @param {Action} reload
- */
-async function tagList(page, reload) {
+async function tagList(page) {
   const { tags, all_of_ud } = await page.get("tags");
-  /** @type {OnChanged} */
-  const changed = async (message, { change }) => {
-    notify(message, page.undoing(change, reload));
-    await reload();
-  };
   /** @param {string} tag */
-  const rename = (tag) => askToRename(page, tag, changed);
+  const rename = (tag) => askToRename(page, tag);
   /** @param {Api.TagUse} use */
   const row = ({ tag, count: uses, declared }) => [
     [tagView(tag), " ", declared && badge("declared")],
@@ -69,7 +62,7 @@ async function tagList(page, reload) {
   const lead = all_of_ud
     ? "Until tags are declared or uploaded, any tag of Universal Dependencies may be used."
     : `${count(tags.length, "tag")}. An annotator has to ask explicitly for any other.`;
-  const declare = () => button("Declare the tag set…", () => askToDeclare(page, tags, changed));
+  const declare = () => button("Declare the tag set…", () => askToDeclare(page, tags));
   const tools = h("div.fields", field("Filter", filter), allowed("admin", "Changing it", declare));
   return card("Tag set", lead, tools, list);
 }
@@ -85,9 +78,8 @@ async function checkSpelling(page, tags) {
 /**
  * @param {Page} page
  * @param {Api.TagUse[]} tags
- * @param {OnChanged} changed
  */
-function askToDeclare(page, tags, changed) {
+function askToDeclare(page, tags) {
   const isEntities = page.model.task === "entities";
   const area = h("textarea", { name: "tags", rows: 10, spellcheck: "false" });
   const was = tags.filter((use) => use.declared).map((use) => use.tag);
@@ -104,7 +96,7 @@ function askToDeclare(page, tags, changed) {
       const lines = values.tags.split("\n").map((line) => line.trim());
       const body = { tags: lines.filter(Boolean).flatMap(spelledOut), was };
       await checkSpelling(page, body.tags);
-      await changed("The tag set is declared.", await page.record("tags", body, "PUT"));
+      await page.corpus.change("The tag set is declared.", () => page.record("tags", body, "PUT"));
     },
   });
 }
@@ -112,9 +104,8 @@ function askToDeclare(page, tags, changed) {
 /**
  * @param {Page} page
  * @param {string} tag
- * @param {OnChanged} changed
  */
-function askToRename(page, tag, changed) {
+function askToRename(page, tag) {
   // An entity's type is renamed in its B- and I- tags alike.
   const type = page.model.task === "entities" && entityType(tag);
   /** @param {string} key */
@@ -130,7 +121,7 @@ function askToRename(page, tag, changed) {
     async act(values) {
       const body = { part: values.part ?? "head", old: values.old.trim(), new: values.new.trim() };
       await checkSpelling(page, [body.part === "feature" ? `_|${body.new}` : body.new]);
-      await changed("Renamed.", await page.record("tags/rename", body));
+      await page.corpus.change("Renamed.", () => page.record("tags/rename", body));
     },
   });
 }

@@ -1,24 +1,24 @@
 // Temporary notices, and announcements for screen readers.
 
-import { byId, fill, h } from "../lib/dom.js";
+import { byId, fill, find, h } from "../lib/dom.js";
 
 const SHOWN_MS = 8000;
 
 /**
- * Show a notice for a few seconds. `undo` adds an Undo button.
+ * Show a notice for a few seconds. `offer` adds a button, such as Undo.
  * @param {Content} message
- * @param {(() => Promise<unknown>) | null} [undo]
+ * @param {{ label: string, act: Action } | null} [offer]
  */
-export function notify(message, undo) {
-  const undoing = async () => {
+export function notify(message, offer) {
+  const onclick = () => {
     dismiss();
-    await undo?.().then(() => notify("Undone."), complain);
+    Promise.resolve(offer?.act()).catch(complain);
   };
-  const action = undo && h("button", { type: "button", onclick: undoing }, "Undo");
-  const notice = show(h("div.notice", h("span", message), action));
+  const action = offer && h("button", { type: "button", onclick }, offer.label);
+  const notice = show(h("div.notice", { classes: { offers: offer } }, h("span", message), action));
   const expire = () =>
     notice.matches(":hover, :focus-within") ? setTimeout(expire, SHOWN_MS) : notice.remove();
-  setTimeout(expire, undo ? 2 * SHOWN_MS : SHOWN_MS);
+  setTimeout(expire, offer ? 2 * SHOWN_MS : SHOWN_MS);
 }
 
 /**
@@ -40,6 +40,8 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
 export const announce = (message) => fill(byId("spoken"), message);
 
 export const dismiss = () => fill(byId("notices"));
+
+export const withdrawOffer = () => find(byId("notices"), ".offers")?.remove();
 
 /** @param {HTMLElement} notice */
 function show(notice) {
