@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from geiton.formats import read_file
     from geiton.formats.output import TaggedDocument
     from geiton.formats.wordlists import read_lexicon
+    from geiton.patterns import Pattern, Patterns
     from geiton.results import (
         Alternative,
         ArcNeighbor,
@@ -43,6 +44,8 @@ __all__ = [
     "LemmaNeighbor",
     "Lexicon",
     "Neighbor",
+    "Pattern",
+    "Patterns",
     "Prediction",
     "Sentence",
     "Settings",
@@ -68,6 +71,8 @@ _HOMES = {
     "LemmaNeighbor": "results",
     "Lexicon": "text.lexicon",
     "Neighbor": "results",
+    "Pattern": "patterns",
+    "Patterns": "patterns",
     "Prediction": "results",
     "Sentence": "document",
     "Settings": "settings",

@@ -52,6 +52,9 @@ class LanguageData(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What is left of a preposition in front of one of the `fused_articles`."""
     fused_articles: str = ""
 
+    nominal_endings: str = ""
+    """Of nouns and adjectives. Patterns that follow lemmas pass over them in any text."""
+
     dotless_i: bool = False
     """Whether the lower case of I is ı."""
     typed_in_latin: str = ""
@@ -76,6 +79,10 @@ def data_of(code: str | None) -> LanguageData:
     name = primary_language(code) or ""
     name = _read("und").aliases.get(name, name)
     return _read(name) if name in _names() else LanguageData()
+
+
+def every_language() -> list[LanguageData]:
+    return [_read(name) for name in sorted(_names())]
 
 
 @cache

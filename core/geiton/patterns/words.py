@@ -1,0 +1,165 @@
+"""Words as patterns see them: without case or accents, and however they were cut."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+
+from geiton.document import Sentence
+from geiton.text.languages import every_language
+from geiton.text.spelling import Speller, without_accents
+from geiton.text.tokenizer.unspaced import UNSPACED, is_unspaced
+
+MAX_MATCH_WORDS = 50
+"""No match is longer. That keeps the time linear when each word begins a long near-match."""
+INSIDE = -1
+"""In place of a word's index, at an edge of a piece that is no edge of a word."""
+PLAIN_MARKS = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2212\u05be", "-")
+    | dict.fromkeys("`\u00b4\u0384\u2018\u2019\u02bc\u1fbd\u1fbf\u2032", "'")
+    | dict.fromkeys("«»“”„", '"')
+)
+
+_SPELLER = Speller()
+_UNIT = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|\d+|\S\p{{M}}*")
+_INNER_HYPHEN = re.compile(r"(?<=\w)([-\u2010-\u2013])(?=\w)")
+_CACHED_WORDS = 1 << 16
+_SHORTEST_STEM = 3
+
+
+class Piece(NamedTuple):
+    """A word, a part of one, or several. It starts at word `start`, and ends before word `end`."""
+
+    form: str
+    lemma: str | None
+    start: int
+    end: int
+
+
+class Found(NamedTuple):
+    """A match, before those that overlap are settled. The least one wins."""
+
+    negative_length: int
+    start: int
+    respellings: int
+    """0 if it is spelled as its pattern is, 1 in another case, 2 with other accents or endings."""
+    pattern: int
+
+    @property
+    def end(self) -> int:
+        return self.start - self.negative_length
+
+
+Nested = Iterator[Found]
+"""The matches that start at one word, the longest first. Few are ever worked out."""
+
+
+@lru_cache(maxsize=_CACHED_WORDS)
+def plain(word: str) -> str:
+    """Give a word in one Unicode form, with one kind of hyphen, apostrophe and quotation mark."""
+    if word.isascii():
+        return word.replace("`", "'")
+    return unicodedata.normalize("NFKC", _SPELLER.normal(word).translate(PLAIN_MARKS))
+
+
+def unaccented(word: str) -> str:
+    """Take off the accents, and keep the case. Capitals do not tell Turkish ı from i."""
+    return without_accents(plain(word)).replace("ı", "i")
+
+
+@lru_cache(maxsize=_CACHED_WORDS)
+def folded(word: str) -> str:
+    """Give what all ways to type a word have in common: `ΟΔΟΣ` and `ὁδός` give `οδοσ`."""
+    return unaccented(word).casefold()
+
+
+@lru_cache(maxsize=_CACHED_WORDS)
+def units(word: str) -> tuple[str, ...]:
+    """Cut a folded word wherever a tokenizer might: `COVID-19` gives `covid`, `-` and `19`."""
+    key = folded(word)
+    return (key,) if key.isalpha() and max(key) < "\u0e00" else tuple(_UNIT.findall(key))
+
+
+@lru_cache(maxsize=_CACHED_WORDS)
+def stem(key: str) -> str:
+    """Take the ending of a noun or adjective off a folded word: `ενωσησ` gives `ενωσ`."""
+    return _ending().sub("", key, count=1)
+
+
+@cache
+def _ending() -> re.Pattern[str]:
+    endings = {folded(end) for data in every_language() for end in data.nominal_endings.split()}
+    return re.compile(rf"(?<=\w{{{_SHORTEST_STEM}}})(?:{'|'.join(sorted(endings))})$")
+
+
+def words_of(forms: Sequence[str], lemmas: Sequence[str | None] = ()) -> list[Piece]:
+    known = lemmas or [None] * len(forms)
+    return [Piece(form, known[n], n, n + 1) for n, form in enumerate(forms)]
+
+
+def is_word_list(sentence: Sentence) -> bool:
+    """Tell a sentence whose text may not show its spacing, since it came as a list of words."""
+    return sentence.text == " ".join(sentence.forms)
+
+
+def tokens_of(sentence: Sentence, words: list[Piece]) -> list[Piece] | None:
+    """Join the words that are written as one, as σ and την are. None if there are none."""
+    is_list, spans = is_word_list(sentence), sentence.spans
+    tokens = words[:1]
+    for before, word in pairwise(words):
+        last, (start, end) = tokens[-1], spans[word.start]
+        if is_list:
+            form = _contracted(before.form, word.form)
+        elif spans[before.start] == (start, end):
+            form = sentence.text[start:end]
+        elif spans[before.start][1] == start and _are_run_together(before.form, word.form):
+            form = last.form + word.form
+        else:
+            form = None
+        if form is None:
+            tokens.append(word)
+        else:
+            tokens[-1] = Piece(form, None, last.start, word.end)
+    return tokens if len(tokens) < len(words) else None
+
+
+def _are_run_together(first: str, second: str) -> bool:
+    return (first[-1:] + second[:1]).isalpha() and not is_unspaced(second[:1])
+
+
+def _contracted(first: str, second: str) -> str | None:
+    """Give the token that two words of a list were probably cut from."""
+    contractions, clitics = _contractions()
+    if folded(second) in clitics:
+        return first + second
+    token = contractions.get((folded(first), folded(second)))
+    return first + second if token and token == folded(first + second) else token
+
+
+@cache
+def _contractions() -> tuple[dict[tuple[str, ...], str], frozenset[str]]:
+    tokens: dict[tuple[str, ...], str] = {}
+    for data in every_language():
+        fused = [(data.fused_preposition, article) for article in data.fused_articles.split()]
+        for token, words in ({"".join(pair): pair for pair in fused} | data.contractions).items():
+            tokens[tuple(map(folded, words))] = folded(token)
+    clitics = (clitic for data in every_language() for clitic in data.clitics.split())
+    return tokens, frozenset(clitic for clitic in clitics if clitic[0].isalpha())
+
+
+def cut_at_hyphens(words: list[Piece]) -> list[Piece] | None:
+    """Cut `COVID-19` into three pieces, as spaCy may. None if no word has a hyphen inside."""
+    pieces = []
+    for word in words:
+        *firsts, last = _INNER_HYPHEN.split(word.form)
+        if not firsts:
+            pieces.append(word)
+            continue
+        pieces.append(Piece(firsts[0], None, word.start, INSIDE))
+        pieces += [Piece(part, None, INSIDE, INSIDE) for part in firsts[1:]]
+        pieces.append(Piece(last, None, INSIDE, word.end))
+    return pieces if len(pieces) > len(words) else None
