@@ -12,6 +12,7 @@ expect = sync_api.expect
 
 PATIENCE_MS = 120_000
 GREEK_KEYS = dict(zip("abcdefghijklmnopqrstuvwxyz", "αβψδεφγηιξκλμνοπ;ρστθωςχυζ", strict=True))
+MODIFIERS = {"Alt": 1, "Control": 2}
 SERVER_REFUSALS = "Failed to load resource"
 PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
 
@@ -59,12 +60,13 @@ class Visitor:
         for key in keys:
             self.page.keyboard.press(key)
 
-    def press_in_greek(self, letters):
+    def press_in_greek(self, letters, modifier=None):
         """Press the keys that bear these Latin letters, with a Greek layout switched on."""
         keyboard = self.page.context.new_cdp_session(self.page)
         for letter in letters:
             key = {"key": GREEK_KEYS[letter], "code": f"Key{letter.upper()}"}
-            keyboard.send("Input.dispatchKeyEvent", {"type": "keyDown", "text": key["key"], **key})
+            down = {"modifiers": MODIFIERS[modifier]} if modifier else {"text": key["key"]}
+            keyboard.send("Input.dispatchKeyEvent", {"type": "keyDown", **down, **key})
             keyboard.send("Input.dispatchKeyEvent", {"type": "keyUp", **key})
         keyboard.detach()
 

@@ -50,7 +50,7 @@ def test_a_person_takes_an_empty_model_to_a_better_one(person, server, sample):
         request = on_desk(server, "mine", person, after=request["id"])
         if number == 0:
             person.sees("The model has no suggestion yet.")
-        person.press("e")
+        person.press("F2")
         pick(person, labels.parse(gold[request["text"]].tags[request["targets"][0]]).head)
         eventually(curve)  # So that it starts at one label, however slow the worker is.
     person.sees("25 answered")

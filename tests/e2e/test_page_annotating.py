@@ -19,16 +19,16 @@ def test_keys_accept_choose_skip_and_undo_in_a_greek_layout(person, server, pool
     person.press("2")
     assert answer_to(server, pooled, second) == [alternative]
 
-    person.press_in_greek("u")
+    person.press_in_greek("z", "Control")
     assert person.request_id() == second["id"]
     eventually(lambda: labels_of(server, pooled, second) == [None])
-    person.press_in_greek("s")
+    person.press("Space")
     third = on_desk(server, pooled, person, after=second["id"])
 
-    person.press_in_greek("eno")
+    person.press_in_greek("no")
     expect(person.page.get_by_role("combobox", name="Part of speech")).to_have_value("νο")
     person.press("Enter")
-    person.press_in_greek("p")
+    person.press("Shift+Enter")
     assert answer_to(server, pooled, third) == ["NOUN|*"]
     assert labels_of(server, pooled, second) == [None]
 
@@ -49,7 +49,7 @@ def test_requests_about_another_layer_are_left_to_other_tools(person, server, po
 def test_the_picker_offers_only_features_that_go_with_the_part_of_speech(person, server, pooled):
     person.open(f"{pooled}/annotate")
     request = on_desk(server, pooled, person)
-    person.press("e", "n", "o", "Enter")
+    person.press("F2", "n", "o", "Enter")
     names = person.page.locator(".feature .name").all_inner_texts()
     assert names[:3] == ["Case", "Gender", "Number"]
     assert "Tense" not in names
@@ -60,7 +60,7 @@ def test_the_picker_offers_only_features_that_go_with_the_part_of_speech(person,
 def test_a_tag_outside_the_set_takes_a_deliberate_step(person, server, pooled):
     person.open(f"{pooled}/annotate")
     request = on_desk(server, pooled, person)
-    person.press("e")
+    person.press("F2")
     person.page.keyboard.type("CLITIC")
     person.press("Enter")
     assert person.request_id() == request["id"]
@@ -86,7 +86,7 @@ def test_a_whole_sentence_is_answered_with_one_word_changed(person, server, pool
     person.confirm("Select")
     person.page.locator(".desk .badge", has_text="Whole sentence").wait_for()
     request = on_desk(server, pooled, person)
-    person.press(*["ArrowLeft"] * len(request["targets"]), "ArrowRight", "e")
+    person.press(*["ArrowLeft"] * len(request["targets"]), "ArrowRight", "F2")
     pick(person, "INTJ")
     person.press("Enter")
     expected = [word["tag"] for word in request["words"]]
@@ -102,7 +102,7 @@ def test_doubtful_words_are_answered_and_the_other_guesses_stay_guesses(person, 
     expect(person.page.locator(".desk .doubtful")).to_have_count(len(targets))
     other, *rest = (n for n in range(len(request["words"])) if n not in targets)
     person.page.locator(".desk .word").nth(other).click()
-    person.press("e")
+    person.press("F2")
     pick(person, "INTJ")
     person.press("Enter")
     assert answer_to(server, pooled, request) == [request["words"][n]["tag"] for n in targets]

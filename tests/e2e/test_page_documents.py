@@ -148,7 +148,7 @@ def test_a_lemma_is_shown_with_its_evidence_and_corrected_in_try(person, server,
     person.open(f"{tales}/try").tag_text("Οι καμήλες κοιμούνται.")
     word(person, "καμήλες").click()
     expect(person.page.locator(".examples.lemmas li").first).to_contain_text("→")
-    person.press("l")
+    person.press("Alt+l")
     person.field("Lemma").fill("γκαμήλα")
     person.press("Enter")
     person.sees("Saved the lemma")
@@ -165,7 +165,7 @@ def test_lemmas_are_answered_beside_a_tag_and_on_their_own(person, server, tales
 
     person.open(f"{tales}/annotate")
     first = on_desk(server, tales, person)
-    person.press("l")
+    person.press("Alt+l")
     person.field("Lemma").fill("πρώτο")
     person.press("Enter", "Enter")
     assert eventually(lambda: lemma_of(first)) == "πρώτο"

@@ -51,7 +51,7 @@ def test_another_type_goes_to_the_whole_name(person, server, saints):
 def test_a_name_corrected_in_try_is_labelled_whole_and_alone(person, server, saints):
     person.open(f"{saints}/try").tag_text("Είδα Άγιο Νικόλαο")
     word(person, "Νικόλαο").click()
-    person.press("e")
+    person.press("F2")
     person.page.keyboard.type("I-LOC\n")
     person.sees("Saved the label")
     assert corpus_tags(server, saints, "Είδα Άγιο Νικόλαο") == [None, "B-LOC", "I-LOC"]
@@ -82,7 +82,7 @@ def test_mends_stay_with_their_request_through_undo_skip_and_reload(person, serv
     request = on_desk(server, pooled, person, after=first)
     person.page.locator(".desk .word").first.click()
     for _ in range(2):
-        person.press("e")
+        person.press("F2")
         pick(person, "INTJ")
 
     def has_its_mends():
@@ -112,7 +112,7 @@ def test_keeping_a_label_that_another_has_corrected_is_refused(person, server, d
     request = on_desk(server, disputed, person)
     correction = {"annotator": "nikos", "labels": [{"word": 0, "tag": "INTJ"}]}
     server.post(f"/v1/models/{disputed}/corpus/sentences/{request['sentence']}/labels", correction)
-    person.press("k")
+    person.press("Shift+Enter")
     expect(person.page.locator(".banner")).to_contain_text(re.compile("nikos.*INTJ"))
     assert labels_of(server, disputed, request) == ["INTJ"]
     person.click("Use mine all the same")
@@ -145,7 +145,7 @@ def test_try_warns_before_it_changes_a_test_sentence(person, server, pooled):
     server.upload(pooled, as_conllu([gold]), role="test")
     person.open(f"{pooled}/try").tag_text(gold.text)
     word(person, "πολύ").click()
-    person.press("e")
+    person.press("F2")
     pick(person, "INTJ")
     expect(person.page.get_by_role("dialog")).to_contain_text("test")
     person.confirm("Cancel")
@@ -186,26 +186,12 @@ def test_a_double_tap_on_a_word_saves_no_tag(browser, server, pooled):
         person.sees("Saved the label")
 
 
-@pytest.mark.parametrize(("typed", "found"), [("noun", "NOUN"), ("sconj", "SCONJ")])
-def test_a_typed_tag_fires_no_shortcut(person, server, pooled, typed, found):
-    person.page.clock.install()
-    first = person.open(f"{pooled}/annotate").request_id()
-    person.press("Enter")
-    second = person.request_id(after=first)
-    # However busy this machine is, the letters come as quickly as a person's.
-    person.page.clock.pause_at(person.page.evaluate("Date.now()") / 1000 + 60)
-    person.page.keyboard.type(typed)
-    expect(person.page.locator(".option[aria-selected=true] b")).to_have_text(found)
-    assert person.request_id() == second
-    assert [change["undone"] for change in eventually(lambda: answers(server, pooled))] == [False]
-
-
 def test_a_misspelled_feature_is_questioned_on_the_desk_and_in_a_rename(person, server):
     name = server.create(loop={"unit": "word", "refit_after": 0})
     server.upload(name, "γάτα", "one.txt")
     person.open(f"{name}/annotate")
     request = on_desk(server, name, person)
-    person.press("e")
+    person.press("F2")
     person.page.keyboard.type("NOUN|Case=Akk")
     person.press("ArrowDown", "Enter")
     person.sees(re.compile("Case has Acc, .* but no Akk"))
@@ -281,7 +267,7 @@ def test_the_asked_word_and_the_picker_fit_a_small_laptop(browser, server, poole
 
         person.open(f"{pooled}/annotate").request_id()
         in_sight(".desk .selected", ".choice", ".desk .primary")
-        person.press("e")
+        person.press("F2")
         in_sight(".desk .selected", ".picker")
         pick(person, "VERB")
         in_sight(".desk .selected", ".picker:has(.feature)")

@@ -1,7 +1,8 @@
 // The annotation desk. It shows one request at a time, with its likely tags and shortcuts.
 
 import { defined, fill, find, focus, h } from "../lib/dom.js";
-import { itemForDigit, shortcuts } from "../lib/keys.js";
+import { historyButtons } from "../lib/history.js";
+import { KEYS, itemForDigit, shortcuts } from "../lib/keys.js";
 import { choiceList } from "../parts/choices.js";
 import { button, keyButton, keyTips } from "../parts/controls.js";
 import { evidenceFinder } from "../parts/evidence.js";
@@ -36,7 +37,7 @@ export class Desk {
   editing = null;
   #card = h("section.card.desk", { "aria-label": "Request", "data-first": true });
   #evidence = h("aside.card.stack", { "aria-label": "Nearest training examples" });
-  #last = h("div.row.last");
+  #last = h("span.hint.clipped");
   /** @type {string | null} */
   #shownState = null;
   /** @type {EvidenceOf} */
@@ -62,7 +63,10 @@ export class Desk {
     this.tagSet = tagSet;
     this.whenEmpty = whenEmpty;
     this.queue = new Queue(page, kinds, () => this.#onQueue());
-    this.element = h("div.split", h("div.stack.tight", this.#card, this.#last), this.#evidence);
+    const past = h("div.row.last", historyButtons(page), this.#last);
+    this.element = h("div.split", h("div.stack.tight", this.#card, past), this.#evidence);
+    // Enter must accept the request that comes back, and not press Undo again.
+    page.history.addEventListener("change", () => past.matches(":focus-within") && this.focus());
     /** @returns {{ tagSet: TagSet, open: (letters: string) => void } | null} */
     const typing = () =>
       this.draft && !this.editing && !this.draft.asksLemma
@@ -184,11 +188,11 @@ export class Desk {
       "footer.row.foot",
       keyButton(accept, "Enter", () => this.#accept(), "primary"),
       draft.isReview &&
-        keyButton(`Keep its ${asksLemma ? "lemma" : "label"}`, "K", () => this.#keep()),
+        keyButton(`Keep its ${asksLemma ? "lemma" : "label"}`, KEYS.headOnly, () => this.#keep()),
       draft.marksSpans && button("Add the next word", extend, "repeatable"),
-      !asksLemma && draft.tag !== BLANK && keyButton("Another tag…", "E", () => this.#draw("tag")),
-      headAlone && keyButton("Part of speech only", "P", () => this.#set(headAlone)),
-      keyButton("Skip", "S", skip),
+      !asksLemma && draft.tag !== BLANK && keyButton("Another tag…", KEYS.picker, () => this.#draw("tag")),
+      headAlone && keyButton("Part of speech only", KEYS.headOnly, () => this.#set(headAlone)),
+      keyButton("Skip", "Space", skip),
       draft.roams && this.#movingTip(),
       asksLemma && keyTips({ Esc: "leaves the field, for the other keys" }),
     );
@@ -198,7 +202,7 @@ export class Desk {
     return keyTips({
       "← →": "another word",
       ...(this.#draft.marksSpans && { "Shift+← →": "more or fewer words" }),
-      ...(this.#draft.isSentence && { D: "next doubtful word" }),
+      ...(this.#draft.isSentence && { "↓": "next doubtful word" }),
     });
   }
 
@@ -223,18 +227,7 @@ export class Desk {
     const given =
       answer?.tags?.map((tag) => tagView(tag)) ?? answer?.lemmas?.map((one) => corpusText(one));
     const outcome = given ? (given.length === 1 ? given : "labelled") : "skipped";
-    fill(
-      this.#last,
-      request && [
-        keyButton("Undo", "U", () => this.#undo(), "small"),
-        h("span.hint.clipped", corpusText(about(request)), " → ", outcome),
-      ],
-    );
-  }
-
-  #undo() {
-    this.queue.undo();
-    this.focus();
+    fill(this.#last, request && [corpusText(about(request)), " → ", outcome]);
   }
 
   /**
@@ -305,25 +298,24 @@ export class Desk {
     const { draft } = this;
     // An editor handles its own keys, unless a click has taken the focus out of it.
     if (this.editing) return key === "Escape" && (() => this.#draw());
-    if (key === "u") return () => this.#undo();
     if (!draft) return null;
     /** @type {Record<string, KeyAction>} */
     const always = {
       Enter: () => this.#accept(),
-      s: () => this.queue.skip(),
-      k: draft.isReview && (() => this.#keep()),
+      Space: () => this.queue.skip(),
+      [KEYS.headOnly]: draft.isReview && (() => this.#keep()),
     };
     if (always[key]) return always[key];
-    if (draft.asksLemma) return /^[a-z]$/.test(key) && (() => this.focus());
-    const tag = key === "p" ? this.#headAlone : itemForDigit(draft.choices, key)?.tag;
+    if (draft.asksLemma) return null;
+    const tag = key === KEYS.headOnly ? this.#headAlone : itemForDigit(draft.choices, key)?.tag;
     if (tag) return () => this.#set(tag);
-    const step = draft.roams && stepOf(key, defined(find(this.#card, ".sentence")));
+    const step = draft.roams && stepOf(event.key, defined(find(this.#card, ".sentence")));
     if (step) return () => this.#moved(() => draft.move(step, event.shiftKey));
     /** @type {Record<string, KeyAction>} */
     const actions = {
-      e: () => this.#draw("tag"),
-      l: takesLemmas(this.tagSet) && (() => this.#draw("lemma")),
-      d: draft.isSentence && (() => this.#moved(() => draft.moveToNextDoubt())),
+      [KEYS.picker]: () => this.#draw("tag"),
+      [KEYS.lemma]: takesLemmas(this.tagSet) && (() => this.#draw("lemma")),
+      ArrowDown: draft.isSentence && (() => this.#moved(() => draft.moveToNextDoubt())),
     };
     return actions[key];
   }

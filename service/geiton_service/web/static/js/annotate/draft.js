@@ -27,7 +27,7 @@ export class Draft {
     this.isReview = kind === "review";
     this.asksLemma = asks === "lemmas";
     /** Whether the user marks entity spans by type, instead of tagging each word. */
-    this.marksSpans = tagSet.task === "entities" && !this.asksLemma;
+    this.marksSpans = tagSet.kind === "span" && !this.asksLemma;
     /** Whether the cursor may move to words that the request does not ask about. */
     this.roams = this.isSentence || this.marksSpans;
 

@@ -16,13 +16,14 @@ const SOON_MS = 1000;
 const IDLE_MS = 10_000;
 
 /** @typedef {Api.LabelRequest & { isBack?: boolean }} Held `isBack` marks one restored by undo. */
+/** @typedef {{ request: Held, answer?: Api.Answer, saved?: SavedDraft }} Outcome Or a skip. */
 
 export class Queue {
   /** @type {Held[]} */
   requests = [];
   /**
-   * What has been answered or skipped on this visit, for undo.
-   * @type {{ request: Held, answer?: Api.Answer, saved?: SavedDraft }[]}
+   * What has been answered or skipped on this visit.
+   * @type {Outcome[]}
    */
   past = [];
   /**
@@ -37,6 +38,8 @@ export class Queue {
    * @type {Set<string>}
    */
   #settled = new Set();
+  /** @type {WeakMap<object, Outcome>} What each step of the page's history stands for. */
+  #steps = new WeakMap();
   #isClaiming = false;
   /** Whether to claim again once the current claim ends. */
   #isDue = false;
@@ -77,27 +80,60 @@ export class Queue {
 
   /** @param {Draft} draft */
   answer({ request, answer, saved }) {
-    this.#settle("answer", answer, saved);
-    drafts.drop(request);
+    this.#take({ request, answer, saved });
   }
 
   skip() {
-    this.#settle("skip");
+    this.#take({ request: defined(this.current) });
   }
 
-  undo() {
-    const last = this.past.at(-1);
-    if (!last) return;
-    const { request, saved } = last;
+  /** @param {Outcome} outcome */
+  #take(outcome) {
+    this.#settle(outcome);
+    const step = {
+      about: about(outcome.request),
+      undo: () => this.#unsettle(outcome),
+      redo: () => this.#settle(outcome),
+    };
+    this.#steps.set(step, outcome);
+    this.page.history.add(step);
+  }
+
+  /** @param {Outcome} outcome */
+  #settle(outcome) {
+    const { request, answer } = outcome;
+    outbox.add(answer ? "answer" : "skip", request.id, about(request), answer);
+    if (answer) drafts.drop(request);
+    this.#settled.add(request.id);
+    this.past.push(outcome);
+    this.requests = this.requests.filter(({ id }) => id !== request.id);
+    if (!this.current && !(this.state instanceof Error)) this.state = "loading";
+    this.onChange();
+    if (!this.current) this.refill();
+  }
+
+  /** @param {Outcome} outcome */
+  #unsettle(outcome) {
+    const { request, saved } = outcome;
     if (saved) drafts.keep(request, saved);
     outbox.add("undo", request.id, about(request));
-    this.past.pop();
+    this.past = this.past.filter((other) => other !== outcome);
     outbox.items
       .filter((item) => item.request === request.id && item.refusal)
       .forEach((item) => outbox.discard(item));
     this.#settled.delete(request.id);
     this.requests.unshift({ ...request, isBack: true });
     this.onChange();
+  }
+
+  /**
+   * Forget answers or skips, which then cannot be undone.
+   * @param {(outcome: Outcome) => boolean} isVoid
+   */
+  #forget(isVoid) {
+    const voided = new Set(this.past.filter(isVoid));
+    this.past = this.past.filter((outcome) => !voided.has(outcome));
+    this.page.history.drop((step) => [...voided].some((one) => one === this.#steps.get(step)));
   }
 
   /** Release the held requests, so that a new selection is asked first. */
@@ -108,7 +144,7 @@ export class Queue {
   /** Put the skipped requests back in the queue. */
   async unskip() {
     await this.page.record("requests/unskip");
-    this.past = this.past.filter(({ answer }) => answer);
+    this.#forget(({ answer }) => !answer);
     this.#settled = new Set([...this.#settled].filter((id) => this.#isAnswered(id)));
     await this.restart();
   }
@@ -165,26 +201,10 @@ export class Queue {
     this.requests = [...held, ...claimed.filter(({ id }) => !ids.has(id))];
   }
 
-  /**
-   * @param {"answer" | "skip"} action
-   * @param {Api.Answer} [answer]
-   * @param {SavedDraft} [saved]
-   */
-  #settle(action, answer, saved) {
-    const request = defined(this.current);
-    outbox.add(action, request.id, about(request), answer);
-    this.#settled.add(request.id);
-    this.past.push({ request, answer, saved });
-    this.requests.shift();
-    if (!this.current && !(this.state instanceof Error)) this.state = "loading";
-    this.onChange();
-    if (!this.current) this.refill();
-  }
-
   /** @param {string} id */
   #reopen(id) {
     this.#settled.delete(id);
-    this.past = this.past.filter(({ request }) => request.id !== id);
+    this.#forget(({ request }) => request.id === id);
     this.refill();
   }
 }

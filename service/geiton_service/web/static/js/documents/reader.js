@@ -63,7 +63,7 @@ class Reader {
         isGuess: !sentence.words[index][field],
       }),
       onEdit: (row, field, value, isNew) => this.save(this.edits(row, field, value), isNew),
-      actionFor: (key, event) => this.actionFor(key, event),
+      actionFor: (key) => this.actionFor(key),
     });
     this.header = loaded(() => this.loadHeader());
     this.words = loaded(() => this.loadWords());
@@ -232,17 +232,17 @@ class Reader {
 
   /**
    * @param {string} key
-   * @param {KeyboardEvent} event
    * @returns {KeyAction}
    */
-  actionFor(key, event) {
+  actionFor(key) {
     const { row, field, at } = this.table;
     const confirm = () => {
       if (!shownIn(row.sentence.words[row.index], field)) return this.table.edit();
       this.save(this.confirmations(row, field));
       this.table.moveTo(at + 1);
     };
-    if (key === "Enter") return event.shiftKey ? () => this.confirm(row.sentence) : confirm;
+    if (key === "Enter") return confirm;
+    if (key === "Shift+Enter") return () => this.confirm(row.sentence);
     if (key === "Delete") return () => this.save(this.edits(row, field, null));
     return null;
   }

@@ -1,7 +1,7 @@
 // What the user has done in one view, to undo and redo. Steps and writes run one at a time.
 
 import { h, targetOf } from "./dom.js";
-import { keyOf } from "./keys.js";
+import { KEYS, keyOf } from "./keys.js";
 import { button } from "../parts/controls.js";
 import { complain, notify, withdrawOffer } from "../parts/notices.js";
 
@@ -106,12 +106,12 @@ export class History extends EventTarget {
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
-    const key = (event.ctrlKey || event.metaKey) && !event.altKey && keyOf(event);
+    const key = keyOf(event);
     // A text field has its own undo, and a dialog is about something else.
     const isElsewhere = targetOf(event).closest("input:not([type=checkbox]), textarea, dialog");
-    if ((key !== "z" && key !== "y") || event.repeat || isElsewhere) return;
+    if ((key !== KEYS.undo && key !== KEYS.redo) || event.repeat || isElsewhere) return;
     event.preventDefault();
-    (key === "y" || event.shiftKey ? this.redo() : this.undo()).catch(complain);
+    (key === KEYS.redo ? this.redo() : this.undo()).catch(complain);
   }
 }
 
@@ -122,7 +122,7 @@ export class History extends EventTarget {
 export function historyButtons({ history }) {
   const undo = button("Undo", () => history.undo(), "small.repeatable");
   const redo = button("Redo", () => history.redo(), "small.repeatable");
-  [undo.title, redo.title] = ["Ctrl+Z", "Ctrl+Shift+Z"];
+  [undo.title, redo.title] = [KEYS.undo, KEYS.redo];
   // Not `disabled`, which would take the focus from a button that has just been used.
   const update = () => {
     undo.ariaDisabled = String(!history.canUndo);

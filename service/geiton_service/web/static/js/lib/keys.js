@@ -1,22 +1,69 @@
-// Shortcuts that work in any keyboard layout.
+// The keyboard. A character always types a name, so commands are on keys that type nothing.
+// The one exception is a digit, which chooses from a list unless a name begins with a digit.
 
 import { targetOf } from "./dom.js";
 
 /** @import { TagSet } from "../tags/tag-set.js" */
 
-/** How long a letter that is both a shortcut and the start of a tag waits for a second letter. */
-const NEXT_LETTER_MS = 300;
+/** The commands that several views share. */
+export const KEYS = {
+  undo: "Ctrl+Z",
+  redo: "Ctrl+Shift+Z",
+  picker: "F2",
+  lemma: "Alt+L",
+  headOnly: "Shift+Enter",
+};
+
+const IS_APPLE = /Mac|iPhone|iPad/.test(navigator.userAgent);
 
 /**
- * Name a key: `s`, `3` or `Enter`. A key that types a Latin letter is named by that letter. Other
- * letter and digit keys are named by their physical position, so `σ` is `s`.
+ * The Latin letter on the key that last typed each character.
+ * @type {Map<string, string>}
+ */
+const latin = new Map();
+
+/**
+ * A key's Latin letter: the one that it types, or else the one at its place on a US keyboard.
+ * @param {KeyboardEvent} event
+ */
+const letterOf = ({ key, code }) => (/^[a-z]$/i.test(key) ? key : code.match(/^Key(.)$/)?.[1]);
+
+/**
+ * The text that a key types: empty for a dead key, which starts an accented letter. Null for a key
+ * that types nothing, and for the space bar.
+ * @param {KeyboardEvent} event
+ */
+export function textOf(event) {
+  const isLetter = /^(\p{L}|Dead)$/u.test(event.key);
+  // Some layouts have letters on AltGr or Option, which arrive with `altKey`.
+  const isAltGraph = event.getModifierState("AltGraph") || (IS_APPLE && event.altKey);
+  if (hasModifier(event) && !(isAltGraph && isLetter)) return null;
+  return event.key === "Dead" ? "" : /^\S$/u.test(event.key) ? event.key : null;
+}
+
+/**
+ * Name a key with its modifiers, in any layout: `Enter`, `Shift+ArrowLeft`, `3` or `Ctrl+Z`.
+ * Cmd counts as Ctrl, and Ctrl+Y as the other key for redo.
  * @param {KeyboardEvent} event
  */
 export function keyOf(event) {
-  if (/^[a-z]$/i.test(event.key)) return event.key.toLowerCase();
-  const [, letter, digit] = event.code.match(/^Key([A-Z])$|^Digit(\d)$/) ?? [];
-  return letter?.toLowerCase() ?? digit ?? event.key;
+  const text = textOf(event);
+  if (text !== null) return (/\p{Nd}/u.test(text) && event.code.match(/\d$/)?.[0]) || text;
+  const name = [
+    (event.ctrlKey || event.metaKey) && "Ctrl",
+    event.altKey && "Alt",
+    event.shiftKey && "Shift",
+    letterOf(event)?.toUpperCase() ?? (event.key === " " ? "Space" : event.key),
+  ];
+  const key = name.filter(Boolean).join("+");
+  return key === "Ctrl+Y" && event.ctrlKey ? KEYS.redo : key;
 }
+
+/**
+ * What the same keys would have typed in a Latin layout, so that `νο` can find NOUN.
+ * @param {string} text
+ */
+export const inLatinLayout = (text) => [...text].map((one) => latin.get(one) ?? one).join("");
 
 /** @param {string} key */
 export const digitOf = (key) => (/^\d$/.test(key) ? Number(key) : null);
@@ -36,45 +83,24 @@ export function itemForDigit(items, key) {
 export const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey;
 
 /**
- * Handle the keys that no field, button or dialog uses. `actionFor` gives a key's action.
- *
- * Typing a tag's name must not trigger the shortcuts of its letters. So `typing()` gives the tag
- * set and a function that opens the picker with those letters, or null if no word is selected.
+ * Where typed text goes. `open` shows a field that begins with the text, and focuses it.
+ * @typedef {{ tagSet?: TagSet, open: (text: string) => void }} Typing
+ */
+
+/**
+ * Handle the keys that no field, button or dialog uses. `actionFor` gives the action of a key, as
+ * `keyOf` names it. It is never asked about text, which goes to `typing()` unless that is null.
  * @param {AbortSignal} signal
  * @param {(key: string, event: KeyboardEvent) => KeyAction} actionFor
- * @param {() => { tagSet: TagSet, open: (letters: string) => void } | null} typing
+ * @param {() => Typing | null} [typing]
  */
-export function shortcuts(signal, actionFor, typing) {
-  /**
-   * A shortcut that is delayed, in case a second letter makes it the start of a tag.
-   * @type {{ key: string, action: Action, timer: number } | null}
-   */
-  let waiting = null;
-
-  function endWait() {
-    const ended = waiting;
-    clearTimeout(waiting?.timer);
-    waiting = null;
-    return ended;
-  }
-
-  /**
-   * @param {string} key
-   * @param {KeyboardEvent} event
-   */
-  function meaningOf(key, event) {
-    const isLetter = /^[a-z]$/.test(key);
-    const before = endWait();
-    if (before && isLetter && typing()?.tagSet.hasNameFrom(before.key + key)) {
-      return () => typing()?.open(before.key + key);
-    }
-    before?.action();
-    const [action, picker] = [actionFor(key, event), isLetter && typing()];
-    if (!picker) return action;
-    if (!action) return () => picker.open(key);
-    if (key === "e" || !picker.tagSet.hasNameFrom(key)) return action;
-    const wait = () => setTimeout(() => endWait()?.action(), NEXT_LETTER_MS);
-    return () => (waiting = { key, action, timer: wait() });
+export function shortcuts(signal, actionFor, typing = () => null) {
+  /** @param {KeyboardEvent} event */
+  function meaningOf(event) {
+    const [key, text, target] = [keyOf(event), textOf(event), typing()];
+    const isChoice = digitOf(key) !== null && (!target || target.tagSet?.hasDigitKeys);
+    if (text === null || isChoice) return actionFor(key, event);
+    return target && (() => target.open(text));
   }
 
   /** @param {KeyboardEvent} event */
@@ -84,17 +110,25 @@ export function shortcuts(signal, actionFor, typing) {
       "input:not([type=checkbox]), select, textarea, dialog",
     );
     const control = targetOf(event).closest("a, button:not(.word), summary, input");
-    const isPressing = control && (key === " " || (key === "Enter" && !control.matches("input")));
-    if (event.defaultPrevented || isTyping || isPressing || hasModifier(event)) return;
-    // A key held down must not answer requests that nobody has read.
-    if (event.repeat && !key.startsWith("Arrow")) return;
-    const action = meaningOf(key, event);
+    const isPressing =
+      control && (key === "Space" || (key === "Enter" && !control.matches("input")));
+    if (event.defaultPrevented || isTyping || isPressing) return;
+    const action = meaningOf(event);
     if (!action) return;
-    event.preventDefault();
-    action();
+    // A dead key goes on to the field that opens, which joins it to the next letter.
+    if (event.key !== "Dead") event.preventDefault();
+    // A key held down must not answer requests that nobody has read.
+    if (!event.repeat || key.includes("Arrow")) action();
   }
 
   document.addEventListener("keydown", listener, { signal });
-  document.addEventListener("pointerdown", endWait, { signal });
-  signal.addEventListener("abort", endWait);
 }
+
+/** @param {KeyboardEvent} event */
+function noteLayout(event) {
+  // A browser's autofill sends this event without a key.
+  const letter = event.code && textOf(event) && letterOf(event);
+  if (letter) latin.set(event.key, letter);
+}
+
+addEventListener("keydown", noteLayout, true);

@@ -26,9 +26,12 @@ export const candidatesOf = (word) =>
 /**
  * A numbered list of tags with their probabilities. Without `onChoose` it is read-only.
  * @param {Choice[]} choices
- * @param {{ current?: string, onChoose?: ((tag: string) => void) | null }} options
+ * @param {object} options
+ * @param {string} [options.current]
+ * @param {((tag: string) => void) | null} [options.onChoose]
+ * @param {boolean} [options.hasKeys] False where digits type names: see `TagSet.hasDigitKeys`.
  */
-export function choiceList(choices, { current, onChoose }) {
+export function choiceList(choices, { current, onChoose, hasKeys = true }) {
   /**
    * @param {Choice} choice
    * @param {number} index
@@ -36,7 +39,7 @@ export function choiceList(choices, { current, onChoose }) {
   const item = ({ tag, confidence, note, label }, index) => {
     const rival = index > 0 ? choices[0].tag : null;
     const content = [
-      onChoose && h("kbd", { "aria-hidden": true }, String(index + 1)),
+      onChoose && hasKeys && h("kbd", { "aria-hidden": true }, String(index + 1)),
       h("span.what", label ?? tagView(tag, rival), note && h("small", note)),
       confidence !== undefined && [
         h("span.meter", { "--share": confidence }),
@@ -48,7 +51,7 @@ export function choiceList(choices, { current, onChoose }) {
     const attributes = {
       type: "button",
       "aria-current": tag === current,
-      "aria-keyshortcuts": index + 1,
+      "aria-keyshortcuts": hasKeys ? index + 1 : null,
       "data-focus": `choice ${index}`,
       onclick: () => onChoose(tag),
     };

@@ -26,7 +26,7 @@ export function button(label, act, kind = "plain") {
  */
 export function keyButton(label, key, act, kind) {
   const element = button([label, h("kbd", { "aria-hidden": true }, key)], act, kind);
-  element.setAttribute("aria-keyshortcuts", key === "Esc" ? "Escape" : key);
+  element.setAttribute("aria-keyshortcuts", key.replace("Esc", "Escape").replace("Ctrl", "Control"));
   return element;
 }
 

@@ -2,16 +2,20 @@
 
 import { h } from "../lib/dom.js";
 import { chance } from "../lib/format.js";
+import { KEYS } from "../lib/keys.js";
 import { input, keyButton } from "./controls.js";
 import { corpusText, inCorpusLanguage } from "./text.js";
+
+/** @import { TagSet } from "../tags/tag-set.js" */
 
 /** @typedef {{ onSave: (lemma: string) => void, onCancel: () => void }} LemmaHandlers */
 
 /**
- * Entities are labelled without lemmas.
- * @param {{ task: Api.Task }} model
+ * Whether lemmas are edited beside a layer's tags, or beside those of a model's main layer.
+ * @param {TagSet | Api.Model} subject
  */
-export const takesLemmas = ({ task }) => task !== "entities";
+export const takesLemmas = (subject) =>
+  ("kind" in subject ? subject : subject.layer_details[0]).kind === "tag";
 
 /**
  * A lemma, marked if it is the model's guess. `onEdit` adds a button to change it.
@@ -29,7 +33,7 @@ export const lemmaLine = ({ value, isGuess, confidence, onEdit }) =>
     value &&
       isGuess &&
       h("span.hint", "a guess", typeof confidence === "number" && `, ${chance(confidence)} sure`),
-    onEdit && keyButton(value ? "Correct…" : "Give one…", "L", onEdit, "small"),
+    onEdit && keyButton(value ? "Correct…" : "Give one…", KEYS.lemma, onEdit, "small"),
   );
 
 /**
@@ -60,13 +64,14 @@ export function lemmaInput(value, { onSave, onCancel }) {
  * Put a field for the lemma in `place`, with its buttons, and focus it.
  * @param {HTMLElement} place
  * @param {string} value
- * @param {LemmaHandlers} handlers
+ * @param {LemmaHandlers & { letters?: string }} options `letters`: typed already, over `value`.
  */
-export function openLemmaEditor(place, value, { onSave, onCancel }) {
+export function openLemmaEditor(place, value, { onSave, onCancel, letters }) {
   /** @param {string} lemma */
   const save = (lemma) => (lemma ? onSave(lemma) : onCancel());
   const field = lemmaInput(value, { onSave: save, onCancel });
   const use = keyButton("Use this lemma", "Enter", () => save(field.value.trim()), "primary");
   place.replaceChildren(h("div.row.picker", field, use, keyButton("Close", "Esc", onCancel)));
   field.focus({ preventScroll: true });
+  if (letters) field.value = letters;
 }

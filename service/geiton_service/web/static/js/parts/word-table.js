@@ -2,7 +2,7 @@
 
 import { defined, fill, find, focus, h } from "../lib/dom.js";
 import { chance } from "../lib/format.js";
-import { hasModifier, shortcuts } from "../lib/keys.js";
+import { KEYS, shortcuts } from "../lib/keys.js";
 import { openPicker } from "../tags/picker.js";
 import { openLemmaEditor, takesLemmas } from "./lemma.js";
 import { corpusText, tagView } from "./text.js";
@@ -56,7 +56,7 @@ export class WordTable {
     this.view = view;
     /** @type {Api.Field[]} */
     this.fields = takesLemmas(tagSet) ? ["tag", "lemma"] : ["tag"];
-    this.body = h("tbody", { onkeydown: (event) => this.#typeLemma(event) });
+    this.body = h("tbody");
     const titles = [...view.headings, ...this.fields.map((field) => TITLES[field])];
     this.element = h(
       `table.sheet.${view.kind}`,
@@ -70,9 +70,11 @@ export class WordTable {
       ),
       this.body,
     );
-    /** @returns {{ tagSet: TagSet, open: (letters: string) => void } | null} */
+    /** @returns {import("../lib/keys.js").Typing | null} */
     const typing = () =>
-      this.#isReady && this.field === "tag" ? { tagSet, open: (typed) => this.edit(typed) } : null;
+      this.#isReady
+        ? { ...(this.field === "tag" && { tagSet }), open: (typed) => this.edit(typed) }
+        : null;
     shortcuts(page.signal, (key, event) => this.#actionFor(key, event), typing);
   }
 
@@ -152,7 +154,8 @@ export class WordTable {
       this.moveTo(at + 1);
     };
     if (field === "lemma") {
-      openLemmaEditor(place, value ?? row.sentence.words[row.index].form, { onSave, onCancel });
+      const { form } = row.sentence.words[row.index];
+      openLemmaEditor(place, value ?? form, { onSave, onCancel, letters });
     } else {
       openPicker(place, { tagSet: this.tagSet, hints: [value], letters, onPick: onSave, onCancel });
     }
@@ -193,17 +196,6 @@ export class WordTable {
   }
 
   /**
-   * Typing a letter on a lemma cell opens its editor, which then receives that letter.
-   * @param {KeyboardEvent} event
-   */
-  #typeLemma(event) {
-    const isLetter = /^\p{L}$/u.test(event.key) || event.key === "Dead";
-    if (!isLetter || hasModifier(event) || this.field !== "lemma" || !this.#isReady) return;
-    event.stopPropagation();
-    this.edit();
-  }
-
-  /**
    * @param {string} key
    * @param {KeyboardEvent} event
    */
@@ -216,8 +208,7 @@ export class WordTable {
       ArrowUp: () => this.moveTo(this.at - 1),
       ArrowLeft: () => this.moveTo(this.at, this.fields[0]),
       ArrowRight: () => this.moveTo(this.at, this.fields.at(-1)),
-      e: () => this.edit(),
-      F2: () => this.edit(),
+      [KEYS.picker]: () => this.edit(),
     };
     return actions[key] ?? this.view.actionFor(key, event);
   }

@@ -107,7 +107,7 @@ class Concordance {
       "↑ ↓": "another line",
       Space: "tick or untick",
       "1–9": "a tag from the list below",
-      E: "any other tag",
+      F2: "any other tag",
     });
   }
 
@@ -243,7 +243,7 @@ class Concordance {
   actionFor(key) {
     const tag = itemForDigit(this.tags, key);
     if (tag) return () => this.choose(tag);
-    if (key === " ") return () => this.toggle(this.table.row);
+    if (key === "Space") return () => this.toggle(this.table.row);
     if (key === "Enter") return () => this.saving.querySelector("button")?.click();
     return null;
   }

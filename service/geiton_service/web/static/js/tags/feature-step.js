@@ -1,15 +1,19 @@
 // The picker's second step: a row for each feature that goes with the part of speech.
 
 import { defined, fill, find, findAll, h, randomId, targetOf } from "../lib/dom.js";
-import { digitOf, hasModifier, keyOf } from "../lib/keys.js";
+import { KEYS, digitOf, keyOf, textOf } from "../lib/keys.js";
 import { keyButton } from "../parts/controls.js";
 import { tagView } from "../parts/text.js";
 import { compose, headOnly } from "./labels.js";
+import { beginningWith } from "./names.js";
 import { inOrder } from "./tag-set.js";
 import { FEATURES } from "./universal.js";
 
 /** @import { Features } from "./labels.js" */
 /** @import { TagSet } from "./tag-set.js" */
+
+const NONE = "none";
+const [ADD, SHOW_ALL] = ["Ctrl+Enter", "Alt+A"];
 
 /**
  * @param {object} options
@@ -28,6 +32,8 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
    */
   const chosen = new Map();
   let showsAll = false;
+  /** The letters typed in the row that has the focus, and whether they begin none of its values. */
+  let [typed, isUnknown] = ["", false];
   let features = startingFeatures(tagSet, head, start);
 
   const tag = () => compose(head, features);
@@ -40,6 +46,7 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
    * @param {string | null} value
    */
   function choose(name, value) {
+    [typed, isUnknown] = ["", false];
     chosen.set(name, value);
     if (value === null) features.delete(name);
     else features.set(name, value);
@@ -65,10 +72,11 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
           checked: value === current,
           "data-focus": `${name}=${value}`,
           "data-digit": digit,
+          "data-value": value ?? NONE,
           onchange: () => choose(name, value),
         }),
         digit <= 9 && h("kbd", { "aria-hidden": true }, String(digit)),
-        value ?? "none",
+        value ?? NONE,
       );
     return h(
       "div.feature",
@@ -90,14 +98,15 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
       element,
       h("div.row.spread", tagView(tag()), keyButton("Back", "Esc", onBack)),
       h("div.features", inOrder(names, [...FEATURES.keys()]).map(row)),
+      isUnknown && h("p.caution", { role: "alert" }, `No value in this row begins with “${typed}”.`),
       isNew && h("p.caution", "The tag set does not have this combination yet."),
       h(
         "div.row",
         isNew
-          ? keyButton("Add as a new tag", "N", () => onPick(tag()), "primary")
+          ? keyButton("Add as a new tag", ADD, () => onPick(tag()), "primary")
           : keyButton("Use this tag", "Enter", () => onPick(tag()), "primary"),
-        keyButton("Part of speech only", "P", () => onPick(headOnly(head))),
-        !showsAll && keyButton("All features", "A", showAll),
+        keyButton("Part of speech only", KEYS.headOnly, () => onPick(headOnly(head))),
+        !showsAll && keyButton("All features", SHOW_ALL, showAll),
       ),
     );
   }
@@ -108,38 +117,64 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
     focusRow(rows()[0]);
   }
 
+  /**
+   * Choose the row's value that begins with `text`.
+   * @param {HTMLElement | undefined} row
+   * @param {string} text
+   */
+  function type(row, text) {
+    const radios = row ? findAll(row, "input") : [];
+    const names = radios.map((radio) => defined(radio.dataset.value));
+    const radio = text ? radios[names.indexOf(beginningWith(names, text)[0])] : undefined;
+    press(radio);
+    [typed, isUnknown] = [text, Boolean(text) && !radio];
+    draw();
+  }
+
   /** @param {KeyboardEvent} event */
   function onKey(event) {
     const key = keyOf(event);
-    if (hasModifier(event) || (key === "Enter" && targetOf(event).closest("button"))) return;
+    if (["Enter", "Space"].includes(key) && targetOf(event).closest("button")) return;
     const here = rows().find((row) => row.contains(targetOf(event)));
     /** @param {number} by */
-    const step = (by) =>
+    const step = (by) => {
+      type(here, "");
       focusRow(rows()[rows().findIndex((r) => r.dataset.name === here?.dataset.name) + by]);
-    const confirm = () => event.repeat || onPick(tag());
+    };
+    /** @param {string} picked */
+    const confirm = (picked) => event.repeat || isUnknown || onPick(picked);
     /** @type {Record<string, Action>} */
     const actions = {
       ArrowDown: () => step(1),
       ArrowUp: () => step(-1),
-      Enter: () => tagSet.allows(tag()) && confirm(),
-      n: () => tagSet.allows(tag()) || confirm(),
-      p: () => onPick(headOnly(head)),
-      a: showAll,
+      Space: () => isUnknown || step(1),
+      Enter: () => tagSet.allows(tag()) && confirm(tag()),
+      [ADD]: () => confirm(tag()),
+      [KEYS.headOnly]: () => confirm(headOnly(head)),
+      [SHOW_ALL]: showAll,
       Escape: onBack,
-      Backspace: onBack,
+      Backspace: () => (typed ? type(here, typed.slice(0, -1)) : onBack()),
     };
+    const text = textOf(event);
     if (digitOf(key) !== null) {
-      const radio = here && find(here, `[data-digit="${key}"]`);
-      radio?.focus();
-      // A click on the checked radio would fire no change event, but it must count as a choice.
-      if (radio?.dispatchEvent(new Event("change"))) step(1);
-    } else if (key in actions) actions[key]();
+      if (press(here && find(here, `[data-digit="${key}"]`))) step(1);
+    } else if (text !== null) type(here, typed + text);
+    else if (key in actions) actions[key]();
     else return;
     event.preventDefault();
   }
 
   draw();
   return { element, focus: () => focusRow(rows()[0]) };
+}
+
+/**
+ * A click on the checked radio would fire no change event, but it must count as a choice.
+ * @param {HTMLElement | null | undefined} radio
+ */
+function press(radio) {
+  radio?.focus();
+  return radio?.dispatchEvent(new Event("change"));
 }
 
 /**

@@ -1,9 +1,10 @@
 // The picker's first step: a part of speech, or the whole tag where tags have no features.
 
 import { fill, focus, h, randomId } from "../lib/dom.js";
-import { digitOf, hasModifier, itemForDigit, keyOf } from "../lib/keys.js";
+import { digitOf, itemForDigit, keyOf } from "../lib/keys.js";
 import { keyButton } from "../parts/controls.js";
 import { OUTSIDE, compose, entityType, parse } from "./labels.js";
+import { beginningWith, containing } from "./names.js";
 import { DIGITS } from "./tag-set.js";
 import { PARTS_OF_SPEECH } from "./universal.js";
 
@@ -27,12 +28,7 @@ const MOVES = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
 export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) {
   const id = randomId();
   const heads = tagSet.heads;
-  const title = ["morphology", "upos"].includes(tagSet.task) ? "Part of speech" : "Tag";
-  /**
-   * Maps each typed character to the Latin letter on its key, so that `νο` finds NOUN.
-   * @type {Map<string, string>}
-   */
-  const latin = new Map();
+  const title = ["morphology", "upos"].includes(tagSet.layer) ? "Part of speech" : "Tag";
   /** @type {Option[]} */
   let options = [];
   let active = -1;
@@ -59,18 +55,19 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
     note,
   );
 
-  const hasDigits = () => !input.value && heads.length <= DIGITS;
+  const hasDigits = () => !input.value && heads.length <= DIGITS && tagSet.hasDigitKeys;
 
   function filter() {
     const typed = input.value.trim();
-    const spellings = [typed, [...typed].map((letter) => latin.get(letter) ?? letter).join("")];
-    const found = search(heads, spellings);
+    const begun = typed ? beginningWith(heads, typed) : heads;
+    const found = [...new Set([...begun, ...containing(heads, typed)])];
     options = found.slice(0, MOST_SHOWN).map((head) => ({
       name: head,
       gloss: PARTS_OF_SPEECH.get(head),
       choose: () => onHead(head),
     }));
-    active = typed ? (found.length ? 0 : -1) : options.findIndex(({ name }) => name === current);
+    // Enter must not take a tag that merely has the typed letters somewhere in it.
+    active = typed ? (begun.length ? 0 : -1) : options.findIndex(({ name }) => name === current);
     if (typed && found[0]?.toLowerCase() !== typed.toLowerCase()) offerTyped(typed);
     const hidden = found.length - MOST_SHOWN;
     fill(note, hidden > 0 ? `${hidden} more; keep typing.` : "To add a tag, type it in full.");
@@ -84,7 +81,7 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
    */
   function offerTyped(typed) {
     const { head, features, open } = parse(typed);
-    const isType = tagSet.task === "entities" && typed !== OUTSIDE && !entityType(typed);
+    const isType = tagSet.kind === "span" && typed !== OUTSIDE && !entityType(typed);
     const tag = isType ? `B-${typed}` : compose(head, features) + (open ? "|*" : "");
     const isNew = !tagSet.allows(tag);
     if (options.some(({ name }) => name === tag)) return;
@@ -122,9 +119,8 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
 
   /** @param {KeyboardEvent} event */
   function onKey(event) {
-    if (hasModifier(event) || event.isComposing) return;
+    if (event.isComposing) return;
     const key = keyOf(event);
-    if (event.key.length === 1) latin.set(event.key, key);
     const movesCaret = input.value && ["ArrowLeft", "ArrowRight"].includes(key);
     if (key in MOVES && !movesCaret) {
       active = Math.min(Math.max(active + MOVES[key], 0), options.length - 1);
@@ -142,23 +138,4 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
   const first = !letters && matchMedia("(pointer: coarse)").matches ? element : input;
   input.setSelectionRange(input.value.length, input.value.length);
   return { element, focus: () => focus(first) };
-}
-
-/**
- * The heads that match any spelling: exact matches, then prefix matches, then the rest.
- * @param {string[]} heads
- * @param {string[]} spellings
- */
-function search(heads, spellings) {
-  const wanted = spellings.map((spelling) => spelling.toLowerCase());
-  /** @type {((head: string, text: string) => boolean | undefined)[]} */
-  const tests = [
-    (head, text) => head.toLowerCase() === text,
-    (head, text) => (entityType(head) ?? head).toLowerCase().startsWith(text),
-    (head, text) => head.toLowerCase().startsWith(text),
-    (head, text) => PARTS_OF_SPEECH.get(head)?.startsWith(text),
-    (head, text) => head.toLowerCase().includes(text),
-  ];
-  const found = tests.flatMap((fits) => heads.filter((head) => wanted.some((w) => fits(head, w))));
-  return [...new Set(found)];
 }

@@ -14,7 +14,7 @@ import { parse } from "./labels.js";
  */
 export async function isMeant(tagSet, tags) {
   const odd = tags.flatMap((tag) => tagSet.unknownFeatures(parse(tag).features));
-  if (tagSet.task !== "morphology" || !odd.length) return true;
+  if (tagSet.layer !== "morphology" || !odd.length) return true;
   /** @param {[string, string]} feature */
   const doubt = ([name, value]) => {
     const values = tagSet.valuesOf(name, null, true);

@@ -1,4 +1,4 @@
-// A model's tag set, and which features go with which part of speech.
+// A layer's tag set, and which features go with which part of speech.
 
 import { kept } from "../lib/session.js";
 import { BLANK, OUTSIDE, entityType, isWhole, parse } from "./labels.js";
@@ -13,20 +13,29 @@ export const DIGITS = 9;
 /** @typedef {Map<string, string | null>} Chosen Feature values; null means absent. */
 
 export class TagSet {
-  /** @param {Page} page */
-  static async of(page) {
-    return new TagSet(await page.get("tags"), page.model);
+  /** Where this browser keeps the order of the digit keys. */
+  #keys;
+
+  /**
+   * @param {Page} page
+   * @param {string} [name] The layer; the main one by default.
+   */
+  static async of(page, name) {
+    const layer = page.layerNamed(name);
+    return new TagSet(await page.get("tags", { layer: layer.name }), page.model, layer);
   }
 
   /**
    * @param {Api.Schemas["TagList"]} list
    * @param {Api.Model} model
+   * @param {Api.Layer} layer
    */
-  constructor({ tags, all_of_ud }, { name, task }) {
-    this.name = name;
-    this.task = task;
+  constructor({ tags, all_of_ud }, model, { name: layer, kind, main }) {
+    this.layer = layer;
+    this.kind = kind;
+    this.#keys = main ? `keys.${model.name}` : `keys.${model.name} ${layer}`;
     /** Whether any features of UD may be put together, rather than only the listed tags. */
-    this.isOpen = all_of_ud && task === "morphology";
+    this.isOpen = all_of_ud && layer === "morphology";
     /** @type {Map<string, ParsedTag>} Whole tags, commonest first. */
     this.labels = new Map();
     for (const { tag } of tags) this.add(tag);
@@ -34,7 +43,7 @@ export class TagSet {
 
   /** @param {string} tag */
   add(tag) {
-    const type = this.task === "entities" ? entityType(tag) : null;
+    const type = this.kind === "span" ? entityType(tag) : null;
     for (const added of type ? [`B-${type}`, `I-${type}`] : [tag]) {
       if (isWhole(added)) this.labels.set(added, parse(added));
     }
@@ -49,7 +58,7 @@ export class TagSet {
   }
 
   get heads() {
-    if (this.task === "entities") {
+    if (this.kind === "span") {
       return [OUTSIDE, ...this.entityTypes.flatMap((type) => [`B-${type}`, `I-${type}`])];
     }
     const heads = [...new Set([...this.labels.values()].map((label) => label.head))];
@@ -62,12 +71,9 @@ export class TagSet {
     ]);
   }
 
-  /**
-   * Whether these letters begin the name of a head or an entity type.
-   * @param {string} letters
-   */
-  hasNameFrom(letters) {
-    return this.heads.some((head) => (entityType(head) ?? head).toLowerCase().startsWith(letters));
+  /** Whether digits choose from lists. Where a name begins with a digit, they type it instead. */
+  get hasDigitKeys() {
+    return ![...this.labels.keys()].some((tag) => /^\p{Nd}/u.test(entityType(tag) ?? tag));
   }
 
   /**
@@ -89,12 +95,12 @@ export class TagSet {
    */
   #inKeyOrder(names) {
     /** @type {string[]} */
-    const before = kept.get(`keys.${this.name}`) ?? [];
+    const before = kept.get(this.#keys) ?? [];
     const added = names.filter((name) => !before.includes(name)).sort();
     // A new name takes over the key of one that was removed or renamed.
     const order = before.map((name) => (names.includes(name) ? name : added.shift()));
     const now = [...order.filter((name) => name !== undefined), ...added];
-    if (String(now) !== String(before)) kept.set(`keys.${this.name}`, now);
+    if (String(now) !== String(before)) kept.set(this.#keys, now);
     return now;
   }
 

@@ -2,7 +2,7 @@
 
 import { defined, fill, find, focus, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { itemForDigit, shortcuts } from "../lib/keys.js";
+import { KEYS, itemForDigit, shortcuts } from "../lib/keys.js";
 import { keptInTab, session } from "../lib/session.js";
 import { building, readyButton } from "../model/ready.js";
 import { candidatesOf, choiceList } from "../parts/choices.js";
@@ -248,7 +248,7 @@ class Trial {
         h(
           "div.row.spread",
           h("p.hint", "A correction adds this sentence to the corpus, with that one label."),
-          keyButton("Another tag…", "E", () => this.edit()),
+          keyButton("Another tag…", KEYS.picker, () => this.edit()),
         ),
     );
     const { words } = this.sentences[row];
@@ -338,8 +338,8 @@ class Trial {
     if (!this.mayEdit) return null;
     const candidate = itemForDigit(candidatesOf(defined(this.word)), key);
     if (candidate) return () => this.correct("tag", candidate.tag);
-    if (key === "e") return () => this.edit();
-    if (key === "l" && takesLemmas(this.tagSet)) return () => this.editLemma();
+    if (key === KEYS.picker) return () => this.edit();
+    if (key === KEYS.lemma && takesLemmas(this.tagSet)) return () => this.editLemma();
     return null;
   }
 }
