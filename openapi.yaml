@@ -2352,9 +2352,9 @@ paths:
       description: 'The answer is stored before the reply, counts once however often it is sent, and takes
         effect
 
-        in tagging within two seconds. It gets 409 if it would overrule a label that someone else has
+        in tagging within two seconds. It gets 409 if it would overrule a label that anyone, you too,
 
-        given since you claimed the request.'
+        has given since you claimed the request.'
       tags:
       - requests
       operationId: requests_answer
@@ -3914,12 +3914,21 @@ components:
           type: array
           minItems: 0
           maxItems: 2000
-          description: One for each target. `NOUN|*` gives the part of speech alone.
+          description: One for each target, or null. `NOUN|*` gives the part of speech alone.
           items:
-            type: string
+            type:
+            - string
+            - 'null'
             minLength: 1
             maxLength: 500
             example: NOUN|Case=Acc
+        spans:
+          type: array
+          minItems: 0
+          maxItems: 2000
+          description: Entities, in place of `tags`. The targets outside them get `O`.
+          items:
+            $ref: '#/components/schemas/Span'
         layer:
           type: string
           minLength: 1
@@ -3951,7 +3960,7 @@ components:
         overwrite:
           type: boolean
           default: false
-          description: Overrule a label that someone else has given since you claimed.
+          description: Overrule a label that has been given since you claimed.
       required:
       - annotator
       additionalProperties: false
@@ -4480,6 +4489,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/CorpusWord'
+        suggestions:
+          type: array
+          items:
+            $ref: '#/components/schemas/SourceSuggestion'
+          default: []
         matches:
           anyOf:
           - type: array
@@ -5145,13 +5159,13 @@ components:
       description: 'A question about the words at `targets`, counted from 0.
 
 
-        `words` are as in a tag reply, so they carry the suggestion; while the model has no version,
+        `words` are as in a tag reply. They carry the first of the `readings`, and elsewhere any label
 
-        their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now. The words''
+        that stands; where nothing is on offer, their tag is `_`. `labels` and `lemmas` are what the
 
-        tags, and `labels`, are of the `layer` asked about or, for lemmas, of the main layer. In syntax
+        corpus has for the words now. The words'' tags, and `labels`, are of the `layer` asked about or,
 
-        they are arcs, like `3:nsubj`.'
+        for lemmas, of the main layer. In syntax they are arcs, like `3:nsubj`.'
       type: object
       properties:
         id:
@@ -5183,6 +5197,12 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Word'
+        spans:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/Entity'
+          - type: 'null'
         labels:
           type: array
           items:
@@ -5199,6 +5219,10 @@ components:
           type: array
           items:
             type: integer
+        readings:
+          type: array
+          items:
+            $ref: '#/components/schemas/OfferedReading'
         reason:
           type: string
         expires:
@@ -5215,9 +5239,11 @@ components:
       - sent_id
       - text
       - words
+      - spans
       - labels
       - lemmas
       - targets
+      - readings
       - reason
       - expires
     Labels:
@@ -5744,6 +5770,10 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/LayerDetails'
+        suggestions:
+          type: array
+          items:
+            $ref: '#/components/schemas/SourceScore'
         open_requests:
           type: integer
         refits_paused:
@@ -5764,6 +5794,7 @@ components:
       - revision
       - corpus
       - layer_details
+      - suggestions
       - open_requests
       - refits_paused
       additionalProperties: false
@@ -5977,6 +6008,37 @@ components:
       - start
       - end
       - text
+    OfferedReading:
+      title: OfferedReading
+      description: One whole answer. Send its `tags`, as `lemmas` if those are asked, to store exactly
+        that.
+      type: object
+      properties:
+        source:
+          type: string
+        kind:
+          enum:
+          - annotator
+          - corpus
+          - model
+          - suggestion
+        tags:
+          type: array
+          items:
+            anyOf:
+            - type: string
+            - type: 'null'
+        spans:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/Entity'
+          - type: 'null'
+      required:
+      - source
+      - kind
+      - tags
+      - spans
     Offering:
       title: Offering
       description: A value that a setting may take, and how to show it to a person.
@@ -6650,6 +6712,77 @@ components:
       - kind
       - model
       additionalProperties: false
+    SourceScore:
+      title: SourceScore
+      description: How one source's suggestions in one layer compare with the labels given so far.
+      type: object
+      properties:
+        source:
+          type: string
+        layer:
+          type: string
+        words:
+          type: integer
+        checked:
+          type: integer
+        right:
+          type: integer
+        missed:
+          type: integer
+        accuracy:
+          anyOf:
+          - type: number
+          - type: 'null'
+      required:
+      - source
+      - layer
+      - words
+      - checked
+      - right
+      - missed
+      - accuracy
+    SourceSuggestion:
+      title: SourceSuggestion
+      description: 'What one source suggests for a sentence in one layer: a label or null for each word.'
+      type: object
+      properties:
+        source:
+          type: string
+        layer:
+          type: string
+        labels:
+          type: array
+          items:
+            anyOf:
+            - type: string
+            - type: 'null'
+      required:
+      - source
+      - layer
+      - labels
+    Span:
+      type: object
+      properties:
+        start:
+          type: integer
+          minimum: 0
+          maximum: 2147483648
+          description: In code points of the request's `text`.
+        end:
+          type: integer
+          minimum: 0
+          maximum: 2147483648
+          description: Exclusive.
+        label:
+          type: string
+          minLength: 1
+          maxLength: 500
+          description: The entity's type.
+          example: PERSON
+      required:
+      - end
+      - label
+      - start
     StoredFile:
       title: StoredFile
       type: object

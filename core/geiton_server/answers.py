@@ -6,11 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain
+from typing import NoReturn
 
 import msgspec
 from msgspec import Struct
 
 from geiton.document import LEMMAS, MORPHOLOGY, UNNAMED, Role, Sentence
+from geiton.entities import OUTSIDE
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError, StaleWriteError
 from geiton.layers import WordLabels, kind_of
 from geiton.settings import Layer
@@ -224,9 +227,11 @@ class Submission:
     """By layer, a label for each target."""
     others: LayerLabels = field(default_factory=dict)
     """Labels for other words."""
+    spans: Sequence[tuple[int, int, str]] | None = None
+    """In place of the targets' tags, entities: each a start and an end in the text, and a type."""
     new_tags: bool = False
     overwrite: bool = False
-    """Whether it may overrule what someone else has done since the request was claimed."""
+    """Whether it may overrule what has been done since the request was claimed."""
     token: str | None = None
 
 
@@ -235,10 +240,13 @@ def answer(
 ) -> Answered:
     """Record an answer. One that comes after its lease has run out still counts."""
     request = store.requests.get(model, request_id, transaction)
-    given = _labels_of(request, sent)
     with store.corpora.open(model, transaction) as ledger:
+        entry = ledger.entries.get(request.entry)
+        if sent.spans is not None:
+            sent = _with_tags(sent, request, entry or _gone(), model.settings.layer(request.layer))
+        given = _labels_of(request, sent)
         is_due = refresh(store, model, ledger, request)
-        if entry := ledger.entries.get(request.entry):
+        if entry:
             given = edits.with_whole_arcs(entry, given)
         labels = _checked(
             LabelChecker(store, model, ledger, new_tags=sent.new_tags), ledger, request, given
@@ -250,15 +258,13 @@ def answer(
                     "Undo that answer first."
                 )
             return Answered(request.id, earlier.change, duplicate=True)
-        if entry is None:
-            raise ConflictError(
-                "The request's sentence has been split, merged or taken back. Claim another."
-            )
+        entry = entry or _gone()
         steps = edits.label_words(ledger, entry.id, labels)
         for layer in map(model.settings.layer, () if sent.overwrite else labels):
-            _check_unchanged(
-                request, entry, sent.annotator, layer, labels[layer.name], is_due=is_due
-            )
+            # A change to one word of an entity takes others along.
+            held = entry.sentence.labels(layer.name)
+            reached = kind_of(layer).complete(entry.sentence.forms, held, labels[layer.name])
+            _check_unchanged(request, entry, sent.annotator, layer, reached, is_due=is_due)
         change = record(
             store,
             transaction,
@@ -277,6 +283,30 @@ def answer(
     if len(request.answers) > 1 or request.parent:
         _update_reviews_afterwards(store, transaction, model)
     return Answered(request.id, change, duplicate=False)
+
+
+def _gone() -> NoReturn:
+    raise ConflictError(
+        "The request's sentence has been split, merged or taken back. Claim another."
+    )
+
+
+def _with_tags(sent: Submission, request: Request, entry: Entry, layer: Layer) -> Submission:
+    """Turn an answer's spans into tags: for the targets, and for any other word in a span."""
+    if layer.kind != "span":
+        raise InvalidInputError(f"The layer {layer.name} holds no spans. Give `tags` or `lemmas`.")
+    tags = edits.tags_of_spans(entry.sentence, sent.spans or ())
+    held = entry.sentence.labels(layer.name)
+    earlier = request.answers.get(sent.annotator)
+    own = earlier.labels.get(layer.name, {}) if earlier else {}  # Sent again, it is the same.
+    beside = {
+        word: tag
+        for word, tag in enumerate(tags)
+        if word not in request.targets and tag != OUTSIDE and (tag != held[word] or word in own)
+    }
+    others = {**sent.others, UNNAMED: {**beside, **sent.others.get(UNNAMED, {})}}
+    targets = {**sent.targets, UNNAMED: [tags[word] for word in request.targets]}
+    return replace(sent, targets=targets, others=others)
 
 
 def undo_answer(
@@ -373,6 +403,7 @@ def _checked(
 ) -> LayerLabels:
     # A review may offer a tag that no word has any longer.
     checker.allowed(request.layer).add(filter(None, request.doubted))
+    checker.allowed(request.layer).add(filter(None, chain(*request.opinions.values())))
     for layer, offers in request.suggestion.items():
         for offer in offers:
             checker.allowed(layer).add([offer.label, *(a.tag for a in offer.alternatives)])
@@ -399,28 +430,32 @@ def _check_unchanged(
     *,
     is_due: bool,
 ) -> None:
-    """Refuse to overrule, unawares, what someone else has done since the annotator looked."""
+    """Refuse to overrule, unawares, what has been done since the annotator looked.
+
+    Their own later work counts too, since a client may hold several requests of one sentence.
+    """
     seen = request.seen.get(annotator, request.history)
     unseen = entry.history[seen:] if seen is not None else ()
     is_review = request.kind == "review"
 
-    def is_others(item: Labelling) -> bool:
+    def is_unseen(item: Labelling) -> bool:
         # Other answers to the same question are meant to be unseen. A difference is reviewed.
         is_peer = not is_review and item.change in {a.change for a in request.answers.values()}
-        return not (item.undone or item.source == UPLOAD or item.by == annotator or is_peer)
+        return not (item.undone or item.source == UPLOAD or is_peer)
 
     for word, value in given.items():
         now = entry.sentence.labels(layer.name)[word]
         if now == value or (now and value and kind_of(layer).agree(now, value)):
             continue
         since = [item for item in unseen if word in item.of(layer.name)]
-        others = list(filter(is_others, since))
+        others = list(filter(is_unseen, since))
         form, noun = entry.sentence.forms[word], kind_of(layer).noun
         state = f"its {noun} is now {now}" if now else f"it now has no {noun}"
         if others and (now or is_review):
-            who = others[-1].by or "Someone"
+            by = others[-1].by
+            who = "You have" if by == annotator else f"{by or 'Someone'} has"
             raise StaleWriteError(
-                f"{who} has changed “{form}” since you were asked: {state}. Your answer, {value}, "
+                f"{who} changed “{form}” since you were asked: {state}. Your answer, {value}, "
                 "was not saved."
             )
         if is_review and not is_due and layer.name == request.layer and word in request.targets:

@@ -7,16 +7,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import partial
 from itertools import combinations, compress, starmap
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import structs
 
 from geiton import entities
-from geiton.document import LEMMAS, UNNAMED
+from geiton.document import LEMMAS, UNNAMED, Labels
 from geiton.labels import NOTHING
 from geiton.layers import kind_of, renamed_label
 from geiton.results import Alternative, ArcNeighbor, Neighbor
 from geiton.settings import Layer
+from geiton.tagger import Tagger
 from geiton_server.corpus.changes import UPLOAD, Entry, Labelling
 from geiton_server.corpus.history import standing, words_labelled_by_people
 from geiton_server.corpus.imports import Conflict
@@ -28,6 +30,7 @@ from geiton_server.storage.store import Store
 from geiton_server.storage.webhooks import announce
 
 MAX_BATCH = 10_000
+ALTERNATIVES = 4
 
 
 class Rank(IntEnum):
@@ -85,6 +88,24 @@ def new_request(
     )
 
 
+def fixed_suggestion(
+    model: Model, tagger: Tagger | None, entry: Entry, layer: str, targets: Sequence[int]
+) -> dict[str, tuple[Offer, ...]]:
+    """Fix the suggestion where several people answer, or the second would see the first's label."""
+    if model.loop.answers_per_request == 1:
+        return {}
+    tags = model.settings.task if layer == LEMMAS else layer
+    suggestion = {tags: (Offer(NOTHING, 0, known=False),) * len(targets)}
+    if tagger and (layers := [name for name in (tags, LEMMAS) if name in tagger.layers]):
+        for name, found in tagger.analyse([entry.sentence], layers).layers.items():
+            others = found.alternatives(ALTERNATIVES)
+            suggestion[name] = tuple(
+                Offer(found.flat[w], found.confidences[w], others[w], known=bool(found.known[w]))
+                for w in targets
+            )
+    return suggestion
+
+
 def new_review(
     model: Model,
     entry: Entry,
@@ -126,7 +147,12 @@ def upload_review(model: Model, ledger: Ledger, conflict: Conflict) -> Request:
     sides = {word: [Alternative(tag, 0.5) for tag in pair] for word, pair in rivals.items()}
     tags = entry.sentence.labels(layer.name)
     offers = {w: offer(tags[w] or NOTHING, 0.5, sides.get(w, ())) for w in targets}
-    return new_review(model, entry, layer.name, offers, reason, renames=standing_renames(ledger))
+    review = new_review(model, entry, layer.name, offers, reason, renames=standing_renames(ledger))
+    opinions = [
+        _opinion(ledger, item, layer.name) for item in sorted(history, key=attrgetter("change"))
+    ]
+    review.opinions = _choices(entry, layer, targets, opinions)
+    return review
 
 
 def _overruled_arcs(entry: Entry, holder: Entry, layer: Layer) -> dict[int, tuple[str, str]]:
@@ -323,12 +349,30 @@ def _answers_by_request(ledger: Ledger, history: Sequence[Labelling]) -> dict[st
 def _opinion(ledger: Ledger, answer: Labelling, layer: str) -> _Opinion:
     present_name = partial(ledger.tag_history.present_name, layer, since=answer.change)
     said = {word: present_name(label) for word, label in answer.of(layer).items() if label}
-    return _Opinion(answer.by or "someone", answer.change, said)
+    record = ledger.record(answer.change) if answer.source == UPLOAD else None
+    by = (record.source_name or record.name) if record else answer.by
+    return _Opinion(by or "someone", answer.change, said)
 
 
 def _differ(opinions: Sequence[_Opinion], word: int, layer: Layer) -> bool:
     said = {opinion.said[word] for opinion in opinions if word in opinion.said}
     return not all(starmap(kind_of(layer).agree, combinations(said, 2)))
+
+
+def _choices(
+    entry: Entry, layer: Layer, targets: Sequence[int], opinions: Sequence[_Opinion]
+) -> dict[str, Labels]:
+    """Give each one's labels for the targets: their latest, and else the corpus's."""
+    said: dict[str, dict[int, str]] = {}
+    for opinion in opinions:
+        if not opinion.said.keys().isdisjoint(targets):
+            said.setdefault(opinion.by, {}).update(opinion.said)
+    choices = {}
+    for who, own in said.items():
+        present = enumerate(entry.sentence.labels(layer.name))
+        column = kind_of(layer).repair(tuple(own.get(word, label) for word, label in present))
+        choices[who] = tuple(column[word] for word in targets)
+    return choices
 
 
 def _review(
@@ -339,12 +383,8 @@ def _review(
     targets: list[int],
     opinions: Sequence[_Opinion],
 ) -> Request:
-    present = entry.sentence.labels(layer)
-    choices = {
-        opinion.by: tuple(opinion.said.get(w, present[w]) or NOTHING for w in targets)
-        for opinion in opinions
-        if not opinion.said.keys().isdisjoint(targets)
-    }
+    given = _choices(entry, model.settings.layer(layer), targets, opinions)
+    choices = {who: tuple(label or NOTHING for label in own) for who, own in given.items()}
     said = "; ".join(f"{who} chose {' '.join(choice)}" for who, choice in choices.items())
     leader, offers = Counter(choices.values()).most_common(1)[0][0], {}
     for word, label, votes in zip(
@@ -354,6 +394,7 @@ def _review(
         offers[word] = offer(label, shares[label], starmap(Alternative, shares.items()))
     reason = f"Annotators differ: {said}."
     review = new_review(model, entry, layer, offers, reason, renames=standing_renames(ledger))
+    review.opinions = given
     # Repeats of a sentence share their answers, and so their review.
     about = UNNAMED if layer == model.settings.task else layer
     subject = repr((entry.key, entry.role, about, targets, [o.change for o in opinions]))
@@ -375,7 +416,7 @@ def refresh(store: Store, model: Model, ledger: Ledger, request: Request) -> boo
         now = next((review for review in due if review.id == request.id), None)
         if now is not None:
             request.reason, request.suggestion = now.reason, now.suggestion
-            request.doubted = now.doubted
+            request.doubted, request.opinions = now.doubted, now.opinions
         return now is not None
     present = entry.sentence.labels(request.layer)
     current = tuple(present[target] for target in request.targets)
@@ -432,6 +473,8 @@ def _rename(request: Request, layer: str, names: Mapping[str, str]) -> None:
 
     if layer == request.layer:
         request.doubted = tuple(tag and renamed(tag) for tag in request.doubted)
+        for who, labels in request.opinions.items():
+            request.opinions[who] = tuple(tag and renamed(tag) for tag in labels)
     if layer == request.tag_layer:
         request.reason = _renamed_text(request.reason, names)
     if layer in request.suggestion:

@@ -7,18 +7,21 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from geiton.active.strategies import Unit, usual_unit, whole_spans
+from msgspec import structs
+
+from geiton.active.strategies import Unit, span_targets, usual_unit
 from geiton.document import LEMMAS
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError
 from geiton.tagger import Tagger
 from geiton_server import questions
 from geiton_server.corpus.changes import Entry
 from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.suggestions import suggestions_for
 from geiton_server.corpus.tagsets import stored_layer
 from geiton_server.questions import refresh
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import LoopState, Model
-from geiton_server.storage.requests import Request, RequestKind
+from geiton_server.storage.requests import Request, RequestKind, new_request_id
 from geiton_server.storage.store import Store
 from geiton_server.storage.webhooks import announce
 
@@ -249,7 +252,7 @@ def claim(
                     store.requests.withdraw(transaction, model, request)
                     continue
                 entry = ledger.entries[request.entry]
-                _cover_entities(model, tagger, request, entry)
+                request = _fitted(store, transaction, model, ledger, tagger, request, annotator)
                 request.claims[annotator] = clock + (seconds or model.loop.lease_seconds)
                 request.seen[annotator] = len(entry.history)
                 store.requests.save(transaction, model, request)
@@ -311,10 +314,35 @@ def release_all(store: Store, transaction: Transaction, model: Model, annotator:
     return len(held)
 
 
-def _cover_entities(model: Model, tagger: Tagger | None, request: Request, entry: Entry) -> None:
-    """The model has learned since selection, and may now see an entity across a target's edge."""
-    is_fixed = request.kind == "review" or request.claims or request.suggestion
-    is_span = model.settings.layer(request.layer).kind == "span"
-    if is_span and tagger and request.layer in tagger.layers and not is_fixed:
-        suggested = tagger.analyse([entry.sentence], [request.layer]).layers[request.layer].flat
-        request.targets = whole_spans(suggested, request.targets)
+def _fitted(
+    store: Store,
+    transaction: Transaction,
+    model: Model,
+    ledger: Ledger,
+    tagger: Tagger | None,
+    request: Request,
+    annotator: str,
+) -> Request:
+    """Fit a request's targets to the entities that are labelled, suggested or guessed by now.
+
+    One that has been handed out keeps its targets for a late answer, and a copy takes its place.
+    """
+    layer, entry = model.settings.layer(request.layer), ledger.entries[request.entry]
+    is_shared = request.answers or request.holders(store.requests.clock()) - {annotator}
+    if layer.kind != "span" or request.kind == "review" or is_shared:
+        return request
+    suggestions = suggestions_for(ledger, [entry])[entry.id]
+    guesses: list[Sequence[str | None]] = [s.labels for s in suggestions if s.layer == layer.name]
+    if tagger and layer.name in tagger.layers:
+        guesses.append(tagger.analyse([entry.sentence], [layer.name]).layers[layer.name].flat)
+    targets = span_targets(entry.sentence.labels(layer.name), guesses, request.targets)
+    if targets == request.targets:
+        return request
+    if request.claims:
+        successor = structs.replace(request, id=new_request_id(model), claims={}, seen={})
+        store.requests.withdraw(transaction, model, request)
+        request = successor
+    request.targets = targets
+    if request.suggestion:
+        request.suggestion = questions.fixed_suggestion(model, tagger, entry, layer.name, targets)
+    return request

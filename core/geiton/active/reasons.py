@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from geiton import labels
+from geiton import entities, labels
 from geiton.active.corpus import FlatCorpus, Positions
+from geiton.layers import kind_of
 from geiton.results import Word
+from geiton.settings import Layer
 from geiton.trees import ROOT, parse_arc
 
 AT_RANDOM = "Picked at random."
@@ -84,11 +86,39 @@ def from_base(words: FlatCorpus, targets: Positions) -> str:
 
 
 def cold_start(words: FlatCorpus, targets: Positions) -> str:
-    """Explain a question that was chosen with no tagger to consult."""
+    """Explain a question that was chosen with no tagger, in words that stay true once there is."""
     if len(targets) > 1:
-        return "There is no tagger yet, and this sentence adds common words to a varied start."
+        return "This sentence adds common words to a varied start."
     form = quoted([words.text(targets[0])])
-    return f"There is no tagger yet, and {form} adds variety. {frequency(words, targets)}".strip()
+    return f"{form} adds variety. {frequency(words, targets)}".strip()
+
+
+def dissent(
+    forms: Sequence[str],
+    layer: Layer,
+    targets: Sequence[int],
+    one: tuple[str, Sequence[str | None]],
+    other: tuple[str, Sequence[str | None]],
+) -> str:
+    """Say where two named readings of a sentence first differ among the targets, if they do."""
+    (name, ones), (other_name, others) = one, other
+    pairs = ((word, ones[word], others[word]) for word in targets)
+    differing = [(w, a, b) for w, a, b in pairs if a and b and not kind_of(layer).agree(a, b)]
+    if not differing:
+        return ""
+    word, first, second = differing[0]
+    if layer.kind == "span":
+        first, second = (_entity_at(forms, own, word) for own in (ones, others))
+        return f"{name} and {other_name} disagree: {first} or {second}."
+    if layer.kind == "tag":
+        first, second = contrast(first, second)
+    return f"{name} and {other_name} disagree on {quoted([forms[word]])}: {first} or {second}."
+
+
+def _entity_at(forms: Sequence[str], tags: Sequence[str | None], word: int) -> str:
+    spans = (span for span in entities.spans(tags) if span[0] <= word < span[1])
+    named = (f"{quoted([' '.join(forms[start:end])])} as {label}" for start, end, label in spans)
+    return next(named, f"{quoted([forms[word]])} as no entity")
 
 
 def disagreement(words: FlatCorpus, targets: Positions, votes: NDArray[np.int32]) -> str:

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
+from more_itertools import split_before
 from msgspec import structs
 from numpy.typing import NDArray
 
@@ -27,7 +28,7 @@ from geiton.active.corpus import (
     encode,
     joint,
 )
-from geiton.document import LEMMAS, Sentence, spelled_out
+from geiton.document import LEMMAS, Labels, Sentence, spelled_out
 from geiton.errors import InvalidInputError
 from geiton.progress import Progress, portion, stage
 from geiton.settings import KindName, Layer, Settings
@@ -85,6 +86,27 @@ def whole_spans(tags: Sequence[str | None], targets: Iterable[int]) -> tuple[int
         if not widened.isdisjoint(range(start, end)):
             widened.update(range(start, end))
     return tuple(sorted(widened))
+
+
+def span_targets(
+    held: Labels, guesses: Iterable[Sequence[str | None]], targets: Iterable[int]
+) -> tuple[int, ...]:
+    """Widen `targets` until they cut no span of any guess, and leave out the labelled words.
+
+    So a guessed continuation of a name is asked about alone, and no answer can erase the name:
+
+        span_targets(["B-PER", None, None], [["O", "I-PER", "I-PER"]], [1])  # (1, 2)
+    """
+    asked = {word for word in targets if held[word] is None}
+    inner = {
+        word
+        for guess in guesses
+        for start, end, _ in entities.spans(guess)
+        for word in range(start + 1, end)
+        if held[word] is None and held[word - 1] is None
+    }
+    runs = split_before(range(len(held)), lambda word: word not in inner)
+    return tuple(word for run in runs if not asked.isdisjoint(run) for word in run)
 
 
 class Pool:

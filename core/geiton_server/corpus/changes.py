@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import Struct, field
 
-from geiton.document import Role, Sentence
+from geiton.document import Labels, Role, Sentence
 from geiton.errors import InvalidInputError
 from geiton.layers import Origin, WordLabels, renamed_label
 
@@ -194,9 +194,19 @@ class Labelling(Struct, frozen=True, array_like=True, gc=False):
     undone: bool = False
     is_suggestion: bool = False
     """Whether they are a machine's. Those are kept, but never count as labels."""
+    suggested_by: str | None = None
+    """The name of that machine."""
 
     def of(self, layer: str) -> WordLabels:
         return self.labels.get(layer, {})
+
+
+class Suggestion(Struct, frozen=True, array_like=True, gc=False):
+    """What one machine says of a sentence's words in one layer: a label or null for each."""
+
+    source: str
+    layer: str
+    labels: Labels
 
 
 class Amendment(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -229,6 +239,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     """The sentence as it first came, once later uploads or arcs have changed its details."""
     reshaped_by: int | None = None
     removed: bool = False
+    suggestions: tuple[Suggestion, ...] = ()
+    """Those that stand. Like the labels, they follow from the history."""
 
     @property
     def changes(self) -> set[int]:

@@ -1,7 +1,8 @@
 """Planning people's edits: labels, undos, splits and joins. Each function checks; none applies."""
 
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import chain, count
@@ -9,6 +10,7 @@ from itertools import chain, count
 from msgspec import structs
 
 from geiton.document import SYNTAX, Role, Sentence, Span
+from geiton.entities import OUTSIDE
 from geiton.errors import (
     ConflictError,
     InvalidInputError,
@@ -76,6 +78,23 @@ def with_whole_arcs(entry: Entry, labels: LayerLabels) -> LayerLabels:
             unknown = "root" if head == "0" else headless[word] if headless else NOTHING
             arcs[word] = f"{head or own_head}:{relation or own_relation or unknown}"
     return labels | {SYNTAX: arcs} if arcs else labels
+
+
+def tags_of_spans(sentence: Sentence, spans: Iterable[tuple[int, int, str]]) -> list[str]:
+    """Give each word its IOB2 tag, from entities that are a start and an end in the text."""
+    starts, ends = zip(*sentence.spans, strict=True)
+    tags = [OUTSIDE] * len(starts)
+    for start, end, label in spans:
+        first, stop = bisect_left(starts, start), bisect_right(ends, end)
+        named = f"The span {start}:{end}, {cited(sentence.text[start:end])},"
+        if first >= stop or (starts[first], ends[stop - 1]) != (start, end):
+            raise InvalidInputError(
+                f"{named} does not begin and end with a word. Count code points in the `text`."
+            )
+        if set(tags[first:stop]) != {OUTSIDE}:
+            raise InvalidInputError(f"{named} overlaps another. Keep one of them.")
+        tags[first:stop] = [f"B-{label}", *[f"I-{label}"] * (stop - first - 1)]
+    return tags
 
 
 def _completed(sentence: Sentence, labels: LayerLabels, settings: Settings) -> LayerLabels:

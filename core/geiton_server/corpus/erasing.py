@@ -146,6 +146,7 @@ class Survey:
         yield self._drop_links, tables.links.between()
         yield self._drop_counts, list(tables.progress.all())
         yield self._drop_tags, [name for name, count in tables.tags.all().items() if not count]
+        yield self._drop_sources, [EVERY]
         texts = tables.texts.values(EVERY)
         yield self._drop_texts, (name for name, key in texts if key not in self._keys)
         # Until an upload's words have left the corpus, the versions that read them have stayed.
@@ -309,6 +310,16 @@ class Survey:
         unused = (n for n, count in zip(names, tables.tags.some(names), strict=True) if not count)
         tables.tags.dropped.update(n for n in unused if self.mentions([n.partition(" ")[2]]))
 
+    def _drop_sources(self, tables: CorpusTables, _: Sequence[str]) -> None:
+        """The counts of suggestions name files, and any words that were read as tags."""
+        counts, tags = tables.suggestions.all(), tables.suggested_tags.all()
+        in_use = {name.split(" ", 3)[3] for name in +counts}
+        tables.suggestions.dropped.update(n for n in counts if n.split(" ", 3)[3] not in in_use)
+        unused = (name for name, count in tags.items() if not count)
+        tables.suggested_tags.dropped.update(
+            n for n in unused if self.mentions(n.split(" ", 1)[1:])
+        )
+
     def _drop_texts(self, tables: CorpusTables, names: Sequence[str]) -> None:
         for name, key in zip(names, tables.texts.peek(names), strict=True):
             if key not in self._keys:
@@ -328,7 +339,9 @@ def _linked_sentences(tables: CorpusTables, number: int) -> list[str]:
 def _tidied(entry: Entry) -> Entry:
     """Take out what taken-back uploads said of a sentence. Requests count its history's items."""
     history = tuple(
-        structs.replace(item, labels={}) if item.undone and item.source == UPLOAD else item
+        structs.replace(item, labels={}, suggested_by=None)
+        if item.undone and item.source == UPLOAD
+        else item
         for item in entry.history
     )
     return structs.replace(entry, history=history)

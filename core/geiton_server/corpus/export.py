@@ -10,12 +10,13 @@ from typing import Any
 from more_itertools import chunked
 from msgspec import Struct
 
-from geiton.document import LEMMAS, Document, Role, Sentence
+from geiton.document import LEMMAS, Document, Labels, Role, Sentence
 from geiton.formats.drafts import NEWDOC, comments_of
 from geiton_server.corpus.changes import (
     ChangeRecord,
     DocumentRecord,
     Entry,
+    Suggestion,
     WordEdit,
 )
 from geiton_server.corpus.history import summary, word_field
@@ -69,6 +70,14 @@ class LabelEvent(Struct, kw_only=True):
     """Whether it is a machine's, and so does not count as a label."""
 
 
+class SourceSuggestion(Struct):
+    """What one source suggests for a sentence in one layer: a label or null for each word."""
+
+    source: str
+    layer: str
+    labels: Labels
+
+
 class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
     """A sentence of the corpus. A search adds `matches`, the indices of the words it found."""
 
@@ -78,6 +87,8 @@ class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
     role: Role
     text: str
     words: list[CorpusWord]
+    suggestions: list[SourceSuggestion] = []
+    """What has been uploaded as suggestions for it, from the most accurate source first."""
     matches: list[int] | None = None
     history: list[LabelEvent] | None = None
     """The tags that its words were given."""
@@ -86,7 +97,9 @@ class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
     """The same for each other layer."""
 
 
-def describe(entry: Entry, suggestions: Sequence[WordSuggestion] = ()) -> CorpusSentence:
+def describe(
+    entry: Entry, uploaded: Sequence[Suggestion], suggestions: Sequence[WordSuggestion] = ()
+) -> CorpusSentence:
     sentence, lemmas = entry.sentence, entry.sentence.labels(LEMMAS)
     others = {n: own for n, own in sentence.layers.items() if n not in (sentence.main, LEMMAS)}
     words = [
@@ -110,6 +123,7 @@ def describe(entry: Entry, suggestions: Sequence[WordSuggestion] = ()) -> Corpus
         role=entry.role,
         text=sentence.text,
         words=words,
+        suggestions=[SourceSuggestion(each.source, each.layer, each.labels) for each in uploaded],
     )
 
 

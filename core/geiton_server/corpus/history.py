@@ -25,6 +25,7 @@ from geiton_server.corpus.changes import (
     Rename,
     Renaming,
     Reshape,
+    Suggestion,
     TagHistory,
     WordEdit,
 )
@@ -34,6 +35,10 @@ from geiton_server.corpus.tables import CorpusTables
 def standing(entry: Entry) -> list[Labelling]:
     """List a sentence's labellings that count, oldest first: neither undone nor suggestions."""
     return [item for item in entry.history if not (item.undone or item.is_suggestion)]
+
+
+def standing_suggestions(entry: Entry) -> list[Labelling]:
+    return [item for item in entry.history if item.is_suggestion and not item.undone]
 
 
 def resolved(entry: Entry, tables: CorpusTables, hidden: int | None = None) -> Entry | None:
@@ -104,7 +109,25 @@ def with_current_sentence(entry: Entry, settings: Settings, tags: TagHistory) ->
     fitted = details.fitted_to_tree(sentence, [original, *later])
     is_changed = later or fitted is not sentence
     return structs.replace(
-        entry, sentence=fitted, original=details.only_details(original) if is_changed else None
+        entry,
+        sentence=fitted,
+        original=details.only_details(original) if is_changed else None,
+        suggestions=_current_suggestions(entry, settings, tags),
+    )
+
+
+def _current_suggestions(
+    entry: Entry, settings: Settings, tags: TagHistory
+) -> tuple[Suggestion, ...]:
+    """Replay each source's uploads apart, so that a later one replaces only that source's."""
+    given: dict[tuple[str, str], list[Labelling]] = {}
+    for item in standing_suggestions(entry):
+        for layer in filter(item.of, item.labels):
+            given.setdefault((item.suggested_by or item.source, layer), []).append(item)
+    length = len(entry.sentence.forms)
+    return tuple(
+        Suggestion(source, layer, current_labels(length, items, settings.layer(layer), tags))
+        for (source, layer), items in given.items()
     )
 
 

@@ -25,7 +25,6 @@ from geiton_server.corpus.changes import (
     ROLES,
     UPLOAD,
     Entry,
-    Labelling,
     LayerLabels,
     Step,
     new_id,
@@ -39,6 +38,7 @@ from geiton_server.corpus.history import (
     given_labels,
     moved,
     standing,
+    standing_suggestions,
     words_labelled_by_people,
 )
 from geiton_server.corpus.ledger import Ledger
@@ -76,6 +76,8 @@ class ImportReport(Struct, kw_only=True):
     """Known sentences that got labels, other than XPOS or syntax beside the main layer."""
     enriched: int = 0
     """Known sentences that got XPOS, syntax, other columns or comments."""
+    suggested: int = 0
+    """Known sentences that got new suggestions."""
     revised: int = 0
     """Sentences that replaced known ones, with other text or cut into other words."""
     answers_lost: int = 0
@@ -150,6 +152,8 @@ class ImportPlan:
     has_news: bool = False
     """Whether the steps change anything but the history."""
     last_added: str | None = None
+    source: str = UPLOAD
+    """The name that its suggestions go by."""
 
 
 def check_tag_count(tags: set[str]) -> None:
@@ -182,12 +186,11 @@ def plan_batch(
 ) -> ImportPlan:
     """Add to a plan, whose report and position are those that the batches before left."""
     sentences = [sentence for part in parts for sentence in part.sentences]
-    for name in {name for sentence in sentences for name in sentence.layers}:
-        given = {
-            label for sentence in sentences for label in sentence.layers.get(name, ()) if label
-        }
+    columns = [own for sentence in sentences for own in (sentence.layers, sentence.suggestions)]
+    for name in {name for own in columns for name in own}:
+        given = {label for own in columns for label in own.get(name, ()) if label}
         if tags := set(filter(None, map(kind_of(ledger.settings.layer(name)).tag_in, given))):
-            check_tag_count(tags | ledger.tag_counts(name).keys())
+            check_tag_count({*tags, *ledger.tag_counts(name), *+ledger.tags_ever_suggested(name)})
     ledger.tables.duplicates.load(sentence.key for sentence in sentences)
     ledger.tables.documents.load(part.id for part in parts)
     planner = _Planner(ledger, plan, role)
@@ -373,6 +376,7 @@ class _Planner:
             shares = [(move(labels, w), move(suggestions, w)) for w in words]
             report.labels_left_out += _size(labels) - sum(_size(own) for own, _ in shares)
         news: set[str] = set()
+        is_suggested = any(map(self._are_new, known, (suggested for _, suggested in shares)))
         for entry, (own, suggested) in zip(known, shares, strict=True):
             if match.offset == 0:
                 steps.append(changes.Join(entry.id, details))
@@ -384,8 +388,9 @@ class _Planner:
         aside = {XPOS, SYNTAX} - {settings.task}
         report.joined += bool(news - aside)
         report.enriched += bool(is_enriched or news & aside)
-        report.duplicates += not (is_enriched or news)
-        self._plan.has_news |= bool(is_enriched or news)
+        report.suggested += is_suggested
+        report.duplicates += not (is_enriched or news or is_suggested)
+        self._plan.has_news |= bool(is_enriched or news or is_suggested)
         return bool(news)
 
     def _label(self, known: Entry, labels: LayerLabels, suggestions: LayerLabels) -> list[str]:
@@ -393,11 +398,8 @@ class _Planner:
         # All its labels are recorded, so that they stand if an earlier upload is taken back.
         if labels:
             self._plan.steps.append(changes.SetLabels(known.id, labels))
-        earlier = (item for item in known.history if item.is_suggestion and not item.undone)
-        last = next(reversed(list(earlier)), None)
-        if suggestions and not (last and self._repeats(last, suggestions)):
+        if suggestions:
             self._plan.steps.append(changes.SetLabels(known.id, suggestions, is_suggestion=True))
-            self._plan.has_news = True
         news = {layer: own for layer in labels if (own := _news(known, layer, labels[layer]))}
         self._note_conflicts(known.id, known, news)
         people, held = words_labelled_by_people(known, LEMMAS), known.sentence.labels(LEMMAS)
@@ -407,9 +409,14 @@ class _Planner:
         )
         return list(news)
 
-    def _repeats(self, earlier: Labelling, suggestions: LayerLabels) -> bool:
-        source = self._ledger.record(earlier.change).source_name
-        return earlier.labels == suggestions and source == self._report.source
+    def _are_new(self, known: Entry, suggestions: LayerLabels) -> bool:
+        """Tell whether suggestions differ from those that their source has made."""
+        source = self._plan.source
+        own = [i for i in standing_suggestions(known) if (i.suggested_by or i.source) == source]
+        return any(
+            not given.items() <= {w: v for item in own for w, v in item.of(layer).items()}.items()
+            for layer, given in suggestions.items()
+        )
 
     def _fill_gaps(self, duplicate: Entry, sentence: Sentence) -> None:
         """Share a repeat's labels, or people would be asked what the file has just answered."""

@@ -4,9 +4,10 @@ import hashlib
 from collections import Counter, defaultdict
 from functools import lru_cache
 
-from geiton import labels
-from geiton.document import LEMMAS, Sentence, normalised_key
+from geiton import entities, labels
+from geiton.document import LEMMAS, Labels, Sentence, normalised_key
 from geiton.layers import kind_of
+from geiton.settings import Layer
 from geiton.text.spelling import Speller
 from geiton.text.tokenizer.cleaning import surfaces
 from geiton_server.corpus.changes import Duplicate, Duplicates, Entry
@@ -58,6 +59,27 @@ def whole(layer: str) -> str:
 def partly(layer: str) -> str:
     """Name the count of the words that have a partial label in a layer."""
     return f"partial:{layer}"
+
+
+def verdicts(layer: Layer, suggested: Labels, held: Labels) -> Counter[str]:
+    """Count a sentence's suggestions that its labels have `checked`, and those that are `right`.
+
+    In a layer of spans they are entities, and one that is only among the labels is `missed`.
+    """
+    if not any(held):
+        return Counter()
+    if layer.kind != "span":
+        pairs = zip(suggested, held, strict=True)
+        agreed = [kind_of(layer).agree(guess, label) for guess, label in pairs if guess and label]
+        return Counter(checked=len(agreed), right=sum(agreed))
+    counts, labelled = Counter[str](), entities.spans(held)
+    for span in entities.spans(suggested):
+        own = slice(*span[:2])
+        pairs = zip(suggested[own], held[own], strict=True)
+        if None not in held[own] or any(label not in (None, guess) for guess, label in pairs):
+            counts.update(checked=1, right=int(span in labelled))
+    counts["missed"] = sum(set(suggested[a:b]) == {entities.OUTSIDE} for a, b, _ in labelled)
+    return counts
 
 
 class Indexer:
@@ -143,6 +165,20 @@ class Indexer:
         if entry.role != "train":
             self._tables.progress.added[f"{entry.role} {entry.document}"] += sign
         self.count_labels(entry, sign)
+        self._count_suggestions(entry, sign)
+
+    def _count_suggestions(self, entry: Entry, sign: int) -> None:
+        tables = self._tables
+        for each in entry.suggestions:
+            layer = tables.settings.layer(each.layer)
+            given = Counter(filter(None, each.labels))
+            for label, count in given.items():
+                if tag := kind_of(layer).tag_in(label):
+                    tables.suggested_tags.added[f"{layer.name} {tag}"] += sign * count
+            counts = verdicts(layer, each.labels, entry.sentence.labels(layer.name))
+            for measure, count in (+counts + Counter(words=given.total())).items():
+                name = f"{entry.role} {measure} {layer.name} {each.source}"
+                tables.suggestions.added[name] += sign * count
 
     def count_labels(self, entry: Entry, sign: int) -> None:
         """Count a sentence's labels and whether it is held out or, with the sign -1, uncount."""
@@ -179,4 +215,5 @@ def _memberships(entry: Entry | None) -> set[tuple[str, str]]:
         names = ["order", entry.role]
     else:
         names = ["order", "labelled" if entry.sentence.layers else "pool"]
+        names += ["suggested"] if entry.suggestions else []
     return {(name, member(entry)) for name in names}

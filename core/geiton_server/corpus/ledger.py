@@ -37,6 +37,7 @@ from geiton_server.corpus.tables import (
     CorpusBackend,
     CorpusTable,
     CorpusTables,
+    Counters,
 )
 
 _ALL = ("order", "removed")
@@ -111,11 +112,22 @@ class Ledger:
 
     def tags_ever_used(self, layer: str | None = None) -> Counter[str]:
         """Count the words that have each tag. One that is now only in the history counts 0."""
-        start = f"{self.settings.layer(layer).name} "
-        counts = self.tables.tags.all().items()
+        return self._in_layer(self.tables.tags, layer)
+
+    def tags_ever_suggested(self, layer: str | None = None) -> Counter[str]:
+        """Count likewise the words for which each tag is suggested."""
+        return self._in_layer(self.tables.suggested_tags, layer)
+
+    def _in_layer(self, counters: Counters, layer: str | None) -> Counter[str]:
+        start, counts = f"{self.settings.layer(layer).name} ", counters.all().items()
         return Counter(
             {name.removeprefix(start): n for name, n in counts if name.startswith(start)}
         )
+
+    def suggested_words(self, layer: str | None = None) -> int:
+        """Count the training words that have a suggestion, once for each source."""
+        start = f"train words {self.settings.layer(layer).name} "
+        return sum(n for name, n in self.tables.suggestions.all().items() if name.startswith(start))
 
     def tag_counts(self, layer: str | None = None) -> Counter[str]:
         return +self.tags_ever_used(layer)
@@ -252,17 +264,23 @@ class Ledger:
         return as_taught(self.labelled(role))
 
     def pool(
-        self, limit: int, seed: int = 0, documents: Sequence[str] | None = None
+        self,
+        limit: int,
+        seed: int = 0,
+        documents: Sequence[str] | None = None,
+        *,
+        among: str = "pool",
     ) -> list[Entry]:
         """Give training sentences that have no label at all, without duplicates and in order.
 
         Where there are more than `limit`, they are a random sample of so many. None is held out.
+        `among` names another index to draw from.
         """
-        index, rng = self.tables.indexes["pool"], random.Random(seed)
+        index, rng = self.tables.indexes[among], random.Random(seed)
         stretches = [index.ranks(*bounds) for bounds in self.bounds(documents)]
         starts = [0, *accumulate(map(len, stretches))]
         if starts[-1] <= limit:
-            members = list(self.members(["pool"], documents))
+            members = list(self.members([among], documents))
             members = rng.sample(members, min(limit, len(members)))
         else:
             drawn = sorted(rng.sample(range(starts[-1]), limit))

@@ -231,9 +231,10 @@ class SortedIndex:
             low, size = page[-1] + "\0", PAGE
 
 
-SENTENCE_INDEXES = ("order", "pool", "labelled", "dev", "test", "removed")
+SENTENCE_INDEXES = ("order", "pool", "labelled", "dev", "test", "removed", "suggested")
 """Indexes of sentences, whose members are a sort key, a space and an id. A training sentence is
-in `labelled` if it has a label in any layer, and else in `pool`."""
+in `labelled` if it has a label in any layer, and else in `pool`. It is in `suggested` too if it
+has suggestions."""
 ONLY = "only"
 """The field of a table that holds one value."""
 
@@ -284,6 +285,10 @@ class CorpusTables:
         self.progress = Counters(backend, "progress")
         self.held_out = Counters(backend, "held-out")
         """How many dev and test sentences have each normalised key."""
+        self.suggestions = Counters(backend, "suggestions")
+        """How each source fares, under a role, a measure, the layer and the source's name."""
+        self.suggested_tags = Counters(backend, "suggested-tags")
+        """As `tags`, for the suggestions."""
         self.indexes = {name: SortedIndex(backend, name) for name in SENTENCE_INDEXES}
         self.repeats = SortedIndex(backend, "repeats")
         """The duplicates that are not listed, by content hash, role, document and sort key."""
@@ -314,7 +319,7 @@ class CorpusTables:
         return [part for part in vars(self).values() if isinstance(part, CorpusTable)]
 
     def all_counters(self) -> list[Counters]:
-        return [self.sizes, self.tags, self.progress, self.held_out]
+        return [part for part in vars(self).values() if isinstance(part, Counters)]
 
     def all_indexes(self) -> list[SortedIndex]:
         return [*self.indexes.values(), self.repeats, self.document_order, self.links, self.log]

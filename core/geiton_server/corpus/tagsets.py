@@ -84,6 +84,7 @@ TagPart = Literal["tag", "head", "feature"]
 class AllowedTags:
     """The tags declared, those in use, and those that the live version knows.
 
+    Until tags are declared, those of uploaded suggestions count too.
     A UD model that was given neither tags nor a labelled training file starts with all of UD's.
     """
 
@@ -93,6 +94,7 @@ class AllowedTags:
         self.layer = own = stored_layer(ledger.settings, layer)
         self.declared = ledger.declared_tags(layer)
         self.tags = {*self.declared, *ledger.tag_counts(layer), *taught}
+        self.tags.update(() if self.declared else +ledger.tags_ever_suggested(layer))
         uploads = ledger.tables.sizes.all()[uploads_that_taught(own.name)]
         self.undefined = not (self.declared or taught or uploads)
         self.all_of_ud = self.undefined and own.name in (MORPHOLOGY, UPOS) and not own.column
@@ -199,7 +201,7 @@ def plan_rename(
     own = tag_layer(ledger.settings, layer)
     declared = ledger.declared_tags(layer)
     # An undo can bring back a tag that is now only in the history.
-    tags = {*declared, *ledger.tags_ever_used(layer), *taught}
+    tags = {*declared, *ledger.tags_ever_used(layer), *ledger.tags_ever_suggested(layer), *taught}
     if own.name == SYNTAX and is_root_relation(old) != is_root_relation(checked_tag(own, new)):
         raise InvalidInputError(
             f"{old} cannot become {new}: the relation root goes with the head 0. Correct the arcs."

@@ -5,6 +5,7 @@ from dataclasses import replace
 from heapq import merge
 from itertools import islice
 
+from more_itertools import unique_justseen
 from msgspec import structs
 
 from geiton.document import sentence_id_stem
@@ -39,6 +40,7 @@ from geiton_server.corpus.history import (
     moved,
     resolved,
     standing,
+    standing_suggestions,
 )
 from geiton_server.corpus.indexes import (
     DOCUMENT_COUNTS,
@@ -133,9 +135,13 @@ class CorpusWrite:
             self._drop_if_empty(document)
         tables.backfills.put(f"{backfill.cause:010d} {backfill.target}", left)
 
-    def labelling(self, labels: LayerLabels, **flags: bool) -> Labelling:
+    def labelling(self, labels: LayerLabels, *, copied: bool = False) -> Labelling:
         record = self.record
-        return Labelling(record.number, record.source, record.by, labels, **flags)
+        return Labelling(record.number, record.source, record.by, labels, copied)
+
+    def suggestion(self, labels: LayerLabels) -> Labelling:
+        source = self.record.source_name or self.record.name
+        return structs.replace(self.labelling(labels), is_suggestion=True, suggested_by=source)
 
     def copy_labels(self, steps: Sequence[SetLabels]) -> None:
         """Give a batch of repeats the labels of this change, and leave the rest to a backfill."""
@@ -156,7 +162,8 @@ class CorpusWrite:
     def _members(self, kind: str, document: DocumentRecord | None, first: str) -> Iterable[str]:
         indexes = self.tables.indexes
         if kind == LABELS:
-            return merge(*(indexes[name].between(first) for name in ("labelled", "dev", "test")))
+            names = ("labelled", "dev", "test", "suggested")
+            return unique_justseen(merge(*(indexes[name].between(first) for name in names)))
         if kind == HEADER or document is None:
             return ()
         low, high = max(document.prefix, first), document.prefix + LAST
@@ -333,7 +340,7 @@ class ChangeWrite(DocumentWrite):
             case changes.Join():
                 self._join(step)
             case changes.SetLabels(entry_id, labels, is_suggestion=True):
-                entry, item = self.entry(entry_id), self.labelling(labels, is_suggestion=True)
+                entry, item = self.entry(entry_id), self.suggestion(labels)
                 self.touch(entry, structs.replace(entry, history=(*entry.history, item)))
             case changes.SetLabels(entry_id, labels):
                 entry = self.entry(entry_id)
@@ -406,14 +413,14 @@ class ChangeWrite(DocumentWrite):
         history = [
             structs.replace(item, labels=shared, copied=True)
             for other, words in step.inherits.items()
-            for item in standing(self.entry(other))
+            for item in _heritage(self.entry(other))
             if (shared := moved(item.labels, words))
         ]
         history.sort(key=lambda item: item.change)
         self.relink(entry, {item.change for item in history})
         if guesses := step.sentence.suggestions:
             suggested = given_labels(replace(sentence, layers=guesses), self.settings)
-            history.append(self.labelling(suggested, is_suggestion=True))
+            history.append(self.suggestion(suggested))
         if labels:
             history.append(self._counted_labelling(entry, labels))
         if after := self.touch(None, structs.replace(entry, history=tuple(history))):
@@ -520,6 +527,11 @@ class ChangeWrite(DocumentWrite):
         """Begin once this commits, since only then can no answer arrive under the old names."""
         cause = self.record.number
         self.tables.backfills.put(f"{cause:010d} {target}", Backfill(cause, target))
+
+
+def _heritage(entry: Entry) -> list[Labelling]:
+    """List what a new sentence takes from one that it repeats or, if that is removed, replaces."""
+    return standing(entry) + (standing_suggestions(entry) if entry.removed else [])
 
 
 def _renumbered(

@@ -209,7 +209,8 @@ class Corpora:
     ) -> None:
         """Give back the task that an upload replaced, once no label of the new one is left."""
         for record in map(ledger.record, undone):
-            if record.undone and record.task_before and not ledger.tag_counts():
+            is_used = ledger.tag_counts() or +ledger.tags_ever_suggested()
+            if record.undone and record.task_before and not is_used:
                 self._models.configure(transaction, model.name, {"task": record.task_before})
 
 

@@ -11,7 +11,7 @@ from more_itertools import chunked
 from msgspec import Struct, field
 
 from geiton.active.strategies import Unit
-from geiton.document import LEMMAS
+from geiton.document import LEMMAS, Labels
 from geiton.errors import NotFoundError
 from geiton.results import Alternative, ArcNeighbor, Neighbor
 from geiton_server.corpus.changes import LayerLabels, now
@@ -19,6 +19,7 @@ from geiton_server.storage.connection import Connection, Transaction
 from geiton_server.storage.models import Model
 
 RequestKind = Literal[Unit, "review"]
+ReadingKind = Literal["suggestion", "model", "annotator", "corpus"]
 PAGE = 100
 RESERVATION_MILLISECONDS = 3000
 _RESERVE = """
@@ -73,6 +74,10 @@ class Request(Struct, kw_only=True, omit_defaults=True):
     """For a review, the targets' labels when it was raised."""
     suggestion: dict[str, tuple[Offer, ...]] = {}
     """The targets' offers by layer, where the live version would only repeat someone's label."""
+    opinions: dict[str, Labels] = {}
+    """For a review of people or files that differ, what each gave the targets."""
+    outranked: tuple[str, ...] = ()
+    """The sources of suggestions that the model had proved better than, at the last claim."""
     renames: tuple[int, ...] = ()
     """The corpus's renames, by change number, that the tags here reflect."""
     history: int | None = None

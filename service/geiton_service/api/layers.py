@@ -29,7 +29,7 @@ class LayerDetails(Struct, kw_only=True):
     own: bool
     """Whether the user has declared it, as opposed to a built-in one."""
     in_use: bool
-    """False for a built-in layer that nothing has named, labelled or taught yet."""
+    """False for a built-in layer that nothing has named, labelled, suggested or taught yet."""
     labelled: int
     """Its labelled words, in sentences of any role."""
     learnable: bool
@@ -54,7 +54,7 @@ def layer_details(model: Model, ledger: Ledger) -> list[LayerDetails]:
             title=LAYER_TITLES.get(name, name),
             main=main,
             own=own,
-            in_use=bool(is_named or labelled or learned),
+            in_use=bool(is_named or labelled or learned or ledger.suggested_words(name)),
             labelled=labelled,
             learnable=layer in settings.learned_layers,
             learned=learned,

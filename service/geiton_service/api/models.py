@@ -33,6 +33,7 @@ from geiton.tagger import Tagger
 from geiton_server import comparison, promotion, queue, refits
 from geiton_server.answers import Agreement, is_blank, measure_agreement
 from geiton_server.corpus.changes import ROLES
+from geiton_server.corpus.suggestions import SourceScore, scores
 from geiton_server.questions import follow_renames
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import (
@@ -207,6 +208,8 @@ class ModelDetails(Settings, frozen=True, kw_only=True):
     revision: int
     corpus: dict[str, CorpusSize]
     layer_details: list[LayerDetails]
+    suggestions: list[SourceScore]
+    """How often each source of uploaded suggestions has been right, in each layer."""
     open_requests: int
     refits_paused: bool
 
@@ -292,6 +295,7 @@ def delete_model(transaction: Transaction, name: str) -> ModelSummary:
 def details(model: Model) -> ModelDetails:
     with store().corpora.open(model) as ledger:
         revision, layers = ledger.revision, layer_details(model, ledger)
+        sources = scores(ledger)
         sizes: dict[str, CorpusSize] = {
             role: CorpusSize(
                 *(ledger.sizes[role, "sentences"], ledger.sizes[role, "words"]),
@@ -319,6 +323,7 @@ def details(model: Model) -> ModelDetails:
         revision=revision,
         corpus=sizes,
         layer_details=layers,
+        suggestions=sources,
         open_requests=store().requests.count_open(model),
         refits_paused=state.paused,
     )
@@ -381,7 +386,8 @@ def _check_same_labels(transaction: Transaction, before: Model, after: Model) ->
         kept = {(each.name, each.kind) for each in new.stored_layers}
         for layer in (each for each in old.stored_layers if (each.name, each.kind) not in kept):
             # A history may name a layer of the user's own, and then needs its declaration.
-            is_named = layer.name not in BUILT_IN_LAYERS and ledger.tags_ever_used(layer.name)
+            tags = {*ledger.tags_ever_used(layer.name), *ledger.tags_ever_suggested(layer.name)}
+            is_named = layer.name not in BUILT_IN_LAYERS and tags
             if is_named or layer.name in ledger.layers():
                 raise ConflictError(
                     f"The corpus of {before.name!r} has labels in the layer {layer.name}, which "

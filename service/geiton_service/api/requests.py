@@ -1,25 +1,33 @@
 """Requests for labels, and their answers."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import combinations
 from typing import Any, Literal, get_args
 
-from marshmallow import Schema, fields, validate
+from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate, validates_schema
 from msgspec import Struct, structs
 
-from geiton.active.reasons import explain
-from geiton.document import LEMMAS, SYNTAX, UNNAMED, Sentence
+from geiton import entities
+from geiton.active.reasons import dissent, explain
+from geiton.document import LEMMAS, SYNTAX, UNNAMED, Labels, Sentence
+from geiton.formats.replies import Entity
 from geiton.labels import NOTHING
-from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from geiton.results import Analysis, Word, upos_and_feats
+from geiton.limits import MAX_SENTENCE_WORDS, MAX_TAG_CHARACTERS, MAX_WORD_CHARACTERS
+from geiton.results import Alternative, Analysis, Word, upos_and_feats
+from geiton.settings import Layer
 from geiton.trees import parse_arc
 from geiton_server import answers, queue
 from geiton_server.answers import Answered, Submission
-from geiton_server.corpus.changes import Entry, LayerLabels
+from geiton_server.corpus.changes import Entry, LayerLabels, Suggestion
+from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.suggestions import reliabilities, suggestions_for
 from geiton_server.questions import refresh
+from geiton_server.readings import Reading, readings_of, visible_sentence
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
-from geiton_server.storage.requests import Offer, Request, RequestKind, model_id_of
+from geiton_server.storage.requests import Offer, ReadingKind, Request, RequestKind, model_id_of
 from geiton_server.storage.taggers import Served
 from geiton_service.api.sentences import ArcSchema, arc_in
 from geiton_service.http import fields as common
@@ -35,13 +43,25 @@ from geiton_service.http.replies import returns, writes
 ALTERNATIVES = 5
 
 
+class OfferedReading(Struct):
+    """One whole answer. Send its `tags`, as `lemmas` if those are asked, to store exactly that."""
+
+    source: str
+    """The name of an uploaded source or of an annotator; or else `model` or `corpus`."""
+    kind: ReadingKind
+    tags: Labels
+    """One for each target. Where a source has none it is the model's, or else null."""
+    spans: list[Entity] | None
+    """In a layer of spans, its entities among the targets."""
+
+
 class LabelRequest(Struct, kw_only=True):
     """A question about the words at `targets`, counted from 0.
 
-    `words` are as in a tag reply, so they carry the suggestion; while the model has no version,
-    their tag is `_`. `labels` and `lemmas` are what the corpus has for the words now. The words'
-    tags, and `labels`, are of the `layer` asked about or, for lemmas, of the main layer. In syntax
-    they are arcs, like `3:nsubj`.
+    `words` are as in a tag reply. They carry the first of the `readings`, and elsewhere any label
+    that stands; where nothing is on offer, their tag is `_`. `labels` and `lemmas` are what the
+    corpus has for the words now. The words' tags, and `labels`, are of the `layer` asked about or,
+    for lemmas, of the main layer. In syntax they are arcs, like `3:nsubj`.
     """
 
     id: str
@@ -53,57 +73,145 @@ class LabelRequest(Struct, kw_only=True):
     sent_id: str | None
     text: str
     words: list[Word]
+    spans: list[Entity] | None
+    """In a layer of spans, the entities that the words' tags make."""
     labels: list[str | None]
     lemmas: list[str | None]
     targets: tuple[int, ...]
+    readings: list[OfferedReading]
+    """The answers on offer, likeliest first."""
     reason: str
     expires: datetime | None
     """When the last lease on it ends."""
 
 
-def present(requests: list[tuple[Request, Entry]], live: Served | None) -> list[LabelRequest]:
+def present(
+    model: Model, requests: list[tuple[Request, Entry]], live: Served | None
+) -> list[LabelRequest]:
     tagged: dict[str, list[Word]] = {}
     for layer in {request.tag_layer for request, _ in requests}:
         own = {r.id: replace(e.sentence, start=0) for r, e in requests if r.tag_layer == layer}
         tagged |= dict(zip(own, _words(list(own.values()), layer, live), strict=True))
-    shown = []
-    for request, entry in requests:
-        sentence, words = entry.sentence, tagged[request.id]
-        labels, lemmas = list(sentence.labels(request.tag_layer)), list(sentence.labels(LEMMAS))
-        for number, target in enumerate(request.targets if request.suggestion else ()):
-            offers = {layer: own[number] for layer, own in request.suggestion.items()}
-            words[target] = _offered(
-                words[target], offers.get(request.tag_layer), offers.get(LEMMAS)
-            )
-            if request.layer == SYNTAX:
-                words[target] = _with_arc(words[target], offers[SYNTAX])
-        for target in request.targets if request.needed > 1 else ():
-            # Each annotator answers without seeing the others.
-            lemmas[target] = None
-            labels[target] = labels[target] if request.layer == LEMMAS else None
-        reason = request.reason
-        if request.note is not None and request.kind != "review":
-            reason = explain(words, request.targets, request.note, unit=request.kind)
-        until = max(request.claims.values(), default=0)
-        shown.append(
-            LabelRequest(
-                id=request.id,
-                kind=request.kind,
-                layer=request.layer,
-                asks="lemmas" if request.layer == LEMMAS else "tags",
-                document=entry.document,
-                sentence=entry.id,
-                sent_id=sentence.sent_id,
-                text=sentence.text,
-                words=words,
-                labels=labels,
-                lemmas=lemmas,
-                targets=request.targets,
-                reason=reason,
-                expires=datetime.fromtimestamp(until, UTC) if until else None,
-            )
+    with store().corpora.open(model) as ledger:
+        uploaded = suggestions_for(ledger, (entry for _, entry in requests))
+        reliability = reliabilities(ledger)
+        return [
+            _shown(ledger, request, entry, tagged[request.id], uploaded[entry.id], reliability)
+            for request, entry in requests
+        ]
+
+
+def _shown(
+    ledger: Ledger,
+    request: Request,
+    entry: Entry,
+    guessed: list[Word],
+    uploaded: Sequence[Suggestion],
+    reliability: Mapping[tuple[str, str], float],
+) -> LabelRequest:
+    layer, sentence = ledger.settings.layer(request.layer), visible_sentence(ledger, request, entry)
+    for number, target in enumerate(request.targets if request.suggestion else ()):
+        offers = {name: own[number] for name, own in request.suggestion.items()}
+        guessed[target] = _offered(
+            guessed[target], offers.get(request.tag_layer), offers.get(LEMMAS)
         )
-    return shown
+        if request.layer == SYNTAX:
+            guessed[target] = _with_arc(guessed[target], offers[SYNTAX])
+    guess = [word.lemma if layer.name == LEMMAS else word.tag for word in guessed]
+    readings = readings_of(request, layer, sentence, guess, uploaded)
+    held = sentence.labels(layer.name)
+
+    def words_of(labels: Labels, source: str) -> list[Word]:
+        trust = reliability.get((source, layer.name), 0.5)
+        return [
+            _showing(word, layer, label, trust, is_label=label == own)
+            for word, label, own in zip(guessed, labels, held, strict=True)
+        ]
+
+    def spans_of(words: list[Word]) -> list[Entity] | None:
+        return _entities(sentence.text, words) if layer.kind == "span" else None
+
+    words = words_of(readings[0].labels, readings[0].source) if readings else words_of(held, "")
+    until = max(request.claims.values(), default=0)
+    return LabelRequest(
+        id=request.id,
+        kind=request.kind,
+        layer=request.layer,
+        asks="lemmas" if request.layer == LEMMAS else "tags",
+        document=entry.document,
+        sentence=entry.id,
+        sent_id=sentence.sent_id,
+        text=sentence.text,
+        words=words,
+        spans=spans_of(words),
+        labels=list(sentence.labels(request.tag_layer)),
+        lemmas=list(sentence.labels(LEMMAS)),
+        targets=request.targets,
+        readings=[
+            OfferedReading(
+                each.source,
+                each.kind,
+                each.at(request.targets),
+                _touching(spans_of(words_of(each.labels, each.source)), words, request.targets),
+            )
+            for each in readings
+        ],
+        reason=_reason(request, layer, guessed, readings),
+        expires=datetime.fromtimestamp(until, UTC) if until else None,
+    )
+
+
+def _reason(request: Request, layer: Layer, guessed: list[Word], readings: list[Reading]) -> str:
+    """Word the reason anew, since the model learns while a request waits."""
+    if request.kind == "review":
+        return request.reason
+    reason, forms = request.reason, [word.form for word in guessed]
+    if request.note is not None:
+        reason = explain(guessed, request.targets, request.note, unit=request.kind)
+    named = [
+        ("the model" if each.kind == "model" else each.source, each.labels) for each in readings
+    ]
+    named.sort(key=lambda pair: pair[0] == "the model")
+    differences = (dissent(forms, layer, request.targets, *pair) for pair in combinations(named, 2))
+    return f"{next(filter(None, differences), '')} {reason}".strip()
+
+
+def _showing(word: Word, layer: Layer, label: str | None, trust: float, *, is_label: bool) -> Word:
+    """Put a label or a source's suggestion in the place of a guess, which becomes a runner-up."""
+    confidence = 1.0 if is_label else round(trust, 6)
+    if layer.name == LEMMAS:
+        if label in (None, word.lemma):
+            return word
+        return structs.replace(word, lemma=label, lemma_confidence=confidence, lemma_neighbors=())
+    if label is None or label == word.tag:
+        return word
+    runners_up = [Alternative(word.tag, word.confidence)] * (word.tag != NOTHING)
+    runners_up += [other for other in word.alternatives if other.tag != label]
+    offer = Offer(label, confidence, tuple(runners_up[:ALTERNATIVES]), known=word.known)
+    shown = structs.replace(
+        _offered(word, offer, None),
+        lemma=word.lemma,
+        lemma_confidence=word.lemma_confidence,
+        decided_by="label" if is_label else "suggestion",
+    )
+    return _with_arc(shown, offer) if layer.name == SYNTAX else shown
+
+
+def _entities(text: str, words: Sequence[Word]) -> list[Entity]:
+    return [
+        Entity(
+            *(start := words[first].start, end := words[stop - 1].end, label, text[start:end]),
+            confidence=min(word.confidence for word in words[first:stop]),
+        )
+        for first, stop, label in entities.spans([word.tag for word in words])
+    ]
+
+
+def _touching(
+    spans: list[Entity] | None, words: Sequence[Word], targets: Sequence[int]
+) -> list[Entity] | None:
+    starts = {words[target].start for target in targets}
+    return spans and [each for each in spans if not starts.isdisjoint(range(each.start, each.end))]
 
 
 def _words(sentences: list[Sentence], layer: str, live: Served | None) -> list[list[Word]]:
@@ -183,11 +291,29 @@ class OtherWordSchema(ArcSchema):
     lemma = _lemma()
 
 
+class SpanSchema(Schema):
+    class Meta:
+        unknown = EXCLUDE  # So that a request's own spans can be sent back.
+
+    start = whole(0, 2**31, "In code points of the request's `text`.", required=True)
+    end = whole(0, 2**31, "Exclusive.", required=True)
+    label = fields.Str(
+        required=True,
+        validate=validate.Length(1, MAX_TAG_CHARACTERS),
+        metadata=about("The entity's type.", "PERSON"),
+    )
+
+
 class AnswerSchema(AnnotatorSchema):
     tags = fields.List(
-        common.tag(),
+        common.tag(allow_none=True),
         validate=validate.Length(0, MAX_SENTENCE_WORDS),
-        metadata=about("One for each target. `NOUN|*` gives the part of speech alone."),
+        metadata=about("One for each target, or null. `NOUN|*` gives the part of speech alone."),
+    )
+    spans = fields.List(
+        fields.Nested(SpanSchema),
+        validate=validate.Length(0, MAX_SENTENCE_WORDS),
+        metadata=about("Entities, in place of `tags`. The targets outside them get `O`."),
     )
     layer = common.layer("The layer of `tags`; by default the one that the request shows.")
     lemmas = fields.List(
@@ -203,8 +329,13 @@ class AnswerSchema(AnnotatorSchema):
     new_tags = common.new_tags()
     overwrite = fields.Bool(
         load_default=False,
-        metadata=about("Overrule a label that someone else has given since you claimed."),
+        metadata=about("Overrule a label that has been given since you claimed."),
     )
+
+    @validates_schema
+    def gives_tags_once(self, values: dict[str, Any], **_: Any) -> None:
+        if "spans" in values and values.get("tags"):
+            raise ValidationError("Give `tags` or `spans`, not both.")
 
 
 class RequestQuerySchema(PageSchema):
@@ -259,7 +390,7 @@ def claim(transaction: Transaction, body: dict[str, Any], name: str) -> Claimed:
         resume=body["resume"],
         seconds=body.get("lease_seconds"),
     )
-    return Claimed(present(leased.requests, live), leased.refilling, leased.skipped)
+    return Claimed(present(model, leased.requests, live), leased.refilling, leased.skipped)
 
 
 @blueprint.post("/models/<name>/requests/release")
@@ -298,7 +429,7 @@ def list_requests(query: dict[str, Any], name: str) -> RequestList:
         entries = ledger.fetch([request.entry for request in waiting])
         fresh = [(r, entries[r.entry]) for r in waiting if refresh(store(), model, ledger, r)]
     page, cursor = page_of(fresh, query)
-    return RequestList(present(page, store().taggers.live(model)), len(fresh), cursor)
+    return RequestList(present(model, page, store().taggers.live(model)), len(fresh), cursor)
 
 
 @blueprint.post("/requests/<request_id>/answer")
@@ -309,8 +440,8 @@ def answer(transaction: Transaction, body: dict[str, Any], request_id: str) -> A
     """Answer a request
 
     The answer is stored before the reply, counts once however often it is sent, and takes effect
-    in tagging within two seconds. It gets 409 if it would overrule a label that someone else has
-    given since you claimed the request.
+    in tagging within two seconds. It gets 409 if it would overrule a label that anyone, you too,
+    has given since you claimed the request.
     """
     layer, others = body.get("layer", UNNAMED), LayerLabels()
     for item in body.get("others", ()):
@@ -320,6 +451,7 @@ def answer(transaction: Transaction, body: dict[str, Any], request_id: str) -> A
         body["annotator"],
         {layer: body.get("tags", ())} | ({LEMMAS: body["lemmas"]} if "lemmas" in body else {}),
         others,
+        [(s["start"], s["end"], s["label"]) for s in body["spans"]] if "spans" in body else None,
         new_tags=body["new_tags"],
         overwrite=body["overwrite"],
         token=token_name(),

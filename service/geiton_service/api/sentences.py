@@ -19,6 +19,7 @@ from geiton_server.corpus.changes import Entry, LayerLabels, Remove, Reshape
 from geiton_server.corpus.export import CorpusSentence, WordSuggestion
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.search import SearchQuery
+from geiton_server.corpus.suggestions import suggestions_for
 from geiton_server.corpus.tagsets import stored_layer
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
@@ -91,8 +92,12 @@ def search(query: dict[str, Any], name: str) -> SentenceList:
     )
     entries = [entry for entry, _ in found.hits]
     suggested = _suggestions(model, entries) if query.get("suggest") else {}
+    with store().corpora.open(model) as ledger:
+        uploaded = suggestions_for(ledger, entries)
     sentences = [
-        structs.replace(export.describe(entry, suggested.get(entry.id, ())), matches=words)
+        structs.replace(
+            export.describe(entry, uploaded[entry.id], suggested.get(entry.id, ())), matches=words
+        )
         for entry, words in found.hits
     ]
     cursor = skip + limit if found.total > skip + limit else None
@@ -106,7 +111,8 @@ def get_sentence(name: str, sentence_id: str) -> CorpusSentence:
     """Show a sentence with the history of its labels"""
     with store().corpora.open(store().models.get(name)) as ledger:
         entry = ledger.entry(sentence_id)
-        return structs.replace(export.describe(entry), **export.histories(ledger, entry))
+        uploaded = suggestions_for(ledger, [entry])[entry.id]
+        return structs.replace(export.describe(entry, uploaded), **export.histories(ledger, entry))
 
 
 @blueprint.delete("/sentences/<sentence_id>")

@@ -94,7 +94,7 @@ def test_a_tagger_that_lacks_the_layer_is_as_good_as_none(gold, layer):
     corpus = lacking(layer, gold)
     questions = select(tagger, corpus, count=5, settings=about(layer))
     assert questions == select(None, corpus, count=5, settings=about(layer))
-    assert questions[0].reason.startswith("There is no tagger yet")
+    assert questions[0].reason.count("varie") == 1
 
 
 def test_a_taggers_main_layer_is_asked_about_in_a_corpus_that_has_only_another(tagger, gold):

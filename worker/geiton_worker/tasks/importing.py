@@ -15,7 +15,7 @@ from typing import IO, Unpack
 import msgspec
 from msgspec import Struct, structs
 
-from geiton.document import MORPHOLOGY, Document, Role
+from geiton.document import ENTITIES, MORPHOLOGY, Document, Role
 from geiton.errors import FormatError, InvalidInputError
 from geiton.formats.reading import SAMPLE_SENTENCES, Inspection, Reading, ReadOptions
 from geiton.limits import MAX_UNPACKED_UPLOAD_BYTES
@@ -64,6 +64,8 @@ class Spool:
         """The layer of the files' tags: the model's main one, if any file has that."""
         self.count = self.words = 0
         self.labelled = Counter[str]()
+        self.suggested: set[str] = set()
+        """The layers that have suggestions."""
 
     @property
     def digest(self) -> str:
@@ -95,6 +97,7 @@ class Spool:
             found, room = reading.inspection(), room - reading.source.unpacked_bytes
             if found.labelled:
                 tasks.append(found.task)
+            self.suggested.update(found.suggestions)
             self._note(name, found, is_alone=len(files) == 1)
         if not self.words:
             raise FormatError(
@@ -104,6 +107,7 @@ class Spool:
             self._warnings.insert(
                 0, f"{repeated:,} document(s) have the id of one before, and get `-2` or the like."
             )
+        tasks = tasks or [name for name in (settings.task, ENTITIES) if name in self.suggested]
         self.task = settings.task if settings.task in tasks or not tasks else tasks[0]
         self._write_batch()
 
@@ -260,6 +264,7 @@ class _Import:
     def __init__(self, run: Run, spool: Spool, change: Change, role: Role | None) -> None:
         self._run, self._spool, self._change, self._role = run, spool, change, role
         self._targets: dict[str, Target] = {}
+        self._source = change.source_name or spool.name
 
     def carry_out(self, existing: Existing | None, *, dry_run: bool) -> None:
         run, spool = self._run, self._spool
@@ -298,7 +303,7 @@ class _Import:
 
     def _foresee(self, *, whole: bool) -> ImportPlan:
         """Plan without storing: the `whole` upload, or until it proves to have news."""
-        run, plan = self._run, ImportPlan(report=self._first_report())
+        run, plan = self._run, ImportPlan(report=self._first_report(), source=self._source)
         plan.report.task_set = self._sets_task(run.model)
         for parts in self._batches("comparing"):
             plan.steps, plan.conflicts = [], []
@@ -326,7 +331,7 @@ class _Import:
                 return report  # An earlier attempt stored it.
             report.task_set |= sets_task
             report.upload = ledger.import_in_progress.change if ledger.import_in_progress else None
-            plan = ImportPlan(report=report, position=progress.position)
+            plan = ImportPlan(report=report, position=progress.position, source=self._source)
             plan_batch(ledger, parts, self._targets, self._role, plan)
             is_last = number + 1 == self._spool.count
             progress = _Progress(progress.cut, report, number + 1, plan.position)
@@ -340,6 +345,8 @@ class _Import:
                     questions.upload_review(model, ledger, conflict) for conflict in plan.conflicts
                 )
                 queue.enqueue(store, transaction, model, ledger, reviews)
+            if is_last and report.suggestions:  # The waiting requests were chosen without them.
+                store.models.note(transaction, model, selected_with=-1)
             if is_last and report.layers.get(model.settings.task, 0) < report.words:
                 store.jobs.ensure(transaction, "select", model)
         return _with_warnings(report)

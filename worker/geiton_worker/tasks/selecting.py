@@ -18,7 +18,6 @@ from geiton.active.corpus import Places
 from geiton.active.selection import Question, select
 from geiton.active.strategies import SAMPLE_WORDS, Unit
 from geiton.document import LEMMAS
-from geiton.labels import NOTHING
 from geiton.progress import Progress, portion, silent
 from geiton.tagger import Tagger
 from geiton_server import questions, queue
@@ -28,7 +27,7 @@ from geiton_server.corpus.ledger import Ledger
 from geiton_server.job_kinds import part_of
 from geiton_server.queue import existing, sample_pool
 from geiton_server.storage.connection import Transaction
-from geiton_server.storage.requests import Offer, Request
+from geiton_server.storage.requests import Request
 from geiton_worker.runs import Part, Run, task
 
 DEV_REASON = "Drawn at random for the dev set, which measures how good the model is."
@@ -77,7 +76,6 @@ def ask_for_dev(
 
 
 MOST_PARTS = 64
-ALTERNATIVES = 4
 _ASKED_FOR = ("layer", "unit", "strategy", "documents")
 
 
@@ -164,7 +162,9 @@ def select_requests(
             question.reason,
             renames=renames,
             note=question.note,
-            suggestion=_fixed_suggestion(run, tagger, order, entries[question.sentence], question),
+            suggestion=questions.fixed_suggestion(
+                model, tagger, entries[question.sentence], order.layer, question.targets
+            ),
         )
         for question in chosen
     ]
@@ -296,21 +296,3 @@ def _select(
         within=within,
         progress=progress,
     )
-
-
-def _fixed_suggestion(
-    run: Run, tagger: Tagger | None, order: _Order, entry: Entry, question: Question
-) -> dict[str, list[Offer]]:
-    """Fix the suggestion where several people answer, or the second would see the first's label."""
-    if run.model.loop.answers_per_request == 1:
-        return {}
-    tags = run.model.settings.task if order.layer == LEMMAS else order.layer
-    suggestion = {tags: [Offer(NOTHING, 0, known=False)] * len(question.targets)}
-    if tagger and (layers := [name for name in (tags, LEMMAS) if name in tagger.layers]):
-        for name, found in tagger.analyse([entry.sentence], layers).layers.items():
-            others = found.alternatives(ALTERNATIVES)
-            suggestion[name] = [
-                Offer(found.flat[w], found.confidences[w], others[w], known=bool(found.known[w]))
-                for w in question.targets
-            ]
-    return suggestion
