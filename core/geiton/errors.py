@@ -1,6 +1,12 @@
-"""The kinds of error that a user can cause or mend. Each message names the cause and a way out."""
+"""The kinds of error that a user can cause or mend. Each message names the cause and a way out.
+
+A message is worded for anyone, whether they meet it in the web page, a terminal or a program. What
+only a command or a program can do goes into a hint: an indented line, which the page leaves out.
+"""
 
 import textwrap
+
+_HINT = "\n  "
 
 
 class GeitonError(Exception):
@@ -51,9 +57,32 @@ class MissingExtraError(GeitonError):
 
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(
-            f"{feature} needs the {extra!r} extra. In Geiton's folder, run "
-            f'`uv sync --extra {extra}` or `pip install ".[{extra}]"`.'
+            hinted(
+                f"{feature} needs the {extra!r} extra, which is not installed.",
+                f"In Geiton's folder, run `uv sync --extra {extra}` or "
+                f'`pip install ".[{extra}]"`.',
+            )
         )
+
+
+def hinted(message: str, *hints: str) -> str:
+    """Add to a message how to go on with an option, a command or a route."""
+    return _HINT.join((message, *hints))
+
+
+def option(name: str, *values: str) -> str:
+    """Word the hint that names an option, with its possible values unless it is a flag."""
+    flag = f"--{name.replace('_', '-')}"
+    flags = " or ".join(f"{flag} {value}" for value in values) or flag
+    keywords = " or ".join(f"{name}={value}" for value in values) or name
+    where = "Over HTTP, and as as_ in Python" if name == "as" else "In Python or over HTTP"
+    return f"On the command line: {flags}. {where}: {keywords}."
+
+
+def appended(message: str, more: str) -> str:
+    """Join two messages, with the hints of both at the end."""
+    (first, *hints), (second, *later) = message.split(_HINT), more.split(_HINT)
+    return hinted(f"{first} {second}", *hints, *later)
 
 
 def quoted(value: str) -> str:

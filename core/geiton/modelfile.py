@@ -21,7 +21,7 @@ from more_itertools import sliced
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError
+from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError, hinted
 from geiton.kernels import aligned_bytes
 from geiton.limits import MAX_UNPACKED_MODEL_BYTES
 
@@ -202,7 +202,7 @@ def format_of(data: bytes, name: str) -> int:
     """Check that a file is a whole model file of any format, and give that format's number."""
     if not data.startswith(MAGIC):
         raise InvalidInputError(
-            f"Cannot use {name}: it is not a Geiton model. `geiton train` makes one."
+            hinted(f"Cannot use {name}: it is not a Geiton model.", "`geiton train` makes one.")
         )
     header, checksum = data[: _HEADER.size], data[_HEADER.size : _STREAM_START]
     if checksum != _checksum(header, memoryview(data)[_STREAM_START:]):

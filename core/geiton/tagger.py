@@ -19,7 +19,7 @@ from geiton.bases import Base, BaseLike, Source
 from geiton.conditional import ConditionalVoter
 from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS, XPOS, Document, Sentence
 from geiton.engines.base import Engine
-from geiton.errors import InvalidInputError, LimitError, NotFoundError
+from geiton.errors import InvalidInputError, LimitError, NotFoundError, hinted
 from geiton.formats import output
 from geiton.formats.drafts import with_sentences
 from geiton.formats.output import TaggedDocument
@@ -585,7 +585,7 @@ class Tagger:
             data = Path(path).read_bytes()
         except FileNotFoundError as error:
             raise NotFoundError(
-                f"There is no model file {path}. `geiton train` makes one."
+                hinted(f"There is no model file {path}.", "`geiton train` makes one.")
             ) from error
         except OSError as error:
             raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from geiton import catalog
 from geiton.bases import Base
+from geiton.errors import appended, hinted
 from geiton.tagger import Tagger
 from geiton_server import queue, refits
 from geiton_server.comparison import (
@@ -76,7 +77,7 @@ def publish(
         if goes_live and store.requests.count_open(model):
             queue.top_up(store, transaction, model, ledger)
     if is_next and not goes_live:
-        reason = "Promotion is manual. To serve it, point `live` at it."
+        reason = _to_promote("Promotion is manual. To serve it, promote it.")
     if alias is not None:
         store.versions.point(transaction, model, alias, version)
     store.models.note(transaction, model, refit_revision=max(refit.revision, state.refit_revision))
@@ -93,8 +94,12 @@ def publish(
     if refit.origin == "automatic":
         # Pruning must see the alias where this transaction leaves it.
         transaction.afterwards.append(lambda: _prune(store, model))
-    reason = f"{reason} {comparison.figures}".strip()
+    reason = appended(reason, comparison.figures) if comparison.figures else reason
     return TrainResult(version.version, goes_live, reason, refit.examples, reported_scores(refit))
+
+
+def _to_promote(reason: str) -> str:
+    return hinted(reason, "PUT /v1/models/{name}/aliases/live points `live` at it.")
 
 
 def _verdict(
@@ -106,11 +111,11 @@ def _verdict(
     worse_at: Sequence[str],
 ) -> tuple[bool, str]:
     if policy == "never":
-        return False, "It was trained with `promote: never`."
+        return False, "It was trained not to go live."
     if removed := refits.removed_bases(model, contender.refit):
         return False, f"Its base {removed[0]} was removed while it was being trained."
     if policy == "always":
-        return True, "It was trained with `promote: always`."
+        return True, "It was trained to go live whatever its scores."
     if refits.head(store, model) is None:
         return True, "It is the first to go live."
     if policy == "if-first":
@@ -123,7 +128,7 @@ def _verdict(
     if live and (removed := refits.removed_bases(model, live)):
         return True, f"The version before learned from the base {removed[0]}, which was removed."
     if worse_at:
-        way_out = "To serve it all the same, point `live` at it."
+        way_out = _to_promote("To serve it all the same, promote it.")
         return False, f"It is worse at {', '.join(worse_at)}. {way_out}"
     return True, "It is not clearly worse than the version before."
 

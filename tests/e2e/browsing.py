@@ -1,11 +1,13 @@
 """A real Chromium, and a person at the page."""
 
+import json
 import re
 import time
 from contextlib import contextmanager
 
 from tests import needs
 from tests.fixtures import eventually
+from tests.test_messages import FOR_PROGRAMS
 
 sync_api = needs.package("playwright.sync_api")
 expect = sync_api.expect
@@ -15,6 +17,13 @@ GREEK_KEYS = dict(zip("abcdefghijklmnopqrstuvwxyz", "αβψδεφγηιξκλμ�
 MODIFIERS = {"Alt": 1, "Control": 2}
 SERVER_REFUSALS = "Failed to load resource"
 PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
+# Whatever a test brings onto the page, a message that names an option, command or route fails it.
+WATCH_MESSAGES = """new MutationObserver(() => {
+  const shown = ".problem, .caution, .notice, .reason, [role=alert], [role=status]";
+  for (const { textContent: text } of document.querySelectorAll(shown)) {
+    if (new RegExp(%s).test(text)) console.error(`This is not for the page: ${text}`);
+  }
+}).observe(document, { childList: true, subtree: true });"""
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -25,6 +34,7 @@ class Visitor:
         self.url = url
         self.faults = []
         page.set_default_timeout(PATIENCE_MS)
+        page.add_init_script(WATCH_MESSAGES % json.dumps(FOR_PROGRAMS))
         page.on("pageerror", lambda error: self.faults.append(error.stack))
         page.on("console", self._note_console)
         page.on("request", self._note_request)

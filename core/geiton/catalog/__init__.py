@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from platformdirs import user_cache_path
 
-from geiton.errors import InvalidInputError, NotFoundError
+from geiton.errors import InvalidInputError, NotFoundError, hinted
 
 GREEK = "el"
 GREEK_COMMERCIAL = "el-commercial"
@@ -77,8 +77,11 @@ def resolve(name: str | os.PathLike[str]) -> Path:
         return found
     if _is_ready_name(spelled):
         raise NotFoundError(
-            f"There is no model file {spelled}, and the ready model of that name has not been "
-            f"built. Run `geiton download {spelled}`."
+            hinted(
+                f"There is no model file {spelled}, and the ready model of that name has not been "
+                "built.",
+                f"Run `geiton download {spelled}`.",
+            )
         )
     return path
 

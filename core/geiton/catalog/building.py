@@ -19,7 +19,7 @@ from geiton.catalog import elner, treebanks
 from geiton.catalog.licences import allows_commercial_use
 from geiton.catalog.treebanks import Treebank
 from geiton.document import Sentence
-from geiton.errors import GeitonError, InvalidInputError, NotFoundError
+from geiton.errors import GeitonError, InvalidInputError, NotFoundError, hinted
 from geiton.formats.wordlists import read_lexicon
 from geiton.progress import Progress, portion, silent
 from geiton.settings import Settings
@@ -78,8 +78,10 @@ def build(
         folder = Path(local)
     if folder and release:
         raise InvalidInputError(
-            f"The treebanks are taken from {folder}, so their release cannot be chosen. Leave out "
-            "either the release or the folder (--from, or GEITON_TREEBANKS)."
+            hinted(
+                f"The treebanks are taken from {folder}, so their release cannot be chosen.",
+                "Leave out either the release or the folder (--from, or GEITON_TREEBANKS).",
+            )
         )
     origin = folder or catalog.release_tag(release or treebanks.RELEASE)
     path = catalog.model_file(model)

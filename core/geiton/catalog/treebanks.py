@@ -12,7 +12,7 @@ import httpx
 
 from geiton.catalog import TreebankName, downloads, release_tag, treebank_name
 from geiton.catalog.licences import RESTRICTED_IN_README, read_licence
-from geiton.errors import InvalidInputError, NotFoundError
+from geiton.errors import InvalidInputError, NotFoundError, hinted
 from geiton.progress import Progress, portion, silent
 
 SOURCE = "https://raw.githubusercontent.com/UniversalDependencies"
@@ -62,8 +62,11 @@ def find(name: str, folder: Path) -> Treebank:
     if found is None or not any(_data_files(found).values()):
         others = ", ".join(sorted(path.name for path in folder.glob("UD_*/"))[:20]) or "none"
         raise NotFoundError(
-            f"{folder} has no folder {wanted} with files like xx_name-ud-train.conllu. Its "
-            f"treebanks: {others}. `geiton pull {wanted} --to {folder}` fetches it."
+            hinted(
+                f"{folder} has no folder {wanted} with files like xx_name-ud-train.conllu. Its "
+                f"treebanks: {others}.",
+                f"`geiton pull {wanted} --to {folder}` fetches it.",
+            )
         )
     return _read_folder(found)
 
@@ -112,9 +115,9 @@ def pull(
 
 def _nothing_found(name: str, release: str, exists: bool) -> str:
     if exists:
-        return (
-            f"{name} exists, but the names of its files are not known. "
-            "Give the language code that they start with, as in --code el."
+        return hinted(
+            f"{name} exists, but the names of its files are not known.",
+            "Give the language code that they start with, as in --code el.",
         )
     return (
         f"Release {release} has no treebank {name}. The names, whose capitals count, are listed "

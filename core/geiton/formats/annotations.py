@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from geiton.errors import InvalidInputError, quoted
+from geiton.errors import InvalidInputError, hinted, option, quoted
 from geiton.formats import headings
 from geiton.formats.drafts import ReadContext
 from geiton.formats.jsontext import TASK_ANNOTATIONS, Record, listed
@@ -20,7 +20,7 @@ _BINARY_VIEWS = ("ner", "spans", "pos")
 _MANUAL_VIEWS = ("ner_manual", "spans_manual", "pos_manual")
 _OTHER_VIEWS = ("classification", "choice", "text", "html", "text_input")
 
-_FOR_OUTSIDE = "read the file with as=labels (--as labels)."
+_FOR_OUTSIDE = hinted("read the file as checked labels.", option("as", "labels"))
 _UNCHECKED = (
     "Records with an empty list of spans are unlabelled, as nobody may have looked at them. If "
     f"people found no entity in them, {_FOR_OUTSIDE}"
@@ -69,7 +69,9 @@ def span_fields(sample: Sequence[Record], context: ReadContext) -> list[str]:
     ]
     for name in filled:
         if name not in chosen:
-            way_out = "To read them, name that field with tag_column (--tag-column)."
+            way_out = hinted(
+                "To read them, name it as the tag column.", option("tag_column", "NAME")
+            )
             context.warn(f"The spans in {quoted(name)} are not read. {way_out}", None)
     results = [result for record in sample for result in _results(record)]
     is_empty = results and not any(results)

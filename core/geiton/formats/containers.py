@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from geiton.errors import FormatError, GeitonError, MissingExtraError, quoted
+from geiton.errors import FormatError, GeitonError, MissingExtraError, hinted, option, quoted
 from geiton.formats import headings
 from geiton.formats.drafts import ReadContext, open_reading
 from geiton.formats.preview import check_width, header_index
@@ -42,8 +42,8 @@ def _workbook(context: ReadContext) -> Iterator[str]:
     visible = [name for name in sheets if book[name].sheet_state == "visible"]
     rows = sheets.pop(_chosen(sheets, visible, context)) if sheets else []
     for name, unread in sheets.items():
-        warning = f"The rows of the sheet {quoted(name)} were left out. --sheet chooses another."
-        context.warn(warning, sum(map(any, unread)))
+        warning = f"The rows of the sheet {quoted(name)} were left out. To read it, name it."
+        context.warn(hinted(warning, option("sheet", "NAME")), sum(map(any, unread)))
     width = max(map(len, rows), default=0)
     source.count_unpacked(width * len(rows))
     return _tabbed(row + [""] * (width - len(row)) for row in rows)

@@ -2,7 +2,7 @@
 
 import re
 
-from geiton.errors import FormatError
+from geiton.errors import FormatError, hinted, option
 from geiton.formats import columns, containers, html
 from geiton.formats.drafts import ReadContext
 from geiton.formats.preview import DECLARATION, STRUCTURE, Preview, sample_lines
@@ -29,7 +29,7 @@ _OPENINGS = {
     "a Toolbox file": r"\s*\\(_sh|ref|tx|id) ",
     "Constraint Grammar output": r'\s*"<[^\n]+>"\s*\n\s+"',
     "Apertium's stream format": r"\s*\^[^/$\n]+/[^$\n]*<\w+>",
-    "an ARFF table (for `geiton classify`)": r"(?i:\s*(%.*\n\s*)*+@relation )",
+    "an ARFF table": r"(?i:\s*(%.*\n\s*)*+@relation )",
     "SQL": r"\s*(--.*\n\s*)*+(CREATE TABLE|INSERT INTO) ",
     "YAML": r"\s*(%YAML|---\s*\n)?- \w+: .*\n +\w+:",
     "Python's notation": r"\s*(\w+ = )?[\[{(][\s\[({]*('[^'\n]*'\s*[,:]|\(\")",
@@ -128,6 +128,6 @@ def _refuse_markup(context: ReadContext) -> None:
 def _unread(context: ReadContext, name: str) -> FormatError:
     cause = (
         f"This is {name}, which Geiton does not read. Convert it to CoNLL-U, JSON Lines, CSV or "
-        "plain text. To take it as prose all the same, choose the format text (--format text)."
+        "plain text. To take it as prose all the same, choose the format text."
     )
-    return FormatError(context.name, None, cause)
+    return FormatError(context.name, None, hinted(cause, option("format", "text")))

@@ -30,7 +30,15 @@ from geiton.document import (
     Sentence,
     Span,
 )
-from geiton.errors import FormatError, InvalidInputError, LimitError, quoted
+from geiton.errors import (
+    FormatError,
+    InvalidInputError,
+    LimitError,
+    appended,
+    hinted,
+    option,
+    quoted,
+)
 from geiton.formats.source import TextSource, unpacked_name
 from geiton.labels import UPOS_TAGS, are_upos, compose, parse
 from geiton.layers import kind_of
@@ -135,10 +143,10 @@ class ReadContext:
     def accept_tagger_output(self) -> None:
         """Refuse to take a tagger's guesses for labels, unless the user has chosen."""
         if self.labels and self.as_ is None:
-            cause = (
-                "This is the output of Geiton's tagger. If a person has checked it, read it with "
-                "as=labels. Otherwise use as=suggestions, which never replace labels. (On the "
-                "command line: --as labels or --as suggestions. In Python: as_.)"
+            cause = hinted(
+                "This is the output of Geiton's tagger. If a person has checked it, read it as "
+                "labels. Otherwise read it as suggestions, which never replace labels.",
+                option("as", "labels", "suggestions"),
             )
             raise TaggerOutputError(self.name, None, cause)
 
@@ -161,7 +169,7 @@ class ReadContext:
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{text} (count: {n:,})" if n else text for text, n in self.counts.items()]
+        return [appended(text, f"(count: {n:,})") if n else text for text, n in self.counts.items()]
 
 
 def weight(sentence: "Draft | Sentence") -> int:
@@ -173,12 +181,11 @@ def open_reading(name: str, cause: str, readings: Mapping[str, str]) -> FormatEr
     """Refuse a file that can be read in several ways. `readings` describes each, by its options."""
     if not readings:
         return FormatError(name, None, cause)
-    listed = "".join(f"\n  {options}  ({reading})" for options, reading in readings.items())
-    option, _, value = next(iter(readings)).partition(" --")[0].partition(" ")
-    spelled = f"{option[2:].replace('-', '_')}={value}"
-    return FormatError(
-        name, None, f"{cause}{listed}\nIn Python or over HTTP: {spelled}, and so on."
-    )
+    listed = (f"{options}  ({reading})" for options, reading in readings.items())
+    flag, _, value = next(iter(readings)).partition(" --")[0].partition(" ")
+    keyword = f"{flag[2:].replace('-', '_')}={value}"
+    spelled = hinted(cause, *listed, f"In Python or over HTTP: {keyword}, and so on.")
+    return FormatError(name, None, spelled)
 
 
 def endless(name: str, line: int) -> FormatError:
@@ -504,7 +511,7 @@ def assign_layers(drafts: Sequence[Draft], context: ReadContext) -> None:
             if draft.layers.get(decided.name, tags) != tags:
                 context.warn(
                     f"Two columns or fields seem to hold the layer {decided.name}, and one was "
-                    "left out. To read both, declare a layer of your own in the setting 'layers'.",
+                    "left out. To read both, declare a layer of your own in the settings.",
                     None,
                 )
             draft.layers[decided.name] = tags
@@ -585,10 +592,11 @@ def only_layer(choices: Sequence[Layer], context: ReadContext) -> Layer | None:
     """Give the one layer that some tags could be of, or refuse if the model learns several such."""
     learned = [layer for layer in choices if layer in context.settings.learned_layers]
     if len(learned) > 1:
-        cause = (
+        cause = hinted(
             f"The tags could be of the layer {' or '.join(layer.name for layer in learned)}. Name "
-            "their column in a header, or say which with layer (--layer on the command line, or "
-            "--layers for `geiton train`)."
+            "their column in a header, or choose their layer.",
+            option("layer", "NAME"),
+            "`geiton train` takes it from --layers.",
         )
         raise FormatError(context.name, None, cause)
     return next(iter(learned or choices), None)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from geiton.document import Document
-from geiton.errors import FormatError, LimitError, MissingExtraError
+from geiton.errors import FormatError, LimitError, MissingExtraError, hinted
 from geiton.formats import drafts
 from geiton.formats.drafts import ReadContext
 from geiton.limits import MAX_RECORD_CHARACTERS
@@ -68,7 +68,11 @@ def _main_part(page: str, name: str) -> str:
     parser.unwrap_tags(["code", "q"])  # It would make blocks of these, amid their sentences.
     found = extract(parser.html, output_format="html", include_comments=False)
     if found is None:
-        raise FormatError(name, None, "No main text was found in it. Read it without --main-text.")
+        raise FormatError(
+            name,
+            None,
+            hinted("No main text was found in it. Read the whole page.", "Leave out --main-text."),
+        )
     # The headline, which opens the page's title, often stands outside the article's element.
     title, text = "".join(own.text() for own in parser.css("head title")), _text_of(found)[0]
     for heading in parser.css("h1")[:10]:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from geiton.errors import FormatError, LimitError, quoted
+from geiton.errors import FormatError, LimitError, hinted, quoted
 from geiton.text.lexicon import MAX_FORMS
 
 _SET = re.compile(rb"^(?:\xef\xbb\xbf)?SET[ \t]+(?:microsoft-)?(\S+)", re.MULTILINE)
@@ -237,9 +237,9 @@ class _Rules:
             raise self._too_large()
 
     def _too_large(self) -> LimitError:
-        way_out = (
-            "Give a list of the words in a large text instead, such as those that "
-            "`hunspell -d DICTIONARY -G text.txt` prints."
+        way_out = hinted(
+            "Give a list of the words in a large text instead.",
+            "`hunspell -d DICTIONARY -G text.txt` prints one.",
         )
         return LimitError(f"The number of forms in {self._name}", None, MAX_FORMS, way_out)
 

@@ -10,7 +10,15 @@ from more_itertools import consume, split_before
 from msgspec import Struct, structs
 
 from geiton.document import LEMMAS, Document, Sentence
-from geiton.errors import FormatError, InvalidInputError, LimitError, counted
+from geiton.errors import (
+    FormatError,
+    InvalidInputError,
+    LimitError,
+    appended,
+    counted,
+    hinted,
+    option,
+)
 from geiton.formats import detection, drafts
 from geiton.formats.drafts import ReadAs, ReadContext
 from geiton.formats.source import TextSource
@@ -270,8 +278,8 @@ class Reading:
 
     def _bad_record(self, error: FormatError) -> None:
         if not self._skip_bad:
-            way_out = "To pass over bad records, use skip_bad (--skip-bad on the command line)."
-            error.args = (f"{error} {way_out}",)
+            way_out = hinted("Mend it, or choose to skip bad records.", option("skip_bad"))
+            error.args = (appended(str(error), way_out),)
             raise error
         self._found.skipped += 1
         if self._found.skipped <= _LISTED_RECORDS:

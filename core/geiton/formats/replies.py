@@ -9,7 +9,7 @@ from msgspec import UNSET, Struct, UnsetType, structs
 
 from geiton import entities, trees
 from geiton.document import SYNTAX, Sentence
-from geiton.errors import InvalidInputError, quoted
+from geiton.errors import InvalidInputError, appended, quoted
 from geiton.limits import check_size
 from geiton.results import Analysis, Word, field_of, word_type
 from geiton.settings import BUILT_IN_LAYERS
@@ -180,7 +180,7 @@ def warnings_of(sentences: int, foreign: int, unsure: int) -> list[str]:
         f"{foreign:,} of {sentences:,} sentences {'is' if foreign == 1 else 'are'} unlike the "
         "model's corpus, as in another language or script. Do not rely on the tags there."
     )
-    unpunctuated = f"{UNSURE_ENDS} This concerns {unsure:,} of {sentences:,} sentences."
+    unpunctuated = appended(UNSURE_ENDS, f"This concerns {unsure:,} of {sentences:,} sentences.")
     return [text for text, count in ((unlike, foreign), (unpunctuated, unsure)) if count]
 
 

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from more_itertools import peekable
 
-from geiton.errors import FormatError, InvalidInputError, LimitError
+from geiton.errors import FormatError, InvalidInputError, LimitError, hinted, option
 from geiton.limits import MAX_LINE_CHARACTERS, MAX_RECORD_CHARACTERS, MAX_UNPACKED_UPLOAD_BYTES
 
 # Not str.splitlines, which also breaks at characters that a word or a comment may hold.
@@ -40,10 +40,16 @@ _SPACY_TO_JSON = (
     "spacy.tokens.DocBin().from_disk(sys.argv[1]).get_docs(spacy.vocab.Vocab())]"
 )
 _BINARY_KINDS = {
-    rb"%PDF-": ("a PDF file", "Extract its text, as with Poppler's `pdftotext FILE out.txt`."),
+    rb"%PDF-": (
+        "a PDF file",
+        hinted("Save its text as plain text.", "Poppler does that: `pdftotext FILE out.txt`."),
+    ),
     rb"x\x9c": (
         "zlib data, as a spaCy .spacy file is",
-        f'spaCy can write that as JSON Lines: `python -c "{_SPACY_TO_JSON}" FILE > out.jsonl`.',
+        hinted(
+            "Have spaCy write it as JSON Lines.",
+            f'Run `python -c "{_SPACY_TO_JSON}" FILE > out.jsonl`.',
+        ),
     ),
     _CONTAINERS["xlsx"]: ("an Excel workbook", "Save the sheet as CSV."),
     _CONTAINERS["parquet"]: ("a Parquet file", "Save it as CSV."),
@@ -59,9 +65,9 @@ _BINARY_KINDS = {
 _UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Codecs for host names and Python source. The first two also take quadratic time.
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
-_NAME_THE_ENCODING = (
-    "Save the file as UTF-8, or name its encoding with the option encoding= (--encoding on the "
-    "command line), such as windows-1253 or iso-8859-7."
+_NAME_THE_ENCODING = hinted(
+    "Save the file as UTF-8, or name its encoding, such as windows-1253 or iso-8859-7.",
+    option("encoding", "NAME"),
 )
 
 

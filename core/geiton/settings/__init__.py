@@ -12,7 +12,7 @@ from more_itertools import duplicates_everseen
 from msgspec import Meta, Struct, field, structs
 
 from geiton.document import ENTITIES, LEMMAS, MORPHOLOGY, SYNTAX, UNNAMED, UPOS, XPOS
-from geiton.errors import InvalidInputError
+from geiton.errors import InvalidInputError, hinted
 from geiton.settings.features import Feature
 
 MAX_VOTERS = 32
@@ -278,8 +278,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
         name = self.task if name in (None, UNNAMED) else str(name)
         if name not in self._layers:
             raise InvalidInputError(
-                f"There is no layer {name[:60]!r}. Choose from {', '.join(self._layers)}, or "
-                'declare your own in the setting `layers`, as in {"name": "chunk", "kind": "tag"}.'
+                hinted(
+                    f"There is no layer {name[:60]!r}. Choose from {', '.join(self._layers)}, or "
+                    "declare your own.",
+                    'Put it in the setting `layers`, as in {"name": "chunk", "kind": "tag"}.',
+                )
             )
         return self._layers[name]
 

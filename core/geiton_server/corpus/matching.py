@@ -17,7 +17,7 @@ from more_itertools import consecutive_groups, peekable
 from msgspec import structs
 
 from geiton.document import Document, Role, Sentence
-from geiton.errors import ConflictError, cited
+from geiton.errors import ConflictError, cited, hinted, option
 from geiton.formats.drafts import NEWPAR, is_heading
 from geiton.text.tokenizer.cleaning import blanked
 from geiton_server.corpus.changes import ROLES, UPLOAD, DocumentRecord, Entry
@@ -175,10 +175,10 @@ def _refusal(document: Document, target: Target, other: int, total: int, by_ids:
     cause = f"The corpus already has a document {name}, with other text"
     if by_ids:
         cause = f"The file's sentence ids are those of the document {name}, which has other text"
-    return (
+    return hinted(
         f"{cause}: it lacks {other:,} of the {total:,} sentence(s) in {file}. Nothing was added. "
-        "Send it again with existing=update to update that document, or with existing=new to keep "
-        "both (--existing on the command line)."
+        "Choose whether to update that document, or to add a new one.",
+        option("existing", "update", "new"),
     )
 
 

@@ -178,7 +178,7 @@ def stored_layer(settings: Settings, name: str | None) -> Layer:
     if (layer := settings.layer(name)) not in settings.stored_layers:
         raise InvalidInputError(
             f"This model keeps no layer {layer.name}. Choose from "
-            f"{', '.join(each.name for each in settings.stored_layers)}, or change its `layers`."
+            f"{', '.join(each.name for each in settings.stored_layers)}, or change its layers."
         )
     return layer
 

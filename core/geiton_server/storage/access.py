@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from geiton.errors import ConflictError, InvalidInputError, NotFoundError
+from geiton.errors import ConflictError, InvalidInputError, NotFoundError, hinted
 from geiton_server.corpus.changes import now
 from geiton_server.storage import keys
 from geiton_server.storage.connection import Connection, Transaction
@@ -80,7 +80,9 @@ class Tokens:
             if token.name == name:
                 transaction.write.hdel(keys.TOKENS, hashed)
                 return token
-        raise NotFoundError(f"There is no token {name[:80]!r}. List them with GET /v1/tokens.")
+        raise NotFoundError(
+            hinted(f"There is no token {name[:80]!r}.", "List them with GET /v1/tokens.")
+        )
 
     def revoke_all(self, transaction: Transaction, model: str) -> None:
         transaction.watch(keys.TOKENS)

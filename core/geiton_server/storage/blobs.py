@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from geiton.errors import NotFoundError
+from geiton.errors import NotFoundError, hinted
 from geiton_server.storage import keys
 from geiton_server.storage.connection import OUTAGES, Connection, Transaction
 from geiton_server.storage.quota import RECORD_BYTES, Account, Quota
@@ -162,6 +162,9 @@ class Files:
         stored = self._client.get(keys.file(file_id))
         if stored is None:
             raise NotFoundError(
-                f"There is no file {file_id!r}; files last a day. Send it to /v1/files again."
+                hinted(
+                    f"There is no file {file_id!r}; files last a day. Send it again.",
+                    "POST /v1/files takes it.",
+                )
             )
         return msgspec.json.decode(stored, type=File)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct, field, structs
 
 from geiton.active.strategies import Unit
-from geiton.errors import InvalidInputError, NotFoundError
+from geiton.errors import InvalidInputError, NotFoundError, hinted
 from geiton.settings import Settings, read_settings
 from geiton_server.corpus.changes import now
 from geiton_server.storage import keys
@@ -140,8 +140,10 @@ class Models:
         model_id = self._client.hget(keys.MODEL_IDS, name)
         if model_id is None:
             raise NotFoundError(
-                f"There is no model {name[:80]!r}. List them with GET /v1/models, or create it "
-                "with PUT /v1/models/{name}."
+                hinted(
+                    f"There is no model {name[:80]!r}. It may have been deleted.",
+                    "List them with GET /v1/models, or create it with PUT /v1/models/{name}.",
+                )
             )
         return self.by_id(model_id.decode())
 

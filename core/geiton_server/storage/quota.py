@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from geiton.errors import LimitError, UnavailableError
+from geiton.errors import LimitError, UnavailableError, appended, hinted
 from geiton_server.storage import keys
 from geiton_server.storage.connection import FULL, Connection, ResponseError, Transaction
 from geiton_server.storage.tables import STORED_BYTES
@@ -99,9 +99,12 @@ class Quota:
                 "The model's storage in bytes, with this,",
                 total,
                 self._limit,
-                f"Its corpus takes {used.corpus:,}, its versions and bases {used.versions:,} and "
-                f"its jobs {used.jobs:,}. Delete old versions, or remove documents and then erase "
-                "them with POST /v1/models/{name}/corpus/erase (GEITON_MAX_CORPUS_BYTES).",
+                hinted(
+                    f"Its corpus takes {used.corpus:,}, its versions and bases {used.versions:,} "
+                    f"and its jobs {used.jobs:,}. Delete old versions, or remove documents and "
+                    "then erase them.",
+                    "Use POST /v1/models/{name}/corpus/erase (GEITON_MAX_CORPUS_BYTES).",
+                ),
             )
 
     def check_memory(self, growth: int, share: float) -> int:
@@ -145,19 +148,22 @@ class Quota:
         return [item.decode() for item, entry in entries if entry.endswith(f" {model_id}".encode())]
 
     def _check_tagging(self, own: int, growth: int, memory: int) -> None:
-        way_out = (
-            "Delete those that you have finished with (DELETE /v1/jobs/{id}/output and "
-            "/v1/files/{id}), or wait until they expire"
+        way_out = hinted(
+            "Delete those that you have finished with, or wait until they expire.",
+            "DELETE /v1/jobs/{id}/output and /v1/files/{id} delete them.",
         )
         if own + growth > self._limit:
             subject = "The size in bytes of the model's tag jobs and files, with this,"
             raise LimitError(
-                subject, own + growth, self._limit, f"{way_out} (GEITON_MAX_CORPUS_BYTES)."
+                subject,
+                own + growth,
+                self._limit,
+                appended(way_out, "The limit is GEITON_MAX_CORPUS_BYTES."),
             )
         total = growth + sum(n for name, n in self._totals().items() if name.startswith("tagging"))
         if memory and total > (limit := int(TAGGING_SHARE * memory)):
             subject = "The size in bytes of all tag jobs and files, with this,"
-            raise LimitError(subject, total, limit, f"That is a quarter of Redis. {way_out}.")
+            raise LimitError(subject, total, limit, f"That is a quarter of Redis. {way_out}")
 
     def _totals(self) -> dict[str, int]:
         self.release_expired()

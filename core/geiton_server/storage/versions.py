@@ -16,7 +16,7 @@ from msgspec import Struct, field, structs
 
 from geiton.active.stopping import Metric
 from geiton.document import Sentence
-from geiton.errors import ConflictError, NotFoundError
+from geiton.errors import ConflictError, NotFoundError, hinted
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton_server.corpus.changes import now
@@ -205,8 +205,11 @@ class Versions:
             return self.get(model, number)
         if wanted in (None, LIVE):
             raise ConflictError(
-                f"Model {model.name!r} has no live version yet. Upload a labelled corpus and run "
-                "a `train` job, or answer some requests."
+                hinted(
+                    f"Model {model.name!r} has no live version yet. Add a labelled corpus and "
+                    "train it, or answer some requests.",
+                    "A `train` job trains it.",
+                )
             )
         known = ", ".join(self.aliases(model)) or "none"
         raise NotFoundError(f"Model {model.name!r} has no alias {wanted!r}; it has: {known}.")

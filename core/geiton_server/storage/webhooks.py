@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
-from geiton.errors import LimitError, NotFoundError
+from geiton.errors import LimitError, NotFoundError, hinted
 from geiton_server.corpus.changes import now
 from geiton_server.storage import keys
 from geiton_server.storage.connection import Connection, Transaction
@@ -78,7 +78,9 @@ class Webhooks:
     def remove(self, transaction: Transaction, webhook_id: str) -> Webhook:
         stored = transaction.watch(keys.WEBHOOKS).hget(keys.WEBHOOKS, webhook_id)
         if stored is None:
-            raise NotFoundError(f"There is no webhook {webhook_id[:80]!r}. See GET /v1/webhooks.")
+            raise NotFoundError(
+                hinted(f"There is no webhook {webhook_id[:80]!r}.", "See GET /v1/webhooks.")
+            )
         transaction.write.hdel(keys.WEBHOOKS, webhook_id)
         transaction.write.hdel(keys.DELIVERIES, webhook_id)
         return msgspec.json.decode(stored, type=Webhook)

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from geiton import catalog
 from geiton.active.strategies import STRATEGIES, TAG_UNITS, UNITS
-from geiton.errors import ConflictError, InvalidInputError, NotFoundError
+from geiton.errors import ConflictError, InvalidInputError, NotFoundError, hinted
 from geiton.lab.methods import METHODS, check_methods
 from geiton_server import promotion, queue
 from geiton_server.corpus.tagsets import stored_layer
@@ -270,7 +270,10 @@ def submit(transaction: Transaction) -> Reply:
     file = _file(parameters, is_form=is_form) if "file" in schema.fields else None
     if name == "tag" and file is None:
         raise InvalidInputError(
-            "A tag job needs `text`, `documents`, or a `file` that was sent to /v1/files."
+            hinted(
+                "A tag job needs something to tag.",
+                "Give `text`, `documents`, or a `file` that was sent to /v1/files.",
+            )
         )
     return accepted(store().jobs.submit(transaction, name, model, parameters, file=file))
 

@@ -391,7 +391,7 @@ def _check_same_labels(transaction: Transaction, before: Model, after: Model) ->
             if is_named or layer.name in ledger.layers():
                 raise ConflictError(
                     f"The corpus of {before.name!r} has labels in the layer {layer.name}, which "
-                    "these settings would not keep. Keep it in `layers`, or create another model."
+                    "these settings would not keep. Keep that layer, or create another model."
                 )
 
 

@@ -15,7 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from geiton import catalog
 from geiton.active.strategies import STRATEGIES, UNITS
 from geiton.engines.base import ENGINES
-from geiton.errors import UnavailableError
+from geiton.errors import UnavailableError, hinted
 from geiton.formats.reading import REGISTRY
 from geiton.settings import BUILT_IN_LAYERS, EngineName
 from geiton_server import promotion
@@ -60,7 +60,10 @@ def ready() -> Health:
     staffed = store().leases.staffed_queues()
     if unstaffed := [queue for queue in QUEUES if queue not in staffed]:
         raise UnavailableError(
-            f"No worker runs tasks for: {', '.join(unstaffed)}. Start one with `geiton worker`."
+            hinted(
+                f"No worker runs tasks for: {', '.join(unstaffed)}.",
+                "Start one with `geiton worker`.",
+            )
         )
     return Health("ready")
 

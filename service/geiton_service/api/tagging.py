@@ -185,7 +185,7 @@ def tag(name: str) -> TagReply | Response:
         flags = {name: asked.get(name, False) for name in ("replace_lemmas", "placeholder_tree")}
         text = "".join(formats.write(tagged, "conllu", **flags))
         headers = [("Geiton-Version", str(reply.version))]
-        headers += [("Geiton-Warning", warning) for warning in reply.warnings or ()]
+        headers += [("Geiton-Warning", " ".join(text.split())) for text in reply.warnings or ()]
         return Response(text, headers=headers, mimetype=CONLLU)
     if asked.get("neighbors") and (hidden := hidden_sources(served.model)):
         note = (

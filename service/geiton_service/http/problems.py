@@ -8,6 +8,7 @@ from msgspec import Struct
 from werkzeug import exceptions
 
 from geiton import errors
+from geiton.errors import hinted
 from geiton_server.storage.connection import OUTAGES, full_disk
 from geiton_server.storage.jobs import QueueFullError
 from geiton_service.http.context import config, store
@@ -77,7 +78,7 @@ def _detail(error: exceptions.HTTPException) -> str:
     if error.description != type(error).description:
         return str(error.description)
     if isinstance(error, exceptions.NotFound):
-        return "There is no such route. /docs lists them."
+        return hinted("There is nothing at this address.", "/docs lists the routes.")
     if isinstance(error, exceptions.ClientDisconnected):
         return "The body was cut off or came too slowly, so nothing was changed. Send it again."
     if isinstance(error, exceptions.MethodNotAllowed):

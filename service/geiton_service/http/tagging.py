@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from geiton.document import Document, Sentence
-from geiton.errors import LimitError
+from geiton.errors import LimitError, hinted
 from geiton.formats.output import TaggedDocument
 from geiton.text.tokenizer import Tokenizer
 from geiton_server.storage.taggers import Served
@@ -14,7 +14,7 @@ from geiton_service.http.context import config
 CONLLU = "text/x-conllu"
 CHARACTERS_PER_WORD = 12
 MAX_NEIGHBORS_PER_REPLY = 20_000
-USE_A_JOB = "Send less at once, or use a `tag` job (GEITON_MAX_REQUEST_WORDS)."
+USE_A_JOB = hinted("Send less at once (GEITON_MAX_REQUEST_WORDS).", "A `tag` job takes more.")
 
 
 def split_text(tokenizer: Tokenizer, text: str, *, presegmented: bool = False) -> list[Sentence]:

@@ -32,8 +32,11 @@ def read(data, name="a.jsonl", task="entities", column=None, **options):
         )
         for document in reading.documents()
     ]
-    notes = [re.fullmatch(r"(.*?)(?: \(count: (\d+)\))?", w) for w in reading.inspection().warnings]
-    return shown, {note[1]: note[2] and int(note[2]) for note in notes}
+    notes = [
+        re.fullmatch(r"(.*?)(?: \(count: (\d+)\))?(\n.*)?", w)
+        for w in reading.inspection().warnings
+    ]
+    return shown, {note[1] + (note[3] or ""): note[2] and int(note[2]) for note in notes}
 
 
 def counts(warnings, *words):

@@ -68,7 +68,7 @@ def test_one_of_several_sheets_is_chosen_and_the_others_are_counted():
     found = formats.inspect(data, "a.xlsx", Settings(), **first)
     assert (found.format, len(found.warnings)) == ("xlsx", 1)
     assert "'words' were left out" in found.warnings[0]
-    assert found.warnings[0].endswith("(count: 6)")
+    assert found.warnings[0].splitlines()[0].endswith("(count: 6)")
 
 
 def test_parquet_gives_texts_with_their_fields():

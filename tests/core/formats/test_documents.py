@@ -106,7 +106,7 @@ def test_rows_without_a_header_or_ids_are_documents_too():
     ids=range(6),
 )
 def test_a_bad_record_is_named_and_stops_the_reading_or_is_skipped(text, name, cause):
-    with pytest.raises(FormatError, match=f"{name}, {cause}.*skip_bad"):
+    with pytest.raises(FormatError, match=f"(?s){name}, {cause}.*skip_bad"):
         documents(text, name)
     reading = Reading(text.encode(), name, Settings(), skip_bad=True)
     assert texts(reading.documents()) == [TEXTS[0], TEXTS[2]]

@@ -123,7 +123,7 @@ def test_a_dictionary_with_too_many_forms_is_refused_and_never_cut(stems, monkey
     rules = "SFX S Y 100 / " + " / ".join(f"SFX S 0 s{n}/S ." for n in range(100))
     monkeypatch.setattr(hunspell, "MAX_FORMS", 5_000 if stems == 1 else 50_000)
     data, affixes = files(rules, " / ".join(f"w{n}x/S" for n in range(stems)))
-    with pytest.raises(LimitError, match=r"forms in hu.dic .* limit of 50?,000.*hunspell -d"):
+    with pytest.raises(LimitError, match=r"(?s)forms in hu.dic .* limit of 50?,000.*hunspell -d"):
         parse_lexicon(data, "hu.dic", affixes=affixes)
 
 

@@ -176,7 +176,9 @@ def test_a_layer_of_ones_own_comes_from_any_place_in_conllu(column, first):
 @pytest.mark.parametrize(("own", "usual"), [(CHUNK, "entities"), (SENSE, "xpos")])
 def test_an_unnamed_column_that_could_be_of_two_layers_is_refused(own, usual):
     text = table(own.name)
-    with pytest.raises(FormatError, match=f"could be of the layer {usual} or {own.name}.*--layer"):
+    with pytest.raises(
+        FormatError, match=f"(?s)could be of the layer {usual} or {own.name}.*--layer"
+    ):
         read(text, "a.tsv", layers=(own,))
     for settled in (
         {"layers": (own,), "options": {"layer": own.name}},

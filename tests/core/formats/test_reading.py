@@ -60,7 +60,7 @@ def test_an_empty_file_has_no_sentences(format):
 def test_another_encoding_is_read_only_when_named(encoding):
     data = "Hello.\nΗ γάτα.".encode(encoding)
     assert formats.read(data, "a.txt", Settings(), encoding=encoding)[1].text == "Η γάτα."
-    with pytest.raises(FormatError, match=r"a.txt, line 2: .*encoding="):
+    with pytest.raises(FormatError, match=r"(?s)a.txt, line 2: .*encoding="):
         formats.read(data, "a.txt", Settings())
 
 
@@ -76,7 +76,7 @@ def test_a_binary_file_is_refused():
 
 
 def test_a_pdf_is_refused_by_name():
-    with pytest.raises(FormatError, match=r"a PDF file.*pdftotext"):
+    with pytest.raises(FormatError, match=r"(?s)a PDF file.*pdftotext"):
         formats.read(b"%PDF-1.7\n", "a.pdf", Settings())
 
 

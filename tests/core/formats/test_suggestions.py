@@ -17,7 +17,7 @@ PIPE = pipe_of(Settings(), morphology=repeating(GUESS), lemmas=repeating("λ"))
 SECOND_PIPE = pipe_of(Settings(), morphology=repeating("VERB"), lemmas=repeating("μ"))
 HALF_DONE = Sentence.of(["Η", "γάτα", "τρώει"], ["DET", "NOUN|*", None], ["ο", None, None])
 TEXTS = [Document(name, (Sentence.of(["Η", "γάτα"]), Sentence.of(["Ναι"]))) for name in "ab"]
-REFUSAL = "output of Geiton's tagger.*as=labels.*as=suggestions"
+REFUSAL = "(?s)output of Geiton's tagger.*as=labels.*as=suggestions"
 
 
 def filled(format="conllu", **options):

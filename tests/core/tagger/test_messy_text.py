@@ -36,7 +36,7 @@ def test_presegmented_reaches_the_tagger_and_the_readers(greek):
 def test_the_library_warns_of_text_without_punctuation(greek, recwarn):
     text = "το φαγητό ήταν κρύο\n" * 30
     assert greek.annotate(text, presegmented=True).unsure_sentences == len(recwarn) == 0
-    with pytest.warns(UserWarning, match="guessed or missing.*presegmented"):
+    with pytest.warns(UserWarning, match="(?s)guessed or missing.*presegmented"):
         assert greek.annotate(text).unsure_sentences == 1
 
 

@@ -324,7 +324,7 @@ def teach(
     if run.model.settings.engine != "learned":
         raise ConflictError(
             f"Only the default engine can be taught, and model {run.model.name!r} has the "
-            f"{run.model.settings.engine} one. Set its engine to `learned` first."
+            f"{run.model.settings.engine} one. Set its engine to learned first."
         )
     if run.job.parts:
         run.commit(partial(_drop_teachers, run))

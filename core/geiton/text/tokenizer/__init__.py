@@ -20,7 +20,7 @@ from more_itertools import sliced
 from msgspec import structs
 
 from geiton.document import Document, Sentence, Span
-from geiton.errors import InvalidInputError, LimitError
+from geiton.errors import InvalidInputError, LimitError, hinted, option
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from geiton.text.spelling import Speller, is_polytonic
 from geiton.text.tokenizer import cleaning, layout
@@ -59,9 +59,10 @@ from geiton.text.tokenizer.unspaced import (
 WINDOW = 1 << 16
 """The number of characters that `stream` cuts at a time."""
 
-UNSURE_ENDS = (
+UNSURE_ENDS = hinted(
     "Long stretches of the text have no punctuation, so the ends of their sentences are guessed or "
-    "missing. If each line is a sentence, say so with `presegmented`."
+    "missing. If each line is a sentence, say so.",
+    option("presegmented"),
 )
 
 _SPACED_CHUNK = re.compile(f"[{SEPARATORS}]*+[^{SEPARATORS}]++|[{SEPARATORS}]++")

@@ -1,6 +1,7 @@
 // Calls the API. Addresses are relative, so the page also works under a proxy's prefix.
 
 import { defined, h, randomId } from "./dom.js";
+import { withoutHints } from "./format.js";
 import { kept, session } from "./session.js";
 
 const TIMEOUT_MS = 60_000;
@@ -22,7 +23,8 @@ export class ApiError extends Error {
    * @param {string} [type]
    */
   constructor(status, detail, type = "") {
-    super(detail);
+    super(withoutHints(detail));
+    this.detail = detail;
     this.status = status;
     this.type = type;
   }
@@ -131,7 +133,12 @@ export function withFile(file) {
  * @param {Options} [options]
  */
 export async function call(method, path, options = {}) {
-  return (await send(method, path, options)).json().catch(unreachable);
+  const reply = await (await send(method, path, options)).json().catch(unreachable);
+  for (const part of [reply, reply.result]) {
+    if (part?.warnings) part.warnings = part.warnings.map(withoutHints);
+    if (part?.reason) part.reason = withoutHints(part.reason);
+  }
+  return reply;
 }
 
 /**

@@ -34,5 +34,11 @@ export const points = (gain) => `${gain < 0 ? "−" : "+"}${Math.abs(100 * gain)
 /** @param {string} moment */
 export const time = (moment) => TIME.format(new Date(moment));
 
+/**
+ * The service's message without its indented lines, which name options, commands and routes.
+ * @param {string} message
+ */
+export const withoutHints = (message) => message.replace(/\n {2}.*/g, "");
+
 /** @param {string} text */
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);

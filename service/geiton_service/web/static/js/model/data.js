@@ -3,7 +3,7 @@
 import { exporter } from "../documents/export.js";
 import * as api from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { count, number, time } from "../lib/format.js";
+import { count, number, time, withoutHints } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, field, table } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
@@ -141,7 +141,7 @@ export function askForText(page) {
       const job = await follow(page, accepted, progress, { mayCancel: false });
       fill(progress);
       if (left.aborted) return;
-      if (job?.state === "failed") throw new Error(job.error ?? undefined);
+      if (job?.state === "failed") throw new Error(withoutHints(job.error ?? ""));
       if (job?.result) notify(`Added ${count(importResult(job).added, "new sentence")}.`);
     },
   });

@@ -2,7 +2,7 @@
 
 import * as api from "../lib/api.js";
 import { defined, fill, h } from "../lib/dom.js";
-import { capitalised, percent } from "../lib/format.js";
+import { capitalised, percent, withoutHints } from "../lib/format.js";
 import { button } from "./controls.js";
 
 /** @import { Page } from "../lib/page.js" */
@@ -56,7 +56,7 @@ export async function follow(page, job, place, { mayCancel = true } = {}) {
  */
 export const mishap = (job) =>
   job.state === "failed"
-    ? h("p.problem", { role: "alert" }, job.error)
+    ? h("p.problem", { role: "alert" }, withoutHints(job.error ?? ""))
     : h("p.hint", { role: "status" }, "Cancelled; nothing has changed.");
 
 /**
