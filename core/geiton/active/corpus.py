@@ -188,6 +188,12 @@ class CorpusPredictions:
         numbers = {tag: number for number, tag in enumerate(self.tags)}
         return np.array([numbers[label] if label else -1 for label in labels], np.int64)[codes]
 
+    @cached_property
+    def guesses(self) -> NDArray[np.object_]:
+        """Each word's predicted label, or None. Read it only after `fill`."""
+        known = [None if tag == labels.NOTHING else tag for tag in self.tags]
+        return np.array([*known, None], object)[self.candidates[:, 0]]
+
     def tag(self, position: int, rank: int = 0) -> str | None:
         number = self.candidates[position, rank]
         return self.tags[number] if number >= 0 else None
@@ -210,10 +216,15 @@ class ArcPredictions(CorpusPredictions):
 class LemmaPredictions(CorpusPredictions):
     """Each word's chosen tag, with the probability of its lemma: 0 where there is none to give."""
 
+    @cached_property
+    def guesses(self) -> NDArray[np.object_]:
+        return np.full(len(self.words), None, object)
+
     def _store(self, tagger: Tagger, sentences: Words, positions: Positions) -> None:
         tagged = [word for sentence in tagger.tag(sentences) for word in sentence]
         self.candidates[positions, 0] = self._numbers([word.tag for word in tagged])[:-1]
         self.probabilities[positions, 0] = [word.lemma_confidence or 0 for word in tagged]
+        self.guesses[positions] = [word.lemma for word in tagged]
 
 
 def check_places(sentences: Sequence[Sentence], places: Places) -> None:

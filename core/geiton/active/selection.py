@@ -20,12 +20,13 @@ from geiton.active.strategies import (
     STRATEGIES,
     UNITS,
     AcquisitionScore,
+    DisagreementFirst,
     Pool,
     Ranking,
     Unit,
     cold_start,
+    span_targets,
     usual_unit,
-    whole_spans,
 )
 from geiton.document import LEMMAS, SYNTAX, Sentence
 from geiton.errors import InvalidInputError
@@ -82,7 +83,8 @@ def select(
     words that were asked about already, and `within` limits the questions to the sentences with
     those indices. `settings` are the tagger's unless given, and their `task` names the layer to ask
     about. The `unit` is by default the layer's usual one. With no tagger, or one that lacks the
-    layer, every `strategy` but `random` picks common and varied words.
+    layer, every `strategy` but `random` picks common and varied words. And every one but `random`
+    asks first where the sentences' `suggestions` differ from the tagger's predictions.
 
         select(tagger, sentences, count=10, settings=tagger.settings.for_layer("entities"))
     """
@@ -116,8 +118,11 @@ def select(
         return []
     chosen = STRATEGIES[strategy]
     ranking = cold_start(pool) if chosen.uses_tagger and not tagger else chosen.rank(pool)
-    ranking.acquisition.mark_asked(np.flatnonzero(pool.asked & ~pool.labelled))
-    picks = list(islice(_picks(pool, ranking.acquisition), count))
+    acquisition = ranking.acquisition
+    if chosen.uses_tagger and (pool.disagreements >= 0).any():
+        acquisition = DisagreementFirst(acquisition, pool)
+    acquisition.mark_asked(np.flatnonzero(pool.asked & ~pool.labelled))
+    picks = list(islice(_picks(pool, acquisition), count))
     progress(0.9, "Choosing questions")
     return _questions(pool, picks, ranking, tagger if chosen.uses_tagger else None)
 
@@ -166,31 +171,29 @@ def _uncertain_words(pool: Pool, positions: Positions, acquisition: AcquisitionS
     )
     confidence = pool.confidence[positions]
     confident = confidence >= CONFIDENT
-    order = np.lexsort((confidence, -acquisition.of(positions), confident))
+    is_agreed = pool.disagreements[positions] < 0
+    order = np.lexsort((confidence, -acquisition.of(positions), confident, is_agreed))
     count = min(math.ceil(share * len(positions)), max(int((~confident).sum()), 1))
     return np.sort(positions[order[:count]])
 
 
 def _span_widener(pool: Pool) -> Callable[[Positions], Positions]:
-    """Make a function that widens one sentence's targets to whole spans, labelled or predicted.
+    """Make a function that widens one sentence's targets to whole spans, suggested or predicted.
 
     It drops a span of which a part is being asked about already.
     """
-    words = pool.words
-    if pool.settings.layer().kind != "span":
+    words, layer = pool.words, pool.layer
+    if layer.kind != "span":
         return lambda positions: positions
 
     def widen(positions: Positions) -> Positions:
         number = int(words.sentence[positions[0]])
         start = int(words.offsets[number])
-        tags = [
-            label or pool.predictions.tag(start + index)
-            for index, label in enumerate(words.sentences[number].tags)
-        ]
-        waiting = pool.asked[start : start + len(tags)] & ~pool.labelled[start : start + len(tags)]
-        taken = whole_spans(tags, np.flatnonzero(waiting).tolist())
-        targets = whole_spans(tags, set((positions - start).tolist()).difference(taken))
-        return start + np.array(targets, np.int64)
+        sentence, here = words.sentences[number], slice(start, words.offsets[number + 1])
+        guesses = pool.predictions.guesses[here].tolist(), sentence.suggestions.get(layer.name, ())
+        taken = span_targets(sentence.tags, guesses, np.flatnonzero(pool.asked[here]).tolist())
+        wanted = set((positions - start).tolist()).difference(taken)
+        return start + np.array(span_targets(sentence.tags, guesses, wanted), np.int64)
 
     return widen
 
@@ -210,6 +213,13 @@ def _questions(
         targets = tuple((positions - words.offsets[number]).tolist())
         if tagger:
             reason = reasons.explain(tagged[number], targets, note, unit=pool.unit)
+            if suggested := words.sentences[number].suggestions.get(pool.layer.name):
+                guessed = pool.predictions.guesses[slice(*words.offsets[number : number + 2])]
+                sides = ("The suggestion", suggested), ("the model", guessed.tolist())
+                dissent = reasons.dissent(
+                    words.sentences[number].forms, pool.layer, targets, *sides
+                )
+                reason = f"{dissent} {reason}".strip()
             questions.append(Question(sentence, targets, reason, score, note))
         else:
             questions.append(Question(sentence, targets, note, score))

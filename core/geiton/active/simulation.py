@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from msgspec import Struct, structs
 
@@ -13,15 +14,17 @@ from geiton.active.strategies import SAMPLE_WORDS, STRATEGIES, TAG_UNITS, Unit, 
 from geiton.bases import BaseLike
 from geiton.document import Sentence
 from geiton.errors import InvalidInputError, LimitError
-from geiton.evaluation import evaluate
-from geiton.layers import in_main_layer
+from geiton.evaluation import evaluate, score
+from geiton.labels import NOTHING
+from geiton.layers import in_main_layer, realigned
 from geiton.memory import is_among, keys_of
 from geiton.progress import Progress, portion, silent, stage
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 
 MAX_BUDGETS = 200
-FIRST_ROUND = 200
+BudgetUnit = Literal["words", "sentences"]
+FIRST_ROUND: dict[BudgetUnit, int] = {"words": 200, "sentences": 10}
 ROUND_GROWTH = 1.3
 """Early labels change the tagger most, so rounds start small and grow."""
 WORDS_PER_QUESTION = 100
@@ -40,6 +43,14 @@ class SimulationPoint(Struct, frozen=True):
     span_f1: float | None = None
     features: tuple[str, ...] = ()
     """The names of the features that stage 2 has added so far."""
+    sentences: int = 0
+    """How many sentences were shown."""
+
+
+class SuggestionScore(Struct, frozen=True):
+    words: int
+    accuracy: float
+    span_f1: float | None = None
 
 
 class Simulation(Struct, frozen=True):
@@ -49,6 +60,8 @@ class Simulation(Struct, frozen=True):
     unit: Unit
     seed: int
     points: list[SimulationPoint]
+    suggested: SuggestionScore | None = None
+    """How good the pool's suggestions are, where it has gold labels too."""
 
 
 def simulate(
@@ -59,6 +72,7 @@ def simulate(
     strategy: str = "default",
     unit: Unit | None = None,
     budgets: Sequence[int],
+    budget_unit: BudgetUnit = "words",
     seed: int = 0,
     suggest_features: bool = False,
     quick: bool = False,
@@ -69,8 +83,11 @@ def simulate(
     """Start with no labels, label what `select` asks for, and score on `test` at each budget.
 
     `pool` has the gold labels, and `settings.task` names their layer. `budgets` are numbers of
-    labelled words. `strategy`, `unit`, `seed` and `sample_words` go to `select`. Copies of test
-    sentences are left out of the pool and the bases.
+    labelled words or, as `budget_unit` says, of sentences shown. `strategy`, `unit`, `seed` and
+    `sample_words` go to `select`. Copies of test sentences are left out of the pool and the bases.
+
+    Selection and every fit see the pool's `suggestions`, also those of sentences without gold
+    labels, which are never asked about.
 
     `suggest_features` adds stage 2: at each budget, its suggestions are accepted. The rounds
     between budgets use quick fits; with `quick`, so do the taggers that are scored. Every fit
@@ -85,7 +102,8 @@ def simulate(
     unit = unit or usual_unit(settings.layer())
     check_choices(strategy, unit)
     _check(pool, test, unit, budgets)
-    oracle = Oracle([sentence for sentence in pool if sentence.labelled])
+    pool = [each for each in pool if each.labelled or settings.task in each.suggestions]
+    oracle = Oracle(pool, budget_unit)
     base_tagger = None
     if base:
         learning = stage(progress, 0, 0.2, "Learning the base")
@@ -99,7 +117,7 @@ def simulate(
     for index, budget in enumerate(ordered):
         start, end = (sum(ordered[:last]) / sum(ordered) for last in (index, index + 1))
         part = portion(progress, start, end)
-        loop.label_up_to(budget, stage(part, 0, 0.5, f"Labelling up to {budget:,} words"))
+        loop.label_up_to(budget, stage(part, 0, 0.5, f"Labelling up to {budget:,} {budget_unit}"))
         labelled = oracle.labelled
         if not labelled:
             points.append(_measure(base_tagger, test, oracle))
@@ -114,7 +132,7 @@ def simulate(
             point = _measure(tagger, test, oracle)
             points.append(structs.replace(point, agreement=agreement, features=added))
             earlier = tagger
-    return Simulation(strategy, unit, seed, points)
+    return Simulation(strategy, unit, seed, points, _score_suggestions(pool, settings))
 
 
 def _check(
@@ -127,7 +145,7 @@ def _check(
         )
     if not budgets or min(budgets) < 1:
         raise InvalidInputError(
-            f"The budgets {list(budgets)} must be numbers of words above 0, such as 1000,2000."
+            f"The budgets {list(budgets)} must be numbers above 0, such as 1000,2000."
         )
     if len(budgets) > MAX_BUDGETS:
         raise LimitError("The number of budgets", len(budgets), MAX_BUDGETS, "Give fewer.")
@@ -142,10 +160,14 @@ def _check(
 class Oracle:
     """The simulated annotator. `sentences` have only the gold labels that it was asked for."""
 
-    def __init__(self, gold: Sequence[Sentence]) -> None:
-        self._gold = [sentence.tags for sentence in gold]
+    def __init__(self, gold: Sequence[Sentence], budget_unit: BudgetUnit = "words") -> None:
+        self._gold, self.budget_unit = [sentence.tags for sentence in gold], budget_unit
         # Other layers and comments may repeat the labels, or hint at them.
-        self.sentences = [Sentence(s.forms, (), s.text, s.spans, main=s.main) for s in gold]
+        self.sentences = [
+            Sentence(s.forms, (), s.text, s.spans, main=s.main, suggestions=s.suggestions)
+            for s in gold
+        ]
+        self.answerable = [index for index, sentence in enumerate(gold) if sentence.labelled]
         self.asked: defaultdict[int, set[int]] = defaultdict(set)
         self.labelled = 0
 
@@ -153,6 +175,15 @@ class Oracle:
     def read(self) -> int:
         """The number of words in the sentences that it was shown."""
         return sum(len(self._gold[sentence]) for sentence in self.asked)
+
+    @property
+    def spent(self) -> int:
+        """How much of a budget its answers have taken."""
+        return self.labelled if self.budget_unit == "words" else len(self.asked)
+
+    def cost(self, question: Question) -> int:
+        is_new = question.sentence not in self.asked
+        return len(question.targets) if self.budget_unit == "words" else int(is_new)
 
     def answer(self, question: Question) -> None:
         """Label the targets. A word that the gold corpus leaves unlabelled is skipped."""
@@ -198,23 +229,23 @@ class LabellingLoop:
 
     def label_up_to(self, budget: int, progress: Progress) -> None:
         """Run rounds until the budget is spent, or no question fits what is left of it."""
-        start = self.oracle.labelled
+        oracle, start = self.oracle, self.oracle.spent
         needs_tagger = STRATEGIES[self.strategy].uses_tagger or self.unit == "partial"
-        while (labelled := self.oracle.labelled) < budget:
-            done = (labelled - start) / (budget - start)
-            goal = max(FIRST_ROUND, int(labelled * ROUND_GROWTH))
+        while (spent := oracle.spent) < budget:
+            done = (spent - start) / (budget - start)
+            goal = max(FIRST_ROUND[oracle.budget_unit], int(spent * ROUND_GROWTH))
             # A last round of a few words would not repay its refit.
             goal = budget if goal * ROUND_GROWTH**0.5 > budget else goal
-            if needs_tagger and labelled > self._fitted_on * ROUND_GROWTH**0.25:
+            if needs_tagger and oracle.labelled > self._fitted_on * ROUND_GROWTH**0.25:
                 self.refit(portion(progress, done, done), quick=True)
-            while self.oracle.labelled < goal:
+            while oracle.spent < goal:
                 if not self._ask(goal, budget, portion(progress, done, done)):
                     return
 
     def _ask(self, goal: int, budget: int, progress: Progress) -> bool:
         """Answer one batch, up to the goal, and tell whether another could add to that."""
         oracle = self.oracle
-        count = goal - oracle.labelled
+        count = goal - oracle.spent
         if sum(len(sentence.forms) for sentence in oracle.sentences) > self.sample_words:
             count = min(count, max(self.sample_words // WORDS_PER_QUESTION, 1))
         questions = select(
@@ -226,18 +257,19 @@ class LabellingLoop:
             seed=self.seed,
             settings=self.settings,
             exclude=oracle.asked,
+            within=oracle.answerable,
             sample_words=self.sample_words,
             progress=progress,
         )
         passed_over = False
         for question in questions:
-            if oracle.labelled >= goal:
+            if oracle.spent >= goal:
                 return True
-            if oracle.labelled + len(question.targets) <= budget:
+            if oracle.spent + oracle.cost(question) <= budget:
                 oracle.answer(question)
             else:
                 passed_over = True
-        return oracle.labelled >= goal or (bool(questions) and not passed_over)
+        return oracle.spent >= goal or (bool(questions) and not passed_over)
 
 
 def _measure(tagger: Tagger | None, test: Sequence[Sentence], oracle: Oracle) -> SimulationPoint:
@@ -245,7 +277,40 @@ def _measure(tagger: Tagger | None, test: Sequence[Sentence], oracle: Oracle) ->
         return SimulationPoint(0, 0, 0.0)
     scores = evaluate(tagger.for_corpus(), test)
     span_f1 = scores.spans.f1 if scores.spans else None
-    return SimulationPoint(oracle.labelled, oracle.read, scores.accuracy, span_f1=span_f1)
+    shown = len(oracle.asked)
+    return SimulationPoint(
+        oracle.labelled, oracle.read, scores.accuracy, span_f1=span_f1, sentences=shown
+    )
+
+
+def _score_suggestions(pool: Sequence[Sentence], settings: Settings) -> SuggestionScore | None:
+    gold = [each for each in pool if each.labelled and settings.task in each.suggestions]
+    if not gold:
+        return None
+    suggested = [[tag or NOTHING for tag in each.suggestions[settings.task]] for each in gold]
+    scores = score(gold, suggested, settings.layer())
+    return SuggestionScore(scores.words, scores.accuracy, scores.spans.f1 if scores.spans else None)
+
+
+def attach_suggestions(
+    pool: Sequence[Sentence], suggested: Sequence[Sentence], settings: Settings
+) -> list[Sentence]:
+    """Give the pool's sentences the suggestions of those with the same words, or the same text.
+
+    The other `suggested` sentences follow, without any labels.
+    """
+    by_key = {each.key: each for each in suggested}
+    by_text = {each.text: each for each in suggested}
+    joined, used = [], set()
+    for sentence in pool:
+        if source := by_key.get(sentence.key) or by_text.get(sentence.text):
+            used.add(source.key)
+            guessed = replace(source, layers=source.suggestions)
+            if source.key != sentence.key:
+                guessed = realigned(guessed, sentence, settings)
+            sentence = replace(sentence, suggestions=guessed.layers)
+        joined.append(sentence)
+    return joined + [replace(each, layers={}) for key, each in by_key.items() if key not in used]
 
 
 def _add_features(loop: LabellingLoop, progress: Progress) -> tuple[str, ...]:

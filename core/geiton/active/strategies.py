@@ -28,6 +28,7 @@ from geiton.active.corpus import (
     encode,
     joint,
 )
+from geiton.active.disagreement import disagreements
 from geiton.document import LEMMAS, Labels, Sentence, spelled_out
 from geiton.errors import InvalidInputError
 from geiton.progress import Progress, portion, stage
@@ -52,6 +53,10 @@ SAMPLE_WORDS = 100_000
 """One batch is chosen from a random sample of about this many words."""
 _CANDIDATES = 5
 _TIE_BREAK = 1e-4
+_DISPUTED_CONFIDENCE = np.float32(0.5)
+"""No prediction counts as surer than this, if a suggestion contradicts it."""
+_DEMOTION = 2.0**-40
+"""A factor that puts a score below all others, and keeps its order among those like it."""
 
 _PRIOR_BASE_ERROR_RATE = 0.3
 """How often a base is taken to be contradicted, until there are answers to go by."""
@@ -72,20 +77,6 @@ def usual_unit(layer: Layer) -> Unit:
     """
     units: dict[KindName, Unit] = {"span": "sentence", "lemma": "lemma"}
     return units.get(layer.kind, "partial")
-
-
-def whole_spans(tags: Sequence[str | None], targets: Iterable[int]) -> tuple[int, ...]:
-    """Add to `targets` every word of each span that they touch in a sentence's IOB2 `tags`.
-
-    The words are given and returned as indices:
-
-        whole_spans(["O", "B-LOC", "I-LOC"], [2])  # (1, 2)
-    """
-    widened = set(targets)
-    for start, end, _ in entities.spans(tags):
-        if not widened.isdisjoint(range(start, end)):
-            widened.update(range(start, end))
-    return tuple(sorted(widened))
 
 
 def span_targets(
@@ -185,7 +176,21 @@ class Pool:
     @cached_property
     def confidence(self) -> NDArray[np.float32]:
         """The probability that each word's prediction is right by the user's conventions."""
-        return self.predictions.probabilities[:, 0] * (1 - self.base_errors)
+        own = self.predictions.probabilities[:, 0] * (1 - self.base_errors)
+        return np.where(self.disagreements < 0, own, np.minimum(own, _DISPUTED_CONFIDENCE))
+
+    @property
+    def layer(self) -> Layer:
+        """The layer that is asked about."""
+        return self.settings.layer(LEMMAS if self.unit == "lemma" else None)
+
+    @cached_property
+    def disagreements(self) -> Codes:
+        """A code for how each word's suggestion and prediction differ, or -1 if they do not."""
+        if not any(self.layer.name in sentence.suggestions for sentence in self.words.sentences):
+            return np.full(len(self.words), -1)
+        unlabelled = np.union1d(self.positions, np.flatnonzero(self.asked & ~self.labelled))
+        return disagreements(self.words, self.layer, self.predictions.guesses, unlabelled)
 
 
 def _needs_label(sentence: Sentence, unit: Unit) -> bool:
@@ -300,6 +305,31 @@ class StaticScore:
 
     def mark_asked(self, positions: Positions) -> None:
         pass
+
+
+class DisagreementFirst:
+    """Puts the words, or their whole sentences, first on which suggestion and prediction differ.
+
+    Each kind of disagreement has that place once in a batch, which keeps the batch varied.
+    """
+
+    def __init__(self, inner: AcquisitionScore, pool: Pool) -> None:
+        self._inner, self._kinds = inner, pool.disagreements
+        is_by_sentence = pool.unit in ("sentence", "partial")
+        self._items = pool.words.sentence if is_by_sentence else np.arange(len(pool.words))
+        self._disputed = np.flatnonzero(self._kinds >= 0)
+        self._open = np.bincount(self._items[self._disputed], minlength=len(pool.words))
+        """How many disagreements each word or sentence has, of kinds not yet asked about."""
+
+    def of(self, positions: Positions) -> NDArray[np.float32]:
+        factors = np.where(self._open[self._items[positions]], 1, _DEMOTION).astype(np.float32)
+        return self._inner.of(positions) * factors
+
+    def mark_asked(self, positions: Positions) -> None:
+        self._inner.mark_asked(positions)
+        is_asked = np.isin(self._kinds[self._disputed], self._kinds[positions])
+        np.subtract.at(self._open, self._items[self._disputed[is_asked]], 1)
+        self._disputed = self._disputed[~is_asked]
 
 
 class Ranking(NamedTuple):

@@ -1,7 +1,7 @@
 """Jobs: what each kind takes, who may start it, and following it."""
 
 from itertools import chain, islice
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from flask import Response, request
@@ -9,6 +9,7 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton import catalog
+from geiton.active.simulation import BudgetUnit
 from geiton.active.strategies import STRATEGIES, TAG_UNITS, UNITS
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError, hinted
 from geiton.lab.methods import METHODS, check_methods
@@ -183,12 +184,16 @@ class SuggestFeaturesJobSchema(JobSchema):
 
 
 class SimulateJobSchema(JobSchema):
-    """Replay the loop with the corpus's own labels as the annotator. The output is a plot."""
+    """Replay the loop with the corpus's own labels as the annotator. The output is a plot.
+
+    The learner is given the corpus's suggestions.
+    """
 
     kind = _kind("simulate")
     strategy = choice(STRATEGIES, "How to choose.")
     unit = choice(TAG_UNITS, "Words, whole sentences, or the doubtful words of sentences.")
     budgets = _sizes("The numbers of labels at which to measure.")
+    budget_unit = choice(get_args(BudgetUnit), "What `budgets` count; by default words.")
     seed = _seed()
     suggest_features = fields.Bool(metadata=about("Whether to accept suggested features too."))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
+from typing import get_args
 
 import click
 import msgspec
@@ -15,10 +16,12 @@ from geiton.active import features, simulation
 from geiton.active.audit import Suspect
 from geiton.active.features import FeatureChange, FeatureReport, WordInContext
 from geiton.active.reasons import arc_name
-from geiton.active.simulation import Simulation
+from geiton.active.simulation import BudgetUnit, Simulation
 from geiton.active.strategies import STRATEGIES, TAG_UNITS, Unit
 from geiton.document import SYNTAX, Sentence
+from geiton.errors import InvalidInputError
 from geiton.labels import NOTHING
+from geiton.layers import in_main_layer
 from geiton.results import ArcNeighbor, Neighbor
 from geiton.settings import Settings
 from geiton_service.cli.options import (
@@ -280,7 +283,19 @@ def _check_plot(
     default="1000,2000,4000",
     show_default=True,
     callback=_read_budgets,
-    help="The numbers of labelled words at which to measure.",
+    help="The numbers of labelled words, or sentences, at which to measure.",
+)
+@click.option(
+    "--budget-unit",
+    type=click.Choice(get_args(BudgetUnit), case_sensitive=False),
+    default="words",
+    show_default=True,
+    help="What the budgets count.",
+)
+@click.option(
+    "--suggestions",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Another tagger's guesses for POOL's sentences, and for any others.",
 )
 @click.option(
     "--base",
@@ -306,6 +321,8 @@ def simulate(
     strategy: str,
     unit: Unit | None,
     budgets: list[int],
+    budget_unit: BudgetUnit,
+    suggestions: Path | None,
     bases: tuple[str, ...],
     suggest_features: bool,
     quick: bool,
@@ -317,6 +334,12 @@ def simulate(
     """Replay the labelling loop, with POOL's labels as the answers, and score it on TEST."""
     gold, held_out = reader.labelled([pool], settings), reader.labelled([test], settings)
     base = [read_base(name, settings, reader.read) for name in bases]
+    if suggestions:
+        guesses = Reader(as_="suggestions", layer=reader.layer).read(suggestions, settings)
+        layer = in_main_layer(gold, settings)[1].task
+        if not any(layer in sentence.suggestions for sentence in guesses):
+            raise InvalidInputError(f"{suggestions.name} has no annotations in the layer {layer}.")
+        gold = simulation.attach_suggestions(gold, guesses, settings)
     with progress_bar() as progress:
         result = simulation.simulate(
             gold,
@@ -325,6 +348,7 @@ def simulate(
             strategy=strategy,
             unit=unit,
             budgets=budgets,
+            budget_unit=budget_unit,
             seed=settings.seed,
             suggest_features=suggest_features,
             quick=quick,
@@ -342,9 +366,16 @@ def simulate(
 
 def _echo_curve(result: Simulation) -> None:
     has_spans = any(point.span_f1 is not None for point in result.points)
-    click.secho(f"labelled      read  accuracy{'   span F1' if has_spans else ''}", bold=True)
+    click.secho(
+        f"labelled      read  sentences  accuracy{'   span F1' if has_spans else ''}", bold=True
+    )
     for point in result.points:
         spans = f"{point.span_f1 or 0:10.2%}" if has_spans else ""
-        click.echo(f"{point.labelled:8,}{point.read:10,}{point.accuracy:10.2%}{spans}")
+        click.echo(
+            f"{point.labelled:8,}{point.read:10,}{point.sentences:11,}{point.accuracy:10.2%}{spans}"
+        )
+    if own := result.suggested:
+        spans = "" if own.span_f1 is None else f", span F1 {own.span_f1:.2%}"
+        click.echo(f"\nThe suggestions, on {own.words:,} words: accuracy {own.accuracy:.2%}{spans}")
     if added := result.points[-1].features:
         click.echo(f"\nFeatures added: {'; '.join(added)}")

@@ -14,7 +14,7 @@ from geiton.active.strategies import (
     Ranking,
     StaticScore,
     Strategy,
-    whole_spans,
+    span_targets,
 )
 from geiton.document import Sentence
 from geiton.errors import InvalidInputError
@@ -239,7 +239,7 @@ def test_a_reason_follows_the_tagger_that_is_shown(tagger, corpus, gold):
             assert shown is later or reason == question.reason
 
 
-def test_a_question_takes_in_the_labelled_part_of_an_entity_and_avoids_an_asked_one():
+def test_a_question_leaves_out_the_labelled_part_of_an_entity_and_avoids_an_asked_one():
     tags = ["O", "O", "B-LOC", "I-LOC"]
     known = [Sentence.of([verb, "στη", "Νέα", "Υόρκη"], tags) for verb in ("Ζει", "Πήγε", "Μένω")]
     tagger = Tagger.fit(known, Settings(task="entities", engine="classic"), quick=True)
@@ -247,19 +247,29 @@ def test_a_question_takes_in_the_labelled_part_of_an_entity_and_avoids_an_asked_
     for unit in TAG_UNITS:
         for strategy in ("default", "random"):
             options = {"count": 9, "unit": unit, "strategy": strategy}
-            assert [q.targets for q in select(tagger, [half], **options)] == [(2, 3)]
+            assert [q.targets for q in select(tagger, [half], **options)] == [(3,)]
             questions = select(tagger, [half.unlabelled()], exclude={0: [2]}, **options)
             assert {index for _, index in places(questions)} <= {0, 1}
 
 
-@given(
-    st.lists(st.sampled_from(["O", "B-LOC", "I-LOC", "I-PER", None]), min_size=8, max_size=8),
-    st.sets(st.integers(0, 7)),
-)
+columns = st.lists(st.sampled_from(["O", "B-LOC", "I-LOC", "I-PER", None]), min_size=8, max_size=8)
+
+
+@given(columns, st.sets(st.integers(0, 7)))
 def test_widened_targets_cut_no_entity(tags, targets):
-    widened = set(whole_spans(tags, targets))
+    widened = set(span_targets([None] * 8, [tags], targets))
     spans = [set(range(start, end)) for start, end, _ in entities.spans(tags)]
     assert widened == targets.union(*(span for span in spans if span & targets))
+
+
+@given(columns, st.lists(columns, max_size=3), st.sets(st.integers(0, 7)))
+def test_widened_targets_end_only_at_a_label_or_at_every_guess_s_edge(held, guesses, targets):
+    widened = set(span_targets(held, guesses, targets))
+    assert widened >= {word for word in targets if not held[word]}
+    assert not any(held[word] for word in widened)
+    for start, end, _ in (span for guess in guesses for span in entities.spans(guess)):
+        for word in range(start + 1, end):
+            assert held[word] or held[word - 1] or (word in widened) == (word - 1 in widened)
 
 
 def test_with_a_base_a_common_word_is_checked_however_sure_the_base_is(gold):

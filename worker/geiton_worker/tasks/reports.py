@@ -9,13 +9,14 @@ from msgspec import Struct, structs
 from geiton import evaluation, formats
 from geiton.active import features, simulation
 from geiton.active.audit import SpanWord, Suspect, audit
-from geiton.active.strategies import Unit, usual_unit
+from geiton.active.strategies import SAMPLE_WORDS, Unit, usual_unit
 from geiton.document import LEMMAS, Role, Sentence
 from geiton.errors import ConflictError
 from geiton.results import Alternative, Neighbor
 from geiton_server import questions, queue
 from geiton_server.corpus.changes import Entry
 from geiton_server.corpus.history import confirmed_words
+from geiton_server.corpus.suggestions import suggested_sentences, with_suggestions
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.requests import Request
@@ -54,6 +55,7 @@ def simulate(
     strategy: str = "default",
     unit: Unit | None = None,
     budgets: Sequence[int] = (),
+    budget_unit: simulation.BudgetUnit = "words",
     seed: int | None = None,
     suggest_features: bool = False,
 ) -> None:
@@ -63,14 +65,18 @@ def simulate(
     test = _labelled(run, "test") or _labelled(run, "dev")
     if not test:
         test, pool = pool[::5], [sentence for place, sentence in enumerate(pool) if place % 5]
-    labelled = sum(sentence.labelled for sentence in pool)
+    labelled = sum(each.labelled for each in pool) if budget_unit == "words" else len(pool)
+    with run.store.corpora.snapshot(run.model) as ledger:
+        suggested = with_suggestions(ledger, ledger.labelled())
+        suggested += suggested_sentences(ledger, SAMPLE_WORDS, settings.seed)
     result = simulation.simulate(
-        pool,
+        simulation.attach_suggestions(pool, [s for s in suggested if s.suggestions], settings),
         test,
         settings,
         strategy=strategy,
         unit=unit or usual_unit(settings.layer()),
         budgets=budgets or sorted({max(labelled // share, 1) for share in (16, 8, 4)}),
+        budget_unit=budget_unit,
         seed=settings.seed,
         suggest_features=suggest_features,
         progress=run.report,

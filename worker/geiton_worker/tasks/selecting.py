@@ -24,6 +24,7 @@ from geiton_server import questions, queue
 from geiton_server.corpus.changes import Change, Entry, Move
 from geiton_server.corpus.history import standing, words_labelled_by_people
 from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.suggestions import sample_suggested, with_suggestions
 from geiton_server.job_kinds import part_of
 from geiton_server.queue import existing, sample_pool
 from geiton_server.storage.connection import Transaction
@@ -229,6 +230,9 @@ def _candidates(ledger: Ledger, order: _Order, kept: Sequence[str], seed: int) -
     documents = existing(ledger, order.documents)
     is_empty = order.documents and not documents
     sample = [] if is_empty else sample_pool(ledger, room, seed, documents)
+    if not is_empty and ledger.suggested_words(order.layer):
+        # They may be too small a part of a large pool for its sample to have any.
+        sample += sample_suggested(ledger, room // 2, seed, documents)
     entries = {entry.id: entry for entry in chain(ledger.labelled(), sample, best)}
     return ledger.learnable(list(entries.values()))
 
@@ -284,9 +288,11 @@ def _select(
 ) -> list[Question]:
     settings = run.model.settings
     layer = settings.task if order.layer == LEMMAS else order.layer
+    with run.store.corpora.open(run.model) as ledger:
+        sentences = with_suggestions(ledger, entries)
     return select(
         tagger,
-        [entry.sentence.view(layer) for entry in entries],
+        [sentence.view(layer) for sentence in sentences],
         count=order.count,
         unit=order.unit,
         strategy=order.strategy,
