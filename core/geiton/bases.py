@@ -16,6 +16,7 @@ from geiton.labels import agree, parse
 from geiton.layers import with_named_tags
 from geiton.lemmas import Lemmatizer
 from geiton.memory import StoredSentence, records_of
+from geiton.ruler import Unfitted
 from geiton.settings import Settings
 from geiton.vocabulary import Vocabulary
 from geiton.voting import EngineVoter, Fitted, Voter
@@ -44,7 +45,7 @@ class TaggerLike(Protocol):
     """A tagger."""
 
     @property
-    def predictors(self) -> Mapping[str, Voter | Lemmatizer]: ...
+    def predictors(self) -> Mapping[str, Voter | Lemmatizer | Unfitted]: ...
     @property
     def sources(self) -> tuple[Source, ...]: ...
 

@@ -20,7 +20,7 @@ from geiton.trees import ROOT, parse_arc, spelled, topmost
 
 WIDTH = 8
 """The labels in the running for each word."""
-DECIDED_BY = (None, "label", "sequence", "correction", "spelling", "tree")
+DECIDED_BY = (None, "label", "sequence", "correction", "spelling", "tree", "pattern")
 """The rules that can give a tag. None is the plain vote."""
 
 
@@ -102,7 +102,7 @@ class Word(Struct, frozen=True, omit_defaults=True, gc=False):
     neighbors: tuple[Neighbor, ...] = ()
     """The examples that voted for the tag, nearest first, when asked for."""
     decided_by: str | None = None
-    """None for the plain vote; else the rule: `label`, `sequence`, `correction` or `spelling`."""
+    """None for the plain vote; else `label`, `pattern`, `sequence`, `correction` or `spelling`."""
     foreign: bool = False
     """Whether its sentence is unlike the corpus, as one in another script is."""
     lemma: str | None = None

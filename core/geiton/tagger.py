@@ -5,7 +5,7 @@ import sys
 import uuid
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, chain, compress, count, islice, pairwise, repeat
 from pathlib import Path
@@ -30,8 +30,10 @@ from geiton.layers import realigned, with_named_tags
 from geiton.lemmas import Lemmatizer
 from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_size
 from geiton.memory import Keys, is_among, keys_of, records_of
+from geiton.patterns import Patterns
 from geiton.progress import Progress, about, portion, silent
 from geiton.results import Analysis, Prediction, Word
+from geiton.ruler import PatternScore, Ruler, Tally, Unfitted, layer_of_patterns
 from geiton.settings import MAX_LAYERS, Layer, Settings
 from geiton.syntax import ArcVoter
 from geiton.text.lexicon import Lexicon
@@ -43,13 +45,14 @@ from geiton.voting import EngineVoter, Fitted, Tagging, Voter
 MAX_NEIGHBORS = 1_000
 Sentences = Iterable[Iterable[str] | Sentence]
 """What a caller may give as sentences that are already split into words."""
-Predictor = Voter | Lemmatizer
-Method = Literal["engine", "conditional", "lemmas", "arcs"]
-_METHODS: dict[Method, type[EngineVoter | ConditionalVoter | Lemmatizer]] = {
+Predictor = Voter | Lemmatizer | Unfitted
+Method = Literal["engine", "conditional", "lemmas", "arcs", "unfitted"]
+_METHODS: dict[Method, type[EngineVoter | ConditionalVoter | Lemmatizer | Unfitted]] = {
     "engine": EngineVoter,
     "conditional": ConditionalVoter,
     "lemmas": Lemmatizer,
     "arcs": ArcVoter,
+    "unfitted": Unfitted,
 }
 
 
@@ -82,6 +85,8 @@ class Tagger:
     """By layer. One that follows another comes after it."""
     _hidden: frozenset[str] = frozenset()
     """Layers that are kept only because others follow them."""
+    _rulers: dict[str, Ruler] = field(default_factory=dict)
+    """The patterns of each layer that has any."""
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -95,7 +100,7 @@ class Tagger:
 
     @cached_property
     def layers(self) -> tuple[str, ...]:
-        """The layers that it has learned, the main one first."""
+        """The layers that it has learned or has patterns for, the main one first."""
         names = [name for name, own in self._predictors.items() if own and name not in self._hidden]
         return tuple(sorted(names, key=lambda name: name != self.settings.task))
 
@@ -112,7 +117,14 @@ class Tagger:
     @property
     def tags(self) -> tuple[str, ...]:
         """The whole tags that it can give in the main layer."""
-        return self._main.tagset.tags if self._main else ()
+        tags = self._main.tagset.tags if self._main else ()
+        ruler = self._rulers.get(self.settings.task)
+        return ruler.tags_with(tags) if ruler else tags
+
+    @property
+    def patterns(self) -> Mapping[str, Patterns]:
+        """The patterns of each layer that has any."""
+        return {name: self._rulers[name].patterns for name in self.layers if name in self._rulers}
 
     @property
     def examples(self) -> int:
@@ -170,6 +182,7 @@ class Tagger:
         teacher: Teacher | None = None,
         base: Sequence[BaseLike] = (),
         lexicon: Lexicon | Iterable[str] | None = None,
+        patterns: Patterns | Mapping[str, Patterns] | None = None,
         start: "Tagger | None" = None,
         keep: "Tagger | None" = None,
         sources: Sequence[Source] = (),
@@ -182,8 +195,9 @@ class Tagger:
         Nothing that has the words of a `dev` or `test` sentence is learned, whatever its case,
         accents and punctuation. `dev` also calibrates the confidence. Without it a tenth of the
         sentences serve first, and are learned from afterwards. A `quick` fit is several times
-        cheaper, and holds nothing out. A `teacher`'s guesses on the unlabelled words train the
-        encoder, but never enter the memory.
+        cheaper, and holds nothing out. A `teacher`'s guesses on the unlabelled words, or else the
+        sentences' `suggestions`, train the encoder, but never enter the memory. `patterns`, which
+        may be given by layer, are set as `with_patterns` does, and need no label.
 
         Unlabelled sentences are raw text, and `lexicon` is a list of the language's forms: both
         help with words that have no label. Each `base` is a tagger, a list of sentences or a
@@ -203,6 +217,7 @@ class Tagger:
             keys_of([*dev, *_sentences(test)]),
             settings,
             listed,
+            patterns,
             teacher,
             start,
             keep,
@@ -212,6 +227,47 @@ class Tagger:
         progress(1, "done")
         return tagger
 
+    def with_patterns(self, patterns: Patterns | None, layer: str | None = None) -> Self:
+        """Give a tagger that has these patterns in a layer, in place of any that it had.
+
+        Nothing is trained. The `layer` may be one that it lacks. By default it is the main one,
+        unless that has parts of speech and the labels are none: then it is `entities`.
+
+            tagger.with_patterns(Patterns.of({"Μαρία Κάλλας": "PERSON"}))
+        """
+        if layer is None:
+            own = self._main.tagset.tags if self._main else ()
+            layer = layer_of_patterns(patterns or Patterns(), self.settings, own)
+        rulers = {name: ruler for name, ruler in self._rulers.items() if name != layer}
+        predictors = dict(self._predictors)
+        if patterns:
+            rulers[layer] = _ruler(self.settings, layer, patterns)
+            predictors.setdefault(layer, Unfitted(rulers[layer].layer, self._vocabulary))
+        elif isinstance(predictors.get(layer), Unfitted):
+            del predictors[layer]
+        new = replace(self, _predictors=predictors, _rulers=rulers, _hidden=self._hidden - {layer})
+        if not new.layers:
+            raise InvalidInputError("The model has nothing but these patterns, so they must stay.")
+        return new
+
+    def pattern_scores(self, layer: str | None = None) -> list[PatternScore]:
+        """Tell how each pattern of a layer has fared against the labels that the model has.
+
+        By default the layer is the first that has patterns.
+        """
+        name = layer or next(iter(self.patterns), "")
+        return self._rulers[name].scores(self._tally(name)) if name in self._rulers else []
+
+    def _tally(self, layer: str) -> Tally:
+        memory = cast(Voter | Unfitted, self._predictors[layer]).memory
+        return self._rulers[layer].tally(memory, self._lemmatize)
+
+    def _lemmatize(self, words: Words) -> list[list[str]] | None:
+        """Give the lemmas that patterns follow, which owe nothing to any pattern."""
+        if not self._predictors.get(LEMMAS):
+            return None
+        return self._predict(words, [LEMMAS], rulers={})[LEMMAS].chosen()
+
     def only(self, *layers: str) -> Self:
         """Give a tagger that has only these layers. The first of tags becomes its main one."""
         chosen, settings = self._chosen(layers), self.settings
@@ -220,7 +276,8 @@ class Tagger:
             settings = structs.replace(settings, task=main, column=None)
         needed = self._needed(chosen)
         hidden = frozenset(needed.keys() - chosen)
-        return replace(self, settings=settings, _predictors=needed, _hidden=hidden)
+        rulers = {name: ruler for name, ruler in self._rulers.items() if name in needed}
+        return replace(self, settings=settings, _predictors=needed, _hidden=hidden, _rulers=rulers)
 
     def for_corpus(self) -> Self:
         """Give this tagger, free to cache what it makes of sentences that will come again."""
@@ -357,10 +414,10 @@ class Tagger:
 
         With `vectors` and `lemmas`, the result has those too.
         """
-        words, main = _word_lists(sentences), self.settings.task
+        words, main = list(_checked(sentences)), self.settings.task
         wanted = [name for name in self.layers if name == main or (lemmas and name == LEMMAS)]
         found = self._predict(words, wanted, vectors=vectors)
-        prediction = found.get(main) or Prediction.blank(offsets_of(words))
+        prediction = found.get(main) or Prediction.blank(offsets_of(_word_lists(words)))
         return replace(prediction, lemmas=found[LEMMAS].flat) if LEMMAS in found else prediction
 
     def lemmatize(
@@ -405,7 +462,7 @@ class Tagger:
         words = [sentence.forms for sentence in sentences]
         cuts = self._multiword_tokens(words) if split_tokens else {}
         if not cuts:
-            found = self._predict(words, chosen, neighbors=neighbors)
+            found = self._predict(sentences, chosen, neighbors=neighbors)
             return Analysis(sentences, self.settings, found, alternatives)
         split = [_with_words_for_tokens(sentence, cuts) for sentence in sentences]
         inner = self.analyse(split, chosen, alternatives, neighbors, split_tokens=False)
@@ -430,18 +487,32 @@ class Tagger:
         return tuple(dict.fromkeys(names))
 
     def _needed(self, layers: Collection[str]) -> dict[str, Predictor]:
-        names = {*layers, *(self._predictors[name].follows for name in layers)}
+        names = {*layers}
+        if any(self._rulers[name].patterns.follows_lemmas for name in names & self._rulers.keys()):
+            names |= {LEMMAS} & self._predictors.keys()
+        names |= {leader for name in names if (leader := self._predictors[name].follows)}
         return {name: own for name, own in self._predictors.items() if name in names}
 
     def _predict(
-        self, words: Words, layers: Collection[str], *, neighbors: int = 0, vectors: bool = False
+        self,
+        sentences: Sequence[Sentence | Sequence[str]],
+        layers: Collection[str],
+        *,
+        neighbors: int = 0,
+        vectors: bool = False,
+        rulers: Mapping[str, Ruler] | None = None,
     ) -> dict[str, Prediction]:
         """Look each batch of words up once, and pass it through the layers in their order."""
         parts: dict[str, list[Prediction]] = {name: [] for name in layers}
-        needed, offsets = self._needed(layers), offsets_of(words)
+        rulers = self._rulers if rulers is None else rulers
+        words = [each.forms if isinstance(each, Sentence) else each for each in sentences]
+        names = {*layers, *(self._predictors[name].follows for name in layers)}
+        needed = {name: own for name, own in self._predictors.items() if name in names}
+        offsets, rest = offsets_of(words), compress(sentences, words)
         with one_thread():
             for batch in map(self._vocabulary.look_up, batches(list(filter(None, words)))):
                 found: dict[str | None, Prediction] = {}
+                given = list(islice(rest, len(batch)))
                 for name, predictor in needed.items():
                     found[name] = predictor.predict(
                         batch,
@@ -449,6 +520,10 @@ class Tagger:
                         neighbors=neighbors if name in parts else 0,
                         vectors=vectors,
                     )
+                    if ruler := rulers.get(name):
+                        found[name] = ruler.apply(
+                            found[name], _sentences(given), self._lemmatize, self._tally(name)
+                        )
                 for name, earlier in parts.items():
                     earlier.append(found[name])
         return {
@@ -460,7 +535,7 @@ class Tagger:
         """Give what tags sentences in a layer, for another layer that follows it."""
         if layer is None:
             return lambda words: [[NOTHING] * len(forms) for forms in words]
-        return lambda words: self._predict(words, [layer])[layer].chosen()
+        return lambda words: self._predict(words, [layer], rulers={})[layer].chosen()
 
     def _with(self, layer: str, predictor: Predictor) -> Self:
         return replace(self, _predictors=self._predictors | {layer: predictor})
@@ -507,7 +582,8 @@ class Tagger:
         """
         layer = layer or self.settings.task
         predictors = {name: own.renamed(layer, names) for name, own in self._predictors.items()}
-        return replace(self, _predictors=predictors)
+        rulers = {name: own.renamed(layer, names) for name, own in self._rulers.items()}
+        return replace(self, _predictors=predictors, _rulers=rulers)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _unpickle, (self._pickled,)
@@ -528,6 +604,8 @@ class Tagger:
                 number = numbers.setdefault(id(predictor.lexicon), len(numbers))
                 contents |= modelfile.nest(f"lexicons/{number}", predictor.lexicon.save())
             contents |= modelfile.nest(f"layers/{name}", predictor.save())
+            if ruler := self._rulers.get(name):
+                contents |= modelfile.nest(f"patterns/{name}", ruler.save(self._tally(name)))
             layers.append(_StoredLayer(name, methods[type(predictor)], number))  # type: ignore[index]
         summary = _Summary(self.settings, self.sources, tuple(layers))
         return modelfile.pack({"summary": summary, **contents})
@@ -561,6 +639,11 @@ class Tagger:
             has_trees = isinstance(predictor, Voter) and predictor.memory.has_trees
             parts.require(has_trees == (kind == "arc"), "it mixes tags and trees")
             tagger = tagger._with(layer.name, predictor)
+            stored = parts.under(f"patterns/{layer.name}")
+            if isinstance(predictor, Unfitted) or (stored.arrays and isinstance(predictor, Voter)):
+                parts.require(predictor.layer.name == layer.name, "its layers do not fit together")
+                ruler = Ruler.load(stored, predictor.layer, predictor.memory)
+                tagger = replace(tagger, _rulers=tagger._rulers | {layer.name: ruler})
         parts.require(tagger.layers, "it has no layer")
         return tagger
 
@@ -619,6 +702,7 @@ class _Fitting:
         held_out: Keys,
         settings: Settings,
         lexicon: Lexicon | None,
+        patterns: Patterns | Mapping[str, Patterns] | None,
         teacher: Teacher | None,
         start: Tagger | None,
         keep: Tagger | None,
@@ -626,12 +710,22 @@ class _Fitting:
     ) -> None:
         self._sentences, self._dev, self._bases = sentences, dev, base
         self._lexicon, self._teacher, self._start, self._keep = lexicon, teacher, start, keep
-        self._kept = keep.predictors if keep else {}
+        learned = keep.predictors.items() if keep else ()
+        self._kept: dict[str, Predictor] = {n: p for n, p in learned if not isinstance(p, Unfitted)}
         self._quick = quick
+        if isinstance(patterns, Patterns):
+            patterns = {layer_of_patterns(patterns, settings, self._tags(settings.task)): patterns}
+        self._patterns = {name: own for name, own in (patterns or {}).items() if own}
         if settings.task == MORPHOLOGY and MORPHOLOGY not in self._available():
             settings = structs.replace(settings, task=self._evident_task())
         self._settings = settings
+        self._rulers = {name: _ruler(settings, name, own) for name, own in self._patterns.items()}
         self._check_bases()
+        if not (self._available() or self._patterns) and any(s.suggestions for s in sentences):
+            raise InvalidInputError(
+                "There is no labelled word to learn from, and a suggestion is never a neighbour. "
+                "Label some words too, or take the suggestions for labels."
+            )
         self._choose_layers(
             "There is no labelled word to learn from. Label some words, or check that `task` and "
             "`column` name the column that holds the labels."
@@ -646,6 +740,15 @@ class _Fitting:
     def _available(self) -> set[str]:
         own = {name for sentence in self._sentences for name in sentence.layers}
         return own.union(self._kept, *(each.layers for each in self._bases))
+
+    def _tags(self, layer: str) -> set[str]:
+        tags = {
+            tag for sentence in self._sentences for tag in sentence.layers.get(layer, ()) if tag
+        }
+        for other in (self._keep, *(each.content for each in self._bases)):
+            voter = other.predictors.get(layer) if isinstance(other, Tagger) else None
+            tags.update(voter.tagset.tags if isinstance(voter, Voter) else ())
+        return tags
 
     def _leave_out(self, keys: Keys) -> None:
         def rest(sentences: Sequence[Sentence]) -> list[Sentence]:
@@ -668,7 +771,7 @@ class _Fitting:
             for sentence in content if isinstance(content, Sequence) else ():
                 if sentence.labelled:
                     return sentence.main
-        return MORPHOLOGY
+        return next(iter(self._patterns), MORPHOLOGY)
 
     def _check_bases(self) -> None:
         settings = self._settings
@@ -684,7 +787,8 @@ class _Fitting:
     def _choose_layers(self, if_none: str) -> None:
         settings, available = self._settings, self._available()
         self._layers = [layer for layer in settings.learned_layers if layer.name in available]
-        if not self._layers or (settings.task != MORPHOLOGY and settings.task not in available):
+        lacks_main = settings.task != MORPHOLOGY and settings.task not in available
+        if (not self._layers or lacks_main) and not self._patterns:
             raise InvalidInputError(if_none)
 
     def run(self, sources: Sequence[Source], progress: Progress) -> Tagger:
@@ -704,6 +808,9 @@ class _Fitting:
             tagger = tagger._with(layer.name, voter)
         if any(layer.name == LEMMAS for layer in self._layers):
             tagger = tagger._with(LEMMAS, self._kept_layer(LEMMAS, tagger) or self._lemmas(tagger))
+        for name, ruler in self._rulers.items():
+            if name not in tagger._predictors:
+                tagger = tagger._with(name, Unfitted(ruler.layer, vocabulary))
         if tagger.fitted:  # The engine may have pinned something, such as a revision.
             settings = structs.replace(settings, pretrained=tagger.fitted.settings.pretrained)
         self._sources += (
@@ -711,7 +818,8 @@ class _Fitting:
         )
         for other in (self._start, self._teacher, self._keep):
             self._sources += other.sources if isinstance(other, Tagger) else ()
-        return replace(tagger, settings=settings, sources=bases.distinct(self._sources))
+        sources = bases.distinct(self._sources)
+        return replace(tagger, settings=settings, sources=sources, _rulers=self._rulers)
 
     def _may_follow(self, layer: Layer) -> bool:
         return layer.name == XPOS and layer.name != self._settings.task
@@ -772,7 +880,12 @@ class _Fitting:
         teacher = self._teacher if name == self._settings.task else None
         if isinstance(self._teacher, TeacherOfLayers):
             teacher = self._teacher.teacher_of(name) or teacher
-        is_untouched = not teacher and not any(name in each.layers for each in sentences)
+        suggested = [
+            each.with_labels(name, each.suggestions[name])
+            for each in self._sentences
+            if name in each.suggestions and None in each.labels(name)
+        ]
+        is_untouched = not (teacher or suggested or any(name in each.layers for each in sentences))
         if is_untouched and name != self._settings.task and len(prepared) == 1:
             language = self._settings.language
             if taken := training.adopted(prepared[0], tagger._vocabulary, language):
@@ -788,6 +901,7 @@ class _Fitting:
             progress=progress,
             quick=self._quick,
             teacher=teacher,
+            suggested=aligned(suggested),
             base=prepared,
             lexicon=self._lexicon,
             start=start.fitted if isinstance(start, EngineVoter) else None,
@@ -807,6 +921,15 @@ class _Fitting:
         return Lemmatizer.fit(
             self._sentences, inherited, follows, tagger._tagging(follows), speller, lexicon
         )
+
+
+def _ruler(settings: Settings, name: str, patterns: Patterns) -> Ruler:
+    if (layer := settings.layer(name)) not in settings.learned_layers:
+        raise InvalidInputError(
+            f"The patterns are for the layer {name}, which the model's layers leave out. Add it to "
+            "them, or choose another layer."
+        )
+    return Ruler(layer, patterns)
 
 
 def _is_word(voters: Sequence[Voter], vocabulary: Vocabulary, form: str) -> bool:

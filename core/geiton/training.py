@@ -16,6 +16,7 @@ from geiton import bases, evaluation, modelfile, syntax
 from geiton.bases import PreparedBase
 from geiton.document import Sentence, normalised_key, sentence_key
 from geiton.engines.base import Engine, Examples, Matches, engine_class
+from geiton.kernels import offsets_of
 from geiton.kernels.compiler import one_thread
 from geiton.labels import agree
 from geiton.limits import MAX_SENTENCE_WORDS
@@ -181,6 +182,22 @@ class _Learner(Protocol):
     def seen_keys(self) -> Keys: ...
 
 
+class _Suggestions:
+    """A teacher that repeats what was suggested for each sentence, and has no other guess."""
+
+    def __init__(self, records: Iterable[StoredSentence]) -> None:
+        self.labels = {record.forms: record.labels for record in records}
+
+    def predict(self, sentences: Words) -> Prediction:
+        rows = (self.labels.get(tuple(forms)) or [None] * len(forms) for forms in sentences)
+        flat = list(chain.from_iterable(rows))
+        tags = tuple(sorted(filter(None, set(flat))))
+        numbers: dict[str | None, int] = {tag: number for number, tag in enumerate(tags)}
+        candidates = np.array([numbers.get(tag, -1) for tag in flat], np.int32)[:, None]
+        shares, unknown = (candidates >= 0).astype(np.float32), np.zeros(len(flat), np.bool_)
+        return Prediction(tags, offsets_of(sentences), candidates, shares, shares[:, 0], unknown)
+
+
 @dataclasses.dataclass(frozen=True)
 class _Job:
     """All that a fit has beside its labelled sentences."""
@@ -206,19 +223,28 @@ def fit(
     progress: Progress,
     quick: bool,
     teacher: Teacher | None,
+    suggested: Sequence[Sentence],
     base: Sequence[PreparedBase],
     lexicon: Lexicon | None,
     start: Fitted | None,
 ) -> Fitted:
     """Fit an engine on one layer, and calibrate it.
 
-    A sentence without that layer is raw text. `Tagger.fit` explains the other arguments.
+    A sentence without that layer is raw text. The `suggested` ones have suggestions in place of
+    its labels. `Tagger.fit` explains the other arguments.
     """
     settings = settings.for_layer(layer)
     pool = [sentence.view(layer) for sentence in sentences if layer not in sentence.layers]
     guessed = up_to(pool, MOST_WORDS, settings.seed) if teacher else []
     own = records_of([sentence.view(layer) for sentence in sentences if layer in sentence.layers])
     own += records_of(map(Sentence.of, as_the_corpus_splits(guessed, words_of)))
+    if suggested and not teacher and settings.engine != "classic":
+        labelled = {record.forms for record in own}
+        fresh = [sentence for sentence in suggested if sentence.forms not in labelled]
+        fresh = up_to(fresh, MOST_QUICK_WORDS if quick else MOST_WORDS, settings.seed)
+        given = [*fresh, *(sentence for sentence in suggested if sentence.forms in labelled)]
+        teacher = _Suggestions(records_of(sentence.view(layer) for sentence in given))
+        own += records_of(map(Sentence.of, dict.fromkeys(sentence.forms for sentence in fresh)))
     text = raw_text_of(
         pool, settings, words_of, quick=quick, monotonic=vocabulary.speller.monotonic
     )

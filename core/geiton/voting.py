@@ -565,7 +565,7 @@ class Voter(ABC):
         for word, tag, share in () if leader else self._symbols.tags(batch, seen == 0):
             if (number := self.tagset.numbers[tag]) != tags[word, 0]:
                 decided_by[word] = _SPELLING
-                _put_first(number, share, tags[word], shares[word])
+                put_first(number, share, tags[word], shares[word])
         if self._meant:
             self._unmark_typos(batch, tags, shares, decided_by)
         if rules and self._symbol:
@@ -606,7 +606,7 @@ class Voter(ABC):
             numbers = [self.tagset.numbers.get(tag, -1) for tag in allowed]
             if tags[word, 0] not in numbers:
                 decided_by[word] = _SPELLING
-                _put_first(self.tagset.numbers[OUTSIDE], RULE_CONFIDENCE, tags[word], shares[word])
+                put_first(self.tagset.numbers[OUTSIDE], RULE_CONFIDENCE, tags[word], shares[word])
             shares[word, ~np.isin(tags[word], numbers)] = 0  # Or the decoder might choose them.
 
     def _neighbors(self, batch: Batch, choice: Choice, count: int) -> list[Neighbors]:
@@ -638,17 +638,10 @@ class Voter(ABC):
             tags[0], shares[0] = self.tagset.numbers[label], 1
 
     def _vectors(self, batch: Batch, tags: _Tags, shares: _Shares) -> NDArray[np.float32]:
-        """Give the engine's vectors, or else ones that are alike for like tags and spelling."""
         vectors = self._embeddings(batch)
-        if vectors is not None:
-            return vectors
-        forms = [form.lower() for form in chain.from_iterable(batch)]
-        mixed = np.einsum("wk,wkd->wd", np.sqrt(shares), _random_vectors(self.tagset.tags)[tags])
-        mixed += 0.4 * (
-            _random_vectors(forms) + _random_vectors([f"-{form[-2:]}" for form in forms])
+        return (
+            stand_in_vectors(batch, self.tagset.tags, tags, shares) if vectors is None else vectors
         )
-        unit: NDArray[np.float32] = mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
-        return unit
 
 
 def load_memory(
@@ -743,11 +736,22 @@ class EngineVoter(Voter):
         return voter.replay(amendments, tagging)
 
 
-def _put_first(tag: int, share: float, tags: _Tags, shares: _Shares) -> None:
+def put_first(tag: int, share: float, tags: _Tags, shares: _Shares) -> None:
     """Give one word a tag with this probability. Its other candidates share what is left."""
     others = np.flatnonzero(tags != tag)[: len(tags) - 1]
     tags[1:], shares[1:] = tags[others], shares[others] * min(share, 1 - share)
     tags[0], shares[0] = tag, share
+
+
+def stand_in_vectors(
+    batch: Batch, names: Sequence[str], tags: _Tags, shares: _Shares
+) -> NDArray[np.float32]:
+    """Give vectors that are alike for like tags and spelling, where no engine has any."""
+    forms = [form.lower() for form in chain.from_iterable(batch)]
+    mixed = np.einsum("wk,wkd->wd", np.sqrt(shares), _random_vectors(names)[tags])
+    mixed += 0.4 * (_random_vectors(forms) + _random_vectors([f"-{form[-2:]}" for form in forms]))
+    unit: NDArray[np.float32] = mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
+    return unit
 
 
 def _random_vectors(names: Sequence[str]) -> NDArray[np.float32]:
