@@ -19,12 +19,14 @@ from geiton.layers import WordLabels, kind_of
 from geiton.settings import Layer
 from geiton.text.tokenizer import Tokenizer
 from geiton_server import questions, queue
-from geiton_server.corpus import edits
+from geiton_server.corpus import edits, suggestions
 from geiton_server.corpus.changes import (
     ADDED,
+    ANSWER,
     REVIEW,
     UPLOAD,
     Change,
+    Contest,
     Entry,
     Labelling,
     LayerLabels,
@@ -63,13 +65,20 @@ def record(
     reference: str | None = None,
     digest: str | None = None,
     token: str | None = None,
+    contests: tuple[Contest, ...] = (),
 ) -> int | None:
     """Append steps planned on a ledger opened in this transaction, and have them learned."""
     if not steps:
         return None
     store.models.hold(transaction, model)
     change = Change(
-        steps=tuple(steps), source=source, by=by, token=token, reference=reference, digest=digest
+        steps=tuple(steps),
+        source=source,
+        by=by,
+        token=token,
+        reference=reference,
+        digest=digest,
+        contests=contests,
     )
     store.jobs.ensure(transaction, "learn", model)
     return store.corpora.append(transaction, model, change)
@@ -271,10 +280,11 @@ def answer(
             model,
             ledger,
             steps,
-            source=REVIEW if request.kind == "review" else questions.ANSWER,
+            source=REVIEW if request.kind == "review" else ANSWER,
             by=sent.annotator,
             token=sent.token,
             reference=questions.reference(request.id, sent.annotator),
+            contests=_contests(ledger, request, entry, labels),
         )
     assert change is not None
     request.answers[sent.annotator] = Answer(labels, change)
@@ -283,6 +293,19 @@ def answer(
     if len(request.answers) > 1 or request.parent:
         _update_reviews_afterwards(store, transaction, model)
     return Answered(request.id, change, duplicate=False)
+
+
+def _contests(
+    ledger: Ledger, request: Request, entry: Entry, labels: LayerLabels
+) -> tuple[Contest, ...]:
+    if not request.guess:
+        return ()
+    layer, guess = (
+        ledger.settings.layer(request.layer),
+        dict(zip(request.targets, request.guess, strict=True)),
+    )
+    uploaded = suggestions.suggestions_for(ledger, [entry])[entry.id]
+    return tuple(suggestions.contests(layer, labels.get(layer.name, {}), guess, uploaded))
 
 
 def _gone() -> NoReturn:

@@ -19,7 +19,7 @@ from geiton.layers import kind_of, renamed_label
 from geiton.results import Alternative, ArcNeighbor, Neighbor
 from geiton.settings import Layer
 from geiton.tagger import Tagger
-from geiton_server.corpus.changes import UPLOAD, Entry, Labelling
+from geiton_server.corpus.changes import ANSWER, UPLOAD, Entry, Labelling
 from geiton_server.corpus.history import standing, words_labelled_by_people
 from geiton_server.corpus.imports import Conflict
 from geiton_server.corpus.ledger import Ledger
@@ -212,7 +212,6 @@ def offer(
 # request, that request has all the answers it needs, and they differ.
 
 
-ANSWER = "answer"
 REFERENCE = "request"
 
 
@@ -473,6 +472,7 @@ def _rename(request: Request, layer: str, names: Mapping[str, str]) -> None:
 
     if layer == request.layer:
         request.doubted = tuple(tag and renamed(tag) for tag in request.doubted)
+        request.guess = tuple(tag and renamed(tag) for tag in request.guess)
         for who, labels in request.opinions.items():
             request.opinions[who] = tuple(tag and renamed(tag) for tag in labels)
     if layer == request.tag_layer:

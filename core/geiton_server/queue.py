@@ -329,20 +329,22 @@ def _fitted(
     """
     layer, entry = model.settings.layer(request.layer), ledger.entries[request.entry]
     is_shared = request.answers or request.holders(store.requests.clock()) - {annotator}
-    if layer.kind != "span" or request.kind == "review" or is_shared:
+    if request.kind == "review" or is_shared:
         return request
-    suggestions = suggestions_for(ledger, [entry])[entry.id]
-    guesses: list[Sequence[str | None]] = [s.labels for s in suggestions if s.layer == layer.name]
-    if tagger and layer.name in tagger.layers:
-        guesses.append(tagger.analyse([entry.sentence], [layer.name]).layers[layer.name].flat)
-    targets = span_targets(entry.sentence.labels(layer.name), guesses, request.targets)
-    if targets == request.targets:
-        return request
-    if request.claims:
-        successor = structs.replace(request, id=new_request_id(model), claims={}, seen={})
-        store.requests.withdraw(transaction, model, request)
-        request = successor
-    request.targets = targets
-    if request.suggestion:
+    uploaded = suggestions_for(ledger, [entry])[entry.id]
+    suggested = [each.labels for each in uploaded if each.layer == layer.name]
+    guess: Sequence[str] = ()
+    if (suggested or layer.kind == "span") and tagger and layer.name in tagger.layers:
+        guess = tagger.analyse([entry.sentence], [layer.name]).layers[layer.name].flat
+    targets = request.targets
+    if layer.kind == "span":
+        targets = span_targets(entry.sentence.labels(layer.name), [guess, *suggested], targets)
+    if targets != request.targets:
+        if request.claims:
+            successor = structs.replace(request, id=new_request_id(model), claims={}, seen={})
+            store.requests.withdraw(transaction, model, request)
+            request = successor
+        request.targets = targets
         request.suggestion = questions.fixed_suggestion(model, tagger, entry, layer.name, targets)
+    request.guess = tuple(guess[word] for word in targets) if guess and suggested else ()
     return request

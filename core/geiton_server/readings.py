@@ -1,6 +1,6 @@
 """The whole answers that a request offers, each brought in line with the labels that stand."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
@@ -45,10 +45,12 @@ def readings_of(
     sentence: Sentence,
     guess: Sequence[str | None],
     suggestions: Sequence[Suggestion],
+    outranked: Collection[tuple[str, str]],
 ) -> list[Reading]:
     """List what is on offer, likeliest first.
 
-    `guess` is the model's label for each word, or at the targets the request's own offer.
+    `guess` is the model's label for each word, or at the targets the request's own offer. A
+    source comes before the model, unless it is among the `outranked` in this layer.
     """
     held, targets = sentence.labels(layer.name), request.targets
     guessed = tuple(None if label == NOTHING else label for label in guess)
@@ -64,7 +66,7 @@ def readings_of(
     if is_review:
         found = [*_sides(request, model, held), *sources]
     else:
-        beaten = [each for each in sources if each.source in request.outranked]
+        beaten = [each for each in sources if (each.source, layer.name) in outranked]
         found = [*(each for each in sources if each not in beaten), model, *beaten]
     fitted = (
         each._replace(labels=agreeing(layer, fixed, each.labels))

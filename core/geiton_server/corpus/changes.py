@@ -12,6 +12,7 @@ from geiton.layers import Origin, WordLabels, renamed_label
 
 ROLES: tuple[Role, ...] = get_args(Role)
 UPLOAD = "upload"
+ANSWER = "answer"
 REVIEW = "review"
 ADDED = "added"
 """The document of sentences that came on their own, typed or from an annotation tool."""
@@ -153,6 +154,15 @@ Step = (
 )
 
 
+class Contest(NamedTuple):
+    """An answer that bore out the model more than a source of suggestions, or the reverse."""
+
+    layer: str
+    source: str
+    """A hash of the source's name, which may be that of a file that is later erased."""
+    model_won: bool
+
+
 class Provenance(Struct, kw_only=True, omit_defaults=True):
     """Where a change came from."""
 
@@ -172,6 +182,7 @@ class Provenance(Struct, kw_only=True, omit_defaults=True):
     """Who or what made an upload's annotations, as its sender named them."""
     task_before: str | None = None
     """The model's task until this change set another."""
+    contests: tuple[Contest, ...] = ()
 
 
 class Change(Provenance, kw_only=True):

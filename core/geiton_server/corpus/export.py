@@ -22,7 +22,7 @@ from geiton_server.corpus.changes import (
 from geiton_server.corpus.history import summary, word_field
 from geiton_server.corpus.indexes import PREFIX_DIGITS, is_finished
 from geiton_server.corpus.ledger import Ledger
-from geiton_server.corpus.tables import LAST, PAGE
+from geiton_server.corpus.tables import PAGE
 
 # A sentence and its history, as the API shows them.
 
@@ -190,9 +190,7 @@ def newest_first(
         listing = f"by {by}" if by is not None else "all" if source is None else f"source {source}"
     else:
         listing = f"source {source} by {by}"
-    members = ledger.tables.log.latest(f"{listing}\t", f"{listing}\t{LAST}", skip, limit)
-    numbers = [str(int(member.rpartition("\t")[2])) for member in members]
-    return [_summary(record) for record in ledger.tables.records.peek(numbers) if record]
+    return list(map(_summary, ledger.latest_changes(listing, skip, limit)))
 
 
 def _summary(record: ChangeRecord) -> ChangeSummary:

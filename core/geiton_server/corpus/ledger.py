@@ -173,6 +173,12 @@ class Ledger:
             raise NotFoundError(f"The corpus has no change {number}. Its history lists them.")
         return record
 
+    def latest_changes(self, listing: str, skip: int, limit: int) -> list[ChangeRecord]:
+        """Give a page of one listing of the log, newest first."""
+        members = self.tables.log.latest(f"{listing}\t", f"{listing}\t{LAST}", skip, limit)
+        numbers = [str(int(member.rpartition("\t")[2])) for member in members]
+        return list(filter(None, self.tables.records.peek(numbers)))
+
     def document(self, document_id: str) -> DocumentRecord:
         document = self.tables.documents.get(document_id)
         if document is None or document.removed:

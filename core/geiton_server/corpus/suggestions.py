@@ -1,19 +1,23 @@
 """What machines have suggested for a corpus's sentences, and how often each has been right."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from math import ceil
+from math import ceil, sqrt
 
 from msgspec import Struct
 
 from geiton.document import Labels, Role, Sentence
-from geiton.layers import kind_of
-from geiton_server.corpus.changes import ROLES, Entry, Suggestion
+from geiton.layers import WordLabels, kind_of
+from geiton.settings import Layer
+from geiton_server.corpus.changes import ANSWER, ROLES, Contest, Entry, Suggestion
+from geiton_server.corpus.indexes import text_key
 from geiton_server.corpus.ledger import Ledger
 
 STEERING: tuple[Role, ...] = ("train", "dev")
 """The sentences by which sources are ranked. Test sentences only report."""
+RECENT_ANSWERS = 100
+"""The model learns, so only so many answers tell whether it is now better than a source."""
 
 
 class SourceScore(Struct, frozen=True):
@@ -56,6 +60,34 @@ def scores(ledger: Ledger, roles: Sequence[Role] = ROLES) -> list[SourceScore]:
 def reliabilities(ledger: Ledger) -> dict[tuple[str, str], float]:
     """Give the expected accuracy of each source and layer."""
     return {(s.source, s.layer): s.expected_accuracy for s in scores(ledger, STEERING)}
+
+
+def contests(
+    layer: Layer, given: WordLabels, guess: WordLabels, suggestions: Iterable[Suggestion]
+) -> Iterator[Contest]:
+    """Tell of each source whether an answer is nearer to the model's guess, unless they tie."""
+    agree = kind_of(layer).agree
+    for each in (each for each in suggestions if each.layer == layer.name):
+        triples = ((label, guess.get(word), each.labels[word]) for word, label in given.items())
+        if lead := sum(agree(a, b) - agree(a, c) for a, b, c in triples if a and b and c):
+            yield Contest(layer.name, text_key(each.source), model_won=lead > 0)
+
+
+def outranked(ledger: Ledger, suggestions: Iterable[Suggestion]) -> set[tuple[str, str]]:
+    """Find the sources, each with a layer, that the model has beaten in the latest answers.
+
+    Both are judged on the same words, by a sign test at one standard error. The sources' own scores
+    would not do: people are asked where those are likeliest to be wrong.
+    """
+    sources = {(each.source, each.layer) for each in suggestions}
+    records = ledger.latest_changes(f"source {ANSWER}", 0, RECENT_ANSWERS) if sources else []
+    results = Counter(contest for each in records if not each.undone for contest in each.contests)
+
+    def is_beaten(source: str, layer: str) -> bool:
+        won, lost = (results[Contest(layer, text_key(source), each)] for each in (True, False))
+        return won - lost > sqrt(won + lost)
+
+    return {pair for pair in sources if is_beaten(*pair)}
 
 
 def suggestions_for(ledger: Ledger, entries: Iterable[Entry]) -> dict[str, list[Suggestion]]:

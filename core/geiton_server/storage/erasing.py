@@ -149,7 +149,7 @@ class Eraser:
             if not survey.has_sentence(old.entry):
                 # The record stays, for an answer or an undo that is still on its way.
                 new.reason, new.note, new.suggestion, new.doubted = "", None, {}, ()
-                new.answers, new.opinions, new.withdrawn = {}, {}, True
+                new.answers, new.opinions, new.guess, new.withdrawn = {}, {}, (), True
             if new != old:
                 requests.save(transaction, self._model, new)
 

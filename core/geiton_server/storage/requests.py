@@ -76,8 +76,8 @@ class Request(Struct, kw_only=True, omit_defaults=True):
     """The targets' offers by layer, where the live version would only repeat someone's label."""
     opinions: dict[str, Labels] = {}
     """For a review of people or files that differ, what each gave the targets."""
-    outranked: tuple[str, ...] = ()
-    """The sources of suggestions that the model had proved better than, at the last claim."""
+    guess: Labels = ()
+    """Where there are uploaded suggestions, the model's labels for the targets when claimed."""
     renames: tuple[int, ...] = ()
     """The corpus's renames, by change number, that the tags here reflect."""
     history: int | None = None

@@ -1,9 +1,9 @@
 """Requests for labels, and their answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, Literal, get_args
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate, validates_schema
@@ -22,7 +22,7 @@ from geiton_server import answers, queue
 from geiton_server.answers import Answered, Submission
 from geiton_server.corpus.changes import Entry, LayerLabels, Suggestion
 from geiton_server.corpus.ledger import Ledger
-from geiton_server.corpus.suggestions import reliabilities, suggestions_for
+from geiton_server.corpus.suggestions import outranked, reliabilities, suggestions_for
 from geiton_server.questions import refresh
 from geiton_server.readings import Reading, readings_of, visible_sentence
 from geiton_server.storage.connection import Transaction
@@ -94,9 +94,11 @@ def present(
         tagged |= dict(zip(own, _words(list(own.values()), layer, live), strict=True))
     with store().corpora.open(model) as ledger:
         uploaded = suggestions_for(ledger, (entry for _, entry in requests))
-        reliability = reliabilities(ledger)
+        reliability, beaten = reliabilities(ledger), outranked(ledger, chain(*uploaded.values()))
         return [
-            _shown(ledger, request, entry, tagged[request.id], uploaded[entry.id], reliability)
+            _shown(
+                ledger, request, entry, tagged[request.id], uploaded[entry.id], reliability, beaten
+            )
             for request, entry in requests
         ]
 
@@ -108,6 +110,7 @@ def _shown(
     guessed: list[Word],
     uploaded: Sequence[Suggestion],
     reliability: Mapping[tuple[str, str], float],
+    beaten: Collection[tuple[str, str]],
 ) -> LabelRequest:
     layer, sentence = ledger.settings.layer(request.layer), visible_sentence(ledger, request, entry)
     for number, target in enumerate(request.targets if request.suggestion else ()):
@@ -118,7 +121,7 @@ def _shown(
         if request.layer == SYNTAX:
             guessed[target] = _with_arc(guessed[target], offers[SYNTAX])
     guess = [word.lemma if layer.name == LEMMAS else word.tag for word in guessed]
-    readings = readings_of(request, layer, sentence, guess, uploaded)
+    readings = readings_of(request, layer, sentence, guess, uploaded, beaten)
     held = sentence.labels(layer.name)
 
     def words_of(labels: Labels, source: str) -> list[Word]:
