@@ -4,7 +4,8 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from enum import IntEnum
+from functools import cache, cached_property
 from itertools import chain
 from typing import Annotated, NamedTuple, Self
 
@@ -21,7 +22,8 @@ from geiton.modelfile import Contents, Parts
 from geiton.patterns import Match, Pattern, Patterns
 from geiton.results import DECIDED_BY, Prediction
 from geiton.settings import Layer, Settings
-from geiton.text.lexicon import Lexicon
+from geiton.text.languages import every_language
+from geiton.text.lexicon import Lexicon, fold
 from geiton.text.tokenizer.cleaning import locate
 from geiton.vocabulary import Batch, Vocabulary, Words
 from geiton.voting import Tagging, put_first, stand_in_vectors, uncertainty
@@ -52,11 +54,19 @@ class PatternScore(NamedTuple):
     """Whether it is likelier right than wrong. If not, it changes no tag."""
 
 
+class _Spelling(IntEnum):
+    """A name of one word is often another word in lower case, so that earns its trust apart."""
+
+    USUAL = 0
+    LOWERED = 1
+    """As `νίκη` for `Νίκη`, in a sentence that does use capitals."""
+    COMMON = 2
+    """As `που` for `ΠΟΥ`: one of a language's commonest words."""
+
+
 class _Use(NamedTuple):
     pattern: int
-    is_lowered: bool
-    """Whether a name of one word was found in lower case, in a sentence that does use capitals.
-    That is often another word, as `νίκη` is beside `Νίκη`, so it earns its trust apart."""
+    spelling: _Spelling
 
 
 class Tally:
@@ -64,18 +74,18 @@ class Tally:
 
     def __init__(self, counts: Mapping[tuple[_Use, bool], int]) -> None:
         self.counts = Counter(counts)
-        lowered = {use for use, _ in counts if use.is_lowered}
+        lowered = {use for use, _ in counts if use.spelling == _Spelling.LOWERED}
         # Each pattern has one say in this, however common it is.
         shares = [right / (right + wrong) for right, wrong in map(self.of, lowered)]
-        self._lowered_prior = _smoothed(sum(shares), len(shares), PRIOR_PRECISION)
+        lowered_prior = _smoothed(sum(shares), len(shares), PRIOR_PRECISION)
+        self._priors = PRIOR_PRECISION, lowered_prior, 1 - PRIOR_PRECISION
 
     def of(self, use: _Use) -> tuple[int, int]:
         return self.counts[use, True], self.counts[use, False]
 
     def precision(self, use: _Use) -> float:
         right, wrong = self.of(use)
-        prior = self._lowered_prior if use.is_lowered else PRIOR_PRECISION
-        return _smoothed(right, right + wrong, prior)
+        return _smoothed(right, right + wrong, self._priors[use.spelling])
 
 
 def _smoothed(right: float, total: float, prior: float) -> float:
@@ -132,14 +142,14 @@ class Ruler:
 
     def _read(self, match: Match, forms: Sequence[str]) -> tuple[_Use, list[str]]:
         pattern, words = self.patterns[match.pattern], match.end - match.start
-        is_lowered = (
-            words == 1
-            and forms[match.start].islower()
-            and pattern.kind in ("phrase", "lemmas")
-            and not pattern.text.islower()
-            and not "".join(forms).islower()
-        )
-        return _Use(match.pattern, is_lowered), self._tags_of(pattern.label, words)
+        form, spelling = forms[match.start], _Spelling.USUAL
+        is_name = pattern.kind in ("phrase", "lemmas") and not pattern.text.islower()
+        if words == 1 and is_name and form != pattern.text and not form.isupper():
+            if fold([form])[0] in _common_words():
+                spelling = _Spelling.COMMON
+            elif form.islower() and not "".join(forms).islower():
+                spelling = _Spelling.LOWERED
+        return _Use(match.pattern, spelling), self._tags_of(pattern.label, words)
 
     def renamed(self, layer: str, names: Mapping[str, str]) -> "Ruler":
         patterns = renamed_patterns(
@@ -182,9 +192,9 @@ class Ruler:
     def scores(self, tally: Tally) -> list[PatternScore]:
         scores = [PatternScore(pattern, 0, 0, True) for pattern in self.patterns]
         for number in {use.pattern for use, _ in tally.counts}:
-            uses = [use for use in (_Use(number, False), _Use(number, True)) if any(tally.of(use))]
+            uses = [_Use(number, spelling) for spelling in _Spelling]
             right, wrong = map(sum, zip(*map(tally.of, uses), strict=True))
-            is_trusted = tally.precision(_Use(number, False)) >= 0.5
+            is_trusted = tally.precision(_Use(number, _Spelling.USUAL)) >= 0.5
             scores[number] = PatternScore(self.patterns[number], right, wrong, is_trusted)
         return scores
 
@@ -261,12 +271,18 @@ class Ruler:
     def load(cls, parts: Parts, layer: Layer, memory: Memory) -> Self:
         with parts.checking():
             ruler = cls(layer, Patterns.from_bytes(parts.bytes("list")))
-        rows = parts.json("tally", list[tuple[_Count, bool, bool, _Count]])
+        rows = parts.json("tally", list[tuple[_Count, _Spelling, bool, _Count]])
         is_sound = all(number < len(ruler.patterns) and count for number, *_, count in rows)
         parts.require(is_sound, "the counts of its patterns are wrong")
-        counts = {(_Use(number, lowered), right): count for number, lowered, right, count in rows}
+        counts = {(_Use(number, how), right): count for number, how, right, count in rows}
         ruler._last = weakref.ref(memory), Tally(counts)
         return ruler
+
+
+@cache
+def _common_words() -> frozenset[str]:
+    lists = ((own.linking_words, own.monosyllables, own.common_words) for own in every_language())
+    return frozenset(fold(" ".join(chain.from_iterable(lists)).split()))
 
 
 def _as_label(label: str, layer: Layer) -> str:

@@ -195,7 +195,7 @@ class Tagger:
         Nothing that has the words of a `dev` or `test` sentence is learned, whatever its case,
         accents and punctuation. `dev` also calibrates the confidence. Without it a tenth of the
         sentences serve first, and are learned from afterwards. A `quick` fit is several times
-        cheaper, and holds nothing out. A `teacher`'s guesses on the unlabelled words, or else the
+        cheaper, and holds nothing out. A `teacher`'s guesses on the unlabelled words, and the
         sentences' `suggestions`, train the encoder, but never enter the memory. `patterns`, which
         may be given by layer, are set as `with_patterns` does, and need no label.
 

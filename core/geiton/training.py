@@ -183,19 +183,26 @@ class _Learner(Protocol):
 
 
 class _Suggestions:
-    """A teacher that repeats what was suggested for each sentence, and has no other guess."""
+    """A teacher that repeats what was suggested for the words that another has no guess for."""
 
-    def __init__(self, records: Iterable[StoredSentence]) -> None:
-        self.labels = {record.forms: record.labels for record in records}
+    def __init__(self, records: Iterable[StoredSentence], teacher: Teacher | None) -> None:
+        self._labels, self._teacher = {record.forms: record.labels for record in records}, teacher
+
+    def seen_keys(self) -> Keys:
+        return self._teacher.seen_keys() if isinstance(self._teacher, _Learner) else frozenset()
 
     def predict(self, sentences: Words) -> Prediction:
-        rows = (self.labels.get(tuple(forms)) or [None] * len(forms) for forms in sentences)
+        rows = (self._labels.get(tuple(forms)) or [None] * len(forms) for forms in sentences)
         flat = list(chain.from_iterable(rows))
-        tags = tuple(sorted(filter(None, set(flat))))
+        none, zero = np.full((len(flat), 1), -1, np.int32), np.zeros((len(flat), 1), np.float32)
+        found = Prediction((), offsets_of(sentences), none, zero, zero[:, 0], none[:, 0] >= 0)
+        found = self._teacher.predict(sentences) if self._teacher else found
+        tags = (*found.tags, *sorted(filter(None, set(flat))))
         numbers: dict[str | None, int] = {tag: number for number, tag in enumerate(tags)}
-        candidates = np.array([numbers.get(tag, -1) for tag in flat], np.int32)[:, None]
-        shares, unknown = (candidates >= 0).astype(np.float32), np.zeros(len(flat), np.bool_)
-        return Prediction(tags, offsets_of(sentences), candidates, shares, shares[:, 0], unknown)
+        suggested = np.array([numbers.get(tag, -1) for tag in flat], np.int32)
+        is_open = (found.candidates[:, 0] < 0) & (suggested >= 0)
+        found.candidates[is_open, 0], found.probabilities[is_open, 0] = suggested[is_open], 1
+        return dataclasses.replace(found, tags=tags)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -238,12 +245,12 @@ def fit(
     guessed = up_to(pool, MOST_WORDS, settings.seed) if teacher else []
     own = records_of([sentence.view(layer) for sentence in sentences if layer in sentence.layers])
     own += records_of(map(Sentence.of, as_the_corpus_splits(guessed, words_of)))
-    if suggested and not teacher and settings.engine != "classic":
-        labelled = {record.forms for record in own}
-        fresh = [sentence for sentence in suggested if sentence.forms not in labelled]
+    if suggested and settings.engine != "classic":
+        taken = {record.forms for record in own}
+        fresh = [sentence for sentence in suggested if sentence.forms not in taken]
         fresh = up_to(fresh, MOST_QUICK_WORDS if quick else MOST_WORDS, settings.seed)
-        given = [*fresh, *(sentence for sentence in suggested if sentence.forms in labelled)]
-        teacher = _Suggestions(records_of(sentence.view(layer) for sentence in given))
+        given = [*fresh, *(sentence for sentence in suggested if sentence.forms in taken)]
+        teacher = _Suggestions(records_of(sentence.view(layer) for sentence in given), teacher)
         own += records_of(map(Sentence.of, dict.fromkeys(sentence.forms for sentence in fresh)))
     text = raw_text_of(
         pool, settings, words_of, quick=quick, monotonic=vocabulary.speller.monotonic

@@ -167,3 +167,11 @@ def test_patterns_keep_every_label_and_leave_a_valid_sequence(fitted, pairs):
     assert not stray_continuations([word.tag for word in found])
     for word in found:
         assert word.confidence + sum(other.confidence for other in word.alternatives) <= 1.001
+
+
+def test_an_acronym_is_not_found_in_a_common_word_until_labels_say_so():
+    tagger = Tagger.fit([], ENTITIES, patterns=Patterns.of({"ΠΟΥ": "ORG", "ΔΕΗ": "ORG"}))
+    assert tags_of(tagger, "Πού είναι ο ΠΟΥ που λες") == ["O", "O", "O", "B-ORG", "O", "O"]
+    assert tags_of(tagger, "Πλήρωσα τη δεη")[2] == "B-ORG"
+    shown = tagger.amend([labelled(f"ο/O που/B-ORG {verb}/O") for verb in ("λέει", "είπε", "ζητά")])
+    assert tags_of(shown, "ο που απαντά")[1] == "B-ORG"

@@ -54,6 +54,8 @@ class LanguageData(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     nominal_endings: str = ""
     """Of nouns and adjectives. Patterns that follow lemmas pass over them in any text."""
+    common_words: str = ""
+    """With the other lists of short words: those that a pattern such as `US` does not mean."""
 
     dotless_i: bool = False
     """Whether the lower case of I is ı."""
