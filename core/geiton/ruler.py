@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from more_itertools import chunked
 from msgspec import Meta, Struct, structs
 
 from geiton import entities
@@ -36,8 +37,12 @@ VOTE_WEIGHT = 0.5
 kept above LEAST_VOTE, it cannot overrule a pattern that no label has contradicted."""
 LONGER_NAME_CONFIDENCE = 0.5
 """An entity that holds a match and more is kept if the vote is so sure of all its words."""
+FEWEST_ENTITIES = 30
+"""With fewer labelled, the vote is too often wrong about unknown words to add to the patterns."""
 UNMATCHED_CONFIDENCE = 0.5
 """That a word is outside any entity, when all that is known is that no pattern matches it."""
+DISTANT_WORDS, MOST_LABELS_FOR_DISTANT = 15_000, 10_000
+_MOST_SEARCHED_SENTENCES = 5_000
 _LABEL, _SEQUENCE, _PATTERN = map(DECIDED_BY.index, ("label", "sequence", "pattern"))
 
 Lemmatize = Callable[[Words], Sequence[Sequence[str | None]] | None]
@@ -72,8 +77,10 @@ class _Use(NamedTuple):
 class Tally:
     """The matches in labelled sentences that were right, and those that were wrong."""
 
-    def __init__(self, counts: Mapping[tuple[_Use, bool], int]) -> None:
+    def __init__(self, counts: Mapping[tuple[_Use, bool], int], memory: Memory) -> None:
         self.counts = Counter(counts)
+        self.entities = int(memory.counts[[label[:2] == "B-" for label in memory.labels]].sum())
+        """How many are labelled, in a base too."""
         lowered = {use for use, _ in counts if use.spelling == _Spelling.LOWERED}
         # Each pattern has one say in this, however common it is.
         shares = [right / (right + wrong) for right, wrong in map(self.of, lowered)]
@@ -174,7 +181,7 @@ class Ruler:
                 use, tags = self._read(match, key[0])
                 if (is_right := self._judge(match, tags, records[key].tags)) is not None:
                     counts[use, is_right] += 1
-        tally = Tally(counts)
+        tally = Tally(counts, memory)
         self._matches, self._last = found, (weakref.ref(memory), tally)
         return tally
 
@@ -212,6 +219,13 @@ class Ruler:
             probabilities=voted.probabilities.copy(),
             decided_by=(decided_by := decided_by.copy()),
         )
+        if self.layer.kind == "span" and tally.entities < FEWEST_ENTITIES:
+            for word in _unfounded(voted):
+                share = max(_likeliest(voted, word, OUTSIDE)[1], UNMATCHED_CONFIDENCE)
+                put_first(
+                    numbers[OUTSIDE], share, ruled.candidates[word], ruled.probabilities[word]
+                )
+                decided_by[word] = _PATTERN
         for match in self._find(sentences, lemmatize):
             use, wanted = self._read(match, sentences[match.sentence].forms)
             first, last = voted.offsets[match.sentence : match.sentence + 2].tolist()
@@ -275,7 +289,7 @@ class Ruler:
         is_sound = all(number < len(ruler.patterns) and count for number, *_, count in rows)
         parts.require(is_sound, "the counts of its patterns are wrong")
         counts = {(_Use(number, how), right): count for number, how, right, count in rows}
-        ruler._last = weakref.ref(memory), Tally(counts)
+        ruler._last = weakref.ref(memory), Tally(counts, memory)
         return ruler
 
 
@@ -314,9 +328,50 @@ def _likeliest(found: Prediction, word: int, label: str) -> tuple[str, float]:
     return (fitting[0][0], sum(s for _, s in fitting)) if fitting else (_plainest(label), 0.0)
 
 
+def _unfounded(found: Prediction) -> Iterator[int]:
+    """Give the words of the predicted entities that hold an unknown word, and no label."""
+    assert found.decided_by is not None
+    for first, tags in zip(found.offsets.tolist(), found.chosen(), strict=False):
+        for start, end, _ in entities.spans(tags):
+            here = slice(first + start, first + end)
+            if not found.known[here].all() and _LABEL not in found.decided_by[here]:
+                yield from range(here.start, here.stop)
+
+
 def _located(forms: tuple[str, ...], text: str) -> Sentence:
     spans = locate(forms, text)
     return Sentence(forms, (), text, tuple(spans)) if spans else Sentence.of(forms)
+
+
+def distant_labels(
+    layer: Layer, sentences: Sequence[Sentence], tag: Callable[[list[Sentence]], list[list[str]]]
+) -> list[Sentence]:
+    """Label raw text by its matches, for an encoder with few labels (Mintz et al., 2009).
+
+    A list is never complete, so an unmatched word is outside only if it is in lower case. That
+    helps where capitals mark the names, and would mislead elsewhere; the labels show which holds.
+    """
+    words = Counter(
+        (form != form.lower(), label != OUTSIDE)
+        for sentence in sentences
+        for form, label in zip(sentence.forms, sentence.layers.get(layer.name, ()), strict=False)
+        if label
+    )
+    is_marked = words[True, True] > max(2 * words[False, True], words[True, False] / 2)
+    if layer.kind != "span" or not is_marked or words.total() > MOST_LABELS_FOR_DISTANT:
+        return []
+    pool = [sentence for sentence in sentences if layer.name not in sentence.layers]
+    found, room = [], DISTANT_WORDS
+    for batch in chunked(pool[:: len(pool) // _MOST_SEARCHED_SENTENCES + 1], 200):
+        for sentence, tags in zip(batch, tag(batch), strict=True):
+            if room > 0 and set(tags) != {OUTSIDE}:
+                pairs = zip(sentence.forms, tags, strict=True)
+                labels = (None if own == OUTSIDE and f != f.lower() else own for f, own in pairs)
+                found.append(sentence.with_labels(layer.name, labels))
+                room -= len(tags)
+        if room <= 0:
+            break
+    return found
 
 
 def layer_of_patterns(patterns: Patterns, settings: Settings, tags: Iterable[str] = ()) -> str:
@@ -370,7 +425,7 @@ class Unfitted:
     def _holding(self, records: Sequence[StoredSentence]) -> Self:
         return type(self)(self.layer, self.memory.vocabulary, records)
 
-    def amend(self, sentences: Sequence[Sentence], tagging: Tagging) -> Self:
+    def amend(self, sentences: Sequence[Sentence], tagging: Tagging | None = None) -> Self:
         changes = self.memory.changes(records_of(s.view(self.layer.name) for s in sentences))
         return self._holding(self.memory.amend(changes)[0].records()) if changes else self
 

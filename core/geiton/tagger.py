@@ -33,7 +33,7 @@ from geiton.memory import Keys, is_among, keys_of, records_of
 from geiton.patterns import Patterns
 from geiton.progress import Progress, about, portion, silent
 from geiton.results import Analysis, Prediction, Word
-from geiton.ruler import PatternScore, Ruler, Tally, Unfitted, layer_of_patterns
+from geiton.ruler import PatternScore, Ruler, Tally, Unfitted, distant_labels, layer_of_patterns
 from geiton.settings import MAX_LAYERS, Layer, Settings
 from geiton.syntax import ArcVoter
 from geiton.text.lexicon import Lexicon
@@ -885,6 +885,12 @@ class _Fitting:
             for each in self._sentences
             if name in each.suggestions and None in each.labels(name)
         ]
+        if name in self._rulers and not (suggested or prepared):
+            ruled = replace(tagger, _rulers={name: self._rulers[name]})
+            ruled = ruled._with(name, Unfitted(layer, tagger._vocabulary).amend(sentences))
+            suggested = distant_labels(
+                layer, sentences, lambda pool: ruled._predict(pool, [name])[name].chosen()
+            )
         is_untouched = not (teacher or suggested or any(name in each.layers for each in sentences))
         if is_untouched and name != self._settings.task and len(prepared) == 1:
             language = self._settings.language

@@ -11,7 +11,8 @@ from geiton.engines.learned.encoder import (
 )
 from geiton.entities import MANY_ENTITY_WORDS, OUTSIDE
 from geiton.kernels import Floats
-from geiton.voting import TagSet
+from geiton.labels import REST_UNKNOWN
+from geiton.voting import TagSet, agreement
 
 GUESS_WEIGHT = 0.5
 """What a teacher's guess counts for, beside a label."""
@@ -43,6 +44,7 @@ class Objective:
             shares[guessed < 0] = 0
             self._targets = np.hstack([self._targets, guessed])
             self._shares = np.hstack([self._shares, shares])
+            self._take_partial(guesses.tags, np.where(label < 0, candidates[:, 0], -1))
         self.weight: Floats = self._shares.sum(axis=1)
         """(words,): each word's weight in the loss; 0 for one that is only context."""
         self.weight[self._partial >= 0] += PARTIAL_WEIGHT
@@ -65,6 +67,17 @@ class Objective:
 
         self._composition = sparse.csr_array((amounts, tuple(cells.T)))
         self._composition_t = self._composition.T.tocsr()
+
+    def _take_partial(self, names: Sequence[str], guessed: NDArray[np.int32]) -> None:
+        """Learn from a guess such as `NOUN|*` as from that label, if some tag fits it."""
+        partial = [number for number, name in enumerate(names) if name.endswith(f"|{REST_UNKNOWN}")]
+        fitting = agreement([names[number] for number in partial], self.tags)
+        rows = np.full(len(names) + 1, -1, np.int32)
+        rows[partial] = np.where(
+            fitting.any(axis=1), len(self._fitting) + np.arange(len(partial)), -1
+        )
+        self._partial = np.maximum(self._partial, rows[guessed])
+        self._fitting = np.vstack([self._fitting, fitting])
 
     def gradients(
         self, embeddings: Floats, words: NDArray[np.int64], attributes: Floats
