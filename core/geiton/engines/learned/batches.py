@@ -44,7 +44,9 @@ ENTITY_CAPITALS, ENTITY_LOWER_CASE = 0.04, 0.08
 """The shares in capitals and in lower case when the tags are entities, or the network would know
 a name by its capital letter alone (Mayhew et al., 2019). More costs accuracy as written."""
 FEWEST_WORDS_TO_RECASE = 40_000
-"""With fewer labels and guesses, a model cannot spare that clue: it would miss names as written."""
+"""With fewer labels, a model cannot spare that clue: it would miss names as written."""
+GUESSES_PER_LABEL = 5
+"""So many guesses count as one of those labels."""
 
 
 class Schedule(NamedTuple):
@@ -138,7 +140,8 @@ class TrainingBatches:
         supervised = supervised[self._words]
         own, declared = featuriser.of_forms(forms), featuriser.of_words(sentences)
         cases = {featuriser.in_capitals: CAPITALS}
-        if entities and supervised.sum() >= FEWEST_WORDS_TO_RECASE:
+        guesses = supervised.sum() - len(examples)
+        if entities and len(examples) + guesses / GUESSES_PER_LABEL >= FEWEST_WORDS_TO_RECASE:
             cases[featuriser.in_capitals] = ENTITY_CAPITALS
             cases[featuriser.in_lower_case] = ENTITY_LOWER_CASE
         self._case_bounds = np.cumsum(list(cases.values()))
