@@ -6700,6 +6700,12 @@ components:
             type: integer
             minimum: 1
             maximum: 100000000
+        budget_unit:
+          type: string
+          enum:
+          - words
+          - sentences
+          description: What `budgets` count; by default words.
         seed:
           type: integer
           minimum: 0

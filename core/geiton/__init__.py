@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from geiton.evaluation import evaluate
     from geiton.formats import read_file
     from geiton.formats.output import TaggedDocument
+    from geiton.formats.patterns import read_patterns
     from geiton.formats.wordlists import read_lexicon
     from geiton.patterns import Pattern, Patterns
     from geiton.results import (
@@ -59,6 +60,7 @@ __all__ = [
     "read_base",
     "read_file",
     "read_lexicon",
+    "read_patterns",
     "read_settings",
 ]
 
@@ -84,6 +86,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "read_file": "formats",
     "read_lexicon": "formats.wordlists",
+    "read_patterns": "formats.patterns",
     "read_settings": "settings",
 }
 

@@ -8,8 +8,8 @@ or ambiguity classes: the set of tags that have been seen with a form, or with a
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import groupby
+from functools import cached_property, lru_cache
+from itertools import groupby, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,7 +17,9 @@ import regex
 from numpy.typing import NDArray
 
 from geiton import labels
+from geiton.document import Sentence
 from geiton.errors import InvalidInputError
+from geiton.patterns import Patterns
 from geiton.settings import Settings
 from geiton.settings.features import HEAD, Feature
 from geiton.text.spelling import Speller
@@ -146,8 +148,15 @@ def _flag_test(kind: str) -> Callable[[str], object]:
 class EncodedWords:
     """Sentences laid end to end. Word i has the form `spellings.forms[forms[i]]`."""
 
-    def __init__(self, spellings: Spellings, forms: NDArray[np.int32], lengths: list[int]) -> None:
-        self.spellings = spellings
+    def __init__(
+        self,
+        spellings: Spellings,
+        forms: NDArray[np.int32],
+        lengths: list[int],
+        names: Mapping[str, Patterns],
+    ) -> None:
+        """`names` has the entries of several words, of each word list that has any."""
+        self.spellings, self._names = spellings, names
         self.forms = forms
         self.offsets = np.cumsum([0, *lengths], dtype=np.int64)
         self.sentence = np.repeat(np.arange(len(lengths)), lengths)
@@ -176,9 +185,26 @@ class EncodedWords:
         """Extract a feature that follows from spelling alone."""
         itself = feature.at(0)
         if itself not in self._columns:
-            self._columns[itself] = spread(self.spellings.values(itself), self.forms)
+            values, codes = self.spellings.values(itself), self.forms
+            if names := self._names.get(feature.word_list or ""):
+                values, codes = [*values, YES], np.where(self._within(names), len(values), codes)
+            self._columns[itself] = spread(values, codes)
         edge = "0" if feature.kind == "length" else EDGE
         return self.moved(self._columns[itself], feature.offset, edge)
+
+    def _within(self, names: Patterns) -> NDArray[np.bool_]:
+        """Tell for each word whether it is part of one of these names."""
+        forms = list(map(self.spellings.forms.__getitem__, self.forms.tolist()))
+        starts, within = self.offsets.tolist(), np.zeros(len(self), np.bool_)
+        for match in names.find([Sentence.of(forms[a:b]) for a, b in pairwise(starts)]):
+            within[starts[match.sentence] :][match.start : match.end] = True
+        return within
+
+
+@lru_cache(maxsize=16)  # Each layer, and each round of a fit, has an extractor.
+def _names_of_several_words(entries: tuple[str, ...]) -> Patterns:
+    """A no-break space keeps an entry one word."""
+    return Patterns.of((entry, YES) for entry in entries if " " in entry.strip())
 
 
 class Extractor:
@@ -190,6 +216,10 @@ class Extractor:
             name: frozenset(self._speller.bare(word.strip()) for word in words)
             for name, words in settings.word_lists.items()
         }
+        self._names = {
+            name: _names_of_several_words(tuple(words))
+            for name, words in settings.word_lists.items()
+        }
 
     def spellings(self, forms: list[str]) -> Spellings:
         """Prepare distinct forms for the extraction of spelling features."""
@@ -198,7 +228,7 @@ class Extractor:
     def words(self, sentences: Sequence[Sequence[str]]) -> EncodedWords:
         """Lay sentences end to end, with each distinct form numbered."""
         forms, codes = encode(f for words in sentences for f in self._speller.sentence(words))
-        return EncodedWords(self.spellings(forms), codes, [len(words) for words in sentences])
+        return EncodedWords(self.spellings(forms), codes, list(map(len, sentences)), self._names)
 
     def columns(
         self, features: Iterable[Feature], sentences: Sequence[Sequence[str]]

@@ -108,6 +108,15 @@ def _lemmas(parts: Parts, records: list[StoredSentence]) -> Contents:
     }
 
 
+def _with_single_words(settings: Json) -> Json:
+    """Format 2 took each entry of a word list for one word, as a no-break space now does."""
+    match settings:
+        case {"word_lists": dict(lists)} if all(isinstance(own, list) for own in lists.values()):
+            joined = {n: [str(e).replace(" ", "\u00a0") for e in own] for n, own in lists.items()}
+            return settings | {"word_lists": joined}
+    return settings
+
+
 def _divide_into_layers(parts: Parts) -> Contents:
     """Format 2 had one layer of tags at the top of the file, with the lemmas beside it."""
     summary = parts.json("summary", Json)
@@ -116,6 +125,7 @@ def _divide_into_layers(parts: Parts) -> Contents:
         raise modelfile.DamagedModelError(parts.name, "its summary is incomplete")
     records = parts.json("sentences", list[StoredSentence])
     settings = with_stated_task(settings, (tag for record in records for tag in record.tags))
+    settings = _with_single_words(settings)
     main = settings.get("task", MORPHOLOGY)
     header = {
         "settings": settings,

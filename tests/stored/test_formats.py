@@ -11,9 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from geiton import Tagger
+from geiton import Tagger, modelfile
+from geiton.features import Extractor
+from geiton.settings.features import Feature
 from geiton_server.backup import restore
 from tests.core.text.cutting import cut
+from tests.golden.record import models
 from tests.stored import annotated
 from tests.stored.record import confidences, shown, since_format_2
 
@@ -142,3 +145,16 @@ def test_a_model_of_format_1_cuts_text_as_it_did():
         stored = Tagger.from_bytes(archive.read("blobs/2b91f2884e74bbd91c194932"))
     for copy in (stored, Tagger.from_bytes(stored.to_bytes())):
         assert cut(copy.tokenizer, "του ν. 4412 να 'ρθω") == "του ν . // 4412 να ' ρθω"
+
+
+def test_a_model_of_format_2_still_passes_over_listed_names_of_several_words(monkeypatch):
+    parts = dict(modelfile.unpack(models()["names"], "names").arrays)
+    summary = json.loads(parts["summary"].tobytes())
+    summary["settings"]["word_lists"] = {"cities": ["Νέα Υόρκη", " Πάτρα"]}
+    with monkeypatch.context() as patch:
+        patch.setattr(modelfile, "FORMAT", 2)
+        data = modelfile.pack(parts | {"summary": summary})
+    extractor = Extractor(Tagger.from_bytes(data).settings)
+    words = [["Νέα", "Υόρκη", "Πάτρα", "Νέα Υόρκη"]]
+    [column] = extractor.columns([Feature("word_list", word_list="cities")], words)
+    assert [column.values[code] for code in column.codes] == ["no", "no", "yes", "yes"]

@@ -21,7 +21,8 @@ TASK_ANNOTATIONS = "\0task"
 """Where a Label Studio task's annotations are kept, apart from the fields of its data."""
 
 _LISTS = ("documents", "data", "rows", "records", "examples", "items", "annotations", "results")
-_SHAPE = 'Each line must be one object, like {"id": 1, "text": "Η γάτα."}.'
+EXAMPLE = '{"id": 1, "text": "Η γάτα."}'
+_SHAPE = f"Each line must be one object, like {EXAMPLE}."
 _OPENING = re.compile(r'\s*(\[?[\[{]|\{.*"(sentences|documents)": ?\[)\s*')
 """The first line of JSON that is laid out over many, as the tagger's output is."""
 _GAP = re.compile(r"[\s,]*")

@@ -157,7 +157,7 @@ class _Indexes(NamedTuple):
     phrases: PhraseIndex
     stems: PhraseIndex
     tokens: tokens.TokenIndex
-    expressions: expressions.ExpressionIndex
+    expressions: list[expressions.ExpressionIndex]
 
 
 class Patterns(Sequence[Pattern]):
@@ -256,16 +256,17 @@ class Patterns(Sequence[Pattern]):
             if indexes.tokens:
                 for cut in filter(None, (pieces, words.cut_at_hyphens(pieces))):
                     yield from indexes.tokens.scan(cut)
-        yield from indexes.expressions.scan(sentence)
+        for index in indexes.expressions:
+            yield from index.scan(sentence)
 
     @cached_property
     def _indexes(self) -> _Indexes:
-        phrases, stems, steps, regexes = [], [], [], []
+        phrases, stems, steps, regexes = [], [], [], {}
         for n, pattern in enumerate(self._patterns):
             if pattern.kind == "tokens":
                 steps.append((_steps(pattern), n))
             elif pattern.is_regex:
-                regexes.append((pattern.text, n))
+                regexes[n] = pattern.text
             elif pattern.kind == "lemmas":
                 stems.append(Phrase(pattern.text, False, n))
             else:
@@ -274,7 +275,7 @@ class Patterns(Sequence[Pattern]):
             PhraseIndex(phrases),
             PhraseIndex(stems, by_stems=True),
             tokens.TokenIndex(steps),
-            expressions.ExpressionIndex(regexes),
+            expressions.ExpressionIndex.several(regexes),
         )
 
 

@@ -10,10 +10,10 @@ Each atom of an expression is rewritten to match one cell.
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Self
 
 from geiton.document import Sentence
 from geiton.errors import InvalidInputError, LimitError, quoted
@@ -22,6 +22,7 @@ from geiton.patterns.words import (
     PLAIN_MARKS,
     Found,
     Nested,
+    cached,
     is_word_list,
     plain,
     unaccented,
@@ -62,6 +63,7 @@ _LEXEME = re.compile(
     rf"|{_ESCAPE}|.",
     re.DOTALL,
 )
+_LAZY = re.compile(r"[*+?}]\?")
 _WIDEST_FOLDED_RANGE = 1_000
 _CLOSED_UP = frozenset("-/")
 
@@ -82,12 +84,11 @@ _CELLS = _Cells()
 _AT_EDGE = {ord(flags[0]): flags[1].encode() for flags in (_DIGIT, _LETTER, _SPACE, _OTHER)}
 
 
-@lru_cache(maxsize=1 << 16)
 def _cells(word: str, *, is_exact: bool = False) -> bytes:
     return (plain(word) if is_exact else unaccented(word)).translate(_CELLS).encode()
 
 
-@lru_cache(maxsize=1 << 16)
+@cached
 def _word_cells(word: str) -> bytes:
     """Give a word's cells. Only their outer flags stand beside another word or a space."""
     cells = _cells(word) or _cells("\ufffd")
@@ -142,7 +143,8 @@ def _cell(atom: re.Match[str], *, is_exact: bool, folds: bool) -> str:
         return _class_cell(atom["members"], is_negated=bool(atom["negated"]), is_exact=is_exact)
     if (character := _literal(atom[0])) is None:
         return f"(?:{_FLAG}{atom[0]}{_FLAG})"
-    letters = [_escaped(own) for own in _as_in_text(character, is_exact=is_exact)]
+    spelled = _as_in_text(character, is_exact=is_exact)
+    letters = map(_escaped, spelled.lower() if folds else spelled)
     cells = (f"{_FLAG}(?i:{own}){_FLAG}" if folds else _FLAG + own + _FLAG for own in letters)
     return f"(?:{''.join(cells)})"
 
@@ -196,20 +198,21 @@ def _refusal(expression: str, cause: str) -> InvalidInputError:
     return InvalidInputError(f"The expression {quoted(expression)} cannot be used: {cause}.")
 
 
-def _options() -> Any:
+def _options(*, is_lazy: bool = False) -> Any:
     import re2
 
     options = re2.Options()
     options.log_errors = False
-    options.longest_match = options.never_capture = True
+    options.longest_match, options.never_capture = not is_lazy, True
     options.max_mem = _MEMORY_BYTES
     return options
 
 
-def _compiled(expression: str) -> Any:
+def _compiled(expression: str, *, is_lazy: bool = False) -> Any:
     import re2
 
-    return re2._Regexp(expression.encode(), _options())  # re2.compile would keep 128 alive.
+    # re2.compile would keep the last 128 alive, with all the memory that their searches took.
+    return re2._Regexp(expression.encode(), _options(is_lazy=is_lazy))
 
 
 def _set(expressions: Sequence[str], *, is_anchored: bool) -> Any:
@@ -255,16 +258,25 @@ class WordExpressions:
 class ExpressionIndex:
     """Expressions that match whole words of a sentence's text."""
 
-    def __init__(self, expressions: Sequence[tuple[str, int]]) -> None:
-        """Take each expression with the index of its pattern."""
-        self._patterns = [pattern for _, pattern in expressions]
-        if expressions:
-            own = [rewritten(expression) for expression, _ in expressions]
-            self._any = _compiled(f"{_EDGE}(?:{'|'.join(own)}){_EDGE}")
-            self._each = _set([_EDGE + expression + _EDGE for expression in own], is_anchored=True)
+    def __init__(self, expressions: Mapping[int, str], *, is_lazy: bool) -> None:
+        """Take rewritten expressions, by the indexes of their patterns."""
+        self._patterns, own = list(expressions), expressions.values()
+        # RE2 merges the beginnings that neighbours share. Where the first wins, order matters.
+        either = "|".join(own if is_lazy else sorted(own))
+        self._any = _compiled(f"{_EDGE}(?:{either}){_EDGE}", is_lazy=is_lazy)
+        self._each = _set([_EDGE + expression + _EDGE for expression in own], is_anchored=True)
+
+    @classmethod
+    def several(cls, expressions: Mapping[int, str]) -> list[Self]:
+        """Part those with a lazy repetition, as in `«.*?»`, from those that take the longest."""
+        groups: dict[bool, dict[int, str]] = {}
+        for pattern, expression in expressions.items():
+            own = rewritten(expression)
+            groups.setdefault(bool(_LAZY.search(own)), {})[pattern] = own
+        return [cls(group, is_lazy=is_lazy) for is_lazy, group in groups.items()]
 
     def scan(self, sentence: Sentence) -> Iterator[Nested]:
-        if not (self._patterns and sentence.forms):
+        if not sentence.forms:
             return
         tokens = list(sentence.tokens())
         forms = [sentence.text[token.start : token.end] for token in tokens]
@@ -283,7 +295,7 @@ class ExpressionIndex:
             reach = text.ends[min(first + 2 * MAX_MATCH_WORDS, len(text.ends)) - 1]
             found = self._any.search(text.cells, text.starts[first], reach)
             start = bisect_left(text.starts, found.start()) if found else len(text.starts)
-            if start >= first + MAX_MATCH_WORDS:
+            if start >= min(first + MAX_MATCH_WORDS, len(text.starts)):
                 first += MAX_MATCH_WORDS
                 continue
             yield self._nested(text, start)

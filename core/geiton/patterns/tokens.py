@@ -4,12 +4,11 @@ All patterns share one automaton, whose states are the bits of an integer (shift
 and Gonnet, 1992). Each distinct word is tested once, and gives the bits of the steps that it fits.
 """
 
-import json
 import operator
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -30,6 +29,7 @@ MAX_STEPS = 20_000
 """For the tokens of all patterns that are more than a phrase."""
 ORTH, LOWER, LEMMA, REGEX = "ORTH", "LOWER", "LEMMA", "REGEX"
 
+_CACHED_WORDS, _CACHED_VALUES = 1 << 13, 1 << 10
 _NUMBER = re.compile(r"[-+±~]?[.,]*\d[\d.,]*(/[.,]*\d[\d.,]*)?")
 _EMAIL = re.compile(r"[\w.+-]+@[a-zA-Z0-9-]+\.[a-zA-Z0-9.-]+")
 _URL = re.compile(r"(https?://|ftp://|www\.).+|([\w-]++\.)+[a-z]{2,}(:\d+)?([/?#].*)?")
@@ -89,6 +89,10 @@ _BEYOND_SPELLING = frozenset(
 class BeyondSpellingError(InvalidInputError):
     """A sound pattern of spaCy's that needs more than the spelling of words."""
 
+    def __init__(self, need: str) -> None:
+        super().__init__(f"The pattern has {need}, and spelling does not decide that.")
+        self.need = need
+
 
 class Test(NamedTuple):
     attribute: str
@@ -131,7 +135,7 @@ def _step(token: Mapping[Any, Any]) -> Step:
         if name == "OP":
             repeat = str(value)
         elif name in _BEYOND_SPELLING:
-            raise BeyondSpellingError(f"It needs {name}, which spelling does not show.")
+            raise BeyondSpellingError(name)
         elif name not in _TEXTS and name not in _FLAGS and name not in (_LENGTH, _FIRST):
             known = ", ".join(["TEXT", *_TEXTS, _LENGTH, "OP", "IS_DIGIT"])
             raise InvalidInputError(f"A token has no {quoted(str(key))}. Use {known} and the like.")
@@ -151,8 +155,10 @@ def _test(attribute: str, how: str, value: Any) -> Test:
     kind = str if attribute in _TEXTS else int if attribute == _LENGTH else bool
     if how in ("==", "!="):
         how, value = "IN" if how == "==" else "NOT_IN", [value]
-    if how.startswith("FUZZY") or (how == REGEX and isinstance(value, Mapping)):
-        raise BeyondSpellingError(f"It needs {quoted(json.dumps({how: value}))}, which we lack.")
+    if how == REGEX and isinstance(value, Mapping) and _are_texts(value.get("IN")):
+        value = "|".join(f"(?:{expression})" for expression in value["IN"])
+    if how.startswith("FUZZY"):
+        raise BeyondSpellingError("FUZZY")
     if how in ("IN", "NOT_IN") and isinstance(value, list | tuple):
         if all(isinstance(own, kind) or (kind is bool and own in (0, 1)) for own in value):
             return Test(attribute, how, tuple(value))
@@ -167,6 +173,10 @@ def _test(attribute: str, how: str, value: Any) -> Test:
         bool: "true or false",
     }
     raise InvalidInputError(f"{attribute} takes {wanted[kind]}, not {quoted(str(value))}.")
+
+
+def _are_texts(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(own, str) for own in value)
 
 
 def as_phrase(steps: Sequence[Step]) -> tuple[str, str] | None:
@@ -199,7 +209,10 @@ def _values(attribute: str, form: str, lemma: str | None, is_first: bool) -> lis
 
 
 def _bits(places: Iterable[int]) -> int:
-    return sum(1 << place for place in set(places))
+    bits = bytearray(2 * MAX_STEPS // 8 + 1)  # A pattern has one state more than it has steps.
+    for place in places:
+        bits[place >> 3] |= 1 << (place & 7)
+    return int.from_bytes(bits, "little")
 
 
 class _Tests:
@@ -212,6 +225,7 @@ class _Tests:
             for own in [_key(attribute, v) for v in value] if how.endswith("IN") else [value]:
                 self._states.setdefault(own, []).append(state)
         self._distinct = list(self._states)
+        self._bits_of = lru_cache(_CACHED_VALUES)(lambda value: _bits(self._states[value]))
         if how == REGEX:
             is_exact = attribute not in (LOWER, LEMMA)
             self._expressions = WordExpressions(self._distinct, is_exact=is_exact)
@@ -223,7 +237,7 @@ class _Tests:
             values = [self._distinct[n] for n in self._expressions.found_in(word)]
         elif self._how in _COMPARISONS:
             values = [n for n in self._distinct if _COMPARISONS[self._how](values[0], n)]
-        met = _bits(state for value in values for state in self._states.get(value, ()))
+        met = reduce(operator.or_, map(self._bits_of, filter(self._states.__contains__, values)), 0)
         return met if self._how == "NOT_IN" else self._tested & ~met
 
 
@@ -255,7 +269,7 @@ class TokenIndex:
         self._final = _bits(self._finals)
         self._steps = ((1 << state) - 1) & ~self._final
         self._first = self._with_skips(_bits(firsts))
-        self._fitting = lru_cache(maxsize=1 << 13)(self._states_that_fit)
+        self._fitting = lru_cache(_CACHED_WORDS)(self._states_that_fit)
 
     def __bool__(self) -> bool:
         return bool(self._finals)

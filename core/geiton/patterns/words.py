@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import regex
 
@@ -21,14 +21,15 @@ INSIDE = -1
 PLAIN_MARKS = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2212\u05be", "-")
     | dict.fromkeys("`\u00b4\u0384\u2018\u2019\u02bc\u1fbd\u1fbf\u2032", "'")
-    | dict.fromkeys("«»“”„", '"')
 )
+_QUOTES = str.maketrans(dict.fromkeys("«»“”„", '"'))
 
 _SPELLER = Speller()
 _UNIT = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|\d+|\S\p{{M}}*")
 _INNER_HYPHEN = re.compile(r"(?<=\w)([-\u2010-\u2013])(?=\w)")
-_CACHED_WORDS = 1 << 16
+_CACHED_WORDS, _LONGEST_CACHED = 1 << 16, 40
 _SHORTEST_STEM = 3
+_T = TypeVar("_T")
 
 
 class Piece(NamedTuple):
@@ -58,9 +59,15 @@ Nested = Iterator[Found]
 """The matches that start at one word, the longest first. Few are ever worked out."""
 
 
-@lru_cache(maxsize=_CACHED_WORDS)
+def cached(function: Callable[[str], _T]) -> Callable[[str], _T]:
+    """Remember what a function gives for words of a usual length, so that memory stays small."""
+    remembered = lru_cache(_CACHED_WORDS)(function)
+    return lambda word: (remembered if len(word) <= _LONGEST_CACHED else function)(word)
+
+
+@cached
 def plain(word: str) -> str:
-    """Give a word in one Unicode form, with one kind of hyphen, apostrophe and quotation mark."""
+    """Give a word in one Unicode form, with one kind of hyphen and of apostrophe."""
     if word.isascii():
         return word.replace("`", "'")
     return unicodedata.normalize("NFKC", _SPELLER.normal(word).translate(PLAIN_MARKS))
@@ -71,20 +78,20 @@ def unaccented(word: str) -> str:
     return without_accents(plain(word)).replace("ı", "i")
 
 
-@lru_cache(maxsize=_CACHED_WORDS)
+@cached
 def folded(word: str) -> str:
     """Give what all ways to type a word have in common: `ΟΔΟΣ` and `ὁδός` give `οδοσ`."""
-    return unaccented(word).casefold()
+    return unaccented(word).casefold().translate(_QUOTES)
 
 
-@lru_cache(maxsize=_CACHED_WORDS)
+@cached
 def units(word: str) -> tuple[str, ...]:
     """Cut a folded word wherever a tokenizer might: `COVID-19` gives `covid`, `-` and `19`."""
     key = folded(word)
     return (key,) if key.isalpha() and max(key) < "\u0e00" else tuple(_UNIT.findall(key))
 
 
-@lru_cache(maxsize=_CACHED_WORDS)
+@cached
 def stem(key: str) -> str:
     """Take the ending of a noun or adjective off a folded word: `ενωσησ` gives `ενωσ`."""
     return _ending().sub("", key, count=1)

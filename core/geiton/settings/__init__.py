@@ -228,7 +228,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
     extra_features: Annotated[tuple[Feature, ...], Meta(max_length=MAX_FEATURES)] = ()
     """Features that any engine uses beside its own. Accepted suggestions go here."""
     word_lists: Annotated[dict[ListName, tuple[str, ...]], Meta(max_length=MAX_FEATURES)] = {}
-    """Named lists of words. Being on a list is a feature for any engine."""
+    """Named lists of words or longer names. Being on a list is a feature for any engine."""
     learned: LearnedOptions = field(default_factory=LearnedOptions)
     classic: ClassicOptions = field(default_factory=ClassicOptions)
     pretrained: PretrainedOptions = field(default_factory=PretrainedOptions)

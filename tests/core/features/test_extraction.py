@@ -73,6 +73,15 @@ def test_other_spellings_of_a_word_have_its_values():
     ]
 
 
+def test_every_word_of_a_listed_name_is_on_the_list():
+    settings = Settings(word_lists={"cities": ("Νέα Υόρκη", "Πάτρα", "Χο\u00a0Τσι")})
+    sentences = [["ΝΕΑ", "ΥΟΡΚΗ", ",", "Πάτρα", ",", "Νέα"], ["Υόρκη", "Χο", "Τσι", "Χο Τσι"]]
+    found = values(Feature("word_list", word_list="cities"), sentences, settings)
+    assert [n for n, value in enumerate(found) if value == "yes"] == [0, 1, 3, 9]
+    before = values(Feature("word_list", -1, word_list="cities"), sentences, settings)
+    assert before[:4] == [EDGE, "yes", "yes", "no"]
+
+
 def test_a_missing_word_list_is_named():
     with pytest.raises(InvalidInputError, match=r"'rivers', which the settings lack .*'cities'"):
         values(Feature("word_list", word_list="rivers"))
