@@ -20,7 +20,7 @@ from msgspec import Struct, structs
 from geiton import labels
 from geiton.document import LEMMAS, SYNTAX, UNNAMED, Document, Sentence, sentence_id_stem
 from geiton.errors import InvalidInputError, MissingExtraError, quoted
-from geiton.formats import columns, conllu, drafts, replies
+from geiton.formats import columns, conllu, drafts, replies, spans
 from geiton.formats.reading import EXPORT_FORMATS
 from geiton.formats.replies import Entity, NounPhrase, TaggedSentence
 from geiton.results import Analysis, Word, field_of, fields_of
@@ -462,22 +462,33 @@ def write_documents(
     release: bool = False,
     placeholder_tree: bool = False,
     extras: Iterable[dict[str, Any]] | None = None,
+    layer: str | None = None,
 ) -> Iterator[str]:
     """Export a corpus, so that it reads back as it was: documents, labels and roles.
 
     `fill`, a tagger's `pipe`, fills the gaps with predictions that are marked as such. With it or
     with `release`, CoNLL-U is composed (NFC), as UD's validator demands. `extras` has further
     fields for each sentence's line of JSON. A lone document that is not declared gets no heading,
-    and nor does any whose id is empty.
+    and nor does any whose id is empty. The format `spans` has one `layer`, by default the entities,
+    and only the sentences that are labelled throughout in it.
 
         documents = formats.read_documents(data, "treebank.conllu", settings)
         sys.stdout.writelines(formats.write_documents(documents, settings, "jsonl"))
     """
     _check_format(format, EXPORT_FORMATS)
-    if fill and format == "columns":
+    if fill and format in ("columns", "spans"):
         raise InvalidInputError(
-            "Columns cannot tell predictions from labels. Export CoNLL-U or JSON Lines."
+            f"{format.capitalize()} cannot tell predictions from labels. Export CoNLL-U or JSON "
+            "Lines."
         )
+    if format == "spans":
+        name = spans.span_layer(settings, layer).name
+        named = (
+            structs.replace(d, sentences=tuple(_without_nul(s.named(name)) for s in d.sentences))
+            for d in documents
+        )
+        records = chain.from_iterable(spans.records(document, name) for document in named)
+        return (msgspec.json.encode(record).decode() + "\n" for record in records)
     first, parts = spy(_declared(documents))
     if format == "jsonl":
         lines = (_corpus_lines(part, settings) for part in (fill(parts) if fill else parts))

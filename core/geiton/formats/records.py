@@ -37,7 +37,7 @@ def read(records: Iterable[Numbered], context: ReadContext) -> Iterator[Document
     rest = _with_nested_fields(records, context)
     first = list(_first(rest, _CHARACTERS_TO_JUDGE_BY // (1 if context.labels else 50)))
     sample, every = [record for _, record in first if isinstance(record, dict)], chain(first, rest)
-    if sample and "words" in sample[0]:
+    if sample and ("words" in sample[0] or _is_exported(sample[0])):
         context = context.with_stated_layer(sample[0].get("layer"))
     untagged = [record for record in sample if not tokenlists.have_tags(record, context)]
     span_fields = annotations.span_fields(untagged, context) if context.labels else []
@@ -208,13 +208,22 @@ def _annotated_texts(
         name, is_binary = fields.id_of(record), annotations.is_binary(record)
         is_shared = is_binary or (name is not None and annotations.annotation_id(record))
         key = (is_binary, str(name).strip(), found.text) if is_shared else number
-        if key not in texts:
+        if _is_exported(record) and (home := _stated_document(record)):
+            found.sent_id = drafts.one_line(str(record["sent_id"]))
+            found.role = role if (role := record.get("role")) in ("dev", "test") else None
+            texts[number] = home, found
+        elif key not in texts:
             texts[key] = fields.document(record, number, [*span_fields, "tokens", "answer"]), found
         elif is_binary and (earlier := texts[key][1].annotations) and found.annotations:
             earlier[0].spans.extend(found.annotations[0].spans)
         else:
             texts[key][1].annotations += found.annotations
     return texts.values()
+
+
+def _is_exported(record: Record) -> bool:
+    """Tell a sentence as `spans.records` writes it."""
+    return record.keys() >= {"spans", "document", "sent_id"}
 
 
 def _words(records: Iterable[Numbered], fields: _Fields, context: ReadContext) -> Iterator[Draft]:

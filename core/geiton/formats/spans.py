@@ -1,4 +1,4 @@
-"""From a text's labelled spans to its words' tags."""
+"""From a text's labelled spans to its words' tags, and back."""
 
 import unicodedata
 from bisect import bisect_left, bisect_right
@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import regex
 from msgspec import structs
 
-from geiton.document import MORPHOLOGY, UNNAMED, UPOS, Dispute, Document, Span
+from geiton.document import ENTITIES, MORPHOLOGY, UNNAMED, UPOS, Dispute, Document, Role, Sentence, Span
+from geiton import entities
+from geiton.settings import Layer, Settings
 from geiton.entities import OUTSIDE
 from geiton.errors import InvalidInputError, LimitError, quoted
 from geiton.formats import drafts
@@ -54,6 +56,9 @@ class AnnotatedText:
     line: int
     words: list[_Word]
     annotations: list[SpanSet]
+    sent_id: str | None = None
+    """Set where the text is not a document, but the next sentence of one."""
+    role: Role | None = None
 
 
 def annotated(
@@ -108,9 +113,16 @@ def _given_words(tokens: Any, text: str) -> list[_Word]:
                 end += 1
             if not text.startswith(form, end):
                 return []
-            words.append(_Word(end, end + len(form), form, 0))
+            words += (_Word(end, end + len(form), own, 0) for own in _forms_of(token) or [form])
             end += len(form)
     return [] if text[end:].strip() else words
+
+
+def _forms_of(token: object) -> list[str]:
+    """Give the words that an export says a token has, as σ and την in στην."""
+    forms = token.get("forms") if isinstance(token, dict) else None
+    is_usable = isinstance(forms, list) and all(isinstance(f, str) and f.strip() for f in forms)
+    return list(forms or ()) if is_usable else []
 
 
 def _fitted(
@@ -183,18 +195,23 @@ def _letters(text: str) -> str:
 
 def labelled(texts: Iterable[tuple[Document, AnnotatedText]], context: ReadContext) -> list[Draft]:
     """Give a file's sentences, with the labels on which each text's annotations agree."""
-    documents = [(document, list(_sentences(text, context))) for document, text in texts]
-    every = [draft for _, sentences in documents for readings in sentences for draft in readings]
+    documents = [(document, text, list(_sentences(text, context))) for document, text in texts]
+    every = [draft for *_, sentences in documents for readings in sentences for draft in readings]
     if _are_plain_tags(every, context):
         for draft in every:
             draft.layers[UNNAMED] = [(tag or "")[2:] or None for tag in draft.layers[UNNAMED]]
     drafts.assign_layers(every, context)
-    found = []
-    for document, sentences in documents:
+    found, current = [], None
+    for document, text, sentences in documents:
         disputes = [each for readings in sentences for each in _reconcile(readings, context)]
         own = [readings[0] for readings in sentences] or [Draft()]
-        own[0].document = structs.replace(document, disputes=tuple(disputes))
+        if text.sent_id is None or document.id != current:
+            own[0].document = structs.replace(document, disputes=tuple(disputes))
+        if text.sent_id is not None:
+            own = [replace(draft, role=text.role, start=None) for draft in own]
+            own[0].sent_id, own[0].start = text.sent_id, None if document.id == current else 0
         found += own
+        current = document.id
     return found
 
 
@@ -298,3 +315,51 @@ def _reconcile(readings: Sequence[Draft], context: ReadContext) -> Iterator[Disp
         context.warn(_DISPUTED, len(words))
         if words and context.as_ != "suggestions":
             yield Dispute(first.start or 0, layer, words, given)
+
+
+def span_layer(settings: Settings, name: str | None = None) -> Layer:
+    """Give the layer whose spans are exported: the one named, the main one, or `entities`."""
+    is_main = name is None and settings.layer().kind == "span"
+    layer = settings.layer(name or (None if is_main else ENTITIES))
+    if layer.kind != "span":
+        raise InvalidInputError(f"The layer {layer.name} holds no spans. Choose another format.")
+    return layer
+
+
+def records(document: Document, layer: str) -> Iterator[dict[str, Any]]:
+    """Give a document's sentences in Prodigy's shape, with offsets in code points.
+
+    Other tools take a word under no span to be outside any entity, so a sentence with an
+    unlabelled word is left out.
+    """
+    for sentence in document.sentences:
+        if None not in sentence.labels(layer):
+            line = _record(sentence, layer) | {"answer": "accept", "layer": layer}
+            line |= {"document": document.id, "sent_id": sentence.sent_id or sentence.key}
+            further = {"role": sentence.role, "metadata": document.metadata}
+            yield line | {name: value for name, value in further.items() if value}
+
+
+def _record(sentence: Sentence, layer: str) -> dict[str, Any]:
+    text, labels = sentence.text, sentence.labels(layer)
+    tokens: list[dict[str, Any]] = []
+    tags = []
+    for number, (start, end, words) in enumerate(sentence.tokens()):
+        token = {"text": text[start:end], "start": start, "end": end, "id": number}
+        tokens.append(token | {"ws": text[end : end + 1].isspace()})
+        if (forms := sentence.forms[words.start : words.stop]) != (token["text"],):
+            tokens[-1]["forms"] = forms
+        # Offsets cannot part a token's words, so an entity takes in the whole token.
+        tags.append(next((labels[word] for word in words if labels[word] != OUTSIDE), OUTSIDE))
+    spans = [
+        {
+            "start": (start := tokens[first]["start"]),
+            "end": (end := tokens[stop - 1]["end"]),
+            "label": label,
+            "text": text[start:end],
+            "token_start": first,
+            "token_end": stop - 1,
+        }
+        for first, stop, label in entities.spans(tags)
+    ]
+    return {"text": text, "spans": spans, "tokens": tokens}
