@@ -151,6 +151,12 @@ def top_up(store: Store, transaction: Transaction, model: Model, ledger: Ledger)
     return True
 
 
+def select_anew(store: Store, transaction: Transaction, model: Model) -> None:
+    """Have the untouched requests chosen again, as when suggestions have come since they were."""
+    store.models.note(transaction, model, selected_with=-1)
+    store.jobs.ensure(transaction, "select", model)
+
+
 def way_of_asking(model: Model) -> tuple[object, ...]:
     loop = model.loop
     return (

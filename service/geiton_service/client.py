@@ -2,10 +2,11 @@
 
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from http import HTTPStatus
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
@@ -14,9 +15,9 @@ from urllib.parse import quote
 import httpx
 import msgspec
 from more_itertools import constrained_batches
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from geiton.document import Role
+from geiton.document import ENTITIES, Role, Sentence
 from geiton.errors import (
     ConflictError,
     GeitonError,
@@ -25,7 +26,8 @@ from geiton.errors import (
     UnavailableError,
 )
 from geiton.formats import replies
-from geiton.formats.replies import TaggedSentence, TaggedText
+from geiton.formats.replies import Entity, TaggedSentence, TaggedText
+from geiton.formats.spans import Found, tags_of_found
 from geiton.network import http_client
 from geiton.progress import Progress, silent
 from geiton.results import Word
@@ -39,6 +41,8 @@ Json = dict[str, Any]
 
 _CHARACTERS_PER_REQUEST = 50_000
 _CHARACTERS_PER_DOCUMENT = 50
+_SUGGESTED_AT_ONCE = 500
+_SAVE_SECONDS = 30
 _TRANSIENT_STATUSES = (429, 502, 503, 504)
 _ERRORS: dict[int, type[GeitonError]] = {
     **dict.fromkeys((400, 413, 415, 422), InvalidInputError),
@@ -217,8 +221,17 @@ class TagOptions(TypedDict, total=False):
     presegmented: bool
 
 
+class Reading(Struct, frozen=True):
+    """One whole answer that a source of suggestions, the model or an annotator offers."""
+
+    source: str
+    kind: str
+    tags: list[str | None]
+    spans: list[Entity] | None = None
+
+
 class ClaimedRequest(Struct, frozen=True, kw_only=True):
-    """A request for labels: for the `words` at `targets`, which carry the model's suggestion."""
+    """A request for labels: for the `words` at `targets`, which carry the first of `readings`."""
 
     id: str
     kind: str
@@ -232,10 +245,12 @@ class ClaimedRequest(Struct, frozen=True, kw_only=True):
     asks: str = "tags"
     document: str | None = None
     expires: datetime | None = None
+    readings: list[Reading] = []
+    spans: list[Entity] | None = None
 
     @property
     def suggestions(self) -> list[str]:
-        """The model's tag for each target, as `answer` takes them."""
+        """The suggested tag for each target, as `answer` takes them."""
         return [self.words[target].tag for target in self.targets]
 
 
@@ -300,6 +315,62 @@ class RemoteModel:
         job = self.client.request("POST", self._route("corpus"), params=query, file=files)
         return self._result(job, progress)
 
+    def suggest(
+        self,
+        find: Callable[[str], Found],
+        *,
+        source: str,
+        layer: str = ENTITIES,
+        limit: int | None = None,
+        progress: Progress = silent,
+    ) -> int:
+        """Store as suggestions the entities that `find` gives for the text of each pool sentence.
+
+        It returns `{name: type}`, or pairs of those, or `(start, end, type)` in code points. What
+        it has found is saved every half minute and when anything stops the run, and sentences that
+        `source` has seen are passed over. Gives the number of sentences, at most `limit`.
+        """
+        batch: list[Json] = []
+        count, saved = 0, time.monotonic()
+
+        def save() -> None:
+            body = {"source": source, "layer": layer, "sentences": batch[:]}
+            batch.clear()
+            if body["sentences"]:
+                self._send("POST", "corpus", "suggestions", json=body)
+
+        details = self.client.request("GET", self._route())["layer_details"]
+        if not any((each["name"], each["kind"]) == (layer, "span") for each in details):
+            raise InvalidInputError(f"The model {self.name!r} has no layer of spans {layer!r}.")
+        if not 0 < len(source) <= 200:
+            raise InvalidInputError("Name the source in 1 to 200 characters.")
+        try:
+            for share, name, sentence in islice(self._unsuggested(source, layer), limit):
+                progress(share, "Suggesting")
+                batch.append({"id": name, "labels": tags_of_found(sentence, find(sentence.text))})
+                count += 1
+                if len(batch) >= _SUGGESTED_AT_ONCE or time.monotonic() > saved + _SAVE_SECONDS:
+                    save()
+                    saved = time.monotonic()
+        finally:
+            save()
+        return count
+
+    def _unsuggested(self, source: str, layer: str) -> Iterator[tuple[float, str, Sentence]]:
+        """Give the distinct training sentences that lack labels, each with how far it has come."""
+        query = {"role": "train", "layer": layer, "state": "unlabelled", "limit": 200}
+        total = self.client.request("GET", self._route())["corpus"]["train"]["sentences"]
+        seen = set()
+        found = self.client.listed(self._route("corpus", "sentences"), "sentences", query)
+        for number, each in enumerate(found):
+            forms = tuple(word["form"] for word in each["words"])
+            spans = tuple((word["start"], word["end"]) for word in each["words"])
+            sentence = Sentence(forms, (), each["text"], spans)
+            sources = {(own["source"], own["layer"]) for own in each.get("suggestions", ())}
+            if (source, layer) not in sources and sentence.key not in seen:
+                seen.add(sentence.key)
+                yield number / max(total, number + 1), each["id"], sentence
+
     def erase(self, *, progress: Progress = silent) -> Json:
         """Make the corpus's removals final, and give the job's report. This cannot be undone."""
         return self._result(self._send("POST", "corpus", "erase", json={}), progress)
@@ -323,14 +394,21 @@ class RemoteModel:
         self,
         request: ClaimedRequest,
         annotator: str,
-        tags: Sequence[str] | None = None,
+        tags: Sequence[str | None] | None = None,
         lemmas: Sequence[str | None] | None = None,
         *,
+        spans: Iterable[Entity | tuple[int, int, str]] | None = None,
         new_tags: bool = False,
     ) -> int:
-        """Give a tag, a lemma or both for each target. Returns the change's number, for `undo`."""
+        """Give a tag, a lemma or both for each target. Returns the change's number, for `undo`.
+
+        `spans`, each a start and an end in the request's `text` and a type, stand for `tags`.
+        """
         given = {"tags": tags, "lemmas": lemmas, "annotator": annotator, "new_tags": new_tags}
-        body = {name: value for name, value in given.items() if value is not None}
+        body: Json = {name: value for name, value in given.items() if value is not None}
+        if spans is not None:
+            triples = (structs.astuple(s)[:3] if isinstance(s, Entity) else s for s in spans)
+            body["spans"] = [dict(zip(("start", "end", "label"), s, strict=True)) for s in triples]
         reply = self.client.request("POST", route("requests", request.id, "answer"), json=body)
         return int(reply["change"])
 
@@ -349,6 +427,7 @@ class RemoteModel:
         self,
         format: str = "conllu",
         *,
+        layer: str | None = None,
         role: Role | None = None,
         documents: Sequence[str] = (),
         finished: bool = False,
@@ -356,7 +435,7 @@ class RemoteModel:
         placeholder_tree: bool = False,
     ) -> str:
         """Give the corpus with its current labels."""
-        query = {"format": format, "role": role, "document": list(documents)}
+        query = {"format": format, "layer": layer, "role": role, "document": list(documents)}
         flags = {"finished": finished, "fill": fill, "placeholder_tree": placeholder_tree}
         with self.client.download(self._route("corpus"), query | flags) as pieces:
             return b"".join(pieces).decode()

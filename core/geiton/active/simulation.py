@@ -18,6 +18,7 @@ from geiton.evaluation import evaluate, score
 from geiton.labels import NOTHING
 from geiton.layers import in_main_layer, realigned
 from geiton.memory import is_among, keys_of
+from geiton.patterns import Patterns
 from geiton.progress import Progress, portion, silent, stage
 from geiton.settings import Settings
 from geiton.tagger import Tagger
@@ -77,6 +78,7 @@ def simulate(
     suggest_features: bool = False,
     quick: bool = False,
     base: Sequence[BaseLike] = (),
+    patterns: Patterns | None = None,
     sample_words: int = SAMPLE_WORDS,
     progress: Progress = silent,
 ) -> Simulation:
@@ -87,7 +89,7 @@ def simulate(
     `sample_words` go to `select`. Copies of test sentences are left out of the pool and the bases.
 
     Selection and every fit see the pool's `suggestions`, also those of sentences without gold
-    labels, which are never asked about.
+    labels, which are never asked about. `patterns` tag in that layer from the start.
 
     `suggest_features` adds stage 2: at each budget, its suggestions are accepted. The rounds
     between budgets use quick fits; with `quick`, so do the taggers that are scored. Every fit
@@ -109,7 +111,9 @@ def simulate(
         learning = stage(progress, 0, 0.2, "Learning the base")
         base_tagger = Tagger.fit([], settings, base=base, test=test, progress=learning, quick=quick)
         progress = portion(progress, 0.2, 1)
-    loop = LabellingLoop(oracle, settings, strategy, unit, seed, sample_words, base_tagger)
+    loop = LabellingLoop(
+        oracle, settings, strategy, unit, seed, sample_words, base_tagger, patterns
+    )
     points: list[SimulationPoint] = []
     added: tuple[str, ...] = ()
     earlier: Tagger | None = None
@@ -120,7 +124,7 @@ def simulate(
         loop.label_up_to(budget, stage(part, 0, 0.5, f"Labelling up to {budget:,} {budget_unit}"))
         labelled = oracle.labelled
         if not labelled:
-            points.append(_measure(base_tagger, test, oracle))
+            points.append(_measure(loop.tagger, test, oracle))
         elif points and points[-1].labelled == labelled:
             points.append(points[-1])
         else:
@@ -207,15 +211,25 @@ class LabellingLoop:
     sample_words: int
     base: Tagger | None = None
     """A tagger that has learned the bases, and none of the answers."""
+    patterns: Patterns | None = None
     tagger: Tagger | None = field(default=None, init=False)
     _fitted_on: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
         self.tagger = self.base
+        if self.patterns and self.base:
+            self.tagger = self.base.with_patterns(self.patterns, self.settings.task)
+        elif self.patterns:
+            self.tagger = Tagger.fit(
+                [], self.settings, patterns={self.settings.task: self.patterns}
+            )
 
     def refit(self, progress: Progress, *, quick: bool) -> Tagger:
         sentences = self.oracle.sentences
-        teacher = self_teacher(self.tagger, sentences) if self.unit == "partial" else None
+        # A fit that has a teacher takes no notice of suggestions.
+        is_suggested = any(self.settings.task in each.suggestions for each in sentences)
+        is_taught = self.unit == "partial" and not is_suggested
+        teacher = self_teacher(self.tagger, sentences) if is_taught else None
         self.tagger = Tagger.fit(
             sentences,
             self.settings,
@@ -223,6 +237,7 @@ class LabellingLoop:
             quick=quick,
             teacher=teacher,
             base=[self.base] if self.base else [],
+            patterns={self.settings.task: self.patterns} if self.patterns else None,
         )
         self._fitted_on = self.oracle.labelled
         return self.tagger

@@ -3,7 +3,7 @@
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from operator import itemgetter
@@ -12,9 +12,18 @@ from typing import Any, NamedTuple
 import regex
 from msgspec import structs
 
-from geiton.document import ENTITIES, MORPHOLOGY, UNNAMED, UPOS, Dispute, Document, Role, Sentence, Span
 from geiton import entities
-from geiton.settings import Layer, Settings
+from geiton.document import (
+    ENTITIES,
+    MORPHOLOGY,
+    UNNAMED,
+    UPOS,
+    Dispute,
+    Document,
+    Role,
+    Sentence,
+    Span,
+)
 from geiton.entities import OUTSIDE
 from geiton.errors import InvalidInputError, LimitError, quoted
 from geiton.formats import drafts
@@ -23,6 +32,8 @@ from geiton.formats.drafts import Draft, ReadContext
 from geiton.formats.offsets import Offsets
 from geiton.labels import UPOS_TAGS, are_upos
 from geiton.limits import MAX_LINE_CHARACTERS
+from geiton.patterns import Patterns
+from geiton.settings import Layer, Settings
 from geiton.text.tokenizer import cleaning
 
 WIDENED = "Spans that began or ended inside a word were widened to whole words."
@@ -287,6 +298,42 @@ def tags_of(
         first, stop = bisect_left(starts, span.start), bisect_left(starts, span.end)
         for word in range(first, stop):
             tags[word] = span.label and f"{'B' if word == first else 'I'}-{span.label}"
+    return tags
+
+
+Found = Mapping[str, str] | Iterable[tuple[str, str] | tuple[int, int, str]]
+"""A sentence's entities: names with their types, or starts and ends in its text with theirs."""
+
+
+def tags_of_found(sentence: Sentence, found: Found) -> list[str | None]:
+    """Give IOB2 tags to a sentence from a machine's entities, which may be careless.
+
+    A name is found wherever a pattern would find it, or nowhere. A span is widened to whole words.
+
+        tags_of_found(Sentence.of(["Στην", "Αθήνα"]), {"Αθηνα": "LOC"})  # ['O', 'B-LOC']
+    """
+    names, edges = [], []
+    starts, ends = zip(*sentence.spans, strict=True)
+    is_listed = isinstance(found, Iterable) and not isinstance(found, str)
+    for item in found.items() if isinstance(found, Mapping) else found if is_listed else [found]:
+        match item:
+            case (str(name), str(label)) if label.strip():
+                names += [(name, label)] if name.strip() else []
+            case (int(start), int(end), str(label)) if (
+                label.strip() and 0 <= start < end <= ends[-1]
+            ):
+                edges.append((bisect_right(ends, start), bisect_left(starts, end), label))
+            case _:
+                raise InvalidInputError(
+                    f"{quoted(repr(item))} is no entity of {quoted(sentence.text)}. Give a name and "
+                    "a type, or a start and an end in that text and a type."
+                )
+    patterns = Patterns.of(names)
+    edges += ((m.start, m.end, patterns[m.pattern].label) for m in patterns.find([sentence]))
+    tags: list[str | None] = [OUTSIDE] * len(starts)
+    for first, stop, label in sorted(edges, key=lambda edge: edge[0] - edge[1]):
+        if set(tags[first:stop]) == {OUTSIDE}:  # Of those that overlap, the longest wins.
+            tags[first:stop] = [f"B-{label.strip()}", *[f"I-{label.strip()}"] * (stop - first - 1)]
     return tags
 
 

@@ -1,16 +1,18 @@
 """What machines have suggested for a corpus's sentences, and how often each has been right."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import ceil, sqrt
 
 from msgspec import Struct
 
 from geiton.document import Labels, Role, Sentence
+from geiton.errors import InvalidInputError, cited
 from geiton.layers import WordLabels, kind_of
 from geiton.settings import Layer
-from geiton_server.corpus.changes import ANSWER, ROLES, Contest, Entry, Suggestion
+from geiton_server.corpus.changes import ANSWER, ROLES, Contest, Entry, SetLabels, Suggestion
+from geiton_server.corpus.imports import check_tag_count
 from geiton_server.corpus.indexes import text_key
 from geiton_server.corpus.ledger import Ledger
 
@@ -39,6 +41,27 @@ class SourceScore(Struct, frozen=True):
     def expected_accuracy(self) -> float:
         """Estimate it from few checks too, by Laplace's rule. A missed entity is an error."""
         return (self.right + 1) / (self.checked + self.missed + 2)
+
+
+def plan(
+    ledger: Ledger, layer: Layer, given: Mapping[str, Sequence[str | None]]
+) -> list[SetLabels]:
+    """Check suggestions for sentences, by id, and pass over those that are no longer there."""
+    kind, steps = kind_of(layer), []
+    tags = {*ledger.tag_counts(layer.name), *+ledger.tags_ever_suggested(layer.name)}
+    for entry in ledger.fetch(given).values():
+        forms, labels = entry.sentence.forms, given[entry.id]
+        if len(labels) != len(forms):
+            raise InvalidInputError(
+                f"{cited(entry.sentence.text)} has {len(forms)} word(s), and {len(labels)} "
+                f"{kind.noun}(s) are suggested. Give one or null for each."
+            )
+        column = kind.repair(tuple(label and kind.check(label) for label in labels))
+        if own := {word: label for word, label in enumerate(column) if label}:
+            tags.update(filter(None, map(kind.tag_in, own.values())))
+            steps.append(SetLabels(entry.id, {layer.name: dict(own)}, is_suggestion=True))
+    check_tag_count(tags)
+    return steps
 
 
 def scores(ledger: Ledger, roles: Sequence[Role] = ROLES) -> list[SourceScore]:

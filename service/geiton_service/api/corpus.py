@@ -81,9 +81,11 @@ class UploadOptionsSchema(FileOptionsSchema):
 class ExportSchema(Schema):
     format = choice(
         EXPORT_FORMATS,
-        "`jsonl` gives a sentence a line, with the history of its labels.",
+        "`jsonl` gives a sentence a line, with the history of its labels. `spans` gives text with "
+        "entities, of the sentences that are labelled throughout.",
         load_default="conllu",
     )
+    layer = common.layer("For `spans`: by default the main layer if it has spans, else entities.")
     role = common.role("By default all, with dev and test sentences marked by a comment.")
     document = fields.Str(metadata=about("Only this document. It may be given several times."))
     finished = fields.Bool(
@@ -173,7 +175,8 @@ def export(query: dict[str, Any], name: str) -> Response:
     with ExitStack() as reading:
         ledger = reading.enter_context(store().corpora.snapshot(model))
         role, chosen = query.get("role"), chosen_documents()
-        selection = ExportSelection(ledger, format.name, role, chosen, finished=query["finished"])
+        is_release = query["finished"] and format.name != "spans"  # That goes by its own layer.
+        selection = ExportSelection(ledger, format.name, role, chosen, finished=is_release)
         pieces = output.write_documents(
             selection.documents(),
             model.settings,
@@ -182,6 +185,7 @@ def export(query: dict[str, Any], name: str) -> Response:
             placeholder_tree=query.get("placeholder_tree", False),
             release=query["finished"],
             extras=selection.extras() if format.name == "jsonl" else None,
+            layer=query.get("layer"),
         )
         batches = map("".join, constrained_batches(pieces, CHARACTERS_A_WRITE, strict=False))
         reply = download(batches, name + format.endings[0], format.media_type)

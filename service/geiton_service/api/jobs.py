@@ -186,7 +186,7 @@ class SuggestFeaturesJobSchema(JobSchema):
 class SimulateJobSchema(JobSchema):
     """Replay the loop with the corpus's own labels as the annotator. The output is a plot.
 
-    The learner is given the corpus's suggestions.
+    The learner is given the corpus's suggestions and the live version's patterns.
     """
 
     kind = _kind("simulate")

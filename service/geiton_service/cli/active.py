@@ -8,6 +8,7 @@ from typing import get_args
 
 import click
 import msgspec
+from geiton.formats.patterns import read_patterns
 from msgspec import structs
 
 from geiton import read_base
@@ -298,6 +299,11 @@ def _check_plot(
     help="Another tagger's guesses for POOL's sentences, and for any others.",
 )
 @click.option(
+    "--patterns",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Phrases and expressions that tag from the start, as for `geiton train`.",
+)
+@click.option(
     "--base",
     "bases",
     metavar="MODEL_OR_CORPUS",
@@ -323,6 +329,7 @@ def simulate(
     budgets: list[int],
     budget_unit: BudgetUnit,
     suggestions: Path | None,
+    patterns: Path | None,
     bases: tuple[str, ...],
     suggest_features: bool,
     quick: bool,
@@ -349,6 +356,7 @@ def simulate(
             unit=unit,
             budgets=budgets,
             budget_unit=budget_unit,
+            patterns=read_patterns(patterns) if patterns else None,
             seed=settings.seed,
             suggest_features=suggest_features,
             quick=quick,

@@ -136,8 +136,10 @@ def follow(job: str, out: Path | None, client: Client) -> None:
     type=click.Choice(EXPORT_FORMATS, case_sensitive=False),
     default="conllu",
     show_default=True,
-    help="jsonl adds the history of every label.",
+    help="jsonl adds the history of every label. spans is text with entities, of the sentences "
+    "that are labelled throughout.",
 )
+@click.option("--layer", help="For spans, the layer.  [default: the main one, or entities]")
 @click.option("--role", type=ROLE, help="Only these sentences.  [default: all]")
 @click.option(
     "--document", "documents", metavar="ID", multiple=True, help="Only this one. May be repeated."
@@ -150,6 +152,7 @@ def follow(job: str, out: Path | None, client: Client) -> None:
 def export(
     model: str,
     file_format: str,
+    layer: str | None,
     role: str | None,
     documents: tuple[str, ...],
     finished: bool,
@@ -160,7 +163,12 @@ def export(
 ) -> None:
     """Download the corpus of MODEL with its current labels."""
     _check_folder_of(out)
-    options: Json = {"format": file_format, "role": role, "document": list(documents)}
+    options: Json = {
+        "format": file_format,
+        "layer": layer,
+        "role": role,
+        "document": list(documents),
+    }
     options |= {"finished": finished or None, "fill": fill or None}
     options["placeholder_tree"] = placeholder_tree or None
     with client.download(route("models", model, "corpus"), options) as pieces:

@@ -8,10 +8,17 @@ from hypothesis import strategies as st
 from geiton import formats
 from geiton.document import Document, Sentence
 from geiton.errors import InvalidInputError
-from geiton.formats import output, reading
+from geiton.formats import output
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
-from tests.core.formats.samples import TREEBANK, pipe_of, read, repeating, validation_errors
+from tests.core.formats.samples import (
+    TREEBANK,
+    WHOLE_FORMATS,
+    pipe_of,
+    read,
+    repeating,
+    validation_errors,
+)
 
 RAW = Tokenizer.default("el").split("«Πάω στο σπίτι», είπε. Ναι.")
 GUESS = "NOUN|Case=Acc|Number=Sing"
@@ -73,7 +80,7 @@ def corpora(draw, task):
 
 
 @pytest.mark.parametrize("task", SCHEMES)
-@pytest.mark.parametrize("format", reading.EXPORT_FORMATS)
+@pytest.mark.parametrize("format", WHOLE_FORMATS)
 @settings(max_examples=15)
 @given(data=st.data())
 def test_every_export_reads_back_as_it_was(format, task, data):

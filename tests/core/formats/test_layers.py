@@ -8,7 +8,7 @@ from geiton import formats
 from geiton.document import Document, Sentence
 from geiton.errors import FormatError
 from geiton.settings import Layer, Settings
-from tests.core.formats.samples import TREEBANK, read
+from tests.core.formats.samples import TREEBANK, WHOLE_FORMATS, read
 
 CHUNK, SENSE = Layer("chunk", "span"), Layer("sense")
 FORMS = ("Anna", "runs")
@@ -265,7 +265,7 @@ def test_a_list_of_numbers_is_left_out_with_a_warning():
 
 
 @pytest.mark.parametrize("task", ["morphology", "xpos", "entities", "chunk", "sense"])
-@pytest.mark.parametrize("format", formats.EXPORT_FORMATS)
+@pytest.mark.parametrize("format", WHOLE_FORMATS)
 @pytest.mark.parametrize("given", [LAYERS, LAYERS | SYNTAX], ids=["tags", "tree"])
 def test_an_export_reads_back_with_all_its_layers(given, format, task):
     settings = Settings(task=task, layers=(CHUNK, SENSE))

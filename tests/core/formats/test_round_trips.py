@@ -15,7 +15,7 @@ from geiton.layers import kind_of
 from geiton.limits import check_sentence
 from geiton.settings import Layer, Settings
 from geiton.text.tokenizer import Tokenizer
-from tests.core.formats.samples import TREEBANK, read
+from tests.core.formats.samples import TREEBANK, WHOLE_FORMATS, read
 
 PIECES = [
     *("#", "_", "-DOCSTART-", "-docstart-", "<utt>", "<s>", "</doc>", "<g/>", "<?xml", "<!--"),
@@ -122,7 +122,7 @@ def places(documents):
     return [(s.sent_id, s.text, s.spans) for document in documents for s in document.sentences]
 
 
-@pytest.mark.parametrize("format", formats.EXPORT_FORMATS)
+@pytest.mark.parametrize("format", WHOLE_FORMATS)
 def test_any_corpus_reads_back_the_same_and_is_then_written_the_same(format):
     for seed in range(CORPORA):
         corpus = corpus_of(random.Random(seed))
@@ -142,7 +142,7 @@ def test_a_word_that_no_export_can_hold_is_refused(form):
         check_sentence(["Ναι", form])
 
 
-@pytest.mark.parametrize("format", formats.EXPORT_FORMATS)
+@pytest.mark.parametrize("format", WHOLE_FORMATS)
 def test_a_nul_that_an_earlier_release_stored_leaves_the_export_readable(format):
     [document] = again(export([Document("a", (Sentence.of(["γά\0τα"], ["NOUN"]),))], format))
     assert document.sentences[0].forms == ("γά\ufffdτα",)
@@ -155,7 +155,7 @@ def test_a_repeated_or_missing_id_never_takes_another_sentences():
     assert [s.sent_id for s in document.sentences] == ["d-1-2", "a", "a-3", "a-2", "d-1"]
 
 
-@pytest.mark.parametrize("format", formats.EXPORT_FORMATS)
+@pytest.mark.parametrize("format", WHOLE_FORMATS)
 def test_a_document_is_written_under_its_own_id_whatever_its_comments_say(format):
     written = export([Document("ταξίδι-2", tuple(read(TREEBANK)))], format)
     assert [document.id for document in again(written)] == ["ταξίδι-2"]

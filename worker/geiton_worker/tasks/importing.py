@@ -345,9 +345,9 @@ class _Import:
                     questions.upload_review(model, ledger, conflict) for conflict in plan.conflicts
                 )
                 queue.enqueue(store, transaction, model, ledger, reviews)
-            if is_last and report.suggestions:  # The waiting requests were chosen without them.
-                store.models.note(transaction, model, selected_with=-1)
-            if is_last and report.layers.get(model.settings.task, 0) < report.words:
+            if is_last and report.suggestions:
+                queue.select_anew(store, transaction, model)
+            elif is_last and report.layers.get(model.settings.task, 0) < report.words:
                 store.jobs.ensure(transaction, "select", model)
         return _with_warnings(report)
 

@@ -69,6 +69,7 @@ def simulate(
     with run.store.corpora.snapshot(run.model) as ledger:
         suggested = with_suggestions(ledger, ledger.labelled())
         suggested += suggested_sentences(ledger, SAMPLE_WORDS, settings.seed)
+    live = run.store.taggers.live(run.model)
     result = simulation.simulate(
         simulation.attach_suggestions(pool, [s for s in suggested if s.suggestions], settings),
         test,
@@ -77,6 +78,7 @@ def simulate(
         unit=unit or usual_unit(settings.layer()),
         budgets=budgets or sorted({max(labelled // share, 1) for share in (16, 8, 4)}),
         budget_unit=budget_unit,
+        patterns=live.tagger.patterns.get(settings.task) if live else None,
         seed=settings.seed,
         suggest_features=suggest_features,
         progress=run.report,
