@@ -339,13 +339,13 @@ class RemoteModel:
             if body["sentences"]:
                 self._send("POST", "corpus", "suggestions", json=body)
 
-        details = self.client.request("GET", self._route())["layer_details"]
-        if not any((each["name"], each["kind"]) == (layer, "span") for each in details):
+        model = self.client.request("GET", self._route())
+        if not any((own["name"], own["kind"]) == (layer, "span") for own in model["layer_details"]):
             raise InvalidInputError(f"The model {self.name!r} has no layer of spans {layer!r}.")
         if not 0 < len(source) <= 200:
             raise InvalidInputError("Name the source in 1 to 200 characters.")
         try:
-            for share, name, sentence in islice(self._unsuggested(source, layer), limit):
+            for share, name, sentence in islice(self._unsuggested(model, source, layer), limit):
                 progress(share, "Suggesting")
                 batch.append({"id": name, "labels": tags_of_found(sentence, find(sentence.text))})
                 count += 1
@@ -356,18 +356,22 @@ class RemoteModel:
             save()
         return count
 
-    def _unsuggested(self, source: str, layer: str) -> Iterator[tuple[float, str, Sentence]]:
+    def _unsuggested(
+        self, model: Json, source: str, layer: str
+    ) -> Iterator[tuple[float, str, Sentence]]:
         """Give the distinct training sentences that lack labels, each with how far it has come."""
-        query = {"role": "train", "layer": layer, "state": "unlabelled", "limit": 200}
-        total = self.client.request("GET", self._route())["corpus"]["train"]["sentences"]
         seen = set()
-        found = self.client.listed(self._route("corpus", "sentences"), "sentences", query)
-        for number, each in enumerate(found):
-            forms = tuple(word["form"] for word in each["words"])
-            spans = tuple((word["start"], word["end"]) for word in each["words"])
-            sentence = Sentence(forms, (), each["text"], spans)
-            sources = {(own["source"], own["layer"]) for own in each.get("suggestions", ())}
-            if (source, layer) not in sources and sentence.key not in seen:
+        # Without a search, a page costs the same however far into the corpus it is.
+        listed = self.client.listed(self._route("corpus", "sentences"), "sentences", {"limit": 200})
+        total = sum(size["sentences"] for size in model["corpus"].values())
+        for number, each in enumerate(listed):
+            words, sources = each["words"], each.get("suggestions", ())
+            spans = tuple((word["start"], word["end"]) for word in words)
+            sentence = Sentence(tuple(word["form"] for word in words), (), each["text"], spans)
+            is_main = layer == model["task"]
+            is_done = all(w["tag"] if is_main else layer in w.get("labels", ()) for w in words)
+            is_done |= any((own["source"], own["layer"]) == (source, layer) for own in sources)
+            if each["role"] == "train" and not is_done and sentence.key not in seen:
                 seen.add(sentence.key)
                 yield number / max(total, number + 1), each["id"], sentence
 

@@ -325,8 +325,8 @@ def tags_of_found(sentence: Sentence, found: Found) -> list[str | None]:
                 edges.append((bisect_right(ends, start), bisect_left(starts, end), label))
             case _:
                 raise InvalidInputError(
-                    f"{quoted(repr(item))} is no entity of {quoted(sentence.text)}. Give a name and "
-                    "a type, or a start and an end in that text and a type."
+                    f"{quoted(repr(item))} is no entity of {quoted(sentence.text)}. Give a name "
+                    "and a type, or a start and an end in that text and a type."
                 )
     patterns = Patterns.of(names)
     edges += ((m.start, m.end, patterns[m.pattern].label) for m in patterns.find([sentence]))

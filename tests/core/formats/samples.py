@@ -16,6 +16,8 @@ from geiton.results import Analysis, Prediction
 from geiton.settings import Settings
 from tests.needs import package
 
+WHOLE_FORMATS = [name for name in formats.EXPORT_FORMATS if name != "spans"]
+"""The exports that have every sentence and layer."""
 TREEBANK = """\
 # newdoc id = ταξίδι
 # sent_id = a1
