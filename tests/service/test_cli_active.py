@@ -100,7 +100,15 @@ def test_simulate_prints_a_table(corpus, test_file):
         "--quick",
     )
     header, row = result.stdout.splitlines()
-    assert (header.split(), row.split()[0]) == (["labelled", "read", "accuracy"], "50")
+    assert (header.split(), row.split()[0]) == (["labelled", "read", "sentences", "accuracy"], "50")
+
+
+def test_simulate_replays_a_pool_with_suggestions_and_patterns(corpus, test_file, tmp_path):
+    (tmp_path / "words.tsv").write_text("και\tCCONJ\n", encoding="utf-8")
+    options = ["--budgets", 5, "--budget-unit", "sentences", "--unit", "sentence", "--quick"]
+    options += ["--suggestions", corpus, "--patterns", tmp_path / "words.tsv"]
+    _, row, _, source = run("simulate", corpus, test_file, *options).stdout.splitlines()
+    assert (row.split()[2], source.split()[-1]) == ("5", "100.00%")
 
 
 @pytest.mark.parametrize(

@@ -160,3 +160,31 @@ def test_parquet_and_a_pages_main_text_are_uploaded(tmp_path):
     report = json.loads(run("upload", "el", tmp_path, "--main-text", "--dry-run"))
     found = [(file["format"], file["sentences"]) for file in report["files"]]
     assert found == [("parquet", 1), ("html", 1 + len(ARTICLE))]
+
+
+def test_the_example_fills_a_pool_with_suggestions_and_goes_on_where_it_stopped(client, tmp_path):
+    texts = ["Η Μαρία Κάλλας τραγούδησε στο Μιλάνο.", "Βρέχει.", "Βρέχει.", "Ζω στην Αθήνα."]
+    (tmp_path / "news.txt").write_text(" ".join(texts), encoding="utf-8")
+    model = client.model("names")
+    model.configure(language="el", task="entities")
+    model.upload(tmp_path / "news.txt")
+    seen = []
+
+    def ask(prompt):
+        seen.append(prompt)
+        if len(seen) == 2:
+            raise TimeoutError
+        return '{"Μαρία Κάλλας": "PERSON", "Αθηνα": "LOC", "Παρίσι": "LOC"}'
+
+    [example] = blocks("docs/suggestions.md", "py")
+    with pytest.raises(TimeoutError):
+        exec(example, {"ask": ask})
+    for _ in range(2):
+        exec(example, {"ask": ask})
+    assert [prompt.split()[-1] for prompt in seen] == ["Μιλάνο.", "Βρέχει.", "Βρέχει.", "Αθήνα."]
+    model.run("select")
+    for request in model.claim("eleni", 5):
+        model.answer(request, "eleni", spans=request.readings[0].spans)
+    lines = map(json.loads, run("export", "names", "--format", "spans").stdout.splitlines())
+    found = [[span["text"] for span in line["spans"]] for line in lines]
+    assert found == [["Μαρία Κάλλας"], [], [], ["Αθήνα"]]

@@ -161,3 +161,158 @@ def test_a_dev_sentence_is_asked_about_without_a_source_s_suggestion(ner):
     ner.run("select", "ner", role="dev", count=1)
     offered = {"dev set" in r["reason"]: len(r["readings"]) for r in asked(ner).values()}
     assert offered == {True: 0, False: 1}
+
+
+def test_suggestions_are_in_no_export_evaluation_or_audit(ner):
+    suggest(ner, NAMES)
+    answer(ner, asked(ner)[SEFERIS], spans=spans_in(SEFERIS, {"Σεφέρης": "PERSON"}))
+    for format in ("conllu", "columns", "spans"):
+        text = ner.call("GET", f"{M}/corpus", params={"format": format}).text
+        assert ("PERSON" in text, "LOC" in text) == (True, False)
+    assert ner.run("train", "ner")["examples"] == len(tags_of(ner, SEFERIS))
+    assert ner.run("evaluate", "ner", role="train")["words"] == len(tags_of(ner, SEFERIS))
+    assert {suspect["tag"] for suspect in ner.run("audit", "ner")["suspects"]} <= {"O", "B-PERSON"}
+
+
+def test_suggestions_follow_a_split_and_a_join(ner):
+    suggest(ner, NAMES, texts=[CALLAS])
+    [whole] = sentences(ner)
+    first, _ = ner.post(f"{M}/corpus/sentences/{whole['id']}/split", {"word": 2})["sentences"]
+    head, tail = (each["suggestions"][0]["labels"] for each in sentences(ner))
+    assert (head, tail[0]) == (["O", "B-PERSON"], "B-PERSON")
+    ner.post(f"{M}/corpus/sentences/{first}/merge", {})
+    assert named(asked(ner)[CALLAS]["spans"])["Μιλάνο"] == "LOC"
+    assert figures(ner) == {"llm": (len(whole["words"]), 0, 0, 0)}
+
+
+def test_erasing_leaves_no_name_of_a_file_of_suggestions(ner):
+    ner.upload("ner", SEFERIS, "a.txt")
+    report = suggest(ner, NAMES, source=None, name="Zyglomax.jsonl")
+    answer(ner, asked(ner)[SEFERIS], spans=[])
+    ner.delete(f"{M}/corpus/uploads/{report['upload']}")
+    for document in ner.get(f"{M}/documents")["documents"]:
+        if document["id"] != "a":
+            ner.delete(f"{M}/documents/{document['id']}")
+    ner.result(ner.post(f"{M}/corpus/erase", {}))
+    assert not traces(ner)
+
+
+@pytest.mark.parametrize(
+    ("layer", "asks", "labels"),
+    [
+        ("morphology", "tags", ["ADV", None, "PUNCT"]),
+        ("lemmas", "lemmas", ["ναι", "καλός", "."]),
+        ("chunk", "tags", ["B-AP", "I-AP", "O"]),
+    ],
+)
+def test_any_layer_takes_suggestions(service, layer, asks, labels):
+    service.create("ner", layers=[{"name": "chunk", "kind": "span"}], loop={"refit_after": 0})
+    service.upload("ner", "Ναι καλά.", "a.txt")
+    body = {"source": "x", "layer": layer}
+    given = [{"id": sentences(service)[0]["id"], "labels": labels}, {"id": "gone", "labels": ["O"]}]
+    assert len(service.post(f"{M}/corpus/suggestions", body | {"sentences": given})["sentences"]) == 1
+    service.run("select", "ner", layer=layer, unit="lemma" if layer == "lemmas" else "sentence")
+    for request in service.claim("ner", "anna", 5):
+        tags = request["readings"][0]["tags"]
+        assert tags == [labels[word] for word in request["targets"]]
+        answer(service, request, **{asks: tags})
+    words = len(list(filter(None, labels)))
+    assert figures(service) == {"x": (words, *[1 if layer == "chunk" else words] * 2, 0)}
+    given[0]["labels"] = labels[:2]
+    refusal = service.post(f"{M}/corpus/suggestions", body | {"sentences": given}, status=422)
+    assert "has 3 word(s)" in refusal["detail"]
+
+
+def test_a_review_of_arcs_offers_a_source_s_arcs_only_if_they_make_a_tree(service):
+    def tree(*heads):
+        rows = zip(("Η", "γάτα", "τρώει"), heads, strict=True)
+        return "# newdoc id = a\n" + "".join(
+            f"{n}\t{form}\t_\tX\t_\t_\t{head}\t{'dep' if head else 'root'}\t_\t_\n"
+            for n, (form, head) in enumerate(rows, 1)
+        )
+
+    service.create("ner")
+    service.upload("ner", tree(2, 3, 0))
+    path = f"{M}/corpus/sentences/{sentences(service)[0]['id']}/labels"
+    service.post(path, {"annotator": "anna", "labels": [{"word": 0, "head": 3}]})
+    service.upload("ner", tree(2, 3, 0), source="sound", **{"as": "suggestions"})
+    service.upload("ner", tree(0, 1, 1), source="other", **{"as": "suggestions"})
+    service.upload("ner", tree(2, 3, 0).replace("2\tdep", "2\tdet"), "b.conllu")
+    [review] = service.claim("ner", "babis", 5, layers=["syntax"])
+    offered = {each["source"]: each["tags"] for each in review["readings"]}
+    assert offered.items() >= {"anna": ["3:dep"], "b.conllu": ["2:det"], "sound": ["2:dep"]}.items()
+    assert "other" not in offered
+
+
+def test_the_model_comes_first_once_it_has_beaten_a_source_on_the_same_words(service, el, sample):
+    service.put("/v1/models/el", {"loop": {"refit_after": 0, "unit": "sentence"}})
+    wrong = [s.with_tags(["SYM"] * len(s.forms)).with_lemmas(()) for s in sample[200:210]]
+    service.upload(el, as_conllu(wrong), source="noise", **{"as": "suggestions"})
+
+    def first(request):
+        shown = [request["words"][word]["tag"] for word in request["targets"]]
+        assert shown == request["readings"][0]["tags"]
+        return request["readings"][0]["source"]
+
+    *answered, last = service.claim(el, "anna", 3)
+    assert first(last) == "noise"
+    assert last["reason"].startswith("noise and the model disagree on")
+    assert last["words"][0]["decided_by"] == "suggestion"
+    changes = [service.answer(r, "anna", r["readings"][1]["tags"])["change"] for r in answered]
+    assert first(service.claim(el, "anna", resume=True)[0]) == "model"
+    service.post(f"/v1/models/el/corpus/changes/{changes[0]}/undo", {})
+    assert first(service.claim(el, "anna", resume=True)[0]) == "noise"
+
+
+def test_selection_turns_to_suggestions_that_come_after_the_text(service, pool, sample):
+    service.put("/v1/models/el", {"loop": {"queue_size": 3}})
+    service.run("select", pool)
+    sentence = service.get("/v1/models/el/corpus/sentences")["sentences"][-1]
+    labels = [None] * (len(sentence["words"]) - 1) + ["SYM"]
+    body = {"source": "x", "sentences": [{"id": sentence["id"], "labels": labels}]}
+    service.post("/v1/models/el/corpus/suggestions", body)
+    service.work()
+    [request] = service.claim(pool, "anna")
+    assert (request["sentence"], request["targets"]) == (sentence["id"], [len(labels) - 1])
+
+
+def test_label_studio_is_given_suggestions_before_there_is_a_model(ner):
+    suggest(ner, NAMES)
+    tasks = [{"data": {"text": text}} for text in (SEFERIS, "Κάτι άλλο.")]
+    known, other = ner.post("/integrations/label-studio/ner/predict", {"tasks": tasks})["results"]
+    marked = {item["value"]["text"]: item["value"]["labels"] for item in known["result"]}
+    assert (marked, other) == ({"Σεφέρης": ["PERSON"], "Σμύρνη": ["LOC"]}, [])
+
+
+def exported(service, **options):
+    reply = service.call("GET", f"{M}/corpus", params={"format": "spans", **options})
+    return reply.text
+
+
+def test_text_with_spans_has_only_whole_sentences_and_reads_back(ner):
+    emoji = "😀 Ο Σεφέρης πήγε στην Αθήνα."
+    ner.upload("ner", f"{emoji} {CALLAS} Ναι.", "a.txt")
+    ner.upload("ner", SEFERIS, "b.txt", role="test")
+    suggest(ner, NAMES)
+    requests = asked(ner)
+    answer(ner, requests[emoji], spans=spans_in(emoji, NAMES))
+    answer(ner, requests["Ναι."], spans=[])
+    answer(ner, requests[CALLAS], tags=["O", *[None] * (len(requests[CALLAS]["targets"]) - 1)])
+    test = next(s for s in sentences(ner) if s["role"] == "test")
+    outside = [{"word": word, "tag": "O"} for word in range(len(test["words"]))]
+    ner.post(f"{M}/corpus/sentences/{test['id']}/labels", {"labels": outside})
+    text = exported(ner)
+    lines = list(map(json.loads, text.splitlines()))
+    assert [(line["text"], named(line["spans"])) for line in lines] == [
+        (emoji, {"Σεφέρης": "PERSON"}),
+        ("Ναι.", {}),
+        (SEFERIS, {}),
+    ]
+    assert (lines[0]["spans"][0]["start"], lines[0]["spans"][0]["end"]) == (4, 11)
+    assert ner.upload("ner", text, "export.jsonl")["upload"] is None
+    before = [(s["role"], s["words"]) for s in sentences(ner) if all(w["tag"] for w in s["words"])]
+    ner.delete(M)
+    ner.upload(ner.create("ner"), text, "export.jsonl")
+    assert [(s["role"], s["words"]) for s in sentences(ner)] == before
+    assert exported(ner) == text
+    ner.call("GET", f"{M}/corpus", params={"format": "spans", "layer": "lemmas"}, status=422)

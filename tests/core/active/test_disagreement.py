@@ -8,6 +8,7 @@ from geiton.active import simulation
 from geiton.active.selection import select
 from geiton.active.strategies import STRATEGIES
 from geiton.document import Sentence
+from geiton.patterns import Patterns
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 
@@ -92,3 +93,22 @@ def test_suggestions_for_text_that_is_cut_otherwise_are_moved_to_the_pool_s_word
     guess = replace(Sentence.of(text.split()), suggestions={"entities": ("O", "B-LOC")})
     [joined] = simulation.attach_suggestions([pool], [guess], NAMES)
     assert joined.suggestions == {"entities": ("O", "B-LOC", "I-LOC", "I-LOC")}
+
+
+def test_patterns_alone_disagree_with_a_source_too():
+    tagger = Tagger.fit([], NAMES, patterns=Patterns.of({"Αθήνα": "LOC"}))
+    pool = [
+        replace(Sentence.of([verb, "η", "Αθήνα"]), suggestions={"entities": ("O", "O", tag)})
+        for verb, tag in (("Ξυπνά", "B-LOC"), ("Νίκησε", "B-ORG"), ("Κοιμάται", "B-LOC"))
+    ]
+    [question] = select(tagger, pool, count=1)
+    assert question.sentence == 1
+    assert "“Αθήνα” as ORG or “Αθήνα” as LOC" in question.reason
+
+
+def test_a_simulation_has_its_patterns_from_the_start():
+    pool = [Sentence.of([verb, "η", "Πάτρα"], ["O", "O", "B-LOC"]) for verb in ("Ζει", "Ξυπνά")]
+    test = [Sentence.of(["Ο", "Βόλος"], ["O", "B-GPE"])]
+    patterns = Patterns.of({"Βόλος": "GPE"})
+    points = simulation.simulate(pool, test, NAMES, budgets=[1, 6], patterns=patterns).points
+    assert [(point.labelled, point.span_f1) for point in points] == [(0, 1), (6, 1)]

@@ -315,6 +315,8 @@ def _is_repeat(request: Json, answered: set[Target]) -> bool:
 def _question(request: Json) -> str:
     """Name the words, since a model with no version cannot mark them."""
     reason = str(request["reason"])
+    if (first := next(iter(request["readings"]), None)) and first["kind"] == "suggestion":
+        reason += f" Suggested by {first['source']}."
     if request["kind"] == "sentence":
         return f"Label the sentence. {reason}"
     forms = ", ".join(f"“{request['words'][word]['form']}”" for word in request["targets"])

@@ -17,6 +17,7 @@ from geiton import labels
 from geiton.errors import ConflictError, InvalidInputError, LimitError
 from geiton.labels import Label
 from geiton.limits import MAX_SENTENCE_WORDS
+from geiton.labels import NOTHING
 from geiton.results import Word
 from geiton_service.integrations import safe_xml
 from geiton_service.integrations.label_studio.messages import Asked, Task
@@ -226,7 +227,7 @@ def predict(
         wanted = sorted({word for span in asked.targets for word in words.touching(*span)})
     tags: list[str | None] = [None] * len(tagged)
     for word in wanted:
-        tags[word] = tagged[word].tag
+        tags[word] = None if tagged[word].tag == NOTHING else tagged[word].tag
     result = [
         item
         for region in words.regions(tags, config.tagset)

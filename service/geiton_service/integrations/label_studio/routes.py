@@ -1,13 +1,18 @@
 """The ML backend and the webhook that Label Studio calls."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain, pairwise
+from geiton.results import Analysis, Word
+from geiton_server.corpus.changes import Entry
+from geiton_server.corpus.suggestions import outranked, reliabilities, suggestions_for
+from geiton_server.readings import agreeing
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
 from flask import Response
 from marshmallow import Schema, fields, validate
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError
 from geiton_server import queue
@@ -44,7 +49,7 @@ from geiton_service.integrations.label_studio.messages import (
     annotator_of,
     asked_in,
 )
-from geiton_service.integrations.spans import Placed, Unplaced
+from geiton_service.integrations.spans import AlignedWords, Placed, Unplaced
 from geiton_service.integrations.tagsets import TagParts
 from geiton_worker.config import log
 
@@ -223,28 +228,30 @@ def labelling_config(options: dict[str, Any], name: str) -> Response:
 def predict(name: str) -> TaskPredictions:
     """Predict for Label Studio's tasks
 
-    Remembers how each text was cut, so that its annotation is read against the same words. Tasks
-    past the limit of words get no prediction, and Label Studio asks for them the next time.
+    Uploaded suggestions come before the model's, as in a request. Remembers how each text was cut,
+    so that its annotation is read against the same words. Tasks past the limit of words get no
+    prediction, and Label Studio asks for them the next time.
     """
     call, model = message(PredictCall, TOOL), store().models.get(name)
     reply = TaskPredictions([[] for _ in call.tasks])
-    if (served := live_in(model, model.settings.task)) is None:
-        return reply
+    served = live_in(model, model.settings.task)
     tagset, texts = TagParts.of(model), ToolTexts(model)
     label_config = LabellingConfig(call.label_config or write_config(tagset), tagset)
-    version, words_left = _version_name(name, served.version.refit), config().max_request_words
+    version = _version_name(name, served.version.refit if served else 0)
+    words_left = config().max_request_words
     for position, task in enumerate(call.tasks):
         if words_left <= 0:
             break
         try:
-            words = texts.words(labelling.text_of(task, label_config))
-            tagged = tag_words(served, words)
+            words, entries = texts.words_and_entries(labelling.text_of(task, label_config))
+            tagged = tag_words(served, words) if served else None
         except InvalidInputError as error:
             log.warning("task not predicted", task=task.id, reason=str(error))
             continue
-        asked = asked_in(task.data)
-        reply.results[position] = labelling.predict(words, tagged, label_config, asked, version)
         words_left -= len(words.spans)
+        if tagged := _with_suggestions(model, words, entries, tagged):
+            asked = asked_in(task.data)
+            reply.results[position] = labelling.predict(words, tagged, label_config, asked, version)
     texts.remember()
     return reply
 
@@ -287,6 +294,27 @@ def train(name: str) -> Received:
 def held_annotations(query: dict[str, Any], name: str) -> HeldAnnotations:
     """List the annotations that have come from a project, to compare with its export"""
     return HeldAnnotations(ProjectEvents(store().models.get(name), query["project"]).held())
+
+
+def _with_suggestions(
+    model: Model, words: AlignedWords, entries: Sequence[Entry | None], tagged: list[Word] | None
+) -> list[Word] | None:
+    """Put uploaded suggestions in the model's place, where a request would offer them first."""
+    layer, known = model.settings.layer(), [e for e in entries if e and e.role == "train"]
+    with store().corpora.open(model) as ledger:
+        uploaded = suggestions_for(ledger, known)
+        trust, beaten = reliabilities(ledger), outranked(ledger, chain(*uploaded.values()))
+    for entry, (start, end) in zip(entries, pairwise(words.bounds), strict=True):
+        own = (s for s in uploaded.get(entry.id, ()) if s.layer == layer.name) if entry else ()
+        if entry and (best := next((s for s in own if (s.source, s.layer) not in beaten), None)):
+            tagged = tagged or list(chain(*Analysis.blank(words.sentences).words))
+            guessed, confidence = tagged[start:end], trust.get((best.source, best.layer), 0.5)
+            column = tuple(tag or word.tag for tag, word in zip(best.labels, guessed, strict=True))
+            tagged[start:end] = (
+                word if tag == word.tag else structs.replace(word, tag=tag, confidence=confidence)
+                for tag, word in zip(agreeing(layer, entry.sentence.tags, column), guessed, strict=True)
+            )
+    return tagged
 
 
 def _state(model: Model) -> BackendState:
