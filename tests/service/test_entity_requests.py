@@ -53,14 +53,14 @@ def test_an_answer_cannot_retype_an_entity_that_was_labelled_beside_it_since(ner
     answer(ner, held["Μαρία"], tags=["B-LOC"], status=409)
 
 
-@pytest.mark.parametrize("body", [{"tags": ["O"]}, {"spans": []}])
-def test_no_entity_on_a_guessed_continuation_leaves_the_name_before_it(ner, body):
+@pytest.mark.parametrize("field", ["tags", "spans"])
+def test_no_entity_on_a_guessed_continuation_leaves_the_name_before_it(ner, field):
     suggest(ner, {"Μαρία Κάλλας τραγούδησε": "PERSON"}, texts=[CALLAS])
     assert "Μαρία Κάλλας τραγούδησε" in by_words(ner)
     label(ner, {1: "B-PERSON", 2: "I-PERSON"})
-    request = by_words(ner, resume=True)["τραγούδησε"]
-    assert request["readings"][0]["tags"] == ["I-PERSON"]
-    answer(ner, request, **body)
+    [request] = (r for r in by_words(ner, resume=True).values() if 3 in r["targets"])
+    assert (request["targets"][0], request["readings"][0]["tags"][0]) == (3, "I-PERSON")
+    answer(ner, request, **{field: [] if field == "spans" else ["O"] * len(request["targets"])})
     assert tags_of(ner, CALLAS)[1:4] == ["B-PERSON", "I-PERSON", "O"]
 
 
@@ -77,7 +77,8 @@ def test_a_guess_never_retypes_the_labelled_end_of_its_entity(ner):
     suggest(ner, {"Μαρία Κάλλας": "LOC"}, texts=[CALLAS])
     label(ner, {2: "I-PERSON"})
     ner.run("select", "ner")
-    assert by_words(ner)["Μαρία"]["readings"][0]["tags"] == ["B-PERSON"]
+    [request] = (r for r in by_words(ner).values() if 1 in r["targets"])
+    assert named(request["readings"][0]["spans"]) == {"Μαρία Κάλλας": "PERSON"}
 
 
 @pytest.mark.parametrize("chosen", ["anna", "babis"])

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from tests.fixtures import as_conllu
+from tests.service.test_erasing import traces
+
 M = "/v1/models/ner"
 CALLAS = "Η Μαρία Κάλλας τραγούδησε στο Μιλάνο."
 SEFERIS = "Ο Σεφέρης γεννήθηκε στη Σμύρνη."
@@ -181,6 +184,7 @@ def test_suggestions_follow_a_split_and_a_join(ner):
     head, tail = (each["suggestions"][0]["labels"] for each in sentences(ner))
     assert (head, tail[0]) == (["O", "B-PERSON"], "B-PERSON")
     ner.post(f"{M}/corpus/sentences/{first}/merge", {})
+    ner.run("select", "ner")
     assert named(asked(ner)[CALLAS]["spans"])["Μιλάνο"] == "LOC"
     assert figures(ner) == {"llm": (len(whole["words"]), 0, 0, 0)}
 
@@ -210,7 +214,9 @@ def test_any_layer_takes_suggestions(service, layer, asks, labels):
     service.upload("ner", "Ναι καλά.", "a.txt")
     body = {"source": "x", "layer": layer}
     given = [{"id": sentences(service)[0]["id"], "labels": labels}, {"id": "gone", "labels": ["O"]}]
-    assert len(service.post(f"{M}/corpus/suggestions", body | {"sentences": given})["sentences"]) == 1
+    assert (
+        len(service.post(f"{M}/corpus/suggestions", body | {"sentences": given})["sentences"]) == 1
+    )
     service.run("select", "ner", layer=layer, unit="lemma" if layer == "lemmas" else "sentence")
     for request in service.claim("ner", "anna", 5):
         tags = request["readings"][0]["tags"]
@@ -290,7 +296,7 @@ def exported(service, **options):
 
 
 def test_text_with_spans_has_only_whole_sentences_and_reads_back(ner):
-    emoji = "😀 Ο Σεφέρης πήγε στην Αθήνα."
+    emoji = "Ο 😀 Σεφέρης πήγε στην Αθήνα."
     ner.upload("ner", f"{emoji} {CALLAS} Ναι.", "a.txt")
     ner.upload("ner", SEFERIS, "b.txt", role="test")
     suggest(ner, NAMES)

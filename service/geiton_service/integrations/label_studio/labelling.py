@@ -15,9 +15,8 @@ from msgspec import Struct
 
 from geiton import labels
 from geiton.errors import ConflictError, InvalidInputError, LimitError
-from geiton.labels import Label
+from geiton.labels import NOTHING, Label
 from geiton.limits import MAX_SENTENCE_WORDS
-from geiton.labels import NOTHING
 from geiton.results import Word
 from geiton_service.integrations import safe_xml
 from geiton_service.integrations.label_studio.messages import Asked, Task

@@ -1,13 +1,9 @@
 """The ML backend and the webhook that Label Studio calls."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise
-from geiton.results import Analysis, Word
-from geiton_server.corpus.changes import Entry
-from geiton_server.corpus.suggestions import outranked, reliabilities, suggestions_for
-from geiton_server.readings import agreeing
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import chain, pairwise
 from typing import Any
 
 from flask import Response
@@ -15,7 +11,11 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton.errors import ConflictError, InvalidInputError, NotFoundError
+from geiton.results import Analysis, Word
 from geiton_server import queue
+from geiton_server.corpus.changes import Entry
+from geiton_server.corpus.suggestions import outranked, reliabilities, suggestions_for
+from geiton_server.readings import agreeing
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.tools import Stamp
@@ -312,7 +312,9 @@ def _with_suggestions(
             column = tuple(tag or word.tag for tag, word in zip(best.labels, guessed, strict=True))
             tagged[start:end] = (
                 word if tag == word.tag else structs.replace(word, tag=tag, confidence=confidence)
-                for tag, word in zip(agreeing(layer, entry.sentence.tags, column), guessed, strict=True)
+                for tag, word in zip(
+                    agreeing(layer, entry.sentence.tags, column), guessed, strict=True
+                )
             )
     return tagged
 
