@@ -392,6 +392,14 @@ def realigned(source: Sentence, target: Sentence, settings: Settings) -> Sentenc
     return replace(target, layers=layers, main=source.main)
 
 
+def with_suggestions_of(source: Sentence, target: Sentence, settings: Settings) -> Sentence:
+    """Give `target` the suggestions of a sentence that has the same words, or the same text."""
+    guessed = replace(source, layers=source.suggestions)
+    if source.key != target.key:
+        guessed = realigned(guessed, target, settings)
+    return replace(target, suggestions=guessed.layers)
+
+
 def with_named_tags(sentences: Iterable[Sentence], settings: Settings) -> list[Sentence]:
     """Decide, for all the sentences at once, the layer of tags that were given without one."""
     given, layer = list(sentences), settings.task

@@ -95,8 +95,22 @@ def test_suggestions_reach_the_same_text_in_another_document(ner, text_first):
     requests = asked(ner)
     assert [r["readings"][0]["source"] for r in requests.values()] == ["llm", "llm"]
     assert all(sentence["suggestions"] for sentence in sentences(ner))
+    assert len(sentences(ner)) == (2 if text_first else 4)
     answer(ner, requests[SEFERIS], spans=requests[SEFERIS]["spans"])
     assert figures(ner)["llm"][1:] == (2, 2, 0)
+
+
+def test_suggestions_find_text_that_is_cut_otherwise_and_leave_with_their_upload(ner):
+    text = "Πήγε στο Ρίο-Αντίρριο."
+    ner.upload("ner", f"{text} Ναι.", "a.txt")
+    before = sentences(ner)
+    reports = [suggest(ner, {"Ρίο": "LOC"}, source, texts=[text]) for source in "xxy"]
+    assert [(r["added"], r["suggested"]) for r in reports] == [(0, 1), (0, 0), (0, 1)]
+    offered = [named(each["spans"]) for each in asked(ner)[text]["readings"]]
+    assert offered == [{"Ρίο-Αντίρριο": "LOC"}] * 2
+    for report in reports[::2]:
+        ner.delete(f"{M}/corpus/uploads/{report['upload']}")
+    assert sentences(ner) == before
 
 
 def test_the_source_that_has_been_right_more_often_comes_first(ner):
@@ -194,9 +208,6 @@ def test_erasing_leaves_no_name_of_a_file_of_suggestions(ner):
     report = suggest(ner, NAMES, source=None, name="Zyglomax.jsonl")
     answer(ner, asked(ner)[SEFERIS], spans=[])
     ner.delete(f"{M}/corpus/uploads/{report['upload']}")
-    for document in ner.get(f"{M}/documents")["documents"]:
-        if document["id"] != "a":
-            ner.delete(f"{M}/documents/{document['id']}")
     ner.result(ner.post(f"{M}/corpus/erase", {}))
     assert not traces(ner)
 

@@ -16,7 +16,7 @@ from geiton.document import Sentence
 from geiton.errors import InvalidInputError, LimitError
 from geiton.evaluation import evaluate, score
 from geiton.labels import NOTHING
-from geiton.layers import in_main_layer, realigned
+from geiton.layers import in_main_layer, with_suggestions_of
 from geiton.memory import is_among, keys_of
 from geiton.patterns import Patterns
 from geiton.progress import Progress, portion, silent, stage
@@ -320,10 +320,7 @@ def attach_suggestions(
     for sentence in pool:
         if source := by_key.get(sentence.key) or by_text.get(sentence.text):
             used.add(source.key)
-            guessed = replace(source, layers=source.suggestions)
-            if source.key != sentence.key:
-                guessed = realigned(guessed, sentence, settings)
-            sentence = replace(sentence, suggestions=guessed.layers)
+            sentence = with_suggestions_of(source, sentence, settings)
         joined.append(sentence)
     return joined + [replace(each, layers={}) for key, each in by_key.items() if key not in used]
 

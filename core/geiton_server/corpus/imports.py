@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -18,7 +19,7 @@ from geiton.document import (
     sentence_id_stem,
 )
 from geiton.errors import ConflictError, LimitError, cited
-from geiton.layers import WordLabels, kind_of
+from geiton.layers import WordLabels, kind_of, with_suggestions_of
 from geiton.limits import MAX_TAGS
 from geiton_server.corpus import changes
 from geiton_server.corpus.changes import (
@@ -136,7 +137,7 @@ class ImportPosition(Struct):
     """Where an import stands in the document that it is reading."""
 
     home: str = ""
-    """The corpus's document that takes its new sentences."""
+    """The corpus's document that takes its new sentences, once it has any."""
     after: str | None = None
     """The sentence that the next new one follows; "" for the start, and None for the end."""
     number: int = 0
@@ -212,8 +213,12 @@ class _Planner:
     def take(self, document: Document, target: Target | None) -> None:
         """Plan a document, or the next part of a long one."""
         plan, ledger = self._plan, self._ledger
-        if document.is_first_part:
-            self._report.documents += 1
+        self._report.documents += document.is_first_part
+        is_unplaced = document.is_first_part or not plan.position.home
+        if is_unplaced and not target and self._attach(document):
+            plan.position = ImportPosition()
+            return
+        if is_unplaced:
             plan.position = self._reopen(document, target) if target else self._open(document)
             if len(self._report.document_ids) < MAX_LISTED_DOCUMENTS:
                 self._report.document_ids.append(plan.position.home)
@@ -238,6 +243,28 @@ class _Planner:
             if entry_id and sentence.start in disputes:
                 self._note_dispute(entry_id, sentence, disputes[sentence.start])
             self._count(sentence, role)
+
+    def _attach(self, document: Document) -> bool:
+        """Give a nameless text's suggestions to the corpus's sentences, if it has them all.
+
+        Otherwise a tagger's output for the pool would come in as a second copy of the pool.
+        """
+        ledger, sentences = self._ledger, document.sentences
+        is_labelled = any(s.layers for s in sentences)
+        if document.has_own_id or is_labelled or not any(s.suggestions for s in sentences):
+            return False
+        copies = (ledger.duplicate_ids(s.key, role, 1) for s in sentences for role in ROLES[::-1])
+        by_key = {entry.key: entry for entry in ledger.fetch(d.id for d in chain(*copies)).values()}
+        by_text = ledger.with_text(s.text for s in sentences if s.key not in by_key)
+        found = [by_key.get(s.key) or by_text.get(s.text) for s in sentences]
+        if None in found:
+            return False
+        for sentence, entry in zip(sentences, filter(None, found), strict=True):
+            fitted = with_suggestions_of(sentence, entry.sentence.unlabelled(), ledger.settings)
+            role = self._role_of(sentence, [entry], None)
+            self._join(fitted, [entry], Match("same", (entry.id,)), role)
+            self._count(fitted, role)
+        return True
 
     def _open(self, document: Document) -> ImportPosition:
         documents = self._ledger.tables.documents

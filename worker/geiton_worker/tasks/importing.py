@@ -29,6 +29,7 @@ from geiton_server.corpus.imports import (
     ImportReport,
     plan_batch,
 )
+from geiton_server.corpus.indexes import text_key
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.matching import Existing, Target, UniqueIds, match_documents
 from geiton_server.storage.connection import Transaction
@@ -207,6 +208,7 @@ def import_file(
         spool = Spool(scratch)
         spool.fill(run, files, **reading)
         reference = f"{UPLOAD} {role or 'train'} {spool.digest}"
+        reference += f" {text_key(source or spool.name)}" if spool.suggested else ""
         change = Change(
             steps=(),
             source=UPLOAD,
@@ -271,10 +273,14 @@ class _Import:
         _clear_up(run, keeping=spool.cut)
         with run.store.corpora.snapshot(run.model) as ledger:
             self._targets = match_documents(ledger, self._batches("comparing"), existing)
-            # Its documents would be new ones, so only the upload as a whole tells a repeat.
+            # Suggestions alone find their sentences without a document too.
+            is_placed = bool(
+                self._targets or (spool.suggested and not spool.labelled and not existing)
+            )
+            # Else its documents would be new ones, so only the upload as a whole tells a repeat.
             earlier = ledger.references.get(str(self._change.reference), 0)
-            is_repeat = not self._targets and earlier > (ledger.tables.serials.get("removal") or 0)
-            may_be_known = bool(self._targets) and not ledger.import_in_progress
+            is_repeat = not is_placed and earlier > (ledger.tables.serials.get("removal") or 0)
+            may_be_known = is_placed and not ledger.import_in_progress
         if dry_run or is_repeat or may_be_known:
             plan = self._foresee(whole=dry_run or is_repeat)
             if is_repeat:
