@@ -69,7 +69,7 @@ def test_the_examples_of_the_api_run(tmp_path):
     curl = f'curl() {{ "{program("curl")}" --fail-with-body --silent --noproxy "*" "$@"; }}\n'
     examples = "".join(
         block
-        for page in ("api", "annotating", "corpus")
+        for page in ("api", "annotating", "corpus", "suggestions")
         for block in blocks(f"docs/{page}.md", "sh")
     )
     with Server(tmp_path) as server:

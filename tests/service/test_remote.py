@@ -185,6 +185,6 @@ def test_the_example_fills_a_pool_with_suggestions_and_goes_on_where_it_stopped(
     model.run("select")
     for request in model.claim("eleni", 5):
         model.answer(request, "eleni", spans=request.readings[0].spans)
-    lines = map(json.loads, run("export", "names", "--format", "spans").stdout.splitlines())
+    lines = map(json.loads, run("export", "names", "--format", "spans").splitlines())
     found = [[span["text"] for span in line["spans"]] for line in lines]
     assert found == [["Μαρία Κάλλας"], [], [], ["Αθήνα"]]

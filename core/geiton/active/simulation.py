@@ -226,10 +226,7 @@ class LabellingLoop:
 
     def refit(self, progress: Progress, *, quick: bool) -> Tagger:
         sentences = self.oracle.sentences
-        # A fit that has a teacher takes no notice of suggestions.
-        is_suggested = any(self.settings.task in each.suggestions for each in sentences)
-        is_taught = self.unit == "partial" and not is_suggested
-        teacher = self_teacher(self.tagger, sentences) if is_taught else None
+        teacher = self_teacher(self.tagger, sentences) if self.unit == "partial" else None
         self.tagger = Tagger.fit(
             sentences,
             self.settings,

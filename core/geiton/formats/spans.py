@@ -111,7 +111,7 @@ def widen(text: str, start: int, end: int, words: Sequence[Sequence[Any]]) -> Sp
 
 def _given_words(tokens: Any, text: str) -> list[_Word]:
     """Take the record's own tokens, if it has any and they spell its text."""
-    words, end = [], 0
+    words, end = list[_Word](), 0
     for token in tokens if isinstance(tokens, list) else ():
         form = token
         if isinstance(token, dict):

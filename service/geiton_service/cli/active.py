@@ -8,7 +8,6 @@ from typing import get_args
 
 import click
 import msgspec
-from geiton.formats.patterns import read_patterns
 from msgspec import structs
 
 from geiton import read_base
@@ -21,6 +20,7 @@ from geiton.active.simulation import BudgetUnit, Simulation
 from geiton.active.strategies import STRATEGIES, TAG_UNITS, Unit
 from geiton.document import SYNTAX, Sentence
 from geiton.errors import InvalidInputError
+from geiton.formats.patterns import read_patterns
 from geiton.labels import NOTHING
 from geiton.layers import in_main_layer
 from geiton.results import ArcNeighbor, Neighbor
