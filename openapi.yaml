@@ -329,6 +329,7 @@ paths:
           - text
           - html
           - jsonl
+          - spans
           - csv
           - xlsx
           - parquet
@@ -529,7 +530,8 @@ paths:
       parameters:
       - in: query
         name: format
-        description: '`jsonl` gives a sentence a line, with the history of its labels.'
+        description: '`jsonl` gives a sentence a line, with the history of its labels. `spans` gives text
+          with entities, of the sentences that are labelled throughout.'
         schema:
           type: string
           default: conllu
@@ -537,6 +539,16 @@ paths:
           - conllu
           - columns
           - jsonl
+          - spans
+        required: false
+      - in: query
+        name: layer
+        description: 'For `spans`: by default the main layer if it has spans, else entities.'
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
         required: false
       - in: query
         name: role
@@ -1440,6 +1452,52 @@ paths:
         minLength: 1
     - in: path
       name: sentence_id
+      required: true
+      schema:
+        type: string
+        minLength: 1
+  /v1/models/{name}/corpus/suggestions:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Suggestions'
+            example:
+              source: stanza
+              sentences:
+              - id: 5f0c…
+                labels:
+                - O
+                - B-PER
+      summary: Add suggestions to sentences, as one upload
+      description: 'A sentence that has since been split, joined or removed is passed over, and is not
+        among the
+
+        reply''s `sentences`.'
+      tags:
+      - suggestions
+      operationId: suggestions_suggest
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+    parameters:
+    - in: path
+      name: name
       required: true
       schema:
         type: string
@@ -2599,6 +2657,7 @@ paths:
           - text
           - html
           - jsonl
+          - spans
           - csv
           - xlsx
           - parquet
@@ -3141,10 +3200,12 @@ paths:
   /integrations/label-studio/{name}/predict:
     post:
       summary: Predict for Label Studio's tasks
-      description: 'Remembers how each text was cut, so that its annotation is read against the same words.
-        Tasks
+      description: 'Uploaded suggestions come before the model''s, as in a request. Remembers how each
+        text was cut,
 
-        past the limit of words get no prediction, and Label Studio asks for them the next time.'
+        so that its annotation is read against the same words. Tasks past the limit of words get no
+
+        prediction, and Label Studio asks for them the next time.'
       tags:
       - label-studio
       responses:
@@ -3766,6 +3827,8 @@ tags:
   description: Giving tags, lemmas and arcs directly. Words are counted from 0.
 - name: boundaries
   description: Splitting and joining. Other words keep their columns; the tree is renumbered.
+- name: suggestions
+  description: What another tagger or a language model says. It is offered, and never a label.
 - name: tags
   description: The tags that annotators may use.
 - name: jobs
@@ -4821,6 +4884,7 @@ components:
           - text
           - html
           - jsonl
+          - spans
           - csv
           - xlsx
           - parquet
@@ -6834,6 +6898,59 @@ components:
       - kind
       - model
       additionalProperties: false
+    SuggestedSentence:
+      type: object
+      properties:
+        id:
+          type: string
+          description: The sentence's id.
+        labels:
+          type: array
+          minItems: 1
+          maxItems: 2000
+          description: A tag, a lemma or an arc for each word, or null.
+          items:
+            type:
+            - string
+            - 'null'
+            minLength: 1
+            maxLength: 500
+            example: NOUN|Case=Acc
+      required:
+      - id
+      - labels
+      additionalProperties: false
+    Suggestions:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        source:
+          type: string
+          minLength: 1
+          maxLength: 200
+          description: Who or what made them. They replace its earlier ones.
+          example: stanza
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The main one by default.
+          example: entities
+        sentences:
+          type: array
+          minItems: 1
+          maxItems: 500
+          items:
+            $ref: '#/components/schemas/SuggestedSentence'
+      required:
+      - sentences
+      - source
+      additionalProperties: false
     TagJob:
       type: object
       properties:
@@ -6845,6 +6962,7 @@ components:
           - text
           - html
           - jsonl
+          - spans
           - csv
           - xlsx
           - parquet
