@@ -2152,11 +2152,11 @@ paths:
               version: 3
       summary: Promote or roll back
       description: 'Pointing `live` at an older version pauses automatic refits, and keeps out the answers
-        that it
+        and
 
-        goes back past, until the next `train`. If tags have been renamed since that version, a copy
+        patterns that it goes back past, until the next `train`. If tags have been renamed since that
 
-        with the new names goes live, and the reply describes that.'
+        version, a copy with the new names goes live, and the reply describes that.'
       tags:
       - versions
       operationId: versions_move_alias
@@ -2867,6 +2867,215 @@ paths:
         schema:
           type: string
           maxLength: 255
+  /v1/models/{name}/patterns:
+    put:
+      parameters:
+      - in: query
+        name: layer
+        description: The main one by default, or `entities` if the labels are not its parts of speech.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
+        required: false
+      - in: query
+        name: encoding
+        description: UTF-8 by default.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+        required: false
+      - in: query
+        name: sheet
+        description: Of a workbook.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+        required: false
+      - in: query
+        name: label
+        description: For the phrases that have none.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+          example: LOC
+        required: false
+      - in: query
+        name: follow_lemmas
+        description: Phrases also match other forms of their words.
+        schema:
+          type: boolean
+        required: false
+      - in: query
+        name: add
+        description: Keep the layer's other patterns.
+        schema:
+          type: boolean
+          default: false
+        required: false
+      - in: query
+        name: dry_run
+        description: Only say how the file reads.
+        schema:
+          type: boolean
+          default: false
+        required: false
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PatternChange'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Set a layer's patterns, and make a version that has them
+      description: 'Send a pattern file of Prodigy''s or spaCy''s, or two columns: phrases and their labels.'
+      tags:
+      - patterns
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                file:
+                  type: string
+                  format: binary
+              required:
+              - file
+      operationId: patterns_put_patterns
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
+    get:
+      parameters:
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      - in: query
+        name: cursor
+        description: The `next` of the page before.
+        schema:
+          type: integer
+          default: 0
+          minimum: 0
+          maximum: 1000000000000
+        required: false
+      - in: query
+        name: layer
+        description: By default the one that has patterns. A listing takes the first of several.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
+        required: false
+      - in: query
+        name: q
+        description: Part of a pattern, in any case and with any accents, or a label.
+        schema:
+          type: string
+          default: ''
+          minLength: 0
+          maxLength: 500
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PatternList'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: List a layer's patterns, first those that labels have contradicted most
+      tags:
+      - patterns
+      operationId: patterns_list_patterns
+    delete:
+      parameters:
+      - in: query
+        name: layer
+        description: By default the one that has patterns. A listing takes the first of several.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
+        required: false
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PatternChange'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Remove a layer's patterns, and make a version that lacks them
+      tags:
+      - patterns
+      operationId: patterns_remove_patterns
+  /v1/models/{name}/patterns/file:
+    get:
+      parameters:
+      - in: query
+        name: layer
+        description: By default the one that has patterns. A listing takes the first of several.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/x-ndjson:
+              schema:
+                type: string
+                format: binary
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Download a layer's patterns as JSON Lines, which can be edited and sent again
+      tags:
+      - patterns
+      operationId: patterns_download_patterns
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
   /v1/models/{name}/storage:
     get:
       summary: Show the bytes that a model's corpus, versions and jobs take
@@ -3841,6 +4050,8 @@ tags:
   description: The learning curve, agreement between annotators, and suggested features.
 - name: bases
   description: 'What a model learns from beside its own corpus: bases and a word list.'
+- name: patterns
+  description: Phrases and regular expressions that a model tags with, even before any answer.
 - name: storage
   description: How much of its quota a model takes.
 - name: capabilities
@@ -5796,6 +6007,10 @@ components:
           anyOf:
           - $ref: '#/components/schemas/LexiconSummary'
           - type: 'null'
+        patterns:
+          type: object
+          additionalProperties:
+            type: integer
         created:
           type: string
         loop:
@@ -5847,6 +6062,7 @@ components:
       - id
       - base
       - lexicon
+      - patterns
       - created
       - loop
       - asked_layer
@@ -6152,6 +6368,91 @@ components:
       required:
       - word
       additionalProperties: false
+    PatternChange:
+      title: PatternChange
+      description: A layer's patterns as they now are.
+      type: object
+      properties:
+        layer:
+          type: string
+        count:
+          type: integer
+        labels:
+          type: object
+          additionalProperties:
+            type: integer
+        replaced:
+          type: integer
+        version:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        sample:
+          type: array
+          items:
+            $ref: '#/components/schemas/PatternText'
+          default: []
+        warnings:
+          type: array
+          items:
+            type: string
+          default: []
+      required:
+      - layer
+      - count
+      - labels
+      - replaced
+      - version
+    PatternList:
+      title: PatternList
+      type: object
+      properties:
+        layer:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        file:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        total:
+          type: integer
+          default: 0
+        next:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        labels:
+          type: object
+          additionalProperties:
+            type: integer
+          default: {}
+        live:
+          type: boolean
+          default: false
+        patterns:
+          type: array
+          items:
+            $ref: '#/components/schemas/ScoredPattern'
+          default: []
+      required: []
+    PatternText:
+      title: PatternText
+      type: object
+      properties:
+        label:
+          type: string
+        text:
+          type: string
+        is_regex:
+          type: boolean
+      required:
+      - label
+      - text
+      - is_regex
     PlacedLabel:
       type: object
       properties:
@@ -6506,6 +6807,30 @@ components:
           default: false
           description: Join sentences although they are in two documents.
       additionalProperties: false
+    ScoredPattern:
+      title: ScoredPattern
+      description: A pattern, and how many of its matches people's labels have agreed with or not.
+      type: object
+      properties:
+        label:
+          type: string
+        text:
+          type: string
+        is_regex:
+          type: boolean
+        right:
+          type: integer
+        wrong:
+          type: integer
+        trusted:
+          type: boolean
+      required:
+      - label
+      - text
+      - is_regex
+      - right
+      - wrong
+      - trusted
     Scores:
       title: Scores
       description: A refit's scores in one layer, from 0 to 1; null where there was nothing to measure.
@@ -7574,6 +7899,10 @@ components:
           type: array
           items:
             type: string
+        patterns:
+          type: object
+          additionalProperties:
+            type: integer
         size:
           type: integer
         scores:
@@ -7593,6 +7922,7 @@ components:
       - examples
       - tags
       - layers
+      - patterns
       - size
       - scores
       - settings

@@ -18,7 +18,16 @@ Every name here keeps working in later releases. [The library](library.md) has e
 # A class shows all its fields, but only the methods and properties that are named here.
 SECTIONS = {
     "Functions": dict.fromkeys(
-        ["load", "read_file", "read_base", "read_lexicon", "read_settings", "evaluate"], ""
+        [
+            "load",
+            "read_file",
+            "read_base",
+            "read_lexicon",
+            "read_patterns",
+            "read_settings",
+            "evaluate",
+        ],
+        "",
     )
     | {"formats.reading.ReadOptions": ""},
     "Tagging": {
@@ -32,6 +41,8 @@ SECTIONS = {
         "Layer": "",
         "Base": "",
         "Lexicon": "of",
+        "Patterns": "of find",
+        "Pattern": "",
     },
     "Results": {
         "TaggedDocument": (

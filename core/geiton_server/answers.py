@@ -18,7 +18,7 @@ from geiton.errors import ConflictError, InvalidInputError, NotFoundError, Stale
 from geiton.layers import WordLabels, kind_of
 from geiton.settings import Layer
 from geiton.text.tokenizer import Tokenizer
-from geiton_server import questions, queue
+from geiton_server import patterns, questions, queue
 from geiton_server.corpus import edits, suggestions
 from geiton_server.corpus.changes import (
     ADDED,
@@ -180,7 +180,9 @@ class LabelChecker:
 
 
 def tag_set(store: Store, model: Model, ledger: Ledger, layer: str | None = None) -> AllowedTags:
-    return AllowedTags(ledger, layer, tags_from_elsewhere(store, model, ledger, layer))
+    allowed = AllowedTags(ledger, layer, tags_from_elsewhere(store, model, ledger, layer))
+    allowed.add(patterns.tags_of(model, ledger, layer))
+    return allowed
 
 
 def tags_from_elsewhere(
@@ -211,7 +213,10 @@ def is_blank(store: Store, model: Model) -> bool:
 def tokenizer_of(store: Store, model: Model) -> Tokenizer:
     """Give the tokenizer that the live version has learned, or else the language's usual one."""
     live = store.taggers.live(model)
-    return live.tagger.tokenizer if live else Tokenizer.default(model.settings.language)
+    is_learned = live and any(each.examples for each in live.tagger.predictors.values())
+    return (
+        live.tagger.tokenizer if live and is_learned else Tokenizer.default(model.settings.language)
+    )
 
 
 # Answers to requests: checking and recording them, and taking them back.

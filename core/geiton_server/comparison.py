@@ -14,6 +14,7 @@ from geiton import evaluation, training
 from geiton.active.stopping import Metric
 from geiton.document import LEMMAS, Sentence
 from geiton.layers import kind_of
+from geiton.ruler import Unfitted
 from geiton.settings import Layer
 from geiton.tagger import Tagger
 from geiton.voting import EngineVoter, Voter
@@ -44,6 +45,8 @@ def fitted_layers(
     """Describe and score each layer of a tagger. Without `digests`, it was trained elsewhere."""
     on_dev, on_test, layers = _scores(tagger, dev), _scores(tagger, test), {}
     for name, predictor in tagger.predictors.items():
+        if isinstance(predictor, Unfitted):
+            continue
         metric = metric_of(tagger.settings.layer(name))
         fitted = predictor.fitted if isinstance(predictor, EngineVoter) else None
         held_out = fitted and (fitted.held_out_f1 if metric == "f1" else fitted.held_out_accuracy)
@@ -287,12 +290,9 @@ def _by_knowledge(new: Contender, live: Tagger, live_refit: Refit, name: str) ->
 
 def _by_held_out(new: Contender, live: Tagger, live_refit: Refit, name: str) -> list[LayerFinding]:
     """Compare the scores on the sentences that each fit set aside before it learned them."""
-    after, before, voter = (
-        new.refit.layers[name],
-        live_refit.layers.get(name),
-        live.predictors[name],
-    )
-    if before is None or before.digest is None or not isinstance(voter, Voter):
+    after, before = new.refit.layers.get(name), live_refit.layers.get(name)
+    voter = live.predictors[name]
+    if after is None or before is None or before.digest is None or not isinstance(voter, Voter):
         return []
     ours, theirs, metric = after.scores.held_out, before.scores.held_out, after.scores.metric
     own = before.examples - voter.memory.base_examples

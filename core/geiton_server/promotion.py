@@ -1,16 +1,17 @@
-"""What is live. Every move of that alias is decided here: after answers, a refit or an upload,
-and when a person promotes or rolls back."""
+"""What is live. Every move of that alias is decided here: after answers, patterns, a refit or an
+upload, and when a person promotes or rolls back."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from geiton import catalog
 from geiton.bases import Base
-from geiton.errors import appended, hinted
+from geiton.errors import ConflictError, appended, hinted
 from geiton.tagger import Tagger
-from geiton_server import queue, refits
+from geiton_server import patterns, queue, refits
 from geiton_server.comparison import (
     Contender,
     ReportedScores,
@@ -20,7 +21,15 @@ from geiton_server.comparison import (
 )
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.storage.connection import Transaction
-from geiton_server.storage.models import LoopState, Model, Ranges, StoredBase
+from geiton_server.storage.models import (
+    LoopState,
+    Model,
+    PatternLists,
+    Ranges,
+    StoredBase,
+    StoredPatterns,
+    blobs_of,
+)
 from geiton_server.storage.store import Store
 from geiton_server.storage.versions import (
     LIVE,
@@ -64,8 +73,11 @@ def publish(
     with store.corpora.open(model) as ledger:
         later = refits.corrections(ledger, read_at, left_out)
         lacking = [*refits.renamings_for(ledger, refit, []), *earlier, *later]
+        lists = refits.next_patterns(store, model, ledger, ends_rollback=contender.ends_rollback)
+        if not (lists or refit.layers):
+            raise ConflictError("The patterns were removed meanwhile, and there is no label yet.")
         version = store.versions.add_refit(
-            transaction, model, refit, lacking, ledger.revision, left_out
+            transaction, model, refit, lacking, ledger.revision, left_out, lists
         )
         goes_live = is_next and _advance(store, transaction, model, version, policy == "always")
         if is_next:
@@ -151,17 +163,83 @@ def catch_up(
     model = store.models.hold(transaction, model)
     if (last := refits.head(store, model)) is None:
         return None
+    lists = refits.next_patterns(store, model, ledger)
+    return _updated(store, transaction, model, ledger, last, lists)
+
+
+def _updated(
+    store: Store,
+    transaction: Transaction,
+    model: Model,
+    ledger: Ledger,
+    last: Version,
+    lists: PatternLists,
+) -> Version:
+    """Go on from a version with these patterns, and with the labels and renames that it lacks."""
+    if last.patterns and not (lists or store.versions.refit(model, last.refit).layers):
+        lists = last.patterns  # They are all that it has.
     left_out = store.models.state(model).left_out
     lacking = [
         *refits.lacking_renamings(store, model, ledger, last),
         *refits.corrections(ledger, last.revision, left_out),
     ]
-    if not lacking:
+    if not lacking and lists == last.patterns:
         return last
     version = store.versions.add_corrections(
-        transaction, model, last, lacking, ledger.revision, left_out
+        transaction,
+        model,
+        structs.replace(last, patterns=lists),
+        lacking,
+        ledger.revision,
+        left_out,
     )
     _advance(store, transaction, model, version)
+    return version
+
+
+def set_patterns(
+    store: Store, transaction: Transaction, model: Model, layer: str, new: StoredPatterns | None
+) -> Version | None:
+    """Give a layer a list of patterns, or none, and give the version that shows it at once."""
+
+    def changed(lists: PatternLists) -> PatternLists:
+        return lists | {layer: new} if new else {n: own for n, own in lists.items() if n != layer}
+
+    store.versions.hold(transaction, model)
+    state, last = store.models.state(model, transaction), refits.head(store, model)
+    model = patterns.save(store, transaction, model, changed(model.patterns))
+    learned = store.versions.refit(model, last.refit).layers if last else {}
+    with store.corpora.open(model) as ledger:
+        lists = patterns.in_present_names(
+            ledger, changed(refits.next_patterns(store, model, ledger))
+        )
+        if not (lists or learned):
+            if model.promotion == "auto":
+                drop_live(store, transaction, model)
+            return None
+        if last:
+            version = _updated(store, transaction, model, ledger, last, lists)
+        else:
+            version = _of_patterns_alone(store, transaction, model, lists)
+        has_unlearned_labels = new and layer not in learned and ledger.labelled_words(layer).total
+    if has_unlearned_labels and not state.paused and model.loop.refit_after != 0:
+        store.jobs.ensure(transaction, "train", model)  # So that they win over the patterns.
+    if version != last and model.promotion == "auto":
+        store.models.note(transaction, model, selected_with=-1, exhausted_revision=-1)
+        if store.requests.count_open(model):
+            store.jobs.ensure(transaction, "select", model)
+    return version
+
+
+def _of_patterns_alone(
+    store: Store, transaction: Transaction, model: Model, lists: PatternLists
+) -> Version:
+    given = {name: store.taggers.patterns(stored) for name, stored in lists.items()}
+    tagger = replace(Tagger.fit([], model.settings, patterns=given), settings=model.settings)
+    refit = structs.replace(store.versions.stage(tagger, "automatic", 0, {}), patterns=lists)
+    version = store.versions.add_refit(transaction, model, refit, [], 0, patterns=lists)
+    _advance(store, transaction, model, version)
+    store.jobs.ensure(transaction, "learn", model)
     return version
 
 
@@ -176,14 +254,27 @@ def add_upload(
 ) -> tuple[Version, bool]:
     """Add a version that no job here trained. Also tells whether it is live; the first may be."""
     store.versions.hold(transaction, model)
-    version = store.versions.add_refit(transaction, model, refit, [], refit.revision)
+    with store.corpora.open(model) as ledger:
+        lists = refits.next_patterns(store, model, ledger) | refit.patterns
+    version = store.versions.add_refit(transaction, model, refit, [], refit.revision, (), lists)
     if not live and refits.head(store, model) is not None:
         return version, False
+    _adopt_patterns(store, transaction, model, refit)
     with store.corpora.open(model) as ledger:
         store.models.note(transaction, model, refit_revision=ledger.revision)
         if ledger.tag_history.renames or ledger.corrections_since(refit.revision):
             store.jobs.ensure(transaction, "learn", model)
     return version, _advance(store, transaction, model, version, live and by_person)
+
+
+def _adopt_patterns(store: Store, transaction: Transaction, model: Model, refit: Refit) -> Model:
+    """Make an uploaded file's patterns the model's, in each layer where none have come since."""
+    newer = {
+        name: stored
+        for name, stored in refit.patterns.items()
+        if name not in model.patterns or model.patterns[name].created < stored.created
+    }
+    return patterns.save(store, transaction, model, model.patterns | newer)
 
 
 def direction_of(version: Version, live: Version | None) -> Direction:
@@ -210,11 +301,17 @@ def make_live(store: Store, transaction: Transaction, model: Model, version: Ver
     # Up to its own revision, a version has the labels that it has.
     later = ((max(start, version.revision), end) for start, end in passed)
     left_out: Ranges = tuple(sorted({*version.left_out, *((a, b) for a, b in later if a < b)}))
-    paused = move == "rollback" or bool(left_out)
+    refit = store.versions.refit(model, version.refit)
+    if move == "promotion" and refit.origin == "upload" and version.version == version.refit:
+        model = _adopt_patterns(store, transaction, model, refit)
+    lacks_patterns = state.paused and blobs_of(version.patterns) != blobs_of(model.patterns)
+    paused = move == "rollback" or bool(left_out) or lacks_patterns
     store.models.note(transaction, model, paused=paused, left=left, left_out=left_out)
     with store.corpora.open(model) as ledger:
         if renamings := refits.lacking_renamings(store, model, ledger, version):
             lacking = [*renamings, *refits.corrections(ledger, version.revision, left_out)]
+            lists = patterns.in_present_names(ledger, version.patterns)
+            version = structs.replace(version, patterns=lists)
             version = store.versions.add_corrections(
                 transaction, model, version, lacking, ledger.revision, left_out
             )
@@ -277,7 +374,9 @@ class StagedModel:
         model = structs.replace(model, settings=structs.replace(model.settings, language=language))
         others = [base for base in model.base if base.name != self._base.name]
         needs_refit = has_labels or bool(others)
-        refits.set_bases(store, transaction, model, [self._base, *others], refit=needs_refit)
+        model = refits.set_bases(
+            store, transaction, model, [self._base, *others], refit=needs_refit
+        )
         if needs_refit:
             return None
         refit = structs.replace(self._refit, layers=scored_upload(store, model, self.tagger))

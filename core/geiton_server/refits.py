@@ -1,9 +1,9 @@
-"""What a refit learns from: the corpus, bases and a word list; and when one is due."""
+"""What a refit learns from: the corpus, bases, a word list and patterns; and when one is due."""
 
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 from msgspec import structs
@@ -17,9 +17,12 @@ from geiton.progress import Progress, silent
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.text.lexicon import Lexicon
+from geiton.training import up_to
+from geiton_server import patterns
 from geiton_server.corpus.changes import Entry, Renaming
 from geiton_server.corpus.history import as_taught, with_current_sentence
 from geiton_server.corpus.ledger import Ledger
+from geiton_server.corpus.suggestions import suggested_sentences
 from geiton_server.questions import standing_renames
 from geiton_server.queue import sample_pool
 from geiton_server.storage.blobs import Blob
@@ -29,6 +32,7 @@ from geiton_server.storage.models import (
     BaseKind,
     FittedBase,
     Model,
+    PatternLists,
     Ranges,
     StoredBase,
     StoredLexicon,
@@ -100,7 +104,8 @@ def stage_model(store: Store, name: str) -> StoredBase:
         data = path.read_bytes()
         return stage_tagger(store, name, data, Tagger.from_bytes(data, name), "model")
     source = store.models.get(name)
-    if live := store.taggers.live(source):
+    live = store.taggers.live(source)
+    if live and store.versions.refit(source, live.version.refit).layers:
         data = store.taggers.file(source, live.version)
         staged = stage_tagger(store, name, data, live.tagger, "model")
         ready = (base.blob for base in source.base if base.kind == "model" and not base.private)
@@ -146,10 +151,12 @@ def set_bases(
 
 
 def has_sources(store: Store, model: Model) -> bool:
-    """Tell whether a refit would have any label to learn from."""
+    """Tell whether a refit would have any label or pattern to go by."""
     last = head_refit(store, model)
     with store.corpora.open(model) as ledger:
-        return bool(model.base or ledger.training_labels or (last and last.upload))
+        return bool(
+            model.base or model.patterns or ledger.training_labels or (last and last.upload)
+        )
 
 
 def removed_bases(model: Model, refit: Refit) -> list[str]:
@@ -304,10 +311,21 @@ def in_present_names(store: Store, served: Served) -> Tagger:
     """Give a version's tagger with the renames that it lacks, as under manual promotion it may."""
     with store.corpora.open(served.model) as ledger:
         lacking = lacking_renamings(store, served.model, ledger, served.version)
+        lists = patterns.in_present_names(ledger, served.version.patterns)
     if not lacking:
         return served.tagger
     fitted = store.taggers.load(served.model, structs.replace(served.version, amendments=0))
-    return replay(fitted, [*store.versions.amendments(served.model, served.version, 0), *lacking])
+    tagger = replay(fitted, [*store.versions.amendments(served.model, served.version, 0), *lacking])
+    return store.taggers.with_patterns(tagger, lists)
+
+
+def next_patterns(
+    store: Store, model: Model, ledger: Ledger, *, ends_rollback: bool = False
+) -> PatternLists:
+    """Give a new version's patterns: the model's or, while a rollback holds, those in use."""
+    is_held = not ends_rollback and store.models.state(model).paused
+    last = head(store, model) if is_held else None
+    return patterns.in_present_names(ledger, last.patterns if last else model.patterns)
 
 
 def lacking_renamings(
@@ -347,7 +365,7 @@ class FitInputs:
     revision: int
     renames: tuple[int, ...]
     sentences: list[Sentence]
-    """The labelled training sentences, and then a sample of the unlabelled ones."""
+    """The labelled training sentences, and then a sample of the others, first those suggested."""
     dev: list[Sentence]
     test: list[Sentence]
     held_out: list[Sentence]
@@ -359,6 +377,7 @@ class FitInputs:
     left_out: Ranges
     """The rollbacks so far, and the revisions whose labels `sentences` lack because of them."""
     lexicon: Lexicon | None
+    patterns: PatternLists
     digests: dict[str, str | None]
     """For each layer, a hash of its labels and of all else but the raw text that it depends on."""
 
@@ -402,13 +421,16 @@ def gather(
         else:
             labelled = ledger.taught("train")
         dev, test, held_out = ledger.taught("dev"), ledger.taught("test"), held_out_of(ledger)
-        pool = [entry.sentence for entry in sample_pool(ledger, raw_words, model.settings.seed)]
+        labelled, raw = _with_pool(ledger, labelled, raw_words, model.settings.seed)
+        lists = next_patterns(
+            store, store.models.by_id(model.id), ledger, ends_rollback=ends_rollback
+        )
         renamings = ledger.tag_history.standing_renames()
         changed = (group[0] for group in ledger.corrections_since(0)) if upload else ()
         withdrawn = [sentence for sentence in changed if _has_left(ledger, sentence)]
-    raw = [sentence for sentence in pool if not sentence.layers]
+    unsuggested = [each.bare() if each.suggestions else each for each in raw]
     lexicon = lexicon_of(store, model)
-    taggers = _stored_bases(store, model, raw, held_out, lexicon, progress)
+    taggers = _stored_bases(store, model, unsuggested, held_out, lexicon, progress)
     if upload:
         uploaded = load_tagger(store, upload)
         if any(uploaded.holds(withdrawn)):
@@ -424,6 +446,7 @@ def gather(
                 [(s.forms, own) for s in part if (own := s.layers.get(layer.name))]
                 for part in (labelled, dev)
             ],
+            *_hints(layer.name, labelled + raw, lists),
         )
         for layer in model.settings.learned_layers
     }
@@ -440,8 +463,33 @@ def gather(
         left=state.left,
         left_out=left_out,
         lexicon=lexicon,
+        patterns=lists,
         digests=digests,
     )
+
+
+def _with_pool(
+    ledger: Ledger, labelled: list[Sentence], words: int, seed: int
+) -> tuple[list[Sentence], list[Sentence]]:
+    """Give the labelled sentences with their suggestions, and so many words of the others."""
+    suggested = {each.key: each for each in suggested_sentences(ledger, words, seed)}
+    pool = [e for e in sample_pool(ledger, words, seed) if not e.sentence.layers]
+    if not suggested:
+        return labelled, [entry.sentence for entry in pool]
+    pairs = [(each, suggested.get(each.key)) for each in labelled]
+    taught = {each.key for each in labelled}
+    raw = [replace(each, layers={}) for key, each in suggested.items() if key not in taught]
+    room = words - sum(len(each.forms) for each in raw)
+    rest = (
+        up_to([e.sentence for e in pool if e.key not in suggested], room, seed) if room > 0 else []
+    )
+    return [replace(a, suggestions=b.suggestions) if b else a for a, b in pairs], raw + rest
+
+
+def _hints(layer: str, sentences: Sequence[Sentence], lists: PatternLists) -> list[object]:
+    """List what trains a layer's encoder beside its labels, if anything does."""
+    suggested = [(s.forms, own) for s in sentences if (own := s.suggestions.get(layer))]
+    return list(filter(None, [suggested, lists.get(layer)]))
 
 
 def unchanged_layers(refit: Refit, inputs: FitInputs) -> list[str]:

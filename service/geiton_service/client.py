@@ -375,6 +375,20 @@ class RemoteModel:
                 seen.add(sentence.key)
                 yield number / max(total, number + 1), each["id"], sentence
 
+    def set_patterns(self, path: str | PathLike[str] | None, **options: Any) -> Json:
+        """Set a layer's patterns from a file, or with None remove them. It makes a version.
+
+        The options are those of the route: `layer`, `label`, `follow_lemmas`, `add`, `encoding`,
+        `sheet` and `dry_run`.
+        """
+        method, file = ("DELETE", None) if path is None else ("PUT", Path(path))
+        return self._send(method, "patterns", params=options, file=file)
+
+    def patterns(self, layer: str | None = None) -> Iterator[Json]:
+        """Give a layer's patterns, with how often labels have agreed with each."""
+        query = {"layer": layer, "limit": 1000}
+        return self.client.listed(self._route("patterns"), "patterns", query)
+
     def erase(self, *, progress: Progress = silent) -> Json:
         """Make the corpus's removals final, and give the job's report. This cannot be undone."""
         return self._result(self._send("POST", "corpus", "erase", json={}), progress)
@@ -447,8 +461,8 @@ class RemoteModel:
     def _route(self, *parts: str) -> str:
         return route("models", self.name, *parts)
 
-    def _send(self, method: str, *parts: str, json: object) -> Json:
-        reply: Json = self.client.request(method, self._route(*parts), json=json)
+    def _send(self, method: str, *parts: str, **content: Any) -> Json:
+        reply: Json = self.client.request(method, self._route(*parts), **content)
         return reply
 
     def _result(self, job: Json, progress: Progress) -> Json:

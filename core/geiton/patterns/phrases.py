@@ -7,7 +7,7 @@ so that on reaching a word it knows the phrases that start there, the longest fi
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from geiton.patterns.words import INSIDE, Found, Nested, Piece, plain, stem, units
+from geiton.patterns.words import INSIDE, Found, Nested, Stretch, plain, stem, units
 
 _ROOT = 0
 
@@ -84,14 +84,14 @@ class PhraseIndex:
                     self._depths.append(self._depths[edge[0]] + 1)
             self._phrases.setdefault(node, []).append(phrase)
 
-    def scan(self, pieces: Sequence[Piece]) -> Iterator[Nested]:
+    def scan(self, pieces: Sequence[Stretch]) -> Iterator[Nested]:
         if not self._children:
             return
         yield from self._scan(pieces, [piece.form for piece in pieces])
         if self._by_stems and any(piece.lemma for piece in pieces):
             yield from self._scan(pieces, [piece.lemma or piece.form for piece in pieces])
 
-    def _scan(self, pieces: Sequence[Piece], forms: list[str]) -> Iterator[Nested]:
+    def _scan(self, pieces: Sequence[Stretch], forms: list[str]) -> Iterator[Nested]:
         text, node = _Text.of(forms), _ROOT
         read = list(map(stem, text.symbols)) if self._by_stems else text.symbols
         for at in reversed(range(len(read))):
@@ -99,7 +99,7 @@ class PhraseIndex:
             if node != _ROOT and at in text.starts and self._output(node) != _ROOT:
                 yield self._nested(node, at, text, pieces)
 
-    def _nested(self, node: int, at: int, text: _Text, pieces: Sequence[Piece]) -> Nested:
+    def _nested(self, node: int, at: int, text: _Text, pieces: Sequence[Stretch]) -> Nested:
         first = text.starts[at]
         while (node := self._output(node)) != _ROOT:
             if (last := text.ends.get(at + self._depths[node], INSIDE)) != INSIDE:

@@ -19,7 +19,7 @@ from geiton.patterns.words import (
     MAX_MATCH_WORDS,
     Found,
     Nested,
-    Piece,
+    Stretch,
     folded,
     plain,
     stem,
@@ -284,7 +284,7 @@ class TokenIndex:
             failed |= tests.failed(form, lemma, is_first)
         return (self._steps & ~failed) ^ self._negated
 
-    def scan(self, pieces: Sequence[Piece]) -> Iterator[Nested]:
+    def scan(self, pieces: Sequence[Stretch]) -> Iterator[Nested]:
         fitting = [self._fitting(p.form, p.lemma, n == 0) for n, p in enumerate(pieces)]
         for first, piece in enumerate(pieces):
             if piece.start == INSIDE or not fitting[first] & self._first:

@@ -32,7 +32,7 @@ _SHORTEST_STEM = 3
 _T = TypeVar("_T")
 
 
-class Piece(NamedTuple):
+class Stretch(NamedTuple):
     """A word, a part of one, or several. It starts at word `start`, and ends before word `end`."""
 
     form: str
@@ -103,9 +103,9 @@ def _ending() -> re.Pattern[str]:
     return re.compile(rf"(?<=\w{{{_SHORTEST_STEM}}})(?:{'|'.join(sorted(endings))})$")
 
 
-def words_of(forms: Sequence[str], lemmas: Sequence[str | None] = ()) -> list[Piece]:
+def words_of(forms: Sequence[str], lemmas: Sequence[str | None] = ()) -> list[Stretch]:
     known = lemmas or [None] * len(forms)
-    return [Piece(form, known[n], n, n + 1) for n, form in enumerate(forms)]
+    return [Stretch(form, known[n], n, n + 1) for n, form in enumerate(forms)]
 
 
 def is_word_list(sentence: Sentence) -> bool:
@@ -113,7 +113,7 @@ def is_word_list(sentence: Sentence) -> bool:
     return sentence.text == " ".join(sentence.forms)
 
 
-def tokens_of(sentence: Sentence, words: list[Piece]) -> list[Piece] | None:
+def tokens_of(sentence: Sentence, words: list[Stretch]) -> list[Stretch] | None:
     """Join the words that are written as one, as σ and την are. None if there are none."""
     is_list, spans = is_word_list(sentence), sentence.spans
     tokens = words[:1]
@@ -130,7 +130,7 @@ def tokens_of(sentence: Sentence, words: list[Piece]) -> list[Piece] | None:
         if form is None:
             tokens.append(word)
         else:
-            tokens[-1] = Piece(form, None, last.start, word.end)
+            tokens[-1] = Stretch(form, None, last.start, word.end)
     return tokens if len(tokens) < len(words) else None
 
 
@@ -158,7 +158,7 @@ def _contractions() -> tuple[dict[tuple[str, ...], str], frozenset[str]]:
     return tokens, frozenset(clitic for clitic in clitics if clitic[0].isalpha())
 
 
-def cut_at_hyphens(words: list[Piece]) -> list[Piece] | None:
+def cut_at_hyphens(words: list[Stretch]) -> list[Stretch] | None:
     """Cut `COVID-19` into three pieces, as spaCy may. None if no word has a hyphen inside."""
     pieces = []
     for word in words:
@@ -166,7 +166,7 @@ def cut_at_hyphens(words: list[Piece]) -> list[Piece] | None:
         if not firsts:
             pieces.append(word)
             continue
-        pieces.append(Piece(firsts[0], None, word.start, INSIDE))
-        pieces += [Piece(part, None, INSIDE, INSIDE) for part in firsts[1:]]
-        pieces.append(Piece(last, None, INSIDE, word.end))
+        pieces.append(Stretch(firsts[0], None, word.start, INSIDE))
+        pieces += [Stretch(part, None, INSIDE, INSIDE) for part in firsts[1:]]
+        pieces.append(Stretch(last, None, INSIDE, word.end))
     return pieces if len(pieces) > len(words) else None

@@ -45,7 +45,7 @@ from geiton_server.corpus.history import (
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.matching import (
     Existing,
-    Match,
+    SentenceMatch,
     Target,
     UniqueIds,
     match_documents,
@@ -262,7 +262,7 @@ class _Planner:
         for sentence, entry in zip(sentences, filter(None, found), strict=True):
             fitted = with_suggestions_of(sentence, entry.sentence.unlabelled(), ledger.settings)
             role = self._role_of(sentence, [entry], None)
-            self._join(fitted, [entry], Match("same", (entry.id,)), role)
+            self._join(fitted, [entry], SentenceMatch("same", (entry.id,)), role)
             self._count(fitted, role)
         return True
 
@@ -304,7 +304,7 @@ class _Planner:
         self._report.missing += target.missing
         return ImportPosition(home.id, after="")
 
-    def _entries(self, match: Match) -> list[Entry]:
+    def _entries(self, match: SentenceMatch) -> list[Entry]:
         """Read the sentences of a match, and go to their end. This upload may have removed them."""
         entries = list(filter(None, map(self._ledger.tables.entries.get, match.entries)))
         position, is_first = self._plan.position, match.offset == 0
@@ -350,7 +350,9 @@ class _Planner:
             self._note_conflicts(added, duplicate, given_labels(sentence, ledger.settings))
             self._fill_gaps(duplicate, sentence)
 
-    def _replace(self, sentence: Sentence, known: list[Entry], match: Match, role: Role) -> None:
+    def _replace(
+        self, sentence: Sentence, known: list[Entry], match: SentenceMatch, role: Role
+    ) -> None:
         """Put a mended sentence in the place of others. The words that stay keep their history."""
         words: dict[str, dict[int, int]] = {}
         for part, before, word in same_words([entry.sentence for entry in known], sentence, match):
@@ -382,7 +384,9 @@ class _Planner:
             self.taught.append(sentence.forms)
         return step.id
 
-    def _join(self, sentence: Sentence, known: list[Entry], match: Match, role: Role) -> bool:
+    def _join(
+        self, sentence: Sentence, known: list[Entry], match: SentenceMatch, role: Role
+    ) -> bool:
         """Give known sentences what the file says of their words, and tell whether it is news."""
         settings, report, steps = self._ledger.settings, self._report, self._plan.steps
         labels = given_labels(sentence, settings)

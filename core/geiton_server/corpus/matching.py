@@ -35,7 +35,7 @@ MIN_NUMBERED = 3
 _PLAIN_NUMBER = re.compile(r"s?\d+(-\d+)?")
 
 
-class Match(NamedTuple):
+class SentenceMatch(NamedTuple):
     """The corpus's sentences that one of the upload's stands for."""
 
     kind: MatchKind
@@ -53,7 +53,7 @@ class Target:
     id: str
     role: Role | None
     """That of its sentences, if they agree."""
-    matches: dict[int, Match] = field(default_factory=dict)
+    matches: dict[int, SentenceMatch] = field(default_factory=dict)
     """By the number of the upload's sentence in its document."""
     missing: int = 0
     """Its sentences that the upload lacks."""
@@ -166,7 +166,7 @@ def _only_document(ledger: Ledger, opening: Document, parts: Iterable[Document])
         target = target or Target(entry.document, None)
         if entry.document != target.id:
             return None
-        target.matches[number] = Match("same", (entry.id,))
+        target.matches[number] = SentenceMatch("same", (entry.id,))
     return target
 
 
@@ -245,7 +245,7 @@ class _Alignment:
         keeps_cut: Callable[[Sequence[_Line], Sequence[_Line]], bool],
     ) -> None:
         self._old, self._new, self._keeps_cut = old, new, keeps_cut
-        self.matches: dict[int, Match] = {}
+        self.matches: dict[int, SentenceMatch] = {}
         self._last: dict[int, int] = {}
         """For each matched sentence of the file, the last of the corpus's that it stands for."""
         self._taken: set[int] = set()
@@ -277,7 +277,7 @@ class _Alignment:
 
     def _pair(self, kind: MatchKind, old: Sequence[int], number: int, offset: int = 0) -> None:
         entries = tuple(self._old[position].entry for position in old)
-        self.matches[number] = Match(kind, entries, offset)
+        self.matches[number] = SentenceMatch(kind, entries, offset)
         self._last[number] = old[-1]
         self._taken.update(old)
 
@@ -338,7 +338,7 @@ class _Alignment:
 
 
 def same_words(
-    old: Sequence[Sentence], new: Sentence, match: Match
+    old: Sequence[Sentence], new: Sentence, match: SentenceMatch
 ) -> Iterator[tuple[int, int, int]]:
     """Pair words: which of the `old` sentences, a word of that, and the same word of `new`."""
     if match.kind != "revised":

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections import Counter
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from functools import cached_property
@@ -12,7 +13,7 @@ from msgspec import Meta, Struct, field, structs
 
 from geiton.active.strategies import Unit
 from geiton.errors import InvalidInputError, NotFoundError, hinted
-from geiton.settings import Settings, read_settings
+from geiton.settings import Layer, Settings, read_settings
 from geiton_server.corpus.changes import now
 from geiton_server.storage import keys
 from geiton_server.storage.blobs import Blob
@@ -65,6 +66,40 @@ class StoredLexicon(Struct, frozen=True, kw_only=True):
     blob: Blob
 
 
+class StoredPatterns(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One layer's list of patterns. The model and its versions share the blob."""
+
+    file: str
+    layer: Layer
+    labels: dict[str, int]
+    """How many patterns each label has, as the blob spells it."""
+    since: int
+    """The number of the last rename that had been made when it came."""
+    names: dict[str, str] = {}
+    """In a version, what later renames have made of its labels."""
+    blob: Blob
+    created: datetime = field(default_factory=now)
+
+    @property
+    def count(self) -> int:
+        return sum(self.labels.values())
+
+    @property
+    def present_labels(self) -> dict[str, int]:
+        counts = Counter[str]()
+        for label, count in self.labels.items():
+            counts[self.names.get(label, label)] += count
+        return dict(counts)
+
+
+PatternLists = dict[str, StoredPatterns]
+"""By layer."""
+
+
+def blobs_of(*lists: PatternLists) -> set[Blob]:
+    return {stored.blob for each in lists for stored in each.values()}
+
+
 class FittedBase(Struct, frozen=True):
     """A tagger fitted on the bases alone, from which each refit starts."""
 
@@ -81,6 +116,7 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
     created: datetime = field(default_factory=now)
     base: tuple[StoredBase, ...] = ()
     lexicon: StoredLexicon | None = None
+    patterns: PatternLists = {}
     promotion: Promotion = "auto"
     private_sources: tuple[str, ...] = ()
     """Those of every base that it has ever had, since its versions may still hold the sentences."""
@@ -94,7 +130,7 @@ class LoopState(Struct, kw_only=True):
     """What the loop remembers between jobs."""
 
     paused: bool = False
-    """Whether a rollback has paused automatic refits."""
+    """Whether a rollback has paused automatic refits, and keeps later patterns out."""
     left_out: Ranges = ()
     """The corpus revisions that rollbacks went back past. New versions lack their labels."""
     head: int | None = None

@@ -37,7 +37,7 @@ class Store:
         self.blobs = blobs = Blobs(connection, quota)
         self.files = Files(connection, blobs, quota)
         self.models = Models(connection)
-        self.versions = Versions(connection, blobs)
+        self.versions = Versions(connection, blobs, self.models)
         self.taggers = Taggers(
             connection, blobs, self.models, self.versions, cached_models, cached_model_bytes
         )

@@ -9,15 +9,19 @@ import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
 
 from geiton.errors import ConflictError, NotFoundError, UnavailableError
+from geiton.patterns import Patterns
+from geiton.settings import BUILT_IN_LAYERS, Layer
 from geiton.tagger import Tagger
 from geiton_server.storage import versions as amendments
 from geiton_server.storage.blobs import Blobs
 from geiton_server.storage.connection import OUTAGES, Connection
-from geiton_server.storage.models import Model, Models
-from geiton_server.storage.versions import LIVE, Version, Versions, undone_renamings
+from geiton_server.storage.models import Model, Models, PatternLists, StoredPatterns
+from geiton_server.storage.versions import LIVE, TagRenaming, Version, Versions, undone_renamings
 
 # The taggers that a process keeps in memory, bounded by their bytes.
 
@@ -35,6 +39,8 @@ class LoadedRefit:
     """A refit's tagger, and the last version that was built on it."""
 
     fitted: Tagger | None = None
+    patterns: PatternLists = field(default_factory=dict)
+    """Those that `fitted` has."""
     latest: tuple[Version, Tagger] | None = None
     nbytes: int = 0
     used_at: float = field(default_factory=time.monotonic)
@@ -159,6 +165,17 @@ class Served:
         return self.model.id, self.version.refit
 
 
+def _with_room_for(tagger: Tagger, layer: Layer) -> Tagger:
+    """Add a layer to the settings of a tagger that was fitted before its model had that layer."""
+    settings = tagger.settings
+    names = [each.name for each in settings.learned_layers]
+    if layer.name in names:
+        return tagger
+    added = (*names, layer.name) if layer.name in BUILT_IN_LAYERS else (layer,)
+    layers = tuple(dict.fromkeys([*settings.layers, *added]))
+    return replace(tagger, settings=structs.replace(settings, layers=layers))
+
+
 class Taggers:
     def __init__(
         self,
@@ -178,6 +195,7 @@ class Taggers:
         """Is given the name of a model that is asked for and does not exist, and may make it."""
         self._last_served: dict[tuple[str, int | str], Served] = {}
         self._ask_again_at = 0.0
+        self._lists = weakref.WeakValueDictionary[object, Patterns]()
 
     def serving(self, name: str, wanted: int | str | None = None) -> Served:
         """Give a model's version, live by default. While Redis is down, the last one seen."""
@@ -201,27 +219,57 @@ class Taggers:
         loaded = self.cache.slot((model.id, version.refit))
         with loaded.lock:
             if loaded.fitted is None:
-                data = self._blobs.read(self._versions.refit(model, version.refit).blob)
+                refit = self._versions.refit(model, version.refit)
+                data, loaded.patterns = self._blobs.read(refit.blob), refit.patterns
                 loaded.fitted = Tagger.from_bytes(data, f"version {version.refit}")
                 loaded.measure()
                 self.cache.shrink(sparing=(model.id, version.refit))
-            tagger, held = loaded.fitted, 0
-            if loaded.latest and version.extends(loaded.latest[0]):
-                tagger, held = loaded.latest[1], loaded.latest[0].amendments
-            if held < version.amendments:
-                lacking = self._versions.amendments(model, version, held)
-                if held and undone_renamings(lacking):
-                    # Tags that were merged cannot be told apart again, so start over.
-                    tagger, lacking = loaded.fitted, self._versions.amendments(model, version, 0)
-                tagger = amendments.replay(tagger, lacking)
-                loaded.latest = version, tagger
+            tagger, held, lists = loaded.fitted, 0, loaded.patterns
+            if (last := loaded.latest) and version.extends(last[0]):
+                tagger, held, lists = last[1], last[0].amendments, last[0].patterns
+            is_behind = held < version.amendments
+            if not is_behind and lists == version.patterns:
+                return tagger
+            lacking = self._versions.amendments(model, version, held) if is_behind else []
+            if held and undone_renamings(lacking):
+                # Tags that were merged cannot be told apart again, so start over.
+                tagger, lists = loaded.fitted, loaded.patterns
+                lacking = self._versions.amendments(model, version, 0)
+            if lists != version.patterns:
+                tagger = self.with_patterns(tagger, version.patterns)
+            tagger = amendments.replay(tagger, lacking)
+            if any(isinstance(amendment, TagRenaming) for amendment in lacking):
+                tagger = self.with_patterns(tagger, version.patterns)  # A list may be newer.
+            loaded.latest = version, tagger
             return tagger
+
+    def patterns(self, stored: StoredPatterns) -> Patterns:
+        """Give a list. While a tagger holds it, that is the same one, with its indexes built."""
+        key = stored.blob.id, tuple(stored.names.items())
+        if (found := self._lists.get(key)) is None:
+            found = Patterns.from_bytes(self._blobs.read(stored.blob))
+            if names := stored.names:
+                found = Patterns(
+                    structs.replace(p, label=names.get(p.label, p.label)) for p in found
+                )
+            self._lists[key] = found
+        return found
+
+    def with_patterns(self, tagger: Tagger, lists: PatternLists) -> Tagger:
+        """Give a tagger these patterns, and no others."""
+        for name, stored in lists.items():
+            if (patterns := self.patterns(stored)) != tagger.patterns.get(name):
+                tagger = _with_room_for(tagger, stored.layer).with_patterns(patterns, name)
+        for name in tagger.patterns.keys() - lists.keys():
+            tagger = tagger.with_patterns(None, name)
+        return tagger
 
     def file(self, model: Model, version: Version) -> bytes:
         """Give a version as a model file."""
-        if version.amendments:
+        refit = self._versions.refit(model, version.refit)
+        if version.amendments or version.patterns != refit.patterns:
             return self.load(model, version).to_bytes()
-        return self._blobs.read(self._versions.refit(model, version.refit).blob)
+        return self._blobs.read(refit.blob)
 
     def _current(self, name: str, wanted: int | str, *, may_provide: bool = True) -> Served:
         known = self._last_served.get((name, wanted))

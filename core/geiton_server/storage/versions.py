@@ -1,7 +1,7 @@
 """Immutable, numbered versions, and the aliases that name them.
 
 A refit stores a whole model file. The versions that answers make share it: each is the refit
-plus some of its list of amendments.
+plus some of its list of amendments, with the patterns that it names.
 """
 
 import hashlib
@@ -23,7 +23,7 @@ from geiton_server.corpus.changes import now
 from geiton_server.storage import keys
 from geiton_server.storage.blobs import Blob, Blobs
 from geiton_server.storage.connection import Connection, Transaction
-from geiton_server.storage.models import Model, Ranges, check_name
+from geiton_server.storage.models import Model, Models, PatternLists, Ranges, blobs_of, check_name
 from geiton_server.storage.webhooks import announce
 
 # What the versions of a refit add to it: corrected sentences and renamed tags, in order.
@@ -131,6 +131,9 @@ class Refit(Struct, frozen=True, kw_only=True):
     upload: Blob | None = None
     """The uploaded model file that it is, or builds on. Its own refits take that as a base."""
     layers: dict[str, FittedLayer]
+    """Those that it has learned. One that only has patterns is not among them."""
+    patterns: PatternLists = {}
+    """Those that its file holds."""
     blob: Blob
     checksum: str
 
@@ -155,16 +158,20 @@ class Version(Struct, frozen=True, kw_only=True):
     amendments: int = 0
     """It has the first so many of its refit's amendments, but for those `skipped`."""
     skipped: Ranges = ()
+    patterns: PatternLists = {}
+    """They take the place of any in its refit's file."""
     created: datetime = field(default_factory=now)
 
     def extends(self, other: "Version") -> bool:
         """Tell whether it is another version of its refit, with any further amendments."""
-        return other.amendments <= self.amendments and other.skipped == self.skipped
+        is_later = other.amendments <= self.amendments and other.skipped == self.skipped
+        # A layer that patterns have just brought must be given the earlier amendments too.
+        return is_later and self.patterns.keys() <= other.patterns.keys()
 
 
 class Versions:
-    def __init__(self, connection: Connection, blobs: Blobs) -> None:
-        self._client, self._blobs = connection.client, blobs
+    def __init__(self, connection: Connection, blobs: Blobs, models: Models) -> None:
+        self._client, self._blobs, self._models = connection.client, blobs, models
 
     def hold(self, transaction: Transaction, model: Model) -> None:
         """Make the transaction depend on the model's versions and aliases staying as they are."""
@@ -272,6 +279,7 @@ class Versions:
         corrections: Sequence[Amendment],
         revision: int,
         left_out: Ranges = (),
+        patterns: PatternLists | None = None,
     ) -> Version:
         """Publish a refit whose blob is staged, with the corrections made since it began."""
         transaction.watch(model.keys.refits)
@@ -286,7 +294,10 @@ class Versions:
             self._blobs.keep(transaction, blob)
             transaction.write.sadd(model.keys.blobs, blob.id)
         transaction.write.hset(model.keys.refits, number, msgspec.json.encode(refit))
-        version = Version(version=number, refit=number, revision=revision, left_out=left_out)
+        self._keep_lists(transaction, model, patterns := patterns or {})
+        version = Version(
+            version=number, refit=number, revision=revision, left_out=left_out, patterns=patterns
+        )
         return self._add(transaction, model, version, corrections)
 
     def add_corrections(
@@ -304,6 +315,11 @@ class Versions:
             base, version=number, revision=revision, left_out=left_out, created=now()
         )
         return self._add(transaction, model, version, corrections)
+
+    def swap_lists(self, transaction: Transaction, model: Model, lists: PatternLists) -> None:
+        """Keep a model's new lists of patterns, and delete those that nothing will use."""
+        self._keep_lists(transaction, model, lists)
+        self._drop_lists(transaction, model, blobs_of(model.patterns) - blobs_of(lists))
 
     def point(self, transaction: Transaction, model: Model, alias: str, version: Version) -> None:
         check_name("an alias", alias)
@@ -339,6 +355,7 @@ class Versions:
         if version.refit == number:
             return self._remove_refits(transaction, model, {number})
         transaction.write.zremrangebyscore(model.keys.versions, number, number)
+        self._release_lists(transaction, model, [version])
         return [number]
 
     def prune(
@@ -377,9 +394,36 @@ class Versions:
                 transaction.write.srem(model.keys.blobs, blob.id)
         stored = self._client.zrangebyscore(model.keys.versions, min(numbers), "+inf")
         versions = {item: msgspec.json.decode(item, type=Version) for item in stored}
-        leaving = {item: v.version for item, v in versions.items() if v.refit in numbers}
+        leaving = {item: v for item, v in versions.items() if v.refit in numbers}
         transaction.write.zrem(model.keys.versions, *leaving)
-        return list(leaving.values())
+        self._release_lists(transaction, model, leaving.values())
+        return [version.version for version in leaving.values()]
+
+    def _keep_lists(self, transaction: Transaction, model: Model, lists: PatternLists) -> None:
+        for blob in blobs_of(lists) - blobs_of(model.patterns):
+            if not self._client.sismember(model.keys.blobs, blob.id):
+                self._blobs.keep(transaction, blob)
+                self._models.adopt(transaction, model, blob)
+
+    def _release_lists(
+        self, transaction: Transaction, model: Model, leaving: Collection[Version]
+    ) -> None:
+        if blobs := blobs_of(*(version.patterns for version in leaving)):
+            blobs -= blobs_of(self._models.hold(transaction, model).patterns)
+            self._drop_lists(transaction, model, blobs, {version.version for version in leaving})
+
+    def _drop_lists(
+        self,
+        transaction: Transaction,
+        model: Model,
+        blobs: set[Blob],
+        leaving: Collection[int] = (),
+    ) -> None:
+        """Delete those of these lists that no version uses, but for those that are leaving."""
+        self.hold(transaction, model)
+        staying = (v for v in self.after(model, 0, -1) if v.version not in leaving) if blobs else ()
+        for blob in blobs - blobs_of(*(version.patterns for version in staying)):
+            self._models.drop_blob(transaction, model, blob)
 
     def _next_number(self, transaction: Transaction, model: Model) -> int:
         counter = model.keys.version_counter

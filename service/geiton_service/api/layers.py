@@ -48,13 +48,14 @@ def layer_details(model: Model, ledger: Ledger) -> list[LayerDetails]:
         main, own = name == settings.task, name not in BUILT_IN_LAYERS
         learned = refit is not None and name in refit.layers
         is_named = main or own or name in settings.layers or ledger.declared_tags(name)
+        has_hints = name in model.patterns or ledger.suggested_words(name)
         return LayerDetails(
             name=name,
             kind=layer.kind,
             title=LAYER_TITLES.get(name, name),
             main=main,
             own=own,
-            in_use=bool(is_named or labelled or learned or ledger.suggested_words(name)),
+            in_use=bool(is_named or labelled or learned or has_hints),
             labelled=labelled,
             learnable=layer in settings.learned_layers,
             learned=learned,

@@ -194,6 +194,8 @@ class ModelDetails(Settings, frozen=True, kw_only=True):
     """Tells it from an earlier model of the same name."""
     base: list[BaseSummary]
     lexicon: LexiconSummary | None
+    patterns: dict[str, int]
+    """How many each layer has, of those that have any."""
     created: datetime
     loop: LoopSettings
     asked_layer: str
@@ -312,6 +314,7 @@ def details(model: Model) -> ModelDetails:
         id=model.id,
         base=[BaseSummary(base.name, base.kind, base.words) for base in model.base],
         lexicon=LexiconSummary(model.lexicon.name, model.lexicon.forms) if model.lexicon else None,
+        patterns={layer: stored.count for layer, stored in model.patterns.items()},
         created=model.created,
         loop=model.loop,
         asked_layer=subject.layer,
@@ -375,6 +378,12 @@ def _summary(model: Model) -> ModelSummary:
 def _check_same_labels(transaction: Transaction, before: Model, after: Model) -> None:
     """Refuse settings under which the corpus's labels would mean something else, or be lost."""
     old, new = before.settings, after.settings
+    learned = {(each.name, each.kind) for each in new.learned_layers}
+    for name in (n for n, own in before.patterns.items() if (n, own.layer.kind) not in learned):
+        raise ConflictError(
+            f"Model {before.name!r} has patterns in the layer {name}, which these settings would "
+            "leave out. Keep it in `layers`, or remove the patterns first."
+        )
     if old.stored_layers == new.stored_layers:
         return
     with store().corpora.open(before, transaction) as ledger:

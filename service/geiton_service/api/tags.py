@@ -13,6 +13,7 @@ from geiton_server.answers import Recorded, is_blank, tag_set, tags_from_elsewhe
 from geiton_server.corpus.changes import Declare
 from geiton_server.corpus.imports import check_tag_count
 from geiton_server.corpus.tagsets import checked_tag, plan_rename, tag_layer
+from geiton_server.patterns import tags_of
 from geiton_server.storage.connection import Transaction
 from geiton_service.api.corpus import AuthorSchema, changes_corpus, confirmation, edit
 from geiton_service.http import fields as common
@@ -123,6 +124,9 @@ def rename_tag(transaction: Transaction, body: dict[str, Any], name: str) -> Rec
     with store().corpora.open(model, transaction) as ledger:
         names = (body["old"], body["new"], body["part"])
         layer = body.get("layer")
-        taught = tags_from_elsewhere(store(), model, ledger, layer)
+        taught = [
+            *tags_from_elsewhere(store(), model, ledger, layer),
+            *tags_of(model, ledger, layer),
+        ]
         steps = [plan_rename(ledger, *names, layer=layer, taught=taught, confirmed=body["confirm"])]
         return Recorded(edit(transaction, model, ledger, steps, body))

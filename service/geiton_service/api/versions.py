@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from geiton.errors import ConflictError, NotFoundError
 from geiton.settings import Settings
 from geiton.tagger import Tagger
-from geiton_server import promotion, refits
+from geiton_server import patterns, promotion, refits
 from geiton_server.comparison import ReportedScores, reported_scores, scored_upload
 from geiton_server.promotion import Direction
 from geiton_server.storage.connection import Transaction
@@ -76,6 +76,8 @@ class VersionDetails(Struct, kw_only=True):
     tags: int
     layers: list[str]
     """The layers that the refit has learned."""
+    patterns: dict[str, int]
+    """How many patterns it has in each layer that has any."""
     size: int
     scores: ReportedScores
     settings: Settings
@@ -130,7 +132,10 @@ def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -
     versions.hold(transaction, model)
     aliases = versions.aliases(model)
     with store().corpora.open(model) as ledger:
-        _match_task(transaction, model, refit.settings, is_blank=not (aliases or ledger.has_tags))
+        is_blank = not (aliases or ledger.has_tags)
+        model = _match_task(transaction, model, refit.settings, is_blank=is_blank)
+    for layer in refit.patterns:
+        patterns.layer_for(model, layer)
     version, is_live = promotion.add_upload(store(), transaction, model, refit, live=query["live"])
     if is_live:
         return _describe(model, version, aliases | {LIVE: version.version}, version, refit)
@@ -194,9 +199,9 @@ def move_alias(
 ) -> VersionDetails:
     """Promote or roll back
 
-    Pointing `live` at an older version pauses automatic refits, and keeps out the answers that it
-    goes back past, until the next `train`. If tags have been renamed since that version, a copy
-    with the new names goes live, and the reply describes that.
+    Pointing `live` at an older version pauses automatic refits, and keeps out the answers and
+    patterns that it goes back past, until the next `train`. If tags have been renamed since that
+    version, a copy with the new names goes live, and the reply describes that.
     """
     model, versions = store().models.hold(transaction, store().models.get(name)), store().versions
     versions.hold(transaction, model)
@@ -221,7 +226,7 @@ def drop_alias(transaction: Transaction, name: str, alias: str) -> AliasList:
 
 def _match_task(
     transaction: Transaction, model: Model, settings: Settings, *, is_blank: bool
-) -> None:
+) -> Model:
     """Give a blank model the file's task, and its language if it has none.
 
     Any model takes over the declarations of the file's own layers, so that they can be corrected.
@@ -237,8 +242,7 @@ def _match_task(
         )
     if (layers := model.settings.with_layers_of(settings)) != model.settings.layers:
         taken["layers"] = msgspec.to_builtins(layers)
-    if taken:
-        store().models.configure(transaction, model.name, taken)
+    return store().models.configure(transaction, model.name, taken)[0] if taken else model
 
 
 def _uploaded_refit(model: Model) -> Refit:
@@ -246,7 +250,12 @@ def _uploaded_refit(model: Model) -> Refit:
         tagger = Tagger.from_bytes(parsing.upload().data, parsing.upload().name)
         layers = scored_upload(store(), model, tagger)
         staged = store().versions.stage(tagger, "upload", 0, layers, parsing.upload().data)
-        g.refit = structs.replace(staged, upload=staged.blob)
+        lists = {
+            name: patterns.stage(store(), parsing.upload().name, own, tagger.settings.layer(name))
+            for name, own in tagger.patterns.items()
+        }
+        # Patterns alone are nothing for a refit to build on.
+        g.refit = structs.replace(staged, upload=staged.blob if layers else None, patterns=lists)
     refit: Refit = g.refit
     return refit
 
@@ -272,6 +281,7 @@ def _describe(
         examples=refit.examples,
         tags=len(refit.main.tags),
         layers=list(refit.layers),
+        patterns={layer: stored.count for layer, stored in version.patterns.items()},
         size=refit.blob.size,
         scores=reported_scores(refit),
         settings=refit.settings,

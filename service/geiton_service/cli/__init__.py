@@ -22,6 +22,7 @@ COMMANDS = {
     "pull": "download:pull",
     "download": "download:download",
     "upload": "remote:upload",
+    "patterns": "patterns:patterns",
     "submit": "remote:submit",
     "follow": "remote:follow",
     "export": "remote:export",

@@ -275,7 +275,7 @@ class Reader:
             for part in reading.parts():
                 sentences += part.sentences
                 found = reading.inspection()
-                is_raw = found.format in _RAW_FORMATS and not found.layers
+                is_raw = found.format in _RAW_FORMATS and not (found.layers or found.suggestions)
                 if is_raw and raw_words is not None and found.words >= raw_words:
                     notes.append("That is enough raw text, so the rest is not read.")
                     break
@@ -306,7 +306,7 @@ class Reader:
         for path in paths:
             reader = self.for_gold() if marked and path not in marked else self
             found = replace(reader, verbose=True).read(path, settings, raw_words=max(wanted, 0))
-            if wanted > 0 or any(sentence.layers for sentence in found):
+            if wanted > 0 or any(sentence.layers or sentence.suggestions for sentence in found):
                 sentences += found
                 wanted -= sum(len(sentence.forms) for sentence in found if not sentence.layers)
         if needs_labels:
@@ -416,7 +416,9 @@ def _why_no_labels(sentences: list[Sentence], settings: Settings) -> str:
     if not sentences:
         return "There are no words in it."
     if any(sentence.suggestions for sentence in sentences):
-        return "There are only suggestions, and a file of labels is needed too."
+        return (
+            "There are only suggestions. Name a file of labels too, and these with --suggestions."
+        )
     if any(sentence.extras or sentence.layers for sentence in sentences):
         wanted = f"column {settings.column!r}" if settings.column else f"task {settings.task!r}"
         return f"No word has a label for the {wanted}. --task and --column say where labels are."

@@ -1,7 +1,7 @@
 """`geiton train`, `teach`, `evaluate` and `inspect`: making a model file and scoring it."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,14 @@ from msgspec import structs
 import geiton
 from geiton import evaluation, read_base, teaching
 from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, Sentence
-from geiton.errors import InvalidInputError
+from geiton.errors import InvalidInputError, counted
 from geiton.evaluation import Evaluation, SpanScore
+from geiton.formats.patterns import parse_patterns
 from geiton.formats.reading import REGISTRY
 from geiton.layers import in_main_layer
+from geiton.patterns import Patterns
 from geiton.results import field_of
+from geiton.ruler import layer_of_patterns
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton.training import MOST_WORDS
@@ -134,7 +137,8 @@ def _echo_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 _INPUT_OPTIONS = (
     *("files", "out", "dev", "teacher", "base"),
-    *("lexicon", "lexicon_encoding", "settings", "reader"),
+    *("lexicon", "lexicon_encoding", "settings", "reader", "suggestions"),
+    *("patterns", "patterns_layer", "patterns_label", "patterns_encoding", "follow_lemmas"),
 )
 
 
@@ -150,6 +154,7 @@ class TrainingInputs:
     teacher: Tagger | None
     base: list[geiton.Base]
     lexicon: geiton.Lexicon | None
+    patterns: dict[str, Patterns]
 
 
 def training_options(command: Command) -> Command:
@@ -187,6 +192,21 @@ def training_options(command: Command) -> Command:
         help="A list of the language's forms, one a line, or a Hunspell .dic file.",
     )
     @click.option("--lexicon-encoding", metavar="NAME", help="[default: its .aff file's, or utf-8]")
+    @click.option(
+        "--suggestions",
+        multiple=True,
+        type=FILE,
+        help="Another tool's guesses, which train the encoder and are no labels. May be repeated.",
+    )
+    @click.option(
+        "--patterns",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="Phrases and expressions to tag with: Prodigy's or spaCy's file, or two columns.",
+    )
+    @click.option("--patterns-layer", metavar="LAYER", help="[default: the main one, or entities]")
+    @click.option("--patterns-label", metavar="LABEL", help="For a plain list of phrases.")
+    @click.option("--patterns-encoding", metavar="NAME", help="[default: utf-8]")
+    @click.option("--follow-lemmas", is_flag=True, help="Match other forms of the phrases' words.")
     @settings_options
     @input_options
     @functools.wraps(command)
@@ -215,23 +235,27 @@ def train(inputs: TrainingInputs) -> None:
             teacher=inputs.teacher,
             base=inputs.base,
             lexicon=inputs.lexicon,
+            patterns=inputs.patterns,
         )
     save_and_report(tagger, inputs)
 
 
 def save_and_report(tagger: Tagger, inputs: TrainingInputs) -> None:
+    for name, patterns in inputs.patterns.items():  # A student has none yet.
+        tagger = tagger.with_patterns(patterns, name)
     tagger.save(inputs.out)
+    learned = [name for name, predictor in tagger.predictors.items() if predictor.examples]
     borrowed = f" and {tagger.base_examples:,} from the base" if inputs.base else ""
     size = f"{tagger.examples:,} labelled words{borrowed}, {len(tagger.tags):,} tags"
-    click.echo(
-        f"Wrote {inputs.out}: {size if tagger.tags else ' and '.join(tagger.layers) + ' alone'}."
-    )
+    has_tags = tagger.tags and tagger.settings.task in learned
+    alone = f"{' and '.join(learned) or 'patterns'} alone"
+    click.echo(f"Wrote {inputs.out}: {size if has_tags else alone}.")
     where = "the dev sentences" if inputs.dev else "held-out sentences"
     if tagger.held_out_accuracy is not None:
         click.echo(f"Accuracy on {where}: {tagger.held_out_accuracy:.2%}.")
     if tagger.held_out_f1 is not None:
         click.echo(f"F1 of whole entities there: {tagger.held_out_f1:.2%}.")
-    for name in (name for name in tagger.layers if name != tagger.settings.task):
+    for name in (name for name in learned if name != tagger.settings.task):
         predictor = tagger.predictors[name]
         notes = [f"{predictor.examples:,} labelled words"]
         fitted = predictor.fitted if isinstance(predictor, EngineVoter) else None
@@ -241,6 +265,16 @@ def save_and_report(tagger: Tagger, inputs: TrainingInputs) -> None:
             measure = "LAS" if name == SYNTAX else "accuracy"
             notes.append(f"held-out {measure} {fitted.held_out_accuracy:.2%}")
         click.echo(f"Layer {name}: {', '.join(notes)}.")
+    for name, patterns in inputs.patterns.items():
+        doubted = sum(not score.trusted for score in tagger.pattern_scores(name))
+        note = f", of which the labels overrule {doubted:,}" if doubted else ""
+        click.echo(f"Layer {name}: {counted(len(patterns), 'pattern')}{note}.")
+    suggested = {name for sentence in inputs.sentences for name in sentence.suggestions}
+    if unused := sorted(suggested.difference(learned)):
+        warning = (
+            f"The suggestions for {', '.join(unused)} were not used, for want of labels there."
+        )
+        click.echo(f"Warning: {warning}", err=True)
 
 
 def _read_inputs(
@@ -254,19 +288,34 @@ def _read_inputs(
     lexicon_encoding: str | None,
     settings: Settings,
     reader: Reader,
+    suggestions: Sequence[Path],
+    patterns: Path | None,
+    patterns_layer: str | None,
+    patterns_label: str | None,
+    patterns_encoding: str | None,
+    follow_lemmas: bool,
 ) -> TrainingInputs:
-    if not (files or base):
+    if not patterns and (patterns_layer or patterns_label or patterns_encoding or follow_lemmas):
+        raise click.UsageError("Name the file of patterns with --patterns.")
+    if not (files or base or patterns):
         raise click.UsageError("Name a FILE to learn from.")
     files = files_in(files)
-    _check_target(out, [*files, *dev, *map(Path, base), *filter(None, [lexicon])])
+    _check_target(
+        out, [*files, *dev, *suggestions, *map(Path, base), *filter(None, [lexicon, patterns])]
+    )
+    listed = _read_patterns(patterns, patterns_encoding, patterns_label, follow_lemmas)
     gold = replace(reader.for_gold(), verbose=True)
     bases = [read_base(name, settings, functools.partial(_read_base_corpus, gold)) for name in base]
     settings = _inherited(settings, bases)
-    sentences = reader.for_training(files, settings, needs_labels=not bases)
+    sentences = reader.for_training(files, settings, needs_labels=not (bases or listed))
     labelled = [sentence for sentence in sentences if sentence.labelled]
     if (settings.column or "").isdecimal() and labelled and all(s.extras for s in labelled):
         raise InvalidInputError("CoNLL-U's columns go by name, as in --column XPOS.")
-    sentences = _in_listed_layers(sentences, settings, bases)
+    sentences += _read_suggestions(suggestions, settings, reader)
+    tags = {tag for each in sentences for tag in each.layers.get(settings.task, ()) if tag}
+    layer = settings.layer(patterns_layer or layer_of_patterns(listed, settings, tags)).name
+    by_layer = {layer: listed} if listed else {}
+    sentences = _in_listed_layers(sentences, settings, bases, by_layer)
     corpora = [s for one in bases if isinstance(one.content, list) for s in one.content]
     settings = _with_evident_task(settings, [*sentences, *corpora], bases)
     marked_dev, test = ([s for s in sentences if s.role == role] for role in ("dev", "test"))
@@ -282,7 +331,33 @@ def _read_inputs(
         geiton.load(teacher) if teacher else None,
         bases,
         geiton.read_lexicon(lexicon, lexicon_encoding) if lexicon else None,
+        by_layer,
     )
+
+
+def _read_patterns(
+    path: Path | None, encoding: str | None, label: str | None, follow_lemmas: bool
+) -> Patterns:
+    if path is None:
+        return Patterns()
+    with path.open("rb") as file:
+        patterns, warnings = parse_patterns(
+            file, str(path), encoding, label=label, follow_lemmas=follow_lemmas
+        )
+    for warning in warnings:
+        click.echo(f"Warning: {path}: {warning}", err=True)
+    return patterns
+
+
+def _read_suggestions(paths: Sequence[Path], settings: Settings, reader: Reader) -> list[Sentence]:
+    """--format and the like describe the user's own files, and these are another tool's."""
+    own, sentences = Reader(as_="suggestions", skip_bad=reader.skip_bad, verbose=True), []
+    for path in paths:
+        found = own.read(path, settings)
+        if not any(sentence.suggestions for sentence in found):
+            raise InvalidInputError(f"{path} has no annotations to take for suggestions.")
+        sentences += found
+    return sentences
 
 
 def _read_base_corpus(reader: Reader, path: Path, settings: Settings) -> list[Sentence]:
@@ -305,13 +380,16 @@ def _inherited(settings: Settings, bases: Sequence[geiton.Base]) -> Settings:
 
 
 def _in_listed_layers(
-    sentences: list[Sentence], settings: Settings, bases: Sequence[geiton.Base]
+    sentences: list[Sentence],
+    settings: Settings,
+    bases: Sequence[geiton.Base],
+    patterned: Collection[str],
 ) -> list[Sentence]:
     """Refuse a layer that --layers names and nothing has. For lemmas alone, drop the others."""
     listed = [name for name in settings.layers if isinstance(name, str)]
     present = {name for each in sentences for name in each.layers}.union(*(b.layers for b in bases))
     for name in listed:
-        if name not in present:
+        if name not in present and name not in patterned:
             raise InvalidInputError(
                 f"No file has labels for the layer {name}. They have: {', '.join(sorted(present))}."
             )

@@ -99,7 +99,8 @@ def conclude(
     fit_without: Callable[[list[Sentence]], Tagger] | None = None,
 ) -> None:
     """Score and store a tagger that was fitted on `inputs`, offer it as live, and end the job."""
-    store, model, tagger = run.store, run.model, tagger.for_corpus()
+    store, model = run.store, run.model
+    tagger = store.taggers.with_patterns(tagger, inputs.patterns).for_corpus()
     run.report(0.9, "scoring")
     layers = fitted_layers(tagger, inputs.digests, inputs.dev, inputs.test)
     live = run.patiently(lambda: store.taggers.live(model))
@@ -108,7 +109,9 @@ def conclude(
         stability = agreement(live.tagger, tagger, inputs.sentences)
     staged = run.patiently(lambda: store.versions.stage(tagger, origin, inputs.revision, layers))
     bases = tuple(base.name for base in model.base)
-    staged = structs.replace(staged, renames=inputs.renames, bases=bases, upload=inputs.upload)
+    staged = structs.replace(
+        staged, renames=inputs.renames, bases=bases, upload=inputs.upload, patterns=inputs.patterns
+    )
     trial = fit_without if promote == "unless-worse" else None
     contender = Contender(staged, tagger, inputs, _ends_rollback(run), stability, teacher_id, trial)
     run.report(0.92, "comparing")
@@ -128,8 +131,10 @@ def _amend(run: Run, transaction: Transaction) -> dict[str, object]:
     with store.corpora.open(model) as ledger:
         live = promotion.catch_up(store, transaction, model, ledger)
         remaining = refits.labels_until_refit(store, model, ledger)
-        lacks_version = live is None and not model.base and ledger.labels_since(since)
-        if ledger.training_labels and (remaining == 0 or lacks_version):
+        is_fitted = live and store.versions.refit(model, live.refit).layers
+        is_held = live and remaining is None  # Its patterns serve, and refits are off or paused.
+        lacks_fit = not (is_fitted or is_held or model.base) and ledger.labels_since(since)
+        if ledger.training_labels and (remaining == 0 or lacks_fit):
             store.jobs.ensure(transaction, "train", model)
             store.models.note(transaction, model, refit_revision=ledger.revision)
     return {"version": live and live.version}
@@ -162,7 +167,9 @@ def refit(
     )
     labelled = {name for sentence in inputs.sentences for name in sentence.layers}
     main = model.settings.task  # Only a model of morphology can do without its main layer.
-    if not (inputs.base or main in labelled or (labelled and main == MORPHOLOGY)):
+    if not (
+        inputs.base or inputs.patterns or main in labelled or (labelled and main == MORPHOLOGY)
+    ):
         if run.job.kind not in ("base", "learn"):
             raise ConflictError(
                 f"Model {model.name!r} has no labelled training words. Upload a labelled file, "
@@ -190,6 +197,7 @@ def refit(
         teacher=guide.tagger if guide else None if fresh else _self_teacher(run, inputs),
         base=inputs.base,
         lexicon=inputs.lexicon,
+        patterns={name: store.taggers.patterns(own) for name, own in inputs.patterns.items()},
         start=taught or _uploaded(inputs),
         keep=kept,
     )
@@ -253,7 +261,8 @@ def _reusable(run: Run, alias: str) -> Tagger | None:
     store, model = run.store, run.model
     with suppress(ConflictError, NotFoundError):
         served = store.taggers.serving(model.name, alias)
-        if not refits.removed_bases(model, store.versions.refit(model, served.version.refit)):
+        last = store.versions.refit(model, served.version.refit)
+        if last.layers and not refits.removed_bases(model, last):
             return refits.in_present_names(store, served)
     return None
 

@@ -231,6 +231,7 @@ def _layers_in_use(model: Model) -> set[str]:
                 or ledger.tag_counts(layer.name)
                 or ledger.declared_tags(layer.name)
                 or (refit and layer.name in refit.layers)
+                or layer.name in model.patterns
             )
         }
 
