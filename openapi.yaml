@@ -5045,6 +5045,10 @@ components:
           type: string
           description: The release of Universal Dependencies.
           example: '2.18'
+        tentative:
+          type: boolean
+          description: If it fails or is cancelled, remove the model that it created, unless that is in
+            use.
       required:
       - kind
       - model

@@ -52,6 +52,10 @@ class UnavailableError(GeitonError):
     """Something that Geiton relies on does not answer; trying later may work."""
 
 
+class DownloadError(UnavailableError):
+    """Another site has not given a file. Unlike an outage of our own, it ends a job."""
+
+
 class MissingExtraError(GeitonError):
     """A feature whose optional dependencies are not installed."""
 

@@ -116,7 +116,7 @@ class Visitor:
     def choose_file(self, name, content, within=None):
         data = content.encode() if isinstance(content, str) else content
         file = {"name": name, "mimeType": "text/plain", "buffer": data}
-        (within or self.page).locator("input[type=file]").set_input_files(file)
+        (within or self.page).locator("input[type=file]").first.set_input_files(file)
 
     def download(self, name="Download"):
         with self.page.expect_download() as started:

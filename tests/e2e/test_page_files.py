@@ -103,7 +103,7 @@ def test_a_taggers_output_is_added_only_as_what_the_person_says(person, server):
     data = "# generator = geiton 1\n1\tΝαι\t_\tINTJ\t_\t_\t_\t_\t_\t_\n\n"
     upload = person.open(f"{name}/model/data").offer_file("tagged.conllu", data)
     expect(upload.locator(".problem")).to_contain_text("suggestions")
-    upload.get_by_label("Its annotations are").select_option("suggestions")
+    upload.get_by_label("What it holds").select_option("suggestions")
     expect(upload).to_contain_text("Suggestions for 1 word")
     person.click("Add", within=upload)
     expect(upload).to_contain_text("Added.")

@@ -131,6 +131,7 @@ def test_a_base_and_a_word_list_are_given(person, server, pooled):
     person.open(f"{name}/try").click("Start from a base", "link")
     words = person.page.get_by_role("region", name="Word list")
     person.choose_file("words.txt", "γάτα\nγάτες\n", within=words)
+    person.click("Use the list")
     person.sees("words.txt: 2 forms")
     person.field("Another model").select_option(pooled)
     person.click("Use as a base")

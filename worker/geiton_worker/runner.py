@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from celery import shared_task, signals
 
-from geiton.errors import GeitonError
+from geiton.errors import DownloadError, GeitonError
 from geiton_server.storage.connection import OUTAGES
 from geiton_server.storage.jobs import REPORT_SECONDS, LeaseLostError
 from geiton_server.storage.store import Store
@@ -47,11 +47,13 @@ def run_next(store: Store, queue: str) -> bool:
 def _attempt(run: Run) -> None:
     try:
         TASKS[run.job.kind](run, **run.job.parameters)
-    except (LeaseLostError, *OUTAGES):
-        raise
     except GeitonError as error:
+        if isinstance(error, OUTAGES) and not isinstance(error, DownloadError):
+            raise
         log.info("job failed", error=str(error))
         run.fail(str(error))
+    except (LeaseLostError, *OUTAGES):
+        raise
     except MemoryError:
         run.fail("The worker ran out of memory. Give it more, or send less at once.")
     except Exception as error:

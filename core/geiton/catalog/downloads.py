@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from geiton.errors import LimitError, UnavailableError
+from geiton.errors import DownloadError, LimitError
 from geiton.network import http_client
 from geiton.progress import Progress, silent
 
@@ -21,13 +21,13 @@ LONGEST_PAUSE = 60
 
 @contextmanager
 def repository(source: str, name: str) -> Iterator[httpx.Client]:
-    """Give a client for the files under SOURCE/NAME. Its faults leave as `UnavailableError`."""
+    """Give a client for the files under SOURCE/NAME. Its faults leave as `DownloadError`."""
     try:
         address = f"{source.rstrip('/')}/{name}/"
         with http_client(address, follow_redirects=True, timeout=30) as client:
             yield client
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise UnavailableError(
+        raise DownloadError(
             f"{name} could not be downloaded: {error}. Nothing was saved. "
             "Check the network and the source address, and try again."
         ) from error

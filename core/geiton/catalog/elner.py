@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from geiton.bases import Source
 from geiton.catalog import downloads
-from geiton.errors import InvalidInputError, UnavailableError
+from geiton.errors import DownloadError, InvalidInputError
 from geiton.progress import Progress
 
 TERMS = Source(
@@ -62,7 +62,7 @@ def pull(folder: Path, source: str, progress: Progress) -> Files | None:
         if not downloads.download(client, PATH, staged, progress):
             return None
         if not (files := _unpack(staged)):
-            raise UnavailableError(
+            raise DownloadError(
                 f"elNER's {ARCHIVE} came damaged or changed: its SHA-256 is not {SHA256}. Nothing "
                 "was saved. Check the source address, and try again."
             )

@@ -122,9 +122,11 @@ class ReadOptions(TypedDict, total=False):
     on_skip: Callable[[FormatError], None] | None
 
 
-class SampleSentence(Struct, frozen=True):
+class SampleSentence(Struct, frozen=True, omit_defaults=True):
     forms: tuple[str, ...]
     tags: tuple[str | None, ...]
+    suggestions: tuple[str | None, ...] = ()
+    """Those of its main layer, or else of its first that has any."""
 
     def shown(self, width: int = 96) -> str:
         """Spell out the first words, as `Dogs/NNS bark/VBP`."""
@@ -282,7 +284,9 @@ class Reading:
             if sentence.main in sentence.layers:
                 found.task = sentence.main
             if len(found.sample) < SAMPLE_SENTENCES:
-                found.sample.append(SampleSentence(sentence.forms, sentence.tags))
+                first = next(iter(sentence.suggestions.values()), ())
+                suggested = sentence.suggestions.get(sentence.main, first)
+                found.sample.append(SampleSentence(sentence.forms, sentence.tags, suggested))
 
     def _bad_record(self, error: FormatError) -> None:
         if not self._skip_bad:

@@ -1,10 +1,11 @@
 """Word lists: a form on each line, or a Hunspell dictionary."""
 
 import re
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
-from geiton.errors import InvalidInputError, LimitError, NotFoundError
+from geiton.errors import FormatError, InvalidInputError, LimitError, NotFoundError, appended
 from geiton.formats import hunspell
 from geiton.formats.source import TextSource, unpacked_name
 from geiton.text.lexicon import MAX_FORMS, Lexicon
@@ -47,13 +48,23 @@ def parse_lexicon(
         data, affixes = (TextSource(own, name).seekable().read() for own in (data, affixes))
         return Lexicon.of(hunspell.read_forms(data, affixes, name, encoding), name)
     forms: dict[str, None] = {}
-    for _, line in TextSource(data, name, encoding).lines():
+    for line in _lines(data, name, encoding):
         forms[line if line.isalpha() else _first_word(line)] = None
         if len(forms) > MAX_FORMS + 1:  # One may be empty.
             raise LimitError(
                 f"The number of forms in {name}", None, MAX_FORMS, "Keep the commonest."
             )
     return Lexicon.of(forms, name)
+
+
+def _lines(data: bytes, name: str, encoding: str | None) -> Iterator[str]:
+    try:
+        yield from (line for _, line in TextSource(data, name, encoding).lines())
+    except FormatError as error:
+        if unpacked_name(name).suffix.lower() == ".dic":
+            way_out = "Better, give its .aff file with it, which has its encoding and its endings."
+            error.args = (appended(str(error), way_out),)
+        raise
 
 
 def is_affix_file(name: str) -> bool:

@@ -55,6 +55,8 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     file: File | None = None
     background: bool = False
     """Whether the service started it. Such a job is not kept for long."""
+    made_model: bool = False
+    """Whether its model was created for it alone, and goes again if the job comes to nothing."""
     state: State = "queued"
     attempt: int = 0
     parts: tuple[str, ...] = ()
@@ -100,11 +102,12 @@ class Jobs:
         quota: Quota,
         *,
         wake: Callable[[str], None],
+        abandon: Callable[[Transaction, Job], None],
         max_open: int,
         keep_seconds: int,
     ) -> None:
         self._connection, self._client, self._blobs = connection, connection.client, blobs
-        self._quota = quota
+        self._quota, self._abandon = quota, abandon
         self.wake, self._max_open, self._keep_seconds = wake, max_open, keep_seconds
 
     def get(self, job_id: str) -> Job:
@@ -147,6 +150,7 @@ class Jobs:
         file: File | None = None,
         background: bool = False,
         parent: str | None = None,
+        made_model: bool = False,
     ) -> Job:
         if not background and self._client.zcard(keys.OPEN_JOBS) >= self._max_open:
             raise QueueFullError(
@@ -154,7 +158,11 @@ class Jobs:
                 "reached. Wait for some to finish, or cancel them."
             )
         job = structs.replace(
-            self._new(kind, model, parameters), file=file, background=background, parent=parent
+            self._new(kind, model, parameters),
+            file=file,
+            background=background,
+            parent=parent,
+            made_model=made_model,
         )
         if file is not None:
             growth = self._blobs.hold(transaction, [file.blob], job.account, None)
@@ -293,6 +301,8 @@ class Jobs:
         if not job.background or job.kind == "train":
             data = {"id": job.id, "kind": job.kind, "state": state, "error": error}
             announce(transaction, "job.finished", job.model, data)
+        if job.made_model and state != "succeeded":
+            self._abandon(transaction, job)
         return job
 
     def forget_expired(self) -> None:

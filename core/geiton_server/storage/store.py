@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
+from geiton_server.storage import keys
 from geiton_server.storage.access import Tokens
 from geiton_server.storage.blobs import Blob, Blobs, Files
 from geiton_server.storage.connection import TIMEOUT_SECONDS, Connection, Transaction
 from geiton_server.storage.corpora import DEFAULT_LIMITS, Corpora, CorpusLimits
-from geiton_server.storage.jobs import Jobs, Leases
+from geiton_server.storage.jobs import Job, Jobs, Leases
 from geiton_server.storage.models import Model, Models
 from geiton_server.storage.quota import Quota
 from geiton_server.storage.requests import Requests
@@ -46,15 +47,36 @@ class Store:
         self.tokens = Tokens(connection)
         self.webhooks = Webhooks(connection)
         self.jobs = Jobs(
-            connection, blobs, quota, wake=wake, max_open=max_queued_jobs, keep_seconds=job_seconds
+            connection,
+            blobs,
+            quota,
+            wake=wake,
+            abandon=self._abandon,
+            max_open=max_queued_jobs,
+            keep_seconds=job_seconds,
         )
         self.corpora = Corpora(connection, self.models, self.jobs, quota, corpus_limits)
         self.leases = Leases(connection, self.jobs, blobs, quota, lease_seconds)
 
     def delete_model(self, transaction: Transaction, model: Model) -> None:
         """Delete a model and all that goes by its name, so that a later one starts clean."""
-        self.jobs.delete_finished(transaction, model)
         self.jobs.cancel_all(transaction, model)
+        self._remove(transaction, model)
+
+    def _abandon(self, transaction: Transaction, job: Job) -> None:
+        """Remove the model that was made for a job, unless someone has begun to use it."""
+        own = keys.ModelKeys(job.model_id)
+        contents = own.lasting().keys() - {own.record, own.state}
+        read = transaction.watch(own.record, keys.OPEN_JOBS, *contents)
+        others = (t for t in self.jobs.open_tickets() if t.model_id == job.model_id)
+        if read.exists(*contents) or any(ticket.id != job.id for ticket in others):
+            return
+        model = self.models.by_id(job.model_id)
+        if model == Model(id=model.id, name=model.name, created=model.created):
+            self._remove(transaction, model)
+
+    def _remove(self, transaction: Transaction, model: Model) -> None:
+        self.jobs.delete_finished(transaction, model)
         for item in self.quota.items_of(model.id):
             self.blobs.delete(transaction, Blob(item, 0))
         self.tokens.revoke_all(transaction, model.name)

@@ -167,6 +167,11 @@ class DownloadJobSchema(JobSchema):
     name = common.name("`el`, a language code or a treebank; by default the model's name.", "el")
     commercial = fields.Bool(metadata=about("Use only what may be used commercially."))
     release = fields.Str(metadata=about("The release of Universal Dependencies.", "2.18"))
+    tentative = fields.Bool(
+        metadata=about(
+            "If it fails or is cancelled, remove the model that it created, unless that is in use."
+        )
+    )
 
 
 class AuditJobSchema(JobSchema):
@@ -254,8 +259,10 @@ def submit(transaction: Transaction) -> Reply:
     del parameters["kind"]
     model_name = parameters.pop("model")
     require(KINDS[name].start, model_name, f"A {name} job")
+    made_model = False
     if name == "download":
-        model = _model_to_fill(transaction, model_name, parameters)
+        model, is_new = _model_to_fill(transaction, model_name, parameters)
+        made_model = parameters.pop("tentative", False) and is_new
     else:
         if name == "tag" and not store().models.exists(model_name):
             promotion.provide(store(), model_name)
@@ -280,7 +287,9 @@ def submit(transaction: Transaction) -> Reply:
                 "Give `text`, `documents`, or a `file` that was sent to /v1/files.",
             )
         )
-    return accepted(store().jobs.submit(transaction, name, model, parameters, file=file))
+    return accepted(
+        store().jobs.submit(transaction, name, model, parameters, file=file, made_model=made_model)
+    )
 
 
 @blueprint.get("/jobs")
@@ -363,13 +372,15 @@ def delete_file(transaction: Transaction, file_id: str) -> StoredFile:
     return StoredFile(file.blob.id, file.name, file.blob.size)
 
 
-def _model_to_fill(transaction: Transaction, name: str, parameters: dict[str, Any]) -> Model:
+def _model_to_fill(
+    transaction: Transaction, name: str, parameters: dict[str, Any]
+) -> tuple[Model, bool]:
     catalog.model_name(parameters.get("name", name))  # It refuses what names no ready model.
     if "release" in parameters:
         catalog.release_tag(parameters["release"])
     if store().models.exists(name, transaction):
-        return store().models.hold(transaction, store().models.get(name))
-    return store().models.configure(transaction, name, {})[0]
+        return store().models.hold(transaction, store().models.get(name)), False
+    return store().models.configure(transaction, name, {})
 
 
 def _readable(job_id: str) -> Job:

@@ -1,6 +1,7 @@
 """What an operator uses: health, capabilities, storage, tokens and webhooks."""
 
 import secrets
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from importlib.util import find_spec
@@ -15,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from geiton import catalog
 from geiton.active.strategies import STRATEGIES, UNITS
 from geiton.engines.base import ENGINES
-from geiton.errors import UnavailableError, hinted
+from geiton.errors import NotFoundError, UnavailableError, hinted
 from geiton.formats.reading import REGISTRY
 from geiton.settings import BUILT_IN_LAYERS, EngineName
 from geiton_server import promotion
@@ -113,7 +114,7 @@ class ReadyOffering(Struct, kw_only=True):
     cached: bool
     """Whether it has been built on this machine, so that getting it takes only a moment."""
     on_server: bool
-    """Whether the server has a model of this name."""
+    """Whether the server has a model of this name, with a live version."""
 
 
 class Capabilities(Struct, kw_only=True):
@@ -126,6 +127,12 @@ class Capabilities(Struct, kw_only=True):
     ready_models: list[ReadyOffering]
     demo: Literal["preparing"] | None
     """Set while a first start is training the model `demo`."""
+
+
+def _can_tag(name: str) -> bool:
+    with suppress(NotFoundError):  # It may be deleted as we read.
+        return may("tag", name) and store().versions.live(store().models.get(name)) is not None
+    return False
 
 
 @capabilities_blueprint.record_once
@@ -162,7 +169,7 @@ def get_capabilities() -> Capabilities:
                 licences=model.licences,
                 commercial=model.commercial,
                 cached=model.path is not None,
-                on_server=model.name in names and may("tag", model.name),
+                on_server=model.name in names and _can_tag(model.name),
             )
             for model in catalog.ready_models()
         ],

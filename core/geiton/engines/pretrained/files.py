@@ -18,7 +18,7 @@ import huggingface_hub
 import platformdirs
 from huggingface_hub import errors as hub_errors
 
-from geiton.errors import InvalidInputError, UnavailableError
+from geiton.errors import DownloadError, InvalidInputError
 
 DEFAULT_CACHE_BYTES = 4 * 1024**3
 CHECKSUM = "sha256:"
@@ -205,7 +205,7 @@ def _on_hub(name: str, revision: str | None) -> EncoderFiles:
             "Names look like FacebookAI/xlm-roberta-base; a private one needs HF_TOKEN."
         ) from error
     except Exception as error:  # The client lets through errors of HTTP, Xet and the disk alike.
-        raise UnavailableError(
+        raise DownloadError(
             f"Cannot fetch the encoder {name} from the Hugging Face Hub ({first_line(error)}). "
             "Check its name, the network and HF_HUB_OFFLINE, or name a folder that holds it."
         ) from error

@@ -15,6 +15,7 @@ import { welcome } from "./model/create.js";
 import { dataView } from "./model/data.js";
 import { evaluationView } from "./model/evaluation.js";
 import { overview } from "./model/overview.js";
+import { abandoned } from "./model/ready.js";
 import { settingsView } from "./model/settings.js";
 import { sourcesView } from "./model/sources.js";
 import { tagsView } from "./model/tags.js";
@@ -101,6 +102,8 @@ async function open(signal) {
   const view = VIEWS.find((one) => one.name === viewName) ?? VIEWS[0];
   showMasthead({ names, model, views: VIEWS, view });
   document.title = model ? `${view.title} · ${name} · Geiton` : "Geiton";
+  const download = !model && wanted && (await abandoned(wanted));
+  if (download) return download;
   if (!names.length) return welcome(signal, route);
   if (!model) {
     const advice = "It may have been deleted, or your token may be for another.";

@@ -5,6 +5,7 @@ import { withoutHints } from "./format.js";
 import { kept, session } from "./session.js";
 
 const TIMEOUT_MS = 60_000;
+const RESEND_AFTER_MS = [500, 2000];
 
 /**
  * @typedef {object} Options
@@ -37,6 +38,11 @@ export class ApiError extends Error {
   /** Whether the call was based on data that has changed since. */
   get isStale() {
     return this.type.endsWith("/stale");
+  }
+
+  /** Whether no verdict came back, so that a write may have been made all the same. */
+  get isUnanswered() {
+    return [0, 502, 503, 504].includes(this.status);
   }
 
   /** Whether the same call may succeed later. */
@@ -119,11 +125,29 @@ export async function download(path, query) {
   setTimeout(() => URL.revokeObjectURL(href), TIMEOUT_MS);
 }
 
-/** @param {File} file */
-export function withFile(file) {
-  const form = new FormData();
-  form.set("file", file);
-  return form;
+/**
+ * Send files. If no reply comes they are sent again, and with the same `key` they count once.
+ * @template {string} Path
+ * @template {"POST" | "PUT"} M
+ * @param {M} method
+ * @param {Api.Known<M, Path>} path
+ * @param {File[]} files
+ * @param {Api.Query} [query]
+ * @param {string} [key]
+ * @returns {Promise<Api.Reply<M, Path>>}
+ */
+export async function upload(method, path, files, query, key = randomId()) {
+  const body = new FormData();
+  for (const file of files) body.append("file", file);
+  for (const pause of RESEND_AFTER_MS) {
+    try {
+      return await call(method, path, { body, query, key });
+    } catch (error) {
+      if (!(error instanceof ApiError && error.isUnanswered)) throw error;
+      await new Promise((resolve) => setTimeout(resolve, pause));
+    }
+  }
+  return call(method, path, { body, query, key });
 }
 
 /**

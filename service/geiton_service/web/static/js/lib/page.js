@@ -7,6 +7,7 @@ import { Corpus } from "./corpus.js";
 import { h } from "./dom.js";
 import { History } from "./history.js";
 import { session } from "./session.js";
+import { Watch } from "./watch.js";
 
 const POLL_MS = 500;
 
@@ -23,6 +24,7 @@ export class Page {
     this.signal = signal;
     this.history = new History(signal);
     this.corpus = new Corpus(this);
+    this.watch = new Watch(this);
   }
 
   /** The layers that the model has, the main one first, and any other that the address names. */

@@ -2,10 +2,12 @@
 
 import * as api from "../lib/api.js";
 import { offered, titles } from "../lib/capabilities.js";
+import { find, h } from "../lib/dom.js";
 import { session } from "../lib/session.js";
 import { button, field, input, select } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { empty } from "../parts/states.js";
+import { declarable, layerFields } from "./layers.js";
 import { readyButton } from "./ready.js";
 
 const DEMO_POLL_MS = 2000;
@@ -56,27 +58,58 @@ export function welcome(signal, lookAgain) {
 
 export function askForModel() {
   const name = input("name", { required: true, pattern: "[A-Za-z0-9][A-Za-z0-9_.\\-]{0,63}" });
+  const layers = [layerFields("What it labels", titles(offered.tasks), true)];
+  const others = h("div.stack");
+  /** @type {Map<string, string>} The ids of the models made here, whose tags may be refused. */
+  const made = new Map();
+
+  function addLayer() {
+    const fields = layerFields("It also labels", declarable(), false);
+    const remove = () => {
+      layers.splice(layers.indexOf(fields), 1);
+      panel.remove();
+    };
+    const actions = h("div.row.end", button("Remove", remove, "small"));
+    const panel = h("div.panel.stack.tight", fields.element, actions);
+    layers.push(fields);
+    others.append(panel);
+    find(panel, "select")?.focus();
+  }
+
+  /** @param {FormValues} values */
+  async function create({ name, language, engine }) {
+    const chosen = layers.map(({ read }) => read());
+    const settings = {
+      language: language || null,
+      task: chosen[0].name,
+      layers: chosen.flatMap(({ declaration }) => declaration ?? []),
+      engine,
+      // Without it, this PUT would overwrite the settings of an existing model.
+      expected: { id: made.get(name) ?? null },
+    };
+    const model = await api.put(`models/${name}`, settings).catch((error) => {
+      if (error.status !== 409 || made.has(name)) throw error;
+      throw new Error(`There is a model “${name}” already. Choose another name.`);
+    });
+    made.set(name, model.id);
+    for (const { name: layer, tags } of chosen.filter(({ tags }) => tags.length)) {
+      await api.put(`models/${name}/tags`, { layer, tags, annotator: session.annotator });
+    }
+    location.hash = `#/${name}/model/data`;
+  }
+
   return ask({
     title: "New model",
     content: [
       field("Name", name, "Latin letters, digits, dots, hyphens and underscores."),
       languageField(),
-      field("What it labels", select("task", titles(offered.tasks))),
+      layers[0].element,
+      others,
+      h("div.row", button("Another layer", addLayer, "small")),
       engineField(),
     ],
     confirm: "Create",
     extra: readyButton("quiet"),
     act: create,
   });
-}
-
-/** @param {FormValues} values */
-async function create({ name, language, task, engine }) {
-  // Without `expected`, this PUT would overwrite the settings of an existing model.
-  const settings = { language: language || null, task, engine, expected: { id: null } };
-  await api.put(`models/${name}`, settings).catch((error) => {
-    if (error.status !== 409) throw error;
-    throw new Error(`There is a model “${name}” already. Choose another name.`);
-  });
-  location.hash = `#/${name}/model/data`;
 }

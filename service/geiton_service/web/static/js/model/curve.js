@@ -15,10 +15,11 @@ const MARGIN = { left: 48, right: 24, top: 12, bottom: 44 };
  */
 
 /**
- * Entity models are scored by F1, because most words are outside any entity.
- * @param {Api.Scores["metric"]} metric
+ * What a layer's scores measure. Spans have F1, because most words are outside any.
+ * @param {Api.Layer} layer
  */
-export const metricTitle = (metric) => (metric === "f1" ? "Entity F1" : "Accuracy");
+export const metricTitle = ({ kind, own }) =>
+  ({ tag: "Accuracy", lemma: "Accuracy", span: own ? "Span F1" : "Entity F1", arc: "LAS" })[kind];
 
 /** @param {number} seen The sentences that a score leaves out. */
 export const withoutSeen = (seen) => `without ${count(seen, "sentence")} that it learned from`;
@@ -36,12 +37,12 @@ const seriesOf = (score) => [
 /**
  * Gives null if nothing has been measured.
  * @param {Api.Measurement[]} curve
- * @param {Api.Scores["metric"]} metric
+ * @param {Api.Layer} layer
  */
-export function learningCurve(curve, metric) {
+export function learningCurve(curve, layer) {
   /** @param {Series} series */
   const isMeasured = ({ field }) => curve.some((point) => point[field] !== null);
-  const series = seriesOf(metricTitle(metric)).filter(isMeasured);
+  const series = seriesOf(metricTitle(layer)).filter(isMeasured);
   if (!series.length) return null;
   const place = h("div.chart");
   // Redrawn for each width instead of scaled, so that the text stays legible on a phone.

@@ -9,24 +9,24 @@ import { button, field, table } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { follow, jobPanel } from "../parts/jobs.js";
 import { complain, notify } from "../parts/notices.js";
-import { allowed, badge, card, loaded } from "../parts/states.js";
+import { allowed, badge, card, cautions, following } from "../parts/states.js";
 import { inCorpusLanguage } from "../parts/text.js";
+import { fileButton } from "./files.js";
 import { importResult } from "./import-report.js";
-import { trayOf } from "./uploads.js";
+import { dropZone, trayOf } from "./uploads.js";
 
 /** @import { Page } from "../lib/page.js" */
 
-const ENCODINGS = ["utf-8", "utf-16", "windows-1253", "iso-8859-7", "windows-1252", "windows-1254"];
-
 /** @param {Page} page */
 export function dataView(page) {
-  const uploads = loaded((reload) => uploadList(page, reload));
+  const uploads = following(page, () => uploadList(page));
   return h(
     "div.stack",
     card(
       "Add files",
-      "Plain text or labelled files. You see how each is read before it is added.",
-      allowed("admin", "Adding files", () => uploader(page, uploads.reload)),
+      "Plain text, labelled files, or another tool's guesses. You see how each is read before it " +
+        "is added.",
+      allowed("admin", "Adding files", () => uploader(page)),
     ),
     card("Uploads", null, uploads),
     card(
@@ -53,7 +53,7 @@ function eraser(page) {
         `Erased ${count(sentences, "removed sentence")}, ${count(uploads, "upload")} and `,
         `${count(versions.length, "version")}.`,
       ),
-      warnings.map((text) => h("p.caution", text)),
+      cautions(warnings),
     ],
   });
   const effect =
@@ -68,51 +68,16 @@ function eraser(page) {
   return [h("div.row", button("Erase…", erase)), panel.element];
 }
 
-/** Suggestions for any field with `list="encodings"`. */
-export const encodingList = () =>
-  h(
-    "datalist",
-    { id: "encodings" },
-    ENCODINGS.map((value) => h("option", { value })),
-  );
-
-/**
- * @param {Page} page
- * @param {Action} onAdded
- */
-function uploader(page, onAdded) {
-  const { signal } = page;
-  const tray = trayOf(page);
-  const chooser = h("input.unseen", { type: "file", multiple: true });
-  chooser.addEventListener("change", () => {
-    tray.offer([...(chooser.files ?? [])]);
-    chooser.value = "";
-  });
-  const zone = h("label.drop", chooser, h("b", "Drop files here"), h("span", "or choose them"));
-  /** @param {DragEvent} event */
-  const onDrag = (event) => {
-    if (!event.dataTransfer?.types.includes("Files")) return;
-    event.preventDefault();
-    zone.classList.toggle("over", event.type === "dragover");
-    if (event.type === "drop") tray.offer([...event.dataTransfer.files]);
-  };
-  // Listen on the whole page, or a drop that misses the zone would make the browser open the file.
-  document.addEventListener("dragover", onDrag, { signal });
-  document.addEventListener("dragleave", onDrag, { signal });
-  document.addEventListener("drop", onDrag, { signal });
+/** @param {Page} page */
+function uploader(page) {
   const paste = async () => {
-    if (await askForText(page)) await onAdded();
+    if (await askForText(page)) await page.watch.hurry();
   };
-  const all = h("div");
-  const drawAll = () => {
-    const { ready } = tray;
-    const add = () => ready.forEach((upload) => upload.add());
-    fill(all, ready.length > 1 && button(`Add all ${ready.length}`, add, "primary"));
-  };
-  drawAll();
-  tray.addEventListener("change", drawAll, { signal });
-  tray.addEventListener("added", onAdded, { signal });
-  return [encodingList(), zone, h("div.row", button("Paste text…", paste), all), tray.element];
+  const tray = trayOf(page);
+  const guesses = fileButton("Add suggestions…", (files) =>
+    tray.offer(files, { as: "suggestions" }),
+  );
+  return dropZone(page, tray, "Drop files here", [button("Paste text…", paste), guesses]);
 }
 
 /**
@@ -133,8 +98,8 @@ export function askForText(page) {
     confirm: "Add",
     abortable: true,
     async act({ text }, left) {
-      const file = api.withFile(new File([text], "Pasted text"));
-      const accepted = await api.post(page.path("corpus"), file, { query: { existing: "new" } });
+      const file = new File([text], "Pasted text");
+      const accepted = await api.upload("POST", page.path("corpus"), [file], { existing: "new" });
       const cancel = () => withdraw(page, accepted).catch(complain);
       if (left.aborted) return cancel();
       left.addEventListener("abort", cancel);
@@ -161,11 +126,9 @@ async function withdraw(page, { id }) {
   notify("Cancelled; the text is not in the corpus.");
 }
 
-/**
- * @param {Page} page
- * @param {Action} reload
- */
-async function uploadList(page, reload) {
+/** @param {Page} page */
+async function uploadList(page) {
+  const reload = () => page.watch.hurry();
   const uploads = await api.all(page.path("corpus/changes"), "changes", { source: "upload" });
   if (!uploads.length) return h("p.hint", "No file has been added yet.");
   /** @param {Api.Change} upload */

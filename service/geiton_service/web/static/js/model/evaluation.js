@@ -1,14 +1,17 @@
 // Model: scores on labelled sentences, and which tags it confuses.
 
 import * as api from "../lib/api.js";
-import { defined, h } from "../lib/dom.js";
+import { defined, fill, h } from "../lib/dom.js";
 import { count, number, percent, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
-import { field, form, scroller, select, submit, table } from "../parts/controls.js";
+import { button, field, scroller, select, table } from "../parts/controls.js";
 import { jobPanel } from "../parts/jobs.js";
+import { layerChooser } from "../parts/layers.js";
 import { complain } from "../parts/notices.js";
 import { allowed, card, empty, figures } from "../parts/states.js";
 import { corpusText, tagView } from "../parts/text.js";
+import { metricTitle } from "./curve.js";
+import { filePicker, labelledFileFields } from "./files.js";
 
 /** @import { Page } from "../lib/page.js" */
 /** @import { JobPanel } from "../parts/jobs.js" */
@@ -21,7 +24,10 @@ export function evaluationView(page) {
   if (page.model.live === null) {
     return empty("There is no version to evaluate", "Train the model first.");
   }
-  const job = jobPanel(page, "evaluate", { show: report, mayCancel: session.may("admin") });
+  const job = jobPanel(page, "evaluate", {
+    show: (done) => report(page, done),
+    mayCancel: session.may("admin"),
+  });
   job.resume().catch(complain);
   const lead = "Score the live version on labelled sentences. Only unseen ones give a fair score.";
   const start = allowed("admin", "Starting an evaluation", () => starter(page, job));
@@ -34,23 +40,29 @@ export function evaluationView(page) {
  */
 function starter(page, job) {
   const { corpus } = page.model;
-  const roles = ["test", "dev"].filter((role) => corpus[role].labelled + corpus[role].partial > 0);
+  const roles = ["test", "dev"].filter((role) => Object.keys(corpus[role].layers).length);
   const sources = roles.map((role) => [role, `The ${role} sentences`]);
   const source = select("source", [...sources, ["file", "A labelled file"]]);
-  const file = h("input", { type: "file", name: "file", required: true });
-  const fileField = field("File", file);
-  const showFile = () => (fileField.hidden = file.disabled = source.value !== "file");
-  source.addEventListener("change", showFile);
-  showFile();
-  /** @param {FormValues} values */
-  const start = async (values) => {
-    if (values.source !== "file") return job.start({ role: values.source });
-    const { id } = await api.post("files", api.withFile(defined(file.files)[0]));
-    return job.start({ file: id });
-  };
-  return form(
-    start,
-    h("div.fields", field("On", source), fileField, submit("Evaluate")),
+  const onCorpus = button("Evaluate", () => job.start({ role: source.value }), "primary");
+  const picker = filePicker({
+    label: "File",
+    fields: labelledFileFields(page),
+    confirm: "Evaluate",
+    async send(files, options) {
+      const { id } = await api.upload("POST", "files", files);
+      const ended = await job.start({ ...options, file: id });
+      if (ended?.state !== "failed") return;
+      fill(job.element); // The picker shows why, with the ways to read the file.
+      throw new api.ApiError(422, defined(ended.error));
+    },
+  });
+  const adapt = () => (picker.hidden = !(onCorpus.hidden = source.value === "file"));
+  source.addEventListener("change", adapt);
+  adapt();
+  return h(
+    "div.stack",
+    h("div.fields", { hidden: !roles.length }, field("On", source), onCorpus),
+    picker,
     !roles.length &&
       h(
         "p.hint",
@@ -63,12 +75,20 @@ function starter(page, job) {
   );
 }
 
-/** @param {Api.Succeeded<"evaluate">} job */
-function report({ result: whole, finished }) {
-  const { version, on, seen, unseen } = whole;
+/**
+ * @param {Page} page
+ * @param {Api.Succeeded<"evaluate">} job
+ */
+function report(page, { result: all, finished }) {
+  const { version, on, layers = {} } = all;
+  // The first layer's scores come with the chief figures of the others.
+  const whole = (page.layer.name !== all.layer && layers[page.layer.name]) || all;
+  const layer = page.layerNamed(whole.layer);
+  const { seen, unseen } = whole;
   const result = unseen ?? whole;
   const { words, known, unknown, confusions } = result;
-  const { syntax, entities: named = result } = result.layers ?? {};
+  const { syntax = layer.kind === "arc" ? result : undefined, entities: named = result } =
+    result.layers ?? {};
   const { spans, spans_by_label: byLabel } = result.spans ? result : named;
   /**
    * @param {string} title
@@ -101,9 +121,10 @@ function report({ result: whole, finished }) {
   const listed = (title, headings, rows) =>
     rows.length > 0 && card(title, null, table(title, headings, rows));
   return [
+    layerChooser(page, ({ name, kind }) => name in layers && kind !== "lemma"),
     card(
       "Scores",
-      `Version ${version} on ${on}, ${time(finished)}.`,
+      `${layer.title}. Version ${version} on ${on}, ${time(finished)}.`,
       seen > 0 &&
         h(
           "p.caution",
@@ -112,8 +133,12 @@ function report({ result: whole, finished }) {
             (unseen ? "these scores leave those out." : "it will do worse on new text."),
         ),
       figures(
-        spans && ["Entity F1", percent(spans.f1), `${number(spans.gold)} to find`],
-        ["Whole tag", percent(result.accuracy), count(words, "word")],
+        spans && [
+          result.spans ? metricTitle(layer) : "Entity F1",
+          percent(spans.f1),
+          `${number(spans.gold)} to find`,
+        ],
+        layer.kind !== "arc" && ["Whole tag", percent(result.accuracy), count(words, "word")],
         result.features !== null && ["Part of speech", percent(result.upos)],
         share("Lemmas", result.lemmas),
         syntax !== undefined && ["Head (UAS)", percent(syntax.uas), count(syntax.words, "word")],

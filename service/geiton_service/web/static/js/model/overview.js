@@ -1,43 +1,33 @@
-// Model: its main figures, training, and the learning curve.
+// Model: its main figures, its layers and sources of suggestions, training, and the learning curve.
 
-import { offered, titleOf } from "../lib/capabilities.js";
 import { h } from "../lib/dom.js";
 import { count, number, percent } from "../lib/format.js";
 import { session } from "../lib/session.js";
-import { button, linkButton } from "../parts/controls.js";
+import { button, linkButton, table } from "../parts/controls.js";
 import { jobPanel } from "../parts/jobs.js";
-import { allowed, badge, card, empty, figures, loaded } from "../parts/states.js";
+import { allowed, badge, card, empty, figures, following } from "../parts/states.js";
 import { learningCurve, metricTitle, withoutSeen } from "./curve.js";
+import { building } from "./ready.js";
 
 /** @import { Page } from "../lib/page.js" */
-/** @import { JobPanel } from "../parts/jobs.js" */
-
-const WATCH_MS = 4000;
 
 /** @param {Page} page */
 export function overview(page) {
-  const standing = loaded(() => headline(page));
-  const learning = allowed("annotate", "Seeing it", () => loaded(() => progress(page)));
-  const { name, task, language, engine } = page.model;
-  const kind = [titleOf(offered.tasks, task), language, `${engine} engine`]
-    .filter(Boolean)
-    .join(" · ");
-  const onTrained = () =>
-    Promise.all([standing.reload(), "reload" in learning && learning.reload()]);
+  const curve = allowed("annotate", "Seeing it", () => following(page, () => progress(page)));
   return h(
     "div.stack",
-    card(name, kind, standing),
-    session.may("annotate") && training(page, onTrained),
-    card("Learning curve", "A point for each training and automatic refit.", learning),
+    following(page, () => standing(page)),
+    session.may("annotate") && training(page),
+    card("Learning curve", "A point for each training and automatic refit.", curve),
   );
 }
 
 /**
  * A version's most reliable score, and what it was measured on.
- * @param {Api.Scores} scores
+ * @param {Api.Schemas["Scores"]} scores
  * @returns {[number | null, string]}
  */
-export function bestScore({ test, dev, held_out, test_seen, dev_seen }) {
+function bestScore({ test = null, dev = null, held_out = null, test_seen = 0, dev_seen = 0 }) {
   /** @param {number} seen */
   const but = (seen) => (seen ? `, ${withoutSeen(seen)}` : "");
   if (test !== null) return [test, `on the test sentences${but(test_seen)}`];
@@ -47,9 +37,24 @@ export function bestScore({ test, dev, held_out, test_seen, dev_seen }) {
 }
 
 /** @param {Page} page */
-async function headline(page) {
-  const { live, corpus, open_requests, refits_paused, promotion } = await page.refresh();
+async function standing(page) {
+  const { name, language, engine, live } = page.model;
   const version = live === null ? null : await page.get(`versions/${live}`);
+  const kind = [page.layers[0].title, language, `${engine} engine`].filter(Boolean).join(" · ");
+  return [
+    !version && (await building(page)),
+    card(name, kind, headline(page, version)),
+    page.layers.length > 1 && layers(page, version),
+    page.model.suggestions.length > 0 && sources(page),
+  ];
+}
+
+/**
+ * @param {Page} page
+ * @param {Api.Version | null} version
+ */
+function headline(page, version) {
+  const { live, corpus, open_requests, refits_paused, promotion } = page.model;
   const [accuracy, basis] = version ? bestScore(version.scores) : [null, "not measured yet"];
   const lemmas = version?.scores.lemmas_test ?? version?.scores.lemmas_dev ?? null;
   const { train, dev, test } = corpus;
@@ -61,11 +66,7 @@ async function headline(page) {
         String(live ?? "–"),
         version ? count(version.tags, "tag") : "not trained yet",
       ],
-      [
-        metricTitle(version?.scores.metric ?? (page.model.task === "entities" ? "f1" : "accuracy")),
-        percent(accuracy),
-        basis,
-      ],
+      [metricTitle(page.layers[0]), percent(accuracy), basis],
       lemmas !== null && ["Lemmas right", percent(lemmas)],
       ["Labelled words", number(train.labelled), `of ${number(train.words)}${partly}`],
       ["Dev words", number(dev.labelled), `and ${count(test.labelled, "test word")}`],
@@ -78,70 +79,113 @@ async function headline(page) {
 
 /**
  * @param {Page} page
- * @param {Action} onDone
+ * @param {Api.Version | null} version
  */
-function training(page, onDone) {
-  const { words, labelled, partial } = page.model.corpus.train;
-  if (!labelled && !partial && !page.model.base.length) {
-    const next = words
-      ? linkButton("Start annotating", page.link("annotate"), "primary")
-      : linkButton("Add files", page.link("model/data"), "primary");
-    return card(
-      "Training",
-      null,
-      empty("Nothing to learn from yet", "It takes a few labels.", next),
-    );
-  }
-  const job = jobPanel(page, "train", { show: trained, onDone, mayCancel: session.may("admin") });
-  watchForRefits(page, job);
+function layers(page, version) {
+  const { train, dev, test } = page.model.corpus;
+  /** @param {Api.Layer} layer */
+  const row = (layer) => {
+    const { name, title, main, learned, learnable } = layer;
+    const scores = version?.scores.layers[name];
+    const [score, basis] = scores ? bestScore(scores) : [null, ""];
+    const unscored = learned ? "not measured yet" : "not learned yet";
+    const state = score === null ? unscored : `${metricTitle(layer)} ${basis}`;
+    return [
+      [title, main && [" ", badge("main")]],
+      ...[train, dev, test].map((size) => number(size.layers[name] ?? 0)),
+      [percent(score), h("small.line", learnable ? state : "switched off under Settings")],
+    ];
+  };
+  const headings = ["Layer", "#Training", "#Dev", "#Test", "#Score"];
+  const lead = "The labelled words of each, and how the live version does.";
+  return card("Layers", lead, table("The layers", headings, page.layers.map(row)));
+}
+
+/** @param {Page} page */
+function sources(page) {
+  /** @param {Api.Schemas["SourceScore"]} one */
+  const row = ({ source, layer, words, checked, right, missed, accuracy }) => {
+    const { title, kind } = page.layerNamed(layer);
+    const claims = kind === "span" ? "entities" : "words";
+    const tally = checked ? `${number(right)} of ${number(checked)} ${claims}` : "none checked yet";
+    return [
+      h("bdi", source),
+      title,
+      number(words),
+      [
+        percent(accuracy, 0),
+        h("small.line", tally, missed > 0 && `, and it missed ${number(missed)}`),
+      ],
+    ];
+  };
+  const headings = ["Source", "Layer", "#Words", "#Right"];
+  return card(
+    "Suggestions",
+    "How often each source has been right, where people have labelled the same words.",
+    table("Sources of suggestions", headings, page.model.suggestions.map(row)),
+  );
+}
+
+/**
+ * Follows every job that fits the model.
+ * @param {Page} page
+ */
+export function trainingPanel(page) {
+  const mayCancel = session.may("admin");
+  const panel = jobPanel(page, ["train", "base"], { show: trained, mayCancel });
+  panel.keepUp();
+  return panel;
+}
+
+/** @param {Page} page */
+function training(page) {
+  const job = trainingPanel(page);
+  const lead =
+    "Answers take effect within seconds, and start refits by themselves. Train after adding " +
+    "labelled files or changing settings.";
   const start = () =>
     h(
       "div.row",
       button("Train now", () => job.start(), "primary"),
     );
-  const lead =
-    "Answers take effect within seconds, and start refits by themselves. Train after adding " +
-    "labelled files or changing settings.";
-  return card("Training", lead, allowed("admin", "Training", start), job.element);
-}
+  /** @param {Api.Model} model */
+  const stage = ({ corpus: { train }, base }) => ({
+    hasText: train.words > 0,
+    canLearn: Object.keys(train.layers).length + base.length > 0,
+  });
 
-/**
- * @param {Page} page
- * @param {JobPanel} job
- */
-async function watchForRefits(page, job) {
-  // Errors are ignored, because the next poll tries again.
-  do await job.resume({ onlyActive: true }).catch(() => {});
-  while (await page.stays(WATCH_MS));
+  function next() {
+    const { hasText, canLearn } = stage(page.model);
+    if (canLearn) return [h("p.hint", lead), allowed("admin", "Training", start)];
+    const step = hasText
+      ? linkButton("Start annotating", page.link("annotate"), "primary")
+      : linkButton("Add files", page.link("model/data"), "primary");
+    return empty("Nothing to learn from yet", "It takes a few labels.", step);
+  }
+
+  return card("Training", null, following(page, next, stage), job.element);
 }
 
 /**
  * The result of a training job.
- * @param {Api.Succeeded<"train" | "teach">} job
+ * @param {Api.Succeeded<"train" | "teach" | "base">} job
  */
 export function trained({ result }) {
   const [accuracy, basis] = bestScore(result.scores);
+  const metric = result.scores.metric === "f1" ? "an F1 of " : "";
   return h(
     "p",
     { role: "status" },
     h("b", `Version ${result.version} is ${result.live ? "live" : "not live"}. `),
     `It learned from ${count(result.examples, "word")}`,
-    accuracy === null
-      ? ". "
-      : `, and scores ${result.scores.metric === "f1" ? "an entity F1 of " : ""}${percent(accuracy)} ${basis}. `,
+    accuracy === null ? ". " : `, and scores ${metric}${percent(accuracy)} ${basis}. `,
     result.reason,
   );
 }
 
 /** @param {Page} page */
 async function progress(page) {
-  const {
-    curve,
-    metric,
-    stopping,
-    agreement,
-    labels_until_refit: remaining,
-  } = await page.get("learning");
+  const { curve, stopping, agreement, labels_until_refit: remaining } = await page.get("learning");
   const signal = stopping.stop ? badge("✓ Enough labels", "good") : badge("Keep going", "accent");
   const alpha = agreement.alpha === null ? "" : ` (Krippendorff's α ${agreement.alpha.toFixed(2)})`;
   return [
@@ -152,7 +196,7 @@ async function progress(page) {
         remaining > 0 &&
         ` The next refit starts after ${count(remaining, "more label")}.`,
     ),
-    learningCurve(curve, metric) ??
+    learningCurve(curve, page.layers[0]) ??
       empty("No points yet", "The curve grows each time the model is refitted."),
     agreement.words > 0 &&
       h(

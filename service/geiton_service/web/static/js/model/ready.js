@@ -3,13 +3,17 @@
 import * as api from "../lib/api.js";
 import { offered } from "../lib/capabilities.js";
 import { fill, h } from "../lib/dom.js";
-import { button, field, select } from "../parts/controls.js";
-import { ask } from "../parts/dialogs.js";
-import { jobPanel } from "../parts/jobs.js";
-import { complain } from "../parts/notices.js";
 import { session } from "../lib/session.js";
+import { reopen } from "../lib/watch.js";
+import { button, field, linkButton, select } from "../parts/controls.js";
+import { ask } from "../parts/dialogs.js";
+import { follow, isActive, mishap } from "../parts/jobs.js";
+import { complain } from "../parts/notices.js";
+import { card, loading } from "../parts/states.js";
 
 /** @import { Page } from "../lib/page.js" */
+
+const TITLE = "Getting a ready model";
 
 const lacking = () => offered.ready_models.filter((one) => !one.on_server);
 
@@ -47,29 +51,54 @@ function askForReady() {
     title: "Get a ready model",
     content: [field("Model", choice), about],
     confirm: "Get it",
-    async act({ name }) {
-      await api.post("jobs", { kind: "download", model: name });
-      location.hash = `#/${name}/try`;
-    },
+    act: ({ name }) => fetchReady(name),
   });
 }
 
 /**
- * The progress or failure of this model's download job, or null if it has none.
+ * Start building a ready model. If that comes to nothing, the service removes the model again.
+ * @param {string} name
+ * @param {object} [parameters]
+ */
+async function fetchReady(name, parameters) {
+  await api.post("jobs", { ...parameters, kind: "download", model: name, tentative: true });
+  if (location.hash === `#/${name}/try`) reopen();
+  else location.hash = `#/${name}/try`;
+}
+
+/**
+ * The progress or failure of this model's download job, or null if it has neither.
  * @param {Page} page
  */
 export async function building(page) {
   if (!session.may("admin")) return null;
   const { jobs } = await api.get("jobs", { model: page.model.name, kind: "download", limit: 1 });
-  if (!jobs.length || jobs[0].state === "cancelled") return null;
-  const onDone = () => dispatchEvent(new Event("hashchange"));
-  const panel = jobPanel(page, "download", { show: () => "It is ready.", onDone });
-  panel.watch(jobs[0]).catch(complain);
-  const again = jobs[0].state === "failed" && button("Try again", () => panel.start());
-  return h(
-    "div.card.stack",
-    h("h2", "Getting a ready model"),
-    panel.element,
-    again && h("div.row", again),
-  );
+  const [job] = jobs;
+  if (!job || !isActive(job)) return job?.state === "failed" ? failed(job) : null;
+  const place = h("div");
+  follow(page, job, place).then((ended) => ended && reopen(), complain);
+  return card(TITLE, null, place);
+}
+
+/**
+ * What became of the download that was to make a model which does not exist, if there was one.
+ * @param {string} name
+ */
+export async function abandoned(name) {
+  if (!session.mayCreate) return null;
+  const { jobs } = await api.get("jobs", { kind: "download" });
+  const job = jobs.find(({ model }) => model === name);
+  if (job?.state === "failed") return failed(job, linkButton("Do something else", "#/"));
+  if (job?.state !== "cancelled") return null;
+  location.replace("#/");
+  return loading();
+}
+
+/**
+ * @param {Api.Job} job
+ * @param {Content} [more]
+ */
+function failed(job, more) {
+  const again = button("Try again", () => fetchReady(job.model, job.parameters), "primary");
+  return card(TITLE, null, mishap(job, true), h("div.row", again, more));
 }

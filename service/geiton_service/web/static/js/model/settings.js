@@ -7,8 +7,9 @@ import { button, field, form, input, numberInput, select, submit } from "../part
 import { ask } from "../parts/dialogs.js";
 import { takesLemmas } from "../parts/lemma.js";
 import { notify } from "../parts/notices.js";
-import { card } from "../parts/states.js";
+import { card, following } from "../parts/states.js";
 import { engineField, languageField } from "./create.js";
+import { layerSettings } from "./layers.js";
 
 /** @import { Page } from "../lib/page.js" */
 
@@ -20,15 +21,20 @@ const PROMOTIONS = [
 /** @param {Page} page */
 export function settingsView(page) {
   const { language, engine, loop, promotion } = page.model;
+  const send = saver(page);
   /**
    * @param {Record<string, unknown>} changes
    * @param {string} message
    */
-  const save = async (changes, message) => {
-    const expected = { id: page.model.id, ...present(page.model, changes) };
-    page.model = await api.put(page.path(), { ...changes, expected });
-    notify(message);
+  const save = (changes, message) => send(changes).then(() => notify(message));
+  const drawLayers = () => {
+    const own = saver(page);
+    return layerSettings(page, (layers) => own({ layers }));
   };
+  const layers = following(page, drawLayers, (model) => [
+    model.layers,
+    model.layer_details.map(({ name, in_use, labelled }) => [name, in_use, labelled > 0]),
+  ]);
   const learning = form(
     (values) =>
       save({ ...values, language: values.language || null }, "Saved, for the next training."),
@@ -67,6 +73,7 @@ export function settingsView(page) {
   );
   return h(
     "div.stack",
+    card("Layers", "Each is one kind of annotation. A file fills those that it has.", layers),
     card("Learning", null, learning),
     card("Asking", null, asking),
     card("Serving", null, serving),
@@ -79,6 +86,21 @@ export function settingsView(page) {
       ),
     ),
   );
+}
+
+/**
+ * A function that changes settings, unless someone else has changed them since they were shown.
+ * @param {Page} page
+ */
+function saver(page) {
+  const seen = structuredClone(page.model);
+  /** @param {Record<string, unknown>} changes */
+  return async (changes) => {
+    const expected = { id: seen.id, ...present(seen, changes) };
+    const saved = await api.put(page.path(), { ...changes, expected });
+    Object.assign(seen, present(saved, changes));
+    await page.watch.hurry();
+  };
 }
 
 /** @param {Api.Model} model */

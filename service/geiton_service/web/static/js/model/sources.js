@@ -2,70 +2,53 @@
 
 import * as api from "../lib/api.js";
 import { offered } from "../lib/capabilities.js";
-import { defined, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { button, field, form, select, submit, table } from "../parts/controls.js";
 import { jobPanel } from "../parts/jobs.js";
 import { complain, notify } from "../parts/notices.js";
-import { card, loaded } from "../parts/states.js";
-import { trained } from "./overview.js";
+import { card, following } from "../parts/states.js";
+import { encodingField, filePicker, labelledFileFields } from "./files.js";
+import { trained, trainingPanel } from "./overview.js";
 
 /** @import { Page } from "../lib/page.js" */
 
-/** @typedef {(changed: Promise<Api.Model>, message: string) => Promise<void>} ChangeModel */
-
 /** @param {Page} page */
-export function sourcesView(page) {
-  const training = jobPanel(page, "train", { show: trained });
-  /**
-   * @param {Action} reload
-   * @returns {ChangeModel}
-   */
-  const changing = (reload) => async (changed, message) => {
-    page.model = await changed;
-    notify(message);
-    await reload();
-    training.resume({ onlyActive: true }).catch(complain);
-  };
-  return h(
-    "div.stack",
-    card(
-      "Base",
-      "A model or corpus to start from, such as the standard language for a dialect. Your labels " +
-        "win over it, and its sentences stay out of your corpus.",
-      loaded((reload) => bases(page, changing(reload))),
-    ),
-    card(
-      "Word list",
-      "Forms of the language, one a line, or a Hunspell .dic file. It helps with unknown words.",
-      loaded(async (reload) => lexicon(page, changing(reload))),
-    ),
-    training.element,
-    teaching(page),
-  );
-}
-
-/**
- * @param {string} label
- * @param {(file: FormData) => Promise<void>} send
- */
-function fileButton(label, send) {
-  const chooser = h("input.unseen", { type: "file" });
-  const element = h("label.button", chooser, label);
-  chooser.addEventListener("change", async () => {
-    const [file] = defined(chooser.files);
-    element.ariaBusy = "true";
-    await send(api.withFile(file)).catch(complain);
-    [element.ariaBusy, chooser.value] = [null, ""];
-  });
-  return element;
-}
+export const sourcesView = (page) => h("div.stack", bases(page), lexicon(page), teaching(page));
 
 /**
  * @param {Page} page
- * @param {ChangeModel} change
+ * @param {Promise<unknown>} write
+ * @param {string} message
  */
-async function bases(page, change) {
+async function change(page, write, message) {
+  await write;
+  notify(message);
+  await page.watch.hurry();
+}
+
+/** @param {Page} page */
+function bases(page) {
+  const lead =
+    "A model or corpus to start from, such as the standard language for a dialect. Your labels " +
+    "win over it, and its sentences stay out of your corpus.";
+  const picker = filePicker({
+    label: "A labelled file, or a model file",
+    fields: labelledFileFields(page),
+    confirm: "Use the file",
+    send: (files, options) =>
+      change(page, api.upload("POST", page.path("base"), files, options), "The base is added."),
+  });
+  const list = following(
+    page,
+    () => baseList(page),
+    ({ base }) => base,
+  );
+  return card("Base", lead, list, picker, trainingPanel(page).element);
+}
+
+/** @param {Page} page */
+async function baseList(page) {
   const { id, name, task, base } = page.model;
   const names = base.map((one) => one.name);
   const models = await api.all("models", "models");
@@ -79,61 +62,51 @@ async function bases(page, change) {
    * @param {string} message
    */
   const use = (list, message) =>
-    change(api.put(page.path(), { base: list, expected: { id, base } }), message);
-  /** @param {Api.Schemas["BaseSummary"]} one */
-  const row = (one) => [
+    change(page, api.put(page.path(), { base: list, expected: { id, base } }), message);
+  /**
+   * @param {Api.Schemas["BaseSummary"]} one
+   * @param {number} place
+   */
+  const row = (one, place) => [
     h("bdi", one.name),
     number(one.words),
-    button(
-      "Remove",
-      () =>
-        use(
-          names.filter((other) => other !== one.name),
-          "Removed.",
-        ),
-      "small",
-    ),
+    button("Remove", () => use(names.toSpliced(place, 1), "Removed."), "small"),
   ];
-  /** @param {FormData} file */
-  const upload = (file) => change(api.post(page.path("base"), file), "The base is added.");
+  const choice = select(
+    "base",
+    choices.map((one) => [one, one]),
+  );
   return [
     base.length > 0 && table("Bases", ["Name", "#Words", ""], base.map(row)),
-    form(
-      (values) => use([...names, values.base], "The base is added."),
-      h(
-        "div.fields",
-        choices.length > 0 && [
-          field(
-            "Another model",
-            select(
-              "base",
-              choices.map((one) => [one, one]),
-            ),
-          ),
-          submit("Use as a base", "plain"),
-        ],
-        fileButton("Use a corpus or model file…", upload),
+    choices.length > 0 &&
+      form(
+        (values) => use([...names, values.base], "The base is added."),
+        h("div.fields", field("Another model", choice), submit("Use as a base", "plain")),
       ),
-    ),
   ];
 }
 
-/**
- * @param {Page} page
- * @param {ChangeModel} change
- */
-function lexicon(page, change) {
-  const list = page.model.lexicon;
+/** @param {Page} page */
+function lexicon(page) {
   const path = page.path("lexicon");
-  /** @param {FormData} file */
-  const upload = (file) => change(api.put(path, file), "Saved, for the next training.");
-  const remove = () => change(api.remove(path), "Removed, for the next training.");
-  return h(
-    "div.row",
-    list && h("p", h("bdi", list.name), `: ${count(list.forms, "form")}`),
-    fileButton(list ? "Replace it…" : "Add a word list…", upload),
-    list && button("Remove the list", remove),
-  );
+  const remove = () => change(page, api.remove(path), "Removed, for the next training.");
+  const present = () => {
+    const list = page.model.lexicon;
+    const about = list && h("p", h("bdi", list.name), `: ${count(list.forms, "form")}`);
+    return list && h("div.row.spread", about, button("Remove the list", remove, "small"));
+  };
+  const picker = filePicker({
+    label: "A word list, or a Hunspell dictionary",
+    hint: "One form a line; or choose a .dic file together with its .aff file.",
+    multiple: true,
+    fields: encodingField(),
+    confirm: "Use the list",
+    send: (files, options) =>
+      change(page, api.upload("PUT", path, files, options), "Saved, for the next training."),
+  });
+  const lead =
+    "The forms of the language. It helps with unknown words, and replaces any before it.";
+  return card("Word list", lead, following(page, present), picker);
 }
 
 /** @param {Page} page */

@@ -5,11 +5,13 @@ import { count, number } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, field, input, select, table } from "../parts/controls.js";
 import { Declined, ask } from "../parts/dialogs.js";
+import { hasTags, layerChooser } from "../parts/layers.js";
 import { allowed, badge, card, empty, loaded } from "../parts/states.js";
 import { tagView } from "../parts/text.js";
-import { OUTSIDE, entityType } from "../tags/labels.js";
+import { entityType } from "../tags/labels.js";
 import { isMeant } from "../tags/new-tag.js";
 import { TagSet } from "../tags/tag-set.js";
+import { spelledOut } from "./layers.js";
 
 /** @import { Page } from "../lib/page.js" */
 
@@ -24,19 +26,23 @@ const PARTS = {
 export function tagsView(page) {
   const list = loaded(() => tagList(page));
   page.corpus.watch(list.reload);
-  return list;
+  return [layerChooser(page, ({ kind }) => kind !== "lemma"), list];
 }
 
 /** @param {Page} page */
 async function tagList(page) {
-  const { tags, all_of_ud } = await page.get("tags");
+  const { name: layer, main } = page.layer;
+  const { tags, all_of_ud } = await page.get("tags", { layer });
+  /** @param {string} tag */
+  const search = (tag) =>
+    page.link("review/search", { tag, exact: "true", ...(!main && { layer }) });
   /** @param {string} tag */
   const rename = (tag) => askToRename(page, tag);
   /** @param {Api.TagUse} use */
   const row = ({ tag, count: uses, declared }) => [
     [tagView(tag), " ", declared && badge("declared")],
-    uses > 0 && session.may("annotate")
-      ? h("a", { href: page.link("review/search", { tag, exact: "true" }) }, number(uses))
+    uses > 0 && session.may("annotate") && hasTags(page.layer)
+      ? h("a", { href: search(tag) }, number(uses))
       : number(uses),
     session.may("admin") && (uses > 0 || declared) && button("Rename…", () => rename(tag), "small"),
   ];
@@ -72,7 +78,7 @@ async function tagList(page) {
  * @param {string[]} tags
  */
 async function checkSpelling(page, tags) {
-  if (!(await isMeant(await TagSet.of(page), tags))) throw new Declined();
+  if (!(await isMeant(await TagSet.of(page, page.layer.name), tags))) throw new Declined();
 }
 
 /**
@@ -80,21 +86,23 @@ async function checkSpelling(page, tags) {
  * @param {Api.TagUse[]} tags
  */
 function askToDeclare(page, tags) {
-  const isEntities = page.model.task === "entities";
+  const { name, kind, main } = page.layer;
+  const isEntities = kind === "span";
   const area = h("textarea", { name: "tags", rows: 10, spellcheck: "false" });
   const was = tags.filter((use) => use.declared).map((use) => use.tag);
   area.value = was.toSorted().join("\n");
-  const example = isEntities ? "A type such as PER is enough." : "For example: NOUN|Case=Acc.";
-  /** @param {string} tag */
-  const spelledOut = (tag) =>
-    isEntities && tag !== OUTSIDE && !entityType(tag) ? [`B-${tag}`, `I-${tag}`] : [tag];
+  const example = isEntities
+    ? "A type such as PER is enough."
+    : `For example: ${kind === "arc" ? "nsubj" : "NOUN|Case=Acc"}.`;
   return ask({
     title: "Declare the tag set",
     content: field("One tag a line", area, `${example} Tags that labels already use stay allowed.`),
     confirm: "Declare",
     async act(values) {
       const lines = values.tags.split("\n").map((line) => line.trim());
-      const body = { tags: lines.filter(Boolean).flatMap(spelledOut), was };
+      // Without a layer, entity tags make a blank model one of entities.
+      const layer = main ? undefined : name;
+      const body = { layer, tags: spelledOut(lines.filter(Boolean), isEntities), was };
       await checkSpelling(page, body.tags);
       await page.corpus.change("The tag set is declared.", () => page.record("tags", body, "PUT"));
     },
@@ -107,21 +115,27 @@ function askToDeclare(page, tags) {
  */
 function askToRename(page, tag) {
   // An entity's type is renamed in its B- and I- tags alike.
-  const type = page.model.task === "entities" && entityType(tag);
+  const type = page.layer.kind === "span" && entityType(tag);
   /** @param {string} key */
   const name = (key) => input(key, { value: type || tag, required: true });
   return ask({
     title: "Rename throughout the corpus",
     content: [
-      !type && field("What", select("part", PARTS)),
+      page.layer.kind === "tag" && field("What", select("part", PARTS)),
       field("From", name("old")),
       field("To", name("new"), "Naming it as another merges the two."),
     ],
     confirm: "Rename",
     async act(values) {
-      const body = { part: values.part ?? "head", old: values.old.trim(), new: values.new.trim() };
+      const body = {
+        part: values.part ?? (type ? "head" : "tag"),
+        old: values.old.trim(),
+        new: values.new.trim(),
+      };
       await checkSpelling(page, [body.part === "feature" ? `_|${body.new}` : body.new]);
-      await page.corpus.change("Renamed.", () => page.record("tags/rename", body));
+      await page.corpus.change("Renamed.", () =>
+        page.record("tags/rename", { ...body, layer: page.layer.name }),
+      );
     },
   });
 }

@@ -2,31 +2,41 @@
 // the user is in other views.
 
 import * as api from "../lib/api.js";
-import { offered, titles } from "../lib/capabilities.js";
-import { defined, fill, h } from "../lib/dom.js";
+import { defined, fill, h, randomId } from "../lib/dom.js";
 import { Page } from "../lib/page.js";
 import { keptInTab } from "../lib/session.js";
 import { ROLES } from "../documents/details.js";
-import { button, checkbox, field, input, select, valuesOf } from "../parts/controls.js";
-import { follow, isErased, mishap } from "../parts/jobs.js";
-import { complain, notify } from "../parts/notices.js";
+import { button, field, input, select, showField } from "../parts/controls.js";
+import { Declined } from "../parts/dialogs.js";
+import { follow, isErased } from "../parts/jobs.js";
+import { complain, messageOf, notify } from "../parts/notices.js";
 import { loading } from "../parts/states.js";
+import {
+  encodingField,
+  fileInput,
+  formatFields,
+  givenIn,
+  layerField,
+  readingOptions,
+  refusal,
+} from "./files.js";
 import { importReport, importResult, preview } from "./import-report.js";
 
+/** @typedef {{ as?: string, layer?: string }} Preset What is known of a file beforehand. */
+
 const USES = { "": "Training, or as the file says", dev: ROLES.dev, test: ROLES.test };
-const READINGS = {
-  "": "Labels, unless a tagger wrote them",
+const HOLDS = {
+  "": "Text, and any labels in it",
   labels: "Labels that someone has checked",
-  suggestions: "A machine's suggestions",
+  suggestions: "Suggestions: a machine's guesses",
 };
 const CLASHES = {
   "": "Refuse the file",
   update: "Update that document",
   new: "Add a new document",
 };
-// A refusal lists each likely reading on a line, as the command's options and what they give.
-const READING = /^ {2}(--.+?) {2}\((.*)\)$/gm;
-const OPTION = /--([a-z-]+) (?:([^\s']+)|'(.*)')/g;
+const UNSURE =
+  "Geiton did not reply, so the file may have been added or not. Asking again cannot add it twice.";
 /** @type {Map<string, Tray>} */
 const trays = new Map();
 
@@ -36,7 +46,45 @@ const trays = new Map();
  */
 export function trayOf({ model }) {
   if (!trays.has(model.id)) trays.set(model.id, new Tray(model));
-  return defined(trays.get(model.id));
+  const tray = defined(trays.get(model.id));
+  tray.page.model = model;
+  return tray;
+}
+
+/**
+ * A place to drop or choose files, above the tray that then holds them.
+ * @param {Page} page
+ * @param {Tray} tray
+ * @param {string} title
+ * @param {Content} buttons
+ * @param {Preset} [preset]
+ */
+export function dropZone(page, tray, title, buttons, preset) {
+  const { signal } = page;
+  const chooser = fileInput((files) => tray.offer(files, preset));
+  const zone = h("label.drop", chooser, h("b", title), h("span", "or choose them"));
+  /** @param {DragEvent} event */
+  const onDrag = (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    zone.classList.toggle("over", event.type === "dragover");
+    if (event.type === "drop") tray.offer([...event.dataTransfer.files], preset);
+  };
+  // Listen on the whole page, or a drop that misses the zone would make the browser open the file.
+  document.addEventListener("dragover", onDrag, { signal });
+  document.addEventListener("dragleave", onDrag, { signal });
+  document.addEventListener("drop", onDrag, { signal });
+  const all = h("div");
+  const drawAll = () => {
+    const { ready } = tray;
+    const add = () => ready.forEach((upload) => upload.add());
+    fill(all, ready.length > 1 && button(`Add all ${ready.length}`, add, "primary"));
+  };
+  drawAll();
+  tray.addEventListener("change", drawAll, { signal });
+  tray.addEventListener("added", () => page.watch.hurry(), { signal });
+  page.watch.add(() => (tray.page.model = page.model));
+  return [zone, h("div.row", buttons, all), tray.element];
 }
 
 addEventListener("beforeunload", (event) => {
@@ -64,9 +112,12 @@ class Tray extends EventTarget {
     return this.uploads.filter(({ state }) => state === "ready");
   }
 
-  /** @param {File[]} files */
-  offer(files) {
-    for (const file of files) this.#hold(new Upload(this, file)).preview();
+  /**
+   * @param {File[]} files
+   * @param {Preset} [preset]
+   */
+  offer(files, preset) {
+    for (const file of files) this.#hold(new Upload(this, file, preset)).preview();
   }
 
   /**
@@ -101,7 +152,8 @@ class Tray extends EventTarget {
 
 class Upload {
   /**
-   * @type {"reading" | "ready" | "refused" | "sending" | "importing" | "added"}
+   * `unsure` means that no reply came to Add.
+   * @type {"reading" | "ready" | "refused" | "sending" | "unsure" | "importing" | "added"}
    */
   state = "reading";
   /**
@@ -110,6 +162,8 @@ class Upload {
    */
   job = null;
   #attempt = 0;
+  /** The idempotency key of its Add, so that asking again cannot add it twice. */
+  #key = "";
   #outcome = h("div.stack.tight");
   #actions = h("div.row");
 
@@ -117,27 +171,32 @@ class Upload {
    * After a reload only the file's name is known, so its job can be followed but not restarted.
    * @param {Tray} tray
    * @param {File | { name: string }} file
+   * @param {Preset} [preset]
    */
-  constructor(tray, file) {
+  constructor(tray, file, { as, layer } = {}) {
     this.tray = tray;
     this.file = file;
-    const formats = [["", "As it looks"], ...titles(offered.import_formats)];
-    const encoding = input("encoding", { list: "encodings", placeholder: "utf-8" });
-    this.options = h(
-      "form.fields",
-      { onchange: () => this.preview(), onsubmit: (event) => event.preventDefault() },
-      field("Use as", select("role", USES)),
-      field("Its annotations are", select("as", READINGS)),
+    this.holds = select("as", HOLDS, as);
+    const source = input("source", { placeholder: file.name, maxlength: 200 });
+    this.source = field("Who made the suggestions", source);
+    // It changes nothing in the preview, and a new one would take Add from under the pointer.
+    source.addEventListener("change", (event) => event.stopPropagation());
+    this.details = readingOptions([
       field("If its id has other text", select("existing", CLASHES)),
-      field("Format", select("format", formats)),
-      field("Encoding", encoding),
-      field("Word column", input("word_column")),
-      field("Tag column", input("tag_column")),
-      field("Text field", input("text_field")),
-      field("Sheet", input("sheet")),
-      checkbox("main_text", "Only a web page's main text"),
-      checkbox("presegmented", "Each line is a sentence"),
-      checkbox("skip_bad", "Skip bad records"),
+      encodingField(),
+      formatFields(),
+    ]);
+    this.options = h(
+      "form.stack.tight",
+      { onchange: () => this.preview(), onsubmit: (event) => event.preventDefault() },
+      h(
+        "div.fields",
+        field("What it holds", this.holds),
+        this.source,
+        layerField(tray.page, layer),
+        field("Use as", select("role", USES)),
+      ),
+      this.details,
     );
     const title = h("div.row.spread", h("h3", h("bdi", file.name)), this.#actions);
     this.element = h(
@@ -151,27 +210,26 @@ class Upload {
 
   preview() {
     const attempt = ++this.#attempt;
-    this.job = null;
+    [this.job, this.#key] = [null, randomId()];
+    showField(this.source, this.holds.value === "suggestions");
     this.#become("reading", loading("Reading…"));
     this.tray.inTurn(async () => {
       if (attempt !== this.#attempt) return;
-      const job = await this.#ended(this.#send({ dry_run: true }), h("div"));
-      if (attempt !== this.#attempt) return;
-      if (job.state === "succeeded") this.#become("ready", preview(importResult(job)));
-      else this.#refuse(job);
+      try {
+        const report = await this.#imported(await this.#send({ dry_run: true }), h("div"));
+        if (attempt !== this.#attempt || !report) return;
+        this.details.open ||= report.warnings.length > 0;
+        this.#become("ready", [preview(this.tray.page, report), this.#doubt(report)]);
+      } catch (error) {
+        if (attempt === this.#attempt) this.#refuse(error);
+      }
     });
   }
 
   add() {
     const attempt = ++this.#attempt;
     this.#become("sending", loading("Sending…"));
-    /** @param {Api.Job} job */
-    const started = (job) => {
-      this.job = job.id;
-      this.#become("importing");
-      return job;
-    };
-    this.tray.inTurn(() => attempt === this.#attempt && this.#import(this.#send().then(started)));
+    this.tray.inTurn(() => attempt === this.#attempt && this.#import(this.#send({}, this.#key)));
   }
 
   /** @param {string} id */
@@ -181,63 +239,78 @@ class Upload {
     this.#import(api.get(`jobs/${id}`));
   }
 
+  /**
+   * Nothing in most files tells a machine's guesses from labels, so the person has to.
+   * @param {Api.ImportReport} report
+   */
+  #doubt({ layers }) {
+    if (this.holds.value || !Object.keys(layers).length) return null;
+    const demote = () => {
+      this.holds.value = "suggestions";
+      this.preview();
+    };
+    return h(
+      "div.row.spread",
+      h("p", "Its annotations will count as labels, which the model takes for true."),
+      button("They are only guesses", demote, "small"),
+    );
+  }
+
   /** @param {Promise<Api.Job>} accepted */
   async #import(accepted) {
-    const job = await this.#ended(accepted, this.#outcome);
-    if (job.state !== "succeeded") return this.#refuse(job);
-    const report = isErased(job) ? "Added." : importReport(this.tray.page, importResult(job));
-    this.#become("added", report);
+    try {
+      const job = await accepted;
+      this.job = job.id;
+      this.#become("importing");
+      const report = await this.#imported(job, this.#outcome);
+      this.#become("added", report ? importReport(this.tray.page, report) : "Added.");
+    } catch (error) {
+      if (!(error instanceof api.ApiError && error.isUnanswered)) return this.#refuse(error);
+      this.#become("unsure", h("p.caution", { role: "alert" }, UNSURE));
+      if (!this.element.isConnected) complain(new Error(`${this.file.name}: ${UNSURE}`));
+      return;
+    }
     this.tray.dispatchEvent(new Event("added"));
     if (!this.element.isConnected) notify([h("bdi", this.file.name), " has been added."]);
   }
 
-  /** @param {Api.Query} [more] */
-  #send(more) {
+  /**
+   * @param {Api.Query} more
+   * @param {string} [key]
+   */
+  async #send(more, key) {
     if (!(this.file instanceof File)) throw new Error("Choose the file again.");
-    const given = Object.entries(valuesOf(this.options)).map(([name, value]) => [
-      name,
-      value.trim(),
-    ]);
-    const query = { ...Object.fromEntries(given), ...more };
-    return api.post(this.tray.page.path("corpus"), api.withFile(this.file), { query });
+    const query = { ...givenIn(this.options), ...more };
+    return api.upload("POST", this.tray.page.path("corpus"), [this.file], query, key);
   }
 
   /**
-   * Follow a job to its end. An error in starting it is returned as a failed job.
-   * @param {Promise<Api.Job>} accepted
+   * Follow a job to its report, which is null if it has been erased.
+   * @param {Api.Job} job
    * @param {HTMLElement} place
-   * @returns {Promise<Pick<Api.Job, "state" | "error" | "result">>}
    */
-  #ended(accepted, place) {
-    return accepted
-      .then((job) => follow(this.tray.page, job, place))
-      .then(defined)
-      .catch((error) => ({ state: "failed", error: error.message, result: null }));
+  async #imported(job, place) {
+    const ended = defined(await follow(this.tray.page, job, place));
+    if (ended.state === "cancelled") throw new Declined();
+    if (ended.state === "failed") throw new api.ApiError(422, defined(ended.error));
+    return isErased(ended) ? null : importResult(ended);
   }
 
-  /** @param {Pick<Api.Job, "state" | "error">} job */
-  #refuse(job) {
-    const readings = this.file instanceof File ? [...(job.error ?? "").matchAll(READING)] : [];
-    const choices = readings.map(([, options, shown]) =>
-      button(`Read ${shown}`, () => this.#choose(options), "small"),
-    );
-    this.#become("refused", [mishap(job), h("div.row", choices)]);
-    if (this.element.isConnected || job.state !== "failed") return;
-    complain(new Error(`${this.file.name} was refused. The reason is under Model, Data.`));
-  }
-
-  /**
-   * Fill in the options of a reading that a refusal has offered, and try it.
-   * @param {string} options
-   */
-  #choose(options) {
-    for (const [, name, plain, quoted] of options.matchAll(OPTION)) {
-      const control = this.options.elements.namedItem(name.replace("-", "_"));
-      if (control instanceof HTMLInputElement || control instanceof HTMLSelectElement) {
-        control.value = plain ?? quoted.replaceAll(`'"'"'`, "'");
-      }
+  /** @param {unknown} error */
+  #refuse(error) {
+    if (error instanceof Declined) {
+      this.#become("refused", h("p.hint", { role: "status" }, "Cancelled; nothing has changed."));
+      return;
     }
-    this.preview();
+    const isLost = !(this.file instanceof File);
+    const message = error instanceof api.ApiError && !isLost ? error.detail : messageOf(error);
+    this.details.open = true;
+    this.#become(
+      "refused",
+      refusal(message, this.options, () => this.preview()),
+    );
+    if (this.element.isConnected) return;
+    complain(new Error(`${this.file.name} was refused. The reason is under Model, Data.`));
   }
 
   /**
@@ -251,14 +324,16 @@ class Upload {
       this.#attempt += 1;
       this.tray.drop(this);
     };
+    const askAgain = () => (this.job ? this.resume(this.job) : this.add());
     this.options.hidden = !isOpen || !(this.file instanceof File);
     fill(this.#outcome, content);
     fill(
       this.#actions,
       state === "ready" && button("Add", () => this.add(), "primary"),
+      state === "unsure" && button("Ask again", askAgain, "primary"),
       state === "refused" && !this.options.hidden && button("Try again", () => this.preview()),
       isOpen && button("Discard", discard),
-      state === "added" && button("Dismiss", discard, "quiet"),
+      ["added", "unsure"].includes(state) && button("Dismiss", discard, "quiet"),
     );
     this.tray.changed();
   }

@@ -6,8 +6,9 @@ import { capitalised, number, percent, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, table } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
+import { layerChooser } from "../parts/layers.js";
 import { notify } from "../parts/notices.js";
-import { badge, card, empty, lacksScope, loaded } from "../parts/states.js";
+import { badge, card, empty, following, lacksScope } from "../parts/states.js";
 import { metricTitle, withoutSeen } from "./curve.js";
 
 /** @import { Page } from "../lib/page.js" */
@@ -17,10 +18,17 @@ const ORIGINS = { train: "Trained", automatic: "Automatic refit", upload: "Uploa
 const HEADINGS = ["Version", "Made", "#Examples", "#Held out", "#Dev", "#Test", ""];
 
 /**
- * @param {number | null} value
- * @param {number} seen
+ * @param {number | null | undefined} value
+ * @param {number} [seen]
  */
-const score = (value, seen) => [percent(value), seen > 0 && h("small.line", withoutSeen(seen))];
+const score = (value, seen = 0) => [percent(value), seen > 0 && h("small.line", withoutSeen(seen))];
+
+/** @param {Api.Schemas["Scores"]} [scores] */
+const scoresIn = ({ held_out, dev, dev_seen, test, test_seen } = {}) => [
+  score(held_out),
+  score(dev, dev_seen),
+  score(test, test_seen),
+];
 
 /** @param {Page} page */
 export const versionsView = (page) =>
@@ -29,19 +37,15 @@ export const versionsView = (page) =>
     page.model.promotion === "manual"
       ? "A version never changes. The live one serves until someone promotes another."
       : "A version never changes. The live one serves, and new answers are added to it.",
-    loaded((reload) => versionList(page, reload)),
+    layerChooser(page, () => true),
+    following(page, () => versionList(page)),
     !session.may("admin") && h("p.hint", lacksScope("admin", "Promoting or downloading one")),
   );
 
-/**
- * @param {Page} page
- * @param {Action} reload
- */
-async function versionList(page, reload) {
-  const [refits, model] = await Promise.all([
-    api.all(page.path("versions"), "versions"),
-    page.refresh(),
-  ]);
+/** @param {Page} page */
+async function versionList(page) {
+  const { model, layer } = page;
+  const refits = await api.all(page.path("versions"), "versions");
   if (!refits.length) return empty("No versions yet", "Training makes the first.");
   const live = model.live === null ? null : await page.get(`versions/${model.live}`);
   const isListed = !live || refits.some(({ version }) => version === live.version);
@@ -57,28 +61,25 @@ async function versionList(page, reload) {
       h("small.line", `${time(one.created)} · ${one.settings.engine}`),
     ],
     number(one.examples),
-    percent(one.scores.held_out),
-    score(one.scores.dev, one.scores.dev_seen),
-    score(one.scores.test, one.scores.test_seen),
+    ...scoresIn(one.scores.layers[layer.name]),
     session.may("admin") &&
       h(
         "div.row.end",
-        one.move !== "live" && mover(page, one, reload),
+        one.move !== "live" && mover(page, one),
         button("Download", () => api.download(page.path(`versions/${one.version}/file`)), "small"),
       ),
   ];
   return [
     table("All versions", HEADINGS, versions.sort((a, b) => b.version - a.version).map(row)),
-    h("p.hint", `Scores: ${metricTitle(versions[0].scores.metric)}.`),
+    h("p.hint", `Scores: ${metricTitle(layer)}.`),
   ];
 }
 
 /**
  * @param {Page} page
  * @param {Api.Version} version
- * @param {Action} reload
  */
-function mover(page, { version, move: direction }, reload) {
+function mover(page, { version, move: direction }) {
   const isOlder = direction === "rollback";
   const verb = isOlder ? "Roll back" : "Promote";
   const pause =
@@ -97,7 +98,7 @@ function mover(page, { version, move: direction }, reload) {
     if (!isMoved) return;
     const renamed = live === version ? "" : `, with today's tag names, as version ${live}`;
     notify(`Version ${version} is live${renamed}.`);
-    await reload();
+    await page.watch.hurry();
   };
   return button(`${verb}…`, move, "small");
 }

@@ -85,6 +85,18 @@ export function field(label, control, hint) {
 }
 
 /**
+ * Show or hide some fields. The values of hidden ones are not sent, or checked.
+ * @param {HTMLElement} element
+ * @param {boolean} isShown
+ */
+export function showField(element, isShown) {
+  element.hidden = !isShown;
+  for (const control of element.querySelectorAll("input, select")) {
+    control.toggleAttribute("disabled", !isShown);
+  }
+}
+
+/**
  * @param {string} name
  * @param {Attributes} [attributes]
  */

@@ -2,7 +2,7 @@
 
 import * as api from "../lib/api.js";
 import { defined, fill, h } from "../lib/dom.js";
-import { capitalised, percent, withoutHints } from "../lib/format.js";
+import { capitalised, percent, time, withoutHints } from "../lib/format.js";
 import { button } from "./controls.js";
 
 /** @import { Page } from "../lib/page.js" */
@@ -12,7 +12,7 @@ const POLL_MS = 500;
 /** @typedef {ReturnType<typeof jobPanel>} JobPanel */
 
 /** @param {Api.Job} job */
-const isActive = (job) => ["queued", "running"].includes(job.state);
+export const isActive = (job) => ["queued", "running"].includes(job.state);
 
 /**
  * Erasing blanks the results of earlier jobs, which may quote the text.
@@ -52,19 +52,22 @@ export async function follow(page, job, place, { mayCancel = true } = {}) {
 
 /**
  * The message for a job that failed or was cancelled.
- * @param {Pick<Api.Job, "state" | "error">} job
+ * @param {Pick<Api.Job, "state" | "error" | "finished">} job
+ * @param {boolean} [isPast] Whether it ended unwatched, so that the time matters.
  */
-export const mishap = (job) =>
-  job.state === "failed"
-    ? h("p.problem", { role: "alert" }, withoutHints(job.error ?? ""))
-    : h("p.hint", { role: "status" }, "Cancelled; nothing has changed.");
+export function mishap({ state, error, finished }, isPast) {
+  if (state !== "failed") return h("p.hint", { role: "status" }, "Cancelled; nothing has changed.");
+  const when = isPast && finished && h("b", `It failed on ${time(finished)}. `);
+  return h("p.problem", { role: "alert" }, when, withoutHints(error ?? ""));
+}
 
 /**
- * A panel for the jobs of one kind. `start` runs a new job, and `resume` shows the latest.
+ * A panel for the jobs of one kind, or of several that do like work. `start` runs a new job,
+ * `resume` shows the latest, and `keepUp` shows each that anyone starts while the view is open.
  *
  * @template {Api.JobKind} Kind
  * @param {Page} page
- * @param {Kind} kind
+ * @param {Kind | Kind[]} kind `start` runs the first.
  * @param {object} options
  * @param {(job: Api.Succeeded<NoInfer<Kind>>) => Content} options.show Renders a successful job.
  * @param {Action} [options.onDone] Called only if the job succeeds while it is being watched.
@@ -72,37 +75,51 @@ export const mishap = (job) =>
  * @param {Content} [options.idle] Shown until there is a job.
  */
 export function jobPanel(page, kind, { show, onDone, mayCancel, idle }) {
+  const kinds = Array.isArray(kind) ? kind : [kind];
   const element = h("div.stack", idle);
-  /** @type {string | null} */
+  /** @type {Api.Job | null} */
   let watched = null;
 
-  /** @param {Api.Job} job */
+  /**
+   * Returns the job as it has ended, or null if the user has left or a later job is being shown.
+   * @param {Api.Job} job
+   */
   async function watch(job) {
-    watched = job.id;
+    watched = job;
     const ended = await follow(page, job, element, { mayCancel });
-    if (!ended || watched !== job.id) return;
-    if (ended.state !== "succeeded") {
-      fill(element, mishap(ended));
-      return;
-    }
-    if (isErased(ended)) {
-      fill(element, h("p.hint", "The last result has been erased."));
-      return;
-    }
+    if (!ended || watched !== job) return null;
     const result = /** @type {Api.Results[Kind]} */ (ended.result);
-    fill(element, show({ result, finished: defined(ended.finished) }));
-    if (isActive(job)) await onDone?.();
+    if (ended.state !== "succeeded") fill(element, mishap(ended, !isActive(job)));
+    else if (isErased(ended)) fill(element, h("p.hint", "The last result has been erased."));
+    else {
+      fill(element, show({ result, finished: defined(ended.finished) }));
+      if (isActive(job)) await onDone?.();
+    }
+    page.watch.hurry();
+    return ended;
   }
 
+  /** With `onlyActive`, an earlier success is not shown, since it may no longer be so. */
   async function resume({ onlyActive = false } = {}) {
-    const { jobs } = await api.get("jobs", { model: page.model.name, kind, limit: 1 });
-    const [job] = jobs;
-    if (!job || job.id === watched) return;
-    if (isActive(job)) await watch(job);
-    else if (job.state === "succeeded" && !onlyActive) await watch(await api.get(`jobs/${job.id}`));
+    const query = { model: page.model.name, limit: 1 };
+    const lists = await Promise.all(kinds.map((kind) => api.get("jobs", { ...query, kind })));
+    /** @param {Api.Job} job */
+    const age = (job) => -Date.parse(job.created);
+    const [job] = lists.flatMap(({ jobs }) => jobs).sort((a, b) => age(a) - age(b));
+    if (!job || (watched && (job.id === watched.id || age(job) > age(watched)))) return;
+    if (job.state === "cancelled" || (job.state === "succeeded" && onlyActive)) watched = job;
+    else await watch(job.state === "succeeded" ? await api.get(`jobs/${job.id}`) : job);
+  }
+
+  function keepUp() {
+    let onlyActive = true;
+    page.watch.add(() => {
+      resume({ onlyActive }).catch(() => {}); // The next change tries again.
+      onlyActive = false;
+    });
   }
 
   /** @param {object} [parameters] */
-  const start = async (parameters) => watch(await page.startJob(kind, parameters));
-  return { element, start, resume, watch };
+  const start = async (parameters) => watch(await page.startJob(kinds[0], parameters));
+  return { element, start, resume, keepUp, watch };
 }

@@ -4,6 +4,8 @@ import { defined, fill, h } from "../lib/dom.js";
 import { session } from "../lib/session.js";
 import { button } from "./controls.js";
 
+/** @import { Page } from "../lib/page.js" */
+
 /**
  * @param {string} title
  * @param {string | null} lead
@@ -64,6 +66,31 @@ export const allowed = (scope, doing, make) =>
  * @param {(reload: () => Promise<void>) => Promise<Content>} make
  */
 export function loaded(make) {
+  const element = reloadable(make);
+  element.reload();
+  return element;
+}
+
+/**
+ * An element that shows the result of `make`, and again whenever the model or its jobs change.
+ * With `part`, only a change in that part of the model counts, so that others leave a form alone.
+ * @param {Page} page
+ * @param {() => Content | Promise<Content>} make
+ * @param {(model: Api.Model) => unknown} [part]
+ */
+export function following(page, make, part) {
+  const element = reloadable(async () => make());
+  let shown = "";
+  page.watch.add(() => {
+    const before = shown;
+    shown = JSON.stringify([part?.(page.model)]);
+    return (!part || shown !== before) && element.reload();
+  });
+  return element;
+}
+
+/** @param {(reload: () => Promise<void>) => Promise<Content>} make */
+function reloadable(make) {
   const element = h("div.stack", loading());
   /** @type {Promise<Content> | null} */
   let latest = null;
@@ -72,9 +99,11 @@ export function loaded(make) {
     const content = await attempt;
     if (attempt === latest) fill(element, content);
   };
-  reload();
   return Object.assign(element, { reload });
 }
+
+/** @param {(string | false)[]} warnings */
+export const cautions = (warnings) => warnings.map((text) => text && h("p.caution", text));
 
 /**
  * @param {Content} text

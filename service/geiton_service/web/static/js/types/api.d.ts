@@ -114,6 +114,7 @@ declare namespace Api {
     /** `TrainResult` */
     train: { version: number; live: boolean; reason: string; examples: number; scores: Scores };
     teach: Results["train"];
+    base: Results["train"];
     /** `Selected` */
     select: { queued: number };
     /** `Audited` */
@@ -131,7 +132,9 @@ declare namespace Api {
     words: number;
     labelled: number;
     lemmas: number;
+    layers: Record<string, number>;
     suggestions: Record<string, number>;
+    suggested: number;
     documents: number;
     added: number;
     joined: number;
@@ -145,13 +148,15 @@ declare namespace Api {
     task_set: boolean;
     warnings: string[];
     files: { format: string }[];
-    sample: { forms: string[]; tags: (string | null)[] }[];
+    sample: { forms: string[]; tags: (string | null)[]; suggestions?: (string | null)[] }[];
   };
 
   type Share = { words: number; accuracy: number | null };
   type SpanScore = { gold: number; precision: number; recall: number; f1: number };
 
   type Evaluation = {
+    /** Absent from a result that an earlier release stored. */
+    layer?: string;
     sentences: number;
     words: number;
     accuracy: number;

@@ -16,7 +16,7 @@ type AttributeValue = string | number | boolean | null | undefined;
 // These lists hold the attributes in use, so that a misspelt one is an error. Add to them freely.
 type HtmlAttribute =
   | "autocapitalize" | "autocomplete" | "checked" | "class" | "colspan" | "dir" | "download"
-  | "enterkeyhint" | "for" | "href" | "id" | "lang" | "list" | "max" | "maxlength" | "min"
+  | "enterkeyhint" | "for" | "hidden" | "href" | "id" | "lang" | "list" | "max" | "maxlength" | "min"
   | "multiple" | "name" | "open" | "pattern" | "placeholder" | "required" | "rows" | "scope"
   | "selected" | "spellcheck" | "tabindex" | "title" | "type" | "value";
 type SvgAttribute =
