@@ -609,6 +609,67 @@ paths:
       tags:
       - corpus
       operationId: corpus_export
+  /v1/models/{name}/corpus/counts:
+    get:
+      parameters:
+      - in: query
+        name: format
+        description: '`jsonl` gives a sentence a line, with the history of its labels. `spans` gives text
+          with entities, of the sentences that are labelled throughout.'
+        schema:
+          type: string
+          default: conllu
+          enum:
+          - conllu
+          - columns
+          - jsonl
+          - spans
+        required: false
+      - in: query
+        name: layer
+        description: 'For `spans`: by default the main layer if it has spans, else entities.'
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 40
+          example: entities
+        required: false
+      - in: query
+        name: role
+        description: By default all, with dev and test sentences marked by a comment.
+        schema:
+          type: string
+          enum:
+          - train
+          - dev
+          - test
+        required: false
+      - in: query
+        name: document
+        description: Only this document. It may be given several times.
+        schema:
+          type: string
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ExportCounts'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Count the sentences of an export, and those that a release would leave out
+      tags:
+      - corpus
+      operationId: corpus_count_export
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
   /v1/models/{name}/corpus/changes:
     get:
       parameters:
@@ -990,6 +1051,13 @@ paths:
           maximum: 1000000000000
         required: false
       - in: query
+        name: start
+        description: Begin at this `place` or `next_start`. Unlike `cursor`, it skips nothing when sentences
+          before it have stopped matching.
+        schema:
+          type: string
+        required: false
+      - in: query
         name: form
         description: A word, a multiword token or a phrase. Ignores case and accents; `*` is any letters.
         schema:
@@ -1009,7 +1077,7 @@ paths:
         required: false
       - in: query
         name: layer
-        description: The layer that `tag` and `state` are about; the main one by default.
+        description: The layer of `tag`, `state` and `suggest`; the main one by default.
         schema:
           type: string
           minLength: 1
@@ -1121,6 +1189,39 @@ paths:
         schema:
           type: string
           maxLength: 255
+  /v1/models/{name}/corpus/lookup:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LookedUp'
+        default:
+          $ref: '#/components/responses/Problem'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Lookup'
+            example:
+              words:
+              - - Το
+                - είδα
+                - .
+      summary: Read sentences by their ids, or find what the corpus holds for some words
+      tags:
+      - sentences
+      operationId: sentences_look_up
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+        minLength: 1
   /v1/models/{name}/corpus/sentences/{sentence_id}:
     get:
       summary: Show a sentence with the history of its labels
@@ -4752,6 +4853,8 @@ components:
           - type: 'null'
         document:
           type: string
+        place:
+          type: string
         role:
           enum:
           - dev
@@ -4802,6 +4905,7 @@ components:
       - id
       - sent_id
       - document
+      - place
       - role
       - text
       - words
@@ -5194,6 +5298,18 @@ components:
       - kind
       - model
       additionalProperties: false
+    ExportCounts:
+      title: ExportCounts
+      description: The size of an export.
+      type: object
+      properties:
+        sentences:
+          type: integer
+        unfinished:
+          type: integer
+      required:
+      - sentences
+      - unfinished
     Feature:
       title: Feature
       description: One property, `kind`, of the word that stands `offset` places from the one to tag.
@@ -5545,6 +5661,10 @@ components:
           type: boolean
           default: false
           description: Lets a tag outside the tag set join it.
+        replace:
+          type: boolean
+          default: false
+          description: A partial tag, such as `NOUN|*`, replaces a word's tag instead of adding to it.
         confirm:
           type: boolean
           default: false
@@ -5707,6 +5827,49 @@ components:
       required:
       - name
       - forms
+    LookedUp:
+      title: LookedUp
+      type: object
+      properties:
+        sentences:
+          type: array
+          items:
+            anyOf:
+            - $ref: '#/components/schemas/CorpusSentence'
+            - type: 'null'
+      required:
+      - sentences
+    Lookup:
+      type: object
+      properties:
+        ids:
+          type: array
+          minItems: 1
+          maxItems: 1000
+          description: Sentences' ids.
+          items:
+            type: string
+        words:
+          type: array
+          minItems: 1
+          maxItems: 1000
+          description: Or each sentence's words. Of several copies, one for training is given.
+          items:
+            type: array
+            minItems: 1
+            maxItems: 2000
+            items:
+              type: string
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer that `suggest` is about; the main one by default.
+          example: entities
+        suggest:
+          type: boolean
+          description: Adds the live version's suggestion to each word.
+      additionalProperties: false
     LoopSettings:
       title: LoopSettings
       description: How a model asks for labels and learns from the answers.
@@ -5777,6 +5940,10 @@ components:
           type: boolean
           default: false
           description: Lets a tag outside the tag set join it.
+        replace:
+          type: boolean
+          default: false
+          description: A partial tag, such as `NOUN|*`, replaces a word's tag instead of adding to it.
         confirm:
           type: boolean
           default: false
@@ -6217,6 +6384,25 @@ components:
             type:
             - string
             - 'null'
+        was:
+          type: array
+          minItems: 1
+          maxItems: 2000
+          description: The tag that you saw, or null, for each word. Refused if stale for one that `tags`
+            gives.
+          items:
+            type:
+            - string
+            - 'null'
+        was_lemmas:
+          type: array
+          minItems: 1
+          maxItems: 2000
+          description: The same for `lemmas`.
+          items:
+            type:
+            - string
+            - 'null'
         role:
           type:
           - string
@@ -6232,6 +6418,10 @@ components:
           type: boolean
           default: false
           description: Lets a tag outside the tag set join it.
+        replace:
+          type: boolean
+          default: false
+          description: A partial tag, such as `NOUN|*`, replaces a word's tag instead of adding to it.
         confirm:
           type: boolean
           default: false
@@ -6951,11 +7141,22 @@ components:
           - type: 'null'
         total_is_exact:
           type: boolean
+        total_matches:
+          type: integer
+        offset:
+          type: integer
+        next_start:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - sentences
       - total
       - next
       - total_is_exact
+      - total_matches
+      - offset
+      - next_start
     SentenceSplit:
       type: object
       properties:
@@ -8368,7 +8569,7 @@ components:
       additionalProperties: false
     WordSuggestion:
       title: WordSuggestion
-      description: What the live version would give a word.
+      description: What the live version would give a word. `tag` is of the layer that was asked for.
       type: object
       properties:
         tag:
@@ -8379,6 +8580,11 @@ components:
           - type: 'null'
         confidence:
           type: number
+        decided_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - tag
       - lemma

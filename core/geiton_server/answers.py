@@ -98,6 +98,7 @@ def record_sentences(
     token: str | None = None,
     document: str = ADDED,
     may_change_gold: bool = True,
+    replaces: bool = False,
 ) -> Recorded:
     """Record the labels of sentences, known or new. One transaction takes one such call.
 
@@ -108,7 +109,9 @@ def record_sentences(
         checker = LabelChecker(store, model, ledger, new_tags=new_tags)
         checked = [checker.sentence(sentence) for sentence in sentences]
         unasked = None if may_change_gold else source
-        steps, ids = edits.label_sentences(ledger, checked, role, document, unasked)
+        steps, ids = edits.label_sentences(
+            ledger, checked, role, document, unasked, replaces=replaces
+        )
         digest = None
         if reference is not None:
             content = msgspec.json.encode(list(map(_content, checked)))

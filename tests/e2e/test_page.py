@@ -99,7 +99,8 @@ def test_a_word_corrected_in_try_is_tagged_so_until_it_is_undone(person, server,
     expect(person.page.locator(".examples mark")).to_have_text([v["form"] for v in voters])
     person.page.get_by_role("button", name="Another tag…").click()
     pick(person, "INTJ")
-    person.page.get_by_role("button", name="γάτα: INTJ, changed").wait_for()
+    person.page.get_by_role("button", name="γάτα: INTJ, labelled").wait_for()
+    person.sees("Saved the label")
     assert server.tags(pooled, words)[1] == "INTJ"
     person.click("Undo")
     person.page.get_by_role("button", name=re.compile("γάτα: NOUN")).wait_for()

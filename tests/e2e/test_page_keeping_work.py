@@ -149,7 +149,8 @@ def test_try_warns_before_it_changes_a_test_sentence(person, server, pooled):
     pick(person, "INTJ")
     expect(person.page.get_by_role("dialog")).to_contain_text("test")
     person.confirm("Cancel")
-    expect(person.page.locator(".picker, .changed, .notice")).to_have_count(0)
+    expect(person.page.locator(".picker, .notice")).to_have_count(0)
+    expect(person.page.locator(".labelled .label")).to_have_text(["ADV ✓"] * 2)
     assert corpus_tags(server, pooled, gold.text) == ["ADV", "ADV"]
 
 

@@ -196,3 +196,61 @@ def test_search_finds_tokens_phrases_exact_tags_and_lemmas(service, terms, match
     for body in (went, saw):
         service.post(f"{CORPUS}/sentences", body)
     assert [sentence["matches"] for sentence in found(service, **terms)] == matches
+
+
+def test_a_partial_tag_adds_to_a_label_unless_it_is_to_replace_it(service, wolf):
+    label(service, wolf, {"word": 1, "tag": "NOUN|Case=Nom"}, new_tags=True)
+    assert label(service, wolf, {"word": 1, "tag": "NOUN|*"})["change"] is None
+    change = label(service, wolf, {"word": 1, "tag": "NOUN|*"}, replace=True)["change"]
+    assert tags(service, wolf)[1] == "NOUN|*"
+    undo(service, change)
+    assert tags(service, wolf)[1] == "NOUN|Case=Nom"
+    words = [word["form"] for word in service.get(wolf)["words"]]
+    body = {"words": words, "tags": [None, "NOUN|*", None], "replace": True}
+    service.post(f"{CORPUS}/sentences", body)
+    assert tags(service, wolf)[1] == "NOUN|*"
+
+
+def test_a_label_for_a_text_is_refused_if_its_word_has_changed(service, wolf):
+    words = [word["form"] for word in service.get(wolf)["words"]]
+    body = {"words": words, "tags": [None, "VERB", None]}
+    problem = service.post(f"{CORPUS}/sentences", body | {"was": [None] * 3}, status=409)
+    assert "from none to NOUN since you saw it, by an upload" in problem["detail"]
+    service.post(f"{CORPUS}/sentences", body | {"was": [None]}, status=422)
+    service.post(f"{CORPUS}/sentences", body | {"was": [None, "NOUN", None]})
+    assert tags(service, wolf) == ["DET", "VERB", "VERB"]
+
+
+def test_sentences_are_looked_up_by_id_or_by_their_words(service, wolf):
+    [held] = found(service, form="λύκος")
+    del held["matches"]
+    words = [word["form"] for word in held["words"]]
+    for body in ({"ids": ["gone", held["id"]]}, {"words": [["Βρέχει"], words]}):
+        assert service.post(f"{CORPUS}/lookup", body)["sentences"] == [None, held]
+    service.post(f"{CORPUS}/lookup", {}, status=422)
+
+
+@pytest.mark.parametrize("terms", [{}, {"state": "unlabelled"}, {"document": "b"}])
+def test_paging_by_place_skips_nothing_while_sentences_leave(service, terms):
+    for name in "ab":
+        text = " ".join(f"Ήρθαν {name}{number} γάτες." for number in range(7))
+        service.upload(service.create("el"), text, f"{name}.txt")
+    wanted, seen, start = [one["id"] for one in found(service, **terms)], [], ""
+    while start is not None:
+        page = service.get(f"{CORPUS}/sentences", limit=3, start=start, **terms)
+        assert (page["offset"], page["total"] - page["offset"]) == (
+            len(seen) // 3 * 2,
+            len(wanted) - len(seen),
+        )
+        seen += [one["id"] for one in page["sentences"]]
+        service.delete(f"{CORPUS}/sentences/{page['sentences'][0]['id']}")
+        start = page["next_start"]
+    assert seen == wanted
+
+
+def test_the_counts_tell_what_a_release_leaves_out(service, wolf):
+    label(service, wolf, {"word": 1, "tag": None})
+    counts = service.get(f"{CORPUS}/counts")
+    kept = service.http.get(CORPUS, params={"finished": True}).text.count("# text")
+    assert counts["sentences"] == len(found(service)) == kept + counts["unfinished"]
+    assert counts["unfinished"] > 0

@@ -88,6 +88,8 @@ class SetLabels(Struct, frozen=True, tag="label"):
     copied: bool = False
     """Whether they were given to another sentence with the same words."""
     is_suggestion: bool = False
+    replaces: bool = False
+    """Whether a partial label takes the place of the word's own, instead of adding to it."""
 
 
 class Piece(Struct, frozen=True):
@@ -207,6 +209,7 @@ class Labelling(Struct, frozen=True, array_like=True, gc=False):
     """Whether they are a machine's. Those are kept, but never count as labels."""
     suggested_by: str | None = None
     """The name of that machine."""
+    replaces: bool = False
 
     def of(self, layer: str) -> WordLabels:
         return self.labels.get(layer, {})

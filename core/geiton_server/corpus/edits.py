@@ -50,14 +50,19 @@ from geiton_server.corpus.tables import LAST
 MAX_BLOCKERS_NAMED = 3
 
 
-def label_words(ledger: Ledger, entry_id: str, labels: LayerLabels) -> list[Step]:
+def label_words(
+    ledger: Ledger, entry_id: str, labels: LayerLabels, *, replaces: bool = False
+) -> list[Step]:
     """Label words of a sentence and of its duplicates, so that the corpus gives one answer."""
     entry = ledger.entry(entry_id)
     for word in chain(*labels.values()):
         check_word(entry, word)
     completed = _completed(entry.sentence, labels, ledger.settings)
     others = (d.id for d in ledger.duplicate_ids(entry.key, entry.role) if d.id != entry.id)
-    return [SetLabels(i, completed, copied=i != entry.id) for i in (entry.id, *others)]
+    return [
+        SetLabels(i, completed, copied=i != entry.id, replaces=replaces)
+        for i in (entry.id, *others)
+    ]
 
 
 def with_whole_arcs(entry: Entry, labels: LayerLabels) -> LayerLabels:
@@ -112,6 +117,8 @@ def label_sentences(
     role: Role | None = None,
     document: str = ADDED,
     unasked: str | None = None,
+    *,
+    replaces: bool = False,
 ) -> tuple[list[Step], list[str]]:
     """Record the labels of sentences that may be new. Also returns each sentence's id.
 
@@ -131,7 +138,8 @@ def label_sentences(
         if unasked:
             known = [i for i in known if not _changes_gold(ledger.entry(i), labels, unasked)]
         if known:
-            steps += [step for i in known if labels for step in label_words(ledger, i, labels)]
+            for entry_id in known if labels else ():
+                steps += label_words(ledger, entry_id, labels, replaces=replaces)
         elif key in added:
             steps += [SetLabels(added[key], labels)] if labels else []
         else:
@@ -142,6 +150,12 @@ def label_sentences(
             )
         ids.append(known[0] if known else added[key])
     return steps, ids
+
+
+def first_with_words(ledger: Ledger, key: str, role: Role | None = None) -> str | None:
+    """Name a sentence that has these words: one for training, if there is one and no role."""
+    roles = [role] if role else ROLES
+    return next((d.id for own in roles for d in ledger.duplicate_ids(key, own, 1)), None)
 
 
 def last_labelling(entry: Entry, word: int, layer: str) -> Labelling | None:
@@ -217,7 +231,7 @@ def is_repeat(ledger: Ledger, steps: Sequence[Step], source: str, by: str | None
                 held = entry.sentence.labels(layer)[word]
                 last = last_labelling(entry, word, layer)
                 is_own = last is not None and (last.source, last.by) == (source, by)
-                after = value and kind.combine(held, value)
+                after = value and kind.combine(None if step.replaces else held, value)
                 if after != held or not (is_own or value is None):
                     return False
     return True

@@ -1,6 +1,6 @@
 """A corpus as the API shows and exports it: sentences, their history and the list of changes."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -27,12 +27,13 @@ from geiton_server.corpus.tables import PAGE
 # A sentence and its history, as the API shows them.
 
 
-class WordSuggestion(Struct):
-    """What the live version would give a word."""
+class WordSuggestion(Struct, omit_defaults=True):
+    """What the live version would give a word. `tag` is of the layer that was asked for."""
 
     tag: str
     lemma: str | None
     confidence: float
+    decided_by: str | None = None
 
 
 class CorpusWord(Struct, kw_only=True, omit_defaults=True):
@@ -84,6 +85,8 @@ class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
     id: str
     sent_id: str | None
     document: str
+    place: str
+    """Sorts in the corpus's order. A search can `start` there, even once the sentence is gone."""
     role: Role
     text: str
     words: list[CorpusWord]
@@ -121,6 +124,7 @@ def describe(
         sent_id=sentence.sent_id,
         document=entry.document,
         role=entry.role,
+        place=entry.sort_key,
         text=sentence.text,
         words=words,
         suggestions=[SourceSuggestion(each.source, each.layer, each.labels) for each in uploaded],
@@ -202,6 +206,21 @@ def _summary(record: ChangeRecord) -> ChangeSummary:
 
 
 # Gives a corpus to a format's writer, in pieces of bounded size.
+
+
+class ExportCounts(Struct):
+    """The size of an export."""
+
+    sentences: int
+    unfinished: int
+    """Those with a word that lacks a whole tag, which `finished` and `spans` leave out."""
+
+
+def counts(
+    ledger: Ledger, layer: str, role: Role | None, documents: Sequence[str] | None
+) -> ExportCounts:
+    finished = Counter(is_finished(entry.sentence, layer) for entry in ledger.scan(role, documents))
+    return ExportCounts(finished.total(), finished[False])
 
 
 class ExportSelection:

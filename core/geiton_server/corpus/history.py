@@ -158,7 +158,8 @@ def current_labels(
             if is_overruled and value and held:
                 values[word] = kind.combine(value, held)
             else:
-                values[word] = kind.combine(held, value) if value and held else value
+                kept = None if event.replaces else held
+                values[word] = kind.combine(kept, value) if value and kept else value
         (in_files if uploaded else by_people).update(given)
     return kind.repair(tuple(values), ranks)
 

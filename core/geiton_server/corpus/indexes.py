@@ -46,9 +46,9 @@ def blocks_of(postings: bytes) -> list[str]:
     return postings.hex(" ", BLOCK_BYTES).split()
 
 
-def is_finished(sentence: Sentence) -> bool:
-    """Tell whether every word has a whole tag in the main layer."""
-    return all(tag and labels.is_whole(tag) for tag in sentence.tags)
+def is_finished(sentence: Sentence, layer: str | None = None) -> bool:
+    """Tell whether every word has a whole tag in a layer, by default the main one."""
+    return all(tag and labels.is_whole(tag) for tag in sentence.labels(layer or sentence.main))
 
 
 def whole(layer: str) -> str:

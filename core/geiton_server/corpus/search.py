@@ -39,6 +39,8 @@ class SearchQuery:
     tag: str | None = None
     layer: str | None = None
     """The layer that `tag` and `state` are about; by default the main one."""
+    has_spans: bool = False
+    """Whether that is a layer of spans, where `tag` may be just a type."""
     exact: bool = False
     lemma: str | None = None
     state: Literal["labelled", "unlabelled"] | None = None
@@ -54,23 +56,38 @@ class SearchPage(NamedTuple):
     hits: list[Hit]
     total: int
     """The sentences that fit, or unless `is_exact`, those that were found before stopping."""
-    is_exact: bool
+    matches: int
+    """The words that fit in those."""
+    offset: int
+    """How many of them come before the page."""
+    next_start: str | None
+    """The sort key of the first after the page."""
+    is_exact: bool = True
 
 
 def search(
-    ledger: Ledger, query: SearchQuery, speller: Speller, skip: int, limit: int
+    ledger: Ledger, query: SearchQuery, speller: Speller, skip: int, limit: int, start: str = ""
 ) -> SearchPage:
-    """Give a page of the sentences that have words which fit, and those words."""
+    """Give a page of the sentences that have words which fit, and those words.
+
+    It begins after `skip` of them, and not before the sort key `start`.
+    """
     if not (query.is_about_words or query.role == "train" or ledger.import_in_progress):
-        return _listed(ledger, query, skip, limit)
+        return _listed(ledger, query, skip, limit, start)
     members, size = _candidates(ledger, query)
-    hits, total = [], 0
-    for total, hit in enumerate(matching(ledger.read(members), query, speller), 1):
-        if skip < total <= skip + limit:
-            hits.append(hit)
-        elif total > skip + limit and size > MAX_COUNTED_SENTENCES:
-            return SearchPage(hits, total, is_exact=False)
-    return SearchPage(hits, total, is_exact=True)
+    hits: list[Hit] = []
+    total, matches, offset, following = 0, 0, 0, None
+    for total, (entry, words) in enumerate(matching(ledger.read(members), query, speller), 1):
+        matches += len(words)
+        if total <= skip or entry.sort_key < start:
+            offset += 1
+        elif len(hits) < limit:
+            hits.append((entry, words))
+        elif following is None:
+            following = entry.sort_key
+            if size > MAX_COUNTED_SENTENCES:
+                return SearchPage(hits, total, matches, offset, following, is_exact=False)
+    return SearchPage(hits, total, matches, offset, following)
 
 
 def matching(entries: Iterable[Entry], query: SearchQuery, speller: Speller) -> Iterator[Hit]:
@@ -95,15 +112,20 @@ def matching(entries: Iterable[Entry], query: SearchQuery, speller: Speller) -> 
             yield entry, found
 
 
-def _listed(ledger: Ledger, query: SearchQuery, skip: int, limit: int) -> SearchPage:
+def _listed(ledger: Ledger, query: SearchQuery, skip: int, limit: int, start: str) -> SearchPage:
     """Page through sentences by their position in the index, reading only those of the page."""
-    index = ledger.tables.indexes[query.role or "order"]
+    index, bounds = ledger.tables.indexes[query.role or "order"], ledger.bounds(query.documents)
+    before = (index.ranks(low, min(high, start)) for low, high in bounds if low < start)
+    skip = max(skip, sum(map(len, before)))
     ranks: list[int] = []
     total = 0
-    for stretch in (index.ranks(*bounds) for bounds in ledger.bounds(query.documents)):
-        ranks += stretch[max(skip - total, 0) : max(skip + limit - total, 0)]
+    for stretch in (index.ranks(*each) for each in bounds):
+        ranks += stretch[max(skip - total, 0) : max(skip + limit + 1 - total, 0)]
         total += len(stretch)
-    return SearchPage([(entry, []) for entry in ledger.read(index.at(ranks))], total, is_exact=True)
+    members = index.at(ranks)
+    hits: list[Hit] = [(entry, []) for entry in ledger.read(members[:limit])]
+    following = members[limit].partition(" ")[0] if members[limit:] else None
+    return SearchPage(hits, total, 0, min(skip, total), following)
 
 
 def _candidates(ledger: Ledger, query: SearchQuery) -> tuple[Iterator[str], int]:
@@ -196,6 +218,8 @@ def _tag_test(query: SearchQuery) -> Test:
             relation = (found or "").casefold().partition(":")[2]
             return wanted <= {relation, relation if query.exact else relation.partition(":")[0]}
         parts = set((found or "").casefold().split("|"))
-        return wanted == parts if query.exact and wanted else wanted <= parts
+        if query.exact and wanted:
+            return wanted == parts
+        return wanted <= parts or (query.has_spans and wanted == {part[2:] for part in parts})
 
     return fits

@@ -135,9 +135,11 @@ class CorpusWrite:
             self._drop_if_empty(document)
         tables.backfills.put(f"{backfill.cause:010d} {backfill.target}", left)
 
-    def labelling(self, labels: LayerLabels, *, copied: bool = False) -> Labelling:
+    def labelling(
+        self, labels: LayerLabels, *, copied: bool = False, replaces: bool = False
+    ) -> Labelling:
         record = self.record
-        return Labelling(record.number, record.source, record.by, labels, copied)
+        return Labelling(record.number, record.source, record.by, labels, copied, replaces=replaces)
 
     def suggestion(self, labels: LayerLabels) -> Labelling:
         source = self.record.source_name or self.record.name
@@ -149,7 +151,7 @@ class CorpusWrite:
         tables.entries.load(step.id for step in steps[:BATCH])
         for step in steps[:BATCH]:
             if entry := tables.entries.get(step.id):
-                item = self.labelling(step.labels, copied=True)
+                item = self.labelling(step.labels, copied=True, replaces=step.replaces)
                 history = sorted((*entry.history, item), key=lambda item: item.change)
                 self.link(record.number, SENTENCE, entry.id)
                 self.save(entry, structs.replace(entry, history=tuple(history)))
@@ -344,7 +346,8 @@ class ChangeWrite(DocumentWrite):
                 self.touch(entry, structs.replace(entry, history=(*entry.history, item)))
             case changes.SetLabels(entry_id, labels):
                 entry = self.entry(entry_id)
-                history = (*entry.history, self._counted_labelling(entry, labels))
+                item = self._counted_labelling(entry, labels)
+                history = (*entry.history, structs.replace(item, replaces=step.replaces))
                 if after := self.touch(entry, structs.replace(entry, history=history)):
                     self.notes.labelled(entry.sentence, after, labels)
             case changes.Reshape():

@@ -18,11 +18,18 @@ from geiton.errors import NotFoundError
 from geiton.formats import output
 from geiton.formats.output import TaggedDocument
 from geiton.formats.reading import EXPORT_FORMATS, REGISTRY
+from geiton.formats.spans import span_layer
 from geiton_server.answers import Recorded, record, undo_change
 from geiton_server.corpus import documents
 from geiton_server.corpus.changes import UPLOAD, EditDocument, Step
 from geiton_server.corpus.documents import DocumentSummary
-from geiton_server.corpus.export import ChangeSummary, ExportSelection, newest_first
+from geiton_server.corpus.export import (
+    ChangeSummary,
+    ExportCounts,
+    ExportSelection,
+    counts,
+    newest_first,
+)
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.matching import Existing
 from geiton_server.refits import in_present_names
@@ -78,7 +85,7 @@ class UploadOptionsSchema(FileOptionsSchema):
     dry_run = fields.Bool(metadata=about("Report how it would be read, and change nothing."))
 
 
-class ExportSchema(Schema):
+class SelectionSchema(Schema):
     format = choice(
         EXPORT_FORMATS,
         "`jsonl` gives a sentence a line, with the history of its labels. `spans` gives text with "
@@ -88,6 +95,9 @@ class ExportSchema(Schema):
     layer = common.layer("For `spans`: by default the main layer if it has spans, else entities.")
     role = common.role("By default all, with dev and test sentences marked by a comment.")
     document = fields.Str(metadata=about("Only this document. It may be given several times."))
+
+
+class ExportSchema(SelectionSchema):
     finished = fields.Bool(
         load_default=False, metadata=about("Only sentences whose words all have a whole tag.")
     )
@@ -191,6 +201,19 @@ def export(query: dict[str, Any], name: str) -> Response:
         reply = download(batches, name + format.endings[0], format.media_type)
         reply.call_on_close(reading.pop_all().close)
     return reply
+
+
+@blueprint.get("/models/<name>/corpus/counts")
+@needs("annotate")
+@blueprint.arguments(SelectionSchema, location="query")
+@returns(ExportCounts)
+def count_export(query: dict[str, Any], name: str) -> ExportCounts:
+    """Count the sentences of an export, and those that a release would leave out"""
+    model = store().models.get(name)
+    is_spans = query["format"] == "spans"
+    layer = span_layer(model.settings, query.get("layer")).name if is_spans else model.settings.task
+    with store().corpora.snapshot(model) as ledger:
+        return counts(ledger, layer, query.get("role"), chosen_documents())
 
 
 @blueprint.get("/models/<name>/corpus/changes")

@@ -1,6 +1,7 @@
 """Sentences: finding, labelling, splitting, joining and removing them."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
@@ -11,12 +12,15 @@ from geiton.errors import InvalidInputError
 from geiton.formats import replies
 from geiton.layers import kind_of
 from geiton.limits import MAX_SENTENCE_WORDS
+from geiton.results import field_of
+from geiton.settings import Layer
 from geiton.text.spelling import Speller
 from geiton_server.answers import LabelChecker, Recorded, record_sentences, tokenizer_of
 from geiton_server.corpus import edits, export
 from geiton_server.corpus import search as searching
 from geiton_server.corpus.changes import Entry, LayerLabels, Remove, Reshape
 from geiton_server.corpus.export import CorpusSentence, WordSuggestion
+from geiton_server.corpus.history import given_labels
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.search import SearchQuery
 from geiton_server.corpus.suggestions import suggestions_for
@@ -45,9 +49,16 @@ blueprint = Blueprint(
     url_prefix="/v1/models/<name>/corpus",
     description="Finding, reading and removing sentences.",
 )
+MAX_LOOKED_UP = 1_000
 
 
 class SearchSchema(PageSchema):
+    start = fields.Str(
+        metadata=about(
+            "Begin at this `place` or `next_start`. Unlike `cursor`, it skips nothing when "
+            "sentences before it have stopped matching."
+        )
+    )
     form = fields.Str(
         validate=validate.Length(1, 200),
         metadata=about(
@@ -59,7 +70,7 @@ class SearchSchema(PageSchema):
         validate=validate.Length(1, 500),
         metadata=about("Parts that the label must have.", "NOUN|Case=Gen"),
     )
-    layer = common.layer("The layer that `tag` and `state` are about; the main one by default.")
+    layer = common.layer("The layer of `tag`, `state` and `suggest`; the main one by default.")
     exact = fields.Bool(metadata=about("Whether `tag` must be the whole label."))
     lemma = fields.Str(validate=validate.Length(1, 200), metadata=about("Matched as `form` is."))
     state = choice(["labelled", "unlabelled"], "A partly labelled word counts as unlabelled.")
@@ -74,6 +85,12 @@ class SentenceList(Struct):
     next: int | None
     total_is_exact: bool
     """False where a large corpus was searched only until the page was full."""
+    total_matches: int
+    """The words that match in the `total` sentences."""
+    offset: int
+    """How many of those sentences come before this page."""
+    next_start: str | None
+    """The `start` of the next page."""
 
 
 @blueprint.get("/sentences")
@@ -84,24 +101,66 @@ def search(query: dict[str, Any], name: str) -> SentenceList:
     """Search the corpus by form, tag or lemma, or read a document in order"""
     model, skip, limit = store().models.get(name), query["cursor"], query["limit"]
     terms = {t: query[t] for t in ("form", "tag", "exact", "lemma", "state", "role") if t in query}
-    layer = stored_layer(model.settings, query.get("layer")).name
-    wanted = SearchQuery(**terms, layer=layer, documents=chosen_documents())
-    speller = Speller(model.settings.language)
-    found = store().corpora.read(
-        model, lambda ledger: searching.search(ledger, wanted, speller, skip, limit)
+    layer = stored_layer(model.settings, query.get("layer"))
+    wanted = SearchQuery(
+        **terms, layer=layer.name, has_spans=layer.kind == "span", documents=chosen_documents()
     )
-    entries = [entry for entry, _ in found.hits]
-    suggested = _suggestions(model, entries) if query.get("suggest") else {}
-    with store().corpora.open(model) as ledger:
-        uploaded = suggestions_for(ledger, entries)
-    sentences = [
-        structs.replace(
-            export.describe(entry, uploaded[entry.id], suggested.get(entry.id, ())), matches=words
-        )
-        for entry, words in found.hits
-    ]
-    cursor = skip + limit if found.total > skip + limit else None
-    return SentenceList(sentences, found.total, cursor, found.is_exact)
+    speller, start = Speller(model.settings.language), query.get("start", "")
+    found = store().corpora.read(
+        model, lambda ledger: searching.search(ledger, wanted, speller, skip, limit, start)
+    )
+    shown = _described(model, [entry for entry, _ in found.hits], query)
+    return SentenceList(
+        sentences=[structs.replace(shown[entry.id], matches=words) for entry, words in found.hits],
+        total=found.total,
+        next=found.offset + limit if found.next_start else None,
+        total_is_exact=found.is_exact,
+        total_matches=found.matches,
+        offset=found.offset,
+        next_start=found.next_start,
+    )
+
+
+class LookupSchema(Schema):
+    ids = fields.List(
+        fields.Str(), validate=validate.Length(1, MAX_LOOKED_UP), metadata=about("Sentences' ids.")
+    )
+    words = fields.List(
+        fields.List(fields.Str(), validate=validate.Length(1, MAX_SENTENCE_WORDS)),
+        validate=validate.Length(1, MAX_LOOKED_UP),
+        metadata=about("Or each sentence's words. Of several copies, one for training is given."),
+    )
+    layer = common.layer("The layer that `suggest` is about; the main one by default.")
+    suggest = fields.Bool(metadata=about("Adds the live version's suggestion to each word."))
+
+    @validates_schema
+    def names_sentences(self, values: dict[str, Any], **_: Any) -> None:
+        if ("ids" in values) == ("words" in values):
+            raise ValidationError("Give either `ids` or `words`.")
+
+
+class LookedUp(Struct):
+    sentences: list[CorpusSentence | None]
+    """In the order asked for, with null for one that the corpus lacks."""
+
+
+@blueprint.post("/lookup")
+@needs("annotate")
+@blueprint.arguments(LookupSchema, example={"words": [["Το", "είδα", "."]]})
+@returns(LookedUp)
+def look_up(body: dict[str, Any], name: str) -> LookedUp:
+    """Read sentences by their ids, or find what the corpus holds for some words"""
+    model = store().models.get(name)
+    keys = [sentence.key for sentence in replies.of_words(body.get("words", []))]
+
+    def read(ledger: Ledger) -> list[Entry | None]:
+        ledger.tables.duplicates.load(keys)
+        ids = body.get("ids") or [edits.first_with_words(ledger, key) for key in keys]
+        return list(map(ledger.fetch(filter(None, ids)).get, ids))
+
+    entries = store().corpora.read(model, read)
+    shown = _described(model, list(filter(None, entries)), body)
+    return LookedUp([shown[entry.id] if entry else None for entry in entries])
 
 
 @blueprint.get("/sentences/<sentence_id>")
@@ -129,13 +188,33 @@ def remove_sentence(
         return Recorded(edit(transaction, model, ledger, [step], body), [sentence_id])
 
 
-def _suggestions(model: Model, entries: Sequence[Entry]) -> dict[str, list[WordSuggestion]]:
+def _described(
+    model: Model, entries: Sequence[Entry], options: dict[str, Any]
+) -> dict[str, CorpusSentence]:
+    layer = stored_layer(model.settings, options.get("layer"))
+    suggested = _suggestions(model, entries, layer) if options.get("suggest") else {}
+    with store().corpora.open(model) as ledger:
+        uploaded = suggestions_for(ledger, entries)
+    return {e.id: export.describe(e, uploaded[e.id], suggested.get(e.id, ())) for e in entries}
+
+
+def _suggestions(
+    model: Model, entries: Sequence[Entry], layer: Layer
+) -> dict[str, list[WordSuggestion]]:
     if (live := store().taggers.live(model)) is None:
         return {}
-    layers = [name for name in live.tagger.layers if name in (live.tagger.settings.task, LEMMAS)]
-    tagged = live.tagger.tag([entry.sentence.forms for entry in entries], layers=layers or None)
+    tagger = live.tagger
+    name = layer.name if layer.is_tagged else tagger.settings.task
+    if not (layers := [own for own in tagger.layers if own in (name, LEMMAS)]):
+        return {}
+    field = field_of(name)
+    names = (field, f"{field}_confidence", f"{field}_decided_by")
+    if name == tagger.settings.task or name not in layers:
+        names = ("tag", "confidence", "decided_by")  # Without the main layer, these are blank.
+    tagged = tagger.tag([entry.sentence.forms for entry in entries], layers=layers)
+    read = attrgetter(names[0], "lemma", *names[1:])
     return {
-        entry.id: [WordSuggestion(word.tag, word.lemma, word.confidence) for word in words]
+        entry.id: [WordSuggestion(*read(word)) for word in words]
         for entry, words in zip(entries, tagged, strict=True)
     }
 
@@ -204,6 +283,11 @@ class PlacedLabelSchema(WordLabelSchema):
     sentence = fields.Str(required=True, metadata=about("The sentence's id."))
 
 
+def replace_field() -> fields.Bool:
+    description = "A partial tag, such as `NOUN|*`, replaces a word's tag instead of adding to it."
+    return fields.Bool(load_default=False, metadata=about(description))
+
+
 class LabelsSchema(AuthorSchema):
     labels = fields.List(
         fields.Nested(WordLabelSchema),
@@ -212,6 +296,7 @@ class LabelsSchema(AuthorSchema):
         metadata=about("Null clears a word's tag or lemma; one that is left out stays."),
     )
     new_tags = common.new_tags()
+    replace = replace_field()
     confirm = confirmation("Has no effect here, where the sentence and its role are known.")
 
 
@@ -232,10 +317,16 @@ class NewSentenceSchema(AuthorSchema):
     )
     layer = common.layer("The layer of `tags`; the main one by default.")
     lemmas = _per_word(fields.Str(allow_none=True), "A lemma or null for each word.")
+    was = _per_word(
+        fields.Str(allow_none=True),
+        "The tag that you saw, or null, for each word. Refused if stale for one that `tags` gives.",
+    )
+    was_lemmas = _per_word(fields.Str(allow_none=True), "The same for `lemmas`.")
     role = common.role(
         "By default where the sentence already is, or else `train`.", load_default=None
     )
     new_tags = common.new_tags()
+    replace = replace_field()
     confirm = confirmation("Go ahead although a dev or test sentence has these words.")
 
     @validates_schema
@@ -244,6 +335,9 @@ class NewSentenceSchema(AuthorSchema):
             raise ValidationError("Give `text`, `words` or both.")
         if not values.keys() & {"tags", "lemmas"}:
             raise ValidationError("Give `tags`, `lemmas` or both.")
+        for seen, given in (("was", "tags"), ("was_lemmas", "lemmas")):
+            if seen in values and len(values[seen]) != len(values.get(given, ())):
+                raise ValidationError(f"Give as many items in `{seen}` as in `{given}`.")
 
 
 @labels_blueprint.post("/sentences")
@@ -265,8 +359,15 @@ def label_text(transaction: Transaction, body: dict[str, Any], name: str) -> Rec
                 f"{list(sentence.forms[:50])}. Give a {noun} or null for each."
             )
         sentence = sentence.with_labels(layer, given)
-    if not body["confirm"]:
-        with store().corpora.open(model, transaction) as ledger:
+    with store().corpora.open(model, transaction) as ledger:
+        if known := edits.first_with_words(ledger, sentence.key, body["role"]):
+            wanted = given_labels(sentence, model.settings)
+            seen = {
+                layer: {word: was[word] for word in wanted.get(layer, ())}
+                for layer, was in labels_in(body, model.settings.task, "was", "was_lemmas").items()
+            }
+            edits.check_unchanged(ledger, known, seen, wanted)
+        if not body["confirm"]:
             edits.warn_of_held_out(ledger, sentence, body["role"])
     return record_sentences(
         store(),
@@ -278,6 +379,7 @@ def label_text(transaction: Transaction, body: dict[str, Any], name: str) -> Rec
         token=token_name(),
         role=body["role"],
         new_tags=body["new_tags"],
+        replaces=body["replace"],
     )
 
 
@@ -320,7 +422,8 @@ def _label(
             wanted, seen = _by_layer(items, model)
             wanted = edits.with_whole_arcs(ledger.entry(sentence_id), wanted)
             edits.check_unchanged(ledger, sentence_id, seen, wanted)
-            steps += edits.label_words(ledger, sentence_id, checker.labels(wanted))
+            checked = checker.labels(wanted)
+            steps += edits.label_words(ledger, sentence_id, checked, replaces=body["replace"])
         if edits.is_repeat(ledger, steps, EDIT, author(body)):
             return Recorded(None, list(given))
         return Recorded(edit(transaction, model, ledger, steps, body), list(given))

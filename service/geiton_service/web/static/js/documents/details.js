@@ -5,7 +5,6 @@ import { count } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, field, input, select } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
-import { notify } from "../parts/notices.js";
 
 /** @import { Page } from "../lib/page.js" */
 
@@ -20,6 +19,22 @@ export const ROLES = {
  * @returns {`documents/${string}`}
  */
 export const documentPath = (id) => `documents/${encodeURIComponent(id)}`;
+
+/**
+ * The address of a document, in the view's layer.
+ * @param {Page} page
+ * @param {string} id
+ * @param {Record<string, string>} [place]
+ */
+export const documentLink = (page, id, place) =>
+  page.link("documents", { id, ...inLayer(page), ...place });
+
+/**
+ * The query that keeps another view to this one's layer.
+ * @param {Page} page
+ * @returns {Record<string, string>}
+ */
+export const inLayer = ({ layer }) => (layer.main ? {} : { layer: layer.name });
 
 /**
  * A metadata value as text. It may be any JSON value.
@@ -44,25 +59,22 @@ export function facts({ file, metadata }) {
 }
 
 /**
- * Change a document unless its revision is stale, and offer to undo the change.
+ * Change a document unless its revision is stale.
  * @param {Page} page
  * @param {Api.Document} about
  * @param {object} changes
  * @param {string} message
- * @param {Action} reload
  */
-export async function changeDocument(page, { id, revision }, changes, message, reload) {
-  const { change } = await page.record(documentPath(id), { ...changes, revision }, "PATCH");
-  notify(message, page.undoing(change, reload));
-  await reload();
-}
+export const changeDocument = (page, { id, revision }, changes, message) =>
+  page.corpus.change(message, (renewed) =>
+    page.record(documentPath(id), { ...changes, revision: renewed(revision) }, "PATCH"),
+  );
 
 /**
  * @param {Page} page
  * @param {Api.Document} about
- * @param {Action} reload
  */
-export function askForDetails(page, about, reload) {
+export function askForDetails(page, about) {
   /** @param {[string, unknown]} entry */
   const pair = ([name, value]) =>
     h(
@@ -109,7 +121,7 @@ export function askForDetails(page, about, reload) {
     confirm: "Save",
     act({ role = about.role }) {
       const changes = { metadata: changedMetadata(), ...(role !== about.role && { role }) };
-      return changeDocument(page, about, changes, "Saved.", reload);
+      return changeDocument(page, about, changes, "The document's details are saved.");
     },
   });
 }
@@ -117,19 +129,18 @@ export function askForDetails(page, about, reload) {
 /**
  * @param {Page} page
  * @param {Api.Document} about
- * @param {Action} reload
  */
-export function askToRemove(page, { id, sentences, labelled }, reload) {
+export function askToRemove(page, { id, sentences, layers }) {
+  const labelled = Object.values(layers).reduce((sum, words) => sum + words, 0);
   const loss = `${count(sentences, "sentence")} and ${count(labelled, "label")}`;
   return ask({
     title: ["Remove ", h("bdi", id), "?"],
     content: h("p", `It leaves the corpus, with ${loss}. This can be undone.`),
     confirm: "Remove",
     kind: "danger",
-    async act() {
-      const { change } = await page.record(documentPath(id), {}, "DELETE");
-      notify("The document is removed.", page.undoing(change, reload));
-      await reload();
-    },
+    act: () =>
+      page.corpus.change("The document is removed.", () =>
+        page.record(documentPath(id), {}, "DELETE"),
+      ),
   });
 }

@@ -1,5 +1,6 @@
 // Documents: a list with each one's progress, and actions on those that are ticked.
 
+import { ApiError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { session } from "../lib/session.js";
@@ -13,10 +14,18 @@ import {
   submit,
   table,
 } from "../parts/controls.js";
+import { layerChooser } from "../parts/layers.js";
 import { notify } from "../parts/notices.js";
 import { Pager } from "../parts/paging.js";
 import { badge, empty, loaded } from "../parts/states.js";
-import { askForDetails, askToRemove, facts } from "./details.js";
+import {
+  askForDetails,
+  askToRemove,
+  documentLink,
+  documentPath,
+  facts,
+  inLayer,
+} from "./details.js";
 import { askToExport } from "./export.js";
 import { readerView } from "./reader.js";
 
@@ -38,13 +47,43 @@ export function documentsView(page) {
 
   const list = loaded(async (reload) => {
     const { documents, next } = await page.get("documents", { ...terms, ...pager.query });
+    await untickRemoved(documents.map(({ id }) => id));
     if (!documents.length && !pager.offset) return nothing(page, terms);
-    const rows = documents.map((about) => row(page, about, tick(about.id), reload));
+    const rows = documents.map((about) => row(page, about, tick(about.id)));
     return [
       h("div.card.stack", table("Documents", HEADINGS, rows), tools),
       pager.buttons(next, reload),
     ];
   });
+
+  page.corpus.watch(list.reload);
+
+  /**
+   * Untick the documents that have left the corpus, and name them.
+   * @param {string[]} [present] Ids that need no checking.
+   */
+  async function untickRemoved(present = []) {
+    const removed = [];
+    for (const id of [...chosen].filter((id) => !present.includes(id))) {
+      try {
+        await page.get(documentPath(id));
+      } catch (error) {
+        if (!(error instanceof ApiError && error.status === 404)) throw error;
+        chosen.delete(id);
+        removed.push(id);
+      }
+    }
+    drawTools();
+    return removed;
+  }
+
+  /** The ticked documents. None means all, so the loss of one must not pass in silence. */
+  async function ticked() {
+    const removed = await untickRemoved();
+    if (!removed.length) return [...chosen];
+    await list.reload();
+    throw new Error(`Someone has removed ${removed.join(", ")}. Check the ticks, and try again.`);
+  }
 
   /** @param {string} id */
   function tick(id) {
@@ -64,12 +103,12 @@ export function documentsView(page) {
   function drawTools() {
     const which = chosen.size ? count(chosen.size, "document") : "all";
     const limit = async () => {
-      await page.startJob("select", { documents: [...chosen] });
+      await page.startJob("select", { documents: await ticked() });
       notify(`From now on, requests come from ${which}.`);
     };
     fill(
       tools,
-      button(`Export ${which}…`, () => askToExport(page, [...chosen])),
+      button(`Export ${which}…`, async () => askToExport(page, await ticked())),
       chosen.size > 0
         ? button(`Ask only about ${which}`, limit)
         : h("p.hint", "Tick documents to export those, or to be asked about those alone."),
@@ -90,18 +129,19 @@ export function documentsView(page) {
     field("State", select("finished", STATES)),
     submit("Search"),
   );
-  return h("div.stack", h("div", { role: "search" }, form(search, fields)), list);
+  const searching = h("div", { role: "search" }, form(search, fields));
+  return h("div.stack", layerChooser(page), searching, list);
 }
 
 /**
  * @param {Page} page
  * @param {Api.Document} about
  * @param {Content} tick
- * @param {Action} reload
  */
-function row(page, about, tick, reload) {
-  const { id, words, labelled, role } = about;
-  const link = h("a", { href: page.link("documents", { id }) }, h("bdi", id));
+function row(page, about, tick) {
+  const { id, words, role } = about;
+  const labelled = about.layers[page.layer.name] ?? 0;
+  const link = h("a", { href: documentLink(page, id) }, h("bdi", id));
   return [
     h(
       "div.ticked",
@@ -118,9 +158,9 @@ function row(page, about, tick, reload) {
     role === "train" ? "training" : badge(role),
     h(
       "div.row.end",
-      linkButton("Search", page.link("review/search", { document: id }), "small"),
-      button("Edit…", () => askForDetails(page, about, reload), "small"),
-      session.may("admin") && button("Remove…", () => askToRemove(page, about, reload), "small"),
+      linkButton("Search", page.link("review/search", { document: id, ...inLayer(page) }), "small"),
+      button("Edit…", () => askForDetails(page, about), "small"),
+      session.may("admin") && button("Remove…", () => askToRemove(page, about), "small"),
     ),
   ];
 }

@@ -1,11 +1,15 @@
 // The one way in which a view reads and changes the corpus. A write says what it rests on, joins
 // the view's history, and is followed by a new reading: no view keeps a copy of what it has sent.
 
+import { Declined } from "../parts/dialogs.js";
 import { complain, notify } from "../parts/notices.js";
+import * as api from "./api.js";
+import { session } from "./session.js";
 
 /** @import { Page } from "./page.js" */
 
 export const LEMMAS = "lemmas";
+const LOOKED_UP_AT_ONCE = 1000;
 
 /**
  * A word's new label in a layer, or null to clear it. `was` is the label that the user saw.
@@ -17,11 +21,31 @@ export const LEMMAS = "lemmas";
  * @property {string | null} was
  */
 
+/**
+ * @typedef {object} Labelling
+ * @property {string} about Names the change when it is undone.
+ * @property {boolean} [isNew] Admits tags that the tag set lacks.
+ * @property {Content} [message] Announces it once it is saved.
+ * @property {Action} [onSaved] Called before the view reads again.
+ */
+
 /** @typedef {{ change: number | null, sentences?: string[] }} Recorded */
 /** @typedef {<T>(old: T) => T} Renewed Gives an id or a revision as it is after any redo. */
 
 /** @param {Pick<Edit, "sentence" | "word" | "layer">} edit */
-const cellOf = ({ sentence, word, layer }) => `${sentence} ${word} ${layer}`;
+export const cellOf = ({ sentence, word, layer }) => `${sentence} ${word} ${layer}`;
+
+/**
+ * A sentence whose id is its words, so that it stays the same when the corpus gains it.
+ * @param {Api.TaggedSentence} tagged
+ * @param {Api.CorpusSentence | null} [held]
+ * @returns {Api.CorpusSentence}
+ */
+function byWords({ text, words }, held) {
+  const blank = words.map(({ form, start, end }) => ({ form, start, end, tag: null }));
+  const id = JSON.stringify(words.map(({ form }) => form));
+  return { sent_id: null, document: "", place: "", role: "train", words: blank, ...held, text, id };
+}
 
 /** Dispatches "change" when a write begins or ends. */
 export class Corpus extends EventTarget {
@@ -38,7 +62,7 @@ export class Corpus extends EventTarget {
   #readAt = new WeakMap();
   /**
    * Labels that have been sent, to show until a reading includes the outcome.
-   * @type {Map<string, { value: string | null, endedAt: number }>}
+   * @type {Map<string, { value: string | null, outcome: { endedAt: number } }[]>}
    */
   #sent = new Map();
   /**
@@ -46,6 +70,12 @@ export class Corpus extends EventTarget {
    * @type {Map<unknown, unknown>}
    */
   #successors = new Map();
+  /**
+   * The guesses first read for each sentence. The model learns from every label, and a guess must
+   * not change under the key that is about to accept it.
+   * @type {Map<string, Pick<Api.CorpusWord, "suggestion">[]>}
+   */
+  #guesses = new Map();
   /** @type {Action[]} */
   #watchers = [];
 
@@ -74,13 +104,65 @@ export class Corpus extends EventTarget {
   async read(get) {
     const ended = this.#ended;
     const reply = await get();
-    for (const sentence of reply.sentences) if (sentence) this.#readAt.set(sentence, ended);
+    for (const sentence of reply.sentences.filter((one) => one !== null)) {
+      this.#readAt.set(sentence, ended);
+      const guesses = this.#guesses.get(sentence.id);
+      if (guesses) sentence.words.forEach((word, at) => Object.assign(word, guesses[at]));
+      else if (sentence.words[0].suggestion) {
+        const fresh = sentence.words.map(({ suggestion }) => ({ suggestion }));
+        this.#guesses.set(sentence.id, fresh);
+      }
+    }
     return reply;
   }
 
-  /** @param {Api.Query} query */
+  /** Let the next reading bring the model's latest guesses. */
+  forgetGuesses() {
+    this.#guesses.clear();
+  }
+
+  /**
+   * Search in the view's layer, with guesses.
+   * @param {Api.Query} query
+   */
   search(query) {
-    return this.read(() => this.page.get("corpus/sentences", query));
+    const layer = this.page.layer.name;
+    return this.read(() => this.page.get("corpus/sentences", { layer, suggest: true, ...query }));
+  }
+
+  /**
+   * Read the sentences that have these ids, if they are still there.
+   * @param {string[]} ids
+   */
+  async lookUp(ids) {
+    if (!ids.length) return [];
+    const { sentences } = await this.read(() => this.#lookUp({ ids, suggest: true }));
+    return sentences.filter((sentence) => sentence !== null);
+  }
+
+  /**
+   * Give tagged sentences as the corpus holds them, or else without labels, for `labelText`.
+   * @param {Api.TaggedSentence[]} tagged
+   * @returns {Promise<Api.CorpusSentence[]>}
+   */
+  async holding(tagged) {
+    const { sentences } = await this.read(async () => {
+      /** @type {(Api.CorpusSentence | null)[]} */
+      const found = [];
+      const forms = tagged.map(({ words }) => words.map(({ form }) => form));
+      for (let at = 0; at < forms.length && session.may("annotate"); at += LOOKED_UP_AT_ONCE) {
+        const words = forms.slice(at, at + LOOKED_UP_AT_ONCE);
+        found.push(...(await this.#lookUp({ words })).sentences);
+      }
+      return { sentences: tagged.map((one, row) => byWords(one, found[row])) };
+    });
+    return sentences;
+  }
+
+  /** @param {Api.Schemas["Lookup"]} body */
+  #lookUp(body) {
+    const layer = this.page.layer.name;
+    return api.post(this.page.path("corpus/lookup"), { layer, ...body }, { key: null });
   }
 
   /**
@@ -91,8 +173,10 @@ export class Corpus extends EventTarget {
    * @returns {string | null}
    */
   labelOf(sentence, word, layer) {
-    const sent = this.#sent.get(cellOf({ sentence: sentence.id, word, layer }));
-    if (sent && sent.endedAt > (this.#readAt.get(sentence) ?? 0)) return sent.value;
+    const sent = this.#sent
+      .get(cellOf({ sentence: sentence.id, word, layer }))
+      ?.findLast(({ outcome }) => outcome.endedAt > (this.#readAt.get(sentence) ?? 0));
+    if (sent) return sent.value;
     const { tag, lemma, labels } = sentence.words[word];
     if (layer === this.page.model.task) return tag ?? null;
     return (layer === LEMMAS ? lemma : labels?.[layer]) ?? null;
@@ -101,26 +185,63 @@ export class Corpus extends EventTarget {
   /**
    * Save labels as one change. Of two edits of one cell, the later counts.
    * @param {Edit[]} edits
-   * @param {{ about: string, isNew?: boolean, message?: Content }} options
-   *   `isNew` admits tags that the tag set lacks. Without a `message`, nothing is announced.
+   * @param {Labelling} options
    */
-  label(edits, { about, isNew = false, message }) {
-    const byCell = new Map(edits.map((edit) => [cellOf(edit), { ...edit, endedAt: Infinity }]));
-    for (const [cell, edit] of byCell) this.#sent.set(cell, edit);
-    /** @param {Renewed} renewed */
-    const send = (renewed) => {
-      const labels = [...byCell.values()].map(({ sentence, word, layer, value, was }) => ({
+  label(edits, options) {
+    const last = [...new Map(edits.map((edit) => [cellOf(edit), edit])).values()];
+    return this.#label(last, options, (renewed, common) => {
+      const labels = last.map(({ sentence, word, layer, value, was }) => ({
         sentence: renewed(sentence),
         word,
         ...(layer === LEMMAS ? { lemma: value, was_lemma: was } : { layer, tag: value, was }),
       }));
-      return this.page.record("corpus/labels", { labels, new_tags: isNew });
+      return this.page.record("corpus/labels", { labels, ...common });
+    });
+  }
+
+  /**
+   * Save labels of one layer for a sentence that is known by its words, and may be new.
+   * @param {Api.CorpusSentence} sentence
+   * @param {Edit[]} edits
+   * @param {Labelling} options
+   */
+  labelText({ text, words }, edits, options) {
+    const byWord = new Map(edits.map((edit) => [edit.word, edit]));
+    /** @param {"value" | "was"} key */
+    const column = (key) => words.map((_, word) => byWord.get(word)?.[key] ?? null);
+    const [{ layer }, values, was] = [edits[0], column("value"), column("was")];
+    const body = {
+      text,
+      words: words.map(({ form }) => form),
+      ...(layer === LEMMAS ? { lemmas: values, was_lemmas: was } : { layer, tags: values, was }),
     };
+    return this.#label(edits, options, (_, common) =>
+      this.page.record("corpus/sentences", { ...body, ...common }),
+    );
+  }
+
+  /**
+   * @param {Edit[]} edits
+   * @param {Labelling} options
+   * @param {(renewed: Renewed, common: object) => Promise<Recorded>} send
+   */
+  #label(edits, { about, isNew = false, message, onSaved }, send) {
+    const outcome = { endedAt: Infinity };
+    for (const edit of edits) {
+      const earlier = this.#sent.get(cellOf(edit)) ?? [];
+      this.#sent.set(cellOf(edit), [...earlier, { value: edit.value, outcome }]);
+    }
+    // The user has seen the old label, so a partial one replaces it rather than adding to it.
+    const common = { new_tags: isNew, replace: true };
     return this.#write(async () => {
       try {
-        return await this.#step(about, send, message);
-      } finally {
-        for (const edit of byCell.values()) edit.endedAt = this.#ended + 1;
+        const reply = await this.#step(about, (renewed) => send(renewed, common), message);
+        outcome.endedAt = this.#ended + 1;
+        onSaved?.();
+        return reply;
+      } catch (error) {
+        outcome.endedAt = 0; // No reading is that old, so the labels are not shown.
+        throw error;
       }
     });
   }
@@ -190,7 +311,7 @@ export class Corpus extends EventTarget {
     try {
       return await work();
     } catch (error) {
-      this.hasFailed = true;
+      this.hasFailed ||= !(error instanceof Declined);
       throw error;
     } finally {
       this.#ended += 1;

@@ -1,7 +1,6 @@
 // The context that a view receives: its model, the URL's query, and calls to that model's routes.
 
 import { Declined, ask } from "../parts/dialogs.js";
-import { notify } from "../parts/notices.js";
 import * as api from "./api.js";
 import { Corpus } from "./corpus.js";
 import { h } from "./dom.js";
@@ -77,6 +76,19 @@ export class Page {
   }
 
   /**
+   * Change the address's query without opening the view again. An empty value removes its key.
+   * @param {Record<string, string | null | undefined>} values
+   */
+  remember(values) {
+    for (const [key, value] of Object.entries(values)) {
+      if (value) this.query.set(key, value);
+      else this.query.delete(key);
+    }
+    const address = [location.hash.split("?")[0], String(this.query)].filter(Boolean).join("?");
+    if (!this.signal.aborted) history.replaceState(null, "", address);
+  }
+
+  /**
    * @template {string} Rest
    * @param {Api.Known<"GET", Api.ModelPath<Rest>, Rest>} rest
    * @param {Api.Query} [query]
@@ -123,21 +135,6 @@ export class Page {
     while (job && (await this.stays(POLL_MS))) {
       if ((await api.get(`jobs/${job}`)).finished) return;
     }
-  }
-
-  /** @param {number} change */
-  undo(change) {
-    return this.record(`corpus/changes/${change}/undo`);
-  }
-
-  /**
-   * The action for a notice's Undo button, or null if the write changed nothing.
-   * @param {number | null} change
-   * @param {Action} reload
-   */
-  undoing(change, reload) {
-    const act = () => this.undo(change ?? 0).then(() => Promise.all([notify("Undone."), reload()]));
-    return change ? { label: "Undo", act } : null;
   }
 
   /** @param {Api.Schemas["TagRequest"]} body */

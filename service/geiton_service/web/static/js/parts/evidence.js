@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { chance, count, number } from "../lib/format.js";
+import { BLANK } from "../tags/labels.js";
 import { inContext } from "./context.js";
 import { badge, loaded } from "./states.js";
 import { corpusText, tagView } from "./text.js";
@@ -17,8 +18,30 @@ const RULES = {
   sequence: "The vote was overruled, so that the sentence's entities form a valid sequence.",
   tree: "The vote was overruled, so that the sentence's arcs form a tree with one root.",
   correction: "This rare form has been corrected, so only its corrected examples voted.",
+  pattern: "One of the model's patterns matches here, and that decides.",
   spelling: "The corpus has no symbol or address of this kind, so its spelling decides.",
 };
+
+/**
+ * A tagged word whose `tag`, and all that goes with it, is that of a layer.
+ * @param {Api.Layer} layer
+ * @param {Api.Word} word
+ * @returns {Api.Word}
+ */
+export function wordIn({ name, main }, word) {
+  if (main) return word;
+  /** @type {Record<string, any>} A layer of the user's own has fields that no schema lists. */
+  const fields = word;
+  const field = name === "entities" ? "entity" : name;
+  return {
+    ...word,
+    tag: fields[field] ?? BLANK,
+    confidence: fields[`${field}_confidence`] ?? 0,
+    alternatives: fields[`${field}_alternatives`],
+    neighbors: fields[`${field}_neighbors`],
+    decided_by: fields[`${field}_decided_by`],
+  };
+}
 
 /** @typedef {(index: number, against: string, more?: (word: Api.Word) => Content) => Content} EvidenceOf */
 
@@ -26,12 +49,14 @@ const RULES = {
  * Return a function that shows a word's evidence, with each example compared to the tag `against`.
  * `more` adds that of other layers.
  * The sentence is tagged once, on first use, by `version` or else the live version.
+ * With a `layer`, the evidence is of that one, and `words` are as `wordIn` gives them.
  * @param {Page} page
  * @param {Api.Word[]} words
  * @param {number} [version]
+ * @param {Api.Layer} [layer]
  * @returns {EvidenceOf}
  */
-export function evidenceFinder(page, words, version) {
+export function evidenceFinder(page, words, version, layer = page.layerNamed(null)) {
   /** @type {Promise<Api.Tagged> | null} */
   let asked = null;
   const sentences = [words.map(({ form }) => form)];
@@ -42,12 +67,12 @@ export function evidenceFinder(page, words, version) {
         asked = null;
         throw error;
       });
-      const word = reply.sentences[0].words[index];
+      const word = wordIn(layer, reply.sentences[0].words[index]);
       return [
         word.tag !== words[index].tag &&
           h("p.hint", "The model has learned since, and now says ", tagView(word.tag), "."),
         voters(word, against),
-        lemmaVoters(word),
+        layer.kind === "tag" && lemmaVoters(word),
         more?.(word),
       ];
     });

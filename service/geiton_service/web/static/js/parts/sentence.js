@@ -16,6 +16,8 @@ const DOUBT_BELOW = 0.8;
  * @property {boolean} [selected]
  * @property {boolean} [doubtful]
  * @property {boolean} [changed]
+ * @property {boolean} [labelled] Its tag is a stored label, among guesses.
+ * @property {boolean} [suggested] Its tag is an uploaded suggestion, not a label.
  * @property {boolean} [found] It matches a search.
  * @property {boolean} [unasked] The request does not ask about it.
  * @property {boolean} [context] It cannot be selected.
@@ -99,14 +101,17 @@ function wordView({ form }, { tag, lemma, entity, arc, context, inFull, ...marks
       "span.label",
       { dir: "ltr", lang: "en" },
       isBlank ? "·" : `${head}${open ? "…" : ""}`,
-      marks.changed ? " ✓" : marks.doubtful && " ?",
+      marks.changed || marks.labelled ? " ✓" : marks.doubtful && " ?",
     ),
     lemma && h("span.lemma-of", lemma),
     type && h("span.entity-of", { dir: "ltr" }, entity?.startsWith("B-") ? type : "…"),
     inFull && h("span.values-of", { dir: "ltr", lang: "en" }, [...features.values()].join(" ")),
   ];
   if (context) return h("span.word", { classes }, content);
-  const state = marks.changed ? ", changed" : marks.doubtful ? ", doubtful" : "";
+  const mark = /** @type {const} */ (["changed", "labelled", "suggested", "doubtful"]).find(
+    (name) => marks[name],
+  );
+  const state = mark ? `, ${mark}` : "";
   const role = arc && [arc.doubtful && "perhaps", arc.relation, arc.of && `of ${arc.of}`];
   const notes = [role?.filter(Boolean).join(" "), type].filter(Boolean).map((note) => `; ${note}`);
   const attributes = {

@@ -1,19 +1,19 @@
 // Words of the corpus, one a row, whose tags and lemmas are edited by keyboard.
 
 import { defined, fill, find, focus, h } from "../lib/dom.js";
+import { guessesAt } from "../lib/edits.js";
 import { chance } from "../lib/format.js";
 import { KEYS, shortcuts } from "../lib/keys.js";
 import { openPicker } from "../tags/picker.js";
 import { openLemmaEditor, takesLemmas } from "./lemma.js";
 import { corpusText, tagView } from "./text.js";
 
+/** @import { Guess, Shown, Spot } from "../lib/edits.js" */
 /** @import { Page } from "../lib/page.js" */
 /** @import { TagSet } from "../tags/tag-set.js" */
 
-const TITLES = { tag: "Tag", lemma: "Lemma" };
-
-/** @typedef {{ sentence: Api.CorpusSentence, index: number }} Row */
-/** @typedef {{ value: string | null, isGuess: boolean, isMended?: boolean }} Cell */
+/** @typedef {Spot} Row */
+/** @typedef {Shown & { isMended?: boolean, note?: Content }} Cell */
 
 /**
  * What a view supplies to its table.
@@ -25,15 +25,22 @@ const TITLES = { tag: "Tag", lemma: "Lemma" };
  * @property {(row: Row) => Content} [above] A heading above the row, if it has one.
  * @property {(row: Row, field: Api.Field) => Cell} valueOf
  * @property {(row: Row, field: Api.Field, value: string, isNew: boolean) => void} onEdit
+ * @property {Action} [onMove] Called when another cell is selected.
  * @property {(key: string, event: KeyboardEvent) => KeyAction} actionFor
  */
 
 /**
- * What a word shows in a field: its label, or else the model's guess.
- * @param {Api.CorpusWord} word
- * @param {Api.Field} field
+ * Whose guess something is.
+ * @param {Omit<Guess, "value">} guess
  */
-export const shownIn = (word, field) => word[field] ?? word.suggestion?.[field] ?? null;
+export function originOf({ source, isPattern, confidence }) {
+  if (source) return ["suggested by ", h("bdi", source)];
+  if (isPattern) return "from a pattern";
+  return confidence === undefined ? "guess" : `guess ${chance(confidence)}`;
+}
+
+/** @param {Row} row */
+const keyOf = ({ sentence, index }) => `${sentence.id} ${index}`;
 
 export class WordTable {
   /** @type {Row[]} */
@@ -52,12 +59,14 @@ export class WordTable {
    * @param {TableView} view
    */
   constructor(page, tagSet, view) {
+    this.page = page;
     this.tagSet = tagSet;
     this.view = view;
     /** @type {Api.Field[]} */
     this.fields = takesLemmas(tagSet) ? ["tag", "lemma"] : ["tag"];
     this.body = h("tbody");
-    const titles = [...view.headings, ...this.fields.map((field) => TITLES[field])];
+    const names = { tag: page.layer.main ? "Tag" : page.layer.title, lemma: "Lemma" };
+    const titles = [...view.headings, ...this.fields.map((field) => names[field])];
     this.element = h(
       `table.sheet.${view.kind}`,
       { role: "grid", "aria-label": view.name },
@@ -87,10 +96,17 @@ export class WordTable {
   }
 
   /**
+   * If these are the words that it shows already, an editor that is open stays so.
    * @param {Row[]} rows
    * @param {number} [at]
    */
-  show(rows, at = 0) {
+  show(rows, at = this.at) {
+    const isSame = String(rows.map(keyOf)) === String(this.rows.map(keyOf));
+    if (isSame && at === this.at) {
+      rows.forEach((row, place) => Object.assign(this.rows[place], row));
+      return this.redraw();
+    }
+    const hadFocus = this.body.contains(document.activeElement);
     this.rows = rows;
     this.at = Math.max(Math.min(at, rows.length - 1), 0);
     this.#editor = null;
@@ -101,16 +117,18 @@ export class WordTable {
       this.body,
       rows.map((row, place) => [heading(this.view.above?.(row)), this.#elements[place]]),
     );
+    if (hadFocus) this.focus();
   }
 
   /**
-   * Draw again the rows for which `isChanged` holds.
-   * @param {(row: Row) => boolean} isChanged
+   * Bring rows up to date. One that looks the same is left alone, since a click may be under way.
+   * @param {(row: Row) => boolean} [mayDiffer]
    */
-  redraw(isChanged) {
-    this.rows.forEach(
-      (row, place) => isChanged(row) && fill(this.#elements[place], this.#cells(place)),
-    );
+  redraw(mayDiffer = () => true) {
+    this.rows.forEach((row, place) => {
+      const [old, now] = [this.#elements[place], mayDiffer(row) && h("tr", this.#cells(place))];
+      if (now && !now.isEqualNode(old)) fill(old, [...now.children]);
+    });
   }
 
   /**
@@ -125,7 +143,8 @@ export class WordTable {
     this.field = field;
     this.redraw((row) => row === before || row === this.row);
     this.focus();
-    this.#elements[this.at].scrollIntoView({ block: "nearest" });
+    this.#elements[this.at]?.scrollIntoView({ block: "nearest" });
+    this.view.onMove?.();
   }
 
   focus() {
@@ -137,7 +156,9 @@ export class WordTable {
    * @param {string} [letters]
    */
   edit(letters) {
-    const { row, field, at } = this;
+    const { field, at } = this;
+    // The edit rests on the sentence as it is now, whatever is read while the editor is open.
+    const row = { ...this.row };
     const { value } = this.view.valueOf(row, field);
     const place = h("div.panel");
     this.#editor?.remove();
@@ -157,7 +178,8 @@ export class WordTable {
       const { form } = row.sentence.words[row.index];
       openLemmaEditor(place, value ?? form, { onSave, onCancel, letters });
     } else {
-      openPicker(place, { tagSet: this.tagSet, hints: [value], letters, onPick: onSave, onCancel });
+      const hints = [value, ...guessesAt(this.page, row, field).map((guess) => guess.value)];
+      openPicker(place, { tagSet: this.tagSet, hints, letters, onPick: onSave, onCancel });
     }
     new ResizeObserver(() => place.scrollIntoView({ block: "nearest" })).observe(place);
   }
@@ -175,9 +197,8 @@ export class WordTable {
     const row = this.rows[place];
     /** @param {Api.Field} field */
     const cell = (field) => {
-      const { value, isGuess, isMended } = this.view.valueOf(row, field);
+      const { value, isGuess, isMended, note, ...origin } = this.view.valueOf(row, field);
       const isSelected = place === this.at && field === this.field;
-      const { confidence = 0 } = row.sentence.words[row.index].suggestion ?? {};
       const attributes = {
         classes: { guess: isGuess, mended: isMended },
         tabindex: isSelected ? 0 : -1,
@@ -189,7 +210,8 @@ export class WordTable {
         `td.editable.${field}-cell`,
         attributes,
         value ? (field === "tag" ? tagView(value) : corpusText(value)) : "–",
-        value && isGuess && h("small", " guess", field === "tag" && ` ${chance(confidence)}`),
+        value && isGuess && h("small", " ", originOf(origin)),
+        note && h("small.note", " ", note),
       );
     };
     return [this.view.lead(row), this.fields.map(cell)];

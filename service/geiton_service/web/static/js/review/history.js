@@ -26,7 +26,7 @@ export function historyView(page) {
     /** @param {Api.Change} change */
     const row = (change) => [
       String(change.change),
-      [h("bdi", change.summary), edits(change)],
+      [h("bdi", change.summary), edits(page, change)],
       number(change.words),
       number(change.sentences),
       authorOf(change),
@@ -38,6 +38,7 @@ export function historyView(page) {
       pager.buttons(next, reload, ["Newer", "Older"]),
     ];
   });
+  page.corpus.watch(list.reload);
   return card("History", "Nothing is overwritten: an undone change stays on the list.", list);
 }
 
@@ -50,8 +51,11 @@ export const authorOf = ({ by, token }) => [
   by && token && token !== by && h("small.line", `with the token ${token}`),
 ];
 
-/** @param {Api.Change} change */
-function edits({ edits: list, words, source }) {
+/**
+ * @param {Page} page
+ * @param {Api.Change} change
+ */
+function edits(page, { edits: list, words, source }) {
   if (!list.length || source === "upload") return null;
   if (list.length === 1) return h("small.line", corpusText(list[0].text));
   /**
@@ -64,8 +68,12 @@ function edits({ edits: list, words, source }) {
     return text ? corpusText(text) : h("i", "no lemma");
   };
   /** @param {Api.WordEdit} edit */
-  const item = ({ form, field, old, new: now }) =>
-    h("li", corpusText(form), ": ", value(field, old, now), " → ", value(field, now, old));
+  const item = ({ form, layer, field, old, new: now }) =>
+    h(
+      "li",
+      [corpusText(form), field !== "tag" && h("small", ` (${page.layerNamed(layer).title})`)],
+      [": ", value(field, old, now), " → ", value(field, now, old)],
+    );
   /** @param {[string, Api.WordEdit[]]} group */
   const sentence = ([text, items]) => [h("small.line", corpusText(text)), h("ul", items.map(item))];
   return h(
@@ -90,9 +98,8 @@ function undoing(page, change, reload) {
     return button("Take back…", () => askToTakeBack(page, change, reload), "small");
   }
   const undo = async () => {
-    await page.undo(change.change);
+    await page.corpus.revert(change.change);
     notify(`Change ${change.change} is undone.`);
-    await reload();
   };
   return button("Undo", undo, "small");
 }

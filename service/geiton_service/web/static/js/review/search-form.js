@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { checkbox, field, form, input, select, submit } from "../parts/controls.js";
+import { hasTags, layerChooser } from "../parts/layers.js";
 import { takesLemmas } from "../parts/lemma.js";
 import { empty } from "../parts/states.js";
 import { inCorpusLanguage } from "../parts/text.js";
@@ -10,45 +11,44 @@ import { inCorpusLanguage } from "../parts/text.js";
 
 const NAMES = ["form", "lemma", "tag", "exact", "state", "role", "document"];
 const STATES = { "": "Any", labelled: "Labelled", unlabelled: "Unlabelled" };
+const TAG_HINTS = { tag: "Or parts of one, as NOUN|Case=Gen", span: "Or a type, as PERSON" };
 const ROLES = { "": "Any", train: "Training", dev: "Dev", test: "Test" };
 
 /**
- * @param {(name: string) => string | null | undefined} valueOf
+ * @param {Page} page
  * @returns {FormValues}
  */
-const given = (valueOf) =>
-  Object.fromEntries(NAMES.map((name) => [name, valueOf(name)?.trim()]).filter(([, text]) => text));
-
-/** @param {Page} page */
-export const termsOf = (page) => given((name) => page.query.get(name));
+export const termsOf = ({ query }) =>
+  Object.fromEntries(NAMES.map((name) => [name, query.get(name)?.trim()]).filter(([, is]) => is));
 
 export const noMatch = () =>
   empty("No sentence matches", "Try fewer terms, or * for any letters, as in *ing.");
 
 /**
- * `view` is the route that shows the form. `onSearch` is called once the URL has the new terms.
+ * `onSearch` is called once the URL has the new terms.
  * @param {Page} page
- * @param {string} view
  * @param {Action} onSearch
  */
-export function searchForm(page, view, onSearch) {
+export function searchForm(page, onSearch) {
   const terms = termsOf(page);
   /** @param {string} name */
   const text = (name) => input(name, { ...inCorpusLanguage(), value: terms[name], maxlength: 200 });
 
   /** @param {FormValues} values */
   function search(values) {
-    page.query = new URLSearchParams(given((name) => values[name]));
-    history.replaceState(null, "", page.link(view, page.query));
+    const typed = NAMES.map((name) => [name, values[name]?.trim()]);
+    page.remember({ ...Object.fromEntries(typed), start: null });
+    page.corpus.forgetGuesses();
     return onSearch();
   }
 
+  const isSpan = page.layer.kind === "span";
   const fields = [
     h(
       "div.fields",
       field("Word", text("form"), "Or a phrase. Any case or accents; * for any letters"),
       takesLemmas(page.model) && field("Lemma", text("lemma")),
-      field("Tag", input("tag", { value: terms.tag }), "Or parts of one, as NOUN|Case=Gen"),
+      field("Tag", input("tag", { value: terms.tag }), TAG_HINTS[isSpan ? "span" : "tag"]),
       submit("Search"),
     ),
     h(
@@ -64,5 +64,6 @@ export function searchForm(page, view, onSearch) {
       ),
     ),
   ];
-  return h("div", { role: "search" }, form(search, fields));
+  const layers = layerChooser(page, hasTags, ["tag", "exact", "start"]);
+  return [layers, h("div", { role: "search" }, form(search, fields))];
 }

@@ -1,145 +1,247 @@
 // Edits one sentence of the corpus: its tags, its lemmas, and its word and sentence boundaries.
 
-import { defined, fill, find, focus, h } from "../lib/dom.js";
-import { editsOf } from "../lib/edits.js";
+import { documentLink } from "../documents/details.js";
+import { fill, find, focus, h, targetOf } from "../lib/dom.js";
+import {
+  acceptanceAt,
+  choiceAt,
+  editsAt,
+  guessesAt,
+  labelAt,
+  nameOf,
+  shownAt,
+} from "../lib/edits.js";
 import { capitalised, time } from "../lib/format.js";
+import { itemForDigit, keyOf } from "../lib/keys.js";
 import { session } from "../lib/session.js";
+import { choiceList } from "../parts/choices.js";
 import { button, checkbox, field, input, table } from "../parts/controls.js";
 import { Declined, ask, present } from "../parts/dialogs.js";
 import { lemmaLine, openLemmaEditor, takesLemmas } from "../parts/lemma.js";
-import { complain, notify } from "../parts/notices.js";
+import { complain } from "../parts/notices.js";
 import { sentenceView } from "../parts/sentence.js";
 import { badge, loaded } from "../parts/states.js";
 import { corpusText, inCorpusLanguage, tagView } from "../parts/text.js";
+import { originOf } from "../parts/word-table.js";
 import { openPicker } from "../tags/picker.js";
-import { TagSet } from "../tags/tag-set.js";
 import { authorOf } from "./history.js";
 
+/** @import { Edit } from "../lib/corpus.js" */
+/** @import { Spot } from "../lib/edits.js" */
 /** @import { Page } from "../lib/page.js" */
+/** @import { TagSet } from "../tags/tag-set.js" */
+
+/** @typedef {"split-word" | "merge-words" | "split" | "merge"} Reshaping */
 
 /**
  * Open the editor in a dialog, which closes after any change.
  * @param {Page} page
- * @param {string} id
- * @param {Action} reloadAll
+ * @param {TagSet} tagSet
+ * @param {Api.CorpusSentence} sentence
  */
-export async function askToMend(page, id, reloadAll) {
-  const sentence = await page.get(`corpus/sentences/${id}`);
-  const onChange = () => {
-    dialog.close();
-    return reloadAll();
-  };
-  const editor = sentenceEditor(page, sentence, onChange, { staysInPlace: false });
-  const content = [h("p.hint", "Choose a word."), h("ul.items", editor)];
+export function askToMend(page, tagSet, sentence) {
+  const editor = new SentenceEditor(page, tagSet, sentence, { onChange: () => dialog.close() });
+  const content = [h("p.hint", "Choose a word."), h("ul.items", editor.element)];
   const dialog = present("Split, join or remove", content);
 }
 
-/**
- * `reloadAll` reloads the surrounding list. With `staysInPlace`, the editor updates or replaces
- * itself where it can, and calls `reloadAll` only after a removal or a join of sentences.
- * @param {Page} page
- * @param {Api.CorpusSentence} sentence
- * @param {Action} reloadAll
- * @param {{ staysInPlace?: boolean }} [options]
- * @returns {HTMLElement}
- */
-export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true } = {}) {
-  const element = h("li.stack.tight");
-  const matches = sentence.matches ?? [];
-  /** @type {`corpus/sentences/${string}`} */
-  const path = `corpus/sentences/${sentence.id}`;
-  /** @type {number | null} */
-  let chosen = null;
+export class SentenceEditor {
+  /**
+   * The chosen word, and with Shift the last of a run that is to be one entity.
+   * @type {{ index: number, last: number } | null}
+   */
+  #chosen = null;
 
-  function draw() {
+  /**
+   * @param {Page} page
+   * @param {TagSet} tagSet
+   * @param {Api.CorpusSentence} sentence
+   * @param {object} options
+   * @param {(made: string[]) => void} options.onChange Gets the ids of any new sentences.
+   * @param {boolean} [options.hasLink] Whether it links to the sentence in its document.
+   */
+  constructor(page, tagSet, sentence, { onChange, hasLink = false }) {
+    this.page = page;
+    this.tagSet = tagSet;
+    this.sentence = sentence;
+    this.matches = sentence.matches ?? [];
+    this.onChange = onChange;
+    this.hasLink = hasLink;
+    this.element = h("li.stack.tight", { onkeydown: (event) => this.#onKey(event) });
+    this.#draw();
+  }
+
+  /**
+   * Show a new reading of the sentence. An open picker stays, and rests on the old one.
+   * @param {Api.CorpusSentence} sentence
+   */
+  show(sentence) {
+    const isSame = JSON.stringify(sentence.words) === JSON.stringify(this.sentence.words);
+    this.sentence = sentence;
+    if ((this.#chosen || !isSame) && !find(this.element, ".picker")) this.#draw();
+  }
+
+  /** @returns {Spot | null} */
+  get #spot() {
+    return this.#chosen && { sentence: this.sentence, ...this.#chosen };
+  }
+
+  #draw() {
+    const { page, sentence } = this;
+    const spot = this.#spot;
     /**
-     * @param {Api.CorpusWord} word
+     * @param {Api.CorpusWord} _
      * @param {number} index
      */
-    const look = ({ tag }, index) => ({
-      tag,
-      found: matches.includes(index),
-      selected: index === chosen,
-    });
-    /** @param {number} index */
-    const choose = (index) => {
-      chosen = index === chosen ? null : index;
-      draw();
+    const look = (_, index) => {
+      const { value, isGuess, source } = shownAt(page, { sentence, index }, "tag");
+      return {
+        tag: isGuess && !source ? null : value,
+        suggested: Boolean(source),
+        found: this.matches.includes(index),
+        selected: Boolean(
+          this.#chosen && this.#chosen.index <= index && index <= this.#chosen.last,
+        ),
+      };
     };
-    const { sent_id: name, document: id, role } = sentence;
-    const source = h("a", { href: page.link("documents", { id }) }, h("bdi", name ?? id));
+    const { sent_id: name, document: id, role, place, words } = sentence;
+    const word = String(spot?.index ?? this.matches[0] ?? 0);
+    const href = documentLink(page, id, { start: place, word });
+    const sources = new Set(
+      words.map((_, index) => shownAt(page, { sentence, index }, "tag").source),
+    );
     fill(
-      element,
-      h("p.hint", staysInPlace && source, " ", role !== "train" && badge(role)),
-      sentenceView(sentence.words, look, choose),
-      chosen !== null && panel(sentence.words[chosen], chosen),
+      this.element,
+      h(
+        "p.hint",
+        [this.hasLink && h("a", { href }, h("bdi", name ?? id)), " "],
+        role !== "train" && badge(role),
+        [...sources].map((source) => source && [" ", badge(originOf({ source }))]),
+      ),
+      sentenceView(words, look, (index, event) => this.#choose(index, event.shiftKey)),
+      spot && this.#panel(spot),
     );
   }
 
-  function redraw() {
-    draw();
-    focus(find(element, ".selected") ?? element);
-  }
-
-  async function reload() {
-    if (!staysInPlace) return reloadAll();
-    sentence = await page.get(path);
-    redraw();
+  #redraw() {
+    this.#draw();
+    focus(find(this.element, ".selected") ?? this.element);
   }
 
   /**
-   * @param {Api.Field} part
-   * @param {string | null} value
+   * @param {number} index
+   * @param {boolean} isExtending
+   */
+  #choose(index, isExtending) {
+    const old = this.#chosen;
+    if (old && isExtending && this.tagSet.kind === "span") {
+      this.#chosen = { index: Math.min(old.index, index), last: Math.max(old.index, index) };
+    } else this.#chosen = old?.index === index ? null : { index, last: index };
+    this.#draw();
+  }
+
+  /**
+   * The guesses for a word that has no label, each with the edits that accept it.
+   * @param {Spot} spot
+   */
+  #offers(spot) {
+    const { page } = this;
+    if (labelAt(page, spot, "tag") || spot.last !== spot.index) return [];
+    const byTag = [...Map.groupBy(guessesAt(page, spot, "tag"), ({ value }) => value)];
+    return byTag.map(([value, guesses], rank) => {
+      const tag = rank ? value : (shownAt(page, spot, "tag").value ?? value);
+      const edits = () => (rank ? choiceAt(page, spot, tag) : acceptanceAt(page, spot, "tag"));
+      const note = guesses.map((guess, at) => [at > 0 && " · ", originOf(guess)]);
+      return { tag, note, accept: () => this.#save(spot, "tag", edits()) };
+    });
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const spot = this.#spot;
+    if (!spot || event.defaultPrevented || targetOf(event).closest(".picker, dialog")) return;
+    if (!event.repeat) itemForDigit(this.#offers(spot), keyOf(event))?.accept();
+  }
+
+  /**
+   * @param {Spot} spot
+   * @param {Api.Field} field
+   * @param {Edit[]} edits
    * @param {boolean} [isNew]
    */
-  async function label(part, value, isNew = false) {
-    const body = {
-      labels: editsOf(page.model, sentence, defined(chosen), part, value),
-      new_tags: isNew,
+  #save(spot, field, edits, isNew) {
+    if (edits.length) {
+      const outcome = edits.some(({ value }) => !value) ? "cleared" : "saved";
+      const message = `The ${field === "tag" ? "label" : "lemma"} is ${outcome}.`;
+      const about = `The ${nameOf(spot, field)}`;
+      this.page.corpus.label(edits, { about, isNew, message }).catch(complain);
+    }
+    this.#redraw();
+    this.onChange([]);
+  }
+
+  /** @param {Spot} spot */
+  #panel(spot) {
+    const { page, tagSet } = this;
+    const { sentence, index, last = index } = spot;
+    const [tag, lemma] = [labelAt(page, spot, "tag"), labelAt(page, spot, "lemma")];
+    const offers = this.#offers(spot);
+    const onCancel = () => this.#redraw();
+    /**
+     * @param {Api.Field} field
+     * @param {string | null} value
+     * @param {boolean} [isNew]
+     */
+    const give = (field, value, isNew) => {
+      if (isNew && value) tagSet.add(value);
+      this.#save(spot, field, editsAt(page, spot, field, value), isNew);
     };
-    const { change } = await page.record("corpus/labels", body).catch(async (error) => {
-      if (error.status === 409) await reload();
-      throw error;
-    });
-    const what = part === "tag" ? "label" : "lemma";
-    notify(`The ${what} is ${value ? "saved" : "cleared"}.`, page.undoing(change, reload));
-    await reload();
+    const pick = () =>
+      openPicker(place, {
+        tagSet,
+        hints: [tag, ...offers.map((offer) => offer.tag)],
+        onPick: (tag, isNew) => give("tag", tag, isNew),
+        onCancel,
+      });
+    const type = () =>
+      openLemmaEditor(place, shownAt(page, spot, "lemma").value ?? sentence.words[index].form, {
+        onSave: (lemma) => give("lemma", lemma),
+        onCancel,
+      });
+    /** @param {string} chosen */
+    const onChoose = (chosen) => offers.find((offer) => offer.tag === chosen)?.accept();
+    const hasLemmas = takesLemmas(tagSet);
+    /** @type {HTMLElement} */
+    const place = h(
+      "div.stack.tight",
+      offers.length > 0 && choiceList(offers, { onChoose }),
+      h(
+        "div.row",
+        button(tag ? "Change the label" : "Give a label", pick, "primary.small"),
+        tag && button("Clear the label", () => give("tag", null), "small"),
+        hasLemmas && button(lemma ? "Change the lemma" : "Give a lemma", type, "small"),
+        hasLemmas && lemma && button("Clear the lemma", () => give("lemma", null), "small"),
+        tagSet.kind === "span" && h("span.hint", "Shift and a second word choose a run of words."),
+      ),
+      last === index && this.#reshapings(index),
+      loaded(async () => {
+        const stored = await page.get(`corpus/sentences/${sentence.id}`);
+        return wordHistory(page.layer, stored, index);
+      }),
+    );
+    const forms = sentence.words.slice(index, last + 1).map(({ form }) => form);
+    const title = h(
+      "div.row",
+      h("h3.headword", corpusText(forms.join(" "))),
+      tagView(tag),
+      hasLemmas && lemma && lemmaLine({ value: lemma }),
+    );
+    return h("div.panel.stack.tight", title, place);
   }
 
-  async function remove() {
-    const { change } = await page.record(path, {}, "DELETE");
-    notify("The sentence is removed.", page.undoing(change, reloadAll));
-    await reloadAll();
-  }
-
-  /** @typedef {"split-word" | "merge-words" | "split" | "merge"} Reshaping */
-
-  /**
-   * @param {Reshaping} action
-   * @param {object} body
-   * @param {string} message
-   */
-  async function reshape(action, body, message) {
-    const { losses = [], confirm } = await page.record(`${path}/${action}`, {
-      ...body,
-      dry_run: true,
-    });
-    if (losses.length && !(await askAboutLosses(losses))) throw new Declined();
-    const { change, sentences = [] } = await page.record(`${path}/${action}`, { ...body, confirm });
-    notify(message, page.undoing(change, reloadAll));
-    if (!staysInPlace || action === "merge") return reloadAll();
-    // Shown in place, because the new sentences may no longer match the search.
-    const made = await Promise.all(sentences.map((id) => page.get(`corpus/sentences/${id}`)));
-    const editors = made.map((one) => sentenceEditor(page, one, reloadAll));
-    element.replaceWith(...editors);
-    focus(editors[0]);
-  }
-
-  /**
-   * @param {Api.CorpusWord} word
-   * @param {number} index
-   */
-  function reshapings(word, index) {
+  /** @param {number} index */
+  #reshapings(index) {
+    const { words } = this.sentence;
     /**
      * @param {string} text
      * @param {Reshaping} action
@@ -147,63 +249,51 @@ export function sentenceEditor(page, sentence, reloadAll, { staysInPlace = true 
      * @param {string} message
      */
     const mend = (text, action, body, message) =>
-      button(text, () => reshape(action, body, message), "small");
+      button(text, () => this.#reshape(action, body, message), "small");
     /** @param {object} body */
-    const split = (body) => reshape("split-word", { word: index, ...body }, "The word is split.");
+    const split = (body) =>
+      this.#reshape("split-word", { word: index, ...body }, "The word is split.");
     return h(
       "div.row",
-      button("Split the word…", () => askForPieces(word, split), "small"),
-      index + 1 < sentence.words.length &&
+      button("Split the word…", () => askForPieces(words[index], split), "small"),
+      index + 1 < words.length &&
         mend("Join with the next word", "merge-words", { word: index }, "The words are joined."),
       index > 0 &&
         mend("Start a sentence here", "split", { word: index }, "The sentence is split."),
       mend("Join with the next sentence", "merge", {}, "The sentences are joined."),
-      session.may("admin") && button("Remove the sentence", remove, "small"),
+      session.may("admin") && button("Remove the sentence", () => this.#remove(), "small"),
     );
   }
 
   /**
-   * @param {Api.CorpusWord} word
-   * @param {number} index
+   * @param {Reshaping} action
+   * @param {object} body
+   * @param {string} message
    */
-  function panel(word, index) {
-    const pick = async () =>
-      openPicker(place, {
-        tagSet: await TagSet.of(page),
-        hints: [word.tag],
-        onPick: (tag, isNew) => label("tag", tag, isNew).catch(complain),
-        onCancel: redraw,
-      });
-    const type = () =>
-      openLemmaEditor(place, word.lemma ?? word.form, {
-        onSave: (lemma) => label("lemma", lemma).catch(complain),
-        onCancel: redraw,
-      });
-    const hasLemmas = takesLemmas(page.model);
-    /** @type {HTMLElement} */
-    const place = h(
-      "div.stack.tight",
-      h(
-        "div.row",
-        button(word.tag ? "Change the label" : "Give a label", pick, "primary.small"),
-        word.tag && button("Clear the label", () => label("tag", null), "small"),
-        hasLemmas && button(word.lemma ? "Change the lemma" : "Give a lemma", type, "small"),
-        word.lemma && button("Clear the lemma", () => label("lemma", null), "small"),
-      ),
-      reshapings(word, index),
-      loaded(async () => wordHistory(await page.get(path), index)),
-    );
-    const title = h(
-      "div.row",
-      h("h3.headword", corpusText(word.form)),
-      tagView(word.tag),
-      word.lemma && lemmaLine({ value: word.lemma }),
-    );
-    return h("div.panel.stack.tight", title, place);
+  #reshape(action, body, message) {
+    const { page, sentence } = this;
+    /** @type {string[]} A redo asks again only if it would lose more. */
+    let accepted = [];
+    return page.corpus.change(message, async (renewed) => {
+      /** @type {`corpus/sentences/${string}/${Reshaping}`} */
+      const path = `corpus/sentences/${renewed(sentence.id)}/${action}`;
+      const { losses = [], confirm } = await page.record(path, { ...body, dry_run: true });
+      const isNews = losses.some((loss) => !accepted.includes(loss));
+      if (isNews && !(await askAboutLosses(losses))) throw new Declined();
+      accepted = losses;
+      const reply = await page.record(path, { ...body, confirm });
+      this.onChange(reply.sentences ?? []);
+      return reply;
+    });
   }
 
-  draw();
-  return element;
+  #remove() {
+    const { page, sentence } = this;
+    this.onChange([]);
+    return page.corpus.change("The sentence is removed.", (renewed) =>
+      page.record(`corpus/sentences/${renewed(sentence.id)}`, {}, "DELETE"),
+    );
+  }
 }
 
 /** @param {string[]} losses */
@@ -215,12 +305,14 @@ const askAboutLosses = (losses) =>
   });
 
 /**
+ * @param {Api.Layer} layer
  * @param {Api.CorpusSentence} sentence
  * @param {number} index
  */
-function wordHistory(sentence, index) {
+function wordHistory({ name, main }, sentence, index) {
+  const tags = (main ? sentence.history : sentence.layer_history?.[name]) ?? [];
   const lemmas = sentence.lemma_history ?? [];
-  const events = [...(sentence.history ?? []), ...lemmas].filter(({ word }) => word === index);
+  const events = [...tags, ...lemmas].filter((one) => one.word === index && !one.is_suggestion);
   events.sort((a, b) => b.change - a.change);
   /** @param {Api.LabelEvent} event */
   const given = (event) =>

@@ -1,25 +1,30 @@
 // Try: tag any text, see why, and correct it on the spot.
 
+import { documentLink } from "../documents/details.js";
 import { defined, fill, find, focus, h } from "../lib/dom.js";
+import { choiceAt, editsAt, guessesAt, labelAt, nameOf } from "../lib/edits.js";
 import { count } from "../lib/format.js";
 import { KEYS, itemForDigit, shortcuts } from "../lib/keys.js";
 import { keptInTab, session } from "../lib/session.js";
 import { building, readyButton } from "../model/ready.js";
 import { candidatesOf, choiceList } from "../parts/choices.js";
 import { button, form, keyButton, keyTips, linkButton, submit } from "../parts/controls.js";
-import { evidenceFinder } from "../parts/evidence.js";
+import { evidenceFinder, wordIn } from "../parts/evidence.js";
+import { layerChooser } from "../parts/layers.js";
 import { lemmaLine, openLemmaEditor, takesLemmas } from "../parts/lemma.js";
 import { complain } from "../parts/notices.js";
 import { hasDoubtfulArc, isDoubtful, sentenceView } from "../parts/sentence.js";
 import { allowed, badge, empty } from "../parts/states.js";
-import { corpusText, inCorpusLanguage } from "../parts/text.js";
+import { corpusText, inCorpusLanguage, tagView } from "../parts/text.js";
+import { originOf } from "../parts/word-table.js";
 import { openPicker } from "../tags/picker.js";
 import { TagSet } from "../tags/tag-set.js";
 import { addArcs } from "./arcs.js";
-import { Corrections } from "./corrections.js";
 import { arcOf, layerEvidence, layerLines } from "./layers.js";
 
+/** @import { Spot } from "../lib/edits.js" */
 /** @import { Page } from "../lib/page.js" */
+/** @import { Choice } from "../parts/choices.js" */
 
 const GREEK_EXAMPLE =
   "Η γειτόνισσα πότισε τα λουλούδια στην αυλή. Αύριο θα ταξιδέψουμε με το πρωινό πλοίο.";
@@ -36,7 +41,8 @@ export async function tryView(page) {
   const toy = "The demo has learned only a few hundred sentences. A ready model knows far more.";
   return [
     ready && h("div.row", h("p.hint", toy), ready),
-    new Trial(page, await TagSet.of(page)).element,
+    layerChooser(page),
+    new Trial(page, await TagSet.of(page, page.layer.name)).element,
   ];
 }
 
@@ -54,7 +60,7 @@ const untrained = (page) =>
 function firstDoubt({ sentences }) {
   const indices = sentences.slice(0, SENTENCES_AT_ONCE).map((s) => s.words.findIndex(isDoubtful));
   const row = indices.findIndex((index) => index >= 0);
-  return row < 0 ? null : { row, index: indices[row] };
+  return row < 0 ? null : { row, index: indices[row], last: indices[row] };
 }
 
 class Trial {
@@ -62,12 +68,19 @@ class Trial {
   /** @type {Api.Tagged | null} */
   reply = null;
   /**
-   * The selected word: its sentence's index, and its index in that sentence.
-   * @type {{ row: number, index: number } | null}
+   * The selected word: its sentence's index, and its index in that sentence. In a layer of spans,
+   * `last` may make it a run of words.
+   * @type {{ row: number, index: number, last: number } | null}
    */
   chosen = null;
   shown = SENTENCES_AT_ONCE;
-  isSaving = false;
+  /**
+   * What the corpus holds of each sentence that is shown.
+   * @type {Api.CorpusSentence[]}
+   */
+  held = [];
+  /** @type {Promise<unknown> | null} */
+  reading = null;
   /** @type {HTMLElement[]} */
   rows = [];
   editor = h("div");
@@ -81,7 +94,6 @@ class Trial {
   constructor(page, tagSet) {
     this.page = page;
     this.tagSet = tagSet;
-    this.given = this.newCorrections();
     const example = /^el\b/i.test(page.model.language ?? "") ? GREEK_EXAMPLE : "";
     const area = h("textarea.corpus", {
       ...inCorpusLanguage(),
@@ -104,22 +116,29 @@ class Trial {
     /** @returns {{ tagSet: TagSet, open: (letters: string) => void } | null} */
     const typing = () => (this.mayEdit ? { tagSet, open: (letters) => this.edit(letters) } : null);
     shortcuts(page.signal, (key) => this.actionFor(key), typing);
+    page.corpus.watch(() => this.reread().finally(() => page.corpus.hasFailed && this.redraw()));
+    page.history.addEventListener("change", () => this.showLearned().catch(complain));
   }
 
   /** @param {string} text */
   async start(text) {
     this.text = text;
     const reply = await this.tagged();
+    const held = await this.page.corpus.holding(reply.sentences.slice(0, SENTENCES_AT_ONCE));
     if (text !== this.text) return;
-    this.reply = reply;
+    [this.reply, this.held] = [reply, held];
     this.chosen = firstDoubt(reply);
     this.shown = SENTENCES_AT_ONCE;
-    this.given = this.newCorrections();
     this.draw();
   }
 
-  tagged() {
-    return this.page.tag({ text: this.text, alternatives: 3 });
+  /** Tag the text. Each word's `tag` is then that of the view's layer. */
+  async tagged() {
+    const reply = await this.page.tag({ text: this.text, alternatives: 3 });
+    for (const sentence of reply.sentences) {
+      sentence.words = sentence.words.map((word) => wordIn(this.page.layer, word));
+    }
+    return reply;
   }
 
   get sentences() {
@@ -130,9 +149,32 @@ class Trial {
     return this.chosen && this.sentences[this.chosen.row].words[this.chosen.index];
   }
 
-  /** Where they are the main layer, the tags already show them. */
+  /**
+   * The chosen words in their sentence of the corpus.
+   * @returns {Spot}
+   */
+  get chosenSpot() {
+    const { row, index, last } = defined(this.chosen);
+    return { sentence: this.held[row], index, last };
+  }
+
+  /** The model's candidates for the chosen word, and then any other that was uploaded for it. */
+  get choices() {
+    const word = defined(this.word);
+    const uploaded = guessesAt(this.page, this.chosenSpot, "tag").filter(({ source }) => source);
+    /** @type {Map<string, Choice>} */
+    const choices = new Map(candidatesOf(word).map((choice) => [choice.tag, choice]));
+    const matched = word.decided_by === "pattern" ? [{ value: word.tag, isPattern: true }] : [];
+    for (const [tag, guesses] of Map.groupBy([...matched, ...uploaded], ({ value }) => value)) {
+      const note = guesses.map((guess, at) => [at > 0 && " · ", originOf(guess)]);
+      choices.set(tag, { ...choices.get(tag), tag, note });
+    }
+    return [...choices.values()];
+  }
+
+  /** In a layer of spans, the tags already show them. */
   get marksEntities() {
-    return this.page.model.task !== "entities";
+    return this.page.layer.kind !== "span";
   }
 
   get isEditing() {
@@ -143,13 +185,6 @@ class Trial {
     return this.word && session.may("annotate") && !this.isEditing;
   }
 
-  newCorrections() {
-    return new Corrections(this.page, () => {
-      this.draw();
-      this.showLearned().catch(complain);
-    });
-  }
-
   draw() {
     this.drawResults();
     this.drawInspector();
@@ -157,7 +192,7 @@ class Trial {
 
   drawResults() {
     const { reply, sentences } = this;
-    this.rows = sentences.slice(0, this.shown).map((_, row) => fill(h("div"), this.sentence(row)));
+    this.rows = this.held.map((_, row) => fill(h("div"), this.sentence(row)));
     if (!reply || !sentences.length) {
       fill(this.results, empty("Nothing tagged yet", "Each word will show its tag here."));
       return;
@@ -165,8 +200,8 @@ class Trial {
     const words = sentences.flatMap((sentence) => sentence.words);
     const doubts = words.filter(isDoubtful).length;
     const more = () => {
-      this.shown += SENTENCES_AT_ONCE;
-      this.draw();
+      this.shown = this.held.length + SENTENCES_AT_ONCE;
+      return this.reread();
     };
     fill(
       this.results,
@@ -175,7 +210,7 @@ class Trial {
         ?.slice(Number(sentences.some(({ foreign }) => foreign)))
         .map((warning) => h("p.caution", warning)),
       this.rows,
-      sentences.length > this.shown && button("Show more sentences", more),
+      sentences.length > this.held.length && button("Show more sentences", more),
       h(
         "p.hint.foot",
         { role: "status" },
@@ -184,25 +219,41 @@ class Trial {
     );
   }
 
+  /**
+   * A sentence's labels, and the model's tags where it has none.
+   * @param {number} row
+   */
+  tagsShown(row) {
+    const [sentence, { words }] = [this.held[row], this.sentences[row]];
+    return words.map(({ tag }, index) => labelAt(this.page, { sentence, index }, "tag") ?? tag);
+  }
+
   /** @param {number} row */
   sentence(row) {
+    const { page, chosen } = this;
     const { words, foreign } = this.sentences[row];
+    const sentence = this.held[row];
     /** @param {number} index */
-    const isChosen = (index) => row === this.chosen?.row && index === this.chosen.index;
+    const isChosen = (index) =>
+      row === chosen?.row && chosen.index <= index && index <= chosen.last;
     /**
      * @param {Api.Word} word
      * @param {number} index
      */
-    const look = (word, index) => ({
-      tag: this.given.of(row, index, "tag") ?? word.tag,
-      lemma: this.given.of(row, index, "lemma") ?? word.lemma,
-      entity: this.marksEntities ? word.entity : null,
-      arc: arcOf(word, words),
-      doubtful: isDoubtful(word),
-      changed: Boolean(this.given.of(row, index, "tag")),
-      selected: isChosen(index),
-    });
-    const view = sentenceView(words, look, (index) => this.choose(row, index));
+    const look = (word, index) => {
+      const label = labelAt(page, { sentence, index }, "tag");
+      const entity = page.corpus.labelOf(sentence, index, "entities") ?? word.entity;
+      return {
+        tag: label ?? word.tag,
+        lemma: labelAt(page, { sentence, index }, "lemma") ?? word.lemma,
+        entity: this.marksEntities ? entity : null,
+        arc: arcOf(word, words),
+        doubtful: !label && isDoubtful(word),
+        labelled: Boolean(label),
+        selected: isChosen(index),
+      };
+    };
+    const view = sentenceView(words, look, (index, event) => this.choose(row, index, event));
     if (words[0].deprel) {
       addArcs(view, words, (at) => ({ selected: isChosen(at), unsure: hasDoubtfulArc(words[at]) }));
     }
@@ -212,10 +263,13 @@ class Trial {
   /**
    * @param {number} row
    * @param {number} index
+   * @param {MouseEvent} event
    */
-  choose(row, index) {
+  choose(row, index, { shiftKey }) {
     const before = this.chosen?.row ?? row;
-    this.chosen = { row, index };
+    const isRun = shiftKey && this.tagSet.kind === "span" && before === row;
+    const from = (isRun ? this.chosen?.index : null) ?? index;
+    this.chosen = { row, index: Math.min(from, index), last: Math.max(from, index) };
     for (const changed of new Set([before, row])) fill(this.rows[changed], this.sentence(changed));
     this.drawInspector();
     this.inspector.scrollIntoView({ block: "nearest" });
@@ -228,36 +282,54 @@ class Trial {
       fill(this.inspector, empty("Choose a word", advice));
       return;
     }
-    const { row, index } = defined(this.chosen);
+    const { page, tagSet } = this;
+    const { row, index, last } = defined(this.chosen);
+    const spot = this.chosenSpot;
     const mayLabel = session.may("annotate");
     /** @param {string} tag */
-    const onChoose = (tag) => this.correct("tag", tag);
-    const lemma = this.given.of(row, index, "lemma");
-    const current = this.given.of(row, index, "tag") ?? word.tag;
+    const onChoose = (tag) => this.correct(spot, "tag", tag);
+    const [label, lemma] = [labelAt(page, spot, "tag"), labelAt(page, spot, "lemma")];
+    const { role, document: id, place } = spot.sentence;
+    const href = documentLink(page, id, { start: place, word: String(index) });
+    const advice = id
+      ? ["It is in ", h("a", { href }, h("bdi", id)), role !== "train" && ` (${role})`, "."]
+      : "A correction adds this sentence to the corpus, with that one label.";
     this.editor = h(
       "div.stack.tight",
-      choiceList(candidatesOf(word), { current, onChoose: mayLabel ? onChoose : null }),
-      takesLemmas(this.tagSet) &&
+      label && h("p.row.held", h("span.hint", "Label in the corpus"), tagView(label)),
+      choiceList(this.choices, {
+        current: label ?? word.tag,
+        onChoose: mayLabel ? onChoose : null,
+        hasKeys: tagSet.hasDigitKeys,
+      }),
+      takesLemmas(tagSet) &&
         lemmaLine({
           value: lemma ?? word.lemma,
           isGuess: !lemma,
           confidence: word.lemma_confidence,
           onEdit: mayLabel && (() => this.editLemma()),
         }),
-      mayLabel &&
+      mayLabel && [
         h(
           "div.row.spread",
-          h("p.hint", "A correction adds this sentence to the corpus, with that one label."),
+          h("p.hint", advice),
           keyButton("Another tag…", KEYS.picker, () => this.edit()),
         ),
+        tagSet.kind === "span" && h("p.hint", "Shift and a second word choose a run of words."),
+      ],
     );
     const { words } = this.sentences[row];
     const { marksEntities } = this;
-    const finder = evidenceFinder(this.page, words, this.reply?.version);
+    const finder = evidenceFinder(page, words, this.reply?.version, page.layer);
+    const forms = words.slice(index, last + 1).map(({ form }) => form);
     const evidence = () => finder(index, word.tag, (own) => layerEvidence(own, marksEntities));
     fill(
       this.inspector,
-      h("div.row", h("h2.headword", corpusText(word.form)), !word.known && badge("new word")),
+      h(
+        "div.row",
+        h("h2.headword", corpusText(forms.join(" "))),
+        !word.known && index === last && badge("new word"),
+      ),
       this.editor,
       layerLines(word, this.sentences[row], marksEntities),
       h("h3", "Nearest training examples"),
@@ -267,19 +339,20 @@ class Trial {
 
   /** @param {string} [letters] */
   edit(letters) {
+    const spot = this.chosenSpot;
     openPicker(this.editor, {
       tagSet: this.tagSet,
-      hints: candidatesOf(defined(this.word)).map(({ tag }) => tag),
+      hints: [labelAt(this.page, spot, "tag"), ...this.choices.map(({ tag }) => tag)],
       letters,
-      onPick: (tag, isNew) => this.correct("tag", tag, isNew),
+      onPick: (tag, isNew) => this.correct(spot, "tag", tag, isNew),
       onCancel: () => this.closeEditor(),
     });
   }
 
   editLemma() {
-    const { lemma, form } = defined(this.word);
-    openLemmaEditor(this.editor, lemma ?? form, {
-      onSave: (lemma) => this.correct("lemma", lemma),
+    const [spot, { lemma, form }] = [this.chosenSpot, defined(this.word)];
+    openLemmaEditor(this.editor, labelAt(this.page, spot, "lemma") ?? lemma ?? form, {
+      onSave: (lemma) => this.correct(spot, "lemma", lemma),
       onCancel: () => this.closeEditor(),
     });
   }
@@ -290,23 +363,43 @@ class Trial {
   }
 
   /**
-   * Save a tag or a lemma. A repeat is ignored: it would be a second change, which Undo would miss.
+   * Save a tag or a lemma for the chosen word, or for the chosen run of words as one entity.
+   * @param {Spot} spot The word as it was when the user began to correct it.
    * @param {Api.Field} field
    * @param {string} value
    * @param {boolean} [isNew]
    */
-  async correct(field, value, isNew = false) {
-    const { row, index } = defined(this.chosen);
-    if (this.isSaving) return;
-    if (this.given.of(row, index, field) === value) return this.closeEditor();
-    this.isSaving = true;
-    const saving = this.given.save(this.sentences[row], { row, index }, field, value, isNew);
-    const isSaved = await saving.catch(complain);
-    if (isSaved && isNew) this.tagSet.add(value);
-    this.isSaving = false;
+  correct(spot, field, value, isNew = false) {
+    const { page } = this;
+    const shown = this.tagsShown(defined(this.chosen).row);
+    const what = nameOf(spot, field);
+    const edits =
+      field === "tag" ? choiceAt(page, spot, value, shown) : editsAt(page, spot, field, value);
+    if (isNew) this.tagSet.add(value);
+    if (edits.length) {
+      const options = { about: `The ${what}`, isNew, message: `Saved the ${what}.` };
+      page.corpus.labelText(spot.sentence, edits, options).catch(complain);
+    }
     this.drawResults();
     this.closeEditor();
-    if (isSaved) await this.showLearned().catch(complain);
+  }
+
+  /** Read again what the corpus holds of the sentences that are shown. */
+  async reread() {
+    const { reply } = this;
+    const reading = (this.reading = this.page.corpus.holding(this.sentences.slice(0, this.shown)));
+    const held = await reading;
+    if (reply !== this.reply || reading !== this.reading) return;
+    this.held = held;
+    this.redraw();
+  }
+
+  /** Draw again, and leave the focus and any open editor where they are. */
+  redraw() {
+    const hadFocus = this.results.contains(document.activeElement);
+    this.drawResults();
+    if (!this.isEditing || !this.chosen) this.drawInspector();
+    if (hadFocus) focus(find(this.results, ".selected") ?? this.results);
   }
 
   /** Wait for a newer version, which includes the correction, and tag the text again. */
@@ -317,27 +410,22 @@ class Trial {
     }
     const { text } = this;
     const reply = await this.tagged();
+    const held = await this.page.corpus.holding(reply.sentences.slice(0, this.shown));
     const shown = defined(this.reply);
     if (text !== this.text || shown.version >= reply.version) return;
-    const hadFocus = this.results.contains(document.activeElement);
     // A refit may tokenize the text differently.
     /** @param {Api.Tagged} tagged */
     const shape = ({ sentences }) => sentences.map(({ words }) => words.length).join();
-    if (shape(reply) !== shape(shown)) {
-      this.chosen = null;
-      this.given = this.newCorrections();
-    }
-    this.reply = reply;
-    this.drawResults();
-    if (!this.isEditing || !this.chosen) this.drawInspector();
-    if (hadFocus) focus(find(this.results, ".selected") ?? this.results);
+    if (shape(reply) !== shape(shown)) this.chosen = null;
+    [this.reply, this.held] = [reply, held];
+    this.redraw();
   }
 
   /** @param {string} key */
   actionFor(key) {
     if (!this.mayEdit) return null;
-    const candidate = itemForDigit(candidatesOf(defined(this.word)), key);
-    if (candidate) return () => this.correct("tag", candidate.tag);
+    const candidate = itemForDigit(this.choices, key);
+    if (candidate) return () => this.correct(this.chosenSpot, "tag", candidate.tag);
     if (key === KEYS.picker) return () => this.edit();
     if (key === KEYS.lemma && takesLemmas(this.tagSet)) return () => this.editLemma();
     return null;

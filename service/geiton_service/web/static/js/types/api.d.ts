@@ -16,6 +16,7 @@ declare namespace Api {
   type TaggedSentence = Schemas["TaggedSentence"];
   type CorpusWord = Schemas["CorpusWord"];
   type CorpusSentence = Schemas["CorpusSentence"];
+  type SentenceList = Schemas["SentenceList"];
   type Document = Schemas["DocumentSummary"];
   type Change = Schemas["ChangeSummary"];
   type WordEdit = Schemas["WordEdit"];
