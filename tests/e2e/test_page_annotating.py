@@ -33,19 +33,6 @@ def test_keys_accept_choose_skip_and_undo_in_a_greek_layout(person, server, pool
     assert labels_of(server, pooled, second) == [None]
 
 
-def test_requests_about_another_layer_are_left_to_other_tools(person, server, pooled):
-    server.upload(pooled, "Η\tO\nΜαρία\tB-PER\n", "names.iob2")
-    server.run("select", pooled, layer="entities", count=3)
-    person.open(f"{pooled}/annotate").sees("The questions are about the layer entities")
-    claim = {"annotator": "nikos", "count": 3}
-    assert len(server.post(f"/v1/models/{pooled}/requests/claim", claim)["requests"]) == 3
-    for layers, is_listed in [("morphology,lemmas", False), ("lemmas,entities", True)]:
-        assert bool(server.get(f"/v1/models/{pooled}/requests", layer=layers)["total"]) == is_listed
-    person.click("Choose what to ask…")
-    person.confirm("Select")
-    assert on_desk(server, pooled, person)["layer"] == "morphology"
-
-
 def test_the_picker_offers_only_features_that_go_with_the_part_of_speech(person, server, pooled):
     person.open(f"{pooled}/annotate")
     request = on_desk(server, pooled, person)

@@ -1,5 +1,6 @@
 // The page header: the model switcher, the views, and the user's name and token.
 
+import { release } from "./annotate/leases.js";
 import * as api from "./lib/api.js";
 import { byId, defined, fill, h } from "./lib/dom.js";
 import { kept, session } from "./lib/session.js";
@@ -70,18 +71,14 @@ async function askForName(model) {
   const hasToken = kept.get("token") !== null;
   const { name, scope } = defined(session.caller);
   const given = input("name", { value: session.annotator, maxlength: 100, required: true });
-  // Release the old name's requests, or nobody would be asked them until their leases expire.
-  const handBack = async () => {
-    if (!model || !session.may("annotate")) return;
-    await api.post(`models/${model.name}/requests/release`, { annotator: session.annotator });
-  };
-  const signOut = async () => {
-    await handBack().catch(() => {}); // Signing out must work offline too.
+  const forget = () => {
     sessionStorage.clear();
     kept.remove("token");
     kept.remove("annotator");
     location.reload();
   };
+  // Signing out must work offline too.
+  const signOut = () => release(model, forget).catch(forget);
   const isRenamed = await ask({
     title: "Who is labelling?",
     content: [
@@ -93,8 +90,9 @@ async function askForName(model) {
     async act(values) {
       const annotator = values.name.replace(/\p{C}/gu, "").replace(/\s+/g, " ").trim();
       if (!annotator) throw new Error("Give a name.");
-      if (annotator !== session.annotator) await handBack();
-      kept.set("annotator", annotator);
+      const rename = () => kept.set("annotator", annotator);
+      // Release the old name's requests, or nobody would be asked them until their leases expire.
+      await (annotator === session.annotator ? rename() : release(model, rename));
     },
   });
   if (isRenamed) dispatchEvent(new Event("hashchange"));

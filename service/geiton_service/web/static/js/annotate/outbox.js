@@ -5,6 +5,9 @@ import * as api from "../lib/api.js";
 import { defined, randomId } from "../lib/dom.js";
 import { kept, session } from "../lib/session.js";
 import { messageOf } from "../parts/notices.js";
+import { drafts } from "./drafts.js";
+
+/** @import { SavedDraft } from "./drafts.js" */
 
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 15_000;
@@ -17,6 +20,8 @@ const LAST_RETRY_MS = 15_000;
  * @property {string} about The request's words, for messages.
  * @property {string} signer The name of the token that was in use.
  * @property {Api.Schemas["Answer"]} body
+ * @property {string} [text] The sentence whose labels it changes.
+ * @property {SavedDraft} [draft] The mends in an answer.
  * @property {string | null} [refusal] The service's reason for refusing it.
  * @property {boolean} [isStale]
  */
@@ -51,16 +56,16 @@ class Outbox extends EventTarget {
    * @param {OutboxItem["action"]} action
    * @param {string} request
    * @param {string} about
-   * @param {Api.Answer} [body]
+   * @param {{ body?: Api.Answer } & Pick<OutboxItem, "text" | "draft">} [facts]
    */
-  add(action, request, about, body = {}) {
+  add(action, request, about, { body, ...facts } = {}) {
     this.#clock = Math.max(Date.now(), this.#clock + 1);
     const key = `outbox.${this.#clock}.${randomId()}`;
     const signed = {
       signer: defined(session.caller).name,
       body: { annotator: session.annotator, ...body },
     };
-    kept.set(key, { key, action, request, about, ...signed });
+    kept.set(key, { key, action, request, about, ...facts, ...signed });
     this.flush();
   }
 
@@ -80,6 +85,7 @@ class Outbox extends EventTarget {
     // The caller is unknown if the page was loaded while the service was down.
     const signer = session.caller?.name ?? item.signer;
     kept.set(item.key, { ...item, body, signer, refusal: null });
+    if (item.draft?.mends.length) drafts.drop(item.draft);
     return this.flush();
   }
 
@@ -112,6 +118,8 @@ class Outbox extends EventTarget {
       // A refused skip loses nobody's work.
       if (item.action === "skip") kept.remove(item.key);
       else kept.set(item.key, { ...item, refusal: messageOf(error), isStale });
+      // The mends wait for the next request about their sentence.
+      if (item.draft?.mends.length) drafts.keep(item.draft);
     }
   }
 

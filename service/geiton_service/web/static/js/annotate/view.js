@@ -1,15 +1,15 @@
 // Annotate: the desk, the progress so far, and the choice of what to ask next.
 
-import { offered } from "../lib/capabilities.js";
+import { offered, titles } from "../lib/capabilities.js";
 import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { askForText } from "../model/data.js";
-import { unitsOf } from "../model/settings.js";
 import { button, field, linkButton, numberInput, select } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
-import { complain } from "../parts/notices.js";
 import { jobPanel } from "../parts/jobs.js";
+import { hasTags, layerSelect } from "../parts/layers.js";
+import { complain } from "../parts/notices.js";
 import { badge, empty, loaded } from "../parts/states.js";
 import { Desk } from "./desk.js";
 import { skippedOnly, unskipButton } from "./skipped.js";
@@ -22,12 +22,14 @@ import { outbox } from "./outbox.js";
 const DEV_SAMPLE = "A random sample for the dev set, to measure accuracy on";
 
 /** @param {Page} page */
-export async function annotateView(page) {
-  /** @param {Queue} queue */
+export function annotateView(page) {
+  /** @type {(queue: Queue) => Content} */
   const whenEmpty = (queue) => loaded(() => nothingToAsk(page, queue, restart));
   // Reviews have their own view, because accepting them out of habit would overwrite good labels.
-  const desk = await Desk.open(page, { kinds: offered.units.map(({ name }) => name), whenEmpty });
-  const standing = progress(page, desk.queue, () => selecting.start({ documents: [] }));
+  const desk = new Desk(page, { kinds: offered.units.map(({ name }) => name), whenEmpty });
+  const askAboutAll = () =>
+    selecting.start({ layer: page.model.asked_layer, unit: page.model.unit, documents: [] });
+  const standing = progress(page, desk.queue, askAboutAll);
   const restart = () =>
     Promise.all([desk.queue.restart(), standing.update()]).then(() => desk.focus());
   const selecting = jobPanel(page, "select", {
@@ -68,10 +70,14 @@ function progress(page, queue, askAboutAll) {
     const asked = (latest = Promise.all([page.refresh(), page.get("learning")]).catch(() => null));
     const found = await asked;
     if (!found || asked !== latest) return;
-    const [{ corpus, documents = [] }, { stopping, labels_until_refit: remaining }] = found;
+    const [
+      { corpus, documents = [], asked_layer: layer },
+      { stopping, labels_until_refit: remaining },
+    ] = found;
     fill(
       standing,
-      ` · ${number(corpus.train.labelled)} of ${count(corpus.train.words, "word")} labelled`,
+      page.layers.length > 1 && [" · ", h("bdi", page.layerNamed(layer).title)],
+      ` · ${number(labelledIn(page.model))} of ${count(corpus.train.words, "word")} labelled`,
       remaining !== null && remaining > 0 && ` · refit in ${count(remaining, "label")}`,
       documents.length > 0 && [
         " · asking only about ",
@@ -87,6 +93,13 @@ function progress(page, queue, askAboutAll) {
   update();
   return { element: h("p.hint", answered, standing), update };
 }
+
+/**
+ * The training words that have a label in the layer that is asked about.
+ * @param {Api.Model} model
+ */
+const labelledIn = ({ corpus: { train }, asked_layer: layer, task }) =>
+  layer === task ? train.labelled : (train.layers?.[layer] ?? 0);
 
 /** @param {Page} page */
 function reviewsWaiting(page) {
@@ -106,14 +119,8 @@ function reviewsWaiting(page) {
  * @param {Action} onAdded
  */
 async function nothingToAsk(page, queue, onAdded) {
-  const { corpus, documents = [], asked_layer: layer } = await page.refresh();
-  if (!page.askable.includes(layer)) {
-    return empty(
-      `The questions are about the layer ${layer}`,
-      `This page asks about ${page.model.task} and lemmas. “Choose what to ask…” goes back to those.`,
-    );
-  }
-  const { words, labelled } = corpus.train;
+  const { corpus, documents = [] } = await page.refresh();
+  const [{ words }, labelled] = [corpus.train, labelledIn(page.model)];
   const paste = async () => {
     if (await askForText(page)) await onAdded();
   };
@@ -142,20 +149,35 @@ async function nothingToAsk(page, queue, onAdded) {
  * @param {JobPanel} selecting
  */
 function askForSelection(page, queue, selecting) {
-  const usual = page.model.unit;
-  const choices = [...unitsOf(page.model), ["dev", DEV_SAMPLE]];
+  const { asked_layer: asked, unit, documents, loop } = page.model;
+  const current = hasTags(page.layerNamed(asked)) ? asked : undefined;
+  const layer = layerSelect(page, { current });
+  const units = h("div");
+  /** @param {string} usual */
+  const drawUnits = (usual) => {
+    const { kind, main } = page.layerNamed(layer.value);
+    const fitting = offered.units.filter(
+      ({ name }) => name !== "lemma" || (main && kind === "tag"),
+    );
+    const choices = [["", "As suits the layer"], ...titles(fitting), ["dev", DEV_SAMPLE]];
+    fill(units, field("Ask about", select("about", choices, usual)));
+  };
+  layer.addEventListener("change", () => drawUnits(layer.value === current ? unit : ""));
+  drawUnits(unit);
   return ask({
     title: "Choose what to ask",
     content: [
-      field("Ask about", select("about", choices, usual)),
-      field("How many", numberInput("count", page.model.loop.queue_size, 1, 5000)),
+      field("Layer", layer, "Everyone who annotates this model is then asked about it."),
+      units,
+      field("How many", numberInput("count", loop.queue_size, 1, 5000)),
     ],
     confirm: "Select",
     extra: queue.skipped > 0 && unskipButton(queue, "quiet"),
-    async act({ about, count: many }) {
+    async act({ layer, about, count: many }) {
       await queue.release();
-      const what = about === "dev" ? { role: "dev" } : { unit: about };
-      selecting.start({ ...what, count: Number(many) }).catch(complain);
+      const what = about === "dev" ? { role: "dev" } : { unit: about || undefined, documents };
+      const subject = about === "lemma" ? {} : { layer };
+      selecting.start({ ...what, ...subject, count: Number(many) }).catch(complain);
     },
   });
 }

@@ -46,15 +46,9 @@ export class Page {
     return layers.find((layer) => layer.name === name) ?? layers[0];
   }
 
-  /** The layers that the page can ask about. Requests about any other are left to other tools. */
-  get askable() {
-    return [this.model.task, "lemmas"];
-  }
-
   /** Count the suspected errors that wait for review. */
   async reviews() {
-    const query = { kind: "review", layer: this.askable.join(), limit: 1 };
-    return (await this.get("requests", query)).total;
+    return (await this.get("requests", { kind: "review", limit: 1 })).total;
   }
 
   /**

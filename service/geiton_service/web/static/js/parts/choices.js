@@ -3,13 +3,15 @@
 import { h } from "../lib/dom.js";
 import { chance } from "../lib/format.js";
 import { BLANK } from "../tags/labels.js";
+import { DIGITS } from "../tags/tag-set.js";
 import { tagView } from "./text.js";
 
 /**
  * @typedef {object} Choice
  * @property {string} tag
  * @property {number} [confidence]
- * @property {string} [label] Shown instead of the tag.
+ * @property {Content} [label] Shown instead of the tag.
+ * @property {string | null} [key] The digit that chooses it; by default its place in the list.
  * @property {Content} [note]
  */
 
@@ -24,22 +26,37 @@ export const candidatesOf = (word) =>
     : [{ tag: word.tag, confidence: word.confidence }, ...(word.alternatives ?? [])];
 
 /**
+ * @param {Pick<Choice, "key">} choice
+ * @param {number} index
+ */
+const keyAt = ({ key }, index) => (key === undefined && index < DIGITS ? `${index + 1}` : key);
+
+/**
+ * The choice that a key selects, if any.
+ * @param {Choice[]} choices
+ * @param {string} key
+ */
+export const choiceFor = (choices, key) => choices.find((one, index) => keyAt(one, index) === key);
+
+/**
  * A numbered list of tags with their probabilities. Without `onChoose` it is read-only.
  * @param {Choice[]} choices
  * @param {object} options
  * @param {string} [options.current]
  * @param {((tag: string) => void) | null} [options.onChoose]
  * @param {boolean} [options.hasKeys] False where digits type names: see `TagSet.hasDigitKeys`.
+ * @param {string} [options.name] What the list is, for screen readers.
  */
-export function choiceList(choices, { current, onChoose, hasKeys = true }) {
+export function choiceList(choices, { current, onChoose, hasKeys = true, name = "Likely tags" }) {
   /**
    * @param {Choice} choice
    * @param {number} index
    */
-  const item = ({ tag, confidence, note, label }, index) => {
+  const item = ({ tag, confidence, note, label, ...choice }, index) => {
+    const key = hasKeys ? keyAt(choice, index) : null;
     const rival = index > 0 ? choices[0].tag : null;
     const content = [
-      onChoose && hasKeys && h("kbd", { "aria-hidden": true }, String(index + 1)),
+      onChoose && key && h("kbd", { "aria-hidden": true }, key),
       h("span.what", label ?? tagView(tag, rival), note && h("small", note)),
       confidence !== undefined && [
         h("span.meter", { "--share": confidence }),
@@ -51,11 +68,11 @@ export function choiceList(choices, { current, onChoose, hasKeys = true }) {
     const attributes = {
       type: "button",
       "aria-current": tag === current,
-      "aria-keyshortcuts": hasKeys ? index + 1 : null,
-      "data-focus": `choice ${index}`,
+      "aria-keyshortcuts": key,
+      "data-focus": `${name} ${index}`,
       onclick: () => onChoose(tag),
     };
     return h("li", h("button.choice", { ...attributes, classes }, content));
   };
-  return h("ol.choices", { "aria-label": "Likely tags" }, choices.map(item));
+  return h("ol.choices", { "aria-label": name }, choices.map(item));
 }

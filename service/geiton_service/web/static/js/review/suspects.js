@@ -14,7 +14,7 @@ import { empty } from "../parts/states.js";
 /** @import { Page } from "../lib/page.js" */
 
 /** @param {Page} page */
-export async function suspectsView(page) {
+export function suspectsView(page) {
   /** @param {Queue} queue */
   const whenEmpty = (queue) =>
     queue.skipped
@@ -24,7 +24,7 @@ export async function suspectsView(page) {
           "An audit checks each label against the rest of the corpus. Conflicts between uploads, " +
             "and between annotators, come here too.",
         );
-  const desk = await Desk.open(page, { kinds: ["review"], whenEmpty });
+  const desk = new Desk(page, { kinds: ["review"], whenEmpty });
   const waiting = h("p.hint");
   const recount = () =>
     page.reviews().then(

@@ -15,6 +15,8 @@ export const DIGITS = 9;
 export class TagSet {
   /** Where this browser keeps the order of the digit keys. */
   #keys;
+  /** @type {Set<string>} */
+  #listed;
 
   /**
    * @param {Page} page
@@ -39,6 +41,7 @@ export class TagSet {
     /** @type {Map<string, ParsedTag>} Whole tags, commonest first. */
     this.labels = new Map();
     for (const { tag } of tags) this.add(tag);
+    this.#listed = new Set(this.labels.keys());
   }
 
   /** @param {string} tag */
@@ -47,6 +50,14 @@ export class TagSet {
     for (const added of type ? [`B-${type}`, `I-${type}`] : [tag]) {
       if (isWhole(added)) this.labels.set(added, parse(added));
     }
+  }
+
+  /**
+   * Whether a tag was added on this page, so that the service may not have it yet.
+   * @param {string} tag
+   */
+  isAdded(tag) {
+    return this.labels.has(tag) && !this.#listed.has(tag);
   }
 
   /** @param {string} tag */
