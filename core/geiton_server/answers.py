@@ -36,6 +36,7 @@ from geiton_server.corpus.changes import (
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.tagsets import AllowedTags
 from geiton_server.questions import refresh
+from geiton_server.readings import visible_sentence
 from geiton_server.storage.connection import OUTAGES, Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.requests import Answer, Request
@@ -260,7 +261,8 @@ def answer(
     with store.corpora.open(model, transaction) as ledger:
         entry = ledger.entries.get(request.entry)
         if sent.spans is not None:
-            sent = _with_tags(sent, request, entry or _gone(), model.settings.layer(request.layer))
+            seen = visible_sentence(ledger, request, entry or _gone())
+            sent = _with_tags(sent, request, seen, model.settings.layer(request.layer))
         given = _labels_of(request, sent)
         is_due = refresh(store, model, ledger, request)
         if entry:
@@ -276,11 +278,13 @@ def answer(
                 )
             return Answered(request.id, earlier.change, duplicate=True)
         entry = entry or _gone()
-        steps = edits.label_words(ledger, entry.id, labels)
+        seen = visible_sentence(ledger, request, entry)
+        steps = edits.label_words(ledger, entry.id, labels, seen)
         for layer in map(model.settings.layer, () if sent.overwrite else labels):
             # A change to one word of an entity takes others along.
-            held = entry.sentence.labels(layer.name)
-            reached = kind_of(layer).complete(entry.sentence.forms, held, labels[layer.name])
+            reached = kind_of(layer).complete(
+                seen.forms, seen.labels(layer.name), labels[layer.name]
+            )
             _check_unchanged(request, entry, sent.annotator, layer, reached, is_due=is_due)
         change = record(
             store,
@@ -322,18 +326,15 @@ def _gone() -> NoReturn:
     )
 
 
-def _with_tags(sent: Submission, request: Request, entry: Entry, layer: Layer) -> Submission:
+def _with_tags(sent: Submission, request: Request, seen: Sentence, layer: Layer) -> Submission:
     """Turn an answer's spans into tags: for the targets, and for any other word in a span."""
     if layer.kind != "span":
         raise InvalidInputError(f"The layer {layer.name} holds no spans. Give `tags` or `lemmas`.")
-    tags = edits.tags_of_spans(entry.sentence, sent.spans or ())
-    held = entry.sentence.labels(layer.name)
-    earlier = request.answers.get(sent.annotator)
-    own = earlier.labels.get(layer.name, {}) if earlier else {}  # Sent again, it is the same.
+    tags, held = edits.tags_of_spans(seen, sent.spans or ()), seen.labels(layer.name)
     beside = {
         word: tag
         for word, tag in enumerate(tags)
-        if word not in request.targets and tag != OUTSIDE and (tag != held[word] or word in own)
+        if word not in request.targets and tag not in (OUTSIDE, held[word])
     }
     others = {**sent.others, UNNAMED: {**beside, **sent.others.get(UNNAMED, {})}}
     targets = {**sent.targets, UNNAMED: [tags[word] for word in request.targets]}

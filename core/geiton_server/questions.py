@@ -246,6 +246,8 @@ def reviews_of(store: Store, model: Model, ledger: Ledger, entry: Entry) -> list
         changes = {item.change for item in given}
         for layer in map(model.settings.layer, dict.fromkeys(n for i in given for n in i.labels)):
             opinions = [_opinion(ledger, item, layer.name) for item in given]
+            if layer.kind == "span":
+                opinions = [_closed(opinion, opinions) for opinion in opinions]
             newest = {word: item.change for item in by_people for word in item.of(layer.name)}
             words = [w for w in newest if newest[w] in changes and _differ(opinions, w, layer)]
             for targets in _grouped(entry, layer, [each.said for each in opinions], words):
@@ -351,6 +353,18 @@ def _opinion(ledger: Ledger, answer: Labelling, layer: str) -> _Opinion:
     record = ledger.record(answer.change) if answer.source == UPLOAD else None
     by = (record.source_name or record.name) if record else answer.by
     return _Opinion(by or "someone", answer.change, said)
+
+
+def _closed(opinion: _Opinion, opinions: Sequence[_Opinion]) -> _Opinion:
+    """Where others took an entity past the words asked about, one who did not says `O` there."""
+    said = dict(opinion.said)
+    for other in opinions:
+        column = [other.said.get(word) for word in range(max(other.said, default=-1) + 1)]
+        for first, end, _ in entities.spans(column):
+            if own := [word for word in range(first, end) if word in opinion.said]:
+                start = own[0] if said[own[0]][:2] == "I-" else first
+                said = dict.fromkeys(range(start, end), entities.OUTSIDE) | said
+    return opinion._replace(said=said)
 
 
 def _differ(opinions: Sequence[_Opinion], word: int, layer: Layer) -> bool:

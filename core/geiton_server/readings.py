@@ -1,5 +1,6 @@
 """The whole answers that a request offers, each brought in line with the labels that stand."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -56,10 +57,13 @@ def readings_of(
     guessed = tuple(None if label == NOTHING else label for label in guess)
     is_review = request.kind == "review"
     fixed = _with(held, targets, [None] * len(targets)) if is_review else held
-    # An annotator leans toward what is offered, and a source must not write its own dev set.
+    if is_review and layer.kind == "span":  # No guess may lengthen an entity that someone chose.
+        after = [w + 1 for w in targets if w + 1 < len(held) and w + 1 not in targets]
+        anew = [tag and re.sub("^I-", "B-", tag) for tag in map(guessed.__getitem__, after)]
+        guessed = _with(guessed, after, anew)
     sources = [
         Reading(each.source, "suggestion", _filled(each.labels, guessed))
-        for each in (() if request.for_dev else suggestions)
+        for each in suggestions
         if each.layer == layer.name and any(each.labels[word] for word in targets)
     ]
     model = Reading(MODEL, "model", guessed)

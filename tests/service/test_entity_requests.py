@@ -98,3 +98,18 @@ def test_a_dispute_over_a_boundary_offers_each_reading_and_stores_it_exactly(ner
     assert [word["tag"] for word in review["words"][:3]] == review["readings"][0]["tags"]
     answer(ner, review, "chara", tags=readings[chosen]["tags"])
     assert tags_of(ner, CALLAS)[:3] == readings[chosen]["tags"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("names", [{}, {"Μαρία": "PERSON"}, {"Η Μαρία": "LOC"}])
+def test_a_dispute_over_words_beside_the_one_asked_offers_what_each_chose(ner, names, order):
+    ner.put(M, {"loop": {"answers_per_request": 2}})
+    ner.upload("ner", CALLAS, "a.txt")
+    said = {"anna": {"Μαρία Κάλλας": "PERSON"}, "babis": names}
+    held = {who: by_words(ner, who)["Μαρία"] for who in said}
+    for who in list(said)[::order]:
+        sent = [answer(ner, held[who], who, spans=spans_in(CALLAS, said[who])) for _ in range(2)]
+        assert [each["duplicate"] for each in sent] == [False, True]
+    [review] = by_words(ner, "chara", kinds=["review"]).values()
+    readings = (each for each in review["readings"] if each["kind"] == "annotator")
+    assert {each["source"]: named(each["spans"]) for each in readings} == said

@@ -113,6 +113,16 @@ def test_suggestions_find_text_that_is_cut_otherwise_and_leave_with_their_upload
     assert sentences(ner) == before
 
 
+def test_a_tagger_that_cuts_a_known_document_otherwise_still_covers_every_word(ner):
+    ner.upload("ner", "Πήγε στην Αθήνα. Μένει στο Ρίο.", "a.txt")
+    rows = "Πήγε O,στην B-LOC,Αθήνα I-LOC,. O,Μένει O,στο O,Ρίο. B-LOC".replace(" ", "\t")
+    ner.upload("ner", rows.replace(",", "\n"), "a.tsv", **{"as": "suggestions"})
+    assert [each["suggestions"][0]["labels"] for each in sentences(ner)] == [
+        ["O", "B-LOC", "I-LOC", "I-LOC", "O"],
+        ["O", "O", "O", "B-LOC", "I-LOC"],
+    ]
+
+
 def test_the_source_that_has_been_right_more_often_comes_first(ner):
     suggest(ner, {"Μαρία": "PERSON", "Σμύρνη": "ORG"}, "a-list")
     suggest(ner, NAMES)
@@ -140,11 +150,11 @@ def test_a_source_replaces_its_own_suggestions_until_that_upload_is_taken_back(n
     assert named(asked(ner, resume=True)[SEFERIS]["spans"]) == {"Σμύρνη": "ORG"}
 
 
-def test_a_source_s_own_types_can_be_renamed(ner):
-    suggest(ner, {"Σεφέρης": "PER"})
+def test_a_source_s_own_types_are_pointed_out_and_can_be_renamed(ner):
+    ner.put(f"{M}/tags", {"tags": ["B-PERSON"]})
+    assert "lacks: “PER”. If" in suggest(ner, {"Σεφέρης": "PER"})["warnings"][0]
     change = ner.post(f"{M}/tags/rename", {"old": "PER", "new": "PERSON"})["change"]
     assert named(asked(ner)[SEFERIS]["spans"]) == {"Σεφέρης": "PERSON"}
-    assert {use["tag"] for use in ner.get(f"{M}/tags")["tags"]} == {"O", "B-PERSON", "I-PERSON"}
     ner.post(f"{M}/corpus/changes/{change}/undo", {})
     assert named(asked(ner, resume=True)[SEFERIS]["spans"]) == {"Σεφέρης": "PER"}
 
@@ -183,7 +193,7 @@ def test_a_dev_sentence_is_asked_about_without_a_source_s_suggestion(ner):
 def test_suggestions_are_in_no_export_evaluation_or_audit(ner):
     suggest(ner, NAMES)
     answer(ner, asked(ner)[SEFERIS], spans=spans_in(SEFERIS, {"Σεφέρης": "PERSON"}))
-    for format in ("conllu", "columns", "spans"):
+    for format in ("conllu", "columns", "jsonl", "spans"):
         text = ner.call("GET", f"{M}/corpus", params={"format": format}).text
         assert ("PERSON" in text, "LOC" in text) == (True, False)
     assert ner.run("train", "ner")["examples"] == len(tags_of(ner, SEFERIS))
@@ -333,3 +343,11 @@ def test_text_with_spans_has_only_whole_sentences_and_reads_back(ner):
     assert [(s["role"], s["words"]) for s in sentences(ner)] == before
     assert exported(ner) == text
     ner.call("GET", f"{M}/corpus", params={"format": "spans", "layer": "lemmas"}, status=422)
+
+
+def test_a_simulation_is_given_the_corpus_s_suggestions(service, sample):
+    service.create("el", engine="classic")
+    service.upload("el", as_conllu(sample[:30]))
+    service.upload("el", as_conllu(sample[:30]), **{"as": "suggestions"})
+    result = service.run("simulate", "el", unit="sentence", budgets=[4], budget_unit="sentences")
+    assert (result["points"][0]["sentences"], result["suggested"]["accuracy"]) == (4, 1)

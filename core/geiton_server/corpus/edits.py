@@ -51,13 +51,21 @@ MAX_BLOCKERS_NAMED = 3
 
 
 def label_words(
-    ledger: Ledger, entry_id: str, labels: LayerLabels, *, replaces: bool = False
+    ledger: Ledger,
+    entry_id: str,
+    labels: LayerLabels,
+    seen: Sentence | None = None,
+    *,
+    replaces: bool = False,
 ) -> list[Step]:
-    """Label words of a sentence and of its duplicates, so that the corpus gives one answer."""
+    """Label words of a sentence and of its duplicates, so that the corpus gives one answer.
+
+    The labels must fit the sentence as it was `seen`, which by default is as it stands.
+    """
     entry = ledger.entry(entry_id)
     for word in chain(*labels.values()):
         check_word(entry, word)
-    completed = _completed(entry.sentence, labels, ledger.settings)
+    completed = _completed(seen or entry.sentence, labels, ledger.settings)
     others = (d.id for d in ledger.duplicate_ids(entry.key, entry.role) if d.id != entry.id)
     return [
         SetLabels(i, completed, copied=i != entry.id, replaces=replaces)

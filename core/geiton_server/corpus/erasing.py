@@ -103,6 +103,10 @@ class Survey:
     def found_any(self) -> bool:
         return any(self.counts.values()) or bool(self._erased_keys or self._stale_terms)
 
+    @property
+    def taken_back_files(self) -> set[str | None]:
+        return {record.name for record in self._taken_back}
+
     def has_sentence(self, entry_id: str) -> bool:
         """Tell whether all of a sentence's words are still there, in it or in its successors."""
         successors = self._successors.get(entry_id)

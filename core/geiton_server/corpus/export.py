@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from more_itertools import chunked
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from geiton.document import LEMMAS, Document, Labels, Role, Sentence
 from geiton.formats.drafts import NEWDOC, comments_of
@@ -298,7 +298,8 @@ class ExportSelection:
         return "" if record.heading == "never" else record.id
 
     def _describe(self, entry: Entry) -> dict[str, Any]:
-        shown = histories(self._ledger, entry).items()
+        labellings = tuple(item for item in entry.history if not item.is_suggestion)
+        shown = histories(self._ledger, structs.replace(entry, history=labellings)).items()
         return {"id": entry.id} | {name: own for name, own in shown if own or name == "history"}
 
 

@@ -1,6 +1,6 @@
 """Working out what a file adds to a corpus, a batch of sentences at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -49,6 +49,7 @@ from geiton_server.corpus.matching import (
     Target,
     UniqueIds,
     match_documents,
+    overlapping_words,
     same_words,
 )
 
@@ -192,6 +193,8 @@ def plan_batch(
         given = {label for own in columns for label in own.get(name, ()) if label}
         if tags := set(filter(None, map(kind_of(ledger.settings.layer(name)).tag_in, given))):
             check_tag_count({*tags, *ledger.tag_counts(name), *+ledger.tags_ever_suggested(name)})
+    for note in _unknown_types(ledger, sentences):
+        plan.report.warnings += [] if note in plan.report.warnings else [note]
     ledger.tables.duplicates.load(sentence.key for sentence in sentences)
     ledger.tables.documents.load(part.id for part in parts)
     planner = _Planner(ledger, plan, role)
@@ -200,6 +203,22 @@ def plan_batch(
     plan.report.held_out += sum(ledger.are_held_out(planner.taught))
     plan.report.conflicts += len(plan.conflicts)
     return plan
+
+
+def _unknown_types(ledger: Ledger, sentences: Sequence[Sentence]) -> Iterator[str]:
+    """Warn of a source that has other names for the entity types, as PER for PERSON."""
+    for name in sorted({name for sentence in sentences for name in sentence.suggestions}):
+        if ledger.settings.layer(name).kind != "span":
+            continue
+        known = {tag[2:] for tag in (*ledger.declared_tags(name), *ledger.tag_counts(name))} - {""}
+        seen = {tag[2:] for tag in +ledger.tags_ever_suggested(name)} | known | {""}
+        given = {tag[2:] for s in sentences for tag in s.suggestions.get(name, ()) if tag}
+        if known and (new := sorted(given - seen)):
+            listed = ", ".join(map(cited, new[:10]))
+            yield (
+                f"The suggestions have types that the corpus lacks: {listed}. If they are other "
+                "names for yours, rename them before anyone accepts one."
+            )
 
 
 class _Planner:
@@ -405,6 +424,13 @@ class _Planner:
             # In a sentence that was joined to the one before, the file's root is none.
             move = partial(moved, with_root=match.offset == 0)
             shares = [(move(labels, w), move(suggestions, w)) for w in words]
+            # Unlike a label, a suggested span may be stretched to words that are cut otherwise.
+            overlaps = list(overlapping_words([e.sentence for e in known], sentence, match))
+            for layer in (x for x in map(settings.layer, suggestions) if x.kind == "span"):
+                for part, before, word, is_later in overlaps:
+                    if tag := suggestions[layer.name].get(word):
+                        own = shares[part][1].setdefault(layer.name, {})
+                        own.setdefault(before, kind_of(layer).spread(tag, is_later))
             report.labels_left_out += _size(labels) - sum(_size(own) for own, _ in shares)
         news: set[str] = set()
         is_suggested = any(map(self._are_new, known, (suggested for _, suggested in shares)))

@@ -5,6 +5,7 @@ A document is known by its id. Within it, a sentence is known by its id, or else
 
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -360,6 +361,22 @@ def same_words(
                     pairs.append((*words[before], word))
     if 2 * len(pairs) >= MIN_SIMILARITY * (len(old[0].forms) + len(new.forms)):
         yield from pairs
+
+
+def overlapping_words(
+    old: Sequence[Sentence], new: Sentence, match: Match
+) -> Iterator[tuple[int, int, int, bool]]:
+    """Pair likewise each old word with the word of `new` that it begins in, and say if it is a
+    later piece of that."""
+    starts = [start for start, _ in _places(new, match.offset)]
+    end, offset, last = match.offset + len(_letters(blanked(new.text))), 0, -1
+    for part, sentence in enumerate(old):
+        for before, (start, _) in enumerate(_places(sentence, offset)):
+            if match.offset <= start < end:
+                word = bisect_left(starts, starts[max(bisect_right(starts, start) - 1, 0)])
+                yield part, before, word, word == last
+                last = word
+        offset += len(_letters(blanked(sentence.text)))
 
 
 def _places(sentence: Sentence, offset: int) -> Iterator[tuple[int, str]]:

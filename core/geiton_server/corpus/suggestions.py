@@ -18,6 +18,8 @@ from geiton_server.corpus.ledger import Ledger
 
 STEERING: tuple[Role, ...] = ("train", "dev")
 """The sentences by which sources are ranked. Test sentences only report."""
+UNTRIED = 0.5
+"""The expected accuracy of a source that no label has checked."""
 RECENT_ANSWERS = 100
 """The model learns, so only so many answers tell whether it is now better than a source."""
 
@@ -133,7 +135,9 @@ def suggestions_for(ledger: Ledger, entries: Iterable[Entry]) -> dict[str, list[
     def ranked(entry_id: str) -> list[Suggestion]:
         holders = (known[i] for i in (*copies[entry_id], entry_id) if i in known)
         own = {(s.source, s.layer): s for holder in holders for s in holder.suggestions}
-        return [own[key] for key in sorted(own, key=lambda key: (-reliability.get(key, 0.5), key))]
+        return [
+            own[key] for key in sorted(own, key=lambda key: (-reliability.get(key, UNTRIED), key))
+        ]
 
     return {entry_id: ranked(entry_id) for entry_id in found}
 

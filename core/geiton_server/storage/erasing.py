@@ -128,6 +128,8 @@ class Eraser:
         held = requests.hold(transaction, self._model, ids)
         self.follow()
 
+        files = survey.taken_back_files
+
         def stays(neighbor: Neighbor) -> bool:
             return bool(neighbor.source) or not survey.is_erased(neighbor.words)
 
@@ -144,6 +146,7 @@ class Eraser:
                 )
                 for layer, offers in old.suggestion.items()
             }
+            new.opinions = {who: own for who, own in old.opinions.items() if who not in files}
             if survey.mentions(re.findall(r"“([^”]*)”", old.reason)):
                 new.reason = "Part of the evidence for this has since been erased."
             if not survey.has_sentence(old.entry):

@@ -14,7 +14,7 @@ from geiton.errors import ConflictError, InvalidInputError, NotFoundError
 from geiton.results import Analysis, Word
 from geiton_server import queue
 from geiton_server.corpus.changes import Entry
-from geiton_server.corpus.suggestions import outranked, reliabilities, suggestions_for
+from geiton_server.corpus.suggestions import UNTRIED, outranked, reliabilities, suggestions_for
 from geiton_server.readings import agreeing
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import Model
@@ -308,7 +308,7 @@ def _with_suggestions(
         own = (s for s in uploaded.get(entry.id, ()) if s.layer == layer.name) if entry else ()
         if entry and (best := next((s for s in own if (s.source, s.layer) not in beaten), None)):
             tagged = tagged or list(chain(*Analysis.blank(words.sentences).words))
-            guessed, confidence = tagged[start:end], trust.get((best.source, best.layer), 0.5)
+            guessed, confidence = tagged[start:end], trust.get((best.source, best.layer), UNTRIED)
             column = tuple(tag or word.tag for tag, word in zip(best.labels, guessed, strict=True))
             tagged[start:end] = (
                 word if tag == word.tag else structs.replace(word, tag=tag, confidence=confidence)
