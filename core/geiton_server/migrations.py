@@ -674,7 +674,8 @@ def _sentences(stored: Sequence[Json], settings: Settings) -> list[Sentence]:
 def _entries(stored: Sequence[list[Any]], ledger: Ledger) -> Iterator[Entry]:
     """Convert entries of format 2. The layers in their rows join their history."""
     settings = ledger.settings
-    olds = [dict(zip(Entry.__struct_fields__, entry, strict=True)) for entry in stored]
+    fields = [name for name in Entry.__struct_fields__ if name != "suggestions"]
+    olds = [dict(zip(fields, entry, strict=True)) for entry in stored]
     by_upload: defaultdict[int, list[Json]] = defaultdict(list)
     for number, state in chain.from_iterable(map(_states, olds)):
         by_upload[number].append(state)

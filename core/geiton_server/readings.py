@@ -11,7 +11,7 @@ from geiton.errors import InvalidInputError
 from geiton.labels import NOTHING
 from geiton.layers import kind_of
 from geiton.settings import Layer
-from geiton_server.corpus.changes import Entry, Suggestion
+from geiton_server.corpus.changes import Entry, SuggestedLabels
 from geiton_server.corpus.history import with_current_sentence
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.storage.requests import ReadingKind, Request
@@ -19,7 +19,7 @@ from geiton_server.storage.requests import ReadingKind, Request
 MODEL, CORPUS = "model", "corpus"
 
 
-class Reading(NamedTuple):
+class SentenceReading(NamedTuple):
     """A whole sentence's labels in one layer, if one answer to a request is taken."""
 
     source: str
@@ -45,9 +45,9 @@ def readings_of(
     layer: Layer,
     sentence: Sentence,
     guess: Sequence[str | None],
-    suggestions: Sequence[Suggestion],
+    suggestions: Sequence[SuggestedLabels],
     outranked: Collection[tuple[str, str]],
-) -> list[Reading]:
+) -> list[SentenceReading]:
     """List what is on offer, likeliest first.
 
     `guess` is the model's label for each word, or at the targets the request's own offer. A
@@ -62,11 +62,11 @@ def readings_of(
         anew = [tag and re.sub("^I-", "B-", tag) for tag in map(guessed.__getitem__, after)]
         guessed = _with(guessed, after, anew)
     sources = [
-        Reading(each.source, "suggestion", _filled(each.labels, guessed))
+        SentenceReading(each.source, "suggestion", _filled(each.labels, guessed))
         for each in suggestions
         if each.layer == layer.name and any(each.labels[word] for word in targets)
     ]
-    model = Reading(MODEL, "model", guessed)
+    model = SentenceReading(MODEL, "model", guessed)
     if is_review:
         found = [*_sides(request, model, held), *sources]
     else:
@@ -80,15 +80,15 @@ def readings_of(
     return [each for each in fitted if _can_be_stored(each, request, layer, sentence)]
 
 
-def _sides(request: Request, offered: Reading, held: Labels) -> Iterator[Reading]:
+def _sides(request: Request, offered: SentenceReading, held: Labels) -> Iterator[SentenceReading]:
     """Give a review's own readings. The one that it leans to comes first."""
     targets = request.targets
     present = [held[word] for word in targets]
     sides = [
-        Reading(who, "annotator", _with(offered.labels, targets, labels))
+        SentenceReading(who, "annotator", _with(offered.labels, targets, labels))
         for who, labels in request.opinions.items()
     ]
-    sides.append(Reading(CORPUS, "corpus", _with(offered.labels, targets, present)))
+    sides.append(SentenceReading(CORPUS, "corpus", _with(offered.labels, targets, present)))
     if offered.labels not in (side.labels for side in sides):
         yield offered
     yield from sorted(sides, key=lambda side: side.labels != offered.labels)
@@ -106,7 +106,9 @@ def agreeing(layer: Layer, held: Labels, guess: Labels) -> Labels:
     return kind.repair(tuple(column))
 
 
-def _can_be_stored(reading: Reading, request: Request, layer: Layer, sentence: Sentence) -> bool:
+def _can_be_stored(
+    reading: SentenceReading, request: Request, layer: Layer, sentence: Sentence
+) -> bool:
     """A source's arcs, for one, may make no tree with the corpus's others."""
     edit = {word: label for word in request.targets if (label := reading.labels[word])}
     try:

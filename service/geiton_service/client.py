@@ -221,7 +221,7 @@ class TagOptions(TypedDict, total=False):
     presegmented: bool
 
 
-class Reading(Struct, frozen=True):
+class ClaimedReading(Struct, frozen=True):
     """One whole answer that a source of suggestions, the model or an annotator offers."""
 
     source: str
@@ -245,7 +245,7 @@ class ClaimedRequest(Struct, frozen=True, kw_only=True):
     asks: str = "tags"
     document: str | None = None
     expires: datetime | None = None
-    readings: list[Reading] = []
+    readings: list[ClaimedReading] = []
     spans: list[Entity] | None = None
 
     @property

@@ -215,7 +215,7 @@ class Labelling(Struct, frozen=True, array_like=True, gc=False):
         return self.labels.get(layer, {})
 
 
-class Suggestion(Struct, frozen=True, array_like=True, gc=False):
+class SuggestedLabels(Struct, frozen=True, array_like=True, gc=False):
     """What one machine says of a sentence's words in one layer: a label or null for each."""
 
     source: str
@@ -253,7 +253,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     """The sentence as it first came, once later uploads or arcs have changed its details."""
     reshaped_by: int | None = None
     removed: bool = False
-    suggestions: tuple[Suggestion, ...] = ()
+    suggestions: tuple[SuggestedLabels, ...] = ()
     """Those that stand. Like the labels, they follow from the history."""
 
     @property

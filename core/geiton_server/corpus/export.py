@@ -16,7 +16,7 @@ from geiton_server.corpus.changes import (
     ChangeRecord,
     DocumentRecord,
     Entry,
-    Suggestion,
+    SuggestedLabels,
     WordEdit,
 )
 from geiton_server.corpus.history import summary, word_field
@@ -101,7 +101,7 @@ class CorpusSentence(Struct, kw_only=True, omit_defaults=True):
 
 
 def describe(
-    entry: Entry, uploaded: Sequence[Suggestion], suggestions: Sequence[WordSuggestion] = ()
+    entry: Entry, uploaded: Sequence[SuggestedLabels], suggestions: Sequence[WordSuggestion] = ()
 ) -> CorpusSentence:
     sentence, lemmas = entry.sentence, entry.sentence.labels(LEMMAS)
     others = {n: own for n, own in sentence.layers.items() if n not in (sentence.main, LEMMAS)}

@@ -25,7 +25,7 @@ from geiton_server.corpus.changes import (
     Rename,
     Renaming,
     Reshape,
-    Suggestion,
+    SuggestedLabels,
     TagHistory,
     WordEdit,
 )
@@ -118,7 +118,7 @@ def with_current_sentence(entry: Entry, settings: Settings, tags: TagHistory) ->
 
 def _current_suggestions(
     entry: Entry, settings: Settings, tags: TagHistory
-) -> tuple[Suggestion, ...]:
+) -> tuple[SuggestedLabels, ...]:
     """Replay each source's uploads apart, so that a later one replaces only that source's."""
     given: dict[tuple[str, str], list[Labelling]] = {}
     for item in standing_suggestions(entry):
@@ -126,7 +126,7 @@ def _current_suggestions(
             given.setdefault((item.suggested_by or item.source, layer), []).append(item)
     length = len(entry.sentence.forms)
     return tuple(
-        Suggestion(source, layer, current_labels(length, items, settings.layer(layer), tags))
+        SuggestedLabels(source, layer, current_labels(length, items, settings.layer(layer), tags))
         for (source, layer), items in given.items()
     )
 

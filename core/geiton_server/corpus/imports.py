@@ -424,13 +424,7 @@ class _Planner:
             # In a sentence that was joined to the one before, the file's root is none.
             move = partial(moved, with_root=match.offset == 0)
             shares = [(move(labels, w), move(suggestions, w)) for w in words]
-            # Unlike a label, a suggested span may be stretched to words that are cut otherwise.
-            overlaps = list(overlapping_words([e.sentence for e in known], sentence, match))
-            for layer in (x for x in map(settings.layer, suggestions) if x.kind == "span"):
-                for part, before, word, is_later in overlaps:
-                    if tag := suggestions[layer.name].get(word):
-                        own = shares[part][1].setdefault(layer.name, {})
-                        own.setdefault(before, kind_of(layer).spread(tag, is_later))
+            self._stretch(sentence, known, match, [suggested for _, suggested in shares])
             report.labels_left_out += _size(labels) - sum(_size(own) for own, _ in shares)
         news: set[str] = set()
         is_suggested = any(map(self._are_new, known, (suggested for _, suggested in shares)))
@@ -449,6 +443,22 @@ class _Planner:
         report.duplicates += not (is_enriched or news or is_suggested)
         self._plan.has_news |= bool(is_enriched or news or is_suggested)
         return bool(news)
+
+    def _stretch(
+        self,
+        sentence: Sentence,
+        known: list[Entry],
+        match: SentenceMatch,
+        shares: list[LayerLabels],
+    ) -> None:
+        """Unlike a label, a suggested span also reaches words that the corpus cuts otherwise."""
+        layers = map(self._ledger.settings.layer, sentence.suggestions)
+        for layer in (layer for layer in layers if layer.kind == "span"):
+            pairs = overlapping_words([entry.sentence for entry in known], sentence, match)
+            for part, before, word, is_later in pairs:
+                if tag := sentence.suggestions[layer.name][word]:
+                    own = shares[part].setdefault(layer.name, {})
+                    own.setdefault(before, kind_of(layer).spread(tag, is_later))
 
     def _label(self, known: Entry, labels: LayerLabels, suggestions: LayerLabels) -> list[str]:
         """Record labels and suggestions, and name the layers in which the labels are news."""

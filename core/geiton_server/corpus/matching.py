@@ -364,10 +364,9 @@ def same_words(
 
 
 def overlapping_words(
-    old: Sequence[Sentence], new: Sentence, match: Match
+    old: Sequence[Sentence], new: Sentence, match: SentenceMatch
 ) -> Iterator[tuple[int, int, int, bool]]:
-    """Pair likewise each old word with the word of `new` that it begins in, and say if it is a
-    later piece of that."""
+    """Pair each old word with the word of `new` that it begins in, and mark the later pieces."""
     starts = [start for start, _ in _places(new, match.offset)]
     end, offset, last = match.offset + len(_letters(blanked(new.text))), 0, -1
     for part, sentence in enumerate(old):

@@ -11,7 +11,7 @@ from geiton.document import Labels, Role, Sentence
 from geiton.errors import InvalidInputError, cited
 from geiton.layers import WordLabels, kind_of
 from geiton.settings import Layer
-from geiton_server.corpus.changes import ANSWER, ROLES, Contest, Entry, SetLabels, Suggestion
+from geiton_server.corpus.changes import ANSWER, ROLES, Contest, Entry, SetLabels, SuggestedLabels
 from geiton_server.corpus.imports import check_tag_count
 from geiton_server.corpus.indexes import text_key
 from geiton_server.corpus.ledger import Ledger
@@ -88,7 +88,7 @@ def reliabilities(ledger: Ledger) -> dict[tuple[str, str], float]:
 
 
 def contests(
-    layer: Layer, given: WordLabels, guess: WordLabels, suggestions: Iterable[Suggestion]
+    layer: Layer, given: WordLabels, guess: WordLabels, suggestions: Iterable[SuggestedLabels]
 ) -> Iterator[Contest]:
     """Tell of each source whether an answer is nearer to the model's guess, unless they tie."""
     agree = kind_of(layer).agree
@@ -98,7 +98,7 @@ def contests(
             yield Contest(layer.name, text_key(each.source), model_won=lead > 0)
 
 
-def outranked(ledger: Ledger, suggestions: Iterable[Suggestion]) -> set[tuple[str, str]]:
+def outranked(ledger: Ledger, suggestions: Iterable[SuggestedLabels]) -> set[tuple[str, str]]:
     """Find the sources, each with a layer, that the model has beaten in the latest answers.
 
     Both are judged on the same words, by a sign test at one standard error. The sources' own scores
@@ -115,7 +115,7 @@ def outranked(ledger: Ledger, suggestions: Iterable[Suggestion]) -> set[tuple[st
     return {pair for pair in sources if is_beaten(*pair)}
 
 
-def suggestions_for(ledger: Ledger, entries: Iterable[Entry]) -> dict[str, list[Suggestion]]:
+def suggestions_for(ledger: Ledger, entries: Iterable[Entry]) -> dict[str, list[SuggestedLabels]]:
     """Give each sentence's suggestions by its id, from the most accurate source first.
 
     Duplicates share theirs, so a file of suggestions need not name the documents of the text.
@@ -132,7 +132,7 @@ def suggestions_for(ledger: Ledger, entries: Iterable[Entry]) -> dict[str, list[
     known = found | {entry.id: entry for entry in ledger.read(f" {i}" for i in unread)}
     reliability = reliabilities(ledger)
 
-    def ranked(entry_id: str) -> list[Suggestion]:
+    def ranked(entry_id: str) -> list[SuggestedLabels]:
         holders = (known[i] for i in (*copies[entry_id], entry_id) if i in known)
         own = {(s.source, s.layer): s for holder in holders for s in holder.suggestions}
         return [

@@ -16,10 +16,10 @@ from geiton.labels import NOTHING
 from geiton.results import Alternative, Analysis, Word, upos_and_feats
 from geiton.settings import Layer
 from geiton.trees import parse_arc
-from geiton_server.corpus.changes import Entry, Suggestion
+from geiton_server.corpus.changes import Entry, SuggestedLabels
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.suggestions import UNTRIED, outranked, reliabilities, suggestions_for
-from geiton_server.readings import CORPUS, Reading, readings_of, visible_sentence
+from geiton_server.readings import CORPUS, SentenceReading, readings_of, visible_sentence
 from geiton_server.storage.models import Model
 from geiton_server.storage.requests import Offer, ReadingKind, Request, RequestKind
 from geiton_server.storage.taggers import Served
@@ -102,7 +102,7 @@ def _shown(
     request: Request,
     entry: Entry,
     guessed: list[Word],
-    uploaded: Sequence[Suggestion],
+    uploaded: Sequence[SuggestedLabels],
     reliability: Mapping[tuple[str, str], float],
     beaten: Collection[tuple[str, str]],
 ) -> LabelRequest:
@@ -118,7 +118,7 @@ def _shown(
     readings = readings_of(request, layer, sentence, guess, uploaded, beaten)
     held = sentence.labels(layer.name)
 
-    def words_of(reading: Reading) -> list[Word]:
+    def words_of(reading: SentenceReading) -> list[Word]:
         trust = round(reliability.get((reading.source, layer.name), UNTRIED), 6)
         shown = []
         for word, label, own in zip(guessed, reading.labels, held, strict=True):
@@ -133,7 +133,7 @@ def _shown(
     def spans_of(words: list[Word]) -> list[Entity] | None:
         return _entities(sentence.text, words) if layer.kind == "span" else None
 
-    words = words_of(readings[0] if readings else Reading(CORPUS, "corpus", held))
+    words = words_of(readings[0] if readings else SentenceReading(CORPUS, "corpus", held))
     until = max(request.claims.values(), default=0)
     return LabelRequest(
         id=request.id,
@@ -163,7 +163,9 @@ def _shown(
     )
 
 
-def _reason(request: Request, layer: Layer, guessed: list[Word], readings: list[Reading]) -> str:
+def _reason(
+    request: Request, layer: Layer, guessed: list[Word], readings: list[SentenceReading]
+) -> str:
     """Word the reason anew, since the model learns while a request waits."""
     if request.kind == "review":
         return request.reason
