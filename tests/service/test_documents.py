@@ -132,7 +132,12 @@ def test_a_linguists_week(service, el, tmp_path):
         "χωριό",
     ]
     before = exported(service)
-    assert service.upload(el, release, "release.conllu")["duplicates"] == 6
+    report = service.upload(el, release, "release.conllu")
+    assert (report["added"], report["joined"], report["suggested"] + report["duplicates"]) == (
+        0,
+        0,
+        6,
+    )
     assert exported(service) == before
     finished = exported(service, finished=True, document="fox", placeholder_tree=True)
     assert finished.count("# sent_id") == 3

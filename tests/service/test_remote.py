@@ -5,6 +5,7 @@ import shlex
 
 import httpx
 import pytest
+from click.testing import CliRunner
 
 from geiton.errors import NotFoundError
 from geiton_service import client as client_module
@@ -12,7 +13,7 @@ from geiton_service.client import Client
 from tests.core.formats.samples import offered, parquet, workbook
 from tests.core.formats.test_reading import ARTICLE, NEWS
 from tests.needs import package
-from tests.service.test_tagging_commands import run
+from tests.service.test_tagging_commands import command, run
 from tests.test_docs import blocks
 
 
@@ -182,6 +183,8 @@ def test_the_example_fills_a_pool_with_suggestions_and_goes_on_where_it_stopped(
     for _ in range(2):
         exec(example, {"ask": ask})
     assert [prompt.split()[-1] for prompt in seen] == ["Μιλάνο.", "Βρέχει.", "Βρέχει.", "Αθήνα."]
+    early = CliRunner().invoke(command, ["export", "names", "--format", "spans"])
+    assert (early.stdout, early.stderr[:27]) == ("", "Left out 4 of 4 sentence(s)")
     model.run("select")
     for request in model.claim("eleni", 5):
         model.answer(request, "eleni", spans=request.readings[0].spans)

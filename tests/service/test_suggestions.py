@@ -351,3 +351,16 @@ def test_a_simulation_is_given_the_corpus_s_suggestions(service, sample):
     service.upload("el", as_conllu(sample[:30]), **{"as": "suggestions"})
     result = service.run("simulate", "el", unit="sentence", budgets=[4], budget_unit="sentences")
     assert (result["points"][0]["sentences"], result["suggested"]["accuracy"]) == (4, 1)
+
+
+def test_patterns_alone_are_the_model_s_reading_beside_a_source_s(ner):
+    suggest(ner, NAMES)
+    ner.put(f"{M}/patterns", files={"file": ("names.tsv", "Σμύρνη\tGPE\n".encode())})
+    request = asked(ner)[SEFERIS]
+    assert [(each["source"], named(each["spans"])) for each in request["readings"]] == [
+        ("llm", {"Σεφέρης": "PERSON", "Σμύρνη": "LOC"}),
+        ("model", {"Σμύρνη": "GPE"}),
+    ]
+    assert request["reason"].startswith("llm and the model disagree")
+    answer(ner, request, tags=request["readings"][1]["tags"])
+    assert tags_of(ner, SEFERIS) == request["readings"][1]["tags"]

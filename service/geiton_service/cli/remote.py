@@ -163,16 +163,16 @@ def export(
 ) -> None:
     """Download the corpus of MODEL with its current labels."""
     _check_folder_of(out)
-    options: Json = {
-        "format": file_format,
-        "layer": layer,
-        "role": role,
-        "document": list(documents),
-    }
-    options |= {"finished": finished or None, "fill": fill or None}
+    chosen: Json = {"format": file_format, "layer": layer, "role": role, "document": [*documents]}
+    options = chosen | {"finished": finished or None, "fill": fill or None}
     options["placeholder_tree"] = placeholder_tree or None
     with client.download(route("models", model, "corpus"), options) as pieces:
         _write(pieces, out)
+    if finished or file_format == "spans":
+        size = client.request("GET", route("models", model, "corpus", "counts"), params=chosen)
+        if size["unfinished"]:
+            share = f"{size['unfinished']:,} of {size['sentences']:,}"
+            click.echo(f"Left out {share} sentence(s), which have unlabelled words.", err=True)
 
 
 def _check_folder_of(out: Path | None) -> None:
