@@ -465,7 +465,9 @@ class Voter(ABC):
         live = list(compress(labels, counts.tolist()))
         self._symbol = default_tag(live, self.layer)
         meant = {tag: without_typo(tag) for tag in live if is_typo(tag) and is_whole(tag)}
-        self.tagset = TagSet(labels, counts, filter(None, [self._symbol, *meant.values()]))
+        self._lacks_outside = self.layer.kind == "span" and OUTSIDE not in live
+        extra = [self._symbol, *meant.values(), OUTSIDE if self._lacks_outside else None]
+        self.tagset = TagSet(labels, counts, filter(None, extra))
         self._meant = {self.tagset.numbers[a]: self.tagset.numbers[b] for a, b in meant.items()}
         self._decoder = EntityDecoder(self.tagset.tags) if self.layer.kind == "span" else None
 
@@ -566,6 +568,11 @@ class Voter(ABC):
             if (number := self.tagset.numbers[tag]) != tags[word, 0]:
                 decided_by[word] = _SPELLING
                 put_first(number, share, tags[word], shares[word])
+        if self._lacks_outside and all(None in own.tags for own in self.memory.records()):
+            # Names alone have been marked, so the vote would find one in every word.
+            for word in np.flatnonzero(seen == 0).tolist():
+                put_first(self.tagset.numbers[OUTSIDE], 0.5, tags[word], shares[word])
+                decided_by[word] = _SPELLING
         if self._meant:
             self._unmark_typos(batch, tags, shares, decided_by)
         if rules and self._symbol:

@@ -158,3 +158,15 @@ def test_a_label_inside_an_entity_pulls_the_word_before_it_in(entities):
 def test_labels_stand_even_when_they_break_the_rules(entities):
     amended = entities.amend([labelled("Lee/I-PER in/O York/I-LOC " * 30)])
     assert tags_of(amended, "Lee in York " * 30) == ["I-PER", "O", "I-LOC"] * 30
+
+
+def test_marking_names_alone_does_not_make_a_name_of_every_word():
+    marked = [labelled("Η Άννα/B-PER ήρθε"), labelled("Ο Νίκος/B-PER Παππάς/I-PER έφυγε")]
+    tagger = Tagger.fit(marked, Settings(language="el", task="entities"), quick=True)
+    assert tags_of(tagger, "Χθες η Άννα πήγε σινεμά") == ["O", "O", "B-PER", "O", "O"]
+
+
+def test_spans_that_cover_whole_sentences_need_no_word_outside():
+    chunks = [labelled("Η/B-NP Άννα/I-NP ήρθε/B-VP"), labelled("Ο/B-NP Νίκος/I-NP έφυγε/B-VP")]
+    tagger = Tagger.fit(chunks, Settings(language="el", task="entities"), quick=True)
+    assert "O" not in tags_of(tagger, "Η Μαρία μίλησε")
