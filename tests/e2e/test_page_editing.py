@@ -378,3 +378,30 @@ def test_try_marks_a_run_of_words_as_an_entity_beside_the_main_layer(person, ser
     assert entities(server, suggested, "Θυμάμαι")[1:5] == [None, "B-PERSON", "I-PERSON", None]
     person.page.locator("nav.layers a").first.click()
     expect(person.page.locator(".entity-of")).to_contain_text(["PERSON"])
+
+
+def test_choosing_the_label_on_the_screen_shows_one_given_since(person, server, short):
+    colleague_labels(server, short, "γάτα", tag="SYM")
+    person.open(f"{short}/try").tag_text("Η γάτα φεύγει.")
+    word(person, "γάτα").click()
+    colleague_labels(server, short, "γάτα", tag="INTJ")
+    person.page.keyboard.type("sym\n")
+    expect(person.page.locator(".held")).to_contain_text("INTJ")
+    assert corpus_tags(server, short, "γάτα")[1] == "INTJ"
+
+
+def test_a_model_of_patterns_alone_says_what_decides(person, server):
+    name = server.create(loop={"refit_after": 0})
+    server.upload(name, NAMES[1], "names.txt")
+    names = {"file": ("names.tsv", "Μαρία Κάλλας\tPERSON\n".encode())}
+    server.put(f"/v1/models/{name}/patterns", files=names)
+    person.open(f"{name}/try").tag_text(NAMES[0])
+    word(person, "Κάλλας").click()
+    expect(person.page.locator(".rule")).to_contain_text("patterns matches here")
+    word(person, "Αθήνα").click()
+    person.sees("No pattern matches here")
+    person.open(f"{name}/review/concordance?form=Κάλλας").sees("from a pattern")
+    expect(person.page.locator(".hit")).to_have_text(["Μαρία Κάλλας"])
+    person.press("Enter")
+    person.sees("Saved 2 labels")
+    assert corpus_tags(server, name, "Θυμάμαι") == [None, None, "B-PERSON", "I-PERSON", None, None]

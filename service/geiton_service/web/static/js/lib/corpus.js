@@ -209,7 +209,7 @@ export class Corpus extends EventTarget {
     const byWord = new Map(edits.map((edit) => [edit.word, edit]));
     /** @param {"value" | "was"} key */
     const column = (key) => words.map((_, word) => byWord.get(word)?.[key] ?? null);
-    const [{ layer }, values, was] = [edits[0], column("value"), column("was")];
+    const [layer, values, was] = [edits.at(0)?.layer, column("value"), column("was")];
     const body = {
       text,
       words: words.map(({ form }) => form),
@@ -226,6 +226,8 @@ export class Corpus extends EventTarget {
    * @param {(renewed: Renewed, common: object) => Promise<Recorded>} send
    */
   #label(edits, { about, isNew = false, message, onSaved }, send) {
+    // The label chosen is the one on the screen. A new reading shows whether it still stands.
+    if (!edits.length) return this.#write(async () => null);
     const outcome = { endedAt: Infinity };
     for (const edit of edits) {
       const earlier = this.#sent.get(cellOf(edit)) ?? [];

@@ -2,7 +2,7 @@
 // The field "tag" is that of the view's layer.
 
 import { BLANK, entityType } from "../tags/labels.js";
-import { marked, range, relabelled, spanAt } from "../tags/spans.js";
+import { range, relabelled, spanAt } from "../tags/spans.js";
 import { LEMMAS } from "./corpus.js";
 
 /** @import { Edit } from "./corpus.js" */
@@ -94,10 +94,8 @@ export function editsAt(page, spot, field, value, shown) {
   const { sentence, index, last = index } = spot;
   if (!isSpan(page, field)) return asEdits(page, sentence, field, [[index, value]]);
   const labels = sentence.words.map((_, index) => labelAt(page, { sentence, index }, field));
-  const tags =
-    last > index && value
-      ? marked(index, last, entityType(value))
-      : relabelled(shown ?? tagsShown(page, sentence), labels, index, value);
+  const end = last > index ? last : undefined;
+  const tags = relabelled(shown ?? tagsShown(page, sentence), labels, index, value, end);
   return asEdits(page, sentence, field, tags);
 }
 

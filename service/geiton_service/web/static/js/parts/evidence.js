@@ -43,6 +43,12 @@ export function wordIn({ name, main }, word) {
   };
 }
 
+/**
+ * @param {Page} page
+ * @param {Api.Layer} layer
+ */
+export const hasOnlyPatterns = ({ model }, { name, learned }) => !learned && name in model.patterns;
+
 /** @typedef {(index: number, against: string, more?: (word: Api.Word) => Content) => Content} EvidenceOf */
 
 /**
@@ -71,7 +77,9 @@ export function evidenceFinder(page, words, version, layer = page.layerNamed(nul
       return [
         word.tag !== words[index].tag &&
           h("p.hint", "The model has learned since, and now says ", tagView(word.tag), "."),
-        voters(word, against),
+        hasOnlyPatterns(page, layer) && !word.decided_by && !word.neighbors?.length
+          ? h("p.hint", "No pattern matches here, and there are no examples to vote yet.")
+          : voters(word, against),
         layer.kind === "tag" && lemmaVoters(word),
         more?.(word),
       ];

@@ -446,7 +446,7 @@ class Concordance {
     if (this.choosing.querySelector(".picker")) return null;
     const tag = itemForDigit(this.tags, key);
     if (tag) return () => this.choose(tag);
-    const drop = () => this.note("Dropping a mend", [row], () => null);
+    const drop = () => this.isMended(row) && this.note("Dropping a mend", [row], () => null);
     /** @type {Record<string, KeyAction>} */
     const actions = {
       Space: () => this.toggle(row),

@@ -170,12 +170,10 @@ export class SentenceEditor {
    * @param {boolean} [isNew]
    */
   #save(spot, field, edits, isNew) {
-    if (edits.length) {
-      const outcome = edits.some(({ value }) => !value) ? "cleared" : "saved";
-      const message = `The ${field === "tag" ? "label" : "lemma"} is ${outcome}.`;
-      const about = `The ${nameOf(spot, field)}`;
-      this.page.corpus.label(edits, { about, isNew, message }).catch(complain);
-    }
+    const outcome = edits.some(({ value }) => !value) ? "cleared" : "saved";
+    const message = `The ${field === "tag" ? "label" : "lemma"} is ${outcome}.`;
+    const about = `The ${nameOf(spot, field)}`;
+    this.page.corpus.label(edits, { about, isNew, message }).catch(complain);
     this.#redraw();
     this.onChange([]);
   }

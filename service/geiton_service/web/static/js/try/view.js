@@ -9,7 +9,7 @@ import { keptInTab, session } from "../lib/session.js";
 import { building, readyButton } from "../model/ready.js";
 import { candidatesOf, choiceList } from "../parts/choices.js";
 import { button, form, keyButton, keyTips, linkButton, submit } from "../parts/controls.js";
-import { evidenceFinder, wordIn } from "../parts/evidence.js";
+import { evidenceFinder, hasOnlyPatterns, wordIn } from "../parts/evidence.js";
 import { layerChooser } from "../parts/layers.js";
 import { lemmaLine, openLemmaEditor, takesLemmas } from "../parts/lemma.js";
 import { complain } from "../parts/notices.js";
@@ -321,6 +321,7 @@ class Trial {
     const { words } = this.sentences[row];
     const { marksEntities } = this;
     const finder = evidenceFinder(page, words, this.reply?.version, page.layer);
+    const isUntrained = hasOnlyPatterns(page, page.layer);
     const forms = words.slice(index, last + 1).map(({ form }) => form);
     const evidence = () => finder(index, word.tag, (own) => layerEvidence(own, marksEntities));
     fill(
@@ -328,11 +329,11 @@ class Trial {
       h(
         "div.row",
         h("h2.headword", corpusText(forms.join(" "))),
-        !word.known && index === last && badge("new word"),
+        !word.known && !isUntrained && index === last && badge("new word"),
       ),
       this.editor,
       layerLines(word, this.sentences[row], marksEntities),
-      h("h3", "Nearest training examples"),
+      h("h3", isUntrained ? "Why this tag" : "Nearest training examples"),
       allowed("annotate", "Seeing them, or correcting a tag,", evidence),
     );
   }
@@ -376,10 +377,8 @@ class Trial {
     const edits =
       field === "tag" ? choiceAt(page, spot, value, shown) : editsAt(page, spot, field, value);
     if (isNew) this.tagSet.add(value);
-    if (edits.length) {
-      const options = { about: `The ${what}`, isNew, message: `Saved the ${what}.` };
-      page.corpus.labelText(spot.sentence, edits, options).catch(complain);
-    }
+    const options = { about: `The ${what}`, isNew, message: `Saved the ${what}.` };
+    page.corpus.labelText(spot.sentence, edits, options).catch(complain);
     this.drawResults();
     this.closeEditor();
   }
