@@ -334,10 +334,10 @@ class RemoteModel:
         count, saved = 0, time.monotonic()
 
         def save() -> None:
-            body = {"source": source, "layer": layer, "sentences": batch[:]}
-            batch.clear()
-            if body["sentences"]:
+            if batch:
+                body = {"source": source, "layer": layer, "sentences": batch}
                 self._send("POST", "corpus", "suggestions", json=body)
+                batch.clear()
 
         model = self.client.request("GET", self._route())
         if not any((own["name"], own["kind"]) == (layer, "span") for own in model["layer_details"]):
