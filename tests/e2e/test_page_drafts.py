@@ -96,6 +96,19 @@ def test_a_mended_sentence_stays_when_what_is_asked_changes(person, server, pool
     assert on_desk(server, pooled, person, after=request["id"])["kind"] == "word"
 
 
+@by_sentence
+def test_a_redo_does_not_drop_mends_made_since_the_undo(person, server, pooled):
+    request = person.open(f"{pooled}/annotate").request_id()
+    person.press("Enter")
+    following = person.request_id(after=request)
+    person.press("Control+z")
+    person.request_id(after=following)
+    mend(person, 0)
+    person.press("Control+y")
+    person.sees("a redo would drop the mends")
+    expect(mends(person)).to_have_text(["INTJ ✓"])
+
+
 def test_a_claim_on_its_way_does_not_outlast_a_change_of_name(person, server, pooled):
     person.open(f"{pooled}/annotate").request_id()
     delayed = []

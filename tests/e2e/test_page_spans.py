@@ -119,6 +119,39 @@ def test_the_highlighted_choice_in_a_dispute_is_the_reading_shown(person, server
     assert corpus_tags(server, disputed, "Μαρία") == shown
 
 
+ON_DESK = """() => [...document.querySelectorAll(".desk .word")].map((word) => ({
+  tag: word.querySelector(".label").textContent.split(" ")[0],
+  isChosen: word.matches(".changed, .selected"),
+}))"""
+KEYS = ["ArrowLeft", "ArrowRight", "Shift+ArrowLeft", "Shift+ArrowRight", "Backspace", *"0123"]
+
+
+@pytest.mark.parametrize("unit", ["word", "partial"])
+def test_random_keys_store_what_is_shown_and_overrule_no_label_unasked(person, server, names, unit):
+    rng, forms = random.Random(unit), ["τον", "Άγιο", "Νικόλαο", "Αθήνα", "Μαρία"]
+    for number in range(6):
+        words = [*rng.choices(forms, k=5), str(number)]
+        server.upload(names, " ".join(words), f"{number}.txt")
+    server.run("select", names, unit=unit)
+    person.open(f"{names}/annotate")
+    for _ in range(6):
+        request = on_desk(server, names, person)
+        sentence = {**request, "targets": range(len(request["words"]))}
+        before = labels_of(server, names, sentence)
+        for key in [*rng.choices(KEYS, k=rng.randrange(12)), "Enter"]:
+            shown = person.page.evaluate(ON_DESK)
+            person.press(key)
+            if not person.page.locator(f".desk[data-request='{request['id']}']").count():
+                break
+        eventually(lambda: person.unsent() == 0)
+        after = labels_of(server, names, sentence)
+        assert all(after[word] for word in request["targets"])
+        assert not entities.stray_continuations([tag or "O" for tag in after])
+        for word, (old, new) in enumerate(zip(before, after, strict=True)):
+            assert new in (old, shown[word]["tag"]) or (key != "Enter" and shown[word]["isChosen"])
+            assert old in (None, new) or shown[word]["isChosen"]
+
+
 RELABEL = """async (cases) => {
   const entry = document.querySelector("script[type=module]").src;
   const { relabelled } = await import(new URL("tags/spans.js", entry));

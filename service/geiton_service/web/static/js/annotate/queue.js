@@ -105,7 +105,7 @@ export class Queue {
     const step = {
       about: about(outcome.request),
       undo: () => this.#unsettle(outcome),
-      redo: () => this.#settle(outcome),
+      redo: () => this.#resettle(outcome),
     };
     this.#steps.set(step, outcome);
     this.page.history.add(step);
@@ -226,6 +226,19 @@ export class Queue {
     if (!this.current && !(this.state instanceof Error)) this.state = "loading";
     this.onChange();
     if (!this.current) this.refill();
+  }
+
+  /** @param {Outcome} outcome */
+  #resettle(outcome) {
+    const { request, saved } = outcome;
+    const now = drafts.get(saved.key);
+    if (
+      now?.request?.id === request.id &&
+      JSON.stringify(now.mends) !== JSON.stringify(saved.mends)
+    ) {
+      throw new Error("You have mended that request since, and a redo would drop the mends.");
+    }
+    this.#settle(outcome);
   }
 
   /** @param {Outcome} outcome */
