@@ -91,13 +91,13 @@ export function requestEvidence(page, draft) {
     tag: guesses?.[targets.indexOf(at)] ?? word.tag,
   }));
   const own = page.layerNamed(draft.tagSet.layer);
-  const evidenceOf = evidenceFinder(page, guessed);
+  const evidenceOf = evidenceFinder(page, guessed, undefined, own);
   return () => {
     const word = draft.selection[0];
-    const { tag, neighbors, syntax_neighbors: arcs, decided_by: rule } = words[word];
+    const { tag, neighbors, syntax_neighbors: arcs } = words[word];
     const held = draft.isReview && !draft.asksLemma && labels[word];
     const against = held || tag;
-    const isGuessed = own.main && tag !== BLANK && (guesses || rule !== "suggestion");
+    const isGuessed = tag !== BLANK && (guesses || own.learned);
     const content = draft.asksArcs
       ? arcs && examples(arcs, against.replace(/^\d+:/, ""))
       : neighbors
