@@ -2033,7 +2033,7 @@ paths:
         required: false
       - in: query
         name: all
-        description: Also list the versions made by answers.
+        description: Also list those made by answers or patterns.
         schema:
           type: boolean
           default: false
@@ -8073,6 +8073,7 @@ components:
         kind:
           enum:
           - answers
+          - patterns
           - refit
         refit:
           type: integer

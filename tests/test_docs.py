@@ -69,7 +69,7 @@ def test_the_examples_of_the_api_run(tmp_path):
     curl = f'curl() {{ "{program("curl")}" --fail-with-body --silent --noproxy "*" "$@"; }}\n'
     examples = "".join(
         block
-        for page in ("api", "annotating", "corpus", "suggestions")
+        for page in ("api", "annotating", "corpus", "suggestions", "patterns")
         for block in blocks(f"docs/{page}.md", "sh")
     )
     with Server(tmp_path) as server:
@@ -109,7 +109,7 @@ def test_the_python_examples_run(page, tmp_path, sample, parser_model):
     (tmp_path / "el.geiton").write_bytes(parser_model)
     printed = printed_by(page, tmp_path)
     # Other pages show figures, whose last digits depend on the processor.
-    if page.name in ("library.md", "layers.md", "lemmas.md", "tokenizer.md"):
+    if page.name in ("library.md", "layers.md", "lemmas.md", "tokenizer.md", "patterns.md"):
         shown = re.findall(r"```python\n[^`]*```\n\n```text\n(.*?)```", read(page), re.DOTALL)
         assert printed == "".join(shown)
 

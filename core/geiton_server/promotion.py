@@ -186,12 +186,7 @@ def _updated(
     if not lacking and lists == last.patterns:
         return last
     version = store.versions.add_corrections(
-        transaction,
-        model,
-        structs.replace(last, patterns=lists),
-        lacking,
-        ledger.revision,
-        left_out,
+        transaction, model, last, lacking, ledger.revision, left_out, lists
     )
     _advance(store, transaction, model, version)
     return version
@@ -224,10 +219,8 @@ def set_patterns(
         has_unlearned_labels = new and layer not in learned and ledger.labelled_words(layer).total
     if has_unlearned_labels and not state.paused and model.loop.refit_after != 0:
         store.jobs.ensure(transaction, "train", model)  # So that they win over the patterns.
-    if version != last and model.promotion == "auto":
-        store.models.note(transaction, model, selected_with=-1, exhausted_revision=-1)
-        if store.requests.count_open(model):
-            store.jobs.ensure(transaction, "select", model)
+    if version != last and model.promotion == "auto" and store.requests.count_open(model):
+        queue.select_anew(store, transaction, model)
     return version
 
 
@@ -311,9 +304,8 @@ def make_live(store: Store, transaction: Transaction, model: Model, version: Ver
         if renamings := refits.lacking_renamings(store, model, ledger, version):
             lacking = [*renamings, *refits.corrections(ledger, version.revision, left_out)]
             lists = patterns.in_present_names(ledger, version.patterns)
-            version = structs.replace(version, patterns=lists)
             version = store.versions.add_corrections(
-                transaction, model, version, lacking, ledger.revision, left_out
+                transaction, model, version, lacking, ledger.revision, left_out, lists
             )
     _advance(store, transaction, model, version, by_person=True)
     store.jobs.ensure(transaction, "learn", model)  # It may lack what has been done since.

@@ -134,7 +134,7 @@ def test_a_model_of_morphology_gains_entities_without_a_refit_and_loses_them_aga
     before = greek.tags("mine", WORDS)
     assert put(greek)["layer"] == "entities"
     assert (entities(greek), greek.tags("mine", WORDS)) == (TAGGED, before)
-    assert live(greek)["refit"] == 1
+    assert (live(greek)["refit"], live(greek)["kind"]) == (1, "patterns")
     file = greek.get(f"{M}/versions/2/file").content
     assert len(Tagger.from_bytes(file).patterns["entities"]) == 3
     assert "has patterns" in greek.put(M, {"layers": ["morphology"]}, status=409)["detail"]
@@ -173,7 +173,7 @@ def test_a_long_list_is_stored_once_and_goes_with_its_last_version(greek, store)
     greek.upload("mine", "Δεν ήρθε κανείς.", "a.txt")
     greek.run("select", "mine", count=1)
     answer_all(greek)
-    assert (live(greek)["version"], live(greek)["patterns"]) == (3, {"entities": 5000})
+    assert (live(greek)["kind"], live(greek)["patterns"]) == ("answers", {"entities": 5000})
     assert (blobs(store), greek.get(f"{M}/storage")["versions"]) == (stored, used)
     put(greek)
     greek.delete(f"{M}/versions/2")
@@ -280,7 +280,7 @@ def test_patterns_outlive_a_base_a_backup_and_erasing(service, store, el):
     backup.restore(store, file, "backup.zip")
     service.upload("mine", TEXT, "a.txt")
     service.run("train", "mine")
-    service.delete(f"{M}/documents/a.txt")
+    service.delete(f"{M}/documents/a")
     assert service.result(service.post(f"{M}/corpus/erase", status=202))["versions"]
     assert entities(service) == TAGGED
 

@@ -10,9 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from msgspec import structs
-
-from geiton.errors import FormatError, InvalidInputError, NotFoundError, counted, quoted
+from geiton.errors import FormatError, InvalidInputError, LimitError, NotFoundError, counted, quoted
 from geiton.formats import containers, headings, jsontext
 from geiton.formats.drafts import ReadContext
 from geiton.formats.separators import Dialect, Row, commonest_width, first_rows
@@ -90,30 +88,30 @@ def parse_patterns(
     if source.container:
         source.replace(map(str.encode, containers.text_of(context)))
     items = _records(source) if _JSON.search(source.sample) else _table_items(context, label)
-    found, beyond = list[Pattern](), dict[str, list[int]]()
-    for line, item in islice(items, MAX_PATTERNS + 1):
-        try:
-            own = item if item.get("label") or not label else item | {"label": label}
-            found.append(Pattern.of(own, follow_lemmas=follow_lemmas))
-        except BeyondSpellingError as error:
-            beyond.setdefault(error.need, []).append(line)
-        except InvalidInputError as error:
-            raise FormatError(name, line, str(error)) from error
-    if len(found) + sum(map(len, beyond.values())) > MAX_PATTERNS:
-        cause = f"It has more than {MAX_PATTERNS:,} patterns. Keep those that matter most."
-        raise FormatError(name, None, cause)
+    beyond: dict[str, list[int]] = {}
+
+    def checked() -> Iterator[Pattern]:
+        for line, item in items:
+            try:
+                own = item if item.get("label") or not label else item | {"label": label}
+                yield Pattern.of(own, follow_lemmas=follow_lemmas)
+            except BeyondSpellingError as error:
+                beyond.setdefault(error.need, []).append(line)
+            except InvalidInputError as error:
+                raise FormatError(name, line, str(error)) from error
+
+    try:
+        patterns = _with_one_spelling_of_each_label(Patterns(checked()), context)
+    except LimitError as error:
+        raise FormatError(name, None, str(error)) from error
     left_out = [
         f"{counted(len(lines), 'pattern')} with {need} {'was' if len(lines) == 1 else 'were'} left "
         f"out, as spelling does not decide that: line {', '.join(map(str, lines[:_LINES_NAMED]))}"
         f"{'…' if len(lines) > _LINES_NAMED else '.'}"
         for need, lines in beyond.items()
     ]
-    if not found:
+    if not patterns:
         raise FormatError(name, None, " ".join(["It has no pattern.", *(left_out or [_SHAPE])]))
-    try:
-        patterns = Patterns(_with_one_spelling_of_each_label(found, context))
-    except InvalidInputError as error:
-        raise FormatError(name, None, str(error)) from error
     return patterns, [*left_out, *context.warnings, *_rivals(patterns)]
 
 
@@ -121,19 +119,14 @@ def _refuse(error: FormatError) -> None:
     raise error
 
 
-def _with_one_spelling_of_each_label(found: list[Pattern], context: ReadContext) -> list[Pattern]:
+def _with_one_spelling_of_each_label(patterns: Patterns, context: ReadContext) -> Patterns:
     """A list that was typed by hand may have `Person` among its `PERSON`s."""
-    usual, respelled = dict[str, str](), dict[str, str]()
-    for label, times in Counter(pattern.label for pattern in found).most_common():
+    usual, names = dict[str, str](), dict[str, str]()
+    for label, times in Counter(patterns.labels).most_common():
         if (spelling := usual.setdefault(folded(label), label)) != label:
-            respelled[label] = spelling
+            names[label] = spelling
             context.warn(f"The label {quoted(label)} was read as {quoted(spelling)}.", times)
-    return [
-        structs.replace(pattern, label=respelled[pattern.label])
-        if pattern.label in respelled
-        else pattern
-        for pattern in found
-    ]
+    return patterns.relabelled(names)
 
 
 def _rivals(patterns: Patterns) -> list[str]:
@@ -164,7 +157,11 @@ class _Table(NamedTuple):
 
 def _table_items(context: ReadContext, label: str | None) -> _Items:
     filled = ((number, line) for number, line in context.source.lines() if line.strip(" \t,;"))
-    lines = list(islice(filled, MAX_PATTERNS + 2 * _TOP_ROWS))
+    lines = list(islice(filled, MAX_PATTERNS + _TOP_ROWS))
+    if next(filled, None):
+        raise LimitError(
+            "The number of patterns", None, MAX_PATTERNS, "Keep those that matter most."
+        )
     is_plain = label and not (context.source.container or context.source.ending in (".csv", ".tsv"))
     if is_plain and not any("\t" in line.strip() for _, line in lines):
         rows = [Row(number, [line.strip()]) for number, line in lines]

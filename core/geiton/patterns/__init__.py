@@ -10,11 +10,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import count, islice
+from itertools import count
 from operator import attrgetter
 from typing import Any, NamedTuple, Self, overload
 
 import msgspec
+from msgspec import structs
 
 from geiton import labels
 from geiton.document import Sentence
@@ -86,11 +87,10 @@ class Pattern(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, 
             text, kind = _from_tokens(given, follow_lemmas=fields.get("lemmas", follow_lemmas))
         text = text if kind in ("regex", "tokens") else " ".join(text.split())
         pattern = cls(_label(label), text, kind, str(fields["id"]) if "id" in fields else None)
-        pattern.check()
-        return pattern
+        return pattern.checked()
 
-    def check(self) -> None:
-        """Refuse a pattern that is faulty, or past a limit."""
+    def checked(self) -> Self:
+        """Give it back, or refuse it as faulty or past a limit."""
         if _label(self.label) != self.label or self.kind not in _KINDS:
             raise InvalidInputError(f"The pattern {quoted(self.text)} is damaged.")
         if _SURROGATE.search(self.text + (self.id or "")):
@@ -106,6 +106,7 @@ class Pattern(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, 
         ):
             subject = "The number of words and marks in a phrase"
             raise LimitError(subject, size, MAX_PHRASE_UNITS, "Shorten it.")
+        return self
 
     def as_dict(self) -> dict[str, Any]:
         """Give it as a line of a pattern file has it."""
@@ -164,18 +165,9 @@ class Patterns(Sequence[Pattern]):
     """An immutable list of patterns, which finds them all in one pass. `of` makes one."""
 
     def __init__(self, patterns: Iterable[Pattern] = ()) -> None:
-        self._patterns = tuple(dict.fromkeys(islice(patterns, MAX_PATTERNS + 1)))
-        general = [own for own in self._patterns if own.kind in ("regex", "tokens")]
-        steps = [step for own in general if not own.is_regex for step in _steps(own)]
-        _check_total("patterns", len(self), MAX_PATTERNS)
+        self._patterns = tuple(dict.fromkeys(_within_limits(patterns)))
         _check_total("labels", len(self.labels), MAX_LABELS)
-        _check_total("tokens in token patterns", sum(s.states for s in steps), tokens.MAX_STEPS)
-        sizes = [size for own in general for size in _instructions(own).values()]
-        _check_total("expressions", len(sizes), MAX_EXPRESSIONS)
-        if sum(sizes) > expressions.MAX_INSTRUCTIONS:
-            way_out = r"Use smaller counts in { }, and \w or a range in place of \p{L}."
-            subject = "The compiled size of the expressions"
-            raise LimitError(subject, sum(sizes), expressions.MAX_INSTRUCTIONS, way_out)
+        steps = (step for own in self._patterns if own.kind == "tokens" for step in _steps(own))
         self.follows_lemmas = any(own.kind == "lemmas" for own in self._patterns) or any(
             test.attribute == tokens.LEMMA for step in steps for test in step.tests
         )
@@ -187,6 +179,10 @@ class Patterns(Sequence[Pattern]):
 
         With `follow_lemmas`, phrases also match the other forms of their words.
         """
+        if isinstance(items, str) or (isinstance(items, Mapping) and _is_one_pattern(items)):
+            raise InvalidInputError(
+                "Give a list of patterns. To read a file, call `read_patterns`."
+            )
         listed = items.items() if isinstance(items, Mapping) else items
         return cls(Pattern.of(item, follow_lemmas=follow_lemmas) for item in listed)
 
@@ -220,6 +216,12 @@ class Patterns(Sequence[Pattern]):
         """How many patterns each label has."""
         return dict(Counter(pattern.label for pattern in self._patterns))
 
+    def relabelled(self, names: Mapping[str, str]) -> Self:
+        """Give the same patterns with new names for some labels."""
+        if names.keys().isdisjoint(self.labels):
+            return self
+        return type(self)(structs.replace(p, label=names.get(p.label, p.label)) for p in self)
+
     def to_bytes(self) -> bytes:
         return msgspec.json.encode(self._patterns)
 
@@ -230,9 +232,7 @@ class Patterns(Sequence[Pattern]):
             patterns = msgspec.json.decode(data, type=list[Pattern])
         except (msgspec.DecodeError, UnicodeError) as error:
             raise InvalidInputError(f"The patterns are damaged ({error}).") from error
-        for pattern in patterns:
-            pattern.check()
-        return cls(patterns)
+        return cls(pattern.checked() for pattern in patterns)
 
     def find(
         self, sentences: Sequence[Sentence], lemmas: Sequence[Sequence[str | None]] | None = None
@@ -277,6 +277,28 @@ class Patterns(Sequence[Pattern]):
             tokens.TokenIndex(steps),
             expressions.ExpressionIndex.several(regexes),
         )
+
+
+def _is_one_pattern(items: Mapping[Any, Any]) -> bool:
+    return "label" in items and ("pattern" in items or "regex" in items)
+
+
+def _within_limits(patterns: Iterable[Pattern]) -> Iterator[Pattern]:
+    """Pass patterns on, and refuse as soon as they are too many. Checking each one takes time."""
+    states = regexes = size = 0
+    for number, pattern in enumerate(patterns, 1):
+        _check_total("patterns", number, MAX_PATTERNS)
+        if pattern.kind in ("regex", "tokens"):
+            own = _instructions(pattern).values()
+            states += 0 if pattern.is_regex else sum(step.states for step in _steps(pattern))
+            regexes, size = regexes + len(own), size + sum(own)
+            _check_total("tokens in token patterns", states, tokens.MAX_STEPS)
+            _check_total("expressions", regexes, MAX_EXPRESSIONS)
+            if size > expressions.MAX_INSTRUCTIONS:
+                way_out = r"Use smaller counts in { }, and \w or a range in place of \p{L}."
+                subject = "The compiled size of the expressions"
+                raise LimitError(subject, None, expressions.MAX_INSTRUCTIONS, way_out)
+        yield pattern
 
 
 def _check_total(subject: str, found: int, limit: int) -> None:

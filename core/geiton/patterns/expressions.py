@@ -11,7 +11,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -64,7 +64,7 @@ _LEXEME = re.compile(
     re.DOTALL,
 )
 _LAZY = re.compile(r"[*+?}]\?")
-_WIDEST_FOLDED_RANGE = 1_000
+_END_OF_ALPHABETS = 0x2070
 _CLOSED_UP = frozenset("-/")
 
 
@@ -154,8 +154,8 @@ def _class_cell(members: str, *, is_negated: bool, is_exact: bool) -> str:
     for low, high in _MEMBERS.findall(members):
         first, last = _literal(low), _literal(high or low)
         if first is not None and last is not None:
-            codes = range(ord(first), min(ord(last), ord(first) + _WIDEST_FOLDED_RANGE) + 1)
-            also = {own for code in codes for own in _as_in_text(chr(code), is_exact=is_exact)}
+            alphabet = _alphabet(is_exact)[ord(first) : ord(last) + 1]
+            also = set("".join(alphabet) + _as_in_text(first, is_exact=is_exact))
             listed.append(f"{_escaped(first)}-{_escaped(last)}")
             listed += [_escaped(own) for own in sorted(also) if not first <= own <= last]
             continue
@@ -188,6 +188,13 @@ def _as_in_text(character: str, *, is_exact: bool) -> str:
     """Respell a character as `_cells` would."""
     own = unicodedata.normalize("NFKC", character.translate(PLAIN_MARKS))
     return own if is_exact else without_accents(own).replace("ı", "i")
+
+
+@cache
+def _alphabet(is_exact: bool) -> list[str]:
+    """Give by code point what each letter or mark is respelled as, if anything."""
+    pairs = ((c, _as_in_text(c, is_exact=is_exact)) for c in map(chr, range(_END_OF_ALPHABETS)))
+    return [spelled if spelled != character else "" for character, spelled in pairs]
 
 
 def _escaped(character: str) -> str:

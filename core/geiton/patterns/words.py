@@ -93,8 +93,11 @@ def units(word: str) -> tuple[str, ...]:
 
 @cached
 def stem(key: str) -> str:
-    """Take the ending of a noun or adjective off a folded word: `ενωσησ` gives `ενωσ`."""
-    return _ending().sub("", key, count=1)
+    """Blank the ending of a folded noun or adjective: `ενωσησ` gives `ενωσ~`.
+
+    The mark keeps a word that has no ending, such as `ΕΚΤ`, apart from `εκτός`.
+    """
+    return _ending().sub("~", key, count=1)
 
 
 @cache

@@ -247,11 +247,7 @@ class Taggers:
         """Give a list. While a tagger holds it, that is the same one, with its indexes built."""
         key = stored.blob.id, tuple(stored.names.items())
         if (found := self._lists.get(key)) is None:
-            found = Patterns.from_bytes(self._blobs.read(stored.blob))
-            if names := stored.names:
-                found = Patterns(
-                    structs.replace(p, label=names.get(p.label, p.label)) for p in found
-                )
+            found = Patterns.from_bytes(self._blobs.read(stored.blob)).relabelled(stored.names)
             self._lists[key] = found
         return found
 

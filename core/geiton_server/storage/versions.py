@@ -160,6 +160,7 @@ class Version(Struct, frozen=True, kw_only=True):
     skipped: Ranges = ()
     patterns: PatternLists = {}
     """They take the place of any in its refit's file."""
+    changes_patterns: bool = False
     created: datetime = field(default_factory=now)
 
     def extends(self, other: "Version") -> bool:
@@ -308,11 +309,18 @@ class Versions:
         corrections: Sequence[Amendment],
         revision: int,
         left_out: Ranges,
+        patterns: PatternLists | None = None,
     ) -> Version:
-        """Publish a version that is `base` with these further corrections."""
-        number = self._next_number(transaction, model)
+        """Publish a version that is `base` with these further corrections, and any other lists."""
+        patterns = base.patterns if patterns is None else patterns
         version = structs.replace(
-            base, version=number, revision=revision, left_out=left_out, created=now()
+            base,
+            version=self._next_number(transaction, model),
+            revision=revision,
+            left_out=left_out,
+            patterns=patterns,
+            changes_patterns=blobs_of(patterns) != blobs_of(base.patterns),
+            created=now(),
         )
         return self._add(transaction, model, version, corrections)
 

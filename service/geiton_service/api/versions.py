@@ -35,7 +35,9 @@ VERSION = f"/versions/<{NUMBER}:number>"
 
 
 class VersionQuerySchema(PageSchema):
-    all = fields.Bool(load_default=False, metadata=about("Also list the versions made by answers."))
+    all = fields.Bool(
+        load_default=False, metadata=about("Also list those made by answers or patterns.")
+    )
 
 
 class VersionUploadSchema(Schema):
@@ -61,7 +63,7 @@ class VersionDetails(Struct, kw_only=True):
     """A version: the encoder and memory of `refit`, and so many `amendments` from answers."""
 
     version: int
-    kind: Literal["refit", "answers"]
+    kind: Literal["refit", "answers", "patterns"]
     refit: int
     origin: Origin
     aliases: list[str]
@@ -268,13 +270,14 @@ def _describe(
     refit: Refit | None = None,
 ) -> VersionDetails:
     refit = refit or store().versions.refit(model, version.refit)
+    cause: Literal["answers", "patterns"] = "patterns" if version.changes_patterns else "answers"
     return VersionDetails(
         version=version.version,
         refit=version.refit,
         created=version.created,
         revision=version.revision,
         amendments=version.amendments - sum(end - start for start, end in version.skipped),
-        kind="refit" if version.refit == version.version else "answers",
+        kind="refit" if version.refit == version.version else cause,
         origin=refit.origin,
         aliases=[alias for alias, number in aliases.items() if number == version.version],
         move=promotion.direction_of(version, live),

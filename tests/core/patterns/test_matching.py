@@ -116,6 +116,17 @@ def test_a_greek_name_follows_its_lemma_without_a_lemmatiser(phrase, text):
     assert matched(phrase, text.split(), follow_lemmas=True) == [text]
 
 
+def test_an_acronym_has_no_other_forms():
+    assert matched("ΕΚΤ", ["εκτός", "ΕΚΤ"], follow_lemmas=True) == ["ΕΚΤ"]
+
+
+def test_a_list_is_refused_as_soon_as_it_passes_a_limit():
+    items = iter([{"label": "X", "regex": rf"\p{{L}}{{500}}{n}"} for n in range(100)])
+    with pytest.raises(LimitError, match="compiled size"):
+        Patterns.of(items)
+    assert len(list(items)) == 98
+
+
 def test_the_models_lemmas_add_irregular_forms():
     words, lemmas = ["field", "mice", "ran"], ["field", "mouse", None]
     assert matched("field mouse", words, lemmas=lemmas, follow_lemmas=True) == ["field mice"]
@@ -135,6 +146,7 @@ def test_the_models_lemmas_add_irregular_forms():
         (r"(?-i)US", "US us", ["US"]),
         (r"[α-ω]+ίνη", "Η ασπιρίνη", ["ασπιρίνη"]),
         (r"\p{Lu}[\w.]+ούλου", "της Έφης Παπαδοπούλου", ["Παπαδοπούλου"]),
+        (r"[ά-ώ]{2}", "ΑΕ αέ", ["αέ"]),
         (r"[^\W\d]+", "αβ 12 γ3", ["αβ"]),
         (r"«.+?»", "Τα «Νέα» και το «Βήμα»", ["« Νέα »", "« Βήμα »"]),
         (r"Νέα|Νέα Υόρκη", "Η Νέα Υόρκη", ["Νέα Υόρκη"]),
@@ -193,7 +205,6 @@ def test_a_match_in_a_long_sentence_is_found_wherever_it_is_and_has_a_bounded_le
         [([{"IS_ALPHA": True, "OP": "{51}"}], "X")],
         [(f"n{n}", f"L{n}") for n in range(1001)],
         [{"label": "X", "regex": f"{n}"} for n in range(MAX_EXPRESSIONS + 1)],
-        [{"label": "X", "regex": rf"\p{{L}}{{300}}{n}"} for n in range(4)],
     ],
 )
 def test_patterns_past_a_limit_are_refused(items):
@@ -208,6 +219,12 @@ def test_patterns_past_a_limit_are_refused(items):
 def test_damaged_bytes_are_refused(data):
     with pytest.raises(InvalidInputError):
         Patterns.from_bytes(data)
+
+
+@pytest.mark.parametrize("items", ["names.csv", {"label": "LOC", "pattern": "Πάτρα"}])
+def test_a_path_or_a_lone_pattern_is_not_taken_for_a_list(items):
+    with pytest.raises(InvalidInputError, match="list of patterns"):
+        Patterns.of(items)
 
 
 def test_patterns_survive_pickling_after_use():

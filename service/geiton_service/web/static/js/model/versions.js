@@ -55,8 +55,8 @@ async function versionList(page) {
   const row = (one) => [
     [h("b", String(one.version)), one.aliases.map((name) => [" ", badge(name, "good")])],
     [
-      one.kind === "answers"
-        ? `Version ${one.refit} with later answers`
+      one.kind !== "refit"
+        ? `Version ${one.refit} with later ${one.kind}`
         : (ORIGINS[one.origin] ?? capitalised(one.origin)),
       h("small.line", `${time(one.created)} · ${one.settings.engine}`),
     ],
