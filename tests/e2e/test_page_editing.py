@@ -297,6 +297,22 @@ def test_a_suggested_entity_is_accepted_with_one_key_or_mended(person, server, s
     assert not any(corpus_tags(server, suggested, "Αθήνα"))
 
 
+def test_a_layer_of_ones_own_is_guessed_edited_and_listed_in_the_history(person, server):
+    name = server.create(engine="classic", layers=[{"name": "mood", "kind": "tag"}])
+    row = "{}\t{}\t_\tINTJ\t_\t_\t_\t_\t_\tmood={}\n".format
+    server.upload(name, f"{row(1, 'Ναι', 'glad')}\n{row(1, 'Όχι', 'sad')}", "moods.conllu")
+    server.run("train", name)
+    server.upload(name, "Όχι ναι", "new.txt")
+    person.open(f"{name}/documents?id=new").click("mood", "link")
+    expect(person.page.locator(".tag-cell.guess b")).to_have_text([re.compile("glad|sad")] * 2)
+    person.page.keyboard.type("sad\n")
+    person.press("Enter")
+    person.sees("2 of 2 words labelled")
+    first, _ = corpus_words(server, name, "Όχι ναι")
+    assert (first["tag"], first["labels"]) == (None, {"mood": "sad"})
+    person.open(f"{name}/review/history").sees("mood none → sad")
+
+
 def test_an_export_of_spans_holds_only_what_was_accepted(person, suggested):
     person.open(f"{suggested}/documents?id=names-1&layer=entities").settle()
     person.press("Shift+Enter")
