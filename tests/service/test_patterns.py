@@ -7,7 +7,8 @@ import pytest
 
 import geiton
 from geiton import Patterns, Sentence, Settings, Tagger
-from geiton_server import backup, refits
+from geiton_server import backup, promotion, refits
+from geiton_server.comparison import VersionComparison
 from geiton_server.storage import keys
 from geiton_worker.tasks import training
 from tests.service.test_bases import live, send
@@ -79,6 +80,20 @@ def test_a_new_model_tags_with_its_patterns_before_any_job_has_run(empty):
     assert put(empty)["version"] == 1, "the same list again changes nothing"
 
 
+@pytest.mark.parametrize("engine", ["learned", "classic"])
+def test_jobs_work_with_a_version_that_has_only_patterns(service, engine):
+    service.create("mine", engine=engine)
+    put(service)
+    service.upload("mine", TEXT, "a.txt")
+    service.upload("mine", "Η O\nΠάτρα B-LOC\nπάλι O\n", "dev.tsv", role="dev")
+    assert service.run("evaluate", "mine")["spans"]["f1"] == 1
+    assert service.run("tag", "mine", text=TEXT)["sentences"] == 4
+    assert "NER=B-LOC" in service.get(f"{M}/corpus", fill=True).text
+    assert service.run("select", "mine")["queued"] == 4
+    answer_all(service)
+    assert (live(service)["layers"], entities(service)) == (["entities"], TAGGED)
+
+
 def test_a_dry_run_or_a_bad_file_changes_nothing(empty, store):
     assert put(empty, dry_run=True)["sample"][1] == {
         "label": "LOC",
@@ -112,6 +127,16 @@ def test_answers_lead_to_a_first_fit_that_keeps_the_patterns_and_judges_them(emp
     scores = [(each["text"], each["right"], each["wrong"]) for each in listed["patterns"]]
     assert scores == [("Πάτρα", 0, 1), ("Μαρία Κάλλας", 1, 0)]
     assert [each["text"] for each in empty.get(f"{M}/patterns", q="ΒΟΛ")["patterns"]] == ["Βόλος"]
+
+
+def test_an_answer_counts_even_if_the_first_fit_stays_off(empty, monkeypatch):
+    monkeypatch.setattr(promotion, "compare", lambda *_: VersionComparison(["entities"], ""))
+    put(empty)
+    empty.upload("mine", "Η Πάτρα νίκησε.", "a.txt")
+    empty.run("select", "mine")
+    answer_all(empty, lambda request: ["O"] * len(request["targets"]))
+    assert live(empty)["layers"] == []
+    assert entities(empty, ["Η", "Πάτρα", "νίκησε", "."]) == ["O"] * 4
 
 
 def test_waiting_requests_show_new_patterns(service):

@@ -4,6 +4,7 @@ patterns = Patterns.of({"Μαρία Κάλλας": "PERSON"})
 patterns.find([Sentence.of(["Η", "ΜΑΡΙΑ", "ΚΑΛΛΑΣ"])])  # [Match(0, 1, 3, 0)]
 """
 
+import hashlib
 import heapq
 import json
 import re
@@ -13,6 +14,7 @@ from functools import cached_property, lru_cache
 from itertools import count
 from operator import attrgetter
 from typing import Any, NamedTuple, Self, overload
+from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import structs
@@ -34,6 +36,7 @@ _SHAPE = (
 _OPTIONS = ("lemmas", "exact")
 _KINDS = ("phrase", "regex", "tokens", *_OPTIONS)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_OPENED = WeakValueDictionary[bytes, "Patterns"]()
 _SURELY_SHORT = MAX_PHRASE_UNITS // 2
 
 
@@ -227,12 +230,16 @@ class Patterns(Sequence[Pattern]):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        """Check and open what `to_bytes` gave."""
+        """Check and open what `to_bytes` gave. Models that have the same list share its indexes."""
+        key = hashlib.sha256(data).digest()
+        if isinstance(known := _OPENED.get(key), cls):
+            return known
         try:
             patterns = msgspec.json.decode(data, type=list[Pattern])
         except (msgspec.DecodeError, UnicodeError) as error:
             raise InvalidInputError(f"The patterns are damaged ({error}).") from error
-        return cls(pattern.checked() for pattern in patterns)
+        opened = _OPENED[key] = cls(pattern.checked() for pattern in patterns)
+        return opened
 
     def find(
         self, sentences: Sequence[Sentence], lemmas: Sequence[Sequence[str | None]] | None = None

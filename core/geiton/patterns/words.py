@@ -84,9 +84,20 @@ def folded(word: str) -> str:
     return unaccented(word).casefold().translate(_QUOTES)
 
 
+_GREEK_LETTERS = re.compile("[ΆΈ-ΊΌΎ-ΡΣ-ώ]+")
+_FOLDED_GREEK = str.maketrans(
+    {letter: folded(letter) for letter in map(chr, range(ord("Ά"), ord("ώ") + 1))}
+)
+
+
 @cached
 def units(word: str) -> tuple[str, ...]:
     """Cut a folded word wherever a tokenizer might: `COVID-19` gives `covid`, `-` and `19`."""
+    # The usual words take a short cut, since a long list is indexed while someone waits.
+    if word.isascii() and word.isalpha():
+        return (word.lower(),)
+    if _GREEK_LETTERS.fullmatch(word):
+        return (word.translate(_FOLDED_GREEK),)
     key = folded(word)
     return (key,) if key.isalpha() and max(key) < "\u0e00" else tuple(_UNIT.findall(key))
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from geiton import Patterns, Sentence
 from geiton.errors import InvalidInputError, LimitError
 from geiton.patterns import MAX_EXPRESSIONS, Match
-from geiton.patterns.words import MAX_MATCH_WORDS
+from geiton.patterns.words import MAX_MATCH_WORDS, folded, units
 from geiton.text.tokenizer import Tokenizer
 from tests.needs import package
 
@@ -225,6 +225,18 @@ def test_damaged_bytes_are_refused(data):
 def test_a_path_or_a_lone_pattern_is_not_taken_for_a_list(items):
     with pytest.raises(InvalidInputError, match="list of patterns"):
         Patterns.of(items)
+
+
+@given(
+    st.text(st.characters(min_codepoint=0x386, max_codepoint=0x3CE, categories=["L"]), min_size=1)
+)
+def test_a_greek_word_is_folded_alike_by_the_short_cut(word):
+    assert units(word) == (folded(word),)
+
+
+def test_a_list_that_is_opened_again_shares_its_indexes():
+    data = Patterns.of({"Πάτρα": "LOC"}).to_bytes()
+    assert Patterns.from_bytes(data) is Patterns.from_bytes(data)
 
 
 def test_patterns_survive_pickling_after_use():

@@ -218,7 +218,8 @@ def _kept_layers(run: Run, inputs: FitInputs, *, quick: bool) -> tuple[Tagger | 
         is_usable = last.upload == inputs.upload and not refits.removed_bases(model, last)
         return list(last.layers) if quick and is_usable else refits.unchanged_layers(last, inputs)
 
-    if not ((last := refits.head_refit(store, model)) and chosen(last)):
+    # A version of patterns alone takes in the answers too, for its first fit may prove worse.
+    if not ((last := refits.head_refit(store, model)) and (chosen(last) or not last.layers)):
         return None, inputs
 
     def catch_up(transaction: Transaction, _: Job) -> None:
