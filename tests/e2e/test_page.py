@@ -23,6 +23,7 @@ ADMIN_TOKEN = "a-secret-for-this-test-only"
 OUT_OF_PLACE = r"did not work|could not be loaded|curl|\?role=|new_tags|undefined|NaN"
 VIEWS = (
     *("try", "annotate", "documents", "review/concordance?form=η", "model/sources"),
+    "model/patterns",
     *("review/errors", "review/features", "review/search", "review/history"),
     *(f"model/{tab}" for tab in ("overview", "data", "tags", "evaluation", "versions", "settings")),
 )

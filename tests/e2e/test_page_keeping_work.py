@@ -130,6 +130,7 @@ def test_a_waiting_suspect_offers_a_renamed_tag_by_its_new_name(person, server, 
 def test_stale_settings_neither_overwrite_a_change_nor_revive_a_model(person, server):
     name = server.create()
     person.open(f"{name}/model/settings").settle()
+    person.page.route("**/v1/jobs?*", lambda route: route.abort())  # It has not noticed yet.
     server.put(f"/v1/models/{name}", {"language": "tr"})
     person.click("Save")
     expect(person.page.locator(".problem")).to_contain_text("language")
@@ -138,6 +139,8 @@ def test_stale_settings_neither_overwrite_a_change_nor_revive_a_model(person, se
     person.click("Save")
     expect(person.page.locator(".problem")).to_contain_text("deleted")
     server.call("GET", f"/v1/models/{name}", status=404)
+    person.page.unroute_all()
+    person.sees(f"There is no model “{name}”")
 
 
 def test_try_warns_before_it_changes_a_test_sentence(person, server, pooled):

@@ -72,7 +72,7 @@ def test_learning_is_limited_to_the_ticked_layers(person, server, sample):
     server.upload(name, as_conllu(sample[:3]))
     person.open(f"{name}/model/settings").field("The model learns").select_option("ticked")
     person.field("Learn Lemmas").uncheck()
-    person.click("Save", within=region(person, "Layers"))
+    person.click("Save the choice")
     eventually(lambda: server.get(f"/v1/models/{name}")["layers"] == ["morphology"])
     person.click("Overview", "link")
     expect(person.page.get_by_role("row", name="Lemmas")).to_contain_text("switched off")

@@ -382,7 +382,7 @@ def _check_same_labels(transaction: Transaction, before: Model, after: Model) ->
     for name in (n for n, own in before.patterns.items() if (n, own.layer.kind) not in learned):
         raise ConflictError(
             f"Model {before.name!r} has patterns in the layer {name}, which these settings would "
-            "leave out. Keep it in `layers`, or remove the patterns first."
+            "leave out. Keep that layer, or remove the patterns first."
         )
     if old.stored_layers == new.stored_layers:
         return

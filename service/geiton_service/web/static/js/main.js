@@ -15,6 +15,7 @@ import { welcome } from "./model/create.js";
 import { dataView } from "./model/data.js";
 import { evaluationView } from "./model/evaluation.js";
 import { overview } from "./model/overview.js";
+import { patternsView } from "./model/patterns.js";
 import { abandoned } from "./model/ready.js";
 import { settingsView } from "./model/settings.js";
 import { sourcesView } from "./model/sources.js";
@@ -67,6 +68,7 @@ const VIEWS = [
     tabs: [
       tab("overview", "Overview", "tag", overview),
       tab("data", "Data", "annotate", dataView),
+      tab("patterns", "Patterns", "annotate", patternsView),
       tab("sources", "Head start", "admin", sourcesView),
       tab("tags", "Tags", "tag", tagsView),
       tab("evaluation", "Evaluation", "annotate", evaluationView),

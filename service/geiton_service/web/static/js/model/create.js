@@ -64,7 +64,8 @@ export function askForModel() {
   const made = new Map();
 
   function addLayer() {
-    const fields = layerFields("It also labels", declarable(), false);
+    const unused = declarable().filter(([one]) => layers.every(({ read }) => read().name !== one));
+    const fields = layerFields("It also labels", unused, false);
     const remove = () => {
       layers.splice(layers.indexOf(fields), 1);
       panel.remove();
@@ -79,6 +80,9 @@ export function askForModel() {
   /** @param {FormValues} values */
   async function create({ name, language, engine }) {
     const chosen = layers.map(({ read }) => read());
+    if (new Set(chosen.map((layer) => layer.name)).size < chosen.length) {
+      throw new Error("One layer is there twice. Remove one of the two.");
+    }
     const settings = {
       language: language || null,
       task: chosen[0].name,

@@ -24,8 +24,8 @@ export function dataView(page) {
     "div.stack",
     card(
       "Add files",
-      "Plain text, labelled files, or another tool's guesses. You see how each is read before it " +
-        "is added.",
+      "Plain text, labelled files, a list of names, or another tool's guesses. You see how each " +
+        "is read before it is added.",
       allowed("admin", "Adding files", () => uploader(page)),
     ),
     card("Uploads", null, uploads),
@@ -73,11 +73,12 @@ function uploader(page) {
   const paste = async () => {
     if (await askForText(page)) await page.watch.hurry();
   };
-  const tray = trayOf(page);
-  const guesses = fileButton("Add suggestions…", (files) =>
-    tray.offer(files, { as: "suggestions" }),
-  );
-  return dropZone(page, tray, "Drop files here", [button("Paste text…", paste), guesses]);
+  const tray = trayOf(page, "Data");
+  return dropZone(page, tray, "Drop files here", [
+    button("Paste text…", paste),
+    fileButton("Add a list of names…", (files) => tray.offer(files, { as: "patterns" })),
+    fileButton("Add suggestions…", (files) => tray.offer(files, { as: "suggestions" })),
+  ]);
 }
 
 /**

@@ -41,20 +41,18 @@ export function encodingField() {
   return element;
 }
 
-/**
- * @param {Page} page
- * @param {string} [current]
- */
-export const layerField = (page, current) =>
-  field("Layer", layerSelect(page, { unset: "As the file shows", current }));
+/** @param {Page} page */
+export const layerField = (page) =>
+  field("Layer", layerSelect(page, { unset: "As the file shows" }));
 
-/** The options of a corpus file, apart from its layer and encoding. */
+export const sheetField = () => field("Sheet", input("sheet"));
+
+/** The options of a corpus file, apart from its layer, encoding and sheet. */
 export const formatFields = () => [
   field("Format", select("format", [["", "As it looks"], ...titles(offered.import_formats)])),
   field("Word column", input("word_column")),
   field("Tag column", input("tag_column")),
   field("Text field", input("text_field")),
-  field("Sheet", input("sheet")),
   checkbox("main_text", "Only a web page's main text"),
   checkbox("presegmented", "Each line is a sentence"),
   checkbox("skip_bad", "Skip bad records"),
@@ -71,6 +69,7 @@ export const labelledFileFields = (page) => [
     select("as", { "": "Refuse it", labels: "Someone has checked it" }),
   ),
   encodingField(),
+  sheetField(),
   formatFields(),
 ];
 
@@ -91,6 +90,18 @@ export const givenIn = (element) =>
   );
 
 /**
+ * @param {HTMLFormElement} options
+ * @param {string} name
+ * @param {string} value
+ */
+export function fillIn(options, name, value) {
+  const control = options.elements.namedItem(name);
+  if (control instanceof HTMLInputElement || control instanceof HTMLSelectElement) {
+    control.value = value;
+  }
+}
+
+/**
  * Why a file was refused, with a button for each likely reading. One fills in `options`, and
  * calls `retry`.
  * @param {string} message As the service gave it, with its hints.
@@ -101,10 +112,7 @@ export function refusal(message, options, retry) {
   /** @param {string} reading */
   function choose(reading) {
     for (const [, name, plain, quoted] of reading.matchAll(OPTION)) {
-      const control = options.elements.namedItem(name.replace("-", "_"));
-      if (control instanceof HTMLInputElement || control instanceof HTMLSelectElement) {
-        control.value = plain ?? quoted.replaceAll(`'"'"'`, "'");
-      }
+      fillIn(options, name.replace("-", "_"), plain ?? quoted.replaceAll(`'"'"'`, "'"));
     }
     return retry();
   }

@@ -20,8 +20,9 @@ export const importResult = (job) => /** @type {Api.ImportReport} */ (job.result
 /**
  * @param {Page} page
  * @param {Api.ImportReport} report
+ * @param {Content} question
  */
-export function preview(page, report) {
+export function preview(page, report, question) {
   const format = titleOf(offered.import_formats, report.files[0].format);
   /**
    * @param {string} form
@@ -51,6 +52,7 @@ export function preview(page, report) {
       h("b", "Not added yet. "),
       `It reads as ${format}: ${counts(page, report)}`,
     ),
+    question,
     warningsOf(report),
     h("div.panel.stack.tight.sample", report.sample.map(sentence)),
   ];

@@ -164,6 +164,11 @@ export function layerSettings(page, save) {
   return form(
     limit,
     table("The layers", ["Layer", "Kind", "#Labelled words", ""], layers.map(row)),
-    h("div.fields", field("The model learns", scope), submit("Save"), button("Add a layer…", add)),
+    h(
+      "div.fields",
+      field("The model learns", scope),
+      submit("Save the choice"),
+      button("Add a layer…", add),
+    ),
   );
 }

@@ -57,19 +57,22 @@ function headline(page, version) {
   const { live, corpus, open_requests, refits_paused, promotion } = page.model;
   const [accuracy, basis] = version ? bestScore(version.scores) : [null, "not measured yet"];
   const lemmas = version?.scores.lemmas_test ?? version?.scores.lemmas_dev ?? null;
+  const untrained = version ? "patterns alone" : "not trained yet";
   const { train, dev, test } = corpus;
+  const patterns = Object.values(page.model.patterns).reduce((sum, size) => sum + size, 0);
   const partly = train.partial ? `, and ${number(train.partial)} partly` : "";
   return [
     figures(
       [
         "Live version",
         String(live ?? "–"),
-        version ? count(version.tags, "tag") : "not trained yet",
+        version?.layers.length ? count(version.tags, "tag") : untrained,
       ],
       [metricTitle(page.layers[0]), percent(accuracy), basis],
       lemmas !== null && ["Lemmas right", percent(lemmas)],
       ["Labelled words", number(train.labelled), `of ${number(train.words)}${partly}`],
       ["Dev words", number(dev.labelled), `and ${count(test.labelled, "test word")}`],
+      patterns > 0 && ["Patterns", number(patterns)],
       ["Open requests", number(open_requests)],
     ),
     refits_paused && h("p.caution", "A rollback has paused automatic refits, until you train."),
@@ -86,12 +89,16 @@ function layers(page, version) {
   /** @param {Api.Layer} layer */
   const row = (layer) => {
     const { name, title, main, learned, learnable } = layer;
-    const scores = version?.scores.layers[name];
+    const [scores, patterns] = [version?.scores.layers[name], page.model.patterns[name]];
     const [score, basis] = scores ? bestScore(scores) : [null, ""];
     const unscored = learned ? "not measured yet" : "not learned yet";
     const state = score === null ? unscored : `${metricTitle(layer)} ${basis}`;
     return [
-      [title, main && [" ", badge("main")]],
+      [
+        title,
+        main && [" ", badge("main")],
+        patterns > 0 && h("small.line", count(patterns, "pattern")),
+      ],
       ...[train, dev, test].map((size) => number(size.layers[name] ?? 0)),
       [percent(score), h("small.line", learnable ? state : "switched off under Settings")],
     ];

@@ -114,17 +114,23 @@ function teaching(page) {
   const lead =
     "A large pretrained model learns your labels and tags your unlabelled text, and a fast model " +
     "learns from that. It takes a while, and goes on if you leave.";
-  const { words, labelled, partial } = page.model.corpus.train;
-  const isInstalled = offered.engines.some((one) => one.name === "pretrained" && one.installed);
-  const obstacle =
-    (!isInstalled && "It needs the pretrained engine, which this service does not have.") ||
-    (!labelled && !partial && !page.model.base.length && "It needs some labels first.") ||
-    (words === labelled && "It needs unlabelled text. Add some under Data.");
   const job = jobPanel(page, "teach", { show: trained });
   job.resume().catch(complain);
-  const start = h(
-    "div.row",
-    button("Teach", () => job.start(), "primary"),
+  const start = () => {
+    const reason = obstacle(page.model);
+    const teach = button("Teach", () => job.start(), "primary");
+    return reason ? h("p.hint", reason) : h("div.row", teach);
+  };
+  return card("Teach", lead, following(page, start, obstacle), job.element);
+}
+
+/** @param {Api.Model} model */
+function obstacle({ corpus, base }) {
+  const { words, labelled, partial } = corpus.train;
+  const isInstalled = offered.engines.some((one) => one.name === "pretrained" && one.installed);
+  return (
+    (!isInstalled && "It needs the pretrained engine, which this service does not have.") ||
+    (!labelled && !partial && !base.length && "It needs some labels first.") ||
+    (words === labelled && "It needs unlabelled text. Add some under Data.")
   );
-  return card("Teach", lead, obstacle ? h("p.hint", obstacle) : start, job.element);
 }

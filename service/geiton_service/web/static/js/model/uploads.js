@@ -1,4 +1,4 @@
-// File imports. Each file is previewed first and has its own options. An import continues while
+// Adding files. Each is previewed first and has its own options. An import continues while
 // the user is in other views.
 
 import * as api from "../lib/api.js";
@@ -14,21 +14,30 @@ import { loading } from "../parts/states.js";
 import {
   encodingField,
   fileInput,
+  fillIn,
   formatFields,
   givenIn,
   layerField,
   readingOptions,
   refusal,
+  sheetField,
 } from "./files.js";
 import { importReport, importResult, preview } from "./import-report.js";
+import {
+  looksLikePatterns,
+  patternFields,
+  patternPreview,
+  patternReport,
+} from "./pattern-files.js";
 
-/** @typedef {{ as?: string, layer?: string }} Preset What is known of a file beforehand. */
+/** @typedef {Partial<FormValues>} Preset The options that are known of a file beforehand. */
 
 const USES = { "": "Training, or as the file says", dev: ROLES.dev, test: ROLES.test };
 const HOLDS = {
   "": "Text, and any labels in it",
   labels: "Labels that someone has checked",
-  suggestions: "Suggestions: a machine's guesses",
+  suggestions: "A machine's suggestions",
+  patterns: "A list of patterns",
 };
 const CLASHES = {
   "": "Refuse the file",
@@ -41,12 +50,14 @@ const UNSURE =
 const trays = new Map();
 
 /**
- * This tab's list of imports for a model. It dispatches "change" and "added" events.
+ * The files that this browser tab is adding to a model. It dispatches "change" and "added" events.
  * @param {Page} page
+ * @param {string} view The title of the view that shows it.
  */
-export function trayOf({ model }) {
-  if (!trays.has(model.id)) trays.set(model.id, new Tray(model));
-  const tray = defined(trays.get(model.id));
+export function trayOf({ model }, view) {
+  const key = `imports.${model.id}.${view}`;
+  if (!trays.has(key)) trays.set(key, new Tray(model, view, key));
+  const tray = defined(trays.get(key));
   tray.page.model = model;
   return tray;
 }
@@ -99,17 +110,26 @@ class Tray extends EventTarget {
   /** @type {Promise<unknown>} */
   #last = Promise.resolve();
 
-  /** @param {Api.Model} model */
-  constructor(model) {
+  /**
+   * @param {Api.Model} model
+   * @param {string} view
+   * @param {string} key Under which its running jobs outlast a reload.
+   */
+  constructor(model, view, key) {
     super();
+    this.view = view;
+    this.key = key;
     this.page = new Page(model, new URLSearchParams(), new AbortController().signal);
-    for (const { name, job } of keptInTab.get(`imports.${model.id}`) ?? []) {
+    for (const { name, job } of keptInTab.get(key) ?? []) {
       this.#hold(new Upload(this, { name })).resume(job);
     }
   }
 
+  /** Suggestions come last, so that they find their text in the corpus. */
   get ready() {
-    return this.uploads.filter(({ state }) => state === "ready");
+    /** @param {Upload} upload */
+    const rank = ({ holds }) => Number(holds.value === "suggestions");
+    return this.uploads.filter(({ state }) => state === "ready").sort((a, b) => rank(a) - rank(b));
   }
 
   /**
@@ -117,7 +137,7 @@ class Tray extends EventTarget {
    * @param {Preset} [preset]
    */
   offer(files, preset) {
-    for (const file of files) this.#hold(new Upload(this, file, preset)).preview();
+    for (const file of files) this.#hold(new Upload(this, file)).begin(file, preset);
   }
 
   /**
@@ -138,7 +158,7 @@ class Tray extends EventTarget {
   changed() {
     const unread = this.uploads.filter(({ job, state }) => job && state !== "added");
     const jobs = unread.map(({ file, job }) => ({ name: file.name, job }));
-    keptInTab.set(`imports.${this.page.model.id}`, jobs);
+    keptInTab.set(this.key, jobs);
     this.dispatchEvent(new Event("change"));
   }
 
@@ -171,21 +191,19 @@ class Upload {
    * After a reload only the file's name is known, so its job can be followed but not restarted.
    * @param {Tray} tray
    * @param {File | { name: string }} file
-   * @param {Preset} [preset]
    */
-  constructor(tray, file, { as, layer } = {}) {
+  constructor(tray, file) {
     this.tray = tray;
     this.file = file;
-    this.holds = select("as", HOLDS, as);
+    this.holds = select("as", HOLDS);
     const source = input("source", { placeholder: file.name, maxlength: 200 });
     this.source = field("Who made the suggestions", source);
     // It changes nothing in the preview, and a new one would take Add from under the pointer.
     source.addEventListener("change", (event) => event.stopPropagation());
-    this.details = readingOptions([
-      field("If its id has other text", select("existing", CLASHES)),
-      encodingField(),
-      formatFields(),
-    ]);
+    const clash = field("If its id has other text", select("existing", CLASHES));
+    this.ofCorpus = [field("Use as", select("role", USES)), h("div.group", formatFields(), clash)];
+    this.ofPatterns = h("div.group", patternFields());
+    this.details = readingOptions([encodingField(), sheetField(), this.ofCorpus[1]]);
     this.options = h(
       "form.stack.tight",
       { onchange: () => this.preview(), onsubmit: (event) => event.preventDefault() },
@@ -193,8 +211,9 @@ class Upload {
         "div.fields",
         field("What it holds", this.holds),
         this.source,
-        layerField(tray.page, layer),
-        field("Use as", select("role", USES)),
+        layerField(tray.page),
+        this.ofCorpus[0],
+        this.ofPatterns,
       ),
       this.details,
     );
@@ -208,18 +227,33 @@ class Upload {
     );
   }
 
+  /**
+   * @param {File} file
+   * @param {Preset} [preset]
+   */
+  async begin(file, preset = {}) {
+    for (const [name, value] of Object.entries(preset)) fillIn(this.options, name, value ?? "");
+    const isList = !preset.as && (await looksLikePatterns(file).catch(() => false));
+    if (isList) this.holds.value = "patterns";
+    this.preview();
+  }
+
+  get #isPatterns() {
+    return this.holds.value === "patterns";
+  }
+
   preview() {
     const attempt = ++this.#attempt;
     [this.job, this.#key] = [null, randomId()];
     showField(this.source, this.holds.value === "suggestions");
+    showField(this.ofPatterns, this.#isPatterns);
+    for (const fields of this.ofCorpus) showField(fields, !this.#isPatterns);
     this.#become("reading", loading("Reading…"));
     this.tray.inTurn(async () => {
       if (attempt !== this.#attempt) return;
       try {
-        const report = await this.#imported(await this.#send({ dry_run: true }), h("div"));
-        if (attempt !== this.#attempt || !report) return;
-        this.details.open ||= report.warnings.length > 0;
-        this.#become("ready", [preview(this.tray.page, report), this.#doubt(report)]);
+        const shown = await this.#dryRun();
+        if (attempt === this.#attempt) this.#become("ready", shown);
       } catch (error) {
         if (attempt === this.#attempt) this.#refuse(error);
       }
@@ -229,14 +263,27 @@ class Upload {
   add() {
     const attempt = ++this.#attempt;
     this.#become("sending", loading("Sending…"));
-    this.tray.inTurn(() => attempt === this.#attempt && this.#import(this.#send({}, this.#key)));
+    const { page } = this.tray;
+    const adding = async () =>
+      this.#isPatterns
+        ? patternReport(page, await this.#sendPatterns({}, this.#key))
+        : this.#import(await this.#send({}, this.#key));
+    this.tray.inTurn(() => attempt === this.#attempt && this.#conclude(adding()));
   }
 
   /** @param {string} id */
   resume(id) {
     this.job = id;
     this.#become("importing");
-    this.#import(api.get(`jobs/${id}`));
+    this.#conclude(api.get(`jobs/${id}`).then((job) => this.#import(job)));
+  }
+
+  async #dryRun() {
+    const { page } = this.tray;
+    if (this.#isPatterns) return patternPreview(page, await this.#sendPatterns({ dry_run: true }));
+    const report = await this.#imported(await this.#send({ dry_run: true }), h("div"));
+    this.details.open ||= Boolean(report?.warnings.length);
+    return report && preview(page, report, this.#doubt(report));
   }
 
   /**
@@ -250,20 +297,24 @@ class Upload {
       this.preview();
     };
     return h(
-      "div.row.spread",
+      "div.caution.row.spread",
       h("p", "Its annotations will count as labels, which the model takes for true."),
       button("They are only guesses", demote, "small"),
     );
   }
 
-  /** @param {Promise<Api.Job>} accepted */
-  async #import(accepted) {
+  /** @param {Api.Job} job */
+  async #import(job) {
+    this.job = job.id;
+    this.#become("importing");
+    const report = await this.#imported(job, this.#outcome);
+    return report ? importReport(this.tray.page, report) : "Added.";
+  }
+
+  /** @param {Promise<Content>} report */
+  async #conclude(report) {
     try {
-      const job = await accepted;
-      this.job = job.id;
-      this.#become("importing");
-      const report = await this.#imported(job, this.#outcome);
-      this.#become("added", report ? importReport(this.tray.page, report) : "Added.");
+      this.#become("added", await report);
     } catch (error) {
       if (!(error instanceof api.ApiError && error.isUnanswered)) return this.#refuse(error);
       this.#become("unsure", h("p.caution", { role: "alert" }, UNSURE));
@@ -278,10 +329,23 @@ class Upload {
    * @param {Api.Query} more
    * @param {string} [key]
    */
-  async #send(more, key) {
-    if (!(this.file instanceof File)) throw new Error("Choose the file again.");
+  #send(more, key) {
     const query = { ...givenIn(this.options), ...more };
-    return api.upload("POST", this.tray.page.path("corpus"), [this.file], query, key);
+    return api.upload("POST", this.tray.page.path("corpus"), this.#files, query, key);
+  }
+
+  /**
+   * @param {Api.Query} more
+   * @param {string} [key]
+   */
+  #sendPatterns(more, key) {
+    const query = { ...givenIn(this.options), as: null, ...more };
+    return api.upload("PUT", this.tray.page.path("patterns"), this.#files, query, key);
+  }
+
+  get #files() {
+    if (!(this.file instanceof File)) throw new Error("Choose the file again.");
+    return [this.file];
   }
 
   /**
@@ -310,7 +374,9 @@ class Upload {
       refusal(message, this.options, () => this.preview()),
     );
     if (this.element.isConnected) return;
-    complain(new Error(`${this.file.name} was refused. The reason is under Model, Data.`));
+    complain(
+      new Error(`${this.file.name} was refused. The reason is under Model, ${this.tray.view}.`),
+    );
   }
 
   /**

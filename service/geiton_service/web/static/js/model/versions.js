@@ -2,7 +2,7 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { capitalised, number, percent, time } from "../lib/format.js";
+import { capitalised, count, number, percent, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { button, table } from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
@@ -30,6 +30,17 @@ const scoresIn = ({ held_out, dev, dev_seen, test, test_seen } = {}) => [
   score(test, test_seen),
 ];
 
+/** @param {Api.Version} version */
+function madeBy({ kind, refit, origin, layers, patterns }) {
+  const size = Object.values(patterns).reduce((sum, own) => sum + own, 0);
+  if (!layers.length) return `${count(size, "pattern")} alone`;
+  const made = ORIGINS[origin] ?? capitalised(origin);
+  return [
+    kind === "refit" ? made : `Version ${refit} with later ${kind}`,
+    size > 0 && ` (${count(size, "pattern")})`,
+  ];
+}
+
 /** @param {Page} page */
 export const versionsView = (page) =>
   card(
@@ -54,12 +65,7 @@ async function versionList(page) {
   /** @param {Api.Version} one */
   const row = (one) => [
     [h("b", String(one.version)), one.aliases.map((name) => [" ", badge(name, "good")])],
-    [
-      one.kind !== "refit"
-        ? `Version ${one.refit} with later ${one.kind}`
-        : (ORIGINS[one.origin] ?? capitalised(one.origin)),
-      h("small.line", `${time(one.created)} · ${one.settings.engine}`),
-    ],
+    [madeBy(one), h("small.line", `${time(one.created)} · ${one.settings.engine}`)],
     number(one.examples),
     ...scoresIn(one.scores.layers[layer.name]),
     session.may("admin") &&

@@ -97,7 +97,11 @@ function reloadable(make) {
   const reload = async () => {
     const attempt = (latest = make(reload).catch((error) => failure(error, reload)));
     const content = await attempt;
-    if (attempt === latest) fill(element, content);
+    if (attempt !== latest) return;
+    const folds = () => [...element.querySelectorAll("details")];
+    const wereOpen = folds().map(({ open }) => open);
+    fill(element, content);
+    folds().forEach((fold, place) => (fold.open ||= wereOpen[place]));
   };
   return Object.assign(element, { reload });
 }
