@@ -2,7 +2,7 @@
 
 import json
 
-from tests.core.formats.samples import TREEBANK
+from tests.core.formats.samples import TREEBANK, workbook
 from tests.e2e.browsing import corpus_tags, expect, word
 
 NAMES = "Μαρία Κάλλας\tPER\nΠάτρα\tLOC\nΑθήνα\tLOC\n"
@@ -28,6 +28,8 @@ OTHERS = [
     b"text,label\nGreat food,POS\nToo slow,NEG\n",
     b"I liked it.\tPOS\nIt was cold.\tNEG\n",
     b'{"text": "Acme", "spans": [{"start": 0, "end": 4, "label": "ORG", "pattern": 7}]}',
+    workbook(words=[["Ναι", "INTJ"]]),
+    "Η O\nΆννα B-PER\nΔήμου I-PER\nΉρθε O\n. O\n".encode(),
     b"",
 ]
 

@@ -22,15 +22,27 @@ const CORPUS_HEADING = /^"?(text|sentence|word|token|form)s?"?$/i;
  * @param {File} file
  */
 export async function looksLikePatterns(file) {
-  const bytes = new Uint8Array(await file.slice(0, HEAD_BYTES).arrayBuffer());
-  const encoding = { 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]];
-  const head = new TextDecoder(encoding).decode(bytes).trim();
+  const head = decoded(new Uint8Array(await file.slice(0, HEAD_BYTES).arrayBuffer())).trim();
+  if (head.includes("\0")) return false; // A workbook, or packed.
   if (/^[[{]/.test(head)) {
     const record = firstRecord(head.replace(/^\[/, ""));
     return "label" in record && ("pattern" in record || "regex" in record) && !("text" in record);
   }
   const lines = head.split(/\r\n?|\n/).slice(0, file.size > HEAD_BYTES ? -1 : undefined);
   return isList(lines.map((line) => line.trim()));
+}
+
+/**
+ * Any encoding of single bytes keeps the rows apart, which is all that matters here.
+ * @param {Uint8Array} bytes
+ */
+function decoded(bytes) {
+  const encoding = { 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]];
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes, { stream: true });
+  } catch {
+    return new TextDecoder("windows-1253").decode(bytes);
+  }
 }
 
 /**
@@ -65,7 +77,10 @@ function isList(lines) {
   const rows = filled.map((line) => (separator ? line.split(separator) : [line]));
   const pairs = rows.filter((cells) => cells.length === 2);
   if (rows.length < 2 || rows[0].some((cell) => CORPUS_HEADING.test(cell))) return false;
-  if (!separator) return rows.length > 4 && mostly(filled, isName) && areDistinct(filled);
+  if (!separator) {
+    const isPlain = rows.length > 4 && !filled.some((line) => /[\t<=]| (O|[BI]-\S+)$/.test(line));
+    return isPlain && mostly(filled, isName) && areDistinct(filled);
+  }
   if (pairs.length < 0.8 * rows.length) return false;
   const [first, second] = [0, 1].map((at) => pairs.map((cells) => cells[at].trim()));
   const isLong = rows.length >= MANY_ROWS && filled.length > 0.98 * lines.length;
@@ -77,7 +92,7 @@ function isList(lines) {
     areLabels(labels) &&
     areDistinct(phrases) &&
     !phrases.some((phrase) => /^\p{P}+$/u.test(phrase)) &&
-    mostly(phrases, isLong ? isShort : isName);
+    mostly(phrases.slice(1), isLong ? isShort : isName);
   return fits(first, second) || fits(second, first);
 }
 
