@@ -781,7 +781,7 @@ class _Fitting:
                 held = ", ".join(sorted(base.layers)) or "no labels"
                 raise InvalidInputError(
                     f"The base {base.name} has {held}, and so no labelled word for the task "
-                    f"{settings.task}. Choose another base, or check `task` and `column`."
+                    f"{settings.task}. Choose another base, or check the task and the column."
                 )
 
     def _choose_layers(self, if_none: str) -> None:

@@ -30,6 +30,8 @@ def test_a_model_is_created_with_several_layers_one_of_them_the_users_own(person
     person.field("Types").fill("NP, VP")
     person.click("Another layer")
     person.field("Types").fill("PER,LOC")
+    person.page.set_viewport_size({"width": 1366, "height": 650})
+    expect(person.page.get_by_role("button", name="Create")).to_be_in_viewport(ratio=1)
     person.confirm("Create")
     person.click("Tags", "link")
     expect(person.page.locator("tbody .tag")).to_have_text(["B-NP", "B-VP", "I-NP", "I-VP", "O"])

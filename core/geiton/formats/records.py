@@ -105,7 +105,8 @@ class _Fields:
         if given is None or given in names or not names:
             return given
         if (found := headings.named(names, [headings.heading(given)])) is None:
-            cause = f"There is no field {quoted(given)}. {_listed(names)} Correct {option}."
+            wrong = option.replace("_", " ")
+            cause = f"There is no field {quoted(given)}. {_listed(names)} Correct the {wrong}."
             raise FormatError(self._context.name, None, cause)
         return found
 

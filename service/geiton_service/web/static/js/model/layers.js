@@ -120,9 +120,7 @@ export function layerSettings(page, save) {
     h(
       "label.row.check",
       ticks[place],
-      title,
-      main && badge("main"),
-      !in_use && badge("not in use"),
+      h("span", title, " ", main && badge("main"), !in_use && badge("not in use")),
     ),
     KINDS[kind],
     number(labelled),
@@ -163,7 +161,7 @@ export function layerSettings(page, save) {
 
   return form(
     limit,
-    table("The layers", ["Layer", "Kind", "#Labelled words", ""], layers.map(row)),
+    table("The layers", ["Layer", "Kind", "#Labels", ""], layers.map(row)),
     h(
       "div.fields",
       field("The model learns", scope),

@@ -164,6 +164,7 @@ export function patternPreview(page, change) {
  */
 export const patternReport = (page, change) => [
   h("p", { role: "status" }, h("b", "Added. "), `The model has ${totals(page, change)}`),
+  cautions([change.replaced > 0 && `It has replaced ${count(change.replaced, "pattern")}.`]),
   cautions(change.warnings ?? []),
   h(
     "div.row",

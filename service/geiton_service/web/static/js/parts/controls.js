@@ -54,9 +54,10 @@ export function form(act, ...children) {
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     fill(problem);
-    whileBusy(event.submitter ?? element, () => act(valuesOf(element))).catch((error) =>
-      fill(problem, !error.isDeclined && h("p.problem", error.message)),
-    );
+    whileBusy(event.submitter ?? element, () => act(valuesOf(element))).catch((error) => {
+      if (error.isDeclined) return;
+      fill(problem, h("p.problem", error.message)).scrollIntoView({ block: "nearest" });
+    });
   });
   return element;
 }
