@@ -74,7 +74,7 @@ class _Use(NamedTuple):
     spelling: _Spelling
 
 
-class Tally:
+class TrackRecord:
     """The matches in labelled sentences that were right, and those that were wrong."""
 
     def __init__(self, counts: Mapping[tuple[_Use, bool], int], memory: Memory) -> None:
@@ -114,7 +114,7 @@ class Ruler:
         self.layer, self.patterns = layer, patterns
         self._labels = {label: _as_label(label, layer) for label in patterns.labels}
         self._matches: dict[tuple[tuple[str, ...], str], list[Match]] = {}
-        self._last: tuple[weakref.ref[Memory], Tally] | None = None
+        self._last: tuple[weakref.ref[Memory], TrackRecord] | None = None
         self._extended: tuple[tuple[str, ...], dict[str, int], tuple[str, ...]] | None = None
 
     @cached_property
@@ -164,7 +164,7 @@ class Ruler:
         )
         return self if patterns is self.patterns else Ruler(self.layer, patterns)
 
-    def tally(self, memory: Memory, lemmatize: Lemmatize) -> Tally:
+    def tally(self, memory: Memory, lemmatize: Lemmatize) -> TrackRecord:
         """Judge the matches in the user's labelled sentences. A base has other conventions."""
         last = self._last
         if last and last[0]() is memory:
@@ -181,7 +181,7 @@ class Ruler:
                 use, tags = self._read(match, key[0])
                 if (is_right := self._judge(match, tags, records[key].tags)) is not None:
                     counts[use, is_right] += 1
-        tally = Tally(counts, memory)
+        tally = TrackRecord(counts, memory)
         self._matches, self._last = found, (weakref.ref(memory), tally)
         return tally
 
@@ -196,7 +196,7 @@ class Ruler:
             return False
         return all(held) or None
 
-    def scores(self, tally: Tally) -> list[PatternScore]:
+    def scores(self, tally: TrackRecord) -> list[PatternScore]:
         scores = [PatternScore(pattern, 0, 0, True) for pattern in self.patterns]
         for number in {use.pattern for use, _ in tally.counts}:
             uses = [_Use(number, spelling) for spelling in _Spelling]
@@ -206,7 +206,11 @@ class Ruler:
         return scores
 
     def apply(
-        self, voted: Prediction, sentences: Sequence[Sentence], lemmatize: Lemmatize, tally: Tally
+        self,
+        voted: Prediction,
+        sentences: Sequence[Sentence],
+        lemmatize: Lemmatize,
+        tally: TrackRecord,
     ) -> Prediction:
         """Give the prediction of one batch with the trusted matches in it."""
         numbers, tags = self._numbered(voted.tags)
@@ -276,7 +280,7 @@ class Ruler:
         for word in rest:
             yield word, OUTSIDE, max(_likeliest(found, word, OUTSIDE)[1], 0.5), _SEQUENCE
 
-    def save(self, tally: Tally) -> Contents:
+    def save(self, tally: TrackRecord) -> Contents:
         """The tally is stored, so that a loaded model need not search its memory to tag."""
         rows = sorted((*use, is_right, count) for (use, is_right), count in tally.counts.items())
         return {"list": self.patterns.to_bytes(), "tally": rows}
@@ -289,7 +293,7 @@ class Ruler:
         is_sound = all(number < len(ruler.patterns) and count for number, *_, count in rows)
         parts.require(is_sound, "the counts of its patterns are wrong")
         counts = {(_Use(number, how), right): count for number, how, right, count in rows}
-        ruler._last = weakref.ref(memory), Tally(counts, memory)
+        ruler._last = weakref.ref(memory), TrackRecord(counts, memory)
         return ruler
 
 

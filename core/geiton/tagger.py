@@ -33,7 +33,14 @@ from geiton.memory import Keys, is_among, keys_of, records_of
 from geiton.patterns import Patterns
 from geiton.progress import Progress, about, portion, silent
 from geiton.results import Analysis, Prediction, Word
-from geiton.ruler import PatternScore, Ruler, Tally, Unfitted, distant_labels, layer_of_patterns
+from geiton.ruler import (
+    PatternScore,
+    Ruler,
+    TrackRecord,
+    Unfitted,
+    distant_labels,
+    layer_of_patterns,
+)
 from geiton.settings import MAX_LAYERS, Layer, Settings
 from geiton.syntax import ArcVoter
 from geiton.text.lexicon import Lexicon
@@ -258,7 +265,7 @@ class Tagger:
         name = layer or next(iter(self.patterns), "")
         return self._rulers[name].scores(self._tally(name)) if name in self._rulers else []
 
-    def _tally(self, layer: str) -> Tally:
+    def _tally(self, layer: str) -> TrackRecord:
         memory = cast(Voter | Unfitted, self._predictors[layer]).memory
         return self._rulers[layer].tally(memory, self._lemmatize)
 

@@ -122,7 +122,7 @@ def select(
     if chosen.uses_tagger and (pool.disagreements >= 0).any():
         acquisition = DisagreementFirst(acquisition, pool)
     acquisition.mark_asked(np.flatnonzero(pool.asked & ~pool.labelled))
-    picks = list(islice(_picks(pool, acquisition), count))
+    picks = list(islice(_picks(pool, acquisition, ranking.overhead), count))
     progress(0.9, "Choosing questions")
     return _questions(pool, picks, ranking, tagger if chosen.uses_tagger else None)
 
@@ -143,7 +143,7 @@ def _tagger_for(tagger: Tagger | None, layer: str, unit: Unit) -> Tagger | None:
     return tagger.only(*learned).for_corpus() if tagger and learned else None
 
 
-def _picks(pool: Pool, acquisition: AcquisitionScore) -> Iterator[Pick]:
+def _picks(pool: Pool, acquisition: AcquisitionScore, overhead: int) -> Iterator[Pick]:
     words, positions = pool.words, pool.positions
     if pool.unit == "lemma":
         # One answer gives its lemma to every use of that form and tag.
@@ -158,7 +158,7 @@ def _picks(pool: Pool, acquisition: AcquisitionScore) -> Iterator[Pick]:
         return best_sentences(
             words, positions, acquisition, lambda at: widen(_uncertain_words(pool, at, acquisition))
         )
-    return best_sentences(words, positions, acquisition, widen)
+    return best_sentences(words, positions, acquisition, widen, overhead)
 
 
 def _uncertain_words(pool: Pool, positions: Positions, acquisition: AcquisitionScore) -> Positions:
@@ -241,12 +241,18 @@ def best_words(
 
 
 def best_sentences(
-    words: FlatCorpus, pool: Positions, acquisition: AcquisitionScore, targets_of: TargetChooser
+    words: FlatCorpus,
+    pool: Positions,
+    acquisition: AcquisitionScore,
+    targets_of: TargetChooser,
+    overhead: int = 0,
 ) -> Iterator[Pick]:
     """Yield sentences by their words in the pool, best first, but no near-duplicate of another."""
     starts = np.unique(words.sentence[pool], return_index=True)[1]
     chosen = _ChosenSentences(words)
-    for unlabelled, score in _lazy_greedy(pool, np.append(starts, len(pool)), acquisition):
+    for unlabelled, score in _lazy_greedy(
+        pool, np.append(starts, len(pool)), acquisition, overhead
+    ):
         targets = targets_of(unlabelled)
         if len(targets) and chosen.add_if_new(words.sentence[targets[0]]):
             acquisition.mark_asked(targets)
@@ -254,9 +260,14 @@ def best_sentences(
 
 
 def _lazy_greedy(
-    positions: Positions, bounds: NDArray[np.int64], acquisition: AcquisitionScore
+    positions: Positions,
+    bounds: NDArray[np.int64],
+    acquisition: AcquisitionScore,
+    overhead: int = 0,
 ) -> Iterator[Pick]:
     """Yield the items `positions[bounds[i]:bounds[i + 1]]` by their mean score at the time.
+
+    The mean takes in `overhead` further words that score nothing.
 
     Scores only fall, so an item is scored again only when it comes to the top (lazy greedy;
     Minoux, 1978). Only a shortlist goes through the heap; the rest is rescored all at once.
@@ -267,7 +278,7 @@ def _lazy_greedy(
         starts, ends = bounds[items], bounds[items + 1]
         sizes = ends - starts
         values = acquisition.of(positions[ranges(starts, ends)]).astype(float)
-        scores = np.add.reduceat(values, np.cumsum(sizes) - sizes) / sizes
+        scores = np.add.reduceat(values, np.cumsum(sizes) - sizes) / (sizes + overhead)
         order = np.argsort(-scores, kind="stable")
         best_left_out = scores[order[size]] if size < len(order) else -np.inf
         heap = list(
@@ -276,7 +287,7 @@ def _lazy_greedy(
         while heap and -heap[0][0] >= best_left_out:
             earlier, item = heapq.heappop(heap)
             targets = positions[bounds[item] : bounds[item + 1]]
-            score = float(acquisition.of(targets).sum(dtype=float)) / len(targets)
+            score = float(acquisition.of(targets).sum(dtype=float)) / (len(targets) + overhead)
             if score < -earlier * (1 - 1e-4):
                 heapq.heappush(heap, (-score, item))
             else:

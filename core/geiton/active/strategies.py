@@ -338,6 +338,8 @@ class Ranking(NamedTuple):
     acquisition: AcquisitionScore
     note: Callable[[Positions], str] = lambda _: ""
     """Gives what a question's reason says beyond the tagger's confidence."""
+    overhead: int = 0
+    """What a sentence costs to answer beside its words, in words."""
 
 
 class Strategy(NamedTuple):
@@ -416,6 +418,12 @@ EXPONENTS: dict[Unit, Exponents] = {
     "sentence": Exponents(uncertainty=0.5, density=0.2, diversity=0.2),
 }
 _COLD_START_EXPONENTS = Exponents(uncertainty=1, density=1, diversity=0)
+_SPAN_EXPONENTS = Exponents(uncertainty=0.5, density=0.5, diversity=1)
+"""Errors lie in the long tail of names, so a batch of many different ones teaches most."""
+_SPAN_OVERHEAD = 25
+"""Most words are outside any span and are only skimmed, so a sentence's length counts for less."""
+_NEW_NAME_ERROR = np.float32(0.2)
+"""A name that no label has is doubted so much, even if the tagger has learned it from guesses."""
 _GROUP_WEIGHTS = np.array([1, 0.3, 1], np.float32)
 _ASKED_WEIGHT = 2
 """A question counts for more than a label, since no uncertainty reflects its answer yet."""
@@ -475,16 +483,22 @@ def expected_errors(pool: Pool) -> Ranking:
     """Rank words by the errors that their label should mend, theirs and those of like words."""
     words, predictions = pool.words, pool.predictions
     predicted = predictions.candidates[:, 0]
-    errors = _break_ties(1 - pool.confidence, pool.rng)
+    errors, exponents, overhead = 1 - pool.confidence, EXPONENTS[pool.unit], 0
+    if pool.layer.kind == "span" and pool.unit == "sentence":
+        is_name = (predictions.guesses != entities.OUTSIDE) | (pool.disagreements >= 0)
+        is_new = ~np.isin(words.form, words.form[pool.labelled])
+        errors = np.maximum(errors, _NEW_NAME_ERROR * (is_name & is_new))
+        exponents, overhead = _SPAN_EXPONENTS, _SPAN_OVERHEAD
+    errors = _break_ties(errors, pool.rng)
     errors[predicted < 0] = 0
     tags = np.where(pool.labelled, predictions.labels(), predicted) + 1
-    score = ExpectedErrorScore(words, errors, tags, pool.labelled, EXPONENTS[pool.unit])
+    score = ExpectedErrorScore(words, errors, tags, pool.labelled, exponents)
 
     def note(targets: Positions) -> str:
         unchecked = reasons.from_base(words, targets[pool.base_errors[targets] > 0])
         return f"{unchecked} {reasons.frequency(words, targets)}".strip()
 
-    return Ranking(score, note)
+    return Ranking(score, note, overhead)
 
 
 def cold_start(pool: Pool) -> Ranking:

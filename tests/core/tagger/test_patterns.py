@@ -7,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from geiton import Sentence, Settings, Tagger
+from geiton.active.selection import select
 from geiton.entities import stray_continuations, to_iob2
 from geiton.errors import InvalidInputError
 from geiton.patterns import Patterns
+from geiton.ruler import distant_labels
 from tests.core.tagger.conftest import GREEK, labelled, tags_of
 
 ENTITIES = Settings(language="el", task="entities")
@@ -175,3 +177,30 @@ def test_an_acronym_is_not_found_in_a_common_word_until_labels_say_so():
     assert tags_of(tagger, "Πλήρωσα τη δεη")[2] == "B-ORG"
     shown = tagger.amend([labelled(f"ο/O που/B-ORG {verb}/O") for verb in ("λέει", "είπε", "ζητά")])
     assert tags_of(shown, "ο που απαντά")[1] == "B-ORG"
+
+
+def test_selection_prefers_a_sentence_with_several_new_names_to_a_lone_one(listed):
+    texts = ["Πάτρα", "Η Νίκη και η Μαρία Κάλλας πήγαν χθες μαζί από την Πάτρα", "Δεν ήρθε κανείς"]
+    (question,) = select(listed, [Sentence.of(text.split()) for text in texts], count=1)
+    assert question.sentence == 1
+
+
+def test_a_young_vote_adds_only_the_entities_that_it_has_examples_of(fitted):
+    words = fitted.tag([["Ο", "Νίκος", "Παππάς", "είδε", "τη", "Ζωγράφου"]])[0]
+    assert [word.tag for word in words] == ["O", "B-PERSON", "I-PERSON", "O", "O", "O"]
+    assert tags_of(fitted.with_patterns(None), "είδε τη Ζωγράφου")[2] != "O"
+
+
+def test_matches_in_raw_text_train_the_encoder_only_where_capitals_mark_names(listed):
+    def tag(sentences):
+        return listed.predict(sentences).chosen()
+
+    layer, raw = (
+        ENTITIES.layer(),
+        [Sentence.of(["Ο", "Άρης", "στην", "Πάτρα"]), Sentence.of(["ναι"])],
+    )
+    names = [each.named("entities") for each in ANSWERS]
+    drugs = [Sentence.of(["Πήρε", "ασπιρίνη"], entities=["O", "B-DRUG"])]
+    (found,) = distant_labels(layer, names + raw, tag)
+    assert found.labels("entities") == (None, None, "O", "B-LOC")
+    assert distant_labels(layer, drugs + raw, tag) == []
