@@ -137,9 +137,14 @@ def test_a_person_takes_an_empty_model_to_a_better_one(firefox, server, sample, 
         waiting = server.get("/v1/models/fox/requests", limit=1000)["requests"]
         request = next(one for one in waiting if one["id"] == asked)
         tag = gold[request["text"]].tags[request["targets"][0]]
-        firefox.type("e", labels.parse(tag).head, ENTER)
+        firefox.type(labels.parse(tag).head, ENTER)
         eventually(curve)  # So that it starts at one label, however slow the worker is.
     firefox.sees("25 answered")
+    for key, answered in [("z", 24), ("y", 25)]:
+        control = webdriver.Keys.CONTROL
+        chord = webdriver.ActionChains(firefox.driver).key_down(control).send_keys(key)
+        chord.key_up(control).perform()
+        firefox.sees(f"{answered} answered")
     eventually(lambda: len(curve()) == 2)
     assert curve()[1]["accuracy"] > curve()[0]["accuracy"] + 0.1
 
