@@ -90,6 +90,16 @@ def test_a_greek_name_comes_before_the_latin_one_on_the_same_keys(person, server
     assert answer_to(server, name, request) == ["Θέση"]
 
 
+def test_a_name_may_begin_with_a_dead_key(person, server, own_tags):
+    name = own_tags("Άρθρο", "Όνομα")
+    request = on_desk(server, name, person.open(f"{name}/annotate"))
+    accent = {"type": "keyDown", "key": "Dead", "code": "Semicolon"}
+    person.page.context.new_cdp_session(person.page).send("Input.dispatchKeyEvent", accent)
+    person.page.keyboard.insert_text("ό")
+    person.press("Enter")
+    assert answer_to(server, name, request) == ["Όνομα"]
+
+
 def test_digits_type_where_a_name_begins_with_one(person, server, own_tags):
     name = own_tags("3sg", "1pl", "1sg")
     request = on_desk(server, name, person.open(f"{name}/annotate"))

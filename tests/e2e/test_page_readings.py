@@ -88,6 +88,17 @@ def test_a_sources_reading_is_accepted_or_mended(person, server, suggested, keys
     assert answer_to(server, suggested, request) == expected.split()
 
 
+def test_a_suggested_type_that_is_not_declared_is_mended_before_it_is_sent(person, server):
+    name = server.create(task="entities", loop={"refit_after": 0})
+    server.put(f"/v1/models/{name}/tags", {"tags": ["O", "B-PERSON", "I-PERSON"]})
+    suggest(server, name, "llm", {"Μαρία Κάλλας": "SINGER"})
+    request = on_desk(server, name, person.open(f"{name}/annotate"))
+    person.press("Enter", "Enter")
+    expect(person.page.locator(".option.new")).to_contain_text("B-SINGER")
+    person.press("Escape", "2", "Enter")
+    assert answer_to(server, name, request)[:4] == ["O", "B-PERSON", "I-PERSON", "O"]
+
+
 def test_a_suggested_tag_is_among_the_choices_with_its_source(person, server):
     name = server.create(task="upos", loop={"unit": "word", "refit_after": 0})
     for source, tag in [("llm", "VERB"), ("udpipe", "NOUN")]:

@@ -218,7 +218,7 @@ export class Desk {
     const all = { sentence: "Accept the sentence", partial: "Accept the marked words" };
     let accept = all[request.kind] ?? "Accept";
     if (this.#unseen) accept = `Show ${count(this.#unseen, "more word")}`;
-    if (draft.firstBlank !== undefined) accept = "Choose a tag";
+    if (draft.firstUnfit !== undefined) accept = "Choose a tag";
     const commands = this.#commands;
     /**
      * @param {string} label
@@ -378,9 +378,9 @@ export class Desk {
       const lemma = defined(this.#card.querySelector("input")).value.trim();
       if (!lemma) return this.focus();
       guarded(() => draft.setLemma(lemma));
-    } else if (draft.firstBlank !== undefined) {
-      if (draft.tag !== BLANK) draft.moveTo(draft.firstBlank);
-      return this.#draw("tag");
+    } else if (draft.firstUnfit !== undefined) {
+      if (draft.tag !== BLANK) draft.moveTo(draft.firstUnfit);
+      return this.#draw("tag", draft.tag === BLANK ? "" : draft.tags[draft.selection[0]]);
     }
     const [hidden] = this.#sight.unseen(draft.answered);
     if (hidden === undefined) return this.#settle(draft.answer);

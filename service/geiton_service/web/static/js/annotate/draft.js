@@ -95,9 +95,13 @@ export class Draft {
     return { value: given ?? offered ?? this.word.lemma ?? null, isGuess: !given };
   }
 
-  get firstBlank() {
+  /** The first word asked about whose tag cannot be stored: it has none, or a source's own. */
+  get firstUnfit() {
+    const isSuggested = this.readings[this.reading]?.offers.every((o) => o.kind === "suggestion");
+    /** @param {string} tag */
+    const isUnfit = (tag) => tag === BLANK || (isSuggested && !this.tagSet.allows(tag));
     const { targets } = this.request;
-    return this.takesTags ? targets.find((word) => this.tags[word] === BLANK) : undefined;
+    return this.takesTags ? targets.find((word) => isUnfit(this.tags[word])) : undefined;
   }
 
   /** The words between the cursor and where the selection began. */
@@ -155,7 +159,7 @@ export class Draft {
       }));
     return {
       tags: targets.map((word) => (this.tags[word] === BLANK ? null : this.tags[word])),
-      new_tags: this.mends.some(({ isNew }) => isNew),
+      new_tags: [...tagged].some((word) => this.tagSet.isAdded(this.tags[word])),
       ...(lemmas.some(Boolean) && { lemmas }),
       ...(others.length > 0 && { others }),
     };
