@@ -45,7 +45,12 @@ const delay = (waiting) =>
 /** @param {OutboxItem} item */
 function refusal(item) {
   const { annotator, tags = [], lemmas = [] } = item.body;
-  const given = [...tags, ...lemmas].filter(Boolean).join(", ");
+  // Of a sentence's many tags, only the mends are the annotator's own work.
+  const values =
+    tags.length > 1 && item.draft
+      ? item.draft.mends.map(({ value }) => value)
+      : [...tags, ...lemmas];
+  const given = values.filter(Boolean).join(", ");
   /**
    * @param {string} label
    * @param {Partial<OutboxItem["body"]>} [changes]

@@ -11,6 +11,7 @@ import { outbox } from "./outbox.js";
 /** @import { OutboxItem } from "./outbox.js" */
 
 const HELD = 5;
+const NAMED_WORDS = 8;
 const SOON_MS = 1000;
 const IDLE_MS = 10_000;
 
@@ -293,8 +294,10 @@ export class Queue {
 }
 
 /**
- * The words that a request asks about, as text.
+ * The first words that a request asks about, as text.
  * @param {Api.LabelRequest} request
  */
-export const about = ({ kind, targets, words, text }) =>
-  kind === "sentence" ? text : targets.map((word) => words[word].form).join(" ");
+export function about({ targets, words }) {
+  const forms = targets.slice(0, NAMED_WORDS).map((word) => words[word].form);
+  return forms.join(" ") + (targets.length > NAMED_WORDS ? " …" : "");
+}

@@ -98,11 +98,11 @@ export function featureStep({ tagSet, head, start, onPick, onBack }) {
       element,
       h("div.row.spread", tagView(tag()), keyButton("Back", "Esc", onBack)),
       h("div.features", inOrder(names, [...FEATURES.keys()]).map(row)),
-      isUnknown &&
-        h("p.caution", { role: "alert" }, `No value in this row begins with “${typed}”.`),
-      isNew && h("p.caution", "The tag set does not have this combination yet."),
       h(
         "div.row.buttons",
+        isUnknown &&
+          h("p.caution", { role: "alert" }, `No value in this row begins with “${typed}”.`),
+        isNew && h("p.caution", "The tag set does not have this combination yet."),
         isNew
           ? keyButton("Add as a new tag", ADD, () => onPick(tag()), "primary")
           : keyButton("Use this tag", "Enter", () => onPick(tag()), "primary"),
