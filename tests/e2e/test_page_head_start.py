@@ -5,6 +5,7 @@ import re
 
 from geiton import entities
 from tests.e2e.browsing import expect, word
+from tests.fixtures import eventually
 
 PEOPLE = ["Μαρία Κάλλας", "Ελένη Βλάχου", "Μελίνα Μερκούρη", "Άννα Σικελιανού", "Κική Δημουλά"]
 PLACES = ["Πάτρα", "Αθήνα", "Νέα Υόρκη", "Λάρισα"]
@@ -65,16 +66,6 @@ def test_text_names_and_suggestions_become_a_model_and_an_export_of_what_was_acc
     person.confirm("Create")
     person.add_file("news.txt", " ".join(GOLD))
     person.add_file("names.tsv", NAMES)
-
-    person.click("Annotate", "link")
-    asked = person.request_id()
-    while not person.page.locator(".desk .word.entity").count():
-        person.press("Space")
-        asked = person.request_id(after=asked)
-    person.sees("Decided by a pattern")
-
-    person.click("Model", "link")
-    person.click("Data", "link")
     upload = person.offer_file("llm.jsonl", "\n".join(map(suggestion, GOLD, GOLD.values())))
     person.click("They are only guesses", within=upload)
     person.sees("Suggestions for")
@@ -95,17 +86,18 @@ def test_text_names_and_suggestions_become_a_model_and_an_export_of_what_was_acc
     accepted.popitem()
     person.sees(f"{ANSWERED} answered")
     assert set(accepted.values()) == {True, False}
-    person.page.wait_for_function("!Object.keys(localStorage).some((key) => /outbox/.test(key))")
+    eventually(lambda: person.unsent() == 0)
 
     person.click("Model", "link")
     expect(person.page.get_by_role("row", name=re.compile("^llm"))).to_contain_text("%")
     person.click("Train now")
     person.sees(re.compile(r"Version \d+ is live"))
     person.click("Try", "link")
-    person.tag_text("Χθες η Ειρήνη Παπά άφησε την Καβάλα. Έβρεχε σε όλη τη Θεσσαλονίκη.")
-    for form, tag in [("Ειρήνη", "B-PER"), ("Παπά", "I-PER"), ("Καβάλα", "B-LOC"), ("άφησε", "O")]:
+    # The answers have taught what the other tool had wrong, and the list gives the last name.
+    person.tag_text("Η Ελένη Βλάχου άφησε την Αθήνα και την Λάρισα για την Θεσσαλονίκη.")
+    taught = {"Ελένη": "B-PER", "Βλάχου": "I-PER", "Αθήνα": "B-LOC", "Λάρισα": "B-LOC"}
+    for form, tag in (taught | {"άφησε": "O", "Θεσσαλονίκη": "B-LOC"}).items():
         expect(word(person, form).locator(".label")).to_have_text(re.compile(f"^{tag}"))
-    expect(word(person, "Θεσσαλονίκη")).to_contain_text("B-LOC")
 
     person.click("Model", "link")
     person.click("Data", "link")

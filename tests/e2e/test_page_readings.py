@@ -111,6 +111,17 @@ def test_a_suggested_tag_is_among_the_choices_with_its_source(person, server):
     assert answer_to(server, name, request) == ["NOUN"]
 
 
+def test_the_words_that_a_pattern_has_decided_are_named(person, server):
+    name = server.create(task="entities", loop={"refit_after": 0})
+    names = {"file": ("names.tsv", "Μαρία Κάλλας\tPERSON\nΜιλάνο\tLOC\n")}
+    server.put(f"/v1/models/{name}/patterns", files=names)
+    server.upload(name, CALLAS, "one.txt")
+    request = on_desk(server, name, person.open(f"{name}/annotate"))
+    person.sees("Decided by a pattern: Μαρία Κάλλας, Μιλάνο")
+    person.press("Enter")
+    assert " ".join(answer_to(server, name, request)) == "O B-PERSON I-PERSON O O B-LOC O"
+
+
 def test_a_doubted_arc_is_answered_by_choosing_a_reading(person, server):
     name = server.create(engine="classic", loop={"refit_after": 0})
     server.upload(name, as_conllu(treebank(60)))

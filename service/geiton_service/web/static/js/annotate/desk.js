@@ -236,8 +236,8 @@ export class Desk {
       draft.tag !== BLANK && offer("Another tag…", KEYS.picker),
       offer("Clear the mend", CLEAR),
       offer("Skip", SKIP),
-      draft.marksSpans && button("Add the next word", extend, "repeatable"),
-      draft.isSentence && button("Next doubt", doubt, "repeatable"),
+      draft.marksSpans && button("Add the next word", extend, "small.repeatable"),
+      draft.isSentence && button("Next doubt", doubt, "small.repeatable"),
       keyTips({
         ...(draft.roams && { "← →": "another word" }),
         ...(draft.marksSpans && { "Shift+← →": "more or fewer words" }),
