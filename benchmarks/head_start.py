@@ -28,7 +28,7 @@ from geiton.evaluation import score
 
 POOL, LISTED = slice(8_000, 11_400), slice(4_000, 8_000)
 NAMES = 200
-SOURCE_SENTENCES = {"geiton": slice(12_000, 13_700), "crfsuite": slice(12_000, None)}
+SOURCE_SENTENCES = {"geiton": slice(12_000, 13_700), "crfsuite": slice(12_000, 14_000)}
 BUDGETS = {"patterns": [3, 10, 30, 100], "suggestions": [100, 300]}
 
 

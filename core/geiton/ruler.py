@@ -39,7 +39,7 @@ LONGER_NAME_CONFIDENCE = 0.5
 """An entity that holds a match and more is kept if the vote is so sure of all its words."""
 FEWEST_ENTITIES = 30
 """With fewer labelled, the vote is too often wrong about unknown words to add to the patterns."""
-UNMATCHED_CONFIDENCE = 0.5
+UNMATCHED_CONFIDENCE = 0.9
 """That a word is outside any entity, when all that is known is that no pattern matches it."""
 DISTANT_WORDS, MOST_LABELS_FOR_DISTANT = 15_000, 10_000
 _MOST_SEARCHED_SENTENCES = 5_000
@@ -223,9 +223,10 @@ class Ruler:
             probabilities=voted.probabilities.copy(),
             decided_by=(decided_by := decided_by.copy()),
         )
-        if self.layer.kind == "span" and tally.entities < FEWEST_ENTITIES:
+        is_young = self.layer.kind == "span" and tally.entities < FEWEST_ENTITIES
+        if is_young:
             for word in _unfounded(voted):
-                share = max(_likeliest(voted, word, OUTSIDE)[1], UNMATCHED_CONFIDENCE)
+                share = max(_likeliest(voted, word, OUTSIDE)[1], 0.5)
                 put_first(
                     numbers[OUTSIDE], share, ruled.candidates[word], ruled.probabilities[word]
                 )
@@ -234,27 +235,24 @@ class Ruler:
             use, wanted = self._read(match, sentences[match.sentence].forms)
             first, last = voted.offsets[match.sentence : match.sentence + 2].tolist()
             words = range(first + match.start, first + match.end)
-            changes = self._changes(ruled, words, wanted, range(first, last), tally.precision(use))
+            odds = _odds(tally.precision(use))
+            if odds >= 1 and not is_young:
+                odds *= _odds(_vote_for(ruled, words, wanted)) ** VOTE_WEIGHT
+            if odds < 1:
+                continue
+            changes = self._changes(ruled, words, wanted, range(first, last), odds / (1 + odds))
             for word, tag, share, rule in changes:
                 put_first(numbers[tag], share, ruled.candidates[word], ruled.probabilities[word])
                 decided_by[word] = rule
         return replace(ruled, uncertainty=uncertainty(ruled.probabilities))
 
     def _changes(
-        self, found: Prediction, words: range, wanted: list[str], sentence: range, precision: float
+        self, found: Prediction, words: range, wanted: list[str], sentence: range, chance: float
     ) -> Iterator[tuple[int, str, float, int]]:
         """Give each word that one match changes, with its tag, its confidence and the rule."""
-        if precision < 0.5:
-            return
         decided_by = found.decided_by
         assert decided_by is not None
         options = [_likeliest(found, word, tag) for word, tag in zip(words, wanted, strict=True)]
-        undecided = 1 - found.probabilities[words.start : words.stop].sum(axis=1)
-        votes = [share + rest / 2 for (_, share), rest in zip(options, undecided, strict=True)]
-        vote = min(max(min(votes), LEAST_VOTE), 1 - LEAST_VOTE)
-        odds = _odds(precision) * _odds(vote) ** VOTE_WEIGHT
-        if odds < 1:
-            return
 
         def tag_of(word: int) -> str:
             return found.tags[int(found.candidates[word, 0])]
@@ -276,7 +274,7 @@ class Ruler:
             return
         for word, (tag, share) in new.items():
             if decided_by[word] != _LABEL:
-                yield word, tag, max(odds / (1 + odds), share), _PATTERN
+                yield word, tag, max(chance, share), _PATTERN
         for word in rest:
             yield word, OUTSIDE, max(_likeliest(found, word, OUTSIDE)[1], 0.5), _SEQUENCE
 
@@ -330,6 +328,15 @@ def _likeliest(found: Prediction, word: int, label: str) -> tuple[str, float]:
         if tag == label or (tag != NOTHING and not is_whole(label) and agree(label, tag))
     ]
     return (fitting[0][0], sum(s for _, s in fitting)) if fitting else (_plainest(label), 0.0)
+
+
+def _vote_for(found: Prediction, words: range, labels: Sequence[str]) -> float:
+    """Give the vote for the weakest of some words' labels. Half of what no tag has counts too."""
+    votes = (
+        _likeliest(found, word, label)[1] + (1 - float(found.probabilities[word].sum())) / 2
+        for word, label in zip(words, labels, strict=True)
+    )
+    return min(max(min(votes), LEAST_VOTE), 1 - LEAST_VOTE)
 
 
 def _unfounded(found: Prediction) -> Iterator[int]:

@@ -1,12 +1,14 @@
 """The explanations that annotators see: why a question is asked, or a label is suspect."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geiton import entities, labels
 from geiton.active.corpus import FlatCorpus, Positions
+from geiton.entities import OUTSIDE
 from geiton.layers import kind_of
 from geiton.results import Word
 from geiton.settings import Layer
@@ -38,6 +40,16 @@ def explain(
 
 
 def _explain_tags(asked: Sequence[Word]) -> str:
+    runs = groupby(asked, lambda word: word.decided_by == "pattern" and word.tag != OUTSIDE)
+    matches = [" ".join(word.form for word in run) for is_match, run in runs if is_match]
+    if not matches:
+        return _explain_doubt(asked)
+    is_sure = all(word.confidence >= _CONFIDENT for word in asked)
+    found = f"Patterns match {quoted(list(dict.fromkeys(matches))[:_MAX_NAMED_WORDS])}."
+    return found if is_sure else f"{found} {_explain_doubt(asked)}"
+
+
+def _explain_doubt(asked: Sequence[Word]) -> str:
     least_sure = sorted(asked, key=lambda word: word.confidence)
     unsure = [word for word in least_sure if word.confidence < _CONFIDENT]
     if len(unsure) <= 1:

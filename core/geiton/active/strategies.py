@@ -32,6 +32,7 @@ from geiton.active.disagreement import disagreements
 from geiton.document import LEMMAS, Labels, Sentence, spelled_out
 from geiton.errors import InvalidInputError
 from geiton.progress import Progress, portion, stage
+from geiton.ruler import Unfitted
 from geiton.settings import KindName, Layer, Settings
 from geiton.tagger import Tagger
 from geiton.voting import Voter
@@ -188,7 +189,14 @@ class Pool:
     def disagreements(self) -> Codes:
         """A code for how each word's suggestion and prediction differ, or -1 if they do not."""
         if not any(self.layer.name in sentence.suggestions for sentence in self.words.sentences):
-            return np.full(len(self.words), -1)
+            if not (
+                self.tagger and isinstance(self.tagger.predictors.get(self.layer.name), Unfitted)
+            ):
+                return np.full(len(self.words), -1)
+            # With patterns alone, a match is news, as a suggestion is when there is no tagger.
+            unmatched = (None, entities.OUTSIDE, labels.NOTHING)
+            is_match = [guess not in unmatched for guess in self.predictions.guesses.tolist()]
+            return np.where(is_match & ~self.labelled, self.words.form, -1)
         unlabelled = np.union1d(self.positions, np.flatnonzero(self.asked & ~self.labelled))
         return disagreements(self.words, self.layer, self.predictions.guesses, unlabelled)
 

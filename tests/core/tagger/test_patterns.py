@@ -204,3 +204,12 @@ def test_matches_in_raw_text_train_the_encoder_only_where_capitals_mark_names(li
     (found,) = distant_labels(layer, names + raw, tag)
     assert found.labels("entities") == (None, None, "O", "B-LOC")
     assert distant_labels(layer, drugs + raw, tag) == []
+
+
+@pytest.mark.parametrize("unit", ["sentence", "word", "partial"])
+def test_the_first_questions_are_about_matches(listed, unit):
+    texts = [f"το και το {n} και η και το" for n in ("ένα", "δύο", "τρία")] + ["ωραία Πάτρα"]
+    (question,) = select(listed, [Sentence.of(t.split()) for t in texts], count=1, unit=unit)
+    assert question.sentence == 3
+    assert 1 in question.targets
+    assert question.reason.startswith("Patterns match “Πάτρα”.")
