@@ -1603,6 +1603,44 @@ paths:
       schema:
         type: string
         minLength: 1
+    delete:
+      parameters:
+      - in: query
+        name: source
+        description: As the model's `suggestions` name it.
+        schema:
+          type: string
+          example: stanza
+        required: true
+      - name: Idempotency-Key
+        in: header
+        description: A repeat with the same key, within a day, only gets the same reply again.
+        schema:
+          type: string
+          maxLength: 255
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        '202':
+          description: Accepted
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        default:
+          $ref: '#/components/responses/Problem'
+      summary: Remove all that one source has suggested, as a change that can be undone
+      description: 'The text that it brought stays, and so does what people accepted. The encoder unlearns
+        it at
+
+        the next refit.'
+      tags:
+      - suggestions
+      operationId: suggestions_remove_source
   /v1/models/{name}/tags:
     get:
       parameters:

@@ -375,6 +375,11 @@ class RemoteModel:
                 seen.add(sentence.key)
                 yield number / max(total, number + 1), each["id"], sentence
 
+    def remove_suggestions(self, source: str) -> int:
+        """Remove all that a source has suggested. Returns the change's number, for `undo`."""
+        query = {"source": source}
+        return int(self._send("DELETE", "corpus", "suggestions", params=query)["change"])
+
     def set_patterns(self, path: str | PathLike[str] | None, **options: Any) -> Json:
         """Set a layer's patterns from a file, or with None remove them. It makes a version.
 

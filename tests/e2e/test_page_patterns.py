@@ -73,6 +73,11 @@ def test_a_new_model_takes_text_names_and_guesses_each_for_what_it_is(person, se
     person.click("Annotate", "link")
     person.request_id()
 
+    person.open("opera/model").click("Remove")
+    expect(person.page.get_by_text("llm.jsonl")).to_have_count(0)
+    person.click("Undo")
+    person.sees("llm.jsonl")
+
 
 def test_a_plain_list_gets_its_label_and_joins_or_replaces_the_others(person, server):
     name = server.create(task="entities")

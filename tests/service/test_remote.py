@@ -191,3 +191,6 @@ def test_the_example_fills_a_pool_with_suggestions_and_goes_on_where_it_stopped(
     lines = map(json.loads, run("export", "names", "--format", "spans").splitlines())
     found = [[span["text"] for span in line["spans"]] for line in lines]
     assert found == [["Μαρία Κάλλας"], [], [], ["Αθήνα"]]
+    assert run("suggestions", "names").splitlines()[1].split("\t")[2:] == ["2", "2", "0", "llm"]
+    assert "geiton undo names" in run("suggestions", "names", "--remove", "llm")
+    assert len(run("suggestions", "names").splitlines()) == 1

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from geiton_server.corpus import writing
+from geiton_worker.tasks import importing
 from tests.fixtures import as_conllu
 from tests.service.test_erasing import traces
 
@@ -111,6 +113,64 @@ def test_suggestions_find_text_that_is_cut_otherwise_and_leave_with_their_upload
     for report in reports[::2]:
         ner.delete(f"{M}/corpus/uploads/{report['upload']}")
     assert sentences(ner) == before
+
+
+@pytest.mark.parametrize("batch", [2, 500])
+def test_suggestions_made_line_by_line_find_sentences_that_run_over_lines(ner, monkeypatch, batch):
+    monkeypatch.setattr(importing, "BATCH_SENTENCES", batch)
+    lines = ["Βραδιά στο Μιλάνο", CALLAS, "Ναι.", "Από τη Σμύρνη", f"{SEFERIS} Όχι.", "Τέλος"]
+    ner.upload("ner", " ".join(lines), "a.txt")
+    before = [each["text"] for each in sentences(ner)]
+    assert before[0] == f"{lines[0]} {CALLAS}"
+    first, again = (suggest(ner, NAMES, texts=lines) for _ in range(2))
+    assert (first["added"], again["upload"]) == (0, None)
+    assert [each["text"] for each in sentences(ner)] == before
+    offered = [each["suggestions"][0]["labels"] for each in sentences(ner)]
+    assert offered[0] == ["O", "O", "O", "B-LOC", "O", "B-PERSON", "I-PERSON", *"OOO", "B-LOC", "O"]
+    assert all(map(all, offered))
+
+
+def test_text_that_comes_after_its_suggestions_is_told_how_to_have_one_copy(ner):
+    early = suggest(ner, NAMES)
+    (warning,) = ner.upload("ner", f"{CALLAS} {SEFERIS}", "a.txt")["warnings"]
+    assert warning.startswith("2 sentence(s) also came with a file of suggestions")
+    ner.delete(f"{M}/corpus/uploads/{early['upload']}")
+    suggest(ner, NAMES)
+    assert [(s["document"], len(s["suggestions"])) for s in sentences(ner)] == [("a", 1)] * 2
+    assert ner.upload("ner", CALLAS, "b.txt")["warnings"] == []
+
+
+def test_a_source_is_removed_in_one_step_that_keeps_text_and_answers(ner, monkeypatch):
+    monkeypatch.setattr(writing, "BATCH", 1)
+    suggest(ner, NAMES, texts=[CALLAS], name="a.jsonl")
+    suggest(ner, NAMES, texts=[SEFERIS], name="b.jsonl")
+    suggest(ner, {}, "other", texts=[SEFERIS], name="c.jsonl")
+    requests = asked(ner)
+    answer(ner, requests[CALLAS], spans=requests[CALLAS]["spans"])
+    before, labels = figures(ner), tags_of(ner, CALLAS)
+
+    change = ner.delete(f"{M}/corpus/suggestions?source=llm", status=200)["change"]
+    assert (list(figures(ner)), tags_of(ner, CALLAS)) == (["other"], labels)
+    offered = asked(ner, resume=True)[SEFERIS]["readings"]
+    assert [each["source"] for each in offered if each["kind"] == "suggestion"] == ["other"]
+    assert "“other”" in ner.delete(f"{M}/corpus/suggestions?source=llm", status=404)["detail"]
+
+    anew = suggest(ner, NAMES, texts=[SEFERIS], name="b.jsonl")
+    assert figures(ner)["llm"] == (7, 0, 0, 0)
+    ner.delete(f"{M}/corpus/uploads/{anew['upload']}")
+    ner.post(f"{M}/corpus/changes/{change}/undo", {})
+    assert figures(ner) == before
+
+
+def test_entities_suggested_without_a_file_give_a_blank_model_its_task(service):
+    service.create("ner")
+    service.upload("ner", "Ήρθε.", "a.txt")
+    given = [{"id": sentences(service)[0]["id"], "labels": ["B-PERSON", "O"]}]
+    body = {"source": "llm", "layer": "entities", "sentences": given}
+    change = service.post(f"{M}/corpus/suggestions", body)["change"]
+    assert named(asked(service)["Ήρθε."]["spans"]) == {"Ήρθε": "PERSON"}
+    service.delete(f"{M}/corpus/uploads/{change}")
+    assert service.get(M)["task"] == "morphology"
 
 
 def test_a_tagger_that_cuts_a_known_document_otherwise_still_covers_every_word(ner):

@@ -135,6 +135,12 @@ class Declare(Struct, frozen=True, tag="declare"):
     tags: tuple[str, ...]
 
 
+class Withdraw(Struct, frozen=True, tag="withdraw"):
+    """What a source has suggested so far no longer counts. The text that it brought stays."""
+
+    source: str
+
+
 class Undo(Struct, frozen=True, tag="undo"):
     """An earlier change no longer counts. It stays in the history."""
 
@@ -152,6 +158,7 @@ Step = (
     | Remove
     | Rename
     | Declare
+    | Withdraw
     | Undo
 )
 
@@ -386,6 +393,8 @@ class TagHistory(Struct, frozen=True):
     renames: tuple[Renaming, ...] = ()
     declarations: tuple[Declaration, ...] = ()
     """Those that stand."""
+    withdrawals: dict[int, str] = {}
+    """For each standing change that removed a source of suggestions, a hash of its name."""
 
     def standing_renames(self, layer: str | None = None) -> list[Renaming]:
         """List the renames that have not been undone, of one layer or of all."""

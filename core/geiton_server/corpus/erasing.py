@@ -13,6 +13,7 @@ from more_itertools import chunked
 from msgspec import structs
 
 from geiton.document import Sentence, sentence_key
+from geiton.errors import cited
 from geiton_server.corpus.changes import UPLOAD, ChangeRecord, Entry, JournalItem
 from geiton_server.corpus.indexes import Indexer, search_term
 from geiton_server.corpus.ledger import Ledger
@@ -272,6 +273,9 @@ class Survey:
         elif "remove" in record.actions:
             if not all(map(self.has_sentence, _linked_sentences(tables, record.number))):
                 new.note = "Removed a sentence that has since been erased"
+        elif "withdraw" in record.actions:
+            if any(cited(name) in str(record.note) for name in filter(None, self.taken_back_files)):
+                new.note = "Removed the suggestions of a file that has since been erased"
         elif (lost_documents and "document" in record.actions) or (record.edits and not new.edits):
             new.note = ERASED
         return new

@@ -29,6 +29,7 @@ from geiton_server.corpus.changes import (
     TagHistory,
     WordEdit,
 )
+from geiton_server.corpus.indexes import text_key
 from geiton_server.corpus.tables import CorpusTables
 
 
@@ -37,8 +38,14 @@ def standing(entry: Entry) -> list[Labelling]:
     return [item for item in entry.history if not (item.undone or item.is_suggestion)]
 
 
-def standing_suggestions(entry: Entry) -> list[Labelling]:
-    return [item for item in entry.history if item.is_suggestion and not item.undone]
+def standing_suggestions(entry: Entry, tags: TagHistory) -> list[Labelling]:
+    """List a sentence's suggestions, but for those that were undone or whose source was removed."""
+
+    def is_withdrawn(item: Labelling) -> bool:
+        later = [source for change, source in tags.withdrawals.items() if change > item.change]
+        return bool(later) and text_key(item.suggested_by or item.source) in later
+
+    return [i for i in entry.history if i.is_suggestion and not (i.undone or is_withdrawn(i))]
 
 
 def resolved(entry: Entry, tables: CorpusTables, hidden: int | None = None) -> Entry | None:
@@ -121,7 +128,7 @@ def _current_suggestions(
 ) -> tuple[SuggestedLabels, ...]:
     """Replay each source's uploads apart, so that a later one replaces only that source's."""
     given: dict[tuple[str, str], list[Labelling]] = {}
-    for item in standing_suggestions(entry):
+    for item in standing_suggestions(entry, tags):
         for layer in filter(item.of, item.labels):
             given.setdefault((item.suggested_by or item.source, layer), []).append(item)
     length = len(entry.sentence.forms)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -74,6 +73,8 @@ class ImportReport(Struct, kw_only=True):
     """Sentences that were new to their document."""
     repeats: int = 0
     """Those of `added` whose words the corpus had already."""
+    repeats_of_suggested: int = 0
+    """Those of `repeats` that are raw text, and whose other copy came with suggestions."""
     joined: int = 0
     """Known sentences that got labels, other than XPOS or syntax beside the main layer."""
     enriched: int = 0
@@ -233,11 +234,10 @@ class _Planner:
         """Plan a document, or the next part of a long one."""
         plan, ledger = self._plan, self._ledger
         self._report.documents += document.is_first_part
-        is_unplaced = document.is_first_part or not plan.position.home
-        if is_unplaced and not target and self._attach(document):
-            plan.position = ImportPosition()
+        if target and target.is_scattered:
+            self._attach(document, target)
             return
-        if is_unplaced:
+        if document.is_first_part:
             plan.position = self._reopen(document, target) if target else self._open(document)
             if len(self._report.document_ids) < MAX_LISTED_DOCUMENTS:
                 self._report.document_ids.append(plan.position.home)
@@ -263,27 +263,22 @@ class _Planner:
                 self._note_dispute(entry_id, sentence, disputes[sentence.start])
             self._count(sentence, role)
 
-    def _attach(self, document: Document) -> bool:
-        """Give a nameless text's suggestions to the corpus's sentences, if it has them all.
-
-        Otherwise a tagger's output for the pool would come in as a second copy of the pool.
-        """
-        ledger, sentences = self._ledger, document.sentences
-        is_labelled = any(s.layers for s in sentences)
-        if document.has_own_id or is_labelled or not any(s.suggestions for s in sentences):
-            return False
-        copies = (ledger.duplicate_ids(s.key, role, 1) for s in sentences for role in ROLES[::-1])
-        by_key = {entry.key: entry for entry in ledger.fetch(d.id for d in chain(*copies)).values()}
-        by_text = ledger.with_text(s.text for s in sentences if s.key not in by_key)
-        found = [by_key.get(s.key) or by_text.get(s.text) for s in sentences]
-        if None in found:
-            return False
-        for sentence, entry in zip(sentences, filter(None, found), strict=True):
-            fitted = with_suggestions_of(sentence, entry.sentence.unlabelled(), ledger.settings)
-            role = self._role_of(sentence, [entry], None)
-            self._join(fitted, [entry], SentenceMatch("same", (entry.id,)), role)
-            self._count(fitted, role)
-        return True
+    def _attach(self, document: Document, target: Target) -> None:
+        """Give a text's suggestions to the corpus's sentences, and add no document."""
+        ledger, start = self._ledger, 0 if document.is_first_part else self._plan.position.number
+        self._plan.position = ImportPosition(number=start + len(document.sentences))
+        matches = [target.matches[number] for number in range(start, self._plan.position.number)]
+        entries = ledger.fetch(i for match in matches for i in match.entries)
+        for given, match in zip(document.sentences, matches, strict=True):
+            if not entries.keys() >= set(match.entries):
+                raise self._overtaken(document.id)
+            known, sentence = [entries[i] for i in match.entries], given
+            if match.kind == "same":
+                held = known[0].sentence.unlabelled()
+                sentence = with_suggestions_of(given, held, ledger.settings)
+            role = self._role_of(sentence, known, None)
+            self._join(sentence, known, match, role)
+            self._count(sentence, role)
 
     def _open(self, document: Document) -> ImportPosition:
         documents = self._ledger.tables.documents
@@ -328,14 +323,14 @@ class _Planner:
         entries = list(filter(None, map(self._ledger.tables.entries.get, match.entries)))
         position, is_first = self._plan.position, match.offset == 0
         if len(entries) < len(match.entries) or (is_first and any(e.removed for e in entries)):
-            raise self._overtaken()
+            raise self._overtaken(position.home)
         if is_first:
             position.home, position.after = entries[-1].document, entries[-1].id
         return entries
 
-    def _overtaken(self) -> ConflictError:
+    def _overtaken(self, document: str) -> ConflictError:
         return ConflictError(
-            f"Someone split, joined or removed a sentence of {cited(self._plan.position.home)} "
+            f"Someone split, joined or removed a sentence of {cited(document)} "
             "while the file was being read. Nothing was added; send it again."
         )
 
@@ -362,6 +357,9 @@ class _Planner:
         duplicate = ledger.entries.get(listed[0].id) if listed else None
         self._report.added += 1
         self._report.repeats += bool(duplicate) or (key, role) in self._new_keys
+        if duplicate and not (sentence.layers or sentence.suggestions):
+            uploads = {item.change for item in standing_suggestions(duplicate, ledger.tag_history)}
+            self._report.repeats_of_suggested += duplicate.added_by in uploads
         is_shared = duplicate and duplicate.history and not sentence.layers
         words = {word: word for word in range(len(sentence.forms))} if is_shared else {}
         added = self._insert(sentence, role, {listed[0].id: words} if words else {})
@@ -393,7 +391,7 @@ class _Planner:
         position = self._plan.position
         is_ours = position.after == self._plan.last_added
         if position.after and not (is_ours or self._ledger.tables.entries.get(position.after)):
-            raise self._overtaken()
+            raise self._overtaken(position.home)
         step = changes.Add(new_id(), sentence, role, position.home, position.after, inherits)
         self._plan.steps.append(step)
         self._plan.has_news, self._plan.last_added = True, step.id
@@ -478,8 +476,8 @@ class _Planner:
 
     def _are_new(self, known: Entry, suggestions: LayerLabels) -> bool:
         """Tell whether suggestions differ from those that their source has made."""
-        source = self._plan.source
-        own = [i for i in standing_suggestions(known) if (i.suggested_by or i.source) == source]
+        held = standing_suggestions(known, self._ledger.tag_history)
+        own = [item for item in held if (item.suggested_by or item.source) == self._plan.source]
         return any(
             not given.items() <= {w: v for item in own for w, v in item.of(layer).items()}.items()
             for layer, given in suggestions.items()

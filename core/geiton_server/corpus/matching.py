@@ -7,14 +7,14 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import chain, count, groupby, zip_longest
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from more_itertools import consecutive_groups, peekable
+from more_itertools import consecutive_groups, consume, peekable, take
 from msgspec import structs
 
 from geiton.document import Document, Role, Sentence
@@ -58,6 +58,8 @@ class Target:
     """By the number of the upload's sentence in its document."""
     missing: int = 0
     """Its sentences that the upload lacks."""
+    is_scattered: bool = False
+    """Whether the upload's is no document, but suggestions for sentences wherever they are."""
 
 
 class _Line(NamedTuple):
@@ -110,9 +112,62 @@ def match_documents(
 
     if existing == "new":
         return {}
-    documents = groupby(parts(), attrgetter("id"))
-    found = ((name, _target(ledger, peekable(own), existing)) for name, own in documents)
-    return {name: target for name, target in found if target}
+    targets, loose = dict[str, Target](), _LooseSuggestions(ledger)
+    for name, own in groupby(parts(), attrgetter("id")):
+        noted = peekable(map(loose.note, own))
+        if target := _target(ledger, noted, existing):
+            targets[name] = target
+        consume(noted)
+    return loose.targets(without=targets) | targets
+
+
+class _LooseSuggestions:
+    """Finds the sentences of texts that have suggestions, but no id and no labels.
+
+    Otherwise a tagger's output for the pool would come in as a second copy of the pool.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._has_text = any(ledger.sizes[role, "sentences"] for role in ROLES)
+        self._texts: dict[str, list[tuple[_Line, SentenceMatch | None]]] = {}
+        self._homes: dict[str, None] = {}
+
+    def note(self, part: Document) -> Document:
+        ledger, sentences = self._ledger, part.sentences
+        if part.is_first_part and not part.has_own_id and self._has_text:
+            self._texts |= {part.id: []} if any(s.suggestions for s in sentences) else {}
+        if part.id in self._texts and any(s.layers for s in sentences):
+            del self._texts[part.id]
+        if part.id not in self._texts:
+            return part
+        ledger.tables.duplicates.load(sentence.key for sentence in sentences)
+        copies = (ledger.duplicate_ids(s.key, role, 1) for s in sentences for role in ROLES[::-1])
+        by_key = {entry.key: entry for entry in ledger.fetch(d.id for d in chain(*copies)).values()}
+        by_text = ledger.with_text(s.text for s in sentences if s.key not in by_key)
+        for sentence in sentences:
+            entry = by_key.get(sentence.key) or by_text.get(sentence.text)
+            match = SentenceMatch("same", (entry.id,)) if entry else None
+            self._texts[part.id].append((_Line.of(sentence), match))
+            self._homes |= {entry.document: None} if entry else {}
+        return part
+
+    def targets(self, without: Container[str]) -> dict[str, Target]:
+        """Give the texts of which the corpus has every sentence."""
+        texts = {name: own for name, own in self._texts.items() if name not in without}
+        lines, recut = list(chain(*texts.values())), {}
+        if self._homes and not all(match for _, match in lines):
+            # A tool that reads line by line ends its sentences elsewhere, so go by their order.
+            held = self._ledger.scan(documents=list(self._homes))
+            old = [_Line.of(entry.sentence, entry.id) for entry in held]
+            recut = _Alignment(old, [line for line, _ in lines], lambda *_: True).matches
+        matches = (match or recut.get(number) for number, (_, match) in enumerate(lines))
+        found = {name: take(len(own), matches) for name, own in texts.items()}
+        return {
+            name: Target("", None, dict(enumerate(filter(None, own))), is_scattered=True)
+            for name, own in found.items()
+            if all(own)
+        }
 
 
 def _target(

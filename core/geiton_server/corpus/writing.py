@@ -9,7 +9,7 @@ from more_itertools import unique_justseen
 from msgspec import structs
 
 from geiton.document import sentence_id_stem
-from geiton.errors import counted
+from geiton.errors import cited, counted
 from geiton.layers import Rearrangement, WordLabels, kind_of
 from geiton.settings import Layer
 from geiton_server.corpus import changes
@@ -40,21 +40,22 @@ from geiton_server.corpus.history import (
     moved,
     resolved,
     standing,
-    standing_suggestions,
 )
 from geiton_server.corpus.indexes import (
     DOCUMENT_COUNTS,
     PREFIX_DIGITS,
     SERIAL_DIGITS,
     Indexer,
+    text_key,
     whole,
 )
 from geiton_server.corpus.tables import LAST, ONLY, CorpusTables
 
 BATCH = 500
 """The most sentences that one transaction of a backfill rewrites."""
-# What a link points at: a sentence; a document and its sentences; a document alone; all labels.
-SENTENCE, DOCUMENT, HEADER, LABELS = "s", "d", "h", "l"
+# What a link points at: a sentence; a document and its sentences; a document alone; all labels and
+# suggestions; all sentences.
+SENTENCE, DOCUMENT, HEADER, LABELS, CORPUS = "s", "d", "h", "l", "c"
 
 
 class CorpusWrite:
@@ -122,7 +123,7 @@ class CorpusWrite:
             if kind == SENTENCE:
                 ids.append(name)
                 continue
-            document = None if kind == LABELS else self._tidied(name)
+            document = None if kind in (LABELS, CORPUS) else self._tidied(name)
             members = list(islice(self._members(kind, document, first), BATCH - len(ids) + 1))
             if len(ids) + len(members) > BATCH:
                 left = structs.replace(backfill, link=link, sort_key=members.pop())
@@ -166,6 +167,8 @@ class CorpusWrite:
         if kind == LABELS:
             names = ("labelled", "dev", "test", "suggested")
             return unique_justseen(merge(*(indexes[name].between(first) for name in names)))
+        if kind == CORPUS:
+            return indexes["order"].between(first)
         if kind == HEADER or document is None:
             return ()
         low, high = max(document.prefix, first), document.prefix + LAST
@@ -362,7 +365,7 @@ class ChangeWrite(DocumentWrite):
             case changes.Rename(layer, names):
                 tags = self.tables.tags_so_far
                 renames = (*tags.renames, Renaming(number, layer, names))
-                self.tables.tag_history.put(ONLY, TagHistory(renames, tags.declarations))
+                self.tables.tag_history.put(ONLY, structs.replace(tags, renames=renames))
                 self.item.renamed.append((names, False))
                 self.notes.renamed(step)
                 self.link(number, LABELS)
@@ -370,9 +373,16 @@ class ChangeWrite(DocumentWrite):
             case changes.Declare(layer, declared):
                 tags = self.tables.tags_so_far
                 declarations = (*tags.declarations, Declaration(number, layer, declared))
-                self.tables.tag_history.put(ONLY, TagHistory(tags.renames, declarations))
+                self.tables.tag_history.put(ONLY, structs.replace(tags, declarations=declarations))
                 where = "" if layer == self.settings.task else f" in {layer}"
                 self.record.note = f"Declared {counted(len(declared), 'tag')}{where}"
+            case changes.Withdraw(source):
+                tags = self.tables.tags_so_far
+                withdrawals = tags.withdrawals | {number: text_key(source)}
+                self.tables.tag_history.put(ONLY, structs.replace(tags, withdrawals=withdrawals))
+                self.record.note = f"Removed the suggestions of {cited(source)}"
+                self.link(number, LABELS)
+                self._backfill_later(number)
             case changes.Undo(undone):
                 self._undo(undone)
 
@@ -512,7 +522,7 @@ class ChangeWrite(DocumentWrite):
             self.replace(entry, None)
         for entry in target.replaced:
             self.save(None, entry)
-        if not {"rename", "declare"} & set(target.actions):
+        if not {"rename", "declare", "withdraw"} & set(target.actions):
             self.backfill(Backfill(self.record.number, number))
             return
         history = self.tables.tags_so_far
@@ -521,9 +531,12 @@ class ChangeWrite(DocumentWrite):
             for r in history.renames
         )
         declarations = tuple(item for item in history.declarations if item.change != number)
-        tables.tag_history.put(ONLY, TagHistory(renames, declarations))
+        withdrawals = {n: source for n, source in history.withdrawals.items() if n != number}
+        tables.tag_history.put(ONLY, TagHistory(renames, declarations, withdrawals))
         self.item.renamed += [(r.names, True) for r in history.renames if r.change == number]
-        if "rename" in target.actions:
+        if "withdraw" in target.actions:
+            self.link(number, CORPUS)  # No index lists the sentences that had its suggestions.
+        if {"rename", "withdraw"} & set(target.actions):
             self._backfill_later(number)
 
     def _backfill_later(self, target: int) -> None:
@@ -534,7 +547,7 @@ class ChangeWrite(DocumentWrite):
 
 def _heritage(entry: Entry) -> list[Labelling]:
     """List what a new sentence takes from one that it repeats or, if that is removed, replaces."""
-    return standing(entry) + (standing_suggestions(entry) if entry.removed else [])
+    return [i for i in entry.history if not i.undone and (entry.removed or not i.is_suggestion)]
 
 
 def _renumbered(

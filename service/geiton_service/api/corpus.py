@@ -68,7 +68,7 @@ blueprint = Blueprint(
 JSON_LINES = REGISTRY["jsonl"].media_type
 EDIT = "edit"
 CHARACTERS_A_WRITE = 50_000
-ADMINS_ACTIONS = {"rename", "declare", "remove", "move"}
+ADMINS_ACTIONS = {"rename", "declare", "withdraw", "remove", "move"}
 
 
 class UploadOptionsSchema(FileOptionsSchema):

@@ -1,17 +1,19 @@
-"""Suggestions for sentences that the corpus has, sent without a file."""
+"""Suggestions for sentences that the corpus has, sent without a file; and removing a source."""
 
 from typing import Any
 
 from marshmallow import Schema, fields, validate
 
+from geiton.document import ENTITIES
+from geiton.errors import NotFoundError, cited
 from geiton.limits import MAX_SENTENCE_WORDS
 from geiton_server import queue
-from geiton_server.answers import Recorded
+from geiton_server.answers import Recorded, is_blank, record
 from geiton_server.corpus import suggestions
-from geiton_server.corpus.changes import UPLOAD, Change
+from geiton_server.corpus.changes import UPLOAD, Change, Withdraw
 from geiton_server.corpus.tagsets import stored_layer
 from geiton_server.storage.connection import Transaction
-from geiton_service.api.corpus import AuthorSchema
+from geiton_service.api.corpus import AuthorSchema, changes_corpus
 from geiton_service.http import fields as common
 from geiton_service.http.access import author, needs, token_name
 from geiton_service.http.context import store
@@ -52,6 +54,12 @@ class SuggestionsSchema(AuthorSchema):
     )
 
 
+class SourceSchema(Schema):
+    source = fields.Str(
+        required=True, metadata=about("As the model's `suggestions` name it.", "stanza")
+    )
+
+
 @blueprint.post("/suggestions")
 @needs("admin")
 @blueprint.arguments(
@@ -67,6 +75,10 @@ def suggest(transaction: Transaction, body: dict[str, Any], name: str) -> Record
     """
     model = store().models.hold(transaction, store().models.get(name))
     layer = stored_layer(model.settings, body.get("layer"))
+    task_before = None
+    if layer.name == ENTITIES and is_blank(store(), model):  # As a file of them would.
+        task_before = model.settings.task
+        model, _ = store().models.configure(transaction, name, {"task": ENTITIES})
     with store().corpora.open(model, transaction) as ledger:
         given = {item["id"]: item["labels"] for item in body["sentences"]}
         if not (steps := suggestions.plan(ledger, layer, given)):
@@ -78,6 +90,31 @@ def suggest(transaction: Transaction, body: dict[str, Any], name: str) -> Record
         token=token_name(),
         name=f"suggestions by {body['source']}",
         source_name=body["source"],
+        task_before=task_before,
     )
     queue.select_anew(store(), transaction, model)
     return Recorded(store().corpora.append(transaction, model, change), [s.id for s in steps])
+
+
+@blueprint.delete("/suggestions")
+@needs("admin")
+@blueprint.arguments(SourceSchema, location="query")
+@changes_corpus
+def remove_source(transaction: Transaction, query: dict[str, str], name: str) -> Recorded:
+    """Remove all that one source has suggested, as a change that can be undone
+
+    The text that it brought stays, and so does what people accepted. The encoder unlearns it at
+    the next refit.
+    """
+    model, source = store().models.get(name), query["source"]
+    with store().corpora.open(model, transaction) as ledger:
+        sources = dict.fromkeys(score.source for score in suggestions.scores(ledger))
+        if source not in sources:
+            others = f" It has some by {', '.join(map(cited, sources))}." if sources else ""
+            raise NotFoundError(f"The corpus has no suggestions by {cited(source)}.{others}")
+        queue.select_anew(store(), transaction, model)
+        steps, by, token = [Withdraw(source)], author(), token_name()
+        change = record(
+            store(), transaction, model, ledger, steps, source="edit", by=by, token=token
+        )
+    return Recorded(change)

@@ -23,6 +23,7 @@ COMMANDS = {
     "download": "download:download",
     "upload": "remote:upload",
     "patterns": "patterns:patterns",
+    "suggestions": "remote:suggestions",
     "submit": "remote:submit",
     "follow": "remote:follow",
     "export": "remote:export",

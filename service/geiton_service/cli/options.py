@@ -416,7 +416,9 @@ def _why_no_labels(sentences: list[Sentence], settings: Settings) -> str:
     if not sentences:
         return "There are no words in it."
     if any(sentence.suggestions for sentence in sentences):
-        return "There are only suggestions. Give those with --suggestions, and labels as FILE."
+        options = click.get_current_context().params
+        way_out = " Give those with --suggestions, and labels as FILE." * ("suggestions" in options)
+        return f"There are only suggestions, which are no labels.{way_out}"
     if any(sentence.extras or sentence.layers for sentence in sentences):
         wanted = f"column {settings.column!r}" if settings.column else f"task {settings.task!r}"
         return f"No word has a label for the {wanted}. --task and --column say where labels are."

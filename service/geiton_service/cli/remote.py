@@ -400,6 +400,22 @@ def remove(model: str, ids: Sequence[str], client: Client) -> None:
 
 @click.command()
 @click.argument("model")
+@click.option("--remove", metavar="SOURCE", help="Take away all that it has suggested.")
+@server_option
+def suggestions(model: str, remove: str | None, client: Client) -> None:
+    """List the sources of MODEL's suggestions, with how often each has been right."""
+    if remove is not None:
+        change = client.model(model).remove_suggestions(remove)
+        click.echo(f"Removed the suggestions of {remove}. To undo it: geiton undo {model} {change}")
+        return
+    columns = ("layer", "words", "checked", "right", "missed", "source")
+    click.echo("\t".join(columns))
+    for score in client.request("GET", route("models", model))["suggestions"]:
+        click.echo("\t".join(str(score[column]) for column in columns))
+
+
+@click.command()
+@click.argument("model")
 @click.argument("change", type=click.IntRange(1))
 @server_option
 def undo(model: str, change: int, client: Client) -> None:

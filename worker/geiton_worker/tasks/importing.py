@@ -273,10 +273,7 @@ class _Import:
         _clear_up(run, keeping=spool.cut)
         with run.store.corpora.snapshot(run.model) as ledger:
             self._targets = match_documents(ledger, self._batches("comparing"), existing)
-            # Suggestions alone find their sentences without a document too.
-            is_placed = bool(
-                self._targets or (spool.suggested and not spool.labelled and not existing)
-            )
+            is_placed = bool(self._targets)
             # Else its documents would be new ones, so only the upload as a whole tells a repeat.
             earlier = ledger.references.get(str(self._change.reference), 0)
             is_repeat = not is_placed and earlier > (ledger.tables.serials.get("removal") or 0)
@@ -284,7 +281,9 @@ class _Import:
         if dry_run or is_repeat or may_be_known:
             plan = self._foresee(whole=dry_run or is_repeat)
             if is_repeat:
-                nothing = dict.fromkeys(("added", "repeats", "held_out", "conflicts"), 0)
+                nothing = dict.fromkeys(
+                    ("added", "repeats", "repeats_of_suggested", "held_out", "conflicts"), 0
+                )
                 plan.report = structs.replace(
                     plan.report, duplicates=plan.report.sentences, **nothing
                 )
@@ -364,6 +363,8 @@ _WARNINGS = {
     "revised": "sentence(s) replace ones that had other text or words. Taking the upload back "
     "restores those.",
     "answers_lost": "word(s) that people had labelled are among those replaced.",
+    "repeats_of_suggested": "sentence(s) also came with a file of suggestions. They are asked "
+    "about once, but exported twice. For one copy, take that upload back and send it again.",
     "labels_left_out": "label(s) or link(s) were left out: the corpus cuts their text otherwise.",
     "missing": "sentence(s) of these documents are not in the file, and stay.",
     "moved": "known sentence(s) take the role of this upload.",

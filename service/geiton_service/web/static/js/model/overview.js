@@ -1,5 +1,6 @@
 // Model: its main figures, its layers and sources of suggestions, training, and the learning curve.
 
+import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, number, percent } from "../lib/format.js";
 import { session } from "../lib/session.js";
@@ -123,14 +124,27 @@ function sources(page) {
         percent(accuracy, 0),
         h("small.line", tally, missed > 0 && `, and it missed ${number(missed)}`),
       ],
+      session.may("admin") && button("Remove", () => removeSource(page, source), "small"),
     ];
   };
-  const headings = ["Source", "Layer", "#Words", "#Right"];
+  const headings = ["Source", "Layer", "#Words", "#Right", ""];
   return card(
     "Suggestions",
     "How often each source has been right, where people have labelled the same words.",
     table("Sources of suggestions", headings, page.model.suggestions.map(row)),
   );
+}
+
+/**
+ * @param {Page} page
+ * @param {string} source
+ */
+function removeSource(page, source) {
+  return page.corpus.change("Its suggestions are removed, in every layer.", async () => {
+    const reply = await api.call("DELETE", page.path("corpus/suggestions"), { query: { source } });
+    await page.finished(reply);
+    return reply;
+  });
 }
 
 /**

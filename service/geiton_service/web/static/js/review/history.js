@@ -13,7 +13,7 @@ import { corpusText, tagView } from "../parts/text.js";
 /** @import { Page } from "../lib/page.js" */
 
 const HEADINGS = ["#No.", "What", "#Words", "#Sentences", "By", "When", ""];
-const ADMINS_ACTIONS = ["rename", "declare", "remove", "move"];
+const ADMINS_ACTIONS = ["rename", "declare", "withdraw", "remove", "move"];
 
 /** @param {Page} page */
 export function historyView(page) {
