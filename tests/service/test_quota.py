@@ -44,6 +44,8 @@ def limit_memory(store):
     before = client.config_get("maxmemory")["maxmemory"]
 
     def limit(share):
+        # After a large write, Redis keeps a megabyte of buffer until it next tidies its clients.
+        eventually(lambda: all(int(own["tot-mem"]) < 100_000 for own in client.client_list()))
         memory = int(client.info("memory")["used_memory"] / share)
         client.config_set("maxmemory", memory)
         return memory
