@@ -4,7 +4,10 @@ Its symbols are `words.units`, so it does not matter where a tokenizer cut. It r
 so that on reaching a word it knows the phrases that start there, the longest first.
 """
 
+import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from geiton.patterns.words import INSIDE, Found, Nested, Stretch, plain, stem, units
@@ -66,26 +69,53 @@ class PhraseIndex:
 
     def __init__(self, phrases: Iterable[Phrase], *, by_stems: bool = False) -> None:
         self._by_stems = by_stems
+        by_last_word = defaultdict[str, list[Phrase]](list)
+        for phrase in phrases:
+            by_last_word[phrase.text.rsplit(maxsplit=1)[-1]].append(phrase)
+        self._branches = defaultdict[str, list[Phrase]](list)
+        """The phrases that end in each symbol."""
+        for word, own in by_last_word.items():
+            if found := units(word):
+                self._branches[self._read(found)[-1]] += own
+                continue
+            for phrase in own:  # The word is a stray accent or the like.
+                for last in self._read(symbols(phrase.text.split()))[-1:]:
+                    self._branches[last].append(phrase)
+        self._growing = threading.Lock()
+        # These fill as text reaches them, which spares most of the work of building.
         self._children: dict[tuple[int, str], int] = {}
         self._edges = [(_ROOT, "")]
         self._depths = [0]
         self._phrases: dict[int, list[Phrase]] = {}
-        # These fill as text reaches them, which spares most of the work of building.
         self._failures = {_ROOT: _ROOT}
         self._outputs = {_ROOT: _ROOT}
         self._spellings: dict[int, dict[tuple[int, str], int]] = {}
-        for phrase in phrases:
-            node, own = _ROOT, symbols(phrase.text.split())
-            for symbol in reversed(list(map(stem, own)) if by_stems else own):
-                edge = (node, symbol)
-                node = self._children.setdefault(edge, len(self._edges))
-                if node == len(self._edges):
-                    self._edges.append(edge)
-                    self._depths.append(self._depths[edge[0]] + 1)
-            self._phrases.setdefault(node, []).append(phrase)
+
+    def _read(self, found: Sequence[str]) -> Sequence[str]:
+        return list(map(stem, found)) if self._by_stems else found
+
+    def _grow(self, last: str) -> int:
+        """Build the branch of the phrases that end in a symbol, and only then let threads in."""
+        with self._growing:
+            if (_ROOT, last) not in self._children:
+                top = self._new_node(_ROOT, last)
+                for phrase in sorted(self._branches[last], key=attrgetter("pattern")):
+                    node = top
+                    for symbol in reversed(self._read(symbols(phrase.text.split())[:-1])):
+                        if (node, symbol) not in self._children:
+                            self._children[node, symbol] = self._new_node(node, symbol)
+                        node = self._children[node, symbol]
+                    self._phrases.setdefault(node, []).append(phrase)
+                self._children[_ROOT, last] = top
+        return self._children[_ROOT, last]
+
+    def _new_node(self, parent: int, symbol: str) -> int:
+        self._edges.append((parent, symbol))
+        self._depths.append(self._depths[parent] + 1)
+        return len(self._edges) - 1
 
     def scan(self, pieces: Sequence[Stretch]) -> Iterator[Nested]:
-        if not self._children:
+        if not self._branches:
             return
         yield from self._scan(pieces, [piece.form for piece in pieces])
         if self._by_stems and any(piece.lemma for piece in pieces):
@@ -93,7 +123,7 @@ class PhraseIndex:
 
     def _scan(self, pieces: Sequence[Stretch], forms: list[str]) -> Iterator[Nested]:
         text, node = _Text.of(forms), _ROOT
-        read = list(map(stem, text.symbols)) if self._by_stems else text.symbols
+        read = self._read(text.symbols)
         for at in reversed(range(len(read))):
             node = self._step(node, read[at])
             if node != _ROOT and at in text.starts and self._output(node) != _ROOT:
@@ -124,7 +154,7 @@ class PhraseIndex:
     def _step(self, node: int, symbol: str) -> int:
         while (child := self._children.get((node, symbol), _ROOT)) == _ROOT and node != _ROOT:
             node = self._failure(node)
-        return child
+        return self._grow(symbol) if child == _ROOT and symbol in self._branches else child
 
     def _failure(self, node: int) -> int:
         """Give the node of the longest proper suffix of what leads to this one."""

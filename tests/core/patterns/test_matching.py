@@ -1,6 +1,7 @@
 import pickle
 import re
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -332,3 +333,12 @@ def test_a_token_pattern_finds_the_parts_that_spacy_would_have_cut():
     assert matched(tokens, ["COVID-19", "covid", "19", "COVID-19-x"]) == ["COVID-19", "covid 19"]
     assert matched([{"LOWER": "στην"}, {"IS_TITLE": True}], "Πάω στην Πάτρα.") == ["σ την Πάτρα"]
     assert matched([{"LOWER": {"REGEX": r"^\w+όπουλος$"}}], ["ΠΑΠΑΔΟΠΟΥΛΟΣ"]) == ["ΠΑΠΑΔΟΠΟΥΛΟΣ"]
+
+
+def test_threads_that_share_a_new_list_find_every_phrase():
+    names = [f"{first} {last}" for last in range(20) for first in range(100, 600)]
+    patterns = Patterns.of(dict.fromkeys([*names, "Ρίο ¨"], "LOC"))
+    sentences = [Sentence.of(["599", str(last), "Ρίο"]) for last in range(20)]
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(patterns.find, [sentences] * 4))
+    assert [[(m.start, m.end) for m in own] for own in found] == [[(0, 2), (2, 3)] * 20] * 4
