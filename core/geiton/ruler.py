@@ -274,7 +274,9 @@ class Ruler:
             return
         for word, (tag, share) in new.items():
             if decided_by[word] != _LABEL:
-                yield word, tag, max(chance, share), _PATTERN
+                # What a partial label leaves open stays as doubtful as the vote found it.
+                part = _likeliest(found, word, tag)[1] / share if share else 1
+                yield word, tag, max(chance, share) * part, _PATTERN
         for word in rest:
             yield word, OUTSIDE, max(_likeliest(found, word, OUTSIDE)[1], 0.5), _SEQUENCE
 

@@ -213,3 +213,13 @@ def test_the_first_questions_are_about_matches(listed, unit):
     assert question.sentence == 3
     assert 1 in question.targets
     assert question.reason.startswith("Patterns match “Πάτρα”.")
+
+
+def test_a_pattern_for_the_part_of_speech_makes_the_features_no_surer(tiny):
+    words = [["ξυλόσομπες", "και", "τζάκια"]]
+    before = tiny.tag(words, alternatives=7)[0][0]
+    rivals = [other for other in before.alternatives if other.tag.startswith(f"{before.upos}|")]
+    after = tiny.with_patterns(Patterns.of({"ξυλόσομπες": before.upos})).tag(words)[0][0]
+    within = before.confidence / (before.confidence + sum(other.confidence for other in rivals))
+    assert (after.tag, after.decided_by) == (before.tag, "pattern")
+    assert after.confidence <= within + 1e-4 < 1
