@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, compress, count, groupby
+from itertools import accumulate, compress, count, groupby, pairwise
 from operator import add, eq
 from typing import Any, Literal, NamedTuple, Self
 
@@ -209,6 +209,20 @@ class Sentence:
             last = first + len(list(group))
             yield Token(start, end, range(first, last))
             first = last
+
+    def entity_edges(self) -> tuple[Span, ...]:
+        """Give the words' `spans`, with a token parted at a mark between its words, as `York's`.
+
+        A name ends there for any reader, and for other tools. `στην` stays whole.
+        """
+        spans = list(self.spans)
+        for start, end, words in self.multiword_tokens():
+            forms = self.forms[words.start : words.stop]
+            is_run_together = any((a[-1:] + b[:1]).isalnum() for a, b in pairwise(forms))
+            if "".join(forms) == self.text[start:end] and not is_run_together:
+                edges = accumulate(map(len, forms), initial=start)
+                spans[words.start : words.stop] = pairwise(edges)
+        return tuple(spans)
 
     def multiword_tokens(self) -> list[Token]:
         """Give the tokens that have several words, without a loop over the others."""

@@ -7,6 +7,7 @@ import pytest
 from geiton_server.corpus import writing
 from geiton_worker.tasks import importing
 from tests.fixtures import as_conllu
+from tests.service.test_bases import send
 from tests.service.test_erasing import traces
 
 M = "/v1/models/ner"
@@ -424,3 +425,19 @@ def test_patterns_alone_are_the_model_s_reading_beside_a_source_s(ner):
     assert request["reason"].startswith("llm and the model disagree")
     answer(ner, request, tags=request["readings"][1]["tags"])
     assert tags_of(ner, SEFERIS) == request["readings"][1]["tags"]
+
+
+def test_a_name_s_span_leaves_out_the_possessive_wherever_it_is_shown_or_sent(service):
+    text, name = "We saw New York's zoo.", {"New York": "LOC"}
+    service.create("ner", task="entities", language="en", loop={"refit_after": 0})
+    service.upload("ner", text, "a.txt")
+    send(service, "PUT", f"{M}/patterns", "names.csv", "New York,LOC")
+    *_, tagged = service.post(f"{M}/tag", {"text": f"😀 {text}", "offsets": "utf-16"})["sentences"]
+    assert [(s["start"], s["end"], s["text"]) for s in tagged["spans"]] == [(10, 18, "New York")]
+    request = asked(service)[text]
+    assert named(request["spans"]) == named(request["readings"][0]["spans"]) == name
+    answer(service, request, spans=request["spans"])
+    assert tags_of(service, text) == ["O", "O", "B-LOC", "I-LOC", "O", "O", "O"]
+    exported = service.call("GET", f"{M}/corpus", params={"format": "spans"}).text
+    assert named(json.loads(exported)["spans"]) == name
+    assert service.upload("ner", exported, "export.jsonl")["duplicates"] == 1

@@ -86,16 +86,27 @@ def _entities(analysis: Analysis, number: int, layer: str) -> list[Entity]:
     sentence, words = analysis.sentences[number], analysis.words[number]
     found = analysis.layers[layer]
     here = slice(*analysis.offsets[number : number + 2])
-    return [
-        Entity(
-            words[first].start,
-            words[end - 1].end,
-            label,
-            sentence.text[sentence.spans[first][0] : sentence.spans[end - 1][1]],
-            min(found.confidences[here][first:end]),
+    return entities_of(sentence, words, found.flat[here], found.confidences[here])
+
+
+def entities_of(
+    sentence: Sentence, words: Sequence[Word], tags: Sequence[str], confidences: Sequence[float]
+) -> list[Entity]:
+    """Give the entities of a sentence's IOB2 tags, with offsets that count as its `words`' do."""
+    spans = entities.spans(tags)
+    edges, found = sentence.entity_edges() if spans else (), []
+    for first, stop, label in spans:
+        start, end = edges[first][0], edges[stop - 1][1]
+        found.append(
+            Entity(
+                words[first].start + start - sentence.spans[first][0],
+                words[stop - 1].end + end - sentence.spans[stop - 1][1],
+                label,
+                sentence.text[start:end],
+                min(confidences[first:stop]),
+            )
         )
-        for first, end, label in entities.spans(found.flat[here])
-    ]
+    return found
 
 
 def noun_phrases(analysis: Analysis, number: int) -> list[NounPhrase]:

@@ -313,7 +313,7 @@ def tags_of_found(sentence: Sentence, found: Found) -> list[str | None]:
         tags_of_found(Sentence.of(["Στην", "Αθήνα"]), {"Αθηνα": "LOC"})  # ['O', 'B-LOC']
     """
     names, edges = [], []
-    starts, ends = zip(*sentence.spans, strict=True)
+    starts, ends = zip(*sentence.entity_edges(), strict=True)
     is_listed = isinstance(found, Iterable) and not isinstance(found, str)
     for item in found.items() if isinstance(found, Mapping) else found if is_listed else [found]:
         match item:
@@ -389,6 +389,7 @@ def records(document: Document, layer: str) -> Iterator[dict[str, Any]]:
 
 def _record(sentence: Sentence, layer: str) -> dict[str, Any]:
     text, labels = sentence.text, sentence.labels(layer)
+    sentence = replace(sentence, spans=sentence.entity_edges())
     tokens: list[dict[str, Any]] = []
     tags = []
     for number, (start, end, words) in enumerate(sentence.tokens()):
@@ -396,7 +397,7 @@ def _record(sentence: Sentence, layer: str) -> dict[str, Any]:
         tokens.append(token | {"ws": text[end : end + 1].isspace()})
         if (forms := sentence.forms[words.start : words.stop]) != (token["text"],):
             tokens[-1]["forms"] = forms
-        # Offsets cannot part a token's words, so an entity takes in the whole token.
+        # Offsets cannot part these words, so an entity takes in the whole token.
         tags.append(next((labels[word] for word in words if labels[word] != OUTSIDE), OUTSIDE))
     spans = [
         {

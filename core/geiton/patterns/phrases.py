@@ -46,7 +46,7 @@ class _Text(NamedTuple):
     """Both give the index of a piece."""
 
     @classmethod
-    def of(cls, forms: Iterable[str]) -> "_Text":
+    def of(cls, forms: Iterable[str], *, has_endings: bool) -> "_Text":
         cut = [units(form) for form in forms]
         found = [unit for own in cut for unit in own]
         text, n = cls([], {}, {}), 0
@@ -61,6 +61,8 @@ class _Text(NamedTuple):
                 text.starts[first] = text.ends[end] = piece
                 if own[-1] == "." and end - 1 > first:  # `Inc` is in `Inc.`, as in `Inc .`
                     text.ends[end - 1] = piece
+                if has_endings and own[-2:-1] == ("'",) and end - 2 > first:
+                    text.ends[end - 2] = piece  # Turkish writes `Ankara'ya`.
         return text
 
 
@@ -122,7 +124,7 @@ class PhraseIndex:
             yield from self._scan(pieces, [piece.lemma or piece.form for piece in pieces])
 
     def _scan(self, pieces: Sequence[Stretch], forms: list[str]) -> Iterator[Nested]:
-        text, node = _Text.of(forms), _ROOT
+        text, node = _Text.of(forms, has_endings=self._by_stems), _ROOT
         read = self._read(text.symbols)
         for at in reversed(range(len(read))):
             node = self._step(node, read[at])

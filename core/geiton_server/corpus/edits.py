@@ -95,7 +95,7 @@ def with_whole_arcs(entry: Entry, labels: LayerLabels) -> LayerLabels:
 
 def tags_of_spans(sentence: Sentence, spans: Iterable[tuple[int, int, str]]) -> list[str]:
     """Give each word its IOB2 tag, from entities that are a start and an end in the text."""
-    starts, ends = zip(*sentence.spans, strict=True)
+    starts, ends = zip(*sentence.entity_edges(), strict=True)
     tags = [OUTSIDE] * len(starts)
     for start, end, label in spans:
         first, stop = bisect_left(starts, start), bisect_right(ends, end)

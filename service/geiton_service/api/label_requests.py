@@ -8,10 +8,9 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from geiton import entities
 from geiton.active.reasons import dissent, explain
 from geiton.document import LEMMAS, SYNTAX, Labels, Sentence
-from geiton.formats.replies import Entity
+from geiton.formats.replies import Entity, entities_of
 from geiton.labels import NOTHING
 from geiton.results import Alternative, Analysis, Word, upos_and_feats
 from geiton.settings import Layer
@@ -131,7 +130,8 @@ def _shown(
         return shown
 
     def spans_of(words: list[Word]) -> list[Entity] | None:
-        return _entities(sentence.text, words) if layer.kind == "span" else None
+        tags, confidences = [word.tag for word in words], [word.confidence for word in words]
+        return entities_of(sentence, words, tags, confidences) if layer.kind == "span" else None
 
     words = words_of(readings[0] if readings else SentenceReading(CORPUS, "corpus", held))
     until = max(request.claims.values(), default=0)
@@ -154,7 +154,7 @@ def _shown(
                 each.source,
                 each.kind,
                 each.at(request.targets),
-                _touching(spans_of(words_of(each)), words, request.targets),
+                _touching(spans_of(words_of(each)), sentence, request.targets),
             )
             for each in readings
         ],
@@ -200,20 +200,11 @@ def _showing(word: Word, layer: Layer, label: str | None, confidence: float, rul
     return _with_arc(shown, offer) if layer.name == SYNTAX else shown
 
 
-def _entities(text: str, words: Sequence[Word]) -> list[Entity]:
-    return [
-        Entity(
-            *(start := words[first].start, end := words[stop - 1].end, label, text[start:end]),
-            confidence=min(word.confidence for word in words[first:stop]),
-        )
-        for first, stop, label in entities.spans([word.tag for word in words])
-    ]
-
-
 def _touching(
-    spans: list[Entity] | None, words: Sequence[Word], targets: Sequence[int]
+    spans: list[Entity] | None, sentence: Sentence, targets: Sequence[int]
 ) -> list[Entity] | None:
-    starts = {words[target].start for target in targets}
+    edges = sentence.entity_edges()
+    starts = {edges[target][0] for target in targets}
     return spans and [each for each in spans if not starts.isdisjoint(range(each.start, each.end))]
 
 

@@ -342,3 +342,11 @@ def test_threads_that_share_a_new_list_find_every_phrase():
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(patterns.find, [sentences] * 4))
     assert [[(m.start, m.end) for m in own] for own in found] == [[(0, 2), (2, 3)] * 20] * 4
+
+
+@pytest.mark.parametrize(("follows", "starts"), [(True, [0, 1, 3]), (False, [])])
+def test_a_name_that_follows_lemmas_takes_an_ending_after_an_apostrophe(follows, starts):
+    names = dict.fromkeys(["İstanbul", "Türk Telekom", "Ankara"], "NAME")
+    words = ["İSTANBUL'DAN", "Türk", "Telekom’un", "Ankara'ya", "Ankaralı", "'ya"]
+    found = Patterns.of(names, follow_lemmas=follows).find([Sentence.of(words)])
+    assert [match.start for match in found] == starts
