@@ -111,6 +111,18 @@ def test_simulate_replays_a_pool_with_suggestions_and_patterns(corpus, test_file
     assert (row.split()[2], source.split()[-1]) == ("5", "100.00%")
 
 
+def test_simulate_takes_each_suggested_text_for_one_sentence(tmp_path):
+    pool, test, guesses, names = (tmp_path / n for n in ("a.iob2", "b.iob2", "c.jsonl", "d.csv"))
+    pool.write_text("Ναι\tO\n.\tO\nΣτο\tO\nΡίο\tB-LOC\n\n", encoding="utf-8")
+    test.write_text("Το\tO\nΡίο\tB-LOC\n\n", encoding="utf-8")
+    guesses.write_text(json.dumps({"text": "Ναι . Στο Ρίο", "spans": [[10, 13, "LOC"]]}))
+    names.write_text("Ρίο,LOC\nΡίο,ORG\nΚως,LOC\n", encoding="utf-8")
+    options = ["--budgets", 4, "--quick", "--suggestions", guesses, "--patterns", names]
+    result = run("simulate", pool, test, *options)
+    assert "The suggestions, on 4 words" in result.stdout
+    assert f"Warning: {names}: A pattern that has several labels" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("option", "value", "message"),
     [

@@ -120,6 +120,7 @@ def test_suggestions_find_text_that_is_cut_otherwise_and_leave_with_their_upload
 def test_suggestions_made_line_by_line_find_sentences_that_run_over_lines(ner, monkeypatch, batch):
     monkeypatch.setattr(importing, "BATCH_SENTENCES", batch)
     lines = ["Βραδιά στο Μιλάνο", CALLAS, "Ναι.", "Από τη Σμύρνη", f"{SEFERIS} Όχι.", "Τέλος"]
+    lines += [CALLAS, SEFERIS]
     ner.upload("ner", " ".join(lines), "a.txt")
     before = [each["text"] for each in sentences(ner)]
     assert before[0] == f"{lines[0]} {CALLAS}"

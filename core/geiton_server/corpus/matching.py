@@ -161,7 +161,9 @@ class _LooseSuggestions:
             held = self._ledger.scan(documents=list(self._homes))
             old = [_Line.of(entry.sentence, entry.id) for entry in held]
             recut = _Alignment(old, [line for line, _ in lines], lambda *_: True).matches
-        matches = (match or recut.get(number) for number, (_, match) in enumerate(lines))
+        # A line that is a piece of a sentence here may also be a whole one elsewhere.
+        pairs = ((exact, recut.get(number)) for number, (_, exact) in enumerate(lines))
+        matches = (own if own and not (e and e.entries == own.entries) else e for e, own in pairs)
         found = {name: take(len(own), matches) for name, own in texts.items()}
         return {
             name: Target("", None, dict(enumerate(filter(None, own))), is_scattered=True)

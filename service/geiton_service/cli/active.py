@@ -20,7 +20,6 @@ from geiton.active.simulation import BudgetUnit, Simulation
 from geiton.active.strategies import STRATEGIES, TAG_UNITS, Unit
 from geiton.document import SYNTAX, Sentence
 from geiton.errors import InvalidInputError
-from geiton.formats.patterns import read_patterns
 from geiton.labels import NOTHING
 from geiton.layers import in_main_layer
 from geiton.results import ArcNeighbor, Neighbor
@@ -32,6 +31,7 @@ from geiton_service.cli.options import (
     input_options,
     layer_option,
     output_option,
+    patterns_in,
     progress_bar,
     settings_options,
 )
@@ -341,8 +341,11 @@ def simulate(
     """Replay the labelling loop, with POOL's labels as the answers, and score it on TEST."""
     gold, held_out = reader.labelled([pool], settings), reader.labelled([test], settings)
     base = [read_base(name, settings, reader.read) for name in bases]
+    listed = patterns_in(patterns)
     if suggestions:
-        guesses = Reader(as_="suggestions", layer=reader.layer).read(suggestions, settings)
+        # Each text stands for one of the pool's sentences, wherever a tokenizer would end it.
+        own = Reader(as_="suggestions", layer=reader.layer, presegmented=True)
+        guesses = own.read(suggestions, settings)
         layer = in_main_layer(gold, settings)[1].task
         if not any(layer in sentence.suggestions for sentence in guesses):
             raise InvalidInputError(f"{suggestions.name} has no annotations in the layer {layer}.")
@@ -356,7 +359,7 @@ def simulate(
             unit=unit,
             budgets=budgets,
             budget_unit=budget_unit,
-            patterns=read_patterns(patterns) if patterns else None,
+            patterns=listed,
             seed=settings.seed,
             suggest_features=suggest_features,
             quick=quick,

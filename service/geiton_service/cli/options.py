@@ -16,7 +16,9 @@ from geiton.document import MORPHOLOGY, Sentence
 from geiton.errors import FormatError, GeitonError, InvalidInputError
 from geiton.formats import source
 from geiton.formats.drafts import ReadAs, TaggerOutputError
+from geiton.formats.patterns import parse_patterns
 from geiton.formats.reading import FORMATS, READ_AS, Inspection, Reading
+from geiton.patterns import Patterns
 from geiton.progress import Progress
 from geiton.settings import (
     BUILT_IN_LAYERS,
@@ -402,6 +404,25 @@ def output_option(default: str, *others: str) -> Callable[[Command], Command]:
         show_default=True,
         help="How to write the result.",
     )
+
+
+def patterns_in(
+    path: Path | None,
+    encoding: str | None = None,
+    label: str | None = None,
+    *,
+    follow_lemmas: bool = False,
+) -> Patterns:
+    """Read a file of patterns, if one is named, and show its warnings."""
+    if path is None:
+        return Patterns()
+    with path.open("rb") as file:
+        patterns, warnings = parse_patterns(
+            file, str(path), encoding, label=label, follow_lemmas=follow_lemmas
+        )
+    for warning in warnings:
+        click.echo(f"Warning: {path}: {warning}", err=True)
+    return patterns
 
 
 def _require_labels(

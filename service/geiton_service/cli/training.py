@@ -14,7 +14,6 @@ from geiton import evaluation, read_base, teaching
 from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, Sentence
 from geiton.errors import InvalidInputError, counted
 from geiton.evaluation import Evaluation, SpanScore
-from geiton.formats.patterns import parse_patterns
 from geiton.formats.reading import REGISTRY
 from geiton.layers import in_main_layer
 from geiton.patterns import Patterns
@@ -36,6 +35,7 @@ from geiton_service.cli.options import (
     input_options,
     layer_option,
     output_option,
+    patterns_in,
     progress_bar,
     reading_options,
     settings_options,
@@ -303,7 +303,7 @@ def _read_inputs(
     _check_target(
         out, [*files, *dev, *suggestions, *map(Path, base), *filter(None, [lexicon, patterns])]
     )
-    listed = _read_patterns(patterns, patterns_encoding, patterns_label, follow_lemmas)
+    listed = patterns_in(patterns, patterns_encoding, patterns_label, follow_lemmas=follow_lemmas)
     gold = replace(reader.for_gold(), verbose=True)
     bases = [read_base(name, settings, functools.partial(_read_base_corpus, gold)) for name in base]
     settings = _inherited(settings, bases)
@@ -333,20 +333,6 @@ def _read_inputs(
         geiton.read_lexicon(lexicon, lexicon_encoding) if lexicon else None,
         by_layer,
     )
-
-
-def _read_patterns(
-    path: Path | None, encoding: str | None, label: str | None, follow_lemmas: bool
-) -> Patterns:
-    if path is None:
-        return Patterns()
-    with path.open("rb") as file:
-        patterns, warnings = parse_patterns(
-            file, str(path), encoding, label=label, follow_lemmas=follow_lemmas
-        )
-    for warning in warnings:
-        click.echo(f"Warning: {path}: {warning}", err=True)
-    return patterns
 
 
 def _read_suggestions(paths: Sequence[Path], settings: Settings, reader: Reader) -> list[Sentence]:
