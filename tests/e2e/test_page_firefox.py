@@ -116,7 +116,7 @@ def test_a_person_takes_an_empty_model_to_a_better_one(firefox, server, sample, 
     firefox.driver.get(server.url)
     firefox.click("New model")
     firefox.type("fox", webdriver.Keys.TAB, "el")
-    firefox.choose("task", "upos")
+    firefox.on("dialog option[value=upos]", lambda option: option.click())
     firefox.click("Create")
     firefox.drop(tmp_path / "dev.conllu")
     server.put("/v1/models/fox", {"loop": {"unit": "word"}})

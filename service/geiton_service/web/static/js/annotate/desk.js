@@ -21,6 +21,7 @@ import { Sight } from "./sight.js";
 
 /** @import { Typing } from "../lib/keys.js" */
 /** @import { Page } from "../lib/page.js" */
+/** @import { TagSet } from "../tags/tag-set.js" */
 
 /** A sentence of more words takes the evidence's room in a low window. */
 const LONG_SENTENCE = 24;
@@ -50,14 +51,15 @@ export class Desk {
 
   /**
    * @param {Page} page
+   * @param {TagSet} tagSet That of the main layer.
    * @param {object} options
    * @param {string[]} options.kinds The kinds of request to claim.
    * @param {(queue: Queue) => Content} options.whenEmpty What to show when there is nothing to ask.
    */
-  constructor(page, { kinds, whenEmpty }) {
+  constructor(page, tagSet, { kinds, whenEmpty }) {
     this.page = page;
     this.whenEmpty = whenEmpty;
-    this.queue = new Queue(page, kinds, () => this.#onQueue());
+    this.queue = new Queue(page, tagSet, kinds, () => this.#onQueue());
     const past = h("div.row.last", historyButtons(page), this.#last);
     this.element = h("div.split", h("div.stack.tight", this.#card, past), this.#evidence);
     // Enter must accept the request that comes back, and not press Undo again.

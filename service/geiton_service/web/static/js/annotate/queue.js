@@ -61,10 +61,12 @@ export class Queue {
   /**
    * `kinds` are those to claim; `onChange` is called when the desk may need redrawing.
    * @param {Page} page
+   * @param {TagSet} tagSet That of the main layer.
    * @param {string[]} kinds
    * @param {() => void} onChange
    */
-  constructor(page, kinds, onChange) {
+  constructor(page, tagSet, kinds, onChange) {
+    this.#tagSets.set(tagSet.layer, tagSet);
     this.page = page;
     this.kinds = kinds;
     this.onChange = onChange;

@@ -11,6 +11,7 @@ import { jobPanel } from "../parts/jobs.js";
 import { hasTags, layerSelect } from "../parts/layers.js";
 import { complain } from "../parts/notices.js";
 import { badge, empty, loaded } from "../parts/states.js";
+import { TagSet } from "../tags/tag-set.js";
 import { Desk } from "./desk.js";
 import { skippedOnly, unskipButton } from "./skipped.js";
 import { outbox } from "./outbox.js";
@@ -22,11 +23,14 @@ import { outbox } from "./outbox.js";
 const DEV_SAMPLE = "A random sample for the dev set, to measure accuracy on";
 
 /** @param {Page} page */
-export function annotateView(page) {
+export async function annotateView(page) {
   /** @type {(queue: Queue) => Content} */
   const whenEmpty = (queue) => loaded(() => nothingToAsk(page, queue, restart));
   // Reviews have their own view, because accepting them out of habit would overwrite good labels.
-  const desk = new Desk(page, { kinds: offered.units.map(({ name }) => name), whenEmpty });
+  const desk = new Desk(page, await TagSet.of(page), {
+    kinds: offered.units.map(({ name }) => name),
+    whenEmpty,
+  });
   const askAboutAll = () =>
     selecting.start({ layer: page.model.asked_layer, unit: page.model.unit, documents: [] });
   const standing = progress(page, desk.queue, askAboutAll);

@@ -9,12 +9,13 @@ import { button } from "../parts/controls.js";
 import { jobPanel } from "../parts/jobs.js";
 import { complain } from "../parts/notices.js";
 import { empty } from "../parts/states.js";
+import { TagSet } from "../tags/tag-set.js";
 
 /** @import { Queue } from "../annotate/queue.js" */
 /** @import { Page } from "../lib/page.js" */
 
 /** @param {Page} page */
-export function suspectsView(page) {
+export async function suspectsView(page) {
   /** @param {Queue} queue */
   const whenEmpty = (queue) =>
     queue.skipped
@@ -24,7 +25,7 @@ export function suspectsView(page) {
           "An audit checks each label against the rest of the corpus. Conflicts between uploads, " +
             "and between annotators, come here too.",
         );
-  const desk = new Desk(page, { kinds: ["review"], whenEmpty });
+  const desk = new Desk(page, await TagSet.of(page), { kinds: ["review"], whenEmpty });
   const waiting = h("p.hint");
   const recount = () =>
     page.reviews().then(

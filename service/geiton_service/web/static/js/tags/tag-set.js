@@ -24,7 +24,11 @@ export class TagSet {
    */
   static async of(page, name) {
     const layer = page.layerNamed(name);
-    return new TagSet(await page.get("tags", { layer: layer.name }), page.model, layer);
+    return new TagSet(
+      await page.get("tags", { layer: layer.main ? null : layer.name }),
+      page.model,
+      layer,
+    );
   }
 
   /**
