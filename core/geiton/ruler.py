@@ -27,7 +27,7 @@ from geiton.text.languages import every_language
 from geiton.text.lexicon import Lexicon, fold
 from geiton.text.tokenizer.cleaning import locate
 from geiton.vocabulary import Batch, Vocabulary, Words
-from geiton.voting import Tagging, put_first, stand_in_vectors, uncertainty
+from geiton.voting import Tagging, Voter, put_first, stand_in_vectors, uncertainty
 
 PRIOR_PRECISION, PRIOR_STRENGTH = 0.9, 2
 """A pattern starts as if it had been so precise on so many matches."""
@@ -38,7 +38,7 @@ kept above LEAST_VOTE, it cannot overrule a pattern that no label has contradict
 LONGER_NAME_CONFIDENCE = 0.5
 """An entity that holds a match and more is kept if the vote is so sure of all its words."""
 FEWEST_ENTITIES = 30
-"""With fewer labelled, the vote is too often wrong about unknown words to add to the patterns."""
+"""With fewer learned, the vote is too often wrong about unknown words to add to the patterns."""
 UNMATCHED_CONFIDENCE = 0.9
 """That a word is outside any entity, when all that is known is that no pattern matches it."""
 DISTANT_WORDS, MOST_LABELS_FOR_DISTANT = 15_000, 10_000
@@ -77,10 +77,8 @@ class _Use(NamedTuple):
 class TrackRecord:
     """The matches in labelled sentences that were right, and those that were wrong."""
 
-    def __init__(self, counts: Mapping[tuple[_Use, bool], int], memory: Memory) -> None:
+    def __init__(self, counts: Mapping[tuple[_Use, bool], int]) -> None:
         self.counts = Counter(counts)
-        self.entities = int(memory.counts[[label[:2] == "B-" for label in memory.labels]].sum())
-        """How many are labelled, in a base too."""
         lowered = {use for use, _ in counts if use.spelling == _Spelling.LOWERED}
         # Each pattern has one say in this, however common it is.
         shares = [right / (right + wrong) for right, wrong in map(self.of, lowered)]
@@ -181,7 +179,7 @@ class Ruler:
                 use, tags = self._read(match, key[0])
                 if (is_right := self._judge(match, tags, records[key].tags)) is not None:
                     counts[use, is_right] += 1
-        tally = TrackRecord(counts, memory)
+        tally = TrackRecord(counts)
         self._matches, self._last = found, (weakref.ref(memory), tally)
         return tally
 
@@ -211,6 +209,8 @@ class Ruler:
         sentences: Sequence[Sentence],
         lemmatize: Lemmatize,
         tally: TrackRecord,
+        *,
+        is_young: bool,
     ) -> Prediction:
         """Give the prediction of one batch with the trusted matches in it."""
         numbers, tags = self._numbered(voted.tags)
@@ -223,7 +223,6 @@ class Ruler:
             probabilities=voted.probabilities.copy(),
             decided_by=(decided_by := decided_by.copy()),
         )
-        is_young = self.layer.kind == "span" and tally.entities < FEWEST_ENTITIES
         if is_young:
             for word in _unfounded(voted):
                 share = max(_likeliest(voted, word, OUTSIDE)[1], 0.5)
@@ -293,7 +292,7 @@ class Ruler:
         is_sound = all(number < len(ruler.patterns) and count for number, *_, count in rows)
         parts.require(is_sound, "the counts of its patterns are wrong")
         counts = {(_Use(number, how), right): count for number, how, right, count in rows}
-        ruler._last = weakref.ref(memory), TrackRecord(counts, memory)
+        ruler._last = weakref.ref(memory), TrackRecord(counts)
         return ruler
 
 
@@ -354,6 +353,15 @@ def _unfounded(found: Prediction) -> Iterator[int]:
 def _located(forms: tuple[str, ...], text: str) -> Sentence:
     spans = locate(forms, text)
     return Sentence(forms, (), text, tuple(spans)) if spans else Sentence.of(forms)
+
+
+def is_untried(predictor: object) -> bool:
+    """Tell a layer with no fit, or with few entities in its labels, bases and suggestions."""
+    if not isinstance(predictor, Voter) or predictor.layer.kind != "span":
+        return isinstance(predictor, Unfitted)
+    memory, rules = predictor.memory, predictor.calibration.spans
+    labelled = int(memory.counts[[label[:2] == "B-" for label in memory.labels]].sum())
+    return labelled + (rules.suggested if rules else 0) < FEWEST_ENTITIES
 
 
 def distant_labels(

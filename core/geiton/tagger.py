@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, Self, cast
 import numpy as np
 from msgspec import Meta, Struct, structs
 
-from geiton import bases, conditional, migrations, modelfile, training
+from geiton import bases, conditional, entities, migrations, modelfile, training
 from geiton.bases import Base, BaseLike, Source
 from geiton.conditional import ConditionalVoter
 from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS, XPOS, Document, Sentence
@@ -39,6 +39,7 @@ from geiton.ruler import (
     TrackRecord,
     Unfitted,
     distant_labels,
+    is_untried,
     layer_of_patterns,
 )
 from geiton.settings import MAX_LAYERS, Layer, Settings
@@ -529,7 +530,11 @@ class Tagger:
                     )
                     if ruler := rulers.get(name):
                         found[name] = ruler.apply(
-                            found[name], _sentences(given), self._lemmatize, self._tally(name)
+                            found[name],
+                            _sentences(given),
+                            self._lemmatize,
+                            self._tally(name),
+                            is_young=is_untried(predictor),
                         )
                 for name, earlier in parts.items():
                     earlier.append(found[name])
@@ -892,6 +897,7 @@ class _Fitting:
             for each in self._sentences
             if name in each.suggestions and None in each.labels(name)
         ]
+        names = sum(len(entities.spans(each.labels(name))) for each in suggested)
         if name in self._rulers and not (suggested or prepared):
             ruled = replace(tagger, _rulers={name: self._rulers[name]})
             ruled = ruled._with(name, Unfitted(layer, tagger._vocabulary).amend(sentences))
@@ -919,6 +925,9 @@ class _Fitting:
             lexicon=self._lexicon,
             start=start.fitted if isinstance(start, EngineVoter) else None,
         )
+        if names and fitted.calibration.spans and self._settings.engine != "classic":
+            rules = structs.replace(fitted.calibration.spans, suggested=names)
+            fitted = fitted._replace(calibration=structs.replace(fitted.calibration, spans=rules))
         return training.voter_of(fitted)
 
     def _lemmas(self, tagger: Tagger) -> Lemmatizer:

@@ -65,6 +65,8 @@ class SpanRules(Struct, frozen=True, forbid_unknown_fields=True):
     votes_on_ends: bool = False
     """Whether a word's voters also say if its entity goes on. They tell only if they were found
     by an encoder that has learned that."""
+    suggested: Annotated[int, Meta(ge=0)] = 0
+    """The suggested entities that its encoder has learned from."""
 
     @classmethod
     def of(cls, memory: Memory, settings: Settings) -> Self | None:

@@ -98,6 +98,9 @@ def test_text_names_and_suggestions_become_a_model_and_an_export_of_what_was_acc
     taught = {"Ελένη": "B-PER", "Βλάχου": "I-PER", "Αθήνα": "B-LOC", "Λάρισα": "B-LOC"}
     for form, tag in (taught | {"άφησε": "O", "Θεσσαλονίκη": "B-LOC"}).items():
         expect(word(person, form).locator(".label")).to_have_text(re.compile(f"^{tag}"))
+    person.tag_text("Χθες η Ειρήνη Παπά άφησε την Καβάλα.")  # Names that it has never met.
+    for form, tag in {"Ειρήνη": "B-PER", "Παπά": "I-PER", "Καβάλα": "B-LOC"}.items():
+        expect(word(person, form).locator(".label")).to_have_text(re.compile(f"^{tag}"))
 
     person.click("Model", "link")
     person.click("Data", "link")

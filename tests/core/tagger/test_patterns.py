@@ -1,6 +1,7 @@
 """How a model's patterns meet its vote and its labels."""
 
 import pickle
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -223,3 +224,14 @@ def test_a_pattern_for_the_part_of_speech_makes_the_features_no_surer(tiny):
     within = before.confidence / (before.confidence + sum(other.confidence for other in rivals))
     assert (after.tag, after.decided_by) == (before.tag, "pattern")
     assert after.confidence <= within + 1e-4 < 1
+
+
+def test_a_vote_that_has_learned_from_suggestions_is_not_held_back():
+    towns = [
+        f"{start}{end}" for start in "ΒΓΔΖΘΚΛΜ" for end in ("άλτα", "έρνα", "ούσα", "ίδα", "όνη")
+    ]
+    guess = {"entities": ("O", "O", "B-LOC", "O")}
+    pool = [replace(Sentence.of(["Πήγαμε", "στη", town, "."]), suggestions=guess) for town in towns]
+    tagger = Tagger.fit(ANSWERS + pool, ENTITIES, patterns=NAMES, quick=True)
+    for each in (tagger, Tagger.from_bytes(tagger.to_bytes())):
+        assert tags_of(each, "Πήγαμε στη Ναύπακτο .") == ["O", "O", "B-LOC", "O"]
