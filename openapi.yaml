@@ -969,7 +969,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Author'
+              $ref: '#/components/schemas/DocumentRemoval'
       summary: Remove a document; undoing the change brings it back with its labels
       tags:
       - documents
@@ -1271,7 +1271,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Author'
+              $ref: '#/components/schemas/SentenceRemoval'
       summary: Remove a sentence; undoing the change brings it back with its labels
       tags:
       - sentences
@@ -3010,6 +3010,14 @@ paths:
     put:
       parameters:
       - in: query
+        name: expected
+        description: The `revision` that you last read. No pattern of a later one is dropped.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+        required: false
+      - in: query
         name: layer
         description: The main one by default, or `entities` if the labels are not its parts of speech.
         schema:
@@ -3154,6 +3162,14 @@ paths:
       operationId: patterns_list_patterns
     delete:
       parameters:
+      - in: query
+        name: expected
+        description: The `revision` that you last read. No pattern of a later one is dropped.
+        schema:
+          type: string
+          minLength: 1
+          maxLength: 100
+        required: false
       - in: query
         name: layer
         description: By default the one that has patterns. A listing takes the first of several.
@@ -5113,6 +5129,24 @@ components:
       required:
       - documents
       - next
+    DocumentRemoval:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        layers:
+          type: object
+          description: The document's `layers` as you saw them. If they differ now, it stays.
+          additionalProperties:
+            type: integer
+            minimum: 0
+            maximum: 1000000000000
+            description: Its labelled words.
+      additionalProperties: false
     DocumentSummary:
       title: DocumentSummary
       description: A document and its progress.
@@ -6619,6 +6653,9 @@ components:
           anyOf:
           - type: integer
           - type: 'null'
+        revision:
+          type: string
+          default: none
         sample:
           type: array
           items:
@@ -6649,6 +6686,9 @@ components:
           - type: string
           - type: 'null'
           default: null
+        revision:
+          type: string
+          default: none
         total:
           type: integer
           default: 0
@@ -7195,6 +7235,27 @@ components:
       - total_matches
       - offset
       - next_start
+    SentenceRemoval:
+      type: object
+      properties:
+        annotator:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: Who is labelling; it goes into the history.
+          example: eleni
+        was:
+          type: object
+          description: By layer, each word's label as you saw it. If one has changed, it stays.
+          additionalProperties:
+            type: array
+            minItems: 1
+            maxItems: 2000
+            items:
+              type:
+              - string
+              - 'null'
+      additionalProperties: false
     SentenceSplit:
       type: object
       properties:

@@ -205,6 +205,40 @@ def test_a_split_names_what_it_drops_and_a_sentence_is_removed(person, server):
     word(person, "γάτες").wait_for()
 
 
+def test_a_sentence_that_a_colleague_has_labelled_meanwhile_is_not_removed(person, server):
+    name = server.create(loop={"refit_after": 0})
+    server.upload(name, "Πάω στην Πάτρα.", "one.txt")
+    [sentence] = server.get(f"/v1/models/{name}/corpus/sentences")["sentences"]
+    person.open(f"{name}/review/search")
+    word(person, "Πάτρα").click()
+    label = {"sentence": sentence["id"], "word": 0, "lemma": "πηγαίνω"}
+    server.post(f"/v1/models/{name}/corpus/labels", json={"labels": [label]})
+    person.click("Remove the sentence")
+    person.sees("now has 'πηγαίνω' in the layer lemmas")
+    assert corpus_words(server, name, "Πάτρα")[0]["lemma"] == "πηγαίνω"
+    expect(person.page.locator("[aria-busy]")).to_have_count(0)
+    person.click("Remove the sentence")
+    person.sees("The corpus is empty")
+
+
+def test_a_document_that_a_colleague_has_labelled_meanwhile_is_not_removed(person, server):
+    name = server.create(loop={"refit_after": 0})
+    server.upload(name, "Πάω στην Πάτρα.", "one.txt")
+    [sentence] = server.get(f"/v1/models/{name}/corpus/sentences")["sentences"]
+    person.open(f"{name}/documents").page.get_by_role("button", name=re.compile("^Remove")).click()
+    question = person.page.get_by_role("dialog")
+    expect(question).to_contain_text("0 labels")
+    label = {"sentence": sentence["id"], "word": 0, "tag": "VERB"}
+    server.post(f"/v1/models/{name}/corpus/labels", json={"labels": [label]})
+    person.click("Remove", within=question)
+    expect(question).to_contain_text("its labels now number 1")
+    assert corpus_tags(server, name, "Πάτρα")[0] == "VERB"
+    person.click("Cancel")
+    person.page.get_by_role("button", name=re.compile("^Remove")).click()
+    person.confirm("Remove")
+    assert server.get(f"/v1/models/{name}/corpus/sentences")["total"] == 0
+
+
 def test_search_finds_a_token_a_phrase_a_lemma_and_an_exact_tag(person, server, sample):
     name = server.create(loop={"refit_after": 0})
     server.upload(name, as_conllu(sample[:3]))

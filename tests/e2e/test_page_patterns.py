@@ -62,7 +62,7 @@ def test_a_new_model_takes_text_names_and_guesses_each_for_what_it_is(person, se
     expect(person.offer_file("names.tsv", NAMES)).to_contain_text("3 patterns for Named entities")
     person.offer_file("news.txt", text)
     person.click("Add all 3")
-    expect(person.page.get_by_text("Added.")).to_have_count(3)
+    expect(person.page.get_by_text("Added.", exact=True)).to_have_count(3)
 
     model = server.get("/v1/models/opera")
     assert (model["patterns"], model["corpus"]["train"]["words"]) == ({"entities": 3}, 6)
@@ -101,6 +101,35 @@ def test_a_plain_list_gets_its_label_and_joins_or_replaces_the_others(person, se
     person.confirm("Remove")
     expect(files).to_have_count(0)
     assert patterns_of(server, name) == []
+
+
+def test_a_colleagues_newer_patterns_are_neither_replaced_nor_removed_unseen(person, server):
+    name = server.create(task="entities")
+
+    def colleague_adds(row):
+        server.put(f"/v1/models/{name}/patterns?add=true", files={"file": ("more.tsv", row)})
+
+    person.open(f"{name}/model/patterns").add_file("names.tsv", NAMES)
+    files = person.page.get_by_role("region", name="Patterns", exact=True)
+    person.choose_file("ports.tsv", "Βόλος\tLOC\n", within=files)
+    upload = person.page.get_by_role("listitem", name="ports.tsv")
+    expect(upload).to_contain_text("It replaces 3 earlier patterns.")
+    colleague_adds("Χανιά\tLOC\n")
+    person.click("Add", within=upload)
+    expect(upload).to_contain_text("have changed since you saw them")
+    assert len(patterns_of(server, name)) == 4
+    person.click("Try again", within=upload)
+    expect(upload).to_contain_text("It replaces 4 earlier patterns.")
+    person.click("Add", within=upload)
+    person.sees("In all: 1 LOC.")
+
+    person.click("Remove…")
+    question = person.page.get_by_role("dialog", name="Remove 1 pattern?")
+    expect(question).to_be_visible()
+    colleague_adds("Σύρος\tLOC\n")
+    person.click("Remove", within=question)
+    expect(question).to_contain_text("now has 2")
+    assert patterns_of(server, name) == ["Βόλος", "Σύρος"]
 
 
 def test_patterns_are_searched_and_show_how_they_have_fared(person, server):

@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 from werkzeug.routing import BaseConverter
 
 from geiton.document import Document
-from geiton.errors import NotFoundError
+from geiton.errors import NotFoundError, StaleWriteError
 from geiton.formats import output
 from geiton.formats.output import TaggedDocument
 from geiton.formats.reading import EXPORT_FORMATS, REGISTRY
@@ -326,6 +326,14 @@ class DocumentEditSchema(AuthorSchema):
     revision = whole(0, LARGEST, "The document's `revision` as you saw it; refused if stale.")
 
 
+class DocumentRemovalSchema(AuthorSchema):
+    layers = fields.Dict(
+        fields.Str(validate=validate.Length(1, 100)),
+        whole(0, LARGEST, "Its labelled words."),
+        metadata=about("The document's `layers` as you saw them. If they differ now, it stays."),
+    )
+
+
 class DocumentList(Struct):
     documents: list[DocumentSummary]
     next: int | None
@@ -376,7 +384,7 @@ def edit_document(
 
 @documents_blueprint.delete("/<text:document_id>")
 @needs("admin")
-@documents_blueprint.arguments(AuthorSchema, required=False)
+@documents_blueprint.arguments(DocumentRemovalSchema, required=False)
 @changes_corpus
 def remove_document(
     transaction: Transaction, body: dict[str, Any], name: str, document_id: str
@@ -384,5 +392,11 @@ def remove_document(
     """Remove a document; undoing the change brings it back with its labels"""
     model = store().models.get(name)
     with store().corpora.open(model, transaction) as ledger:
-        step = EditDocument(ledger.document(document_id).id, removed=True)
+        present = next(documents.summaries(ledger, [ledger.document(document_id)]))
+        if body.get("layers", present.layers) != present.layers:
+            raise StaleWriteError(
+                "The document has changed since you saw it: its labels now number "
+                f"{sum(present.layers.values()):,}. Nothing was removed."
+            )
+        step = EditDocument(present.id, removed=True)
         return Recorded(edit(transaction, model, ledger, [step], body))

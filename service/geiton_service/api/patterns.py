@@ -9,7 +9,7 @@ from marshmallow import Schema, fields, validate
 from more_itertools import chunked
 from msgspec import Struct, structs
 
-from geiton.errors import InvalidInputError, NotFoundError, hinted, option, quoted
+from geiton.errors import InvalidInputError, NotFoundError, StaleWriteError, hinted, option, quoted
 from geiton.formats.patterns import parse_patterns
 from geiton.labels import parse
 from geiton.patterns import Pattern, Patterns
@@ -39,6 +39,8 @@ blueprint = Blueprint(
     description="Phrases and regular expressions that a model tags with, even before any answer.",
 )
 SAMPLE = 10
+_NO_REVISION = "none"
+_READING = ("encoding", "sheet", "label", "follow_lemmas")
 _JSON_LINES = "application/x-ndjson"
 
 
@@ -56,7 +58,18 @@ class PatternQuerySchema(PatternLayerSchema, PageSchema):
     )
 
 
-class PatternUploadSchema(Schema):
+class PatternRevisionSchema(Schema):
+    expected = fields.Str(
+        validate=validate.Length(1, 100),
+        metadata=about("The `revision` that you last read. No pattern of a later one is dropped."),
+    )
+
+
+class PatternRemovalSchema(PatternLayerSchema, PatternRevisionSchema):
+    pass
+
+
+class PatternUploadSchema(PatternRevisionSchema):
     layer = common.layer(
         "The main one by default, or `entities` if the labels are not its parts of speech."
     )
@@ -95,6 +108,8 @@ class PatternChange(Struct, kw_only=True):
     """How many of its earlier patterns are gone."""
     version: int | None
     """The version that has the change. It is live unless promotion is manual."""
+    revision: str = _NO_REVISION
+    """Names the layer's list as it is stored, which a dry run leaves as it was."""
     sample: list[PatternText] = []
     warnings: list[str] = []
 
@@ -102,6 +117,8 @@ class PatternChange(Struct, kw_only=True):
 class PatternList(Struct, kw_only=True):
     layer: str | None = None
     file: str | None = None
+    revision: str = _NO_REVISION
+    """Changes whenever the list does."""
     total: int = 0
     """How many fit the search."""
     next: int | None = None
@@ -123,7 +140,7 @@ def put_patterns(transaction: Transaction, options: dict[str, Any], name: str) -
     """
     file, data = parsing.upload()
     if "patterns" not in g:  # Before anything is watched, since a long list takes a second.
-        reading = {k: v for k, v in options.items() if k not in ("layer", "add", "dry_run")}
+        reading = {k: v for k, v in options.items() if k in _READING}
         g.patterns = parse_patterns(data, file, **reading)
     patterns, warnings = g.patterns
     model = store().models.hold(transaction, store().models.get(name))
@@ -144,9 +161,12 @@ def put_patterns(transaction: Transaction, options: dict[str, Any], name: str) -
         labels=dict(patterns.labels),
         replaced=len(set(earlier).difference(patterns)) if earlier else 0,
         version=None,
+        revision=old.blob.id if old else _NO_REVISION,
         sample=sample,
         warnings=warnings,
     )
+    if old and change.replaced:
+        _check_revision(old, options)
     if options["dry_run"]:
         return change
     if is_blank(store(), model):  # As a first upload of labels would.
@@ -158,7 +178,7 @@ def put_patterns(transaction: Transaction, options: dict[str, Any], name: str) -
         else lists.stage(store(), file, patterns, layer, since)
     )
     version = promotion.set_patterns(store(), transaction, model, layer.name, new)
-    return structs.replace(change, version=version and version.version)
+    return structs.replace(change, version=version and version.version, revision=new.blob.id)
 
 
 @blueprint.get("")
@@ -184,6 +204,7 @@ def list_patterns(query: dict[str, Any], name: str) -> PatternList:
     return PatternList(
         layer=layer,
         file=stored.file,
+        revision=stored.blob.id,
         total=len(scores),
         next=cursor,
         labels=stored.present_labels,
@@ -208,17 +229,27 @@ def download_patterns(query: dict[str, Any], name: str) -> Response:
 
 @blueprint.delete("")
 @needs("admin")
-@blueprint.arguments(PatternLayerSchema, location="query")
+@blueprint.arguments(PatternRemovalSchema, location="query")
 @writes(PatternChange)
 def remove_patterns(transaction: Transaction, query: dict[str, Any], name: str) -> PatternChange:
     """Remove a layer's patterns, and make a version that lacks them"""
     model = store().models.hold(transaction, store().models.get(name))
     old = _stored(model, query.get("layer"))
+    _check_revision(old, query)
     version = promotion.set_patterns(store(), transaction, model, old.layer.name, None)
     number = version.version if version else None
     return PatternChange(
         layer=old.layer.name, count=0, labels={}, replaced=old.count, version=number
     )
+
+
+def _check_revision(stored: StoredPatterns, options: dict[str, Any]) -> None:
+    if options.get("expected", stored.blob.id) != stored.blob.id:
+        raise StaleWriteError(
+            f"The patterns of the layer {stored.layer.name} have changed since you saw them: the "
+            f"list {quoted(stored.file)} now has {stored.count:,}. Nothing was saved. Look at "
+            "them again."
+        )
 
 
 def _layer_for(model: Model, ledger: Ledger, patterns: Patterns, name: str | None) -> Layer:

@@ -8,7 +8,7 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 from msgspec import Struct, structs
 
 from geiton.document import LEMMAS, SYNTAX, Sentence
-from geiton.errors import InvalidInputError
+from geiton.errors import InvalidInputError, StaleWriteError, quoted
 from geiton.formats import replies
 from geiton.layers import kind_of
 from geiton.limits import MAX_SENTENCE_WORDS
@@ -174,9 +174,18 @@ def get_sentence(name: str, sentence_id: str) -> CorpusSentence:
         return structs.replace(export.describe(entry, uploaded), **export.histories(ledger, entry))
 
 
+class SentenceRemovalSchema(AuthorSchema):
+    was = fields.Dict(
+        fields.Str(validate=validate.Length(1, 100)),
+        fields.List(fields.Str(allow_none=True), validate=validate.Length(1, MAX_SENTENCE_WORDS)),
+        load_default=dict,
+        metadata=about("By layer, each word's label as you saw it. If one has changed, it stays."),
+    )
+
+
 @blueprint.delete("/sentences/<sentence_id>")
 @needs("admin")
-@blueprint.arguments(AuthorSchema, required=False)
+@blueprint.arguments(SentenceRemovalSchema, required=False)
 @changes_corpus
 def remove_sentence(
     transaction: Transaction, body: dict[str, Any], name: str, sentence_id: str
@@ -184,8 +193,22 @@ def remove_sentence(
     """Remove a sentence; undoing the change brings it back with its labels"""
     model = store().models.get(name)
     with store().corpora.open(model, transaction) as ledger:
-        step = Remove(ledger.entry(sentence_id).id)
-        return Recorded(edit(transaction, model, ledger, [step], body), [sentence_id])
+        entry = ledger.entry(sentence_id)
+        for layer, seen in body.get("was", {}).items():
+            _check_unchanged(entry.sentence, stored_layer(model.settings, layer).name, seen)
+        return Recorded(edit(transaction, model, ledger, [Remove(entry.id)], body), [sentence_id])
+
+
+def _check_unchanged(sentence: Sentence, layer: str, seen: Sequence[str | None]) -> None:
+    if len(seen) != len(sentence.forms):
+        raise InvalidInputError(f"Give a label or null for each of {len(sentence.forms)} words.")
+    for form, label, was in zip(sentence.forms, sentence.labels(layer), seen, strict=True):
+        if label != was:
+            now = quoted(label) if label else "no label"
+            raise StaleWriteError(
+                f"The sentence has changed since you saw it: {quoted(form)} now has {now} in the "
+                f"layer {layer}. Nothing was removed."
+            )
 
 
 def _described(

@@ -130,7 +130,8 @@ export function askForDetails(page, about) {
  * @param {Page} page
  * @param {Api.Document} about
  */
-export function askToRemove(page, { id, sentences, layers }) {
+export async function askToRemove(page, { id }) {
+  const { sentences, layers } = await page.get(documentPath(id));
   const labelled = Object.values(layers).reduce((sum, words) => sum + words, 0);
   const loss = `${count(sentences, "sentence")} and ${count(labelled, "label")}`;
   return ask({
@@ -140,7 +141,7 @@ export function askToRemove(page, { id, sentences, layers }) {
     kind: "danger",
     act: () =>
       page.corpus.change("The document is removed.", () =>
-        page.record(documentPath(id), {}, "DELETE"),
+        page.record(documentPath(id), { layers }, "DELETE"),
       ),
   });
 }

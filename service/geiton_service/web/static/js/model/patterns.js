@@ -107,12 +107,13 @@ function results({ labels = {}, live, total = 0, patterns = [] }, { offset }) {
  * @param {string} layer
  */
 async function askToRemove(page, layer) {
+  const { total = 0, revision: expected } = await page.get("patterns", { layer, limit: 1 });
   const isDone = await ask({
-    title: `Remove ${count(page.model.patterns[layer], "pattern")}?`,
+    title: `Remove ${count(total, "pattern")}?`,
     content: h("p", "Labels that people have accepted stay. Download the list first to keep it."),
     confirm: "Remove",
     kind: "danger",
-    act: () => api.call("DELETE", page.path("patterns"), { query: { layer } }),
+    act: () => api.call("DELETE", page.path("patterns"), { query: { layer, expected } }),
   });
   if (!isDone) return;
   notify("The patterns are removed.");

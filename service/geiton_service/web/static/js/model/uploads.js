@@ -184,6 +184,11 @@ class Upload {
   #attempt = 0;
   /** The idempotency key of its Add, so that asking again cannot add it twice. */
   #key = "";
+  /**
+   * The stored patterns that its preview was worked out against.
+   * @type {string | undefined}
+   */
+  #revision;
   #outcome = h("div.stack.tight");
   #actions = h("div.row");
 
@@ -266,7 +271,7 @@ class Upload {
     const { page } = this.tray;
     const adding = async () =>
       this.#isPatterns
-        ? patternReport(page, await this.#sendPatterns({}, this.#key))
+        ? patternReport(page, await this.#sendPatterns({ expected: this.#revision }, this.#key))
         : this.#import(await this.#send({}, this.#key));
     this.tray.inTurn(() => attempt === this.#attempt && this.#conclude(adding()));
   }
@@ -280,7 +285,11 @@ class Upload {
 
   async #dryRun() {
     const { page } = this.tray;
-    if (this.#isPatterns) return patternPreview(page, await this.#sendPatterns({ dry_run: true }));
+    if (this.#isPatterns) {
+      const change = await this.#sendPatterns({ dry_run: true });
+      this.#revision = change.revision;
+      return patternPreview(page, change);
+    }
     const report = await this.#imported(await this.#send({ dry_run: true }), h("div"));
     this.details.open ||= Boolean(report?.warnings.length);
     return report && preview(page, report, this.#doubt(report));

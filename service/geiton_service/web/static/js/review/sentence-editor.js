@@ -287,9 +287,15 @@ export class SentenceEditor {
 
   #remove() {
     const { page, sentence } = this;
+    const was = Object.fromEntries(
+      page.model.layer_details.map(({ name }) => [
+        name,
+        sentence.words.map((_, word) => page.corpus.labelOf(sentence, word, name)),
+      ]),
+    );
     this.onChange([]);
     return page.corpus.change("The sentence is removed.", (renewed) =>
-      page.record(`corpus/sentences/${renewed(sentence.id)}`, {}, "DELETE"),
+      page.record(`corpus/sentences/${renewed(sentence.id)}`, { was }, "DELETE"),
     );
   }
 }
