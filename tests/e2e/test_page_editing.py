@@ -216,6 +216,18 @@ def test_a_redo_does_not_overwrite_a_label_given_since(person, server, short):
     expect(person.page.locator(".tag-cell").first).to_have_text("INTJ")
 
 
+def test_the_picker_gives_a_part_of_speech_alone_and_presumes_no_rare_feature(
+    person, server, short
+):
+    colleague_labels(server, short, "Βρέχει", tag="CCONJ")
+    person.open(f"{short}/documents?id=rain").settle()
+    person.page.keyboard.type("noun\n")
+    rare = person.page.get_by_role("radiogroup", name="Abbr")
+    expect(rare.get_by_role("radio", name="none")).to_be_checked()
+    person.press("Escape", "Shift+Enter")
+    eventually(lambda: corpus_tags(server, short, "Βρέχει")[0] == "NOUN|*")
+
+
 def test_a_label_is_cut_back_to_its_part_of_speech_and_cleared(person, server, short):
     colleague_labels(server, short, "Βρέχει", tag="NOUN|Case=Acc|Gender=Fem|Number=Sing")
     person.open(f"{short}/documents?id=rain").settle()

@@ -1,7 +1,7 @@
 // The picker's first step: a part of speech, or the whole tag where tags have no features.
 
 import { fill, focus, h, randomId } from "../lib/dom.js";
-import { digitOf, itemForDigit, keyOf } from "../lib/keys.js";
+import { KEYS, digitOf, itemForDigit, keyOf } from "../lib/keys.js";
 import { keyButton } from "../parts/controls.js";
 import { OUTSIDE, compose, entityType, parse } from "./labels.js";
 import { beginningWith, containing } from "./names.js";
@@ -14,14 +14,20 @@ const MOST_SHOWN = 60;
 /** @type {Record<string, number>} */
 const MOVES = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
 
-/** @typedef {{ name: string, gloss?: string | false, isNew?: boolean, choose: Action }} Option */
+/**
+ * @typedef {object} Option
+ * @property {string} name
+ * @property {string | false} [gloss]
+ * @property {boolean} [isNew]
+ * @property {(isAlone?: boolean) => void} choose `isAlone` leaves the features open.
+ */
 
 /**
  * @param {object} options
  * @param {TagSet} options.tagSet
  * @param {string} [options.current] The head to highlight.
  * @param {string} [options.letters] What the user has typed already.
- * @param {(head: string) => void} options.onHead
+ * @param {(head: string, isAlone?: boolean) => void} options.onHead
  * @param {(tag: string) => void} options.onTag Called with a tag that was typed in full.
  * @param {Action} [options.onCancel]
  */
@@ -64,7 +70,7 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
     options = found.slice(0, MOST_SHOWN).map((head) => ({
       name: head,
       gloss: PARTS_OF_SPEECH.get(head),
-      choose: () => onHead(head),
+      choose: (isAlone) => onHead(head, isAlone),
     }));
     // Enter must not take a tag that merely has the typed letters somewhere in it.
     active = typed ? (begun.length ? 0 : -1) : options.findIndex(({ name }) => name === current);
@@ -107,7 +113,7 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
           role: "option",
           "aria-selected": index === active,
           classes: { new: isNew },
-          onclick: choose,
+          onclick: () => choose(),
         },
         hasDigits() && h("kbd", { "aria-hidden": true }, String(index + 1)),
         h("b", name),
@@ -125,8 +131,8 @@ export function headStep({ tagSet, current, letters, onHead, onTag, onCancel }) 
     if (key in MOVES && !movesCaret) {
       active = Math.min(Math.max(active + MOVES[key], 0), options.length - 1);
       draw();
-    } else if (key === "Enter") {
-      if (!event.repeat) options[active]?.choose();
+    } else if (key === "Enter" || key === KEYS.headOnly) {
+      if (!event.repeat) options[active]?.choose(key === KEYS.headOnly);
     } else if (key === "Escape") onCancel?.();
     else if (hasDigits() && digitOf(key)) itemForDigit(options, key)?.choose();
     else return;

@@ -3,7 +3,7 @@
 import { fill, h } from "../lib/dom.js";
 import { featureStep } from "./feature-step.js";
 import { headStep } from "./head-step.js";
-import { BLANK, parse } from "./labels.js";
+import { BLANK, headOnly, parse } from "./labels.js";
 import { isMeant } from "./new-tag.js";
 
 /** @import { TagSet } from "./tag-set.js" */
@@ -43,9 +43,13 @@ export function openPicker(place, { tagSet, hints, letters, onPick, onCancel }) 
     show(headStep({ tagSet, current, letters, onHead: showFeatures, onTag: pick, onCancel }));
   }
 
-  /** @param {string} head */
-  function showFeatures(head) {
+  /**
+   * @param {string} head
+   * @param {boolean} [isAlone]
+   */
+  function showFeatures(head, isAlone) {
     if (!tagSet.featuresOf(head).length) return pick(head);
+    if (isAlone) return pick(headOnly(head));
     const start = (likely.find((label) => label.head === head) ?? likely[0])?.features ?? new Map();
     show(featureStep({ tagSet, head, start, onPick: pick, onBack: () => showHeads(head) }));
   }

@@ -139,10 +139,12 @@ export class TagSet {
    * @param {Features} wanted
    */
   nearest(head, values, wanted) {
+    /** @param {string} name A rare feature, such as Abbr, costs more than all the usual ones. */
+    const cost = (name) => (USUAL_FEATURES.get(head)?.includes(name) === false ? 0.9 : 0.1);
     /** @param {ParsedTag} tag */
     const similarity = ({ features }) =>
       [...features].reduce(
-        (sum, [name, value]) => sum + (wanted.get(name) === value ? 2 : -0.1),
+        (sum, [name, value]) => sum + (wanted.get(name) === value ? 2 : -cost(name)),
         0,
       );
     const [best] = this.matching(head, values).sort((a, b) => similarity(b) - similarity(a));
