@@ -53,6 +53,7 @@ def test_a_discarded_answer_keeps_its_mends_but_for_the_one_in_conflict(person, 
     server.post(f"{path_of(pooled, request)}/labels", correction)
     person.press("Enter")
     person.sees("was refused")
+    person.sees("→ refused")
     person.page.reload()
     person.click("Discard")
     expect(person.page.locator(".desk")).to_have_attribute("data-request", request["id"])

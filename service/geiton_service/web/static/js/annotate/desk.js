@@ -296,12 +296,14 @@ export class Desk {
 
   #drawLast() {
     const { request, answer } = this.queue.past.at(-1) ?? {};
-    if (this.#last.dataset.request === (request?.id ?? "")) return;
-    this.#last.dataset.request = request?.id ?? "";
+    const isRefused = request && this.queue.isRefused(request);
+    const shown = `${request?.id} ${isRefused}`;
+    if (this.#last.dataset.shown === shown) return;
+    this.#last.dataset.shown = shown;
     const given =
       answer?.tags?.map((tag) => tagView(tag)) ?? answer?.lemmas?.map((one) => corpusText(one));
     const outcome = given ? (given.length === 1 ? given : "labelled") : "skipped";
-    fill(this.#last, request && [corpusText(about(request)), " → ", outcome]);
+    fill(this.#last, request && [corpusText(about(request)), " → ", isRefused ? "refused" : outcome]);
   }
 
   /**

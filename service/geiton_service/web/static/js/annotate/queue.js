@@ -87,9 +87,12 @@ export class Queue {
 
   /** How many answers were given in this view and neither undone nor refused. */
   get answered() {
-    const refused = outbox.items.filter((item) => item.refusal).map((item) => item.request);
-    return this.past.filter(({ request, answer }) => answer && !refused.includes(request.id))
-      .length;
+    return this.past.filter(({ request, answer }) => answer && !this.isRefused(request)).length;
+  }
+
+  /** @param {{ id: string }} request */
+  isRefused({ id }) {
+    return outbox.items.some((item) => item.refusal && item.request === id);
   }
 
   /** @param {Api.LabelRequest} request */
