@@ -5,7 +5,7 @@
 
 The pool is sentences 8,000 to 11,400 of elNER's training file: 99,000 words. `simulate` answers the
 sentences that selection asks for. The list is the 200 commonest names of sentences 4,000 to 8,000.
-The source of suggestions learns from sentence 12,000 on, as many as give it a span F1 of about 77.
+The source of suggestions learns from sentence 12,000 on, enough for a span F1 of about 77 on dev.
 """
 
 import tempfile
