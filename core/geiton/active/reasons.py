@@ -1,14 +1,13 @@
 """The explanations that annotators see: why a question is asked, or a label is suspect."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
+from more_itertools import split_before
 from numpy.typing import NDArray
 
 from geiton import entities, labels
 from geiton.active.corpus import FlatCorpus, Positions
-from geiton.entities import OUTSIDE
 from geiton.layers import kind_of
 from geiton.results import Word
 from geiton.settings import Layer
@@ -40,8 +39,9 @@ def explain(
 
 
 def _explain_tags(asked: Sequence[Word]) -> str:
-    runs = groupby(asked, lambda word: word.decided_by == "pattern" and word.tag != OUTSIDE)
-    matches = [" ".join(word.form for word in run) for is_match, run in runs if is_match]
+    matched = (w for w in asked if w.decided_by == "pattern" and w.tag != entities.OUTSIDE)
+    runs = split_before(matched, lambda word: not word.tag.startswith("I-"))
+    matches = [" ".join(word.form for word in run) for run in runs]
     if not matches:
         return _explain_doubt(asked)
     is_sure = all(word.confidence >= _CONFIDENT for word in asked)

@@ -235,3 +235,8 @@ def test_a_vote_that_has_learned_from_suggestions_is_not_held_back():
     tagger = Tagger.fit(ANSWERS + pool, ENTITIES, patterns=NAMES, quick=True)
     for each in (tagger, Tagger.from_bytes(tagger.to_bytes())):
         assert tags_of(each, "Πήγαμε στη Ναύπακτο .") == ["O", "O", "B-LOC", "O"]
+
+
+def test_a_reason_names_each_match_apart(listed):
+    (question,) = select(listed, [Sentence.of(["Μαρία", "Κάλλας", "Πάτρα", "."])], count=1)
+    assert question.reason.startswith("Patterns match “Μαρία Κάλλας” and “Πάτρα”.")
