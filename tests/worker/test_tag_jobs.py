@@ -50,7 +50,9 @@ def test_a_job_in_parts_warns_of_text_without_punctuation(service):
     text = ("το φαγητό ήταν κρύο " * 30 + "\n\n") * 3
     job = tag_file(service, text.encode(), "a.txt")
     [warning] = service.result(job)["warnings"]
-    assert warning.endswith("`presegmented`. This concerns 3 of 3 sentences.")
+    message, hint = warning.splitlines()
+    assert message.endswith("say so. This concerns 3 of 3 sentences.")
+    assert "presegmented" in hint
 
 
 @pytest.mark.usefixtures("el", "small_parts")

@@ -188,4 +188,4 @@ def test_without_the_extra_the_rest_imports_and_the_engine_names_it(tagger, tmp_
     command = [sys.executable, "-c", WITHOUT_PYTORCH, "tag", tmp_path / "model"]
     done = subprocess.run(command, input="Ναι.", capture_output=True, text=True)
     assert done.returncode == 1
-    assert done.stderr.startswith("Error: The pretrained engine needs the 'pretrained' extra.")
+    assert done.stderr.startswith("Error: The pretrained engine needs the 'pretrained' extra, ")
