@@ -40,10 +40,11 @@ def as_conllu(sentences):
 
 def eventually(check, seconds=120):
     """Wait for `check` to return something true, and return that."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (value := check()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
+        waited = time.monotonic() - start
+        assert waited < seconds, "it did not happen in time"
+        time.sleep(min(0.05 + waited / 8, 0.5))  # Asking takes CPU from what is awaited.
     return value
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 
 from tests import needs
@@ -24,6 +25,8 @@ WATCH_MESSAGES = """new MutationObserver(() => {
     if (new RegExp(%s).test(text)) console.error(`This is not for the page: ${text}`);
   }
 }).observe(document, { childList: true, subtree: true });"""
+
+_IDLE_CONTEXTS = defaultdict(list)
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -140,10 +143,22 @@ class Visitor:
 @contextmanager
 def visiting(browser, url, **options):
     """Any script error, broken policy or call to another address fails the test."""
-    with browser.new_context(**options) as context:
-        visitor = Visitor(context.new_page(), url.rstrip("/"))
+    # Loading the page's files anew is much of a test's cost, so a context keeps its cache.
+    options["reduced_motion"] = "reduce"  # A spinner takes CPU from what it waits for.
+    idle = _IDLE_CONTEXTS[browser, repr(options)]
+    context, origin = idle.pop() if idle else browser.new_context(**options), url.rstrip("/")
+    page = context.new_page()
+    try:
+        stored = {"origin": origin, "storageTypes": "local_storage,cookies"}
+        context.new_cdp_session(page).send("Storage.clearDataForOrigin", stored)
+        visitor = Visitor(page, origin)
         yield visitor
         assert visitor.faults == [], visitor.faults
+    finally:
+        for each in context.pages:
+            each.close()
+        context.set_offline(False)
+        idle.append(context)
 
 
 def on_desk(server, model, person, after=None):

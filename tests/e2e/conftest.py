@@ -21,7 +21,7 @@ def server(shared_server):
             shared_server.delete(f"/v1/models/{model['name']}")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     # The shell is the same engine, without the browser's own windows to draw for each test.
     chromium = shutil.which("chromium-headless-shell") or needs.program("chromium")

@@ -314,3 +314,19 @@ def test_the_page_may_load_only_its_own_files(service):
     assert "unsafe" not in policy
     assert service.http.get("/assets/js/main.js").headers["Content-Type"].startswith("text/javas")
     assert service.http.get("/assets/..%2F__init__.py").status_code == 404
+
+
+def test_a_browser_may_keep_only_the_files_of_this_very_page(service):
+    page = service.http.get("/")
+    script = re.search(r'src="(assets/@\w+/js/main.js)"', page.text)[1]
+    assert page.headers["Cache-Control"] == "no-cache"
+    assert "max-age=31536000" in service.http.get(f"/{script}").headers["Cache-Control"]
+    assert service.http.get("/assets/@earlier/js/main.js").headers["Cache-Control"] == "no-cache"
+
+
+def test_a_visitor_inherits_nothing_that_an_earlier_one_stored(browser, server):
+    for _ in range(2):
+        with visiting(browser, server.url) as person:
+            person.open().settle()
+            assert person.page.evaluate("localStorage.getItem('left')") is None
+            person.page.evaluate("localStorage.setItem('left', 'behind')")

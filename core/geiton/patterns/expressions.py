@@ -59,7 +59,7 @@ _LEXEME = re.compile(
     r"|\(\?(?P<on>[imsuU]*)(?:-(?P<off>[imsU]+))?(?P<scope>[:)])"
     r"|(?P<group>\((?:\?P?<\w+>)?)"
     r"|(?P<repeat>[*+?]|\{(?:\d+(?:,\d*)?|,\d+)\})"
-    rf"|\[(?P<negated>\^?+)(?P<members>\]?+(?:{_MEMBER})*+)\]"
+    rf"|\[(?P<negated>\^?+)(?P<members>\]?+(?>(?:{_MEMBER})*))\]"
     rf"|{_ESCAPE}|.",
     re.DOTALL,
 )
