@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from more_itertools import chunked
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
 
 from geiton import entities
 from geiton.document import ENTITIES, MORPHOLOGY, UPOS, XPOS, Labels, Sentence
@@ -408,15 +408,23 @@ def layer_of_patterns(patterns: Patterns, settings: Settings, tags: Iterable[str
     return settings.task if is_main else ENTITIES
 
 
+def checked_layer(settings: Settings, name: str) -> Layer:
+    """Give the layer that patterns are meant for, or refuse them."""
+    if (layer := settings.layer(name)) not in settings.learned_layers:
+        raise InvalidInputError(
+            f"The patterns are for the layer {name}, which the model's layers leave out. Add it to "
+            "them, or choose another layer."
+        )
+    return layer
+
+
 def renamed_patterns(patterns: Patterns, layer: Layer, names: Mapping[str, str]) -> Patterns:
     """Give patterns under the new names of a layer's tags. A type follows its `B-` tag."""
     new = {label: names[label] for label in patterns.labels if label in names}
     for label in patterns.labels if layer.kind == "span" else ():
         if name := names.get(f"B-{_as_label(label, layer)}"):
             new[label] = _as_label(name, layer)
-    if not new:
-        return patterns
-    return Patterns(structs.replace(own, label=new.get(own.label, own.label)) for own in patterns)
+    return patterns.relabelled(new)
 
 
 class _Header(Struct, frozen=True, forbid_unknown_fields=True):

@@ -38,6 +38,7 @@ from geiton.ruler import (
     Ruler,
     TrackRecord,
     Unfitted,
+    checked_layer,
     distant_labels,
     is_untried,
     layer_of_patterns,
@@ -249,7 +250,7 @@ class Tagger:
         rulers = {name: ruler for name, ruler in self._rulers.items() if name != layer}
         predictors = dict(self._predictors)
         if patterns:
-            rulers[layer] = _ruler(self.settings, layer, patterns)
+            rulers[layer] = Ruler(checked_layer(self.settings, layer), patterns)
             predictors.setdefault(layer, Unfitted(rulers[layer].layer, self._vocabulary))
         elif isinstance(predictors.get(layer), Unfitted):
             del predictors[layer]
@@ -731,7 +732,9 @@ class _Fitting:
         if settings.task == MORPHOLOGY and MORPHOLOGY not in self._available():
             settings = structs.replace(settings, task=self._evident_task())
         self._settings = settings
-        self._rulers = {name: _ruler(settings, name, own) for name, own in self._patterns.items()}
+        self._rulers = {
+            name: Ruler(checked_layer(settings, name), own) for name, own in self._patterns.items()
+        }
         self._check_bases()
         if not (self._available() or self._patterns) and any(s.suggestions for s in sentences):
             raise InvalidInputError(
@@ -943,15 +946,6 @@ class _Fitting:
         return Lemmatizer.fit(
             self._sentences, inherited, follows, tagger._tagging(follows), speller, lexicon
         )
-
-
-def _ruler(settings: Settings, name: str, patterns: Patterns) -> Ruler:
-    if (layer := settings.layer(name)) not in settings.learned_layers:
-        raise InvalidInputError(
-            f"The patterns are for the layer {name}, which the model's layers leave out. Add it to "
-            "them, or choose another layer."
-        )
-    return Ruler(layer, patterns)
 
 
 def _is_word(voters: Sequence[Voter], vocabulary: Vocabulary, form: str) -> bool:

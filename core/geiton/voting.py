@@ -474,6 +474,9 @@ class Voter(ABC):
         self._decoder = EntityDecoder(self.tagset.tags) if self.layer.kind == "span" else None
 
     def _study_forms(self) -> None:
+        self._has_only_names = self._lacks_outside and all(
+            None in record.tags for record in self.memory.records()
+        )
         self._symbols = SymbolRule(self.memory, self._symbol)
         self._addresses = AddressRule(self.memory)
         self._misspellings = Misspellings(self.memory)
@@ -570,8 +573,7 @@ class Voter(ABC):
             if (number := self.tagset.numbers[tag]) != tags[word, 0]:
                 decided_by[word] = _SPELLING
                 put_first(number, share, tags[word], shares[word])
-        if self._lacks_outside and all(None in own.tags for own in self.memory.records()):
-            # Names alone have been marked, so the vote would find one in every word.
+        if self._has_only_names:  # The vote would find one in every word.
             for word in np.flatnonzero(seen == 0).tolist():
                 put_first(self.tagset.numbers[OUTSIDE], 0.5, tags[word], shares[word])
                 decided_by[word] = _SPELLING

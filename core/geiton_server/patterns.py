@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from msgspec import structs
 
-from geiton.errors import InvalidInputError
 from geiton.patterns import Pattern, Patterns
 from geiton.ruler import Ruler, renamed_patterns
 from geiton.settings import Layer
@@ -21,16 +20,6 @@ def stage(
     blob = store.blobs.stage(patterns.to_bytes())
     labels = dict(patterns.labels)
     return StoredPatterns(file=file, layer=layer, labels=labels, since=since, blob=blob)
-
-
-def layer_for(model: Model, name: str) -> Layer:
-    """Give the layer that patterns are meant for, or refuse them."""
-    if (layer := model.settings.layer(name)) not in model.settings.learned_layers:
-        raise InvalidInputError(
-            f"The patterns are for the layer {name}, which the model's layers leave out. Add it to "
-            "them, or choose another layer."
-        )
-    return layer
 
 
 def last_rename(ledger: Ledger) -> int:

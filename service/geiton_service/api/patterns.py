@@ -13,7 +13,7 @@ from geiton.errors import InvalidInputError, NotFoundError, StaleWriteError, hin
 from geiton.formats.patterns import parse_patterns
 from geiton.labels import parse
 from geiton.patterns import Pattern, Patterns
-from geiton.ruler import PatternScore, Ruler, layer_of_patterns
+from geiton.ruler import PatternScore, Ruler, checked_layer, layer_of_patterns
 from geiton.settings import Layer
 from geiton.text.spelling import without_accents
 from geiton_server import patterns as lists
@@ -259,7 +259,7 @@ def _layer_for(model: Model, ledger: Ledger, patterns: Patterns, name: str | Non
         *ledger.tag_counts(),
         *tags_from_elsewhere(store(), model, ledger),
     }
-    return lists.layer_for(model, name or layer_of_patterns(patterns, settings, tags))
+    return checked_layer(settings, name or layer_of_patterns(patterns, settings, tags))
 
 
 def _new_labels(model: Model, ledger: Ledger, ruler: Ruler) -> Iterator[str]:

@@ -9,6 +9,7 @@ from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
 
 from geiton.errors import ConflictError, NotFoundError
+from geiton.ruler import checked_layer
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton_server import patterns, promotion, refits
@@ -137,7 +138,7 @@ def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -
         is_blank = not (aliases or ledger.has_tags)
         model = _match_task(transaction, model, refit.settings, is_blank=is_blank)
     for layer in refit.patterns:
-        patterns.layer_for(model, layer)
+        checked_layer(model.settings, layer)
     version, is_live = promotion.add_upload(store(), transaction, model, refit, live=query["live"])
     if is_live:
         return _describe(model, version, aliases | {LIVE: version.version}, version, refit)
