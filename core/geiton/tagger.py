@@ -895,11 +895,7 @@ class _Fitting:
         teacher = self._teacher if name == self._settings.task else None
         if isinstance(self._teacher, TeacherOfLayers):
             teacher = self._teacher.teacher_of(name) or teacher
-        suggested = [
-            each.with_labels(name, each.suggestions[name])
-            for each in self._sentences
-            if name in each.suggestions and None in each.labels(name)
-        ]
+        suggested = training.standing_suggestions(layer, self._sentences)
         names = sum(len(entities.spans(each.labels(name))) for each in suggested)
         if name in self._rulers and not (suggested or prepared):
             ruled = replace(tagger, _rulers={name: self._rulers[name]})

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import chain
@@ -19,11 +20,12 @@ from geiton.engines.base import Engine, Examples, Matches, engine_class
 from geiton.kernels import offsets_of
 from geiton.kernels.compiler import one_thread
 from geiton.labels import agree
+from geiton.layers import kind_of
 from geiton.limits import MAX_SENTENCE_WORDS
 from geiton.memory import Keys, Memory, StoredSentence, examples_of, is_among, keys_of, records_of
 from geiton.progress import Progress, portion
 from geiton.results import WIDTH, Prediction
-from geiton.settings import Settings
+from geiton.settings import Layer, Settings
 from geiton.text.lexicon import Lexicon
 from geiton.vocabulary import Vocabulary, Words, batches
 from geiton.voting import Calibration, EngineVoter, Fitted, SpanRules
@@ -180,6 +182,29 @@ class _Learner(Protocol):
     """A teacher that can say which labelled sentences it has learned."""
 
     def seen_keys(self) -> Keys: ...
+
+
+def standing_suggestions(layer: Layer, sentences: Sequence[Sentence]) -> list[Sentence]:
+    """Give the sentences that lack labels, with what is suggested for them in place of the labels.
+
+    A source repeats its mistakes, and the repeats would outweigh a correction. So a suggestion is
+    dropped if labels have overruled it for the same form, and none has confirmed it.
+    """
+    name, kind = layer.name, kind_of(layer)
+    suggested = [each for each in sentences if name in each.suggestions]
+    is_confirmed: defaultdict[tuple[str, str | None], bool] = defaultdict(bool)
+    for each in (each for each in suggested if name in each.layers and not kind.refers_to_words):
+        words = zip(each.forms, each.suggestions[name], each.labels(name), strict=True)
+        for form, guess, label in words:
+            if guess and label:
+                is_confirmed[form, guess] |= kind.agree(guess, label)
+
+    def standing(sentence: Sentence) -> Sentence:
+        pairs = zip(sentence.forms, sentence.suggestions[name], strict=True)
+        kept = (guess if is_confirmed.get((form, guess), True) else None for form, guess in pairs)
+        return sentence.with_labels(name, kept)
+
+    return [standing(each) for each in suggested if None in each.labels(name)]
 
 
 class _Suggestions:

@@ -22,7 +22,7 @@ from geiton_server import patterns
 from geiton_server.corpus.changes import Entry, Renaming
 from geiton_server.corpus.history import as_taught, with_current_sentence
 from geiton_server.corpus.ledger import Ledger
-from geiton_server.corpus.suggestions import suggested_sentences
+from geiton_server.corpus.suggestions import suggested_sentences, with_suggestions
 from geiton_server.questions import standing_renames
 from geiton_server.queue import sample_pool
 from geiton_server.storage.blobs import Blob
@@ -476,7 +476,9 @@ def _with_pool(
     pool = [e for e in sample_pool(ledger, words, seed) if not e.sentence.layers]
     if not suggested:
         return labelled, [entry.sentence for entry in pool]
-    pairs = [(each, suggested.get(each.key)) for each in labelled]
+    # The sample may lack these, and they show which suggestions people have overruled.
+    checked = {each.key: each for each in with_suggestions(ledger, ledger.labelled())}
+    pairs = [(each, checked.get(each.key)) for each in labelled]
     taught = {each.key for each in labelled}
     raw = [replace(each, layers={}) for key, each in suggested.items() if key not in taught]
     room = words - sum(len(each.forms) for each in raw)

@@ -18,7 +18,8 @@ GOLD = {
 NAMES = "Μαρία Κάλλας\tPER\nΠάτρα\tLOC\nΝέα Υόρκη\tLOC\nΘεσσαλονίκη\tLOC\n"
 # The other tool's slips: a wrong type, a name that it cuts short, and one that it misses.
 GUESSES = {"Αθήνα": {"Αθήνα": "PER"}, "Ελένη Βλάχου": {"Ελένη": "PER"}, "Λάρισα": {}}
-ANSWERED = 12
+# Each slip is in at least four sentences, so someone mends it in whatever order selection asks.
+ANSWERED = len(GOLD) - 3
 
 
 def spans_of(text, names):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from geiton_server import refits
 from geiton_server.corpus import writing
 from geiton_worker.tasks import importing
 from tests.fixtures import as_conllu
@@ -405,6 +406,17 @@ def test_text_with_spans_has_only_whole_sentences_and_reads_back(ner):
     assert [(s["role"], s["words"]) for s in sentences(ner)] == before
     assert exported(ner) == text
     ner.call("GET", f"{M}/corpus", params={"format": "spans", "layer": "lemmas"}, status=422)
+
+
+def test_a_refit_sees_what_was_overruled_though_its_sample_of_the_pool_is_small(ner, store):
+    verbs = ["είδε", "άφησε", "αγάπησε", "γύρισε", "έμαθε", "βρήκε"]
+    texts = [f"{who} {verb} το Μιλάνο." for who in ("Αυτός", "Κανείς") for verb in verbs]
+    suggest(ner, {"Μιλάνο": "ORG"}, texts=texts)
+    for request in list(asked(ner).values())[:3]:
+        answer(ner, request, spans=[])
+    inputs = refits.gather(store, store.models.get("ner"), raw_words=7)
+    pairs = [(s.labels("entities"), s.suggestions.get("entities")) for s in inputs.sentences[:3]]
+    assert [(own[3], guesses and guesses[3]) for own, guesses in pairs] == [("O", "B-ORG")] * 3
 
 
 def test_a_simulation_is_given_the_corpus_s_suggestions(service, sample):

@@ -8,6 +8,7 @@ from geiton import Sentence, Settings, Tagger, evaluate
 from geiton.active.self_training import self_teacher
 from geiton.errors import InvalidInputError
 from geiton.labels import parse
+from geiton.training import standing_suggestions
 from tests.core.tagger.conftest import GREEK
 
 FEW = 12
@@ -73,6 +74,45 @@ def test_a_suggestion_is_never_a_label_or_a_neighbour(raw, helped, seen):
 def test_suggestions_on_test_sentences_are_not_learned(corpus, helped, unseen):
     leaky = [*corpus, *map(suggested, unseen)]
     assert Tagger.fit(leaky, GREEK, test=unseen, quick=True).to_bytes() == helped.to_bytes()
+
+
+def test_one_correction_outweighs_a_source_that_repeats_its_mistake():
+    def sentence(noun, verb):
+        forms, guesses = ["η", noun, verb], ("DET", "VERB" if noun == "ώρα" else "NOUN", "VERB")
+        is_labelled = noun != "ώρα" or verb == "πάει"
+        own = (
+            Sentence.of(forms, upos=["DET", "NOUN", "VERB"]) if is_labelled else Sentence.of(forms)
+        )
+        return replace(own, suggestions={"upos": guesses})
+
+    verbs = ["πάει", "τρέχει", "κλείνει", "μένει", "φεύγει", "πέφτει", "λείπει", "φτάνει", "αργεί"]
+    sentences = [sentence(noun, verb) for noun in ("γάτα", "πόρτα", "ώρα") for verb in verbs]
+    word = Tagger.fit(sentences, Settings(task="upos")).tag([["η", "ώρα", "τρέχει"]])[0][1]
+    assert word.upos == "NOUN"
+    assert word.confidence > 0.9
+
+
+@pytest.mark.parametrize(
+    ("labels", "kept"),
+    [
+        ([], "PRON"),
+        ([None], "PRON"),
+        (["SCONJ"], None),
+        (["SCONJ", "PRON"], "PRON"),
+        (["PRON|*", "SCONJ"], "PRON"),
+    ],
+)
+def test_a_suggestion_stands_unless_labels_have_only_overruled_it(labels, kept):
+    def sentence(label, guess="PRON"):
+        own = Sentence.of(["που", "πας"], morphology=[label, "VERB"])
+        return replace(own, suggestions={"morphology": (guess, "VERB")})
+
+    sentences = [*map(sentence, labels), sentence(None), sentence(None, "ADV")]
+    standing = standing_suggestions(GREEK.layer(), sentences)
+    assert [each.labels("morphology") for each in standing[-2:]] == [
+        (kept, "VERB"),
+        ("ADV", "VERB"),
+    ]
 
 
 def test_suggested_trees_teach_the_parser():
