@@ -416,12 +416,13 @@ def gather(
     upload = last.upload if last and use_upload else None
     with store.corpora.snapshot(model) as ledger:
         revision, renames = ledger.revision, standing_renames(ledger)
+        entries = ledger.labelled()
         if left_out:
-            labelled = [s for s in _taught_without(ledger, ledger.labelled(), left_out) if s.layers]
+            labelled = [s for s in _taught_without(ledger, entries, left_out) if s.layers]
         else:
-            labelled = ledger.taught("train")
+            labelled = as_taught(entries)
         dev, test, held_out = ledger.taught("dev"), ledger.taught("test"), held_out_of(ledger)
-        labelled, raw = _with_pool(ledger, labelled, raw_words, model.settings.seed)
+        labelled, raw = _with_pool(ledger, entries, labelled, raw_words, model.settings.seed)
         lists = next_patterns(
             store, store.models.by_id(model.id), ledger, ends_rollback=ends_rollback
         )
@@ -469,15 +470,15 @@ def gather(
 
 
 def _with_pool(
-    ledger: Ledger, labelled: list[Sentence], words: int, seed: int
+    ledger: Ledger, entries: Sequence[Entry], labelled: list[Sentence], words: int, seed: int
 ) -> tuple[list[Sentence], list[Sentence]]:
-    """Give the labelled sentences with their suggestions, and so many words of the others."""
+    """Give the labelled sentences with their entries' suggestions, and so many words of others."""
     suggested = {each.key: each for each in suggested_sentences(ledger, words, seed)}
     pool = [e for e in sample_pool(ledger, words, seed) if not e.sentence.layers]
     if not suggested:
         return labelled, [entry.sentence for entry in pool]
     # The sample may lack these, and they show which suggestions people have overruled.
-    checked = {each.key: each for each in with_suggestions(ledger, ledger.labelled())}
+    checked = {each.key: each for each in with_suggestions(ledger, entries)}
     pairs = [(each, checked.get(each.key)) for each in labelled]
     taught = {each.key for each in labelled}
     raw = [replace(each, layers={}) for key, each in suggested.items() if key not in taught]
