@@ -51,8 +51,9 @@ def workbook():
         table("\t", "# Names", "name\tentity"),
         "id,label,name\n" + "\n".join(f"{n},{b},{a}" for n, (a, b) in enumerate(NAMES)),
         table("\t").encode("utf-16"),
-        gzip.compress(table(",").encode()),
-        workbook(),
+        # These begin with the time, and parallel workers must agree on a test's id.
+        pytest.param(gzip.compress(table(",").encode()), id="gzip"),
+        pytest.param(workbook(), id="workbook"),
     ],
     ids=lambda data: repr(data[:30]),
 )
