@@ -267,6 +267,8 @@ class Document(Struct, frozen=True, omit_defaults=True):
     """False where the id was made from the file's name."""
     offset: int = 0
     """Where this part's `text` begins in the whole document's."""
+    surrogates: int = 0
+    """How many characters of the earlier parts take two units in UTF-16."""
     is_first_part: bool = True
     is_last_part: bool = True
     opens_paragraph: bool = True

@@ -15,6 +15,8 @@ _INVISIBLE = f"{DIRECTION_MARKS}\u00ad\u200b\u2060\ufeff"
 BREATHINGS = "\u1fbf\u1fcd\u1fce\u1fcf\u1fdd\u1fde\u1fdf\u1ffe"
 """Those that stand by themselves, in front of a capital."""
 GREEK_VOWELS = "αεηιουω"
+GREEK_LETTERS = "αοιετνσςρπκμυληάίέόγδωήχθφύώβξζψϊϋΐΰΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩΆΈΉΊΌΎΏΪΫ"
+"""Those of monotonic spelling, the commonest first: `str.lstrip` is quicker than a pattern."""
 SIGNS = "\u2206\u220f\u2211"
 """The signs of mathematics that a PDF may have for Greek capitals."""
 GREEK = re.compile("[\u0386\u0388-\u03ce\u1f00-\u1fbc\u1fc2-\u1fcc\u1fd0-\u1fdb\u1fe0-\u1ffc]")
@@ -22,7 +24,7 @@ GREEK = re.compile("[\u0386\u0388-\u03ce\u1f00-\u1fbc\u1fc2-\u1fcc\u1fd0-\u1fdb\
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
 _LATIN = re.compile("[A-Za-zó]")
 # Most words are in one plain alphabet, and need no respelling.
-_PLAIN = re.compile("[ -~\u00c0-\u024f]+|[ΆΈ-ΊΌΎ-ΡΣ-ώ]+(?<!σ)")
+_PLAIN_LATIN = re.compile("[ -~\u00c0-\u024f]+")
 _LETTER_RUN = re.compile(r"[^\W\d_]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _MEDIAL_SIGMA_AT_END = re.compile(r"(?<=[^\W\d_])σ$")
@@ -96,9 +98,11 @@ class Speller:
         """Give the usual spelling of a word, in the letter case that it has."""
         if form.isascii():
             return form
-        if _PLAIN.fullmatch(form):
+        if not form.lstrip(GREEK_LETTERS) and form[-1] != "σ":
             is_short = self.monotonic and len(form) <= _LONGEST_MONOSYLLABLE
             return _without_needless_accent(form, form) if is_short else form
+        if _PLAIN_LATIN.fullmatch(form):
+            return form
         word = form
         if _BREATHING_BEFORE_CAPITAL.match(word):
             word = word[1] + unicodedata.normalize("NFKD", word[0]).lstrip() + word[2:]
