@@ -5,12 +5,21 @@ only a command or a program can do goes into a hint: an indented line, which the
 """
 
 import textwrap
+from collections.abc import Callable
 
 _HINT = "\n  "
 
 
 class GeitonError(Exception):
-    """An error whose message is meant for the user."""
+    """An error whose message is meant for the user. It can be pickled and copied."""
+
+    def __reduce__(self) -> tuple[Callable[..., BaseException], tuple[object, ...], object]:
+        # The default calls the class with the finished message, which is not what most take.
+        return _restored, (type(self), self.args), vars(self)
+
+
+def _restored(kind: type[GeitonError], args: tuple[object, ...]) -> GeitonError:
+    return kind.__new__(kind, *args)
 
 
 class InvalidInputError(GeitonError):
