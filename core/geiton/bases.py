@@ -110,7 +110,7 @@ def prepare(base: Base, layer: str) -> PreparedBase | None:
         given = records_of(sentence.view(layer) for sentence in base.content)
     elif isinstance(voter := base.content.predictors.get(layer), Voter):
         model = voter.fitted if isinstance(voter, EngineVoter) else None
-        given, recorded = voter.memory.records(), base.content.sources
+        given, recorded = list(voter.memory.records()), base.content.sources
     if not (labelled := [record for record in given if record.labelled]):
         return None
     words = sum(len(record.labelled) for record in labelled if record.source is None)

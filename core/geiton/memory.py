@@ -4,14 +4,15 @@ import copy
 import dataclasses
 import sys
 import unicodedata
+import zlib
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from functools import cached_property
 from itertools import accumulate, chain, compress, pairwise, repeat
 from operator import attrgetter, getitem, not_
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from msgspec import Struct, structs
@@ -27,14 +28,14 @@ from geiton.document import (
 from geiton.engines.base import NO_HEAD, Examples, Tree
 from geiton.entities import continuations
 from geiton.errors import InvalidInputError, LimitError
-from geiton.features import encode
+from geiton.features import Column, encode
 from geiton.labels import NOTHING, canonical, overlay
 from geiton.layers import ArcKind, tags_of_tree
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_TAGS, check_size
 from geiton.modelfile import Contents, Parts, nest
 from geiton.results import ArcNeighbor, Neighbor
 from geiton.trees import ROOT, ROOT_RELATION, parse_arc
-from geiton.vocabulary import Batch, Vocabulary
+from geiton.vocabulary import Batch, Vocabulary, Words
 
 ANY_RELATION = "_|*"
 """The partial label of an arc whose head alone is known."""
@@ -67,6 +68,7 @@ class StoredSentence(Struct, frozen=True, array_like=True, omit_defaults=True, g
 
 Keys = AbstractSet[str]
 """Sentences, by their `normalised_key`."""
+Item = TypeVar("Item")
 _ARCS = ArcKind()
 _PLACEHOLDER = ("\ufffd",)
 """An engine needs an example. When none is left, it gets one with these words, and loses it."""
@@ -145,52 +147,112 @@ def _relations_and_heads(sentence: Sentence) -> tuple[Labels, tuple[int, ...]]:
     return tuple(relations), tuple(heads)
 
 
-class _Heading(Struct, frozen=True, array_like=True, gc=False):
-    """A `StoredSentence` without its forms and tags."""
+class _Lazy(Sequence[Item]):
+    """A list that is made when an item is first read."""
 
-    text: str
-    sent_id: str | None
-    source: str | None
-    tree: Tree | None
+    def __init__(self, size: int, make: Callable[[], list[Item]]) -> None:
+        self._size, self._make = size, make
+
+    @cached_property
+    def _items(self) -> list[Item]:
+        return self._make()
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._items[index]
 
 
-def save_records(records: Sequence[StoredSentence]) -> Contents:
-    """Give parts of a model file. Forms and tags are numbered, so each is read and checked once."""
-    forms = encode(chain.from_iterable(record.forms for record in records))
-    tags = encode(tag or "" for record in records for tag in record.tags)
-    return {
-        "sentences": [_Heading(r.text, r.sent_id, r.source, r.tree) for r in records],
-        "lengths": np.array([len(record.forms) for record in records], np.int32),
-        **nest("forms", forms._asdict()),
-        **nest("tags", tags._asdict()),
+def save_records(records: Sequence[StoredSentence], spellings: Words = ()) -> Contents:
+    """Give parts of a model file: a column for each field, which is checked without being read.
+
+    `spellings` has the same words in their look-up spelling, which loading otherwise works out.
+    """
+    lengths = np.array([len(record.forms) for record in records], np.int32)
+    forms = encode(chain.from_iterable([*(record.forms for record in records), *spellings]))
+    codes, spelled = np.split(forms.codes, [lengths.sum()])
+    texts = [text for record in records for text in (record.text, record.sent_id or "")]
+    contents = {
+        "lengths": lengths,
+        **nest("forms", {"values": forms.values, "codes": codes}),
+        **nest("tags", _encoded(tag for record in records for tag in record.tags)),
+        **nest("sources", _encoded(record.source for record in records)),
+        "texts/letters": "".join(texts).encode(),
+        "texts/lengths": np.array(list(map(len, texts)), np.int32),
     }
+    if spellings:
+        contents["forms/spelled"] = spelled
+    if trees := [record.tree for record in records if record.tree]:
+        contents["trees/heads"] = np.array([h for tree in trees for h in tree.heads], np.int16)
+        contents |= nest("trees/tags", _encoded(tag for tree in trees for tag in tree.tags))
+    return contents
+
+
+def _encoded(values: Iterable[str | None]) -> Contents:
+    return encode(value or "" for value in values)._asdict()
+
+
+class _Columns:
+    """What `save_records` gave, with the checks of `records_of`."""
+
+    def __init__(self, parts: Parts) -> None:
+        def column(name: str, size: int) -> Column:
+            values = parts.json(f"{name}/values", list[str])
+            codes = parts.array(f"{name}/codes", np.int32, (size,), within=(0, len(values)))
+            return Column(values, codes)
+
+        self.lengths = parts.array("lengths", np.int32, (None,), within=(1, MAX_SENTENCE_WORDS + 1))
+        self.offsets = np.cumsum(np.append(0, self.lengths))
+        sentences, words = len(self.lengths), int(self.offsets[-1])
+        self.forms, self.sources = column("forms", words), column("sources", sentences)
+        self._letters = parts.array("texts/letters", np.uint8, (None,))
+        self._sizes = parts.array("texts/lengths", np.int32, (2 * sentences,), within=(0, 2**31))
+        self.has_trees, tags = "trees/heads" in parts, column("tags", words)
+        special = ("", ANY_RELATION) if self.has_trees else ("",)
+        with parts.checking():
+            check_size([max(self.forms.values, key=len, default="")])
+            self.tags = tags._replace(
+                values=[tag if tag in special else canonical(tag) for tag in tags.values]
+            )
+        self.is_labelled = np.array(list(map(bool, self.tags.values)), np.bool_).take(tags.codes)
+        if self.has_trees:
+            within = (NO_HEAD, MAX_SENTENCE_WORDS + 1)
+            heads = self._heads = parts.array("trees/heads", np.int16, (words,), within=within)
+            self._tree_tags = column("trees/tags", words)
+            own = np.arange(1, words + 1) - np.repeat(self.offsets[:-1], self.lengths)
+            fits = (heads <= np.repeat(self.lengths, self.lengths)) & (heads != own)
+            fits &= (heads != NO_HEAD) | ~self.is_labelled
+            parts.require(fits.all(), "a tree does not fit its words")
+
+    def by_sentence(self, items: list[Item]) -> list[tuple[Item, ...]]:
+        flat = tuple(items)
+        return [flat[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def records(self) -> list[StoredSentence]:
+        letters = str(self._letters.data, errors="replace")
+        ends = accumulate(self._sizes.tolist(), initial=0)
+        texts = [letters[start:end] for start, end in pairwise(ends)]
+        trees: Iterable[Tree | None] = repeat(None)
+        if self.has_trees:
+            heads, tags = self._heads.tolist(), _decoded(self._tree_tags)
+            trees = map(Tree, self.by_sentence(heads), self.by_sentence(tags))
+        forms = np.array(list(map(sys.intern, self.forms.values)), object)[self.forms.codes]
+        words = self.by_sentence(forms.tolist()), self.by_sentence(_decoded(self.tags))
+        ids = [text or None for text in texts[1::2]]
+        return list(map(StoredSentence, *words, texts[::2], ids, _decoded(self.sources), trees))
 
 
 def load_records(parts: Parts) -> list[StoredSentence]:
-    """Read what `save_records` gave, with the checks of `records_of`."""
-    headings = parts.json("sentences", list[_Heading])
-    lengths = parts.array("lengths", np.int32, (len(headings),), within=(1, MAX_SENTENCE_WORDS + 1))
-    bounds = list(pairwise(accumulate(lengths.tolist(), initial=0)))
-    special = {"": None} | ({ANY_RELATION: ANY_RELATION} if any(h.tree for h in headings) else {})
+    return _Columns(parts).records()
 
-    def by_sentence(name: str, values: Sequence[str | None]) -> list[Any]:
-        size, within = (int(lengths.sum()),), (0, len(values))
-        codes = parts.array(f"{name}/codes", np.int32, size, within=within)
-        flat = tuple(np.array(values, object).take(codes).tolist())
-        return [flat[start:end] for start, end in bounds]
 
-    forms, tags = (parts.json(f"{name}/values", list[str]) for name in ("forms", "tags"))
-    with parts.checking():
-        check_size([max(forms, key=len, default="")])
-        spelled = [special[tag] if tag in special else canonical(tag) for tag in tags]
-    columns = by_sentence("forms", list(map(sys.intern, forms))), by_sentence("tags", spelled)
-    records = [
-        StoredSentence(words, labels, heading.text, heading.sent_id, heading.source, heading.tree)
-        for heading, words, labels in zip(headings, *columns, strict=True)
-    ]
-    fit = all(record.tree.fits(record.tags) for record in records if record.tree)
-    parts.require(fit, "a tree does not fit its words")
-    return records
+def _decoded(column: Column) -> list[str | None]:
+    values = np.array([value or None for value in column.values], object)
+    return list(values.take(column.codes).tolist())
 
 
 def examples_of(
@@ -199,37 +261,114 @@ def examples_of(
     """Give the records in their look-up spelling, as an engine reads them."""
     spelled = zip(vocabulary.respelled([record.forms for record in records]), records, strict=True)
     examples = Examples.of([Sentence(words, record.tags) for words, record in spelled], labels)
-    if len(examples.labels) > MAX_TAGS:
-        way_out = "Check that the labels come from the right column."
-        raise LimitError("The number of tags", len(examples.labels), MAX_TAGS, way_out)
+    _check_tags(examples.labels)
     if any(trees := [record.tree for record in records]):
         examples = dataclasses.replace(examples, trees=trees)
     source = tuple(record.source for record in records)
     return dataclasses.replace(examples, source=source) if any(source) else examples
 
 
+def _check_tags(labels: Sequence[str]) -> None:
+    if len(labels) > MAX_TAGS:
+        way_out = "Check that the labels come from the right column."
+        raise LimitError("The number of tags", len(labels), MAX_TAGS, way_out)
+
+
+def load_memory(
+    parts: Parts, vocabulary: Vocabulary
+) -> tuple["Memory", Examples, list[StoredSentence]]:
+    """Restore a layer's memory as it was fitted. Also gives its examples and its amendments."""
+    columns = _Columns(parts)
+    with parts.checking():
+        amendments = records_of(parts.json("amendments", list[StoredSentence]))
+        if "forms/spelled" in parts:
+            segment, examples = _undecoded(columns, parts, vocabulary)
+        else:
+            records = columns.records()
+            examples = examples_of(records, vocabulary)
+            segment = _Segment.of(records, examples)
+    parts.require(len(examples), "it has no examples")
+    has_tree = {bool(record.tree) for record in amendments if any(record.tags)}
+    parts.require(has_tree <= {columns.has_trees}, "it mixes tags and trees")
+    memory, names = Memory(segment, examples, vocabulary), parts.json("names", dict[str, str])
+    return memory.renamed(names) if names else memory, examples, amendments
+
+
+def _undecoded(
+    columns: _Columns, parts: Parts, vocabulary: Vocabulary
+) -> tuple["_Segment", Examples]:
+    """Give all that tagging needs. Sentences are decoded for a neighbour or a change."""
+    size, (tags, tag), forms = len(columns.lengths), columns.tags, columns.forms.values
+    records = _Lazy(size, columns.records)
+    position = np.flatnonzero(columns.is_labelled)
+    labels = tuple(sorted(set(filter(None, compress(tags, np.bincount(tag).tolist())))))
+    _check_tags(labels)
+    numbers = {label: number for number, label in enumerate(labels)}
+    spelled = parts.array("forms/spelled", np.int32, tag.shape, within=(0, len(forms)))
+
+    def sentences() -> list[Sentence]:
+        words = columns.by_sentence(np.array(forms, object).take(spelled).tolist())
+        return [Sentence(own, record.tags) for own, record in zip(words, records, strict=True)]
+
+    examples = Examples(
+        _Lazy(size, sentences),
+        labels,
+        position,
+        np.array(list(map(numbers.get, tags, repeat(-1))), np.int32).take(tag.take(position)),
+        columns.lengths.tolist(),
+        source=tuple(_decoded(columns.sources)) if any(columns.sources.values) else (),
+        trees=_Lazy(size * columns.has_trees, lambda: [r.tree for r in records if r.tree]),
+    )
+    segment, starts = _Segment(0), np.searchsorted(position, columns.offsets)
+    parts.require(np.diff(starts).all(), "a sentence has no label")
+    segment.records, segment.starts = records, starts.tolist()
+    segment.hints = set(parts.array("hints", np.uint32, (None,)).tolist())
+    counts = np.bincount(spelled.take(position)).tolist()
+    segment.forms = Counter(dict(compress(zip(forms, counts, strict=False), counts)))
+    if "continuations" in parts:
+        segment.goes_on = parts.array("continuations", np.float32, position.shape, within=(0, 1.1))
+    return segment, examples
+
+
 class _Segment:
     """Records in order of arrival, with the number of each one's first example."""
 
     def __init__(self, first_example: int) -> None:
-        self.records: list[StoredSentence] = []
+        self.records: Sequence[StoredSentence] = []
         self.starts = [first_example]
-        self.places: dict[str, tuple[int, ...]] = {}
         self.forms: Counter[str] = Counter()
         self._arrays = np.zeros(0, np.int64), np.zeros(0, np.int32)
-        self.hints: set[tuple[int, str]] = set()
-        self._continuations = np.zeros(0, np.float32)
+        self.hints: set[int] = set()
+        self.goes_on = np.zeros(0, np.float32)
+
+    @classmethod
+    def of(cls, records: Sequence[StoredSentence], examples: Examples) -> Self:
+        segment = cls(0)
+        segment.add(records, examples)
+        return segment
+
+    @cached_property
+    def places(self) -> dict[str, tuple[int, ...]]:
+        """The user's records by their words. A base's neither decide a word nor are amended."""
+        places: dict[str, tuple[int, ...]] = {}
+        for place, record in enumerate(self.records):
+            if record.source is None:
+                key = spelled_out(record.forms)
+                places[key] = (*places.get(key, ()), place)
+        return places
 
     def add(self, records: Sequence[StoredSentence], examples: Examples) -> None:
         self.forms.update(examples.forms)
+        places, held = self.places, list(self.records)
         for record in records:
             if labelled := len(record.tags) - record.tags.count(None):
-                if record.source is None:  # A base's label neither decides a word nor is amended.
+                if record.source is None:
                     key = spelled_out(record.forms)
-                    self.places[key] = (*self.places.get(key, ()), len(self.records))
+                    places[key] = (*places.get(key, ()), len(held))
                     self.hints.add(_hint(record.forms))
-                self.records.append(record)
+                held.append(record)
                 self.starts.append(self.starts[-1] + labelled)
+        self.records = held
 
     @cached_property
     def keys(self) -> Keys:
@@ -246,14 +385,14 @@ class _Segment:
         return records, indices[examples - starts[0]].tolist()
 
     def continuations(self) -> NDArray[np.float32]:
-        if len(self._continuations) < self.starts[-1] - self.starts[0]:
+        if len(self.goes_on) < self.starts[-1] - self.starts[0]:
             own = chain.from_iterable(continuations(record.tags) for record in self.records)
-            self._continuations = np.fromiter(own, np.float32)
-        return self._continuations
+            self.goes_on = np.fromiter(own, np.float32)
+        return self.goes_on
 
     def copy(self) -> "_Segment":
         other = _Segment(0)
-        other.records, other.starts = self.records.copy(), self.starts.copy()
+        other.records, other.starts = self.records, self.starts.copy()
         other.places, other.forms = self.places.copy(), self.forms.copy()
         other.hints = self.hints.copy()
         return other
@@ -263,7 +402,10 @@ class Memory:
     """The fitted examples, which amended memories share, and the amendments since."""
 
     def __init__(
-        self, records: Sequence[StoredSentence], examples: Examples, vocabulary: Vocabulary
+        self,
+        records: Sequence[StoredSentence] | _Segment,
+        examples: Examples,
+        vocabulary: Vocabulary,
     ) -> None:
         self.vocabulary = vocabulary
         self.labels = self._taught_labels = examples.labels
@@ -273,13 +415,13 @@ class Memory:
         """(labels,): the examples that each has now."""
         self.base_examples = len(examples) - int(examples.own.sum())
         self.amendments: dict[str, tuple[StoredSentence, ...]] = {}
-        self._fitted, self._added = _Segment(0), _Segment(len(examples))
-        self._fitted.add(records, examples)
+        self._fitted = records if isinstance(records, _Segment) else _Segment.of(records, examples)
+        self._added = _Segment(len(examples))
         self._taught = self._fitted.records
         self.has_trees = bool(examples.trees)
 
     @property
-    def fitted(self) -> list[StoredSentence]:
+    def fitted(self) -> Sequence[StoredSentence]:
         return self._fitted.records
 
     @property
@@ -300,7 +442,12 @@ class Memory:
 
     def save(self) -> Contents:
         """Give the sentences as the engine learned them, and the changes to replay on them."""
-        return {**save_records(self._taught), "amendments": self.amended, "names": self._names()}
+        spellings = self.vocabulary.respelled([record.forms for record in self._taught])
+        contents = {**save_records(self._taught, spellings), "names": self._names()}
+        contents["hints"] = np.array(sorted(self._fitted.hints), np.uint32)
+        if any(label.startswith("I-") for label in self.labels):
+            contents["continuations"] = self._fitted.continuations()
+        return contents | {"amendments": self.amended}
 
     def _names(self) -> dict[str, str]:
         fitted = int(self._fitted_label.max(initial=-1)) + 1
@@ -376,7 +523,7 @@ class Memory:
         """Count the examples of every form."""
         return self._fitted.forms + self._added.forms if self._added.forms else self._fitted.forms
 
-    def records(self) -> list[StoredSentence]:
+    def records(self) -> Sequence[StoredSentence]:
         """Give the labelled sentences as they stand now: the user's, and then the bases'."""
         if not self.amendments:
             return self.fitted
@@ -510,10 +657,10 @@ class Memory:
         return zip(repeat(segment), segment.places[key]) if key in segment.places else ()
 
 
-def _hint(forms: Sequence[str]) -> tuple[int, str]:
-    """Give a key that rules most sentences out much sooner than spelling them out can."""
-    middle = len(forms) // 2
-    return len(forms), unicodedata.normalize("NFC", "\t".join(forms[middle : middle + 2]))
+def _hint(forms: Sequence[str]) -> int:
+    """Hash a few of a sentence's words. That rules most sentences out, with none decoded."""
+    sample = unicodedata.normalize("NFC", "\t".join(forms[:: len(forms) // 6 + 1]))
+    return zlib.crc32(sample.encode("utf-16-le", "surrogatepass"), len(forms))
 
 
 def _by_words(records: Iterable[StoredSentence]) -> dict[str, list[StoredSentence]]:

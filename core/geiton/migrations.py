@@ -21,7 +21,7 @@ _MOST_BASE_LEMMAS = 20_000_000
 """More than a model file has room for the words of."""
 
 
-def open_model(data: bytes, name: str) -> Parts:
+def open_model(data: modelfile.Data, name: str) -> Parts:
     """Check a model file, and give its parts as today's format has them."""
     found = modelfile.format_of(data, name)
     if not 1 <= found <= FORMAT:

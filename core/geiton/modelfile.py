@@ -1,13 +1,18 @@
 """The model file: named arrays and JSON, with a format number and a checksum. Never pickle.
 
-    magic (8 bytes) | format (4) | unpacked size (8) | SHA-256 (32) | zlib stream
+    magic (8 bytes) | format (4) | size of the body (8) | SHA-256 (32) | body
 
-The checksum covers the format, the size and the stream. The stream holds the length of a JSON
-table of contents (8 bytes), that table, and then each part's bytes. Numbers are little-endian.
+The checksum covers the format, the size and the body. The body holds the length of a JSON table of
+contents (8 bytes), that table, and then each part's bytes. Each part starts a multiple of 64 bytes
+into the file, so it is used where it lies. Numbers are little-endian.
+
+safetensors has much the same body, but no checksum and no alignment, and its numpy reader copies.
 """
 
 import hashlib
 import math
+import mmap
+import os
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
@@ -17,22 +22,23 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
-from more_itertools import sliced
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from geiton.errors import GeitonError, InvalidInputError, LimitError, NotFoundError, hinted
-from geiton.kernels import aligned_bytes
+from geiton.kernels import LINE_BYTES, aligned_bytes
 from geiton.limits import MAX_UNPACKED_MODEL_BYTES
 
 FORMAT = 3
 MAGIC = b"\x89GEITON\n"
 _HEADER = struct.Struct("<8sIQ")
 _LENGTH = struct.Struct("<Q")
-_STREAM_START = _HEADER.size + hashlib.sha256().digest_size
-_LEVEL = 3
-_CHUNK_BYTES = 1 << 16
+_BODY_START = _HEADER.size + hashlib.sha256().digest_size
+_LAST_COMPRESSED = 2
+"""Up to this format, the body was one zlib stream with no gaps between the parts."""
 
+Data = bytes | NDArray[np.uint8]
+"""A file's contents. An array is from `read`, and the parts become views of it."""
 Contents = Mapping[str, Any]
 """Parts by name: numpy arrays, bytes, or anything that msgspec writes as JSON."""
 
@@ -86,15 +92,19 @@ class Parts:
         shape: tuple[int | None, ...],
         *,
         within: tuple[float, float] | None = None,
+        finite: bool = True,
     ) -> NDArray[Scalar]:
-        """Take a finite array. None in `shape` allows any length; `within` is [low, high)."""
+        """Take an array. None in `shape` allows any length; `within` is [low, high).
+
+        Without `finite`, a large array is spared the search for NaN and infinity.
+        """
         self.require(part in self, f"{part} is missing")
         array = self.arrays[part]
         fits = array.ndim == len(shape) and all(
             wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
         )
         self.require(fits and array.dtype == kind, f"{part} has the wrong type or shape")
-        self.require(_is_finite(array), f"{part} holds values that are not numbers")
+        self.require(not finite or _is_finite(array), f"{part} holds values that are not numbers")
         if within and array.size:
             inside = within[0] <= array.min().item() and array.max().item() < within[1]
             self.require(inside, f"{part} holds values out of range")
@@ -152,62 +162,106 @@ def pack(contents: Contents) -> bytes:
     table = msgspec.json.encode(
         {part: {"kind": array.dtype.str, "shape": array.shape} for part, array in arrays.items()}
     )
-    pieces = [(_LENGTH.pack(len(table)) + table, _LEVEL)]
-    # Weights hardly shrink, and unpacking them would be a good part of the time to load a model.
-    pieces += [
-        (a.tobytes(), 0 if a.dtype.kind == "f" or a.ndim > 1 else _LEVEL) for a in arrays.values()
-    ]
-    size = sum(len(piece) for piece, _ in pieces)
+    pieces: list[Any] = [_LENGTH.pack(len(table)), table]
+    size = _LENGTH.size + len(table)
+    for array in arrays.values():
+        gap = -(_BODY_START + size) % LINE_BYTES
+        pieces += [bytes(gap), array.ravel()]
+        size += gap + array.nbytes
     if size > MAX_UNPACKED_MODEL_BYTES:  # It could be stored, but never loaded.
         way_out = "Train on fewer words."
         raise LimitError("The model's size in bytes", size, MAX_UNPACKED_MODEL_BYTES, way_out)
-    header, stream = _HEADER.pack(MAGIC, FORMAT, size), _deflate(pieces)
-    return header + _checksum(header, stream) + stream
+    header = _HEADER.pack(MAGIC, FORMAT, size)
+    return b"".join([header, _checksum(header, *pieces), *pieces])
 
 
-def _deflate(pieces: list[tuple[bytes, int]]) -> bytes:
-    """Make one zlib stream (RFC 1950) of pieces that each have their own level of compression."""
-    blocks, checksum = [b"\x78\x01"], zlib.adler32(b"")
-    for piece, level in pieces:
-        deflater = zlib.compressobj(level, wbits=-zlib.MAX_WBITS)
-        blocks += [deflater.compress(piece), deflater.flush(zlib.Z_SYNC_FLUSH)]
-        checksum = zlib.adler32(piece, checksum)
-    last = zlib.compressobj(wbits=-zlib.MAX_WBITS).flush()
-    return b"".join([*blocks, last, checksum.to_bytes(4, "big")])
+def read(path: Path, *, mapped: bool = False) -> Data:
+    """Give a file's contents. Processes that have it `mapped` share one copy.
+
+    Map only a file that nobody writes in place: `cp` over it would crash the process.
+    """
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > _BODY_START + MAX_UNPACKED_MODEL_BYTES:
+                way_out = "Check that it is a model file."
+                raise LimitError(f"The size of {path}", size, MAX_UNPACKED_MODEL_BYTES, way_out)
+            if not size:  # A pipe.
+                return file.read(_BODY_START + MAX_UNPACKED_MODEL_BYTES)
+            if mapped:
+                return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+            room = aligned_bytes(size)
+            return room[: file.readinto(room.data)]
+    except FileNotFoundError as error:
+        raise NotFoundError(
+            hinted(f"There is no model file {path}.", "`geiton train` makes one.")
+        ) from error
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def unpack(data: bytes, name: str) -> Parts:
+def unpack(data: Data, name: str) -> Parts:
     """Check a file and give its parts as they are stored. `geiton.migrations` updates old ones."""
     format_of(data, name)
     return parts_of(data, name)
 
 
-def parts_of(data: bytes, name: str) -> Parts:
+def parts_of(data: Data, name: str) -> Parts:
     """Give the parts of a file that `format_of` has checked."""
-    body, arrays = _Body(data, name), {}
+    _, number, size = _HEADER.unpack(bytes(data[: _HEADER.size]))
+    if size > MAX_UNPACKED_MODEL_BYTES:
+        what, way_out = f"The unpacked size of {name}", "Train a smaller one."
+        raise LimitError(what, size, MAX_UNPACKED_MODEL_BYTES, way_out)
+    is_compressed = number <= _LAST_COMPRESSED
+    body = _inflated(data, size, name) if is_compressed else _aligned(data)[_BODY_START:]
+    if len(body) != size:
+        raise DamagedModelError(name, "its size is not the one that it states")
+    arrays = {}
     try:
-        length = _LENGTH.unpack(body.read(_LENGTH.size).tobytes())[0]
-        table = msgspec.json.decode(body.read(length).data, type=dict[str, _Entry])
+        end = _LENGTH.size + _LENGTH.unpack_from(body.data)[0]
+        table = msgspec.json.decode(body[_LENGTH.size : end].data, type=dict[str, _Entry])
         for part, entry in table.items():
-            size = math.prod(entry.shape) * np.dtype(entry.kind).itemsize
-            arrays[part] = body.read(size).view(entry.kind).reshape(entry.shape)
-    except (msgspec.DecodeError, ValueError) as error:
-        body.finish()
+            start = end if is_compressed else end + -(_BODY_START + end) % LINE_BYTES
+            end = start + math.prod(entry.shape) * np.dtype(entry.kind).itemsize
+            arrays[part] = body[start:end].view(entry.kind).reshape(entry.shape)
+    except (msgspec.DecodeError, struct.error, ValueError) as error:
         raise DamagedModelError(name, "its table of contents is wrong") from error
-    body.finish()
-    return Parts(arrays, name, is_shared=False)
+    return Parts(arrays, name, is_shared=is_compressed)
 
 
-def format_of(data: bytes, name: str) -> int:
+def _aligned(data: Data) -> NDArray[np.uint8]:
+    if isinstance(data, np.ndarray):
+        return data
+    room = aligned_bytes(len(data))
+    room[:] = np.frombuffer(data, np.uint8)
+    return room
+
+
+def _inflated(data: Data, size: int, name: str) -> NDArray[np.uint8]:
+    try:
+        body = zlib.decompressobj().decompress(
+            np.frombuffer(data, np.uint8)[_BODY_START:].data, size + 1
+        )
+    except zlib.error as error:
+        raise DamagedModelError(name, "it does not unpack") from error
+    return np.frombuffer(body, np.uint8)
+
+
+def format_of(data: Data, name: str) -> int:
     """Check that a file is a whole model file of any format, and give that format's number."""
-    if not data.startswith(MAGIC):
+    header = bytes(data[: _HEADER.size])
+    if not header.startswith(MAGIC):
         raise InvalidInputError(
             hinted(f"Cannot use {name}: it is not a Geiton model.", "`geiton train` makes one.")
         )
-    header, checksum = data[: _HEADER.size], data[_HEADER.size : _STREAM_START]
-    if checksum != _checksum(header, memoryview(data)[_STREAM_START:]):
+    if checksum_of(data) != _checksum(header, np.frombuffer(data, np.uint8)[_BODY_START:]).hex():
         raise DamagedModelError(name, "its checksum is wrong")
     return int(_HEADER.unpack(header)[1])
+
+
+def checksum_of(data: Data) -> str:
+    """Give the checksum that a file states."""
+    return bytes(data[_HEADER.size : _BODY_START]).hex()
 
 
 def as_array(value: object) -> NDArray[Any]:
@@ -217,53 +271,11 @@ def as_array(value: object) -> NDArray[Any]:
     return np.frombuffer(data, np.uint8)
 
 
-def _checksum(header: bytes, stream: bytes | memoryview) -> bytes:
-    digest = hashlib.sha256(header)
-    digest.update(stream)
+def _checksum(*pieces: Any) -> bytes:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
     return digest.digest()
-
-
-class _Body:
-    """Unpacks a file a little at a time, so that each part is written once, where it will stay."""
-
-    def __init__(self, data: bytes, name: str) -> None:
-        self._left, self._name = int(_HEADER.unpack_from(data)[2]), name
-        if self._left > MAX_UNPACKED_MODEL_BYTES:
-            what, way_out = f"The unpacked size of {name}", "Train a smaller one."
-            raise LimitError(what, self._left, MAX_UNPACKED_MODEL_BYTES, way_out)
-        self._chunks = sliced(memoryview(data)[_STREAM_START:], _CHUNK_BYTES)
-        self._inflater = zlib.decompressobj()
-
-    def read(self, size: int) -> NDArray[np.uint8]:
-        if size > self._left:
-            raise ValueError("The file is too short for that.")
-        found, done = aligned_bytes(size), 0
-        while done < size:
-            piece = self._next(min(size - done, _CHUNK_BYTES))
-            self._require(bool(piece))
-            found[done : (done := done + len(piece))] = np.frombuffer(piece, np.uint8)
-        self._left -= size
-        return found
-
-    def finish(self) -> None:
-        while self._left:
-            self.read(min(self._left, _CHUNK_BYTES))
-        self._require(not self._next(1) and self._inflater.eof)
-
-    def _next(self, most: int) -> bytes:
-        """Give at least a byte, unless there is no more."""
-        while not self._inflater.eof:
-            chunk = self._inflater.unconsumed_tail or next(self._chunks, b"")
-            try:
-                if (piece := self._inflater.decompress(chunk, most)) or not chunk:
-                    return piece
-            except zlib.error as error:
-                raise DamagedModelError(self._name, "it does not unpack") from error
-        return b""
-
-    def _require(self, condition: bool) -> None:
-        if not condition:
-            raise DamagedModelError(self._name, "its size is not the one that it states")
 
 
 def digest(*values: object) -> str:

@@ -19,7 +19,7 @@ from geiton.bases import Base, BaseLike, Source
 from geiton.conditional import ConditionalVoter
 from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS, XPOS, Document, Sentence
 from geiton.engines.base import Engine
-from geiton.errors import InvalidInputError, LimitError, NotFoundError, hinted
+from geiton.errors import InvalidInputError, LimitError
 from geiton.formats import output
 from geiton.formats.drafts import with_sentences
 from geiton.formats.output import TaggedDocument
@@ -28,7 +28,7 @@ from geiton.kernels.compiler import one_thread
 from geiton.labels import NOTHING
 from geiton.layers import realigned, with_named_tags
 from geiton.lemmas import Lemmatizer
-from geiton.limits import MAX_UNPACKED_MODEL_BYTES, check_size
+from geiton.limits import check_size
 from geiton.memory import Keys, is_among, keys_of, records_of
 from geiton.patterns import Patterns
 from geiton.progress import Progress, about, portion, silent
@@ -167,6 +167,11 @@ class Tagger:
     @property
     def engine(self) -> Engine | None:
         return self.fitted.engine if self.fitted else None
+
+    @cached_property
+    def checksum(self) -> str | None:
+        """The checksum in the file that it was loaded from, unless it has changed since."""
+        return None
 
     @property
     def nbytes(self) -> int:
@@ -624,7 +629,7 @@ class Tagger:
         return modelfile.pack({"summary": summary, **contents})
 
     @classmethod
-    def from_bytes(cls, data: bytes, name: str = "the model file") -> Self:
+    def from_bytes(cls, data: modelfile.Data, name: str = "the model file") -> Self:
         """Restore a tagger. The data need not be trusted: all of it is checked, and none is run."""
         parts = migrations.open_model(data, name)
         summary = parts.json("summary", _Summary)
@@ -658,6 +663,7 @@ class Tagger:
                 ruler = Ruler.load(stored, predictor.layer, predictor.memory)
                 tagger = replace(tagger, _rulers=tagger._rulers | {layer.name: ruler})
         parts.require(tagger.layers, "it has no layer")
+        vars(tagger)["checksum"] = modelfile.checksum_of(data)
         return tagger
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -672,20 +678,12 @@ class Tagger:
             raise InvalidInputError(f"Cannot write {target}: {error.strerror}.") from error
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        try:
-            size = Path(path).stat().st_size
-            if size > MAX_UNPACKED_MODEL_BYTES:
-                way_out = "Check that it is a model file."
-                raise LimitError(f"The size of {path}", size, MAX_UNPACKED_MODEL_BYTES, way_out)
-            data = Path(path).read_bytes()
-        except FileNotFoundError as error:
-            raise NotFoundError(
-                hinted(f"There is no model file {path}.", "`geiton train` makes one.")
-            ) from error
-        except OSError as error:
-            raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
-        return cls.from_bytes(data, str(path))
+    def load(cls, path: str | os.PathLike[str], *, mapped: bool = False) -> Self:
+        """Open a model file. Processes that have it `mapped` share its memory.
+
+        A mapped file may be replaced, as `save` does, but must not be written over, as `cp` does.
+        """
+        return cls.from_bytes(modelfile.read(Path(path), mapped=mapped), str(path))
 
 
 class _Follower(Struct):

@@ -15,6 +15,7 @@ from geiton import Tagger, modelfile
 from geiton.features import Extractor
 from geiton.settings.features import Feature
 from geiton_server.backup import restore
+from tests.core.tagger.test_model_file import sealed
 from tests.core.text.cutting import cut
 from tests.golden.record import models
 from tests.stored import annotated
@@ -147,13 +148,18 @@ def test_a_model_of_format_1_cuts_text_as_it_did():
         assert cut(copy.tokenizer, "του ν. 4412 να 'ρθω") == "του ν . // 4412 να ' ρθω"
 
 
-def test_a_model_of_format_2_still_passes_over_listed_names_of_several_words(monkeypatch):
+def test_a_model_of_format_2_still_passes_over_listed_names_of_several_words():
     parts = dict(modelfile.unpack(models()["names"], "names").arrays)
     summary = json.loads(parts["summary"].tobytes())
     summary["settings"]["word_lists"] = {"cities": ["Νέα Υόρκη", " Πάτρα"]}
-    with monkeypatch.context() as patch:
-        patch.setattr(modelfile, "FORMAT", 2)
-        data = modelfile.pack(parts | {"summary": summary})
+    arrays = {k: modelfile.as_array(v) for k, v in (parts | {"summary": summary}).items()}
+    table = json.dumps({k: {"kind": a.dtype.str, "shape": a.shape} for k, a in arrays.items()})
+    pieces = (
+        len(table).to_bytes(8, "little"),
+        table.encode(),
+        *(a.tobytes() for a in arrays.values()),
+    )
+    data = sealed(b"".join(pieces), version=2)
     extractor = Extractor(Tagger.from_bytes(data).settings)
     words = [["Νέα", "Υόρκη", "Πάτρα", "Νέα Υόρκη"]]
     [column] = extractor.columns([Feature("word_list", word_list="cities")], words)

@@ -62,6 +62,8 @@ class Examples:
     """(examples,): each example's place among all the words of `sentences`, laid end to end."""
     label: NDArray[np.int32]
     """(examples,): an index into `labels`."""
+    lengths: Sequence[int]
+    """(sentences,): the words of each. A model file's sentences are decoded only when read."""
     guesses: Prediction | None = None
     """A teacher's view of every word. It may shape a distance, but is never an example."""
     source: tuple[str | None, ...] = ()
@@ -85,7 +87,7 @@ class Examples:
         numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
         label = np.fromiter(map(numbers.get, tags, repeat(-1)), np.int32, len(tags))
         position = np.flatnonzero(label >= 0)
-        return cls(sentences, names, position, label[position])
+        return cls(sentences, names, position, label[position], [len(s.forms) for s in sentences])
 
     @property
     def words(self) -> Words:
@@ -97,7 +99,7 @@ class Examples:
         if not self.source:
             return np.ones(len(self), np.bool_)
         own = np.array([name is None for name in self.source])
-        return np.repeat(own, list(map(len, self.words)))[self.position]
+        return np.repeat(own, self.lengths)[self.position]
 
     @property
     def forms(self) -> list[str]:

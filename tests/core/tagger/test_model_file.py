@@ -27,7 +27,7 @@ def parts(data):
 def sealed(body, version=modelfile.FORMAT, size=None):
     """Make a file whose checksum is right, whatever it holds."""
     header = struct.pack("<8sIQ", modelfile.MAGIC, version, len(body) if size is None else size)
-    stream = zlib.compress(body)
+    stream = zlib.compress(body) if version < 3 else body
     return header + hashlib.sha256(header + stream).digest() + stream
 
 
@@ -39,6 +39,29 @@ def test_a_saved_tagger_comes_back_the_same(greek, unseen, tmp_path):
     assert (loaded.settings, loaded.held_out_accuracy) == (greek.settings, greek.held_out_accuracy)
     assert loaded.to_bytes() == greek.to_bytes()
     assert [path.name for path in tmp_path.iterdir()] == ["el.geiton"]
+
+
+def test_writing_over_a_file_does_not_touch_the_tagger_that_came_from_it(tiny, tmp_path):
+    tiny.save(path := tmp_path / "el.geiton")
+    loaded = geiton.load(path)
+    path.write_bytes(b"another model")
+    assert loaded.to_bytes() == tiny.to_bytes()
+
+
+def test_a_mapped_file_may_be_replaced_and_is_never_written(tiny, greek, data, tmp_path):
+    tiny.save(path := tmp_path / "el.geiton")
+    mapped = Tagger.load(path, mapped=True)
+    mapped.amend([geiton.Sentence.of(["γάτα"], ["VERB"])]).tag([["γάτα"]], neighbors=1)
+    assert path.read_bytes() == data
+    greek.save(path)
+    assert mapped.to_bytes() == data
+
+
+def test_a_tagger_has_its_files_checksum_until_it_changes(tiny, data):
+    loaded = Tagger.from_bytes(data)
+    assert loaded.checksum == data[20:52].hex()
+    assert tiny.checksum is None
+    assert loaded.amend([geiton.Sentence.of(["γάτα"], ["VERB"])]).checksum is None
 
 
 def test_a_wrong_path_is_named(tiny, tmp_path):
@@ -57,12 +80,14 @@ def test_a_wrong_path_is_named(tiny, tmp_path):
         (b"# text = a corpus\n", "not a Geiton model"),
         (sealed(b"", version=modelfile.FORMAT + 1), "Upgrade Geiton"),
         (sealed(bytes(10**6), size=100), "size is not the one"),
+        (sealed(bytes(10**6), version=2, size=100), "size is not the one"),
+        (sealed(bytes(10), version=2, size=100), "size is not the one"),
         (sealed(b"short"), "table of contents"),
         (sealed(struct.pack("<Q", 32) + b'{"a":{"kind":"|O","shape":[1]}} '), "table of contents"),
         (sealed(struct.pack("<Q", 32) + b'{"a":{"kind":"<f4","shape":[9]}}'), "table of contents"),
         (modelfile.pack({}), "summary is missing"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_what_is_not_a_model_is_refused_with_its_cause(file, message):
     with pytest.raises(InvalidInputError, match=rf"el\.geiton.*{message}"):
@@ -107,10 +132,11 @@ def test_a_changed_bit_or_a_cut_is_noticed(data, share):
         ("engine/features", lambda hashes: -hashes),
         ("engine/levels", lambda levels: levels[:, :-1]),
         ("engine/directions", lambda directions: directions.astype(np.float64)),
-        ("sentences", lambda _: [[["γάτα"], [], "", None]]),
-        ("sentences", lambda _: []),
+        ("texts/lengths", lambda lengths: lengths[:-1]),
+        ("sources/values", lambda _: []),
+        ("forms/spelled", lambda codes: codes + 10_000),
         ("lengths", lambda lengths: lengths + 1),
-        ("forms/codes", lambda codes: codes + 1),
+        ("forms/codes", lambda codes: codes + 10_000),
         ("forms/values", lambda values: values.tobytes().replace(b'["', b'["' + b"a" * 10**5, 1)),
         ("forms/values", lambda values: values.tobytes().replace(b'["', b'["\\ud800', 1)),
         ("tags/values", lambda values: values.tobytes().replace(b'["', b'["A\\t', 1)),
@@ -125,10 +151,20 @@ def test_wrong_contents_under_a_right_checksum_are_refused(parts, part, change):
         Tagger.from_bytes(modelfile.pack(parts | {part: change(parts[part])}))
 
 
-def test_any_part_may_be_missing_empty_or_zero_without_a_crash(parts):
+def test_a_missing_part_is_refused_or_derived_again(parts, data):
+    for part in parts:
+        try:
+            tagger = Tagger.from_bytes(
+                modelfile.pack({k: v for k, v in parts.items() if k != part})
+            )
+        except modelfile.DamagedModelError as error:
+            assert "missing" in str(error), part  # noqa: PT017
+        else:
+            assert tagger.to_bytes() == data, part
+
+
+def test_any_part_may_be_empty_or_zero_without_a_crash(parts):
     for part, value in parts.items():
-        with pytest.raises(InvalidInputError, match="missing"):
-            Tagger.from_bytes(modelfile.pack({k: v for k, v in parts.items() if k != part}))
         for changed in (value[:0], np.zeros_like(value)):
             with contextlib.suppress(modelfile.DamagedModelError):
                 tagger = Tagger.from_bytes(modelfile.pack(parts | {part: changed}))
