@@ -96,6 +96,10 @@ class Tagger:
     """Layers that are kept only because others follow them."""
     _rulers: dict[str, Ruler] = field(default_factory=dict)
     """The patterns of each layer that has any."""
+    name: str | None = None
+    """The name of the file that it was loaded from."""
+    checksum: str | None = field(default=None, init=False)
+    """The checksum in that file. A tagger that is made by changing another has none."""
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -167,11 +171,6 @@ class Tagger:
     @property
     def engine(self) -> Engine | None:
         return self.fitted.engine if self.fitted else None
-
-    @cached_property
-    def checksum(self) -> str | None:
-        """The checksum in the file that it was loaded from, unless it has changed since."""
-        return None
 
     @property
     def nbytes(self) -> int:
@@ -582,9 +581,11 @@ class Tagger:
         ]
         for_others = [*(each.unlabelled() for each in given), *recut, *map(self.aligned, given)]
         predictors, new = dict(self._predictors), self
-        if any(layer.name == LEMMAS for layer in self.settings.learned_layers):
+        if LEMMAS in {layer.name for layer in self.settings.learned_layers} - predictors.keys():
             leader, speller = _leader_of_lemmas(predictors), self._vocabulary.speller
-            predictors.setdefault(LEMMAS, Lemmatizer([], {}, {}, {}, leader, speller, self.lexicon))
+            predictors[LEMMAS] = Lemmatizer.fit(
+                (), (), leader, self._tagging(None), speller, self.lexicon
+            )
         for name, predictor in predictors.items():
             is_uncut = name in (self.settings.task, LEMMAS, SYNTAX) or not self._main
             own = given if is_uncut else for_others
@@ -604,7 +605,7 @@ class Tagger:
         return replace(self, _predictors=predictors, _rulers=rulers)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _unpickle, (self._pickled,)
+        return _unpickle, (self._pickled, self.name, self.checksum)
 
     @cached_property
     def _pickled(self) -> bytes:
@@ -683,7 +684,9 @@ class Tagger:
 
         A mapped file may be replaced, as `save` does, but must not be written over, as `cp` does.
         """
-        return cls.from_bytes(modelfile.read(Path(path), mapped=mapped), str(path))
+        tagger = cls.from_bytes(modelfile.read(Path(path), mapped=mapped), str(path))
+        vars(tagger)["name"] = Path(path).name
+        return tagger
 
 
 class _Follower(Struct):
@@ -1026,8 +1029,10 @@ def _with_words_for_tokens(sentence: Sentence, cuts: Mapping[str, Sequence[str]]
 
 
 @lru_cache(maxsize=1)
-def _unpickle(data: bytes) -> Tagger:
-    return Tagger.from_bytes(data)
+def _unpickle(data: bytes, name: str | None, checksum: str | None) -> Tagger:
+    tagger = Tagger.from_bytes(data)
+    vars(tagger).update(name=name, checksum=checksum)
+    return tagger
 
 
 _SAMPLE = 64
