@@ -153,21 +153,15 @@ class UDPipeParser(UDPipeXpos):
 
 
 class UDPipePipeline(UDPipeLemmas):
-    """UDPipe 1's tokenizer, tagger and lemmatizer. It is for timing, so it trains only briefly."""
+    """UDPipe 1's tokenizer, tagger and lemmatizer in one model, as its published models are."""
 
-    TOKENIZER = "epochs=3;dimension=24"
+    TOKENIZER = "epochs=20;dimension=24"
     TAGGER = (
-        "models=2;iterations=2;use_xpostag=0;provide_xpostag=0;templates_1=tagger;use_lemma_1=0;"
-        "provide_lemma_1=0;templates_2=lemmatizer;guesser_prefixes_max_2=4;use_lemma_2=1;"
-        "provide_lemma_2=1;use_feats_2=0;provide_feats_2=0"
+        "models=2;iterations=20;use_xpostag=0;provide_xpostag=0;templates_1=tagger;use_lemma_1=0;"
+        "provide_lemma_1=0;templates_2=lemmatizer;guesser_suffix_rules_2=8;"
+        "guesser_enrich_dictionary_2=6;guesser_prefixes_max_2=4;use_lemma_2=1;provide_lemma_2=1;"
+        "use_feats_2=0;provide_feats_2=0"
     )
-
-    def process(self, text):
-        """Turn raw text into CoNLL-U."""
-        pipeline = self._api.Pipeline
-        return pipeline(self._model, "tokenize", pipeline.DEFAULT, pipeline.NONE, "conllu").process(
-            text
-        )
 
 
 class Spacy:
@@ -227,12 +221,6 @@ class Spacy:
 
     def lemmatize(self, sentences):
         return [word.lemma_ for doc in self._analyse(sentences) for word in doc]
-
-    def process(self, text):
-        """Cut, tag and lemmatize raw text, a line at a time. It writes no CoNLL-U."""
-        if "sentencizer" not in self._nlp.pipe_names:
-            self._nlp.add_pipe("sentencizer", first=True)
-        return sum(map(len, self._nlp.pipe(text.splitlines())))
 
 
 class SpacyParser(Spacy):

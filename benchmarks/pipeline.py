@@ -1,12 +1,11 @@
-"""The whole `geiton tag` command, from raw text to CoNLL-U, against MBT and spaCy.
+"""The whole `geiton tag` command, from raw text to CoNLL-U with tags and lemmas.
 
-    python -m benchmarks.pipeline [--release FOLDER] [--peers] [--copies 18]
+    python -m benchmarks.pipeline [--release FOLDER [--ready OURS THEIRS]] [--peers] [--copies 18]
     python -m benchmarks.pipeline --all-layers el [--keep FOLDER]
 
-The first has tags and lemmas. Its model learns from GDT's training file, and the text is elNER's,
-which it has never seen. MBT gets the words ready cut, and writes no lemmas. It slows down on a long
-input, so it gets every tenth sentence, and its time is scaled up. Rates count the wall-clock time
-of a new process, so the machine must be idle, and have two cores for the row with two jobs.
+In the first, every system learns from GDT's training file. That one model is scored on GDT's dev or
+test file, and timed on elNER's text, which it has never seen. Each run is a new process, timed by
+the wall clock, so the machine must be idle, and have two cores for the row with two jobs.
 
 The second times a ready model with syntax and entities too, beside a spaCy pipeline that has the
 same layers and writes the same columns. The text is elNER's dev and test files, which neither has
@@ -24,32 +23,44 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-import msgspec
+from more_itertools import split_into
 
 import geiton
 from benchmarks import corpora, peers
-from benchmarks.measuring import Table, timed
+from benchmarks.measuring import Table, percent
 from geiton import catalog
+from geiton.evaluation import score
 
 TEXT = "elNER4/train.iob2.gz"
 NEW_TEXT = ("elNER4/dev.iob2.gz", "elNER4/test.iob2.gz")
+ONE_THREAD = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 SENTENCE = "Η γάτα κοιμάται στον καναπέ.\n"
 GEITON = (sys.executable, "-c", "from geiton_service.cli import main; main()")
-FIRST_SIGHT = """
-import json, sys, time, geiton
-tagger, sentences = geiton.load(sys.argv[1]), json.load(open(sys.argv[2], encoding="utf-8"))
-tagger.tag([["α"]])
-start = time.process_time()
-for first in range(0, len(sentences), 1000):
-    tagger.tag(sentences[first : first + 1000])
-print(time.process_time() - start)
+# The first sentence counts, since work can be put off until then. The first turn loads the code.
+LOADING = """
+import statistics, sys, time, geiton
+def turn():
+    start = time.perf_counter()
+    geiton.load(sys.argv[1]).annotate(sys.argv[2]).words
+    return time.perf_counter() - start
+print(statistics.median([turn() for _ in range(4)][1:]))
+"""
+UDPIPE = """
+import sys
+from ufal.udpipe import Model, Pipeline
+model = Model.load(sys.argv[1])
+pipeline = Pipeline(model, "tokenize", Pipeline.DEFAULT, Pipeline.NONE, "conllu")
+sys.stdout.write(pipeline.process(open(sys.argv[2], encoding="utf-8").read()))
 """
 SPACY = r"""
 import os, sys
 sys.modules["torch"] = None  # spaCy would import it if it were there, and has no use for it.
 import spacy
 lines = open(sys.argv[2], encoding="utf-8").read().splitlines()
-for doc in spacy.load(sys.argv[1]).pipe(lines, batch_size=64):  # Quicker than the default.
+nlp = spacy.load(sys.argv[1])
+if "parser" not in nlp.pipe_names:
+    nlp.add_pipe("sentencizer", first=True)
+for doc in nlp.pipe(lines, batch_size=64):  # Quicker than the default.
     for sentence in doc.sents:
         rows, before = [f"# text = {sentence.text}"], sentence.start - 1
         for w in sentence:
@@ -104,54 +115,59 @@ def raw_text(sentences):
     return re.sub(r" (?=[.,;:!?»)%])|(?<=[«(]) ", "", text)
 
 
-def compare_rates(given, corpus, sentences, folder):
-    words, model, text = sum(map(len, sentences)), folder / "el.geiton", folder / "text.txt"
-    (folder / "words.json").write_bytes(msgspec.json.encode(sentences))
-    mbt, sample = peers.trained("mbt", corpus, folder)[0], sentences[::10]
-    mbt.tag(sample)  # This leaves its input file.
-    (folder / "mbt" / "nothing").write_text("a <utt>\n", encoding="ascii")
+def with_code_of(release):
+    """Give the environment in which Python imports another checkout of Geiton."""
+    folders = (str(release / part) for part in ("core", "worker", "service"))
+    return ONE_THREAD | {"PYTHONPATH": os.pathsep.join(folders)}
 
-    def scaled_mbt():
-        command = partial(run, "mbt", "-s", "settings", "-o", "output", "-t")
-        whole, start = (
-            command(name, cwd=folder / "mbt", stderr=subprocess.DEVNULL)
-            for name in ("input", "nothing")
+
+def accuracies(corpus, tags, lemmas):
+    result = score(corpus.test, tags, corpus.settings.layer())
+    gold = [sentence.view("lemmas") for sentence in corpus.test]
+    lemmas = score(gold, lemmas, corpus.settings.layer("lemmas"))
+    return list(map(percent, (result.upos, result.accuracy, lemmas.accuracy)))
+
+
+def compare_rates(given, corpus, words, folder):
+    text, short, ours = folder / "text.txt", folder / "sentence.txt", folder / "el.geiton"
+    tag, forms = partial(run, *GEITON, "tag", ours), [s.forms for s in corpus.test]
+    programs = {
+        "Geiton": tag,
+        "Geiton, `--jobs 2`": partial(tag, "--jobs", 2),
+        "Geiton, `--output jsonl`": partial(tag, "--output", "jsonl"),
+    }
+    tagged = geiton.load(ours).tag(forms)
+    columns = ([[getattr(w, name) for w in s] for s in tagged] for name in ("tag", "lemma"))
+    scores = {"Geiton": accuracies(corpus, *columns)}
+    if given.release:
+        older = partial(run, *GEITON, "tag", env=with_code_of(given.release))
+        programs["the release"] = partial(older, folder / "older.geiton")
+    with corpora.peer_folder(given, "gdt") as kept:
+        others = (
+            ("UDPipe 1", "udpipe-pipeline", UDPIPE, "model"),
+            ("spaCy", "spacy", SPACY, "model-last"),
         )
-        scale = words / sum(map(len, sample))
-        return Usage(*(b + (a - b) * scale for a, b in zip(whole[:2], start[:2], strict=True)), 0)
-
-    def library():
-        command = [sys.executable, "-c", FIRST_SIGHT, model, folder / "words.json"]
-        seconds = float(subprocess.check_output(command))
-        return Usage(seconds, seconds, 0)
-
-    found = medians(
-        given.turns,
-        **{
-            "MBT, ready-cut words": scaled_mbt,
-            "`geiton tag`": partial(run, *GEITON, "tag", model, text),
-            "`geiton tag --jobs 2`": partial(run, *GEITON, "tag", model, text, "--jobs", 2),
-            "`geiton tag --output jsonl`": partial(
-                run, *GEITON, "tag", model, text, "--output", "jsonl"
-            ),
-            "`tagger.tag`, first sight": library,
-        },
-    )
-    for name in ("udpipe-pipeline", "spacy") if given.peers else ():
-        with corpora.peer_folder(given, "gdt") as kept:
+        for title, name, script, file in others if given.peers else ():
             peer, _ = peers.trained(name, corpus, kept)
-            _, seconds = timed(peer.process, text.read_text(encoding="utf-8"))
-        found[f"{name}, model loaded"] = Usage(seconds, seconds, 0)
-    base = found["MBT, ready-cut words"]
-    table = Table(f"{words:,} words", "Seconds", "Words/s", "Against MBT", "CPU s", "By CPU")
-    for name, used in found.items():
-        rate = [
-            f"{used.seconds:.2f}",
-            f"{words / used.seconds:,.0f}",
-            f"{base.seconds / used.seconds:.2f}×",
-        ]
+            lemmas = list(split_into(peer.lemmatize(forms), map(len, forms)))
+            scores[title] = accuracies(corpus, peer.tag(forms), lemmas)
+            command = sys.executable, "-c", script, kept / name / file
+            programs[title] = partial(run, *command, env=ONE_THREAD)
+
+        def times(path, turns):
+            return medians(turns, **{name: partial(own, path) for name, own in programs.items()})
+
+        times(folder / "sample.txt", 1)  # The first use compiles.
+        starts, found = times(short, 3 * given.turns), times(text, given.turns)
+    times = "Seconds", "CPU s", "Words/s", "Against Geiton", "After start-up", "One sentence, s"
+    table = Table(f"{words:,} words", *times, "Against Geiton", "UPOS", "Whole tag", "Lemmas")
+    whole, start = found["Geiton"].seconds, starts["Geiton"].seconds
+    for name, (seconds, cpu_seconds, _) in found.items():
+        first = starts[name].seconds
         table.add(
-            name, *rate, f"{used.cpu_seconds:.2f}", f"{base.cpu_seconds / used.cpu_seconds:.2f}×"
+            *(name, f"{seconds:.2f}", f"{cpu_seconds:.2f}", f"{round(words / seconds, -2):,.0f}"),
+            *(f"{whole / seconds:.2f}×", f"{(whole - start) / (seconds - first):.2f}×"),
+            *(f"{first:.2f}", f"{start / first:.2f}×", *scores.get(name, ())),
         )
 
 
@@ -171,11 +187,10 @@ def compare_all_layers(given, corpus, folder):
         "spaCy": (sys.executable, "-c", SPACY, folder / "spacy"),
         "`geiton tag`": (*GEITON, "tag", model),
     }
-    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
     def times(path, turns):
         return medians(
-            turns, **{n: partial(run, *c, path, env=one_thread) for n, c in commands.items()}
+            turns, **{n: partial(run, *c, path, env=ONE_THREAD) for n, c in commands.items()}
         )
 
     times(short, 1)  # The first use compiles.
@@ -190,20 +205,32 @@ def compare_all_layers(given, corpus, folder):
         table.add(name, *figures, f"{start:.2f}", f"{running:.2f}×")
 
 
-def compare_cold_starts(given, folder):
-    sentence = folder / "sentence.txt"
-    sentence.write_text(SENTENCE, encoding="utf-8")
-    programs = {"this": partial(run, *GEITON, "tag", folder / "el.geiton", sentence)}
-    if given.release:
-        path = os.pathsep.join(str(given.release / part) for part in ("core", "worker", "service"))
-        older = partial(run, *GEITON, env=os.environ | {"PYTHONPATH": path})
-        train = given.corpora / corpora.SOURCES["gdt"].files.format("train")
-        older("train", train, "--language", "el", "--out", folder / "older.geiton")
-        programs["release"] = partial(older, "tag", folder / "older.geiton", sentence)
-        programs["release"]()  # It compiles on first use.
-    table = Table("One sentence", "CPU s")
-    for name, used in medians(2 * given.turns + 1, **programs).items():
-        table.add(name, f"{used.cpu_seconds:.2f}")
+def compare_starts(given, folder):
+    """Time loading a model, and a whole command for one sentence, beside the release."""
+    pairs = {"GDT": (folder / "el.geiton", folder / "older.geiton")}
+    if given.ready:
+        ours, theirs = given.ready
+        geiton.load(ours).only("morphology", "lemmas").save(folder / "ready.geiton")
+        pairs["`el`, tags and lemmas"] = folder / "ready.geiton", theirs
+        pairs["`el`, with its other layers too"] = ours, theirs
+    environments = ONE_THREAD, with_code_of(given.release)
+
+    def loading(model, environment):
+        command = [sys.executable, "-c", LOADING, model, SENTENCE]
+        return Usage(float(subprocess.check_output(command, env=environment)), 0, 0)
+
+    def cold(model, environment):
+        return run(*GEITON, "tag", model, folder / "sentence.txt", env=environment)
+
+    columns = "Loading, s", "The release", "Share", "One sentence, s", "The release", "Share"
+    table = Table("Model", *columns)
+    for name, models in pairs.items():
+        cells = []
+        for way, turns in ((loading, given.turns), (cold, 3 * given.turns)):
+            new, old = (partial(way, *each) for each in zip(models, environments, strict=True))
+            new, old = (used.seconds for used in medians(turns, new=new, old=old).values())
+            cells += f"{new:.3f}", f"{old:.3f}", f"{new / old:.2f}"
+        table.add(name, *cells)
 
 
 def measure_streaming(given, folder):
@@ -219,13 +246,15 @@ def measure_streaming(given, folder):
 
 def main():
     options = corpora.parser(__doc__, ["gdt"])
-    options.add_argument("--release", type=Path, help="a checkout to compare the cold start with")
+    options.add_argument("--release", type=Path, help="an earlier checkout to compare with")
+    explanation = "the files of `el`, as this checkout and the release build it"
+    options.add_argument("--ready", type=Path, nargs=2, metavar="FILE", help=explanation)
     options.add_argument("--peers", action="store_true", help="also time UDPipe and spaCy")
     options.add_argument("--copies", type=int, default=0, help="stream so many copies of the text")
     options.add_argument("--all-layers", metavar="MODEL", help="time this model beside spaCy")
     options.add_argument("--turns", type=int, default=3)
     given = options.parse_args()
-    corpus = corpora.SOURCES["gdt"].read(given.corpora)
+    corpus = corpora.SOURCES["gdt"].read(given.corpora, given.split)
     if given.all_layers:
         with tempfile.TemporaryDirectory() as scratch:
             compare_all_layers(given, corpus, Path(scratch))
@@ -236,12 +265,19 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "text.txt").write_text(raw_text(sentences), encoding="utf-8")
-        tagger = geiton.Tagger.fit(corpus.train, corpus.settings)
-        tagger.save(folder / "el.geiton")
-        tagger.tag(sentences[:2_000])  # The first use compiles.
-        compare_rates(given, corpus, sentences, folder)
-        print()
-        compare_cold_starts(given, folder)
+        (folder / "sample.txt").write_text(raw_text(sentences[:500]), encoding="utf-8")
+        (folder / "sentence.txt").write_text(SENTENCE, encoding="utf-8")
+        geiton.Tagger.fit(corpus.train, corpus.settings).only("morphology", "lemmas").save(
+            folder / "el.geiton"
+        )
+        if given.release:
+            train = given.corpora / corpora.SOURCES["gdt"].files.format("train")
+            options = "--language", "el", "--out", folder / "older.geiton"
+            run(*GEITON, "train", train, *options, env=with_code_of(given.release))
+        compare_rates(given, corpus, sum(map(len, sentences)), folder)
+        if given.release:
+            print()
+            compare_starts(given, folder)
         if given.copies:
             print()
             measure_streaming(given, folder)

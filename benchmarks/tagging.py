@@ -2,8 +2,8 @@
 
     python -m benchmarks.tagging [--data gdt imst] [--systems geiton mbt]
 
-Times are CPU seconds, those of child processes included. Speed includes feature extraction, and
-excludes loading the model. The systems are timed in turn, so that a machine's moods fall on all.
+Times are CPU seconds, those of child processes included. Speed is for the scored layer alone, on new
+text, and excludes loading the model. The systems are timed in turn, and compared with the first.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,7 @@ ROUNDS = 5
 TURN_SECONDS = 0.5
 COLUMNS = (
     *("Data", "System", "UPOS", "Whole tag", "Unknown words", "Span F1", "AUROC"),
-    *("Calibration error", "Training, s", "Words/s", "Against MBT", "On first sight"),
+    *("Calibration error", "Training, s", "Words/s", "Against the first"),
 )
 
 
@@ -38,7 +38,6 @@ class Entrant(NamedTuple):
     result: Evaluation
     training_seconds: float
     rate: Callable[[], float]
-    first_sight_rate: Callable[[], float] | None = None
 
 
 def rate(tag, sentences):
@@ -55,7 +54,8 @@ def rate(tag, sentences):
 def first_sight_rate(model_file, sentences):
     """Tag the text once, with a freshly loaded tagger and so with empty caches."""
     tagger = Tagger.from_bytes(model_file)
-    return count_words(sentences) / timed(tagger.tag, [s.forms for s in sentences])[1]
+    words = [sentence.forms for sentence in sentences]
+    return count_words(sentences) / timed(tagger.tag, words, layers=tagger.layers[:1])[1]
 
 
 def fit(sentences, settings):
@@ -66,8 +66,7 @@ def fit(sentences, settings):
 def enter_geiton(corpus, changes):
     tagger, seconds = fit(corpus.train, structs.replace(corpus.settings, **changes))
     fresh = partial(first_sight_rate, tagger.to_bytes(), corpus.test)
-    result = evaluate(tagger, corpus.test)
-    return Entrant(result, seconds, partial(rate, tagger.tag, corpus.test), fresh)
+    return Entrant(evaluate(tagger, corpus.test), seconds, fresh)
 
 
 def enter_peer(corpus, system, folder):
@@ -80,8 +79,8 @@ def enter_peer(corpus, system, folder):
 
 
 def race(entrants):
-    """Give the median rate of each way of tagging. A slow one gets fewer turns."""
-    turns = {way: [] for e in entrants for way in (e.rate, e.first_sight_rate) if way}
+    """Give each entrant's median rate. A slow one gets fewer turns."""
+    turns = {entrant.rate: [] for entrant in entrants}
     spent = dict.fromkeys(turns, 0.0)
     for _ in range(ROUNDS):
         for way, rates in turns.items():
@@ -92,15 +91,14 @@ def race(entrants):
     return {way: median(rates) for way, rates in turns.items()}
 
 
-def cells(entrant, rates, mbt):
+def cells(entrant, rates):
     result, unknown, spans = entrant.result, entrant.result.unknown, entrant.result.spans
     shares = None if spans else result.upos, result.accuracy, unknown and unknown.accuracy
     yield from map(percent, (*shares, spans and spans.f1))
     yield from ("" if x is None else f"{x:.3f}" for x in (result.auroc, result.calibration_error))
     yield f"{entrant.training_seconds:.1f}"
     yield f"{round(rates[entrant.rate], -2):,.0f}"
-    for way in (entrant.rate, entrant.first_sight_rate):
-        yield f"{rates[way] / rates[mbt.rate]:.2f}×" if way and mbt else ""
+    yield f"{rates[entrant.rate] / next(iter(rates.values())):.2f}×"
 
 
 def main():
@@ -118,7 +116,7 @@ def main():
             }
             rates = race(entrants.values())
         for system, entrant in entrants.items():
-            table.add(name, system, *cells(entrant, rates, entrants.get("mbt")))
+            table.add(name, system, *cells(entrant, rates))
 
 
 if __name__ == "__main__":
