@@ -15,9 +15,11 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from geiton.engines.base import Examples, Matches, Voters
+from geiton.features import encode
+from geiton.kernels.hashing import hash_values
 from geiton.kernels.voting import back_off, mix
 from geiton.memory import Memory, StoredSentence, examples_of
-from geiton.modelfile import Contents, Parts
+from geiton.modelfile import Contents, Parts, nest
 from geiton.results import WIDTH, Prediction
 from geiton.settings import Layer
 from geiton.text.lexicon import Lexicon
@@ -35,6 +37,8 @@ _LEADER_TAGS = 3
 _SMOOTHING = 0.1
 """How many examples of its own form a word's tag alone is worth."""
 _TAG_BITS = 20
+"""A key is a tag's number, under the other bits of a form's hash. Stored models depend on it."""
+_ANY_KEY = np.iinfo(np.int64).max
 _UNTRANSLATED: tuple[Sequence[str], Integers] = (), np.zeros(1, np.int64)
 
 
@@ -70,7 +74,21 @@ class _Groups(NamedTuple):
         kept = rank < _GROUP_LABELS
         for table, column in zip(tables, columns, strict=True):
             table[group[kept], rank[kept]] = column[order][kept]
-        return cls(np.append(distinct, np.iinfo(np.int64).max), *tables)
+        return cls(np.append(distinct, _ANY_KEY), *tables)
+
+    @classmethod
+    def load(cls, parts: Parts, examples: Examples) -> "_Groups":
+        keys = parts.array("keys", np.int64, (None,))
+        shape, size = (len(keys), _GROUP_LABELS), len(examples)
+        groups = cls(
+            keys,
+            parts.array("labels", np.int32, shape, within=(-1, len(examples.labels))),
+            parts.array("counts", np.int32, shape, within=(0, 2 * size + 1)),
+            parts.array("examples", np.int32, shape, within=(-1, size)),
+        )
+        agree = np.array_equal(groups.labels < 0, groups.examples < 0)
+        parts.require(agree and _ANY_KEY in keys[-1:], "its groups of examples are wrong")
+        return groups
 
     def find(self, keys: Integers) -> Integers:
         found = np.searchsorted(self.keys, keys)
@@ -91,10 +109,9 @@ class ConditionalVoter(Voter):
         self._store(examples, tag)
 
     def _store(self, examples: Examples, tag: Integers) -> None:
-        self._fitted, self._tag, self._label = len(examples), tag, examples.label
-        self._forms: dict[str, int] = {}
-        self._form = self._numbered(examples.forms)
+        self._examples, self._tag, self._label = examples, tag, examples.label
         self._is_live = np.ones(len(examples), np.bool_)
+        vars(self).pop("_form", None)
 
     @classmethod
     def fit(
@@ -120,19 +137,15 @@ class ConditionalVoter(Voter):
             is_open &= ~decides
         return float(right.mean())
 
-    def _numbered(self, forms: Sequence[str]) -> Integers:
-        """Number forms from 1, ignoring letter case. 0 stands for any form."""
-        known, distinct = self._forms, dict.fromkeys(forms)
-        numbers = {form: known.setdefault(form.lower(), len(known) + 1) for form in distinct}
-        return np.fromiter(map(numbers.__getitem__, forms), np.int64, len(forms))
-
-    def _look_up(self, forms: list[str]) -> Integers:
-        return np.fromiter(map(self._forms.get, map(str.lower, forms), repeat(-1)), np.int64)
+    @cached_property
+    def _form(self) -> Integers:
+        """(examples,): each one's `_form_keys`."""
+        return _form_keys_of(self._examples)
 
     @staticmethod
     def _keys(forms: Integers, tags: Integers) -> tuple[Integers, Integers]:
         """Give the keys of the group of a form and a tag, and of the group of the tag alone."""
-        return (forms << _TAG_BITS) + tags, tags
+        return forms + tags, tags
 
     @cached_property
     def _distinct_tags(self) -> tuple[dict[str, int], Integers]:
@@ -142,7 +155,9 @@ class ConditionalVoter(Voter):
 
     @cached_property
     def _groups(self) -> _Groups:
-        live = np.flatnonzero(self._is_live)
+        return self._grouped(np.flatnonzero(self._is_live))
+
+    def _grouped(self, live: Integers) -> _Groups:
         keys = self._keys(self._form[live], self._distinct_tags[1][self._tag[live]])
         return _Groups.of(np.concatenate(keys), np.tile(self._label[live], 2), np.tile(live, 2))
 
@@ -163,7 +178,7 @@ class ConditionalVoter(Voter):
             numbers = np.array([*map(self._distinct_tags[0].get, leader.tags, repeat(0)), 0])
             self._translation = leader.tags, numbers
         tags = numbers.take(leader.candidates[:, :_LEADER_TAGS])
-        keys = self._keys(batch.column(self, self._look_up)[:, None], tags)
+        keys = self._keys(batch.column(_form_keys, _form_keys)[:, None], tags)
         (shares, trust), voting = self._shares, np.empty(words, np.int64)
         labels, scores = np.full((words, WIDTH), -1, np.int32), np.zeros((words, WIDTH), np.float32)
         distances = np.empty((words, _GROUP_LABELS), np.float32)
@@ -189,8 +204,7 @@ class ConditionalVoter(Voter):
 
     def _amend_search(self, added: Examples, removed: Integers, tagging: Tagging) -> None:
         self._leader_tags, tag = _leader_tags(self._leader_tags, tagging(added.words), added)
-        self._forms = dict(self._forms)
-        self._form = np.concatenate([self._form, self._numbered(added.forms)])
+        self._form = np.concatenate([self._form, _form_keys_of(added)])
         self._tag = np.concatenate([self._tag, tag])
         self._label = np.concatenate([self._label, added.label])
         self._is_live = np.concatenate([self._is_live, np.ones(len(added), np.bool_)])
@@ -211,8 +225,9 @@ class ConditionalVoter(Voter):
 
     def save(self) -> Contents:
         header = _Header(self.layer, self.follows, self.calibration, self._leader_tags)
-        tag = self._tag[: self._fitted].astype(np.int32)
-        return {"header": header, "leader-tag": tag, **self.memory.save()}
+        fitted = np.arange(len(self._examples))
+        own = {"header": header, "leader-tag": self._tag[fitted].astype(np.int32)}
+        return {**own, **nest("groups", self._grouped(fitted)._asdict()), **self._save_memory()}
 
     @classmethod
     def load(
@@ -222,7 +237,20 @@ class ConditionalVoter(Voter):
         memory, examples, amendments = load_memory(parts, vocabulary)
         within = 0, min(len(header.leader_tags), 1 << (_TAG_BITS - 1))
         tag = parts.array("leader-tag", np.int32, (len(examples),), within=within)
-        return cls(header, memory, examples, tag.astype(np.int64)).replay(amendments, tagging)
+        voter = cls(header, memory, examples, tag.astype(np.int64))
+        if (stored := parts.under("groups")).arrays:
+            voter._groups = _Groups.load(stored, examples)
+        return voter._restored(parts, amendments, tagging)
+
+
+def _form_keys(forms: list[str]) -> Integers:
+    """Hash forms, ignoring letter case, and leave the lowest bits for a tag."""
+    return (hash_values(list(map(str.lower, forms)), 0) >> _TAG_BITS | 1) << _TAG_BITS
+
+
+def _form_keys_of(examples: Examples) -> Integers:
+    forms, codes = encode(examples.forms)
+    return _form_keys(forms)[codes]
 
 
 def _leader_tags(

@@ -4,16 +4,20 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import chain, islice
+from typing import Annotated, Self
 
 import numpy as np
+from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
 from geiton.entities import OUTSIDE
+from geiton.kernels.hashing import Hashes, hash_values
 from geiton.labels import is_typo, is_whole
 from geiton.memory import Memory
+from geiton.modelfile import Contents, Parts
 from geiton.settings import Layer
 from geiton.text.lexicon import fold
 from geiton.vocabulary import Batch
@@ -55,29 +59,110 @@ def default_tag(labels: Sequence[str], layer: Layer) -> str | None:
     return SYMBOL if "PUNCT" in labels else None
 
 
-class SymbolRule:
-    """Gives a new symbol, emoji or address the tag that most of its kind have in the corpus."""
+_Share = Annotated[float, Meta(ge=0, le=1)]
 
-    def __init__(self, memory: Memory, default: str | None) -> None:
-        self._memory, self._default = memory, default
 
-    def tags(self, batch: Batch, unknown: NDArray[np.bool_]) -> Iterator[tuple[int, str, float]]:
-        """Give the place, tag and confidence of each unknown word that it decides."""
-        (places,) = unknown.nonzero()
-        kinds = map(symbol_kind, batch.spelled(places))
-        for place, kind in zip(places.tolist(), kinds, strict=True):
-            if kind is None:
-                continue
-            if not (counts := self._tag_counts.get(kind)):
-                if self._default:
-                    yield place, self._default, RULE_CONFIDENCE
-            elif self._default != OUTSIDE:  # Whether it is in an entity depends on its context.
-                [(tag, times)] = counts.most_common(1)
-                yield place, tag, RULE_CONFIDENCE * times / counts.total()
+class _Stored(Struct, frozen=True, forbid_unknown_fields=True):
+    symbol_tags: dict[str, tuple[str, _Share]]
+    address_tags: dict[str, frozenset[str]]
+    misspellings: frozenset[str]
+    scripts: frozenset[str]
+    seen_once: _Share
+
+
+class FormStatistics:
+    """What the rules know of a memory's forms. Each part is counted on first use, or loaded."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
 
     @cached_property
-    def _tag_counts(self) -> dict[str, Counter[str]]:
-        return _tags_by_kind(self._memory, symbol_kind)
+    def symbol_tags(self) -> dict[str, tuple[str, float]]:
+        """By `symbol_kind`: the commonest tag, and its share of the forms."""
+        return {
+            kind: (tag, times / counts.total())
+            for kind, counts in _tags_by_kind(self._memory, symbol_kind).items()
+            for tag, times in counts.most_common(1)
+        }
+
+    @cached_property
+    def address_tags(self) -> dict[str, frozenset[str]]:
+        """By `address_kind`: every tag."""
+        by_kind = _tags_by_kind(self._memory, address_kind)
+        return {kind: frozenset(counts) for kind, counts in by_kind.items()}
+
+    @cached_property
+    def misspellings(self) -> frozenset[str]:
+        """The forms that the corpus often marks as slips."""
+        if not any(map(is_typo, self._memory.labels)):
+            return frozenset()
+        distinct = {record.forms: record.tags for record in self._memory.records()}
+        words = (word for pair in distinct.items() for word in zip(*pair, strict=True))
+        marked = Counter(form for form, tag in words if tag and is_typo(tag))
+        return frozenset(form for form, n in marked.items() if is_usual_misspelling(form, n))
+
+    @cached_property
+    def scripts(self) -> frozenset[str]:
+        """Those that are not seldom."""
+        scripts = Counter[str]()
+        for form, times in self._memory.forms().items():
+            scripts[_script(form[:1])] += times
+        del scripts[""]
+        return frozenset(name for name, n in scripts.items() if n >= _SELDOM * scripts.total())
+
+    @cached_property
+    def seen_once(self) -> float:
+        """The share of the examples whose form has no other."""
+        counts = self._memory.forms()
+        return list(counts.values()).count(1) / max(counts.total(), 1)
+
+    @cached_property
+    def _folded(self) -> tuple[Hashes, NDArray[np.int32]]:
+        """The sorted hashes of the folded forms, and the examples of each."""
+        counts = self._memory.forms()
+        hashes, inverse = np.unique_inverse(np.append(hash_values(fold(list(counts)), 0), 0))
+        return hashes, np.bincount(inverse, [*counts.values(), 0]).astype(np.int32)
+
+    def in_any_spelling(self, forms: Sequence[str]) -> NDArray[np.int32]:
+        """Count each form's examples, whatever their accents and letter case."""
+        (hashes, counts), wanted = self._folded, hash_values(fold(forms), 0)
+        places = hashes.searchsorted(wanted, side="right") - 1
+        found: NDArray[np.int32] = counts[places] * (hashes[places] == wanted)
+        return found
+
+    def save(self) -> Contents:
+        header = _Stored(*(getattr(self, name) for name in _Stored.__struct_fields__))
+        return {"header": header, "hashes": self._folded[0], "counts": self._folded[1]}
+
+    @classmethod
+    def load(cls, parts: Parts, memory: Memory, tags: Collection[str]) -> Self:
+        """`memory` is the one that was saved, amendments and all, and `tags` its tag set."""
+        new, header = cls(memory), parts.json("header", _Stored)
+        vars(new).update(structs.asdict(header))
+        parts.require(all(t in tags for t, _ in header.symbol_tags.values()), "a tag is unknown")
+        hashes = parts.array("hashes", np.int64, (None,))
+        parts.require(len(hashes), "it has no forms")
+        new._folded = hashes, parts.array("counts", np.int32, hashes.shape, within=(0, 2**31))
+        return new
+
+
+def symbol_tags(
+    batch: Batch, unknown: NDArray[np.bool_], corpus: FormStatistics, default: str | None
+) -> Iterator[tuple[int, str, float]]:
+    """Give a new symbol, emoji or address the tag that most of its kind have in the corpus.
+
+    Yields the place, tag and confidence of each `unknown` word that this decides.
+    """
+    (places,) = unknown.nonzero()
+    for place, form in zip(places.tolist(), batch.spelled(places), strict=True):
+        if form.isalnum() or (kind := symbol_kind(form)) is None:
+            continue
+        if kind not in corpus.symbol_tags:
+            if default:
+                yield place, default, RULE_CONFIDENCE
+        elif default != OUTSIDE:  # Whether it is in an entity depends on its context.
+            tag, share = corpus.symbol_tags[kind]
+            yield place, tag, RULE_CONFIDENCE * share
 
 
 def _tags_by_kind(memory: Memory, kind_of: Callable[[str], str | None]) -> dict[str, Counter[str]]:
@@ -110,25 +195,15 @@ def _are_addresses(forms: list[str]) -> NDArray[np.bool_]:
     return np.fromiter((address_kind(form) is not None for form in forms), np.bool_, len(forms))
 
 
-class AddressRule:
-    """Keeps an entity from swallowing an address or the like, whatever its neighbours say.
+def allowed_tags(batch: Batch, corpus: FormStatistics) -> Iterator[tuple[int, set[str]]]:
+    """Give the place of each address or the like, and the entity tags that it may have.
 
-    Such a word may be outside, or have a tag that the corpus gives its kind: elNER labels some
-    `www.` sites as organisations, but never as the end of a person's name.
+    It may be outside, or have a tag that the corpus gives its kind: elNER labels some `www.` sites
+    as organisations, but never as the end of a person's name.
     """
-
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
-
-    def allowed(self, batch: Batch) -> Iterator[tuple[int, set[str]]]:
-        """Give the place of each such word, and the tags that it may have."""
-        (places,) = batch.column(_are_addresses, _are_addresses).nonzero()
-        for place, form in zip(places.tolist(), batch.spelled(places), strict=True):
-            yield place, {OUTSIDE, *self._tag_counts.get(address_kind(form) or "", ())}
-
-    @cached_property
-    def _tag_counts(self) -> dict[str, Counter[str]]:
-        return _tags_by_kind(self._memory, address_kind)
+    (places,) = batch.column(_are_addresses, _are_addresses).nonzero()
+    for place, form in zip(places.tolist(), batch.spelled(places), strict=True):
+        yield place, {OUTSIDE, *corpus.address_tags.get(address_kind(form) or "", ())}
 
 
 def is_usual_misspelling(form: str, times: int) -> bool:
@@ -136,50 +211,15 @@ def is_usual_misspelling(form: str, times: int) -> bool:
     return times >= _HABIT and form.islower()
 
 
-class Misspellings:
-    """The forms that the corpus often marks as slips."""
-
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
-
-    def __contains__(self, form: str) -> bool:
-        return is_usual_misspelling(form, self._marked[form])
-
-    @cached_property
-    def _marked(self) -> Counter[str]:
-        distinct = {record.forms: record.tags for record in self._memory.records()}
-        words = (word for pair in distinct.items() for word in zip(*pair, strict=True))
-        return Counter(form for form, tag in words if tag and is_typo(tag))
-
-
-class Capitals:
-    """Finds the examples of words in a sentence in capitals, which few have in that spelling."""
-
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
-
-    def counts(self, forms: Sequence[str]) -> list[int] | None:
-        """Count each word's examples in any case, or give None if they are not in capitals."""
-        return self.in_any_spelling(forms) if "".join(forms).isupper() else None
-
-    def in_any_spelling(self, forms: Sequence[str]) -> list[int]:
-        """Count each word's examples, whatever their accents and letter case."""
-        return [self._folded[form] for form in fold(forms)]
-
-    def seen(self, batch: Batch, seen: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Give a copy of `Memory.seen`'s counts, with those of such sentences put right."""
-        seen = seen.copy()
-        for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
-            if (counts := self.counts(forms)) is not None:
-                seen[first : first + len(forms)] = counts
-        return seen
-
-    @cached_property
-    def _folded(self) -> Counter[str]:
-        counts, folded = self._memory.forms(), Counter[str]()
-        for form, times in zip(fold(list(counts)), counts.values(), strict=True):
-            folded[form] += times
-        return folded
+def seen_in_capitals(
+    batch: Batch, seen: NDArray[np.float32], corpus: FormStatistics
+) -> NDArray[np.float32]:
+    """Put `Memory.seen`'s counts right, in a copy, for the sentences that are all in capitals."""
+    seen = seen.copy()
+    for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
+        if "".join(forms).isupper():
+            seen[first : first + len(forms)] = corpus.in_any_spelling(forms)
+    return seen
 
 
 FOREIGN_CONFIDENCE = 0.25
@@ -204,47 +244,36 @@ def _script(letter: str) -> str:
     return _ONE_SYSTEM.get(name, name)
 
 
-class ForeignTest:
-    """Tells sentences that are unlike the corpus: in another script, or with hardly a known word.
+def foreign_words(
+    batch: Batch, known: NDArray[np.bool_], corpus: FormStatistics
+) -> NDArray[np.bool_]:
+    """Mark the words of sentences that are in another script, or have hardly a known word."""
+    foreign, firsts, ends = np.zeros(len(known), np.bool_), batch.offsets[:-1], batch.offsets[1:]
+    unknown = np.add.reduceat(~known, firsts, dtype=np.int64)
+    (suspects,) = (unknown >= _LEAST_UNKNOWN * (ends - firsts)).nonzero()
+    if len(suspects):
+        places = list(map(slice, firsts[suspects].tolist(), ends[suspects].tolist()))
+        sentences = list(map(batch.spelled, places))
+        examples = iter(corpus.in_any_spelling(list(chain.from_iterable(sentences))).tolist())
+        for place, forms in zip(places, sentences, strict=True):
+            foreign[place] = _is_foreign(forms, list(islice(examples, len(forms))), corpus)
+    return foreign
 
-    Each word adds the log of a likelihood ratio: how much likelier it is in foreign text.
-    """
 
-    def __init__(self, memory: Memory, capitals: Capitals) -> None:
-        self._memory, self._capitals = memory, capitals
-
-    def __call__(self, batch: Batch, known: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Mark the words of the foreign sentences. `known` is (words,)."""
-        foreign, flags = np.zeros(len(known), np.bool_), known.tolist()
-        for first, end in pairwise(batch.offsets.tolist()):
-            if flags[first:end].count(False) >= _LEAST_UNKNOWN * (end - first):
-                foreign[first:end] = self._is_foreign(batch.spelled(slice(first, end)))
-        return foreign
-
-    def _is_foreign(self, forms: Sequence[str]) -> bool:
-        usual, if_known, if_unknown = self._corpus
-        evidence, in_usual_script, in_others = 0.0, 0, 0
-        for form, examples in zip(forms, self._capitals.in_any_spelling(forms), strict=True):
-            script = _script(form[:1])
-            if script in usual:
-                evidence += if_known if examples else if_unknown
-                in_usual_script += 1
-            elif script and not examples and form.isalnum():
-                in_others += 1
-        if in_others >= _MOSTLY * (in_usual_script + in_others):
-            evidence += _OTHER_SCRIPT * in_others
-        return evidence > (_THRESHOLD if in_usual_script else 0)
-
-    @cached_property
-    def _corpus(self) -> tuple[set[str], float, float]:
-        """Give the usual scripts, and the evidence of a known and of an unknown word in them."""
-        counts, scripts = self._memory.forms(), Counter[str]()
-        for form, times in counts.items():
-            scripts[_script(form[:1])] += times
-        del scripts[""]
-        usual = {name for name, count in scripts.items() if count >= _SELDOM * scripts.total()}
-        # Good (1953): forms seen once foretell the unknown. Another genre has many more of them.
-        once = list(counts.values()).count(1) / max(counts.total(), 1)
-        unknown = min(0.4 + once, _UNKNOWN_WHEN_FOREIGN)
-        if_known = math.log((1 - _UNKNOWN_WHEN_FOREIGN) / (1 - unknown))
-        return usual, if_known, math.log(_UNKNOWN_WHEN_FOREIGN / unknown)
+def _is_foreign(forms: Sequence[str], examples: Sequence[int], corpus: FormStatistics) -> bool:
+    """Each word adds the log of a likelihood ratio: how much likelier it is in foreign text."""
+    # Good (1953): forms seen once foretell the unknown. Another genre has many more of them.
+    unknown = min(0.4 + corpus.seen_once, _UNKNOWN_WHEN_FOREIGN)
+    if_known = math.log((1 - _UNKNOWN_WHEN_FOREIGN) / (1 - unknown))
+    if_unknown = math.log(_UNKNOWN_WHEN_FOREIGN / unknown)
+    evidence, in_usual_script, in_others = 0.0, 0, 0
+    for form, count in zip(forms, examples, strict=True):
+        script = _script(form[:1])
+        if script in corpus.scripts:
+            evidence += if_known if count else if_unknown
+            in_usual_script += 1
+        elif script and not count and form.isalnum():
+            in_others += 1
+    if in_others >= _MOSTLY * (in_usual_script + in_others):
+        evidence += _OTHER_SCRIPT * in_others
+    return evidence > (_THRESHOLD if in_usual_script else 0)

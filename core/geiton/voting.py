@@ -47,12 +47,12 @@ from geiton.text.lexicon import Lexicon
 from geiton.unfamiliar import (
     FOREIGN_CONFIDENCE,
     RULE_CONFIDENCE,
-    AddressRule,
-    Capitals,
-    ForeignTest,
-    Misspellings,
-    SymbolRule,
+    FormStatistics,
+    allowed_tags,
     default_tag,
+    foreign_words,
+    seen_in_capitals,
+    symbol_tags,
 )
 from geiton.vocabulary import Batch, Vocabulary, Words
 
@@ -477,11 +477,17 @@ class Voter(ABC):
         self._has_only_names = self._lacks_outside and all(
             None in record.tags for record in self.memory.records()
         )
-        self._symbols = SymbolRule(self.memory, self._symbol)
-        self._addresses = AddressRule(self.memory)
-        self._misspellings = Misspellings(self.memory)
-        self._capitals = Capitals(self.memory)
-        self._is_foreign = ForeignTest(self.memory, self._capitals)
+        self._statistics = FormStatistics(self.memory)
+
+    def _save_memory(self) -> Contents:
+        return {**self.memory.save(), **nest("statistics", self._statistics.save())}
+
+    def _restored(self, parts: Parts, amendments: list[StoredSentence], tagging: Tagging) -> Self:
+        """Finish loading a voter that is as it was fitted."""
+        new = self.replay(amendments, tagging)
+        if (stored := parts.under("statistics")).arrays:  # Formats 1 and 2 had none.
+            new._statistics = FormStatistics.load(stored, new.memory, new.tagset.numbers)
+        return new
 
     def _with_memory(self, memory: Memory) -> Self:
         new = copy.copy(self)
@@ -553,7 +559,7 @@ class Voter(ABC):
         self, batch: Batch, leader: Prediction | None, known: NDArray[np.bool_]
     ) -> NDArray[np.bool_]:
         marks = leader.foreign if leader else None
-        return self._is_foreign(batch, known) if marks is None else marks
+        return foreign_words(batch, known, self._statistics) if marks is None else marks
 
     def _plain_vote(self, matches: Matches, seen: _Shares) -> Choice:
         """Give the vote's own tags, before any other rule."""
@@ -565,11 +571,12 @@ class Voter(ABC):
 
     def _choose(self, batch: Batch, leader: Prediction | None, seen: _Shares) -> Choice:
         matches, rules = self._match(batch, leader), self._decoder and self.calibration.spans
-        familiar = self._capitals.seen(batch, seen) if rules else seen
+        familiar = seen_in_capitals(batch, seen, self._statistics) if rules else seen
         tags, shares, decided_by, voters, voted, winners = self._plain_vote(matches, familiar)
         decided_by[voters.corrected] = _CORRECTION
         # A layer that follows another has its symbols' tags from that one.
-        for word, tag, share in () if leader else self._symbols.tags(batch, seen == 0):
+        symbols = () if leader else symbol_tags(batch, seen == 0, self._statistics, self._symbol)
+        for word, tag, share in symbols:
             if (number := self.tagset.numbers[tag]) != tags[word, 0]:
                 decided_by[word] = _SPELLING
                 put_first(number, share, tags[word], shares[word])
@@ -601,7 +608,7 @@ class Voter(ABC):
         """A slip is true of one word. Only a form that often has the mark passes it on."""
         (words,) = np.isin(tags[:, 0], list(self._meant)).nonzero()
         for word, form in zip(words.tolist(), batch.spelled(words), strict=True):
-            if form not in self._misspellings:
+            if form not in self._statistics.misspellings:
                 meant = self._meant[tags[word, 0]]
                 share = shares[word, 0] + shares[word, tags[word] == meant].sum()
                 shares[word, tags[word] == meant] = 0
@@ -613,7 +620,7 @@ class Voter(ABC):
     def _keep_addresses_out(
         self, batch: Batch, tags: _Tags, shares: _Shares, decided_by: NDArray[np.int8]
     ) -> None:
-        for word, allowed in self._addresses.allowed(batch):
+        for word, allowed in allowed_tags(batch, self._statistics):
             numbers = [self.tagset.numbers.get(tag, -1) for tag in allowed]
             if tags[word, 0] not in numbers:
                 decided_by[word] = _SPELLING
@@ -730,7 +737,7 @@ class EngineVoter(Voter):
             return self._without(self.memory.is_removed, lambda _: []).save()
         seen = frozenset(self._seen and self._seen - self.memory.fitted_keys)
         header = _EngineHeader(self.engine.settings, self.calibration, *self._scores, seen)
-        return {"header": header, **self.memory.save(), **nest("engine", self.engine.save())}
+        return {"header": header, **self._save_memory(), **nest("engine", self.engine.save())}
 
     @classmethod
     def load(
@@ -744,7 +751,7 @@ class EngineVoter(Voter):
         fitted = Fitted(engine, memory, header.calibration, *scores, lexicon, header.seen)
         voter = cls(fitted)
         voter._defers_removal = header.defers_removal
-        return voter.replay(amendments, tagging)
+        return voter._restored(parts, amendments, tagging)
 
 
 def put_first(tag: int, share: float, tags: _Tags, shares: _Shares) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.kernels import Letters, Offsets, Texts
-from geiton.kernels.compiler import inlined, kernel
+from geiton.kernels.compiler import borrowed, inlined, kernel
 
 Hashes = NDArray[np.int64]
 NO_FEATURE = 0
@@ -61,15 +61,14 @@ def hash_values(values: Sequence[str], feature: int) -> Hashes:
     return hashes[:, 0]
 
 
-def hash_relatives(forms: Texts, places: NDArray[np.int64], known: Texts, labels: Hashes) -> Hashes:
+def hash_relatives(forms: Texts, known: Texts, labels: Hashes) -> Hashes:
     """Hash how each form differs from the two known forms that begin most like it.
 
-    `known` is sorted, and `places` is (forms,): where each form would be inserted in it. `labels`
-    is (known, 2): a number for each one's head, and for its whole label.
+    `known` is sorted. `labels` is (known, 2): a number for each one's head, and for its label.
     Returns (forms, 8): four features for each relative, with NO_FEATURE where there is none.
     """
-    hashes = np.zeros((len(places), 2, 4), np.int64)
-    _hash_relatives(*forms, places, *known, labels, hashes)
+    hashes = np.zeros((len(forms.offsets) - 1, 2, 4), np.int64)
+    _hash_relatives(*forms, *known, labels, hashes)
     return hashes.reshape(-1, 8)
 
 
@@ -127,24 +126,40 @@ def _hash_slots(letters: Letters, offsets: Offsets, slots: Hashes, hashes: Hashe
                 hashes[form, slot] = _combine_letters(slots[slot, 1] << 40, letters, start, end)
 
 
+@inlined
+def _bisect(letters: Letters, first: int, end: int, known: Letters, offsets: Offsets) -> int:
+    """Count the sorted `known` texts that come before `letters[first:end]`."""
+    low, high = 0, len(offsets) - 1
+    while low < high:
+        middle = (low + high) // 2
+        start, after = offsets[middle], offsets[middle + 1]
+        shared = common_prefix(letters, first, known, start, min(after - start, end - first))
+        is_before = first + shared < end and (
+            start + shared == after or known[start + shared] < letters[first + shared]
+        )
+        low, high = (middle + 1, high) if is_before else (low, middle)
+    return low
+
+
 @kernel
 def _hash_relatives(
     letters: Letters,
     offsets: Offsets,
-    places: NDArray[np.int64],
     known: Letters,
     known_offsets: Offsets,
     labels: Hashes,
     hashes: Hashes,
 ) -> None:
+    letters, known, known_offsets = borrowed((letters, known, known_offsets))
     for form in range(len(hashes)):
         first, end = offsets[form], offsets[form + 1]
+        place = _bisect(letters, first, end, known, known_offsets)
         hashes[form, 0, 0] = 1  # Having no relative is a feature too.
         previous = -1
         for rank in range(2):
             # The distance is the number of letters, in both forms, after their common prefix.
             relative, distance, stem = -1, _FAR, 0
-            for other in range(max(places[form] - 2, 0), min(places[form] + 3, len(labels))):
+            for other in range(max(place - 2, 0), min(place + 3, len(labels))):
                 start = known_offsets[other]
                 length = known_offsets[other + 1] - start
                 shared = common_prefix(letters, first, known, start, min(length, end - first))

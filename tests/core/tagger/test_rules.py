@@ -12,7 +12,7 @@ from scipy.special import softmax
 from geiton import Settings, Tagger
 from geiton.engines.base import Matches, Voters
 from geiton.labels import agree, compose
-from geiton.unfamiliar import Capitals
+from geiton.unfamiliar import FormStatistics, seen_in_capitals
 from geiton.voting import Calibration, EntityDecoder, SpanRules, TagSet, agreement
 from tests.core.tagger.conftest import labelled, tags_of
 
@@ -141,7 +141,8 @@ def test_known_words_in_capitals_count_as_known(entities):
     texts = [text.split() for text in ("Maria lives in Athens .", "MARIA LIVES IN ATHENS .")]
     memory = entities.fitted.memory
     batch = memory.vocabulary.look_up(texts)
-    written, capitals = Capitals(memory).seen(batch, memory.seen(batch)).reshape(2, -1)
+    seen = seen_in_capitals(batch, memory.seen(batch), FormStatistics(memory))
+    written, capitals = seen.reshape(2, -1)
     assert capitals.tolist() == written.tolist()
     assert written.all()
 

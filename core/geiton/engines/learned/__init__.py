@@ -20,6 +20,7 @@ from geiton.engines.learned.search import Index
 from geiton.engines.learned.training import Trained, train
 from geiton.kernels import Floats
 from geiton.kernels.encoder import WIDTH
+from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.modelfile import Contents, Parts, nest
 from geiton.progress import Progress
 from geiton.settings import Settings
@@ -127,7 +128,8 @@ class LearnedEngine:
     def save(self) -> Contents:
         trained, featuriser = self._trained, self._encoder.featuriser
         contents = {**trained.encoder.save(), **trained.tag_embeddings.save(), **self._index.save()}
-        contents |= nest("tables", featuriser.tables.save())
+        derived = {**featuriser.tables.save(), "label-embeddings": self._index.label_embeddings}
+        contents |= nest("derived", derived)
         if featuriser.profiles:
             contents |= nest("profiles", featuriser.profiles.save())
             contents["projection"] = featuriser.projection
@@ -144,13 +146,16 @@ class LearnedEngine:
             shape = (profiles.size, WIDTH)
             projection = parts.array("projection", np.float32, shape, within=WEIGHT_RANGE)
         parts.require(profiles or "projection" not in parts, "its word list is missing")
-        stored = parts.under("tables")  # Formats 1 and 2 had none.
-        tables = FormTables.load(stored) if stored.arrays else None
+        tag_embeddings = TagEmbeddings.load(parts, tags_for(examples.labels))
+        if (derived := parts.under("derived")).arrays:  # Formats 1 and 2 had none.
+            tables, shape = FormTables.load(derived), (len(examples.labels), EMBEDDING_SIZE)
+            labels = derived.array("label-embeddings", np.float32, shape, within=WEIGHT_RANGE)
+        else:
+            tables, labels = None, tag_embeddings.of(examples.labels)
         featuriser = Featuriser(examples, settings, dense, profiles, tables)
         network = Parser if examples.trees else Encoder
         encoder = network.load(parts, featuriser.with_weights(projection, sources[None]))
-        tag_embeddings = TagEmbeddings.load(parts, tags_for(examples.labels))
-        index = Index.load(parts, examples, tag_embeddings.of(examples.labels), settings.learned)
+        index = Index.load(parts, examples, labels, settings.learned)
         return cls(settings, Trained(encoder, tag_embeddings, sources), index)
 
 

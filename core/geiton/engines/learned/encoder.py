@@ -9,6 +9,7 @@ Tags and source corpora have embeddings too, which are learned with the network.
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -158,7 +159,7 @@ class Encoder:
     @classmethod
     def load(cls, parts: Parts, featuriser: Featuriser) -> Self:
         hashes = parts.array("features", np.int64, (None,), within=(1, 2**63))
-        parts.require((np.diff(hashes) > 0).all(), "its features are out of order")
+        parts.require((hashes[1:] > hashes[:-1]).all(), "its features are out of order")
         levels = parts.array("levels", np.int8, (len(hashes), WIDTH))
         steps = parts.array("steps", np.float32, (len(hashes), 1), within=(0, WEIGHT_RANGE[1]))
         dense = len(parts.array("weights/dense", np.float32, (None, WIDTH)))
@@ -255,7 +256,10 @@ class TagEmbeddings:
     def __init__(self, names: Sequence[str], vectors: Floats, tags: Sequence[str]) -> None:
         self.of_attributes = dict(zip(names, vectors, strict=True))
         self._vectors, self._tags = vectors, tags
-        self._of_tags = np.stack([self._compose(tag) for tag in tags])
+
+    @cached_property
+    def _of_tags(self) -> Floats:
+        return np.stack([self._compose(tag) for tag in self._tags])
 
     def with_tags(self, tags: Sequence[str]) -> Self:
         return type(self)(list(self.of_attributes), self._vectors, tags)

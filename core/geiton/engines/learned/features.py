@@ -7,11 +7,11 @@ word list and raw text, and perhaps a pretrained model's vectors.
 
 import copy
 import zlib
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, repeat
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 import numpy as np
@@ -91,9 +91,9 @@ class Relatives:
     Stored models depend on these features.
     """
 
-    def __init__(self, forms: list[str], labels: Hashes) -> None:
+    def __init__(self, forms: Texts, labels: Hashes) -> None:
         """`forms` are in order, and `labels` is (forms, 2): the hashes of each one's usual tag."""
-        self.forms, self.labels, self._texts = forms, labels, Texts.of(forms)
+        self.forms, self.labels = forms, labels
 
     @classmethod
     def of(cls, labelled: Iterable[tuple[str, str]]) -> Self:
@@ -103,12 +103,11 @@ class Relatives:
             usual.setdefault(form, label)
         forms = sorted(usual)
         codes = {label: (_crc(parse(label).head or ""), _crc(label)) for label in {*usual.values()}}
-        return cls(forms, np.array([codes[usual[form]] for form in forms], np.int64))
+        return cls(Texts.of(forms), np.array([codes[usual[form]] for form in forms], np.int64))
 
     def hashes(self, bare: Sequence[str]) -> Hashes:
         """Give (forms, slots) for forms in lower case and without accents."""
-        places = np.array(list(map(bisect_left, repeat(self.forms), bare)), np.int64)
-        return hash_relatives(Texts.of(bare), places, self._texts, self.labels)
+        return hash_relatives(Texts.of(bare), self.forms, self.labels)
 
 
 class FormTables(NamedTuple):
@@ -133,14 +132,17 @@ class FormTables(NamedTuple):
 
     def save(self) -> Contents:
         forms, labels = self.relatives.forms, self.relatives.labels.astype(np.uint32)
-        return {"forms": forms, "labels": labels, "accented": sorted(self.accented)}
+        return {**forms._asdict(), "labels": labels, "accented": sorted(self.accented)}
 
     @classmethod
     def load(cls, parts: Parts) -> Self:
-        forms = parts.json("forms", list[str])
-        parts.require(forms, "it has no forms")
-        labels = parts.array("labels", np.uint32, (len(forms), 2)).astype(np.int64)
-        return cls(Relatives(forms, labels), parts.json("accented", frozenset[str]))
+        letters = parts.array("letters", np.uint32, (None,))
+        letters.flags.writeable = False  # As `Texts.of` gives them, so one compiled form serves.
+        labels = parts.array("labels", np.uint32, (None, 2)).astype(np.int64)
+        offsets = parts.array("offsets", np.int64, (len(labels) + 1,), within=(0, len(letters) + 1))
+        parts.require((offsets[1:] >= offsets[:-1]).all(), "its forms are out of order")
+        relatives = Relatives(Texts(letters, offsets), labels)
+        return cls(relatives, parts.json("accented", frozenset[str]))
 
 
 def _crc(name: str) -> int:
@@ -339,13 +341,12 @@ class Featuriser:
         self._language, self._speller = settings.language, Speller(settings.language)
         self._extractor = Extractor(settings)
         self.tables = tables or FormTables.of(examples, self._speller)
-        self._words, self._position = examples.words, examples.position
+        self._examples = replace(examples, guesses=None, raw_text=(), start=None)
 
     @property
     def forms(self) -> set[str]:
         """The labelled forms."""
-        forms = list(chain.from_iterable(self._words))
-        return set(map(forms.__getitem__, self._position.tolist()))
+        return set(self._examples.forms)
 
     def with_weights(self, projection: Floats, source: Floats) -> Self:
         """Give a copy with a trained projection of profiles, and one source's embedding."""

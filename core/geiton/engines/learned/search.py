@@ -280,7 +280,7 @@ class Index:
         embeddings = parts.array("points", np.float16, shape)
         parts.require(largest_magnitude(embeddings) < 1.01, "points holds values out of range")
         numbers = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
-        parts.require(0 < len(numbers) == len(np.unique(numbers)), "its prototypes are wrong")
+        parts.require(0 < len(numbers) == len(set(numbers.tolist())), "its prototypes are wrong")
         cluster = parts.array("clusters", np.int32, (len(examples),), within=(0, len(numbers) + 1))
         weighting = parts.json("vote", Weighting)
         doubtful = parts.array("doubtful", np.int32, (None,), within=(0, len(examples)))
@@ -293,6 +293,11 @@ class Index:
     def labels(self) -> int:
         """The number of labels, with those that came in amendments."""
         return int(self._tag_embeddings.shape[1])
+
+    @property
+    def label_embeddings(self) -> Floats:
+        """(fitted labels, EMBEDDING_SIZE)"""
+        return self._fitted_tags.T
 
     def _fitted_rows(self) -> Rows:
         numbers, sizes = self._prototypes.numbers, np.diff(self._clusters.starts).astype(np.int32)
@@ -441,8 +446,9 @@ class _FormCounts:
     """The fitted examples of each form. They are counted when the first amendment comes."""
 
     def __init__(self, examples: Examples) -> None:
-        self._forms, self._label, self._own = examples.forms, examples.label, examples.own
-        self.has_own, self.has_base = self._own.any(), not self._own.all()
+        self._examples = replace(examples, guesses=None, raw_text=(), start=None)
+        self._label, self._own = examples.label, examples.own
+        self.has_own = self._own.any()
 
     def of(self, forms: Collection[str]) -> NDArray[np.int64]:
         """Give (2, forms): the user's examples of each, and the bases'."""
@@ -454,11 +460,13 @@ class _FormCounts:
     @cached_property
     def _own_examples(self) -> dict[tuple[str, int], list[int]]:
         numbers, labels = np.flatnonzero(self._own).tolist(), self._label.tolist()
-        return map_reduce(numbers, lambda number: (self._forms[number].lower(), labels[number]))
+        forms = self._examples.forms
+        return map_reduce(numbers, lambda number: (forms[number].lower(), labels[number]))
 
     @cached_property
     def _counts(self) -> list[Counter[str]]:
-        chosen = (compress(self._forms, mask.tolist()) for mask in (self._own, ~self._own))
+        every = self._examples.forms
+        chosen = (compress(every, mask.tolist()) for mask in (self._own, ~self._own))
         return [Counter(map(str.lower, forms)) for forms in chosen]
 
 
