@@ -18,13 +18,13 @@ from geiton.engines.base import Examples, Matches, Voters
 from geiton.features import encode
 from geiton.kernels.hashing import hash_values
 from geiton.kernels.voting import back_off, mix
-from geiton.memory import Memory, StoredSentence, examples_of
+from geiton.memory import Memory, StoredSentence, examples_of, load_memory
 from geiton.modelfile import Contents, Parts, nest
 from geiton.results import WIDTH, Prediction
 from geiton.settings import Layer
 from geiton.text.lexicon import Lexicon
 from geiton.vocabulary import Batch, Vocabulary
-from geiton.voting import Calibration, Tagging, Voter, load_memory
+from geiton.voting import Calibration, Tagging, Voter
 
 Integers = NDArray[np.int64]
 

@@ -13,7 +13,6 @@ from itertools import groupby, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
 from geiton import labels
@@ -22,6 +21,7 @@ from geiton.errors import InvalidInputError
 from geiton.patterns import Patterns
 from geiton.settings import Settings
 from geiton.settings.features import HEAD, Feature
+from geiton.text.lazy import lazy_pattern
 from geiton.text.spelling import Speller
 
 YES, NO = "yes", "no"
@@ -33,12 +33,12 @@ MIN_SHARE = 0.02
 """A rarer tag is left out of an ambitag, so that one slip does not make a new one."""
 _FEW_EXAMPLES = 3
 _MARKS = {
-    "digit": regex.compile(r"\p{Nd}"),
-    "hyphen": regex.compile(r"\p{Dash}"),
-    "apostrophe": regex.compile("['\u2019\u02bc\u1fbd\u1fbf]"),
-    "dot": regex.compile(r"\."),
-    "comma": regex.compile(","),
-    "latin": regex.compile(r"\p{Script=Latin}"),
+    "digit": lazy_pattern(r"\p{Nd}", unicode=True),
+    "hyphen": lazy_pattern(r"\p{Dash}", unicode=True),
+    "apostrophe": lazy_pattern("['\u2019\u02bc\u1fbd\u1fbf]"),
+    "dot": lazy_pattern(r"\."),
+    "comma": lazy_pattern(","),
+    "latin": lazy_pattern(r"\p{Script=Latin}", unicode=True),
 }
 
 

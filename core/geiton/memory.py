@@ -246,10 +246,6 @@ class _Columns:
         return list(map(StoredSentence, *words, texts[::2], ids, _decoded(self.sources), trees))
 
 
-def load_records(parts: Parts) -> list[StoredSentence]:
-    return _Columns(parts).records()
-
-
 def _decoded(column: Column) -> list[str | None]:
     values = np.array([value or None for value in column.values], object)
     return list(values.take(column.codes).tolist())

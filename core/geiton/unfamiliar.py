@@ -1,7 +1,6 @@
 """Rules for text that the neighbours say little about: symbols, addresses and foreign sentences."""
 
 import math
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -19,19 +18,20 @@ from geiton.labels import is_typo, is_whole
 from geiton.memory import Memory
 from geiton.modelfile import Contents, Parts
 from geiton.settings import Layer
+from geiton.text.lazy import lazy_pattern
 from geiton.text.lexicon import fold
 from geiton.vocabulary import Batch
 
 SYMBOL = "SYM"
 
-_ADDRESS_KINDS = re.compile(
+_ADDRESS_KINDS = lazy_pattern(
     r"""(?ix) (?P<link> (?:https?|ftp)://\S+ | (?:[a-z0-9-]+\.)+[a-z]{2,}/\S+ )
     | (?P<site> www\.\S+ )
     | (?P<mail> [\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+ )
     | (?P<handle> @\w+(?:\.\w+)* )
     | (?P<hashtag> \#\d*[^\W\d]\w* )"""
 )
-_EMOTICON = re.compile(r"[:;=]['-]?(\)+|\(+|[DPp])|<3")
+_EMOTICON = lazy_pattern(r"[:;=]['-]?(\)+|\(+|[DPp])|<3")
 _FIRST_PICTURE = "\u2600"
 RULE_CONFIDENCE = 0.9
 _HABIT = 3

@@ -35,9 +35,8 @@ from geiton.memory import (
     Keys,
     Memory,
     StoredSentence,
-    examples_of,
     is_among,
-    load_records,
+    load_memory,
     records_of,
 )
 from geiton.modelfile import Contents, Parts, nest
@@ -660,21 +659,6 @@ class Voter(ABC):
         return (
             stand_in_vectors(batch, self.tagset.tags, tags, shares) if vectors is None else vectors
         )
-
-
-def load_memory(
-    parts: Parts, vocabulary: Vocabulary
-) -> tuple[Memory, Examples, list[StoredSentence]]:
-    """Restore a layer's memory as it was fitted. Also gives its examples and its amendments."""
-    records = load_records(parts)
-    with parts.checking():
-        amendments = records_of(parts.json("amendments", list[StoredSentence]))
-        examples = examples_of(records, vocabulary)
-    parts.require(len(examples), "it has no examples")
-    has_tree = {bool(record.tree) for record in chain(records, amendments) if any(record.tags)}
-    parts.require(len(has_tree) == 1, "it mixes tags and trees")
-    memory, names = Memory(records, examples, vocabulary), parts.json("names", dict[str, str])
-    return memory.renamed(names) if names else memory, examples, amendments
 
 
 _Score = Annotated[float, Meta(ge=0, le=1)] | None

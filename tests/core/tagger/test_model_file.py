@@ -140,7 +140,7 @@ def test_a_changed_bit_or_a_cut_is_noticed(data, share):
         ("forms/values", lambda values: values.tobytes().replace(b'["', b'["' + b"a" * 10**5, 1)),
         ("forms/values", lambda values: values.tobytes().replace(b'["', b'["\\ud800', 1)),
         ("tags/values", lambda values: values.tobytes().replace(b'["', b'["A\\t', 1)),
-        ("engine/tables/labels", lambda labels: labels[:-1]),
+        ("engine/derived/labels", lambda labels: labels[:-1]),
         ("summary", lambda _: b"[" * 100_000),
         ("tokenizer", lambda _: b"\xff"),
     ],

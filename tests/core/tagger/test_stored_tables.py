@@ -16,7 +16,9 @@ GROUPS = ("/derived/", "/statistics/", "/groups/")
 @pytest.fixture(scope="module")
 def tagger(sample):
     corpus = [*map(with_xpos, sample[:150]), *map(as_names, sample[150:180])]
-    return Tagger.fit([*corpus, labelled("Ναι/INTJ $/NOUN")], GREEK, quick=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("geiton.conditional.MIN_ACCURACY", 0)  # So that XPOS follows the tags.
+        return Tagger.fit([*corpus, labelled("Ναι/INTJ 🙃/NOUN")], GREEK, quick=True)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +46,7 @@ def test_the_vote_reads_no_labelled_sentence(parts, monkeypatch):
         monkeypatch.setattr(Memory, name, pytest.fail)
     monkeypatch.setattr(Examples, "forms", property(pytest.fail))
     words = loaded.annotate(TEXT, layers=["morphology", "xpos", "entities"]).words
-    assert next(word.tag for word in words if word.form == "€") == "NOUN"
+    assert next(word.tag for word in words if word.form == "😀") == "NOUN"
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,6 @@ def test_the_vote_reads_no_labelled_sentence(parts, monkeypatch):
     [
         ("morphology/engine/derived/offsets", lambda offsets: offsets + 1),
         ("morphology/engine/derived/offsets", lambda offsets: offsets[::-1]),
-        ("morphology/engine/derived/labels", lambda labels: labels[:-1]),
         ("morphology/engine/derived/label-embeddings", lambda vectors: vectors[:-1]),
         ("morphology/engine/derived/label-embeddings", lambda vectors: vectors * np.nan),
         ("morphology/statistics/counts", lambda counts: counts[:-1]),
@@ -61,7 +62,7 @@ def test_the_vote_reads_no_labelled_sentence(parts, monkeypatch):
         ("xpos/groups/labels", lambda labels: labels + 1),
         ("xpos/groups/examples", lambda examples: examples * 2),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_a_wrong_table_is_refused(parts, part, change):
     part = f"layers/{part}"
