@@ -51,7 +51,12 @@ def test_paradigms_are_those_that_a_plain_set_gives():
 def test_lists_that_share_a_part_each_give_their_own_paradigms():
     roads, others = Lexicon.of(ROADS), Lexicon.of(["γάτα", "γάτες", "δρόμες"])
     sharing = [roads, roads | others, others | roads]
-    sharing.append(Lexicon.load(modelfile.unpack(sharing[1].to_bytes(), "a copy"), sharing))
+    stored = modelfile.pack(sharing[2].save(sharing[:1]))
+    sharing.append(Lexicon.load(modelfile.unpack(stored, "a copy"), sharing[:1]))
+    assert sharing[-1].to_bytes() == sharing[2].to_bytes()
+    assert len(stored) < len(sharing[2].to_bytes())
+    with pytest.raises(modelfile.DamagedModelError, match="word list is missing"):
+        Lexicon.from_bytes(stored)
     for forms in (["δρόμο", "γάτα"], ["γράφει", "γάτα"]):
         for lexicon in sharing:
             alone = Lexicon.from_bytes(lexicon.to_bytes())

@@ -51,11 +51,13 @@ _REMEMBERED_FORMS = 4_000
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
-class _Header(Struct, frozen=True, forbid_unknown_fields=True):
+class _Header(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     name: str
     forms: Annotated[int, Meta(ge=0, lt=2**40)]
     endings: Annotated[tuple[Annotated[str, Meta(max_length=16)], ...], Meta(max_length=ENDINGS)]
     filters: Annotated[int, Meta(ge=1, le=MAX_FILTERS)]
+    shared: dict[int, Annotated[int, Meta(ge=0)]] = {}
+    """For each filter that is stored with an earlier list, its place among those lists' filters."""
 
 
 class _Filter:
@@ -66,7 +68,7 @@ class _Filter:
         self._last: tuple[object, NDArray[np.uint8]] | None = None
 
     def is_like(self, other: "_Filter") -> bool:
-        return np.array_equal(self.bits, other.bits)
+        return self is other or np.array_equal(self.bits, other.bits)
 
     def endings(self, question: object, plain: Texts, endings: Texts) -> NDArray[np.uint8]:
         """Give `mark_endings` as packed bits. `question` stands for the other arguments."""
@@ -166,20 +168,32 @@ class Lexicon:
             look_up(*keys, kind, each.bits, found)
         return found
 
-    def save(self) -> modelfile.Contents:
-        """Give the parts of a model file that `load` reads."""
-        header = _Header(self.name, len(self), self.endings, len(self._filters))
-        return {"header": header} | {f"filter-{n}": f.bits for n, f in enumerate(self._filters)}
+    def save(self, others: Iterable["Lexicon"] = ()) -> modelfile.Contents:
+        """Give the parts of a model file, less what it has in common with `others`."""
+        known = [each for other in others for each in other._filters]
+        shared, contents = {}, {}
+        for number, own in enumerate(self._filters):
+            if (like := next(filter(own.is_like, known), None)) is not None:
+                shared[number] = known.index(like)
+            else:
+                contents[f"filter-{number}"] = own.bits
+        header = _Header(self.name, len(self), self.endings, len(self._filters), shared)
+        return {"header": header, **contents}
 
     @classmethod
     def load(cls, parts: modelfile.Parts, others: Iterable["Lexicon"] = ()) -> Self:
-        """What it has in common with `others` is held once."""
+        """Give it the `others` that `save` had, in the same order."""
         header = parts.json("header", _Header)
-        filters = [parts.array(f"filter-{n}", np.uint64, (None, 2)) for n in range(header.filters)]
-        parts.require(all(map(len, filters)), "its word list is empty")
         known = [each for other in others for each in other._filters]
-        shared = [next(filter(own.is_like, known), own) for own in map(_Filter, filters)]
-        return cls(header.name, header.forms, header.endings, shared)
+        parts.require(all(n < len(known) for n in header.shared.values()), "a word list is missing")
+        filters = [
+            known[header.shared[n]]
+            if n in header.shared
+            else _Filter(parts.array(f"filter-{n}", np.uint64, (None, 2)))
+            for n in range(header.filters)
+        ]
+        parts.require(all(len(each.bits) for each in filters), "its word list is empty")
+        return cls(header.name, header.forms, header.endings, filters)
 
     def to_bytes(self) -> bytes:
         """Pack the list by itself, for `from_bytes`."""
