@@ -1,18 +1,28 @@
 """How much of the library's speed survives HTTP and the workers, and what answers cost.
 
-    python -m benchmarks.serving MODEL TEST.conllu [--only http|workers|answers]
+    python -m benchmarks.serving MODEL TEST.conllu [--only latency|http|workers|answers]
+    python -m benchmarks.serving MODEL TEST.conllu --only latency --release FOLDER
 
-MODEL is a file from `geiton train`. Run it on an idle machine: most figures are wall-clock ratios.
+MODEL is a file from `geiton train`. FOLDER is a checkout of an earlier release, whose server is
+timed in turn with ours. Run it on an idle machine: most figures are wall-clock ratios.
 """
 
 import http.client
 import json
+import os
+import re
+import secrets
 import statistics
+import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from operator import truediv
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import httpx
@@ -23,17 +33,136 @@ from geiton import formats
 from geiton.document import Sentence
 from geiton.formats import conllu
 from geiton_service.client import Client
+from geiton_service.launcher.redis_server import RedisServer
+from geiton_service.launcher.supervisor import Child
 
 TAG = "/v1/models/m/tag"
 ROUNDS = 7
 JOB_WORDS = 1_500_000
 ANSWERS = 1000
+CLIENTS = 8
+OURS = Path(__file__).parent.parent
 
 
 def seconds(action: Callable[[], object]) -> float:
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
+
+
+class Side(NamedTuple):
+    """A checkout, the model file that it serves, and the options of each request."""
+
+    checkout: Path
+    model: Path
+    options: dict[str, Any]
+
+
+class Server(NamedTuple):
+    port: int
+    headers: dict[str, str]
+    bodies: list[bytes]
+    pids: tuple[int, int]
+    """Those of `geiton api` and of its Redis."""
+
+    def latencies(self, _client: int = 0) -> list[float]:
+        """Send each body on one kept-alive connection, as soon as the last has its reply."""
+        taken = []
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            for body in self.bodies:
+                started = time.perf_counter()
+                connection.request("POST", TAG, body, self.headers)
+                reply = connection.getresponse()
+                assert reply.read() and reply.status == 200  # noqa: PT018
+                taken.append(time.perf_counter() - started)
+        return taken
+
+    def under_load(self) -> list[float]:
+        with ThreadPoolExecutor(CLIENTS) as clients:
+            return [each for own in clients.map(self.latencies, range(CLIENTS)) for each in own]
+
+
+def _cpu_seconds(pid: int) -> float:
+    """Give the processor time of a process and its descendants. It needs Linux."""
+    # The clock that `clock_getcpuclockid` gives. /proc counts only in hundredths of a second.
+    own = time.clock_gettime(~pid << 3 | 2)
+    listings = Path(f"/proc/{pid}/task/{pid}/children").read_text()
+    return own + sum(_cpu_seconds(int(child)) for child in listings.split())
+
+
+@contextmanager
+def _serving(side: Side, texts: list[str], *, with_token: bool) -> Iterator[Server]:
+    """Run a checkout's `geiton api` with its default settings, on a Redis of its own."""
+    with ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        redis, admin = cleanup.enter_context(RedisServer(folder)), secrets.token_hex(24)
+        paths = [str(side.checkout.resolve() / part) for part in ("core", "worker", "service")]
+        environment = {name: value for name, value in os.environ.items() if "GEITON_" not in name}
+        environment |= {"GEITON_REDIS_URL": redis.url, "PYTHONPATH": os.pathsep.join(paths)}
+        environment |= {"GEITON_ADMIN_TOKEN": admin} if with_token else {}
+        command = [sys.executable, "-P", "-c", "from geiton_service.cli import main; main()"]
+        with (folder / "api.log").open("wb") as log:
+            api = Child([*command, "api", "--port", "0"], env=environment, stdout=log, stderr=log)
+        cleanup.callback(api.kill)
+
+        def announced() -> re.Match[str] | None:
+            said = (folder / "api.log").read_text()
+            assert api.running, said
+            return re.search(r"ready at (http://\S+:(\d+))", said)
+
+        address, headers = wait_for(announced, "the API"), {"Content-Type": "application/json"}
+        assert address is not None
+        with Client(address[1], token=admin if with_token else None) as client:
+            client.request("PUT", "/v1/models/m", json={})
+            client.request("POST", "/v1/models/m/versions", file=side.model)
+            if with_token:
+                made = client.request("POST", "/v1/tokens", json={"name": "t", "scope": "tag"})
+                headers["Authorization"] = f"Bearer {made['token']}"
+        bodies = [json.dumps({"text": t, **side.options}, ensure_ascii=False) for t in texts]
+        pids = api.process.pid, redis.process.pid
+        yield Server(int(address[2]), headers, list(map(str.encode, bodies)), pids)
+
+
+def latency(sides: Mapping[str, Side], texts: list[str], *, with_token: bool) -> dict[str, Any]:
+    """Time one sentence a request on each side in turn: from one client, and from several."""
+    rounds: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in sides}
+    with ExitStack() as cleanup:
+        servers = {
+            name: cleanup.enter_context(_serving(side, texts, with_token=with_token))
+            for name, side in sides.items()
+        }
+        for server in servers.values():
+            server.under_load()  # Every process loads the model, and meets the words.
+        for _ in range(ROUNDS):
+            for name, server in servers.items():
+                own, before = rounds[name], sum(map(_cpu_seconds, server.pids))
+                own["ms"].append(1000 * statistics.fmean(server.latencies()))
+                used = sum(map(_cpu_seconds, server.pids)) - before
+                own["server_cpu_ms"].append(1000 * used / len(texts))
+                if not with_token:  # Its limit on requests a minute would cut in.
+                    started, taken = time.perf_counter(), server.under_load()
+                    own["loaded_per_second"].append(len(taken) / (time.perf_counter() - started))
+                    percentiles = statistics.quantiles(taken, n=100)
+                    own["loaded_p50_ms"].append(1000 * percentiles[49])
+                    own["loaded_p99_ms"].append(1000 * percentiles[98])
+    figures = {
+        name: {figure: round(statistics.median(values), 2) for figure, values in own.items()}
+        for name, own in rounds.items()
+    }
+    if "release" in figures:
+        figures["ours_over_release"] = {
+            figure: round(statistics.median(map(truediv, ours, rounds["release"][figure])), 2)
+            for figure, ours in rounds["ours"].items()
+        }
+    return figures
+
+
+def _sides(model: Path, release: Path | None, release_model: Path | None) -> dict[str, Side]:
+    tagger = geiton.load(model)
+    wanted = [name for name in tagger.layers if name in (tagger.settings.task, "lemmas")]
+    ours = Side(OURS, model, {"layers": wanted} if len(wanted) < len(tagger.layers) else {})
+    earlier = {"release": Side(release, release_model or model, {})} if release else {}
+    return {"ours": ours} | earlier
 
 
 def over_http(url: str, model: Path, sentences: list[Sentence]) -> dict[str, float]:
@@ -141,9 +270,28 @@ def _stored_bytes(cluster: Cluster) -> int:
 @click.command(help=__doc__)
 @click.argument("model", type=click.Path(exists=True, path_type=Path))
 @click.argument("test", type=click.Path(exists=True, path_type=Path))
-@click.option("--only", type=click.Choice(["http", "workers", "answers"]))
-def main(model: Path, test: Path, only: str | None) -> None:
+@click.option("--only", type=click.Choice(["latency", "http", "workers", "answers"]))
+@click.option("--release", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--release-model",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The release's own model of the same corpus, if it cannot open MODEL.",
+)
+def main(
+    model: Path, test: Path, only: str | None, release: Path | None, release_model: Path | None
+) -> None:
     sentences, figures = formats.read_file(test, geiton.Settings()), {}
+    if only in (None, "latency"):
+        sides, texts = _sides(model, release, release_model), [s.text for s in sentences]
+        figures["one_sentence"] = latency(sides, texts, with_token=False)
+        figures["one_sentence_with_token"] = latency(sides, texts, with_token=True)
+    if only != "latency":
+        figures |= _in_a_cluster(model, sentences, only)
+    click.echo(json.dumps(figures, indent=2))
+
+
+def _in_a_cluster(model: Path, sentences: list[Sentence], only: str | None) -> dict[str, Any]:
+    figures: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
         url = cluster.add_api()
         for queue in ("answers", "short", "long"):
@@ -158,7 +306,7 @@ def main(model: Path, test: Path, only: str | None) -> None:
                 figures |= over_workers(cluster, client, sentences)
             if only in (None, "answers"):
                 figures |= answering(cluster, client, model, sentences)
-    click.echo(json.dumps(figures, indent=2))
+    return figures
 
 
 if __name__ == "__main__":
