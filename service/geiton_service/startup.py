@@ -29,6 +29,7 @@ MIN_ADMIN_TOKEN_CHARACTERS = 12
 def prepare(config: Config, host: str, demo: bool) -> None:
     """Check Redis and access, warn of risks, and create the model `demo` on the first start."""
     store = Store(config.required_redis_url())
+    store.connection.check_server()
     with store.connection.explained():
         migrate(store, lambda line: click.echo(line, err=True))
         risks = store.connection.risks() + _check_access(config, host, store)

@@ -61,7 +61,7 @@ def open_store(config: Config, celery: Celery | None = None) -> Store:
         except (OperationalError, *OUTAGES):
             log.warning("wake-up call lost; the sweeper will repeat it", queue=queue)
 
-    return Store(
+    store = Store(
         config.required_redis_url(),
         wake=wake,
         cached_models=config.cached_models,
@@ -71,3 +71,5 @@ def open_store(config: Config, celery: Celery | None = None) -> Store:
         lease_seconds=config.lease_seconds,
         corpus_limits=config.corpus_limits,
     )
+    store.quota.stated_memory = config.redis_max_bytes or 0
+    return store

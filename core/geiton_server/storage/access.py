@@ -41,10 +41,11 @@ def fingerprint(secret: str) -> str:
 
 class Tokens:
     def __init__(self, connection: Connection) -> None:
-        self._client = connection.client
+        self._client, self._peek = connection.client, connection.peek
 
-    def find(self, secret: str) -> AccessToken | None:
-        stored = self._client.hget(keys.TOKENS, fingerprint(secret))
+    def find(self, hashed: str) -> AccessToken | None:
+        """Give the token whose secret has this `fingerprint`."""
+        stored = self._peek(keys.TOKENS, hashed)
         return None if stored is None else msgspec.json.decode(stored, type=AccessToken)
 
     def is_current(self, token: AccessToken, transaction: Transaction | None = None) -> bool:

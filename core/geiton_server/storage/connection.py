@@ -4,15 +4,15 @@ import os
 import random
 import re
 import shutil
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 import redis
+from more_itertools import chunked
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
@@ -23,7 +23,8 @@ from geiton.errors import InvalidInputError, UnavailableError
 
 
 READ_ONLY = "it is a read-only replica"
-_RUN_ID = re.compile(rb"run_id:\w+")
+_IDENTITIES = ((("INFO", "server"), rb"run_id:\w+"), (("CLIENT", "INFO"), rb"laddr=\S+"))
+"""What tells one server from another: its run's id or, where INFO is denied, its own address."""
 _FULL_BYTES = 1 << 20
 
 
@@ -53,28 +54,35 @@ def following_failovers(kind: type[Any]) -> type[Any]:
     """
 
     class Following(kind):  # type: ignore[misc]
-        latest: Any = None
-        """The server that the newest connection reached, or None if that was demoted."""
-        reached: Any = None
+        server = b""
+        """The one that the newest connection reached."""
+        epoch = 0
+        """Rises when that changes or is demoted. Connections of an earlier epoch open again."""
+        opened_in = -1
 
         def connect(self) -> None:
             """The pool calls this each time that it lends the connection."""
-            if self.is_connected and self.reached is not None and self.reached == Following.latest:
+            if self.is_connected and self.opened_in == Following.epoch:
                 return
             self.disconnect()
             super().connect()
-            try:
-                self.send_command("INFO", "server")
-                found = _RUN_ID.search(self.read_response())
-            except redis.ResponseError:  # Some hosts forbid INFO.
-                found = None
-            self.reached = Following.latest = found[0] if found else b""
+            if (reached := self._identity()) != Following.server:
+                Following.server, Following.epoch = reached, Following.epoch + 1
+            self.opened_in = Following.epoch
+
+        def _identity(self) -> bytes:
+            for command, pattern in _IDENTITIES:
+                with suppress(redis.ResponseError):
+                    self.send_command(*command)
+                    if found := re.search(pattern, self.read_response()):
+                        return found[0]
+            return b""
 
         def read_response(self, *arguments: Any, **options: Any) -> Any:
             try:
                 return super().read_response(*arguments, **options)
             except redis.ReadOnlyError as error:
-                Following.latest = None
+                Following.epoch += 1
                 self.disconnect()
                 raise redis.ConnectionError(READ_ONLY) from error
 
@@ -106,6 +114,8 @@ Client = Any
 """redis-py types each reply as "a value or an awaitable", which says nothing here."""
 
 TIMEOUT_SECONDS = 3.0
+OLDEST_REDIS = 7
+"""Our scripts declare flags, as in `#!lua flags=allow-oom`, which came in Redis 7.0."""
 MAX_CONTENTION_SECONDS = 20.0
 OUTAGES = (UnavailableError, redis.RedisError)
 """Catch these to ride out a Redis that is down, loading or full."""
@@ -171,6 +181,10 @@ def _as_one_script(commands: Iterable[Sequence[Any]]) -> list[Any]:
     return [_EVEN_IF_FULL % functions, 0, *values]
 
 
+def _hget(key: bytes, field: bytes) -> bytes:
+    return b"*3\r\n$4\r\nHGET\r\n$%d\r\n%b\r\n$%d\r\n%b\r\n" % (len(key), key, len(field), field)
+
+
 class Connection:
     """A pool of connections that opens on first use and is safe across threads and forks."""
 
@@ -182,21 +196,25 @@ class Connection:
         self.client: Client = redis.Redis(connection_pool=redis.ConnectionPool(**options))
         parts = urlsplit(url)
         self.address = parts.netloc.rpartition("@")[2] or parts.path
-        self._own = threading.local()
+        self._idle: dict[int, list[Any]] = {}
+        """The connections of `peek`, by process: a fork must not use its parent's."""
 
     def peek(self, key: str, field: str) -> bytes | None:
-        """HGET for the tagging path, on the thread's own connection: the pool costs three times
-        what the command does."""
-        if getattr(self._own, "process", None) != os.getpid():
-            pool = self.client.connection_pool
-            self._own.connection = pool.connection_class(**pool.connection_kwargs)
-            self._own.process = os.getpid()
+        """HGET for the tagging path. The pool would cost three times what the command does."""
+        idle = self._idle.setdefault(os.getpid(), [])
         try:
-            self._own.connection.connect()
-            self._own.connection.send_command("HGET", key, field)
-            value: bytes | None = self._own.connection.read_response()
+            connection = idle.pop()
+        except IndexError:
+            pool = self.client.connection_pool
+            connection = pool.connection_class(**pool.connection_kwargs)
+        try:
+            connection.connect()
+            connection.send_packed_command([_hget(key.encode(), field.encode())])
+            value: bytes | None = connection.read_response()
         except redis.ConnectionError:  # It may only have gone stale, and a read is safe to repeat.
             value = self.client.hget(key, field)
+        finally:
+            idle.append(connection)  # After an error it is closed, and opens again.
         return value
 
     def transact(self, work: Callable[[Transaction], T], *, frees_space: bool = False) -> T:
@@ -260,10 +278,41 @@ class Connection:
         except redis.RedisError as error:
             raise self.unavailable(error) from error
 
+    def check_server(self) -> None:
+        """Refuse a server that cannot run our scripts: an old one, or one that denies them."""
+        with self.explained():
+            try:
+                self.client.eval("#!lua flags=no-writes,allow-oom\nreturn 1", 0)
+            except redis.ResponseError as error:
+                version = self._version()
+                if version and int(version.partition(".")[0]) >= OLDEST_REDIS:
+                    raise
+                raise InvalidInputError(
+                    f"Redis at {self.address} is {f'version {version}' if version else 'too old'}, "
+                    f"and Geiton needs Redis {OLDEST_REDIS}.0 or later, or Valkey. Upgrade it: a "
+                    "later Redis opens its data files."
+                ) from error
+
+    def _version(self) -> str | None:
+        """Ask HELLO, which every user may send. Redis 5 lacks it."""
+        with suppress(redis.ResponseError):
+            protocol = self.client.connection_pool.connection_kwargs.get("protocol") or 3
+            said = self.client.execute_command("HELLO", protocol)
+            fields = said if isinstance(said, dict) else dict(chunked(said, 2))
+            return str(fields[b"version"].decode())
+        return None
+
     def risks(self) -> list[str]:
         """Name the server's settings that could lose annotations, and refuse one that will."""
         with self.explained():
-            info = self.client.info()  # Hosted servers often forbid CONFIG, but allow INFO.
+            try:
+                info = self.client.info()  # Hosted servers often forbid CONFIG, but allow INFO.
+            except redis.ResponseError:
+                return [
+                    "Redis denies INFO to this user, so its settings are not checked. It needs "
+                    "`appendonly yes`, `appendfsync always`, `maxmemory-policy noeviction` and a "
+                    "`maxmemory`. Give that in GEITON_REDIS_MAX_BYTES too, or allow `+info`."
+                ]
         found = []
         if not info.get("aof_enabled"):
             found.append(

@@ -70,6 +70,8 @@ class Usage(Struct):
 class Quota:
     def __init__(self, connection: Connection, limit: int) -> None:
         self._client, self._limit = connection.client, limit
+        self.stated_memory = 0
+        """Redis's `maxmemory` as the settings give it, for where Redis will not tell."""
 
     def usage(self, model_id: str) -> Usage:
         own, totals = keys.ModelKeys(model_id), self._totals()
@@ -109,12 +111,9 @@ class Quota:
 
     def check_memory(self, growth: int, share: float) -> int:
         """Refuse to take Redis past a share of its `maxmemory`, and give that; 0 if it has none."""
-        info = {}
-        with suppress(ResponseError):  # Some hosts forbid INFO.
-            info = self._client.info("memory")
-        if not (memory := int(info.get("maxmemory", 0))):
+        memory, used = self._memory()
+        if not memory:
             return 0
-        used = info["used_memory"] - info.get("mem_not_counted_for_evict", 0)
         if used > memory:
             raise UnavailableError(f"Redis is out of memory. {FULL}")
         if used + growth > share * memory:
@@ -146,6 +145,19 @@ class Quota:
     def items_of(self, model_id: str) -> list[str]:
         entries = self._client.hscan_iter(keys.HELD_ENTRIES, count=1000)
         return [item.decode() for item, entry in entries if entry.endswith(f" {model_id}".encode())]
+
+    def _memory(self) -> tuple[int, int]:
+        """Give Redis's `maxmemory` (0 if unknown), and the bytes that count towards it."""
+        with suppress(ResponseError):  # A user with `-@dangerous` is denied INFO.
+            info = self._client.info("memory")
+            spared = info.get("mem_not_counted_for_evict", 0)
+            return int(info.get("maxmemory", 0)), info.get("used_memory", 0) - spared
+        with suppress(ResponseError):
+            if self.stated_memory:
+                stats = self._client.memory_stats()
+                spared = stats["aof.buffer"] + stats["clients.slaves"]
+                return self.stated_memory, stats["total.allocated"] - spared
+        return 0, 0
 
     def _check_tagging(self, own: int, growth: int, memory: int) -> None:
         way_out = hinted(

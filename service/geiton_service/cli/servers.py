@@ -163,11 +163,12 @@ def backup(file: Path, data: Path) -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @data_option
 def restore(file: Path, data: Path) -> None:
-    """Put the backup FILE into an empty Redis or Valkey, of any version.
+    """Put the backup FILE into an empty Redis or Valkey, whichever wrote it.
 
     Writes to the Redis at GEITON_REDIS_URL, or else to that of `geiton serve`, running or not.
     """
     with _store(data) as store, file.open("rb") as stream, progress_bar() as progress:
+        store.connection.check_server()
         names = backups.restore(store, stream, str(file), progress)
     click.echo(f"Restored {len(names)} model(s): {', '.join(names) or 'none'}.")
 

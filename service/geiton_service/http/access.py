@@ -310,7 +310,7 @@ class Gate:
         if known and time.monotonic() < self._ask_again_at:
             return known
         try:
-            token = self._tokens.find(secret)
+            token = self._tokens.find(hashed)
         except OUTAGES:
             if known is None:
                 raise

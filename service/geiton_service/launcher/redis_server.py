@@ -21,10 +21,10 @@ from filelock import FileLock
 from msgspec import Struct
 
 from geiton.errors import ConflictError, InvalidInputError, UnavailableError
-from geiton_server.storage.connection import full_disk
+from geiton_server.storage.connection import OLDEST_REDIS, full_disk
 from geiton_service.launcher.supervisor import Child
 
-OLDEST_VERSION = (7, 0, 0)
+OLDEST_VERSION = (OLDEST_REDIS, 0, 0)
 PACKAGE = "redis-server 8.*"
 HOST = "127.0.0.1"
 URL_FILE = "url"

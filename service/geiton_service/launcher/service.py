@@ -97,7 +97,9 @@ def run_workers(config: Config, queues: Iterable[str], concurrency: int) -> None
     """Run only a worker for each of the `queues`, with `concurrency` jobs at once in each."""
     from geiton_worker.broker import open_store
 
-    check_format(open_store(config))  # One clear error, not one from each worker.
+    store = open_store(config)
+    store.connection.check_server()  # One clear error, not one from each worker.
+    check_format(store)
     with Supervisor(GRACE_SECONDS) as supervisor:
         _add_workers(supervisor, dict.fromkeys(queues, concurrency), Surroundings(os.environ))
         supervisor.watch()

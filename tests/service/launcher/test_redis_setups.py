@@ -1,7 +1,8 @@
-"""Real workers on a Redis with TLS, through a failover, and on a disk that is full or damaged."""
+"""Real workers on a Redis with TLS or an ACL, through a failover, and on a full or damaged disk."""
 
 import logging
 import os
+import re
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
@@ -11,18 +12,20 @@ import redis
 from click.testing import CliRunner
 
 from benchmarks.cluster import Cluster
-from geiton.errors import InvalidInputError, UnavailableError
+from geiton.errors import InvalidInputError, LimitError, UnavailableError
 from geiton_server.migrations import check_format
 from geiton_server.storage.store import Store
 from geiton_service.app import create_app
 from geiton_service.cli import geiton
 from geiton_service.launcher.redis_server import RedisServer
+from geiton_service.startup import prepare
 from geiton_worker.broker import make_celery, open_store
 from geiton_worker.config import Config
 from tests import needs
 from tests.fixtures import Api, Service
 from tests.service.launcher.running import processes, running
 
+URL = "GEITON_REDIS_URL"
 SPAWN = """
 from billiard import context
 context._default_context._default_context = context._concrete_contexts["spawn"]
@@ -93,6 +96,56 @@ def test_an_unknown_option_is_named():
         Store("redis://127.0.0.1/0?timout=3")
 
 
+def restricted(url, *rules):
+    """Give the URL of a user who may not run dangerous commands, such as INFO."""
+    allowed = ["on", ">secret", "~geiton:*", "~geiton-broker:*", "+@all", "-@dangerous", *rules]
+    redis.Redis.from_url(url).execute_command("ACL", "SETUSER", "geiton", "reset", *allowed)
+    return f"redis://geiton:secret@{url.rpartition('@')[2]}"
+
+
+def test_all_works_for_a_user_who_is_denied_dangerous_commands(tmp_path, capsys):
+    with RedisServer(tmp_path / "redis") as server:
+        url, admin = restricted(server.url), redis.Redis.from_url(server.url)
+        prepare(Config(redis_url=url), "127.0.0.1", demo=False)
+        assert "denies INFO" in capsys.readouterr().err
+        with worker(tmp_path, url):
+            client = Client(url)
+            assert client.upload(client.create("kept"), "Ναι.", "a.txt")["added"] == 1
+        for command in ("backup", "restore"):
+            arguments = [command, str(tmp_path / "backup.zip")]
+            assert "kept" in CliRunner().invoke(geiton, arguments, env={URL: url}).output
+            assert client.get("/v1/models/kept/storage")["corpus"] > 0
+            admin.flushall()
+        assert {entry["object"] for entry in admin.acl_log()} == {"info"}
+
+
+def test_without_info_the_stated_memory_keeps_room_for_labels(redis_url):
+    url = restricted(redis_url)
+    used = redis.Redis.from_url(redis_url).info("memory")["used_memory"]
+    assert open_store(Config(redis_url=url)).quota.check_memory(100 * used, 0.9) == 0
+    quota = open_store(Config(redis_url=url, redis_max_bytes=10 * used)).quota
+    assert quota.check_memory(7 * used, 0.9) == 10 * used
+    with pytest.raises(LimitError, match="kept for labels"):
+        quota.check_memory(int(8.5 * used), 0.9)
+
+
+@pytest.mark.parametrize("query", ["", "?protocol=2"])
+def test_a_user_who_may_not_run_scripts_is_told_so_at_the_start(redis_url, query):
+    config = Config(redis_url=restricted(redis_url, "-@scripting") + query)
+    with pytest.raises(UnavailableError, match=r"refused a command.*'eval'"):
+        prepare(config, "127.0.0.1", demo=False)
+
+
+@pytest.mark.parametrize("command", ["api --port 0", "worker", f"restore {os.devnull}"])
+def test_an_old_redis_is_refused_before_anything_is_written(redis_url, monkeypatch, command):
+    """A Redis 6 fails to compile the script, and a refusal stands in for that."""
+    url = restricted(redis_url, "-eval")
+    monkeypatch.setattr("geiton_server.storage.connection.OLDEST_REDIS", 99)
+    output = CliRunner().invoke(geiton, command.split(), env={URL: url}).output
+    assert re.search(r"is version \d+\.\d+\.\d+, and Geiton needs Redis 99.0 or later", output)
+    assert redis.Redis.from_url(redis_url).keys() == []
+
+
 def test_writes_and_jobs_go_on_after_a_failover(tmp_path):
     with Cluster(tmp_path, behind_a_name=True) as cluster:
         cluster.add_worker("short")
@@ -107,16 +160,18 @@ def test_writes_and_jobs_go_on_after_a_failover(tmp_path):
         assert [document["id"] for document in documents] == ["a", "b"]
 
 
-def test_once_a_connection_has_found_the_new_primary_none_reads_from_the_old(tmp_path):
+@pytest.mark.parametrize("rule", ["+info", "-info"])
+def test_once_a_connection_has_found_the_new_primary_none_reads_from_the_old(tmp_path, rule):
     with Cluster(tmp_path, behind_a_name=True) as cluster:
-        client = Store(cluster.url).connection.client
+        client = Store(restricted(cluster.url, rule)).connection.client
         client.ping()
         with cluster.failover():
+            restricted(cluster.url, rule)  # Users are not replicated.
             pool = client.connection_pool
             old, new = pool.get_connection(), pool.get_connection()
             for connection in (new, old):
                 pool.release(connection)
-            assert client.info("replication")["role"] == "master"
+            assert client.execute_command("HELLO")[b"role"] == b"master"
 
 
 @contextmanager
