@@ -56,7 +56,7 @@ class _Header(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     forms: Annotated[int, Meta(ge=0, lt=2**40)]
     endings: Annotated[tuple[Annotated[str, Meta(max_length=16)], ...], Meta(max_length=ENDINGS)]
     filters: Annotated[int, Meta(ge=1, le=MAX_FILTERS)]
-    shared: dict[int, Annotated[int, Meta(ge=0)]] = {}
+    shared: dict[str, Annotated[int, Meta(ge=0)]] = {}
     """For each filter that is stored with an earlier list, its place among those lists' filters."""
 
 
@@ -174,7 +174,7 @@ class Lexicon:
         shared, contents = {}, {}
         for number, own in enumerate(self._filters):
             if (like := next(filter(own.is_like, known), None)) is not None:
-                shared[number] = known.index(like)
+                shared[f"filter-{number}"] = known.index(like)
             else:
                 contents[f"filter-{number}"] = own.bits
         header = _Header(self.name, len(self), self.endings, len(self._filters), shared)
@@ -187,10 +187,10 @@ class Lexicon:
         known = [each for other in others for each in other._filters]
         parts.require(all(n < len(known) for n in header.shared.values()), "a word list is missing")
         filters = [
-            known[header.shared[n]]
-            if n in header.shared
-            else _Filter(parts.array(f"filter-{n}", np.uint64, (None, 2)))
-            for n in range(header.filters)
+            known[header.shared[part]]
+            if part in header.shared
+            else _Filter(parts.array(part, np.uint64, (None, 2)))
+            for part in (f"filter-{n}" for n in range(header.filters))
         ]
         parts.require(all(len(each.bits) for each in filters), "its word list is empty")
         return cls(header.name, header.forms, header.endings, filters)
