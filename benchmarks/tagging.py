@@ -2,8 +2,8 @@
 
     python -m benchmarks.tagging [--data gdt imst] [--systems geiton mbt]
 
-Times are CPU seconds, those of child processes included. Speed is for the scored layer alone, on new
-text, and excludes loading the model. The systems are timed in turn, and compared with the first.
+Times are CPU seconds, those of child processes included. Speed is for the scored layer alone, on
+new text, without loading the model. The systems are timed in turn, and compared with the first.
 """
 
 from collections.abc import Callable
