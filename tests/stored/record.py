@@ -12,6 +12,7 @@ from geiton_server.backup import back_up
 from geiton_server.migrations import FORMAT
 from geiton_service.launcher.redis_server import RedisServer
 from tests.fixtures import Service, as_conllu
+from tests.stored import layered
 
 MODELS = ("learned", "classic")
 TEXT = "Ο γείτονας ήρθε στην αυλή με τα παιδιά. Ωραία!"
@@ -58,6 +59,7 @@ def fill(service, model):
     service.run("select", model, role="dev", count=1)
     service.put(f"{base}/tags", {"tags": ["INTJ"]})
     service.post(f"{base}/corpus/sentences", {"text": "Ωραία!", "tags": ["INTJ", "PUNCT|*"]})
+    service.run("select", model, count=3)
     kept, undone = service.claim(model, "a", 2, kinds=["word"])
     for request in (kept, undone):
         service.answer(request, "a", ["INTJ"])
@@ -94,6 +96,7 @@ if __name__ == "__main__":
         recorded = Service(redis.url)
         for name in MODELS:
             fill(recorded, name)
+        layered.fill(recorded)
         recorded.post("/v1/tokens", {"name": "kept", "scope": "annotate", "model": "learned"})
         with (folder / "backup.zip").open("wb") as file:
             back_up(recorded.store, file)
@@ -105,4 +108,5 @@ if __name__ == "__main__":
             }
             for name in MODELS
         }
+        expected[layered.MODEL] = layered.shown(recorded)
     (folder / "expected.json").write_text(json.dumps(expected, ensure_ascii=False) + "\n", "utf-8")

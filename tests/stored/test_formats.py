@@ -18,7 +18,7 @@ from geiton_server.backup import restore
 from tests.core.tagger.test_model_file import sealed
 from tests.core.text.cutting import cut
 from tests.golden.record import models
-from tests.stored import annotated
+from tests.stored import annotated, layered
 from tests.stored.record import confidences, shown, since_format_2
 
 FOLDER = Path(__file__).parent
@@ -62,6 +62,9 @@ def without_placeholder_trees(conllu):
 def check(service, name):
     """Check that a migrated fixture shows what it showed, and can be worked on."""
     for model, recorded in json.loads((FOLDER / name / "expected.json").read_text("utf-8")).items():
+        if model == layered.MODEL:
+            assert layered.shown(service) == recorded
+            continue
         recorded["corpus"] = without_placeholder_trees(recorded["corpus"])
         if name.endswith("annotated"):
             check_annotated(service, model, recorded)
