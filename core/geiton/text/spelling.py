@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from geiton.text.languages import data_of
+from geiton.text.lazy import lazy_pattern
 
 APOSTROPHES = "'\u2019\u02bc\u1fbd\u1fbf"
 DIRECTION_MARKS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -24,12 +25,12 @@ GREEK = re.compile("[\u0386\u0388-\u03ce\u1f00-\u1fbc\u1fc2-\u1fcc\u1fd0-\u1fdb\
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
 _LATIN = re.compile("[A-Za-zó]")
 # Most words are in one plain alphabet, and need no respelling.
-_PLAIN_LATIN = re.compile("[ -~\u00c0-\u024f]+")
-_LETTER_RUN = re.compile(r"[^\W\d_]+")
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_MEDIAL_SIGMA_AT_END = re.compile(r"(?<=[^\W\d_])σ$")
+_PLAIN_LATIN = lazy_pattern("[ -~\u00c0-\u024f]+")
+_LETTER_RUN = lazy_pattern(r"[^\W\d_]+")
+_ACCENTS = lazy_pattern("[\u0300-\u036f]")
+_MEDIAL_SIGMA_AT_END = lazy_pattern(r"(?<=[^\W\d_])σ$")
 # Old keyboards had no accented capitals, so people typed 'Ενα for Ένα.
-_ACCENT_BEFORE_CAPITAL = re.compile("^['\u0384\u00b4]([ΑΕΗΙΟΥΩ])(?=[α-ω]+$)")
+_ACCENT_BEFORE_CAPITAL = lazy_pattern("^['\u0384\u00b4]([ΑΕΗΙΟΥΩ])(?=[α-ω]+$)")
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys(APOSTROPHES, "'")
     | dict.fromkeys(_INVISIBLE, "")
@@ -43,14 +44,14 @@ _LATIN_AS_CYRILLIC = str.maketrans("ABCEHKMOPTXaceopxy", "АВСЕНКМОРТХ
 _GREEK_DATA = data_of("el")
 # Whole words in Latin letters are Greek only if they spell one of its function words: not NATO.
 _GREEK_TYPED_IN_LATIN = frozenset(_GREEK_DATA.typed_in_latin.split())
-_BREATHING_BEFORE_CAPITAL = re.compile(f"[{BREATHINGS}][{GREEK_VOWELS.upper()}Ρ]")
-_SIGN_IN_WORD = re.compile(f"[{SIGNS}][{SIGNS}.]")
+_BREATHING_BEFORE_CAPITAL = lazy_pattern(f"[{BREATHINGS}][{GREEK_VOWELS.upper()}Ρ]")
+_SIGN_IN_WORD = lazy_pattern(f"[{SIGNS}][{SIGNS}.]")
 
-_POLYTONIC = re.compile("[\u0300\u0313\u0314\u0342\u0345]")
+_POLYTONIC = lazy_pattern("[\u0300\u0313\u0314\u0342\u0345]")
 _POLYTONIC_SHARE = 0.2
 """About half of the words of polytonic text have a mark that monotonic spelling lacks."""
 _AS_MONOTONIC = str.maketrans("\u0300\u0342", "\u0301\u0301", "\u0304\u0306\u0313\u0314\u0345")
-_ACCENTED_SYLLABLE = re.compile(
+_ACCENTED_SYLLABLE = lazy_pattern(
     "(?i)[βγδζθκλμνξπρστφχψ]*+(?:[άέήίόύώ]|[αεου]ί|[αεηο]ύ)[βγδζθκλμνξπρστφχψ]*+"
 )
 # Only the last vowel is accented here, since μία has two syllables and μιά has one.
@@ -116,10 +117,13 @@ class Speller:
 
     def lower(self, form: str) -> str:
         """Give the usual spelling in lower case."""
-        word = self.normal(form)
+        return self.lower_case(self.normal(form))
+
+    def lower_case(self, text: str) -> str:
+        """Put any text in lower case as the language does, without respelling it."""
         if self._dotless_i:
-            word = word.replace("I", "ı")
-        return word.replace("İ", "i").lower()
+            text = text.replace("I", "ı")
+        return text.replace("İ", "i").lower()
 
     def bare(self, form: str) -> str:
         """Give the usual spelling in lower case and without accents, as capitals leave it."""

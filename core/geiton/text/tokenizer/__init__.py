@@ -6,14 +6,14 @@ word boundaries that spaces do not show, `multiword` expands tokens into words, 
 groups the words. Each starts from what `languages` knows, and learns the rest from a corpus.
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial, reduce
 from itertools import accumulate, chain, compress, count, pairwise
-from operator import itemgetter
-from typing import Self, cast
+from operator import iadd, itemgetter, not_
+from string import ascii_letters, digits
+from typing import Any, Self
 
 import msgspec
 from more_itertools import sliced
@@ -22,7 +22,8 @@ from msgspec import structs
 from geiton.document import Document, Sentence, Span
 from geiton.errors import InvalidInputError, LimitError, hinted, option
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
-from geiton.text.spelling import Speller, is_polytonic
+from geiton.text.lazy import Memo, lazy_pattern
+from geiton.text.spelling import GREEK_LETTERS, Speller, is_polytonic
 from geiton.text.tokenizer import cleaning, layout
 from geiton.text.tokenizer.languages import Assumptions, Language, language_of
 from geiton.text.tokenizer.learning import with_real_text
@@ -44,7 +45,7 @@ from geiton.text.tokenizer.punctuation import (
     PunctuationSplitter,
     upcoming_class,
 )
-from geiton.text.tokenizer.sentences import SentenceRules, SentenceSplitter
+from geiton.text.tokenizer.sentences import Cue, SentenceRules, SentenceSplitter
 from geiton.text.tokenizer.unspaced import (
     Cut,
     SegmenterRules,
@@ -65,17 +66,16 @@ UNSURE_ENDS = hinted(
     option("presegmented"),
 )
 
-_SPACED_CHUNK = re.compile(f"[{SEPARATORS}]*+[^{SEPARATORS}]++|[{SEPARATORS}]++")
-_PLAIN = re.compile(r"(\s*+)([0-9A-Za-zΆΈ-ΊΌΎ-ΡΣ-ώ]++)(,?)")
-_PLAIN_WORD = re.compile(r"[^\W_¹²³\u02bc\u0e00-\U0010ffff]+")
+_SPACED_CHUNK = lazy_pattern(f"[{SEPARATORS}]([{SEPARATORS}]*+[^{SEPARATORS}]*+)")
+_PLAIN = GREEK_LETTERS + ascii_letters + digits
+_NOT_PLAIN = lazy_pattern(r"[^\x00-\u02bb\u02bd-\u0dff]|[¹²³]")
 _LONGEST_WITH_CONTEXT = 40
-_CACHED_CHUNKS = 1 << 16
-_LONGEST_CACHED_CHUNK = 48
+_CACHED_CHUNKS = 1 << 17
 _CACHED_TOKENS = 1 << 14
-_LONGEST_CACHED_TOKEN = 60
 
-_Entry = tuple[tuple[str, ...], tuple[int, ...]]
-"""A chunk's pieces, and the steps from the last chunk's end to each one's start and end."""
+_Entry = tuple[Any, ...]
+"""For each word in a row: its form, its cue, and the steps to its start and on to its end."""
+_CuedCut = tuple[list[str], list[Span], list[Cue]]
 
 
 class _StoredTokenizer(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -101,14 +101,15 @@ class Tokenizer:
         self._stored = stored
         self.speller = Speller(stored.language, monotonic=stored.monotonic)
         """Gives words the spelling of the corpus."""
+        self._splitter = SentenceSplitter(language, stored.boundaries)
         self._cutter = WordCutter(
             language,
             PunctuationSplitter(language, stored.marks),
             MultiwordExpander(language, stored.words),
             stored.ambiguity,
             WordSegmenter(language, stored.segmenter) if stored.segmenter else None,
+            self._splitter.cue,
         )
-        self._splitter = SentenceSplitter(language, stored.boundaries)
         self._hyphenation = cleaning.by_known_words(language, lambda word: False)
         self._is_by_line = self._keeps_html = False
 
@@ -287,12 +288,13 @@ class Tokenizer:
         self, text: str, start: int, end: int, is_sentence: bool
     ) -> tuple[list[str], list[Span], list[int]]:
         """Give the words of cleaned text, their spans, and the index after each inner sentence."""
-        cut = self._cutter.words(text, start, end)
+        forms, spans, cues = self._cutter.words(text, start, end)
         is_sentence = is_sentence or layout.is_one_sentence(text, start, end)
-        ends = [] if is_sentence else self._splitter.ends(text, *cut)
-        forms, spans = cleaning.with_invisible(text, start, end, cut)
-        if spans is not cut[1]:
-            ends = [bisect_right(spans, cut[1][first][0], key=itemgetter(1)) for first in ends]
+        ends = [] if is_sentence else self._splitter.ends(text, forms, spans, cues)
+        if cleaning.has_invisible(text, start, end):
+            starts = [spans[first][0] for first in ends]
+            forms, spans = cleaning.with_invisible(text, start, end, (forms, spans))
+            ends = [bisect_right(spans, first, key=itemgetter(1)) for first in starts]
         return forms, spans, ends
 
 
@@ -337,58 +339,55 @@ class WordCutter:
         multiword: MultiwordExpander,
         ambiguous: AmbiguityRules,
         segmenter: WordSegmenter | None,
+        cue: Callable[[str], Cue],
     ) -> None:
         self._language = language
         self._punctuation = punctuation
         self._multiword = multiword
         self._ambiguous = ambiguous
         self._segmenter = segmenter
-        self._cached_pieces = lru_cache(_CACHED_TOKENS)(self._pieces)
-        self._units = ChunkCache(partial(self._tokens, by_character=True), 0)
-        self._whole_tokens = ChunkCache(self._tokens, 0)
-        self._words = ChunkCache(self._usual_words, multiword.longest_word)
+        self._cues = Memo(cue, _CACHED_TOKENS)
+        self._cached_pieces = Memo(self._pieces, _CACHED_TOKENS)
+        self._units = ChunkCache(partial(self._tokens, by_character=True))
+        self._whole_tokens = ChunkCache(self._tokens)
+        self._words = ChunkCache(self._tokens, self._usual_words, multiword.longest_word, cue)
 
-    def words(self, text: str, start: int, end: int) -> Cut:
+    def words(self, text: str, start: int, end: int) -> _CuedCut:
         if self._segmenter:
-            return self._expanded(*self._segmenter.join(text, *self.units(text, start, end)))
-        if self._ambiguous.alternatives:
-            return self._expanded(*self._whole_tokens.cut(text, start, end))
-        return self._words.cut(text, start, end)
+            cut = self._segmenter.join(text, *self.units(text, start, end))
+        elif self._ambiguous.alternatives:
+            cut = self._whole_tokens.cut(text, start, end)[:2]
+        else:
+            return self._words.cut(text, start, end)
+        forms, spans = self._expanded(*cut)
+        return forms, spans, list(map(self._cues.__getitem__, forms))
 
     def units(self, text: str, start: int, end: int) -> Cut:
         """Cut into what a segmenter joins: tokens, and the characters of unspaced scripts."""
-        return self._units.cut(text, start, end)
+        return self._units.cut(text, start, end)[:2]
 
     def words_of(self, token: str) -> tuple[str, ...]:
-        pieces = self._cached_pieces(token) if len(token) <= _LONGEST_CACHED_TOKEN else None
-        return tuple([form for form, _, _ in pieces]) if pieces else (token,)
+        return tuple([form for form, _, _ in self._cached_pieces[token]]) or (token,)
 
-    def _tokens(self, chunk: str, upcoming: str, *, by_character: bool = False) -> list[Piece]:
+    def _tokens(self, chunk: str, upcoming: str, *, by_character: bool = False) -> list[str]:
         """Cut a chunk at its marks, and cut up each run of an unspaced script."""
-        size = len(chunk)
-        if _PLAIN_WORD.fullmatch(chunk):
-            return [(chunk, 0, size)]
-        if chunk[-1] == "," and _PLAIN_WORD.fullmatch(chunk, 0, size - 1):
-            return [(chunk[:-1], 0, size - 1), (",", size - 1, size)]
+        is_plain = not _NOT_PLAIN.search(chunk)
+        if is_plain and (word := chunk.removesuffix(",")).isalnum():
+            return [chunk] if word == chunk else [word, ","]
+        found = self._punctuation.cut(chunk, upcoming)
+        if is_plain:
+            return found
         known, tokens = self._multiword.rules.unspaced, []
-        for start, end in self._punctuation.cut(chunk, upcoming):
-            token = chunk[start:end]
+        for token in found:
             if is_unspaced(token):
                 runs = characters(token) if by_character else longest_matches(token, known)
-                tokens += [(token[a:b], start + a, start + b) for a, b in runs]
+                tokens += [token[start:end] for start, end in runs]
             else:
-                tokens.append((token, start, end))
+                tokens.append(token)
         return tokens
 
-    def _usual_words(self, chunk: str, upcoming: str) -> list[Piece]:
-        words = []
-        for token, start, end in self._tokens(chunk, upcoming):
-            if (expansion := self._multiword.usual(token)).words:
-                pieces = self._multiword.expand(token, expansion)
-                words += [(form, start + first, start + last) for form, first, last in pieces]
-            else:
-                words.append((token, start, end))
-        return words
+    def _usual_words(self, token: str) -> Sequence[Piece]:
+        return self._multiword.expand(token, self._multiword.usual(token))
 
     def _pieces(self, token: str) -> Sequence[Piece]:
         """Give the usual words of a token, or none if it always stays whole."""
@@ -403,8 +402,7 @@ class WordCutter:
 
     def _expanded(self, tokens: list[str], places: list[Span]) -> Cut:
         """Put each multiword token's words in its place."""
-        is_short = max(map(len, tokens), default=0) <= _LONGEST_CACHED_TOKEN
-        found = list(map(self._cached_pieces if is_short else self._pieces, tokens))
+        found = list(map(self._cached_pieces.__getitem__, tokens))
         forms: list[str] = []
         spans: list[Span] = []
         done = 0
@@ -422,55 +420,69 @@ class WordCutter:
         return forms + tokens[done:], spans + places[done:]
 
 
-class ChunkCache(dict[str, _Entry | None]):
-    """Cuts each chunk once. The key is a chunk with the spaces before it. Threads may share it.
+class ChunkCache:
+    """Cuts each chunk once, and each of its tokens. Threads may share it.
 
-    A final dot may belong to its word or not, depending on what follows. Such a chunk has None,
-    and is kept again with a space and the class of the next character behind it.
+    The key is a chunk with all but one of the spaces before it. A final dot may belong to its word
+    or not, depending on what follows. Such a chunk has an empty entry, and is kept again with a
+    space and the class of the next character behind it.
     """
 
-    def __init__(self, cut: Callable[[str, str], Sequence[Piece]], longest_to_cut: int) -> None:
-        self._cut = cut
+    def __init__(
+        self,
+        tokens_of: Callable[[str, str], Sequence[str]],
+        words_of: Callable[[str], Sequence[Piece]] = lambda token: [(token, 0, len(token))],
+        longest_to_cut: int = 0,
+        cue: Callable[[str], Cue] = lambda form: None,
+    ) -> None:
+        self._tokens_of, self._words_of, self._cue = tokens_of, words_of, cue
         self._longest_to_cut = longest_to_cut
+        self._chunks = Memo(self._chunk_entry, _CACHED_CHUNKS)
+        self._tokens = Memo(self._token_entry, _CACHED_TOKENS)
 
-    def __missing__(self, key: str) -> _Entry | None:
-        plain = _PLAIN.fullmatch(key)
-        entry: _Entry | None
-        if plain and len(word := plain[2]) > self._longest_to_cut:
-            steps = plain.end(1), len(word)
-            entry = ((word, ","), (*steps, 0, 1)) if plain[3] else ((word,), steps)
-        else:
-            entry = None if key[-1] == "." else self._entry(key)
-        if len(key) <= _LONGEST_CACHED_CHUNK:
-            if len(self) >= _CACHED_CHUNKS:
-                self.clear()
-            self[key] = entry
-        return entry
+    def cut(self, text: str, start: int, end: int) -> _CuedCut:
+        passage, chunks = text[start:end], self._chunks
+        spaced = passage.replace("\n", " ")
+        keys = spaced.split(" ")
+        if not (all(keys) and spaced.isprintable()):
+            keys = _SPACED_CHUNK.findall(f" {passage}")
+            if not CHUNK.search(keys[-1]):
+                del keys[-1]
+        entries = list(map(chunks.__getitem__, keys))
+        done, position = 0, start - 1
+        for index in compress(count(), map(not_, entries)):
+            position += sum(map(len, keys[done : index + 1])) + index + 1 - done
+            done = index + 1
+            entries[index] = chunks[f"{keys[index]} {upcoming_class(text, position) or 'A'}"]
+        flat: list[Any] = reduce(iadd, entries, [])
+        forms, cues, steps = flat[::4], flat[1::4], flat[: len(flat) // 2]
+        steps[::2], steps[1::2] = flat[2::4], flat[3::4]
+        bounds = accumulate(steps, initial=start - 1)
+        next(bounds)
+        return forms, list(zip(bounds, bounds, strict=True)), cues
 
-    def _entry(self, key: str) -> _Entry:
+    def _chunk_entry(self, key: str) -> _Entry:
+        rest = key.lstrip(_PLAIN)
+        if rest in ("", ",") and (size := len(key) - len(rest)) > self._longest_to_cut:
+            word = key[:size]
+            entry = word, self._cue(word), 1, size
+            return entry + self._tokens[","] if rest else entry
+        if key[-1] == ".":
+            return ()
         found = CHUNK.search(key)
-        if found is None:
-            return (), ()
+        assert found
         chunk = found[0]
         upcoming = key[found.end() + 1 :] if len(chunk) <= _LONGEST_WITH_CONTEXT else ""
-        pieces = self._cut(chunk, upcoming)
-        steps, position = [], -found.start()
-        for _, start, end in pieces:
-            steps += [start - position, end - start]
-            position = end
-        return tuple([form for form, _, _ in pieces]), tuple(steps)
+        flat = reduce(iadd, map(self._tokens.__getitem__, self._tokens_of(chunk, upcoming)), [])
+        flat[2] = found.start() + 1
+        return tuple(flat)
 
-    def cut(self, text: str, start: int, end: int) -> Cut:
-        keys = _SPACED_CHUNK.findall(text, start, end)
-        entries = list(map(self.__getitem__, keys))
-        index, position = 0, start
-        for _ in range(entries.count(None)):
-            dotted = entries.index(None, index) + 1
-            position += sum(map(len, keys[index:dotted]))
-            index = dotted
-            entries[index - 1] = self[f"{keys[index - 1]} {upcoming_class(text, position) or 'A'}"]
-        resolved = cast(list[_Entry], entries)
-        forms = list(chain.from_iterable(map(itemgetter(0), resolved)))
-        bounds = accumulate(chain.from_iterable(map(itemgetter(1), resolved)), initial=start)
-        next(bounds)
-        return forms, list(zip(bounds, bounds, strict=True))
+    def _token_entry(self, token: str) -> _Entry:
+        if len(token) > self._longest_to_cut and token.isalpha():
+            return token, self._cue(token), 0, len(token)
+        entry: _Entry = ()
+        position = 0
+        for form, start, end in self._words_of(token):
+            entry += form, self._cue(form), start - position, end - start
+            position = end
+        return entry

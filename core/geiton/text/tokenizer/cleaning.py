@@ -11,6 +11,7 @@ from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
 from geiton.document import Sentence, Span
+from geiton.text.lazy import lazy_pattern
 from geiton.text.spelling import DIRECTION_MARKS, GREEK, GREEK_VOWELS, SIGNS, SIGNS_AS_GREEK
 from geiton.text.tokenizer.languages import Language
 from geiton.text.tokenizer.punctuation import CHUNK
@@ -34,7 +35,7 @@ _BLOCK = (
 )
 _WRAP = r"[ \t]*+(?:\r\n|[\n\r\x85\u2028])[ \t]*+"
 # A pattern that opens with a plain set of characters is searched for several times faster.
-_NOISE = re.compile(
+_NOISE = lazy_pattern(
     rf"""(?x) [{HYPHENS}&<`] (?i:
         (?<=&) (?:
             (?P<escaped_break> lt;br \ ?/? &gt; )
@@ -59,19 +60,19 @@ _NOISE = re.compile(
       | (?P<edge> (?<= ^[{HYPHENS}] ) {_WRAP} | (?<= [{HYPHENS}] ) {_WRAP} \Z )
     )"""
 )
-_PLACEHOLDER = re.compile(r"(?i)(?:(?<=\w)|(?<=\w )|(?<=\w> ))<(?!(?:w?br|hr|p|li)>)\w+>(?!\w)")
+_PLACEHOLDER = lazy_pattern(r"(?i)(?:(?<=\w)|(?<=\w )|(?<=\w> ))<(?!(?:w?br|hr|p|li)>)\w+>(?!\w)")
 """A tag that stands where a word would, as in `the <title> tag` or `List<B>`."""
-_HYPHEN_IN_WORD = re.compile(f"[{HYPHENS}](?<={IN_WORD}.)")
+_HYPHEN_IN_WORD = lazy_pattern(f"[{HYPHENS}](?<={IN_WORD}.)")
 _LONGEST_HALF = 60
-_LAST_WORD = re.compile(f"(?<!{IN_WORD}){IN_WORD}++$")
-_ADDRESS = re.compile(r"://|www\.|\w@")
+_LAST_WORD = lazy_pattern(f"(?<!{IN_WORD}){IN_WORD}++$")
+_ADDRESS = lazy_pattern(r"://|www\.|\w@")
 _SHORTEST_HALF = 3
-_ACCENTED = re.compile("[άέήίόύώΐΰ]")
+_ACCENTED = lazy_pattern("[άέήίόύώΐΰ]")
 # An enclitic gives a word a second accent, two syllables after its own: το αυτοκίνητό μου.
-_BEFORE_ENCLITIC = re.compile(
+_BEFORE_ENCLITIC = lazy_pattern(
     f"{_ACCENTED.pattern}[^{GREEK_VOWELS}]*[{GREEK_VOWELS}]+[^{GREEK_VOWELS}]*[αεο]?[άέήίό][ςν]?$"
 )
-_INVISIBLE = re.compile(f"[{DIRECTION_MARKS}\u200b]" * 2 + "*")
+_INVISIBLE = lazy_pattern(f"[{DIRECTION_MARKS}\u200b]" * 2 + "*")
 
 
 class CleanedText(NamedTuple):
@@ -244,13 +245,15 @@ def _are_two_greek_words(joined: str, left: str) -> bool:
     return has_two_accents or left[-1] == "ς"
 
 
+def has_invisible(text: str, start: int, end: int) -> bool:
+    return not text[start:end].isprintable() and bool(_INVISIBLE.search(text, start, end))
+
+
 def with_invisible(text: str, start: int, end: int, cut: Cut) -> Cut:
     """Put each direction mark and zero-width space into the token that it touches, or its own.
 
     They are no spaces to UD's tools, which want every other character in some form.
     """
-    if text.isascii() or not _INVISIBLE.search(text, start, end):
-        return cut
     runs = [found.span() for found in _INVISIBLE.finditer(text, start, end)]
     old_forms, old_spans = cut
     token_starts, token_ends = map(set, zip(*old_spans, strict=True)) if old_spans else ((), ())

@@ -1,19 +1,19 @@
 """What a tokenizer assumes about a language until its corpus says otherwise."""
 
-import re
 import unicodedata
 from functools import lru_cache
 
 import msgspec
 
 from geiton.text.languages import data_of
-from geiton.text.spelling import GREEK, GREEK_VOWELS, Speller
+from geiton.text.lazy import lazy_pattern
+from geiton.text.spelling import GREEK, GREEK_LETTERS, GREEK_VOWELS, Speller
 
-_UNACCENTED_GREEK = re.compile(f"(?![{GREEK_VOWELS}ς])[α-ω]{{2,}}")
-_PLAIN_GREEK = re.compile("[ΆΈ-ΊΌΎ-ΡΣ-ώ]+")
-_GREEK_FOLDED = [
-    unicodedata.normalize("NFD", chr(code).lower())[0].replace("ς", "σ") for code in range(0x3CF)
-]
+_UNACCENTED_GREEK = lazy_pattern(f"(?![{GREEK_VOWELS}ς])[α-ω]{{2,}}")
+_GREEK_FOLDED = {
+    ord(letter): ord(unicodedata.normalize("NFD", letter.lower())[0].replace("ς", "σ"))
+    for letter in GREEK_LETTERS
+}
 
 
 class Assumptions(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -64,7 +64,7 @@ class Language:
 
     def _fold(self, form: str) -> str:
         """Spell a word the same in any letter case. Greek capitals drop their accents."""
-        if _PLAIN_GREEK.fullmatch(form):
+        if not form.lstrip(GREEK_LETTERS):
             return form.translate(_GREEK_FOLDED)
         if not form.isascii() and GREEK.search(form):
             return self.speller.bare(form).replace("ς", "σ")

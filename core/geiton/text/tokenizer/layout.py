@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from geiton.text.lazy import lazy_pattern
 from geiton.text.spelling import DIRECTION_MARKS
 from geiton.text.tokenizer.cleaning import HYPHENS, IN_WORD
 from geiton.text.tokenizer.languages import Language
@@ -25,7 +26,7 @@ _LETTERS = rf"(?:[^\W\d_]|{_ROMAN}|(?i:[ικλ]?στ|[ικλ][αβγδεζηθ])
 _FIGURES = rf"(?:[A-ZΑ-Ω]\.)?{_NUMBER}(?:\.?[^\W\d_])?"
 _FIRST = frozenset("1aiαAIΑ")
 _LONGEST_LETTERS = 6
-_ITEM = re.compile(
+_ITEM = lazy_pattern(
     rf"""(?x) [*_«“]{{0,2}} (?:
         (?P<bullet> [•▪◦‣●○■□►➢✓✔·] )
       | (?P<bracketed> \(? (?: {_FIGURES} | {_LETTERS} | [a-zα-ω]{{2}} ) \) | \[\^?\d{{1,3}}\]:? )
@@ -35,16 +36,15 @@ _ITEM = re.compile(
     ) [*_]{{0,2}} (?: \s++ | (?<=•) ) | (?P<glued> [–—―-] ) (?=[^\W\d])"""
 )
 _COUNTER = rf"(?:{_FIGURES}[^\W\d_]?|{_LETTERS})"
-_DIVISION = re.compile(rf"([^\W\d_]{{4,12}}) (?:{_COUNTER}|\d{{4}})\.?(?!\S)")
+_DIVISION = lazy_pattern(rf"([^\W\d_]{{4,12}}) (?:{_COUNTER}|\d{{4}})\.?(?!\S)")
 # A row of marks, such as `--` or `***`, parts two sections and may be a sentence.
-_MARKUP = re.compile(r"(?:(?:[>*•–—―-]|#{1,6})(?:\s++|$)){0,8}(?:(?:[*_«“]{1,2}|§ ?)(?=[^\W_]))?")
-_NUMBERING = re.compile(rf"\(?{_COUNTER}[.)]|(?:\d{{1,2}}|[A-ZΑ-Ω])\.{_NUMBER}|\[[\d:]{{1,8}}\]|")
+_MARKUP = lazy_pattern(r"(?:(?:[>*•–—―-]|#{1,6})(?:\s++|$)){0,8}(?:(?:[*_«“]{1,2}|§ ?)(?=[^\W_]))?")
+_NUMBERING = lazy_pattern(rf"\(?{_COUNTER}[.)]|(?:\d{{1,2}}|[A-ZΑ-Ω])\.{_NUMBER}|\[[\d:]{{1,8}}\]|")
 _ONE_SENTENCE = re.compile(r"\s*+(?:#{1,6}\s|={2,6} ?\w|\|)")
 """The headings of Markdown and of wikis, and the rows of tables."""
-_BY_ITSELF = re.compile(rf"{_ONE_SENTENCE.pattern}|```|~~~|(?:[-=*_|:+]\s*+){{3,}}+$|$")
-_QUOTED = re.compile(r"(?:>\s*+)*+")
-_BROKEN_WORD = re.compile(f"{IN_WORD}[{HYPHENS}]")
-_IN_WORD = re.compile(IN_WORD)
+_BY_ITSELF = lazy_pattern(rf"{_ONE_SENTENCE.pattern}|```|~~~|(?:[-=*_|:+]\s*+){{3,}}+$|$")
+_QUOTED = lazy_pattern(r"(?:>\s*+)*+")
+_IN_WORD = lazy_pattern(IN_WORD)
 _EMPHASIS = f"*_[{DIRECTION_MARKS}"
 
 
@@ -95,23 +95,30 @@ def _stands_apart(
     head = following[:_LONGEST_LETTERS]
     if runs_on and line[0].isalnum() and head[0].isalpha() and "." not in head and ")" not in head:
         return False  # Most lines of wrapped text, quickly.
-    (depth, line), (next_depth, following) = _unquoted(line), _unquoted(following)
-    if depth != next_depth or _BY_ITSELF.match(line) or _BY_ITSELF.match(following):
-        return True
-    opening = _unquoted(first)[1]
-    item = _ITEM.match(following)
+    opening = first
+    if not (first[0].isalnum() and line[0].isalnum() and head[0].isalnum()):
+        (depth, line), (next_depth, following) = _unquoted(line), _unquoted(following)
+        if depth != next_depth or _BY_ITSELF.match(line) or _BY_ITSELF.match(following):
+            return True
+        opening = _unquoted(first)[1]
+    item = _item(following)
     item = None if item and _is_running_text(language, opening, line, item) else item
     is_sure = item and (item["bullet"] or item["bracketed"])
-    if _BROKEN_WORD.match(line[-2:]) and _IN_WORD.match(following) and not is_sure:
+    is_broken = line[-1] in HYPHENS and _IN_WORD.match(line[-2:-1])
+    if is_broken and _IN_WORD.match(following) and not is_sure:
         return False
     next_word, last_word = following.split(maxsplit=1)[0], line.rsplit(maxsplit=1)[-1]
     width = len(line) + len(next_word)
     is_wrapped = may_wrap and width >= _WRAPPED_WIDTHS.start and len(line) < _WRAPPED_WIDTHS.stop
-    item_above, division = _ITEM.match(opening), _division(language, opening)
+    is_linking = last_word.islower() and len(last_word) <= _LONGEST_LINKING_WORD
+    is_capital = next_word.lstrip(_EMPHASIS)[:1].isupper()
+    stands_apart = is_capital and len(last_word) > 1 and not (is_wrapped or line[-1] == ",")
+    if stands_apart and not (item or is_linking):
+        return True  # Most texts with a sentence or a paragraph on each line, quickly.
+    item_above, division = _item(opening), _division(language, opening)
     if division and division.end() == len(line) and opening == line:
         return True
     is_item = bool(item_above or division)
-    is_linking = last_word.islower() and len(last_word) <= _LONGEST_LINKING_WORD
     if is_item and is_linking:  # Few items are wrapped, so their last word must be sure to link.
         is_linking = language.fold(last_word) in language.linking_words
     if item:
@@ -121,14 +128,18 @@ def _stands_apart(
         if item["letter"]:
             return bool(item_above and item_above["letter"]) or not (is_wrapped or is_linking)
         return not is_wrapped
-    is_capital = next_word.lstrip(_EMPHASIS)[:1].isupper()
-    return is_capital and len(last_word) > 1 and not (is_wrapped or is_linking or line[-1] == ",")
+    return stands_apart and not is_linking
+
+
+def _item(line: str) -> re.Match[str] | None:
+    head = line[: _LONGEST_LETTERS + 1]
+    return None if head[:1].isalpha() and "." not in head and ")" not in head else _ITEM.match(line)
 
 
 def _is_running_text(language: Language, opening: str, line: str, item: re.Match[str]) -> bool:
     """Tell what only looks like an item, after a `line` of a block that starts with `opening`."""
     mark, after = item.string[0], item.string[item.end() :][:1]
-    counter, above = _counter(item), _counter(_ITEM.match(opening))
+    counter, above = _counter(item), _counter(_item(opening))
     if item["section"]:  # 3.5 million
         return not after.isupper()
     if item["glued"]:  # —he said—

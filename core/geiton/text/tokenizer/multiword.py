@@ -4,7 +4,6 @@ A token gets its commonest expansion in the corpus, or else that of its affix. A
 for tokens that split in some contexts only: French `des` is an article, or `de` and `les`.
 """
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from geiton.document import Sentence
+from geiton.text.lazy import lazy_pattern
 from geiton.text.spelling import APOSTROPHES
 from geiton.text.tokenizer.languages import Language
 from geiton.text.tokenizer.learning import Decision, LinearModel, fit
@@ -26,7 +26,7 @@ LONGEST_TOKEN = 60
 _LONGEST_AFFIX_CONTEXT = 12
 _STEM_LETTERS_OF_CONTEXT = 4
 _MIN_STEMS = 3
-_CLITIC = re.compile(f"(?i)n?[{APOSTROPHES}][a-z]{{1,2}}")
+_CLITIC = lazy_pattern(f"(?i)n?[{APOSTROPHES}][a-z]{{1,2}}")
 
 _MIN_EXCEPTIONS = 3
 _MIN_EXCEPTION_RATIO = 0.02

@@ -9,14 +9,15 @@ rules below.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 from unicodedata import normalize
 
-import regex
 from msgspec import Struct
 
-from geiton.document import Sentence, Span
+from geiton.document import Sentence
+from geiton.text.lazy import Memo, lazy_pattern
 from geiton.text.spelling import (
     APOSTROPHES,
     BREATHINGS,
@@ -35,13 +36,13 @@ NEITHER, LEFT, RIGHT, BOTH = range(4)
 SHORT_WORD = 4
 SEPARATORS = rf"\s\x00-\x1f\x7f-\x9f\u200b\ufeff{DIRECTION_MARKS}"
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-CHUNK = re.compile(f"[^{SEPARATORS}]+")
+CHUNK = lazy_pattern(f"[^{SEPARATORS}]+")
 """A stretch of text without spaces."""
 
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[\u02bc{SUPERSCRIPTS}{UNSPACED}]]"
 _IN_WORD = rf"[{_LETTER}\p{{M}}\u00ad\u200c\u200d\u2060]"
 _SIGN = rf"(?: (?<=\p{{Greek}}) [{SIGNS}] | [{SIGNS}] (?=[\p{{Greek}}{SIGNS}.]) | (?<=\.) \u2206 )"
-_ATOM = regex.compile(
+_ATOM = lazy_pattern(
     rf"""(?V1x)
     (?P<word>
         # An address may hold brackets in pairs, and does not end with a mark.
@@ -63,11 +64,24 @@ _ATOM = regex.compile(
     | (?P<repeated>[\-=*_~+<>$\#/\\;—]) (?P=repeated){{1,199}}
     | \p{{RI}}{{2}} | . [\p{{M}}\p{{EMod}}\U000e0020-\U000e007f]*
       (?: \u200d \p{{So}} [\p{{M}}\p{{EMod}}]* ){{0,8}}
-    """
+    """,
+    unicode=True,
 )
-_NEXT_VISIBLE = re.compile(r"\s{1,4}(\S)")
-_LONG_WORD = re.compile("[A-Za-zΆΈ-ΊΌΎ-ΡΣ-ώ]{5,24}")
-_DIGIT = re.compile(r"\d")
+_PLAIN_LETTERS = "A-Za-zÀ-ÖØ-öø-ɏΆΈ-ΊΌΎ-ΡΣ-ώЀ-ѵḀ-ỹ"
+_UNUSUAL = lazy_pattern(
+    rf"""[^{_PLAIN_LETTERS}0-9«»()“”"'’\[\],.:;·!?%€&/–-]"""
+    r"|\.\.|--|//|[!?][!?\[]|[:;][;-]|^[:;]|[a-z]/|[Ww]{3}\."
+)
+"""A chunk without any of these has only plain words and single marks for atoms."""
+_USUAL_ATOM = lazy_pattern(r"(?P<word>\w+)|.")
+_FRAMED_WORD = lazy_pattern(
+    rf"""([«(“"\[]*+)([{_PLAIN_LETTERS}]{{1,24}}+)([»)”"\]]*+[.,:;·!?]?[»)”"\]]*+)"""
+)
+_WORDS = ("word", "unspaced")
+_AS_ZERO = str.maketrans("123456789", "0" * 9)
+_CACHED_SHAPES = 1 << 12
+_NEXT_VISIBLE = lazy_pattern(r"\s{1,4}(\S)")
+_DIGIT = lazy_pattern(r"\d")
 _SAME_MARK = dict.fromkeys(APOSTROPHES + "\u0384\u00b4", "'") | dict.fromkeys("\u2010\u2011", "-")
 _LONGEST_CONTEXT = 24
 _LONGEST_EXAMPLE = 200
@@ -98,20 +112,45 @@ class PunctuationSplitter:
     def __init__(self, language: Language, rules: PunctuationRules) -> None:
         self._language = language
         self.rules = rules
+        self._by_shape = cache(self._attaches_by_shape)
+        self._starts = Memo(self._token_starts, _CACHED_SHAPES)
 
-    def cut(self, chunk: str, upcoming: str) -> list[Span]:
-        """Find the tokens of a chunk. `upcoming` is the `upcoming_class` of what follows it."""
-        if chunk[-1] == "." and _LONG_WORD.fullmatch(word := chunk[:-1]):
-            # The commonest case by far, decided as below but without looking for atoms.
-            if self._attachment(MarkContext(word, ".", "", upcoming)) & LEFT:
-                return [(0, len(chunk))]
-            return [(0, len(word)), (len(word), len(chunk))]
-        atoms = list(_ATOM.finditer(chunk))
+    def cut(self, chunk: str, upcoming: str) -> list[str]:
+        """Cut a chunk into tokens. `upcoming` is the `upcoming_class` of what follows it."""
+        if framed := _FRAMED_WORD.fullmatch(chunk):
+            before, word, after = framed.groups()
+            if self._stands_free(before[-1:], word, after[:1], upcoming if after == "." else ""):
+                return [*before, word, *after]
+        # No rule tells one digit from another.
+        starts = self._starts[f"{chunk.translate(_AS_ZERO)} {upcoming}"]
+        return [chunk[start:end] for start, end in pairwise(starts)]
+
+    def _stands_free(self, before: str, word: str, after: str, upcoming: str) -> bool:
+        """Tell that no rule attaches the marks beside a word: the commonest case by far."""
+        return not (
+            (after == "." and len(word) <= SHORT_WORD)
+            or self._by_shape(before, after, upcoming)
+            or self._language.fold(word) in self._named_words
+        )
+
+    def _attaches_by_shape(self, before: str, after: str, upcoming: str) -> bool:
+        word = "x" * (SHORT_WORD + 1)
+        contexts = MarkContext("", before, word, ""), MarkContext(word, after, "", upcoming)
+        return any(self.rules.by_shape.get(self._shape_key(context)) for context in contexts)
+
+    @cached_property
+    def _named_words(self) -> frozenset[str]:
+        return self._language.abbreviations.union(*map(str.split, self.rules.by_left))
+
+    def _token_starts(self, key: str) -> list[int]:
+        """Give where the tokens of a chunk start, and its end. The key is `{chunk} {upcoming}`."""
+        chunk, _, upcoming = key.rpartition(" ")
+        atoms = _atoms(chunk)
         starts: list[int] = []
         attached = False
         for index, atom in enumerate(atoms):
             attachment = NEITHER
-            if not (atom["word"] or atom["unspaced"]):
+            if atom.lastgroup not in _WORDS:
                 context = _mark_context(atoms, index, starts[-1] if starts else 0, upcoming)
                 if self._is_clipped(context) and not _is_quoted(atoms, index):
                     attachment = RIGHT
@@ -120,7 +159,7 @@ class PunctuationSplitter:
             if not (attached or attachment & LEFT):
                 starts.append(atom.start())
             attached = bool(attachment & RIGHT)
-        return list(zip(starts, [*starts[1:], len(chunk)], strict=True))
+        return [*starts, len(chunk)]
 
     def _attachment(self, context: MarkContext) -> int:
         if not (context.left or context.right):
@@ -280,6 +319,10 @@ def upcoming_class(text: str, position: int) -> str:
     return _character_class(found[1]) if found else ""
 
 
+def _atoms(chunk: str) -> list[re.Match[str]]:
+    return list((_ATOM if _UNUSUAL.search(chunk) else _USUAL_ATOM).finditer(chunk))
+
+
 def _character_class(character: str) -> str:
     if character.isdigit():
         return "0"
@@ -292,13 +335,13 @@ def _possible_attachments(context: MarkContext) -> int:
     return (LEFT if context.left else NEITHER) | (RIGHT if context.right else NEITHER)
 
 
-def _is_quoted(atoms: Sequence[regex.Match[str]], index: int) -> bool:
+def _is_quoted(atoms: Sequence[re.Match[str]], index: int) -> bool:
     """Tell whether the word after the mark at `index` is closed by an apostrophe."""
     return index + 2 < len(atoms) and atoms[index + 2][0] in APOSTROPHES
 
 
 def _mark_context(
-    atoms: Sequence[regex.Match[str]], index: int, token_start: int, upcoming: str
+    atoms: Sequence[re.Match[str]], index: int, token_start: int, upcoming: str
 ) -> MarkContext:
     atom = atoms[index]
     left = right = ""
@@ -325,13 +368,13 @@ def _attachments_in(sentence: Sentence) -> Iterator[tuple[MarkContext, int]]:
     for chunk in CHUNK.finditer(text):
         if chunk[0].isalpha() or len(chunk[0]) > _LONGEST_EXAMPLE:
             continue
-        atoms = list(_ATOM.finditer(chunk[0]))
+        atoms = _atoms(chunk[0])
         is_last = chunk.end() == len(text)
         upcoming = "A" if is_last else upcoming_class(text, chunk.end())
         token_start = 0
         for index, atom in enumerate(atoms):
             start, end = chunk.start() + atom.start(), chunk.start() + atom.end()
-            if not (atom["word"] or atom["unspaced"]):
+            if atom.lastgroup not in _WORDS:
                 context = _mark_context(atoms, index, token_start, upcoming)
                 attachment = possible = _possible_attachments(context)
                 if start in cuts:

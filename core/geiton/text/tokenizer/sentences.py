@@ -5,17 +5,17 @@ its prior, then weighs the words around the gap (Gillick, 2009). It also judges 
 of the kinds at which the corpus's sentences do end, as after a heading or a dateline.
 """
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress, pairwise, takewhile
+from itertools import compress, count, pairwise, takewhile
 from typing import NamedTuple
 
 from more_itertools import split_when
 from msgspec import Struct, structs
 
 from geiton.document import Sentence, Span
+from geiton.text.lazy import lazy_pattern
 from geiton.text.spelling import GREEK, SIGNS
 from geiton.text.tokenizer.languages import Language
 from geiton.text.tokenizer.layout import is_only_marker
@@ -38,9 +38,9 @@ _TERMINAL = frozenset(["stop", "question", "wide", "ellipsis"])
 _CLOSERS = frozenset(")]}»”’\"'」』）›“")
 _CONTINUERS = frozenset(",;:.!?)]}·\u0387\u037e")
 _DASHES = frozenset("-–—―")
-_DIGIT = re.compile(r"\d")
-_EMOJI = re.compile("[\u2600-\u27bf\U0001f1e6-\U0001faff]|[:;]-?[()DP]$")
-_TRAILER = re.compile(
+_DIGIT = lazy_pattern(r"\d")
+_EMOJI = lazy_pattern("[\u2600-\u27bf\U0001f1e6-\U0001faff]|[:;]-?[()DP]$")
+_TRAILER = lazy_pattern(
     rf"""(?x) (?:
         [\ –-]? \[ \^? \d{{1,3}} (?: [,–-] \ ? \d{{1,3}} ){{0,8}} \] (?! \( )
         (?: : \s? \d{{1,4}} (?: [–-] \d{{1,4}} )? )?
@@ -104,13 +104,21 @@ class GapFinder:
     def __init__(self, language: Language, function_words: frozenset[str]) -> None:
         self._language = language
         self._function_words = function_words | language.function_words
-        self.opening = lru_cache(maxsize=1 << 14)(self._opening)
 
     def after_mark(
-        self, text: str, forms: Sequence[str], spans: Sequence[Span], first: int, index: int
+        self,
+        text: str,
+        forms: Sequence[str],
+        spans: Sequence[Span],
+        first: int,
+        index: int,
+        mark: str,
     ) -> tuple[int, Gap] | None:
-        """Describe the gap after the word at `index`, in the sentence that starts at `first`."""
-        kind = self._kind_here(forms, first, index)
+        """Describe the gap after the word at `index`, in the sentence that starts at `first`.
+
+        `mark` is the word's kind.
+        """
+        kind = self._kind_here(forms, first, index, mark)
         if not kind:
             return None
         end, closed, trails_to = index + 1, False, 0
@@ -164,9 +172,8 @@ class GapFinder:
                 return index + 1 == len(spans) or spans[index][1] < spans[index + 1][0]
         return is_glued or mark in ")]”"
 
-    def _kind_here(self, forms: Sequence[str], first: int, index: int) -> str:
+    def _kind_here(self, forms: Sequence[str], first: int, index: int, kind: str) -> str:
         form = forms[index]
-        kind = _mark_kind(form)
         if kind == "semicolon" and any(map(GREEK.search, forms[max(first, index - 4) : index + 2])):
             return "question"
         if kind == "stop" and index == first + 1 and forms[first].isdigit():
@@ -184,7 +191,7 @@ class GapFinder:
             return "title" if key in self._language.abbreviations else kind
         return kind
 
-    def _opening(self, form: str) -> str:
+    def opening(self, form: str) -> str:
         character = form[0]
         if character.isupper() or (character in SIGNS and len(form) > 1):
             is_function_word = (
@@ -228,6 +235,10 @@ def _kind_of_mark(form: str) -> str:
     return _KINDS.get(form[-1], "")
 
 
+Cue = tuple[str, str] | None
+"""The classes of a word as a sentence's opening and as a mark. None if no gap beside it counts."""
+
+
 class SentenceRules(Struct, frozen=True, omit_defaults=True):
     """Where the corpus departs from the rules. Stored models hold these fields."""
 
@@ -258,19 +269,22 @@ class SentenceSplitter:
         self._language = language
         self.rules = rules
         self._finder = GapFinder(language, rules.little_words)
-        self._opening = lru_cache(maxsize=1 << 14)(self._fine_opening)
-        self._is_candidate = lru_cache(maxsize=1 << 14)(self._may_be_boundary)
         self._judge = lru_cache(maxsize=1 << 10)(self._judged)
         self._openings = {kind.split()[-1] for kind in rules.doubtful if kind.startswith(_UNMARKED)}
 
-    def ends(self, text: str, forms: Sequence[str], spans: Sequence[Span]) -> list[int]:
+    def cue(self, form: str) -> Cue:
+        """Say what a word shows of the gaps beside it, whatever its context."""
+        if form.islower() and form.isalpha():
+            return None
+        opening, mark = self._opening(form) if self._openings else "", _mark_kind(form)
+        if opening in self._openings or (mark and " " in opening):
+            return opening, mark
+        return ("", mark) if mark else None
+
+    def ends(
+        self, text: str, forms: Sequence[str], spans: Sequence[Span], cues: Sequence[Cue]
+    ) -> list[int]:
         """Give the index after each sentence's last word, for all but the last sentence."""
-        is_candidate = self._is_candidate
-        places = [
-            index
-            for index, form in enumerate(forms)
-            if not (form.islower() and form.isalpha()) and is_candidate(form)
-        ]
 
         def is_end(candidate: _Candidate) -> bool:
             if not self._is_end(candidate):
@@ -279,7 +293,7 @@ class SentenceSplitter:
             is_short = end - start <= _LONGEST_MARKER
             return not (is_short and is_only_marker(self._language, text[start:end]))
 
-        ends = list(self._scan(text, forms, spans, places, is_end))
+        ends = list(self._scan(text, forms, spans, cues, is_end))
         if rules := self.rules.unpunctuated:
             for first, end in list(pairwise([0, *ends, len(forms)])):
                 has_stop = end and _is_terminal(forms[end - 1])
@@ -302,37 +316,33 @@ class SentenceSplitter:
                 unsure += len(run)
         return unsure
 
-    def _may_be_boundary(self, form: str) -> bool:
-        return bool(_mark_kind(form)) or self._opening(form) in self._openings
-
     def _scan(
         self,
         text: str,
         forms: Sequence[str],
         spans: Sequence[Span],
-        places: Iterable[int],
+        cues: Sequence[Cue],
         is_end: Callable[[_Candidate], bool],
     ) -> Iterator[int]:
-        """Ask `is_end` about the gap before each of `places`, and the gap after each mark there."""
-        first = judged = 0
-        for index in places:
-            form = forms[index]
-            is_open = index > judged and spans[index - 1][1] < spans[index][0]
-            if is_open and (following := self._opening(form)):
+        """Ask `is_end` about the gap before each opening, and the gap after each mark."""
+        first, judged, last = 0, 0, len(forms) - 1
+        for index in compress(count(), cues):
+            following, mark = cues[index] or ("", "")
+            if following and index > judged and spans[index - 1][1] < spans[index][0]:
                 before = forms[index - 1][0]
                 gap = Gap(_UNMARKED + ("word" if before.isalnum() else before), False, following)
                 if is_end(_Candidate(gap, forms, first, index - 1, index)):
                     first = index
                     yield index
-            if index < first or not _mark_kind(form):
+            if not (mark and first <= index < last):
                 continue
-            if found := self._finder.after_mark(text, forms, spans, first, index):
+            if found := self._finder.after_mark(text, forms, spans, first, index, mark):
                 judged, gap = found
                 if is_end(_Candidate(gap, forms, first, index, judged)):
                     first = judged
                     yield judged
 
-    def _fine_opening(self, form: str) -> str:
+    def _opening(self, form: str) -> str:
         """Class a word by how it would open a sentence. Lower case and most marks would not."""
         opening = self._finder.opening(form)
         if form.isupper() and len(form) > 1:
@@ -447,10 +457,13 @@ class SentenceSplitter:
             after = len(sentence.text) + (1 if sentence.space_after else 0)
             forms = (*sentence.forms, *following.forms[:2])
             spans = [*sentence.spans, (after, after + 1), (after + 2, after + 3)]
-            places = (
-                index for index, form in enumerate(forms) if not (form.isalpha() and form.islower())
-            )
-            list(self._scan(sentence.text, forms, spans, places, note))
+            cues = [
+                None
+                if form.isalpha() and form.islower()
+                else (self._opening(form), _mark_kind(form))
+                for form in forms
+            ]
+            list(self._scan(sentence.text, forms, spans, cues, note))
         return examples
 
 

@@ -6,7 +6,6 @@ class n-grams and dictionary matches (Neubig et al., 2011).
 """
 
 import math
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
@@ -14,11 +13,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, NamedTuple
 
-import regex
 from more_itertools import chunked
 from msgspec import Meta, Struct
 
 from geiton.document import Sentence, Span
+from geiton.text.lazy import lazy_pattern
 from geiton.text.tokenizer.languages import Language
 from geiton.text.tokenizer.learning import Decision, LinearModel, fit, frequent_kinds
 
@@ -27,10 +26,10 @@ Cut = tuple[list[str], list[Span]]
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 """The scripts of Chinese, Japanese, Thai, Lao, Khmer and Burmese."""
-UNSPACED_RUN = regex.compile(rf"(?V1)[[{UNSPACED}]&&[\p{{L}}\p{{M}}]]+")
+UNSPACED_RUN = lazy_pattern(rf"(?V1)[[{UNSPACED}]&&[\p{{L}}\p{{M}}]]+", unicode=True)
 
-_CHARACTER = regex.compile(r".\p{M}*")
-_KANA_OR_CHARACTER = re.compile(r"[\u30a0-\u30ff]+|[\u0e00-\u109f\u1780-\u17ff]{1,4}|.")
+_CHARACTER = lazy_pattern(r".\p{M}*", unicode=True)
+_KANA_OR_CHARACTER = lazy_pattern(r"[\u30a0-\u30ff]+|[\u0e00-\u109f\u1780-\u17ff]{1,4}|.")
 _SPACES = frozenset(" \u00a0\u2009\u202f")
 _UNSPACED_CLASSES = frozenset("hgkn")
 _LONGEST_WORD = 12
@@ -43,7 +42,8 @@ _L2_PENALTY = 1.0
 
 
 def is_unspaced(token: str) -> bool:
-    return token >= "\u0e00" and bool(UNSPACED_RUN.fullmatch(token))
+    may_be = "\u0e00" <= token < "\u1e00" or token >= "\u2e80"  # Not Greek, nor common marks.
+    return may_be and bool(UNSPACED_RUN.fullmatch(token))
 
 
 def characters(run: str) -> Iterator[Span]:
