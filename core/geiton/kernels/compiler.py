@@ -1,54 +1,58 @@
 """How kernels are compiled: numba's options, SIMD vectors, and the limit on BLAS threads.
 
-numba caches each kernel on disk, and compiles it again only when the kernel's own file changes.
-So keep a constant in the file of the kernels that use it, and after changing this file, delete the
-`*.nbi` files in `__pycache__`.
+A kernel is cached on disk, and compiled again when its file changes, or one that the file imports.
 
 An index is often cast to `np.uint64` in a kernel. numba would otherwise allow for its being
 negative, which costs a branch and keeps the loop from being vectorised.
 """
 
-import os
 import threading
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from geiton.kernels import LINE_BYTES, aligned_bytes
+from geiton.kernels.dispatch import Kernel, cpu_features
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
 Scalar = TypeVar("Scalar", bound=np.generic)
 
-_EXACT: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+_EXACT: dict[str, Any] = {"nopython": True, "nogil": True, "error_model": "numpy"}
 _FAST: dict[str, Any] = _EXACT | {"fastmath": {"reassoc", "contract", "arcp", "nsz", "nnan"}}
+
+
+def _compiled(function: Function, options: dict[str, Any]) -> Function:
+    if cast(Any, numba.config).DISABLE_JIT:
+        return function
+    return cast(Function, Kernel(function, options=options))
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use. Its floating-point sums may be reordered for speed."""
-    return cast(Function, numba.njit(**_FAST)(function))
+    return _compiled(function, _FAST)
 
 
 def inlined(function: Function) -> Function:
     """Compile as `kernel`, and inline the function. Give it `borrowed` arrays."""
-    return cast(Function, numba.njit(**_FAST, forceinline=True)(function))
+    return _compiled(function, _FAST | {"forceinline": True})
 
 
 def exact(function: Function) -> Function:
     """Compile as `kernel`, but keep the order of sums, for code that must detect ties."""
-    return cast(Function, numba.njit(**_EXACT)(function))
+    return _compiled(function, _EXACT)
 
 
 def exact_inlined(function: Function) -> Function:
     """Compile as `exact`, and inline the function. Give it `borrowed` arrays."""
-    return cast(Function, numba.njit(**_EXACT, forceinline=True)(function))
+    return _compiled(function, _EXACT | {"forceinline": True})
 
 
 def _without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -122,7 +126,6 @@ if LANES.bit_count() != 1:
     raise ValueError(f"LANES is {LANES}, and must be a power of two: `total` sums by halves.")
 Vector = Any
 
-_FOR_THIS_CPU = "NUMBA_CPU_NAME" not in os.environ and "NUMBA_CPU_FEATURES" not in os.environ
 _FLOATS, _INDEX = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 _INDICES = ir.VectorType(_INDEX, LANES)
 
@@ -180,7 +183,7 @@ def load_halves(_: Any, array: Any, start: Any) -> Any:
     """Read LANES finite float16 numbers from an array of their bits: numba has no float16."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if _FOR_THIS_CPU and binding.get_host_cpu_features().get("f16c"):
+        if "f16c" in cpu_features():
             halves = _pointer(
                 context, builder, signature, args, ir.VectorType(ir.HalfType(), LANES)
             )

@@ -88,7 +88,6 @@ def _tag_and_exit() -> None:
     from geiton_service.cli import quick_start
 
     quick_start.collect_rarely()
-    quick_start.defer_compiler()
     try:
         geiton()
     except SystemExit as ending:
