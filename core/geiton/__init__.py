@@ -96,7 +96,9 @@ def load(path: str | PathLike[str]) -> "Tagger":
     from geiton import catalog
     from geiton.tagger import Tagger
 
-    return Tagger.load(catalog.resolve(path))
+    found = catalog.resolve(path)
+    # Only a ready model is sure to be replaced by renaming. `cp` over a mapped file would crash us.
+    return Tagger.load(found, mapped=found.parent == catalog.cache_folder())
 
 
 def read_base(
