@@ -20,9 +20,27 @@ paths:
         default:
           $ref: '#/components/responses/Problem'
       operationId: health_health
+  /ready/tagging:
+    get:
+      summary: Tell that the live models are loaded and warm
+      description: It needs no worker, and once it has passed, it passes while Redis is down too.
+      tags:
+      - health
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+              example:
+                status: ready
+        default:
+          $ref: '#/components/responses/Problem'
+      operationId: health_ready_to_tag
   /ready:
     get:
-      summary: Tell that Redis answers, and that a task has just run on each queue
+      summary: Tell that the models are warm, Redis answers, and a task has just run on each queue
       tags:
       - health
       responses:

@@ -26,6 +26,7 @@ from geiton_service.http import monitoring, problems
 from geiton_service.http.access import Gate, public
 from geiton_service.http.description import DescribedApi
 from geiton_service.http.replies import json_reply
+from geiton_service.warming import Warmer
 from geiton_worker.broker import open_store
 from geiton_worker.config import Config, configure_logs
 
@@ -81,7 +82,9 @@ def create_app(config: Config | None = None, store: Store | None = None) -> Flas
     _serve_description(app, api)
     monitoring.install(app)
     problems.install(app)
-    Gate(config, store.tokens).install(app)
+    gate = Gate(config, store.tokens)
+    gate.install(app)
+    app.extensions["geiton.warmer"] = Warmer(store, gate)
     app.after_request(_harden)
     app.teardown_request(lambda _: app.extensions["geiton.store"].blobs.discard_staged())
     return app

@@ -1,15 +1,10 @@
 """What has to be true before the API takes requests."""
 
-import threading
-import time
-from contextlib import suppress
-
 import click
-from flask import Flask
 
 from geiton import demo
 from geiton.document import Document
-from geiton.errors import GeitonError, InvalidInputError
+from geiton.errors import InvalidInputError
 from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton_server import comparison, promotion
@@ -17,10 +12,10 @@ from geiton_server.corpus.changes import UPLOAD, Change
 from geiton_server.corpus.imports import plan_import
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.migrations import migrate
-from geiton_server.storage.connection import OUTAGES, Transaction
+from geiton_server.storage.connection import Transaction
 from geiton_server.storage.store import Store
-from geiton_service.http.access import Gate, is_loopback, names_for_others
-from geiton_worker.config import Config, log
+from geiton_service.http.access import is_loopback, names_for_others
+from geiton_worker.config import Config
 
 DEMO = "demo"
 MIN_ADMIN_TOKEN_CHARACTERS = 12
@@ -76,44 +71,3 @@ def _create_demo(store: Store) -> None:
             store.jobs.ensure(transaction, "select", model)
 
     store.transact(create)
-
-
-# Keeps an API process's caches current between requests.
-# A new version is then loaded before anyone waits for it, and when Redis goes down every process
-# can go on tagging, not only those that happened to get requests.
-
-
-PAUSE_SECONDS = 0.25
-TROUBLE_PAUSE_SECONDS = 30
-
-
-def keep_warm(app: Flask) -> None:
-    """Start warming. Call it in each process that serves, after any fork."""
-    store, gate = app.extensions["geiton.store"], app.extensions["geiton.gate"]
-    threading.Thread(target=_warm_forever, args=[store, gate], daemon=True).start()
-
-
-def warm(store: Store, gate: Gate) -> bool:
-    """Bring the caches up to date, and tell whether every model loaded."""
-    gate.recheck_tokens()
-    loaded = True
-    for name in store.models.names():
-        try:
-            store.taggers.warm(name)
-        except OUTAGES:
-            raise
-        except GeitonError:
-            loaded = False  # A request for this model will be told why.
-    return loaded
-
-
-def _warm_forever(store: Store, gate: Gate) -> None:
-    while True:
-        loaded = True
-        try:
-            with suppress(*OUTAGES):
-                loaded = warm(store, gate)
-        except Exception:
-            log.exception("warming failed")
-            loaded = False
-        time.sleep(PAUSE_SECONDS if loaded else TROUBLE_PAUSE_SECONDS)

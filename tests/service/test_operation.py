@@ -11,7 +11,7 @@ from geiton_server.job_kinds import QUEUES
 from geiton_server.storage import corpora, keys
 from geiton_server.storage.store import Store
 from geiton_service.launcher.redis_server import RedisServer
-from geiton_service.startup import prepare, warm
+from geiton_service.startup import prepare
 from geiton_worker.chores import sweep
 from geiton_worker.config import Config
 from tests.fixtures import Service
@@ -27,6 +27,7 @@ def test_tagging_outlives_redis_and_writes_are_told_to_retry(tmp_path, sample_mo
         secret = service.post("/v1/tokens", {"name": "system", "scope": "tag"})["token"]
         token = {"Authorization": f"Bearer {secret}"}
         before = service.post("/v1/models/el/tag", TEXT, headers=token)
+        service.app.extensions["geiton.warmer"].refresh()
 
         redis.process.kill()
         redis.process.wait()
@@ -35,7 +36,8 @@ def test_tagging_outlives_redis_and_writes_are_told_to_retry(tmp_path, sample_mo
         assert (write.status_code, "Retry-After" in write.headers) == (503, True)
         assert redis.url.split(":")[2][:8] not in write.text
         service.get("/health")
-        service.call("GET", "/ready", status=503)
+        service.get("/ready/tagging")
+        assert "does not answer" in service.call("GET", "/ready", status=503)["detail"]
         assert "geiton_redis_up 0" in service.get("/metrics").text
 
         redis.start()
@@ -47,7 +49,7 @@ def test_a_process_that_had_no_request_yet_also_outlives_redis(tmp_path, sample_
         busy, idle = Service(redis.url), Service(redis.url, admin_token="admin")
         busy.install(busy.create("el"), sample_model)
         secret = busy.post("/v1/tokens", {"name": "system", "scope": "tag"})["token"]
-        assert warm(idle.store, idle.app.extensions["geiton.gate"])
+        idle.app.extensions["geiton.warmer"].refresh()
     assert idle.post(f"/t/{secret}/v1/models/el/tag", TEXT)["version"] == 1
 
 
@@ -64,7 +66,9 @@ def test_a_full_redis_refuses_writes_whole_and_keeps_serving(service, el):
     assert service.get("/v1/jobs")["jobs"] == []
 
 
-def test_ready_needs_a_task_to_have_run_on_each_queue(service, store):
+def test_ready_needs_a_task_to_have_run_on_each_queue(store, redis_url):
+    service = Service(redis_url)
+    service.app.extensions["geiton.warmer"].refresh()
     for queue in QUEUES:
         sweep(store, queue)  # A worker that is up, but whose tasks do not run, is not enough.
         assert queue in service.call("GET", "/ready", status=503)["detail"]

@@ -23,7 +23,7 @@ def test_the_cache_stays_within_its_bytes_and_warming_evicts_nothing(service, na
     kept = [s.refit_id in taggers.cache for s in served]
     assert (sum(kept), kept[-1], taggers.cache.nbytes) == (2, True, pytest.approx(2 * size, 0.01))
     for name in names:
-        taggers.warm(name)
+        taggers.preload_live(name)
     assert [s.refit_id in taggers.cache for s in served] == kept
 
 

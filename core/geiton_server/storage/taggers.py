@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import math
 import os
 import random
 import threading
@@ -11,12 +12,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from more_itertools import chunked
 from msgspec import structs
 
 from geiton.errors import ConflictError, NotFoundError, UnavailableError
 from geiton.patterns import Patterns
 from geiton.settings import BUILT_IN_LAYERS, Layer
 from geiton.tagger import Tagger
+from geiton_server.storage import keys
 from geiton_server.storage import versions as amendments
 from geiton_server.storage.blobs import Blobs
 from geiton_server.storage.connection import OUTAGES, Connection
@@ -29,6 +32,8 @@ from geiton_server.storage.versions import LIVE, TagRenaming, Version, Versions,
 DEFAULT_BYTES = 1024**3
 TIDY_SECONDS = 5.0
 IDLE_SECONDS = 60.0
+SPARE = -math.inf
+"""When a refit counts as last used, if it is kept only in case it goes live."""
 
 RefitId = tuple[str, int]
 """A model's id and a refit's number."""
@@ -76,9 +81,10 @@ class TaggerCache:
     def nbytes(self) -> int:
         return sum(loaded.nbytes for loaded in list(self._loaded.values()))
 
-    def has_room(self) -> bool:
-        """Tell whether one more refit, as large as the largest here, would evict none."""
-        sizes = [loaded.nbytes for loaded in list(self._loaded.values())]
+    def has_room(self, *, evicting_spares: bool) -> bool:
+        """Tell whether one more refit, as large as the largest here, would evict no other."""
+        held = list(self._loaded.values())
+        sizes = [each.nbytes for each in held if each.used_at != SPARE or not evicting_spares]
         fits = sum(sizes) + max(sizes, default=0) <= self._max_bytes
         return fits and len(sizes) < self._max_refits
 
@@ -94,6 +100,11 @@ class TaggerCache:
     def touch(self, refit: RefitId) -> None:
         if loaded := self._loaded.get(refit):
             loaded.used_at = time.monotonic()
+
+    def set_aside(self, refit: RefitId) -> None:
+        """Make a refit the first to be evicted, until it is used again."""
+        if loaded := self._loaded.get(refit):
+            loaded.used_at = SPARE
 
     def shrink(self, sparing: RefitId | None = None) -> None:
         """Evict refits until the rest fit. One always stays, however large."""
@@ -209,11 +220,39 @@ class Taggers:
         except ConflictError:
             return None
 
-    def warm(self, name: str) -> None:
-        """Load a live version ahead of requests, unless it would push out another model."""
-        if (name, LIVE) in self._last_served or self.cache.has_room():
-            with suppress(ConflictError):
-                self._current(name, LIVE, may_provide=False)
+    def heads(self) -> dict[str, object]:
+        """Give for each model a value that changes when it gets a version, or another goes live."""
+        client = self._connection.client
+        ids = client.hgetall(keys.MODEL_IDS)
+        with client.pipeline(transaction=False) as reads:
+            for own in (keys.ModelKeys(model_id.decode()) for model_id in ids.values()):
+                reads.hget(own.aliases, LIVE).get(own.version_counter)
+            numbers = chunked(reads.execute(), 2)
+        return {name.decode(): (ids[name], *own) for name, own in zip(ids, numbers, strict=True)}
+
+    def preload_live(self, name: str) -> Tagger | None:
+        """Load a live version ahead of requests, unless it would push out another model's."""
+        if (name, LIVE) in self._last_served or self.cache.has_room(evicting_spares=True):
+            try:
+                with suppress(ConflictError):
+                    return self._current(name, LIVE, may_provide=False).tagger
+            except NotFoundError:
+                if self._models.exists(name):
+                    raise
+        return None
+
+    def preload_next(self, name: str) -> Tagger | None:
+        """Load a refit that waits to be promoted, if there is room to spare."""
+        live = self._last_served.get((name, LIVE))
+        if live is None or not self.cache.has_room(evicting_spares=False):
+            return None
+        newest = max(self._versions.refit_numbers(live.model), default=0)
+        if newest <= live.version.refit or (live.model.id, newest) in self.cache:
+            return None
+        try:
+            return self.load(live.model, self._versions.get(live.model, newest))
+        finally:
+            self.cache.set_aside((live.model.id, newest))
 
     def load(self, model: Model, version: Version) -> Tagger:
         loaded = self.cache.slot((model.id, version.refit))
@@ -274,7 +313,10 @@ class Taggers:
         try:
             if known and self._still_current(known, wanted):
                 return known
+            if known:  # If the new version needs room, it takes that of the old.
+                self.cache.set_aside(known.refit_id)
             served = self._find(name, wanted, may_provide=may_provide)
+            self.cache.touch(served.refit_id)
         except (ConflictError, NotFoundError):
             self._last_served.pop((name, wanted), None)  # Or an outage would bring it back.
             raise

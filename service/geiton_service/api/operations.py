@@ -7,7 +7,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any, Literal, get_args
 
-from flask import Response
+from flask import Response, current_app
 from flask.blueprints import BlueprintSetupState
 from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
@@ -53,11 +53,29 @@ def health() -> Health:
     return Health("ok")
 
 
+@health_blueprint.get("/ready/tagging")
+@public
+@returns(Health, example={"status": "ready"})
+def ready_to_tag() -> Health:
+    """Tell that the live models are loaded and warm
+
+    It needs no worker, and once it has passed, it passes while Redis is down too.
+    """
+    _require_warm()
+    return Health("ready")
+
+
+def _require_warm() -> None:
+    if not current_app.extensions["geiton.warmer"].is_ready:
+        raise UnavailableError("The live models are still loading, or Redis has not answered yet.")
+
+
 @health_blueprint.get("/ready")
 @public
 @returns(Health, example={"status": "ready"})
 def ready() -> Health:
-    """Tell that Redis answers, and that a task has just run on each queue"""
+    """Tell that the models are warm, Redis answers, and a task has just run on each queue"""
+    _require_warm()
     staffed = store().leases.staffed_queues()
     if unstaffed := [queue for queue in QUEUES if queue not in staffed]:
         raise UnavailableError(

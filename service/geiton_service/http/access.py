@@ -264,7 +264,6 @@ class Gate:
         self._ask_again_at = 0.0
 
     def install(self, app: Flask) -> None:
-        app.extensions["geiton.gate"] = self
         app.before_request(self._admit)
         app.wsgi_app = _with_path_token(app.wsgi_app)  # type: ignore[method-assign,assignment]
 

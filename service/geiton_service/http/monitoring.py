@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import prometheus_client
 import structlog
@@ -19,18 +19,19 @@ from geiton_server.storage.store import Store
 from geiton_worker.config import log
 
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
-POLLED = ("/health", "/ready", "/metrics", "/v1/jobs/<job_id>")
+PROBES = ("/health", "/ready", "/ready/tagging")
+POLLED = (*PROBES, "/metrics", "/v1/jobs/<job_id>")
 
-_registry = CollectorRegistry()
+REGISTRY = CollectorRegistry()
 REQUEST_SECONDS = Histogram(
     "geiton_request_seconds",
     "Time taken to answer a request.",
     ["method", "route", "status"],
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
-    registry=_registry,
+    registry=REGISTRY,
 )
 WORDS_TAGGED = Counter(
-    "geiton_words_tagged", "Words tagged by the API itself.", ["model"], registry=_registry
+    "geiton_words_tagged", "Words tagged by the API itself.", ["model"], registry=REGISTRY
 )
 
 
@@ -46,8 +47,9 @@ def exposition(store: Store) -> bytes:
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     else:
-        registry.register(_registry)
-    registry.register(_JobMetrics(store))
+        registry.register(REGISTRY)
+    for collector in STORE_COLLECTORS:
+        registry.register(collector(store))
     return prometheus_client.generate_latest(registry)
 
 
@@ -71,6 +73,10 @@ class _JobMetrics(Collector):
         for labels, count in sorted(outcomes.items()):
             ended.add_metric(labels, count)
         yield from (GaugeMetricFamily(*up, value=1), depth, ended)
+
+
+STORE_COLLECTORS: list[Callable[[Store], Collector]] = [_JobMetrics]
+"""They read their metrics from Redis at each scrape."""
 
 
 def _begin() -> None:

@@ -5,14 +5,16 @@ Its own command would read a stray gunicorn.conf.py, and import from the current
 
 import errno
 import gc
+import mmap
 import resource
-import selectors
+import select
 import socket
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -22,16 +24,20 @@ from gunicorn.workers.gthread import ThreadWorker
 from prometheus_client import multiprocess
 
 from geiton_service.app import create_app
+from geiton_service.http.monitoring import PROBES
 from geiton_service.http.problems import problem
-from geiton_service.startup import keep_warm
 
 T = TypeVar("T")
 
 THREADS = 400
 WORKING_THREADS = 8
+STAYING_THREADS, STAY_SECONDS = 64, 0.5
 SLOWEST_BYTES_PER_SECOND = 1_000
 OPEN_FILES = 4096
 _LINGER_SECONDS, _LINGER_BYTES = 2.0, 1 << 16
+_JOINED_BYTES = 1 << 16
+_MAX_PROCESSES = 1024
+_ABSENT, _COLD, _WARM = b"\0", b"c", b"w"
 
 
 class _Application(BaseApplication):
@@ -41,7 +47,7 @@ class _Application(BaseApplication):
             "bind": f"fd://{descriptor}",
             "workers": processes,
             "graceful_timeout": grace,
-            "worker_class": SlowClientWorker,
+            "worker_class": WarmedWorker,
             "threads": THREADS,
             "sendfile": False,  # It would bypass the socket's time limit.
             # Clients (httpx: 5 s) and proxies (60 s) must give an idle connection up before we do,
@@ -56,8 +62,8 @@ class _Application(BaseApplication):
             "accesslog": None,
             "control_socket_disable": True,
             "on_starting": _share_our_log,
-            "post_worker_init": lambda worker: keep_warm(worker.wsgi),
-            "child_exit": _forget_metrics,
+            "pre_fork": _give_place,
+            "child_exit": _forget,
         }
         for name, value in settings.items():
             self.cfg.set(name, value)
@@ -101,7 +107,13 @@ def _allow_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _forget_metrics(server: Any, worker: Any) -> None:
+def _give_place(server: Any, worker: Any) -> None:
+    taken = {other.place for other in server.WORKERS.values()}
+    worker.place = min(set(range(_MAX_PROCESSES)) - taken)
+
+
+def _forget(server: Any, worker: Any) -> None:
+    worker.announce(_ABSENT)
     multiprocess.mark_process_dead(worker.pid)  # type: ignore[no-untyped-call]
 
 
@@ -116,54 +128,142 @@ class SlowClientWorker(ThreadWorker):
     client_seconds = 30.0
 
     def init_process(self) -> None:
-        self._slots = threading.Semaphore(WORKING_THREADS)
+        # Probes have slots of their own: the others may all be waiting for a model to load.
+        self._slots, self._probe_slots = _Slots(WORKING_THREADS), _Slots(WORKING_THREADS)
+        self._staying: set[Any] = set()
         super().init_process()
 
     def enqueue_req(self, conn: Any) -> None:
         if not isinstance(conn.sock, ClientSocket):
-            conn.sock = ClientSocket(conn.sock, self._slots, self.client_seconds)
+            conn.sock = ClientSocket(conn.sock, self.client_seconds)
             conn.data_ready = True  # Or gunicorn would wait for the first byte itself.
         super().enqueue_req(conn)
 
     def handle(self, conn: Any) -> Any:
-        with self._slots:
-            conn.sock.budget = self.client_seconds
-            keep_alive = super().handle(conn) and conn.sock.budget > 0
-            if not keep_alive:
-                conn.sock.linger()  # Here, or the thread that accepts connections would wait.
-            return keep_alive
+        client = conn.sock
+        while True:
+            client.expect_request()
+            keep_alive = super().handle(conn)
+            if not (client.flush() and keep_alive and client.budget > 0):
+                client.linger()  # Here, or the thread that accepts connections would wait.
+                return False
+            if not self._next_request_comes(conn):
+                return True
+
+    def handle_request(self, req: Any, conn: Any) -> Any:
+        slots = conn.sock.slots = self._probe_slots if req.path in PROBES else self._slots
+        slots.acquire()
+        try:
+            return super().handle_request(req, conn)
+        finally:
+            conn.sock.slots = None
+            slots.release()
+
+    def _next_request_comes(self, conn: Any) -> bool:
+        """Stay a moment with a connection. Handing it back and forth costs as much as tagging."""
+        is_crowded = len(self._staying) >= STAYING_THREADS or self.nr_conns > THREADS
+        if is_crowded or not self.alive or conn.parser.unreader.buf.getvalue():
+            return False
+        self._staying.add(conn)
+        try:
+            return bool(conn.sock.wait(select.POLLIN, STAY_SECONDS))
+        finally:
+            self._staying.remove(conn)
+
+
+class WarmedWorker(SlowClientWorker):
+    """A worker that loads its models at once, and shares with the others whether it has.
+
+    A probe reaches any one of the processes, so each answers for all that take connections. One
+    that replaces another takes none until it is warm, unless no other is.
+    """
+
+    states = mmap.mmap(-1, _MAX_PROCESSES)
+    """A byte for each process, in memory that forks share."""
+    place = 0
+
+    def announce(self, state: bytes) -> None:
+        self.states[self.place] = state[0]
+
+    def run(self) -> None:
+        self._warmer = self.wsgi.extensions["geiton.warmer"]  # type: ignore[attr-defined]
+        self._warmer.others_are_warm = lambda: self.states.find(_COLD, 0) < 0
+        self._warmer.start(lambda: self.method_queue.defer(self.announce, _WARM))
+        super().run()
+
+    def set_accept_enabled(self, enabled: bool) -> None:
+        """gunicorn asks again at each turn of its loop, for as long as this declines."""
+        if enabled and not self._warmer.is_warm:
+            if self.states.find(_WARM, 0) >= 0:
+                return
+            self.announce(_COLD)
+        super().set_accept_enabled(enabled)
+
+
+class _Slots:
+    """A semaphore. `threading`'s is written in Python, and takes ten times as long."""
+
+    def __init__(self, count: int) -> None:
+        free = SimpleQueue[None]()
+        self.acquire, self.release = free.get, partial(free.put, None)
+        for _ in range(count):
+            self.release()
 
 
 class ClientSocket(socket.socket):
     """A connection with a time budget, which waiting uses up and each byte adds to."""
 
-    def __init__(self, accepted: socket.socket, slots: threading.Semaphore, seconds: float) -> None:
+    def __init__(self, accepted: socket.socket, seconds: float) -> None:
         super().__init__(fileno=accepted.detach())
-        self._slots, self._max_seconds = slots, seconds
-        self.budget = seconds
+        self._max_seconds = self.budget = seconds
+        self.slots: _Slots | None = None
+        """Those of which its thread holds one."""
+        self._head: bytes | None = b""
+        """A reply's head, until its body joins it. None if that is yet to be written."""
+
+    def expect_request(self) -> None:
+        self.budget, self._head = self._max_seconds, None
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
-        if self.budget <= 0:
+        if self.budget <= 0 or not self.flush():
             return b""
-        receive = super().recv
-        data = self._when_ready(selectors.EVENT_READ, lambda: receive(size, socket.MSG_DONTWAIT))
-        self._credit(len(data or b""))
-        return data or b""  # To the parser and the application, a silent client has hung up.
+        data = self._when_ready(select.POLLIN, super().recv, size) or b""
+        self._credit(len(data))
+        return data  # To the parser and the application, a silent client has hung up.
+
+    def send(self, data: Any, flags: int = 0, /) -> int:
+        """gunicorn sends only `100 Continue` this way, which the client is waiting for."""
+        self._send_all(data)
+        return len(data)
 
     def sendall(self, data: Any, flags: int = 0, /) -> None:
-        rest = memoryview(data)
-        while rest:
-            sent = self._when_ready(
-                selectors.EVENT_WRITE,
-                lambda: self.send(rest, socket.MSG_DONTWAIT),  # noqa: B023
-            )
-            if sent is None:
-                raise ConnectionResetError(errno.ECONNRESET, "The client reads too slowly.")
-            self._credit(sent)
-            rest = rest[sent:]
+        """Send a head together with its body, so that the client wakes once and not twice."""
+        if self._head is None:
+            self._head = bytes(data)
+            return
+        head, self._head = self._head, b""
+        for piece in (head + data,) if len(data) < _JOINED_BYTES else (head, data):
+            self._send_all(piece)
+
+    def flush(self) -> bool:
+        """Send a head that has no body, and tell whether that went well."""
+        try:
+            if self._head:
+                self.sendall(b"")
+        except OSError:
+            return False
+        return True
 
     def settimeout(self, seconds: float | None, /) -> None:
         """Ignore gunicorn's own short waits, during which the thread would keep its slot."""
+
+    def setblocking(self, flag: bool, /) -> None:
+        """Spare a system call: no read or write here blocks."""
+
+    def wait(self, event: int, seconds: float) -> bool:
+        poller = select.poll()
+        poller.register(self, event)
+        return bool(poller.poll(1000 * seconds))
 
     def linger(self) -> None:
         """Let a last reply arrive before the connection closes, which unread input would spoil."""
@@ -175,27 +275,38 @@ class ClientSocket(socket.socket):
                 unread -= len(data)
         self.budget = 0
 
+    def _send_all(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            sent = self._when_ready(select.POLLOUT, super().send, rest)
+            if sent is None:
+                raise ConnectionResetError(errno.ECONNRESET, "The client reads too slowly.")
+            self._credit(sent)
+            rest = rest[sent:]
+
     def _credit(self, size: int) -> None:
         if 0 < self.budget < self._max_seconds:
             self.budget = min(self.budget + size / SLOWEST_BYTES_PER_SECOND, self._max_seconds)
 
-    def _when_ready(self, event: int, attempt: Callable[[], T]) -> T | None:
+    def _when_ready(self, event: int, call: Callable[[Any, int], T], argument: Any) -> T | None:
         while True:
-            with suppress(BlockingIOError):
-                return attempt()
-            if self.budget <= 0:
-                return None
-            started = time.monotonic()
-            self._slots.release()
             try:
-                with selectors.PollSelector() as selector:
-                    selector.register(self, event)
-                    ready = selector.select(self.budget)
-                self.budget = self.budget - (time.monotonic() - started) if ready else 0
-            finally:
-                self._slots.acquire()
-            if not ready:
-                return None
+                return call(argument, socket.MSG_DONTWAIT)
+            except BlockingIOError:
+                if self.budget <= 0 or not self._wait_without_slot(event):
+                    return None
+
+    def _wait_without_slot(self, event: int) -> bool:
+        started = time.monotonic()
+        if self.slots:
+            self.slots.release()
+        try:
+            is_ready = self.wait(event, self.budget)
+            self.budget = self.budget - (time.monotonic() - started) if is_ready else 0
+        finally:
+            if self.slots:
+                self.slots.acquire()
+        return is_ready
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ def run_api(config: Config, host: str, port: int, processes: int, *, announce: A
     ):
         _prepare(supervisor, config, host, demo=False)
         _add_api(supervisor, listener, processes, surroundings)
-        _serve(supervisor, _local_url(listener), "/health", announce)
+        _serve(supervisor, _local_url(listener), "/ready/tagging", announce)
 
 
 def run_workers(config: Config, queues: Iterable[str], concurrency: int) -> None:
