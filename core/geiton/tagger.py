@@ -615,13 +615,12 @@ class Tagger:
         """Give the contents of the model file."""
         contents: dict[str, Any] = {"tokenizer": self.tokenizer.to_bytes()}
         methods = {kind: method for method, kind in _METHODS.items()}
-        numbers: dict[int, int] = {}
+        lexicons = list(dict.fromkeys(p.lexicon for p in self._predictors.values() if p.lexicon))
+        for place, lexicon in enumerate(lexicons):
+            contents |= modelfile.nest(f"lexicons/{place}", lexicon.save(lexicons[:place]))
         layers = []
         for name, predictor in self._predictors.items():
-            number = None
-            if predictor.lexicon:
-                number = numbers.setdefault(id(predictor.lexicon), len(numbers))
-                contents |= modelfile.nest(f"lexicons/{number}", predictor.lexicon.save())
+            number = lexicons.index(predictor.lexicon) if predictor.lexicon else None
             contents |= modelfile.nest(f"layers/{name}", predictor.save())
             if ruler := self._rulers.get(name):
                 contents |= modelfile.nest(f"patterns/{name}", ruler.save(self._tally(name)))
@@ -640,7 +639,7 @@ class Tagger:
             kinds = [settings.layer(layer.name).kind for layer in summary.layers]
         vocabulary = Vocabulary(settings.language, monotonic=tokenizer.speller.monotonic)
         lexicons: dict[int | None, Lexicon] = {}
-        for number in {layer.lexicon for layer in summary.layers} - {None}:
+        for number in sorted({each.lexicon for each in summary.layers if each.lexicon is not None}):
             lexicons[number] = Lexicon.load(parts.under(f"lexicons/{number}"), lexicons.values())
         tagger = cls(settings, summary.sources, tokenizer, vocabulary, {})
         for layer, kind in zip(summary.layers, kinds, strict=True):
