@@ -765,10 +765,10 @@ paths:
             schema:
               $ref: '#/components/schemas/Author'
       summary: Undo a change
-      description: 'It stays in the history. Undoing an upload, a renaming, a tag set, a removal or a
-        role needs
+      description: 'It stays in the history. Undoing an upload, collected sentences, a renaming, a tag
+        set, a
 
-        the scope `admin`.'
+        removal or a role needs the scope `admin`.'
       tags:
       - corpus
       operationId: corpus_undo
@@ -4865,6 +4865,38 @@ components:
           default: []
       required: []
       additionalProperties: false
+    CollectSettings:
+      title: CollectSettings
+      description: Which sentences of live traffic join the pool.
+      type: object
+      properties:
+        below:
+          type: number
+          exclusiveMinimum: 0
+          maximum: 1
+        limit:
+          type: integer
+          minimum: 1
+          maximum: 10000000
+      required:
+      - below
+      - limit
+      additionalProperties: false
+    CollectionSummary:
+      title: CollectionSummary
+      description: What has been collected from live traffic.
+      type: object
+      properties:
+        document:
+          type: string
+        sentences:
+          type: integer
+        words:
+          type: integer
+      required:
+      - document
+      - sentences
+      - words
     CompareJob:
       type: object
       properties:
@@ -6168,6 +6200,15 @@ components:
           - auto
           - manual
           description: With `manual`, only a person moves `live`.
+        collect:
+          description: Stores doubtful sentences of live traffic in the pool, from now on. Null turns
+            it off.
+          type:
+          - object
+          - 'null'
+          anyOf:
+          - $ref: '#/components/schemas/CollectSettings'
+          - type: 'null'
         base:
           description: Models to learn from, or bases that it has already. It is refitted at once.
           type:
@@ -6292,6 +6333,14 @@ components:
           enum:
           - auto
           - manual
+        collect:
+          anyOf:
+          - $ref: '#/components/schemas/CollectSettings'
+          - type: 'null'
+        collected:
+          anyOf:
+          - $ref: '#/components/schemas/CollectionSummary'
+          - type: 'null'
         live:
           anyOf:
           - type: integer
@@ -6330,6 +6379,8 @@ components:
       - unit
       - documents
       - promotion
+      - collect
+      - collected
       - live
       - aliases
       - revision

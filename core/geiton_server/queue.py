@@ -95,6 +95,7 @@ def enqueue(
             store.requests.save(transaction, model, request)
             queued += 1
     if queued:
+        store.requests.added(transaction, model)
         announce(transaction, "requests.waiting", model.name, {"added": queued})
     return queued
 

@@ -20,6 +20,7 @@ from geiton.text.lexicon import Lexicon
 from geiton.training import up_to
 from geiton_server import patterns
 from geiton_server.corpus.changes import Entry, Renaming
+from geiton_server.corpus.collecting import without_collected
 from geiton_server.corpus.history import as_taught, with_current_sentence
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.suggestions import suggested_sentences, with_suggestions
@@ -474,7 +475,8 @@ def _with_pool(
 ) -> tuple[list[Sentence], list[Sentence]]:
     """Give the labelled sentences with their entries' suggestions, and so many words of others."""
     suggested = {each.key: each for each in suggested_sentences(ledger, words, seed)}
-    pool = [e for e in sample_pool(ledger, words, seed) if not e.sentence.layers]
+    sample = without_collected(ledger, sample_pool(ledger, words, seed))
+    pool = [entry for entry in sample if not entry.sentence.layers]
     if not suggested:
         return labelled, [entry.sentence for entry in pool]
     # The sample may lack these, and they show which suggestions people have overruled.

@@ -14,6 +14,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 UPLOAD = "upload"
 ANSWER = "answer"
 REVIEW = "review"
+COLLECT = "collect"
 ADDED = "added"
 """The document of sentences that came on their own, typed or from an annotation tool."""
 LayerLabels = dict[str, WordLabels]
@@ -121,6 +122,12 @@ class Remove(Struct, frozen=True, tag="remove"):
     id: str
 
 
+class Drop(Struct, frozen=True, tag="drop"):
+    """A collected sentence that nobody has touched is forgotten. No undo brings it back."""
+
+    id: str
+
+
 class Rename(Struct, frozen=True, tag="rename"):
     """New names for a layer's tags, applied to every label given so far."""
 
@@ -156,6 +163,7 @@ Step = (
     | Reshape
     | Move
     | Remove
+    | Drop
     | Rename
     | Declare
     | Withdraw
@@ -176,7 +184,7 @@ class Provenance(Struct, kw_only=True, omit_defaults=True):
     """Where a change came from."""
 
     source: str
-    """`upload`, `answer`, `review`, `edit` or an annotation tool's name."""
+    """`upload`, `answer`, `review`, `edit`, `collect` or an annotation tool's name."""
     by: str | None = None
     token: str | None = None
     """The name of the access token that it was sent with."""

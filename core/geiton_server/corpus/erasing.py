@@ -14,7 +14,7 @@ from msgspec import structs
 
 from geiton.document import Sentence, sentence_key
 from geiton.errors import cited
-from geiton_server.corpus.changes import UPLOAD, ChangeRecord, Entry, JournalItem
+from geiton_server.corpus.changes import COLLECT, UPLOAD, ChangeRecord, Entry, JournalItem
 from geiton_server.corpus.indexes import Indexer, search_term
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.tables import LAST, PAGE, CorpusTables
@@ -60,6 +60,7 @@ class Survey:
         """The sentences that have the words of one that a split, a join or their undoing took."""
         self._reshapes: list[str] = []
         self._sealed: set[int] = set()
+        self._collected: set[int] = set()
         self._taken_back: list[ChangeRecord] = []
         self._erased_documents: dict[str, set[int]] = {}
         """Each with the changes that removed it."""
@@ -167,6 +168,7 @@ class Survey:
 
     def _read_records(self) -> None:
         for number, record in self._tables.records.values(EVERY):
+            self._collected.update([record.number] if record.source == COLLECT else ())
             if record.undone_by is None:
                 self._sealed.update([record.number] if record.erased else ())
             elif not record.erased and (record.source == UPLOAD or "add" in record.actions):
@@ -186,7 +188,9 @@ class Survey:
             if removers := self._removers(entry):
                 self._erased_entries.append(entry_id)
                 self._erased_keys.add(entry.key)
-                if "train" in (entry.role, entry.first_role):
+                # No refit reads a collected sentence before someone labels or uploads it.
+                is_read = entry.history or not self._collected.issuperset(entry.holders)
+                if is_read and "train" in (entry.role, entry.first_role):
                     self._stays.add((entry.added_by, min(removers)))
             else:
                 self._mark(entry)
@@ -205,9 +209,11 @@ class Survey:
         for name, document in self._tables.documents.values(EVERY):
             if document.serial and name not in self._documents:  # Its last sentence has gone.
                 self._erased_documents.setdefault(name, set())
-        revisions = {}
+        first: dict[int, int] = {}
+        last: dict[int, int] = {}
         for revision, item in enumerate(ledger.journal(), 1):
-            revisions[item.change] = revision
+            first.setdefault(item.change, revision)
+            last[item.change] = revision
             for key, forms in item.retaught.items():
                 if item.change in whole:
                     self._mark_words(key, forms)
@@ -216,11 +222,7 @@ class Survey:
         self._erased_keys -= self._keys
         self._stale_terms -= self._terms
         stays = self._stays if self._stale_terms else ()
-        return [
-            range(revisions.get(came, 0), revisions[left])
-            for came, left in stays
-            if left in revisions
-        ]
+        return [range(first.get(came, 0), last[left]) for came, left in stays if left in last]
 
     def _removers(self, entry: Entry) -> set[int]:
         """Number the sealed changes that removed a sentence or its document."""

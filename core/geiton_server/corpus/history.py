@@ -15,6 +15,7 @@ from geiton.settings import BUILT_IN_LAYERS, Layer, Settings
 from geiton.trees import ROOT, parse_arc
 from geiton_server.corpus import details
 from geiton_server.corpus.changes import (
+    COLLECT,
     REVIEW,
     UPLOAD,
     ChangeRecord,
@@ -265,6 +266,8 @@ def summary(record: ChangeRecord) -> str:
     """Say in one sentence what a change did."""
     if record.source == UPLOAD:
         return f"Uploaded {record.name or 'a file'}: {counted(record.sentences, 'sentence')}."
+    if record.source == COLLECT:
+        return f"Collected {counted(record.sentences, 'sentence')} from live traffic."
     if record.note:
         return f"{record.note}."
     if not record.edits:

@@ -11,7 +11,7 @@ from geiton.settings import Layer
 from geiton.text.spelling import Speller
 from geiton.text.tokenizer.cleaning import surfaces
 from geiton_server.corpus.changes import Duplicate, Duplicates, Entry
-from geiton_server.corpus.tables import CorpusTables
+from geiton_server.corpus.tables import LAST, CorpusTables
 
 PREFIX_DIGITS = 6
 SERIAL_DIGITS = 7
@@ -88,6 +88,7 @@ class Indexer:
     def __init__(self, tables: CorpusTables) -> None:
         self._tables = tables
         self._blocks: defaultdict[str, set[str]] = defaultdict(set)
+        self._forgotten: defaultdict[str, set[str]] = defaultdict(set)
 
     def replace(self, before: Entry | None, after: Entry | None) -> None:
         """Store a sentence's new state, or with None for `after`, forget it."""
@@ -110,7 +111,13 @@ class Indexer:
             if entry is not None:
                 self._count(entry, sign)
 
+    def forget(self, entry: Entry) -> None:
+        """Take a sentence out with its search terms, which `replace` leaves for an erasure."""
+        self.replace(entry, None)
+        self._forgotten[entry.sort_key[:BLOCK_DIGITS]].update(_spellings(entry.sentence))
+
     def finish(self) -> None:
+        self._unlist_forgotten()
         postings = self._tables.postings
         by_term: defaultdict[str, set[str]] = defaultdict(set)
         for block, forms in self._blocks.items():
@@ -127,6 +134,24 @@ class Indexer:
             if (kept := merged[: MAX_POSTINGS * BLOCK_BYTES]) != stored:
                 postings.put(term, kept)
         self._blocks.clear()
+
+    def _unlist_forgotten(self) -> None:
+        tables = self._tables
+        by_term: defaultdict[str, set[str]] = defaultdict(set)
+        for block, forms in self._forgotten.items():
+            indexes = (tables.indexes[name] for name in ("order", "removed"))
+            members = [name for index in indexes for name in index.between(block, block + LAST)]
+            others = filter(None, tables.entries.peek([m.partition(" ")[2] for m in members]))
+            staying = {search_term(form) for each in others for form in _spellings(each.sentence)}
+            for term in set(map(search_term, forms)) - staying:
+                by_term[term].add(block)
+        tables.postings.load(by_term)
+        for term, gone in by_term.items():
+            blocks = blocks_of(tables.postings.get(term) or b"")
+            if len(blocks) < MAX_POSTINGS:  # A full list also says that later blocks are unlisted.
+                kept = "".join(block for block in blocks if block not in gone)
+                tables.postings.put(term, bytes.fromhex(kept) or None)
+        self._forgotten.clear()
 
     def _list_among_duplicates(self, key: str, old: Entry | None, new: Entry | None) -> None:
         tables = self._tables
@@ -152,12 +177,8 @@ class Indexer:
         duplicates.more[entry.role] = duplicates.more.get(entry.role, 0) + sign
 
     def _index_words(self, entry: Entry) -> None:
-        sentence = entry.sentence
-        self._tables.texts.put(text_key(sentence.text), entry.key)
-        forms = self._blocks[entry.sort_key[:BLOCK_DIGITS]]
-        forms.update(sentence.forms)
-        if len(set(sentence.spans)) < len(sentence.spans):
-            forms.update(surfaces(sentence))
+        self._tables.texts.put(text_key(entry.sentence.text), entry.key)
+        self._blocks[entry.sort_key[:BLOCK_DIGITS]].update(_spellings(entry.sentence))
 
     def _count(self, entry: Entry, sign: int) -> None:
         for name, count in (("sentences", 1), ("words", len(entry.sentence.forms))):
@@ -199,6 +220,12 @@ class Indexer:
         if amount:
             self._tables.sizes.added[f"{entry.role} {name}"] += amount
             self._tables.progress.added[f"{name} {entry.document}"] += amount
+
+
+def _spellings(sentence: Sentence) -> tuple[str, ...]:
+    """Give the forms by which a sentence is found: its words, and its multiword tokens."""
+    has_tokens = len(set(sentence.spans)) < len(sentence.spans)
+    return (*sentence.forms, *surfaces(sentence)) if has_tokens else sentence.forms
 
 
 def _duplicate(entry: Entry) -> Duplicate:

@@ -146,9 +146,12 @@ class Ledger:
     def tag_history(self) -> TagHistory:
         return self.tables.tags_so_far
 
-    def apply(self, change: Change) -> int:
-        """Make a change, and give its number. A large one leaves work for `backfill`."""
-        return writing.ChangeWrite.apply(self.tables, change)
+    def apply(self, change: Change, *, continues: int | None = None) -> int:
+        """Make a change, or add to the one that it `continues`, and give its number.
+
+        A large one leaves work for `backfill`.
+        """
+        return writing.ChangeWrite.apply(self.tables, change, number=continues)
 
     def backfill(self) -> bool:
         """Do a batch of the work that large changes have left. False if there is none."""

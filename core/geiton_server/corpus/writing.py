@@ -76,8 +76,8 @@ class CorpusWrite:
         assert entry is not None
         return entry
 
-    def link(self, number: int, kind: str, name: str = "") -> None:
-        self.tables.links.set(f"{number:010d} {kind}{name}")
+    def link(self, number: int, kind: str, name: str = "", *, present: bool = True) -> None:
+        self.tables.links.set(f"{number:010d} {kind}{name}", present=present)
 
     def save(self, before: Entry | None, draft: Entry) -> Entry | None:
         """Store what follows from a sentence's history. None if nothing holds it any longer."""
@@ -362,6 +362,10 @@ class ChangeWrite(DocumentWrite):
                 self.notes.removed(self.entry(entry_id))
                 self._amend(entry_id, Amendment(number, removed=True))
                 self.tables.serials.put("removal", number)
+            case changes.Drop(entry_id):
+                entry = self.entry(entry_id)
+                self._indexer.forget(entry)
+                self.link(entry.added_by, SENTENCE, entry_id, present=False)
             case changes.Rename(layer, names):
                 tags = self.tables.tags_so_far
                 renames = (*tags.renames, Renaming(number, layer, names))

@@ -82,10 +82,12 @@ class Corpora:
         with self.snapshot(model) as ledger:
             return work(ledger)
 
-    def append(self, transaction: Transaction, model: Model, change: Change) -> int:
+    def append(
+        self, transaction: Transaction, model: Model, change: Change, continues: int | None = None
+    ) -> int:
         """Make a change that was planned on this transaction's ledger, and give its number."""
         with self.open(model, transaction) as ledger:
-            number = ledger.apply(change)
+            number = ledger.apply(change, continues=continues)
             self._write_within_limits(transaction, model, ledger, change)
             if any(backfill for _, backfill in ledger.tables.backfills.changes()):
                 self._jobs.ensure(transaction, "backfill", model)

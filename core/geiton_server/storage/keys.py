@@ -84,6 +84,8 @@ class ModelKeys:
         self.tool_stamp_index = f"{self.record}:tool-stamp-index"
         self.tool_guesses = f"{self.record}:tool-guesses"
         self.tool_cuts = f"{self.record}:tool-cuts"
+        self.collection = f"{self.record}:collection"
+        self.collecting = f"{self.record}:collecting"
         self.blobs = f"{self.record}:blobs"
         self.jobs = f"{self.record}:jobs"
         # Deleting a model deletes the key in each attribute.
@@ -93,7 +95,7 @@ class ModelKeys:
         """Give the type of each key that a backup carries, amendments aside."""
         return {
             **dict.fromkeys([self.record, self.version_counter, self.change_counter], "strings"),
-            self.tool_guesses: "strings",
+            **dict.fromkeys([self.tool_guesses, self.collection], "strings"),
             **{self.corpus(name): kind for name, kind in CORPUS_PARTS.items()},
             **dict.fromkeys([self.journal, self.curve], "lists"),
             **dict.fromkeys([self.blobs, self.compared_requests], "sets"),

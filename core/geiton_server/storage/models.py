@@ -47,6 +47,15 @@ class LoopSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     """How many automatic refits to keep. Those asked for, or with an alias, always stay."""
 
 
+class CollectSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Which sentences of live traffic join the pool."""
+
+    below: Annotated[float, Meta(gt=0, le=1)]
+    """A sentence is doubtful if one of its words has a lower confidence than this."""
+    limit: Annotated[int, Meta(ge=1, le=10_000_000)]
+    """The most words that collected sentences may have, until people label them."""
+
+
 class StoredBase(Struct, frozen=True, kw_only=True):
     """A copy of a base, which lasts whatever becomes of the file or model that it came from."""
 
@@ -118,6 +127,9 @@ class Model(Struct, frozen=True, kw_only=True, dict=True):
     lexicon: StoredLexicon | None = None
     patterns: PatternLists = {}
     promotion: Promotion = "auto"
+    collect: CollectSettings | None = None
+    collect_since: float = 0
+    """When that was set, in seconds since 1970 by Redis's clock. Earlier traffic does not count."""
     private_sources: tuple[str, ...] = ()
     """Those of every base that it has ever had, since its versions may still hold the sentences."""
 
@@ -208,6 +220,12 @@ class Models:
         values = dict(given)
         loop = _read_loop(msgspec.to_builtins(model.loop) | values.pop("loop", {}))
         model = structs.replace(model, promotion=values.pop("promotion", model.promotion))
+        collect = msgspec.convert(values.pop("collect", model.collect), CollectSettings | None)
+        if collect != model.collect:
+            seconds, microseconds = self._client.time()
+            since = seconds + microseconds / 1e6
+            model = structs.replace(model, collect=collect, collect_since=since)
+            transaction.write.unlink(model.keys.collecting)
         merged = msgspec.to_builtins(model.settings)
         for engine in ("learned", "classic", "pretrained"):
             values[engine] = merged[engine] | values.get(engine, {})

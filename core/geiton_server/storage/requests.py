@@ -22,6 +22,7 @@ RequestKind = Literal[Unit, "review"]
 ReadingKind = Literal["suggestion", "model", "annotator", "corpus"]
 PAGE = 100
 RESERVATION_MILLISECONDS = 3000
+_ADDED = "added"
 _RESERVE = """
 local places = {}
 for place, key in ipairs(KEYS) do
@@ -118,6 +119,10 @@ class Request(Struct, kw_only=True, omit_defaults=True):
         return not (touched or self.for_dev or self.kind == "review")
 
 
+class _Subject(Struct):
+    entry: str
+
+
 def new_request_id(model: Model) -> str:
     return f"{model.id}-{secrets.token_hex(6)}"
 
@@ -197,10 +202,22 @@ class Requests:
         ids = list(self._client.smembers(model.keys.compared_requests))
         return [request for request in self._read(model, ids) if len(request.answers) > 1]
 
+    def sentences_asked(self, transaction: Transaction, model: Model) -> set[str]:
+        """Name the sentences that a request is waiting for, or was ever handed out for.
+
+        The transaction commits only if no more have been `added` meanwhile.
+        """
+        transaction.watch(_guard(model, _ADDED))
+        stored = self._client.hscan_iter(model.keys.requests, count=10 * PAGE)
+        return {msgspec.json.decode(request, type=_Subject).entry for _, request in stored}
+
+    def added(self, transaction: Transaction, model: Model) -> None:
+        _trip(transaction, model, _ADDED)
+
     def save(self, transaction: Transaction, model: Model, request: Request) -> None:
         write = transaction.write
         request.edition = secrets.token_hex(4)
-        _trip(transaction, model, request)
+        _trip(transaction, model, request.id)
         write.hset(model.keys.requests, request.id, msgspec.json.encode(request))
         if request.is_open:
             write.zadd(model.keys.request_queue, {request.id: request.position})
@@ -215,7 +232,7 @@ class Requests:
             request.withdrawn = True
             self.save(transaction, model, request)
         else:
-            _trip(transaction, model, request)
+            _trip(transaction, model, request.id)
             transaction.write.hdel(model.keys.requests, request.id)
             transaction.write.zrem(model.keys.request_queue, request.id)
 
@@ -229,6 +246,6 @@ def _guard(model: Model, request_id: str) -> str:
     return f"{model.keys.requests}:{request_id}"
 
 
-def _trip(transaction: Transaction, model: Model, request: Request) -> None:
-    transaction.write.set(_guard(model, request.id), 1)
-    transaction.write.delete(_guard(model, request.id))
+def _trip(transaction: Transaction, model: Model, request_id: str) -> None:
+    transaction.write.set(_guard(model, request_id), 1)
+    transaction.write.delete(_guard(model, request_id))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from geiton_server.storage import keys
 from geiton_server.storage.access import Tokens
 from geiton_server.storage.blobs import Blob, Blobs, Files
+from geiton_server.storage.collections import Collections
 from geiton_server.storage.connection import TIMEOUT_SECONDS, Connection, Transaction
 from geiton_server.storage.corpora import DEFAULT_LIMITS, Corpora, CorpusLimits
 from geiton_server.storage.jobs import Job, Jobs, Leases
@@ -44,6 +45,7 @@ class Store:
         )
         self.curves = Curves(connection)
         self.requests = Requests(connection)
+        self.collections = Collections(connection, self.versions)
         self.tokens = Tokens(connection)
         self.webhooks = Webhooks(connection)
         self.jobs = Jobs(

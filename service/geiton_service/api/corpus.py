@@ -21,7 +21,7 @@ from geiton.formats.reading import EXPORT_FORMATS, REGISTRY
 from geiton.formats.spans import span_layer
 from geiton_server.answers import Recorded, record, undo_change
 from geiton_server.corpus import documents
-from geiton_server.corpus.changes import UPLOAD, EditDocument, Step
+from geiton_server.corpus.changes import COLLECT, UPLOAD, EditDocument, Step
 from geiton_server.corpus.documents import DocumentSummary
 from geiton_server.corpus.export import (
     ChangeSummary,
@@ -237,14 +237,14 @@ def list_changes(query: dict[str, Any], name: str) -> ChangeList:
 def undo(transaction: Transaction, body: dict[str, Any], name: str, number: int) -> Recorded:
     """Undo a change
 
-    It stays in the history. Undoing an upload, a renaming, a tag set, a removal or a role needs
-    the scope `admin`.
+    It stays in the history. Undoing an upload, collected sentences, a renaming, a tag set, a
+    removal or a role needs the scope `admin`.
     """
     model = store().models.get(name)
     with store().corpora.open(model) as ledger:
         change = ledger.record(number)
     moves_document = "document" in change.actions and change.sentences > 0
-    if change.source == UPLOAD or moves_document or ADMINS_ACTIONS & set(change.actions):
+    if change.source in (UPLOAD, COLLECT) or moves_document or ADMINS_ACTIONS & set(change.actions):
         require("admin", name, "Undoing this change")
     return Recorded(undo_change(store(), transaction, model, number, author(body), token_name()))
 

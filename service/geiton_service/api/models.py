@@ -33,12 +33,15 @@ from geiton.tagger import Tagger
 from geiton_server import comparison, promotion, queue, refits
 from geiton_server.answers import Agreement, is_blank, measure_agreement
 from geiton_server.corpus.changes import ROLES
+from geiton_server.corpus.collecting import own_document
+from geiton_server.corpus.documents import summaries
 from geiton_server.corpus.suggestions import SourceScore, scores
 from geiton_server.questions import follow_renames
 from geiton_server.storage.connection import Transaction
 from geiton_server.storage.models import (
     MAX_BASES,
     BaseKind,
+    CollectSettings,
     LoopSettings,
     Model,
     Promotion,
@@ -154,6 +157,11 @@ class ModelChangesSchema(Schema):
     pretrained = Shaped(PretrainedOptions, "Options of the pretrained engine.")
     loop = Shaped(LoopSettings, "How the model asks for labels, and when it refits.")
     promotion = choice(get_args(Promotion), "With `manual`, only a person moves `live`.")
+    collect = Shaped(
+        CollectSettings,
+        "Stores doubtful sentences of live traffic in the pool, from now on. Null turns it off.",
+        allow_none=True,
+    )
     base = BaseNames("Models to learn from, or bases that it has already. It is refitted at once.")
     expected = fields.Dict(
         fields.Str(),
@@ -186,6 +194,14 @@ class LexiconSummary(Struct):
     forms: int
 
 
+class CollectionSummary(Struct):
+    """What has been collected from live traffic."""
+
+    document: str
+    sentences: int
+    words: int
+
+
 class ModelDetails(Settings, frozen=True, kw_only=True):
     """A model's settings and state."""
 
@@ -205,6 +221,8 @@ class ModelDetails(Settings, frozen=True, kw_only=True):
     documents: list[str]
     """The documents that are asked about now, in the same way; empty for all."""
     promotion: Promotion
+    collect: CollectSettings | None
+    collected: CollectionSummary | None
     live: int | None
     aliases: dict[str, int]
     revision: int
@@ -236,13 +254,13 @@ class ModelList(Struct):
 def list_models(query: dict[str, Any]) -> ModelList:
     """List the models that your token may use"""
     names, cursor = page_of((n for n in store().models.names() if may("tag", n)), query)
-    summaries = []
+    listed = []
     for name in names:
         try:
-            summaries.append(_summary(store().models.get(name)))
+            listed.append(_summary(store().models.get(name)))
         except NotFoundError:
             continue  # It was deleted as we read.
-    return ModelList(summaries, cursor)
+    return ModelList(listed, cursor)
 
 
 @blueprint.get("/models/<name>")
@@ -297,7 +315,10 @@ def delete_model(transaction: Transaction, name: str) -> ModelSummary:
 def details(model: Model) -> ModelDetails:
     with store().corpora.open(model) as ledger:
         revision, layers = ledger.revision, layer_details(model, ledger)
-        sources = scores(ledger)
+        sources, collected = scores(ledger), None
+        if home := own_document(ledger, store().collections.get(model).document):
+            (summary,) = summaries(ledger, [ledger.document(home)])
+            collected = CollectionSummary(home, summary.sentences, summary.words)
         sizes: dict[str, CorpusSize] = {
             role: CorpusSize(
                 *(ledger.sizes[role, "sentences"], ledger.sizes[role, "words"]),
@@ -321,6 +342,8 @@ def details(model: Model) -> ModelDetails:
         unit=subject.unit,
         documents=list(queue.current_documents(model, state)),
         promotion=model.promotion,
+        collect=model.collect,
+        collected=collected,
         live=aliases.get(LIVE),
         aliases=aliases,
         revision=revision,

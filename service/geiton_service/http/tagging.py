@@ -7,9 +7,9 @@ from geiton.errors import LimitError, hinted
 from geiton.formats.output import TaggedDocument
 from geiton.text.tokenizer import Tokenizer
 from geiton_server.storage.taggers import Served
-from geiton_service.http import monitoring
+from geiton_service.http import collecting, drift, monitoring
 from geiton_service.http.access import withhold_private
-from geiton_service.http.context import config
+from geiton_service.http.context import config, store
 
 CONLLU = "text/x-conllu"
 CHARACTERS_PER_WORD = 12
@@ -43,8 +43,13 @@ def tag_documents(
     layers: Sequence[str] | None = None,
     alternatives: int = 0,
     neighbors: int = 0,
+    *,
+    is_traffic: bool = True,
 ) -> list[TaggedDocument]:
-    """Tag documents that are cut into sentences: within a request's limits, and in the metrics."""
+    """Tag documents that are cut into sentences: within a request's limits, and in the metrics.
+
+    Only live traffic counts towards drift, and may be collected.
+    """
     words = count_words(each.forms for document in documents for each in document.sentences)
     if words * neighbors > MAX_NEIGHBORS_PER_REPLY:
         raise LimitError(
@@ -58,4 +63,10 @@ def tag_documents(
     tagged = list(pipe(documents, layers=layers, alternatives=alternatives, neighbors=neighbors))
     if neighbors:
         withhold_private(served.model, tagged)
+    if is_traffic and words:
+        # Documents that were tagged in one batch share its analysis.
+        for batch in {id(each._analysis): each._analysis for each in tagged}.values():
+            analysis = batch.of_words[0] if batch.of_words else batch
+            drift.observe(served.model.name, analysis)
+            collecting.BUFFER.add(store(), served.model, analysis)
     return tagged

@@ -98,9 +98,9 @@ def live_in(model: Model, layer: str) -> Served | None:
 def tag_words(
     served: Served, words: AlignedWords, alternatives: int = 0, neighbors: int = 0
 ) -> list[Word]:
-    """Tag a text's words, within a request's limits."""
+    """Tag a text's words, within a request's limits. A tool's own tasks are not live traffic."""
     document = Document(None, tuple(words.sentences))
-    (tagged,) = tag_documents(served, [document], alternatives=alternatives, neighbors=neighbors)
+    (tagged,) = tag_documents(served, [document], None, alternatives, neighbors, is_traffic=False)
     return tagged.words
 
 

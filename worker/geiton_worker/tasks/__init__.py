@@ -1,6 +1,23 @@
 """What each kind of job does. Importing these modules fills `TASKS`."""
 
 from geiton_worker.runs import TASKS
-from geiton_worker.tasks import erasing, importing, reports, selecting, tagging, training
+from geiton_worker.tasks import (
+    collecting,
+    erasing,
+    importing,
+    reports,
+    selecting,
+    tagging,
+    training,
+)
 
-__all__ = ["TASKS", "erasing", "importing", "reports", "selecting", "tagging", "training"]
+__all__ = [
+    "TASKS",
+    "collecting",
+    "erasing",
+    "importing",
+    "reports",
+    "selecting",
+    "tagging",
+    "training",
+]

@@ -148,7 +148,8 @@ def select_requests(
         # The sentences that were best so far compete with a fresh sample.
         kept = [*(r.entry for r in (*leaving, *staying) if not r.for_dev), *_shortlisted(run)]
         seed = zlib.crc32(f"{model.settings.seed} {revision} {len(staying)}".encode())
-        entries = _candidates(ledger, order, kept, seed) if count else []
+        collected = store.collections.get(model).document
+        entries = _candidates(ledger, order, kept, collected, seed) if count else []
         excluded = _excluded(ledger, entries, order, staying, background=run.job.background)
     chosen = _select(
         run, tagger, order, entries, _within(entries, order), excluded, portion(run.report, 0, 0.95)
@@ -221,7 +222,9 @@ def _shortlisted(run: Run) -> list[str]:
     return [entry_id for entry_id, _ in sorted(found, key=itemgetter(1), reverse=True)]
 
 
-def _candidates(ledger: Ledger, order: _Order, kept: Sequence[str], seed: int) -> list[Entry]:
+def _candidates(
+    ledger: Ledger, order: _Order, kept: Sequence[str], collected: str, seed: int
+) -> list[Entry]:
     """Give the labelled sentences, the `kept` ones, and a sample of the rest of the pool."""
     found = ledger.fetch(list(dict.fromkeys(kept))[: SAMPLE_WORDS // 10])
     training = (found[i] for i in dict.fromkeys(kept) if i in found and found[i].role == "train")
@@ -233,6 +236,8 @@ def _candidates(ledger: Ledger, order: _Order, kept: Sequence[str], seed: int) -
     if not is_empty and ledger.suggested_words(order.layer):
         # They may be too small a part of a large pool for its sample to have any.
         sample += sample_suggested(ledger, room // 2, seed, documents)
+    if existing(ledger, [collected]) and (collected in documents or not order.documents):
+        sample += sample_pool(ledger, room // 2, seed, [collected])  # So may these.
     entries = {entry.id: entry for entry in chain(ledger.labelled(), sample, best)}
     return ledger.learnable(list(entries.values()))
 
