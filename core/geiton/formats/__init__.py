@@ -1,16 +1,20 @@
 """Reading and writing files. A file is read rightly or refused, with the place and the cause."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import IO, Unpack
+from types import ModuleType
+from typing import IO, TYPE_CHECKING, Unpack
 
 from geiton.document import Document, Sentence
-from geiton.formats import columns, conllu, replies
 from geiton.formats.output import write, write_documents
 from geiton.formats.reading import EXPORT_FORMATS, FORMATS, Inspection, Reading, ReadOptions
 from geiton.formats.source import decode
 from geiton.settings import Settings
+
+if TYPE_CHECKING:
+    from geiton.formats import columns, conllu, replies
 
 __all__ = [
     "EXPORT_FORMATS",
@@ -28,6 +32,13 @@ __all__ = [
     "write",
     "write_documents",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import a format's module when it is first used."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(f"{__name__}.{name}")
 
 
 def read_documents(

@@ -28,28 +28,30 @@ from geiton.formats.preview import Preview, find_column, sample_lines
 from geiton.formats.separators import TABS, Dialect
 from geiton.labels import NOTHING, UPOS_TAGS, parse
 from geiton.settings import Settings
+from geiton.text.lazy import lazy_pattern
 
 GLUE = "<g/>"
 """In a vertical file, this stands between two words with no space between them."""
 
-_ATTRIBUTE = re.compile(r"""(?<= )([\w:.-]+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
+_ATTRIBUTE = lazy_pattern(r"""(?<= )([\w:.-]+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
 _ENDS_A_SENTENCE = frozenset(["s", "sentence", "sent", "p", "head", "u", "seg", "div", "corpus"])
 _DOCUMENTS = ("doc", "text", "document", "article", "file")
-_MISLEADING = re.compile(r'".|[#<].*[\W_]|#new(doc|par)|\ufeff|.*DOCSTART', re.IGNORECASE)
-_QUOTED_CELL = re.compile(r'"(?:[^"]|"")+"')
+_MISLEADING = lazy_pattern(r'(?i)".|[#<].*[\W_]|#new(doc|par)|\ufeff|.*DOCSTART')
+_QUOTED_CELL = lazy_pattern(r'"(?:[^"]|"")+"')
 _LINES_IN_A_CELL = 20
 _CELLS_A_WORD = 8
 _LINES_TO_JUDGE_BY = 5_000
 
-_RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
+_RANGE = lazy_pattern(r"(\d{1,9})-(\d{1,9})")
 _NO_LEMMA = (*BLANK, "<unknown>", "@card@", "@ord@")
-_XML_ESCAPE = re.compile(r"&(amp|lt|gt|quot|apos|#\d{2,5});")
+_XML_ESCAPE = lazy_pattern(r"&(amp|lt|gt|quot|apos|#\d{2,5});")
 
 _MARKS = "/_|\\#:"
-_BREAK = re.compile(r"<utt>|</?s>|={5,}")
+_BREAK = lazy_pattern(r"<utt>|</?s>|={5,}")
 _CHUNK_BRACKETS = ("[", "]")
-_TAG = re.compile(r"[^\W\d_][\w$*+:.=|,-]*|[^\w\s]{1,2}|\$.|-[A-Z]{3,4}-")
+_TAG = lazy_pattern(r"[^\W\d_][\w$*+:.=|,-]*|[^\w\s]{1,2}|\$.|-[A-Z]{3,4}-")
 _SAMPLE_WORDS = 5_000
+_TAGGED_SHARE = 0.75
 
 
 class Line(NamedTuple):
@@ -457,8 +459,10 @@ class _Style(NamedTuple):
 def is_slashed(text: str) -> bool:
     """Tell tags from paths, dates and `και/ή`: nearly all words have one, and they are few."""
     tokens = _sample_tokens(text)
+    if max(map("".join(tokens).count, _MARKS)) < _TAGGED_SHARE * len(tokens):
+        return False  # Prose, quickly.
     style = _find_style(tokens)
-    if style.share < 0.75:
+    if style.share < _TAGGED_SHARE:
         return False
     words, *others = zip(*filter(None, (_token_cells(t, style) for t in tokens)), strict=True)
     if len(tokens) == 1:

@@ -3,7 +3,7 @@
 import re
 
 from geiton.errors import FormatError, hinted, option
-from geiton.formats import columns, containers, html
+from geiton.formats import columns
 from geiton.formats.drafts import ReadContext
 from geiton.formats.preview import DECLARATION, STRUCTURE, Preview, sample_lines
 
@@ -54,6 +54,8 @@ def prepare(context: ReadContext, by_ending: str | None, encoding: str | None) -
     """Get a file's text ready to be read, and name its format, or refuse it."""
     source = context.source
     if source.container:
+        from geiton.formats import containers
+
         source.replace(map(str.encode, containers.text_of(context)))
         if source.container == "parquet" and source.sample[:1] in "{":
             return "parquet"
@@ -62,6 +64,8 @@ def prepare(context: ReadContext, by_ending: str | None, encoding: str | None) -
     named = context.format or by_ending
     if named == "html" or (not context.format and _HTML.match(source.head.decode("latin-1"))):
         if encoding is None:
+            from geiton.formats import html
+
             source.replace([html.as_declared(context)])
         return "html"
     return context.format or _detect(context, by_ending)

@@ -9,7 +9,6 @@ from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-import regex
 from msgspec import structs
 
 from geiton import entities
@@ -34,6 +33,7 @@ from geiton.labels import UPOS_TAGS, are_upos
 from geiton.limits import MAX_LINE_CHARACTERS
 from geiton.patterns import Patterns
 from geiton.settings import Layer, Settings
+from geiton.text.lazy import lazy_pattern
 from geiton.text.tokenizer import cleaning
 
 WIDENED = "Spans that began or ended inside a word were widened to whole words."
@@ -48,8 +48,11 @@ _UNSPACED = "".join(
     rf"\p{{scx={script}}}"
     for script in ("Hani", "Hira", "Kana", "Hang", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")
 )
-_UNCUT = regex.compile(rf"(?V1)[\p{{L}}--[{_UNSPACED}]][\p{{M}}[\p{{L}}--[{_UNSPACED}]]]*|\d+")
-_SPACES = regex.compile(r"\s|\\n")  # Label Studio spells out a line break in a span's text.
+_UNCUT = lazy_pattern(
+    rf"(?V1)[\p{{L}}--[{_UNSPACED}]][\p{{M}}[\p{{L}}--[{_UNSPACED}]]]*|\d+", unicode=True
+)
+# Label Studio spells out a line break in a span's text.
+_SPACES = lazy_pattern(r"\s|\\n", unicode=True)
 
 
 class _Word(NamedTuple):

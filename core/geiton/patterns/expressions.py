@@ -27,6 +27,7 @@ from geiton.patterns.words import (
     plain,
     unaccented,
 )
+from geiton.text.lazy import lazy_pattern
 from geiton.text.spelling import without_accents
 from geiton.text.tokenizer.unspaced import is_unspaced
 
@@ -53,17 +54,16 @@ _ESCAPE = (
     r"|U[0-9a-fA-F]{8}|.)"
 )
 _MEMBER = rf"\[:\^?[a-z]+:\]|{_ESCAPE}|[^\]]"
-_MEMBERS = re.compile(rf"({_MEMBER}|^\])(?:-({_MEMBER}))?", re.DOTALL)
-_LEXEME = re.compile(
-    r"(?P<unsupported>\(\?<?[=!]|\\[1-9gk]|\(\?P=)"
+_MEMBERS = lazy_pattern(rf"(?s)({_MEMBER}|^\])(?:-({_MEMBER}))?")
+_LEXEME = lazy_pattern(
+    r"(?s)(?P<unsupported>\(\?<?[=!]|\\[1-9gk]|\(\?P=)"
     r"|\(\?(?P<on>[imsuU]*)(?:-(?P<off>[imsU]+))?(?P<scope>[:)])"
     r"|(?P<group>\((?:\?P?<\w+>)?)"
     r"|(?P<repeat>[*+?]|\{(?:\d+(?:,\d*)?|,\d+)\})"
     rf"|\[(?P<negated>\^?+)(?P<members>\]?+(?>(?:{_MEMBER})*))\]"
-    rf"|{_ESCAPE}|.",
-    re.DOTALL,
+    rf"|{_ESCAPE}|."
 )
-_LAZY = re.compile(r"[*+?}]\?")
+_LAZY = lazy_pattern(r"[*+?}]\?")
 _END_OF_ALPHABETS = 0x2070
 _CLOSED_UP = frozenset("-/")
 

@@ -7,10 +7,9 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-import regex
-
 from geiton.document import Sentence
 from geiton.text.languages import every_language
+from geiton.text.lazy import lazy_pattern
 from geiton.text.spelling import Speller, without_accents
 from geiton.text.tokenizer.unspaced import UNSPACED, is_unspaced
 
@@ -25,8 +24,8 @@ PLAIN_MARKS = str.maketrans(
 _QUOTES = str.maketrans(dict.fromkeys("«»“”„", '"'))
 
 _SPELLER = Speller()
-_UNIT = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|\d+|\S\p{{M}}*")
-_INNER_HYPHEN = re.compile(r"(?<=\w)([-\u2010-\u2013])(?=\w)")
+_UNIT = lazy_pattern(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|\d+|\S\p{{M}}*", unicode=True)
+_INNER_HYPHEN = lazy_pattern(r"(?<=\w)([-\u2010-\u2013])(?=\w)")
 _CACHED_WORDS, _LONGEST_CACHED = 1 << 16, 40
 _SHORTEST_STEM = 3
 _T = TypeVar("_T")
@@ -84,7 +83,7 @@ def folded(word: str) -> str:
     return unaccented(word).casefold().translate(_QUOTES)
 
 
-_GREEK_LETTERS = re.compile("[ΆΈ-ΊΌΎ-ΡΣ-ώ]+")
+_GREEK_LETTERS = lazy_pattern("[ΆΈ-ΊΌΎ-ΡΣ-ώ]+")
 _FOLDED_GREEK = str.maketrans(
     {letter: folded(letter) for letter in map(chr, range(ord("Ά"), ord("ώ") + 1))}
 )
