@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from itertools import accumulate, chain, pairwise, repeat
-from typing import Any, Self, cast
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from more_itertools import rstrip
@@ -18,6 +18,7 @@ from geiton.labels import NOTHING, UPOS_TAGS, parse
 from geiton.settings import Settings
 from geiton.trees import ROOT, parse_arc, spelled, topmost
 
+_T = TypeVar("_T")
 WIDTH = 8
 """The labels in the running for each word."""
 DECIDED_BY = (None, "label", "sequence", "correction", "spelling", "tree", "pattern")
@@ -251,7 +252,7 @@ class Prediction:
     @cached_property
     def flat(self) -> list[str]:
         """Each word's tag, end to end."""
-        return list(map(self.tags.__getitem__, self.candidates[:, 0].tolist()))
+        return _picked(self.tags, self.candidates[:, 0].tolist())
 
     @cached_property
     def confidences(self) -> list[float]:
@@ -264,7 +265,7 @@ class Prediction:
         if not (chosen := self.candidates[:, 0].tolist()):
             return [], []
         heads, relations = zip(*map(parse_arc, self.tags), strict=True)
-        return list(map(heads.__getitem__, chosen)), list(map(relations.__getitem__, chosen))
+        return _picked(heads, chosen), _picked(relations, chosen)
 
     def chosen(self) -> list[list[str]]:
         """Give each sentence's tags."""
@@ -284,6 +285,10 @@ _WORD_ARRAYS = (
     *("candidates", "probabilities", "uncertainty", "known"),
     *("vectors", "decided_by", "foreign"),
 )
+
+
+def _picked(values: Sequence[_T], numbers: list[int]) -> list[_T]:
+    return [values[number] for number in numbers]  # Twice as fast as mapping `__getitem__`.
 
 
 def rounded(values: NDArray[np.float32]) -> list[float]:
@@ -337,6 +342,11 @@ class Analysis:
         return [0, *accumulate(len(sentence.forms) for sentence in self.sentences)]
 
     @cached_property
+    def written(self) -> dict[object, list[str]]:
+        """What a writer has made of all the sentences at once, for their documents to share."""
+        return {}
+
+    @cached_property
     def leading(self) -> Prediction:
         """The main layer's prediction or, if that was not asked for, the first that was."""
         return self.layers.get(self.settings.task) or next(iter(self.layers.values()))
@@ -345,7 +355,9 @@ class Analysis:
     def foreign(self) -> list[bool]:
         """Whether each sentence is unlike the corpus."""
         marks = [] if self.leading.foreign is None else self.leading.foreign.tolist()
-        return [any(marks[first : min(first + 1, end)]) for first, end in pairwise(self.offsets)]
+        if True not in marks:
+            return [False] * len(self.sentences)
+        return [first < end and marks[first] for first, end in pairwise(self.offsets)]
 
     def labels(self, sentence: int) -> dict[str, list[str]]:
         """Give one sentence's predicted labels, by layer."""
@@ -407,13 +419,13 @@ class Analysis:
         if found.neighbors is not None:
             columns[f"{prefix}neighbors"] = found.neighbors
         if found.decided_by is not None and found.decided_by.any():
-            columns[f"{prefix}decided_by"] = map(DECIDED_BY.__getitem__, found.decided_by.tolist())
+            columns[f"{prefix}decided_by"] = _picked(DECIDED_BY, found.decided_by.tolist())
         return columns
 
     def _morphology(self, main: Prediction) -> dict[str, Iterable[Any]]:
         found = self.layers.get(MORPHOLOGY) or self.layers.get(UPOS) or main
         (upos, feats), chosen = _parsed(found.tags), found.candidates[:, 0].tolist()
-        return {"upos": map(upos.__getitem__, chosen), "feats": map(feats.__getitem__, chosen)}
+        return {"upos": _picked(upos, chosen), "feats": _picked(feats, chosen)}
 
     def _positions(self) -> dict[str, Iterable[Any]]:
         sentences = self.sentences

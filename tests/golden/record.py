@@ -73,8 +73,8 @@ def of_command(data):
         }
 
 
-def of_api(data, service):
-    model = service.create()
+def of_api(model, data, service):
+    service.create(model)
     service.install(model, data)
     route = f"/v1/models/{model}"
 
@@ -107,7 +107,7 @@ def outputs(service):
         for way, found in (
             ("library", of_library(data)),
             ("command", of_command(data)),
-            ("api", of_api(data, service)),
+            ("api", of_api(model, data, service)),
         )
         for name, text in found.items()
     }

@@ -12,6 +12,7 @@ from geiton_server.job_kinds import KINDS
 from geiton_service.api.jobs import SCHEMAS
 from geiton_service.cli import geiton as commands
 from geiton_worker.tasks import TASKS
+from tests.core.formats.samples import unmarked
 from tests.fixtures import as_conllu
 from tests.layered import as_columns, as_names, with_chunks, with_xpos
 
@@ -199,10 +200,9 @@ def test_a_record_has_one_sent_id_by_every_way(service, el, sample_model, tmp_pa
         service.post(f"{M}/tag", {"documents": [record], "output": "conllu"}).text,
         service.get(job["output"]).text,
     }
-    (only,) = written
+    (only,) = set(map(unmarked, written))
     assert only.startswith(
-        "# newdoc id = news/a b\n# meta::year = 2024\n# newpar\n"
-        "# generator = geiton tagger\n# sent_id = news-a-b-1\n"
+        "# newdoc id = news/a b\n# meta::year = 2024\n# newpar\n# sent_id = news-a-b-1\n"
     )
     service.upload(el, json.dumps(record), "a.jsonl")
     assert "# sent_id = news-a-b-1\n" in service.get(f"{M}/corpus").text

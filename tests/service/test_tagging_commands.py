@@ -49,7 +49,10 @@ def test_json_has_offsets_and_evidence(model):
     word = second["words"][1]
     assert (word["form"], word["start"], len(word["neighbors"])) == ("Άννα", 8, 2)
     empty = json.loads(run("tag", model, *options, input=""))
-    assert empty == {"generator": "geiton tagger", "sentences": []}
+    version = geiton.load(model).checksum[:12]
+    generator = f"geiton tagger, model {model.name}, version {version}"
+    assert empty.pop("generator") == generator
+    assert empty == {"model": model.name, "version": version, "sentences": []}
 
 
 def test_a_conllu_file_keeps_its_words_unless_it_is_called_text(model, tmp_path):

@@ -65,7 +65,8 @@ def test_a_bad_file_stops_the_run_or_is_skipped(model, folder):
 def test_ids_and_other_fields_come_through(model):
     first, second = lines(run("tag", model, "--output", "jsonl", input=RECORDS))
     assert (first["id"], first["topic"]) == (7, "ταξίδι")
-    assert second == {"id": "b", "generator": "geiton tagger", "sentences": []}
+    generator = f"geiton tagger, model el.geiton, version {geiton.load(model).checksum[:12]}"
+    assert second == {"id": "b", "generator": generator, "sentences": []}
     assert first["sentences"][0]["words"][1]["token"] == "στην"
     assert run("tag", model, input=RECORDS).startswith("# newdoc id = 7\n# meta::topic = ταξίδι\n")
     table = "ref;body;id\nx;Ναι.;9\n"

@@ -80,7 +80,9 @@ def test_parts_give_their_sentences_different_ids(service, text):
 def test_a_conllu_file_comes_back_in_order_with_its_comments(service, sample):
     data = as_conllu(sample[:60])
     tagged = download(service, tag_file(service, data, "a.conllu")).content
-    assert tagged.replace(b"# generator = geiton tagger\n", b"") == data != tagged
+    assert (
+        tagged.replace(b"# generator = geiton tagger, model el, version 1\n", b"") == data != tagged
+    )
 
 
 @pytest.mark.usefixtures("el", "small_parts")

@@ -19,8 +19,10 @@ from functools import lru_cache
 from itertools import chain, compress, pairwise, repeat, zip_longest
 from typing import NamedTuple
 
+import numpy as np
 from more_itertools import peekable
 from msgspec import structs
+from numpy.typing import NDArray
 
 from geiton import entities, labels, trees
 from geiton.document import (
@@ -39,9 +41,10 @@ from geiton.formats.drafts import DECLARED_COLUMNS, SENT_ID, TEXT, Draft, ReadCo
 from geiton.labels import NOTHING, REST_UNKNOWN, without_stray_spaces
 from geiton.layers import kind_of, tree_faults
 from geiton.limits import MAX_SENTENCE_WORDS
+from geiton.results import Prediction, rounded
 from geiton.settings import CONLLU_COLUMNS as COLUMNS
 from geiton.settings import Layer, Settings
-from geiton.text.tokenizer.cleaning import surface
+from geiton.text.tokenizer.cleaning import has_noise, surface
 
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
 Cells = list[str]
@@ -71,6 +74,9 @@ _FEWEST_AT_ONCE = 100
 _RARE_PLACEHOLDERS = 0.05
 _LONGEST_PLAIN_TREE = 5
 _BREAK = re.compile("[\t\n\r]")
+# Text without these is composed (NFC), and searching is five times as fast as `is_normalized`.
+_MAY_COMPOSE = re.compile("[^\0-\u02ff\u0384-\u0386\u0388-\u0482\u1e00-\u1eff\u2002-\u20cf]")
+_CLEANED_AT_ONCE = 128
 _REMEMBERED_NAMES = 500_000
 _NO_LABEL: dict[str, str | None] = {NOTHING: None}
 _BLANK_COLUMNS: dict[str, Iterable[str]] = dict.fromkeys(COLUMNS[LEMMA:], repeat(NOTHING))
@@ -818,7 +824,8 @@ class SentenceNames:
 
     def line(self, sent_id: str | None, comments: Iterable[str] = (), default: str = "") -> str:
         """Give a sentence's `# sent_id` line, as its own comments spell it if the id stays."""
-        name = drafts.one_line(sent_id or default)
+        name = sent_id or default
+        name = name if name.isprintable() and " " not in name else drafts.one_line(name)
         if not name or (name in self._given if sent_id else self._is_taken(name)):
             stem = f"{name}-" if name else "s"
             number = max(self._last_number[stem] + 1, 2 if name else 1)
@@ -828,14 +835,16 @@ class SentenceNames:
         if len(self._given) >= _REMEMBERED_NAMES:
             self._given, self._last_number = set(), Counter(s=self._last_number["s"])
         self._given.add(name)
-        for found in filter(None, map(SENT_ID.match, comments)):
-            if found[1].strip() == name:
+        for comment in comments:
+            if (found := SENT_ID.match(comment)) and found[1].strip() == name:
                 return f"{found[0]}\n"
         return f"# sent_id = {name}\n"
 
 
 def comment_lines(sentence: Sentence) -> tuple[str, str]:
     """Give the comment lines before a sentence's `# sent_id`, and those after it."""
+    if not (sentence.comments or sentence.role):
+        return "# newpar\n" * sentence.opens_paragraph, f"# text = {_spelled_text(sentence)}\n"
     before, after, is_named = "", "", False
     for line in chain(drafts.comments_of(sentence), drafts.role_comment(sentence)):
         if not is_named and SENT_ID.match(line):
@@ -853,9 +862,12 @@ def comment_lines(sentence: Sentence) -> tuple[str, str]:
 
 def _spelled_text(sentence: Sentence) -> str:
     text = sentence.text
+    if "\n" in text and not has_noise(text) and "".join(sentence.forms).isprintable():
+        text = text.replace("\r\n", " ").replace("\n", " ")  # Each is between two words.
     is_plain = _is_clean(text) and "  " not in text and "&" not in text and "<" not in text
-    if is_plain and sentence.spans[-1][1] == len(text):
+    if is_plain and sentence.spans[-1][1] == len(sentence.text):
         return text
+    text = sentence.text
     spaces, pieces = _space_cells(sentence), []
     for start, end, words in sentence.tokens():
         own = sentence.forms[words.start : words.stop]
@@ -927,6 +939,96 @@ def rows_of(
     return rows
 
 
+def is_bare(sentence: Sentence) -> bool:
+    """Tell whether a sentence's rows follow from its words, their spans and predictions alone."""
+    return not (sentence.layers or sentence.extras or "<" in sentence.text)
+
+
+def predicted_rows(
+    sentences: Sequence[Sentence],
+    settings: Settings,
+    layers: Mapping[str, Prediction],
+    replacing: Collection[str],
+    rated: Mapping[str, Prediction],
+) -> list[str]:
+    """Give the rows of a batch's sentences, each with its empty line, several times as fast.
+
+    They are those of `rows_of` for each sentence that `is_bare`. `rated` has the layers whose
+    confidence is shown, by its key of MISC.
+    """
+    offsets = next(iter(layers.values())).offsets
+    spans = chain.from_iterable(chain.from_iterable([each.spans for each in sentences]))
+    starts, ends = np.fromiter(spans, np.int64, 2 * offsets[-1]).reshape(-1, 2).T
+    # These say how each word meets the next.
+    is_joined = np.append(starts[1:] <= ends[:-1], False)
+    is_fused = np.append((starts[1:] == starts[:-1]) & (ends[1:] == ends[:-1]), False)
+    is_joined[offsets[1:] - 1] = [not each.space_after for each in sentences]
+    is_fused[offsets[1:] - 1] = False
+    follows_fused = np.append(False, is_fused[:-1])
+
+    forms = _all_cleaned(list(chain.from_iterable([each.forms for each in sentences])))
+    lemmas = _all_cleaned(layers[LEMMAS].flat) if LEMMAS in layers else None
+    others = {name: own for name, own in layers.items() if name != LEMMAS}
+    is_unspaced = is_joined & ~is_fused & ~follows_fused
+    pieces = ["\t" if lemmas else ""] * (5 * len(forms))
+    pieces[0::5] = chain.from_iterable([_id_cells(len(each.forms)) for each in sentences])
+    pieces[1::5] = forms
+    pieces[3::5] = lemmas or pieces[3::5]
+    column = UPOS if lemmas else LEMMA
+    pieces[4::5] = _row_ends(settings, others, replacing, rated, is_unspaced, column)
+
+    firsts = np.flatnonzero(is_fused & ~follows_fused)
+    lasts = np.flatnonzero(follows_fused & ~is_fused)
+    homes = np.searchsorted(offsets, firsts, "right") - 1
+    tokens = firsts, homes, firsts - offsets[homes], lasts - offsets[homes], is_joined[lasts]
+    for word, home, first, last, lacks_space in zip(*(own.tolist() for own in tokens), strict=True):
+        sentence = sentences[home]
+        start, end = sentence.spans[first]
+        cells = _token_cells(sentence.text[start:end], sentence.forms[first : last + 1])
+        row = f"{first + 1}-{last + 1}\t{cells}\t{NO_SPACE if lacks_space else NOTHING}\n"
+        pieces[5 * word] = row + pieces[5 * word]
+    return ["".join(pieces[a:b]) + "\n" for a, b in pairwise((5 * offsets).tolist())]
+
+
+@lru_cache(maxsize=256)
+def _id_cells(words: int) -> list[str]:
+    return [f"{number}\t" for number in range(1, words + 1)]
+
+
+@lru_cache(maxsize=1 << 10)
+def _token_cells(text: str, forms: tuple[str, ...]) -> str:
+    """Give a multiword token's cells between ID and MISC."""
+    return "\t".join([_clean(surface(text, forms)), *[NOTHING] * (MISC - LEMMA)])
+
+
+def _row_ends(
+    settings: Settings,
+    layers: Mapping[str, Prediction],
+    replacing: Collection[str],
+    rated: Mapping[str, Prediction],
+    is_unspaced: NDArray[np.bool_],
+    first: int,
+) -> list[str]:
+    """Give each word's row from the column `first` on. Those that are alike are written once."""
+    keys = [own.candidates[:, 0] for own in layers.values()]
+    keys += [own.probabilities[:, 0].view(np.uint32) for own in rated.values()]
+    kinds = is_unspaced.astype(np.int64)
+    for key in keys:
+        kinds = np.unique(kinds << 32 | key, return_inverse=True)[1]
+    words = np.zeros(kinds.max() + 1, np.int64)
+    words[kinds] = np.arange(len(kinds))  # One word of each kind.
+    labels = {
+        name: [own.tags[number] for number in own.candidates[words, 0].tolist()]
+        for name, own in layers.items()
+    }
+    confidence = {key: rounded(own.probabilities[words, 0]) for key, own in rated.items()}
+    columns: Columns = {"MISC": [NO_SPACE if so else NOTHING for so in is_unspaced[words].tolist()]}
+    _add_predicted(columns, Predicted(labels, replacing, confidence), settings)
+    cells = list((_BLANK_COLUMNS | columns).values())[first - LEMMA :]
+    ends = [f"\t{row}\n" for row in map("\t".join, zip(*cells, strict=False))]
+    return np.array(ends, object)[kinds].tolist()  # type: ignore[no-any-return]
+
+
 def node_position(node: Sequence[str]) -> tuple[int, int]:
     """Sort a range before its first word, and an empty node after the word that it follows."""
     first, dot, rank = node[ID].partition(".")
@@ -993,7 +1095,9 @@ def _renew_marks(
 
 
 def _is_clean(text: str) -> bool:
-    return text.isprintable() and unicodedata.is_normalized("NFC", text)
+    if not text.isprintable():
+        return False
+    return not _MAY_COMPOSE.search(text) or unicodedata.is_normalized("NFC", text)
 
 
 def _clean(value: str) -> str:
@@ -1006,3 +1110,11 @@ def _cleaned(values: Sequence[str]) -> Sequence[str]:
     joined = "/".join(values)
     is_clean = all(values) and " " not in joined and _is_clean(joined)
     return values if is_clean else list(map(_clean, values))
+
+
+def _all_cleaned(values: list[str]) -> list[str]:
+    """Clean a batch's values in stretches, so that one odd word does not slow all the others."""
+    cleaned: list[str] = []
+    for start in range(0, len(values), _CLEANED_AT_ONCE):
+        cleaned += _cleaned(values[start : start + _CLEANED_AT_ONCE])
+    return cleaned

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from geiton.errors import FormatError, GeitonError, MissingExtraError, hinted, option, quoted
-from geiton.formats import headings
+from geiton.formats import drafts, headings
 from geiton.formats.drafts import ReadContext, open_reading
 from geiton.formats.preview import check_width, header_index
 
@@ -111,6 +111,9 @@ def _parquet(context: ReadContext) -> Iterator[str]:
     chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
     context.source.count_unpacked(sum(c.total_uncompressed_size + c.num_values for c in chunks))
     schema = file.schema_arrow
+    generator = (file.metadata.metadata or {}).get(b"generator", b"").decode(errors="replace")
+    if is_ours := drafts.GENERATED.match(f"# generator = {generator}"):
+        context.accept_tagger_output()
     stated = msgspec.json.decode((schema.metadata or {}).get(b"huggingface", b"{}"))
     features = stated.get("info", {}).get("features") or {}
     names = [field.name for field in schema if "binary" not in str(field.type)]
@@ -127,7 +130,7 @@ def _parquet(context: ReadContext) -> Iterator[str]:
 
     is_flat = not any(pyarrow.types.is_nested(schema.field(name).type) for name in names)
     if is_flat and (context.word_column or headings.find(names, headings.WORD) is not None):
-        yield from _tabbed([names])
+        yield from _tabbed([["document" if is_ours and n == "id" else n for n in names]])
         yield from _tabbed(list(map(_spelled, record.values())) for record in records())
     else:
         encode = msgspec.json.Encoder(enc_hook=str).encode

@@ -4,14 +4,17 @@ Each document is rendered alone, in any process. A `Joiner` then puts the pieces
 and gives sentences the ids that depend on what came before.
 """
 
+import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from html import escape
 from itertools import chain, compress, filterfalse, repeat
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast, get_args
+from typing import IO, TYPE_CHECKING, Any, Literal, cast, get_args
 
 import msgspec
 from more_itertools import spy
@@ -19,8 +22,8 @@ from msgspec import Struct, structs
 
 from geiton import labels
 from geiton.document import LEMMAS, SYNTAX, UNNAMED, Document, Sentence, sentence_id_stem
-from geiton.errors import InvalidInputError, MissingExtraError, quoted
-from geiton.formats import columns, conllu, drafts, replies, spans
+from geiton.errors import InvalidInputError, MissingExtraError, hinted, option, quoted
+from geiton.formats import columns, conllu, drafts, parquet, replies
 from geiton.formats.reading import EXPORT_FORMATS
 from geiton.formats.replies import Entity, NounPhrase, TaggedSentence
 from geiton.results import Analysis, Word, field_of, fields_of
@@ -31,8 +34,9 @@ from geiton.trees import parse_arc
 if TYPE_CHECKING:
     import pandas
 
-OutputFormat = Literal["conllu", "json", "jsonl", "columns"]
+OutputFormat = Literal["conllu", "json", "jsonl", "columns", "parquet"]
 OUTPUT_FORMATS: tuple[OutputFormat, ...] = get_args(OutputFormat)
+OffsetUnit = Literal["code-points", "utf-16"]
 _BATCH_CHARACTERS = drafts.PART_CHARACTERS * 3 // 4
 _CHARACTERS_PER_RECORD = 20
 _PARTS_TO_LOOK_AHEAD = 20
@@ -42,7 +46,27 @@ _FRAME_COLUMNS = (
 )
 _SHOWN_SENTENCES = 50
 _DOUBTFUL = 0.8
-_GENERATOR_LINE = f"{drafts.GENERATOR_LINE}\n"
+_CHECKSUM_DIGITS = 12
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+
+
+class Origin(Struct, frozen=True, omit_defaults=True):
+    """The model that an output names. A model file's version is the start of its checksum."""
+
+    generator: str
+    """Says in one line that the labels are a tagger's, and which one's."""
+    model: str | None = None
+    version: int | str | None = None
+
+
+@lru_cache(maxsize=256)
+def origin_of(model: str | None, version: int | str | None) -> Origin:
+    if model is not None:  # A file's name may hold a line break, or bytes that are no text.
+        model = "".join(c if c.isprintable() else "\ufffd" for c in model)
+        model = unicodedata.normalize("NFC", model).strip()
+    version = version[:_CHECKSUM_DIGITS] if isinstance(version, str) else version
+    named = (f", {name} {own}" for name, own in (("model", model), ("version", version)) if own)
+    return Origin(drafts.GENERATOR + "".join(named), model, version)
 
 
 class OutputOptions(Struct, frozen=True, kw_only=True):
@@ -55,6 +79,39 @@ class OutputOptions(Struct, frozen=True, kw_only=True):
     """Whether CoNLL-U gets what UD's validator and scorer demand, where the sentence lacks it."""
     fill: bool = False
     """Whether the sentences' own labels all stay, and predictions fill their gaps, marked."""
+    fields: tuple[str, ...] | None = None
+    """The fields that each word keeps, in JSON and Parquet."""
+    offsets: OffsetUnit = "code-points"
+    model: str | None = None
+    """With `version`, what the output names. By default, the file that the tagger came from."""
+    version: int | str | None = None
+
+    def checked(
+        self, settings: Settings, layers: Sequence[str], asked: Sequence[str] | None = None
+    ) -> "OutputOptions":
+        """Refuse what a model with these layers cannot be written as, and name a table's fields."""
+        if self.offsets not in get_args(OffsetUnit):
+            raise InvalidInputError(f"`offsets` is code-points or utf-16, not {self.offsets!r}.")
+        if self.format in ("conllu", "columns") and (self.fields or self.offsets == "utf-16"):
+            raise InvalidInputError(
+                hinted(
+                    "Only JSON and Parquet have a choice of fields and offsets.",
+                    option("output", "jsonl", "json", "parquet"),
+                )
+            )
+        fields = tuple(dict.fromkeys(self.fields or ()))
+        replies.check_fields(fields, layers)
+        if self.format == "parquet":
+            parquet.check(fields)
+            fields = fields or tuple(_frame_fields(asked or layers, settings))
+        return structs.replace(self, fields=fields or None)
+
+    def file(self, out: IO[bytes]) -> AbstractContextManager["IO[bytes] | parquet.Writer"]:
+        """Give what takes all of a `Joiner`'s bytes, and has made a file of `out` when it ends."""
+        if self.format != "parquet":
+            return nullcontext(out)
+        about = msgspec.to_builtins(origin_of(self.model, self.version))
+        return parquet.Writer(out, self.fields or (), about)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +125,10 @@ class TaggedDocument:
     _first: int
     unsure_sentences: int = 0
     """The number of sentences whose ends are guessed or missing, for lack of punctuation."""
+    model: str | None = None
+    """The name of the file that the tagger was loaded from, if any."""
+    version: str | None = None
+    """That file's checksum."""
 
     @property
     def text(self) -> str:
@@ -118,32 +179,52 @@ class TaggedDocument:
 
     def to_dict(self) -> dict[str, Any]:
         """Give the document as `geiton tag --output jsonl` does."""
-        return _record(self._document) | {"sentences": msgspec.to_builtins(self.sentences)}
+        record = _record(self._document, origin_of(self.model, self.version).generator)
+        return record | {"sentences": msgspec.to_builtins(self.sentences)}
+
+    def shown(
+        self, fields: Sequence[str] | None = None, offsets: OffsetUnit = "code-points"
+    ) -> list[TaggedSentence]:
+        """Give the `sentences` for encoding, with only these fields in each word."""
+        sentences = self.sentences
+        if offsets == "utf-16" and (convert := _in_utf16(self._document)):
+            sentences = [replies.with_offsets(each, convert) for each in sentences]
+        return [replies.with_fields(each, fields) for each in sentences] if fields else sentences
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        """Give a flat record for each word, with the number of its sentence and any id."""
+        """Give a flat record for each word, with its sentence's number, any id, and the metadata.
+
+        A key of the metadata that is the name of another column gets the prefix `input_`.
+        """
         named, fields = {} if self.id is None else {"id": self.id}, self._fields()
+        metadata = self._metadata_columns()
         return [
             named
             | {"sentence": number}
             | {name: getattr(word, name) for name in fields}
             | {"feats": dict(word.feats)}
+            | metadata
             for number, sentence in enumerate(self.sentences)
             for word in sentence.words
         ]
 
     def _fields(self) -> list[str]:
-        others = [fields_of(n) for n in self._analysis.layers if n != self._analysis.settings.task]
-        return list(dict.fromkeys(chain(_FRAME_COLUMNS, *others)))
+        return _frame_fields(self._analysis.layers, self._analysis.settings)
+
+    def _metadata_columns(self) -> dict[str, Any]:
+        return _beside(self.metadata, ("id", "sentence", *self._fields()))
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """Give `to_dicts` as a data frame."""
+        """Give `to_dicts` as a data frame. Its `attrs` name the model and its version."""
         try:
             import pandas
         except ImportError as error:
             raise MissingExtraError("A data frame", "pandas") from error
         names = ["sentence"] if self.id is None else ["id", "sentence"]
-        return pandas.DataFrame(self.to_dicts(), columns=[*names, *self._fields()])
+        names += [*self._fields(), *self._metadata_columns()]
+        frame = pandas.DataFrame(self.to_dicts(), columns=names)
+        frame.attrs = msgspec.to_builtins(origin_of(self.model, self.version))
+        return frame
 
     def __eq__(self, other: object) -> bool:
         fields = attrgetter("text", "id", "metadata", "sentences")
@@ -166,28 +247,88 @@ class TaggedDocument:
 
     def render(self, options: OutputOptions) -> "Rendered":
         """Write the document, for a `Joiner` to put in its place."""
-        counts = {"foreign": self.foreign_sentences, "unsure": self.unsure_sentences}
-        if options.format in ("json", "jsonl"):
-            blocks = [Block("", None, msgspec.json.encode(each)) for each in self.sentences]
+        named = self if options.model is None else options
+        counts = {
+            "foreign": self.foreign_sentences,
+            "unsure": self.unsure_sentences,
+            "generator": "" if options.fill else origin_of(named.model, named.version).generator,
+        }
+        if options.format not in ("conllu", "columns"):
+            blocks = [Block("", None, each) for each in self._encoded(options)]
             return structs.replace(_rendered(self._document, "", blocks), **counts)
-        settings, predicted = self._analysis.settings, self._predicted(options)
         own = tuple(_without_comments(s, drafts.GENERATED.match) for s in self._document.sentences)
         document = structs.replace(self._document, sentences=own)
-        rendered = _render(document, settings, options, predicted)
-        generator = "" if options.fill else _GENERATOR_LINE
-        return structs.replace(rendered, generator=generator, **counts)
+        return structs.replace(_render(document, options, self._rows(options)), **counts)
 
-    def _predicted(self, options: OutputOptions) -> Iterator[conllu.Predicted]:
-        analysis = self._analysis
-        replacing = {analysis.settings.task, *self._asked}
-        if options.replace_lemmas:
-            replacing.add(LEMMAS)
+    def _encoded(self, options: OutputOptions) -> Iterable[bytes]:
+        if options.format != "parquet":
+            return map(msgspec.json.encode, self.shown(options.fields, options.offsets))
+        shown = self.shown(None, options.offsets)
+        return (parquet.sentence_line(each.words, options.fields or ()) for each in shown)
+
+    def _rows(self, options: OutputOptions) -> Iterator[str]:
+        """Give the rows of each sentence, with its empty line."""
+        analysis, settings = self._analysis, self._analysis.settings
+        replacing = {settings.task, *self._asked, *([LEMMAS] if options.replace_lemmas else ())}
         rated = {"Confidence": analysis.leading, "SyntaxConfidence": analysis.layers.get(SYNTAX)}
-        rated = rated if options.confidence else {}
-        for number in self._numbers:
-            shown = slice(*analysis.offsets[number : number + 2])
-            confidence = {key: own.confidences[shown] for key, own in rated.items() if own}
-            yield conllu.Predicted(analysis.labels(number), replacing, confidence, options.fill)
+        shown = {key: own for key, own in rated.items() if own and options.confidence}
+        is_usual = options.format == "conllu" and not (options.fill or options.placeholder_tree)
+        for number, sentence in zip(self._numbers, self._document.sentences, strict=True):
+            if is_usual and conllu.is_bare(sentence):
+                if options.confidence not in analysis.written:
+                    given = analysis.sentences, settings, analysis.layers, replacing, shown
+                    analysis.written[options.confidence] = conllu.predicted_rows(*given)
+                yield analysis.written[options.confidence][number]
+                continue
+            here = slice(*analysis.offsets[number : number + 2])
+            confidence = {key: own.confidences[here] for key, own in shown.items()}
+            predicted = conllu.Predicted(
+                analysis.labels(number), replacing, confidence, options.fill
+            )
+            yield _rows_of(sentence, settings, options, predicted)
+
+
+def _frame_fields(layers: Iterable[str], settings: Settings) -> list[str]:
+    """Name the fields of a word that a table has, where these layers are tagged."""
+    others = [fields_of(name) for name in layers if name != settings.task]
+    return list(dict.fromkeys(chain(_FRAME_COLUMNS, *others)))
+
+
+def _beside(metadata: dict[str, Any], taken: Collection[str]) -> dict[str, Any]:
+    """Give the prefix `input_` to each key that is taken, as often as it takes to be unique."""
+
+    def free(key: str) -> str:
+        while (key := f"input_{key}") in metadata or key in taken:
+            pass
+        return key
+
+    return {free(key) if key in taken else key: value for key, value in metadata.items()}
+
+
+def _astral(part: Document) -> list[int]:
+    """Give the offsets of the characters that take two units in UTF-16, such as emoji."""
+    texts = [(part.offset, part.text)] if part.text else [(s.start, s.text) for s in part.sentences]
+    return [
+        start + found.start()
+        for start, text in texts
+        # Encoding is several times as fast as searching.
+        if len(text.encode("utf-16-le", "surrogatepass")) > 2 * len(text)
+        for found in _ASTRAL.finditer(text)
+    ]
+
+
+def _counts_on(before: Document, part: Document) -> bool:
+    """Tell whether a part's offsets go on from the last one's, as throughout a file of words."""
+    if not part.is_first_part:
+        return True
+    is_cut = part.text is None and part.sentences and before.sentences
+    return bool(is_cut) and part.sentences[0].start > before.sentences[-1].start
+
+
+def _in_utf16(part: Document) -> Callable[[int], int] | None:
+    """Give what converts an offset of a document's part to UTF-16, unless none would change."""
+    places, earlier = sorted(_astral(part)), part.surrogates
+    return (lambda at: at + earlier + bisect_left(places, at)) if places or earlier else None
 
 
 def _word_html(word: Word) -> str:
@@ -207,13 +348,17 @@ def batches(
 ) -> Iterator[list[Document]]:
     """Group short documents, so that each call of the tagger is worth its overhead.
 
+    Each part of a long document learns its `surrogates`, so that any process can write it alone.
     If reading fails, all that came before the fault is given first.
     """
     batch: list[Document] = []
-    characters = 0
+    characters, previous = 0, None
     try:
         for document in documents:
-            batch.append(document)
+            if previous and _counts_on(previous, document):
+                surrogates = previous.surrogates + len(_astral(previous))
+                document = structs.replace(document, surrogates=surrogates)
+            batch.append(previous := document)
             characters += len(document.text or "") + _CHARACTERS_PER_RECORD
             characters += sum(len(sentence.text) for sentence in document.sentences)
             if characters >= size:
@@ -227,7 +372,7 @@ def batches(
         yield batch
 
 
-class Block(NamedTuple):
+class Block(Struct, frozen=True, gc=False):
     """A written sentence, but for its `# sent_id`, which goes between `before` and `rest`."""
 
     before: str
@@ -249,7 +394,7 @@ class Rendered(Struct):
     foreign: int = 0
     unsure: int = 0
     generator: str = ""
-    """The line that says, once in each document, that the labels are a tagger's."""
+    """What says, once in each document, that the labels are a tagger's."""
 
 
 def _rendered(document: Document, heading: str, blocks: list[Block]) -> Rendered:
@@ -257,32 +402,34 @@ def _rendered(document: Document, heading: str, blocks: list[Block]) -> Rendered
     return Rendered(structs.replace(document, text=None, sentences=()), heading, blocks, words)
 
 
-def _render(
-    document: Document,
-    settings: Settings,
-    options: OutputOptions,
-    predicted: Iterable[conllu.Predicted | None] = repeat(None),
-) -> Rendered:
-    """Write a document as CoNLL-U or as two columns."""
-    heading, sentences = "", list(document.sentences)
-    is_conllu, placeholders = options.format == "conllu", options.placeholder_tree
+def _render(document: Document, options: OutputOptions, rows: Iterable[str]) -> Rendered:
+    """Write a document as CoNLL-U or as two columns, given the rows of each sentence."""
+    heading, sentences, is_conllu = "", list(document.sentences), options.format == "conllu"
     if sentences and (options.by_document or (document.is_declared and is_conllu)):
         heading, sentences = _headed(document, options)
     blocks = []
-    for sentence, own in zip(sentences, predicted, strict=False):
-        before = after = ""
-        if is_conllu:
-            before, after = conllu.comment_lines(sentence)
-            rows = conllu.rows_of(sentence, settings, own, placeholder_tree=placeholders)
-        elif own:
-            shown = own.labels.get(settings.task) or next(iter(own.labels.values()))
-            rows = columns.rows_of(sentence.forms, shown)
-        else:
-            tags = sentence.layers.get(UNNAMED) or sentence.labels(settings.task)
-            rows = [*_stated_layers(sentence, settings), *columns.rows_of(sentence.forms, tags)]
-        rest = after + "\n".join(rows) + "\n\n"
-        blocks.append(Block(before, sentence.sent_id, rest.encode(), sentence.comments))
+    for sentence, own in zip(sentences, rows, strict=True):
+        before, after = conllu.comment_lines(sentence) if is_conllu else ("", "")
+        blocks.append(Block(before, sentence.sent_id, (after + own).encode(), sentence.comments))
     return _rendered(document, heading, blocks)
+
+
+def _rows_of(
+    sentence: Sentence,
+    settings: Settings,
+    options: OutputOptions,
+    predicted: conllu.Predicted | None = None,
+) -> str:
+    if options.format == "conllu":
+        has_tree = options.placeholder_tree
+        rows = conllu.rows_of(sentence, settings, predicted, placeholder_tree=has_tree)
+    elif predicted:
+        shown = predicted.labels.get(settings.task) or next(iter(predicted.labels.values()))
+        rows = columns.rows_of(sentence.forms, shown)
+    else:
+        tags = sentence.layers.get(UNNAMED) or sentence.labels(settings.task)
+        rows = [*_stated_layers(sentence, settings), *columns.rows_of(sentence.forms, tags)]
+    return "\n".join(rows) + "\n\n"
 
 
 def _shows_id(document: Document, options: OutputOptions) -> bool:
@@ -311,7 +458,7 @@ def _headed(document: Document, options: OutputOptions) -> tuple[str, list[Sente
 
 
 def _without_comments(sentence: Sentence, is_unwanted: Callable[[str], object]) -> Sentence:
-    if not any(map(is_unwanted, sentence.comments)):
+    if not (sentence.comments and any(map(is_unwanted, sentence.comments))):
         return sentence
     kept = tuple(filterfalse(is_unwanted, sentence.comments))
     return replace(sentence, comments=kept, opens_paragraph=False)
@@ -325,11 +472,10 @@ def _stated_layers(sentence: Sentence, settings: Settings) -> Iterator[str]:
             yield f"# geiton_{name} = {msgspec.json.encode(own).decode()}"
 
 
-def _record(document: Document) -> dict[str, Any]:
+def _record(document: Document, generator: str) -> dict[str, Any]:
     """Give a document's id and other fields, renaming those whose names the output needs."""
-    taken = ("id", "generator", "sentences")
-    others = {f"input_{k}" if k in taken else k: v for k, v in document.metadata.items()}
-    return {"id": document.id, **others, "generator": drafts.GENERATOR}
+    others = _beside(document.metadata, ("id", "generator", "sentences"))
+    return {"id": document.id, **others, "generator": generator}
 
 
 class OutputState(Struct):
@@ -366,12 +512,12 @@ class Joiner:
         self._in_document = self.sentences = self.words = 0
         self.foreign = self.unsure = self.empty = 0
 
-    def opening(self, **fields: Any) -> bytes:
+    def opening(self) -> bytes:
         if self._options.format != "json":
             return b""
         name = "documents" if self._options.by_document else "sentences"
-        fields |= {"generator": drafts.GENERATOR, name: []}
-        head = msgspec.json.format(msgspec.json.encode(fields), indent=0)
+        origin = msgspec.to_builtins(origin_of(self._options.model, self._options.version))
+        head = msgspec.json.format(msgspec.json.encode(origin | {name: []}), indent=0)
         return head.removesuffix(b"]}")
 
     def closing(self) -> bytes:
@@ -384,6 +530,8 @@ class Joiner:
             self._position.advance(part, self._options, has_words=bool(rendered.blocks))
             if self._options.format in ("json", "jsonl"):
                 pieces += self._json(rendered, before)
+            elif self._options.format == "parquet":
+                pieces += self._table(rendered)
             else:
                 pieces += self._blocks(rendered, before)
             self.sentences += len(rendered.blocks)
@@ -401,12 +549,20 @@ class Joiner:
         opens = has_documents and part.is_first_part
         if opens:
             yield b"," + gap if before.has_documents and not is_lines else gap
-            yield msgspec.json.encode(_record(part) | {"sentences": []}).removesuffix(b"]}")
-        if rendered.blocks:
-            yield b"," + gap if before.has_sentences and not opens else gap
-            yield (b"," + gap).join(block.rest for block in rendered.blocks)
+            record = _record(part, rendered.generator) | {"sentences": []}
+            yield msgspec.json.encode(record).removesuffix(b"]}")
+        lead = b"," + gap if before.has_sentences and not opens else gap
+        for block in rendered.blocks:
+            yield from (lead, block.rest)
+            lead = b"," + gap
         if has_documents and part.is_last_part:
             yield b"]}\n" if is_lines else b"]}"
+
+    def _table(self, rendered: Rendered) -> Iterator[bytes]:
+        if (part := rendered.document).is_first_part:
+            others = _beside(part.metadata, ("id", "sentence", *(self._options.fields or ())))
+            yield parquet.document_line({"id": part.id, **others})
+        yield from (block.rest for block in rendered.blocks)
 
     def _blocks(self, rendered: Rendered, before: OutputState) -> Iterator[bytes]:
         part, stem = rendered.document, self._prefix
@@ -416,19 +572,22 @@ class Joiner:
             is_whole = part.is_first_part and part.is_last_part
             stem = f"{sentence_id_stem(part.id)}-{'' if is_whole else stem}"
         self._names.expect(block.sent_id for block in rendered.blocks)
+        generator = rendered.generator and f"# generator = {rendered.generator}\n"
         if opens := part.is_first_part or not before.has_sentences:
             yield rendered.heading.encode()
-        for above, sent_id, rest, comments in rendered.blocks:
+        for block in rendered.blocks:
             self._in_document += 1
-            lines = above + rendered.generator if opens or "newdoc" in above else above
+            lines = block.before + generator if opens or "newdoc" in block.before else block.before
             if self._options.format == "conllu":
-                lines += self._names.line(sent_id, comments, stem and f"{stem}{self._in_document}")
-            yield lines.encode() + rest
+                default = stem and f"{stem}{self._in_document}"
+                lines += self._names.line(block.sent_id, block.comments, default)
+            yield lines.encode()
+            yield block.rest
             opens = False
 
 
 def write(
-    documents: Iterable[TaggedDocument], format: OutputFormat = "conllu", **options: bool
+    documents: Iterable[TaggedDocument], format: OutputFormat = "conllu", **options: Any
 ) -> Iterator[str]:
     """Write tagged documents as one file, a piece at a time.
 
@@ -436,8 +595,14 @@ def write(
 
         sys.stdout.writelines(formats.write(tagger.pipe(texts), "conllu"))
     """
+    if format == "parquet":
+        raise InvalidInputError("Parquet is not text. Call `to_parquet` on a data frame.")
     _check_format(format, OUTPUT_FORMATS)
-    chosen = OutputOptions(format=format, **options)
+    chosen, (first, documents) = OutputOptions(format=format, **options), spy(documents)
+    for each in first:
+        chosen = chosen.checked(each._analysis.settings, list(each._analysis.layers))
+        if chosen.model is None:  # JSON opens with the model's name.
+            chosen = structs.replace(chosen, model=each.model, version=each.version)
     return _joined((document.render(chosen) for document in documents), Joiner(chosen))
 
 
@@ -482,6 +647,8 @@ def write_documents(
             "Lines."
         )
     if format == "spans":
+        from geiton.formats import spans  # It is slow to import, and tagging has no use for it.
+
         name = spans.span_layer(settings, layer).name
         named = (
             structs.replace(d, sentences=tuple(_without_nul(s.named(name)) for s in d.sentences))
@@ -497,15 +664,14 @@ def write_documents(
     options = OutputOptions(
         format=cast(OutputFormat, format), placeholder_tree=placeholder_tree, fill=bool(fill)
     )
+
+    def with_own_labels(part: Document) -> Rendered:
+        rows = (_rows_of(sentence, settings, options) for sentence in part.sentences)
+        return _render(part, structs.replace(options, by_document=part.is_declared), rows)
+
+    rendered: Iterable[Rendered] = map(with_own_labels, parts)
     if fill:
-        rendered = (
-            _render(d._document, settings, options, d._predicted(options)) for d in fill(parts)
-        )
-    else:
-        rendered = (
-            _render(part, settings, structs.replace(options, by_document=part.is_declared))
-            for part in parts
-        )
+        rendered = (_render(each._document, options, each._rows(options)) for each in fill(parts))
     known = documents if isinstance(documents, Sequence) else ()
     pieces = _joined(rendered, Joiner(options, upcoming=(s for d in known for s in d.sentences)))
     if format == "conllu" and (release or fill):

@@ -1,11 +1,13 @@
 """Tagged sentences as JSON shows them, to a client or on the command line."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType, structs
+from msgspec import UNSET, Struct, UnsetType, defstruct, structs
 
 from geiton import entities, trees
 from geiton.document import SYNTAX, Sentence
@@ -14,6 +16,8 @@ from geiton.limits import check_size
 from geiton.results import Analysis, Word, field_of, word_type
 from geiton.settings import BUILT_IN_LAYERS
 from geiton.text.tokenizer import UNSURE_ENDS
+
+_UNCERTAINTY = attrgetter("uncertainty")
 
 
 class Entity(Struct, frozen=True, gc=False):
@@ -71,7 +75,7 @@ def describe(analysis: Analysis, sentences: range | None = None) -> list[TaggedS
                 sentence.text,
                 sentence.start,
                 sentence.start + len(sentence.text),
-                round(sum(word.uncertainty for word in words) / len(words), 4),
+                round(sum(map(_UNCERTAINTY, words)) / len(words), 4),
                 words,
                 _entities(analysis, number, layer) if layer else None,
                 sentence.sent_id,
@@ -161,14 +165,29 @@ def check_fields(fields: Iterable[str], layers: Iterable[str]) -> None:
         )
 
 
-def with_fields(sentence: TaggedSentence, fields: Collection[str]) -> TaggedSentence:
+def with_fields(sentence: TaggedSentence, fields: Sequence[str]) -> TaggedSentence:
     """Leave only some fields in a sentence's words, which are then fit only for encoding."""
+    narrowed = _narrowing(type(sentence.words[0]), tuple(fields))
+    return structs.replace(sentence, words=narrowed(sentence.words))
 
-    def narrowed(word: Word) -> dict[str, Any]:
-        kept = {n: own for n in fields if (own := getattr(word, n, None)) is not None and own != ()}
-        return kept | {"parts": list(map(narrowed, word.parts))} if "parts" in kept else kept
 
-    return structs.replace(sentence, words=list(map(narrowed, sentence.words)))
+@lru_cache(maxsize=64)
+def _narrowing(kind: type[Word], fields: tuple[str, ...]) -> Callable[[Sequence[Word]], list[Any]]:
+    """Give what copies words into a type that has only these fields, and omits the empty ones."""
+    empty = {own.name: () if own.default == () else None for own in structs.fields(kind)}
+    kept = [(name, Any, empty[name]) for name in dict.fromkeys(fields) if name in empty]
+    narrow: Any = defstruct("Word", kept, omit_defaults=True, gc=False)
+
+    def parts(word: Word) -> Sequence[Any]:
+        return word.parts and narrowed(word.parts)
+
+    getters = [parts if name == "parts" else attrgetter(name) for name, _, _ in kept]
+
+    def narrowed(words: Sequence[Word]) -> list[Any]:
+        columns = [map(get, words) for get in getters]
+        return list(map(narrow, *columns)) if columns else [narrow()] * len(words)
+
+    return narrowed
 
 
 def decode(sentences: Sequence[Mapping[str, Any]]) -> list[TaggedSentence]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from multiprocessing.connection import wait
 from pathlib import Path
+from typing import get_args
 
 import click
 from msgspec import structs
@@ -21,7 +22,14 @@ import geiton
 from geiton.document import Document
 from geiton.errors import FormatError, GeitonError, InvalidInputError
 from geiton.formats import replies
-from geiton.formats.output import OUTPUT_FORMATS, Joiner, OutputFormat, OutputOptions, Rendered
+from geiton.formats.output import (
+    OUTPUT_FORMATS,
+    Joiner,
+    OffsetUnit,
+    OutputFormat,
+    OutputOptions,
+    Rendered,
+)
 from geiton.formats.output import batches as in_batches
 from geiton.tagger import MAX_NEIGHBORS, Tagger
 from geiton_service.cli.options import (
@@ -113,10 +121,7 @@ def _end_with_parent() -> None:
 
 
 def _render(batch: list[Document]) -> list[Rendered]:
-    try:
-        return _work[0](batch)
-    except InvalidInputError as error:
-        raise InvalidInputError(str(error)) from None  # Its subclasses cannot be unpickled.
+    return _work[0](batch)
 
 
 MAX_JOBS = 256
@@ -144,6 +149,18 @@ _WORD_FORMATS = ("columns", "vertical", "slashed")
     help="Nearest training examples for each word (JSON).",
 )
 @click.option(
+    "--fields",
+    metavar="F,...",
+    help="Only these fields of each word, as in form,lemma,upos (JSON and Parquet).",
+)
+@click.option(
+    "--offsets",
+    type=click.Choice(get_args(OffsetUnit), case_sensitive=False),
+    default="code-points",
+    show_default=True,
+    help="What offsets count. JavaScript and Java use utf-16 (JSON and Parquet).",
+)
+@click.option(
     "--confidence", is_flag=True, help="Put the confidence of tags and arcs in MISC (CoNLL-U)."
 )
 @click.option("--replace-lemmas", is_flag=True, help="Also replace the lemmas that a file has.")
@@ -163,6 +180,8 @@ def tag(
     placeholder_tree: bool,
     alternatives: int,
     neighbors: int,
+    fields: str | None,
+    offsets: OffsetUnit,
     confidence: bool,
     replace_lemmas: bool,
     jobs: int,
@@ -177,6 +196,8 @@ def tag(
         raise click.UsageError(
             "--alternatives and --neighbors show only with --output json or jsonl."
         )
+    if output == "parquet" and sys.stdout.isatty():
+        raise click.UsageError("A terminal cannot show Parquet. Add `> words.parquet`.")
     files = files_in(paths or [STANDARD_INPUT])
     tagger = geiton.load(model)
     if STANDARD_INPUT in files and sys.stdin.isatty():
@@ -191,7 +212,11 @@ def tag(
         confidence=confidence,
         replace_lemmas=replace_lemmas,
         placeholder_tree=placeholder_tree,
-    )
+        fields=None if fields is None else tuple(name.strip() for name in fields.split(",")),
+        offsets=offsets,
+        model=tagger.name,
+        version=tagger.checksum,
+    ).checked(tagger.settings, tagger.layers, layers)
     if output == "columns" and not layers:
         layers = [tagger.layers[0]]  # Two columns have no room for the others.
     work, jobs = Work(tagger, layers, alternatives, neighbors, options), jobs or os.cpu_count() or 1
@@ -200,15 +225,16 @@ def tag(
     joiner = Joiner(options)
     # These formats are UTF-8 with bare line feeds, whatever the terminal's locale.
     out = sys.stdout.buffer
-    out.write(joiner.opening())
-    for batch in map(work, batches) if jobs == 1 else in_processes(work, batches, jobs):
-        out.write(joiner.join(batch))
-        out.flush()
-    out.write(joiner.closing())
+    with options.file(out) as file:
+        file.write(joiner.opening())
+        for batch in map(work, batches) if jobs == 1 else in_processes(work, batches, jobs):
+            file.write(joiner.join(batch))
+            out.flush()
+        file.write(joiner.closing())
     out.flush()
     for warning in replies.warnings_of(joiner.sentences, joiner.foreign, joiner.unsure):
         click.echo(f"Warning: {warning}", err=True)
-    if joiner.empty and by_document and output in ("conllu", "columns"):
+    if joiner.empty and by_document and output not in ("json", "jsonl"):
         click.echo(f"Empty texts left out: {joiner.empty:,}. --output jsonl keeps them.", err=True)
 
 

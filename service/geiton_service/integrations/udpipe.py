@@ -1,5 +1,6 @@
 """The REST API of UDPipe, so that its clients need only another address."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from geiton.errors import InvalidInputError, NotFoundError
 from geiton.formats import conllu, replies
 from geiton.formats.drafts import comments_of
 from geiton.formats.source import numbered_lines
+from geiton.text.tokenizer.cleaning import surface
 from geiton_server.storage.taggers import Served
 from geiton_server.storage.versions import LIVE
 from geiton_service.http import parsing, problems
@@ -43,7 +45,8 @@ MAX_PARAMETERS = 50
 SHOWN_LAYERS = (MORPHOLOGY, UPOS, XPOS, LEMMAS)
 """What UDPipe's tagger gives. A model's main layer is shown too, whichever it is."""
 NO_BREAK_SPACE = "\u00a0"
-_ESCAPED_SPACES = str.maketrans({" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n"})
+_ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n", "|": r"\p", "\\": r"\\"}
+_UNUSUAL_SPACE = re.compile(r"[^\S ]|  ")
 NO_PARSER = (
     "has no parser, since it has not learned syntax. Train it on a treebank, or leave out the "
     "`parser` parameter; in udapi, pass parse=False."
@@ -256,23 +259,34 @@ def _write_conllu(sentences: Sequence[Sentence], served: Served, asked: dict[str
     if not (layers := [name for name in served.tagger.layers if name in wanted]):
         return "".join(conllu.write(sentences, settings, placeholder_tree=has_tree))
     tagged = tag_documents(served, [Document(None, tuple(sentences), is_declared=False)], layers)
-    return "".join(formats.write(tagged, "conllu", placeholder_tree=has_tree))
+    origin = {"model": served.model.name, "version": served.version.version}
+    return "".join(formats.write(tagged, "conllu", placeholder_tree=has_tree, **origin))
 
 
 def _space_notes(sentences: Sequence[Sentence], text: str) -> dict[int, list[str]]:
-    """Give MISC's entries for each token that has unusual spaces around it, by its start."""
+    """Give MISC's entries for each token that has unusual spaces in or around it, by its start.
+
+    A gap is given as the tokenizer saw it: without HTML's tags, and with a space for `&nbsp;`.
+    """
     spans = [(s.start + t.start, s.start + t.end) for s in sentences for t in s.tokens()]
     notes: dict[int, list[str]] = {}
-    if spans and _is_space(before := text[: spans[0][0]]):
-        notes[spans[0][0]] = [f"SpacesBefore={before.translate(_ESCAPED_SPACES)}"]
+    if spans and (before := surface(text[: spans[0][0]])):
+        notes[spans[0][0]] = [f"SpacesBefore={_escaped(before)}"]
     for (start, end), (following, _) in pairwise([*spans, (len(text), 0)]):
-        if (after := text[end:following]) != " " and _is_space(after):
-            notes.setdefault(start, []).append(f"SpacesAfter={after.translate(_ESCAPED_SPACES)}")
+        if (after := surface(text[end:following])) not in ("", " "):
+            notes.setdefault(start, []).append(f"SpacesAfter={_escaped(after)}")
+        if _UNUSUAL_SPACE.search(token := text[start:end]):
+            spelled = _escaped(unicodedata.normalize("NFC", token))
+            notes.setdefault(start, []).append(f"SpacesInToken={spelled}")
     return notes
 
 
-def _is_space(text: str) -> bool:
-    return bool(text) and not text.strip(" \t\r\n")
+def _escaped(text: str) -> str:
+    r"""Escape as UDPipe does, and other spaces like `\u00A0`: UD's validator refuses them bare."""
+    return "".join(
+        _ESCAPES.get(c) or (c if c.isprintable() or c > "\uffff" else f"\\u{ord(c):04X}")
+        for c in text
+    )
 
 
 def _in_udpipe_style(

@@ -77,8 +77,9 @@ def parquet(columns, encoding=None, **metadata):
 
 def unmarked(text):
     """Take out the line by which a tagger's output says that it is one."""
-    assert "# generator = geiton tagger\n" in text
-    return text.replace("# generator = geiton tagger\n", "")
+    text, found = re.subn("# generator = geiton tagger.*\n", "", text)
+    assert found
+    return text
 
 
 def contents(sentences):

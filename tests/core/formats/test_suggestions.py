@@ -35,7 +35,7 @@ def read_as(kind, text, name="a"):
 
 
 @pytest.mark.parametrize("by_document", [False, True])
-@pytest.mark.parametrize("format", OUTPUT_FORMATS)
+@pytest.mark.parametrize("format", [name for name in OUTPUT_FORMATS if name != "parquet"])
 def test_a_taggers_output_is_read_only_as_the_user_says(format, by_document):
     text = "".join(formats.write(PIPE(TEXTS), format, by_document=by_document))
     for options in ({}, {"skip_bad": True}):

@@ -1,6 +1,7 @@
 import pytest
 
 from tests import needs
+from tests.core.formats.samples import validation_errors
 from tests.fixtures import as_conllu
 from tests.service.integrations.helpers import TEXT, bearer, token
 from tests.service.integrations.loopback import listening
@@ -177,3 +178,19 @@ def test_a_token_for_one_model_sees_no_other(guarded, sample_model):
     assert list(guarded.get("/integrations/udpipe/models")["models"]) == ["own"]
     assert guarded.get(PROCESS, data="")["model"] == "own"
     guarded.call("GET", f"{PROCESS}?data=&model=el", status=403)
+
+
+def test_every_kind_of_space_is_kept_in_a_way_that_the_validator_allows(service, el, tmp_path):
+    text = "\u2003Η\u00a0γάτα\u202f τρώει&nbsp;εδώ <b>τυ-\nρί</b>\u2009πάλι.\u2028"
+    result = process(service, text, tokenizer="presegmented", tagger="", placeholder_tree="")
+    assert "# generator = geiton tagger, model el, version 1\n" in result
+    assert [row[9] for row in rows(process(service, text, tokenizer=""))] == [
+        r"SpacesBefore=\u2003|SpacesAfter=\u00A0",
+        r"SpacesAfter=\u202F\s",
+        "_",
+        "_",
+        r"SpacesAfter=\u2009|SpacesInToken=τυ-\nρί",
+        "SpaceAfter=No",
+        r"SpacesAfter=\u2028",
+    ]
+    assert validation_errors(result, tmp_path, "--level", "2") == ""

@@ -1,7 +1,9 @@
 """Tags a file. A large one is shared out among the workers, and comes back in order."""
 
+import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -9,14 +11,22 @@ import msgspec
 from msgspec import Struct, structs
 
 from geiton.document import Document
-from geiton.formats import replies
+from geiton.formats import parquet, replies
 from geiton.formats.drafts import with_sentences
-from geiton.formats.output import Joiner, OutputFormat, OutputOptions, OutputState, batches
+from geiton.formats.output import (
+    Joiner,
+    OffsetUnit,
+    OutputFormat,
+    OutputOptions,
+    OutputState,
+    batches,
+)
 from geiton.formats.reading import Reading
 from geiton.formats.source import unpacked_name
 from geiton.tagger import Tagger
 from geiton_server.job_kinds import part_of
 from geiton_server.storage.blobs import File
+from geiton_server.storage.connection import Transaction
 from geiton_worker.runs import Part, Run, task
 
 PART_CHARACTERS = 250_000
@@ -24,6 +34,7 @@ MEDIA_TYPES = {
     "conllu": "text/plain; charset=utf-8",
     "json": "application/json",
     "jsonl": "application/x-ndjson",
+    "parquet": parquet.MEDIA_TYPE,
 }
 _LETTER = re.compile(r"\w")
 
@@ -52,6 +63,8 @@ def tag(
     alternatives: int = 0,
     replace_lemmas: bool = False,
     placeholder_tree: bool = False,
+    word_fields: list[str] | None = None,
+    offsets: OffsetUnit = "code-points",
     **reading_options: Any,
 ) -> None:
     if run.job.parts:
@@ -68,7 +81,11 @@ def tag(
         by_document=reading.format.has_records,
         replace_lemmas=replace_lemmas,
         placeholder_tree=placeholder_tree,
-    )
+        model=run.model.name,
+        version=number,
+        fields=tuple(word_fields or ()),
+        offsets=offsets,
+    ).checked(tagger.settings, tagger.layers, layers)
     whole = _Share(
         version=number,
         layers=layers,
@@ -120,7 +137,7 @@ def _tag(run: Run, share: _Share, documents: Sequence[Document]) -> None:
     tagger = run.store.taggers.serving(run.model.name, share.version).tagger
     is_whole = share.number == 0 and share.is_last
     joiner = Joiner(share.options, share.position, None if is_whole else share.number + 1)
-    pieces = [] if share.number else [joiner.opening(model=run.model.name, version=share.version)]
+    pieces = [] if share.number else [joiner.opening()]
     tagged = tagger.pipe(documents, layers=share.layers, alternatives=share.alternatives)
     for done, document in enumerate(tagged):
         run.report(done / len(documents), "tagging")
@@ -132,7 +149,16 @@ def _tag(run: Run, share: _Share, documents: Sequence[Document]) -> None:
     result = _result(share.version, counts, share.bad_records, share.reading_warnings, is_whole)
     format = share.options.format
     name = f"{unpacked_name(run.job.file.name).stem}.tagged.{format}"
-    run.finish(lambda _: result, run.output(name, MEDIA_TYPES[format], b"".join(pieces)))
+    data = b"".join(pieces)
+    data = _file(share.options, [data]) if is_whole else data
+    run.finish(lambda _: result, run.output(name, MEDIA_TYPES[format], data))
+
+
+def _file(options: OutputOptions, pieces: Iterable[bytes]) -> bytes:
+    with options.file(out := io.BytesIO()) as file:
+        for piece in pieces:
+            file.write(piece)
+    return out.getvalue()
 
 
 def _result(
@@ -157,4 +183,19 @@ def _join(run: Run) -> None:
     last = results[-1]  # Only the last part knows how the whole file was read.
     result = _result(last["version"], totals, last["bad_records"], last["warnings"])
     whole = structs.replace(outputs[0], blobs=tuple(blob for o in outputs for blob in o.blobs))
-    run.finish(lambda _: result, whole)
+    if whole.media_type != parquet.MEDIA_TYPE:
+        run.finish(lambda _: result, whole)
+        return
+
+    def pieces() -> Iterator[bytes]:
+        for done, blob in enumerate(whole.blobs):
+            run.report(done / len(whole.blobs), "writing")
+            yield run.patiently(partial(run.store.blobs.read, blob))
+
+    def drop_pieces(transaction: Transaction) -> dict[str, Any]:
+        for part in parts:
+            run.store.jobs.delete_output(transaction, part.id)
+        return result
+
+    options = msgspec.convert(parts[0].parameters["share"], _Share).options
+    run.finish(drop_pieces, run.output(whole.name, whole.media_type, _file(options, pieces())))
