@@ -102,6 +102,26 @@ def test_the_page_sets_manual_promotion_and_counts_seen_sentences(
     person.sees("without 5 sentences that it learned from")
 
 
+def test_the_page_turns_collecting_on_and_off_and_shows_what_came(person, server, pooled):
+    path, label = f"/v1/models/{pooled}", "Add doubtful sentences from live traffic to the pool"
+    person.open(f"{pooled}/model/settings").sees("Nothing has been collected.")
+    form = person.page.locator("form", has_text=label)
+    person.field(label).check()
+    person.field("Confidence below").fill("0.99")
+    person.click("Save", within=form)
+    eventually(lambda: server.get(path)["collect"] == {"below": 0.99, "limit": 20_000})
+    server.post(f"{path}/tag", {"text": "Το ζουρμπίνι είναι ένα σπίτι."})
+    person.sees("has 1 sentence, 6 words.")
+    person.field(label).uncheck()
+    person.click("Save", within=form)
+    eventually(lambda: server.get(path)["collect"] is None)
+    person.open(f"{pooled}/review/history").click(
+        "Take back…", within=person.page.locator("tbody tr").first
+    )
+    person.confirm("Take back")
+    eventually(lambda: server.get(path)["collected"] is None)
+
+
 def test_after_a_rollback_and_an_answer_the_version_left_can_be_promoted(person, server, sample):
     name = server.create(engine="classic", loop={"refit_after": 0})
     server.upload(name, as_conllu(sample[:5]))

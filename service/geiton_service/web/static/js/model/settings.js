@@ -1,9 +1,22 @@
 // Model: its settings, and deleting it.
 
+import { documentLink } from "../documents/details.js";
 import * as api from "../lib/api.js";
 import { offered, titles } from "../lib/capabilities.js";
 import { h } from "../lib/dom.js";
-import { button, field, form, input, numberInput, select, submit } from "../parts/controls.js";
+import { count } from "../lib/format.js";
+import {
+  button,
+  checkbox,
+  field,
+  form,
+  input,
+  numberInput,
+  select,
+  showField,
+  submit,
+  valuesOf,
+} from "../parts/controls.js";
 import { ask } from "../parts/dialogs.js";
 import { takesLemmas } from "../parts/lemma.js";
 import { notify } from "../parts/notices.js";
@@ -75,6 +88,11 @@ export function settingsView(page) {
     "div.stack",
     card("Layers", "Each is one kind of annotation. A file fills those that it has.", layers),
     card("Learning", null, learning),
+    card(
+      "Collecting",
+      "This stores what callers send to be tagged. Everyone who annotates can then read it.",
+      collecting(page, (collect) => save({ collect }, "Saved.")),
+    ),
     card("Asking", null, asking),
     card("Serving", null, serving),
     card(
@@ -86,6 +104,44 @@ export function settingsView(page) {
       ),
     ),
   );
+}
+
+/**
+ * @param {Page} page
+ * @param {(collect: Api.Model["collect"]) => unknown} save
+ */
+function collecting(page, save) {
+  const { collect } = page.model;
+  const details = h(
+    "div.fields",
+    field(
+      "Confidence below",
+      Object.assign(numberInput("below", collect?.below ?? 0.5, 0, 1), { step: "any" }),
+      "From 0 to 1. One such word makes its sentence doubtful.",
+    ),
+    field(
+      "Most words to hold",
+      numberInput("limit", collect?.limit ?? 20_000, 1, 10_000_000),
+      "A sentence stops counting once it has a label.",
+    ),
+  );
+  const element = form(
+    ({ on, below, limit }) => save(on ? { below: Number(below), limit: Number(limit) } : null),
+    checkbox("on", "Add doubtful sentences from live traffic to the pool", Boolean(collect)),
+    details,
+    h("div.row", submit("Save")),
+  );
+  const show = () => showField(details, Boolean(valuesOf(element).on));
+  element.addEventListener("change", show);
+  show();
+  const progress = () => {
+    const { collected } = page.model;
+    if (!collected) return h("p.hint", "Nothing has been collected.");
+    const size = `${count(collected.sentences, "sentence")}, ${count(collected.words, "word")}`;
+    const link = h("a", { href: documentLink(page, collected.document) }, collected.document);
+    return h("p.hint", "The document ", link, ` has ${size}.`);
+  };
+  return [element, following(page, progress, (model) => model.collected)];
 }
 
 /**
@@ -117,7 +173,9 @@ const present = (settings, changes) =>
   Object.fromEntries(
     Object.entries(changes).map(([name, value]) => [
       name,
-      value?.constructor === Object ? present(settings[name], value) : settings[name],
+      value?.constructor === Object && settings[name]
+        ? present(settings[name], value)
+        : settings[name],
     ]),
   );
 

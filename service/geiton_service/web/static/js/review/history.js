@@ -5,6 +5,7 @@ import { count, number, time } from "../lib/format.js";
 import { session } from "../lib/session.js";
 import { askToTakeBack } from "../model/data.js";
 import { button, table } from "../parts/controls.js";
+import { ask } from "../parts/dialogs.js";
 import { notify } from "../parts/notices.js";
 import { Pager } from "../parts/paging.js";
 import { badge, card, empty, loaded } from "../parts/states.js";
@@ -92,7 +93,8 @@ function undoing(page, change, reload) {
   const { source, actions } = change;
   if (change.undone) return badge("undone");
   if (source === "undo" || actions.every((action) => action === "undo")) return null;
-  const isWide = source === "upload" || actions.some((one) => ADMINS_ACTIONS.includes(one));
+  const isWide =
+    ["upload", "collect"].includes(source) || actions.some((one) => ADMINS_ACTIONS.includes(one));
   if (isWide && !session.may("admin")) return null;
   if (source === "upload") {
     return button("Take back…", () => askToTakeBack(page, change, reload), "small");
@@ -101,5 +103,13 @@ function undoing(page, change, reload) {
     await page.corpus.revert(change.change);
     notify(`Change ${change.change} is undone.`);
   };
-  return button("Undo", undo, "small");
+  if (source !== "collect") return button("Undo", undo, "small");
+  const question = {
+    title: "Take back these collected sentences?",
+    content: h("p", "They leave the corpus for good, except those that people have labelled."),
+    confirm: "Take back",
+    kind: "danger",
+    act: undo,
+  };
+  return button("Take back…", () => ask(question), "small");
 }
