@@ -1,32 +1,59 @@
 """The encoder's inner loops, for tagging and for training.
 
-Large matrix products are left to BLAS. These are the steps between them, each fused into one pass.
-An array has a row for each word, and `offsets` say where sentences start.
+Training leaves its large matrix products to BLAS. Tagging uses `affine`, since the last bits that
+BLAS gives a row depend on the other rows. An array has a row for each word, and `offsets` say where
+sentences start.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geiton.kernels import Floats, Offsets
-from geiton.kernels.compiler import (
+from geiton.kernels.compiler import borrowed, inlined, kernel
+from geiton.kernels.simd import (
     LANES,
-    borrowed,
-    inlined,
-    kernel,
+    Vector,
+    add,
+    affine_row,
+    affine_rows,
+    divide,
     load,
-    load_bytes,
+    maximum,
+    minimum,
+    multiply,
     multiply_add,
+    prefetch,
     splat,
     store,
+    subtract,
 )
 
 WIDTH = 96
 """The length of a word's vector inside the network. Stored models depend on it."""
-if WIDTH % LANES:
-    raise ValueError(f"WIDTH is {WIDTH}, and must be a multiple of {LANES}, to be read in vectors.")
+if WIDTH % (2 * LANES):
+    raise ValueError(
+        f"WIDTH is {WIDTH}, and must be a multiple of {2 * LANES}: each half is read in vectors."
+    )
 
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _TINY = np.float32(1e-6)
+_AHEAD = 3
+"""A word's inputs are scattered in memory, and are fetched so many words before their use."""
+
+
+@kernel
+def affine(values: Floats, matrix: Floats, bias: Floats, out: Floats, first: int) -> None:
+    """Write `values @ matrix + bias` into the columns of `out` from `first` on."""
+    if matrix.shape[1] >= LANES:
+        affine_rows(values, matrix, bias, out, first)
+        return
+    for column in range(matrix.shape[1]):
+        weights = matrix[:, column].copy()
+        for row in range(len(values)):
+            total = bias[column]
+            for k in range(len(weights)):
+                total += values[row, k] * weights[k]
+            out[row, first + column] = total
 
 
 @kernel
@@ -58,7 +85,7 @@ def add_quantised_rows(
                 # No feature adds zero times row 0, which is faster than a branch.
                 row = max(rows[word, slot], 0)
                 step = steps[np.uint64(row), 0] * np.float32(rows[word, slot] >= 0)
-                level = load_bytes(levels, row * width + k)
+                level = load(levels, row * width + k)
                 total = multiply_add(level, splat(step), total)
             store(sums, word * width + k, total)
 
@@ -208,6 +235,16 @@ def _tanh(x: np.float32) -> np.float32:
     return x * above / below
 
 
+@inlined
+def _vector_tanh(x: Vector) -> Vector:
+    """The same as `_tanh`."""
+    x = maximum(minimum(x, splat(4.97)), splat(-4.97))
+    s, one = multiply(x, x), splat(135135.0)
+    above = multiply_add(s, multiply_add(s, add(s, splat(378.0)), splat(17325.0)), one)
+    below = multiply_add(s, multiply_add(s, splat(28.0), splat(3150.0)), splat(62370.0))
+    return divide(multiply(x, above), multiply_add(s, below, one))
+
+
 @kernel
 def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
     """Add `vector @ matrix` to `into`, eight rows at a time."""
@@ -221,34 +258,6 @@ def _multiply(matrix: Floats, vector: Floats, into: Floats) -> None:
     for row in range(len(vector) // 8 * 8, len(vector)):
         for k in range(len(into)):
             into[k] += vector[row] * matrix[row, k]
-
-
-@inlined
-def _multiply_in_registers(matrix: Floats, vector: Floats, into: Floats) -> None:
-    """Do as `_multiply`, with nine vectors of sums in registers. That fits a WIDTH of 96.
-
-    Other widths fall back on `_multiply`: a loop over blocks made the LSTM 30% slower.
-    """
-    n = LANES
-    if len(into) != 9 * n:
-        _multiply(matrix, vector, into)
-        return
-    a, b, c = load(into, 0), load(into, n), load(into, 2 * n)
-    d, e, f = load(into, 3 * n), load(into, 4 * n), load(into, 5 * n)
-    g, h, i = load(into, 6 * n), load(into, 7 * n), load(into, 8 * n)
-    for row in range(len(vector)):
-        x, at = splat(vector[row]), 9 * n * row
-        a = multiply_add(x, load(matrix, at), a)
-        b = multiply_add(x, load(matrix, at + n), b)
-        c = multiply_add(x, load(matrix, at + 2 * n), c)
-        d = multiply_add(x, load(matrix, at + 3 * n), d)
-        e = multiply_add(x, load(matrix, at + 4 * n), e)
-        f = multiply_add(x, load(matrix, at + 5 * n), f)
-        g = multiply_add(x, load(matrix, at + 6 * n), g)
-        h = multiply_add(x, load(matrix, at + 7 * n), h)
-        i = multiply_add(x, load(matrix, at + 8 * n), i)
-    for part, total in enumerate((a, b, c, d, e, f, g, h, i)):
-        store(into, part * n, total)
 
 
 @kernel
@@ -336,51 +345,79 @@ def lstm_backward(
 
 
 @kernel
-def lstm_project(vectors: Floats, matrices: Floats, inputs: Floats) -> None:
-    """Add `vectors @ matrices[direction]` to the gate inputs that `lstm_infer` takes.
-
-    BLAS will not do: its last bits depend on the other rows, and so on which forms were cached.
-    """
-    vectors, matrices, inputs = borrowed((vectors, matrices, inputs))
+def lstm_project(vectors: Floats, matrices: Floats, biases: Floats, inputs: Floats) -> None:
+    """Fill in the `inputs` that `lstm_infer` takes, with the matrix and bias of each direction."""
     width, size = matrices.shape[1:]
+    normal = np.empty_like(vectors)
+    normalise(vectors, normal, np.empty(len(vectors), np.float32), np.sqrt(width))
+    for word in range(len(vectors)):
+        for k in range(0, width, LANES):
+            store(inputs, word * inputs.shape[1] + k, load(vectors, word * width + k))
     for direction in range(2):
-        start = width + direction * size
-        for word in range(len(vectors)):
-            _multiply_in_registers(
-                matrices[direction], vectors[word], inputs[word, start : start + size]
-            )
+        affine(normal, matrices[direction], biases[direction], inputs, width + direction * size)
 
 
 @kernel
 def lstm_infer(
-    inputs: Floats, recurrent: Floats, offsets: Offsets, state: Floats, out: Floats
+    inputs: Floats, rows: NDArray[np.int32], recurrent: Floats, offsets: Offsets, out: Floats
 ) -> None:
     """Run both directions of the LSTM for tagging, keeping nothing for a backward pass.
 
-    A row of `inputs` is a word's vector, then its input to the forward gates and the backward ones;
-    those are overwritten. `out` gets the vector plus the two directions' hidden states.
-    `state` is (2, size) of working space.
+    Word i has `inputs[rows[i]]`: its vector, then its input to the forward gates and the backward
+    ones. `out` gets the vector plus the two directions' hidden states.
     """
-    inputs, recurrent, state, out = borrowed((inputs, recurrent, state, out))
-    size, width = state.shape[1], out.shape[1]
-    cell, hidden = state[0], state[1]
+    inputs, rows, recurrent, out = borrowed((inputs, rows, recurrent, out))
+    size, width, stride = recurrent.shape[1], out.shape[1], inputs.shape[1]
+    cell, hidden = np.empty(size, np.float32), np.empty((1, size), np.float32)
+    gates, half = np.empty((1, 3 * size), np.float32), splat(_HALF)
     for direction in range(2):
         start, own, weights = width + 3 * size * direction, size * direction, recurrent[direction]
         for sentence in range(len(offsets) - 1):
             first, end = offsets[sentence], offsets[sentence + 1]
-            for k in range(size):
-                cell[k] = _ZERO
+            for k in range(0, size, LANES):
+                store(cell, k, splat(_ZERO))
+                store(hidden, k, splat(_ZERO))
             for count in range(end - first):
                 word = end - 1 - count if direction else first + count
-                row = inputs[word, start : start + 3 * size]
-                if count:
-                    _multiply_in_registers(weights, hidden, row)
-                for k in range(3 * size):
-                    row[k] = _tanh(row[k])
-                output_gate, new = row[size : 2 * size], row[2 * size :]
-                for k in range(size):
-                    cell[k] = new[k] + (_HALF + _HALF * row[k]) * (cell[k] - new[k])
-                    hidden[k] = (_HALF + _HALF * output_gate[k]) * cell[k]
-                for k in range(size):
-                    place = np.uint64(own + k)
-                    out[word, place] = inputs[word, place] + hidden[k]
+                row, ahead = rows[word], rows[min(first + count + _AHEAD, len(rows) - 1)]
+                # The forward pass fetches for both, a few lines at a time.
+                for k in range(0, 0 if direction else stride, LANES):
+                    prefetch(inputs, ahead * stride + k)
+                affine_row(hidden, weights, inputs[row, start:], gates, 0)
+                for k in range(0, size, LANES):
+                    kept = multiply_add(half, _vector_tanh(load(gates, k)), half)
+                    shown = multiply_add(half, _vector_tanh(load(gates, size + k)), half)
+                    new = _vector_tanh(load(gates, 2 * size + k))
+                    state = multiply_add(kept, subtract(load(cell, k), new), new)
+                    output = multiply(shown, state)
+                    store(cell, k, state)
+                    store(hidden, k, output)
+                    vector = load(inputs, row * stride + own + k)
+                    store(out, word * width + own + k, add(vector, output))
+
+
+@kernel
+def add_convolution(vectors: Floats, matrix: Floats, bias: Floats, offsets: Offsets) -> None:
+    """Apply a residual convolution layer in place, for tagging. `convolve` has the details."""
+    words, width = vectors.shape
+    normal, projected = np.empty_like(vectors), np.empty((words, 3 * width), np.float32)
+    normalise(vectors, normal, np.empty(words, np.float32), np.sqrt(width))
+    affine(normal, matrix, np.zeros(3 * width, np.float32), projected, 0)
+    for sentence in range(len(offsets) - 1):
+        first, end = offsets[sentence], offsets[sentence + 1]
+        for word in range(first, end):
+            for k in range(0, width, LANES):
+                at, last = (3 * word + 1) * width + k, 2 * width
+                left = load(projected, at - 4 * width) if word > first else load(bias, k)
+                right = load(projected, at + 4 * width) if word + 1 < end else load(bias, last + k)
+                total = add(add(left, load(projected, at)), add(load(bias, width + k), right))
+                at = word * width + k
+                store(vectors, at, add(load(vectors, at), maximum(total, splat(_ZERO))))
+
+
+@kernel
+def embed(states: Floats, matrix: Floats, embeddings: Floats) -> None:
+    """Project the words' states, and scale them to unit length."""
+    raw = np.empty_like(embeddings)
+    affine(states, matrix, np.zeros(matrix.shape[1], np.float32), raw, 0)
+    normalise(raw, embeddings, np.empty(len(states), np.float32), 1.0)

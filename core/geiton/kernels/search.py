@@ -1,41 +1,47 @@
 """The learned engine's search and vote, by cosine distance between embeddings.
 
 The examples that can vote are rows of a table, filed in cells as in an inverted file (Jégou et al.,
-2011). There is a cell for each label, and one for each form that has amendments. A batch of words
-goes through these steps, which fill in its `Candidates` and then read them:
+2011). There is a cell for each label, and one for each form that has amendments. `search` takes a
+few words at a time through these steps, which fill in their `Candidates` and then read them:
 
 1. `shortlist` picks the rows that each word is compared with.
 2. `compare` computes their cosines.
 3. `score` adds the logits, and `top_labels` ranks the labels, for the word's confidence.
 4. `vote` weights the k nearest rows, which give the word's tag.
 
-Throughout, `queries` is (words, EMBEDDING_SIZE), `logits` is (words, labels), and `word_form` is
-(words,): the number of each word's form among those that have amendments, or -1.
+Throughout, `queries` is (words, EMBEDDING_SIZE), and `word_form` is (words,): the number of each
+word's form among those that have amendments, or -1. `logits` is (words, labels), padded to a
+multiple of LABEL_BLOCK. The pads and the labels of empty cells have NEG_INF.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from geiton.kernels import Floats, Offsets, VoterArrays
-from geiton.kernels.compiler import (
+from geiton.kernels.compiler import borrowed, inlined, kernel
+from geiton.kernels.encoder import affine
+from geiton.kernels.simd import (
     LANES,
     Vector,
+    add,
     at_least,
-    borrowed,
-    inlined,
-    kernel,
-    last,
+    divide,
+    exp,
+    least,
     load,
-    load_halves,
     lowest_bit,
+    maximum,
+    minimum,
+    multiply,
     multiply_add,
+    pair_sums,
     prefetch,
     shifted,
     splat,
     store,
-    total,
+    subtract,
     where_greater,
 )
 
@@ -45,6 +51,8 @@ EMBEDDING_SIZE = 64
 """The length of a word's embedding. Stored models depend on it."""
 TOP_K = 2 * LANES
 """The most neighbours that can be selected for one word: they are ranked in two vectors."""
+LABEL_BLOCK = 2 * LANES
+"""Logits are read two vectors at a time."""
 SHORTLIST = 8
 """About so many labels' cells are searched for each word."""
 PROBES = 24
@@ -58,11 +66,11 @@ if EMBEDDING_SIZE != 4 * LANES:
         "embedding in four vectors. Change the two together."
     )
 if not 1 <= SHORTLIST <= LANES:
-    raise ValueError(f"SHORTLIST is {SHORTLIST}, and must be from 1 to {LANES}, to fit a vector.")
+    raise ValueError(f"SHORTLIST is {SHORTLIST}, and must be from 1 to {LANES}.")
 if PROBES > TOP_K:
     raise ValueError(f"PROBES is {PROBES}, and must be at most TOP_K, which is {TOP_K}.")
-if 2 * LANES > 64:
-    raise ValueError(f"LANES is {LANES}, and must be at most 32: two masks share 64 bits.")
+if LANES != 16:
+    raise ValueError(f"LANES is {LANES}, and must be 16: `_cosines` adds lanes in four steps.")
 
 
 FITTED = -2
@@ -90,7 +98,9 @@ _TEMPERATURE, _TEMPERATURE_GROWTH = np.float32(1.6), np.float32(1.2)
 """About what calibration finds on treebanks. They serve the fits that hold nothing out."""
 _CLOSE_CALL = np.float32(0.8)
 """A vote is a close call when the nearest voter's label has a smaller share than this."""
-_PREFETCH_AHEAD = 16
+_WORDS_AT_ONCE = 48
+"""So few that their logits and candidates stay in the processor's cache."""
+_PREFETCH_AHEAD = 24
 """A cluster's members are scattered in memory, and are fetched so many turns before their use."""
 _EXCLUDED = np.float32(4)
 """Taken from a cosine, it ranks an example behind all others."""
@@ -136,7 +146,10 @@ class Clusters(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """Word i is compared with `rows[ends[i]:ends[i + 1]]`. Each has a cosine and a score."""
+    """Word i is compared with `rows[ends[i]:ends[i + 1]]`. Each has a cosine and a score.
+
+    The arrays are read and written in whole vectors, and need room for one after the last end.
+    """
 
     ends: Offsets
     rows: Numbers
@@ -155,6 +168,45 @@ class VoteWeights(NamedTuple):
 
 
 @kernel
+def search(
+    queries: Floats,
+    word_form: Numbers,
+    label_embeddings: Floats,
+    cells: Cells,
+    clusters: Clusters,
+    exact: bool,
+    weights: VoteWeights,
+    best: tuple[Numbers, Floats, Floats],
+    voters: VoterArrays,
+) -> None:
+    """Fill in `best`, which is the last three arguments of `top_labels`, and the `voters`.
+
+    `label_embeddings` is (EMBEDDING_SIZE, labels), padded as the logits are.
+    """
+    count, step = len(cells.if_clear), min(len(queries), _WORDS_AT_ONCE)
+    bias = np.full(label_embeddings.shape[1], NEG_INF, np.float32)
+    for cell in range(count):
+        bias[cell] = _ZERO if cells.starts[cell] < cells.starts[cell + 1] else NEG_INF
+    room = len(cells.label) + step * SHORTLIST * LANES + LANES + 1
+    cosines, scores = np.zeros(room, np.float32), np.empty(room, np.float32)
+    found = Candidates(np.zeros(step + 1, np.int64), np.empty(room, np.int32), cosines, scores)
+    block = np.empty((step, len(bias)), np.float32)
+    for first in range(0, len(queries), _WORDS_AT_ONCE):
+        done, end = first, min(first + step, len(queries))
+        affine(queries[first:end], label_embeddings, bias, block, 0)
+        while done < end:  # As many words at a time as `found` has room for.
+            logits = block[done - first : end - first]
+            a, b = done, done + shortlist(logits, word_form[done:], cells, exact, found)
+            compare(queries[a:b], cells.embeddings, found)
+            score(logits[: b - a], word_form[a:b], cells, found)
+            top_labels(cells.label, count, found, best[0][a:b], best[1][a:b], best[2][a:b])
+            v = voters
+            own = v[0][a:b], v[1][a:b], v[2][a:b], v[3][a:b], v[4][a:b], v[5][a:b]
+            vote(queries[a:b], word_form[a:b], cells, clusters, found, weights, own)
+            done = b
+
+
+@kernel
 def shortlist(
     logits: Floats, word_form: Numbers, cells: Cells, exact: bool, found: Candidates
 ) -> int:
@@ -165,38 +217,35 @@ def shortlist(
     """
     members, starts, if_unlikely, if_clear = borrowed(cells[-4:])
     ends, rows, _, _ = borrowed(found)
-    labels, listed = len(if_clear), 0
-    padded = -(-labels // (2 * LANES)) * 2 * LANES
-    masked, ceiling = np.full(padded, NEG_INF, np.float32), np.empty(labels, np.float32)
-    best, chosen = np.empty(2 * LANES, np.float32), np.empty(labels + 1, np.int64)
-    last_word = np.full(len(cells.label), -1, np.int32)
-    for cell in range(labels):  # An empty cell must not take a place on the shortlist.
-        ceiling[cell] = -NEG_INF if starts[cell] < starts[cell + 1] else NEG_INF
+    logits, labels, listed = borrowed(logits), len(if_clear), 0
+    best, chosen = np.empty(LABEL_BLOCK, np.float32), np.empty(logits.shape[1] + 1, np.int64)
+    last_word = np.full(len(cells.label), -1, np.int8)
     for word in range(len(logits)):
-        if listed + len(last_word) >= len(rows):
+        if listed + len(last_word) + LANES >= len(rows) or word == np.iinfo(np.int8).max:
             return word
-        for cell in range(labels):
-            logit, most = logits[word, cell], ceiling[cell]
-            masked[cell] = logit if logit < most else most
-        cut, second, top = (NEG_INF / 2, NEG_INF, NEG_INF) if exact else _cut_off(masked, best)
-        size, floor = 0, splat(cut)
-        for block in range(0, padded, 2 * LANES):
-            bits = at_least(load(masked, block), floor)
-            bits |= at_least(load(masked, block + LANES), floor) << LANES
-            while bits:
-                chosen[np.uint64(size)] = block + lowest_bit(bits)
-                size, bits = size + 1, bits & bits - 1
+        own = logits[word]
+        cut, second, top = (NEG_INF / 2, NEG_INF, NEG_INF) if exact else _cut_off(own, best)
+        size, floor = 0, splat(max(cut, NEG_INF / 2))
+        for block in range(0, len(own), LABEL_BLOCK):
+            bits = at_least(load(own, block), floor)
+            bits |= at_least(load(own, block + LANES), floor) << LANES
+            while True:  # Three at a time, since the processor could not predict their number.
+                for _ in range(3):
+                    chosen[np.uint64(size)] = block + lowest_bit(bits)
+                    size, bits = size + (bits != 0), bits & bits - 1
+                if not bits:
+                    break
         chosen[size] = labels + word_form[word]
         for rank in range(size + 1 if word_form[word] >= 0 else size):
             cell = chosen[rank]
             first, end = starts[np.uint64(cell)], starts[np.uint64(cell + 1)]
             if rank < size and not exact:
-                if masked[cell] <= top - _LOGIT_MARGIN:
+                if own[np.uint64(cell)] <= top - _LOGIT_MARGIN:
                     end = first + if_unlikely[cell]
                 elif second <= top - _CLEAR_LEAD:
                     end = first + if_clear[cell]
-            for at in range(first, end):
-                row = members[np.uint64(at)]
+            for at in range(np.uint64(first), np.uint64(end)):
+                row = members[at]
                 rows[np.uint64(listed)] = row
                 listed += last_word[np.uint64(row)] != word  # A repeated row is overwritten.
                 last_word[np.uint64(row)] = word
@@ -208,30 +257,69 @@ def shortlist(
 def _cut_off(logits: Floats, best: Floats) -> tuple[np.float32, np.float32, np.float32]:
     """Give a logit that SHORTLIST cells or a few more reach, then the second best and the best.
 
-    Cell i belongs to lane i mod (2 * LANES), and only each lane's largest logit is ranked. So with
+    Cell i belongs to lane i mod LABEL_BLOCK, and only each lane's largest logit is ranked. So with
     more cells than lanes, the cut and the second best may be too low.
     """
-    one = other = leaders = splat(NEG_INF / 2)
-    for block in range(0, len(logits), 2 * LANES):
-        even, odd = load(logits, block), load(logits, block + LANES)
-        one = where_greater(even, one, even, one)
-        other = where_greater(odd, other, odd, other)
+    one = other = splat(NEG_INF / 2)
+    for block in range(0, len(logits), LABEL_BLOCK):
+        one, other = maximum(load(logits, block), one), maximum(load(logits, block + LANES), other)
     store(best, 0, one)
     store(best, LANES, other)
-    for lane in range(2 * LANES):
-        new, moved = splat(best[lane]), shifted(splat(-NEG_INF), leaders)
-        entering = where_greater(new, moved, moved, new)
-        leaders = where_greater(entering, leaders, entering, leaders)
-    store(best, 0, leaders)
-    return best[SHORTLIST - 1], best[1], best[0]
+    ranks = other_ranks = splat(_ZERO)  # How many lanes beat each.
+    for lane in range(LABEL_BLOCK):
+        rival, step = splat(best[lane]), splat(_ONE)
+        ranks = where_greater(rival, one, add(ranks, step), ranks)
+        other_ranks = where_greater(rival, other, add(other_ranks, step), other_ranks)
+    lanes = one, ranks, other, other_ranks
+    return _nth(SHORTLIST, lanes), _nth(2, lanes), _nth(1, lanes)
 
 
 @inlined
-def _load_query(queries: Floats, word: int) -> tuple[Vector, Vector, Vector, Vector]:
+def _nth(n: int, lanes: tuple[Vector, Vector, Vector, Vector]) -> np.float32:
+    """Give the nth largest in two vectors, each of which is followed by its ranks."""
+    (one, ranks, other, other_ranks), limit, none = lanes, splat(np.float32(n)), splat(-NEG_INF)
+    one = where_greater(limit, ranks, one, none)
+    value: np.float32 = least(minimum(one, where_greater(limit, other_ranks, other, none)))
+    return value
+
+
+_Query = tuple[Vector, Vector, Vector, Vector]
+
+
+@inlined
+def _load_query(queries: Floats, word: int) -> _Query:
     """Hold one embedding in registers, which is faster than reading it for each candidate."""
     at = word * EMBEDDING_SIZE
     one, two = load(queries, at), load(queries, at + LANES)
     return one, two, load(queries, at + 2 * LANES), load(queries, at + 3 * LANES)
+
+
+@inlined
+def _products(query: _Query, table: NDArray[Any], row: int) -> Vector:
+    """Give a vector whose lanes add up to the dot product."""
+    at = np.int64(row) * EMBEDDING_SIZE
+    sums = multiply_add(query[1], load(table, at + LANES), multiply(query[0], load(table, at)))
+    sums = multiply_add(query[2], load(table, at + 2 * LANES), sums)
+    return multiply_add(query[3], load(table, at + 3 * LANES), sums)
+
+
+@inlined
+def _two_products(query: _Query, table: NDArray[Any], rows: Numbers, at: int, last: int) -> Vector:
+    one, other = rows[np.uint64(min(at, last))], rows[np.uint64(min(at + 1, last))]
+    return pair_sums(_products(query, table, one), _products(query, table, other))
+
+
+@inlined
+def _cosines(query: _Query, table: NDArray[Any], rows: Numbers, at: int, last: int) -> Vector:
+    """Give, in half of the lanes, the cosines of the rows from `rows[at]` up to `rows[last]`.
+
+    Adding up the lanes of eight products together takes a third of the work.
+    """
+    one = _two_products(query, table, rows, at, last)
+    one = pair_sums(one, _two_products(query, table, rows, at + 2, last))
+    other = _two_products(query, table, rows, at + 4, last)
+    both = pair_sums(one, pair_sums(other, _two_products(query, table, rows, at + 6, last)))
+    return pair_sums(both, both)
 
 
 @kernel
@@ -239,13 +327,9 @@ def compare(queries: Floats, embeddings: Floats, found: Candidates) -> None:
     """Fill in `found.cosines`. `embeddings` are those of the table's rows."""
     queries, embeddings, (ends, rows, cosines, _) = borrowed((queries, embeddings, found))
     for word in range(len(queries)):
-        query = _load_query(queries, word)
-        for at in range(ends[word], ends[word + 1]):
-            start, sums = rows[np.uint64(at)] * EMBEDDING_SIZE, splat(_ZERO)
-            for part in range(len(query)):
-                stored = load(embeddings, start + part * LANES)
-                sums = multiply_add(query[part], stored, sums)
-            cosines[np.uint64(at)] = total(sums)
+        query, end = _load_query(queries, word), ends[word + 1]
+        for at in range(ends[word], end, LANES // 2):
+            store(cosines, at, _cosines(query, embeddings, rows, at, end - 1))
 
 
 @kernel
@@ -287,29 +371,40 @@ def top_labels(
     (words, width), and get the best labels and their scores over a temperature. That grows with
     `distance`, which gets (words,): the root of the cosine distance to the best candidate.
     """
-    ends, rows, cosines, scores = found
-    best, seen = np.full(count, NEG_INF, np.float32), np.empty(count + 1, np.int32)
-    values = np.empty(count, np.float32)
+    (ends, rows, cosines, scores), width = borrowed(found), min(labels.shape[1], TOP_K)
+    place_of, ranked = np.full(count, -1, np.int32), np.empty((2, TOP_K), np.float32)
+    room = ends[len(labels)] + LANES + 1
+    seen, values = np.empty(room, np.int32), np.empty(room, np.float32)
     for word in range(len(labels)):
-        size, top, cosine = 0, NEG_INF, _ZERO
-        # No branches in these loops: the processor could not predict them.
+        runs, previous, nearest = np.int64(-1), np.int32(-1), np.uint64(ends[word])
+        running = top = NEG_INF
+        # Candidates come in runs of one label. No branches: the processor could not predict them.
         for at in range(np.uint64(ends[word]), np.uint64(ends[word + 1])):
-            own, value = np.uint64(label[np.uint64(rows[at])]), scores[at]
-            seen[np.uint64(size)] = own
-            size += best[own] == NEG_INF
-            best[own] = value if value > best[own] else best[own]
-            cosine = cosines[at] if value > top else cosine
-            top = value if value > top else top
+            own, value = label[np.uint64(rows[at])], scores[at]
+            running = max(value, running + NEG_INF * np.float32(own != previous))
+            runs, previous = runs + (own != previous), own
+            seen[np.uint64(runs)], values[np.uint64(runs)] = own, running
+            nearest, top = at if value > top else nearest, max(value, top)
+        cosine = cosines[nearest] if runs >= 0 else _ZERO
         distance[word] = np.sqrt(min(max(_ONE - cosine, _ZERO), _ONE))
-        temperature = _TEMPERATURE * np.exp(_TEMPERATURE_GROWTH * distance[word])
+        scale = np.exp(-_TEMPERATURE_GROWTH * distance[word]) / _TEMPERATURE
+        size = np.int64(0)
+        for run in range(runs + 1):  # Only amendments make a label come twice.
+            own, value = seen[run], values[run]
+            place = place_of[np.uint64(own)]
+            if place >= 0:
+                values[place] = max(values[place], value)
+            else:
+                place_of[np.uint64(own)], seen[size], values[size] = size, own, value
+                size += 1
+        _top_k(values, 0, size, width, ranked)
         for rank in range(size):
-            values[rank], best[seen[rank]] = best[seen[rank]], NEG_INF
-        for rank in range(size):
-            place, value = 0, values[rank]
-            for other in range(size):
-                place += (values[other] > value) | ((values[other] == value) & (other < rank))
-            if place < labels.shape[1]:
-                labels[word, place], tops[word, place] = seen[rank], value / temperature
+            place_of[np.uint64(seen[rank])] = -1
+        for rank in range(min(size, width)):
+            labels[word, rank] = seen[np.uint64(ranked[1, rank])]
+            tops[word, rank] = ranked[0, rank] * scale
+        for rank in range(min(size, width), labels.shape[1]):
+            labels[word, rank], tops[word, rank] = -1, _ZERO
 
 
 @kernel
@@ -326,39 +421,58 @@ def vote(
 
     The vote is held again in two cases. On a close call, the prototypes give way to the examples
     that they stand for. And where an amendment of the word's own form has the best score but is
-    outvoted, only the amendments of that form vote.
+    outvoted, only the amendments of that form vote. That overwrites the word's scores.
     """
-    examples, _, _, _, _, corrected = voters
-    words, k = examples.shape
-    every, opened = np.ones(words, np.bool_), np.empty(words, np.bool_)
-    voting, likeliest = np.full(words, k), np.full(words, -1, np.int32)
-    _select(every, False, word_form, cells, found, voters, voting, likeliest)
-    _weigh(every, voting, clusters.group, weights, voters)
-    _open_clusters(queries, cells, clusters, found, voters, opened)
-    _weigh(opened, voting, clusters.group, weights, voters)
-    _find_outvoted(likeliest, voters, corrected)
-    _select(corrected, True, word_form, cells, found, voters, voting, likeliest)
-    _weigh(corrected, voting, clusters.group, weights, voters)
+    queries, cells, clusters, found, voters = borrowed((queries, cells, clusters, found, voters))
+    ends, rows, cosines, scores = found
+    k, best = voters[0].shape[1], np.empty((3, TOP_K), np.float32)
+    # A close call's pool holds the nearest candidates, and after them their clusters' members.
+    room = TOP_K + MOST_OPENED + LANES
+    pool = np.empty(room, np.int32), np.empty(room, np.int32), np.zeros(room, np.float32)
+    for word in range(len(queries)):
+        first, end, own = ends[word], ends[word + 1], word_form[word]
+        listed = _list_nearest(word, cosines, cells, found, voters, best)
+        agreed = _weigh(word, listed, clusters.group, weights, voters, best)
+        if listed and agreed < _CLOSE_CALL:
+            listed = _open_clusters(word, queries, cells, clusters, found, voters, best, pool)
+            _weigh(word, listed, clusters.group, weights, voters, best)
+        voters[5][word] = False
+        if own < 0 or not listed:
+            continue
+        top = rows[first + np.argmax(scores[first:end])]
+        if cells.form[top] != own or not _is_outvoted(word, cells.label[top], voters):
+            continue
+        voters[5][word], voting = True, 0
+        for at in range(first, end):
+            voting += cells.form[rows[at]] == own
+            scores[at] = cosines[at] if cells.form[rows[at]] == own else cosines[at] - _EXCLUDED
+        _list_nearest(word, scores, cells, found, voters, best)
+        _weigh(word, min(voting, k), clusters.group, weights, voters, best)
 
 
 @inlined
 def _top_k(values: Floats, first: int, end: int, count: int, best: Floats) -> None:
-    """Fill `best`, which is (2, TOP_K), with the `count` largest of `values[first:end]` in falling
-    order, and their places counted from `first`. Of equal values, the earlier comes first.
+    """Fill two rows of `best` with the `count` largest of `values[first:end]` in falling order, and
+    their places counted from `first`. Of equal values, the earlier comes first.
 
     This is an insertion sort in two vectors, `high` and `low`, in which inserting takes no branch.
     """
-    high, low = splat(NEG_INF), splat(NEG_INF)
-    high_places, low_places, top = high, low, splat(-NEG_INF)
-    for at in range(first, end):
-        value = values[np.uint64(at)]
-        if value > last(low if count > LANES else high):
-            new, place = splat(value), splat(np.float32(at - first))
+    high = low = splat(NEG_INF)
+    high_places = low_places = splat(_ZERO)
+    top, to_beat = splat(-NEG_INF), NEG_INF
+    for block in range(first, end, LANES):
+        bits = at_least(load(values, block), splat(to_beat)) & (1 << min(end - block, LANES)) - 1
+        while bits:
+            at, bits = block + lowest_bit(bits), bits & bits - 1
+            new, place = splat(values[np.uint64(at)]), splat(np.float32(at - first))
             if count > LANES:
                 low, low_places = _insert(new, place, low, low_places, high, high_places)
             high, high_places = _insert(new, place, high, high_places, top, top)
-    for number, vector in enumerate((high, low, high_places, low_places)):
-        store(best, number * LANES, vector)
+        store(best, 0, high)
+        store(best, LANES, low)
+        to_beat = best[0, np.uint64(count - 1)]
+    store(best, 2 * LANES, high_places)
+    store(best, 3 * LANES, low_places)
 
 
 @inlined
@@ -368,159 +482,123 @@ def _insert(
     """Insert a value and its place into a falling vector, which continues the one `above`."""
     moved, moved_places = shifted(above, best), shifted(above_places, places)
     return (
-        where_greater(new, best, where_greater(new, moved, moved, new), best),
+        minimum(moved, maximum(new, best)),
         where_greater(new, best, where_greater(new, moved, moved_places, place), places),
     )
 
 
-@kernel
-def _select(
-    wanted: NDArray[np.bool_],
-    same_form_only: bool,
-    word_form: Numbers,
-    cells: Cells,
-    found: Candidates,
-    voters: VoterArrays,
-    voting: NDArray[np.int64],
-    likeliest: Numbers,
-) -> None:
-    """List the k nearest candidates of the wanted words. The first `voting[word]` have a vote.
-
-    `likeliest` gets the label of the best score if that is a same-form amendment's, and else -1.
-    """
-    ends, rows, cosines, scores = borrowed(found)
-    examples, labels, _, distances, stands_for, _ = borrowed(voters)
-    _, example, label, form, _, size = borrowed(cells)[:6]
-    k = examples.shape[1]
-    best = np.empty((2, TOP_K), np.float32)
-    keys = np.empty_like(cosines) if same_form_only else cosines
-    for word in range(len(wanted)):
-        first, end, own = ends[word], ends[word + 1], word_form[word]
-        if not wanted[word] or first == end:
-            continue
-        top, listed = first, min(k, end - first)
-        if own >= 0:
-            for at in range(first, end):
-                top = at if scores[at] > scores[top] else top
-        likeliest[word] = label[rows[top]] if form[rows[top]] == own else -1
-        if same_form_only:
-            for at in range(first, end):
-                keys[at] = cosines[at] if form[rows[at]] == own else cosines[at] - _EXCLUDED
-        _top_k(keys, first, end, k, best)
-        voting[word] = listed if same_form_only else k
-        for rank in range(listed):
-            row = np.uint64(rows[np.uint64(first + np.int64(best[1, rank]))])
-            distance = _ONE - best[0, rank]
-            if same_form_only and form[row] != own:
-                distance -= _EXCLUDED
-                voting[word] -= 1
-            examples[word, rank], labels[word, rank] = example[row], label[row]
-            distances[word, rank], stands_for[word, rank] = max(distance, _ZERO), size[row]
-        for rank in range(listed, k):
-            examples[word, rank], labels[word, rank], stands_for[word, rank] = -1, -1, 0
+@inlined
+def _list_nearest(
+    word: int, keys: Floats, cells: Cells, found: Candidates, voters: VoterArrays, best: Floats
+) -> int:
+    """List the k candidates with the largest keys as a word's voters. Gives their number."""
+    examples, labels, _, distances, stands_for, _ = voters
+    first, end, k = found.ends[word], found.ends[word + 1], examples.shape[1]
+    _top_k(keys, first, end, k, best)
+    listed: int = min(k, end - first)
+    for rank in range(listed):
+        at = np.uint64(first + np.int32(best[1, rank]))
+        row = np.uint64(found.rows[at])
+        examples[word, rank], labels[word, rank] = cells.example[row], cells.label[row]
+        distances[word, rank] = max(_ONE - found.cosines[at], _ZERO)
+        stands_for[word, rank] = cells.size[row]
+    for rank in range(listed, k):
+        examples[word, rank], labels[word, rank] = -1, -1
+        distances[word, rank], stands_for[word, rank] = _ZERO, 0
+    return listed
 
 
-@kernel
+@inlined
 def _weigh(
-    wanted: NDArray[np.bool_],
-    voting: NDArray[np.int64],
-    group: Numbers,
-    weights: VoteWeights,
-    voters: VoterArrays,
-) -> None:
-    """Give the wanted words' listed voters their shares of the vote."""
-    decay, base_weight = np.float32(weights.decay), np.float32(weights.base_weight)
-    examples, _, votes, distances, stands_for, _ = voters
-    for word in range(len(wanted)):
-        if not wanted[word] or examples[word, 0] < 0:
-            continue
-        summed = _ZERO
-        for rank in range(examples.shape[1]):
-            example, distance, share = examples[word, rank], distances[word, rank], _ZERO
-            if example >= 0 and rank < voting[word]:
-                share = np.float32(stands_for[word, rank])
-                if weights.scheme == EXPONENTIAL:
-                    share *= np.exp(max(decay * (distances[word, 0] - distance), np.float32(-60)))
-                elif weights.scheme == INVERSE:
-                    share /= distance + _SMOOTHING
-                if example < len(group) and group[example] % 2:
-                    share *= base_weight
-            votes[word, rank], summed = share, summed + share
-        for rank in range(examples.shape[1]):
-            votes[word, rank] /= summed
+    word: int, voting: int, group: Numbers, weights: VoteWeights, voters: VoterArrays, best: Floats
+) -> np.float32:
+    """Share a word's vote among its first voters, whose cosines are in `best[0]`.
+
+    Gives the share of the nearest one's label.
+    """
+    examples, labels, votes, distances, stands_for, _ = voters
+    for part in range(0, voting, LANES):
+        distance = maximum(subtract(splat(_ONE), load(best, part)), splat(_ZERO))
+        weight = splat(_ONE)
+        if weights.scheme == EXPONENTIAL:
+            gap = subtract(splat(distances[word, 0]), distance)
+            weight = exp(maximum(multiply(splat(weights.decay), gap), splat(-60.0)))
+        elif weights.scheme == INVERSE:
+            weight = divide(weight, add(distance, splat(_SMOOTHING)))
+        store(best, 2 * TOP_K + part, weight)
+    summed = agreed = _ZERO
+    discount = np.float32(weights.base_weight) - _ONE
+    for rank in range(voting):
+        share = best[2, rank] * np.float32(stands_for[word, rank])
+        if discount and examples[word, rank] < len(group):
+            is_bases = group[np.uint64(examples[word, rank])] & 1
+            share *= np.float32(weights.base_weight) if is_bases else _ONE
+        best[2, rank], summed = share, summed + share
+        agreed += share * np.float32(labels[word, rank] == labels[word, 0])
+    scale = _ONE / summed if voting else _ZERO
+    for rank in range(votes.shape[1]):
+        votes[word, rank] = best[2, rank] * scale if rank < voting else _ZERO
+    return agreed * scale
 
 
 @kernel
 def _open_clusters(
+    word: int,
     queries: Floats,
     cells: Cells,
     clusters: Clusters,
     found: Candidates,
     voters: VoterArrays,
-    opened: NDArray[np.bool_],
-) -> None:
-    """Mark the close calls in `opened`, and list the nearest single examples as their voters."""
-    halves, _, cluster, members, starts = borrowed(clusters)
-    ends, rows, cosines, _ = borrowed(found)
-    examples, labels, votes, distances, stands_for, _ = borrowed(voters)
-    k, example, label, size = examples.shape[1], cells.example, cells.label, cells.size
-    best = np.empty((2, TOP_K), np.float32)
-    # The pool holds the nearest candidates, and after them the members of their clusters.
-    room = TOP_K + MOST_OPENED
-    pool, pool_labels = np.empty(room, np.int32), np.empty(room, np.int32)
-    pool_cosines = np.empty(room, np.float32)
-    for word in range(len(queries)):
-        agreed, first, end = _ZERO, ends[word], ends[word + 1]
-        for rank in range(k):
-            agreed += votes[word, rank] if labels[word, rank] == labels[word, 0] else _ZERO
-        opened[word] = agreed < _CLOSE_CALL and first < end
-        if not opened[word]:
-            continue
-        _top_k(cosines, first, end, TOP_K, best)
-        count = probes = min(max(k, PROBES), end - first)
-        for probe in range(probes):
-            row = rows[first + np.int64(best[1, probe])]
-            taken = min(size[row] if size[row] > 1 else 0, probes + MOST_OPENED - count)
-            own, start = label[row], starts[cluster[example[row]]] if taken else 0
-            pool[probe], pool_labels[probe] = example[row], own
-            # The prototype of an opened cluster is among its members, and must not count twice.
-            pool_cosines[probe] = NEG_INF if taken else best[0, probe]
-            for rank in range(taken):
-                place = np.uint64(count + rank)
-                pool[place], pool_labels[place] = members[np.uint64(start + rank)], own
-            count += taken
-        query = _load_query(queries, word)
-        for at in range(probes, count):
-            ahead = np.int64(pool[np.uint64(min(at + _PREFETCH_AHEAD, count - 1))]) * EMBEDDING_SIZE
-            prefetch(halves, ahead)
-            prefetch(halves, ahead + EMBEDDING_SIZE // 2)
-            start, sums = np.int64(pool[np.uint64(at)]) * EMBEDDING_SIZE, splat(_ZERO)
-            for part in range(len(query)):
-                sums = multiply_add(query[part], load_halves(halves, start + part * LANES), sums)
-            pool_cosines[np.uint64(at)] = total(sums)
-        _top_k(pool_cosines, 0, count, k, best)
-        for rank in range(k):
-            if best[0, rank] == NEG_INF:
-                break
-            at = int(best[1, rank])
-            examples[word, rank], labels[word, rank] = pool[at], pool_labels[at]
-            distances[word, rank], stands_for[word, rank] = max(_ONE - pool_cosines[at], _ZERO), 1
+    best: Floats,
+    pool: tuple[Numbers, Numbers, Floats],
+) -> int:
+    """List the nearest single examples as a word's voters. Gives their number."""
+    (halves, _, cluster, members, starts), best = borrowed((clusters, best))
+    (ends, rows, cosines, _), (pooled, pool_labels, pool_cosines) = borrowed((found, pool))
+    examples, labels, _, distances, stands_for, _ = borrowed(voters)
+    k, first, end = examples.shape[1], ends[word], ends[word + 1]
+    count = probes = min(max(k, PROBES), end - first)
+    _top_k(cosines, first, end, probes, best)
+    for probe in range(probes):
+        row = rows[first + np.int64(best[1, probe])]
+        size, example, label = cells.size[row], cells.example[row], cells.label[row]
+        taken = min(size if size > 1 else 0, probes + MOST_OPENED - count)
+        start = starts[cluster[example]] if taken else 0
+        pooled[probe], pool_labels[probe] = example, label
+        # The prototype of an opened cluster is among its members, and must not count twice.
+        pool_cosines[probe] = NEG_INF if taken else best[0, probe]
+        for rank in range(taken):
+            place = np.uint64(count + rank)
+            pooled[place], pool_labels[place] = members[np.uint64(start + rank)], label
+        count += taken
+    query = _load_query(queries, word)
+    for at in range(probes - _PREFETCH_AHEAD, count, LANES // 2):
+        for ahead in range(at + _PREFETCH_AHEAD, min(at + _PREFETCH_AHEAD + LANES // 2, count)):
+            start = np.int64(pooled[np.uint64(ahead)]) * EMBEDDING_SIZE
+            prefetch(halves, start)
+            prefetch(halves, start + EMBEDDING_SIZE // 2)
+        if at >= probes:
+            store(pool_cosines, at, _cosines(query, halves, pooled, at, count - 1))
+    _top_k(pool_cosines, 0, count, k, best)
+    for rank in range(k):
+        if best[0, rank] == NEG_INF:
+            return rank
+        at = int(best[1, rank])
+        examples[word, rank], labels[word, rank] = pooled[at], pool_labels[at]
+        distances[word, rank], stands_for[word, rank] = max(_ONE - pool_cosines[at], _ZERO), 1
+    return k
 
 
-@kernel
-def _find_outvoted(likeliest: Numbers, voters: VoterArrays, outvoted: NDArray[np.bool_]) -> None:
-    """Mark the words whose `likeliest` label, if they have one, has fewer votes than another."""
+@inlined
+def _is_outvoted(word: int, label: int, voters: VoterArrays) -> bool:
+    """Tell whether a label has fewer of a word's votes than another."""
     _, labels, votes, _, _, _ = voters
-    for word in range(len(likeliest)):
-        outvoted[word] = False
-        if likeliest[word] < 0:
-            continue
-        own = most = _ZERO
-        for rank in range(labels.shape[1]):
-            share = _ZERO
-            for other in range(labels.shape[1]):
-                share += votes[word, other] if labels[word, other] == labels[word, rank] else _ZERO
-            most = max(most, share)
-            if labels[word, rank] == likeliest[word]:
-                own = share
-        outvoted[word] = own < most
+    own = most = _ZERO
+    for rank in range(labels.shape[1]):
+        share = _ZERO
+        for other in range(labels.shape[1]):
+            share += votes[word, other] if labels[word, other] == labels[word, rank] else _ZERO
+        most = max(most, share)
+        if labels[word, rank] == label:
+            own = share
+    return bool(own < most)

@@ -2,16 +2,22 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from geiton.kernels import encoder
 
 OFFSETS = np.array([0, 1, 5, 7])
 WORDS = OFFSETS[-1]
-WIDTHS = [16, 64, 96, 112, 192]
+WIDTHS = [32, 64, 96, 128, 192]
 
 
 def normal(*shape):
     return np.random.default_rng(shape).standard_normal(shape, np.float32) / 4
+
+
+def scaled(vectors):
+    return vectors / np.sqrt(np.square(vectors).mean(axis=1, keepdims=True))
 
 
 def plain_lstm(gates, recurrent, step):
@@ -32,13 +38,36 @@ def plain_lstm(gates, recurrent, step):
 def test_the_lstm_for_tagging_is_the_plain_one(width):
     size = width // 2
     vectors, matrices = normal(WORDS, width), normal(2, width, 3 * size)
-    recurrent = normal(2, size, 3 * size)
-    inputs, out = np.pad(vectors, ((0, 0), (0, 3 * width))), np.zeros_like(vectors)
-    encoder.lstm_project(vectors, matrices, inputs)
-    assert inputs == pytest.approx(np.hstack([vectors, *(vectors @ matrices)]), abs=1e-5)
-    encoder.lstm_infer(inputs, recurrent, OFFSETS, np.zeros((2, size), np.float32), out)
-    states = list(map(plain_lstm, vectors @ matrices, recurrent, (1, -1)))
-    assert out == pytest.approx(vectors + np.hstack(states), abs=1e-3)
+    recurrent, biases = normal(2, size, 3 * size), normal(2, 3 * size)
+    inputs, out = np.zeros((WORDS, 4 * width), np.float32), np.zeros_like(vectors)
+    encoder.lstm_project(vectors, matrices, biases, inputs)
+    gates = scaled(vectors) @ matrices + biases[:, None]
+    assert inputs == pytest.approx(np.hstack([vectors, *gates]), abs=1e-4)
+    rows = np.int32([3, 0, 0, 6, 2, 3, 1])
+    encoder.lstm_infer(inputs, rows, recurrent, OFFSETS, out)
+    states = list(map(plain_lstm, gates[:, rows], recurrent, (1, -1)))
+    assert out == pytest.approx(vectors[rows] + np.hstack(states), abs=1e-3)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_convolution_for_tagging_is_the_one_for_training(width):
+    vectors, matrix, bias = normal(WORDS, width), normal(width, 3 * width), normal(3 * width)
+    change = np.zeros_like(vectors)
+    encoder.convolve(scaled(vectors) @ matrix, bias, OFFSETS, change)
+    expected = vectors + change
+    encoder.add_convolution(vectors, matrix, bias, OFFSETS)
+    assert vectors == pytest.approx(expected, abs=1e-4)
+
+
+@given(st.integers(0, 20), st.integers(0, 100), st.integers(1, 70), st.integers(0, 3))
+def test_a_product_is_the_plain_one_and_a_row_owes_nothing_to_the_others(rows, depth, width, first):
+    values, matrix, bias = normal(rows, depth), normal(depth, width), normal(width)
+    out, alone = np.zeros((2, rows, first + width + 2), np.float32)
+    encoder.affine(values, matrix, bias, out, first)
+    assert out == pytest.approx(np.pad(values @ matrix + bias, ((0, 0), (first, 2))), abs=1e-5)
+    for row in range(rows):
+        encoder.affine(values[row : row + 1], matrix, bias, alone[row : row + 1], first)
+    np.testing.assert_array_equal(alone, out)
 
 
 @pytest.mark.parametrize("size", [5, 16, 48, 52])

@@ -1,6 +1,7 @@
 """Each step of the learned engine's search and vote against a plain numpy version."""
 
 from collections import Counter
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,15 @@ from geiton.kernels.search import (
     EXPONENTIAL,
     FITTED,
     INVERSE,
+    LABEL_BLOCK,
     MAJORITY,
+    NEG_INF,
     Candidates,
     Cells,
     Clusters,
     VoteWeights,
 )
+from geiton.kernels.simd import LANES
 
 WORDS, FORMS, AMENDMENTS = 12, 3, 10
 
@@ -69,7 +73,8 @@ def world(seed, labels, prototypes, largest_cluster):
         if_unlikely=np.minimum(lengths, 1),
         if_clear=np.minimum(lengths, 3),
     )
-    logits = np.float32(rng.standard_normal((WORDS, labels)) * rng.choice([1, 5]))
+    logits = np.full((WORDS, labels + -labels % LABEL_BLOCK), NEG_INF)
+    logits[:, lengths.nonzero()[0]] = rng.normal(0, rng.choice([1, 5]), (WORDS, sum(lengths > 0)))
     word_form = rng.integers(-1, FORMS, WORDS, dtype=np.int32)
     return World(points(WORDS, spread, rng), logits, word_form, cells, clusters)
 
@@ -90,7 +95,7 @@ def room_for(count):
 
 def searched(world, exact=False):
     queries, logits, word_form, cells, _ = world
-    found = room_for((WORDS + 1) * len(cells.label))
+    found = room_for((WORDS + 1) * len(cells.label) + LANES)
     assert search.shortlist(logits, word_form, cells, exact, found) == WORDS
     search.compare(queries, cells.embeddings, found)
     search.score(logits, word_form, cells, found)
@@ -104,7 +109,7 @@ def of_word(found, word):
 
 def plain_shortlist(logits, form, cells, exact):
     filed = np.split(cells.members, cells.starts[1:-1])
-    labels = [label for label in range(len(logits)) if len(filed[label])]
+    labels = [label for label in range(len(cells.if_clear)) if len(filed[label])]
     lanes = {}
     for label in labels:
         lanes[label % 32] = max(lanes.get(label % 32, -np.inf), logits[label])
@@ -122,7 +127,7 @@ def plain_shortlist(logits, form, cells, exact):
         else:
             rows += list(filed[label])
     if form >= 0:
-        rows += list(filed[len(logits) + form])
+        rows += list(filed[len(cells.if_clear) + form])
     return list(dict.fromkeys(rows))
 
 
@@ -136,7 +141,7 @@ def test_the_shortlist_is_the_best_labels_cells_and_the_forms_amendments(world, 
 @pytest.mark.parametrize("words", [0, 1, 5])
 def test_the_shortlist_stops_before_it_runs_out_of_room(words):
     _, logits, word_form, cells, _ = world(0, 5, 40, 1)
-    room = words * len(cells.label) + 1
+    room = words * len(cells.label) + LANES + 1
     found = room_for(room + 100)
     tight = found._replace(rows=found.rows[:room])
     assert search.shortlist(logits, word_form, cells, True, tight) == words
@@ -161,7 +166,7 @@ def test_a_score_is_the_logit_plus_the_cosine_with_a_bonus_for_the_same_form(wor
 @given(worlds, st.integers(1, 12))
 def test_labels_are_ranked_by_their_best_candidates(world, width):
     found, label = searched(world), world.cells.label
-    labels, tops = np.full((WORDS, width), -1, np.int32), np.zeros((WORDS, width), np.float32)
+    labels, tops = np.zeros((WORDS, width), np.int32), np.zeros((WORDS, width), np.float32)
     distance = np.zeros(WORDS, np.float32)
     search.top_labels(label, world.logits.shape[1], found, labels, tops, distance)
     for word in range(WORDS):
@@ -259,9 +264,10 @@ def test_the_vote_is_the_plain_one(scheme):
     for seed, k in enumerate([1, 2, 5, 12, 16, 17, 25, 32] * 3):
         here = world(seed, [2, 5, 40][seed % 3], [6, 40, 120][seed // 8], [6, 120][seed % 5 % 2])
         found, voters = searched(here), Voters.none(WORDS, k)
-        search.vote(here.queries, here.word_form, here.cells, here.clusters, found, weights, voters)
-        for word in range(WORDS):
-            expected, step = plain_vote(here, found, word, k, weights)
+        plain = [plain_vote(here, found, word, k, weights) for word in range(WORDS)]
+        inputs = here.queries, here.word_form, here.cells, here.clusters
+        search.vote(*inputs, found, weights, tuple(voters))
+        for word, (expected, step) in enumerate(plain):
             steps[step] += 1
             if step is not None:
                 assert voters.corrected[word] == (step == "correction")
@@ -270,6 +276,28 @@ def test_the_vote_is_the_plain_one(scheme):
                 )
     assert all(steps[step] >= 5 for step in ("first", "close call", "correction")), steps
     assert steps[None] < steps.total() / 20
+
+
+@pytest.mark.parametrize(("labels", "exact"), [(5, False), (100, False), (33, True)])
+def test_the_search_is_its_steps_and_gives_a_word_the_same_in_any_batch(labels, exact):
+    queries, _, word_form, cells, clusters = here = world(labels, labels, 400, 6)
+    matrix = np.float32(np.random.default_rng(0).integers(-8, 9, (64, here.logits.shape[1])))
+    weights = VoteWeights(EXPONENTIAL, 20.0, 0.25)
+
+    def results(count):
+        best = np.zeros((count, 8), np.int32), np.zeros((count, 8), "f4"), np.zeros(count, "f4")
+        return best, tuple(Voters.none(count, 12))
+
+    logits = np.where(here.logits == NEG_INF, NEG_INF, queries @ matrix)
+    found, (best, voters) = searched(here._replace(logits=logits), exact), results(WORDS)
+    search.top_labels(cells.label, labels, found, *best)
+    search.vote(queries, word_form, cells, clusters, found, weights, voters)
+    for words in (np.arange(0), np.arange(1), np.random.default_rng(0).integers(WORDS, size=150)):
+        outputs = results(len(words))
+        inputs = queries[words], word_form[words], matrix, cells, clusters
+        search.search(*inputs, exact, weights, *outputs)
+        for column, expected in zip(chain(*outputs), (*best, *voters), strict=True):
+            np.testing.assert_array_equal(column, expected[words])
 
 
 def assert_listed(voters, word, expected, votes):

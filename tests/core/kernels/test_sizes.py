@@ -20,9 +20,9 @@ def run_with(module, name, value, folder):
 @pytest.mark.parametrize(
     ("module", "name", "value"),
     [
-        ("kernels.compiler", "LANES", 12),
+        ("kernels.simd", "LANES", 12),
         ("kernels.encoder", "WIDTH", 100),
-        ("kernels.encoder", "WIDTH", 104),
+        ("kernels.encoder", "WIDTH", 112),
         ("kernels.search", "EMBEDDING_SIZE", 48),
         ("kernels.search", "EMBEDDING_SIZE", 128),
         ("kernels.search", "SHORTLIST", 0),
@@ -40,7 +40,7 @@ def test_a_size_that_the_loops_cannot_handle_fails_at_import(module, name, value
 @pytest.mark.parametrize(
     ("module", "name", "value"),
     [
-        ("kernels.encoder", "WIDTH", 112),
+        ("kernels.encoder", "WIDTH", 128),
         ("kernels.search", "SHORTLIST", 16),
         ("kernels.search", "PROBES", 32),
         ("kernels.lemmas", "ENDING_LETTERS", 4),
@@ -50,10 +50,10 @@ def test_other_sizes_are_accepted(module, name, value, tmp_path):
     assert run_with(module, name, value, tmp_path)[name] == value
 
 
-def test_vectors_too_wide_for_the_shortlists_mask_fail_at_import(monkeypatch, tmp_path):
+def test_vectors_too_wide_for_the_sums_of_products_fail_at_import(monkeypatch, tmp_path):
     importlib.import_module("geiton.kernels.search")  # So that only the copy sees the change.
-    monkeypatch.setattr("geiton.kernels.compiler.LANES", 64)
-    with pytest.raises(ValueError, match="LANES is 64, and must be at most 32"):
+    monkeypatch.setattr("geiton.kernels.simd.LANES", 64)
+    with pytest.raises(ValueError, match="LANES is 64, and must be 16"):
         run_with("kernels.search", "EMBEDDING_SIZE", 256, tmp_path)
 
 

@@ -8,6 +8,7 @@ Tags and source corpora have embeddings too, which are learned with the network.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -114,35 +115,30 @@ class Encoder:
         """Give (words, EMBEDDING_SIZE): the embeddings of all the sentences' words, in order."""
         embeddings = np.empty((count_words(sentences), EMBEDDING_SIZE), np.float32)
         for here, _, states in self._states(sentences):
-            embeddings[here] = project(self.weights, states)[0]
+            kernels.embed(states, self.weights["out"], embeddings[here])
         return embeddings
 
     def _states(self, sentences: Words) -> Iterator[tuple[slice, Offsets, Floats]]:
         """Give a few sentences at a time: their words' places, their starts and the states."""
         dense = self.featuriser.dense(sentences) if self.featuriser.dense and sentences else None
-        done = 0
-        for chunk, own in self._chunks(sentences):
-            here, offsets = slice(done, done + len(own)), offsets_of(chunk)
-            done += len(own)
-            if self.featuriser.declared:
-                rows = self.feature_index.rows(self.featuriser.of_words(chunk))
-                add_quantised_rows(*self.quantised, rows, own)
-            if dense is not None:
-                own += dense[here] @ self.weights["dense"]
-            inputs = own if self._form_only else lstm_inputs(self.weights, own)
-            yield here, offsets, states_in_context(self.weights, inputs, offsets)
-
-    def _chunks(self, sentences: Words) -> Iterator[tuple[Words, Floats]]:
-        """Give a few sentences at a time, with their forms' vectors. New forms go in bulk."""
-        is_looked_up = isinstance(sentences, Batch)
-        for batch in [sentences] if is_looked_up else batches(sentences, MAX_FORMS):
-            (table, rows), end = table_of(batch, self, self._embed), 0
-            # Only declared features read the words themselves, so others spare respelling them.
-            words = (
-                batch.given if isinstance(batch, Batch) and not self.featuriser.declared else batch
-            )
-            for chunk in batches(words, _CHUNK_WORDS):
-                yield chunk, table.take(rows[end : (end := end + sum(map(len, chunk)))], axis=0)
+        weights, done = self.weights, 0
+        for batch in [sentences] if isinstance(sentences, Batch) else batches(sentences, MAX_FORMS):
+            table, rows = table_of(batch, self, self._embed)  # New forms go in bulk.
+            starts = batch.offsets if isinstance(batch, Batch) else offsets_of(batch)
+            for first, end in _chunks(starts.tolist()):
+                offsets = starts[first : end + 1] - starts[first]
+                inputs, own = table, rows[starts[first] : starts[end]]
+                here = slice(done, done := done + len(own))
+                if not self._form_only:
+                    vectors = table.take(own, axis=0)
+                    if self.featuriser.declared:
+                        hashes = self.featuriser.of_words(batch[first:end])
+                        rows_of_features = self.feature_index.rows(hashes)
+                        add_quantised_rows(*self.quantised, rows_of_features, vectors)
+                    if dense is not None:
+                        vectors += dense[here] @ weights["dense"]
+                    inputs, own = lstm_inputs(weights, vectors), np.arange(len(own), dtype=np.int32)
+                yield here, offsets, states_in_context(weights, inputs, own, offsets)
 
     def _embed(self, forms: list[str]) -> Floats:
         """Sum each form's features, and go on to its LSTM inputs if nothing else is added."""
@@ -169,6 +165,14 @@ class Encoder:
             for name, shape in cls.shapes(dense).items()
         }
         return cls(featuriser, FeatureIndex(hashes), Quantised(levels, steps), weights)
+
+
+def _chunks(starts: list[int]) -> Iterator[tuple[int, int]]:
+    """Cut sentences into runs of at most _CHUNK_WORDS words, or of one sentence."""
+    end = 0
+    while (first := end) < len(starts) - 1:
+        end = max(bisect_right(starts, starts[first] + _CHUNK_WORDS) - 1, first + 1)
+        yield first, end
 
 
 def initial_std(name: str, shape: tuple[int, ...]) -> float:
@@ -218,23 +222,23 @@ def forward(
 def lstm_inputs(weights: Weights, vectors: Floats) -> Floats:
     """Give (words, LSTM_INPUT_SIZE): the part of `forward` that can be cached for each form."""
     inputs = np.empty((len(vectors), LSTM_INPUT_SIZE), np.float32)
-    inputs[:, :WIDTH], inputs[:, WIDTH:] = vectors, weights["gates.bias"].ravel()
-    kernels.lstm_project(normalise(vectors, math.sqrt(WIDTH))[0], weights["gates"], inputs)
+    kernels.lstm_project(vectors, weights["gates"], weights["gates.bias"], inputs)
     return inputs
 
 
-def run_lstm(weights: Weights, inputs: Floats, offsets: Offsets) -> Floats:
-    """Do the rest of a residual LSTM layer, for tagging. It overwrites `inputs`."""
-    vectors = np.empty((len(inputs), WIDTH), np.float32)
-    state = np.empty((2, WIDTH // 2), np.float32)
-    kernels.lstm_infer(inputs, weights["loop"], offsets, state, vectors)
+def run_lstm(weights: Weights, inputs: Floats, rows: NDArray[np.int32], offsets: Offsets) -> Floats:
+    """Do the rest of a residual LSTM layer, for tagging. Word i has `inputs[rows[i]]`."""
+    vectors = np.empty((len(rows), WIDTH), np.float32)
+    kernels.lstm_infer(inputs, rows, weights["loop"], offsets, vectors)
     return vectors
 
 
-def states_in_context(weights: Weights, inputs: Floats, offsets: Offsets) -> Floats:
-    """Do the rest of `contextualise`, for tagging. It overwrites `inputs`."""
-    vectors = run_lstm(weights, inputs, offsets)
-    vectors += convolution(weights, normalise(vectors, math.sqrt(WIDTH))[0], offsets)[0]
+def states_in_context(
+    weights: Weights, inputs: Floats, rows: NDArray[np.int32], offsets: Offsets
+) -> Floats:
+    """Do the rest of `contextualise`, for tagging."""
+    vectors = run_lstm(weights, inputs, rows, offsets)
+    kernels.add_convolution(vectors, weights["mixing"], weights["mixing.bias"], offsets)
     return vectors
 
 

@@ -31,8 +31,9 @@ CONVOLUTION_SHAPES: Shapes = {"mixing": (WIDTH, 3 * WIDTH), "mixing.bias": (3 * 
 
 
 def linear(weights: Weights, name: str, values: Floats) -> tuple[Floats, Backward]:
-    out = values @ weights[name]
-    out += weights[f"{name}.bias"]
+    bias = weights[f"{name}.bias"]
+    out = np.empty((len(values), len(bias)), np.float32)
+    kernels.affine(np.ascontiguousarray(values), weights[name], bias, out, 0)
 
     def backward(gradient: Floats, gradients: Weights) -> Floats:
         np.matmul(values.T, gradient, out=gradients[name])

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geiton.engines.base import NO_HEAD
-from geiton.engines.learned.encoder import Encoder, lstm_inputs, project, run_lstm
+from geiton.engines.learned.encoder import Encoder, lstm_inputs, run_lstm
 from geiton.engines.learned.network import (
     LSTM_SHAPES,
     Backward,
@@ -28,7 +28,7 @@ from geiton.engines.learned.network import (
 )
 from geiton.kernels import Floats, Offsets
 from geiton.kernels.arcs import COUNTS, FARTHEST, head_gradients, head_probabilities, scatter_rows
-from geiton.kernels.encoder import WIDTH
+from geiton.kernels.encoder import WIDTH, embed
 from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.kernels.trees import choose_heads, favour_projective
 from geiton.vocabulary import Words, count_words
@@ -122,12 +122,13 @@ class Parser(Encoder):
     def _upper_states(self, sentences: Words) -> Iterator[tuple[slice, Offsets, Floats]]:
         """Do as `deepen`, by the shorter way of tagging."""
         for here, offsets, states in self._states(sentences):
-            states += linear(self.weights, "feed", project(self.weights, states)[0] * _FEED_SCALE)[
-                0
-            ]
+            tags = np.empty((len(states), EMBEDDING_SIZE), np.float32)
+            embed(states, self.weights["out"], tags)
+            states += linear(self.weights, "feed", tags * _FEED_SCALE)[0]
+            everyone = np.arange(len(states), dtype=np.int32)
             for layer in LAYERS:
                 own = _under(self.weights, layer)
-                states = run_lstm(own, lstm_inputs(own, states), offsets)
+                states = run_lstm(own, lstm_inputs(own, states), everyone, offsets)
             yield here, offsets, normalise(states, math.sqrt(WIDTH))[0]
 
 

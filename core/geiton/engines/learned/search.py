@@ -27,21 +27,17 @@ from geiton.kernels.search import (
     EXPONENTIAL,
     FITTED,
     INVERSE,
+    LABEL_BLOCK,
     MAJORITY,
     TOP_K,
-    Candidates,
     Cells,
     Clusters,
     Numbers,
     VoteWeights,
-    compare,
-    score,
-    shortlist,
-    top_labels,
-    vote,
+    search,
 )
 from geiton.labels import is_whole
-from geiton.modelfile import Contents, Parts, largest_magnitude
+from geiton.modelfile import Contents, Parts
 from geiton.settings import MAX_VOTERS, LearnedOptions
 from geiton.vocabulary import Words
 
@@ -67,9 +63,6 @@ _MOST_BASE_COUNT = 3
 """A base's habits yield to the user's: against answers that agree, its examples of a form count
 as so many at most."""
 
-_CACHED_LOGITS = 1 << 17
-_CACHED_CANDIDATES = 1 << 16
-"""The sizes of a search's working arrays, chosen to stay in the processor's cache."""
 _EXACT_COSINES = 1 << 22
 """The most cosines that `nearest` holds at once."""
 _SCHEMES = {"exponential": EXPONENTIAL, "inverse": INVERSE, "majority": MAJORITY}
@@ -233,7 +226,10 @@ class Index:
         self._label, self._group = examples.label, groups_of(examples)
         self._doubtful = examples.doubtful
         self._options, self._weighting, self._exact = options, weighting, options.search == "exact"
-        self._tag_embeddings = self._fitted_tags = np.ascontiguousarray(tag_embeddings.T)
+        self.label_embeddings = tag_embeddings
+        """(fitted labels, EMBEDDING_SIZE)"""
+        self.labels, self._padded_labels = len(tag_embeddings), _padded(tag_embeddings)
+        """With the labels that came in amendments."""
         self._form_counts = _FormCounts(examples)
         self._original = self._prototypes = prototypes
         self._alive = np.ones(len(embeddings), np.bool_)
@@ -277,8 +273,10 @@ class Index:
         cls, parts: Parts, examples: Examples, tag_embeddings: Floats, options: LearnedOptions
     ) -> Self:
         shape = (len(examples), EMBEDDING_SIZE)
-        embeddings = parts.array("points", np.float16, shape)
-        parts.require(largest_magnitude(embeddings) < 1.01, "points holds values out of range")
+        embeddings = parts.array("points", np.float16, shape, finite=False)
+        # One quick pass: without the exponent's highest bit, a number is between -2 and 2.
+        bits = np.bitwise_or.reduce(embeddings.view(np.uint64), axis=None, keepdims=True)
+        parts.require(not (bits.view(np.uint16) & 0x4000).any(), "points holds values out of range")
         numbers = parts.array("voters", np.int32, (None,), within=(0, len(examples)))
         parts.require(0 < len(numbers) == len(set(numbers.tolist())), "its prototypes are wrong")
         cluster = parts.array("clusters", np.int32, (len(examples),), within=(0, len(numbers) + 1))
@@ -288,16 +286,6 @@ class Index:
         cluster[numbers] = np.arange(len(numbers))
         prototypes = Prototypes(numbers, cluster)
         return cls(embeddings, examples, tag_embeddings, prototypes, options, weighting)
-
-    @property
-    def labels(self) -> int:
-        """The number of labels, with those that came in amendments."""
-        return int(self._tag_embeddings.shape[1])
-
-    @property
-    def label_embeddings(self) -> Floats:
-        """(fitted labels, EMBEDDING_SIZE)"""
-        return self._fitted_tags.T
 
     def _fitted_rows(self) -> Rows:
         numbers, sizes = self._prototypes.numbers, np.diff(self._clusters.starts).astype(np.int32)
@@ -326,7 +314,7 @@ class Index:
             embeddings,
             np.arange(len(added), dtype=np.int32) + self._next_number,
             added.label,
-            (embeddings @ self._fitted_tags).argmax(axis=1).astype(np.int32),
+            (embeddings @ self.label_embeddings.T).argmax(axis=1).astype(np.int32),
             np.array([forms.setdefault(key, len(forms)) for key in keys], np.int32),
             np.zeros(len(added), np.float32),
             np.ones(len(added), np.int32),
@@ -336,8 +324,8 @@ class Index:
         new._added = Rows._make(np.concatenate([old[staying], more]) for old, more in columns)
         new._next_number += len(added)
         if len(tag_embeddings):
-            widened = np.hstack([self._tag_embeddings, tag_embeddings.T])
-            new._tag_embeddings = np.ascontiguousarray(widened)
+            widened = np.vstack([self._padded_labels.T[: self.labels], tag_embeddings])
+            new.labels, new._padded_labels = len(widened), _padded(widened)
         if len(fitted := removed[removed < len(self._alive)]):
             new._remove(fitted)
         amendments, is_doubtful = new._weigh_amendments(added.labels)
@@ -389,27 +377,19 @@ class Index:
 
         Without their `sentences`, an amendment gets no bonus for having a word's own form.
         """
-        words, cells, forms = len(queries), self._cells, self._forms_of(sentences, len(queries))
-        labels, scores = np.full((words, width), -1, np.int32), np.zeros((words, width), np.float32)
-        distance, voters = np.empty(words, np.float32), Voters.none(words, self._options.k)
-        room, step = _CACHED_CANDIDATES + len(cells.label), max(_CACHED_LOGITS // self.labels, 16)
-        found = Candidates(
-            np.zeros(step + 1, np.int64), np.empty(room, np.int32), *np.empty((2, room), np.float32)
+        words, k = len(queries), self._options.k
+        best = (
+            np.empty((words, width), np.int32),
+            np.empty((words, width), "f4"),
+            np.empty(words, "f4"),
         )
+        columns = (np.empty((words, k), kind) for kind in ("i4", "i4", "f4", "f4", "i4"))
+        voters = *columns, np.empty(words, np.bool_)
         clusters = self._clusters._replace(group=self._vote_group)
-        weights, done = self._vote_weights(), 0
-        for chunk in sliced(queries, step):
-            logits = chunk @ self._tag_embeddings
-            while len(logits):  # As many words at a time as `found` has room for.
-                count = shortlist(logits, forms[done:], cells, self._exact, found)
-                here = slice(done, done + count)
-                compare(queries[here], cells.embeddings, found)
-                score(logits[:count], forms[here], cells, found)
-                best = labels[here], scores[here], distance[here]
-                top_labels(cells.label, self.labels, found, *best)
-                vote(queries[here], forms[here], cells, clusters, found, weights, voters.take(here))
-                logits, done = logits[count:], done + count
-        return Matches(labels, scores, distance, voters)
+        forms, weights = self._forms_of(sentences, words), self._vote_weights()
+        tables = self._padded_labels, self._cells, clusters
+        search(queries, forms, *tables, self._exact, weights, best, voters)
+        return Matches(*best, Voters(*voters))
 
     def _vote_weights(self) -> VoteWeights:
         options = self._options
@@ -440,6 +420,14 @@ class Index:
             return np.full(words, -1, np.int32)
         keys = map(str.lower, chain.from_iterable(sentences))
         return np.fromiter(map(self._added_forms.get, keys, repeat(-1)), np.int32, words)
+
+
+def _padded(label_embeddings: Floats) -> Floats:
+    """Give (EMBEDDING_SIZE, labels), with columns of zeros up to a multiple of LABEL_BLOCK."""
+    count = len(label_embeddings)
+    padded = np.zeros((EMBEDDING_SIZE, count + -count % LABEL_BLOCK), np.float32)
+    padded[:, :count] = label_embeddings.T
+    return compiler.aligned(padded)
 
 
 class _FormCounts:

@@ -55,7 +55,8 @@ def test_tagging_takes_a_shorter_way_to_the_embeddings_of_training():
     rng = np.random.default_rng(0)
     weights = {key: rng.standard_normal(shape, np.float32) / 10 for key, shape in SHAPES.items()}
     vectors = rng.standard_normal((7, WIDTH), np.float32)
-    states = states_in_context(weights, lstm_inputs(weights, vectors), OFFSETS)
+    rows = np.arange(len(vectors), dtype=np.int32)
+    states = states_in_context(weights, lstm_inputs(weights, vectors), rows, OFFSETS)
     embeddings = project(weights, states)[0]
     assert embeddings == pytest.approx(forward(weights, vectors, OFFSETS)[0], abs=1e-5)
 
