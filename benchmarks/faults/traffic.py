@@ -18,6 +18,8 @@ from geiton.settings import Settings
 MODEL = "/v1/models/el"
 PROBE = {"text": "Ο δρόμος για την παλιά πόλη έκλεισε νωρίς."}
 PATIENCE_SECONDS = 180
+COLLECTED_WORDS = 300
+"""The limit, which is small so that the run reaches it, and sentences must give way."""
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Ledger:
     """By sentence and word: the annotator, the tag, and the sentence's words."""
     tags_by_version: dict[int, list[str]] = field(default_factory=dict)
     tag_requests: int = 0
+    sent: set[tuple[str, ...]] = field(default_factory=set)
+    """The words of the new sentences that were sent for tagging, whatever came of it."""
     faults: list[str] = field(default_factory=list)
     """Promises that were broken."""
 
@@ -68,7 +72,8 @@ class Traffic:
         loop = {"refit_after": 0, "lease_seconds": 3600, "queue_size": 20, "unit": "word"}
         features = [{"kind": "form"}, {"kind": "ending", "size": 2}]  # So that fits are short.
         settings = {"language": "el", "engine": "classic", "features": features, "loop": loop}
-        self.send("PUT", MODEL, json=settings)
+        collect = {"below": 1, "limit": COLLECTED_WORDS}
+        self.send("PUT", MODEL, json=settings | {"collect": collect})
         labelled = "".join(conllu.write(self._sample[:150], Settings()))
         self._upload("el_demo.conllu", labelled, 150)  # Named as its `# newdoc` line is.
         self.finish(self.submit("train"))
@@ -81,6 +86,7 @@ class Traffic:
             (lambda _: self.finish(self.submit("train", promote="always")), 8),
             (lambda _: self.finish(self.submit("tag", **PROBE)), 2),
             (lambda rng: self.tag(rng.choice(self.clients)), 0.2),
+            (self._tag_new_text, 0.5),
         ]
         for number, (habit, pause) in enumerate(habits):
             rng = random.Random(f"{self.seed} {number}")
@@ -107,19 +113,35 @@ class Traffic:
         raise TimeoutError(f"Job {job_id} never ended.")
 
     def tag(self, client: httpx.Client) -> bool:
-        """Tag once, with no second try: an API that is up must answer, whatever else is down."""
-        was_excused = client in self.excused
-        try:
-            reply = client.post(f"{MODEL}/tag", json=PROBE).raise_for_status().json()
-        except httpx.HTTPError as error:
-            if not (was_excused or client in self.excused):
-                self.ledger.faults.append(f"A tag request failed: {error!r}")
+        if not (reply := self._tag(client, PROBE)):
             return False
-        self.ledger.tag_requests += 1
         tags = [word["tag"] for word in reply["sentences"][0]["words"]]
         if self.ledger.tags_by_version.setdefault(reply["version"], tags) != tags:
             self.ledger.faults.append(f"Version {reply['version']} gave two different answers.")
         return True
+
+    def _tag(self, client: httpx.Client, body: dict[str, Any]) -> dict[str, Any] | None:
+        """Tag once, with no second try: an API that is up must answer, whatever else is down."""
+        was_excused = client in self.excused
+        try:
+            reply: dict[str, Any] = client.post(f"{MODEL}/tag", json=body).raise_for_status().json()
+        except httpx.HTTPError as error:
+            if not (was_excused or client in self.excused):
+                self.ledger.faults.append(f"A tag request failed: {error!r}")
+            return None
+        self.ledger.tag_requests += 1
+        return reply
+
+    def _tag_new_text(self, rng: random.Random) -> None:
+        """Send both APIs the same doubtful sentences, and one that the corpus has."""
+        new = self._new_sentences(rng)
+        self.ledger.sent.update(map(tuple, new))
+        for client in self.clients:
+            self._tag(client, {"sentences": [*new, rng.choice(self._sample[:150]).forms]})
+
+    def _new_sentences(self, rng: random.Random) -> list[list[str]]:
+        """A number of its own makes each sentence new."""
+        return [[str(next(self._numbers)), *s.forms] for s in rng.sample(self._sample, 3)]
 
     def _keep(
         self, habit: Callable[[random.Random], None], pause: float, rng: random.Random
@@ -136,8 +158,7 @@ class Traffic:
         self.ledger.documents[name.partition(".")[0]] = sentences
 
     def _upload_text(self, rng: random.Random) -> None:
-        # A number of its own makes each sentence new.
-        new = [[str(next(self._numbers)), *s.forms] for s in rng.sample(self._sample, 3)]
+        new = self._new_sentences(rng)
         self._upload(
             f"pool-{new[0][0]}.tsv",
             "".join("\t_\n".join([*forms, "\n"]) for forms in new),
