@@ -398,7 +398,8 @@ class Tagger:
             # Whoever read a file or cut a text before also reports on it.
             if any(d.file is None and not d.sentences for d in compress(batch, unsure)):
                 warnings.warn(UNSURE_ENDS, stacklevel=2)
-            return map(partial(TaggedDocument, analysis, asked or ()), cut, firsts, unsure)
+            named = partial(TaggedDocument, model=self.name, version=self.checksum)
+            return map(partial(named, analysis, asked or ()), cut, firsts, unsure)
 
         documents = (_as_document(given, number) for number, given in enumerate(_rows(texts), 1))
         return chain.from_iterable(map(tagged, output.batches(documents)))
