@@ -7803,6 +7803,8 @@ components:
           type: string
         version:
           type: integer
+        generator:
+          type: string
         sentences:
           type: array
           items:

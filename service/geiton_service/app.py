@@ -1,10 +1,15 @@
 """Puts the web application together."""
 
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from importlib import metadata
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import yaml
-from flask import Flask, Response
+from flask import Flask, Request
 from flask_swagger_ui import get_swaggerui_blueprint
+from werkzeug.routing import MapAdapter
 
 from geiton_server.storage.store import Store
 from geiton_service import integrations, web
@@ -24,6 +29,7 @@ from geiton_service.api import (
 )
 from geiton_service.http import monitoring, problems
 from geiton_service.http.access import Gate, public
+from geiton_service.http.compression import compress
 from geiton_service.http.description import DescribedApi
 from geiton_service.http.replies import json_reply
 from geiton_service.warming import Warmer
@@ -55,6 +61,32 @@ BLUEPRINTS = (
 )
 """In the order of the API's description."""
 SUMMARY = "A nearest-neighbour tagger that learns from as few labels as possible."
+_ADDRESS = (
+    *("REQUEST_METHOD", "wsgi.url_scheme", "HTTP_HOST", "SERVER_NAME", "SERVER_PORT"),
+    *("SCRIPT_NAME", "PATH_INFO", "QUERY_STRING", "HTTP_CONNECTION", "HTTP_UPGRADE"),
+)
+"""All that Werkzeug reads to route a request."""
+
+
+class _Application(Flask):
+    """Flask, less some work that it would repeat for each request."""
+
+    def __init__(self) -> None:
+        super().__init__(__name__, static_folder=None)
+        self._adapter = lru_cache(maxsize=256)(self._bind)
+
+    def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        return func  # No view or hook is a coroutine.
+
+    def create_url_adapter(self, request: Any) -> MapAdapter | None:
+        return request and self._adapter(*map(request.environ.get, _ADDRESS))
+
+    def _bind(self, *address: str | None) -> MapAdapter:
+        given = zip(_ADDRESS, address, strict=True)
+        request = Request({name: value for name, value in given if value is not None})
+        adapter: Any = super().create_url_adapter(request)
+        adapter.match = lru_cache(maxsize=1)(adapter.match)
+        return adapter  # type: ignore[no-any-return]
 
 
 def create_app(config: Config | None = None, store: Store | None = None) -> Flask:
@@ -63,7 +95,7 @@ def create_app(config: Config | None = None, store: Store | None = None) -> Flas
         config = Config.from_environment()
         configure_logs(config)
     store = store or open_store(config)
-    app = Flask(__name__, static_folder=None)
+    app = _Application()
     app.config.update(
         API_TITLE="Geiton",
         API_VERSION=metadata.version("geiton"),
@@ -80,12 +112,12 @@ def create_app(config: Config | None = None, store: Store | None = None) -> Flas
         api.register_blueprint(blueprint)
     web.install(app)
     _serve_description(app, api)
-    monitoring.install(app)
     problems.install(app)
     gate = Gate(config, store.tokens)
     gate.install(app)
     app.extensions["geiton.warmer"] = Warmer(store, gate)
-    app.after_request(_harden)
+    app.after_request(compress)
+    app.wsgi_app = _hardened(monitoring.observed(app.wsgi_app))  # type: ignore[method-assign, assignment]
     app.teardown_request(lambda _: app.extensions["geiton.store"].blobs.discard_staged())
     return app
 
@@ -108,8 +140,14 @@ def _serve_description(app: Flask, api: DescribedApi) -> None:
             app.view_functions[endpoint] = public(lambda _view=view, **path: _view(**path))
 
 
-def _harden(response: Response) -> Response:
-    response.headers["X-Content-Type-Options"] = "nosniff"
-    response.headers["Referrer-Policy"] = "same-origin"
-    response.headers.setdefault("Content-Security-Policy", "frame-ancestors 'none'")
-    return response
+def _hardened(app: WSGIApplication) -> WSGIApplication:
+    def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        def start(status: str, headers: list[tuple[str, str]], *error: Any) -> Any:
+            headers += ("X-Content-Type-Options", "nosniff"), ("Referrer-Policy", "same-origin")
+            if "Content-Security-Policy" not in dict(headers):
+                headers.append(("Content-Security-Policy", "frame-ancestors 'none'"))
+            return start_response(status, headers, *error)
+
+        return app(environ, start)
+
+    return serve

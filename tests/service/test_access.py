@@ -14,7 +14,7 @@ from tests.fixtures import Service
 ADMIN = "an-admin-token-for-tests"
 TAG = "/v1/models/el/tag"
 TEXT = {"text": "Η γάτα"}
-PUBLIC = re.compile(r"/(health|ready|openapi\.json|docs/.*|assets/.*)?")
+PUBLIC = re.compile(r"/(health|ready|ready/tagging|openapi\.json|docs/.*|assets/.*)?")
 """Every route that needs no token. Nothing here shows anything of a model."""
 TAG_SCOPE = {
     "GET": r"/metrics|/v1/(caller|capabilities|jobs|jobs/<job_id>(/output)?|models)"

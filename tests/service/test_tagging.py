@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from geiton import formats
+from tests import trees
 from tests.fixtures import GREEK, Service
 
 TAG = "/v1/models/el/tag"
@@ -132,7 +133,7 @@ def test_documents_come_back_under_their_ids(service):
     reply = service.http.post("/v1/models/el/tag", json={"documents": sent, "output": "conllu"})
     assert reply.text.startswith(
         "# newdoc id = 7\n# meta::topic = α\n# newpar\n"
-        "# generator = geiton tagger\n# sent_id = 7-1\n"
+        "# generator = geiton tagger, model el, version 1\n# sent_id = 7-1\n"
     )
     bad = service.http.post("/v1/models/el/tag", json={"documents": [{"id": 1, "body": "a"}]})
     assert (bad.status_code, "`text`" in bad.text) == (422, True)
@@ -160,6 +161,36 @@ def test_offsets_count_utf_16_units_on_request(service, text, request_options):
     for each in (*reply["sentences"], *words(reply), *parts):
         covered = units[2 * each["start"] : 2 * each["end"]].decode("utf-16-le")
         assert covered == (each.get("text") or each.get("token") or each["form"])
+
+
+def places(value):
+    """Give every offset in a reply, wherever it is."""
+    if isinstance(value, dict):
+        own = [value[key] for key in ("start", "end") if key in value]
+        return own + places(list(value.values()))
+    return [at for item in value for at in places(item)] if isinstance(value, list) else []
+
+
+@pytest.mark.parametrize("options", [{}, {"fields": ["end", "upos"]}])
+def test_every_offset_of_a_document_counts_in_its_own_text(service, parser_model, options):
+    service.install("el", parser_model)
+    prose = " ".join(sentence.text for sentence in trees.treebank()[:12])
+    texts = [f"😀 {prose}", prose, prose.replace(". ", " 𝛼😀. ")]
+    sent = {"documents": [{"id": n, "text": text} for n, text in enumerate(texts)], **options}
+    plain, other = (service.post(TAG, sent | {"offsets": o}) for o in ("code-points", "utf-16"))
+    assert ("generator" in other) == bool(options)
+    for text, ours, theirs in zip(texts, plain["documents"], other["documents"], strict=True):
+        for name in ("words", "spans", "noun_phrases"):
+            assert places([sentence[name] for sentence in theirs["sentences"]])
+        assert places(theirs) == [len(text[:at].encode("utf-16-le")) // 2 for at in places(ours)]
+
+
+def test_the_options_of_one_request_do_not_reach_the_next(service):
+    for text in ("Ναι", "Όχι"):
+        assert words(service.post(TAG, {"text": text, "fields": ["form"]})) == [{"form": text}]
+        assert "tag" in words(service.post(TAG, {"text": text}))[0]
+        service.post(TAG, {"text": text, "presegmented": "perhaps"}, status=422)
+        assert words(service.post(f"{TAG}?fields=end", {"text": text})) == [{"end": 3}]
 
 
 def test_utf_16_offsets_cover_the_original_of_a_cleaned_word(service):

@@ -25,6 +25,8 @@ from geiton.errors import InvalidInputError, UnavailableError
 READ_ONLY = "it is a read-only replica"
 _IDENTITIES = ((("INFO", "server"), rb"run_id:\w+"), (("CLIENT", "INFO"), rb"laddr=\S+"))
 """What tells one server from another: its run's id or, where INFO is denied, its own address."""
+_HGET = b"*3\r\n$4\r\nHGET\r\n$%d\r\n%b\r\n$%d\r\n%b\r\n"
+_NILS = (b"_\r\n", b"$-1\r\n")
 _FULL_BYTES = 1 << 20
 
 
@@ -77,6 +79,24 @@ def following_failovers(kind: type[Any]) -> type[Any]:
                     if found := re.search(pattern, self.read_response()):
                         return found[0]
             return b""
+
+        def hget(self, key: bytes, field: bytes) -> bytes | None:
+            """Read a short value with one write and one read. A ConnectionError says to retry."""
+            self.connect()
+            try:
+                self._sock.sendall(_HGET % (len(key), key, len(field), field))
+                reply = self._sock.recv(4096)
+            except OSError as error:
+                self.disconnect()
+                is_late = isinstance(error, TimeoutError)
+                raise (redis.TimeoutError if is_late else redis.ConnectionError)(error) from error
+            if reply in _NILS:
+                return None
+            size, _, rest = reply.partition(b"\r\n")
+            if size == b"$%d" % (len(rest) - 2):
+                return bytes(rest[:-2])
+            self.disconnect()
+            raise redis.ConnectionError("The reply is an error, a notice or a part of a value.")
 
         def read_response(self, *arguments: Any, **options: Any) -> Any:
             try:
@@ -181,10 +201,6 @@ def _as_one_script(commands: Iterable[Sequence[Any]]) -> list[Any]:
     return [_EVEN_IF_FULL % functions, 0, *values]
 
 
-def _hget(key: bytes, field: bytes) -> bytes:
-    return b"*3\r\n$4\r\nHGET\r\n$%d\r\n%b\r\n$%d\r\n%b\r\n" % (len(key), key, len(field), field)
-
-
 class Connection:
     """A pool of connections that opens on first use and is safe across threads and forks."""
 
@@ -200,7 +216,7 @@ class Connection:
         """The connections of `peek`, by process: a fork must not use its parent's."""
 
     def peek(self, key: str, field: str) -> bytes | None:
-        """HGET for the tagging path. The pool would cost three times what the command does."""
+        """HGET for the tagging path. redis-py's pool and parser would take most of the time."""
         idle = self._idle.setdefault(os.getpid(), [])
         try:
             connection = idle.pop()
@@ -208,9 +224,7 @@ class Connection:
             pool = self.client.connection_pool
             connection = pool.connection_class(**pool.connection_kwargs)
         try:
-            connection.connect()
-            connection.send_packed_command([_hget(key.encode(), field.encode())])
-            value: bytes | None = connection.read_response()
+            value: bytes | None = connection.hget(key.encode(), field.encode())
         except redis.ConnectionError:  # It may only have gone stale, and a read is safe to repeat.
             value = self.client.hget(key, field)
         finally:

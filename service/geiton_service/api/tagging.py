@@ -1,25 +1,23 @@
 """Tagging text within a request."""
 
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, cast
 
 import msgspec
-from flask import Response, request
+from flask import Response
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 from msgspec import UNSET, Struct, UnsetType
 
 from geiton import formats
 from geiton.document import Document
 from geiton.errors import InvalidInputError, LimitError, quoted
-from geiton.formats import replies, source
+from geiton.formats import output, replies, source
 from geiton.formats.drafts import with_sentences
-from geiton.formats.offsets import Offsets
-from geiton.formats.output import TaggedDocument
 from geiton.formats.reading import Reading, whole_documents
 from geiton_server.storage.taggers import Served
 from geiton_service.http import parsing
 from geiton_service.http.access import hidden_sources, needs, require
-from geiton_service.http.context import config, store
+from geiton_service.http.context import config, current_request, store
 from geiton_service.http.description import TEXT, documented
 from geiton_service.http.fields import (
     LayersField,
@@ -135,12 +133,16 @@ class TagReply(Struct):
 
     model: str
     version: int
+    generator: str | UnsetType = UNSET
+    """With `fields`. It marks the words as a tagger's output, should they be uploaded."""
     sentences: list[replies.TaggedSentence] | UnsetType = UNSET
     documents: list[replies.TaggedText] | UnsetType = UNSET
     warnings: list[str] | UnsetType = UNSET
 
 
-_options, _request = TagOptionsSchema(), TagRequestSchema()
+# No field is required or has a default, and `partial` has marshmallow pass over absent ones.
+_options, _request = TagOptionsSchema(partial=True), TagRequestSchema(partial=True)
+_CACHED_OPTIONS_BYTES = 1000
 _BODY = {
     "application/json": {"schema": TagRequestSchema, "example": {"text": "Πάω στην Πάτρα."}},
     "text/plain": TEXT,
@@ -162,9 +164,10 @@ def tag(name: str) -> TagReply | Response:
     Takes JSON, raw text as `text/plain`, or a CoNLL-U file's words as `text/x-conllu`.
     Options go in the JSON or in the query. Offsets count in the text as sent.
     """
+    request = current_request()
     asked = load(_options, parsing.query(_options)) if request.query_string else {}
     if request.mimetype not in ("text/plain", CONLLU):
-        asked |= load(_request, parsing.json_body())
+        asked |= _load_json(parsing.json_body())
     if asked.get("neighbors"):
         require("annotate", name, "Neighbours show training sentences, so asking for them")
     served = store().taggers.serving(name, asked.get("version"))
@@ -183,7 +186,7 @@ def tag(name: str) -> TagReply | Response:
     reply.warnings = replies.warnings_of(sentences, foreign, unsure) or UNSET
     if _wants_conllu(asked):
         flags = {name: asked.get(name, False) for name in ("replace_lemmas", "placeholder_tree")}
-        text = "".join(formats.write(tagged, "conllu", **flags))
+        text = "".join(formats.write(tagged, "conllu", model=name, version=reply.version, **flags))
         headers = [("Geiton-Version", str(reply.version))]
         headers += [("Geiton-Warning", " ".join(text.split())) for text in reply.warnings or ()]
         return Response(text, headers=headers, mimetype=CONLLU)
@@ -193,25 +196,32 @@ def tag(name: str) -> TagReply | Response:
             "shows its word without its sentence."
         )
         reply.warnings = [*(reply.warnings or ()), note]
+    form = asked.get("word_fields"), asked.get("offsets", "code-points")
+    if "word_fields" in asked:
+        reply.generator = output.origin_of(name, reply.version).generator
     if "documents" in asked:
         reply.documents = [
-            replies.TaggedText(each.id, _shown(each, asked), each.metadata or UNSET)
+            replies.TaggedText(each.id, each.shown(*form), each.metadata or UNSET)
             for each in tagged
         ]
     else:
-        reply.sentences = [sentence for document in tagged for sentence in _shown(document, asked)]
+        reply.sentences = [sentence for document in tagged for sentence in document.shown(*form)]
     return reply
 
 
-def _shown(document: TaggedDocument, asked: dict[str, Any]) -> list[replies.TaggedSentence]:
-    sentences = document.sentences
-    if asked.get("offsets") == "utf-16":
-        convert = Offsets(document.text, "utf-16").to_tool
-        if convert(len(document.text)) > len(document.text):
-            sentences = [replies.with_offsets(each, convert) for each in sentences]
-    if "word_fields" in asked:
-        sentences = [replies.with_fields(each, asked["word_fields"]) for each in sentences]
-    return sentences
+def _load_json(body: Any) -> dict[str, Any]:
+    """Check a JSON body. Clients send one text after another with the same options, and checking
+    those takes as long as tokenising a sentence, so the result is cached."""
+    if type(body) is dict and type(text := body.get("text")) is str:
+        options = msgspec.json.encode(body | {"text": ""})
+        if len(options) <= _CACHED_OPTIONS_BYTES:
+            return _load_options(options) | {"text": text}
+    return cast(dict[str, Any], load(_request, body))
+
+
+@lru_cache(maxsize=256)
+def _load_options(options: bytes) -> dict[str, Any]:
+    return cast(dict[str, Any], load(_request, msgspec.json.decode(options)))
 
 
 def _read(served: Served, asked: dict[str, Any]) -> list[Document]:
@@ -234,6 +244,7 @@ def _read(served: Served, asked: dict[str, Any]) -> list[Document]:
                     f"In the document {quoted(str(document.id))}: {error}"
                 ) from error
         return documents
+    request = current_request()
     text, charset = asked.get("text"), request.mimetype_params.get("charset")
     limit = config().max_body_bytes
     if request.mimetype == CONLLU:
@@ -254,7 +265,8 @@ def _read(served: Served, asked: dict[str, Any]) -> list[Document]:
 
 
 def _wants_conllu(asked: dict[str, Any]) -> bool:
-    if "output" in asked or "text/" not in request.headers.get("Accept", ""):
+    request = current_request()
+    if "output" in asked or "text/" not in request.environ.get("HTTP_ACCEPT", ""):
         return asked.get("output") == "conllu"
     offers = ("application/json", CONLLU, "text/conllu", "text/plain")
     return request.accept_mimetypes.best_match(offers) in offers[1:]

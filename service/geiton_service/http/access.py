@@ -13,10 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from cachetools import TTLCache
-from flask import Flask, current_app, g, request
+from flask import Flask
 from msgspec import structs
-from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.datastructures import Authorization, WWWAuthenticate
 from werkzeug.exceptions import Forbidden, TooManyRequests, Unauthorized
 
 from geiton.errors import NotFoundError
@@ -27,7 +26,7 @@ from geiton_server.storage.connection import OUTAGES, Transaction
 from geiton_server.storage.models import Model
 from geiton_server.storage.taggers import OUTAGE_PAUSE_SECONDS
 from geiton_server.storage.versions import Version
-from geiton_service.http.context import store
+from geiton_service.http.context import current_request, store
 from geiton_worker.config import Config, host_names
 
 # Keeps other websites from reaching the service through a user's browser.
@@ -52,9 +51,9 @@ def names_for_others(config: Config) -> list[str]:
     return sorted(host for host in hosts - FROM_CONTAINERS if host and not is_loopback(host))
 
 
-def check_origin(allowed: frozenset[str], *, tokens_on: bool) -> None:
+def check_origin(environ: WSGIEnvironment, allowed: frozenset[str], *, tokens_on: bool) -> None:
     """Refuse a Host that could be a rebound name, and an Origin that is not ours."""
-    authority = request.headers.get("Host", "").lower()
+    authority = environ.get("HTTP_HOST", "").lower()
     host = _host_of(f"//{authority}")
     # An address cannot be rebound, and with tokens it is how machines on a network call us.
     if not (is_loopback(host) or {host, authority} & allowed or (tokens_on and _is_address(host))):
@@ -62,7 +61,7 @@ def check_origin(allowed: frozenset[str], *, tokens_on: bool) -> None:
             f"The host name {host[:100]!r} is not one of this server's. Add it to "
             "GEITON_ALLOWED_HOSTS."
         )
-    origin = request.headers.get("Origin")
+    origin = environ.get("HTTP_ORIGIN")
     if origin is None:
         return
     origin_authority, origin_host = origin.lower().partition("://")[2], _host_of(origin)
@@ -130,7 +129,8 @@ class RateLimit:
 V = TypeVar("V", bound=Callable[..., Any])
 OUTAGE_GRACE_SECONDS = 600
 """How long after its last check a token still works while Redis is down."""
-PATH_TOKEN = "geiton.path_token"
+PATH_TOKEN, CALLER, MODEL_NAME = "geiton.path_token", "geiton.caller", "geiton.model_name"
+"""Keys of a request's WSGI environment."""
 LOCAL = AccessToken(name="(local)", scope="admin")
 ADMIN = AccessToken(name="(admin)", scope="admin")
 
@@ -152,11 +152,11 @@ def public(view: V) -> V:
 
 
 def need_of(view: Callable[..., Any]) -> Need:
-    return getattr(view, "need", Need("admin"))
+    return getattr(view, "need", None) or Need("admin")
 
 
 def caller() -> AccessToken:
-    token: AccessToken = g.caller
+    token: AccessToken = current_request().environ[CALLER]
     return token
 
 
@@ -183,13 +183,15 @@ def require(scope: Scope, model: str | None, purpose: str = "This") -> None:
         )
     if token.model not in (None, model):
         raise Forbidden(f"Your token is for the model {token.model!r} alone.")
-    g.model_name = g.get("model_name") or model
+    if model:
+        current_request().environ.setdefault(MODEL_NAME, model)
 
 
 def requested_model_id() -> str:
     """Give the id of the first model that the request has needed access to, or '' if none."""
+    name = current_request().environ.get(MODEL_NAME)
     with suppress(NotFoundError):
-        return store().models.get(g.model_name).id if g.get("model_name") else ""
+        return store().models.get(name).id if name else ""
     return ""
 
 
@@ -259,54 +261,51 @@ class Gate:
         self._always_on = bool(config.admin_token or names_for_others(config))
         self._rate = RateLimit(config.requests_per_minute)
         self._tokens = tokens
-        self._checked: TTLCache[str, AccessToken] = TTLCache(10_000, OUTAGE_GRACE_SECONDS)
-        self._lock = threading.Lock()
+        self._checked: dict[str, tuple[AccessToken, float]] = {}
+        """By fingerprint, the tokens that Redis has confirmed, and when: for an outage."""
         self._ask_again_at = 0.0
 
     def install(self, app: Flask) -> None:
+        self._views = app.view_functions
         app.before_request(self._admit)
         app.wsgi_app = _with_path_token(app.wsgi_app)  # type: ignore[method-assign,assignment]
 
     def recheck_tokens(self) -> None:
-        tokens = self._tokens.by_fingerprint()
-        with self._lock:
-            self._checked.clear()
-            self._checked.update(tokens)
+        tokens, now = self._tokens.by_fingerprint(), time.monotonic()
+        self._checked = {hashed: (token, now) for hashed, token in tokens.items()}
 
     def _admit(self) -> None:
+        request = current_request()
+        environ, address = request.environ, request.remote_addr
         # SERVER_NAME is the address that the server listens on, which no client can choose.
-        is_local = is_loopback(request.environ["SERVER_NAME"]) and is_loopback(
-            request.remote_addr or ""
-        )
+        is_local = is_loopback(environ["SERVER_NAME"]) and is_loopback(address or "")
         tokens_on = self._always_on or not is_local
-        check_origin(self._allowed_hosts, tokens_on=tokens_on)
-        if request.endpoint is None:
+        check_origin(environ, self._allowed_hosts, tokens_on=tokens_on)
+        if request.url_rule is None:
             return  # Routing has failed, and Flask is about to say so.
-        need = need_of(current_app.view_functions[request.endpoint])
+        need = need_of(self._views[request.url_rule.endpoint])
         if need.scope is None:
             return
-        token = self._identify() or (None if tokens_on else LOCAL)
-        self._rate.count(
-            token.name if token else f"from {request.remote_addr}", tokens_on=tokens_on
-        )
+        token = self._identify(environ) or (None if tokens_on else LOCAL)
+        self._rate.count(token.name if token else f"from {address}", tokens_on=tokens_on)
         if token is None:
             raise _unauthorized()
-        g.caller = token
+        environ[CALLER] = token
         name = (request.view_args or {}).get("name")
         require(need.scope, token.model if need.checks_model else name)
 
-    def _identify(self) -> AccessToken | None:
-        given = request.authorization
+    def _identify(self, environ: WSGIEnvironment) -> AccessToken | None:
+        given = Authorization.from_header(environ.get("HTTP_AUTHORIZATION"))
         in_header = given and (given.token or given.password or given.username)
-        secret = request.environ.get(PATH_TOKEN) or in_header
+        secret = environ.get(PATH_TOKEN) or in_header
         if not secret:
             return None
-        hashed = fingerprint(secret)
+        hashed, now = fingerprint(secret), time.monotonic()
         if self._admin_hash and hmac.compare_digest(hashed, self._admin_hash):
             return ADMIN
-        with self._lock:
-            known = self._checked.get(hashed)
-        if known and time.monotonic() < self._ask_again_at:
+        known, checked_at = self._checked.get(hashed, (None, now))
+        known = known if now - checked_at < OUTAGE_GRACE_SECONDS else None
+        if known and now < self._ask_again_at:
             return known
         try:
             token = self._tokens.find(hashed)
@@ -315,11 +314,10 @@ class Gate:
                 raise
             self._ask_again_at = time.monotonic() + OUTAGE_PAUSE_SECONDS
             return known
-        with self._lock:
-            if token is None:
-                self._checked.pop(hashed, None)
-            else:
-                self._checked[hashed] = token
+        if token is None:
+            self._checked.pop(hashed, None)
+        else:
+            self._checked[hashed] = token, now
         return token
 
 

@@ -4,20 +4,26 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import prometheus_client
 import structlog
-from flask import Flask, Response, g, request
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, multiprocess
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
+from werkzeug.wsgi import ClosingIterator
 
 from geiton_server.job_kinds import QUEUES
 from geiton_server.storage.connection import OUTAGES
 from geiton_server.storage.store import Store
+from geiton_service.http.access import CALLER
+from geiton_service.http.context import current_request
 from geiton_worker.config import log
 
+REQUEST_ID_KEY, _AFTERWARDS = "geiton.request_id", "geiton.afterwards"
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 PROBES = ("/health", "/ready", "/ready/tagging")
 POLLED = (*PROBES, "/metrics", "/v1/jobs/<job_id>")
@@ -33,12 +39,6 @@ REQUEST_SECONDS = Histogram(
 WORDS_TAGGED = Counter(
     "geiton_words_tagged", "Words tagged by the API itself.", ["model"], registry=REGISTRY
 )
-
-
-def install(app: Flask) -> None:
-    app.before_request(_begin)
-    app.after_request(_end)
-    app.teardown_request(lambda _: structlog.contextvars.clear_contextvars())
 
 
 def exposition(store: Store) -> bytes:
@@ -79,28 +79,51 @@ STORE_COLLECTORS: list[Callable[[Store], Collector]] = [_JobMetrics]
 """They read their metrics from Redis at each scrape."""
 
 
-def _begin() -> None:
-    given = request.headers.get("X-Request-Id", "")
-    g.request_id = given if REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
-    g.started = time.perf_counter()
-    structlog.contextvars.bind_contextvars(request_id=g.request_id)
+def observed(app: WSGIApplication) -> WSGIApplication:
+    """Give each request an id, and log and count it once its reply is on its way."""
+
+    def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        started, given = time.perf_counter(), environ.get("HTTP_X_REQUEST_ID")
+        request_id = given if given and REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
+        environ[REQUEST_ID_KEY] = request_id
+        # The route, never the path: a path or its query can hold a token or someone's text.
+        method, route, code = "none", "none", 500
+
+        def start(status: str, headers: list[tuple[str, str]], *error: Any) -> Any:
+            nonlocal method, route, code
+            if rule := environ["werkzeug.request"].url_rule:
+                method, route = environ["REQUEST_METHOD"], rule.rule
+            code = int(status[:3])
+            return start_response(status, [*headers, ("X-Request-Id", request_id)], *error)
+
+        def record() -> None:
+            _histogram(method, route, code).observe(seconds)
+            is_routine = method == "GET" and route in POLLED and code < 400
+            (log.debug if is_routine else log.info)(
+                "request",
+                method=method,
+                route=route,
+                status=code,
+                seconds=round(seconds, 4),
+                caller=environ[CALLER].name if CALLER in environ else None,
+                request_id=request_id,
+            )
+
+        actions = environ[_AFTERWARDS] = [record]
+        bound = structlog.contextvars.bind_contextvars(request_id=request_id)
+        try:
+            body = app(environ, start)
+        finally:
+            structlog.contextvars.reset_contextvars(**bound)
+        seconds = time.perf_counter() - started
+        return ClosingIterator(body, actions)
+
+    return serve
 
 
-def _end(response: Response) -> Response:
-    seconds = time.perf_counter() - g.started
-    # The route, never the path: a path or its query can hold a token or someone's text.
-    route, method = (
-        (request.url_rule.rule, request.method) if request.url_rule else ("none", "none")
-    )
-    REQUEST_SECONDS.labels(method, route, response.status_code).observe(seconds)
-    is_routine = method == "GET" and route in POLLED and response.status_code < 400
-    (log.debug if is_routine else log.info)(
-        "request",
-        method=method,
-        route=route,
-        status=response.status_code,
-        seconds=round(seconds, 4),
-        caller=g.caller.name if "caller" in g else None,
-    )
-    response.headers["X-Request-Id"] = g.request_id
-    return response
+def afterwards(action: Callable[[], object]) -> None:
+    """Put off bookkeeping until the reply has been sent. It then runs without Flask's context."""
+    current_request().environ[_AFTERWARDS].append(action)
+
+
+_histogram = cache(REQUEST_SECONDS.labels)

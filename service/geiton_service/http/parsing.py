@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from tempfile import SpooledTemporaryFile
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 import flask
 import flask_smorest
@@ -14,7 +14,7 @@ from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
 from geiton.errors import InvalidInputError, LimitError
 from geiton_server.storage.blobs import File
-from geiton_service.http.context import config, store
+from geiton_service.http.context import config, current_request, store
 
 View = Callable[..., Any]
 MAX_COMPLAINTS = 5
@@ -23,6 +23,7 @@ MAX_JSON_DEPTH = 32
 MAX_NAME_CHARACTERS = 200
 # curl calls every body a form unless told otherwise.
 JSON_TYPES = ("application/json", "application/x-www-form-urlencoded", "")
+_BODY = "geiton.body"
 _WITH_CURL = "With curl: -F file=@corpus.conllu"
 
 
@@ -34,20 +35,21 @@ class Upload(NamedTuple):
 def raw_body(*, large: bool = False) -> bytes:
     """Read the body. A `large` one may be as big as an upload."""
     limit = config().max_upload_bytes if large else config().max_body_bytes
-    if "body" not in g and (request.content_length or 0) <= limit:
+    request = current_request()
+    length, body = request.content_length, request.environ.get(_BODY)
+    if _BODY not in request.environ and (length or 0) <= limit:
         # Werkzeug cuts a chunked body at its limit in silence, so ask it for one byte more.
         request.max_content_length = limit + 1
-        is_chunked = request.content_length is None
-        g.body = _chunked_body(limit) if is_chunked else request.get_data(cache=False)
-    if g.get("body") is None or len(g.body) > limit:
+        body = _chunked_body(limit) if length is None else request.stream.read()
+        request.environ[_BODY] = body
+    if body is None or len(body) > limit:
         way_out = (
             "Split it (GEITON_MAX_UPLOAD_BYTES)."
             if large
             else "Send less at once, or send a file to a job (GEITON_MAX_BODY_BYTES)."
         )
-        raise LimitError("The body's size in bytes", request.content_length, limit, way_out)
-    body: bytes = g.body
-    return body
+        raise LimitError("The body's size in bytes", length, limit, way_out)
+    return cast(bytes, body)
 
 
 def json_body(*, large: bool = False) -> Any:
@@ -55,6 +57,7 @@ def json_body(*, large: bool = False) -> Any:
     data = raw_body(large=large).removeprefix(b"\xef\xbb\xbf")
     if not data:
         return {}
+    request = current_request()
     if request.mimetype not in JSON_TYPES and not request.is_json:
         raise UnsupportedMediaType(
             f"This route takes JSON, not {request.mimetype}. Send Content-Type: application/json."

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 import msgspec
-from flask import Flask, Response, g, request
+from flask import Flask, Response, request
 from msgspec import Struct
 from werkzeug import exceptions
 
@@ -12,6 +12,7 @@ from geiton.errors import hinted
 from geiton_server.storage.connection import OUTAGES, full_disk
 from geiton_server.storage.jobs import QueueFullError
 from geiton_service.http.context import config, store
+from geiton_service.http.monitoring import REQUEST_ID_KEY
 from geiton_worker.config import log
 
 MEDIA_TYPE = "application/problem+json"
@@ -66,7 +67,8 @@ def explain(error: Exception) -> Response:
         if isinstance(error, kind):
             return problem(status, str(error))
     log.error("request crashed", exc_info=error)
-    return problem(500, f"Geiton failed. Its log has the details under request id {g.request_id}.")
+    request_id = request.environ[REQUEST_ID_KEY]
+    return problem(500, f"Geiton failed. Its log has the details under request id {request_id}.")
 
 
 def install(app: Flask) -> None:

@@ -106,7 +106,8 @@ def commit(work: Callable[[Transaction], object], status: int = 200) -> Response
 
         def receipt(value: object) -> Receipt:
             body = msgspec.json.encode(value).decode()
-            return Receipt(fingerprint, reply.status or status, reply.headers, body, model_id)
+            headers = reply.headers | ({"Cache-Control": "no-store"} if reply.repeated else {})
+            return Receipt(fingerprint, reply.status or status, headers, body, model_id)
 
         if own_key:
             keep_receipt(transaction, own_key, receipt(reply.repeated or reply.value))

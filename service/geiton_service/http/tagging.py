@@ -1,11 +1,14 @@
 """Tagging within a request: its limits and its metrics. The API and the integrations share it."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from geiton.document import Document, Sentence
 from geiton.errors import LimitError, hinted
 from geiton.formats.output import TaggedDocument
 from geiton.text.tokenizer import Tokenizer
+from geiton_server.storage.models import Model
+from geiton_server.storage.store import Store
 from geiton_server.storage.taggers import Served
 from geiton_service.http import collecting, drift, monitoring
 from geiton_service.http.access import withhold_private
@@ -64,9 +67,13 @@ def tag_documents(
     if neighbors:
         withhold_private(served.model, tagged)
     if is_traffic and words:
-        # Documents that were tagged in one batch share its analysis.
-        for batch in {id(each._analysis): each._analysis for each in tagged}.values():
-            analysis = batch.of_words[0] if batch.of_words else batch
-            drift.observe(served.model.name, analysis)
-            collecting.BUFFER.add(store(), served.model, analysis)
+        monitoring.afterwards(partial(_observe, store(), served.model, tagged))
     return tagged
+
+
+def _observe(store: Store, model: Model, tagged: Sequence[TaggedDocument]) -> None:
+    # Documents that were tagged in one batch share its analysis.
+    for batch in {id(each._analysis): each._analysis for each in tagged}.values():
+        analysis = batch.of_words[0] if batch.of_words else batch
+        drift.observe(model.name, analysis)
+        collecting.BUFFER.add(store, model, analysis)

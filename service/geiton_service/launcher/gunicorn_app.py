@@ -131,6 +131,9 @@ class SlowClientWorker(ThreadWorker):
         # Probes have slots of their own: the others may all be waiting for a model to load.
         self._slots, self._probe_slots = _Slots(WORKING_THREADS), _Slots(WORKING_THREADS)
         self._staying: set[Any] = set()
+        # A request reads dozens of settings, each of which would go through `__getattr__`.
+        plain = self.cfg.settings.keys() - dir(self.cfg)
+        vars(self.cfg).update({name: getattr(self.cfg, name) for name in plain})
         super().init_process()
 
     def enqueue_req(self, conn: Any) -> None:

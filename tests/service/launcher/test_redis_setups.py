@@ -91,6 +91,18 @@ def test_a_job_runs_over_tls_with_options_in_a_pool_that_is_spawned(tls_redis, t
     assert list(client.store.connection.client.info("keyspace")) == ["db1"]
 
 
+@pytest.mark.parametrize("query", ["", "?protocol=2"])
+def test_peek_reads_what_hget_does(redis_url, query):
+    own = Store(redis_url + query).connection
+    for value in (b"", b"7", b"a\r\n$1\r\n", bytes(4090), bytes(100_000), b"8"):
+        own.client.hset("key", "φ", value)
+        assert (own.peek("key", "absent"), own.peek("key", "φ")) == (None, value)
+        own.client.client_kill_filter(_type="normal", skipme=True)
+    own.client.set("key", "no hash")
+    with pytest.raises(redis.ResponseError, match="WRONGTYPE"):
+        own.peek("key", "φ")
+
+
 def test_an_unknown_option_is_named():
     with pytest.raises(InvalidInputError, match="'timout'"):
         Store("redis://127.0.0.1/0?timout=3")
