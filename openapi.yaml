@@ -1778,8 +1778,8 @@ paths:
   /v1/jobs:
     post:
       summary: Start a job
-      description: 'Once accepted, a job is neither lost nor applied twice. A `tag` or `evaluate` job
-        may also be
+      description: 'Once accepted, a job is neither lost nor applied twice. A job that reads a file may
+        also be
 
         sent as a multipart form, with its file in the field `file`.'
       tags:
@@ -1819,6 +1819,7 @@ paths:
               - $ref: '#/components/schemas/TeachJob'
               - $ref: '#/components/schemas/TagJob'
               - $ref: '#/components/schemas/EvaluateJob'
+              - $ref: '#/components/schemas/DiffJob'
               - $ref: '#/components/schemas/SelectJob'
               - $ref: '#/components/schemas/DownloadJob'
               - $ref: '#/components/schemas/AuditJob'
@@ -1878,6 +1879,7 @@ paths:
           - train
           - teach
           - evaluate
+          - diff
           - audit
           - suggest-features
           - simulate
@@ -2006,7 +2008,7 @@ paths:
           maxLength: 255
   /v1/files:
     post:
-      summary: Send a file for `tag` and `evaluate` jobs to read; it is kept for a day
+      summary: Send a file for `tag`, `evaluate` and `diff` jobs to read; it is kept for a day
       tags:
       - jobs
       responses:
@@ -2136,9 +2138,19 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/VersionDetails'
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VersionDetails'
         default:
           $ref: '#/components/responses/Problem'
       summary: Add a model file, from `geiton train` or from a download, as a version
+      description: 'If a version has that file already, the reply is 200 and describes it. `live` then
+        makes it
+
+        live, unless the live version is that one with later answers.'
       tags:
       - versions
       requestBody:
@@ -2185,9 +2197,14 @@ paths:
       operationId: versions_prune
   /v1/models/{name}/versions/{number}:
     get:
-      summary: Show a version
-      tags:
-      - versions
+      parameters:
+      - in: query
+        name: sha256
+        description: With false, no file is built to find its checksum.
+        schema:
+          type: boolean
+          default: true
+        required: false
       responses:
         '200':
           description: OK
@@ -2197,6 +2214,9 @@ paths:
                 $ref: '#/components/schemas/VersionDetails'
         default:
           $ref: '#/components/responses/Problem'
+      summary: Show a version
+      tags:
+      - versions
       operationId: versions_get_version
     parameters:
     - in: path
@@ -5121,6 +5141,123 @@ components:
       required:
       - tags
       additionalProperties: false
+    DiffJob:
+      type: object
+      properties:
+        format:
+          type: string
+          enum:
+          - conllu
+          - columns
+          - text
+          - html
+          - jsonl
+          - spans
+          - csv
+          - xlsx
+          - parquet
+          - vertical
+          - slashed
+          - webanno
+          description: By default a signature, the file's ending or its header decides.
+        encoding:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: UTF-8 by default.
+          example: utf-8
+        text_field:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The field or column that holds a record's text.
+          example: body
+        id_field:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The field or column that holds a record's id.
+          example: id
+        word_column:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: 'The column of a table''s words: its heading, or its number from 1.'
+        tag_column:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The column of their tags. It overrides the model's `column`.
+        sheet:
+          type: string
+          minLength: 1
+          maxLength: 100
+          description: The name of an Excel workbook's sheet.
+        main_text:
+          type: boolean
+          description: Keep only the main text of a web page.
+        presegmented:
+          type: boolean
+          description: Whether each line of raw text is one sentence.
+        layer:
+          type: string
+          minLength: 1
+          maxLength: 40
+          description: The layer of a file's tags, where neither a header nor their spelling tells.
+          example: entities
+        as:
+          type: string
+          enum:
+          - labels
+          - suggestions
+          description: 'What the file''s annotations are: labels by default. A tagger''s output is refused
+            without it. Predictions that an export marks word by word are always suggestions.'
+        skip_bad:
+          type: boolean
+          description: Pass over records that cannot be read, and name them.
+        model:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: The model to work on.
+          example: el
+        kind:
+          type: string
+          enum:
+          - diff
+          example: diff
+        versions:
+          type: array
+          minItems: 1
+          maxItems: 2
+          description: 'Two numbers or aliases: from the first to the second.'
+          items:
+            description: A version's number or alias; `live` by default.
+            type:
+            - integer
+            - string
+            - 'null'
+        role:
+          type: string
+          enum:
+          - train
+          - dev
+          - test
+          description: The sentences to score on. By default dev, or else test, or else train.
+        file:
+          type: string
+          minLength: 1
+          maxLength: 64
+          description: The id that POST /v1/files gave, to use in place of the corpus.
+        limit:
+          type: integer
+          minimum: 0
+          maximum: 1000
+          description: How many changed words are listed in each layer; 100 by default.
+      required:
+      - kind
+      - model
+      - versions
+      additionalProperties: false
     DoccanoSpan:
       title: DoccanoSpan
       type: object
@@ -7753,7 +7890,21 @@ components:
           - conllu
           - json
           - jsonl
+          - parquet
           description: CoNLL-U by default.
+        offsets:
+          type: string
+          enum:
+          - code-points
+          - utf-16
+          description: What offsets count, in JSON and Parquet.
+        fields:
+          type: array
+          minItems: 1
+          maxItems: 200
+          description: The fields that each word keeps, in JSON and Parquet.
+          items:
+            type: string
         layers:
           type: array
           minItems: 1
@@ -8279,6 +8430,12 @@ components:
           type: object
           additionalProperties:
             type: integer
+        sha256:
+          anyOf:
+          - type: string
+          - type: 'null'
+        refit_sha256:
+          type: string
         size:
           type: integer
         scores:
@@ -8299,6 +8456,8 @@ components:
       - tags
       - layers
       - patterns
+      - sha256
+      - refit_sha256
       - size
       - scores
       - settings

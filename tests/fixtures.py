@@ -11,12 +11,14 @@ import sys
 import time
 import uuid
 import zlib
+from dataclasses import replace
 from functools import partial
 
 import httpx
 import pytest
 
 from geiton import demo
+from geiton.bases import Source
 from geiton.formats import conllu
 from geiton.settings import Settings
 from geiton.tagger import Tagger
@@ -36,6 +38,12 @@ configure_logs(Config(log_level="warning"))
 
 def as_conllu(sentences):
     return "".join(conllu.write(list(sentences), GREEK)).encode()
+
+
+def another(model_file):
+    """Give a different file of the same model, since one file makes only one version."""
+    tagger = Tagger.from_bytes(model_file)
+    return replace(tagger, sources=(*tagger.sources, Source(uuid.uuid4().hex))).to_bytes()
 
 
 def eventually(check, seconds=120):

@@ -1,7 +1,7 @@
 """Scoring tags against gold labels. Shares run from 0 to 1; a share of nothing is None."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate, compress
 from typing import NamedTuple, Protocol, Self
@@ -145,11 +145,16 @@ def hits(
     return _scored(_pairs(gold, predicted), layer)[1]
 
 
+def agreement(layer: Layer) -> Callable[[str, str], bool]:
+    """Give what tells, of a gold label and a predicted one, whether the prediction is right."""
+    return _same_arc if layer.kind == "arc" else kind_of(layer).agree
+
+
 def _scored(pairs: list[_Pair], layer: Layer) -> tuple[list[_Pair], NDArray[np.bool_]]:
     """Score the words with a whole label or, if there are none, those with a partial one."""
     kind = kind_of(layer)
     scored = [pair for pair in pairs if kind.is_whole(pair.gold)] or pairs
-    agree = _same_arc if layer.kind == "arc" else kind.agree
+    agree = agreement(layer)
     return scored, np.array([agree(pair.gold, pair.predicted) for pair in scored], np.bool_)
 
 

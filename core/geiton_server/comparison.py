@@ -31,6 +31,9 @@ from geiton_server.storage.versions import (
 # How good a refit is.
 
 
+METRIC_NAMES: dict[Metric, str] = {"accuracy": "accuracy", "f1": "span F1", "las": "LAS"}
+
+
 def metric_of(layer: Layer) -> Metric:
     """Most words are outside any entity, so accuracy says little of a layer of spans."""
     return "f1" if layer.kind == "span" else "las" if layer.kind == "arc" else "accuracy"
@@ -113,6 +116,8 @@ def reported_scores(refit: Refit) -> ReportedScores:
 
 MIN_DROP = 0.005
 MIN_STANDARD_ERRORS = 2.0
+MIN_DISCORDANT = 6
+"""Fewer differences than this all fall one way by chance more than one time in twenty."""
 RESAMPLES = 200
 MIN_COMPARED_WORDS = 200
 """On fewer words, even a large loss may pass for chance."""
@@ -217,30 +222,59 @@ def _paired(
         return []
     layer = new.settings.layer(name)
     guesses = [evaluation.guess(each, unseen, [name])[name].tags for each in (new, live)]
-    if metric_of(layer) == "f1":
-        right = [sentence.tags for sentence in unseen]
-        counts = [evaluation.span_counts(right, tags) for tags in guesses]
-        if not any(each.any() for each in counts):
-            return []
-        metric, words = "span F1", sum(len(tags) for tags in right if None not in tags)
-        ours, theirs, error = _paired_bootstrap(*counts)
-    elif metric_of(layer) == "las":
-        counts = [_arc_counts(unseen, arcs, layer) for arcs in guesses]
-        metric, words = "LAS", int(counts[0][:, 1].sum())
-        ours, theirs, error = _paired_bootstrap(*counts)
-    else:
-        hits = [evaluation.hits(unseen, tags, layer) for tags in guesses]
-        metric, words = "accuracy", len(hits[0])
-        ours, theirs = (float(each.mean()) for each in hits)
-        error = math.sqrt((hits[0] != hits[1]).sum()) / words  # McNemar's test.
+    if (paired := paired_scores(unseen, guesses[0], guesses[1], layer)) is None:
+        return []
+    ours, theirs, error, words, _ = paired
     left = f"; {len(gold) - len(unseen):,} seen sentences left out" if unseen != gold else ""
     figures = (
-        f"In {name}, its {metric} {where} is {ours:.1%}, and the live version's {theirs:.1%} "
-        f"({words:,} words{left})."
+        f"In {name}, its {METRIC_NAMES[metric_of(layer)]} {where} is {ours:.1%}, and the live "
+        f"version's {theirs:.1%} ({words:,} words{left})."
     )
     return [
         LayerFinding(figures, theirs - ours > max(MIN_DROP, MIN_STANDARD_ERRORS * error), words)
     ]
+
+
+class PairedScores(NamedTuple):
+    """Two taggers' scores on the same labels."""
+
+    first: float
+    second: float
+    error: float
+    """The standard error of their difference."""
+    words: int
+    discordant: int
+    """The words that they score differently on or, for F1 and LAS, the sentences."""
+
+    @property
+    def is_beyond_noise(self) -> bool:
+        gap = abs(self.first - self.second)
+        return self.discordant >= MIN_DISCORDANT and gap > MIN_STANDARD_ERRORS * self.error
+
+
+def paired_scores(
+    gold: Sequence[Sentence],
+    first: Sequence[Sequence[str]],
+    second: Sequence[Sequence[str]],
+    layer: Layer,
+) -> PairedScores | None:
+    """Score two taggers' labels against the sentences' `tags`. None if nothing can be scored."""
+    if metric_of(layer) == "accuracy":
+        hits = [evaluation.hits(gold, tags, layer) for tags in (first, second)]
+        words, discordant = len(hits[0]), int((hits[0] != hits[1]).sum())
+        error = math.sqrt(discordant) / words  # McNemar's test.
+        return PairedScores(float(hits[0].mean()), float(hits[1].mean()), error, words, discordant)
+    if metric_of(layer) == "f1":
+        right = [sentence.tags for sentence in gold]
+        counts = [evaluation.span_counts(right, tags) for tags in (first, second)]
+        words = sum(len(tags) for tags in right if None not in tags)
+    else:
+        counts = [_arc_counts(gold, arcs, layer) for arcs in (first, second)]
+        words = int(counts[0][:, 1].sum())
+    if not any(each.any() for each in counts):
+        return None
+    discordant = int((counts[0] != counts[1]).any(axis=1).sum())
+    return PairedScores(*_paired_bootstrap(*counts), words, discordant)
 
 
 def _arc_counts(

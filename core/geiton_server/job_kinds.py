@@ -46,6 +46,7 @@ KINDS = {
     "train": JobKind("long", _VERSIONS),
     "teach": JobKind("long", _VERSIONS, has_parts=True, keeps_parts=True),
     "evaluate": JobKind("long", _VERSIONS),
+    "diff": JobKind("short", _CORPUS, start="annotate"),
     "audit": JobKind("long", (*_CORPUS, "audit"), start="annotate"),
     "suggest-features": JobKind("long", _CORPUS),
     "simulate": JobKind("long", _CORPUS),

@@ -244,18 +244,26 @@ def add_upload(
     *,
     live: bool,
     by_person: bool = True,
+    earlier: Version | None = None,
 ) -> tuple[Version, bool]:
-    """Add a version that no job here trained. Also tells whether it is live; the first may be."""
+    """Add a version that no job here trained. Also tells whether it is live; the first may be.
+
+    `earlier` is the version that has this refit already. It is used in place of a new one.
+    """
     store.versions.hold(transaction, model)
+    if earlier and (serving := store.versions.live(model)) and serving.refit == earlier.refit:
+        return earlier, serving == earlier  # Going back to it would only drop the answers since.
     with store.corpora.open(model) as ledger:
         lists = refits.next_patterns(store, model, ledger) | refit.patterns
-    version = store.versions.add_refit(transaction, model, refit, [], refit.revision, (), lists)
+    version = earlier or store.versions.add_refit(
+        transaction, model, refit, [], refit.revision, (), lists
+    )
     if not live and refits.head(store, model) is not None:
         return version, False
     _adopt_patterns(store, transaction, model, refit)
     with store.corpora.open(model) as ledger:
         store.models.note(transaction, model, refit_revision=ledger.revision)
-        if ledger.tag_history.renames or ledger.corrections_since(refit.revision):
+        if earlier or ledger.tag_history.renames or ledger.corrections_since(refit.revision):
             store.jobs.ensure(transaction, "learn", model)
     return version, _advance(store, transaction, model, version, live and by_person)
 
@@ -337,8 +345,8 @@ def resume(store: Store, transaction: Transaction, model: Model) -> None:
 
 
 def _prune(store: Store, model: Model) -> None:
-    if store.jobs.has_open(model, "tag"):
-        return  # That job's parts name a version; the next refit will tidy up.
+    if store.jobs.has_open(model, "tag") or store.jobs.has_open(model, "diff"):
+        return  # Those name their versions; the next refit will tidy up.
     keep = model.loop.keep_refits
     store.transact(lambda t: store.versions.prune(t, model, keep, "automatic"))
 

@@ -17,6 +17,7 @@ import msgspec
 from more_itertools import constrained_batches
 from msgspec import Struct, structs
 
+from geiton import modelfile
 from geiton.document import ENTITIES, Role, Sentence
 from geiton.errors import (
     ConflictError,
@@ -219,6 +220,7 @@ class TagOptions(TypedDict, total=False):
     alternatives: int
     neighbors: int
     presegmented: bool
+    offsets: Literal["code-points", "utf-16"]
 
 
 class ClaimedReading(Struct, frozen=True):
@@ -406,6 +408,43 @@ class RemoteModel:
 
     def train(self, *, progress: Progress = silent, **fields: Any) -> Json:
         return self.run("train", progress=progress, **fields)
+
+    def versions(self, *, all: bool = False) -> list[Json]:
+        """List the refits and the versions that have an alias, or `all`, oldest first."""
+        listed = self.client.listed(self._route("versions"), "versions", {"all": all})
+        found = {each["version"]: each for each in listed}
+        found |= {n: self.version(n) for n in self.aliases().values() if n not in found}
+        return [found[number] for number in sorted(found)]
+
+    def aliases(self) -> dict[str, int]:
+        return dict(self._send("GET", "aliases")["aliases"])
+
+    def version(self, version: int | str, *, sha256: bool = True) -> Json:
+        """Describe a version, by its number or an alias. Its `sha256` may take a moment."""
+        return self._send("GET", "versions", str(self._number(version)), params={"sha256": sha256})
+
+    def push(self, path: str | PathLike[str], *, live: bool = False) -> Json:
+        """Give the version that has a model file. It and the model are created if need be."""
+        file = Path(path)
+        try:
+            self._send("GET", "aliases")
+        except NotFoundError:
+            # A wrong or damaged file must not leave an empty model behind.
+            modelfile.format_of(file.read_bytes(), file.name)
+            self.configure()
+        return self._send("POST", "versions", params={"live": live}, file=file)
+
+    def promote(self, version: int | str) -> Json:
+        """Point `live` at a version, which rolls back if it is older. Gives the one then live."""
+        return self._send("PUT", "aliases", "live", json={"version": self._number(version)})
+
+    def _number(self, version: int | str) -> int:
+        if isinstance(version, int) or (version.isascii() and version.isdigit()):
+            return int(version)
+        if version not in (aliases := self.aliases()):
+            known = ", ".join(aliases) or "none"
+            raise NotFoundError(f"Model {self.name!r} has no alias {version!r}; it has: {known}.")
+        return aliases[version]
 
     def claim(self, annotator: str, count: int = 1) -> list[ClaimedRequest]:
         """Lease up to `count` requests. There may be none while more are being selected."""

@@ -5,7 +5,7 @@ import io
 import pytest
 
 import geiton
-from tests.fixtures import as_conllu
+from tests.fixtures import another, as_conllu
 
 VERSIONS = "/v1/models/el/versions"
 
@@ -78,7 +78,7 @@ def test_aliases_name_versions_and_keep_them(service, el, sample_model):
     correct(service, "γάτα")
     service.put("/v1/models/el/aliases/stable", {"version": 2})
     for _ in range(2):
-        service.install(el, sample_model)
+        service.install(el, another(sample_model))
     assert service.tags(el, ["γάτα"], version="stable") == ["PUNCT"]
     assert "stable" in service.delete(f"{VERSIONS}/1", status=409)["detail"]
     assert service.delete(VERSIONS, params={"keep": 0})["removed"] == [3]

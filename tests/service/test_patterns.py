@@ -11,6 +11,7 @@ from geiton_server import backup, promotion, refits
 from geiton_server.comparison import VersionComparison
 from geiton_server.storage import keys
 from geiton_worker.tasks import training
+from tests.fixtures import another
 from tests.service.test_bases import live, send
 from tests.service.test_remote import client  # noqa: F401 (a fixture)
 from tests.service.test_tagging_commands import ENTITIES, run
@@ -271,7 +272,7 @@ def test_removing_the_only_patterns_leaves_no_live_version_until_more_come(empty
 
 def test_an_uploaded_model_brings_its_patterns_and_keeps_the_models_others(greek, sample_model):
     put(greek)
-    greek.install("mine", sample_model)
+    greek.install("mine", another(sample_model))
     assert entities(greek) == TAGGED
     own = Tagger.from_bytes(sample_model).with_patterns(Patterns.of({"Πάτρα": "CITY"}))
     version = send(greek, "POST", f"{M}/versions", "m.geiton", own.to_bytes())["version"]

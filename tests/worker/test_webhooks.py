@@ -10,7 +10,7 @@ from msgspec import structs
 
 from geiton_server.storage import keys
 from geiton_worker.chores import MAX_TRIES, deliver_all
-from tests.fixtures import Service
+from tests.fixtures import Service, another
 
 
 class Receiver(HTTPServer):
@@ -74,7 +74,7 @@ def test_events_arrive_in_order_and_signed(service, receiver, el):
 def test_a_run_of_versions_is_one_event(service, receiver, el, sample_model):
     service.post("/v1/webhooks", {"url": receiver.url, "events": ["version.live"], "model": el})
     for model in (el, el, el, service.create()):
-        service.install(model, sample_model)
+        service.install(model, another(sample_model))
     deliver(service)
     assert [(e["model"], e["data"]) for e in receiver.events()] == [
         (el, {"version": 4, "refit": 4})
@@ -85,7 +85,7 @@ def test_a_failed_delivery_is_retried_after_a_pause_and_not_redirected(
     service, receiver, el, sample_model
 ):
     service.post("/v1/webhooks", {"url": receiver.url})
-    service.install(el, sample_model)
+    service.install(el, another(sample_model))
     receiver.status = 307
     deliver(service)
     assert "307" in service.get("/v1/webhooks")["webhooks"][0]["error"]
@@ -99,7 +99,7 @@ def test_a_failed_delivery_is_retried_after_a_pause_and_not_redirected(
 
 def test_an_event_that_never_arrives_is_given_up(service, receiver, el, sample_model):
     service.post("/v1/webhooks", {"url": receiver.url})
-    service.install(el, sample_model)
+    service.install(el, another(sample_model))
     receiver.status = 500
     for _ in range(MAX_TRIES + 2):
         deliver(service)
@@ -113,6 +113,6 @@ def test_only_listed_hosts_get_webhooks(service, receiver, el, sample_model):
         in service.post("/v1/webhooks", {"url": unlisted}, status=422)["detail"]
     )
     service.post("/v1/webhooks", {"url": receiver.url})
-    service.install(el, sample_model)
+    service.install(el, another(sample_model))
     deliver(service, structs.replace(service.config, webhook_hosts=""))
     assert receiver.calls == []

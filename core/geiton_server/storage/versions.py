@@ -136,6 +136,7 @@ class Refit(Struct, frozen=True, kw_only=True):
     """Those that its file holds."""
     blob: Blob
     checksum: str
+    """The SHA-256 of `blob`."""
 
     @property
     def main(self) -> FittedLayer:
@@ -162,6 +163,10 @@ class Version(Struct, frozen=True, kw_only=True):
     """They take the place of any in its refit's file."""
     changes_patterns: bool = False
     created: datetime = field(default_factory=now)
+
+    def is_stored(self, refit: Refit) -> bool:
+        """Tell whether its file is its refit's. Any other is built when it is asked for."""
+        return not self.amendments and self.patterns == refit.patterns
 
     def extends(self, other: "Version") -> bool:
         """Tell whether it is another version of its refit, with any further amendments."""
@@ -234,6 +239,15 @@ class Versions:
         if stored is None:
             raise NotFoundError(f"Version {number} of model {model.name!r} has been removed.")
         return msgspec.json.decode(stored, type=Refit)
+
+    def with_file(self, model: Model, checksum: str) -> Version | None:
+        """Find the newest version that was pushed as this file, or is downloaded as it."""
+        for number, refit in reversed(self._refits(model).items()):
+            if refit.checksum == checksum:
+                version = self.get(model, number)
+                if refit.origin == "upload" or version.is_stored(refit):
+                    return version
+        return None
 
     def has_refit(self, refit: tuple[str, int]) -> bool:
         model_id, number = refit

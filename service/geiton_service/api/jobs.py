@@ -122,7 +122,15 @@ class TagJobSchema(JobSchema, FileOptionsSchema):
     text = fields.Str(metadata=about("Raw text, in place of a file."))
     version = VersionField()
     documents = Shaped(JobText, "Texts with their ids, in place of a file.", many=True)
-    output = choice(["conllu", "json", "jsonl"], "CoNLL-U by default.")
+    output = choice(["conllu", "json", "jsonl", "parquet"], "CoNLL-U by default.")
+    offsets = choice(["code-points", "utf-16"], "What offsets count, in JSON and Parquet.")
+    # A schema has an attribute `fields` of its own.
+    word_fields = common.NamesField(
+        fields.Str(),
+        200,
+        "The fields that each word keeps, in JSON and Parquet.",
+        data_key="fields",
+    )
     layers = common.LayersField(
         "The layers to work out; all by default. They replace a file's own."
     )
@@ -138,6 +146,21 @@ class EvaluateJobSchema(JobSchema, FileOptionsSchema):
     file = _file_field("The id that POST /v1/files gave.")
     version = VersionField()
     role = common.role("The sentences to score on.")
+
+
+class DiffJobSchema(JobSchema, FileOptionsSchema):
+    """Score two versions on the same sentences, and list the words that they tag differently."""
+
+    kind = _kind("diff")
+    versions = common.NamesField(
+        VersionField(),  # type: ignore[arg-type]
+        2,
+        "Two numbers or aliases: from the first to the second.",
+        required=True,
+    )
+    role = common.role("The sentences to score on. By default dev, or else test, or else train.")
+    file = _file_field("The id that POST /v1/files gave, to use in place of the corpus.")
+    limit = whole(0, 1000, "How many changed words are listed in each layer; 100 by default.")
 
 
 class SelectJobSchema(JobSchema):
@@ -246,7 +269,7 @@ class StoredFile(Struct):
 def submit(transaction: Transaction) -> Reply:
     """Start a job
 
-    Once accepted, a job is neither lost nor applied twice. A `tag` or `evaluate` job may also be
+    Once accepted, a job is neither lost nor applied twice. A job that reads a file may also be
     sent as a multipart form, with its file in the field `file`.
     """
     is_form = request.mimetype == "multipart/form-data"
@@ -277,9 +300,13 @@ def submit(transaction: Transaction) -> Reply:
         store().versions.resolve(store().models.get(parameters["teacher"]), None)
     if name == "tag":
         store().versions.resolve(model, parameters.get("version"))
+    if name == "diff":
+        parameters["versions"] = _two_versions(model, parameters["versions"])
     if "methods" in parameters:
         check_methods(parameters["methods"])
     file = _file(parameters, is_form=is_form) if "file" in schema.fields else None
+    if name == "diff" and file and "role" in parameters:
+        raise InvalidInputError("Give the job a file or a `role` of the corpus, not both.")
     if name == "tag" and file is None:
         raise InvalidInputError(
             hinted(
@@ -356,7 +383,7 @@ def delete_output(transaction: Transaction, job_id: str) -> JobStatus:
 @blueprint.doc(requestBody=FILE_BODY)
 @writes(StoredFile, 201)
 def store_file(transaction: Transaction) -> StoredFile:
-    """Send a file for `tag` and `evaluate` jobs to read; it is kept for a day"""
+    """Send a file for `tag`, `evaluate` and `diff` jobs to read; it is kept for a day"""
     file = structs.replace(parsing.staged_upload(), shared=True)
     store().files.offer(transaction, file, requested_model_id())
     return StoredFile(file.blob.id, file.name, file.blob.size)
@@ -383,6 +410,13 @@ def _model_to_fill(
     return store().models.configure(transaction, name, {})
 
 
+def _two_versions(model: Model, wanted: list[int | str | None]) -> list[int]:
+    """Give numbers, since an alias may move before the job runs."""
+    if len(wanted) != 2 or None in wanted:
+        raise InvalidInputError('`versions` takes two numbers or aliases, such as ["live", 4].')
+    return [store().versions.resolve(model, each).version for each in wanted]
+
+
 def _readable(job_id: str) -> Job:
     job = store().jobs.get(job_id)
     require(KINDS[job.kind].read, job.model, f"Seeing a {job.kind} job")
@@ -392,10 +426,11 @@ def _readable(job_id: str) -> Job:
 
 
 def _form_values() -> dict[str, Any]:
-    """Read a form's fields. All come as text, and one means a number."""
+    """Read a form's fields. All come as text, and some mean a number."""
     values: dict[str, Any] = request.form.to_dict()
-    if values.get("alternatives", "").isdecimal():
-        values["alternatives"] = int(values["alternatives"][:9])
+    for name in ("alternatives", "limit"):
+        if values.get(name, "").isdecimal():
+            values[name] = int(values[name][:9])
     return values
 
 

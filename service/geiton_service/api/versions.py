@@ -1,9 +1,12 @@
 """Versions and aliases."""
 
+import hashlib
+import threading
 from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
+from cachetools import LRUCache, cached
 from flask import Response, g
 from marshmallow import Schema, fields, validate
 from msgspec import Struct, structs
@@ -24,7 +27,7 @@ from geiton_service.http.context import store
 from geiton_service.http.description import BINARY, FILE_BODY, documented
 from geiton_service.http.fields import LARGEST, NUMBER, PageSchema, about, whole
 from geiton_service.http.parsing import Blueprint
-from geiton_service.http.replies import download, returns, writes
+from geiton_service.http.replies import Reply, download, returns, writes
 
 blueprint = Blueprint(
     "versions",
@@ -38,6 +41,12 @@ VERSION = f"/versions/<{NUMBER}:number>"
 class VersionQuerySchema(PageSchema):
     all = fields.Bool(
         load_default=False, metadata=about("Also list those made by answers or patterns.")
+    )
+
+
+class OneVersionSchema(Schema):
+    sha256 = fields.Bool(
+        load_default=True, metadata=about("With false, no file is built to find its checksum.")
     )
 
 
@@ -81,6 +90,11 @@ class VersionDetails(Struct, kw_only=True):
     """The layers that the refit has learned."""
     patterns: dict[str, int]
     """How many patterns it has in each layer that has any."""
+    sha256: str | None
+    """Of the file that downloading it gives. Where answers or patterns add to the refit, that file
+    is built on demand: only `GET …/versions/{number}` does so, and other replies have null."""
+    refit_sha256: str
+    """Of the refit's stored file, which for an upload is the file as it was sent."""
     size: int
     scores: ReportedScores
     settings: Settings
@@ -127,22 +141,32 @@ def list_versions(query: dict[str, Any], name: str) -> VersionList:
 @needs("admin")
 @blueprint.doc(requestBody=FILE_BODY)
 @blueprint.arguments(VersionUploadSchema, location="query")
-@writes(VersionDetails, 201)
-def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -> VersionDetails:
-    """Add a model file, from `geiton train` or from a download, as a version"""
+@writes(VersionDetails, 201, 200)
+def upload_version(transaction: Transaction, query: dict[str, Any], name: str) -> Reply:
+    """Add a model file, from `geiton train` or from a download, as a version
+
+    If a version has that file already, the reply is 200 and describes it. `live` then makes it
+    live, unless the live version is that one with later answers.
+    """
     model, versions = store().models.hold(transaction, store().models.get(name)), store().versions
-    refit = _uploaded_refit(model)
+    checksum = hashlib.sha256(parsing.upload().data).hexdigest()
+    if not versions.with_file(model, checksum):
+        _uploaded_refit(model)  # It is slow, so it comes before the watch.
     versions.hold(transaction, model)
+    earlier = versions.with_file(model, checksum)
+    refit = versions.refit(model, earlier.refit) if earlier else _uploaded_refit(model)
     aliases = versions.aliases(model)
     with store().corpora.open(model) as ledger:
         is_blank = not (aliases or ledger.has_tags)
         model = _match_task(transaction, model, refit.settings, is_blank=is_blank)
     for layer in refit.patterns:
         checked_layer(model.settings, layer)
-    version, is_live = promotion.add_upload(store(), transaction, model, refit, live=query["live"])
-    if is_live:
-        return _describe(model, version, aliases | {LIVE: version.version}, version, refit)
-    return _describe(model, version, aliases, versions.live(model), refit)
+    version, is_live = promotion.add_upload(
+        store(), transaction, model, refit, live=query["live"], earlier=earlier
+    )
+    aliases |= {LIVE: version.version} if is_live else {}
+    live = version if is_live else versions.live(model)
+    return Reply(_describe(model, version, aliases, live, refit), 200 if earlier else 201)
 
 
 @blueprint.delete("/versions")
@@ -156,13 +180,16 @@ def prune(transaction: Transaction, query: dict[str, Any], name: str) -> Removed
 
 @blueprint.get(VERSION)
 @needs("tag")
+@blueprint.arguments(OneVersionSchema, location="query")
 @returns(VersionDetails)
-def get_version(name: str, number: int) -> VersionDetails:
+def get_version(query: dict[str, Any], name: str, number: int) -> VersionDetails:
     """Show a version"""
     model, versions = store().models.get(name), store().versions
-    return _describe(
-        model, versions.get(model, number), versions.aliases(model), versions.live(model)
-    )
+    version = versions.get(model, number)
+    details = _describe(model, version, versions.aliases(model), versions.live(model))
+    if query["sha256"] and not details.sha256:
+        details.sha256 = _built_checksum(model, version)
+    return details
 
 
 @blueprint.get(f"{VERSION}/file")
@@ -263,6 +290,12 @@ def _uploaded_refit(model: Model) -> Refit:
     return refit
 
 
+# Only the process keeps these: another release may build other bytes for the same version.
+@cached(LRUCache(1000), lambda model, version: (model.id, version.version), threading.Lock())
+def _built_checksum(model: Model, version: Version) -> str:
+    return hashlib.sha256(store().taggers.file(model, version)).hexdigest()
+
+
 def _describe(
     model: Model,
     version: Version,
@@ -286,6 +319,8 @@ def _describe(
         tags=len(refit.main.tags),
         layers=list(refit.layers),
         patterns={layer: stored.count for layer, stored in version.patterns.items()},
+        sha256=refit.checksum if version.is_stored(refit) else None,
+        refit_sha256=refit.checksum,
         size=refit.blob.size,
         scores=reported_scores(refit),
         settings=refit.settings,

@@ -29,6 +29,7 @@ COMMANDS = {
     "export": "remote:export",
     "documents": "remote:documents",
     "undo": "remote:undo",
+    "versions": "versions:versions",
     "erase": "erasing:erase",
     "token": "remote:token",
     "backup": "servers:backup",

@@ -102,8 +102,8 @@ def submit(
 ) -> None:
     """Run a job on a server and print its result.
 
-    KIND is train, tag, evaluate, select, audit, suggest-features, simulate, compare, teach or
-    download.
+    KIND is train, tag, evaluate, diff, select, audit, suggest-features, simulate, compare, teach
+    or download.
     """
     if no_wait and out:
         raise click.UsageError("--no-wait leaves no result for --out. Give --out to `follow`.")
@@ -180,16 +180,26 @@ def _check_folder_of(out: Path | None) -> None:
         raise InvalidInputError(f"{out} cannot be written: there is no folder {out.parent}.")
 
 
-def deliver(client: Client, job: Json, *, subject: str, out: Path | None = None) -> Json:
-    """Follow a job, write its result, and give it as it ended."""
+def wait_for(client: Client, job: Json, *, subject: str) -> Json:
+    """Show a job's progress, and give it as it ended."""
     click.echo(f"{job['kind']} {subject}: job {job['id']}", err=True)
     try:
         with progress_bar() as progress:
-            job = client.follow(job["id"], progress)
+            return client.follow(job["id"], progress)
     except KeyboardInterrupt:
         click.echo(f"The job goes on. To pick it up again: geiton follow {job['id']}", err=True)
         raise
+
+
+def deliver(client: Client, job: Json, *, subject: str, out: Path | None = None) -> Json:
+    """Follow a job, write its result, and give it as it ended."""
+    job = wait_for(client, job, subject=subject)
     if job["kind"] == "tag":
+        if job["parameters"].get("output") == "parquet" and out is None and sys.stdout.isatty():
+            raise InvalidInputError(
+                "The result is Parquet, which a terminal cannot show. To save it: "
+                f"geiton follow {job['id']} --out FILE"
+            )
         with client.download(route("jobs", job["id"], "output")) as pieces:
             _write(pieces, out)
         for note in (*job["result"].get("bad_records", ()), *job["result"].get("warnings", ())):

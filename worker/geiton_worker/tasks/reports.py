@@ -13,7 +13,7 @@ from geiton.active.strategies import SAMPLE_WORDS, Unit, usual_unit
 from geiton.document import LEMMAS, Role, Sentence
 from geiton.errors import ConflictError
 from geiton.results import Alternative, Neighbor
-from geiton_server import questions, queue
+from geiton_server import diffs, questions, queue, refits
 from geiton_server.corpus.changes import Entry
 from geiton_server.corpus.history import confirmed_words
 from geiton_server.corpus.suggestions import suggested_sentences, with_suggestions
@@ -40,6 +40,29 @@ def evaluate(
     scores = evaluation.evaluate(tagger, gold, progress=run.report)
     about = {"version": served.version.version, "on": on, "trained_on": scores.seen}
     run.finish(lambda _: about | msgspec.to_builtins(scores))
+
+
+@task("diff")
+def diff(
+    run: Run, versions: list[int], role: Role | None = None, limit: int = 100, **reading: Any
+) -> None:
+    store, model = run.store, run.model
+    run.report(0, "loading the versions")
+    old, new = (
+        diffs.VersionTagger(
+            number, refits.in_present_names(store, store.taggers.serving(model.name, number))
+        )
+        for number in versions
+    )
+    if run.job.file is None:
+        with store.corpora.snapshot(model) as ledger:
+            sample = diffs.sample_corpus(ledger, old, new, role)
+    else:
+        name, data = run.file()
+        given = formats.read(data, name, model.settings, tokenizer=old.tagger.tokenizer, **reading)
+        sample = diffs.sample_file(given, model.settings, old, new)
+    result = diffs.diff(old, new, sample, limit, run.report)
+    run.finish(lambda _: result)
 
 
 @task("suggest-features")

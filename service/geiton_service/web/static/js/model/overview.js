@@ -40,7 +40,7 @@ function bestScore({ test = null, dev = null, held_out = null, test_seen = 0, de
 /** @param {Page} page */
 async function standing(page) {
   const { name, language, engine, live } = page.model;
-  const version = live === null ? null : await page.get(`versions/${live}`);
+  const version = live === null ? null : await page.get(`versions/${live}`, { sha256: false });
   const kind = [page.layers[0].title, language, `${engine} engine`].filter(Boolean).join(" · ");
   return [
     !version && (await building(page)),

@@ -10,6 +10,7 @@ import { layerChooser } from "../parts/layers.js";
 import { notify } from "../parts/notices.js";
 import { badge, card, empty, following, lacksScope } from "../parts/states.js";
 import { metricTitle, withoutSeen } from "./curve.js";
+import { diffPanel } from "./diff.js";
 
 /** @import { Page } from "../lib/page.js" */
 
@@ -58,7 +59,8 @@ async function versionList(page) {
   const { model, layer } = page;
   const refits = await api.all(page.path("versions"), "versions");
   if (!refits.length) return empty("No versions yet", "Training makes the first.");
-  const live = model.live === null ? null : await page.get(`versions/${model.live}`);
+  const live =
+    model.live === null ? null : await page.get(`versions/${model.live}`, { sha256: false });
   const isListed = !live || refits.some(({ version }) => version === live.version);
   const versions = isListed ? refits : [...refits, live];
 
@@ -93,14 +95,21 @@ function mover(page, { version, move: direction }) {
     " No label is lost.";
   const move = async () => {
     let live = version;
+    const from = page.model.live;
+    const diff = from === null ? null : diffPanel(page, from, version);
     const isMoved = await ask({
       title: `${verb}${isOlder ? " to" : ""} version ${version}?`,
-      content: h("p", "It will serve every request from now on.", isOlder && pause),
+      content: [
+        h("p", "It will serve every request from now on.", isOlder && pause),
+        diff?.element,
+      ],
+      broad: diff !== null,
       confirm: verb,
       async act() {
         live = (await api.put(page.path("aliases/live"), { version })).version;
       },
     });
+    diff?.stop();
     if (!isMoved) return;
     const renamed = live === version ? "" : `, with today's tag names, as version ${live}`;
     notify(`Version ${version} is live${renamed}.`);

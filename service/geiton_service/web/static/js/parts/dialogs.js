@@ -34,12 +34,13 @@ export function present(title, content) {
  * @param {string} [options.kind] The submit button's CSS class.
  * @param {boolean} [options.required] The dialog cannot be cancelled.
  * @param {boolean} [options.abortable] Cancel stays enabled while `act` runs, and aborts it.
+ * @param {boolean} [options.broad] It has room for a table.
  * @param {Content} [options.extra] More buttons.
  * @returns {Promise<boolean>} False if the user cancelled.
  */
-export function ask({ title, content, confirm, act, kind, required, abortable, extra }) {
+export function ask({ title, content, confirm, act, kind, required, abortable, broad, extra }) {
   const id = randomId();
-  const dialog = h("dialog", { "aria-labelledby": id });
+  const dialog = h("dialog", { "aria-labelledby": id, classes: { broad } });
   const left = new AbortController();
   const cancel = !required && button("Cancel", () => dialog.close());
   let isActing = false;

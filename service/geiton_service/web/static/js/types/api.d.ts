@@ -120,6 +120,13 @@ declare namespace Api {
     select: { queued: number };
     /** `Audited` */
     audit: { queued: number };
+    /** `Diff` */
+    diff: {
+      versions: [number, number];
+      layers: Record<string, LayerDiff>;
+      tokenization: { sentences: number; changed: number; changes: { words: string[][] }[] };
+      notes: string[];
+    };
     download: unknown;
     /** `Erasure` */
     erase: { sentences: number; uploads: number; versions: number[]; warnings: string[] };
@@ -127,6 +134,31 @@ declare namespace Api {
 
   type JobKind = keyof Results;
   type Succeeded<Kind extends JobKind> = { result: Results[Kind]; finished: string };
+
+  type LayerDiff = {
+    metric: Scores["metric"];
+    on: string | null;
+    words: number;
+    scores: (number | null)[];
+    gap: number | null;
+    beyond_noise: boolean | null;
+    compared: Record<string, number>;
+    changed: number;
+    fixed: number;
+    broken: number;
+    changes: ChangedWord[];
+  };
+  type ChangedWord = {
+    form: string;
+    before: string;
+    word: string;
+    after: string;
+    values: [string, string];
+    heads: (string | null)[] | null;
+    label: string | null;
+    outcome: "fixed" | "broken" | "right" | "wrong" | null;
+    seen_by: number[];
+  };
 
   type ImportReport = {
     sentences: number;
