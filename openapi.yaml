@@ -300,6 +300,12 @@ paths:
           - conllu
         required: false
       - in: query
+        name: traffic
+        description: With false, the text is neither counted towards drift nor collected.
+        schema:
+          type: boolean
+        required: false
+      - in: query
         name: fields
         description: The fields that each word keeps in the JSON. It lacks the others, even required ones.
         schema:
@@ -8023,6 +8029,9 @@ components:
           - json
           - conllu
           description: '`conllu` is the same as `Accept: text/x-conllu`.'
+        traffic:
+          type: boolean
+          description: With false, the text is neither counted towards drift nor collected.
         fields:
           type: array
           minItems: 1

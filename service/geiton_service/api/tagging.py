@@ -108,6 +108,10 @@ class TagOptionsSchema(Schema):
         "What the JSON's offsets count. JavaScript and Java use `utf-16`.",
     )
     output = choice(["json", "conllu"], f"`conllu` is the same as `Accept: {CONLLU}`.")
+    is_traffic = fields.Bool(
+        data_key="traffic",
+        metadata=about("With false, the text is neither counted towards drift nor collected."),
+    )
     # A schema has an attribute `fields` of its own.
     word_fields = NamesField(
         fields.Str(),
@@ -142,6 +146,7 @@ class TagReply(Struct):
 
 # No field is required or has a default, and `partial` has marshmallow pass over absent ones.
 _options, _request = TagOptionsSchema(partial=True), TagRequestSchema(partial=True)
+_PASSED_ON = frozenset({"layers", "alternatives", "neighbors", "is_traffic"})
 _CACHED_OPTIONS_BYTES = 1000
 _BODY = {
     "application/json": {"schema": TagRequestSchema, "example": {"text": "Πάω στην Πάτρα."}},
@@ -173,9 +178,7 @@ def tag(name: str) -> TagReply | Response:
     served = store().taggers.serving(name, asked.get("version"))
     replies.check_fields(asked.get("word_fields", ()), served.tagger.layers)
     documents = _read(served, asked)
-    options = {
-        name: asked[name] for name in ("layers", "alternatives", "neighbors") if name in asked
-    }
+    options = {name: asked[name] for name in asked.keys() & _PASSED_ON}
     tagged, reply = (
         tag_documents(served, documents, **options),
         TagReply(name, served.version.version),
