@@ -178,6 +178,8 @@ class Client:
                 reply.read()
                 error = self._error_of(reply)
                 pause = max(pause, _retry_after(reply))
+            except httpx.ProxyError as cause:
+                error = UnavailableError(f"The proxy gave no way to {self.address} ({cause}).")
             except httpx.TransportError as cause:
                 error = UnavailableError(
                     f"No Geiton answers at {self.address} ({cause}). "

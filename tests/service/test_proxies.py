@@ -1,17 +1,25 @@
-"""With a proxy in the environment, a request for this machine goes straight to it."""
+"""With a proxy in the environment, a request for this machine goes straight to it.
+
+Any other goes through the proxy, and one that cannot be used gives a clear error.
+"""
 
 import json
 import re
+import socket
+import socketserver
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 from click.testing import CliRunner
 from werkzeug import Request, Response
 
-from geiton.errors import UnavailableError
+from geiton.catalog.downloads import repository
+from geiton.errors import GeitonError, UnavailableError
 from geiton.network import http_client
 from geiton_service import client as client_module
 from geiton_service.cli import geiton, servers
@@ -43,11 +51,15 @@ def target():
         yield recorder
 
 
-@pytest.fixture(params=["HTTP_PROXY", "all_proxy"])
-def proxy(request, monkeypatch):
+@pytest.fixture(autouse=True)
+def no_other_proxy(monkeypatch):
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
+
+
+@pytest.fixture(params=["HTTP_PROXY", "all_proxy"])
+def proxy(request, monkeypatch):
     with listening(recorder := Recorder()) as url:
         monkeypatch.setenv(request.param, url)
         yield recorder
@@ -109,3 +121,112 @@ def test_a_request_for_another_machine_still_goes_to_the_proxy(proxy):
     with http_client("http://geiton.invalid") as client:
         client.get("/health")
     assert [headers["Host"] for headers in proxy.seen] == ["geiton.invalid"]
+
+
+class Socks(socketserver.StreamRequestHandler):
+    """A SOCKS 5 proxy (RFC 1928, 1929) that notes each request, and itself plays the server."""
+
+    def handle(self):
+        read, write, proxy = self.rfile.read, self.wfile.write, self.server
+        method = read(read(2)[1])[:1]
+        if proxy.greeting is not None:
+            write(proxy.greeting)
+            read(1)
+            return
+        write(b"\x05" + method)
+        if method == b"\x02":
+            is_known = (read(read(2)[1]), read(read(1)[0])) == (b"anna", b"hunter2")
+            write(b"\x01\x00" if is_known else b"\x01\x01")
+            if not is_known:
+                return
+        host, port = read(read(5)[4]).decode(), int.from_bytes(read(2))
+        write(b"\x05\x00\x00\x01" + bytes(6))
+        while self.rfile.readline().strip():
+            pass
+        proxy.seen.append((host, port))
+        body = b'{"tokens": [], "next": null}'
+        write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+
+
+@pytest.fixture
+def socks(monkeypatch):
+    monkeypatch.setattr(client_module, "FIRST_CONTACT_SECONDS", 0)
+    with socketserver.TCPServer(("127.0.0.1", 0), Socks) as server:
+        server.seen, server.greeting = [], None
+        server.address = f"127.0.0.1:{server.server_address[1]}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def download(url, _):
+    with repository(url, "UD_Greek-GDT") as client:
+        client.get("README.md")
+
+
+def call(url, _):
+    with Client(url) as client:
+        client.request("GET", "/v1/tokens")
+
+
+@pytest.mark.parametrize("send", [command, label_studio, download])
+@pytest.mark.parametrize("start", ["socks5://", "socks5h://anna:hunter2@"])
+def test_a_socks_proxy_carries_requests_for_other_machines(socks, target, monkeypatch, start, send):
+    monkeypatch.setenv("ALL_PROXY", start + socks.address)
+    send("http://geiton.invalid:8000", None)
+    send(target.url, None)
+    assert (socks.seen, len(target.seen)) == ([("geiton.invalid", 8000)], 1)
+
+
+@pytest.mark.parametrize("send", [call, label_studio, download])
+@pytest.mark.parametrize(
+    ("value", "said"),
+    [
+        ("socks4://anna:hunter2@{socks}", "ALL_PROXY or all_proxy cannot be used"),
+        ("socks://{socks}", "socks5://HOST:PORT"),
+        ("http://anna:hunter2@127.0.0.1:port", "cannot be used"),
+        ("http://127.0.0.1:99999", "cannot be used"),
+        ("http://", "cannot be used"),
+        ("socks5://eleni:hunter2@{socks}", "failed: Invalid username/password"),
+        ("socks5://{closed}", r"the proxy 127.0.0.1:\d+ failed: .*refused"),
+        ("anna:hunter2@{closed}", r"the proxy 127.0.0.1:\d+ failed: .*refused"),
+    ],
+)
+def test_a_proxy_that_cannot_be_used_is_named(socks, monkeypatch, value, said, send):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        monkeypatch.setenv("ALL_PROXY", value.format(socks=socks.address, closed=address))
+        with pytest.raises(GeitonError, match=said) as raised:
+            send("http://geiton.invalid", None)
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "greeting", [b"HTTP/1.1 400 Bad Request\r\n\r\n", b""], ids=["http", "mute"]
+)
+def test_a_server_of_another_kind_is_not_taken_for_a_socks_proxy(socks, monkeypatch, greeting):
+    socks.greeting = greeting
+    monkeypatch.setenv("ALL_PROXY", f"socks5://{socks.address}")
+    with (
+        http_client("http://geiton.invalid", timeout=httpx.Timeout(60, connect=1)) as client,
+        pytest.raises(httpx.ProxyError, match="does not answer as a SOCKS 5 proxy"),
+    ):
+        client.get("/health")
+
+
+def test_a_list_of_exceptions_that_cannot_be_read_is_named(socks, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", f"socks5://{socks.address}")
+    monkeypatch.setenv("NO_PROXY", "localhost,[::1]")
+    with pytest.raises(GeitonError, match="NO_PROXY or no_proxy cannot be used"):
+        call("http://geiton.invalid", None)
+
+
+@pytest.mark.parametrize(
+    "variables", [{"NO_PROXY": "[::1]"}, {"NO_PROXY": "*", "ALL_PROXY": "socks4://127.0.0.1"}]
+)
+def test_a_setting_that_has_no_effect_is_no_error(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with http_client("http://geiton.invalid") as client:
+        assert not client.trust_env
