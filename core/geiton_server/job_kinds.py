@@ -38,7 +38,7 @@ KINDS = {
     "learn": JobKind("answers", ("learn",), listed=False),
     "import": JobKind("short", _CORPUS),
     "backfill": JobKind("short", _IMPORTS),
-    "collect": JobKind("short", (*_IMPORTS, "collect"), listed=False),
+    "collect": JobKind("short", (*_CORPUS, "collect"), listed=False),
     "tag": JobKind("short", start="tag", read="tag", has_parts=True),
     "select": JobKind("short", (*_IMPORTS, "select", "base"), start="annotate", has_parts=True),
     "download": JobKind("long", ("download",)),

@@ -8,6 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -78,8 +79,9 @@ class TrafficBuffer:
         tagged = _Tagged(at, sentences, found.offsets, found.probabilities, analysis.foreign)
         with self._lock:
             if self._started_in != os.getpid():  # A fork leaves threads behind.
-                self._started_in = os.getpid()
-                threading.Thread(target=self._flush_forever, daemon=True).start()
+                with suppress(RuntimeError):  # With no thread to spare, a later request tries.
+                    threading.Thread(target=self._flush_forever, daemon=True).start()
+                    self._started_in = os.getpid()
             if self._characters + size <= MAX_BUFFERED_CHARACTERS:
                 self._characters += size
                 self._waiting.setdefault((store, model.id), (model, []))[1].append(tagged)
