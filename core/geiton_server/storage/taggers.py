@@ -49,6 +49,7 @@ class LoadedRefit:
     latest: tuple[Version, Tagger] | None = None
     nbytes: int = 0
     used_at: float = field(default_factory=time.monotonic)
+    measured_at: float = -math.inf
     lock: threading.Lock = field(default_factory=threading.Lock)
     """Held while it loads, so that one model does not hold up the others."""
 
@@ -56,6 +57,7 @@ class LoadedRefit:
         # A version shares nearly all its arrays with its refit.
         taggers = [self.fitted, self.latest and self.latest[1]]
         self.nbytes = max((tagger.nbytes for tagger in taggers if tagger), default=0)
+        self.measured_at = time.monotonic()
 
 
 class TaggerCache:
@@ -117,11 +119,12 @@ class TaggerCache:
     def tidy(self) -> None:
         """Drop removed refits, count what the taggers' own caches have grown to, and free."""
         for refit, loaded in list(self._loaded.items()):
-            if self._exists(refit):
-                loaded.measure()
-            else:
+            lately = time.monotonic() - IDLE_SECONDS
+            if not self._exists(refit):
                 with self._lock:
                     self._evict(refit)
+            elif loaded.used_at > lately or loaded.measured_at < lately:
+                loaded.measure()  # It holds requests up, so an idle one is measured seldom.
         loaded = LoadedRefit()  # Let go of the last one.
         self.shrink()
         if self._has_garbage:
