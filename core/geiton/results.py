@@ -252,7 +252,10 @@ class Prediction:
     @cached_property
     def flat(self) -> list[str]:
         """Each word's tag, end to end."""
-        return _picked(self.tags, self.candidates[:, 0].tolist())
+        chosen = self.candidates[:, 0]
+        if len(chosen) == len(self.tags) and np.array_equal(chosen, np.arange(len(chosen))):
+            return list(self.tags)  # As with lemmas.
+        return _picked(self.tags, chosen.tolist())
 
     @cached_property
     def confidences(self) -> list[float]:
@@ -342,7 +345,7 @@ class Analysis:
         return [0, *accumulate(len(sentence.forms) for sentence in self.sentences)]
 
     @cached_property
-    def written(self) -> dict[object, list[str]]:
+    def written(self) -> dict[object, list[bytes]]:
         """What a writer has made of all the sentences at once, for their documents to share."""
         return {}
 

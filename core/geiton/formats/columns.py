@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, islice, pairwise
 from operator import eq
 from typing import NamedTuple
@@ -135,6 +135,7 @@ def rows_of(forms: Sequence[str], tags: Sequence[str | None]) -> list[str]:
     return [f"{_cell(form)}\t{_cell(tag or NOTHING)}" for form, tag in pairs]
 
 
+@lru_cache(maxsize=1 << 14)
 def _cell(value: str) -> str:
     """Quote what would otherwise read back as something else."""
     value = drafts.one_line(value)
@@ -270,6 +271,8 @@ class _Columns:
         self._cells = cache(lambda column: [row[column] for row in rows])
         self._values = cache(lambda column: set(self._cells(column)).difference(BLANK))
         document = self._headed(headings.DOCUMENT)
+        if drafts.TAGGED_FIELDS.issubset(self._header) and "id" in self._header:
+            document = self._header.index("id")  # Our data frames number the sentences of each.
         self.unlabelled = Layout(self._word, *self._numbering(), document, {})
 
     def _headed(self, wanted: Iterable[str]) -> int | None:
@@ -348,7 +351,9 @@ class _Columns:
         return min(copies, key=copies.__getitem__, default=-1)
 
     def _features(self, tag: int) -> int | None:
-        later = range(tag + 1, self._width) if drafts.are_mostly_upos(self._values(tag)) else ()
+        tags = self._values(tag)
+        lacks_features = drafts.are_mostly_upos(tags) and not any("|" in own for own in tags)
+        later = range(tag + 1, self._width) if lacks_features else ()
         filled = filter(self._values, later)
         return next(
             (c for c in filled if all(parse(f"X|{v}").head == "X" for v in self._values(c))), None

@@ -17,7 +17,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, compress, pairwise, repeat, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from more_itertools import peekable
@@ -38,10 +38,11 @@ from geiton.document import (
 from geiton.errors import FormatError, quoted
 from geiton.formats import drafts
 from geiton.formats.drafts import DECLARED_COLUMNS, SENT_ID, TEXT, Draft, ReadContext
+from geiton.kernels import Offsets, offsets_of
 from geiton.labels import NOTHING, REST_UNKNOWN, without_stray_spaces
 from geiton.layers import kind_of, tree_faults
 from geiton.limits import MAX_SENTENCE_WORDS
-from geiton.results import Prediction, rounded
+from geiton.results import Analysis, Prediction, rounded
 from geiton.settings import CONLLU_COLUMNS as COLUMNS
 from geiton.settings import Layer, Settings
 from geiton.text.tokenizer.cleaning import has_noise, surface
@@ -74,8 +75,12 @@ _FEWEST_AT_ONCE = 100
 _RARE_PLACEHOLDERS = 0.05
 _LONGEST_PLAIN_TREE = 5
 _BREAK = re.compile("[\t\n\r]")
-# Text without these is composed (NFC), and searching is five times as fast as `is_normalized`.
-_MAY_COMPOSE = re.compile("[^\0-\u02ff\u0384-\u0386\u0388-\u0482\u1e00-\u1eff\u2002-\u20cf]")
+# Text without these is composed (NFC) and, but for tabs, printable. A search shows that five times
+# as fast as `is_normalized` does.
+_UNUSUAL = re.compile(
+    r"[^\t -~\xa1-\xac\xae-\u02ff\u0384-\u0386\u0388-\u038a\u038c\u038e-\u03a1\u03a3-\u0482"
+    r"\u1e00-\u1eff\u2010-\u2027\u2030-\u205e\u20a0-\u20bf]"
+)
 _CLEANED_AT_ONCE = 128
 _REMEMBERED_NAMES = 500_000
 _NO_LABEL: dict[str, str | None] = {NOTHING: None}
@@ -945,18 +950,47 @@ def is_bare(sentence: Sentence) -> bool:
 
 
 def predicted_rows(
-    sentences: Sequence[Sentence],
-    settings: Settings,
-    layers: Mapping[str, Prediction],
-    replacing: Collection[str],
-    rated: Mapping[str, Prediction],
-) -> list[str]:
-    """Give the rows of a batch's sentences, each with its empty line, several times as fast.
+    analysis: Analysis, replacing: Collection[str], rated: Mapping[str, Prediction]
+) -> list[bytes]:
+    """Give the rows of each sentence of a batch, with its empty line, several times as fast.
 
     They are those of `rows_of` for each sentence that `is_bare`. `rated` has the layers whose
     confidence is shown, by its key of MISC.
     """
-    offsets = next(iter(layers.values())).offsets
+    from geiton.kernels.rows import join_pieces  # A client, which never tags, spares numba.
+
+    sentences, offsets = analysis.sentences, np.array(analysis.offsets)
+    words, lengths = np.arange(offsets[-1]), np.diff(offsets)
+    is_unspaced, token_starts, token_rows = _batch_spacing(sentences, offsets)
+    kinds, row_ends = _row_ends(analysis, replacing, rated, is_unspaced)
+    cells = [
+        list(chain.from_iterable([each.forms for each in sentences])),
+        analysis.layers[LEMMAS].flat if LEMMAS in analysis.layers else [],
+        list(map(str, range(1, lengths.max() + 1))),
+    ]
+    # Each cell is a piece with its tab, and after them come the pieces that have tabs inside.
+    tabbed = b"".join(chain.from_iterable(map(_tabbed, cells)))
+    others = [b"", b"\n", *map(str.encode, chain(row_ends, token_rows))]
+    tabs = np.flatnonzero(np.frombuffer(tabbed, np.uint8) == ord("\t"))
+    bounds = np.concatenate([[0], tabs + 1, len(tabbed) + offsets_of(others)[1:]])
+
+    nothing, line_break, first_row_end = range(len(tabs), len(tabs) + 3)
+    rows = np.full((len(words), 6), nothing)
+    above, ids, forms, lemmas, ends, below = rows.T
+    above[token_starts] = first_row_end + len(row_ends) + np.arange(len(token_rows))
+    ids[:] = nothing - lengths.max() + words - np.repeat(offsets[:-1], lengths)
+    forms[:] = words
+    lemmas[:] = len(words) + words if LEMMAS in analysis.layers else nothing
+    ends[:] = first_row_end + kinds
+    below[offsets[1:] - 1] = line_break
+    text, starts = join_pieces(b"".join([tabbed, *others]), bounds, rows)
+    return [text[start:end] for start, end in pairwise(starts[offsets].tolist())]
+
+
+def _batch_spacing(
+    sentences: Sequence[Sentence], offsets: Offsets
+) -> tuple[NDArray[np.bool_], NDArray[np.int64], list[str]]:
+    """Tell which words get `SpaceAfter=No`, and give each multiword token's first word and row."""
     spans = chain.from_iterable(chain.from_iterable([each.spans for each in sentences]))
     starts, ends = np.fromiter(spans, np.int64, 2 * offsets[-1]).reshape(-1, 2).T
     # These say how each word meets the next.
@@ -965,34 +999,16 @@ def predicted_rows(
     is_joined[offsets[1:] - 1] = [not each.space_after for each in sentences]
     is_fused[offsets[1:] - 1] = False
     follows_fused = np.append(False, is_fused[:-1])
-
-    forms = _all_cleaned(list(chain.from_iterable([each.forms for each in sentences])))
-    lemmas = _all_cleaned(layers[LEMMAS].flat) if LEMMAS in layers else None
-    others = {name: own for name, own in layers.items() if name != LEMMAS}
-    is_unspaced = is_joined & ~is_fused & ~follows_fused
-    pieces = ["\t" if lemmas else ""] * (5 * len(forms))
-    pieces[0::5] = chain.from_iterable([_id_cells(len(each.forms)) for each in sentences])
-    pieces[1::5] = forms
-    pieces[3::5] = lemmas or pieces[3::5]
-    column = UPOS if lemmas else LEMMA
-    pieces[4::5] = _row_ends(settings, others, replacing, rated, is_unspaced, column)
-
     firsts = np.flatnonzero(is_fused & ~follows_fused)
     lasts = np.flatnonzero(follows_fused & ~is_fused)
-    homes = np.searchsorted(offsets, firsts, "right") - 1
-    tokens = firsts, homes, firsts - offsets[homes], lasts - offsets[homes], is_joined[lasts]
-    for word, home, first, last, lacks_space in zip(*(own.tolist() for own in tokens), strict=True):
+    homes, rows = np.searchsorted(offsets, firsts, "right") - 1, []
+    tokens = homes, firsts - offsets[homes], lasts + 1 - offsets[homes], is_joined[lasts]
+    for home, first, stop, is_unspaced in zip(*(own.tolist() for own in tokens), strict=True):
         sentence = sentences[home]
         start, end = sentence.spans[first]
-        cells = _token_cells(sentence.text[start:end], sentence.forms[first : last + 1])
-        row = f"{first + 1}-{last + 1}\t{cells}\t{NO_SPACE if lacks_space else NOTHING}\n"
-        pieces[5 * word] = row + pieces[5 * word]
-    return ["".join(pieces[a:b]) + "\n" for a, b in pairwise((5 * offsets).tolist())]
-
-
-@lru_cache(maxsize=256)
-def _id_cells(words: int) -> list[str]:
-    return [f"{number}\t" for number in range(1, words + 1)]
+        cells = _token_cells(sentence.text[start:end], sentence.forms[first:stop])
+        rows.append(f"{first + 1}-{stop}\t{cells}\t{NO_SPACE if is_unspaced else NOTHING}\n")
+    return is_joined & ~is_fused & ~follows_fused, firsts, rows
 
 
 @lru_cache(maxsize=1 << 10)
@@ -1002,15 +1018,14 @@ def _token_cells(text: str, forms: tuple[str, ...]) -> str:
 
 
 def _row_ends(
-    settings: Settings,
-    layers: Mapping[str, Prediction],
+    analysis: Analysis,
     replacing: Collection[str],
     rated: Mapping[str, Prediction],
     is_unspaced: NDArray[np.bool_],
-    first: int,
-) -> list[str]:
-    """Give each word's row from the column `first` on. Those that are alike are written once."""
-    keys = [own.candidates[:, 0] for own in layers.values()]
+) -> tuple[NDArray[np.int64], list[str]]:
+    """Write the distinct ends of rows, after any predicted lemma, and number each word's."""
+    layers = {name: own for name, own in analysis.layers.items() if name != LEMMAS}
+    keys: list[NDArray[Any]] = [own.candidates[:, 0] for own in layers.values()]
     keys += [own.probabilities[:, 0].view(np.uint32) for own in rated.values()]
     kinds = is_unspaced.astype(np.int64)
     for key in keys:
@@ -1023,10 +1038,9 @@ def _row_ends(
     }
     confidence = {key: rounded(own.probabilities[words, 0]) for key, own in rated.items()}
     columns: Columns = {"MISC": [NO_SPACE if so else NOTHING for so in is_unspaced[words].tolist()]}
-    _add_predicted(columns, Predicted(labels, replacing, confidence), settings)
-    cells = list((_BLANK_COLUMNS | columns).values())[first - LEMMA :]
-    ends = [f"\t{row}\n" for row in map("\t".join, zip(*cells, strict=False))]
-    return np.array(ends, object)[kinds].tolist()  # type: ignore[no-any-return]
+    _add_predicted(columns, Predicted(labels, replacing, confidence), analysis.settings)
+    cells = list((_BLANK_COLUMNS | columns).values())[LEMMAS in analysis.layers :]
+    return kinds, [f"{row}\n" for row in map("\t".join, zip(*cells, strict=False))]
 
 
 def node_position(node: Sequence[str]) -> tuple[int, int]:
@@ -1095,9 +1109,9 @@ def _renew_marks(
 
 
 def _is_clean(text: str) -> bool:
-    if not text.isprintable():
-        return False
-    return not _MAY_COMPOSE.search(text) or unicodedata.is_normalized("NFC", text)
+    if not _UNUSUAL.search(text):
+        return "\t" not in text
+    return text.isprintable() and unicodedata.is_normalized("NFC", text)
 
 
 def _clean(value: str) -> str:
@@ -1112,9 +1126,11 @@ def _cleaned(values: Sequence[str]) -> Sequence[str]:
     return values if is_clean else list(map(_clean, values))
 
 
-def _all_cleaned(values: list[str]) -> list[str]:
-    """Clean a batch's values in stretches, so that one odd word does not slow all the others."""
-    cleaned: list[str] = []
+def _tabbed(values: Sequence[str]) -> Iterator[bytes]:
+    """Clean values, and end each with a tab. One odd word slows only the stretch that it is in."""
     for start in range(0, len(values), _CLEANED_AT_ONCE):
-        cleaned += _cleaned(values[start : start + _CLEANED_AT_ONCE])
-    return cleaned
+        text = "\t".join(stretch := values[start : start + _CLEANED_AT_ONCE])
+        is_whole = all(stretch) and text.count("\t") < len(stretch) and " " not in text
+        if not is_whole or _UNUSUAL.search(text):
+            text = "\t".join(_cleaned(stretch))
+        yield from (text.encode(), b"\t")

@@ -266,7 +266,7 @@ class TaggedDocument:
         shown = self.shown(None, options.offsets)
         return (parquet.sentence_line(each.words, options.fields or ()) for each in shown)
 
-    def _rows(self, options: OutputOptions) -> Iterator[str]:
+    def _rows(self, options: OutputOptions) -> Iterator[bytes]:
         """Give the rows of each sentence, with its empty line."""
         analysis, settings = self._analysis, self._analysis.settings
         replacing = {settings.task, *self._asked, *([LEMMAS] if options.replace_lemmas else ())}
@@ -276,8 +276,8 @@ class TaggedDocument:
         for number, sentence in zip(self._numbers, self._document.sentences, strict=True):
             if is_usual and conllu.is_bare(sentence):
                 if options.confidence not in analysis.written:
-                    given = analysis.sentences, settings, analysis.layers, replacing, shown
-                    analysis.written[options.confidence] = conllu.predicted_rows(*given)
+                    rows = conllu.predicted_rows(analysis, replacing, shown)
+                    analysis.written[options.confidence] = rows
                 yield analysis.written[options.confidence][number]
                 continue
             here = slice(*analysis.offsets[number : number + 2])
@@ -402,7 +402,7 @@ def _rendered(document: Document, heading: str, blocks: list[Block]) -> Rendered
     return Rendered(structs.replace(document, text=None, sentences=()), heading, blocks, words)
 
 
-def _render(document: Document, options: OutputOptions, rows: Iterable[str]) -> Rendered:
+def _render(document: Document, options: OutputOptions, rows: Iterable[bytes]) -> Rendered:
     """Write a document as CoNLL-U or as two columns, given the rows of each sentence."""
     heading, sentences, is_conllu = "", list(document.sentences), options.format == "conllu"
     if sentences and (options.by_document or (document.is_declared and is_conllu)):
@@ -410,7 +410,7 @@ def _render(document: Document, options: OutputOptions, rows: Iterable[str]) -> 
     blocks = []
     for sentence, own in zip(sentences, rows, strict=True):
         before, after = conllu.comment_lines(sentence) if is_conllu else ("", "")
-        blocks.append(Block(before, sentence.sent_id, (after + own).encode(), sentence.comments))
+        blocks.append(Block(before, sentence.sent_id, after.encode() + own, sentence.comments))
     return _rendered(document, heading, blocks)
 
 
@@ -419,7 +419,7 @@ def _rows_of(
     settings: Settings,
     options: OutputOptions,
     predicted: conllu.Predicted | None = None,
-) -> str:
+) -> bytes:
     if options.format == "conllu":
         has_tree = options.placeholder_tree
         rows = conllu.rows_of(sentence, settings, predicted, placeholder_tree=has_tree)
@@ -429,7 +429,7 @@ def _rows_of(
     else:
         tags = sentence.layers.get(UNNAMED) or sentence.labels(settings.task)
         rows = [*_stated_layers(sentence, settings), *columns.rows_of(sentence.forms, tags)]
-    return "\n".join(rows) + "\n\n"
+    return "\n".join(rows).encode() + b"\n\n"
 
 
 def _shows_id(document: Document, options: OutputOptions) -> bool:

@@ -68,12 +68,12 @@ def test_the_text_comment_is_what_the_tokens_spell(text):
 
 def test_the_characters_that_skip_the_check_are_composed_beside_any_other():
     everything = "".join(map(chr, range(sys.maxunicode + 1)))
-    skipped = set(conllu._MAY_COMPOSE.sub("", everything))
+    skipped = set(conllu._UNUSUAL.sub("", everything)) - {"\t"}
     decomposed = filter(None, map(unicodedata.decomposition, everything))
     seconds = {chr(int(own.split()[1], 16)) for own in decomposed if own[0] != "<" and " " in own}
     assert skipped > set("Aάяệ€")
     assert skipped.isdisjoint(seconds)
-    assert all(unicodedata.is_normalized("NFC", c) for c in skipped)
+    assert all(c.isprintable() and unicodedata.is_normalized("NFC", c) for c in skipped)
     assert not any(map(unicodedata.combining, skipped))
 
 
