@@ -205,6 +205,6 @@ def _register_runtime() -> None:
 @functools.cache
 def _warn_of_no_cache() -> None:
     log.warning(
-        "Geiton cannot keep its compiled code, so each process compiles it again. Run `geiton "
-        "compile` as the user who installed Geiton, or set NUMBA_CACHE_DIR to a folder of your own."
+        "Geiton cannot keep its compiled code, so each process compiles it again. Set "
+        "NUMBA_CACHE_DIR to a folder that only this user can write."
     )
