@@ -41,6 +41,7 @@ COMMANDS = {
     "classify": "lab:classify",
     "compare": "lab:compare",
     "generate": "lab:generate",
+    "compile": "compiling:compile_command",
     "openapi": "servers:openapi",
 }
 
