@@ -9,14 +9,13 @@ rules below.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 from unicodedata import normalize
 
 from msgspec import Struct
 
-from geiton.document import Sentence
+from geiton.document import Sentence, Span
 from geiton.text.lazy import Memo, lazy_pattern
 from geiton.text.spelling import (
     APOSTROPHES,
@@ -74,9 +73,7 @@ _UNUSUAL = lazy_pattern(
 )
 """A chunk without any of these has only plain words and single marks for atoms."""
 _USUAL_ATOM = lazy_pattern(r"(?P<word>\w+)|.")
-_FRAMED_WORD = lazy_pattern(
-    rf"""([«(“"\[]*+)([{_PLAIN_LETTERS}]{{1,24}}+)([»)”"\]]*+[.,:;·!?]?[»)”"\]]*+)"""
-)
+_NOT_IN_WORDS = frozenset("¹²³\u02bc")
 _WORDS = ("word", "unspaced")
 _AS_ZERO = str.maketrans("123456789", "0" * 9)
 _CACHED_SHAPES = 1 << 12
@@ -112,38 +109,27 @@ class PunctuationSplitter:
     def __init__(self, language: Language, rules: PunctuationRules) -> None:
         self._language = language
         self.rules = rules
-        self._by_shape = cache(self._attaches_by_shape)
-        self._starts = Memo(self._token_starts, _CACHED_SHAPES)
+        self._shapes = Memo(self._cut_shape, _CACHED_SHAPES)
 
-    def cut(self, chunk: str, upcoming: str) -> list[str]:
-        """Cut a chunk into tokens. `upcoming` is the `upcoming_class` of what follows it."""
-        if framed := _FRAMED_WORD.fullmatch(chunk):
-            before, word, after = framed.groups()
-            if self._stands_free(before[-1:], word, after[:1], upcoming if after == "." else ""):
-                return [*before, word, *after]
-        # No rule tells one digit from another.
-        starts = self._starts[f"{chunk.translate(_AS_ZERO)} {upcoming}"]
-        return [chunk[start:end] for start, end in pairwise(starts)]
+    def cut(self, chunk: str, upcoming: str) -> list[Span]:
+        """Find the tokens of a chunk. `upcoming` is the `upcoming_class` of what follows it."""
+        word = chunk.removesuffix(",")
+        if word.isalnum() and max(word) < "\u0e00" and _NOT_IN_WORDS.isdisjoint(word):
+            return [(0, len(word)), (len(word), len(chunk))] if word != chunk else [(0, len(word))]
+        return self._shapes[f"{chunk.translate(_AS_ZERO)} {upcoming}"]  # All digits are cut alike.
 
-    def _stands_free(self, before: str, word: str, after: str, upcoming: str) -> bool:
-        """Tell that no rule attaches the marks beside a word: the commonest case by far."""
-        return not (
-            (after == "." and len(word) <= SHORT_WORD)
-            or self._by_shape(before, after, upcoming)
-            or self._language.fold(word) in self._named_words
-        )
-
-    def _attaches_by_shape(self, before: str, after: str, upcoming: str) -> bool:
-        word = "x" * (SHORT_WORD + 1)
-        contexts = MarkContext("", before, word, ""), MarkContext(word, after, "", upcoming)
-        return any(self.rules.by_shape.get(self._shape_key(context)) for context in contexts)
-
-    @cached_property
-    def _named_words(self) -> frozenset[str]:
+    def named_words(self) -> frozenset[str]:
+        """Give the folded words that may hold a mark which otherwise `stands_free`."""
         return self._language.abbreviations.union(*map(str.split, self.rules.by_left))
 
-    def _token_starts(self, key: str) -> list[int]:
-        """Give where the tokens of a chunk start, and its end. The key is `{chunk} {upcoming}`."""
+    def stands_free(self, mark: str) -> bool:
+        """Tell whether no rule for words in general attaches a mark at the edge of a chunk."""
+        word = "x" * (SHORT_WORD + 1)
+        contexts = [MarkContext(word, mark, "", upcoming) for upcoming in ("", "0", "A", "a")]
+        contexts.append(MarkContext("", mark, word, ""))
+        return not any(self.rules.by_shape.get(self._shape_key(context)) for context in contexts)
+
+    def _cut_shape(self, key: str) -> list[Span]:
         chunk, _, upcoming = key.rpartition(" ")
         atoms = _atoms(chunk)
         starts: list[int] = []
@@ -159,7 +145,7 @@ class PunctuationSplitter:
             if not (attached or attachment & LEFT):
                 starts.append(atom.start())
             attached = bool(attachment & RIGHT)
-        return [*starts, len(chunk)]
+        return list(pairwise([*starts, len(chunk)]))
 
     def _attachment(self, context: MarkContext) -> int:
         if not (context.left or context.right):

@@ -8,7 +8,7 @@ of the kinds at which the corpus's sentences do end, as after a heading or a dat
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress, count, pairwise, takewhile
+from itertools import compress, pairwise, takewhile
 from typing import NamedTuple
 
 from more_itertools import split_when
@@ -103,7 +103,7 @@ class GapFinder:
 
     def __init__(self, language: Language, function_words: frozenset[str]) -> None:
         self._language = language
-        self._function_words = function_words | language.function_words
+        self.function_words = function_words | language.function_words
 
     def after_mark(
         self,
@@ -195,7 +195,7 @@ class GapFinder:
         character = form[0]
         if character.isupper() or (character in SIGNS and len(form) > 1):
             is_function_word = (
-                len(form) <= SHORT_WORD and self._language.fold(form) in self._function_words
+                len(form) <= SHORT_WORD and self._language.fold(form) in self.function_words
             )
             is_fused = form.lower() == self._language.greek.fused_preposition
             return "opener" if is_function_word or is_fused else "capital"
@@ -237,6 +237,8 @@ def _kind_of_mark(form: str) -> str:
 
 Cue = tuple[str, str] | None
 """The classes of a word as a sentence's opening and as a mark. None if no gap beside it counts."""
+Cues = dict[int, tuple[str, str]]
+"""Those that some words have, by index and in order."""
 
 
 class SentenceRules(Struct, frozen=True, omit_defaults=True):
@@ -281,9 +283,15 @@ class SentenceSplitter:
             return opening, mark
         return ("", mark) if mark else None
 
-    def ends(
-        self, text: str, forms: Sequence[str], spans: Sequence[Span], cues: Sequence[Cue]
-    ) -> list[int]:
+    def telling_capitals(self) -> frozenset[str] | None:
+        """Give the folded words that may have a `cue` when capitalised. None stands for any."""
+        if "capital" in self._openings:
+            return None
+        openers = self._finder.function_words | {self._language.greek.fused_preposition}
+        words = {"opener": openers, "common": self.rules.common_words}
+        return frozenset().union(*(words[kind] for kind in self._openings & words.keys()))
+
+    def ends(self, text: str, forms: Sequence[str], spans: Sequence[Span], cues: Cues) -> list[int]:
         """Give the index after each sentence's last word, for all but the last sentence."""
 
         def is_end(candidate: _Candidate) -> bool:
@@ -321,13 +329,12 @@ class SentenceSplitter:
         text: str,
         forms: Sequence[str],
         spans: Sequence[Span],
-        cues: Sequence[Cue],
+        cues: Cues,
         is_end: Callable[[_Candidate], bool],
     ) -> Iterator[int]:
         """Ask `is_end` about the gap before each opening, and the gap after each mark."""
         first, judged, last = 0, 0, len(forms) - 1
-        for index in compress(count(), cues):
-            following, mark = cues[index] or ("", "")
+        for index, (following, mark) in cues.items():
             if following and index > judged and spans[index - 1][1] < spans[index][0]:
                 before = forms[index - 1][0]
                 gap = Gap(_UNMARKED + ("word" if before.isalnum() else before), False, following)
@@ -457,12 +464,11 @@ class SentenceSplitter:
             after = len(sentence.text) + (1 if sentence.space_after else 0)
             forms = (*sentence.forms, *following.forms[:2])
             spans = [*sentence.spans, (after, after + 1), (after + 2, after + 3)]
-            cues = [
-                None
-                if form.isalpha() and form.islower()
-                else (self._opening(form), _mark_kind(form))
-                for form in forms
-            ]
+            cues = {
+                index: (self._opening(form), _mark_kind(form))
+                for index, form in enumerate(forms)
+                if not (form.isalpha() and form.islower())
+            }
             list(self._scan(sentence.text, forms, spans, cues, note))
         return examples
 
