@@ -5,7 +5,7 @@ import pytest
 
 from geiton import formats
 from tests import trees
-from tests.fixtures import GREEK, Service
+from tests.fixtures import GREEK, Service, another
 
 TAG = "/v1/models/el/tag"
 pytestmark = pytest.mark.usefixtures("el")
@@ -110,7 +110,7 @@ def test_the_limits_of_a_request_are_named(service):
 def test_tagging_never_fails_while_versions_come_and_go(service, sample_model):
     def replace_versions():
         for _ in range(5):
-            service.install("el", sample_model)
+            service.install("el", another(sample_model))
             service.delete("/v1/models/el/versions", params={"keep": 0})
 
     seen = []

@@ -303,11 +303,15 @@ class Taggers:
         return tagger
 
     def file(self, model: Model, version: Version) -> bytes:
-        """Give a version as a model file."""
+        """Give a version as a model file, the same whichever versions this process has served."""
         refit = self._versions.refit(model, version.refit)
-        if version.amendments or version.patterns != refit.patterns:
-            return self.load(model, version).to_bytes()
-        return self._blobs.read(refit.blob)
+        data = self._blobs.read(refit.blob)
+        if version.is_stored(refit):
+            return data
+        tagger = self.with_patterns(Tagger.from_bytes(data), version.patterns)
+        if version.amendments:
+            tagger = amendments.replay(tagger, self._versions.amendments(model, version, 0))
+        return self.with_patterns(tagger, version.patterns).to_bytes()  # A list may be newer.
 
     def _current(self, name: str, wanted: int | str, *, may_provide: bool = True) -> Served:
         known = self._last_served.get((name, wanted))
