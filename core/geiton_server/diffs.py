@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import compress, islice
 from typing import Literal, NamedTuple
 
-from more_itertools import interleave_longest
+from more_itertools import flatten, interleave_longest
 from msgspec import Struct, structs
 
 from geiton import evaluation
@@ -98,7 +98,7 @@ class LayerDiff(Struct, frozen=True, kw_only=True):
 
 class ChangedCut(Struct, frozen=True):
     words: tuple[tuple[str, ...], tuple[str, ...]]
-    """The stretch of a sentence in which the versions' words differ."""
+    """The first stretch of a sentence in which the versions' words differ."""
 
 
 class TokenizationDiff(Struct, frozen=True):
@@ -123,6 +123,7 @@ class Gold(NamedTuple):
     source: Source
     unseen: list[Sentence]
     seen: list[Sentence]
+    seen_by: list[int]
 
     @property
     def words(self) -> int:
@@ -175,9 +176,10 @@ def _choose(
         found = []
         for source, read in sources.items():
             if own := [each.view(name) for each in read() if name in each.layers]:
-                seen = [any(by) for by in _seen(own, name, sides)]
-                unseen = list(compress(own, (not each for each in seen)))
-                found.append(Gold(source, unseen, list(compress(own, seen))))
+                seen_by = _seen_by(own, name, sides)
+                unseen = [each for each, by in zip(own, seen_by, strict=True) if not by]
+                learners = sorted(set(flatten(seen_by)))
+                found.append(Gold(source, unseen, list(compress(own, seen_by)), learners))
                 if found[-1].words >= MIN_COMPARED_WORDS:
                     break
         if found:
@@ -190,10 +192,12 @@ def _layers(*sides: VersionTagger) -> dict[str, list[VersionTagger]]:
     return {name: [side for side in sides if name in side.tagger.layers] for name in names}
 
 
-def _seen(
+def _seen_by(
     sentences: Sequence[Sentence], name: str, sides: Sequence[VersionTagger]
-) -> list[tuple[bool, ...]]:
-    return list(zip(*(side.tagger.seen(sentences, name) for side in sides), strict=True))
+) -> list[list[int]]:
+    """Name, for each sentence, the versions that have learned it in a layer."""
+    rows = zip(*(side.tagger.seen(sentences, name) for side in sides), strict=True)
+    return [sorted({side.version for side in compress(sides, row)}) for row in rows]
 
 
 # Comparing
@@ -203,7 +207,8 @@ def diff(
     old: VersionTagger, new: VersionTagger, sample: Sample, limit: int, progress: Progress = silent
 ) -> Diff:
     """Compare two versions in every layer of either, and list up to `limit` changes in each."""
-    layers, found, notes = _layers(old, new), {}, []
+    layers, found = _layers(old, new), {}
+    noted: dict[str, list[str]] = {}
     progress(0, "comparing the tokenizers")
     unscored = up_to(sample.unscored, MOST_UNSCORED_WORDS, 0)
     cuts = [(old.tagger.tokenizer.recut(s), new.tagger.tokenizer.recut(s)) for s in unscored]
@@ -216,13 +221,15 @@ def diff(
         rest = [each.unlabelled() for each in unscored if name not in each.layers]
         comparing = _LayerComparison(name, sides, sample.gold.get(name), share)
         found[name] = comparing.run(old, new, rest, sample.source, limit)
-        notes += comparing.notes
+        for note in comparing.notes:
+            noted.setdefault(note, []).append(name)
+    notes = [note.format(layers=", ".join(names)) for note, names in noted.items()]
     if not (sample.gold or unscored):
         notes = [
             "There is no sentence to compare them on. Add text to the corpus, collect some from "
             "live traffic, or give a file."
         ]
-    changed = [(a.forms, b.forms) for a, b in cuts if a.forms != b.forms]
+    changed = [(a, b) for a, b in cuts if a.forms != b.forms]
     listed = [_changed_cut(*pair) for pair in changed[:limit]]
     tokenization = TokenizationDiff(len(cuts), len(changed), listed)
     return Diff((old.version, new.version), found, tokenization, notes)
@@ -242,6 +249,7 @@ class _LayerComparison:
         self._name, self._sides, self._gold, self._progress = name, sides, gold, progress
         self._layer: Layer = sides[-1].tagger.settings.layer(name)
         self.notes: list[str] = []
+        """Each has `{layers}` for the name, so that layers can share a note."""
 
     def run(
         self,
@@ -254,11 +262,11 @@ class _LayerComparison:
         name, gold, versions = self._name, self._gold, [side.version for side in self._sides]
         result = LayerDiff(versions=versions, metric=metric_of(self._layer))
         if any(side.tagger.settings.layer(name).kind != self._layer.kind for side in self._sides):
-            self.notes.append(f"The versions' layers named {name} are of different kinds.")
+            self.notes.append("In {layers}, the versions have different kinds of label.")
             return result
         if len(versions) == 1:
             lacking = new if versions == [old.version] else old
-            self.notes.append(f"Version {lacking.version} lacks {name}.")
+            self.notes.append(f"Version {lacking.version} lacks {{layers}}.")
         tagged = self._tag(up_to(gold.unseen, MOST_SCORED_WORDS, 0), gold.source) if gold else []
         result = self._with_scores(
             result, tagged, is_in=[s.version in versions for s in (old, new)]
@@ -267,7 +275,7 @@ class _LayerComparison:
             return result
         tagged += self._tag(unscored, source)
         if gold and not tagged:
-            self.notes.append(f"The changes in {name} are from sentences that have been learned.")
+            self.notes.append("In {layers}, the changed words are from those learned sentences.")
             tagged = self._tag(up_to(gold.seen, MOST_UNSCORED_WORDS, 0), gold.source)
         return self._with_changes(result, tagged, limit)
 
@@ -282,33 +290,29 @@ class _LayerComparison:
     def _with_scores(
         self, result: LayerDiff, tagged: list[_Tagged], is_in: list[bool]
     ) -> LayerDiff:
-        name, gold = self._name, self._gold
+        gold = self._gold
         if gold is None:
-            self.notes.append(f"There are no scores in {name}: no sentence has labels in it.")
+            self.notes.append("There are no labels to score {layers} on.")
             return result
         result = structs.replace(result, seen=len(gold.seen))
         sentences = [each.sentence for each in tagged]
         first, second = ([each.guesses[side] for each in tagged] for side in (0, -1))
         paired = paired_scores(sentences, first, second, self._layer) if tagged else None
-        if paired is None:
-            cause = "too few words have whole labels"
-            cause = cause if tagged else "a version has learned each of the labelled sentences"
-            way_out = "" if gold.source == "file" else " Add dev sentences to the corpus."
-            self.notes.append(f"There are no scores in {name}: {cause}.{way_out}")
-            return result
         if gold.seen:
-            left_out = counted(len(gold.seen), f"{gold.source} sentence").replace("file ", "")
-            self.notes.append(
-                f"The scores in {name} leave out {left_out} that a version has learned."
-            )
+            seen = counted(len(gold.seen), f"{gold.source} sentence").replace("file ", "")
+            who = " or ".join(map(str, gold.seen_by))
+            outcome = "The scores leave those out." if tagged else "No other is left to score on."
+            self.notes.append(f"In {{layers}}, version {who} has learned {seen}. {outcome}")
+        if paired is None:
+            self.notes += ["In {layers}, the labels are too few to score on."] if tagged else []
+            return result
         if len(tagged) < len(gold.unseen):
-            self.notes.append(
-                f"The scores in {name} are of a sample of {len(gold.unseen):,} sentences."
-            )
+            total = counted(len(gold.unseen), "sentence")
+            self.notes.append(f"In {{layers}}, the scores are of a sample of {total}.")
         if paired.words < MIN_COMPARED_WORDS:
             self.notes.append(
-                f"The scores in {name} rest on {counted(paired.words, 'word')}, so even a large "
-                "gap may pass for noise."
+                f"In {{layers}}, the scores rest on {counted(paired.words, 'word')}, so even a "
+                "large gap may pass for noise."
             )
         scores = paired.first if is_in[0] else None, paired.second if is_in[1] else None
         result = structs.replace(
@@ -332,7 +336,7 @@ class _LayerComparison:
         # In turn, so that a short list shows some of each outcome.
         turns = interleave_longest(*([(o, *at) for at in own] for o, own in groups.items()))
         listed = list(islice(turns, limit))
-        seen = _seen([each.sentence for _, each, _ in listed], self._name, self._sides)
+        seen = _seen_by([each.sentence for _, each, _ in listed], self._name, self._sides)
         commonest = pairs.most_common(COMMONEST if self._layer.kind != "arc" else 0)
         return structs.replace(
             result,
@@ -341,10 +345,7 @@ class _LayerComparison:
             fixed=len(groups["fixed"]),
             broken=len(groups["broken"]),
             commonest=[CommonChange(*each) for each in commonest],
-            changes=[
-                self._describe(*change, list(compress(result.versions, by)))
-                for change, by in zip(listed, seen, strict=True)
-            ],
+            changes=[self._describe(*change, by) for change, by in zip(listed, seen, strict=True)],
         )
 
     def _changes(self, tagged: _Tagged) -> Iterator[tuple[int, Outcome | None]]:
@@ -382,10 +383,15 @@ def _head(sentence: Sentence, arc: str) -> str | None:
     return None if head == ROOT else sentence.forms[head - 1]
 
 
-def _changed_cut(first: tuple[str, ...], second: tuple[str, ...]) -> ChangedCut:
-    """Drop the words that both begin with, and those that both end with."""
-    while first and second and first[0] == second[0]:
-        first, second = first[1:], second[1:]
-    while first and second and first[-1] == second[-1]:
-        first, second = first[:-1], second[:-1]
-    return ChangedCut((first[:_MOST_CUT_WORDS], second[:_MOST_CUT_WORDS]))
+def _changed_cut(first: Sentence, second: Sentence) -> ChangedCut:
+    """Give the words from the first that differ to where both have a boundary again."""
+    pairs = enumerate(zip(first.forms, second.forms, strict=False))
+    start = next((word for word, (a, b) in pairs if a != b), 0)
+    ends = [{end for _, end in each.spans[start:]} for each in (first, second)]
+    last = min(ends[0] & ends[1], default=len(first.text))
+
+    def stretch(cut: Sentence) -> tuple[str, ...]:
+        words = zip(cut.forms[start:], cut.spans[start:], strict=True)
+        return tuple(form for form, (_, end) in words if end <= last)[:_MOST_CUT_WORDS]
+
+    return ChangedCut((stretch(first), stretch(second)))

@@ -72,14 +72,20 @@ def test_a_version_has_the_checksum_of_its_file(service, model, small, large, sa
     assert found == [downloaded(service, number) for number in (1, 2, 3)]
 
 
-def test_a_file_that_is_built_on_demand_has_one_checksum_in_every_process(service, model, small):
-    other = ["Ο", "σκύλος", "τρέχει"]
-    for word, words in ((0, other), (1, ["Η", "γάτα", "κοιμάται"]), (2, other)):
-        last = answer(service, model, word, words=words)
-        service.tags(model, words)  # This process builds each version on the one before.
+def test_a_file_that_is_built_on_demand_has_one_checksum_in_every_process(service, sample_model):
+    model = service.create("m", loop={"refit_after": 0})
+    service.install(model, sample_model)
+    for body in (
+        {"words": ["Ο", "σκυλάκος"], "tags": [None, "FIRST"]},
+        {"words": ["Η", "γατούλα"], "tags": [None, "SECOND"], "lemmas": [None, "γάτα"]},
+    ):
+        service.post("/v1/models/m/corpus/sentences", body | {"new_tags": True})
+        service.work()
+        service.tags(model, body["words"])  # This process builds each version on the one before.
+    last = live_number(service, model)
     assert [listed(service)[-1][name] for name in ("sha256", "refit_sha256")] == [
         None,
-        sha256(small.to_bytes()).hexdigest(),
+        sha256(sample_model).hexdigest(),
     ]
     path = f"/v1/models/m/versions/{last}"
     assert service.get(path, sha256=False)["sha256"] is None
@@ -175,14 +181,17 @@ def test_sentences_that_a_version_has_learned_are_not_scored(service, model, lar
     tags = result["layers"]["morphology"]
     assert (tags["scores"], tags["beyond_noise"], tags["seen"]) == ([None, None], None, 50)
     assert {tuple(each["seen_by"]) for each in tags["changes"]} == {(2,)}
-    assert "has learned each of the labelled sentences" in result["notes"][0]
+    assert (
+        "In morphology, lemmas, version 2 has learned 50 train sentences. No other"
+        in result["notes"][0]
+    )
 
     service.upload(model, as_conllu(sample[150:200]))
     result = diff(service)
     tags = result["layers"]["morphology"]
     assert (tags["on"], tags["sentences"], tags["seen"]) == ("train", 50, 50)
     assert tags["scores"][1] == pytest.approx(evaluate(large, sample[150:200]).accuracy)
-    assert "leave out 50 train sentences" in result["notes"][0]
+    assert "50 train sentences. The scores leave those out." in result["notes"][0]
 
 
 def test_without_labels_the_changes_are_of_the_pool_or_a_file(service, model, sample):

@@ -166,7 +166,10 @@ def _newest(client: Client, model: str) -> str:
 def _echo_diff(result: Json) -> None:
     names = [f"version {number}" for number in result["versions"]]
     headings = "layer", "metric", *names, "gap", "verdict", "scored on"
-    _echo_table(headings, [_score_row(name, own) for name, own in result["layers"].items()])
+    if rows := [_score_row(name, own) for name, own in result["layers"].items() if own["on"]]:
+        _echo_table(headings, rows)
+    else:
+        click.secho(f"From {names[0]} to {names[1]}, without scores.", bold=True)
     for note in result["notes"]:
         click.echo(f"Note: {note}")
     for name, layer in result["layers"].items():
@@ -185,7 +188,7 @@ def _score_row(name: str, layer: Json) -> list[str]:
         gap = f"{100 * layer['gap']:+.2f} ± {100 * layer['standard_error']:.2f}"
         direction = "better" if layer["gap"] > 0 else "worse"
         verdict = direction if layer["beyond_noise"] else "within noise"
-    on = counted(layer["words"], f"{layer['on']} word") if layer["on"] else "-"
+    on = counted(layer["words"], f"{layer['on']} word")
     return [name, _METRICS[layer["metric"]], *map(_percent, layer["scores"]), gap, verdict, on]
 
 
