@@ -5,7 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import compress
+from operator import not_
 from typing import Annotated, Self
 
 import numpy as np
@@ -154,8 +155,10 @@ def symbol_tags(
     Yields the place, tag and confidence of each `unknown` word that this decides.
     """
     (places,) = unknown.nonzero()
-    for place, form in zip(places.tolist(), batch.spelled(places), strict=True):
-        if form.isalnum() or (kind := symbol_kind(form)) is None:
+    forms = batch.spelled(places)
+    pairs = zip(places.tolist(), forms, strict=True)
+    for place, form in compress(pairs, map(not_, map(str.isalnum, forms))):
+        if (kind := symbol_kind(form)) is None:
             continue
         if kind not in corpus.symbol_tags:
             if default:
@@ -251,12 +254,12 @@ def foreign_words(
     foreign, firsts, ends = np.zeros(len(known), np.bool_), batch.offsets[:-1], batch.offsets[1:]
     unknown = np.add.reduceat(~known, firsts, dtype=np.int64)
     (suspects,) = (unknown >= _LEAST_UNKNOWN * (ends - firsts)).nonzero()
-    if len(suspects):
-        places = list(map(slice, firsts[suspects].tolist(), ends[suspects].tolist()))
-        sentences = list(map(batch.spelled, places))
-        examples = iter(corpus.in_any_spelling(list(chain.from_iterable(sentences))).tolist())
-        for place, forms in zip(places, sentences, strict=True):
-            foreign[place] = _is_foreign(forms, list(islice(examples, len(forms))), corpus)
+    for suspect in suspects.tolist():
+        here = slice(firsts[suspect], ends[suspect])
+        forms = batch.spelled(here)
+        # Other spellings can only make more words known, and take longer to look up.
+        if _is_foreign(forms, known[here].tolist(), corpus):
+            foreign[here] = _is_foreign(forms, corpus.in_any_spelling(forms).tolist(), corpus)
     return foreign
 
 

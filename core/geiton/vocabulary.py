@@ -7,7 +7,7 @@ a form, such as its input vector or its number of examples, in a table indexed b
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, count, filterfalse, pairwise
+from itertools import chain, count, filterfalse, pairwise, repeat
 from typing import Any, overload
 from weakref import WeakKeyDictionary
 
@@ -71,7 +71,18 @@ class _Numbering:
         self.spelled: list[str] = []
         self.characters = 0
         self.tables: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
-        self.lock = threading.Lock()
+        self._lock = threading.Lock()
+
+    def add(self, forms: list[str], speller: Speller) -> list[int]:
+        """Give the numbers of forms, most of which are new."""
+        with self._lock:
+            new = list(filterfalse(self.numbers.__contains__, dict.fromkeys(forms)))
+            numbers = count(len(self.forms))
+            self.spelled += map(speller.normal, new)
+            self.forms += new
+            self.characters += sum(map(len, new))
+            self.numbers.update(zip(new, numbers, strict=False))  # Last, as readers take no lock.
+        return list(map(self.numbers.__getitem__, forms))
 
 
 class Vocabulary:
@@ -87,13 +98,10 @@ class Vocabulary:
             # Other threads may be reading, so a full one is replaced rather than emptied.
             numbering = self._numbering = _Numbering()
         forms = list(chain.from_iterable(map(self.speller.sentence, sentences)))
-        with numbering.lock:
-            if new := list(dict.fromkeys(filterfalse(numbering.numbers.__contains__, forms))):
-                numbering.numbers.update(zip(new, count(len(numbering.forms))))
-                numbering.spelled += map(self.speller.normal, new)
-                numbering.forms += new
-                numbering.characters += sum(map(len, new))
-        numbers = np.fromiter(map(numbering.numbers.__getitem__, forms), np.int32, len(forms))
+        found = map(numbering.numbers.get, forms, repeat(-1))
+        numbers = np.fromiter(found, np.int32, len(forms))
+        if len(places := (numbers < 0).nonzero()[0]):
+            numbers[places] = numbering.add([forms[at] for at in places.tolist()], self.speller)
         return Batch(sentences, numbers, numbering)
 
     def respelled(self, sentences: Words) -> list[tuple[str, ...]]:
@@ -138,7 +146,7 @@ class Batch(Sequence[Sequence[str]]):
                 unset = np.full(2 * len(numbering.forms) - len(table.row_of), -1, np.int32)
                 table.row_of = np.concatenate([table.row_of, unset])
             rows = table.row_of.take(self.numbers)
-            if new := list(set(self.numbers[rows < 0].tolist())):
+            if new := sorted(set(self.numbers[rows < 0].tolist())):
                 table.add(new, compute(list(map(numbering.spelled.__getitem__, new))))
                 rows = table.row_of.take(self.numbers)
             return table.rows, rows

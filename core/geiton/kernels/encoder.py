@@ -74,20 +74,30 @@ def add_rows(table: Floats, rows: NDArray[np.int32], sums: Floats) -> None:
 def add_quantised_rows(
     levels: NDArray[np.int8], steps: Floats, rows: NDArray[np.int32], sums: Floats
 ) -> None:
-    """Do as `add_rows` with the table `levels * steps`, whose width is a multiple of LANES."""
+    """Do as `add_rows` with the table `levels * steps`, whose width is a multiple of 2 * LANES."""
     if len(levels) == 0:
         return
     width = sums.shape[1]
+    used, scales = np.empty(rows.shape[1], np.int64), np.empty(rows.shape[1], np.float32)
     for word in range(rows.shape[0]):
-        for k in range(0, width, LANES):
-            total = load(sums, word * width + k)
-            for slot in range(rows.shape[1]):
-                # No feature adds zero times row 0, which is faster than a branch.
-                row = max(rows[word, slot], 0)
-                step = steps[np.uint64(row), 0] * np.float32(rows[word, slot] >= 0)
-                level = load(levels, row * width + k)
-                total = multiply_add(level, splat(step), total)
-            store(sums, word * width + k, total)
+        count = 0
+        for slot in range(rows.shape[1]):
+            row = max(rows[word, slot], 0)
+            used[count], scales[count] = row * width, steps[np.uint64(row), 0]
+            count += rows[word, slot] >= 0
+            ahead = max(rows[min(word + 1, len(rows) - 1), slot], 0)
+            prefetch(steps, ahead)
+            prefetch(levels, ahead * width)
+            prefetch(levels, ahead * width + width - 1)
+        for k in range(0, width, 2 * LANES):
+            at = word * width + k
+            one, other = load(sums, at), load(sums, at + LANES)
+            for slot in range(count):
+                start, step = used[slot] + k, splat(scales[slot])
+                one = multiply_add(load(levels, start), step, one)
+                other = multiply_add(load(levels, start + LANES), step, other)
+            store(sums, at, one)
+            store(sums, at + LANES, other)
 
 
 @kernel

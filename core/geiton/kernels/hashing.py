@@ -74,21 +74,28 @@ def hash_relatives(forms: Texts, known: Texts, labels: Hashes) -> Hashes:
 
 @kernel
 def find_rows(
-    wanted: Hashes, known: Hashes, buckets: NDArray[np.int64], shift: int, rows: NDArray[np.int32]
+    wanted: Hashes, known: Hashes, buckets: NDArray[np.int32], shift: int, rows: NDArray[np.int32]
 ) -> None:
     """Write each wanted hash's index in the sorted `known`, or -1, into `rows`.
 
     The hashes h with `h >> shift == i` are `known[buckets[i]:buckets[i + 1]]`.
     """
+    if len(known) == 0:
+        rows[:] = -1
+        return
+    for item in range(len(wanted)):  # In a pass of its own, the reads overlap.
+        rows[item] = buckets[np.uint64(wanted[item] >> shift)]
+    last = len(known) - 1
     for item in range(len(wanted)):
-        rows[item] = -1
-        bucket = wanted[item] >> shift
-        for row in range(buckets[bucket], buckets[bucket + 1]):
-            if known[row] == wanted[item]:
-                rows[item] = row
+        row, value = min(rows[item], last), wanted[item]
+        for _ in range(3):  # Few buckets have more, and a branch here could not be predicted.
+            row = min(row + (known[np.uint64(row)] < value), last)
+        while row < last and known[np.uint64(row)] < value:
+            row += 1
+        rows[item] = row if known[np.uint64(row)] == value else -1
 
 
-@kernel
+@inlined
 def _combine(value: int, more: int) -> int:
     """Mix one more number into a hash. The result is positive."""
     # Unsigned, since compiled signed overflow is undefined and differs between processors.
@@ -96,10 +103,10 @@ def _combine(value: int, more: int) -> int:
     return int(np.int64((mixed * _MULTIPLIER) & _POSITIVE)) | 1
 
 
-@kernel
+@inlined
 def _combine_letters(value: int, letters: Letters, start: int, end: int) -> int:
     value = _combine(value, end - start)
-    for place in range(start, end):
+    for place in range(np.uint64(start), np.uint64(end)):
         value = _combine(value, int(np.int64(letters[place])))
     return value
 
@@ -115,6 +122,7 @@ def common_prefix(one: Letters, start: int, other: Letters, other_start: int, li
 
 @kernel
 def _hash_slots(letters: Letters, offsets: Offsets, slots: Hashes, hashes: Hashes) -> None:
+    letters = borrowed(letters)
     for form in range(len(hashes)):
         for slot in range(len(slots)):
             text = slots[slot, 0] * len(hashes) + form

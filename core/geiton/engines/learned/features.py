@@ -71,7 +71,8 @@ class FeatureIndex:
         # Hashes are spread evenly, so their leading bits say nearly where to look.
         self._shift = 63 - max(len(hashes), 1).bit_length()
         sizes = np.bincount(hashes >> self._shift, minlength=1 << (63 - self._shift))
-        self._buckets = np.append(0, np.cumsum(sizes))
+        self._buckets = np.zeros(len(sizes) + 1, np.int32)
+        np.cumsum(sizes, out=self._buckets[1:])
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -166,7 +167,7 @@ class ContextVectors:
         self, forms: Hashes, levels: NDArray[np.int8], contexts: list[str], basis: Floats
     ) -> None:
         self._forms, self._contexts, self._basis = FeatureIndex(forms), contexts, basis
-        self._levels = np.vstack([levels, np.zeros((1, CONTEXT_SIZE), np.int8)])  # For the row -1.
+        self._levels = levels
 
     @classmethod
     def fit(cls, text: Words, earlier: "ContextVectors | None" = None) -> Self:
@@ -200,7 +201,7 @@ class ContextVectors:
         hashes = hash_values(forms, 0)
         if earlier:
             hashes = np.append(hashes, earlier._forms.hashes)
-            levels = np.vstack([levels, earlier._levels[:-1]])
+            levels = np.vstack([levels, earlier._levels])
         best: dict[int, int] = {}
         for row in np.argsort(-levels[:, COMPONENTS], kind="stable").tolist():
             if len(best) < MAX_FORMS:
@@ -211,18 +212,19 @@ class ContextVectors:
     def __call__(self, forms: Sequence[str]) -> Floats:
         """Give (forms, CONTEXT_SIZE), with zeros for a form that the text did not have."""
         rows = self._forms.rows(hash_values(fold(forms), 0))
-        vectors: Floats = self._levels[rows] * np.float32(1 / _LEVELS)
+        vectors = np.zeros((len(forms), CONTEXT_SIZE), np.float32)
+        vectors[rows >= 0] = self._levels[rows[rows >= 0]] * np.float32(1 / _LEVELS)
         return vectors
 
     def save(self) -> Contents:
         header, forms = _Header(self._contexts), self._forms.hashes
-        return {"header": header, "forms": forms, "levels": self._levels[:-1], "basis": self._basis}
+        return {"header": header, "forms": forms, "levels": self._levels, "basis": self._basis}
 
     @classmethod
     def load(cls, parts: Parts) -> Self:
         header = parts.json("header", _Header)
         forms = parts.array("forms", np.int64, (None,), within=(0, 2**63))
-        parts.require((np.diff(forms) > 0).all(), "its raw text's forms are out of order")
+        parts.require((forms[1:] > forms[:-1]).all(), "its raw text's forms are out of order")
         levels = parts.array("levels", np.int8, (len(forms), CONTEXT_SIZE))
         shape = (1 + len(SIDES) * len(header.contexts), COMPONENTS)
         basis = parts.array("basis", np.float32, shape, within=(-1e3, 1e3))
@@ -398,11 +400,18 @@ class Featuriser:
 @lru_cache(maxsize=1)  # A model's layers ask in turn about the same new forms.
 def _spellings(forms: tuple[str, ...], language: str | None) -> tuple[list[str], ...]:
     """Give the forms in lower case, without accents and with them, and their shapes."""
-    lower = list(map(Speller(language).lower, forms))
+    lower = _in_bulk(Speller(language).lower_case, forms)  # They are in look-up spelling already.
     # Capitals may have lost their accents, so their having none says nothing.
     pairs = zip(forms, lower, strict=True)
     accented = ["" if form.isupper() and len(form) > 1 else own for form, own in pairs]
-    return list(map(without_accents, lower)), accented, list(map(_shape, forms))
+    shapes = ["x" if form.isalpha() and form.islower() else shape(form) for form in forms]
+    return _in_bulk(without_accents, lower), accented, shapes
+
+
+def _in_bulk(respell: Callable[[str], str], forms: Sequence[str]) -> list[str]:
+    """Respell forms as the lines of one text, which is sooner done, if that gives the same."""
+    lines = respell("\n".join(forms)).split("\n")
+    return lines if len(lines) == len(forms) and all(lines) else list(map(respell, forms))
 
 
 def _distinguished_by_accent(
@@ -421,7 +430,3 @@ def _distinguished_by_accent(
             if by_letters.setdefault(bare[form], head) != head:
                 distinguished.add(spelling)
     return distinguished
-
-
-def _shape(form: str) -> str:
-    return "x" if form.isalpha() and form.islower() else shape(form)  # Most words, quickly.

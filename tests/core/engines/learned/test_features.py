@@ -62,6 +62,16 @@ def test_only_a_word_that_its_accent_makes_another_part_of_speech_stands_apart()
     assert (the != either, law == county) == (True, True)
 
 
+@given(
+    st.lists(st.text("αΆΣςİIıé\u0301\n -", max_size=4), max_size=5), st.sampled_from(["el", "tr"])
+)
+def test_a_forms_features_owe_nothing_to_the_forms_beside_it(forms, language):
+    examples = Examples.of([Sentence.of(["ασα", "ααας"], ["DET", "NOUN"])])
+    featuriser = Featuriser(examples, Settings(language=language), None)
+    alone = [featuriser.of_forms([form])[0].tolist() for form in forms]
+    assert featuriser.of_forms(forms).tolist() == alone
+
+
 @given(st.sets(st.integers(1, 2**63 - 1)), st.lists(st.integers(0, 2**63 - 1)))
 def test_the_feature_index_finds_just_what_it_holds(held, others):
     rows = {value: row for row, value in enumerate(sorted(held))}
