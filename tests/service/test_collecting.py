@@ -210,12 +210,15 @@ def test_only_words_and_text_are_kept_of_what_a_caller_sends(traffic, service):
     assert (change["source"], change.get("by"), change.get("token")) == ("collect", None, None)
 
 
-def test_udpipe_is_live_traffic_and_tools_and_jobs_are_not(traffic, service):
+def test_udpipe_is_live_traffic_unlike_tools_jobs_and_callers_who_opt_out(traffic, service):
     traffic.collect()
     form = {"model": "el", "tokenizer": "", "tagger": "", "data": fresh(1)}
     service.post("/integrations/udpipe/process", data=form)
     service.post("/integrations/doccano/el", {"text": fresh(2)})
     service.run("tag", "el", text=fresh(3))
+    traffic.tag(fresh(4), traffic=False)
+    plain = {"Content-Type": "text/plain"}
+    service.post(f"{M}/tag?traffic=false", content=fresh(5), headers=plain)
     traffic.settle()
     assert traffic.kept() == {fresh(1)}
 

@@ -51,8 +51,9 @@ def test_the_metrics_agree_with_the_replies(service, model, monkeypatch):
     assert traffic_of(service, model) == counted(reply, *many["documents"])
 
 
-def test_udpipe_counts_and_an_annotation_tool_does_not(service, model):
+def test_udpipe_counts_and_an_annotation_tool_or_a_probe_does_not(service, model):
     service.post(f"/integrations/doccano/{model}", {"text": TEXT})
+    service.post(f"/v1/models/{model}/tag", {"text": TEXT, "traffic": False})
     assert traffic_of(service, model) == {}
     service.post(
         "/integrations/udpipe/process",

@@ -68,7 +68,7 @@ export function evidenceFinder(page, words, version, layer = page.layerNamed(nul
   const sentences = [words.map(({ form }) => form)];
   return (index, against, more) =>
     loaded(async () => {
-      asked ??= page.tag({ sentences, neighbors: ALL_VOTERS, version });
+      asked ??= page.tag({ sentences, neighbors: ALL_VOTERS, version, traffic: false });
       const reply = await asked.catch((error) => {
         asked = null;
         throw error;
