@@ -428,17 +428,22 @@ def test_erasing_takes_the_text_out_and_collecting_goes_on(traffic, service):
     assert traffic.kept() == {fresh(2)}
 
 
-def test_erasing_an_answer_reaches_the_refits_from_the_middle_of_its_round(traffic, service):
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_erasing_reaches_the_refits_of_a_round_if_they_could_read_the_sentence(
+    traffic, service, is_answered
+):
     traffic.collect()
     traffic.send(fresh(1))
     (request,) = service.claim("el", "eleni")
-    service.answer(request, "eleni", ["NOUN|*"])
+    if is_answered:
+        service.answer(request, "eleni", ["NOUN|*"])
     revision = service.get(M)["revision"]
     traffic.send(fresh(2))
     service.delete(f"{M}/corpus/sentences/{request['sentence']}")
     with service.store.corpora.open(service.store.models.get("el")) as ledger:
         seal(ledger.tables, removals(ledger.tables, through=10**6))
-        assert any(revision in period for period in Survey(ledger, lambda: ledger).periods)
+        periods = Survey(ledger, lambda: ledger).periods
+    assert any(revision in period for period in periods) == is_answered
 
 
 def test_undoing_a_round_takes_back_all_but_the_labelled(traffic, service):

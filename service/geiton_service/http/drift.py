@@ -51,8 +51,8 @@ def observe(model: str, analysis: Analysis) -> None:
     own.confidence.inc(float(np.add.reduce(confidences)))
     own.sentences.inc(len(analysis.sentences))
     if doubtful := np.count_nonzero(confidences < DOUBTFUL):
-        own.doubtful.inc(doubtful)
+        own.doubtful.inc(int(doubtful))
     if unknown := len(confidences) - np.count_nonzero(found.known):
-        own.unknown.inc(unknown)
+        own.unknown.inc(int(unknown))
     if foreign := sum(analysis.foreign):
         own.foreign.inc(foreign)
