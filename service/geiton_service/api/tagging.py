@@ -176,17 +176,17 @@ def tag(name: str) -> TagReply | Response:
     if asked.get("neighbors"):
         require("annotate", name, "Neighbours show training sentences, so asking for them")
     served = store().taggers.serving(name, asked.get("version"))
-    replies.check_fields(asked.get("word_fields", ()), served.tagger.layers)
+    if "word_fields" in asked:
+        replies.check_fields(asked["word_fields"], served.tagger.layers)
     documents = _read(served, asked)
     options = {name: asked[name] for name in asked.keys() & _PASSED_ON}
-    tagged, reply = (
-        tag_documents(served, documents, **options),
-        TagReply(name, served.version.version),
-    )
-    sentences = sum(len(document.sentences) for document in documents)
+    tagged = tag_documents(served, documents, **options)
+    reply = TagReply(name, served.version.version)
     foreign = sum(document.foreign_sentences for document in tagged)
     unsure = sum(document.unsure_sentences for document in tagged)
-    reply.warnings = replies.warnings_of(sentences, foreign, unsure) or UNSET
+    if foreign or unsure:
+        sentences = sum(len(document.sentences) for document in documents)
+        reply.warnings = replies.warnings_of(sentences, foreign, unsure)
     if _wants_conllu(asked):
         flags = {name: asked.get(name, False) for name in ("replace_lemmas", "placeholder_tree")}
         text = "".join(formats.write(tagged, "conllu", model=name, version=reply.version, **flags))
@@ -247,22 +247,21 @@ def _read(served: Served, asked: dict[str, Any]) -> list[Document]:
                     f"In the document {quoted(str(document.id))}: {error}"
                 ) from error
         return documents
-    request = current_request()
-    text, charset = asked.get("text"), request.mimetype_params.get("charset")
-    limit = config().max_body_bytes
-    if request.mimetype == CONLLU:
-        body, settings = parsing.raw_body(), served.tagger.settings
-        reading = Reading(
-            body,
-            "the body",
-            settings,
-            format="conllu",
-            encoding=charset,
-            labels=False,
-            max_bytes=limit,
-        )
-        return list(whole_documents(reading.uncut_parts()))
-    text = source.decode(parsing.raw_body(), "the body", charset, limit) if text is None else text
+    if (text := asked.get("text")) is None:
+        request, body, limit = current_request(), parsing.raw_body(), config().max_body_bytes
+        charset = request.mimetype_params.get("charset")
+        if request.mimetype == CONLLU:
+            reading = Reading(
+                body,
+                "the body",
+                served.tagger.settings,
+                format="conllu",
+                encoding=charset,
+                labels=False,
+                max_bytes=limit,
+            )
+            return list(whole_documents(reading.uncut_parts()))
+        text = source.decode(body, "the body", charset, limit)
     check_length(len(text))
     return [cut(Document(None, text=text, is_declared=False))]
 

@@ -1,6 +1,8 @@
 """Reads a request within the limits: its body, its uploaded files and its arguments."""
 
+import io
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
@@ -10,7 +12,7 @@ import msgspec
 from flask import Request, g, request
 from marshmallow import Schema, ValidationError, fields
 from webargs.flaskparser import FlaskParser
-from werkzeug.exceptions import BadRequest, UnsupportedMediaType
+from werkzeug.exceptions import BadRequest, ClientDisconnected, UnsupportedMediaType
 
 from geiton.errors import InvalidInputError, LimitError
 from geiton_server.storage.blobs import File
@@ -40,7 +42,7 @@ def raw_body(*, large: bool = False) -> bytes:
     if _BODY not in request.environ and (length or 0) <= limit:
         # Werkzeug cuts a chunked body at its limit in silence, so ask it for one byte more.
         request.max_content_length = limit + 1
-        body = _chunked_body(limit) if length is None else request.stream.read()
+        body = _chunked_body(limit) if length is None else _sized_body(request, length)
         request.environ[_BODY] = body
     if body is None or len(body) > limit:
         way_out = (
@@ -110,6 +112,17 @@ def staged_upload(file: Upload | None = None) -> File:
 def _file_name(sent: str | None) -> str:
     name = "".join(filter(str.isprintable, sent or "")).replace("\\", "/").rpartition("/")[2]
     return name[-MAX_NAME_CHARACTERS:] or "upload"
+
+
+def _sized_body(request: Request, length: int) -> bytes:
+    """Read a body at one go: Werkzeug's stream takes ten calls to make the same check."""
+    if "stream" in vars(request):  # Reading the form has begun it.
+        return request.stream.read()
+    request.stream = io.BytesIO()
+    with suppress(OSError):
+        if len(body := request.input_stream.read(length)) == length:
+            return body
+    raise ClientDisconnected
 
 
 def _chunked_body(limit: int) -> bytes | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import wraps
 from typing import Any
+from wsgiref.types import WSGIEnvironment
 
 import msgspec
 from flask import Response, request
@@ -39,8 +40,17 @@ class Reply:
     """What a repeat gets in place of a `value` that must not be stored."""
 
 
+class _JsonResponse(Response):
+    """Bytes with their length, which Werkzeug need not copy, correct or close."""
+
+    def get_wsgi_response(self, environ: WSGIEnvironment) -> Any:
+        if environ["REQUEST_METHOD"] == "HEAD" or self.status_code != 200:
+            return super().get_wsgi_response(environ)
+        return self.response, self.status, self.headers.to_wsgi_list()
+
+
 def json_reply(value: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(value), status, content_type="application/json")
+    return _JsonResponse(msgspec.json.encode(value), status, content_type="application/json")
 
 
 def download(

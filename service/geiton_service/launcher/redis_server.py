@@ -294,9 +294,9 @@ def _release_of(program: Path) -> Release | None:
 
 
 def _fetch(prefix: Path) -> None:
-    import rattler  # Large, and needed once.
-
     async def solve_and_install() -> None:
+        import rattler  # Large, and needed once.
+
         records = await rattler.solve(
             ["conda-forge"], [PACKAGE], virtual_packages=rattler.VirtualPackage.detect()
         )
