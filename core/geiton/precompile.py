@@ -120,6 +120,7 @@ def _use(tagger: Tagger, gold: Sequence[Sentence]) -> None:
             document = tagger.annotate(text, alternatives=neighbors, neighbors=neighbors)
             document.to_dict()
             document.to_conllu()
+    tagger.annotate("Ναι. " * 100).to_conllu()  # Only a large batch is written as a whole.
     tagger.predict(gold, vectors=True, lemmas=True)
     if tagger.has_lemmas:
         tagger.lemmatize(gold, [[tag or "" for tag in sentence.tags] for sentence in gold])

@@ -1,10 +1,10 @@
 """What tagging returns: columns of arrays for each layer, and words as rows of those."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
-from itertools import accumulate, chain, pairwise, repeat
+from itertools import accumulate, chain, islice, pairwise, repeat
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
@@ -168,6 +168,27 @@ def word_type(fields: tuple[str, ...]) -> type[Word]:
         namespace={"__reduce__": lambda word: (_unpickle, (fields, structs.astuple(word)))},
     )
     return cast(type[Word], made)
+
+
+@lru_cache(maxsize=64)
+def _narrow_type(fields: tuple[str, ...]) -> Any:
+    """Give a type that has only these fields of a word, and is encoded without the empty ones."""
+    own = [(name, Any, _empty(name)) for name in fields]
+    return defstruct("Word", own, omit_defaults=True, gc=False)
+
+
+def is_list(field: str) -> bool:
+    """Tell whether a field of a word holds several items."""
+    return field == "parts" or field.rpartition("_")[2] in ("alternatives", "neighbors")
+
+
+def _empty(field: str) -> tuple[()] | None:
+    return () if is_list(field) else None
+
+
+def _columns_of(words: Sequence[Word], fields: Sequence[str]) -> list[list[Any]]:
+    empties = zip(fields, map(_empty, fields), strict=True)
+    return [[getattr(word, name, empty) for word in words] for name, empty in empties]
 
 
 def _unpickle(fields: tuple[str, ...], values: tuple[Any, ...]) -> Word:
@@ -345,9 +366,14 @@ class Analysis:
         return [0, *accumulate(len(sentence.forms) for sentence in self.sentences)]
 
     @cached_property
-    def written(self) -> dict[object, list[bytes]]:
-        """What a writer has made of all the sentences at once, for their documents to share."""
+    def _shared(self) -> dict[Hashable, Any]:
         return {}
+
+    def once(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        """Make something of all the sentences, and keep it for the other documents of the batch."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return cast(_T, self._shared[key])
 
     @cached_property
     def leading(self) -> Prediction:
@@ -373,11 +399,38 @@ class Analysis:
         rows = self._tokens(*self.of_words) if self.of_words else self._rows()
         return [rows[first:end] for first, end in pairwise(self.offsets)]
 
+    def columns(self, fields: Sequence[str]) -> list[list[Any]]:
+        """Give some fields of every word, end to end, if possible without making the words."""
+        if self.of_words or "words" in vars(self):  # Those may have had neighbours withheld.
+            return _columns_of(list(chain.from_iterable(self.words)), fields)
+        found = {"foreign": repeat(False), **self._fields()[1]}
+        columns = (found[name] if name in found else repeat(_empty(name)) for name in fields)
+        return [list(islice(column, self.offsets[-1])) for column in columns]
+
+    def words_with(self, fields: tuple[str, ...]) -> list[list[Any]]:
+        """Give each sentence's words with only some fields, which are fit only for encoding."""
+        kind, columns = _narrow_type(fields), dict(zip(fields, self.columns(fields), strict=True))
+        if "parts" in columns:
+            columns["parts"] = [
+                parts and tuple(map(kind, *_columns_of(parts, fields)))
+                for parts in columns["parts"]
+            ]
+        rows = list(map(kind, *columns.values()))
+        return [rows[first:end] for first, end in pairwise(self.offsets)]
+
+    @cached_property
+    def uncertainties(self) -> list[float]:
+        """Each word's uncertainty, end to end."""
+        return rounded(self._main.uncertainty)
+
+    @property
+    def _main(self) -> Prediction:
+        return self.layers.get(self.settings.task) or Prediction.blank(self.leading.offsets)
+
     @cached_property
     def upos(self) -> list[str | None]:
         """Each word's universal part of speech, end to end, or None where no layer gives one."""
-        main = self.layers.get(self.settings.task) or Prediction.blank(self.leading.offsets)
-        return list(self._morphology(main)["upos"])
+        return list(self._morphology(self._main)["upos"])
 
     def _tokens(
         self, inner: "Analysis", bounds: NDArray[np.int64], arcs: Prediction | None
@@ -395,9 +448,14 @@ class Analysis:
         return rows
 
     def _rows(self) -> list[Word]:
-        main = self.layers.get(self.settings.task) or Prediction.blank(self.leading.offsets)
+        kind, columns = self._fields()
+        return list(map(kind, *(_default_columns(kind, tuple(columns)) | columns).values()))
+
+    def _fields(self) -> tuple[type[Word], dict[str, Iterable[Any]]]:
+        """Give the words' type, and a column for each field that some word has a value in."""
+        main = self._main
         columns = self._positions() | self._morphology(main) | self._columns(main, "tag", "")
-        columns["uncertainty"] = rounded(main.uncertainty)
+        columns["uncertainty"] = self.uncertainties
         columns["known"] = self.leading.known.tolist()
         if any(self.foreign) and self.leading.foreign is not None:
             columns["foreign"] = self.leading.foreign.tolist()
@@ -411,8 +469,7 @@ class Analysis:
                 columns |= self._columns(found, own, f"{own}_")
                 if f"{own}_confidence" not in Word.__struct_fields__:
                     further.append(own)
-        kind = word_type(tuple(further))
-        return list(map(kind, *(_default_columns(kind, tuple(columns)) | columns).values()))
+        return word_type(tuple(further)), columns
 
     def _columns(self, found: Prediction, value: str, prefix: str) -> dict[str, Iterable[Any]]:
         columns: dict[str, Iterable[Any]] = {value: found.flat}

@@ -951,7 +951,7 @@ def is_bare(sentence: Sentence) -> bool:
 
 def predicted_rows(
     analysis: Analysis, replacing: Collection[str], rated: Mapping[str, Prediction]
-) -> list[bytes]:
+) -> list[memoryview]:
     """Give the rows of each sentence of a batch, with its empty line, several times as fast.
 
     They are those of `rows_of` for each sentence that `is_bare`. `rated` has the layers whose

@@ -47,6 +47,8 @@ _FRAME_COLUMNS = (
 _SHOWN_SENTENCES = 50
 _DOUBTFUL = 0.8
 _CHECKSUM_DIGITS = 12
+_FEWEST_WORDS_AT_ONCE = 150
+"""Below this, writing a batch as a whole costs more than it saves."""
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
@@ -186,10 +188,13 @@ class TaggedDocument:
         self, fields: Sequence[str] | None = None, offsets: OffsetUnit = "code-points"
     ) -> list[TaggedSentence]:
         """Give the `sentences` for encoding, with only these fields in each word."""
-        sentences = self.sentences
+        named = tuple(dict.fromkeys(fields or ()))
+        sentences = (
+            replies.describe(self._analysis, self._numbers, named) if named else self.sentences
+        )
         if offsets == "utf-16" and (convert := _in_utf16(self._document)):
-            sentences = [replies.with_offsets(each, convert) for each in sentences]
-        return [replies.with_fields(each, fields) for each in sentences] if fields else sentences
+            return [replies.with_offsets(each, convert) for each in sentences]
+        return sentences
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """Give a flat record for each word, with its sentence's number, any id, and the metadata.
@@ -254,31 +259,39 @@ class TaggedDocument:
             "generator": "" if options.fill else origin_of(named.model, named.version).generator,
         }
         if options.format not in ("conllu", "columns"):
-            blocks = [Block("", None, each) for each in self._encoded(options)]
+            encoded = self._table if options.format == "parquet" else self._json
+            blocks = [Block("", None, each) for each in encoded(options)]
             return structs.replace(_rendered(self._document, "", blocks), **counts)
         own = tuple(_without_comments(s, drafts.GENERATED.match) for s in self._document.sentences)
         document = structs.replace(self._document, sentences=own)
         return structs.replace(_render(document, options, self._rows(options)), **counts)
 
-    def _encoded(self, options: OutputOptions) -> Iterable[bytes]:
-        if options.format != "parquet":
-            return map(msgspec.json.encode, self.shown(options.fields, options.offsets))
-        shown = self.shown(None, options.offsets)
-        return (parquet.sentence_line(each.words, options.fields or ()) for each in shown)
+    def _json(self, options: OutputOptions) -> Iterator[bytes]:
+        return map(msgspec.json.encode, self.shown(options.fields, options.offsets))
 
-    def _rows(self, options: OutputOptions) -> Iterator[bytes]:
+    def _table(self, options: OutputOptions) -> Iterator[bytes]:
+        analysis, fields = self._analysis, options.fields or ()
+        cells = analysis.once((options.format, fields), lambda: parquet.cells(analysis, fields))
+        convert = _in_utf16(self._document) if options.offsets == "utf-16" else None
+        for number in self._numbers:
+            here = slice(*analysis.offsets[number : number + 2])
+            own = {name: column[here] for name, column in cells.items()}
+            if convert:
+                own |= {name: list(map(convert, own[name])) for name in {"start", "end"} & {*own}}
+            yield parquet.rendered(list(own.values()))
+
+    def _rows(self, options: OutputOptions) -> Iterator[bytes | memoryview]:
         """Give the rows of each sentence, with its empty line."""
         analysis, settings = self._analysis, self._analysis.settings
         replacing = {settings.task, *self._asked, *([LEMMAS] if options.replace_lemmas else ())}
         rated = {"Confidence": analysis.leading, "SyntaxConfidence": analysis.layers.get(SYNTAX)}
         shown = {key: own for key, own in rated.items() if own and options.confidence}
         is_usual = options.format == "conllu" and not (options.fill or options.placeholder_tree)
+        is_usual = is_usual and analysis.offsets[-1] >= _FEWEST_WORDS_AT_ONCE
+        whole = partial(conllu.predicted_rows, analysis, replacing, shown)
         for number, sentence in zip(self._numbers, self._document.sentences, strict=True):
             if is_usual and conllu.is_bare(sentence):
-                if options.confidence not in analysis.written:
-                    rows = conllu.predicted_rows(analysis, replacing, shown)
-                    analysis.written[options.confidence] = rows
-                yield analysis.written[options.confidence][number]
+                yield analysis.once((options.format, options.confidence), whole)[number]
                 continue
             here = slice(*analysis.offsets[number : number + 2])
             confidence = {key: own.confidences[here] for key, own in shown.items()}
@@ -402,7 +415,9 @@ def _rendered(document: Document, heading: str, blocks: list[Block]) -> Rendered
     return Rendered(structs.replace(document, text=None, sentences=()), heading, blocks, words)
 
 
-def _render(document: Document, options: OutputOptions, rows: Iterable[bytes]) -> Rendered:
+def _render(
+    document: Document, options: OutputOptions, rows: Iterable[bytes | memoryview]
+) -> Rendered:
     """Write a document as CoNLL-U or as two columns, given the rows of each sentence."""
     heading, sentences, is_conllu = "", list(document.sentences), options.format == "conllu"
     if sentences and (options.by_document or (document.is_declared and is_conllu)):
@@ -561,7 +576,7 @@ class Joiner:
     def _table(self, rendered: Rendered) -> Iterator[bytes]:
         if (part := rendered.document).is_first_part:
             others = _beside(part.metadata, ("id", "sentence", *(self._options.fields or ())))
-            yield parquet.document_line({"id": part.id, **others})
+            yield parquet.rendered({"id": part.id, **others})
         yield from (block.rest for block in rendered.blocks)
 
     def _blocks(self, rendered: Rendered, before: OutputState) -> Iterator[bytes]:

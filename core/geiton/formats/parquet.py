@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from geiton.errors import GeitonError, InvalidInputError, LimitError, MissingExtraError, quoted
-from geiton.results import Word
+from geiton.results import Analysis, is_list
 
 MEDIA_TYPE = "application/vnd.apache.parquet"
 MAX_METADATA_COLUMNS = 1_000
@@ -32,7 +32,7 @@ _WORD_TYPES = {
 def check(fields: Iterable[str]) -> None:
     """Refuse, before any work is done, what could not be written."""
     for name in fields:
-        if name == "parts" or name.rpartition("_")[2] in ("alternatives", "neighbors"):
+        if is_list(name):
             raise InvalidInputError(f"The field {quoted(name)} is a list, which only JSON shows.")
     try:
         import pyarrow.parquet  # noqa: F401
@@ -40,16 +40,17 @@ def check(fields: Iterable[str]) -> None:
         raise MissingExtraError("Writing Parquet", "parquet") from None
 
 
-def document_line(cells: Mapping[str, Any]) -> bytes:
-    """Render the cells that all a document's words share."""
-    return msgspec.json.encode(cells) + b"\n"
-
-
-def sentence_line(words: Sequence[Word], fields: Sequence[str]) -> bytes:
-    columns = {name: [getattr(word, name, None) for word in words] for name in fields}
+def cells(analysis: Analysis, fields: Sequence[str]) -> dict[str, list[Any]]:
+    """Give the words' columns, with their features spelled as in CoNLL-U."""
+    columns = dict(zip(fields, analysis.columns(fields), strict=True))
     if "feats" in columns:
         columns["feats"] = [_spelled_features(*own.items()) for own in columns["feats"]]
-    return msgspec.json.encode(list(columns.values())) + b"\n"
+    return columns
+
+
+def rendered(content: Mapping[str, Any] | list[list[Any]]) -> bytes:
+    """Render the cells that a document's words share, or a sentence's columns."""
+    return msgspec.json.encode(content) + b"\n"
 
 
 @lru_cache(maxsize=1 << 12)

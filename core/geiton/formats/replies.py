@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from operator import attrgetter
+from functools import partial
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType, defstruct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from geiton import entities, trees
 from geiton.document import SYNTAX, Sentence
@@ -16,8 +15,6 @@ from geiton.limits import check_size
 from geiton.results import Analysis, Word, field_of, word_type
 from geiton.settings import BUILT_IN_LAYERS
 from geiton.text.tokenizer import UNSURE_ENDS
-
-_UNCERTAINTY = attrgetter("uncertainty")
 
 
 class Entity(Struct, frozen=True, gc=False):
@@ -64,18 +61,25 @@ class TaggedText(Struct, frozen=True):
     metadata: dict[str, Any] | UnsetType = UNSET
 
 
-def describe(analysis: Analysis, sentences: range | None = None) -> list[TaggedSentence]:
-    """Give some of the sentences of an analysis, or all, with their words and entities."""
-    layer = analysis.settings.entity_layer(analysis.layers)
-    described = []
+def describe(
+    analysis: Analysis, sentences: range | None = None, fields: tuple[str, ...] = ()
+) -> list[TaggedSentence]:
+    """Give some of the sentences of an analysis, or all, with their words and entities.
+
+    With `fields`, the words have only those, and are fit only for encoding.
+    """
+    layer, offsets = analysis.settings.entity_layer(analysis.layers), analysis.offsets
+    narrowed, described = partial(analysis.words_with, fields), []
     for number in range(len(analysis.sentences)) if sentences is None else sentences:
-        sentence, words = analysis.sentences[number], analysis.words[number]
+        sentence = analysis.sentences[number]
+        words = (analysis.once(fields, narrowed) if fields else analysis.words)[number]
+        doubt = sum(analysis.uncertainties[offsets[number] : offsets[number + 1]])
         described.append(
             TaggedSentence(
                 sentence.text,
                 sentence.start,
                 sentence.start + len(sentence.text),
-                round(sum(map(_UNCERTAINTY, words)) / len(words), 4),
+                round(doubt / len(words), 4),
                 words,
                 _entities(analysis, number, layer) if layer else None,
                 sentence.sent_id,
@@ -150,7 +154,8 @@ def with_offsets(sentence: TaggedSentence, convert: Callable[[int], int]) -> Tag
     def moved(item: Any) -> Any:
         lists = ("words", "spans", "noun_phrases") if item is sentence else ("parts",)
         inner = {n: type(own)(map(moved, own)) for n in lists if (own := getattr(item, n, None))}
-        return structs.replace(item, start=convert(item.start), end=convert(item.end), **inner)
+        edges = {n: convert(getattr(item, n)) for n in ("start", "end") if hasattr(item, n)}
+        return structs.replace(item, **edges, **inner)
 
     return moved(sentence)  # type: ignore[no-any-return]
 
@@ -163,31 +168,6 @@ def check_fields(fields: Iterable[str], layers: Iterable[str]) -> None:
         raise InvalidInputError(
             f"A word has no field {quoted(unknown[0])}. Choose from {', '.join(known)}."
         )
-
-
-def with_fields(sentence: TaggedSentence, fields: Sequence[str]) -> TaggedSentence:
-    """Leave only some fields in a sentence's words, which are then fit only for encoding."""
-    narrowed = _narrowing(type(sentence.words[0]), tuple(fields))
-    return structs.replace(sentence, words=narrowed(sentence.words))
-
-
-@lru_cache(maxsize=64)
-def _narrowing(kind: type[Word], fields: tuple[str, ...]) -> Callable[[Sequence[Word]], list[Any]]:
-    """Give what copies words into a type that has only these fields, and omits the empty ones."""
-    empty = {own.name: () if own.default == () else None for own in structs.fields(kind)}
-    kept = [(name, Any, empty[name]) for name in dict.fromkeys(fields) if name in empty]
-    narrow: Any = defstruct("Word", kept, omit_defaults=True, gc=False)
-
-    def parts(word: Word) -> Sequence[Any]:
-        return word.parts and narrowed(word.parts)
-
-    getters = [parts if name == "parts" else attrgetter(name) for name, _, _ in kept]
-
-    def narrowed(words: Sequence[Word]) -> list[Any]:
-        columns = [map(get, words) for get in getters]
-        return list(map(narrow, *columns)) if columns else [narrow()] * len(words)
-
-    return narrowed
 
 
 def decode(sentences: Sequence[Mapping[str, Any]]) -> list[TaggedSentence]:

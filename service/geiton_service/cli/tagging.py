@@ -1,17 +1,10 @@
 """`geiton tag`: any number of files in, tagged text out, as a stream."""
 
-import multiprocessing
 import os
-import signal
 import sys
-import threading
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from itertools import chain, islice
-from multiprocessing.connection import wait
 from pathlib import Path
 from typing import get_args
 
@@ -20,7 +13,7 @@ from msgspec import structs
 
 import geiton
 from geiton.document import Document
-from geiton.errors import FormatError, GeitonError, InvalidInputError
+from geiton.errors import FormatError
 from geiton.formats import replies
 from geiton.formats.output import (
     OUTPUT_FORMATS,
@@ -47,8 +40,6 @@ from geiton_service.cli.options import (
     text_options,
 )
 
-# Tagging in several processes, in order and in bounded memory.
-
 
 @dataclass(frozen=True)
 class Work:
@@ -66,62 +57,15 @@ class Work:
         )
         return [document.render(self.options) for document in tagged]
 
+    def on_each(self, batches: Iterable[list[Document]], jobs: int) -> Iterator[list[Rendered]]:
+        if jobs == 1:
+            return map(self, batches)
+        from geiton_service.cli.processes import in_processes  # It takes 15 ms to import.
 
-_BATCHES_PER_PROCESS = 3
-_work: list["Work"] = []
-"""What this process does with a batch, if it is a worker."""
-
-
-def in_processes(
-    work: Work, batches: Iterable[list[Document]], jobs: int
-) -> Iterator[list[Rendered]]:
-    # Forked workers share the loaded model and compiled code. PyTorch does not survive a fork.
-    can_fork = sys.platform == "linux" and work.tagger.settings.engine != "pretrained"
-    if can_fork:
-        work([Document(None, text="a")])
-    context = multiprocessing.get_context("fork" if can_fork else "spawn")
-    pool = ProcessPoolExecutor(jobs, context, _start, (work,))
-    waiting: deque[Future[list[Rendered]]] = deque()
-    try:
-        try:
-            for batch in batches:
-                waiting.append(pool.submit(_render, batch))
-                while waiting and (waiting[0].done() or len(waiting) > _BATCHES_PER_PROCESS * jobs):
-                    yield _result(waiting)
-        except InvalidInputError:
-            while waiting:  # What came before a bad record is written, as with one process.
-                yield _result(waiting)
-            raise
-        while waiting:
-            yield _result(waiting)
-    except BrokenProcessPool as error:
-        raise GeitonError("A worker was killed, perhaps for memory. Try fewer --jobs.") from error
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _result(waiting: deque[Future[list[Rendered]]]) -> list[Rendered]:
-    if waiting[0].exception() is None:
-        return waiting.popleft().result()
-    failed = waiting[0]
-    waiting.clear()
-    return failed.result()
-
-
-def _start(work: Work) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    _work.append(work)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        wait([parent.sentinel])
-        os._exit(1)
-
-
-def _render(batch: list[Document]) -> list[Rendered]:
-    return _work[0](batch)
+        # Forked workers share the loaded model and compiled code. PyTorch does not survive a fork.
+        if can_fork := sys.platform == "linux" and self.tagger.settings.engine != "pretrained":
+            self([Document(None, text="a")])
+        return in_processes(self, batches, jobs, fork=can_fork)
 
 
 MAX_JOBS = 256
@@ -227,7 +171,7 @@ def tag(
     out = sys.stdout.buffer
     with options.file(out) as file:
         file.write(joiner.opening())
-        for batch in map(work, batches) if jobs == 1 else in_processes(work, batches, jobs):
+        for batch in work.on_each(batches, jobs):
             file.write(joiner.join(batch))
             out.flush()
         file.write(joiner.closing())

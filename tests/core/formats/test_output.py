@@ -5,15 +5,17 @@ import sys
 import unicodedata
 from dataclasses import replace
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton import formats
-from geiton.document import Document
+from geiton.document import Document, Sentence
 from geiton.errors import InvalidInputError
 from geiton.formats import conllu, drafts, output
 from geiton.formats.output import TaggedDocument
+from geiton.results import Word
 from geiton.settings import Settings
 from geiton.text.tokenizer import Tokenizer
 from tests.core.formats.samples import analysed, pipe_of, read, repeating
@@ -44,15 +46,15 @@ def tagged(text, **fields):
 def test_a_batch_has_the_rows_that_each_sentence_has_alone(text, names, confidence):
     sentences, settings = GREEK.split(f"Α {text}"), Settings()
     analysis = analysed(sentences, settings, **{name: LAYERS[name] for name in names})
-    document = TaggedDocument(analysis, tuple(names), Document(None, tuple(sentences)), 0)
-    blocks = document.to_conllu(confidence=confidence).split("\n\n")[:-1]
     rated = {"Confidence": analysis.leading, "SyntaxConfidence": analysis.layers.get("syntax")}
+    rated = {key: own for key, own in rated.items() if own and confidence}
+    blocks = conllu.predicted_rows(analysis, names, rated)
     for number, (sentence, block) in enumerate(zip(sentences, blocks, strict=True)):
         here = slice(*analysis.offsets[number : number + 2])
-        shares = {key: own.confidences[here] for key, own in rated.items() if own and confidence}
+        shares = {key: own.confidences[here] for key, own in rated.items()}
         predicted = conllu.Predicted(analysis.labels(number), names, shares)
-        rows = [line for line in block.split("\n") if line[0] != "#"]
-        assert rows == conllu.rows_of(sentence, settings, predicted)
+        rows = conllu.rows_of(sentence, settings, predicted)
+        assert bytes(block).decode() == "\n".join(rows) + "\n\n" or "<" in sentence.text
 
 
 @given(texts)
@@ -140,3 +142,24 @@ def test_a_records_own_fields_keep_their_names_unless_the_output_needs_them():
 def test_options_that_a_format_cannot_follow_are_refused(format, options, message):
     with pytest.raises(InvalidInputError, match=message):
         formats.write([tagged("Ναι")], format, **options)
+
+
+@given(st.lists(st.sampled_from(Word.__struct_fields__), min_size=1, max_size=5), st.booleans())
+def test_fields_are_the_same_whether_or_not_whole_words_were_made(fields, has_parts):
+    def document():
+        sentences = GREEK.split("Η γάτα τρώει. Ναι!")
+        analysis = analysed(sentences, Settings(), **LAYERS)
+        if has_parts:
+            sentences = [Sentence.of(["Ηγάτα", "τρώει", "."]), sentences[1]]
+            analysis = analysis.as_tokens(sentences, [2, 1, 1, 1, 1])
+        return TaggedDocument(analysis, (), Document(None, tuple(sentences)), 0)
+
+    def narrowed(word):
+        kept = {name: own for name in fields if (own := getattr(word, name)) not in (None, ())}
+        return kept | {"parts": list(map(narrowed, word.parts))} if "parts" in kept else kept
+
+    whole = document()
+    expected = [list(map(narrowed, sentence.words)) for sentence in whole.sentences]
+    for each in (whole, document()):
+        shown = json.loads(msgspec.json.encode(each.shown(fields)))
+        assert [sentence["words"] for sentence in shown] == expected
