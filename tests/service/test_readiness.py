@@ -1,5 +1,7 @@
 """When an API process says that it is ready, and what it loads before anyone asks."""
 
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -54,6 +56,32 @@ def test_it_is_ready_once_the_live_models_are_loaded_and_needs_no_worker(service
     assert (replica.is_ready, len(loads)) == (True, 1)
     assert (replica.tag(el).status_code, len(loads)) == (200, 1)
     assert "No worker" in replica.http.get("/ready").json["detail"]
+
+
+KERNELS_LOADED_LATE = """
+import gc, sys
+import geiton
+from geiton import demo, formats
+from geiton.kernels.dispatch import Kernel
+from geiton_service.warming import warm_up
+
+def loaded():
+    kernels = (each for each in gc.get_objects() if type(each) is Kernel)
+    return {(each.py_func.__name__, types) for each in kernels for types in each.entry_points}
+
+tagger, texts = geiton.load(sys.argv[1]), [sentence.text for sentence in demo.sentences()]
+warm_up(tagger)
+before = loaded()
+for text in ("Ναι", texts[0], " ".join(texts)):
+    "".join(formats.write([tagger.annotate(text)], "conllu"))
+print(bool(before), sorted(name for name, _ in loaded() - before))
+"""
+
+
+def test_a_warm_model_needs_no_further_kernel(parser_model, tmp_path):
+    (tmp_path / "model").write_bytes(parser_model)
+    command = [sys.executable, "-c", KERNELS_LOADED_LATE, tmp_path / "model"]
+    assert subprocess.check_output(command, text=True).strip() == "True []"
 
 
 def test_models_that_do_not_fit_are_not_waited_for(service, el, sample_model, loads):
