@@ -244,9 +244,10 @@ class Versions:
         """Find the newest version that was pushed as this file, or is downloaded as it."""
         for number, refit in reversed(self._refits(model).items()):
             if refit.checksum == checksum:
-                version = self.get(model, number)
-                if refit.origin == "upload" or version.is_stored(refit):
-                    return version
+                with suppress(NotFoundError):  # It may be removed as we read.
+                    version = self.get(model, number)
+                    if refit.origin == "upload" or version.is_stored(refit):
+                        return version
         return None
 
     def has_refit(self, refit: tuple[str, int]) -> bool:

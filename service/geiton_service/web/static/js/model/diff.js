@@ -130,7 +130,7 @@ function changeRow({ form, before, word, after, values, heads, label, outcome, s
       : corpusText(value, heads?.[side] && ` (${heads[side]})`);
   const remarks = [
     form !== word && `the word ${form}`,
-    outcome === "wrong" && `the label is ${label}`,
+    outcome === "wrong" && `the label is ${isTag ? label?.replaceAll("|", " ") : label}`,
     seen_by.length > 0 && `learned by version ${seen_by.join(" and ")}`,
   ].filter(Boolean);
   const judged = outcome && badge(OUTCOMES[outcome][0], OUTCOMES[outcome][1]);
