@@ -14,12 +14,14 @@ from geiton.document import Sentence
 from geiton.settings import BUILT_IN_LAYERS, Settings
 from geiton.tagger import Tagger
 from geiton_server import comparison, diffs
+from geiton_server.backup import restore
 from geiton_server.storage import keys
 from geiton_service.api import versions as routes
 from tests import trees
 from tests.fixtures import Service, as_conllu
 from tests.service.test_remote import client  # noqa: F401 (a fixture)
 from tests.service.test_tagging_commands import run
+from tests.stored.test_formats import FOLDER
 from tests.worker.test_promotion import answer, live_number, point
 
 CLASSIC = Settings(language="el", engine="classic")
@@ -101,6 +103,22 @@ def test_a_pushed_file_that_takes_the_models_patterns_is_still_recognised(servic
     assert first["refit_sha256"] == sha256(third.to_bytes()).hexdigest()
     shown = service.get(f"/v1/models/m/versions/{first['version']}")
     assert shown["sha256"] == downloaded(service, first["version"]) != first["refit_sha256"]
+
+
+@pytest.mark.parametrize("fixture", ["format-1", "format-2"])
+def test_the_versions_of_an_earlier_release_have_true_checksums(service, fixture):
+    with (FOLDER / fixture / "backup.zip").open("rb") as file:
+        restore(service.store, file, "backup.zip")
+    path, kinds = "/v1/models/learned/versions", set()
+    for version in service.get(path, all=True)["versions"]:
+        own = f"{path}/{version['version']}"
+        data = service.get(f"{own}/file").content
+        assert service.get(own)["sha256"] == sha256(data).hexdigest()
+        kinds.add(version["kind"])
+        if version["sha256"]:
+            again = service.post(path, files={"file": ("model.geiton", data)}, status=200)
+            assert again["version"] == version["version"]
+    assert kinds == {"refit", "answers"}
 
 
 def test_pushing_a_file_again_gives_its_version(service, model, small, large):
