@@ -223,6 +223,7 @@ class TagOptions(TypedDict, total=False):
     neighbors: int
     presegmented: bool
     offsets: Literal["code-points", "utf-16"]
+    traffic: bool
 
 
 class ClaimedReading(Struct, frozen=True):
