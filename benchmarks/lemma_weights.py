@@ -2,7 +2,7 @@
 
     python -m benchmarks.lemma_weights [--dictionaries FOLDER] [--keep FOLDER]
 
-It prints `WEIGHTS` for `geiton.lemmas.guessing`. Every language shares them, with a word list and
+It prints `WEIGHTS` for `geiton.kernels.guessing`. Every language shares them, with a word list and
 without, so each corpus is tried in several ways. A form is tried with the tagger's tag, and with
 the gold one.
 """
@@ -15,9 +15,9 @@ from scipy.optimize import minimize
 from benchmarks.corpora import SOURCES, first_words, parser
 from benchmarks.learning import news
 from geiton import Tagger, read_lexicon
+from geiton.kernels.guessing import WEIGHTS, Workspace
 from geiton.lemmas import are_unsure
-from geiton.lemmas.guessing import WEIGHTS, may_change_stem
-from geiton.lemmas.table import LemmaQuery
+from geiton.lemmas.guessing import LemmaQueries
 from geiton.text.spelling import Speller
 
 NONE_OF_THESE = np.eye(len(WEIGHTS))[-1]
@@ -64,20 +64,23 @@ def queries(tagger, dev):
     for (place, form, gold, lemma), (tag, is_unsure) in zip(words, guesses, strict=True):
         if gold and lemma and form.isalpha():
             stands_out = place > 0 and form[0].isupper()
-            yield LemmaQuery(form, tag, stands_out, is_unsure), lemma
-            yield LemmaQuery(form, gold, stands_out), lemma
+            yield (form, tag, stands_out, is_unsure), lemma
+            yield (form, gold, stands_out, False), lemma
 
 
 def cases(tagger, dev):
     """Give the features of each new form's candidates and of none of them, and the right row."""
     guesser, speller = tagger.predictors["lemmas"]._guesser, Speller(tagger.settings.language)
     for query, lemma in sorted(set(queries(tagger, dev))):
-        if guesser.table.look_up([query]) == [None]:
-            found = guesser.propose([query], widely=may_change_stem(query.form, query.tag))
-            casing, wanted = guesser.names.casing(found), speller.lower(lemma)
-            allowed = np.flatnonzero(casing.is_allowed)
-            texts = [found.texts[number] for number in allowed]
-            features = guesser.features(found, casing.is_name)[allowed]
+        asked, work = LemmaQueries.of([query], speller), Workspace.of(guesser.table.arrays)
+        [chosen], *_ = guesser.choose(asked, [speller.lower(query[0])], work, doubtful=1)
+        if found := chosen["candidates"]:
+            allowed, wanted = (
+                np.flatnonzero(work.candidates["is_allowed"][:found]),
+                speller.lower(lemma),
+            )
+            texts = list(map(work.text, allowed))
+            features = work.features[allowed].view(np.float64).reshape(len(allowed), -1)
             right = texts.index(wanted) if wanted in texts else len(texts)
             yield np.vstack([features, NONE_OF_THESE]), right
 

@@ -4,27 +4,27 @@ A form that has been labelled gets the lemma that its examples weigh most for. A
 edit rules of the labelled forms most like it.
 """
 
-import copy
 import re
-from collections import Counter, defaultdict
+import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain, filterfalse
-from typing import Annotated, Self
+from itertools import chain
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Raw, Struct, structs
 from numpy.typing import NDArray
 
 from geiton.document import MORPHOLOGY, SYNTAX, UNNAMED, Sentence, normalised_key, sentence_key
 from geiton.errors import InvalidInputError
-from geiton.kernels.lemmas import FROM_BASE, FROM_CORPUS, Integers
+from geiton.kernels.lemmas import FROM_BASE, FROM_CORPUS, Integers, bucket_of
 from geiton.labels import TYPO, canonical, is_typo, is_whole, without_typo
 from geiton.lemmas.entries import LemmaEntry, class_of
-from geiton.lemmas.guessing import Guesser
-from geiton.lemmas.table import Answer, LemmaQuery, LemmaTable, numbered
+from geiton.lemmas.guessing import IS_PLAIN, SHAPE, Answers, Guesser, LemmaQueries, traits_of
+from geiton.lemmas.table import LemmaTable, numbered
 from geiton.memory import Keys
-from geiton.modelfile import Contents, Parts
+from geiton.modelfile import Contents, Parts, nest
 from geiton.results import LemmaNeighbor, Prediction
 from geiton.text.lexicon import Lexicon
 from geiton.text.spelling import Speller
@@ -42,6 +42,8 @@ _NOT_IN_A_LEMMA = re.compile("[\t\n\r\ud800-\udfff]")
 _TAG_BITS = 20
 _PIECE = "Piece=Yes"
 """Ends the stored tag of a word that `goeswith` joins to another."""
+_CACHED_ANSWERS = 5 * MAX_FORMS
+_LEMMA_BYTES = 90
 _SURE = 0.7
 _RUNNER_UP = 0.15
 """A new form's other tags have a say in its lemma if they are so likely."""
@@ -49,6 +51,67 @@ _RUNNER_UP = 0.15
 
 class _Header(Struct, frozen=True, forbid_unknown_fields=True):
     follows: str | None
+
+
+class _Fitted(NamedTuple):
+    """What a lemmatizer was fitted on. Tagging needs it only for one of these sentences."""
+
+    entries: list[LemmaEntry]
+    sentences: dict[str, list[int]]
+    """Each fitted sentence's entries by number, or -1, under its key."""
+    borrowed: dict[str, list[int]]
+    """Those of the bases' sentences, under their normalised keys."""
+    normalised: dict[str, str]
+    """That key for each of the user's sentences, fitted or amended."""
+
+    @classmethod
+    def load(cls, parts: Parts) -> Self:
+        entries = parts.json("entries", list[LemmaEntry])
+        sentences = parts.json("sentences", dict[str, list[int]])
+        borrowed = parts.json("borrowed", dict[str, list[_Number]])
+        numbers = set(chain(*sentences.values(), *borrowed.values()))
+        parts.require(numbers.issubset(range(-1, len(entries))), "its lemmas are out of range")
+        return cls(entries, sentences, borrowed, parts.json("normalised", dict[str, str]))
+
+
+class _Cache:
+    """Answers by key. Each key has one slot, which a later key may take. Threads may share it."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._added, self._lock = most, 0, threading.Lock()
+        self._keys, self._answers = np.full(1, -1), Answers.blank(1)
+
+    def __sizeof__(self) -> int:
+        """Count the lemmas, which the arrays only point to."""
+        return min(self._added, len(self._keys)) * _LEMMA_BYTES
+
+    def get(self, keys: Integers) -> tuple[Answers, Integers]:
+        """Give an answer for each key, and the places where it is not that key's."""
+        with self._lock:
+            slots = self._slots(keys)
+            return self._answers.take(slots), np.flatnonzero(self._keys[slots] != keys)
+
+    def add(self, keys: Integers, answers: Answers) -> None:
+        with self._lock:
+            self._added += len(keys)
+            if len(self._keys) < min(4 * self._added, self._most):
+                kept = np.flatnonzero(self._keys >= 0)
+                older, size = (
+                    (self._keys[kept], self._answers.take(kept)),
+                    min(16 * self._added, self._most),
+                )
+                self._keys, self._answers = np.full(size, -1), Answers.blank(size)
+                self._put(*older)
+            self._put(keys, answers)
+
+    def _put(self, keys: Integers, answers: Answers) -> None:
+        slots = self._slots(keys)
+        self._keys[slots] = keys
+        (winners,) = (self._keys[slots] == keys).nonzero()
+        self._answers.put(slots[winners], answers.take(winners))
+
+    def _slots(self, keys: Integers) -> Integers:
+        return bucket_of(keys, len(self._keys)).view(np.int64)
 
 
 class Lemmatizer:
@@ -59,23 +122,20 @@ class Lemmatizer:
 
     def __init__(
         self,
-        entries: list[LemmaEntry],
-        sentences: dict[str, list[int]],
-        borrowed: dict[str, list[int]],
-        normalised: dict[str, str],
+        fitted: _Fitted | Parts,
+        keys: Iterable[str],
+        amendments: dict[str, _Labelled],
         follows: str | None,
         speller: Speller,
         lexicon: Lexicon | None,
     ) -> None:
-        """`sentences` gives each fitted sentence's entries by number, or -1, under its key.
-
-        `borrowed` does so for the bases' sentences, under their normalised keys. `normalised` has
-        that key for each of the user's sentences, fitted or amended.
-        """
-        self._entries, self._sentences = entries, sentences
-        self._borrowed, self._normalised = borrowed, normalised
+        """`keys` are those of the fitted sentences."""
+        self._source, self._keys, self._amendments = fitted, frozenset(keys), amendments
         self.follows, self._speller, self.lexicon = follows, speller, lexicon
-        self._amendments: dict[str, _Labelled] = {}
+
+    @cached_property
+    def _fitted(self) -> _Fitted:
+        return _Fitted.load(self._source) if isinstance(self._source, Parts) else self._source
 
     @classmethod
     def fit(
@@ -104,8 +164,8 @@ class Lemmatizer:
             if any(words)
         }
         own = (LemmaEntry.of(*word, FROM_CORPUS, speller) for word in numbers)
-        normalised = _normalised_keys(sentences)
-        return cls([*inherited, *own], fitted, borrowed, normalised, follows, speller, lexicon)
+        learned = _Fitted([*inherited, *own], fitted, borrowed, _normalised_keys(sentences))
+        return cls(learned, fitted, {}, follows, speller, lexicon)
 
     def __bool__(self) -> bool:
         return self._guesser is not None
@@ -124,12 +184,12 @@ class Lemmatizer:
 
     def without(self, keys: Keys, tagging: Tagging) -> Self:
         """Give a lemmatizer that lacks the sentences with these keys, a base's included."""
-        own = {key: () for key, normalised in self._normalised.items() if normalised in keys}
-        if not own and keys.isdisjoint(self._borrowed):
+        fitted = self._fitted
+        own = {key: () for key, normalised in fitted.normalised.items() if normalised in keys}
+        if not own and keys.isdisjoint(fitted.borrowed):
             return self
-        new = self._with(self._entries, self._amendments | own)
-        new._borrowed = {key: words for key, words in self._borrowed.items() if key not in keys}
-        return new
+        borrowed = {key: words for key, words in fitted.borrowed.items() if key not in keys}
+        return self._with(fitted._replace(borrowed=borrowed), self._amendments | own)
 
     def amend(self, sentences: Sequence[Sentence], tagging: Tagging) -> Self:
         """Replace these sentences' lemmas. Elsewhere, a new one is weighed against the rest."""
@@ -148,9 +208,8 @@ class Lemmatizer:
                 changed[key] = after
         if not changed:
             return self
-        new = self._with(self._entries, self._amendments | changed)
-        new._normalised = self._normalised | _normalised_keys(sentences)
-        return new
+        normalised = self._fitted.normalised | _normalised_keys(sentences)
+        return self._with(self._fitted._replace(normalised=normalised), self._amendments | changed)
 
     def renamed(self, layer: str, names: Mapping[str, str]) -> Self:
         if layer != self.follows:
@@ -163,13 +222,11 @@ class Lemmatizer:
             key: tuple(entry and rename(entry) for entry in words)
             for key, words in self._amendments.items()
         }
-        return self._with(list(map(rename, self._entries)), amendments)
+        entries = list(map(rename, self._fitted.entries))
+        return self._with(self._fitted._replace(entries=entries), amendments)
 
-    def _with(self, entries: list[LemmaEntry], amendments: dict[str, _Labelled]) -> Self:
-        new = copy.copy(self)
-        new._entries, new._amendments = entries, amendments
-        vars(new).pop("_guesser", None)
-        return new
+    def _with(self, fitted: _Fitted, amendments: dict[str, _Labelled]) -> Self:
+        return type(self)(fitted, self._keys, amendments, self.follows, self._speller, self.lexicon)
 
     def predict(
         self,
@@ -181,90 +238,106 @@ class Lemmatizer:
     ) -> Prediction:
         """Give the lemmas that suit `leader`'s tags. One given in this very sentence decides."""
         leader = leader or Prediction.blank(batch.offsets)
-        answers = self._answer(batch, leader, min(neighbors, MAX_NEIGHBORS))
+        answers, chosen = self._answer(batch, leader, min(neighbors, MAX_NEIGHBORS))
+        lemmas, shares = answers.lemmas.tolist(), answers.confidences.astype(np.float32)[chosen]
+        evidence = answers.voted[chosen].tolist() if neighbors else None
         for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
-            for index, own in enumerate(self._of_sentence(sentence_key(forms))[: len(forms)]):
+            entries = self._of_sentence(sentence_key(forms))
+            for word, own in enumerate(entries[: len(forms)], first):
                 if own:
+                    chosen[word], shares[word] = len(lemmas), 1
+                    lemmas.append(own.lemma)
+                if own and evidence:
                     tag = own.tag.removesuffix(f"|{_PIECE}")
-                    voters = (LemmaNeighbor(own.form, own.lemma, tag, 1.0),)
-                    answers[first + index] = own.lemma, 1.0, voters[:neighbors]
-        lemmas, confidences, evidence = zip(*answers, strict=True)
-        shares = np.array(confidences, np.float32)
+                    evidence[word] = (LemmaNeighbor(own.form, own.lemma, tag, 1.0),)
         return Prediction(
-            *(lemmas, batch.offsets, np.arange(len(lemmas), dtype=np.int32)[:, None]),
-            *(shares[:, None], 1 - shares, leader.known),
+            *(tuple(lemmas), batch.offsets, chosen[:, None], shares[:, None], 1 - shares),
+            known=leader.known,
             foreign=leader.foreign,
-            neighbors=list(evidence) if neighbors else None,
+            neighbors=evidence,
         )
 
-    def _answer(self, batch: Batch, leader: Prediction, neighbors: int) -> list[Answer]:
-        """Give each word the lemma of its tag, or of its likeliest tags if its form is new."""
-        has_capital, is_plain = batch.column(_kinds, _kinds).T
-        stands_out = has_capital & np.roll(is_plain, 1)
+    def _answer(
+        self, batch: Batch, leader: Prediction, neighbors: int
+    ) -> tuple[Answers, NDArray[np.int32]]:
+        """Give some answers, and each word's: for its tag, or its likeliest ones if it is new."""
+        assert self._guesser is not None
+        traits = batch.column(traits_of, traits_of)
+        stands_out = traits & SHAPE > 0
+        stands_out[1:] &= traits[:-1] & IS_PLAIN > 0
         stands_out[batch.offsets[:-1]] = False
         is_unsure = are_unsure(leader)
-        keys = (batch.numbers.astype(np.int64) << 2 | is_unsure << 1 | stands_out) << _TAG_BITS
-        words, ranks = np.nonzero(is_unsure[:, None] & (leader.probabilities[:, 1:] >= _RUNNER_UP))
-        others = keys[words] | leader.candidates[words, ranks + 1]
-        wanted = np.append(keys | leader.candidates[:, 0], others).tolist()
-        answers = self._look_up(wanted, batch, leader.tags, neighbors)
-        rivals: dict[int, list[tuple[float, Answer]]] = {}
-        for word, rank, answer in zip(words.tolist(), ranks, answers[len(keys) :], strict=True):
-            own = [(leader.probabilities[word, 0], answers[word])]
-            rivals.setdefault(word, own).append((leader.probabilities[word, rank + 1], answer))
-        for word, weighted in rivals.items():
-            answers[word] = _likeliest(weighted)
-        return answers[: len(keys)]
+        (unsure,) = is_unsure.nonzero()
+        rows, ranks = (leader.probabilities[unsure, 1:] >= _RUNNER_UP).nonzero()
+        words = np.concatenate([np.arange(len(traits)), unsure[rows]])
+        tags = np.concatenate([leader.candidates[:, 0], leader.candidates[unsure[rows], ranks + 1]])
+        context = batch.numbers.astype(np.int64) << 2 | is_unsure << 1 | stands_out
+        keys, chosen = np.unique(context[words] << _TAG_BITS | tags, return_inverse=True)
 
-    def _look_up(
-        self, keys: list[int], batch: Batch, tags: tuple[str, ...], neighbors: int
-    ) -> list[Answer]:
-        """Look queries up by the numbers of their forms and tags, and work out the new ones."""
-        assert self._guesser is not None
         caches = batch.cache(self)
-        cache: dict[int, Answer] = caches.get((tags, neighbors), {})
-        if missing := list(set(filterfalse(cache.__contains__, keys))):
-            pairs = (divmod(key, 1 << _TAG_BITS) for key in missing)
-            queries = [
-                LemmaQuery(batch.form(n >> 2), tags[tag], n & 1 > 0, n & 2 > 0) for n, tag in pairs
-            ]
-            cache.update(zip(missing, self._guesser.lemmatize(queries, neighbors), strict=True))
-            # Other threads may be reading a cache, so one is dropped rather than emptied.
-            if len(caches) > 2 or len(cache) > 2 * MAX_FORMS // (1 + neighbors):
+        if (cache := caches.get((leader.tags, neighbors))) is None:
+            if len(caches) > 2:
                 caches.clear()
-            else:
-                caches[tags, neighbors] = cache
-        return list(map(cache.__getitem__, keys))
+            cache = caches[leader.tags, neighbors] = _Cache(_CACHED_ANSWERS // (1 + neighbors))
+        answers, missing = cache.get(keys)
+        if len(missing):
+            asked = np.empty(len(keys), np.intp)
+            asked[chosen] = np.arange(len(chosen))
+            own = words[asked[missing]]
+            queries = LemmaQueries(
+                lambda place: batch.form(batch.numbers[own[place]]),
+                *(batch.spelled(own), traits[own], leader.tags, tags[asked[missing]]),
+                *(stands_out[own], is_unsure[own]),
+            )
+            found = self._guesser.lemmatize(queries, neighbors)
+            answers.put(missing, found)
+            cache.add(keys[missing], found)
+
+        chosen, others = chosen[: len(traits)].astype(np.int32), chosen[len(traits) :]
+        if len(rows):
+            # A tag that has no say stands in with the word's own answer, and no weight.
+            width = ranks.max() + 2
+            rivals, weights = chosen[unsure].repeat(width), leader.probabilities[unsure, :width]
+            rivals[rows * width + ranks + 1] = others
+            weights[:, 1:] *= weights[:, 1:] >= _RUNNER_UP
+            likeliest = _likeliest(answers.take(rivals.reshape(-1, width)), weights)
+            answers = Answers(*map(np.concatenate, zip(answers, likeliest, strict=True)))
+            chosen[unsure] = np.arange(len(keys), len(answers.lemmas))
+        return answers, chosen
 
     def _of_sentence(self, key: str) -> _Labelled:
         if key in self._amendments:
             return self._amendments[key]
-        if key not in self._sentences:
+        if key not in self._keys:
             return ()
-        return tuple(self._entries[n] if n >= 0 else None for n in self._sentences[key])
+        entries, numbers = self._fitted.entries, self._fitted.sentences[key]
+        return tuple(entries[n] if n >= 0 else None for n in numbers)
 
     def _amended(self) -> Iterable[LemmaEntry]:
-        return filter(None, chain.from_iterable(self._amendments.values()))
+        """Give them in the order that a file has, so that saving changes no table."""
+        sentences = map(self._amendments.__getitem__, sorted(self._amendments))
+        return filter(None, chain.from_iterable(sentences))
 
     def _unamended(self) -> dict[str, list[int]]:
-        return {key: words for key, words in self._sentences.items() if key not in self._amendments}
+        sentences = self._fitted.sentences
+        return {key: words for key, words in sentences.items() if key not in self._amendments}
 
     def _by_sentence(self) -> Iterator[tuple[str, Iterable[LemmaEntry]]]:
         """Give each sentence's normalised key, or "" where that is not known, and its entries."""
-        for key, numbers in self._borrowed.items():
-            yield key, map(self._entries.__getitem__, numbers)
-        for key in self._sentences | self._amendments:
+        fitted = self._fitted
+        for key, numbers in fitted.borrowed.items():
+            yield key, map(fitted.entries.__getitem__, numbers)
+        for key in fitted.sentences | self._amendments:
             if any(words := self._of_sentence(key)):
-                yield self._normalised.get(key, ""), filter(None, words)
+                yield fitted.normalised.get(key, ""), filter(None, words)
 
     def _counted(self) -> tuple[list[LemmaEntry], Integers]:
         """Give the entries, and how many words each one stands for now."""
-        numbers = np.fromiter(
-            chain(*self._unamended().values(), *self._borrowed.values()), np.int64
-        )
-        counts = np.bincount(numbers[numbers >= 0], minlength=len(self._entries))
+        entries, borrowed = self._fitted.entries, self._fitted.borrowed
+        numbers = np.fromiter(chain(*self._unamended().values(), *borrowed.values()), np.int64)
+        counts = np.bincount(numbers[numbers >= 0], minlength=len(entries))
         added = Counter(self._amended())
-        return [*self._entries, *added], np.append(counts, np.array([*added.values()], np.int64))
+        return [*entries, *added], np.append(counts, np.array([*added.values()], np.int64))
 
     @cached_property
     def _guesser(self) -> Guesser | None:
@@ -278,41 +351,40 @@ class Lemmatizer:
         counts = sound if sound.any() else counts
         if not counts.any():
             return None
-        return Guesser(LemmaTable(entries, counts, self._speller), self.lexicon)
+        return Guesser(LemmaTable.of(entries, counts, self.lexicon), self._speller, self.lexicon)
 
     def save(self) -> Contents:
         """Leave out whatever only a replaced or removed sentence had."""
-        used = np.flatnonzero(self._counted()[1][: len(self._entries)]).tolist()
+        entries, _, borrowed, normalised = self._fitted
+        used = np.flatnonzero(self._counted()[1][: len(entries)]).tolist()
         number = {-1: -1} | {old: new for new, old in enumerate(used)}
         sentences, borrowed = (
             {key: list(map(number.__getitem__, words)) for key, words in part.items()}
-            for part in (self._unamended(), self._borrowed)
+            for part in (self._unamended(), borrowed)
         )
         amendments = {key: words for key, words in self._amendments.items() if any(words)}
         held = sentences.keys() | amendments.keys()
         return {
             "header": _Header(self.follows),
-            "entries": list(map(self._entries.__getitem__, used)),
+            "entries": list(map(entries.__getitem__, used)),
             "sentences": sentences,
             "borrowed": borrowed,
-            "normalised": {key: self._normalised[key] for key in held & self._normalised.keys()},
+            "normalised": {key: normalised[key] for key in held & normalised.keys()},
             "amendments": amendments,
+            **nest("table", self._guesser.table.save() if self._guesser else {}),
         }
 
     @classmethod
     def load(
         cls, parts: Parts, vocabulary: Vocabulary, lexicon: Lexicon | None, tagging: Tagging
     ) -> Self:
-        follows = parts.json("header", _Header).follows
-        entries = parts.json("entries", list[LemmaEntry])
-        sentences = parts.json("sentences", dict[str, list[int]])
-        borrowed = parts.json("borrowed", dict[str, list[_Number]])
-        numbers = set(chain(*sentences.values(), *borrowed.values()))
-        parts.require(numbers.issubset(range(-1, len(entries))), "its lemmas are out of range")
-        normalised, speller = parts.json("normalised", dict[str, str]), vocabulary.speller
-        loaded = cls(entries, sentences, borrowed, normalised, follows, speller, lexicon)
-        loaded._amendments = parts.json("amendments", dict[str, _Labelled])
-        bool(loaded)  # Sorts the table now, so that the first request does not wait for it.
+        follows, speller = parts.json("header", _Header).follows, vocabulary.speller
+        keys = parts.json("sentences", dict[str, Raw])
+        amendments = parts.json("amendments", dict[str, _Labelled])
+        loaded = cls(parts, keys, amendments, follows, speller, lexicon)
+        if "table/names" in parts:  # Else it is derived, as for a file of an earlier format.
+            table = LemmaTable.load(parts.under("table"), lexicon)
+            loaded._guesser = Guesser(table, speller, lexicon)
         return loaded
 
 
@@ -329,23 +401,16 @@ def _classes(tags: tuple[str, ...]) -> Integers:
     return numbered(map(class_of, tags))[1]
 
 
-def _kinds(forms: list[str]) -> NDArray[np.bool_]:
-    """Give (forms, 2): whether each begins with a capital, and whether the next word needs none."""
-    return np.array(
-        [(form[:1].isupper(), form[:1].isalpha() and not form[1:].isupper()) for form in forms],
-        np.bool_,
-    )
-
-
-def _likeliest(weighted: list[tuple[float, Answer]]) -> Answer:
-    """Choose among the answers for several tags, which come with their probabilities."""
-    support: defaultdict[str, float] = defaultdict(float)
-    for weight, (lemma, confidence, _) in weighted:
-        support[lemma] += weight * confidence
-    is_name = weighted[0][1][0][:1].isupper()  # No other tag takes a name's capital away.
-    answers = (answer for _, answer in weighted if answer[0][:1].isupper() or not is_name)
-    lemma, _, voted = max(answers, key=lambda answer: support[answer[0]])
-    return lemma, round(float(support[lemma] / sum(weight for weight, _ in weighted)), 4), voted
+def _likeliest(rivals: Answers, weights: NDArray[np.float32]) -> Answers:
+    """Choose among (words, tags) of answers. The tags have these probabilities."""
+    lemmas, words = rivals.lemmas, np.arange(len(weights))
+    are_same = lemmas[:, :, None] == lemmas[:, None, :]
+    support = (are_same * (weights * rivals.confidences)[:, None, :]).sum(axis=2)
+    has_capital = np.array([lemma[:1].isupper() for lemma in lemmas.flat]).reshape(lemmas.shape)
+    support[has_capital[:, :1] & ~has_capital] = -1  # No other tag takes a name's capital away.
+    best = words, support.argmax(axis=1)
+    confidences = support[best] / weights.sum(axis=1, dtype=np.float64)
+    return Answers(lemmas[best], confidences.round(4), rivals.voted[best])
 
 
 def _normalised_keys(sentences: Iterable[Sentence]) -> dict[str, str]:

@@ -9,7 +9,20 @@ from typing import Annotated, NamedTuple, Self
 
 from msgspec import Meta, Struct
 
-from geiton.kernels.lemmas import ACUTE_VOWELS, DIGRAPH_ENDS, DIGRAPH_STARTS, VOWELS
+from geiton.kernels.lemmas import (
+    ACUTE_VOWELS,
+    AS_FORM,
+    CAPITALISED,
+    CAPITALS,
+    DIGRAPH_ENDS,
+    DIGRAPH_STARTS,
+    LOWER,
+    MIXED,
+    NO_CAPITAL,
+    SHAPES,
+    STYLES,
+    VOWELS,
+)
 from geiton.labels import parse
 from geiton.text.spelling import Speller
 
@@ -18,11 +31,6 @@ _SHORTEST_PREFIX = 3
 _LONGEST_ALIGNED = 100
 _GAPS = (1, 1), (1, 0), (0, 1), (2, 1), (2, 2), (2, 0), (1, 2), (3, 1)
 """The letters of a form and of its lemma that a change inside the word may take up."""
-
-LOWER, CAPITALISED, CAPITALS, MIXED, SHAPES = range(5)
-"""The shapes of a form: γάτα, Γάτα, ΓΑΤΑ and ΕΑΜικός."""
-AS_FORM, FIRST_CAPITAL, NO_CAPITAL, STYLES = range(4)
-"""The styles of a lemma's letter case."""
 
 
 class EditRule(Struct, frozen=True, array_like=True, gc=False):
@@ -124,6 +132,8 @@ def in_style(style: int, lemma: str, form: str) -> str:
     """Give a lower-case lemma its form's capitals, only a first capital, or none."""
     if style == NO_CAPITAL:
         return lemma
+    if lemma and form[1:].islower():
+        return _cased_like(lemma[0], form[0]) + lemma[1:]
     # The form's own letters keep what a language's casing did to them, as in Turkish İ.
     pairs = zip(lemma, form if style == AS_FORM else form[:1], strict=False)
     start = "".join(_cased_like(letter, model) for letter, model in pairs)
@@ -148,7 +158,7 @@ class LemmaEntry(Struct, frozen=True, array_like=True, gc=False):
     tag: _Text
     lemma: _Text
     priority: _Number
-    # The rest follows from the above. It is stored so that a model loads quickly.
+    # The rest follows from the above. It is stored so that a correction is quick.
     lower_form: _Text
     lower_lemma: _Text
     rule: EditRule

@@ -1,231 +1,285 @@
-"""The lemma of a form that has not been labelled.
+"""The lemma of any form: the kernels' choice in its letter case, and rules for the rest."""
 
-Neighbours propose candidates, and a log-linear model weighs their votes with what the corpus and
-the word list know of each. If no candidate is credible, the form is its own lemma.
-"""
-
+import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count, islice, pairwise, repeat
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from more_itertools import sliced
+from numpy.typing import NDArray
 
-from geiton.kernels.lemmas import LONGEST_GUESSED, Floats
+from geiton.kernels import Texts
+from geiton.kernels import guessing as kernels
+from geiton.kernels.guessing import (
+    CHOICE,
+    DOUBTFUL,
+    LONGEST_CANDIDATE,
+    LONGEST_GUESSED,
+    MAX_LEMMA_VOTERS,
+    Workspace,
+)
+from geiton.kernels.lemmas import (
+    AS_FORM,
+    CAPITALISED,
+    CAPITALS,
+    FIRST_CAPITAL,
+    LOWER,
+    NO_CAPITAL,
+    VOTER,
+    WORD,
+    Integers,
+    Records,
+    records,
+)
 from geiton.labels import NOTHING, parse
-from geiton.lemmas.candidates import Flags, LemmaCandidates, Proposer
-from geiton.lemmas.entries import class_of
-from geiton.lemmas.names import Names
-from geiton.lemmas.table import Answer, LemmaQuery, LemmaTable
-from geiton.text.lexicon import Lexicon
+from geiton.lemmas.entries import class_of, in_style, shape_of
+from geiton.lemmas.table import HYPHEN, LemmaTable
+from geiton.results import LemmaNeighbor
+from geiton.text.lexicon import NO_WORD_LIST, Lexicon
+from geiton.text.spelling import Speller
 from geiton.unfamiliar import RULE_CONFIDENCE, symbol_kind
 
-WEIGHTS = {
-    "tag vote": 2.9,
-    "no tag vote": -0.15,
-    "unsure": 0.54,
-    "unsure tag vote": -1.88,
-    "unsure head": -2.2,
-    "unsure known": 1.11,
-    "unsure any vote": 1.22,
-    "head vote": -0.99,
-    "root of head vote": 0.69,
-    "root of any vote": 1.4,
-    "unchanged": 0.42,
-    "unchanged name": 0.67,
-    "stem": 3.33,
-    "stem of the head": -1.27,
-    "stem of another head": -2.5,
-    "alternations": 0.33,
-    "suffixes": 1.23,
-    "known": 0.86,
-    "known with the head": 3.22,
-    "known length": -2.0,
-    "inner": -2.42,
-    "inner and attested": 2.06,
-    "inner unlike its voters": -1.29,
-    "lacks its voters' change": -2.86,
-    "mean ending": 1.11,
-    "offered": 0.3,
-    "ending": 0.95,
-    "accent": 0.21,
-    "listed": 0.49,
-    "listed name": 1.35,
-    "unlisted": -2.34,
-    "paradigm": 1.46,
-    "paradigm size": -0.61,
-    "none of these": 2.76,
-}
-"""Of a candidate's features. `python -m benchmarks.lemma_weights` fits them on dev data of three
-languages together, and they serve every language."""
-WRONG_WORD_COST = 0.3
-"""How much worse another word is than the form left as it is, where the right lemma is worth 1."""
+Flags = NDArray[np.bool_]
+Voted = tuple[LemmaNeighbor, ...]
+Answer = tuple[str, float, Voted]
+"""A lemma, its confidence, and the forms that voted for it."""
 
-_DOUBTFUL = 0.7
-"""A form whose lemma is less likely than this is searched for again, more widely."""
-_SPARE_VOTE = 0.75
-_WORDS_AT_ONCE = 1_000
+SHAPE, IS_LOWER, IS_UPPER, IS_PLAIN, IS_SIMPLE, IS_COMPOUND = 3, 4, 8, 16, 32, 64
+"""The bits of a form's traits. After a plain one, a word needs no capital. One that is neither
+simple nor a compound is no word, or an endless one."""
+_COMMON = LOWER | IS_LOWER | IS_PLAIN | IS_SIMPLE
+_LAST_LETTERS = np.array([4, 3, 2, 1])
 _LETTER = re.compile(r"[^\W\d_]")
-_HYPHEN = re.compile(r"(?<=[^\W\d_]{2})-(?=[^\W\d_]{2})")
+
+
+def traits_of(forms: Sequence[str]) -> NDArray[np.int8]:
+    """Give what follows from each form alone, which is in its look-up spelling."""
+    traits = [
+        _COMMON
+        if form.isalpha() and form.islower() and len(form) <= LONGEST_GUESSED
+        else _traits(form)
+        for form in forms
+    ]
+    return np.array(traits, np.int8)
+
+
+def _traits(form: str) -> int:
+    traits = shape_of(form) | IS_LOWER * form.islower() | IS_UPPER * form.isupper()
+    traits |= IS_PLAIN * (form[:1].isalpha() and not form[1:].isupper())
+    if len(form) > LONGEST_GUESSED or not _LETTER.search(form) or symbol_kind(form):
+        return traits
+    return traits | (IS_COMPOUND if "-" in form and HYPHEN.search(form) else IS_SIMPLE)
+
+
+class LemmaQueries(NamedTuple):
+    """One or more words to lemmatize. `tags` are places in `tag_set`."""
+
+    given: Callable[[int], str]
+    """Gives a word as it came, by its place here."""
+    forms: Sequence[str]
+    """In their look-up spelling."""
+    traits: NDArray[np.int8]
+    tag_set: tuple[str, ...]
+    tags: NDArray[np.integer]
+    stands_out: Flags
+    """Whether it has a capital where a sentence needs none."""
+    is_unsure: Flags
+    """Whether the tag's word class is much in doubt."""
+
+    @classmethod
+    def of(cls, words: Iterable[tuple[str, str, bool, bool]], speller: Speller) -> Self:
+        """Each word is its form, its tag, `stands_out` and `is_unsure`."""
+        given, tags, stands_out, is_unsure = zip(*words, strict=True)
+        forms, context = (
+            list(map(speller.normal, given)),
+            (np.array(stands_out), np.array(is_unsure)),
+        )
+        return cls(given.__getitem__, forms, traits_of(forms), tags, np.arange(len(tags)), *context)
+
+
+class Answers(NamedTuple):
+    """Some `Answer`s as columns."""
+
+    lemmas: NDArray[np.object_]
+    confidences: NDArray[np.float64]
+    voted: NDArray[np.object_]
+
+    @classmethod
+    def blank(cls, size: int) -> Self:
+        return cls(np.empty(size, object), np.empty(size), np.empty(size, object))
+
+    def take(self, places: Any) -> Self:
+        return type(self)(self.lemmas[places], self.confidences[places], self.voted[places])
+
+    def put(self, places: Any, answers: "Answers | Answer") -> None:
+        self.lemmas[places], self.confidences[places], self.voted[places] = answers
 
 
 class Guesser:
     """Gives any form a lemma, from a table of labelled forms and perhaps a word list."""
 
-    def __init__(self, table: LemmaTable, lexicon: Lexicon | None) -> None:
-        self.table, self.propose = table, Proposer(table, lexicon)
-        self.names = Names(table, self.propose.coverage)
-        self._inflect_each_part = _heads_that_inflect_each_part(table)
+    def __init__(self, table: LemmaTable, speller: Speller, lexicon: Lexicon | None) -> None:
+        self.table, self._speller, self._lexicon = table, speller, lexicon
+        names = table.names
+        self._tags = dict(zip(names.tags, count()))
+        self._heads = dict(zip(names.heads, count(len(names.tags))))
+        self._genders = dict(zip(names.genders, count()))
+        self._in_capitals = frozenset(names.in_capitals)
+        self._groups_of_tags: tuple[tuple[str, ...], Integers] = (), np.zeros((2, 0), np.int64)
 
-    def lemmatize(self, queries: Sequence[LemmaQuery], neighbors: int = 0) -> list[Answer]:
-        """Answer one or more queries, each with up to so many of the forms that voted."""
-        answers = self.table.look_up(queries, neighbors)
-        compounds: dict[int, list[LemmaQuery]] = {}
-        simple: list[int] = []
-        for number, (form, tag, *context) in enumerate(queries):
-            if self.names.is_new_acronym(form, tag):
-                answers[number] = self.table.speller.normal(form), RULE_CONFIDENCE, ()
-            elif answers[number]:
-                continue
-            elif not self._is_word(form):
-                answers[number] = form, RULE_CONFIDENCE, ()
-            elif "-" in form and len(parts := _HYPHEN.split(form)) > 1:
-                # The tag's features are those of one part at most.
-                compounds[number] = [
-                    LemmaQuery(part, parse(tag).head or NOTHING, *context) for part in parts
-                ]
-            else:
-                simple.append(number)
-        for chunk in sliced(simple, _WORDS_AT_ONCE):
-            for widely in (False, True):
-                guesses = self._guess([queries[number] for number in chunk], neighbors, widely)
-                doubtful = []
-                for number, answer in zip(chunk, guesses, strict=True):
-                    answers[number] = answer
-                    if answer[1] < _DOUBTFUL and may_change_stem(answer[0], queries[number].tag):
-                        doubtful.append(number)
-                if not (chunk := doubtful):
-                    break
-        if compounds:
-            found = iter(self.lemmatize(list(chain(*compounds.values())), neighbors))
-            for number, own in compounds.items():
-                answers[number] = self._joined(own, [next(found) for _ in own])
-        return list(filter(None, answers))
-
-    def _is_word(self, form: str) -> bool:
-        # Respelling makes three letters of one at most, as of the ligature ffi.
-        is_long = (
-            3 * len(form) > LONGEST_GUESSED
-            and len(self.table.speller.lower(form)) > LONGEST_GUESSED
+    def lemmatize(self, queries: LemmaQueries, neighbors: int = 0) -> Answers:
+        """Answer each query, with up to so many of the forms that voted."""
+        forms, traits, lower = queries.forms, queries.traits, self._in_lower_case(queries.forms)
+        choices, text, voters = self.choose(
+            queries, lower, Workspace.of(self.table.arrays), neighbors
         )
-        return not is_long and bool(_LETTER.search(form)) and not symbol_kind(form)
+        lemma, spellings = choices["lemma"], self.table.names.lemmas
+        columns = lemma.tolist(), choices["start"].tolist(), choices["end"].tolist()
+        lemmas = [spellings[n] if n >= 0 else text[a:b] for n, a, b in zip(*columns, strict=True)]
+        is_new, is_simple = lemma < 0, traits & IS_SIMPLE > 0
 
-    def _joined(self, parts: list[LemmaQuery], answers: list[Answer]) -> Answer:
+        is_cased = is_new & is_simple & (choices["style"] != NO_CAPITAL) & (traits & IS_LOWER == 0)
+        cased = np.flatnonzero(is_cased)
+        for n, (_, style, _, _, candidate, *_) in zip(
+            cased.tolist(), choices[cased].tolist(), strict=True
+        ):
+            is_unchanged = lemmas[n] == lower[n] or (not candidate and forms[n].isupper())
+            is_kept = style == AS_FORM and is_unchanged
+            lemmas[n] = forms[n] if is_kept else in_style(style, lemmas[n], forms[n])
+        has_acronym = ~is_new & (self.table.arrays.lemmas["is_acronym"][lemma] > 0)
+        for n in np.flatnonzero(has_acronym & (traits & SHAPE == CAPITALISED)).tolist():
+            lemmas[n] = self._as_name(lemmas[n], forms[n])
+
+        answers = Answers(
+            np.fromiter(lemmas, object, len(lemmas)),
+            choices["probability"].round(4),
+            np.fromiter(self._evidence(voters, neighbors), object, len(lemmas)),
+        )
+        compounds = []
+        for n in np.flatnonzero((is_new & ~is_simple) | (traits & IS_UPPER > 0)).tolist():
+            own = int(traits[n])
+            if own & IS_UPPER and self._is_new_acronym(forms[n], queries.tag_set[queries.tags[n]]):
+                answers.put(n, (forms[n], RULE_CONFIDENCE, ()))
+            elif is_new[n] and own & IS_COMPOUND:
+                compounds.append(n)
+            elif is_new[n] and not own & IS_SIMPLE:
+                answers.put(n, (queries.given(n), RULE_CONFIDENCE, ()))
+        if compounds:
+            for n, answer in zip(
+                compounds, self._compounds(queries, compounds, neighbors), strict=True
+            ):
+                answers.put(n, answer)
+        return answers
+
+    def choose(
+        self,
+        queries: LemmaQueries,
+        lower: Sequence[str],
+        work: Workspace,
+        neighbors: int = 0,
+        doubtful: float = DOUBTFUL,
+    ) -> tuple[Records, str, Records]:
+        """Run the kernel on forms in `lower` case. Give its choices, their text and the voters."""
+        letters, offsets = Texts.of(lower)
+        letters = np.append(letters, np.uint32(0))  # It must be writable, and not empty.
+        words = records(
+            *(WORD, offsets[:-1], offsets[1:], queries.traits & SHAPE),
+            *self._groups(queries.tag_set)[:, queries.tags],
+            *(queries.stands_out, queries.is_unsure, queries.traits & IS_SIMPLE),
+        )
+        choices = np.zeros(len(words), CHOICE)
+        texts = np.empty(len(words) * LONGEST_CANDIDATE, np.uint32)
+        voters = np.zeros((len(words), MAX_LEMMA_VOTERS if neighbors else 0), VOTER)
+        listed = self._lexicon.for_kernels if self._lexicon else NO_WORD_LIST
+        # Words that end alike have the same voters, which are then in the processor's cache.
+        endings = letters.take(offsets[1:, None] - _LAST_LETTERS, mode="clip").astype(np.uint8)
+        order = endings.view("<u4")[:, 0].argsort()
+        given = words, order, letters, np.empty_like(letters), self.table.arrays, listed, doubtful
+        size = kernels.lemmatize(*given, work, choices, texts, voters)
+        return choices, texts[:size].tobytes().decode("utf-32-le", "surrogatepass"), voters
+
+    def _in_lower_case(self, forms: Sequence[str]) -> list[str]:
+        lower = self._speller.lower_case("\n".join(forms)).split("\n")
+        return lower if len(lower) == len(forms) else list(map(self._speller.lower_case, forms))
+
+    def _groups(self, tags: tuple[str, ...]) -> Integers:
+        """Give (2, tags): each one's group and gender. Those of a model's tag set are kept."""
+        known, groups = self._groups_of_tags
+        if tags is not known:
+            last, genders = len(self.table.arrays.groups) - 1, len(self.table.names.genders)
+            heads = (self._heads.get(class_of(tag).head, last) for tag in tags)
+            gender = [self._genders.get(class_of(tag).gender, genders) for tag in tags]
+            groups = np.array([list(map(self._tags.get, tags, heads)), gender])
+            if len(tags) >= len(known):
+                self._groups_of_tags = tags, groups
+        return groups
+
+    def _is_new_acronym(self, form: str, tag: str) -> bool:
+        """Tell whether a tag calls a new form in capitals an abbreviation. It may spell a word."""
+        return "Abbr=Yes" in tag and form not in self._in_capitals
+
+    def _as_name(self, lemma: str, form: str) -> str:
+        """Spell a capitalised form's lemma. A name known only in capitals is no acronym."""
+        if shape_of(lemma) != CAPITALS or len(form) == 1:
+            return lemma
+        lower = self._speller.lower(lemma)
+        is_the_form = self._speller.bare(form) == self._speller.bare(lower)
+        return form if is_the_form else in_style(FIRST_CAPITAL, lower, form)
+
+    def _compounds(self, queries: LemmaQueries, numbers: list[int], neighbors: int) -> list[Answer]:
+        """Lemmatize each part with the head alone: the tag's features are those of one at most."""
+        heads = [parse(queries.tag_set[queries.tags[n]]).head or NOTHING for n in numbers]
+        parts = [HYPHEN.split(queries.forms[n]) for n in numbers]
+        words = [
+            (part, head, queries.stands_out[n], queries.is_unsure[n])
+            for n, head, own in zip(numbers, heads, parts, strict=True)
+            for part in own
+        ]
+        asked = LemmaQueries.of(words, self._speller)
+        found = zip(asked.forms, *self.lemmatize(asked, neighbors), strict=True)
+        return [
+            self._joined(head, *zip(*islice(found, len(own)), strict=True))
+            for head, own in zip(heads, parts, strict=True)
+        ]
+
+    def _joined(
+        self,
+        head: str,
+        forms: Sequence[str],
+        lemmas: Sequence[str],
+        confidences: Sequence[float],
+        voted: Sequence[Voted],
+    ) -> Answer:
         """Make a compound's lemma of its parts'. A double name, as of a road or a match, stays."""
-        forms = [self.table.speller.normal(part.form) for part in parts]
-        lemmas, confidences, voted = zip(*answers, strict=True)
         if all(lemma[:1].isupper() for lemma in lemmas) or lemmas[0].isupper():
             return "-".join(forms), min(confidences), ()
-        if parts[0].tag in self._inflect_each_part:
-            return "-".join(lemmas), round(float(np.prod(confidences)), 4), voted[-1]
+        if head in self.table.names.inflect_each_part:
+            return "-".join(lemmas), round(math.prod(confidences), 4), voted[-1]
         kept = (
-            form if lemma[:1].isupper() else self.table.speller.lower(form)
+            form if lemma[:1].isupper() else self._speller.lower_case(form)
             for form, lemma in zip(forms[:-1], lemmas, strict=False)
         )
         return "-".join([*kept, lemmas[-1]]), confidences[-1], voted[-1]
 
-    def _guess(
-        self, queries: Sequence[LemmaQuery], neighbors: int, widely: bool
-    ) -> Iterator[Answer]:
-        candidates = self.propose(queries, widely=widely, with_voters=bool(neighbors))
-        casing, weights = self.names.casing(candidates), np.array(list(WEIGHTS.values()))
-        word, firsts, voters = candidates.found["word"], candidates.firsts, candidates.voters
-        # Not a matrix product, whose rounding would depend on the other words.
-        scores = (self.features(candidates, casing.is_name) * weights).sum(axis=1)
-        odds = np.exp(scores) * casing.is_allowed
-        shares = odds / (np.bincount(word, odds) + np.exp(WEIGHTS["none of these"]))[word]
-        gains = np.where(candidates.is_form, shares, shares - WRONG_WORD_COST * (1 - shares))
-        best = np.lexsort((-gains, word))[firsts]
-        counted = (voters["choice"] == best[:, None]) & (voters["vote"] > 0)
-        evidence = self.table.evidence(voters, counted, neighbors)
-        columns = best, best == firsts, candidates.found["lemma"][best], casing.style[best]
-        lemmas = (
-            self.table.spelling(lemma, form)
-            if lemma >= 0
-            else self.names.spelled(candidates.texts[number], style, form, is_form=is_form)
-            for (form, *_), number, is_form, lemma, style in zip(
-                queries, *(column.tolist() for column in columns), strict=True
-            )
+    def _evidence(self, voters: Records, most: int) -> Iterable[Voted]:
+        """List the forms of each word's voters, the strongest first."""
+        if not most:
+            return repeat(())
+        names, table = self.table.names, self.table.arrays.rows
+        words, slots = np.nonzero(voters["vote"] > 0)
+        cast = voters[words, slots]
+        # A form may have voted in several groups.
+        pairs, inverse = np.unique(words * len(table) + cast["row"], return_inverse=True)
+        votes, (words, rows) = np.bincount(inverse, cast["vote"]), np.divmod(pairs, len(table))
+        shares = (votes / np.bincount(words, votes)[words]).round(4)
+        order = np.lexsort((-votes, words))
+        order = order[np.arange(len(order)) - np.searchsorted(words, words) < most]
+        rows = rows[order]
+        columns = rows, table["lemma"][rows], table["tag"][rows], shares[order]
+        listed = tuple(
+            LemmaNeighbor(names.forms[row], names.lemmas[lemma], names.tags[tag], share)
+            for row, lemma, tag, share in zip(*(own.tolist() for own in columns), strict=True)
         )
-        return zip(lemmas, shares[best].round(4).tolist(), evidence, strict=False)
-
-    def features(self, candidates: LemmaCandidates, is_name: Flags) -> Floats:
-        """Give (candidates, `WEIGHTS`)."""
-        found, is_form, is_listed = candidates.found, candidates.is_form, candidates.is_listed
-        is_known, has_head = found["known"] >= 0, found["lemma"] >= 0
-        is_unsure = np.array([query.is_unsure for query in candidates.queries])[found["word"]]
-        is_new = ~is_known & ~is_form
-        ending, mean_ending, accent, paradigm, paradigm_size = self.propose.likeness(candidates).T
-        # The more complete the list, the more it says that it has a form but not this lemma.
-        is_ruled_out = is_new & ~is_listed & is_listed[candidates.firsts][found["word"]]
-        coverage = self.propose.coverage
-        # Voters whose rule gives no word leave most of their vote to the others.
-        wasted = found["by_tag"] * is_ruled_out * (found["inner"] == 0)
-        spare = np.bincount(found["word"], wasted)[found["word"]] * ~is_ruled_out
-        by_tag = (found["by_tag"] / (1 - _SPARE_VOTE * coverage * spare)).clip(max=1)
-        mismatch = found["mismatch"] / (found["by_head"] + 1e-9)
-        may_change = np.bincount(found["word"], found["inner"])[found["word"]] > 0
-        features = {
-            "tag vote": by_tag,
-            "no tag vote": (found["by_tag"] == 0) & (found["stem"] == 0),
-            "unsure": is_unsure,
-            "unsure tag vote": is_unsure * by_tag,
-            "unsure head": is_unsure & has_head,
-            "unsure known": is_unsure & is_known,
-            "unsure any vote": is_unsure * np.sqrt(found["by_any"]),
-            "head vote": found["by_head"],
-            "root of head vote": np.sqrt(found["by_head"]),
-            "root of any vote": np.sqrt(found["by_any"]),
-            "unchanged": is_form,
-            "unchanged name": is_form & is_name,
-            "stem": found["stem"].clip(max=8) / 8,
-            "stem of the head": found["same_head"],
-            "stem of another head": found["other_head"],
-            "alternations": np.log1p(found["alternations"]) / 3,
-            "suffixes": found["suffixes"].clip(max=8) / 8,
-            "known": is_known,
-            "known with the head": has_head,
-            "known length": has_head * (found["end"] - found["start"]).clip(max=7) / 7,
-            "inner": found["inner"],
-            "inner and attested": found["inner"] * (has_head + (is_new & is_listed) / 2),
-            "inner unlike its voters": mismatch * found["inner"],
-            "lacks its voters' change": mismatch * (1 - found["inner"]) * may_change,
-            "offered": found["offered"],
-            "ending": ending.clip(max=5) / 5,
-            "mean ending": mean_ending.clip(max=4) / 4,
-            "accent": np.log(accent + 0.05),
-            "listed": is_new & is_listed,
-            "listed name": is_new & is_name & candidates.with_capital,
-            "unlisted": is_ruled_out * -np.log(1 - coverage) / 3,
-            "paradigm": paradigm,
-            "paradigm size": np.log1p(paradigm_size) / 4,
-            "none of these": np.zeros(len(found)),
-        }
-        return np.stack([features[name] for name in WEIGHTS], axis=1)
-
-
-def may_change_stem(word: str, tag: str) -> bool:
-    """A name keeps its stem, and a noun's gender leaves few endings that no voter has proposed."""
-    return not (word[:1].isupper() or class_of(tag).gender)
-
-
-def _heads_that_inflect_each_part(table: LemmaTable) -> set[str | None]:
-    """Find the heads whose compounds mostly do so, as κράτη-μέλη does."""
-    votes: Counter[str | None] = Counter()
-    for entry in table.entries:
-        if "-" in entry.form and entry.lower_form != entry.lower_lemma:
-            forms, lemmas = _HYPHEN.split(entry.lower_form), _HYPHEN.split(entry.lower_lemma)
-            if len(forms) == len(lemmas) > 1:
-                votes[parse(entry.tag).head] += 1 if forms[0] != lemmas[0] else -1
-    return set(+votes)
+        bounds = np.searchsorted(words[order], np.arange(len(voters) + 1)).tolist()
+        return [listed[first:end] for first, end in pairwise(bounds)]

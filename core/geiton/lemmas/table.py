@@ -1,171 +1,320 @@
-"""The labelled forms as arrays, and the lemma of a form that is among them."""
+"""The labelled forms as arrays: how they are derived from entries, stored and checked."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise, repeat
-from typing import NamedTuple, TypeVar
+from itertools import chain, compress, pairwise
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from msgspec import structs
+from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
+from geiton.kernels import lemmas as kernels
 from geiton.kernels.lemmas import (
-    CHOICE,
+    BEFORE_CHANGE,
+    CAPITALISED,
+    CAPITALS,
+    CHANGE,
     ENDING,
+    FIRST_CAPITAL,
+    GROUP,
+    HAS_GENDER,
+    IS_ENDING,
+    IS_LEMMA,
     LEMMA,
-    MAX_LEMMA_VOTERS,
+    LOWER,
+    NO_CAPITAL,
     ROW,
     RULE,
-    VOTER,
-    WORD,
+    SHAPES,
+    STYLES,
+    Index,
     Integers,
     Records,
     Spelled,
-    look_up,
+    Table,
+    index_key,
     records,
 )
+from geiton.kernels.lexicon import PARADIGM_WORDS
 from geiton.labels import parse
-from geiton.lemmas.entries import (
-    CAPITALISED,
-    CAPITALS,
-    FIRST_CAPITAL,
-    LemmaEntry,
-    as_ending,
-    in_style,
-    shape_of,
-    without_acute,
-)
-from geiton.results import LemmaNeighbor
-from geiton.text.spelling import Speller
+from geiton.lemmas.entries import LemmaEntry, as_ending, class_of, without_acute
+from geiton.lemmas.stems import final_changes, inner_changes
+from geiton.modelfile import Contents, Parts
+from geiton.text.lexicon import Lexicon
 
 T = TypeVar("T")
-Voted = tuple[LemmaNeighbor, ...]
-Answer = tuple[str, float, Voted]
-"""A lemma, its confidence, and the forms that voted for it."""
+_Text = Annotated[str, Meta(min_length=1)]
+HYPHEN = re.compile(r"(?<=[^\W\d_]{2})-(?=[^\W\d_]{2})")
+"""Between the parts of a compound."""
+
+_SOME_CHANGES = 0.05
+"""A change before the stem is tried where so many of a tag's forms have one."""
+_SOME_NAMES = 0.02
+_SAMPLED_ROWS = 2_000
 
 
-class LemmaQuery(NamedTuple):
-    form: str
-    tag: str
-    stands_out: bool = False
-    """Whether it has a capital where a sentence needs none."""
-    is_unsure: bool = False
-    """Whether the tag's word class is much in doubt."""
+class Names(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a table's numbers stand for, and what only Python code needs of it."""
+
+    forms: list[str]
+    """By row."""
+    lemmas: list[_Text]
+    tags: list[str]
+    heads: list[str | None]
+    genders: list[str | None]
+    """The first is None."""
+    in_capitals: list[str]
+    inflect_each_part: list[str | None]
+    """The heads whose compounds mostly do so, as κράτη-μέλη does."""
 
 
-class LemmaTable:
-    """Entries in the order of their letters, and again in the order of their endings."""
+class _Figures(Struct, frozen=True, forbid_unknown_fields=True):
+    inflections: Annotated[int, Meta(ge=0, lt=2**40)]
+    coverage: Annotated[float, Meta(gt=0, lt=1)]
+    is_accented: bool
 
-    def __init__(self, entries: Sequence[LemmaEntry], counts: Integers, speller: Speller) -> None:
-        self.speller = speller
+
+class LemmaTable(NamedTuple):
+    names: Names
+    arrays: Table
+
+    @classmethod
+    def of(cls, entries: Sequence[LemmaEntry], counts: Integers, lexicon: Lexicon | None) -> Self:
+        """Derive a table from the entries that stand for any words. There must be some."""
         keys = without_acute([entry.lower_form for entry in entries])
         order = sorted(np.flatnonzero(counts).tolist(), key=keys.__getitem__)
-        self.entries, counts = list(map(entries.__getitem__, order)), counts[order]
-        _, tags, spellings, priority, forms, lower_lemmas, rules, shape, _ = zip(
-            *map(structs.astuple, self.entries), strict=True
+        return cls(*_Builder(list(map(entries.__getitem__, order)), counts[order]).build(lexicon))
+
+    def save(self) -> Contents:
+        arrays = self.arrays._asdict() | self.arrays.facts._asdict()
+        figures = _Figures(*map(arrays.pop, _Figures.__struct_fields__))
+        del arrays["plain"], arrays["facts"]
+        flat = {part: _columns(own) if own.dtype.names else own for part, own in arrays.items()}
+        return {"names": self.names, "figures": figures, **flat}
+
+    @classmethod
+    def load(cls, parts: Parts, lexicon: Lexicon | None) -> Self:
+        """Check every number that a kernel uses as an index."""
+
+        def numbers(part: str, kind: Any, size: int | None, high: int, low: int = 0) -> Any:
+            return parts.array(part, kind, (size,), within=(low, high))
+
+        def taken(part: str, kind: Any, size: int | None, *runs: str, **counts: int) -> Records:
+            """Each run names columns that rise. Those in `counts` stay below theirs."""
+            flat = parts.array(part, np.int32, (size, len(kind.names)), within=(0, 2**31))
+            own: Records = flat.view(kind)[:, 0]
+            pairs = chain.from_iterable(pairwise(run.split()) for run in runs)
+            is_sound = all((own[a] <= own[b]).all() for a, b in pairs) and all(
+                (own[name] < count).all() for name, count in counts.items()
+            )
+            parts.require(is_sound, f"{part} holds values out of range")
+            return own
+
+        names, figures = parts.json("names", Names), parts.json("figures", _Figures)
+        letters = numbers("letters", np.uint32, None, 0x110000)
+        text, rows, lemmas = len(letters), len(names.forms), len(names.lemmas)
+        rules = taken("rules", RULE, None, "cut added end", end=text)
+        changes = taken("changes", CHANGE, None, "cut added end", end=text, row=rows)
+        endings = taken("endings", ENDING, None, row=rows, rule=len(rules), whole=len(rules))
+        sizes = dict.fromkeys(["tag", "head", "all"], len(endings))
+        sizes |= {"lemmas": lemmas, "inner": len(changes), "final": len(changes)}
+        groups = taken(
+            *("groups", GROUP, len(names.tags) + len(names.heads) + 1),
+            *(f"{name}_first {name}_end" for name in sizes),
+            **{f"{name}_end": size + 1 for name, size in sizes.items()},
+        )
+        keys = parts.array("keys", np.int64, (None,))
+        arrays = Table(
+            letters,
+            kernels.plain_letters(letters),
+            taken("rows", ROW, rows, "start end", end=text, lemma=lemmas, tag=len(names.tags)),
+            taken("lemmas", LEMMA, lemmas, "start end", end=text),
+            *(rules, changes, groups, endings),
+            numbers("ending_keys", np.int64, len(endings), 2**63),
+            numbers("lemma_order", np.int32, lemmas, lemmas),
+            numbers("lemma_keys", np.int64, lemmas, 2**63),
+            parts.array("paradigms", np.uint32, (lemmas if lexicon else 0, PARADIGM_WORDS)),
+            Index(
+                keys,
+                numbers("values", np.int32, len(keys), 2**31, low=1),
+                numbers("buckets", np.int32, len(keys) + 2, len(keys) + 1),
+            ),
+            *structs.astuple(figures),
+        )
+        return cls(names, arrays)
+
+
+class _Builder:
+    """Works a table out of entries that are in the order of their plain letters."""
+
+    def __init__(self, entries: list[LemmaEntry], counts: Integers) -> None:
+        self.entries = entries
+        self.forms, tags, spellings, priority, forms, lower_lemmas, rules, shape, self.styles = zip(
+            *map(structs.astuple, entries), strict=True
         )
         self.tags, tag = numbered(tags)
-        self.heads, head_of_tag = numbered(parse(name).head for name in self.tags)
-        head = head_of_tag[tag]
-        edits, both = numbered([*rules, *map(as_ending, self.entries)])
-        rule, whole = both.reshape(2, -1)
+        self.heads, self.head_of_tag = numbered(parse(name).head for name in self.tags)
+        head = self.head_of_tag[tag]
+        self.edits, both = numbered([*rules, *map(as_ending, entries)])
+        self.rule, self.whole = both.reshape(2, -1)
         lemmas, lemma = numbered(zip(spellings, lower_lemmas, head.tolist(), strict=True))
         spellings, lower_lemmas, lemma_head = zip(*lemmas, strict=True)
-        changes = chain.from_iterable((edit.cut_end, edit.new_end) for edit in edits)
-        self.texts = texts = Spelled.of([*forms, *lower_lemmas, *changes])
-        first_rule = len(forms) + len(lemmas)
-        of_forms, of_lemmas = texts.about[: len(forms)], texts.about[len(forms) : first_rule]
+
+        ruled = list(zip(range(len(entries)), head.tolist(), rules, strict=True))
+        self.is_inner = np.array([bool(edit.cut_start or edit.new_start) for edit in self.edits])
+        self.inner = inner_changes(compress(ruled, self.is_inner[self.rule]))
+        of_each_rule = np.unique(self.rule * len(self.heads) + head, return_index=True)[1]
+        self.final, self.cut_endings = final_changes(map(ruled.__getitem__, of_each_rule.tolist()))
+        pairs = [(edit.cut_end, edit.new_end) for edit in self.edits]
+        pairs += [(change.old, change.new) for change in (*self.inner, *self.final)]
+        # The last space lets a check on loading keep every place short of the end.
+        self.texts = Spelled.of([*forms, *lower_lemmas, *chain.from_iterable(pairs), " "])
+        self.of_forms, of_lemmas, self.of_pairs = np.split(
+            self.texts.about[:-1], [len(forms), len(forms) + len(lemmas)]
+        )
 
         by_hash = np.lexsort((-np.bincount(lemma, counts), of_lemmas["hash"]))
+        self.of_lemmas, self.lemma_head = of_lemmas[by_hash], np.array(lemma_head)[by_hash]
         self.spellings: list[str] = list(map(spellings.__getitem__, by_hash.tolist()))
         self.lower_lemmas: list[str] = list(map(lower_lemmas.__getitem__, by_hash.tolist()))
-        self.lemmas = records(LEMMA, of_lemmas, lemma_head)[by_hash]
-        labels = np.argsort(by_hash)[lemma], rule, whole, tag, head
-        self.rows = records(ROW, of_forms, *labels, priority, counts, shape)
-        cut, added = texts.about[first_rule::2], texts.about[first_rule + 1 :: 2]
-        inner = [bool(edit.cut_start or edit.new_start) for edit in edits]
-        accents = [edit.accent for edit in edits]
-        self.rules = records(RULE, cut["start"], added["start"], added["end"], accents, inner)
-        self._index_endings()
+        places, lemma = (self.of_forms["start"], self.of_forms["end"]), np.argsort(by_hash)[lemma]
+        self.rows = records(ROW, *places, lemma, tag, head, priority, counts, shape)
 
-    def _index_endings(self) -> None:
-        """Put each row in three groups: its tag's, its head's and that of all."""
+    def build(self, lexicon: Lexicon | None) -> tuple[Names, Table]:
+        rows, of_lemmas = self.rows, self.of_lemmas
+        genders, of_tag = numbered([None, *(class_of(tag).gender for tag in self.tags)])
+        named = rows[rows["shape"] > LOWER]
+        gender = of_tag[1:][named["tag"]]
+        has_gender = np.zeros(len(of_lemmas), np.bool_)
+        has_gender[named["lemma"]] = True
+        has_gender[named["lemma"][gender == 0]] = False
+        alike = np.searchsorted(of_lemmas["hash"], of_lemmas["hash"])
+        lemmas = records(
+            *(LEMMA, of_lemmas["start"], of_lemmas["end"], self.lemma_head, of_lemmas["accent"]),
+            alike,
+            [lemma[:1].isupper() for lemma in self.spellings],
+            [len(lemma) > 1 and lemma.isupper() for lemma in self.spellings],
+            has_gender,
+        )
+        inflections = kernels.inflections(rows, self.of_forms["hash"], lemmas, self.texts.plain)
+        keys, values = zip(
+            np.unique(inflections, return_counts=True),
+            (index_key(IS_LEMMA, of_lemmas["hash"][firsts := np.unique(alike)], 0), firsts + 1),
+            np.unique(index_key(HAS_GENDER, np.int64(named["lemma"]), gender), return_counts=True),
+            *self._facts_of_changes(),
+            strict=True,
+        )
+        cut, added, edits = self.of_pairs[::2], self.of_pairs[1::2], len(self.edits)
+        places = np.array([cut["start"], added["start"], added["end"]])
+        endings, ending_keys, bounds = self._endings()
+        lemma_order = np.lexsort((of_lemmas["key"], self.lemma_head))
+        no_paradigms = np.zeros((0, PARADIGM_WORDS), np.uint32)
+        arrays = Table(
+            *(self.texts.letters, self.texts.plain, rows, lemmas),
+            records(RULE, *places[:, :edits], [edit.accent for edit in self.edits], self.is_inner),
+            records(CHANGE, *places[:, edits:], [0] * len(self.inner) + [*self.final.values()]),
+            *(self._groups(bounds), endings, ending_keys),
+            *(lemma_order.astype(np.int32), of_lemmas["key"][lemma_order]),
+            lexicon.packed_paradigms(self.lower_lemmas) if lexicon else no_paradigms,
+            Index.of(np.concatenate(keys), np.concatenate(values)),
+            len(inflections),
+            _coverage(self.entries, lexicon),
+            bool(np.mean(of_lemmas["accent"] > 0) > 0.5),
+        )
+        names = Names(
+            *(list(self.forms), self.spellings, list(self.tags), list(self.heads), list(genders)),
+            sorted(set(compress(self.forms, rows["shape"] == CAPITALS))),
+            _heads_that_inflect_each_part(self.entries),
+        )
+        return names, arrays
+
+    def _facts_of_changes(self) -> Iterable[tuple[Integers, Integers]]:
+        contexts = [
+            (text, change, forms)
+            for change, counted in enumerate(self.inner.values())
+            for text, forms in counted.items()
+        ]
+        endings = [(text, head, 1) for text, head in self.cut_endings]
+        for kind, facts in ((BEFORE_CHANGE, contexts), (IS_ENDING, endings)):
+            if facts:
+                texts, numbers, values = zip(*facts, strict=True)
+                hashes = Spelled.of(texts).about["hash"]
+                yield index_key(kind, hashes, np.array(numbers)), np.array(values)
+
+    def _endings(self) -> tuple[Records, Integers, Integers]:
+        """Put each row in three groups: its tag's, its head's and that of all.
+
+        Gives the endings, their keys, and where each group starts.
+        """
         rows, tags, heads = self.rows, len(self.tags), len(self.heads)
-        keys = rows["key"]
+        keys, rule = self.of_forms["key"], self.rule
         group = np.concatenate([rows["tag"], tags + rows["head"], np.full(len(rows), tags + heads)])
-        row = np.tile(np.lexsort((rows["rule"], keys)), 3)
+        row = np.tile(np.lexsort((rule, keys)), 3)
         group = group[row + np.repeat(np.arange(3) * len(rows), len(rows))]
-        order = np.argsort(group.astype(np.uint16), kind="stable")
+        order = np.argsort(group.astype(np.min_scalar_type(tags + heads)), kind="stable")
         row, group = row[order], group[order]
         # Forms of one ending and rule count once in a group, however many tags they have had.
-        fresh = np.append(True, np.diff([group, keys[row], rows["rule"][row]]).any(axis=0))
-        self.endings = records(ENDING, keys[row[fresh]], row[fresh])
-        self._starts = np.searchsorted(group[fresh], np.arange(tags + heads + 2)).tolist()
+        fresh = np.append(True, np.diff([group, keys[row], rule[row]]).any(axis=0))
+        row = row[fresh]
+        endings = records(ENDING, row, rule[row], self.whole[row], self.of_forms["accent"][row])
+        return endings, keys[row], np.searchsorted(group[fresh], np.arange(tags + heads + 2))
 
-    def _groups(self, tag: str) -> tuple[int, ...]:
-        """Give a tag's number, its head's, and the bounds of its three groups of endings."""
-        number, head = self.tags.get(tag, -1), self.heads.get(parse(tag).head, -1)
-        starts, group = self._starts, len(self.tags) + head
-        of_head = starts[group : group + 2] if head >= 0 else (0, 0)
-        of_tag = starts[number : number + 2] if number >= 0 else of_head
-        return number, head, *of_tag, *of_head, *starts[-2:]
+    def _groups(self, bounds: Integers) -> Records:
+        tags, heads = len(self.tags), len(self.heads)
+        head = np.append(self.head_of_tag, np.arange(heads + 1))
+        tag = np.minimum(np.arange(len(head)), tags)
 
-    def words(self, lower: Sequence[str], queries: Sequence[LemmaQuery]) -> tuple[Spelled, Records]:
-        """Prepare some spellings in lower case, one for each query, for the kernels."""
-        spelled = Spelled.of(lower)
-        distinct, tag = numbered(query.tag for query in queries)
-        groups = np.array(list(map(self._groups, distinct)))[tag].T
-        shapes = [shape_of(query.form) for query in queries]
-        return spelled, records(WORD, spelled.about, shapes, *groups)
+        def of_each(head_of_item: Sequence[int] | Integers) -> Integers:
+            """Give (2, groups): the bounds of each one's head, once the items are sorted by it."""
+            return np.searchsorted(np.sort(head_of_item), [head, head + 1])
 
-    def look_up(self, queries: Sequence[LemmaQuery], neighbors: int = 0) -> list[Answer | None]:
-        """Answer one or more queries. A form that was not labelled with that head gets None."""
-        lower = [self.speller.lower(form) or form for form, *_ in queries]
-        spelled, words = self.words(lower, queries)
-        chosen = np.zeros(len(words), CHOICE)
-        voters = np.zeros((len(words), MAX_LEMMA_VOTERS if neighbors else 0), VOTER)
-        look_up(words, *spelled[:2], self.rows, *self.texts[:2], chosen, voters)
-        evidence = self.evidence(voters, voters["vote"] > 0, neighbors)
-        return [
-            (self.spelling(lemma, form), confidence, voted) if lemma >= 0 else None
-            for (form, *_), lemma, confidence, voted in zip(
-                queries,
-                chosen["lemma"].tolist(),
-                chosen["probability"].round(4).tolist(),
-                evidence,
-                strict=False,
-            )
-        ]
-
-    def spelling(self, lemma: int, form: str) -> str:
-        """Spell a known lemma. A name that the corpus has only in capitals is no acronym."""
-        spelling = self.spellings[lemma]
-        if shape_of(spelling) == CAPITALS and shape_of(form) == CAPITALISED and len(form) > 1:
-            lower = self.lower_lemmas[lemma]
-            is_the_form = self.speller.bare(form) == self.speller.bare(lower)
-            return (
-                self.speller.normal(form) if is_the_form else in_style(FIRST_CAPITAL, lower, form)
-            )
-        return spelling
-
-    def evidence(self, voters: Records, counted: NDArray[np.bool_], count: int) -> Iterable[Voted]:
-        """List the forms of each word's `counted` voters, the strongest first."""
-        if not count:
-            return repeat(())
-        words, slots = np.nonzero(counted)
-        cast = voters[words, slots]
-        # A form may have voted in several groups.
-        pairs, inverse = np.unique(words * len(self.rows) + cast["row"], return_inverse=True)
-        votes, (words, rows) = np.bincount(inverse, cast["vote"]), np.divmod(pairs, len(self.rows))
-        shares = (votes / np.bincount(words, votes)[words]).round(4)
-        order = np.lexsort((-votes, words))
-        order = order[np.arange(len(order)) - np.searchsorted(words, words) < count]
-        entries = map(self.entries.__getitem__, rows[order].tolist())
-        listed = tuple(
-            LemmaNeighbor(entry.form, entry.lemma, entry.tag, share)
-            for entry, share in zip(entries, shares[order].tolist(), strict=True)
+        of_head = bounds[tags + np.minimum([head, head + 1], heads)]
+        of_tag = np.hstack([[bounds[:tags], bounds[1 : tags + 1]], of_head[:, tags:]])
+        inner, final = (of_each([c.head for c in own]) for own in (self.inner, self.final))
+        changed = np.bincount(self.rows["tag"], self.is_inner[self.rule]) + 1
+        inner[:, :tags] *= changed / np.bincount(self.rows["tag"]) > _SOME_CHANGES
+        styles, has_names = self._casing()
+        return records(
+            *(GROUP, tag, head, *of_tag, *of_head, *bounds[-2:], *of_each(self.lemma_head)),
+            *(*inner, *(final + len(self.inner)), styles[head], has_names[head]),
         )
-        bounds = np.searchsorted(words[order], np.arange(len(voters) + 1)).tolist()
-        return [listed[first:end] for first, end in pairwise(bounds)]
+
+    def _casing(self) -> tuple[Integers, NDArray[np.bool_]]:
+        """By head: the style that fits the most lemmas of each shape, and whether it has names."""
+        rows, styles = self.rows, np.array(self.styles)
+        cells, size = rows["head"] * SHAPES + rows["shape"], (len(self.heads) + 1) * SHAPES
+        counts = [np.bincount(cells, styles >> style & 1, size) for style in range(STYLES)]
+        fits = np.stack(counts, axis=1).reshape(-1, SHAPES, STYLES)
+        fits += fits.sum(axis=0) / (len(rows) + 1)  # Where a head lacks a shape, all heads decide.
+        kept, lost = fits[:, CAPITALISED, FIRST_CAPITAL], fits[:, CAPITALISED, NO_CAPITAL]
+        packed = (fits.argmax(axis=2) << 2 * np.arange(SHAPES)).sum(axis=1)
+        return packed, kept > _SOME_NAMES * (kept + lost)
+
+
+def _coverage(entries: list[LemmaEntry], lexicon: Lexicon | None) -> float:
+    if not lexicon:
+        return 0.5
+    sample = entries[:: 1 + len(entries) // _SAMPLED_ROWS]
+    inflected = [entry for entry in sample if entry.lower_form != entry.lower_lemma]
+    listed = compress(inflected, lexicon.has([entry.lower_form for entry in inflected]))
+    has_lemma = lexicon.has([entry.lower_lemma for entry in listed])
+    return float((has_lemma.sum() + 1) / (len(has_lemma) + 2))
+
+
+def _heads_that_inflect_each_part(entries: list[LemmaEntry]) -> list[str | None]:
+    votes: Counter[str | None] = Counter()
+    for entry in entries:
+        if "-" in entry.form and entry.lower_form != entry.lower_lemma:
+            forms, lemmas = HYPHEN.split(entry.lower_form), HYPHEN.split(entry.lower_lemma)
+            if len(forms) == len(lemmas) > 1:
+                votes[parse(entry.tag).head] += 1 if forms[0] != lemmas[0] else -1
+    return list(+votes)
+
+
+def _columns(own: Records) -> NDArray[np.int32]:
+    return own.view(np.int32).reshape(len(own), len(own.dtype.names or ()))
 
 
 def numbered(values: Iterable[T]) -> tuple[dict[T, int], Integers]:

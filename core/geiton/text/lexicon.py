@@ -14,7 +14,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from operator import or_
 from os.path import commonprefix
 from typing import Annotated, Self
@@ -26,17 +26,21 @@ from numpy.typing import NDArray
 
 from geiton import modelfile
 from geiton.errors import InvalidInputError, LimitError
-from geiton.kernels import Texts
+from geiton.kernels import Letters, Texts
 from geiton.kernels.lexicon import (
     ENDINGS,
     EXACT,
     FOLDED,
     LONGEST_ENDING,
+    PARADIGM_WORDS,
     SHORTEST_STEM,
     BloomFilter,
+    Paradigms,
+    WordList,
+    hash_endings,
     insert,
     look_up,
-    mark_endings,
+    mark_paradigms,
 )
 
 MAX_FORMS = 5_000_000
@@ -48,7 +52,13 @@ _BITS_PER_KEY = 20
 _SAMPLED_FORMS = 60_000
 _FORMS_AT_ONCE = 50_000
 _REMEMBERED_FORMS = 4_000
+_CASED_LETTERS = 0x2000
+"""Past this code point, hardly a script has accents or capitals."""
 _ACCENTS = re.compile("[\u0300-\u036f]")
+
+NO_WORD_LIST = WordList(
+    (np.zeros((1, 2), np.uint64),) * MAX_FILTERS, 0, hash_endings(()), np.zeros((2, 0), np.uint32)
+)
 
 
 class _Header(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -65,20 +75,19 @@ class _Filter:
 
     def __init__(self, bits: BloomFilter) -> None:
         self.bits = bits
-        self._last: tuple[object, NDArray[np.uint8]] | None = None
+        self._last: tuple[object, Paradigms] | None = None
 
     def is_like(self, other: "_Filter") -> bool:
         return self is other or np.array_equal(self.bits, other.bits)
 
-    def endings(self, question: object, plain: Texts, endings: Texts) -> NDArray[np.uint8]:
-        """Give `mark_endings` as packed bits. `question` stands for the other arguments."""
+    def paradigms(self, question: object, plain: Texts, endings: NDArray[np.uint64]) -> Paradigms:
+        """`question` stands for the other arguments."""
         if (last := self._last) and last[0] == question:
             return last[1]
-        found = np.zeros((len(plain.offsets) - 1, PARADIGM_SIZE), np.bool_)
-        mark_endings(*plain, *endings, self.bits, found)
-        packed = np.packbits(found, axis=1)
-        self._last = (question, packed) if len(found) <= _REMEMBERED_FORMS else None
-        return packed
+        found = np.zeros((len(plain.offsets) - 1, PARADIGM_WORDS), np.uint32)
+        mark_paradigms(*plain, endings, self.bits, np.empty((3, ENDINGS), np.uint64), found)
+        self._last = (question, found) if len(found) <= _REMEMBERED_FORMS else None
+        return found
 
 
 class Lexicon:
@@ -93,7 +102,7 @@ class Lexicon:
         self.name, self._forms, self._filters = name, forms, tuple(filters)
         self.endings = tuple(endings)
         """Those that most often tell two similar forms apart."""
-        self._ending_letters = Texts.of(self.endings)
+        self._hashed_endings = hash_endings(self.endings)
 
     @classmethod
     def of(cls, forms: Iterable[str], name: str = "word list") -> Self:
@@ -153,14 +162,24 @@ class Lexicon:
         takes on the list. The last three say whether the form is there in any spelling, in lower
         case, and with a capital.
         """
-        plain, folded, lower, capital = _keys(tuple(forms))
-        asked = (plain, self.endings), folded, self._ending_letters
-        packed = reduce(or_, (each.endings(*asked) for each in self._filters))
-        found = np.unpackbits(packed, axis=1, count=PARADIGM_SIZE).view(np.bool_)
+        _, folded, lower, capital = _keys(tuple(forms))
+        packed = self.packed_paradigms(forms).astype("<u4", copy=False).view(np.uint8)
+        found = np.unpackbits(packed, 1, PARADIGM_SIZE, "little").view(np.bool_)
         found[:, -3] = self._find(folded, FOLDED)
         found[:, -2] = self._find(lower, EXACT)
         found[:, -1] = self._find(capital, EXACT)
         return found
+
+    def packed_paradigms(self, forms: Sequence[str]) -> Paradigms:
+        """Give the endings that `paradigms` marks, as bits."""
+        plain, folded, *_ = _keys(tuple(forms))
+        asked = (plain, self.endings), folded, self._hashed_endings
+        return reduce(or_, (each.paradigms(*asked) for each in self._filters))
+
+    @cached_property
+    def for_kernels(self) -> WordList:
+        filters = (*(each.bits for each in self._filters), *NO_WORD_LIST.filters)[:MAX_FILTERS]
+        return WordList(filters, len(self._filters), self._hashed_endings, _cases())
 
     def _find(self, keys: Texts, kind: np.uint64) -> NDArray[np.bool_]:
         found = np.zeros(len(keys.offsets) - 1, np.bool_)
@@ -218,6 +237,20 @@ def fold(forms: Sequence[str]) -> list[str]:
     text = "\n".join([form.replace("\n", " ") for form in forms]).lower().replace("ı", "i")
     plain = _ACCENTS.sub("", unicodedata.normalize("NFD", text))
     return unicodedata.normalize("NFC", plain).split("\n") if forms else []
+
+
+@cache
+def _cases() -> Letters:
+    """Give `WordList.cases`. A letter that would become two stays as it is."""
+    letters = list(map(chr, range(_CASED_LETTERS)))
+    changed = (
+        (
+            new if len(new) == 1 else old if new else "\0"
+            for old, new in zip(letters, own, strict=True)
+        )
+        for own in (fold(letters), map(str.title, letters))
+    )
+    return Texts.of(list(map("".join, changed))).letters.reshape(2, -1).copy()
 
 
 def _composed(forms: Sequence[str]) -> list[str]:

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import compress, repeat
+from itertools import repeat
 
 import pytest
 from hypothesis import given
@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from geiton import GeitonError, Sentence, Settings, Tagger, evaluate, formats
 from geiton.document import UNNAMED
+from geiton.kernels.guessing import Workspace
 from geiton.lemmas import Lemmatizer
 from geiton.lemmas.entries import edit_rule
-from geiton.lemmas.table import LemmaQuery
+from geiton.lemmas.guessing import LemmaQueries
 from geiton.results import Prediction
 from geiton.text.lexicon import Lexicon
 from geiton.text.spelling import Speller
@@ -152,9 +153,12 @@ def test_a_change_before_the_stem_carries_over_to_other_words(form, expected, li
 
 def test_a_change_to_the_stems_end_is_offered_before_any_ending_if_it_gives_a_word():
     def offered(words):
-        propose = lemmatizer(VERBS, listed=words)._guesser.propose
-        found = propose([LemmaQuery("έβρεξαν", "V")], widely=True)
-        return list(compress(found.texts, found.found["offered"]))
+        guesser = lemmatizer(VERBS, listed=words)._guesser
+        work = Workspace.of(guesser.table.arrays)
+        queries = LemmaQueries.of([("έβρεξαν", "V", False, False)], Speller())
+        [chosen], *_ = guesser.choose(queries, queries.forms, work, doubtful=1)
+        offers = [n for n in range(chosen["candidates"]) if work.candidates[n]["offered_by"] >= 0]
+        return list(map(work.text, offers))
 
     assert offered("βρέχω βροχή") == ["βρέχω"]
     assert offered("βροχή") == []
