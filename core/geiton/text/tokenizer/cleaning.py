@@ -102,8 +102,8 @@ class CleanedText(NamedTuple):
 
 
 def has_noise(text: str) -> bool:
-    may_have = "&" in text or "<" in text or any(map(text.__contains__, "\n\r\x85\u2028"))
-    return may_have and bool(_NOISE.search(text))
+    has_lines = "\n" in text or "\r" in text or "\x85" in text or "\u2028" in text
+    return (has_lines or "&" in text or "<" in text) and bool(_NOISE.search(text))
 
 
 def clean(text: str, hyphenation: Hyphenation, *, keeps_html: bool = False) -> CleanedText:

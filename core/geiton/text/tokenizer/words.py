@@ -44,7 +44,7 @@ _MARKS = {kernels.OPENER: '«(“"[', kernels.CLOSER: '»)”"]', kernels.STOP: 
 
 
 def _between(*ranges: str) -> str:
-    return "".join(chr(code) for first, last in ranges for code in range(ord(first), ord(last) + 1))
+    return "".join(chr(code) for ends in ranges for code in range(ord(ends[0]), ord(ends[1]) + 1))
 
 
 _SEPARATORS = (
@@ -91,7 +91,7 @@ class WordCutter:
         for (text, _, _), (tokens, spans, states) in zip(passages, cuts, strict=True):
             if self._segmenter:
                 tokens, spans = self._segmenter.join(text, tokens, spans)
-                states = bytes([kernels.TO_EXAMINE]) * len(tokens)
+                states = [kernels.TO_EXAMINE] * len(tokens)
             yield self._expanded(tokens, spans, states)
 
     def units(self, text: str) -> Cut:
@@ -130,7 +130,7 @@ class WordCutter:
 
     def _cut(
         self, passages: Sequence[Passage], cut_chunk: Memo[list[Piece]]
-    ) -> Iterator[tuple[list[str], list[Span], bytes]]:
+    ) -> Iterator[tuple[list[str], list[Span], Sequence[int]]]:
         """Give each passage's tokens, their spans, and whether each is still to be examined."""
         every_token, every_span, every_state, firsts = _cut_plain(passages, self._tables)
         for (text, _, _), (done, last) in zip(passages, pairwise(firsts), strict=True):
@@ -150,11 +150,9 @@ class WordCutter:
                     spans.append((offset + start, offset + end))
                     states.append(kernels.TO_EXAMINE)
                 done = index + 1
-            yield (
-                tokens + every_token[done:last],
-                spans + every_span[done:last],
-                states + every_state[done:last],
-            )
+            tokens += every_token[done:last]
+            spans += every_span[done:last]
+            yield tokens, spans, states + every_state[done:last]
 
     def _cut_chunk(self, key: str, *, by_character: bool = False) -> list[Piece]:
         """Cut a chunk at its marks, and cut up each run of an unspaced script.
@@ -184,7 +182,7 @@ class WordCutter:
         return pieces, is_ambiguous, self._sentences.cue(token)
 
     def _expanded(
-        self, tokens: list[str], places: list[Span], states: bytes
+        self, tokens: list[str], places: list[Span], states: Sequence[int]
     ) -> tuple[list[str], list[Span], Cues]:
         """Put each multiword token's words in its place, and collect the words' cues."""
         forms: list[str] = []
@@ -211,7 +209,9 @@ class WordCutter:
             done = index + 1
         if not done:
             return tokens, places, cues
-        return forms + tokens[done:], spans + places[done:], cues
+        forms += tokens[done:]
+        spans += places[done:]
+        return forms, spans, cues
 
 
 def _cut_plain(
