@@ -95,6 +95,23 @@ def find_rows(
         rows[item] = row if known[np.uint64(row)] == value else -1
 
 
+@kernel
+def distinct_rows(rows: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Do as `np.unique_inverse` does, in linear time and in order of first appearance."""
+    size = 4 * len(rows) + 1
+    distinct, inverse, count = np.empty_like(rows), np.empty_like(rows), 0
+    places = np.full(size, -1, np.int32)
+    for item in range(len(rows)):
+        slot = (np.uint64(rows[item]) * _MULTIPLIER >> np.uint64(32)) * np.uint64(size)
+        at = np.int64(slot >> np.uint64(32))
+        while places[at] >= 0 and distinct[places[at]] != rows[item]:
+            at = at + 1 if at + 1 < size else 0
+        if places[at] < 0:
+            places[at], distinct[count], count = count, rows[item], count + 1
+        inverse[item] = places[at]
+    return distinct[:count], inverse
+
+
 @inlined
 def _combine(value: int, more: int) -> int:
     """Mix one more number into a hash. The result is positive."""

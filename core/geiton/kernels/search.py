@@ -140,7 +140,7 @@ class Clusters(NamedTuple):
     """(examples,): twice the label, plus 1 for a base's example."""
     cluster: Numbers
     """(examples,)"""
-    members: NDArray[np.int64]
+    members: Numbers
     starts: Offsets
     """Cluster i has the examples `members[starts[i]:starts[i + 1]]`."""
 
@@ -428,7 +428,7 @@ def vote(
     k, best = voters[0].shape[1], np.empty((3, TOP_K), np.float32)
     # A close call's pool holds the nearest candidates, and after them their clusters' members.
     room = TOP_K + MOST_OPENED + LANES
-    pool = np.empty(room, np.int32), np.empty(room, np.int32), np.zeros(room, np.float32)
+    pool = np.empty(room, np.int32), np.empty(TOP_K, np.int32), np.zeros(room, np.float32)
     for word in range(len(queries)):
         first, end, own = ends[word], ends[word + 1], word_form[word]
         listed = _list_nearest(word, cosines, cells, found, voters, best)
@@ -553,23 +553,22 @@ def _open_clusters(
     pool: tuple[Numbers, Numbers, Floats],
 ) -> int:
     """List the nearest single examples as a word's voters. Gives their number."""
-    (halves, _, cluster, members, starts), best = borrowed((clusters, best))
-    (ends, rows, cosines, _), (pooled, pool_labels, pool_cosines) = borrowed((found, pool))
+    (halves, group, cluster, members, starts), best = borrowed((clusters, best))
+    (ends, rows, cosines, _), (pooled, probe_labels, pool_cosines) = borrowed((found, pool))
     examples, labels, _, distances, stands_for, _ = borrowed(voters)
     k, first, end = examples.shape[1], ends[word], ends[word + 1]
     count = probes = min(max(k, PROBES), end - first)
     _top_k(cosines, first, end, probes, best)
     for probe in range(probes):
-        row = rows[first + np.int64(best[1, probe])]
+        row = np.uint64(rows[np.uint64(first + np.int32(best[1, probe]))])
         size, example, label = cells.size[row], cells.example[row], cells.label[row]
         taken = min(size if size > 1 else 0, probes + MOST_OPENED - count)
-        start = starts[cluster[example]] if taken else 0
-        pooled[probe], pool_labels[probe] = example, label
+        start = starts[np.uint64(cluster[np.uint64(example)])] if taken else 0
+        pooled[probe], probe_labels[probe] = example, label
         # The prototype of an opened cluster is among its members, and must not count twice.
         pool_cosines[probe] = NEG_INF if taken else best[0, probe]
         for rank in range(taken):
-            place = np.uint64(count + rank)
-            pooled[place], pool_labels[place] = members[np.uint64(start + rank)], label
+            pooled[np.uint64(count + rank)] = members[np.uint64(start + rank)]
         count += taken
     query = _load_query(queries, word)
     for at in range(probes - _PREFETCH_AHEAD, count, LANES // 2):
@@ -584,7 +583,8 @@ def _open_clusters(
         if best[0, rank] == NEG_INF:
             return rank
         at = int(best[1, rank])
-        examples[word, rank], labels[word, rank] = pooled[at], pool_labels[at]
+        examples[word, rank] = pooled[at]
+        labels[word, rank] = probe_labels[at] if at < probes else group[pooled[at]] // 2
         distances[word, rank], stands_for[word, rank] = max(_ONE - pool_cosines[at], _ZERO), 1
     return k
 

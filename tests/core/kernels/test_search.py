@@ -52,7 +52,7 @@ def world(seed, labels, prototypes, largest_cluster):
     group = 2 * label[:prototypes] + rng.integers(2, size=prototypes, dtype=np.int32)
     embeddings = points(len(cluster) + AMENDMENTS, spread, rng)
     halves = np.float16(embeddings[: len(cluster)]).view(np.uint16)
-    members, starts = np.argsort(cluster, kind="stable"), np.append(0, np.cumsum(sizes))
+    members, starts = np.int32(np.argsort(cluster, kind="stable")), np.append(0, np.cumsum(sizes))
     clusters = Clusters(halves, group[cluster], cluster, members, starts)
 
     example = np.int32([*members[starts[1:] - 1], *range(len(cluster), len(embeddings))])

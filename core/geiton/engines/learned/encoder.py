@@ -34,6 +34,7 @@ from geiton.entities import OUTSIDE, is_iob
 from geiton.kernels import Floats, Offsets, compiler, offsets_of
 from geiton.kernels import encoder as kernels
 from geiton.kernels.encoder import WIDTH, add_quantised_rows
+from geiton.kernels.hashing import distinct_rows
 from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.labels import is_whole
 from geiton.modelfile import Contents, Parts
@@ -124,6 +125,10 @@ class Encoder:
         weights, done = self.weights, 0
         for batch in [sentences] if isinstance(sentences, Batch) else batches(sentences, MAX_FORMS):
             table, rows = table_of(batch, self, self._embed)  # New forms go in bulk.
+            if self._form_only:
+                # The LSTM's inputs are four times the size: to cache them costs more than it saves.
+                distinct, rows = distinct_rows(rows)
+                table = lstm_inputs(weights, table.take(distinct, axis=0))
             starts = batch.offsets if isinstance(batch, Batch) else offsets_of(batch)
             for first, end in _chunks(starts.tolist()):
                 offsets = starts[first : end + 1] - starts[first]
@@ -141,11 +146,11 @@ class Encoder:
                 yield here, offsets, states_in_context(weights, inputs, own, offsets)
 
     def _embed(self, forms: list[str]) -> Floats:
-        """Sum each form's features, and go on to its LSTM inputs if nothing else is added."""
+        """Give (forms, WIDTH): the part of each word's input vector that follows from its form."""
         sums = self.featuriser.input_vectors(forms)
         rows = self.feature_index.rows(self.featuriser.of_forms(forms))
         add_quantised_rows(*self.quantised, rows, sums)
-        return lstm_inputs(self.weights, sums) if self._form_only else sums
+        return sums
 
     def save(self) -> Contents:
         levels, steps = self.quantised
@@ -220,7 +225,7 @@ def forward(
 
 
 def lstm_inputs(weights: Weights, vectors: Floats) -> Floats:
-    """Give (words, LSTM_INPUT_SIZE): the part of `forward` that can be cached for each form."""
+    """Give (words, LSTM_INPUT_SIZE): the part of `forward` that needs no context."""
     inputs = np.empty((len(vectors), LSTM_INPUT_SIZE), np.float32)
     kernels.lstm_project(vectors, weights["gates"], weights["gates.bias"], inputs)
     return inputs

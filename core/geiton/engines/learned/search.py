@@ -119,7 +119,9 @@ class Prototypes(NamedTuple):
         # numpy sorts small integers in linear time.
         members = np.argsort(self.cluster.astype(np.min_scalar_type(count)), kind="stable")
         starts = np.append(0, np.cumsum(np.bincount(self.cluster, minlength=count)[:count]))
-        return Clusters(embeddings.view(np.uint16), group, self.cluster, members, starts)
+        return Clusters(
+            embeddings.view(np.uint16), group, self.cluster, members.astype(np.int32), starts
+        )
 
 
 def _nearest_medoids(embeddings: Floats, medoids: NDArray[np.int64]) -> NDArray[np.int64]:
