@@ -4,13 +4,11 @@ A form that has been labelled gets the lemma that its examples weigh most for. A
 edit rules of the labelled forms most like it.
 """
 
-import re
-import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self, cast
 
 import numpy as np
 from msgspec import Meta, Raw, Struct, structs
@@ -18,14 +16,16 @@ from numpy.typing import NDArray
 
 from geiton.document import MORPHOLOGY, SYNTAX, UNNAMED, Sentence, normalised_key, sentence_key
 from geiton.errors import InvalidInputError
-from geiton.kernels.lemmas import FROM_BASE, FROM_CORPUS, Integers, bucket_of
+from geiton.kernels.lemmas import FROM_BASE, FROM_CORPUS, Integers
 from geiton.labels import TYPO, canonical, is_typo, is_whole, without_typo
+from geiton.lemmas.cache import AnswerCache
 from geiton.lemmas.entries import LemmaEntry, class_of
 from geiton.lemmas.guessing import IS_PLAIN, SHAPE, Answers, Guesser, LemmaQueries, traits_of
 from geiton.lemmas.table import LemmaTable, numbered
 from geiton.memory import Keys
 from geiton.modelfile import Contents, Parts, nest
 from geiton.results import LemmaNeighbor, Prediction
+from geiton.text.lazy import lazy_pattern
 from geiton.text.lexicon import Lexicon
 from geiton.text.spelling import Speller
 from geiton.trees import parse_arc
@@ -37,13 +37,12 @@ _Number = Annotated[int, Meta(ge=0, lt=2**31)]
 _Labelled = tuple[LemmaEntry | None, ...]
 """A sentence's entries, with None for each word that has no lemma."""
 MAX_NEIGHBORS = 32
-_NOT_IN_A_LEMMA = re.compile("[\t\n\r\ud800-\udfff]")
+_NOT_IN_A_LEMMA = lazy_pattern("[\t\n\r\ud800-\udfff]")
 
 _TAG_BITS = 20
 _PIECE = "Piece=Yes"
 """Ends the stored tag of a word that `goeswith` joins to another."""
-_CACHED_ANSWERS = 5 * MAX_FORMS
-_LEMMA_BYTES = 90
+_CACHED_ANSWERS = 2 * MAX_FORMS
 _SURE = 0.7
 _RUNNER_UP = 0.15
 """A new form's other tags have a say in its lemma if they are so likely."""
@@ -72,46 +71,6 @@ class _Fitted(NamedTuple):
         numbers = set(chain(*sentences.values(), *borrowed.values()))
         parts.require(numbers.issubset(range(-1, len(entries))), "its lemmas are out of range")
         return cls(entries, sentences, borrowed, parts.json("normalised", dict[str, str]))
-
-
-class _Cache:
-    """Answers by key. Each key has one slot, which a later key may take. Threads may share it."""
-
-    def __init__(self, most: int) -> None:
-        self._most, self._added, self._lock = most, 0, threading.Lock()
-        self._keys, self._answers = np.full(1, -1), Answers.blank(1)
-
-    def __sizeof__(self) -> int:
-        """Count the lemmas, which the arrays only point to."""
-        return min(self._added, len(self._keys)) * _LEMMA_BYTES
-
-    def get(self, keys: Integers) -> tuple[Answers, Integers]:
-        """Give an answer for each key, and the places where it is not that key's."""
-        with self._lock:
-            slots = self._slots(keys)
-            return self._answers.take(slots), np.flatnonzero(self._keys[slots] != keys)
-
-    def add(self, keys: Integers, answers: Answers) -> None:
-        with self._lock:
-            self._added += len(keys)
-            if len(self._keys) < min(4 * self._added, self._most):
-                kept = np.flatnonzero(self._keys >= 0)
-                older, size = (
-                    (self._keys[kept], self._answers.take(kept)),
-                    min(16 * self._added, self._most),
-                )
-                self._keys, self._answers = np.full(size, -1), Answers.blank(size)
-                self._put(*older)
-            self._put(keys, answers)
-
-    def _put(self, keys: Integers, answers: Answers) -> None:
-        slots = self._slots(keys)
-        self._keys[slots] = keys
-        (winners,) = (self._keys[slots] == keys).nonzero()
-        self._answers.put(slots[winners], answers.take(winners))
-
-    def _slots(self, keys: Integers) -> Integers:
-        return bucket_of(keys, len(self._keys)).view(np.int64)
 
 
 class Lemmatizer:
@@ -238,72 +197,69 @@ class Lemmatizer:
     ) -> Prediction:
         """Give the lemmas that suit `leader`'s tags. One given in this very sentence decides."""
         leader = leader or Prediction.blank(batch.offsets)
-        answers, chosen = self._answer(batch, leader, min(neighbors, MAX_NEIGHBORS))
-        lemmas, shares = answers.lemmas.tolist(), answers.confidences.astype(np.float32)[chosen]
-        evidence = answers.voted[chosen].tolist() if neighbors else None
+        neighbors = min(neighbors, MAX_NEIGHBORS)
+        answers = self._answer(batch, leader, neighbors)
         for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
             entries = self._of_sentence(sentence_key(forms))
             for word, own in enumerate(entries[: len(forms)], first):
                 if own:
-                    chosen[word], shares[word] = len(lemmas), 1
-                    lemmas.append(own.lemma)
-                if own and evidence:
                     tag = own.tag.removesuffix(f"|{_PIECE}")
-                    evidence[word] = (LemmaNeighbor(own.form, own.lemma, tag, 1.0),)
+                    answers.put(
+                        word, (own.lemma, 1, (LemmaNeighbor(own.form, own.lemma, tag, 1.0),))
+                    )
+        lemmas, shares = tuple(answers.lemmas.tolist()), answers.confidences.astype(np.float32)
         return Prediction(
-            *(tuple(lemmas), batch.offsets, chosen[:, None], shares[:, None], 1 - shares),
-            known=leader.known,
+            *(lemmas, batch.offsets, np.arange(len(lemmas), dtype=np.int32)[:, None]),
+            *(shares[:, None], 1 - shares, leader.known),
             foreign=leader.foreign,
-            neighbors=evidence,
+            neighbors=answers.voted.tolist() if neighbors else None,
         )
 
-    def _answer(
-        self, batch: Batch, leader: Prediction, neighbors: int
-    ) -> tuple[Answers, NDArray[np.int32]]:
-        """Give some answers, and each word's: for its tag, or its likeliest ones if it is new."""
-        assert self._guesser is not None
+    def _answer(self, batch: Batch, leader: Prediction, neighbors: int) -> Answers:
+        """Give each word the lemma of its tag, or of its likeliest tags if its form is new."""
         traits = batch.column(traits_of, traits_of)
         stands_out = traits & SHAPE > 0
         stands_out[1:] &= traits[:-1] & IS_PLAIN > 0
         stands_out[batch.offsets[:-1]] = False
         is_unsure = are_unsure(leader)
-        (unsure,) = is_unsure.nonzero()
-        rows, ranks = (leader.probabilities[unsure, 1:] >= _RUNNER_UP).nonzero()
-        words = np.concatenate([np.arange(len(traits)), unsure[rows]])
-        tags = np.concatenate([leader.candidates[:, 0], leader.candidates[unsure[rows], ranks + 1]])
+        rows, ranks = (is_unsure[:, None] & (leader.probabilities[:, 1:] >= _RUNNER_UP)).nonzero()
+        words = np.concatenate([np.arange(len(traits)), rows])
+        tags = np.concatenate([leader.candidates[:, 0], leader.candidates[rows, ranks + 1]])
         context = batch.numbers.astype(np.int64) << 2 | is_unsure << 1 | stands_out
-        keys, chosen = np.unique(context[words] << _TAG_BITS | tags, return_inverse=True)
+        keys = context[words] << _TAG_BITS | tags
 
-        caches = batch.cache(self)
-        if (cache := caches.get((leader.tags, neighbors))) is None:
-            if len(caches) > 2:
-                caches.clear()
-            cache = caches[leader.tags, neighbors] = _Cache(_CACHED_ANSWERS // (1 + neighbors))
-        answers, missing = cache.get(keys)
-        if len(missing):
-            asked = np.empty(len(keys), np.intp)
-            asked[chosen] = np.arange(len(chosen))
-            own = words[asked[missing]]
+        def compute(asked: Integers) -> Answers:
+            assert self._guesser is not None
+            own = words[asked]
             queries = LemmaQueries(
                 lambda place: batch.form(batch.numbers[own[place]]),
-                *(batch.spelled(own), traits[own], leader.tags, tags[asked[missing]]),
+                *(batch.spelled(own), traits[own], leader.tags, tags[asked]),
                 *(stands_out[own], is_unsure[own]),
             )
-            found = self._guesser.lemmatize(queries, neighbors)
-            answers.put(missing, found)
-            cache.add(keys[missing], found)
+            return self._guesser.lemmatize(queries, neighbors)
 
-        chosen, others = chosen[: len(traits)].astype(np.int32), chosen[len(traits) :]
-        if len(rows):
-            # A tag that has no say stands in with the word's own answer, and no weight.
-            width = ranks.max() + 2
-            rivals, weights = chosen[unsure].repeat(width), leader.probabilities[unsure, :width]
-            rivals[rows * width + ranks + 1] = others
-            weights[:, 1:] *= weights[:, 1:] >= _RUNNER_UP
-            likeliest = _likeliest(answers.take(rivals.reshape(-1, width)), weights)
-            answers = Answers(*map(np.concatenate, zip(answers, likeliest, strict=True)))
-            chosen[unsure] = np.arange(len(keys), len(answers.lemmas))
-        return answers, chosen
+        answers = self._cache(batch, leader.tags, neighbors).get(keys, compute)
+        if not len(rows):
+            return answers
+
+        # Where a tag has no say, the word's own answer stands in, with no weight.
+        (unsure,), width = is_unsure.nonzero(), ranks.max() + 2
+        rivals, weights = (
+            unsure.repeat(width).reshape(-1, width),
+            leader.probabilities[unsure, :width],
+        )
+        rivals[unsure.searchsorted(rows), ranks + 1] = np.arange(len(traits), len(words))
+        weights[:, 1:] *= weights[:, 1:] >= _RUNNER_UP
+        answers.put(unsure, _likeliest(answers.take(rivals), weights))
+        return answers.take(slice(len(traits)))
+
+    def _cache(self, batch: Batch, tags: tuple[str, ...], neighbors: int) -> AnswerCache:
+        caches = batch.cache(self)
+        if (cache := caches.get((tags, neighbors))) is None:
+            if len(caches) > 2:
+                caches.clear()
+            cache = caches[tags, neighbors] = AnswerCache(_CACHED_ANSWERS, neighbors)
+        return cast(AnswerCache, cache)
 
     def _of_sentence(self, key: str) -> _Labelled:
         if key in self._amendments:
@@ -379,6 +335,8 @@ class Lemmatizer:
         cls, parts: Parts, vocabulary: Vocabulary, lexicon: Lexicon | None, tagging: Tagging
     ) -> Self:
         follows, speller = parts.json("header", _Header).follows, vocabulary.speller
+        for part in _Fitted._fields:
+            parts.require(part in parts, f"{part} is missing")
         keys = parts.json("sentences", dict[str, Raw])
         amendments = parts.json("amendments", dict[str, _Labelled])
         loaded = cls(parts, keys, amendments, follows, speller, lexicon)
@@ -390,9 +348,11 @@ class Lemmatizer:
 
 def are_unsure(tagged: Prediction) -> NDArray[np.bool_]:
     """Mark the new forms whose word class is much in doubt. A tag that was given is not."""
-    classes = _classes(tagged.tags)[tagged.candidates]
-    chance = (tagged.probabilities * (classes == classes[:, :1])).sum(axis=1)
-    unsure: NDArray[np.bool_] = ~tagged.known & (chance > 0) & (chance < _SURE)
+    unsure = ~tagged.known
+    if len(new := unsure.nonzero()[0]):
+        classes = _classes(tagged.tags)[tagged.candidates[new]]
+        chance = (tagged.probabilities[new] * (classes == classes[:, :1])).sum(axis=1)
+        unsure[new] = (chance > 0) & (chance < _SURE)
     return unsure
 
 

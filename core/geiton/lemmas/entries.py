@@ -1,7 +1,6 @@
 """A labelled form as the lemmatizer stores it: its edit rule and its letter case."""
 
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from os.path import commonprefix
@@ -78,6 +77,8 @@ def _stem(form: str, lemma: str) -> tuple[int, int, int]:
     """Give where the last stretch that the two share begins in each, and its length."""
     size = shared_length(form, lemma)
     if size < min(_SHORTEST_PREFIX, len(lemma)) and len(form) + len(lemma) < _LONGEST_ALIGNED:
+        from difflib import SequenceMatcher  # Tagging does without it.
+
         inner = SequenceMatcher(None, form, lemma, autojunk=False).find_longest_match()
         if inner.size > max(size, 1):
             return inner

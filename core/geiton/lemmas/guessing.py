@@ -1,9 +1,9 @@
 """The lemma of any form: the kernels' choice in its letter case, and rules for the rest."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import count, islice, pairwise, repeat
+from functools import lru_cache
+from itertools import islice, pairwise, repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -28,14 +28,14 @@ from geiton.kernels.lemmas import (
     NO_CAPITAL,
     VOTER,
     WORD,
-    Integers,
     Records,
     records,
 )
 from geiton.labels import NOTHING, parse
-from geiton.lemmas.entries import class_of, in_style, shape_of
-from geiton.lemmas.table import HYPHEN, LemmaTable
+from geiton.lemmas.entries import in_style, shape_of
+from geiton.lemmas.table import HYPHEN, LemmaTable, numbered
 from geiton.results import LemmaNeighbor
+from geiton.text.lazy import lazy_pattern
 from geiton.text.lexicon import NO_WORD_LIST, Lexicon
 from geiton.text.spelling import Speller
 from geiton.unfamiliar import RULE_CONFIDENCE, symbol_kind
@@ -50,7 +50,7 @@ SHAPE, IS_LOWER, IS_UPPER, IS_PLAIN, IS_SIMPLE, IS_COMPOUND = 3, 4, 8, 16, 32, 6
 simple nor a compound is no word, or an endless one."""
 _COMMON = LOWER | IS_LOWER | IS_PLAIN | IS_SIMPLE
 _LAST_LETTERS = np.array([4, 3, 2, 1])
-_LETTER = re.compile(r"[^\W\d_]")
+_LETTER = lazy_pattern(r"[^\W\d_]")
 
 
 def traits_of(forms: Sequence[str]) -> NDArray[np.int8]:
@@ -91,11 +91,13 @@ class LemmaQueries(NamedTuple):
     def of(cls, words: Iterable[tuple[str, str, bool, bool]], speller: Speller) -> Self:
         """Each word is its form, its tag, `stands_out` and `is_unsure`."""
         given, tags, stands_out, is_unsure = zip(*words, strict=True)
-        forms, context = (
-            list(map(speller.normal, given)),
-            (np.array(stands_out), np.array(is_unsure)),
-        )
-        return cls(given.__getitem__, forms, traits_of(forms), tags, np.arange(len(tags)), *context)
+        forms = list(map(speller.normal, given))
+        context = np.array(stands_out), np.array(is_unsure)
+        tag_set, numbers = numbered(tags)
+        return cls(given.__getitem__, forms, traits_of(forms), tuple(tag_set), numbers, *context)
+
+    def tag(self, place: int) -> str:
+        return self.tag_set[int(self.tags[place])]
 
 
 class Answers(NamedTuple):
@@ -121,55 +123,30 @@ class Guesser:
 
     def __init__(self, table: LemmaTable, speller: Speller, lexicon: Lexicon | None) -> None:
         self.table, self._speller, self._lexicon = table, speller, lexicon
-        names = table.names
-        self._tags = dict(zip(names.tags, count()))
-        self._heads = dict(zip(names.heads, count(len(names.tags))))
-        self._genders = dict(zip(names.genders, count()))
-        self._in_capitals = frozenset(names.in_capitals)
-        self._groups_of_tags: tuple[tuple[str, ...], Integers] = (), np.zeros((2, 0), np.int64)
+        self._in_capitals = frozenset(table.names.in_capitals)
+        self._groups = lru_cache(maxsize=4)(table.names.groups)
 
     def lemmatize(self, queries: LemmaQueries, neighbors: int = 0) -> Answers:
         """Answer each query, with up to so many of the forms that voted."""
         forms, traits, lower = queries.forms, queries.traits, self._in_lower_case(queries.forms)
-        choices, text, voters = self.choose(
-            queries, lower, Workspace.of(self.table.arrays), neighbors
-        )
-        lemma, spellings = choices["lemma"], self.table.names.lemmas
-        columns = lemma.tolist(), choices["start"].tolist(), choices["end"].tolist()
-        lemmas = [spellings[n] if n >= 0 else text[a:b] for n, a, b in zip(*columns, strict=True)]
-        is_new, is_simple = lemma < 0, traits & IS_SIMPLE > 0
-
-        is_cased = is_new & is_simple & (choices["style"] != NO_CAPITAL) & (traits & IS_LOWER == 0)
-        cased = np.flatnonzero(is_cased)
-        for n, (_, style, _, _, candidate, *_) in zip(
-            cased.tolist(), choices[cased].tolist(), strict=True
-        ):
-            is_unchanged = lemmas[n] == lower[n] or (not candidate and forms[n].isupper())
-            is_kept = style == AS_FORM and is_unchanged
-            lemmas[n] = forms[n] if is_kept else in_style(style, lemmas[n], forms[n])
-        has_acronym = ~is_new & (self.table.arrays.lemmas["is_acronym"][lemma] > 0)
-        for n in np.flatnonzero(has_acronym & (traits & SHAPE == CAPITALISED)).tolist():
-            lemmas[n] = self._as_name(lemmas[n], forms[n])
-
+        work = Workspace.of(self.table.arrays)
+        choices, text, voters = self.choose(queries, lower, work, neighbors)
         answers = Answers(
-            np.fromiter(lemmas, object, len(lemmas)),
+            np.fromiter(self._spelled(choices, text, queries, lower), object, len(forms)),
             choices["probability"].round(4),
-            np.fromiter(self._evidence(voters, neighbors), object, len(lemmas)),
+            np.fromiter(self._evidence(voters, neighbors), object, len(forms)),
         )
-        compounds = []
-        for n in np.flatnonzero((is_new & ~is_simple) | (traits & IS_UPPER > 0)).tolist():
-            own = int(traits[n])
-            if own & IS_UPPER and self._is_new_acronym(forms[n], queries.tag_set[queries.tags[n]]):
+        is_open, compounds = (choices["lemma"] < 0) & (traits & IS_SIMPLE == 0), []
+        for n in (is_open | (traits & IS_UPPER > 0)).nonzero()[0].tolist():
+            if forms[n].isupper() and self._is_new_acronym(forms[n], queries.tag(n)):
                 answers.put(n, (forms[n], RULE_CONFIDENCE, ()))
-            elif is_new[n] and own & IS_COMPOUND:
+            elif is_open[n] and traits[n] & IS_COMPOUND:
                 compounds.append(n)
-            elif is_new[n] and not own & IS_SIMPLE:
+            elif is_open[n]:
                 answers.put(n, (queries.given(n), RULE_CONFIDENCE, ()))
-        if compounds:
-            for n, answer in zip(
-                compounds, self._compounds(queries, compounds, neighbors), strict=True
-            ):
-                answers.put(n, answer)
+        joined = self._compounds(queries, compounds, neighbors) if compounds else []
+        for n, answer in zip(compounds, joined, strict=True):
+            answers.put(n, answer)
         return answers
 
     def choose(
@@ -199,21 +176,34 @@ class Guesser:
         size = kernels.lemmatize(*given, work, choices, texts, voters)
         return choices, texts[:size].tobytes().decode("utf-32-le", "surrogatepass"), voters
 
+    def _spelled(
+        self, choices: Records, text: str, queries: LemmaQueries, lower: Sequence[str]
+    ) -> list[str]:
+        """Give each choice's lemma in its letter case."""
+        forms, traits, lemma = queries.forms, queries.traits, choices["lemma"]
+        spellings = self.table.names.lemmas
+        columns = lemma.tolist(), choices["start"].tolist(), choices["end"].tolist()
+        lemmas = [spellings[n] if n >= 0 else text[a:b] for n, a, b in zip(*columns, strict=True)]
+        is_guess = choices["end"] > choices["start"]
+        (cased,) = (
+            is_guess & (choices["style"] != NO_CAPITAL) & (traits & IS_LOWER == 0)
+        ).nonzero()
+        columns = (
+            cased.tolist(),
+            *(choices[name][cased].tolist() for name in ("style", "candidate")),
+        )
+        for n, style, candidate in zip(*columns, strict=True):
+            is_unchanged = lemmas[n] == lower[n] or (not candidate and forms[n].isupper())
+            is_kept = style == AS_FORM and is_unchanged
+            lemmas[n] = forms[n] if is_kept else in_style(style, lemmas[n], forms[n])
+        is_acronym = (lemma >= 0) & (self.table.arrays.lemmas["is_acronym"][lemma] > 0)
+        for n in (is_acronym & (traits & SHAPE == CAPITALISED)).nonzero()[0].tolist():
+            lemmas[n] = self._as_name(lemmas[n], forms[n])
+        return lemmas
+
     def _in_lower_case(self, forms: Sequence[str]) -> list[str]:
         lower = self._speller.lower_case("\n".join(forms)).split("\n")
         return lower if len(lower) == len(forms) else list(map(self._speller.lower_case, forms))
-
-    def _groups(self, tags: tuple[str, ...]) -> Integers:
-        """Give (2, tags): each one's group and gender. Those of a model's tag set are kept."""
-        known, groups = self._groups_of_tags
-        if tags is not known:
-            last, genders = len(self.table.arrays.groups) - 1, len(self.table.names.genders)
-            heads = (self._heads.get(class_of(tag).head, last) for tag in tags)
-            gender = [self._genders.get(class_of(tag).gender, genders) for tag in tags]
-            groups = np.array([list(map(self._tags.get, tags, heads)), gender])
-            if len(tags) >= len(known):
-                self._groups_of_tags = tags, groups
-        return groups
 
     def _is_new_acronym(self, form: str, tag: str) -> bool:
         """Tell whether a tag calls a new form in capitals an abbreviation. It may spell a word."""
@@ -229,7 +219,7 @@ class Guesser:
 
     def _compounds(self, queries: LemmaQueries, numbers: list[int], neighbors: int) -> list[Answer]:
         """Lemmatize each part with the head alone: the tag's features are those of one at most."""
-        heads = [parse(queries.tag_set[queries.tags[n]]).head or NOTHING for n in numbers]
+        heads = [parse(queries.tag(n)).head or NOTHING for n in numbers]
         parts = [HYPHEN.split(queries.forms[n]) for n in numbers]
         words = [
             (part, head, queries.stands_out[n], queries.is_unsure[n])

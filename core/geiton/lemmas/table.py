@@ -1,9 +1,8 @@
 """The labelled forms as arrays: how they are derived from entries, stored and checked."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress, pairwise
+from itertools import chain, compress, count, pairwise
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -42,11 +41,12 @@ from geiton.labels import parse
 from geiton.lemmas.entries import LemmaEntry, as_ending, class_of, without_acute
 from geiton.lemmas.stems import final_changes, inner_changes
 from geiton.modelfile import Contents, Parts
+from geiton.text.lazy import lazy_pattern
 from geiton.text.lexicon import Lexicon
 
 T = TypeVar("T")
 _Text = Annotated[str, Meta(min_length=1)]
-HYPHEN = re.compile(r"(?<=[^\W\d_]{2})-(?=[^\W\d_]{2})")
+HYPHEN = lazy_pattern(r"(?<=[^\W\d_]{2})-(?=[^\W\d_]{2})")
 """Between the parts of a compound."""
 
 _SOME_CHANGES = 0.05
@@ -68,6 +68,14 @@ class Names(Struct, frozen=True, forbid_unknown_fields=True):
     in_capitals: list[str]
     inflect_each_part: list[str | None]
     """The heads whose compounds mostly do so, as κράτη-μέλη does."""
+
+    def groups(self, tags: tuple[str, ...]) -> Integers:
+        """Give (2, tags): the number of each one's group, and of its gender. It may be new."""
+        of_tag, genders = dict(zip(self.tags, count())), dict(zip(self.genders, count()))
+        of_head = dict(zip(self.heads, count(len(self.tags))))
+        heads = (of_head.get(class_of(tag).head, len(self.tags) + len(self.heads)) for tag in tags)
+        gender = [genders.get(class_of(tag).gender, len(self.genders)) for tag in tags]
+        return np.array([list(map(of_tag.get, tags, heads)), gender])
 
 
 class _Figures(Struct, frozen=True, forbid_unknown_fields=True):
@@ -107,7 +115,7 @@ class LemmaTable(NamedTuple):
             own: Records = flat.view(kind)[:, 0]
             pairs = chain.from_iterable(pairwise(run.split()) for run in runs)
             is_sound = all((own[a] <= own[b]).all() for a, b in pairs) and all(
-                (own[name] < count).all() for name, count in counts.items()
+                (own[name] < most).all() for name, most in counts.items()
             )
             parts.require(is_sound, f"{part} holds values out of range")
             return own
