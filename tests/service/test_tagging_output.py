@@ -190,3 +190,11 @@ def test_parquet_is_not_written_to_a_terminal(model):
     )
     list(map(os.close, ends))
     assert (result.returncode, b"cannot show Parquet" in result.stderr) == (2, True)
+
+
+@pytest.mark.usefixtures("el")
+@pytest.mark.parametrize("sent", [{"text": "Η γάτα."}, {"documents": [{"id": 1, "text": "Ναι."}]}])
+def test_a_reply_with_few_fields_is_still_known_as_the_taggers(service, sent):
+    reply = service.http.post("/v1/models/el/tag", json={**sent, "fields": ["form", "tag"]})
+    with pytest.raises(drafts.TaggerOutputError):
+        formats.read(reply.content, "a.json", Settings())

@@ -114,6 +114,8 @@ def _records(value: Any, text: str, name: str, line: int) -> Iterator[Numbered]:
         if record is None:
             cause = f"{quoted(json.dumps(item, ensure_ascii=False))} is not a record. {_SHAPE}"
             yield line, FormatError(name, line, cause)
+        elif wrapped and "generator" in value and "sentences" in record:
+            yield line, {"generator": value["generator"], **record}  # A reply says it only once.
         else:
             yield line, record
 

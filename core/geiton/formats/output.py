@@ -564,7 +564,7 @@ class Joiner:
         opens = has_documents and part.is_first_part
         if opens:
             yield b"," + gap if before.has_documents and not is_lines else gap
-            record = _record(part, rendered.generator) | {"sentences": []}
+            record = {**_record(part, rendered.generator), "sentences": []}
             yield msgspec.json.encode(record).removesuffix(b"]}")
         lead = b"," + gap if before.has_sentences and not opens else gap
         for block in rendered.blocks:

@@ -1,5 +1,6 @@
 """The `geiton` command."""
 
+import errno
 import importlib
 import os
 import sys
@@ -65,6 +66,8 @@ class Commands(click.Group):
         except GeitonError as error:
             raise click.ClickException(str(error)) from error
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT) and error.filename is None:
+                raise click.ClickException(f"Cannot write: {error.strerror}.") from error
             if error.filename is None:
                 raise
             raise click.ClickException(f"{error.filename}: {error.strerror}.") from error
