@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from geiton.engines.base import NO_HEAD, ArcEngine, Arcs, Engine, Examples
 from geiton.kernels import Floats
-from geiton.kernels.voting import LARGEST_CALIBRATION_WEIGHT
+from geiton.kernels.voting import LARGEST_CALIBRATION_WEIGHT, reserve_root
 from geiton.memory import ANY_RELATION, Memory
 from geiton.results import DECIDED_BY, WIDTH, Prediction
 from geiton.trees import ROOT, ROOT_RELATION, UNSPECIFIED, parse_arc, spelled
@@ -41,9 +41,9 @@ class ArcVoter(EngineVoter):
         choice = self._vote(arcs, seen[arcs.word])
         tags, shares, decided_by = choice.tags, choice.shares, choice.decided_by[:words]
         shares *= _head_probabilities(arcs.chance, self.calibration.heads)[:, None]
-        own = np.flatnonzero((arcs.head[:words] == heads) & (relations >= 0))
-        tags[own], shares[own], decided_by[own] = -1, 0, _LABEL
-        tags[own, 0], shares[own, 0] = relations[own], 1
+        if len(own := ((arcs.head[:words] == heads) & (relations >= 0)).nonzero()[0]):
+            tags[own], shares[own], decided_by[own] = -1, 0, _LABEL
+            tags[own, 0], shares[own, 0] = relations[own], 1
         listed = None
         if neighbors:
             voters = choice.voters.take(slice(words))
@@ -53,7 +53,8 @@ class ArcVoter(EngineVoter):
         names, candidates, shares = self._by_word(arcs, tags, shares, words)
         known = seen > 0
         foreign = self._foreign(batch, leader, known)
-        shares[foreign & (decided_by != _LABEL)] *= FOREIGN_CONFIDENCE
+        if np.count_nonzero(foreign):
+            shares[foreign & (decided_by != _LABEL)] *= FOREIGN_CONFIDENCE
         return Prediction(
             *(names, batch.offsets, candidates, shares, uncertainty(shares), known),
             decided_by=decided_by,
@@ -68,7 +69,7 @@ class ArcVoter(EngineVoter):
 
     def _root_relation(self) -> int | None:
         """Give the number of `root`, or None if the corpus has other relations for its roots."""
-        root = next(n for n, name in enumerate(self._relations) if name.lower() == ROOT_RELATION)
+        root = list(map(str.lower, self._relations)).index(ROOT_RELATION)
         if root < len(self.tagset.tags):
             return root
         has_roots = any(each.tree and ROOT in each.tree.heads for each in self.memory.records())
@@ -87,18 +88,9 @@ class ArcVoter(EngineVoter):
     def _vote(self, arcs: Arcs, seen: Floats) -> Choice:
         """Give each arc's relations. Where `root` is one, only the root has it, and always."""
         choice = self._plain_vote(arcs.matches, seen)
-        tags, shares, is_root = choice.tags, choice.shares, arcs.head == ROOT
         if (root := self._root_relation()) is not None:
-            rows, columns = np.nonzero(tags == root)
-            tags[rows, columns] = -1
-            order = np.argsort(tags[rows] < 0, axis=1, kind="stable")
-            for each in (tags, shares):
-                each[rows] = np.take_along_axis(each[rows], order, 1)
-            tags[is_root] = -1
-            shares[tags < 0] = 0
-            tags[tags[:, 0] < 0, 0] = len(self.tagset.tags)
-            tags[is_root, 0], shares[is_root, 0] = root, 1
-        choice.decided_by[tags[:, 0] != choice.winners] = _TREE
+            reserve_root(choice.tags, choice.shares, arcs.head == ROOT, root, len(self.tagset.tags))
+        choice.decided_by[choice.tags[:, 0] != choice.winners] = _TREE
         return choice
 
     def _by_word(
@@ -107,24 +99,28 @@ class ArcVoter(EngineVoter):
         """Name the arcs, and list each word's: the chosen one, and then the likeliest others."""
         relations, others, room = self._relations, arcs.word[words:], _RUNNER_UP_RELATIONS
         codes = np.where(tags < 0, -1, arcs.head[:, None] * len(relations) + tags)
-        joined = [
-            np.hstack([each[others, 1:-room], each[words:, :room]]) for each in (codes, shares)
-        ]
-        order = np.argsort(np.where(joined[0] < 0, 1, -joined[1]), axis=1, kind="stable")
+        if len(others):
+            rivals, odds = (
+                np.concatenate([each[others, 1:-room], each[words:, :room]], axis=1)
+                for each in (codes, shares)
+            )
+            order = np.where(rivals < 0, 1, -odds).argsort(axis=1, kind="stable")
+            rows = np.arange(len(others))[:, None]
+            codes[others, 1:], odds = rivals[rows, order], odds[rows, order]
+            # Each head is calibrated alone, so two of them could add up to more than 1.
+            rest = odds.sum(axis=1, keepdims=True)
+            shares[others, 1:] = odds * np.minimum((1 - shares[others, :1]) / (rest + _SUREST), 1)
         codes, shares = codes[:words], shares[:words]
-        codes[others, 1:], shares[others, 1:] = (np.take_along_axis(j, order, 1) for j in joined)
-        # Each head is calibrated alone, so two of them could add up to more than 1.
-        rest = shares[others, 1:].sum(axis=1, keepdims=True)
-        shares[others, 1:] *= np.minimum((1 - shares[others, :1]) / (rest + _SUREST), 1)
-        present = np.bincount(codes.ravel() + 1)[1:] > 0
-        pairs = map(divmod, np.flatnonzero(present).tolist(), repeat(len(relations)))
-        names = tuple(spelled((head, relations[relation])) for head, relation in pairs)
-        numbers = np.append(np.cumsum(present) - 1, -1).astype(np.int32)
+        present = np.bincount(codes.ravel() + 1)[1:].nonzero()[0]
+        pairs = map(divmod, present.tolist(), repeat(len(relations)))
+        names = tuple([spelled((head, relations[relation])) for head, relation in pairs])
+        numbers = np.full(present[-1] + 2, -1, np.int32)  # The last answers for the pads.
+        numbers[present] = np.arange(len(present))
         return names, numbers[codes], shares
 
 
 def _log_odds(chance: Floats) -> NDArray[np.float64]:
-    bounded = np.clip(chance.astype(np.float64), _SUREST, 1 - _SUREST)
+    bounded = np.minimum(np.maximum(chance, _SUREST, dtype=np.float64), 1 - _SUREST)
     odds: NDArray[np.float64] = np.log(bounded / (1 - bounded))
     return odds
 

@@ -218,11 +218,12 @@ class TagSet:
         A partial label's share goes to the tags in the running that fit it, in proportion to
         their own: it is silent about what it does not know.
         """
-        tags = self.tag_of[labels]
+        tags = self.tag_of.take(labels)
         if self.rows or self._merged:
             share_out(tags, shares, self.row_of[labels], self.fitting)
-            order = np.argsort(np.where(tags < 0, 1, -shares), axis=1, kind="stable")
-            return np.take_along_axis(tags, order, 1), np.take_along_axis(shares, order, 1)
+            order = np.where(tags < 0, 1, -shares).argsort(axis=1, kind="stable")
+            rows = np.arange(len(tags))[:, None]
+            return tags[rows, order], shares[rows, order]
         return tags, shares
 
     def tally(
@@ -237,7 +238,7 @@ class TagSet:
         Gives the tag that each voter voted for. A partial label votes for the leading tag that
         fits it. The candidates' order settles ties.
         """
-        voted = self.tag_of[labels]
+        voted = self.tag_of.take(labels)
         if self.rows:
             totals = np.zeros(len(self.tags) + 1, np.float32)
             complete(voted, votes, self.row_of[labels], self.fitting, candidates, totals)
@@ -278,12 +279,13 @@ class EntityDecoder:
         words, width = candidates.shape
         emissions = np.full((words, len(self._opener) + 1), _UNSUGGESTED)
         emissions[fixed] = 0
-        np.put_along_axis(emissions, candidates, probabilities + _UNSUGGESTED, axis=1)
+        rows = np.arange(words)[:, None]
+        emissions[rows, candidates] = probabilities + _UNSUGGESTED
         emissions = np.ascontiguousarray(emissions[:, :-1])  # The last column took the pads.
         path, marginals = np.empty(words, np.int64), np.empty_like(emissions)
         weighted = emissions
         if goes_on is not None:
-            before = np.roll(goes_on, 1)[:, None]
+            before = goes_on[rows - 1]
             before[offsets[:-1]] = 0
             weighted = emissions * (np.where(self._opener < 0, 1 - before, before) + _LEAST_SUPPORT)
         viterbi(
@@ -292,12 +294,13 @@ class EntityDecoder:
         forward_backward(emissions, self._opener, offsets, np.empty_like(emissions), marginals)
         marginals *= probabilities.sum(axis=1, keepdims=True) / marginals.sum(axis=1, keepdims=True)
         rank = -marginals
-        rank[np.arange(words), path] = -2
-        order = np.argsort(rank, axis=1, kind="stable")[:, :width]
-        tags, shares = np.full_like(candidates, -1), np.zeros_like(probabilities)
+        rank[rows[:, 0], path] = -2
+        order = rank.argsort(axis=1, kind="stable")[:, :width]
+        tags, shares = np.full((words, width), -1, np.int32), np.zeros((words, width), np.float32)
         tags[:, : order.shape[1]] = order
-        shares[:, : order.shape[1]] = np.take_along_axis(marginals, order, axis=1)
-        tags[fixed], shares[fixed] = candidates[fixed], probabilities[fixed]
+        shares[:, : order.shape[1]] = marginals[rows, order]
+        if np.count_nonzero(fixed):
+            tags[fixed], shares[fixed] = candidates[fixed], probabilities[fixed]
         return tags, shares
 
 
@@ -470,6 +473,8 @@ class Voter(ABC):
         extra = [self._symbol, *meant.values(), OUTSIDE if self._lacks_outside else None]
         self.tagset = TagSet(labels, counts, filter(None, extra))
         self._meant = {self.tagset.numbers[a]: self.tagset.numbers[b] for a, b in meant.items()}
+        self._is_typo = np.zeros(len(self.tagset.tags), np.bool_)
+        self._is_typo[list(self._meant)] = True
         self._decoder = EntityDecoder(self.tagset.tags) if self.layer.kind == "span" else None
 
     def _study_forms(self) -> None:
@@ -595,7 +600,7 @@ class Voter(ABC):
             goes_on = None
             if rules and rules.votes_on_ends:
                 goes_on = (self.memory.continuations(voters.examples) * voters.votes).sum(axis=1)
-                goes_on[np.roll(voters.corrected, -1)] = 0.5  # A person's answer knows better.
+                goes_on[:-1][voters.corrected[1:]] = 0.5  # A person's answer knows better.
             before, fixed = tags[:, 0], decided_by == _LABEL
             tags, shares = self._decoder.decode(tags, shares, batch.offsets, fixed, goes_on)
             decided_by[tags[:, 0] != before] = _SEQUENCE
@@ -605,7 +610,7 @@ class Voter(ABC):
         self, batch: Batch, tags: _Tags, shares: _Shares, decided_by: NDArray[np.int8]
     ) -> None:
         """A slip is true of one word. Only a form that often has the mark passes it on."""
-        (words,) = np.isin(tags[:, 0], list(self._meant)).nonzero()
+        (words,) = self._is_typo.take(tags[:, 0]).nonzero()
         for word, form in zip(words.tolist(), batch.spelled(words), strict=True):
             if form not in self._statistics.misspellings:
                 meant = self._meant[tags[word, 0]]

@@ -121,6 +121,27 @@ def elect(
 
 
 @kernel
+def reserve_root(
+    tags: NDArray[np.int32],
+    shares: NDArray[np.float32],
+    is_root: NDArray[np.bool_],
+    root: int,
+    unspecified: int,
+) -> None:
+    """Give the roots the relation `root` alone, and take it from the other arcs, in place."""
+    for arc in range(len(tags)):
+        kept = 0
+        for rank in range(0 if is_root[arc] else tags.shape[1]):
+            if tags[arc, rank] >= 0 and tags[arc, rank] != root:
+                tags[arc, kept], shares[arc, kept] = tags[arc, rank], shares[arc, rank]
+                kept += 1
+        for rank in range(kept, tags.shape[1]):
+            tags[arc, rank], shares[arc, rank] = -1, 0
+        if not kept:
+            tags[arc, 0], shares[arc, 0] = root if is_root[arc] else unspecified, is_root[arc]
+
+
+@kernel
 def break_ties(
     units: NDArray[np.int64],
     voted: NDArray[np.int32],

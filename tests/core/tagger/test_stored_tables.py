@@ -68,12 +68,3 @@ def test_a_wrong_table_is_refused(parts, part, change):
     part = f"layers/{part}"
     with pytest.raises(modelfile.DamagedModelError):
         Tagger.from_bytes(modelfile.pack(parts | {part: change(parts[part])}))
-
-
-def test_a_word_gets_the_same_bits_whatever_it_is_tagged_with(tagger, sample):
-    sentences = sample[200:230]
-    together = tagger.predict(sentences, vectors=True)
-    alone = [tagger.predict([sentence], vectors=True) for sentence in sentences]
-    for name in ("vectors", "candidates", "probabilities"):
-        joined = np.concatenate([getattr(each, name) for each in alone])
-        np.testing.assert_array_equal(getattr(together, name), joined)

@@ -41,6 +41,11 @@ def assert_tree(words):
     assert [word.deprel for word in words].count("root") == 1
 
 
+def test_a_sentence_is_parsed_the_same_whatever_it_is_parsed_with(parser):
+    alone = [parser.tag([sentence], neighbors=3)[0] for sentence in NEW]
+    assert parser.tag(NEW, neighbors=3) == alone
+
+
 def test_case_tells_subject_from_object(parser):
     words = parser.tag([WORDS])[0]
     roles = {word.deprel: word.form for word in words if word.head in (0, 5)}

@@ -153,6 +153,14 @@ def test_threads_share_a_tagger_while_its_caches_overflow(greek, unseen, monkeyp
         )
 
 
+def test_a_word_gets_the_same_bits_whatever_it_is_tagged_with(greek, unseen):
+    together = greek.predict(unseen, vectors=True)
+    alone = [greek.predict([sentence], vectors=True) for sentence in unseen]
+    for name in ("vectors", "candidates", "probabilities"):
+        joined = np.concatenate([getattr(each, name) for each in alone])
+        np.testing.assert_array_equal(getattr(together, name), joined)
+
+
 def test_the_public_names_exist_but_importing_the_package_loads_none():
     assert all(getattr(geiton, name) for name in geiton.__all__)
     code = "import geiton, sys; sys.exit('numpy' in sys.modules)"

@@ -134,7 +134,9 @@ class Parser(Encoder):
 
 def crossing_factor(weights: Weights) -> Floats:
     """Give (1,): how much a tree with crossing arcs counts, beside one with none. It is learned."""
-    factor: Floats = 1 / (1 + np.exp((-weights["crossing"] * BIAS_SCALE).clip(-15, 15)))
+    factor: Floats = 1 / (
+        1 + np.exp(np.maximum(np.minimum(-weights["crossing"] * BIAS_SCALE, 15), -15))
+    )
     return factor
 
 
@@ -196,7 +198,7 @@ def score_heads(
     counts: Floats = (np.tanh((logits - 1) / 2) + 1) / np.float32(2)  # A sigmoid that starts low.
     costs, costs_backward = linear(weights, "costs", states)
     inputs = dependents, heads, counts, costs, weights["distance.bias"] * BIAS_SCALE
-    lengths = np.diff(offsets)
+    lengths = offsets[1:] - offsets[:-1]
     probabilities = np.empty(lengths @ (lengths + 1), np.float32)
     head_probabilities(*inputs, offsets, probabilities)
 
@@ -223,10 +225,10 @@ def embed_arcs(
 ) -> tuple[Floats, Backward]:
     """Embed the arc to each of `words` from its head. The root's vector is all zeros."""
     as_dependent, as_head, roles_backward = _two_roles(weights, "ends", states, dropout)
-    first = np.repeat(offsets[:-1], np.diff(offsets)).astype(np.int32)[words]
+    first = offsets[:-1].astype(np.int32).repeat(offsets[1:] - offsets[:-1])[words]
     places = np.where(heads > 0, first + heads - 1, -1)
-    lengths = np.where(heads > 0, (places - words).clip(-FARTHEST, FARTHEST), 0) + FARTHEST
-    dependent, head = as_dependent[words], as_head[places]
+    lengths = np.minimum(np.maximum(places - words, -FARTHEST), FARTHEST) * (heads > 0) + FARTHEST
+    dependent, head = as_dependent[words], as_head.take(places, axis=0)
     head[places < 0] = 0
     joined = np.concatenate([dependent, head, dependent * head], axis=1)
     raw, linear_backward = linear(weights, "arc", joined)
