@@ -194,7 +194,7 @@ class WarmedWorker(SlowClientWorker):
         self._warmer.start(lambda: self.method_queue.defer(self.announce, _WARM))
         super().run()
 
-    def set_accept_enabled(self, enabled: bool) -> None:
+    def set_accept_enabled(self, enabled: bool | None) -> None:
         """gunicorn asks again at each turn of its loop, for as long as this declines."""
         if enabled and not self._warmer.is_warm:
             if self.states.find(_WARM, 0) >= 0:
