@@ -13,7 +13,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -91,6 +91,14 @@ def _write_problem(client: socket.socket, status: int, reason: str, message: str
     """Refuse a request that gunicorn cannot read as we refuse any other, and not in HTML."""
     reply = problem(status, message or reason, {"Connection": "close"})
     client.sendall(f"HTTP/1.1 {reply.status}\r\n{reply.headers}".encode() + reply.data)
+
+
+_date_at = lru_cache(maxsize=1)(util.http_date)
+
+
+def _date(timestamp: float | None = None) -> str:
+    """Give the header `Date`, which gunicorn would format anew for each reply."""
+    return _date_at(int(timestamp or time.time()))
 
 
 def _share_our_log(server: Any) -> None:
@@ -314,5 +322,6 @@ class ClientSocket(socket.socket):
 
 if __name__ == "__main__":
     _allow_open_files()
-    util.write_error = _write_problem  # type: ignore[assignment] # gunicorn has no hook for this.
+    # gunicorn has no hooks for these.
+    util.write_error, util.http_date = _write_problem, _date  # type: ignore[assignment]
     _Application().run()
