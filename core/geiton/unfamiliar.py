@@ -5,8 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import compress
-from operator import not_
 from typing import Annotated, Self
 
 import numpy as np
@@ -154,18 +152,18 @@ def symbol_tags(
 
     Yields the place, tag and confidence of each `unknown` word that this decides.
     """
-    (places,) = unknown.nonzero()
-    forms = batch.spelled(places)
-    pairs = zip(places.tolist(), forms, strict=True)
-    for place, form in compress(pairs, map(not_, map(str.isalnum, forms))):
-        if (kind := symbol_kind(form)) is None:
-            continue
-        if kind not in corpus.symbol_tags:
+    (places,) = (unknown & batch.column(_are_symbols, _are_symbols)).nonzero()
+    for place, form in zip(places.tolist(), batch.spelled(places), strict=True):
+        if (kind := symbol_kind(form) or "") not in corpus.symbol_tags:
             if default:
                 yield place, default, RULE_CONFIDENCE
         elif default != OUTSIDE:  # Whether it is in an entity depends on its context.
             tag, share = corpus.symbol_tags[kind]
             yield place, tag, RULE_CONFIDENCE * share
+
+
+def _are_symbols(forms: list[str]) -> NDArray[np.bool_]:
+    return np.fromiter(map(bool, map(symbol_kind, forms)), np.bool_, len(forms))
 
 
 def _tags_by_kind(memory: Memory, kind_of: Callable[[str], str | None]) -> dict[str, Counter[str]]:

@@ -7,7 +7,7 @@ a form, such as its input vector or its number of examples, in a table indexed b
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, count, filterfalse, pairwise, repeat
+from itertools import chain, pairwise
 from typing import Any, overload
 from weakref import WeakKeyDictionary
 
@@ -16,6 +16,7 @@ from more_itertools import constrained_batches
 from numpy.typing import NDArray
 
 from geiton.kernels import offsets_of
+from geiton.kernels.hashing import number_keys, slots_for
 from geiton.text.spelling import Speller
 
 Words = Sequence[Sequence[str]]
@@ -66,23 +67,39 @@ class _Numbering:
     """The forms met so far, and the tables that depend on their numbers. Entries are only added."""
 
     def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
+        self._slots = slots_for(0)
         self.forms: list[str] = []
         self.spelled: list[str] = []
         self.characters = 0
         self.tables: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
-    def add(self, forms: list[str], speller: Speller) -> list[int]:
-        """Give the numbers of forms, most of which are new."""
+    def number(self, forms: list[str], speller: Speller) -> NDArray[np.int32]:
+        """Know forms by their salted 64-bit hashes: a `dict` this large waits for memory."""
+        keys = np.fromiter(map(hash, forms), np.int64, len(forms))
+        # Python hashes a string's bytes, which "ab" and "\u6261" have in common.
+        keys += np.fromiter(map(len, forms), np.int64, len(forms))
         with self._lock:
-            new = list(filterfalse(self.numbers.__contains__, dict.fromkeys(forms)))
-            numbers = count(len(self.forms))
-            self.spelled += map(speller.normal, new)
-            self.forms += new
+            count = len(self.forms)
+            if 2 * (count + len(keys)) > len(self._slots):
+                self._rebuild(count + len(keys))
+            try:
+                numbers, firsts = number_keys(keys, self._slots, count)
+                new = list(map(forms.__getitem__, firsts.tolist()))
+                self.spelled += map(speller.normal, new)
+                self.forms += new
+            except BaseException:  # Such as Ctrl-C, which must leave no number without a form.
+                del self.spelled[len(self.forms) :]
+                self._rebuild(count)
+                raise
             self.characters += sum(map(len, new))
-            self.numbers.update(zip(new, numbers, strict=False))  # Last, as readers take no lock.
-        return list(map(self.numbers.__getitem__, forms))
+        return numbers
+
+    def _rebuild(self, room: int) -> None:
+        keys, numbers = self._slots[self._slots[:, 1] > 0].T
+        slots = slots_for(room)
+        number_keys(keys[numbers.argsort()[: len(self.forms)]], slots, 0)
+        self._slots = slots
 
 
 class Vocabulary:
@@ -98,11 +115,7 @@ class Vocabulary:
             # Other threads may be reading, so a full one is replaced rather than emptied.
             numbering = self._numbering = _Numbering()
         forms = list(chain.from_iterable(map(self.speller.sentence, sentences)))
-        found = map(numbering.numbers.get, forms, repeat(-1))
-        numbers = np.fromiter(found, np.int32, len(forms))
-        if len(places := (numbers < 0).nonzero()[0]):
-            numbers[places] = numbering.add([forms[at] for at in places.tolist()], self.speller)
-        return Batch(sentences, numbers, numbering)
+        return Batch(sentences, numbering.number(forms, self.speller), numbering)
 
     def respelled(self, sentences: Words) -> list[tuple[str, ...]]:
         """Give a corpus in look-up spelling, without numbering its words. Few of them change."""

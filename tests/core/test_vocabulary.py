@@ -1,4 +1,7 @@
 import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from geiton import vocabulary
 from geiton.vocabulary import Vocabulary
@@ -31,6 +34,30 @@ def test_a_full_vocabulary_starts_again_and_earlier_batches_stay_right(monkeypat
     assert late.numbers.tolist() == [0, 1]
     assert early.column(lengths, lengths).tolist() == list(range(1, 31))
     assert late.column(lengths, lengths).tolist() == [2, 1]
+
+
+@given(st.lists(st.lists(st.text("ab\u6261\u6162\0", max_size=3), max_size=40), max_size=5))
+def test_each_form_keeps_a_number_of_its_own(sentences):
+    words, plain = Vocabulary(None), {}
+    for forms in [["ab", "\u6261"], *sentences]:
+        batch = words.look_up([forms])
+        assert batch.numbers.tolist() == [plain.setdefault(form, len(plain)) for form in forms]
+        assert list(batch) == [forms]
+
+
+def test_an_interrupted_look_up_does_no_harm(monkeypatch):
+    def interrupt(form):
+        if form == "γ":
+            raise KeyboardInterrupt
+        return form
+
+    words = Vocabulary(None)
+    words.look_up([["α"]])
+    monkeypatch.setattr(words.speller, "normal", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        words.look_up([["β", "γ"]])
+    monkeypatch.undo()
+    assert list(words.look_up([["δ", "γ", "β", "α"]])) == [["δ", "γ", "β", "α"]]
 
 
 def test_long_forms_fill_it_too(monkeypatch):

@@ -34,7 +34,7 @@ from geiton.entities import OUTSIDE, is_iob
 from geiton.kernels import Floats, Offsets, compiler, offsets_of
 from geiton.kernels import encoder as kernels
 from geiton.kernels.encoder import WIDTH, add_quantised_rows
-from geiton.kernels.hashing import distinct_rows
+from geiton.kernels.hashing import number_keys, slots_for
 from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.labels import is_whole
 from geiton.modelfile import Contents, Parts
@@ -127,8 +127,8 @@ class Encoder:
             table, rows = table_of(batch, self, self._embed)  # New forms go in bulk.
             if self._form_only:
                 # The LSTM's inputs are four times the size: to cache them costs more than it saves.
-                distinct, rows = distinct_rows(rows)
-                table = lstm_inputs(weights, table.take(distinct, axis=0))
+                numbers, firsts = number_keys(rows.astype(np.int64), slots_for(len(rows)), 0)
+                table, rows = lstm_inputs(weights, table.take(rows[firsts], axis=0)), numbers
             starts = batch.offsets if isinstance(batch, Batch) else offsets_of(batch)
             for first, end in _chunks(starts.tolist()):
                 offsets = starts[first : end + 1] - starts[first]
