@@ -29,13 +29,13 @@ from geiton_server.storage.webhooks import announce
 
 
 def sample_pool(
-    ledger: Ledger, words: int, seed: int, documents: Sequence[str] = ()
+    ledger: Ledger, words: int, seed: int, documents: Sequence[str] = (), besides: str | None = None
 ) -> list[Entry]:
     """Draw unlabelled training sentences of about so many words, or all if there are fewer."""
     sentences, total = ledger.sizes["train", "sentences"], ledger.sizes["train", "words"]
     if not (total and words):
         return []
-    return ledger.pool(math.ceil(words * sentences / total), seed, documents or None)
+    return ledger.pool(math.ceil(words * sentences / total), seed, documents, besides=besides)
 
 
 def existing(ledger: Ledger, documents: Iterable[str]) -> list[str]:

@@ -20,7 +20,7 @@ from geiton.text.lexicon import Lexicon
 from geiton.training import up_to
 from geiton_server import patterns
 from geiton_server.corpus.changes import Entry, Renaming
-from geiton_server.corpus.collecting import without_collected
+from geiton_server.corpus.collecting import own_document, without_collected
 from geiton_server.corpus.history import as_taught, with_current_sentence
 from geiton_server.corpus.ledger import Ledger
 from geiton_server.corpus.suggestions import suggested_sentences, with_suggestions
@@ -423,7 +423,8 @@ def gather(
         else:
             labelled = as_taught(entries)
         dev, test, held_out = ledger.taught("dev"), ledger.taught("test"), held_out_of(ledger)
-        labelled, raw = _with_pool(ledger, entries, labelled, raw_words, model.settings.seed)
+        collected = store.collections.get(model).document
+        labelled, raw = _with_pool(ledger, entries, labelled, raw_words, collected)
         lists = next_patterns(
             store, store.models.by_id(model.id), ledger, ends_rollback=ends_rollback
         )
@@ -471,12 +472,14 @@ def gather(
 
 
 def _with_pool(
-    ledger: Ledger, entries: Sequence[Entry], labelled: list[Sentence], words: int, seed: int
+    ledger: Ledger, entries: Sequence[Entry], labelled: list[Sentence], words: int, collected: str
 ) -> tuple[list[Sentence], list[Sentence]]:
     """Give the labelled sentences with their entries' suggestions, and so many words of others."""
+    seed = ledger.settings.seed
     suggested = {each.key: each for each in suggested_sentences(ledger, words, seed)}
-    sample = without_collected(ledger, sample_pool(ledger, words, seed))
-    pool = [entry for entry in sample if not entry.sentence.layers]
+    # Sampling it too would let traffic crowd out the text that people have uploaded.
+    sample = sample_pool(ledger, words, seed, besides=own_document(ledger, collected))
+    pool = [entry for entry in without_collected(ledger, sample) if not entry.sentence.layers]
     if not suggested:
         return labelled, [entry.sentence for entry in pool]
     # The sample may lack these, and they show which suggestions people have overruled.

@@ -193,6 +193,12 @@ def test_foreign_sentences_and_junk_are_left_out(traffic):
     assert traffic.counts() == {"foreign": 1, "unsuitable": 3}
 
 
+def test_a_short_line_of_dialogue_is_no_junk(traffic):
+    traffic.collect()
+    traffic.send("«Είναι ζουρμπίνι;»", "«12, 13;»", "…")
+    assert traffic.kept() == {"«Είναι ζουρμπίνι;»"}
+
+
 def test_only_words_and_text_are_kept_of_what_a_caller_sends(traffic, service):
     traffic.collect()
     service.post(f"{M}/tag", {"documents": [{"id": "SECRET", "text": fresh(1), "by": "SECRET"}]})
@@ -391,6 +397,15 @@ def test_the_corpus_limits_hold_and_no_job_fails(redis_url, traffic):
     assert traffic.kept() == {fresh(1)}
     assert traffic.counts()["declined"] == 1
     assert ("collect", "failed") not in traffic.service.store.jobs.outcomes()
+
+
+def test_traffic_takes_no_place_in_a_refits_sample_of_the_pool(traffic, service):
+    service.upload("el", "\n".join(texts([1, 2])), "before.txt")
+    traffic.collect()
+    traffic.send(*texts(range(10, 110)))
+    service.upload("el", "\n".join(texts([3, 4])), "after.txt")
+    inputs = refits.gather(service.store, service.store.models.get("el"), raw_words=100)
+    assert {each.text for each in inputs.sentences if not each.layers} == set(texts([1, 2, 3, 4]))
 
 
 def test_a_refit_reads_a_collected_sentence_only_once_it_has_a_label(traffic, service):

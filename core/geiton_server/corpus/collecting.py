@@ -6,6 +6,7 @@ that grows, and its sentences may take the place of earlier rounds'.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -32,7 +33,13 @@ def is_suitable(sentence: Sentence) -> bool:
         check_sentence(forms)
     except InvalidInputError:
         return False
-    return 2 * sum(bool(_LETTER.search(form)) for form in forms) >= len(forms) > 0
+    # Punctuation is left aside, or a short line of dialogue would not do.
+    words = [form for form in forms if not _is_punctuation(form)]
+    return 2 * sum(bool(_LETTER.search(word)) for word in words) >= len(words) > 0
+
+
+def _is_punctuation(form: str) -> bool:
+    return all(unicodedata.category(character)[0] == "P" for character in form)
 
 
 def unknown(ledger: Ledger, sentences: Sequence[Sentence]) -> list[Sentence]:

@@ -279,17 +279,21 @@ class Ledger:
         documents: Sequence[str] | None = None,
         *,
         among: str = "pool",
+        besides: str | None = None,
     ) -> list[Entry]:
         """Give training sentences that have no label at all, without duplicates and in order.
 
         Where there are more than `limit`, they are a random sample of so many. None is held out.
-        `among` names another index to draw from.
+        `among` names another index to draw from. `besides` takes all documents but that one.
         """
         index, rng = self.tables.indexes[among], random.Random(seed)
-        stretches = [index.ranks(*bounds) for bounds in self.bounds(documents)]
+        bounds = self.bounds([besides] if besides else documents)
+        if besides:
+            bounds = [("", bounds[0][0]), (bounds[0][1], LAST)]
+        stretches = [index.ranks(*each) for each in bounds]
         starts = [0, *accumulate(map(len, stretches))]
         if starts[-1] <= limit:
-            members = list(self.members([among], documents))
+            members = [member for each in bounds for member in index.between(*each)]
             members = rng.sample(members, min(limit, len(members)))
         else:
             drawn = sorted(rng.sample(range(starts[-1]), limit))
