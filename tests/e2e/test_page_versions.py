@@ -48,3 +48,19 @@ def test_the_diff_comes_before_a_promotion_and_a_rollback_need_not_wait(person, 
     expect(dialog).to_contain_text("They were not compared. The worker was lost.")
     person.confirm("Roll back")
     eventually(lambda: live() == 1)
+
+
+def test_the_diff_is_from_what_is_live_now_and_fits_a_phone(person, server, name):
+    person.page.set_viewport_size({"width": 360, "height": 700})
+    model = server.get(f"/v1/models/{name}")
+    person.page.route(f"**/v1/models/{name}", lambda route: route.fulfill(json=model))
+    person.open(f"{name}/model/versions")
+    expect(person.page.get_by_role("button", name="Promote…")).to_be_visible()
+    server.put(f"/v1/models/{name}/aliases/live", {"version": 2})  # The page does not hear of it.
+    person.click("Promote…")
+    cell = person.page.get_by_role("dialog").locator("td[data-heading='Version 2 (live)']").first
+    room = cell.evaluate(
+        "cell => parseFloat(getComputedStyle(cell).paddingLeft)"
+        " - parseFloat(getComputedStyle(cell, '::before').width)"
+    )
+    assert room > 0

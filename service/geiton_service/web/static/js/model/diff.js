@@ -23,12 +23,12 @@ const OUTCOMES = {
 /**
  * Run a `diff` job and show its result. Nothing waits for it, and `stop` cancels it.
  * @param {Page} page
- * @param {number} from The live version.
  * @param {number} to
  */
-export function diffPanel(page, from, to) {
+export function diffPanel(page, to) {
   const element = h("div.stack.diff", loading("Comparing it with the live version…"));
-  const started = page.startJob("diff", { versions: [from, to], limit: LISTED_WORDS });
+  // By its alias, since someone else may have promoted another since this page last looked.
+  const started = page.startJob("diff", { versions: ["live", to], limit: LISTED_WORDS });
   let isOver = false;
 
   /** @param {string} cause */

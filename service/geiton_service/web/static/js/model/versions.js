@@ -95,8 +95,7 @@ function mover(page, { version, move: direction }) {
     " No label is lost.";
   const move = async () => {
     let live = version;
-    const from = page.model.live;
-    const diff = from === null ? null : diffPanel(page, from, version);
+    const diff = page.model.live === null ? null : diffPanel(page, version);
     const isMoved = await ask({
       title: `${verb}${isOlder ? " to" : ""} version ${version}?`,
       content: [
