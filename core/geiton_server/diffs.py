@@ -229,6 +229,8 @@ def diff(
             "There is no sentence to compare them on. Add text to the corpus, collect some from "
             "live traffic, or give a file."
         ]
+    elif not any(each.on for each in found.values()):
+        notes.append("For scores, add dev sentences to the corpus, or give a labelled file.")
     changed = [(a, b) for a, b in cuts if a.forms != b.forms]
     listed = [_changed_cut(*pair) for pair in changed[:limit]]
     tokenization = TokenizationDiff(len(cuts), len(changed), listed)
@@ -273,11 +275,13 @@ class _LayerComparison:
         )
         if len(versions) == 1:
             return result
-        tagged += self._tag(unscored, source)
         if gold and not tagged:
-            self.notes.append("In {layers}, the changed words are from those learned sentences.")
+            self.notes.append(
+                "In {layers}, the fixed and broken words are from those learned sentences, so "
+                "they do not show which version is better."
+            )
             tagged = self._tag(up_to(gold.seen, MOST_UNSCORED_WORDS, 0), gold.source)
-        return self._with_changes(result, tagged, limit)
+        return self._with_changes(result, tagged + self._tag(unscored, source), limit)
 
     def _tag(self, sentences: list[Sentence], source: Source) -> list[_Tagged]:
         name = self._name

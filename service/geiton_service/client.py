@@ -412,11 +412,12 @@ class RemoteModel:
     def train(self, *, progress: Progress = silent, **fields: Any) -> Json:
         return self.run("train", progress=progress, **fields)
 
-    def versions(self, *, all: bool = False) -> list[Json]:
+    def versions(self, *, all: bool = False, sha256: bool = True) -> list[Json]:
         """List the refits and the versions that have an alias, or `all`, oldest first."""
         listed = self.client.listed(self._route("versions"), "versions", {"all": all})
         found = {each["version"]: each for each in listed}
-        found |= {n: self.version(n) for n in self.aliases().values() if n not in found}
+        for number in set(self.aliases().values()) - found.keys():
+            found[number] = self.version(number, sha256=sha256)
         return [found[number] for number in sorted(found)]
 
     def aliases(self) -> dict[str, int]:

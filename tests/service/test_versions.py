@@ -203,6 +203,11 @@ def test_sentences_that_a_version_has_learned_are_not_scored(service, model, lar
         "In morphology, lemmas, version 2 has learned 50 train sentences. No other"
         in result["notes"][0]
     )
+    assert "For scores, add dev sentences" in result["notes"][-1]
+
+    service.upload(model, sample[210].text, "pool.txt")
+    with_pool = diff(service)["layers"]["morphology"]
+    assert (set(with_pool["compared"]), with_pool["fixed"]) == ({"train", "pool"}, tags["fixed"])
 
     service.upload(model, as_conllu(sample[150:200]))
     result = diff(service)
@@ -345,3 +350,25 @@ def test_the_commands_push_compare_promote_and_roll_back(service, small, large, 
         (last, ["live"]),
     ]
     assert downloaded(service, last)[:12] in run("versions", "list", "m").splitlines()[-1]
+
+
+@pytest.mark.usefixtures("client")
+def test_a_diff_command_without_versions_is_of_the_newest_refit(service, model):
+    def compared():
+        return json.loads(run("versions", "diff", model, "--output", "json"))["versions"]
+
+    live = answer(service, model, 0)
+    assert compared() == [live, 2]
+    point(service, model, 2)
+    service.work()
+    assert compared() == [1, live_number(service, model)]
+
+
+@pytest.mark.usefixtures("client")
+def test_versions_of_which_none_is_live_can_be_compared(service, sample):
+    service.create("m", engine="classic", promotion="manual")
+    for sentences in (sample[:5], sample[5:10]):
+        service.upload("m", as_conllu(sentences))
+        service.run("train", "m")
+    assert json.loads(run("versions", "diff", "m", "--output", "json"))["versions"] == [1, 2]
+    assert "Promote one of its versions." in run("versions", "diff", "m", 2, fails=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from geiton.errors import ConflictError, NotFoundError, counted
+from geiton.errors import ConflictError, counted
 from geiton_service.cli.options import echo_json, output_option
 from geiton_service.cli.remote import READABLE_FILE, ROLE, fields_option, server_option, wait_for
 from geiton_service.client import Client, Json, route
@@ -70,7 +70,7 @@ def push(model: str, file: Path, live: bool, output: str, client: Client) -> Non
         return
     number = version["version"]
     click.echo(f"{file.name} is version {number} of {model} (sha256 {version['refit_sha256']}).")
-    serving = next((each for each in remote.versions() if "live" in each["aliases"]), None)
+    serving = remote.version("live", sha256=False) if "live" in remote.aliases() else None
     if serving and serving["refit"] == number:
         later = "" if serving["version"] == number else f", as version {serving['version']}"
         click.echo(f"It is live{later}.")
@@ -134,11 +134,12 @@ def diff(
 ) -> None:
     """Score two versions on the same sentences, and show the words that changed.
 
-    Each is a number or an alias. OLD is `live` by default, and NEW the newest version.
+    Each is a number or an alias, and OLD is `live` by default. With neither, it shows what
+    promoting the newest refit would change or, if that is live, what it has changed.
     """
     if len(wanted) > 2:
         raise click.UsageError("Give at most two versions.")
-    pair = ["live", *(wanted or [_newest(client, model)])][-2:]
+    pair = ["live", *wanted][-2:] if wanted else _latest_pair(client, model)
     limit = 10 if limit is None and output == "text" else limit
     given = {"role": role, "limit": limit}
     if file:
@@ -152,15 +153,19 @@ def diff(
         _echo_diff(job["result"])
 
 
-def _newest(client: Client, model: str) -> str:
-    if not (found := client.model(model).versions()):
-        raise NotFoundError(f"{model} has no version yet. Train it, or push a model file.")
-    if "live" in found[-1]["aliases"]:
+def _latest_pair(client: Client, model: str) -> list[int | str]:
+    # Answers give `live` a higher number than a refit that waits, so go by refits.
+    found = client.model(model).versions(sha256=False)
+    refits = sorted({each["refit"] for each in found})
+    if len(refits) < 2:
         raise ConflictError(
-            "The newest version is the live one. Name two to compare: "
-            f"`geiton versions list {model}` shows them."
+            f"{model} has fewer than two refits or pushed files. Name two versions to compare: "
+            f"`geiton versions list {model} --all` shows them."
         )
-    return str(found[-1]["version"])
+    live = next((each["refit"] for each in found if "live" in each["aliases"]), None)
+    if live is None:
+        return refits[-2:]
+    return [refits[-2], "live"] if live == refits[-1] else ["live", refits[-1]]
 
 
 def _echo_diff(result: Json) -> None:
