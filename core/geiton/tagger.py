@@ -24,7 +24,6 @@ from geiton.formats import output
 from geiton.formats.drafts import with_sentences
 from geiton.formats.output import TaggedDocument
 from geiton.kernels import offsets_of
-from geiton.kernels.compiler import one_thread
 from geiton.labels import NOTHING
 from geiton.layers import realigned, with_named_tags
 from geiton.lemmas import Lemmatizer
@@ -523,27 +522,26 @@ class Tagger:
         names = {*layers, *(self._predictors[name].follows for name in layers)}
         needed = {name: own for name, own in self._predictors.items() if name in names}
         offsets, rest = offsets_of(words), compress(sentences, words)
-        with one_thread():
-            for batch in map(self._vocabulary.look_up, batches(list(filter(None, words)))):
-                found: dict[str | None, Prediction] = {}
-                given = list(islice(rest, len(batch)))
-                for name, predictor in needed.items():
-                    found[name] = predictor.predict(
-                        batch,
-                        found.get(predictor.follows),
-                        neighbors=neighbors if name in parts else 0,
-                        vectors=vectors,
+        for batch in map(self._vocabulary.look_up, batches(list(filter(None, words)))):
+            found: dict[str | None, Prediction] = {}
+            given = list(islice(rest, len(batch)))
+            for name, predictor in needed.items():
+                found[name] = predictor.predict(
+                    batch,
+                    found.get(predictor.follows),
+                    neighbors=neighbors if name in parts else 0,
+                    vectors=vectors,
+                )
+                if ruler := rulers.get(name):
+                    found[name] = ruler.apply(
+                        found[name],
+                        _sentences(given),
+                        self._lemmatize,
+                        self._tally(name),
+                        is_young=is_untried(predictor),
                     )
-                    if ruler := rulers.get(name):
-                        found[name] = ruler.apply(
-                            found[name],
-                            _sentences(given),
-                            self._lemmatize,
-                            self._tally(name),
-                            is_young=is_untried(predictor),
-                        )
-                for name, earlier in parts.items():
-                    earlier.append(found[name])
+            for name, earlier in parts.items():
+                earlier.append(found[name])
         return {
             name: Prediction.concatenate(own, offsets) if own else Prediction.blank(offsets)
             for name, own in parts.items()

@@ -706,7 +706,8 @@ class EngineVoter(Voter):
         return self.engine.match(batch, WIDTH)
 
     def _nearest(self, batch: Batch, count: int) -> Nearest:
-        return self.engine.nearest(batch, count)
+        with one_thread():
+            return self.engine.nearest(batch, count)
 
     def _embeddings(self, batch: Batch) -> NDArray[np.float32] | None:
         return self.engine.vectors(batch)

@@ -141,7 +141,7 @@ class Encoder:
                         rows_of_features = self.feature_index.rows(hashes)
                         add_quantised_rows(*self.quantised, rows_of_features, vectors)
                     if dense is not None:
-                        vectors += dense[here] @ weights["dense"]
+                        vectors += _product(dense[here], weights["dense"])
                     inputs, own = lstm_inputs(weights, vectors), np.arange(len(own), dtype=np.int32)
                 yield here, offsets, states_in_context(weights, inputs, own, offsets)
 
@@ -170,6 +170,13 @@ class Encoder:
             for name, shape in cls.shapes(dense).items()
         }
         return cls(featuriser, FeatureIndex(hashes), Quantised(levels, steps), weights)
+
+
+def _product(values: Floats, matrix: Floats) -> Floats:
+    assert values.shape[1] == len(matrix)
+    out = np.empty((len(values), WIDTH), np.float32)
+    kernels.affine(np.ascontiguousarray(values), matrix, np.zeros(WIDTH, np.float32), out, 0)
+    return out
 
 
 def _chunks(starts: list[int]) -> Iterator[tuple[int, int]]:
