@@ -48,7 +48,7 @@ def compile_kernels(*, portable: bool = False, progress: Progress = silent) -> i
     _compile(called)
     if portable:
         progress(0.4, "other processors")
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
+        with ThreadPoolExecutor() as threads:
             list(threads.map(partial(_compile_in_child, pickle.dumps(called)), PORTABLE_CPUS))
     progress(1, "done")
     return len(called)

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 
 import llvmlite
 import numba
-import numpy as np
 from llvmlite import binding
 from numba import _dynfunc, types  # type: ignore[attr-defined]
 from numba.core.compiler_lock import global_compiler_lock
@@ -129,7 +128,7 @@ class Kernel(CPUDispatcher):
         if self._source is None or function.__closure__:
             return []
         tools = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
-        source = self._source, tools, np.__version__
+        source = self._source, tools
         variant = [*map(_describe, signature)], _config.BOUNDSCHECK, int(_config.OPT)
         return [
             cache.file_name(function.__module__, source, function.__qualname__, (variant, target))
