@@ -16,9 +16,10 @@ from benchmarks.corpora import SOURCES, first_words, parser
 from benchmarks.learning import news
 from geiton import Tagger, read_lexicon
 from geiton.kernels.guessing import WEIGHTS, Workspace
-from geiton.lemmas import are_unsure
-from geiton.lemmas.guessing import LemmaQueries
+from geiton.lemmas import queries_of
+from geiton.lemmas.guessing import LemmaQueries, traits_of
 from geiton.text.spelling import Speller
+from geiton.vocabulary import Vocabulary
 
 NONE_OF_THESE = np.eye(len(WEIGHTS))[-1]
 TRIALS = [
@@ -60,7 +61,9 @@ def queries(tagger, dev):
         for each in dev
         for place, word in enumerate(zip(each.forms, each.tags, each.labels("lemmas"), strict=True))
     )
-    guesses = zip(tagged.flat, are_unsure(tagged).tolist(), strict=True)
+    batch = Vocabulary(tagger.settings.language).look_up([each.forms for each in dev])
+    listed = queries_of(batch, batch.column(traits_of, traits_of), tagged)[0]
+    guesses = zip(tagged.flat, listed["is_unsure"].tolist(), strict=False)
     for (place, form, gold, lemma), (tag, is_unsure) in zip(words, guesses, strict=True):
         if gold and lemma and form.isalpha():
             stands_out = place > 0 and form[0].isupper()
@@ -73,7 +76,7 @@ def cases(tagger, dev):
     guesser, speller = tagger.predictors["lemmas"]._guesser, Speller(tagger.settings.language)
     for query, lemma in sorted(set(queries(tagger, dev))):
         asked, work = LemmaQueries.of([query], speller), Workspace.of(guesser.table.arrays)
-        [chosen], *_ = guesser.choose(asked, [speller.lower(query[0])], work, doubtful=1)
+        [chosen], *_ = guesser.choose(asked, [speller.lower(query[0])], work, doubtful=1.0)
         if found := chosen["candidates"]:
             allowed, wanted = (
                 np.flatnonzero(work.candidates["is_allowed"][:found]),

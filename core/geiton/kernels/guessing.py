@@ -113,13 +113,16 @@ MAX_LEMMA_VOTERS = 2 * STEM_NEIGHBORS + 3 * ENDING_NEIGHBORS
 MAX_CANDIDATES = 40
 LONGEST_GUESSED = 60
 """A new form with more letters than this is its own lemma."""
-LONGEST_CANDIDATE = 110
 LONGEST_ADDITION = 40
 """A rule that adds more letters than this is not applied to other forms."""
 CONTEXT = 4
 """The letters before a change to the stem that are compared. A word starts with a space."""
 LONGEST_ENDING = 8
-"""A stem's last letter is looked for so far from the end."""
+"""A stem's last letter is looked for so far from the end, and no change adds more letters."""
+LONGEST_CANDIDATE = LONGEST_GUESSED + LONGEST_ENDING + max(LONGEST_ADDITION, LONGEST_ENDING)
+
+if LEMMA_NEIGHBORS >= ENDING_NEIGHBORS:
+    raise ValueError(f"LEMMA_NEIGHBORS is {LEMMA_NEIGHBORS}, and must be below ENDING_NEIGHBORS.")
 
 _SPELLINGS = 4
 """A form is tried as it is, and with each of its likeliest changes before the stem."""
@@ -199,14 +202,21 @@ class Workspace(NamedTuple):
         texts = np.empty((2, MAX_CANDIDATES + 1, LONGEST_CANDIDATE), np.uint32)
         spellings = np.empty((2, _SPELLINGS, LONGEST_CANDIDATE), np.uint32)
         return cls(
-            *(np.empty(MAX_CANDIDATES, CANDIDATE), np.zeros(MAX_CANDIDATES, FEATURES)),
-            *(texts[0], texts[1], spellings[0], spellings[1], np.empty(_SPELLINGS, np.int64)),
-            np.empty(len(table.changes) * _LATEST_CHANGE, _TRIAL),
-            np.zeros((MAX_CANDIDATES + 1, 4), np.int64),
-            np.empty((ENDING_NEIGHBORS, 2), np.int64),
-            np.empty(_SPELLINGS * MAX_LEMMA_VOTERS, VOTER),
-            *(np.zeros((len(table.rules), 2), np.int64), np.empty(len(table.rows))),
-            *(np.empty(PARADIGM_WORDS, np.uint32), np.empty((3, ENDINGS), np.uint64)),
+            candidates=np.empty(MAX_CANDIDATES, CANDIDATE),
+            features=np.zeros(MAX_CANDIDATES, FEATURES),
+            texts=texts[0],
+            plain_texts=texts[1],
+            spellings=spellings[0],
+            plain_spellings=spellings[1],
+            sizes=np.empty(_SPELLINGS, np.int64),
+            trials=np.empty(len(table.changes) * _LATEST_CHANGE, _TRIAL),
+            votes=np.zeros((MAX_CANDIDATES + 1, 4), np.int64),
+            nearest=np.empty((ENDING_NEIGHBORS, 2), np.int64),
+            voters=np.empty(_SPELLINGS * MAX_LEMMA_VOTERS, VOTER),
+            chosen=np.zeros((len(table.rules), 2), np.int64),
+            weights=np.empty(len(table.rows)),
+            paradigm=np.empty(PARADIGM_WORDS, np.uint32),
+            probes=np.empty((3, ENDINGS), np.uint64),
         )
 
     def text(self, candidate: int) -> str:
@@ -233,7 +243,7 @@ def lemmatize(
     `texts` has room for a candidate for each word, and the length that is used comes back.
     """
     letters, plain, table, listed, work = borrowed((letters, plain, table, listed, work))
-    (texts, voters), candidates, written = borrowed((texts, voters)), work.candidates, np.int64(0)
+    (texts, voters), candidates, written = borrowed((texts, voters)), work.candidates, 0
     for k in range(len(letters)):
         plain[k] = without_accent(letters[k])
     for number in order:
@@ -245,7 +255,8 @@ def lemmatize(
         if lemma >= 0 or not (word["may_guess"] and 0 < len(form) <= LONGEST_GUESSED):
             continue
         group = table.groups[word["group"]]
-        spellings, found, cast = _spell(form, group, table, work), np.int64(0), np.int64(0)
+        spellings = _spell(form, group, table, work)
+        found = cast = int(np.int64(0))  # For a literal, numba would compile the callees twice.
         for spelling in range(spellings):
             stamp = 1 + number * _SPELLINGS + spelling
             found, cast = _vote(spelling, stamp, place, group, table, work, found, cast)
@@ -504,7 +515,7 @@ def _find_nearest(
 @inlined
 def _ends_with(word: Letters, rule: Any, letters: Letters) -> bool:
     """Tell whether a word has the ending that a rule cuts, and something before it."""
-    cut = rule["added"] - rule["cut"]
+    cut: int = rule["added"] - rule["cut"]
     return (
         cut < len(word) and common_prefix(word, len(word) - cut, letters, rule["cut"], cut) == cut
     )

@@ -246,7 +246,7 @@ def ending_key(letters: Letters, start: int, end: int) -> int:
     """Pack a word's last letters, last first, so that sorting brings like endings together."""
     key = 0
     for back in range(1, min(ENDING_LETTERS, end - start) + 1):
-        letter = np.int64(letters[np.uint64(end - back)] % np.uint32((1 << LETTER_BITS) - 1)) + 1
+        letter = int(letters[np.uint64(end - back)] % np.uint32((1 << LETTER_BITS) - 1)) + 1
         key |= letter << (ENDING_LETTERS - back) * LETTER_BITS
     return key
 
@@ -301,7 +301,7 @@ def look_up(
         weight *= 1.0 if rows[one]["shape"] == word["shape"] else _OTHER_SHAPE
         weights[one], nearest = weight * rows[one]["count"], max(nearest, weight)
     _favour_newer(rows, weights)
-    lemma, most, _ = _heaviest(rows, weights, np.int64(FROM_BASE), np.int64(CORRECTED))
+    lemma, most, _ = _heaviest(rows, weights, FROM_BASE, CORRECTED)
     total, listed = _UNSEEN_LEMMA * nearest, 0
     for one in range(len(rows)):
         total += weights[one]
@@ -342,7 +342,7 @@ def _favour_newer(rows: Records, weights: Floats) -> None:
     """
     for tier in range(FROM_CORPUS, CORRECTED + 1):
         newer, new_weight, answers = _heaviest(rows, weights, tier, tier)
-        older, old_weight, examples = _heaviest(rows, weights, np.int64(FROM_BASE), tier - 1)
+        older, old_weight, examples = _heaviest(rows, weights, FROM_BASE, tier - 1)
         if answers and examples and newer != older:
             odds = examples / (_ANSWER_WEIGHT * float(answers) ** 4)
             scale = new_weight if tier == FROM_CORPUS else answers

@@ -145,9 +145,9 @@ def _mark_paradigm(
         for first in range(0, count, 32):
             marks = 0
             for k in range(min(32, count - first)):
-                n = np.uint64(first + k)
-                block = probes[0, n]
-                lacking = (probes[1, n] & ~bits[block, 0]) | (probes[2, n] & ~bits[block, 1])
+                at = np.uint64(first + k)
+                block = probes[0, at]
+                lacking = (probes[1, at] & ~bits[block, 0]) | (probes[2, at] & ~bits[block, 1])
                 marks |= int(lacking == 0) << k
             found[(cut * ENDINGS + first) // 32] |= marks
 

@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 
 from geiton.document import MORPHOLOGY, SYNTAX, UNNAMED, Sentence, normalised_key, sentence_key
 from geiton.errors import InvalidInputError
-from geiton.kernels.lemmas import FROM_BASE, FROM_CORPUS, Integers
+from geiton.kernels.lemma_queries import QUERY, choose_likeliest, list_queries
+from geiton.kernels.lemmas import FROM_BASE, FROM_CORPUS, Integers, Records
 from geiton.labels import TYPO, canonical, is_typo, is_whole, without_typo
 from geiton.lemmas.cache import AnswerCache
 from geiton.lemmas.entries import LemmaEntry, class_of
-from geiton.lemmas.guessing import IS_PLAIN, SHAPE, Answers, Guesser, LemmaQueries, traits_of
+from geiton.lemmas.guessing import Answers, Guesser, LemmaQueries, traits_of
 from geiton.lemmas.table import LemmaTable, numbered
 from geiton.memory import Keys
 from geiton.modelfile import Contents, Parts, nest
@@ -39,13 +40,9 @@ _Labelled = tuple[LemmaEntry | None, ...]
 MAX_NEIGHBORS = 32
 _NOT_IN_A_LEMMA = lazy_pattern("[\t\n\r\ud800-\udfff]")
 
-_TAG_BITS = 20
 _PIECE = "Piece=Yes"
 """Ends the stored tag of a word that `goeswith` joins to another."""
 _CACHED_ANSWERS = 2 * MAX_FORMS
-_SURE = 0.7
-_RUNNER_UP = 0.15
-"""A new form's other tags have a say in its lemma if they are so likely."""
 
 
 class _Header(Struct, frozen=True, forbid_unknown_fields=True):
@@ -197,8 +194,7 @@ class Lemmatizer:
     ) -> Prediction:
         """Give the lemmas that suit `leader`'s tags. One given in this very sentence decides."""
         leader = leader or Prediction.blank(batch.offsets)
-        neighbors = min(neighbors, MAX_NEIGHBORS)
-        answers = self._answer(batch, leader, neighbors)
+        answers = self._answer(batch, leader, min(neighbors, MAX_NEIGHBORS))
         for first, forms in zip(batch.offsets.tolist(), batch.given, strict=False):
             entries = self._of_sentence(sentence_key(forms))
             for word, own in enumerate(entries[: len(forms)], first):
@@ -218,40 +214,27 @@ class Lemmatizer:
     def _answer(self, batch: Batch, leader: Prediction, neighbors: int) -> Answers:
         """Give each word the lemma of its tag, or of its likeliest tags if its form is new."""
         traits = batch.column(traits_of, traits_of)
-        stands_out = traits & SHAPE > 0
-        stands_out[1:] &= traits[:-1] & IS_PLAIN > 0
-        stands_out[batch.offsets[:-1]] = False
-        is_unsure = are_unsure(leader)
-        rows, ranks = (is_unsure[:, None] & (leader.probabilities[:, 1:] >= _RUNNER_UP)).nonzero()
-        words = np.concatenate([np.arange(len(traits)), rows])
-        tags = np.concatenate([leader.candidates[:, 0], leader.candidates[rows, ranks + 1]])
-        context = batch.numbers.astype(np.int64) << 2 | is_unsure << 1 | stands_out
-        keys = context[words] << _TAG_BITS | tags
+        queries, keys, rivals = queries_of(batch, traits, leader)
 
-        def compute(asked: Integers) -> Answers:
+        def compute(places: Integers) -> Answers:
             assert self._guesser is not None
-            own = words[asked]
-            queries = LemmaQueries(
-                lambda place: batch.form(batch.numbers[own[place]]),
-                *(batch.spelled(own), traits[own], leader.tags, tags[asked]),
-                *(stands_out[own], is_unsure[own]),
+            own = queries[places]
+            words = own["word"]
+            asked = LemmaQueries(
+                lambda place: batch.form(batch.numbers[words[place]]),
+                *(batch.spelled(words), traits[words], leader.tags, own["tag"]),
+                *(own["stands_out"], own["is_unsure"]),
             )
-            return self._guesser.lemmatize(queries, neighbors)
+            return self._guesser.lemmatize(asked, neighbors)
 
         answers = self._cache(batch, leader.tags, neighbors).get(keys, compute)
-        if not len(rows):
+        if len(queries) == len(traits):
             return answers
-
-        # Where a tag has no say, the word's own answer stands in, with no weight.
-        (unsure,), width = is_unsure.nonzero(), ranks.max() + 2
-        rivals, weights = (
-            unsure.repeat(width).reshape(-1, width),
-            leader.probabilities[unsure, :width],
-        )
-        rivals[unsure.searchsorted(rows), ranks + 1] = np.arange(len(traits), len(words))
-        weights[:, 1:] *= weights[:, 1:] >= _RUNNER_UP
-        answers.put(unsure, _likeliest(answers.take(rivals), weights))
-        return answers.take(slice(len(traits)))
+        lemmas, chosen = answers.lemmas[rivals].tolist(), np.arange(len(traits))
+        hashes = np.fromiter(map(hash, lemmas), np.int64, len(lemmas))
+        has_capital = np.array([lemma[:1].isupper() for lemma in lemmas])
+        choose_likeliest(queries, rivals, hashes, has_capital, answers.confidences, chosen)
+        return answers.take(chosen)
 
     def _cache(self, batch: Batch, tags: tuple[str, ...], neighbors: int) -> AnswerCache:
         caches = batch.cache(self)
@@ -346,31 +329,26 @@ class Lemmatizer:
         return loaded
 
 
-def are_unsure(tagged: Prediction) -> NDArray[np.bool_]:
-    """Mark the new forms whose word class is much in doubt. A tag that was given is not."""
-    unsure = ~tagged.known
-    if len(new := unsure.nonzero()[0]):
-        classes = _classes(tagged.tags)[tagged.candidates[new]]
-        chance = (tagged.probabilities[new] * (classes == classes[:, :1])).sum(axis=1)
-        unsure[new] = (chance > 0) & (chance < _SURE)
-    return unsure
+def queries_of(
+    batch: Batch, traits: NDArray[np.int8], tagged: Prediction
+) -> tuple[Records, Integers, Integers]:
+    """Give what `list_queries` lists: the queries, their keys, and the rivals."""
+    assert len(tagged.candidates) == len(batch.numbers)
+    size = tagged.candidates.size
+    queries, keys, rivals = (
+        np.empty(size, QUERY),
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+    )
+    words = batch.numbers, traits, batch.offsets, tagged.known
+    tags = tagged.candidates, tagged.probabilities, _classes(tagged.tags)
+    count, listed = list_queries(*words, *tags, queries, keys, rivals)
+    return queries[:count], keys[:count], rivals[:listed]
 
 
 @lru_cache(maxsize=8)
 def _classes(tags: tuple[str, ...]) -> Integers:
     return numbered(map(class_of, tags))[1]
-
-
-def _likeliest(rivals: Answers, weights: NDArray[np.float32]) -> Answers:
-    """Choose among (words, tags) of answers. The tags have these probabilities."""
-    lemmas, words = rivals.lemmas, np.arange(len(weights))
-    are_same = lemmas[:, :, None] == lemmas[:, None, :]
-    support = (are_same * (weights * rivals.confidences)[:, None, :]).sum(axis=2)
-    has_capital = np.array([lemma[:1].isupper() for lemma in lemmas.flat]).reshape(lemmas.shape)
-    support[has_capital[:, :1] & ~has_capital] = -1  # No other tag takes a name's capital away.
-    best = words, support.argmax(axis=1)
-    confidences = support[best] / weights.sum(axis=1, dtype=np.float64)
-    return Answers(lemmas[best], confidences.round(4), rivals.voted[best])
 
 
 def _normalised_keys(sentences: Iterable[Sentence]) -> dict[str, str]:

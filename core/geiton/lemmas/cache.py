@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from geiton.kernels.lemma_queries import number_keys
 from geiton.kernels.lemmas import Integers
-from geiton.kernels.numbering import number_keys
 from geiton.lemmas.guessing import Answers
 
 _GROWTH = 4

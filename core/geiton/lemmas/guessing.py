@@ -19,6 +19,7 @@ from geiton.kernels.guessing import (
     MAX_LEMMA_VOTERS,
     Workspace,
 )
+from geiton.kernels.lemma_queries import IS_COMPOUND, IS_LOWER, IS_PLAIN, IS_SIMPLE, IS_UPPER, SHAPE
 from geiton.kernels.lemmas import (
     AS_FORM,
     CAPITALISED,
@@ -40,14 +41,10 @@ from geiton.text.lexicon import NO_WORD_LIST, Lexicon
 from geiton.text.spelling import Speller
 from geiton.unfamiliar import RULE_CONFIDENCE, symbol_kind
 
-Flags = NDArray[np.bool_]
 Voted = tuple[LemmaNeighbor, ...]
 Answer = tuple[str, float, Voted]
 """A lemma, its confidence, and the forms that voted for it."""
 
-SHAPE, IS_LOWER, IS_UPPER, IS_PLAIN, IS_SIMPLE, IS_COMPOUND = 3, 4, 8, 16, 32, 64
-"""The bits of a form's traits. After a plain one, a word needs no capital. One that is neither
-simple nor a compound is no word, or an endless one."""
 _COMMON = LOWER | IS_LOWER | IS_PLAIN | IS_SIMPLE
 _LAST_LETTERS = np.array([4, 3, 2, 1])
 _LETTER = lazy_pattern(r"[^\W\d_]")
@@ -73,7 +70,7 @@ def _traits(form: str) -> int:
 
 
 class LemmaQueries(NamedTuple):
-    """One or more words to lemmatize. `tags` are places in `tag_set`."""
+    """One or more `QUERY`s, with their forms. `tags` are places in `tag_set`."""
 
     given: Callable[[int], str]
     """Gives a word as it came, by its place here."""
@@ -82,10 +79,8 @@ class LemmaQueries(NamedTuple):
     traits: NDArray[np.int8]
     tag_set: tuple[str, ...]
     tags: NDArray[np.integer]
-    stands_out: Flags
-    """Whether it has a capital where a sentence needs none."""
-    is_unsure: Flags
-    """Whether the tag's word class is much in doubt."""
+    stands_out: NDArray[Any]
+    is_unsure: NDArray[Any]
 
     @classmethod
     def of(cls, words: Iterable[tuple[str, str, bool, bool]], speller: Speller) -> Self:

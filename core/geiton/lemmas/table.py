@@ -109,7 +109,7 @@ class LemmaTable(NamedTuple):
         def numbers(part: str, kind: Any, size: int | None, high: int, low: int = 0) -> Any:
             return parts.array(part, kind, (size,), within=(low, high))
 
-        def taken(part: str, kind: Any, size: int | None, *runs: str, **counts: int) -> Records:
+        def taken(part: str, kind: Any, size: int | None, /, *runs: str, **counts: int) -> Records:
             """Each run names columns that rise. Those in `counts` stay below theirs."""
             flat = parts.array(part, np.int32, (size, len(kind.names)), within=(0, 2**31))
             own: Records = flat.view(kind)[:, 0]
@@ -128,11 +128,9 @@ class LemmaTable(NamedTuple):
         endings = taken("endings", ENDING, None, row=rows, rule=len(rules), whole=len(rules))
         sizes = dict.fromkeys(["tag", "head", "all"], len(endings))
         sizes |= {"lemmas": lemmas, "inner": len(changes), "final": len(changes)}
-        groups = taken(
-            *("groups", GROUP, len(names.tags) + len(names.heads) + 1),
-            *(f"{name}_first {name}_end" for name in sizes),
-            **{f"{name}_end": size + 1 for name, size in sizes.items()},
-        )
+        runs = [f"{name}_first {name}_end" for name in sizes]
+        ends = {f"{name}_end": size + 1 for name, size in sizes.items()}
+        groups = taken("groups", GROUP, len(names.tags) + len(names.heads) + 1, *runs, **ends)
         keys = parts.array("keys", np.int64, (None,))
         arrays = Table(
             letters,
@@ -284,10 +282,12 @@ class _Builder:
         changed = np.bincount(self.rows["tag"], self.is_inner[self.rule]) + 1
         inner[:, :tags] *= changed / np.bincount(self.rows["tag"]) > _SOME_CHANGES
         styles, has_names = self._casing()
-        return records(
-            *(GROUP, tag, head, *of_tag, *of_head, *bounds[-2:], *of_each(self.lemma_head)),
-            *(*inner, *(final + len(self.inner)), styles[head], has_names[head]),
+        of_endings, of_changes = (
+            (*of_tag, *of_head, *bounds[-2:]),
+            (*inner, *final + len(self.inner)),
         )
+        ranges = *of_endings, *of_each(self.lemma_head), *of_changes
+        return records(GROUP, tag, head, *ranges, styles[head], has_names[head])
 
     def _casing(self) -> tuple[Integers, NDArray[np.bool_]]:
         """By head: the style that fits the most lemmas of each shape, and whether it has names."""

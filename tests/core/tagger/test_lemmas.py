@@ -156,7 +156,7 @@ def test_a_change_to_the_stems_end_is_offered_before_any_ending_if_it_gives_a_wo
         guesser = lemmatizer(VERBS, listed=words)._guesser
         work = Workspace.of(guesser.table.arrays)
         queries = LemmaQueries.of([("έβρεξαν", "V", False, False)], Speller())
-        [chosen], *_ = guesser.choose(queries, queries.forms, work, doubtful=1)
+        [chosen], *_ = guesser.choose(queries, queries.forms, work, doubtful=1.0)
         offers = [n for n in range(chosen["candidates"]) if work.candidates[n]["offered_by"] >= 0]
         return list(map(work.text, offers))
 
