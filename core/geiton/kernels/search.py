@@ -384,7 +384,7 @@ def top_labels(
             running = max(value, running + NEG_INF * np.float32(own != previous))
             runs, previous = runs + (own != previous), own
             seen[np.uint64(runs)], values[np.uint64(runs)] = own, running
-            nearest, top = at if value > top else nearest, max(value, top)
+            nearest, top = np.uint64(at) if value > top else nearest, max(value, top)
         cosine = cosines[nearest] if runs >= 0 else _ZERO
         distance[word] = np.sqrt(min(max(_ONE - cosine, _ZERO), _ONE))
         scale = np.exp(-_TEMPERATURE_GROWTH * distance[word]) / _TEMPERATURE
@@ -397,7 +397,7 @@ def top_labels(
             else:
                 place_of[np.uint64(own)], seen[size], values[size] = size, own, value
                 size += 1
-        _top_k(values, 0, size, width, ranked)
+        _top_k(values, 0, int(size), width, ranked)
         for rank in range(size):
             place_of[np.uint64(seen[rank])] = -1
         for rank in range(min(size, width)):
@@ -556,7 +556,7 @@ def _open_clusters(
     (halves, group, cluster, members, starts), best = borrowed((clusters, best))
     (ends, rows, cosines, _), (pooled, probe_labels, pool_cosines) = borrowed((found, pool))
     examples, labels, _, distances, stands_for, _ = borrowed(voters)
-    k, first, end = examples.shape[1], ends[word], ends[word + 1]
+    k, first, end = int(examples.shape[1]), ends[word], ends[word + 1]
     count = probes = min(max(k, PROBES), end - first)
     _top_k(cosines, first, end, probes, best)
     for probe in range(probes):

@@ -379,19 +379,14 @@ class Index:
 
         Without their `sentences`, an amendment gets no bonus for having a word's own form.
         """
-        words, k = len(queries), self._options.k
-        best = (
-            np.empty((words, width), np.int32),
-            np.empty((words, width), "f4"),
-            np.empty(words, "f4"),
-        )
-        columns = (np.empty((words, k), kind) for kind in ("i4", "i4", "f4", "f4", "i4"))
-        voters = *columns, np.empty(words, np.bool_)
+        words = len(queries)
+        labels, scores = np.empty((words, width), np.int32), np.empty((words, width), np.float32)
+        distance, voters = np.empty(words, np.float32), Voters.none(words, self._options.k)
         clusters = self._clusters._replace(group=self._vote_group)
         forms, weights = self._forms_of(sentences, words), self._vote_weights()
         tables = self._padded_labels, self._cells, clusters
-        search(queries, forms, *tables, self._exact, weights, best, voters)
-        return Matches(*best, Voters(*voters))
+        search(queries, forms, *tables, self._exact, weights, (labels, scores, distance), voters[:])
+        return Matches(labels, scores, distance, voters)
 
     def _vote_weights(self) -> VoteWeights:
         options = self._options
