@@ -16,14 +16,13 @@ from more_itertools import constrained_batches
 from numpy.typing import NDArray
 
 from geiton.kernels import offsets_of
-from geiton.kernels.numbering import number_keys
+from geiton.kernels.hashing import number_keys, slots_for
 from geiton.text.spelling import Speller
 
 Words = Sequence[Sequence[str]]
 """Sentences, each as its words."""
 Compute = Callable[[list[str]], NDArray[Any]]
 """Gives a row for each of some distinct forms, which are in their look-up spelling."""
-_Integers = NDArray[np.int64]
 
 BATCH_WORDS = 4_000
 MAX_FORMS = 100_000
@@ -64,34 +63,11 @@ class _Table:
         self.size = end
 
 
-class KeyNumbers:
-    """Numbers integer keys in the order in which they first come."""
-
-    def __init__(self) -> None:
-        self._slots, self._keys, self._size = np.empty(0, np.int32), np.empty(0, np.int64), 0
-
-    def number(self, keys: _Integers, size: int) -> tuple[NDArray[np.int32], _Integers]:
-        """Give each key's number, and where the new ones first come.
-
-        It keeps the first `size` earlier keys, so an interrupted caller can drop the others.
-        """
-        if size != self._size or size + len(keys) >= len(self._keys):
-            kept, room = self._keys[:size], 2 * size + len(keys) + 1
-            self._size = -1
-            slots, known = np.zeros(3 * room, np.int32), np.empty(room, np.int64)
-            if size:
-                number_keys(kept, slots, known, 0, np.empty_like(kept), np.empty_like(kept))
-            self._slots, self._keys = slots, known
-        numbers, firsts, self._size = np.empty_like(keys), np.empty_like(keys), -1
-        self._size = size + number_keys(keys, self._slots, self._keys, size, numbers, firsts)
-        return numbers.astype(np.int32), firsts[: self._size - size]
-
-
 class _Numbering:
     """The forms met so far, and the tables that depend on their numbers. Entries are only added."""
 
     def __init__(self) -> None:
-        self._keys = KeyNumbers()
+        self._slots = slots_for(0)
         self.forms: list[str] = []
         self.spelled: list[str] = []
         self.characters = 0
@@ -104,12 +80,26 @@ class _Numbering:
         # Python hashes a string's bytes, which "ab" and "\u6261" have in common.
         keys += np.fromiter(map(len, forms), np.int64, len(forms))
         with self._lock:
-            numbers, firsts = self._keys.number(keys, len(self.forms))
-            if new := list(map(forms.__getitem__, firsts.tolist())):
-                self.spelled[len(self.forms) :] = map(speller.normal, new)
-                self.characters += sum(map(len, new))
-                self.forms += new  # Last, so that Ctrl-C leaves no form half entered.
+            count = len(self.forms)
+            if 2 * (count + len(keys)) > len(self._slots):
+                self._rebuild(count + len(keys))
+            try:
+                numbers, firsts = number_keys(keys, self._slots, count)
+                new = list(map(forms.__getitem__, firsts.tolist()))
+                self.spelled += map(speller.normal, new)
+                self.forms += new
+            except BaseException:  # Such as Ctrl-C, which must leave no number without a form.
+                del self.spelled[len(self.forms) :]
+                self._rebuild(count)
+                raise
+            self.characters += sum(map(len, new))
         return numbers
+
+    def _rebuild(self, room: int) -> None:
+        keys, numbers = self._slots[self._slots[:, 1] > 0].T
+        slots = slots_for(room)
+        number_keys(keys[numbers.argsort()[: len(self.forms)]], slots, 0)
+        self._slots = slots
 
 
 class Vocabulary:

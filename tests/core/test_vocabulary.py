@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geiton import vocabulary
-from geiton.vocabulary import KeyNumbers, Vocabulary
+from geiton.vocabulary import Vocabulary
 
 
 class Lengths:
@@ -43,16 +43,6 @@ def test_each_form_keeps_a_number_of_its_own(sentences):
         batch = words.look_up([forms])
         assert batch.numbers.tolist() == [plain.setdefault(form, len(plain)) for form in forms]
         assert list(batch) == [forms]
-
-
-@given(st.lists(st.lists(st.integers(0, 9) | st.integers(-(2**63), 2**63 - 1)), max_size=4))
-def test_keys_are_numbered_in_the_order_in_which_they_come(batches):
-    table, plain = KeyNumbers(), {}
-    for keys in batches:
-        new = [keys.index(key) for key in dict.fromkeys(keys) if key not in plain]
-        numbers, firsts = table.number(np.array(keys, np.int64), len(plain))
-        assert numbers.tolist() == [plain.setdefault(key, len(plain)) for key in keys]
-        assert firsts.tolist() == new
 
 
 def test_an_interrupted_look_up_does_no_harm(monkeypatch):

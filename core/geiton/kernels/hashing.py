@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from geiton.kernels import Letters, Offsets, Texts
 from geiton.kernels.compiler import borrowed, inlined, kernel
+from geiton.kernels.simd import prefetch
 
 Hashes = NDArray[np.int64]
 NO_FEATURE = 0
@@ -93,6 +94,36 @@ def find_rows(
         while row < last and known[np.uint64(row)] < value:
             row += 1
         rows[item] = row if known[np.uint64(row)] == value else -1
+
+
+def slots_for(keys: int) -> Hashes:
+    """Give an empty table for `number_keys`, with room for at least so many distinct keys."""
+    return np.zeros((2 << keys.bit_length(), 2), np.int64)
+
+
+@kernel
+def number_keys(
+    keys: Hashes, slots: Hashes, count: int
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Number keys in order of first appearance, going on from the `count` that `slots` holds.
+
+    Gives each key's number, and where the new ones first appear. `slots` is a hash table with
+    linear probing, whose rows are a key and its number plus 1. It must not get full.
+    """
+    numbers, firsts, new = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64), 0
+    mask = np.uint64(len(slots) - 1)
+    for item in range(len(keys)):  # In a pass of its own, the reads overlap.
+        numbers[item] = np.uint64(keys[item]) * _MULTIPLIER >> np.uint64(33) & mask
+        prefetch(slots, 2 * numbers[item])
+    for item in range(len(keys)):
+        at = np.uint64(numbers[item])
+        while slots[at, 0] != keys[item] and slots[at, 1]:
+            at = at + np.uint64(1) & mask
+        if not slots[at, 1]:
+            firsts[new], new = item, new + 1
+            slots[at, 0], slots[at, 1] = keys[item], count + new
+        numbers[item] = slots[at, 1] - 1
+    return numbers, firsts[:new]
 
 
 @inlined

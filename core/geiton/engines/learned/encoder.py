@@ -34,10 +34,11 @@ from geiton.entities import OUTSIDE, is_iob
 from geiton.kernels import Floats, Offsets, compiler, offsets_of
 from geiton.kernels import encoder as kernels
 from geiton.kernels.encoder import WIDTH, add_quantised_rows
+from geiton.kernels.hashing import number_keys, slots_for
 from geiton.kernels.search import EMBEDDING_SIZE
 from geiton.labels import is_whole
 from geiton.modelfile import Contents, Parts
-from geiton.vocabulary import MAX_FORMS, Batch, KeyNumbers, Words, batches, count_words, table_of
+from geiton.vocabulary import MAX_FORMS, Batch, Words, batches, count_words, table_of
 from geiton.voting import agreement, attributes
 
 LSTM_INPUT_SIZE = 4 * WIDTH
@@ -126,7 +127,7 @@ class Encoder:
             table, rows = table_of(batch, self, self._embed)  # New forms go in bulk.
             if self._form_only:
                 # The LSTM's inputs are four times the size: to cache them costs more than it saves.
-                numbers, firsts = KeyNumbers().number(rows.astype(np.int64), 0)
+                numbers, firsts = number_keys(rows.astype(np.int64), slots_for(len(rows)), 0)
                 table, rows = lstm_inputs(weights, table.take(rows[firsts], axis=0)), numbers
             starts = batch.offsets if isinstance(batch, Batch) else offsets_of(batch)
             for first, end in _chunks(starts.tolist()):
