@@ -7,6 +7,8 @@ import threading
 import pytest
 from structlog.testing import capture_logs
 
+from geiton.document import Sentence
+from geiton.settings import Settings
 from geiton.tagger import Tagger
 from geiton_server.storage import keys
 from geiton_server.storage.connection import OUTAGES
@@ -147,6 +149,17 @@ def test_neither_a_promotion_nor_a_rollback_makes_a_request_wait(service, el, pa
         service.put(f"/v1/models/{el}/aliases/live", {"version": version})
         loads.clear()
         assert (replica.is_ready, replica.tag(el).json["version"], loads) == (True, version, [])
+
+
+def test_the_first_text_after_a_promotion_is_cut_by_the_new_version(service, el):
+    def forms():
+        reply = service.post("/v1/models/el/tag", {"text": "don't"})
+        return [word["form"] for word in reply["sentences"][0]["words"]]
+
+    assert forms() == forms() == ["don't"]
+    english = Sentence.of(["Yes"], ["INTJ"])
+    service.install(el, Tagger.fit([english], Settings(language="en"), quick=True).to_bytes())
+    assert forms() == ["do", "n't"]
 
 
 def test_in_a_full_cache_a_new_version_takes_the_place_of_the_old(

@@ -22,6 +22,7 @@ from geiton.errors import InvalidInputError, UnavailableError
 # What a Redis URL says, read once for the store and for Celery's broker alike.
 
 
+T = TypeVar("T")
 READ_ONLY = "it is a read-only replica"
 _IDENTITIES = ((("INFO", "server"), rb"run_id:\w+"), (("CLIENT", "INFO"), rb"laddr=\S+"))
 """What tells one server from another: its run's id or, where INFO is denied, its own address."""
@@ -80,16 +81,21 @@ def following_failovers(kind: type[Any]) -> type[Any]:
                         return found[0]
             return b""
 
-        def hget(self, key: bytes, field: bytes) -> bytes | None:
-            """Read a short value with one write and one read. A ConnectionError says to retry."""
+        def send_hget(self, key: bytes, field: bytes) -> None:
+            """With `read_hget`, read a short value in two system calls."""
             self.connect()
+            self._exchange(self._sock.sendall, _HGET % (len(key), key, len(field), field))
+
+        def _exchange(self, call: Callable[[Any], T], argument: object) -> T:
             try:
-                self._sock.sendall(_HGET % (len(key), key, len(field), field))
-                reply = self._sock.recv(4096)
+                return call(argument)
             except OSError as error:
                 self.disconnect()
                 is_late = isinstance(error, TimeoutError)
                 raise (redis.TimeoutError if is_late else redis.ConnectionError)(error) from error
+
+        def read_hget(self) -> bytes | None:
+            reply = self._exchange(self._sock.recv, 4096)
             if reply in _NILS:
                 return None
             size, _, rest = reply.partition(b"\r\n")
@@ -129,7 +135,6 @@ def full_disk(folder: str | Path | None) -> str | None:
     return None
 
 
-T = TypeVar("T")
 Client = Any
 """redis-py types each reply as "a value or an awaitable", which says nothing here."""
 
@@ -215,8 +220,13 @@ class Connection:
         self._idle: dict[int, list[Any]] = {}
         """The connections of `peek`, by process: a fork must not use its parent's."""
 
-    def peek(self, key: str, field: str) -> bytes | None:
-        """HGET for the tagging path. redis-py's pool and parser would take most of the time."""
+    def peek(
+        self, key: str, field: str, meanwhile: Callable[[], object] | None = None
+    ) -> bytes | None:
+        """HGET for the tagging path, where redis-py's pool and parser would take most of the time.
+
+        `meanwhile` is called while Redis answers, unless the command could not be sent.
+        """
         idle = self._idle.setdefault(os.getpid(), [])
         try:
             connection = idle.pop()
@@ -224,7 +234,12 @@ class Connection:
             pool = self.client.connection_pool
             connection = pool.connection_class(**pool.connection_kwargs)
         try:
-            value: bytes | None = connection.hget(key.encode(), field.encode())
+            connection.send_hget(key.encode(), field.encode())
+            try:
+                if meanwhile:
+                    meanwhile()
+            finally:  # An answer that was left unread would pass for the next command's.
+                value: bytes | None = connection.read_hget()
         except redis.ConnectionError:  # It may only have gone stale, and a read is safe to repeat.
             value = self.client.hget(key, field)
         finally:

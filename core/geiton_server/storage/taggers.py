@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from more_itertools import chunked
 from msgspec import structs
@@ -179,6 +180,9 @@ class Served:
         return self.model.id, self.version.refit
 
 
+Meanwhile = Callable[[Served], object] | None
+
+
 def _with_room_for(tagger: Tagger, layer: Layer) -> Tagger:
     """Add a layer to the settings of a tagger that was fitted before its model had that layer."""
     settings = tagger.settings
@@ -211,9 +215,14 @@ class Taggers:
         self._ask_again_at = 0.0
         self._lists = weakref.WeakValueDictionary[object, Patterns]()
 
-    def serving(self, name: str, wanted: int | str | None = None) -> Served:
-        """Give a model's version, live by default. While Redis is down, the last one seen."""
-        served = self._current(name, LIVE if wanted is None else wanted)
+    def serving(
+        self, name: str, wanted: int | str | None = None, *, meanwhile: Meanwhile = None
+    ) -> Served:
+        """Give a model's version, live by default. While Redis is down, the last one seen.
+
+        `meanwhile` may be given the last one seen, while Redis is asked whether it still serves.
+        """
+        served = self._current(name, LIVE if wanted is None else wanted, meanwhile)
         self.cache.touch(served.refit_id)
         return served
 
@@ -313,12 +322,14 @@ class Taggers:
             tagger = amendments.replay(tagger, self._versions.amendments(model, version, 0))
         return self.with_patterns(tagger, version.patterns).to_bytes()  # A list may be newer.
 
-    def _current(self, name: str, wanted: int | str, *, may_provide: bool = True) -> Served:
+    def _current(
+        self, name: str, wanted: int | str, meanwhile: Meanwhile = None, *, may_provide: bool = True
+    ) -> Served:
         known = self._last_served.get((name, wanted))
         if known and time.monotonic() < self._ask_again_at:
             return known
         try:
-            if known and self._still_current(known, wanted):
+            if known and self._still_current(known, wanted, meanwhile):
                 return known
             if known:  # If the new version needs room, it takes that of the old.
                 self.cache.set_aside(known.refit_id)
@@ -346,9 +357,10 @@ class Taggers:
             if served.refit_id == refit:
                 self._last_served.pop(key, None)
 
-    def _still_current(self, known: Served, wanted: int | str) -> bool:
+    def _still_current(self, known: Served, wanted: int | str, meanwhile: Meanwhile) -> bool:
         if isinstance(wanted, str):
-            number = self._connection.peek(known.model.keys.aliases, wanted)
+            work = partial(meanwhile, known) if meanwhile else None
+            number = self._connection.peek(known.model.keys.aliases, wanted, work)
             return number == b"%d" % known.version.version
         return bool(self._connection.client.zcount(known.model.keys.versions, wanted, wanted))
 

@@ -175,10 +175,9 @@ def tag(name: str) -> TagReply | Response:
         asked |= _load_json(parsing.json_body())
     if asked.get("neighbors"):
         require("annotate", name, "Neighbours show training sentences, so asking for them")
-    served = store().taggers.serving(name, asked.get("version"))
+    served, documents = _serve_and_read(name, asked)
     if "word_fields" in asked:
         replies.check_fields(asked["word_fields"], served.tagger.layers)
-    documents = _read(served, asked)
     options = {name: asked[name] for name in asked.keys() & _PASSED_ON}
     tagged = tag_documents(served, documents, **options)
     reply = TagReply(name, served.version.version)
@@ -225,6 +224,18 @@ def _load_json(body: Any) -> dict[str, Any]:
 @lru_cache(maxsize=256)
 def _load_options(options: bytes) -> dict[str, Any]:
     return cast(dict[str, Any], load(_request, msgspec.json.decode(options)))
+
+
+def _serve_and_read(name: str, asked: dict[str, Any]) -> tuple[Served, list[Document]]:
+    """Cut a text while Redis confirms the version, and again should that have changed."""
+    early: list[tuple[Served, list[Document]]] = []
+
+    def read(known: Served) -> None:
+        early.append((known, _read(known, asked)))
+
+    meanwhile = read if "text" in asked else None  # Another body may be slow to come.
+    served = store().taggers.serving(name, asked.get("version"), meanwhile=meanwhile)
+    return early[0] if early and early[0][0] is served else (served, _read(served, asked))
 
 
 def _read(served: Served, asked: dict[str, Any]) -> list[Document]:

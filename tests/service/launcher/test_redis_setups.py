@@ -98,6 +98,10 @@ def test_peek_reads_what_hget_does(redis_url, query):
         own.client.hset("key", "φ", value)
         assert (own.peek("key", "absent"), own.peek("key", "φ")) == (None, value)
         own.client.client_kill_filter(_type="normal", skipme=True)
+    own.peek("key", "absent")
+    with pytest.raises(ZeroDivisionError):
+        own.peek("key", "φ", lambda: 1 / 0)
+    assert own.peek("key", "absent") is None
     own.client.set("key", "no hash")
     with pytest.raises(redis.ResponseError, match="WRONGTYPE"):
         own.peek("key", "φ")
