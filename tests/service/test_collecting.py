@@ -461,6 +461,28 @@ def test_erasing_reaches_the_refits_of_a_round_if_they_could_read_the_sentence(
     assert any(revision in period for period in periods) == is_answered
 
 
+@pytest.mark.parametrize("work", [None, "labels", "split-word"])
+def test_erasing_a_round_that_was_taken_back_spares_refits_unless_people_had_worked_on_it(
+    traffic, service, work
+):
+    traffic.collect()
+    traffic.send(*texts([1, 2]))
+    bodies = {
+        "labels": {"labels": [{"word": 1, "tag": "NOUN|*"}]},
+        "split-word": {"word": 0, "forms": ["Τ", "ο"]},
+    }
+    if work:
+        service.post(f"{M}/corpus/sentences/{traffic.sentences()[0]['id']}/{work}", bodies[work])
+    revision = service.get(M)["revision"]
+    for change in service.get(f"{M}/corpus/changes")["changes"]:
+        if change["source"] != "upload":
+            service.post(f"{M}/corpus/changes/{change['change']}/undo")
+    assert not traffic.kept()
+    with service.store.corpora.open(service.store.models.get("el")) as ledger:
+        periods = Survey(ledger, lambda: ledger).periods
+    assert any(revision in period for period in periods) == bool(work)
+
+
 def test_undoing_a_round_takes_back_all_but_the_labelled(traffic, service):
     traffic.collect()
     traffic.send(*texts([1, 2]))

@@ -211,9 +211,12 @@ class Survey:
                 self._erased_documents.setdefault(name, set())
         first: dict[int, int] = {}
         last: dict[int, int] = {}
+        reshapes, worked_on = set(map(int, self._reshapes)) - whole, []
         for revision, item in enumerate(ledger.journal(), 1):
             first.setdefault(item.change, revision)
             last[item.change] = revision
+            if item.change in reshapes or not self._ids.issuperset(item.touched):
+                worked_on.append(revision)
             for key, forms in item.retaught.items():
                 if item.change in whole:
                     self._mark_words(key, forms)
@@ -221,8 +224,15 @@ class Survey:
                     self._erased_keys.add(key)
         self._erased_keys -= self._keys
         self._stale_terms -= self._terms
-        stays = self._stays if self._stale_terms else ()
-        return [range(first.get(came, 0), last[left]) for came, left in stays if left in last]
+        rounds = {(r.number, r.undone_by) for r in self._taken_back if r.source == COLLECT}
+        periods = []
+        for came, left in self._stays if self._stale_terms else ():
+            period = range(first.get(came, 0), last.get(left, 0))
+            # Refits pass over a round of collecting, but for what people label, split or join.
+            is_round = (came, left) in rounds
+            if period and (not is_round or any(revision in period for revision in worked_on)):
+                periods.append(period)
+        return periods
 
     def _removers(self, entry: Entry) -> set[int]:
         """Number the sealed changes that removed a sentence or its document."""
