@@ -21,7 +21,6 @@ _SURE = 0.7
 _RUNNER_UP = 0.15
 """An unsure word's other tags have a say in its lemma if they are so likely."""
 _TAG_BITS = 20
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
@@ -94,31 +93,3 @@ def choose_likeliest(
             if support > most and (has_capital[one] or not has_capital[first]):
                 best, most = rivals[one], support
         chosen[word], confidences[best], first = best, np.rint(most / total * 1e4) / 1e4, end
-
-
-@kernel
-def number_keys(
-    keys: Integers,
-    slots: NDArray[np.int32],
-    known: Integers,
-    size: int,
-    numbers: Integers,
-    firsts: Integers,
-) -> int:
-    """Find each key's place among the first `size` of `known`, add the new ones, and count them.
-
-    `slots` is a hash table of places plus 1, with linear probing. It is longer than `known`, which
-    has room for all the keys. `firsts` gets where each new key first comes.
-    """
-    added = 0
-    for place in range(len(keys)):
-        key = keys[place]
-        hashed = (np.uint64(key) * _MULTIPLIER) >> np.uint64(32)
-        slot = int(np.int64((hashed * np.uint64(len(slots))) >> np.uint64(32)))
-        while slots[slot] and known[slots[slot] - 1] != key:
-            slot = slot + 1 if slot + 1 < len(slots) else 0
-        if not slots[slot]:
-            known[size + added], firsts[added], slots[slot] = key, place, size + added + 1
-            added += 1
-        numbers[place] = slots[slot] - 1
-    return added

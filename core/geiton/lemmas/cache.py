@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geiton.kernels.lemma_queries import number_keys
+from geiton.kernels.hashing import number_keys, slots_for
 from geiton.kernels.lemmas import Integers
 from geiton.lemmas.guessing import Answers
 
@@ -20,7 +20,7 @@ class AnswerCache:
         """An answer that lists so many `neighbors` counts as that many more."""
         most, self._bytes = most // (1 + neighbors), _OBJECT_BYTES * (1 + neighbors)
         self._most, self._size, self._lock = most, 0, threading.Lock()
-        self._slots, self._keys = np.zeros(0, np.int32), np.zeros(0, np.int64)
+        self._slots, self._keys = slots_for(0), np.zeros(0, np.int64)
         self._answers = Answers.blank(0)
 
     def __sizeof__(self) -> int:
@@ -34,23 +34,22 @@ class AnswerCache:
                 self._make_room(len(keys))
             # If `compute` fails, some keys have no answer, and the next call must start again.
             size, self._size = self._size, self._most + len(self._keys)
-            numbers, new = self._number(keys, size)
+            numbers, new = number_keys(keys, self._slots, size)
             if len(new):
-                self._answers.put(slice(size, size + len(new)), compute(new))
+                added = slice(size, size + len(new))
+                self._keys[added] = keys[new]
+                self._answers.put(added, compute(new))
             self._size = size + len(new)
-            return self._answers.take(numbers)
-
-    def _number(self, keys: Integers, size: int) -> tuple[Integers, Integers]:
-        numbers, firsts = np.empty_like(keys), np.empty_like(keys)
-        return numbers, firsts[: number_keys(keys, self._slots, self._keys, size, numbers, firsts)]
+            return self._answers.take(numbers.astype(np.intp))
 
     def _make_room(self, more: int) -> None:
         kept = slice(self._size if self._size + more <= self._most else 0)
         keys, answers = self._keys[kept], self._answers.take(kept)
         room = max(more, min(_GROWTH * (len(keys) + more), self._most))
         self._size = self._most + room
-        self._slots, self._keys = np.zeros(2 * room, np.int32), np.empty(room, np.int64)
+        self._slots, self._keys = slots_for(room), np.empty(room, np.int64)
         self._answers = Answers.blank(room)
-        self._number(keys, 0)
+        self._keys[kept] = keys
+        number_keys(keys, self._slots, 0)
         self._answers.put(kept, answers)
         self._size = len(keys)
