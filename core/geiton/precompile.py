@@ -41,8 +41,8 @@ def compile_kernels(*, portable: bool = False, progress: Progress = silent) -> i
     """
     exercise(portion(progress, 0, 0.4) if portable else progress)
     called = [
-        (kernel.py_func.__module__, kernel.py_func.__name__, signature)
-        for kernel in all_kernels()
+        (module, name, signature)
+        for module, name, kernel in all_kernels()
         for signature in kernel.entry_points
     ]
     _compile(called)
@@ -54,11 +54,12 @@ def compile_kernels(*, portable: bool = False, progress: Progress = silent) -> i
     return len(called)
 
 
-def all_kernels() -> Iterator[Kernel]:
+def all_kernels() -> Iterator[tuple[str, str, Kernel]]:
+    """Give each kernel, after its module and its name there."""
     for found in pkgutil.iter_modules(kernels.__path__, f"{kernels.__name__}."):
-        for value in vars(importlib.import_module(found.name)).values():
+        for name, value in vars(importlib.import_module(found.name)).items():
             if isinstance(value, Kernel) and value.py_func.__module__ == found.name:
-                yield value
+                yield found.name, name, value
 
 
 def _compile(called: list[tuple[str, str, Signature]]) -> None:

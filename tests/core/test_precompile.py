@@ -20,8 +20,8 @@ from geiton.precompile import all_kernels, exercise
 
 exercise()
 kernels = list(all_kernels())
-callees = {name for kernel in kernels for name in kernel.py_func.__code__.co_names}
-print(len(kernels), *(k.__name__ for k in kernels if not (k.entry_points or k.__name__ in callees)))
+callees = {name for *_, kernel in kernels for name in kernel.py_func.__code__.co_names}
+print(len(kernels), *(name for _, name, k in kernels if not (k.entry_points or name in callees)))
 """
 LETTERS = numba.uint32[::1]
 SIGNATURE = (LETTERS, numba.int8, LETTERS, numba.int8, numba.int8)

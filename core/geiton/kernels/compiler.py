@@ -15,7 +15,6 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from geiton.kernels import LINE_BYTES, aligned_bytes
 from geiton.kernels.dispatch import Kernel
@@ -95,6 +94,8 @@ class _OneThread:
         return self
 
     def __enter__(self) -> None:
+        from threadpoolctl import ThreadpoolController  # Tagging has no need of it.
+
         with self._lock:
             if self._libraries is None:
                 self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers

@@ -129,7 +129,8 @@ class Kernel(CPUDispatcher):
             return []
         tools = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
         source = self._source, tools
-        variant = [*map(_describe, signature)], _config.BOUNDSCHECK, int(_config.OPT)
+        options = sorted(self.targetoptions), _config.BOUNDSCHECK, int(_config.OPT)
+        variant = [*map(_describe, signature)], options
         return [
             cache.file_name(function.__module__, source, function.__qualname__, (variant, target))
             for target in _targets()

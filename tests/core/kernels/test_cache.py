@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from geiton.kernels import cache, dispatch
-from geiton.kernels.compiler import kernel
+from geiton.kernels.compiler import exact, kernel
 
 KERNELS = Path(cache.__file__).parent
 NAME = cache.file_name("module", "source", "function", "variant")
@@ -207,3 +207,7 @@ def test_loaded_code_behaves_as_compiled_code_does(folders, monkeypatch):
     assert [(gaps.tolist(), low) for gaps, low in results] == [([4] * 3, 1), ([-4] * 3, 5)] * 4
     with pytest.raises(ValueError, match="negative"):
         loaded(low_first(1, 5), size=-1)
+
+
+def test_one_function_under_two_decorators_is_two_kernels():
+    assert kernel(spread)._file_names(()) != exact(spread)._file_names(())
