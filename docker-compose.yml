@@ -3,6 +3,13 @@ name: geiton
 
 x-geiton: &geiton
   build: .
+  read_only: true
+  tmpfs:
+    - /tmp:mode=1777
+  volumes:
+    - cache:/home/geiton
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
   init: true
   restart: unless-stopped
   # Geiton gives running requests and jobs 25 seconds.
@@ -81,3 +88,5 @@ services:
 
 volumes:
   data:
+  # Downloaded corpora and encoders, and the ready models that were built from them.
+  cache:

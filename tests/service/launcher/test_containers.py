@@ -1,9 +1,11 @@
 """No container engine is needed: the files are checked, and their commands run as they stand."""
 
 import json
+import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import httpx
@@ -54,6 +56,21 @@ def test_redis_is_durable_and_unpublished(services):
     assert "ports" not in redis
 
 
+@pytest.mark.parametrize("name", ["api", "worker"])
+def test_a_service_can_write_only_the_images_volumes(services, name):
+    service = services[name]
+    assert service["read_only"]
+    mounted = [volume["target"] for volume in service["volumes"]]
+    mounted += [mount.partition(":")[0] for mount in service["tmpfs"]]
+    assert mounted == json.loads(re.search(r"^VOLUME (.+)", DOCKERFILE, re.MULTILINE)[1])
+
+
+def test_the_image_leaves_out_only_what_a_plain_install_has():
+    removed = re.search(r"pip uninstall --yes (.+)", DOCKERFILE)[1].split()
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert set(removed) <= {re.match(r"[\w-]+", requirement)[0] for requirement in required}
+
+
 def test_the_image_copies_what_exists_and_is_not_ignored_and_drops_root():
     lines = re.findall(r"^COPY (?!--from)(.+) \S+$", DOCKERFILE, re.MULTILINE)
     copied = set(" ".join(lines).split())
@@ -64,11 +81,14 @@ def test_the_image_copies_what_exists_and_is_not_ignored_and_drops_root():
 
 def test_the_services_commands_work_outside_a_container(services, tmp_path):
     here = {"0.0.0.0": "127.0.0.1", "8000": "0"}
+    (tmp_path / "rattler.py").write_text("raise ModuleNotFoundError")
+    paths = [str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])]
+    as_in_the_image = {"PYTHONPATH": os.pathsep.join(paths), "HOME": os.devnull}
 
     def start(name):
         command = [here.get(word, word) for word in services[name]["command"]]
         given = {key: value for key, value in services[name]["environment"].items() if value}
-        variables = given | {"GEITON_REDIS_URL": redis.url}
+        variables = given | as_in_the_image | {"GEITON_REDIS_URL": redis.url}
         return running(tmp_path / f"{name}.log", *command, **variables)
 
     with RedisServer(tmp_path / "redis") as redis, start("api") as api, start("worker") as worker:
