@@ -39,6 +39,9 @@ def warm_up(tagger: Tagger) -> None:
         document = tagger.annotate(text)
         tagger.tag([word.form for word in sentence.words] for sentence in document.sentences)
         "".join(formats.write([document], "conllu"))
+    # Neighbours, answers and a sentence that the model has learned all need its sentences decoded.
+    tagger.tag([SENTENCE.split()], neighbors=1)
+    tagger.holds([SENTENCE.split()])
 
 
 class Warmer:
