@@ -2079,6 +2079,13 @@ paths:
     get:
       parameters:
       - in: query
+        name: sha256
+        description: With false, no file is built to find its checksum.
+        schema:
+          type: boolean
+          default: true
+        required: false
+      - in: query
         name: limit
         schema:
           type: integer

@@ -414,7 +414,8 @@ class RemoteModel:
 
     def versions(self, *, all: bool = False, sha256: bool = True) -> list[Json]:
         """List the refits and the versions that have an alias, or `all`, oldest first."""
-        listed = self.client.listed(self._route("versions"), "versions", {"all": all})
+        query = {"all": all, "sha256": sha256}
+        listed = self.client.listed(self._route("versions"), "versions", query)
         found = {each["version"]: each for each in listed}
         for number in set(self.aliases().values()) - found.keys():
             found[number] = self.version(number, sha256=sha256)

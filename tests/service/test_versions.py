@@ -103,6 +103,8 @@ def test_a_pushed_file_that_takes_the_models_patterns_is_still_recognised(servic
     assert first["refit_sha256"] == sha256(third.to_bytes()).hexdigest()
     shown = service.get(f"/v1/models/m/versions/{first['version']}")
     assert shown["sha256"] == downloaded(service, first["version"]) != first["refit_sha256"]
+    assert listed(service)[-1]["sha256"] == shown["sha256"]
+    assert service.get("/v1/models/m/versions", sha256=False)["versions"][-1]["sha256"] is None
 
 
 @pytest.mark.parametrize("fixture", ["format-1", "format-2"])

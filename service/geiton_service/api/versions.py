@@ -38,15 +38,15 @@ blueprint = Blueprint(
 VERSION = f"/versions/<{NUMBER}:number>"
 
 
-class VersionQuerySchema(PageSchema):
-    all = fields.Bool(
-        load_default=False, metadata=about("Also list those made by answers or patterns.")
-    )
-
-
 class OneVersionSchema(Schema):
     sha256 = fields.Bool(
         load_default=True, metadata=about("With false, no file is built to find its checksum.")
+    )
+
+
+class VersionQuerySchema(PageSchema, OneVersionSchema):
+    all = fields.Bool(
+        load_default=False, metadata=about("Also list those made by answers or patterns.")
     )
 
 
@@ -92,7 +92,8 @@ class VersionDetails(Struct, kw_only=True):
     """How many patterns it has in each layer that has any."""
     sha256: str | None
     """Of the file that downloading it gives. Where answers or patterns add to the refit, that file
-    is built on demand: only `GET …/versions/{number}` does so, and other replies have null."""
+    is built on demand: by `GET …/versions/{number}`, and for a refit by the list. Otherwise this
+    is null."""
     refit_sha256: str
     """Of the refit's stored file, which for an upload is the file as it was sent."""
     size: int
@@ -131,7 +132,12 @@ def list_versions(query: dict[str, Any], name: str) -> VersionList:
     aliases, live, listed = versions.aliases(model), versions.live(model), []
     for number in numbers[:limit]:
         try:
-            listed.append(_describe(model, versions.get(model, number), aliases, live))
+            version = versions.get(model, number)
+            details = _describe(model, version, aliases, live)
+            # There are few refits, and there may be a version for each answer.
+            if query["sha256"] and details.kind == "refit" and not details.sha256:
+                details.sha256 = _built_checksum(model, version)
+            listed.append(details)
         except NotFoundError:
             continue  # It was removed as we read.
     return VersionList(listed, aliases, numbers[limit - 1] if len(numbers) > limit else None)

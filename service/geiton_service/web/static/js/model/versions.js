@@ -57,7 +57,7 @@ export const versionsView = (page) =>
 /** @param {Page} page */
 async function versionList(page) {
   const { model, layer } = page;
-  const refits = await api.all(page.path("versions"), "versions");
+  const refits = await api.all(page.path("versions"), "versions", { sha256: false });
   if (!refits.length) return empty("No versions yet", "Training makes the first.");
   const live =
     model.live === null ? null : await page.get(`versions/${model.live}`, { sha256: false });
