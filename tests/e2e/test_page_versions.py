@@ -64,3 +64,4 @@ def test_the_diff_is_from_what_is_live_now_and_fits_a_phone(person, server, name
         " - parseFloat(getComputedStyle(cell, '::before').width)"
     )
     assert room > 0
+    expect(person.page.locator("dialog details thead").first).to_be_hidden()  # Rows are lists.

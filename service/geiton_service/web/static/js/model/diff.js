@@ -102,7 +102,7 @@ function changedWords(page, name, { compared, changed, fixed, broken, changes },
     "details",
     { open },
     h("summary", `In ${name}, ${number(changed)} of ${count(words, "word")} changed`, judged),
-    table(`Changed words in ${name}`, ["Word", ...names], rows),
+    table(`Changed words in ${name}`, ["Word", ...names], rows, { wide: true }),
     changed > rows.length && h("p.hint", `${number(rows.length)} of them are shown.`),
   );
 }

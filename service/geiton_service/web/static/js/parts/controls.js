@@ -151,8 +151,9 @@ export function select(name, choices, current) {
  * @param {string} name
  * @param {string[]} headings
  * @param {Content[][]} rows
+ * @param {{ wide?: boolean }} [options] On a phone, each row of a wide table becomes a list.
  */
-export function table(name, headings, rows) {
+export function table(name, headings, rows, { wide = headings.length > 3 } = {}) {
   const kinds = headings.map((text) => ({ figure: text.startsWith("#"), actions: !text }));
   const titles = headings.map((text) => text.replace("#", ""));
   /**
@@ -173,12 +174,7 @@ export function table(name, headings, rows) {
   );
   return scroller(
     name,
-    h(
-      "table",
-      { classes: { wide: headings.length > 3 } },
-      h("thead", h("tr", titles.map(heading))),
-      body,
-    ),
+    h("table", { classes: { wide } }, h("thead", h("tr", titles.map(heading))), body),
   );
 }
 
