@@ -147,13 +147,13 @@ class Kernel(CPUDispatcher):
         machine = binding.Target.from_triple(_targets()[0][0]).create_target_machine(jit=True)
         engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
         engine.add_object_file(binding.ObjectFileRef.from_data(code.object_file))
-        engine.finalize_object()
+        # This also links the code. `finalize_object` would first compile the empty module.
+        address = engine.get_function_address(code.wrapper)
 
         environment = Environment(self.py_func.__globals__)
         environment.consts[:] = code.constants
         variable = engine.get_global_value_address(code.environment)
         ctypes.c_void_p.from_address(variable).value = id(environment)
-        address = engine.get_function_address(code.wrapper)
         entry_point: Callable[..., Any] = _dynfunc.make_function(
             sys.modules[__name__], self.py_func.__name__, "", address, environment, (engine,)
         )
