@@ -630,6 +630,14 @@ class Tagger:
     @classmethod
     def from_bytes(cls, data: modelfile.Data, name: str = "the model file") -> Self:
         """Restore a tagger. The data need not be trusted: all of it is checked, and none is run."""
+        tagger = cls._opened(data, name)
+        if isinstance(lemmatizer := tagger._predictors.get(LEMMAS), Lemmatizer):
+            lemmatizer.decode()
+        return tagger
+
+    @classmethod
+    def _opened(cls, data: modelfile.Data, name: str) -> Self:
+        """Check what tagging needs. The rest is checked on first use."""
         parts = migrations.open_model(data, name)
         summary = parts.json("summary", _Summary)
         settings = summary.settings
@@ -682,7 +690,7 @@ class Tagger:
 
         A mapped file may be replaced, as `save` does, but must not be written over, as `cp` does.
         """
-        tagger = cls.from_bytes(modelfile.read(Path(path), mapped=mapped), str(path))
+        tagger = cls._opened(modelfile.read(Path(path), mapped=mapped), str(path))
         vars(tagger)["name"] = Path(path).name
         return tagger
 
@@ -1028,7 +1036,7 @@ def _with_words_for_tokens(sentence: Sentence, cuts: Mapping[str, Sequence[str]]
 
 @lru_cache(maxsize=1)
 def _unpickle(data: bytes, name: str | None, checksum: str | None) -> Tagger:
-    tagger = Tagger.from_bytes(data)
+    tagger = Tagger._opened(data, "the model file")
     vars(tagger).update(name=name, checksum=checksum)
     return tagger
 

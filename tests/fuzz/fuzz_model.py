@@ -6,6 +6,7 @@ The checksum would stop every random change, so the input edits the parts of a r
 then sealed again. It must be refused with a Geiton error, or give a tagger that works.
 """
 
+import contextlib
 import json
 import os
 import sys
@@ -51,8 +52,9 @@ def edited_json(value, choices):
 
 def edited(array, choices):
     if array.dtype == np.uint8:
-        value = edited_json(json.loads(array.tobytes()), choices)
-        return np.frombuffer(json.dumps(value).encode(), np.uint8)
+        with contextlib.suppress(ValueError):  # Not every part of bytes is JSON.
+            value = edited_json(json.loads(array.tobytes()), choices)
+            return np.frombuffer(json.dumps(value).encode(), np.uint8)
     start, end = sorted(choices.ConsumeIntInRange(0, len(array)) for _ in range(2))
     if choices.ConsumeIntInRange(0, 3) == 3:
         return array[start:end]

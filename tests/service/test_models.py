@@ -5,6 +5,7 @@ import io
 import pytest
 
 import geiton
+from geiton import modelfile
 from tests.fixtures import another, as_conllu
 
 VERSIONS = "/v1/models/el/versions"
@@ -62,6 +63,18 @@ def test_a_version_made_by_answers_downloads_with_them(service, el, tmp_path):
 def test_a_damaged_model_file_adds_no_version(service, el, sample_model):
     files = {"file": ("half.geiton", io.BytesIO(sample_model[:-100]))}
     assert "half.geiton" in service.post(VERSIONS, files=files, status=422)["detail"]
+    assert numbers(service) == [1]
+
+
+@pytest.mark.parametrize("route", ["versions", "base"])
+@pytest.mark.parametrize("part", ["entries", "borrowed", "normalised"])
+def test_damage_to_a_part_that_tagging_does_not_read_is_refused(
+    service, el, sample_model, route, part
+):
+    parts = {**modelfile.unpack(sample_model, "model").arrays, f"layers/lemmas/{part}": [1]}
+    before, files = service.get("/v1/models/el"), {"file": ("bad.geiton", modelfile.pack(parts))}
+    assert "damaged" in service.post(f"/v1/models/el/{route}", files=files, status=422)["detail"]
+    assert service.get("/v1/models/el") == before
     assert numbers(service) == [1]
 
 

@@ -93,6 +93,10 @@ class Lemmatizer:
     def _fitted(self) -> _Fitted:
         return _Fitted.load(self._source) if isinstance(self._source, Parts) else self._source
 
+    def decode(self) -> None:
+        """Read and check the parts of its file that wait for first use."""
+        _ = self._fitted
+
     @classmethod
     def fit(
         cls,
