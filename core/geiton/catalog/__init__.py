@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
-from platformdirs import user_cache_path
 
 from geiton.errors import InvalidInputError, NotFoundError, hinted
+from geiton.folders import user_cache
 
 GREEK = "el"
 GREEK_COMMERCIAL = "el-commercial"
@@ -115,7 +115,7 @@ def model_file(name: str) -> Path:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("GEITON_MODELS") or user_cache_path("geiton") / "models")
+    return Path(os.environ.get("GEITON_MODELS") or user_cache() / "models")
 
 
 def _is_ready_name(name: str) -> bool:

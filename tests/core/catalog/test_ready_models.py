@@ -243,3 +243,13 @@ def test_a_file_wins_over_a_name_and_other_paths_are_left_alone(mirror, tmp_path
 def test_finding_a_model_imports_nothing_heavy():
     code = "import sys, geiton.catalog; print({'httpx', 'numpy', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_user_with_no_home_opens_a_model_file(sample_model, tmp_path, monkeypatch):
+    for name in ("HOME", "XDG_CACHE_HOME", "GEITON_MODELS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    (tmp_path / "own.geiton").write_bytes(sample_model)
+    assert geiton.load(tmp_path / "own.geiton").tags
+    with pytest.raises(NotFoundError, match="geiton download el"):
+        geiton.load("el")

@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import huggingface_hub
-import platformdirs
 from huggingface_hub import errors as hub_errors
 
 from geiton.errors import DownloadError, InvalidInputError
+from geiton.folders import user_cache
 
 DEFAULT_CACHE_BYTES = 4 * 1024**3
 CHECKSUM = "sha256:"
@@ -67,7 +67,7 @@ def device() -> str | None:
 
 def cache_folder() -> Path:
     folder = _environment("GEITON_VECTOR_CACHE")
-    return Path(folder).expanduser() if folder else platformdirs.user_cache_path("geiton")
+    return Path(folder).expanduser() if folder else user_cache()
 
 
 def cache_bytes() -> int:
