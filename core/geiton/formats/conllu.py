@@ -970,7 +970,11 @@ def predicted_rows(
     ]
     # Each cell is a piece with its tab, and after them come the pieces that have tabs inside.
     tabbed = b"".join(chain.from_iterable(map(_tabbed, cells)))
-    others = [b"", b"\n", *map(str.encode, chain(row_ends, token_rows))]
+    others = [
+        b"",
+        b"\n",
+        *(row.encode(errors="surrogatepass") for row in chain(row_ends, token_rows)),
+    ]
     tabs = np.flatnonzero(np.frombuffer(tabbed, np.uint8) == ord("\t"))
     bounds = np.concatenate([[0], tabs + 1, len(tabbed) + offsets_of(others)[1:]])
 
@@ -1133,4 +1137,4 @@ def _tabbed(values: Sequence[str]) -> Iterator[bytes]:
         is_whole = all(stretch) and text.count("\t") < len(stretch) and " " not in text
         if not is_whole or _UNUSUAL.search(text):
             text = "\t".join(_cleaned(stretch))
-        yield from (text.encode(), b"\t")
+        yield from (text.encode(errors="surrogatepass"), b"\t")

@@ -425,7 +425,14 @@ def _render(
     blocks = []
     for sentence, own in zip(sentences, rows, strict=True):
         before, after = conllu.comment_lines(sentence) if is_conllu else ("", "")
-        blocks.append(Block(before, sentence.sent_id, after.encode() + own, sentence.comments))
+        blocks.append(
+            Block(
+                before,
+                sentence.sent_id,
+                after.encode(errors="surrogatepass") + own,
+                sentence.comments,
+            )
+        )
     return _rendered(document, heading, blocks)
 
 
@@ -444,7 +451,7 @@ def _rows_of(
     else:
         tags = sentence.layers.get(UNNAMED) or sentence.labels(settings.task)
         rows = [*_stated_layers(sentence, settings), *columns.rows_of(sentence.forms, tags)]
-    return "\n".join(rows).encode() + b"\n\n"
+    return "\n".join(rows).encode(errors="surrogatepass") + b"\n\n"
 
 
 def _shows_id(document: Document, options: OutputOptions) -> bool:
@@ -589,14 +596,14 @@ class Joiner:
         self._names.expect(block.sent_id for block in rendered.blocks)
         generator = rendered.generator and f"# generator = {rendered.generator}\n"
         if opens := part.is_first_part or not before.has_sentences:
-            yield rendered.heading.encode()
+            yield rendered.heading.encode(errors="surrogatepass")
         for block in rendered.blocks:
             self._in_document += 1
             lines = block.before + generator if opens or "newdoc" in block.before else block.before
             if self._options.format == "conllu":
                 default = stem and f"{stem}{self._in_document}"
                 lines += self._names.line(block.sent_id, block.comments, default)
-            yield lines.encode()
+            yield lines.encode(errors="surrogatepass")
             yield block.rest
             opens = False
 
@@ -630,7 +637,8 @@ def _check_format(format: str, choices: Sequence[str]) -> None:
 
 def _joined(parts: Iterable[Rendered], joiner: Joiner) -> Iterator[str]:
     pieces = chain([joiner.opening()], (joiner.join([part]) for part in parts), [joiner.closing()])
-    return map(bytes.decode, filter(None, pieces))
+    # Python's own text may hold half of a surrogate pair, which CoNLL-U gives back as it came.
+    return (piece.decode(errors="surrogatepass") for piece in pieces if piece)
 
 
 def write_documents(

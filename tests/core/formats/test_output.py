@@ -163,3 +163,9 @@ def test_fields_are_the_same_whether_or_not_whole_words_were_made(fields, has_pa
     for each in (whole, document()):
         shown = json.loads(msgspec.json.encode(each.shown(fields)))
         assert [sentence["words"] for sentence in shown] == expected
+
+
+@pytest.mark.parametrize("copies", [1, 100])
+def test_half_a_surrogate_pair_comes_back_in_conllu(copies):
+    written = tagged("Η \ud800 γάτα. " * copies).to_conllu()
+    assert written.count("\t\ud800\t") == copies
