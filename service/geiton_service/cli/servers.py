@@ -35,7 +35,10 @@ _port_option = click.option(
 
 
 def _data_folder(context: click.Context, parameter: click.Parameter, given: Path | None) -> Path:
-    return (given or platformdirs.user_data_path("geiton")).expanduser().absolute()
+    try:
+        return (given or platformdirs.user_data_path("geiton")).expanduser().absolute()
+    except RuntimeError as error:
+        raise click.BadParameter("This user has no home, so name a folder.") from error
 
 
 data_option = click.option(

@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Self
 
 import msgspec
-import platformdirs
 from filelock import FileLock
 from msgspec import Struct
 
 from geiton.errors import ConflictError, InvalidInputError, UnavailableError
+from geiton.folders import user_cache
 from geiton_server.storage.connection import OLDEST_REDIS, full_disk
 from geiton_service.launcher.supervisor import Child
 
@@ -269,7 +269,7 @@ def find_program(writer: Release | None) -> tuple[Path, Release]:
 
 
 def _candidates() -> Iterator[Path]:
-    prefix = platformdirs.user_cache_path("geiton") / "redis"
+    prefix = user_cache() / "redis"
     fetched, complete = prefix / "bin" / "redis-server", prefix / "complete"
     if complete.exists():
         yield fetched
