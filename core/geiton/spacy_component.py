@@ -15,12 +15,12 @@ from spacy.tokens import Doc, Span, Token
 from spacy.training import Example, validate_examples
 from spacy.util import filter_spans, minibatch
 
-from geiton import catalog, entities, trees
+import geiton  # Its names load on first use, and every spaCy program imports this module.
+from geiton import entities, trees
 from geiton.document import LEMMAS, MORPHOLOGY, SYNTAX, UPOS, XPOS
 from geiton.errors import InvalidInputError
 from geiton.limits import MAX_SENTENCE_WORDS, MAX_WORD_CHARACTERS
 from geiton.results import Word, field_of
-from geiton.tagger import Tagger
 
 Chunker = Callable[[Doc | Span], Iterator[tuple[int, int, int]]]
 
@@ -54,17 +54,17 @@ class GeitonComponent:
 
     def __init__(self, nlp: Language, model: str | None) -> None:
         self._nlp, self._model = nlp, model
-        self._tagger: Tagger | None = None
+        self._tagger: geiton.Tagger | None = None
         for name in ("geiton_confidence", "geiton_syntax_confidence"):
             Token.set_extension(name, default=None, force=True)
 
     @property
-    def tagger(self) -> Tagger:
+    def tagger(self) -> "geiton.Tagger":
         """Loaded on first use: a saved pipeline may come to a machine without the model's path."""
         if self._tagger is None:
             if self._model is None:
                 raise InvalidInputError('Name a model: add_pipe("geiton", config={"model": "el"}).')
-            self._tagger = Tagger.load(catalog.resolve(self._model))
+            self._tagger = geiton.load(self._model)
         return self._tagger
 
     def __call__(self, doc: Doc) -> Doc:
@@ -162,14 +162,14 @@ class GeitonComponent:
         self.tagger.save(Path(path) / _FILE)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        self._tagger = Tagger.load(Path(path) / _FILE)
+        self._tagger = geiton.Tagger.load(Path(path) / _FILE)
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
         return self.tagger.to_bytes()
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
-        self._tagger = Tagger.from_bytes(data)
+        self._tagger = geiton.Tagger.from_bytes(data)
         return self
 
 

@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -114,3 +116,10 @@ def test_spacy_scores_what_the_component_sets(nlp):
     names = ["pos_acc", "morph_acc", "lemma_acc", "dep_uas", "dep_las", "ents_f"]
     assert all(right[name] > 0.9 for name in names), right
     assert wrong["dep_las"] < 0.7 < wrong["dep_uas"]
+
+
+def test_other_spacy_programs_do_not_import_numba():
+    program = "import spacy, sys; spacy.blank('el'); print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "geiton.spacy_component" in imported
+    assert "numba" not in imported
