@@ -2,6 +2,7 @@
 
 import json
 
+from geiton_service.http import collecting
 from tests.core.formats.samples import TREEBANK
 from tests.stored.annotated import PARSED
 
@@ -26,6 +27,9 @@ def fill(service):
     edit = {"labels": [{"word": 0, "head": 3, "deprel": "nsubj", "was": "2:det"}]}
     service.post(f"{BASE}/corpus/sentences/{wolf['id']}/labels", edit)
     service.run("select", MODEL, layer="entities")
+    service.put(BASE, {"collect": {"below": 1, "limit": 100}})
+    service.post(f"{BASE}/tag", {"text": "Ο λύκος τρέχει στην Πάτρα."})
+    collecting.BUFFER.flush()
     service.work()
 
 
@@ -34,7 +38,8 @@ def shown(service):
         return [[item.get(field) for field in fields.split()] for item in items]
 
     def tagged(version):
-        reply = service.post(f"{BASE}/tag", {"text": TEXT, "version": version, "neighbors": 1})
+        asked = {"neighbors": 1, "traffic": False}
+        reply = service.post(f"{BASE}/tag", {"text": TEXT, "version": version, **asked})
         words = [word for sentence in reply["sentences"] for word in sentence["words"]]
         voters = [some(word.get("neighbors", ()), "form tag text") for word in words]
         return [some(words, "form tag lemma xpos entity head deprel decided_by"), voters]
@@ -42,12 +47,14 @@ def shown(service):
     versions = service.get(f"{BASE}/versions", all=True)["versions"]
     sentences = service.get(f"{BASE}/corpus/sentences")["sentences"]
     return {
-        "settings": some([service.get(BASE)], "task layers promotion collect patterns live"),
+        "settings": some(
+            [service.get(BASE)], "task layers promotion collect collected patterns live"
+        ),
         "corpus": service.get(f"{BASE}/corpus").text,
         "documents": some(service.get(f"{BASE}/documents")["documents"], "id sentences words"),
         "suggestions": some(sentences, "text suggestions"),
         "patterns": some(service.get(f"{BASE}/patterns")["patterns"], "label text"),
         "requests": some(service.get(f"{BASE}/requests")["requests"], "id layer kind readings"),
-        "versions": some(versions, "version layers sha256"),
+        "versions": some(versions, "version layers refit_sha256"),
         "tagged": [tagged(version["version"]) for version in versions],
     }

@@ -217,14 +217,13 @@ class Versions:
         if number is not None:
             return self.get(model, number)
         if wanted in (None, LIVE):
-            advice = "Add a labelled corpus and train it, or answer some requests."
-            hint = "A `train` job trains it."
-            if self._client.exists(model.keys.versions):
-                advice = "Promote one of its versions."
-                hint = "PUT /v1/models/{name}/aliases/live points `live` at one."
-            raise ConflictError(
-                hinted(f"Model {model.name!r} has no live version yet. {advice}", hint)
+            advice = hinted(
+                "Add a labelled corpus and train it, or answer some requests.",
+                "A `train` job trains it.",
             )
+            if self._client.exists(model.keys.versions):
+                advice = hinted("Promote one of its versions.", "`geiton versions promote` does.")
+            raise ConflictError(f"Model {model.name!r} has no live version yet. {advice}")
         known = ", ".join(self.aliases(model)) or "none"
         raise NotFoundError(f"Model {model.name!r} has no alias {wanted!r}; it has: {known}.")
 
