@@ -36,7 +36,7 @@ from geiton.kernels.lemmas import (
     Floats,
     Integers,
     Records,
-    Table,
+    TableArrays,
     accent_of,
     adds_suffixes,
     bisect_rows,
@@ -198,7 +198,7 @@ class Workspace(NamedTuple):
     probes: NDArray[np.uint64]
 
     @classmethod
-    def of(cls, table: Table) -> "Workspace":
+    def of(cls, table: TableArrays) -> "Workspace":
         texts = np.empty((2, MAX_CANDIDATES + 1, LONGEST_CANDIDATE), np.uint32)
         spellings = np.empty((2, _SPELLINGS, LONGEST_CANDIDATE), np.uint32)
         return cls(
@@ -229,7 +229,7 @@ def lemmatize(
     order: Integers,
     letters: Letters,
     plain: Letters,
-    table: Table,
+    table: TableArrays,
     listed: WordList,
     doubtful: float,
     work: Workspace,
@@ -295,7 +295,7 @@ def _show(candidate: int, offered_by: int, voters: Records, shown: Records) -> N
 
 
 @inlined
-def _spell(form: Letters, group: Any, table: Table, work: Workspace) -> int:
+def _spell(form: Letters, group: Any, table: TableArrays, work: Workspace) -> int:
     """Write the form, and then its spellings with a change before the stem. Give their number."""
     size, spelled, plain = len(form), work.spellings[0], work.plain_spellings[0]
     work.sizes[0] = size
@@ -328,7 +328,7 @@ def _before_plain_greek(word: Letters, end: int) -> int:
 
 
 @inlined
-def _try_changes(group: Any, table: Table, work: Workspace) -> int:
+def _try_changes(group: Any, table: TableArrays, work: Workspace) -> int:
     """List the changes before the stem that may be undone, as in κατέκτησε. Give their number.
 
     A labelled form votes for its change at each place where the new form has the same letters.
@@ -368,7 +368,7 @@ def _try_changes(group: Any, table: Table, work: Workspace) -> int:
 
 
 @inlined
-def _changed(form: Letters, at: int, change: Any, table: Table, made: Letters) -> int:
+def _changed(form: Letters, at: int, change: Any, table: TableArrays, made: Letters) -> int:
     """Write a form with a change made at this place, and give its length."""
     size = _copy(form, 0, at, made, 0)
     size = _copy(table.plain, change["added"], change["end"], made, size)
@@ -389,7 +389,7 @@ def _vote(
     stamp: int,
     place: int,
     group: Any,
-    table: Table,
+    table: TableArrays,
     work: Workspace,
     found: int,
     cast: int,
@@ -563,7 +563,7 @@ def _add(
     bare: bool,
     inner: bool,
     head: int,
-    table: Table,
+    table: TableArrays,
     work: Workspace,
     own: int,
     found: int,
@@ -615,7 +615,7 @@ def _add(
 
 
 @inlined
-def _kinship(word: Letters, row: Any, table: Table) -> tuple[int, int, int]:
+def _kinship(word: Letters, row: Any, table: TableArrays) -> tuple[int, int, int]:
     """Weigh whether a plain word may be a form of a row's lemma. To begin like it is not enough.
 
     Gives the letters that the two share, how often the corpus alternates what follows them, and the
@@ -640,7 +640,7 @@ def _kinship(word: Letters, row: Any, table: Table) -> tuple[int, int, int]:
 
 @inlined
 def _offer(
-    spelling: int, group: Any, table: Table, listed: WordList, work: Workspace, found: int
+    spelling: int, group: Any, table: TableArrays, listed: WordList, work: Workspace, found: int
 ) -> int:
     """Try each change of a stem's last letter, whatever ending follows it: τρεχω for τρεξε.
 
@@ -701,7 +701,7 @@ def _is_listed(listed: WordList, word: Letters, has_capital: bool) -> bool:
 
 @inlined
 def _examine(
-    number: int, word: Any, group: Any, table: Table, listed: WordList, work: Workspace
+    number: int, word: Any, group: Any, table: TableArrays, listed: WordList, work: Workspace
 ) -> None:
     """Look a candidate up on the word list, and compare it with the lemmas that end like it."""
     candidate, features, paradigm = work.candidates[number], work.features[number], work.paradigm
@@ -783,7 +783,7 @@ def _style(word: Any, group: Any, form: Any, coverage: float) -> int:
 
 
 @inlined
-def _may_be_name(candidate: Any, form: Any, word: Any, table: Table) -> bool:
+def _may_be_name(candidate: Any, form: Any, word: Any, table: TableArrays) -> bool:
     """A name changes only as others with its tag do, and never into one of another gender."""
     lemma, gender = candidate["lemma"], word["gender"]
     if candidate["offered_by"] >= 0 or not (candidate["by_tag"] or candidate["same_head"]):
@@ -798,7 +798,7 @@ def _may_be_name(candidate: Any, form: Any, word: Any, table: Table) -> bool:
 
 @inlined
 def _weigh(
-    found: int, word: Any, is_name: bool, table: Table, work: Workspace
+    found: int, word: Any, is_name: bool, table: TableArrays, work: Workspace
 ) -> tuple[int, float]:
     """Give the candidate that is worth most, and its probability."""
     candidates, coverage, is_unsure = work.candidates, table.coverage, word["is_unsure"] > 0

@@ -65,7 +65,7 @@ VOTER = record("row choice", "vote")
 """A row that voted, and the candidate that it chose."""
 
 
-class Index(NamedTuple):
+class FactIndex(NamedTuple):
     """A hash table of positive numbers, under keys that `index_key` makes."""
 
     keys: Integers
@@ -74,14 +74,14 @@ class Index(NamedTuple):
     """(buckets + 1,): where each one's keys start."""
 
     @classmethod
-    def of(cls, keys: Integers, values: Integers) -> "Index":
+    def of(cls, keys: Integers, values: Integers) -> "FactIndex":
         buckets = bucket_of(keys, len(keys) + 1)
         order = np.lexsort((keys, buckets))
         starts = np.searchsorted(buckets[order], np.arange(len(keys) + 2, dtype=np.uint64))
         return cls(keys[order], values[order].astype(np.int32), starts.astype(np.int32))
 
 
-class Table(NamedTuple):
+class TableArrays(NamedTuple):
     """All that the kernels know of the labelled forms."""
 
     letters: Letters
@@ -100,7 +100,7 @@ class Table(NamedTuple):
     lemma_keys: Integers
     paradigms: Paradigms
     """By lemma. Without a word list there are none."""
-    facts: Index
+    facts: FactIndex
     inflections: int
     """How many alternations and suffixes the corpus has."""
     coverage: float
@@ -173,7 +173,7 @@ _key, _bucket = inlined(index_key), inlined(bucket_of)
 
 
 @inlined
-def recall(facts: Index, kind: int, hashed: int, number: int) -> int:
+def recall(facts: FactIndex, kind: int, hashed: int, number: int) -> int:
     """Give the value of a fact, or 0."""
     key, value = _key(kind, hashed, number), 0
     bucket = np.int64(_bucket(key, len(facts.buckets) - 1))
@@ -272,7 +272,7 @@ def look_up(
     spelled: Letters,
     plain: Letters,
     first: int,
-    table: Table,
+    table: TableArrays,
     weights: Floats,
     voters: Records,
 ) -> tuple[int, float]:

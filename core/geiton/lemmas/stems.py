@@ -17,7 +17,7 @@ Ruled = Iterable[tuple[int, int, EditRule]]
 """Some rows of a table, each with the number of its head and its rule."""
 
 
-class Change(NamedTuple):
+class StemChange(NamedTuple):
     """The letters of a form, and those that its lemma has in their place, without accents."""
 
     head: int
@@ -25,14 +25,14 @@ class Change(NamedTuple):
     new: str
 
 
-def inner_changes(rows: Ruled) -> dict[Change, Counter[str]]:
+def inner_changes(rows: Ruled) -> dict[StemChange, Counter[str]]:
     """Find the changes before the stem, as in κατέκτησε, and count the letters that come before."""
-    before: defaultdict[Change, list[str]] = defaultdict(list)
+    before: defaultdict[StemChange, list[str]] = defaultdict(list)
     for _, head, rule in rows:
         old, new = without_acute([rule.cut_start, rule.new_start])
         same = shared_length(old, new)
         if old != new and max(len(old), len(new)) - same <= LONGEST_ENDING:
-            before[Change(head, old[same:], new[same:])].append(f" {old[:same]}")
+            before[StemChange(head, old[same:], new[same:])].append(f" {old[:same]}")
     return {
         change: Counter(s[len(s) - n :] for s in starts for n in range(min(len(s), CONTEXT) + 1))
         for change, starts in sorted(before.items(), key=lambda pair: pair[0].head)
@@ -40,16 +40,16 @@ def inner_changes(rows: Ruled) -> dict[Change, Counter[str]]:
     }
 
 
-def final_changes(rows: Ruled) -> tuple[dict[Change, int], list[tuple[str, int]]]:
+def final_changes(rows: Ruled) -> tuple[dict[StemChange, int], list[tuple[str, int]]]:
     """Find how a stem's last letter may change: from προσέξει and προσέχω, that ξ may become χω.
 
     Gives each change with a row that has it, and the endings that are cut, each with its head.
     """
-    changes: dict[Change, int] = {}
+    changes: dict[StemChange, int] = {}
     endings = set()
     for row, head, rule in rows:
         cut, new = without_acute([rule.cut_end, rule.new_end])
         endings.add((cut, head))
         if len(cut) > 1 and len(new) <= LONGEST_ENDING:
-            changes.setdefault(Change(head, cut[0], new), row)
+            changes.setdefault(StemChange(head, cut[0], new), row)
     return dict(sorted(changes.items(), key=lambda pair: pair[0].head)), sorted(endings)

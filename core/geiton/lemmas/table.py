@@ -28,11 +28,11 @@ from geiton.kernels.lemmas import (
     RULE,
     SHAPES,
     STYLES,
-    Index,
+    FactIndex,
     Integers,
     Records,
     Spelled,
-    Table,
+    TableArrays,
     index_key,
     records,
 )
@@ -86,7 +86,7 @@ class _Figures(Struct, frozen=True, forbid_unknown_fields=True):
 
 class LemmaTable(NamedTuple):
     names: Names
-    arrays: Table
+    arrays: TableArrays
 
     @classmethod
     def of(cls, entries: Sequence[LemmaEntry], counts: Integers, lexicon: Lexicon | None) -> Self:
@@ -132,7 +132,7 @@ class LemmaTable(NamedTuple):
         ends = {f"{name}_end": size + 1 for name, size in sizes.items()}
         groups = taken("groups", GROUP, len(names.tags) + len(names.heads) + 1, *runs, **ends)
         keys = parts.array("keys", np.int64, (None,))
-        arrays = Table(
+        arrays = TableArrays(
             letters,
             kernels.plain_letters(letters),
             taken("rows", ROW, rows, "start end", end=text, lemma=lemmas, tag=len(names.tags)),
@@ -142,7 +142,7 @@ class LemmaTable(NamedTuple):
             numbers("lemma_order", np.int32, lemmas, lemmas),
             numbers("lemma_keys", np.int64, lemmas, 2**63),
             parts.array("paradigms", np.uint32, (lemmas if lexicon else 0, PARADIGM_WORDS)),
-            Index(
+            FactIndex(
                 keys,
                 numbers("values", np.int32, len(keys), 2**31, low=1),
                 numbers("buckets", np.int32, len(keys) + 2, len(keys) + 1),
@@ -188,7 +188,7 @@ class _Builder:
         places, lemma = (self.of_forms["start"], self.of_forms["end"]), np.argsort(by_hash)[lemma]
         self.rows = records(ROW, *places, lemma, tag, head, priority, counts, shape)
 
-    def build(self, lexicon: Lexicon | None) -> tuple[Names, Table]:
+    def build(self, lexicon: Lexicon | None) -> tuple[Names, TableArrays]:
         rows, of_lemmas = self.rows, self.of_lemmas
         genders, of_tag = numbered([None, *(class_of(tag).gender for tag in self.tags)])
         named = rows[rows["shape"] > LOWER]
@@ -217,14 +217,14 @@ class _Builder:
         endings, ending_keys, bounds = self._endings()
         lemma_order = np.lexsort((of_lemmas["key"], self.lemma_head))
         no_paradigms = np.zeros((0, PARADIGM_WORDS), np.uint32)
-        arrays = Table(
+        arrays = TableArrays(
             *(self.texts.letters, self.texts.plain, rows, lemmas),
             records(RULE, *places[:, :edits], [edit.accent for edit in self.edits], self.is_inner),
             records(CHANGE, *places[:, edits:], [0] * len(self.inner) + [*self.final.values()]),
             *(self._groups(bounds), endings, ending_keys),
             *(lemma_order.astype(np.int32), of_lemmas["key"][lemma_order]),
             lexicon.packed_paradigms(self.lower_lemmas) if lexicon else no_paradigms,
-            Index.of(np.concatenate(keys), np.concatenate(values)),
+            FactIndex.of(np.concatenate(keys), np.concatenate(values)),
             len(inflections),
             _coverage(self.entries, lexicon),
             bool(np.mean(of_lemmas["accent"] > 0) > 0.5),
