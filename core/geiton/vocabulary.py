@@ -24,7 +24,7 @@ Words = Sequence[Sequence[str]]
 Compute = Callable[[list[str]], NDArray[Any]]
 """Gives a row for each of some distinct forms, which are in their look-up spelling."""
 
-BATCH_WORDS = 12_000
+BATCH_WORDS = 20_000
 MAX_FORMS = 100_000
 MAX_CHARACTERS = 20 * MAX_FORMS
 _SMALL_TABLE = 1_000
