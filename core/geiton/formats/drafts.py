@@ -64,7 +64,7 @@ TAGGED_FIELDS = frozenset(["form", "tag", "confidence", "uncertainty", "known"])
 
 ReadAs = Literal["labels", "suggestions"]
 
-PART_CHARACTERS = 100_000
+PART_CHARACTERS = 80_000
 """About how much text a reader hands over at a time."""
 _BOUNDARY_WINDOW = 500
 MAX_SENTENCE_LINES = 10 * MAX_SENTENCE_WORDS
