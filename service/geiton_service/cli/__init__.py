@@ -93,6 +93,7 @@ def _tag_and_exit() -> None:
     from geiton_service.cli import quick_start
 
     quick_start.collect_rarely()
+    quick_start.keep_freed_memory()
     try:
         geiton()
     except SystemExit as ending:
