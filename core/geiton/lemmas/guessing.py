@@ -38,7 +38,7 @@ from geiton.lemmas.table import HYPHEN, LemmaTable, numbered
 from geiton.results import LemmaNeighbor
 from geiton.text.lazy import lazy_pattern
 from geiton.text.lexicon import NO_WORD_LIST, Lexicon
-from geiton.text.spelling import Speller
+from geiton.text.spelling import Speller, in_bulk
 from geiton.unfamiliar import RULE_CONFIDENCE, symbol_kind
 
 Voted = tuple[LemmaNeighbor, ...]
@@ -123,7 +123,8 @@ class Guesser:
 
     def lemmatize(self, queries: LemmaQueries, neighbors: int = 0) -> Answers:
         """Answer each query, with up to so many of the forms that voted."""
-        forms, traits, lower = queries.forms, queries.traits, self._in_lower_case(queries.forms)
+        forms, traits = queries.forms, queries.traits
+        lower = in_bulk(self._speller.lower_case, forms)
         work = Workspace.of(self.table.arrays)
         choices, text, voters = self.choose(queries, lower, work, neighbors)
         answers = Answers(
@@ -195,10 +196,6 @@ class Guesser:
         for n in (is_acronym & (traits & SHAPE == CAPITALISED)).nonzero()[0].tolist():
             lemmas[n] = self._as_name(lemmas[n], forms[n])
         return lemmas
-
-    def _in_lower_case(self, forms: Sequence[str]) -> list[str]:
-        lower = self._speller.lower_case("\n".join(forms)).split("\n")
-        return lower if len(lower) == len(forms) else list(map(self._speller.lower_case, forms))
 
     def _is_new_acronym(self, form: str, tag: str) -> bool:
         """Tell whether a tag calls a new form in capitals an abbreviation. It may spell a word."""

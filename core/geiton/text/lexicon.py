@@ -151,10 +151,6 @@ class Lexicon:
         """Give (forms,): whether each is on the list, with its accents and letter case."""
         return self._find(Texts.of(_composed(forms)), EXACT)
 
-    def has_any_spelling(self, forms: Sequence[str]) -> NDArray[np.bool_]:
-        """Give (forms,): whether each is on the list, whatever its accents and letter case."""
-        return self._find(Texts.of(fold(forms)), FOLDED)
-
     def paradigms(self, forms: Sequence[str]) -> NDArray[np.bool_]:
         """Give (forms, PARADIGM_SIZE): what the list says of each form's inflection.
 

@@ -5,7 +5,7 @@ Only keys are respelled. Forms and offsets always go back to the user as they ca
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from geiton.text.languages import data_of
 from geiton.text.lazy import lazy_pattern
@@ -160,6 +160,12 @@ class Speller:
             else form
             for index, form in enumerate(forms)
         ]
+
+
+def in_bulk(respell: Callable[[str], str], forms: Sequence[str]) -> list[str]:
+    """Respell forms as the lines of one text, which is sooner done, if that gives the same."""
+    lines = respell("\n".join(forms)).split("\n")
+    return lines if len(lines) == len(forms) and all(lines) else list(map(respell, forms))
 
 
 def without_accents(word: str) -> str:

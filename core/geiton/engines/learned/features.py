@@ -33,7 +33,7 @@ from geiton.labels import parse
 from geiton.modelfile import Contents, Parts, nest
 from geiton.settings import Settings
 from geiton.text.lexicon import PARADIGM_SIZE, Lexicon, fold
-from geiton.text.spelling import Speller, without_accents
+from geiton.text.spelling import Speller, in_bulk, without_accents
 from geiton.vocabulary import Words
 
 if TYPE_CHECKING:
@@ -400,18 +400,12 @@ class Featuriser:
 @lru_cache(maxsize=1)  # A model's layers ask in turn about the same new forms.
 def _spellings(forms: tuple[str, ...], language: str | None) -> tuple[list[str], ...]:
     """Give the forms in lower case, without accents and with them, and their shapes."""
-    lower = _in_bulk(Speller(language).lower_case, forms)  # They are in look-up spelling already.
+    lower = in_bulk(Speller(language).lower_case, forms)  # They are in look-up spelling already.
     # Capitals may have lost their accents, so their having none says nothing.
     pairs = zip(forms, lower, strict=True)
     accented = ["" if form.isupper() and len(form) > 1 else own for form, own in pairs]
     shapes = ["x" if form.isalpha() and form.islower() else shape(form) for form in forms]
-    return _in_bulk(without_accents, lower), accented, shapes
-
-
-def _in_bulk(respell: Callable[[str], str], forms: Sequence[str]) -> list[str]:
-    """Respell forms as the lines of one text, which is sooner done, if that gives the same."""
-    lines = respell("\n".join(forms)).split("\n")
-    return lines if len(lines) == len(forms) and all(lines) else list(map(respell, forms))
+    return in_bulk(without_accents, lower), accented, shapes
 
 
 def _distinguished_by_accent(
